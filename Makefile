@@ -1,0 +1,70 @@
+# Written for GNU Make 3.81, which macOS ships.
+
+VERSION = 0.1.0
+PREFIX ?= /usr/local
+BUILD ?= build
+OS ?= $(shell uname -s)
+PKG_CONFIG ?= pkg-config
+
+CFLAGS ?= -O2 -g
+WARNINGS = -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla
+HARDENING = -fstack-protector-strong -fPIE -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
+PACKAGES = libgit2 inih libuv jansson openssl
+
+ifeq ($(OS),Darwin)
+PLATFORM = macos
+FEATURES = -D_DARWIN_C_SOURCE
+PKG_CONFIG := PKG_CONFIG_PATH="$$PKG_CONFIG_PATH:$(shell brew --prefix openssl@3 2>/dev/null)/lib/pkgconfig" $(PKG_CONFIG)
+else
+PLATFORM = linux
+FEATURES = -D_GNU_SOURCE
+PACKAGES += libseccomp
+HARDENING += -fstack-clash-protection
+PLATFORM_LDFLAGS = -pie -Wl,-z,relro,-z,now,-z,noexecstack -Wl,--as-needed
+PLATFORM_LIBS = -ldl
+endif
+
+# libcurl is needed for its headers only: it is loaded when LaunchDarkly is configured.
+ifndef DEP_CFLAGS
+DEP_CFLAGS := $(shell $(PKG_CONFIG) --cflags $(PACKAGES) 2>/dev/null) $(shell $(PKG_CONFIG) --cflags libcurl 2>/dev/null)
+endif
+DEP_LIBS = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lz $(PLATFORM_LIBS)
+
+SOURCE_FLAGS = -std=c11 -Iinclude $(FEATURES) -DPROJBOX_VERSION='"$(VERSION)"' $(DEP_CFLAGS) $(WARNINGS)
+COMPILE = $(CC) $(SOURCE_FLAGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) -MMD -MP
+LINK = $(CC) $(CFLAGS) $(PLATFORM_LDFLAGS) $(LDFLAGS)
+
+SOURCES = $(sort $(wildcard src/*/*.c src/*/$(PLATFORM)/*.c))
+EMBEDDED = $(sort $(wildcard templates/*.sb templates/*.ini templates/presets/*.ini hooks/*))
+OBJECTS = $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/embedded.o
+LIBRARY_OBJECTS = $(filter-out $(BUILD)/src/cli/main.o,$(OBJECTS))
+
+.PHONY: all clean deps
+.DELETE_ON_ERROR:
+
+all: $(BUILD)/projbox
+
+$(BUILD)/projbox: $(OBJECTS)
+	$(LINK) -o $@ $^ $(DEP_LIBS)
+
+$(BUILD)/%.o: %.c
+	@mkdir -p $(@D)
+	$(COMPILE) -c -o $@ $<
+
+# The directory is a prerequisite so that removing a preset rebuilds the table.
+$(BUILD)/embedded.c: scripts/embed.sh templates/presets $(EMBEDDED)
+	@mkdir -p $(@D)
+	@sh scripts/embed.sh $(EMBEDDED) >$@
+
+$(BUILD)/embedded.o: $(BUILD)/embedded.c
+	$(COMPILE) -c -o $@ $<
+
+deps:
+	sh scripts/deps.sh
+
+clean:
+	rm -rf $(BUILD)
+
+# Further targets live beside what they build: tests, benchmarks and packaging.
+-include $(wildcard tests/*.mk tests/*/*.mk templates/packaging/*.mk)
+-include $(OBJECTS:.o=.d)

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "base/mem.h"
+
+/* Growing bytes. A zeroed buf is empty. Once anything is added, data[len] is NUL. */
+struct buf {
+	char *data;
+	size_t len, cap;
+};
+
+#define AUTO_BUF AUTO(buf_release)
+
+void buf_add(struct buf *buf, const void *bytes, size_t len);
+void buf_adds(struct buf *buf, const char *text);
+void buf_addc(struct buf *buf, char c);
+void buf_addf(struct buf *buf, const char *format, ...) PRINTF(2);
+
+/* Makes room for more bytes and returns where they go; buf_resize() then counts them in. */
+char *buf_reserve(struct buf *buf, size_t more);
+void buf_resize(struct buf *buf, size_t len);
+
+/* Removes bytes from the front. */
+void buf_drop(struct buf *buf, size_t len);
+
+/* The content as a string, never NULL. */
+const char *buf_str(const struct buf *buf);
+
+/* Returns the content as a string that the caller frees, and leaves buf empty. */
+char *buf_detach(struct buf *buf);
+void buf_release(struct buf *buf);

@@ -1,0 +1,62 @@
+#pragma once
+
+/*
+ * Files and directories. The _exact functions are for places that the agent can write: they take
+ * a path without links, and fail rather than follow one that has appeared in it.
+ */
+
+#include <dirent.h>
+#include <stdint.h>
+#include <sys/stat.h>
+
+#include "base/buf.h"
+#include "base/error.h"
+#include "base/strv.h"
+
+#define KIB ((size_t)1024)
+#define MIB (KIB * KIB)
+
+/* Append a regular file of at most max bytes to text. */
+int file_read(struct buf *text, const char *path, size_t max, struct error *err);
+int file_read_exact(struct buf *text, const char *path, size_t max, struct error *err);
+
+/* Whether err says that a file, or a directory above it, is not there. */
+bool file_was_missing(const struct error *err);
+
+/* The first line of a small file, trimmed, which the caller frees; NULL if it cannot be read. */
+char *file_first_line(const char *path);
+
+/*
+ * Replaces a file durably: a crash leaves the old content or the new. It writes through links and
+ * keeps an existing file's mode, so it suits the user's files, not the agent's.
+ */
+int file_replace(const char *path, const struct buf *content, mode_t mode, struct error *err);
+
+/* Replaces whatever has the name, in one step, making missing directories on the way. */
+int file_replace_exact(const char *path, const struct buf *content, mode_t mode, struct error *err);
+
+/* Removes a file or a tree. What is already missing is no error. */
+int file_remove_exact(const char *path, struct error *err);
+
+/* Writes every byte to a blocking descriptor, or returns -1 with errno set. */
+int fd_write_all(int fd, const void *bytes, size_t len);
+
+bool file_exists(const char *path); /* a dangling link exists */
+bool file_is_dir(const char *path);
+
+/* A number that changes whenever the file that path leads to does; 0 when there is none. */
+uint64_t file_stamp(const char *path);
+
+/* Opens a directory, making it and its parents, private to the user, where they are missing. */
+int dir_open_made_exact(const char *path, struct error *err);
+int dir_make_exact(const char *path, struct error *err);
+
+#define AUTO_DIR AUTO(dir_close)
+
+/* The next entry other than "." and "..". A NULL listing has none. */
+struct dirent *dir_next(DIR *listing);
+bool dir_entry_is_dir(DIR *listing, const struct dirent *entry); /* false for links */
+void dir_close(DIR **listing);
+
+/* Appends the paths of a directory's entries, sorted. One that cannot be read has none. */
+void dir_list(struct strv *paths, const char *dir);

@@ -1,0 +1,16 @@
+#pragma once
+
+/* Shell patterns for paths, where a component of `**` stands for any number of directories. */
+
+#include "base/strv.h"
+
+bool glob_has_magic(const char *pattern);
+
+/* Whether path matches. With `or_below`, so does everything below a match. */
+bool glob_match(const char *pattern, const char *path, bool or_below);
+
+/* Splits a pattern at its first magic component. The caller frees the fixed directory. */
+char *glob_split(const char *pattern, const char **rest);
+
+/* Appends what exists below dir and matches pattern. `**` enters neither links nor `.git`. */
+void glob_expand(struct strv *matches, const char *dir, const char *pattern);

@@ -1,0 +1,36 @@
+#pragma once
+
+/* A run's log, as JSON Lines. docs/log.md lists the events and their fields. */
+
+#include "base/file.h"
+#include "base/json.h"
+
+/* A file that reaches this size becomes NAME.1, in place of any earlier one. */
+#define JOURNAL_FILE_MAX (8 * MIB)
+/* A launch removes the oldest files of its repository beyond either of these. */
+#define JOURNAL_KEPT_FILES 100
+#define JOURNAL_KEPT_BYTES (64 * MIB)
+
+struct journal {
+	char *path; /* DIR/TIME-RUN.jsonl, so that names sort by age */
+	char *run_id;
+	int fd;
+	size_t size;
+	struct buf pending;
+	size_t lost; /* events that could not be written, as on a full disk */
+	void (*observe)(void *context, const json_t *event); /* may be NULL */
+	void *context;
+};
+
+int journal_open(struct journal *journal, const char *dir, const char *run_id, struct error *err);
+
+/* A new event, with its `time`, `run` and `event`, for journal_add() to take. */
+json_t *journal_event(const struct journal *journal, const char *name);
+void journal_add(struct journal *journal, json_t *event);
+
+/* Adds an event whose only other field is `message`. */
+void journal_note(struct journal *journal, const char *name, const char *message);
+
+/* Writes what was added. The supervisor calls it each time before its loop waits. */
+void journal_flush(struct journal *journal);
+void journal_close(struct journal *journal);

@@ -1,0 +1,38 @@
+#pragma once
+
+/* The few primitives that Linux and macOS spell differently. They set errno when they fail. */
+
+#include <stdint.h>
+#include <sys/stat.h>
+
+#include "base/mem.h"
+
+extern const bool os_is_macos;
+
+/* strncmp(), ignoring case where the platform's file systems do. */
+int os_compare_names(const char *a, const char *b, size_t len);
+
+/* A path without symbolic links, as sandbox rules must spell it. The caller frees it. */
+char *os_kernel_spelling(const char *path);
+
+/* open(), close-on-exec, failing if any component of path is a symbolic link. */
+int os_open_exact(const char *path, int flags);
+
+/* An empty file that has no name. */
+int os_anonymous_file(void);
+
+/* The running executable, which the caller frees, or NULL. */
+char *os_own_executable(void);
+
+/* Closes every descriptor from `first` up. */
+void os_close_from(int first);
+
+/* Stream sockets that are non-blocking and close-on-exec. */
+int os_socket(int family);
+int os_accept(int listener);
+
+int64_t os_mtime_ns(const struct stat *st);
+int64_t os_ctime_ns(const struct stat *st);
+
+/* The time that a file changed now would be given, at the earliest. */
+int64_t os_file_clock_ns(void);

@@ -1,0 +1,37 @@
+#pragma once
+
+/* Path arithmetic. A returned `char *` is the caller's to free. */
+
+#include "base/error.h"
+#include "base/strv.h"
+
+/* name if it is absolute, else name below dir. */
+char *path_join(const char *dir, const char *name);
+char *path_parent(const char *path);
+const char *path_base(const char *path);
+
+/*
+ * The part of path below dir, "" if they are the same, or NULL if it lies elsewhere. Both are
+ * clean and absolute. Case is ignored on macOS, as its file systems and Seatbelt ignore it.
+ */
+const char *path_below(const char *path, const char *dir);
+bool path_same(const char *a, const char *b);
+bool path_below_any(const char *path, const struct strv *dirs);
+
+/* Removes ".", ".." and repeated slashes from an absolute path without looking at the disk. */
+char *path_clean(const char *path);
+
+/* Makes "~", "~/x" and paths relative to dir absolute. */
+char *path_expand(const char *path, const char *home, const char *dir);
+
+/* path with the home written as "~", for messages. */
+char *path_pretty(const char *path, const char *home);
+
+/*
+ * Spells an absolute path as the kernel would reach it. What does not exist is kept as written.
+ * Each symbolic link on the way is appended to links, unless that is NULL. Returns NULL on a loop.
+ */
+char *path_resolve(const char *path, struct strv *links, struct error *err);
+
+/* path_resolve(), but a path that loops is merely cleaned. */
+char *path_real(const char *path);

@@ -1,0 +1,25 @@
+#pragma once
+
+/*
+ * Running the user's own tools outside the sandbox. They must never be something that the agent
+ * wrote, so they are found, and find their own helpers, outside the places that it can write.
+ */
+
+#include "base/buf.h"
+#include "base/path.h"
+
+/* Resolves path, or returns NULL if it lies in, or leads through, one of the untrusted roots. */
+char *program_resolve_trusted(const char *path, const struct strv *untrusted);
+
+/* This process's environment, less the PATH entries and variables that lead to the checkout. */
+void program_environment(struct strv *env, const struct strv *untrusted);
+
+/* The path of a program on env's PATH, which the caller frees, or NULL. */
+char *program_find(const char *name, const struct strv *env, const struct strv *untrusted);
+
+/*
+ * Runs argv, whose first item is a path, from "/" with no input and no terminal, and appends its
+ * standard output. Fails unless it exits with 0 in time.
+ */
+int program_output(struct buf *output, const struct strv *argv, const struct strv *env,
+		   int timeout_ms, struct error *err);

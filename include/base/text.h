@@ -1,0 +1,45 @@
+#pragma once
+
+/* String helpers. A returned `char *` is the caller's to free, unless it is edited in place. */
+
+#include "base/buf.h"
+
+/* What follows prefix in text, or NULL if text does not start with it. */
+const char *text_after(const char *text, const char *prefix);
+bool text_ends(const char *text, const char *suffix);
+
+/* Whether word is one of the space-separated words, ignoring case. */
+bool text_among(const char *word, const char *words);
+
+/* In place; they return text. */
+char *text_trim(char *text);
+char *text_lower(char *text);
+
+char *text_replace(const char *text, const char *old, const char *with);
+
+/* The value of a string of decimal digits, or -1 if it is anything else or exceeds max. */
+long long text_number(const char *text, long long max);
+int text_hex_digit(char c); /* -1 if it is none */
+
+bool text_is_utf8(const char *text);
+
+/* Writes control characters, direction overrides and invalid UTF-8 as \xNN. */
+char *text_escape(const char *text);
+
+/* Quotes text, where needed, as one word for sh. */
+char *text_shell_word(const char *text);
+
+/* Whether word is near enough to known to be a slip of the fingers. */
+bool text_resembles(const char *word, const char *known);
+
+char *text_base64(const void *bytes, size_t len);
+
+/* Decodes %XX. A malformed escape, and %00, stay as they are. */
+char *text_percent_decode(const char *text);
+char *text_percent_encode(const char *text);
+
+/* Fills out with size - 1 random hex digits and a NUL. */
+void text_random_hex(char *out, size_t size);
+
+/* 32 hex digits of the SHA-256 of text, for naming files after it. */
+char *text_digest(const char *text);

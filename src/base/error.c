@@ -1,0 +1,68 @@
+#include "base/error.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/text.h"
+
+/* Formats the calling function's arguments into an array. */
+#define FORMAT_INTO(array, format)                                                                 \
+	do {                                                                                       \
+		va_list args;                                                                      \
+		va_start(args, format);                                                            \
+		vsnprintf(array, sizeof(array), format, args);                                     \
+		va_end(args);                                                                      \
+	} while (0)
+
+int error_set(struct error *err, const char *format, ...)
+{
+	struct error fresh = { 0 };
+
+	FORMAT_INTO(fresh.text, format);
+	*err = fresh;
+	return -1;
+}
+
+int error_errno(struct error *err, const char *format, ...)
+{
+	int code = errno;
+	char text[sizeof(err->text) - 100];
+
+	FORMAT_INTO(text, format);
+	error_set(err, "%s: %s", text, strerror(code));
+	err->code = code;
+	return -1;
+}
+
+int error_hint(struct error *err, const char *format, ...)
+{
+	FORMAT_INTO(err->hint, format);
+	return -1;
+}
+
+int error_at(struct error *err, const char *place)
+{
+	AUTO_FREE char *text = xasprintf("%s: %s", place, err->text);
+
+	snprintf(err->text, sizeof(err->text), "%s", text);
+	return -1;
+}
+
+int error_print(const struct error *err)
+{
+	notice("%s", err->text);
+	if (*err->hint)
+		notice("hint: %s", err->hint);
+	return EXIT_PROJBOX;
+}
+
+void notice(const char *format, ...)
+{
+	char text[4096];
+
+	FORMAT_INTO(text, format);
+	AUTO_FREE char *safe = text_escape(text);
+	fprintf(stderr, "projbox: %s\n", safe);
+}

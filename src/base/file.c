@@ -1,0 +1,225 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/os.h"
+#include "base/path.h"
+#include "base/text.h"
+
+/* Without O_NONBLOCK, a FIFO in a file's place would hang us in open(). */
+#define READ_FLAGS (O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
+#define DIR_FLAGS (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
+
+static int read_opened(struct buf *text, int fd, const char *path, size_t max, struct error *err)
+{
+	struct stat st;
+
+	if (fd < 0 || fstat(fd, &st) < 0)
+		return error_errno(err, "cannot read %s", path);
+	if (!S_ISREG(st.st_mode))
+		return error_set(err, "%s is not a regular file", path);
+	for (size_t total = 0; total <= max && (size_t)st.st_size <= max;) {
+		size_t room = total < (size_t)st.st_size ? (size_t)st.st_size - total + 1 : 4 * KIB;
+		ssize_t len = read(fd, buf_reserve(text, room), room);
+
+		if (len == 0)
+			return 0;
+		if (len < 0)
+			return error_errno(err, "cannot read %s", path);
+		buf_resize(text, text->len + (size_t)len);
+		total += (size_t)len;
+	}
+	if (max % MIB)
+		return error_set(err, "%s is over the limit of %zu KiB", path, max / KIB);
+	return error_set(err, "%s is over the limit of %zu MiB", path, max / MIB);
+}
+
+int file_read(struct buf *text, const char *path, size_t max, struct error *err)
+{
+	AUTO_CLOSE int fd = open(path, READ_FLAGS);
+
+	return read_opened(text, fd, path, max, err);
+}
+
+int file_read_exact(struct buf *text, const char *path, size_t max, struct error *err)
+{
+	AUTO_CLOSE int fd = os_open_exact(path, READ_FLAGS);
+
+	return read_opened(text, fd, path, max, err);
+}
+
+bool file_was_missing(const struct error *err)
+{
+	return err->code == ENOENT || err->code == ENOTDIR;
+}
+
+char *file_first_line(const char *path)
+{
+	AUTO_BUF struct buf text = { 0 };
+	struct error ignored;
+
+	if (file_read(&text, path, 16 * KIB, &ignored) < 0)
+		return NULL;
+	return text_trim(xstrndup(buf_str(&text), strcspn(buf_str(&text), "\n")));
+}
+
+int fd_write_all(int fd, const void *bytes, size_t len)
+{
+	for (size_t done = 0; done < len;) {
+		ssize_t written = write(fd, (const char *)bytes + done, len - done);
+
+		if (written < 0 && errno != EINTR)
+			return -1;
+		if (written > 0)
+			done += (size_t)written;
+	}
+	return 0;
+}
+
+static int replace(const char *path, const struct buf *content, mode_t mode, bool durable,
+		   struct error *err)
+{
+	AUTO_FREE char *parent = path_parent(path);
+	AUTO_CLOSE int dir = dir_open_made_exact(parent, err);
+	char temporary[] = ".projbox-0123456789ab";
+
+	if (dir < 0)
+		return -1;
+	text_random_hex(temporary + strlen(".projbox-"), sizeof(temporary) - strlen(".projbox-"));
+	AUTO_CLOSE int fd = openat(dir, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	if (fd < 0 || fd_write_all(fd, content->data, content->len) < 0 || fchmod(fd, mode) < 0 ||
+	    (durable && fsync(fd) < 0) || renameat(dir, temporary, dir, path_base(path)) < 0) {
+		error_errno(err, "cannot write %s", path);
+		unlinkat(dir, temporary, 0);
+		return -1;
+	}
+	return 0;
+}
+
+int file_replace(const char *path, const struct buf *content, mode_t mode, struct error *err)
+{
+	AUTO_FREE char *real = path_resolve(path, NULL, err);
+	struct stat st;
+
+	if (!real)
+		return -1;
+	return replace(real, content, stat(real, &st) ? mode : st.st_mode & 0777, true, err);
+}
+
+int file_replace_exact(const char *path, const struct buf *content, mode_t mode, struct error *err)
+{
+	return replace(path, content, mode, false, err);
+}
+
+static int remove_at(int dir, const char *name)
+{
+	if (unlinkat(dir, name, 0) == 0 || errno == ENOENT)
+		return 0;
+	/* Go's module cache, for one, takes the write permission off its directories. */
+	if (fchmodat(dir, name, 0700, AT_SYMLINK_NOFOLLOW) < 0 && errno == ENOENT)
+		return 0;
+	int fd = openat(dir, name, DIR_FLAGS | O_NOFOLLOW);
+	if (fd < 0)
+		return -1;
+	AUTO_DIR DIR *listing = fdopendir(fd);
+	for (struct dirent *entry; (entry = dir_next(listing));)
+		remove_at(fd, entry->d_name);
+	return unlinkat(dir, name, AT_REMOVEDIR);
+}
+
+int file_remove_exact(const char *path, struct error *err)
+{
+	AUTO_FREE char *parent = path_parent(path);
+	AUTO_CLOSE int dir = os_open_exact(parent, DIR_FLAGS);
+
+	if (dir < 0 ? errno != ENOENT : remove_at(dir, path_base(path)) < 0)
+		return error_errno(err, "cannot remove %s", path);
+	return 0;
+}
+
+bool file_exists(const char *path)
+{
+	struct stat st;
+
+	return lstat(path, &st) == 0;
+}
+
+bool file_is_dir(const char *path)
+{
+	struct stat st;
+
+	return stat(path, &st) == 0 && S_ISDIR(st.st_mode);
+}
+
+uint64_t file_stamp(const char *path)
+{
+	struct stat st;
+
+	if (stat(path, &st) < 0)
+		return 0;
+	return (((uint64_t)os_ctime_ns(&st) * 1000003 + st.st_ino) * 1000003 +
+		(uint64_t)st.st_size) |
+	       1;
+}
+
+int dir_open_made_exact(const char *path, struct error *err)
+{
+	int fd = os_open_exact(path, DIR_FLAGS);
+
+	if (fd < 0 && errno == ENOENT && strcmp(path, "/") != 0) {
+		AUTO_FREE char *parent = path_parent(path);
+		AUTO_CLOSE int above = dir_open_made_exact(parent, err);
+
+		if (above < 0)
+			return -1;
+		if (mkdirat(above, path_base(path), 0700) < 0 && errno != EEXIST)
+			return error_errno(err, "cannot create %s", path);
+		fd = openat(above, path_base(path), DIR_FLAGS | O_NOFOLLOW);
+	}
+	return fd < 0 ? error_errno(err, "cannot open the directory %s", path) : fd;
+}
+
+int dir_make_exact(const char *path, struct error *err)
+{
+	AUTO_CLOSE int fd = dir_open_made_exact(path, err);
+
+	return fd < 0 ? -1 : 0;
+}
+
+struct dirent *dir_next(DIR *listing)
+{
+	for (struct dirent *entry; listing && (entry = readdir(listing));)
+		if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+			return entry;
+	return NULL;
+}
+
+bool dir_entry_is_dir(DIR *listing, const struct dirent *entry)
+{
+	struct stat st;
+
+	if (entry->d_type != DT_UNKNOWN)
+		return entry->d_type == DT_DIR;
+	return !fstatat(dirfd(listing), entry->d_name, &st, AT_SYMLINK_NOFOLLOW) &&
+	       S_ISDIR(st.st_mode);
+}
+
+void dir_close(DIR **listing)
+{
+	if (*listing)
+		closedir(*listing);
+	*listing = NULL;
+}
+
+void dir_list(struct strv *paths, const char *dir)
+{
+	AUTO_DIR DIR *listing = opendir(dir);
+
+	for (struct dirent *entry; (entry = dir_next(listing));)
+		strv_take(paths, path_join(dir, entry->d_name));
+	strv_sort(paths);
+}

@@ -1,0 +1,118 @@
+#include "base/os.h"
+
+#include <fcntl.h>
+#include <libproc.h>
+#include <limits.h>
+#include <mach-o/dyld.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/socket.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/path.h"
+#include "base/text.h"
+
+const bool os_is_macos = true;
+
+int os_compare_names(const char *a, const char *b, size_t len)
+{
+	return strncasecmp(a, b, len);
+}
+
+/* realpath() gives the case and Unicode form on disk, but may keep the long form of a firmlink. */
+char *os_kernel_spelling(const char *path)
+{
+	AUTO_FREE char *real = realpath(path, NULL);
+
+	if (real) {
+		const char *firmlinked = text_after(real, "/System/Volumes/Data/");
+
+		return firmlinked ? path_join("/", firmlinked) : mem_take(&real);
+	}
+	if (!strcmp(path, "/"))
+		return xstrdup(path);
+	AUTO_FREE char *parent = path_parent(path);
+	AUTO_FREE char *spelt = os_kernel_spelling(parent);
+	return path_join(spelt, path_base(path));
+}
+
+int os_open_exact(const char *path, int flags)
+{
+	return open(path, flags | O_CLOEXEC | O_NOFOLLOW_ANY);
+}
+
+int os_anonymous_file(void)
+{
+	FILE *file = tmpfile();
+
+	if (!file)
+		return -1;
+	int fd = fcntl(fileno(file), F_DUPFD_CLOEXEC, 0);
+	fclose(file);
+	return fd;
+}
+
+char *os_own_executable(void)
+{
+	char path[PATH_MAX];
+	uint32_t size = sizeof(path);
+
+	return _NSGetExecutablePath(path, &size) ? NULL : realpath(path, NULL);
+}
+
+void os_close_from(int first)
+{
+	int size = proc_pidinfo(getpid(), PROC_PIDLISTFDS, 0, NULL, 0);
+	AUTO_FREE struct proc_fdinfo *open_fds = xcalloc(size > 0 ? (size_t)size : 0, 1);
+
+	size = proc_pidinfo(getpid(), PROC_PIDLISTFDS, 0, open_fds, size);
+	if (size <= 0)
+		for (int fd = getdtablesize(); fd >= first; fd--)
+			close(fd);
+	for (int i = 0; i < size / (int)sizeof(*open_fds); i++)
+		if (open_fds[i].proc_fd >= first)
+			close(open_fds[i].proc_fd);
+}
+
+static int prepare(int fd)
+{
+	if (fd >= 0 && (fcntl(fd, F_SETFD, FD_CLOEXEC) < 0 || fcntl(fd, F_SETFL, O_NONBLOCK) < 0))
+		fd_close(&fd);
+	return fd;
+}
+
+int os_socket(int family)
+{
+	return prepare(socket(family, SOCK_STREAM, 0));
+}
+
+int os_accept(int listener)
+{
+	return prepare(accept(listener, NULL, NULL));
+}
+
+static int64_t nanoseconds(struct timespec time)
+{
+	return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;
+}
+
+int64_t os_mtime_ns(const struct stat *st)
+{
+	return nanoseconds(st->st_mtimespec);
+}
+
+int64_t os_ctime_ns(const struct stat *st)
+{
+	return nanoseconds(st->st_ctimespec);
+}
+
+int64_t os_file_clock_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	return nanoseconds(now);
+}

@@ -1,0 +1,89 @@
+#include "base/mem.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static void *must(void *allocated)
+{
+	if (!allocated) {
+		fputs("projbox: out of memory\n", stderr);
+		_exit(EXIT_PROJBOX);
+	}
+	return allocated;
+}
+
+void *xcalloc(size_t count, size_t size)
+{
+	return must(calloc(count ? count : 1, size));
+}
+
+void *xrealloc(void *old, size_t size)
+{
+	return must(realloc(old, size ? size : 1));
+}
+
+char *xstrdup(const char *text)
+{
+	return text ? must(strdup(text)) : NULL;
+}
+
+char *xstrndup(const char *text, size_t max)
+{
+	return must(strndup(text, max));
+}
+
+char *xasprintf(const char *format, ...)
+{
+	va_list args;
+	char *text = NULL;
+
+	va_start(args, format);
+	int len = vasprintf(&text, format, args);
+	va_end(args);
+	return must(len < 0 ? NULL : text);
+}
+
+void mem_replace(char **slot, char *text)
+{
+	free(*slot);
+	*slot = text;
+}
+
+char *mem_take(char **slot)
+{
+	char *text = *slot;
+
+	*slot = NULL;
+	return text;
+}
+
+void fd_close(int *fd)
+{
+	int saved = errno;
+
+	if (*fd >= 0)
+		close(*fd);
+	*fd = -1;
+	errno = saved;
+}
+
+void mem_free_variable(void *address_of_pointer)
+{
+	int saved = errno;
+
+	free(*(void **)address_of_pointer);
+	errno = saved;
+}
+
+/* The capacity is not stored: it is the length rounded up to a power of two. */
+void *mem_grow(void *array, size_t len, size_t element_size)
+{
+	if ((len & (len - 1)) == 0)
+		array = xrealloc(array, (len ? len * 2 : 1) * element_size);
+	memset((char *)array + len * element_size, 0, element_size);
+	return array;
+}

@@ -1,0 +1,138 @@
+#include "base/path.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/os.h"
+#include "base/text.h"
+
+#define MAX_LINKS 40
+
+char *path_join(const char *dir, const char *name)
+{
+	if (*name == '/')
+		return xstrdup(name);
+	return xasprintf("%s%s%s", dir, !*name || text_ends(dir, "/") ? "" : "/", name);
+}
+
+char *path_parent(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	if (!slash)
+		return xstrdup(".");
+	return xstrndup(path, slash == path ? 1 : (size_t)(slash - path));
+}
+
+const char *path_base(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}
+
+const char *path_below(const char *path, const char *dir)
+{
+	size_t len = strcmp(dir, "/") ? strlen(dir) : 0;
+
+	if (os_compare_names(path, dir, len) != 0 || (path[len] && path[len] != '/'))
+		return NULL;
+	return path + len + (path[len] == '/');
+}
+
+bool path_same(const char *a, const char *b)
+{
+	return os_compare_names(a, b, strlen(a) + 1) == 0;
+}
+
+bool path_below_any(const char *path, const struct strv *dirs)
+{
+	STRV_EACH(dir, dirs)
+		if (path_below(path, dir))
+			return true;
+	return false;
+}
+
+/* Takes one step from the directory in `at`, which is "" for the root. True if it went down. */
+static bool step(struct buf *at, const char *name, size_t len)
+{
+	if (len == 2 && !strncmp(name, "..", 2)) {
+		if (at->len)
+			buf_resize(at, (size_t)(strrchr(at->data, '/') - at->data));
+		return false;
+	}
+	if (!len || (len == 1 && *name == '.'))
+		return false;
+	buf_addc(at, '/');
+	buf_add(at, name, len);
+	return true;
+}
+
+char *path_clean(const char *path)
+{
+	struct buf at = { 0 };
+
+	for (size_t len; *path; path += len + (path[len] == '/')) {
+		len = strcspn(path, "/");
+		step(&at, path, len);
+	}
+	if (!at.len)
+		buf_addc(&at, '/');
+	return buf_detach(&at);
+}
+
+char *path_expand(const char *path, const char *home, const char *dir)
+{
+	if (*path == '~' && (!path[1] || path[1] == '/'))
+		return xasprintf("%s%s", home, path + 1);
+	return path_join(dir, path);
+}
+
+char *path_pretty(const char *path, const char *home)
+{
+	const char *rest = strcmp(home, "/") ? path_below(path, home) : NULL;
+
+	return rest ? path_join("~", rest) : xstrdup(path);
+}
+
+char *path_resolve(const char *path, struct strv *links, struct error *err)
+{
+	AUTO_BUF struct buf at = { 0 };
+	AUTO_FREE char *todo = xstrdup(path);
+	char target[PATH_MAX];
+	int followed = 0;
+
+	for (const char *name = todo; *name;) {
+		size_t len = strcspn(name, "/");
+		bool down = step(&at, name, len);
+
+		name += len + (name[len] == '/');
+		ssize_t target_len = down ? readlink(at.data, target, sizeof(target) - 1) : -1;
+		if (target_len < 0)
+			continue;
+		if (++followed > MAX_LINKS) {
+			errno = ELOOP;
+			error_errno(err, "cannot resolve %s", path);
+			return NULL;
+		}
+		if (links)
+			strv_add_new(links, at.data);
+		step(&at, "..", 2);
+		if (target[0] == '/')
+			buf_resize(&at, 0);
+		mem_replace(&todo, xasprintf("%.*s/%s", (int)target_len, target, name));
+		name = todo;
+	}
+	return os_kernel_spelling(at.len ? at.data : "/");
+}
+
+char *path_real(const char *path)
+{
+	struct error ignored;
+	char *resolved = path_resolve(path, NULL, &ignored);
+
+	return resolved ? resolved : path_clean(path);
+}
