@@ -1,0 +1,43 @@
+#pragma once
+
+/* Git configuration as a flat list, in the order that git reads it. */
+
+#include "base/file.h"
+
+#define GITCONFIG_MAX_BYTES (4 * MIB)
+
+struct gitconfig_entry {
+	char *key;   /* section and name in lower case, as git lists them */
+	char *value; /* "true" for a key without one */
+	bool local;  /* from the repository's files rather than the user's or the system's */
+};
+
+struct gitconfig {
+	struct gitconfig_entry *entries;
+	size_t len;
+};
+
+#define AUTO_GITCONFIG AUTO(gitconfig_release)
+#define GITCONFIG_EACH(entry, config)                                                              \
+	for (const struct gitconfig_entry *entry = (config)->entries;                              \
+	     entry && entry < (config)->entries + (config)->len; entry++)
+
+/* Appends the entries of one file's text. Includes are listed, never followed. */
+int gitconfig_parse(struct gitconfig *config, const struct buf *text, struct error *err);
+void gitconfig_add(struct gitconfig *config, const char *key, const char *value);
+void gitconfig_release(struct gitconfig *config);
+
+/* The last value of key, or NULL. gitconfig_get_users() ignores the repository's own files. */
+const char *gitconfig_get(const struct gitconfig *config, const char *key);
+const char *gitconfig_get_users(const struct gitconfig *config, const char *key);
+bool gitconfig_is_true(const char *value); /* NULL is false */
+bool gitconfig_has(const struct gitconfig *config, const struct gitconfig_entry *entry);
+
+/* For a key "SECTION.x.NAME", returns x, which the caller frees; for any other, NULL. */
+char *gitconfig_subsection(const char *key, const char *section, const char *name);
+
+/* Appends config in git's file syntax. */
+void gitconfig_format(struct buf *text, const struct gitconfig *config);
+
+/* Sets a key in a file, under git's own lock and in one rename. NULL removes the key. */
+int gitconfig_write(const char *path, const char *key, const char *value, struct error *err);

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "base/url.h"
+#include "repo/gitconfig.h"
+
+/* One URL that a remote fetches from or pushes to. */
+struct remote {
+	char *name;
+	char *url; /* after insteadOf; it may hold a password, so show it through url_redact() */
+};
+
+struct remotes {
+	struct remote *items;
+	size_t len;
+};
+
+void remotes_from_config(struct remotes *remotes, const struct gitconfig *config);
+void remotes_release(struct remotes *remotes);
+
+/* Applies url.*.insteadOf. The caller frees the result. */
+char *remote_rewrite(const struct gitconfig *config, const char *url);
+
+/* A submodule URL that starts with "./" or "../" is relative to base. The caller frees it. */
+char *remote_join(const char *base, const char *url);
+
+/*
+ * Parses a remote's URL, the scp form included, and fails for local paths and helpers. Every
+ * spelling of ssh gets the scheme "ssh", and the path that git would send.
+ */
+bool remote_parse(struct url *url, const char *text);

@@ -1,0 +1,224 @@
+#include "repo/repo.h"
+
+#include <git2.h>
+#include <pwd.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "repo/libgit2.h"
+#include "repo/scopes.h"
+
+char *repo_find_home(struct error *err)
+{
+	const char *home = env_value("HOME");
+	const struct passwd *user = home ? NULL : getpwuid(getuid());
+
+	if (user)
+		home = user->pw_dir;
+	if (!home || *home != '/') {
+		error_set(err, "cannot tell where your home directory is");
+		error_hint(err, "set HOME to its absolute path");
+		return NULL;
+	}
+	return path_resolve(home, NULL, err);
+}
+
+char *repo_follow_pointer(const char *file)
+{
+	AUTO_FREE char *line = file_first_line(file);
+	AUTO_FREE char *dir = path_parent(file);
+
+	if (!line || !*line)
+		return NULL;
+	const char *labelled = text_after(line, "gitdir: ");
+	AUTO_FREE char *target = path_join(dir, labelled ? labelled : line);
+	return path_real(target);
+}
+
+/* The nearest directory with a `.git` entry. core.worktree is never asked: it can say anything. */
+static char *find_root(const char *cwd)
+{
+	for (char *dir = xstrdup(cwd);; mem_replace(&dir, path_parent(dir))) {
+		AUTO_FREE char *entry = path_join(dir, ".git");
+
+		if (file_exists(entry))
+			return dir;
+		if (!strcmp(dir, "/")) {
+			free(dir);
+			return NULL;
+		}
+	}
+}
+
+/* Discovery, unlike opening, works whatever extensions the repository uses. */
+static int discover(struct repo *repo, struct error *err)
+{
+	repo->root = find_root(repo->cwd);
+	if (!repo->root) {
+		error_set(err, "%s is not in a git worktree", repo->cwd);
+		return error_hint(err, "change to a checkout, or make this one with 'git init'");
+	}
+	AUTO_FREE char *entry = path_join(repo->root, ".git");
+	AUTO_FREE char *ceiling = path_parent(repo->root);
+	git_buf found = { 0 };
+
+	repo->git_dir = file_is_dir(entry) ? path_real(entry) : repo_follow_pointer(entry);
+	if (libgit2_start(err) < 0)
+		return -1;
+	bool valid = repo->git_dir && git_repository_discover(&found, repo->root, 0, ceiling) == 0;
+	AUTO_FREE char *discovered = valid ? path_real(found.ptr) : NULL;
+	git_buf_dispose(&found);
+	if (!valid || !path_same(discovered, repo->git_dir)) {
+		error_set(err, "%s does not lead to a git repository", entry);
+		return error_hint(
+			err, "mend or remove it; for a moved worktree, run 'git worktree repair'");
+	}
+	AUTO_FREE char *commondir = path_join(repo->git_dir, "commondir");
+	repo->common_dir = repo_follow_pointer(commondir);
+	if (!repo->common_dir)
+		repo->common_dir = xstrdup(repo->git_dir);
+	return 0;
+}
+
+/*
+ * The git directories become writable, and an earlier run may have written the `.git` file that
+ * names them. So each must point back, from a place that only its own repository controls.
+ */
+static int check_acknowledged(const struct repo *repo, struct error *err)
+{
+	AUTO_FREE char *entry = path_join(repo->root, ".git");
+
+	if (!path_same(repo->git_dir, repo->common_dir)) {
+		AUTO_FREE char *worktrees = path_join(repo->common_dir, "worktrees");
+		AUTO_FREE char *parent = path_parent(repo->git_dir);
+		AUTO_FREE char *pointer = path_join(repo->git_dir, "gitdir");
+		AUTO_FREE char *back = repo_follow_pointer(pointer);
+
+		if (path_same(parent, worktrees) && back && path_same(back, entry))
+			return 0;
+		error_set(err, "%s leads to %s, which does not acknowledge this worktree", entry,
+			  repo->common_dir);
+		return error_hint(err,
+				  "if you moved the worktree, run 'git worktree repair'; "
+				  "otherwise remove %s or the commondir file behind it",
+				  entry);
+	}
+	if (path_below(repo->git_dir, repo->root))
+		return 0;
+	const char *named = gitconfig_get(&repo->config, "core.worktree");
+	AUTO_FREE char *joined = path_join(repo->git_dir, named ? named : ".");
+	AUTO_FREE char *back = path_real(joined);
+	if (path_same(back, repo->root))
+		return 0;
+	AUTO_FREE char *word = text_shell_word(repo->root);
+	error_set(err, "%s leads to %s, which does not acknowledge this worktree", entry,
+		  repo->git_dir);
+	return error_hint(err, "if you set it up that way, run: git config core.worktree %s", word);
+}
+
+static bool declared_safe(const struct repo *repo)
+{
+	GITCONFIG_EACH(entry, &repo->config) {
+		if (entry->local || strcmp(entry->key, "safe.directory") != 0 || !*entry->value)
+			continue;
+		AUTO_FREE char *named = path_expand(entry->value, repo->home, "/");
+		bool tree = text_ends(named, "/*");
+
+		if (tree)
+			named[strlen(named) - 1] = '\0';
+		AUTO_FREE char *dir = path_real(named);
+		if (tree ? path_below(repo->root, dir) != NULL : path_same(repo->root, dir))
+			return true;
+	}
+	return false;
+}
+
+static int check_owner(const struct repo *repo, struct error *err)
+{
+	const char *dirs[] = { repo->root, repo->git_dir, repo->common_dir };
+	struct stat st;
+
+	for (size_t i = 0; i < ARRAY_LEN(dirs); i++) {
+		if (stat(dirs[i], &st) < 0)
+			return error_errno(err, "cannot examine %s", dirs[i]);
+		if (st.st_uid == geteuid() || declared_safe(repo))
+			continue;
+		AUTO_FREE char *word = text_shell_word(repo->root);
+		error_set(err, "%s is owned by another user", dirs[i]);
+		return error_hint(err,
+				  "run projbox as its owner, or if you trust it: "
+				  "git config --global --add safe.directory %s",
+				  word);
+	}
+	return 0;
+}
+
+/* With reftable, HEAD holds a name that is invalid on purpose. */
+static char *read_branch(const char *git_dir)
+{
+	AUTO_FREE char *path = path_join(git_dir, "HEAD");
+	AUTO_FREE char *head = file_first_line(path);
+
+	if (!head || !text_after(head, "ref: refs/heads/") || text_ends(head, "/.invalid"))
+		return NULL;
+	return xstrdup(head + strlen("ref: "));
+}
+
+int repo_open(struct repo *repo, struct error *err)
+{
+	AUTO_FREE char *cwd = getcwd(NULL, 0);
+
+	*repo = (struct repo){ 0 };
+	if (!cwd)
+		return error_errno(err, "cannot tell the working directory");
+	repo->cwd = path_real(cwd);
+	repo->home = repo_find_home(err);
+	if (!repo->home || discover(repo, err) < 0)
+		return -1;
+	if (path_below(repo->home, repo->root)) {
+		error_set(err,
+			  "the worktree %s holds your home directory, which would become writable",
+			  repo->root);
+		return error_hint(err, "run projbox in a project's own checkout");
+	}
+	repo->branch = read_branch(repo->git_dir);
+	if (scopes_load(repo, err) < 0 || check_owner(repo, err) < 0 ||
+	    check_acknowledged(repo, err) < 0)
+		return -1;
+	remotes_from_config(&repo->remotes, &repo->config);
+	return 0;
+}
+
+void repo_release(struct repo *repo)
+{
+	free(repo->home);
+	free(repo->cwd);
+	free(repo->root);
+	free(repo->git_dir);
+	free(repo->common_dir);
+	free(repo->branch);
+	gitconfig_release(&repo->config);
+	strv_release(&repo->config_files);
+	remotes_release(&repo->remotes);
+	*repo = (struct repo){ 0 };
+}
+
+bool repo_tracks(const struct repo *repo, const char *path)
+{
+	AUTO_FREE char *file = path_join(repo->git_dir, "index");
+	const char *name = path_below(path, repo->root);
+	git_index *index = NULL;
+	struct stat st;
+
+	if (!name || lstat(file, &st) < 0 || !S_ISREG(st.st_mode) ||
+	    git_index_open(&index, file) < 0)
+		return false;
+	AUTO_FREE char *prefix = xasprintf("%s/", name);
+	bool tracked =
+		!git_index_find(NULL, index, name) || !git_index_find_prefix(NULL, index, prefix);
+	git_index_free(index);
+	return tracked;
+}
