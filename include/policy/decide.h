@@ -1,0 +1,58 @@
+#pragma once
+
+/* May the agent reach this host? The proxy enforces these verdicts, and `why` prints them. */
+
+#include "policy/policy.h"
+
+/* What LaunchDarkly's policy flag adds to the local rules. */
+struct overlay {
+	bool kill;
+	struct ruleset allow, deny;
+	char *source; /* of `kill` */
+};
+
+/* What LaunchDarkly's per-host flag says of one host. */
+enum opinion { OPINION_NONE, OPINION_ALLOW, OPINION_DENY, OPINION_PENDING };
+
+struct judge {
+	const struct policy *policy;
+	const struct overlay *overlay; /* may be NULL */
+	/*
+	 * May be NULL. Called only for hosts that nothing denies outright. After answering
+	 * OPINION_PENDING, its owner has the proxy decide again once it knows.
+	 */
+	enum opinion (*ask)(void *context, const struct target *target);
+	void *ask_context;
+};
+
+enum reason {
+	REASON_ALLOWED,
+	REASON_PENDING,	 /* waiting for the per-host flag */
+	REASON_UNLISTED, /* no rule allows it */
+	REASON_DENIED,	 /* a deny rule */
+	REASON_KILLED,
+	REASON_GUARDED, /* an address that needs to be named */
+	REASON_REQUEST, /* [inspect] does not admit the request */
+};
+
+/* The strings are constants, or borrowed from the judge's policy and overlay. */
+struct verdict {
+	enum reason reason;
+	const char *rule, *source;
+	enum layer layer;
+	bool exact; /* allowed by its very name, not by a wildcard */
+};
+
+/* Decides before any look-up. For an address, and for localhost, that includes the guards. */
+struct verdict decide_host(const struct judge *judge, const struct target *target);
+
+/* Decides on one address that a name resolved to, given the verdict that allowed the name. */
+struct verdict decide_address(const struct judge *judge, const struct verdict *by_name,
+			      const struct address *address, int port);
+
+/*
+ * What the user can do about a refusal, in a sentence that the caller frees. `address` is the one
+ * that was refused, or NULL if the name was.
+ */
+char *decide_remedy(const struct verdict *verdict, const struct target *target,
+		    const struct address *address);

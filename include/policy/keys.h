@@ -1,0 +1,108 @@
+#pragma once
+
+/* Every key of the policy format. Parsing, trust, `policy` and "did you mean" read these rows. */
+
+#include "base/error.h"
+
+enum key_id {
+	KEY_ALLOW,
+	KEY_DENY,
+	KEY_LOCAL,
+	KEY_PUBLISH,
+	KEY_REMOTES,
+	KEY_REGISTRIES,
+	KEY_WRITE,
+	KEY_READONLY,
+	KEY_HIDE,
+	KEY_HOME,
+	KEY_WATCH,
+	KEY_READ,
+	KEY_SOCKET,
+	KEY_DEVICE,
+	KEY_PASS,
+	KEY_SET,
+	KEY_STATE,
+	KEY_PUSH,
+	KEY_FETCH,
+	KEY_LEND,
+	KEY_REMOTE,
+	KEY_INSPECT,
+	KEY_DOWNLOAD,
+	KEY_ROUTE,
+	KEY_CREDENTIAL, /* its values are "VARIABLE=HOST" */
+	KEY_LD_CLIENT_ID,
+	KEY_LD_FLAG,
+	KEY_LD_HOST_FLAG,
+	KEY_LD_URL,
+	KEY_LD_REGION,
+	KEY_LD_REQUIRED,
+	KEY_LD_STRICT,
+	KEY_LD_EVENTS,
+	KEY_LOOPBACK,
+	KEY_TRUSTD,
+	KEY_KEYCHAIN,
+	/* The [preset] section; docs/presets.md says what each means. */
+	KEY_KIND,
+	KEY_COMMAND,
+	KEY_MARKER,
+	KEY_FORGE,
+	KEY_INCLUDE,
+	KEY_ARGS,
+	KEY_AUTO,
+	KEY_AUTO_SET,
+	KEY_APPEND,
+	KEY_PROVIDER,
+	KEY_URL_ENV,
+	KEY_URL_FILE,
+	KEY_URL_COMMAND,
+	KEY_NEVER,
+	KEY_KEEP,
+	KEY_REAL_STATE,
+	KEY_STATE_SET,
+	KEY_CARRY,
+	KEY_CARRY_NEWER,
+	KEY_CARRY_JSON,
+	KEY_CARRY_REDACTED,
+	KEY_LOGIN,
+	KEY_DROP,
+	KEY_COUNT,
+	KEY_ANY = KEY_COUNT, /* for SETTINGS_EACH */
+};
+
+enum key_shape {
+	SHAPE_ONE,    /* the last value wins */
+	SHAPE_WORDS,  /* a list, split at commas and spaces */
+	SHAPE_COMMAS, /* a list, split at commas */
+	SHAPE_LINES,  /* a list, one item a line */
+};
+
+/* A file of one scope may hold the keys of that scope and of those before it. */
+enum key_scope { SCOPE_REPO, SCOPE_USER, SCOPE_PRESET, SCOPE_INTERNAL };
+
+/* When a line of the repository's file holds. */
+enum key_trust {
+	TRUST_GRANT,	   /* if it is in the file and in the approval */
+	TRUST_RESTRICTION, /* if it is in either */
+	TRUST_AS_APPROVED, /* if it is in the approval */
+};
+
+struct key {
+	const char *section, *name;
+	enum key_shape shape;
+	enum key_scope scope;
+	enum key_trust trust;
+	/* Returns a value's one spelling, which the caller frees, or NULL. May itself be NULL. */
+	char *(*check)(const char *value, struct error *err);
+	const char *choices;	 /* the values, if they are a fixed set; the first is the default */
+	const char *restricting; /* values that are restrictions, whatever `trust` says */
+};
+
+extern const struct key keys[KEY_COUNT];
+
+/* Both ignore case. On failure the hint offers what was probably meant. */
+int keys_check_section(const char *section, struct error *err);
+int keys_find(const char *section, const char *name, struct error *err); /* the id, or -1 */
+
+/* Returns the value's one spelling, which the caller frees, or NULL if the key cannot take it. */
+char *keys_check_value(enum key_id id, const char *value, struct error *err);
+enum key_trust keys_trust(enum key_id id, const char *value);

@@ -1,0 +1,40 @@
+#pragma once
+
+/* Reading and editing a plan's path rules. */
+
+#include "policy/plan.h"
+
+/* Why a rule exists. */
+struct origin {
+	const char *rule, *source;
+	enum layer layer;
+};
+
+/* The rule that governs a resolved path: the deepest at or above it. */
+const struct path_rule *paths_governing(const struct plan *plan, const char *path);
+
+/* The rule that would govern a rule's path, if that rule were not there. NULL for "/". */
+const struct path_rule *paths_enclosing(const struct plan *plan, const struct path_rule *rule);
+
+struct path_verdict {
+	enum access access;
+	struct origin origin; /* borrowed from the plan */
+	const struct path_rule *rule;
+};
+
+/* What the sandbox may do with a resolved path, by the rules and the patterns. */
+struct path_verdict paths_decide(const struct plan *plan, const char *path);
+
+/* Gives path an access, leaving deeper rules. Returns the rule, which holds until the next edit. */
+struct path_rule *paths_set(struct plan *plan, const char *path, enum access access,
+			    struct origin origin);
+
+/*
+ * Lowers the access to path, and to all below it, to at most `access`. It never grants. Returns
+ * the rule for path, or NULL if none was needed.
+ */
+struct path_rule *paths_limit(struct plan *plan, const char *path, enum access access,
+			      struct origin origin);
+
+/* Orders paths as plan->rules is ordered. */
+int paths_compare(const char *a, const char *b);

@@ -1,0 +1,74 @@
+#pragma once
+
+/* What a sandbox must enforce on files, as plain data. A back end only applies it. */
+
+#include "policy/policy.h"
+
+enum platform { PLATFORM_LINUX, PLATFORM_MACOS };
+
+enum access { ACCESS_HIDDEN, ACCESS_READ, ACCESS_WRITE };
+
+enum path_kind {
+	PATH_PLAIN,
+	PATH_SCRATCH, /* Linux: an empty directory of the sandbox's own stands in its place */
+	PATH_CONFIG,  /* Linux: a git config file; inside, the name leads to `copy` */
+};
+
+/*
+ * Holds for path and all below it, up to the next rule. No component of path but the last is a
+ * symbolic link; if the last is one, the rule is about the link. The path may not exist.
+ */
+struct path_rule {
+	char *path;
+	enum access access;
+	enum path_kind kind;
+	bool locked; /* programs outside would run what it holds: if missing, it must not appear */
+	char *copy;
+	char *rule, *source;
+	enum layer layer;
+};
+
+/* A `hide` or `readonly` pattern. It lowers the access to whatever matches, and below that. */
+struct path_pattern {
+	char *dir;
+	char *glob; /* relative to dir, as base/glob.h reads it */
+	enum access access;
+	char *rule, *source;
+	enum layer layer;
+};
+
+struct plan {
+	enum platform platform;
+	struct path_rule *rules; /* sorted: a directory comes just before what lies below it */
+	size_t rule_count;	 /* the first rule is for "/" */
+	struct path_pattern
+		*patterns; /* for Linux, their matches at launch are among the rules too */
+	size_t pattern_count;
+	struct strv sockets; /* unix sockets outside that may be connected to */
+	struct strv devices;
+	struct strv git_dirs;	 /* the writable git directories that exist at launch */
+	struct strv directories; /* to create before the sandbox starts */
+	struct strv restricted;	 /* what `hide` and `readonly` lines match in the worktree */
+	bool other_worktrees;	 /* whether git directories of other worktrees are locked */
+
+	char *home, *root, *cwd;
+	char *run_id;
+	char *run_dir;	  /* the supervisor's, hidden but for the two below */
+	char *shared_dir; /* files made for the sandbox, which it can read */
+	char *copies_dir; /* Linux: the private copies of git config */
+	char *temp_dir;	  /* what TMPDIR names */
+
+	/* macOS */
+	char *darwin_temp, *darwin_cache; /* confstr()'s per-user directories; NULL off a Mac */
+	struct strv prefixes;		  /* writable with any suffix, as ~/.claude.json.lock is */
+	bool loopback_open, trustd, keychain;
+	int local_ports[POLICY_MAX_LOCAL_PORTS];
+	size_t local_port_count;
+};
+
+#define AUTO_PLAN AUTO(plan_release)
+
+/* It reads the disk and changes nothing. Release plan whatever the result. */
+int plan_build(struct plan *plan, const struct project *project, const struct policy *policy,
+	       enum platform platform, const char *run_id, struct error *err);
+void plan_release(struct plan *plan);

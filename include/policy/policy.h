@@ -1,0 +1,56 @@
+#pragma once
+
+/* All layers joined. A policy never changes: a run loads a new one when a file does. */
+
+#include "policy/ruleset.h"
+#include "policy/trust.h"
+
+/* A repository that git inside may use with the user's identity. */
+struct lent {
+	char *name;	      /* its URL without any password */
+	struct url url;	      /* scheme ssh, https or http; the host may be an ssh alias */
+	struct target target; /* where that really leads */
+	bool may_push;	      /* a remote, not a submodule or `fetch` */
+	char *source;
+};
+
+struct route {
+	char *method, *path;
+	struct ruleset host; /* of one rule */
+};
+
+struct policy {
+	struct settings settings; /* every line that holds */
+	struct settings proposal; /* the repository's lines, whether they hold or not */
+	struct waiting waiting;
+	struct ruleset allow, deny;
+	struct ruleset inspected; /* [inspect] hosts, and the hosts of [credentials] */
+	struct ruleset scanned;	  /* [inspect] hosts alone: searched for secrets */
+	struct ruleset download, routed;
+	struct route *routes;
+	size_t route_count;
+	struct lent *lent;
+	size_t lent_count;
+};
+
+#define AUTO_POLICY AUTO(policy_release)
+
+/* Returns NULL, and nothing of a half-read policy, on any fault in any layer. */
+struct policy *policy_load(const struct project *project, struct error *err);
+
+/* Builds the rule indexes from policy->settings. policy_load() calls it. */
+int policy_index(struct policy *policy, struct error *err);
+void policy_free(struct policy *policy);
+void policy_release(struct policy **policy);
+
+bool policy_is_waiting(const struct policy *policy);
+
+/* Whether a server on this port inside appears on the host's loopback. */
+bool policy_publishes(const struct policy *policy, int port);
+
+/* The most ports of the host's loopback that one run may be given. */
+#define POLICY_MAX_LOCAL_PORTS 128
+
+/* Stores the ports of the host's loopback that allow rules name, and returns how many. */
+size_t policy_local_ports(const struct ruleset *allow, int ports[POLICY_MAX_LOCAL_PORTS],
+			  size_t count);

@@ -1,0 +1,32 @@
+#pragma once
+
+/* What projbox knows of agents, toolchains and forges. docs/presets.md describes the format. */
+
+#include "policy/settings.h"
+
+struct preset {
+	char *name;
+	struct settings settings; /* with those of the presets that it includes */
+	bool detected;		  /* a marker of it was in the checkout at launch */
+};
+
+struct presets {
+	struct preset *items;
+	size_t len;
+};
+
+/* Loads the built-in presets, then user_dir/NAME.ini, which adds to a built-in of that name. */
+int presets_load(struct presets *presets, const char *user_dir, struct error *err);
+void presets_release(struct presets *presets);
+
+bool preset_is(const struct preset *preset, const char *kind);
+
+/* The preset of that name and kind, or NULL with the known names in the hint. */
+const struct preset *presets_named(const struct presets *presets, const char *kind,
+				   const char *name, struct error *err);
+
+/* The agent that a command starts, or NULL. */
+const struct preset *presets_for_command(const struct presets *presets, const char *command);
+
+/* Sets `detected` on the presets that have a marker in dir. */
+void presets_detect(struct presets *presets, const char *dir);

@@ -1,0 +1,48 @@
+#pragma once
+
+/* What stays fixed for the length of a run, and from which its policy is loaded again and again. */
+
+#include "policy/presets.h"
+#include "policy/state.h"
+
+#define POLICY_FILE ".agentbox.ini"
+
+struct options {
+	struct settings settings; /* --allow, --deny, --write, --local */
+	const char *agent;
+	bool trust, automatic, quiet;
+	char *const *command; /* ends with NULL; may itself be NULL or empty */
+};
+
+struct project {
+	const struct options *options;
+	struct repo repo;
+	struct state state;
+	struct presets presets;
+	const struct preset *agent; /* NULL if the command is no known agent */
+	char *agent_state;	    /* its private state directory, or NULL */
+	char *policy_file;	    /* the repository's */
+	char *rules_file;	    /* the user's rules for this repository */
+	struct strv untrusted;	    /* places that an agent writes: run nothing from there */
+	struct strv tool_env;	    /* the environment for programs run outside the sandbox */
+	bool nested;		    /* an earlier run could have made this repository */
+	struct settings trusted;    /* with --trust, the approval as it stands for this run */
+};
+
+#define AUTO_PROJECT AUTO(project_release)
+
+/* options must outlive the project. Release it whatever the result. */
+int project_open(struct project *project, const struct options *options, struct error *err);
+void project_release(struct project *project);
+
+/* Adds a directory that the agent may write to `untrusted`, and takes it off the tools' PATH. */
+void project_distrust(struct project *project, const char *dir);
+
+/* Appends every file that a policy is loaded from, so that a run can watch them. */
+void project_policy_files(const struct project *project, struct strv *paths);
+
+/* Replaces ${STATE}, ${CACHE}, ${WORKTREE} and ${HOME} in a preset's value. The caller frees it. */
+char *project_expand(const struct project *project, const char *text);
+
+/* The same, and makes the result absolute, from the home or the worktree. Links stay. */
+char *project_path(const struct project *project, const char *text);

@@ -1,0 +1,29 @@
+#pragma once
+
+/* The [git] push rules: what a push made with the user's identity may change. */
+
+#include "policy/policy.h"
+
+/* The `push` value that admits git's --push-option. */
+#define PUSH_OPTIONS "--push-option"
+
+enum push_action { PUSH_CREATE, PUSH_UPDATE, PUSH_DELETE, PUSH_OPTION };
+
+struct push_verdict {
+	bool allowed;
+	char *rule, *source;
+	char *remedy; /* for a refusal, the line that would allow it */
+};
+
+/* Checks a `push` value and returns its one spelling, or NULL. */
+char *push_check_value(const char *text, struct error *err);
+
+bool push_ref_is_valid(const char *ref);
+
+/*
+ * `ref` is a full name, and is ignored for PUSH_OPTION. `is_agents` says that the branch was
+ * checked out at launch, or was created on that remote from a sandbox.
+ */
+struct push_verdict push_decide(const struct policy *policy, enum push_action action,
+				const char *ref, bool is_agents);
+void push_verdict_release(struct push_verdict *verdict);

@@ -1,0 +1,31 @@
+#pragma once
+
+/* Where projbox keeps what it stores. docs/state.md describes the layout and its format version. */
+
+#include "repo/repo.h"
+
+#define STATE_FORMAT 1
+#define SYSTEM_CONFIG_DIR "/etc/projbox"
+
+/* All resolved, but for config_dir, which is spelt as the user has it. */
+struct state {
+	char *config_dir; /* $XDG_CONFIG_HOME/projbox */
+	char *root;	  /* $XDG_STATE_HOME/projbox */
+	char *dir;	  /* this repository's, below root */
+	char *cache_root; /* $XDG_CACHE_HOME/projbox */
+	char *cache;	  /* this repository's, below cache_root */
+};
+
+/* Works out the paths and checks the format version. It creates nothing. */
+int state_open(struct state *state, const struct repo *repo, struct error *err);
+void state_release(struct state *state);
+
+/* Creates the repository's directory, if need be. */
+int state_create(const struct state *state, struct error *err);
+
+/* Also waits for the repository's lock. Returns a descriptor, and closing that unlocks. */
+int state_lock(const struct state *state, struct error *err);
+
+/* Remembers that a sandbox could write below dir; asks whether one could write above path. */
+int state_note_writable(const struct state *state, const char *dir, struct error *err);
+bool state_was_writable(const struct state *state, const char *path);

@@ -1,0 +1,155 @@
+#include "policy/locks.h"
+
+#include <string.h>
+
+#include "base/path.h"
+#include "policy/paths.h"
+#include "repo/gitdirs.h"
+#include "repo/scopes.h"
+
+static void lock_name(struct plan *plan, const char *path, const char *what)
+{
+	if (paths_governing(plan, path)->access != ACCESS_WRITE)
+		return;
+	struct path_rule *rule = paths_limit(plan, path, ACCESS_READ,
+					     (struct origin){ what, "built-in", LAYER_PRESET });
+	if (rule)
+		rule->locked = true;
+}
+
+/* Locks what path leads to, and each link on the way there. */
+static int lock(struct plan *plan, const char *path, const char *what, struct error *err)
+{
+	AUTO_STRV struct strv links = { 0 };
+	AUTO_FREE char *real = path_resolve(path, &links, err);
+
+	if (!real)
+		return -1;
+	STRV_EACH(link, &links)
+		lock_name(plan, link, what);
+	lock_name(plan, real, what);
+	return 0;
+}
+
+static int lock_all(struct plan *plan, const struct strv *paths, const char *what,
+		    struct error *err)
+{
+	STRV_EACH(path, paths)
+		if (lock(plan, path, what, err) < 0)
+			return -1;
+	return 0;
+}
+
+/* git saves its config by renaming over it, which a read-only mount would break half way. */
+static void redirect_config(struct plan *plan, const char *config)
+{
+	AUTO_FREE char *real = path_real(config);
+	struct path_rule *rule = (struct path_rule *)paths_governing(plan, real);
+
+	if (plan->platform != PLATFORM_LINUX || !rule->locked || !path_same(rule->path, real) ||
+	    !file_exists(real))
+		return;
+	rule->kind = PATH_CONFIG;
+	mem_replace(&rule->copy, xasprintf("%s/%zu", plan->copies_dir, plan->rule_count));
+}
+
+static int lock_config(struct plan *plan, const char *dir, const char *name, struct error *err)
+{
+	AUTO_FREE char *config = path_join(dir, name);
+
+	/* On Linux one that appears is judged by what it holds: `git sparse-checkout` makes one. */
+	if (plan->platform == PLATFORM_LINUX && !strcmp(name, "config.worktree") &&
+	    !file_exists(config))
+		return 0;
+	size_t before = plan->rule_count;
+	if (lock(plan, config, "locked git config", err) < 0)
+		return -1;
+	if (plan->rule_count > before)
+		redirect_config(plan, config);
+	return 0;
+}
+
+static int lock_git_dir(struct plan *plan, const char *dir, struct error *err)
+{
+	AUTO_FREE char *commondir = path_join(dir, "commondir");
+	AUTO_FREE char *gitdir = path_join(dir, "gitdir");
+	AUTO_FREE char *hooks = path_join(dir, "hooks");
+
+	strv_add(&plan->git_dirs, dir);
+	if (lock_config(plan, dir, "config.worktree", err) < 0 ||
+	    lock(plan, commondir, "locked git directory link", err) < 0)
+		return -1;
+	if (file_exists(commondir))
+		return lock(plan, gitdir, "locked git directory link", err);
+	/* A mount needs something to stand on. */
+	if (!file_exists(hooks))
+		strv_add(&plan->directories, hooks);
+	return lock_config(plan, dir, "config", err) < 0
+		       ? -1
+		       : lock(plan, hooks, "locked git hooks", err);
+}
+
+static void list_includes(struct strv *files, const struct repo *repo, const struct strv *git_dirs)
+{
+	strv_add_all(files, strv_items(&repo->config_files));
+	STRV_EACH(dir, git_dirs) {
+		AUTO_FREE char *config = path_join(dir, "config");
+		AUTO_FREE char *per_worktree = path_join(dir, "config.worktree");
+
+		if (!path_same(dir, repo->common_dir))
+			scopes_list_includes(files, config, repo->home);
+		if (!path_same(dir, repo->git_dir))
+			scopes_list_includes(files, per_worktree, repo->home);
+	}
+	for (size_t i = files->len; i-- > 0;)
+		if (!strcmp(path_base(files->items[i]), "config.worktree") &&
+		    !file_exists(files->items[i]))
+			strv_remove(files, i);
+}
+
+static int lock_git(struct plan *plan, const struct repo *repo, const struct gitdirs *dirs,
+		    struct error *err)
+{
+	AUTO_STRV struct strv includes = { 0 };
+
+	STRV_EACH(other, &dirs->others) {
+		if (strv_has(&dirs->own, other))
+			continue;
+		plan->other_worktrees = true;
+		lock_name(plan, other, "another worktree's git directory");
+	}
+	STRV_EACH(dir, &dirs->own)
+		if (paths_governing(plan, dir)->access == ACCESS_WRITE &&
+		    lock_git_dir(plan, dir, err) < 0)
+			return -1;
+	STRV_EACH(pointer, &dirs->pointers)
+		lock_name(plan, pointer, "locked .git entry");
+	list_includes(&includes, repo, &dirs->own);
+	return lock_all(plan, &includes, "locked git config", err);
+}
+
+/* Each may be a link into the worktree, when that is the user's dotfiles. */
+static int lock_own_config(struct plan *plan, const struct project *project, struct error *err)
+{
+	AUTO_FREE char *presets = path_join(project->state.config_dir, "presets");
+	AUTO_STRV struct strv paths = { 0 };
+
+	dir_list(&paths, presets);
+	dir_list(&paths, project->state.config_dir);
+	dir_list(&paths, SYSTEM_CONFIG_DIR);
+	strv_add(&paths, project->state.config_dir);
+	strv_add(&paths, SYSTEM_CONFIG_DIR);
+	if (!file_exists(project->state.config_dir) &&
+	    paths_governing(plan, project->repo.home)->access == ACCESS_WRITE)
+		strv_take(&plan->directories, path_real(project->state.config_dir));
+	return lock_all(plan, &paths, "projbox's own configuration", err);
+}
+
+int locks_add(struct plan *plan, const struct project *project, struct error *err)
+{
+	AUTO_GITDIRS struct gitdirs dirs = { 0 };
+
+	gitdirs_find(&dirs, &project->repo);
+	return lock_git(plan, &project->repo, &dirs, err) < 0 ? -1
+							      : lock_own_config(plan, project, err);
+}

@@ -1,0 +1,325 @@
+#include "policy/plan.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/glob.h"
+#include "base/path.h"
+#include "policy/locks.h"
+#include "policy/view.h"
+
+#define MAX_GLOB_MATCHES 10000
+
+struct builder {
+	struct plan *plan;
+	const struct project *project;
+	const struct policy *policy;
+	struct strv granted_links; /* every link on the way to something that a line grants */
+};
+
+static void make_writable(struct plan *plan, const char *path, const char *what)
+{
+	const struct path_rule *now = paths_governing(plan, path);
+
+	if (now->access != ACCESS_WRITE || now->kind == PATH_SCRATCH)
+		paths_set(plan, path, ACCESS_WRITE,
+			  (struct origin){ what, "built-in", LAYER_PRESET });
+}
+
+static void add_own_dir(struct plan *plan, const char *path, enum access access, const char *what)
+{
+	paths_set(plan, path, access, (struct origin){ what, "built-in", LAYER_PRESET });
+	strv_add(&plan->directories, path);
+}
+
+/* A repository may not ask for the home, or for anything that the presets hide. */
+static int check_repo_write(const struct plan *plan, const struct setting *setting,
+			    const char *path, struct error *err)
+{
+	const struct path_rule *covered = paths_governing(plan, path);
+
+	if (covered->access != ACCESS_HIDDEN || path_same(covered->path, plan->home))
+		covered = NULL;
+	for (size_t i = 0; !covered && i < plan->rule_count; i++)
+		if (plan->rules[i].access == ACCESS_HIDDEN && path_below(plan->rules[i].path, path))
+			covered = &plan->rules[i];
+	if (path_below(path, plan->root) || (!covered && !path_below(plan->home, path)))
+		return 0;
+	error_set(err,
+		  "%s: 'write = %s' covers %s, so it is for the user to set, not for a repository",
+		  setting->source, setting->value,
+		  path_below(plan->home, path) ? "the home" : covered->path);
+	return error_hint(
+		err, "name a narrower directory, or move the line to ~/.config/projbox/config.ini");
+}
+
+static int check_repo_writes(const struct builder *builder, struct error *err)
+{
+	SETTINGS_EACH(setting, &builder->policy->proposal, KEY_WRITE) {
+		AUTO_FREE char *path = project_path(builder->project, setting->value);
+		AUTO_FREE char *real = path_real(path);
+
+		if (check_repo_write(builder->plan, setting, real, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+static int grant(struct builder *builder, const struct setting *setting, enum access access,
+		 struct error *err)
+{
+	const struct state *state = &builder->project->state;
+	struct plan *plan = builder->plan;
+	AUTO_STRV struct strv links = { 0 };
+	AUTO_FREE char *path = project_path(builder->project, setting->value);
+	AUTO_FREE char *real = path_resolve(path, &links, err);
+	AUTO_FREE char *text = setting_text(setting);
+	struct origin origin = { text, setting->source, setting->layer };
+
+	if (!real)
+		return error_at(err, setting->source);
+	if (!strcmp(real, "/") || path_below(real, state->root) || path_below(real, "/proc") ||
+	    path_below(real, "/sys") ||
+	    (path_below(real, "/dev") && setting->key != KEY_DEVICE &&
+	     !path_below(real, "/dev/shm"))) {
+		error_set(err, "%s: '%s' would undo the sandbox", setting->source, text);
+		return error_hint(err, "name a narrower path; devices take the key 'device'");
+	}
+	strv_add_all(&builder->granted_links, strv_items(&links));
+	view_show_links(plan, &links, origin);
+	if (setting->key == KEY_SOCKET)
+		strv_add(&plan->sockets, real);
+	if (setting->key == KEY_DEVICE) {
+		strv_add(&plan->devices, real);
+		return 0;
+	}
+	const struct path_rule *now = paths_governing(plan, real);
+	if (now->access < access || now->kind == PATH_SCRATCH)
+		paths_set(plan, real, access, origin);
+	if (setting->key == KEY_WRITE && !file_exists(real) && !path_below(real, plan->root))
+		strv_add(&plan->directories, real);
+	if (setting->key == KEY_REAL_STATE && !file_is_dir(real))
+		strv_add(&plan->prefixes, real);
+	return 0;
+}
+
+static int grant_all(struct builder *builder, enum key_id key, enum access access,
+		     struct error *err)
+{
+	SETTINGS_EACH(setting, &builder->policy->settings, key)
+		if (grant(builder, setting, access, err) < 0)
+			return -1;
+	return 0;
+}
+
+/* A link in a writable place would let the agent choose what the next launch grants. */
+static int check_granted_links(const struct builder *builder, struct error *err)
+{
+	STRV_EACH(link, &builder->granted_links) {
+		const struct path_rule *rule = paths_governing(builder->plan, link);
+
+		if (rule->access != ACCESS_WRITE && !path_below(link, builder->plan->root))
+			continue;
+		error_set(
+			err,
+			"a granted path leads through the link %s, which the agent could redirect",
+			link);
+		return error_hint(err, "name the real path in the 'write' or 'read' line");
+	}
+	return 0;
+}
+
+static void add_worktree_and_state(struct plan *plan, const struct project *project,
+				   const struct policy *policy)
+{
+	const struct origin own = { "projbox's own state", "built-in", LAYER_PRESET };
+
+	make_writable(plan, project->repo.root, "the worktree");
+	make_writable(plan, project->repo.common_dir, "the git directory");
+	paths_limit(plan, project->state.root, ACCESS_HIDDEN, own);
+	paths_limit(plan, project->state.cache_root, ACCESS_HIDDEN, own);
+	add_own_dir(plan, project->state.cache, ACCESS_WRITE, "the project's caches");
+	add_own_dir(plan, plan->shared_dir, ACCESS_READ, "files made for the run");
+	if (plan->platform == PLATFORM_LINUX)
+		add_own_dir(plan, plan->copies_dir, ACCESS_WRITE, "private git config");
+	if (project->agent && settings_is(&policy->settings, KEY_STATE, "project"))
+		add_own_dir(plan, project->agent_state, ACCESS_WRITE, "the agent's private state");
+}
+
+static void limit(struct plan *plan, const char *path, enum access access, struct origin origin)
+{
+	AUTO_STRV struct strv links = { 0 };
+	struct error ignored;
+	AUTO_FREE char *real = path_resolve(path, &links, &ignored);
+
+	/* Were a link replaced, the next launch would protect something else. */
+	STRV_EACH(link, &links)
+		paths_limit(plan, link, ACCESS_READ, origin);
+	if (!real || !strcmp(real, "/"))
+		return;
+	paths_limit(plan, real, access, origin);
+	if (path_below(real, plan->root) && file_exists(real))
+		strv_add(&plan->restricted, real);
+}
+
+static int add_restriction(const struct builder *builder, const struct setting *setting,
+			   struct error *err)
+{
+	enum access access = setting->key == KEY_HIDE ? ACCESS_HIDDEN : ACCESS_READ;
+	AUTO_FREE char *text = setting_text(setting);
+	struct origin origin = { text, setting->source, setting->layer };
+	struct plan *plan = builder->plan;
+	AUTO_STRV struct strv matches = { 0 };
+	const char *glob = NULL;
+	AUTO_FREE char *fixed =
+		glob_has_magic(setting->value) ? glob_split(setting->value, &glob) : NULL;
+	AUTO_FREE char *path = project_path(builder->project, fixed ? fixed : setting->value);
+
+	if (!glob) {
+		if (setting->layer != LAYER_PRESET || access == ACCESS_READ)
+			limit(plan, path, access, origin);
+		return 0;
+	}
+	struct path_pattern pattern = {
+		path_real(path),	  xstrdup(glob), access, xstrdup(text),
+		xstrdup(setting->source), setting->layer
+	};
+	*ARRAY_PUSH(plan->patterns, plan->pattern_count) = pattern;
+	if (plan->platform == PLATFORM_LINUX)
+		glob_expand(&matches, pattern.dir, glob);
+	/* Names such as app/[id]/ read as patterns, and are meant as they are written. */
+	mem_replace(&path, project_path(builder->project, setting->value));
+	if (file_exists(path))
+		strv_add(&matches, path);
+	if (matches.len > MAX_GLOB_MATCHES) {
+		error_set(err, "%s: '%s' matches over %d files", setting->source, text,
+			  MAX_GLOB_MATCHES);
+		return error_hint(err, "name the directories that hold them instead");
+	}
+	STRV_EACH(match, &matches)
+		limit(plan, match, access, origin);
+	return 0;
+}
+
+static int add_restrictions(const struct builder *builder, struct error *err)
+{
+	SETTINGS_EACH(setting, &builder->policy->settings, KEY_ANY)
+		if ((setting->key == KEY_HIDE || setting->key == KEY_READONLY) &&
+		    add_restriction(builder, setting, err) < 0)
+			return -1;
+	struct path_verdict cwd = paths_decide(builder->plan, builder->plan->cwd);
+	if (cwd.access != ACCESS_HIDDEN)
+		return 0;
+	error_set(err, "%s: '%s' hides the working directory", cwd.origin.source, cwd.origin.rule);
+	return error_hint(err, "start projbox from another directory, or narrow that line");
+}
+
+static char *darwin_dir(bool cache)
+{
+#ifdef _CS_DARWIN_USER_TEMP_DIR
+	char path[1024];
+
+	if (confstr(cache ? _CS_DARWIN_USER_CACHE_DIR : _CS_DARWIN_USER_TEMP_DIR, path,
+		    sizeof(path)))
+		return path_real(path);
+#endif
+	(void)cache;
+	return NULL;
+}
+
+/* The temporary directory has a short path, because a socket's may be only 104 bytes long. */
+static void add_macos(struct plan *plan, const struct settings *settings,
+		      const struct policy *policy)
+{
+	AUTO_FREE char *temps = xasprintf("/private/tmp/projbox-%u", (unsigned)getuid());
+	AUTO_FREE char *keychains = path_join(plan->home, "Library/Keychains");
+
+	mem_replace(&plan->temp_dir, path_join(temps, plan->run_id));
+	paths_set(plan, temps, ACCESS_HIDDEN,
+		  (struct origin){ "other runs' temporary files", "built-in", LAYER_PRESET });
+	add_own_dir(plan, plan->temp_dir, ACCESS_WRITE, "private to the run");
+	plan->darwin_temp = darwin_dir(false);
+	plan->darwin_cache = darwin_dir(true);
+	plan->loopback_open = settings_is(settings, KEY_LOOPBACK, "open");
+	plan->trustd = settings_is(settings, KEY_TRUSTD, "yes");
+	plan->keychain = settings_is(settings, KEY_KEYCHAIN, "yes");
+	if (plan->keychain)
+		make_writable(plan, keychains, "keychain = yes");
+	plan->local_port_count = policy_local_ports(&policy->allow, plan->local_ports, 0);
+}
+
+/* Each step may override the one before, so that the user's restrictions have the last word. */
+static int build(struct builder *builder, struct error *err)
+{
+	const struct policy *policy = builder->policy;
+	struct plan *plan = builder->plan;
+
+	view_add_base(plan, builder->project, policy);
+	view_add_hides(plan, builder->project, policy);
+	if (check_repo_writes(builder, err) < 0 ||
+	    grant_all(builder, KEY_READ, ACCESS_READ, err) < 0 ||
+	    grant_all(builder, KEY_SOCKET, ACCESS_READ, err) < 0 ||
+	    grant_all(builder, KEY_DEVICE, ACCESS_WRITE, err) < 0 ||
+	    grant_all(builder, KEY_WRITE, ACCESS_WRITE, err) < 0)
+		return -1;
+	if (settings_is(&policy->settings, KEY_STATE, "host") &&
+	    grant_all(builder, KEY_REAL_STATE, ACCESS_WRITE, err) < 0)
+		return -1;
+	add_worktree_and_state(plan, builder->project, policy);
+	if (plan->platform == PLATFORM_MACOS)
+		add_macos(plan, &policy->settings, policy);
+	if (check_granted_links(builder, err) < 0 || locks_add(plan, builder->project, err) < 0)
+		return -1;
+	return add_restrictions(builder, err);
+}
+
+int plan_build(struct plan *plan, const struct project *project, const struct policy *policy,
+	       enum platform platform, const char *run_id, struct error *err)
+{
+	struct builder builder = { .plan = plan, .project = project, .policy = policy };
+
+	*plan = (struct plan){
+		.platform = platform,
+		.home = xstrdup(project->repo.home),
+		.root = xstrdup(project->repo.root),
+		.cwd = xstrdup(project->repo.cwd),
+		.run_id = xstrdup(run_id),
+		.run_dir = xasprintf("%s/runs/%s", project->state.dir, run_id),
+		.temp_dir = xstrdup("/tmp"),
+	};
+	plan->shared_dir = path_join(plan->run_dir, "shared");
+	plan->copies_dir = path_join(plan->run_dir, "git");
+	int result = build(&builder, err);
+	strv_release(&builder.granted_links);
+	return result;
+}
+
+void plan_release(struct plan *plan)
+{
+	char *texts[] = { plan->home,	     plan->root,	plan->cwd,	  plan->run_id,
+			  plan->run_dir,     plan->shared_dir,	plan->copies_dir, plan->temp_dir,
+			  plan->darwin_temp, plan->darwin_cache };
+	struct strv *lists[] = { &plan->sockets,     &plan->devices,	&plan->git_dirs,
+				 &plan->directories, &plan->restricted, &plan->prefixes };
+
+	for (size_t i = 0; i < plan->rule_count; i++) {
+		free(plan->rules[i].path);
+		free(plan->rules[i].copy);
+		free(plan->rules[i].rule);
+		free(plan->rules[i].source);
+	}
+	for (size_t i = 0; i < plan->pattern_count; i++) {
+		free(plan->patterns[i].dir);
+		free(plan->patterns[i].glob);
+		free(plan->patterns[i].rule);
+		free(plan->patterns[i].source);
+	}
+	for (size_t i = 0; i < ARRAY_LEN(texts); i++)
+		free(texts[i]);
+	for (size_t i = 0; i < ARRAY_LEN(lists); i++)
+		strv_release(lists[i]);
+	free(plan->rules);
+	free(plan->patterns);
+	*plan = (struct plan){ 0 };
+}

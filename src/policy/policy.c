@@ -1,0 +1,269 @@
+#include "policy/policy.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "policy/parse.h"
+#include "policy/request.h"
+#include "policy/seed.h"
+
+#define CLIENT_ID_VARIABLE "LAUNCHDARKLY_CLIENT_ID"
+
+/*
+ * Every toolchain's caches and hidden files apply everywhere, since `npx` is run in projects of
+ * any language; only its hosts wait for a marker. Every agent's files are hidden and watched.
+ */
+static bool preset_line_applies(const struct preset *preset, const struct project *project,
+				enum key_id key)
+{
+	if (key == KEY_KIND || preset_is(preset, "part") || preset_is(preset, "forge"))
+		return false;
+	if (preset_is(preset, "toolchain"))
+		return key != KEY_ALLOW;
+	return !preset_is(preset, "agent") || preset == project->agent || key == KEY_WATCH ||
+	       key == KEY_HIDE;
+}
+
+static void add_presets(struct settings *list, const struct project *project)
+{
+	for (size_t i = 0; i < project->presets.len; i++) {
+		const struct preset *preset = &project->presets.items[i];
+
+		if (preset != project->agent)
+			SETTINGS_EACH(setting, &preset->settings, KEY_ANY)
+				if (preset_line_applies(preset, project, setting->key))
+					settings_copy(list, setting);
+	}
+	if (project->agent)
+		settings_copy_all(list, &project->agent->settings);
+}
+
+static int add_users_file(struct settings *list, const struct project *project, const char *path,
+			  enum layer layer, struct error *err)
+{
+	AUTO_FREE char *name = path_pretty(path, project->repo.home);
+
+	return parse_policy_file(list, path, name, layer, err);
+}
+
+static int add_repository(struct policy *policy, const struct project *project, struct error *err)
+{
+	AUTO_SETTINGS struct settings approval = { 0 };
+
+	if (trust_read_proposal(&policy->proposal, project, err) < 0 ||
+	    trust_read_approval(&approval, project, err) < 0)
+		return -1;
+	/* --trust lends grants for one run; it never lifts a restriction that was approved. */
+	SETTINGS_EACH(setting, &project->trusted, KEY_ANY)
+		settings_copy(&approval, setting)->layer = LAYER_APPROVAL;
+	trust_weigh(&policy->settings, &policy->waiting, &policy->proposal, &approval);
+	return 0;
+}
+
+static bool is_launchdarkly(const struct setting *setting)
+{
+	return setting->key >= KEY_LD_CLIENT_ID && setting->key <= KEY_LD_EVENTS;
+}
+
+/*
+ * A system file that names an environment owns the whole section, since another `url` or `flag`
+ * would switch its rules off. One that does not is final for the keys that it has.
+ */
+static int settle_launchdarkly(struct settings *list, struct error *err)
+{
+	AUTO_SETTINGS struct settings system = { 0 };
+	const char *from_env = env_value(CLIENT_ID_VARIABLE);
+	size_t kept = 0;
+
+	SETTINGS_EACH(setting, list, KEY_ANY)
+		if (is_launchdarkly(setting) && setting->layer == LAYER_SYSTEM)
+			settings_copy(&system, setting);
+	bool owned = settings_last(&system, KEY_LD_CLIENT_ID) != NULL;
+	for (size_t i = 0; i < list->len; i++) {
+		struct setting *setting = &list->items[i];
+
+		if (is_launchdarkly(setting) && setting->layer != LAYER_SYSTEM &&
+		    (owned || settings_last(&system, setting->key))) {
+			free(setting->value);
+			free(setting->source);
+		} else {
+			list->items[kept++] = *setting;
+		}
+	}
+	list->len = kept;
+	if (from_env && !settings_last(list, KEY_LD_CLIENT_ID) &&
+	    settings_add(list, KEY_LD_CLIENT_ID, from_env, "$" CLIENT_ID_VARIABLE, LAYER_OPTIONS,
+			 err) < 0)
+		return error_at(err, "$" CLIENT_ID_VARIABLE);
+	return 0;
+}
+
+static int add_rule(struct ruleset *set, const char *pattern, const struct setting *setting,
+		    struct error *err)
+{
+	AUTO_FREE char *text = setting_text(setting);
+
+	return ruleset_add(set, pattern, text, setting->source, setting->layer, err);
+}
+
+static int index_download(struct policy *policy, const struct setting *setting, struct error *err)
+{
+	if (strcmp(setting->value, "registries") != 0)
+		return add_rule(&policy->download, setting->value, setting, err);
+	SETTINGS_EACH(host, &policy->settings, KEY_ALLOW)
+		if (host->is_registry && add_rule(&policy->download, host->value, setting, err) < 0)
+			return -1;
+	return 0;
+}
+
+static int index_setting(struct policy *policy, const struct setting *setting, struct error *err)
+{
+	AUTO_FREE char *local =
+		setting->key == KEY_LOCAL ? xasprintf("localhost:%s", setting->value) : NULL;
+
+	switch (setting->key) {
+	case KEY_ALLOW:
+	case KEY_LOCAL:
+		return add_rule(&policy->allow, local ? local : setting->value, setting, err);
+	case KEY_DENY:
+		return add_rule(&policy->deny, setting->value, setting, err);
+	case KEY_INSPECT:
+		if (add_rule(&policy->scanned, setting->value, setting, err) < 0)
+			return -1;
+		return add_rule(&policy->inspected, setting->value, setting, err);
+	case KEY_CREDENTIAL:
+		return add_rule(&policy->inspected, strchr(setting->value, '=') + 1, setting, err);
+	case KEY_DOWNLOAD:
+		return index_download(policy, setting, err);
+	case KEY_ROUTE:
+		return request_add_route(policy, setting, err);
+	default:
+		return 0;
+	}
+}
+
+/* The policy's rulesets, for what is done to each of them. */
+#define RULESETS(policy)                                                                           \
+	{                                                                                          \
+		&(policy)->allow, &(policy)->deny, &(policy)->inspected, &(policy)->scanned,       \
+			&(policy)->download, &(policy)->routed                                     \
+	}
+
+int policy_index(struct policy *policy, struct error *err)
+{
+	struct ruleset *sets[] = RULESETS(policy);
+
+	SETTINGS_EACH(setting, &policy->settings, KEY_ANY)
+		if (index_setting(policy, setting, err) < 0)
+			return error_at(err, setting->source);
+	for (size_t i = 0; i < ARRAY_LEN(sets); i++) {
+		sets[i]->reach = REACH_INSPECT;
+		ruleset_index(sets[i]);
+	}
+	policy->allow.reach = REACH_ALLOW;
+	policy->deny.reach = REACH_DENY;
+	return 0;
+}
+
+static int load(struct policy *policy, const struct project *project, struct error *err)
+{
+	AUTO_FREE char *users = path_join(project->state.config_dir, "config.ini");
+	struct settings *list = &policy->settings;
+
+	add_presets(list, project);
+	if (add_users_file(list, project, SYSTEM_CONFIG_DIR "/config.ini", LAYER_SYSTEM, err) < 0 ||
+	    add_users_file(list, project, users, LAYER_USER, err) < 0 ||
+	    add_repository(policy, project, err) < 0 ||
+	    add_users_file(list, project, project->rules_file, LAYER_RULES, err) < 0)
+		return -1;
+	settings_copy_all(list, &project->options->settings);
+	if (settle_launchdarkly(list, err) < 0 || seed_policy(policy, project, err) < 0)
+		return -1;
+	return policy_index(policy, err);
+}
+
+struct policy *policy_load(const struct project *project, struct error *err)
+{
+	struct policy *policy = xcalloc(1, sizeof(*policy));
+
+	if (load(policy, project, err) < 0)
+		policy_release(&policy);
+	return policy;
+}
+
+void policy_free(struct policy *policy)
+{
+	if (!policy)
+		return;
+	struct ruleset *sets[] = RULESETS(policy);
+	for (size_t i = 0; i < ARRAY_LEN(sets); i++)
+		ruleset_release(sets[i]);
+	for (size_t i = 0; i < policy->route_count; i++) {
+		free(policy->routes[i].method);
+		free(policy->routes[i].path);
+		ruleset_release(&policy->routes[i].host);
+	}
+	for (size_t i = 0; i < policy->lent_count; i++) {
+		free(policy->lent[i].name);
+		free(policy->lent[i].source);
+		url_release(&policy->lent[i].url);
+	}
+	settings_release(&policy->settings);
+	settings_release(&policy->proposal);
+	settings_release(&policy->waiting.added);
+	settings_release(&policy->waiting.removed);
+	free(policy->routes);
+	free(policy->lent);
+	free(policy);
+}
+
+void policy_release(struct policy **policy)
+{
+	policy_free(*policy);
+	*policy = NULL;
+}
+
+bool policy_is_waiting(const struct policy *policy)
+{
+	return policy->waiting.added.len || policy->waiting.removed.len;
+}
+
+bool policy_publishes(const struct policy *policy, int port)
+{
+	const struct settings *list = &policy->settings;
+	AUTO_FREE char *number = xasprintf("%d", port);
+
+	return !settings_find(list, KEY_PUBLISH, "none") &&
+	       (!settings_last(list, KEY_PUBLISH) || settings_find(list, KEY_PUBLISH, "auto") ||
+		settings_find(list, KEY_PUBLISH, number));
+}
+
+static size_t add_port(int ports[POLICY_MAX_LOCAL_PORTS], size_t count, int port)
+{
+	for (size_t i = 0; i < count; i++)
+		if (ports[i] == port)
+			return count;
+	if (count < POLICY_MAX_LOCAL_PORTS)
+		ports[count++] = port;
+	return count;
+}
+
+size_t policy_local_ports(const struct ruleset *allow, int ports[POLICY_MAX_LOCAL_PORTS],
+			  size_t count)
+{
+	for (size_t i = 0; i < allow->len; i++) {
+		const struct pattern *pattern = &allow->rules[i].pattern;
+		bool local = pattern->kind == PATTERN_ADDRESSES
+				     ? address_classify(&pattern->start, NULL) == ADDRESS_LOOPBACK
+				     : pattern->kind == PATTERN_NAME &&
+					       !strcmp(pattern->name, "localhost");
+
+		if (local && pattern->port == PORT_UNSTATED)
+			count = add_port(ports, add_port(ports, count, 443), 80);
+		else if (local && pattern->port != PORT_ANY)
+			count = add_port(ports, count, pattern->port);
+	}
+	return count;
+}

@@ -1,0 +1,116 @@
+#include "policy/project.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/program.h"
+#include "base/text.h"
+#include "policy/trust.h"
+
+static int choose_agent(struct project *project, struct error *err)
+{
+	const struct options *options = project->options;
+
+	if (options->agent) {
+		project->agent = presets_named(&project->presets, "agent", options->agent, err);
+		if (!project->agent)
+			return error_at(err, "--agent");
+	} else if (options->command && options->command[0]) {
+		project->agent = presets_for_command(&project->presets, options->command[0]);
+	}
+	if (project->agent)
+		project->agent_state =
+			xasprintf("%s/agents/%s", project->state.dir, project->agent->name);
+	return 0;
+}
+
+int project_open(struct project *project, const struct options *options, struct error *err)
+{
+	const struct repo *repo = &project->repo;
+
+	*project = (struct project){ .options = options };
+	if (repo_open(&project->repo, err) < 0 || state_open(&project->state, repo, err) < 0)
+		return -1;
+	AUTO_FREE char *user_presets = path_join(project->state.config_dir, "presets");
+	if (presets_load(&project->presets, user_presets, err) < 0 ||
+	    choose_agent(project, err) < 0)
+		return -1;
+	AUTO_FREE char *dir = xstrdup(repo->cwd);
+	for (; path_below(dir, repo->root); mem_replace(&dir, path_parent(dir)))
+		presets_detect(&project->presets, dir);
+
+	project->policy_file = path_join(repo->root, POLICY_FILE);
+	project->rules_file = path_join(project->state.dir, "rules.ini");
+	project->nested = state_was_writable(&project->state, repo->common_dir);
+	strv_add(&project->untrusted, repo->root);
+	strv_add(&project->untrusted, project->state.root);
+	strv_add(&project->untrusted, project->state.cache_root);
+	project_distrust(project, repo->common_dir);
+	return options->trust ? trust_read_proposal(&project->trusted, project, err) : 0;
+}
+
+void project_release(struct project *project)
+{
+	repo_release(&project->repo);
+	state_release(&project->state);
+	presets_release(&project->presets);
+	free(project->agent_state);
+	free(project->policy_file);
+	free(project->rules_file);
+	strv_release(&project->untrusted);
+	strv_release(&project->tool_env);
+	settings_release(&project->trusted);
+	*project = (struct project){ 0 };
+}
+
+void project_distrust(struct project *project, const char *dir)
+{
+	if (project->tool_env.len && path_below_any(dir, &project->untrusted))
+		return;
+	strv_add(&project->untrusted, dir);
+	strv_release(&project->tool_env);
+	program_environment(&project->tool_env, &project->untrusted);
+}
+
+void project_policy_files(const struct project *project, struct strv *paths)
+{
+	strv_add(paths, SYSTEM_CONFIG_DIR "/config.ini");
+	strv_take(paths, path_join(project->state.config_dir, "config.ini"));
+	strv_add(paths, project->policy_file);
+	strv_take(paths, trust_approval_path(project));
+	strv_add(paths, project->rules_file);
+}
+
+char *project_expand(const struct project *project, const char *text)
+{
+	const struct {
+		const char *name, *value;
+	} variables[] = {
+		{ "${STATE}", project->agent_state ? project->agent_state : project->state.cache },
+		{ "${CACHE}", project->state.cache },
+		{ "${WORKTREE}", project->repo.root },
+		{ "${HOME}", project->repo.home },
+	};
+	struct buf out = { 0 };
+
+	while (*text) {
+		size_t i = *text == '$' ? 0 : ARRAY_LEN(variables);
+
+		while (i < ARRAY_LEN(variables) && !text_after(text, variables[i].name))
+			i++;
+		if (i == ARRAY_LEN(variables)) {
+			buf_addc(&out, *text++);
+			continue;
+		}
+		buf_adds(&out, variables[i].value);
+		text += strlen(variables[i].name);
+	}
+	return buf_detach(&out);
+}
+
+char *project_path(const struct project *project, const char *text)
+{
+	AUTO_FREE char *expanded = project_expand(project, text);
+
+	return path_expand(expanded, project->repo.home, project->repo.root);
+}

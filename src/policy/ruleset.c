@@ -1,0 +1,118 @@
+#include "policy/ruleset.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+int ruleset_add(struct ruleset *set, const char *pattern, const char *text, const char *source,
+		int layer, struct error *err)
+{
+	struct host_rule rule = { .layer = layer, .order = set->len };
+
+	if (pattern_parse(&rule.pattern, pattern, err) < 0)
+		return -1;
+	if (rule.pattern.kind == PATTERN_ADDRESSES)
+		set->has_prefix[rule.pattern.bits] = true;
+	rule.text = xstrdup(text);
+	rule.source = xstrdup(source);
+	*ARRAY_PUSH(set->rules, set->len) = rule;
+	return 0;
+}
+
+static int compare_hosts(const struct pattern *a, const struct pattern *b)
+{
+	if (a->kind != b->kind)
+		return (int)a->kind - (int)b->kind;
+	if (a->name && b->name)
+		return strcmp(a->name, b->name);
+	return a->bits != b->bits ? a->bits - b->bits
+				  : memcmp(&a->start, &b->start, sizeof(a->start));
+}
+
+static int compare_rules(const void *left, const void *right)
+{
+	const struct host_rule *a = left, *b = right;
+	int order = compare_hosts(&a->pattern, &b->pattern);
+
+	return order ? order : (a->order > b->order) - (a->order < b->order);
+}
+
+void ruleset_index(struct ruleset *set)
+{
+	if (set->len)
+		qsort(set->rules, set->len, sizeof(*set->rules), compare_rules);
+}
+
+void ruleset_release(struct ruleset *set)
+{
+	for (size_t i = 0; i < set->len; i++) {
+		pattern_release(&set->rules[i].pattern);
+		free(set->rules[i].text);
+		free(set->rules[i].source);
+	}
+	free(set->rules);
+	*set = (struct ruleset){ .reach = set->reach };
+}
+
+static bool covers_port(enum reach reach, int stated, int port)
+{
+	if (stated == PORT_UNSTATED)
+		return reach != REACH_ALLOW || port == 443 || port == 80;
+	return stated == PORT_ANY || stated == port;
+}
+
+static const struct host_rule *find(const struct ruleset *set, const struct pattern *wanted)
+{
+	size_t low = 0, high = set->len;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (compare_hosts(&set->rules[middle].pattern, wanted) < 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	for (; low < set->len && !compare_hosts(&set->rules[low].pattern, wanted); low++)
+		if (covers_port(set->reach, set->rules[low].pattern.port, wanted->port))
+			return &set->rules[low];
+	return NULL;
+}
+
+static const struct host_rule *find_name(const struct ruleset *set, enum pattern_kind kind,
+					 const char *name, int port)
+{
+	return find(set, &(struct pattern){ .kind = kind, .name = (char *)name, .port = port });
+}
+
+const struct host_rule *ruleset_match_address(const struct ruleset *set,
+					      const struct address *address, int port)
+{
+	const struct host_rule *rule = NULL;
+
+	for (int bits = 128; !rule && bits >= 0; bits--)
+		if (set->has_prefix[bits])
+			rule = find(set, &(struct pattern){ .kind = PATTERN_ADDRESSES,
+							    .start = address_masked(address, bits),
+							    .bits = bits,
+							    .port = port });
+	return rule;
+}
+
+const struct host_rule *ruleset_match(const struct ruleset *set, const struct target *target)
+{
+	const struct host_rule *rule;
+	int port = target->port;
+
+	if (target->is_address) {
+		rule = ruleset_match_address(set, &target->address, port);
+		return rule || set->reach == REACH_ALLOW ? rule
+							 : find_name(set, PATTERN_ANY, NULL, port);
+	}
+	rule = find_name(set, PATTERN_NAME, target->host, port);
+	for (const char *dot = target->host; !rule && (dot = strchr(dot, '.'));) {
+		rule = find_name(set, PATTERN_SUBDOMAINS, ++dot, port);
+		if (!rule && set->reach == REACH_DENY)
+			rule = find_name(set, PATTERN_NAME, dot, port);
+	}
+	return rule ? rule : find_name(set, PATTERN_ANY, NULL, port);
+}

@@ -1,0 +1,146 @@
+#include "policy/urls.h"
+
+#include <string.h>
+
+#include "base/program.h"
+#include "base/text.h"
+#include "policy/answers.h"
+#include "policy/host.h"
+
+#define MAX_HOSTS 64
+
+/* Adds the host of each http or https URL in text. True if there was one. */
+static bool add_urls(struct settings *hosts, const char *text, const char *source, enum layer layer)
+{
+	bool found = false;
+
+	for (const char *at = text; hosts->len < MAX_HOSTS && (at = strstr(at, "http")); at++) {
+		if (!text_after(at, "http://") && !text_after(at, "https://"))
+			continue;
+		AUTO_FREE char *word = xstrndup(at, strcspn(at, " \t\r\n\"'<>,|)"));
+		AUTO_URL struct url url = { 0 };
+		struct target target;
+		struct error ignored;
+
+		at += strlen(word) - 1;
+		if (!url_parse(&url, word) ||
+		    target_set(&target, url.host, strlen(url.host), url.port, &ignored) < 0)
+			continue;
+		AUTO_FREE char *pattern = target_as_pattern(&target);
+		if (!settings_find(hosts, KEY_ALLOW, pattern))
+			settings_add(hosts, KEY_ALLOW, pattern, source, layer, &ignored);
+		found = true;
+	}
+	return found;
+}
+
+/*
+ * A selector is a word that the line must hold, `*` for every line, or FROM..TO for the lines
+ * from one word to another. True if a line started with the word, as a tool's main setting does.
+ */
+static bool scan_file(struct settings *hosts, const struct buf *text, const char *selector,
+		      const char *name, enum layer layer)
+{
+	const char *dots = strstr(selector, "..");
+	AUTO_FREE char *word =
+		xstrndup(selector, dots ? (size_t)(dots - selector) : strlen(selector));
+	bool inside = false, settled = false;
+	int number = 0;
+
+	for (const char *at = buf_str(text); *at;) {
+		size_t len = strcspn(at, "\n");
+		AUTO_FREE char *line = text_trim(xstrndup(at, len));
+
+		at += len + (at[len] == '\n');
+		number++;
+		if (*line == '#' || *line == ';' || text_after(line, "//") ||
+		    text_after(line, "<!--"))
+			continue;
+		inside = inside || !strcmp(word, "*") || strstr(line, word);
+		if (inside) {
+			AUTO_FREE char *source = xasprintf("%s:%d", name, number);
+
+			settled |= add_urls(hosts, line, source, layer) && text_after(line, word);
+		}
+		inside = inside && dots && !strstr(line, dots + 2);
+	}
+	return settled;
+}
+
+static bool is_users_file(const char *path)
+{
+	return *path == '~' || *path == '/';
+}
+
+/* Scans the url_file entries that are the user's, or those that are the checkout's. */
+static bool scan_files(struct settings *hosts, const struct project *project,
+		       const struct preset *preset, bool users, struct strv *paths)
+{
+	bool settled = false;
+
+	SETTINGS_EACH(setting, &preset->settings, KEY_URL_FILE) {
+		AUTO_STRV struct strv words = { 0 };
+		AUTO_BUF struct buf text = { 0 };
+		struct error ignored;
+
+		if (is_users_file(setting->value) != users)
+			continue;
+		strv_split(&words, setting->value, " \t");
+		AUTO_FREE char *path = project_path(project, words.items[0]);
+		strv_add(paths, path);
+		if (!file_exists(path))
+			continue;
+		/* A dotfile may be a link into the very checkout that the agent works on. */
+		if (users)
+			mem_replace(&path, program_resolve_trusted(path, &project->untrusted));
+		if (!path || file_read_exact(&text, path, MIB, &ignored) < 0)
+			continue;
+		for (size_t i = 1; i < words.len; i++)
+			settled |= scan_file(hosts, &text, words.items[i], words.items[0],
+					     users ? LAYER_PRESET : LAYER_REPO);
+	}
+	return settled;
+}
+
+/* Asks the first of the preset's tools that is installed and answers. */
+static void ask_tool(struct settings *hosts, const struct project *project,
+		     const struct preset *preset, const struct strv *depends)
+{
+	SETTINGS_EACH(setting, &preset->settings, KEY_URL_COMMAND) {
+		AUTO_STRV struct strv argv = { 0 };
+
+		strv_split(&argv, setting->value, " \t");
+		char *tool = program_find(argv.items[0], &project->tool_env, &project->untrusted);
+		if (!tool)
+			continue;
+		mem_replace(&argv.items[0], tool);
+		AUTO_FREE char *answer = answers_get(project, &argv, depends);
+		if (add_urls(hosts, answer, setting->source, LAYER_PRESET))
+			return;
+	}
+}
+
+void urls_from_user(struct settings *hosts, const struct project *project,
+		    const struct preset *preset, bool read_files)
+{
+	AUTO_STRV struct strv files = { 0 };
+	bool settled = read_files && scan_files(hosts, project, preset, true, &files);
+
+	SETTINGS_EACH(setting, &preset->settings, KEY_URL_ENV) {
+		const char *value = env_value(setting->value);
+		AUTO_FREE char *source =
+			value ? xasprintf("%s, $%s", setting->source, setting->value) : NULL;
+
+		settled |= value && add_urls(hosts, value, source, LAYER_PRESET);
+	}
+	if (!settled)
+		ask_tool(hosts, project, preset, &files);
+}
+
+void urls_from_checkout(struct settings *hosts, const struct project *project,
+			const struct preset *preset)
+{
+	AUTO_STRV struct strv files = { 0 };
+
+	scan_files(hosts, project, preset, false, &files);
+}
