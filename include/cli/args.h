@@ -1,0 +1,21 @@
+#pragma once
+
+/* What the subcommands share. */
+
+#include "base/error.h"
+
+struct switch_option {
+	const char *name; /* "--json"; NULL ends a table */
+	bool *set;
+};
+
+/* Consumes leading switches, and a "--" after them. Returns the other words, or NULL. */
+char **args_switches(char **args, const struct switch_option *switches, const char *command,
+		     struct error *err);
+
+/* The same, for a command that takes no other words. */
+int args_only_switches(char **args, const struct switch_option *switches, const char *command,
+		       struct error *err);
+
+/* Fails inside a sandbox, where a command would have to change or read the user's own state. */
+int args_require_outside(const char *command, struct error *err);

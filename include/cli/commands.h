@@ -1,0 +1,17 @@
+#pragma once
+
+/* The subcommands. Each gets the words after its name, ending with NULL, and returns an exit
+ * status. */
+
+#include "policy/project.h"
+
+int command_allow(const struct options *options, char **args);
+int command_deny(const struct options *options, char **args);
+int command_doctor(const struct options *options, char **args);
+int command_hook(const struct options *options, char **args);
+int command_init(const struct options *options, char **args);
+int command_log(const struct options *options, char **args);
+int command_policy(const struct options *options, char **args);
+int command_profile(const struct options *options, char **args);
+int command_trust(const struct options *options, char **args);
+int command_why(const struct options *options, char **args);

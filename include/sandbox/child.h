@@ -1,0 +1,20 @@
+#pragma once
+
+/* What both back ends do in the process that becomes the command. */
+
+#include "policy/plan.h"
+
+/* Fails if standard input, output or error is a directory, which would be a way past the rules. */
+int child_check_streams(struct error *err);
+
+/* Blocks every signal, remembering the mask for child_restore(). Call it before forking. */
+void child_block_signals(void);
+
+/* Puts back the signal mask that projbox was started with. */
+void child_restore(void);
+
+/* In the parent, after the fork: unblocks signals and raises the descriptor limit. */
+void child_forked(void);
+
+/* Executes argv as a shell would, or says why not and exits with 126 or 127. */
+_Noreturn void child_exec(const struct strv *argv, const struct strv *env);

@@ -1,0 +1,76 @@
+#pragma once
+
+/*
+ * The contract of a back end. The Makefile links src/sandbox/linux/ or src/sandbox/macos/.
+ * Call, in order: sandbox_new, sandbox_start, sandbox_proxy_listeners, sandbox_go.
+ */
+
+#include <sys/types.h>
+#include <uv.h>
+
+#include "policy/plan.h"
+
+struct sandbox;
+
+extern const enum platform sandbox_platform;
+
+struct sandbox_events {
+	void (*stopped)(void *context); /* the command was suspended */
+	void (*ended)(void *context,
+		      int status); /* a wait status; nothing else of the run is left */
+	void *context;
+};
+
+/* Whether the kernel shows this process to be in a projbox sandbox. */
+bool sandbox_is_inside(void);
+
+/* Chooses the proxy's port. The plan must outlive the sandbox. */
+struct sandbox *sandbox_new(const struct plan *plan, struct error *err);
+int sandbox_proxy_port(const struct sandbox *sandbox);
+
+/*
+ * Forks, so the process must have no threads yet. The child sets up in the background, and holds
+ * the command back until sandbox_go(). The plan's directories must exist.
+ */
+int sandbox_start(struct sandbox *sandbox, const struct strv *argv, const struct strv *env,
+		  struct error *err);
+
+/* Listening sockets for the proxy's port on 127.0.0.1 and ::1, the caller's to close; -1 for none.
+ */
+int sandbox_proxy_listeners(struct sandbox *sandbox, int listeners[2], struct error *err);
+
+/*
+ * Lets the command run, once it is confined. If confinement failed, this fails and the command
+ * never runs. A command that cannot be executed says so itself, and ends with 126 or 127.
+ */
+int sandbox_go(struct sandbox *sandbox, uv_loop_t *loop, const struct sandbox_events *events,
+	       struct error *err);
+
+/* Sends a signal to the command. */
+void sandbox_signal(struct sandbox *sandbox, int number);
+
+/* Stops, continues or kills every process of the run. A stop holds by the time this returns. */
+void sandbox_signal_all(struct sandbox *sandbox, int number);
+
+/* Called a few times a second, for what the back end must keep up with. */
+void sandbox_tick(struct sandbox *sandbox);
+
+/* Kills whatever is left. The loop must run once more afterwards, to close the handles. */
+void sandbox_free(struct sandbox *sandbox);
+
+/* Where the sandbox has a network of its own, which is on Linux, these reach into it. */
+bool sandbox_has_own_network(void);
+
+/* A non-blocking TCP socket in the sandbox's network, or -1. */
+int sandbox_socket(struct sandbox *sandbox, int family);
+
+struct inside_listener {
+	struct address address; /* at which to reach it */
+	int port;
+};
+
+/* Stores up to max of the TCP listeners inside, and returns how many. */
+size_t sandbox_listeners(struct sandbox *sandbox, struct inside_listener *listeners, size_t max);
+
+/* Appends why the sandbox is weaker on this machine than it could be, a sentence each. */
+void sandbox_describe_gaps(struct strv *gaps);

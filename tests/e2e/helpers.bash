@@ -1,0 +1,106 @@
+# Shared by every suite. A test starts in $REPO, a fresh checkout in a scratch $HOME.
+# shellcheck disable=SC2154 # bats sets $status, $output and $stderr
+
+bats_require_minimum_version 1.5.0
+
+common_setup() {
+	SCRATCH=$(cd "$BATS_TEST_TMPDIR" && pwd -P)
+	export HOME=$SCRATCH/home
+	REPO=$HOME/repo
+	STARTED=()
+	mkdir -p "$HOME"
+	printf '[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n' >"$HOME/.gitconfig"
+	new_repo "$REPO"
+	cd "$REPO" || return
+}
+
+common_teardown() {
+	local pid
+	for pid in ${STARTED[@]+"${STARTED[@]}"}; do
+		kill -9 "$pid" 2>/dev/null || true
+		wait "$pid" 2>/dev/null || true
+	done
+	[ "$(uname)" != Linux ] || rm -f /etc/projbox/config.ini
+	chmod -R u+rwX "$SCRATCH"
+}
+
+# A suite that needs more defines its own, and calls the common ones.
+setup() { common_setup; }
+teardown() { common_teardown; }
+
+new_repo() {
+	git init -q "$1"
+	echo hello >"$1/README"
+	git -C "$1" add README
+	git -C "$1" commit -qm first
+}
+
+# box [OPTION]... COMMAND...: projbox without its start line.
+box() { projbox --quiet "$@"; }
+
+# Each takes the file's lines. repo_policy leaves the file unapproved.
+repo_policy() { printf '%s\n' "$@" >.agentbox.ini; }
+approved_policy() { repo_policy "$@" && projbox trust --yes >/dev/null 2>&1; }
+user_policy() { mkdir -p "$HOME/.config/projbox" && printf '%s\n' "$@" >"$HOME/.config/projbox/config.ini"; }
+
+# background NAME COMMAND...: runs until the test ends, with its output in $SCRATCH/NAME.out. Sets $PID.
+background() {
+	local name=$1
+	shift
+	"$@" >"$SCRATCH/$name.out" 2>&1 </dev/null 3>&- &
+	PID=$!
+	STARTED+=("$PID")
+}
+
+# serve NAME COMMAND...: the same, for a server whose first line of output is its port. Sets $PORT.
+serve() {
+	background "$@"
+	wait_for grep -qs '^[0-9]' "$SCRATCH/$1.out"
+	# shellcheck disable=SC2034
+	PORT=$(grep -m1 '^[0-9]' "$SCRATCH/$1.out")
+}
+
+# Repeats a command until it succeeds, for at most 20 seconds.
+wait_for() {
+	local tries=1000
+	until "$@"; do
+		((--tries)) || fail "gave up waiting for: $*" || return
+		sleep 0.02
+	done
+}
+
+# The events of this repository's runs, as JSON Lines.
+log_lines() { cat "$HOME"/.local/state/projbox/repos/*/logs/*.jsonl; }
+
+fail() {
+	echo "$*" >&2
+	return 1
+}
+
+assert_status() { [ "$status" -eq "$1" ] || fail "expected status $1, got $status"; }
+assert_equal() { [ "$1" = "$2" ] || fail "expected '$2', got '$1'"; }
+
+# These look at the output of the last `run`.
+assert_has() { [[ $output == *"$1"* ]] || fail "expected the output to have: $1"; }
+assert_lacks() { [[ $output != *"$1"* ]] || fail "expected the output to lack: $1"; }
+
+# For `! command`, which never fails a test.
+refute() { ! "$@" || fail "expected a failure of: $*"; }
+
+linux_only() { [ "$(uname)" = Linux ] || skip "Linux only: $1"; }
+
+# needs PROGRAM...: a visible skip where one is missing, and a failure in CI.
+needs() {
+	local program
+	for program; do
+		command -v "$program" >/dev/null && continue
+		[ -z "${CI-}" ] || fail "$program is missing; run 'make deps'" || return
+		skip "$program is missing; run 'make deps'"
+	done
+}
+
+# with_tools DIR...: puts directories of the tools that `make deps` installs first on PATH.
+with_tools() {
+	local dir
+	for dir; do PATH=$DEPS/$dir:$PATH; done
+}

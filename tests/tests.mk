@@ -1,0 +1,36 @@
+# Included by the top Makefile.
+
+UNIT_SOURCES = $(wildcard tests/unit/*_test.c)
+UNIT_SUPPORT = $(patsubst %.c,$(BUILD)/%.o,$(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c)))
+UNIT_TESTS = $(UNIT_SOURCES:%.c=$(BUILD)/%)
+TEST_TOOLS = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/tools/*.c tests/tools/$(PLATFORM)/*.c))
+SANITIZE = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+
+.PHONY: test test-unit test-sanitized test-e2e test-tools
+
+test: test-unit test-sanitized test-e2e
+
+test-unit: $(UNIT_TESTS)
+	@for program in $^; do $$program || exit 1; done
+
+test-sanitized:
+	$(MAKE) BUILD=$(BUILD)/sanitized CFLAGS='$(SANITIZE)' test-unit
+
+test-tools: $(TEST_TOOLS)
+
+test-e2e: all test-tools
+	BUILD=$(BUILD) sh tests/run
+
+$(BUILD)/libprojbox.a: $(LIBRARY_OBJECTS)
+	rm -f $@
+	$(AR) qcs $@ $^
+
+$(BUILD)/tests/unit/%.o: CPPFLAGS += $(shell $(PKG_CONFIG) --cflags cmocka)
+
+$(UNIT_TESTS): %: %.o $(UNIT_SUPPORT) $(BUILD)/libprojbox.a
+	$(LINK) -o $@ $^ $(DEP_LIBS) $(shell $(PKG_CONFIG) --libs cmocka)
+
+$(TEST_TOOLS): %: %.o $(BUILD)/libprojbox.a
+	$(LINK) -o $@ $^ $(DEP_LIBS)
+
+-include $(wildcard $(BUILD)/tests/*/*.d $(BUILD)/tests/*/*/*.d)
