@@ -1,0 +1,43 @@
+#pragma once
+
+/*
+ * Reads one request to git's receive-pack, over any transport, and decides on it by [git] push.
+ * It logs a "push" event for each ref, and a malformed request as one without a ref.
+ */
+
+#include "proxy/proxy.h"
+
+/* The most that the commands and options before the pack may take. */
+#define PUSHGATE_MAX_BYTES MIB
+
+struct pushgate;
+
+enum pushgate_state {
+	PUSHGATE_READING, /* nothing may be forwarded yet */
+	PUSHGATE_ALLOWED, /* forward `out`, and keep feeding */
+	PUSHGATE_REFUSED, /* forward nothing, read the request to its end, and answer with `out` */
+	PUSHGATE_MALFORMED, /* forward nothing; err says why */
+};
+
+/* `remote` is the repository's lent->name. It and the target are copied. */
+struct pushgate *pushgate_new(const struct proxy_config *config, const char *remote,
+			      const struct target *target);
+
+/*
+ * Takes the request's next bytes: over HTTP its body, without chunk framing. Once allowed, all that
+ * was fed is appended to `out`. The call that refuses appends git's report instead, which over HTTP
+ * is the body of a 200 of type application/x-git-receive-pack-result; later calls discard their
+ * bytes. Only PUSHGATE_READING ever changes to another state.
+ */
+enum pushgate_state pushgate_feed(struct pushgate *gate, const void *bytes, size_t len,
+				  struct buf *out, struct error *err);
+
+/* The request has ended. If that was before the end of its commands, it is malformed. */
+enum pushgate_state pushgate_finish(struct pushgate *gate, struct error *err);
+
+/*
+ * Shows the gate all that the server sends (over HTTP the body of a 200, unframed and not
+ * compressed), before the client gets it. A branch whose creation it confirms becomes the agent's.
+ */
+void pushgate_observe(struct pushgate *gate, const void *bytes, size_t len);
+void pushgate_free(struct pushgate *gate);

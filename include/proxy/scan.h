@@ -1,0 +1,40 @@
+#pragma once
+
+/*
+ * Searching requests for secrets, on hosts in policy->scanned. Search what the client sent, before
+ * any credential is put in. After a refusal err names the kind of secret, never its value, its hint
+ * is the remedy, and nothing more of the request may be forwarded.
+ */
+
+#include "proxy/proxy.h"
+
+/* What a run looks for. It is collected at the first search, so scanner_new() costs nothing. */
+struct scanner;
+
+struct scanner *scanner_new(const struct proxy_config *config);
+void scanner_free(struct scanner *scanner); /* after every scan of its own */
+
+/* A request target, query included. */
+int scan_url(struct scanner *scanner, const char *request_target, struct error *err);
+
+/* One header or trailer. An authorisation header may carry a secret to that secret's own service.
+ */
+int scan_header(struct scanner *scanner, const struct target *target, const char *name,
+		const char *value, struct error *err);
+
+/* The search of one body. */
+struct scan;
+
+/* `encoding` is the Content-Encoding, or NULL. Returns NULL for one that cannot be searched. */
+struct scan *scan_new(struct scanner *scanner, const char *encoding, struct error *err);
+
+/*
+ * Takes the body's next bytes, without chunk framing, and appends those that may be forwarded to
+ * `cleared`, unchanged and in order. The last few KiB (at most 1 MiB of a compressed body) wait for
+ * scan_finish(), whatever they hold: a delay that depended on them would let a client guess a
+ * secret byte by byte.
+ */
+int scan_feed(struct scan *scan, const void *bytes, size_t len, struct buf *cleared,
+	      struct error *err);
+int scan_finish(struct scan *scan, struct buf *cleared, struct error *err);
+void scan_free(struct scan *scan);

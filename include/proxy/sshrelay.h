@@ -1,0 +1,34 @@
+#pragma once
+
+/*
+ * git over ssh: `projbox --ssh` inside asks the supervisor, which runs the user's own ssh outside.
+ * The client connects to the proxy's port on 127.0.0.1, sends
+ *
+ *   GET /ssh HTTP/1.1
+ *   Host: projbox
+ *   Proxy-Authorization: url_basic_auth("projbox", TOKEN)
+ *
+ * and waits. The proxy checks the token and calls sshrelay_take(), having written nothing.
+ */
+
+#include "proxy/lender.h"
+
+#define SSHRELAY_PATH "/ssh"
+
+struct sshrelay;
+
+/* Costs nothing, and does not touch the loop. The lender must outlive the relay. */
+struct sshrelay *sshrelay_new(const struct proxy_config *config, struct lender *lender);
+
+/* Sets GIT_SSH_COMMAND and GIT_SSH_VARIANT in env, unless the policy has `lend = no`. */
+void sshrelay_environment(const struct sshrelay *relay, int port, const char *token,
+			  struct strv *env);
+
+/* Takes a non-blocking socket that the loop no longer watches. Logs its own "connect" event. */
+void sshrelay_take(struct sshrelay *relay, int client);
+
+/* For proxy_recheck(): ends what is now denied, and resumes what waited for an opinion. */
+void sshrelay_recheck(struct sshrelay *relay);
+
+/* Kills every ssh and logs its connection. The loop must run once more afterwards. */
+void sshrelay_free(struct sshrelay *relay);
