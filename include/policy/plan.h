@@ -4,6 +4,10 @@
 
 #include "policy/policy.h"
 
+/* On macOS there is one /tmp for all, and below it a directory of runs' own, for each user. */
+#define MACOS_TMP "/private/tmp"
+#define MACOS_RUN_TEMPS MACOS_TMP "/projbox-%u"
+
 enum platform { PLATFORM_LINUX, PLATFORM_MACOS };
 
 enum access { ACCESS_HIDDEN, ACCESS_READ, ACCESS_WRITE };
@@ -61,7 +65,8 @@ struct plan {
 	/* macOS */
 	char *darwin_temp, *darwin_cache; /* confstr()'s per-user directories; NULL off a Mac */
 	struct strv prefixes;		  /* writable with any suffix, as ~/.claude.json.lock is */
-	bool loopback_open, trustd, keychain;
+	struct strv pinned; /* directories that hold a pattern's matches, and must not move */
+	bool loopback_open, trustd, keychain, servers;
 	int local_ports[POLICY_MAX_LOCAL_PORTS];
 	size_t local_port_count;
 };

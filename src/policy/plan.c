@@ -22,7 +22,9 @@ static void make_writable(struct plan *plan, const char *path, const char *what)
 {
 	const struct path_rule *now = paths_governing(plan, path);
 
-	if (now->access != ACCESS_WRITE || now->kind == PATH_SCRATCH)
+	/* On macOS a rule of its own pins it, and lets it hold sockets even below /tmp. */
+	if (now->access != ACCESS_WRITE || now->kind == PATH_SCRATCH ||
+	    plan->platform == PLATFORM_MACOS)
 		paths_set(plan, path, ACCESS_WRITE,
 			  (struct origin){ what, "built-in", LAYER_PRESET });
 }
@@ -163,6 +165,21 @@ static void limit(struct plan *plan, const char *path, enum access access, struc
 		strv_add(&plan->restricted, real);
 }
 
+/* Seatbelt matches the pattern itself. That covers neither a link's target nor a moved parent. */
+static void limit_match(struct plan *plan, const char *match, enum access access,
+			struct origin origin)
+{
+	AUTO_FREE char *real = plan->platform == PLATFORM_MACOS ? path_real(match) : NULL;
+
+	if (!real || paths_decide(plan, real).access > access || !path_same(real, match)) {
+		limit(plan, match, access, origin);
+		return;
+	}
+	strv_take(&plan->pinned, path_parent(real));
+	if (path_below(real, plan->root))
+		strv_add(&plan->restricted, real);
+}
+
 static int add_restriction(const struct builder *builder, const struct setting *setting,
 			   struct error *err)
 {
@@ -186,8 +203,7 @@ static int add_restriction(const struct builder *builder, const struct setting *
 		xstrdup(setting->source), setting->layer
 	};
 	*ARRAY_PUSH(plan->patterns, plan->pattern_count) = pattern;
-	if (plan->platform == PLATFORM_LINUX)
-		glob_expand(&matches, pattern.dir, glob);
+	glob_expand(&matches, pattern.dir, glob);
 	/* Names such as app/[id]/ read as patterns, and are meant as they are written. */
 	mem_replace(&path, project_path(builder->project, setting->value));
 	if (file_exists(path))
@@ -198,7 +214,7 @@ static int add_restriction(const struct builder *builder, const struct setting *
 		return error_hint(err, "name the directories that hold them instead");
 	}
 	STRV_EACH(match, &matches)
-		limit(plan, match, access, origin);
+		limit_match(plan, match, access, origin);
 	return 0;
 }
 
@@ -228,19 +244,37 @@ static char *darwin_dir(bool cache)
 	return NULL;
 }
 
+/* Apple's tools use these whatever TMPDIR says. They come first, so that locks and limits hold. */
+static void add_macos_temps(struct plan *plan, const struct settings *settings)
+{
+	static const char what[] = "a shared temporary directory";
+
+	plan->darwin_temp = darwin_dir(false);
+	plan->darwin_cache = darwin_dir(true);
+	make_writable(plan, MACOS_TMP, what);
+	if (plan->darwin_temp)
+		make_writable(plan, plan->darwin_temp, what);
+	if (!plan->darwin_cache)
+		return;
+	AUTO_FREE char *modules = path_join(plan->darwin_cache, "clang");
+	AUTO_FREE char *security = path_join(plan->darwin_cache, "mds");
+	add_own_dir(plan, modules, ACCESS_WRITE, what);
+	if (settings_is(settings, KEY_KEYCHAIN, "yes"))
+		add_own_dir(plan, security, ACCESS_WRITE, what);
+}
+
 /* The temporary directory has a short path, because a socket's may be only 104 bytes long. */
 static void add_macos(struct plan *plan, const struct settings *settings,
 		      const struct policy *policy)
 {
-	AUTO_FREE char *temps = xasprintf("/private/tmp/projbox-%u", (unsigned)getuid());
+	AUTO_FREE char *temps = xasprintf(MACOS_RUN_TEMPS, (unsigned)getuid());
 	AUTO_FREE char *keychains = path_join(plan->home, "Library/Keychains");
 
 	mem_replace(&plan->temp_dir, path_join(temps, plan->run_id));
 	paths_set(plan, temps, ACCESS_HIDDEN,
 		  (struct origin){ "other runs' temporary files", "built-in", LAYER_PRESET });
 	add_own_dir(plan, plan->temp_dir, ACCESS_WRITE, "private to the run");
-	plan->darwin_temp = darwin_dir(false);
-	plan->darwin_cache = darwin_dir(true);
+	plan->servers = !settings_find(settings, KEY_PUBLISH, "none");
 	plan->loopback_open = settings_is(settings, KEY_LOOPBACK, "open");
 	plan->trustd = settings_is(settings, KEY_TRUSTD, "yes");
 	plan->keychain = settings_is(settings, KEY_KEYCHAIN, "yes");
@@ -256,6 +290,8 @@ static int build(struct builder *builder, struct error *err)
 	struct plan *plan = builder->plan;
 
 	view_add_base(plan, builder->project, policy);
+	if (plan->platform == PLATFORM_MACOS)
+		add_macos_temps(plan, &policy->settings);
 	view_add_hides(plan, builder->project, policy);
 	if (check_repo_writes(builder, err) < 0 ||
 	    grant_all(builder, KEY_READ, ACCESS_READ, err) < 0 ||
@@ -301,7 +337,8 @@ void plan_release(struct plan *plan)
 			  plan->run_dir,     plan->shared_dir,	plan->copies_dir, plan->temp_dir,
 			  plan->darwin_temp, plan->darwin_cache };
 	struct strv *lists[] = { &plan->sockets,     &plan->devices,	&plan->git_dirs,
-				 &plan->directories, &plan->restricted, &plan->prefixes };
+				 &plan->directories, &plan->restricted, &plan->prefixes,
+				 &plan->pinned };
 
 	for (size_t i = 0; i < plan->rule_count; i++) {
 		free(plan->rules[i].path);
