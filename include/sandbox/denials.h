@@ -1,0 +1,33 @@
+#pragma once
+
+/* Seatbelt's own record of what it refused a run, from macOS's unified log. Builds on any OS. */
+
+#include <stdint.h>
+
+#include "base/strv.h"
+
+struct denial {
+	int64_t time_ms; /* since 1970; 0 if the line has no time that can be read */
+	char *process;
+	int pid;
+	char *operation; /* "file-write-create" */
+	char *target;	 /* a path, an address or a service, unescaped; "" if there is none */
+	int count;	 /* the system folds repeats */
+};
+
+#define AUTO_DENIAL AUTO(denial_release)
+
+/*
+ * Append the arguments, /usr/bin/log first, that print a run's denials a line each: those since a
+ * time, or those to come, without end. Both need an administrator's account. A run_id of NULL, or
+ * one that is not hexadecimal, stands for every run.
+ */
+void denials_show_command(struct strv *argv, const char *run_id, int64_t since_s);
+void denials_stream_command(struct strv *argv, const char *run_id);
+
+/*
+ * Reads one line of that output. Returns false for anything but a denial of the run, and for those
+ * that every program causes as it starts. denial starts zeroed; release it whatever the result.
+ */
+bool denial_parse(struct denial *denial, const char *line, const char *run_id);
+void denial_release(struct denial *denial);

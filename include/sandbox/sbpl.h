@@ -1,0 +1,31 @@
+#pragma once
+
+/* Writing Seatbelt's language: rules over lists of paths, and regular expressions for globs. */
+
+#include "sandbox/seatbelt.h"
+
+/* The longest string that Seatbelt's reader takes is about 1 KiB. */
+#define SBPL_MAX_STRING 1000
+
+struct sbpl {
+	struct seatbelt *profile;
+	const char *tag;  /* the modifier that each deny ends with */
+	const char *head; /* of the rule that is open, or NULL */
+	size_t filters;	  /* in that rule */
+};
+
+/*
+ * Adds a filter, in which each `@` stands for path, to a rule such as "deny file-write*". Calls in
+ * a row with one head share a rule. No rule is ever left without a filter, which would match all.
+ */
+void sbpl_add(struct sbpl *out, const char *head, const char *filter, const char *path);
+
+/* Closes the open rule, if there is one. */
+void sbpl_end(struct sbpl *out);
+
+/*
+ * A string literal's content for a regex that matches what glob matches below any directory as
+ * deep as dir, and all below that. It ignores case, and where it cannot be exact it matches more.
+ * The caller frees it.
+ */
+char *sbpl_glob_regex(const char *dir, const char *glob);

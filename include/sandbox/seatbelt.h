@@ -1,0 +1,30 @@
+#pragma once
+
+/* Renders a plan as a Seatbelt profile. This is string work alone, so it runs on any OS. */
+
+#include "policy/plan.h"
+
+/* Beyond this many paths a profile takes seconds to compile, and nears the limit on arguments. */
+#define SEATBELT_MAX_PATHS 4000
+
+/* With a run's id: the Mach name that its processes alone may look up, and its denials' tag. */
+#define SEATBELT_MEMBER "projbox.member."
+#define SEATBELT_TAG "projbox:"
+
+struct seatbelt {
+	struct buf text;
+	struct strv parameters; /* NAME=PATH; no path is ever part of the text */
+};
+
+#define AUTO_SEATBELT AUTO(seatbelt_release)
+
+/*
+ * terminals are the paths of the terminals that the command inherits. Release profile, which
+ * starts zeroed, whatever the result.
+ */
+int seatbelt_render(struct seatbelt *profile, const struct plan *plan, int proxy_port,
+		    const struct strv *terminals, struct error *err);
+void seatbelt_release(struct seatbelt *profile);
+
+/* Appends the paths of the terminals on descriptors 0 to 2. */
+void seatbelt_own_terminals(struct strv *terminals);

@@ -1,0 +1,45 @@
+#include <stdio.h>
+
+#include "base/text.h"
+#include "cli/args.h"
+#include "cli/commands.h"
+#include "sandbox/seatbelt.h"
+
+/* A launch chooses its own. */
+#define EXAMPLE_RUN "0000000000000000"
+#define EXAMPLE_PORT 49152
+
+/* The parameters are comments, so that the output as a whole is still a profile. */
+static void print_profile(const struct seatbelt *profile)
+{
+	fputs(buf_str(&profile->text), stdout);
+	printf("\n; Parameters. The run's id and the proxy's port, %d, are examples.\n",
+	       EXAMPLE_PORT);
+	STRV_EACH(parameter, &profile->parameters) {
+		AUTO_FREE char *shown = text_escape(parameter);
+
+		printf("; -D%s\n", shown);
+	}
+}
+
+int command_profile(const struct options *options, char **args)
+{
+	struct options for_command = *options;
+	AUTO_PROJECT struct project project = { 0 };
+	AUTO_POLICY struct policy *policy = NULL;
+	AUTO_PLAN struct plan plan = { 0 };
+	AUTO_STRV struct strv terminals = { 0 };
+	AUTO_SEATBELT struct seatbelt profile = { 0 };
+	struct error err;
+
+	seatbelt_own_terminals(&terminals);
+	for_command.command = args_switches(args, NULL, "profile", &err);
+	if (!for_command.command || args_require_outside("profile", &err) < 0 ||
+	    project_open(&project, &for_command, &err) < 0 ||
+	    !(policy = policy_load(&project, &err)) ||
+	    plan_build(&plan, &project, policy, PLATFORM_MACOS, EXAMPLE_RUN, &err) < 0 ||
+	    seatbelt_render(&profile, &plan, EXAMPLE_PORT, &terminals, &err) < 0)
+		return error_print(&err);
+	print_profile(&profile);
+	return 0;
+}

@@ -1,0 +1,299 @@
+#include "sandbox/seatbelt.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/embedded.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "policy/paths.h"
+#include "sandbox/sbpl.h"
+
+/* `literal` repeats what `subpath` says, in case that alone lets a missing name be created. */
+#define TREE "(subpath @) (literal @)"
+#define NAME "(literal @)"
+
+struct render {
+	struct sbpl out;
+	const struct plan *plan;
+	int proxy_port;
+	const struct strv *terminals;
+};
+
+static void add_devices(struct render *render)
+{
+	STRV_EACH(terminal, render->terminals)
+		sbpl_add(&render->out, "allow file-read* file-write* file-ioctl", NAME, terminal);
+	STRV_EACH(device, &render->plan->devices)
+		sbpl_add(&render->out, "allow file-read* file-write* file-ioctl", "(subpath @)",
+			 device);
+}
+
+static void add_paths(struct render *render)
+{
+	const struct plan *plan = render->plan;
+	struct sbpl *out = &render->out;
+
+	for (size_t i = 1; i < plan->rule_count; i++) {
+		const struct path_rule *rule = &plan->rules[i];
+
+		if (rule->access == ACCESS_HIDDEN)
+			sbpl_add(out, "deny file-read* file-write* file-clone", TREE, rule->path);
+		else if (rule->access == ACCESS_WRITE)
+			sbpl_add(out, "allow file-read* file-write* file-clone",
+				 strv_has(&plan->prefixes, rule->path) ? "(prefix @)"
+								       : "(subpath @)",
+				 rule->path);
+		else if (paths_enclosing(plan, rule)->access == ACCESS_HIDDEN)
+			sbpl_add(out, "allow file-read* file-clone", "(subpath @)", rule->path);
+		else
+			sbpl_add(out, "deny file-write*", TREE, rule->path);
+	}
+}
+
+/* Collects path and the directories above it, as far as they have the given access. */
+static void collect_upward(struct strv *found, const struct plan *plan, const char *path,
+			   enum access access)
+{
+	AUTO_FREE char *at = xstrdup(path);
+
+	for (char *slash; (slash = strrchr(at, '/')); *slash = '\0')
+		if (paths_governing(plan, at)->access == access && !strv_add_new(found, at))
+			return;
+}
+
+static void add_glimpses(struct render *render)
+{
+	const struct plan *plan = render->plan;
+	AUTO_STRV struct strv names = { 0 }, listed = { 0 };
+
+	for (size_t i = 1; i < plan->rule_count; i++) {
+		const struct path_rule *rule = &plan->rules[i];
+
+		if (rule->access != ACCESS_HIDDEN ||
+		    paths_enclosing(plan, rule)->access != ACCESS_HIDDEN)
+			collect_upward(&names, plan, rule->path, ACCESS_HIDDEN);
+	}
+	STRV_EACH(name, &names)
+		sbpl_add(&render->out, "allow file-read-metadata", NAME, name);
+	collect_upward(&listed, plan, plan->cwd, ACCESS_HIDDEN);
+	STRV_EACH(dir, &listed)
+		if (path_same(paths_governing(plan, dir)->path, plan->home))
+			sbpl_add(&render->out, "allow file-read-data", NAME, dir);
+}
+
+static bool holds_hidden(const struct plan *plan, const struct path_rule *rule)
+{
+	const struct path_rule *end = plan->rules + plan->rule_count;
+
+	for (size_t i = 0; i < plan->pattern_count; i++) {
+		const struct path_pattern *pattern = &plan->patterns[i];
+
+		if (pattern->access == ACCESS_HIDDEN &&
+		    (path_below(pattern->dir, rule->path) || path_below(rule->path, pattern->dir)))
+			return true;
+	}
+	for (const struct path_rule *at = rule; at < end && path_below(at->path, rule->path); at++)
+		if (at->access == ACCESS_HIDDEN)
+			return true;
+	return false;
+}
+
+/* uv and bun install a package by cloning its directory out of their cache. */
+static void add_clones(struct render *render)
+{
+	const struct plan *plan = render->plan;
+
+	for (size_t i = 1; i < plan->rule_count; i++)
+		if (plan->rules[i].access == ACCESS_WRITE && !holds_hidden(plan, &plan->rules[i]))
+			sbpl_add(&render->out, "allow file-clone", "(subpath @)",
+				 plan->rules[i].path);
+}
+
+/* A hidden match keeps its metadata, so that git can see that a tracked one is unchanged. */
+static void add_patterns(struct render *render)
+{
+	for (size_t i = 0; i < render->plan->pattern_count; i++) {
+		const struct path_pattern *pattern = &render->plan->patterns[i];
+		AUTO_FREE char *regex = sbpl_glob_regex(pattern->dir, pattern->glob);
+		AUTO_FREE char *filter =
+			xasprintf("(require-all (subpath @) (regex \"%s\"))", regex);
+
+		sbpl_add(&render->out,
+			 pattern->access == ACCESS_HIDDEN
+				 ? "deny file-read-data file-read-xattr file-write* file-clone"
+				 : "deny file-write*",
+			 filter, pattern->dir);
+	}
+}
+
+/* A writable root is pinned too: as a link, it would lead the next run elsewhere. */
+static void add_pins(struct render *render)
+{
+	const struct plan *plan = render->plan;
+	AUTO_STRV struct strv pins = { 0 };
+
+	for (size_t i = 1; i < plan->rule_count; i++) {
+		const char *path = plan->rules[i].path;
+		AUTO_FREE char *parent = path_parent(path);
+
+		/* A file with a writable prefix is saved by renaming a sibling over it. */
+		collect_upward(&pins, plan, strv_has(&plan->prefixes, path) ? parent : path,
+			       ACCESS_WRITE);
+	}
+	STRV_EACH(dir, &plan->pinned)
+		collect_upward(&pins, plan, dir, ACCESS_WRITE);
+	STRV_EACH(pin, &pins)
+		sbpl_add(&render->out, "deny file-write-unlink file-write-create file-link", NAME,
+			 pin);
+}
+
+static void add_port(struct render *render, int port)
+{
+	AUTO_FREE char *filter = xasprintf("(remote tcp \"localhost:%d\")", port);
+
+	sbpl_add(&render->out, "allow network-outbound", filter, NULL);
+}
+
+static void add_ports(struct render *render)
+{
+	add_port(render, render->proxy_port);
+	for (size_t i = 0; i < render->plan->local_port_count; i++)
+		add_port(render, render->plan->local_ports[i]);
+}
+
+static bool may_hold_sockets(const struct plan *plan, const struct path_rule *rule)
+{
+	return rule->access == ACCESS_WRITE && !path_below(MACOS_TMP, rule->path) &&
+	       !(plan->darwin_temp && path_below(plan->darwin_temp, rule->path));
+}
+
+/* A rule on files does not stop a connection, so hidden paths are named again. */
+static void add_sockets(struct render *render)
+{
+	static const char local[] = "(local unix-socket (subpath @))";
+	static const char remote[] = "(remote unix-socket (subpath @))";
+	const struct plan *plan = render->plan;
+	AUTO_STRV struct strv roots = { 0 };
+
+	for (size_t i = 1; i < plan->rule_count; i++) {
+		const struct path_rule *rule = &plan->rules[i];
+
+		if (may_hold_sockets(plan, rule)) {
+			strv_add(&roots, rule->path);
+			sbpl_add(&render->out, "allow network-outbound", remote, rule->path);
+		} else if (rule->access == ACCESS_HIDDEN && path_below_any(rule->path, &roots)) {
+			sbpl_add(&render->out, "deny network-outbound", remote, rule->path);
+		}
+	}
+	STRV_EACH(socket, &plan->sockets)
+		sbpl_add(&render->out, "allow network-outbound", remote, socket);
+	STRV_EACH(root, &roots)
+		sbpl_add(&render->out, "allow network-bind network-inbound", local, root);
+}
+
+static void add_section(struct render *render, const char *name)
+{
+	static const struct {
+		const char *name;
+		void (*add)(struct render *render);
+	} sections[] = {
+		{ "devices", add_devices },   { "paths", add_paths },
+		{ "glimpses", add_glimpses }, { "clones", add_clones },
+		{ "patterns", add_patterns }, { "pins", add_pins },
+		{ "ports", add_ports },	      { "sockets", add_sockets },
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(sections); i++) {
+		if (!strcmp(name, sections[i].name)) {
+			sections[i].add(render);
+			sbpl_end(&render->out);
+			return;
+		}
+	}
+	abort();
+}
+
+static bool condition_holds(const struct plan *plan, const char *name)
+{
+	return (!strcmp(name, "trustd") && plan->trustd) ||
+	       (!strcmp(name, "keychain") && plan->keychain) ||
+	       (!strcmp(name, "loopback") && plan->loopback_open) ||
+	       (!strcmp(name, "servers") && plan->servers);
+}
+
+static void fill_template(struct render *render)
+{
+	AUTO_FREE char *tagged =
+		text_replace(embedded_text("templates/seatbelt.sb"), "@TAG@", render->out.tag);
+	AUTO_FREE char *text = text_replace(tagged, "@RUN@", render->plan->run_id);
+	bool skipping = false;
+
+	for (char *rest = text; rest && *rest;) {
+		const char *line = strsep(&rest, "\n");
+		const char *condition = text_after(line, "@if ");
+
+		if (condition || !strcmp(line, "@end"))
+			skipping = condition && !condition_holds(render->plan, condition);
+		else if (skipping || text_after(line, "@#"))
+			continue;
+		else if (*line == '@')
+			add_section(render, line + 1);
+		else
+			buf_addf(&render->out.profile->text, "%s\n", line);
+	}
+}
+
+static int check_patterns(const struct plan *plan, struct error *err)
+{
+	for (size_t i = 0; i < plan->pattern_count; i++) {
+		const struct path_pattern *pattern = &plan->patterns[i];
+		AUTO_FREE char *regex = sbpl_glob_regex(pattern->dir, pattern->glob);
+
+		if (strlen(regex) <= SBPL_MAX_STRING)
+			continue;
+		error_set(err, "%s: '%s' is too long a pattern for macOS", pattern->source,
+			  pattern->rule);
+		return error_hint(err, "shorten what follows its first wildcard");
+	}
+	return 0;
+}
+
+static int refuse_size(struct error *err)
+{
+	error_set(err, "the policy and the checkout need more than %d paths in the macOS profile",
+		  SEATBELT_MAX_PATHS);
+	return error_hint(err, "name directories in 'hide' and 'readonly' rather than what they "
+			       "hold, and run 'git worktree prune'");
+}
+
+int seatbelt_render(struct seatbelt *profile, const struct plan *plan, int proxy_port,
+		    const struct strv *terminals, struct error *err)
+{
+	AUTO_FREE char *tag = xasprintf("(with message \"" SEATBELT_TAG "%s\")", plan->run_id);
+	struct render render = { { .profile = profile, .tag = tag }, plan, proxy_port, terminals };
+
+	if (plan->rule_count + plan->pattern_count > SEATBELT_MAX_PATHS)
+		return refuse_size(err);
+	if (check_patterns(plan, err) < 0)
+		return -1;
+	fill_template(&render);
+	return profile->parameters.len > SEATBELT_MAX_PATHS ? refuse_size(err) : 0;
+}
+
+void seatbelt_release(struct seatbelt *profile)
+{
+	buf_release(&profile->text);
+	strv_release(&profile->parameters);
+}
+
+void seatbelt_own_terminals(struct strv *terminals)
+{
+	for (int fd = 0; fd <= 2; fd++) {
+		const char *name = isatty(fd) ? ttyname(fd) : NULL;
+
+		if (name)
+			strv_add_new(terminals, name);
+	}
+}
