@@ -1,0 +1,79 @@
+#include "support.h"
+
+#include "base/text.h"
+#include "policy/presets.h"
+
+static int load(void **state)
+{
+	static struct presets presets;
+	struct error err;
+
+	if (presets_load(&presets, "/nonexistent", &err) < 0)
+		fail_msg("%s", err.text);
+	*state = &presets;
+	return 0;
+}
+
+static int release(void **state)
+{
+	presets_release(*state);
+	return 0;
+}
+
+static void each_agent_is_found_by_its_command_and_hides_its_state(void **state)
+{
+	static const char *const names[] = { "claude",	"codex", "gemini", "opencode",	   "pi",
+					     "copilot", "goose", "aider",  "cursor-agent", "amp" };
+
+	for (size_t i = 0; i < ARRAY_LEN(names); i++) {
+		const struct preset *agent = presets_for_command(*state, names[i]);
+
+		assert_non_null(agent);
+		assert_string_equal(agent->name, names[i]);
+		assert_non_null(settings_last(&agent->settings, KEY_REAL_STATE));
+		assert_non_null(settings_last(&agent->settings, KEY_STATE_SET));
+	}
+}
+
+static void no_preset_allows_a_bucket_host_and_no_toolchain_a_forge(void **state)
+{
+	const struct presets *presets = *state;
+	struct error err;
+	const struct preset *base = presets_named(presets, "base", "base", &err);
+
+	for (const struct preset *at = presets->items; at < presets->items + presets->len; at++) {
+		assert_non_null(settings_last(&at->settings, KEY_KIND));
+		assert_true(preset_is(at, "toolchain") ==
+			    !!settings_last(&at->settings, KEY_MARKER));
+		SETTINGS_EACH(host, &at->settings, KEY_ALLOW) {
+			assert_null(settings_find(&base->settings, KEY_NEVER, host->value));
+			assert_false(preset_is(at, "toolchain") && strstr(host->value, "github"));
+		}
+	}
+}
+
+static void copies_and_logins_stay_in_the_sandboxs_own_directories(void **state)
+{
+	const struct presets *presets = *state;
+
+	for (const struct preset *at = presets->items; at < presets->items + presets->len; at++) {
+		SETTINGS_EACH(line, &at->settings, KEY_LOGIN)
+			assert_non_null(text_after(line->value, "${STATE}/"));
+		for (int key = KEY_CARRY; key <= KEY_CARRY_REDACTED; key++)
+			SETTINGS_EACH(line, &at->settings, key)
+				assert_non_null(text_after(
+					strchr(line->value, ' '),
+					preset_is(at, "toolchain") ? " ${CACHE}/" : " ${STATE}/"));
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(each_agent_is_found_by_its_command_and_hides_its_state),
+		cmocka_unit_test(no_preset_allows_a_bucket_host_and_no_toolchain_a_forge),
+		cmocka_unit_test(copies_and_logins_stay_in_the_sandboxs_own_directories),
+	};
+
+	return cmocka_run_group_tests(tests, load, release);
+}
