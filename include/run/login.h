@@ -1,0 +1,20 @@
+#pragma once
+
+/*
+ * One login for every repository. An agent's `login` files are copied between its state for this
+ * repository and a store beside it. The user's real login is never read.
+ */
+
+#include "policy/policy.h"
+
+struct logins;
+
+/* Borrows neither argument. With no agent, or with `state = host`, the result does nothing. */
+struct logins *logins_new(const struct project *project, const struct policy *policy);
+
+/* Call it at launch, every few seconds and at exit. With nothing new it costs two stats a file. */
+void logins_sync(struct logins *logins);
+
+/* After a sync: whether the agent has neither a login nor a key from the environment. */
+bool logins_missing(const struct logins *logins);
+void logins_free(struct logins *logins);
