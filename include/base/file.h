@@ -35,6 +35,9 @@ int file_replace(const char *path, const struct buf *content, mode_t mode, struc
 /* Replaces whatever has the name, in one step, making missing directories on the way. */
 int file_replace_exact(const char *path, const struct buf *content, mode_t mode, struct error *err);
 
+/* The same, and durably. */
+int file_save_exact(const char *path, const struct buf *content, mode_t mode, struct error *err);
+
 /* Removes a file or a tree. What is already missing is no error. */
 int file_remove_exact(const char *path, struct error *err);
 

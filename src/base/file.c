@@ -115,6 +115,11 @@ int file_replace_exact(const char *path, const struct buf *content, mode_t mode,
 	return replace(path, content, mode, false, err);
 }
 
+int file_save_exact(const char *path, const struct buf *content, mode_t mode, struct error *err)
+{
+	return replace(path, content, mode, true, err);
+}
+
 static int remove_at(int dir, const char *name)
 {
 	if (unlinkat(dir, name, 0) == 0 || errno == ENOENT)
