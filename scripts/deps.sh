@@ -1,0 +1,95 @@
+#!/bin/sh
+# Installs what is missing of the packages that build and test projbox, with apt or Homebrew, and
+# then the programs that the tests run, into $PROJBOX_DEPS (.deps unless set).
+#
+#   scripts/deps.sh [build]     "build" stops at what `make` and `make demo` need
+set -eu
+
+top=$(cd "$(dirname "$0")/.." && pwd)
+deps=${PROJBOX_DEPS:-$top/.deps}
+
+apt_build="build-essential pkg-config libgit2-dev libcurl4-openssl-dev libinih-dev libuv1-dev
+	libjansson-dev libssl-dev libseccomp-dev zlib1g-dev git curl python3"
+apt_test="libcmocka-dev bats shellcheck clang clang-format clang-tidy libclang-rt-dev bubblewrap
+	iproute2 procps tmux openssl openssh-server git-lfs default-jdk-headless maven apparmor"
+brew_build="pkgconf libgit2 inih libuv jansson openssl@3"
+brew_test="cmocka bats-core shellcheck clang-format tmux git-lfs maven"
+conda_tools="zig=0.15.2 nodejs=22 git go rust uv ruff actionlint"
+
+say() { echo "deps: $*" >&2; }
+have() { command -v "$1" >/dev/null; }
+
+as_root() {
+	if [ "$(id -u)" -eq 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+apt_has() {
+	# Installing these two would replace what already serves: another JDK, another TLS back end.
+	case $1 in
+	default-jdk-headless) [ -x /usr/bin/javac ] && return ;;
+	libcurl4-openssl-dev) pkg-config --exists libcurl 2>/dev/null && return ;;
+	esac
+	dpkg-query -W -f '${Status}' "$1" 2>/dev/null | grep -q 'ok installed'
+}
+
+apt_install() {
+	as_root apt-get update -qq
+	as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@"
+}
+
+brew_has() { brew list --versions "$1" >/dev/null; }
+brew_install() { brew install "$@"; }
+
+conda_has() { ls "$deps/conda/conda-meta/$(echo "$1" | tr '=' -)"[-.]*json >/dev/null 2>&1; }
+
+conda_install() {
+	verb=create
+	[ ! -d "$deps/conda/conda-meta" ] || verb=install
+	# Files are copied, since the tests bind this directory alone into their namespace.
+	micromamba "$verb" -y -q --always-copy -p "$deps/conda" -c conda-forge "$@"
+}
+
+# install_missing apt|brew|conda "PACKAGE..."
+install_missing() {
+	manager=$1 packages=$2
+	set --
+	for package in $packages; do
+		"${manager}_has" "$package" || set -- "$@" "$package"
+	done
+	[ $# -gt 0 ] || return 0
+	say "installing with $manager: $*"
+	"${manager}_install" "$@"
+}
+
+install_npm_tools() {
+	cmp -s "$top/tests/package.json" "$deps/npm/installed.json" && return
+	say "installing with npm: the packages of tests/package.json"
+	mkdir -p "$deps/npm"
+	cp "$top/tests/package.json" "$deps/npm/package.json"
+	# CI keeps lefthook's install script from adding its hooks to this checkout.
+	(cd "$deps/npm" && CI=true npm install --no-audit --no-fund --no-package-lock --loglevel error)
+	cp "$top/tests/package.json" "$deps/npm/installed.json"
+}
+
+[ "${1-}" != build ] || apt_test='' brew_test=''
+if have apt-get; then
+	install_missing apt "$apt_build $apt_test"
+elif have brew; then
+	install_missing brew "$brew_build $brew_test"
+else
+	say "there is no apt-get or brew here; install the packages that INSTALL.md lists"
+	exit 1
+fi
+[ "${1-}" != build ] || exit 0
+
+if have micromamba; then
+	install_missing conda "$conda_tools"
+else
+	say "micromamba is missing; tests that need one of these will be skipped: $conda_tools"
+fi
+PATH=$deps/conda/bin:$PATH
+if have npm; then
+	install_npm_tools
+else
+	say "npm is missing; tests that run real agents will be skipped"
+fi
