@@ -1,0 +1,55 @@
+#pragma once
+
+/* What the policy flag has in force, through bad values and outages. It does no input or output. */
+
+#include "base/json.h"
+#include "policy/decide.h"
+
+/* The most patterns in each of the flag's lists. */
+#define STANDING_MAX_PATTERNS 10000
+
+/* What the service last said of the flag. */
+enum standing_value { VALUE_UNKNOWN, VALUE_VALID, VALUE_MISSING, VALUE_INVALID };
+
+enum standing_contact {
+	CONTACT_GOOD,
+	CONTACT_LOST,	 /* everything still holds */
+	CONTACT_EXPIRED, /* lost for so long that the allows do not */
+};
+
+/* Set the first three members, and a version of -1; zero the rest. */
+struct standing {
+	const char *flag;
+	bool required, optional;
+	enum standing_value value;
+	enum standing_contact contact;
+	char *fault;  /* why the value is invalid */
+	char *outage; /* why contact was lost */
+	long long version;
+	char *reason;
+	bool kill;
+	struct strv allow, deny; /* sorted patterns */
+};
+
+/* Takes the flag's result, or NULL if the service has no such flag. */
+void standing_take(struct standing *standing, const json_t *result);
+
+/* Takes {kill, deny} from an earlier run. Fails on anything else. */
+int standing_restore(struct standing *standing, const json_t *value, long long version,
+		     struct error *err);
+
+/* A new {kill, deny}: what must outlast a restart. */
+json_t *standing_restrictions(const struct standing *standing);
+
+/* One of waiting, unreachable, ok, offline, expired, missing, unused and invalid. */
+const char *standing_status(const struct standing *standing);
+
+/* A sentence, which the caller frees, if the flag is not in force; else NULL. */
+char *standing_problem(const struct standing *standing);
+
+/* As flags_describe() gives it. */
+json_t *standing_describe(const struct standing *standing);
+
+struct overlay *standing_overlay(const struct standing *standing);
+void standing_overlay_free(struct overlay *overlay);
+void standing_release(struct standing *standing);
