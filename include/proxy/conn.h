@@ -1,0 +1,165 @@
+#pragma once
+
+/*
+ * What the proxy's files share. A connection goes through stages; each has a function that does
+ * what it can without blocking, and may be called at any time.
+ *
+ *   GREETING -> SOCKS ---+                     +-> HELLO -> TUNNEL
+ *          \             +-> DECIDE -> DIAL ---+
+ *           +-> REQUEST -+                     +-> EXCHANGE -> REQUEST, TUNNEL or CLOSING
+ */
+
+#include "proxy/parent.h"
+#include "proxy/proxy.h"
+#include "proxy/resolver.h"
+#include "proxy/splice.h"
+
+#define PROXY_MAX_CONNECTIONS 8192
+#define PROXY_TOKEN_SIZE 33
+
+/* For a head, a hello or a handshake to arrive; and for a verdict, a look-up and a dial. */
+#define CONN_TIMEOUT_S 30
+
+struct listener;
+
+struct proxy {
+	struct proxy_config config;
+	struct parents parents;
+	char token[PROXY_TOKEN_SIZE];
+
+	/* Made with the first listener. */
+	struct watcher *watcher;
+	struct resolver *resolver;
+	uv_timer_t *timer;
+	int spare_fd; /* given up to turn a client away when no descriptor is left */
+
+	struct listener *listeners;
+	struct conn *conns;
+	size_t conn_count;
+	struct splice_pool pipes;
+};
+
+enum stage {
+	STAGE_GREETING,
+	STAGE_SOCKS,
+	STAGE_REQUEST,
+	STAGE_DECIDE,
+	STAGE_DIAL,
+	STAGE_HELLO,
+	STAGE_TUNNEL,
+	STAGE_EXCHANGE,
+	STAGE_CLOSING,
+};
+
+enum step {
+	STEP_WAIT,  /* for a descriptor, a look-up, a verdict or the time */
+	STEP_AGAIN, /* something happened, so more may */
+	STEP_END,   /* close the connection */
+};
+
+/* What the client is waiting for, and so how it can be told of a refusal. */
+enum reply { REPLY_HTTP, REPLY_SOCKS, REPLY_ALERT, REPLY_NONE };
+
+/* One direction of a tunnel. */
+struct flow {
+	struct splice_pipe *held;
+	bool bulk;
+};
+
+struct conn {
+	struct proxy *proxy;
+	struct conn *previous, *next;
+	enum stage stage;
+	enum reply reply;
+	struct end client, server;
+	struct flow up, down;
+	uint64_t deadline_ms, wake_ms, announce_ms; /* on the loop's clock; 0 for never */
+
+	struct target target;	     /* its port is 0 until the client has named one */
+	struct target *hello_name;   /* when the TLS hello names another host */
+	const struct parent *parent; /* through which `server` leads, or NULL */
+	struct address address;	     /* of `server`, if has_address */
+	bool has_address;	     /* it came from looking up the target */
+	char *rule, *source;	     /* that allowed the target; NULL when no log entry is owed */
+	bool exact;		     /* as in struct verdict */
+
+	struct dial *dial;
+	struct exchange *exchange; /* the HTTP request in hand, or NULL */
+};
+
+/* The body may end the connection that it visits, but no other. */
+#define CONN_EACH(item, proxy)                                                                     \
+	for (struct conn *item = (proxy)->conns, *item##_next;                                     \
+	     item && (item##_next = item->next, true); item = item##_next)
+
+/* proxy.c */
+
+/* Makes sure that the clock, which serves the connections' times, is running. */
+void proxy_wind_clock(struct proxy *proxy);
+
+/* conn.c */
+
+/* Takes the client's socket. Returns NULL if it cannot be watched. */
+struct conn *conn_new(struct proxy *proxy, int fd, enum stage stage, enum reply reply);
+void conn_free(struct conn *conn);
+
+/* Runs stages until they wait, and may free the connection. It is the callback of its watches. */
+void conn_advance(void *conn);
+
+/* Acts on a time that has come, and may free the connection. Returns whether one is still set. */
+bool conn_tick(struct conn *conn);
+
+/* Moves to a stage, with the time limit that it has. */
+enum step conn_enter(struct conn *conn, enum stage stage);
+
+/* The time that many milliseconds from now, for one of the connection's times. */
+uint64_t conn_after(struct conn *conn, uint64_t ms);
+
+/* Starts the time limit, unless it is running. */
+void conn_hurry(struct conn *conn);
+
+/* Closes the server's end and logs it. The client may go on to ask for another. */
+void conn_hang_up(struct conn *conn);
+
+/* Ends the connection once the client has been told, in the way that it can be. */
+enum step conn_reply(struct conn *conn, int status, const char *rule, const char *text);
+
+/* These log, and then reply. `address` is the one that was refused, or NULL if the name was. */
+enum step conn_refuse(struct conn *conn, const struct verdict *verdict, const struct target *target,
+		      const struct address *address);
+enum step conn_fail(struct conn *conn, int status, const char *format, ...) PRINTF(3);
+
+/* An event with the host and port of `target`, and a verdict. */
+json_t *conn_event(const struct conn *conn, const char *name, const struct target *target,
+		   const char *verdict);
+
+/* admit.c */
+
+enum step admit_step(struct conn *conn);
+
+/* The verdict on an address that the connection's target resolved to. */
+struct verdict admit_address(const struct conn *conn, const struct address *address);
+
+/* Judges the other name in a TLS hello: STEP_AGAIN in the same stage means that it may pass. */
+enum step admit_hello_name(struct conn *conn);
+
+/* Decides again, and may free the connection. */
+void admit_again(struct conn *conn);
+
+/* greet.c */
+
+enum step greet_step(struct conn *conn);
+enum step greet_socks_step(struct conn *conn);
+enum step greet_request_step(struct conn *conn);
+
+/* dial.c */
+
+enum step dial_step(struct conn *conn);
+void dial_cancel(struct conn *conn);
+
+/* tunnel.c */
+
+/* Tells the client that its tunnel is open. */
+enum step tunnel_open(struct conn *conn);
+enum step tunnel_hello_step(struct conn *conn);
+enum step tunnel_step(struct conn *conn);

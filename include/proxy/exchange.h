@@ -1,0 +1,23 @@
+#pragma once
+
+/* One HTTP request and its response, on their way through the proxy. */
+
+#include "proxy/body.h"
+#include "proxy/conn.h"
+
+struct exchange {
+	struct http_head request; /* its target is a path, and its Host the connection's target */
+	struct body upload, download;
+	enum framing download_framing; /* toward the client */
+	struct buf content, wire;      /* scratch space */
+	bool client_stays, server_stays;
+	bool upgrades;
+	bool reused;	/* the server's end has served an earlier request */
+	bool head_sent; /* to the server */
+	bool answered;	/* the client has the final response's head */
+};
+
+/* Takes the request, whose target is already a path, and goes on to decide. */
+enum step exchange_begin(struct conn *conn, struct http_head *request);
+enum step exchange_step(struct conn *conn);
+void exchange_free(struct conn *conn);

@@ -1,0 +1,261 @@
+/* A connection's life: running its stages, its time limits, its last words and its log entry. */
+
+#include "proxy/conn.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "base/url.h"
+#include "proxy/exchange.h"
+#include "proxy/socks.h"
+
+#define STEPS_PER_TURN 16
+#define CLOSING_TIMEOUT_S 5
+
+/*
+ * Closing a socket with unread bytes resets it, and a client that is still uploading would lose
+ * the reply. So its bytes are discarded until it closes too.
+ */
+static enum step closing_step(struct conn *conn)
+{
+	struct end *client = &conn->client;
+
+	if (end_flush(client)) {
+		end_finish(client);
+		if (client->ended)
+			return STEP_END;
+		if (!conn->deadline_ms)
+			conn->deadline_ms = conn_after(conn, CLOSING_TIMEOUT_S * 1000);
+	}
+	end_consume(client, client->in.len);
+	return end_fill(client) ? STEP_AGAIN : STEP_WAIT;
+}
+
+static const struct {
+	enum step (*step)(struct conn *conn);
+	bool timed; /* from its start; other stages call conn_hurry() once something is due */
+	int late_status;
+	const char *late;
+} stages[] = {
+	[STAGE_GREETING] = { greet_step, true, 408, "the request did not arrive" },
+	[STAGE_SOCKS] = { greet_socks_step, true, 408, "the SOCKS request did not arrive" },
+	[STAGE_REQUEST] = { greet_request_step, false, 408, "the request's head did not arrive" },
+	[STAGE_DECIDE] = { admit_step, true, 502, "LaunchDarkly gave no verdict" },
+	[STAGE_DIAL] = { dial_step, true, 502, "the host was not looked up and reached" },
+	[STAGE_HELLO] = { tunnel_hello_step, false, 408, "the TLS hello was not read and judged" },
+	[STAGE_TUNNEL] = { tunnel_step, false, 0, NULL },
+	[STAGE_EXCHANGE] = { exchange_step, false, 0, NULL },
+	[STAGE_CLOSING] = { closing_step, false, 0, NULL },
+};
+
+uint64_t conn_after(struct conn *conn, uint64_t ms)
+{
+	proxy_wind_clock(conn->proxy);
+	return uv_now(conn->proxy->config.loop) + ms;
+}
+
+void conn_hurry(struct conn *conn)
+{
+	if (!conn->deadline_ms)
+		conn->deadline_ms = conn_after(conn, CONN_TIMEOUT_S * 1000);
+}
+
+enum step conn_enter(struct conn *conn, enum stage stage)
+{
+	conn->stage = stage;
+	conn->deadline_ms = conn->wake_ms = 0;
+	if (stages[stage].timed)
+		conn_hurry(conn);
+	return STEP_AGAIN;
+}
+
+struct conn *conn_new(struct proxy *proxy, int fd, enum stage stage, enum reply reply)
+{
+	struct conn *conn = xcalloc(1, sizeof(*conn));
+
+	conn->client.watch = watch_new(proxy->watcher, fd, conn_advance, conn);
+	if (!conn->client.watch) {
+		free(conn);
+		return NULL;
+	}
+	conn->proxy = proxy;
+	conn->reply = reply;
+	conn->next = proxy->conns;
+	if (conn->next)
+		conn->next->previous = conn;
+	proxy->conns = conn;
+	proxy->conn_count++;
+	conn_enter(conn, stage);
+	return conn;
+}
+
+json_t *conn_event(const struct conn *conn, const char *name, const struct target *target,
+		   const char *verdict)
+{
+	json_t *event = journal_event(conn->proxy->config.journal, name);
+
+	json_set_text(event, "host", target->host);
+	json_object_set_new(event, "port", json_integer(target->port));
+	json_set_text(event, "verdict", verdict);
+	return event;
+}
+
+static json_t *allowed_event(const struct conn *conn, const char *name, const char *verdict)
+{
+	json_t *event = conn_event(conn, name, &conn->target, verdict);
+
+	json_set_text(event, "rule", conn->rule ? conn->rule : "");
+	json_set_text(event, "source", conn->source ? conn->source : "");
+	return event;
+}
+
+/* Takes the "connect" event, after which no other is owed. */
+static void log_end(struct conn *conn, json_t *event)
+{
+	json_object_set_new(event, "sent", json_integer((json_int_t)conn->server.sent));
+	json_object_set_new(event, "received", json_integer((json_int_t)conn->server.received));
+	journal_add(conn->proxy->config.journal, event);
+	mem_replace(&conn->rule, NULL);
+	mem_replace(&conn->source, NULL);
+}
+
+void conn_hang_up(struct conn *conn)
+{
+	if (conn->rule)
+		log_end(conn, allowed_event(conn, "connect", "allow"));
+	dial_cancel(conn);
+	splice_drop(&conn->proxy->pipes, &conn->up.held);
+	splice_drop(&conn->proxy->pipes, &conn->down.held);
+	end_close(&conn->server);
+	conn->announce_ms = 0;
+	conn->has_address = false;
+}
+
+void conn_free(struct conn *conn)
+{
+	conn_hang_up(conn);
+	exchange_free(conn);
+	end_close(&conn->client);
+	*(conn->previous ? &conn->previous->next : &conn->proxy->conns) = conn->next;
+	if (conn->next)
+		conn->next->previous = conn->previous;
+	conn->proxy->conn_count--;
+	free(conn->hello_name);
+	free(conn);
+}
+
+void conn_advance(void *context)
+{
+	struct conn *conn = context;
+	enum step step = STEP_AGAIN;
+
+	for (int steps = 0; step == STEP_AGAIN && steps < STEPS_PER_TURN; steps++) {
+		end_flush(&conn->client);
+		step = stages[conn->stage].step(conn);
+	}
+	if (step == STEP_END) {
+		conn_free(conn);
+	} else if (step == STEP_AGAIN) {
+		watch_yield(conn->client.watch);
+		if (conn->server.watch)
+			watch_yield(conn->server.watch);
+	}
+}
+
+static enum step time_out(struct conn *conn)
+{
+	if (!stages[conn->stage].late || (conn->stage == STAGE_GREETING && !conn->client.in.len))
+		return STEP_END;
+	return conn_fail(conn, stages[conn->stage].late_status, "%s within %d seconds",
+			 stages[conn->stage].late, CONN_TIMEOUT_S);
+}
+
+static bool has_come(uint64_t *time_ms, uint64_t now_ms)
+{
+	if (!*time_ms || *time_ms > now_ms)
+		return false;
+	*time_ms = 0;
+	return true;
+}
+
+bool conn_tick(struct conn *conn)
+{
+	uint64_t now_ms = uv_now(conn->proxy->config.loop);
+
+	if (!conn->announce_ms && !conn->deadline_ms && !conn->wake_ms)
+		return false;
+	if (has_come(&conn->announce_ms, now_ms))
+		journal_add(conn->proxy->config.journal, allowed_event(conn, "open", "allow"));
+	bool late = has_come(&conn->deadline_ms, now_ms);
+	if (late && time_out(conn) == STEP_END)
+		conn_free(conn);
+	else if (late || has_come(&conn->wake_ms, now_ms))
+		conn_advance(conn);
+	return true;
+}
+
+enum step conn_reply(struct conn *conn, int status, const char *rule, const char *text)
+{
+	static const char access_denied[] = { 21, 3, 3, 0, 2, 2, 49 }; /* a fatal TLS alert */
+	AUTO_BUF struct buf reply = { 0 };
+
+	end_abort(&conn->server);
+	conn_hang_up(conn);
+	exchange_free(conn);
+	if (conn->reply == REPLY_NONE) {
+		/* A reset, so that what was cut short does not pass for complete. */
+		end_abort(&conn->client);
+		return STEP_END;
+	}
+	if (conn->reply == REPLY_HTTP)
+		http_format_reply(&reply, status, rule, text);
+	else if (conn->reply == REPLY_ALERT)
+		buf_add(&reply, access_denied, sizeof(access_denied));
+	else
+		socks_format_reply(&reply, status == 403   ? SOCKS_NOT_ALLOWED
+					   : status == 502 ? SOCKS_UNREACHABLE
+							   : SOCKS_FAILED);
+	end_write(&conn->client, reply.data, reply.len);
+	conn_enter(conn, STAGE_CLOSING);
+	conn_hurry(conn);
+	return STEP_AGAIN;
+}
+
+enum step conn_refuse(struct conn *conn, const struct verdict *verdict, const struct target *target,
+		      const struct address *address)
+{
+	AUTO_FREE char *remedy = decide_remedy(verdict, target, address);
+	AUTO_FREE char *authority = url_authority(target->host, target->port);
+	AUTO_FREE char *text = xasprintf("projbox: %s is refused by '%s' (%s)\nprojbox: %s\n",
+					 authority, verdict->rule, verdict->source, remedy);
+	json_t *event = conn_event(conn, "connect", target, "deny");
+
+	json_set_text(event, "rule", verdict->rule);
+	json_set_text(event, "source", verdict->source);
+	json_set_text(event, "remedy", remedy);
+	log_end(conn, event);
+	return conn_reply(conn, 403, verdict->rule, text);
+}
+
+enum step conn_fail(struct conn *conn, int status, const char *format, ...)
+{
+	char message[1024];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(message, sizeof(message), format, args);
+	va_end(args);
+	AUTO_FREE char *escaped = text_escape(message);
+	AUTO_FREE char *text = xasprintf("projbox: %s\n", escaped);
+
+	if (conn->target.port) {
+		json_t *event = allowed_event(conn, "connect", "error");
+
+		json_set_text(event, "message", escaped);
+		log_end(conn, event);
+	} else {
+		journal_note(conn->proxy->config.journal, "proxy", escaped);
+	}
+	return conn_reply(conn, status, NULL, text);
+}

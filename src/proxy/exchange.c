@@ -1,0 +1,225 @@
+#include "proxy/exchange.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+void exchange_free(struct conn *conn)
+{
+	struct exchange *exchange = conn->exchange;
+
+	if (!exchange)
+		return;
+	http_head_release(&exchange->request);
+	buf_release(&exchange->content);
+	buf_release(&exchange->wire);
+	free(exchange);
+	conn->exchange = NULL;
+}
+
+/* Replaces the fields about the last connection with those about the next. */
+static void rewrite_hop_fields(struct http_head *head, bool upgrades, enum framing framing,
+			       bool stays)
+{
+	AUTO_FREE char *protocol = upgrades ? xstrdup(http_get(head, "Upgrade")) : NULL;
+
+	http_drop_hop_fields(head);
+	http_set(head, "Upgrade", protocol);
+	http_set(head, "Connection", protocol ? "Upgrade" : stays ? NULL : "close");
+	if (framing == FRAMING_CHUNKS)
+		http_set(head, "Transfer-Encoding", "chunked");
+}
+
+enum step exchange_begin(struct conn *conn, struct http_head *request)
+{
+	struct exchange *exchange = conn->exchange = xcalloc(1, sizeof(*exchange));
+	struct error err;
+
+	exchange->request = *request;
+	*request = (struct http_head){ 0 };
+	request = &exchange->request;
+	if (body_of_request(&exchange->upload, request, &err) < 0)
+		return conn_fail(conn, 400, "%s", err.text);
+	if (!strcasecmp(request->method, "TRACE") || !strcasecmp(request->method, "CONNECT"))
+		return conn_fail(conn, 405, "%s is not forwarded", request->method);
+	exchange->client_stays = http_keeps_alive(request);
+	exchange->upgrades = exchange->upload.done && http_get(request, "Upgrade") &&
+			     http_lists(request, "Connection", "upgrade");
+	exchange->reused = conn->server.watch;
+	rewrite_hop_fields(request, exchange->upgrades, exchange->upload.framing,
+			   exchange->client_stays);
+	return conn_enter(conn, STAGE_DECIDE);
+}
+
+static void format_request(struct conn *conn)
+{
+	struct exchange *exchange = conn->exchange;
+	struct http_head *request = &exchange->request;
+
+	if (conn->parent) {
+		mem_replace(&request->target,
+			    xasprintf("http://%s%s", http_get(request, "Host"), request->target));
+		http_set(request, "Proxy-Authorization", conn->parent->authorization);
+	}
+	http_format(&exchange->wire, request);
+	exchange->head_sent = true;
+}
+
+/* Moves what `from` holds of a body into the exchange's `content`. Returns 1 if there was any. */
+static int decode(struct exchange *exchange, struct body *body, struct end *from, struct error *err)
+{
+	ssize_t used = body_decode(body, from->in.data, from->in.len, &exchange->content, err);
+
+	if (used < 0)
+		return -1;
+	end_consume(from, (size_t)used);
+	if (used || body->done || !from->ended)
+		return used > 0;
+	if (body->framing != FRAMING_CLOSE || from->broken)
+		return error_set(err, "the connection ends before the body does");
+	body->done = true;
+	return 1;
+}
+
+static void send_content(struct exchange *exchange, enum framing framing, bool last, struct end *to)
+{
+	body_encode(&exchange->wire, framing, &exchange->content, last);
+	end_write(to, exchange->wire.data, exchange->wire.len);
+	buf_resize(&exchange->wire, 0);
+	buf_resize(&exchange->content, 0);
+}
+
+static enum step upload(struct conn *conn)
+{
+	struct exchange *exchange = conn->exchange;
+	struct error err;
+
+	if (!end_flush(&conn->server) || (exchange->head_sent && conn->server.deaf))
+		return STEP_WAIT;
+	if (exchange->head_sent && exchange->upload.done) {
+		/* Only to notice a client that has gone. Its next request waits its turn. */
+		if (!conn->client.in.len)
+			end_fill(&conn->client);
+		return conn->client.broken ? STEP_END : STEP_WAIT;
+	}
+	int decoded = decode(exchange, &exchange->upload, &conn->client, &err);
+	if (decoded < 0)
+		return conn_fail(conn, 400, "the request is malformed: %s", err.text);
+	if (!decoded && exchange->head_sent)
+		return end_fill(&conn->client) ? STEP_AGAIN : STEP_WAIT;
+	if (!exchange->head_sent)
+		format_request(conn);
+	send_content(exchange, exchange->upload.framing, exchange->upload.done, &conn->server);
+	return STEP_AGAIN;
+}
+
+static enum step finish(struct conn *conn)
+{
+	struct exchange *exchange = conn->exchange;
+	bool client_stays = exchange->client_stays && exchange->upload.done;
+
+	if (!client_stays || !exchange->server_stays || conn->server.in.len ||
+	    conn->server.out.len || conn->server.deaf)
+		conn_hang_up(conn);
+	exchange_free(conn);
+	conn->reply = REPLY_HTTP;
+	return conn_enter(conn, client_stays ? STAGE_REQUEST : STAGE_CLOSING);
+}
+
+static enum step pass_interim(struct conn *conn, struct http_head *response)
+{
+	struct exchange *exchange = conn->exchange;
+	bool switches = response->status == 101;
+
+	if (switches && !exchange->upgrades)
+		return conn_fail(conn, 502, "the server switched protocols unasked");
+	rewrite_hop_fields(response, switches, FRAMING_NONE, true);
+	if (exchange->request.minor)
+		http_format(&exchange->wire, response);
+	send_content(exchange, FRAMING_NONE, false, &conn->client);
+	if (!switches)
+		return STEP_AGAIN;
+	exchange_free(conn);
+	conn->reply = REPLY_NONE;
+	return conn_enter(conn, STAGE_TUNNEL);
+}
+
+static enum step pass_final(struct conn *conn, struct http_head *response)
+{
+	struct exchange *exchange = conn->exchange;
+	struct error err;
+
+	if (conn->parent && response->status == 407)
+		return conn_fail(conn, 502,
+				 "your proxy refused the request with status 407: "
+				 "check the password in http_proxy");
+	if (body_of_response(&exchange->download, response, exchange->request.method, &err) < 0)
+		return conn_fail(conn, 502, "the response is malformed: %s", err.text);
+	enum framing framing = exchange->download.framing;
+
+	exchange->server_stays = framing != FRAMING_CLOSE && http_keeps_alive(response);
+	if (framing == FRAMING_CHUNKS && !exchange->request.minor)
+		framing = FRAMING_CLOSE;
+	exchange->download_framing = framing;
+	exchange->client_stays &= framing != FRAMING_CLOSE;
+	response->minor = 1;
+	rewrite_hop_fields(response, false, framing, exchange->client_stays);
+	http_format(&exchange->wire, response);
+	send_content(exchange, FRAMING_NONE, false, &conn->client);
+	exchange->answered = true;
+	conn->reply = REPLY_NONE;
+	return exchange->download.done ? finish(conn) : STEP_AGAIN;
+}
+
+static enum step await_response(struct conn *conn)
+{
+	AUTO_HTTP_HEAD struct http_head response = { 0 };
+	struct end *server = &conn->server;
+	struct error err;
+	ssize_t len = http_parse_response(&response, buf_str(&server->in), server->in.len, &err);
+
+	if (len < 0)
+		return conn_fail(conn, 502, "the response is malformed: %s", err.text);
+	if (len) {
+		end_consume(server, (size_t)len);
+		return response.status < 200 ? pass_interim(conn, &response)
+					     : pass_final(conn, &response);
+	}
+	if (!server->ended)
+		return end_fill(server) ? STEP_AGAIN : STEP_WAIT;
+	/* Clients retry when a kept connection closes just as they use it, but not after a 502. */
+	if (conn->exchange->reused && !server->in.len)
+		return STEP_END;
+	return conn_fail(conn, 502, "the server closed the connection without a response");
+}
+
+static enum step download(struct conn *conn)
+{
+	struct exchange *exchange = conn->exchange;
+	struct error err;
+
+	if (!end_flush(&conn->client))
+		return STEP_WAIT;
+	if (conn->client.deaf)
+		return STEP_END;
+	if (!exchange->answered)
+		return await_response(conn);
+	int decoded = decode(exchange, &exchange->download, &conn->server, &err);
+	if (decoded < 0)
+		return conn_fail(conn, 502, "the response is malformed: %s", err.text);
+	if (!decoded)
+		return end_fill(&conn->server) ? STEP_AGAIN : STEP_WAIT;
+	send_content(exchange, exchange->download_framing, exchange->download.done, &conn->client);
+	return exchange->download.done ? finish(conn) : STEP_AGAIN;
+}
+
+/* Both directions run at once: a server may answer, or say "100 Continue", during the upload. */
+enum step exchange_step(struct conn *conn)
+{
+	enum step up = upload(conn);
+
+	if (up == STEP_END || conn->stage != STAGE_EXCHANGE || !conn->exchange->head_sent)
+		return up;
+	enum step down = download(conn);
+	return down == STEP_WAIT ? up : down;
+}

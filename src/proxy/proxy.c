@@ -1,0 +1,279 @@
+/* The proxy as a whole: its listeners, its clock, and what it does to every connection at once. */
+
+#include <errno.h>
+#include <fcntl.h>
+#include <netinet/tcp.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+
+#include "base/os.h"
+#include "base/text.h"
+#include "proxy/conn.h"
+#include "proxy/http.h"
+
+#define TICK_MS 100
+#define ACCEPTS_PER_TURN 64
+#define WANTED_DESCRIPTORS (2 * PROXY_MAX_CONNECTIONS + 1024)
+
+struct listener {
+	struct proxy *proxy;
+	struct listener *next;
+	struct watch *watch;
+	int local_port;
+};
+
+struct proxy *proxy_new(const struct proxy_config *config, struct error *err)
+{
+	struct proxy *proxy = xcalloc(1, sizeof(*proxy));
+	AUTO_STRV struct strv env = { 0 };
+
+	proxy->config = *config;
+	proxy->spare_fd = -1;
+	text_random_hex(proxy->token, sizeof(proxy->token));
+	env_copy_own(&env);
+	if (parents_read(&proxy->parents, &env, err) < 0) {
+		proxy_free(proxy);
+		return NULL;
+	}
+	return proxy;
+}
+
+int proxy_prepare(struct proxy *proxy, struct error *err)
+{
+	(void)proxy;
+	(void)err;
+	return 0;
+}
+
+static void keep_spare_fd(struct proxy *proxy)
+{
+	if (proxy->spare_fd < 0)
+		proxy->spare_fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
+}
+
+static void turn_away(struct proxy *proxy, int fd, const char *why)
+{
+	AUTO_FREE char *text = xasprintf("projbox: %s\n", why);
+	AUTO_BUF struct buf reply = { 0 };
+	char request[4 * KIB];
+
+	journal_note(proxy->config.journal, "proxy", why);
+	http_format_reply(&reply, 503, NULL, text);
+	send(fd, reply.data, reply.len, MSG_NOSIGNAL);
+	/* Unread bytes would turn the close into a reset. */
+	recv(fd, request, sizeof(request), 0);
+	fd_close(&fd);
+}
+
+/* Returns whether there is room for the client, and if not, takes it. */
+static bool has_room(struct proxy *proxy, int fd)
+{
+	if (proxy->conn_count < PROXY_MAX_CONNECTIONS)
+		return true;
+	AUTO_FREE char *why =
+		xasprintf("%d connections are open, which is the limit", PROXY_MAX_CONNECTIONS);
+	turn_away(proxy, fd, why);
+	return false;
+}
+
+static void welcome(const struct listener *listener, int fd)
+{
+	struct error ignored;
+
+	if (!has_room(listener->proxy, fd))
+		return;
+	struct conn *conn = listener->local_port
+				    ? conn_new(listener->proxy, fd, STAGE_DECIDE, REPLY_NONE)
+				    : conn_new(listener->proxy, fd, STAGE_GREETING, REPLY_HTTP);
+	if (conn && listener->local_port)
+		target_set(&conn->target, "localhost", strlen("localhost"), listener->local_port,
+			   &ignored);
+}
+
+/* Returns false, with errno set, if no client was taken. */
+static bool accept_one(const struct listener *listener)
+{
+	struct proxy *proxy = listener->proxy;
+	int fd = os_accept(listener->watch->fd);
+
+	if (fd >= 0) {
+		welcome(listener, fd);
+		return true;
+	}
+	if ((errno != EMFILE && errno != ENFILE) || proxy->spare_fd < 0)
+		return errno == ECONNABORTED || errno == EINTR;
+	fd_close(&proxy->spare_fd);
+	fd = os_accept(listener->watch->fd);
+	int code = errno;
+	if (fd >= 0)
+		turn_away(proxy, fd, "the proxy is out of file descriptors; raise 'ulimit -Hn'");
+	keep_spare_fd(proxy);
+	errno = code;
+	return fd >= 0;
+}
+
+static void accept_clients(void *context)
+{
+	struct listener *listener = context;
+
+	for (int count = 0; listener->watch->readable; count++) {
+		if (count == ACCEPTS_PER_TURN) {
+			watch_yield(listener->watch);
+			return;
+		}
+		if (accept_one(listener))
+			continue;
+		if (errno != EAGAIN) {
+			/* The listener stays readable, so the next tick tries again. */
+			proxy_wind_clock(listener->proxy);
+			return;
+		}
+		watch_blocked(listener->watch, UV_READABLE);
+	}
+}
+
+static void tick(uv_timer_t *timer)
+{
+	struct proxy *proxy = timer->data;
+	bool needed = false;
+
+	CONN_EACH(conn, proxy)
+		needed |= conn_tick(conn);
+	if (!needed)
+		uv_timer_stop(timer);
+	keep_spare_fd(proxy);
+	for (struct listener *listener = proxy->listeners; listener; listener = listener->next)
+		accept_clients(listener);
+}
+
+void proxy_wind_clock(struct proxy *proxy)
+{
+	if (!uv_is_active((uv_handle_t *)proxy->timer))
+		uv_timer_start(proxy->timer, tick, TICK_MS, TICK_MS);
+}
+
+static void resume_dials(void *context)
+{
+	struct proxy *proxy = context;
+
+	CONN_EACH(conn, proxy)
+		if (conn->stage == STAGE_DIAL)
+			conn_advance(conn);
+}
+
+/* The sandbox has been forked by now, so the agent keeps the user's own limit. */
+static void raise_descriptor_limit(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) < 0)
+		return;
+	rlim_t before = limit.rlim_cur;
+	limit.rlim_cur = limit.rlim_max < WANTED_DESCRIPTORS ? limit.rlim_max : WANTED_DESCRIPTORS;
+	/* macOS has a ceiling of its own, below the hard limit. */
+	while (limit.rlim_cur > before && setrlimit(RLIMIT_NOFILE, &limit) < 0)
+		limit.rlim_cur -= limit.rlim_cur / 4 + 1;
+}
+
+static int start(struct proxy *proxy)
+{
+	uv_loop_t *loop = proxy->config.loop;
+
+	if (proxy->watcher)
+		return 0;
+	raise_descriptor_limit();
+	if (!(proxy->watcher = watcher_new(loop)))
+		return -1;
+	proxy->resolver = resolver_new(loop, proxy->watcher, resume_dials, proxy);
+	proxy->timer = xcalloc(1, sizeof(*proxy->timer));
+	uv_timer_init(loop, proxy->timer);
+	proxy->timer->data = proxy;
+	keep_spare_fd(proxy);
+	return 0;
+}
+
+/* Sockets inherit this from the listener that accepted them. */
+static void send_promptly(int fd)
+{
+	int on = 1;
+
+	setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
+}
+
+int proxy_listen(struct proxy *proxy, int fd, int local_port, struct error *err)
+{
+	struct listener *listener = xcalloc(1, sizeof(*listener));
+
+	send_promptly(fd);
+	if (start(proxy) < 0)
+		fd_close(&fd);
+	*listener = (struct listener){ proxy, proxy->listeners,
+				       watch_new(proxy->watcher, fd, accept_clients, listener),
+				       local_port };
+	if (!listener->watch) {
+		error_errno(err, "cannot start the proxy");
+		free(listener);
+		return -1;
+	}
+	proxy->listeners = listener;
+	return 0;
+}
+
+void proxy_unlisten(struct proxy *proxy, int local_port)
+{
+	for (struct listener **link = &proxy->listeners, *listener; (listener = *link);) {
+		if (listener->local_port != local_port) {
+			link = &listener->next;
+			continue;
+		}
+		*link = listener->next;
+		watch_close(&listener->watch);
+		free(listener);
+	}
+}
+
+void proxy_relay(struct proxy *proxy, int outside, int inside)
+{
+	struct conn *conn = NULL;
+
+	send_promptly(outside);
+	send_promptly(inside);
+	if (start(proxy) < 0)
+		fd_close(&outside);
+	else if (has_room(proxy, outside))
+		conn = conn_new(proxy, outside, STAGE_TUNNEL, REPLY_NONE);
+	if (!conn)
+		fd_close(&inside);
+	else if (!(conn->server.watch = watch_new(proxy->watcher, inside, conn_advance, conn)))
+		conn_free(conn);
+}
+
+void proxy_recheck(struct proxy *proxy)
+{
+	CONN_EACH(conn, proxy)
+		admit_again(conn);
+}
+
+static void free_handle(uv_handle_t *handle)
+{
+	free(handle);
+}
+
+void proxy_free(struct proxy *proxy)
+{
+	if (!proxy)
+		return;
+	CONN_EACH(conn, proxy)
+		conn_free(conn);
+	while (proxy->listeners)
+		proxy_unlisten(proxy, proxy->listeners->local_port);
+	resolver_free(proxy->resolver);
+	watcher_free(proxy->watcher);
+	if (proxy->timer)
+		uv_close((uv_handle_t *)proxy->timer, free_handle);
+	splice_drop(&proxy->pipes, &proxy->pipes.spare);
+	fd_close(&proxy->spare_fd);
+	parents_release(&proxy->parents);
+	free(proxy);
+}

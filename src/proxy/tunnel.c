@@ -1,0 +1,108 @@
+/* Tunnels: a look at the client's first bytes, and then bytes both ways until both have ended. */
+
+#include <string.h>
+
+#include "proxy/conn.h"
+#include "proxy/hello.h"
+#include "proxy/socks.h"
+
+/* Below this a copy is cheaper than the calls that splicing takes. */
+#define BULK_BYTES (16 * KIB)
+
+enum step tunnel_open(struct conn *conn)
+{
+	AUTO_BUF struct buf reply = { 0 };
+
+	if (conn->reply == REPLY_HTTP)
+		buf_adds(&reply, "HTTP/1.1 200 Connection established\r\n\r\n");
+	else if (conn->reply == REPLY_SOCKS)
+		socks_format_reply(&reply, SOCKS_GRANTED);
+	end_write(&conn->client, reply.data, reply.len);
+	conn->reply = REPLY_NONE;
+	return conn_enter(conn, STAGE_HELLO);
+}
+
+static bool take_in(struct conn *conn, struct flow *flow, struct end *from, struct end *to)
+{
+	if (!from->watch->readable)
+		return false;
+	ssize_t moved = flow->bulk ? splice_move(&conn->proxy->pipes, &flow->held, from, to) : -1;
+	if (moved >= 0) {
+		flow->bulk = !moved || (size_t)moved >= BULK_BYTES;
+		return moved || from->ended;
+	}
+	bool happened = end_fill(from);
+	flow->bulk = from->in.len >= BULK_BYTES;
+	return happened;
+}
+
+/* Reads only when all that was read before has left, which is what bounds memory. */
+static bool pump(struct conn *conn, struct flow *flow, struct end *from, struct end *to)
+{
+	if (!end_flush(to) || !splice_flush(&conn->proxy->pipes, &flow->held, to) || to->deaf)
+		return false;
+	if (!from->in.len && !from->ended && !take_in(conn, flow, from, to))
+		return false;
+	if (from->in.len) {
+		end_write(to, from->in.data, from->in.len);
+		end_consume(from, from->in.len);
+	} else if (from->ended && from->deaf) {
+		/* The other direction is over too, so closing will say it. */
+		to->deaf = true;
+	} else if (from->ended) {
+		end_finish(to);
+	}
+	return true;
+}
+
+enum step tunnel_step(struct conn *conn)
+{
+	bool moved = pump(conn, &conn->up, &conn->client, &conn->server);
+
+	moved |= pump(conn, &conn->down, &conn->server, &conn->client);
+	if (conn->client.deaf && conn->server.deaf)
+		return STEP_END;
+	return moved ? STEP_AGAIN : STEP_WAIT;
+}
+
+static enum step pass(struct conn *conn)
+{
+	conn->reply = REPLY_NONE;
+	return conn_enter(conn, STAGE_TUNNEL);
+}
+
+/* In many protocols the server speaks first, so its bytes flow while the client's are awaited. */
+static enum step await_hello(struct conn *conn)
+{
+	struct end *client = &conn->client;
+
+	if (client->ended)
+		return client->in.len > 1 ? conn_fail(conn, 400, "the TLS hello is cut short")
+					  : pass(conn);
+	if (client->in.len)
+		conn_hurry(conn);
+	if (end_fill(client) || pump(conn, &conn->down, &conn->server, client))
+		return STEP_AGAIN;
+	return STEP_WAIT;
+}
+
+enum step tunnel_hello_step(struct conn *conn)
+{
+	struct target name;
+	enum hello hello = hello_parse(&name, conn->target.port, buf_str(&conn->client.in),
+				       conn->client.in.len);
+
+	if (hello == HELLO_PARTIAL)
+		return await_hello(conn);
+	conn->reply = REPLY_ALERT;
+	if (hello == HELLO_MALFORMED)
+		return conn_fail(conn, 400, "the TLS hello is malformed, or longer than %zu KiB",
+				 HELLO_MAX / KIB);
+	if (hello != HELLO_NAMED || !strcmp(name.host, conn->target.host))
+		return pass(conn);
+	if (!conn->hello_name)
+		conn->hello_name = memcpy(xcalloc(1, sizeof(name)), &name, sizeof(name));
+	conn_hurry(conn);
+	enum step step = admit_hello_name(conn);
+	return step == STEP_AGAIN && conn->stage == STAGE_HELLO ? pass(conn) : step;
+}
