@@ -39,7 +39,7 @@ EMBEDDED = $(sort $(wildcard templates/*.sb templates/*.ini templates/presets/*.
 OBJECTS = $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/embedded.o
 LIBRARY_OBJECTS = $(filter-out $(BUILD)/src/cli/main.o,$(OBJECTS))
 
-.PHONY: all clean deps
+.PHONY: all clean demo deps
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/projbox
@@ -61,6 +61,9 @@ $(BUILD)/embedded.o: $(BUILD)/embedded.c
 
 deps:
 	sh scripts/deps.sh
+
+demo: $(BUILD)/projbox
+	@sh scripts/demo.sh $<
 
 clean:
 	rm -rf $(BUILD)

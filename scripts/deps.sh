@@ -14,7 +14,7 @@ apt_test="libcmocka-dev bats shellcheck clang clang-format clang-tidy libclang-r
 	iproute2 procps tmux openssl openssh-server git-lfs default-jdk-headless maven apparmor"
 brew_build="pkgconf libgit2 inih libuv jansson openssl@3"
 brew_test="cmocka bats-core shellcheck clang-format tmux git-lfs maven"
-conda_tools="zig=0.15.2 nodejs=22 git go rust uv ruff actionlint"
+conda_tools="zig=0.15.2 nodejs=22 git go rust pip uv ruff actionlint"
 
 say() { echo "deps: $*" >&2; }
 have() { command -v "$1" >/dev/null; }
