@@ -11,6 +11,10 @@
 /* Resolves path, or returns NULL if it lies in, or leads through, one of the untrusted roots. */
 char *program_resolve_trusted(const char *path, const struct strv *untrusted);
 
+/* Fails if a word of a shell command, to be run from "/", is a path in an untrusted root. */
+int program_check_shell(const char *command, const char *home, const struct strv *untrusted,
+			struct error *err);
+
 /* This process's environment, less the PATH entries and variables that lead to the checkout. */
 void program_environment(struct strv *env, const struct strv *untrusted);
 

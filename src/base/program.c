@@ -25,6 +25,22 @@ char *program_resolve_trusted(const char *path, const struct strv *untrusted)
 	return mem_take(&real);
 }
 
+int program_check_shell(const char *command, const char *home, const struct strv *untrusted,
+			struct error *err)
+{
+	AUTO_STRV struct strv words = { 0 };
+
+	strv_split(&words, command, " \t\"'=");
+	STRV_EACH(word, &words) {
+		AUTO_FREE char *path = path_expand(word, home, "/");
+		AUTO_FREE char *trusted = program_resolve_trusted(path, untrusted);
+
+		if (!trusted)
+			return error_set(err, "it uses %s, which the agent can write", word);
+	}
+	return 0;
+}
+
 static void search_path(struct strv *dirs, const struct strv *env)
 {
 	const char *path = env_get(env, "PATH");

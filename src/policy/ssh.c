@@ -34,19 +34,8 @@ int ssh_command(struct strv *argv, const struct project *project, struct error *
 	const char *command = shell_command(project), *name = env_value("GIT_SSH");
 
 	if (command) {
-		AUTO_STRV struct strv words = { 0 };
-
-		strv_split(&words, command, " \t\"'=");
-		STRV_EACH(word, &words) {
-			AUTO_FREE char *path = path_expand(word, project->repo.home, "/");
-			AUTO_FREE char *trusted =
-				program_resolve_trusted(path, &project->untrusted);
-
-			if (!trusted)
-				return error_set(
-					err, "your ssh command uses %s, which the agent can write",
-					word);
-		}
+		if (program_check_shell(command, project->repo.home, &project->untrusted, err) < 0)
+			return error_at(err, "your ssh command");
 		strv_add_all(argv, (const char *[]){ "/bin/sh", "-c", NULL });
 		strv_take(argv, xasprintf("%s \"$@\"", command));
 		strv_add(argv, "ssh");
