@@ -6,3 +6,29 @@
 
 /* Whether a variable's name suggests a secret: GITHUB_TOKEN, but not MAX_TOKENS. */
 bool secret_name(const char *name);
+
+/* Whether text holds a private key or a token of a well-known shape. */
+bool secret_value(const char *text);
+
+enum secret_service { SERVICE_OTHER, SERVICE_FORGE, SERVICE_MODEL, SERVICE_REGISTRY };
+
+struct secret_shape {
+	const char *kind;     /* "a GitHub token" */
+	const char *prefixes; /* separated by spaces */
+	const char *symbols;  /* what may follow a prefix, beside letters and digits */
+	size_t min, max;      /* how many characters do */
+	const char *domains;  /* of the service that issues it, separated by spaces */
+	enum secret_service service;
+};
+
+/*
+ * Finds the first such secret that starts at *at or later, and moves *at past its prefix. `ended`
+ * says that no more text will follow these bytes.
+ */
+const struct secret_shape *secret_find(const char *text, size_t len, size_t *at, bool ended);
+
+/* Whether host is one of the shape's domains, or lies below one. */
+bool secret_is_for(const struct secret_shape *shape, const char *host);
+
+/* Whether text is too monotonous to be random, or calls itself an example. */
+bool secret_is_dummy(const char *text, size_t len);

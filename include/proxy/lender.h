@@ -14,6 +14,7 @@
  *      text/plain, and git-lfs if it is the "message" of application/vnd.git-lfs+json.
  */
 
+#include "policy/push.h"
 #include "proxy/proxy.h"
 
 #define LENDER_MAX_BATCH_BYTES MIB
@@ -69,6 +70,9 @@ bool lender_has_grant(const struct lender *lender, const struct target *target);
  */
 enum loan_kind lender_match(struct lender *lender, struct loan *loan, const struct target *target,
 			    bool tls, const char *method, const char *request_target);
+
+/* Whether anything at all may be written to a lent repository. Release the verdict. */
+struct push_verdict lender_may_write(const struct policy *policy, const struct lent *lent);
 
 /* Whether the whole body of a LOAN_LFS_BATCH asks only for what the loan covers. */
 int lender_check_batch(const struct loan *loan, const struct buf *body, struct error *err);

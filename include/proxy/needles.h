@@ -1,0 +1,32 @@
+#pragma once
+
+/* The values of the user's own secrets, indexed in each spelling that a request may give them. */
+
+#include "policy/project.h"
+
+/* A longer value is known by this much of its start. */
+#define NEEDLE_VALUE_MAX 512
+
+struct known_secret {
+	char *name, *value;
+	char *kind; /* "the value of $GITHUB_TOKEN" */
+};
+
+struct needles {
+	struct known_secret *secrets;
+	size_t secret_count;
+	struct needle *items;
+	size_t len;
+	uint16_t *buckets;
+};
+
+/* Collects from this process's environment and from the .env files of the worktree. */
+void needles_collect(struct needles *needles, const struct project *project,
+		     const struct settings *settings);
+void needles_release(struct needles *needles);
+
+/* The kind of a secret that text holds, or NULL. */
+const char *needles_find(const struct needles *needles, const char *text, size_t len);
+
+/* Replaces `plain` by text without its line breaks, and with URL and JSON escapes undone. */
+void needles_unescape(struct buf *plain, const char *text, size_t len);
