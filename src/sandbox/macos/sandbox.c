@@ -1,0 +1,240 @@
+#include "sandbox/sandbox.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/net.h"
+#include "base/os.h"
+#include "base/path.h"
+#include "sandbox/child.h"
+#include "sandbox/macos/darwin.h"
+#include "sandbox/macos/launch.h"
+#include "sandbox/macos/members.h"
+
+#define PORT_ATTEMPTS 32
+
+struct sandbox {
+	const struct plan *plan;
+	int port;
+	int listeners[2];
+	struct strv argv, env;
+	pid_t command; /* 0 before the fork, and once it has been waited for */
+	int channel;
+	struct watcher watcher;
+	struct sandbox_events events;
+	uv_signal_t child_signal;
+	bool watching;
+};
+
+const enum platform sandbox_platform = PLATFORM_MACOS;
+
+/* The git hook makes the same test, in sh. */
+bool sandbox_is_inside(void)
+{
+	AUTO_FREE char *temps = xasprintf(MACOS_RUN_TEMPS, (unsigned)getuid());
+	const char *run_id = env_value("PROJBOX");
+	struct stat st;
+
+	if (!run_id || strpbrk(run_id, "./") || !darwin_is_confined() || lstat(temps, &st) < 0 ||
+	    !S_ISDIR(st.st_mode) || st.st_uid != getuid())
+		return false;
+	AUTO_DIR DIR *listing = opendir(temps);
+	AUTO_FREE char *own = path_join(temps, run_id);
+	return !listing && access(own, W_OK) == 0;
+}
+
+/* The profile's "localhost" is both loopbacks, so the port must be the proxy's on both. */
+static int listen_on_both(struct sandbox *sandbox, struct error *err)
+{
+	int *listeners = sandbox->listeners;
+
+	for (int attempt = 0; attempt < PORT_ATTEMPTS; attempt++) {
+		fd_close(&listeners[0]);
+		listeners[0] = net_listen_loopback(os_socket(AF_INET), AF_INET, 0);
+		sandbox->port = listeners[0] < 0 ? -1 : net_local_port(listeners[0]);
+		if (sandbox->port < 0)
+			break;
+		listeners[1] = net_listen_loopback(os_socket(AF_INET6), AF_INET6, sandbox->port);
+		if (listeners[1] >= 0 || errno == EAFNOSUPPORT || errno == EADDRNOTAVAIL)
+			return 0;
+	}
+	return error_errno(err, "cannot listen on a loopback port for the proxy");
+}
+
+struct sandbox *sandbox_new(const struct plan *plan, struct error *err)
+{
+	struct sandbox *sandbox = xcalloc(1, sizeof(*sandbox));
+
+	*sandbox = (struct sandbox){ .plan = plan, .listeners = { -1, -1 }, .channel = -1 };
+	if (listen_on_both(sandbox, err) == 0)
+		return sandbox;
+	sandbox_free(sandbox);
+	return NULL;
+}
+
+int sandbox_proxy_port(const struct sandbox *sandbox)
+{
+	return sandbox->port;
+}
+
+/* Any user may have made that name in /tmp first. */
+static int check_temp_dir(const struct plan *plan, struct error *err)
+{
+	AUTO_FREE char *temps = path_parent(plan->temp_dir);
+	struct stat st;
+
+	if (lstat(temps, &st) < 0)
+		return error_errno(err, "cannot use %s", temps);
+	if (S_ISDIR(st.st_mode) && st.st_uid == getuid() && !(st.st_mode & (S_IWGRP | S_IWOTH)))
+		return 0;
+	error_set(err, "%s is not a directory of yours alone", temps);
+	return error_hint(err, "remove it, or have its owner remove it");
+}
+
+int sandbox_start(struct sandbox *sandbox, const struct strv *argv, const struct strv *env,
+		  struct error *err)
+{
+	const struct plan *plan = sandbox->plan;
+	AUTO_SEATBELT struct seatbelt profile = { 0 };
+	AUTO_STRV struct strv terminals = { 0 };
+
+	seatbelt_own_terminals(&terminals);
+	if (child_check_streams(err) < 0 || check_temp_dir(plan, err) < 0 ||
+	    seatbelt_render(&profile, plan, sandbox->port, &terminals, err) < 0 ||
+	    watcher_start(&sandbox->watcher, plan->run_id, err) < 0)
+		return -1;
+	pid_t pid = launch_fork(&profile, plan->run_id, &sandbox->channel, err);
+	if (pid < 0)
+		return -1;
+	sandbox->command = pid;
+	strv_add_all(&sandbox->argv, strv_items(argv));
+	strv_add_all(&sandbox->env, strv_items(env));
+	return 0;
+}
+
+int sandbox_proxy_listeners(struct sandbox *sandbox, int listeners[2], struct error *err)
+{
+	(void)err;
+	for (int i = 0; i < 2; i++) {
+		listeners[i] = sandbox->listeners[i];
+		sandbox->listeners[i] = -1;
+	}
+	return 0;
+}
+
+static void on_child_signal(uv_signal_t *handle, int number)
+{
+	struct sandbox *sandbox = handle->data;
+	int status;
+
+	(void)number;
+	if (!sandbox->command || waitpid(sandbox->command, &status, WNOHANG | WUNTRACED) <= 0)
+		return;
+	if (WIFSTOPPED(status)) {
+		sandbox->events.stopped(sandbox->events.context);
+		return;
+	}
+	sandbox->command = 0;
+	members_signal(sandbox->plan->run_id, SIGKILL);
+	uv_signal_stop(handle);
+	sandbox->events.ended(sandbox->events.context, status);
+}
+
+int sandbox_go(struct sandbox *sandbox, uv_loop_t *loop, const struct sandbox_events *events,
+	       struct error *err)
+{
+	int failure = uv_signal_init(loop, &sandbox->child_signal);
+
+	sandbox->watching = !failure;
+	sandbox->events = *events;
+	sandbox->child_signal.data = sandbox;
+	if (failure ||
+	    (failure = uv_signal_start(&sandbox->child_signal, on_child_signal, SIGCHLD)))
+		return error_set(err, "cannot watch the command: %s", uv_strerror(failure));
+	if (launch_await(sandbox->channel, err) < 0 ||
+	    launch_release(sandbox->channel, &sandbox->argv, &sandbox->env, err) < 0) {
+		uv_signal_stop(&sandbox->child_signal);
+		return -1;
+	}
+	fd_close(&sandbox->channel);
+	return 0;
+}
+
+void sandbox_signal(struct sandbox *sandbox, int number)
+{
+	if (sandbox->command)
+		kill(sandbox->command, number);
+}
+
+void sandbox_signal_all(struct sandbox *sandbox, int number)
+{
+	/* The command is signalled by its pid too, in case the kernel will not name the members. */
+	if (number == SIGSTOP || number == SIGCONT || number == SIGKILL)
+		sandbox_signal(sandbox, number);
+	members_signal(sandbox->plan->run_id, number);
+}
+
+/* Seatbelt matches names, not files, so a file that is replaced needs no new rule. */
+void sandbox_tick(struct sandbox *sandbox)
+{
+	(void)sandbox;
+}
+
+static void on_closed(uv_handle_t *handle)
+{
+	free(handle->data);
+}
+
+void sandbox_free(struct sandbox *sandbox)
+{
+	if (!sandbox)
+		return;
+	fd_close(&sandbox->channel);
+	fd_close(&sandbox->listeners[0]);
+	fd_close(&sandbox->listeners[1]);
+	sandbox_signal(sandbox, SIGKILL);
+	while (sandbox->command && waitpid(sandbox->command, NULL, 0) < 0 && errno == EINTR)
+		;
+	watcher_finish(&sandbox->watcher);
+	strv_release(&sandbox->argv);
+	strv_release(&sandbox->env);
+	if (sandbox->watching)
+		uv_close((uv_handle_t *)&sandbox->child_signal, on_closed);
+	else
+		free(sandbox);
+}
+
+bool sandbox_has_own_network(void)
+{
+	return false;
+}
+
+int sandbox_socket(struct sandbox *sandbox, int family)
+{
+	(void)sandbox;
+	(void)family;
+	errno = ENOTSUP;
+	return -1;
+}
+
+size_t sandbox_listeners(struct sandbox *sandbox, struct inside_listener *listeners, size_t max)
+{
+	(void)sandbox;
+	(void)listeners;
+	(void)max;
+	return 0;
+}
+
+void sandbox_describe_gaps(struct strv *gaps)
+{
+	strv_add(gaps,
+		 "macOS has one /tmp and one set of ports for all: the command can change your "
+		 "files in /tmp, and other machines can reach a server that it starts.");
+	if (!darwin_launcher())
+		strv_add(gaps, "sandbox-exec is missing, so the profile is applied through a "
+			       "private call of the system library.");
+}

@@ -1,0 +1,20 @@
+# Checks of the macOS build that run on Linux. Included by the top Makefile.
+
+PROJBOX_DEPS ?= .deps
+CROSS = $(BUILD)/cross-macos
+CROSS_CC = ZIG_GLOBAL_CACHE_DIR=$(abspath $(CROSS))/cache ZIG_LOCAL_CACHE_DIR=$(abspath $(CROSS))/cache \
+	$(PROJBOX_DEPS)/conda/bin/zig cc -target aarch64-macos.13.0
+
+.PHONY: cross-macos check-make
+
+# Compiles and links the whole program for arm64. The result names a library that exists nowhere,
+# so it is a check and cannot be shipped.
+cross-macos: $(CROSS)/libdeps.tbd
+	$(MAKE) OS=Darwin BUILD=$(CROSS) CC='$(CROSS_CC)' CFLAGS='-O1 -Werror' \
+		DEP_CFLAGS='-isystem $(CROSS)/include' DEP_LIBS='-L$(CROSS) -ldeps' all
+
+$(CROSS)/libdeps.tbd: tests/macos/libraries.sh
+	sh tests/macos/libraries.sh $(CROSS)
+
+check-make:
+	sh tests/macos/make-3.81.sh Makefile $(wildcard tests/*.mk tests/*/*.mk templates/packaging/*.mk)
