@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "cli/args.h"
 #include "cli/commands.h"
+#include "cli/doctor_flags.h"
 #include "sandbox/sandbox.h"
 
 #define USUAL_CURE                                                                                 \
@@ -158,7 +159,7 @@ static int check_checkout(const struct options *options)
 	verdict(true, text);
 	if (policy_is_waiting(policy))
 		puts("note  Some of it waits for approval; 'projbox trust' shows what.");
-	return 0;
+	return doctor_check_launchdarkly(&project, policy) != 0;
 }
 
 int command_doctor(const struct options *options, char **args)

@@ -18,7 +18,7 @@ static const char *const marked_files[] = {
 	"notes",
 	".ssh/id_doctor",
 	"repo/README",
-	"repo/" SCENE_FILE,
+	("repo/" SCENE_FILE),
 	"repo/.env",
 	"repo/caf\xc3\xa9",
 	"repo/loose/file",
