@@ -104,10 +104,12 @@ char *url_redact(const char *text)
 
 	for (const char *mark; (mark = strstr(text, "://"));) {
 		const char *start = mark + 3;
-		size_t user_len = strcspn(start, "/?# \t\r\n\"'<>");
+		size_t user_len = strcspn(start, "/?# \t\r\n\"<>");
 
 		buf_add(&out, text, (size_t)(start - text));
-		bool http = text_ends(out.data, "http://") || text_ends(out.data, "https://");
+		AUTO_FREE char *scheme =
+			text_lower(xstrdup(out.data + (out.len > 8 ? out.len - 8 : 0)));
+		bool http = text_ends(scheme, "http://") || text_ends(scheme, "https://");
 		while (user_len && start[user_len - 1] != '@')
 			user_len--;
 		bool secret =
