@@ -61,7 +61,8 @@ static char *allowing_line(enum push_action action, const char *ref, bool keep_d
 {
 	const char *name = action == PUSH_OPTION ? PUSH_OPTIONS : text_after(ref, "refs/heads/");
 
-	if (action != PUSH_OPTION && (!name || text_among(name, "none no default")))
+	if (action != PUSH_OPTION &&
+	    (!name || text_among(name, "none no default") || text_after(name, "refs/")))
 		name = ref;
 	return xasprintf("to allow it, add under [git]: push = %s%s%s",
 			 keep_default ? "default, " : "", action == PUSH_DELETE ? ":" : "", name);
