@@ -134,12 +134,20 @@ static bool changes_nothing(const struct settings *effective, const struct setti
 	       !settings_last(effective, setting->key);
 }
 
+/* The agent could reorder or remove approved values of one key, so only the last one counts. */
+static bool is_overridden(const struct settings *approval, const struct setting *setting)
+{
+	return keys[setting->key].shape == SHAPE_ONE &&
+	       strcmp(setting->value, settings_value(approval, setting->key)) != 0;
+}
+
 /* Of the approved lines that the file no longer has, adds those of one kind. */
 static void add_dropped(struct settings *effective, struct waiting *waiting,
 			const struct settings *approval, json_t *proposed, enum key_trust kind)
 {
 	SETTINGS_EACH(setting, approval, KEY_ANY) {
 		if (keys_trust(setting->key, setting->value) != kind ||
+		    (kind == TRUST_AS_APPROVED && is_overridden(approval, setting)) ||
 		    mark(proposed, setting, true))
 			continue;
 		settings_copy(effective, setting);
@@ -154,14 +162,12 @@ void trust_weigh(struct settings *effective, struct waiting *waiting,
 	AUTO_JSON json_t *approved = set_of(approval);
 	AUTO_SETTINGS struct settings unapproved = { 0 };
 
-	/* The agent could reorder two approved values of one key, so only the last one counts. */
 	SETTINGS_EACH(setting, proposal, KEY_ANY) {
 		if (restricts(setting))
 			continue;
 		if (!mark(approved, setting, false))
 			settings_copy(&unapproved, setting);
-		else if (keys[setting->key].shape != SHAPE_ONE ||
-			 !strcmp(setting->value, settings_value(approval, setting->key)))
+		else if (!is_overridden(approval, setting))
 			settings_copy(effective, setting);
 	}
 	add_dropped(effective, waiting, approval, proposed, TRUST_AS_APPROVED);
