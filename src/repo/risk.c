@@ -11,10 +11,10 @@ static const char risky_sections[] = "alias browser credential difftool filter g
 
 /* Matched at the end of a key's last part, so that keys of later git versions are caught too. */
 static const char *const risky_endings[] = {
-	"askpass",    "browser",     "cmd",	 "command",   "dir",	  "difffilter",
-	"driver",     "editor",	     "external", "fsmonitor", "helper",	  "hook",
-	"hookspath",  "pager",	     "program",	 "proxy",     "textconv", "tool",
-	"uploadpack", "receivepack", "vcs",	 "viewer",    "twohead",  "octopus",
+	"askpass",     "browser", "cmd",      "command",  "dir",     "difffilter",
+	"driver",      "editor",  "external", "helper",	  "hook",    "hookspath",
+	"pager",       "program", "proxy",    "textconv", "tool",    "uploadpack",
+	"receivepack", "vcs",	  "viewer",   "twohead",  "octopus", "mergeoptions",
 };
 
 bool risk_runs_command(const struct gitconfig_entry *entry)
@@ -24,14 +24,18 @@ bool risk_runs_command(const struct gitconfig_entry *entry)
 	if (text_among(section, risky_sections) || *entry->value == '!')
 		return true;
 	/* "helper::address" runs git-remote-helper, and ext:: runs the address itself. */
-	if (text_ends(entry->key, "url") || text_ends(entry->key, "remote"))
+	if (text_ends(entry->key, "url") || text_ends(entry->key, "remote") ||
+	    text_ends(entry->key, "pushdefault"))
 		return text_after(entry->value + strcspn(entry->value, ":/"), "::") != NULL;
 	if (text_after(entry->key, "lfs.customtransfer.") ||
 	    text_after(entry->key, "lfs.extension."))
 		return true;
+	/* For any other key, "off" or "no" is the name of a directory or a program. */
+	if (text_ends(entry->key, "fsmonitor"))
+		return gitconfig_is_true(entry->value);
 	for (size_t i = 0; i < ARRAY_LEN(risky_endings); i++)
 		if (text_ends(entry->key, risky_endings[i]))
-			return gitconfig_is_true(entry->value);
+			return *entry->value != '\0';
 	return false;
 }
 
