@@ -91,7 +91,11 @@ static bool parse_scp_form(struct url *url, const char *text)
 		colon++;
 	if (!colon || *colon != ':' || colon[1] == ':' || memchr(text, '/', (size_t)(colon - text)))
 		return false;
-	AUTO_FREE char *as_url = xasprintf("ssh://%.*s", (int)(colon - text), text);
+	/* Brackets round the whole, with at most one colon inside, give a port: [host:2222]:path */
+	const char *inner = text + strcspn(text, ":") + 1;
+	bool wrapped = *text == '[' && (inner > colon || strchr(inner, ':') == colon);
+	AUTO_FREE char *as_url =
+		xasprintf("ssh://%.*s", (int)(colon - text) - 2 * wrapped, text + wrapped);
 	if (!url_parse(url, as_url))
 		return false;
 	mem_replace(&url->path, xstrdup(colon + 1));
