@@ -27,16 +27,16 @@ struct reader {
 	bool failed; /* inih takes a reader's NULL for a clean end */
 };
 
-static char *trim(char *text)
+/* Pasted text has no-break spaces. Within a word one may be part of a file's name, and stays. */
+static char *blank_no_break_spaces(char *line)
 {
-	for (;;) {
-		if (text_after(text_trim(text), NO_BREAK_SPACE))
-			memset(text, ' ', 2);
-		else if (text_ends(text, NO_BREAK_SPACE))
-			text[strlen(text) - 2] = '\0';
-		else
-			return text;
+	for (char *run = line, *end; (run = strstr(run, NO_BREAK_SPACE)); run = end) {
+		for (end = run; text_after(end, NO_BREAK_SPACE);)
+			end += strlen(NO_BREAK_SPACE);
+		if (run == line || strchr(" \t,=[", run[-1]) || strchr(" \t,=]#;", *end))
+			memset(run, ' ', (size_t)(end - run));
 	}
+	return line;
 }
 
 static void cut_comment(char *line)
@@ -72,12 +72,13 @@ static int take_line(struct reader *reader)
 	/* Joining files leaves a byte-order mark at the start of a later line. */
 	if (c - start >= 3 && !memcmp(start, "\xef\xbb\xbf", 3))
 		start += 3;
-	mem_replace(&reader->line, trim(xstrndup(start, (size_t)(c - start))));
+	mem_replace(&reader->line,
+		    text_trim(blank_no_break_spaces(xstrndup(start, (size_t)(c - start)))));
 	if (c + 1 < reader->end && c[0] == '\r' && c[1] == '\n')
 		c++;
 	reader->next = c < reader->end ? c + 1 : c;
 	cut_comment(reader->line);
-	if (text_is_utf8(trim(reader->line)))
+	if (text_is_utf8(text_trim(reader->line)))
 		return 0;
 	error_set(reader->err, "the line is not UTF-8");
 	return error_hint(reader->err,
@@ -94,7 +95,7 @@ static int feed_section(struct reader *reader, char *out, size_t size)
 				  "a heading stands alone on its line, as in: [network]");
 	}
 	*close = '\0';
-	snprintf(out, size, "[%s]\n", trim(name));
+	snprintf(out, size, "[%s]\n", text_trim(name));
 	return reader->visit(reader->context,
 			     &(struct inifile_line){ .number = reader->number, .section = name },
 			     reader->err);
@@ -116,8 +117,8 @@ static int split_key(struct reader *reader)
 			"every line of a list repeats its key, as in: allow = example.com");
 	}
 	*equals = '\0';
-	trim(line);
-	reader->rest = trim(equals + 1);
+	text_trim(line);
+	reader->rest = text_trim(equals + 1);
 	return 0;
 }
 
