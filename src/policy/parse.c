@@ -32,7 +32,8 @@ static int split_items(struct strv *items, const char *value, enum key_shape sha
 	const char *separators = shape == SHAPE_WORDS ? ", \t" : ",";
 	AUTO_FREE char *text = unquote(value);
 
-	if (text_after(text, "\xe2\x80") || strstr(text, ", \xe2\x80")) {
+	if (text_after(text, "\xe2\x80") || strstr(text, ", \xe2\x80") ||
+	    strstr(text, ",\xe2\x80")) {
 		error_set(err, "'%.100s' has typographic quotes or dashes", value);
 		return error_hint(err, "use plain ones, or none");
 	}
@@ -46,8 +47,8 @@ static int split_items(struct strv *items, const char *value, enum key_shape sha
 		size_t len = close ? (size_t)(close + 1 - at) : strcspn(at, separators);
 		AUTO_FREE char *item = text_trim(xstrndup(at, len));
 
-		if ((is_quote(*at) && !close) ||
-		    (*at == '[' && text_ends(text, "]") && strchr(item, '"'))) {
+		if ((is_quote(*at) && !close) || (*at == '[' && text_ends(text, "]") &&
+						  (strpbrk(item, "\"'") || !strchr(item, ']')))) {
 			error_set(err, "'%.100s' has a stray quote or bracket", value);
 			return error_hint(err, "write a list as: one, two, three");
 		}

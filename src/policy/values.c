@@ -75,6 +75,8 @@ char *value_glob(const char *text, struct error *err)
 	if (strchr(text, ';') || strchr(text, '\t'))
 		return refuse(err, text, "has a semicolon or a tab",
 			      "separate paths with commas, and put a space before a comment");
+	if (strstr(text, " //"))
+		return refuse(err, text, "has a // comment", "start a comment with #");
 	if (*text == '~' && text[1] && text[1] != '/')
 		return refuse(err, text, "starts with another user's home",
 			      "write the path in full");
