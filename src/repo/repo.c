@@ -121,9 +121,15 @@ static int check_acknowledged(const struct repo *repo, struct error *err)
 
 static bool declared_safe(const struct repo *repo)
 {
+	bool safe = false;
+
 	GITCONFIG_EACH(entry, &repo->config) {
-		if (entry->local || strcmp(entry->key, "safe.directory") != 0 || !*entry->value)
+		if (entry->local || strcmp(entry->key, "safe.directory") != 0)
 			continue;
+		if (!*entry->value) {
+			safe = false;
+			continue;
+		}
 		AUTO_FREE char *named = path_expand(entry->value, repo->home, "/");
 		bool tree = text_ends(named, "/*");
 
@@ -131,9 +137,9 @@ static bool declared_safe(const struct repo *repo)
 			named[strlen(named) - 1] = '\0';
 		AUTO_FREE char *dir = path_real(named);
 		if (tree ? path_below(repo->root, dir) != NULL : path_same(repo->root, dir))
-			return true;
+			safe = true;
 	}
-	return false;
+	return safe;
 }
 
 static int check_owner(const struct repo *repo, struct error *err)
