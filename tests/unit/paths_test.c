@@ -1,0 +1,85 @@
+#include "tables.h"
+
+#include "base/path.h"
+#include "policy/paths.h"
+
+static const struct origin origin = { "rule", "source", LAYER_USER };
+
+static char *random_path(uint64_t *seed)
+{
+	/* '-' and '.' sort before '/', which must not part a directory from what lies below it. */
+	static const char *const pieces[] = { "/a", "/a-b", "/a.b", "/b", NULL };
+	AUTO_FREE char *path = random_text(seed, pieces, 3);
+
+	return path_clean(path);
+}
+
+static const struct path_rule *deepest(const struct plan *plan, const char *path)
+{
+	const struct path_rule *best = plan->rules;
+
+	for (size_t i = 0; i < plan->rule_count; i++)
+		if (path_below(path, plan->rules[i].path) &&
+		    strlen(plan->rules[i].path) > strlen(best->path))
+			best = &plan->rules[i];
+	return best;
+}
+
+static void the_deepest_rule_governs_and_a_limit_only_lowers(void **state)
+{
+	uint64_t seed = 12;
+
+	(void)state;
+	for (int round = 0; round < 3000; round++) {
+		AUTO_PLAN struct plan plan = { 0 };
+		AUTO_FREE char *probe = random_path(&seed);
+		AUTO_FREE char *limited = random_path(&seed);
+		enum access limit = (enum access)random_below(&seed, 3);
+
+		paths_set(&plan, "/", ACCESS_READ, origin);
+		for (int i = 0; i < 10; i++) {
+			AUTO_FREE char *path = random_path(&seed);
+
+			paths_set(&plan, path, (enum access)random_below(&seed, 3), origin);
+		}
+		assert_ptr_equal(paths_governing(&plan, probe), deepest(&plan, probe));
+		enum access before = paths_decide(&plan, probe).access;
+		paths_limit(&plan, limited, limit, origin);
+		check_number(probe, paths_decide(&plan, probe).access,
+			     path_below(probe, limited) && limit < before ? limit : before);
+		for (size_t i = 1; i < plan.rule_count; i++)
+			assert_true(paths_compare(plan.rules[i - 1].path, plan.rules[i].path) < 0);
+	}
+}
+
+static void a_pattern_lowers_access_and_never_raises_it(void **state)
+{
+	AUTO_PLAN struct plan plan = { 0 };
+
+	(void)state;
+	paths_set(&plan, "/", ACCESS_READ, origin);
+	paths_set(&plan, "/w", ACCESS_WRITE, origin);
+	paths_set(&plan, "/w/hidden", ACCESS_HIDDEN, origin);
+	*ARRAY_PUSH(plan.patterns, plan.pattern_count) =
+		(struct path_pattern){ .dir = xstrdup("/w"),
+				       .glob = xstrdup("**/*.lock"),
+				       .access = ACCESS_READ,
+				       .rule = xstrdup("pattern") };
+	assert_string_equal(paths_decide(&plan, "/w/a/b.lock/c").origin.rule, "pattern");
+	assert_int_equal(paths_decide(&plan, "/w/b.lock").access, ACCESS_READ);
+	assert_int_equal(paths_decide(&plan, "/w/b.locks").access, ACCESS_WRITE);
+	assert_int_equal(paths_decide(&plan, "/w/hidden/b.lock").access, ACCESS_HIDDEN);
+	assert_string_equal(paths_enclosing(&plan, paths_governing(&plan, "/w/hidden/x"))->path,
+			    "/w");
+	assert_null(paths_enclosing(&plan, plan.rules));
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(the_deepest_rule_governs_and_a_limit_only_lowers),
+		cmocka_unit_test(a_pattern_lowers_access_and_never_raises_it),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

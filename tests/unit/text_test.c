@@ -1,0 +1,224 @@
+#include "tables.h"
+
+#include "base/text.h"
+#include "base/url.h"
+#include "policy/secret.h"
+
+static void numbers_are_plain_digits_within_a_limit(void **state)
+{
+	static const struct {
+		const char *text;
+		long long value;
+	} cases[] = {
+		{ "0", 0 },
+		{ "080", 80 },
+		{ "65535", 65535 },
+		{ "65536", -1 },
+		{ "", -1 },
+		{ "-1", -1 },
+		{ "+1", -1 },
+		{ " 1", -1 },
+		{ "1 ", -1 },
+		{ "0x10", -1 },
+		{ "18446744073709551696", -1 },
+	};
+
+	(void)state;
+	EACH(row, cases)
+		check_number(row->text, text_number(row->text, 65535), row->value);
+}
+
+static void escaping_leaves_only_what_prints(void **state)
+{
+	static const char *const cases[][2] = {
+		{ "caf\xc3\xa9 \xf0\x9f\x93\xa6", "caf\xc3\xa9 \xf0\x9f\x93\xa6" },
+		{ "a\033[2J\r\n\x7f", "a\\x1b[2J\\x0d\\x0a\\x7f" },
+		{ "\xc2\x9b", "\\xc2\\x9b" },	       /* CSI */
+		{ "\xe2\x80\xa8", "\\xe2\\x80\\xa8" }, /* line separator */
+		{ "\xc0\xaf", "\\xc0\\xaf" },	       /* overlong */
+		{ "\xed\xa0\x80", "\\xed\\xa0\\x80" }, /* surrogate */
+		{ "\xf4\x90\x80\x80", "\\xf4\\x90\\x80\\x80" },
+		{ "\xe2\x82", "\\xe2\\x82" },
+	};
+
+	(void)state;
+	EACH(row, cases)
+		check_made((*row)[1], text_escape((*row)[0]), (*row)[1]);
+}
+
+static void any_bytes_survive_encoding_and_escape_to_stable_utf8(void **state)
+{
+	uint64_t seed = 1;
+
+	(void)state;
+	for (int i = 0; i < 3000; i++) {
+		AUTO_BUF struct buf text = { 0 };
+
+		buf_adds(&text, "na\xc3\xafve %41 \xe2\x82\xac");
+		random_mutate(&seed, &text);
+		AUTO_FREE char *escaped = text_escape(text.data);
+		AUTO_FREE char *encoded = text_percent_encode(text.data);
+		assert_true(text_is_utf8(escaped));
+		assert_null(strpbrk(escaped, "\033\r\n\a"));
+		check_made(escaped, text_escape(escaped), escaped);
+		check_made(encoded, text_percent_decode(encoded), text.data);
+	}
+}
+
+static void small_conversions_give_known_answers(void **state)
+{
+	static const struct {
+		char *(*convert)(const char *);
+		const char *text, *expected;
+	} cases[] = {
+		{ text_shell_word, "a/b-c:1", "a/b-c:1" },
+		{ text_shell_word, "", "''" },
+		{ text_shell_word, "*.test", "'*.test'" },
+		{ text_shell_word, "~", "'~'" },
+		{ text_shell_word, "it's $(x)", "'it'\\''s $(x)'" },
+		{ text_percent_decode, "%2e%2E%zz%00%4", "..%zz%00%4" },
+		{ text_digest, "abc", "ba7816bf8f01cfea414140de5dae2223" },
+	};
+
+	(void)state;
+	EACH(row, cases)
+		check_made(row->text, row->convert(row->text), row->expected);
+	check_made("base64", text_base64("a\0b\xff", 4), "YQBi/w==");
+	check_made("basic", url_basic_auth("u", NULL), "Basic dTo=");
+	check_made("replace", text_replace("aaa", "aa", "a"), "aa");
+}
+
+static void slips_resemble_and_other_words_do_not(void **state)
+{
+	(void)state;
+	assert_true(text_resembles("alow", "allow"));
+	assert_true(text_resembles("dney", "deny"));
+	assert_true(text_resembles("Netwrok", "network"));
+	assert_false(text_resembles("home", "hide"));
+	assert_false(text_resembles("", "allow"));
+	assert_true(text_among("YES", "yes no"));
+	assert_false(text_among("ye", "yes no"));
+	assert_false(text_among("yes no", "yes no"));
+}
+
+static void lists_split_and_environments_keep_one_value(void **state)
+{
+	AUTO_STRV struct strv list = { 0 };
+
+	(void)state;
+	strv_split(&list, " A=1 ,, AB=2,A=3 ,", ",");
+	check_made("split", strv_join(&list, "|"), "A=1|AB=2|A=3");
+	env_set(&list, "A", "4");
+	check_made("set", strv_join(&list, "|"), "AB=2|A=4");
+	env_set(&list, "AB", NULL);
+	assert_null(env_get(&list, "AB"));
+	assert_string_equal(env_get(&list, "A"), "4");
+}
+
+static char *url_parts(const char *text)
+{
+	AUTO_URL struct url url = { 0 };
+
+	if (!url_parse(&url, text))
+		return NULL;
+	return xasprintf("%s|%s|%s|%s|%d|%s", url.scheme, url.user ? url.user : "-",
+			 url.password ? url.password : "-", url.host, url.port, url.path);
+}
+
+static void urls_come_apart(void **state)
+{
+	static const char *const cases[][2] = {
+		{ "HTTPS://a.test", "https|-|-|a.test|443|" },
+		{ "http://a.test:/x", "http|-|-|a.test|80|/x" },
+		{ "http://u%40x:p:w@d@a.test:81/x@y?z", "http|u@x|p:w@d|a.test|81|/x@y?z" },
+		{ "https://a.test#@b.test", "https|-|-|a.test|443|#@b.test" },
+		{ "ssh://git@[2001:db8::1]:2222/r", "ssh|git|-|2001:db8::1|2222|/r" },
+		{ "odd://a.test", "odd|-|-|a.test|0|" },
+		{ "a.test", NULL },
+		{ "://a.test", NULL },
+		{ "https:///x", NULL },
+		{ "https://a.test:0", NULL },
+		{ "https://a.test:65536", NULL },
+		{ "https://[a.test]", NULL },
+		{ "https://[::1", NULL },
+		{ "https://[::1]x", NULL },
+	};
+
+	(void)state;
+	EACH(row, cases)
+		check_made((*row)[0], url_parts((*row)[0]), (*row)[1]);
+}
+
+static void redaction_removes_passwords_and_tokens(void **state)
+{
+	static const char *const cases[][2] = {
+		{ "https://u:p@a.test/x and ssh://git@b.test/y",
+		  "https://a.test/x and ssh://git@b.test/y" },
+		{ "https://name@a.test/a:b@c", "https://name@a.test/a:b@c" },
+		{ "https://u:it's@a.test", "https://a.test" },
+		{ "'https://a.test:1' b@c", "'https://a.test:1' b@c" },
+		{ "https://0123456789012345678901234567890123456789@a.test", "https://a.test" },
+		{ "HTTPS://0123456789012345678901234567890123456789@a.test", "HTTPS://a.test" },
+	};
+
+	(void)state;
+	EACH(row, cases)
+		check_made((*row)[0], url_redact((*row)[0]), (*row)[1]);
+}
+
+static void redaction_leaves_no_password_and_the_same_host(void **state)
+{
+	static const char *const pieces[] = { "a", ":", "@", "%41", "'", "!", "1", "/", "=", NULL };
+	uint64_t seed = 2;
+
+	(void)state;
+	for (int i = 0; i < 5000; i++) {
+		AUTO_FREE char *rest = random_text(&seed, pieces, 9);
+		AUTO_FREE char *text = xasprintf("https://%s", rest);
+		AUTO_FREE char *redacted = url_redact(text);
+		AUTO_URL struct url before = { 0 };
+		AUTO_URL struct url after = { 0 };
+
+		if (!url_parse(&before, text))
+			continue;
+		assert_true(url_parse(&after, redacted));
+		check_made(text, xstrdup(after.password), NULL);
+		check_made(text, xstrdup(after.host), before.host);
+	}
+}
+
+static void secret_names_are_told_from_settings(void **state)
+{
+	AUTO_STRV struct strv secret = { 0 };
+	AUTO_STRV struct strv plain = { 0 };
+
+	(void)state;
+	strv_split(&secret,
+		   "GITHUB_TOKEN AWS_SECRET_ACCESS_KEY PGPASSWORD MYSQL_PWD SENTRY_DSN "
+		   "npm_config__auth npm_config_//a.test/:_authToken GH_PAT",
+		   " ");
+	strv_split(&plain, "MAX_TOKENS PATH PWD OLDPWD KEYBOARD GIT_AUTHOR_NAME GIT_CONFIG_KEY_0",
+		   " ");
+	STRV_EACH(name, &secret)
+		check_number(name, secret_name(name), true);
+	STRV_EACH(name, &plain)
+		check_number(name, secret_name(name), false);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(numbers_are_plain_digits_within_a_limit),
+		cmocka_unit_test(escaping_leaves_only_what_prints),
+		cmocka_unit_test(any_bytes_survive_encoding_and_escape_to_stable_utf8),
+		cmocka_unit_test(small_conversions_give_known_answers),
+		cmocka_unit_test(slips_resemble_and_other_words_do_not),
+		cmocka_unit_test(lists_split_and_environments_keep_one_value),
+		cmocka_unit_test(urls_come_apart),
+		cmocka_unit_test(redaction_removes_passwords_and_tokens),
+		cmocka_unit_test(redaction_leaves_no_password_and_the_same_host),
+		cmocka_unit_test(secret_names_are_told_from_settings),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
