@@ -55,6 +55,9 @@ struct plan {
 	struct strv restricted;	 /* what `hide` and `readonly` lines match in the worktree */
 	bool other_worktrees;	 /* whether git directories of other worktrees are locked */
 
+	int local_ports[POLICY_MAX_LOCAL_PORTS]; /* of the host's loopback, at launch */
+	size_t local_port_count;
+
 	char *home, *root, *cwd;
 	char *run_id;
 	char *run_dir;	  /* the supervisor's, hidden but for the two below */
@@ -67,8 +70,6 @@ struct plan {
 	struct strv prefixes;		  /* writable with any suffix, as ~/.claude.json.lock is */
 	struct strv pinned; /* directories that hold a pattern's matches, and must not move */
 	bool loopback_open, trustd, keychain, servers;
-	int local_ports[POLICY_MAX_LOCAL_PORTS];
-	size_t local_port_count;
 };
 
 #define AUTO_PLAN AUTO(plan_release)
@@ -77,3 +78,7 @@ struct plan {
 int plan_build(struct plan *plan, const struct project *project, const struct policy *policy,
 	       enum platform platform, const char *run_id, struct error *err);
 void plan_release(struct plan *plan);
+
+/* The part of plan_build() that refuses a `write` which only the user may ask for. */
+int plan_check_proposal(const struct project *project, const struct policy *policy,
+			enum platform platform, struct error *err);

@@ -38,6 +38,14 @@ struct policy {
 /* Returns NULL, and nothing of a half-read policy, on any fault in any layer. */
 struct policy *policy_load(const struct project *project, struct error *err);
 
+/*
+ * The same for a running sandbox. A file that has gone bad keeps the lines that it had in
+ * `previous`, so that an agent cannot hold off the user's other edits by breaking one. err then
+ * says what is wrong with it, and is otherwise emptied.
+ */
+struct policy *policy_reload(const struct project *project, const struct policy *previous,
+			     struct error *err);
+
 /* Builds the rule indexes from policy->settings. policy_load() calls it. */
 int policy_index(struct policy *policy, struct error *err);
 void policy_free(struct policy *policy);

@@ -4,11 +4,17 @@
 
 #include "policy/paths.h"
 
-/* The system, the home, and what must show through private or hidden directories. */
-void view_add_base(struct plan *plan, const struct project *project, const struct policy *policy);
+/* The system, the private directories and the home. */
+void view_add_base(struct plan *plan, const struct policy *policy);
 
 /* The presets' hidden paths, and every agent's real state. */
 void view_add_hides(struct plan *plan, const struct project *project, const struct policy *policy);
+
+/* Shows what ordinary work needs from below private and hidden directories. */
+void view_add_tools(struct plan *plan, const struct project *project, const struct policy *policy);
+
+/* Makes the directories that lead through /tmp to something of the host's read-only. */
+void view_seal_scratch(struct plan *plan);
 
 /* Makes the links on the way to a granted path visible, wherever they lie. */
 void view_show_links(struct plan *plan, const struct strv *links, struct origin origin);

@@ -264,8 +264,7 @@ static void add_macos_temps(struct plan *plan, const struct settings *settings)
 }
 
 /* The temporary directory has a short path, because a socket's may be only 104 bytes long. */
-static void add_macos(struct plan *plan, const struct settings *settings,
-		      const struct policy *policy)
+static void add_macos(struct plan *plan, const struct settings *settings)
 {
 	AUTO_FREE char *temps = xasprintf(MACOS_RUN_TEMPS, (unsigned)getuid());
 	AUTO_FREE char *keychains = path_join(plan->home, "Library/Keychains");
@@ -280,7 +279,6 @@ static void add_macos(struct plan *plan, const struct settings *settings,
 	plan->keychain = settings_is(settings, KEY_KEYCHAIN, "yes");
 	if (plan->keychain)
 		make_writable(plan, keychains, "keychain = yes");
-	plan->local_port_count = policy_local_ports(&policy->allow, plan->local_ports, 0);
 }
 
 /* Each step may override the one before, so that the user's restrictions have the last word. */
@@ -289,10 +287,11 @@ static int build(struct builder *builder, struct error *err)
 	const struct policy *policy = builder->policy;
 	struct plan *plan = builder->plan;
 
-	view_add_base(plan, builder->project, policy);
+	view_add_base(plan, policy);
 	if (plan->platform == PLATFORM_MACOS)
 		add_macos_temps(plan, &policy->settings);
 	view_add_hides(plan, builder->project, policy);
+	view_add_tools(plan, builder->project, policy);
 	if (check_repo_writes(builder, err) < 0 ||
 	    grant_all(builder, KEY_READ, ACCESS_READ, err) < 0 ||
 	    grant_all(builder, KEY_SOCKET, ACCESS_READ, err) < 0 ||
@@ -304,9 +303,10 @@ static int build(struct builder *builder, struct error *err)
 		return -1;
 	add_worktree_and_state(plan, builder->project, policy);
 	if (plan->platform == PLATFORM_MACOS)
-		add_macos(plan, &policy->settings, policy);
+		add_macos(plan, &policy->settings);
 	if (check_granted_links(builder, err) < 0 || locks_add(plan, builder->project, err) < 0)
 		return -1;
+	view_seal_scratch(plan);
 	return add_restrictions(builder, err);
 }
 
@@ -326,9 +326,23 @@ int plan_build(struct plan *plan, const struct project *project, const struct po
 	};
 	plan->shared_dir = path_join(plan->run_dir, "shared");
 	plan->copies_dir = path_join(plan->run_dir, "git");
+	plan->local_port_count = policy_local_ports(&policy->allow, plan->local_ports, 0);
 	int result = build(&builder, err);
 	strv_release(&builder.granted_links);
 	return result;
+}
+
+int plan_check_proposal(const struct project *project, const struct policy *policy,
+			enum platform platform, struct error *err)
+{
+	AUTO_PLAN struct plan plan = { .platform = platform,
+				       .home = xstrdup(project->repo.home),
+				       .root = xstrdup(project->repo.root) };
+
+	view_add_base(&plan, policy);
+	view_add_hides(&plan, project, policy);
+	return check_repo_writes(
+		&(struct builder){ .plan = &plan, .project = project, .policy = policy }, err);
 }
 
 void plan_release(struct plan *plan)

@@ -40,23 +40,48 @@ static void add_presets(struct settings *list, const struct project *project)
 		settings_copy_all(list, &project->agent->settings);
 }
 
-static int add_users_file(struct settings *list, const struct project *project, const char *path,
-			  enum layer layer, struct error *err)
-{
-	AUTO_FREE char *name = path_pretty(path, project->repo.home);
+struct loader {
+	struct policy *policy;
+	const struct project *project;
+	const struct policy *previous; /* or NULL, when any fault is fatal */
+	struct error problem;	       /* of a file whose previous lines stand in */
+};
 
-	return parse_policy_file(list, path, name, layer, err);
+static int add_users_file(struct loader *loader, const char *path, enum layer layer,
+			  struct error *err)
+{
+	AUTO_FREE char *name = path_pretty(path, loader->project->repo.home);
+	AUTO_SETTINGS struct settings lines = { 0 };
+
+	if (parse_policy_file(&lines, path, name, layer, err) == 0) {
+		settings_copy_all(&loader->policy->settings, &lines);
+		return 0;
+	}
+	if (!loader->previous)
+		return -1;
+	loader->problem = *err;
+	SETTINGS_EACH(setting, &loader->previous->settings, KEY_ANY)
+		if (setting->layer == layer)
+			settings_copy(&loader->policy->settings, setting);
+	return 0;
 }
 
-static int add_repository(struct policy *policy, const struct project *project, struct error *err)
+static int add_repository(struct loader *loader, struct error *err)
 {
 	AUTO_SETTINGS struct settings approval = { 0 };
+	struct policy *policy = loader->policy;
 
-	if (trust_read_proposal(&policy->proposal, project, err) < 0 ||
-	    trust_read_approval(&approval, project, err) < 0)
+	if (trust_read_proposal(&policy->proposal, loader->project, err) < 0) {
+		if (!loader->previous)
+			return -1;
+		loader->problem = *err;
+		settings_release(&policy->proposal);
+		settings_copy_all(&policy->proposal, &loader->previous->proposal);
+	}
+	if (trust_read_approval(&approval, loader->project, err) < 0)
 		return -1;
 	/* --trust lends grants for one run; it never lifts a restriction that was approved. */
-	SETTINGS_EACH(setting, &project->trusted, KEY_ANY)
+	SETTINGS_EACH(setting, &loader->project->trusted, KEY_ANY)
 		settings_copy(&approval, setting)->layer = LAYER_APPROVAL;
 	trust_weigh(&policy->settings, &policy->waiting, &policy->proposal, &approval);
 	return 0;
@@ -167,30 +192,40 @@ int policy_index(struct policy *policy, struct error *err)
 	return 0;
 }
 
-static int load(struct policy *policy, const struct project *project, struct error *err)
+static int load(struct loader *loader, struct error *err)
 {
+	const struct project *project = loader->project;
 	AUTO_FREE char *users = path_join(project->state.config_dir, "config.ini");
-	struct settings *list = &policy->settings;
+	struct settings *list = &loader->policy->settings;
 
 	add_presets(list, project);
-	if (add_users_file(list, project, SYSTEM_CONFIG_DIR "/config.ini", LAYER_SYSTEM, err) < 0 ||
-	    add_users_file(list, project, users, LAYER_USER, err) < 0 ||
-	    add_repository(policy, project, err) < 0 ||
-	    add_users_file(list, project, project->rules_file, LAYER_RULES, err) < 0)
+	if (add_users_file(loader, SYSTEM_CONFIG_DIR "/config.ini", LAYER_SYSTEM, err) < 0 ||
+	    add_users_file(loader, users, LAYER_USER, err) < 0 || add_repository(loader, err) < 0 ||
+	    add_users_file(loader, project->rules_file, LAYER_RULES, err) < 0)
 		return -1;
 	settings_copy_all(list, &project->options->settings);
-	if (settle_launchdarkly(list, err) < 0 || seed_policy(policy, project, err) < 0)
+	if (settle_launchdarkly(list, err) < 0 || seed_policy(loader->policy, project, err) < 0)
 		return -1;
-	return policy_index(policy, err);
+	return policy_index(loader->policy, err);
+}
+
+struct policy *policy_reload(const struct project *project, const struct policy *previous,
+			     struct error *err)
+{
+	struct loader loader = {
+		xcalloc(1, sizeof(struct policy)), project, previous, { .code = 0 }
+	};
+
+	if (load(&loader, err) < 0)
+		policy_release(&loader.policy);
+	else
+		*err = loader.problem;
+	return loader.policy;
 }
 
 struct policy *policy_load(const struct project *project, struct error *err)
 {
-	struct policy *policy = xcalloc(1, sizeof(*policy));
-
-	if (load(policy, project, err) < 0)
-		policy_release(&policy);
-	return policy;
+	return policy_reload(project, NULL, err);
 }
 
 void policy_free(struct policy *policy)

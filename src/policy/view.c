@@ -36,7 +36,7 @@ static bool is_too_wide(const struct plan *plan, const char *path)
 	       path_below(path, "/dev") || path_below(path, "/proc");
 }
 
-/* Shows a path that ordinary work needs. The hides come later, and win. */
+/* What is hidden by name stays so; an agent installed below its own state directory shows. */
 static void keep(struct plan *plan, const struct project *project, const char *path,
 		 const char *why)
 {
@@ -150,7 +150,7 @@ static void add_scratch(struct plan *plan)
 	}
 }
 
-void view_add_base(struct plan *plan, const struct project *project, const struct policy *policy)
+void view_add_base(struct plan *plan, const struct policy *policy)
 {
 	const struct setting *home = settings_last(&policy->settings, KEY_HOME);
 
@@ -164,6 +164,27 @@ void view_add_base(struct plan *plan, const struct project *project, const struc
 		 (plan->platform == PLATFORM_MACOS || is_unseen(plan, plan->home)))
 		paths_set(plan, plan->home, ACCESS_READ,
 			  built_in("read-only outside the worktree"));
+}
+
+/* Were they writable, moving one would take a locked path away from the name that is watched. */
+void view_seal_scratch(struct plan *plan)
+{
+	for (size_t i = 1; i < plan->rule_count; i++) {
+		const struct path_rule *rule = &plan->rules[i],
+				       *scratch = paths_enclosing(plan, rule);
+		const char *slash = strchr(path_below(rule->path, scratch->path), '/');
+
+		if (scratch->kind != PATH_SCRATCH || scratch->access != ACCESS_WRITE || !slash ||
+		    rule->access == ACCESS_HIDDEN)
+			continue;
+		AUTO_FREE char *dir = xstrndup(rule->path, (size_t)(slash - rule->path));
+		paths_set(plan, dir, ACCESS_READ, built_in("private to the run"))->kind =
+			PATH_SCRATCH;
+	}
+}
+
+void view_add_tools(struct plan *plan, const struct project *project, const struct policy *policy)
+{
 	keep(plan, project, env_value("HOME") ? env_value("HOME") : plan->home, "the home");
 	keep_tools(plan, project);
 	keep_git_files(plan, project);
@@ -190,7 +211,7 @@ static void hide_link_targets(struct plan *plan, const char *dir, struct origin 
 		if (real && path_below(real, plan->home) && !path_below(real, dir) &&
 		    stat(real, &st) == 0 && S_ISREG(st.st_mode) && !(st.st_mode & S_IXUSR) &&
 		    !text_ends(real, ".md"))
-			paths_limit(plan, real, ACCESS_HIDDEN, origin);
+			paths_set(plan, real, ACCESS_HIDDEN, origin);
 	}
 }
 
@@ -200,9 +221,7 @@ static void hide_one(struct plan *plan, const char *path, struct origin origin)
 
 	if (path_below(plan->home, real) || path_below(real, "/dev"))
 		return;
-	/* What was kept below it stays: an agent may be installed in its own state directory. */
-	if (!is_unseen(plan, real))
-		paths_set(plan, real, ACCESS_HIDDEN, origin);
+	paths_set(plan, real, ACCESS_HIDDEN, origin);
 	hide_link_targets(plan, real, origin);
 }
 

@@ -212,19 +212,33 @@ void repo_release(struct repo *repo)
 	*repo = (struct repo){ 0 };
 }
 
-bool repo_tracks(const struct repo *repo, const char *path)
+const char *repo_first_tracked(const struct repo *repo, const struct strv *paths)
 {
 	AUTO_FREE char *file = path_join(repo->git_dir, "index");
-	const char *name = path_below(path, repo->root);
+	const char *tracked = NULL;
 	git_index *index = NULL;
 	struct stat st;
 
-	if (!name || lstat(file, &st) < 0 || !S_ISREG(st.st_mode) ||
+	if (!paths->len || lstat(file, &st) < 0 || !S_ISREG(st.st_mode) ||
 	    git_index_open(&index, file) < 0)
-		return false;
-	AUTO_FREE char *prefix = xasprintf("%s/", name);
-	bool tracked =
-		!git_index_find(NULL, index, name) || !git_index_find_prefix(NULL, index, prefix);
+		return NULL;
+	for (size_t i = 0; !tracked && i < paths->len; i++) {
+		const char *name = path_below(paths->items[i], repo->root);
+		AUTO_FREE char *prefix = xasprintf("%s/", name);
+
+		if (!git_index_find(NULL, index, name) ||
+		    !git_index_find_prefix(NULL, index, prefix))
+			tracked = paths->items[i];
+	}
 	git_index_free(index);
 	return tracked;
+}
+
+bool repo_tracks(const struct repo *repo, const char *path)
+{
+	AUTO_STRV struct strv paths = { 0 };
+
+	if (path_below(path, repo->root))
+		strv_add(&paths, path);
+	return repo_first_tracked(repo, &paths) != NULL;
 }
