@@ -1,0 +1,33 @@
+#pragma once
+
+/* Messages between the supervisor and the sandbox's first process. */
+
+#include "base/error.h"
+
+enum message_type {
+	/* Requests. Each is answered, with the same type. */
+	MESSAGE_TCP_SOCKET,  /* value: the family */
+	MESSAGE_DIAG_SOCKET, /* for listing the sandbox's listeners */
+	MESSAGE_GO,
+	MESSAGE_SIGNAL, /* value: the signal */
+	MESSAGE_SIGNAL_ALL,
+	/* Events. */
+	MESSAGE_READY,
+	MESSAGE_FAILED, /* with `err`; nothing of the run is left */
+	MESSAGE_STOPPED,
+	MESSAGE_ENDED, /* value: the wait status */
+};
+
+struct message {
+	enum message_type type;
+	int value;
+	struct error err;
+};
+
+int channel_open(int ends[2], struct error *err);
+
+/* fd is passed along, unless it is -1. */
+int channel_send(int channel, const struct message *message, int fd);
+
+/* Waits for a message; fails once the other side is gone. Unless NULL, *fd is set, or is -1. */
+int channel_receive(int channel, struct message *message, int *fd);

@@ -1,0 +1,20 @@
+#pragma once
+
+/*
+ * The sandbox's first process. It keeps its capabilities in the new namespaces, for later mounts
+ * and sockets, and the kernel kills every other process of the run when it ends.
+ */
+
+#include "policy/plan.h"
+
+struct init_config {
+	const struct plan *plan;
+	const struct strv *argv, *env;
+	uid_t uid;
+	gid_t gid;
+	int requests, events; /* channels to the supervisor */
+	int socket_list;      /* from sockets_open_list() */
+};
+
+/* Call it in new user, mount, PID and IPC namespaces, with every signal blocked. */
+_Noreturn void init_run(const struct init_config *config);

@@ -1,0 +1,16 @@
+#pragma once
+
+/* A second wall behind the mounts, and the only one against some things: see docs/threat-model.md.
+ */
+
+#include "policy/plan.h"
+
+#define LANDLOCK_WITH_FILES 2 /* version 1 would break renames between directories */
+#define LANDLOCK_WITH_SCOPES 6
+#define LANDLOCK_WITH_SOCKETS 9
+
+/* The kernel's Landlock version, or 0 if it has none. */
+int landlock_version(void);
+
+/* Confines this process, as far as that version can. It needs no_new_privs. */
+int landlock_apply(const struct plan *plan, int version, struct error *err);

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "sandbox/linux/guards.h"
+
+/* Programs inside, the git hook among them, know a sandbox by the file system mounted here. */
+#define MOUNTS_MARKER "/run/projbox"
+
+/* Builds the file tree that guards->plan describes, and makes it the root of this namespace. */
+int mounts_build(struct guards *guards, struct error *err);

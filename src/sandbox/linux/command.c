@@ -1,0 +1,70 @@
+#include "sandbox/linux/command.h"
+
+#include <errno.h>
+#include <linux/capability.h>
+#include <linux/securebits.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/os.h"
+#include "sandbox/child.h"
+#include "sandbox/linux/channel.h"
+#include "sandbox/linux/landlock.h"
+#include "sandbox/linux/syscalls.h"
+
+/* Root would get its capabilities back at exec, and could then take the mounts apart. */
+static int drop_capabilities(struct error *err)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct none[2] = { { 0 } };
+	unsigned long capability = 0;
+
+	while (prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0)
+		capability++;
+	if (errno != EINVAL || capability <= CAP_SYS_ADMIN ||
+	    prctl(PR_SET_SECUREBITS,
+		  SECBIT_NOROOT | SECBIT_NOROOT_LOCKED | SECBIT_NO_SETUID_FIXUP |
+			  SECBIT_NO_SETUID_FIXUP_LOCKED | SECBIT_NO_CAP_AMBIENT_RAISE |
+			  SECBIT_NO_CAP_AMBIENT_RAISE_LOCKED,
+		  0, 0, 0) < 0 ||
+	    syscall(SYS_capset, &header, none) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+		return error_errno(err, "cannot drop privileges");
+	return 0;
+}
+
+static void await_go(int channel)
+{
+	struct message message;
+
+	if (channel_receive(channel, &message, NULL) < 0 || message.type != MESSAGE_GO)
+		_exit(EXIT_PROJBOX);
+}
+
+/* What needs no file comes first, and so runs while the parent is still mounting. */
+static int confine(int channel, const struct plan *plan, struct error *err)
+{
+	int landlock = landlock_version();
+
+	if (drop_capabilities(err) < 0 ||
+	    syscalls_restrict(landlock >= LANDLOCK_WITH_SCOPES, err) < 0)
+		return -1;
+	await_go(channel);
+	if (chdir(plan->cwd) < 0)
+		return error_errno(err, "cannot enter %s in the sandbox", plan->cwd);
+	return landlock_apply(plan, landlock, err);
+}
+
+_Noreturn void command_run(int channel, const struct plan *plan, const struct strv *argv,
+			   const struct strv *env)
+{
+	struct message result = { .type = MESSAGE_READY };
+
+	if (confine(channel, plan, &result.err) < 0)
+		result.type = MESSAGE_FAILED;
+	if (channel_send(channel, &result, -1) < 0 || result.type != MESSAGE_READY)
+		_exit(EXIT_PROJBOX);
+	await_go(channel);
+	os_close_from(3);
+	child_exec(argv, env);
+}

@@ -1,0 +1,200 @@
+#include "sandbox/linux/init.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/netlink.h>
+#include <net/if.h>
+#include <poll.h>
+#include <sched.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+#include <uv.h>
+
+#include "base/os.h"
+#include "sandbox/linux/channel.h"
+#include "sandbox/linux/command.h"
+#include "sandbox/linux/mounts.h"
+#include "sandbox/linux/sockets.h"
+
+#define FIRST_ROUND_MS 20
+#define ROUND_MS 1000
+#define UNWATCHED_ROUND_MS 50 /* when inotify is used up */
+
+struct init {
+	const struct init_config *config;
+	struct guards guards;
+	pid_t command;
+	int command_channel;
+	int children; /* a signalfd */
+	uint64_t next_round_ms;
+};
+
+static int write_setting(const char *path, const char *text)
+{
+	AUTO_CLOSE int fd = open(path, O_WRONLY | O_CLOEXEC);
+
+	return fd < 0 ? -1 : fd_write_all(fd, text, strlen(text));
+}
+
+/* The command keeps the caller's ids: files have their usual owner, and agents do not see root. */
+static int map_user(const struct init_config *config, struct error *err)
+{
+	AUTO_FREE char *uids = xasprintf("%u %u 1", config->uid, config->uid);
+	AUTO_FREE char *gids = xasprintf("%u %u 1", config->gid, config->gid);
+
+	if (write_setting("/proc/self/uid_map", uids) < 0 ||
+	    write_setting("/proc/self/setgroups", "deny") < 0 ||
+	    write_setting("/proc/self/gid_map", gids) < 0)
+		return error_errno(err, "cannot map the user into the sandbox");
+	/* This process holds the caller's whole environment. */
+	if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0)
+		return error_errno(err, "cannot shield the sandbox's first process");
+	return 0;
+}
+
+static int make_network(struct error *err)
+{
+	struct ifreq loopback = { .ifr_name = "lo",
+				  .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING };
+
+	if (unshare(CLONE_NEWNET) < 0)
+		return error_errno(err, "cannot create a network namespace");
+	AUTO_CLOSE int fd = os_socket(AF_INET);
+	if (fd < 0 || ioctl(fd, SIOCSIFFLAGS, &loopback) < 0)
+		return error_errno(err, "cannot bring up the sandbox's loopback");
+	return 0;
+}
+
+static int fork_command(struct init *init, struct error *err)
+{
+	const struct init_config *config = init->config;
+	sigset_t child;
+	int ends[2];
+
+	sigemptyset(&child);
+	sigaddset(&child, SIGCHLD);
+	init->children = signalfd(-1, &child, SFD_NONBLOCK | SFD_CLOEXEC);
+	if (channel_open(ends, err) < 0)
+		return -1;
+	if (init->children < 0 || (init->command = fork()) < 0)
+		return error_errno(err, "cannot start a process in the sandbox");
+	if (init->command == 0) {
+		close(ends[0]);
+		command_run(ends[1], config->plan, config->argv, config->env);
+	}
+	close(ends[1]);
+	init->command_channel = ends[0];
+	return 0;
+}
+
+static int set_up(struct init *init, struct error *err)
+{
+	struct message message = { .type = MESSAGE_GO };
+
+	if (map_user(init->config, err) < 0 || make_network(err) < 0 ||
+	    fork_command(init, err) < 0 || mounts_build(&init->guards, err) < 0 ||
+	    sockets_mask(&init->guards, init->config->socket_list, err) < 0)
+		return -1;
+	channel_send(init->command_channel, &message, -1);
+	/* A child that failed early has left our message unread, which resets the first receive. */
+	for (int attempt = 0; attempt < 2; attempt++) {
+		if (channel_receive(init->command_channel, &message, NULL) < 0)
+			continue;
+		*err = message.err;
+		return message.type == MESSAGE_READY ? 0 : -1;
+	}
+	return error_set(err, "the sandbox's process died while it was being confined");
+}
+
+/* The supervisor hears of the end only when nothing is left that could still write. */
+static _Noreturn void finish(const struct init *init, const struct message *last)
+{
+	kill(-1, SIGKILL);
+	while (waitpid(-1, NULL, __WALL) > 0)
+		continue;
+	channel_send(init->config->events, last, -1);
+	_exit(0);
+}
+
+static void reap(const struct init *init)
+{
+	struct signalfd_siginfo signal_info;
+	int status;
+
+	while (read(init->children, &signal_info, sizeof(signal_info)) > 0)
+		continue;
+	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
+		if (pid == init->command && WIFSTOPPED(status))
+			channel_send(init->config->events,
+				     &(struct message){ .type = MESSAGE_STOPPED }, -1);
+		else if (pid == init->command)
+			finish(init, &(struct message){ .type = MESSAGE_ENDED, .value = status });
+	}
+}
+
+static void answer(struct init *init)
+{
+	struct message request;
+	AUTO_CLOSE int fd = -1;
+
+	if (channel_receive(init->config->requests, &request, NULL) < 0)
+		_exit(EXIT_PROJBOX);
+	if (request.type == MESSAGE_TCP_SOCKET)
+		fd = os_socket(request.value);
+	else if (request.type == MESSAGE_DIAG_SOCKET)
+		fd = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
+	else if (request.type == MESSAGE_GO)
+		channel_send(init->command_channel, &request, -1);
+	else
+		kill(request.type == MESSAGE_SIGNAL ? init->command : -1, request.value);
+	channel_send(init->config->requests, &request, fd);
+}
+
+static uint64_t now_ms(void)
+{
+	return uv_hrtime() / 1000000;
+}
+
+static int keep_guards(struct init *init, bool has_events, struct error *err)
+{
+	struct guards *guards = &init->guards;
+
+	if (now_ms() < init->next_round_ms)
+		return has_events && guards_were_touched(guards) ? guards_restore(guards, err) : 0;
+	if (!guards->names)
+		guards_watch(guards);
+	if (guards_restore(guards, err) < 0)
+		return -1;
+	init->next_round_ms = now_ms() + (guards->complete ? ROUND_MS : UNWATCHED_ROUND_MS);
+	return sockets_mask(guards, init->config->socket_list, err);
+}
+
+_Noreturn void init_run(const struct init_config *config)
+{
+	struct init init = { .config = config, .guards = { .plan = config->plan, .inotify = -1 } };
+	struct message failure = { .type = MESSAGE_FAILED };
+
+	if (set_up(&init, &failure.err) < 0)
+		finish(&init, &failure);
+	channel_send(config->events, &(struct message){ .type = MESSAGE_READY }, -1);
+	init.next_round_ms = now_ms() + FIRST_ROUND_MS;
+	for (;;) {
+		struct pollfd inputs[] = { { .fd = init.guards.inotify, .events = POLLIN },
+					   { .fd = init.children, .events = POLLIN },
+					   { .fd = config->requests, .events = POLLIN } };
+		int64_t wait_ms = (int64_t)(init.next_round_ms - now_ms());
+
+		poll(inputs, ARRAY_LEN(inputs), wait_ms > 0 ? (int)wait_ms : 0);
+		if (keep_guards(&init, inputs[0].revents, &failure.err) < 0)
+			finish(&init, &failure);
+		if (inputs[1].revents)
+			reap(&init);
+		if (inputs[2].revents)
+			answer(&init);
+	}
+}

@@ -1,0 +1,90 @@
+#include "sandbox/linux/landlock.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdint.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* The kernel's interface is spelt out here, since distributions' headers lag behind kernels. */
+#define QUERY_VERSION 1
+#define RULE_PATH_BENEATH 1
+#define WRITE_FILE (1ULL << 1)
+#define MAKE_AND_REMOVE (0x1ffULL << 4)
+#define REFER (1ULL << 13)
+#define TRUNCATE (1ULL << 14) /* version 3 */
+#define RESOLVE_UNIX (1ULL << 16)
+#define SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS 3
+
+struct ruleset_attributes {
+	uint64_t files, network, scopes;
+};
+
+struct __attribute__((packed)) path_beneath {
+	uint64_t access;
+	int32_t fd;
+};
+
+int landlock_version(void)
+{
+	long version = syscall(SYS_landlock_create_ruleset, NULL, 0, QUERY_VERSION);
+
+	return version < 0 ? 0 : (int)version;
+}
+
+static int allow_opened(int ruleset, int fd, uint64_t access)
+{
+	struct stat st;
+
+	if (fstat(fd, &st) < 0)
+		return -1;
+	struct path_beneath rule = { S_ISDIR(st.st_mode) ? access
+							 : access & ~(MAKE_AND_REMOVE | REFER),
+				     fd };
+	return (int)syscall(SYS_landlock_add_rule, ruleset, RULE_PATH_BENEATH, &rule, 0);
+}
+
+static int allow(int ruleset, const char *path, uint64_t access)
+{
+	AUTO_CLOSE int fd = open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+
+	if (fd < 0)
+		return errno == ENOENT || errno == ENOTDIR ? 0 : -1;
+	return allow_opened(ruleset, fd, access);
+}
+
+static int add_rules(int ruleset, const struct plan *plan, uint64_t handled)
+{
+	uint64_t content = handled & (WRITE_FILE | TRUNCATE);
+
+	for (size_t i = 0; i < plan->rule_count; i++)
+		if (plan->rules[i].access == ACCESS_WRITE &&
+		    allow(ruleset, plan->rules[i].path, handled & ~RESOLVE_UNIX) < 0)
+			return -1;
+	STRV_EACH(socket, &plan->sockets)
+		if ((handled & RESOLVE_UNIX) && allow(ruleset, socket, RESOLVE_UNIX) < 0)
+			return -1;
+	/* `echo >/dev/stdout` opens the file anew. Pipes take no rule and need none. */
+	for (int fd = 0; fd <= 2; fd++)
+		if ((fcntl(fd, F_GETFL) & O_ACCMODE) != O_RDONLY)
+			allow_opened(ruleset, fd, content);
+	return allow(ruleset, "/dev", content) < 0 ? -1 : allow(ruleset, "/proc", content);
+}
+
+int landlock_apply(const struct plan *plan, int version, struct error *err)
+{
+	struct ruleset_attributes handled = {
+		.files = WRITE_FILE | MAKE_AND_REMOVE | REFER | (version >= 3 ? TRUNCATE : 0) |
+			 (version >= LANDLOCK_WITH_SOCKETS ? RESOLVE_UNIX : 0),
+		.scopes = version >= LANDLOCK_WITH_SCOPES ? SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS : 0,
+	};
+
+	if (version < LANDLOCK_WITH_FILES)
+		return 0;
+	AUTO_CLOSE int ruleset =
+		(int)syscall(SYS_landlock_create_ruleset, &handled, sizeof(handled), 0);
+	if (ruleset < 0 || add_rules(ruleset, plan, handled.files) < 0 ||
+	    syscall(SYS_landlock_restrict_self, ruleset, 0) < 0)
+		return error_errno(err, "cannot apply the Landlock rules");
+	return 0;
+}

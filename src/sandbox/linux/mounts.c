@@ -1,0 +1,315 @@
+/*
+ * The new tree starts as a read-only copy of the host's. The plan's rules are then applied from
+ * the top down, each taking what it needs from the host's tree, which stays intact until the end.
+ */
+#include "sandbox/linux/mounts.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/path.h"
+#include "policy/paths.h"
+#include "sandbox/linux/special.h"
+
+#define UMOUNT_DETACH 2 /* <sys/mount.h> clashes with <linux/mount.h> in some C libraries */
+
+struct builder {
+	struct guards *guards;
+	const struct plan *plan;
+	const struct tree *tree;
+	int host;
+	struct strv covers; /* directories to rebuild without their hidden entries */
+	struct strv sealed; /* directories of our own making, read-only once they are filled */
+};
+
+/* Opens a place to mount on. It is missing only in a directory of our own, and is made there. */
+static int mount_point(const struct tree *tree, const char *path, bool directory)
+{
+	int fd = tree_open(tree->root, path);
+
+	if (fd >= 0 || errno != ENOENT)
+		return fd;
+	AUTO_FREE char *above = path_parent(path);
+	AUTO_CLOSE int parent = mount_point(tree, above, true);
+	if (parent < 0 || (directory ? mkdirat(parent, path_base(path), 0755)
+				     : mknodat(parent, path_base(path), S_IFREG | 0444, 0)) < 0)
+		return -1;
+	return tree_open(tree->root, path);
+}
+
+static int mount_empty(struct builder *builder, const char *path, bool writable)
+{
+	AUTO_CLOSE int target = mount_point(builder->tree, path, true);
+	AUTO_CLOSE int mount =
+		target < 0
+			? -1
+			: tree_create("tmpfs",
+				      (const char *[]){ "mode", writable ? "1777" : "755", NULL },
+				      TREE_WRITABLE);
+
+	if (!writable)
+		strv_add(&builder->sealed, path);
+	return tree_attach(mount, target, "");
+}
+
+static int copy_link(const struct builder *builder, int source, const char *path)
+{
+	AUTO_FREE char *above = path_parent(path);
+	AUTO_CLOSE int parent = mount_point(builder->tree, above, true);
+	char target[PATH_MAX];
+	ssize_t len = parent < 0 ? -1 : readlinkat(source, "", target, sizeof(target) - 1);
+
+	if (len < 0)
+		return -1;
+	target[len] = '\0';
+	return symlinkat(target, parent, path_base(path)) < 0 && errno != EEXIST ? -1 : 0;
+}
+
+/* Makes the host's path appear at the same place. One that is not there is left out. */
+static int show(const struct builder *builder, const char *path, unsigned attributes)
+{
+	AUTO_CLOSE int source = tree_open(builder->host, path);
+	struct stat st;
+
+	if (source < 0)
+		return errno == ENOENT || errno == ENOTDIR ? 0 : -1;
+	if (fstat(source, &st) < 0)
+		return -1;
+	if (S_ISLNK(st.st_mode))
+		return copy_link(builder, source, path);
+	AUTO_CLOSE int target = mount_point(builder->tree, path, S_ISDIR(st.st_mode));
+	return tree_bind(source, "", attributes, target);
+}
+
+static bool is_hosts(const struct path_rule *rule, enum access access)
+{
+	return rule->kind != PATH_SCRATCH && rule->access == access;
+}
+
+static bool lies_in_writable(const struct plan *plan, const struct path_rule *rule)
+{
+	while ((rule = paths_enclosing(plan, rule)))
+		if (is_hosts(rule, ACCESS_WRITE))
+			return true;
+	return false;
+}
+
+/*
+ * In the home, a path is hidden by leaving it out of a copy of its directory. Unlike a mount on
+ * the name, that also holds when the secret is made or replaced later. Returns the directory.
+ */
+static char *cover_for(const struct plan *plan, const struct path_rule *rule)
+{
+	const struct path_rule *enclosing = paths_enclosing(plan, rule);
+	AUTO_FREE char *dir = path_parent(rule->path);
+
+	if (rule->access != ACCESS_HIDDEN || !is_hosts(enclosing, ACCESS_READ) ||
+	    lies_in_writable(plan, rule))
+		return NULL;
+	while (strcmp(dir, "/") != 0 && !file_is_dir(dir))
+		mem_replace(&dir, path_parent(dir));
+	if (!path_below(dir, plan->home) || !path_below(dir, enclosing->path) || !strcmp(dir, "/"))
+		return NULL;
+	return mem_take(&dir);
+}
+
+static int cover(struct builder *builder, const char *dir)
+{
+	AUTO_DIR DIR *listing = opendir(dir);
+
+	if (mount_empty(builder, dir, false) < 0)
+		return -1;
+	for (struct dirent *entry; (entry = dir_next(listing));) {
+		AUTO_FREE char *path = path_join(dir, entry->d_name);
+
+		if (entry->d_type == DT_SOCK || entry->d_type == DT_FIFO ||
+		    path_same(paths_governing(builder->plan, path)->path, path) ||
+		    strv_has(&builder->covers, path))
+			continue;
+		/* An entry that cannot be shown, such as a dead network mount, is merely absent. */
+		if (show(builder, path, TREE_READ_ONLY) < 0 && (errno == ENOSPC || errno == ENOMEM))
+			return -1;
+	}
+	return 0;
+}
+
+static const struct path_rule *next_below(const struct plan *plan, const struct path_rule *top,
+					  const struct path_rule *after)
+{
+	return after + 1 < plan->rules + plan->rule_count && path_below(after[1].path, top->path)
+		       ? after + 1
+		       : NULL;
+}
+
+/*
+ * Moving a directory would carry a protected path off to a name that the next launch does not
+ * protect. The kernel refuses to move what is a mount point anywhere in the namespace, so these
+ * mounts go on a first copy of the root, buried under the second. In the copy that the agent
+ * uses they would make every rename between two directories fail with EXDEV.
+ */
+static int pin_ancestors(const struct builder *builder, const struct path_rule *top)
+{
+	AUTO_STRV struct strv dirs = { 0 };
+	const char *previous = top->path;
+
+	for (const struct path_rule *rule = top; (rule = next_below(builder->plan, top, rule));
+	     previous = rule->path)
+		for (const char *slash = rule->path + strlen(top->path);
+		     (slash = strchr(slash + 1, '/'));) {
+			AUTO_FREE char *dir = xstrndup(rule->path, (size_t)(slash - rule->path));
+
+			if (!path_below(previous, dir))
+				strv_take(&dirs, mem_take(&dir));
+		}
+	if (dirs.len && show(builder, top->path, TREE_READ_ONLY) < 0)
+		return -1;
+	for (size_t i = dirs.len; i-- > 0;) {
+		AUTO_CLOSE int target = tree_open(builder->tree->root, dirs.items[i]);
+
+		if (tree_mask(builder->tree, target) < 0 && errno != ENOENT && errno != ENOTDIR)
+			return -1;
+	}
+	return 0;
+}
+
+static bool shows_something(const struct plan *plan, const struct path_rule *top)
+{
+	for (const struct path_rule *rule = top; (rule = next_below(plan, top, rule));)
+		if (rule->access != ACCESS_HIDDEN)
+			return true;
+	return false;
+}
+
+/* Whether a rule needs a mount on its name, because the host's file would show there otherwise. */
+static bool needs_guard(const struct builder *builder, const struct path_rule *rule)
+{
+	const struct path_rule *enclosing = paths_enclosing(builder->plan, rule);
+
+	if (enclosing->kind == PATH_SCRATCH || rule->kind == PATH_SCRATCH ||
+	    rule->access >= enclosing->access)
+		return false;
+	AUTO_FREE char *covered = cover_for(builder->plan, rule);
+	if (covered && strv_has(&builder->covers, covered))
+		return false;
+	return rule->access != ACCESS_HIDDEN || !shows_something(builder->plan, rule);
+}
+
+static int apply(struct builder *builder, const struct path_rule *rule)
+{
+	const struct plan *plan = builder->plan;
+
+	if (rule->kind == PATH_SCRATCH)
+		return mount_empty(builder, rule->path, rule->access == ACCESS_WRITE);
+	if (rule->access == ACCESS_HIDDEN)
+		return shows_something(plan, rule) && file_is_dir(rule->path)
+			       ? mount_empty(builder, rule->path, false)
+			       : 0;
+	if (rule->access == ACCESS_READ)
+		return strv_has(&builder->covers, rule->path)
+			       ? 0
+			       : show(builder, rule->path, TREE_READ_ONLY);
+	return pin_ancestors(builder, rule) < 0 ? -1 : show(builder, rule->path, TREE_WRITABLE);
+}
+
+static int apply_rules(struct builder *builder, struct error *err)
+{
+	const struct plan *plan = builder->plan;
+	const struct strv *covers = &builder->covers;
+
+	for (size_t r = 1, c = 0; r < plan->rule_count; r++) {
+		const struct path_rule *rule = &plan->rules[r];
+
+		for (; c < covers->len && paths_compare(covers->items[c], rule->path) < 0; c++)
+			if (cover(builder, covers->items[c]) < 0)
+				return error_errno(err, "cannot hide the secrets in %s",
+						   covers->items[c]);
+		if (needs_guard(builder, rule)) {
+			if (guards_add(builder->guards, rule, err) < 0)
+				return -1;
+		} else if (apply(builder, rule) < 0) {
+			return error_errno(err, "cannot mount %s in the sandbox", rule->path);
+		}
+	}
+	return 0;
+}
+
+static void list_covers(struct builder *builder)
+{
+	struct strv *covers = &builder->covers;
+
+	for (size_t i = 1; i < builder->plan->rule_count; i++) {
+		AUTO_FREE char *dir = cover_for(builder->plan, &builder->plan->rules[i]);
+
+		if (!dir || !strv_add_new(covers, dir))
+			continue;
+		for (size_t at = covers->len - 1;
+		     at && paths_compare(covers->items[at - 1], dir) > 0; at--) {
+			char *later = covers->items[at - 1];
+
+			covers->items[at - 1] = covers->items[at];
+			covers->items[at] = later;
+		}
+	}
+}
+
+/* The stock goes on /run, where the sandbox's own /run then buries it. */
+static int start_tree(struct tree *tree, int host)
+{
+	if (syscall(SYS_mount, NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
+		return -1;
+	tree->root = tree_clone(host, "", TREE_READ_ONLY);
+	if (tree_attach(tree->root, host, "") < 0)
+		return -1;
+	tree->stock = tree_create("tmpfs", NULL, TREE_WRITABLE);
+	return tree_attach(tree->stock, tree->root, "run") < 0 ? -1 : tree_fill_stock(tree);
+}
+
+static int add_special(struct builder *builder, struct error *err)
+{
+	STRV_EACH(device, &builder->plan->devices)
+		if (show(builder, device, TREE_DEVICE) < 0)
+			return error_errno(err, "cannot give the sandbox the device %s", device);
+	if (mount_empty(builder, MOUNTS_MARKER, false) < 0)
+		return error_errno(err, "cannot mount " MOUNTS_MARKER " in the sandbox");
+	return special_add_dev(builder->tree, builder->host, err) < 0
+		       ? -1
+		       : special_add_proc(builder->tree, err);
+}
+
+static int finish(const struct builder *builder, struct error *err)
+{
+	STRV_EACH(path, &builder->sealed) {
+		AUTO_CLOSE int mount = tree_open(builder->tree->root, path);
+
+		if (mount < 0 || tree_make_read_only(mount) < 0)
+			return error_errno(err, "cannot make %s read-only in the sandbox", path);
+	}
+	if (fchdir(builder->tree->root) < 0 || syscall(SYS_pivot_root, ".", ".") < 0 ||
+	    syscall(SYS_umount2, ".", UMOUNT_DETACH) < 0 || chdir("/") < 0)
+		return error_errno(err, "cannot enter the sandbox's file tree");
+	return 0;
+}
+
+int mounts_build(struct guards *guards, struct error *err)
+{
+	AUTO_CLOSE int host = open("/", O_PATH | O_CLOEXEC);
+	struct builder builder = {
+		.guards = guards, .plan = guards->plan, .tree = &guards->tree, .host = host
+	};
+
+	if (host < 0 || start_tree(&guards->tree, host) < 0)
+		return error_errno(err, "cannot make the sandbox's file tree");
+	mode_t mask = umask(0);
+	list_covers(&builder);
+	int result = apply_rules(&builder, err) < 0 || add_special(&builder, err) < 0
+			     ? -1
+			     : finish(&builder, err);
+	umask(mask);
+	strv_release(&builder.covers);
+	strv_release(&builder.sealed);
+	return result;
+}

@@ -1,0 +1,104 @@
+#include "sandbox/linux/sockets.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/path.h"
+#include "policy/paths.h"
+
+#define CHUNK (16 * KIB)
+
+int sockets_open_list(struct error *err)
+{
+	int fd = open("/proc/self/net/unix", O_RDONLY | O_CLOEXEC);
+
+	return fd < 0 ? error_errno(err, "cannot list this machine's unix sockets") : fd;
+}
+
+static int mask_one(const struct guards *guards, const char *path)
+{
+	AUTO_CLOSE int target = tree_open(guards->tree.root, path);
+	struct stat st;
+
+	if (target < 0 || fstat(target, &st) < 0 || !S_ISSOCK(st.st_mode) || !(st.st_mode & 0777) ||
+	    path_below_any(path, &guards->plan->sockets))
+		return 0;
+	return tree_mask(&guards->tree, target) < 0 && errno != ENOENT ? -1 : 0;
+}
+
+static int mask_named(const struct guards *guards, const char *name)
+{
+	AUTO_FREE char *path = path_real(name);
+	const struct path_rule *rule = paths_governing(guards->plan, path);
+
+	/* A socket by that name in a private directory is the agent's own. */
+	if (rule->kind == PATH_SCRATCH || rule->access == ACCESS_HIDDEN)
+		return 0;
+	if (file_exists(path) || rule->access == ACCESS_WRITE)
+		return mask_one(guards, path);
+	/* The list has the name at bind(); ssh, for one, then moves its socket within the
+	 * directory. */
+	AUTO_FREE char *dir = path_parent(path);
+	AUTO_DIR DIR *listing = opendir(dir);
+	for (struct dirent *entry; (entry = dir_next(listing));) {
+		AUTO_FREE char *sibling =
+			entry->d_type == DT_SOCK ? path_join(dir, entry->d_name) : NULL;
+
+		if (sibling && mask_one(guards, sibling) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+/* The list does not say what a relative name was relative to, so the likely places are tried. */
+static int mask_relative(const struct guards *guards, const char *name)
+{
+	const char *dirs[] = { guards->plan->cwd, guards->plan->root, guards->plan->home };
+
+	for (size_t i = 0; i < ARRAY_LEN(dirs); i++) {
+		AUTO_FREE char *joined = path_join(dirs[i], name);
+		AUTO_FREE char *path = path_clean(joined);
+
+		if (mask_one(guards, path) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+static int read_names(struct strv *names, int list)
+{
+	AUTO_BUF struct buf text = { 0 };
+	ssize_t len;
+
+	while ((len = pread(list, buf_reserve(&text, CHUNK), CHUNK, (off_t)text.len)) > 0)
+		buf_resize(&text, text.len + (size_t)len);
+	for (char *rest = text.data, *line; (line = strsep(&rest, "\n"));) {
+		int name_at = 0;
+
+		if (sscanf(line, "%*x: %*x %*x %*x %*x %*x %*u %n", &name_at) == 0 && name_at &&
+		    line[name_at] && line[name_at] != '@')
+			strv_add(names, line + name_at);
+	}
+	strv_sort(names);
+	return (int)len;
+}
+
+int sockets_mask(const struct guards *guards, int list, struct error *err)
+{
+	AUTO_STRV struct strv names = { 0 };
+
+	if (read_names(&names, list) < 0)
+		return error_errno(err, "cannot list this machine's unix sockets");
+	for (size_t i = 0; i < names.len; i++) {
+		const char *name = names.items[i];
+
+		if (i && !strcmp(name, names.items[i - 1]))
+			continue;
+		if ((*name == '/' ? mask_named(guards, name) : mask_relative(guards, name)) < 0)
+			return error_errno(err, "cannot hide the socket %s", name);
+	}
+	return 0;
+}
