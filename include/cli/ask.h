@@ -1,0 +1,17 @@
+#pragma once
+
+#include "base/json.h"
+#include "policy/project.h"
+
+/*
+ * Puts a question of live_answer() to the running policy when inside a sandbox, and otherwise to
+ * the policy that a launch with these options would have. Returns the answer, or NULL.
+ */
+json_t *ask_policy(const struct options *options, const char *question, struct error *err);
+
+/* Prints a line to stdout, with what came from outside made harmless. */
+void ask_print(const char *format, ...) PRINTF(1);
+void ask_print_json(const json_t *answer);
+
+/* Prints the state of the LaunchDarkly flag, if the answer has one. */
+void ask_print_flag_status(const json_t *answer);

@@ -1,0 +1,46 @@
+#pragma once
+
+/* The rules in force during a run: they follow the policy files and LaunchDarkly. */
+
+#include "flags/flags.h"
+#include "policy/plan.h"
+
+#define LIVE_MAX_FILES 8
+
+struct live {
+	uv_loop_t *loop;
+	const struct project *project;
+	const struct plan *plan;
+	struct journal *journal;
+	void (*changed)(void *context); /* the judge did; its old rules are valid during the call */
+	void *context;
+
+	struct policy *policy;
+	struct judge judge;
+	struct flags *flags;
+	struct error problem; /* what is wrong with a policy file just now; empty if nothing */
+	struct strv files;
+	uint64_t loaded[LIVE_MAX_FILES], seen[LIVE_MAX_FILES]; /* their stamps */
+	uv_poll_t control;
+};
+
+/* Loads the policy, when `project` is set. It may be called again, until live_start(). */
+int live_load(struct live *live, struct error *err);
+
+/* With the first six members set: waits for LaunchDarkly, and takes requests on `control`. */
+int live_start(struct live *live, int control, struct error *err);
+
+/* The part of it that starts LaunchDarkly, if that is configured. `journal` may be NULL. */
+int live_start_flags(struct live *live, struct error *err);
+
+/* Loads the policy again, if a file has changed and has since been left alone for a moment. */
+void live_tick(struct live *live);
+
+/* The same, without waiting. */
+void live_catch_up(struct live *live);
+
+/* Answers "policy", "host HOST:PORT", "read PATH" or "write PATH" in JSON, or returns NULL. */
+json_t *live_answer(struct live *live, const char *question);
+
+void live_stop(struct live *live);
+void live_release(struct live *live);

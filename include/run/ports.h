@@ -1,0 +1,28 @@
+#pragma once
+
+/* Joins the sandbox's loopback to the host's, port by port, where the two are not the same. */
+
+#include "proxy/proxy.h"
+#include "sandbox/sandbox.h"
+
+#define PORTS_MAX_PUBLISHED 64
+
+struct published;
+
+struct ports {
+	uv_loop_t *loop;
+	struct sandbox *sandbox;
+	struct proxy *proxy;
+	const struct judge *judge;
+	struct journal *journal;
+	int local[POLICY_MAX_LOCAL_PORTS]; /* the host's ports that are open inside */
+	size_t local_count;
+	struct published *published[PORTS_MAX_PUBLISHED];
+};
+
+/* Opens inside the ports that the rules now name, and closes those that they no longer do. */
+void ports_update_local(struct ports *ports);
+
+/* Makes servers that have started inside appear on the host's loopback, and ended ones go. */
+void ports_update_published(struct ports *ports);
+void ports_close(struct ports *ports);

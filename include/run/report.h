@@ -1,0 +1,21 @@
+#pragma once
+
+/* What the user is told when the run ends. Until then the terminal is the agent's. */
+
+#include "base/journal.h"
+
+struct report {
+	struct journal *journal;
+	json_t *refusals; /* "host:port" and the like, to its count, rule and remedy */
+	size_t uncounted; /* refusals beyond what is remembered */
+	struct strv findings;
+};
+
+/* From here on, refusals that reach the journal are counted. */
+void report_init(struct report *report, struct journal *journal);
+
+/* Adds a line about a file, with the command to act on it, and logs it. Repeats are dropped. */
+void report_finding(struct report *report, const char *path, const char *format, ...) PRINTF(3);
+
+/* Prints nothing if there is nothing to say. `quiet` leaves out the refusals. */
+void report_print(const struct report *report, bool quiet);

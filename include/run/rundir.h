@@ -1,0 +1,25 @@
+#pragma once
+
+/* A run's own directory in the state, and how other projbox processes reach the run through it. */
+
+#include "policy/plan.h"
+
+struct rundir {
+	const struct plan *plan;
+	int lock;    /* held while the run lives; a directory without it was left by a kill */
+	int control; /* listens for rundir_notify_all(); accept, load the policy again, and close */
+};
+
+/* Creates the plan's directories, and removes what dead runs of the repository left. */
+int rundir_create(struct rundir *dir, const struct project *project, const struct plan *plan,
+		  struct error *err);
+
+/* So that rundir_notify_all() does not wait for a run that cannot answer. */
+void rundir_mark_suspended(const struct rundir *dir, bool suspended);
+void rundir_remove(struct rundir *dir);
+
+/*
+ * Has every run of the repository load its policy again, and waits until they have. A suspended
+ * run does so before it continues. Fails if another does not answer.
+ */
+int rundir_notify_all(const struct state *state, struct error *err);

@@ -1,0 +1,114 @@
+#include "cli/ask.h"
+
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "proxy/proxy.h"
+#include "run/live.h"
+#include "sandbox/sandbox.h"
+
+#define RETRY_MS 50
+#define MAX_RETRIES 100
+
+static bool is_pending(const json_t *answer)
+{
+	return !strcmp(json_text(answer, "verdict"), "pending");
+}
+
+static json_t *ask_supervisor(const char *question, struct error *err)
+{
+	for (int retries = 0;; retries++) {
+		AUTO_FREE char *text = proxy_client_ask(question, err);
+		json_t *answer = text ? json_loads(text, 0, NULL) : NULL;
+
+		if (text && !answer)
+			error_set(err, "the supervisor's answer cannot be read");
+		if (!is_pending(answer) || retries == MAX_RETRIES)
+			return answer;
+		json_decref(answer);
+		uv_sleep(RETRY_MS);
+	}
+}
+
+static void ignore_change(void *context)
+{
+	(void)context;
+}
+
+static json_t *ask_with_flags(struct live *live, const char *question, struct error *err)
+{
+	struct error unavailable;
+
+	if (uv_loop_init(live->loop) < 0) {
+		error_set(err, "cannot start the event loop");
+		return NULL;
+	}
+	signal(SIGPIPE, SIG_IGN);
+	if (live_start_flags(live, err) < 0)
+		return NULL;
+	/* Even if `required` would stop a launch, the answer shows the flag's status. */
+	flags_await(live->flags, &unavailable);
+	json_t *answer = live_answer(live, question);
+	while (is_pending(answer)) {
+		uv_run(live->loop, UV_RUN_ONCE);
+		json_decref(answer);
+		answer = live_answer(live, question);
+	}
+	live_stop(live);
+	uv_run(live->loop, UV_RUN_NOWAIT);
+	return answer;
+}
+
+json_t *ask_policy(const struct options *options, const char *question, struct error *err)
+{
+	AUTO_PROJECT struct project project = { 0 };
+	AUTO_PLAN struct plan plan = { 0 };
+	uv_loop_t loop;
+	AUTO(live_release)
+	struct live live = {
+		.loop = &loop, .project = &project, .plan = &plan, .changed = ignore_change
+	};
+
+	if (sandbox_is_inside())
+		return ask_supervisor(question, err);
+	if (project_open(&project, options, err) < 0 || live_load(&live, err) < 0 ||
+	    plan_build(&plan, &project, live.policy, sandbox_platform, "RUN", err) < 0)
+		return NULL;
+	if (flags_configured(live.policy) && !strchr(question, '/'))
+		return ask_with_flags(&live, question, err);
+	return live_answer(&live, question);
+}
+
+void ask_print(const char *format, ...)
+{
+	char line[4096];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(line, sizeof(line), format, args);
+	va_end(args);
+	AUTO_FREE char *safe = text_escape(line);
+	puts(safe);
+}
+
+void ask_print_json(const json_t *answer)
+{
+	json_dumpf(answer, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII);
+	putchar('\n');
+}
+
+void ask_print_flag_status(const json_t *answer)
+{
+	const json_t *flag = json_object_get(answer, "launchdarkly"),
+		     *version = json_object_get(flag, "version");
+	AUTO_FREE char *number = json_is_number(version)
+					 ? xasprintf(" v%.0f", json_number_value(version))
+					 : xstrdup("");
+
+	if (flag)
+		ask_print("launchdarkly %s%s: %s", json_text(flag, "flag"), number,
+			  json_text(flag, "status"));
+}

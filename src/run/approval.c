@@ -1,0 +1,77 @@
+#include "run/approval.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+static const char *effect_of(const struct setting *setting)
+{
+	switch (setting->key) {
+	case KEY_FETCH:
+		return ": read with your identity";
+	case KEY_REMOTE:
+		return ": read and pushed to with your identity; a sandbox could have made this "
+		       "repository";
+	case KEY_PASS:
+		return ": its value enters the sandbox";
+	case KEY_LD_CLIENT_ID:
+	case KEY_LD_URL:
+		return ": whoever runs it can allow any host";
+	default:
+		return "";
+	}
+}
+
+static void show(const struct settings *list, char sign)
+{
+	SETTINGS_EACH(setting, list, KEY_ANY) {
+		AUTO_FREE char *text = setting_text(setting);
+
+		notice("  %c [%s] %s  (%s%s)", sign, keys[setting->key].section, text,
+		       setting->source, sign == '+' ? effect_of(setting) : "");
+	}
+}
+
+void approval_show(const struct policy *policy)
+{
+	if (policy->waiting.added.len)
+		notice("this repository asks for:");
+	show(&policy->waiting.added, '+');
+	if (policy->waiting.removed.len)
+		notice("%s no longer has these lines, which hold until you approve:", POLICY_FILE);
+	show(&policy->waiting.removed, '-');
+}
+
+int approval_ask(void)
+{
+	AUTO_BUF struct buf line = { 0 };
+	char c = 0;
+
+	fputs("projbox: approve? [y/N] ", stderr);
+	/* A byte at a time, so that what is typed after the answer is left for the agent. */
+	while (line.len < KIB && read(STDIN_FILENO, &c, 1) == 1 && c != '\n')
+		buf_addc(&line, c);
+	if (c != '\n' || !isatty(STDIN_FILENO))
+		fputc('\n', stderr);
+	if (!line.len)
+		return c == '\n' ? 0 : -1;
+	return text_among(text_trim(line.data), "y yes");
+}
+
+char *approval_summary(const struct policy *policy)
+{
+	const struct waiting *waiting = &policy->waiting;
+
+	if (!policy_is_waiting(policy))
+		return xstrdup("");
+	const struct setting *first =
+		waiting->added.len ? waiting->added.items : waiting->removed.items;
+	size_t others = waiting->added.len + waiting->removed.len - 1;
+	AUTO_FREE char *text = setting_text(first);
+	AUTO_FREE char *more = others ? xasprintf(", and %zu more", others) : xstrdup("");
+
+	if (waiting->added.len)
+		return xasprintf("'%.200s' at %s%s", text, first->source, more);
+	return xasprintf("the removal of '%.200s' from " POLICY_FILE "%s", text, more);
+}

@@ -1,0 +1,210 @@
+#include "run/disarm.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/os.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "repo/risk.h"
+
+/* Beyond this, an agent that makes such files in a loop would fill the user's disk with copies. */
+#define MAX_SAVED 200
+
+void disarm_init(struct disarmer *disarmer, const struct project *project, const struct plan *plan,
+		 struct report *report)
+{
+	*disarmer =
+		(struct disarmer){ project, plan, report, os_file_clock_ns(), json_object(), 0 };
+}
+
+bool disarm_is_recent(const struct disarmer *disarmer, const char *path)
+{
+	struct stat st;
+
+	return lstat(path, &st) == 0 && os_ctime_ns(&st) >= disarmer->since_ns;
+}
+
+/* Keeps a copy, and says how to get it back. */
+static char *save(struct disarmer *disarmer, const char *path)
+{
+	AUTO_FREE char *copy =
+		xasprintf("%s/aside/%s/%zu-%s", disarmer->project->state.dir,
+			  disarmer->plan->run_id, ++disarmer->saved, path_base(path));
+	AUTO_FREE char *from = text_shell_word(copy);
+	AUTO_FREE char *to = text_shell_word(path);
+	AUTO_BUF struct buf text = { 0 };
+	struct error ignored;
+	struct stat st;
+
+	if (disarmer->saved > MAX_SAVED || lstat(path, &st) < 0 ||
+	    file_read_exact(&text, path, GITCONFIG_MAX_BYTES, &ignored) < 0 ||
+	    file_replace_exact(copy, &text, st.st_mode & 0700, &ignored) < 0)
+		return xstrdup("no copy could be kept; see: projbox log");
+	return xasprintf("to restore it once you have read it: cp %s %s", from, to);
+}
+
+/* The agent owns the directory, and may have taken the write permission off it. */
+static void make_parent_writable(const char *path)
+{
+	AUTO_FREE char *dir = path_parent(path);
+	AUTO_FREE char *above = path_parent(dir);
+	AUTO_CLOSE int fd =
+		access(dir, R_OK | W_OK) ? os_open_exact(above, O_RDONLY | O_DIRECTORY) : -1;
+
+	if (fd >= 0 && fchmodat(fd, path_base(dir), 0700, AT_SYMLINK_NOFOLLOW) < 0)
+		fd_close(&fd);
+}
+
+static char *failure(const struct error *err)
+{
+	return xasprintf("THAT FAILED (%s); remove it before you run git there", err->text);
+}
+
+char *disarm_move_aside(struct disarmer *disarmer, const char *path)
+{
+	struct error err;
+
+	make_parent_writable(path);
+	AUTO_FREE char *remedy = save(disarmer, path);
+	return file_remove_exact(path, &err) < 0 ? failure(&err) : mem_take(&remedy);
+}
+
+/* core.worktree would have git outside check files out wherever it says. */
+static bool is_risky(const struct disarmer *disarmer, const char *path,
+		     const struct gitconfig_entry *entry)
+{
+	if (strcmp(entry->key, "core.worktree") != 0)
+		return risk_runs_command(entry);
+	AUTO_FREE char *dir = path_parent(path);
+	AUTO_FREE char *joined = path_join(dir, entry->value);
+	AUTO_FREE char *real = path_real(joined);
+	return !path_below(real, disarmer->plan->root) &&
+	       !path_below(real, disarmer->project->repo.common_dir);
+}
+
+struct sorted_config {
+	struct gitconfig harmless;
+	struct strv risky; /* keys */
+	bool plain;
+};
+
+static void sorted_config_release(struct sorted_config *sorted)
+{
+	gitconfig_release(&sorted->harmless);
+	strv_release(&sorted->risky);
+}
+
+/* With `learn`, the file is the user's, and what it holds is remembered as innocent. */
+static int sort_config(struct disarmer *disarmer, const char *path, bool learn,
+		       struct sorted_config *sorted)
+{
+	AUTO_GITCONFIG struct gitconfig config = { 0 };
+	AUTO_BUF struct buf text = { 0 };
+	struct error err;
+
+	if (file_read_exact(&text, path, GITCONFIG_MAX_BYTES, &err) < 0 ||
+	    gitconfig_parse(&config, &text, &err) < 0)
+		return -1;
+	sorted->plain = risk_text_is_plain(&text);
+	GITCONFIG_EACH(entry, &config) {
+		AUTO_FREE char *line =
+			is_risky(disarmer, path, entry)
+				? xasprintf("%s\n%s=%s", path, entry->key, entry->value)
+				: NULL;
+
+		if (line && learn)
+			json_object_set_new_nocheck(disarmer->innocent, line, json_true());
+		if (!line || json_object_get(disarmer->innocent, line))
+			gitconfig_add(&sorted->harmless, entry->key, entry->value);
+		else if (sorted->risky.len < 10)
+			strv_add_new(&sorted->risky, entry->key);
+	}
+	return 0;
+}
+
+bool disarm_config_is_armed(struct disarmer *disarmer, const char *path)
+{
+	AUTO(sorted_config_release) struct sorted_config sorted = { 0 };
+
+	if (!file_exists(path))
+		return false;
+	return sort_config(disarmer, path, false, &sorted) < 0 ? file_exists(path)
+							       : sorted.risky.len || !sorted.plain;
+}
+
+static void move_and_report(struct disarmer *disarmer, const char *path, const char *what)
+{
+	AUTO_FREE char *remedy = disarm_move_aside(disarmer, path);
+	const char *name = path_below(path, disarmer->plan->root);
+
+	report_finding(disarmer->report, path, "moved aside %s, %s; %s", name ? name : path, what,
+		       remedy);
+}
+
+static void disarm_config(struct disarmer *disarmer, const char *dir, const char *file, bool all)
+{
+	AUTO(sorted_config_release) struct sorted_config sorted = { 0 };
+	AUTO_FREE char *path = path_join(dir, file);
+	bool users = !all && !disarm_is_recent(disarmer, path);
+	AUTO_BUF struct buf text = { 0 };
+	struct error err;
+
+	if (!file_exists(path) || file_is_dir(path) ||
+	    (users && json_object_get(disarmer->innocent, path)))
+		return;
+	if (sort_config(disarmer, path, users, &sorted) < 0 && !users) {
+		if (file_exists(path))
+			move_and_report(disarmer, path, "a git config that cannot be checked");
+		return;
+	}
+	if (users)
+		json_object_set_new_nocheck(disarmer->innocent, path, json_true());
+	if (users || (!sorted.risky.len && sorted.plain))
+		return;
+	make_parent_writable(path);
+	gitconfig_format(&text, &sorted.harmless);
+	AUTO_FREE char *remedy = save(disarmer, path);
+	if (file_replace_exact(path, &text, 0644, &err) < 0)
+		mem_replace(&remedy, failure(&err));
+
+	AUTO_FREE char *names = strv_join(&sorted.risky, ", ");
+	const char *name = path_below(path, disarmer->plan->root);
+	report_finding(disarmer->report, path, "moved aside %s in %s, which could run commands; %s",
+		       *names ? names : "unusual lines", name ? name : path, remedy);
+}
+
+static void disarm_hooks(struct disarmer *disarmer, const char *dir, bool all)
+{
+	AUTO_FREE char *hooks = path_join(dir, "hooks");
+	AUTO_FREE char *any_hook = path_join(hooks, "x");
+	AUTO_STRV struct strv files = { 0 };
+	struct stat st;
+
+	if (lstat(hooks, &st) < 0)
+		return;
+	if (S_ISLNK(st.st_mode)) {
+		if (all || disarm_is_recent(disarmer, hooks))
+			move_and_report(disarmer, hooks, "a link to git hooks");
+		return;
+	}
+	if (disarm_is_recent(disarmer, hooks))
+		make_parent_writable(any_hook);
+	dir_list(&files, hooks);
+	STRV_EACH(file, &files) {
+		AUTO_FREE char *real = strchr(path_base(file), '.') ? NULL : path_real(file);
+
+		/* git runs no name with a dot in it, which leaves its samples alone. */
+		if (real && !file_is_dir(file) &&
+		    (all || disarm_is_recent(disarmer, file) || disarm_is_recent(disarmer, real)))
+			move_and_report(disarmer, file, "a git hook");
+	}
+}
+
+void disarm_git_dir(struct disarmer *disarmer, const char *dir, bool all)
+{
+	disarm_config(disarmer, dir, "config", all);
+	disarm_config(disarmer, dir, "config.worktree", all);
+	disarm_hooks(disarmer, dir, all);
+}

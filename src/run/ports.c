@@ -1,0 +1,235 @@
+#include "run/ports.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/net.h"
+#include "base/os.h"
+
+#define MAX_LISTED 1024
+
+static const int families[] = { AF_INET, AF_INET6 };
+
+struct door {
+	uv_poll_t poll;
+	int fd;
+	struct published *published;
+};
+
+/* A server inside. One whose port was taken has no doors, and is tried again at each update. */
+struct published {
+	struct ports *ports;
+	struct inside_listener server;
+	struct door *doors[ARRAY_LEN(families)];
+	bool logged_skip;
+};
+
+static bool has_port(const int *list, size_t count, int port)
+{
+	for (size_t i = 0; i < count; i++)
+		if (list[i] == port)
+			return true;
+	return false;
+}
+
+static bool open_local(struct ports *ports, int port)
+{
+	bool opened = false;
+	struct error ignored;
+
+	for (size_t i = 0; i < ARRAY_LEN(families); i++) {
+		int fd = net_listen_loopback(sandbox_socket(ports->sandbox, families[i]),
+					     families[i], port);
+
+		/* If the agent's own server has the port, it keeps both families. */
+		if (fd < 0 && !opened)
+			return false;
+		opened |= fd >= 0 && proxy_listen(ports->proxy, fd, port, &ignored) == 0;
+	}
+	return opened;
+}
+
+void ports_update_local(struct ports *ports)
+{
+	int wanted[POLICY_MAX_LOCAL_PORTS];
+	size_t count = policy_local_ports(&ports->judge->policy->allow, wanted, 0);
+
+	if (!sandbox_has_own_network())
+		return;
+	if (ports->judge->overlay)
+		count = policy_local_ports(&ports->judge->overlay->allow, wanted, count);
+	for (size_t i = ports->local_count; i-- > 0;) {
+		if (has_port(wanted, count, ports->local[i]))
+			continue;
+		proxy_unlisten(ports->proxy, ports->local[i]);
+		ports->local[i] = ports->local[--ports->local_count];
+	}
+	for (size_t i = 0; i < count; i++) {
+		if (has_port(ports->local, ports->local_count, wanted[i]))
+			continue;
+		if (open_local(ports, wanted[i])) {
+			ports->local[ports->local_count++] = wanted[i];
+		} else {
+			AUTO_FREE char *message = xasprintf(
+				"the host's port %d cannot be opened inside, where it is in use",
+				wanted[i]);
+
+			journal_note(ports->journal, "policy", message);
+		}
+	}
+}
+
+static void on_visitor(uv_poll_t *poll, int status, int events)
+{
+	const struct door *door = poll->data;
+	const struct published *published = door->published;
+	struct sockaddr_storage address;
+	socklen_t len =
+		address_to_socket(&published->server.address, published->server.port, &address);
+	AUTO_CLOSE int outside = os_accept(door->fd);
+
+	(void)status;
+	(void)events;
+	/* With no descriptor to spare the visitor stays queued; the next update listens again. */
+	if (outside < 0 && (errno == EMFILE || errno == ENFILE))
+		uv_poll_stop(poll);
+	AUTO_CLOSE int inside =
+		outside < 0 ? -1 : sandbox_socket(published->ports->sandbox, address.ss_family);
+	if (inside < 0 ||
+	    (connect(inside, (struct sockaddr *)&address, len) < 0 && errno != EINPROGRESS))
+		return;
+	proxy_relay(published->ports->proxy, outside, inside);
+	outside = inside = -1;
+}
+
+static void free_door(uv_handle_t *poll)
+{
+	free(poll->data);
+}
+
+static void close_doors(struct published *published)
+{
+	for (size_t i = 0; i < ARRAY_LEN(families); i++) {
+		struct door *door = published->doors[i];
+
+		if (!door)
+			continue;
+		uv_close((uv_handle_t *)&door->poll, free_door);
+		close(door->fd);
+		published->doors[i] = NULL;
+	}
+}
+
+/* A port that the host uses in either family is taken: `localhost` could mean both. */
+static int open_doors(struct published *published)
+{
+	for (size_t i = 0; i < ARRAY_LEN(families); i++) {
+		int fd = net_listen_loopback(os_socket(families[i]), families[i],
+					     published->server.port);
+		int problem = errno;
+
+		if (fd < 0 && (!i || problem == EADDRINUSE)) {
+			close_doors(published);
+			return problem;
+		}
+		struct door *door = xcalloc(1, sizeof(*door));
+		if (fd < 0 || uv_poll_init(published->ports->loop, &door->poll, fd) < 0) {
+			fd_close(&fd);
+			free(door);
+			continue;
+		}
+		door->fd = fd;
+		door->published = published;
+		door->poll.data = door;
+		published->doors[i] = door;
+	}
+	return 0;
+}
+
+static void log_publishing(const struct published *published, int problem)
+{
+	struct journal *journal = published->ports->journal;
+	json_t *event = journal_event(journal, "publish");
+	AUTO_FREE char *message =
+		problem ? xasprintf("skipped, as the host's port cannot be had: %s",
+				    strerror(problem))
+			: xstrdup("a server inside is reachable on the host's loopback");
+
+	json_object_set_new(event, "port", json_integer(published->server.port));
+	json_set_text(event, "verdict", problem ? "error" : "allow");
+	json_set_text(event, "message", message);
+	journal_add(journal, event);
+}
+
+static void keep_open(struct published *published)
+{
+	if (!published->doors[0]) {
+		int problem = open_doors(published);
+
+		if (!problem || !published->logged_skip)
+			log_publishing(published, problem);
+		published->logged_skip = true;
+	}
+	for (size_t i = 0; i < ARRAY_LEN(families); i++)
+		if (published->doors[i] && !uv_is_active((uv_handle_t *)&published->doors[i]->poll))
+			uv_poll_start(&published->doors[i]->poll, UV_READABLE, on_visitor);
+}
+
+static void withdraw(struct published **slot)
+{
+	if (*slot)
+		close_doors(*slot);
+	free(*slot);
+	*slot = NULL;
+}
+
+static struct published **slot_for(struct ports *ports, int port)
+{
+	struct published **empty = NULL;
+
+	for (size_t i = 0; i < PORTS_MAX_PUBLISHED; i++) {
+		if (ports->published[i] && ports->published[i]->server.port == port)
+			return &ports->published[i];
+		if (!ports->published[i] && !empty)
+			empty = &ports->published[i];
+	}
+	return empty;
+}
+
+void ports_update_published(struct ports *ports)
+{
+	struct inside_listener servers[MAX_LISTED];
+	bool alive[PORTS_MAX_PUBLISHED] = { false };
+	size_t count = sandbox_has_own_network()
+			       ? sandbox_listeners(ports->sandbox, servers, MAX_LISTED)
+			       : 0;
+
+	for (size_t i = 0; i < count; i++) {
+		int port = servers[i].port;
+
+		if (port == sandbox_proxy_port(ports->sandbox) ||
+		    has_port(ports->local, ports->local_count, port) ||
+		    !policy_publishes(ports->judge->policy, port))
+			continue;
+		struct published **slot = slot_for(ports, port);
+		if (!slot || alive[slot - ports->published])
+			continue;
+		if (!*slot)
+			*slot = xcalloc(1, sizeof(**slot));
+		(*slot)->ports = ports;
+		(*slot)->server = servers[i];
+		alive[slot - ports->published] = true;
+		keep_open(*slot);
+	}
+	for (size_t i = 0; i < PORTS_MAX_PUBLISHED; i++)
+		if (!alive[i])
+			withdraw(&ports->published[i]);
+}
+
+void ports_close(struct ports *ports)
+{
+	for (size_t i = 0; i < PORTS_MAX_PUBLISHED; i++)
+		withdraw(&ports->published[i]);
+}

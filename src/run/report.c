@@ -1,0 +1,103 @@
+#include "run/report.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/url.h"
+
+#define MAX_REMEMBERED 1000
+#define MAX_REFUSALS_SHOWN 15
+#define MAX_FINDINGS_SHOWN 50
+
+static char *subject_of(const json_t *event)
+{
+	const char *host = json_text(event, "host"), *kind = json_text(event, "event");
+	AUTO_FREE char *where =
+		url_authority(host, (int)json_integer_value(json_object_get(event, "port")));
+
+	if (!strcmp(kind, "push"))
+		return xasprintf("the push of %s to %s", json_text(event, "ref"), host);
+	if (!strcmp(kind, "request"))
+		return xasprintf("%s %s%.100s", json_text(event, "method"), where,
+				 json_text(event, "path"));
+	return *host ? mem_take(&where) : NULL;
+}
+
+static void count_refusal(void *context, const json_t *event)
+{
+	struct report *report = context;
+
+	if (strcmp(json_text(event, "verdict"), "deny") != 0)
+		return;
+	AUTO_FREE char *subject = subject_of(event);
+	if (!subject)
+		return;
+	json_t *entry = json_object_get(report->refusals, subject);
+	if (!entry && json_object_size(report->refusals) >= MAX_REMEMBERED) {
+		report->uncounted++;
+		return;
+	}
+	json_int_t count = json_integer_value(json_object_get(entry, "count")) + 1;
+	json_object_set_new_nocheck(report->refusals, subject,
+				    json_pack("{sI ss ss}", "count", count, "rule",
+					      json_text(event, "rule"), "remedy",
+					      json_text(event, "remedy")));
+}
+
+void report_init(struct report *report, struct journal *journal)
+{
+	*report = (struct report){ .journal = journal, .refusals = json_object() };
+	journal->observe = count_refusal;
+	journal->context = report;
+}
+
+void report_finding(struct report *report, const char *path, const char *format, ...)
+{
+	char line[3072];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(line, sizeof(line), format, args);
+	va_end(args);
+	if (report->findings.len < MAX_REMEMBERED && !strv_add_new(&report->findings, line))
+		return;
+	json_t *event = journal_event(report->journal, "guard");
+	json_set_text(event, "path", path);
+	json_set_text(event, "message", line);
+	journal_add(report->journal, event);
+}
+
+static void print_refusals(const struct report *report)
+{
+	size_t shown = 0;
+	const char *subject;
+	json_t *entry;
+
+	json_object_foreach(report->refusals, subject, entry) {
+		json_int_t count = json_integer_value(json_object_get(entry, "count"));
+		AUTO_FREE char *times =
+			count > 1 ? xasprintf(" %lld times", (long long)count) : xstrdup("");
+		const char *remedy = json_text(entry, "remedy");
+
+		if (shown++ < MAX_REFUSALS_SHOWN)
+			notice("refused %s%s (%s); %s", subject, times, json_text(entry, "rule"),
+			       *remedy ? remedy : "see: projbox log --denied");
+	}
+	if (shown > MAX_REFUSALS_SHOWN)
+		notice("refused %zu more; see: projbox log --denied",
+		       shown - MAX_REFUSALS_SHOWN + report->uncounted);
+}
+
+void report_print(const struct report *report, bool quiet)
+{
+	if (!quiet)
+		print_refusals(report);
+	for (size_t i = 0; i < report->findings.len && i < MAX_FINDINGS_SHOWN; i++)
+		notice("%s", report->findings.items[i]);
+	if (report->findings.len > MAX_FINDINGS_SHOWN)
+		notice("there is more of this; see: projbox log");
+	if (report->journal->lost)
+		notice("%zu events could not be logged; free some space for %s",
+		       report->journal->lost, report->journal->path);
+}

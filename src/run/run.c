@@ -1,0 +1,375 @@
+/* The life of a run, in order. Each concern has its own file; this one only joins them. */
+#include "run/run.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "policy/paths.h"
+#include "run/approval.h"
+#include "run/carry.h"
+#include "run/environment.h"
+#include "run/gitcopy.h"
+#include "run/greeting.h"
+#include "run/live.h"
+#include "run/login.h"
+#include "run/ports.h"
+#include "run/rundir.h"
+#include "run/sweep.h"
+#include "run/terminal.h"
+#include "run/tripwire.h"
+#include "run/watched.h"
+
+#define FIRST_TICK_MS 25
+#define TICK_MS 100
+#define TICKS_PER_LOGIN_SYNC 20
+#define RESOLVER_THREADS                                                                           \
+	"32" /* libuv gives half to look-ups; with fewer, slow names stall the rest */
+
+struct run {
+	struct project project;
+	struct live live;
+	struct plan plan;
+	struct rundir dir;
+	struct journal journal;
+	struct report report;
+	struct sandbox *sandbox;
+	struct proxy *proxy;
+	struct ports ports;
+	struct gitcopies copies;
+	struct disarmer disarmer;
+	struct tripwire tripwire;
+	struct sweep sweep;
+	struct watched watched;
+	struct logins *logins;
+	char *waiting_at_launch;
+
+	uv_loop_t loop;
+
+	uv_timer_t tick;
+	uv_prepare_t before_wait;
+	unsigned ticks;
+	int wait_status;
+};
+
+/* What the user lets the agent write is no place to run a tool from, so that is settled first. */
+static void distrust_grants(struct project *project, const struct settings *settings)
+{
+	SETTINGS_EACH(setting, settings, KEY_WRITE) {
+		AUTO_FREE char *path = project_path(project, setting->value);
+		AUTO_FREE char *real = path_real(path);
+
+		project_distrust(project, real);
+	}
+}
+
+static int make_plan(struct run *run, const char *run_id, struct error *err)
+{
+	plan_release(&run->plan);
+	if (live_load(&run->live, err) < 0)
+		return -1;
+	distrust_grants(&run->project, &run->live.policy->settings);
+	return plan_build(&run->plan, &run->project, run->live.policy, sandbox_platform, run_id,
+			  err);
+}
+
+static int settle_policy(struct run *run, struct error *err)
+{
+	char run_id[13];
+
+	text_random_hex(run_id, sizeof(run_id));
+	run->live.project = &run->project;
+	if (make_plan(run, run_id, err) < 0)
+		return -1;
+	if (policy_is_waiting(run->live.policy) && !run->project.options->trust &&
+	    terminal_is_attended()) {
+		approval_show(run->live.policy);
+		if (approval_ask() == 1 &&
+		    (trust_approve(&run->project, &run->live.policy->proposal, err) < 0 ||
+		     make_plan(run, run_id, err) < 0))
+			return -1;
+	}
+	run->waiting_at_launch = approval_summary(run->live.policy);
+	return trust_keep_restrictions(&run->project, &run->live.policy->proposal, err);
+}
+
+static char *answer_question(void *context, const char *question)
+{
+	AUTO_JSON json_t *answer = live_answer(&((struct run *)context)->live, question);
+
+	return answer ? json_dumps(answer, 0) : NULL;
+}
+
+/* Nothing before the fork may start a thread, or hold a key that the child would inherit. */
+static int start_sandbox(struct run *run, struct error *err)
+{
+	struct proxy_config config = { &run->loop,
+				       &run->project,
+				       &run->live.judge,
+				       &run->journal,
+				       run->plan.shared_dir,
+				       answer_question,
+				       run };
+	AUTO_STRV struct strv argv = { 0 };
+	AUTO_STRV struct strv env = { 0 };
+
+	if (environment_arguments(&argv, &run->project, err) < 0 ||
+	    !(run->proxy = proxy_new(&config, err)) ||
+	    !(run->sandbox = sandbox_new(&run->plan, err)) ||
+	    rundir_create(&run->dir, &run->project, &run->plan, err) < 0 ||
+	    environment_build(&env, &run->project, run->live.policy, &run->plan, run->proxy,
+			      sandbox_proxy_port(run->sandbox), err) < 0)
+		return -1;
+	return sandbox_start(run->sandbox, &argv, &env, err);
+}
+
+static void end_run(void *context)
+{
+	sandbox_signal_all(((struct run *)context)->sandbox, SIGKILL);
+}
+
+static int note_writable_roots(const struct run *run, struct error *err)
+{
+	for (size_t i = 0; i < run->plan.rule_count; i++) {
+		const struct path_rule *rule = &run->plan.rules[i];
+
+		if (rule->access == ACCESS_WRITE && rule->kind == PATH_PLAIN &&
+		    !path_below(rule->path, run->plan.run_dir) &&
+		    !path_same(rule->path, run->plan.temp_dir) &&
+		    state_note_writable(&run->project.state, rule->path, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+/* This runs while the sandbox is setting itself up. */
+static int prepare_files(struct run *run, struct error *err)
+{
+	const struct policy *policy = run->live.policy;
+	AUTO_FREE char *logs = path_join(run->project.state.dir, "logs");
+
+	if (journal_open(&run->journal, logs, run->plan.run_id, err) < 0)
+		return -1;
+	report_init(&run->report, &run->journal);
+	if (note_writable_roots(run, err) < 0 ||
+	    gitcopies_create(&run->copies, &run->project, policy, &run->plan, err) < 0 ||
+	    carry_in(&run->project, policy, &run->plan, err) < 0)
+		return -1;
+	run->logins = logins_new(&run->project, policy);
+	logins_sync(run->logins);
+	watched_snapshot(&run->watched, &run->project, policy, &run->plan);
+	disarm_init(&run->disarmer, &run->project, &run->plan, &run->report);
+	tripwire_init(&run->tripwire, &run->disarmer, end_run, run);
+	return 0;
+}
+
+static void on_rules_changed(void *context)
+{
+	struct run *run = context;
+
+	if (run->proxy)
+		proxy_recheck(run->proxy);
+	if (run->ports.proxy)
+		ports_update_local(&run->ports);
+}
+
+static int start_network(struct run *run, struct error *err)
+{
+	int listeners[2], result = uv_loop_init(&run->loop);
+
+	if (result < 0)
+		return error_set(err, "cannot start the event loop: %s", uv_strerror(result));
+
+	setenv("UV_THREADPOOL_SIZE", RESOLVER_THREADS, 1);
+	signal(SIGPIPE, SIG_IGN);
+	run->live.loop = &run->loop;
+	run->live.plan = &run->plan;
+	run->live.journal = &run->journal;
+	run->live.changed = on_rules_changed;
+	run->live.context = run;
+	if (proxy_prepare(run->proxy, err) < 0 ||
+	    sandbox_proxy_listeners(run->sandbox, listeners, err) < 0)
+		return -1;
+	for (size_t i = 0; i < ARRAY_LEN(listeners); i++)
+		if (listeners[i] >= 0 && proxy_listen(run->proxy, listeners[i], 0, err) < 0)
+			return -1;
+	run->ports = (struct ports){ .loop = &run->loop,
+				     .sandbox = run->sandbox,
+				     .proxy = run->proxy,
+				     .judge = &run->live.judge,
+				     .journal = &run->journal };
+	ports_update_local(&run->ports);
+	return live_start(&run->live, run->dir.control, err);
+}
+
+static void on_tick(uv_timer_t *timer)
+{
+	struct run *run = timer->data;
+
+	tripwire_watch(&run->tripwire, &run->loop);
+	tripwire_check(&run->tripwire);
+	live_tick(&run->live);
+	ports_update_published(&run->ports);
+	gitcopies_refresh(&run->copies);
+	sandbox_tick(run->sandbox);
+	if (++run->ticks % TICKS_PER_LOGIN_SYNC == 0)
+		logins_sync(run->logins);
+}
+
+static void before_wait(uv_prepare_t *prepare)
+{
+	journal_flush(&((struct run *)prepare->data)->journal);
+}
+
+/* The user is about to get a prompt in this checkout, with nobody keeping watch. */
+static void on_stopped(void *context)
+{
+	struct run *run = context;
+
+	if (!terminal_should_suspend())
+		return;
+	sandbox_signal_all(run->sandbox, SIGSTOP);
+	tripwire_check(&run->tripwire);
+	sweep_now(&run->sweep);
+	if (run->tripwire.was_tripped)
+		return;
+	journal_flush(&run->journal);
+	rundir_mark_suspended(&run->dir, true);
+	terminal_suspend();
+	rundir_mark_suspended(&run->dir, false);
+	uv_update_time(&run->loop);
+	live_catch_up(&run->live);
+	gitcopies_refresh(&run->copies);
+	sandbox_signal_all(run->sandbox, SIGCONT);
+}
+
+static void on_ended(void *context, int status)
+{
+	struct run *run = context;
+
+	run->wait_status = status;
+	uv_stop(&run->loop);
+}
+
+static void log_start(struct run *run)
+{
+	json_t *event = journal_event(&run->journal, "start");
+
+	/* Arguments may hold a prompt or a token. */
+	json_set_text(event, "command", run->project.options->command[0]);
+	json_set_text(event, "agent", run->project.agent ? run->project.agent->name : NULL);
+	json_set_text(event, "worktree", run->plan.root);
+	journal_add(&run->journal, event);
+}
+
+static int launch(struct run *run, const struct options *options, struct error *err)
+{
+	if (project_open(&run->project, options, err) < 0 || settle_policy(run, err) < 0 ||
+	    start_sandbox(run, err) < 0 || prepare_files(run, err) < 0)
+		return -1;
+	log_start(run);
+	if (start_network(run, err) < 0)
+		return -1;
+	greeting_print(&run->project, run->live.policy, &run->plan, logins_missing(run->logins));
+	if (run->live.flags && flags_problem(run->live.flags))
+		notice("%s", flags_problem(run->live.flags));
+	if (chdir("/") < 0)
+		return error_errno(err, "cannot leave the worktree");
+	uv_update_time(&run->loop);
+	uv_timer_init(&run->loop, &run->tick);
+	uv_prepare_init(&run->loop, &run->before_wait);
+	run->tick.data = run->before_wait.data = run;
+	uv_timer_start(&run->tick, on_tick, FIRST_TICK_MS, TICK_MS);
+	uv_prepare_start(&run->before_wait, before_wait);
+	sweep_start(&run->sweep, &run->loop, &run->disarmer);
+	if (terminal_start(&run->loop, run->sandbox, err) < 0)
+		return -1;
+	return sandbox_go(run->sandbox, &run->loop,
+			  &(struct sandbox_events){ on_stopped, on_ended, run }, err);
+}
+
+static void report_policy(struct run *run)
+{
+	const char *file = run->project.policy_file;
+
+	live_catch_up(&run->live);
+	AUTO_FREE char *waiting = approval_summary(run->live.policy);
+	if (*run->live.problem.text)
+		report_finding(&run->report, file,
+			       "%s; the next launch will refuse it; check with: projbox policy",
+			       run->live.problem.text);
+	if (*waiting && strcmp(waiting, run->waiting_at_launch) != 0)
+		report_finding(
+			&run->report, file,
+			"a policy change waits for your approval: %s; to review it: projbox trust",
+			waiting);
+}
+
+/* Nothing of the sandbox is running any more. Returns projbox's exit status. */
+static int conclude(struct run *run)
+{
+	int status = run->wait_status;
+
+	uv_timer_stop(&run->tick);
+	uv_timer_stop(&run->sweep.timer);
+	ports_close(&run->ports);
+	run->ports.proxy = NULL;
+	proxy_free(run->proxy);
+	run->proxy = NULL;
+	terminal_finish(WIFSIGNALED(status));
+	tripwire_check(&run->tripwire);
+	sweep_now(&run->sweep);
+	gitcopies_finish(&run->copies, &run->report);
+	watched_report(&run->watched, &run->report);
+	report_policy(run);
+	logins_sync(run->logins);
+	if (run->tripwire.was_tripped)
+		return EXIT_PROJBOX;
+	return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+static void release(struct run *run)
+{
+	run->ports.proxy = NULL;
+	if (run->proxy)
+		proxy_free(run->proxy);
+	run->proxy = NULL;
+	live_stop(&run->live);
+	journal_close(&run->journal);
+
+	rundir_remove(&run->dir);
+	sandbox_free(run->sandbox);
+}
+
+/*
+ * The process ends straight after this, and a look-up may hang in a thread that still points into
+ * the run. So it is static, and its memory is left to the kernel.
+ */
+int run_confined(const struct options *options)
+{
+	static struct run run;
+	struct error err;
+	int status = launch(&run, options, &err) < 0 ? error_print(&err) : -1;
+	bool launched = status < 0;
+
+	if (launched) {
+		uv_run(&run.loop, UV_RUN_DEFAULT);
+		status = conclude(&run);
+	}
+	if (run.journal.path) {
+		json_t *event = journal_event(&run.journal, "exit");
+
+		json_object_set_new(event, "status", json_integer(status));
+		json_set_text(event, "message", launched ? NULL : err.text);
+		journal_add(&run.journal, event);
+		journal_flush(&run.journal);
+	}
+	if (launched)
+		report_print(&run.report, options->quiet);
+	release(&run);
+	return status;
+}

@@ -1,0 +1,150 @@
+#include "run/rundir.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "base/os.h"
+#include "base/path.h"
+
+#define ANSWER_TIMEOUT_MS 5000
+#define SUSPENDED "suspended"
+
+/* A socket's path may be about 100 bytes, so it is named from its directory. */
+static int use_control_socket(int dir, int (*operation)(int, const struct sockaddr *, socklen_t))
+{
+	struct sockaddr_un address = { .sun_family = AF_UNIX, .sun_path = "projbox-control" };
+	AUTO_CLOSE int before = open(".", O_RDONLY | O_CLOEXEC);
+	int fd = os_socket(AF_UNIX);
+
+	if (fd >= 0 &&
+	    (fchdir(dir) < 0 || operation(fd, (struct sockaddr *)&address, sizeof(address)) < 0))
+		fd_close(&fd);
+	if (before >= 0 && fchdir(before) < 0)
+		fd_close(&fd);
+	return fd;
+}
+
+static int bind_and_listen(int fd, const struct sockaddr *address, socklen_t len)
+{
+	return bind(fd, address, len) < 0 ? -1 : listen(fd, SOMAXCONN);
+}
+
+static int connect_to(int fd, const struct sockaddr *address, socklen_t len)
+{
+	return connect(fd, address, len);
+}
+
+static void list_runs(struct strv *runs, const struct state *state)
+{
+	AUTO_FREE char *dir = path_join(state->dir, "runs");
+
+	dir_list(runs, dir);
+}
+
+/* On macOS a run's temporary directory lies beside those of the others, under the run's id. */
+static void remove_run(const struct plan *plan, const char *run_dir)
+{
+	AUTO_FREE char *temps = path_parent(plan->temp_dir);
+	AUTO_FREE char *temp = path_join(temps, path_base(run_dir));
+	struct error ignored;
+
+	if (plan->platform == PLATFORM_MACOS)
+		file_remove_exact(temp, &ignored);
+	file_remove_exact(run_dir, &ignored);
+}
+
+static void remove_dead_runs(const struct state *state, const struct plan *plan)
+{
+	AUTO_STRV struct strv runs = { 0 };
+
+	list_runs(&runs, state);
+	STRV_EACH(run, &runs) {
+		AUTO_CLOSE int fd = os_open_exact(run, O_RDONLY | O_DIRECTORY);
+
+		if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0)
+			remove_run(plan, run);
+	}
+}
+
+/* /private/tmp is shared with other users, one of whom could have made the directory first. */
+static int check_temp_owner(const struct plan *plan, struct error *err)
+{
+	AUTO_FREE char *temps = path_parent(plan->temp_dir);
+	struct stat st;
+
+	if (plan->platform != PLATFORM_MACOS ||
+	    (!lstat(temps, &st) && st.st_uid == getuid() && !(st.st_mode & 077)))
+		return 0;
+	error_set(err, "%s is not your private directory", temps);
+	return error_hint(err, "remove it, with sudo if need be");
+}
+
+int rundir_create(struct rundir *dir, const struct project *project, const struct plan *plan,
+		  struct error *err)
+{
+	/* Under the repository's lock, no other launch takes the new directory for a dead run's. */
+	AUTO_CLOSE int lock = state_lock(&project->state, err);
+
+	*dir = (struct rundir){ .plan = plan, .lock = -1, .control = -1 };
+	if (lock < 0)
+		return -1;
+	remove_dead_runs(&project->state, plan);
+	if ((dir->lock = dir_open_made_exact(plan->run_dir, err)) < 0)
+		return -1;
+	if (flock(dir->lock, LOCK_EX) < 0 ||
+	    (dir->control = use_control_socket(dir->lock, bind_and_listen)) < 0)
+		return error_errno(err, "cannot set up %s", plan->run_dir);
+	STRV_EACH(path, &plan->directories)
+		if (dir_make_exact(path, err) < 0)
+			return -1;
+	return check_temp_owner(plan, err);
+}
+
+void rundir_mark_suspended(const struct rundir *dir, bool suspended)
+{
+	if (suspended)
+		mkdirat(dir->lock, SUSPENDED, 0700);
+	else
+		unlinkat(dir->lock, SUSPENDED, AT_REMOVEDIR);
+}
+
+void rundir_remove(struct rundir *dir)
+{
+	if (!dir->plan)
+		return;
+	fd_close(&dir->control);
+	if (dir->lock >= 0)
+		remove_run(dir->plan, dir->plan->run_dir);
+	fd_close(&dir->lock);
+}
+
+int rundir_notify_all(const struct state *state, struct error *err)
+{
+	AUTO_STRV struct strv runs = { 0 };
+	size_t silent = 0;
+
+	list_runs(&runs, state);
+	STRV_EACH(run, &runs) {
+		AUTO_CLOSE int dir = os_open_exact(run, O_RDONLY | O_DIRECTORY);
+
+		if (dir < 0 || faccessat(dir, SUSPENDED, F_OK, 0) == 0)
+			continue;
+		AUTO_CLOSE int fd = use_control_socket(dir, connect_to);
+		if (fd < 0)
+			silent += errno != ECONNREFUSED && errno != ENOENT;
+		else
+			silent += poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1,
+				       ANSWER_TIMEOUT_MS) != 1;
+	}
+	if (!silent)
+		return 0;
+	error_set(err, "the change is saved, but %zu running sandbox%s did not confirm it", silent,
+		  silent == 1 ? "" : "es");
+	return error_hint(err,
+			  "a stopped projbox applies it when continued; to be sure, end that run");
+}
