@@ -15,3 +15,6 @@ struct wakeup *wakeup_new(uv_loop_t *loop, void (*fire)(void *context), void *co
 void wakeup_set(struct wakeup *wakeup, uint64_t delay_ms);
 void wakeup_clear(struct wakeup *wakeup);
 void wakeup_free(struct wakeup *wakeup);
+
+/* The clock that wakeups go by. */
+uint64_t wakeup_now_ms(const uv_loop_t *loop);

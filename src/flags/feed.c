@@ -38,7 +38,7 @@ struct feed {
 
 static uint64_t now_ms(const struct feed *feed)
 {
-	return uv_now(feed->config.loop);
+	return wakeup_now_ms(feed->config.loop);
 }
 
 static void report_if_cut_off(struct feed *feed)

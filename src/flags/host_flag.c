@@ -53,7 +53,7 @@ enum opinion host_flag_opinion(const json_t *result, bool strict)
 
 static uint64_t now_ms(const struct host_flag *flag)
 {
-	return uv_now(flag->config.loop);
+	return wakeup_now_ms(flag->config.loop);
 }
 
 static const char *host_of(const struct entry *entry)

@@ -48,3 +48,8 @@ void wakeup_free(struct wakeup *wakeup)
 	if (wakeup)
 		uv_close((uv_handle_t *)&wakeup->timer, on_closed);
 }
+
+uint64_t wakeup_now_ms(const uv_loop_t *loop)
+{
+	return uv_now(loop);
+}
