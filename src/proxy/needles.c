@@ -42,6 +42,16 @@ static void add_needle(struct needles *needles, const char *text, size_t len, co
 	*bucket = (uint16_t)needles->len;
 }
 
+/* A request is searched both as it is and unescaped, so a value is needed in both forms. */
+static void add_text(struct needles *needles, const char *value, const char *kind)
+{
+	AUTO_BUF struct buf plain = { 0 };
+
+	add_needle(needles, value, strlen(value), kind);
+	needles_unescape(&plain, value, strlen(value));
+	add_needle(needles, plain.data, plain.len, kind);
+}
+
 /* At each alignment, the digits that depend on the value alone, in both alphabets. */
 static void add_base64(struct needles *needles, const char *value, const char *kind)
 {
@@ -67,13 +77,10 @@ static void add_secret(struct needles *needles, const char *name, const char *va
 	AUTO_FREE char *in_form = text_replace(start, " ", "+");
 	AUTO_FREE char *kind = file ? xasprintf("the value of %.64s in %.64s", name, file)
 				    : xasprintf("the value of $%.64s", name);
-	AUTO_BUF struct buf plain = { 0 };
 
 	*secret = (struct known_secret){ xstrdup(name), xstrdup(value), text_escape(kind) };
-	add_needle(needles, start, strlen(start), secret->kind);
-	add_needle(needles, in_form, strlen(in_form), secret->kind);
-	needles_unescape(&plain, start, strlen(start));
-	add_needle(needles, plain.data, plain.len, secret->kind);
+	add_text(needles, start, secret->kind);
+	add_text(needles, in_form, secret->kind);
 	add_base64(needles, start, secret->kind);
 }
 

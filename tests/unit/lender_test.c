@@ -1,0 +1,235 @@
+#include "support.h"
+
+#include "lending.h"
+#include "proxy/credential.h"
+#include "proxy/lender.h"
+#include "proxy/sshrequest.h"
+
+#define OID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
+
+static enum loan_kind match(struct lender *lender, struct loan *loan, const char *host,
+			    const char *request)
+{
+	AUTO_FREE char *method = xstrndup(request, strcspn(request, " "));
+	struct target target = target_from_text(host);
+
+	loan_release(loan);
+	return lender_match(lender, loan, &target, true, method, strchr(request, ' ') + 1);
+}
+
+static void only_a_lent_repositorys_own_operations_match(void **state)
+{
+	static const struct {
+		const char *request;
+		enum loan_kind kind;
+		const char *sent; /* if it differs */
+	} cases[] = {
+		{ "GET /a/b.git/info/refs?service=git-upload-pack", LOAN_FETCH, NULL },
+		{ "POST /a/b/git-upload-pack", LOAN_FETCH, "/a/b.git/git-upload-pack" },
+		{ "POST /a/x/../%62.git/git-receive-pack", LOAN_PUSH, "/a/b.git/git-receive-pack" },
+		{ "GET /a/b.git/info/refs?service=git-receive-pack", LOAN_PUSH_REFS, NULL },
+		{ "POST /a/b.git/info/lfs/objects/batch", LOAN_LFS_BATCH, NULL },
+		{ "PUT /a/b.git/info/lfs/objects/" OID "/12", LOAN_LFS_WRITE, NULL },
+		{ "GET /a/b.git/gitlab-lfs/objects/" OID, LOAN_LFS_READ, NULL },
+		{ "GET /a/b.git/info/lfs/locks?path=x&refspec=y", LOAN_LFS_READ, NULL },
+		{ "POST /a/b.git/info/lfs/locks/7/unlock", LOAN_LFS_WRITE, NULL },
+		{ "POST /lib/git-upload-pack", LOAN_FETCH, NULL },
+		{ "POST /lib.git/git-upload-pack", LOAN_FETCH, NULL },
+		{ "POST /lib/git-receive-pack", LOAN_REFUSED, NULL },
+		{ "PUT /lib.git/info/lfs/objects/" OID, LOAN_REFUSED, NULL },
+		{ "POST /a/b2.git/git-upload-pack", LOAN_NONE, NULL },
+		{ "POST /a/b/c.git/git-upload-pack", LOAN_NONE, NULL },
+		{ "POST /a/b.git.git/git-upload-pack", LOAN_NONE, NULL },
+		{ "POST /a/b.git/../c.git/git-upload-pack", LOAN_NONE, NULL },
+		{ "POST /a/b.git/info/lfs/objects/git-receive-pack", LOAN_NONE, NULL },
+		{ "POST /a/b.git/git-upload-pack?service=git-receive-pack", LOAN_NONE, NULL },
+		{ "GET /a/b.git/info/refs?service=git-upload-pack&x=1", LOAN_NONE, NULL },
+		{ "GET /a/b.git/info/lfs/locks?repository_path=c", LOAN_NONE, NULL },
+		{ "GET /a/b.git/info/refs", LOAN_NONE, NULL },
+		{ "PUT /a/b.git/refs/heads/main", LOAN_NONE, NULL },
+		{ "PROPFIND /a/b.git/", LOAN_NONE, NULL },
+		{ "GET /a/b/settings", LOAN_NONE, NULL },
+		{ "POST /plain/git-upload-pack", LOAN_NONE, NULL },
+	};
+	struct lending *lending = *state;
+	struct lender *lender = lender_new(&lending->config);
+	struct loan loan = { 0 };
+
+	lending_lend(lending, "https://git.test/a/b.git", false);
+	lending_lend(lending, "https://git.test/a/b.git/", true);
+	lending_lend(lending, "https://git.test/lib", false);
+	lending_lend(lending, "http://git.test:443/plain", true);
+	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+		if (match(lender, &loan, "git.test", cases[i].request) != cases[i].kind)
+			fail_msg("%s gave %d", cases[i].request, loan.kind);
+		if (loan.kind != LOAN_NONE)
+			assert_string_equal(loan.request_target,
+					    cases[i].sent ? cases[i].sent
+							  : strchr(cases[i].request, ' ') + 1);
+		assert_int_equal(match(lender, &loan, "git.test:444", cases[i].request), LOAN_NONE);
+	}
+	lender_free(lender);
+}
+
+static void damaged_paths_never_borrow_for_another_repository(void **state)
+{
+	struct lending *lending = *state;
+	struct lender *lender = lender_new(&lending->config);
+	struct loan loan = { 0 };
+	uint64_t seed = 9;
+
+	lending_lend(lending, "https://git.test/a/b.git", true);
+	for (int round = 0; round < 20000; round++) {
+		AUTO_BUF struct buf path = { 0 };
+
+		buf_adds(&path, "/a/./c/../b//git-upload-pack");
+		random_mutate(&seed, &path);
+		AUTO_FREE char *request = xasprintf("POST %s", buf_str(&path));
+		if (match(lender, &loan, "git.test", request) != LOAN_NONE)
+			assert_string_equal(loan.request_target, "/a/b.git/git-upload-pack");
+	}
+	loan_release(&loan);
+	lender_free(lender);
+}
+
+static int check_batch(const struct loan *loan, const char *text)
+{
+	AUTO_BUF struct buf body = { 0 };
+	struct error err;
+
+	buf_adds(&body, text);
+	return lender_check_batch(loan, &body, &err);
+}
+
+static void push_none_leaves_lfs_only_downloads(void **state)
+{
+	struct lending *lending = *state;
+	struct lender *lender = lender_new(&lending->config);
+	struct loan loan = { 0 };
+
+	lending_lend(lending, "https://git.test/r", true);
+	match(lender, &loan, "git.test", "POST /r.git/info/lfs/objects/batch");
+	assert_int_equal(check_batch(&loan, "{\"operation\":\"upload\"}"), 0);
+
+	lending_use_policy(lending, "[git]\npush = none");
+	lending_lend(lending, "https://git.test/r", true);
+	match(lender, &loan, "git.test", "POST /r.git/info/lfs/objects/batch");
+	assert_string_equal(loan.rule, "push = none");
+	assert_int_equal(check_batch(&loan, "{\"operation\":\"download\"}"), 0);
+	assert_int_equal(check_batch(&loan, "{\"operation\":\"upload\"}"), -1);
+	assert_int_equal(
+		check_batch(&loan, "{\"operation\":\"download\",\"Operation\":\"upload\"}"), -1);
+	assert_int_equal(
+		check_batch(&loan, "{\"operation\":\"upload\",\"operation\":\"download\"}"), -1);
+	assert_int_equal(check_batch(&loan, "download"), -1);
+	loan_release(&loan);
+	lender_free(lender);
+}
+
+static void a_grant_covers_its_lfs_paths_while_its_remote_is_lent(void **state)
+{
+	struct lending *lending = *state;
+	struct lender *lender = lender_new(&lending->config);
+	struct target target = target_from_text("lfs.test");
+	struct loan loan = { 0 };
+	struct error err;
+
+	lending_lend(lending, "git@git.test:r", true);
+	assert_false(lender_serves(lender, &target));
+	assert_int_equal(
+		lender_grant(lender, "git@git.test:r", "https://lfs.test/r", "a\r\nb: c", &err),
+		-1);
+	assert_int_equal(
+		lender_grant(lender, "git@git.test:r", "https://lfs.test/r", "Token abc", &err), 0);
+	assert_int_equal(match(lender, &loan, "lfs.test", "POST /r/git-receive-pack"), LOAN_NONE);
+	assert_int_equal(match(lender, &loan, "lfs.test", "POST /r2/objects/batch"), LOAN_NONE);
+	assert_int_equal(match(lender, &loan, "lfs.test", "POST /r/objects/batch"), LOAN_LFS_BATCH);
+	assert_true(lender_identify(&loan, NULL, NULL));
+	assert_string_equal(loan.authorization, "Token abc");
+	assert_string_equal(loan.secret, "abc");
+	assert_string_equal(loan.mask, "xxx");
+
+	assert_true(lender_has_grant(lender, &target));
+	lending_use_policy(lending, "");
+	assert_false(lender_has_grant(lender, &target));
+	loan_release(&loan);
+	lender_free(lender);
+}
+
+static void a_helpers_answer_becomes_one_header(void **state)
+{
+	static const char *const cases[][2] = {
+		{ "host=h\nusername=u\npassword= p=\n", "Basic dTogcD0=" },
+		{ "authtype=Bearer\ncredential=t\n", "Bearer t" },
+		{ "authtype=Bearer\ncredential=t\rx: y\n", "none" },
+		{ "username=u\n", "none" },
+	};
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+		AUTO_FREE char *value = credential_answer(cases[i][0]);
+
+		assert_string_equal(value ? value : "none", cases[i][1]);
+	}
+}
+
+static void ssh_runs_only_a_command_rebuilt_from_a_lent_url(void **state)
+{
+	static const struct {
+		char *args[7];
+		const char *result; /* the command, or else the refusing rule */
+	} cases[] = {
+		{ { "-o", "SendEnv=GIT_PROTOCOL", "git@h.test", "git-upload-pack 'a/b.git'" },
+		  "git-upload-pack 'a/b.git'" },
+		{ { "-4", "git@H.test", "git-receive-pack", "'a/b'" },
+		  "git-receive-pack 'a/b.git'" },
+		{ { "-oProxyCommand=x", "--", "git@h.test", "git-lfs-transfer /a/b.git upload" },
+		  "git-lfs-transfer a/b.git upload" },
+		{ { "-p", "2222", "h.test", "git-upload-pack '/it'\\''s'" },
+		  "git-upload-pack '/it'\\''s'" },
+		{ { "-p2222", "h.test", "git-lfs-authenticate /it\\'s download" },
+		  "git-lfs-authenticate '/it'\\''s' download" },
+		{ { "-p2222", "h.test", "git-receive-pack /it\\'s" },
+		  "fetch = ssh://h.test:2222/it's" },
+		{ { "-p2222", "h.test", "git-lfs-transfer /it\\'s upload" },
+		  "fetch = ssh://h.test:2222/it's" },
+		{ { "h.test", "git-upload-pack /it\\'s" }, "remotes only" },
+		{ { "root@h.test", "git-upload-pack 'a/b.git'" }, "remotes only" },
+		{ { "-p23", "git@h.test", "git-upload-pack 'a/b.git'" }, "remotes only" },
+		{ { "-px", "git@h.test", "git-upload-pack 'a/b.git'" }, "remotes only" },
+		{ { "git@h.test", "git-upload-pack '/a/b.git'" }, "remotes only" },
+		{ { "git@h.test", "git-upload-pack 'a/b.git/../c.git'" }, "remotes only" },
+		{ { "git@h.test", "git-upload-pack 'a/b.git'; true" }, "remotes only" },
+		{ { "git@h.test", "git-upload-archive 'a/b.git'" }, "git only" },
+		{ { "git@h.test", "git-lfs-transfer upload" }, "git only" },
+		{ { "git@h.test" }, "git only" },
+	};
+	struct lending *lending = *state;
+	struct error err;
+
+	lending_lend(lending, "git@h.test:a/b.git", true);
+	lending_lend(lending, "ssh://h.test:2222/it's", false);
+	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+		AUTO_JSON json_t *asked = sshrequest_from_arguments(cases[i].args, &err);
+		AUTO(sshrequest_release) struct sshrequest request = { 0 };
+
+		json_set_text(asked, "protocol", i ? "version=2:other" : "version=2");
+		bool lent = sshrequest_match(&request, lending->policy, asked, &err);
+		assert_string_equal(lent ? request.command : request.refusal.rule, cases[i].result);
+		assert_int_equal(request.protocol != NULL, i == 0);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		LENDING_TEST(only_a_lent_repositorys_own_operations_match),
+		LENDING_TEST(damaged_paths_never_borrow_for_another_repository),
+		LENDING_TEST(push_none_leaves_lfs_only_downloads),
+		LENDING_TEST(a_grant_covers_its_lfs_paths_while_its_remote_is_lent),
+		LENDING_TEST(ssh_runs_only_a_command_rebuilt_from_a_lent_url),
+		cmocka_unit_test(a_helpers_answer_becomes_one_header),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,205 @@
+#include "support.h"
+
+#include "base/text.h"
+#include "lending.h"
+#include "proxy/pushgate.h"
+
+#define ZERO "0000000000000000000000000000000000000000"
+#define ONE "1111111111111111111111111111111111111111"
+#define TWO "2222222222222222222222222222222222222222"
+#define WIDE "222222222222222222222222"
+#define CREATE ZERO " " ONE " refs/heads/"
+#define UPDATE ONE " " TWO " refs/heads/"
+#define DELETE ONE " " ZERO " refs/heads/"
+#define USUAL "| report-status side-band-64k"
+
+/* Packets from lines, where "|" stands for NUL and "." for a flush. */
+static void add_packets(struct buf *out, const char *lines)
+{
+	AUTO_STRV struct strv list = { 0 };
+
+	strv_split(&list, lines, "\n");
+	STRV_EACH(line, &list) {
+		bool flush = !strcmp(line, ".");
+
+		buf_addf(out, "%04zx", flush ? 0 : strlen(line) + 4);
+		for (; !flush && *line; line++)
+			buf_addc(out, *line == '|' ? '\0' : *line);
+	}
+}
+
+struct outcome {
+	enum pushgate_state state;
+	struct buf out;
+	struct error err;
+};
+
+/* Feeds a request `step` bytes at a time, then shows the gate the answer byte by byte. */
+static struct outcome exchange(struct lending *lending, const char *remote,
+			       const struct buf *request, size_t step, const char *answer)
+{
+	struct target target = target_from_text("git.test");
+	struct pushgate *gate = pushgate_new(&lending->config, remote, &target);
+	struct outcome outcome = { 0 };
+
+	for (size_t at = 0; at < request->len; at += step)
+		if (pushgate_feed(gate, request->data + at,
+				  request->len - at < step ? request->len - at : step, &outcome.out,
+				  &outcome.err) == PUSHGATE_READING)
+			assert_int_equal(outcome.out.len, 0);
+	outcome.state = pushgate_finish(gate, &outcome.err);
+	for (; *answer; answer++)
+		pushgate_observe(gate, answer, 1);
+	pushgate_free(gate);
+	return outcome;
+}
+
+static enum pushgate_state push(struct lending *lending, const char *remote, const char *lines,
+				const char *answer)
+{
+	AUTO_BUF struct buf request = { 0 };
+
+	add_packets(&request, lines);
+	struct outcome outcome = exchange(lending, remote, &request, MIB, answer);
+	buf_release(&outcome.out);
+	return outcome.state;
+}
+
+static const struct {
+	const char *lines;
+	enum pushgate_state state;
+	const char *says;
+} cases[] = {
+	{ ".", PUSHGATE_ALLOWED, NULL },
+	{ CREATE "new" USUAL "\n.\nPACK", PUSHGATE_ALLOWED, NULL },
+	{ "shallow " ONE "\n" UPDATE "work" USUAL "\n" CREATE "b\n.", PUSHGATE_ALLOWED, NULL },
+	{ ONE WIDE " " TWO WIDE " refs/heads/work| object-format=sha256\n.", PUSHGATE_ALLOWED,
+	  NULL },
+	{ CREATE "new| push-options\n.\n.", PUSHGATE_ALLOWED, NULL },
+	{ UPDATE "main" USUAL "\n.\nPACK", PUSHGATE_REFUSED, "push = default, main" },
+	{ UPDATE "theirs| report-status-v2\n.", PUSHGATE_REFUSED, "ng refs/heads/theirs projbox" },
+	{ DELETE "work" USUAL "\n.", PUSHGATE_REFUSED, "push = default, :work" },
+	{ ZERO " " ZERO " refs/heads/work" USUAL "\n.", PUSHGATE_REFUSED, ":work" },
+	{ ZERO " " ONE " refs/tags/v1" USUAL "\n.", PUSHGATE_REFUSED, "refs/tags/v1" },
+	{ CREATE "new" USUAL "\n" UPDATE "main\n.", PUSHGATE_REFUSED, "all or nothing" },
+	{ CREATE "new" USUAL " push-options\n.\nci.skip\n.", PUSHGATE_REFUSED, "--push-option" },
+	{ CREATE "new" USUAL "\tpush-options=1\n.\nx\n.", PUSHGATE_REFUSED, "--push-option" },
+	{ CREATE "a\n" CREATE "b| push-options\n.\nx\n.", PUSHGATE_MALFORMED, "out of place" },
+	{ "push-cert" USUAL "\n.", PUSHGATE_MALFORMED, "--no-signed" },
+	{ CREATE "a\n" UPDATE "a\n.", PUSHGATE_MALFORMED, "twice" },
+	{ CREATE "a/../main\n.", PUSHGATE_MALFORMED, "invalid ref" },
+	{ ZERO " " ONE " HEAD\n.", PUSHGATE_MALFORMED, "invalid ref" },
+	{ ZERO " " ONE WIDE " refs/heads/a\n.", PUSHGATE_MALFORMED, "no command" },
+	{ "shallow " ONE "| push-options\n.", PUSHGATE_MALFORMED, "shallow" },
+	{ CREATE "a", PUSHGATE_MALFORMED, "ends before" },
+};
+
+static void requests_are_judged_alike_however_they_are_cut(void **state)
+{
+	for (size_t i = 0; i < ARRAY_LEN(cases); i++)
+		for (size_t step = 1; step < 1000; step *= 7) {
+			AUTO_BUF struct buf request = { 0 };
+
+			add_packets(&request, cases[i].lines);
+			struct outcome got = exchange(*state, "r", &request, step, "");
+			if (got.state != cases[i].state)
+				fail_msg("case %zu gave %d", i, got.state);
+			if (got.state == PUSHGATE_ALLOWED) {
+				assert_int_equal(got.out.len, request.len);
+				assert_memory_equal(got.out.data, request.data, request.len);
+			} else if (got.state == PUSHGATE_REFUSED) {
+				assert_contains(got.out.data, cases[i].says);
+			} else {
+				assert_int_equal(got.out.len, 0);
+				assert_contains(got.err.text, cases[i].says);
+			}
+			buf_release(&got.out);
+		}
+}
+
+static void a_branch_is_the_agents_only_where_the_server_confirmed_it(void **state)
+{
+	const char *create = CREATE "b" USUAL "\n.", *update = UPDATE "b" USUAL "\n.";
+
+	push(*state, "r", create, "");
+	push(*state, "r", create, "000eunpack ok\n0017ng refs/heads/b no\n0000");
+	push(*state, "r", create, "0019\0020014ok refs/heads/b\n0000");
+	assert_int_equal(push(*state, "r", update, ""), PUSHGATE_REFUSED);
+
+	push(*state, "r", create, "000d\0010014ok r0011\001efs/heads/b\n0000");
+	assert_int_equal(push(*state, "r", update, ""), PUSHGATE_ALLOWED);
+	assert_int_equal(push(*state, "another", update, ""), PUSHGATE_REFUSED);
+
+	lending_use_policy(*state, "[git]\npush = default, :b");
+	push(*state, "r", DELETE "b| report-status\n.", "0014ok refs/heads/b\n0000");
+	assert_int_equal(push(*state, "r", update, ""), PUSHGATE_REFUSED);
+}
+
+static void a_list_of_branches_in_a_later_format_is_left_alone(void **state)
+{
+	struct lending *lending = *state;
+	AUTO_FREE char *digest = text_digest("r");
+	AUTO_FREE char *path = xasprintf("%s/branches/%s", lending->dir, digest);
+	AUTO_BUF struct buf text = { 0 };
+	struct error err;
+
+	buf_adds(&text, "projbox branches 2\nrefs/heads/b\n");
+	assert_int_equal(file_replace_exact(path, &text, 0600, &err), 0);
+	push(lending, "r", CREATE "b\n.", "0014ok refs/heads/b\n");
+	assert_int_equal(push(lending, "r", UPDATE "b\n.", ""), PUSHGATE_REFUSED);
+	assert_contains(lending->journal.pending.data, "upgrade projbox");
+	AUTO_FREE char *first = file_first_line(path);
+	assert_string_equal(first, "projbox branches 2");
+}
+
+static void endless_commands_are_refused(void **state)
+{
+	AUTO_BUF struct buf shallow = { 0 };
+	AUTO_BUF struct buf refs = { 0 };
+
+	for (int i = 0; i < 30000; i++) {
+		buf_adds(&shallow, "shallow " ONE "\n");
+		buf_addf(&refs, CREATE "%d\n", i);
+	}
+	buf_adds(&shallow, ".");
+	buf_adds(&refs, ".");
+	assert_int_equal(push(*state, "r", shallow.data, ""), PUSHGATE_MALFORMED);
+	assert_int_equal(push(*state, "r", refs.data, ""), PUSHGATE_MALFORMED);
+}
+
+static void damaged_requests_pass_whole_or_not_at_all(void **state)
+{
+	uint64_t seed = 5;
+
+	for (int round = 0; round < 5000; round++) {
+		AUTO_BUF struct buf request = { 0 };
+
+		add_packets(&request, cases[1 + random_below(&seed, ARRAY_LEN(cases) - 1)].lines);
+		random_mutate(&seed, &request);
+		struct outcome whole = exchange(*state, "r", &request, MIB, "");
+		struct outcome cut =
+			exchange(*state, "r", &request, 1 + random_below(&seed, 9), "");
+		assert_int_equal(whole.state, cut.state);
+		assert_int_equal(whole.out.len, cut.out.len);
+		if (whole.state == PUSHGATE_ALLOWED) {
+			assert_memory_equal(whole.out.data, request.data, whole.out.len);
+			assert_null(
+				memmem(whole.out.data, whole.out.len, " refs/heads/main\0", 17));
+		}
+		buf_release(&whole.out);
+		buf_release(&cut.out);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		LENDING_TEST(requests_are_judged_alike_however_they_are_cut),
+		LENDING_TEST(a_branch_is_the_agents_only_where_the_server_confirmed_it),
+		LENDING_TEST(a_list_of_branches_in_a_later_format_is_left_alone),
+		LENDING_TEST(endless_commands_are_refused),
+		LENDING_TEST(damaged_requests_pass_whole_or_not_at_all),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
