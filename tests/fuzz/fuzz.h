@@ -1,0 +1,27 @@
+#pragma once
+
+/* Included first by every fuzz target. */
+
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "proxy/proxy.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len);
+
+/* Aborts, which libFuzzer reports with the input, unless the property holds. */
+#define REQUIRE(property) fuzz_require(property, #property, __LINE__)
+void fuzz_require(bool holds, const char *property, int line);
+
+/* The input up to its first NUL, which the caller frees. */
+char *fuzz_text(const uint8_t *data, size_t len);
+
+/* The length of the piece at `at`, when an input of len bytes is fed in small pieces. */
+size_t fuzz_piece(size_t at, size_t len);
+
+bool fuzz_same(const struct buf *a, const struct buf *b);
+
+/* An empty policy, no state, no worktree, and a log that leads nowhere. */
+const struct proxy_config *fuzz_config(void);

@@ -1,0 +1,29 @@
+#include "fuzz.h"
+
+#include "policy/request.h"
+#include "proxy/gitpath.h"
+
+/* A normal path has no way up, and a lent request stays within its repository. */
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
+{
+	static const char *const methods[] = { "GET", "POST", "PUT" };
+	AUTO_FREE char *text = fuzz_text(data, len);
+	AUTO_FREE char *path = request_normal_path(text);
+
+	if (path)
+		REQUIRE(*path == '/' && !strstr(path, "/../") && !strstr(path, "//") &&
+			!text_ends(path, "/.."));
+	for (size_t i = 0; i < ARRAY_LEN(methods); i++) {
+		AUTO_FREE char *rebuilt = NULL;
+		AUTO_FREE char *again = NULL;
+		enum loan_kind kind = gitpath_match("/a/b.git", methods[i], text, &rebuilt);
+
+		if (kind == LOAN_NONE)
+			continue;
+		REQUIRE(text_after(rebuilt, "/a/b.git/") &&
+			strcspn(rebuilt, "%") >= strcspn(rebuilt, "?"));
+		REQUIRE(gitpath_match("/a/b.git", methods[i], rebuilt, &again) == kind);
+		REQUIRE(!strcmp(again, rebuilt));
+	}
+	return 0;
+}
