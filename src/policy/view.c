@@ -51,6 +51,10 @@ static void keep(struct plan *plan, const struct project *project, const char *p
 			return;
 	if (!real || path_below_any(real, &project->untrusted))
 		return;
+	/* An earlier run may have pointed a link at a secret, as in its real state. */
+	STRV_EACH(link, &links)
+		if (is_unseen(plan, real) && state_was_writable(&project->state, link))
+			return;
 	view_show_links(plan, &links, built_in(why));
 	if (is_unseen(plan, real) && !is_too_wide(plan, real))
 		paths_set(plan, real, ACCESS_READ, built_in(why));
