@@ -51,6 +51,23 @@ static int apply_includes(const struct presets *presets, struct preset *preset, 
 	return 0;
 }
 
+/* A user who has set CODEX_HOME or its like keeps the agent's real state there. */
+static void add_moved_state(struct preset *preset)
+{
+	AUTO_SETTINGS struct settings moved = { 0 };
+	struct error ignored;
+
+	SETTINGS_EACH(set, &preset->settings, KEY_STATE_SET) {
+		AUTO_FREE char *name = xstrndup(set->value, strcspn(set->value, "="));
+		const char *dir = env_value(name);
+
+		if (dir && *dir == '/' && text_ends(set->value, "=${STATE}"))
+			settings_add(&moved, KEY_REAL_STATE, dir, set->source, LAYER_PRESET,
+				     &ignored);
+	}
+	settings_copy_all(&preset->settings, &moved);
+}
+
 int presets_load(struct presets *presets, const char *user_dir, struct error *err)
 {
 	AUTO_STRV struct strv files = { 0 };
@@ -70,9 +87,11 @@ int presets_load(struct presets *presets, const char *user_dir, struct error *er
 		    parse_policy_file(&preset_for_file(presets, path)->settings, path, path,
 				      LAYER_PRESET, err) < 0)
 			return -1;
-	for (size_t i = 0; i < presets->len; i++)
+	for (size_t i = 0; i < presets->len; i++) {
 		if (apply_includes(presets, &presets->items[i], err) < 0)
 			return -1;
+		add_moved_state(&presets->items[i]);
+	}
 	return 0;
 }
 
