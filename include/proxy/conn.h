@@ -4,12 +4,15 @@
  * What the proxy's files share. A connection goes through stages; each has a function that does
  * what it can without blocking, and may be called at any time.
  *
- *   GREETING -> SOCKS ---+                     +-> HELLO -> TUNNEL
- *          \             +-> DECIDE -> DIAL ---+
- *           +-> REQUEST -+                     +-> EXCHANGE -> REQUEST, TUNNEL or CLOSING
+ *   a tunnel:       GREETING, SOCKS or REQUEST, DECIDE, DIAL, HELLO, TUNNEL
+ *   one to inspect: the same as far as HELLO, then ACCEPT if it is TLS, then its requests
+ *   each request:   REQUEST, DECIDE, INSPECT, DIAL, SECURE if it is TLS, EXCHANGE
+ *
+ * An upgraded request goes on to TUNNEL, and whatever has last words to CLOSING.
  */
 
 #include "proxy/parent.h"
+#include "proxy/placeholder.h"
 #include "proxy/proxy.h"
 #include "proxy/resolver.h"
 #include "proxy/splice.h"
@@ -20,12 +23,21 @@
 /* For a head, a hello or a handshake to arrive; and for a verdict, a look-up and a dial. */
 #define CONN_TIMEOUT_S 30
 
-struct listener;
+/* Who inside trusts the run's authority. It is fixed at launch, with the environment. */
+enum audience { AUDIENCE_NONE, AUDIENCE_GIT, AUDIENCE_ALL };
 
 struct proxy {
 	struct proxy_config config;
 	struct parents parents;
 	char token[PROXY_TOKEN_SIZE];
+	struct placeholders placeholders;
+	struct scanner *scanner;
+	struct lender *lender;
+	struct sshrelay *sshrelay;
+
+	enum audience audience;
+	struct authority *authority;	   /* NULL until it is needed */
+	struct ssl_ctx_st *server_context; /* likewise */
 
 	/* Made with the first listener. */
 	struct watcher *watcher;
@@ -44,8 +56,11 @@ enum stage {
 	STAGE_SOCKS,
 	STAGE_REQUEST,
 	STAGE_DECIDE,
+	STAGE_INSPECT,
 	STAGE_DIAL,
+	STAGE_SECURE,
 	STAGE_HELLO,
+	STAGE_ACCEPT,
 	STAGE_TUNNEL,
 	STAGE_EXCHANGE,
 	STAGE_CLOSING,
@@ -82,6 +97,11 @@ struct conn {
 	bool has_address;	     /* it came from looking up the target */
 	char *rule, *source;	     /* that allowed the target; NULL when no log entry is owed */
 	bool exact;		     /* as in struct verdict */
+	bool granted;		     /* only as the LFS server that an ssh remote named */
+	bool local;		     /* the client dialled a local port */
+	bool from_git;		     /* the user's identity may be lent to the client */
+	bool intercepted;	     /* the client has a tunnel, whose requests the proxy reads */
+	bool secure;		     /* requests go to the server over TLS */
 
 	struct dial *dial;
 	struct exchange *exchange; /* the HTTP request in hand, or NULL */
@@ -123,6 +143,10 @@ void conn_hang_up(struct conn *conn);
 
 /* Ends the connection once the client has been told, in the way that it can be. */
 enum step conn_reply(struct conn *conn, int status, const char *rule, const char *text);
+enum step conn_close_with(struct conn *conn, const struct buf *reply);
+
+/* Whether requests go to the user's proxy as they are, rather than through a tunnel of its. */
+bool conn_is_forwarded(const struct conn *conn);
 
 /* These log, and then reply. `address` is the one that was refused, or NULL if the name was. */
 enum step conn_refuse(struct conn *conn, const struct verdict *verdict, const struct target *target,
@@ -142,6 +166,12 @@ struct verdict admit_address(const struct conn *conn, const struct address *addr
 
 /* Judges the other name in a TLS hello: STEP_AGAIN in the same stage means that it may pass. */
 enum step admit_hello_name(struct conn *conn);
+
+/* Judges traffic that the proxy does not read, which may not go to an inspected host. */
+enum step admit_blind(struct conn *conn);
+
+/* What to do when a connection was refused because `target` is inspected. The caller frees it. */
+char *admit_blind_remedy(const struct conn *conn, const struct target *target);
 
 /* Decides again, and may free the connection. */
 void admit_again(struct conn *conn);

@@ -9,9 +9,10 @@
 #define CONTROL_VARIABLE "PROJBOX_PROXY"
 #define CONTROL_ASK "/ask?"
 
-/* Whether a request's Authorization or Proxy-Authorization, as named, has the run's token. */
-bool control_has_token(const struct proxy *proxy, const struct http_head *request,
-		       const char *field);
+/* The token travels as this user's password to the proxy, which is a form that git can send. */
+#define CONTROL_USER "projbox"
+
+bool control_has_token(const struct proxy *proxy, const struct http_head *request);
 
 enum step control_serve(struct conn *conn, const struct http_head *request);
 

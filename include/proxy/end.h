@@ -10,6 +10,7 @@
 
 struct end {
 	struct watch *watch; /* NULL when not connected */
+	struct tls *tls;     /* NULL while the bytes travel bare */
 	struct buf in;	     /* read, and not yet used */
 	struct buf out;	     /* written, and not yet taken by the kernel */
 	uint64_t sent, received;
@@ -30,8 +31,11 @@ void end_write(struct end *end, const void *bytes, size_t len);
 /* Returns whether `out` is now empty. */
 bool end_flush(struct end *end);
 
-/* Tells the peer that nothing more will come. `out` must be empty. */
+/* Tells the peer that nothing more will come. Repeat it, when `out` is empty, until `deaf`. */
 void end_finish(struct end *end);
+
+/* Reads from the socket itself, beneath any TLS. */
+size_t end_receive(struct end *end, char *bytes, size_t max);
 
 /* Take the result of a system call on the socket, and return how many bytes it moved. */
 size_t end_note_read(struct end *end, ssize_t result);

@@ -10,6 +10,7 @@ struct exchange {
 	struct body upload, download;
 	enum framing download_framing; /* toward the client */
 	struct buf content, wire;      /* scratch space */
+	struct inspection *inspection; /* see inspect.h; may be NULL */
 	bool client_stays, server_stays;
 	bool upgrades;
 	bool reused;	/* the server's end has served an earlier request */

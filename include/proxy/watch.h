@@ -33,5 +33,8 @@ void watch_blocked(struct watch *watch, int which);
 /* Has the owner called again after the others' turns, if the descriptor is still ready. */
 void watch_yield(struct watch *watch);
 
+/* Stops watching, sets *watch to NULL, and returns the descriptor. */
+int watch_release(struct watch **watch);
+
 /* Closes the descriptor and sets *watch to NULL. It is safe inside any callback. */
 void watch_close(struct watch **watch);

@@ -3,7 +3,9 @@
 #include <string.h>
 
 #include "policy/request.h"
-#include "proxy/exchange.h"
+#include "proxy/inspect.h"
+#include "proxy/intercept.h"
+#include "proxy/lender.h"
 
 /* The verdict's strings go with the policy, which the connection may outlive. */
 static void remember(struct conn *conn, const struct verdict *verdict)
@@ -18,16 +20,60 @@ static bool refuses(const struct verdict *verdict)
 	return verdict->reason != REASON_ALLOWED && verdict->reason != REASON_PENDING;
 }
 
-enum step admit_step(struct conn *conn)
+static struct verdict judge_target(struct conn *conn)
 {
 	struct verdict verdict = decide_host(conn->proxy->config.judge, &conn->target);
+
+	conn->granted = verdict.reason == REASON_UNLISTED && conn->from_git &&
+			lender_has_grant(conn->proxy->lender, &conn->target);
+	if (conn->granted)
+		return (struct verdict){ REASON_ALLOWED, "LFS server of a remote", "ssh remote",
+					 LAYER_PRESET, true };
+	return verdict;
+}
+
+static struct verdict by_inspection(const struct host_rule *rule)
+{
+	return (struct verdict){ REASON_REQUEST, rule->text, rule->source, (enum layer)rule->layer,
+				 false };
+}
+
+enum step admit_blind(struct conn *conn)
+{
+	const struct host_rule *rule =
+		request_inspecting_rule(conn->proxy->config.judge->policy, &conn->target);
+
+	if (!rule)
+		return STEP_AGAIN;
+	struct verdict verdict = by_inspection(rule);
+	return conn_refuse(conn, &verdict, &conn->target, NULL);
+}
+
+char *admit_blind_remedy(const struct conn *conn, const struct target *target)
+{
+	if (target == conn->hello_name)
+		return xasprintf("it is inspected, so connect to it by its own name, not as %s",
+				 conn->target.host);
+	if (intercept_is_trusted(conn))
+		return xstrdup(
+			"its inspection began while this connection was open; connect again");
+	return xstrdup("its inspection began during this run, whose programs do not trust "
+		       "projbox's certificates; start projbox again");
+}
+
+enum step admit_step(struct conn *conn)
+{
+	struct verdict verdict = judge_target(conn);
 
 	if (verdict.reason == REASON_PENDING)
 		return STEP_WAIT;
 	if (refuses(&verdict))
 		return conn_refuse(conn, &verdict, &conn->target, NULL);
 	remember(conn, &verdict);
-	return conn_enter(conn, STAGE_DIAL);
+	if (conn->exchange)
+		return conn_enter(conn, STAGE_INSPECT);
+	conn_enter(conn, STAGE_DIAL);
+	return intercept_is_trusted(conn) ? STEP_AGAIN : admit_blind(conn);
 }
 
 struct verdict admit_address(const struct conn *conn, const struct address *address)
@@ -44,10 +90,7 @@ static struct verdict judge_hello_name(const struct conn *conn)
 	struct verdict verdict = decide_host(judge, conn->hello_name);
 	const struct host_rule *rule = request_inspecting_rule(judge->policy, conn->hello_name);
 
-	if (!rule || refuses(&verdict))
-		return verdict;
-	return (struct verdict){ REASON_REQUEST, rule->text, rule->source, (enum layer)rule->layer,
-				 false };
+	return rule && !conn->intercepted && !refuses(&verdict) ? by_inspection(rule) : verdict;
 }
 
 enum step admit_hello_name(struct conn *conn)
@@ -62,7 +105,12 @@ enum step admit_hello_name(struct conn *conn)
 /* While a new opinion is pending, the verdict that opened the connection stands. */
 static enum step review(struct conn *conn)
 {
-	struct verdict verdict = decide_host(conn->proxy->config.judge, &conn->target);
+	bool was_granted = conn->granted;
+	struct verdict verdict = judge_target(conn);
+
+	/* A grant covers only requests that were admitted under it. */
+	if (conn->granted && !was_granted)
+		verdict = decide_host(conn->proxy->config.judge, &conn->target);
 
 	if (refuses(&verdict))
 		return conn_refuse(conn, &verdict, &conn->target, NULL);
@@ -73,7 +121,14 @@ static enum step review(struct conn *conn)
 		if (refuses(&verdict))
 			return conn_refuse(conn, &verdict, &conn->target, &conn->address);
 	}
-	return conn->hello_name ? admit_hello_name(conn) : STEP_WAIT;
+	if (conn->exchange)
+		return inspect_again(conn);
+	if (conn->stage != STAGE_HELLO && conn->stage != STAGE_TUNNEL)
+		return STEP_WAIT;
+	verdict = conn->hello_name ? judge_hello_name(conn) : verdict;
+	if (refuses(&verdict))
+		return conn_refuse(conn, &verdict, conn->hello_name, NULL);
+	return conn->intercepted ? STEP_WAIT : admit_blind(conn);
 }
 
 void admit_again(struct conn *conn)

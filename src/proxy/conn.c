@@ -7,7 +7,8 @@
 
 #include "base/text.h"
 #include "base/url.h"
-#include "proxy/exchange.h"
+#include "proxy/inspect.h"
+#include "proxy/intercept.h"
 #include "proxy/socks.h"
 
 #define STEPS_PER_TURN 16
@@ -23,7 +24,7 @@ static enum step closing_step(struct conn *conn)
 
 	if (end_flush(client)) {
 		end_finish(client);
-		if (client->ended)
+		if (client->ended && client->deaf)
 			return STEP_END;
 		if (!conn->deadline_ms)
 			conn->deadline_ms = conn_after(conn, CLOSING_TIMEOUT_S * 1000);
@@ -42,8 +43,11 @@ static const struct {
 	[STAGE_SOCKS] = { greet_socks_step, true, 408, "the SOCKS request did not arrive" },
 	[STAGE_REQUEST] = { greet_request_step, false, 408, "the request's head did not arrive" },
 	[STAGE_DECIDE] = { admit_step, true, 502, "LaunchDarkly gave no verdict" },
+	[STAGE_INSPECT] = { inspect_step, false, 0, NULL },
 	[STAGE_DIAL] = { dial_step, true, 502, "the host was not looked up and reached" },
+	[STAGE_SECURE] = { intercept_secure_step, true, 502, "the server did not agree on TLS" },
 	[STAGE_HELLO] = { tunnel_hello_step, false, 408, "the TLS hello was not read and judged" },
+	[STAGE_ACCEPT] = { intercept_accept_step, true, 408, "the client did not agree on TLS" },
 	[STAGE_TUNNEL] = { tunnel_step, false, 0, NULL },
 	[STAGE_EXCHANGE] = { exchange_step, false, 0, NULL },
 	[STAGE_CLOSING] = { closing_step, false, 0, NULL },
@@ -124,6 +128,7 @@ void conn_hang_up(struct conn *conn)
 {
 	if (conn->rule)
 		log_end(conn, allowed_event(conn, "connect", "allow"));
+	mem_replace(&conn->source, NULL);
 	dial_cancel(conn);
 	splice_drop(&conn->proxy->pipes, &conn->up.held);
 	splice_drop(&conn->proxy->pipes, &conn->down.held);
@@ -134,8 +139,8 @@ void conn_hang_up(struct conn *conn)
 
 void conn_free(struct conn *conn)
 {
-	conn_hang_up(conn);
 	exchange_free(conn);
+	conn_hang_up(conn);
 	end_close(&conn->client);
 	*(conn->previous ? &conn->previous->next : &conn->proxy->conns) = conn->next;
 	if (conn->next)
@@ -195,37 +200,51 @@ bool conn_tick(struct conn *conn)
 	return true;
 }
 
-enum step conn_reply(struct conn *conn, int status, const char *rule, const char *text)
+bool conn_is_forwarded(const struct conn *conn)
 {
-	static const char access_denied[] = { 21, 3, 3, 0, 2, 2, 49 }; /* a fatal TLS alert */
-	AUTO_BUF struct buf reply = { 0 };
+	return conn->parent && conn->exchange && !conn->intercepted && !conn->secure;
+}
 
+enum step conn_close_with(struct conn *conn, const struct buf *reply)
+{
+	exchange_free(conn);
 	end_abort(&conn->server);
 	conn_hang_up(conn);
-	exchange_free(conn);
 	if (conn->reply == REPLY_NONE) {
 		/* A reset, so that what was cut short does not pass for complete. */
 		end_abort(&conn->client);
 		return STEP_END;
 	}
-	if (conn->reply == REPLY_HTTP)
-		http_format_reply(&reply, status, rule, text);
-	else if (conn->reply == REPLY_ALERT)
-		buf_add(&reply, access_denied, sizeof(access_denied));
-	else
-		socks_format_reply(&reply, status == 403   ? SOCKS_NOT_ALLOWED
-					   : status == 502 ? SOCKS_UNREACHABLE
-							   : SOCKS_FAILED);
-	end_write(&conn->client, reply.data, reply.len);
+	end_write(&conn->client, reply->data, reply->len);
 	conn_enter(conn, STAGE_CLOSING);
 	conn_hurry(conn);
 	return STEP_AGAIN;
 }
 
+enum step conn_reply(struct conn *conn, int status, const char *rule, const char *text)
+{
+	static const char access_denied[] = { 21, 3, 3, 0, 2, 2, 49 }; /* a fatal TLS alert */
+	AUTO_BUF struct buf reply = { 0 };
+
+	if (conn->reply == REPLY_HTTP)
+		http_format_reply(&reply, status, rule, text);
+	else if (conn->reply == REPLY_ALERT)
+		buf_add(&reply, access_denied, sizeof(access_denied));
+	else if (conn->reply == REPLY_SOCKS)
+		socks_format_reply(&reply, status == 403   ? SOCKS_NOT_ALLOWED
+					   : status == 502 ? SOCKS_UNREACHABLE
+							   : SOCKS_FAILED);
+	return conn_close_with(conn, &reply);
+}
+
 enum step conn_refuse(struct conn *conn, const struct verdict *verdict, const struct target *target,
 		      const struct address *address)
 {
-	AUTO_FREE char *remedy = decide_remedy(verdict, target, address);
+	/* Of the [inspect] rules, only what cannot be inspected is refused as a whole connection.
+	 */
+	AUTO_FREE char *remedy = verdict->reason == REASON_REQUEST
+					 ? admit_blind_remedy(conn, target)
+					 : decide_remedy(verdict, target, address);
 	AUTO_FREE char *authority = url_authority(target->host, target->port);
 	AUTO_FREE char *text = xasprintf("projbox: %s is refused by '%s' (%s)\nprojbox: %s\n",
 					 authority, verdict->rule, verdict->source, remedy);

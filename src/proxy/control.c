@@ -10,19 +10,28 @@
 #include "base/os.h"
 #include "base/text.h"
 #include "base/url.h"
+#include "proxy/intercept.h"
+#include "proxy/sshrelay.h"
 
-/* The token is this user's password, so that git can send it as a proxy's. */
-#define TOKEN_USER "git"
-
-bool control_has_token(const struct proxy *proxy, const struct http_head *request,
-		       const char *field)
+bool control_has_token(const struct proxy *proxy, const struct http_head *request)
 {
-	const char *given = http_get(request, field);
+	const char *given = http_get(request, "Proxy-Authorization");
 
 	if (!given)
 		return false;
-	AUTO_FREE char *expected = url_basic_auth(TOKEN_USER, proxy->token);
+	AUTO_FREE char *expected = url_basic_auth(CONTROL_USER, proxy->token);
 	return strlen(given) == strlen(expected) && !CRYPTO_memcmp(given, expected, strlen(given));
+}
+
+static enum step hand_to_ssh(struct conn *conn)
+{
+	struct error err;
+
+	/* The remote may name an LFS server, which git-lfs then reaches over TLS. */
+	if (intercept_make_authority(conn->proxy, &err) < 0)
+		return conn_fail(conn, 502, "%s", err.text);
+	sshrelay_take(conn->proxy->sshrelay, watch_release(&conn->client.watch));
+	return STEP_END;
 }
 
 enum step control_serve(struct conn *conn, const struct http_head *request)
@@ -30,9 +39,11 @@ enum step control_serve(struct conn *conn, const struct http_head *request)
 	const struct proxy_config *config = &conn->proxy->config;
 	const char *encoded = text_after(request->target, CONTROL_ASK);
 
-	if (!control_has_token(conn->proxy, request, "Authorization"))
+	if (!control_has_token(conn->proxy, request))
 		return conn_fail(conn, 400,
 				 "this is a proxy: send CONNECT, or a request for a whole URL");
+	if (!strcmp(request->target, SSHRELAY_PATH))
+		return hand_to_ssh(conn);
 	AUTO_FREE char *question = encoded ? text_percent_decode(encoded) : NULL;
 	AUTO_FREE char *answer =
 		question && config->answer ? config->answer(config->context, question) : NULL;
@@ -52,9 +63,9 @@ int control_request(const char *path, struct error *err)
 		return error_hint(err, "keep that variable as projbox set it");
 	}
 	socklen_t len = net_loopback(&address, AF_INET, port);
-	AUTO_FREE char *login = url_basic_auth(TOKEN_USER, parts.items[1]);
+	AUTO_FREE char *login = url_basic_auth(CONTROL_USER, parts.items[1]);
 	AUTO_FREE char *request =
-		xasprintf("GET %s HTTP/1.1\r\nAuthorization: %s\r\n\r\n", path, login);
+		xasprintf("GET %s HTTP/1.1\r\nProxy-Authorization: %s\r\n\r\n", path, login);
 	int fd = os_socket(AF_INET);
 
 	if (fd < 0 || fcntl(fd, F_SETFL, 0) < 0 ||

@@ -39,7 +39,9 @@ void dial_cancel(struct conn *conn)
 
 static enum step proceed(struct conn *conn)
 {
-	return conn->exchange ? conn_enter(conn, STAGE_EXCHANGE) : tunnel_open(conn);
+	if (!conn->exchange)
+		return tunnel_open(conn);
+	return conn_enter(conn, conn->secure && !conn->server.tls ? STAGE_SECURE : STAGE_EXCHANGE);
 }
 
 static enum step reached(struct conn *conn)
@@ -207,7 +209,7 @@ static enum step await_parent(struct conn *conn)
 static enum step race(struct conn *conn)
 {
 	if (pick_winner(conn)) {
-		if (!conn->parent || conn->exchange)
+		if (!conn->parent || conn_is_forwarded(conn))
 			return reached(conn);
 		ask_parent(conn);
 		return STEP_AGAIN;
@@ -224,7 +226,9 @@ enum step dial_step(struct conn *conn)
 	if (conn->server.watch)
 		return conn->dial ? await_parent(conn) : proceed(conn);
 	if (!conn->dial) {
-		conn->parent = parents_choose(&conn->proxy->parents, &conn->target, conn->exchange);
+		conn->parent =
+			parents_choose(&conn->proxy->parents, &conn->target,
+				       conn->exchange && !conn->intercepted && !conn->secure);
 		conn->dial = xcalloc(1, sizeof(*conn->dial));
 		conn->dial->peer = conn->parent ? &conn->parent->target : &conn->target;
 	}

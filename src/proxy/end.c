@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <sys/socket.h>
 
+#include "proxy/tls.h"
+
 size_t end_note_read(struct end *end, ssize_t result)
 {
 	if (result > 0) {
@@ -31,7 +33,7 @@ size_t end_note_write(struct end *end, ssize_t result)
 	return 0;
 }
 
-static size_t receive(struct end *end, char *bytes, size_t max)
+size_t end_receive(struct end *end, char *bytes, size_t max)
 {
 	size_t len = 0;
 
@@ -50,7 +52,8 @@ bool end_fill(struct end *end)
 
 	if (end->ended)
 		return false;
-	size_t len = receive(end, bytes, sizeof(bytes));
+	size_t len = end->tls ? tls_read(end, bytes, sizeof(bytes))
+			      : end_receive(end, bytes, sizeof(bytes));
 	buf_add(&end->in, bytes, len);
 	return len || end->ended;
 }
@@ -76,6 +79,11 @@ static size_t transmit(struct end *end, const char *bytes, size_t len)
 
 void end_write(struct end *end, const void *bytes, size_t len)
 {
+	if (end->tls) {
+		tls_write(end, bytes, len);
+		end_flush(end);
+		return;
+	}
 	size_t done = end->out.len ? 0 : transmit(end, bytes, len);
 
 	if (done < len)
@@ -96,6 +104,10 @@ bool end_flush(struct end *end)
 
 void end_finish(struct end *end)
 {
+	if (end->tls && !end->deaf)
+		tls_say_goodbye(end);
+	if (!end_flush(end))
+		return;
 	if (!end->deaf)
 		shutdown(end->watch->fd, SHUT_WR);
 	end->deaf = true;
@@ -112,6 +124,7 @@ void end_abort(struct end *end)
 void end_close(struct end *end)
 {
 	watch_close(&end->watch);
+	tls_free(end->tls);
 	buf_release(&end->in);
 	buf_release(&end->out);
 	*end = (struct end){ 0 };

@@ -4,8 +4,12 @@
 #include <strings.h>
 
 #include "base/os.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "proxy/control.h"
+#include "proxy/intercept.h"
+#include "proxy/roots.h"
+#include "proxy/sshrelay.h"
 
 #define DIRECT_HOSTS "localhost,127.0.0.1,::1"
 #define JVM_OPTIONS "JAVA_TOOL_OPTIONS"
@@ -21,6 +25,13 @@ static const char *const proxy_variables[] = {
 	"CARGO_HTTP_PROXY",
 };
 static const char *const direct_variables[] = { "no_proxy", "NO_PROXY", "npm_config_noproxy" };
+
+/* OpenSSL's also serves Python, Go, Ruby, uv and rustls. */
+static const char *const bundle_variables[] = {
+	"SSL_CERT_FILE",     "CURL_CA_BUNDLE",	   "GIT_SSL_CAINFO",	"NODE_EXTRA_CA_CERTS",
+	"npm_config_cafile", "REQUESTS_CA_BUNDLE", "PIP_CERT",		"CARGO_HTTP_CAINFO",
+	"AWS_CA_BUNDLE",     "DENO_CERT",	   "NIX_SSL_CERT_FILE",
+};
 
 /* Some tools read a variable in any case, so every spelling of the user's has to go. */
 static void set_all(struct strv *env, const char *const *names, size_t count, const char *value)
@@ -48,7 +59,7 @@ static void drop_login(struct strv *env, const struct parent *parent)
 
 /* The JVM takes the last value of a property, so the user's options can stay, but for a password.
  */
-static void set_jvm_options(struct strv *env, int port)
+static void set_jvm_options(const struct proxy *proxy, struct strv *env, int port)
 {
 	const char *rest = env_get(env, JVM_OPTIONS);
 	AUTO_BUF struct buf options = { 0 };
@@ -68,7 +79,41 @@ static void set_jvm_options(struct strv *env, int port)
 	/* Otherwise it dials ::ffff:127.0.0.1, which Seatbelt does not count as localhost. */
 	if (os_is_macos)
 		buf_adds(&options, " -Djava.net.preferIPv4Stack=true");
+	if (proxy->audience == AUDIENCE_ALL) {
+		AUTO_FREE char *store = path_join(proxy->config.shared_dir, INTERCEPT_JVM_STORE);
+		AUTO_FREE char *word = text_shell_word(store);
+
+		buf_addf(&options,
+			 " -Djavax.net.ssl.trustStore=%s -Djavax.net.ssl.trustStoreType=JKS"
+			 " -Djavax.net.ssl.trustStorePassword=" ROOTS_JKS_PASSWORD,
+			 word);
+	}
 	env_set(env, JVM_OPTIONS, options.data);
+}
+
+static void set_trust(const struct proxy *proxy, struct strv *env)
+{
+	AUTO_FREE char *bundle = path_join(proxy->config.shared_dir, INTERCEPT_BUNDLE);
+
+	if (proxy->audience == AUDIENCE_ALL)
+		set_all(env, bundle_variables, ARRAY_LEN(bundle_variables), bundle);
+	else if (proxy->audience == AUDIENCE_GIT)
+		env_set(env, "GIT_SSL_CAINFO", bundle);
+}
+
+/* The token tells git's connections from the others, which are then left unopened. */
+static void set_git(const struct proxy *proxy, int port, struct gitconfig *git)
+{
+	AUTO_FREE char *url =
+		xasprintf("http://" CONTROL_USER ":%s@127.0.0.1:%d", proxy->token, port);
+
+	gitconfig_add(git, "http.proxy", url);
+	gitconfig_add(git, "http.proxyauthmethod", "basic");
+	/* These would win over http.proxy, and lead to a proxy that the sandbox cannot reach. */
+	GITCONFIG_EACH(entry, &proxy->config.project->repo.config)
+		if (text_ends(entry->key, ".proxy") && strcmp(entry->key, "http.proxy") != 0 &&
+		    (text_after(entry->key, "http.") || text_after(entry->key, "remote.")))
+			gitconfig_add(git, entry->key, url);
 }
 
 void proxy_environment(struct proxy *proxy, int port, struct strv *env, struct gitconfig *git)
@@ -82,6 +127,9 @@ void proxy_environment(struct proxy *proxy, int port, struct strv *env, struct g
 	set_all(env, direct_variables, ARRAY_LEN(direct_variables), DIRECT_HOSTS);
 	env_set(env, "NODE_USE_ENV_PROXY", "1");
 	env_set(env, CONTROL_VARIABLE, control);
-	set_jvm_options(env, port);
-	gitconfig_add(git, "http.proxy", url);
+	set_jvm_options(proxy, env, port);
+	set_trust(proxy, env);
+	set_git(proxy, port, git);
+	placeholders_export(&proxy->placeholders, env);
+	sshrelay_environment(proxy->sshrelay, port, proxy->token, env);
 }

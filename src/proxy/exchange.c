@@ -4,12 +4,15 @@
 #include <string.h>
 #include <strings.h>
 
+#include "proxy/inspect.h"
+
 void exchange_free(struct conn *conn)
 {
 	struct exchange *exchange = conn->exchange;
 
 	if (!exchange)
 		return;
+	inspect_end(conn);
 	http_head_release(&exchange->request);
 	buf_release(&exchange->content);
 	buf_release(&exchange->wire);
@@ -45,7 +48,7 @@ enum step exchange_begin(struct conn *conn, struct http_head *request)
 	exchange->client_stays = http_keeps_alive(request);
 	exchange->upgrades = exchange->upload.done && http_get(request, "Upgrade") &&
 			     http_lists(request, "Connection", "upgrade");
-	exchange->reused = conn->server.watch;
+	exchange->reused = conn->server.received > 0;
 	rewrite_hop_fields(request, exchange->upgrades, exchange->upload.framing,
 			   exchange->client_stays);
 	return conn_enter(conn, STAGE_DECIDE);
@@ -56,7 +59,7 @@ static void format_request(struct conn *conn)
 	struct exchange *exchange = conn->exchange;
 	struct http_head *request = &exchange->request;
 
-	if (conn->parent) {
+	if (conn_is_forwarded(conn)) {
 		mem_replace(&request->target,
 			    xasprintf("http://%s%s", http_get(request, "Host"), request->target));
 		http_set(request, "Proxy-Authorization", conn->parent->authorization);
@@ -83,10 +86,28 @@ static int decode(struct exchange *exchange, struct body *body, struct end *from
 
 static void send_content(struct exchange *exchange, enum framing framing, bool last, struct end *to)
 {
-	body_encode(&exchange->wire, framing, &exchange->content, last);
-	end_write(to, exchange->wire.data, exchange->wire.len);
+	struct buf *bytes = &exchange->content;
+
+	if (exchange->wire.len || framing == FRAMING_CHUNKS) {
+		body_encode(&exchange->wire, framing, &exchange->content, last);
+		bytes = &exchange->wire;
+	}
+	end_write(to, bytes->data, bytes->len);
 	buf_resize(&exchange->wire, 0);
 	buf_resize(&exchange->content, 0);
+}
+
+/* While the head is held back, the server cannot be the one to ask for the body. */
+static enum step await_body(struct conn *conn, bool head_is_held)
+{
+	static const char go_on[] = "HTTP/1.1 100 Continue\r\n\r\n";
+	struct http_head *request = &conn->exchange->request;
+
+	if (head_is_held && request->minor && http_lists(request, "Expect", "100-continue")) {
+		http_set(request, "Expect", NULL);
+		end_write(&conn->client, go_on, strlen(go_on));
+	}
+	return end_fill(&conn->client) ? STEP_AGAIN : STEP_WAIT;
 }
 
 static enum step upload(struct conn *conn)
@@ -105,8 +126,15 @@ static enum step upload(struct conn *conn)
 	int decoded = decode(exchange, &exchange->upload, &conn->client, &err);
 	if (decoded < 0)
 		return conn_fail(conn, 400, "the request is malformed: %s", err.text);
-	if (!decoded && exchange->head_sent)
-		return end_fill(&conn->client) ? STEP_AGAIN : STEP_WAIT;
+	bool held = !exchange->head_sent && inspect_holds_head(exchange->inspection);
+	if (!decoded && !exchange->upload.done && (exchange->head_sent || held))
+		return await_body(conn, held);
+	if (exchange->inspection) {
+		enum step step = inspect_upload(conn);
+
+		if (!conn->exchange || (held && !exchange->content.len && !exchange->upload.done))
+			return step;
+	}
 	if (!exchange->head_sent)
 		format_request(conn);
 	send_content(exchange, exchange->upload.framing, exchange->upload.done, &conn->server);
@@ -117,11 +145,12 @@ static enum step finish(struct conn *conn)
 {
 	struct exchange *exchange = conn->exchange;
 	bool client_stays = exchange->client_stays && exchange->upload.done;
+	bool server_stays = exchange->server_stays && !conn->server.in.len &&
+			    !conn->server.out.len && !conn->server.deaf;
 
-	if (!client_stays || !exchange->server_stays || conn->server.in.len ||
-	    conn->server.out.len || conn->server.deaf)
-		conn_hang_up(conn);
 	exchange_free(conn);
+	if (!client_stays || !server_stays)
+		conn_hang_up(conn);
 	conn->reply = REPLY_HTTP;
 	return conn_enter(conn, client_stays ? STAGE_REQUEST : STAGE_CLOSING);
 }
@@ -139,7 +168,6 @@ static enum step pass_interim(struct conn *conn, struct http_head *response)
 	send_content(exchange, FRAMING_NONE, false, &conn->client);
 	if (!switches)
 		return STEP_AGAIN;
-	exchange_free(conn);
 	conn->reply = REPLY_NONE;
 	return conn_enter(conn, STAGE_TUNNEL);
 }
@@ -149,7 +177,7 @@ static enum step pass_final(struct conn *conn, struct http_head *response)
 	struct exchange *exchange = conn->exchange;
 	struct error err;
 
-	if (conn->parent && response->status == 407)
+	if (conn_is_forwarded(conn) && response->status == 407)
 		return conn_fail(conn, 502,
 				 "your proxy refused the request with status 407: "
 				 "check the password in http_proxy");
@@ -182,6 +210,10 @@ static enum step await_response(struct conn *conn)
 		return conn_fail(conn, 502, "the response is malformed: %s", err.text);
 	if (len) {
 		end_consume(server, (size_t)len);
+		enum step step =
+			conn->exchange->inspection ? inspect_response(conn, &response) : STEP_AGAIN;
+		if (!conn->exchange)
+			return step;
 		return response.status < 200 ? pass_interim(conn, &response)
 					     : pass_final(conn, &response);
 	}
@@ -209,6 +241,8 @@ static enum step download(struct conn *conn)
 		return conn_fail(conn, 502, "the response is malformed: %s", err.text);
 	if (!decoded)
 		return end_fill(&conn->server) ? STEP_AGAIN : STEP_WAIT;
+	if (exchange->inspection)
+		inspect_download(exchange);
 	send_content(exchange, exchange->download_framing, exchange->download.done, &conn->client);
 	return exchange->download.done ? finish(conn) : STEP_AGAIN;
 }

@@ -67,7 +67,8 @@ static void leave_target(struct conn *conn)
 
 static enum step bad_request(struct conn *conn, int status, const char *cause)
 {
-	leave_target(conn);
+	if (!conn->intercepted)
+		leave_target(conn);
 	return conn_fail(conn, status, "%s", cause);
 }
 
@@ -82,7 +83,34 @@ static enum step take_connect(struct conn *conn, const struct http_head *request
 		return bad_request(conn, 400, err.text);
 	leave_target(conn);
 	conn->target = target;
+	conn->secure = false;
 	return conn_enter(conn, STAGE_DECIDE);
+}
+
+static bool same_target(const struct target *a, const struct target *b)
+{
+	return a->port == b->port && !strcmp(a->host, b->host);
+}
+
+/* Servers choose a site by the Host field, so it must not name another than the tunnel does. */
+static enum step take_tunnelled(struct conn *conn, struct http_head *request)
+{
+	struct target named;
+	struct error err;
+
+	if (*request->target != '/' || http_count(request, "Host") != 1)
+		return conn_fail(
+			conn, 400,
+			"a request in an inspected tunnel needs a path and one Host field");
+	if (target_parse(&named, http_get(request, "Host"), conn->target.port, &err) < 0)
+		return conn_fail(conn, 400, "the Host field is wrong: %s", err.text);
+	if (named.port == conn->target.port && target_is_localhost(&named) &&
+	    target_is_localhost(&conn->target))
+		conn->target = named;
+	if (!same_target(&named, &conn->target))
+		return conn_fail(conn, 421,
+				 "the Host field names another host or port than the tunnel does");
+	return exchange_begin(conn, request);
 }
 
 /* The URL decides where a request goes, so its Host field is made to agree. */
@@ -92,15 +120,17 @@ static enum step take_url(struct conn *conn, struct http_head *request)
 	struct target target;
 	struct error err;
 
-	if (!url_parse(&url, request->target) || !text_among(url.scheme, "http ws") || url.user)
-		return bad_request(
-			conn, 400,
-			"the request's target is not an http:// URL without a user name");
+	if (!url_parse(&url, request->target) || !text_among(url.scheme, "http https ws wss") ||
+	    url.user)
+		return bad_request(conn, 400,
+				   "the request's target is not an HTTP URL without a user name");
 	if (target_set(&target, url.host, strlen(url.host), url.port, &err) < 0)
 		return bad_request(conn, 400, err.text);
-	if (target.port != conn->target.port || strcmp(target.host, conn->target.host) != 0)
+	bool secure = text_among(url.scheme, "https wss");
+	if (!same_target(&target, &conn->target) || secure != conn->secure)
 		leave_target(conn);
 	conn->target = target;
+	conn->secure = secure;
 
 	AUTO_FREE char *authority = url_authority(target.host, target.port);
 	if (!url.has_port)
@@ -135,6 +165,9 @@ enum step greet_request_step(struct conn *conn)
 		return read_more(conn);
 	}
 	end_consume(client, (size_t)len);
+	if (conn->intercepted)
+		return take_tunnelled(conn, &request);
+	conn->from_git = control_has_token(conn->proxy, &request);
 	if (!strcmp(request.method, "CONNECT"))
 		return take_connect(conn, &request);
 	if (*request.target != '/')

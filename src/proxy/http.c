@@ -245,6 +245,7 @@ static const char *reason_of(int status)
 		{ 404, "Not Found" },
 		{ 405, "Method Not Allowed" },
 		{ 408, "Request Timeout" },
+		{ 421, "Misdirected Request" },
 		{ 431, "Request Header Fields Too Large" },
 		{ 502, "Bad Gateway" },
 		{ 503, "Service Unavailable" },
@@ -256,7 +257,8 @@ static const char *reason_of(int status)
 	return "Bad Request";
 }
 
-void http_format_reply(struct buf *out, int status, const char *rule, const char *text)
+void http_format_content(struct buf *out, int status, const char *rule, const char *type,
+			 const struct buf *content)
 {
 	buf_addf(out, "HTTP/1.1 %d %s\r\n", status, reason_of(status));
 	if (rule) {
@@ -264,8 +266,15 @@ void http_format_reply(struct buf *out, int status, const char *rule, const char
 
 		buf_addf(out, "X-Projbox-Rule: %s\r\n", escaped);
 	}
-	buf_addf(out,
-		 "Content-Type: text/plain; charset=utf-8\r\nContent-Length: %zu\r\n"
-		 "Connection: close\r\n\r\n%s",
-		 strlen(text), text);
+	buf_addf(out, "Content-Type: %s\r\nContent-Length: %zu\r\nConnection: close\r\n\r\n", type,
+		 content->len);
+	buf_add(out, content->data, content->len);
+}
+
+void http_format_reply(struct buf *out, int status, const char *rule, const char *text)
+{
+	AUTO_BUF struct buf content = { 0 };
+
+	buf_adds(&content, text);
+	http_format_content(out, status, rule, "text/plain; charset=utf-8", &content);
 }

@@ -9,8 +9,9 @@
 
 #include "base/os.h"
 #include "base/text.h"
-#include "proxy/conn.h"
-#include "proxy/http.h"
+#include "proxy/intercept.h"
+#include "proxy/scan.h"
+#include "proxy/sshrelay.h"
 
 #define TICK_MS 100
 #define ACCEPTS_PER_TURN 64
@@ -32,18 +33,16 @@ struct proxy *proxy_new(const struct proxy_config *config, struct error *err)
 	proxy->spare_fd = -1;
 	text_random_hex(proxy->token, sizeof(proxy->token));
 	env_copy_own(&env);
-	if (parents_read(&proxy->parents, &env, err) < 0) {
+	proxy->audience = intercept_audience(config->judge->policy);
+	proxy->scanner = scanner_new(&proxy->config);
+	proxy->lender = lender_new(&proxy->config);
+	proxy->sshrelay = sshrelay_new(&proxy->config, proxy->lender);
+	if (parents_read(&proxy->parents, &env, err) < 0 ||
+	    placeholders_make(&proxy->placeholders, config->judge->policy, err) < 0) {
 		proxy_free(proxy);
 		return NULL;
 	}
 	return proxy;
-}
-
-int proxy_prepare(struct proxy *proxy, struct error *err)
-{
-	(void)proxy;
-	(void)err;
-	return 0;
 }
 
 static void keep_spare_fd(struct proxy *proxy)
@@ -86,9 +85,11 @@ static void welcome(const struct listener *listener, int fd)
 	struct conn *conn = listener->local_port
 				    ? conn_new(listener->proxy, fd, STAGE_DECIDE, REPLY_NONE)
 				    : conn_new(listener->proxy, fd, STAGE_GREETING, REPLY_HTTP);
-	if (conn && listener->local_port)
-		target_set(&conn->target, "localhost", strlen("localhost"), listener->local_port,
-			   &ignored);
+	if (!conn || !listener->local_port)
+		return;
+	target_set(&conn->target, "localhost", strlen("localhost"), listener->local_port, &ignored);
+	/* Only the sandbox can reach such a listener, and git would bring no token to it. */
+	conn->local = conn->from_git = true;
 }
 
 /* Returns false, with errno set, if no client was taken. */
@@ -253,6 +254,7 @@ void proxy_recheck(struct proxy *proxy)
 {
 	CONN_EACH(conn, proxy)
 		admit_again(conn);
+	sshrelay_recheck(proxy->sshrelay);
 }
 
 static void free_handle(uv_handle_t *handle)
@@ -268,6 +270,11 @@ void proxy_free(struct proxy *proxy)
 		conn_free(conn);
 	while (proxy->listeners)
 		proxy_unlisten(proxy, proxy->listeners->local_port);
+	sshrelay_free(proxy->sshrelay);
+	lender_free(proxy->lender);
+	scanner_free(proxy->scanner);
+	placeholders_release(&proxy->placeholders);
+	intercept_release(proxy);
 	resolver_free(proxy->resolver);
 	watcher_free(proxy->watcher);
 	if (proxy->timer)

@@ -2,8 +2,9 @@
 
 #include <string.h>
 
-#include "proxy/conn.h"
 #include "proxy/hello.h"
+#include "proxy/inspect.h"
+#include "proxy/intercept.h"
 #include "proxy/socks.h"
 
 /* Below this a copy is cheaper than the calls that splicing takes. */
@@ -12,7 +13,12 @@
 enum step tunnel_open(struct conn *conn)
 {
 	AUTO_BUF struct buf reply = { 0 };
+	struct error err;
 
+	conn->intercepted = intercept_is_due(conn);
+	/* git keeps the bundle that it first read, so the authority must be there for any host. */
+	if (conn->from_git && !conn->local && intercept_make_authority(conn->proxy, &err) < 0)
+		return conn_fail(conn, 502, "%s", err.text);
 	if (conn->reply == REPLY_HTTP)
 		buf_adds(&reply, "HTTP/1.1 200 Connection established\r\n\r\n");
 	else if (conn->reply == REPLY_SOCKS)
@@ -22,8 +28,16 @@ enum step tunnel_open(struct conn *conn)
 	return conn_enter(conn, STAGE_HELLO);
 }
 
+/* An upgraded request stays in hand, for the rules that admitted it. */
+static bool is_searched(const struct conn *conn, const struct end *from)
+{
+	return from == &conn->client && conn->exchange && conn->exchange->inspection;
+}
+
 static bool take_in(struct conn *conn, struct flow *flow, struct end *from, struct end *to)
 {
+	if (from->tls || to->tls || is_searched(conn, from))
+		return end_fill(from);
 	if (!from->watch->readable)
 		return false;
 	ssize_t moved = flow->bulk ? splice_move(&conn->proxy->pipes, &flow->held, from, to) : -1;
@@ -43,10 +57,12 @@ static bool pump(struct conn *conn, struct flow *flow, struct end *from, struct 
 		return false;
 	if (!from->in.len && !from->ended && !take_in(conn, flow, from, to))
 		return false;
+	if (is_searched(conn, from) && inspect_frames(conn) == STEP_END)
+		return false;
 	if (from->in.len) {
 		end_write(to, from->in.data, from->in.len);
 		end_consume(from, from->in.len);
-	} else if (from->ended && from->deaf) {
+	} else if (from->ended && from->deaf && !to->tls) {
 		/* The other direction is over too, so closing will say it. */
 		to->deaf = true;
 	} else if (from->ended) {
@@ -59,16 +75,20 @@ enum step tunnel_step(struct conn *conn)
 {
 	bool moved = pump(conn, &conn->up, &conn->client, &conn->server);
 
+	if (!conn->server.watch) /* a frame was refused */
+		return STEP_END;
 	moved |= pump(conn, &conn->down, &conn->server, &conn->client);
 	if (conn->client.deaf && conn->server.deaf)
 		return STEP_END;
 	return moved ? STEP_AGAIN : STEP_WAIT;
 }
 
-static enum step pass(struct conn *conn)
+static enum step pass(struct conn *conn, bool is_tls)
 {
-	conn->reply = REPLY_NONE;
-	return conn_enter(conn, STAGE_TUNNEL);
+	if (conn->intercepted && is_tls)
+		return intercept_client(conn);
+	conn->reply = conn->intercepted ? REPLY_HTTP : REPLY_NONE;
+	return conn_enter(conn, conn->intercepted ? STAGE_REQUEST : STAGE_TUNNEL);
 }
 
 /* In many protocols the server speaks first, so its bytes flow while the client's are awaited. */
@@ -78,10 +98,11 @@ static enum step await_hello(struct conn *conn)
 
 	if (client->ended)
 		return client->in.len > 1 ? conn_fail(conn, 400, "the TLS hello is cut short")
-					  : pass(conn);
+					  : pass(conn, false);
 	if (client->in.len)
 		conn_hurry(conn);
-	if (end_fill(client) || pump(conn, &conn->down, &conn->server, client))
+	if (end_fill(client) ||
+	    (!conn->intercepted && pump(conn, &conn->down, &conn->server, client)))
 		return STEP_AGAIN;
 	return STEP_WAIT;
 }
@@ -99,10 +120,10 @@ enum step tunnel_hello_step(struct conn *conn)
 		return conn_fail(conn, 400, "the TLS hello is malformed, or longer than %zu KiB",
 				 HELLO_MAX / KIB);
 	if (hello != HELLO_NAMED || !strcmp(name.host, conn->target.host))
-		return pass(conn);
+		return pass(conn, hello != HELLO_NOT_TLS);
 	if (!conn->hello_name)
 		conn->hello_name = memcpy(xcalloc(1, sizeof(name)), &name, sizeof(name));
 	conn_hurry(conn);
 	enum step step = admit_hello_name(conn);
-	return step == STEP_AGAIN && conn->stage == STAGE_HELLO ? pass(conn) : step;
+	return step == STEP_AGAIN && conn->stage == STAGE_HELLO ? pass(conn, true) : step;
 }

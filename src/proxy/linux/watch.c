@@ -121,14 +121,26 @@ void watch_yield(struct watch *watch)
 	subscribe((struct entry *)watch, EPOLL_CTL_MOD);
 }
 
-void watch_close(struct watch **watch)
+static int forget(struct watch **watch)
 {
 	struct entry *entry = (struct entry *)*watch;
+	int fd = entry->watch.fd;
 
-	if (!entry)
-		return;
-	entry->watcher->by_fd[entry->watch.fd] = NULL;
-	fd_close(&entry->watch.fd);
+	entry->watcher->by_fd[fd] = NULL;
 	free(entry);
 	*watch = NULL;
+	return fd;
+}
+
+int watch_release(struct watch **watch)
+{
+	subscribe((struct entry *)*watch, EPOLL_CTL_DEL);
+	return forget(watch);
+}
+
+void watch_close(struct watch **watch)
+{
+	int fd = *watch ? forget(watch) : -1;
+
+	fd_close(&fd);
 }

@@ -85,13 +85,18 @@ static void closed(uv_handle_t *handle)
 	free(handle->data);
 }
 
-void watch_close(struct watch **watch)
+int watch_release(struct watch **watch)
 {
 	struct entry *entry = (struct entry *)*watch;
 
-	if (!entry)
-		return;
 	uv_close((uv_handle_t *)&entry->poll, closed);
-	fd_close(&entry->watch.fd);
 	*watch = NULL;
+	return entry->watch.fd;
+}
+
+void watch_close(struct watch **watch)
+{
+	int fd = *watch ? watch_release(watch) : -1;
+
+	fd_close(&fd);
 }

@@ -1,0 +1,24 @@
+#pragma once
+
+/* Replacing secrets in what a server sends by stand-ins of the same length. */
+
+#include "base/buf.h"
+#include "base/strv.h"
+
+/* A zeroed mask replaces nothing. */
+struct mask {
+	struct strv secrets, stand_ins;
+	struct buf held;
+};
+
+/* The secret holds no control character. An empty one is ignored. */
+void mask_add(struct mask *mask, const char *secret, const char *stand_in);
+void mask_text(const struct mask *mask, char *text);
+
+/*
+ * Masks the next piece of a stream in place. Unless it is the last, what follows its final control
+ * character may wait for the next piece: so lines and events pass at once, and no delay tells a
+ * client that it has guessed the start of a secret.
+ */
+void mask_stream(struct mask *mask, struct buf *piece, bool last);
+void mask_release(struct mask *mask);

@@ -1,0 +1,210 @@
+/* Certificates stay opaque here: parsing a system's roots would take longer than a whole launch. */
+
+#include "proxy/roots.h"
+
+#include <openssl/err.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/program.h"
+#include "base/text.h"
+
+#define PEM_BEGIN "-----BEGIN CERTIFICATE-----"
+#define PEM_END "-----END CERTIFICATE-----"
+#define PEM_LINE_BYTES 48
+#define FILE_MAX (16 * MIB)
+
+/* Where OpenSSL's own file is missing. */
+static const char *const system_files[] = {
+	"/etc/ssl/certs/ca-certificates.crt",
+	"/etc/pki/tls/certs/ca-bundle.crt",
+	"/etc/ssl/ca-bundle.pem",
+	"/etc/ssl/cert.pem",
+};
+
+static void add_path(struct strv *paths, const struct project *project, const char *path)
+{
+	if (!path || !*path)
+		return;
+	AUTO_FREE char *absolute = path_expand(path, project->repo.home, project->repo.cwd);
+	AUTO_FREE char *real = program_resolve_trusted(absolute, &project->untrusted);
+	if (real)
+		strv_add_new(paths, real);
+}
+
+/* `variables` is space-separated. git's key may also be set for one URL, as http.URL.KEY. */
+static void add_users_paths(struct strv *paths, const struct project *project,
+			    const char *variables, const char *git_suffix)
+{
+	AUTO_STRV struct strv names = { 0 };
+
+	strv_split(&names, variables, " ");
+	STRV_EACH(name, &names)
+		add_path(paths, project, env_value(name));
+	GITCONFIG_EACH(entry, &project->repo.config)
+		if (!entry->local && text_after(entry->key, "http.") &&
+		    text_ends(entry->key, git_suffix))
+			add_path(paths, project, entry->value);
+}
+
+static bool decode(struct buf *der, const char *base64, size_t len)
+{
+	EVP_ENCODE_CTX *decoder = EVP_ENCODE_CTX_new();
+	unsigned char *bytes = (unsigned char *)buf_reserve(der, len);
+	int most = 0, rest = 0;
+
+	if (!decoder)
+		return false;
+	EVP_DecodeInit(decoder);
+	bool sound = EVP_DecodeUpdate(decoder, bytes, &most, (const unsigned char *)base64,
+				      (int)len) >= 0 &&
+		     EVP_DecodeFinal(decoder, bytes + most, &rest) > 0;
+	EVP_ENCODE_CTX_free(decoder);
+	buf_resize(der, sound ? (size_t)most + (size_t)rest : 0);
+	return der->len;
+}
+
+static bool has(const struct roots *roots, const struct buf *der)
+{
+	for (size_t i = 0; i < roots->len; i++)
+		if (roots->items[i].len == der->len &&
+		    !memcmp(roots->items[i].data, der->data, der->len))
+			return true;
+	return false;
+}
+
+void roots_parse(struct roots *roots, const char *text)
+{
+	while ((text = strstr(text, PEM_BEGIN))) {
+		text += strlen(PEM_BEGIN);
+		size_t len = strcspn(text, "-");
+		struct buf der = { 0 };
+
+		if (text_after(text + len, PEM_END) && decode(&der, text, len) && !has(roots, &der))
+			*ARRAY_PUSH(roots->items, roots->len) = der;
+		else
+			buf_release(&der);
+		text += len;
+	}
+}
+
+void roots_read(struct roots *roots, const struct project *project)
+{
+	AUTO_STRV struct strv paths = { 0 };
+	const char *system = X509_get_default_cert_file();
+	struct error ignored;
+
+	for (size_t i = 0; !file_stamp(system) && i < ARRAY_LEN(system_files); i++)
+		system = system_files[i];
+	add_path(&paths, project, system);
+	add_users_paths(&paths, project,
+			"SSL_CERT_FILE CURL_CA_BUNDLE GIT_SSL_CAINFO NODE_EXTRA_CA_CERTS "
+			"REQUESTS_CA_BUNDLE PIP_CERT CARGO_HTTP_CAINFO AWS_CA_BUNDLE DENO_CERT "
+			"NIX_SSL_CERT_FILE npm_config_cafile NPM_CONFIG_CAFILE",
+			".sslcainfo");
+	STRV_EACH(path, &paths) {
+		AUTO_BUF struct buf text = { 0 };
+
+		if (file_read(&text, path, FILE_MAX, &ignored) == 0)
+			roots_parse(roots, buf_str(&text));
+	}
+}
+
+void roots_release(struct roots *roots)
+{
+	for (size_t i = 0; i < roots->len; i++)
+		buf_release(&roots->items[i]);
+	free(roots->items);
+	*roots = (struct roots){ 0 };
+}
+
+X509_STORE *roots_store(const struct project *project)
+{
+	AUTO_ROOTS struct roots roots = { 0 };
+	AUTO_STRV struct strv dirs = { 0 };
+	X509_STORE *store = X509_STORE_new();
+
+	if (!store)
+		return NULL;
+	roots_read(&roots, project);
+	for (size_t i = 0; i < roots.len; i++) {
+		const unsigned char *der = (unsigned char *)roots.items[i].data;
+		X509 *certificate = d2i_X509(NULL, &der, (long)roots.items[i].len);
+
+		if (certificate)
+			X509_STORE_add_cert(store, certificate);
+		X509_free(certificate);
+	}
+	add_path(&dirs, project, X509_get_default_cert_dir());
+	add_users_paths(&dirs, project, "SSL_CERT_DIR GIT_SSL_CAPATH", ".sslcapath");
+	STRV_EACH(dir, &dirs)
+		/* OpenSSL would read a colon as the start of another, unchecked, directory. */
+		if (!strchr(dir, ':'))
+			X509_STORE_load_path(store, dir);
+	ERR_clear_error();
+	return store;
+}
+
+void roots_format_pem(struct buf *out, const struct roots *roots)
+{
+	for (size_t i = 0; i < roots->len; i++) {
+		const struct buf *der = &roots->items[i];
+
+		buf_adds(out, PEM_BEGIN "\n");
+		for (size_t at = 0; at < der->len; at += PEM_LINE_BYTES) {
+			size_t len =
+				der->len - at < PEM_LINE_BYTES ? der->len - at : PEM_LINE_BYTES;
+			AUTO_FREE char *line = text_base64(der->data + at, len);
+
+			buf_adds(out, line);
+			buf_addc(out, '\n');
+		}
+		buf_adds(out, PEM_END "\n");
+	}
+}
+
+static void add_number(struct buf *out, uint64_t number, int width)
+{
+	while (width--)
+		buf_addc(out, (char)(number >> 8 * width));
+}
+
+static void add_sized(struct buf *out, const char *bytes, size_t len, int width)
+{
+	add_number(out, len, width);
+	buf_add(out, bytes, len);
+}
+
+/* The format's seal: SHA-1 of the password in UTF-16, a fixed phrase, and the content. */
+static void seal_jks(struct buf *store)
+{
+	AUTO_BUF struct buf sealed = { 0 };
+	unsigned char digest[EVP_MAX_MD_SIZE];
+	unsigned len = 0;
+
+	for (const char *c = ROOTS_JKS_PASSWORD; *c; c++)
+		add_number(&sealed, (uint64_t)*c, 2);
+	buf_adds(&sealed, "Mighty Aphrodite");
+	buf_add(&sealed, store->data, store->len);
+	EVP_Digest(sealed.data, sealed.len, digest, &len, EVP_sha1(), NULL);
+	buf_add(store, digest, len);
+}
+
+void roots_format_jks(struct buf *out, const struct roots *roots)
+{
+	enum { VERSION = 2, TRUSTED_CERTIFICATE = 2 };
+
+	add_number(out, 0xfeedfeed, 4);
+	add_number(out, VERSION, 4);
+	add_number(out, roots->len, 4);
+	for (size_t i = 0; i < roots->len; i++) {
+		AUTO_FREE char *alias = xasprintf("root-%zu", i);
+
+		add_number(out, TRUSTED_CERTIFICATE, 4);
+		add_sized(out, alias, strlen(alias), 2);
+		add_number(out, 0, 8); /* when it was added */
+		add_sized(out, "X.509", strlen("X.509"), 2);
+		add_sized(out, roots->items[i].data, roots->items[i].len, 4);
+	}
+	seal_jks(out);
+}
