@@ -28,7 +28,7 @@ static int report(char *finding, const char *cure)
 
 	printf("%s  LaunchDarkly: %s\n", cure ? "FAIL" : "ok  ", shown);
 	if (cure)
-		printf("      %s\n", cure);
+		printf("      cure: %s\n", cure);
 	return cure != NULL;
 }
 

@@ -247,6 +247,7 @@ static size_t on_bytes(char *bytes, size_t size, size_t count, void *context)
 {
 	struct fetch *fetch = context;
 
+	fetch->resolving = false;
 	if (fetch->reply.body.len + size * count > FETCH_BODY_MAX)
 		set_problem(fetch, "its answer is over 4 MiB");
 	if (fetch->abandoned || !check_head(fetch))

@@ -1,0 +1,56 @@
+# For suites that change the policy while a sandbox runs.
+# shellcheck disable=SC2154 # bats sets $output, and serve sets $PORT
+
+# Sets $WEB, the port on which every *.test name answers.
+start_web() {
+	linux_only "the test network's names and addresses"
+	serve web python3 "$TOP/tests/servers/lingering.py"
+	WEB=$PORT
+}
+
+# start_run NAME [OPTION]...: a confined shell that takes commands from `inside`. Sets $PID.
+start_run() {
+	local name=$1
+	shift
+	mkfifo "$SCRATCH/$name.in"
+	# shellcheck disable=SC2016
+	background "$name" sh -c 'exec projbox --quiet "$@" sh <>"$0"' "$SCRATCH/$name.in" "$@"
+	inside "$name" true
+}
+
+# inside NAME SCRIPT: prints the script's output, and returns its status.
+inside() {
+	local file=$SCRATCH/$1.out before result
+	touch "$file"
+	before=$(wc -c <"$file")
+	printf '(%s) 2>&1 </dev/null; echo "@@ $?"\n' "$2" 1<>"$SCRATCH/$1.in"
+	wait_for answered "$file" "$before" || return
+	result=$(tail -c "+$((before + 1))" "$file")
+	printf '%s' "${result%@@ *}"
+	return "${result##*@@ }"
+}
+
+answered() { tail -c "+$(($2 + 1))" "$1" | grep -q '@@ [0-9]'; }
+
+# get HOST: one request from a run of its own.
+get() { box curl -s "http://$1:$WEB/"; }
+
+# get_in NAME HOST: one request from a run that start_run began.
+get_in() { inside "$1" "curl -s http://$2:$WEB/"; }
+reaches() { [ "$(get_in "$1" "$2")" = hello ]; }
+
+# refused NAME HOST REASON
+refused() { [[ $(get_in "$1" "$2") == *"$3"* ]]; }
+
+# open_tunnel NAME HOST: a CONNECT that stays open until the proxy closes it.
+open_tunnel() {
+	local file=tunnel.$1.$2
+	rm -f "$file"
+	inside "$1" "{ curl -sNp http://$2:$WEB/forever; echo closed; } >$file 2>&1 &"
+	wait_for grep -qs hello "$file"
+}
+
+tunnel_closed() { grep -q closed "tunnel.$1.$2"; }
+
+# logged FILTER: whether any event passes a jq filter.
+logged() { log_lines | jq -es "any($1)" >/dev/null; }

@@ -1,0 +1,21 @@
+"""A web server that answers "hello", and for /forever then keeps the connection open."""
+
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from socketserver import TCPServer
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\nhello\n")
+        if self.path == "/forever":
+            self.rfile.read()
+
+
+class Server(ThreadingHTTPServer):
+    # HTTPServer's own would look this machine's name up.
+    server_bind = TCPServer.server_bind
+
+
+server = Server(("192.0.2.10", 0), Handler)
+print(server.server_address[1], flush=True)
+server.serve_forever()
