@@ -29,3 +29,6 @@ int state_lock(const struct state *state, struct error *err);
 /* Remembers that a sandbox could write below dir; asks whether one could write above path. */
 int state_note_writable(const struct state *state, const char *dir, struct error *err);
 bool state_was_writable(const struct state *state, const char *path);
+
+/* The same, counting only the sandboxes of other repositories. */
+bool state_was_writable_by_others(const struct state *state, const char *path);

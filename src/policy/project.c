@@ -41,7 +41,7 @@ int project_open(struct project *project, const struct options *options, struct 
 
 	project->policy_file = path_join(repo->root, POLICY_FILE);
 	project->rules_file = path_join(project->state.dir, "rules.ini");
-	project->nested = state_was_writable(&project->state, repo->common_dir);
+	project->nested = state_was_writable_by_others(&project->state, repo->common_dir);
 	strv_add(&project->untrusted, repo->root);
 	strv_add(&project->untrusted, project->state.root);
 	strv_add(&project->untrusted, project->state.cache_root);

@@ -106,7 +106,8 @@ int state_lock(const struct state *state, struct error *err)
 	return fd;
 }
 
-static char *writable_note(const struct state *state, const char *dir)
+/* A directory with one note for each repository whose sandbox could write below dir. */
+static char *writable_notes(const struct state *state, const char *dir)
 {
 	AUTO_FREE char *digest = text_digest(dir);
 
@@ -115,22 +116,35 @@ static char *writable_note(const struct state *state, const char *dir)
 
 int state_note_writable(const struct state *state, const char *dir, struct error *err)
 {
-	AUTO_FREE char *note = writable_note(state, dir);
+	AUTO_FREE char *notes = writable_notes(state, dir);
+	AUTO_FREE char *note = path_join(notes, path_base(state->dir));
 	AUTO_BUF struct buf text = { 0 };
 
 	buf_addf(&text, "%s\n", dir);
 	return file_exists(note) ? 0 : file_replace_exact(note, &text, 0600, err);
 }
 
-bool state_was_writable(const struct state *state, const char *path)
+static bool was_writable(const struct state *state, const char *path, const char *but_for)
 {
 	AUTO_FREE char *dir = path_parent(path);
 
 	for (; strcmp(dir, "/") != 0; mem_replace(&dir, path_parent(dir))) {
-		AUTO_FREE char *note = writable_note(state, dir);
+		AUTO_FREE char *notes = writable_notes(state, dir);
+		AUTO_DIR DIR *listing = opendir(notes);
 
-		if (file_exists(note))
-			return true;
+		for (struct dirent *note; (note = dir_next(listing));)
+			if (*note->d_name != '.' && strcmp(note->d_name, but_for) != 0)
+				return true;
 	}
 	return false;
+}
+
+bool state_was_writable(const struct state *state, const char *path)
+{
+	return was_writable(state, path, "");
+}
+
+bool state_was_writable_by_others(const struct state *state, const char *path)
+{
+	return was_writable(state, path, path_base(state->dir));
 }
