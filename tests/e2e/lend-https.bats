@@ -1,0 +1,99 @@
+#!/usr/bin/env bats
+# git over https with the user's credential, against git's own http-backend.
+
+load helpers
+load lend
+
+store() { echo "${HTTPS/:\/\//://me:$1@}" >"$HOME/.git-credentials"; }
+
+setup() {
+	common_setup
+	make_served
+	start_https
+	git remote add origin "$HTTPS/repo.git"
+	git config --global credential.helper store
+	store "$PASSWORD"
+}
+
+@test "a private remote fetches and pushes, in protocols 0 and 2" { check_fetch_and_push; }
+@test "a large push, a shallow clone and a push from it arrive whole" { check_large_and_shallow; }
+@test "main, another's branch, a tag, a deletion and an option each need their line" { check_push_limits; }
+@test "later runs may update a branch that a sandbox created, and the one checked out" { check_own_branches; }
+@test "push = none leaves fetching" { check_push_none; }
+@test "a submodule is lent once approved, and only for fetching" { check_submodule; }
+@test "it works with git's helper settings blanked" { check_blanked_settings; }
+@test "LFS works, and the credential that its server repeats is masked" { check_lfs; }
+
+@test "the credential is nowhere inside" {
+	assert_equal "$(find_inside "$PASSWORD")" ""
+	assert_equal "$(find_inside "$(printf 'me:%s' "$PASSWORD" | base64)")" ""
+	assert_equal "$(find_inside test@example.com)" inside
+}
+
+@test "another repository on the server gets no credential until a fetch line names it" {
+	refute box git ls-remote "$HTTPS/other.git"
+	refute box git ls-remote "$HTTPS/repo.git/../other.git"
+	refute grep -q user=me "$SCRATCH/https.out"
+
+	user_policy '[git]' "fetch = $HTTPS/other.git"
+	box git ls-remote "$HTTPS/other.git"
+}
+
+@test "lend = no lends nothing" {
+	user_policy '[git]' 'lend = no'
+	refute box git fetch origin
+	grep -q user=- "$SCRATCH/https.out"
+	refute grep -q user=me "$SCRATCH/https.out"
+}
+
+@test "a missing or rejected credential says what to do, and the cure works in the same run" {
+	rm "$HOME/.git-credentials"
+	run box git fetch origin
+	assert_status 128
+	assert_has "no credential helper of yours has one without a prompt"
+	assert_has "git ls-remote $HTTPS/repo.git"
+
+	store wrong
+	background run projbox --quiet sh -c 'until git fetch origin; do sleep 0.1; done'
+	wait_for grep -q "did not accept your credential" "$SCRATCH/run.out"
+	store "$PASSWORD"
+	wait "$PID"
+}
+
+@test "the user's includeIf chooses the helper, and the repository's helper never runs outside" {
+	rm "$HOME/.git-credentials"
+	git config -f "$HOME/work.inc" credential.helper "!echo username=me; echo password=\$(cat $HOME/.secrets); :"
+	echo "$PASSWORD" >"$HOME/.secrets"
+	git config credential.helper "!touch $SCRATCH/ran; :"
+	refute box git fetch origin
+	[ ! -e "$SCRATCH/ran" ]
+
+	git config --global "includeIf.gitdir:$REPO/.path" "$HOME/work.inc"
+	box git fetch origin
+}
+
+@test "a helper that lies in the checkout is not run" {
+	printf '#!/bin/sh\ntouch %s/ran\n' "$SCRATCH" >helper
+	chmod +x helper
+	git config --global credential.helper "$REPO/helper"
+	run box git fetch origin
+	assert_has "which the agent can write"
+	[ ! -e "$SCRATCH/ran" ]
+}
+
+@test "a password in the remote's URL is used, and its pushes are limited too" {
+	git remote set-url origin "$(cat "$HOME/.git-credentials")/repo.git"
+	rm "$HOME/.git-credentials"
+	commit
+	box git push origin HEAD:refs/heads/new
+	push_refused main main
+	refute grep -F "$PASSWORD" <(log_lines)
+}
+
+@test "a public remote over plain http needs no credential" {
+	serve http python3 "$TOP/tests/servers/githttp.py" "$SERVED"
+	git remote set-url origin "http://git.test:$PORT/repo.git"
+	commit
+	box git push origin HEAD:refs/heads/new
+	push_refused main main
+}
