@@ -100,14 +100,21 @@ static void describe_flag(struct buf *subject, const json_t *event)
 /* Any other event is shown by its name and its message. */
 static const struct kind {
 	const char *name;
-	void (*describe)(struct buf *subject, const json_t *event);
-	bool is_traffic;
+	void (*describe)(struct buf *subject, const json_t *event); /* may be NULL */
+	bool is_traffic;					    /* so its repeats are folded */
 } kinds[] = {
-	{ "connect", describe_host, true },    { "open", describe_host, true },
-	{ "request", describe_request, true }, { "push", describe_push, true },
-	{ "publish", describe_publish, true }, { "seatbelt", describe_path, true },
-	{ "guard", describe_path, false },     { "start", describe_start, false },
-	{ "exit", describe_exit, false },      { "flag", describe_flag, false },
+	{ "connect", describe_host, true },
+	{ "open", describe_host, true },
+	{ "request", describe_request, true },
+	{ "push", describe_push, true },
+	{ "publish", describe_publish, true },
+	{ "seatbelt", describe_path, true },
+	{ "proxy", NULL, true },
+	{ "error", NULL, true },
+	{ "guard", describe_path, false },
+	{ "start", describe_start, false },
+	{ "exit", describe_exit, false },
+	{ "flag", describe_flag, false },
 };
 
 static const struct kind *kind_of(const json_t *event)
@@ -205,7 +212,7 @@ static void print_event(struct log_view *view, const json_t *event)
 	for (size_t i = 0; i < ARRAY_LEN(colours); i++)
 		if (!strcmp(verdict, colours[i].verdict))
 			colour = colours[i].colour;
-	if (kind)
+	if (kind && kind->describe)
 		kind->describe(&subject, event);
 	describe_details(&details, event);
 

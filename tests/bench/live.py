@@ -103,7 +103,7 @@ def main(rounds, key, certificate):
         ),
         "start of `projbox deny` to a closed tunnel": (
             lambda: projbox("allow", target),
-            lambda: projbox("deny", "allowed.test"),
+            lambda: projbox("deny", target),
         ),
     }
     for what, (allow, deny) in changes.items():

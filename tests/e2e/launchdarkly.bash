@@ -25,7 +25,7 @@ setup() {
 	[ -n "${LD_PID-}" ] || needs "LaunchDarkly's SDK for Node"
 	start_web
 	service reset
-	configure
+	configure '# the defaults'
 }
 
 # service CONTROL [JSON]

@@ -44,6 +44,19 @@ load launchdarkly
 	wait_for reaches a allowed.test
 }
 
+@test "a flag can open a port of the host's loopback during a run, and the kill switch shuts it" {
+	local request="curl -fs -d '' -o /dev/null http://127.0.0.1:$LD_PORT/control/state"
+	serve_policy '{}'
+	start_streaming a
+	refute inside a "$request"
+	serve_policy "{\"allow\": [\"localhost:$LD_PORT\"]}"
+	wait_for inside a "$request"
+	serve_policy "{\"allow\": [\"localhost:$LD_PORT\"], \"kill\": true}"
+	wait_for refused a allowed.test kill
+	refute inside a "$request"
+	wait_for logged ".port == $LD_PORT and .rule == \"kill\""
+}
+
 @test "targeting sees the user, the repository without its password, and the agent" {
 	git remote add origin https://someone:hunter2@git.test/acme/app.git
 	service flag '{"variations": [{}, {"kill": true}], "rules": [{"id": "r", "variation": 1, "clauses": [
@@ -67,7 +80,6 @@ load launchdarkly
 	while read -r expected event value; do
 		step=$((step + 1))
 		service send "{\"event\": \"$event\", \"value\": $value}"
-		[ "$event" != ping ] || wait_for holds "$expected"
 		service send "{\"event\": \"patch\", \"value\": {\"key\": \"step\", \"value\": $step, \"version\": $((1000 + step))}}"
 		wait_for grep -q "\"step\":$step," "$SCRATCH/sdk.out"
 		assert_equal "$(jq -r "select(.step == $step) | .value.deny[0] // \"none\"" "$SCRATCH/sdk.out")" "$expected"

@@ -1,5 +1,6 @@
 """A web server that answers "hello", and for /forever then keeps the connection open."""
 
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from socketserver import TCPServer
 
@@ -8,7 +9,8 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\nhello\n")
         if self.path == "/forever":
-            self.rfile.read()
+            with suppress(ConnectionResetError):
+                self.rfile.read()
 
 
 class Server(ThreadingHTTPServer):
