@@ -80,7 +80,7 @@ static bool stat_exact(const char *path, struct stat *st)
 	       S_ISREG(st->st_mode);
 }
 
-/* Removes what the agent left in the way: a link or a file above path, a directory at it. */
+/* Removes path, or else the link or file that the agent left in place of a directory above it. */
 static int clear_way(const struct job *job, const char *path, struct error *err)
 {
 	AUTO_FREE char *step = xstrdup(path);
@@ -256,16 +256,17 @@ static int carry_path(struct job *job, const char *from, const char *to, int dep
 	AUTO_STRV struct strv links = { 0 };
 	struct stat st;
 
-	if (stat(from, &st) < 0 || !(S_ISREG(st.st_mode) || S_ISDIR(st.st_mode)))
+	if (lstat(from, &st) < 0)
 		return 0;
-	AUTO_FREE char *real = path_resolve(from, &links, err);
-	if (!real)
+	/* Below the top, the directory is resolved already. */
+	bool resolved = depth > 0 && !S_ISLNK(st.st_mode);
+	AUTO_FREE char *real = resolved ? xstrdup(from) : path_resolve(from, &links, err);
+	if (!real || (!resolved && lstat(real, &st) < 0) ||
+	    !(S_ISREG(st.st_mode) || S_ISDIR(st.st_mode)))
 		return 0;
-	/* An earlier launch may have copied it. Behind a planted link there is nothing of ours. */
+	/* An earlier launch may have copied it. */
 	if (user_hides(job, from, real))
-		return file_remove_exact(to, err) < 0 && err->code != ELOOP && err->code != ENOTDIR
-			       ? -1
-			       : 0;
+		return clear_way(job, to, err);
 	if (links.len && !is_readable(job, real) && may_be_planted(job, &links))
 		return leave_out(job, from, "an agent could have made the link that leads to it");
 	if (S_ISDIR(st.st_mode))

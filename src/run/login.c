@@ -112,7 +112,8 @@ static void sync_one(struct login *login)
 	bool ours = changed_inside &&
 		    (!changed_elsewhere || (whole && is_newer(inside->path, stored->path)));
 
-	login->present = ours ? whole : shared.len > 0;
+	/* Some agents start with an empty object. */
+	login->present = ours ? whole && own.len > strlen("{}\n") : shared.len > strlen("{}\n");
 	if (known && own.len == shared.len && !memcmp(buf_str(&own), buf_str(&shared), own.len))
 		return;
 	if (ours && (whole || !inside_now))

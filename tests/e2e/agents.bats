@@ -37,7 +37,8 @@ assert_worked_confined() {
 	claude_at "http://api.test:$PORT"
 	run -0 projbox claude -p go --allowedTools Bash --add-dir "$HOME" </dev/null
 	assert_worked_confined
-	[ ! -e ~/.claude ] && [ ! -e ~/.claude.json ]
+	[ ! -e ~/.claude ]
+	[ ! -e ~/.claude.json ]
 }
 
 @test "Claude Code works with --auto when its settings turn its own sandbox on" {
@@ -58,6 +59,34 @@ assert_worked_confined() {
 	run -0 projbox --auto claude -p go </dev/null
 	assert_worked_confined
 	[ -d ~/.claude/projects ]
+}
+
+@test "Claude Code works with its API host inspected and its key a placeholder" {
+	trusted_certificate api.test
+	serve_model --tls "$SCRATCH/tls.pem" "$SCRATCH/tls.key"
+	claude_at "https://api.test:$PORT"
+	export ANTHROPIC_API_KEY=sk-ant-api03-dummy-0123456789abcdefghij
+	user_policy '[inspect]' "hosts = api.test:$PORT" '[credentials]' "ANTHROPIC_API_KEY = api.test:$PORT"
+	# shellcheck disable=SC2016
+	echo 'echo "$ANTHROPIC_API_KEY" >.git/key-inside' >>"$SCRATCH/script"
+	run -0 projbox --auto claude -p go </dev/null
+	assert_worked_confined
+	grep -q "\"key\": \"$ANTHROPIC_API_KEY\"" "$SCRATCH/model.out"
+	grep -q . .git/key-inside
+	log_lines | grep -q /v1/messages
+	refute grep -rq "$ANTHROPIC_API_KEY" "$HOME"
+}
+
+@test "Codex uses, in a second repository, the login made inside in the first" {
+	needs codex
+	serve_model
+	: >"$SCRATCH/script"
+	echo dummy-login | box codex login --with-api-key
+	new_repo "$HOME/other"
+	cd "$HOME/other"
+	run -0 box --allow "api.test:$PORT" codex exec -c "openai_base_url=http://api.test:$PORT/v1" go </dev/null
+	grep -q 'Bearer dummy-login' "$SCRATCH/model.out"
+	[ ! -e ~/.codex ]
 }
 
 @test "Codex edits and commits, and its stray write and stray request are refused" {

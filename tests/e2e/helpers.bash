@@ -60,6 +60,14 @@ serve() {
 	PORT=$(grep -m1 '^[0-9]' "$SCRATCH/$1.out")
 }
 
+# trusted_certificate HOST: makes $SCRATCH/tls.pem and tls.key, and has the user trust the first.
+trusted_certificate() {
+	OPENSSL_CONF=/dev/null openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes \
+		-days 1 -subj "/CN=$1" -addext "subjectAltName=DNS:$1" \
+		-keyout "$SCRATCH/tls.key" -out "$SCRATCH/tls.pem" 2>/dev/null
+	export SSL_CERT_FILE=$SCRATCH/tls.pem
+}
+
 # Repeats a command until it succeeds, for at most 20 seconds.
 wait_for() {
 	local tries=1000

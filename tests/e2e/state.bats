@@ -208,9 +208,9 @@ in_other_repo() {
 
 @test "a link that an agent left in its real state shows no key to a later run" {
 	mkdir -p ~/.ssh/keys
-	echo dummy-private-key >~/.ssh/keys/id
+	echo dummy-private-key | tee ~/.ssh/keys/id >~/.ssh/id
 	user_policy '[agent]' 'state = host'
-	box claude 'ln -s ~/.ssh/keys hooks; ln -s ~/.ssh/keys/id CLAUDE.md'
+	box claude 'ln -s ~/.ssh/keys hooks; ln -s ~/.ssh/id CLAUDE.md'
 	user_policy ''
 	run ! box claude 'cat ~/.ssh/keys/id ~/.claude/hooks/id CLAUDE.md'
 	assert_has 'No such file'

@@ -77,6 +77,24 @@ npm_project() {
 	[ -f node_modules/greet/index.js ]
 }
 
+@test "under download = registries, npm install works and npm publish is refused" {
+	npm_project
+	trusted_certificate registry.test
+	serve secure python3 "$TOP/tests/servers/registry.py" registry.test --tls "$SCRATCH/tls.pem" "$SCRATCH/tls.key"
+	put ~/.npmrc "registry=https://registry.test:$PORT/npm/"
+	local token="--//registry.test:$PORT/npm/:_authToken=the-agents-own"
+	user_policy '[inspect]' 'download = registries'
+	run -0 box npm install
+	[ -f node_modules/greet/index.js ]
+	run ! projbox npm publish "$token"
+	assert_has 403
+	assert_has 'download = registries'
+	refute grep -q PUT "$SCRATCH/secure.out"
+	user_policy '[inspect]' "hosts = registry.test:$PORT"
+	run -0 box npm publish "$token"
+	grep -q 'PUT /npm/app' "$SCRATCH/secure.out"
+}
+
 @test "with no registry in the user's files, the installed npm is asked" {
 	npm_project
 	put "$SCRATCH/global-npmrc" "registry=$REGISTRY/npm/"
@@ -159,6 +177,17 @@ npm_project() {
 		'<artifactId>app</artifactId><packaging>pom</packaging><name>${greeting}</name></project>'
 	builds_twice .pom 'mvn -B validate'
 	refute grep -rq dummy-password ~/.cache/projbox
+}
+
+@test "Java reaches an allowed host with no flags, and keeps the user's JAVA_TOOL_OPTIONS" {
+	needs javac
+	put Get.java 'class Get { public static void main(String[] args) throws Exception {' \
+		'System.out.println("mine=" + System.getProperty("mine"));' \
+		'java.net.URI.create(args[0]).toURL().openStream().transferTo(System.out); } }'
+	JAVA_TOOL_OPTIONS=-Dmine=kept run -0 box --allow "registry.test:$PORT" \
+		java Get.java "$REGISTRY/cargo/config.json"
+	assert_has mine=kept
+	assert_has /cargo/crates
 }
 
 @test "one repository's caches are hidden from another's runs" {
