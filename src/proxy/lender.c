@@ -23,6 +23,7 @@ struct identity {
 	bool known;
 	char *authorization; /* NULL if the user has none */
 	char *problem;	     /* why not */
+	char *rejected;	     /* what the latest 401 answered */
 	struct tool *helper;
 	struct buf answer;
 	struct loan *waiting;
@@ -53,6 +54,7 @@ void lender_free(struct lender *lender)
 		free(identity->remote);
 		free(identity->authorization);
 		free(identity->problem);
+		free(identity->rejected);
 		free(identity);
 	}
 	free(lender);
@@ -217,7 +219,11 @@ static void learn(struct identity *identity, char *authorization, const char *pr
 {
 	identity->known = true;
 	mem_replace(&identity->authorization, authorization);
-	mem_replace(&identity->problem, xstrdup(problem));
+	mem_replace(&identity->problem, xstrdup(authorization ? NULL : problem));
+	/* Servers refuse a stale credential even for a public repository, so try once without. */
+	if (authorization && identity->rejected && !identity->is_grant &&
+	    !strcmp(authorization, identity->rejected))
+		mem_replace(&identity->authorization, NULL);
 }
 
 static void on_helper_output(void *context, int stream, const char *bytes, size_t len)
@@ -294,18 +300,20 @@ bool lender_identify(struct loan *loan, void (*ready)(void *context), void *cont
 char *lender_rejected(struct loan *loan)
 {
 	struct identity *identity = loan->identity;
+	bool pushes = loan->kind == LOAN_PUSH_REFS || loan->kind == LOAN_PUSH;
 	AUTO_FREE char *word = text_shell_word(loan->remote);
 	AUTO_FREE char *cause =
 		loan->authorization || !identity->problem
 			? xstrdup("the server did not accept your credential")
 			: xasprintf("the server wants a credential, and %s", identity->problem);
 	AUTO_FREE char *message = xasprintf(
-		"%s. Outside the sandbox, set up a credential helper and sign in with: git "
-		"ls-remote %s ; then try again here",
-		cause, word);
+		"%s. To store one, set up a credential helper and run outside the "
+		"sandbox: git %s %s%s",
+		cause, pushes ? "push --dry-run" : "ls-remote", word, pushes ? " HEAD" : "");
 
 	identity->known = false;
 	mem_replace(&identity->authorization, NULL);
+	mem_replace(&identity->rejected, xstrdup(loan->authorization));
 	return text_escape(message);
 }
 

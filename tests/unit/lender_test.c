@@ -156,6 +156,25 @@ static void a_grant_covers_its_lfs_paths_while_its_remote_is_lent(void **state)
 	lender_free(lender);
 }
 
+static void a_rejected_credential_is_left_out_until_the_next_401(void **state)
+{
+	struct lending *lending = *state;
+	struct lender *lender = lender_new(&lending->config);
+	struct loan loan = { 0 };
+
+	lending_lend(lending, "https://u:stale@git.test/r", true);
+	for (int attempt = 0; attempt < 3; attempt++) {
+		match(lender, &loan, "git.test", "POST /r/git-receive-pack");
+		assert_true(lender_identify(&loan, NULL, NULL));
+		assert_int_equal(loan.authorization == NULL, attempt == 1);
+		AUTO_FREE char *advice = lender_rejected(&loan);
+		assert_contains(advice, "did not accept");
+		assert_contains(advice, "git push --dry-run https://git.test/r HEAD");
+	}
+	loan_release(&loan);
+	lender_free(lender);
+}
+
 static void a_helpers_answer_becomes_one_header(void **state)
 {
 	static const char *const cases[][2] = {
@@ -227,6 +246,7 @@ int main(void)
 		LENDING_TEST(damaged_paths_never_borrow_for_another_repository),
 		LENDING_TEST(push_none_leaves_lfs_only_downloads),
 		LENDING_TEST(a_grant_covers_its_lfs_paths_while_its_remote_is_lent),
+		LENDING_TEST(a_rejected_credential_is_left_out_until_the_next_401),
 		LENDING_TEST(ssh_runs_only_a_command_rebuilt_from_a_lent_url),
 		cmocka_unit_test(a_helpers_answer_becomes_one_header),
 	};
