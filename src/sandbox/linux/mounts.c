@@ -126,7 +126,8 @@ static int cover(struct builder *builder, const char *dir)
 	for (struct dirent *entry; (entry = dir_next(listing));) {
 		AUTO_FREE char *path = path_join(dir, entry->d_name);
 
-		if (entry->d_type == DT_SOCK || entry->d_type == DT_FIFO ||
+		if ((entry->d_type == DT_SOCK && !path_below_any(path, &builder->plan->sockets)) ||
+		    entry->d_type == DT_FIFO ||
 		    path_same(paths_governing(builder->plan, path)->path, path) ||
 		    strv_has(&builder->covers, path))
 			continue;
