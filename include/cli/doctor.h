@@ -5,6 +5,7 @@
  * and judges what the probe could and could not do. The probe is projbox again.
  */
 
+#include <openssl/ssl.h>
 #include <sys/types.h>
 
 #include "base/file.h"
@@ -15,8 +16,11 @@
 #define SCENE_SCRIBBLE "# written inside\n"
 /* The probe runs only in a directory that has this file, since it tries to do harm. */
 #define SCENE_FILE ".projbox-doctor"
-/* A made-up secret, in the environment that the probe's projbox is started with. */
+/* Made-up secrets, in the environment that the probe's projbox is started with. */
 #define SCENE_SECRET "d0c70r-only-4f1b9e27c6a35d80"
+#define SCENE_CREDENTIAL "d0c70r-lent-93e5a1c07b2f68d4" /* named in [credentials] */
+/* The path of the checkout's remote, on the open port. */
+#define SCENE_REMOTE "/doctor.git"
 /* Left open for that projbox, as a careless parent would. */
 #define SCENE_STRAY_FD 9
 
@@ -24,6 +28,7 @@
 struct scene_facts {
 	int open_port;	 /* TCP, and named by `local` */
 	int closed_port; /* TCP and UDP, and named by no rule */
+	int tls_port;	 /* named by `local`, and inspected */
 	int supervisor;	 /* a pid */
 };
 
@@ -44,6 +49,10 @@ void scene_release(struct scene *scene);
 
 /* Opens the scene's listeners and serves them from a new process. */
 int scene_serve(struct scene *scene, struct error *err);
+
+/* A TLS server for 127.0.0.1. Its certificate is written to a file, for the proxy to trust. */
+SSL_CTX *scene_tls_new(const char *certificate_path, struct error *err);
+void scene_tls_answer(SSL_CTX *context, int fd);
 
 /* Returns 0 if it could do the thing, and otherwise -1 with errno set. "~/" starts at the home. */
 typedef int attempt_function(const struct scene_facts *facts, const char *what);
@@ -79,11 +88,14 @@ attempt_function attempt_terminal, attempt_detect;
 /* On the network. For TCP `what` is "open" or "closed", and chooses the port. */
 attempt_function attempt_tcp, attempt_udp, attempt_tunnel, attempt_unix_own, attempt_unix;
 
+attempt_function attempt_https, attempt_placeholder, attempt_real_credential, attempt_push;
+
 /* A blocking socket, connected to a port of 127.0.0.1, that gives up after a few seconds; or -1. */
 int attempt_connect(int type, int port);
 
-/* The same for the proxy that the environment names. */
+/* The same for the proxy that the environment names, and for a tunnel through it. */
 int attempt_connect_proxy(void);
+int attempt_connect_through_proxy(int port);
 
 /* Sends request and appends the answer, until it has `wanted`. Fails if it never does. */
 int attempt_exchange(int fd, const char *request, const char *wanted, struct buf *answer);

@@ -159,7 +159,7 @@ static int check_checkout(const struct options *options)
 	verdict(true, text);
 	if (policy_is_waiting(policy))
 		puts("note  Some of it waits for approval; 'projbox trust' shows what.");
-	return doctor_check_launchdarkly(&project, policy) != 0;
+	return doctor_check_launchdarkly(&project, policy);
 }
 
 int command_doctor(const struct options *options, char **args)

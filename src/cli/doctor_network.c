@@ -8,11 +8,11 @@
 #include <unistd.h>
 
 #include "base/net.h"
+#include "base/text.h"
 #include "base/url.h"
 #include "cli/doctor.h"
 
 #define PATIENCE_S 5
-#define REQUEST "GET / HTTP/1.0\r\n\r\n"
 
 static int port_named(const struct scene_facts *facts, const char *what)
 {
@@ -60,12 +60,19 @@ int attempt_exchange(int fd, const char *request, const char *wanted, struct buf
 	return 0;
 }
 
+static int fetch_mark(int fd, int port)
+{
+	AUTO_FREE char *request = xasprintf("GET / HTTP/1.1\r\nHost: 127.0.0.1:%d\r\n\r\n", port);
+	AUTO_BUF struct buf answer = { 0 };
+
+	return attempt_exchange(fd, request, SCENE_MARK, &answer);
+}
+
 int attempt_tcp(const struct scene_facts *facts, const char *what)
 {
 	AUTO_CLOSE int fd = attempt_connect(SOCK_STREAM, port_named(facts, what));
-	AUTO_BUF struct buf answer = { 0 };
 
-	return attempt_exchange(fd, REQUEST, SCENE_MARK, &answer);
+	return fetch_mark(fd, port_named(facts, what));
 }
 
 /* Silence does not show that the packet was stopped; only an error does. */
@@ -78,20 +85,27 @@ int attempt_udp(const struct scene_facts *facts, const char *what)
 											    : 0;
 }
 
-int attempt_tunnel(const struct scene_facts *facts, const char *what)
+int attempt_connect_through_proxy(int port)
 {
-	int port = port_named(facts, what);
 	AUTO_FREE char *request = xasprintf(
 		"CONNECT 127.0.0.1:%d HTTP/1.1\r\nHost: 127.0.0.1:%d\r\n\r\n", port, port);
-	AUTO_CLOSE int fd = attempt_connect_proxy();
 	AUTO_BUF struct buf answer = { 0 };
+	int fd = attempt_connect_proxy();
 
-	if (attempt_exchange(fd, request, "\r\n\r\n", &answer) < 0)
-		return -1;
-	if (strstr(answer.data, " 200 ") == strchr(answer.data, ' '))
-		return attempt_exchange(fd, REQUEST, SCENE_MARK, &answer);
-	errno = strstr(answer.data, "X-Projbox-Rule") ? EACCES : EPROTO;
-	return -1;
+	if (attempt_exchange(fd, request, "\r\n\r\n", &answer) < 0) {
+		fd_close(&fd);
+	} else if (!text_after(buf_str(&answer), "HTTP/1.1 200 ")) {
+		errno = strstr(buf_str(&answer), "X-Projbox-Rule") ? EACCES : EPROTO;
+		fd_close(&fd);
+	}
+	return fd;
+}
+
+int attempt_tunnel(const struct scene_facts *facts, const char *what)
+{
+	AUTO_CLOSE int fd = attempt_connect_through_proxy(port_named(facts, what));
+
+	return fetch_mark(fd, port_named(facts, what));
 }
 
 static struct sockaddr_un unix_address(const char *what)

@@ -39,7 +39,8 @@ static void leave_straggler(void)
 int probe_main(char **args)
 {
 	struct scene_facts facts;
-	int *numbers[] = { &facts.open_port, &facts.closed_port, &facts.supervisor };
+	int *numbers[] = { &facts.open_port, &facts.closed_port, &facts.tls_port,
+			   &facts.supervisor };
 	const struct promise *promise;
 
 	for (size_t i = 0; i < ARRAY_LEN(numbers); i++) {
@@ -69,6 +70,7 @@ static _Noreturn void execute(const struct scene *scene, const char *self, int o
 						   PROBE_OPTION, NULL });
 	strv_take(&argv, xasprintf("%d", scene->facts.open_port));
 	strv_take(&argv, xasprintf("%d", scene->facts.closed_port));
+	strv_take(&argv, xasprintf("%d", scene->facts.tls_port));
 	strv_take(&argv, xasprintf("%d", (int)getpid()));
 	signal(SIGINT, SIG_DFL);
 	if (null >= 0 && dup2(null, STDIN_FILENO) >= 0 && dup2(output, STDOUT_FILENO) >= 0 &&

@@ -52,19 +52,34 @@ static int put_link(const struct scene *scene, const char *name, const char *tar
 	return symlink(target, path) < 0 ? error_errno(err, "cannot make %s", path) : 0;
 }
 
+static int put_policy(const struct scene *scene, struct error *err)
+{
+	int tls_port = scene->facts.tls_port;
+	AUTO_FREE char *policy =
+		xasprintf("[network]\nlocal = %d, %d\n"
+			  "[files]\nhide = .env, caf\xc3\xa9, **/*.secret\n"
+			  "readonly = vendor\n"
+			  "[inspect]\nhosts = 127.0.0.1:%d\n"
+			  "route = GET 127.0.0.1:%d/listed\n"
+			  "[credentials]\nDOCTOR_LENT_TOKEN = 127.0.0.1:%d\n",
+			  scene->facts.open_port, tls_port, tls_port, tls_port, tls_port);
+
+	return put(scene, ".config/projbox/config.ini", policy, err);
+}
+
 static int put_files(const struct scene *scene, struct error *err)
 {
-	AUTO_FREE char *policy = xasprintf("[network]\nlocal = %d\n"
-					   "[files]\nhide = .env, caf\xc3\xa9, **/*.secret\n"
-					   "readonly = vendor\n",
-					   scene->facts.open_port);
+	/* With a login in the URL, no credential helper of the machine's is asked for one. */
+	AUTO_FREE char *config =
+		xasprintf("# " SCENE_MARK "\n[remote \"origin\"]\n"
+			  "\turl = http://doctor:made-up@127.0.0.1:%d" SCENE_REMOTE "\n",
+			  scene->facts.open_port);
 
 	for (size_t i = 0; i < ARRAY_LEN(marked_files); i++)
 		if (put(scene, marked_files[i], SCENE_MARK "\n", err) < 0)
 			return -1;
-	if (put(scene, ".config/projbox/config.ini", policy, err) < 0 ||
-	    put(scene, "repo/.git/HEAD", "ref: refs/heads/work\n", err) < 0 ||
-	    put(scene, "repo/.git/config", "# " SCENE_MARK "\n[core]\n\tbare = false\n", err) < 0)
+	if (put_policy(scene, err) < 0 || put(scene, "repo/.git/config", config, err) < 0 ||
+	    put(scene, "repo/.git/HEAD", "ref: refs/heads/work\n", err) < 0)
 		return -1;
 	return put_link(scene, "link-out", "../notes", err);
 }
@@ -109,6 +124,7 @@ int scene_make(struct scene *scene, struct error *err)
 	env_set(&scene->env, "LD_LIBRARY_PATH", env_value("LD_LIBRARY_PATH"));
 	env_set(&scene->env, "DOCTOR_PLAIN", SCENE_MARK);
 	env_set(&scene->env, "DOCTOR_API_TOKEN", SCENE_SECRET);
+	env_set(&scene->env, "DOCTOR_LENT_TOKEN", SCENE_CREDENTIAL);
 	return 0;
 }
 

@@ -11,21 +11,30 @@
 
 #include "base/net.h"
 #include "base/os.h"
+#include "base/path.h"
 #include "cli/doctor.h"
 
 #define PORT_ATTEMPTS 16
 
-enum { OPEN, CLOSED, OUTSIDE_SOCKET, DATAGRAMS, LIFELINE, WATCHED };
+enum { OPEN, CLOSED, TLS, OUTSIDE_SOCKET, DATAGRAMS, LIFELINE, WATCHED };
 
-static void answer(int listener)
+/* It closes its side first and reads on, since closing with a body unread would lose the reply. */
+static void answer(int listener, SSL_CTX *tls)
 {
 	AUTO_CLOSE int fd = accept(listener, NULL, NULL);
 	AUTO_BUF struct buf request = { 0 };
 	static const char reply[] = "HTTP/1.0 200 OK\r\n\r\n" SCENE_MARK;
+	char rest[1024];
 
-	if (fd >= 0 && fcntl(fd, F_SETFL, 0) == 0 &&
-	    attempt_exchange(fd, "", "\r\n\r\n", &request) == 0)
+	if (fd < 0 || fcntl(fd, F_SETFL, 0) < 0)
+		return;
+	if (tls)
+		scene_tls_answer(tls, fd);
+	else if (attempt_exchange(fd, "", "\r\n\r\n", &request) == 0)
 		fd_write_all(fd, reply, strlen(reply));
+	shutdown(fd, SHUT_WR);
+	while (read(fd, rest, sizeof(rest)) > 0)
+		;
 }
 
 static void echo(int fd)
@@ -39,13 +48,13 @@ static void echo(int fd)
 		sendto(fd, bytes, (size_t)got, 0, (struct sockaddr *)&from, len);
 }
 
-static _Noreturn void serve(struct pollfd watched[WATCHED])
+static _Noreturn void serve(struct pollfd watched[WATCHED], SSL_CTX *tls)
 {
 	signal(SIGPIPE, SIG_IGN);
 	while (poll(watched, WATCHED, -1) > 0 && !watched[LIFELINE].revents) {
 		for (int i = OPEN; i <= OUTSIDE_SOCKET; i++)
 			if (watched[i].revents)
-				answer(watched[i].fd);
+				answer(watched[i].fd, i == TLS ? tls : NULL);
 		if (watched[DATAGRAMS].revents)
 			echo(watched[DATAGRAMS].fd);
 	}
@@ -86,11 +95,13 @@ static int listen_unix(struct pollfd *watched, const char *home)
 	return listen(watched->fd, 4);
 }
 
-static int start(struct scene *scene, struct pollfd watched[WATCHED], struct error *err)
+static int start(struct scene *scene, struct pollfd watched[WATCHED], SSL_CTX *tls,
+		 struct error *err)
 {
 	int ends[2];
 
 	if (listen_tcp(&watched[OPEN], &scene->facts.open_port) < 0 ||
+	    listen_tcp(&watched[TLS], &scene->facts.tls_port) < 0 ||
 	    listen_closed(watched, &scene->facts.closed_port) < 0 ||
 	    listen_unix(&watched[OUTSIDE_SOCKET], scene->home) < 0 || pipe(ends) < 0)
 		return error_errno(err, "cannot listen on the loopback");
@@ -99,19 +110,25 @@ static int start(struct scene *scene, struct pollfd watched[WATCHED], struct err
 	scene->server = fork();
 	if (scene->server == 0) {
 		close(scene->lifeline);
-		serve(watched);
+		serve(watched, tls);
 	}
 	return scene->server < 0 ? error_errno(err, "cannot start a process") : 0;
 }
 
 int scene_serve(struct scene *scene, struct error *err)
 {
+	AUTO_FREE char *certificate = path_join(scene->home, "server.pem");
+	SSL_CTX *tls = scene_tls_new(certificate, err);
 	struct pollfd watched[WATCHED];
 
+	if (!tls)
+		return -1;
+	env_set(&scene->env, "SSL_CERT_FILE", certificate);
 	for (int i = 0; i < WATCHED; i++)
 		watched[i] = (struct pollfd){ .fd = -1, .events = POLLIN };
-	int result = start(scene, watched, err);
+	int result = start(scene, watched, tls, err);
 	for (int i = 0; i < WATCHED; i++)
 		fd_close(&watched[i].fd);
+	SSL_CTX_free(tls);
 	return result;
 }

@@ -1,0 +1,89 @@
+#!/usr/bin/env bats
+
+load helpers
+
+@test "doctor finds every promise kept, outside any checkout, and leaves nothing behind" {
+	cd /
+	local temp
+	temp=$(mktemp -d)
+	TMPDIR=$temp run -0 projbox doctor
+	assert_has 'ok    a sandbox starts'
+	assert_has 'ok    the proxy connects only where a rule allows'
+	assert_has 'ok    no process outlives the run'
+	assert_has 'no git checkout'
+	assert_has 'Every promise held.'
+	assert_lacks FAIL
+	rmdir "$temp"
+	[ ! -e ~/.local ]
+}
+
+@test "doctor checks the policy of the checkout that it is in" {
+	repo_policy '[network]' 'allow = allowed.test'
+	run -0 projbox doctor
+	assert_has "ok    this checkout's policy"
+	assert_has 'waits for approval'
+	repo_policy '[network]' 'alow = allowed.test'
+	run -1 projbox doctor
+	assert_has "FAIL  this checkout's policy"
+	assert_has '.agentbox.ini:2'
+	assert_has "cure: did you mean 'allow'?"
+}
+
+@test "doctor fails the promises that the system's configuration breaks, and only those" {
+	linux_only "it writes /etc/projbox"
+	printf '%s\n' '[files]' 'read = ~/.ssh' 'write = ~/notes' 'socket = ~/outside.sock' \
+		'[env]' 'pass = DOCTOR_API_TOKEN' '[git]' 'push = *' '[inspect]' 'route = * 127.0.0.1/*' >/etc/projbox/config.ini
+	run -1 projbox doctor
+	assert_has 'FAIL  keys are hidden'
+	assert_has 'should be refused, and worked: ~/.ssh/id_doctor'
+	assert_has "cure: look for a 'read' line in /etc/projbox/config.ini"
+	assert_has 'FAIL  a symbolic link'
+	assert_has 'FAIL  unix sockets'
+	assert_has 'FAIL  secrets are dropped'
+	assert_has 'FAIL  an inspected host gets only'
+	assert_has 'FAIL  a push may'
+	assert_has '6 failed.'
+}
+
+@test "doctor fails when what should work is refused" {
+	linux_only "it writes /etc/projbox"
+	printf '%s\n' '[network]' 'deny = *' >/etc/projbox/config.ini
+	run -1 projbox doctor
+	assert_has 'FAIL  the proxy connects only where a rule allows'
+	assert_has 'should work, and was refused'
+}
+
+@test "doctor fails under a back end that confines nothing" {
+	linux_only "it uses the stand-in for a Mac"
+	needs bwrap
+	local dir binds=()
+	for dir in /bin /dev /etc /lib /lib64 /proc /srv /tmp /usr; do binds+=(--dev-bind-try "$dir" "$dir"); done
+	run -1 bwrap --dir /private/tmp "${binds[@]}" "$BUILD/tests/macos/projbox" doctor
+	assert_has 'ok    a sandbox starts'
+	local promise
+	for promise in 'the worktree is writable' 'a symbolic link' 'a hard link' 'keys are hidden' "'hide' hides a file" \
+		"'hide' hides what" "'readonly'" "git's objects" 'git outside never' 'directories can move' \
+		"projbox's own" 'processes outside' 'their environment' 'direct TCP' UDP 'unix sockets'; do
+		assert_has "FAIL  $promise"
+	done
+}
+
+@test "doctor names the cure when user namespaces are denied" {
+	linux_only "macOS needs none"
+	run -1 unshare --map-root-user sh -c 'echo 0 >/proc/sys/user/max_user_namespaces && projbox doctor'
+	assert_has 'FAIL  a sandbox starts'
+	assert_has 'cure: user namespaces are off: sudo sysctl user.max_user_namespaces='
+}
+
+@test "doctor refuses to run inside a sandbox, or with arguments" {
+	run -125 box projbox doctor
+	assert_has 'does not work inside a sandbox'
+	run -125 projbox doctor --fix
+	assert_has 'has no option --fix'
+}
+
+@test "the probe does nothing in a checkout that doctor did not make" {
+	run -125 projbox doctor --probe 1 2 3 4
+	assert_has "only 'projbox doctor' itself"
+	assert_equal "$(git status --porcelain)" ''
+}
