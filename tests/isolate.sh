@@ -12,6 +12,8 @@ set -eu
 top=$(cd "$(dirname "$0")/.." && pwd)
 deps=${PROJBOX_DEPS:-$top/.deps}
 
+[ "$(uname)" != Darwin ] || exec sh "$top/tests/macos/isolate.sh" "$@"
+
 if [ "$1" != --inside ]; then
 	stage=$(mktemp -d /var/tmp/projbox-test.XXXXXX)
 	trap 'chmod -R u+rwX "$stage"; rm -rf "$stage"' EXIT

@@ -6,7 +6,7 @@
 #include "sandbox/seatbelt.h"
 
 /* A launch chooses its own. */
-#define EXAMPLE_RUN "0000000000000000"
+#define EXAMPLE_RUN "000000000000"
 #define EXAMPLE_PORT 49152
 
 /* The parameters are comments, so that the output as a whole is still a profile. */

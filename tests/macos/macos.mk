@@ -18,3 +18,16 @@ $(CROSS)/libdeps.tbd: tests/macos/libraries.sh
 
 check-make:
 	sh tests/macos/make-3.81.sh Makefile $(wildcard tests/*.mk tests/*/*.mk templates/packaging/*.mk)
+
+# projbox with the macOS back end, less the calls that only a Mac has. See standin.c.
+ifeq ($(PLATFORM),linux)
+STANDIN_SOURCES = tests/macos/standin.c $(filter-out %/darwin.c,$(wildcard src/sandbox/macos/*.c))
+STANDIN_OBJECTS = $(STANDIN_SOURCES:%.c=$(BUILD)/%.o)
+
+test-tools: $(BUILD)/tests/macos/projbox
+
+$(BUILD)/tests/macos/projbox: $(STANDIN_OBJECTS) $(filter-out $(BUILD)/src/sandbox/linux/%,$(OBJECTS))
+	$(LINK) -o $@ $^ $(DEP_LIBS)
+
+-include $(STANDIN_OBJECTS:.o=.d)
+endif

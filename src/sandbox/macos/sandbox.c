@@ -81,20 +81,6 @@ int sandbox_proxy_port(const struct sandbox *sandbox)
 	return sandbox->port;
 }
 
-/* Any user may have made that name in /tmp first. */
-static int check_temp_dir(const struct plan *plan, struct error *err)
-{
-	AUTO_FREE char *temps = path_parent(plan->temp_dir);
-	struct stat st;
-
-	if (lstat(temps, &st) < 0)
-		return error_errno(err, "cannot use %s", temps);
-	if (S_ISDIR(st.st_mode) && st.st_uid == getuid() && !(st.st_mode & (S_IWGRP | S_IWOTH)))
-		return 0;
-	error_set(err, "%s is not a directory of yours alone", temps);
-	return error_hint(err, "remove it, or have its owner remove it");
-}
-
 int sandbox_start(struct sandbox *sandbox, const struct strv *argv, const struct strv *env,
 		  struct error *err)
 {
@@ -103,7 +89,7 @@ int sandbox_start(struct sandbox *sandbox, const struct strv *argv, const struct
 	AUTO_STRV struct strv terminals = { 0 };
 
 	seatbelt_own_terminals(&terminals);
-	if (child_check_streams(err) < 0 || check_temp_dir(plan, err) < 0 ||
+	if (child_check_streams(err) < 0 ||
 	    seatbelt_render(&profile, plan, sandbox->port, &terminals, err) < 0 ||
 	    watcher_start(&sandbox->watcher, plan->run_id, err) < 0)
 		return -1;

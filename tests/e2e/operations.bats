@@ -1,0 +1,74 @@
+#!/usr/bin/env bats
+# One table of operations, tests/macos/operations.txt, holds on this machine's kernel and in a
+# model of Seatbelt that reads the generated profile.
+
+load helpers
+
+files() {
+	local path
+	for path; do
+		mkdir -p "$(dirname "$path")"
+		echo fixture >"$path"
+	done
+}
+
+setup() {
+	common_setup
+	export UNIQUE=operations-$$ PYTHONDONTWRITEBYTECODE=1
+	files ~/notes ~/.ssh/id_test ~/.ssh/known_hosts loose/file
+	ln -s ~/notes link-out
+}
+
+# The control comes last. It shows that each refusal was the sandbox's doing.
+holds() {
+	local table=$TOP/tests/macos/operations.py
+	projbox profile >"$SCRATCH/profile"
+	python3 "$table" "$1" model "$SCRATCH/profile"
+	box python3 "$table" "$1" kernel
+	python3 "$table" "$1" control
+}
+
+@test "only the worktree and temporary files are writable, and keys are hidden" {
+	files ~/dotfiles/aws/credentials ~/dotfiles/vimrc
+	ln -s dotfiles/aws ~/.aws
+	ln -s ~/.ssh/id_test link-to-key
+	holds files
+}
+
+@test "git's data is writable, and what git outside would run is not" {
+	new_repo ~/library
+	git -c protocol.file.allow=always submodule -q add ~/library libs/sub
+	git worktree add -q ~/linked
+	files .git/hooks/pre-push
+	touch included.gitconfig
+	git config include.path ../included.gitconfig
+	holds git
+}
+
+@test "a linked worktree can write its git data, but not the main checkout" {
+	git worktree add -q ~/linked
+	cd ~/linked
+	holds linked
+}
+
+@test "hide, readonly, write and read lines hold, with patterns too" {
+	files .env .envrc conf/private/key top.secret a/b/deep.secret a/b/deep.secrets a/inner.lock \
+		~/outside.secret envs/one/token envs/one/two/token vendor/file Cargo.lock ~/shared/file
+	user_policy '[files]' 'hide = .env, conf/private, **/*.secret, envs/*/token' \
+		'readonly = vendor, *.lock' 'write = ~/shared' 'read = ~/.ssh/known_hosts'
+	holds rules
+}
+
+@test "a hidden home shows only the worktree and git's configuration" {
+	user_policy '[files]' 'home = hidden'
+	holds hidden-home
+}
+
+@test "only the proxy, granted ports and granted sockets are reachable" {
+	serve open python3 "$TOP/tests/servers/greeter.py" ~/open.sock
+	export OPEN_PORT=$PORT
+	serve closed python3 "$TOP/tests/servers/greeter.py" ~/closed.sock
+	export CLOSED_PORT=$PORT
+	user_policy '[network]' "local = $OPEN_PORT" '[files]' 'socket = ~/open.sock'
+	holds network
+}
