@@ -1,0 +1,59 @@
+name: test
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  ubuntu:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: mamba-org/setup-micromamba@v2
+      - run: make deps
+      - run: make -j4 all test-tools
+      - name: The package works under Ubuntu's restriction on user namespaces
+        run: |
+          make deb
+          sudo apt-get install -y ./build/projbox_*.deb
+          sudo sysctl kernel.apparmor_restrict_unprivileged_userns=1
+          /usr/bin/projbox doctor
+      - name: Let the test harness make namespaces of its own
+        run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+      - run: make test
+      - run: make test-install
+      - run: make cross-macos
+
+  macos:
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [macos-14, macos-15, macos-latest]
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: mamba-org/setup-micromamba@v2
+      - run: make deps
+      - run: make -j3 all test-tools
+      - name: Each promise holds under the real Seatbelt
+        run: build/projbox doctor
+      - name: Unit tests, and the suites that need only the loopback
+        if: ${{ !cancelled() }}
+        run: make test
+      # These were written on Linux. Make the step required once it has passed on a Mac.
+      - name: Every suite, on the test network
+        if: ${{ !cancelled() }}
+        continue-on-error: true
+        env:
+          PROJBOX_DISPOSABLE_MACHINE: "yes"
+        run: make test-e2e test-install

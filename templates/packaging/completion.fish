@@ -1,0 +1,65 @@
+# Completion for projbox in fish.
+
+# Prints the words that follow projbox's own options, and fails if there are none yet.
+function __projbox_words
+    set -l words (commandline -opc)
+    set -e words[1]
+    while string match -qr -- '^-.' "$words[1]"
+        contains -- $words[1] --allow --deny --write --local --agent; and set -e words[1]
+        set -q words[1]; and set -e words[1]
+    end
+    set -q words[1]; and printf '%s\n' $words
+end
+
+function __projbox_at_start
+    not __projbox_words >/dev/null
+end
+
+function __projbox_in
+    set -l words (__projbox_words)
+    contains -- "$words[1]" $argv
+end
+
+function __projbox_delegate
+    complete -C (string join ' ' -- (__projbox_words | string escape) (commandline -ct))
+end
+
+set -l agents aider amp claude codex copilot cursor-agent gemini goose opencode pi
+set -l start -c projbox -n __projbox_at_start
+
+complete $start -l allow -x -d 'Allow a host for this run'
+complete $start -l deny -x -d 'Deny a host for this run'
+complete $start -l write -r -d 'Make a path writable for this run'
+complete $start -l local -x -d "Reach a port of the host's loopback"
+complete $start -l agent -x -a "$agents" -d "Use an agent's preset"
+complete $start -l trust -d "Obey the repository's file for this run"
+complete $start -l auto -d "Turn off the agent's own prompts"
+complete $start -l quiet -d 'Leave out the line at the start'
+complete $start -l help -d 'Show the usage'
+complete $start -l version -d 'Show the version'
+
+complete $start -f -a allow -d 'Let this repository reach hosts'
+complete $start -f -a deny -d 'Keep this repository from hosts'
+complete $start -f -a doctor -d 'Try each promise of the sandbox'
+complete $start -f -a hook -d 'Manage the hook that refuses unsandboxed agents'
+complete $start -f -a init -d 'Write a policy file for this repository'
+complete $start -f -a log -d 'Show what a run reached and was refused'
+complete $start -f -a policy -d 'List every rule with its source'
+complete $start -f -a profile -d 'Print the Seatbelt profile'
+complete $start -f -a trust -d "Approve the repository's policy file"
+complete $start -f -a why -d 'Explain the verdict on a host or a path'
+complete $start -f -a '(__fish_complete_command)'
+
+complete -c projbox -n '__projbox_in allow deny doctor init log trust' -f
+complete -c projbox -n '__projbox_in hook' -f -a 'install uninstall status'
+complete -c projbox -n '__projbox_in hook' -l agents -d "Also the agents' own hooks"
+complete -c projbox -n '__projbox_in log policy why' -l json -d 'As JSON'
+complete -c projbox -n '__projbox_in log' -l denied -d 'Refusals only'
+complete -c projbox -n '__projbox_in log' -l follow -d 'Keep printing'
+complete -c projbox -n '__projbox_in log' -l all -d 'Every run of this repository'
+complete -c projbox -n '__projbox_in policy profile' -f -a "$agents"
+complete -c projbox -n '__projbox_in trust' -l yes -d 'Do not ask'
+complete -c projbox -n '__projbox_in trust' -l revoke -d 'Withdraw the approval'
+complete -c projbox -n '__projbox_in why' -l write -d 'Ask about writing'
+complete -c projbox -f -a '(__projbox_delegate)' \
+    -n 'not __projbox_at_start; and not __projbox_in allow deny doctor hook init log policy profile trust why'

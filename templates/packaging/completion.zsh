@@ -1,0 +1,51 @@
+#compdef projbox
+
+local context state state_descr line
+typeset -A opt_args
+local -a agents=(aider amp claude codex copilot cursor-agent gemini goose opencode pi)
+local -a subcommands=(
+	'allow:let this repository reach hosts'
+	'deny:keep this repository from hosts'
+	'doctor:try each promise of the sandbox'
+	'hook:manage the hook that refuses unsandboxed agents'
+	'init:write a policy file for this repository'
+	'log:show what a run reached and was refused'
+	'policy:list every rule with its source'
+	'profile:print the Seatbelt profile'
+	"trust:approve the repository's policy file"
+	'why:explain the verdict on a host or a path'
+)
+
+_arguments -S -A '-*' \
+	'*--allow[allow a host for this run]:host:_hosts' \
+	'*--deny[deny a host for this run]:host:_hosts' \
+	'*--write[make a path writable for this run]:path:_files' \
+	"*--local[reach a port of the host's loopback]:port:" \
+	"--agent[use an agent's preset]:preset:($agents)" \
+	"--trust[obey the repository's file for this run]" \
+	"--auto[turn off the agent's own prompts]" \
+	'--quiet[leave out the line at the start]' \
+	'(- *)--help[show the usage]' \
+	'(- *)--version[show the version]' \
+	'*:: :->command' && return
+
+[[ $state == command ]] || return
+if (( CURRENT == 1 )); then
+	_describe 'projbox command' subcommands
+	_command_names -e
+	return
+fi
+case $words[1] in
+allow | deny) _hosts ;;
+doctor | init) _message 'no arguments' ;;
+hook) _arguments '1:action:(install uninstall status)' "--agents[also the agents' own hooks]" ;;
+log)
+	_arguments '--json[as JSON Lines]' '--denied[refusals only]' '--follow[keep printing]' \
+		'--all[every run of this repository]'
+	;;
+policy) _arguments '--json[as JSON]' "1:agent:($agents)" ;;
+profile) _arguments "1:agent:($agents)" ;;
+trust) _arguments '--yes[do not ask]' '--revoke[withdraw the approval]' ;;
+why) _arguments '--json[as JSON]' '--write[ask about writing]' '1:host or path:_files' ;;
+*) _normal ;;
+esac

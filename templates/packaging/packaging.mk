@@ -1,0 +1,55 @@
+# Installing and packaging. Included by the top Makefile; INSTALL.md describes the targets.
+
+PACKAGING = templates/packaging
+BINDIR = $(PREFIX)/bin
+DATADIR = $(PREFIX)/share
+ZSHDIR = $(DATADIR)/zsh/site-functions
+APPARMOR_DIR = /etc/apparmor.d
+APPARMOR_NAME = $(shell printf %s '$(BINDIR:/%=%)/projbox' | tr -c 'A-Za-z0-9_-' .)
+TARBALL = $(BUILD)/projbox-$(VERSION).tar.gz
+DIST_URL = file://$(abspath $(TARBALL))
+
+# $(call INSTALLED,f) calls f with the mode, the source and the destination of each file.
+define INSTALLED
+$(call $1,755,$(BUILD)/projbox,$(BINDIR)/projbox)
+$(call $1,644,$(PACKAGING)/projbox.1,$(DATADIR)/man/man1/projbox.1)
+$(call $1,644,$(PACKAGING)/agentbox.ini.5,$(DATADIR)/man/man5/agentbox.ini.5)
+$(call $1,644,$(PACKAGING)/completion.bash,$(DATADIR)/bash-completion/completions/projbox)
+$(call $1,644,$(PACKAGING)/completion.zsh,$(ZSHDIR)/_projbox)
+$(call $1,644,$(PACKAGING)/completion.fish,$(DATADIR)/fish/vendor_completions.d/projbox.fish)
+endef
+PUT = umask 022 && mkdir -p "$$(dirname '$(DESTDIR)$3')" && install -m $1 $2 '$(DESTDIR)$3'
+REMOVE = rm -f '$(DESTDIR)$3'
+
+.PHONY: install uninstall install-apparmor uninstall-apparmor dist formula deb test-install
+
+install: $(BUILD)/projbox
+	$(call INSTALLED,PUT)
+
+uninstall:
+	$(call INSTALLED,REMOVE)
+
+install-apparmor:
+	sh $(PACKAGING)/apparmor.sh install '$(BINDIR)/projbox' '$(APPARMOR_DIR)/$(APPARMOR_NAME)' '$(DESTDIR)'
+
+uninstall-apparmor:
+	sh $(PACKAGING)/apparmor.sh uninstall '$(BINDIR)/projbox' '$(APPARMOR_DIR)/$(APPARMOR_NAME)' '$(DESTDIR)'
+
+# The tarball holds the last commit, so that its checksum depends on nothing else.
+dist:
+	@[ -e .git ] || { echo "make dist needs a git checkout of projbox" >&2; exit 1; }
+	@git diff --quiet HEAD || echo "note: uncommitted changes are left out of the tarball" >&2
+	@mkdir -p $(BUILD)
+	git archive --prefix=projbox-$(VERSION)/ -o $(TARBALL) HEAD
+
+formula: dist
+	sh $(PACKAGING)/formula.sh $(TARBALL) '$(DIST_URL)' $(VERSION) >$(BUILD)/projbox.rb
+
+deb: $(BUILD)/projbox
+	rm -rf $(BUILD)/deb
+	$(MAKE) install install-apparmor DESTDIR=$(BUILD)/deb/debian/projbox PREFIX=/usr \
+		ZSHDIR=/usr/share/zsh/vendor-completions APPARMOR_DIR=/usr/share/projbox/apparmor
+	sh $(PACKAGING)/deb.sh $(BUILD)/deb $(VERSION)
+
+test-install:
+	BUILD=$(BUILD) sh tests/run --as user tests/install/install.bats

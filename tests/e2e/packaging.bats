@@ -1,0 +1,117 @@
+#!/usr/bin/env bats
+# The manual pages, completions, AppArmor profile and workflow agree with the program.
+# shellcheck disable=SC2016 # scripts for other shells
+
+load helpers
+
+setup() {
+	common_setup
+	PACKAGING=$TOP/templates/packaging
+}
+
+options() { projbox --help 2>&1 | grep -o -- '--[a-z][a-z]*' | sort -u; }
+subcommands() { sed -n 's/^int command_\([a-z]*\)(.*/\1/p' "$TOP/include/cli/commands.h" | grep -vx run; }
+
+keys() { grep -v 'INTERNAL\|"preset"' "$TOP/src/policy/keys.c" | sed -n 's/.*= { [A-Z]*("[a-z]*", "\([a-z_]*\)".*/\1/p'; }
+
+agents() {
+	grep -l '^kind = agent' "$TOP"/templates/presets/*.ini | sed 's|.*/||; s/\.ini$//' | LC_ALL=C sort | paste -sd' ' -
+}
+
+bash_offers() {
+	bash -c '. "$0"; COMP_WORDS=(projbox "$@"); COMP_CWORD=$#; _projbox; echo "${COMPREPLY[*]}"' \
+		"$PACKAGING/completion.bash" "$@"
+}
+
+fish_offers() { fish --no-config -c 'source $argv[1]; complete -C $argv[2]' "$PACKAGING/completion.fish" "$1" | cut -f1; }
+
+@test "the manual and each completion name every subcommand, option and agent" {
+	local word shell
+	[ "$(options | wc -l)" -ge 10 ]
+	for word in $(subcommands) $(options); do
+		word=${word#--}
+		grep -Eq -- "(Cm |Fl -)$word( |$)" "$PACKAGING/projbox.1" || fail "projbox.1 lacks $word"
+		for shell in bash zsh fish; do
+			grep -qw -- "$word" "$PACKAGING/completion.$shell" || fail "$shell lacks $word"
+		done
+	done
+	for shell in bash zsh fish; do grep -F "$(agents)" "$PACKAGING/completion.$shell"; done
+}
+
+@test "agentbox.ini(5) describes every key, and its example loads" {
+	local key count=0
+	for key in $(keys); do
+		grep -q "^\.It Ic $key " "$PACKAGING/agentbox.ini.5" || fail "agentbox.ini.5 lacks $key"
+		count=$((count + 1))
+	done
+	assert_equal "$(grep -c '^\.It Ic ' "$PACKAGING/agentbox.ini.5")" "$count"
+	user_policy "$(sed -n '/^\.Bd/,/^\.Ed/{/^\./!p;}' "$PACKAGING/agentbox.ini.5")"
+	projbox why docs.example.com
+}
+
+@test "the manual pages are well formed" {
+	needs mandoc
+	mandoc -Tlint -Werror "$PACKAGING/projbox.1" "$PACKAGING/agentbox.ini.5"
+}
+
+@test "bash completes options, subcommands and programs, each in its place" {
+	assert_equal "$(bash_offers --qu)" --quiet
+	assert_equal "$(bash_offers --allow a.test : 22 --agent cod)" codex
+	assert_equal "$(bash_offers --quiet log --d)" --denied
+	assert_equal "$(bash_offers doct)" doctor
+	assert_equal "$(bash_offers -- doct)" ''
+	assert_equal "$(bash_offers git --qu)" ''
+	[[ " $(bash_offers mkdi) " == *' mkdir '* ]]
+}
+
+@test "fish does the same" {
+	needs fish
+	assert_equal "$(fish_offers 'projbox --qui')" --quiet
+	assert_equal "$(fish_offers 'projbox --allow a.test:22 --agent cod')" codex
+	assert_equal "$(fish_offers 'projbox --quiet log --den')" --denied
+	assert_equal "$(fish_offers 'projbox hook unin')" uninstall
+}
+
+@test "zsh completes in a real terminal" {
+	needs zsh
+	mkdir "$SCRATCH/functions"
+	cp "$PACKAGING/completion.zsh" "$SCRATCH/functions/_projbox"
+	run -0 zsh -fc 'zmodload zsh/zpty; zpty shell zsh -fi
+		zpty -w shell "fpath=($0 \$fpath); autoload compinit; compinit -uD; projbox() { print GOT:\$*; }"
+		zpty -w shell "$1"
+		zpty -w shell exit
+		zpty -r shell' "$SCRATCH/functions" $'projbox --qui\t--agent cod\tlog --den\t'
+	assert_has 'GOT:--quiet --agent codex log --denied'
+}
+
+@test "the AppArmor profile follows PREFIX, and parses" {
+	linux_only "AppArmor"
+	needs apparmor_parser
+	make -s -C "$TOP" install-apparmor PREFIX='/opt/my tools' DESTDIR="$SCRATCH/stage"
+	local profile=$SCRATCH/stage/etc/apparmor.d/opt.my.tools.bin.projbox
+	grep -x '  userns,' "$profile"
+	grep -F '"/opt/my tools/bin/projbox"' "$profile"
+	# AppArmor 3 can check all but the one rule that it does not have.
+	[ -e /etc/apparmor.d/abi/4.0 ] || sed -i 's|abi/4.0|abi/3.0|; /^  userns,$/d' "$profile"
+	apparmor_parser --skip-kernel-load --skip-cache --quiet "$profile"
+	make -s -C "$TOP" uninstall-apparmor PREFIX='/opt/my tools' DESTDIR="$SCRATCH/stage"
+	[ ! -e "$profile" ]
+	run -2 make -s -C "$TOP" install-apparmor PREFIX='/opt/*' DESTDIR="$SCRATCH/stage"
+	assert_has 'choose a plain, absolute PREFIX'
+}
+
+@test "the makefiles use nothing that GNU Make 3.81 lacks" {
+	make -s -C "$TOP" check-make
+	local line
+	for line in 'A != date' 'A ::= b' 'a b &: c' '.ONESHELL:' 'define A =' 'A = $(file <b)' 'undefine A'; do
+		echo "$line" >new.mk
+		run -1 sh "$TOP/tests/macos/make-3.81.sh" new.mk
+		assert_has 'new.mk:1: GNU Make 3.81 lacks'
+	done
+}
+
+@test "the GitHub workflow is valid" {
+	with_tools conda/bin
+	needs actionlint
+	actionlint "$TOP"/.github/workflows/*.yml
+}

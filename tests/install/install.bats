@@ -1,0 +1,89 @@
+#!/usr/bin/env bats
+# projbox does its job when installed in each way, with its source gone. It is built twice, so this
+# suite runs by `make test-install` alone.
+
+load ../e2e/helpers
+
+# A repository of this checkout as it stands, and what its clone makes.
+setup_file() {
+	local origin=$BATS_FILE_TMPDIR/origin
+	export CLONE=$BATS_FILE_TMPDIR/clone
+	mkdir "$origin"
+	tar -C "$TOP" --exclude=./.git --exclude=./build --exclude=./.deps -cf - . | tar -C "$origin" -xf -
+	git -C "$origin" init -q
+	git -C "$origin" add -A
+	git -C "$origin" -c user.name=Test -c user.email=test@example.com commit -qm source
+	git clone -q "file://$origin" "$CLONE"
+	rm -rf "$origin"
+	build -C "$CLONE"
+}
+
+# The harness's BUILD names this checkout's own build.
+build() { env -u BUILD make -s CFLAGS=-O1 "$@"; }
+
+# does_its_job PREFIX
+does_its_job() {
+	PATH=$1/bin:$PATH
+	assert_equal "$(command -v projbox)" "$1/bin/projbox"
+	mkdir "$SCRATCH/site"
+	echo served >"$SCRATCH/site/index.html"
+	serve site python3 -u -c 'import http.server as h, os, sys
+os.chdir(sys.argv[1])
+server = h.ThreadingHTTPServer(("192.0.2.10", 0), h.SimpleHTTPRequestHandler)
+print(server.server_port)
+server.serve_forever()' "$SCRATCH/site"
+	run -0 projbox --allow "allowed.test:$PORT" sh -c "curl -fsS http://allowed.test:$PORT/ >got &&
+		git add got && git commit -qm inside && ! curl -fsS http://denied.test:$PORT/ && ! touch ~/stray"
+	assert_has 403
+	assert_has denied.test
+	assert_equal "$(git show HEAD:got)" served
+	[ ! -e ~/stray ]
+	projbox init
+	run -0 projbox doctor
+}
+
+@test "from a clone, make install gives a working projbox, and make uninstall removes it all" {
+	local prefix="$SCRATCH/my prefix"
+	build -C "$CLONE" install PREFIX="$prefix"
+	mv "$CLONE" "$CLONE.away"
+	does_its_job "$prefix"
+	mv "$CLONE.away" "$CLONE"
+	assert_equal "$(find "$prefix" -type f | wc -l | tr -d ' ')" 6
+	build -C "$CLONE" uninstall PREFIX="$prefix"
+	assert_equal "$(find "$prefix" -type f)" ''
+}
+
+@test "the tarball builds without git, installs under DESTDIR, and matches its formula" {
+	build -C "$CLONE" formula
+	local tarball=("$CLONE"/build/projbox-*.tar.gz) sum
+	sum=$(openssl dgst -sha256 -r "${tarball[0]}")
+	grep -F "sha256 \"${sum%% *}\"" "$CLONE/build/projbox.rb"
+	grep -F "projbox-$("$CLONE/build/projbox" --version | sed 's/.* //').tar.gz\"" "$CLONE/build/projbox.rb"
+	! command -v ruby || ruby -c "$CLONE/build/projbox.rb"
+	tar -C "$SCRATCH" -xzf "${tarball[0]}"
+	build -C "$SCRATCH"/projbox-* install PREFIX=/opt/projbox DESTDIR="$SCRATCH/stage"
+	rm -rf "$SCRATCH"/projbox-*
+	does_its_job "$SCRATCH/stage/opt/projbox"
+}
+
+@test "the Debian package works, and has AppArmor load its profile only where that can be read" {
+	linux_only "dpkg"
+	needs dpkg-deb dpkg-shlibdeps
+	build -C "$CLONE" deb
+	local deb=("$CLONE"/build/projbox_*.deb) root=$SCRATCH/root
+	local dpkg=(dpkg --root="$root" --log=/dev/null "--force-depends,not-root,script-chrootless")
+	run -0 dpkg-deb --field "${deb[0]}" Depends
+	assert_has libgit2
+	assert_has libcurl4
+	dpkg-checkbuilddeps --ignore-builtin-builddeps -d "$output" /dev/null
+
+	mkdir -p "$root/var/lib/dpkg" "$root/etc/apparmor.d/abi"
+	"${dpkg[@]}" --install "${deb[0]}"
+	[ ! -L "$root/etc/apparmor.d/usr.bin.projbox" ]
+	touch "$root/etc/apparmor.d/abi/4.0"
+	"${dpkg[@]}" --install "${deb[0]}"
+	grep '"/usr/bin/projbox"' "$root/etc/apparmor.d/usr.bin.projbox"
+	does_its_job "$root/usr"
+	"${dpkg[@]}" --purge projbox
+	assert_equal "$(find "$root" -path "$root/var" -prune -o -name '*projbox*' -print)" ''
+}
