@@ -44,6 +44,11 @@ static void log_policy(const struct live *live, const char *verdict, const char 
 	journal_add(live->journal, event);
 }
 
+/* While LaunchDarkly is configured and cannot be started, nobody knows what it denies. */
+static const struct overlay no_flags = {
+	.kill = true, .source = "launchdarkly could not be started; see: projbox log"
+};
+
 static void replace_policy(struct live *live, struct policy *fresh)
 {
 	AUTO_POLICY struct policy *old = live->policy;
@@ -54,11 +59,14 @@ static void replace_policy(struct live *live, struct policy *fresh)
 	/* Or the agent could take out of the file a restriction that the user has just put in. */
 	if (trust_keep_restrictions(live->project, &fresh->proposal, &err) < 0)
 		log_policy(live, "error", err.text);
-	if (flags_same_settings(old, fresh))
+	if (flags_same_settings(old, fresh) && live->judge.overlay != &no_flags)
 		return;
 	live_stop(live);
-	if (live_start_flags(live, &err) < 0)
+	live->judge.overlay = NULL;
+	if (live_start_flags(live, &err) < 0) {
+		live->judge.overlay = &no_flags;
 		log_policy(live, "error", err.text);
+	}
 	live->changed(live->context);
 }
 
