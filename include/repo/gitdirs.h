@@ -13,6 +13,8 @@ struct gitdirs {
 #define AUTO_GITDIRS AUTO(gitdirs_release)
 
 void gitdirs_find(struct gitdirs *dirs, const struct repo *repo);
+/* Adds those of another checkout, if the directory is one. */
+void gitdirs_add_checkout(struct gitdirs *dirs, const struct repo *repo, const char *worktree);
 void gitdirs_release(struct gitdirs *dirs);
 
 /* Appends the entries of a worktree's .gitmodules. A missing or broken file has none. */

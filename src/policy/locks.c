@@ -150,6 +150,9 @@ int locks_add(struct plan *plan, const struct project *project, struct error *er
 	AUTO_GITDIRS struct gitdirs dirs = { 0 };
 
 	gitdirs_find(&dirs, &project->repo);
+	for (size_t i = 0; i < plan->rule_count; i++)
+		if (plan->rules[i].access == ACCESS_WRITE && plan->rules[i].layer != LAYER_PRESET)
+			gitdirs_add_checkout(&dirs, &project->repo, plan->rules[i].path);
 	return lock_git(plan, &project->repo, &dirs, err) < 0 ? -1
 							      : lock_own_config(plan, project, err);
 }

@@ -135,19 +135,27 @@ static void add_quoted(struct buf *text, const char *value, size_t len)
 
 void gitconfig_format(struct buf *text, const struct gitconfig *config)
 {
+	const char *previous = "";
+
 	GITCONFIG_EACH(entry, config) {
 		const char *first = strchr(entry->key, '.'), *last = strrchr(entry->key, '.');
 
 		if (!first)
 			continue;
-		buf_addf(text, "[%.*s", (int)(first - entry->key), entry->key);
-		if (last != first) {
-			buf_addc(text, ' ');
-			add_quoted(text, first + 1, (size_t)(last - first - 1));
+		size_t heading = (size_t)(last - entry->key) + 1;
+		if (strncmp(previous, entry->key, heading) != 0 ||
+		    strchr(previous + heading, '.')) {
+			buf_addf(text, "[%.*s", (int)(first - entry->key), entry->key);
+			if (last != first) {
+				buf_addc(text, ' ');
+				add_quoted(text, first + 1, (size_t)(last - first - 1));
+			}
+			buf_adds(text, "]\n");
 		}
-		buf_addf(text, "]\n\t%s = ", last + 1);
+		buf_addf(text, "\t%s = ", last + 1);
 		add_quoted(text, entry->value, strlen(entry->value));
 		buf_addc(text, '\n');
+		previous = entry->key;
 	}
 }
 

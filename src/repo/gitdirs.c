@@ -101,6 +101,11 @@ void gitdirs_find(struct gitdirs *dirs, const struct repo *repo)
 	add_checkout(dirs, repo, repo->root, 0);
 }
 
+void gitdirs_add_checkout(struct gitdirs *dirs, const struct repo *repo, const char *worktree)
+{
+	add_checkout(dirs, repo, worktree, 0);
+}
+
 void gitdirs_release(struct gitdirs *dirs)
 {
 	strv_release(&dirs->own);
