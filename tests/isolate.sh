@@ -73,5 +73,6 @@ cd /srv/projbox
 
 # shellcheck disable=SC2086
 $become env -i HOME=/srv/home USER=$name LOGNAME=$name TMPDIR=/srv/tmp LANG=C.UTF-8 TERM=xterm \
+	BATS_TEST_TIMEOUT="${BATS_TEST_TIMEOUT:-180}" \
 	TOP=/srv/projbox DEPS=/srv/deps BUILD="/srv/projbox/${BUILD:-build}" CI="${CI-}" \
 	PATH="/srv/projbox/${BUILD:-build}:/usr/bin:/bin:/usr/sbin:/sbin" "$@"

@@ -100,7 +100,8 @@ static int set_up(struct init *init, struct error *err)
 	    fork_command(init, err) < 0 || mounts_build(&init->guards, err) < 0 ||
 	    sockets_mask(&init->guards, init->config->socket_list, err) < 0)
 		return -1;
-	channel_send(init->command_channel, &message, -1);
+	if (channel_send(init->command_channel, &message, -1) < 0 && errno != EPIPE)
+		return error_errno(err, "cannot reach the sandbox's process");
 	/* A child that failed early has left our message unread, which resets the first receive. */
 	for (int attempt = 0; attempt < 2; attempt++) {
 		if (channel_receive(init->command_channel, &message, NULL) < 0)
