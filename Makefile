@@ -26,7 +26,11 @@ endif
 
 # libcurl is needed for its headers only: it is loaded when LaunchDarkly is configured.
 ifndef DEP_CFLAGS
-DEP_CFLAGS := $(shell $(PKG_CONFIG) --cflags $(PACKAGES) 2>/dev/null) $(shell $(PKG_CONFIG) --cflags libcurl 2>/dev/null)
+DEP_CFLAGS = $(shell $(PKG_CONFIG) --cflags $(PACKAGES) 2>/dev/null) $(shell $(PKG_CONFIG) --cflags libcurl 2>/dev/null)
+# Asked once, unless this very run installs the libraries, as `make deps demo` does.
+ifeq ($(filter deps,$(MAKECMDGOALS)),)
+DEP_CFLAGS := $(DEP_CFLAGS)
+endif
 endif
 DEP_LIBS = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lz $(PLATFORM_LIBS)
 
