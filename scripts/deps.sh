@@ -2,7 +2,9 @@
 # Installs what is missing of the packages that build and test projbox, with apt or Homebrew, and
 # then the programs that the tests run, into $PROJBOX_DEPS (.deps unless set).
 #
-#   scripts/deps.sh [build]     "build" stops at what `make` and `make demo` need
+#   scripts/deps.sh          all that `make test` needs
+#   scripts/deps.sh build    only what `make` and `make demo` need
+#   scripts/deps.sh bench    also the proxies that `make bench` measures; apt starts squid
 set -eu
 
 top=$(cd "$(dirname "$0")/.." && pwd)
@@ -11,9 +13,11 @@ deps=${PROJBOX_DEPS:-$top/.deps}
 apt_build="build-essential pkg-config libgit2-dev libcurl4-openssl-dev libinih-dev libuv1-dev
 	libjansson-dev libssl-dev libseccomp-dev zlib1g-dev git curl python3"
 apt_test="libcmocka-dev bats shellcheck clang clang-format clang-tidy libclang-rt-dev bubblewrap
-	iproute2 procps tmux openssl openssh-server git-lfs default-jdk-headless maven apparmor"
+	iproute2 procps strace tmux jq openssl openssh-client openssh-server git-lfs pre-commit
+	default-jdk-headless maven apparmor mandoc zsh fish ruby"
+apt_bench="bubblewrap iproute2 squid tinyproxy-bin"
 brew_build="pkgconf libgit2 inih libuv jansson openssl@3"
-brew_test="cmocka bats-core shellcheck clang-format tmux git-lfs maven"
+brew_test="cmocka bats-core shellcheck clang-format tmux jq git-lfs pre-commit maven fish"
 conda_tools="zig=0.15.2 nodejs=22 git go rust pip uv ruff actionlint"
 
 say() { echo "deps: $*" >&2; }
@@ -71,9 +75,17 @@ install_npm_tools() {
 	cp "$top/tests/package.json" "$deps/npm/installed.json"
 }
 
-[ "${1-}" != build ] || apt_test='' brew_test=''
+case ${1-} in
+'') apt_bench='' ;;
+build) apt_bench='' apt_test='' brew_test='' ;;
+bench) ;;
+*)
+	say "usage: scripts/deps.sh [build|bench]"
+	exit 2
+	;;
+esac
 if have apt-get; then
-	install_missing apt "$apt_build $apt_test"
+	install_missing apt "$apt_build $apt_test $apt_bench"
 elif have brew; then
 	install_missing brew "$brew_build $brew_test"
 else
@@ -82,6 +94,8 @@ else
 fi
 [ "${1-}" != build ] || exit 0
 
+mkdir -p "$deps"
+deps=$(cd "$deps" && pwd)
 if have micromamba; then
 	install_missing conda "$conda_tools"
 else
