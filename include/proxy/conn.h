@@ -20,9 +20,6 @@
 #define PROXY_MAX_CONNECTIONS 8192
 #define PROXY_TOKEN_SIZE 33
 
-/* For a head, a hello or a handshake to arrive; and for a verdict, a look-up and a dial. */
-#define CONN_TIMEOUT_S 30
-
 /* Who inside trusts the run's authority. It is fixed at launch, with the environment. */
 enum audience { AUDIENCE_NONE, AUDIENCE_GIT, AUDIENCE_ALL };
 
@@ -90,18 +87,17 @@ struct conn {
 	struct flow up, down;
 	uint64_t deadline_ms, wake_ms, announce_ms; /* on the loop's clock; 0 for never */
 
-	struct target target;	     /* its port is 0 until the client has named one */
-	struct target *hello_name;   /* when the TLS hello names another host */
-	const struct parent *parent; /* through which `server` leads, or NULL */
-	struct address address;	     /* of `server`, if has_address */
-	bool has_address;	     /* it came from looking up the target */
-	char *rule, *source;	     /* that allowed the target; NULL when no log entry is owed */
-	bool exact;		     /* as in struct verdict */
-	bool granted;		     /* only as the LFS server that an ssh remote named */
-	bool local;		     /* the client dialled a local port */
-	bool from_git;		     /* the user's identity may be lent to the client */
-	bool intercepted;	     /* the client has a tunnel, whose requests the proxy reads */
-	bool secure;		     /* requests go to the server over TLS */
+	struct target target;	   /* its port is 0 until the client has named one */
+	struct target *hello_name; /* when the TLS hello names another host */
+	struct address address;	   /* of `server`, if has_address */
+	bool has_address;	   /* it came from looking up the target */
+	char *rule, *source;	   /* that allowed the target; NULL when no log entry is owed */
+	bool exact;		   /* as in struct verdict */
+	bool granted;		   /* only as the LFS server that an ssh remote named */
+	bool local;		   /* the client dialled a local port */
+	bool from_git;		   /* the user's identity may be lent to the client */
+	bool intercepted;	   /* the client has a tunnel, whose requests the proxy reads */
+	bool secure;		   /* requests go to the server over TLS */
 
 	struct dial *dial;
 	struct exchange *exchange; /* the HTTP request in hand, or NULL */
@@ -135,7 +131,7 @@ enum step conn_enter(struct conn *conn, enum stage stage);
 /* The time that many milliseconds from now, for one of the connection's times. */
 uint64_t conn_after(struct conn *conn, uint64_t ms);
 
-/* Starts the time limit, unless it is running. */
+/* Starts the stage's time limit, unless it is running. */
 void conn_hurry(struct conn *conn);
 
 /* Closes the server's end and logs it. The client may go on to ask for another. */
@@ -145,8 +141,11 @@ void conn_hang_up(struct conn *conn);
 enum step conn_reply(struct conn *conn, int status, const char *rule, const char *text);
 enum step conn_close_with(struct conn *conn, const struct buf *reply);
 
-/* Whether requests go to the user's proxy as they are, rather than through a tunnel of its. */
-bool conn_is_forwarded(const struct conn *conn);
+/* The user's proxy that leads to the target, or NULL. */
+const struct parent *conn_parent(const struct conn *conn);
+
+/* The same, but only if requests go to it as they are, rather than through a tunnel of its. */
+const struct parent *conn_forwarder(const struct conn *conn);
 
 /* These log, and then reply. `address` is the one that was refused, or NULL if the name was. */
 enum step conn_refuse(struct conn *conn, const struct verdict *verdict, const struct target *target,

@@ -12,7 +12,6 @@
 #include "proxy/socks.h"
 
 #define STEPS_PER_TURN 16
-#define CLOSING_TIMEOUT_S 5
 
 /*
  * Closing a socket with unread bytes resets it, and a client that is still uploading would lose
@@ -26,8 +25,7 @@ static enum step closing_step(struct conn *conn)
 		end_finish(client);
 		if (client->ended && client->deaf)
 			return STEP_END;
-		if (!conn->deadline_ms)
-			conn->deadline_ms = conn_after(conn, CLOSING_TIMEOUT_S * 1000);
+		conn_hurry(conn);
 	}
 	end_consume(client, client->in.len);
 	return end_fill(client) ? STEP_AGAIN : STEP_WAIT;
@@ -35,22 +33,23 @@ static enum step closing_step(struct conn *conn)
 
 static const struct {
 	enum step (*step)(struct conn *conn);
+	int limit_s;
 	bool timed; /* from its start; other stages call conn_hurry() once something is due */
 	int late_status;
 	const char *late;
 } stages[] = {
-	[STAGE_GREETING] = { greet_step, true, 408, "the request did not arrive" },
-	[STAGE_SOCKS] = { greet_socks_step, true, 408, "the SOCKS request did not arrive" },
-	[STAGE_REQUEST] = { greet_request_step, false, 408, "the request's head did not arrive" },
-	[STAGE_DECIDE] = { admit_step, true, 502, "LaunchDarkly gave no verdict" },
-	[STAGE_INSPECT] = { inspect_step, false, 0, NULL },
-	[STAGE_DIAL] = { dial_step, true, 502, "the host was not looked up and reached" },
-	[STAGE_SECURE] = { intercept_secure_step, true, 502, "the server did not agree on TLS" },
-	[STAGE_HELLO] = { tunnel_hello_step, false, 408, "the TLS hello was not read and judged" },
-	[STAGE_ACCEPT] = { intercept_accept_step, true, 408, "the client did not agree on TLS" },
-	[STAGE_TUNNEL] = { tunnel_step, false, 0, NULL },
-	[STAGE_EXCHANGE] = { exchange_step, false, 0, NULL },
-	[STAGE_CLOSING] = { closing_step, false, 0, NULL },
+	[STAGE_GREETING] = { greet_step, 30, true, 408, "the request did not arrive" },
+	[STAGE_SOCKS] = { greet_socks_step, 10, true, 408, "the SOCKS request did not arrive" },
+	[STAGE_REQUEST] = { greet_request_step, 10, false, 408, "the request's head did not end" },
+	[STAGE_DECIDE] = { admit_step, 30, true, 502, "LaunchDarkly gave no verdict" },
+	[STAGE_INSPECT] = { .step = inspect_step },
+	[STAGE_DIAL] = { dial_step, 30, true, 502, "the host was not looked up and reached" },
+	[STAGE_SECURE] = { intercept_secure_step, 30, true, 502, "the server did not finish TLS" },
+	[STAGE_HELLO] = { tunnel_hello_step, 30, false, 408, "the TLS hello was not judged" },
+	[STAGE_ACCEPT] = { intercept_accept_step, 30, true, 408, "the client did not finish TLS" },
+	[STAGE_TUNNEL] = { .step = tunnel_step },
+	[STAGE_EXCHANGE] = { .step = exchange_step },
+	[STAGE_CLOSING] = { .step = closing_step, .limit_s = 5 },
 };
 
 uint64_t conn_after(struct conn *conn, uint64_t ms)
@@ -62,7 +61,7 @@ uint64_t conn_after(struct conn *conn, uint64_t ms)
 void conn_hurry(struct conn *conn)
 {
 	if (!conn->deadline_ms)
-		conn->deadline_ms = conn_after(conn, CONN_TIMEOUT_S * 1000);
+		conn->deadline_ms = conn_after(conn, stages[conn->stage].limit_s * 1000);
 }
 
 enum step conn_enter(struct conn *conn, enum stage stage)
@@ -124,9 +123,19 @@ static void log_end(struct conn *conn, json_t *event)
 	mem_replace(&conn->source, NULL);
 }
 
+static void log_error(struct conn *conn, const char *message)
+{
+	json_t *event = allowed_event(conn, "connect", "error");
+
+	json_set_text(event, "message", message);
+	log_end(conn, event);
+}
+
 void conn_hang_up(struct conn *conn)
 {
-	if (conn->rule)
+	if (conn->rule && conn->dial)
+		log_error(conn, "the run ended before the host was reached");
+	else if (conn->rule)
 		log_end(conn, allowed_event(conn, "connect", "allow"));
 	mem_replace(&conn->source, NULL);
 	dial_cancel(conn);
@@ -173,7 +182,7 @@ static enum step time_out(struct conn *conn)
 	if (!stages[conn->stage].late || (conn->stage == STAGE_GREETING && !conn->client.in.len))
 		return STEP_END;
 	return conn_fail(conn, stages[conn->stage].late_status, "%s within %d seconds",
-			 stages[conn->stage].late, CONN_TIMEOUT_S);
+			 stages[conn->stage].late, stages[conn->stage].limit_s);
 }
 
 static bool has_come(uint64_t *time_ms, uint64_t now_ms)
@@ -200,9 +209,19 @@ bool conn_tick(struct conn *conn)
 	return true;
 }
 
-bool conn_is_forwarded(const struct conn *conn)
+static bool is_plain_http(const struct conn *conn)
 {
-	return conn->parent && conn->exchange && !conn->intercepted && !conn->secure;
+	return conn->exchange && !conn->intercepted && !conn->secure;
+}
+
+const struct parent *conn_parent(const struct conn *conn)
+{
+	return parents_choose(&conn->proxy->parents, &conn->target, is_plain_http(conn));
+}
+
+const struct parent *conn_forwarder(const struct conn *conn)
+{
+	return is_plain_http(conn) ? conn_parent(conn) : NULL;
 }
 
 enum step conn_close_with(struct conn *conn, const struct buf *reply)
@@ -216,9 +235,7 @@ enum step conn_close_with(struct conn *conn, const struct buf *reply)
 		return STEP_END;
 	}
 	end_write(&conn->client, reply->data, reply->len);
-	conn_enter(conn, STAGE_CLOSING);
-	conn_hurry(conn);
-	return STEP_AGAIN;
+	return conn_enter(conn, STAGE_CLOSING);
 }
 
 enum step conn_reply(struct conn *conn, int status, const char *rule, const char *text)
@@ -268,13 +285,9 @@ enum step conn_fail(struct conn *conn, int status, const char *format, ...)
 	AUTO_FREE char *escaped = text_escape(message);
 	AUTO_FREE char *text = xasprintf("projbox: %s\n", escaped);
 
-	if (conn->target.port) {
-		json_t *event = allowed_event(conn, "connect", "error");
-
-		json_set_text(event, "message", escaped);
-		log_end(conn, event);
-	} else {
+	if (conn->target.port)
+		log_error(conn, escaped);
+	else
 		journal_note(conn->proxy->config.journal, "proxy", escaped);
-	}
 	return conn_reply(conn, status, NULL, text);
 }

@@ -14,7 +14,8 @@
 #define ANNOUNCE_MS 1000
 
 struct dial {
-	const struct target *peer; /* the target, or the user's proxy */
+	const struct parent *parent; /* may be NULL */
+	const struct target *peer;   /* the target, or the user's proxy */
 	bool resolved;
 	bool guarded; /* the addresses came from looking up the target */
 	struct answer answer;
@@ -65,7 +66,7 @@ static int find_addresses(struct conn *conn, struct error *err)
 	} else if (dial->peer->is_address) {
 		answer->addresses[answer->count++] = dial->peer->address;
 	} else {
-		dial->guarded = !conn->parent;
+		dial->guarded = !dial->parent;
 		return resolver_get(conn->proxy->resolver, dial->peer->host, answer, err);
 	}
 	return 1;
@@ -163,7 +164,7 @@ static enum step give_up(struct conn *conn)
 			return conn_refuse(conn, &verdict, &conn->target, &address);
 		}
 	}
-	return conn_fail(conn, 502, "cannot connect to %s%s: %s", conn->parent ? "your proxy " : "",
+	return conn_fail(conn, 502, "cannot connect to %s%s: %s", dial->parent ? "your proxy " : "",
 			 peer, strerror(dial->code ? dial->code : EHOSTUNREACH));
 }
 
@@ -173,8 +174,9 @@ static void ask_parent(struct conn *conn)
 	AUTO_BUF struct buf request = { 0 };
 
 	buf_addf(&request, "CONNECT %s HTTP/1.1\r\nHost: %s\r\n", authority, authority);
-	if (conn->parent->authorization)
-		buf_addf(&request, "Proxy-Authorization: %s\r\n", conn->parent->authorization);
+	if (conn->dial->parent->authorization)
+		buf_addf(&request, "Proxy-Authorization: %s\r\n",
+			 conn->dial->parent->authorization);
 	buf_adds(&request, "\r\n");
 	end_write(&conn->server, request.data, request.len);
 }
@@ -209,7 +211,7 @@ static enum step await_parent(struct conn *conn)
 static enum step race(struct conn *conn)
 {
 	if (pick_winner(conn)) {
-		if (!conn->parent || conn_is_forwarded(conn))
+		if (!conn->dial->parent || conn_forwarder(conn))
 			return reached(conn);
 		ask_parent(conn);
 		return STEP_AGAIN;
@@ -226,11 +228,9 @@ enum step dial_step(struct conn *conn)
 	if (conn->server.watch)
 		return conn->dial ? await_parent(conn) : proceed(conn);
 	if (!conn->dial) {
-		conn->parent =
-			parents_choose(&conn->proxy->parents, &conn->target,
-				       conn->exchange && !conn->intercepted && !conn->secure);
 		conn->dial = xcalloc(1, sizeof(*conn->dial));
-		conn->dial->peer = conn->parent ? &conn->parent->target : &conn->target;
+		conn->dial->parent = conn_parent(conn);
+		conn->dial->peer = conn->dial->parent ? &conn->dial->parent->target : &conn->target;
 	}
 	if (!conn->dial->resolved) {
 		int found = find_addresses(conn, &err);

@@ -58,11 +58,12 @@ static void format_request(struct conn *conn)
 {
 	struct exchange *exchange = conn->exchange;
 	struct http_head *request = &exchange->request;
+	const struct parent *forwarder = conn_forwarder(conn);
 
-	if (conn_is_forwarded(conn)) {
+	if (forwarder) {
 		mem_replace(&request->target,
 			    xasprintf("http://%s%s", http_get(request, "Host"), request->target));
-		http_set(request, "Proxy-Authorization", conn->parent->authorization);
+		http_set(request, "Proxy-Authorization", forwarder->authorization);
 	}
 	http_format(&exchange->wire, request);
 	exchange->head_sent = true;
@@ -177,7 +178,7 @@ static enum step pass_final(struct conn *conn, struct http_head *response)
 	struct exchange *exchange = conn->exchange;
 	struct error err;
 
-	if (conn_is_forwarded(conn) && response->status == 407)
+	if (response->status == 407 && conn_forwarder(conn))
 		return conn_fail(conn, 502,
 				 "your proxy refused the request with status 407: "
 				 "check the password in http_proxy");

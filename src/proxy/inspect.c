@@ -220,6 +220,29 @@ static int apply_loan(struct conn *conn, struct error *err)
 	return 0;
 }
 
+/* The login for the user's proxy, if this request will carry it. */
+static const char *forwarded_login(const struct conn *conn)
+{
+	const struct parent *forwarder = conn_forwarder(conn);
+
+	return forwarder ? forwarder->authorization : NULL;
+}
+
+/* Some proxies quote the request in their error pages, also inside a link. */
+static void mask_login(struct mask *mask, const char *authorization)
+{
+	const char *encoded = strchr(authorization, ' ') + 1;
+	AUTO_FREE char *bare = xstrndup(encoded, strcspn(encoded, "="));
+	AUTO_FREE char *linked = text_percent_encode(bare);
+	const char *spellings[] = { bare, linked };
+
+	for (size_t i = 0; i < ARRAY_LEN(spellings); i++) {
+		AUTO_FREE char *stars = xstrdup(spellings[i]);
+
+		mask_add(mask, spellings[i], memset(stars, '*', strlen(stars)));
+	}
+}
+
 static enum step add_credentials(struct conn *conn)
 {
 	struct inspection *inspection = conn->exchange->inspection;
@@ -233,6 +256,8 @@ static enum step add_credentials(struct conn *conn)
 	inspection->has_credential = swapped;
 	if (inspection->mask.secrets.len)
 		http_set(request, "Accept-Encoding", "identity");
+	if (forwarded_login(conn))
+		mask_login(&inspection->mask, forwarded_login(conn));
 	if (inspection->loan.kind != LOAN_NONE && apply_loan(conn, &err) < 0)
 		return conn_fail(conn, 400, "%s", err.text);
 	if (conn->exchange->upload.done)
@@ -257,7 +282,7 @@ enum step inspect_step(struct conn *conn)
 		return exchange->inspection->identifying ? STEP_WAIT : add_credentials(conn);
 	const struct host_rule *inspecting =
 		request_inspecting_rule(policy_of(conn), &conn->target);
-	if (!inspecting && !conn->from_git)
+	if (!inspecting && !conn->from_git && !forwarded_login(conn))
 		return conn_enter(conn, STAGE_DIAL);
 
 	struct inspection *inspection = exchange->inspection = xcalloc(1, sizeof(*inspection));

@@ -1,0 +1,100 @@
+#!/usr/bin/env bats
+# The proxy under slow and stalled clients, scarce descriptors and a resolver that hangs.
+
+load helpers
+load network
+
+setup_file() { make_certificates; }
+
+# Reads a download only after the sender has filled every buffer, and checks it and the memory used.
+read_slowly() {
+	local size=$1 expected=$2 before
+	shift 2
+	start_wire "$@" until '\r\n\r\n' touch ready wait go digest "$size" touch read wait leave
+	wait_for test -e ready
+	before=$(peak_kib "$PID")
+	sleep 0.3
+	touch go
+	wait_for test -e read
+	[ $(($(peak_kib "$PID") - before)) -lt 4096 ]
+	touch leave
+	finish_wire
+	assert_has "$expected"
+	rm ready go read leave
+}
+
+@test "a slow reader gets a 512 MiB download intact, with flat memory" {
+	linux_only "it reads /proc"
+	start_origin
+	size=$((512 << 20))
+	expected=$(curl -s "http://allowed.test:$PORT/bytes/$size" | sha256)
+	read_slowly $size "$expected" connect "allowed.test:$PORT" send "GET /bytes/$size HTTP/1.1\r\n\r\n"
+}
+
+@test "memory stays flat over plain HTTP and inspected TLS too" {
+	linux_only "it reads /proc"
+	trust_authority
+	user_policy '[inspect]' 'hosts = api.test'
+	start_origin
+	size=$((64 << 20))
+	expected=$(curl -s "http://allowed.test:$PORT/bytes/$size" | sha256)
+	read_slowly $size "$expected" send "GET http://allowed.test:$PORT/bytes/$size HTTP/1.1\r\n\r\n"
+	rm "$SCRATCH/origin.out"
+	start_tls_origin
+	read_slowly $size "$expected" connect "api.test:$PORT" tls api.test send "GET /bytes/$size HTTP/1.1\r\nHost: api.test\r\n\r\n"
+}
+
+@test "more stalled downloads than there are pipes hold up no other, and mix no bytes into it" {
+	start_origin
+	steps=()
+	for _ in {1..24}; do
+		steps+=(connect "allowed.test:$PORT" send 'GET /bytes/999999999 HTTP/1.1\r\n\r\n' until '\r\n\r\n' again)
+	done
+	get=(connect "allowed.test:$PORT" send 'GET /bytes/9000000 HTTP/1.1\r\n\r\n' until '\r\n\r\n' digest 9000000)
+	run wire "${steps[@]}" "${get[@]}" again disperse "${get[@]}"
+	assert_equal "$(grep -c "$(curl -s "http://allowed.test:$PORT/bytes/9000000" | sha256)" <<<"$output")" 2
+}
+
+@test "a head that never ends is timed out, while a silent tunnel lives on" {
+	start_counter
+	background tunnel projbox --quiet --allow 'allowed.test:*' python3 "$WIRE" \
+		connect "allowed.test:$PORT" send a touch ready wait go send b shut rest
+	wait_for test -e ready
+	run wire send 'CONNECT allowed.test:80 HTTP/1.1\r\nSlow' rest
+	assert_has '408 Request Timeout'
+	touch go
+	wait "$PID"
+	grep -q 'counted 2' "$SCRATCH/tunnel.out"
+}
+
+@test "with no descriptor left clients are told so, and later ones are served" {
+	start_counter
+	steps=()
+	for _ in {1..80}; do steps+=(again); done
+	# The client has the same limit, but fewer descriptors in use than the supervisor.
+	ulimit -n 90
+	run wire "${steps[@]}" rest disperse again shut rest again connect "allowed.test:$PORT" until welcome
+	assert_has '503 Service Unavailable'
+	assert_has 'out of file descriptors'
+	assert_has welcome
+}
+
+@test "a resolver that hangs holds up neither addresses nor the end of the run" {
+	linux_only "a lease on /etc/hosts makes look-ups hang"
+	start_counter
+	counter=$PORT
+	serve lease python3 -c 'import fcntl, signal, time
+signal.signal(signal.SIGIO, signal.SIG_IGN)
+hosts = open("/etc/hosts", "r+")
+fcntl.fcntl(hosts, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+print(0, flush=True)
+time.sleep(600)'
+	steps=()
+	for n in {1..64}; do steps+=(send "CONNECT n$n.wild.test:80 HTTP/1.1\r\n\r\n" again); done
+	run box --allow '*.wild.test' --allow '192.0.2.10:*' python3 "$WIRE" "${steps[@]}" \
+		connect "192.0.2.10:$counter" until welcome again connect a.wild.test:80 rest
+	assert_status 0
+	assert_has welcome
+	assert_has '64 look-ups are running'
+	assert_equal "$(events connect verdict | grep -c error)" 65
+}

@@ -1,0 +1,60 @@
+#include "support.h"
+
+#include "proxy/mask.h"
+
+static void feed(struct mask *mask, struct buf *out, const char *bytes, size_t len, bool last)
+{
+	AUTO_BUF struct buf piece = { 0 };
+
+	buf_add(&piece, bytes, len);
+	mask_stream(mask, &piece, last);
+	buf_add(out, piece.data, piece.len);
+}
+
+static void secrets_are_masked_however_the_stream_is_cut(void **state)
+{
+	const char text[] = "ssecret\nsecretlong-token-of-2 secre\0tsecret";
+	const char masked[] = "sSECRET\nSECRETLONG-TOKEN-OF-2 secre\0tSECRET";
+	uint64_t seed = 1;
+
+	(void)state;
+	for (int round = 0; round < 2000; round++) {
+		AUTO(mask_release) struct mask mask = { 0 };
+		AUTO_BUF struct buf out = { 0 };
+
+		mask_add(&mask, "long-token-of-2", "LONG-TOKEN-OF-2");
+		mask_add(&mask, "secret", "SECRET");
+		for (size_t at = 0, len; at < sizeof(text) - 1; at += len) {
+			len = random_below(&seed, (unsigned)(sizeof(text) - at));
+			feed(&mask, &out, text + at, len, false);
+		}
+		feed(&mask, &out, "", 0, true);
+		assert_int_equal(out.len, sizeof(masked) - 1);
+		assert_memory_equal(out.data, masked, out.len);
+	}
+}
+
+static void what_waits_does_not_depend_on_the_secret(void **state)
+{
+	static const char *const lines[] = { "event\nsec", "event\nabc" };
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_LEN(lines); i++) {
+		AUTO(mask_release) struct mask mask = { 0 };
+		AUTO_BUF struct buf out = { 0 };
+
+		mask_add(&mask, "secret", "SECRET");
+		feed(&mask, &out, lines[i], strlen(lines[i]), false);
+		assert_string_equal(buf_str(&out), "event\n");
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(secrets_are_masked_however_the_stream_is_cut),
+		cmocka_unit_test(what_waits_does_not_depend_on_the_secret),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,80 @@
+#include "support.h"
+
+#include "proxy/parent.h"
+
+/* The variables are separated by '|'. */
+static int read_from(struct parents *parents, const char *variables, struct error *err)
+{
+	AUTO_STRV struct strv env = { 0 };
+
+	strv_split(&env, variables, "|");
+	return parents_read(parents, &env, err);
+}
+
+static void each_target_gets_the_proxy_that_the_variables_give_it(void **state)
+{
+	static const struct {
+		const char *variables, *target;
+		bool plain_http;
+		int port; /* of the proxy; 0 for none */
+	} cases[] = {
+		{ "https_proxy=p:1|HTTPS_PROXY=p:2|http_proxy=p:3", "a.test", false, 1 },
+		{ "https_proxy=p:1|http_proxy=p:3", "a.test", true, 3 },
+		{ "https_proxy=p:1", "a.test", true, 0 },
+		{ "https_proxy=|ALL_PROXY=http://p/", "a.test", false, 80 },
+		{ "https_proxy=p:1|http_proxy=p:1|all_proxy=socks5://p", "a.test", false, 1 },
+		{ "all_proxy=p:1", "localhost", false, 0 },
+		{ "all_proxy=p:1", "127.0.0.2", false, 0 },
+		{ "all_proxy=p:1|no_proxy=*", "a.test", false, 0 },
+		{ "all_proxy=p:1|NO_PROXY=<local>, A.test", "b.a.test", false, 0 },
+		{ "all_proxy=p:1|no_proxy=.a.test", "a.test", false, 0 },
+		{ "all_proxy=p:1|no_proxy=a.test", "aa.test", false, 1 },
+		{ "all_proxy=p:1|no_proxy=a.test:80", "a.test", false, 1 },
+		{ "all_proxy=p:1|no_proxy=10.0.0.0/8", "10.1.2.3", false, 0 },
+		{ "all_proxy=p:1|no_proxy=10.0.0.0/8", "11.1.2.3", false, 1 },
+	};
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+		struct target target = target_from_text(cases[i].target);
+		struct parents parents;
+		struct error err;
+
+		assert_int_equal(read_from(&parents, cases[i].variables, &err), 0);
+		const struct parent *parent =
+			parents_choose(&parents, &target, cases[i].plain_http);
+		assert_int_equal(parent ? parent->target.port : 0, cases[i].port);
+		parents_release(&parents);
+	}
+}
+
+static void an_unusable_proxy_is_refused_without_its_password(void **state)
+{
+	static const char *const cases[] = {
+		"https_proxy=https://me:hunter2@p",
+		"https_proxy=http://me:hunter2@p:port",
+		"https_proxy=http://me:hunter2/x@p",
+		"https_proxy=http://me:12/hunter2@p",
+	};
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+		struct parents parents;
+		struct error err;
+
+		assert_int_equal(read_from(&parents, cases[i], &err), -1);
+		assert_contains(err.text, "$https_proxy");
+		assert_null(strstr(err.text, "hunter2"));
+		parents_release(&parents);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(each_target_gets_the_proxy_that_the_variables_give_it),
+		cmocka_unit_test(an_unusable_proxy_is_refused_without_its_password),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
