@@ -155,11 +155,11 @@ char *sbpl_glob_regex(const char *dir, const char *glob)
 		AUTO_FREE char *component = xstrndup(glob, strcspn(glob, "/"));
 
 		if (!strcmp(component, "**"))
-			buf_adds(&regex, "(/.*)?");
+			buf_adds(&regex, "(/[^/]+)*");
 		else
 			add_component(&regex, component);
 		glob += strlen(component);
 	}
-	buf_adds(&regex, "(/.*)?$");
+	buf_adds(&regex, "(/[^/]+)*$");
 	return buf_detach(&regex);
 }

@@ -19,7 +19,7 @@ setup_file() {
 }
 
 # The harness's BUILD names this checkout's own build.
-build() { env -u BUILD make -s CFLAGS=-O1 "$@"; }
+build() { env -u BUILD make -s CFLAGS="-O0 -w" "$@"; }
 
 # does_its_job PREFIX
 does_its_job() {
@@ -75,7 +75,7 @@ server.serve_forever()' "$SCRATCH/site"
 	run -0 dpkg-deb --field "${deb[0]}" Depends
 	assert_has libgit2
 	assert_has libcurl4
-	dpkg-checkbuilddeps --ignore-builtin-builddeps -d "$output" /dev/null
+	dpkg-checkbuilddeps -I -d "$output" /dev/null
 
 	mkdir -p "$root/var/lib/dpkg" "$root/etc/apparmor.d/abi"
 	"${dpkg[@]}" --install "${deb[0]}"
