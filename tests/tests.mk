@@ -6,9 +6,15 @@ UNIT_TESTS = $(UNIT_SOURCES:%.c=$(BUILD)/%)
 TEST_TOOLS = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/tools/*.c tests/tools/$(PLATFORM)/*.c))
 SANITIZE = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
-.PHONY: test test-unit test-sanitized test-e2e test-tools
+.PHONY: lint test test-programs unit-programs test-unit test-sanitized test-e2e test-tools
 
 test: test-unit test-sanitized test-e2e
+
+# Builds all that `test` runs, which unlike the tests themselves suits -j.
+test-programs: all test-tools unit-programs
+	$(MAKE) BUILD=$(BUILD)/sanitized CFLAGS='$(SANITIZE)' unit-programs
+
+unit-programs: $(UNIT_TESTS)
 
 test-unit: $(UNIT_TESTS)
 	@for program in $^; do $$program || exit 1; done
@@ -20,6 +26,9 @@ test-tools: $(TEST_TOOLS)
 
 test-e2e: all test-tools
 	BUILD=$(BUILD) sh tests/run
+
+lint: $(BUILD)/cross-macos/libdeps.tbd
+	MACOS_INCLUDE=$(BUILD)/cross-macos/include sh scripts/lint.sh $(SOURCE_FLAGS)
 
 $(BUILD)/libprojbox.a: $(LIBRARY_OBJECTS)
 	rm -f $@

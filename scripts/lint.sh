@@ -1,0 +1,45 @@
+#!/bin/sh
+# Formatters and linters for every language here. `make lint` passes the compiler's flags.
+set -eu
+cd "$(dirname "$0")/.."
+
+deps=${PROJBOX_DEPS:-$PWD/.deps}
+PATH=$PATH:$deps/conda/bin:$deps/npm/node_modules/.bin
+jobs=$(getconf _NPROCESSORS_ONLN)
+
+files() { git ls-files --cached --others --exclude-standard "$@"; }
+
+echo "clang-format"
+files '*.c' '*.h' | xargs clang-format --dry-run --Werror
+
+echo "shellcheck"
+files '*.sh' '*.bash' '*.bats' 'hooks/*' .ci/run tests/run | xargs shellcheck
+
+echo "ruff"
+files '*.py' tests/macos/sandbox-exec | xargs ruff check --quiet --no-cache
+files '*.py' tests/macos/sandbox-exec | xargs ruff format --quiet --no-cache --diff
+
+echo "eslint"
+eslint --config tests/eslint.config.mjs tests
+
+echo "actionlint"
+actionlint
+
+echo "clang-tidy"
+files '*.c' ':!src/*/macos/*' | xargs -P "$jobs" -I {} clang-tidy --quiet {} -- "$@" 2>&1 |
+	awk '!/warnings? generated/ { print; failed = 1 } END { exit failed }'
+
+echo "clang-tidy, with the headers of macOS"
+files 'src/*/macos/*.c' | xargs -P "$jobs" -I {} clang-tidy --quiet {} -- "$@" -U_GNU_SOURCE -D_DARWIN_C_SOURCE \
+	-target arm64-apple-macos13 -nostdlibinc -Wno-everything \
+	-isystem "$deps/conda/lib/zig/libc/include/any-macos-any" -isystem "$MACOS_INCLUDE" 2>&1 |
+	awk '!/warnings? generated/ { print; failed = 1 } END { exit failed }'
+
+echo "includes"
+files 'src/*' 'include/*' | xargs grep -H '^#include "' | awk -F '[/:"]' '
+	BEGIN { split("base repo policy sandbox proxy flags run cli", names, " ")
+	        split("1 2 3 4 4 4 5 6", levels, " ")
+	        for (i in names) level[names[i]] = levels[i] }
+	{ used = $0; sub(/^[^"]*"/, "", used); sub(/\/.*/, "", used) }
+	used != $2 && level[used] >= level[$2] { print $0 ": includes must point towards base"; failed = 1 }
+	END { exit failed }'
