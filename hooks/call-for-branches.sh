@@ -1,10 +1,12 @@
 # projbox: begin ('projbox hook uninstall' removes these lines)
 # shellcheck shell=sh
 if [ "${1-}" = prepared ] && read -r projbox_refs; then
-	# A fetch comes here once for each ref, so one line of input starts no program.
-	if read -r projbox_more; then
-		projbox_refs=$(printf '%s\n' "$projbox_refs" "$projbox_more" && cat)
-	fi
+	# A fetch comes here once for each ref, so a short input starts no program.
+	while read -r projbox_more; do
+		[ ${#projbox_refs} -lt 1000 ] || projbox_more=$(printf '%s\n' "$projbox_more" && cat)
+		projbox_refs="$projbox_refs
+$projbox_more"
+	done
 	case $projbox_refs in *' refs/heads/'*)
 		[ ! -f "@DIR@/projbox-guard" ] || sh "@DIR@/projbox-guard" @HOOK@ </dev/null || exit 1
 		;;

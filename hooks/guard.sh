@@ -14,6 +14,28 @@ newline='
 '
 agent=
 
+# `read` takes a system call for each byte, and grep a process: each suits one size of input.
+changes_a_branch() {
+	for _ in 1 2 3 4; do
+		read -r _ _ ref || return
+		case $ref in refs/heads/*) return 0 ;; esac
+	done
+	grep -q ' refs/heads/'
+}
+
+# git does not tell a declared hook its event, but each of the three has its own arguments. Most
+# calls end here, before sh has read the rest of the file.
+event=${1-} declared=
+if [ "$event" = declared ]; then
+	declared=yes
+	case $#:${2-} in
+	1:) event=pre-commit ;;
+	2:prepared) event=reference-transaction && changes_a_branch || exit 0 ;;
+	3:*) event=pre-push ;;
+	*) exit 0 ;;
+	esac
+fi
+
 linux_shows_sandbox() {
 	[ -d /run/projbox ] || return
 	marks=
@@ -137,18 +159,6 @@ hook_file_refuses() {
 	file=$(git rev-parse --git-path "hooks/$event")
 	[ -x "$file" ] && [ -f "${file%/*}/projbox-guard" ] && grep -q '^# projbox: begin' "$file"
 }
-
-# git does not tell a declared hook its event, but each of the three has its own arguments.
-event=${1-} declared=
-if [ "$event" = declared ]; then
-	declared=yes
-	case $#:${2-} in
-	1:) event=pre-commit ;;
-	2:prepared) event=reference-transaction && grep -q ' refs/heads/' || exit 0 ;;
-	3:*) event=pre-push ;;
-	*) exit 0 ;;
-	esac
-fi
 
 in_sandbox && exit 0
 if [ "$event" = tool ]; then

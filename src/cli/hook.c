@@ -61,14 +61,17 @@ static int write_guard(const char *dir, struct error *err)
 
 /*
  * A command that runs the guard in the state directory. A sandbox hides that, so there it does
- * nothing. It has no `$`, which Gemini CLI would expand in its settings.
+ * nothing. An agent's has no `$`, which Gemini CLI would expand in its settings. git's runs many
+ * times for a commit, so it starts no second shell; git appends the arguments to its `:`.
  */
-static char *guard_command(const struct state *state, const char *arguments)
+static char *guard_command(const struct state *state, const struct hook_agent *agent)
 {
 	AUTO_FREE char *path = path_join(state->root, HOOKS_GUARD);
 	AUTO_FREE char *word = text_shell_word(path);
+	AUTO_FREE char *run = agent ? xasprintf("sh %s tool %s", word, agent->name)
+				    : xasprintf("{ set -- declared \"$@\"; . %s; }; :", word);
 
-	return xasprintf("! true 2>/dev/null <%s || sh %s %s", word, word, arguments);
+	return xasprintf("! true 2>/dev/null <%s || %s", word, run);
 }
 
 /* Adds or removes the repository in a shared directory's list. Returns how many are left, or -1. */
@@ -138,7 +141,7 @@ int hook_install(const struct repo *repo, const struct state *state, struct erro
 {
 	AUTO_FREE char *dir = hooks_dir(repo);
 	AUTO_FREE char *pretty = path_pretty(dir, repo->home);
-	AUTO_FREE char *command = guard_command(state, "declared");
+	AUTO_FREE char *command = guard_command(state, NULL);
 	AUTO_CLOSE int lock = state_lock(state, err);
 
 	if (lock < 0 || write_guard(state->root, err) < 0 ||
@@ -185,8 +188,7 @@ static int set_agents(const struct repo *repo, const struct state *state, bool a
 		      struct error *err)
 {
 	for (const struct hook_agent *agent = hook_agents; agent->name; agent++) {
-		AUTO_FREE char *arguments = xasprintf("tool %s", agent->name);
-		AUTO_FREE char *command = add ? guard_command(state, arguments) : NULL;
+		AUTO_FREE char *command = add ? guard_command(state, agent) : NULL;
 		AUTO_FREE char *path = hook_agent_path(agent, repo->home);
 		AUTO_FREE char *pretty = path_pretty(path, repo->home);
 		bool had = hook_agent_has(agent, repo->home);

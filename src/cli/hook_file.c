@@ -67,7 +67,7 @@ char *hook_file_lines(const char *name, const char *guard_dir)
 /* Takes our lines out of text. Returns where they were, or 0. */
 static size_t cut_lines(struct buf *text)
 {
-	char *begin = strstr(buf_str(text), "\n" BEGIN);
+	const char *begin = text->data ? strstr(text->data, "\n" BEGIN) : NULL;
 	const char *end = begin ? strstr(begin, "\n" END) : NULL;
 
 	if (!end)

@@ -39,9 +39,10 @@ print(f"{label:32} {plain:8.1f} ms without {hooked:8.1f} ms with {hooked - plain
 END
 }
 
-for git in "$(command -v git)" "$DEPS/conda/bin/git"; do
-	[ -x "$git" ] || continue
-	version=$("$git" version | cut -d' ' -f3)
-	compare "git $version, commit" 41 : "$git" commit -q --allow-empty -m change
-	compare "git $version, 300-ref fetch" 5 'rm -rf .git/refs/remotes .git/logs/refs/remotes' "$git" fetch -q
+for dir in "$(dirname "$(command -v git)")" "$DEPS/conda/bin"; do
+	[ -x "$dir/git" ] || continue
+	PATH=$dir:$PATH
+	version=$(git version | cut -d' ' -f3)
+	compare "git $version, commit" 41 : git commit -q --allow-empty -m change
+	compare "git $version, 300-ref fetch" 5 'rm -rf .git/refs/remotes .git/logs/refs/remotes' git fetch -q
 done

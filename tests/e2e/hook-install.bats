@@ -1,5 +1,5 @@
 # How the hook lives with what is there already.
-# shellcheck disable=SC2016 # scripts are quoted for other shells
+# shellcheck disable=SC2016,SC2030,SC2031 # scripts are quoted for other shells; PATH is per test
 
 load helpers
 load hook

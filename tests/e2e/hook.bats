@@ -1,5 +1,5 @@
 # Whom the hook stops, and whom it lets through.
-# shellcheck disable=SC2016,SC2030,SC2031 # scripts are quoted for other shells
+# shellcheck disable=SC2016,SC2030,SC2031 # scripts are quoted for other shells; PATH is per test
 
 load helpers
 load hook
@@ -145,6 +145,7 @@ new_git() {
 	refused agent commit --no-verify
 	refused agent git push origin main
 	assert_has "refused this push"
+	refused agent git update-ref --stdin <<<"$(seq 9 | sed 's,.*,create refs/a/& HEAD,' && echo create refs/heads/c HEAD)"
 	agent git tag v1
 	run -0 commit
 	assert_equal "$output" ""

@@ -8,9 +8,9 @@ struct host_case {
 	const char *rules; /* the lines of [network] */
 	const char *host;
 	const char *resolved; /* the address that the name leads to, or NULL */
-	enum reason reason;
 	const char *rule;
 	const char *flag_allow, *flag_deny;
+	enum reason reason;
 	enum opinion opinion;
 };
 
@@ -253,26 +253,25 @@ static bool may_push(const char *lines, enum push_action action, const char *ref
 static void pushes_follow_the_rules_and_each_remedy_works(void **state)
 {
 	static const struct {
-		const char *lines;
+		const char *lines, *ref;
 		enum push_action action;
-		const char *ref;
 		bool is_agents, allowed;
 	} cases[] = {
-		{ "", PUSH_CREATE, "refs/heads/x", false, true },
-		{ "", PUSH_UPDATE, "refs/heads/x", true, true },
-		{ "", PUSH_UPDATE, "refs/heads/x", false, false },
-		{ "", PUSH_UPDATE, "refs/heads/main", true, false },
-		{ "", PUSH_CREATE, "refs/heads/Master", false, false },
-		{ "", PUSH_CREATE, "refs/heads/refs/tags/v1", false, false },
-		{ "", PUSH_CREATE, "refs/tags/v1", false, false },
-		{ "", PUSH_DELETE, "refs/heads/x", true, false },
-		{ "", PUSH_OPTION, NULL, true, false },
-		{ "push = agent/*", PUSH_UPDATE, "refs/heads/agent/a/b", false, true },
-		{ "push = agent/*", PUSH_CREATE, "refs/heads/none", false, false },
-		{ "push = agent/*", PUSH_DELETE, "refs/heads/agent/a", true, false },
-		{ "push = :agent/*", PUSH_CREATE, "refs/heads/agent/a", true, false },
-		{ "push = *", PUSH_CREATE, "refs/tags/v1", false, false },
-		{ "push = none, *", PUSH_CREATE, "refs/heads/x", true, false },
+		{ "", "refs/heads/x", PUSH_CREATE, false, true },
+		{ "", "refs/heads/x", PUSH_UPDATE, true, true },
+		{ "", "refs/heads/x", PUSH_UPDATE, false, false },
+		{ "", "refs/heads/main", PUSH_UPDATE, true, false },
+		{ "", "refs/heads/Master", PUSH_CREATE, false, false },
+		{ "", "refs/heads/refs/tags/v1", PUSH_CREATE, false, false },
+		{ "", "refs/tags/v1", PUSH_CREATE, false, false },
+		{ "", "refs/heads/x", PUSH_DELETE, true, false },
+		{ "", NULL, PUSH_OPTION, true, false },
+		{ "push = agent/*", "refs/heads/agent/a/b", PUSH_UPDATE, false, true },
+		{ "push = agent/*", "refs/heads/none", PUSH_CREATE, false, false },
+		{ "push = agent/*", "refs/heads/agent/a", PUSH_DELETE, true, false },
+		{ "push = :agent/*", "refs/heads/agent/a", PUSH_CREATE, true, false },
+		{ "push = *", "refs/tags/v1", PUSH_CREATE, false, false },
+		{ "push = none, *", "refs/heads/x", PUSH_CREATE, true, false },
 	};
 	AUTO_FREE char *remedy = NULL;
 

@@ -81,8 +81,7 @@ static void targets_have_one_spelling(void **state)
 		"[192.0.2.1]",
 		"fe80::1%eth0",
 		"[::1",
-		"b\xc3\xbc"
-		"cher.test",
+		"caf\xc3\xa9.test",
 		"a.test\r",
 		"https://a.test",
 	};

@@ -219,7 +219,7 @@ static void the_presets_and_every_example_of_the_starter_load(void **state)
 	strv_split(&lines, embedded_text("templates/starter.ini"), "\n");
 	STRV_EACH(line, &lines)
 		buf_addf(&text, "%s\n", line + (strstr(line, " = ") ? strlen("# ") : 0));
-	assert_int_equal(parse(&list, text.data, LAYER_REPO), 0);
+	assert_int_equal(parse(&list, buf_str(&text), LAYER_REPO), 0);
 	assert_non_null(settings_last(&list, KEY_LD_CLIENT_ID));
 }
 

@@ -1,0 +1,222 @@
+# The layouts that a checkout can have.
+# shellcheck disable=SC2016 # scripts are quoted for other shells
+
+load helpers
+load policy
+
+new_git() {
+	with_tools conda/bin
+	needs "$DEPS/conda/bin/git"
+}
+
+# In the working directory, the remote is seeded, a commit works and git's config cannot change.
+works_here() {
+	git config remote.seeded.url https://git.test/r.git
+	allowed git.test "remote seeded"
+	box sh -ec 'echo $$ >new; git add new; git commit -qm inside'
+	assert_equal "$(git log -1 --format=%s)" inside
+	run box sh -c 'git config core.pager planted; touch "$(git rev-parse --git-path hooks)/planted"'
+	refute git config core.pager
+	[ ! -e "$(git rev-parse --git-path hooks)/planted" ]
+}
+
+@test "a subdirectory, reached through a link, of a checkout with an awkward name" {
+	new_repo "$HOME/it's [a] \"café\", \$x*"
+	mkdir "$HOME"/it*/sub
+	ln -s "$HOME"/it*/sub ~/link
+	cd ~/link
+	works_here
+}
+
+@test "no commits yet, and a detached HEAD" {
+	git checkout -q --detach
+	works_here
+	git init -q --template= ~/empty
+	cd ~/empty
+	works_here
+}
+
+@test "a linked worktree, whose main checkout stays read-only" {
+	git worktree add -q ../linked
+	cd ../linked
+	works_here
+	run ! box touch "$REPO/README"
+}
+
+@test "a worktree of a bare repository, but not the bare repository" {
+	git clone -q --bare . ../bare.git
+	cd ../bare.git
+	stops "not in a git worktree"
+	git worktree add -q ../linked
+	cd ../linked
+	works_here
+}
+
+@test "a submodule, whose superproject stays read-only" {
+	new_repo ~/library
+	git -c protocol.file.allow=always submodule -q add ~/library lib/one
+	cd lib/one
+	works_here
+	run ! box touch "$REPO/README"
+}
+
+@test "shallow, partial and sparse clones" {
+	git config uploadpack.allowFilter true
+	local options
+	for options in --depth=1 --filter=blob:none '--filter=blob:none --sparse'; do
+		# shellcheck disable=SC2086
+		git clone -q $options "file://$REPO" ~/clone
+		cd ~/clone
+		works_here
+		cd ~ && rm -rf clone
+	done
+}
+
+@test "extensions and index formats that libgit2 refuses" {
+	git config core.repositoryFormatVersion 1
+	git config extensions.preciousObjects true
+	git config extensions.partialClone seeded
+	git config feature.manyFiles true
+	git update-index --split-index
+	repo_policy '[files]' 'readonly = README'
+	works_here
+}
+
+@test "a sparse index, with a remote in config.worktree" {
+	git sparse-checkout set --sparse-index dir
+	git config --worktree remote.own.url https://second.test/r.git
+	allowed second.test
+	works_here
+}
+
+@test "reftable and SHA-256" {
+	new_git
+	local option
+	for option in --ref-format=reftable --object-format=sha256; do
+		git init -q --template= "$option" ~/"$option"
+		cd ~/"$option"
+		repo_policy '[files]' 'readonly = .agentbox.ini'
+		works_here
+	done
+}
+
+@test "a worktree with relative paths, and its main checkout" {
+	new_git
+	git worktree add -q --relative-paths ../linked
+	works_here
+	cd ../linked
+	works_here
+}
+
+@test "a separate git directory must acknowledge the worktree, and the cure works" {
+	git init -q --separate-git-dir ~/elsewhere.git .
+	stops "git config core.worktree $REPO"
+	git config core.worktree "$REPO"
+	works_here
+}
+
+@test "a .git file or commondir that points at another repository is refused" {
+	git worktree add -q ../linked
+	mkdir ../forged
+	cd ../forged
+	echo "gitdir: $REPO/.git" >.git
+	stops "does not acknowledge"
+	cp ../linked/.git .git
+	stops "does not acknowledge"
+	rm .git
+	ln -s "$REPO/.git" .git
+	stops "does not acknowledge"
+	rm .git
+	git init -q
+	echo "$REPO/.git" >.git/commondir
+	echo "$PWD/.git" >.git/gitdir
+	stops "does not acknowledge"
+	rm .git/commondir
+	box touch ran
+}
+
+@test "a moved worktree is refused until it is repaired" {
+	git worktree add -q ../linked
+	mv ../linked ../moved
+	cd ../moved
+	stops "git worktree repair"
+	git worktree repair
+	works_here
+}
+
+@test "core.worktree and GIT_DIR do not move the writable root" {
+	new_repo ~/other
+	git config core.worktree ~/other
+	run -1 projbox why --write ~/other/README
+	GIT_DIR=~/other/.git GIT_WORK_TREE=~/other run -1 projbox why --write ~/other/README
+	run -0 projbox why --write README
+}
+
+@test "a broken .git does not fall through to the checkout round it" {
+	mkdir -p inner/.git
+	cd inner
+	stops "does not lead to a git repository"
+	rmdir .git
+	mkfifo .git
+	stops "does not lead to a git repository"
+	rm .git
+	box touch ran
+}
+
+@test "a worktree that holds the home is refused, and so is no worktree" {
+	mkdir ~/plain
+	cd ~/plain
+	stops "git init"
+	git init -q ~
+	stops "holds your home directory"
+	cd "$REPO"
+	box touch ran
+}
+
+@test "another user's checkout is refused unless the user declares it safe" {
+	chown 4321 . 2>/dev/null || skip "only root can give a directory away"
+	chmod 777 .
+	stops "safe.directory $REPO"
+	git config -f .git/config safe.directory '*'
+	stops "owned by another user"
+	local value
+	for value in "$REPO" "$HOME/*" '*'; do
+		git config --global --add safe.directory "$value"
+		allowed ./README
+		git config --global --add safe.directory ''
+		stops "owned by another user"
+	done
+}
+
+@test "git config that is broken, circular or a pipe stops the launch with its place" {
+	git config include.path ../extra
+	printf '[core]\n[oops\n' >extra
+	stops "extra: "
+	assert_has "line 2"
+	printf '[include]\npath = extra\n' >extra
+	stops "circular"
+	rm extra
+	mkfifo extra
+	stops "not a regular file"
+	rm extra
+	touch extra
+	box touch ran
+}
+
+@test "state of a newer format is refused and left as it is" {
+	approved_policy '[network]' 'allow = allowed.test'
+	echo 2 >~/.local/state/projbox/format
+	local before
+	before=$(find ~/.local/state -type f -exec cksum {} +)
+	stops "upgrade projbox"
+	run -125 projbox trust --revoke
+	run -125 projbox allow other.test
+	assert_equal "$(find ~/.local/state -type f -exec cksum {} +)" "$before"
+	echo 1 >~/.local/state/projbox/format
+	allowed allowed.test
+}
+
+@test "a state directory inside the checkout is refused" {
+	XDG_STATE_HOME=$REPO/state stops XDG_STATE_HOME
+	XDG_STATE_HOME=$HOME/state box touch ran
+}
