@@ -7,11 +7,13 @@ load policy
 # answer KEYS COMMAND...: runs it on a terminal, and types the keys at its question.
 answer() {
 	python3 - "$@" <<'END'
-import os, pty, sys
+import os, pty, signal, sys
 keys, *command = sys.argv[1:]
 pid, terminal = pty.fork()
 if not pid:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     os.execvp(command[0], command)
+signal.alarm(20)
 seen = b""
 try:
     while data := os.read(terminal, 4096):
