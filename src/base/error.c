@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -60,9 +61,14 @@ int error_print(const struct error *err)
 
 void notice(const char *format, ...)
 {
-	char text[4096];
+	AUTO_FREE char *text = NULL;
+	va_list args;
 
-	FORMAT_INTO(text, format);
+	/* Never cut short: the user approves a policy line on the strength of what this shows. */
+	va_start(args, format);
+	if (vasprintf(&text, format, args) < 0)
+		abort();
+	va_end(args);
 	AUTO_FREE char *safe = text_escape(text);
 	fprintf(stderr, "projbox: %s\n", safe);
 }
