@@ -134,11 +134,17 @@ static bool changes_nothing(const struct settings *effective, const struct setti
 	       !settings_last(effective, setting->key);
 }
 
-/* The agent could reorder or remove approved values of one key, so only the last one counts. */
-static bool is_overridden(const struct settings *approval, const struct setting *setting)
+/* The agent could reorder or remove the values of a key that has one, so only the last counts. */
+static void copy_final(struct settings *final, const struct settings *list)
 {
-	return keys[setting->key].shape == SHAPE_ONE &&
-	       strcmp(setting->value, settings_value(approval, setting->key)) != 0;
+	const struct setting *last[KEY_COUNT] = { 0 };
+
+	SETTINGS_EACH(setting, list, KEY_ANY)
+		last[setting->key] = setting;
+	SETTINGS_EACH(setting, list, KEY_ANY)
+		if (keys[setting->key].shape != SHAPE_ONE || restricts(setting) ||
+		    setting == last[setting->key])
+			settings_copy(final, setting);
 }
 
 /* Of the approved lines that the file no longer has, adds those of one kind. */
@@ -147,7 +153,6 @@ static void add_dropped(struct settings *effective, struct waiting *waiting,
 {
 	SETTINGS_EACH(setting, approval, KEY_ANY) {
 		if (keys_trust(setting->key, setting->value) != kind ||
-		    (kind == TRUST_AS_APPROVED && is_overridden(approval, setting)) ||
 		    mark(proposed, setting, true))
 			continue;
 		settings_copy(effective, setting);
@@ -155,8 +160,8 @@ static void add_dropped(struct settings *effective, struct waiting *waiting,
 	}
 }
 
-void trust_weigh(struct settings *effective, struct waiting *waiting,
-		 const struct settings *proposal, const struct settings *approval)
+static void weigh(struct settings *effective, struct waiting *waiting,
+		  const struct settings *proposal, const struct settings *approval)
 {
 	AUTO_JSON json_t *proposed = set_of(proposal);
 	AUTO_JSON json_t *approved = set_of(approval);
@@ -167,7 +172,7 @@ void trust_weigh(struct settings *effective, struct waiting *waiting,
 			continue;
 		if (!mark(approved, setting, false))
 			settings_copy(&unapproved, setting);
-		else if (!is_overridden(approval, setting))
+		else
 			settings_copy(effective, setting);
 	}
 	add_dropped(effective, waiting, approval, proposed, TRUST_AS_APPROVED);
@@ -177,6 +182,17 @@ void trust_weigh(struct settings *effective, struct waiting *waiting,
 			settings_copy(effective, setting);
 	add_dropped(effective, waiting, approval, proposed, TRUST_RESTRICTION);
 	SETTINGS_EACH(setting, &unapproved, KEY_ANY)
-		if (!changes_nothing(effective, setting))
+		if (!mark(approved, setting, true) && !changes_nothing(effective, setting))
 			settings_copy(&waiting->added, setting);
+}
+
+void trust_weigh(struct settings *effective, struct waiting *waiting,
+		 const struct settings *proposal, const struct settings *approval)
+{
+	AUTO_SETTINGS struct settings proposed = { 0 };
+	AUTO_SETTINGS struct settings approved = { 0 };
+
+	copy_final(&proposed, proposal);
+	copy_final(&approved, approval);
+	weigh(effective, waiting, &proposed, &approved);
 }

@@ -260,7 +260,8 @@ static void trust_weighs_each_kind_of_line(void **state)
 		{ "git", "push = *", "push = a/*", "push = a/* +push = * -push = a/*" },
 		{ "inspect", "", "download = a", "download = a + -download = a" },
 		{ "launchdarkly", "flag = b", "flag = a", "flag = a +flag = b -flag = a" },
-		{ "launchdarkly", "flag = b\nflag = a", "flag = a\nflag = b", "flag = b + -" },
+		{ "launchdarkly", "flag = b\nflag = a", "flag = a\nflag = b",
+		  "flag = b +flag = a -flag = b" },
 		{ "launchdarkly", "flag = b", "flag = a\nflag = b", "flag = b + -" },
 	};
 
