@@ -238,14 +238,14 @@ launchdarkly_settings() {
 }
 
 @test "what is for the user to set stops the launch in the repository's file, and works in the user's" {
-	local lines
-	for lines in '[files]|read = ~/.ssh' '[files]|socket = ~/s' '[files]|device = /dev/zero' '[agent]|state = host' \
+	local pair
+	for pair in '[files]|read = ~/.ssh' '[files]|socket = ~/s' '[files]|device = /dev/zero' '[agent]|state = host' \
 		'[macos]|keychain = yes' '[credentials]|TOKEN = api.test' '[files]|write = ~' '[files]|write = ~/.ssh/x'; do
-		repo_policy "${lines%|*}" "${lines#*|}"
+		repo_policy "${pair%|*}" "${pair#*|}"
 		stops ".agentbox.ini:2:" --trust
 		assert_has "for the user to set"
 		run -125 projbox trust --yes
-		user_policy "${lines%|*}" "${lines#*|}"
+		user_policy "${pair%|*}" "${pair#*|}"
 		rm .agentbox.ini
 		projbox policy >/dev/null
 		user_policy

@@ -22,8 +22,9 @@ works_here() {
 
 @test "a subdirectory, reached through a link, of a checkout with an awkward name" {
 	new_repo "$HOME/it's [a] \"café\", \$x*"
-	mkdir "$HOME"/it*/sub
-	ln -s "$HOME"/it*/sub ~/link
+	cd "$HOME"/it*
+	mkdir sub
+	ln -s "$PWD/sub" ~/link
 	cd ~/link
 	works_here
 }
