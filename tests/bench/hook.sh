@@ -24,18 +24,22 @@ done
 # compare LABEL RUNS BEFORE-EACH ARGUMENT...: medians, with the two repositories taking turns.
 compare() {
 	python3 - "$@" <<'END'
-import statistics, subprocess, sys, time
+import resource, statistics, subprocess, sys, time
+
+def clocks():
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.perf_counter(), usage.ru_utime + usage.ru_stime
 
 label, runs, before, *command = sys.argv[1:]
-times = {"plain": [], "hooked": []}
+samples = {"plain": [], "hooked": []}
 for _ in range(int(runs)):
-    for name, taken in times.items():
+    for name, taken in samples.items():
         subprocess.run(before, shell=True, cwd=name, check=True)
-        start = time.perf_counter()
+        start = clocks()
         subprocess.run(command, cwd=name, check=True)
-        taken.append((time.perf_counter() - start) * 1000)
-plain, hooked = map(statistics.median, times.values())
-print(f"{label:32} {plain:8.1f} ms without {hooked:8.1f} ms with {hooked - plain:+8.1f} ms")
+        taken.append([(now - then) * 1000 for now, then in zip(clocks(), start)])
+(plain, plain_cpu), (hooked, hooked_cpu) = (map(statistics.median, zip(*s)) for s in samples.values())
+print(f"{label:28} {plain:7.1f} ms without, {hooked - plain:+7.1f} ms with ({hooked_cpu - plain_cpu:+.1f} ms of CPU)")
 END
 }
 

@@ -59,13 +59,13 @@ load policy
 
 launchdarkly_settings() {
 	run -0 --separate-stderr projbox policy --json
-	json '*[r["key"] + "=" + r["value"] for r in j["rules"] if r["section"] == "launchdarkly"]'
+	json '*[r["key"] + "=" + r["value"] for r in j["rules"] if r["section"] == "launchdarkly" and r["source"] != "built-in"]'
 }
 
 @test "the system's [launchdarkly] is final" {
-	user_policy '[launchdarkly]' 'url = http://localhost:1' 'flag = mine' 'strict = no'
+	user_policy '[launchdarkly]' 'client_id = mine' 'url = http://localhost:1' 'flag = mine' 'strict = no'
 	system_policy '[launchdarkly]' 'strict = yes'
-	assert_equal "$(launchdarkly_settings | tr ' ' '\n' | sort | xargs)" "flag=mine strict=yes url=http://localhost:1"
+	assert_equal "$(launchdarkly_settings | tr ' ' '\n' | sort | xargs)" "client_id=mine flag=mine strict=yes url=http://localhost:1"
 	system_policy '[launchdarkly]' 'client_id = company' 'url = http://localhost:2'
 	approved_policy '[launchdarkly]' 'client_id = repo' 'required = no'
 	assert_equal "$(LAUNCHDARKLY_CLIENT_ID=other launchdarkly_settings)" "client_id=company url=http://localhost:2"
