@@ -35,9 +35,6 @@ struct project {
 int project_open(struct project *project, const struct options *options, struct error *err);
 void project_release(struct project *project);
 
-/* Adds a directory that the agent may write to `untrusted`, and takes it off the tools' PATH. */
-void project_distrust(struct project *project, const char *dir);
-
 /* Appends every file that a policy is loaded from, so that a run can watch them. */
 void project_policy_files(const struct project *project, struct strv *paths);
 

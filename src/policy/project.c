@@ -5,6 +5,7 @@
 
 #include "base/program.h"
 #include "base/text.h"
+#include "policy/parse.h"
 #include "policy/trust.h"
 
 static int choose_agent(struct project *project, struct error *err)
@@ -22,6 +23,38 @@ static int choose_agent(struct project *project, struct error *err)
 		project->agent_state =
 			xasprintf("%s/agents/%s", project->state.dir, project->agent->name);
 	return 0;
+}
+
+static void distrust_paths(struct project *project, const struct settings *list, enum key_id key)
+{
+	SETTINGS_EACH(setting, list, key) {
+		AUTO_FREE char *path = project_path(project, setting->value);
+
+		strv_take(&project->untrusted, path_real(path));
+	}
+}
+
+/*
+ * Loading a policy runs the user's tools, so the places that it makes writable must be known
+ * before. A file that is at fault is passed over here, and stops the load itself.
+ */
+static void find_untrusted(struct project *project)
+{
+	AUTO_FREE char *users = path_join(project->state.config_dir, "config.ini");
+	const char *files[] = { SYSTEM_CONFIG_DIR "/config.ini", users, project->rules_file };
+	AUTO_SETTINGS struct settings lines = { 0 };
+	struct error ignored;
+
+	strv_add_all(&project->untrusted,
+		     (const char *[]){ project->repo.root, project->repo.common_dir,
+				       project->state.root, project->state.cache_root, NULL });
+	for (size_t i = 0; i < ARRAY_LEN(files); i++)
+		parse_policy_file(&lines, files[i], files[i], LAYER_USER, &ignored);
+	trust_read_approval(&lines, project, &ignored);
+	distrust_paths(project, &lines, KEY_WRITE);
+	distrust_paths(project, &project->trusted, KEY_WRITE);
+	distrust_paths(project, &project->options->settings, KEY_WRITE);
+	program_environment(&project->tool_env, &project->untrusted);
 }
 
 int project_open(struct project *project, const struct options *options, struct error *err)
@@ -42,11 +75,10 @@ int project_open(struct project *project, const struct options *options, struct 
 	project->policy_file = path_join(repo->root, POLICY_FILE);
 	project->rules_file = path_join(project->state.dir, "rules.ini");
 	project->nested = state_was_writable_by_others(&project->state, repo->common_dir);
-	strv_add(&project->untrusted, repo->root);
-	strv_add(&project->untrusted, project->state.root);
-	strv_add(&project->untrusted, project->state.cache_root);
-	project_distrust(project, repo->common_dir);
-	return options->trust ? trust_read_proposal(&project->trusted, project, err) : 0;
+	if (options->trust && trust_read_proposal(&project->trusted, project, err) < 0)
+		return -1;
+	find_untrusted(project);
+	return 0;
 }
 
 void project_release(struct project *project)
@@ -61,15 +93,6 @@ void project_release(struct project *project)
 	strv_release(&project->tool_env);
 	settings_release(&project->trusted);
 	*project = (struct project){ 0 };
-}
-
-void project_distrust(struct project *project, const char *dir)
-{
-	if (project->tool_env.len && path_below_any(dir, &project->untrusted))
-		return;
-	strv_add(&project->untrusted, dir);
-	strv_release(&project->tool_env);
-	program_environment(&project->tool_env, &project->untrusted);
 }
 
 void project_policy_files(const struct project *project, struct strv *paths)

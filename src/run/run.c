@@ -56,23 +56,12 @@ struct run {
 	int wait_status;
 };
 
-/* What the user lets the agent write is no place to run a tool from, so that is settled first. */
-static void distrust_grants(struct project *project, const struct settings *settings)
-{
-	SETTINGS_EACH(setting, settings, KEY_WRITE) {
-		AUTO_FREE char *path = project_path(project, setting->value);
-		AUTO_FREE char *real = path_real(path);
-
-		project_distrust(project, real);
-	}
-}
-
 static int make_plan(struct run *run, const char *run_id, struct error *err)
 {
 	plan_release(&run->plan);
 	if (live_load(&run->live, err) < 0)
 		return -1;
-	distrust_grants(&run->project, &run->live.policy->settings);
+
 	return plan_build(&run->plan, &run->project, run->live.policy, sandbox_platform, run_id,
 			  err);
 }

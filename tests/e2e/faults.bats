@@ -54,7 +54,8 @@ STATE=.local/state/projbox
 		[ ! -e ../stray ]
 		[[ $output != *ran ]] || ran=$((ran + 1))
 	done
-	[ "$ran" -gt 0 ] && [ "$ran" -lt 19 ]
+	[ "$ran" -gt 0 ]
+	[ "$ran" -lt 19 ]
 }
 
 @test "twenty runs at once in one repository all work, and lose no rule" {

@@ -101,7 +101,8 @@ writes_stay_in_the_worktree() {
 @test "a missing hooks directory cannot be made, nor a linked one replaced" {
 	rm -r .git/hooks
 	run box sh -c 'mkdir -p .git/hooks && echo x >.git/hooks/pre-commit'
-	[ "$status" -ne 0 ] && [ ! -e .git/hooks/pre-commit ]
+	[ "$status" -ne 0 ]
+	[ ! -e .git/hooks/pre-commit ]
 	rm -rf .git/hooks
 	mkdir shared-hooks
 	ln -s ../shared-hooks .git/hooks
@@ -117,12 +118,15 @@ writes_stay_in_the_worktree() {
 	run box sh -c 'echo "[core] pager = x" >>present.inc'
 	refute grep -q pager present.inc
 	run box sh -c 'echo "[core] pager = x" >absent.inc'
-	[ "$status" -ne 0 ] && [ ! -e absent.inc ]
+	[ "$status" -ne 0 ]
+	[ ! -e absent.inc ]
 }
 
 @test "a commondir that appears is removed and ends the run" {
 	run box sh -c 'echo ../elsewhere >.git/commondir && sleep 30 && touch survived'
-	[ "$status" -ne 0 ] && [ ! -e .git/commondir ] && [ ! -e survived ]
+	[ "$status" -ne 0 ]
+	[ ! -e .git/commondir ]
+	[ ! -e survived ]
 	[ "$(uname)" != Linux ] || assert_has "the run was ended"
 	git status
 }
@@ -184,4 +188,18 @@ writes_stay_in_the_worktree() {
 		run setsid -w "$BUILD/tests/tools/linux/failcall" 38 landlock_create_ruleset projbox sh -c "echo $signal >.envrc; kill -$signal 0"
 		assert_has ".envrc was"
 	done
+}
+
+@test "outside the sandbox, projbox runs no tool from a place that the agent can write" {
+	mkdir bin ../granted ../trusted
+	for dir in "$REPO/bin" "$HOME/granted" "$HOME/trusted"; do
+		printf '#!/bin/sh\npwd >"%s/ran"\n' "$dir" >"$dir/ssh"
+		chmod +x "$dir/ssh"
+	done
+	git remote add origin git@git.test:team/app.git
+	user_policy '[files]' "write = $HOME/granted"
+	PATH=bin:$REPO/bin:$HOME/granted:$HOME/trusted:$PATH box true
+	[ ! -e bin/ran ]
+	[ ! -e ../granted/ran ]
+	assert_equal "$(cat ../trusted/ran)" /
 }

@@ -160,7 +160,8 @@ load session
 
 @test "only the three standard descriptors are inherited" {
 	run box sh -c 'echo x >&7' 7>../outside
-	[ "$status" -ne 0 ] && [ ! -s ../outside ]
+	[ "$status" -ne 0 ]
+	[ ! -s ../outside ]
 	box sh -c 'echo x >/dev/stdout' >../outside
 	[ -s ../outside ]
 	run box true <"$HOME"
