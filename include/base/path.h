@@ -35,3 +35,6 @@ char *path_resolve(const char *path, struct strv *links, struct error *err);
 
 /* path_resolve(), but a path that loops is merely cleaned. */
 char *path_real(const char *path);
+
+/* The same, and quicker if path lies below dir, which is resolved. */
+char *path_real_below(const char *path, const char *dir);

@@ -98,12 +98,15 @@ char *path_pretty(const char *path, const char *home)
 	return rest ? path_join("~", rest) : xstrdup(path);
 }
 
-char *path_resolve(const char *path, struct strv *links, struct error *err)
+/* The first `known` bytes of path are a directory that is resolved already. */
+static char *resolve(const char *path, size_t known, struct strv *links, struct error *err)
 {
 	AUTO_BUF struct buf at = { 0 };
-	AUTO_FREE char *todo = xstrdup(path);
+	AUTO_FREE char *todo = xstrdup(path + known);
 	char target[PATH_MAX];
 	int followed = 0;
+
+	buf_add(&at, path, known);
 
 	for (const char *name = todo; *name;) {
 		size_t len = strcspn(name, "/");
@@ -129,10 +132,21 @@ char *path_resolve(const char *path, struct strv *links, struct error *err)
 	return os_kernel_spelling(at.len ? at.data : "/");
 }
 
-char *path_real(const char *path)
+char *path_resolve(const char *path, struct strv *links, struct error *err)
+{
+	return resolve(path, 0, links, err);
+}
+
+char *path_real_below(const char *path, const char *dir)
 {
 	struct error ignored;
-	char *resolved = path_resolve(path, NULL, &ignored);
+	char *resolved =
+		resolve(path, dir[1] && path_below(path, dir) ? strlen(dir) : 0, NULL, &ignored);
 
 	return resolved ? resolved : path_clean(path);
+}
+
+char *path_real(const char *path)
+{
+	return path_real_below(path, "/");
 }

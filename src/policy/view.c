@@ -221,7 +221,7 @@ static void hide_link_targets(struct plan *plan, const char *dir, struct origin 
 
 static void hide_one(struct plan *plan, const char *path, struct origin origin)
 {
-	AUTO_FREE char *real = path_real(path);
+	AUTO_FREE char *real = path_real_below(path, plan->home);
 
 	if (path_below(plan->home, real) || path_below(real, "/dev"))
 		return;

@@ -23,6 +23,7 @@ struct builder {
 	const struct tree *tree;
 	int host;
 	struct strv covers; /* directories to rebuild without their hidden entries */
+	bool *left_out;	    /* for each rule, whether a cover enforces it */
 	struct strv sealed; /* directories of our own making, read-only once they are filled */
 };
 
@@ -102,15 +103,16 @@ static bool lies_in_writable(const struct plan *plan, const struct path_rule *ru
  * In the home, a path is hidden by leaving it out of a copy of its directory. Unlike a mount on
  * the name, that also holds when the secret is made or replaced later. Returns the directory.
  */
-static char *cover_for(const struct plan *plan, const struct path_rule *rule)
+static char *cover_for(const struct builder *builder, const struct path_rule *rule)
 {
+	const struct plan *plan = builder->plan;
 	const struct path_rule *enclosing = paths_enclosing(plan, rule);
 	AUTO_FREE char *dir = path_parent(rule->path);
 
 	if (rule->access != ACCESS_HIDDEN || !is_hosts(enclosing, ACCESS_READ) ||
 	    lies_in_writable(plan, rule))
 		return NULL;
-	while (strcmp(dir, "/") != 0 && !file_is_dir(dir))
+	while (strcmp(dir, "/") != 0 && !strv_has(&builder->covers, dir) && !file_is_dir(dir))
 		mem_replace(&dir, path_parent(dir));
 	if (!path_below(dir, plan->home) || !path_below(dir, enclosing->path) || !strcmp(dir, "/"))
 		return NULL;
@@ -193,8 +195,7 @@ static bool needs_guard(const struct builder *builder, const struct path_rule *r
 	if (enclosing->kind == PATH_SCRATCH || rule->kind == PATH_SCRATCH ||
 	    rule->access >= enclosing->access)
 		return false;
-	AUTO_FREE char *covered = cover_for(builder->plan, rule);
-	if (covered && strv_has(&builder->covers, covered))
+	if (builder->left_out[rule - builder->plan->rules])
 		return false;
 	return rule->access != ACCESS_HIDDEN || !shows_something(builder->plan, rule);
 }
@@ -243,7 +244,9 @@ static void list_covers(struct builder *builder)
 	struct strv *covers = &builder->covers;
 
 	for (size_t i = 1; i < builder->plan->rule_count; i++) {
-		AUTO_FREE char *dir = cover_for(builder->plan, &builder->plan->rules[i]);
+		AUTO_FREE char *dir = cover_for(builder, &builder->plan->rules[i]);
+
+		builder->left_out[i] = dir != NULL;
 
 		if (!dir || !strv_add_new(covers, dir))
 			continue;
@@ -304,6 +307,8 @@ int mounts_build(struct guards *guards, struct error *err)
 
 	if (host < 0 || start_tree(&guards->tree, host) < 0)
 		return error_errno(err, "cannot make the sandbox's file tree");
+	AUTO_FREE bool *left_out = builder.left_out =
+		xcalloc(guards->plan->rule_count, sizeof(bool));
 	mode_t mask = umask(0);
 	list_covers(&builder);
 	int result = apply_rules(&builder, err) < 0 || add_special(&builder, err) < 0
