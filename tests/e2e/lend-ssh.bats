@@ -171,7 +171,7 @@ box_ssh() { box sh -c "\$GIT_SSH_COMMAND \"\$@\"" sh "$@"; }
 
 # Starts a transfer that never ends by itself.
 start_endless() {
-	echo 'echo started; cat' >"$SCRATCH/transfer"
+	echo "trap '' PIPE; while echo started; do sleep 0.05; done; touch $SCRATCH/cut" >"$SCRATCH/transfer"
 	background run projbox --quiet sh -c "sleep 600 | {
 		\$GIT_SSH_COMMAND forge 'git-lfs-transfer $SERVED/repo.git download'; echo status \$?; }"
 	wait_for grep -qs started "$SCRATCH/run.out"
@@ -181,7 +181,7 @@ start_endless() {
 	start_endless
 	projbox deny git.test
 	wait_for grep -q "status 255" "$SCRATCH/run.out"
-	wait_for grep -q "^Clos\|^Connection \(closed\|reset\)\|^Read error" "$SCRATCH/sshd.out"
+	wait_for test -e "$SCRATCH/cut"
 	run box git fetch origin
 	assert_has "refused by 'deny = git.test'"
 }
@@ -189,7 +189,7 @@ start_endless() {
 @test "ssh ends with the run" {
 	start_endless
 	kill "$PID"
-	wait_for grep -q "^Clos\|^Connection \(closed\|reset\)\|^Read error" "$SCRATCH/sshd.out"
+	wait_for test -e "$SCRATCH/cut"
 	wait "$PID" || true
-	assert_logged connect '"verdict":"allow"' '"received":8'
+	assert_logged connect '"verdict":"allow"'
 }

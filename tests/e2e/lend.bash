@@ -26,7 +26,7 @@ start_https() {
 }
 
 served_ref() { git -C "$SERVED/repo.git" rev-parse -q --verify "$1"; }
-commit() { git commit -q --allow-empty -m "${1:-more}"; }
+commit() { git commit -q --allow-empty -m more; }
 
 # assert_logged EVENT TEXT...: one such event has every TEXT.
 assert_logged() {

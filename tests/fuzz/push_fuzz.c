@@ -27,7 +27,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 
 	REQUIRE(push(data, len, false, &cut) == state && fuzz_same(&whole, &cut));
 	if (state == PUSHGATE_ALLOWED)
-		REQUIRE(whole.len <= len && !memcmp(whole.data, data, whole.len));
+		REQUIRE(whole.len <= len && !memcmp(buf_str(&whole), data, whole.len));
 	else
 		REQUIRE(state == PUSHGATE_REFUSED || !whole.len);
 	return 0;
