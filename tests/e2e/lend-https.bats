@@ -22,6 +22,7 @@ setup() {
 @test "push = none leaves fetching" { check_push_none; }
 @test "a submodule is lent once approved, and only for fetching" { check_submodule; }
 @test "it works with git's helper settings blanked" { check_blanked_settings; }
+@test "Gemini CLI pushes" { check_gemini; }
 @test "LFS works, and the credential that its server repeats is masked" { check_lfs; }
 
 @test "the credential is nowhere inside" {
@@ -87,7 +88,8 @@ setup() {
 	commit
 	box git push origin HEAD:refs/heads/new
 	push_refused main main
-	refute grep -F "$PASSWORD" <(log_lines)
+	linux_only "macOS has no private copy of git's configuration"
+	assert_equal "$(find_inside "$PASSWORD")" ""
 }
 
 @test "a public remote over plain http needs no credential" {

@@ -68,6 +68,7 @@ box_ssh() { box sh -c "\$GIT_SSH_COMMAND \"\$@\"" sh "$@"; }
 @test "push = none leaves fetching" { check_push_none; }
 @test "a submodule is lent once approved, and only for fetching" { check_submodule; }
 @test "it works with git's helper settings blanked" { check_blanked_settings; }
+@test "Gemini CLI pushes" { check_gemini; }
 
 @test "a URL with a user and a port works, with SHA-256 objects too" {
 	git init -q --bare --object-format=sha256 "$SERVED/wide.git"

@@ -170,3 +170,15 @@ check_lfs() {
 	assert_lacks "$(printf 'me:%s' "$PASSWORD" | base64)"
 	cmp data.bin "$SCRATCH/data.bin"
 }
+
+check_gemini() {
+	echo "$(command -v git) push origin HEAD:refs/heads/new" >"$SCRATCH/script"
+	with_tools conda/bin npm/node_modules/.bin
+	needs gemini
+	serve model python3 "$TOP/tests/servers/model.py" "$SCRATCH/script" --address api.test
+	mkdir ~/.gemini
+	echo '{"security": {"auth": {"selectedType": "gemini-api-key"}}}' >~/.gemini/settings.json
+	GEMINI_API_KEY=dummy-key GOOGLE_GEMINI_BASE_URL=http://api.test:$PORT \
+		box --auto gemini -m gemini-2.5-flash -p go </dev/null
+	served_ref new || fail "$(cat "$SCRATCH/model.out")"
+}
