@@ -110,22 +110,26 @@ agent_by_command() {
 	return 1
 }
 
+# Sets name and parent. Both come early in the file, which `read` takes a byte at a time.
+read_process() {
+	while read -r field parent; do
+		case $field in Name:) name=$parent ;; PPid:) return 0 ;; esac
+	done 2>/dev/null <"/proc/$1/status"
+	return 1
+}
+
 linux_ancestor() {
 	pid=$PPID
-	while [ "$pid" -gt 0 ] && read -r stat 2>/dev/null <"/proc/$pid/stat"; do
-		name=${stat#*\(}
-		name=${name%\)*}
+	while read_process "$pid"; do
 		agent_by_program "$name" && return
 		if is_interpreter "$name"; then
 			IFS=$newline
 			# shellcheck disable=SC2046
-			set -- $(tr '\000' '\n' 2>/dev/null <"/proc/$pid/cmdline")
+			set -- $(exec tr '\000' '\n' 2>/dev/null <"/proc/$pid/cmdline")
 			unset IFS
 			agent_by_command "$@" && return
 		fi
-		pid=${stat##*\) ? }
-		pid=${pid%% *}
-		case $pid in '' | *[!0-9]*) break ;; esac
+		pid=$parent
 	done
 	return 1
 }
