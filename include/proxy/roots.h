@@ -14,8 +14,8 @@ struct roots {
 
 #define AUTO_ROOTS AUTO(roots_release)
 
-/* Appends the system's roots and those that the user's settings name, but none from the checkout.
- */
+/* The system's file first, then those that the user's settings name, but none in the checkout. */
+void roots_list_files(struct strv *paths, const struct project *project);
 void roots_read(struct roots *roots, const struct project *project);
 
 /* Appends the certificates in a PEM text, and nothing else of it: it may hold a private key. */

@@ -111,6 +111,18 @@ static enum step await_body(struct conn *conn, bool head_is_held)
 	return end_fill(&conn->client) ? STEP_AGAIN : STEP_WAIT;
 }
 
+/* A server stops its work when the client leaves, so it is told. A next request waits its turn. */
+static enum step mind_waiting_client(struct conn *conn)
+{
+	struct end *client = &conn->client;
+
+	if (!client->in.len)
+		end_fill(client);
+	if (client->ended && !client->in.len)
+		end_finish(&conn->server);
+	return client->broken ? STEP_END : STEP_WAIT;
+}
+
 static enum step upload(struct conn *conn)
 {
 	struct exchange *exchange = conn->exchange;
@@ -118,12 +130,8 @@ static enum step upload(struct conn *conn)
 
 	if (!end_flush(&conn->server) || (exchange->head_sent && conn->server.deaf))
 		return STEP_WAIT;
-	if (exchange->head_sent && exchange->upload.done) {
-		/* Only to notice a client that has gone. Its next request waits its turn. */
-		if (!conn->client.in.len)
-			end_fill(&conn->client);
-		return conn->client.broken ? STEP_END : STEP_WAIT;
-	}
+	if (exchange->head_sent && exchange->upload.done)
+		return mind_waiting_client(conn);
 	int decoded = decode(exchange, &exchange->upload, &conn->client, &err);
 	if (decoded < 0)
 		return conn_fail(conn, 400, "the request is malformed: %s", err.text);

@@ -1,6 +1,7 @@
 #include "proxy/intercept.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #include "base/path.h"
 #include "policy/request.h"
@@ -77,12 +78,24 @@ static bool is_needed_at_once(const struct proxy *proxy)
 	return proxy->audience == AUDIENCE_ALL;
 }
 
+/* Until there is an authority to add, most users' bundle is just the system's file. */
+static bool link_system_file(const struct proxy *proxy)
+{
+	AUTO_FREE char *bundle = path_join(proxy->config.shared_dir, INTERCEPT_BUNDLE);
+	AUTO_STRV struct strv files = { 0 };
+
+	roots_list_files(&files, proxy->config.project);
+	return files.len == 1 && path_below(files.items[0], "/etc") &&
+	       symlink(files.items[0], bundle) == 0;
+}
+
 int proxy_prepare(struct proxy *proxy, struct error *err)
 {
 	if (proxy->audience == AUDIENCE_NONE)
 		return 0;
-	return is_needed_at_once(proxy) ? intercept_make_authority(proxy, err)
-					: write_files(proxy, err);
+	if (is_needed_at_once(proxy))
+		return intercept_make_authority(proxy, err);
+	return link_system_file(proxy) ? 0 : write_files(proxy, err);
 }
 
 void intercept_release(struct proxy *proxy)

@@ -88,20 +88,26 @@ void roots_parse(struct roots *roots, const char *text)
 	}
 }
 
-void roots_read(struct roots *roots, const struct project *project)
+void roots_list_files(struct strv *paths, const struct project *project)
 {
-	AUTO_STRV struct strv paths = { 0 };
 	const char *system = X509_get_default_cert_file();
-	struct error ignored;
 
 	for (size_t i = 0; !file_stamp(system) && i < ARRAY_LEN(system_files); i++)
 		system = system_files[i];
-	add_path(&paths, project, system);
-	add_users_paths(&paths, project,
+	add_path(paths, project, system);
+	add_users_paths(paths, project,
 			"SSL_CERT_FILE CURL_CA_BUNDLE GIT_SSL_CAINFO NODE_EXTRA_CA_CERTS "
 			"REQUESTS_CA_BUNDLE PIP_CERT CARGO_HTTP_CAINFO AWS_CA_BUNDLE DENO_CERT "
 			"NIX_SSL_CERT_FILE npm_config_cafile NPM_CONFIG_CAFILE",
 			".sslcainfo");
+}
+
+void roots_read(struct roots *roots, const struct project *project)
+{
+	AUTO_STRV struct strv paths = { 0 };
+	struct error ignored;
+
+	roots_list_files(&paths, project);
 	STRV_EACH(path, &paths) {
 		AUTO_BUF struct buf text = { 0 };
 

@@ -24,10 +24,22 @@ COLUMNS = ["direct", "projbox", "bubblewrap", "squid", "tinyproxy", "sandbox-run
 PROXIED = ["projbox", "squid", "tinyproxy", "sandbox-runtime"]
 PROXY_PORT = 3128
 ROUNDS = 5
+# A comparison starts no round after this long, which bounds the whole run on a slow machine.
+PATIENCE_S = 15
 
 WRAPPERS = {
     "projbox": ["projbox", "--quiet", "--allow", f"{NAME}:*"],
-    "bubblewrap": "bwrap --unshare-all --ro-bind / / --dev /dev --proc /proc".split(),
+    "bubblewrap": [
+        "bwrap",
+        "--unshare-all",
+        "--ro-bind",
+        "/",
+        "/",
+        "--dev",
+        "/dev",
+        "--proc",
+        "/proc",
+    ],
     "sandbox-runtime": ["srt", "--settings", f"{HOME}/srt.json"],
 }
 DAEMONS = {
@@ -37,7 +49,8 @@ DAEMONS = {
 SETTINGS = {
     "srt.json": json.dumps(
         {
-            "network": {"allowedDomains": [NAME], "deniedDomains": []},
+            # The origin is on this machine, so its address has to be listed beside its name.
+            "network": {"allowedDomains": [NAME, ADDRESS], "deniedDomains": []},
             "filesystem": {"denyRead": [], "allowWrite": ["."], "denyWrite": []},
         }
     ),
@@ -67,7 +80,9 @@ FilterDefaultDeny Yes
     "rules-10/projbox/config.ini": "[network]\n"
     + "".join(f"allow = host{n}.example.com\n" for n in range(10)),
     "rules-10000/projbox/config.ini": "[network]\n"
-    + "".join(f"allow = *.a{n}.example.com\ndeny = d{n}.example.com\n" for n in range(5000)),
+    + "".join(
+        f"allow = *.a{n}.example.com\ndeny = d{n}.example.com\n" for n in range(5000)
+    ),
     "inspected/projbox/config.ini": f"[inspect]\nhosts = {NAME}\n",
 }
 
@@ -83,7 +98,9 @@ def running(command, **options):
 
 @contextmanager
 def origin(*arguments):
-    with running([TOOLS / "origin", ADDRESS, *arguments], stdout=subprocess.PIPE) as process:
+    with running(
+        [TOOLS / "origin", ADDRESS, *arguments], stdout=subprocess.PIPE
+    ) as process:
         yield process.stdout.readline().strip()
 
 
@@ -98,7 +115,15 @@ def await_listener(daemon):
 @contextmanager
 def load(who, mode, amount, port, config=None):
     """Yields the load generator under one contender, and the process that proxies for it."""
-    command = [*WRAPPERS.get(who, []), TOOLS / "load", mode, str(amount), NAME, ADDRESS, port]
+    command = [
+        *WRAPPERS.get(who, []),
+        TOOLS / "load",
+        mode,
+        str(amount),
+        NAME,
+        ADDRESS,
+        port,
+    ]
     env = dict(os.environ, XDG_CONFIG_HOME=str(HOME / (config or ".config")))
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "env": env}
     if who not in DAEMONS:
@@ -106,7 +131,9 @@ def load(who, mode, amount, port, config=None):
             yield client, client
         return
     env["http_proxy"] = f"http://127.0.0.1:{PROXY_PORT}"
-    with running(DAEMONS[who], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as daemon:
+    with running(
+        DAEMONS[who], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    ) as daemon:
         await_listener(daemon)
         with running(command, **pipes) as client:
             yield client, daemon
@@ -119,6 +146,7 @@ def figure(*arguments):
 
 def compare(contenders, measure, rounds=ROUNDS):
     samples = {who: [] for who in contenders}
+    end = time.monotonic() + PATIENCE_S
     for _ in range(rounds):
         for who in list(samples):
             try:
@@ -128,6 +156,8 @@ def compare(contenders, measure, rounds=ROUNDS):
                     raise
                 print(f"{who} is left out: {problem}", file=sys.stderr)
                 del samples[who]
+        if time.monotonic() > end:
+            break
     return {who: statistics.median(values) for who, values in samples.items()}
 
 
@@ -137,7 +167,11 @@ def row(title, figures, base=None, digits=0):
     def cell(who):
         if who not in figures:
             return ""
-        ratio = f" ({figures[who] / figures[base]:.2f})" if base in figures and who != base else ""
+        ratio = (
+            f" ({figures[who] / figures[base]:.2f})"
+            if base in figures and who != base
+            else ""
+        )
         return f"{figures[who]:,.{digits}f}{ratio}"
 
     print("|", " | ".join([title, *map(cell, COLUMNS)]), "|", flush=True)
@@ -188,7 +222,10 @@ def measure_rules(port):
 
 def resident_kib(pid):
     """Of a process and its descendants, but for the load generator."""
-    status = dict(line.split(":", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines())
+    status = dict(
+        line.split(":", 1)
+        for line in Path(f"/proc/{pid}/status").read_text().splitlines()
+    )
     if status["Name"].strip() == "load":
         return 0
     lists = Path(f"/proc/{pid}/task").glob("*/children")
@@ -211,7 +248,10 @@ def measure_idle(port):
             each[who] = (resident_kib(proxy.pid) - before[who] * 1024) / count
             return float(client.communicate("\n", timeout=60)[0])
 
-    row("Idle tunnels still alive", compare(PROXIED, hold, 1))
+    row(
+        "Idle tunnels alive, of 5,000 (sandbox-runtime: of 200)",
+        compare(PROXIED, hold, 1),
+    )
     row("Resident for each, KiB", each, digits=1)
     row("Resident when idle, MiB", before, digits=1)
 
@@ -229,7 +269,8 @@ def measure_inspected(_):
     with origin(key) as port:
         for title, config in ("not inspected", None), ("inspected", "inspected"):
             figures = compare(
-                ["direct", "projbox"], lambda who, c=config: figure(who, "tls", 512, port, c)
+                ["direct", "projbox"],
+                lambda who, c=config: figure(who, "tls", 512, port, c),
             )
             row(f"TLS download, {title}, MiB/s", figures, "direct")
 
@@ -244,7 +285,9 @@ def prepare():
         (HOME / name).write_text(text)
     subprocess.run(["git", "init", "-q", HOME / "repo"], check=True)
     os.chdir(HOME / "repo")
-    subprocess.run("git remote add origin https://git.test/team/app.git".split(), check=True)
+    subprocess.run(
+        ["git", "remote", "add", "origin", "https://git.test/team/app.git"], check=True
+    )
 
 
 def main():

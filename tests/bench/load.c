@@ -188,6 +188,19 @@ static void use_proxy(const struct url *proxy)
 	run.peer_port = proxy->port;
 }
 
+/* A proxy may still be starting, and its first look-up is not what is measured. */
+static void warm_up(void)
+{
+	struct stream stream;
+
+	for (int tries = 1; !dial(&stream); tries++) {
+		check(tries < 100, "connecting");
+		stream_close(&stream);
+		nanosleep(&(struct timespec){ .tv_nsec = 20000000 }, NULL);
+	}
+	stream_close(&stream);
+}
+
 int main(int argc, char **argv)
 {
 	static struct url proxy;
@@ -202,6 +215,7 @@ int main(int argc, char **argv)
 	run.peer_port = (int)text_number(argv[5], 65535);
 	if (env_value("http_proxy") && url_parse(&proxy, env_value("http_proxy")))
 		use_proxy(&proxy);
+	warm_up();
 	printf("%.0f\n", !strcmp(mode, "rate")	 ? measure_rate(amount)
 			 : !strcmp(mode, "idle") ? measure_idle(amount)
 						 : measure_bulk(amount, !strcmp(mode, "tls")));

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # [inspect] and [credentials]: what the proxy reads, refuses and swaps.
+# shellcheck disable=SC2016,SC2030,SC2031 # the sandbox expands those, and each test has its own exports
 
 load helpers
 load network
@@ -37,6 +38,16 @@ api.test GET /two allow hosts = api.test"
 	assert_lacks NODE_EXTRA_CA_CERTS
 }
 
+@test "with a remote to lend, git's bundle gains the authority at its first connection, and others' trust is untouched" {
+	unset SSL_CERT_FILE
+	git remote add origin "https://git.test/app.git"
+	run box sh -c 'count() { grep -c "BEGIN CERTIFICATE" "$GIT_SSL_CAINFO"; }
+		count; git ls-remote 2>/dev/null; count; env'
+	[ "${lines[0]}" -gt 0 ]
+	assert_equal "${lines[1]}" $((lines[0] + 1))
+	assert_lacks SSL_CERT_FILE
+}
+
 @test "Python, even when strict, Node, git and Java trust the run's authority" {
 	needs java
 	inspect 'hosts = api.test'
@@ -54,7 +65,6 @@ api.test GET /two allow hosts = api.test"
 @test "the bundle has the user's certificates and no key" {
 	inspect 'hosts = api.test'
 	cat "$CERTS/ca.key" >>"$SSL_CERT_FILE"
-	# shellcheck disable=SC2016
 	run box sh -c 'cat "${SSL_CERT_FILE%/*}"/*.pem'
 	assert_has "$(cat "$CERTS/ca.pem")"
 	assert_lacks 'PRIVATE KEY'
@@ -232,7 +242,6 @@ with_credential() {
 
 @test "the real value is nowhere in the sandbox or the log" {
 	with_credential api.test
-	# shellcheck disable=SC2016
 	COPY="a $REAL b" run reaching sh -c 'curl -sS -H "X-Key: $SERVICE_TOKEN" "$0/"; env
 		cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline "${SSL_CERT_FILE%/*}"/* 2>/dev/null | tr -d "\0"' "$URL"
 	origin_saw "X-Key: $REAL"

@@ -81,6 +81,12 @@ setup_file() { make_certificates; }
 	assert_equal "$(events connect sent received)" '5000000 24'
 }
 
+@test "a client's half close reaches the server of a plain request too" {
+	start_origin
+	run wire send "GET http://allowed.test:$PORT/poll HTTP/1.1\r\n\r\n" shut rest
+	assert_has 'gone[end]'
+}
+
 @test "a hello in the packet of the CONNECT arrives whole, also in many records" {
 	start_counter
 	for size in 9999 7; do

@@ -1,14 +1,15 @@
 #!/usr/bin/env python3
 """A web server for the proxy's tests. After the port, it prints every request's head and body.
 
-    /bytes/N    N bytes, each block of 64 KiB filled with its number
-    /chunks     a chunked response, with a trailer
-    /events     an event, and a second once the file named by the query exists
-    /mirror     the request's head, as a header and, a byte a chunk, as the body
-    /raw        the query, percent-decoded, as the whole response
-    /redirect   a 302 to the query
-    /socket     an upgrade, after which it prints and repeats what it gets
-    any other   "METHOD PATH LENGTH SHA-256" of the request
+/bytes/N    N bytes, each block of 64 KiB filled with its number
+/chunks     a chunked response, with a trailer
+/events     an event, and a second once the file named by the query exists
+/mirror     the request's head, as a header and, a byte a chunk, as the body
+/poll       nothing until the client leaves, and then "gone"
+/raw        the query, percent-decoded, as the whole response
+/redirect   a 302 to the query
+/socket     an upgrade, after which it prints and repeats what it gets
+any other   "METHOD PATH LENGTH SHA-256" of the request
 """
 
 import argparse
@@ -79,6 +80,11 @@ class Handler(BaseHTTPRequestHandler):
             self.chunk(bytes([byte]))
             time.sleep(0.0002)
         self.chunk(b"")
+
+    def serve_poll(self, *_):
+        self.rfile.read()
+        self.begin(200, Content_Length=4)
+        self.wfile.write(b"gone")
 
     def serve_raw(self, _, response):
         self.wfile.write(unquote_to_bytes(response))

@@ -23,7 +23,9 @@ def unescape(text):
 
 def show(data):
     print(
-        "".join(chr(b) if 32 <= b < 127 or b == 10 else f"<{b}>" for b in data if b != 13),
+        "".join(
+            chr(b) if 32 <= b < 127 or b == 10 else f"<{b}>" for b in data if b != 13
+        ),
         end="",
         flush=True,
     )
@@ -78,7 +80,9 @@ class Wire:
 
     def socks(self, host, port):
         name = unescape(host)
-        self.write(b"\5\1\0\5\1\0\3%c%s" % (len(name), name) + struct.pack("!H", int(port)))
+        self.write(
+            b"\5\1\0\5\1\0\3%c%s" % (len(name), name) + struct.pack("!H", int(port))
+        )
         with self.socket.makefile("rb", buffering=0) as stream:
             reply = b"".join(stream.read(1) for _ in range(12))
         print(f"socks {reply[3]}")
