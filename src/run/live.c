@@ -128,9 +128,10 @@ static void on_control(uv_poll_t *poll, int status, int events)
 	(void)status;
 	(void)events;
 	uv_fileno((uv_handle_t *)poll, &listener);
-	AUTO_CLOSE int client = os_accept(listener);
+	int client = os_accept(listener);
 	live_catch_up(live);
 	journal_flush(live->journal);
+	fd_close(&client);
 }
 
 int live_start(struct live *live, int control, struct error *err)

@@ -31,10 +31,9 @@ static void trip(struct tripwire *wire, const char *path)
 {
 	AUTO_STRV struct strv links = { 0 };
 	struct error ignored;
-	AUTO_FREE char *real = path_resolve(path, &links, &ignored);
-
 	wire->was_tripped = true;
 	wire->tripped(wire->context);
+	free(path_resolve(path, &links, &ignored));
 	if (links.len)
 		path = links.items[0];
 	AUTO_FREE char *remedy = disarm_move_aside(wire->disarmer, path);

@@ -11,7 +11,9 @@ def ping(kind, where, port=None):
         address = "\0" + where[1:] if where.startswith("@") else where
     else:
         family = socket.AF_INET6 if ":" in where else socket.AF_INET
-        client = socket.socket(family, socket.SOCK_DGRAM if kind == "udp" else socket.SOCK_STREAM)
+        client = socket.socket(
+            family, socket.SOCK_DGRAM if kind == "udp" else socket.SOCK_STREAM
+        )
         address = (where, int(port))
     client.settimeout(10 if kind != "udp" else 1)
     client.connect(address)

@@ -17,7 +17,9 @@ def listen(kind, where, port="0"):
         server.bind("\0" + where[1:] if where.startswith("@") else where)
         return server, 0
     family = socket.AF_INET6 if ":" in where else socket.AF_INET
-    server = socket.socket(family, socket.SOCK_DGRAM if kind == "udp" else socket.SOCK_STREAM)
+    server = socket.socket(
+        family, socket.SOCK_DGRAM if kind == "udp" else socket.SOCK_STREAM
+    )
     server.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
     server.bind((where, int(port)))
     return server, server.getsockname()[1]
