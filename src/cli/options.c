@@ -79,7 +79,7 @@ static int apply(struct options *options, const struct option_row *row, const ch
 		error_set(err, "%s needs a value", row->name);
 		return error_hint(err, "write: %s %s", row->name, row->value);
 	}
-	if (row->key != KEY_COUNT)
+	if (value && row->key != KEY_COUNT)
 		return add_setting(options, row, value, err);
 	if (row->value)
 		*(const char **)member = value;

@@ -127,7 +127,7 @@ static int parse_range(struct pattern *pattern, const char *bits_text, const cha
 static int parse_host_part(struct pattern *pattern, char *host, const char *text, struct error *err)
 {
 	char *slash = strchr(host, '/');
-	struct target target;
+	struct target target = { 0 };
 
 	if (!strcmp(host, "*")) {
 		pattern->kind = PATTERN_ANY;

@@ -46,12 +46,14 @@ static int check_repo_write(const struct plan *plan, const struct setting *setti
 	for (size_t i = 0; !covered && i < plan->rule_count; i++)
 		if (plan->rules[i].access == ACCESS_HIDDEN && path_below(plan->rules[i].path, path))
 			covered = &plan->rules[i];
-	if (path_below(path, plan->root) || (!covered && !path_below(plan->home, path)))
+	const char *what = path_below(plan->home, path) ? "the home"
+			   : covered			? covered->path
+							: NULL;
+	if (!what || path_below(path, plan->root))
 		return 0;
 	error_set(err,
 		  "%s: 'write = %s' covers %s, so it is for the user to set, not for a repository",
-		  setting->source, setting->value,
-		  path_below(plan->home, path) ? "the home" : covered->path);
+		  setting->source, setting->value, what);
 	return error_hint(
 		err, "name a narrower directory, or move the line to ~/.config/projbox/config.ini");
 }

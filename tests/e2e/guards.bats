@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # shellcheck disable=SC2016 # the sandbox's shell expands these
+# shellcheck disable=SC2030,SC2031 # run sets $status in the test that calls the function
 
 load helpers
 load session
@@ -20,9 +21,9 @@ setup() {
 			python3 "$PING" $kind $host "$PORT"
 		done
 	done
-	port=$(box sh -c 'echo ${https_proxy##*:}')
-	serve same python3 "$SINK" tcp 192.0.2.10 "$port"
-	run box python3 "$PING" tcp 192.0.2.10 "$port"
+	proxy_port=$(box sh -c 'echo ${https_proxy##*:}')
+	serve same python3 "$SINK" tcp 192.0.2.10 "$proxy_port"
+	run box python3 "$PING" tcp 192.0.2.10 "$proxy_port"
 	assert_has "failed:"
 	refute grep -q arrived "$SCRATCH/same.out"
 }
@@ -83,7 +84,7 @@ writes_stay_in_the_worktree() {
 		'mv .git/hooks h' 'echo x >.git/modules/lib/hooks/pre-commit' 'mv .git g' 'mv .git/modules m' 'mv lib l' 'rm .git/config' \
 		'echo x >c && mv c .git/config' 'echo x >lib/.git' 'umount .git/hooks' 'mv "$PWD" "$PWD.moved"'; do
 		run "$@" sh -c "$command"
-		[ "$status" -ne 0 ] && [ "$status" -ne 125 ] || fail "status $status for: $command"
+		[[ $status -ne 0 && $status -ne 125 ]] || fail "status $status for: $command"
 	done
 	run "$@" sh -c 'echo "[core] fsmonitor = x" | tee -a .git/config >>.git/modules/lib/config'
 	assert_equal "$(cat .git/config .git/modules/lib/config lib/.git ../outside)" "$before"
@@ -164,7 +165,7 @@ writes_stay_in_the_worktree() {
 	assert_equal "${lines[6]}" "$(id -u)"
 	for command in 'unshare -U true' 'echo box >/proc/sys/kernel/domainname' 'test -w /proc/sysrq-trigger' 'test -w /sys/kernel'; do
 		run without_landlock projbox sh -c "$command"
-		[ "$status" -ne 0 ] && [ "$status" -ne 125 ] || fail "status $status for: $command"
+		[[ $status -ne 0 && $status -ne 125 ]] || fail "status $status for: $command"
 	done
 	box sh -c 'echo name >/proc/self/comm'
 }

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -307,14 +308,14 @@ int mounts_build(struct guards *guards, struct error *err)
 
 	if (host < 0 || start_tree(&guards->tree, host) < 0)
 		return error_errno(err, "cannot make the sandbox's file tree");
-	AUTO_FREE bool *left_out = builder.left_out =
-		xcalloc(guards->plan->rule_count, sizeof(bool));
+	builder.left_out = xcalloc(guards->plan->rule_count, sizeof(bool));
 	mode_t mask = umask(0);
 	list_covers(&builder);
 	int result = apply_rules(&builder, err) < 0 || add_special(&builder, err) < 0
 			     ? -1
 			     : finish(&builder, err);
 	umask(mask);
+	free(builder.left_out);
 	strv_release(&builder.covers);
 	strv_release(&builder.sealed);
 	return result;
