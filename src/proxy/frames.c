@@ -4,8 +4,9 @@ enum { BIT_FINAL = 0x80, BITS_RESERVED = 0x70, BIT_CONTROL = 0x08, BIT_MASKED = 
 enum { LENGTH_IN_2_BYTES = 126, LENGTH_IN_8_BYTES = 127, KEY_LEN = 4 };
 
 struct frame {
-	const uint8_t *start, *key, *payload;
-	size_t payload_len;
+	uint8_t flags;
+	const uint8_t *key, *payload;
+	size_t payload_len, len;
 };
 
 static int unsearchable(struct error *err, const char *why)
@@ -33,7 +34,8 @@ static int next_frame(const struct frames *frames, struct frame *frame, struct e
 		size = (i ? size << 8 : 0) | bytes[2 + i];
 	if (size > FRAMES_MESSAGE_MAX || frames->searched + size > FRAMES_MESSAGE_MAX)
 		return unsearchable(err, "is longer than 32 MiB");
-	*frame = (struct frame){ bytes, bytes + 2 + width, bytes + head_len, (size_t)size };
+	*frame = (struct frame){ bytes[0], bytes + 2 + width, bytes + head_len, (size_t)size,
+				 head_len + (size_t)size };
 	return len - head_len >= size;
 }
 
@@ -68,13 +70,13 @@ int frames_search(struct frames *frames, struct scanner *scanner, struct buf *pi
 	buf_resize(piece, 0);
 	while ((found = next_frame(frames, &frame, err)) > 0) {
 		/* A control frame may come between the fragments of a message. */
-		bool control = *frame.start & BIT_CONTROL;
+		bool control = frame.flags & BIT_CONTROL;
 		struct scan *own = NULL;
 
 		if (search(control ? &own : &frames->scan, scanner, &frame,
-			   control || (*frame.start & BIT_FINAL), err) < 0)
+			   control || (frame.flags & BIT_FINAL), err) < 0)
 			return -1;
-		frames->searched += (size_t)(frame.payload - frame.start) + frame.payload_len;
+		frames->searched += frame.len;
 		if (!frames->scan)
 			passed = frames->searched;
 	}

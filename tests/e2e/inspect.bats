@@ -40,7 +40,7 @@ api.test GET /two allow hosts = api.test"
 
 @test "with a remote to lend, git's bundle gains the authority at its first connection, and others' trust is untouched" {
 	unset SSL_CERT_FILE
-	git remote add origin "https://git.test/app.git"
+	git remote add origin "$URL/app.git"
 	run box sh -c 'count() { grep -c "BEGIN CERTIFICATE" "$GIT_SSL_CAINFO"; }
 		count; git ls-remote 2>/dev/null; count; env'
 	[ "${lines[0]}" -gt 0 ]

@@ -101,7 +101,7 @@ struct watch *watch_new(struct watcher *watcher, int fd, void (*ready)(void *con
 				 watcher,
 				 ++watcher->serial };
 	while (watcher->size <= (size_t)fd)
-		*ARRAY_PUSH(watcher->by_fd, watcher->size) = NULL;
+		watcher->by_fd = mem_grow(watcher->by_fd, watcher->size++, sizeof(struct entry *));
 	if (subscribe(entry, EPOLL_CTL_ADD) < 0) {
 		fd_close(&fd);
 		free(entry);
