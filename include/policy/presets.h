@@ -6,6 +6,7 @@
 
 struct preset {
 	char *name;
+	const char *kind;	  /* its `kind` line's value, or NULL; ask preset_is() */
 	struct settings settings; /* with those of the presets that it includes */
 	bool detected;		  /* a marker of it was in the checkout at launch */
 };

@@ -117,7 +117,7 @@ bool text_is_utf8(const char *text)
 	unsigned point;
 
 	for (size_t len; *text; text += len)
-		if (!(len = decode_utf8(text, &point)))
+		if (!(len = *text & 0x80 ? decode_utf8(text, &point) : 1))
 			return false;
 	return true;
 }

@@ -126,7 +126,7 @@ int keys_find(const char *section, const char *name, struct error *err)
 	if (!strcasecmp(section, keys[KEY_CREDENTIAL].section))
 		return KEY_CREDENTIAL;
 	for (int id = 0; id < KEY_COUNT; id++) {
-		if (strcasecmp(keys[id].name, name) != 0)
+		if ((*keys[id].name ^ *name) & ~0x20 || strcasecmp(keys[id].name, name) != 0)
 			continue;
 		if (!strcasecmp(keys[id].section, section))
 			return id;

@@ -87,6 +87,8 @@ int presets_load(struct presets *presets, const char *user_dir, struct error *er
 		    parse_policy_file(&preset_for_file(presets, path)->settings, path, path,
 				      LAYER_PRESET, err) < 0)
 			return -1;
+	for (size_t i = 0; i < presets->len; i++)
+		presets->items[i].kind = settings_value(&presets->items[i].settings, KEY_KIND);
 	for (size_t i = 0; i < presets->len; i++) {
 		if (apply_includes(presets, &presets->items[i], err) < 0)
 			return -1;
@@ -107,7 +109,7 @@ void presets_release(struct presets *presets)
 
 bool preset_is(const struct preset *preset, const char *kind)
 {
-	return settings_is(&preset->settings, KEY_KIND, kind);
+	return !strcmp(preset->kind ? preset->kind : "agent", kind);
 }
 
 const struct preset *presets_named(const struct presets *presets, const char *kind,
