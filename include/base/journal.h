@@ -24,6 +24,9 @@ struct journal {
 
 int journal_open(struct journal *journal, const char *dir, const char *run_id, struct error *err);
 
+/* Whether one of the runs that are still logged in dir was alive at that time. */
+bool journal_covers(const char *dir, int64_t time_ns);
+
 /* A new event, with its `time`, `run` and `event`, for journal_add() to take. */
 json_t *journal_event(const struct journal *journal, const char *name);
 void journal_add(struct journal *journal, json_t *event);

@@ -16,6 +16,9 @@ const struct path_rule *paths_governing(const struct plan *plan, const char *pat
 /* The rule that would govern a rule's path, if that rule were not there. NULL for "/". */
 const struct path_rule *paths_enclosing(const struct plan *plan, const struct path_rule *rule);
 
+/* Whether the sandbox can change the host's file at a resolved path. */
+bool paths_is_writable(const struct plan *plan, const char *path);
+
 struct path_verdict {
 	enum access access;
 	struct origin origin; /* borrowed from the plan */

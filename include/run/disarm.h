@@ -20,11 +20,20 @@ void disarm_init(struct disarmer *disarmer, const struct project *project, const
 /* Whether path exists, and it or its inode has changed since the launch. */
 bool disarm_is_recent(const struct disarmer *disarmer, const char *path);
 
+/* The agent owns the directories that it can write, and may have taken our permissions off one. */
+void disarm_open_up(const char *dir);
+
 /* Moves a file into the state directory. Returns the words that tell the user so, to be freed. */
 char *disarm_move_aside(struct disarmer *disarmer, const char *path);
 
 /* Whether a config file exists and could make git run something, or cannot be read for sure. */
 bool disarm_config_is_armed(struct disarmer *disarmer, const char *path);
 
-/* Moves aside hooks and command-running keys: recent ones, or with `all`, whatever their age. */
-void disarm_git_dir(struct disarmer *disarmer, const char *dir, bool all);
+/* disarm_move_aside(), and a line in the report that says what the file was. */
+void disarm_remove(struct disarmer *disarmer, const char *path, const char *what);
+
+/*
+ * Moves aside the hooks and command-running keys that were written during this run. In a
+ * directory that has only now become a git directory, also those written during earlier runs.
+ */
+void disarm_git_dir(struct disarmer *disarmer, const char *dir, bool is_new);

@@ -25,5 +25,5 @@ int gitcopies_create(struct gitcopies *copies, const struct project *project,
 /* Brings what the user has changed outside into the copies. */
 void gitcopies_refresh(struct gitcopies *copies);
 
-/* Once the sandbox is gone: carries branch tracking back, and reports every other change. */
-void gitcopies_finish(struct gitcopies *copies, struct report *report);
+/* Once the sandbox is gone: carries back what is safe, and reports every other change. */
+void gitcopies_finish(struct gitcopies *copies, const struct policy *policy, struct report *report);

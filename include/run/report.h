@@ -8,6 +8,7 @@ struct report {
 	struct journal *journal;
 	json_t *refusals; /* "host:port" and the like, to its count, rule and remedy */
 	size_t uncounted; /* refusals beyond what is remembered */
+	int skipped_port; /* the last one that could not be published, or 0 */
 	struct strv findings;
 };
 

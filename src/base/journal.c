@@ -3,22 +3,31 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/file.h>
 #include <time.h>
 #include <unistd.h>
 
+#include "base/os.h"
+#include "base/path.h"
 #include "base/text.h"
 
 #define TIME_SIZE sizeof("2000-01-01T00:00:00.000Z")
 
+static void format_time(char text[TIME_SIZE], struct timespec time)
+{
+	struct tm parts;
+	size_t len = strftime(text, TIME_SIZE, "%Y-%m-%dT%H:%M:%S", gmtime_r(&time.tv_sec, &parts));
+
+	snprintf(text + len, TIME_SIZE - len, ".%03uZ", (unsigned)(time.tv_nsec / 1000000) % 1000);
+}
+
 static void format_now(char text[TIME_SIZE])
 {
 	struct timespec now;
-	struct tm parts;
 
 	clock_gettime(CLOCK_REALTIME, &now);
-	size_t len = strftime(text, TIME_SIZE, "%Y-%m-%dT%H:%M:%S", gmtime_r(&now.tv_sec, &parts));
-	snprintf(text + len, TIME_SIZE - len, ".%03uZ", (unsigned)(now.tv_nsec / 1000000) % 1000);
+	format_time(text, now);
 }
 
 /* A run holds a lock on its file, which keeps the file of a long run from being removed. */
@@ -37,6 +46,22 @@ static void prune(const char *dir)
 		if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0)
 			unlink(files.items[i]);
 	}
+}
+
+bool journal_covers(const char *dir, int64_t time_ns)
+{
+	AUTO_STRV struct strv files = { 0 };
+	char then[TIME_SIZE];
+	struct stat st;
+
+	format_time(then, (struct timespec){ time_ns / 1000000000, time_ns % 1000000000 });
+	AUTO_FREE char *stamp = text_replace(then, ":", "");
+	dir_list(&files, dir);
+	STRV_EACH(file, &files)
+		if (strncmp(path_base(file), stamp, strlen(stamp)) <= 0 && !stat(file, &st) &&
+		    os_mtime_ns(&st) >= time_ns)
+			return true;
+	return false;
 }
 
 static int open_file(const char *path)

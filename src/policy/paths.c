@@ -66,6 +66,13 @@ const struct path_rule *paths_enclosing(const struct plan *plan, const struct pa
 	return rule == plan->rules ? NULL : paths_governing(plan, parent);
 }
 
+bool paths_is_writable(const struct plan *plan, const char *path)
+{
+	const struct path_rule *rule = paths_governing(plan, path);
+
+	return rule->access == ACCESS_WRITE && rule->kind != PATH_SCRATCH;
+}
+
 struct path_verdict paths_decide(const struct plan *plan, const char *path)
 {
 	const struct path_rule *rule = paths_governing(plan, path);

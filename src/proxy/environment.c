@@ -11,7 +11,7 @@
 #include "proxy/roots.h"
 #include "proxy/sshrelay.h"
 
-#define DIRECT_HOSTS "localhost,127.0.0.1,::1"
+#define DIRECT_HOSTS "localhost,127.0.0.1,::1,0.0.0.0"
 #define JVM_OPTIONS "JAVA_TOOL_OPTIONS"
 
 /* Tools that have variables of their own prefer those, and their configuration files, to the usual.

@@ -1,16 +1,20 @@
 #include "run/disarm.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/os.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "policy/paths.h"
 #include "repo/risk.h"
+#include "repo/scopes.h"
 
 /* Beyond this, an agent that makes such files in a loop would fill the user's disk with copies. */
 #define MAX_SAVED 200
+#define MAX_HOOK_DEPTH 4
 
 void disarm_init(struct disarmer *disarmer, const struct project *project, const struct plan *plan,
 		 struct report *report)
@@ -26,6 +30,17 @@ bool disarm_is_recent(const struct disarmer *disarmer, const char *path)
 	return lstat(path, &st) == 0 && os_ctime_ns(&st) >= disarmer->since_ns;
 }
 
+/* With `new_dir`, the file may have been prepared by an earlier run, and put in place by this one.
+ */
+static bool is_suspect(const struct disarmer *disarmer, const char *path, bool new_dir)
+{
+	AUTO_FREE char *logs = path_parent(disarmer->report->journal->path);
+	struct stat st;
+
+	return lstat(path, &st) == 0 && (os_ctime_ns(&st) >= disarmer->since_ns ||
+					 (new_dir && journal_covers(logs, os_ctime_ns(&st))));
+}
+
 /* Keeps a copy, and says how to get it back. */
 static char *save(struct disarmer *disarmer, const char *path)
 {
@@ -37,7 +52,13 @@ static char *save(struct disarmer *disarmer, const char *path)
 	AUTO_BUF struct buf text = { 0 };
 	struct error ignored;
 	struct stat st;
+	ssize_t link_len = readlink(path, buf_reserve(&text, PATH_MAX), PATH_MAX);
 
+	if (link_len > 0) {
+		buf_resize(&text, (size_t)link_len);
+		mem_replace(&from, text_shell_word(text.data));
+		return xasprintf("to restore it: ln -s -- %s %s", from, to);
+	}
 	if (disarmer->saved > MAX_SAVED || lstat(path, &st) < 0 ||
 	    file_read_exact(&text, path, GITCONFIG_MAX_BYTES, &ignored) < 0 ||
 	    file_replace_exact(copy, &text, st.st_mode & 0700, &ignored) < 0)
@@ -45,16 +66,21 @@ static char *save(struct disarmer *disarmer, const char *path)
 	return xasprintf("to restore it once you have read it: cp %s %s", from, to);
 }
 
-/* The agent owns the directory, and may have taken the write permission off it. */
-static void make_parent_writable(const char *path)
+void disarm_open_up(const char *dir)
 {
-	AUTO_FREE char *dir = path_parent(path);
 	AUTO_FREE char *above = path_parent(dir);
 	AUTO_CLOSE int fd =
-		access(dir, R_OK | W_OK) ? os_open_exact(above, O_RDONLY | O_DIRECTORY) : -1;
+		access(dir, R_OK | W_OK | X_OK) ? os_open_exact(above, O_RDONLY | O_DIRECTORY) : -1;
 
 	if (fd >= 0 && fchmodat(fd, path_base(dir), 0700, AT_SYMLINK_NOFOLLOW) < 0)
 		fd_close(&fd);
+}
+
+static void make_parent_writable(const char *path)
+{
+	AUTO_FREE char *dir = path_parent(path);
+
+	disarm_open_up(dir);
 }
 
 static char *failure(const struct error *err)
@@ -134,7 +160,7 @@ bool disarm_config_is_armed(struct disarmer *disarmer, const char *path)
 							       : sorted.risky.len || !sorted.plain;
 }
 
-static void move_and_report(struct disarmer *disarmer, const char *path, const char *what)
+void disarm_remove(struct disarmer *disarmer, const char *path, const char *what)
 {
 	AUTO_FREE char *remedy = disarm_move_aside(disarmer, path);
 	const char *name = path_below(path, disarmer->plan->root);
@@ -143,11 +169,10 @@ static void move_and_report(struct disarmer *disarmer, const char *path, const c
 		       remedy);
 }
 
-static void disarm_config(struct disarmer *disarmer, const char *dir, const char *file, bool all)
+static void disarm_config(struct disarmer *disarmer, const char *path, bool new_dir)
 {
 	AUTO(sorted_config_release) struct sorted_config sorted = { 0 };
-	AUTO_FREE char *path = path_join(dir, file);
-	bool users = !all && !disarm_is_recent(disarmer, path);
+	bool users = !is_suspect(disarmer, path, new_dir);
 	AUTO_BUF struct buf text = { 0 };
 	struct error err;
 
@@ -156,7 +181,7 @@ static void disarm_config(struct disarmer *disarmer, const char *dir, const char
 		return;
 	if (sort_config(disarmer, path, users, &sorted) < 0 && !users) {
 		if (file_exists(path))
-			move_and_report(disarmer, path, "a git config that cannot be checked");
+			disarm_remove(disarmer, path, "a git config that cannot be checked");
 		return;
 	}
 	if (users)
@@ -175,36 +200,54 @@ static void disarm_config(struct disarmer *disarmer, const char *dir, const char
 		       *names ? names : "unusual lines", name ? name : path, remedy);
 }
 
-static void disarm_hooks(struct disarmer *disarmer, const char *dir, bool all)
+/* Hook managers also run names that git does not, such as pre-commit.legacy and pre-commit.d/x. */
+static void disarm_hooks(struct disarmer *disarmer, const char *path, bool new_dir, int depth)
 {
-	AUTO_FREE char *hooks = path_join(dir, "hooks");
-	AUTO_FREE char *any_hook = path_join(hooks, "x");
+
 	AUTO_STRV struct strv files = { 0 };
 	struct stat st;
 
-	if (lstat(hooks, &st) < 0)
+	if (text_ends(path, ".sample") || lstat(path, &st) < 0)
 		return;
-	if (S_ISLNK(st.st_mode)) {
-		if (all || disarm_is_recent(disarmer, hooks))
-			move_and_report(disarmer, hooks, "a link to git hooks");
+	if (!S_ISDIR(st.st_mode) || depth == MAX_HOOK_DEPTH) {
+		AUTO_FREE char *real = path_real(path);
+
+		if (is_suspect(disarmer, path, new_dir) ||
+		    (path_below(real, disarmer->plan->root) && disarm_is_recent(disarmer, real)))
+			disarm_remove(disarmer, path, "a git hook");
 		return;
 	}
-	if (disarm_is_recent(disarmer, hooks))
-		make_parent_writable(any_hook);
-	dir_list(&files, hooks);
-	STRV_EACH(file, &files) {
-		AUTO_FREE char *real = strchr(path_base(file), '.') ? NULL : path_real(file);
+	if (disarm_is_recent(disarmer, path))
+		disarm_open_up(path);
+	dir_list(&files, path);
+	STRV_EACH(file, &files)
+		disarm_hooks(disarmer, file, new_dir, depth + 1);
+}
 
-		/* git runs no name with a dot in it, which leaves its samples alone. */
-		if (real && !file_is_dir(file) &&
-		    (all || disarm_is_recent(disarmer, file) || disarm_is_recent(disarmer, real)))
-			move_and_report(disarmer, file, "a git hook");
+/* Includes that survive in a config are the user's, but the files that they name are writable. */
+static void disarm_includes(struct disarmer *disarmer, const char *config)
+{
+	AUTO_STRV struct strv files = { 0 };
+
+	scopes_list_includes(&files, config, disarmer->plan->home);
+	STRV_EACH(file, &files) {
+		AUTO_FREE char *real = path_real(file);
+
+		if (paths_is_writable(disarmer->plan, real))
+			disarm_config(disarmer, real, false);
 	}
 }
 
-void disarm_git_dir(struct disarmer *disarmer, const char *dir, bool all)
+void disarm_git_dir(struct disarmer *disarmer, const char *dir, bool is_new)
 {
-	disarm_config(disarmer, dir, "config", all);
-	disarm_config(disarmer, dir, "config.worktree", all);
-	disarm_hooks(disarmer, dir, all);
+	static const char *const configs[] = { "config", "config.worktree" };
+	AUTO_FREE char *hooks = path_join(dir, "hooks");
+
+	for (size_t i = 0; i < ARRAY_LEN(configs); i++) {
+		AUTO_FREE char *path = path_join(dir, configs[i]);
+
+		disarm_config(disarmer, path, is_new);
+		disarm_includes(disarmer, path);
+	}
+	disarm_hooks(disarmer, hooks, is_new, 0);
 }

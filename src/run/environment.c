@@ -157,7 +157,13 @@ static void add_git_settings(struct gitconfig *git, const struct repo *repo,
 		gitconfig_add(git, "gc.reflogExpire", "never");
 		gitconfig_add(git, "gc.reflogExpireUnreachable", "never");
 		gitconfig_add(git, "gc.worktreePruneExpire", "never");
+		gitconfig_add(git, "maintenance.reflog-expire.enabled", "false");
+		gitconfig_add(git, "maintenance.worktree-prune.enabled", "false");
 	}
+	/* `git init` tests for file modes on the config, which here is a link, and finds none. */
+	if (plan->platform == PLATFORM_LINUX &&
+	    gitconfig_is_true(gitconfig_get(&repo->config, "core.filemode")))
+		gitconfig_add(git, "core.fileMode", "true");
 	/* With no private copy of the config, tracking cannot be recorded. */
 	if (plan->platform == PLATFORM_MACOS) {
 		gitconfig_add(git, "push.default", "current");

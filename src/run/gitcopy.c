@@ -5,8 +5,8 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "policy/push.h"
 #include "repo/risk.h"
+#include "run/carryback.h"
 
 /* Comparing two files takes time that grows with the square of this. */
 #define MAX_ENTRIES_ADDED 2000
@@ -118,25 +118,6 @@ void gitcopies_refresh(struct gitcopies *copies)
 			refresh(copies, &copies->items[i], &ignored);
 }
 
-/* A path as a branch's remote would have git outside run that repository's hooks. */
-static bool is_tracking(const struct gitconfig *real, const char *key, const char *value)
-{
-	AUTO_FREE char *remote_of = gitconfig_subsection(key, "branch", "remote");
-	AUTO_FREE char *merge_of = gitconfig_subsection(key, "branch", "merge");
-	AUTO_FREE char *ref = xasprintf("refs/heads/%s", remote_of  ? remote_of
-							 : merge_of ? merge_of
-								    : "");
-
-	if (!push_ref_is_valid(ref))
-		return false;
-	if (!value)
-		return true;
-	if (merge_of)
-		return text_after(value, "refs/heads/") && push_ref_is_valid(value);
-	AUTO_FREE char *url_key = xasprintf("remote.%s.url", value);
-	return gitconfig_get(real, url_key) != NULL;
-}
-
 /* The start of a command that edits this config file, for the user to run. */
 static char *git_config_command(const struct gitcopies *copies, const struct gitcopy *copy)
 {
@@ -148,27 +129,32 @@ static char *git_config_command(const struct gitcopies *copies, const struct git
 }
 
 static void carry(const struct gitcopies *copies, const struct gitcopy *copy,
-		  const struct gitconfig *real, const struct gitconfig_entry *entry, bool removed,
+		  const struct carryback *facts, const struct gitconfig_entry *entry, bool removed,
 		  struct report *report)
 {
 	const char *path = copy->rule->path, *value = removed ? NULL : entry->value;
-	struct error ignored;
+	struct error err = { 0 };
 
-	if (is_tracking(real, entry->key, value) &&
-	    gitconfig_write(path, entry->key, value, &ignored) == 0)
+	/* `git init` takes the link to the copy for a file system without modes. */
+	if (!strcmp(entry->key, "core.filemode") ||
+	    (carryback_is_safe(facts, entry->key, value) &&
+	     gitconfig_write(path, entry->key, value, &err) == 0))
 		return;
 	AUTO_FREE char *command = git_config_command(copies, copy);
 	AUTO_FREE char *key = text_shell_word(entry->key);
 	AUTO_FREE char *redacted = url_redact(entry->value);
 	AUTO_FREE char *word = text_shell_word(redacted);
+	AUTO_FREE char *remark =
+		*err.text ? xasprintf(" (%s)", err.text)
+			  : xstrdup(risk_runs_command(entry) ? " (it can run commands)" : "");
 	if (removed)
-		report_finding(report, path,
-			       "git config %s was removed only inside; to remove it: %s --unset %s",
-			       key, command, key);
+		report_finding(
+			report, path,
+			"git config %s was removed only inside%s; to remove it: %s --unset %s", key,
+			remark, command, key);
 	else
 		report_finding(report, path, "git config %s was dropped%s; to keep it: %s %s %s",
-			       key, risk_runs_command(entry) ? " (it can run commands)" : "",
-			       command, key, word);
+			       key, remark, command, key, word);
 }
 
 /* The lock is off for a moment after each edit from outside, so we cannot tell who made these. */
@@ -202,7 +188,7 @@ static void report_real_changes(const struct gitcopies *copies, const struct git
 }
 
 static void finish(const struct gitcopies *copies, const struct gitcopy *copy,
-		   struct report *report)
+		   const struct policy *policy, struct report *report)
 {
 	AUTO_GITCONFIG struct gitconfig added = { 0 };
 	AUTO_GITCONFIG struct gitconfig removed = { 0 };
@@ -225,15 +211,16 @@ static void finish(const struct gitcopies *copies, const struct gitcopy *copy,
 			       err.text);
 		return;
 	}
+	struct carryback facts = { &copies->project->repo, policy, &real, &added };
 	GITCONFIG_EACH(entry, &removed)
 		if (!gitconfig_get(&added, entry->key))
-			carry(copies, copy, &real, entry, true, report);
+			carry(copies, copy, &facts, entry, true, report);
 	GITCONFIG_EACH(entry, &added)
-		carry(copies, copy, &real, entry, false, report);
+		carry(copies, copy, &facts, entry, false, report);
 }
 
-void gitcopies_finish(struct gitcopies *copies, struct report *report)
+void gitcopies_finish(struct gitcopies *copies, const struct policy *policy, struct report *report)
 {
 	for (size_t i = 0; i < copies->len; i++)
-		finish(copies, &copies->items[i], report);
+		finish(copies, &copies->items[i], policy, report);
 }

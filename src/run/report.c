@@ -28,6 +28,9 @@ static void count_refusal(void *context, const json_t *event)
 {
 	struct report *report = context;
 
+	if (!strcmp(json_text(event, "event"), "publish") &&
+	    !strcmp(json_text(event, "verdict"), "error"))
+		report->skipped_port = (int)json_integer_value(json_object_get(event, "port"));
 	if (strcmp(json_text(event, "verdict"), "deny") != 0)
 		return;
 	AUTO_FREE char *subject = subject_of(event);
@@ -93,6 +96,10 @@ void report_print(const struct report *report, bool quiet)
 {
 	if (!quiet)
 		print_refusals(report);
+	if (!quiet && report->skipped_port)
+		notice("the server on port %d inside was not published, as the host's port could "
+		       "not be had; see: projbox log",
+		       report->skipped_port);
 	for (size_t i = 0; i < report->findings.len && i < MAX_FINDINGS_SHOWN; i++)
 		notice("%s", report->findings.items[i]);
 	if (report->findings.len > MAX_FINDINGS_SHOWN)

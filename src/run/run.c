@@ -312,8 +312,8 @@ static int conclude(struct run *run)
 	terminal_finish(WIFSIGNALED(status));
 	tripwire_check(&run->tripwire);
 	sweep_now(&run->sweep);
-	gitcopies_finish(&run->copies, &run->report);
-	watched_report(&run->watched, &run->report);
+	gitcopies_finish(&run->copies, run->live.policy, &run->report);
+	watched_report(&run->watched, &run->disarmer, run->sweep.found);
 	report_policy(run);
 	logins_sync(run->logins);
 	if (run->tripwire.was_tripped)

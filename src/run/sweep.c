@@ -7,6 +7,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "policy/paths.h"
+#include "run/gitlinks.h"
 
 #define MS_NS ((uint64_t)1000000)
 #define FIRST_PASS_MS 50
@@ -25,9 +26,7 @@ static bool has_entry(const char *dir, const char *name)
 
 static bool agent_can_write(const struct sweep *sweep, const char *path)
 {
-	const struct path_rule *rule = paths_governing(sweep->disarmer->plan, path);
-
-	return rule->access == ACCESS_WRITE && rule->kind != PATH_SCRATCH;
+	return paths_is_writable(sweep->disarmer->plan, path);
 }
 
 /* Whether git, wherever it runs, would take the pointer to the same place as we do. */
@@ -63,11 +62,7 @@ static void follow(struct sweep *sweep, const char *dir, const char *name, int d
 	if (!file_exists(pointer) || !agent_can_write(sweep, pointer) || depth > MAX_POINTERS)
 		return;
 	if (disarm_is_recent(sweep->disarmer, pointer) && !is_plain_pointer(pointer)) {
-		AUTO_FREE char *remedy = disarm_move_aside(sweep->disarmer, pointer);
-
-		report_finding(sweep->disarmer->report, pointer,
-			       "moved aside %s, which git would not have written; %s", pointer,
-			       remedy);
+		disarm_remove(sweep->disarmer, pointer, "which git would not have written");
 		return;
 	}
 	AUTO_FREE char *target =
@@ -76,14 +71,31 @@ static void follow(struct sweep *sweep, const char *dir, const char *name, int d
 		check_git_dir(sweep, target, depth + 1);
 }
 
+/* Whether this run may have made dir a git directory, by completing it or by moving it here. */
+static bool may_be_new(const struct sweep *sweep, const char *dir)
+{
+	const char *root = sweep->disarmer->plan->root;
+	AUTO_FREE char *step = xstrdup(dir);
+
+	if (json_object_get(sweep->found, dir))
+		return false;
+	for (; path_below(step, root) && !path_same(step, root);
+	     mem_replace(&step, path_parent(step)))
+		if (disarm_is_recent(sweep->disarmer, step))
+			return true;
+	return sweep->has_passed || !path_below(dir, root) ||
+	       disarm_is_recent(sweep->disarmer, dir);
+}
+
 static void check_git_dir(struct sweep *sweep, const char *dir, int depth)
 {
 	if (!agent_can_write(sweep, dir) || strv_has(&sweep->disarmer->plan->git_dirs, dir))
 		return;
-	bool is_new = sweep->has_passed && !json_object_get(sweep->found, dir);
+	disarm_git_dir(sweep->disarmer, dir, may_be_new(sweep, dir));
 	json_object_set_new_nocheck(sweep->found, dir, json_true());
-	disarm_git_dir(sweep->disarmer, dir, is_new);
 	follow(sweep, dir, "commondir", depth);
+	if (has_entry(dir, "HEAD"))
+		gitlinks_remove(sweep->disarmer, dir);
 }
 
 static void push(struct sweep *sweep, const char *dir, const char *name)
@@ -136,6 +148,8 @@ static void begin_pass(struct sweep *sweep)
 {
 	const struct repo *repo = &sweep->disarmer->project->repo;
 
+	STRV_EACH(dir, &sweep->disarmer->plan->git_dirs)
+		gitlinks_remove(sweep->disarmer, dir);
 	strv_release(&sweep->stack);
 	strv_add(&sweep->stack, repo->root);
 	strv_add(&sweep->stack, repo->common_dir);

@@ -5,6 +5,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "run/gitlinks.h"
 
 void tripwire_init(struct tripwire *wire, struct disarmer *disarmer, void (*tripped)(void *),
 		   void *context)
@@ -55,10 +56,14 @@ void tripwire_check(struct tripwire *wire)
 
 static void on_change(uv_fs_event_t *watch, const char *name, int events, int status)
 {
-	(void)events;
+	struct tripwire *wire = watch->data;
 	(void)status;
 	if (!name || text_among(name, "commondir config.worktree"))
-		tripwire_check(watch->data);
+		tripwire_check(wire);
+	else if (events & UV_RENAME)
+		gitlinks_remove_one(wire->disarmer,
+				    wire->disarmer->plan->git_dirs.items[watch - wire->watches],
+				    name);
 }
 
 /* Where a watch cannot be had, the supervisor's periodic check still finds the file. */
@@ -66,7 +71,7 @@ void tripwire_watch(struct tripwire *wire, uv_loop_t *loop)
 {
 	const struct strv *dirs = &wire->disarmer->plan->git_dirs;
 
-	if (wire->watches || (!wire->absent.len && !wire->configs.len))
+	if (wire->watches || wire->disarmer->plan->platform != PLATFORM_LINUX)
 		return;
 	wire->watches = xcalloc(dirs->len, sizeof(*wire->watches));
 	for (size_t i = 0; i < dirs->len; i++) {

@@ -13,6 +13,7 @@
 #define MAX_FILES 5000
 #define MAX_BYTES_READ (256 * KIB)
 #define MAX_DEPTH 12
+#define MAX_LISTED 4
 
 /* Content rather than time, so that switching branches and back is no change. */
 static char *fingerprint(const char *path, const char *real, size_t seen)
@@ -48,25 +49,20 @@ static void record(json_t *files, const struct plan *plan, const char *path, int
 	json_object_set_new_nocheck(files, path, json_string_nocheck(print));
 }
 
-static json_t *record_all(const struct watched *watched)
+static void record_from(json_t *files, const struct watched *watched, size_t first_path)
 {
-	json_t *files = json_object();
-
-	STRV_EACH(path, &watched->paths) {
+	for (size_t i = first_path; i < watched->paths.len; i++) {
 		size_t seen = 0;
 
-		record(files, watched->plan, path, 0, &seen);
+		record(files, watched->plan, watched->paths.items[i], 0, &seen);
 	}
-	return files;
 }
 
 static void add(struct watched *watched, const char *dir, const char *name)
 {
 	AUTO_FREE char *joined = path_join(dir, name);
 	AUTO_FREE char *path = path_clean(joined);
-	const struct path_rule *rule = paths_governing(watched->plan, path);
-
-	if (rule->access == ACCESS_WRITE && rule->kind != PATH_SCRATCH)
+	if (paths_is_writable(watched->plan, path))
 		strv_add_new(&watched->paths, path);
 }
 
@@ -77,8 +73,9 @@ static void add_setting(struct watched *watched, const struct project *project, 
 	AUTO_FREE char *path = project_path(project, value);
 
 	if (in_git_dir) {
-		add(watched, project->repo.common_dir, in_git_dir);
-		add(watched, project->repo.git_dir, in_git_dir);
+		strv_add_new(&watched->in_git_dirs, in_git_dir);
+		STRV_EACH(dir, &watched->plan->git_dirs)
+			add(watched, dir, in_git_dir);
 		return;
 	}
 	add(watched, "/", path);
@@ -112,7 +109,25 @@ void watched_snapshot(struct watched *watched, const struct project *project,
 	add_hooks(watched, &project->repo);
 	SETTINGS_EACH(setting, &policy->settings, KEY_WATCH)
 		add_setting(watched, project, setting->value);
-	watched->before = record_all(watched);
+	watched->before = json_object();
+	record_from(watched->before, watched, 0);
+}
+
+/* A to-do list runs something only if it says so, and every stopped rebase leaves one. */
+static bool is_harmless_todo(const char *path)
+{
+	AUTO_STRV struct strv lines = { 0 };
+	AUTO_BUF struct buf text = { 0 };
+	struct error ignored;
+
+	if (!text_ends(path, "/git-rebase-todo") ||
+	    file_read_exact(&text, path, MIB, &ignored) < 0 || strlen(buf_str(&text)) != text.len)
+		return false;
+	strv_split(&lines, buf_str(&text), "\r\n");
+	STRV_EACH(line, &lines)
+		if (*line == 'x' || text_after(line, "exec"))
+			return false;
+	return true;
 }
 
 static void report_change(const struct watched *watched, struct report *report, const char *path,
@@ -123,31 +138,105 @@ static void report_change(const struct watched *watched, struct report *report, 
 		path_same(watched->plan->cwd, watched->plan->root) && name && *name != '-' ? name
 											   : path);
 
-	if (file_exists(path))
-		report_finding(
-			report, path,
-			"%s was %s, and can run code outside the sandbox; read it first: less %s",
-			name ? name : path, how, word);
-	else
+	if (!name)
+		name = path;
+	if (!file_exists(path))
 		report_finding(report, path,
 			       "%s, a watched file, was removed; if git tracks it: git restore %s",
-			       name ? name : path, word);
+			       name, word);
+	else if (!is_harmless_todo(path))
+		report_finding(report, path,
+			       "%s %s, and can run code outside the sandbox; read it first: %s %s",
+			       name, how, file_is_dir(path) ? "grep -rn ''" : "less", word);
 }
 
-void watched_report(const struct watched *watched, struct report *report)
+/* Many changes below one watched directory make one line. */
+static void report_below(const struct watched *watched, struct report *report, const char *top,
+			 json_t *changes)
 {
-	AUTO_JSON json_t *after = record_all(watched);
+	AUTO_STRV struct strv paths = { 0 };
+	const char *path;
+	json_t *how;
+
+	json_object_foreach(changes, path, how)
+		if (path_below(path, top))
+			strv_add(&paths, path);
+	AUTO_FREE char *many = xasprintf("has %zu changed files", paths.len);
+	if (paths.len > MAX_LISTED)
+		report_change(watched, report, top, many);
+	STRV_EACH(changed, &paths) {
+		if (paths.len <= MAX_LISTED)
+			report_change(watched, report, changed, json_text(changes, changed));
+		json_object_del(changes, changed);
+	}
+}
+
+/* The directory that another checkout's core.hooksPath names, or NULL. */
+static char *other_hooks_dir(const char *git_dir)
+{
+	AUTO_FREE char *path = path_join(git_dir, "config");
+	AUTO_GITCONFIG struct gitconfig config = { 0 };
+	AUTO_BUF struct buf text = { 0 };
+	struct error ignored;
+
+	if (file_read_exact(&text, path, GITCONFIG_MAX_BYTES, &ignored) < 0 ||
+	    !strcasestr(buf_str(&text), "hookspath") ||
+	    gitconfig_parse(&config, &text, &ignored) < 0 ||
+	    !gitconfig_get(&config, "core.hookspath"))
+		return NULL;
+	const char *named = gitconfig_get(&config, "core.worktree");
+	AUTO_FREE char *worktree = path_join(git_dir, named ? named : "..");
+	AUTO_FREE char *dir = path_join(worktree, gitconfig_get(&config, "core.hookspath"));
+	/* husky's own scripts in `_` run those beside it. */
+	return text_ends(dir, "/_") ? path_parent(dir) : mem_take(&dir);
+}
+
+/* There is no snapshot of other repositories in the tree, so their files go by their times. */
+static void add_other_repository(struct watched *watched, json_t *changes,
+				 const struct disarmer *disarmer, const char *git_dir)
+{
+	AUTO_FREE char *hooks = path_same(git_dir, disarmer->project->repo.common_dir)
+					? NULL
+					: other_hooks_dir(git_dir);
+	AUTO_JSON json_t *files = json_object();
+	size_t first = watched->paths.len;
 	const char *path;
 	json_t *print;
 
+	if (hooks)
+		add(watched, "/", hooks);
+	STRV_EACH(name, &watched->in_git_dirs)
+		add(watched, git_dir, name);
+	record_from(files, watched, first);
+	json_object_foreach(files, path, print)
+		if (disarm_is_recent(disarmer, path))
+			json_object_set_new_nocheck(changes, path, json_string("was changed"));
+}
+
+void watched_report(struct watched *watched, const struct disarmer *disarmer,
+		    json_t *other_git_dirs)
+{
+	AUTO_JSON json_t *after = json_object();
+	AUTO_JSON json_t *changes = json_object();
+	const char *path;
+	json_t *print;
+
+	record_from(after, watched, 0);
 	json_object_foreach(after, path, print) {
 		json_t *before = json_object_get(watched->before, path);
 
 		if (!json_equal(before, print))
-			report_change(watched, report, path, before ? "changed" : "created");
+			json_object_set_new_nocheck(
+				changes, path, json_string(before ? "was changed" : "was created"));
 	}
 	json_object_foreach(watched->before, path, print)
 		if (!json_object_get(after, path) && !file_exists(path) &&
 		    !path_below_any(path, &watched->plan->git_dirs))
-			report_change(watched, report, path, "removed");
+			json_object_set_new_nocheck(changes, path, json_string("was removed"));
+	STRV_EACH(dir, &watched->plan->git_dirs)
+		add_other_repository(watched, changes, disarmer, dir);
+	json_object_foreach(other_git_dirs, path, print)
+		add_other_repository(watched, changes, disarmer, path);
+	STRV_EACH(top, &watched->paths)
+		report_below(watched, disarmer->report, top, changes);
 }

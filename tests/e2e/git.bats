@@ -89,7 +89,9 @@ load forge
 	git remote set-url origin "$FORGE_URL/app.git"
 	projbox trust --yes
 	linux_only "macOS cannot record the submodule in the config"
-	box git submodule -q update --init
+	run box git submodule -q update --init
+	assert_equal "$output" ""
+	[[ $(git submodule status) == " "* ]]
 	[ -e lib/README ]
 	box git submodule -q update --init
 	box git -C lib commit -q --allow-empty -m inner
@@ -180,4 +182,56 @@ load forge
 	assert_has "projbox hook install"
 	run projbox true
 	assert_lacks "hook install"
+}
+
+@test "links left in git directories are removed, so git outside writes through none" {
+	echo original >../victim
+	ln -s "$HOME/.gitconfig" .git/info/attributes
+	mkdir -p prepared/refs/heads
+	ln -s "$HOME/victim" prepared/refs/heads/main
+	run box sh -ec 'ln -sf ~/victim .git/COMMIT_EDITMSG; rm -r .git/logs; mv prepared .git/logs; chmod 111 .git/logs/refs
+		git init -q nested; ln -s ~/victim nested/.git/FETCH_HEAD; ln -s README ordinary; git gc -q 2>/dev/null || true'
+	for name in .git/COMMIT_EDITMSG nested/.git/FETCH_HEAD; do assert_has "moved aside $name, a link"; done
+	git commit -q --allow-empty -m mine
+	assert_equal "$(cat ../victim)" original
+	[ -L ordinary ]
+	[ -L .git/info/attributes ]
+}
+
+@test "a repository that is put together over two runs is disarmed" {
+	box sh -ec 'git init -q n; mv n/.git g; mv g/HEAD g/H; git config -f g/config core.pager planted'
+	run box sh -ec 'mv g/H g/HEAD; mv g n/.git'
+	assert_has "moved aside core.pager in n/.git/config"
+	refute git -C n config core.pager
+}
+
+@test "in other repositories of the tree, chained hooks, includes, hook paths and to-do lists are covered" {
+	new_repo inner
+	git -C inner config include.path extra
+	git -C inner config core.hooksPath tools
+	sleep 0.02
+	run box sh -ec 'cd inner; git config -f .git/extra core.pager planted; mkdir .git/hooks/pre-commit.d tools .git/rebase-merge
+		touch .git/hooks/pre-commit.legacy .git/hooks/pre-commit.d/x tools/pre-commit
+		echo "exec planted" >.git/rebase-merge/git-rebase-todo
+		mkdir ../.git/rebase-merge; echo "pick 1234567 plain" >../.git/rebase-merge/git-rebase-todo'
+	for part in "core.pager in inner/.git/extra" hooks/pre-commit.legacy hooks/pre-commit.d/x "inner/tools/pre-commit was changed" \
+		"inner/.git/rebase-merge/git-rebase-todo was changed"; do assert_has "$part"; done
+	assert_lacks "projbox: .git/rebase-merge"
+	assert_equal "$(git -C inner config include.path)" extra
+}
+
+@test "a sparse checkout, a filtered fetch and a renamed branch's settings last, silently" {
+	linux_only "macOS has no private config"
+	start_forge
+	git -C "$FORGE/app.git" config uploadpack.allowFilter true
+	git config branch.main.rebase true
+	run box sh -ec 'git init -q; git sparse-checkout set d; git fetch -q --filter=blob:none origin 2>/dev/null; git branch -m trunk
+		chmod +x README; git diff --quiet || echo mode-noticed'
+	assert_equal "$output" mode-noticed
+	assert_equal "$(git sparse-checkout list) $(git config remote.origin.promisor) $(git config branch.trunk.rebase)" "d true true"
+}
+
+@test "many changes in one watched directory make one line" {
+	run box sh -c 'mkdir .husky; cd .husky; touch a b c d e f'
+	assert_equal "$output" "projbox: .husky has 6 changed files, and can run code outside the sandbox; read it first: grep -rn '' .husky"
 }
