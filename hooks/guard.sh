@@ -6,8 +6,8 @@
 #   projbox-guard declared [HOOK ARGUMENT]...                 from hook.projbox in git's config
 #   projbox-guard tool AGENT                                  from an agent's before-tool hook
 #
-# It runs on every commit, so a person's path through it starts no program on Linux unless an
-# ancestor is an interpreter, and one ps elsewhere. When in doubt it lets the command through.
+# It runs on every commit, so a person's path through it seldom starts a program on Linux, and
+# starts one ps elsewhere. When in doubt it lets the command through.
 
 set -f
 newline='
@@ -92,6 +92,16 @@ agent_by_program() {
 	esac
 }
 
+# `read` drops the NULs between a process's arguments. That is enough to rule out every name above.
+may_run_agent() {
+	read -r words 2>/dev/null <"/proc/$1/cmdline"
+	case $words in
+	*claude* | *codex* | *gemini* | *opencode* | *copilot* | *pi* | *aider* | *cursor-agent*) ;;
+	*goose* | */amp/*) ;;
+	*) return 1 ;;
+	esac
+}
+
 # Node 24 calls its process MainThread.
 is_interpreter() {
 	case ${1##*/} in node | nodejs | node-* | MainThread | bun | [pP]ython*) ;; *) return 1 ;; esac
@@ -122,7 +132,7 @@ linux_ancestor() {
 	pid=$PPID
 	while read_process "$pid"; do
 		agent_by_program "$name" && return
-		if is_interpreter "$name"; then
+		if is_interpreter "$name" && may_run_agent "$pid"; then
 			IFS=$newline
 			# shellcheck disable=SC2046
 			set -- $(exec tr '\000' '\n' 2>/dev/null <"/proc/$pid/cmdline")
