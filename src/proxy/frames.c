@@ -12,7 +12,8 @@ struct frame {
 static int unsearchable(struct error *err, const char *why)
 {
 	error_set(err, "a WebSocket message %s, so it cannot be searched for secrets", why);
-	return error_hint(err, "take the host out of [inspect] hosts");
+	error_hint(err, "take the host out of [inspect] hosts");
+	return -1;
 }
 
 /* Returns 1 for a whole frame after those already searched, 0 if there is none yet, or -1. */

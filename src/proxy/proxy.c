@@ -194,19 +194,24 @@ static int start(struct proxy *proxy)
 	return 0;
 }
 
-/* Sockets inherit this from the listener that accepted them. */
-static void send_promptly(int fd)
+/* Sockets inherit these options from the listener that accepted them. */
+static void tune_for_loopback(int fd)
 {
 	int on = 1;
 
 	setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
+#ifdef TCP_CONGESTION
+	/* Where BBR is the default, its pacing timers take a third of a download's processor time.
+	 */
+	setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno"));
+#endif
 }
 
 int proxy_listen(struct proxy *proxy, int fd, int local_port, struct error *err)
 {
 	struct listener *listener = xcalloc(1, sizeof(*listener));
 
-	send_promptly(fd);
+	tune_for_loopback(fd);
 	if (start(proxy) < 0)
 		fd_close(&fd);
 	*listener = (struct listener){ proxy, proxy->listeners,
@@ -238,8 +243,8 @@ void proxy_relay(struct proxy *proxy, int outside, int inside)
 {
 	struct conn *conn = NULL;
 
-	send_promptly(outside);
-	send_promptly(inside);
+	tune_for_loopback(outside);
+	tune_for_loopback(inside);
 	if (start(proxy) < 0)
 		fd_close(&outside);
 	else if (has_room(proxy, outside))

@@ -62,6 +62,23 @@ api.test GET /two allow hosts = api.test"
 	assert_has 'GET /node 0'
 }
 
+@test "Go, pip and cargo download from an inspected registry" {
+	with_tools conda/bin
+	needs go pip cargo
+	inspect 'download = api.test'
+	serve registry python3 "$TOP/tests/servers/registry.py" api.test --tls "$CERTS/site.pem" "$CERTS/site.pem"
+	url=https://api.test:$PORT
+	mkdir src && touch src/lib.rs
+	printf '%s\n' '[package]' 'name = "app"' '[dependencies]' 'greet = { version = "1", registry = "own" }' >Cargo.toml
+	run -0 reaching sh -ec "GOPROXY=$url/go GOSUMDB=off go mod download example.test/greet@v1.0.0
+		pip download -q --disable-pip-version-check -i $url/pypi/ greet
+		cargo --config 'registries.own.index=\"sparse+$url/cargo/\"' fetch"
+	run events request path
+	assert_has .zip
+	assert_has .whl
+	assert_has /download
+}
+
 @test "the bundle has the user's certificates and no key" {
 	inspect 'hosts = api.test'
 	cat "$CERTS/ca.key" >>"$SSL_CERT_FILE"
