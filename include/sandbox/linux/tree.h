@@ -35,6 +35,7 @@ int tree_attach(int mount, int dir, const char *name);
 int tree_bind(int dir, const char *name, unsigned attributes, int target);
 
 int tree_make_read_only(int mount);
+int tree_make_read_only_below(int mount); /* every mount below it, but not itself */
 bool tree_is_mount(int fd);
 
 /* Fills the stock with what tree_mask() and tree_redirect() need. */

@@ -120,11 +120,27 @@ static char *cover_for(const struct builder *builder, const struct path_rule *ru
 	return mem_take(&dir);
 }
 
+/*
+ * A home has hundreds of entries, so these take the cheapest way: two calls each, by name, with
+ * the cover as the working directory. The agent cannot write here, so no name can be a trap.
+ */
+static int show_entry(const struct builder *builder, const char *path, const struct dirent *entry)
+{
+	if (entry->d_type != DT_DIR && entry->d_type != DT_REG)
+		return show(builder, path, TREE_READ_ONLY);
+	if ((entry->d_type == DT_DIR ? mkdir(entry->d_name, 0755)
+				     : mknod(entry->d_name, S_IFREG | 0444, 0)) < 0)
+		return -1;
+	return (int)syscall(SYS_mount, path, entry->d_name, NULL, MS_BIND | MS_REC, NULL);
+}
+
 static int cover(struct builder *builder, const char *dir)
 {
 	AUTO_DIR DIR *listing = opendir(dir);
+	AUTO_CLOSE int mount =
+		mount_empty(builder, dir, false) < 0 ? -1 : tree_open(builder->tree->root, dir);
 
-	if (mount_empty(builder, dir, false) < 0)
+	if (mount < 0 || fchdir(mount) < 0)
 		return -1;
 	for (struct dirent *entry; (entry = dir_next(listing));) {
 		AUTO_FREE char *path = path_join(dir, entry->d_name);
@@ -134,11 +150,11 @@ static int cover(struct builder *builder, const char *dir)
 		    path_same(paths_governing(builder->plan, path)->path, path) ||
 		    strv_has(&builder->covers, path))
 			continue;
-		/* An entry that cannot be shown, such as a dead network mount, is merely absent. */
-		if (show(builder, path, TREE_READ_ONLY) < 0 && (errno == ENOSPC || errno == ENOMEM))
+		/* An entry that cannot be shown, such as a dead network mount, is merely empty. */
+		if (show_entry(builder, path, entry) < 0 && (errno == ENOSPC || errno == ENOMEM))
 			return -1;
 	}
-	return 0;
+	return tree_make_read_only_below(mount);
 }
 
 static const struct path_rule *next_below(const struct plan *plan, const struct path_rule *top,

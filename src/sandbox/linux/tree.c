@@ -74,6 +74,15 @@ int tree_make_read_only(int mount)
 	return set_attributes(mount, MOUNT_ATTR_RDONLY, 0);
 }
 
+int tree_make_read_only_below(int mount)
+{
+	struct mount_attr undo = { .attr_clr = MOUNT_ATTR_RDONLY };
+
+	if (set_attributes(mount, TREE_READ_ONLY, AT_RECURSIVE) < 0)
+		return -1;
+	return (int)syscall(SYS_mount_setattr, mount, "", AT_EMPTY_PATH, &undo, sizeof(undo));
+}
+
 bool tree_is_mount(int fd)
 {
 	struct statx st;
