@@ -19,6 +19,10 @@ const struct path_rule *paths_enclosing(const struct plan *plan, const struct pa
 /* Whether the sandbox can change the host's file at a resolved path. */
 bool paths_is_writable(const struct plan *plan, const char *path);
 
+/* Whether a `hide` or `readonly` rule lies where Linux lets the agent create it, if it is missing.
+ */
+bool paths_can_be_created(const struct plan *plan, const struct path_rule *rule);
+
 struct path_verdict {
 	enum access access;
 	struct origin origin; /* borrowed from the plan */

@@ -47,6 +47,7 @@ int settings_add(struct settings *list, enum key_id key, const char *value, cons
 /* Returns the copy, which holds until the list next grows. */
 struct setting *settings_copy(struct settings *list, const struct setting *setting);
 void settings_copy_all(struct settings *list, const struct settings *more);
+void settings_remove(struct settings *list, size_t index);
 void settings_release(struct settings *list);
 
 const struct setting *settings_last(const struct settings *list, enum key_id key);

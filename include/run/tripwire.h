@@ -11,8 +11,9 @@
 
 struct tripwire {
 	struct disarmer *disarmer;
-	struct strv absent;  /* must not appear */
-	struct strv configs; /* may appear, but must not run commands */
+	struct strv absent;	/* must not appear */
+	struct strv configs;	/* may appear, but must not run commands */
+	struct strv restricted; /* by `hide` or `readonly`; reported if they appear */
 	uv_fs_event_t *watches;
 	void (*tripped)(void *context); /* called before the file is removed */
 	void *context;
@@ -26,3 +27,4 @@ void tripwire_init(struct tripwire *wire, struct disarmer *disarmer, void (*trip
 /* From here on, a change in a git directory causes a check at once. Later calls do nothing. */
 void tripwire_watch(struct tripwire *wire, uv_loop_t *loop);
 void tripwire_check(struct tripwire *wire);
+void tripwire_report(const struct tripwire *wire);

@@ -10,6 +10,7 @@
 #include "cli/args.h"
 #include "cli/commands.h"
 #include "cli/doctor_flags.h"
+#include "proxy/proxy.h"
 #include "sandbox/sandbox.h"
 
 #define USUAL_CURE                                                                                 \
@@ -138,6 +139,20 @@ static bool is_in_checkout(void)
 	return false;
 }
 
+/* A launch also reads the user's own proxy settings, and the variables of [credentials]. */
+static int check_proxy(const struct project *project, const struct policy *policy,
+		       struct error *err)
+{
+	struct judge judge = { .policy = policy };
+	struct proxy *proxy =
+		proxy_new(&(struct proxy_config){ .project = project, .judge = &judge }, err);
+
+	if (!proxy)
+		return -1;
+	proxy_free(proxy);
+	return 0;
+}
+
 static int check_checkout(const struct options *options)
 {
 	static const char text[] = "this checkout's policy can be enforced";
@@ -154,7 +169,8 @@ static int check_checkout(const struct options *options)
 	no_command.command = NULL;
 	if (project_open(&project, &no_command, &err) < 0 ||
 	    !(policy = policy_load(&project, &err)) ||
-	    plan_build(&plan, &project, policy, sandbox_platform, "doctor", &err) < 0)
+	    plan_build(&plan, &project, policy, sandbox_platform, "doctor", &err) < 0 ||
+	    check_proxy(&project, policy, &err) < 0)
 		return fail_with(text, &err);
 	verdict(true, text);
 	if (policy_is_waiting(policy))

@@ -1,9 +1,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/program.h"
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "proxy/proxy.h"
@@ -78,6 +81,21 @@ static int run_subcommand(const struct subcommand *command, struct options *opti
 	return command->run(options, args);
 }
 
+/* The launch goes on, to fail as a shell would. */
+static void suggest_subcommand(const char *command)
+{
+	AUTO_STRV struct strv env = { 0 };
+
+	for (size_t i = 0; i < ARRAY_LEN(subcommands); i++) {
+		if (!text_resembles(command, subcommands[i].name) || strchr(command, '/'))
+			continue;
+		env_set(&env, "PATH", getenv("PATH"));
+		AUTO_FREE char *found = program_find(command, &env, &(struct strv){ 0 });
+		if (!found)
+			notice("hint: did you mean 'projbox %s'?", subcommands[i].name);
+	}
+}
+
 static int dispatch(char **args)
 {
 	static struct options options;
@@ -104,6 +122,8 @@ static int dispatch(char **args)
 			   "run the command as it is; only the user, outside, can widen the rules");
 		return error_print(&err);
 	}
+	if (!literal)
+		suggest_subcommand(options.command[0]);
 	return run_confined(&options);
 }
 

@@ -46,6 +46,17 @@ static void print_flag(const json_t *answer)
 			print_rule("", lists[list], json_string_value(host), "launchdarkly");
 }
 
+static void print_dropped(const json_t *names)
+{
+	const json_t *name;
+	size_t i;
+
+	if (json_array_size(names))
+		ask_print("# Variables of yours that are dropped; 'pass' under [env] keeps one:");
+	json_array_foreach(names, i, name)
+		ask_print("#   %s", json_string_value(name));
+}
+
 int command_policy(const struct options *options, char **args)
 {
 	bool json = false;
@@ -64,6 +75,7 @@ int command_policy(const struct options *options, char **args)
 		return 0;
 	}
 	print_rules(json_object_get(answer, "rules"), "");
+	print_dropped(json_object_get(answer, "dropped"));
 	print_flag(answer);
 	if (json_array_size(json_object_get(answer, "waiting"))) {
 		ask_print("%s", "");

@@ -6,8 +6,7 @@
 
 #define DECLINED 1
 
-/* Restrictions stay, since revoking must never loosen. An approval that cannot be read goes whole.
- */
+/* Restrictions stay, as the file may have lost them. An approval that cannot be read goes whole. */
 static int revoke_grants(const struct project *project, struct error *err)
 {
 	AUTO_SETTINGS struct settings approval = { 0 };

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "policy/paths.h"
 #include "policy/request.h"
+#include "policy/variables.h"
 
 static void set_verdict(json_t *answer, const char *verdict, const char *rule, const char *source,
 			const char *remedy)
@@ -140,7 +141,8 @@ static char *path_remedy(const struct plan *plan, const struct path_verdict *ver
 	if (verdict->access == ACCESS_HIDDEN || (verdict->rule && verdict->rule->locked) ||
 	    path_below(path, plan->run_dir))
 		return xstrdup("no rule lifts this; do it outside the sandbox");
-	return xasprintf("start projbox with: --write %s", word);
+	return xasprintf("%sstart projbox with: --write %s",
+			 file_exists(path) ? "" : "create it, then ", word);
 }
 
 json_t *explain_path(const struct plan *plan, const char *path, bool write)
@@ -167,6 +169,10 @@ json_t *explain_path(const struct plan *plan, const char *path, bool write)
 	if (kind == PATH_SCRATCH)
 		add_note(answer, xasprintf("the sandbox has its own %s, which ends with the run",
 					   verdict.rule->path));
+	if (verdict.rule && paths_can_be_created(plan, verdict.rule) &&
+	    !file_exists(verdict.rule->path))
+		add_note(answer, xstrdup("Linux cannot stop it from being created; it is protected "
+					 "from then on, and reported"));
 	if (kind == PATH_CONFIG)
 		add_note(answer, xstrdup("git inside writes a private copy; only branch tracking "
 					 "is carried back"));
@@ -237,6 +243,7 @@ json_t *explain_policy(const struct project *project, const struct policy *polic
 	json_set_text(answer, "worktree", project->repo.root);
 	json_set_text(answer, "agent", project->agent ? project->agent->name : NULL);
 	json_object_set_new(answer, "rules", rules);
+	json_object_set_new(answer, "dropped", variables_dropped(&policy->settings));
 	json_object_set_new(answer, "waiting", describe_all(&policy->waiting.added));
 	json_object_set_new(answer, "retained", describe_all(&policy->waiting.removed));
 	return answer;

@@ -139,9 +139,9 @@ static int lock_own_config(struct plan *plan, const struct project *project, str
 	dir_list(&paths, SYSTEM_CONFIG_DIR);
 	strv_add(&paths, project->state.config_dir);
 	strv_add(&paths, SYSTEM_CONFIG_DIR);
-	if (!file_exists(project->state.config_dir) &&
-	    paths_governing(plan, project->repo.home)->access == ACCESS_WRITE)
-		strv_take(&plan->directories, path_real(project->state.config_dir));
+	AUTO_FREE char *real = path_real(project->state.config_dir);
+	if (paths_is_writable(plan, real) && !file_exists(real))
+		strv_add(&plan->directories, real);
 	return lock_all(plan, &paths, "projbox's own configuration", err);
 }
 

@@ -73,6 +73,14 @@ bool paths_is_writable(const struct plan *plan, const char *path)
 	return rule->access == ACCESS_WRITE && rule->kind != PATH_SCRATCH;
 }
 
+bool paths_can_be_created(const struct plan *plan, const struct path_rule *rule)
+{
+	AUTO_FREE char *parent = path_parent(rule->path);
+
+	return plan->platform == PLATFORM_LINUX && rule->access != ACCESS_WRITE &&
+	       rule->layer != LAYER_PRESET && paths_is_writable(plan, parent);
+}
+
 struct path_verdict paths_decide(const struct plan *plan, const char *path)
 {
 	const struct path_rule *rule = paths_governing(plan, path);

@@ -220,17 +220,28 @@ static int add_restriction(const struct builder *builder, const struct setting *
 	return 0;
 }
 
+static int check_visible(const struct plan *plan, const char *path, const char *what,
+			 struct error *err)
+{
+	struct path_verdict verdict = paths_decide(plan, path);
+
+	if (verdict.access != ACCESS_HIDDEN)
+		return 0;
+	error_set(err, "%s: '%s' hides %s", verdict.origin.source, verdict.origin.rule, what);
+	return error_hint(err,
+			  "narrow that line; if it is in " POLICY_FILE ", then run: projbox trust");
+}
+
 static int add_restrictions(const struct builder *builder, struct error *err)
 {
 	SETTINGS_EACH(setting, &builder->policy->settings, KEY_ANY)
 		if ((setting->key == KEY_HIDE || setting->key == KEY_READONLY) &&
 		    add_restriction(builder, setting, err) < 0)
 			return -1;
-	struct path_verdict cwd = paths_decide(builder->plan, builder->plan->cwd);
-	if (cwd.access != ACCESS_HIDDEN)
-		return 0;
-	error_set(err, "%s: '%s' hides the working directory", cwd.origin.source, cwd.origin.rule);
-	return error_hint(err, "start projbox from another directory, or narrow that line");
+	return check_visible(builder->plan, builder->plan->cwd, "the working directory", err) < 0
+		       ? -1
+		       : check_visible(builder->plan, builder->project->repo.git_dir,
+				       "the git directory", err);
 }
 
 static char *darwin_dir(bool cache)

@@ -100,29 +100,31 @@ static int settle_launchdarkly(struct settings *list, struct error *err)
 {
 	AUTO_SETTINGS struct settings system = { 0 };
 	const char *from_env = env_value(CLIENT_ID_VARIABLE);
-	size_t kept = 0;
 
 	SETTINGS_EACH(setting, list, KEY_ANY)
 		if (is_launchdarkly(setting) && setting->layer == LAYER_SYSTEM)
 			settings_copy(&system, setting);
 	bool owned = settings_last(&system, KEY_LD_CLIENT_ID) != NULL;
-	for (size_t i = 0; i < list->len; i++) {
-		struct setting *setting = &list->items[i];
+	for (size_t i = list->len; i-- > 0;) {
+		const struct setting *setting = &list->items[i];
 
 		if (is_launchdarkly(setting) && setting->layer != LAYER_SYSTEM &&
-		    (owned || settings_last(&system, setting->key))) {
-			free(setting->value);
-			free(setting->source);
-		} else {
-			list->items[kept++] = *setting;
-		}
+		    (owned || settings_last(&system, setting->key)))
+			settings_remove(list, i);
 	}
-	list->len = kept;
 	if (from_env && !settings_last(list, KEY_LD_CLIENT_ID) &&
 	    settings_add(list, KEY_LD_CLIENT_ID, from_env, "$" CLIENT_ID_VARIABLE, LAYER_OPTIONS,
 			 err) < 0)
 		return error_at(err, "$" CLIENT_ID_VARIABLE);
 	return 0;
+}
+
+/* `registries = none` also outweighs the approved ones that the checkout's files name. */
+static void settle_registries(struct settings *list)
+{
+	for (size_t i = settings_find(list, KEY_REGISTRIES, "none") ? list->len : 0; i-- > 0;)
+		if (list->items[i].is_registry)
+			settings_remove(list, i);
 }
 
 static int add_rule(struct ruleset *set, const char *pattern, const struct setting *setting,
@@ -204,6 +206,7 @@ static int load(struct loader *loader, struct error *err)
 	    add_users_file(loader, project->rules_file, LAYER_RULES, err) < 0)
 		return -1;
 	settings_copy_all(list, &project->options->settings);
+	settle_registries(list);
 	if (settle_launchdarkly(list, err) < 0 || seed_policy(loader->policy, project, err) < 0)
 		return -1;
 	return policy_index(loader->policy, err);

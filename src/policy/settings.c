@@ -44,6 +44,14 @@ void settings_copy_all(struct settings *list, const struct settings *more)
 		settings_copy(list, setting);
 }
 
+void settings_remove(struct settings *list, size_t index)
+{
+	free(list->items[index].value);
+	free(list->items[index].source);
+	memmove(&list->items[index], &list->items[index + 1],
+		(--list->len - index) * sizeof(*list->items));
+}
+
 void settings_release(struct settings *list)
 {
 	SETTINGS_EACH(setting, list, KEY_ANY) {

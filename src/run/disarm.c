@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -41,12 +42,16 @@ static bool is_suspect(const struct disarmer *disarmer, const char *path, bool n
 					 (new_dir && journal_covers(logs, os_ctime_ns(&st))));
 }
 
+static char *next_place(struct disarmer *disarmer, const char *path)
+{
+	return xasprintf("%s/aside/%s/%zu-%s", disarmer->project->state.dir, disarmer->plan->run_id,
+			 ++disarmer->saved, path_base(path));
+}
+
 /* Keeps a copy, and says how to get it back. */
 static char *save(struct disarmer *disarmer, const char *path)
 {
-	AUTO_FREE char *copy =
-		xasprintf("%s/aside/%s/%zu-%s", disarmer->project->state.dir,
-			  disarmer->plan->run_id, ++disarmer->saved, path_base(path));
+	AUTO_FREE char *copy = next_place(disarmer, path);
 	AUTO_FREE char *from = text_shell_word(copy);
 	AUTO_FREE char *to = text_shell_word(path);
 	AUTO_BUF struct buf text = { 0 };
@@ -88,11 +93,37 @@ static char *failure(const struct error *err)
 	return xasprintf("THAT FAILED (%s); remove it before you run git there", err->text);
 }
 
+/* A directory is renamed. If the state is on another file system, it has to stay beside its place.
+ */
+static char *move_directory(struct disarmer *disarmer, const char *path)
+{
+	AUTO_FREE char *parent = path_parent(path);
+	AUTO_CLOSE int dir = os_open_exact(parent, O_RDONLY | O_DIRECTORY);
+	AUTO_FREE char *place = next_place(disarmer, path);
+	AUTO_FREE char *above = path_parent(place);
+	struct error err;
+
+	if (dir_make_exact(above, &err) < 0 ||
+	    renameat(dir, path_base(path), AT_FDCWD, place) < 0) {
+		mem_replace(&place, xasprintf("%s.aside-%s", path, disarmer->plan->run_id));
+		if (renameat(dir, path_base(path), dir, path_base(place)) < 0) {
+			error_errno(&err, "cannot move it");
+			return failure(&err);
+		}
+	}
+	AUTO_FREE char *from = text_shell_word(place);
+	AUTO_FREE char *to = text_shell_word(path);
+	return xasprintf("to restore it once you have read it: mv %s %s", from, to);
+}
+
 char *disarm_move_aside(struct disarmer *disarmer, const char *path)
 {
 	struct error err;
+	struct stat st;
 
 	make_parent_writable(path);
+	if (lstat(path, &st) == 0 && S_ISDIR(st.st_mode))
+		return move_directory(disarmer, path);
 	AUTO_FREE char *remedy = save(disarmer, path);
 	return file_remove_exact(path, &err) < 0 ? failure(&err) : mem_take(&remedy);
 }

@@ -1,12 +1,11 @@
 #include "run/environment.h"
 
-#include <fnmatch.h>
 #include <string.h>
 
 #include "base/path.h"
 #include "base/text.h"
 #include "policy/paths.h"
-#include "policy/secret.h"
+#include "policy/variables.h"
 
 static void add_words(struct strv *argv, const struct project *project, enum key_id key)
 {
@@ -36,40 +35,6 @@ int environment_arguments(struct strv *argv, const struct project *project, stru
 	if (!direct && automatic)
 		add_words(argv, project, KEY_AUTO);
 	return 0;
-}
-
-static bool is_listed(const struct settings *list, enum key_id key, const char *name)
-{
-	SETTINGS_EACH(setting, list, key)
-		if (fnmatch(setting->value, name, 0) == 0)
-			return true;
-	return false;
-}
-
-static bool names_socket(const char *name, const char *value)
-{
-	return text_ends(name, "_SOCK") || text_ends(name, "_SOCKET") || text_after(value, "unix:");
-}
-
-static void inherit(struct strv *env, const struct settings *list)
-{
-	AUTO_STRV struct strv own = { 0 };
-
-	env_copy_own(&own);
-	STRV_EACH(entry, &own) {
-		AUTO_FREE char *name = xstrndup(entry, strcspn(entry, "="));
-		const char *value = entry + strlen(name) + (entry[strlen(name)] == '=');
-		AUTO_FREE char *redacted = url_redact(entry);
-
-		if (is_listed(list, KEY_PASS, name))
-			strv_add(env, entry);
-		else if (secret_name(name) || secret_value(value) || names_socket(name, value) ||
-			 is_listed(list, KEY_DROP, name))
-			continue;
-		/* Without its registry's address, a tool would turn to the public one. */
-		else if (!strcmp(redacted, entry) || is_listed(list, KEY_URL_ENV, name))
-			strv_add(env, redacted);
-	}
 }
 
 static void assign(struct strv *env, const struct project *project, const struct setting *setting)
@@ -212,7 +177,7 @@ int environment_build(struct strv *env, const struct project *project, const str
 	AUTO_GITCONFIG struct gitconfig git = { 0 };
 	AUTO_FREE char *zsh_prefix = path_join(plan->temp_dir, "zsh");
 
-	inherit(env, &policy->settings);
+	variables_inherit(env, NULL, &policy->settings);
 	env_set(env, "TMP", env_get(env, "TMP") ? plan->temp_dir : NULL);
 	env_set(env, "TEMP", env_get(env, "TEMP") ? plan->temp_dir : NULL);
 	env_set(env, "TMPDIR", plan->temp_dir);

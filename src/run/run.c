@@ -9,7 +9,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "policy/paths.h"
+#include "policy/variables.h"
 #include "run/approval.h"
 #include "run/carry.h"
 #include "run/environment.h"
@@ -252,6 +252,7 @@ static void log_start(struct run *run)
 	json_set_text(event, "command", run->project.options->command[0]);
 	json_set_text(event, "agent", run->project.agent ? run->project.agent->name : NULL);
 	json_set_text(event, "worktree", run->plan.root);
+	json_object_set_new(event, "dropped", variables_dropped(&run->live.policy->settings));
 	journal_add(&run->journal, event);
 }
 
@@ -314,6 +315,7 @@ static int conclude(struct run *run)
 	sweep_now(&run->sweep);
 	gitcopies_finish(&run->copies, run->live.policy, &run->report);
 	watched_report(&run->watched, &run->disarmer, run->sweep.found);
+	tripwire_report(&run->tripwire);
 	report_policy(run);
 	logins_sync(run->logins);
 	if (run->tripwire.was_tripped)
@@ -360,5 +362,7 @@ int run_confined(const struct options *options)
 	if (launched)
 		report_print(&run.report, options->quiet);
 	release(&run);
+	if (WIFSIGNALED(run.wait_status) && WTERMSIG(run.wait_status) == SIGINT)
+		terminal_pass_on_interrupt();
 	return status;
 }

@@ -10,6 +10,7 @@
 
 #include "base/os.h"
 #include "base/path.h"
+#include "policy/paths.h"
 
 #define ANSWER_TIMEOUT_MS 5000
 #define SUSPENDED "suspended"
@@ -99,9 +100,14 @@ int rundir_create(struct rundir *dir, const struct project *project, const struc
 	if (flock(dir->lock, LOCK_EX) < 0 ||
 	    (dir->control = use_control_socket(dir->lock, bind_and_listen)) < 0)
 		return error_errno(err, "cannot set up %s", plan->run_dir);
-	STRV_EACH(path, &plan->directories)
+	STRV_EACH(path, &plan->directories) {
+		if (paths_governing(plan, path)->layer != LAYER_PRESET && !file_exists(path) &&
+		    !project->options->quiet)
+			notice("creating the directory %s, which is to be writable", path);
 		if (dir_make_exact(path, err) < 0)
-			return -1;
+			return error_hint(err, "create it yourself, or change the 'write' line or "
+					       "XDG variable that leads there");
+	}
 	return check_temp_owner(plan, err);
 }
 

@@ -13,6 +13,7 @@ static struct {
 	struct sandbox *sandbox;
 	int tty;
 	bool was_foreground, asked_to_stop;
+	volatile sig_atomic_t interrupted; /* by the keyboard */
 	struct termios modes;
 } terminal = { .tty = -1 };
 
@@ -42,7 +43,9 @@ static void note_signal(int number, siginfo_t *info, void *context)
 	int saved = errno;
 
 	(void)context;
-	if (!reached_command_too(number, info))
+	if (reached_command_too(number, info))
+		terminal.interrupted |= number == SIGINT;
+	else
 		while (write(terminal.pipe[1], &byte, 1) < 0 && errno == EINTR)
 			continue;
 	errno = saved;
@@ -143,6 +146,16 @@ void terminal_finish(bool was_killed)
 	if (was_killed && terminal.was_foreground && is_foreground())
 		tcsetattr(terminal.tty, TCSANOW, &terminal.modes);
 	fd_close(&terminal.tty);
+}
+
+void terminal_pass_on_interrupt(void)
+{
+	/* As a session's leader we have no shell above us, and the documented status serves better.
+	 */
+	if (!terminal.interrupted || getsid(0) == getpid())
+		return;
+	signal(SIGINT, SIG_DFL);
+	raise(SIGINT);
 }
 
 bool terminal_is_attended(void)

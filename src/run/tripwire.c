@@ -5,6 +5,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "policy/paths.h"
 #include "run/gitlinks.h"
 
 void tripwire_init(struct tripwire *wire, struct disarmer *disarmer, void (*tripped)(void *),
@@ -16,9 +17,12 @@ void tripwire_init(struct tripwire *wire, struct disarmer *disarmer, void (*trip
 	/* Seatbelt refuses to create them, so there one that appears is the user's own. */
 	if (plan->platform != PLATFORM_LINUX)
 		return;
-	for (size_t i = 0; i < plan->rule_count; i++)
-		if (plan->rules[i].locked && !file_exists(plan->rules[i].path))
-			strv_add(&wire->absent, plan->rules[i].path);
+	for (size_t i = 1; i < plan->rule_count; i++) {
+		const struct path_rule *rule = &plan->rules[i];
+
+		if ((rule->locked || paths_can_be_created(plan, rule)) && !file_exists(rule->path))
+			strv_add(rule->locked ? &wire->absent : &wire->restricted, rule->path);
+	}
 	STRV_EACH(dir, &plan->git_dirs) {
 		AUTO_FREE char *config = path_join(dir, "config.worktree");
 
@@ -39,8 +43,8 @@ static void trip(struct tripwire *wire, const char *path)
 		path = links.items[0];
 	AUTO_FREE char *remedy = disarm_move_aside(wire->disarmer, path);
 	report_finding(wire->disarmer->report, path,
-		       "the run was ended: %s appeared, which could make git outside run commands, "
-		       "and was removed; %s",
+		       "the run was ended: %s appeared, which programs outside would obey, and was "
+		       "moved aside; %s",
 		       path, remedy);
 }
 
@@ -52,6 +56,20 @@ void tripwire_check(struct tripwire *wire)
 	STRV_EACH(path, &wire->configs)
 		if (disarm_config_is_armed(wire->disarmer, path))
 			trip(wire, path);
+}
+
+void tripwire_report(const struct tripwire *wire)
+{
+	STRV_EACH(path, &wire->restricted) {
+		AUTO_FREE char *word = text_shell_word(path);
+
+		if (file_exists(path))
+			report_finding(wire->disarmer->report, path,
+				       "%s was created during the run, which '%s' cannot prevent; "
+				       "if that was not you: rm -r %s",
+				       path, paths_governing(wire->disarmer->plan, path)->rule,
+				       word);
+	}
 }
 
 static void on_change(uv_fs_event_t *watch, const char *name, int events, int status)

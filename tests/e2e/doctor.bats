@@ -87,3 +87,9 @@ load helpers
 	assert_has "only 'projbox doctor' itself"
 	assert_equal "$(git status --porcelain)" ''
 }
+
+@test "doctor fails where the user's proxy settings would stop a launch" {
+	all_proxy=socks5://corporate.test:1 run projbox doctor
+	assert_status 1
+	assert_has all_proxy
+}

@@ -179,3 +179,29 @@ load session
 	assert_status 1
 	refute git -C ../library config core.pager
 }
+
+@test "a protected path that was missing cannot be created unnoticed" {
+	repo_policy '[files]' 'readonly = .github/workflows, unused'
+	run box sh -c 'touch plain; mkdir -p .github/workflows'
+	assert_lacks unused
+	[ -e plain ]
+	[ ! -e .github/workflows ] || assert_has "was created during the run, which 'readonly = .github/workflows' cannot prevent"
+}
+
+@test "a pattern that would hide the git directory is refused" {
+	user_policy '[files]' 'hide = .*'
+	run box true
+	assert_status 125
+	assert_has "hides the git directory"
+	user_policy '[files]' 'hide = .e*'
+	box git status
+}
+
+@test "in a checkout of ~/.config, the user can write a first policy mid-run, and the agent cannot" {
+	new_repo ../.config
+	cd ../.config
+	open_session
+	fails_inside 'mkdir -p projbox && touch projbox/config.ini'
+	user_policy '[network]' 'allow = allowed.test'
+	wait_for inside 'projbox why allowed.test'
+}

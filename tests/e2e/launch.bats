@@ -17,6 +17,8 @@ load session
 	assert_status 143
 	run -127 box no-such-command
 	assert_has "no-such-command: command not found"
+	run -127 box polcy
+	assert_has "did you mean 'projbox policy'?"
 	run box ./README
 	assert_status 126
 }
@@ -148,6 +150,17 @@ load session
 	for dropped in GITHUB_TOKEN AWS_SECRET SSH_AUTH_SOCK four; do assert_lacks "$dropped"; done
 	for kept in WANTED_TOKEN=five MAX_TOKENS=six 'GREETING=hello there' PROJBOX= https_proxy=http://127.0.0.1: NODE_USE_ENV_PROXY=1; do
 		assert_has "$kept"
+	done
+}
+
+@test "policy and the log name the dropped variables, never their values" {
+	export DATABASE_URL=postgres://u:dummy-password@db/x PLAIN_URL=postgres://db/x
+	box true
+	for listing in "$(projbox policy)" "$(log_lines)"; do
+		output=$listing
+		assert_has DATABASE_URL
+		assert_lacks PLAIN_URL
+		assert_lacks dummy-password
 	done
 }
 

@@ -24,6 +24,15 @@ load forge
 	assert_equal "$(screen_text | grep -c interrupt)" 1
 }
 
+@test "Ctrl-C ends a shell's loop of runs" {
+	open_terminal
+	enter 'for i in 1 2; do projbox sh -c "echo ready-$i; exec sleep 30"; done'
+	await_screen '^ready-1'
+	press C-c
+	step outside 'test $? = 130'
+	refute screen_has '^ready-2'
+}
+
 @test "an agent that suspends itself gives the shell its prompt, and fg continues it" {
 	open_terminal
 	for wrapper in '' "$BUILD/tests/tools/linux/failcall 38 landlock_create_ruleset"; do
