@@ -14,13 +14,17 @@ newline='
 '
 agent=
 
-# `read` takes a system call for each byte, and grep a process: each suits one size of input.
+# A branch that keeps its value passes: `git stash` ends so, when the worktree is already cleaned.
+# Zeros on both sides are a deletion. `read` takes a system call for each byte, and awk a process:
+# each suits one size of input.
 changes_a_branch() {
 	for _ in 1 2 3 4; do
-		read -r _ _ ref || return
-		case $ref in refs/heads/*) return 0 ;; esac
+		read -r old new ref || return
+		case $ref in refs/heads/*) ;; *) continue ;; esac
+		case $new in *[!0]*) [ "$old" != "$new" ] || continue ;; esac
+		return 0
 	done
-	grep -q ' refs/heads/'
+	awk '$3 ~ "^refs/heads/" && ($1 "" != $2 "" || $2 !~ /[^0]/) { found = 1 } END { exit !found }'
 }
 
 # git does not tell a declared hook its event, but each of the three has its own arguments. Most
@@ -30,11 +34,12 @@ if [ "$event" = declared ]; then
 	declared=yes
 	case $#:${2-} in
 	1:) event=pre-commit ;;
-	2:prepared) event=reference-transaction && changes_a_branch || exit 0 ;;
+	2:prepared) event=reference-transaction ;;
 	3:*) event=pre-push ;;
 	*) exit 0 ;;
 	esac
 fi
+[ "$event" != reference-transaction ] || changes_a_branch || exit 0
 
 linux_shows_sandbox() {
 	[ -d /run/projbox ] || return
@@ -66,7 +71,7 @@ agent_by_variable() {
 	case ${AGENT-} in amp | goose) agent=$AGENT sign="AGENT is $AGENT" && return ;; esac
 	for pair in AMP_CURRENT_THREAD_ID:amp CLAUDECODE:claude CODEX_THREAD_ID:codex \
 		CODEX_SANDBOX:codex GEMINI_CLI:gemini OPENCODE:opencode PI_CODING_AGENT:pi \
-		COPILOT_CLI:copilot CURSOR_AGENT:cursor-agent GOOSE_TERMINAL:goose AI_AGENT:AGENT; do
+		COPILOT_CLI:copilot CURSOR_AGENT:cursor-agent GOOSE_TERMINAL:goose AI_AGENT:; do
 		eval "value=\${${pair%:*}-}"
 		case $value in '' | 0 | false) continue ;; esac
 		agent=${pair#*:} sign="${pair%:*} is set"
@@ -75,18 +80,19 @@ agent_by_variable() {
 	return 1
 }
 
+# People run other programs called goose, pi, copilot and amp, so those names alone do not count.
 agent_by_program() {
 	case $1 in
 	*/@anthropic-ai/claude-code/*) agent=claude ;;
 	*/@openai/codex/*) agent=codex ;;
 	*/@google/gemini-cli/*) agent=gemini ;;
-	*/@github/copilot/*) agent=copilot ;;
+	*/@github/copilot/* | */@github/copilot-*/copilot) agent=copilot ;;
 	*/@sourcegraph/amp/*) agent=amp ;;
 	*/pi-coding-agent/*) agent=pi ;;
 	*/cursor-agent/versions/*) agent=cursor-agent ;;
 	*) case ${1##*/} in
 		claude | claude.exe) agent=claude ;;
-		codex | gemini | opencode | pi | copilot | aider | cursor-agent | goose) agent=${1##*/} ;;
+		codex | gemini | opencode | aider | cursor-agent) agent=${1##*/} ;;
 		*) return 1 ;;
 		esac ;;
 	esac
@@ -96,8 +102,8 @@ agent_by_program() {
 may_run_agent() {
 	read -r words 2>/dev/null <"/proc/$1/cmdline"
 	case $words in
-	*claude* | *codex* | *gemini* | *opencode* | *copilot* | *pi* | *aider* | *cursor-agent*) ;;
-	*goose* | */amp/*) ;;
+	*claude* | *codex* | *gemini* | *opencode* | *copilot* | *aider* | *cursor-agent*) ;;
+	*/pi-coding-agent/* | */amp/*) ;;
 	*) return 1 ;;
 	esac
 }
@@ -163,9 +169,38 @@ agent_by_ancestor() {
 }
 
 # Agents' settings and a shared hooks directory serve repositories that never asked for this.
-repository_asks() {
-	git config hook.projbox.command >/dev/null 2>&1 &&
-		[ "$(git config --bool projbox.hook 2>/dev/null)" != false ]
+# A superproject asks for its submodules too, and turns the check off for them.
+repository_asks() (
+	asks=
+	while :; do
+		[ "$(git config --bool projbox.hook)" != false ] || return
+		git config hook.projbox.command >/dev/null && asks=yes
+		above=$(git rev-parse --show-superproject-working-tree)
+		[ -n "$above" ] || break
+		cd "$above" || break
+		unset GIT_DIR GIT_WORK_TREE GIT_COMMON_DIR GIT_INDEX_FILE
+	done 2>/dev/null
+	[ -n "$asks" ]
+)
+
+# `git branch -m` sets the reflog aside before it asks, and dies without putting it back.
+restore_reflog() {
+	case $new in *[!0]*) return ;; esac
+	logs=$(git rev-parse --git-common-dir)/logs
+	[ -e "$logs/$ref" ] || mv "$logs/refs/.tmp-renamed-log" "$logs/$ref" 2>/dev/null
+}
+
+# AI_AGENT may hold any text, and is worth repeating only if it names a program.
+how_to_start() {
+	case $agent:${AI_AGENT-} in
+	:*[!0-9A-Za-z_-]* | :-*) ;;
+	:*) case $(command -v "$AI_AGENT") in /*) agent=$AI_AGENT ;; esac ;;
+	esac
+	if [ -n "$agent" ]; then
+		echo "with: projbox $agent"
+	else
+		echo "with 'projbox' before the usual command"
+	fi
 }
 
 # git runs a declared hook and the hook file both, and one refusal is enough.
@@ -187,11 +222,11 @@ case $event in
 pre-commit) action=commit ;;
 pre-push) action=push ;;
 tool) action=action ;;
-*) action="change to a branch" ;;
+*) action="change to a branch" && restore_reflog ;;
 esac
 cat >&2 <<END
 projbox: refused this $action: a coding agent is at work outside a sandbox ($sign)
-hint: stop, and ask the user to start you again in this repository with: projbox $agent
+hint: stop, and ask the user to start you again in this repository $(how_to_start)
 hint: the user can turn this check off with: git config projbox.hook false
 END
 # To an agent, only status 2 means that the tool must not run.

@@ -179,3 +179,69 @@ new_git() {
 	guard_below "vim claude"
 	assert_equal "$(wc -l <"$SCRATCH/ps-runs")" 2
 }
+
+# Runs a function in a repository of its own with each git that there is.
+with_each_git() {
+	"$1"
+	[ -x "$DEPS/conda/bin/git" ] || return 0
+	new_repo ~/second
+	cd ~/second && with_tools conda/bin
+	projbox hook install
+	"$1"
+}
+
+check_stash() {
+	echo changed >README
+	run -0 agent git stash
+	assert_lacks fatal
+	agent git stash pop
+	assert_equal "$(cat README)" changed
+	git branch keep
+	refused agent git branch -D keep
+	local tags same
+	tags=$(seq 9 | sed 's,.*,create refs/a/& HEAD,') same='update refs/heads/keep HEAD HEAD'
+	refused agent git update-ref --stdin <<<"$tags"$'\ndelete refs/heads/keep'
+	agent git update-ref --stdin <<<"$tags"$'\n'"$same"
+}
+
+@test "a stash, which leaves the branch where it is, passes, and a deletion does not" {
+	with_each_git check_stash
+}
+
+check_rename() {
+	git branch topic/keep
+	local before
+	before=$(snapshot .git/logs)
+	refused agent git branch -m topic/keep other
+	assert_equal "$(snapshot .git/logs)" "$before"
+	git pack-refs --all
+	refused agent git branch -m main other
+	assert_equal "$(snapshot .git/logs)" "$before"
+	git branch -m topic/keep other
+}
+
+@test "a refused rename keeps the branch's reflog" {
+	with_each_git check_rename
+}
+
+@test "AI_AGENT is repeated in the hint only when it names a program" {
+	script "$SCRATCH/bin/foo" '#!/bin/sh'
+	PATH=$SCRATCH/bin:$PATH AI_AGENT=foo refused commit
+	assert_has "with: projbox foo"
+	local value
+	for value in foo true 'sh; rm x'; do
+		AI_AGENT=$value refused commit
+		assert_has "with 'projbox' before the usual command"
+	done
+}
+
+@test "a person's own goose, pi or copilot is no agent" {
+	local name body='import subprocess, sys; sys.exit(subprocess.call(["git", "commit", "--allow-empty", "-mx"]))'
+	for name in goose pi copilot; do
+		script "$SCRATCH/bin/$name" "#!$(command -v python3)" "$body"
+		"$SCRATCH/bin/$name"
+	done
+	script "$SCRATCH/pi-coding-agent/cli" '#!/usr/bin/env python3' "$body"
+	refused "$SCRATCH/pi-coding-agent/cli"
+	assert_has "is pi"
+}

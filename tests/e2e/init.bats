@@ -8,6 +8,10 @@ rules() { grep -v '^#\|^\[\|^$' .agentbox.ini | sed 's/ *#.*//'; }
 	assert_lacks "projbox trust"
 	assert_equal "$(rules)" ""
 	[ "$(wc -l <.agentbox.ini)" -lt 40 ]
+	run cat .agentbox.ini
+	assert_has "# push = "
+	assert_has "[inspect]"
+	assert_has "add [credentials] to your own file"
 	assert_equal "$(git status --porcelain --ignored)" "?? .agentbox.ini"
 	refused agent commit
 }
