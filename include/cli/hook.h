@@ -4,7 +4,10 @@
 
 #include "policy/state.h"
 
-/* Installs git's side and reports on it. Returns 0, 1 if the user has lines to add, or -1. */
+/*
+ * Installs git's side, in checked-out submodules too, and reports on it. Returns 0, 1 if the user
+ * has lines to add, or -1.
+ */
 int hook_install(const struct repo *repo, const struct state *state, struct error *err);
 
 /*
@@ -16,6 +19,16 @@ int hook_file_remove(const char *dir, const char *name, struct error *err);
 
 /* The lines that call the guard in guard_dir, which is sh text. The caller frees them. */
 char *hook_file_lines(const char *name, const char *guard_dir);
+
+/* Prints the lines that one hook file needs. They can be committed. */
+void hook_advise_lines(const struct repo *repo, const char *dir, const char *name);
+
+/* Says how husky or a relative core.hooksPath can lose the hook files in dir, and the cure. */
+void hook_advise_upkeep(const struct repo *repo, const char *dir);
+
+/* Whether dir is the one that husky generates, and whether its hook leads to those lines. */
+bool hook_dir_is_huskys(const struct repo *repo, const char *dir);
+bool hook_husky_calls_guard(const struct repo *repo, const char *dir, const char *name);
 
 /* Sets hook.projbox in the repository's config, in one rename. A NULL command removes it. */
 int hook_config_set(const struct repo *repo, const char *command, struct error *err);

@@ -9,10 +9,9 @@
 #include "base/text.h"
 #include "cli/args.h"
 #include "cli/commands.h"
+#include "repo/gitdirs.h"
 #include "repo/hooks.h"
 
-/* The state directory as any machine's sh would spell it, for lines that a team commits. */
-#define PORTABLE_STATE "${XDG_STATE_HOME:-$HOME/.local/state}/projbox"
 /* In a hooks directory outside the repository: those that use it, one git directory a line. */
 #define USERS_FILE "projbox-repositories"
 
@@ -48,6 +47,22 @@ static enum place classify(const struct repo *repo, const char *dir)
 			       !in_a_checkout(dir)
 		       ? PLACE_SHARED
 		       : PLACE_FOREIGN;
+}
+
+static void add_submodules(struct strv *worktrees, const char *parent)
+{
+	AUTO_GITCONFIG struct gitconfig modules = { 0 };
+
+	gitdirs_read_gitmodules(&modules, parent);
+	GITCONFIG_EACH(setting, &modules) {
+		AUTO_FREE char *name = gitconfig_subsection(setting->key, "submodule", "path");
+		AUTO_FREE char *joined = path_join(parent, setting->value);
+		AUTO_FREE char *path = path_real(joined);
+		AUTO_FREE char *entry = path_join(path, ".git");
+
+		if (name && path_below(path, parent) && file_exists(entry))
+			strv_add_new(worktrees, path);
+	}
 }
 
 static int write_guard(const char *dir, struct error *err)
@@ -97,21 +112,57 @@ static int note_user(const struct repo *repo, const char *dir, bool uses, struct
 	return file_save_exact(path, &after, 0644, err) < 0 ? -1 : (int)users.len;
 }
 
-static void print_lines_to_add(const struct repo *repo, const char *dir, const char *name)
-{
-	AUTO_FREE char *path = path_join(dir, name);
-	AUTO_FREE char *pretty = path_pretty(path, repo->home);
-	AUTO_FREE char *shown = text_escape(pretty);
-	AUTO_FREE char *lines = hook_file_lines(name, PORTABLE_STATE);
-	AUTO_FREE char *plain =
-		text_replace(lines, " ('projbox hook uninstall' removes these lines)", "");
+/* A step for one checkout. It returns 0, 1 if the user has something left to do, or -1. */
+typedef int checkout_step(const struct repo *, const struct state *, struct error *);
 
-	if (file_exists(path))
-		printf("\nAdd this to %s, after its first line, or do the same in its "
-		       "language:\n\n%s",
-		       shown, plain);
-	else
-		printf("\nMake an executable file %s that holds:\n\n#!/bin/sh\n%s", shown, plain);
+static int step_in(const struct repo *top, const char *worktree, checkout_step *step,
+		   const struct state *state, struct error *err)
+{
+	AUTO_REPO struct repo repo = { 0 };
+
+	if (chdir(worktree) < 0)
+		return error_errno(err, "cannot enter %s", worktree);
+	int opened = repo_open(&repo, err);
+	if (chdir(top->cwd) < 0)
+		return error_errno(err, "cannot return to %s", top->cwd);
+	if (opened < 0)
+		return -1;
+	if (!path_below(repo.common_dir, top->common_dir) &&
+	    !path_below(repo.common_dir, top->root))
+		return error_set(err, "%s belongs to another repository", worktree);
+	return step(&repo, state, err);
+}
+
+/* Takes the step in the repository, then in each submodule. A broken one does not stop the rest. */
+static int step_everywhere(const struct repo *repo, checkout_step *step, const struct state *state,
+			   struct error *err)
+{
+	AUTO_STRV struct strv worktrees = { 0 };
+	int result = step(repo, state, err);
+
+	if (result < 0)
+		return -1;
+	strv_add(&worktrees, repo->root);
+	for (size_t i = 0; i < worktrees.len; i++)
+		add_submodules(&worktrees, worktrees.items[i]);
+	for (size_t i = 1; i < worktrees.len; i++) {
+		int own = step_in(repo, worktrees.items[i], step, state, err);
+
+		if (own < 0)
+			notice("skipped a submodule: %s", err->text);
+		result = result || own;
+	}
+	return result;
+}
+
+/* In a new worktree husky has not run yet. Its directory is made as it would make it: ignored. */
+static int make_huskys_dir(const char *dir, struct error *err)
+{
+	AUTO_FREE char *path = path_join(dir, ".gitignore");
+	AUTO_BUF struct buf text = { 0 };
+
+	buf_adds(&text, "*");
+	return file_save_exact(path, &text, 0644, err);
 }
 
 /* Returns how many hooks the user has to edit, or -1. */
@@ -130,22 +181,21 @@ static int install_files(const struct repo *repo, const char *dir, struct error 
 		if (result < 0)
 			return -1;
 		if (result && !hooks_call_guard(dir, *name)) {
-			print_lines_to_add(repo, dir, *name);
+			hook_advise_lines(repo, dir, *name);
 			left++;
 		}
 	}
 	return left;
 }
 
-int hook_install(const struct repo *repo, const struct state *state, struct error *err)
+static int install_checkout(const struct repo *repo, const struct state *state, struct error *err)
 {
 	AUTO_FREE char *dir = hooks_dir(repo);
 	AUTO_FREE char *pretty = path_pretty(dir, repo->home);
 	AUTO_FREE char *command = guard_command(state, NULL);
-	AUTO_CLOSE int lock = state_lock(state, err);
 
-	if (lock < 0 || write_guard(state->root, err) < 0 ||
-	    hook_config_set(repo, command, err) < 0)
+	if (hook_config_set(repo, command, err) < 0 ||
+	    (hook_dir_is_huskys(repo, dir) && !file_exists(dir) && make_huskys_dir(dir, err) < 0))
 		return -1;
 	if (file_exists(dir) && (!file_is_dir(dir) || !strcmp(dir, "/"))) {
 		notice("core.hooksPath turns hook files off; only a git that reads hooks from its "
@@ -155,6 +205,7 @@ int hook_install(const struct repo *repo, const struct state *state, struct erro
 	int left = install_files(repo, dir, err);
 	if (left < 0)
 		return -1;
+	hook_advise_upkeep(repo, dir);
 	fflush(stdout);
 	if (left)
 		notice("the hook is declared in git's config, but older git needs the lines above: "
@@ -166,6 +217,15 @@ int hook_install(const struct repo *repo, const struct state *state, struct erro
 	if (hooks_turned_off(repo))
 		notice("it is turned off; turn it on with: git config projbox.hook true");
 	return left > 0;
+}
+
+int hook_install(const struct repo *repo, const struct state *state, struct error *err)
+{
+	AUTO_CLOSE int lock = state_lock(state, err);
+
+	if (lock < 0 || write_guard(state->root, err) < 0)
+		return -1;
+	return step_everywhere(repo, install_checkout, state, err);
 }
 
 static int uninstall_files(const struct repo *repo, const char *dir, struct error *err)
@@ -211,18 +271,27 @@ static int install(const struct repo *repo, const struct state *state, bool agen
 }
 
 /* core.hooksPath may have been set since the hook went into the usual place. */
-static int uninstall(const struct repo *repo, const struct state *state, bool agents,
-		     struct error *err)
+static int uninstall_checkout(const struct repo *repo, const struct state *state, struct error *err)
 {
 	AUTO_FREE char *dir = hooks_dir(repo);
 	AUTO_FREE char *named = path_join(repo->common_dir, "hooks");
 	AUTO_FREE char *usual = path_real(named);
 
-	if (hook_config_set(repo, NULL, err) < 0 || uninstall_files(repo, dir, err) < 0 ||
-	    (!path_same(dir, usual) && uninstall_files(repo, usual, err) < 0))
+	(void)state;
+	if (hook_config_set(repo, NULL, err) < 0 || uninstall_files(repo, dir, err) < 0)
+		return -1;
+	return path_same(dir, usual) ? 0 : uninstall_files(repo, usual, err);
+}
+
+static int uninstall(const struct repo *repo, const struct state *state, bool agents,
+		     struct error *err)
+{
+	int result = step_everywhere(repo, uninstall_checkout, state, err);
+
+	if (result < 0)
 		return -1;
 	notice("removed the hook from this repository");
-	return agents ? set_agents(repo, state, false, err) : 0;
+	return agents && set_agents(repo, state, false, err) < 0 ? -1 : result;
 }
 
 static void print_row(const char *name, bool present, const char *path, const char *home)
@@ -233,8 +302,7 @@ static void print_row(const char *name, bool present, const char *path, const ch
 	printf("%-22s %-10s %s\n", name, present ? "installed" : "missing", shown);
 }
 
-static int status(const struct repo *repo, const struct state *state, bool agents,
-		  struct error *err)
+static int list_checkout(const struct repo *repo, const struct state *state, struct error *err)
 {
 	AUTO_FREE char *dir = hooks_dir(repo);
 	AUTO_FREE char *config = path_join(repo->common_dir, "config");
@@ -247,11 +315,33 @@ static int status(const struct repo *repo, const struct state *state, bool agent
 	print_row("git config", whole, config, repo->home);
 	for (const char *const *name = hooks_names; *name; name++) {
 		AUTO_FREE char *path = path_join(dir, *name);
-		bool present = has_guard && hooks_call_guard(dir, *name);
+		bool present = (has_guard && hooks_call_guard(dir, *name)) ||
+			       hook_husky_calls_guard(repo, dir, *name);
 
 		print_row(*name, present, path, repo->home);
 		whole = whole && present;
 	}
+	return !whole;
+}
+
+static void advise(const struct repo *repo)
+{
+	AUTO_FREE char *dir = hooks_dir(repo);
+
+	if (classify(repo, dir) == PLACE_FOREIGN && path_below(dir, repo->root) &&
+	    !hook_dir_is_huskys(repo, dir))
+		for (const char *const *name = hooks_names; *name; name++)
+			if (!hooks_call_guard(dir, *name))
+				hook_advise_lines(repo, dir, *name);
+	hook_advise_upkeep(repo, dir);
+}
+
+static int status(const struct repo *repo, const struct state *state, bool agents,
+		  struct error *err)
+{
+	AUTO_FREE char *users_guard = path_join(state->root, HOOKS_GUARD);
+	bool whole = step_everywhere(repo, list_checkout, state, err) == 0;
+
 	for (const struct hook_agent *agent = hook_agents; agent->name; agent++) {
 		AUTO_FREE char *path = hook_agent_path(agent, repo->home);
 		bool present = file_exists(users_guard) && hook_agent_has(agent, repo->home);
@@ -264,6 +354,7 @@ static int status(const struct repo *repo, const struct state *state, bool agent
 	else if (!whole)
 		printf("To install what is missing: projbox hook install%s\n",
 		       agents ? " --agents" : "");
+	advise(repo);
 	return !whole || hooks_turned_off(repo);
 }
 

@@ -110,6 +110,8 @@ check_chained_push() {
 	assert_equal "$(git status --porcelain --ignored)" ""
 	assert_has "Add this to ~/repo/.githooks/pre-commit"
 	assert_has "Make an executable file ~/repo/.githooks/reference-transaction"
+	run -1 projbox hook status
+	assert_has "core.hooksPath is relative"
 	local name
 	for name in reference-transaction pre-commit pre-push; do
 		script ".githooks/$name" '#!/bin/sh' "$(sed -n "\,githooks/$name,,/projbox: end/p" <<<"$output" | sed -n '/projbox: begin/,$p')"
@@ -182,6 +184,95 @@ check_chained_push() {
 	refused agent commit --no-verify
 	projbox hook uninstall
 	assert_equal "$(agent commit 2>&1)" "from husky"
+}
+
+@test "the lines that it prints for husky outlast husky's first install, and harm nobody" {
+	with_tools npm/node_modules/.bin
+	PATH=$PATH:$DEPS/conda/bin
+	needs node husky
+	mkdir .husky
+	add_origin
+	run -0 projbox init
+	assert_has "top of ~/repo/.husky/pre-commit"
+	run -0 projbox hook status
+	local name
+	for name in pre-commit pre-push; do
+		sed -n "\,top of .*/$name,,/projbox: end/p" <<<"$output" | sed -n '/projbox: begin/,$p' >".husky/$name"
+	done
+	run -0 projbox hook status
+	assert_lacks husky
+	husky
+	run ! agent commit
+	assert_has "refused this commit"
+	run ! agent git push origin main
+	assert_has "refused this push"
+	run -1 projbox hook status
+	grep '^pre-commit  *installed' <<<"$output"
+	grep '^reference-transaction  *missing' <<<"$output"
+	commit
+	rm -r "$HOME/.local/state/projbox"
+	run -0 agent commit
+	assert_equal "$output" ""
+}
+
+@test "a worktree that husky has not run in is reported, and install guards it" {
+	git config core.hooksPath .husky/_
+	git worktree add -q ../linked
+	cd ../linked
+	run -1 projbox hook status
+	assert_has "core.hooksPath is relative"
+	run -0 projbox hook install
+	assert_has "missing in a new worktree"
+	assert_equal "$(git status --porcelain)" ""
+	refused agent commit --no-verify
+	commit
+}
+
+# add_submodule PATH: adds ~/lib, with its own submodules.
+add_submodule() {
+	git -c protocol.file.allow=always submodule -q add ~/lib "$1"
+	git -c protocol.file.allow=always submodule -q update --init --recursive
+}
+
+@test "submodules get the hook and lose it with their superproject, which can turn it off" {
+	new_repo ~/lib
+	add_submodule sub
+	(cd sub && add_submodule nested)
+	local before dir
+	before=$(snapshot .git/modules/sub/{hooks,config} .git/modules/sub/modules/nested/{hooks,config})
+	run -0 projbox hook install
+	run -0 projbox hook status
+	assert_has modules/nested/hooks/pre-push
+	for dir in sub sub/nested; do
+		refused agent git -C "$dir" commit --allow-empty -m x
+		git -C "$dir" commit --allow-empty -m x
+	done
+	git config projbox.hook false
+	agent git -C sub/nested commit --allow-empty -m x
+	projbox hook uninstall
+	assert_equal "$(snapshot .git/modules/sub/{hooks,config} .git/modules/sub/modules/nested/{hooks,config})" "$before"
+}
+
+@test "a later submodule shows as missing, and the agents' own hooks hold there" {
+	new_repo ~/lib
+	projbox hook install --agents
+	add_submodule sub
+	run -1 projbox hook status
+	cd sub
+	run -2 sh ~/.local/state/projbox/projbox-guard tool claude
+	cd ~/lib
+	run -0 sh ~/.local/state/projbox/projbox-guard tool claude
+}
+
+@test "a submodule's path that leads to another repository is not written to" {
+	new_repo ~/lib
+	git -C ~/lib worktree add -q "$REPO/borrowed"
+	ln -s ~/lib linked
+	printf '[submodule "%s"]\npath = %s\n' a borrowed b linked c ../lib d . >.gitmodules
+	run -1 projbox hook install
+	assert_has "borrowed belongs to another repository"
+	refute grep -r projbox ~/lib/.git/hooks ~/lib/.git/config
+	refused agent commit
 }
 
 @test "a link planted in husky's directory is not written through" {
