@@ -8,7 +8,7 @@ if [ "${1-}" = prepared ] && read -r projbox_refs; then
 $projbox_more"
 	done
 	case $projbox_refs in *' refs/heads/'*)
-		[ ! -f "@DIR@/projbox-guard" ] || sh "@DIR@/projbox-guard" @HOOK@ <<END || exit 1
+		[ ! -f "@DIR@/projbox-guard" ] || @RUN@ <<END || exit 1
 $projbox_refs
 END
 		;;

@@ -18,6 +18,9 @@
 #define END "# projbox: end\n"
 #define OUR_SHEBANG "#!/bin/sh\n# Written by 'projbox hook install'.\n"
 #define HERE "${0%/*}"
+/* A subshell is cheaper, but only in our own files is the shell known to be a plain sh. */
+#define RUN_IN_SUBSHELL "(set -- @HOOK@ && . \"@DIR@/projbox-guard\")"
+#define RUN_IN_NEW_SHELL "sh \"@DIR@/projbox-guard\" @HOOK@"
 #define KEPT_SUFFIX ".before-projbox"
 /* Holds links to kept hooks under their old names, for those that look at their name. */
 #define NAMES_DIR "projbox-names"
@@ -53,15 +56,21 @@ static int load(struct hook_file *file, const char *path, struct error *err)
 	return 0;
 }
 
-char *hook_file_lines(const char *name, const char *guard_dir)
+static char *fill_lines(const char *name, const char *guard_dir, const char *run)
 {
 	const char *lines =
 		embedded_text(strcmp(name, "reference-transaction") ? "hooks/call.sh"
 								    : "hooks/call-for-branches.sh");
-	AUTO_FREE char *named = text_replace(lines, "@HOOK@", name);
+	AUTO_FREE char *running = text_replace(lines, "@RUN@", run);
+	AUTO_FREE char *named = text_replace(running, "@HOOK@", name);
 	AUTO_FREE char *plain = text_replace(named, "# shellcheck shell=sh\n", "");
 
 	return text_replace(plain, "@DIR@", guard_dir);
+}
+
+char *hook_file_lines(const char *name, const char *guard_dir)
+{
+	return fill_lines(name, guard_dir, RUN_IN_NEW_SHELL);
 }
 
 /* Takes our lines out of text. Returns where they were, or 0. */
@@ -175,6 +184,7 @@ int hook_file_add(const char *dir, const char *name, struct error *err)
 {
 	AUTO_FREE char *path = path_join(dir, name);
 	AUTO_FREE char *lines = hook_file_lines(name, HERE);
+	AUTO_FREE char *own_lines = fill_lines(name, HERE, RUN_IN_SUBSHELL);
 	AUTO_HOOK_FILE struct hook_file file = { 0 };
 	AUTO_BUF struct buf script = { 0 };
 
@@ -186,11 +196,11 @@ int hook_file_add(const char *dir, const char *name, struct error *err)
 
 		at = was_at ? was_at : at;
 		buf_add(&script, file.text.data, at);
-		buf_adds(&script, lines);
+		buf_adds(&script, text_after(file.text.data, OUR_SHEBANG) ? own_lines : lines);
 		buf_add(&script, file.text.data + at, file.text.len - at);
 		return file_save_exact(path, &script, file.mode, err);
 	}
-	buf_addf(&script, OUR_SHEBANG "%s", lines);
+	buf_addf(&script, OUR_SHEBANG "%s", own_lines);
 	/* One of our own that lost its mode must not be kept, and run, as if it were the user's. */
 	if (!file.is_link && text_after(buf_str(&file.text), OUR_SHEBANG))
 		return file_save_exact(path, &file.text, 0755, err);

@@ -245,3 +245,13 @@ check_rename() {
 	refused "$SCRATCH/pi-coding-agent/cli"
 	assert_has "is pi"
 }
+
+@test "a person's commit starts no shell beyond those that git starts" {
+	script "$SCRATCH/bin/sh" '#!/bin/sh' "echo >>'$SCRATCH/started'" 'exec /bin/sh "$@"'
+	PATH=$SCRATCH/bin:$PATH commit
+	[ ! -e "$SCRATCH/started" ]
+	script .git/hooks/pre-commit '#!/bin/sh' 'true'
+	projbox hook install
+	PATH=$SCRATCH/bin:$PATH commit
+	[ -e "$SCRATCH/started" ]
+}
