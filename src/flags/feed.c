@@ -71,13 +71,29 @@ static void poll_failed(struct feed *feed, const struct fetch_reply *reply)
 	report_if_cut_off(feed);
 }
 
+/* While the stream is down, an older answer comes from a lagging cache, and could lift a kill. */
+static bool take_answer(struct feed *feed, const struct buf *body)
+{
+	AUTO(results_release) struct results answer = { .key = feed->results.key };
+
+	if (results_apply(&answer, "put", buf_str(body), body->len) != RESULTS_TAKEN)
+		return false;
+	if (feed->live || !answer.versioned || !feed->results.versioned ||
+	    answer.version >= feed->results.version) {
+		struct results older = feed->results;
+
+		feed->results = answer;
+		answer = older;
+	}
+	return true;
+}
+
 static void on_poll_done(void *context, const struct fetch_reply *reply)
 {
 	struct feed *feed = context;
 
 	feed->poll = NULL;
-	if (*reply->problem || results_apply(&feed->results, "put", buf_str(&reply->body),
-					     reply->body.len) != RESULTS_TAKEN) {
+	if (*reply->problem || !take_answer(feed, &reply->body)) {
 		poll_failed(feed, reply);
 		return;
 	}

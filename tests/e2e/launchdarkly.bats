@@ -129,6 +129,18 @@ holds() {
 	assert_lacks saved
 }
 
+@test "an older answer to a poll does not undo what the stream said" {
+	serve_policy '{"deny": ["allowed.test"]}'
+	start_streaming a
+	wait_for refused a allowed.test 'projbox-policy v1'
+	polls=$(requests poll length)
+	service mode '{"stream": 500, "poll": "stale"}'
+	service drop
+	wait_for requests poll "length > $polls"
+	reaches a api.test
+	refused a allowed.test 'projbox-policy v1'
+}
+
 @test "each region has its own hosts, reached through the user's corporate proxy" {
 	local pair
 	serve_policy '{"deny": ["allowed.test"]}'

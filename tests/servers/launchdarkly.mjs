@@ -17,7 +17,7 @@ const { TestData } = require("@launchdarkly/node-server-sdk/integrations");
 const CLIENT_ID = "0123456789abcdef01234567";
 const PROXY_LOGIN = `Basic ${Buffer.from("user:secret").toString("base64")}`;
 
-// `stream`, `poll` and `events` take a status to answer with, "silent", or "garbage".
+// `stream`, `poll` and `events` take a status to answer with, "silent", "garbage" or "stale".
 const NORMAL = { stream: 0, poll: 0, events: 0, relay: false, domain: "", redirect: "" };
 
 const data = new TestData();
@@ -143,6 +143,7 @@ function serve(request, response, path, body) {
     return response.writeHead(404).end();
   if (mode[kind] === "silent") return undefined;
   if (mode[kind] === "garbage") return response.end('{"error": "try the other door"}');
+  if (mode[kind] === "stale") return response.end('{"projbox-policy": {"value": {}, "version": 0}}');
   if (mode[kind]) return response.writeHead(mode[kind]).end();
   return services[kind](response, context);
 }
