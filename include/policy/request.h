@@ -20,6 +20,10 @@ const struct host_rule *request_inspecting_rule(const struct policy *policy,
  */
 char *request_normal_path(const char *request_target);
 
+/* The target to forward, which the caller frees: if it has dot segments, the `path` that was
+ * judged. */
+char *request_plain_target(const char *request_target, const char *path);
+
 /*
  * Whether `download` and `route` admit a request to an allowed host. `path` comes from
  * request_normal_path(), and may be NULL. A refusal has REASON_REQUEST.

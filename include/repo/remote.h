@@ -6,7 +6,8 @@
 /* One URL that a remote fetches from or pushes to. */
 struct remote {
 	char *name;
-	char *url; /* after insteadOf; it may hold a password, so show it through url_redact() */
+	char *url;   /* after insteadOf; it may hold a password, so show it through url_redact() */
+	bool pushes; /* false for a fetch URL when the remote pushes elsewhere, or nowhere */
 };
 
 struct remotes {

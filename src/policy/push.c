@@ -40,8 +40,11 @@ static bool default_allows(enum push_action action, const char *ref, bool is_age
 {
 	const char *branch = action == PUSH_OPTION ? NULL : text_after(ref, "refs/heads/");
 
-	/* A branch called HEAD or refs/... would shadow what people mean by those names. */
-	if (!branch || text_among(branch, "main master HEAD") || text_after(branch, "refs/"))
+	/* A branch called HEAD, tags/v1 or origin/main would shadow what people mean by that name.
+	 */
+	AUTO_FREE char *first = branch ? xstrndup(branch, strcspn(branch, "/")) : NULL;
+	if (!branch || text_among(branch, "main master HEAD") ||
+	    (strchr(branch, '/') && text_among(first, "refs heads tags remotes origin upstream")))
 		return false;
 	return action == PUSH_CREATE || (action == PUSH_UPDATE && is_agents);
 }
@@ -64,6 +67,9 @@ static char *allowing_line(enum push_action action, const char *ref, bool keep_d
 	if (action != PUSH_OPTION &&
 	    (!name || text_among(name, "none no default") || text_after(name, "refs/")))
 		name = ref;
+	/* The agent chose the name, and pasted into a list it would be more than one pattern. */
+	if (action != PUSH_OPTION && strpbrk(name, ",\"'#;"))
+		return xstrdup("use a branch name without commas, quotes, # or ;");
 	return xasprintf("to allow it, add under [git]: push = %s%s%s",
 			 keep_default ? "default, " : "", action == PUSH_DELETE ? ":" : "", name);
 }

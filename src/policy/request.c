@@ -93,11 +93,29 @@ char *request_normal_path(const char *request_target)
 	return xasprintf("%s%s", clean, slash && clean[1] ? "/" : "");
 }
 
+char *request_plain_target(const char *request_target, const char *path)
+{
+	AUTO_FREE char *raw = xstrndup(request_target, strcspn(request_target, "?"));
+	AUTO_FREE char *decoded = text_percent_decode(raw);
+	struct buf target = { 0 };
+
+	if (!has_dot_dot(decoded) && !strstr(decoded, "/./") && !text_ends(decoded, "/."))
+		return xstrdup(request_target);
+	for (; *path; path++)
+		buf_addf(&target,
+			 *path <= ' ' || *path >= 0x7f || strchr("%?#", *path) ? "%%%02X" : "%c",
+			 (unsigned char)*path);
+	buf_adds(&target, request_target + strlen(raw));
+	return buf_detach(&target);
+}
+
 static bool only_reads(const char *method, const char *path)
 {
 	if (!strcmp(method, "GET") || !strcmp(method, "HEAD") || !strcmp(method, "OPTIONS"))
 		return true;
-	for (size_t i = 0; !strcmp(method, "POST") && i < ARRAY_LEN(reading_posts); i++)
+	/* Some servers drop what follows a semicolon, and would see another path. */
+	for (size_t i = 0;
+	     !strcmp(method, "POST") && !strchr(path, ';') && i < ARRAY_LEN(reading_posts); i++)
 		if (fnmatch(reading_posts[i], path, 0) == 0)
 			return true;
 	return false;

@@ -17,7 +17,8 @@ static void add_remotes(struct settings *list, const struct repo *repo, enum lay
 	for (size_t i = 0; i < repo->remotes.len; i++) {
 		AUTO_FREE char *source = xasprintf("remote %s", repo->remotes.items[i].name);
 
-		settings_add(list, KEY_REMOTE, repo->remotes.items[i].url, source, layer, &ignored);
+		settings_add(list, repo->remotes.items[i].pushes ? KEY_REMOTE : KEY_FETCH,
+			     repo->remotes.items[i].url, source, layer, &ignored);
 	}
 }
 

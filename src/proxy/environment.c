@@ -109,6 +109,9 @@ static void set_git(const struct proxy *proxy, int port, struct gitconfig *git)
 
 	gitconfig_add(git, "http.proxy", url);
 	gitconfig_add(git, "http.proxyauthmethod", "basic");
+	/* Or git would have the user's helper store the token, and `store` fails loudly here. */
+	AUTO_FREE char *helper = xasprintf("credential.http://127.0.0.1:%d.helper", port);
+	gitconfig_add(git, helper, "");
 	/* These would win over http.proxy, and lead to a proxy that the sandbox cannot reach. */
 	GITCONFIG_EACH(entry, &proxy->config.project->repo.config)
 		if (text_ends(entry->key, ".proxy") && strcmp(entry->key, "http.proxy") != 0 &&

@@ -139,10 +139,15 @@ static enum step upload(struct conn *conn)
 	if (!decoded && !exchange->upload.done && (exchange->head_sent || held))
 		return await_body(conn, held);
 	if (exchange->inspection) {
+		exchange->withheld += exchange->content.len;
 		enum step step = inspect_upload(conn);
 
 		if (!conn->exchange || (held && !exchange->content.len && !exchange->upload.done))
 			return step;
+		exchange->withheld -= exchange->content.len;
+		/* The server would take the start of the next request for the rest of this body. */
+		if (exchange->upload.done && exchange->withheld)
+			return conn_fail(conn, 400, "the request goes on after its end");
 	}
 	if (!exchange->head_sent)
 		format_request(conn);

@@ -147,6 +147,9 @@ static enum step refuse_request(struct conn *conn, const struct verdict *verdict
 	if (!exchange->inspection->path)
 		return refuse(conn, verdict->rule, verdict->source,
 			      "servers read its path in different ways", change);
+	/* Pasted into a route, these would allow more than this request. */
+	if (strpbrk(exchange->inspection->path, "*?[,") || strchr(exchange->request.method, '*'))
+		return refuse(conn, verdict->rule, verdict->source, "", change);
 	AUTO_FREE char *host = target_as_pattern(&conn->target);
 	AUTO_FREE char *path = text_replace(exchange->inspection->path, " ", "%20");
 	AUTO_FREE char *remedy =
@@ -170,6 +173,11 @@ static void keep_readable(struct conn *conn)
 		http_set(request, "Sec-WebSocket-Extensions", NULL);
 	if (ruleset_match(&policy_of(conn)->download, &conn->target) ||
 	    ruleset_match(&policy_of(conn)->routed, &conn->target)) {
+		/* Not every server removes "..", and it must act on the path that was judged. */
+		if (exchange->inspection->path)
+			mem_replace(
+				&request->target,
+				request_plain_target(request->target, exchange->inspection->path));
 		http_set(request, "X-HTTP-Method-Override", NULL);
 		http_set(request, "X-HTTP-Method", NULL);
 		http_set(request, "X-Method-Override", NULL);

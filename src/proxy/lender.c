@@ -313,7 +313,8 @@ char *lender_rejected(struct loan *loan)
 
 	identity->known = false;
 	mem_replace(&identity->authorization, NULL);
-	mem_replace(&identity->rejected, xstrdup(loan->authorization));
+	/* One that may not push may still read. */
+	mem_replace(&identity->rejected, xstrdup(pushes ? NULL : loan->authorization));
 	return text_escape(message);
 }
 

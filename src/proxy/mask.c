@@ -1,11 +1,29 @@
 #include "proxy/mask.h"
 
+#include <ctype.h>
 #include <string.h>
 
+/* A shorter run of a secret could be an ordinary word. */
+#define MIN_PART 12
+
+static void add_part(struct mask *mask, const char *secret, const char *stand_in, size_t len)
+{
+	AUTO_FREE char *part = xstrndup(secret, len);
+
+	if (len && strv_add_new(&mask->secrets, part))
+		strv_take(&mask->stand_ins, xstrndup(stand_in, len));
+}
+
+/* JSON and URL encoders escape punctuation, each in its own way, but never letters and digits. */
 void mask_add(struct mask *mask, const char *secret, const char *stand_in)
 {
-	if (*secret && strv_add_new(&mask->secrets, secret))
-		strv_add(&mask->stand_ins, stand_in);
+	add_part(mask, secret, stand_in, strlen(secret));
+	for (size_t at = 0, len; secret[at]; at += len + (secret[at + len] != '\0')) {
+		for (len = 0; isalnum((unsigned char)secret[at + len]);)
+			len++;
+		if (len >= MIN_PART)
+			add_part(mask, secret + at, stand_in + at, len);
+	}
 }
 
 /* Returns the length of the longest secret. */

@@ -30,10 +30,9 @@ char *remote_rewrite(const struct gitconfig *config, const char *url)
 	return rewritten ? rewritten : xstrdup(url);
 }
 
-static void take(struct remotes *remotes, const char *name, char *url)
+static void take(struct remotes *remotes, const char *name, char *url, bool pushes)
 {
-	if (url)
-		*ARRAY_PUSH(remotes->items, remotes->len) = (struct remote){ xstrdup(name), url };
+	*ARRAY_PUSH(remotes->items, remotes->len) = (struct remote){ xstrdup(name), url, pushes };
 }
 
 void remotes_from_config(struct remotes *remotes, const struct gitconfig *config)
@@ -43,13 +42,16 @@ void remotes_from_config(struct remotes *remotes, const struct gitconfig *config
 		AUTO_FREE char *pushing = gitconfig_subsection(entry->key, "remote", "pushurl");
 
 		if (pushing)
-			take(remotes, pushing, remote_rewrite(config, entry->value));
+			take(remotes, pushing, remote_rewrite(config, entry->value), true);
 		if (!fetching)
 			continue;
-		take(remotes, fetching, remote_rewrite(config, entry->value));
 		AUTO_FREE char *push_key = xasprintf("remote.%s.pushurl", fetching);
-		if (!gitconfig_get(config, push_key))
-			take(remotes, fetching, rewrite(config, entry->value, "pushinsteadof"));
+		bool has_push_url = gitconfig_get(config, push_key) != NULL;
+		char *pushed = has_push_url ? NULL : rewrite(config, entry->value, "pushinsteadof");
+		take(remotes, fetching, remote_rewrite(config, entry->value),
+		     !has_push_url && !pushed);
+		if (pushed)
+			take(remotes, fetching, pushed, true);
 	}
 }
 

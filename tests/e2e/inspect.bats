@@ -125,6 +125,9 @@ api.test GET /two allow hosts = api.test"
 	run fetch -d x --path-as-is "$URL/v1/search/../admin" "$URL/v1/search/%2e%2e/admin" "$URL/v1/search%2f..%2fadmin"
 	assert_equal "$(grep -c 'request to api.test is refused' <<<"$output")" 3
 	refute origin_saw admin
+	run fetch -d x --path-as-is "$URL/admin/../v1/search/a%20b?q=/../x"
+	assert_has 'POST /v1/search/a%20b'
+	refute origin_saw admin
 }
 
 @test "inspection holds for plain HTTP, inside CONNECT, over SOCKS5 and on a local port" {

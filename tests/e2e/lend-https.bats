@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # git over https with the user's credential, against git's own http-backend.
+# shellcheck disable=SC2016 # the sandbox's shell expands these
 
 load helpers
 load lend
@@ -98,4 +99,30 @@ setup() {
 	commit
 	box git push origin HEAD:refs/heads/new
 	push_refused main main
+}
+
+@test "a push of no refs may have nothing after it, where it would pass for the next request" {
+	post='curl -s -o /dev/null -w %{http_code} -m 5 --cacert "$GIT_SSL_CAINFO" -x "$(git config http.proxy)" -H "Content-Type: application/x-git-receive-pack-request"'
+	assert_equal "$(box sh -c "$post -d 0000 $HTTPS/repo.git/git-receive-pack")" 200
+	assert_equal "$(box sh -c "$post -d 0000padding $HTTPS/repo.git/git-receive-pack")" 400
+	assert_equal "$(grep -c git-receive-pack "$SCRATCH/https.out")" 1
+}
+
+@test "a remote whose push URL leads elsewhere is lent for fetching only, and quietly" {
+	git remote set-url --push origin DISABLED
+	run box git fetch -q origin
+	assert_status 0
+	assert_equal "$output" ""
+	refute box git push "$HTTPS/repo.git" HEAD:refs/heads/new
+	git config --unset remote.origin.pushurl
+	box git push "$HTTPS/repo.git" HEAD:refs/heads/new
+}
+
+@test "a branch may not shadow another name, nor write its own line for the user to paste" {
+	for name in tags/v1 origin/main; do refute box git push origin "HEAD:refs/heads/$name"; done
+	box git push origin HEAD:refs/heads/tagsoup/v1
+	user_policy '[git]' 'push = agent/*'
+	run box git push origin HEAD:refs/heads/a,main
+	assert_has "without commas"
+	assert_lacks "push = a,main"
 }

@@ -234,7 +234,8 @@ static void every_spelling_of_a_remote_gives_one_key_without_credentials(void **
 		{ "ssh://git@git.test:2222/acme/app", "git.test/acme/app" },
 		{ "/srv/mirror.git", "fork.test/app" },
 	};
-	struct remote remotes[] = { { "fork", "https://fork.test/app" }, { "origin", NULL } };
+	struct remote remotes[] = { { "fork", "https://fork.test/app", true },
+				    { "origin", NULL, true } };
 	struct repo repo = { .common_dir = "/home/me/project/.git", .remotes = { remotes, 2 } };
 
 	(void)state;

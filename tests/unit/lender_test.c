@@ -163,13 +163,17 @@ static void a_rejected_credential_is_left_out_until_the_next_401(void **state)
 	struct loan loan = { 0 };
 
 	lending_lend(lending, "https://u:stale@git.test/r", true);
-	for (int attempt = 0; attempt < 3; attempt++) {
-		match(lender, &loan, "git.test", "POST /r/git-receive-pack");
+	for (int attempt = 0; attempt < 4; attempt++) {
+		bool pushes = attempt >= 2; /* a refused push says nothing against fetching */
+
+		match(lender, &loan, "git.test",
+		      pushes ? "POST /r/git-receive-pack" : "POST /r/git-upload-pack");
 		assert_true(lender_identify(&loan, NULL, NULL));
 		assert_int_equal(loan.authorization == NULL, attempt == 1);
 		AUTO_FREE char *advice = lender_rejected(&loan);
 		assert_contains(advice, "did not accept");
-		assert_contains(advice, "git push --dry-run https://git.test/r HEAD");
+		assert_contains(advice, pushes ? "git push --dry-run https://git.test/r HEAD"
+					       : "git ls-remote");
 	}
 	loan_release(&loan);
 	lender_free(lender);

@@ -49,10 +49,22 @@ static void what_waits_does_not_depend_on_the_secret(void **state)
 	}
 }
 
+static void a_secret_is_masked_where_its_punctuation_is_escaped(void **state)
+{
+	AUTO(mask_release) struct mask mask = { 0 };
+	char text[] = "Basic bWU6ZHVtbXktcGFzcw\\u003d\\u003d, bWU6";
+
+	(void)state;
+	mask_add(&mask, "bWU6ZHVtbXktcGFzcw==", "xxxxxxxxxxxxxxxxxxxx");
+	mask_text(&mask, text);
+	assert_string_equal(text, "Basic xxxxxxxxxxxxxxxxxx\\u003d\\u003d, bWU6");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(secrets_are_masked_however_the_stream_is_cut),
+		cmocka_unit_test(a_secret_is_masked_where_its_punctuation_is_escaped),
 		cmocka_unit_test(what_waits_does_not_depend_on_the_secret),
 	};
 
