@@ -27,6 +27,10 @@ char *target_as_pattern(const struct target *target);
 /* Whether it is "localhost", 127.0.0.1 or ::1, which clients inside dial without the proxy. */
 bool target_is_localhost(const struct target *target);
 
+/* Each of those spellings in turn, with a port. */
+#define LOCALHOST_SPELLINGS 3
+struct target target_localhost(size_t spelling, int port);
+
 enum pattern_kind {
 	PATTERN_NAME,	    /* example.com */
 	PATTERN_SUBDOMAINS, /* *.example.com */

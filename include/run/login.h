@@ -17,4 +17,3 @@ void logins_sync(struct logins *logins);
 
 /* After a sync: whether the agent has neither a login nor a key from the environment. */
 bool logins_missing(const struct logins *logins);
-void logins_free(struct logins *logins);

@@ -143,8 +143,9 @@ enum address_class address_classify(const struct address *address, int *range_bi
 
 const char *address_class_name(enum address_class class)
 {
-	static const char *const names[] = { "public",	   "private",  "loopback",
-					     "link-local", "metadata", "unroutable" };
+	static const char *const names[] = { "public address",	 "private address",
+					     "loopback address", "link-local address",
+					     "metadata address", "unroutable address" };
 
 	return names[class];
 }

@@ -23,15 +23,7 @@ static struct verdict by_host_flag(enum reason reason)
 
 static struct verdict guarded(enum address_class class)
 {
-	static const char *const rules[] = {
-		[ADDRESS_PRIVATE] = "private address",
-		[ADDRESS_LOOPBACK] = "loopback address",
-		[ADDRESS_LINK_LOCAL] = "link-local address",
-		[ADDRESS_METADATA] = "metadata address",
-		[ADDRESS_UNROUTABLE] = "unroutable address",
-	};
-
-	return built_in(REASON_GUARDED, rules[class]);
+	return built_in(REASON_GUARDED, address_class_name(class));
 }
 
 /*
@@ -72,13 +64,10 @@ static const struct host_rule *allowing_rule(const struct judge *judge, const st
 /* The three spellings of this machine are one host: a rule for one of them holds for all. */
 static struct verdict decide_localhost(const struct judge *judge, int port)
 {
-	static const char *const names[] = { "localhost", "127.0.0.1", "::1" };
 	struct verdict verdict = guarded(ADDRESS_LOOPBACK);
-	struct target target;
-	struct error ignored;
 
-	for (size_t i = 0; i < ARRAY_LEN(names); i++) {
-		target_set(&target, names[i], strlen(names[i]), port, &ignored);
+	for (size_t i = 0; i < LOCALHOST_SPELLINGS; i++) {
+		struct target target = target_localhost(i, port);
 		const struct host_rule *rule = denying_rule(judge, &target);
 		if (rule)
 			return by_rule(REASON_DENIED, rule);

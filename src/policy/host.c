@@ -110,6 +110,16 @@ bool target_is_localhost(const struct target *target)
 	return text_among(target->host, "localhost 127.0.0.1 ::1");
 }
 
+struct target target_localhost(size_t spelling, int port)
+{
+	static const char *const hosts[LOCALHOST_SPELLINGS] = { "localhost", "127.0.0.1", "::1" };
+	struct target target = { 0 };
+	struct error ignored;
+
+	target_set(&target, hosts[spelling], strlen(hosts[spelling]), port, &ignored);
+	return target;
+}
+
 static int parse_range(struct pattern *pattern, const char *bits_text, const char *text,
 		       struct error *err)
 {

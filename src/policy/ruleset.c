@@ -120,16 +120,14 @@ static const struct host_rule *match_as_spelled(const struct ruleset *set,
 
 const struct host_rule *ruleset_match(const struct ruleset *set, const struct target *target)
 {
-	static const char *const spellings[] = { "localhost", "127.0.0.1", "::1" };
+
 	const struct host_rule *rule = match_as_spelled(set, target);
-	struct target other;
-	struct error ignored;
 
 	if (rule || set->reach != REACH_INSPECT || !set->len || !target_is_localhost(target))
 		return rule;
 	/* Another spelling of this machine must be no way round inspection. */
-	for (size_t i = 0; !rule && i < ARRAY_LEN(spellings); i++) {
-		target_set(&other, spellings[i], strlen(spellings[i]), target->port, &ignored);
+	for (size_t i = 0; !rule && i < LOCALHOST_SPELLINGS; i++) {
+		struct target other = target_localhost(i, target->port);
 		rule = match_as_spelled(set, &other);
 	}
 	return rule;

@@ -113,16 +113,12 @@ bool intercept_is_trusted(const struct conn *conn)
 
 static bool lends_to(const struct conn *conn)
 {
-	static const char *const spellings[] = { "localhost", "127.0.0.1", "::1" };
-	struct target spelled;
-	struct error ignored;
 
 	if (!conn->local)
 		return intercept_is_trusted(conn) &&
 		       lender_serves(conn->proxy->lender, &conn->target);
-	for (size_t i = 0; i < ARRAY_LEN(spellings); i++) {
-		target_set(&spelled, spellings[i], strlen(spellings[i]), conn->target.port,
-			   &ignored);
+	for (size_t i = 0; i < LOCALHOST_SPELLINGS; i++) {
+		struct target spelled = target_localhost(i, conn->target.port);
 		if (lender_serves(conn->proxy->lender, &spelled))
 			return true;
 	}

@@ -137,15 +137,3 @@ bool logins_missing(const struct logins *logins)
 			return false;
 	return logins->len && !logins->has_key;
 }
-
-void logins_free(struct logins *logins)
-{
-	if (!logins)
-		return;
-	for (size_t i = 0; i < logins->len; i++) {
-		free(logins->items[i].inside.path);
-		free(logins->items[i].stored.path);
-	}
-	free(logins->items);
-	free(logins);
-}

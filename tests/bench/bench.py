@@ -201,6 +201,17 @@ def measure_large(_):
     shutil.rmtree("tree")
 
 
+def measure_home(_):
+    dirs = [HOME / name for name in (".", ".config", ".cache", ".local/share")]
+    entries = [parent / f"tool-{n}" for parent in dirs for n in range(50)]
+    for entry in entries:
+        entry.mkdir(parents=True)
+    figures = compare(["projbox", "bubblewrap"], launch_ms, 200)
+    row("Start-up with 200 entries in the home, ms", figures, "bubblewrap", 1)
+    for entry in entries:
+        entry.rmdir()
+
+
 def measure_tunnel(port):
     def download(who):
         return figure(who, "bulk", 256 if who == "sandbox-runtime" else 2048, port)
@@ -294,6 +305,7 @@ def main():
     measures = {
         "start": measure_start,
         "large": measure_large,
+        "home": measure_home,
         "tunnel": measure_tunnel,
         "rate": measure_rate,
         "rules": measure_rules,

@@ -31,9 +31,11 @@ static void addresses_fall_into_their_classes(void **state)
 		strv_split(&texts, (*row)[1], " ");
 		STRV_EACH(text, &texts) {
 			assert_true(address_parse(&address, text));
-			check_made(text,
-				   xstrdup(address_class_name(address_classify(&address, NULL))),
-				   (*row)[0]);
+			check_made(
+				text,
+				text_replace(address_class_name(address_classify(&address, NULL)),
+					     " address", ""),
+				(*row)[0]);
 		}
 	}
 }
