@@ -53,6 +53,7 @@ struct plan {
 	struct strv git_dirs;	 /* the writable git directories that exist at launch */
 	struct strv directories; /* to create before the sandbox starts */
 	struct strv restricted;	 /* what `hide` and `readonly` lines match in the worktree */
+	struct strv warnings;	 /* for the user, at launch */
 	bool other_worktrees;	 /* whether git directories of other worktrees are locked */
 
 	int local_ports[POLICY_MAX_LOCAL_PORTS]; /* of the host's loopback, at launch */

@@ -2,7 +2,7 @@
 
 /* What projbox knows of agents, toolchains and forges. docs/presets.md describes the format. */
 
-#include "policy/settings.h"
+#include "policy/moves.h"
 
 struct preset {
 	char *name;
@@ -14,6 +14,7 @@ struct preset {
 struct presets {
 	struct preset *items;
 	size_t len;
+	struct moves moves; /* of them all, by this process's variables */
 };
 
 /* Loads the built-in presets, then user_dir/NAME.ini, which adds to a built-in of that name. */

@@ -43,3 +43,6 @@ char *project_expand(const struct project *project, const char *text);
 
 /* The same, and makes the result absolute, from the home or the worktree. Links stay. */
 char *project_path(const struct project *project, const char *text);
+
+/* The same for a user's file that a preset names, which their variables may have moved. */
+char *project_locate(const struct project *project, const char *usual);

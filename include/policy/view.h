@@ -7,11 +7,11 @@
 /* The system, the private directories and the home. */
 void view_add_base(struct plan *plan, const struct policy *policy);
 
-/* The presets' hidden paths, and every agent's real state. */
-void view_add_hides(struct plan *plan, const struct project *project, const struct policy *policy);
-
 /* Shows what ordinary work needs from below private and hidden directories. */
 void view_add_tools(struct plan *plan, const struct project *project, const struct policy *policy);
+
+/* Shows the scripts below the agent's real state that its settings run, and warns of the rest. */
+void view_add_named(struct plan *plan, const struct project *project);
 
 /* Makes the directories that lead through /tmp to something of the host's read-only. */
 void view_seal_scratch(struct plan *plan);

@@ -3,6 +3,7 @@
 /* What the user is told when the run ends. Until then the terminal is the agent's. */
 
 #include "base/journal.h"
+#include "policy/presets.h"
 
 struct report {
 	struct journal *journal;
@@ -10,10 +11,12 @@ struct report {
 	size_t uncounted; /* refusals beyond what is remembered */
 	int skipped_port; /* the last one that could not be published, or 0 */
 	struct strv findings;
+	const struct preset *agent; /* or NULL */
+	struct strv background;	    /* those of its `background` hosts that were refused */
 };
 
 /* From here on, refusals that reach the journal are counted. */
-void report_init(struct report *report, struct journal *journal);
+void report_init(struct report *report, struct journal *journal, const struct preset *agent);
 
 /* Adds a line about a file, with the command to act on it, and logs it. Repeats are dropped. */
 void report_finding(struct report *report, const char *path, const char *format, ...) PRINTF(3);

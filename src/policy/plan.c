@@ -6,6 +6,7 @@
 
 #include "base/glob.h"
 #include "base/path.h"
+#include "policy/hides.h"
 #include "policy/locks.h"
 #include "policy/view.h"
 
@@ -303,7 +304,7 @@ static int build(struct builder *builder, struct error *err)
 	view_add_base(plan, policy);
 	if (plan->platform == PLATFORM_MACOS)
 		add_macos_temps(plan, &policy->settings);
-	view_add_hides(plan, builder->project, policy);
+	hides_add(plan, builder->project, policy);
 	view_add_tools(plan, builder->project, policy);
 	if (check_repo_writes(builder, err) < 0 ||
 	    grant_all(builder, KEY_READ, ACCESS_READ, err) < 0 ||
@@ -315,6 +316,9 @@ static int build(struct builder *builder, struct error *err)
 	    grant_all(builder, KEY_REAL_STATE, ACCESS_WRITE, err) < 0)
 		return -1;
 	add_worktree_and_state(plan, builder->project, policy);
+	hides_show_tracked(plan, builder->project);
+	if (builder->project->agent && settings_is(&policy->settings, KEY_STATE, "project"))
+		view_add_named(plan, builder->project);
 	if (plan->platform == PLATFORM_MACOS)
 		add_macos(plan, &policy->settings);
 	if (check_granted_links(builder, err) < 0 || locks_add(plan, builder->project, err) < 0)
@@ -353,7 +357,7 @@ int plan_check_proposal(const struct project *project, const struct policy *poli
 				       .root = xstrdup(project->repo.root) };
 
 	view_add_base(&plan, policy);
-	view_add_hides(&plan, project, policy);
+	hides_add(&plan, project, policy);
 	return check_repo_writes(
 		&(struct builder){ .plan = &plan, .project = project, .policy = policy }, err);
 }
@@ -365,7 +369,7 @@ void plan_release(struct plan *plan)
 			  plan->darwin_temp, plan->darwin_cache };
 	struct strv *lists[] = { &plan->sockets,     &plan->devices,	&plan->git_dirs,
 				 &plan->directories, &plan->restricted, &plan->prefixes,
-				 &plan->pinned };
+				 &plan->pinned,	     &plan->warnings };
 
 	for (size_t i = 0; i < plan->rule_count; i++) {
 		free(plan->rules[i].path);

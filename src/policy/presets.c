@@ -93,6 +93,7 @@ int presets_load(struct presets *presets, const char *user_dir, struct error *er
 		if (apply_includes(presets, &presets->items[i], err) < 0)
 			return -1;
 		add_moved_state(&presets->items[i]);
+		moves_add(&presets->moves, &presets->items[i].settings);
 	}
 	return 0;
 }
@@ -104,6 +105,7 @@ void presets_release(struct presets *presets)
 		settings_release(&presets->items[i].settings);
 	}
 	free(presets->items);
+	moves_release(&presets->moves);
 	*presets = (struct presets){ 0 };
 }
 

@@ -137,3 +137,10 @@ char *project_path(const struct project *project, const char *text)
 
 	return path_expand(expanded, project->repo.home, project->repo.root);
 }
+
+char *project_locate(const struct project *project, const char *usual)
+{
+	char *moved = moves_find(&project->presets.moves, usual);
+
+	return moved ? moved : project_path(project, usual);
+}

@@ -1,5 +1,6 @@
 #include "policy/urls.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "base/program.h"
@@ -34,35 +35,94 @@ static bool add_urls(struct settings *hosts, const char *text, const char *sourc
 	return found;
 }
 
+/* Copies the value of a setting, from anywhere in its key: a string, a list, or plain text. */
+static char *value_after(const char *at)
+{
+	at += strcspn(at, " \t=\"'");
+	if (*at == '"' || *at == '\'') {
+		const char *next = at + 1 + strspn(at + 1, " \t");
+
+		if (*next == ':' || *next == '=')
+			at = next;
+	}
+	at += strspn(at, " \t=:");
+	const char *ends = *at == '[' ? "]" : *at == '{' ? "}" : "\"'#";
+	at += *at == '"' || *at == '\'';
+	return xstrndup(at, strcspn(at, ends));
+}
+
+struct selector {
+	const char *word, *end; /* end is NULL unless it is a range */
+	bool inside;
+};
+
+/* Appends the parts of a line that lie in the range. An end that is a key brings its value. */
+static void select_range(struct buf *selected, struct selector *range, const char *at)
+{
+	for (size_t count = 0; count < MAX_HOSTS; count++) {
+		if (!range->inside && !(at = strstr(at, range->word)))
+			return;
+		const char *end = strstr(at, range->end);
+
+		range->inside = !end;
+		buf_addf(selected, "%.*s ", (int)(end ? (size_t)(end - at) : strlen(at)), at);
+		if (!end)
+			return;
+		at = end + strlen(range->end);
+		AUTO_FREE char *value = isalpha((unsigned char)at[-1]) ? value_after(at) : NULL;
+		buf_addf(selected, "%s ", value ? value : "");
+	}
+}
+
+static void select_text(struct buf *selected, struct selector *selector, const char *line)
+{
+	size_t count = 0;
+
+	if (selector->end) {
+		select_range(selected, selector, line);
+		return;
+	}
+	if (!strcmp(selector->word, "*")) {
+		buf_adds(selected, line);
+		return;
+	}
+	for (const char *at = line; count++ < MAX_HOSTS && (at = strstr(at, selector->word));) {
+		at += strlen(selector->word);
+		AUTO_FREE char *value = value_after(at);
+		buf_addf(selected, "%s ", value);
+	}
+}
+
 /*
- * A selector is a word that the line must hold, `*` for every line, or FROM..TO for the lines
+ * A selector is part of a key whose value counts, `*` for everything, or FROM..TO for the text
  * from one word to another. True if a line started with the word, as a tool's main setting does.
  */
-static bool scan_file(struct settings *hosts, const struct buf *text, const char *selector,
+static bool scan_file(struct settings *hosts, const struct buf *text, const char *spelt,
 		      const char *name, enum layer layer)
 {
-	const char *dots = strstr(selector, "..");
-	AUTO_FREE char *word =
-		xstrndup(selector, dots ? (size_t)(dots - selector) : strlen(selector));
-	bool inside = false, settled = false;
+	const char *dots = strstr(spelt, "..");
+	AUTO_FREE char *word = xstrndup(spelt, dots ? (size_t)(dots - spelt) : strlen(spelt));
+	struct selector selector = { word, dots && dots[2] ? dots + 2 : NULL, false };
+	bool settled = false;
 	int number = 0;
 
 	for (const char *at = buf_str(text); *at;) {
 		size_t len = strcspn(at, "\n");
 		AUTO_FREE char *line = text_trim(xstrndup(at, len));
+		AUTO_BUF struct buf selected = { 0 };
 
 		at += len + (at[len] == '\n');
 		number++;
 		if (*line == '#' || *line == ';' || text_after(line, "//") ||
 		    text_after(line, "<!--"))
 			continue;
-		inside = inside || !strcmp(word, "*") || strstr(line, word);
-		if (inside) {
+		select_text(&selected, &selector, line);
+		if (selected.len) {
 			AUTO_FREE char *source = xasprintf("%s:%d", name, number);
 
-			settled |= add_urls(hosts, line, source, layer) && text_after(line, word);
+			settled |= add_urls(hosts, selected.data, source, layer) &&
+				   text_after(line, word);
 		}
-		inside = inside && dots && !strstr(line, dots + 2);
 	}
 	return settled;
 }
@@ -86,13 +146,15 @@ static bool scan_files(struct settings *hosts, const struct project *project,
 		if (is_users_file(setting->value) != users)
 			continue;
 		strv_split(&words, setting->value, " \t");
-		AUTO_FREE char *path = project_path(project, words.items[0]);
+		AUTO_FREE char *path = project_locate(project, words.items[0]);
 		strv_add(paths, path);
 		if (!file_exists(path))
 			continue;
 		/* A dotfile may be a link into the very checkout that the agent works on. */
 		if (users)
 			mem_replace(&path, program_resolve_trusted(path, &project->untrusted));
+		/* The tool would answer from that file too, so it is not asked. */
+		settled |= !path;
 		if (!path || file_read_exact(&text, path, MIB, &ignored) < 0)
 			continue;
 		for (size_t i = 1; i < words.len; i++)

@@ -3,12 +3,13 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/glob.h"
 #include "base/os.h"
 #include "base/program.h"
 #include "base/text.h"
+#include "policy/hides.h"
+#include "policy/named.h"
 
-#define MAX_LINKS_SCANNED 64
+#define PROGRAM_DIRS "bin sbin shims libexec"
 
 static struct origin built_in(const char *rule)
 {
@@ -60,27 +61,59 @@ static void keep(struct plan *plan, const struct project *project, const char *p
 		paths_set(plan, real, ACCESS_READ, built_in(why));
 }
 
-/* Programs need what was installed with them: the prefix above bin/, or their node_modules. */
-static void keep_installation(struct plan *plan, const struct project *project, const char *dir)
+/* A prefix such as ~/work may hold anything, so only what an installation has is shown. */
+static void keep_prefix(struct plan *plan, const struct project *project, const char *prefix)
+{
+	/* Go, Java, Maven, Flutter, conda and Homebrew have layouts of their own. */
+	static const char *const marks[] = { "pkg/tool",    "lib/jvm.cfg", "bin/m2.conf",
+					     "bin/flutter", "conda-meta",  "Cellar" };
+	static const char parts[] = PROGRAM_DIRS " lib lib32 lib64 share include etc versions "
+						 "version installs plugins pyvenv.cfg node_modules";
+	AUTO_FREE char *real = path_real(prefix);
+	AUTO_STRV struct strv entries = { 0 };
+
+	if (!is_unseen(plan, real) || is_too_wide(plan, real) || text_ends(prefix, "/.local"))
+		return;
+	for (size_t i = 0; i < ARRAY_LEN(marks); i++) {
+		AUTO_FREE char *mark = path_join(prefix, marks[i]);
+
+		if (file_exists(mark))
+			keep(plan, project, prefix, "installed tools");
+	}
+	dir_list(&entries, prefix);
+	STRV_EACH(entry, &entries)
+		if (text_among(path_base(entry), parts))
+			keep(plan, project, entry, "installed tools");
+}
+
+/* Programs need what was installed with them. False if dir is no part of an installation. */
+static bool keep_installation(struct plan *plan, const struct project *project, const char *dir)
 {
 	const char *modules = strstr(dir, "/node_modules/");
-	AUTO_FREE char *prefix =
+	AUTO_FREE char *above =
 		modules ? xstrndup(dir, (size_t)(modules - dir) + strlen("/node_modules"))
 			: path_parent(dir);
 
-	if ((modules || text_among(path_base(dir), "bin sbin shims libexec")) &&
-	    !text_ends(prefix, "/.local"))
-		keep(plan, project, prefix, "installed tools");
-	keep(plan, project, dir, "installed tools");
+	if (modules)
+		keep(plan, project, above, "installed tools");
+	else if (text_among(path_base(dir), PROGRAM_DIRS))
+		keep_prefix(plan, project, above);
+	else
+		return false;
+	return true;
 }
 
-static void keep_program(struct plan *plan, const struct project *project, const char *program)
+/* An agent that is installed below its own state directory has its parts beside it. */
+static void keep_program(struct plan *plan, const struct project *project, const char *program,
+			 bool is_agent)
 {
 	AUTO_FREE char *real = program_resolve_trusted(program, &project->untrusted);
 	AUTO_FREE char *dir = real ? path_parent(real) : NULL;
 
-	if (dir && is_unseen(plan, real))
-		keep_installation(plan, project, dir);
+	if (dir && is_unseen(plan, real) &&
+	    (keep_installation(plan, project, dir) ||
+	     (is_agent && text_after(paths_governing(plan, real)->rule, "hide = "))))
+		keep(plan, project, dir, "installed tools");
 	keep(plan, project, program, "installed tools");
 }
 
@@ -98,10 +131,12 @@ static void keep_tools(struct plan *plan, const struct project *project)
 		if (path_below(dir, plan->home) &&
 		    paths_governing(plan, plan->home)->access == ACCESS_HIDDEN)
 			dir_list(&programs, dir);
-		keep_installation(plan, project, dir);
+		if (*dir == '/')
+			keep_installation(plan, project, dir);
+		keep(plan, project, dir, "installed tools");
 		STRV_EACH(program, &programs)
 			if (lstat(program, &st) == 0 && S_ISLNK(st.st_mode))
-				keep_program(plan, project, program);
+				keep_program(plan, project, program, false);
 	}
 	if (command && command[0]) {
 		AUTO_FREE char *program =
@@ -110,7 +145,7 @@ static void keep_tools(struct plan *plan, const struct project *project)
 				: program_find(command[0], &project->tool_env, &project->untrusted);
 
 		if (program)
-			keep_program(plan, project, program);
+			keep_program(plan, project, program, project->agent != NULL);
 	}
 	AUTO_FREE char *self = os_own_executable();
 	if (self)
@@ -187,81 +222,92 @@ void view_seal_scratch(struct plan *plan)
 	}
 }
 
+/* The shell's name for the working directory may lead through links in a hidden home. */
+static void keep_logical_cwd(struct plan *plan, const struct project *project)
+{
+	const char *logical = env_value("PWD");
+	AUTO_STRV struct strv links = { 0 };
+	struct error ignored;
+
+	if (!logical || *logical != '/' || !strcmp(logical, plan->cwd))
+		return;
+	AUTO_FREE char *real = path_resolve(logical, &links, &ignored);
+	for (size_t i = links.len; i-- > 0;)
+		if (path_below_any(links.items[i], &project->untrusted))
+			strv_remove(&links, i);
+	if (real && path_same(real, plan->cwd))
+		view_show_links(plan, &links, built_in("the working directory"));
+}
+
 void view_add_tools(struct plan *plan, const struct project *project, const struct policy *policy)
 {
 	keep(plan, project, env_value("HOME") ? env_value("HOME") : plan->home, "the home");
+	keep_logical_cwd(plan, project);
 	keep_tools(plan, project);
 	keep_git_files(plan, project);
 	SETTINGS_EACH(setting, &policy->settings, KEY_KEEP) {
 		AUTO_FREE char *path = project_path(project, setting->value);
+		AUTO_FREE char *moved = moves_find(&project->presets.moves, setting->value);
 
 		keep(plan, project, path, "installed tools");
+		if (moved)
+			keep(plan, project, moved, "installed tools");
 	}
 }
 
-/* Dotfile managers link single files, so a hidden directory may hold only links to its secrets. */
-static void hide_link_targets(struct plan *plan, const char *dir, struct origin origin)
+/* Whether the agent's login is at a path, or directly in it. */
+static bool holds_login(const struct project *project, const char *path)
 {
-	AUTO_DIR DIR *listing = opendir(dir);
-	struct dirent *entry;
-	struct stat st;
+	AUTO_FREE char *real = path_real(path);
 
-	for (int seen = 0; seen < MAX_LINKS_SCANNED && (entry = dir_next(listing)); seen++) {
-		AUTO_FREE char *link = entry->d_type == DT_LNK || entry->d_type == DT_UNKNOWN
-					       ? path_join(dir, entry->d_name)
-					       : NULL;
-		AUTO_FREE char *real = link ? path_real(link) : NULL;
+	SETTINGS_EACH(login, &project->agent->settings, KEY_LOGIN) {
+		AUTO_FREE char *inside = path_join(real, path_base(login->value));
 
-		if (real && path_below(real, plan->home) && !path_below(real, dir) &&
-		    stat(real, &st) == 0 && S_ISREG(st.st_mode) && !(st.st_mode & S_IXUSR) &&
-		    !text_ends(real, ".md"))
-			paths_set(plan, real, ACCESS_HIDDEN, origin);
+		if (!strcmp(path_base(real), path_base(login->value)) || file_exists(inside))
+			return true;
 	}
+	return false;
 }
 
-static void hide_one(struct plan *plan, const char *path, struct origin origin)
+static bool is_reachable(const struct plan *plan, const char *path)
 {
-	AUTO_FREE char *real = path_real_below(path, plan->home);
+	AUTO_STRV struct strv steps = { 0 };
+	struct error ignored;
+	char *real = path_resolve(path, &steps, &ignored);
 
-	if (path_below(plan->home, real) || path_below(real, "/dev"))
+	if (!real)
+		return false;
+	strv_take(&steps, real);
+	STRV_EACH(step, &steps)
+		if (is_unseen(plan, step))
+			return false;
+	return true;
+}
+
+/* A script comes with its directory. Data that a command names, such as history, stays hidden. */
+static void keep_named(struct plan *plan, const struct project *project, const char *path)
+{
+	static const char why[] = "named in the agent's settings";
+	const char *dot = strrchr(path, '.');
+	bool script = access(path, X_OK) == 0 ||
+		      (dot && text_among(dot + 1, "sh bash zsh py js mjs cjs ts rb pl jq"));
+	AUTO_FREE char *dir = path_parent(path);
+
+	if (holds_login(project, path) || !(script || text_ends(path, ".md")))
 		return;
-	paths_set(plan, real, ACCESS_HIDDEN, origin);
-	hide_link_targets(plan, real, origin);
+	if (script && !holds_login(project, dir))
+		keep(plan, project, dir, why);
+	keep(plan, project, path, why);
 }
 
-/* ~/.config and its like are also hidden where the XDG variables have moved them. */
-static void hide(struct plan *plan, const struct project *project, const struct setting *setting)
+void view_add_named(struct plan *plan, const struct project *project)
 {
-	static const char *const moved[][2] = {
-		{ "~/.config/", "XDG_CONFIG_HOME" },
-		{ "~/.local/share/", "XDG_DATA_HOME" },
-		{ "~/.local/state/", "XDG_STATE_HOME" },
-		{ "~/.cache/", "XDG_CACHE_HOME" },
-	};
-	AUTO_FREE char *path = project_path(project, setting->value);
-	AUTO_FREE char *text = xasprintf("hide = %s", setting->value);
-	struct origin origin = { text, setting->source, LAYER_PRESET };
+	AUTO_STRV struct strv paths = { 0 };
 
-	if (text_after(setting->value, "~/Library/") && plan->platform != PLATFORM_MACOS)
-		return;
-	hide_one(plan, path, origin);
-	for (size_t i = 0; i < ARRAY_LEN(moved); i++) {
-		const char *rest = text_after(setting->value, moved[i][0]);
-		const char *base = rest ? env_value(moved[i][1]) : NULL;
-
-		if (base && *base == '/') {
-			mem_replace(&path, path_join(base, rest));
-			hide_one(plan, path, origin);
-		}
+	named_find(&paths, project);
+	STRV_EACH(path, &paths) {
+		keep_named(plan, project, path);
+		if (!is_reachable(plan, path))
+			hides_warn(plan, path, "so what names it in the agent's settings may fail");
 	}
-}
-
-void view_add_hides(struct plan *plan, const struct project *project, const struct policy *policy)
-{
-	SETTINGS_EACH(setting, &policy->settings, KEY_HIDE)
-		if (setting->layer == LAYER_PRESET && !glob_has_magic(setting->value))
-			hide(plan, project, setting);
-	for (size_t i = 0; i < project->presets.len; i++)
-		SETTINGS_EACH(setting, &project->presets.items[i].settings, KEY_REAL_STATE)
-			hide(plan, project, setting);
 }

@@ -275,30 +275,24 @@ static int carry_path(struct job *job, const char *from, const char *to, int dep
 	return carry_file(job, real, &st, to, err);
 }
 
-/*
- * Where a variable leads the tool to the destination inside, the user's own value of it leads to
- * the source outside, as CODEX_HOME or PIP_CONFIG_FILE do.
- */
-static char *find_source(const struct job *job)
+/* A pattern in the source's last name carries each match, under its own name. */
+static int carry_matches(struct job *job, const char *from, const char *to, struct error *err)
 {
-	const char *usual = job->words.items[0], *to = job->words.items[1];
-	const char *config = env_value("XDG_CONFIG_HOME");
+	AUTO_FREE char *from_dir = path_parent(from);
+	AUTO_FREE char *to_dir = path_parent(to);
+	AUTO_STRV struct strv matches = { 0 };
 
-	SETTINGS_EACH(set, &job->policy->settings, KEY_ANY) {
-		if ((set->key != KEY_SET && set->key != KEY_STATE_SET) ||
-		    set->layer != LAYER_PRESET)
-			continue;
-		const char *value = strchr(set->value, '=') + 1, *rest = text_after(to, value);
-		if (!rest || (*rest && *rest != '/') || !strcmp(value, "${CACHE}"))
-			continue;
-		AUTO_FREE char *name = xstrndup(set->value, strcspn(set->value, "="));
-		const char *moved = env_value(name);
-		if (moved && *moved == '/')
-			return xasprintf("%s%s", moved, rest);
+	if (!glob_has_magic(path_base(job->words.items[0])))
+		return carry_path(job, from, to, 0, err);
+	glob_expand(&matches, from_dir, path_base(from));
+	STRV_EACH(match, &matches) {
+		AUTO_FREE char *target = path_join(to_dir, path_base(match));
+
+		job->entries++;
+		if (!is_over_limit(job) && carry_path(job, match, target, 0, err) < 0)
+			return -1;
 	}
-	if (config && *config == '/' && text_after(usual, "~/.config/"))
-		return path_join(config, text_after(usual, "~/.config/"));
-	return project_path(job->project, usual);
+	return 0;
 }
 
 static int carry_line(struct job *job, const struct setting *setting, struct error *err)
@@ -316,8 +310,8 @@ static int carry_line(struct job *job, const struct setting *setting, struct err
 	}
 	if (in_state && settings_is(&job->policy->settings, KEY_STATE, "host"))
 		return 0;
-	AUTO_FREE char *from = find_source(job);
-	if (carry_path(job, from, to, 0, err) < 0)
+	AUTO_FREE char *from = project_locate(project, job->words.items[0]);
+	if (carry_matches(job, from, to, err) < 0)
 		return -1;
 	return is_over_limit(job)
 		       ? leave_out(job, from, "part of it is past 10000 files or 256 MiB")

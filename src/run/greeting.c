@@ -47,6 +47,8 @@ void greeting_print(const struct project *project, const struct policy *policy,
 		       summary);
 	}
 	warn_of_tracked(project, plan);
+	STRV_EACH(warning, &plan->warnings)
+		notice("warning: %s", warning);
 	if (project->options->quiet)
 		return;
 	if (must_log_in && project->agent)

@@ -24,6 +24,14 @@ static char *subject_of(const json_t *event)
 	return *host ? mem_take(&where) : NULL;
 }
 
+/* A refusal by any other rule, or on another port, is news. */
+static bool is_background(const struct report *report, const json_t *event)
+{
+	return report->agent && !strcmp(json_text(event, "rule"), "default deny") &&
+	       json_integer_value(json_object_get(event, "port")) == 443 &&
+	       settings_find(&report->agent->settings, KEY_BACKGROUND, json_text(event, "host"));
+}
+
 static void count_refusal(void *context, const json_t *event)
 {
 	struct report *report = context;
@@ -33,6 +41,10 @@ static void count_refusal(void *context, const json_t *event)
 		report->skipped_port = (int)json_integer_value(json_object_get(event, "port"));
 	if (strcmp(json_text(event, "verdict"), "deny") != 0)
 		return;
+	if (is_background(report, event)) {
+		strv_add_new(&report->background, json_text(event, "host"));
+		return;
+	}
 	AUTO_FREE char *subject = subject_of(event);
 	if (!subject)
 		return;
@@ -48,9 +60,9 @@ static void count_refusal(void *context, const json_t *event)
 					      json_text(event, "remedy")));
 }
 
-void report_init(struct report *report, struct journal *journal)
+void report_init(struct report *report, struct journal *journal, const struct preset *agent)
 {
-	*report = (struct report){ .journal = journal, .refusals = json_object() };
+	*report = (struct report){ .journal = journal, .agent = agent, .refusals = json_object() };
 	journal->observe = count_refusal;
 	journal->context = report;
 }
@@ -77,6 +89,14 @@ static void print_refusals(const struct report *report)
 	const char *subject;
 	json_t *entry;
 
+	if (report->background.len) {
+		AUTO_FREE char *hosts = strv_join(&report->background, ", ");
+
+		notice("refused %s, which %s contacts in the background and works without; that "
+		       "can "
+		       "stay so, unless your task needed one: projbox allow HOST",
+		       hosts, report->agent->name);
+	}
 	json_object_foreach(report->refusals, subject, entry) {
 		json_int_t count = json_integer_value(json_object_get(entry, "count"));
 		AUTO_FREE char *times =

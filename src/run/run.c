@@ -143,7 +143,7 @@ static int prepare_files(struct run *run, struct error *err)
 
 	if (journal_open(&run->journal, logs, run->plan.run_id, err) < 0)
 		return -1;
-	report_init(&run->report, &run->journal);
+	report_init(&run->report, &run->journal, run->project.agent);
 	if (note_writable_roots(run, err) < 0 ||
 	    gitcopies_create(&run->copies, &run->project, policy, &run->plan, err) < 0 ||
 	    carry_in(&run->project, policy, &run->plan, err) < 0)

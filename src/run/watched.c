@@ -62,6 +62,10 @@ static void add(struct watched *watched, const char *dir, const char *name)
 {
 	AUTO_FREE char *joined = path_join(dir, name);
 	AUTO_FREE char *path = path_clean(joined);
+
+	/* A dotfile may be a link into the checkout. */
+	if (!paths_is_writable(watched->plan, path))
+		mem_replace(&path, path_real_below(path, watched->plan->home));
 	if (paths_is_writable(watched->plan, path))
 		strv_add_new(&watched->paths, path);
 }

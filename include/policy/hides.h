@@ -1,0 +1,17 @@
+#pragma once
+
+/* What the presets hide, wherever the user keeps it. */
+
+#include "policy/paths.h"
+
+/* The presets' hidden paths, and every agent's real state. */
+void hides_add(struct plan *plan, const struct project *project, const struct policy *policy);
+
+/*
+ * In a checkout of dotfiles, git fails on a tracked file that is hidden. One whose content is what
+ * the index records is no secret from the checkout, and becomes read-only. Others get a warning.
+ */
+void hides_show_tracked(struct plan *plan, const struct project *project);
+
+/* Warns that a file stays hidden, says what follows from that, and gives the line that shows it. */
+void hides_warn(struct plan *plan, const char *path, const char *consequence);
