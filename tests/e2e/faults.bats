@@ -18,7 +18,7 @@ STATE=.local/state/projbox
 
 @test "whichever set-up call the kernel refuses, the command never runs" {
 	linux_only namespaces
-	for call in clone unshare socketpair signalfd4 ioctl mount open_tree mount_setattr move_mount fsopen fsconfig fsmount \
+	for call in clone unshare setns socketpair signalfd4 ioctl mount open_tree mount_setattr move_mount fsopen fsconfig fsmount \
 		openat2 mknodat symlinkat mkdirat fchdir pivot_root umount2 chdir capset prctl seccomp bind listen \
 		landlock_add_rule landlock_restrict_self sendmsg recvmsg epoll_create1 flock; do
 		# libseccomp falls back on prctl, and a kernel may have no Landlock to fail.

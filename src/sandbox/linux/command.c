@@ -3,6 +3,10 @@
 #include <errno.h>
 #include <linux/capability.h>
 #include <linux/securebits.h>
+#include <linux/sockios.h>
+#include <net/if.h>
+#include <sched.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -12,6 +16,19 @@
 #include "sandbox/linux/channel.h"
 #include "sandbox/linux/landlock.h"
 #include "sandbox/linux/syscalls.h"
+
+/* Returns the new namespace, for the first process to join. */
+static int make_network(struct error *err)
+{
+	struct ifreq loopback = { .ifr_name = "lo",
+				  .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING };
+
+	if (unshare(CLONE_NEWNET) < 0)
+		return error_errno(err, "cannot create a network namespace");
+	AUTO_CLOSE int fd = os_socket(AF_INET);
+	int network = fd < 0 || ioctl(fd, SIOCSIFFLAGS, &loopback) < 0 ? -1 : ioctl(fd, SIOCGSKNS);
+	return network < 0 ? error_errno(err, "cannot bring up the sandbox's loopback") : network;
+}
 
 /* Root would get its capabilities back at exec, and could then take the mounts apart. */
 static int drop_capabilities(struct error *err)
@@ -60,9 +77,11 @@ _Noreturn void command_run(int channel, const struct plan *plan, const struct st
 {
 	struct message result = { .type = MESSAGE_READY };
 
-	if (confine(channel, plan, &result.err) < 0)
+	int network = make_network(&result.err);
+
+	if (network < 0 || confine(channel, plan, &result.err) < 0)
 		result.type = MESSAGE_FAILED;
-	if (channel_send(channel, &result, -1) < 0 || result.type != MESSAGE_READY)
+	if (channel_send(channel, &result, network) < 0 || result.type != MESSAGE_READY)
 		_exit(EXIT_PROJBOX);
 	await_go(channel);
 	os_close_from(3);

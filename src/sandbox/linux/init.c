@@ -3,12 +3,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/netlink.h>
-#include <net/if.h>
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
@@ -57,19 +55,6 @@ static int map_user(const struct init_config *config, struct error *err)
 	return 0;
 }
 
-static int make_network(struct error *err)
-{
-	struct ifreq loopback = { .ifr_name = "lo",
-				  .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING };
-
-	if (unshare(CLONE_NEWNET) < 0)
-		return error_errno(err, "cannot create a network namespace");
-	AUTO_CLOSE int fd = os_socket(AF_INET);
-	if (fd < 0 || ioctl(fd, SIOCSIFFLAGS, &loopback) < 0)
-		return error_errno(err, "cannot bring up the sandbox's loopback");
-	return 0;
-}
-
 static int fork_command(struct init *init, struct error *err)
 {
 	const struct init_config *config = init->config;
@@ -96,18 +81,24 @@ static int set_up(struct init *init, struct error *err)
 {
 	struct message message = { .type = MESSAGE_GO };
 
-	if (map_user(init->config, err) < 0 || make_network(err) < 0 ||
-	    fork_command(init, err) < 0 || mounts_build(&init->guards, err) < 0 ||
+	if (map_user(init->config, err) < 0 || fork_command(init, err) < 0 ||
+	    mounts_build(&init->guards, err) < 0 ||
 	    sockets_mask(&init->guards, init->config->socket_list, err) < 0)
 		return -1;
 	if (channel_send(init->command_channel, &message, -1) < 0 && errno != EPIPE)
 		return error_errno(err, "cannot reach the sandbox's process");
 	/* A child that failed early has left our message unread, which resets the first receive. */
 	for (int attempt = 0; attempt < 2; attempt++) {
-		if (channel_receive(init->command_channel, &message, NULL) < 0)
+		AUTO_CLOSE int network = -1;
+
+		if (channel_receive(init->command_channel, &message, &network) < 0)
 			continue;
 		*err = message.err;
-		return message.type == MESSAGE_READY ? 0 : -1;
+		if (message.type != MESSAGE_READY)
+			return -1;
+		return setns(network, CLONE_NEWNET) < 0
+			       ? error_errno(err, "cannot join the sandbox's network")
+			       : 0;
 	}
 	return error_set(err, "the sandbox's process died while it was being confined");
 }

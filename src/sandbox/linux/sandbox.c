@@ -134,7 +134,7 @@ int sandbox_start(struct sandbox *sandbox, const struct strv *argv, const struct
 	 */
 	signal(SIGCHLD, SIG_DFL);
 	child_block_signals();
-	/* The network namespace is the slow one: the child makes it, while this process goes on. */
+	/* The network namespace is the slow one, so it is made later, beside the mounts. */
 	sandbox->init = (pid_t)syscall(
 		SYS_clone, CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | SIGCHLD, 0,
 		0, 0, 0);
