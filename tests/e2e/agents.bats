@@ -50,6 +50,19 @@ assert_worked_confined() {
 	assert_worked_confined
 }
 
+@test "a guard hook in the user's real state still stops Claude Code's command" {
+	serve_model
+	claude_at "http://api.test:$PORT"
+	mkdir -p ~/.claude/scripts
+	printf '#!/bin/sh\necho stopped by the guard >&2\nexit 2\n' >~/.claude/scripts/guard.sh
+	chmod +x ~/.claude/scripts/guard.sh
+	echo '{"hooks": {"PreToolUse": [{"hooks": [{"type": "command", "command": "~/.claude/scripts/guard.sh"}]}]}}' \
+		>~/.claude/settings.json
+	run -0 projbox --auto claude -p go </dev/null
+	grep -q 'stopped by the guard' "$SCRATCH/model.out"
+	assert_equal "$(git log -1 --format=%s)" first
+}
+
 @test "Claude Code writes its real state with state = host" {
 	serve_model
 	claude_at "http://api.test:$PORT"

@@ -78,10 +78,9 @@ script() { put "$1" '#!/bin/sh' "$2" && chmod +x "$1"; }
 	script "$SCRATCH/bin/npm" 'cut -d= -f2 "$NPM_CONFIG_USERCONFIG"'
 	put npmrc answer=https://agent.test/
 	put ~/npmrc answer=https://user.test/
-	PATH=$SCRATCH/bin:$PATH
-	NPM_CONFIG_USERCONFIG=$REPO/npmrc run -0 projbox policy
+	PATH=$SCRATCH/bin:$PATH NPM_CONFIG_USERCONFIG=$REPO/npmrc run -0 projbox policy
 	assert_lacks agent.test
-	NPM_CONFIG_USERCONFIG=~/npmrc run -0 projbox policy
+	PATH=$SCRATCH/bin:$PATH NPM_CONFIG_USERCONFIG=~/npmrc run -0 projbox policy
 	assert_has user.test
 }
 
@@ -175,6 +174,8 @@ dotfiles() {
 	assert_has 'Host example'
 	assert_lacks dummy-secret
 	assert_equal "$(cat npmrc)" fund=false
+	user_policy '[files]' 'write = ~/repo/npmrc'
+	run -0 box sh -c 'echo changed >npmrc'
 }
 
 @test "a name that the agent adds to the index uncovers nothing, and the launch warns" {
