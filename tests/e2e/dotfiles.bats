@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Users' files that lie somewhere unusual: moved by a variable, linked, or in the checkout.
-# shellcheck disable=SC2016,SC2088 # the scripts and the policies expand later
+# shellcheck disable=SC2016,SC2030,SC2031,SC2088 # scripts and policies expand later; PATH is per test
 
 load helpers
 
