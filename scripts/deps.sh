@@ -18,7 +18,7 @@ apt_test="libcmocka-dev bats shellcheck clang clang-format clang-tidy libclang-r
 apt_bench="bubblewrap iproute2 squid tinyproxy-bin socat ripgrep"
 brew_build="pkgconf libgit2 inih libuv jansson openssl@3"
 brew_test="cmocka bats-core shellcheck clang-format tmux jq git-lfs pre-commit maven fish"
-conda_tools="zig=0.15.2 nodejs=22 git go rust pip uv ruff actionlint"
+conda_tools="zig=0.15.2 nodejs=22 git go rust pip uv ruff=0.16 actionlint"
 
 say() { echo "deps: $*" >&2; }
 have() { command -v "$1" >/dev/null; }

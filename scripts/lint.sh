@@ -13,11 +13,11 @@ echo "clang-format"
 files '*.c' '*.h' | xargs clang-format --dry-run --Werror
 
 echo "shellcheck"
-files '*.sh' '*.bash' '*.bats' 'hooks/*' .ci/run tests/run | xargs shellcheck
+files '*.sh' '*.bash' '*.bats' 'hooks/*' .ci/run tests/run tests/macos/sandbox-exec | xargs shellcheck
 
 echo "ruff"
-files '*.py' tests/macos/sandbox-exec | xargs ruff check --quiet --no-cache
-files '*.py' tests/macos/sandbox-exec | xargs ruff format --quiet --no-cache --diff
+files '*.py' | xargs ruff check --quiet --no-cache
+files '*.py' | xargs ruff format --quiet --no-cache --diff
 
 echo "eslint"
 eslint --config tests/eslint.config.mjs tests
