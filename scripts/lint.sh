@@ -1,5 +1,6 @@
 #!/bin/sh
-# Formatters and linters for every language here. `make lint` passes the compiler's flags.
+# Formatters and linters for every language here. `make lint` passes the compiler's flags as
+# arguments, and where the libraries' headers are in DEP_CFLAGS and MACOS_INCLUDE.
 set -eu
 cd "$(dirname "$0")/.."
 
@@ -8,6 +9,12 @@ PATH=$PATH:$deps/conda/bin:$deps/npm/node_modules/.bin
 jobs=$(getconf _NPROCESSORS_ONLN)
 
 files() { git ls-files --cached --others --exclude-standard "$@"; }
+
+# tidy FLAG... <FILES
+tidy() {
+	xargs -P "$jobs" -I {} clang-tidy --quiet {} -- "$@" 2>&1 |
+		awk '!/warnings? generated/ { print; failed = 1 } END { exit failed }'
+}
 
 echo "clang-format"
 files '*.c' '*.h' | xargs clang-format --dry-run --Werror
@@ -26,14 +33,13 @@ echo "actionlint"
 actionlint
 
 echo "clang-tidy"
-files '*.c' ':!src/*/macos/*' | xargs -P "$jobs" -I {} clang-tidy --quiet {} -- "$@" 2>&1 |
-	awk '!/warnings? generated/ { print; failed = 1 } END { exit failed }'
+# shellcheck disable=SC2086 # a list of flags
+files '*.c' ':!src/*/macos/*' | tidy "$@" $DEP_CFLAGS
 
 echo "clang-tidy, with the headers of macOS"
-files 'src/*/macos/*.c' | xargs -P "$jobs" -I {} clang-tidy --quiet {} -- "$@" -U_GNU_SOURCE -D_DARWIN_C_SOURCE \
+files 'src/*/macos/*.c' | tidy "$@" -U_GNU_SOURCE -D_DARWIN_C_SOURCE \
 	-target arm64-apple-macos13 -nostdlibinc -Wno-everything \
-	-isystem "$deps/conda/lib/zig/libc/include/any-macos-any" -isystem "$MACOS_INCLUDE" 2>&1 |
-	awk '!/warnings? generated/ { print; failed = 1 } END { exit failed }'
+	-isystem "$deps/conda/lib/zig/libc/include/any-macos-any" -isystem "$MACOS_INCLUDE"
 
 echo "includes"
 files 'src/*' 'include/*' | xargs grep -H '^#include "' | awk -F '[/:"]' '

@@ -28,7 +28,8 @@ test-e2e: all test-tools
 	BUILD=$(BUILD) sh tests/run
 
 lint: $(BUILD)/cross-macos/libdeps.tbd
-	MACOS_INCLUDE=$(BUILD)/cross-macos/include sh scripts/lint.sh $(SOURCE_FLAGS)
+	DEP_CFLAGS='$(DEP_CFLAGS)' MACOS_INCLUDE=$(BUILD)/cross-macos/include \
+		sh scripts/lint.sh $(filter-out $(DEP_CFLAGS),$(SOURCE_FLAGS))
 
 $(BUILD)/libprojbox.a: $(LIBRARY_OBJECTS)
 	rm -f $@
