@@ -84,6 +84,7 @@ FilterDefaultDeny Yes
         f"allow = *.a{n}.example.com\ndeny = d{n}.example.com\n" for n in range(5000)
     ),
     "inspected/projbox/config.ini": f"[inspect]\nhosts = {NAME}\n",
+    "other-inspected/projbox/config.ini": "[inspect]\nhosts = other.example.com\n",
 }
 
 
@@ -278,7 +279,11 @@ def measure_inspected(_):
     key.write_text(key.read_text() + certificate.read_text())
     os.environ["SSL_CERT_FILE"] = str(certificate)
     with origin(key) as port:
-        for title, config in ("not inspected", None), ("inspected", "inspected"):
+        for title, config in (
+            ("nothing inspected", None),
+            ("another host inspected", "other-inspected"),
+            ("inspected", "inspected"),
+        ):
             figures = compare(
                 ["direct", "projbox"],
                 lambda who, c=config: figure(who, "tls", 512, port, c),

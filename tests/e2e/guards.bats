@@ -51,6 +51,26 @@ outside_sockets_are_unreachable() {
 	outside_sockets_are_unreachable without_landlock projbox
 }
 
+@test "files and sockets are guarded with the Landlock of Debian 12 and Ubuntu 24.04" {
+	linux_only Landlock
+	(($(landlock_version) >= 4)) || skip "this kernel is older than those"
+	run -0 with_landlock 2 projbox doctor
+	assert_has "cannot scope signals"
+	outside_sockets_are_unreachable with_landlock 4 projbox
+	writes_stay_in_the_worktree with_landlock 2 projbox
+}
+
+@test "from Landlock 9, a socket made outside cannot be reached under a name that no list shows" {
+	linux_only Landlock
+	(($(landlock_version) >= 9)) || skip "this kernel's Landlock is older"
+	serve sink python3 "$SINK" unix "$HOME/bound.sock"
+	mv ~/bound.sock moved.sock
+	run box python3 "$PING" unix moved.sock
+	assert_has "failed:"
+	refute grep -q arrived "$SCRATCH/sink.out"
+	assert_equal "$(python3 "$PING" unix moved.sock)" pong
+}
+
 @test "a socket made outside mid-run becomes unreachable too" {
 	mkdir ../daemon
 	open_session

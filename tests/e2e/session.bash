@@ -9,6 +9,15 @@ without_landlock() {
 	"$BUILD/tests/tools/linux/failcall" 38 landlock_create_ruleset,landlock_add_rule,landlock_restrict_self "$@"
 }
 
+# Prints the version of Landlock that this kernel has, or -1.
+landlock_version() { python3 -c 'import ctypes; print(ctypes.CDLL(None).syscall(444, 0, 0, 1))'; }
+
+# with_landlock VERSION COMMAND...: an older kernel. A process's first call is the one that asks.
+with_landlock() {
+	strace -f --seccomp-bpf -o /dev/null -e trace=landlock_create_ruleset \
+		-e "inject=landlock_create_ruleset:retval=$1:when=1" "${@:2}"
+}
+
 # open_session [OPTION]...: starts projbox on a shell that `inside` sends commands to. Sets $SESSION.
 open_session() {
 	MAIL=$SCRATCH/mail

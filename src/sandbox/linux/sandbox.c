@@ -274,16 +274,15 @@ void sandbox_describe_gaps(struct strv *gaps)
 	int version = landlock_version();
 
 	if (version < LANDLOCK_WITH_FILES)
-		strv_add(gaps, "this kernel has no usable Landlock: mounts alone guard files, so "
-			       "named pipes "
-			       "outside, and a file given as standard input, can be written");
+		strv_add(gaps,
+			 "this kernel has no usable Landlock: mounts alone guard files, so named "
+			 "pipes outside, and a file given as standard input, can be written");
 	if (version < LANDLOCK_WITH_SCOPES)
 		strv_add(gaps,
 			 "this kernel cannot scope signals (Landlock 6): the agent can signal the "
 			 "other commands of its pipeline, though not kill projbox");
 	if (version < LANDLOCK_WITH_SOCKETS)
 		strv_add(gaps, "this kernel cannot refuse outside unix sockets (Landlock 9): they "
-			       "are hidden by "
-			       "name, so one made mid-run in a readable directory shows for up to "
-			       "a second");
+			       "are hidden by name, so one made mid-run in a readable directory "
+			       "shows for up to a second");
 }
