@@ -78,8 +78,7 @@ static void advise_husky(const struct repo *repo, const char *husky)
 			continue;
 		if (!explained)
 			puts("\nhusky's install replaces the hook files, and older git then runs "
-			     "no "
-			     "check.\nCommit these lines to keep it. They do nothing for people "
+			     "no check.\nCommit these lines to keep it. They do nothing for people "
 			     "without projbox.");
 		explained = true;
 		printf("\nPut this at the top of %s, below any #! line:\n\n%s", shown, lines);

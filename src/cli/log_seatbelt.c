@@ -70,8 +70,7 @@ json_t *log_seatbelt_past(const struct strv *logs)
 	denials_show_command(&argv, NULL, start_of(logs->items[0]));
 	if (program_output(&output, &argv, &env, SHOW_TIMEOUT_MS, &err) < 0)
 		notice("Seatbelt's denials are left out (%s); reading them needs an "
-		       "administrator's "
-		       "account",
+		       "administrator's account",
 		       err.text);
 	strv_split(&lines, buf_str(&output), "\n");
 	STRV_EACH(line, &lines)

@@ -70,9 +70,9 @@ void gitlinks_remove(struct disarmer *disarmer, const char *git_dir)
 		/* Other tools keep links of their own here, and a bare directory may hold a
 		 * worktree. */
 		if (dir_entry_is_dir(listing, entry) &&
-		    text_among(entry->d_name, "logs refs reftable objects info lfs rebase-merge "
-					      "rebase-apply sequencer "
-					      "rr-cache NOTES_MERGE_WORKTREE modules worktrees"))
+		    text_among(entry->d_name,
+			       "logs refs reftable objects info lfs rebase-merge rebase-apply "
+			       "sequencer rr-cache NOTES_MERGE_WORKTREE modules worktrees"))
 			search(disarmer, path, false,
 			       text_among(entry->d_name, "modules worktrees") ? 1 : MAX_DEPTH);
 		else if (entry->d_type != DT_REG && strcmp(entry->d_name, "hooks") != 0)

@@ -12,8 +12,8 @@ static void warn_of_tracked(const struct project *project, const struct plan *pl
 
 	if (first)
 		notice("warning: git tracks %s, but hide and readonly govern files, not commits: "
-		       "the agent can "
-		       "read its history and commit over it, and git may stumble on it",
+		       "the agent can read its history and commit over it, and git may stumble on "
+		       "it",
 		       path_below(first, plan->root));
 }
 

@@ -93,8 +93,7 @@ static void print_refusals(const struct report *report)
 		AUTO_FREE char *hosts = strv_join(&report->background, ", ");
 
 		notice("refused %s, which %s contacts in the background and works without; that "
-		       "can "
-		       "stay so, unless your task needed one: projbox allow HOST",
+		       "can stay so, unless your task needed one: projbox allow HOST",
 		       hosts, report->agent->name);
 	}
 	json_object_foreach(report->refusals, subject, entry) {

@@ -54,8 +54,7 @@ void platform_obstacles(struct strv *cures)
 	} settings[] = {
 		{ "/proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1",
 		  "AppArmor restricts user namespaces here, as on Ubuntu 24.04. Install the .deb, "
-		  "or "
-		  "run 'sudo make install install-apparmor', and use the installed projbox" },
+		  "or run 'sudo make install install-apparmor', and use the installed projbox" },
 		{ "/proc/sys/kernel/unprivileged_userns_clone", "0",
 		  "user namespaces are off: sudo sysctl kernel.unprivileged_userns_clone=1" },
 		{ "/proc/sys/user/max_user_namespaces", "0",
