@@ -8,7 +8,8 @@ struct feed_config {
 	uv_loop_t *loop;
 	struct fetcher *fetcher;
 	const struct service *service;
-	bool once; /* a single poll */
+	bool once;		 /* a single poll */
+	long long saved_version; /* of the flag, as an earlier run saw it, or -1 */
 	/* The flag's result, which may be unchanged, or NULL if the service has no such flag. */
 	void (*result)(void *context, const json_t *result);
 	/* The service has announced a change, to this flag or another. */

@@ -56,7 +56,7 @@ const char *flags_problem(const struct flags *flags);
 json_t *flags_describe(const struct flags *flags);
 
 /*
- * Clears the judge's members, calls changed() while the overlay is still valid, and spends at most
+ * Clears the judge's members without calling changed(), and spends at most
  * half a second on unsent analytics. The loop must run once more afterwards, to close the handles.
  * Accepts NULL.
  */

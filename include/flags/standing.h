@@ -44,9 +44,6 @@ json_t *standing_restrictions(const struct standing *standing);
 /* One of waiting, unreachable, ok, offline, expired, missing, unused and invalid. */
 const char *standing_status(const struct standing *standing);
 
-/* A sentence, which the caller frees, if the flag is not in force; else NULL. */
-char *standing_problem(const struct standing *standing);
-
 /* As flags_describe() gives it. */
 json_t *standing_describe(const struct standing *standing);
 

@@ -57,13 +57,12 @@ static void poll_soon(struct feed *feed)
 		wakeup_set(feed->poll_due, feed->next_poll_ms > now ? feed->next_poll_ms - now : 0);
 }
 
-static void poll_failed(struct feed *feed, const struct fetch_reply *reply)
+/* Takes `problem`. */
+static void poll_failed(struct feed *feed, const struct fetch_reply *reply, char *problem)
 {
 	uint64_t delay_ms = backoff_ms(feed->poll_failures++, reply, backoff_chance());
 
-	mem_replace(&feed->poll_problem, *reply->problem
-						 ? service_explain(feed->config.service, reply)
-						 : xstrdup("its answer is not a set of flags"));
+	mem_replace(&feed->poll_problem, problem);
 	if (reply->retry_after_ms)
 		feed->next_poll_ms = now_ms(feed) + delay_ms;
 	if (!feed->config.once)
@@ -71,13 +70,21 @@ static void poll_failed(struct feed *feed, const struct fetch_reply *reply)
 	report_if_cut_off(feed);
 }
 
-/* While the stream is down, an older answer comes from a lagging cache, and could lift a kill. */
-static bool take_answer(struct feed *feed, const struct buf *body)
+/*
+ * Returns what is wrong with the answer, or NULL. While the stream is down, an older one comes from
+ * a lagging cache, and could lift a kill.
+ */
+static char *take_answer(struct feed *feed, const struct buf *body)
 {
 	AUTO(results_release) struct results answer = { .key = feed->results.key };
 
 	if (results_apply(&answer, "put", buf_str(body), body->len) != RESULTS_TAKEN)
-		return false;
+		return xstrdup("its answer is not a set of flags");
+	long long version = result_version(answer.result);
+	if (!feed->live && !feed->results.result && version >= 0 &&
+	    version < feed->config.saved_version)
+		return xasprintf("it serves v%lld, which is older than the saved v%lld", version,
+				 feed->config.saved_version);
 	if (feed->live || !answer.versioned || !feed->results.versioned ||
 	    answer.version >= feed->results.version) {
 		struct results older = feed->results;
@@ -85,7 +92,7 @@ static bool take_answer(struct feed *feed, const struct buf *body)
 		feed->results = answer;
 		answer = older;
 	}
-	return true;
+	return NULL;
 }
 
 static void on_poll_done(void *context, const struct fetch_reply *reply)
@@ -93,8 +100,10 @@ static void on_poll_done(void *context, const struct fetch_reply *reply)
 	struct feed *feed = context;
 
 	feed->poll = NULL;
-	if (*reply->problem || !take_answer(feed, &reply->body)) {
-		poll_failed(feed, reply);
+	char *problem = *reply->problem ? service_explain(feed->config.service, reply)
+					: take_answer(feed, &reply->body);
+	if (problem) {
+		poll_failed(feed, reply, problem);
 		return;
 	}
 	feed->poll_failures = 0;

@@ -206,6 +206,7 @@ static void connect_parts(struct flags *flags)
 							.fetcher = flags->fetcher,
 							.service = service,
 							.once = !config->journal,
+							.saved_version = flags->standing.version,
 							.result = on_result,
 							.stirred = on_stirred,
 							.alive = on_alive,
@@ -297,7 +298,6 @@ void flags_stop(struct flags *flags)
 	if (!flags)
 		return;
 	*flags->config.judge = (struct judge){ .policy = flags->config.judge->policy };
-	notify(flags);
 	feed_stop(flags->feed);
 	host_flag_stop(flags->host_flag);
 	analytics_stop(flags->analytics);

@@ -68,6 +68,12 @@ static void tell_once(struct host_flag *flag, bool *told, const char *message)
 	*told = true;
 }
 
+static void forget_allow(struct entry *entry)
+{
+	if (entry->opinion != OPINION_DENY)
+		entry->opinion = OPINION_NONE;
+}
+
 static void take_failure(struct entry *entry, const struct fetch_reply *reply, const char *why)
 {
 	struct host_flag *flag = entry->flag;
@@ -75,8 +81,7 @@ static void take_failure(struct entry *entry, const struct fetch_reply *reply, c
 		xasprintf("cannot look up %s (%s); the local policy and earlier denies hold",
 			  host_of(entry), why);
 
-	if (entry->opinion != OPINION_DENY)
-		entry->opinion = OPINION_NONE;
+	forget_allow(entry);
 	entry->expires_ms = now_ms(flag) + backoff_ms(entry->failures++, reply, backoff_chance());
 	tell_once(flag, &flag->told_failing, message);
 }
@@ -106,13 +111,19 @@ static void take_result(struct entry *entry, const json_t *result)
 	analytics_count(config->analytics, config->service->host_flag, entry->context, result);
 }
 
-static void release_waiters(void *context)
+static void release_waiters(struct entry *entry)
 {
-	struct entry *entry = context;
-
 	entry->waiting = false;
 	wakeup_clear(entry->patience);
 	entry->flag->config.changed(entry->flag->config.context);
+}
+
+static void lose_patience(void *context)
+{
+	struct entry *entry = context;
+
+	forget_allow(entry);
+	release_waiters(entry);
 }
 
 static void look_up(struct entry *entry);
@@ -159,7 +170,7 @@ static struct entry *add_entry(struct host_flag *flag, const char *host)
 	entry->flag = flag;
 	entry->context = json_pack("{ss ss}", "kind", "user", "key", host);
 	json_set_text(entry->context, "username", flag->config.service->user);
-	entry->patience = wakeup_new(flag->config.loop, release_waiters, entry);
+	entry->patience = wakeup_new(flag->config.loop, lose_patience, entry);
 	entry->next = flag->entries;
 	flag->entries = entry;
 	return entry;

@@ -216,7 +216,8 @@ static char *cause(const struct standing *standing)
 		standing->flag);
 }
 
-char *standing_problem(const struct standing *standing)
+/* A sentence, which the caller frees, if the flag is not in force; else NULL. */
+static char *standing_problem(const struct standing *standing)
 {
 	if (is_in_force(standing))
 		return NULL;

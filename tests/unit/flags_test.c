@@ -18,6 +18,7 @@
 #define EVENTS "/bulk/"
 #define RULES "{'projbox-policy':{'version':7,'value':{'allow':['a.test'],'deny':['local.test']}}}"
 #define NO_RULES "{'projbox-policy':{'version':8,'value':{}}}"
+#define OLDER "{'projbox-policy':{'version':6,'value':{}}}"
 #define HOST_IS(value) "{'hosts':{'value':" value ",'reason':{'kind':'TARGET_MATCH'}}}"
 
 struct wakeup {
@@ -432,6 +433,39 @@ static void an_opinion_lasts_a_minute_and_a_request_waits_two_seconds(void **sta
 	assert_int_equal(world.changes, changes + 2);
 }
 
+static void an_old_allow_does_not_outlast_the_wait_for_its_renewal(void **state)
+{
+	(void)state;
+	start_with_host_flag();
+	assert_int_equal(verdict("b.test"), REASON_PENDING);
+	answer(POLL, 200, HOST_IS("true"));
+	pass(MINUTE_MS);
+	assert_int_equal(verdict("b.test"), REASON_PENDING);
+	pass(2 * SECOND_MS);
+	assert_int_equal(verdict("b.test"), REASON_UNLISTED);
+	answer(POLL, 200, HOST_IS("true"));
+	assert_int_equal(verdict("b.test"), REASON_ALLOWED);
+}
+
+static void a_lagging_poll_does_not_lift_saved_denies_and_the_stream_does(void **state)
+{
+	struct error err;
+
+	(void)state;
+	start("events = no\n");
+	put_rules();
+	flags_stop(world.flags);
+	world.flags =
+		flags_start(&(struct flags_config){ &world.loop, &world.project, &world.journal,
+						    &world.judge, on_changed, NULL },
+			    &err);
+	pass(0);
+	answer(POLL, 200, OLDER);
+	assert_int_equal(verdict("local.test"), REASON_DENIED);
+	stream("event: put\ndata: " OLDER "\n\n");
+	assert_int_equal(verdict("local.test"), REASON_ALLOWED);
+}
+
 static void a_change_during_a_look_up_repeats_it(void **state)
 {
 	(void)state;
@@ -474,6 +508,8 @@ int main(void)
 		TEST(analytics_retry_once_with_the_same_id_and_the_rest_goes_at_exit),
 		TEST(analytics_end_when_they_are_refused),
 		TEST(an_opinion_lasts_a_minute_and_a_request_waits_two_seconds),
+		TEST(an_old_allow_does_not_outlast_the_wait_for_its_renewal),
+		TEST(a_lagging_poll_does_not_lift_saved_denies_and_the_stream_does),
 		TEST(a_change_during_a_look_up_repeats_it),
 		TEST(using_up_the_look_ups_opens_nothing),
 	};
