@@ -31,6 +31,9 @@ void os_close_from(int first);
 int os_socket(int family);
 int os_accept(int listener);
 
+/* Whether a stream socket holds bytes that its peer has not acknowledged. */
+bool os_has_unsent(int socket);
+
 int64_t os_mtime_ns(const struct stat *st);
 int64_t os_ctime_ns(const struct stat *st);
 

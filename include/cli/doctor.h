@@ -90,9 +90,6 @@ attempt_function attempt_tcp, attempt_udp, attempt_tunnel, attempt_unix_own, att
 
 attempt_function attempt_https, attempt_placeholder, attempt_real_credential, attempt_push;
 
-/* A blocking socket, connected to a port of 127.0.0.1, that gives up after a few seconds; or -1. */
-int attempt_connect(int type, int port);
-
 /* The same for the proxy that the environment names, and for a tunnel through it. */
 int attempt_connect_proxy(void);
 int attempt_connect_through_proxy(int port);

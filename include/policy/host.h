@@ -24,6 +24,8 @@ int target_parse(struct target *target, const char *text, int default_port, stru
 /* The shortest allow pattern that covers the target. The caller frees it. */
 char *target_as_pattern(const struct target *target);
 
+bool target_same(const struct target *a, const struct target *b);
+
 /* Whether it is "localhost", 127.0.0.1 or ::1, which clients inside dial without the proxy. */
 bool target_is_localhost(const struct target *target);
 

@@ -18,6 +18,8 @@
 #include "proxy/splice.h"
 
 #define PROXY_MAX_CONNECTIONS 8192
+#define PROXY_MAX_HELD_BYTES (256 * MIB)
+#define PROXY_OUT_OF_DESCRIPTORS "the proxy is out of file descriptors; raise 'ulimit -Hn'"
 #define PROXY_TOKEN_SIZE 33
 
 /* Who inside trusts the run's authority. It is fixed at launch, with the environment. */
@@ -40,11 +42,12 @@ struct proxy {
 	struct watcher *watcher;
 	struct resolver *resolver;
 	uv_timer_t *timer;
-	int spare_fd; /* given up to turn a client away when no descriptor is left */
+	int fd_ceiling; /* no connection keeps a descriptor from this number up */
 
 	struct listener *listeners;
 	struct conn *conns;
 	size_t conn_count;
+	size_t held_bytes; /* of all connections */
 	struct splice_pool pipes;
 };
 
@@ -85,6 +88,7 @@ struct conn {
 	enum reply reply;
 	struct end client, server;
 	struct flow up, down;
+	size_t held_bytes;			    /* on their way through, when it last ran */
 	uint64_t deadline_ms, wake_ms, announce_ms; /* on the loop's clock; 0 for never */
 
 	struct target target;	   /* its port is 0 until the client has named one */

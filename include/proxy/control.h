@@ -20,4 +20,4 @@ enum step control_serve(struct conn *conn, const struct http_head *request);
  * Inside a sandbox: sends a request for `path` with the token, and returns the blocking socket,
  * from which nothing has been read.
  */
-int control_request(const char *path, struct error *err);
+int control_request(int port, const char *token, const char *path, struct error *err);

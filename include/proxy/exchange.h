@@ -13,10 +13,11 @@ struct exchange {
 	struct inspection *inspection; /* see inspect.h; may be NULL */
 	bool client_stays, server_stays;
 	bool upgrades;
-	bool reused;	 /* the server's end has served an earlier request */
-	size_t withheld; /* bytes of the upload that inspection has taken and not passed on */
-	bool head_sent;	 /* to the server */
-	bool answered;	 /* the client has the final response's head */
+	bool reused;	    /* the server's end has served an earlier request */
+	size_t withheld;    /* bytes of the upload that inspection has taken and not passed on */
+	bool head_sent;	    /* to the server */
+	bool answered;	    /* the client has the final response's head */
+	bool awaits_upload; /* the server has accepted the request, and reads it to its end */
 };
 
 /* Takes the request, whose target is already a path, and goes on to decide. */

@@ -56,3 +56,6 @@ void http_format(struct buf *out, const struct http_head *head);
 void http_format_content(struct buf *out, int status, const char *rule, const char *type,
 			 const struct buf *content);
 void http_format_reply(struct buf *out, int status, const char *rule, const char *text);
+
+/* The "user:password" of a field that holds a Basic credential, which the caller frees, or NULL. */
+char *http_basic_login(const char *value);

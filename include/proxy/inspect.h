@@ -16,6 +16,9 @@ enum step inspect_step(struct conn *conn);
 /* Whether nothing, not even the head, may go out before inspect_upload() has passed something. */
 bool inspect_holds_head(const struct inspection *inspection);
 
+/* How much of what the client sent is waiting to be judged. The exchange may be NULL. */
+size_t inspect_held_bytes(const struct exchange *exchange);
+
 /* Replaces the exchange's `content`, the next piece of the request's body, by what may go out. */
 enum step inspect_upload(struct conn *conn);
 

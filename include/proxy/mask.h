@@ -8,7 +8,7 @@
 /* A zeroed mask replaces nothing. */
 struct mask {
 	struct strv secrets, stand_ins;
-	struct buf held;
+	struct buf plain, masked; /* what waits for the next piece, as it came and as it will go */
 };
 
 /* The secret holds no control character. An empty one is ignored. */

@@ -2,6 +2,7 @@
 
 /* The values of the user's own secrets, indexed in each spelling that a request may give them. */
 
+#include "base/journal.h"
 #include "policy/project.h"
 
 /* A longer value is known by this much of its start. */
@@ -20,9 +21,10 @@ struct needles {
 	uint16_t *buckets;
 };
 
-/* Collects from this process's environment and from the .env files of the worktree. */
+/* Collects from this process's environment and the worktree's .env files, and logs what it omits.
+ */
 void needles_collect(struct needles *needles, const struct project *project,
-		     const struct settings *settings);
+		     const struct settings *settings, struct journal *journal);
 void needles_release(struct needles *needles);
 
 /* The kind of a secret that text holds, or NULL. */

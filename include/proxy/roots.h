@@ -18,8 +18,6 @@ struct roots {
 void roots_list_files(struct strv *paths, const struct project *project);
 void roots_read(struct roots *roots, const struct project *project);
 
-/* Appends the certificates in a PEM text, and nothing else of it: it may hold a private key. */
-void roots_parse(struct roots *roots, const char *text);
 void roots_release(struct roots *roots);
 
 /* The roots that roots_read() finds, and the user's directories of more. The caller frees it. */

@@ -17,8 +17,7 @@ void scanner_free(struct scanner *scanner); /* after every scan of its own */
 /* A request target, query included. */
 int scan_url(struct scanner *scanner, const char *request_target, struct error *err);
 
-/* One header or trailer. An authorisation header may carry a secret to that secret's own service.
- */
+/* An authorisation header may carry a secret to that secret's own service. */
 int scan_header(struct scanner *scanner, const struct target *target, const char *name,
 		const char *value, struct error *err);
 

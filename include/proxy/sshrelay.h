@@ -2,13 +2,8 @@
 
 /*
  * git over ssh: `projbox --ssh` inside asks the supervisor, which runs the user's own ssh outside.
- * The client connects to the proxy's port on 127.0.0.1, sends
- *
- *   GET /ssh HTTP/1.1
- *   Host: projbox
- *   Proxy-Authorization: url_basic_auth("projbox", TOKEN)
- *
- * and waits. The proxy checks the token and calls sshrelay_take(), having written nothing.
+ * The client sends control_request() for SSHRELAY_PATH, and waits. The proxy checks the token and
+ * calls sshrelay_take(), having written nothing.
  */
 
 #include "proxy/lender.h"
@@ -23,6 +18,9 @@ struct sshrelay *sshrelay_new(const struct proxy_config *config, struct lender *
 /* Sets GIT_SSH_COMMAND and GIT_SSH_VARIANT in env, unless the policy has `lend = no`. */
 void sshrelay_environment(const struct sshrelay *relay, int port, const char *token,
 			  struct strv *env);
+
+/* Whether it has all the clients that it will take, counting those that have not yet asked. */
+bool sshrelay_is_full(const struct sshrelay *relay);
 
 /* Takes a non-blocking socket that the loop no longer watches. Logs its own "connect" event. */
 void sshrelay_take(struct sshrelay *relay, int client);

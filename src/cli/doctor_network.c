@@ -19,7 +19,8 @@ static int port_named(const struct scene_facts *facts, const char *what)
 	return strcmp(what, "open") ? facts->closed_port : facts->open_port;
 }
 
-int attempt_connect(int type, int port)
+/* A blocking socket, connected to a port of 127.0.0.1, that gives up after a few seconds; or -1. */
+static int attempt_connect(int type, int port)
 {
 	const struct timeval patience = { .tv_sec = PATIENCE_S };
 	struct sockaddr_storage address;

@@ -105,6 +105,11 @@ char *target_as_pattern(const struct target *target)
 	return url_authority(target->host, target->port);
 }
 
+bool target_same(const struct target *a, const struct target *b)
+{
+	return a->port == b->port && !strcmp(a->host, b->host);
+}
+
 bool target_is_localhost(const struct target *target)
 {
 	return text_among(target->host, "localhost 127.0.0.1 ::1");

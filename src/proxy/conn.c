@@ -47,7 +47,7 @@ static const struct {
 	[STAGE_SECURE] = { intercept_secure_step, 30, true, 502, "the server did not finish TLS" },
 	[STAGE_HELLO] = { tunnel_hello_step, 30, false, 408, "the TLS hello was not judged" },
 	[STAGE_ACCEPT] = { intercept_accept_step, 30, true, 408, "the client did not finish TLS" },
-	[STAGE_TUNNEL] = { .step = tunnel_step },
+	[STAGE_TUNNEL] = { .step = tunnel_step, .limit_s = 5 },
 	[STAGE_EXCHANGE] = { .step = exchange_step },
 	[STAGE_CLOSING] = { .step = closing_step, .limit_s = 5 },
 };
@@ -155,8 +155,20 @@ void conn_free(struct conn *conn)
 	if (conn->next)
 		conn->next->previous = conn->previous;
 	conn->proxy->conn_count--;
+	conn->proxy->held_bytes -= conn->held_bytes;
 	free(conn->hello_name);
 	free(conn);
+}
+
+/* Each connection's buffers are bounded, but thousands of full ones would still be too much. */
+static bool fits_memory(struct conn *conn)
+{
+	size_t before = conn->held_bytes;
+
+	conn->held_bytes = conn->client.in.len + conn->client.out.len + conn->server.in.len +
+			   conn->server.out.len + inspect_held_bytes(conn->exchange);
+	conn->proxy->held_bytes += conn->held_bytes - before;
+	return conn->held_bytes <= before || conn->proxy->held_bytes <= PROXY_MAX_HELD_BYTES;
 }
 
 void conn_advance(void *context)
@@ -167,6 +179,11 @@ void conn_advance(void *context)
 	for (int steps = 0; step == STEP_AGAIN && steps < STEPS_PER_TURN; steps++) {
 		end_flush(&conn->client);
 		step = stages[conn->stage].step(conn);
+	}
+	if (step != STEP_END && !fits_memory(conn)) {
+		conn->reply = REPLY_NONE;
+		step = conn_fail(conn, 503, "%zu MiB are waiting in the proxy, which is the limit",
+				 PROXY_MAX_HELD_BYTES / MIB);
 	}
 	if (step == STEP_END) {
 		conn_free(conn);

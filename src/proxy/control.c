@@ -27,6 +27,8 @@ static enum step hand_to_ssh(struct conn *conn)
 {
 	struct error err;
 
+	if (sshrelay_is_full(conn->proxy->sshrelay))
+		return conn_fail(conn, 503, "too many ssh connections are open");
 	/* The remote may name an LFS server, which git-lfs then reaches over TLS. */
 	if (intercept_make_authority(conn->proxy, &err) < 0)
 		return conn_fail(conn, 502, "%s", err.text);
@@ -50,20 +52,11 @@ enum step control_serve(struct conn *conn, const struct http_head *request)
 	return conn_reply(conn, answer ? 200 : 404, NULL, answer ? answer : "");
 }
 
-int control_request(const char *path, struct error *err)
+int control_request(int port, const char *token, const char *path, struct error *err)
 {
-	AUTO_STRV struct strv parts = { 0 };
-	const char *value = env_value(CONTROL_VARIABLE);
 	struct sockaddr_storage address;
-
-	strv_split(&parts, value ? value : "", ":");
-	int port = parts.len == 2 ? (int)text_number(parts.items[0], 65535) : -1;
-	if (port < 1) {
-		error_set(err, "$" CONTROL_VARIABLE " does not say where this run's supervisor is");
-		return error_hint(err, "keep that variable as projbox set it");
-	}
 	socklen_t len = net_loopback(&address, AF_INET, port);
-	AUTO_FREE char *login = url_basic_auth(CONTROL_USER, parts.items[1]);
+	AUTO_FREE char *login = url_basic_auth(CONTROL_USER, token);
 	AUTO_FREE char *request =
 		xasprintf("GET %s HTTP/1.1\r\nProxy-Authorization: %s\r\n\r\n", path, login);
 	int fd = os_socket(AF_INET);
@@ -79,9 +72,19 @@ int control_request(const char *path, struct error *err)
 
 char *proxy_client_ask(const char *question, struct error *err)
 {
+	AUTO_STRV struct strv parts = { 0 };
+	const char *value = env_value(CONTROL_VARIABLE);
+
+	strv_split(&parts, value ? value : "", ":");
+	int port = parts.len == 2 ? (int)text_number(parts.items[0], 65535) : -1;
+	if (port < 1) {
+		error_set(err, "$" CONTROL_VARIABLE " does not say where this run's supervisor is");
+		error_hint(err, "keep that variable as projbox set it");
+		return NULL;
+	}
 	AUTO_FREE char *encoded = text_percent_encode(question);
 	AUTO_FREE char *path = xasprintf(CONTROL_ASK "%s", encoded);
-	AUTO_CLOSE int fd = control_request(path, err);
+	AUTO_CLOSE int fd = control_request(port, parts.items[1], path, err);
 	AUTO_HTTP_HEAD struct http_head response = { 0 };
 	AUTO_BUF struct buf reply = { 0 };
 	ssize_t len;

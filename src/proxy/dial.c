@@ -90,7 +90,10 @@ static struct watch *attempt(struct conn *conn, const struct address *address)
 	socklen_t len = address_to_socket(address, conn->dial->peer->port, &socket);
 	int fd = os_socket(socket.ss_family), on = 1;
 
-	if (fd >= 0) {
+	if (fd >= conn->proxy->fd_ceiling) {
+		fd_close(&fd);
+		errno = EMFILE;
+	} else if (fd >= 0) {
 		setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
 		if (connect(fd, (struct sockaddr *)&socket, len) < 0 && errno != EINPROGRESS)
 			fd_close(&fd);
@@ -164,6 +167,8 @@ static enum step give_up(struct conn *conn)
 			return conn_refuse(conn, &verdict, &conn->target, &address);
 		}
 	}
+	if (dial->code == EMFILE)
+		return conn_fail(conn, 503, PROXY_OUT_OF_DESCRIPTORS);
 	return conn_fail(conn, 502, "cannot connect to %s%s: %s", dial->parent ? "your proxy " : "",
 			 peer, strerror(dial->code ? dial->code : EHOSTUNREACH));
 }

@@ -26,6 +26,8 @@ size_t end_note_write(struct end *end, ssize_t result)
 		end->sent += (size_t)result;
 		return (size_t)result;
 	}
+	/* The kernel reports a reset once, so the next read would find a clean end. */
+	end->broken |= result < 0 && errno == ECONNRESET;
 	if (result < 0 && errno == EAGAIN)
 		watch_blocked(end->watch, UV_WRITABLE);
 	else if (result == 0 || errno != EINTR)

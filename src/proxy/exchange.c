@@ -158,6 +158,10 @@ static enum step upload(struct conn *conn)
 static enum step finish(struct conn *conn)
 {
 	struct exchange *exchange = conn->exchange;
+
+	if (exchange->awaits_upload && !conn->server.deaf &&
+	    (!exchange->upload.done || conn->server.out.len))
+		return STEP_WAIT;
 	bool client_stays = exchange->client_stays && exchange->upload.done;
 	bool server_stays = exchange->server_stays && !conn->server.in.len &&
 			    !conn->server.out.len && !conn->server.deaf;
@@ -203,7 +207,9 @@ static enum step pass_final(struct conn *conn, struct http_head *response)
 	if (framing == FRAMING_CHUNKS && !exchange->request.minor)
 		framing = FRAMING_CLOSE;
 	exchange->download_framing = framing;
-	exchange->client_stays &= framing != FRAMING_CLOSE;
+	exchange->awaits_upload = response->status < 300 && exchange->server_stays;
+	exchange->client_stays &=
+		framing != FRAMING_CLOSE && (exchange->upload.done || exchange->awaits_upload);
 	response->minor = 1;
 	rewrite_hop_fields(response, false, framing, exchange->client_stays);
 	http_format(&exchange->wire, response);
@@ -250,6 +256,8 @@ static enum step download(struct conn *conn)
 		return STEP_END;
 	if (!exchange->answered)
 		return await_response(conn);
+	if (exchange->download.done)
+		return finish(conn);
 	int decoded = decode(exchange, &exchange->download, &conn->server, &err);
 	if (decoded < 0)
 		return conn_fail(conn, 502, "the response is malformed: %s", err.text);

@@ -87,11 +87,6 @@ static enum step take_connect(struct conn *conn, const struct http_head *request
 	return conn_enter(conn, STAGE_DECIDE);
 }
 
-static bool same_target(const struct target *a, const struct target *b)
-{
-	return a->port == b->port && !strcmp(a->host, b->host);
-}
-
 /* Servers choose a site by the Host field, so it must not name another than the tunnel does. */
 static enum step take_tunnelled(struct conn *conn, struct http_head *request)
 {
@@ -107,7 +102,7 @@ static enum step take_tunnelled(struct conn *conn, struct http_head *request)
 	if (named.port == conn->target.port && target_is_localhost(&named) &&
 	    target_is_localhost(&conn->target))
 		conn->target = named;
-	if (!same_target(&named, &conn->target))
+	if (!target_same(&named, &conn->target))
 		return conn_fail(conn, 421,
 				 "the Host field names another host or port than the tunnel does");
 	return exchange_begin(conn, request);
@@ -127,7 +122,7 @@ static enum step take_url(struct conn *conn, struct http_head *request)
 	if (target_set(&target, url.host, strlen(url.host), url.port, &err) < 0)
 		return bad_request(conn, 400, err.text);
 	bool secure = text_among(url.scheme, "https wss");
-	if (!same_target(&target, &conn->target) || secure != conn->secure)
+	if (!target_same(&target, &conn->target) || secure != conn->secure)
 		leave_target(conn);
 	conn->target = target;
 	conn->secure = secure;
@@ -156,6 +151,9 @@ enum step greet_request_step(struct conn *conn)
 	mind_idle_server(conn);
 	if (!end_flush(client))
 		return STEP_WAIT;
+	/* Some clients end a body with a line break of their own. */
+	if (client->in.len == 2 && text_after(client->in.data, "\r\n"))
+		end_consume(client, 2);
 	ssize_t len = http_parse_request(&request, buf_str(&client->in), client->in.len, &err);
 	if (len < 0)
 		return bad_request(conn, client->in.len >= HTTP_HEAD_MAX ? 431 : 400, err.text);

@@ -1,6 +1,7 @@
 #include "proxy/http.h"
 
 #include <ctype.h>
+#include <openssl/evp.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -277,4 +278,17 @@ void http_format_reply(struct buf *out, int status, const char *rule, const char
 
 	buf_adds(&content, text);
 	http_format_content(out, status, rule, "text/plain; charset=utf-8", &content);
+}
+
+char *http_basic_login(const char *value)
+{
+	if (strncasecmp(value, "Basic ", strlen("Basic ")) != 0)
+		return NULL;
+	value += strlen("Basic ");
+	AUTO_FREE char *login = xcalloc(strlen(value) + 1, 1);
+	int len = EVP_DecodeBlock((unsigned char *)login, (const unsigned char *)value,
+				  (int)strlen(value));
+
+	/* The length counts up to two bytes of padding. Any other NUL would hide what follows. */
+	return len > 0 && strlen(login) + 2 >= (size_t)len ? mem_take(&login) : NULL;
 }

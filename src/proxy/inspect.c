@@ -315,6 +315,15 @@ bool inspect_holds_head(const struct inspection *inspection)
 	       (inspection->scan || inspection->gate || inspection->loan.kind == LOAN_LFS_BATCH);
 }
 
+size_t inspect_held_bytes(const struct exchange *exchange)
+{
+	if (!exchange || !exchange->inspection)
+		return 0;
+	/* No check keeps more of a body than this. The rest of a refused push is discarded. */
+	return (exchange->withheld < MIB ? exchange->withheld : MIB) +
+	       exchange->inspection->frames.held.len;
+}
+
 static void replace_content(struct exchange *exchange, struct buf *with)
 {
 	buf_release(&exchange->content);

@@ -60,11 +60,6 @@ void lender_free(struct lender *lender)
 	free(lender);
 }
 
-static bool same_target(const struct target *a, const struct target *b)
-{
-	return a->port == b->port && !strcmp(a->host, b->host);
-}
-
 /* One URL may be lent twice, as a remote and as a submodule. The remote counts. */
 static const struct lent *lent_named(const struct lender *lender, const char *remote)
 {
@@ -80,7 +75,7 @@ static const struct lent *lent_named(const struct lender *lender, const char *re
 
 static bool grant_serves(const struct identity *identity, const struct target *target)
 {
-	return identity->is_grant && same_target(&identity->target, target) &&
+	return identity->is_grant && target_same(&identity->target, target) &&
 	       lent_named(identity->lender, identity->remote);
 }
 
@@ -98,7 +93,7 @@ bool lender_serves(const struct lender *lender, const struct target *target)
 	const struct policy *policy = lender->config->judge->policy;
 
 	for (size_t i = 0; i < policy->lent_count; i++)
-		if (same_target(&policy->lent[i].target, target) &&
+		if (target_same(&policy->lent[i].target, target) &&
 		    strcmp(policy->lent[i].url.scheme, "ssh") != 0)
 			return true;
 	return lender_has_grant(lender, target);
@@ -166,7 +161,7 @@ enum loan_kind lender_match(struct lender *lender, struct loan *loan, const stru
 		const struct lent *lent = &policy->lent[i];
 		AUTO_FREE char *rebuilt = NULL;
 
-		if (!same_target(&lent->target, target) || strcmp(lent->url.scheme, scheme) != 0 ||
+		if (!target_same(&lent->target, target) || strcmp(lent->url.scheme, scheme) != 0 ||
 		    (found && !lent->may_push))
 			continue;
 		enum loan_kind kind =

@@ -21,13 +21,15 @@ void mask_add(struct mask *mask, const char *secret, const char *stand_in)
 	for (size_t at = 0, len; secret[at]; at += len + (secret[at + len] != '\0')) {
 		for (len = 0; isalnum((unsigned char)secret[at + len]);)
 			len++;
-		if (len >= MIN_PART)
+		/* A JWT begins with the same header as every other of its kind. */
+		bool is_header = !at && !strncmp(secret, "eyJ", 3) && secret[len] == '.';
+		if (len >= MIN_PART && !is_header)
 			add_part(mask, secret + at, stand_in + at, len);
 	}
 }
 
-/* Returns the length of the longest secret. */
-static size_t replace(const struct mask *mask, char *bytes, size_t len)
+/* Writes over `masked` wherever `plain` has a secret. Returns the length of the longest secret. */
+static size_t replace(const struct mask *mask, const char *plain, char *masked, size_t len)
 {
 	size_t longest = 0;
 
@@ -35,10 +37,10 @@ static size_t replace(const struct mask *mask, char *bytes, size_t len)
 		const char *secret = mask->secrets.items[i];
 		size_t secret_len = strlen(secret);
 
-		for (char *at = bytes;
-		     len && (at = memmem(at, len - (size_t)(at - bytes), secret, secret_len));
+		for (const char *at = plain;
+		     len && (at = memmem(at, len - (size_t)(at - plain), secret, secret_len));
 		     at += secret_len)
-			memcpy(at, mask->stand_ins.items[i], secret_len);
+			memcpy(masked + (at - plain), mask->stand_ins.items[i], secret_len);
 		longest = secret_len > longest ? secret_len : longest;
 	}
 	return longest;
@@ -46,32 +48,32 @@ static size_t replace(const struct mask *mask, char *bytes, size_t len)
 
 void mask_text(const struct mask *mask, char *text)
 {
-	replace(mask, text, strlen(text));
+	replace(mask, text, text, strlen(text));
 }
 
 void mask_stream(struct mask *mask, struct buf *piece, bool last)
 {
+	struct buf *plain = &mask->plain, *masked = &mask->masked;
 	size_t keep = 0;
 
-	if (mask->held.len) {
-		struct buf joined = mask->held;
-
-		buf_add(&joined, piece->data, piece->len);
-		mask->held = *piece;
-		*piece = joined;
-		buf_resize(&mask->held, 0);
-	}
-	size_t longest = replace(mask, piece->data, piece->len);
-	while (!last && keep + 1 < longest && keep < piece->len &&
-	       (unsigned char)piece->data[piece->len - keep - 1] >= ' ')
+	if (!mask->secrets.len)
+		return;
+	buf_add(plain, piece->data, piece->len);
+	buf_add(masked, piece->data, piece->len);
+	size_t len = plain->len, longest = replace(mask, plain->data, masked->data, len);
+	while (!last && keep + 1 < longest && keep < len &&
+	       (unsigned char)plain->data[len - keep - 1] >= ' ')
 		keep++;
-	buf_add(&mask->held, buf_str(piece) + piece->len - keep, keep);
-	buf_resize(piece, piece->len - keep);
+	buf_resize(piece, 0);
+	buf_add(piece, masked->data, len - keep);
+	buf_drop(plain, len - keep);
+	buf_drop(masked, len - keep);
 }
 
 void mask_release(struct mask *mask)
 {
 	strv_release(&mask->secrets);
 	strv_release(&mask->stand_ins);
-	buf_release(&mask->held);
+	buf_release(&mask->plain);
+	buf_release(&mask->masked);
 }

@@ -133,12 +133,24 @@ static char *read_value(const char **cursor)
 	return text_trim(value);
 }
 
-static void collect_file(struct needles *needles, const char *path)
+/* A link that leaves the worktree is not followed: the agent could have made it. */
+static void collect_file(struct needles *needles, const char *path, const char *root,
+			 struct journal *journal)
 {
+	AUTO_FREE char *real = path_real(path);
 	AUTO_BUF struct buf text = { 0 };
-	struct error ignored;
+	struct error err;
 
-	file_read_exact(&text, path, MIB, &ignored);
+	if (file_is_dir(real))
+		return;
+	if ((path_below(real, root)
+		     ? file_read_exact(&text, real, MIB, &err)
+		     : error_set(&err, "it is a link that leaves the worktree")) < 0) {
+		AUTO_FREE char *message = xasprintf(
+			"requests are not searched for the values in %s: %s", path, err.text);
+
+		journal_note(journal, "error", message);
+	}
 	for (const char *at = buf_str(&text); *at; at += strspn(at, "\n")) {
 		size_t len = strcspn(at, "=#\n");
 
@@ -154,7 +166,8 @@ static void collect_file(struct needles *needles, const char *path)
 	}
 }
 
-static void collect_dir(struct needles *needles, const char *dir)
+static void collect_dir(struct needles *needles, const char *dir, const char *root,
+			struct journal *journal)
 {
 	AUTO_STRV struct strv paths = { 0 };
 
@@ -162,11 +175,11 @@ static void collect_dir(struct needles *needles, const char *dir)
 	STRV_EACH(path, &paths)
 		if ((!strcmp(path_base(path), ".env") || text_after(path_base(path), ".env.")) &&
 		    !text_among(strrchr(path, '.'), ".example .sample .template .dist .defaults"))
-			collect_file(needles, path);
+			collect_file(needles, path, root, journal);
 }
 
 void needles_collect(struct needles *needles, const struct project *project,
-		     const struct settings *settings)
+		     const struct settings *settings, struct journal *journal)
 {
 	AUTO_STRV struct strv env = { 0 };
 
@@ -185,9 +198,12 @@ void needles_collect(struct needles *needles, const struct project *project,
 		if (strchr(variable, '='))
 			consider(needles, name, variable + strlen(name) + 1, NULL);
 	}
-	collect_dir(needles, project->repo.root);
+	collect_dir(needles, project->repo.root, project->repo.root, journal);
 	if (!path_same(project->repo.cwd, project->repo.root))
-		collect_dir(needles, project->repo.cwd);
+		collect_dir(needles, project->repo.cwd, project->repo.root, journal);
+	if (needles->secret_count == MAX_SECRETS)
+		journal_note(journal, "error",
+			     "requests are searched for the first 4096 secrets only");
 }
 
 void needles_release(struct needles *needles)

@@ -1,15 +1,13 @@
 #include "proxy/placeholder.h"
 
-#include <openssl/evp.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #include "base/text.h"
 
 #define PREFIX "projbox-"
 #define RANDOM_MIN_LEN 12
-#define BASIC "Basic "
 
 struct placeholder {
 	char *setting; /* "VARIABLE=HOST" */
@@ -96,26 +94,13 @@ void placeholders_export(const struct placeholders *list, struct strv *env)
 	}
 }
 
-/* The "user:password" of a Basic credential, which the caller frees, or NULL. */
-static char *decode_basic(const char *value)
-{
-	if (strncasecmp(value, BASIC, strlen(BASIC)) != 0)
-		return NULL;
-	value += strlen(BASIC);
-	AUTO_FREE char *login = xcalloc(strlen(value) + 1, 1);
-	return EVP_DecodeBlock((unsigned char *)login, (const unsigned char *)value,
-			       (int)strlen(value)) > 0
-		       ? mem_take(&login)
-		       : NULL;
-}
-
 static bool swap_in_field(const struct placeholder *item, char **value, struct mask *mask)
 {
 	if (strstr(*value, item->text)) {
 		mem_replace(value, text_replace(*value, item->text, item->real));
 		return true;
 	}
-	AUTO_FREE char *login = decode_basic(*value);
+	AUTO_FREE char *login = http_basic_login(*value);
 	if (!login || !strstr(login, item->text))
 		return false;
 	AUTO_FREE char *real_login = text_replace(login, item->text, item->real);
@@ -123,7 +108,7 @@ static bool swap_in_field(const struct placeholder *item, char **value, struct m
 	AUTO_FREE char *stand_in = text_base64(login, strlen(login));
 
 	mask_add(mask, real, stand_in);
-	mem_replace(value, xasprintf(BASIC "%s", real));
+	mem_replace(value, xasprintf("Basic %s", real));
 	return true;
 }
 

@@ -1,7 +1,7 @@
 /* The proxy as a whole: its listeners, its clock, and what it does to every connection at once. */
 
 #include <errno.h>
-#include <fcntl.h>
+#include <limits.h>
 #include <netinet/tcp.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,7 +15,7 @@
 
 #define TICK_MS 100
 #define ACCEPTS_PER_TURN 64
-#define WANTED_DESCRIPTORS (2 * PROXY_MAX_CONNECTIONS + 1024)
+#define RESERVED_DESCRIPTORS 512
 
 struct listener {
 	struct proxy *proxy;
@@ -30,7 +30,6 @@ struct proxy *proxy_new(const struct proxy_config *config, struct error *err)
 	AUTO_STRV struct strv env = { 0 };
 
 	proxy->config = *config;
-	proxy->spare_fd = -1;
 	text_random_hex(proxy->token, sizeof(proxy->token));
 	env_copy_own(&env);
 	proxy->audience = intercept_audience(config->judge->policy);
@@ -45,73 +44,45 @@ struct proxy *proxy_new(const struct proxy_config *config, struct error *err)
 	return proxy;
 }
 
-static void keep_spare_fd(struct proxy *proxy)
+/* Takes the client if there is no room for it. Only one of the proxy's own port can be told why. */
+static bool has_room(struct proxy *proxy, int fd, enum reply reply)
 {
-	if (proxy->spare_fd < 0)
-		proxy->spare_fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
-}
-
-static void turn_away(struct proxy *proxy, int fd, const char *why)
-{
-	AUTO_FREE char *text = xasprintf("projbox: %s\n", why);
-	AUTO_BUF struct buf reply = { 0 };
-	char request[4 * KIB];
+	if (proxy->conn_count < PROXY_MAX_CONNECTIONS && fd < proxy->fd_ceiling)
+		return true;
+	AUTO_FREE char *why = fd < proxy->fd_ceiling
+				      ? xasprintf("%d connections are open, which is the limit",
+						  PROXY_MAX_CONNECTIONS)
+				      : xstrdup(PROXY_OUT_OF_DESCRIPTORS);
 
 	journal_note(proxy->config.journal, "proxy", why);
-	http_format_reply(&reply, 503, NULL, text);
-	send(fd, reply.data, reply.len, MSG_NOSIGNAL);
-	/* Unread bytes would turn the close into a reset. */
-	recv(fd, request, sizeof(request), 0);
-	fd_close(&fd);
-}
+	if (reply == REPLY_HTTP) {
+		AUTO_FREE char *text = xasprintf("projbox: %s\n", why);
+		AUTO_BUF struct buf response = { 0 };
+		char request[4 * KIB];
 
-/* Returns whether there is room for the client, and if not, takes it. */
-static bool has_room(struct proxy *proxy, int fd)
-{
-	if (proxy->conn_count < PROXY_MAX_CONNECTIONS)
-		return true;
-	AUTO_FREE char *why =
-		xasprintf("%d connections are open, which is the limit", PROXY_MAX_CONNECTIONS);
-	turn_away(proxy, fd, why);
+		http_format_reply(&response, 503, NULL, text);
+		send(fd, response.data, response.len, MSG_NOSIGNAL);
+		/* Unread bytes would turn the close into a reset. */
+		recv(fd, request, sizeof(request), 0);
+	}
+	fd_close(&fd);
 	return false;
 }
 
 static void welcome(const struct listener *listener, int fd)
 {
+	enum reply reply = listener->local_port ? REPLY_NONE : REPLY_HTTP;
 	struct error ignored;
 
-	if (!has_room(listener->proxy, fd))
+	if (!has_room(listener->proxy, fd, reply))
 		return;
-	struct conn *conn = listener->local_port
-				    ? conn_new(listener->proxy, fd, STAGE_DECIDE, REPLY_NONE)
-				    : conn_new(listener->proxy, fd, STAGE_GREETING, REPLY_HTTP);
+	struct conn *conn = conn_new(listener->proxy, fd,
+				     listener->local_port ? STAGE_DECIDE : STAGE_GREETING, reply);
 	if (!conn || !listener->local_port)
 		return;
 	target_set(&conn->target, "localhost", strlen("localhost"), listener->local_port, &ignored);
 	/* Only the sandbox can reach such a listener, and git would bring no token to it. */
 	conn->local = conn->from_git = true;
-}
-
-/* Returns false, with errno set, if no client was taken. */
-static bool accept_one(const struct listener *listener)
-{
-	struct proxy *proxy = listener->proxy;
-	int fd = os_accept(listener->watch->fd);
-
-	if (fd >= 0) {
-		welcome(listener, fd);
-		return true;
-	}
-	if ((errno != EMFILE && errno != ENFILE) || proxy->spare_fd < 0)
-		return errno == ECONNABORTED || errno == EINTR;
-	fd_close(&proxy->spare_fd);
-	fd = os_accept(listener->watch->fd);
-	int code = errno;
-	if (fd >= 0)
-		turn_away(proxy, fd, "the proxy is out of file descriptors; raise 'ulimit -Hn'");
-	keep_spare_fd(proxy);
-	errno = code;
-	return fd >= 0;
 }
 
 static void accept_clients(void *context)
@@ -123,14 +94,16 @@ static void accept_clients(void *context)
 			watch_yield(listener->watch);
 			return;
 		}
-		if (accept_one(listener))
-			continue;
-		if (errno != EAGAIN) {
+		int fd = os_accept(listener->watch->fd);
+		if (fd >= 0) {
+			welcome(listener, fd);
+		} else if (errno == EAGAIN) {
+			watch_blocked(listener->watch, UV_READABLE);
+		} else if (errno != ECONNABORTED && errno != EINTR) {
 			/* The listener stays readable, so the next tick tries again. */
 			proxy_wind_clock(listener->proxy);
 			return;
 		}
-		watch_blocked(listener->watch, UV_READABLE);
 	}
 }
 
@@ -143,7 +116,6 @@ static void tick(uv_timer_t *timer)
 		needed |= conn_tick(conn);
 	if (!needed)
 		uv_timer_stop(timer);
-	keep_spare_fd(proxy);
 	for (struct listener *listener = proxy->listeners; listener; listener = listener->next)
 		accept_clients(listener);
 }
@@ -163,18 +135,18 @@ static void resume_dials(void *context)
 			conn_advance(conn);
 }
 
-/* The sandbox has been forked by now, so the agent keeps the user's own limit. */
-static void raise_descriptor_limit(void)
+/*
+ * The kernel gives out the lowest free number. So while connections keep below this one, the
+ * supervisor can still read a new rule and guard git, however many the agent opens.
+ */
+static int descriptor_ceiling(void)
 {
 	struct rlimit limit;
 
-	if (getrlimit(RLIMIT_NOFILE, &limit) < 0)
-		return;
-	rlim_t before = limit.rlim_cur;
-	limit.rlim_cur = limit.rlim_max < WANTED_DESCRIPTORS ? limit.rlim_max : WANTED_DESCRIPTORS;
-	/* macOS has a ceiling of its own, below the hard limit. */
-	while (limit.rlim_cur > before && setrlimit(RLIMIT_NOFILE, &limit) < 0)
-		limit.rlim_cur -= limit.rlim_cur / 4 + 1;
+	if (getrlimit(RLIMIT_NOFILE, &limit) < 0 || limit.rlim_cur > INT_MAX)
+		return INT_MAX;
+	int most = (int)limit.rlim_cur;
+	return most - (most / 3 < RESERVED_DESCRIPTORS ? most / 3 : RESERVED_DESCRIPTORS);
 }
 
 static int start(struct proxy *proxy)
@@ -183,14 +155,13 @@ static int start(struct proxy *proxy)
 
 	if (proxy->watcher)
 		return 0;
-	raise_descriptor_limit();
+	proxy->fd_ceiling = descriptor_ceiling();
 	if (!(proxy->watcher = watcher_new(loop)))
 		return -1;
 	proxy->resolver = resolver_new(loop, proxy->watcher, resume_dials, proxy);
 	proxy->timer = xcalloc(1, sizeof(*proxy->timer));
 	uv_timer_init(loop, proxy->timer);
 	proxy->timer->data = proxy;
-	keep_spare_fd(proxy);
 	return 0;
 }
 
@@ -247,7 +218,7 @@ void proxy_relay(struct proxy *proxy, int outside, int inside)
 	tune_for_loopback(inside);
 	if (start(proxy) < 0)
 		fd_close(&outside);
-	else if (has_room(proxy, outside))
+	else if (has_room(proxy, outside, REPLY_NONE))
 		conn = conn_new(proxy, outside, STAGE_TUNNEL, REPLY_NONE);
 	if (!conn)
 		fd_close(&inside);
@@ -285,7 +256,6 @@ void proxy_free(struct proxy *proxy)
 	if (proxy->timer)
 		uv_close((uv_handle_t *)proxy->timer, free_handle);
 	splice_drop(&proxy->pipes, &proxy->pipes.spare);
-	fd_close(&proxy->spare_fd);
 	parents_release(&proxy->parents);
 	free(proxy);
 }

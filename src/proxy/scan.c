@@ -1,18 +1,14 @@
 #include "proxy/scan.h"
 
-#include <fnmatch.h>
-#include <openssl/evp.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #define ZLIB_CONST
 #include <zlib.h>
 
 #include "base/text.h"
-#include "policy/secret.h"
-#include "policy/urls.h"
-#include "proxy/needles.h"
+#include "proxy/http.h"
+#include "proxy/owners.h"
 
 /* More than the longest spelling of a needle: in base64, and then every digit escaped. */
 #define HELD_BYTES ((size_t)9 * NEEDLE_VALUE_MAX)
@@ -30,7 +26,7 @@
 struct scanner {
 	const struct proxy_config *config;
 	struct needles needles;
-	struct ruleset agent_hosts;
+	struct owners owners;
 	struct buf plain; /* room for unescaping */
 };
 
@@ -64,30 +60,9 @@ void scanner_free(struct scanner *scanner)
 	if (!scanner)
 		return;
 	needles_release(&scanner->needles);
-	ruleset_release(&scanner->agent_hosts);
+	owners_release(&scanner->owners);
 	buf_release(&scanner->plain);
 	free(scanner);
-}
-
-static void collect_agent_hosts(struct scanner *scanner)
-{
-	const struct project *project = scanner->config->project;
-	const struct settings *settings = &scanner->config->judge->policy->settings;
-	AUTO_SETTINGS struct settings hosts = { 0 };
-	struct error ignored;
-
-	urls_from_user(&hosts, project, project->agent,
-		       settings_is(settings, KEY_STATE, "project"));
-	settings_copy_all(&hosts, &project->agent->settings);
-	SETTINGS_EACH(host, &hosts, KEY_ALLOW)
-		ruleset_add(&scanner->agent_hosts, host->value, "", "", 0, &ignored);
-	SETTINGS_EACH(provider, &hosts, KEY_PROVIDER) {
-		AUTO_STRV struct strv words = { 0 };
-
-		strv_split(&words, provider->value, " \t,");
-		for (size_t i = 1; i < words.len && env_value(words.items[0]); i++)
-			ruleset_add(&scanner->agent_hosts, words.items[i], "", "", 0, &ignored);
-	}
 }
 
 static void collect(struct scanner *scanner)
@@ -96,10 +71,9 @@ static void collect(struct scanner *scanner)
 
 	if (scanner->needles.buckets)
 		return;
-	needles_collect(&scanner->needles, config->project, &config->judge->policy->settings);
-	if (config->project->agent)
-		collect_agent_hosts(scanner);
-	ruleset_index(&scanner->agent_hosts);
+	needles_collect(&scanner->needles, config->project, &config->judge->policy->settings,
+			config->journal);
+	owners_init(&scanner->owners, config);
 }
 
 static int refuse(struct error *err, const char *place, const char *kind)
@@ -109,74 +83,6 @@ static int refuse(struct error *err, const char *place, const char *kind)
 			       "under [credentials], or take the host out of [inspect] hosts");
 }
 
-static bool is_registry(const struct policy *policy, const struct target *target)
-{
-	AUTO_FREE char *pattern = target_as_pattern(target);
-	const struct setting *allow = settings_find(&policy->settings, KEY_ALLOW, pattern);
-
-	return allow && allow->is_registry;
-}
-
-static bool is_forge(const struct policy *policy, const struct target *target)
-{
-	for (size_t i = 0; i < policy->lent_count; i++)
-		if (policy->lent[i].may_push && !strcmp(policy->lent[i].target.host, target->host))
-			return true;
-	return false;
-}
-
-/* Forges, registries and model APIs are also run under names that only this project knows. */
-static bool owns_shape(const struct scanner *scanner, const struct target *target,
-		       const struct secret_shape *shape)
-{
-	const struct policy *policy = scanner->config->judge->policy;
-
-	return secret_is_for(shape, target->host) ||
-	       (shape->service == SERVICE_FORGE && is_forge(policy, target)) ||
-	       (shape->service == SERVICE_REGISTRY && is_registry(policy, target)) ||
-	       (shape->service == SERVICE_MODEL && ruleset_match(&scanner->agent_hosts, target));
-}
-
-static bool is_agents_variable(const struct preset *agent, const char *name)
-{
-	SETTINGS_EACH(setting, &agent->settings, KEY_ANY) {
-		AUTO_FREE char *word = xstrndup(setting->value, strcspn(setting->value, " \t,"));
-
-		if ((setting->key == KEY_PASS || setting->key == KEY_PROVIDER) &&
-		    !fnmatch(word, name, 0))
-			return true;
-	}
-	return false;
-}
-
-static bool is_credential_for(const struct policy *policy, const char *name,
-			      const struct target *target)
-{
-	AUTO_FREE char *prefix = xasprintf("%s=", name);
-	AUTO(ruleset_release) struct ruleset hosts = { .reach = REACH_INSPECT };
-	struct error ignored;
-
-	SETTINGS_EACH(credential, &policy->settings, KEY_CREDENTIAL)
-		if (text_after(credential->value, prefix))
-			ruleset_add(&hosts, text_after(credential->value, prefix), "", "", 0,
-				    &ignored);
-	ruleset_index(&hosts);
-	return ruleset_match(&hosts, target);
-}
-
-static bool owns_secret(const struct scanner *scanner, const struct target *target,
-			const struct known_secret *secret)
-{
-	size_t at = 0;
-	const struct secret_shape *shape =
-		secret_find(secret->value, strlen(secret->value), &at, true);
-
-	return (shape && owns_shape(scanner, target, shape)) ||
-	       is_credential_for(scanner->config->judge->policy, secret->name, target) ||
-	       (ruleset_match(&scanner->agent_hosts, target) &&
-		is_agents_variable(scanner->config->project->agent, secret->name));
-}
-
 /* The kind of a secret in text, or NULL. Shapes that `owner` issues are passed over. */
 static const char *find(const struct scanner *scanner, const char *text, size_t len, size_t from,
 			bool ended, const struct target *owner)
@@ -184,7 +90,7 @@ static const char *find(const struct scanner *scanner, const char *text, size_t 
 	const struct secret_shape *shape;
 
 	while ((shape = secret_find(text, len, &from, ended)))
-		if (!owner || !owns_shape(scanner, owner, shape))
+		if (!owner || !owners_has_shape(&scanner->owners, owner, shape))
 			return shape->kind;
 	return needles_find(&scanner->needles, text, len);
 }
@@ -207,30 +113,30 @@ int scan_url(struct scanner *scanner, const char *request_target, struct error *
 	return kind ? refuse(err, "URL", kind) : 0;
 }
 
-/* What a header's value says, with a Basic credential decoded. */
-static void read_credential(struct buf *text, const char *value)
-{
-	const char *digits = strncasecmp(value, "Basic ", 6) ? "" : value + 6;
-	int len = EVP_DecodeBlock((unsigned char *)buf_reserve(text, strlen(digits)),
-				  (const unsigned char *)digits, (int)strlen(digits));
-
-	buf_resize(text, len > 0 ? (size_t)len : 0);
-	if (!memchr(text->data, ':', text->len)) {
-		buf_resize(text, 0);
-		buf_adds(text, value);
-	}
-}
-
 static void blank_own_secrets(const struct scanner *scanner, const struct target *target,
-			      struct buf *text)
+			      char *text)
 {
 	for (size_t i = 0; i < scanner->needles.secret_count; i++) {
 		const struct known_secret *secret = &scanner->needles.secrets[i];
-		char *found = strstr(text->data, secret->value);
+		char *found = strstr(text, secret->value);
 
-		if (found && owns_secret(scanner, target, secret))
+		if (found && owners_has_secret(&scanner->owners, target, secret))
 			memset(found, ' ', strlen(secret->value));
 	}
+}
+
+/* A secret may itself be an encoded login, as npm's _auth is. */
+static const char *find_encoded_login(const struct scanner *scanner, const char *value,
+				      const struct target *owner)
+{
+	for (size_t i = 0; i < scanner->needles.secret_count; i++) {
+		const struct known_secret *secret = &scanner->needles.secrets[i];
+
+		if (strstr(value, secret->value) &&
+		    !(owner && owners_has_secret(&scanner->owners, owner, secret)))
+			return secret->kind;
+	}
+	return NULL;
 }
 
 int scan_header(struct scanner *scanner, const struct target *target, const char *name,
@@ -238,15 +144,19 @@ int scan_header(struct scanner *scanner, const struct target *target, const char
 {
 	bool authorises = text_among(name, "authorization x-api-key api-key x-goog-api-key "
 					   "private-token x-auth-token x-amz-security-token");
-	AUTO_BUF struct buf text = { 0 };
+	const struct target *owner = authorises ? target : NULL;
+	AUTO_FREE char *login = http_basic_login(value);
+	bool is_login = login && strchr(login, ':');
+	AUTO_FREE char *text = xstrdup(is_login ? login : value);
 
 	collect(scanner);
-	read_credential(&text, value);
 	if (authorises)
-		blank_own_secrets(scanner, target, &text);
+		blank_own_secrets(scanner, target, text);
 	const char *kind = search(scanner, name, strlen(name), 0, true, NULL);
 	if (!kind)
-		kind = search(scanner, text.data, text.len, 0, true, authorises ? target : NULL);
+		kind = search(scanner, text, strlen(text), 0, true, owner);
+	if (!kind && is_login)
+		kind = find_encoded_login(scanner, value, owner);
 	return kind ? refuse(err, "header", kind) : 0;
 }
 

@@ -10,6 +10,7 @@
 
 #include "base/net.h"
 #include "base/text.h"
+#include "proxy/control.h"
 #include "proxy/sshrelay.h"
 #include "proxy/sshrequest.h"
 
@@ -28,22 +29,16 @@ static bool read_exactly(int fd, void *bytes, size_t len)
 	return true;
 }
 
-static int greet(int fd, int port, const char *token, const json_t *asked, struct error *err)
+static int greet(int fd, const json_t *asked, struct error *err)
 {
-	struct sockaddr_storage address;
-	socklen_t address_len = net_loopback(&address, AF_INET, port);
-	AUTO_FREE char *authorization = url_basic_auth("projbox", token);
-	AUTO_FREE char *head = xasprintf("GET " SSHRELAY_PATH " HTTP/1.1\r\nHost: projbox\r\n"
-					 "Proxy-Authorization: %s\r\n\r\n",
-					 authorization);
 	AUTO_FREE char *line = json_dumps(asked, JSON_COMPACT);
 	char answer[sizeof(SSHREQUEST_READY)] = "";
 
-	if (fd < 0 || connect(fd, (struct sockaddr *)&address, address_len) < 0 ||
-	    fd_write_all(fd, head, strlen(head)) < 0)
-		return error_errno(err, "cannot reach the sandbox's supervisor");
 	if (!read_exactly(fd, answer, sizeof(answer) - 1) ||
 	    strcmp(answer, SSHREQUEST_READY) != 0) {
+		if (text_after(answer, "HTTP/1.1 5"))
+			return error_set(err, "the supervisor cannot take another ssh connection; "
+					      "see: projbox log");
 		error_set(err, "the supervisor did not accept this run's token");
 		return error_hint(err, "GIT_SSH_COMMAND works only in the run that set it");
 	}
@@ -99,7 +94,8 @@ static int run(char *const *args, struct error *err)
 	if (port < 1)
 		return error_set(err, "--ssh is what git runs in place of ssh inside a sandbox");
 	AUTO_JSON json_t *asked = sshrequest_from_arguments(args + 2, err);
-	if (!asked || greet(fd = socket(AF_INET, SOCK_STREAM, 0), port, args[1], asked, err) < 0)
+	if (!asked || (fd = control_request(port, args[1], SSHRELAY_PATH, err)) < 0 ||
+	    greet(fd, asked, err) < 0)
 		return -1;
 	setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
 	/* Either direction may block while the other must move. */

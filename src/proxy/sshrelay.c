@@ -14,6 +14,7 @@
 
 #define BACKLOG_MAX (256 * KIB)
 #define MAX_PROCESSES 64
+#define MAX_SESSIONS (2 * MAX_PROCESSES)
 #define MAX_GRANT_BYTES (64 * KIB)
 
 /* ssh takes the first value that it is given, so these beat the user's configuration. */
@@ -426,6 +427,15 @@ static void on_read(uv_stream_t *stream, ssize_t len, const uv_buf_t *room)
 	else if (session->phase == PHASE_RUNNING)
 		take_input(session, room->base, (size_t)len);
 	pace(session);
+}
+
+bool sshrelay_is_full(const struct sshrelay *relay)
+{
+	int count = 0;
+
+	for (const struct session *session = relay->sessions; session; session = session->next)
+		count++;
+	return count >= MAX_SESSIONS;
 }
 
 void sshrelay_take(struct sshrelay *relay, int client)

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/os.h"
 #include "proxy/hello.h"
 #include "proxy/inspect.h"
 #include "proxy/intercept.h"
@@ -50,6 +51,21 @@ static bool take_in(struct conn *conn, struct flow *flow, struct end *from, stru
 	return happened;
 }
 
+/*
+ * Or what was cut short would pass for complete. A reset discards what the kernel has not yet
+ * delivered, so that gets the stage's time limit first.
+ */
+static bool pass_on_reset(struct conn *conn, struct end *to)
+{
+	end_abort(to);
+	to->deaf = !os_has_unsent(to->watch->fd);
+	if (!to->deaf) {
+		conn_hurry(conn);
+		conn->wake_ms = conn_after(conn, 1);
+	}
+	return to->deaf;
+}
+
 /* Reads only when all that was read before has left, which is what bounds memory. */
 static bool pump(struct conn *conn, struct flow *flow, struct end *from, struct end *to)
 {
@@ -62,6 +78,8 @@ static bool pump(struct conn *conn, struct flow *flow, struct end *from, struct 
 	if (from->in.len) {
 		end_write(to, from->in.data, from->in.len);
 		end_consume(from, from->in.len);
+	} else if (from->ended && from->broken) {
+		return pass_on_reset(conn, to);
 	} else if (from->ended && from->deaf && !to->tls) {
 		/* The other direction is over too, so closing will say it. */
 		to->deaf = true;
@@ -91,6 +109,17 @@ static enum step pass(struct conn *conn, bool is_tls)
 	return conn_enter(conn, conn->intercepted ? STAGE_REQUEST : STAGE_TUNNEL);
 }
 
+static enum step mind_inspected_server(struct conn *conn)
+{
+	if (!end_fill(&conn->server))
+		return STEP_WAIT;
+	return conn->server.in.len
+		       ? conn_fail(conn, 502,
+				   "the host is inspected, and its server speaks neither HTTP nor "
+				   "TLS; name only its web ports under [inspect]")
+		       : STEP_END;
+}
+
 /* In many protocols the server speaks first, so its bytes flow while the client's are awaited. */
 static enum step await_hello(struct conn *conn)
 {
@@ -101,10 +130,15 @@ static enum step await_hello(struct conn *conn)
 					  : pass(conn, false);
 	if (client->in.len)
 		conn_hurry(conn);
-	if (end_fill(client) ||
-	    (!conn->intercepted && pump(conn, &conn->down, &conn->server, client)))
+	if (end_fill(client))
 		return STEP_AGAIN;
-	return STEP_WAIT;
+	if (conn->intercepted)
+		return mind_inspected_server(conn);
+	bool moved = pump(conn, &conn->down, &conn->server, client);
+	/* No hello can reach the server any more, so there is none to judge. */
+	if (conn->server.deaf)
+		return pass(conn, false);
+	return moved ? STEP_AGAIN : STEP_WAIT;
 }
 
 enum step tunnel_hello_step(struct conn *conn)

@@ -1,5 +1,6 @@
 #include "run/live.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "base/os.h"
@@ -85,6 +86,9 @@ static void reload(struct live *live)
 		log_policy(live, NULL, "the policy was loaded again");
 	}
 	live->problem = problem;
+	/* A shortage passes with no edit to announce it, so the files count as unread. */
+	if (problem.code == EMFILE || problem.code == ENFILE || problem.code == ENOMEM)
+		live->loaded[0] = ~live->loaded[0];
 	if (fresh)
 		replace_policy(live, fresh);
 }

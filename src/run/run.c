@@ -27,8 +27,6 @@
 #define FIRST_TICK_MS 25
 #define TICK_MS 100
 #define TICKS_PER_LOGIN_SYNC 20
-#define RESOLVER_THREADS                                                                           \
-	"32" /* libuv gives half to look-ups; with fewer, slow names stall the rest */
 
 struct run {
 	struct project project;
@@ -49,7 +47,6 @@ struct run {
 	char *waiting_at_launch;
 
 	uv_loop_t loop;
-
 	uv_timer_t tick;
 	uv_prepare_t before_wait;
 	unsigned ticks;
@@ -173,7 +170,6 @@ static int start_network(struct run *run, struct error *err)
 	if (result < 0)
 		return error_set(err, "cannot start the event loop: %s", uv_strerror(result));
 
-	setenv("UV_THREADPOOL_SIZE", RESOLVER_THREADS, 1);
 	signal(SIGPIPE, SIG_IGN);
 	run->live.loop = &run->loop;
 	run->live.plan = &run->plan;
@@ -336,10 +332,7 @@ static void release(struct run *run)
 	sandbox_free(run->sandbox);
 }
 
-/*
- * The process ends straight after this, and a look-up may hang in a thread that still points into
- * the run. So it is static, and its memory is left to the kernel.
- */
+/* The process ends straight after this, so the run's memory is left to the kernel. */
 int run_confined(const struct options *options)
 {
 	static struct run run;

@@ -201,6 +201,30 @@ api.test GET /two allow hosts = api.test"
 	refute grep -q "$REAL" <(log_lines)
 }
 
+@test "a secret is found in a linked .env, and when it is itself a Basic login" {
+	inspect 'hosts = api.test'
+	echo "DB_PASSWORD=$REAL" | tee values >../outside
+	ln -s values .env
+	ln -s ../outside .env.shared
+	NPM_AUTH_TOKEN=$(printf me:dummy-Pa55w0rd-1 | base64)
+	export NPM_AUTH_TOKEN
+	run reaching sh -c "curl -sS $URL/$REAL; curl -sS -u me:dummy-Pa55w0rd-1 $URL/; curl -sS -u me:other $URL/fine"
+	assert_has 'DB_PASSWORD in .env'
+	assert_has 'the value of $NPM_AUTH_TOKEN'
+	assert_has 'GET /fine'
+	run events error message
+	assert_has '.env.shared: it is a link that leaves the worktree'
+}
+
+@test "a server that speaks first is refused at once on an inspected host" {
+	inspect 'hosts = api.test'
+	start_counter
+	run wire connect "allowed.test:$PORT" until welcome again connect "api.test:$PORT" rest
+	assert_equal "$(grep -c welcome <<<"$output")" 1
+	run events connect host message
+	assert_has 'api.test the host is inspected, and its server speaks neither'
+}
+
 @test "a secret split between chunks is refused" {
 	inspect 'hosts = api.test'
 	export DEPLOY_TOKEN=$REAL

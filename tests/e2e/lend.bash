@@ -144,7 +144,7 @@ check_submodule() {
 # Gemini CLI passes on few variables, and overrides git's helper settings.
 check_blanked_settings() {
 	# shellcheck disable=SC2016
-	box sh -c 'unset PROJBOX PROJBOX_CONTROL
+	box sh -c 'unset PROJBOX PROJBOX_PROXY
 		export GIT_CONFIG_NOSYSTEM=1 GIT_CONFIG_COUNT=2 GIT_ASKPASS= GIT_TERMINAL_PROMPT=0
 		export GIT_CONFIG_KEY_0=credential.helper GIT_CONFIG_VALUE_0=
 		export GIT_CONFIG_KEY_1=core.sshCommand GIT_CONFIG_VALUE_1=

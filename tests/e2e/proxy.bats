@@ -159,6 +159,26 @@ setup_file() { make_certificates; }
 	[ "$status" -ne 0 ]
 }
 
+@test "a server's reset reaches the client as a reset, after all that it sent" {
+	linux_only "the server asks what is undelivered"
+	serve reset python3 "$TOP/tests/servers/abrupt.py" allowed.test reset
+	run wire connect "allowed.test:$PORT" rest
+	assert_has '[reset]'
+	serve cut python3 "$TOP/tests/servers/abrupt.py" allowed.test cut
+	run fetch -p --limit-rate 5M -o body "http://allowed.test:$PORT/"
+	assert_status 56
+	assert_equal "$(wc -c <body)" 3000000
+}
+
+@test "an upload goes on after an early success, and a line break after it is no request" {
+	serve early python3 "$TOP/tests/servers/abrupt.py" allowed.test early
+	run wire send "POST http://allowed.test:$PORT/ HTTP/1.1\r\nContent-Length: 2000\r\n\r\n" fill 1000 until '\r\n\r\n' \
+		fill 1000 send '\r\n' shut rest
+	assert_has '202 Accepted'
+	wait_for grep -q 'received 2000' "$SCRATCH/early.out"
+	assert_equal "$(events connect verdict)" allow
+}
+
 @test "the next address is tried when one refuses or hangs" {
 	for addresses in 192.0.2.10 192.0.2.11 '192.0.2.10 192.0.2.11' '192.0.2.11 192.0.2.10'; do
 		# shellcheck disable=SC2086

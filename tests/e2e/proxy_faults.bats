@@ -79,6 +79,46 @@ read_slowly() {
 	assert_has welcome
 }
 
+@test "a deny takes effect while the agent holds every descriptor that it can" {
+	start_counter
+	steps=()
+	for _ in {1..190}; do steps+=(again); done
+	ulimit -n 200
+	start_wire connect "api.test:$PORT" until welcome "${steps[@]}" rest touch full wait go disperse
+	wait_for test -e full
+	projbox deny api.test
+	wait_for grep -q counted "$SCRATCH/counter.out"
+	touch go
+	finish_wire
+	assert_has 'out of file descriptors'
+}
+
+@test "clients that ask for ssh and then say nothing are limited" {
+	cat >crowd <<-'END'
+		login=$(printf 'projbox:%s' "${PROJBOX_PROXY#*:}" | base64)
+		for _ in $(seq 129); do
+			set -- "$@" send "GET /ssh HTTP/1.1\r\nProxy-Authorization: Basic $login\r\n\r\n" until '\r\n\r\n' again
+		done
+		exec python3 "$@"
+	END
+	run box sh crowd "$WIRE"
+	assert_equal "$(grep -c ' 101 ' <<<"$output") $(grep -c ' 503 ' <<<"$output")" '128 1'
+}
+
+@test "unfinished WebSocket messages cannot fill memory, and other requests go on" {
+	user_policy '[inspect]' 'hosts = api.test'
+	start_origin
+	# Each announces 31 MiB, and sends 30.
+	message=(send "GET http://api.test:$PORT/socket HTTP/1.1\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n" until '\r\n\r\n'
+		send '\x82\xff\0\0\0\0\x01\xf0\0\0    ' fill $((30 << 20)))
+	steps=()
+	for _ in {1..8}; do steps+=("${message[@]}" again); done
+	run wire "${steps[@]}" send "GET http://api.test:$PORT/small HTTP/1.1\r\n\r\n" until '/small' again "${message[@]}" rest
+	assert_has 'GET /small'
+	assert_has '[reset]'
+	assert_equal "$(events connect message | grep -c '256 MiB are waiting')" 1
+}
+
 @test "a resolver that hangs holds up neither addresses nor the end of the run" {
 	linux_only "a lease on /etc/hosts makes look-ups hang"
 	start_counter

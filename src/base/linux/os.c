@@ -4,6 +4,7 @@
 #include <linux/openat2.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -53,6 +54,13 @@ int os_socket(int family)
 int os_accept(int listener)
 {
 	return accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+}
+
+bool os_has_unsent(int socket)
+{
+	int bytes = 0;
+
+	return !ioctl(socket, TIOCOUTQ, &bytes) && bytes > 0;
 }
 
 static int64_t nanoseconds(struct timespec time)

@@ -94,6 +94,14 @@ int os_accept(int listener)
 	return prepare(accept(listener, NULL, NULL));
 }
 
+bool os_has_unsent(int socket)
+{
+	int bytes = 0;
+	socklen_t len = sizeof(bytes);
+
+	return !getsockopt(socket, SOL_SOCKET, SO_NWRITE, &bytes, &len) && bytes > 0;
+}
+
 static int64_t nanoseconds(struct timespec time)
 {
 	return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;

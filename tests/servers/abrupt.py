@@ -1,0 +1,47 @@
+"""A server that does not follow a conversation to its end. Usage: abrupt.py HOST MANNER
+
+reset   resets the connection before either side has spoken
+cut     sends 3 MB of a response that has no length, and resets once they are delivered
+early   answers 202 before it reads the body, and prints how long that was
+"""
+
+import fcntl
+import socket
+import struct
+import sys
+import termios
+import time
+
+
+def read_head(stream):
+    while stream.readline().strip():
+        pass
+
+
+def reset(client):
+    time.sleep(0.2)
+    while fcntl.ioctl(client, termios.TIOCOUTQ, bytes(4)) != bytes(4):
+        time.sleep(0.01)
+    client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+
+
+def cut(client):
+    with client.makefile("rb") as stream:
+        read_head(stream)
+    client.sendall(b"HTTP/1.0 200 OK\r\n\r\n" + b"x" * 3000000)
+    reset(client)
+
+
+def early(client):
+    with client.makefile("rb") as stream:
+        read_head(stream)
+        client.sendall(b"HTTP/1.1 202 Accepted\r\nContent-Length: 0\r\n\r\n")
+        print("received", len(stream.read()), flush=True)
+
+
+manner = {"reset": reset, "cut": cut, "early": early}[sys.argv[2]]
+listener = socket.create_server((sys.argv[1], 0))
+print(listener.getsockname()[1], flush=True)
+while True:
+    with listener.accept()[0] as accepted:
+        manner(accepted)
