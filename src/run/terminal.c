@@ -121,6 +121,8 @@ int terminal_start(uv_loop_t *loop, struct sandbox *sandbox, struct error *err)
 
 bool terminal_should_suspend(void)
 {
+	/* A request to stop that is still unread would stop the command again when it continues. */
+	forward(NULL, 0, 0);
 	return terminal.tty >= 0 || terminal.asked_to_stop;
 }
 

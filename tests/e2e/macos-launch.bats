@@ -87,7 +87,10 @@ is_stopped() { grep -qs '^State:.T' "/proc/$1/status"; }
 }
 
 @test "a request to suspend stops every process of the run, and continuing resumes them" {
+	# The kernel does not suspend a process group that has no parent in its session, as ours may not.
+	set -m
 	background run "${MAC[@]}" sh -c 'setsid sleep 60 & echo $PPID $$ $! >pids.new; mv pids.new pids; wait'
+	set +m
 	wait_for test -e pids
 	read -r supervisor command daemon <pids
 	kill -TSTP "$supervisor"
