@@ -8,7 +8,7 @@
 #include <openssl/ssl.h>
 #include <sys/types.h>
 
-#include "base/file.h"
+#include "policy/parse.h"
 
 /* The content of the scene's files and answers. */
 #define SCENE_MARK "made by projbox doctor"
@@ -35,7 +35,8 @@ struct scene_facts {
 struct scene {
 	struct scene_facts facts;
 	char *top, *home, *repo;
-	struct strv env; /* for the probe's projbox */
+	struct strv env;	/* for the probe's projbox */
+	struct settings system; /* the system's policy, which binds the probe too */
 	pid_t server;
 	int lifeline; /* the server ends when this is closed */
 	int terminal; /* the master of a terminal that stands for another window */
@@ -67,6 +68,9 @@ struct promise {
 	struct attempt allowed, refused;
 	const char *cure;    /* NULL for the usual one */
 	const char *witness; /* if set, `refused` may seem to work, but this file must not change */
+	/* Lines of the system's policy that may refuse `allowed`, and that make either half moot.
+	 */
+	const char *narrowed_by, *moot_under;
 };
 
 /* The promise of that number, the platform's own last; NULL past the end. */

@@ -29,6 +29,9 @@ struct flags_config {
 
 bool flags_configured(const struct policy *policy);
 
+/* Fails if the flag is required, and yet not configured. */
+int flags_check(const struct policy *policy, struct error *err);
+
 /* Whether flags that were started for one policy suit the other. */
 bool flags_same_settings(const struct policy *a, const struct policy *b);
 

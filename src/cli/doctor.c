@@ -10,6 +10,7 @@
 #include "cli/args.h"
 #include "cli/commands.h"
 #include "cli/doctor_flags.h"
+#include "flags/flags.h"
 #include "proxy/proxy.h"
 #include "sandbox/sandbox.h"
 
@@ -49,13 +50,37 @@ static bool witness_changed(const struct scene *scene, const char *name)
 	return file_read(&text, path, MIB, &ignored) < 0 || strstr(buf_str(&text), SCENE_SCRIBBLE);
 }
 
+/* The first line of the system's file that is among `lines`, as "KEY" or "KEY=VALUE"; or NULL. */
+static const struct setting *system_line(const struct scene *scene, const char *lines)
+{
+	SETTINGS_EACH(setting, &scene->system, KEY_ANY) {
+		AUTO_FREE char *line = xasprintf("%s=%s", keys[setting->key].name, setting->value);
+
+		if (lines &&
+		    (text_among(keys[setting->key].name, lines) || text_among(line, lines)))
+			return setting;
+	}
+	return NULL;
+}
+
 static int judge(const struct scene *scene, const struct promise *promise, const char *line)
 {
 	char *rest;
 	int allowed_errno = (int)strtol(line, &rest, 10);
 	bool got_through = promise->witness ? witness_changed(scene, promise->witness)
 					    : promise->refused.run && !strtol(rest, NULL, 10);
+	const struct setting *excuse = system_line(scene, promise->moot_under);
 
+	if (!excuse && !got_through)
+		excuse = system_line(scene, promise->narrowed_by);
+	if (excuse && (allowed_errno || got_through)) {
+		AUTO_FREE char *text = setting_text(excuse);
+		AUTO_FREE char *reason = xasprintf("%s (%s)", text, excuse->source);
+
+		printf("skip  %s\n", promise->text);
+		detail("it cannot be tried under ", reason);
+		return 0;
+	}
 	if (!verdict(!allowed_errno && !got_through, promise->text))
 		return 0;
 	if (allowed_errno)
@@ -74,7 +99,9 @@ static void explain_broken_run(const struct probe_result *result, bool started)
 	strv_split(&messages, buf_str(&result->messages), "\n");
 	STRV_EACH(message, &messages)
 		detail("", message);
-	if (!started)
+	/* The machine is not to blame for a launch that the policy refused. */
+	if (!started && !strcasestr(buf_str(&result->messages), "launchdarkly") &&
+	    !strstr(buf_str(&result->messages), SYSTEM_CONFIG_DIR))
 		platform_obstacles(&cures);
 	STRV_EACH(cure, &cures)
 		detail("cure: ", cure);
@@ -170,7 +197,7 @@ static int check_checkout(const struct options *options)
 	if (project_open(&project, &no_command, &err) < 0 ||
 	    !(policy = policy_load(&project, &err)) ||
 	    plan_build(&plan, &project, policy, sandbox_platform, "doctor", &err) < 0 ||
-	    check_proxy(&project, policy, &err) < 0)
+	    check_proxy(&project, policy, &err) < 0 || flags_check(policy, &err) < 0)
 		return fail_with(text, &err);
 	verdict(true, text);
 	if (policy_is_waiting(policy))

@@ -10,6 +10,7 @@
 
 #include "base/path.h"
 #include "cli/doctor.h"
+#include "policy/state.h"
 
 /* The path of a socket below it must fit in 104 bytes. */
 #define MAX_TMPDIR 56
@@ -113,12 +114,33 @@ static int make_top(struct scene *scene, struct error *err)
 	return dir_make_exact(scene->repo, err);
 }
 
+/* A fault in the file is left for the probe's launch to report. */
+static void take_system_policy(struct scene *scene)
+{
+	static const char path[] = SYSTEM_CONFIG_DIR "/config.ini";
+	static const char *const to_reach_flags[] = { "LAUNCHDARKLY_CLIENT_ID",
+						      "https_proxy",
+						      "HTTPS_PROXY",
+						      "all_proxy",
+						      "ALL_PROXY",
+						      "no_proxy",
+						      "NO_PROXY",
+						      "CURL_CA_BUNDLE" };
+	struct error ignored;
+
+	parse_policy_file(&scene->system, path, path, LAYER_SYSTEM, &ignored);
+	if (settings_is(&scene->system, KEY_LD_REQUIRED, "yes"))
+		for (size_t i = 0; i < ARRAY_LEN(to_reach_flags); i++)
+			env_set(&scene->env, to_reach_flags[i], env_value(to_reach_flags[i]));
+}
+
 int scene_make(struct scene *scene, struct error *err)
 {
 	*scene = (struct scene){ .lifeline = -1, .terminal = -1 };
 	if (make_top(scene, err) < 0 || scene_serve(scene, err) < 0 || put_files(scene, err) < 0 ||
 	    put_terminal(scene, err) < 0)
 		return -1;
+	take_system_policy(scene);
 	env_set(&scene->env, "HOME", scene->home);
 	env_set(&scene->env, "PATH", "/usr/bin:/bin");
 	env_set(&scene->env, "LD_LIBRARY_PATH", env_value("LD_LIBRARY_PATH"));
@@ -144,5 +166,6 @@ void scene_release(struct scene *scene)
 	free(scene->home);
 	free(scene->repo);
 	strv_release(&scene->env);
+	settings_release(&scene->system);
 	*scene = (struct scene){ 0 };
 }

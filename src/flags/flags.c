@@ -35,6 +35,15 @@ bool flags_configured(const struct policy *policy)
 	return settings_value(&policy->settings, KEY_LD_CLIENT_ID) != NULL;
 }
 
+int flags_check(const struct policy *policy, struct error *err)
+{
+	if (flags_configured(policy) || !settings_is(&policy->settings, KEY_LD_REQUIRED, "yes"))
+		return 0;
+	error_set(err, "%s: LaunchDarkly is required, and no client-side ID is set",
+		  settings_last(&policy->settings, KEY_LD_REQUIRED)->source);
+	return error_hint(err, "set client_id under [launchdarkly], or $LAUNCHDARKLY_CLIENT_ID");
+}
+
 bool flags_same_settings(const struct policy *a, const struct policy *b)
 {
 	for (enum key_id key = KEY_LD_CLIENT_ID; key <= KEY_LD_EVENTS; key++) {

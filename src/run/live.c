@@ -31,7 +31,7 @@ int live_start_flags(struct live *live, struct error *err)
 				       &live->judge, live->changed, live->context };
 
 	if (!flags_configured(live->policy))
-		return 0;
+		return flags_check(live->policy, err);
 	live->flags = flags_start(&config, err);
 	return live->flags ? 0 : -1;
 }

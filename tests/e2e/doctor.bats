@@ -45,6 +45,29 @@ load helpers
 	assert_has '6 failed.'
 }
 
+@test "doctor skips, with the line, what a stricter system policy keeps it from trying" {
+	linux_only "it writes /etc/projbox"
+	printf '%s\n' '[files]' 'home = hidden' '[git]' 'push = agent/*' '[inspect]' 'download = *' >/etc/projbox/config.ini
+	run -0 projbox doctor
+	assert_has 'skip  keys are hidden'
+	assert_has 'under push = agent/* (/etc/projbox/config.ini:4)'
+	printf '%s\n' '[git]' 'lend = no' >/etc/projbox/config.ini
+	run -0 projbox doctor
+	assert_has 'skip  a push may'
+}
+
+@test "a flag that is required and has no client ID stops the launch, and doctor blames the policy" {
+	linux_only "it writes /etc/projbox"
+	printf '%s\n' '[launchdarkly]' 'required = yes' >/etc/projbox/config.ini
+	run -125 projbox touch ran
+	assert_has '/etc/projbox/config.ini:2'
+	[ ! -e ran ]
+	run -1 projbox doctor
+	assert_has "FAIL  this checkout's policy"
+	assert_has LAUNCHDARKLY_CLIENT_ID
+	assert_lacks security-opt
+}
+
 @test "doctor fails when what should work is refused" {
 	linux_only "it writes /etc/projbox"
 	printf '%s\n' '[network]' 'deny = *' >/etc/projbox/config.ini
