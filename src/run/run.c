@@ -240,6 +240,25 @@ static void on_ended(void *context, int status)
 	uv_stop(&run->loop);
 }
 
+/* Connections are logged with their rules. Nothing else would show how far files were opened. */
+static json_t *describe_grants(const struct policy *policy)
+{
+	json_t *lines = json_array();
+
+	SETTINGS_EACH(setting, &policy->settings, KEY_ANY) {
+		if (setting->layer == LAYER_PRESET ||
+		    !text_among(keys[setting->key].name, "write read socket device pass state"))
+			continue;
+		AUTO_FREE char *text = setting_text(setting);
+		json_t *line = json_object();
+
+		json_set_text(line, "rule", text);
+		json_set_text(line, "source", setting->source);
+		json_array_append_new(lines, line);
+	}
+	return lines;
+}
+
 static void log_start(struct run *run)
 {
 	json_t *event = journal_event(&run->journal, "start");
@@ -248,6 +267,10 @@ static void log_start(struct run *run)
 	json_set_text(event, "command", run->project.options->command[0]);
 	json_set_text(event, "agent", run->project.agent ? run->project.agent->name : NULL);
 	json_set_text(event, "worktree", run->plan.root);
+	json_set_text(event, "projbox", PROJBOX_VERSION);
+	json_object_set_new(event, "trust", json_boolean(run->project.options->trust));
+	json_object_set_new(event, "auto", json_boolean(run->project.options->automatic));
+	json_object_set_new(event, "grants", describe_grants(run->live.policy));
 	json_object_set_new(event, "dropped", variables_dropped(&run->live.policy->settings));
 	journal_add(&run->journal, event);
 }

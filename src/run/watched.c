@@ -8,7 +8,10 @@
 #include "policy/paths.h"
 #include "repo/hooks.h"
 
-/* For each watched path. Past the first limit files are told by their times, not their content. */
+/*
+ * For each watched path. Past the first limit files are told by their times, not their content.
+ * Past the second, or the depth, a change is noticed but not which file it was in.
+ */
 #define MAX_FILES_READ 200
 #define MAX_FILES 5000
 #define MAX_BYTES_READ (256 * KIB)
@@ -30,31 +33,57 @@ static char *fingerprint(const char *path, const char *real, size_t seen)
 	return xasprintf("%s %s %d", real, digest, !!(st.st_mode & S_IXUSR));
 }
 
-static void record(json_t *files, const struct plan *plan, const char *path, int depth,
-		   size_t *seen)
+/* Stands for all that lies at and below a path. It descends through no link, so it ends. */
+static uint64_t tree_stamp(const char *path)
+{
+	AUTO_STRV struct strv entries = { 0 };
+	uint64_t stamp = file_stamp(path);
+	struct stat st;
+
+	if (!lstat(path, &st) && S_ISDIR(st.st_mode))
+		dir_list(&entries, path);
+	STRV_EACH(entry, &entries)
+		stamp += tree_stamp(entry);
+	return stamp;
+}
+
+struct walk {
+	json_t *files;
+	const struct plan *plan;
+	size_t seen;
+	uint64_t rest; /* the stamps of what is past the limits */
+};
+
+static void record(struct walk *walk, const char *path, int depth)
 {
 	AUTO_STRV struct strv entries = { 0 };
 
-	if (!file_exists(path) || ++*seen > MAX_FILES)
+	if (!file_exists(path))
 		return;
-	AUTO_FREE char *real = path_real(path);
-	if (file_is_dir(path) && depth < MAX_DEPTH &&
-	    paths_governing(plan, real)->access == ACCESS_WRITE) {
-		dir_list(&entries, path);
-		STRV_EACH(entry, &entries)
-			record(files, plan, entry, depth + 1, seen);
+	if (++walk->seen > MAX_FILES || depth > MAX_DEPTH) {
+		walk->rest += tree_stamp(path);
 		return;
 	}
-	AUTO_FREE char *print = fingerprint(path, real, *seen);
-	json_object_set_new_nocheck(files, path, json_string_nocheck(print));
+	AUTO_FREE char *real = path_real(path);
+	if (file_is_dir(path) && paths_governing(walk->plan, real)->access == ACCESS_WRITE) {
+		dir_list(&entries, path);
+		STRV_EACH(entry, &entries)
+			record(walk, entry, depth + 1);
+		return;
+	}
+	AUTO_FREE char *print = fingerprint(path, real, walk->seen);
+	json_object_set_new_nocheck(walk->files, path, json_string_nocheck(print));
 }
 
 static void record_from(json_t *files, const struct watched *watched, size_t first_path)
 {
 	for (size_t i = first_path; i < watched->paths.len; i++) {
-		size_t seen = 0;
+		struct walk walk = { .files = files, .plan = watched->plan };
 
-		record(files, watched->plan, watched->paths.items[i], 0, &seen);
+		record(&walk, watched->paths.items[i], 0);
+		if (walk.rest)
+			json_object_set_new_nocheck(files, watched->paths.items[i],
+						    json_integer((json_int_t)walk.rest));
 	}
 }
 
@@ -107,7 +136,6 @@ static void add_hooks(struct watched *watched, const struct repo *repo)
 void watched_snapshot(struct watched *watched, const struct project *project,
 		      const struct policy *policy, const struct plan *plan)
 {
-
 	*watched = (struct watched){ .plan = plan };
 
 	add_hooks(watched, &project->repo);

@@ -93,20 +93,20 @@ load session
 }
 
 @test "write opens one more directory, and hide still wins below it" {
-	mkdir -p ../shared/private
-	run box touch ../shared/a
+	mkdir -p ../sibling/private
+	run box touch ../sibling/a
 	assert_status 1
-	box --write ../shared touch ../shared/a
-	approved_policy '[files]' 'write = ../shared, ../not-yet' 'hide = ../shared/private'
-	box touch ../shared/b ../not-yet/c
-	run box --write ../shared/private touch ../shared/private/d
+	box --write ../sibling touch ../sibling/a
+	approved_policy '[files]' 'write = ../sibling, ../not-yet' 'hide = ../sibling/private'
+	box touch ../sibling/b ../not-yet/c
+	run box --write ../sibling/private touch ../sibling/private/d
 	assert_status 1
 }
 
 @test "a granted path that the agent has turned into a link stops the launch" {
-	mkdir -p ../shared/out ../target
-	approved_policy '[files]' 'write = ../shared, ../shared/out'
-	box sh -c 'rmdir ../shared/out && ln -s ../target ../shared/out'
+	mkdir -p ../sibling/out ../target
+	approved_policy '[files]' 'write = ../sibling, ../sibling/out'
+	box sh -c 'rmdir ../sibling/out && ln -s ../target ../sibling/out'
 	run box touch ../target/x
 	assert_status 125
 	assert_has "which the agent could redirect"

@@ -231,6 +231,17 @@ load forge
 	assert_equal "$(git sparse-checkout list) $(git config remote.origin.promisor) $(git config branch.trunk.rebase)" "d true true"
 }
 
+@test "a change is noticed in a watched directory, however large or deep" {
+	user_policy '[files]' 'watch = wide, deep'
+	deep=deep/1/2/3/4/5/6/7/8/9/10/11/12/13
+	mkdir -p wide $deep
+	seq -f wide/%g 5100 | xargs touch $deep/file
+	assert_equal "$(box true 2>&1)" ''
+	run box sh -c "echo x >$deep/file; for file in wide/*; do last=\$file; done; echo x >\$last"
+	assert_has 'deep was changed'
+	[[ $output = *wide*' was changed'* ]]
+}
+
 @test "many changes in one watched directory make one line" {
 	run box sh -c 'mkdir .husky; cd .husky; touch a b c d e f'
 	assert_equal "$output" "projbox: .husky has 6 changed files, and can run code outside the sandbox; read it first: grep -rn '' .husky"

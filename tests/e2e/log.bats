@@ -155,3 +155,11 @@ on_terminal() {
 	run -125 box projbox log
 	assert_has 'inside a sandbox'
 }
+
+@test "the start of a run says how far it was opened, and never a variable's value" {
+	user_policy '[env]' 'pass = SENTRY_TOKEN' 'set = NOTE=private'
+	box --trust --write ~/extra true
+	run jq -c 'select(.event == "start") | [.trust, .auto, .grants[].rule]' <(log_lines)
+	assert_equal "$output" '[true,false,"pass = SENTRY_TOKEN","write = '"$HOME"'/extra"]'
+	refute grep -q private <(log_lines)
+}

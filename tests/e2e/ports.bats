@@ -76,3 +76,11 @@ serve_inside() {
 	wait_for refute python3 "$PING" tcp 127.0.0.1 28001
 	inside "python3 $PING tcp 127.0.0.1 28001"
 }
+
+@test "128 local ports are opened, and more are refused with the line" {
+	user_policy '[network]' "local = $(seq -s ' ' 20001 20128)"
+	box true
+	user_policy '[network]' "local = $(seq -s ' ' 20001 20129)"
+	run -125 box true
+	assert_has 'config.ini:2: more than 128 local ports'
+}
