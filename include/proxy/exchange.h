@@ -24,3 +24,6 @@ struct exchange {
 enum step exchange_begin(struct conn *conn, struct http_head *request);
 enum step exchange_step(struct conn *conn);
 void exchange_free(struct conn *conn);
+
+/* Takes `with`, and leaves it empty. */
+void exchange_replace_content(struct exchange *exchange, struct buf *with);

@@ -35,4 +35,8 @@ struct sshrequest {
 /* Returns whether it is lent, with err set if not. Release request whatever the result. */
 bool sshrequest_match(struct sshrequest *request, const struct policy *policy, const json_t *asked,
 		      struct error *err);
+
+/* Appends the arguments and environment with which the user's ssh serves a lent request. */
+int sshrequest_command(const struct sshrequest *request, const struct project *project,
+		       struct strv *argv, struct strv *env, struct error *err);
 void sshrequest_release(struct sshrequest *request);

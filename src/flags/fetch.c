@@ -16,7 +16,7 @@ struct fetcher {
 	CURLM *multi;
 	struct wakeup *tick;
 	struct fetch *fetches;
-	struct watch *watches;
+	struct socket_poll *watches;
 };
 
 struct fetch {
@@ -37,9 +37,9 @@ struct fetch {
 };
 
 /* One of libcurl's sockets. */
-struct watch {
+struct socket_poll {
 	uv_poll_t poll;
-	struct watch *next;
+	struct socket_poll *next;
 	struct fetcher *fetcher;
 	curl_socket_t fd;
 };
@@ -174,31 +174,31 @@ static void on_tick(void *fetcher)
 
 static void on_ready(uv_poll_t *poll, int status, int events)
 {
-	struct watch *watch = poll->data;
+	struct socket_poll *watch = poll->data;
 
 	act(watch->fetcher, watch->fd,
 	    (status < 0 ? CURL_CSELECT_ERR : 0) | (events & UV_READABLE ? CURL_CSELECT_IN : 0) |
 		    (events & UV_WRITABLE ? CURL_CSELECT_OUT : 0));
 }
 
-static void on_watch_closed(uv_handle_t *handle)
+static void on_socket_poll_closed(uv_handle_t *handle)
 {
 	free(handle->data);
 }
 
-static void watch_close(struct watch *watch)
+static void socket_poll_close(struct socket_poll *watch)
 {
-	struct watch **link = &watch->fetcher->watches;
+	struct socket_poll **link = &watch->fetcher->watches;
 
 	while (*link != watch)
 		link = &(*link)->next;
 	*link = watch->next;
-	uv_close((uv_handle_t *)&watch->poll, on_watch_closed);
+	uv_close((uv_handle_t *)&watch->poll, on_socket_poll_closed);
 }
 
-static struct watch *watch_open(struct fetcher *fetcher, curl_socket_t fd)
+static struct socket_poll *socket_poll_open(struct fetcher *fetcher, curl_socket_t fd)
 {
-	struct watch *watch = xcalloc(1, sizeof(*watch));
+	struct socket_poll *watch = xcalloc(1, sizeof(*watch));
 
 	if (uv_poll_init_socket(fetcher->loop, &watch->poll, fd) < 0) {
 		free(watch);
@@ -216,13 +216,13 @@ static struct watch *watch_open(struct fetcher *fetcher, curl_socket_t fd)
 /* A socket that cannot be watched is left to its request's deadline. */
 static int on_socket(CURL *easy, curl_socket_t fd, int what, void *fetcher, void *assigned)
 {
-	struct watch *watch = assigned;
+	struct socket_poll *watch = assigned;
 
 	(void)easy;
 	if (what == CURL_POLL_REMOVE) {
 		if (watch)
-			watch_close(watch);
-	} else if (watch || (watch = watch_open(fetcher, fd))) {
+			socket_poll_close(watch);
+	} else if (watch || (watch = socket_poll_open(fetcher, fd))) {
 		uv_poll_start(&watch->poll,
 			      (what & CURL_POLL_IN ? UV_READABLE : 0) |
 				      (what & CURL_POLL_OUT ? UV_WRITABLE : 0),
@@ -378,7 +378,7 @@ void fetcher_free(struct fetcher *fetcher)
 	if (!fetcher->fetches)
 		libcurl.multi_cleanup(fetcher->multi);
 	while (fetcher->watches)
-		watch_close(fetcher->watches);
+		socket_poll_close(fetcher->watches);
 	wakeup_free(fetcher->tick);
 	free(fetcher);
 }

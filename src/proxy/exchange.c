@@ -20,6 +20,13 @@ void exchange_free(struct conn *conn)
 	conn->exchange = NULL;
 }
 
+void exchange_replace_content(struct exchange *exchange, struct buf *with)
+{
+	buf_release(&exchange->content);
+	exchange->content = *with;
+	*with = (struct buf){ 0 };
+}
+
 /* Replaces the fields about the last connection with those about the next. */
 static void rewrite_hop_fields(struct http_head *head, bool upgrades, enum framing framing,
 			       bool stays)

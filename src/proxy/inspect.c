@@ -6,28 +6,9 @@
 
 #include "base/text.h"
 #include "policy/request.h"
-#include "proxy/frames.h"
-#include "proxy/lender.h"
-#include "proxy/pushgate.h"
+#include "proxy/inspection.h"
 
 #define WITHHELD "(withheld)"
-
-struct inspection {
-	char *path;	     /* normalised, or NULL if it cannot be */
-	char *shown;	     /* the path for the log; NULL while it may hold a secret */
-	char *rule, *source; /* that admitted the request; NULL when no log entry is owed */
-	bool searched;	     /* for secrets */
-	bool has_credential; /* of the user's, so the response must be readable */
-	struct scan *scan;
-	struct frames frames;
-	struct mask mask;
-
-	struct loan loan;
-	bool identifying;
-	struct pushgate *gate;
-	struct buf held;      /* an LFS batch request, or the report on a refused push */
-	bool reports_on_push; /* the response does */
-};
 
 static const struct policy *policy_of(const struct conn *conn)
 {
@@ -75,8 +56,8 @@ static enum step answer_403(struct conn *conn, const char *rule, const char *tex
 	return conn_close_with(conn, &reply);
 }
 
-static enum step refuse(struct conn *conn, const char *rule, const char *source,
-			const char *problem, const char *remedy)
+enum step inspection_refuse(struct conn *conn, const char *rule, const char *source,
+			    const char *problem, const char *remedy)
 {
 	AUTO_FREE char *text =
 		xasprintf("projbox: this request to %s is refused by '%s' (%s)%s%s\n"
@@ -95,8 +76,8 @@ static enum step refuse_by(struct conn *conn, const struct ruleset *set, const s
 {
 	const struct host_rule *rule = ruleset_match(set, &conn->target);
 
-	return refuse(conn, rule ? rule->text : "[inspect]", rule ? rule->source : "built-in",
-		      err->text, err->hint);
+	return inspection_refuse(conn, rule ? rule->text : "[inspect]",
+				 rule ? rule->source : "built-in", err->text, err->hint);
 }
 
 static int search_head(struct conn *conn, struct error *err)
@@ -145,17 +126,17 @@ static enum step refuse_request(struct conn *conn, const struct verdict *verdict
 	AUTO_FREE char *change = decide_remedy(verdict, &conn->target, NULL);
 
 	if (!exchange->inspection->path)
-		return refuse(conn, verdict->rule, verdict->source,
-			      "servers read its path in different ways", change);
+		return inspection_refuse(conn, verdict->rule, verdict->source,
+					 "servers read its path in different ways", change);
 	/* Pasted into a route, these would allow more than this request. */
 	if (strpbrk(exchange->inspection->path, "*?[,") || strchr(exchange->request.method, '*'))
-		return refuse(conn, verdict->rule, verdict->source, "", change);
+		return inspection_refuse(conn, verdict->rule, verdict->source, "", change);
 	AUTO_FREE char *host = target_as_pattern(&conn->target);
 	AUTO_FREE char *path = text_replace(exchange->inspection->path, " ", "%20");
 	AUTO_FREE char *remedy =
 		xasprintf("to allow it, add 'route = %s %s%s' under [inspect], or %s",
 			  exchange->request.method, host, path, change);
-	return refuse(conn, verdict->rule, verdict->source, "", remedy);
+	return inspection_refuse(conn, verdict->rule, verdict->source, "", remedy);
 }
 
 /* Leaves the client no way to go on in a form that the proxy does not read. */
@@ -199,33 +180,12 @@ static enum step admit_request(struct conn *conn, const struct host_rule *inspec
 	if (verdict.reason != REASON_ALLOWED)
 		return refuse_request(conn, &verdict);
 	if (loan->kind == LOAN_REFUSED)
-		return refuse(conn, loan->rule, loan->source, "", loan->remedy);
+		return inspection_refuse(conn, loan->rule, loan->source, "", loan->remedy);
 	if (inspecting) {
 		inspection->rule = xstrdup(*verdict.rule ? verdict.rule : inspecting->text);
 		inspection->source = xstrdup(*verdict.rule ? verdict.source : inspecting->source);
 	}
 	return STEP_AGAIN;
-}
-
-static int apply_loan(struct conn *conn, struct error *err)
-{
-	struct inspection *inspection = conn->exchange->inspection;
-	struct http_head *request = &conn->exchange->request;
-	const struct loan *loan = &inspection->loan;
-
-	if ((loan->kind == LOAN_PUSH || loan->kind == LOAN_LFS_BATCH) &&
-	    http_get(request, "Content-Encoding"))
-		return error_set(err, "a compressed push or LFS batch cannot be checked");
-	mem_replace(&request->target, xstrdup(loan->request_target));
-	http_set(request, "Accept-Encoding", NULL);
-	if (loan->authorization) {
-		http_set(request, "Authorization", loan->authorization);
-		mask_add(&inspection->mask, loan->secret, loan->mask);
-		inspection->has_credential = true;
-	}
-	if (loan->kind == LOAN_PUSH)
-		inspection->gate = pushgate_new(&conn->proxy->config, loan->remote, &conn->target);
-	return 0;
 }
 
 /* The login for the user's proxy, if this request will carry it. */
@@ -266,7 +226,7 @@ static enum step add_credentials(struct conn *conn)
 		http_set(request, "Accept-Encoding", "identity");
 	if (forwarded_login(conn))
 		mask_login(&inspection->mask, forwarded_login(conn));
-	if (inspection->loan.kind != LOAN_NONE && apply_loan(conn, &err) < 0)
+	if (inspection->loan.kind != LOAN_NONE && inspection_apply_loan(conn, &err) < 0)
 		return conn_fail(conn, 400, "%s", err.text);
 	if (conn->exchange->upload.done)
 		log_if_owed(conn);
@@ -324,13 +284,6 @@ size_t inspect_held_bytes(const struct exchange *exchange)
 	       exchange->inspection->frames.held.len;
 }
 
-static void replace_content(struct exchange *exchange, struct buf *with)
-{
-	buf_release(&exchange->content);
-	exchange->content = *with;
-	*with = (struct buf){ 0 };
-}
-
 static int search_body(struct exchange *exchange, struct error *err)
 {
 	struct scan *scan = exchange->inspection->scan;
@@ -340,56 +293,8 @@ static int search_body(struct exchange *exchange, struct error *err)
 		    0 ||
 	    (exchange->upload.done && scan_finish(scan, &cleared, err) < 0))
 		return -1;
-	replace_content(exchange, &cleared);
+	exchange_replace_content(exchange, &cleared);
 	return 0;
-}
-
-static enum step check_push(struct conn *conn)
-{
-	struct exchange *exchange = conn->exchange;
-	struct inspection *inspection = exchange->inspection;
-	AUTO_BUF struct buf out = { 0 };
-	struct error err;
-	enum pushgate_state state = pushgate_feed(inspection->gate, buf_str(&exchange->content),
-						  exchange->content.len, &out, &err);
-
-	if (state == PUSHGATE_READING && exchange->upload.done)
-		state = pushgate_finish(inspection->gate, &err);
-	if (state == PUSHGATE_MALFORMED)
-		return conn_fail(conn, 400, "%s", err.text);
-	if (state != PUSHGATE_REFUSED) {
-		replace_content(exchange, &out);
-		return STEP_AGAIN;
-	}
-	buf_add(&inspection->held, out.data, out.len);
-	buf_resize(&exchange->content, 0);
-	if (!exchange->upload.done)
-		return STEP_AGAIN;
-	buf_resize(&out, 0);
-	http_format_content(&out, 200, NULL, "application/x-git-receive-pack-result",
-			    &inspection->held);
-	return conn_close_with(conn, &out);
-}
-
-static enum step check_batch(struct conn *conn)
-{
-	struct exchange *exchange = conn->exchange;
-	struct inspection *inspection = exchange->inspection;
-	const struct loan *loan = &inspection->loan;
-	struct error err = { 0 };
-
-	buf_add(&inspection->held, exchange->content.data, exchange->content.len);
-	buf_resize(&exchange->content, 0);
-	if (inspection->held.len > LENDER_MAX_BATCH_BYTES)
-		return conn_fail(conn, 400, "an LFS batch request is longer than %zu KiB",
-				 LENDER_MAX_BATCH_BYTES / KIB);
-	if (!exchange->upload.done)
-		return STEP_AGAIN;
-	if (lender_check_batch(loan, &inspection->held, &err) < 0)
-		return loan->rule ? refuse(conn, loan->rule, loan->source, err.text, loan->remedy)
-				  : conn_fail(conn, 400, "%s", err.text);
-	replace_content(exchange, &inspection->held);
-	return STEP_AGAIN;
 }
 
 enum step inspect_upload(struct conn *conn)
@@ -397,14 +302,10 @@ enum step inspect_upload(struct conn *conn)
 	struct exchange *exchange = conn->exchange;
 	const struct inspection *inspection = exchange->inspection;
 	struct error err = { 0 };
-	enum step step = STEP_AGAIN;
 
 	if (inspection->scan && search_body(exchange, &err) < 0)
 		return refuse_by(conn, &policy_of(conn)->scanned, &err);
-	if (inspection->gate)
-		step = check_push(conn);
-	else if (inspection->loan.kind == LOAN_LFS_BATCH)
-		step = check_batch(conn);
+	enum step step = inspection_check_lent_body(conn);
 	if (conn->exchange && exchange->upload.done)
 		log_if_owed(conn);
 	return step;

@@ -6,13 +6,8 @@
 #include "base/text.h"
 #include "policy/push.h"
 #include "proxy/branches.h"
+#include "proxy/pktline.h"
 
-#define PKT_HEAD 4
-#define PKT_MAX 65520
-/* What fits a packet of the older, smaller side band. */
-#define BAND_DATA_MAX 995
-#define BAND_REPORT '\1'
-#define BAND_PROGRESS '\2'
 #define REF_MAX 1024
 #define MAX_COMMANDS 2000
 #define SHA1_DIGITS 40
@@ -42,40 +37,6 @@ struct pushgate {
 	struct buf answer, report; /* unfinished packets, and those within the side band */
 	bool answer_is_garbled;
 };
-
-/* The whole length of the packet that `bytes` starts with, 0 if more must come, or -1. */
-static int packet_length(const char *bytes, size_t len)
-{
-	int size = 0;
-
-	if (len < PKT_HEAD)
-		return 0;
-	for (int i = 0; i < PKT_HEAD; i++) {
-		if (text_hex_digit(bytes[i]) < 0)
-			return -1;
-		size = size << 4 | text_hex_digit(bytes[i]);
-	}
-	if (size == 0)
-		return PKT_HEAD;
-	if (size <= PKT_HEAD || size > PKT_MAX)
-		return -1;
-	return (size_t)size <= len ? size : 0;
-}
-
-static void add_packet(struct buf *out, const char *line)
-{
-	buf_addf(out, "%04zx%s\n", PKT_HEAD + strlen(line) + 1, line);
-}
-
-static void add_band(struct buf *out, char band, const struct buf *data)
-{
-	for (size_t at = 0; at < data->len; at += BAND_DATA_MAX) {
-		size_t len = data->len - at < BAND_DATA_MAX ? data->len - at : BAND_DATA_MAX;
-
-		buf_addf(out, "%04zx%c", PKT_HEAD + 1 + len, band);
-		buf_add(out, data->data + at, len);
-	}
-}
 
 struct pushgate *pushgate_new(const struct proxy_config *config, const char *remote,
 			      const struct target *target)
@@ -202,7 +163,7 @@ static void write_report(const struct pushgate *gate, const struct push_verdict 
 	AUTO_BUF struct buf report = { 0 };
 	AUTO_BUF struct buf advice = { 0 };
 
-	add_packet(&report, "unpack ok");
+	pktline_add(&report, "unpack ok");
 	for (size_t i = 0; i < gate->command_count; i++) {
 		const struct command *command = &gate->commands[i];
 		const struct push_verdict *verdict = options->allowed ? &command->verdict : options;
@@ -212,7 +173,7 @@ static void write_report(const struct pushgate *gate, const struct push_verdict 
 		AUTO_FREE char *escaped = text_escape(line + strlen("ng ") + strlen(command->ref));
 
 		mem_replace(&line, xasprintf("ng %s%s", command->ref, escaped));
-		add_packet(&report, line);
+		pktline_add(&report, line);
 	}
 	buf_adds(&report, "0000");
 	if (!asked_for(gate, "report-status"))
@@ -223,8 +184,8 @@ static void write_report(const struct pushgate *gate, const struct push_verdict 
 	}
 	buf_addf(&advice, "projbox: nothing was pushed; only the user can change [git] push, "
 			  "outside the sandbox\n");
-	add_band(out, BAND_PROGRESS, &advice);
-	add_band(out, BAND_REPORT, &report);
+	pktline_add_band(out, BAND_PROGRESS, &advice);
+	pktline_add_band(out, BAND_REPORT, &report);
 	buf_adds(out, "0000");
 }
 
@@ -300,7 +261,7 @@ static void read_request(struct pushgate *gate, struct buf *out)
 {
 	while (gate->state == PUSHGATE_READING) {
 		const char *packet = buf_str(&gate->request) + gate->parsed;
-		int size = packet_length(packet, gate->request.len - gate->parsed);
+		int size = pktline_length(packet, gate->request.len - gate->parsed);
 
 		if (size == 0)
 			return;
@@ -368,7 +329,7 @@ static void read_answer(struct pushgate *gate, struct buf *packets, struct confi
 	size_t at = 0;
 	int size;
 
-	for (; (size = packet_length(buf_str(packets) + at, packets->len - at)) > 0;
+	for (; (size = pktline_length(buf_str(packets) + at, packets->len - at)) > 0;
 	     at += (size_t)size) {
 		const char *data = packets->data + at + PKT_HEAD;
 

@@ -6,7 +6,6 @@
 
 #include "base/os.h"
 #include "base/text.h"
-#include "policy/ssh.h"
 #include "proxy/pushgate.h"
 #include "proxy/sshrequest.h"
 #include "proxy/tool.h"
@@ -16,22 +15,6 @@
 #define MAX_PROCESSES 64
 #define MAX_SESSIONS (2 * MAX_PROCESSES)
 #define MAX_GRANT_BYTES (64 * KIB)
-
-/* ssh takes the first value that it is given, so these beat the user's configuration. */
-static const char *const ssh_options[] = {
-	"-T",
-	"-a",
-	"-x",
-	"-oBatchMode=yes",
-	"-oClearAllForwardings=yes",
-	"-oTunnel=no",
-	"-oGSSAPIDelegateCredentials=no",
-	"-oPermitLocalCommand=no",
-	"-oRemoteCommand=none",
-	"-oControlMaster=no",
-	"-oSendEnv=GIT_PROTOCOL",
-	NULL,
-};
 
 enum phase { PHASE_ASKING, PHASE_PENDING, PHASE_RUNNING, PHASE_ENDED };
 
@@ -331,15 +314,8 @@ static int start_ssh(struct session *session, const struct sshrequest *request, 
 
 	if (session->relay->processes == MAX_PROCESSES)
 		return error_set(err, "%d ssh connections are open already", MAX_PROCESSES);
-	if (ssh_command(&argv, config->project, err) < 0)
+	if (sshrequest_command(request, config->project, &argv, &env, err) < 0)
 		return -1;
-	strv_add_all(&argv, ssh_options);
-	ssh_add_destination(&argv, &request->lent->url);
-	strv_add(&argv, request->command);
-	strv_add_all(&env, strv_items(&config->project->tool_env));
-	env_set(&env, "GIT_PROTOCOL", request->protocol);
-	/* A jump host's ssh does not inherit batch mode. */
-	env_set(&env, "SSH_ASKPASS_REQUIRE", "never");
 	if (!(session->ssh = tool_start(config->loop, &argv, &env, 0, &events, session, err)))
 		return -1;
 	session->relay->processes++;

@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "base/text.h"
+#include "policy/ssh.h"
 #include "proxy/lender.h"
 
 #define SSH_PORT 22
@@ -14,6 +15,22 @@ static const char *const programs[] = {
 	[SSH_PUSH] = "git-receive-pack",
 	[SSH_LFS_TRANSFER] = "git-lfs-transfer",
 	[SSH_LFS_AUTHENTICATE] = "git-lfs-authenticate",
+};
+
+/* ssh takes the first value that it is given, so these beat the user's configuration. */
+static const char *const ssh_options[] = {
+	"-T",
+	"-a",
+	"-x",
+	"-oBatchMode=yes",
+	"-oClearAllForwardings=yes",
+	"-oTunnel=no",
+	"-oGSSAPIDelegateCredentials=no",
+	"-oPermitLocalCommand=no",
+	"-oRemoteCommand=none",
+	"-oControlMaster=no",
+	"-oSendEnv=GIT_PROTOCOL",
+	NULL,
 };
 
 /* A request, taken apart. */
@@ -218,6 +235,21 @@ bool sshrequest_match(struct sshrequest *request, const struct policy *policy, c
 	free(parts.host);
 	free(parts.path);
 	return lent;
+}
+
+int sshrequest_command(const struct sshrequest *request, const struct project *project,
+		       struct strv *argv, struct strv *env, struct error *err)
+{
+	if (ssh_command(argv, project, err) < 0)
+		return -1;
+	strv_add_all(argv, ssh_options);
+	ssh_add_destination(argv, &request->lent->url);
+	strv_add(argv, request->command);
+	strv_add_all(env, strv_items(&project->tool_env));
+	env_set(env, "GIT_PROTOCOL", request->protocol);
+	/* A jump host's ssh does not inherit batch mode. */
+	env_set(env, "SSH_ASKPASS_REQUIRE", "never");
+	return 0;
 }
 
 void sshrequest_release(struct sshrequest *request)
