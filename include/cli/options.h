@@ -6,8 +6,16 @@
 
 #include "policy/project.h"
 
-/* Sets options->command to the first other word; *literal says whether "--" came before it. */
-int options_parse(struct options *options, char **args, bool *literal, struct error *err);
+struct command_line {
+	struct options options;
+	struct strv given; /* the options' names */
+	bool literal;	   /* "--" came before the command */
+};
+
+/* Sets options.command to the first other word. --help and --version count as such words. */
+int options_parse(struct command_line *line, char **args, struct error *err);
+
+bool options_is_help(const char *word);
 
 /* Their lines of --help. */
 void options_print(FILE *out);

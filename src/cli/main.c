@@ -13,27 +13,39 @@
 #include "run/run.h"
 #include "sandbox/sandbox.h"
 
+#define POLICY_OPTIONS "--allow --deny --write --local --agent --trust"
+
 static const struct subcommand {
 	const char *name, *arguments, *summary;
 	int (*run)(const struct options *options, char **args);
+	const char *options; /* those that may come before its name */
 } subcommands[] = {
-	{ "init", "", "write a starter " POLICY_FILE ", approve it, install the hook",
-	  command_init },
+	{ "init", "", "write a starter " POLICY_FILE ", approve it, install the hook", command_init,
+	  "" },
 	{ "trust", "[--yes] [--revoke]", "review and approve what " POLICY_FILE " loosens",
-	  command_trust },
+	  command_trust, "" },
 	{ "allow", "HOST...", "allow hosts for this repository, in running sandboxes too",
-	  command_allow },
-	{ "deny", "HOST...", "deny hosts, and close their open connections", command_deny },
-	{ "policy", "[--json] [CMD]", "list every rule with its source", command_policy },
+	  command_allow, "" },
+	{ "deny", "HOST...", "deny hosts, and close their open connections", command_deny, "" },
+	{ "policy", "[--json] [CMD]", "list every rule with its source", command_policy,
+	  POLICY_OPTIONS },
 	{ "why", "[--json] [--write] HOST[:PORT]|PATH", "give the verdict, its rule and the remedy",
-	  command_why },
+	  command_why, POLICY_OPTIONS },
 	{ "log", "[--json] [--denied] [--follow] [--all]", "show what a run did and was refused",
-	  command_log },
-	{ "hook", "install [--agents]|uninstall|status",
-	  "refuse commits by agents outside a sandbox", command_hook },
-	{ "profile", "[CMD]", "print the macOS Seatbelt profile", command_profile },
-	{ "doctor", "", "try each promise in a real sandbox", command_doctor },
+	  command_log, "" },
+	{ "hook", "install|uninstall|status [--agents]",
+	  "refuse commits by agents outside a sandbox", command_hook, "" },
+	{ "profile", "[CMD]", "print the macOS Seatbelt profile", command_profile, POLICY_OPTIONS },
+	{ "doctor", "", "try each promise in a real sandbox", command_doctor, POLICY_OPTIONS },
 };
+
+static const struct subcommand *find_subcommand(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_LEN(subcommands); i++)
+		if (!strcmp(name, subcommands[i].name))
+			return &subcommands[i];
+	return NULL;
+}
 
 static void print_subcommand(FILE *out, const char *lead, const struct subcommand *command)
 {
@@ -51,7 +63,8 @@ static void print_usage(FILE *out)
 	fputs("\nSubcommands:\n", out);
 	for (size_t i = 0; i < ARRAY_LEN(subcommands); i++)
 		print_subcommand(out, "  ", &subcommands[i]);
-	fputs("\nThe exit status is COMMAND's own, or 125 if projbox fails or refuses.\n"
+	fputs("  help [SUBCOMMAND]\n      print this, or one subcommand's usage\n"
+	      "\nThe exit status is COMMAND's own, or 125 if projbox fails or refuses.\n"
 	      "More: man projbox, man agentbox.ini\n",
 	      out);
 }
@@ -64,21 +77,58 @@ static void fill_closed_streams(void)
 			_exit(EXIT_PROJBOX);
 }
 
-static bool asks_for_help(const char *word)
+/* A NULL topic is projbox as a whole. */
+static int print_help(const char *topic)
 {
-	return word && (!strcmp(word, "--help") || !strcmp(word, "-h"));
-}
+	const struct subcommand *command = topic ? find_subcommand(topic) : NULL;
+	struct error err;
 
-static int run_subcommand(const struct subcommand *command, struct options *options)
-{
-	char **args = (char **)options->command + 1;
-
-	if (asks_for_help(*args)) {
+	if (command) {
 		print_subcommand(stdout, "Usage: projbox ", command);
+		if (*command->options)
+			printf("Options that may come before '%s': %s\n", topic, command->options);
 		return 0;
 	}
-	options->command = NULL;
-	return command->run(options, args);
+	if (!topic || !strcmp(topic, "help") || options_is_help(topic)) {
+		print_usage(stdout);
+		return 0;
+	}
+	error_set(&err, "there is no subcommand '%s'", topic);
+	error_hint(&err,
+		   "'projbox help' lists them; to run a program named help, put -- before it");
+	return error_print(&err);
+}
+
+static int check_options(const struct subcommand *command, const struct strv *given,
+			 struct error *err)
+{
+	STRV_EACH(name, given) {
+		if (!text_among(name, command->options)) {
+			error_set(err, "%s has no effect on '%s'", name, command->name);
+			return error_hint(
+				err, "leave it out; to run a program named %s, put -- before it",
+				command->name);
+		}
+		if (sandbox_is_inside()) {
+			error_set(err, "%s has no effect inside a sandbox", name);
+			return error_hint(err, "leave it out, to ask about the running policy");
+		}
+	}
+	return 0;
+}
+
+static int run_subcommand(const struct subcommand *command, struct command_line *line)
+{
+	char **args = (char **)line->options.command + 1;
+	struct error err;
+
+	for (char **word = args; *word && strcmp(*word, "--") != 0; word++)
+		if (options_is_help(*word))
+			return print_help(command->name);
+	if (check_options(command, &line->given, &err) < 0)
+		return error_print(&err);
+	line->options.command = NULL;
+	return command->run(&line->options, args);
 }
 
 /* The launch goes on, to fail as a shell would. */
@@ -96,25 +146,10 @@ static void suggest_subcommand(const char *command)
 	}
 }
 
-static int dispatch(char **args)
+static int run_program(const struct command_line *line)
 {
-	static struct options options;
-	bool literal = false;
 	struct error err;
 
-	if (*args && !strcmp(*args, "--ssh"))
-		return proxy_client_ssh(args + 1);
-	if (*args && !strcmp(*args, "--version"))
-		return puts("projbox " PROJBOX_VERSION) < 0;
-	if (!*args || asks_for_help(*args) || (!strcmp(*args, "help") && !args[1])) {
-		print_usage(*args ? stdout : stderr);
-		return *args ? 0 : EXIT_PROJBOX;
-	}
-	if (options_parse(&options, args, &literal, &err) < 0)
-		return error_print(&err);
-	for (size_t i = 0; !literal && i < ARRAY_LEN(subcommands); i++)
-		if (!strcmp(options.command[0], subcommands[i].name))
-			return run_subcommand(&subcommands[i], &options);
 	if (sandbox_is_inside()) {
 		error_set(&err,
 			  "this is already a projbox sandbox, and another cannot start in it");
@@ -122,9 +157,36 @@ static int dispatch(char **args)
 			   "run the command as it is; only the user, outside, can widen the rules");
 		return error_print(&err);
 	}
-	if (!literal)
-		suggest_subcommand(options.command[0]);
-	return run_confined(&options);
+	if (!line->literal)
+		suggest_subcommand(line->options.command[0]);
+	return run_confined(&line->options);
+}
+
+static int dispatch(char **args)
+{
+	static struct command_line line;
+	struct error err;
+
+	if (!*args) {
+		print_usage(stderr);
+		return EXIT_PROJBOX;
+	}
+	if (!strcmp(*args, "--ssh"))
+		return proxy_client_ssh(args + 1);
+	if (options_parse(&line, args, &err) < 0)
+		return error_print(&err);
+	if (line.literal)
+		return run_program(&line);
+
+	const char *word = line.options.command[0];
+	if (!strcmp(word, "--version"))
+		return puts("projbox " PROJBOX_VERSION) < 0;
+	if (options_is_help(word))
+		return print_help(NULL);
+	if (!strcmp(word, "help"))
+		return print_help(line.options.command[1]);
+	const struct subcommand *command = find_subcommand(word);
+	return command ? run_subcommand(command, &line) : run_program(&line);
 }
 
 int main(int argc, char **argv)

@@ -22,7 +22,7 @@ static const struct option_row {
 	{ "--trust", NULL, "honour " POLICY_FILE " as it stands, for this run only",
 	  SWITCH(trust) },
 	{ "--auto", NULL, "add the agent's flag for working without prompts", SWITCH(automatic) },
-	{ "--quiet", NULL, "print only warnings", SWITCH(quiet) },
+	{ "--quiet", NULL, "leave out the start line, advice and refused hosts", SWITCH(quiet) },
 };
 
 void options_print(FILE *out)
@@ -88,23 +88,30 @@ static int apply(struct options *options, const struct option_row *row, const ch
 	return 0;
 }
 
-int options_parse(struct options *options, char **args, bool *literal, struct error *err)
+bool options_is_help(const char *word)
 {
-	while (*args && **args == '-' && !*literal) {
+	return !strcmp(word, "--help") || !strcmp(word, "-h");
+}
+
+int options_parse(struct command_line *line, char **args, struct error *err)
+{
+	while (*args && **args == '-' && !options_is_help(*args) &&
+	       strcmp(*args, "--version") != 0) {
 		const char *word = *args++, *value = strchr(word, '=');
 
-		*literal = !strcmp(word, "--");
-		if (*literal)
+		line->literal = !strcmp(word, "--");
+		if (line->literal)
 			break;
 		const struct option_row *row = find_row(word, err);
 		if (value)
 			value++;
 		else if (row && row->value && *args)
 			value = *args++;
-		if (!row || apply(options, row, value, err) < 0)
+		if (!row || apply(&line->options, row, value, err) < 0)
 			return -1;
+		strv_add_new(&line->given, row->name);
 	}
-	options->command = args;
+	line->options.command = args;
 	if (*args)
 		return 0;
 	error_set(err, "there is no command to run");

@@ -1,7 +1,9 @@
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/path.h"
+#include "base/text.h"
 #include "base/url.h"
 #include "cli/args.h"
 #include "cli/ask.h"
@@ -18,11 +20,16 @@ static char *path_question(const char *word, bool write, struct error *err)
 	return real ? xasprintf("%s %s", write ? "write" : "read", real) : NULL;
 }
 
+static bool is_path(const char *word, bool write)
+{
+	return !strstr(word, "://") && (write || strchr(word, '/') || *word == '.' || *word == '~');
+}
+
 static char *make_question(const char *word, bool write, struct error *err)
 {
 	struct target target;
 
-	if (!strstr(word, "://") && (write || strchr(word, '/') || *word == '.' || *word == '~'))
+	if (is_path(word, write))
 		return path_question(word, write, err);
 	if (target_parse(&target, word, 443, err) < 0) {
 		if (!*err->hint)
@@ -48,6 +55,17 @@ static void print_answer(const json_t *answer, const char *question, bool allowe
 	json_array_foreach(json_object_get(answer, "notes"), i, note)
 		ask_print("  note:   %s", json_string_value(note));
 	ask_print_flag_status(answer);
+}
+
+/* The files that happen to exist never change which question is asked. */
+static void suggest_path(const char *name)
+{
+	AUTO_FREE char *path = xasprintf("./%s", name);
+	AUTO_FREE char *word = text_shell_word(path);
+
+	if (file_exists(path))
+		notice("hint: '%s' was taken as a host; for the file, run: projbox why %s", name,
+		       word);
 }
 
 int command_why(const struct options *options, char **args)
@@ -77,5 +95,8 @@ int command_why(const struct options *options, char **args)
 		ask_print_json(answer);
 	else
 		print_answer(answer, question, allowed);
+	fflush(stdout);
+	if (!is_path(*args, write))
+		suggest_path(*args);
 	return !allowed;
 }
