@@ -294,12 +294,14 @@ static int uninstall(const struct repo *repo, const struct state *state, bool ag
 	return agents && set_agents(repo, state, false, err) < 0 ? -1 : result;
 }
 
-static void print_row(const char *name, bool present, const char *path, const char *home)
+static void print_row(const char *name, bool present, bool wanted, const char *path,
+		      const char *home)
 {
 	AUTO_FREE char *pretty = path_pretty(path, home);
 	AUTO_FREE char *shown = text_escape(pretty);
+	const char *absent = wanted ? "missing" : "optional";
 
-	printf("%-22s %-10s %s\n", name, present ? "installed" : "missing", shown);
+	printf("%-22s %-10s %s\n", name, present ? "installed" : absent, shown);
 }
 
 static int list_checkout(const struct repo *repo, const struct state *state, struct error *err)
@@ -312,13 +314,13 @@ static int list_checkout(const struct repo *repo, const struct state *state, str
 	bool whole = hooks_declared(repo) && file_exists(users_guard);
 
 	(void)err;
-	print_row("git config", whole, config, repo->home);
+	print_row("git config", whole, true, config, repo->home);
 	for (const char *const *name = hooks_names; *name; name++) {
 		AUTO_FREE char *path = path_join(dir, *name);
 		bool present = (has_guard && hooks_call_guard(dir, *name)) ||
 			       hook_husky_calls_guard(repo, dir, *name);
 
-		print_row(*name, present, path, repo->home);
+		print_row(*name, present, true, path, repo->home);
 		whole = whole && present;
 	}
 	return !whole;
@@ -346,7 +348,7 @@ static int status(const struct repo *repo, const struct state *state, bool agent
 		AUTO_FREE char *path = hook_agent_path(agent, repo->home);
 		bool present = file_exists(users_guard) && hook_agent_has(agent, repo->home);
 
-		print_row(agent->title, present, path, repo->home);
+		print_row(agent->title, present, agents, path, repo->home);
 		whole = whole && (present || !agents);
 	}
 	if (hooks_turned_off(repo))

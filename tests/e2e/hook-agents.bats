@@ -43,6 +43,18 @@ last_subject() { git log -1 --format=%s; }
 	done
 }
 
+@test "status calls the agents' hooks optional, and missing only when asked about them" {
+	projbox hook install
+	run -0 projbox hook status
+	assert_lacks missing
+	grep '^Claude Code  *optional' <<<"$output"
+	run -1 projbox hook status --agents
+	grep '^Gemini CLI  *missing' <<<"$output"
+	projbox hook install --agents
+	run -0 projbox hook status
+	assert_lacks optional
+}
+
 @test "after the agent rewrites its settings, uninstall removes only the guard" {
 	echo '{"hooks": {"PreToolUse": [{"hooks": [{"type": "command", "command": "mine"}]}]}, "model": "opus"}' >"$SCRATCH/before"
 	cp "$SCRATCH/before" ~/.claude/settings.json
