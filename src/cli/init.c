@@ -195,6 +195,7 @@ static int write_policy(const struct project *project, struct error *err)
 	if (!text || create(project->policy_file, text, err) < 0 || approve(project, text, err) < 0)
 		return -1;
 	notice("wrote and approved " POLICY_FILE "; read it, then commit it");
+	notice("in their own clone, each teammate runs 'projbox trust' and 'projbox hook install'");
 	return 0;
 }
 

@@ -5,7 +5,8 @@ rules() { grep -v '^#\|^\[\|^$' .agentbox.ini | sed 's/ *#.*//'; }
 
 @test "in a bare checkout it writes a short file of examples, and installs the hook" {
 	run -0 projbox init
-	assert_lacks "projbox trust"
+	assert_lacks "run: projbox trust"
+	assert_has "each teammate runs 'projbox trust' and 'projbox hook install'"
 	assert_equal "$(rules)" ""
 	[ "$(wc -l <.agentbox.ini)" -lt 40 ]
 	run cat .agentbox.ini
