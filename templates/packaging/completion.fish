@@ -34,13 +34,14 @@ complete $start -l local -x -d "Reach a port of the host's loopback"
 complete $start -l agent -x -a "$agents" -d "Use an agent's preset"
 complete $start -l trust -d "Obey the repository's file for this run"
 complete $start -l auto -d "Turn off the agent's own prompts"
-complete $start -l quiet -d 'Leave out the line at the start'
+complete $start -l quiet -d 'Leave out the start line, advice and refused hosts'
 complete $start -l help -d 'Show the usage'
 complete $start -l version -d 'Show the version'
 
 complete $start -f -a allow -d 'Let this repository reach hosts'
 complete $start -f -a deny -d 'Keep this repository from hosts'
 complete $start -f -a doctor -d 'Try each promise of the sandbox'
+complete $start -f -a help -d 'Show the usage'
 complete $start -f -a hook -d 'Manage the hook that refuses unsandboxed agents'
 complete $start -f -a init -d 'Write a policy file for this repository'
 complete $start -f -a log -d 'Show what a run reached and was refused'
@@ -51,6 +52,7 @@ complete $start -f -a why -d 'Explain the verdict on a host or a path'
 complete $start -f -a '(__fish_complete_command)'
 
 complete -c projbox -n '__projbox_in allow deny doctor init log trust' -f
+complete -c projbox -n '__projbox_in help' -f -a 'allow deny doctor hook init log policy profile trust why'
 complete -c projbox -n '__projbox_in hook' -f -a 'install uninstall status'
 complete -c projbox -n '__projbox_in hook' -l agents -d "Also the agents' own hooks"
 complete -c projbox -n '__projbox_in log policy why' -l json -d 'As JSON'
@@ -62,4 +64,4 @@ complete -c projbox -n '__projbox_in trust' -l yes -d 'Do not ask'
 complete -c projbox -n '__projbox_in trust' -l revoke -d 'Withdraw the approval'
 complete -c projbox -n '__projbox_in why' -l write -d 'Ask about writing'
 complete -c projbox -f -a '(__projbox_delegate)' \
-    -n 'not __projbox_at_start; and not __projbox_in allow deny doctor hook init log policy profile trust why'
+    -n 'not __projbox_at_start; and not __projbox_in allow deny doctor help hook init log policy profile trust why'

@@ -7,6 +7,7 @@ local -a subcommands=(
 	'allow:let this repository reach hosts'
 	'deny:keep this repository from hosts'
 	'doctor:try each promise of the sandbox'
+	'help:show the usage'
 	'hook:manage the hook that refuses unsandboxed agents'
 	'init:write a policy file for this repository'
 	'log:show what a run reached and was refused'
@@ -24,7 +25,7 @@ _arguments -S -A '-*' \
 	"--agent[use an agent's preset]:preset:($agents)" \
 	"--trust[obey the repository's file for this run]" \
 	"--auto[turn off the agent's own prompts]" \
-	'--quiet[leave out the line at the start]' \
+	'--quiet[leave out the start line, advice and refused hosts]' \
 	'(- *)--help[show the usage]' \
 	'(- *)--version[show the version]' \
 	'*:: :->command' && return
@@ -38,6 +39,7 @@ fi
 case $words[1] in
 allow | deny) _hosts ;;
 doctor | init) _message 'no arguments' ;;
+help) _describe 'projbox command' subcommands ;;
 hook) _arguments '1:action:(install uninstall status)' "--agents[also the agents' own hooks]" ;;
 log)
 	_arguments '--json[as JSON Lines]' '--denied[refusals only]' '--follow[keep printing]' \
