@@ -19,7 +19,10 @@ else
 PLATFORM = linux
 FEATURES = -D_GNU_SOURCE
 PACKAGES += libseccomp
+MACHINE = $(shell $(CC) -dumpmachine)
 HARDENING += -fstack-clash-protection
+HARDENING += $(if $(filter x86_64-%,$(MACHINE)),-fcf-protection)
+HARDENING += $(if $(filter aarch64-%,$(MACHINE)),-mbranch-protection=standard)
 PLATFORM_LDFLAGS = -pie -Wl,-z,relro,-z,now,-z,noexecstack -Wl,--as-needed
 PLATFORM_LIBS = -ldl
 endif
@@ -51,20 +54,30 @@ all: $(BUILD)/projbox
 $(BUILD)/projbox: $(OBJECTS)
 	$(LINK) -o $@ $^ $(DEP_LIBS)
 
-$(BUILD)/%.o: %.c
+$(BUILD)/%.o: %.c Makefile
 	@mkdir -p $(@D)
 	$(COMPILE) -c -o $@ $<
+
+# A file is named for the version, since make cannot see a variable change.
+$(patsubst %.c,$(BUILD)/%.o,$(shell grep -l PROJBOX_VERSION $(SOURCES))): $(BUILD)/version-$(VERSION)
+
+$(BUILD)/version-$(VERSION):
+	@mkdir -p $(@D)
+	@rm -f $(BUILD)/version-*
+	@touch $@
 
 # The directory is a prerequisite so that removing a preset rebuilds the table.
 $(BUILD)/embedded.c: scripts/embed.sh templates/presets $(EMBEDDED)
 	@mkdir -p $(@D)
 	@sh scripts/embed.sh $(EMBEDDED) >$@
 
-$(BUILD)/embedded.o: $(BUILD)/embedded.c
+$(BUILD)/embedded.o: $(BUILD)/embedded.c Makefile
 	$(COMPILE) -c -o $@ $<
 
+# Beside goals that only build, it leaves out what the tests need.
+OTHER_GOALS = $(filter-out deps,$(MAKECMDGOALS))
 deps:
-	sh scripts/deps.sh
+	sh scripts/deps.sh $(if $(OTHER_GOALS),$(if $(filter-out all demo install deb,$(OTHER_GOALS)),,build))
 
 demo: $(BUILD)/projbox
 	@sh scripts/demo.sh $<

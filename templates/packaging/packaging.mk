@@ -9,6 +9,12 @@ APPARMOR_NAME = $(shell printf %s '$(BINDIR:/%=%)/projbox' | tr -c 'A-Za-z0-9_-'
 TARBALL = $(BUILD)/projbox-$(VERSION).tar.gz
 DIST_URL = file://$(abspath $(TARBALL))
 
+ifneq ($(filter install uninstall install-apparmor uninstall-apparmor,$(MAKECMDGOALS)),)
+ifeq ($(filter /%,$(firstword $(PREFIX))),)
+$(error PREFIX must be an absolute path, not '$(PREFIX)'; for your home, write PREFIX="$$HOME/.local")
+endif
+endif
+
 # $(call INSTALLED,f) calls f with the mode, the source and the destination of each file.
 define INSTALLED
 $(call $1,755,$(BUILD)/projbox,$(BINDIR)/projbox)
