@@ -6,14 +6,28 @@ set -eu
 umask 022
 
 here=$(cd "$(dirname "$0")" && pwd)
+top=$here/../..
 version=$2 arch=$(dpkg --print-architecture) root=debian/projbox
+doc=$root/usr/share/doc/projbox
+maintainer=${DEB_MAINTAINER:-The projbox contributors <projbox@packages.invalid>}
 cd "$1"
 
 strip --remove-section=.comment --remove-section=.note $root/usr/bin/projbox
 gzip -9n $root/usr/share/man/man*/*
-mkdir -p $root/DEBIAN $root/usr/share/doc/projbox
-install -m 644 "$here/../../LICENSE" $root/usr/share/doc/projbox/copyright
-install -m 644 "$here"/../../docs/*.md $root/usr/share/doc/projbox/
+mkdir -p $root/DEBIAN $doc
+install -m 644 "$top/LICENSE" $doc/copyright
+# The pages, and the files that they link to, keep their places in the source.
+for file in "$top"/README.md "$top"/INSTALL.md "$top"/docs/*.md "$top"/hooks/guard.sh \
+	"$top"/templates/*.ini "$top"/templates/*.sb "$top"/templates/presets/*.ini; do
+	install -D -m 644 "$file" "$doc/${file#"$top"/}"
+done
+gzip -9n >$doc/changelog.gz <<CHANGELOG
+projbox ($version) unstable; urgency=medium
+
+  * Built from the source of projbox $version.
+
+ -- $maintainer  $(date -uR -d "@${SOURCE_DATE_EPOCH:-$(date +%s)}")
+CHANGELOG
 install -m 755 "$here/postinst" "$here/prerm" $root/DEBIAN/
 (cd $root && find usr -type f -exec md5sum {} + | sort -k2 >DEBIAN/md5sums)
 
@@ -25,7 +39,7 @@ cat >$root/DEBIAN/control <<CONTROL
 Package: projbox
 Version: $version
 Architecture: $arch
-Maintainer: ${DEB_MAINTAINER:-The projbox contributors <projbox@packages.invalid>}
+Maintainer: $maintainer
 Installed-Size: $(du -sk $root/usr | cut -f1)
 Depends: ${libraries#shlibs:Depends=}, libcurl4 | libcurl3-gnutls
 Recommends: ca-certificates, git, openssh-client

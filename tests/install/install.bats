@@ -66,10 +66,20 @@ server.serve_forever()' "$SCRATCH/site"
 	does_its_job "$SCRATCH/stage/opt/projbox"
 }
 
+@test "a new version rebuilds what uses it, and a changed Makefile rebuilds every object" {
+	build -C "$CLONE" -q
+	run -0 build -C "$CLONE" -n VERSION=9.8.7
+	assert_has src/cli/main.c
+	assert_has src/flags/fetch.c
+	assert_lacks src/base/buf.c
+	run -0 build -C "$CLONE" -n -W Makefile
+	assert_has src/base/buf.c
+}
+
 @test "the Debian package works, and has AppArmor load its profile only where that can be read" {
 	linux_only "dpkg"
 	needs dpkg-deb dpkg-shlibdeps
-	build -C "$CLONE" deb
+	build -C "$CLONE" deb VERSION=9.8.7
 	local deb=("$CLONE"/build/projbox_*.deb) root=$SCRATCH/root
 	local dpkg=(dpkg --root="$root" --log=/dev/null "--force-depends,not-root,script-chrootless")
 	run -0 dpkg-deb --field "${deb[0]}" Depends
@@ -84,6 +94,15 @@ server.serve_forever()' "$SCRATCH/site"
 	"${dpkg[@]}" --install "${deb[0]}"
 	grep '"/usr/bin/projbox"' "$root/etc/apparmor.d/usr.bin.projbox"
 	does_its_job "$root/usr"
+	local page link doc=$root/usr/share/doc/projbox
+	gzip -dc "$doc/changelog.gz" | dpkg-parsechangelog -l- -SVersion | grep -x 9.8.7
+	for page in "$doc"/README.md "$doc"/INSTALL.md "$doc"/docs/*.md; do
+		[ -s "$page" ]
+		while read -r link; do
+			[ -e "${page%/*}/$link" ] || fail "$page links to $link"
+		done < <(grep -o '](\([^)#:]*\)[)#]' "$page" | sed 's/^..//; s/.$//')
+	done
+	assert_equal "$(projbox --version)" "projbox 9.8.7"
 	"${dpkg[@]}" --purge projbox
 	assert_equal "$(find "$root" -path "$root/var" -prune -o -name '*projbox*' -print)" ''
 }
