@@ -59,6 +59,16 @@ in_scratch git add -A
 in_scratch git commit -qm "Start"
 in_scratch projbox trust --yes >/dev/null 2>&1
 
+if ! in_scratch projbox --quiet true; then
+	[ "$(uname)" != Linux ] || cat >&2 <<-END
+		demo: a sandbox does not start. Ubuntu 24.04 and later deny user namespaces to a program that
+		is not installed. This allows them, for every user and until the next boot:
+		  sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+		INSTALL.md has its cost, and the cures for other systems.
+	END
+	exit 1
+fi
+
 echo "A script plays the agent. The policy allows the docs server on port $docs,"
 echo "and not the paste server on port $paste."
 printf '\n$ projbox sh agent.sh\n'

@@ -36,8 +36,16 @@ apt_has() {
 	dpkg-query -W -f '${Status}' "$1" 2>/dev/null | grep -q 'ok installed'
 }
 
+# Debian starts sshd on installing it, unless this file exists. The tests start their own.
+keep_sshd_off() {
+	say "creating /etc/ssh/sshd_not_to_be_run, so that openssh-server does not start; remove it to serve ssh"
+	as_root mkdir -p /etc/ssh
+	as_root touch /etc/ssh/sshd_not_to_be_run
+}
+
 apt_install() {
 	as_root apt-get update -qq
+	case " $* " in *" openssh-server "*) keep_sshd_off ;; esac
 	as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@"
 }
 

@@ -15,9 +15,6 @@ deps=${PROJBOX_DEPS:-$top/.deps}
 [ "$(uname)" != Darwin ] || exec sh "$top/tests/macos/isolate.sh" "$@"
 
 if [ "$1" != --inside ]; then
-	stage=$(mktemp -d /var/tmp/projbox-test.XXXXXX)
-	trap 'chmod -R u+rwX "$stage"; rm -rf "$stage"' EXIT
-	trap 'exit 130' INT TERM
 	if [ "$(id -u)" -eq 0 ]; then
 		as=
 	elif [ "$1" = root ]; then
@@ -26,8 +23,20 @@ if [ "$1" != --inside ]; then
 		as="--map-current-user --keep-caps"
 	fi
 	# The PID namespace ends whatever a test leaves running.
-	# shellcheck disable=SC2086
-	unshare $as --net --mount --pid --fork --kill-child --mount-proc sh "$0" --inside "$stage" "$@"
+	unshare="unshare $as --net --mount --pid --fork --kill-child --mount-proc"
+	if ! $unshare true; then
+		cat >&2 <<-END
+			The tests cannot make their namespaces. On Ubuntu 24.04 and later, this allows them, for
+			every user and until the next boot:
+			  sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+			INSTALL.md has its cost, and the cures for other systems.
+		END
+		exit 1
+	fi
+	stage=$(mktemp -d /var/tmp/projbox-test.XXXXXX)
+	trap 'chmod -R u+rwX "$stage"; rm -rf "$stage"' EXIT
+	trap 'exit 130' INT TERM
+	$unshare sh "$0" --inside "$stage" "$@"
 	exit
 fi
 stage=$2 who=$3

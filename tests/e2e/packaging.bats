@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The manual pages, completions, AppArmor profile and workflow agree with the program.
+# The manual pages, completions, AppArmor profile, build scripts and workflow.
 # shellcheck disable=SC2016 # scripts for other shells
 
 load helpers
@@ -16,6 +16,14 @@ keys() { grep -v 'INTERNAL\|"preset"' "$TOP/src/policy/keys.c" | sed -n 's/.*= {
 
 agents() {
 	grep -l '^kind = agent' "$TOP"/templates/presets/*.ini | sed 's|.*/||; s/\.ini$//' | LC_ALL=C sort | paste -sd' ' -
+}
+
+# stub PROGRAM SCRIPT: puts a stand-in first on PATH.
+stub() {
+	mkdir -p "$SCRATCH/stubs"
+	printf '#!/bin/sh\n%s\n' "$2" >"$SCRATCH/stubs/$1"
+	chmod +x "$SCRATCH/stubs/$1"
+	PATH=$SCRATCH/stubs:$PATH
 }
 
 bash_offers() {
@@ -57,18 +65,32 @@ fish_offers() { fish --no-config -c 'source $argv[1]; complete -C $argv[2]' "$PA
 @test "bash completes options, subcommands and programs, each in its place" {
 	assert_equal "$(bash_offers --qu)" --quiet
 	assert_equal "$(bash_offers --allow a.test : 22 --agent cod)" codex
-	assert_equal "$(bash_offers --quiet log --d)" --denied
+	assert_equal "$(bash_offers log --d)" --denied
+	assert_equal "$(bash_offers --trust why --j)" --json
+	assert_equal "$(bash_offers help doc)" doctor
 	assert_equal "$(bash_offers doct)" doctor
 	assert_equal "$(bash_offers -- doct)" ''
 	assert_equal "$(bash_offers git --qu)" ''
 	[[ " $(bash_offers mkdi) " == *' mkdir '* ]]
 }
 
+@test "bash completes round OPTION=VALUE, whether or not it splits the word" {
+	assert_equal "$(bash_offers --agent = cl)" claude
+	assert_equal "$(bash_offers --agent=cl)" claude
+	assert_equal "$(bash_offers --agent =)" "$(agents)"
+	assert_equal "$(bash_offers --allow = x doct)" doctor
+	assert_equal "$(bash_offers --allow = x : 22 doct)" doctor
+	assert_equal "$(bash_offers --allow=x doct)" doctor
+	assert_equal "$(bash_offers --allow = doct)" ''
+	assert_equal "$(bash_offers --allow=doct)" ''
+}
+
 @test "fish does the same" {
 	needs fish
 	assert_equal "$(fish_offers 'projbox --qui')" --quiet
 	assert_equal "$(fish_offers 'projbox --allow a.test:22 --agent cod')" codex
-	assert_equal "$(fish_offers 'projbox --quiet log --den')" --denied
+	assert_equal "$(fish_offers 'projbox --trust why --js')" --json
+	assert_equal "$(fish_offers 'projbox help doc')" doctor
 	assert_equal "$(fish_offers 'projbox hook unin')" uninstall
 }
 
@@ -80,8 +102,8 @@ fish_offers() { fish --no-config -c 'source $argv[1]; complete -C $argv[2]' "$PA
 		zpty -w shell "fpath=($0 \$fpath); autoload compinit; compinit -uD; projbox() { print GOT:\$*; }"
 		zpty -w shell "$1"
 		zpty -w shell exit
-		zpty -r shell' "$SCRATCH/functions" $'projbox --qui\t--agent cod\tlog --den\t'
-	assert_has 'GOT:--quiet --agent codex log --denied'
+		zpty -r shell' "$SCRATCH/functions" $'projbox --tru\t--agent cod\tpolicy --js\t'
+	assert_has 'GOT:--trust --agent codex policy --json'
 }
 
 @test "the AppArmor profile follows PREFIX, and parses" {
@@ -98,6 +120,71 @@ fish_offers() { fish --no-config -c 'source $argv[1]; complete -C $argv[2]' "$PA
 	[ ! -e "$profile" ]
 	run -2 make -s -C "$TOP" install-apparmor PREFIX='/opt/*' DESTDIR="$SCRATCH/stage"
 	assert_has 'choose a plain, absolute PREFIX'
+}
+
+@test "a PREFIX that is not absolute is refused" {
+	local goal prefix
+	for goal in install uninstall; do
+		# shellcheck disable=SC2088 # as zsh passes it
+		for prefix in '~/.local' local 'my /tools' ''; do
+			run -2 make -n -C "$TOP" "$goal" PREFIX="$prefix"
+			assert_has "PREFIX must be an absolute path, not '$prefix'"
+		done
+	done
+	make -n -C "$TOP" uninstall PREFIX='/opt/my tools'
+}
+
+@test "Linux builds protect indirect branches in the way of their processor" {
+	linux_only "Apple's compiler chooses its own"
+	stub cc 'echo "$MACHINE_NAME-linux-gnu"'
+	MACHINE_NAME=x86_64 run -0 make -n -C "$TOP" BUILD="$SCRATCH/build"
+	assert_has ' -fcf-protection '
+	assert_lacks -mbranch-protection
+	MACHINE_NAME=aarch64 run -0 make -n -C "$TOP" BUILD="$SCRATCH/build"
+	assert_has ' -mbranch-protection=standard '
+	assert_lacks -fcf-protection
+}
+
+@test "make deps installs the tests' packages unless the other goals only build" {
+	local goals
+	for goals in demo all 'all install'; do
+		# shellcheck disable=SC2086
+		make -n -C "$TOP" deps $goals | grep -x 'sh scripts/deps.sh build'
+	done
+	for goals in '' test-tools 'demo test-e2e'; do
+		# shellcheck disable=SC2086
+		make -n -C "$TOP" deps $goals | grep -x 'sh scripts/deps.sh *'
+	done
+}
+
+@test "deps.sh keeps sshd from starting, but only when it installs it" {
+	export PROJBOX_DEPS=$SCRATCH/deps ABSENT='openssh-server libgit2-dev'
+	stub id 'echo 1000'
+	stub sudo 'echo "sudo $*"'
+	stub dpkg-query 'case " $ABSENT " in *" $4 "*) ;; *) echo install ok installed ;; esac'
+	stub apt-get :
+	stub micromamba :
+	stub npm :
+	run -0 sh "$TOP/scripts/deps.sh"
+	assert_has 'deps: creating /etc/ssh/sshd_not_to_be_run'
+	[[ $output == *'sudo touch /etc/ssh/sshd_not_to_be_run'*'apt-get install'*openssh-server* ]]
+	run -0 sh "$TOP/scripts/deps.sh" build
+	assert_has libgit2-dev
+	assert_lacks ssh
+	ABSENT=tmux run -0 sh "$TOP/scripts/deps.sh"
+	assert_has tmux
+	assert_lacks sshd_not_to_be_run
+}
+
+@test "the demo and the test harness name the cure when namespaces are denied" {
+	linux_only namespaces
+	local denied=(unshare --map-root-user sh -c 'echo 0 >"/proc/sys/user/max_$0_namespaces" && "$@"')
+	run -0 sh "$TOP/scripts/demo.sh" "$BUILD/projbox"
+	assert_lacks sysctl
+	run -1 "${denied[@]}" user sh "$TOP/scripts/demo.sh" "$BUILD/projbox"
+	assert_has 'sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0'
+	run -1 "${denied[@]}" net sh "$TOP/tests/isolate.sh" root true
+	assert_has 'sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0'
 }
 
 @test "the makefiles use nothing that GNU Make 3.81 lacks" {
