@@ -29,13 +29,14 @@ jobs:
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: make test
       - run: make test-install
+      - run: make -j4 fuzz-quick
       - run: make cross-macos
 
   macos:
     strategy:
       fail-fast: false
       matrix:
-        os: [macos-14, macos-15, macos-latest]
+        os: [macos-15, macos-26]
     runs-on: ${{ matrix.os }}
     timeout-minutes: 60
     steps:
@@ -56,4 +57,18 @@ jobs:
         continue-on-error: true
         env:
           PROJBOX_DISPOSABLE_MACHINE: "yes"
-        run: make test-e2e test-install
+        run: make test-e2e
+      - name: It works when installed from a clone and from the tarball
+        if: ${{ !cancelled() }}
+        env:
+          PROJBOX_DISPOSABLE_MACHINE: "yes"
+        run: make test-install
+      - name: It works when installed from the formula
+        if: ${{ !cancelled() }}
+        run: |
+          make formula
+          brew tap-new --no-git local/projbox
+          cp build/projbox.rb "$(brew --repository local/projbox)/Formula/"
+          brew install local/projbox/projbox
+          brew test local/projbox/projbox
+          "$(brew --prefix)/bin/projbox" doctor
