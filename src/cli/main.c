@@ -103,6 +103,9 @@ static int check_options(const struct subcommand *command, const struct strv *gi
 			 struct error *err)
 {
 	STRV_EACH(name, given) {
+		/* It changes no answer, and may come from an alias. */
+		if (!strcmp(name, "--quiet"))
+			continue;
 		if (!text_among(name, command->options)) {
 			error_set(err, "%s has no effect on '%s'", name, command->name);
 			return error_hint(

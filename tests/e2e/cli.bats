@@ -46,7 +46,7 @@ load helpers
 	run -1 projbox why b.test
 	run -125 projbox --allow a.test --auto why a.test
 	assert_has "--auto has no effect on 'why'"
-	projbox --allow a.test why a.test
+	projbox --quiet --allow a.test why a.test
 	projbox --allow=a.test policy | grep a.test
 	projbox --write ~/notes profile | grep notes
 }
