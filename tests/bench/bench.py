@@ -23,9 +23,9 @@ NAME, ADDRESS = "allowed.test", "192.0.2.10"
 COLUMNS = ["direct", "projbox", "bubblewrap", "squid", "tinyproxy", "sandbox-runtime"]
 PROXIED = ["projbox", "squid", "tinyproxy", "sandbox-runtime"]
 PROXY_PORT = 3128
-ROUNDS = 5
+ROUNDS = 11
 # A comparison starts no round after this long, which bounds the whole run on a slow machine.
-PATIENCE_S = 15
+PATIENCE_S = 60
 
 WRAPPERS = {
     "projbox": ["projbox", "--quiet", "--allow", f"{NAME}:*"],
@@ -162,6 +162,12 @@ def compare(contenders, measure, rounds=ROUNDS):
     return {who: statistics.median(values) for who, values in samples.items()}
 
 
+def compare_all(contenders, measure, rounds=ROUNDS):
+    """sandbox-runtime is measured apart, or it would use up the time of the others' rounds."""
+    quick = [who for who in contenders if who != "sandbox-runtime"]
+    return compare(quick, measure, rounds) | compare(["sandbox-runtime"], measure, 3)
+
+
 def row(title, figures, base=None, digits=0):
     """Prints figures, each with its ratio to that of the `base` contender."""
 
@@ -185,9 +191,8 @@ def launch_ms(who):
 
 
 def measure_start(_):
-    slow = compare(["sandbox-runtime"], launch_ms)
-    quick = compare(["projbox", "bubblewrap"], launch_ms, 200)
-    row("Start-up, ms", quick | slow, "bubblewrap", 1)
+    figures = compare_all(["projbox", "bubblewrap"], launch_ms, 200)
+    row("Start-up, ms", figures, "bubblewrap", 1)
 
 
 def measure_large(_):
@@ -217,17 +222,19 @@ def measure_tunnel(port):
     def download(who):
         return figure(who, "bulk", 256 if who == "sandbox-runtime" else 2048, port)
 
-    row("One tunnel, MiB/s", compare(["direct", *PROXIED], download), "direct")
+    row("One tunnel, MiB/s", compare_all(["direct", *PROXIED], download), "direct")
 
 
 def measure_rate(port):
-    figures = compare(["direct", *PROXIED], lambda who: figure(who, "rate", 1, port))
+    figures = compare_all(
+        ["direct", *PROXIED], lambda who: figure(who, "rate", 1, port)
+    )
     row("New tunnels a second, 64 at once", figures, "direct")
 
 
 def measure_rules(port):
     sizes = ["rules-10", "rules-10000"]
-    figures = compare(sizes, lambda rules: figure("projbox", "rate", 1, port, rules), 9)
+    figures = compare(sizes, lambda rules: figure("projbox", "rate", 1, port, rules))
     row("The same with 10 rules", {"projbox": figures["rules-10"]})
     row("The same with 10,000 rules", {"projbox": figures["rules-10000"]})
 
