@@ -1,6 +1,6 @@
 #!/bin/sh
-# What the hook adds to a person's commit, and to a fetch of 300 new refs. It prints the table in
-# docs/hook.md. The last column is for hooks that do nothing, which is what git itself costs.
+# What the hook adds to a person's commit, and to a fetch of 300 new refs. The last column is for
+# hooks that do nothing, which is what git itself costs.
 #
 #   sh tests/isolate.sh user sh tests/bench/hook.sh
 set -eu
