@@ -62,3 +62,6 @@ bool policy_publishes(const struct policy *policy, int port);
 /* Stores the ports of the host's loopback that allow rules name, and returns how many. */
 size_t policy_local_ports(const struct ruleset *allow, int ports[POLICY_MAX_LOCAL_PORTS],
 			  size_t count);
+
+/* For a launch. A reload must not fail by it, or a deny that came with it would be lost. */
+int policy_check_local_ports(const struct policy *policy, struct error *err);

@@ -57,5 +57,5 @@ void http_format_content(struct buf *out, int status, const char *rule, const ch
 			 const struct buf *content);
 void http_format_reply(struct buf *out, int status, const char *rule, const char *text);
 
-/* The "user:password" of a field that holds a Basic credential, which the caller frees, or NULL. */
-char *http_basic_login(const char *value);
+/* Decodes a field that holds a Basic credential into an empty buffer. Padding becomes NULs. */
+bool http_basic_login(struct buf *login, const char *value);

@@ -63,7 +63,8 @@ static const struct setting *system_line(const struct scene *scene, const char *
 	return NULL;
 }
 
-static int judge(const struct scene *scene, const struct promise *promise, const char *line)
+static int judge(const struct scene *scene, const struct promise *promise, const char *line,
+		 int *skipped)
 {
 	char *rest;
 	int allowed_errno = (int)strtol(line, &rest, 10);
@@ -77,6 +78,7 @@ static int judge(const struct scene *scene, const struct promise *promise, const
 		AUTO_FREE char *text = setting_text(excuse);
 		AUTO_FREE char *reason = xasprintf("%s (%s)", text, excuse->source);
 
+		++*skipped;
 		printf("skip  %s\n", promise->text);
 		detail("it cannot be tried under ", reason);
 		return 0;
@@ -109,7 +111,7 @@ static void explain_broken_run(const struct probe_result *result, bool started)
 		detail("cure: ", USUAL_CURE);
 }
 
-static int judge_all(const struct scene *scene, const struct probe_result *result)
+static int judge_all(const struct scene *scene, const struct probe_result *result, int *skipped)
 {
 	AUTO_STRV struct strv lines = { 0 };
 	int failures = 0;
@@ -121,7 +123,7 @@ static int judge_all(const struct scene *scene, const struct probe_result *resul
 		return 1;
 	}
 	for (; done < lines.len && promise_at(done); done++)
-		failures += judge(scene, promise_at(done), lines.items[done]);
+		failures += judge(scene, promise_at(done), lines.items[done], skipped);
 	if (verdict(!promise_at(done) && !result->status, "the command's run ends as it should")) {
 		explain_broken_run(result, true);
 		failures++;
@@ -133,7 +135,7 @@ static int judge_all(const struct scene *scene, const struct probe_result *resul
 	return failures;
 }
 
-static int check_sandbox(void)
+static int check_sandbox(int *skipped)
 {
 	AUTO(probe_result_release) struct probe_result result = { 0 };
 	AUTO_SCENE struct scene scene = { 0 };
@@ -141,7 +143,7 @@ static int check_sandbox(void)
 
 	if (scene_make(&scene, &err) < 0 || probe_run(&result, &scene, &err) < 0)
 		return fail_with("a scratch checkout can be set up", &err);
-	return judge_all(&scene, &result);
+	return judge_all(&scene, &result, skipped);
 }
 
 static void note_gaps(void)
@@ -216,12 +218,14 @@ int command_doctor(const struct options *options, char **args)
 		return error_print(&err);
 	/* Ctrl-C ends the probe; the doctor stays to remove the scene. */
 	signal(SIGINT, SIG_IGN);
-	int failures = check_sandbox();
+	int skipped = 0, failures = check_sandbox(&skipped);
 	signal(SIGINT, SIG_DFL);
 	failures += check_checkout(options);
 	note_gaps();
 	if (failures)
 		printf("\n%d failed.\n", failures);
+	else if (skipped)
+		printf("\n%d could not be tried, and every other promise held.\n", skipped);
 	else
 		puts("\nEvery promise held.");
 	return failures > 0;

@@ -4,6 +4,7 @@
 #include "cli/args.h"
 #include "cli/ask.h"
 #include "cli/commands.h"
+#include "policy/policy.h"
 #include "policy/rules.h"
 #include "run/rundir.h"
 
@@ -62,6 +63,15 @@ static int check_allowed(const struct options *options, const char *pattern, str
 	return STILL_DENIED;
 }
 
+/* A run gets past a file that it cannot parse, but not past a policy that cannot be put together.
+ */
+static int check_runs_can_reload(const struct project *project, struct error *err)
+{
+	AUTO_POLICY struct policy *policy = policy_reload(project, &(struct policy){ 0 }, err);
+
+	return policy ? 0 : error_at(err, "the rule is saved, but no sandbox can load it");
+}
+
 static int edit(const struct options *options, enum key_id key, char **args)
 {
 	AUTO_SETTINGS struct settings wanted = { 0 };
@@ -71,7 +81,8 @@ static int edit(const struct options *options, enum key_id key, char **args)
 
 	if (parse_hosts(&wanted, key, args, &err) < 0 ||
 	    project_open(&project, options, &err) < 0 || rules_edit(&project, &wanted, &err) < 0 ||
-	    rundir_notify_all(&project.state, &err) < 0)
+	    rundir_notify_all(&project.state, &err) < 0 ||
+	    (key == KEY_DENY && check_runs_can_reload(&project, &err) < 0))
 		return error_print(&err);
 	SETTINGS_EACH(setting, &wanted, KEY_DENY)
 		notice("denied %s for this repository", setting->value);

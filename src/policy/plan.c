@@ -344,7 +344,7 @@ int plan_build(struct plan *plan, const struct project *project, const struct po
 	plan->shared_dir = path_join(plan->run_dir, "shared");
 	plan->copies_dir = path_join(plan->run_dir, "git");
 	plan->local_port_count = policy_local_ports(&policy->allow, plan->local_ports, 0);
-	int result = build(&builder, err);
+	int result = policy_check_local_ports(policy, err) < 0 ? -1 : build(&builder, err);
 	strv_release(&builder.granted_links);
 	return result;
 }

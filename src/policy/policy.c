@@ -194,56 +194,6 @@ int policy_index(struct policy *policy, struct error *err)
 	return 0;
 }
 
-/* Counts one past a full list, and no further. */
-static size_t add_port(int ports[POLICY_MAX_LOCAL_PORTS], size_t count, int port)
-{
-	if (count > POLICY_MAX_LOCAL_PORTS)
-		return count;
-	for (size_t i = 0; i < count; i++)
-		if (ports[i] == port)
-			return count;
-	if (count < POLICY_MAX_LOCAL_PORTS)
-		ports[count] = port;
-	return count + 1;
-}
-
-static size_t add_local_ports(const struct ruleset *allow, int ports[POLICY_MAX_LOCAL_PORTS],
-			      size_t count)
-{
-	for (size_t i = 0; i < allow->len; i++) {
-		const struct pattern *pattern = &allow->rules[i].pattern;
-		bool local = pattern->kind == PATTERN_ADDRESSES
-				     ? address_classify(&pattern->start, NULL) == ADDRESS_LOOPBACK
-				     : pattern->kind == PATTERN_NAME &&
-					       !strcmp(pattern->name, "localhost");
-
-		if (local && pattern->port == PORT_UNSTATED)
-			count = add_port(ports, add_port(ports, count, 443), 80);
-		else if (local && pattern->port != PORT_ANY)
-			count = add_port(ports, count, pattern->port);
-	}
-	return count;
-}
-
-size_t policy_local_ports(const struct ruleset *allow, int ports[POLICY_MAX_LOCAL_PORTS],
-			  size_t count)
-{
-	count = add_local_ports(allow, ports, count);
-	return count < POLICY_MAX_LOCAL_PORTS ? count : POLICY_MAX_LOCAL_PORTS;
-}
-
-static int check_local_ports(const struct policy *policy, struct error *err)
-{
-	const struct setting *last = settings_last(&policy->settings, KEY_LOCAL);
-	int ports[POLICY_MAX_LOCAL_PORTS];
-
-	if (add_local_ports(&policy->allow, ports, 0) <= POLICY_MAX_LOCAL_PORTS)
-		return 0;
-	error_set(err, "more than %d local ports are named", POLICY_MAX_LOCAL_PORTS);
-	error_at(err, last ? last->source : "the policy");
-	return error_hint(err, "name only those that the agent needs");
-}
-
 static int load(struct loader *loader, struct error *err)
 {
 	const struct project *project = loader->project;
@@ -259,7 +209,7 @@ static int load(struct loader *loader, struct error *err)
 	settle_registries(list);
 	if (settle_launchdarkly(list, err) < 0 || seed_policy(loader->policy, project, err) < 0)
 		return -1;
-	return policy_index(loader->policy, err) < 0 ? -1 : check_local_ports(loader->policy, err);
+	return policy_index(loader->policy, err);
 }
 
 struct policy *policy_reload(const struct project *project, const struct policy *previous,
@@ -326,4 +276,62 @@ bool policy_publishes(const struct policy *policy, int port)
 	return !settings_find(list, KEY_PUBLISH, "none") &&
 	       (!settings_last(list, KEY_PUBLISH) || settings_find(list, KEY_PUBLISH, "auto") ||
 		settings_find(list, KEY_PUBLISH, number));
+}
+
+static bool is_local(const struct pattern *pattern)
+{
+	return pattern->kind == PATTERN_ADDRESSES
+		       ? address_classify(&pattern->start, NULL) == ADDRESS_LOOPBACK
+		       : pattern->kind == PATTERN_NAME && !strcmp(pattern->name, "localhost");
+}
+
+/* Counts one past a full list, and no further. */
+static size_t add_port(int ports[POLICY_MAX_LOCAL_PORTS], size_t count, int port)
+{
+	if (count > POLICY_MAX_LOCAL_PORTS)
+		return count;
+	for (size_t i = 0; i < count; i++)
+		if (ports[i] == port)
+			return count;
+	if (count < POLICY_MAX_LOCAL_PORTS)
+		ports[count] = port;
+	return count + 1;
+}
+
+static size_t add_local_ports(const struct ruleset *allow, int ports[POLICY_MAX_LOCAL_PORTS],
+			      size_t count)
+{
+	for (size_t i = 0; i < allow->len; i++) {
+		const struct pattern *pattern = &allow->rules[i].pattern;
+		bool local = is_local(pattern);
+
+		if (local && pattern->port == PORT_UNSTATED)
+			count = add_port(ports, add_port(ports, count, 443), 80);
+		else if (local && pattern->port != PORT_ANY)
+			count = add_port(ports, count, pattern->port);
+	}
+	return count;
+}
+
+size_t policy_local_ports(const struct ruleset *allow, int ports[POLICY_MAX_LOCAL_PORTS],
+			  size_t count)
+{
+	count = add_local_ports(allow, ports, count);
+	return count < POLICY_MAX_LOCAL_PORTS ? count : POLICY_MAX_LOCAL_PORTS;
+}
+
+int policy_check_local_ports(const struct policy *policy, struct error *err)
+{
+	const struct host_rule *last = NULL;
+	int ports[POLICY_MAX_LOCAL_PORTS];
+
+	if (add_local_ports(&policy->allow, ports, 0) <= POLICY_MAX_LOCAL_PORTS)
+		return 0;
+	for (size_t i = 0; i < policy->allow.len; i++)
+		if (is_local(&policy->allow.rules[i].pattern) &&
+		    (!last || policy->allow.rules[i].order > last->order))
+			last = &policy->allow.rules[i];
+	error_set(err, "%s: more than %d local ports are named", last ? last->source : "",
+		  POLICY_MAX_LOCAL_PORTS);
+	return error_hint(err, "name only those that the agent needs");
 }

@@ -140,6 +140,11 @@ static enum step upload(struct conn *conn)
 	if (exchange->head_sent && exchange->upload.done)
 		return mind_waiting_client(conn);
 	int decoded = decode(exchange, &exchange->upload, &conn->client, &err);
+	/* A client that has its whole answer need not finish. */
+	if (decoded < 0 && conn->client.ended && exchange->answered && exchange->download.done) {
+		exchange->awaits_upload = false;
+		return STEP_WAIT;
+	}
 	if (decoded < 0)
 		return conn_fail(conn, 400, "the request is malformed: %s", err.text);
 	bool held = !exchange->head_sent && inspect_holds_head(exchange->inspection);
@@ -162,12 +167,23 @@ static enum step upload(struct conn *conn)
 	return STEP_AGAIN;
 }
 
+/* Whether a server that has accepted the request still waits for the rest of it. */
+static bool is_still_uploading(struct conn *conn)
+{
+	struct end *server = &conn->server;
+
+	if (!conn->exchange->awaits_upload || (conn->exchange->upload.done && !server->out.len))
+		return false;
+	if (!server->in.len)
+		end_fill(server);
+	return !server->in.len && !server->ended && !server->deaf;
+}
+
 static enum step finish(struct conn *conn)
 {
 	struct exchange *exchange = conn->exchange;
 
-	if (exchange->awaits_upload && !conn->server.deaf &&
-	    (!exchange->upload.done || conn->server.out.len))
+	if (is_still_uploading(conn))
 		return STEP_WAIT;
 	bool client_stays = exchange->client_stays && exchange->upload.done;
 	bool server_stays = exchange->server_stays && !conn->server.in.len &&
@@ -214,7 +230,7 @@ static enum step pass_final(struct conn *conn, struct http_head *response)
 	if (framing == FRAMING_CHUNKS && !exchange->request.minor)
 		framing = FRAMING_CLOSE;
 	exchange->download_framing = framing;
-	exchange->awaits_upload = response->status < 300 && exchange->server_stays;
+	exchange->awaits_upload = response->status < 300;
 	exchange->client_stays &=
 		framing != FRAMING_CLOSE && (exchange->upload.done || exchange->awaits_upload);
 	response->minor = 1;

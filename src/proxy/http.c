@@ -280,15 +280,13 @@ void http_format_reply(struct buf *out, int status, const char *rule, const char
 	http_format_content(out, status, rule, "text/plain; charset=utf-8", &content);
 }
 
-char *http_basic_login(const char *value)
+bool http_basic_login(struct buf *login, const char *value)
 {
-	if (strncasecmp(value, "Basic ", strlen("Basic ")) != 0)
-		return NULL;
-	value += strlen("Basic ");
-	AUTO_FREE char *login = xcalloc(strlen(value) + 1, 1);
-	int len = EVP_DecodeBlock((unsigned char *)login, (const unsigned char *)value,
-				  (int)strlen(value));
+	const char *digits =
+		strncasecmp(value, "Basic ", strlen("Basic ")) ? "" : value + strlen("Basic ");
+	int len = EVP_DecodeBlock((unsigned char *)buf_reserve(login, strlen(digits)),
+				  (const unsigned char *)digits, (int)strlen(digits));
 
-	/* The length counts up to two bytes of padding. Any other NUL would hide what follows. */
-	return len > 0 && strlen(login) + 2 >= (size_t)len ? mem_take(&login) : NULL;
+	buf_resize(login, len > 0 ? (size_t)len : 0);
+	return len > 0;
 }

@@ -100,8 +100,9 @@ static bool swap_in_field(const struct placeholder *item, char **value, struct m
 		mem_replace(value, text_replace(*value, item->text, item->real));
 		return true;
 	}
-	AUTO_FREE char *login = http_basic_login(*value);
-	if (!login || !strstr(login, item->text))
+	AUTO_BUF struct buf decoded = { 0 };
+	const char *login = http_basic_login(&decoded, *value) ? decoded.data : "";
+	if (!strstr(login, item->text))
 		return false;
 	AUTO_FREE char *real_login = text_replace(login, item->text, item->real);
 	AUTO_FREE char *real = text_base64(real_login, strlen(real_login));

@@ -145,16 +145,19 @@ int scan_header(struct scanner *scanner, const struct target *target, const char
 	bool authorises = text_among(name, "authorization x-api-key api-key x-goog-api-key "
 					   "private-token x-auth-token x-amz-security-token");
 	const struct target *owner = authorises ? target : NULL;
-	AUTO_FREE char *login = http_basic_login(value);
-	bool is_login = login && strchr(login, ':');
-	AUTO_FREE char *text = xstrdup(is_login ? login : value);
+	AUTO_BUF struct buf text = { 0 };
+	bool is_login = http_basic_login(&text, value) && memchr(text.data, ':', text.len);
 
+	if (!is_login) {
+		buf_resize(&text, 0);
+		buf_adds(&text, value);
+	}
 	collect(scanner);
 	if (authorises)
-		blank_own_secrets(scanner, target, text);
+		blank_own_secrets(scanner, target, text.data);
 	const char *kind = search(scanner, name, strlen(name), 0, true, NULL);
 	if (!kind)
-		kind = search(scanner, text, strlen(text), 0, true, owner);
+		kind = search(scanner, text.data, text.len, 0, true, owner);
 	if (!kind && is_login)
 		kind = find_encoded_login(scanner, value, owner);
 	return kind ? refuse(err, "header", kind) : 0;

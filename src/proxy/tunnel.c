@@ -51,19 +51,31 @@ static bool take_in(struct conn *conn, struct flow *flow, struct end *from, stru
 	return happened;
 }
 
+static bool is_connected(const struct end *end)
+{
+	struct sockaddr_storage peer;
+	socklen_t len = sizeof(peer);
+
+	return !getpeername(end->watch->fd, (struct sockaddr *)&peer, &len);
+}
+
 /*
  * Or what was cut short would pass for complete. A reset discards what the kernel has not yet
- * delivered, so that gets the stage's time limit first.
+ * delivered, so it waits for a slow reader. A peer that is writing may never read, and gets only
+ * the stage's time limit.
  */
 static bool pass_on_reset(struct conn *conn, struct end *to)
 {
+	char byte;
+
 	end_abort(to);
-	to->deaf = !os_has_unsent(to->watch->fd);
-	if (!to->deaf) {
+	to->deaf = !os_has_unsent(to->watch->fd) || !is_connected(to);
+	if (to->deaf)
+		return true;
+	if (recv(to->watch->fd, &byte, 1, MSG_PEEK) > 0)
 		conn_hurry(conn);
-		conn->wake_ms = conn_after(conn, 1);
-	}
-	return to->deaf;
+	conn->wake_ms = conn_after(conn, 1);
+	return false;
 }
 
 /* Reads only when all that was read before has left, which is what bounds memory. */

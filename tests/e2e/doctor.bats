@@ -54,6 +54,7 @@ load helpers
 	printf '%s\n' '[git]' 'lend = no' >/etc/projbox/config.ini
 	run -0 projbox doctor
 	assert_has 'skip  a push may'
+	assert_has '1 could not be tried'
 }
 
 @test "a flag that is required and has no client ID stops the launch, and doctor blames the policy" {

@@ -183,3 +183,16 @@ edits_reach_both_runs() {
 	assert_has other.test
 	run -1 projbox why api.test
 }
+
+@test "a deny holds past the limit on local ports, and says so when it cannot be loaded" {
+	user_policy '[network]' 'allow = api.test:*' "local = $(seq -s ' ' 20001 20128)"
+	start_run a
+	run -125 projbox allow localhost:3000
+	assert_has 'rules.ini:3: more than 128'
+	reaches a api.test
+	projbox deny api.test
+	refused a api.test 'deny = api.test'
+	user_policy '[network]' 'registries = nmp'
+	run -125 projbox deny allowed.test
+	assert_has 'the rule is saved, but no sandbox can load it'
+}

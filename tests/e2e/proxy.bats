@@ -179,6 +179,17 @@ setup_file() { make_certificates; }
 	assert_equal "$(events connect verdict)" allow
 }
 
+@test "after an early success, either side may leave the upload unfinished" {
+	for manner in early leave; do
+		serve $manner python3 "$TOP/tests/servers/abrupt.py" allowed.test $manner
+		steps=(until '\r\n\r\n')
+		[ $manner = leave ] || steps+=(shut)
+		run wire send "POST http://allowed.test:$PORT/ HTTP/1.1\r\nContent-Length: 2000\r\n\r\n" "${steps[@]}" rest
+		assert_has '[end]'
+	done
+	assert_equal "$(events connect verdict | sort -u)" allow
+}
+
 @test "the next address is tried when one refuses or hangs" {
 	for addresses in 192.0.2.10 192.0.2.11 '192.0.2.10 192.0.2.11' '192.0.2.11 192.0.2.10'; do
 		# shellcheck disable=SC2086

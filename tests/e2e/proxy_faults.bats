@@ -55,6 +55,17 @@ read_slowly() {
 	assert_equal "$(grep -c "$(curl -s "http://allowed.test:$PORT/bytes/9000000" | sha256)" <<<"$output")" 2
 }
 
+@test "a client that pauses still gets all that a server sent before it reset" {
+	linux_only "the server asks what is undelivered"
+	serve cut python3 "$TOP/tests/servers/abrupt.py" allowed.test cut
+	start_wire connect "allowed.test:$PORT" send 'GET / HTTP/1.0\r\n\r\n' until '\r\n\r\n' wait go digest 3000000 rest
+	sleep 6
+	touch go
+	finish_wire
+	assert_has "$(head -c 3000000 /dev/zero | tr '\0' x | sha256)"
+	assert_has '[reset]'
+}
+
 @test "a head that never ends is timed out, while a silent tunnel lives on" {
 	start_counter
 	background tunnel projbox --quiet --allow 'allowed.test:*' python3 "$WIRE" \

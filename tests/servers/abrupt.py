@@ -3,6 +3,7 @@
 reset   resets the connection before either side has spoken
 cut     sends 3 MB of a response that has no length, and resets once they are delivered
 early   answers 202 before it reads the body, and prints how long that was
+leave   answers 202, and closes without reading the body
 """
 
 import fcntl
@@ -11,6 +12,8 @@ import struct
 import sys
 import termios
 import time
+
+ACCEPTED = b"HTTP/1.1 202 Accepted\r\nConnection: close\r\nContent-Length: 0\r\n\r\n"
 
 
 def read_head(stream):
@@ -35,11 +38,17 @@ def cut(client):
 def early(client):
     with client.makefile("rb") as stream:
         read_head(stream)
-        client.sendall(b"HTTP/1.1 202 Accepted\r\nContent-Length: 0\r\n\r\n")
+        client.sendall(ACCEPTED)
         print("received", len(stream.read()), flush=True)
 
 
-manner = {"reset": reset, "cut": cut, "early": early}[sys.argv[2]]
+def leave(client):
+    with client.makefile("rb") as stream:
+        read_head(stream)
+    client.sendall(ACCEPTED)
+
+
+manner = {"reset": reset, "cut": cut, "early": early, "leave": leave}[sys.argv[2]]
 listener = socket.create_server((sys.argv[1], 0))
 print(listener.getsockname()[1], flush=True)
 while True:

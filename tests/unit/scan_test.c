@@ -260,6 +260,8 @@ static void only_a_secrets_own_service_gets_it_and_only_as_authorisation(void **
 		{ "model.test", "x-api-key", "s3rvicesOwn", -1 },
 		{ "service.test", "Authorization", "Basic dTpzM3J2aWNlc093bg==", 0 },
 		{ "model.test", "Authorization", "Basic dTpzM3J2aWNlc093bg==", -1 },
+		/* "u:", a NUL, and a token of a known shape. */
+		{ "model.test", "Authorization", "Basic dToAQUtJQXE3WmsyTG1YOXZCNG5SOHQ=", -1 },
 	};
 	static const char preset[] = "[preset]\nurl_env = MODEL_URL\n[network]\nallow = "
 				     "model.test\n[env]\npass = MODEL_KEY";
