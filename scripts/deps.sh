@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs what is missing of the packages that build and test projbox, with apt or Homebrew, and
-# then the programs that the tests run, into $PROJBOX_DEPS (.deps unless set).
+# the programs that the tests run, into $PROJBOX_DEPS (.deps unless set).
 #
 #   scripts/deps.sh          all that `make test` needs
 #   scripts/deps.sh build    only what `make` and `make demo` need
@@ -83,6 +83,33 @@ install_npm_tools() {
 	cp "$top/tests/package.json" "$deps/npm/installed.json"
 }
 
+install_system_packages() {
+	if have apt-get; then
+		install_missing apt "$apt_build $apt_test $apt_bench"
+	elif have brew; then
+		install_missing brew "$brew_build $brew_test"
+	else
+		say "there is no apt-get or brew here; install the packages that INSTALL.md lists"
+		exit 1
+	fi
+}
+
+install_tools() {
+	mkdir -p "$deps"
+	deps=$(cd "$deps" && pwd)
+	if have micromamba; then
+		install_missing conda "$conda_tools"
+	else
+		say "micromamba is missing; tests that need one of these will be skipped: $conda_tools"
+	fi
+	PATH=$deps/conda/bin:$PATH
+	if have npm; then
+		install_npm_tools
+	else
+		say "npm is missing; tests that run real agents will be skipped"
+	fi
+}
+
 case ${1-} in
 '') apt_bench='' ;;
 build) apt_bench='' apt_test='' brew_test='' ;;
@@ -92,26 +119,8 @@ bench) ;;
 	exit 2
 	;;
 esac
-if have apt-get; then
-	install_missing apt "$apt_build $apt_test $apt_bench"
-elif have brew; then
-	install_missing brew "$brew_build $brew_test"
-else
-	say "there is no apt-get or brew here; install the packages that INSTALL.md lists"
-	exit 1
-fi
-[ "${1-}" != build ] || exit 0
 
-mkdir -p "$deps"
-deps=$(cd "$deps" && pwd)
-if have micromamba; then
-	install_missing conda "$conda_tools"
-else
-	say "micromamba is missing; tests that need one of these will be skipped: $conda_tools"
-fi
-PATH=$deps/conda/bin:$PATH
-if have npm; then
-	install_npm_tools
-else
-	say "npm is missing; tests that run real agents will be skipped"
-fi
+# Neither waits for the other, and both spend most of their time downloading.
+[ "${1-}" = build ] || install_tools &
+install_system_packages
+wait $!
