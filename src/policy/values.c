@@ -29,12 +29,15 @@ char *value_host(const char *text, struct error *err)
 	return pattern_parse(&pattern, text, err) < 0 ? NULL : pattern_format(&pattern);
 }
 
+/* It judges the spelling that an approval stores, which must be accepted again. */
 char *value_download(const char *text, struct error *err)
 {
-	if (text_resembles(text, "registries") && !strchr(text, '.') &&
-	    !text_among(text, "registries"))
+	AUTO_FREE char *host = value_host(text, err);
+
+	if (host && text_resembles(host, "registries") && !strchr(host, '.') &&
+	    !text_among(host, "registries"))
 		return refuse(err, text, "is not a host", "did you mean 'registries'?");
-	return value_host(text, err);
+	return mem_take(&host);
 }
 
 char *value_port(const char *text, struct error *err)
