@@ -7,8 +7,7 @@ load session
 
 setup() {
 	common_setup
-	cp "$SINK" "$PING" "$HOME"
-	SINK=$HOME/sink.py PING=$HOME/ping.py
+	bring_sink_home
 }
 
 @test "direct TCP and UDP reach nothing outside, even on the proxy's port number" {

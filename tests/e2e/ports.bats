@@ -5,8 +5,7 @@ load session
 
 setup() {
 	common_setup
-	cp "$SINK" "$PING" "$HOME"
-	SINK=$HOME/sink.py PING=$HOME/ping.py
+	bring_sink_home
 }
 
 # Starts a server inside, and sets $INNER to its port.

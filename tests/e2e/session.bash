@@ -4,6 +4,12 @@
 SINK=$BATS_TEST_DIRNAME/../servers/sink.py
 PING=$BATS_TEST_DIRNAME/../servers/ping.py
 
+# Copies both into the scratch home, and points $SINK and $PING there.
+bring_sink_home() {
+	cp "$SINK" "$PING" "$HOME"
+	SINK=$HOME/sink.py PING=$HOME/ping.py
+}
+
 # A kernel without Landlock.
 without_landlock() {
 	"$BUILD/tests/tools/linux/failcall" 38 landlock_create_ruleset,landlock_add_rule,landlock_restrict_self "$@"
