@@ -22,6 +22,7 @@ int file_read_exact(struct buf *text, const char *path, size_t max, struct error
 
 /* Whether err says that a file, or a directory above it, is not there. */
 bool file_was_missing(const struct error *err);
+bool file_errno_is_missing(void);
 
 /* The first line of a small file, trimmed, which the caller frees; NULL if it cannot be read. */
 char *file_first_line(const char *path);
@@ -56,10 +57,19 @@ int dir_make_exact(const char *path, struct error *err);
 
 #define AUTO_DIR AUTO(dir_close)
 
-/* The next entry other than "." and "..". A NULL listing has none. */
+/* opendir(), failing too if the directory's entries cannot be examined. */
+DIR *dir_open_searchable(const char *path);
+
+/*
+ * The next entry other than "." and "..". After the last one errno is 0 if the listing was whole.
+ * A NULL listing has none, and leaves errno as it is.
+ */
 struct dirent *dir_next(DIR *listing);
 bool dir_entry_is_dir(DIR *listing, const struct dirent *entry); /* false for links */
 void dir_close(DIR **listing);
 
-/* Appends the paths of a directory's entries, sorted. One that cannot be read has none. */
-void dir_list(struct strv *paths, const char *dir);
+/* Appends the paths of a directory's entries, sorted. Fails, with errno, unless it is missing. */
+int dir_list(struct strv *paths, const char *dir);
+
+/* Fills err for a directory that a guard had to search, with the cure. Returns -1. */
+int dir_refuse_unsearchable(const char *dir, struct error *err);

@@ -12,5 +12,9 @@ bool glob_match(const char *pattern, const char *path, bool or_below);
 /* Splits a pattern at its first magic component. The caller frees the fixed directory. */
 char *glob_split(const char *pattern, const char **rest);
 
-/* Appends what exists below dir and matches pattern. `**` enters neither links nor `.git`. */
-void glob_expand(struct strv *matches, const char *dir, const char *pattern);
+/*
+ * Appends what exists below dir and matches pattern. `**` enters neither links nor `.git`.
+ * Directories that could hold a match and cannot be searched go to `unsearched`, unless it is NULL.
+ */
+void glob_expand(struct strv *matches, struct strv *unsearched, const char *dir,
+		 const char *pattern);

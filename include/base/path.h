@@ -33,6 +33,9 @@ char *path_pretty(const char *path, const char *home);
  */
 char *path_resolve(const char *path, struct strv *links, struct error *err);
 
+/* The directory on the way to path, resolved, that keeps us from looking further; or NULL. */
+char *path_blocked_by(const char *path);
+
 /* path_resolve(), but a path that loops is merely cleaned. */
 char *path_real(const char *path);
 

@@ -15,7 +15,7 @@ char *program_resolve_trusted(const char *path, const struct strv *untrusted);
 int program_check_shell(const char *command, const char *home, const struct strv *untrusted,
 			struct error *err);
 
-/* This process's environment, less the PATH entries and variables that lead to the checkout. */
+/* This process's environment, less whatever would load code from an untrusted root. */
 void program_environment(struct strv *env, const struct strv *untrusted);
 
 /* The path of a program on env's PATH, which the caller frees, or NULL. */

@@ -26,7 +26,7 @@ bool text_is_utf8(const char *text);
 /* Writes control characters, direction overrides and invalid UTF-8 as \xNN. */
 char *text_escape(const char *text);
 
-/* Quotes text, where needed, as one word for sh. */
+/* Quotes text, where needed, as one word for sh that text_escape() leaves as it is. */
 char *text_shell_word(const char *text);
 
 /* Whether word is near enough to known to be a slip of the fingers. */

@@ -4,5 +4,5 @@
 
 #include "policy/plan.h"
 
-/* Makes them read-only in the plan: git's config and hooks, and projbox's own configuration. */
+/* Makes them read-only in the plan: git's config and hooks, ssh's config, and projbox's own. */
 int locks_add(struct plan *plan, const struct project *project, struct error *err);

@@ -4,10 +4,6 @@
 
 #include "policy/policy.h"
 
-/* On macOS there is one /tmp for all, and below it a directory of runs' own, for each user. */
-#define MACOS_TMP "/private/tmp"
-#define MACOS_RUN_TEMPS MACOS_TMP "/projbox-%u"
-
 enum platform { PLATFORM_LINUX, PLATFORM_MACOS };
 
 enum access { ACCESS_HIDDEN, ACCESS_READ, ACCESS_WRITE };
@@ -50,11 +46,12 @@ struct plan {
 	size_t pattern_count;
 	struct strv sockets; /* unix sockets outside that may be connected to */
 	struct strv devices;
-	struct strv git_dirs;	 /* the writable git directories that exist at launch */
+	struct strv git_dirs; /* the writable git directories that exist at launch */
+	struct strv
+		checkouts; /* the worktree, its git directory, and checkouts that `write` names */
 	struct strv directories; /* to create before the sandbox starts */
 	struct strv restricted;	 /* what `hide` and `readonly` lines match in the worktree */
 	struct strv warnings;	 /* for the user, at launch */
-	bool other_worktrees;	 /* whether git directories of other worktrees are locked */
 
 	int local_ports[POLICY_MAX_LOCAL_PORTS]; /* of the host's loopback, at launch */
 	size_t local_port_count;
@@ -67,9 +64,9 @@ struct plan {
 	char *temp_dir;	  /* what TMPDIR names */
 
 	/* macOS */
-	char *darwin_temp, *darwin_cache; /* confstr()'s per-user directories; NULL off a Mac */
-	struct strv prefixes;		  /* writable with any suffix, as ~/.claude.json.lock is */
-	struct strv pinned; /* directories that hold a pattern's matches, and must not move */
+	const char *darwin_temp; /* the project's; NULL off a Mac */
+	struct strv prefixes;	 /* writable with any suffix, as ~/.claude.json.lock is */
+	struct strv pinned;	 /* directories that hold a pattern's matches, and must not move */
 	bool loopback_open, trustd, keychain, servers;
 };
 

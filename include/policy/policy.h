@@ -35,8 +35,8 @@ struct policy {
 
 #define AUTO_POLICY AUTO(policy_release)
 
-/* Returns NULL, and nothing of a half-read policy, on any fault in any layer. */
-struct policy *policy_load(const struct project *project, struct error *err);
+/* Settles the project too. Returns NULL, and nothing of a half-read policy, on any fault. */
+struct policy *policy_load(struct project *project, struct error *err);
 
 /*
  * The same for a running sandbox. A file that has gone bad keeps the lines that it had in

@@ -4,6 +4,7 @@
 
 #include "policy/presets.h"
 #include "policy/state.h"
+#include "policy/writable.h"
 
 #define POLICY_FILE ".agentbox.ini"
 
@@ -23,10 +24,13 @@ struct project {
 	char *agent_state;	    /* its private state directory, or NULL */
 	char *policy_file;	    /* the repository's */
 	char *rules_file;	    /* the user's rules for this repository */
-	struct strv untrusted;	    /* places that an agent writes: run nothing from there */
-	struct strv tool_env;	    /* the environment for programs run outside the sandbox */
 	bool nested;		    /* an earlier run could have made this repository */
 	struct settings trusted;    /* with --trust, the approval as it stands for this run */
+
+	/* These are set by project_settle(), which policy_load() calls. */
+	struct writable writable;
+	struct strv tool_env; /* the environment for programs run outside the sandbox */
+	struct strv tools;    /* those programs, as NAME=PATH */
 };
 
 #define AUTO_PROJECT AUTO(project_release)
@@ -34,6 +38,13 @@ struct project {
 /* options must outlive the project. Release it whatever the result. */
 int project_open(struct project *project, const struct options *options, struct error *err);
 void project_release(struct project *project);
+
+/* Fixes what the agent can write, and finds the user's programs outside of it. */
+void project_settle(struct project *project, const struct settings *effective,
+		    const struct settings *approval);
+
+/* The path of git, ssh, $GIT_SSH or a preset's `url_command`, as found at launch; or NULL. */
+const char *project_tool(const struct project *project, const char *name);
 
 /* Appends every file that a policy is loaded from, so that a run can watch them. */
 void project_policy_files(const struct project *project, struct strv *paths);

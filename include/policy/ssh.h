@@ -14,6 +14,12 @@ int ssh_command(struct strv *argv, const struct project *project, struct error *
 /* Appends the arguments that name a remote's server: [-p PORT] -- [USER@]HOST. */
 void ssh_add_destination(struct strv *argv, const struct url *url);
 
+/*
+ * Appends the files that ssh takes its settings from, missing ones too. Unless it is NULL, `named`
+ * gets what else steers it: scripts that those files name, and directories that they include.
+ */
+void ssh_list_config(struct strv *files, struct strv *named, const struct project *project);
+
 /* Where ssh would really connect for a remote, after aliases. */
 int ssh_resolve(struct target *target, const struct project *project, const struct url *url,
 		struct error *err);

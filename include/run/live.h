@@ -9,7 +9,7 @@
 
 struct live {
 	uv_loop_t *loop;
-	const struct project *project;
+	struct project *project;
 	const struct plan *plan;
 	struct journal *journal;
 	void (*changed)(void *context); /* the judge did; its old rules are valid during the call */

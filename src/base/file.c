@@ -57,6 +57,11 @@ bool file_was_missing(const struct error *err)
 	return err->code == ENOENT || err->code == ENOTDIR;
 }
 
+bool file_errno_is_missing(void)
+{
+	return errno == ENOENT || errno == ENOTDIR;
+}
+
 char *file_first_line(const char *path)
 {
 	AUTO_BUF struct buf text = { 0 };
@@ -195,11 +200,21 @@ int dir_make_exact(const char *path, struct error *err)
 	return fd < 0 ? -1 : 0;
 }
 
+DIR *dir_open_searchable(const char *path)
+{
+	AUTO_FREE char *inside = xasprintf("%s/.", path);
+
+	return opendir(inside);
+}
+
 struct dirent *dir_next(DIR *listing)
 {
-	for (struct dirent *entry; listing && (entry = readdir(listing));)
-		if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+	while (listing) {
+		errno = 0;
+		struct dirent *entry = readdir(listing);
+		if (!entry || (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0))
 			return entry;
+	}
 	return NULL;
 }
 
@@ -215,16 +230,30 @@ bool dir_entry_is_dir(DIR *listing, const struct dirent *entry)
 
 void dir_close(DIR **listing)
 {
+	int saved = errno;
+
 	if (*listing)
 		closedir(*listing);
 	*listing = NULL;
+	errno = saved;
 }
 
-void dir_list(struct strv *paths, const char *dir)
+int dir_list(struct strv *paths, const char *dir)
 {
-	AUTO_DIR DIR *listing = opendir(dir);
+	AUTO_DIR DIR *listing = dir_open_searchable(dir);
 
 	for (struct dirent *entry; (entry = dir_next(listing));)
 		strv_take(paths, path_join(dir, entry->d_name));
+	if (errno && !file_errno_is_missing())
+		return -1;
 	strv_sort(paths);
+	return 0;
+}
+
+int dir_refuse_unsearchable(const char *dir, struct error *err)
+{
+	AUTO_FREE char *word = text_shell_word(dir);
+
+	error_set(err, "cannot search %s, so what it holds cannot be guarded", dir);
+	return error_hint(err, "to let projbox look: chmod u+rx %s", word);
 }

@@ -1,6 +1,7 @@
 #include "base/glob.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fnmatch.h>
 #include <limits.h>
 #include <string.h>
@@ -65,7 +66,8 @@ char *glob_split(const char *pattern, const char **rest)
 	return xstrndup(pattern, len > 1 ? len - 1 : len);
 }
 
-void glob_expand(struct strv *matches, const char *dir, const char *pattern)
+void glob_expand(struct strv *matches, struct strv *unsearched, const char *dir,
+		 const char *pattern)
 {
 	bool deep = is_any_depth(pattern);
 
@@ -77,8 +79,7 @@ void glob_expand(struct strv *matches, const char *dir, const char *pattern)
 	}
 	AUTO_FREE char *wanted = xstrndup(pattern, strcspn(pattern, "/"));
 	AUTO_FREE char *deeper = xasprintf("**/%s", pattern);
-	AUTO_DIR DIR *listing = opendir(dir);
-
+	AUTO_DIR DIR *listing = dir_open_searchable(dir);
 	for (struct dirent *entry; (entry = dir_next(listing));) {
 		bool hit = fnmatch(wanted, entry->d_name, 0) == 0;
 		bool enter = deep && dir_entry_is_dir(listing, entry) &&
@@ -86,8 +87,10 @@ void glob_expand(struct strv *matches, const char *dir, const char *pattern)
 		AUTO_FREE char *path = hit || enter ? path_join(dir, entry->d_name) : NULL;
 
 		if (hit)
-			glob_expand(matches, path, next_component(pattern));
+			glob_expand(matches, unsearched, path, next_component(pattern));
 		if (enter)
-			glob_expand(matches, path, deeper);
+			glob_expand(matches, unsearched, path, deeper);
 	}
+	if (errno && !file_errno_is_missing() && errno != ELOOP && unsearched)
+		strv_add(unsearched, dir);
 }

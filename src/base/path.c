@@ -99,7 +99,8 @@ char *path_pretty(const char *path, const char *home)
 }
 
 /* The first `known` bytes of path are a directory that is resolved already. */
-static char *resolve(const char *path, size_t known, struct strv *links, struct error *err)
+static char *resolve(const char *path, size_t known, struct strv *links, char **blocked,
+		     struct error *err)
 {
 	AUTO_BUF struct buf at = { 0 };
 	AUTO_FREE char *todo = xstrdup(path + known);
@@ -114,6 +115,9 @@ static char *resolve(const char *path, size_t known, struct strv *links, struct 
 
 		name += len + (name[len] == '/');
 		ssize_t target_len = down ? readlink(at.data, target, sizeof(target) - 1) : -1;
+		if (target_len < 0 && down && blocked && !*blocked && errno != EINVAL &&
+		    errno != ENOENT && errno != ENOTDIR)
+			*blocked = path_parent(at.data);
 		if (target_len < 0)
 			continue;
 		if (++followed > MAX_LINKS) {
@@ -134,14 +138,23 @@ static char *resolve(const char *path, size_t known, struct strv *links, struct 
 
 char *path_resolve(const char *path, struct strv *links, struct error *err)
 {
-	return resolve(path, 0, links, err);
+	return resolve(path, 0, links, NULL, err);
+}
+
+char *path_blocked_by(const char *path)
+{
+	struct error ignored;
+	char *blocked = NULL;
+
+	free(resolve(path, 0, NULL, &blocked, &ignored));
+	return blocked;
 }
 
 char *path_real_below(const char *path, const char *dir)
 {
 	struct error ignored;
-	char *resolved =
-		resolve(path, dir[1] && path_below(path, dir) ? strlen(dir) : 0, NULL, &ignored);
+	char *resolved = resolve(path, dir[1] && path_below(path, dir) ? strlen(dir) : 0, NULL,
+				 NULL, &ignored);
 
 	return resolved ? resolved : path_clean(path);
 }

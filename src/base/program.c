@@ -4,12 +4,16 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #include <uv.h>
 
 #include "base/file.h"
 #include "base/os.h"
+#include "base/text.h"
+
+#define NAME_CHARS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
 
 char *program_resolve_trusted(const char *path, const struct strv *untrusted)
 {
@@ -25,12 +29,36 @@ char *program_resolve_trusted(const char *path, const struct strv *untrusted)
 	return mem_take(&real);
 }
 
+/* Replaces each $NAME and ${NAME} by this process's variable. */
+static char *expand_variables(const char *text)
+{
+	struct buf out = { 0 };
+
+	for (const char *dollar; (dollar = strchr(text, '$'));) {
+		bool braced = dollar[1] == '{';
+		const char *start = dollar + 1 + braced;
+		AUTO_FREE char *name = xstrndup(start, strspn(start, NAME_CHARS));
+
+		buf_addf(&out, "%.*s%s", (int)(dollar - text), text,
+			 env_value(name) ? env_value(name) : "");
+		text = start + strlen(name);
+		text += braced && *text == '}';
+	}
+	buf_adds(&out, text);
+	return buf_detach(&out);
+}
+
 int program_check_shell(const char *command, const char *home, const struct strv *untrusted,
 			struct error *err)
 {
+	AUTO_FREE char *expanded = expand_variables(command);
+	AUTO_FREE char *less_double = text_replace(expanded, "\"", "");
+	AUTO_FREE char *unquoted = text_replace(less_double, "'", "");
 	AUTO_STRV struct strv words = { 0 };
 
-	strv_split(&words, command, " \t\"'=");
+	/* A quote may join the parts of a path, or hold one that has spaces. */
+	strv_split(&words, unquoted, " \t=;&|<>()`");
+	strv_split(&words, expanded, "\"'");
 	STRV_EACH(word, &words) {
 		AUTO_FREE char *path = path_expand(word, home, "/");
 		AUTO_FREE char *trusted = program_resolve_trusted(path, untrusted);
@@ -48,6 +76,40 @@ static void search_path(struct strv *dirs, const struct strv *env)
 	strv_split(dirs, path ? path : "/usr/bin:/bin", ":");
 }
 
+/* Whether a variable lists places that code is loaded from, as PATH and GIT_EXEC_PATH do. */
+static bool leads_to_code(const char *name)
+{
+	static const char *const endings[] = { "PATH",	  "LIB",     "LIBRARIES",
+					       "PRELOAD", "ASKPASS", "SHELL" };
+
+	for (size_t i = 0; i < ARRAY_LEN(endings); i++)
+		if (text_ends(name, endings[i]))
+			return true;
+	return false;
+}
+
+static void drop_untrusted(struct strv *env, const char *name, const struct strv *untrusted)
+{
+	AUTO_STRV struct strv places = { 0 };
+	AUTO_STRV struct strv kept = { 0 };
+
+	strv_split(&places, env_get(env, name), ":");
+	STRV_EACH(place, &places) {
+		/* Tools run from "/". On PATH, a relative entry would find the checkout's programs.
+		 */
+		AUTO_FREE char *path =
+			strcmp(name, "PATH") ? path_join("/", place) : xstrdup(place);
+		AUTO_FREE char *real = program_resolve_trusted(path, untrusted);
+
+		if (real)
+			strv_add(&kept, place);
+	}
+	if (kept.len == places.len && strcmp(name, "PATH") != 0)
+		return;
+	AUTO_FREE char *value = strv_join(&kept, ":");
+	env_set(env, name, *value ? value : NULL);
+}
+
 void program_environment(struct strv *env, const struct strv *untrusted)
 {
 	/* These point a tool at a repository, or load code from one that a shell has activated. */
@@ -57,21 +119,20 @@ void program_environment(struct strv *env, const struct strv *untrusted)
 		"RUBYOPT",	"RUBYLIB",	 "PERL5LIB",	   "BASH_ENV",
 		"OLDPWD",	"PWD",
 	};
-	AUTO_STRV struct strv dirs = { 0 };
-	AUTO_STRV struct strv trusted = { 0 };
+	AUTO_STRV struct strv own = { 0 };
 
 	env_copy_own(env);
+	env_copy_own(&own);
 	for (size_t i = 0; i < ARRAY_LEN(dropped); i++)
 		env_set(env, dropped[i], NULL);
-	search_path(&dirs, env);
-	STRV_EACH(dir, &dirs) {
-		AUTO_FREE char *real = program_resolve_trusted(dir, untrusted);
+	STRV_EACH(variable, &own) {
+		AUTO_FREE char *name = xstrndup(variable, strcspn(variable, "="));
 
-		if (real)
-			strv_add_new(&trusted, dir);
+		if (leads_to_code(name) && env_get(env, name))
+			drop_untrusted(env, name, untrusted);
 	}
-	AUTO_FREE char *path = strv_join(&trusted, ":");
-	env_set(env, "PATH", *path ? path : "/usr/bin:/bin");
+	if (!env_get(env, "PATH"))
+		env_set(env, "PATH", "/usr/bin:/bin");
 }
 
 char *program_find(const char *name, const struct strv *env, const struct strv *untrusted)

@@ -149,10 +149,42 @@ char *text_escape(const char *text)
 	return buf_detach(&out);
 }
 
+/* Whether text_escape() would rewrite any of it. */
+static bool needs_escape(const char *text)
+{
+	AUTO_FREE char *escaped = text_escape(text);
+
+	return strcmp(escaped, text) != 0;
+}
+
+/* The word is itself printed through text_escape(), so printf has to spell the odd bytes. */
+static char *printf_word(const char *text)
+{
+	struct buf word = { 0 };
+	size_t len = strlen(text);
+
+	while (len && text[len - 1] == '\n')
+		len--;
+	buf_adds(&word, "\"$(printf '");
+	for (size_t i = 0; i < len; i++) {
+		if (strchr(ALPHANUMERIC "_./:@+=, ", text[i]) || (i && text[i] == '-'))
+			buf_addc(&word, text[i]);
+		else
+			buf_addf(&word, "\\%03o", (unsigned char)text[i]);
+	}
+	buf_adds(&word, "')\"");
+	/* The substitution would drop these. */
+	for (; text[len]; len++)
+		buf_adds(&word, "$'\\n'");
+	return buf_detach(&word);
+}
+
 char *text_shell_word(const char *text)
 {
 	if (*text && !text[strspn(text, ALPHANUMERIC "_-./:@%+=,")])
 		return xstrdup(text);
+	if (needs_escape(text))
+		return printf_word(text);
 	AUTO_FREE char *inner = text_replace(text, "'", "'\\''");
 	return xasprintf("'%s'", inner);
 }

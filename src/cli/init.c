@@ -199,7 +199,7 @@ static int write_policy(const struct project *project, struct error *err)
 	return 0;
 }
 
-static int mention_waiting(const struct project *project, struct error *err)
+static int mention_waiting(struct project *project, struct error *err)
 {
 	AUTO_POLICY struct policy *policy = policy_load(project, err);
 

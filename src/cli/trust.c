@@ -22,7 +22,7 @@ static int revoke_grants(const struct project *project, struct error *err)
 	return 0;
 }
 
-static int approve(const struct project *project, bool yes, struct error *err)
+static int approve(struct project *project, bool yes, struct error *err)
 {
 	AUTO_POLICY struct policy *policy = policy_load(project, err);
 

@@ -74,7 +74,7 @@ static char *trusted_path(struct service *service, const struct project *project
 	if (!value)
 		return NULL;
 	AUTO_FREE char *path = path_join(project->repo.cwd, value);
-	char *real = program_resolve_trusted(path, &project->untrusted);
+	char *real = program_resolve_trusted(path, &project->writable.roots);
 	if (!real)
 		service->ignored_variable = variable;
 	return real;

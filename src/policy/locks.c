@@ -4,6 +4,7 @@
 
 #include "base/path.h"
 #include "policy/paths.h"
+#include "policy/ssh.h"
 #include "repo/gitdirs.h"
 #include "repo/scopes.h"
 
@@ -22,9 +23,12 @@ static int lock(struct plan *plan, const char *path, const char *what, struct er
 {
 	AUTO_STRV struct strv links = { 0 };
 	AUTO_FREE char *real = path_resolve(path, &links, err);
+	AUTO_FREE char *blocked = real ? path_blocked_by(path) : NULL;
 
 	if (!real)
 		return -1;
+	if (blocked && paths_is_writable(plan, blocked))
+		return dir_refuse_unsearchable(blocked, err);
 	STRV_EACH(link, &links)
 		lock_name(plan, link, what);
 	lock_name(plan, real, what);
@@ -112,12 +116,12 @@ static int lock_git(struct plan *plan, const struct repo *repo, const struct git
 {
 	AUTO_STRV struct strv includes = { 0 };
 
-	STRV_EACH(other, &dirs->others) {
-		if (strv_has(&dirs->own, other))
-			continue;
-		plan->other_worktrees = true;
-		lock_name(plan, other, "another worktree's git directory");
-	}
+	STRV_EACH(dir, &dirs->unsearched)
+		if (paths_is_writable(plan, dir))
+			return dir_refuse_unsearchable(dir, err);
+	STRV_EACH(other, &dirs->others)
+		if (!strv_has(&dirs->own, other))
+			lock_name(plan, other, "another worktree's git directory");
 	STRV_EACH(dir, &dirs->own)
 		if (paths_governing(plan, dir)->access == ACCESS_WRITE &&
 		    lock_git_dir(plan, dir, err) < 0)
@@ -133,10 +137,11 @@ static int lock_own_config(struct plan *plan, const struct project *project, str
 {
 	AUTO_FREE char *presets = path_join(project->state.config_dir, "presets");
 	AUTO_STRV struct strv paths = { 0 };
+	const char *dirs[] = { presets, project->state.config_dir, SYSTEM_CONFIG_DIR };
 
-	dir_list(&paths, presets);
-	dir_list(&paths, project->state.config_dir);
-	dir_list(&paths, SYSTEM_CONFIG_DIR);
+	for (size_t i = 0; i < ARRAY_LEN(dirs); i++)
+		if (dir_list(&paths, dirs[i]) < 0)
+			return dir_refuse_unsearchable(dirs[i], err);
 	strv_add(&paths, project->state.config_dir);
 	strv_add(&paths, SYSTEM_CONFIG_DIR);
 	AUTO_FREE char *real = path_real(project->state.config_dir);
@@ -145,14 +150,38 @@ static int lock_own_config(struct plan *plan, const struct project *project, str
 	return lock_all(plan, &paths, "projbox's own configuration", err);
 }
 
+/* The supervisor runs ssh whenever the agent asks, and ssh runs what its settings say. */
+static int lock_ssh_config(struct plan *plan, const struct project *project, struct error *err)
+{
+	AUTO_STRV struct strv files = { 0 }, named = { 0 };
+
+	ssh_list_config(&files, &named, project);
+	strv_add_all(&files, strv_items(&named));
+	STRV_EACH(file, &files) {
+		AUTO_FREE char *real = path_real(file);
+
+		if (!path_below(plan->root, real) && lock(plan, file, "locked ssh config", err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
 int locks_add(struct plan *plan, const struct project *project, struct error *err)
 {
 	AUTO_GITDIRS struct gitdirs dirs = { 0 };
 
 	gitdirs_find(&dirs, &project->repo);
-	for (size_t i = 0; i < plan->rule_count; i++)
-		if (plan->rules[i].access == ACCESS_WRITE && plan->rules[i].layer != LAYER_PRESET)
-			gitdirs_add_checkout(&dirs, &project->repo, plan->rules[i].path);
-	return lock_git(plan, &project->repo, &dirs, err) < 0 ? -1
-							      : lock_own_config(plan, project, err);
+	strv_add(&plan->checkouts, project->repo.root);
+	strv_add(&plan->checkouts, project->repo.common_dir);
+	for (size_t i = 0; i < plan->rule_count; i++) {
+		const struct path_rule *rule = &plan->rules[i];
+
+		if (rule->access == ACCESS_WRITE && rule->layer != LAYER_PRESET &&
+		    gitdirs_add_checkout(&dirs, &project->repo, rule->path))
+			strv_add_new(&plan->checkouts, rule->path);
+	}
+	if (lock_git(plan, &project->repo, &dirs, err) < 0 ||
+	    lock_ssh_config(plan, project, err) < 0)
+		return -1;
+	return lock_own_config(plan, project, err);
 }

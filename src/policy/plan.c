@@ -1,11 +1,13 @@
 #include "policy/plan.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/glob.h"
 #include "base/path.h"
+#include "base/text.h"
 #include "policy/hides.h"
 #include "policy/locks.h"
 #include "policy/view.h"
@@ -135,6 +137,22 @@ static int check_granted_links(const struct builder *builder, struct error *err)
 	return 0;
 }
 
+/* The user's programs were chosen before the plan was made, and a link may have changed since. */
+static int check_writable(const struct builder *builder, struct error *err)
+{
+	for (size_t i = 0; i < builder->plan->rule_count; i++) {
+		const struct path_rule *rule = &builder->plan->rules[i];
+
+		if (rule->access != ACCESS_WRITE || rule->kind == PATH_SCRATCH ||
+		    path_below_any(rule->path, &builder->project->writable.roots))
+			continue;
+		error_set(err, "%s: '%s' changed its place during the launch", rule->source,
+			  rule->rule);
+		return error_hint(err, "start projbox again");
+	}
+	return 0;
+}
+
 static void add_worktree_and_state(struct plan *plan, const struct project *project,
 				   const struct policy *policy)
 {
@@ -152,12 +170,33 @@ static void add_worktree_and_state(struct plan *plan, const struct project *proj
 		add_own_dir(plan, project->agent_state, ACCESS_WRITE, "the agent's private state");
 }
 
+/* The agent can take the permissions off a directory in one run, and put them back in the next. */
+static void limit_unsearched(struct plan *plan, const char *dir, enum access access,
+			     struct origin origin)
+{
+	AUTO_FREE char *blocked = path_blocked_by(dir);
+	AUTO_FREE char *real = path_real(blocked ? blocked : dir);
+	AUTO_FREE char *word = text_shell_word(real);
+
+	if (paths_governing(plan, real)->access <= access ||
+	    (!paths_is_writable(plan, real) && faccessat(AT_FDCWD, real, X_OK, 0) < 0))
+		return;
+	paths_limit(plan, real, access, origin);
+	strv_take(&plan->warnings,
+		  xasprintf("'%s' holds for all of %s, which cannot be searched; to narrow that: "
+			    "chmod u+rx %s",
+			    origin.rule, real, word));
+}
+
 static void limit(struct plan *plan, const char *path, enum access access, struct origin origin)
 {
 	AUTO_STRV struct strv links = { 0 };
 	struct error ignored;
 	AUTO_FREE char *real = path_resolve(path, &links, &ignored);
+	AUTO_FREE char *blocked = path_blocked_by(path);
 
+	if (blocked)
+		limit_unsearched(plan, blocked, access, origin);
 	/* Were a link replaced, the next launch would protect something else. */
 	STRV_EACH(link, &links)
 		paths_limit(plan, link, ACCESS_READ, origin);
@@ -190,7 +229,7 @@ static int add_restriction(const struct builder *builder, const struct setting *
 	AUTO_FREE char *text = setting_text(setting);
 	struct origin origin = { text, setting->source, setting->layer };
 	struct plan *plan = builder->plan;
-	AUTO_STRV struct strv matches = { 0 };
+	AUTO_STRV struct strv matches = { 0 }, unsearched = { 0 };
 	const char *glob = NULL;
 	AUTO_FREE char *fixed =
 		glob_has_magic(setting->value) ? glob_split(setting->value, &glob) : NULL;
@@ -206,16 +245,18 @@ static int add_restriction(const struct builder *builder, const struct setting *
 		xstrdup(setting->source), setting->layer
 	};
 	*ARRAY_PUSH(plan->patterns, plan->pattern_count) = pattern;
-	glob_expand(&matches, pattern.dir, glob);
+	glob_expand(&matches, &unsearched, pattern.dir, glob);
 	/* Names such as app/[id]/ read as patterns, and are meant as they are written. */
 	mem_replace(&path, project_path(builder->project, setting->value));
 	if (file_exists(path))
 		strv_add(&matches, path);
-	if (matches.len > MAX_GLOB_MATCHES) {
+	if (matches.len + unsearched.len > MAX_GLOB_MATCHES) {
 		error_set(err, "%s: '%s' matches over %d files", setting->source, text,
 			  MAX_GLOB_MATCHES);
 		return error_hint(err, "name the directories that hold them instead");
 	}
+	STRV_EACH(dir, &unsearched)
+		limit_unsearched(plan, dir, access, origin);
 	STRV_EACH(match, &matches)
 		limit_match(plan, match, access, origin);
 	return 0;
@@ -245,33 +286,20 @@ static int add_restrictions(const struct builder *builder, struct error *err)
 				       "the git directory", err);
 }
 
-static char *darwin_dir(bool cache)
-{
-#ifdef _CS_DARWIN_USER_TEMP_DIR
-	char path[1024];
-
-	if (confstr(cache ? _CS_DARWIN_USER_CACHE_DIR : _CS_DARWIN_USER_TEMP_DIR, path,
-		    sizeof(path)))
-		return path_real(path);
-#endif
-	(void)cache;
-	return NULL;
-}
-
 /* Apple's tools use these whatever TMPDIR says. They come first, so that locks and limits hold. */
-static void add_macos_temps(struct plan *plan, const struct settings *settings)
+static void add_macos_temps(struct plan *plan, const struct writable *writable,
+			    const struct settings *settings)
 {
 	static const char what[] = "a shared temporary directory";
 
-	plan->darwin_temp = darwin_dir(false);
-	plan->darwin_cache = darwin_dir(true);
+	plan->darwin_temp = writable->darwin_temp;
 	make_writable(plan, MACOS_TMP, what);
-	if (plan->darwin_temp)
-		make_writable(plan, plan->darwin_temp, what);
-	if (!plan->darwin_cache)
+	if (writable->darwin_temp)
+		make_writable(plan, writable->darwin_temp, what);
+	if (!writable->darwin_cache)
 		return;
-	AUTO_FREE char *modules = path_join(plan->darwin_cache, "clang");
-	AUTO_FREE char *security = path_join(plan->darwin_cache, "mds");
+	AUTO_FREE char *modules = path_join(writable->darwin_cache, "clang");
+	AUTO_FREE char *security = path_join(writable->darwin_cache, "mds");
 	add_own_dir(plan, modules, ACCESS_WRITE, what);
 	if (settings_is(settings, KEY_KEYCHAIN, "yes"))
 		add_own_dir(plan, security, ACCESS_WRITE, what);
@@ -281,7 +309,7 @@ static void add_macos_temps(struct plan *plan, const struct settings *settings)
 static void add_macos(struct plan *plan, const struct settings *settings)
 {
 	AUTO_FREE char *temps = xasprintf(MACOS_RUN_TEMPS, (unsigned)getuid());
-	AUTO_FREE char *keychains = path_join(plan->home, "Library/Keychains");
+	AUTO_FREE char *keychains = path_join(plan->home, MACOS_KEYCHAINS);
 
 	mem_replace(&plan->temp_dir, path_join(temps, plan->run_id));
 	paths_set(plan, temps, ACCESS_HIDDEN,
@@ -303,25 +331,25 @@ static int build(struct builder *builder, struct error *err)
 
 	view_add_base(plan, policy);
 	if (plan->platform == PLATFORM_MACOS)
-		add_macos_temps(plan, &policy->settings);
+		add_macos_temps(plan, &builder->project->writable, &policy->settings);
 	hides_add(plan, builder->project, policy);
 	view_add_tools(plan, builder->project, policy);
 	if (check_repo_writes(builder, err) < 0 ||
 	    grant_all(builder, KEY_READ, ACCESS_READ, err) < 0 ||
 	    grant_all(builder, KEY_SOCKET, ACCESS_READ, err) < 0 ||
-	    grant_all(builder, KEY_DEVICE, ACCESS_WRITE, err) < 0 ||
-	    grant_all(builder, KEY_WRITE, ACCESS_WRITE, err) < 0)
+	    grant_all(builder, KEY_DEVICE, ACCESS_WRITE, err) < 0)
 		return -1;
-	if (settings_is(&policy->settings, KEY_STATE, "host") &&
-	    grant_all(builder, KEY_REAL_STATE, ACCESS_WRITE, err) < 0)
-		return -1;
+	SETTINGS_EACH(line, &builder->project->writable.lines, KEY_ANY)
+		if (grant(builder, line, ACCESS_WRITE, err) < 0)
+			return -1;
 	add_worktree_and_state(plan, builder->project, policy);
 	hides_show_tracked(plan, builder->project);
 	if (builder->project->agent && settings_is(&policy->settings, KEY_STATE, "project"))
 		view_add_named(plan, builder->project);
 	if (plan->platform == PLATFORM_MACOS)
 		add_macos(plan, &policy->settings);
-	if (check_granted_links(builder, err) < 0 || locks_add(plan, builder->project, err) < 0)
+	if (check_granted_links(builder, err) < 0 || check_writable(builder, err) < 0 ||
+	    locks_add(plan, builder->project, err) < 0)
 		return -1;
 	view_seal_scratch(plan);
 	return add_restrictions(builder, err);
@@ -364,12 +392,11 @@ int plan_check_proposal(const struct project *project, const struct policy *poli
 
 void plan_release(struct plan *plan)
 {
-	char *texts[] = { plan->home,	     plan->root,	plan->cwd,	  plan->run_id,
-			  plan->run_dir,     plan->shared_dir,	plan->copies_dir, plan->temp_dir,
-			  plan->darwin_temp, plan->darwin_cache };
+	char *texts[] = { plan->home,	 plan->root,	   plan->cwd,	     plan->run_id,
+			  plan->run_dir, plan->shared_dir, plan->copies_dir, plan->temp_dir };
 	struct strv *lists[] = { &plan->sockets,     &plan->devices,	&plan->git_dirs,
 				 &plan->directories, &plan->restricted, &plan->prefixes,
-				 &plan->pinned,	     &plan->warnings };
+				 &plan->pinned,	     &plan->warnings,	&plan->checkouts };
 
 	for (size_t i = 0; i < plan->rule_count; i++) {
 		free(plan->rules[i].path);

@@ -45,6 +45,7 @@ struct loader {
 	const struct project *project;
 	const struct policy *previous; /* or NULL, when any fault is fatal */
 	struct error problem;	       /* of a file whose previous lines stand in */
+	struct settings approval;
 };
 
 static int add_users_file(struct loader *loader, const char *path, enum layer layer,
@@ -68,7 +69,7 @@ static int add_users_file(struct loader *loader, const char *path, enum layer la
 
 static int add_repository(struct loader *loader, struct error *err)
 {
-	AUTO_SETTINGS struct settings approval = { 0 };
+	struct settings *approval = &loader->approval;
 	struct policy *policy = loader->policy;
 
 	if (trust_read_proposal(&policy->proposal, loader->project, err) < 0) {
@@ -78,12 +79,12 @@ static int add_repository(struct loader *loader, struct error *err)
 		settings_release(&policy->proposal);
 		settings_copy_all(&policy->proposal, &loader->previous->proposal);
 	}
-	if (trust_read_approval(&approval, loader->project, err) < 0)
+	if (trust_read_approval(approval, loader->project, err) < 0)
 		return -1;
 	/* --trust lends grants for one run; it never lifts a restriction that was approved. */
 	SETTINGS_EACH(setting, &loader->project->trusted, KEY_ANY)
-		settings_copy(&approval, setting)->layer = LAYER_APPROVAL;
-	trust_weigh(&policy->settings, &policy->waiting, &policy->proposal, &approval);
+		settings_copy(approval, setting)->layer = LAYER_APPROVAL;
+	trust_weigh(&policy->settings, &policy->waiting, &policy->proposal, approval);
 	return 0;
 }
 
@@ -194,7 +195,8 @@ int policy_index(struct policy *policy, struct error *err)
 	return 0;
 }
 
-static int load(struct loader *loader, struct error *err)
+/* It reads files and runs nothing. */
+static int read_layers(struct loader *loader, struct error *err)
 {
 	const struct project *project = loader->project;
 	AUTO_FREE char *users = path_join(project->state.config_dir, "config.ini");
@@ -207,28 +209,38 @@ static int load(struct loader *loader, struct error *err)
 		return -1;
 	settings_copy_all(list, &project->options->settings);
 	settle_registries(list);
-	if (settle_launchdarkly(list, err) < 0 || seed_policy(loader->policy, project, err) < 0)
-		return -1;
-	return policy_index(loader->policy, err);
+	return settle_launchdarkly(list, err);
+}
+
+/* Seeding runs the user's tools, so at launch the project is settled just before it. */
+static struct policy *load(const struct project *project, struct project *unsettled,
+			   const struct policy *previous, struct error *err)
+{
+	struct loader loader = { .policy = xcalloc(1, sizeof(struct policy)),
+				 .project = project,
+				 .previous = previous };
+	int result = read_layers(&loader, err);
+
+	if (result == 0 && unsettled)
+		project_settle(unsettled, &loader.policy->settings, &loader.approval);
+	if (result < 0 || seed_policy(loader.policy, project, err) < 0 ||
+	    policy_index(loader.policy, err) < 0)
+		policy_release(&loader.policy);
+	else
+		*err = loader.problem;
+	settings_release(&loader.approval);
+	return loader.policy;
+}
+
+struct policy *policy_load(struct project *project, struct error *err)
+{
+	return load(project, project, NULL, err);
 }
 
 struct policy *policy_reload(const struct project *project, const struct policy *previous,
 			     struct error *err)
 {
-	struct loader loader = {
-		xcalloc(1, sizeof(struct policy)), project, previous, { .code = 0 }
-	};
-
-	if (load(&loader, err) < 0)
-		policy_release(&loader.policy);
-	else
-		*err = loader.problem;
-	return loader.policy;
-}
-
-struct policy *policy_load(const struct project *project, struct error *err)
-{
-	return policy_reload(project, NULL, err);
+	return load(project, NULL, previous, err);
 }
 
 void policy_free(struct policy *policy)

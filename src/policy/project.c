@@ -5,7 +5,6 @@
 
 #include "base/program.h"
 #include "base/text.h"
-#include "policy/parse.h"
 #include "policy/trust.h"
 
 static int choose_agent(struct project *project, struct error *err)
@@ -25,36 +24,35 @@ static int choose_agent(struct project *project, struct error *err)
 	return 0;
 }
 
-static void distrust_paths(struct project *project, const struct settings *list, enum key_id key)
+static void find_tool(struct project *project, const char *name)
 {
-	SETTINGS_EACH(setting, list, key) {
-		AUTO_FREE char *path = project_path(project, setting->value);
+	AUTO_FREE char *path = program_find(name, &project->tool_env, &project->writable.roots);
 
-		strv_take(&project->untrusted, path_real(path));
+	env_set(&project->tools, name, path);
+}
+
+void project_settle(struct project *project, const struct settings *effective,
+		    const struct settings *approval)
+{
+	writable_release(&project->writable);
+	strv_release(&project->tool_env);
+	writable_find(&project->writable, project, effective, approval);
+	program_environment(&project->tool_env, &project->writable.roots);
+
+	find_tool(project, "git");
+	find_tool(project, env_value("GIT_SSH") ? env_value("GIT_SSH") : "ssh");
+	for (size_t i = 0; i < project->presets.len; i++) {
+		SETTINGS_EACH(command, &project->presets.items[i].settings, KEY_URL_COMMAND) {
+			AUTO_FREE char *name =
+				xstrndup(command->value, strcspn(command->value, " \t"));
+			find_tool(project, name);
+		}
 	}
 }
 
-/*
- * Loading a policy runs the user's tools, so the places that it makes writable must be known
- * before. A file that is at fault is passed over here, and stops the load itself.
- */
-static void find_untrusted(struct project *project)
+const char *project_tool(const struct project *project, const char *name)
 {
-	AUTO_FREE char *users = path_join(project->state.config_dir, "config.ini");
-	const char *files[] = { SYSTEM_CONFIG_DIR "/config.ini", users, project->rules_file };
-	AUTO_SETTINGS struct settings lines = { 0 };
-	struct error ignored;
-
-	strv_add_all(&project->untrusted,
-		     (const char *[]){ project->repo.root, project->repo.common_dir,
-				       project->state.root, project->state.cache_root, NULL });
-	for (size_t i = 0; i < ARRAY_LEN(files); i++)
-		parse_policy_file(&lines, files[i], files[i], LAYER_USER, &ignored);
-	trust_read_approval(&lines, project, &ignored);
-	distrust_paths(project, &lines, KEY_WRITE);
-	distrust_paths(project, &project->trusted, KEY_WRITE);
-	distrust_paths(project, &project->options->settings, KEY_WRITE);
-	program_environment(&project->tool_env, &project->untrusted);
+	return env_get(&project->tools, name);
 }
 
 int project_open(struct project *project, const struct options *options, struct error *err)
@@ -75,10 +73,7 @@ int project_open(struct project *project, const struct options *options, struct 
 	project->policy_file = path_join(repo->root, POLICY_FILE);
 	project->rules_file = path_join(project->state.dir, "rules.ini");
 	project->nested = state_was_writable_by_others(&project->state, repo->common_dir);
-	if (options->trust && trust_read_proposal(&project->trusted, project, err) < 0)
-		return -1;
-	find_untrusted(project);
-	return 0;
+	return options->trust ? trust_read_proposal(&project->trusted, project, err) : 0;
 }
 
 void project_release(struct project *project)
@@ -89,7 +84,8 @@ void project_release(struct project *project)
 	free(project->agent_state);
 	free(project->policy_file);
 	free(project->rules_file);
-	strv_release(&project->untrusted);
+	writable_release(&project->writable);
+	strv_release(&project->tools);
 	strv_release(&project->tool_env);
 	settings_release(&project->trusted);
 	*project = (struct project){ 0 };

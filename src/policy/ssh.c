@@ -5,11 +5,12 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/glob.h"
 #include "base/program.h"
 #include "base/text.h"
 #include "policy/answers.h"
 
-#define MAX_CONFIG_FILES 64
+#define MAX_CONFIG_FILES 1024
 
 static const char *shell_command(const struct project *project)
 {
@@ -34,19 +35,20 @@ int ssh_command(struct strv *argv, const struct project *project, struct error *
 	const char *command = shell_command(project), *name = env_value("GIT_SSH");
 
 	if (command) {
-		if (program_check_shell(command, project->repo.home, &project->untrusted, err) < 0)
+		if (program_check_shell(command, project->repo.home, &project->writable.roots,
+					err) < 0)
 			return error_at(err, "your ssh command");
 		strv_add_all(argv, (const char *[]){ "/bin/sh", "-c", NULL });
 		strv_take(argv, xasprintf("%s \"$@\"", command));
 		strv_add(argv, "ssh");
 		return 0;
 	}
-	char *path = program_find(name ? name : "ssh", &project->tool_env, &project->untrusted);
+	const char *path = project_tool(project, name ? name : "ssh");
 	if (!path) {
 		error_set(err, "cannot find %s outside the checkout", name ? name : "ssh");
 		return error_hint(err, "install OpenSSH's client, or use an https remote");
 	}
-	strv_take(argv, path);
+	strv_add(argv, path);
 	if (!name)
 		add_own_config(argv, project->repo.home);
 	return 0;
@@ -62,25 +64,35 @@ void ssh_add_destination(struct strv *argv, const struct url *url)
 	strv_take(argv, url->user ? xasprintf("%s@%s", url->user, url->host) : xstrdup(url->host));
 }
 
-static void add_included(struct strv *files, const char *line, const char *home)
+/* `named` gets the files that a line names, and the directory in which an Include looks. */
+static void read_line(struct strv *files, struct strv *named, const char *line, const char *home)
 {
 	AUTO_STRV struct strv words = { 0 };
 	AUTO_FREE char *dir = path_join(home, ".ssh");
 
-	strv_split(&words, line, " \t=\"");
-	for (size_t i = 1; i < words.len && text_among(words.items[0], "include"); i++) {
-		AUTO_FREE char *pattern = path_expand(words.items[i], home, dir);
+	strv_split(&words, line, " \t=\"'");
+	for (size_t i = 1; i < words.len && *line != '#'; i++) {
+		AUTO_FREE char *spelt = text_replace(words.items[i], "%d", home);
+		AUTO_FREE char *path = path_expand(spelt, home, dir);
 		glob_t found = { 0 };
+		const char *rest;
 
-		glob(pattern, 0, NULL, &found);
+		if (!text_among(words.items[0], "include")) {
+			if (named && strchr("~/", *spelt) && file_exists(path) &&
+			    !file_is_dir(path))
+				strv_add(named, path);
+			continue;
+		}
+		if (named && glob_has_magic(path))
+			strv_take(named, glob_split(path, &rest));
+		glob(path, glob_has_magic(path) ? 0 : GLOB_NOCHECK, NULL, &found);
 		for (size_t j = 0; j < found.gl_pathc && files->len < MAX_CONFIG_FILES; j++)
 			strv_add_new(files, found.gl_pathv[j]);
 		globfree(&found);
 	}
 }
 
-/* The files whose change could change ssh's answer. */
-static void list_config_files(struct strv *files, const struct project *project)
+void ssh_list_config(struct strv *files, struct strv *named, const struct project *project)
 {
 	AUTO_STRV struct strv words = { 0 };
 	const char *home = project->repo.home;
@@ -99,7 +111,7 @@ static void list_config_files(struct strv *files, const struct project *project)
 		file_read(&text, files->items[i], MIB, &ignored);
 		strv_split(&lines, buf_str(&text), "\n");
 		STRV_EACH(line, &lines)
-			add_included(files, line, home);
+			read_line(files, named, line, home);
 	}
 }
 
@@ -121,7 +133,7 @@ int ssh_resolve(struct target *target, const struct project *project, const stru
 		return 0;
 	strv_add(&argv, "-G");
 	ssh_add_destination(&argv, url);
-	list_config_files(&files, project);
+	ssh_list_config(&files, NULL, project);
 	AUTO_FREE char *answer = answers_get(project, &argv, &files);
 	strv_split(&lines, answer, "\n");
 	STRV_EACH(line, &lines) {

@@ -64,8 +64,13 @@ int state_open(struct state *state, const struct repo *repo, struct error *err)
 
 	AUTO_FREE char *path = path_join(state->root, "format");
 	AUTO_FREE char *format = file_first_line(path);
-	if (!format || text_number(format, 1000000) == STATE_FORMAT)
+	if (format ? text_number(format, 1000000) == STATE_FORMAT : !file_exists(path))
 		return 0;
+	if (!format) {
+		error_set(err, "cannot read %s", path);
+		return error_hint(err,
+				  "make it a file that you can read; nothing stored was changed");
+	}
 	error_set(err, "%s says format '%.20s', and this projbox reads format %d", path, format,
 		  STATE_FORMAT);
 	return error_hint(err, "upgrade projbox; nothing stored was changed");
@@ -135,6 +140,8 @@ static bool was_writable(const struct state *state, const char *path, const char
 		for (struct dirent *note; (note = dir_next(listing));)
 			if (*note->d_name != '.' && strcmp(note->d_name, but_for) != 0)
 				return true;
+		if (errno && !file_errno_is_missing())
+			return true;
 	}
 	return false;
 }

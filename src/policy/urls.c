@@ -152,7 +152,7 @@ static bool scan_files(struct settings *hosts, const struct project *project,
 			continue;
 		/* A dotfile may be a link into the very checkout that the agent works on. */
 		if (users)
-			mem_replace(&path, program_resolve_trusted(path, &project->untrusted));
+			mem_replace(&path, program_resolve_trusted(path, &project->writable.roots));
 		/* The tool would answer from that file too, so it is not asked. */
 		settled |= !path;
 		if (!path || file_read_exact(&text, path, MIB, &ignored) < 0)
@@ -172,10 +172,10 @@ static void ask_tool(struct settings *hosts, const struct project *project,
 		AUTO_STRV struct strv argv = { 0 };
 
 		strv_split(&argv, setting->value, " \t");
-		char *tool = program_find(argv.items[0], &project->tool_env, &project->untrusted);
+		const char *tool = project_tool(project, argv.items[0]);
 		if (!tool)
 			continue;
-		mem_replace(&argv.items[0], tool);
+		mem_replace(&argv.items[0], xstrdup(tool));
 		AUTO_FREE char *answer = answers_get(project, &argv, depends);
 		if (add_urls(hosts, answer, setting->source, LAYER_PRESET))
 			return;

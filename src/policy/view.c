@@ -48,9 +48,9 @@ static void keep(struct plan *plan, const struct project *project, const char *p
 		return;
 	AUTO_FREE char *real = path_resolve(path, &links, &ignored);
 	STRV_EACH(link, &links)
-		if (path_below_any(link, &project->untrusted))
+		if (path_below_any(link, &project->writable.roots))
 			return;
-	if (!real || path_below_any(real, &project->untrusted))
+	if (!real || path_below_any(real, &project->writable.roots))
 		return;
 	/* An earlier run may have pointed a link at a secret, as in its real state. */
 	STRV_EACH(link, &links)
@@ -107,7 +107,7 @@ static bool keep_installation(struct plan *plan, const struct project *project, 
 static void keep_program(struct plan *plan, const struct project *project, const char *program,
 			 bool is_agent)
 {
-	AUTO_FREE char *real = program_resolve_trusted(program, &project->untrusted);
+	AUTO_FREE char *real = program_resolve_trusted(program, &project->writable.roots);
 	AUTO_FREE char *dir = real ? path_parent(real) : NULL;
 
 	if (dir && is_unseen(plan, real) &&
@@ -139,10 +139,10 @@ static void keep_tools(struct plan *plan, const struct project *project)
 				keep_program(plan, project, program, false);
 	}
 	if (command && command[0]) {
-		AUTO_FREE char *program =
-			strchr(command[0], '/')
-				? path_join(plan->cwd, command[0])
-				: program_find(command[0], &project->tool_env, &project->untrusted);
+		AUTO_FREE char *program = strchr(command[0], '/')
+						  ? path_join(plan->cwd, command[0])
+						  : program_find(command[0], &project->tool_env,
+								 &project->writable.roots);
 
 		if (program)
 			keep_program(plan, project, program, project->agent != NULL);
@@ -233,7 +233,7 @@ static void keep_logical_cwd(struct plan *plan, const struct project *project)
 		return;
 	AUTO_FREE char *real = path_resolve(logical, &links, &ignored);
 	for (size_t i = links.len; i-- > 0;)
-		if (path_below_any(links.items[i], &project->untrusted))
+		if (path_below_any(links.items[i], &project->writable.roots))
 			strv_remove(&links, i);
 	if (real && path_same(real, plan->cwd))
 		view_show_links(plan, &links, built_in("the working directory"));

@@ -39,7 +39,8 @@ static int pass_config(struct strv *env, const struct project *project, struct e
 			continue;
 		if (text_ends(entry->key, ".helper")) {
 			if (program_check_shell(entry->value + (*entry->value == '!'),
-						project->repo.home, &project->untrusted, err) < 0)
+						project->repo.home, &project->writable.roots,
+						err) < 0)
 				return error_at(err, "your credential helper");
 			if (!emptied)
 				set_config(env, &count, "credential.helper", "");
@@ -59,10 +60,10 @@ int credential_question(struct strv *argv, struct strv *env, struct buf *input,
 
 	if (!credential_is_one_line(path) || (url->user && !credential_is_one_line(url->user)))
 		return error_set(err, "the remote's URL holds a control character");
-	char *git = program_find("git", &project->tool_env, &project->untrusted);
+	const char *git = project_tool(project, "git");
 	if (!git)
 		return error_set(err, "cannot find git outside the checkout");
-	strv_take(argv, git);
+	strv_add(argv, git);
 	strv_add_all(argv, (const char *[]){ "credential", "fill", NULL });
 
 	strv_add_all(env, strv_items(&project->tool_env));

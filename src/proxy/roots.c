@@ -27,7 +27,7 @@ static void add_path(struct strv *paths, const struct project *project, const ch
 	if (!path || !*path)
 		return;
 	AUTO_FREE char *absolute = path_expand(path, project->repo.home, project->repo.cwd);
-	AUTO_FREE char *real = program_resolve_trusted(absolute, &project->untrusted);
+	AUTO_FREE char *real = program_resolve_trusted(absolute, &project->writable.roots);
 	if (real)
 		strv_add_new(paths, real);
 }

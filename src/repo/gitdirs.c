@@ -1,5 +1,6 @@
 #include "repo/gitdirs.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "base/path.h"
@@ -16,13 +17,17 @@ void gitdirs_read_gitmodules(struct gitconfig *modules, const char *worktree)
 		gitconfig_parse(modules, &text, &ignored);
 }
 
-static void list_subdirs(struct strv *dirs, const char *parent)
+static void list_subdirs(struct gitdirs *dirs, struct strv *subdirs, const char *parent)
 {
-	AUTO_DIR DIR *listing = opendir(parent);
+	AUTO_DIR DIR *listing = dir_open_searchable(parent);
 
 	for (struct dirent *entry; (entry = dir_next(listing));)
 		if (dir_entry_is_dir(listing, entry))
-			strv_take(dirs, path_join(parent, entry->d_name));
+			strv_take(subdirs, path_join(parent, entry->d_name));
+	if (errno && !file_errno_is_missing()) {
+		char *blocked = path_blocked_by(parent);
+		strv_take(&dirs->unsearched, blocked ? blocked : xstrdup(parent));
+	}
 }
 
 static void add_git_dir(struct gitdirs *dirs, const struct repo *repo, const char *dir, int depth);
@@ -34,7 +39,7 @@ static void add_modules(struct gitdirs *dirs, const struct repo *repo, const cha
 	AUTO_STRV struct strv children = { 0 };
 
 	if (depth < MAX_DEPTH)
-		list_subdirs(&children, parent);
+		list_subdirs(dirs, &children, parent);
 	STRV_EACH(child, &children) {
 		AUTO_FREE char *head = path_join(child, "HEAD");
 
@@ -54,7 +59,7 @@ static void add_git_dir(struct gitdirs *dirs, const struct repo *repo, const cha
 	if (!strv_add_new(&dirs->own, dir))
 		return;
 	add_modules(dirs, repo, modules, depth);
-	list_subdirs(&linked, worktrees);
+	list_subdirs(dirs, &linked, worktrees);
 	STRV_EACH(other, &linked) {
 		AUTO_FREE char *pointer = path_join(other, "gitdir");
 		AUTO_FREE char *entry = repo_follow_pointer(pointer);
@@ -101,9 +106,14 @@ void gitdirs_find(struct gitdirs *dirs, const struct repo *repo)
 	add_checkout(dirs, repo, repo->root, 0);
 }
 
-void gitdirs_add_checkout(struct gitdirs *dirs, const struct repo *repo, const char *worktree)
+bool gitdirs_add_checkout(struct gitdirs *dirs, const struct repo *repo, const char *worktree)
 {
+	AUTO_FREE char *entry = path_join(worktree, ".git");
+
+	if (!file_exists(entry) && !file_errno_is_missing())
+		strv_add(&dirs->unsearched, worktree);
 	add_checkout(dirs, repo, worktree, 0);
+	return file_exists(entry);
 }
 
 void gitdirs_release(struct gitdirs *dirs)
@@ -111,4 +121,5 @@ void gitdirs_release(struct gitdirs *dirs)
 	strv_release(&dirs->own);
 	strv_release(&dirs->others);
 	strv_release(&dirs->pointers);
+	strv_release(&dirs->unsearched);
 }

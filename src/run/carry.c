@@ -65,7 +65,7 @@ static bool is_readable(const struct job *job, const char *real)
 static bool may_be_planted(const struct job *job, const struct strv *links)
 {
 	STRV_EACH(link, links)
-		if (path_below_any(link, &job->project->untrusted) ||
+		if (path_below_any(link, &job->project->writable.roots) ||
 		    state_was_writable(&job->project->state, link))
 			return true;
 	return false;
@@ -284,7 +284,7 @@ static int carry_matches(struct job *job, const char *from, const char *to, stru
 
 	if (!glob_has_magic(path_base(job->words.items[0])))
 		return carry_path(job, from, to, 0, err);
-	glob_expand(&matches, from_dir, path_base(from));
+	glob_expand(&matches, NULL, from_dir, path_base(from));
 	STRV_EACH(match, &matches) {
 		AUTO_FREE char *target = path_join(to_dir, path_base(match));
 

@@ -117,14 +117,13 @@ static void add_git_settings(struct gitconfig *git, const struct repo *repo,
 	/* In the background it would be killed with the run, and leave its locks. */
 	gitconfig_add(git, "gc.autoDetach", "false");
 	gitconfig_add(git, "maintenance.autoDetach", "false");
-	/* These steps of gc write to every worktree's git directory. */
-	if (plan->other_worktrees) {
-		gitconfig_add(git, "gc.reflogExpire", "never");
-		gitconfig_add(git, "gc.reflogExpireUnreachable", "never");
-		gitconfig_add(git, "gc.worktreePruneExpire", "never");
-		gitconfig_add(git, "maintenance.reflog-expire.enabled", "false");
-		gitconfig_add(git, "maintenance.worktree-prune.enabled", "false");
-	}
+	/* These steps of gc write to every worktree's git directory, and one can be added mid-run.
+	 */
+	gitconfig_add(git, "gc.reflogExpire", "never");
+	gitconfig_add(git, "gc.reflogExpireUnreachable", "never");
+	gitconfig_add(git, "gc.worktreePruneExpire", "never");
+	gitconfig_add(git, "maintenance.reflog-expire.enabled", "false");
+	gitconfig_add(git, "maintenance.worktree-prune.enabled", "false");
 	/* `git init` tests for file modes on the config, which here is a link, and finds none. */
 	if (plan->platform == PLATFORM_LINUX &&
 	    gitconfig_is_true(gitconfig_get(&repo->config, "core.filemode")))

@@ -154,7 +154,7 @@ static void expanding_a_glob_finds_what_matches_it(void **state)
 		AUTO_FREE char *pattern = random_text(&seed, pieces, 4);
 		AUTO_STRV struct strv found = { 0 };
 
-		glob_expand(&found, scratch, pattern);
+		glob_expand(&found, NULL, scratch, pattern);
 		EACH(path, paths)
 			check_number(pattern, path_below_any(at(*path), &found),
 				     glob_match(pattern, *path, true));

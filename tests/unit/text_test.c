@@ -75,6 +75,8 @@ static void small_conversions_give_known_answers(void **state)
 		{ text_shell_word, "", "''" },
 		{ text_shell_word, "*.test", "'*.test'" },
 		{ text_shell_word, "~", "'~'" },
+		{ text_shell_word, "-a\n%'\xff", "\"$(printf '\\055a\\012\\045\\047\\377')\"" },
+		{ text_shell_word, "a\n", "\"$(printf 'a')\"$'\\n'" },
 		{ text_shell_word, "it's $(x)", "'it'\\''s $(x)'" },
 		{ text_percent_decode, "%2e%2E%zz%00%4", "..%zz%00%4" },
 		{ text_digest, "abc", "ba7816bf8f01cfea414140de5dae2223" },

@@ -1,0 +1,25 @@
+#pragma once
+/*
+ * What the agent can write. The plan grants nothing else, and every search for a program or a
+ * setting of the user's passes over it.
+ */
+
+#include "policy/settings.h"
+
+/* On macOS there is one /tmp for all, and below it a directory of runs' own, for each user. */
+#define MACOS_TMP "/private/tmp"
+#define MACOS_RUN_TEMPS MACOS_TMP "/projbox-%u"
+#define MACOS_KEYCHAINS "Library/Keychains"
+
+struct project;
+
+struct writable {
+	struct settings lines; /* `write` lines, and with `state = host` the agent's `real_state` */
+	char *darwin_temp, *darwin_cache; /* confstr()'s per-user directories; NULL off a Mac */
+	struct strv roots;		  /* all of it, resolved, with the worktree and the state */
+};
+
+/* A `write` line of the approval counts as a root, since an earlier run may have had it. */
+void writable_find(struct writable *writable, const struct project *project,
+		   const struct settings *effective, const struct settings *approval);
+void writable_release(struct writable *writable);

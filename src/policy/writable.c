@@ -1,0 +1,63 @@
+#include "policy/writable.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/path.h"
+#include "policy/project.h"
+
+static char *darwin_dir(bool cache)
+{
+#ifdef _CS_DARWIN_USER_TEMP_DIR
+	char path[1024];
+
+	if (confstr(cache ? _CS_DARWIN_USER_CACHE_DIR : _CS_DARWIN_USER_TEMP_DIR, path,
+		    sizeof(path)))
+		return path_real(path);
+#endif
+	(void)cache;
+	return NULL;
+}
+
+static void add_root(struct writable *writable, const struct project *project, const char *value)
+{
+	AUTO_FREE char *path = project_path(project, value);
+
+	strv_take(&writable->roots, path_real(path));
+}
+
+void writable_find(struct writable *writable, const struct project *project,
+		   const struct settings *effective, const struct settings *approval)
+{
+	bool real_state = settings_is(effective, KEY_STATE, "host");
+
+	*writable = (struct writable){ .darwin_temp = darwin_dir(false),
+				       .darwin_cache = darwin_dir(true) };
+	const char *always[] = { project->repo.root,
+				 project->repo.common_dir,
+				 project->state.root,
+				 project->state.cache_root,
+				 writable->darwin_temp,
+				 writable->darwin_cache,
+				 MACOS_TMP };
+	for (size_t i = 0; i < ARRAY_LEN(always); i++)
+		if (always[i])
+			strv_add(&writable->roots, always[i]);
+
+	SETTINGS_EACH(line, effective, KEY_ANY)
+		if (line->key == KEY_WRITE || (line->key == KEY_REAL_STATE && real_state))
+			add_root(writable, project, settings_copy(&writable->lines, line)->value);
+	SETTINGS_EACH(line, approval, KEY_WRITE)
+		add_root(writable, project, line->value);
+	if (settings_is(effective, KEY_KEYCHAIN, "yes"))
+		strv_take(&writable->roots, path_join(project->repo.home, MACOS_KEYCHAINS));
+}
+
+void writable_release(struct writable *writable)
+{
+	settings_release(&writable->lines);
+	free(writable->darwin_temp);
+	free(writable->darwin_cache);
+	strv_release(&writable->roots);
+	*writable = (struct writable){ 0 };
+}
