@@ -133,6 +133,18 @@ static void add_quoted(struct buf *text, const char *value, size_t len)
 	buf_addc(text, '"');
 }
 
+void gitconfig_format_entry(struct buf *text, const struct gitconfig_entry *entry)
+{
+	const char *dot = strrchr(entry->key, '.'), *value = entry->value;
+
+	buf_addf(text, "\t%s = ", dot ? dot + 1 : entry->key);
+	if (!*value || strpbrk(value, " \t\n\v\f\r\"\\#;"))
+		add_quoted(text, value, strlen(value));
+	else
+		buf_adds(text, value);
+	buf_addc(text, '\n');
+}
+
 void gitconfig_format(struct buf *text, const struct gitconfig *config)
 {
 	const char *previous = "";
@@ -152,9 +164,7 @@ void gitconfig_format(struct buf *text, const struct gitconfig *config)
 			}
 			buf_adds(text, "]\n");
 		}
-		buf_addf(text, "\t%s = ", last + 1);
-		add_quoted(text, entry->value, strlen(entry->value));
-		buf_addc(text, '\n');
+		gitconfig_format_entry(text, entry);
 		previous = entry->key;
 	}
 }
