@@ -44,8 +44,8 @@ files 'src/*/macos/*.c' | tidy "$@" -U_GNU_SOURCE -D_DARWIN_C_SOURCE \
 
 echo "includes"
 files 'src/*' 'include/*' | xargs grep -H '^#include "' | awk -F '[/:"]' '
-	BEGIN { split("base repo policy sandbox proxy flags run cli", names, " ")
-	        split("1 2 3 4 4 4 5 6", levels, " ")
+	BEGIN { split("base repo policy sandbox proxy flags gitguard run cli", names, " ")
+	        split("1 2 3 4 4 4 5 6 7", levels, " ")
 	        for (i in names) level[names[i]] = levels[i] }
 	{ used = $0; sub(/^[^"]*"/, "", used); sub(/\/.*/, "", used) }
 	used != $2 && level[used] >= level[$2] { print $0 ": includes must point towards base"; failed = 1 }

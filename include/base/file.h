@@ -47,9 +47,11 @@ int fd_write_all(int fd, const void *bytes, size_t len);
 
 bool file_exists(const char *path); /* a dangling link exists */
 bool file_is_dir(const char *path);
+bool file_is_link(const char *path);
 
 /* A number that changes whenever the file that path leads to does; 0 when there is none. */
 uint64_t file_stamp(const char *path);
+uint64_t file_stamp_of(const struct stat *st);
 
 /* Opens a directory, making it and its parents, private to the user, where they are missing. */
 int dir_open_made_exact(const char *path, struct error *err);

@@ -24,8 +24,8 @@ struct journal {
 
 int journal_open(struct journal *journal, const char *dir, const char *run_id, struct error *err);
 
-/* Whether one of the runs that are still logged in dir was alive at that time. */
-bool journal_covers(const char *dir, int64_t time_ns);
+/* In a fork that has closed `fd`: goes on from what the parent wrote before it died. */
+void journal_take_over(struct journal *journal);
 
 /* A new event, with its `time`, `run` and `event`, for journal_add() to take. */
 json_t *journal_event(const struct journal *journal, const char *name);

@@ -24,6 +24,19 @@ int os_anonymous_file(void);
 /* The running executable, which the caller frees, or NULL. */
 char *os_own_executable(void);
 
+/* Where an open directory is now, which the caller frees; NULL if it has been removed. */
+char *os_path_of(int dir);
+
+/* Makes a file that shares another's blocks, and returns it open; fails where that cannot be done.
+ */
+int os_clone_file(int from, int dir, const char *name);
+
+/* Copies extended attributes and the ACL, as far as the user may. */
+void os_copy_attributes(int from, int to);
+
+/* Sets the name by which ps and pkill know this process, where the system lets it. */
+void os_name_process(const char *name);
+
 /* Closes every descriptor from `first` up. */
 void os_close_from(int first);
 

@@ -43,3 +43,4 @@ void text_random_hex(char *out, size_t size);
 
 /* 32 hex digits of the SHA-256 of text, for naming files after it. */
 char *text_digest(const char *text);
+char *text_digest_bytes(const void *bytes, size_t len);

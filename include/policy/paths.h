@@ -16,6 +16,12 @@ const struct path_rule *paths_governing(const struct plan *plan, const char *pat
 /* The rule that would govern a rule's path, if that rule were not there. NULL for "/". */
 const struct path_rule *paths_enclosing(const struct plan *plan, const struct path_rule *rule);
 
+/* The index of the first rule that is not before path. Those at and below it follow from there. */
+size_t paths_position(const struct plan *plan, const char *path);
+
+/* Whether any rule names something strictly below a directory. */
+bool paths_has_rule_below(const struct plan *plan, const char *dir);
+
 /* Whether the sandbox can change the host's file at a resolved path. */
 bool paths_is_writable(const struct plan *plan, const char *path);
 

@@ -52,8 +52,14 @@ void sandbox_signal(struct sandbox *sandbox, int number);
 /* Stops, continues or kills every process of the run. A stop holds by the time this returns. */
 void sandbox_signal_all(struct sandbox *sandbox, int number);
 
-/* Called a few times a second, for what the back end must keep up with. */
-void sandbox_tick(struct sandbox *sandbox);
+/* The next two also work in a fork of the supervisor that keeps these descriptors; -1 is none. */
+void sandbox_guard_descriptors(const struct sandbox *sandbox, int fds[2]);
+
+/* Kills every process of the run. With `wait`, none is left when it returns. */
+void sandbox_kill(struct sandbox *sandbox, bool wait);
+
+/* Makes a directory read-only for the rest of the run, in a moment. Seatbelt cannot. */
+void sandbox_lock(struct sandbox *sandbox, const char *dir);
 
 /* Kills whatever is left. The loop must run once more afterwards, to close the handles. */
 void sandbox_free(struct sandbox *sandbox);

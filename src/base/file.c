@@ -165,15 +165,25 @@ bool file_is_dir(const char *path)
 	return stat(path, &st) == 0 && S_ISDIR(st.st_mode);
 }
 
+bool file_is_link(const char *path)
+{
+	struct stat st;
+
+	return lstat(path, &st) == 0 && S_ISLNK(st.st_mode);
+}
+
+uint64_t file_stamp_of(const struct stat *st)
+{
+	uint64_t mixed = (uint64_t)os_ctime_ns(st) * 1000003 + st->st_ino;
+
+	return (mixed * 1000003 + (uint64_t)st->st_size) << 1 | 1;
+}
+
 uint64_t file_stamp(const char *path)
 {
 	struct stat st;
 
-	if (stat(path, &st) < 0)
-		return 0;
-	return (((uint64_t)os_ctime_ns(&st) * 1000003 + st.st_ino) * 1000003 +
-		(uint64_t)st.st_size) |
-	       1;
+	return stat(path, &st) < 0 ? 0 : file_stamp_of(&st);
 }
 
 int dir_open_made_exact(const char *path, struct error *err)

@@ -8,26 +8,19 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "base/os.h"
 #include "base/path.h"
 #include "base/text.h"
 
 #define TIME_SIZE sizeof("2000-01-01T00:00:00.000Z")
 
-static void format_time(char text[TIME_SIZE], struct timespec time)
-{
-	struct tm parts;
-	size_t len = strftime(text, TIME_SIZE, "%Y-%m-%dT%H:%M:%S", gmtime_r(&time.tv_sec, &parts));
-
-	snprintf(text + len, TIME_SIZE - len, ".%03uZ", (unsigned)(time.tv_nsec / 1000000) % 1000);
-}
-
 static void format_now(char text[TIME_SIZE])
 {
 	struct timespec now;
+	struct tm parts;
 
 	clock_gettime(CLOCK_REALTIME, &now);
-	format_time(text, now);
+	size_t len = strftime(text, TIME_SIZE, "%Y-%m-%dT%H:%M:%S", gmtime_r(&now.tv_sec, &parts));
+	snprintf(text + len, TIME_SIZE - len, ".%03uZ", (unsigned)(now.tv_nsec / 1000000) % 1000);
 }
 
 /* A run holds a lock on its file, which keeps the file of a long run from being removed. */
@@ -46,22 +39,6 @@ static void prune(const char *dir)
 		if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0)
 			unlink(files.items[i]);
 	}
-}
-
-bool journal_covers(const char *dir, int64_t time_ns)
-{
-	AUTO_STRV struct strv files = { 0 };
-	char then[TIME_SIZE];
-	struct stat st;
-
-	format_time(then, (struct timespec){ time_ns / 1000000000, time_ns % 1000000000 });
-	AUTO_FREE char *stamp = text_replace(then, ":", "");
-	dir_list(&files, dir);
-	STRV_EACH(file, &files)
-		if (strncmp(path_base(file), stamp, strlen(stamp)) <= 0 && !stat(file, &st) &&
-		    os_mtime_ns(&st) >= time_ns)
-			return true;
-	return false;
 }
 
 static int open_file(const char *path)
@@ -87,6 +64,16 @@ int journal_open(struct journal *journal, const char *dir, const char *run_id, s
 	journal->run_id = xstrdup(run_id);
 	journal->fd = open_file(journal->path);
 	return journal->fd < 0 ? error_errno(err, "cannot create the log %s", journal->path) : 0;
+}
+
+void journal_take_over(struct journal *journal)
+{
+	struct stat st;
+
+	journal->fd = open_file(journal->path);
+	journal->size = fstat(journal->fd, &st) < 0 ? 0 : (size_t)st.st_size;
+	journal->observe = NULL;
+	buf_resize(&journal->pending, 0);
 }
 
 json_t *journal_event(const struct journal *journal, const char *name)

@@ -259,16 +259,21 @@ void text_random_hex(char *out, size_t size)
 	out[size - 1] = '\0';
 }
 
-char *text_digest(const char *text)
+char *text_digest_bytes(const void *bytes, size_t len)
 {
 	unsigned char digest[SHA256_DIGEST_LENGTH];
 	struct buf hex = { 0 };
 	SHA256_CTX sha;
 
 	SHA256_Init(&sha);
-	SHA256_Update(&sha, text, strlen(text));
+	SHA256_Update(&sha, bytes, len);
 	SHA256_Final(digest, &sha);
 	for (size_t i = 0; i < 16; i++)
 		buf_addf(&hex, "%02x", digest[i]);
 	return buf_detach(&hex);
+}
+
+char *text_digest(const char *text)
+{
+	return text_digest_bytes(text, strlen(text));
 }

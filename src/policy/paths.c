@@ -22,8 +22,7 @@ int paths_compare(const char *a, const char *b)
 	return rank(*a) - rank(*b);
 }
 
-/* The index of the first rule that is not before path. */
-static size_t position(const struct plan *plan, const char *path)
+size_t paths_position(const struct plan *plan, const char *path)
 {
 	size_t low = 0, high = plan->rule_count;
 
@@ -40,7 +39,7 @@ static size_t position(const struct plan *plan, const char *path)
 
 static struct path_rule *exactly(const struct plan *plan, const char *path)
 {
-	size_t at = position(plan, path);
+	size_t at = paths_position(plan, path);
 
 	return at < plan->rule_count && path_same(plan->rules[at].path, path) ? &plan->rules[at]
 									      : NULL;
@@ -64,6 +63,13 @@ const struct path_rule *paths_enclosing(const struct plan *plan, const struct pa
 	AUTO_FREE char *parent = path_parent(rule->path);
 
 	return rule == plan->rules ? NULL : paths_governing(plan, parent);
+}
+
+bool paths_has_rule_below(const struct plan *plan, const char *dir)
+{
+	size_t at = paths_position(plan, dir) + (exactly(plan, dir) != NULL);
+
+	return at < plan->rule_count && path_below(plan->rules[at].path, dir);
 }
 
 bool paths_is_writable(const struct plan *plan, const char *path)
@@ -117,7 +123,7 @@ struct path_rule *paths_set(struct plan *plan, const char *path, enum access acc
 	struct path_rule *rule = exactly(plan, path);
 
 	if (!rule) {
-		size_t at = position(plan, path);
+		size_t at = paths_position(plan, path);
 
 		(void)ARRAY_PUSH(plan->rules, plan->rule_count);
 		rule = &plan->rules[at];
@@ -131,7 +137,7 @@ struct path_rule *paths_set(struct plan *plan, const char *path, enum access acc
 struct path_rule *paths_limit(struct plan *plan, const char *path, enum access access,
 			      struct origin origin)
 {
-	for (size_t i = position(plan, path);
+	for (size_t i = paths_position(plan, path);
 	     i < plan->rule_count && path_below(plan->rules[i].path, path); i++)
 		if (plan->rules[i].access > access)
 			assign(&plan->rules[i], access, origin);

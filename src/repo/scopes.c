@@ -34,8 +34,7 @@ static int read_config(struct gitconfig *config, const char *path, struct error 
 	return 0;
 }
 
-/* The file that an entry of `from` includes, or NULL if it is no include. */
-static char *included_file(const struct gitconfig_entry *entry, const char *from, const char *home)
+char *scopes_included_file(const struct gitconfig_entry *entry, const char *from, const char *home)
 {
 	AUTO_FREE char *condition = gitconfig_subsection(entry->key, "includeif", "path");
 	AUTO_FREE char *dir = path_parent(from);
@@ -92,7 +91,7 @@ void scopes_list_includes(struct strv *files, const char *path, const char *home
 
 	read_config(&config, path, &ignored);
 	GITCONFIG_EACH(entry, &config) {
-		AUTO_FREE char *file = included_file(entry, path, home);
+		AUTO_FREE char *file = scopes_included_file(entry, path, home);
 
 		if (file && files->len < MAX_CONFIG_FILES && strv_add_new(files, file))
 			scopes_list_includes(files, file, home);
@@ -112,7 +111,7 @@ static int load(struct loader *loader, const char *path, int depth, struct error
 	if (read_config(&config, path, err) < 0)
 		return -1;
 	GITCONFIG_EACH(entry, &config) {
-		AUTO_FREE char *file = included_file(entry, path, repo->home);
+		AUTO_FREE char *file = scopes_included_file(entry, path, repo->home);
 
 		gitconfig_add(&repo->config, entry->key, entry->value);
 		repo->config.entries[repo->config.len - 1].local = loader->local;

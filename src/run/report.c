@@ -2,13 +2,14 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/url.h"
+#include "gitguard/findings.h"
 
 #define MAX_REMEMBERED 1000
 #define MAX_REFUSALS_SHOWN 15
-#define MAX_FINDINGS_SHOWN 50
 
 static char *subject_of(const json_t *event)
 {
@@ -69,18 +70,15 @@ void report_init(struct report *report, struct journal *journal, const struct pr
 
 void report_finding(struct report *report, const char *path, const char *format, ...)
 {
-	char line[3072];
+	AUTO_FREE char *line = NULL;
 	va_list args;
 
 	va_start(args, format);
-	vsnprintf(line, sizeof(line), format, args);
+	if (vasprintf(&line, format, args) < 0)
+		abort();
 	va_end(args);
-	if (report->findings.len < MAX_REMEMBERED && !strv_add_new(&report->findings, line))
-		return;
-	json_t *event = journal_event(report->journal, "guard");
-	json_set_text(event, "path", path);
-	json_set_text(event, "message", line);
-	journal_add(report->journal, event);
+	if (report->findings.len >= MAX_REMEMBERED || strv_add_new(&report->findings, line))
+		findings_log(report->journal, path, line);
 }
 
 static void print_refusals(const struct report *report)
@@ -119,9 +117,9 @@ void report_print(const struct report *report, bool quiet)
 		notice("the server on port %d inside was not published, as the host's port could "
 		       "not be had; see: projbox log",
 		       report->skipped_port);
-	for (size_t i = 0; i < report->findings.len && i < MAX_FINDINGS_SHOWN; i++)
+	for (size_t i = 0; i < report->findings.len && i < FINDINGS_SHOWN; i++)
 		notice("%s", report->findings.items[i]);
-	if (report->findings.len > MAX_FINDINGS_SHOWN)
+	if (report->findings.len > FINDINGS_SHOWN)
 		notice("there is more of this; see: projbox log");
 	if (report->journal->lost)
 		notice("%zu events could not be logged; free some space for %s",

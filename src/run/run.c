@@ -9,6 +9,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "gitguard/gitguard.h"
 #include "policy/variables.h"
 #include "run/approval.h"
 #include "run/carry.h"
@@ -19,10 +20,7 @@
 #include "run/login.h"
 #include "run/ports.h"
 #include "run/rundir.h"
-#include "run/sweep.h"
 #include "run/terminal.h"
-#include "run/tripwire.h"
-#include "run/watched.h"
 
 #define FIRST_TICK_MS 25
 #define TICK_MS 100
@@ -39,10 +37,7 @@ struct run {
 	struct proxy *proxy;
 	struct ports ports;
 	struct gitcopies copies;
-	struct disarmer disarmer;
-	struct tripwire tripwire;
-	struct sweep sweep;
-	struct watched watched;
+	struct gitguard *guard;
 	struct logins *logins;
 	char *waiting_at_launch;
 
@@ -113,9 +108,9 @@ static int start_sandbox(struct run *run, struct error *err)
 	return sandbox_start(run->sandbox, &argv, &env, err);
 }
 
-static void end_run(void *context)
+static void take_finding(void *report, const char *path, const char *message)
 {
-	sandbox_signal_all(((struct run *)context)->sandbox, SIGKILL);
+	report_finding(report, path, "%s", message);
 }
 
 static int note_writable_roots(const struct run *run, struct error *err)
@@ -147,10 +142,9 @@ static int prepare_files(struct run *run, struct error *err)
 		return -1;
 	run->logins = logins_new(&run->project, policy);
 	logins_sync(run->logins);
-	watched_snapshot(&run->watched, &run->project, policy, &run->plan);
-	disarm_init(&run->disarmer, &run->project, &run->plan, &run->report);
-	tripwire_init(&run->tripwire, &run->disarmer, end_run, run);
-	return 0;
+	run->guard =
+		gitguard_start(&run->project, policy, &run->plan, run->sandbox, &run->journal, err);
+	return run->guard ? 0 : -1;
 }
 
 static void on_rules_changed(void *context)
@@ -195,12 +189,12 @@ static void on_tick(uv_timer_t *timer)
 {
 	struct run *run = timer->data;
 
-	tripwire_watch(&run->tripwire, &run->loop);
-	tripwire_check(&run->tripwire);
+	gitguard_collect(run->guard, take_finding, &run->report);
+	if (gitguard_ended_run(run->guard))
+		sandbox_signal_all(run->sandbox, SIGKILL);
 	live_tick(&run->live);
 	ports_update_published(&run->ports);
 	gitcopies_refresh(&run->copies);
-	sandbox_tick(run->sandbox);
 	if (++run->ticks % TICKS_PER_LOGIN_SYNC == 0)
 		logins_sync(run->logins);
 }
@@ -210,7 +204,7 @@ static void before_wait(uv_prepare_t *prepare)
 	journal_flush(&((struct run *)prepare->data)->journal);
 }
 
-/* The user is about to get a prompt in this checkout, with nobody keeping watch. */
+/* The user is about to get a prompt in this checkout, and will run git there. */
 static void on_stopped(void *context)
 {
 	struct run *run = context;
@@ -218,9 +212,9 @@ static void on_stopped(void *context)
 	if (!terminal_should_suspend())
 		return;
 	sandbox_signal_all(run->sandbox, SIGSTOP);
-	tripwire_check(&run->tripwire);
-	sweep_now(&run->sweep);
-	if (run->tripwire.was_tripped)
+	gitguard_check(run->guard);
+	gitguard_collect(run->guard, take_finding, &run->report);
+	if (gitguard_ended_run(run->guard))
 		return;
 	journal_flush(&run->journal);
 	rundir_mark_suspended(&run->dir, true);
@@ -294,7 +288,6 @@ static int launch(struct run *run, const struct options *options, struct error *
 	run->tick.data = run->before_wait.data = run;
 	uv_timer_start(&run->tick, on_tick, FIRST_TICK_MS, TICK_MS);
 	uv_prepare_start(&run->before_wait, before_wait);
-	sweep_start(&run->sweep, &run->loop, &run->disarmer);
 	if (terminal_start(&run->loop, run->sandbox, err) < 0)
 		return -1;
 	return sandbox_go(run->sandbox, &run->loop,
@@ -324,20 +317,17 @@ static int conclude(struct run *run)
 	int status = run->wait_status;
 
 	uv_timer_stop(&run->tick);
-	uv_timer_stop(&run->sweep.timer);
 	ports_close(&run->ports);
 	run->ports.proxy = NULL;
 	proxy_free(run->proxy);
 	run->proxy = NULL;
 	terminal_finish(WIFSIGNALED(status));
-	tripwire_check(&run->tripwire);
-	sweep_now(&run->sweep);
+	gitguard_finish(run->guard);
+	gitguard_collect(run->guard, take_finding, &run->report);
 	gitcopies_finish(&run->copies, run->live.policy, &run->report);
-	watched_report(&run->watched, &run->disarmer, run->sweep.found);
-	tripwire_report(&run->tripwire);
 	report_policy(run);
 	logins_sync(run->logins);
-	if (run->tripwire.was_tripped)
+	if (gitguard_ended_run(run->guard))
 		return EXIT_PROJBOX;
 	return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
@@ -353,6 +343,7 @@ static void release(struct run *run)
 
 	rundir_remove(&run->dir);
 	sandbox_free(run->sandbox);
+	gitguard_release(run->guard);
 }
 
 /* The process ends straight after this, so the run's memory is left to the kernel. */

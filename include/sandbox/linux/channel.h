@@ -2,6 +2,8 @@
 
 /* Messages between the supervisor and the sandbox's first process. */
 
+#include <limits.h>
+
 #include "base/error.h"
 
 enum message_type {
@@ -11,6 +13,9 @@ enum message_type {
 	MESSAGE_GO,
 	MESSAGE_SIGNAL, /* value: the signal */
 	MESSAGE_SIGNAL_ALL,
+	/* From the git guard, which shares the channel and so gets no answer. */
+	MESSAGE_LOCK, /* with `path` */
+
 	/* Events. */
 	MESSAGE_READY,
 	MESSAGE_FAILED, /* with `err`; nothing of the run is left */
@@ -21,7 +26,10 @@ enum message_type {
 struct message {
 	enum message_type type;
 	int value;
-	struct error err;
+	union {
+		struct error err;
+		char path[PATH_MAX];
+	};
 };
 
 int channel_open(int ends[2], struct error *err);

@@ -1,5 +1,4 @@
 #pragma once
-
 /*
  * Rules that are enforced by a mount on one name. Such a mount vanishes when a process outside
  * renames another file over the name, so the names are watched, and mounted on again.
@@ -12,21 +11,27 @@
 struct guards {
 	struct tree tree;
 	const struct plan *plan;
-	size_t *rules; /* indexes into the plan's */
-	size_t len;
-	json_t *names; /* every component of their paths, to pass over other events quickly */
-	int inotify;   /* -1 until guards_watch(), and if the user has run out of instances */
-	bool complete; /* whether every directory is being watched */
+	bool *is_guard; /* for each of the plan's rules */
+	int events;   /* -1 until guards_begin_round(), and if the user has run out of instances */
+	json_t *dirs; /* each watch's number, to its directory */
+	size_t next;  /* the rule at which the round goes on */
+	size_t left;  /* how many rules the round has yet to visit */
+	bool unwatched; /* some directory has no watch */
 };
 
 /* Enforces the rule now, if its path exists, and from then on. */
 int guards_add(struct guards *guards, const struct path_rule *rule, struct error *err);
 
-/* Starts watching. Closing an inotify instance takes milliseconds, so the briefest runs skip it. */
-void guards_watch(struct guards *guards);
+/* Mounts again on the names that events have come for, and on no others. */
+int guards_take_events(struct guards *guards, struct error *err);
 
-/* Reads inotify's events, and says whether one of them may concern a guard. */
-bool guards_were_touched(struct guards *guards);
+/*
+ * A round sets the watches and mounts again wherever a mount is gone. It goes in short steps, for
+ * as long as `left` is not 0, so that no event waits for it. It visits every guard the first time
+ * and while events can be missed, and otherwise the next few.
+ */
+void guards_begin_round(struct guards *guards);
+int guards_step(struct guards *guards, struct error *err);
 
-/* Mounts again wherever a mount is gone. */
-int guards_restore(struct guards *guards, struct error *err);
+/* Makes a directory read-only from now on, and keeps its parent from being moved. */
+int guards_lock(const struct guards *guards, const char *dir, struct error *err);

@@ -1,13 +1,17 @@
 #include "base/os.h"
 
 #include <fcntl.h>
+#include <limits.h>
+#include <linux/fs.h>
 #include <linux/openat2.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/xattr.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -39,6 +43,46 @@ int os_anonymous_file(void)
 char *os_own_executable(void)
 {
 	return realpath("/proc/self/exe", NULL);
+}
+
+char *os_path_of(int dir)
+{
+	AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", dir);
+	char path[PATH_MAX];
+	ssize_t len = readlink(link, path, sizeof(path));
+	struct stat st;
+
+	return len < 0 || fstat(dir, &st) < 0 || !st.st_nlink ? NULL : xstrndup(path, (size_t)len);
+}
+
+int os_clone_file(int from, int dir, const char *name)
+{
+	int to = openat(dir, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+	if (to >= 0 && ioctl(to, FICLONE, from) < 0) {
+		fd_close(&to);
+		unlinkat(dir, name, 0);
+	}
+	return to;
+}
+
+void os_copy_attributes(int from, int to)
+{
+	AUTO_FREE char *names = xrealloc(NULL, XATTR_LIST_MAX);
+	AUTO_FREE char *value = xrealloc(NULL, XATTR_SIZE_MAX);
+	ssize_t names_len = flistxattr(from, names, XATTR_LIST_MAX);
+
+	for (ssize_t at = 0; at < names_len; at += (ssize_t)strlen(names + at) + 1) {
+		ssize_t len = fgetxattr(from, names + at, value, XATTR_SIZE_MAX);
+
+		if (len >= 0)
+			fsetxattr(to, names + at, value, (size_t)len, 0);
+	}
+}
+
+void os_name_process(const char *name)
+{
+	prctl(PR_SET_NAME, name, 0, 0, 0);
 }
 
 void os_close_from(int first)

@@ -1,5 +1,7 @@
 #include "base/os.h"
 
+#include <copyfile.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <libproc.h>
 #include <limits.h>
@@ -8,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/clonefile.h>
 #include <sys/socket.h>
 #include <time.h>
 #include <unistd.h>
@@ -61,6 +64,35 @@ char *os_own_executable(void)
 	uint32_t size = sizeof(path);
 
 	return _NSGetExecutablePath(path, &size) ? NULL : realpath(path, NULL);
+}
+
+/* The kernel still gives the last path of a directory that has been removed. */
+char *os_path_of(int dir)
+{
+	char path[PATH_MAX];
+	struct stat held, named;
+
+	if (fcntl(dir, F_GETPATH, path) < 0 || fstat(dir, &held) < 0 ||
+	    (lstat(path, &named) < 0 ? errno == ENOENT : named.st_ino != held.st_ino))
+		return NULL;
+	return os_kernel_spelling(path);
+}
+
+int os_clone_file(int from, int dir, const char *name)
+{
+	if (fclonefileat(from, dir, name, 0) < 0)
+		return -1;
+	return openat(dir, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+}
+
+void os_copy_attributes(int from, int to)
+{
+	fcopyfile(from, to, NULL, COPYFILE_ACL | COPYFILE_XATTR);
+}
+
+void os_name_process(const char *name)
+{
+	(void)name;
 }
 
 void os_close_from(int first)

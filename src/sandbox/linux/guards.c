@@ -1,13 +1,15 @@
 #include "sandbox/linux/guards.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
-#include <sys/inotify.h>
-#include <unistd.h>
 
+#include "base/dirwatch.h"
 #include "base/path.h"
+#include "policy/paths.h"
 
 #define MAX_ATTEMPTS 5
+#define GUARDS_PER_STEP 16
 
 static int mount_on(const struct tree *tree, const struct path_rule *rule, int target)
 {
@@ -18,16 +20,36 @@ static int mount_on(const struct tree *tree, const struct path_rule *rule, int t
 	return tree_bind(target, "", TREE_READ_ONLY, target);
 }
 
+/*
+ * Our capabilities do not cover a directory of another group, whose owner, the agent, can still
+ * open it up. So one that bars the way to a guarded name is covered whole.
+ */
+static int mask_obstacle(const struct guards *guards, const char *path)
+{
+	AUTO_FREE char *dir = path_blocked_by(path);
+
+	if (!dir || !paths_is_writable(guards->plan, dir))
+		return 0;
+	AUTO_CLOSE int target = tree_open(guards->tree.root, dir);
+	return tree_mask(&guards->tree, target);
+}
+
 /* A mount that the host has on the name is no guard, so `force` mounts over that too. */
-static int enforce(const struct tree *tree, const struct path_rule *rule, bool force,
+static int enforce(const struct guards *guards, const struct path_rule *rule, bool force,
 		   struct error *err)
 {
+	const struct tree *tree = &guards->tree;
+
 	for (int attempt = 1;; attempt++) {
 		AUTO_CLOSE int target = tree_open(tree->root, rule->path);
 
-		/* What this process cannot reach, the agent cannot either. */
-		if (target < 0 &&
-		    (errno == ENOENT || errno == ENOTDIR || errno == ELOOP || errno == EACCES))
+		/* A directory on the way was missing at launch, and a link has taken its place. */
+		if (target < 0 && errno == ELOOP) {
+			AUTO_FREE char *real = path_real(rule->path);
+			target = tree_open(tree->root, real);
+		}
+		if (target < 0 && (file_errno_is_missing() || errno == ELOOP ||
+				   (errno == EACCES && mask_obstacle(guards, rule->path) == 0)))
 			return 0;
 		if (target >= 0 &&
 		    ((!force && tree_is_mount(target)) || mount_on(tree, rule, target) == 0))
@@ -40,60 +62,127 @@ static int enforce(const struct tree *tree, const struct path_rule *rule, bool f
 
 int guards_add(struct guards *guards, const struct path_rule *rule, struct error *err)
 {
-	*ARRAY_PUSH(guards->rules, guards->len) = (size_t)(rule - guards->plan->rules);
-	return enforce(&guards->tree, rule, true, err);
+	if (!guards->is_guard)
+		guards->is_guard = xcalloc(guards->plan->rule_count, sizeof(bool));
+	guards->is_guard[rule - guards->plan->rules] = true;
+	return enforce(guards, rule, true, err);
 }
 
-/* Watches the directory of a path, or while that is missing, the nearest one above. */
-static bool watch_above(const struct guards *guards, const char *path)
+/* Any directory on the way can be replaced from outside, so each is watched, from the top down. */
+static void watch_above(struct guards *guards, const char *path)
 {
-	AUTO_FREE char *dir = path_parent(path);
+	for (const char *slash = path; (slash = strchr(slash + 1, '/'));) {
+		AUTO_FREE char *dir = xstrndup(path, (size_t)(slash - path));
+		int watch = dirwatch_add(guards->events, dir, DIRWATCH_NEW_NAMES);
+		char key[16];
 
-	if (inotify_add_watch(guards->inotify, dir,
-			      IN_CREATE | IN_MOVED_TO | IN_ONLYDIR | IN_DONT_FOLLOW) >= 0)
-		return true;
-	return errno != ENOSPC && strcmp(dir, "/") != 0 && watch_above(guards, dir);
-}
-
-void guards_watch(struct guards *guards)
-{
-	guards->inotify = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
-	guards->names = json_object();
-	for (size_t i = 0; i < guards->len; i++) {
-		AUTO_STRV struct strv parts = { 0 };
-
-		strv_split(&parts, guards->plan->rules[guards->rules[i]].path, "/");
-		strv_add(&parts, path_base(guards->plan->rules[guards->rules[i]].path));
-		STRV_EACH(part, &parts)
-			json_object_set_new_nocheck(guards->names, part, json_true());
+		if (watch < 0 && file_errno_is_missing())
+			return;
+		guards->unwatched |= watch < 0 && (errno != EACCES || !strchr(slash + 1, '/'));
+		snprintf(key, sizeof(key), "%d", watch);
+		if (watch >= 0)
+			json_object_set_new_nocheck(guards->dirs, key, json_string_nocheck(dir));
 	}
 }
 
-bool guards_were_touched(struct guards *guards)
+static void visit_all(struct guards *guards)
 {
-	_Alignas(struct inotify_event) char events[16 * 1024];
-	ssize_t len = read(guards->inotify, events, sizeof(events));
-
-	for (ssize_t at = 0; at < len;) {
-		const struct inotify_event *event = (const struct inotify_event *)(events + at);
-
-		/* One without a name says that events were lost, or that a directory is gone. */
-		if (!event->len || json_object_get(guards->names, event->name))
-			return true;
-		at += (ssize_t)(sizeof(*event) + event->len);
-	}
-	return false;
+	guards->left = guards->plan->rule_count;
 }
 
-int guards_restore(struct guards *guards, struct error *err)
-{
-	guards->complete = guards->inotify >= 0;
-	for (size_t i = 0; i < guards->len; i++) {
-		const struct path_rule *rule = &guards->plan->rules[guards->rules[i]];
+struct batch {
+	struct guards *guards;
+	json_t *paths; /* as its keys, so that a flood of events for one name costs one check */
+};
 
-		guards->complete = guards->complete && watch_above(guards, rule->path);
-		if (enforce(&guards->tree, rule, false, err) < 0)
+static void take_event(void *context, int watch, const char *name)
+{
+	const struct batch *batch = context;
+	struct guards *guards = batch->guards;
+	char key[16];
+
+	if (watch == DIRWATCH_OVERFLOW)
+		visit_all(guards);
+	snprintf(key, sizeof(key), "%d", watch);
+	const char *dir = json_string_value(json_object_get(guards->dirs, key));
+	if (!*name)
+		json_object_del(guards->dirs, key);
+	if (!*name || !dir)
+		return;
+
+	AUTO_FREE char *path = path_join(dir, name);
+	size_t first = paths_position(guards->plan, path);
+	if (first < guards->plan->rule_count && path_below(guards->plan->rules[first].path, path))
+		json_object_set_new_nocheck(batch->paths, path, json_integer((json_int_t)first));
+}
+
+int guards_take_events(struct guards *guards, struct error *err)
+{
+	const struct plan *plan = guards->plan;
+	AUTO_JSON json_t *paths = json_object();
+	const char *path;
+	json_t *index;
+
+	dirwatch_read(guards->events, take_event, &(struct batch){ guards, paths });
+	json_object_foreach(paths, path, index) {
+		size_t first = (size_t)json_integer_value(index);
+
+		for (size_t i = first;
+		     i < plan->rule_count && path_below(plan->rules[i].path, path); i++) {
+			/* A directory with many guards was replaced, so a round starts there. */
+			if (i - first == GUARDS_PER_STEP) {
+				guards->next = guards->left ? guards->next : i;
+				visit_all(guards);
+				break;
+			}
+			if (!guards->is_guard[i])
+				continue;
+			if (!path_same(plan->rules[i].path, path))
+				watch_above(guards, plan->rules[i].path);
+			if (enforce(guards, &plan->rules[i], false, err) < 0)
+				return -1;
+		}
+	}
+	return 0;
+}
+
+void guards_begin_round(struct guards *guards)
+{
+	if (guards->left || !guards->is_guard)
+		return;
+	guards->left = GUARDS_PER_STEP;
+	if (guards->events < 0 || guards->unwatched)
+		visit_all(guards);
+	if (guards->events < 0)
+		guards->events = dirwatch_open();
+	if (!guards->dirs)
+		guards->dirs = json_object();
+	guards->unwatched = false;
+}
+
+int guards_step(struct guards *guards, struct error *err)
+{
+	for (int done = 0; guards->left && done < GUARDS_PER_STEP; guards->left--) {
+		size_t i = guards->next;
+
+		guards->next = (i + 1) % guards->plan->rule_count;
+		if (!guards->is_guard[i])
+			continue;
+		done++;
+		watch_above(guards, guards->plan->rules[i].path);
+		if (enforce(guards, &guards->plan->rules[i], false, err) < 0)
 			return -1;
 	}
 	return 0;
+}
+
+int guards_lock(const struct guards *guards, const char *dir, struct error *err)
+{
+	AUTO_FREE char *above = path_parent(dir);
+	AUTO_CLOSE int parent = tree_open(guards->tree.root, above);
+
+	if (parent >= 0 && !tree_is_mount(parent))
+		tree_bind(parent, "", TREE_WRITABLE, parent);
+	return enforce(guards, &(struct path_rule){ .path = (char *)dir, .access = ACCESS_READ },
+		       false, err);
 }

@@ -136,6 +136,13 @@ static void answer(struct init *init)
 
 	if (channel_receive(init->config->requests, &request, NULL) < 0)
 		_exit(EXIT_PROJBOX);
+	if (request.type == MESSAGE_LOCK) {
+		struct message failure = { .type = MESSAGE_FAILED };
+
+		if (guards_lock(&init->guards, request.path, &failure.err) < 0)
+			finish(init, &failure);
+		return;
+	}
 	if (request.type == MESSAGE_TCP_SOCKET)
 		fd = os_socket(request.value);
 	else if (request.type == MESSAGE_DIAG_SOCKET)
@@ -156,19 +163,21 @@ static int keep_guards(struct init *init, bool has_events, struct error *err)
 {
 	struct guards *guards = &init->guards;
 
-	if (now_ms() < init->next_round_ms)
-		return has_events && guards_were_touched(guards) ? guards_restore(guards, err) : 0;
-	if (!guards->names)
-		guards_watch(guards);
-	if (guards_restore(guards, err) < 0)
+	if (has_events && guards_take_events(guards, err) < 0)
 		return -1;
-	init->next_round_ms = now_ms() + (guards->complete ? ROUND_MS : UNWATCHED_ROUND_MS);
+	if (now_ms() < init->next_round_ms)
+		return guards_step(guards, err);
+	bool polling = guards->unwatched || !guards->dirs;
+	guards_begin_round(guards);
+	init->next_round_ms = now_ms() + (polling ? UNWATCHED_ROUND_MS : ROUND_MS);
+	if (guards_step(guards, err) < 0)
+		return -1;
 	return sockets_mask(guards, init->config->socket_list, err);
 }
 
 _Noreturn void init_run(const struct init_config *config)
 {
-	struct init init = { .config = config, .guards = { .plan = config->plan, .inotify = -1 } };
+	struct init init = { .config = config, .guards = { .plan = config->plan, .events = -1 } };
 	struct message failure = { .type = MESSAGE_FAILED };
 
 	if (set_up(&init, &failure.err) < 0)
@@ -176,10 +185,10 @@ _Noreturn void init_run(const struct init_config *config)
 	channel_send(config->events, &(struct message){ .type = MESSAGE_READY }, -1);
 	init.next_round_ms = now_ms() + FIRST_ROUND_MS;
 	for (;;) {
-		struct pollfd inputs[] = { { .fd = init.guards.inotify, .events = POLLIN },
+		struct pollfd inputs[] = { { .fd = init.guards.events, .events = POLLIN },
 					   { .fd = init.children, .events = POLLIN },
 					   { .fd = config->requests, .events = POLLIN } };
-		int64_t wait_ms = (int64_t)(init.next_round_ms - now_ms());
+		int64_t wait_ms = init.guards.left ? 0 : (int64_t)(init.next_round_ms - now_ms());
 
 		poll(inputs, ARRAY_LEN(inputs), wait_ms > 0 ? (int)wait_ms : 0);
 		if (keep_guards(&init, inputs[0].revents, &failure.err) < 0)

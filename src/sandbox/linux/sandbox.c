@@ -4,8 +4,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <poll.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -30,7 +32,7 @@ struct sandbox {
 	const struct plan *plan;
 	int proxy_port;
 	pid_t init;
-	int requests, events, diag;
+	int init_fd, requests, events, diag;
 	bool polling;
 	uv_poll_t poll;
 	struct sandbox_events callbacks;
@@ -66,6 +68,7 @@ struct sandbox *sandbox_new(const struct plan *plan, struct error *err)
 	struct sandbox *sandbox = xcalloc(1, sizeof(*sandbox));
 	*sandbox = (struct sandbox){ .plan = plan,
 				     .proxy_port = FIRST_PROXY_PORT,
+				     .init_fd = -1,
 				     .requests = -1,
 				     .events = -1,
 				     .diag = -1 };
@@ -135,9 +138,10 @@ int sandbox_start(struct sandbox *sandbox, const struct strv *argv, const struct
 	signal(SIGCHLD, SIG_DFL);
 	child_block_signals();
 	/* The network namespace is the slow one, so it is made later, beside the mounts. */
-	sandbox->init = (pid_t)syscall(
-		SYS_clone, CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | SIGCHLD, 0,
-		0, 0, 0);
+	sandbox->init = (pid_t)syscall(SYS_clone,
+				       CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC |
+					       CLONE_PIDFD | SIGCHLD,
+				       0, &sandbox->init_fd, 0, 0);
 	if (sandbox->init == 0) {
 		close(sandbox->requests);
 		close(sandbox->events);
@@ -233,10 +237,28 @@ void sandbox_signal_all(struct sandbox *sandbox, int number)
 	request(sandbox, MESSAGE_SIGNAL_ALL, number);
 }
 
-/* The first process keeps the mounts in place by itself. */
-void sandbox_tick(struct sandbox *sandbox)
+void sandbox_guard_descriptors(const struct sandbox *sandbox, int fds[2])
 {
-	(void)sandbox;
+	fds[0] = sandbox->init_fd;
+	fds[1] = sandbox->requests;
+}
+
+/* The first process counts as ended only once the kernel has killed all of its namespace. */
+void sandbox_kill(struct sandbox *sandbox, bool wait)
+{
+	syscall(SYS_pidfd_send_signal, sandbox->init_fd, SIGKILL, NULL, 0);
+	while (wait &&
+	       poll(&(struct pollfd){ .fd = sandbox->init_fd, .events = POLLIN }, 1, -1) < 0 &&
+	       errno == EINTR)
+		continue;
+}
+
+void sandbox_lock(struct sandbox *sandbox, const char *dir)
+{
+	struct message message = { .type = MESSAGE_LOCK };
+
+	snprintf(message.path, sizeof(message.path), "%s", dir);
+	channel_send(sandbox->requests, &message, -1);
 }
 
 size_t sandbox_listeners(struct sandbox *sandbox, struct inside_listener *listeners, size_t max)
@@ -265,6 +287,7 @@ void sandbox_free(struct sandbox *sandbox)
 	fd_close(&sandbox->requests);
 	fd_close(&sandbox->events);
 	fd_close(&sandbox->diag);
+	fd_close(&sandbox->init_fd);
 	if (!sandbox->polling)
 		free(sandbox);
 }

@@ -164,10 +164,22 @@ void sandbox_signal_all(struct sandbox *sandbox, int number)
 	members_signal(sandbox->plan->run_id, number);
 }
 
-/* Seatbelt matches names, not files, so a file that is replaced needs no new rule. */
-void sandbox_tick(struct sandbox *sandbox)
+void sandbox_guard_descriptors(const struct sandbox *sandbox, int fds[2])
 {
 	(void)sandbox;
+	fds[0] = fds[1] = -1;
+}
+
+void sandbox_kill(struct sandbox *sandbox, bool wait)
+{
+	(void)wait;
+	members_signal(sandbox->plan->run_id, SIGKILL);
+}
+
+void sandbox_lock(struct sandbox *sandbox, const char *dir)
+{
+	(void)sandbox;
+	(void)dir;
 }
 
 static void on_closed(uv_handle_t *handle)

@@ -1,0 +1,25 @@
+#pragma once
+/* Notice of changes in directories, by inotify. Where a watch cannot be had, callers poll. */
+
+#include "base/mem.h"
+
+/* The watch of the event that says that others were lost. */
+#define DIRWATCH_OVERFLOW (-1)
+
+enum dirwatch_kind {
+	DIRWATCH_NEW_NAMES,   /* each name that is created in the directory, or moved into it */
+	DIRWATCH_NEW_CONTENT, /* the same, and each write to a file in it */
+	DIRWATCH_ANY_CHANGE,  /* one event, for the next change to an entry; then the watch ends */
+};
+
+/* A descriptor to poll, or -1: on macOS, and when the user has run out of instances. */
+int dirwatch_open(void);
+
+/* The directory's watch, the same number for as long as that lasts; or -1 with errno set. */
+int dirwatch_add(int fd, const char *dir, enum dirwatch_kind kind);
+
+/* Hands on the events that wait, but no more than one queue's worth. `name` may be "". */
+void dirwatch_read(int fd, void (*take)(void *context, int watch, const char *name), void *context);
+
+/* How many watches all of the user's programs may have together. */
+size_t dirwatch_limit(void);

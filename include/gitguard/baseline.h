@@ -1,0 +1,26 @@
+#pragma once
+/*
+ * What the git directories that are not locked held at launch. That is the user's, and stays for
+ * as long as its content is the same. Times and permissions prove nothing: the agent can set them.
+ */
+
+#include "base/json.h"
+#include "gitguard/context.h"
+
+/* A directory that is being checked against the baseline, or being learnt into it. */
+struct subject {
+	struct pass *pass;
+	json_t *baseline;
+	bool learning;
+	const char *dir;
+};
+
+/* A file is known by its directory's inode as well as by its path, so a repository can move. */
+const json_t *baseline_get(const struct subject *subject, const char *path);
+void baseline_set(const struct subject *subject, const char *path, const char *value, size_t len);
+
+/* Whether a symbolic link says what it said at launch. When learning, these remember and pass. */
+bool baseline_has_link(const struct subject *subject, const char *path);
+
+/* Whether a file has the content that it had, through links and `levels` of directories. */
+bool baseline_has_content(const struct subject *subject, const char *path, int levels);

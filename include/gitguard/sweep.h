@@ -1,0 +1,7 @@
+#pragma once
+/* The thread of the guard's process that checks git directories wherever something changed. */
+
+#include "gitguard/repos.h"
+
+/* Returns when `stop` is readable. */
+void sweep_run(struct guard *guard, struct dirnode *tree, json_t *baseline, int stop);

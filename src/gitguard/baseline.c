@@ -1,0 +1,141 @@
+#include "gitguard/baseline.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/path.h"
+#include "base/text.h"
+
+/* Past these, a file is known by its inode and change time, and a directory is not known. */
+#define MAX_FILE_BYTES (4 * MIB)
+#define MAX_ENTRIES 1000
+
+/* The caller frees both. */
+static void make_keys(char *keys_made[2], const struct subject *subject, const char *path)
+{
+	const char *below = path_below(path, subject->dir);
+	AUTO_FREE char *name =
+		below ? xstrdup(below) : anchors_at_launch(subject->pass->guard, path);
+	struct stat st = { 0 };
+
+	lstat(subject->dir, &st);
+	keys_made[0] = xasprintf("%" PRIx64 " %s", (uint64_t)st.st_ino, name);
+	keys_made[1] = xasprintf("%s//%s", subject->dir, name);
+}
+
+const json_t *baseline_get(const struct subject *subject, const char *path)
+{
+	const json_t *found = NULL;
+	char *made[2];
+
+	make_keys(made, subject, path);
+	for (size_t i = 0; i < ARRAY_LEN(made); i++) {
+		found = found ? found : json_object_get(subject->baseline, made[i]);
+		mem_replace(&made[i], NULL);
+	}
+	return found;
+}
+
+void baseline_set(const struct subject *subject, const char *path, const char *value, size_t len)
+{
+	AUTO_JSON json_t *text = json_stringn_nocheck(value, len);
+	char *made[2];
+
+	make_keys(made, subject, path);
+	for (size_t i = 0; i < ARRAY_LEN(made); i++) {
+		json_object_set_nocheck(subject->baseline, made[i], text);
+		mem_replace(&made[i], NULL);
+	}
+}
+
+static bool matches(const struct subject *subject, const char *path, const char *print)
+{
+	if (subject->learning)
+		baseline_set(subject, path, print, strlen(print));
+	const char *known = json_string_value(baseline_get(subject, path));
+	const char *rest = known ? text_after(known, print) : NULL;
+
+	/* A hook that can no longer be executed does less than it did. */
+	return rest && (!*rest || !strcmp(rest, " executable"));
+}
+
+static bool add_link(struct buf *print, const char *path)
+{
+	char target[PATH_MAX];
+	ssize_t len = readlink(path, target, sizeof(target));
+
+	if (len > 0)
+		buf_addf(print, "link %zd %.*s ", len, (int)len, target);
+	return len > 0;
+}
+
+bool baseline_has_link(const struct subject *subject, const char *path)
+{
+	AUTO_BUF struct buf print = { 0 };
+
+	return add_link(&print, path) ? matches(subject, path, print.data)
+				      : file_errno_is_missing();
+}
+
+/* False if some of it cannot be examined. */
+static bool add_content(struct buf *print, struct pass *pass, const char *path, int levels,
+			size_t *entries)
+{
+	AUTO_FREE char *real =
+		add_link(print, path) ? pass_resolve(pass, path, NULL) : xstrdup(path);
+	AUTO_STRV struct strv children = { 0 };
+	AUTO_BUF struct buf content = { 0 };
+	struct error ignored;
+	struct stat st;
+
+	if (!real || ++*entries > MAX_ENTRIES)
+		return false;
+	if (!guard_agent_writes(pass->guard, real)) {
+		AUTO_FREE char *at_launch = anchors_at_launch(pass->guard, real);
+
+		buf_addf(print, "outside %s", at_launch);
+		return true;
+	}
+	if (lstat(real, &st) < 0)
+		return file_errno_is_missing();
+	if (S_ISDIR(st.st_mode)) {
+		if (!levels || pass_list(pass, &children, real) < 0)
+			return false;
+		STRV_EACH(child, &children) {
+			if (text_ends(child, ".sample"))
+				continue;
+			buf_addf(print, "/%s/", path_base(child));
+			if (!add_content(print, pass, child, levels - 1, entries))
+				return false;
+		}
+		buf_adds(print, "//");
+		return true;
+	}
+	if (file_read_exact(&content, real, MAX_FILE_BYTES, &ignored) == 0) {
+		AUTO_FREE char *digest = text_digest_bytes(buf_str(&content), content.len);
+
+		buf_adds(print, digest);
+	} else {
+		buf_addf(print, "stamp %" PRIx64, file_stamp_of(&st));
+	}
+	buf_adds(print, st.st_mode & 0111 ? " executable" : "");
+	return true;
+}
+
+bool baseline_has_content(const struct subject *subject, const char *path, int levels)
+{
+	AUTO_BUF struct buf print = { 0 };
+	size_t entries = 0;
+
+	if (!add_content(&print, subject->pass, path, levels, &entries)) {
+		struct stat st;
+
+		/* What cannot be examined passes only for as long as its own inode is untouched. */
+		if (lstat(path, &st) < 0)
+			return false;
+		buf_addf(&print, " unexamined %" PRIx64, file_stamp_of(&st));
+	}
+	return matches(subject, path, buf_str(&print));
+}

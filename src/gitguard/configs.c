@@ -1,0 +1,259 @@
+#include "gitguard/configs.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "gitguard/findings.h"
+#include "gitguard/quarantine.h"
+#include "repo/gitedit.h"
+#include "repo/risk.h"
+#include "repo/scopes.h"
+
+#define MAX_QUICK_BYTES (16 * KIB)
+#define MAX_INCLUDES 64
+#define MAX_KEYS_LISTED 10
+#define MAX_VALUE_LISTED 300
+
+struct reading {
+	struct buf text;
+	struct gitconfig all, risky;
+	bool unusual; /* git might find a key in it that libgit2 does not */
+};
+
+static void reading_release(struct reading *reading)
+{
+	buf_release(&reading->text);
+	gitconfig_release(&reading->all);
+	gitconfig_release(&reading->risky);
+}
+
+/*
+ * core.worktree would have git outside check files out wherever it says. git writes it for a
+ * submodule, whose `.git` file leads back; outside the checkouts, only the user can have made that.
+ */
+static bool is_own_worktree(struct pass *pass, const char *config, const char *value)
+{
+	const struct guard *guard = pass->guard;
+	AUTO_FREE char *git_dir = path_parent(config);
+	AUTO_FREE char *joined = path_join(git_dir, value);
+	AUTO_FREE char *worktree = pass_resolve(pass, joined, NULL);
+
+	if (!worktree)
+		return false;
+	for (size_t i = 0; i < guard->anchor_count; i++)
+		if (path_below(worktree, guard->anchors[i].now))
+			return true;
+	AUTO_FREE char *entry = path_join(worktree, ".git");
+	AUTO_FREE char *back = repo_follow_pointer(entry);
+	return back && path_same(back, git_dir);
+}
+
+/* The set of the entries in a text, for which a JSON object serves. */
+static json_t *lines_of(const json_t *text)
+{
+	AUTO_GITCONFIG struct gitconfig config = { 0 };
+	AUTO_BUF struct buf copy = { 0 };
+	json_t *lines = json_object();
+	struct error ignored;
+
+	if (text) {
+		buf_add(&copy, json_string_value(text), json_string_length(text));
+		gitconfig_parse(&config, &copy, &ignored);
+	}
+	GITCONFIG_EACH(entry, &config) {
+		AUTO_FREE char *line = xasprintf("%s\n%s", entry->key, entry->value);
+		json_object_set_new_nocheck(lines, line, json_true());
+	}
+	return lines;
+}
+
+/* `at_launch` is the text that the file had, or NULL. */
+static int read_config(struct reading *reading, struct pass *pass, const char *path, size_t max,
+		       const json_t *at_launch, struct error *err)
+{
+	const struct buf *text = &reading->text;
+
+	if (file_read_exact(&reading->text, path, max, err) < 0)
+		return -1;
+	bool same = at_launch && json_string_length(at_launch) == text->len &&
+		    !memcmp(json_string_value(at_launch), buf_str(text), text->len);
+	if (same) {
+		if (strcasestr(buf_str(text), "[include"))
+			gitconfig_parse(&reading->all, text, err);
+		return 0;
+	}
+	if (gitconfig_parse(&reading->all, text, err) < 0)
+		return -1;
+
+	AUTO_JSON json_t *known = lines_of(at_launch);
+	reading->unusual = !risk_text_is_plain(text);
+	GITCONFIG_EACH(entry, &reading->all) {
+		AUTO_FREE char *line = xasprintf("%s\n%s", entry->key, entry->value);
+
+		if (json_object_get(known, line))
+			continue;
+		if (strcmp(entry->key, "core.worktree")
+			    ? risk_runs_command(entry)
+			    : !is_own_worktree(pass, path, entry->value))
+			gitconfig_add(&reading->risky, entry->key, entry->value);
+	}
+	return 0;
+}
+
+bool configs_is_armed(struct pass *pass, const char *path)
+{
+	AUTO(reading_release) struct reading reading = { 0 };
+	struct error err;
+
+	if (!pass_may_exist(pass, path))
+		return false;
+	if (read_config(&reading, pass, path, MAX_QUICK_BYTES, NULL, &err) < 0)
+		return !file_was_missing(&err);
+	return reading.risky.len || reading.unusual;
+}
+
+/* An unusual file is written anew, as libgit2 reads it, which leaves its comments in the copy. */
+static int without_risky(struct buf *out, const struct reading *reading)
+{
+	AUTO_BUF struct buf plain = { 0 };
+	struct error ignored;
+
+	if (reading->unusual)
+		gitconfig_format(&plain, &reading->all);
+	if (gitedit_apply(out, reading->unusual ? &plain : &reading->text, &reading->risky,
+			  &(struct gitconfig){ 0 }, &ignored) < 0)
+		return -1;
+	return risk_text_is_plain(out) ? 0 : -1;
+}
+
+/* A command for each key brings back that key alone, and keeps what was set since. */
+static bool list_keys(const struct guard *guard, const char *path, const struct reading *reading)
+{
+	AUTO_FREE char *file = text_shell_word(path);
+
+	if (reading->unusual || reading->risky.len > MAX_KEYS_LISTED)
+		return false;
+	GITCONFIG_EACH(entry, &reading->risky) {
+		AUTO_FREE char *redacted = url_redact(entry->value);
+		AUTO_FREE char *redacted_key = url_redact(entry->key);
+
+		if (strlen(entry->key) + strlen(entry->value) > MAX_VALUE_LISTED ||
+		    strcmp(redacted, entry->value) != 0 || strcmp(redacted_key, entry->key) != 0)
+			return false;
+	}
+	GITCONFIG_EACH(entry, &reading->risky) {
+		AUTO_FREE char *key = text_shell_word(entry->key);
+		AUTO_FREE char *value = text_shell_word(entry->value);
+
+		findings_add(
+			guard, path,
+			"moved aside %s in %s, which could run commands; to restore it once you "
+			"have read it: git config --file %s --add %s %s",
+			entry->key, guard_name(guard, path), file, key, value);
+	}
+	return true;
+}
+
+/*
+ * Under git's lock, no edit of the user's can come between the reading and the writing. The agent
+ * can hold that lock for ever, so it is not waited for; the whole file is quarantined either way.
+ */
+static void disarm(const struct subject *subject, const char *path)
+{
+	struct pass *pass = subject->pass;
+	AUTO(reading_release) struct reading reading = { 0 };
+	AUTO_BUF struct buf harmless = { 0 };
+	AUTO_FREE char *parent = path_parent(path);
+	AUTO_FREE char *fresh = xasprintf("%s.lock", path_base(path));
+	AUTO_CLOSE int dir = pass_open_dir_to_change(pass, parent);
+	AUTO_CLOSE int fd = openat(dir, fresh, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	bool locked = fd >= 0;
+	char random[13];
+	struct error err;
+	struct stat st;
+
+	if (!locked) {
+		text_random_hex(random, sizeof(random));
+		mem_replace(&fresh, xasprintf(".projbox-%s", random));
+		fd = openat(dir, fresh, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	}
+	bool read = read_config(&reading, pass, path, GITCONFIG_MAX_BYTES,
+				baseline_get(subject, path), &err) == 0;
+	bool armed = !read || reading.risky.len || reading.unusual;
+	bool written = read && armed && fd >= 0 && without_risky(&harmless, &reading) == 0 &&
+		       fd_write_all(fd, harmless.data, harmless.len) == 0 && !lstat(path, &st) &&
+		       !fchmod(fd, st.st_mode & 0666);
+	AUTO_FREE char *renamed = armed ? quarantine_rename(pass, path, NULL) : NULL;
+
+	written = written && renamed && renameat(dir, fresh, dir, path_base(path)) == 0;
+	if (!written && fd >= 0)
+		unlinkat(dir, fresh, 0);
+	if (!renamed)
+		return;
+
+	AUTO_FREE char *command = quarantine_store(pass, renamed, path);
+	const char *name = guard_name(pass->guard, path);
+	if (!written)
+		findings_add(pass->guard, path,
+			     "moved aside %s, a git config that %s; to restore it once you have "
+			     "read it: %s",
+			     name, read ? "could run commands" : "cannot be checked", command);
+	else if (!locked || !list_keys(pass->guard, path, &reading))
+		findings_add(pass->guard, path,
+			     "moved aside %.200s%s in %s, which could run commands; to restore it "
+			     "once you have read it: %s",
+			     reading.risky.len ? reading.risky.entries[0].key : "unusual lines",
+			     reading.risky.len > 1 ? " and more" : "", name, command);
+}
+
+/* Includes that survive in a config are the user's, but the files that they name are writable. */
+static void check(const struct subject *subject, const char *spelt, int *includes_left)
+{
+	const struct guard *guard = subject->pass->guard;
+	AUTO(reading_release) struct reading reading = { 0 };
+	AUTO_STRV struct strv links = { 0 };
+	struct error err;
+
+	if (!pass_may_exist(subject->pass, spelt))
+		return;
+	AUTO_FREE char *path = pass_resolve(subject->pass, spelt, &links);
+	if (!path)
+		mem_replace(&path, path_resolve(spelt, &links, &err));
+	STRV_EACH(link, &links) {
+		if (guard_agent_writes(guard, link) && !baseline_has_link(subject, link)) {
+			quarantine(subject->pass, link, NULL, "a link to more git config");
+			return;
+		}
+	}
+	if (!path || !guard_agent_writes(guard, path) || file_is_dir(path))
+		return;
+
+	if (subject->learning &&
+	    file_read_exact(&reading.text, path, GITCONFIG_MAX_BYTES, &err) == 0)
+		baseline_set(subject, path, buf_str(&reading.text), reading.text.len);
+	buf_resize(&reading.text, 0);
+	if (read_config(&reading, subject->pass, path, GITCONFIG_MAX_BYTES,
+			baseline_get(subject, path), &err) < 0) {
+		if (!file_was_missing(&err) && !baseline_has_content(subject, path, 0))
+			disarm(subject, path);
+		return;
+	}
+	if (!subject->learning && (reading.risky.len || reading.unusual))
+		disarm(subject, path);
+
+	GITCONFIG_EACH(entry, &reading.all) {
+		AUTO_FREE char *file = scopes_included_file(entry, spelt, guard->plan->home);
+
+		if (file && !gitconfig_has(&reading.risky, entry) && (*includes_left)-- > 0)
+			check(subject, file, includes_left);
+	}
+}
+
+void configs_check(const struct subject *subject, const char *path)
+{
+	check(subject, path, &(int){ MAX_INCLUDES });
+}

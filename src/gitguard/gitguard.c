@@ -1,0 +1,281 @@
+#include "gitguard/gitguard.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/os.h"
+#include "gitguard/hardlinks.h"
+#include "gitguard/sweep.h"
+#include "gitguard/tripwire.h"
+#include "gitguard/watched.h"
+
+#define STOP_TIMEOUT_MS 5000
+#define MAX_ROUNDS 1000
+
+struct shared {
+	struct tally tally;
+	atomic_size_t logged; /* how far the supervisor has logged the findings */
+	atomic_bool finished; /* the supervisor has made the last check */
+};
+
+struct gitguard {
+	struct guard guard;
+	struct shared *shared;
+	struct journal *journal;
+	struct dirnode tree;
+	json_t *baseline;
+	struct tripwire tripwire;
+	struct watched watched;
+	pid_t process;
+	int lifeline; /* a socket between the two processes */
+};
+
+/*
+ * It goes round until nothing has moved. The user can move a checkout at any moment, and the agent
+ * can leave a pointer that leads somewhere only once a quarantine has renamed a file.
+ */
+static void check_all(struct gitguard *self, bool list_changes)
+{
+	struct guard *guard = &self->guard;
+
+	for (int round = 1;; round++) {
+		AUTO_PASS struct pass pass = { .guard = guard, .final = true };
+		AUTO_STRV struct strv git_dirs = { 0 };
+
+		anchors_follow(guard);
+		tripwire_check(&self->tripwire, &pass);
+		dirtree_update(&self->tree, NULL, &(struct dirwalk){ .pass = &pass });
+		repos_check(&pass, &self->tree, self->baseline, REPOS_ALL, &git_dirs);
+		if ((anchors_follow(guard) || pass.has_renamed) && round < MAX_ROUNDS)
+			continue;
+		if (list_changes) {
+			watched_report(&self->watched, &pass, &git_dirs);
+			tripwire_report(&self->tripwire, &pass);
+		}
+		return;
+	}
+}
+
+/* Whether the other process has sent a byte, or has died. */
+static bool has_spoken(const struct gitguard *self, int timeout_ms)
+{
+	struct pollfd input = { .fd = self->lifeline, .events = POLLIN };
+	int ready;
+
+	while ((ready = poll(&input, 1, timeout_ms)) < 0 && errno == EINTR)
+		continue;
+	return ready > 0;
+}
+
+static void run_sweep(void *context)
+{
+	struct gitguard *self = context;
+
+	sweep_run(&self->guard, &self->tree, self->baseline, self->lifeline);
+}
+
+static void run_hardlinks(void *context)
+{
+	struct gitguard *self = context;
+
+	hardlinks_watch(&self->guard, self->lifeline);
+}
+
+static void print_finding(void *context, const char *path, const char *message)
+{
+	size_t *count = context;
+
+	(void)path;
+	if (++*count <= FINDINGS_SHOWN)
+		notice("%s", message);
+	else if (*count == FINDINGS_SHOWN + 1)
+		notice("there is more of this; see: projbox log");
+}
+
+/* The supervisor was killed, so its last duties fall to this process. */
+static void finish_alone(struct gitguard *self)
+{
+	size_t logged = self->shared->logged, printed = 0, count = 0;
+
+	sandbox_kill(self->guard.sandbox, true);
+	check_all(self, true);
+	journal_take_over(self->journal);
+	findings_read(&self->guard, &logged, findings_log, self->journal);
+	journal_flush(self->journal);
+	findings_read(&self->guard, &printed, print_finding, &count);
+}
+
+/* A descriptor of the supervisor's that stayed open here would hide its death from others. */
+static void close_the_rest(const struct gitguard *self)
+{
+	size_t count = self->guard.anchor_count + 4;
+	AUTO_FREE int *kept = xcalloc(count, sizeof(int));
+	int null = open("/dev/null", O_RDWR), last = STDERR_FILENO;
+
+	dup2(null, STDIN_FILENO);
+	dup2(null, STDOUT_FILENO);
+	sandbox_guard_descriptors(self->guard.sandbox, kept);
+	kept[2] = self->lifeline;
+	kept[3] = self->guard.findings;
+	for (size_t i = 0; i < self->guard.anchor_count; i++)
+		kept[4 + i] = self->guard.anchors[i].fd;
+	for (size_t i = 0; i < count; i++)
+		last = kept[i] > last ? kept[i] : last;
+	os_close_from(last + 1);
+	for (int fd = STDERR_FILENO + 1; fd < last; fd++) {
+		bool is_kept = false;
+
+		for (size_t i = 0; i < count; i++)
+			is_kept |= kept[i] == fd;
+		if (!is_kept)
+			close(fd);
+	}
+}
+
+/*
+ * Each job has a thread, so that one which the agent makes slow holds up no other. The supervisor
+ * sends a byte to stop them, hears one back, and closes the socket after its own last check.
+ */
+static _Noreturn void run_process(struct gitguard *self)
+{
+	uv_thread_t sweep, hardlinks;
+	char byte;
+
+	/* Outside the terminal's session, neither Ctrl-Z nor a kill of the whole job reaches it. */
+	setsid();
+	os_name_process("gitguard");
+	close_the_rest(self);
+	if (chdir("/") < 0 || uv_thread_create(&sweep, run_sweep, self) < 0 ||
+	    uv_thread_create(&hardlinks, run_hardlinks, self) < 0)
+		_exit(EXIT_PROJBOX);
+	tripwire_run(&self->tripwire, &self->guard, self->lifeline);
+	has_spoken(self, -1);
+	self->guard.stopping = true;
+	uv_thread_join(&sweep);
+	uv_thread_join(&hardlinks);
+	self->guard.stopping = false;
+
+	while (read(self->lifeline, &byte, 1) == 1 && write(self->lifeline, &byte, 1) == 1)
+		continue;
+	if (!self->shared->finished)
+		finish_alone(self);
+	_exit(0);
+}
+
+static int start_process(struct gitguard *self, struct error *err)
+{
+	uv_os_sock_t ends[2];
+	sigset_t all, mask;
+	int result = uv_socketpair(SOCK_STREAM, 0, ends, 0, 0);
+
+	if (result < 0)
+		return error_set(err, "cannot start the git guard: %s", uv_strerror(result));
+	sigfillset(&all);
+	sigprocmask(SIG_BLOCK, &all, &mask);
+	self->process = fork();
+	if (self->process == 0) {
+		self->lifeline = ends[1];
+		run_process(self);
+	}
+	result = self->process < 0 ? error_errno(err, "cannot start the git guard") : 0;
+	sigprocmask(SIG_SETMASK, &mask, NULL);
+	close(ends[1]);
+	self->lifeline = ends[0];
+	return result;
+}
+
+static int prepare(struct gitguard *self, const struct policy *policy, struct error *err)
+{
+	AUTO_PASS struct pass pass = { .guard = &self->guard };
+	AUTO_STRV struct strv git_dirs = { 0 };
+
+	if (findings_open(&self->guard, err) < 0 || anchors_open(&self->guard, err) < 0 ||
+	    hardlinks_separate(&pass, &self->tree, policy, err) < 0)
+		return -1;
+	repos_check(&pass, &self->tree, self->baseline, REPOS_LEARN, &git_dirs);
+	watched_snapshot(&self->watched, &pass, policy, &git_dirs);
+	tripwire_init(&self->tripwire, &pass);
+	return 0;
+}
+
+struct gitguard *gitguard_start(const struct project *project, const struct policy *policy,
+				const struct plan *plan, struct sandbox *sandbox,
+				struct journal *journal, struct error *err)
+{
+	/* A process has one run, and ends with it. */
+	static struct gitguard self;
+	struct shared *shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE,
+				     MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+	if (shared == MAP_FAILED) {
+		error_errno(err, "cannot start the git guard");
+		return NULL;
+	}
+	self = (struct gitguard){ .guard = { .project = project,
+					     .plan = plan,
+					     .sandbox = sandbox,
+					     .tally = &shared->tally },
+				  .shared = shared,
+				  .journal = journal,
+				  .baseline = json_object(),
+				  .lifeline = -1 };
+	return prepare(&self, policy, err) < 0 || start_process(&self, err) < 0 ? NULL : &self;
+}
+
+void gitguard_collect(struct gitguard *self, finding_fn *take, void *context)
+{
+	size_t offset = self->shared->logged;
+
+	if (!self->shared->finished && !self->guard.tally->ended_run && has_spoken(self, 0)) {
+		guard_end_run(&self->guard);
+		findings_add(&self->guard, self->guard.plan->root,
+			     "the run was ended: the process that guards git's hooks and config "
+			     "died; start projbox again");
+	}
+	findings_read(&self->guard, &offset, take, context);
+	if (offset != self->shared->logged) {
+		journal_flush(self->journal);
+		self->shared->logged = offset;
+	}
+}
+
+void gitguard_check(struct gitguard *self)
+{
+	if (!tripwire_check_moved(&self->guard))
+		check_all(self, false);
+}
+
+void gitguard_finish(struct gitguard *self)
+{
+	if (write(self->lifeline, "", 1) != 1 || !has_spoken(self, STOP_TIMEOUT_MS))
+		kill(self->process, SIGKILL);
+	check_all(self, true);
+	self->shared->finished = true;
+	fd_close(&self->lifeline);
+}
+
+bool gitguard_ended_run(const struct gitguard *self)
+{
+	return self->guard.tally->ended_run;
+}
+
+char *gitguard_locate(const struct gitguard *self, const char *path)
+{
+	return anchors_now(&self->guard, path);
+}
+
+void gitguard_release(struct gitguard *self)
+{
+	if (!self)
+		return;
+	self->shared->finished = true;
+	fd_close(&self->lifeline);
+	while (waitpid(self->process, NULL, 0) < 0 && errno == EINTR)
+		continue;
+}

@@ -1,0 +1,329 @@
+#include "gitguard/hardlinks.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "base/os.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "gitguard/findings.h"
+#include "gitguard/own_copy.h"
+#include "policy/paths.h"
+
+#define SECOND_NS ((uint64_t)1000000000)
+#define PROGRESS_NS (2 * SECOND_NS)
+
+/* A launch that lists fewer entries saves nothing, so a small tree is examined whole each time. */
+#define WORTH_SAVING 500
+
+/* The thread rests this many times as long as a walk takes: while files change, and otherwise. */
+#define REST_BUSY 50
+#define REST_IDLE 1000
+
+struct search {
+	struct pass *pass;
+	struct dirnode *tree;
+	struct linked_name *names;
+	size_t count;
+	unsigned relist; /* directories with one of these marks are listed though unchanged */
+	bool relist_all;
+	bool patient; /* leave a file whose links are changing for the next search */
+	int64_t started_ns;
+	size_t entries, files;
+	uint64_t first_walk_ns;
+	uint64_t progress_due_ns; /* 0 for silence */
+};
+
+static void release_names(struct search *search)
+{
+	while (search->count)
+		free(search->names[--search->count].path);
+	free(search->names);
+	search->names = NULL;
+}
+
+static bool progress_is_due(struct search *search)
+{
+	if (!search->progress_due_ns || uv_hrtime() < search->progress_due_ns)
+		return false;
+	search->progress_due_ns = uv_hrtime() + PROGRESS_NS;
+	return true;
+}
+
+/*
+ * A link that is made elsewhere, to a file here, does not change this directory. What makes them
+ * (git clone, cp -al, backups) links whole directories, so one file of each gives that away.
+ */
+static enum dir_advice advise(void *context, struct dirnode *node, const char *path,
+			      bool parent_changed)
+{
+	const struct search *search = context;
+	AUTO_FREE char *sample = node->sample ? path_join(path, node->sample) : NULL;
+	struct stat st;
+
+	(void)parent_changed;
+	if (search->relist_all || (node->marks & search->relist) ||
+	    (sample && (lstat(sample, &st) < 0 || st.st_nlink != node->sample_links)))
+		node->stamp = 0;
+	return DIR_COMPARE;
+}
+
+static void note_file(void *context, struct dirnode *node, const char *path, int dir,
+		      const char *name)
+{
+	struct search *search = context;
+	struct stat st, parent;
+
+	if (++search->files % 1024 == 0 && progress_is_due(search))
+		notice("looking for hard links that leave the checkout: %zu files so far",
+		       search->files);
+	if (fstatat(dir, name, &st, AT_SYMLINK_NOFOLLOW) < 0) {
+		node->marks |= errno == ENOENT ? 0 : DIR_UNSEARCHED;
+		node->stamp = 0;
+		return;
+	}
+	if (!S_ISREG(st.st_mode))
+		return;
+	if (!node->sample) {
+		node->sample = xstrdup(name);
+		node->sample_links = (unsigned)st.st_nlink;
+	}
+	/* Another user's file can be neither written nor made writable, unless its mode says so. */
+	if (st.st_nlink == 1 || (st.st_uid != geteuid() && faccessat(dir, name, W_OK, 0) < 0))
+		return;
+	node->marks |= DIR_HAS_HARD_LINK;
+	bool unsettled = search->patient && os_ctime_ns(&st) >= search->started_ns;
+	if (unsettled)
+		node->stamp = 0;
+
+	AUTO_FREE char *file = path_join(path, name);
+	if (paths_decide(search->pass->guard->plan, file).access == ACCESS_WRITE)
+		*ARRAY_PUSH(search->names, search->count) = (struct linked_name){
+			.path = mem_take(&file),
+			.device = st.st_dev,
+			.inode = st.st_ino,
+			.dir_inode = fstat(dir, &parent) ? 0 : parent.st_ino,
+			.links = st.st_nlink,
+			.size = st.st_size,
+			.unsettled = unsettled,
+		};
+}
+
+static int compare_files(const struct linked_name *a, const struct linked_name *b)
+{
+	if (a->device != b->device)
+		return a->device < b->device ? -1 : 1;
+	return (a->inode > b->inode) - (a->inode < b->inode);
+}
+
+/* A bind mount shows one name under two paths, and those compare equal. */
+static int compare_names(const void *left, const void *right)
+{
+	const struct linked_name *a = left, *b = right;
+
+	if (compare_files(a, b))
+		return compare_files(a, b);
+	if (a->dir_inode != b->dir_inode)
+		return a->dir_inode < b->dir_inode ? -1 : 1;
+	return strcmp(path_base(a->path), path_base(b->path));
+}
+
+/* Keeps the names of those files that have more names than were found. */
+static void keep_incomplete(struct search *search)
+{
+	struct linked_name *names = search->names;
+	size_t kept = 0;
+
+	if (search->count)
+		qsort(names, search->count, sizeof(*names), compare_names);
+	for (size_t first = 0, end; first < search->count; first = end) {
+		nlink_t found = 0, links = names[first].links;
+		bool unsettled = false;
+
+		for (end = first; end < search->count && !compare_files(&names[first], &names[end]);
+		     end++) {
+			found += end == first || compare_names(&names[end - 1], &names[end]);
+			unsettled |= names[end].unsettled;
+		}
+		for (size_t i = first; i < end; i++) {
+			if (found < links && !unsettled)
+				names[kept++] = names[i];
+			else
+				free(names[i].path);
+		}
+	}
+	search->count = kept;
+}
+
+/*
+ * The missing names may lie in directories that did not change. So the search widens, first to
+ * those that are known to hold hard links, as a build's do, and then to all.
+ */
+static void find_outside_links(struct search *search)
+{
+	bool is_whole = !search->tree->count;
+
+	for (int round = 0; round < 3; round++) {
+		struct dirwalk walk = { search->pass, advise, note_file, search, 0 };
+		uint64_t started_ns = uv_hrtime();
+
+		release_names(search);
+		search->started_ns = os_file_clock_ns();
+		search->relist = round ? DIR_HAS_HARD_LINK : 0;
+		search->relist_all = round == 2;
+		dirtree_update(search->tree, NULL, &walk);
+		search->entries += walk.entries;
+		if (!round)
+			search->first_walk_ns = is_whole ? 0 : uv_hrtime() - started_ns;
+		keep_incomplete(search);
+		if (!search->count || (is_whole && round))
+			return;
+	}
+}
+
+/* Returns how many names got a copy. The lock keeps two runs from copying the same file. */
+static ssize_t separate(struct search *search, struct error *err)
+{
+	AUTO_FREE char *dir = path_join(search->pass->guard->project->state.dir, "trees");
+	AUTO_CLOSE int lock = dir_open_made_exact(dir, err);
+	uint64_t bytes_left = 0;
+	ssize_t copied = 0;
+
+	if (lock >= 0)
+		flock(lock, LOCK_EX);
+	for (size_t i = 0; i < search->count; i++)
+		bytes_left += (uint64_t)search->names[i].size;
+	for (size_t i = 0; i < search->count && !search->pass->guard->stopping; i++) {
+		const struct linked_name *name = &search->names[i];
+		int result = own_copy_make(search->pass, name, bytes_left, err);
+
+		if (result < 0) {
+			AUTO_FREE char *parent = path_parent(name->path);
+
+			return error_hint(err,
+					  "a write to it would change a file outside; make room, "
+					  "or add 'readonly = %s' under [files] in " POLICY_FILE,
+					  guard_name(search->pass->guard, parent));
+		}
+		copied += result;
+		bytes_left -= (uint64_t)name->size;
+		if (progress_is_due(search))
+			notice("copied %zu of %zu files; %llu MiB to go", i + 1, search->count,
+			       (unsigned long long)(bytes_left / MIB));
+	}
+	return copied;
+}
+
+static void find_unsearched(void *found, struct dirnode *node, const char *path)
+{
+	if (node->marks & DIR_UNSEARCHED)
+		mem_replace(found, xstrdup(path));
+}
+
+static int check_searched(struct dirnode *tree, struct error *err)
+{
+	AUTO_FREE char *dir = NULL;
+
+	dirtree_each(tree, "", true, find_unsearched, &dir);
+	if (!dir)
+		return 0;
+	error_set(err, "cannot search %.800s, so what it holds cannot be guarded", dir);
+	return error_hint(err, "make it readable, remove it, or name it or a directory above it "
+			       "with 'readonly' under [files] in " POLICY_FILE);
+}
+
+/* Which names count as outside depends on these lines. The caller frees the digest. */
+static char *label_of(const struct pass *pass, const struct policy *policy)
+{
+	AUTO_FREE char *checkouts = strv_join(&pass->guard->plan->checkouts, "\n");
+	AUTO_BUF struct buf lines = { 0 };
+
+	buf_adds(&lines, checkouts);
+	SETTINGS_EACH(setting, &policy->settings, KEY_ANY)
+		if ((setting->key == KEY_HIDE || setting->key == KEY_READONLY) &&
+		    setting->layer != LAYER_PRESET)
+			buf_addf(&lines, "\n%s", setting->value);
+	return text_digest(lines.data);
+}
+
+int hardlinks_separate(struct pass *pass, struct dirnode *tree, const struct policy *policy,
+		       struct error *err)
+{
+	const struct project *project = pass->guard->project;
+	bool quiet = project->options->quiet;
+	AUTO_FREE char *name = text_digest(project->repo.root);
+	AUTO_FREE char *file = xasprintf("%s/trees/%s", project->state.dir, name);
+	AUTO_FREE char *label = label_of(pass, policy);
+	AUTO(release_names)
+	struct search search = { .pass = pass,
+				 .tree = tree,
+				 .progress_due_ns = quiet ? 0 : uv_hrtime() + PROGRESS_NS };
+
+	dirtree_load(tree, file, label);
+	find_outside_links(&search);
+	if (check_searched(tree, err) < 0)
+		return -1;
+	if (search.count) {
+		if (!quiet)
+			notice("%zu file%s here, such as %s, %s hard-linked to files outside, "
+			       "which "
+			       "a write would change too; copying %s, once",
+			       search.count, search.count == 1 ? "" : "s",
+			       guard_name(pass->guard, search.names[0].path),
+			       search.count == 1 ? "is" : "are", search.count == 1 ? "it" : "them");
+		if (separate(&search, err) < 0)
+			return -1;
+		find_outside_links(&search);
+		if (search.count) {
+			error_set(err, "%s is still hard-linked to a file outside",
+				  search.names[0].path);
+			return error_hint(err, "start again when nothing is making links there");
+		}
+	}
+	if (search.entries > WORTH_SAVING)
+		dirtree_save(tree, file, label);
+	return 0;
+}
+
+/* Its tree starts empty, so the first walk examines each file, which a launch cannot afford. */
+void hardlinks_watch(struct guard *guard, int stop)
+{
+	struct dirnode tree = { 0 };
+	uint64_t walk_ns = 0, ended_ns = 0;
+	unsigned changes = 0;
+
+	while (poll(&(struct pollfd){ .fd = stop, .events = POLLIN }, 1, 1000) <= 0) {
+		AUTO_PASS struct pass pass = { .guard = guard };
+		AUTO(release_names)
+		struct search search = { .pass = &pass, .tree = &tree, .patient = true };
+		struct error err;
+
+		if (uv_hrtime() - ended_ns <
+		    walk_ns * (guard->changes == changes ? REST_IDLE : REST_BUSY))
+			continue;
+		changes = guard->changes;
+		find_outside_links(&search);
+		ssize_t copied = search.count ? separate(&search, &err) : 0;
+		if (copied < 0 && !guard->stopping) {
+			guard_end_run(guard);
+			findings_add(guard, search.names[0].path, "the run was ended: %s; %s",
+				     err.text, err.hint);
+			break;
+		}
+		if (copied > 0)
+			findings_add(
+				guard, search.names[0].path,
+				"%zd file%s, such as %s, had a hard link outside during the run, "
+				"and got a copy; a write before that changed both",
+				copied, copied == 1 ? "" : "s",
+				guard_name(guard, search.names[0].path));
+		walk_ns = search.first_walk_ns;
+		ended_ns = uv_hrtime();
+	}
+	dirtree_release(&tree);
+}

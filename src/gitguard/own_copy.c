@@ -1,0 +1,106 @@
+#include "gitguard/own_copy.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include "base/os.h"
+#include "base/path.h"
+
+#define CHUNK (256 * KIB)
+#define ROOM_TO_SPARE MIB
+
+static int copy_bytes(const struct guard *guard, int from, int dir, const char *name,
+		      uint64_t bytes_left)
+{
+	AUTO_FREE char *chunk = xrealloc(NULL, CHUNK);
+	struct statvfs disk;
+	ssize_t len;
+
+	if (!fstatvfs(dir, &disk) && disk.f_blocks &&
+	    (uint64_t)disk.f_bavail * disk.f_frsize < bytes_left + ROOM_TO_SPARE) {
+		errno = ENOSPC;
+		return -1;
+	}
+	int to = openat(dir, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	while (to >= 0 && (len = read(from, chunk, CHUNK)) != 0)
+		if (len < 0 || guard->stopping || fd_write_all(to, chunk, (size_t)len) < 0)
+			fd_close(&to);
+	return to;
+}
+
+static int copy_metadata(int from, int to, const struct stat *st)
+{
+	int64_t ns = os_mtime_ns(st);
+	const struct timespec times[2] = { { .tv_nsec = UTIME_OMIT },
+					   { ns / 1000000000, ns % 1000000000 } };
+	/* Only root can give a file away, and a setuid bit must not pass to another owner. */
+	bool same_owner = fchown(to, st->st_uid, st->st_gid) == 0;
+
+	os_copy_attributes(from, to);
+	return fchmod(to, st->st_mode & (same_owner ? 07777 : 0777)) < 0 ? -1 : futimens(to, times);
+}
+
+static int replace(const struct guard *guard, int dir, const struct linked_name *name,
+		   const char *temporary, uint64_t bytes_left)
+{
+	const char *base = path_base(name->path);
+	AUTO_CLOSE int from = openat(dir, base, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	struct stat before, after;
+
+	if (from < 0 || fstat(from, &before) < 0)
+		return errno == ENOENT || errno == ELOOP ? 0 : -1;
+	if (before.st_dev != name->device || before.st_ino != name->inode ||
+	    !S_ISREG(before.st_mode) || before.st_nlink == 1)
+		return 0;
+
+	AUTO_CLOSE int to = os_clone_file(from, dir, temporary);
+	if (to < 0)
+		to = copy_bytes(guard, from, dir, temporary, bytes_left);
+	if (to < 0 || copy_metadata(from, to, &before) < 0)
+		return -1;
+	if (fstatat(dir, base, &after, AT_SYMLINK_NOFOLLOW) < 0 ||
+	    file_stamp_of(&after) != file_stamp_of(&before))
+		return 0;
+	if (renameat(dir, temporary, dir, base) < 0)
+		return errno == ENOENT ? 0 : -1;
+	return 1;
+}
+
+int own_copy_make(struct pass *pass, const struct linked_name *name, uint64_t bytes_left,
+		  struct error *err)
+{
+	/* After a kill, the next launch comes to the same file, and removes what was left. */
+	AUTO_FREE char *temporary =
+		xasprintf(".projbox-copy-%llu", (unsigned long long)name->inode);
+	AUTO_FREE char *parent = path_parent(name->path);
+	AUTO_CLOSE int dir = pass_open_dir(pass, parent);
+	sigset_t all, mask;
+	struct stat st;
+
+	if (dir < 0 && (file_errno_is_missing() || errno == ELOOP))
+		return 0;
+	if (dir < 0 || fstat(dir, &st) < 0)
+		return error_errno(err, "cannot open the directory %s", parent);
+
+	/* Ctrl-C must leave neither a stray file nor a directory's mode changed. */
+	sigfillset(&all);
+	pthread_sigmask(SIG_BLOCK, &all, &mask);
+	bool unlocked = !(st.st_mode & S_IWUSR) && !fchmod(dir, (st.st_mode & 07777) | S_IWUSR);
+	unlinkat(dir, temporary, 0);
+	int result = replace(pass->guard, dir, name, temporary, bytes_left);
+	if (result < 0)
+		error_errno(
+			err,
+			"cannot give the hard-linked file %s a copy of its own (%llu MiB in all)",
+			name->path, (unsigned long long)(bytes_left / MIB + 1));
+	if (result <= 0)
+		unlinkat(dir, temporary, 0);
+	if (unlocked)
+		fchmod(dir, st.st_mode & 07777);
+	pthread_sigmask(SIG_SETMASK, &mask, NULL);
+	return result;
+}

@@ -1,0 +1,110 @@
+/* Looking into directories that the agent has closed. */
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/os.h"
+#include "base/path.h"
+#include "gitguard/context.h"
+
+struct opened {
+	char *path; /* NULL once it is to stay open */
+	ino_t inode;
+	mode_t mode;
+};
+
+static int open_searchable(const char *path)
+{
+	AUTO_FREE char *inside = xasprintf("%s/.", path);
+
+	return os_open_exact(inside, O_RDONLY | O_DIRECTORY);
+}
+
+int pass_open_dir(struct pass *pass, const char *path)
+{
+	int fd = open_searchable(path);
+	struct stat st;
+
+	if (fd >= 0 || errno != EACCES || !strcmp(path, "/"))
+		return fd;
+	AUTO_FREE char *above = path_parent(path);
+	AUTO_CLOSE int parent = pass_open_dir(pass, above);
+	if (parent < 0 || fstatat(parent, path_base(path), &st, AT_SYMLINK_NOFOLLOW) < 0)
+		return -1;
+	if (S_ISDIR(st.st_mode) && (st.st_mode & 0500) != 0500 &&
+	    guard_agent_writes(pass->guard, path) &&
+	    !fchmodat(parent, path_base(path), (st.st_mode & 07777) | 0500, AT_SYMLINK_NOFOLLOW))
+		*ARRAY_PUSH(pass->opened, pass->opened_count) =
+			(struct opened){ xstrdup(path), st.st_ino, st.st_mode & 07777 };
+	return open_searchable(path);
+}
+
+int pass_open_dir_to_change(struct pass *pass, const char *path)
+{
+	int fd = pass_open_dir(pass, path);
+	struct stat st;
+
+	if (fd < 0)
+		return -1;
+	for (size_t i = 0; i < pass->opened_count; i++)
+		if (pass->opened[i].path && path_below(path, pass->opened[i].path))
+			mem_replace(&pass->opened[i].path, NULL);
+	if (!fstat(fd, &st) && !(st.st_mode & S_IWUSR))
+		fchmod(fd, (st.st_mode & 07777) | S_IWUSR);
+	return fd;
+}
+
+char *pass_resolve(struct pass *pass, const char *path, struct strv *links)
+{
+	struct error ignored;
+
+	for (;;) {
+		AUTO_FREE char *blocked = path_blocked_by(path);
+		size_t before = pass->opened_count;
+
+		if (!blocked)
+			return path_resolve(path, links, &ignored);
+		AUTO_CLOSE int fd = pass_open_dir(pass, blocked);
+		if (pass->opened_count == before || pass->guard->stopping)
+			return NULL;
+	}
+}
+
+bool pass_may_exist(struct pass *pass, const char *path)
+{
+	if (file_exists(path))
+		return true;
+	if (file_errno_is_missing())
+		return false;
+	AUTO_FREE char *real = pass_resolve(pass, path, NULL);
+	return file_exists(path) || !file_errno_is_missing();
+}
+
+int pass_list(struct pass *pass, struct strv *paths, const char *dir)
+{
+	AUTO_CLOSE int fd = pass_open_dir(pass, dir);
+
+	if (fd < 0)
+		return file_errno_is_missing() ? 0 : -1;
+	return dir_list(paths, dir);
+}
+
+/* Deeper directories were opened later, and must be closed while they can still be reached. */
+void pass_end(struct pass *pass)
+{
+	while (pass->opened_count) {
+		struct opened *opened = &pass->opened[--pass->opened_count];
+		AUTO_CLOSE int fd = opened->path ? open_searchable(opened->path) : -1;
+		struct stat st;
+
+		if (fd >= 0 && !fstat(fd, &st) && st.st_ino == opened->inode &&
+		    (st.st_mode & 07777) == (opened->mode | 0500))
+			fchmod(fd, opened->mode);
+		free(opened->path);
+	}
+	mem_free_variable(&pass->opened);
+	pass->opened = NULL;
+}
