@@ -83,6 +83,13 @@ install_npm_tools() {
 	cp "$top/tests/package.json" "$deps/npm/installed.json"
 }
 
+# install_libgit2 NAME SPEC: for `make test-libgit2`. Each needs libraries of its own age.
+install_libgit2() {
+	[ ! -e "$deps/libgit2-$1/lib/libgit2.so" ] || return 0
+	say "installing with conda: $2"
+	micromamba create -y -q --always-copy -p "$deps/libgit2-$1" -c conda-forge "$2"
+}
+
 install_system_packages() {
 	if have apt-get; then
 		install_missing apt "$apt_build $apt_test $apt_bench"
@@ -99,6 +106,10 @@ install_tools() {
 	deps=$(cd "$deps" && pwd)
 	if have micromamba; then
 		install_missing conda "$conda_tools"
+		if [ "$(uname -sm)" = "Linux x86_64" ]; then
+			install_libgit2 oldest libgit2=1.1
+			install_libgit2 newest libgit2
+		fi
 	else
 		say "micromamba is missing; tests that need one of these will be skipped: $conda_tools"
 	fi

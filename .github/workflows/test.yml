@@ -29,6 +29,7 @@ jobs:
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: make test
       - run: make test-install
+      - run: make test-libgit2
       - run: make -j4 fuzz-quick
       - run: make cross-macos
 

@@ -8,13 +8,16 @@
 #include "base/text.h"
 #include "repo/libgit2.h"
 
+/* libgit2 renamed its test for a valid name in 1.2, but every version can normalise one. */
 bool push_ref_is_valid(const char *ref)
 {
+	size_t size = strlen(ref) + 1;
+	AUTO_FREE char *normal = xcalloc(size, 1);
 	struct error ignored;
-	int valid = 0;
 
 	return text_after(ref, "refs/") && libgit2_start(&ignored) == 0 &&
-	       git_reference_name_is_valid(&valid, ref) == 0 && valid;
+	       git_reference_normalize_name(normal, size, ref, GIT_REFERENCE_FORMAT_NORMAL) == 0 &&
+	       !strcmp(normal, ref);
 }
 
 /* A pattern names branches, unless it starts with refs/. */
