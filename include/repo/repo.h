@@ -31,7 +31,5 @@ char *repo_find_home(struct error *err);
  */
 char *repo_follow_pointer(const char *file);
 
-/* The first of some paths in the worktree that the index lists, or lists something below; or NULL.
- */
-const char *repo_first_tracked(const struct repo *repo, const struct strv *paths);
+/* Whether the index lists path, or something below it. repo/tracked.h has the details. */
 bool repo_tracks(const struct repo *repo, const char *path);

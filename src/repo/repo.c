@@ -9,7 +9,9 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "repo/libgit2.h"
+#include "repo/reftable.h"
 #include "repo/scopes.h"
+#include "repo/tracked.h"
 
 char *repo_find_home(struct error *err)
 {
@@ -162,15 +164,16 @@ static int check_owner(const struct repo *repo, struct error *err)
 	return 0;
 }
 
-/* With reftable, HEAD holds a name that is invalid on purpose. */
 static char *read_branch(const char *git_dir)
 {
 	AUTO_FREE char *path = path_join(git_dir, "HEAD");
 	AUTO_FREE char *head = file_first_line(path);
+	AUTO_FREE char *ref = xstrdup(head ? text_after(head, "ref: ") : NULL);
 
-	if (!head || !text_after(head, "ref: refs/heads/") || text_ends(head, "/.invalid"))
-		return NULL;
-	return xstrdup(head + strlen("ref: "));
+	/* With reftable, the file holds a name that is invalid on purpose. */
+	if (ref && !strcmp(ref, "refs/heads/.invalid"))
+		mem_replace(&ref, reftable_read_head(git_dir));
+	return ref && text_after(ref, "refs/heads/") ? mem_take(&ref) : NULL;
 }
 
 int repo_open(struct repo *repo, struct error *err)
@@ -212,33 +215,12 @@ void repo_release(struct repo *repo)
 	*repo = (struct repo){ 0 };
 }
 
-const char *repo_first_tracked(const struct repo *repo, const struct strv *paths)
-{
-	AUTO_FREE char *file = path_join(repo->git_dir, "index");
-	const char *tracked = NULL;
-	git_index *index = NULL;
-	struct stat st;
-
-	if (!paths->len || lstat(file, &st) < 0 || !S_ISREG(st.st_mode) ||
-	    git_index_open(&index, file) < 0)
-		return NULL;
-	for (size_t i = 0; !tracked && i < paths->len; i++) {
-		const char *name = path_below(paths->items[i], repo->root);
-		AUTO_FREE char *prefix = xasprintf("%s/", name);
-
-		if (!git_index_find(NULL, index, name) ||
-		    !git_index_find_prefix(NULL, index, prefix))
-			tracked = paths->items[i];
-	}
-	git_index_free(index);
-	return tracked;
-}
-
 bool repo_tracks(const struct repo *repo, const char *path)
 {
 	AUTO_STRV struct strv paths = { 0 };
+	bool certain;
 
 	if (path_below(path, repo->root))
 		strv_add(&paths, path);
-	return repo_first_tracked(repo, &paths) != NULL;
+	return tracked_first(repo, &paths, &certain) && certain;
 }

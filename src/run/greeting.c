@@ -4,17 +4,20 @@
 
 #include "base/path.h"
 #include "repo/hooks.h"
+#include "repo/tracked.h"
 #include "run/approval.h"
 
 static void warn_of_tracked(const struct project *project, const struct plan *plan)
 {
-	const char *first = repo_first_tracked(&project->repo, &plan->restricted);
+	bool certain;
+	const char *first = tracked_first(&project->repo, &plan->restricted, &certain);
 
 	if (first)
-		notice("warning: git tracks %s, but hide and readonly govern files, not commits: "
+		notice("warning: git %s %s%s, but hide and readonly govern files, not commits: "
 		       "the agent can read its history and commit over it, and git may stumble on "
 		       "it",
-		       path_below(first, plan->root));
+		       certain ? "tracks" : "may track", path_below(first, plan->root),
+		       certain ? "" : " (outside the sparse checkout)");
 }
 
 static void mention_hook(const struct project *project)

@@ -1,0 +1,33 @@
+#pragma once
+
+/*
+ * Reads git's index: versions 2 to 4, split or sparse, with SHA-1 or SHA-256. libgit2 refuses
+ * several of these, and asking git would run what the repository's configuration names.
+ */
+
+#include "base/buf.h"
+#include "base/error.h"
+
+#define SHA1_LEN 20
+#define SHA256_LEN 32
+
+struct index_entry {
+	char *name; /* in a sparse index, one that ends in '/' stands for a whole directory */
+	char id[SHA256_LEN];
+};
+
+/* Sorted by name, if git wrote it. The agent may have, so a name can be anything. */
+struct index {
+	struct index_entry *entries;
+	size_t len;
+	size_t id_len; /* the caller sets this first */
+};
+
+#define AUTO_INDEX AUTO(index_release)
+
+/* A missing index is an empty one. Release index whatever the result. */
+int index_read(struct index *index, const char *git_dir, struct error *err);
+void index_release(struct index *index);
+
+/* The position of the first entry that does not sort before name. */
+size_t index_seek(const struct index *index, const char *name);

@@ -1,0 +1,192 @@
+/* The format is described in gitformat-index(5). Like git, we do not verify the checksum. */
+
+#include "repo/index.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "base/path.h"
+#include "repo/cursor.h"
+
+/* It bounds a file, and also its names once they are expanded. */
+#define INDEX_MAX_BYTES (256 * MIB)
+#define STAT_BYTES 40
+#define FLAG_EXTENDED 0x4000
+
+static void read_entry(struct index *index, struct cursor *in, uint64_t version, struct buf *name)
+{
+	const char *start = cursor_take(in, STAT_BYTES), *id = cursor_take(in, index->id_len);
+
+	if (cursor_number(in, 2) & FLAG_EXTENDED)
+		cursor_take(in, 2);
+	uint64_t keep = version == 4 ? name->len - cursor_varint(in) : 0;
+	cursor_name(in, name, keep, strnlen(in->at, in->left));
+	cursor_take(in, version == 4 || in->failed ? 1 : 8 - (size_t)(in->at - start) % 8);
+	if (in->failed)
+		return;
+	struct index_entry *entry = ARRAY_PUSH(index->entries, index->len);
+	entry->name = xstrdup(buf_str(name));
+	memcpy(entry->id, id, index->id_len);
+}
+
+/* Reads one file. `link` gets the extension that makes it a split index, if it has that. */
+static bool parse_file(struct index *index, struct cursor *link, const struct buf *bytes)
+{
+	struct cursor in = { .at = buf_str(bytes), .left = bytes->len };
+	const char *magic = cursor_take(&in, 4);
+	uint64_t version = cursor_number(&in, 4), count = cursor_number(&in, 4);
+	AUTO_BUF struct buf name = { 0 };
+	size_t expanded = 0;
+
+	if (in.failed || memcmp(magic, "DIRC", 4) != 0 || version < 2 || version > 4)
+		return false;
+	for (; count && !in.failed; count--) {
+		read_entry(index, &in, version, &name);
+		if ((expanded += name.len) > INDEX_MAX_BYTES)
+			return false;
+	}
+	while (in.left > index->id_len) {
+		const char *signature = cursor_take(&in, 4);
+		uint64_t len = cursor_number(&in, 4);
+		const char *content = cursor_take(&in, len);
+
+		if (!content)
+			return false;
+		/* A reader may skip an extension only if it starts with a capital. */
+		if (!memcmp(signature, "link", 4))
+			*link = (struct cursor){ .at = content, .left = (size_t)len };
+		else if (memcmp(signature, "sdir", 4) != 0 &&
+			 (*signature < 'A' || *signature > 'Z'))
+			return false;
+	}
+	return !in.failed && in.left == index->id_len;
+}
+
+/* The id of the shared index in hex, which the caller frees; NULL if there is none. */
+static char *read_shared_id(struct cursor *link, size_t id_len)
+{
+	AUTO_BUF struct buf hex = { 0 };
+
+	for (size_t i = 0; i < id_len; i++)
+		buf_addf(&hex, "%02x", (unsigned)cursor_number(link, 1));
+	return strspn(buf_str(&hex), "0") < hex.len ? buf_detach(&hex) : NULL;
+}
+
+static void set_bits(struct cursor *in, bool *bits, size_t len, uint64_t first, uint64_t count)
+{
+	if (first + count > len)
+		in->failed = true;
+	else
+		memset(bits + first, true, (size_t)count);
+}
+
+/* Expands an EWAH bitmap, in which no bit from len on may be set. The caller frees the result. */
+static bool *read_bitmap(struct cursor *in, size_t len)
+{
+	bool *bits = xcalloc(len + 1, sizeof(*bits));
+	uint64_t at = 0, literals = 0;
+
+	cursor_take(in, 4); /* the number of bits */
+	for (uint64_t words = cursor_number(in, 4); words && !in->failed; words--) {
+		uint64_t word = cursor_number(in, 8);
+
+		if (literals) {
+			for (int bit = 0; bit < 64; bit++, at++)
+				if (word >> bit & 1)
+					set_bits(in, bits, len, at, 1);
+			literals--;
+			continue;
+		}
+		/* A marker: one bit, how many words repeat it, and how many literal words follow.
+		 */
+		uint64_t run = (word >> 1 & UINT32_MAX) * 64;
+		if (run && (word & 1))
+			set_bits(in, bits, len, at, run);
+		at += run;
+		literals = word >> 33;
+	}
+	cursor_take(in, 4); /* the position of the last marker */
+	return bits;
+}
+
+static int compare_names(const void *a, const void *b)
+{
+	return strcmp(((const struct index_entry *)a)->name, ((const struct index_entry *)b)->name);
+}
+
+/* A split index starts with nameless entries, which replace those of the shared one in order. */
+static bool merge_shared(struct index *index, struct cursor *link, const struct buf *bytes)
+{
+	AUTO_INDEX struct index shared = { .id_len = index->id_len };
+	struct cursor unused;
+	size_t own = index->len, next = 0;
+
+	if (!parse_file(&shared, &unused, bytes))
+		return false;
+	bool has_bitmaps = link->left;
+	AUTO_FREE bool *deleted = has_bitmaps ? read_bitmap(link, shared.len) : NULL;
+	AUTO_FREE bool *replaced = has_bitmaps ? read_bitmap(link, shared.len) : NULL;
+	for (size_t i = 0; i < shared.len; i++) {
+		struct index_entry *entry = &shared.entries[i];
+
+		if (has_bitmaps && replaced[i]) {
+			if (next == own || *index->entries[next].name)
+				return false;
+			mem_replace(&index->entries[next++].name, mem_take(&entry->name));
+		} else if (!has_bitmaps || !deleted[i]) {
+			*ARRAY_PUSH(index->entries, index->len) = *entry;
+			entry->name = NULL;
+		}
+	}
+	if (index->len)
+		qsort(index->entries, index->len, sizeof(*index->entries), compare_names);
+	return !link->failed;
+}
+
+static int damaged(const char *path, struct error *err)
+{
+	return error_set(err, "%s is damaged, or in a format that projbox does not know", path);
+}
+
+int index_read(struct index *index, const char *git_dir, struct error *err)
+{
+	AUTO_FREE char *path = path_join(git_dir, "index");
+	AUTO_BUF struct buf bytes = { 0 }, shared = { 0 };
+	struct cursor link = { 0 };
+
+	if (file_read_exact(&bytes, path, INDEX_MAX_BYTES, err) < 0)
+		return file_was_missing(err) ? 0 : -1;
+	if (!parse_file(index, &link, &bytes))
+		return damaged(path, err);
+	AUTO_FREE char *id = read_shared_id(&link, index->id_len);
+	if (!id)
+		return 0;
+	AUTO_FREE char *shared_path = xasprintf("%s/sharedindex.%s", git_dir, id);
+	if (file_read_exact(&shared, shared_path, INDEX_MAX_BYTES, err) < 0)
+		return -1;
+	return merge_shared(index, &link, &shared) ? 0 : damaged(shared_path, err);
+}
+
+void index_release(struct index *index)
+{
+	for (size_t i = 0; i < index->len; i++)
+		free(index->entries[i].name);
+	free(index->entries);
+	*index = (struct index){ 0 };
+}
+
+size_t index_seek(const struct index *index, const char *name)
+{
+	size_t low = 0, high = index->len;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (strcmp(index->entries[middle].name, name) < 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
