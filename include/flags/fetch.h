@@ -10,7 +10,8 @@
 /* How to reach the service. The user's proxy variables are libcurl's to read. */
 struct fetch_route {
 	char *ca_file, *ca_dir; /* NULL for the system's */
-	bool direct;		/* past any proxy */
+	char *system_file; /* the system's, for a libcurl that looks for it in the wrong place */
+	bool direct;	   /* past any proxy */
 };
 
 struct fetch_reply {

@@ -11,6 +11,7 @@
 
 #define LIBCURL_FUNCTIONS(X)                                                                       \
 	X(global_init)                                                                             \
+	X(version_info)                                                                            \
 	X(easy_init)                                                                               \
 	X(easy_setopt)                                                                             \
 	X(easy_getinfo)                                                                            \

@@ -12,6 +12,7 @@
 #include "cli/doctor_flags.h"
 #include "flags/flags.h"
 #include "proxy/proxy.h"
+#include "proxy/roots.h"
 #include "sandbox/sandbox.h"
 
 #define USUAL_CURE                                                                                 \
@@ -182,6 +183,32 @@ static int check_proxy(const struct project *project, const struct policy *polic
 	return 0;
 }
 
+/* The sandbox's git and the proxy trust these alone. The probe brings a root of its own. */
+static int check_roots(const struct project *project)
+{
+	static const char text[] = "root certificates for TLS are found";
+	AUTO_ROOTS struct roots roots = { 0 };
+	struct error err;
+
+	roots_read(&roots, project);
+	if (roots.len)
+		return verdict(true, text);
+	error_set(&err, "neither %s nor any distribution's usual file holds a certificate",
+		  X509_get_default_cert_file());
+	error_hint(&err, "install the ca-certificates package, or set SSL_CERT_FILE to a bundle "
+			 "that lies outside the checkout");
+	return fail_with(text, &err);
+}
+
+static int check_roots_without_checkout(void)
+{
+	struct error err;
+	AUTO_FREE char *home = repo_find_home(&err), *cwd = realpath(".", NULL);
+
+	return check_roots(
+		&(struct project){ .repo = { .home = home ? home : "/", .cwd = cwd ? cwd : "/" } });
+}
+
 static int check_checkout(const struct options *options)
 {
 	static const char text[] = "this checkout's policy can be enforced";
@@ -193,7 +220,7 @@ static int check_checkout(const struct options *options)
 
 	if (!is_in_checkout()) {
 		puts("note  This is no git checkout, so no project's policy was checked.");
-		return 0;
+		return check_roots_without_checkout();
 	}
 	no_command.command = NULL;
 	if (project_open(&project, &no_command, &err) < 0 ||
@@ -204,7 +231,8 @@ static int check_checkout(const struct options *options)
 	verdict(true, text);
 	if (policy_is_waiting(policy))
 		puts("note  Some of it waits for approval; 'projbox trust' shows what.");
-	return doctor_check_launchdarkly(&project, policy);
+	int failures = check_roots(&project);
+	return failures + doctor_check_launchdarkly(&project, policy);
 }
 
 int command_doctor(const struct options *options, char **args)

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/cabundle.h"
 #include "flags/libcurl.h"
 
 #define EVENT_STREAM "text/event-stream"
@@ -287,8 +288,21 @@ static void on_deadline(void *context)
 	conclude(fetch);
 }
 
+/* A libcurl that names no file of its own uses a directory or a keychain, and is left to it. */
+static bool lacks_its_bundle(void)
+{
+	const curl_version_info_data *built = libcurl.version_info(CURLVERSION_NOW);
+
+	return built->age >= CURLVERSION_SEVENTH && built->cainfo &&
+	       !cabundle_is_usable(built->cainfo);
+}
+
 static void set_route(CURL *easy, const struct fetch_route *route)
 {
+	const char *ca_file = route->ca_file;
+
+	if (!ca_file && lacks_its_bundle())
+		ca_file = route->system_file;
 	libcurl.easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
 	libcurl.easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
 	libcurl.easy_setopt(easy, CURLOPT_FOLLOWLOCATION, 1L);
@@ -296,9 +310,9 @@ static void set_route(CURL *easy, const struct fetch_route *route)
 	libcurl.easy_setopt(easy, CURLOPT_REDIR_PROTOCOLS, (long)CURLPROTO_HTTPS);
 	if (route->direct)
 		libcurl.easy_setopt(easy, CURLOPT_PROXY, "");
-	if (route->ca_file) {
-		libcurl.easy_setopt(easy, CURLOPT_CAINFO, route->ca_file);
-		libcurl.easy_setopt(easy, CURLOPT_PROXY_CAINFO, route->ca_file);
+	if (ca_file) {
+		libcurl.easy_setopt(easy, CURLOPT_CAINFO, ca_file);
+		libcurl.easy_setopt(easy, CURLOPT_PROXY_CAINFO, ca_file);
 	}
 	if (route->ca_dir) {
 		libcurl.easy_setopt(easy, CURLOPT_CAPATH, route->ca_dir);

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/cabundle.h"
 #include "base/program.h"
 #include "base/text.h"
 
@@ -91,6 +92,7 @@ static void choose_route(struct service *service, const struct project *project)
 	if (!route->ca_file)
 		route->ca_file = trusted_path(service, project, "SSL_CERT_FILE");
 	route->ca_dir = trusted_path(service, project, "SSL_CERT_DIR");
+	route->system_file = cabundle_find(&project->untrusted);
 	/* A proxy has a localhost of its own, and plain http must not leave the machine. */
 	route->direct = service->url && url_parse(&url, service->url) &&
 			target_set(&target, url.host, strlen(url.host), url.port, &ignored) == 0 &&
@@ -135,6 +137,7 @@ void service_release(struct service *service)
 	free(service->user);
 	free(service->route.ca_file);
 	free(service->route.ca_dir);
+	free(service->route.system_file);
 	json_decref(service->context);
 	*service = (struct service){ 0 };
 }

@@ -6,21 +6,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/cabundle.h"
 #include "base/program.h"
 #include "base/text.h"
 
-#define PEM_BEGIN "-----BEGIN CERTIFICATE-----"
-#define PEM_END "-----END CERTIFICATE-----"
 #define PEM_LINE_BYTES 48
-#define FILE_MAX (16 * MIB)
-
-/* Where OpenSSL's own file is missing. */
-static const char *const system_files[] = {
-	"/etc/ssl/certs/ca-certificates.crt",
-	"/etc/pki/tls/certs/ca-bundle.crt",
-	"/etc/ssl/ca-bundle.pem",
-	"/etc/ssl/cert.pem",
-};
 
 static void add_path(struct strv *paths, const struct project *project, const char *path)
 {
@@ -91,11 +81,10 @@ static void roots_parse(struct roots *roots, const char *text)
 
 void roots_list_files(struct strv *paths, const struct project *project)
 {
-	const char *system = X509_get_default_cert_file();
+	AUTO_FREE char *system = cabundle_find(&project->untrusted);
 
-	for (size_t i = 0; !file_stamp(system) && i < ARRAY_LEN(system_files); i++)
-		system = system_files[i];
-	add_path(paths, project, system);
+	if (system)
+		strv_add_new(paths, system);
 	add_users_paths(paths, project,
 			"SSL_CERT_FILE CURL_CA_BUNDLE GIT_SSL_CAINFO NODE_EXTRA_CA_CERTS "
 			"REQUESTS_CA_BUNDLE PIP_CERT CARGO_HTTP_CAINFO AWS_CA_BUNDLE DENO_CERT "
@@ -112,7 +101,7 @@ void roots_read(struct roots *roots, const struct project *project)
 	STRV_EACH(path, &paths) {
 		AUTO_BUF struct buf text = { 0 };
 
-		if (file_read(&text, path, FILE_MAX, &ignored) == 0)
+		if (file_read(&text, path, CABUNDLE_MAX_BYTES, &ignored) == 0)
 			roots_parse(roots, buf_str(&text));
 	}
 }

@@ -5,6 +5,7 @@
 load helpers
 load live
 load launchdarkly
+load roots
 
 OPEN_ALL='{\"key\":\"projbox-policy\",\"version\":900,\"value\":{\"allow\":[\"*:*\"]}}'
 
@@ -161,6 +162,16 @@ cut_mid_event() {
 	assert_has 'default deny'
 	assert_equal "$(SSL_CERT_FILE=$LD_CA get other.test)" hello
 	assert_equal "$(CURL_CA_BUNDLE=$LD_CA get other.test)" hello
+}
+
+@test "the system's roots are found where libcurl does not look" {
+	serve_policy '{"allow": ["other.test:*"]}'
+	configure "url = https://localhost:$LD_TLS_PORT" 'required = yes'
+	etc_without_roots
+	run -125 with_etc projbox true
+	assert_has 'set SSL_CERT_FILE'
+	put_roots "$FEDORA_ROOTS" "$LD_CA"
+	assert_equal "$(with_etc projbox --quiet curl -s "http://other.test:$WEB/")" hello
 }
 
 @test "a redirect is followed to https alone" {
