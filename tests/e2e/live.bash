@@ -15,7 +15,8 @@ start_run() {
 	mkfifo "$SCRATCH/$name.in"
 	# shellcheck disable=SC2016
 	background "$name" sh -c 'exec projbox --quiet "$@" sh <>"$0"' "$SCRATCH/$name.in" "$@"
-	inside "$name" true
+	# A FIFO forgets what it holds when nobody has it open, and the shell may not have it yet.
+	inside "$name" true 9<>"$SCRATCH/$name.in"
 }
 
 # inside NAME SCRIPT: prints the script's output, and returns its status.
