@@ -92,7 +92,7 @@ static void choose_route(struct service *service, const struct project *project)
 	if (!route->ca_file)
 		route->ca_file = trusted_path(service, project, "SSL_CERT_FILE");
 	route->ca_dir = trusted_path(service, project, "SSL_CERT_DIR");
-	route->system_file = cabundle_find(&project->untrusted);
+	route->system_file = cabundle_find(&project->writable.roots);
 	/* A proxy has a localhost of its own, and plain http must not leave the machine. */
 	route->direct = service->url && url_parse(&url, service->url) &&
 			target_set(&target, url.host, strlen(url.host), url.port, &ignored) == 0 &&

@@ -81,7 +81,7 @@ static void roots_parse(struct roots *roots, const char *text)
 
 void roots_list_files(struct strv *paths, const struct project *project)
 {
-	AUTO_FREE char *system = cabundle_find(&project->untrusted);
+	AUTO_FREE char *system = cabundle_find(&project->writable.roots);
 
 	if (system)
 		strv_add_new(paths, system);
