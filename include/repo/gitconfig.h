@@ -33,12 +33,12 @@ const char *gitconfig_get_users(const struct gitconfig *config, const char *key)
 bool gitconfig_is_true(const char *value); /* NULL is false */
 bool gitconfig_has(const struct gitconfig *config, const struct gitconfig_entry *entry);
 
+/* A key up to and including its last dot, which the caller frees. */
+char *gitconfig_section(const char *key);
+
 /* For a key "SECTION.x.NAME", returns x, which the caller frees; for any other, NULL. */
 char *gitconfig_subsection(const char *key, const char *section, const char *name);
 
 /* These append git's file syntax: all of config, or one entry's line without its heading. */
 void gitconfig_format(struct buf *text, const struct gitconfig *config);
 void gitconfig_format_entry(struct buf *text, const struct gitconfig_entry *entry);
-
-/* Sets a key in a file, under git's own lock and in one rename. NULL removes the key. */
-int gitconfig_write(const char *path, const char *key, const char *value, struct error *err);

@@ -3,13 +3,11 @@
 /* Which changes to the private git config are applied to the real one. */
 
 #include "policy/policy.h"
+#include "run/gitmerge.h"
 
-struct carryback {
-	const struct repo *repo;
-	const struct policy *policy;
-	const struct gitconfig *real;  /* the file as it stands outside */
-	const struct gitconfig *added; /* all that the agent has set */
-};
-
-/* A NULL value is the key's removal. */
-bool carryback_is_safe(const struct carryback *facts, const char *key, const char *value);
+/*
+ * Returns those of the changes that are safe to make to `real`, the config as it stands outside,
+ * and adds the others to `unsafe`. The forms are those of gitmerge.h.
+ */
+json_t *carryback_select(const struct repo *repo, const struct policy *policy, json_t *real,
+			 json_t *changes, json_t *unsafe);

@@ -113,6 +113,13 @@ bool gitconfig_has(const struct gitconfig *config, const struct gitconfig_entry 
 	return false;
 }
 
+char *gitconfig_section(const char *key)
+{
+	const char *dot = strrchr(key, '.');
+
+	return xstrndup(key, dot ? (size_t)(dot - key) + 1 : 0);
+}
+
 char *gitconfig_subsection(const char *key, const char *section, const char *name)
 {
 	const char *start = text_after(key, section), *end = strrchr(key, '.');
@@ -167,22 +174,4 @@ void gitconfig_format(struct buf *text, const struct gitconfig *config)
 		gitconfig_format_entry(text, entry);
 		previous = entry->key;
 	}
-}
-
-int gitconfig_write(const char *path, const char *key, const char *value, struct error *err)
-{
-	git_config *config = NULL;
-
-	if (libgit2_start(err) < 0)
-		return -1;
-	int result = git_config_open_ondisk(&config, path);
-	if (result == 0)
-		result = value ? git_config_set_string(config, key, value)
-			       : git_config_delete_entry(config, key);
-	if (result == GIT_ENOTFOUND && !value)
-		result = 0;
-	if (result < 0)
-		result = error_set(err, "cannot set %s in %s: %s", key, path, libgit2_problem());
-	git_config_free(config);
-	return result;
 }

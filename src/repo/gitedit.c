@@ -33,13 +33,6 @@ static char *pair(const char *key, const char *value)
 	return xasprintf("%zu %s%s", strlen(key), key, value);
 }
 
-static char *section_of(const char *key)
-{
-	const char *dot = strrchr(key, '.');
-
-	return xstrndup(key, dot ? (size_t)(dot - key) + 1 : 0);
-}
-
 /* Lists the text's items, marks those to remove, and gives each added entry its place. */
 static int plan(struct edit *edit, const struct buf *text, const struct gitconfig *removed,
 		const struct gitconfig *added, struct error *err)
@@ -55,7 +48,7 @@ static int plan(struct edit *edit, const struct buf *text, const struct gitconfi
 		json_object_set_new_nocheck(found, name, json_false());
 	}
 	GITCONFIG_EACH(entry, added) {
-		AUTO_FREE char *section = section_of(entry->key);
+		AUTO_FREE char *section = gitconfig_section(entry->key);
 
 		json_object_set_new_nocheck(last, entry->key, json_integer(-1));
 		json_object_set_new_nocheck(last, section, json_integer(-1));
@@ -83,7 +76,7 @@ static int plan(struct edit *edit, const struct buf *text, const struct gitconfi
 			return error_set(err, "cannot find the line that sets %s", entry->key);
 	}
 	GITCONFIG_EACH(entry, added) {
-		AUTO_FREE char *section = section_of(entry->key);
+		AUTO_FREE char *section = gitconfig_section(entry->key);
 		json_int_t index = json_integer_value(json_object_get(last, entry->key));
 
 		if (index < 0)

@@ -1,222 +1,306 @@
 #include "run/gitcopy.h"
 
-#include <stdlib.h>
+#include <errno.h>
 #include <string.h>
+#include <uv.h>
 
-#include "base/path.h"
-#include "base/text.h"
-#include "repo/risk.h"
+#include "base/url.h"
+#include "repo/gitlock.h"
 #include "run/carryback.h"
+#include "run/gitadvice.h"
 
-/* Comparing two files takes time that grows with the square of this. */
-#define MAX_ENTRIES_ADDED 2000
+/* A copy that has gained more keys than this is not merged, which bounds the time of a refresh. */
+#define MAX_KEYS_ADDED 20000
+
+/* What one run may store in a real file. The last limit leaves the next launch able to read it. */
+#define MAX_VALUES_STORED 10000
+#define MAX_BYTES_STORED (512 * KIB)
+#define MAX_BYTES_GROWN_TO (3 * MIB)
+
+/* After a refresh, the loop has this many times as long for its other work. */
+#define REFRESH_PAUSE_FACTOR 10
+
+#define LOCK_WAIT_MS 5000
+#define LOCK_RETRY_MS 5
 
 static bool same_text(const struct buf *a, const struct buf *b)
 {
 	return a->len == b->len && !memcmp(buf_str(a), buf_str(b), a->len);
 }
 
-static int read_base(const struct gitcopies *copies, struct gitcopy *copy, struct buf *base,
-		     struct error *err)
+/* Appends the real file's text as the agent may see it. */
+static void add_visible(const struct gitcopies *copies, struct buf *out, const struct buf *real)
 {
-	copy->stamp = file_stamp(copy->rule->path);
-	if (file_read_exact(base, copy->rule->path, GITCONFIG_MAX_BYTES, err) < 0)
-		return -1;
-	if (copies->redact) {
-		AUTO_FREE char *redacted = url_redact(buf_str(base));
+	AUTO_FREE char *redacted = copies->redact ? url_redact(buf_str(real)) : NULL;
 
-		buf_resize(base, 0);
-		buf_adds(base, redacted);
-	}
-	return 0;
+	if (redacted)
+		buf_adds(out, redacted);
+	else
+		buf_add(out, real->data, real->len);
 }
 
 int gitcopies_create(struct gitcopies *copies, const struct project *project,
 		     const struct policy *policy, const struct plan *plan, struct error *err)
 {
 	*copies = (struct gitcopies){ .project = project,
-				      .redact = settings_is(&policy->settings, KEY_LEND, "yes") };
+				      .redact = settings_is(&policy->settings, KEY_LEND, "yes"),
+				      .lock_wait_ms = LOCK_WAIT_MS };
 	for (size_t i = 0; i < plan->rule_count; i++) {
-		if (plan->rules[i].kind != PATH_CONFIG)
+		const struct path_rule *rule = &plan->rules[i];
+
+		if (rule->kind != PATH_CONFIG)
 			continue;
 		struct gitcopy *copy = ARRAY_PUSH(copies->items, copies->len);
-		copy->rule = &plan->rules[i];
-		if (read_base(copies, copy, &copy->base, err) < 0 ||
-		    file_read_exact(&copy->at_launch, copy->rule->path, GITCONFIG_MAX_BYTES, err) <
-			    0 ||
-		    file_replace_exact(copy->rule->copy, &copy->base, 0600, err) < 0)
+		*copy = (struct gitcopy){ .path = xstrdup(rule->path),
+					  .copy = xstrdup(rule->copy),
+					  .stamp = file_stamp(rule->path),
+					  .protected = json_object(),
+					  .conflicts = json_object() };
+		if (file_read_exact(&copy->at_launch, copy->path, GITCONFIG_MAX_BYTES, err) < 0)
+			return -1;
+		add_visible(copies, &copy->base, &copy->at_launch);
+		if (file_replace_exact(copy->copy, &copy->base, 0600, err) < 0)
 			return -1;
 	}
 	return 0;
 }
 
-/* Fills `added` and `removed` with how `after` differs from `before`. */
-static int compare(const struct buf *before, const struct buf *after, struct gitconfig *added,
-		   struct gitconfig *removed, struct error *err)
-{
-	AUTO_GITCONFIG struct gitconfig old = { 0 };
-	AUTO_GITCONFIG struct gitconfig new = { 0 };
+/* The three sides of a merge, in the forms of gitmerge.h. */
+struct merge {
+	json_t *base;
+	json_t *changes;   /* the agent's, since base */
+	struct buf text;   /* the real file as the agent may see it */
+	json_t *users;	   /* the config in that text */
+	json_t *protected; /* by the user's edits since base */
+};
 
-	if (same_text(before, after))
-		return 0;
-	if (gitconfig_parse(&old, before, err) < 0 || gitconfig_parse(&new, after, err) < 0)
-		return -1;
-	if (new.len > old.len + MAX_ENTRIES_ADDED)
-		return error_set(err, "over %d keys were added", MAX_ENTRIES_ADDED);
-	GITCONFIG_EACH(entry, &new)
-		if (!gitconfig_has(&old, entry))
-			gitconfig_add(added, entry->key, entry->value);
-	GITCONFIG_EACH(entry, &old)
-		if (!gitconfig_has(&new, entry))
-			gitconfig_add(removed, entry->key, entry->value);
+static void merge_release(struct merge *merge)
+{
+	json_decref(merge->base);
+	json_decref(merge->changes);
+	buf_release(&merge->text);
+	json_decref(merge->users);
+	json_decref(merge->protected);
+	*merge = (struct merge){ 0 };
+}
+
+static int merge_read(struct merge *merge, const struct gitcopies *copies,
+		      const struct gitcopy *copy, const struct buf *agents, const struct buf *real,
+		      struct error *err)
+{
+	merge->base = gitmerge_read(&copy->base, SIZE_MAX, err);
+	if (!merge->base)
+		return error_at(err, copy->path);
+
+	size_t max_keys = json_object_size(merge->base) + MAX_KEYS_ADDED;
+	AUTO_JSON json_t *inside = same_text(agents, &copy->base)
+					   ? json_incref(merge->base)
+					   : gitmerge_read(agents, max_keys, err);
+	if (!inside)
+		return error_at(err, "the private copy");
+	merge->changes = gitmerge_changes(merge->base, inside);
+
+	add_visible(copies, &merge->text, real);
+	merge->users = same_text(&merge->text, &copy->base)
+			       ? json_incref(merge->base)
+			       : gitmerge_read(&merge->text, SIZE_MAX, err);
+	if (!merge->users)
+		return error_at(err, copy->path);
+	merge->protected = gitmerge_protected(merge->base, merge->users);
 	return 0;
 }
 
-static int agents_changes(const struct gitcopy *copy, struct gitconfig *added,
-			  struct gitconfig *removed, struct error *err)
-{
-	AUTO_BUF struct buf text = { 0 };
-
-	if (file_read_exact(&text, copy->rule->copy, GITCONFIG_MAX_BYTES, err) < 0)
-		return -1;
-	return compare(&copy->base, &text, added, removed, err);
-}
-
-/* The user's new file, with the agent's changes made again on top. */
+/*
+ * The copy becomes the user's new file with the agent's changes on top. Its record changes only
+ * once that has worked, or the user's new keys would look as if the agent had removed them.
+ */
 static int refresh(const struct gitcopies *copies, struct gitcopy *copy, struct error *err)
 {
-	AUTO_GITCONFIG struct gitconfig added = { 0 };
-	AUTO_GITCONFIG struct gitconfig removed = { 0 };
-	AUTO_GITCONFIG struct gitconfig fresh = { 0 };
-	AUTO_GITCONFIG struct gitconfig kept = { 0 };
-	AUTO_BUF struct buf base = { 0 };
-	AUTO_BUF struct buf text = { 0 };
+	uint64_t stamp = file_stamp(copy->path);
+	AUTO(merge_release) struct merge merge = { 0 };
+	AUTO_BUF struct buf real = { 0 };
+	AUTO_BUF struct buf agents = { 0 };
+	AUTO_BUF struct buf merged = { 0 };
+	AUTO_GITLOCK struct gitlock lock = { 0 };
 
-	if (read_base(copies, copy, &base, err) < 0 ||
-	    agents_changes(copy, &added, &removed, err) < 0 ||
-	    gitconfig_parse(&fresh, &base, err) < 0)
+	if (stamp == copy->stamp)
+		return 0;
+	if (file_read_exact(&real, copy->path, GITCONFIG_MAX_BYTES, err) < 0 ||
+	    gitlock_take(&lock, copy->copy, err) < 0 ||
+	    file_read_exact(&agents, copy->copy, GITCONFIG_MAX_BYTES, err) < 0 ||
+	    merge_read(&merge, copies, copy, &agents, &real, err) < 0)
 		return -1;
-	GITCONFIG_EACH(entry, &fresh)
-		if (!gitconfig_has(&removed, entry) && !gitconfig_has(&added, entry))
-			gitconfig_add(&kept, entry->key, entry->value);
-	gitconfig_format(&text, &kept);
-	gitconfig_format(&text, &added);
-	if (file_replace_exact(copy->rule->copy, added.len || removed.len ? &text : &base, 0600,
-			       err) < 0)
+	AUTO_JSON json_t *conflicts = json_object();
+	AUTO_JSON json_t *kept =
+		gitmerge_resolve(merge.changes, merge.users, merge.protected, conflicts);
+	if (gitmerge_apply(&merged, &merge.text, kept, err) < 0 ||
+	    gitlock_commit(&lock, &merged, false, err) < 0)
 		return -1;
+	copy->stamp = stamp;
 	buf_resize(&copy->base, 0);
-	buf_add(&copy->base, base.data, base.len);
+	buf_add(&copy->base, merge.text.data, merge.text.len);
+	json_object_update(copy->protected, merge.protected);
+	json_object_update(copy->conflicts, conflicts);
 	return 0;
 }
 
 void gitcopies_refresh(struct gitcopies *copies)
 {
+	uint64_t start = uv_hrtime();
 	struct error ignored;
 
+	if (start < copies->next_refresh_ns)
+		return;
 	for (size_t i = 0; i < copies->len; i++)
-		if (copies->items[i].stamp != file_stamp(copies->items[i].rule->path))
-			refresh(copies, &copies->items[i], &ignored);
+		refresh(copies, &copies->items[i], &ignored);
+	uint64_t end = uv_hrtime();
+	copies->next_refresh_ns = end + (end - start) * REFRESH_PAUSE_FACTOR;
 }
 
-/* The start of a command that edits this config file, for the user to run. */
-static char *git_config_command(const struct gitcopies *copies, const struct gitcopy *copy)
-{
-	AUTO_FREE char *main_file = path_join(copies->project->repo.common_dir, "config");
-	AUTO_FREE char *file = text_shell_word(copy->rule->path);
+/* What becomes of each of the agent's changes when the run ends. */
+struct outcome {
+	struct merge merge;
+	json_t *real; /* the config outside, with its passwords */
+	json_t *safe, *unsafe, *conflicts;
+};
 
-	return path_same(main_file, copy->rule->path) ? xstrdup("git config")
-						      : xasprintf("git config --file %s", file);
+static void outcome_release(struct outcome *outcome)
+{
+	merge_release(&outcome->merge);
+	json_decref(outcome->real);
+	json_decref(outcome->safe);
+	json_decref(outcome->unsafe);
+	json_decref(outcome->conflicts);
+	*outcome = (struct outcome){ 0 };
 }
 
-static void carry(const struct gitcopies *copies, const struct gitcopy *copy,
-		  const struct carryback *facts, const struct gitconfig_entry *entry, bool removed,
-		  struct report *report)
+/*
+ * Every edit of the user's since the launch counts here, even one that the agent saw and then
+ * changed: it may have written the copy from an older text, without the lock.
+ */
+static int decide(struct outcome *outcome, const struct gitcopies *copies,
+		  const struct gitcopy *copy, const struct policy *policy, const struct buf *agents,
+		  const struct buf *real, struct error *err)
 {
-	const char *path = copy->rule->path, *value = removed ? NULL : entry->value;
-	struct error err = { 0 };
+	struct merge *merge = &outcome->merge;
 
+	outcome_release(outcome);
+	if (merge_read(merge, copies, copy, agents, real, err) < 0)
+		return -1;
+	outcome->real = same_text(&merge->text, real) ? json_incref(merge->users)
+						      : gitmerge_read(real, SIZE_MAX, err);
+	if (!outcome->real)
+		return error_at(err, copy->path);
+	json_object_update(merge->protected, copy->protected);
+	json_object_update_missing(merge->changes, copy->conflicts);
 	/* `git init` takes the link to the copy for a file system without modes. */
-	if (!strcmp(entry->key, "core.filemode") ||
-	    (carryback_is_safe(facts, entry->key, value) &&
-	     gitconfig_write(path, entry->key, value, &err) == 0))
-		return;
-	AUTO_FREE char *command = git_config_command(copies, copy);
-	AUTO_FREE char *key = text_shell_word(entry->key);
-	AUTO_FREE char *redacted = url_redact(entry->value);
-	AUTO_FREE char *word = text_shell_word(redacted);
-	AUTO_FREE char *remark =
-		*err.text ? xasprintf(" (%s)", err.text)
-			  : xstrdup(risk_runs_command(entry) ? " (it can run commands)" : "");
-	if (removed)
-		report_finding(
-			report, path,
-			"git config %s was removed only inside%s; to remove it: %s --unset %s", key,
-			remark, command, key);
-	else
-		report_finding(report, path, "git config %s was dropped%s; to keep it: %s %s %s",
-			       key, remark, command, key, word);
+	json_object_del(merge->changes, "core.filemode");
+	outcome->conflicts = json_object();
+	outcome->unsafe = json_object();
+	AUTO_JSON json_t *resolved = gitmerge_resolve(merge->changes, merge->users,
+						      merge->protected, outcome->conflicts);
+	outcome->safe = carryback_select(&copies->project->repo, policy, merge->users, resolved,
+					 outcome->unsafe);
+	return 0;
 }
 
-/* The lock is off for a moment after each edit from outside, so we cannot tell who made these. */
-static void report_real_changes(const struct gitcopies *copies, const struct gitcopy *copy,
-				const struct buf *real, struct report *report)
+static int lock_real_file(struct gitlock *lock, struct gitcopies *copies, const char *path,
+			  struct error *err)
 {
-	AUTO_GITCONFIG struct gitconfig added = { 0 };
-	AUTO_GITCONFIG struct gitconfig removed = { 0 };
-	AUTO_FREE char *command = git_config_command(copies, copy);
-	const char *path = copy->rule->path;
-	struct error err;
-
-	if (same_text(&copy->at_launch, real))
-		return;
-	if (compare(&copy->at_launch, real, &added, &removed, &err) < 0 ||
-	    (!risk_text_is_plain(real) && risk_text_is_plain(&copy->at_launch)))
-		report_finding(report, path,
-			       "%s changed during the run, in a way that git does not write; read "
-			       "it: %s --edit",
-			       path, command);
-	GITCONFIG_EACH(entry, &added) {
-		AUTO_FREE char *key = text_shell_word(entry->key);
-
-		if (risk_runs_command(entry))
-			report_finding(
-				report, path,
-				"git config %s, which can run commands, changed during the run; "
-				"if that was not you: %s --unset %s",
-				key, command, key);
+	while (gitlock_take(lock, path, err) < 0) {
+		if (err->code != EEXIST || copies->lock_wait_ms <= 0)
+			return -1;
+		copies->lock_wait_ms -= LOCK_RETRY_MS;
+		uv_sleep(LOCK_RETRY_MS);
 	}
+	gitlock_clean_up_if_killed(lock);
+	return 0;
 }
 
-static void finish(const struct gitcopies *copies, const struct gitcopy *copy,
+/* Makes all the changes or none, since half of a renamed branch is worse than either. */
+static int store(struct gitlock *lock, const struct buf *real, json_t *changes, struct error *err)
+{
+	AUTO_BUF struct buf text = { 0 };
+	const char *key;
+	json_t *values;
+	size_t count = 0;
+
+	json_object_foreach(changes, key, values)
+		count += json_array_size(values);
+	if (count > MAX_VALUES_STORED)
+		return error_set(err, "a run may store at most %d values", MAX_VALUES_STORED);
+	if (gitmerge_apply(&text, real, changes, err) < 0)
+		return error_at(err, lock->path);
+	if (text.len > real->len + MAX_BYTES_STORED)
+		return error_set(err, "a run may add at most %zu KiB", MAX_BYTES_STORED / KIB);
+	if (text.len > real->len && text.len > MAX_BYTES_GROWN_TO)
+		return error_set(err, "a run may not take the file past %zu MiB",
+				 MAX_BYTES_GROWN_TO / MIB);
+	return gitlock_commit(lock, &text, true, err);
+}
+
+/*
+ * The lock is taken only when there is something to store. If the file changed before we had the
+ * lock, the merge is made again. `problem` says why the outcome's safe changes were not stored.
+ */
+static int carry_back(struct outcome *outcome, struct gitcopies *copies, const struct gitcopy *copy,
+		      const struct policy *policy, const struct buf *real, struct error *problem,
+		      struct error *err)
+{
+	AUTO_BUF struct buf agents = { 0 };
+	AUTO_BUF struct buf locked = { 0 };
+	AUTO_GITLOCK struct gitlock lock = { 0 };
+
+	if (file_read_exact(&agents, copy->copy, GITCONFIG_MAX_BYTES, err) < 0)
+		return -1;
+	if (same_text(&agents, &copy->base) && !json_object_size(copy->conflicts))
+		return 0;
+	if (decide(outcome, copies, copy, policy, &agents, real, err) < 0)
+		return -1;
+	if (!json_object_size(outcome->safe) ||
+	    lock_real_file(&lock, copies, copy->path, problem) < 0 ||
+	    file_read_exact(&locked, copy->path, GITCONFIG_MAX_BYTES, problem) < 0)
+		return 0;
+	if (!same_text(&locked, real) &&
+	    decide(outcome, copies, copy, policy, &agents, &locked, err) < 0)
+		return -1;
+	*problem = (struct error){ 0 };
+	if (json_object_size(outcome->safe))
+		store(&lock, &locked, outcome->safe, problem);
+	return 0;
+}
+
+static void finish(struct gitcopies *copies, const struct gitcopy *copy,
 		   const struct policy *policy, struct report *report)
 {
-	AUTO_GITCONFIG struct gitconfig added = { 0 };
-	AUTO_GITCONFIG struct gitconfig removed = { 0 };
-	AUTO_GITCONFIG struct gitconfig real = { 0 };
-	AUTO_BUF struct buf text = { 0 };
-	struct error err;
+	AUTO(outcome_release) struct outcome outcome = { 0 };
+	AUTO_BUF struct buf real = { 0 };
+	struct error err, problem = { 0 };
+	const char *path = copy->path;
 
-	if (file_read_exact(&text, copy->rule->path, GITCONFIG_MAX_BYTES, &err) == 0)
-		report_real_changes(copies, copy, &text, report);
-	else if (file_was_missing(&err))
-		return;
-	else
-		report_finding(report, copy->rule->path, "%s; look at it before you run git there",
-			       err.text);
-	if (agents_changes(copy, &added, &removed, &err) < 0 ||
-	    ((added.len || removed.len) && gitconfig_parse(&real, &text, &err) < 0)) {
-		report_finding(report, copy->rule->path,
-			       "changes to git config inside were dropped: %s; "
-			       "see what holds with: git config --local --list",
-			       err.text);
+	if (file_read_exact(&real, path, GITCONFIG_MAX_BYTES, &err) < 0) {
+		if (!file_was_missing(&err))
+			report_finding(report, path,
+				       "%s; look at it before you run git there; any changes to it "
+				       "inside were dropped",
+				       err.text);
 		return;
 	}
-	struct carryback facts = { &copies->project->repo, policy, &real, &added };
-	GITCONFIG_EACH(entry, &removed)
-		if (!gitconfig_get(&added, entry->key))
-			carry(copies, copy, &facts, entry, true, report);
-	GITCONFIG_EACH(entry, &added)
-		carry(copies, copy, &facts, entry, false, report);
+	if (!same_text(&copy->at_launch, &real))
+		gitadvice_changed_outside(report, path, &copy->at_launch, &real);
+	if (carry_back(&outcome, copies, copy, policy, &real, &problem, &err) < 0) {
+		gitadvice_all_dropped(report, path, err.text);
+		return;
+	}
+	if (problem.code == EEXIST) {
+		gitadvice_stale_lock(report, path);
+		error_set(&problem, "the file is locked");
+	}
+	gitadvice_dropped(report, path, outcome.real, outcome.conflicts,
+			  "it was also changed outside");
+	gitadvice_dropped(report, path, outcome.real, outcome.unsafe, NULL);
+	if (*problem.text)
+		gitadvice_dropped(report, path, outcome.real, outcome.safe, problem.text);
 }
 
 void gitcopies_finish(struct gitcopies *copies, const struct policy *policy, struct report *report)

@@ -1,0 +1,31 @@
+#pragma once
+
+/*
+ * Git's lock on a file. FILE.lock is made exclusively, receives the new content, and is renamed
+ * over FILE. No link is followed, and nothing here waits for another holder.
+ */
+
+#include <sys/types.h>
+
+#include "base/file.h"
+
+/* A zeroed lock is not held. */
+struct gitlock {
+	char *path, *lock_path;
+	int dir, fd;
+	pid_t cleaner;
+	int cleaner_pipe;
+};
+
+#define AUTO_GITLOCK AUTO(gitlock_release)
+
+/* When another process holds the lock, err's code is EEXIST. */
+int gitlock_take(struct gitlock *lock, const char *path, struct error *err);
+
+/* Starts a process that removes the lock if this one is killed while it holds it. */
+void gitlock_clean_up_if_killed(struct gitlock *lock);
+
+/* Replaces the file and keeps its mode. After a failure the old file is whole. */
+int gitlock_commit(struct gitlock *lock, const struct buf *content, bool durable,
+		   struct error *err);
+void gitlock_release(struct gitlock *lock);

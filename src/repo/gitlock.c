@@ -1,0 +1,105 @@
+#include "repo/gitlock.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/os.h"
+#include "base/path.h"
+
+int gitlock_take(struct gitlock *lock, const char *path, struct error *err)
+{
+	AUTO_FREE char *parent = path_parent(path);
+	AUTO_FREE char *lock_path = xasprintf("%s.lock", path);
+	int dir = os_open_exact(parent, O_RDONLY | O_DIRECTORY);
+	int fd = dir < 0 ? -1
+			 : openat(dir, path_base(lock_path),
+				  O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+	if (fd < 0) {
+		fd_close(&dir);
+		return error_errno(err, "cannot create %s", lock_path);
+	}
+	*lock = (struct gitlock){
+		.path = xstrdup(path), .lock_path = mem_take(&lock_path), .dir = dir, .fd = fd
+	};
+	return 0;
+}
+
+/* After a commit the name may be another's lock. Our open file keeps its number from reuse. */
+static bool is_held(const struct gitlock *lock)
+{
+	struct stat ours, named;
+
+	return fstat(lock->fd, &ours) == 0 &&
+	       fstatat(lock->dir, path_base(lock->lock_path), &named, AT_SYMLINK_NOFOLLOW) == 0 &&
+	       ours.st_dev == named.st_dev && ours.st_ino == named.st_ino;
+}
+
+static void unlock(const struct gitlock *lock)
+{
+	if (is_held(lock))
+		unlinkat(lock->dir, path_base(lock->lock_path), 0);
+}
+
+void gitlock_clean_up_if_killed(struct gitlock *lock)
+{
+	int ends[2];
+	char byte;
+
+	if (pipe(ends) < 0)
+		return;
+	pid_t pid = fork();
+	if (pid == 0) {
+		/* A signal to our process group, or a closed terminal, must spare it. */
+		setsid();
+		close(ends[1]);
+		while (read(ends[0], &byte, 1) < 0 && errno == EINTR)
+			;
+		unlock(lock);
+		_exit(0);
+	}
+	close(ends[0]);
+	if (pid < 0) {
+		close(ends[1]);
+		return;
+	}
+	lock->cleaner = pid;
+	lock->cleaner_pipe = ends[1];
+}
+
+int gitlock_commit(struct gitlock *lock, const struct buf *content, bool durable, struct error *err)
+{
+	const char *name = path_base(lock->path);
+	struct stat st;
+
+	if (fstatat(lock->dir, name, &st, AT_SYMLINK_NOFOLLOW) < 0 ||
+	    fd_write_all(lock->fd, content->data, content->len) < 0 ||
+	    fchmod(lock->fd, st.st_mode & 0777) < 0 || (durable && fsync(lock->fd) < 0))
+		return error_errno(err, "cannot write %s", lock->path);
+	if (!is_held(lock))
+		return error_set(err, "another process removed %s", lock->lock_path);
+	if (renameat(lock->dir, path_base(lock->lock_path), lock->dir, name) < 0)
+		return error_errno(err, "cannot replace %s", lock->path);
+	return 0;
+}
+
+void gitlock_release(struct gitlock *lock)
+{
+	if (!lock->path)
+		return;
+	unlock(lock);
+	if (lock->cleaner) {
+		close(lock->cleaner_pipe);
+		while (waitpid(lock->cleaner, NULL, 0) < 0 && errno == EINTR)
+			;
+	}
+	close(lock->fd);
+	close(lock->dir);
+	free(lock->path);
+	free(lock->lock_path);
+	*lock = (struct gitlock){ 0 };
+}
