@@ -10,8 +10,8 @@
 #include "base/json.h"
 #include "repo/gitconfig.h"
 
-/* Returns NULL if text is not valid, or has more than max_keys keys. */
-json_t *gitmerge_read(const struct buf *text, size_t max_keys, struct error *err);
+/* Returns NULL if text is not valid, or has more than max_values values. */
+json_t *gitmerge_read(const struct buf *text, size_t max_values, struct error *err);
 
 /* The changes that turn one config into the other. */
 json_t *gitmerge_changes(json_t *before, json_t *after);
@@ -31,6 +31,9 @@ json_t *gitmerge_resolve(json_t *changes, json_t *users, json_t *protected, json
 
 /* Appends text, with the changes made, to out. */
 int gitmerge_apply(struct buf *out, const struct buf *text, json_t *changes, struct error *err);
+
+/* The number of values, of all keys together. */
+size_t gitmerge_count(json_t *config);
 
 /* The value at an index, or NULL past the last. A key that is not set has NULL for its values. */
 const char *gitmerge_value(const json_t *values, size_t index);

@@ -27,25 +27,20 @@ static void edit_release(struct edit *edit)
 	gitconfig_release(&edit->appended);
 }
 
-/* One string for a key and its value. It is unambiguous, since it counts the key's bytes. */
-static char *pair(const char *key, const char *value)
-{
-	return xasprintf("%zu %s%s", strlen(key), key, value);
-}
-
 /* Lists the text's items, marks those to remove, and gives each added entry its place. */
 static int plan(struct edit *edit, const struct buf *text, const struct gitconfig *removed,
 		const struct gitconfig *added, struct error *err)
 {
 	AUTO_GITSCAN struct gitscan scan = { .text = text };
-	AUTO_JSON json_t *found = json_object(); /* for each pair to remove, whether it was seen */
+	AUTO_JSON json_t *found = json_object(); /* by key and value, whether it was seen */
 	AUTO_JSON json_t *last = json_object();	 /* for added keys and sections, their last item */
 	int result;
 
 	GITCONFIG_EACH(entry, removed) {
-		AUTO_FREE char *name = pair(entry->key, entry->value);
-
-		json_object_set_new_nocheck(found, name, json_false());
+		if (!json_object_get(found, entry->key))
+			json_object_set_new_nocheck(found, entry->key, json_object());
+		json_object_set_new_nocheck(json_object_get(found, entry->key), entry->value,
+					    json_false());
 	}
 	GITCONFIG_EACH(entry, added) {
 		AUTO_FREE char *section = gitconfig_section(entry->key);
@@ -62,19 +57,17 @@ static int plan(struct edit *edit, const struct buf *text, const struct gitconfi
 		if (scan.is_heading)
 			continue;
 		json_integer_set(json_object_get(last, scan.key.data), index);
-		AUTO_FREE char *name = pair(scan.key.data, buf_str(&scan.value));
-		item->removed = json_object_get(found, name) != NULL;
+		json_t *values = json_object_get(found, scan.key.data);
+		item->removed = json_object_get(values, buf_str(&scan.value)) != NULL;
 		if (item->removed)
-			json_object_set_new_nocheck(found, name, json_true());
+			json_object_set_new_nocheck(values, buf_str(&scan.value), json_true());
 	}
 	if (result < 0)
 		return -1;
-	GITCONFIG_EACH(entry, removed) {
-		AUTO_FREE char *name = pair(entry->key, entry->value);
-
-		if (json_is_false(json_object_get(found, name)))
+	GITCONFIG_EACH(entry, removed)
+		if (json_is_false(
+			    json_object_get(json_object_get(found, entry->key), entry->value)))
 			return error_set(err, "cannot find the line that sets %s", entry->key);
-	}
 	GITCONFIG_EACH(entry, added) {
 		AUTO_FREE char *section = gitconfig_section(entry->key);
 		json_int_t index = json_integer_value(json_object_get(last, entry->key));

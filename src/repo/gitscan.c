@@ -8,7 +8,7 @@
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 /* Every key repeats its heading, so a small file can spell out terabytes of them. */
-#define MAX_KEY_BYTES (2 * GITCONFIG_MAX_BYTES)
+#define MAX_KEY_BYTES(text_len) (4 * (text_len) + 256 * KIB)
 #define MAX_ITEMS 250000
 
 /* As in git, CRLF and the end of the text read as a newline. */
@@ -139,7 +139,7 @@ int gitscan_next(struct gitscan *scan, struct error *err)
 			line += scan->text->data[i] == '\n';
 		return error_set(err, "line %zu is not valid git config", line);
 	}
-	if (++scan->items > MAX_ITEMS || scan->key_bytes > MAX_KEY_BYTES)
+	if (++scan->items > MAX_ITEMS || scan->key_bytes > MAX_KEY_BYTES(scan->text->len))
 		return error_set(err, "it has too many keys");
 	return 1;
 }

@@ -9,8 +9,9 @@
 #include "run/carryback.h"
 #include "run/gitadvice.h"
 
-/* A copy that has gained more keys than this is not merged, which bounds the time of a refresh. */
-#define MAX_KEYS_ADDED 20000
+/* A copy that has gained more than this is not merged, which keeps a refresh short. */
+#define MAX_VALUES_ADDED 20000
+#define MAX_BYTES_ADDED MIB
 
 /* What one run may store in a real file. The last limit leaves the next launch able to read it. */
 #define MAX_VALUES_STORED 10000
@@ -88,14 +89,17 @@ static int merge_read(struct merge *merge, const struct gitcopies *copies,
 		      const struct gitcopy *copy, const struct buf *agents, const struct buf *real,
 		      struct error *err)
 {
+	if (agents->len > copy->base.len + MAX_BYTES_ADDED)
+		return error_set(err, "the private copy grew by over %zu MiB",
+				 MAX_BYTES_ADDED / MIB);
 	merge->base = gitmerge_read(&copy->base, SIZE_MAX, err);
 	if (!merge->base)
 		return error_at(err, copy->path);
 
-	size_t max_keys = json_object_size(merge->base) + MAX_KEYS_ADDED;
+	size_t max_values = gitmerge_count(merge->base) + MAX_VALUES_ADDED;
 	AUTO_JSON json_t *inside = same_text(agents, &copy->base)
 					   ? json_incref(merge->base)
-					   : gitmerge_read(agents, max_keys, err);
+					   : gitmerge_read(agents, max_values, err);
 	if (!inside)
 		return error_at(err, "the private copy");
 	merge->changes = gitmerge_changes(merge->base, inside);
@@ -221,13 +225,8 @@ static int lock_real_file(struct gitlock *lock, struct gitcopies *copies, const 
 static int store(struct gitlock *lock, const struct buf *real, json_t *changes, struct error *err)
 {
 	AUTO_BUF struct buf text = { 0 };
-	const char *key;
-	json_t *values;
-	size_t count = 0;
 
-	json_object_foreach(changes, key, values)
-		count += json_array_size(values);
-	if (count > MAX_VALUES_STORED)
+	if (gitmerge_count(changes) > MAX_VALUES_STORED)
 		return error_set(err, "a run may store at most %d values", MAX_VALUES_STORED);
 	if (gitmerge_apply(&text, real, changes, err) < 0)
 		return error_at(err, lock->path);

@@ -11,10 +11,22 @@ const char *gitmerge_value(const json_t *values, size_t index)
 	return json_string_value(json_array_get(values, index));
 }
 
-json_t *gitmerge_read(const struct buf *text, size_t max_keys, struct error *err)
+size_t gitmerge_count(json_t *config)
+{
+	const char *key;
+	json_t *values;
+	size_t count = 0;
+
+	json_object_foreach(config, key, values)
+		count += json_array_size(values);
+	return count;
+}
+
+json_t *gitmerge_read(const struct buf *text, size_t max_values, struct error *err)
 {
 	AUTO_GITSCAN struct gitscan scan = { .text = text };
 	AUTO_JSON json_t *config = json_object();
+	size_t count = 0;
 	int result;
 
 	while ((result = gitscan_next(&scan, err)) > 0) {
@@ -27,8 +39,8 @@ json_t *gitmerge_read(const struct buf *text, size_t max_keys, struct error *err
 			json_object_set_new_nocheck(config, scan.key.data, values);
 		}
 		json_array_append_new(values, json_string_nocheck(buf_str(&scan.value)));
-		if (json_object_size(config) > max_keys) {
-			error_set(err, "it has over %zu keys", max_keys);
+		if (++count > max_values) {
+			error_set(err, "it has over %zu values", max_values);
 			return NULL;
 		}
 	}
