@@ -1,8 +1,8 @@
 #pragma once
 
 /*
- * A reader of git's config syntax, for files that are edited or that the agent wrote. Unlike
- * libgit2's, it says where each entry lies, and no text can make it slow or fill the memory.
+ * A reader of git's config syntax, which says where each entry lies. libgit2's does not, and the
+ * agent could make it take minutes, with names whose hashes collide, or fill the memory.
  */
 
 #include "repo/gitconfig.h"
@@ -23,6 +23,3 @@ struct gitscan {
 /* Returns 1 for a heading or an entry, 0 at the end of the text, and -1 with err set. */
 int gitscan_next(struct gitscan *scan, struct error *err);
 void gitscan_release(struct gitscan *scan);
-
-/* Appends all the entries of text, as gitconfig_parse() does. */
-int gitscan_parse(struct gitconfig *config, const struct buf *text, struct error *err);

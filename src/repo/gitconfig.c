@@ -1,67 +1,19 @@
 #include "repo/gitconfig.h"
 
-#include <git2.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
-#include <unistd.h>
 
-#include "base/os.h"
 #include "base/text.h"
-#include "repo/libgit2.h"
-
-/*
- * libgit2 follows every include, even to a FIFO, and has no way to turn that off. So the sections
- * go in under another name of the same length, and get their own back on the way out.
- */
-#define INCLUDE "include"
-#define DISARMED "0nclude"
-
-static void disarm_includes(struct buf *text)
-{
-	for (size_t i = 0; i < text->len; i++)
-		if (text->data[i] == '[' &&
-		    !strncasecmp(text->data + i + 1, INCLUDE, strlen(INCLUDE)))
-			text->data[i + 1] = DISARMED[0];
-}
-
-static int collect(const git_config_entry *entry, void *config)
-{
-	AUTO_FREE char *key = xstrdup(entry->name);
-	AUTO_FREE char *value =
-		text_replace(entry->value ? entry->value : "true", "[" DISARMED, "[" INCLUDE);
-
-	if (text_after(key, DISARMED))
-		key[0] = INCLUDE[0];
-	gitconfig_add(config, key, value);
-	return 0;
-}
+#include "repo/gitscan.h"
 
 int gitconfig_parse(struct gitconfig *config, const struct buf *text, struct error *err)
 {
-	AUTO_BUF struct buf copy = { 0 };
-	git_config *parsed = NULL;
+	AUTO_GITSCAN struct gitscan scan = { .text = text };
+	int result;
 
-	if (libgit2_start(err) < 0)
-		return -1;
-	buf_add(&copy, text->data, text->len);
-	disarm_includes(&copy);
-	AUTO_CLOSE int fd = os_anonymous_file();
-	if (fd < 0 || fd_write_all(fd, copy.data, copy.len) < 0 || lseek(fd, 0, SEEK_SET) < 0)
-		return error_errno(err, "cannot make a scratch file");
-	AUTO_FREE char *path = xasprintf("/dev/fd/%d", fd);
-	/* libgit2 takes a file that it cannot reach for an empty one. */
-	if (access(path, R_OK) < 0)
-		return error_errno(err, "cannot read %s", path);
-	int result = 0;
-	if (git_config_open_ondisk(&parsed, path) < 0 ||
-	    git_config_foreach(parsed, collect, config) < 0) {
-		AUTO_FREE char *place = xasprintf("in %s:", path);
-		AUTO_FREE char *problem = text_replace(libgit2_problem(), place, "line ");
-
-		result = error_set(err, "%s", problem);
-	}
-	git_config_free(parsed);
+	while ((result = gitscan_next(&scan, err)) > 0)
+		if (!scan.is_heading)
+			gitconfig_add(config, buf_str(&scan.key), buf_str(&scan.value));
 	return result;
 }
 

@@ -150,14 +150,3 @@ void gitscan_release(struct gitscan *scan)
 	buf_release(&scan->key);
 	buf_release(&scan->value);
 }
-
-int gitscan_parse(struct gitconfig *config, const struct buf *text, struct error *err)
-{
-	AUTO_GITSCAN struct gitscan scan = { .text = text };
-	int result;
-
-	while ((result = gitscan_next(&scan, err)) > 0)
-		if (!scan.is_heading)
-			gitconfig_add(config, buf_str(&scan.key), buf_str(&scan.value));
-	return result;
-}

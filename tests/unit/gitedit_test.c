@@ -5,7 +5,6 @@
 
 #include "base/os.h"
 #include "repo/gitedit.h"
-#include "repo/gitscan.h"
 
 static struct error err;
 
@@ -14,7 +13,7 @@ static int parse(struct gitconfig *config, const char *text)
 	AUTO_BUF struct buf bytes = { 0 };
 
 	buf_adds(&bytes, text);
-	return gitscan_parse(config, &bytes, &err);
+	return gitconfig_parse(config, &bytes, &err);
 }
 
 /* The edited text, or NULL. The entries to remove and to add are given as config text. */
@@ -121,7 +120,7 @@ static void the_reader_agrees_with_git(void **state)
 			continue;
 		AUTO_FREE char *expected = listed_by_git(&text);
 		check_made(buf_str(&text),
-			   gitscan_parse(&config, &text, &err) < 0 ? NULL : listed(&config),
+			   gitconfig_parse(&config, &text, &err) < 0 ? NULL : listed(&config),
 			   expected);
 	}
 }
@@ -149,7 +148,7 @@ static void random_edits_change_what_was_asked_and_no_more(void **state)
 		AUTO_BUF struct buf text = { 0 }, out = { 0 };
 
 		add_random_config(&text, &seed);
-		assert_int_equal(gitscan_parse(&before, &text, &err), 0);
+		assert_int_equal(gitconfig_parse(&before, &text, &err), 0);
 		GITCONFIG_EACH(entry, &before)
 			if (!random_below(&seed, 3))
 				gitconfig_add(&removed, entry->key, entry->value);
@@ -164,7 +163,7 @@ static void random_edits_change_what_was_asked_and_no_more(void **state)
 			gitconfig_add(&model, key, value);
 		}
 		check_number(text.data, gitedit_apply(&out, &text, &removed, &added, &err), 0);
-		check_number(text.data, gitscan_parse(&after, &out, &err), 0);
+		check_number(text.data, gitconfig_parse(&after, &out, &err), 0);
 		check_number(text.data, (long long)after.len, (long long)model.len);
 		GITCONFIG_EACH(entry, &model) {
 			AUTO_FREE char *expected = values_of(entry->key, &model);
@@ -188,10 +187,10 @@ static void a_long_heading_cannot_multiply_into_gigabytes(void **state)
 
 	(void)state;
 	buf_addf(&text, "[a \"%100000s\"]\nk\n", "");
-	assert_int_equal(gitscan_parse(&config, &text, &err), 0);
+	assert_int_equal(gitconfig_parse(&config, &text, &err), 0);
 	for (int i = 0; i < 100000; i++)
 		buf_adds(&text, "k\n");
-	assert_int_equal(gitscan_parse(&config, &text, &err), -1);
+	assert_int_equal(gitconfig_parse(&config, &text, &err), -1);
 	assert_contains(err.text, "too many keys");
 }
 
