@@ -90,8 +90,8 @@ static int merge_read(struct merge *merge, const struct gitcopies *copies,
 		      struct error *err)
 {
 	if (agents->len > copy->base.len + MAX_BYTES_ADDED)
-		return error_set(err, "the private copy grew by over %zu MiB",
-				 MAX_BYTES_ADDED / MIB);
+		return error_set(err, "the private copy grew by over %zu KiB",
+				 MAX_BYTES_ADDED / KIB);
 	merge->base = gitmerge_read(&copy->base, SIZE_MAX, err);
 	if (!merge->base)
 		return error_at(err, copy->path);
