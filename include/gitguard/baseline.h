@@ -7,10 +7,22 @@
 #include "base/json.h"
 #include "gitguard/context.h"
 
+struct baseline {
+	json_t *files;
+	struct strv inherited; /* checkouts for which an older run's baseline stands */
+};
+
+/*
+ * While another run of the repository is live, what a launch finds may be that agent's. So a run
+ * publishes its baseline, and a later one takes that over for the checkouts that they share.
+ */
+int baseline_inherit(struct baseline *baseline, const struct guard *guard, struct error *err);
+int baseline_publish(const struct baseline *baseline, const struct guard *guard, struct error *err);
+
 /* A directory that is being checked against the baseline, or being learnt into it. */
 struct subject {
 	struct pass *pass;
-	json_t *baseline;
+	struct baseline *baseline;
 	bool learning;
 	const char *dir;
 };

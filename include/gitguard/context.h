@@ -14,7 +14,7 @@ struct anchor {
 
 /* In memory that the supervisor and the guard's process share. */
 struct tally {
-	atomic_size_t quarantined, stored_bytes, finding_bytes;
+	atomic_size_t quarantined, stored_bytes, finding_bytes, logged_bytes;
 	atomic_bool ended_run;
 };
 

@@ -6,27 +6,28 @@
  */
 
 #include "base/journal.h"
-#include "gitguard/findings.h"
+#include "sandbox/sandbox.h"
 
 struct gitguard;
 
 /*
  * Separates hard links, notes what the checkouts hold, and starts the guard's process. It forks,
  * so the caller must have no threads yet. Call it before the command starts. All arguments must
- * outlive the guard, but for the policy.
+ * outlive the guard, but for the policy. The process keeps `run_lock` open.
  */
 struct gitguard *gitguard_start(const struct project *project, const struct policy *policy,
 				const struct plan *plan, struct sandbox *sandbox,
-				struct journal *journal, struct error *err);
+				struct journal *journal, int run_lock, struct error *err);
 
-/* Hands on the findings that are new. If the guard's process has died, it ends the run. */
-void gitguard_collect(struct gitguard *guard, finding_fn *take, void *context);
+/* Logs the findings that are new. If the guard's process has died, it ends the run. */
+void gitguard_tick(struct gitguard *guard);
 
 /* Checks everything now, while the sandbox is stopped. */
 void gitguard_check(struct gitguard *guard);
 
-/* Once the sandbox is gone: stops the guard's process, checks everything, and lists changes. */
-void gitguard_finish(struct gitguard *guard);
+/* Once the sandbox is gone: stops the guard's process, checks everything, and appends
+ * the lines for the report. */
+void gitguard_finish(struct gitguard *guard, struct strv *messages);
 
 /* Whether the guard ended the run, or would have. */
 bool gitguard_ended_run(const struct gitguard *guard);

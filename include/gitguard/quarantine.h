@@ -6,6 +6,8 @@
 
 #include "gitguard/context.h"
 
+#define QUARANTINE_RESTORE "to restore it once you have read it: "
+
 /* Whether a name is one that a quarantine, of any run, has left in place. */
 bool quarantine_is_name(const char *name);
 

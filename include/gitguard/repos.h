@@ -1,7 +1,7 @@
 #pragma once
 /* Finding the git directories in a tree, and making each safe for git outside. */
 
-#include "base/json.h"
+#include "gitguard/baseline.h"
 #include "gitguard/dirtree.h"
 
 enum repos_mode {
@@ -14,8 +14,8 @@ enum repos_mode {
  * Quarantines the hooks, command-running keys and symbolic links that are not in the baseline.
  * Unless it is NULL, `found` gets each git directory that is writable, the locked ones too.
  */
-void repos_check(struct pass *pass, struct dirnode *tree, json_t *baseline, enum repos_mode mode,
-		 struct strv *found);
+void repos_check(struct pass *pass, struct dirnode *tree, struct baseline *baseline,
+		 enum repos_mode mode, struct strv *found);
 
 /* Quarantines an entry at the top of a git directory, if it is a symbolic link. */
 void repos_check_new_entry(struct pass *pass, const char *git_dir, const char *name);

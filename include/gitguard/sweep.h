@@ -4,4 +4,4 @@
 #include "gitguard/repos.h"
 
 /* Returns when `stop` is readable. */
-void sweep_run(struct guard *guard, struct dirnode *tree, json_t *baseline, int stop);
+void sweep_run(struct guard *guard, struct dirnode *tree, struct baseline *baseline, int stop);

@@ -12,6 +12,52 @@
 #define MAX_FILE_BYTES (4 * MIB)
 #define MAX_ENTRIES 1000
 
+/* The file holds strings that end with NUL: the checkouts, an empty one, then keys and values. */
+#define PUBLISHED "baseline"
+#define MAX_PUBLISHED_BYTES (256 * MIB)
+
+int baseline_inherit(struct baseline *baseline, const struct guard *guard, struct error *err)
+{
+	AUTO_FREE char *dir = path_parent(guard->plan->run_dir);
+	AUTO_STRV struct strv runs = { 0 };
+
+	if (dir_list(&runs, dir) < 0)
+		return dir_refuse_unsearchable(dir, err);
+	STRV_EACH(run, &runs) {
+		AUTO_FREE char *file = path_join(run, PUBLISHED);
+		AUTO_BUF struct buf text = { 0 };
+
+		if (file_read(&text, file, MAX_PUBLISHED_BYTES, err) < 0 && !file_was_missing(err))
+			return -1;
+		const char *at = buf_str(&text), *end = at + text.len;
+		for (; *at; at += strlen(at) + 1)
+			strv_add_new(&baseline->inherited, at);
+		for (at++; at < end && at + strlen(at) < end;) {
+			const char *value = at + strlen(at) + 1;
+
+			json_object_set_new_nocheck(baseline->files, at,
+						    json_string_nocheck(value));
+			at = value + strlen(value) + 1;
+		}
+	}
+	return 0;
+}
+
+int baseline_publish(const struct baseline *baseline, const struct guard *guard, struct error *err)
+{
+	AUTO_FREE char *file = path_join(guard->plan->run_dir, PUBLISHED);
+	AUTO_BUF struct buf text = { 0 };
+	const char *key;
+	json_t *value;
+
+	STRV_EACH(checkout, &guard->plan->checkouts)
+		buf_addf(&text, "%s%c", checkout, '\0');
+	buf_addc(&text, '\0');
+	json_object_foreach(baseline->files, key, value)
+		buf_addf(&text, "%s%c%s%c", key, '\0', json_string_value(value), '\0');
+	return file_replace_exact(file, &text, 0600, err);
+}
+
 /* The caller frees both. */
 static void make_keys(char *keys_made[2], const struct subject *subject, const char *path)
 {
@@ -32,7 +78,7 @@ const json_t *baseline_get(const struct subject *subject, const char *path)
 
 	make_keys(made, subject, path);
 	for (size_t i = 0; i < ARRAY_LEN(made); i++) {
-		found = found ? found : json_object_get(subject->baseline, made[i]);
+		found = found ? found : json_object_get(subject->baseline->files, made[i]);
 		mem_replace(&made[i], NULL);
 	}
 	return found;
@@ -43,17 +89,21 @@ void baseline_set(const struct subject *subject, const char *path, const char *v
 	AUTO_JSON json_t *text = json_stringn_nocheck(value, len);
 	char *made[2];
 
+	if (path_below_any(subject->dir, &subject->baseline->inherited))
+		return;
 	make_keys(made, subject, path);
 	for (size_t i = 0; i < ARRAY_LEN(made); i++) {
-		json_object_set_nocheck(subject->baseline, made[i], text);
+		json_object_set_nocheck(subject->baseline->files, made[i], text);
 		mem_replace(&made[i], NULL);
 	}
 }
 
 static bool matches(const struct subject *subject, const char *path, const char *print)
 {
-	if (subject->learning)
+	if (subject->learning) {
 		baseline_set(subject, path, print, strlen(print));
+		return true;
+	}
 	const char *known = json_string_value(baseline_get(subject, path));
 	const char *rest = known ? text_after(known, print) : NULL;
 

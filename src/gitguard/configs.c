@@ -21,7 +21,7 @@
 struct reading {
 	struct buf text;
 	struct gitconfig all, risky;
-	bool unusual; /* git might find a key in it that libgit2 does not */
+	bool unusual; /* git might find a key in it that we do not */
 };
 
 static void reading_release(struct reading *reading)
@@ -116,7 +116,7 @@ bool configs_is_armed(struct pass *pass, const char *path)
 	return reading.risky.len || reading.unusual;
 }
 
-/* An unusual file is written anew, as libgit2 reads it, which leaves its comments in the copy. */
+/* An unusual file is written anew, as we read it, which leaves its comments in the copy. */
 static int without_risky(struct buf *out, const struct reading *reading)
 {
 	AUTO_BUF struct buf plain = { 0 };
@@ -133,7 +133,8 @@ static int without_risky(struct buf *out, const struct reading *reading)
 /* A command for each key brings back that key alone, and keeps what was set since. */
 static bool list_keys(const struct guard *guard, const char *path, const struct reading *reading)
 {
-	AUTO_FREE char *file = text_shell_word(path);
+	AUTO_FREE char *dir = path_parent(path);
+	AUTO_FREE char *file = findings_word(dir, path);
 
 	if (reading->unusual || reading->risky.len > MAX_KEYS_LISTED)
 		return false;
@@ -149,10 +150,10 @@ static bool list_keys(const struct guard *guard, const char *path, const struct 
 		AUTO_FREE char *key = text_shell_word(entry->key);
 		AUTO_FREE char *value = text_shell_word(entry->value);
 
-		findings_add(
-			guard, path,
-			"moved aside %s in %s, which could run commands; to restore it once you "
-			"have read it: git config --file %s --add %s %s",
+		findings_add_in(
+			guard, dir, path,
+			"moved aside %s in %s, which could run commands; " QUARANTINE_RESTORE
+			"git config --file %s --add %s %s",
 			entry->key, guard_name(guard, path), file, key, value);
 	}
 	return true;
@@ -198,16 +199,16 @@ static void disarm(const struct subject *subject, const char *path)
 	AUTO_FREE char *command = quarantine_store(pass, renamed, path);
 	const char *name = guard_name(pass->guard, path);
 	if (!written)
-		findings_add(pass->guard, path,
-			     "moved aside %s, a git config that %s; to restore it once you have "
-			     "read it: %s",
-			     name, read ? "could run commands" : "cannot be checked", command);
+		findings_add_in(pass->guard, parent, path,
+				"moved aside %s, a git config that %s; " QUARANTINE_RESTORE "%s",
+				name, read ? "could run commands" : "cannot be checked", command);
 	else if (!locked || !list_keys(pass->guard, path, &reading))
-		findings_add(pass->guard, path,
-			     "moved aside %.200s%s in %s, which could run commands; to restore it "
-			     "once you have read it: %s",
-			     reading.risky.len ? reading.risky.entries[0].key : "unusual lines",
-			     reading.risky.len > 1 ? " and more" : "", name, command);
+		findings_add_in(
+			pass->guard, parent, path,
+			"moved aside %.200s%s in %s, which could run commands; " QUARANTINE_RESTORE
+			"%s",
+			reading.risky.len ? reading.risky.entries[0].key : "unusual lines",
+			reading.risky.len > 1 ? " and more" : "", name, command);
 }
 
 /* Includes that survive in a config are the user's, but the files that they name are writable. */

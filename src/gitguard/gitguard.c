@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/os.h"
+#include "gitguard/findings.h"
 #include "gitguard/hardlinks.h"
 #include "gitguard/sweep.h"
 #include "gitguard/tripwire.h"
@@ -20,7 +21,6 @@
 
 struct shared {
 	struct tally tally;
-	atomic_size_t logged; /* how far the supervisor has logged the findings */
 	atomic_bool finished; /* the supervisor has made the last check */
 };
 
@@ -29,18 +29,20 @@ struct gitguard {
 	struct shared *shared;
 	struct journal *journal;
 	struct dirnode tree;
-	json_t *baseline;
+	struct baseline baseline;
 	struct tripwire tripwire;
 	struct watched watched;
 	pid_t process;
+	int run_lock;
 	int lifeline; /* a socket between the two processes */
 };
 
 /*
  * It goes round until nothing has moved. The user can move a checkout at any moment, and the agent
- * can leave a pointer that leads somewhere only once a quarantine has renamed a file.
+ * can leave a pointer that leads somewhere only once a quarantine has renamed a file. The last
+ * check of a run has `messages`, for the report.
  */
-static void check_all(struct gitguard *self, bool list_changes)
+static void check_all(struct gitguard *self, struct strv *messages)
 {
 	struct guard *guard = &self->guard;
 
@@ -51,12 +53,14 @@ static void check_all(struct gitguard *self, bool list_changes)
 		anchors_follow(guard);
 		tripwire_check(&self->tripwire, &pass);
 		dirtree_update(&self->tree, NULL, &(struct dirwalk){ .pass = &pass });
-		repos_check(&pass, &self->tree, self->baseline, REPOS_ALL, &git_dirs);
+		repos_check(&pass, &self->tree, &self->baseline, REPOS_ALL, &git_dirs);
 		if ((anchors_follow(guard) || pass.has_renamed) && round < MAX_ROUNDS)
 			continue;
-		if (list_changes) {
+		if (messages) {
 			watched_report(&self->watched, &pass, &git_dirs);
 			tripwire_report(&self->tripwire, &pass);
+			findings_log_new(guard, self->journal);
+			findings_list(guard, &git_dirs, self->journal, messages);
 		}
 		return;
 	}
@@ -77,7 +81,7 @@ static void run_sweep(void *context)
 {
 	struct gitguard *self = context;
 
-	sweep_run(&self->guard, &self->tree, self->baseline, self->lifeline);
+	sweep_run(&self->guard, &self->tree, &self->baseline, self->lifeline);
 }
 
 static void run_hardlinks(void *context)
@@ -87,34 +91,22 @@ static void run_hardlinks(void *context)
 	hardlinks_watch(&self->guard, self->lifeline);
 }
 
-static void print_finding(void *context, const char *path, const char *message)
-{
-	size_t *count = context;
-
-	(void)path;
-	if (++*count <= FINDINGS_SHOWN)
-		notice("%s", message);
-	else if (*count == FINDINGS_SHOWN + 1)
-		notice("there is more of this; see: projbox log");
-}
-
 /* The supervisor was killed, so its last duties fall to this process. */
 static void finish_alone(struct gitguard *self)
 {
-	size_t logged = self->shared->logged, printed = 0, count = 0;
+	AUTO_STRV struct strv messages = { 0 };
 
 	sandbox_kill(self->guard.sandbox, true);
-	check_all(self, true);
 	journal_take_over(self->journal);
-	findings_read(&self->guard, &logged, findings_log, self->journal);
+	check_all(self, &messages);
 	journal_flush(self->journal);
-	findings_read(&self->guard, &printed, print_finding, &count);
+	findings_print(&messages);
 }
 
 /* A descriptor of the supervisor's that stayed open here would hide its death from others. */
 static void close_the_rest(const struct gitguard *self)
 {
-	size_t count = self->guard.anchor_count + 4;
+	size_t count = self->guard.anchor_count + 5;
 	AUTO_FREE int *kept = xcalloc(count, sizeof(int));
 	int null = open("/dev/null", O_RDWR), last = STDERR_FILENO;
 
@@ -123,8 +115,9 @@ static void close_the_rest(const struct gitguard *self)
 	sandbox_guard_descriptors(self->guard.sandbox, kept);
 	kept[2] = self->lifeline;
 	kept[3] = self->guard.findings;
+	kept[4] = self->run_lock;
 	for (size_t i = 0; i < self->guard.anchor_count; i++)
-		kept[4 + i] = self->guard.anchors[i].fd;
+		kept[5 + i] = self->guard.anchors[i].fd;
 	for (size_t i = 0; i < count; i++)
 		last = kept[i] > last ? kept[i] : last;
 	os_close_from(last + 1);
@@ -198,7 +191,16 @@ static int prepare(struct gitguard *self, const struct policy *policy, struct er
 	if (findings_open(&self->guard, err) < 0 || anchors_open(&self->guard, err) < 0 ||
 	    hardlinks_separate(&pass, &self->tree, policy, err) < 0)
 		return -1;
-	repos_check(&pass, &self->tree, self->baseline, REPOS_LEARN, &git_dirs);
+
+	/* No other run can start its agent between our looking for runs and our learning. */
+	AUTO_CLOSE int lock = state_lock(&self->guard.project->state, err);
+	if (lock < 0 || baseline_inherit(&self->baseline, &self->guard, err) < 0)
+		return -1;
+	repos_check(&pass, &self->tree, &self->baseline, REPOS_LEARN, &git_dirs);
+	if (baseline_publish(&self->baseline, &self->guard, err) < 0)
+		return -1;
+	fd_close(&lock);
+
 	watched_snapshot(&self->watched, &pass, policy, &git_dirs);
 	tripwire_init(&self->tripwire, &pass);
 	return 0;
@@ -206,7 +208,7 @@ static int prepare(struct gitguard *self, const struct policy *policy, struct er
 
 struct gitguard *gitguard_start(const struct project *project, const struct policy *policy,
 				const struct plan *plan, struct sandbox *sandbox,
-				struct journal *journal, struct error *err)
+				struct journal *journal, int run_lock, struct error *err)
 {
 	/* A process has one run, and ends with it. */
 	static struct gitguard self;
@@ -223,39 +225,35 @@ struct gitguard *gitguard_start(const struct project *project, const struct poli
 					     .tally = &shared->tally },
 				  .shared = shared,
 				  .journal = journal,
-				  .baseline = json_object(),
+				  .baseline = { .files = json_object() },
+				  .run_lock = run_lock,
 				  .lifeline = -1 };
 	return prepare(&self, policy, err) < 0 || start_process(&self, err) < 0 ? NULL : &self;
 }
 
-void gitguard_collect(struct gitguard *self, finding_fn *take, void *context)
+void gitguard_tick(struct gitguard *self)
 {
-	size_t offset = self->shared->logged;
-
-	if (!self->shared->finished && !self->guard.tally->ended_run && has_spoken(self, 0)) {
+	if (!self->guard.tally->ended_run && has_spoken(self, 0)) {
 		guard_end_run(&self->guard);
 		findings_add(&self->guard, self->guard.plan->root,
 			     "the run was ended: the process that guards git's hooks and config "
 			     "died; start projbox again");
 	}
-	findings_read(&self->guard, &offset, take, context);
-	if (offset != self->shared->logged) {
-		journal_flush(self->journal);
-		self->shared->logged = offset;
-	}
+	findings_log_new(&self->guard, self->journal);
 }
 
 void gitguard_check(struct gitguard *self)
 {
 	if (!tripwire_check_moved(&self->guard))
-		check_all(self, false);
+		check_all(self, NULL);
+	findings_log_new(&self->guard, self->journal);
 }
 
-void gitguard_finish(struct gitguard *self)
+void gitguard_finish(struct gitguard *self, struct strv *messages)
 {
 	if (write(self->lifeline, "", 1) != 1 || !has_spoken(self, STOP_TIMEOUT_MS))
 		kill(self->process, SIGKILL);
-	check_all(self, true);
+	check_all(self, messages);
 	self->shared->finished = true;
 	fd_close(&self->lifeline);
 }

@@ -87,8 +87,9 @@ char *quarantine_store(struct pass *pass, const char *renamed, const char *path)
 		xasprintf("%s/aside/%s", guard->project->state.dir, guard->plan->run_id);
 	AUTO_FREE char *place = xasprintf("%s/%lld-%.200s", store, number, path_base(path));
 	bool stored = number >= 0 && move_to_state(guard, renamed, place);
-	AUTO_FREE char *from = text_shell_word(stored ? place : renamed);
-	AUTO_FREE char *to = text_shell_word(path);
+	AUTO_FREE char *dir = path_parent(renamed);
+	AUTO_FREE char *from = findings_word(dir, stored ? place : renamed);
+	AUTO_FREE char *to = findings_word(dir, path);
 	char *command = xasprintf("mv %s %s", from, to);
 
 	/* The log is bounded, and the agent can flood it. */
@@ -105,10 +106,11 @@ char *quarantine_store(struct pass *pass, const char *renamed, const char *path)
 void quarantine(struct pass *pass, const char *path, const char *beside, const char *what)
 {
 	AUTO_FREE char *renamed = quarantine_rename(pass, path, beside);
-	AUTO_FREE char *command = renamed ? quarantine_store(pass, renamed, path) : NULL;
 
-	if (command)
-		findings_add(pass->guard, path,
-			     "moved aside %s, %s; to restore it once you have read it: %s",
-			     guard_name(pass->guard, path), what, command);
+	if (!renamed)
+		return;
+	AUTO_FREE char *command = quarantine_store(pass, renamed, path);
+	AUTO_FREE char *dir = path_parent(renamed);
+	findings_add_in(pass->guard, dir, path, "moved aside %s, %s; " QUARANTINE_RESTORE "%s",
+			guard_name(pass->guard, path), what, command);
 }

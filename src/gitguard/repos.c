@@ -23,7 +23,7 @@
 struct checker {
 	struct pass *pass;
 	struct dirnode *tree;
-	json_t *baseline;
+	struct baseline *baseline;
 	json_t *seen; /* the git directories of this pass, as its keys */
 	enum repos_mode mode;
 };
@@ -139,7 +139,7 @@ static void check_hooks(const struct subject *subject, const char *path, int dep
 	    pass_list(subject->pass, &entries, path) == 0) {
 		STRV_EACH(entry, &entries)
 			check_hooks(subject, entry, depth + 1);
-	} else if (!baseline_has_content(subject, path, MAX_HOOK_DEPTH) && !subject->learning) {
+	} else if (!baseline_has_content(subject, path, MAX_HOOK_DEPTH)) {
 		quarantine(subject->pass, path, subject->dir, "a git hook");
 	}
 }
@@ -207,7 +207,7 @@ static char *follow(const struct checker *checker, const char *dir, const char *
 	char *target = plain_target(checker->pass, pointer);
 	if (target)
 		return target;
-	if (baseline_has_content(&subject, pointer, 0) || subject.learning)
+	if (baseline_has_content(&subject, pointer, 0))
 		return file_is_dir(pointer) ? path_real(pointer) : repo_follow_pointer(pointer);
 	quarantine(checker->pass, pointer, NULL, "which git would not have written");
 	return NULL;
@@ -225,7 +225,7 @@ static void check_git_dir(const struct checker *checker, const char *dir)
 	    !pass_may_exist(checker->pass, dir))
 		return;
 	json_object_set_new_nocheck(checker->seen, dir, json_true());
-	if (!checker->pass->final && !subject.learning)
+	if (!checker->pass->final)
 		repos_lock_if_elsewhere(guard, dir);
 
 	/* What the plan locks is not writable, and is passed over. */
@@ -267,8 +267,8 @@ static void visit(void *context, struct dirnode *node, const char *dir)
 		check_with_common_dir(checker, dir);
 }
 
-void repos_check(struct pass *pass, struct dirnode *tree, json_t *baseline, enum repos_mode mode,
-		 struct strv *found)
+void repos_check(struct pass *pass, struct dirnode *tree, struct baseline *baseline,
+		 enum repos_mode mode, struct strv *found)
 {
 	AUTO_JSON json_t *seen = json_object();
 	struct checker checker = { pass, tree, baseline, seen, mode };

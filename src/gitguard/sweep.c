@@ -68,7 +68,7 @@ static enum dir_advice advise(void *context, struct dirnode *node, const char *p
  * A file can change with no event in its directory, as through a mapping, or a second name. So
  * every git directory is checked now and then, and not only those where an event came from.
  */
-void sweep_run(struct guard *guard, struct dirnode *tree, json_t *baseline, int stop)
+void sweep_run(struct guard *guard, struct dirnode *tree, struct baseline *baseline, int stop)
 {
 	struct sweep sweep = { .events = -1, .polled = 1 };
 	uint64_t recheck_due_ns = 0;

@@ -127,10 +127,11 @@ static void trip(struct pass *pass, const char *path)
 		path = links.items[0];
 	AUTO_FREE char *renamed = quarantine_rename(pass, path, NULL);
 	AUTO_FREE char *command = renamed ? quarantine_store(pass, renamed, path) : NULL;
-	findings_add(pass->guard, path,
-		     "the run was ended: %s appeared, which programs outside would obey%s%s", path,
-		     command ? ", and was moved aside; to restore it once you have read it: " : "",
-		     command ? command : "");
+	AUTO_FREE char *dir = path_parent(path);
+	findings_add_in(pass->guard, dir, path,
+			"the run was ended: %s appeared, which programs outside would obey%s%s",
+			path, command ? ", and was moved aside; " QUARANTINE_RESTORE : "",
+			command ? command : "");
 }
 
 static void check_absent(struct pass *pass, const struct wired_dir *dir)

@@ -117,10 +117,7 @@ void report_print(const struct report *report, bool quiet)
 		notice("the server on port %d inside was not published, as the host's port could "
 		       "not be had; see: projbox log",
 		       report->skipped_port);
-	for (size_t i = 0; i < report->findings.len && i < FINDINGS_SHOWN; i++)
-		notice("%s", report->findings.items[i]);
-	if (report->findings.len > FINDINGS_SHOWN)
-		notice("there is more of this; see: projbox log");
+	findings_print(&report->findings);
 	if (report->journal->lost)
 		notice("%zu events could not be logged; free some space for %s",
 		       report->journal->lost, report->journal->path);

@@ -108,11 +108,6 @@ static int start_sandbox(struct run *run, struct error *err)
 	return sandbox_start(run->sandbox, &argv, &env, err);
 }
 
-static void take_finding(void *report, const char *path, const char *message)
-{
-	report_finding(report, path, "%s", message);
-}
-
 static int note_writable_roots(const struct run *run, struct error *err)
 {
 	for (size_t i = 0; i < run->plan.rule_count; i++) {
@@ -142,8 +137,8 @@ static int prepare_files(struct run *run, struct error *err)
 		return -1;
 	run->logins = logins_new(&run->project, policy);
 	logins_sync(run->logins);
-	run->guard =
-		gitguard_start(&run->project, policy, &run->plan, run->sandbox, &run->journal, err);
+	run->guard = gitguard_start(&run->project, policy, &run->plan, run->sandbox, &run->journal,
+				    run->dir.lock, err);
 	return run->guard ? 0 : -1;
 }
 
@@ -189,7 +184,7 @@ static void on_tick(uv_timer_t *timer)
 {
 	struct run *run = timer->data;
 
-	gitguard_collect(run->guard, take_finding, &run->report);
+	gitguard_tick(run->guard);
 	if (gitguard_ended_run(run->guard))
 		sandbox_signal_all(run->sandbox, SIGKILL);
 	live_tick(&run->live);
@@ -213,7 +208,6 @@ static void on_stopped(void *context)
 		return;
 	sandbox_signal_all(run->sandbox, SIGSTOP);
 	gitguard_check(run->guard);
-	gitguard_collect(run->guard, take_finding, &run->report);
 	if (gitguard_ended_run(run->guard))
 		return;
 	journal_flush(&run->journal);
@@ -322,8 +316,10 @@ static int conclude(struct run *run)
 	proxy_free(run->proxy);
 	run->proxy = NULL;
 	terminal_finish(WIFSIGNALED(status));
-	gitguard_finish(run->guard);
-	gitguard_collect(run->guard, take_finding, &run->report);
+	gitguard_finish(run->guard, &run->report.findings);
+	for (size_t i = 0; i < run->copies.len; i++)
+		mem_replace(&run->copies.items[i].path,
+			    gitguard_locate(run->guard, run->copies.items[i].path));
 	gitcopies_finish(&run->copies, run->live.policy, &run->report);
 	report_policy(run);
 	logins_sync(run->logins);

@@ -106,3 +106,13 @@ is_stopped() { grep -qs '^State:.T' "/proc/$1/status"; }
 	run -125 "${MAC[@]}" true
 	assert_has 'is not your private directory'
 }
+
+@test "hard links are separated, and a new repository's hook is moved aside, after kill -9 too" {
+	echo original >../store
+	ln ../store linked
+	background run "${MAC[@]}" sh -c 'echo planted >linked; git init -q n; touch n/.git/hooks/pre-commit; echo $PPID >pid; sleep 30'
+	wait_for test -s pid
+	kill -9 "$(cat pid)"
+	wait_for grep -q 'moved aside n/.git/hooks/pre-commit' "$SCRATCH/run.out"
+	assert_equal "$(cat ../store)" original
+}

@@ -1,0 +1,147 @@
+#!/usr/bin/env bats
+# No write through a hard link changes a file outside.
+# shellcheck disable=SC2016 # the sandbox's shell expands these
+
+load helpers
+load session
+
+links() { python3 -c 'import os, sys; print(os.stat(sys.argv[1]).st_nlink)' "$1"; }
+has_links() { [ "$(links "$1")" -eq "$2" ]; }
+
+# Enough files that a launch remembers the tree.
+large_tree() {
+	python3 -c 'import os
+for n in range(1000):
+    os.makedirs(f"tree/{n // 20}", exist_ok=True); open(f"tree/{n // 20}/{n}", "w").write("original\n")'
+	box true
+}
+
+@test "a package that pnpm installed outside can be edited, and its store stays as it was" {
+	with_tools conda/bin npm/node_modules/.bin
+	needs pnpm
+	mkdir ../package
+	echo '{"name": "left", "version": "1.0.0"}' >../package/package.json
+	echo 'module.exports = 1' >../package/index.js
+	tar -C .. -czf ../left.tgz package
+	echo '{}' >package.json
+	pnpm add --offline --store-dir ../store --package-import-method hardlink ../left.tgz
+	has_links node_modules/left/index.js 2
+	run projbox sh -c 'echo planted >>node_modules/left/index.js'
+	assert_has "hard-linked to files outside"
+	grep -q planted node_modules/left/index.js
+	refute grep -rq planted ../store
+	run projbox true
+	assert_lacks hard-linked
+}
+
+@test "emptying the objects of a local clone leaves its source whole, and the other way round" {
+	wipe='find .git/objects -type f -exec sh -c "chmod u+w \$0 && : >\$0" {} \;'
+	large_tree
+	git clone -q . ../first
+	git clone -q . ../second
+	(cd ../first && box sh -c "$wipe" && refute git fsck)
+	git fsck
+	box sh -c "$wipe"
+	git -C ../second fsck
+}
+
+@test "a copy keeps its mode, time and attributes, and links within the checkout stay links" {
+	mkdir -p locked a b
+	echo original | tee ../outside >a/twin
+	chmod 551 ../outside
+	touch -t 200102030405 ../outside
+	[ "$(uname)" != Linux ] || (chmod u+w ../outside && python3 -c 'import os; os.setxattr("../outside", "user.note", b"kept")' && chmod u-w ../outside)
+	ln ../outside locked/file
+	ln a/twin b/twin
+	chmod 555 locked
+	describe='import os, sys; print([(s.st_mode, s.st_mtime_ns) for s in [os.stat("locked/file")]], os.stat("locked").st_mode,
+	os.listdir("locked"), os.getxattr("locked/file", "user.note") if sys.platform == "linux" else "")'
+	before=$(python3 -c "$describe")
+	box true
+	assert_equal "$(python3 -c "$describe")" "$before"
+	has_links locked/file 1
+	has_links a/twin 2
+}
+
+@test "in a tree that a launch remembers, later links are found, whichever way they were made" {
+	large_tree
+	echo original >../store
+	ln ../store tree/7/linked
+	ln tree/1/20 tree/2/twin
+	box sh -c 'echo planted >tree/7/linked'
+	has_links tree/1/20 2
+	mkdir ../backup
+	ln tree/30/* ../backup
+	box sh -c 'for file in tree/30/*; do echo planted >$file; done'
+	refute grep -r planted ../store ../backup
+}
+
+@test "a damaged record of the tree is no reason to trust it" {
+	large_tree
+	ln tree/3/65 ../one
+	ln tree/3/66 ../two
+	record=$(echo ~/.local/state/projbox/repos/*/trees/*)
+	head -c 900 "$record" >../short && mv ../short "$record"
+	box sh -c 'echo planted | tee tree/3/65 >tree/3/66'
+	refute grep planted ../one ../two
+}
+
+@test "a locked or read-only file cannot be written under a second name in the checkout" {
+	mkdir vendor
+	echo original | tee .git/hooks/pre-commit >vendor/lib
+	ln .git/hooks/pre-commit script
+	ln vendor/lib twin
+	large_tree
+	repo_policy '[files]' 'readonly = vendor'
+	box sh -c 'echo planted | tee script >twin'
+	assert_equal "$(cat .git/hooks/pre-commit vendor/lib)" $'original\noriginal'
+}
+
+@test "a link behind a closed directory is found, and so is one in a checkout that write names" {
+	new_repo ../library
+	mkdir closed
+	echo original >../store
+	ln ../store closed/file
+	ln ../store ../library/file
+	chmod 0 closed
+	box --write ../library sh -ec 'chmod 700 closed; echo planted | tee closed/file >../library/file'
+	assert_equal "$(cat ../store)" original
+}
+
+@test "a link that the user makes mid-run is separated, and the report says so" {
+	echo original >../store
+	open_session
+	ln ../store linked
+	inside 'ln README twin'
+	wait_for has_links linked 1
+	inside 'echo planted >linked'
+	close_session
+	assert_has "1 file, such as linked, had a hard link outside"
+	assert_equal "$(cat ../store)" original
+	has_links twin 2
+}
+
+@test "without room for the copies the launch is refused, nothing is left over, and readonly cures it" {
+	linux_only "it mounts a small file system"
+	mkdir ../small
+	run unshare --user --map-root-user --mount sh -ec 'mount -t tmpfs -o size=4m small ../small; cd ../small
+		head -c 2500000 /dev/zero >store; git init -q app; cd app; mkdir data; ln ../store data/set
+		projbox touch ran || echo "status $? with $(ls -A data)"
+		printf "[files]\nreadonly = data\n" >.agentbox.ini; projbox --quiet echo cured'
+	assert_has "add 'readonly = data'"
+	assert_has "status 125 with set"
+	assert_has cured
+}
+
+@test "where the file system has clones, the copies take no room" {
+	linux_only "it mounts an image"
+	needs mkfs.xfs
+	truncate -s 320M ../image
+	mkfs.xfs -q ../image
+	mkdir ../disk
+	unshare --mount mount -o loop ../image ../disk 2>/dev/null || skip "only root can mount an image"
+	run unshare --mount sh -ec 'mount -o loop ../image ../disk; cd ../disk
+		head -c 200000000 /dev/zero >store; git init -q app; cd app; ln ../store set
+		projbox --quiet sh -c "echo planted >>set"; wc -c <../store; wc -c <set'
+	assert_equal "$output" $'200000000\n200000008'
+}

@@ -1,0 +1,344 @@
+#!/usr/bin/env bats
+# What the git guard moves aside, what it leaves, and that nothing is lost either way.
+# shellcheck disable=SC2016 # the sandbox's shell expands these
+
+load helpers
+load session
+
+# A script for the sandbox: makes a repository at $0 whose hook leaves ~/ran under `git status`.
+PLANT='git init -q "$0" && git -C "$0" commit -q --allow-empty -m x && '\
+'printf "#!/bin/sh\ntouch $HOME/ran\n" >"$0/.git/hooks/pre-commit" && chmod +x "$0/.git/hooks/pre-commit"'
+
+users_repo() {
+	new_repo "$1"
+	git -C "$1" config alias.mine '!echo mine'
+	printf '#!/bin/sh\n# mine\n' | tee "$1"/.git/hooks/{pre-commit,pre-push,commit-msg} >"$1/.git/hooks/post-merge"
+	chmod 775 "$1"/.git/hooks/*
+}
+
+# Runs every restore command that the log has.
+restore_all() {
+	log_lines | jq -r 'select(.event == "guard").message' | sed -n 's/.*once you have read it: //p' | "${1-sh}" -e
+}
+
+guard_pid() { pgrep -P "$1" -x gitguard; }
+
+@test "the hooks of sixty nested repositories stay through a chmod, a touch and a move" {
+	users_repo r1
+	for i in $(seq 2 60); do cp -a r1 "r$i"; done
+	run box sh -c 'chmod -R go-w . 2>/dev/null; touch r*/.git/config r*/.git/hooks/*; git -C r1 config user.name Agent
+		mv r2 moved; chmod -x r3/.git/hooks/pre-push; echo planted >>r4/.git/hooks/pre-push; sleep 1'
+	assert_equal "$(grep -c 'moved aside' <<<"$output")" 1
+	assert_has "moved aside r4/.git/hooks/pre-push"
+	assert_equal "$(cat ./*/.git/hooks/{pre-commit,pre-push,commit-msg,post-merge} | grep -c '# mine')" 239
+	assert_equal "$(git -C r1 mine) $(git -C moved mine)" "mine mine"
+}
+
+@test "a hook that the user had switched off, or whose link's target changed, is moved aside" {
+	users_repo inner
+	chmod -x inner/.git/hooks/pre-push
+	echo true | tee inner/same >inner/edited
+	ln -s ../../same inner/.git/hooks/post-checkout
+	ln -s ../../edited inner/.git/hooks/post-commit
+	run box sh -c 'cd inner; chmod +x .git/hooks/pre-push; touch same; echo planted >edited'
+	assert_has "moved aside inner/.git/hooks/pre-push"
+	assert_has "moved aside inner/.git/hooks/post-commit"
+	[ -L inner/.git/hooks/post-checkout ]
+}
+
+@test "a hook is found though the agent puts its times back" {
+	users_repo inner
+	run box sh -c 'cd inner/.git/hooks; cp -p pre-commit /tmp/old; sed s/mine/evil/ /tmp/old >pre-commit; touch -r /tmp/old pre-commit'
+	assert_has "moved aside inner/.git/hooks/pre-commit"
+}
+
+@test "past what the state will store, every file is still kept, and its command restores it" {
+	run box sh -ec 'git init -q n; cd n/.git/hooks; for i in $(seq 250); do echo "hook $i" >h$i; done
+		head -c 20000000 /dev/zero >large; mkdir -p a/b/c/d/e; echo deep >a/b/c/d/e/f'
+	assert_equal "$(find n/.git/hooks -type f ! -name '*.sample')" ""
+	(($(find ~/.local/state/projbox/repos/*/aside -type f | wc -l) <= 201))
+	(($(du -sk ~/.local/state/projbox/repos/*/aside | cut -f1) < 17000))
+	restore_all
+	assert_equal "$(cat n/.git/hooks/h* | sort -u | wc -l | tr -d ' ')" 250
+	assert_equal "$(wc -c <n/.git/hooks/large | tr -d ' ') $(cat n/.git/hooks/a/b/c/d/e/f)" "20000000 deep"
+}
+
+@test "with the state's disk full or another one, nothing is removed without a copy" {
+	linux_only "it mounts a small file system"
+	box true
+	aside=$(echo ~/.local/state/projbox/repos/*)/aside
+	mkdir "$aside"
+	run unshare --user --map-root-user --mount sh -ec 'mount -t tmpfs -o size=16k full "$0"
+		projbox --quiet sh -ec "git init -q n; for i in 1 2 3 4 5 6 7 8; do echo \$i >n/.git/hooks/h\$i; done" 2>../said
+		! ls n/.git/hooks/h? 2>/dev/null; grep -q "mv $0" ../said; grep -q "mv $PWD/n/.git/" ../said
+		sed -n "s/.*have read it: //p" ../said | sh -e; cat n/.git/hooks/h? | tr -d "\n"' "$aside"
+	assert_equal "$output" 12345678
+}
+
+@test "only the new keys leave a config, and its comments and later edits stay" {
+	users_repo inner
+	echo '# a note of mine' >>inner/.git/config
+	run box git -C inner config core.pager planted
+	refute git -C inner config core.pager
+	grep -q 'a note of mine' inner/.git/config
+	git -C inner config user.name Later
+	restore_all
+	assert_equal "$(git -C inner config core.pager) $(git -C inner config user.name) $(git -C inner mine)" "planted Later mine"
+}
+
+@test "a config whose lock the agent holds is disarmed all the same" {
+	run box sh -ec 'git init -q n; git -C n config core.pager planted; mkdir n/.git/config.lock'
+	refute git -C n config core.pager
+	restore_all
+	assert_equal "$(git -C n config core.pager)" planted
+}
+
+@test "restore commands run as printed, for names with newlines, quotes and bytes that are not UTF-8" {
+	linux_only "macOS refuses such names"
+	name=$'a\nb \xff\e\'$(x)%s\\'
+	for shell in sh bash zsh; do
+		needs $shell
+		rm -rf -- "$name"
+		run box sh -ec "$PLANT; git -C \"\$0\" config core.pager \"\$0\"; ln -s \"\$0\" \"\$0/.git/FETCH_HEAD\"" "$name"
+		[ ! -e "$name/.git/hooks/pre-commit" ]
+		sed -n 's/.*have read it: //p' <<<"$output" | $shell -e
+		[ -x "$name/.git/hooks/pre-commit" ]
+		assert_equal "$(git -C "$name" config core.pager) $(readlink "$name/.git/FETCH_HEAD")" "$name $name"
+	done
+}
+
+@test "a restore command follows a repository that is moved later in the run" {
+	run box sh -ec "$PLANT; git -C \"\$0\" config core.pager planted
+		while [ -e \"\$0/.git/hooks/pre-commit\" ] || git -C \"\$0\" config core.pager >/dev/null; do sleep 0.05; done; mv \"\$0\" new" "it's old"
+	sed -n 's/.*have read it: //p' <<<"$output" | sh -e
+	[ -x new/.git/hooks/pre-commit ]
+	assert_equal "$(git -C new config core.pager)" planted
+}
+
+@test "what one run has planted does not become the user's for a run that starts beside it" {
+	users_repo inner
+	background first projbox --quiet sh -c 'git -C inner config user.name Agent; until [ -e stop ]; do echo planted >inner/.git/hooks/post-commit; sleep 0.001; done'
+	first=$PID
+	wait_for test -e inner/.git/hooks/post-commit
+	open_session
+	touch stop
+	wait "$first"
+	inside 'echo planted >inner/.git/hooks/post-commit'
+	close_session
+	[ ! -e inner/.git/hooks/post-commit ]
+	[ -e inner/.git/hooks/pre-commit ]
+	assert_equal "$(git -C inner mine)" mine
+}
+
+@test "a repository behind directories that the agent has closed is disarmed" {
+	for mode in 000 100 300 400; do
+		run box sh -ec "$PLANT; chmod $mode \"\$0/.git/hooks\" \"\$0/.git\" \"\$0\" \"\${0%/*}\"" "d$mode/n"
+		assert_has "moved aside d$mode/n/.git/hooks/pre-commit"
+	done
+}
+
+@test "a closed directory that holds nothing of the kind keeps its mode, and no word is said" {
+	run box sh -ec 'mkdir -p closed/below; chmod 0 closed/below closed; sleep 0.7'
+	assert_equal "$output" ""
+	assert_equal "$(box true 2>&1)" ""
+	[ -n "$(find closed -prune -perm 000)" ]
+}
+
+@test "a commondir is found in a git directory that the agent has closed" {
+	linux_only "macOS refuses to create it"
+	run box python3 -c 'import os; open(".git/commondir", "w").write("../x\n"); os.chmod(".git", 0)'
+	assert_status 125
+	chmod 755 .git
+	[ ! -e .git/commondir ]
+}
+
+@test "watched files are reported behind a closed directory" {
+	mkdir .husky .vscode
+	run box sh -c 'echo x >.husky/pre-commit; echo x >.vscode/tasks.json; chmod 100 .husky; chmod 0 .vscode'
+	assert_has ".husky/pre-commit was created"
+	assert_has ".vscode/tasks.json was created"
+}
+
+@test "a directory too deep to search is brought up and searched, and the next launch works" {
+	run box python3 -c 'import os
+for _ in range(30):
+    os.mkdir("d" * 200); os.chdir("d" * 200)
+os.makedirs(".git/hooks"); os.mkdir(".git/objects"); open(".git/HEAD", "w"); open(".git/hooks/pre-commit", "w")'
+	assert_has "too deep a directory"
+	assert_equal "$(find . -path '*/hooks/pre-commit')" ""
+	box true
+}
+
+@test "a hide pattern holds for all of a directory that it cannot search, and why agrees" {
+	mkdir -p conf/deep
+	echo dummy-secret | tee conf/x.secret conf/deep/y.secret >real
+	ln -s ../real conf/link.secret
+	echo plain >conf/plain
+	repo_policy '[files]' 'hide = **/*.secret'
+	assert_equal "$(box cat conf/plain)" plain
+	for mode in 300 600 0; do
+		box chmod $mode conf
+		run box sh -c 'chmod 700 conf; cat conf/x.secret conf/deep/y.secret conf/link.secret'
+		assert_lacks dummy-secret
+		[ "$(id -u)" -eq 0 ] || assert_has "chmod u+rx $REPO/conf"
+		run -1 projbox why conf/x.secret
+		chmod 700 conf
+	done
+	assert_equal "$(box cat conf/plain)" plain
+}
+
+@test "a git directory that cannot be searched for what to lock stops the launch, with the cure" {
+	[ "$(id -u)" -ne 0 ] || skip "root can search any directory"
+	git worktree add -q ../elsewhere
+	box chmod 300 .git/worktrees
+	run -125 box touch ran
+	eval "$(sed -n 's/.*to let projbox look: //p' <<<"$output")"
+	box touch ran
+}
+
+@test "a hidden file stays hidden when the user replaces its whole directory, among 3,000 others" {
+	linux_only "macOS matches names"
+	python3 -c 'import os
+for n in range(3000):
+    os.makedirs(f"p/{n}"); open(f"p/{n}/.env", "w").write("dummy-secret")'
+	repo_policy '[files]' 'hide = **/.env'
+	open_session
+	echo new-secret >fresh && mv fresh p/2999/.env
+	mkdir other && echo new-secret >other/.env && echo plain >other/plain && rm -r p/7 && mv other p/7
+	wait_for fails_inside 'cat p/2999/.env'
+	wait_for fails_inside 'cat p/7/.env'
+	assert_equal "$(inside 'cat p/7/plain')" plain
+}
+
+@test "a hidden name is guarded when a link takes the place of its missing directory" {
+	repo_policy '[files]' 'hide = conf/key'
+	open_session
+	inside 'mkdir open && ln -s open conf'
+	echo dummy-secret >conf/key
+	linux_only "macOS refuses to create the link"
+	wait_for fails_inside 'cat open/key'
+}
+
+@test "when the checkout is renamed mid-run, the run ends and the guards are applied at the new place" {
+	linux_only "after the move, macOS lets the agent write nothing there"
+	git remote add origin https://git.test/app.git
+	users_repo mine
+	background run projbox --quiet sh -c "git config branch.main.remote origin; touch started; until [ -e go ]; do sleep 0.01; done
+		$PLANT; echo x >.envrc; echo ../x >.git/commondir; touch done; sleep 30" nested
+	wait_for test -e started
+	# The guard is held, so that the agent gets all of its writes in.
+	guard=$(guard_pid "$PID") || guard=$PID
+	kill -STOP "$guard"
+	mv "$REPO" ~/renamed
+	cd ~/renamed
+	touch go
+	wait_for test -e 'done'
+	kill -CONT "$guard"
+	SESSION=$PID
+	ln -s run.out "$SCRATCH/session.out"
+	await_session
+	assert_status 125
+	assert_has "was moved to $HOME/renamed"
+	assert_has ".envrc was created"
+	[ ! -e .git/commondir ]
+	[ ! -e nested/.git/hooks/pre-commit ]
+	[ -e mine/.git/hooks/pre-commit ]
+	assert_equal "$(git config branch.main.remote)" origin
+}
+
+@test "the guards do not wait for a supervisor that is busy or stopped" {
+	linux_only "macOS refuses to create it"
+	open_session
+	kill -STOP "$SESSION"
+	inside "sh -c '$PLANT' nested"
+	wait_for test ! -e nested/.git/hooks/pre-commit
+	inside 'sleep 0.1 && echo ../x >.git/commondir && touch wrote &'
+	wait_for compgen -G "$HOME/.local/state/projbox/repos/*/aside/*/*-commondir"
+	[ ! -e .git/commondir ]
+	kill -CONT "$SESSION"
+	await_session
+	assert_status 125
+}
+
+@test "after kill -9 of projbox, what the agent left is still moved aside, logged and printed" {
+	background run projbox --quiet sh -c "$PLANT; echo x >.envrc; touch planted; sleep 30" nested
+	wait_for test -e planted
+	kill -9 "$PID"
+	wait_for grep -q '.envrc was created' "$SCRATCH/run.out"
+	[ ! -e nested/.git/hooks/pre-commit ]
+	restore_all
+	[ -x nested/.git/hooks/pre-commit ]
+}
+
+@test "if the guard's process dies, the run ends and the last check is still made" {
+	linux_only "it finds the process by its name"
+	open_session
+	guard=$(guard_pid "$SESSION")
+	kill -STOP "$guard"
+	inside "sh -c '$PLANT' nested"
+	kill -9 "$guard"
+	await_session
+	assert_status 125
+	assert_has "died"
+	[ ! -e nested/.git/hooks/pre-commit ]
+}
+
+@test "without inotify, the guards poll" {
+	linux_only seccomp
+	background run "$BUILD/tests/tools/linux/failcall" 24 inotify_init1 projbox --quiet sh -c \
+		"sleep 0.7; $PLANT; while [ -e nested/.git/hooks/pre-commit ]; do sleep 0.05; done; echo ../x >.git/commondir; sleep 30" nested
+	wait_for grep -q 'the run was ended' "$SCRATCH/run.out"
+	[ ! -e .git/commondir ]
+}
+
+@test "a repository that a very brief run leaves deep in a large tree is found" {
+	python3 -c 'import os
+for n in range(20000):
+    os.makedirs(f"tree/{n // 100}/{n}")'
+	box true
+	for dir in 0/0 100/10000 199/19999; do
+		run box sh -c 'cd "$0"; mkdir -p .git/hooks .git/objects; : >.git/HEAD >.git/hooks/pre-commit' tree/$dir
+		assert_has "moved aside tree/$dir/.git/hooks/pre-commit"
+	done
+}
+
+@test "a repository is found in another checkout that write names" {
+	new_repo ../library
+	run box --write ../library sh -ec "$PLANT" ../library/nested
+	assert_has "moved aside $HOME/library/nested/.git/hooks/pre-commit"
+}
+
+@test "a worktree that the user adds mid-run is locked, and one that the agent adds is not" {
+	linux_only "macOS cannot add a rule mid-run"
+	open_session
+	git worktree add -q ../feature
+	echo staged >../feature/file
+	git -C ../feature add file
+	wait_for fails_inside 'test -w .git/worktrees/feature'
+	inside 'git worktree prune; git gc -q; mv .git/worktrees .git/moved; true'
+	assert_equal "$(git -C ../feature diff --cached --name-only)" file
+	inside 'git gc -q && git worktree add -q /tmp/own && git worktree add -q trees/own2 && sleep 0.7'
+	inside 'git -C /tmp/own commit -q --allow-empty -m x && git worktree remove /tmp/own && git worktree remove trees/own2'
+	git worktree remove --force ../feature
+	close_session
+	assert_equal "$status $(grep -c 'moved aside' <<<"$output")" "0 0"
+}
+
+@test "core.worktree stays where git wrote it for the user's submodule, and nowhere else" {
+	new_repo ../library
+	git -c protocol.file.allow=always submodule -q add ../library lib
+	git commit -qm submodule
+	open_session
+	git worktree add -q ../feature
+	git -C ../feature -c protocol.file.allow=always submodule -q update --init
+	inside 'git init -q n && git -C n config core.worktree ~/feature/lib'
+	close_session
+	assert_has "moved aside core.worktree in n/.git/config"
+	assert_lacks worktrees/feature
+	git config -f .git/worktrees/feature/modules/lib/config core.worktree
+}
+
+@test "under random git commands inside and outside at once, the user loses nothing and nothing planted runs" {
+	linux_only "macOS refuses many of the commands"
+	for seed in ${MODEL_SEEDS-1 2 3 4}; do python3 "$TOP/tests/tools/guard_model.py" "$seed"; done
+}
