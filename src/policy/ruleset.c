@@ -18,10 +18,12 @@ int ruleset_add(struct ruleset *set, const char *pattern, const char *text, cons
 	return 0;
 }
 
-static int compare_hosts(const struct pattern *a, const struct pattern *b)
+static int compare_patterns(const struct pattern *a, const struct pattern *b)
 {
 	if (a->kind != b->kind)
 		return (int)a->kind - (int)b->kind;
+	if (a->port != b->port)
+		return a->port - b->port;
 	if (a->name && b->name)
 		return strcmp(a->name, b->name);
 	return a->bits != b->bits ? a->bits - b->bits
@@ -31,7 +33,7 @@ static int compare_hosts(const struct pattern *a, const struct pattern *b)
 static int compare_rules(const void *left, const void *right)
 {
 	const struct host_rule *a = left, *b = right;
-	int order = compare_hosts(&a->pattern, &b->pattern);
+	int order = compare_patterns(&a->pattern, &b->pattern);
 
 	return order ? order : (a->order > b->order) - (a->order < b->order);
 }
@@ -53,29 +55,41 @@ void ruleset_release(struct ruleset *set)
 	*set = (struct ruleset){ .reach = set->reach };
 }
 
-static bool covers_port(enum reach reach, int stated, int port)
-{
-	if (stated == PORT_UNSTATED)
-		return reach != REACH_ALLOW || port == 443 || port == 80;
-	return stated == PORT_ANY || stated == port;
-}
-
-static const struct host_rule *find(const struct ruleset *set, const struct pattern *wanted)
+/* The earliest rule that has exactly this pattern. */
+static const struct host_rule *find_exactly(const struct ruleset *set, const struct pattern *wanted)
 {
 	size_t low = 0, high = set->len;
 
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
 
-		if (compare_hosts(&set->rules[middle].pattern, wanted) < 0)
+		if (compare_patterns(&set->rules[middle].pattern, wanted) < 0)
 			low = middle + 1;
 		else
 			high = middle;
 	}
-	for (; low < set->len && !compare_hosts(&set->rules[low].pattern, wanted); low++)
-		if (covers_port(set->reach, set->rules[low].pattern.port, wanted->port))
-			return &set->rules[low];
-	return NULL;
+	return low < set->len && !compare_patterns(&set->rules[low].pattern, wanted)
+		       ? &set->rules[low]
+		       : NULL;
+}
+
+/* The earliest rule for the host that covers the port. */
+static const struct host_rule *find(const struct ruleset *set, const struct pattern *wanted)
+{
+	const int ports[] = { wanted->port, PORT_ANY, PORT_UNSTATED };
+	bool is_implied = set->reach != REACH_ALLOW || wanted->port == 443 || wanted->port == 80;
+	const struct host_rule *earliest = NULL;
+	struct pattern pattern = *wanted;
+
+	for (size_t i = 0; i < ARRAY_LEN(ports); i++) {
+		pattern.port = ports[i];
+		const struct host_rule *rule = find_exactly(set, &pattern);
+
+		if (rule && (is_implied || ports[i] != PORT_UNSTATED) &&
+		    (!earliest || rule->order < earliest->order))
+			earliest = rule;
+	}
+	return earliest;
 }
 
 static const struct host_rule *find_name(const struct ruleset *set, enum pattern_kind kind,
