@@ -34,6 +34,9 @@ void journal_add(struct journal *journal, json_t *event);
 /* Adds an event whose only other field is `message`. */
 void journal_note(struct journal *journal, const char *name, const char *message);
 
+/* Adds an "error" event with the problem and its cure. The exit report repeats such events. */
+void journal_error(struct journal *journal, const struct error *err);
+
 /* Writes what was added. The supervisor calls it each time before its loop waits. */
 void journal_flush(struct journal *journal);
 void journal_close(struct journal *journal);

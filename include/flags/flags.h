@@ -49,6 +49,9 @@ struct flags *flags_start(const struct flags_config *config, struct error *err);
  */
 int flags_await(struct flags *flags, struct error *err);
 
+/* Saves the denies and the kill, if that has failed so far. Otherwise it costs nothing. */
+int flags_save(struct flags *flags, struct error *err);
+
 /* One sentence for the user if the flag is not in force, else NULL. Holds until the loop runs. */
 const char *flags_problem(const struct flags *flags);
 

@@ -13,5 +13,8 @@ char *saved_path(const struct state *state, const struct service *service);
 /* A missing file is no error. */
 int saved_load(struct standing *standing, const char *path, struct error *err);
 
+/* Whether the file holds a later version of the flag than the standing does. */
+bool saved_is_newer(const struct standing *standing, const char *path);
+
 /* Touches the disk only if the file says something else. With nothing to keep it is removed. */
 int saved_store(const struct standing *standing, const char *path, struct error *err);

@@ -23,6 +23,7 @@ struct setting {
 	char *source; /* "file:line", "remote origin", "preset npm" */
 	enum layer layer;
 	bool is_registry; /* an `allow` that was seeded for a package registry */
+	bool is_kept;	  /* a restriction that entered the approval without the user's word */
 };
 
 struct settings {

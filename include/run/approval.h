@@ -4,6 +4,9 @@
 
 #include "policy/policy.h"
 
+/* What to tell the user when the file's restrictions cannot all be kept. */
+extern const char approval_over_bound[];
+
 /* Prints, to stderr, every line that approving would add or drop. */
 void approval_show(const struct policy *policy);
 

@@ -21,6 +21,10 @@ struct live {
 	struct error problem; /* what is wrong with a policy file just now; empty if nothing */
 	struct strv files;
 	uint64_t loaded[LIVE_MAX_FILES], seen[LIVE_MAX_FILES]; /* their stamps */
+	uint64_t rested_ns;	 /* from when the repository's file alone may cause a reload */
+	uint64_t retry_ns;	 /* when failed saves are next tried */
+	struct settings unsaved; /* restrictions that hold, and have yet to reach the approval */
+	bool was_over_bound;	 /* an edit brought restrictions that could not be kept */
 	uv_poll_t control;
 };
 
@@ -33,11 +37,17 @@ int live_start(struct live *live, int control, struct error *err);
 /* The part of it that starts LaunchDarkly, if that is configured. `journal` may be NULL. */
 int live_start_flags(struct live *live, struct error *err);
 
-/* Loads the policy again, if a file has changed and has since been left alone for a moment. */
+/*
+ * Loads the policy again, if a file has changed and has since been left alone for a moment, and
+ * tries again to save what could not be saved.
+ */
 void live_tick(struct live *live);
 
-/* The same, without waiting. */
+/* Loads it again without waiting, if a file has changed. */
 void live_catch_up(struct live *live);
+
+/* At the end of a run: catches up, saves, and logs an error for what the next run will lack. */
+void live_finish(struct live *live);
 
 /* Answers "policy", "host HOST:PORT", "read PATH" or "write PATH" in JSON, or returns NULL. */
 json_t *live_answer(struct live *live, const char *question);

@@ -5,6 +5,7 @@
  * repository and a store beside it. The user's real login is never read.
  */
 
+#include "base/journal.h"
 #include "policy/policy.h"
 
 struct logins;
@@ -14,6 +15,9 @@ struct logins *logins_new(const struct project *project, const struct policy *po
 
 /* Call it at launch, every few seconds and at exit. With nothing new it costs two stats a file. */
 void logins_sync(struct logins *logins);
+
+/* The same for the last time, so it logs an error if a copy still cannot be made. */
+void logins_finish(struct logins *logins, struct journal *journal);
 
 /* After a sync: whether the agent has neither a login nor a key from the environment. */
 bool logins_missing(const struct logins *logins);

@@ -123,6 +123,13 @@ void journal_note(struct journal *journal, const char *name, const char *message
 	journal_add(journal, event);
 }
 
+void journal_error(struct journal *journal, const struct error *err)
+{
+	AUTO_FREE char *message = xasprintf("%s%s%s", err->text, *err->hint ? "; " : "", err->hint);
+
+	journal_note(journal, "error", message);
+}
+
 static void rotate(struct journal *journal)
 {
 	AUTO_FREE char *older = xasprintf("%s.1", journal->path);

@@ -42,7 +42,8 @@ static int approve(const struct project *project, bool yes, struct error *err)
 	}
 	if (trust_approve(project, &policy->proposal, err) < 0)
 		return -1;
-	notice("%s", waiting ? "approved" : "nothing waits for approval");
+	notice("%s", waiting || policy->waiting.is_over_bound ? "approved"
+							      : "nothing waits for approval");
 	return 0;
 }
 

@@ -17,6 +17,7 @@ struct flags {
 	struct service service;
 	struct standing standing;
 	char *saved_path;
+	bool is_unsaved; /* the file may lack what was last heard */
 
 	/* The standing as it was last published. */
 	struct overlay *overlay;
@@ -124,10 +125,26 @@ static void record(struct flags *flags)
 	/* Only news is saved: another run may have heard more than one that is cut off. */
 	if (standing->contact != CONTACT_GOOD)
 		return;
-	if (saved_store(standing, flags->saved_path, &err) < 0) {
-		error_at(&err, "the flag's denies will not outlast this run");
+	flags->is_unsaved = true;
+	if (flags_save(flags, &err) < 0)
 		note(flags, err.text, true);
+}
+
+int flags_save(struct flags *flags, struct error *err)
+{
+	const struct standing *standing = &flags->standing;
+
+	if (!flags->is_unsaved)
+		return 0;
+	/* While this run was cut off, another may have heard and saved something newer. */
+	if ((standing->contact == CONTACT_GOOD || !saved_is_newer(standing, flags->saved_path)) &&
+	    saved_store(standing, flags->saved_path, err) < 0) {
+		error_at(err, "the flag's denies and kill switch are not saved, so a launch that "
+			      "cannot reach LaunchDarkly would not have them");
+		return error_hint(err, "mend that, then launch once while LaunchDarkly answers");
 	}
+	flags->is_unsaved = false;
+	return 0;
 }
 
 /* Puts the standing into force. Returns false if it was in force already. */

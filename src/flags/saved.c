@@ -46,6 +46,14 @@ int saved_load(struct standing *standing, const char *path, struct error *err)
 	return standing_restore(standing, saved, version, err) < 0 ? damaged(path, err) : 0;
 }
 
+bool saved_is_newer(const struct standing *standing, const char *path)
+{
+	AUTO(standing_release) struct standing saved = { .version = -1 };
+	struct error ignored;
+
+	return saved_load(&saved, path, &ignored) == 0 && saved.version > standing->version;
+}
+
 int saved_store(const struct standing *standing, const char *path, struct error *err)
 {
 	AUTO_BUF struct buf old = { 0 };

@@ -1,5 +1,6 @@
 #include "policy/trust.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/json.h"
@@ -38,6 +39,8 @@ static int add_stored(struct settings *approval, const json_t *document, struct 
 		if (id < 0 || settings_add(approval, id, json_text(line, "value"), APPROVAL_SOURCE,
 					   LAYER_APPROVAL, err) < 0)
 			return -1;
+		approval->items[approval->len - 1].is_kept =
+			json_is_true(json_object_get(line, "kept"));
 	}
 	return 0;
 }
@@ -68,6 +71,8 @@ static int store(const struct project *project, const struct settings *approval,
 					 keys[setting->key].name);
 
 		json_set_text(line, "value", setting->value);
+		if (setting->is_kept)
+			json_object_set_new(line, "kept", json_true());
 		json_array_append_new(json_object_get(document, "settings"), line);
 	}
 	AUTO_FREE char *dumped = json_dumps(document, 0);
@@ -84,23 +89,59 @@ int trust_approve(const struct project *project, const struct settings *proposal
 	return lock < 0 ? -1 : store(project, proposal, err);
 }
 
-/* A set of lines, for which a JSON object serves as the hash table. True if the line was in it. */
-static bool mark(json_t *set, const struct setting *setting, bool add)
-{
-	AUTO_FREE char *line = xasprintf("%d %s", setting->key, setting->value);
-	bool present = json_object_get(set, line) != NULL;
+/* A hash set of lines, which it borrows: their lists must not grow while it is in use. */
+struct lineset {
+	const struct setting **slots;
+	size_t size; /* over twice the number of lines that it will be given */
+	uint64_t multiplier;
+};
 
-	if (add)
-		json_object_set_new_nocheck(set, line, json_true());
-	return present;
+#define AUTO_LINESET AUTO(lineset_release)
+
+static void lineset_release(struct lineset *set)
+{
+	free((void *)set->slots);
 }
 
-static json_t *set_of(const struct settings *list)
+static const struct setting **slot_of(const struct lineset *set, const struct setting *setting)
 {
-	json_t *set = json_object();
+	uint64_t hash = setting->key + 1;
 
+	for (const char *c = setting->value; *c; c++) {
+		hash = (hash + (unsigned char)*c) * set->multiplier;
+		hash ^= hash >> 32;
+	}
+	for (;; hash++) {
+		const struct setting **slot = &set->slots[hash % set->size];
+
+		if (!*slot ||
+		    ((*slot)->key == setting->key && !strcmp((*slot)->value, setting->value)))
+			return slot;
+	}
+}
+
+/* Returns false if the set had the line already. */
+static bool lineset_add(struct lineset *set, const struct setting *setting)
+{
+	const struct setting **slot = slot_of(set, setting);
+
+	if (*slot)
+		return false;
+	*slot = setting;
+	return true;
+}
+
+/* The lines of a list, with room for `more`. The hash is random, as the agent chooses the lines. */
+static struct lineset lineset_of(const struct settings *list, size_t more)
+{
+	struct lineset set = { .size = 2 * (list->len + more) + 1 };
+	char digits[17];
+
+	text_random_hex(digits, sizeof(digits));
+	set.multiplier = strtoull(digits, NULL, 16) | 1;
+	set.slots = (const struct setting **)xcalloc(set.size, sizeof(*set.slots));
 	SETTINGS_EACH(setting, list, KEY_ANY)
-		mark(set, setting, true);
+		lineset_add(&set, setting);
 	return set;
 }
 
@@ -109,20 +150,46 @@ static bool restricts(const struct setting *setting)
 	return keys_trust(setting->key, setting->value) == TRUST_RESTRICTION;
 }
 
+bool trust_add_restrictions(struct settings *list, const struct settings *proposal,
+			    const struct settings *known)
+{
+	AUTO_LINESET struct lineset seen = lineset_of(known, list->len + TRUST_KEPT_LINES + 1);
+	AUTO_SETTINGS struct settings added = { 0 };
+	size_t lines = list->len, bytes = 0;
+
+	SETTINGS_EACH(setting, known, KEY_ANY) {
+		lines += setting->is_kept;
+		bytes += setting->is_kept ? strlen(setting->value) : 0;
+	}
+	SETTINGS_EACH(setting, list, KEY_ANY) {
+		lineset_add(&seen, setting);
+		bytes += strlen(setting->value);
+	}
+	SETTINGS_EACH(setting, proposal, KEY_ANY) {
+		if (!restricts(setting) || !lineset_add(&seen, setting))
+			continue;
+		bytes += strlen(setting->value);
+		if (++lines > TRUST_KEPT_LINES || bytes > TRUST_KEPT_BYTES)
+			return false;
+		settings_copy(&added, setting)->is_kept = true;
+	}
+	settings_copy_all(list, &added);
+	return true;
+}
+
 int trust_keep_restrictions(const struct project *project, const struct settings *proposal,
 			    struct error *err)
 {
 	AUTO_SETTINGS struct settings approval = { 0 };
+	AUTO_SETTINGS struct settings added = { 0 };
 	AUTO_CLOSE int lock = state_lock(&project->state, err);
 
 	if (lock < 0 || trust_read_approval(&approval, project, err) < 0)
 		return -1;
-	AUTO_JSON json_t *approved = set_of(&approval);
-	size_t before = approval.len;
-	SETTINGS_EACH(setting, proposal, KEY_ANY)
-		if (restricts(setting) && !mark(approved, setting, true))
-			settings_copy(&approval, setting);
-	return approval.len == before ? 0 : store(project, &approval, err);
+	if (!trust_add_restrictions(&added, proposal, &approval))
+		return 1;
+	settings_copy_all(&approval, &added);
+	return added.len ? store(project, &approval, err) : 0;
 }
 
 /* A line that only repeats what holds anyway is not worth a question. */
@@ -134,26 +201,35 @@ static bool changes_nothing(const struct settings *effective, const struct setti
 	       !settings_last(effective, setting->key);
 }
 
-/* The agent could reorder or remove the values of a key that has one, so only the last counts. */
-static void copy_final(struct settings *final, const struct settings *list)
+/*
+ * The lines that count, with their strings borrowed: the caller frees `items` alone. The agent
+ * could reorder or remove the values of a key that has one, so only the last counts. It could also
+ * repeat an approved line that is costly to load, so repeats go, but for `set`, where the last one
+ * wins.
+ */
+static struct settings final_lines(const struct settings *list)
 {
+	struct settings final = { xcalloc(list->len + 1, sizeof(*list->items)), 0 };
+	AUTO_LINESET struct lineset seen = lineset_of(&final, list->len);
 	const struct setting *last[KEY_COUNT] = { 0 };
 
 	SETTINGS_EACH(setting, list, KEY_ANY)
 		last[setting->key] = setting;
 	SETTINGS_EACH(setting, list, KEY_ANY)
-		if (keys[setting->key].shape != SHAPE_ONE || restricts(setting) ||
-		    setting == last[setting->key])
-			settings_copy(final, setting);
+		if ((keys[setting->key].shape != SHAPE_ONE || restricts(setting) ||
+		     setting == last[setting->key]) &&
+		    (lineset_add(&seen, setting) || setting->key == KEY_SET))
+			final.items[final.len++] = *setting;
+	return final;
 }
 
 /* Of the approved lines that the file no longer has, adds those of one kind. */
 static void add_dropped(struct settings *effective, struct waiting *waiting,
-			const struct settings *approval, json_t *proposed, enum key_trust kind)
+			const struct settings *approval, const struct lineset *proposed,
+			enum key_trust kind)
 {
 	SETTINGS_EACH(setting, approval, KEY_ANY) {
-		if (keys_trust(setting->key, setting->value) != kind ||
-		    mark(proposed, setting, true))
+		if (keys_trust(setting->key, setting->value) != kind || *slot_of(proposed, setting))
 			continue;
 		settings_copy(effective, setting);
 		settings_copy(&waiting->removed, setting);
@@ -163,36 +239,48 @@ static void add_dropped(struct settings *effective, struct waiting *waiting,
 static void weigh(struct settings *effective, struct waiting *waiting,
 		  const struct settings *proposal, const struct settings *approval)
 {
-	AUTO_JSON json_t *proposed = set_of(proposal);
-	AUTO_JSON json_t *approved = set_of(approval);
-	AUTO_SETTINGS struct settings unapproved = { 0 };
+	AUTO_LINESET struct lineset proposed = lineset_of(proposal, 0);
+	AUTO_LINESET struct lineset approved = lineset_of(approval, proposal->len);
 
-	SETTINGS_EACH(setting, proposal, KEY_ANY) {
-		if (restricts(setting))
-			continue;
-		if (!mark(approved, setting, false))
-			settings_copy(&unapproved, setting);
-		else
+	SETTINGS_EACH(setting, proposal, KEY_ANY)
+		if (!restricts(setting) && *slot_of(&approved, setting))
 			settings_copy(effective, setting);
-	}
-	add_dropped(effective, waiting, approval, proposed, TRUST_AS_APPROVED);
+	add_dropped(effective, waiting, approval, &proposed, TRUST_AS_APPROVED);
 	/* Restrictions go last, so that they win where a key has one value. */
 	SETTINGS_EACH(setting, proposal, KEY_ANY)
 		if (restricts(setting))
 			settings_copy(effective, setting);
-	add_dropped(effective, waiting, approval, proposed, TRUST_RESTRICTION);
-	SETTINGS_EACH(setting, &unapproved, KEY_ANY)
-		if (!mark(approved, setting, true) && !changes_nothing(effective, setting))
+	add_dropped(effective, waiting, approval, &proposed, TRUST_RESTRICTION);
+	SETTINGS_EACH(setting, proposal, KEY_ANY)
+		if (!restricts(setting) && lineset_add(&approved, setting) &&
+		    !changes_nothing(effective, setting))
 			settings_copy(&waiting->added, setting);
+}
+
+/* What --trust lends lasts for one run, so only the stored lines count here. */
+static bool is_over_bound(const struct settings *proposal, const struct settings *approval)
+{
+	AUTO_SETTINGS struct settings added = { 0 };
+	struct settings stored = *approval;
+
+	while (stored.len && strcmp(stored.items[stored.len - 1].source, APPROVAL_SOURCE) != 0)
+		stored.len--;
+	return !trust_add_restrictions(&added, proposal, &stored);
 }
 
 void trust_weigh(struct settings *effective, struct waiting *waiting,
 		 const struct settings *proposal, const struct settings *approval)
 {
-	AUTO_SETTINGS struct settings proposed = { 0 };
-	AUTO_SETTINGS struct settings approved = { 0 };
+	struct settings proposed = final_lines(proposal), approved = final_lines(approval);
+	struct error impossible;
 
-	copy_final(&proposed, proposal);
-	copy_final(&approved, approval);
 	weigh(effective, waiting, &proposed, &approved);
+	free(proposed.items);
+	free(approved.items);
+	/* Restrictions that only the file records must not be the agent's to remove. */
+	waiting->is_over_bound = is_over_bound(proposal, approval);
+	if (waiting->is_over_bound)
+		settings_add(effective, KEY_READONLY, POLICY_FILE,
+			     "too many restrictions wait for 'projbox trust'", LAYER_APPROVAL,
+			     &impossible);
 }

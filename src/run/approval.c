@@ -5,6 +5,11 @@
 
 #include "base/text.h"
 
+const char approval_over_bound[] =
+	"the restrictions that " POLICY_FILE " added without your approval passed the bound of "
+	"1000 lines or 64 KiB, so the later ones hold only while the file has them; see that "
+	"it has yours, then run: projbox trust";
+
 static const char *effect_of(const struct setting *setting)
 {
 	switch (setting->key) {

@@ -7,6 +7,11 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "policy/explain.h"
+#include "run/approval.h"
+
+/* After a reload, the repository's file waits this many times as long as the reload took. */
+#define REST_FACTOR 10
+#define RETRY_NS 1000000000
 
 /* Taken before the files are read, so that an edit during the reading is seen afterwards. */
 static void note_stamps(struct live *live)
@@ -50,6 +55,54 @@ static const struct overlay no_flags = {
 	.kill = true, .source = "launchdarkly could not be started; see: projbox log"
 };
 
+static void note_over_bound(struct live *live)
+{
+	if (!live->was_over_bound)
+		log_policy(live, "error", approval_over_bound);
+	live->was_over_bound = true;
+}
+
+static int save_restrictions(struct live *live, struct error *err)
+{
+	int result =
+		live->unsaved.len ? trust_keep_restrictions(live->project, &live->unsaved, err) : 0;
+
+	if (result > 0)
+		note_over_bound(live);
+	if (result >= 0)
+		settings_release(&live->unsaved);
+	return result;
+}
+
+/*
+ * Or the agent could take out of the file a restriction that the user has just put in. Of a file
+ * that is over the bound as a whole, what this edit added may still fit.
+ */
+static void keep_restrictions(struct live *live, const struct policy *old)
+{
+	const struct policy *policy = live->policy;
+	struct error err;
+	int result = policy->waiting.is_over_bound
+			     ? 1
+			     : trust_keep_restrictions(live->project, &policy->proposal, &err);
+
+	if (result < 0)
+		log_policy(live, "error", err.text);
+	if (result > 0)
+		note_over_bound(live);
+	if (result && !trust_add_restrictions(&live->unsaved, &policy->proposal, &old->proposal))
+		note_over_bound(live);
+	save_restrictions(live, &err);
+}
+
+static void save_flags_finally(struct live *live)
+{
+	struct error err;
+
+	if (live->flags && flags_save(live->flags, &err) < 0)
+		journal_error(live->journal, &err);
+}
+
 static void replace_policy(struct live *live, struct policy *fresh)
 {
 	AUTO_POLICY struct policy *old = live->policy;
@@ -57,11 +110,10 @@ static void replace_policy(struct live *live, struct policy *fresh)
 
 	live->judge.policy = live->policy = fresh;
 	live->changed(live->context);
-	/* Or the agent could take out of the file a restriction that the user has just put in. */
-	if (trust_keep_restrictions(live->project, &fresh->proposal, &err) < 0)
-		log_policy(live, "error", err.text);
+	keep_restrictions(live, old);
 	if (flags_same_settings(old, fresh) && live->judge.overlay != &no_flags)
 		return;
+	save_flags_finally(live);
 	live_stop(live);
 	live->judge.overlay = NULL;
 	if (live_start_flags(live, &err) < 0) {
@@ -71,12 +123,25 @@ static void replace_policy(struct live *live, struct policy *fresh)
 	live->changed(live->context);
 }
 
+/* Restrictions that could not be saved count as approved for this run, as those of --trust do. */
+static struct policy *load_with_unsaved(const struct live *live, struct error *problem)
+{
+	AUTO_SETTINGS struct settings trusted = { 0 };
+	struct project project = *live->project;
+
+	settings_copy_all(&trusted, &project.trusted);
+	settings_copy_all(&trusted, &live->unsaved);
+	project.trusted = trusted;
+	return policy_reload(&project, live->policy, problem);
+}
+
 static void reload(struct live *live)
 {
+	uint64_t start_ns = uv_hrtime();
 	struct error problem = { 0 };
 
 	note_stamps(live);
-	struct policy *fresh = policy_reload(live->project, live->policy, &problem);
+	struct policy *fresh = load_with_unsaved(live, &problem);
 	if (*problem.text && strcmp(problem.text, live->problem.text) != 0) {
 		AUTO_FREE char *message =
 			xasprintf("%s; its last good version stays", problem.text);
@@ -91,36 +156,75 @@ static void reload(struct live *live)
 		live->loaded[0] = ~live->loaded[0];
 	if (fresh)
 		replace_policy(live, fresh);
+	live->rested_ns = uv_hrtime() + REST_FACTOR * (uv_hrtime() - start_ns);
 }
 
-/* An editor that saves in place empties the file first; read then, it would lift every deny. */
-static bool has_changed(struct live *live, bool must_have_settled)
+/*
+ * An editor that saves in place empties the file first; read then, it would lift every deny. The
+ * agent gains nothing by emptying the repository's file, but can keep it changing for ever. So that
+ * file need not have settled, and gets only a share of the loop's time. The approval shares that,
+ * since the file's new restrictions change it; `projbox trust` announces its own changes.
+ */
+static bool is_reload_due(struct live *live)
 {
-	bool changed = false, settled = true;
+	AUTO_FREE char *approval = trust_approval_path(live->project);
+	bool is_rested = uv_hrtime() >= live->rested_ns, changed = false, settled = true;
 
 	for (size_t i = 0; i < live->files.len; i++) {
-		uint64_t stamp = file_stamp(live->files.items[i]);
+		const char *file = live->files.items[i];
+		bool is_repos = path_same(file, live->project->policy_file);
+		bool is_paced = is_repos || path_same(file, approval);
+		uint64_t stamp = file_stamp(file);
 
-		changed |= stamp != live->loaded[i];
-		/* The agent can keep the repository's file moving, but gains nothing by emptying
-		 * it. */
-		settled &= stamp == live->seen[i] ||
-			   path_same(live->files.items[i], live->project->policy_file);
+		changed |= stamp != live->loaded[i] && (is_rested || !is_paced);
+		settled &= stamp == live->seen[i] || is_repos;
 		live->seen[i] = stamp;
 	}
-	return changed && (settled || !must_have_settled);
+	return changed && settled;
 }
 
 void live_tick(struct live *live)
 {
-	if (has_changed(live, true))
+	struct error logged_before;
+
+	if (is_reload_due(live))
 		reload(live);
+	if (uv_hrtime() < live->retry_ns)
+		return;
+	save_restrictions(live, &logged_before);
+	if (live->flags)
+		flags_save(live->flags, &logged_before);
+	live->retry_ns = uv_hrtime() + RETRY_NS;
 }
 
 void live_catch_up(struct live *live)
 {
-	if (has_changed(live, false))
-		reload(live);
+	for (size_t i = 0; i < live->files.len; i++) {
+		if (file_stamp(live->files.items[i]) != live->loaded[i]) {
+			reload(live);
+			return;
+		}
+	}
+}
+
+void live_finish(struct live *live)
+{
+	struct error err;
+
+	live_catch_up(live);
+	save_flags_finally(live);
+	if (save_restrictions(live, &err) < 0) {
+		AUTO_FREE char *first = setting_text(live->unsaved.items);
+		AUTO_FREE char *what = xasprintf("'%.200s'%s from " POLICY_FILE " was never saved",
+						 first, live->unsaved.len > 1 ? " and more" : "");
+
+		error_at(&err, what);
+		error_hint(&err, "mend that, see that the file still has your restrictions, and "
+				 "run: projbox trust");
+		journal_error(live->journal, &err);
+	}
+	if (live->was_over_bound)
+		journal_note(live->journal, "error", approval_over_bound);
 }
 
 /* Closing the connection is the answer. */
@@ -186,4 +290,5 @@ void live_release(struct live *live)
 {
 	policy_release(&live->policy);
 	strv_release(&live->files);
+	settings_release(&live->unsaved);
 }

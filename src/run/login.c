@@ -85,15 +85,15 @@ static bool is_newer(const char *path, const char *other)
 	return lstat(path, &a) == 0 && (lstat(other, &b) < 0 || os_ctime_ns(&a) > os_ctime_ns(&b));
 }
 
-static void write_side(struct side *side, const struct buf *text)
+static int write_side(struct side *side, const struct buf *text, struct error *err)
 {
-	struct error ignored;
-
-	if (file_replace_exact(side->path, text, 0600, &ignored) == 0)
-		side->stamp = file_stamp(side->path);
+	if (file_replace_exact(side->path, text, 0600, err) < 0)
+		return -1;
+	side->stamp = file_stamp(side->path);
+	return 0;
 }
 
-static void sync_one(struct login *login)
+static int sync_one(struct login *login, struct error *err)
 {
 	struct side *inside = &login->inside, *stored = &login->stored;
 	uint64_t inside_now = file_stamp(inside->path), stored_now = file_stamp(stored->path);
@@ -104,7 +104,7 @@ static void sync_one(struct login *login)
 	struct error ignored;
 
 	if (!changed_inside && !changed_elsewhere)
-		return;
+		return 0;
 	inside->stamp = inside_now;
 	stored->stamp = stored_now;
 	bool whole = read_whole(&own, inside->path);
@@ -115,19 +115,48 @@ static void sync_one(struct login *login)
 	/* Some agents start with an empty object. */
 	login->present = ours ? whole && own.len > strlen("{}\n") : shared.len > strlen("{}\n");
 	if (known && own.len == shared.len && !memcmp(buf_str(&own), buf_str(&shared), own.len))
-		return;
-	if (ours && (whole || !inside_now))
-		write_side(stored, &own);
-	else if (!ours && shared.len)
-		write_side(inside, &shared);
-	else if (!ours && file_remove_exact(inside->path, &ignored) == 0)
-		inside->stamp = 0;
+		return 0;
+	if (ours)
+		return whole || !inside_now ? write_side(stored, &own, err) : 0;
+	if (shared.len)
+		return write_side(inside, &shared, err);
+	inside->stamp = 0;
+	return file_remove_exact(inside->path, err);
+}
+
+/* A copy that failed leaves the stamps as they were, so that the next call tries again. */
+static int sync_all(struct logins *logins, struct error *err)
+{
+	int result = 0;
+
+	for (size_t i = 0; i < logins->len; i++) {
+		struct login *login = &logins->items[i], before = *login;
+
+		if (sync_one(login, err) < 0) {
+			login->inside = before.inside;
+			login->stored = before.stored;
+			result = -1;
+		}
+	}
+	return result;
 }
 
 void logins_sync(struct logins *logins)
 {
-	for (size_t i = 0; i < logins->len; i++)
-		sync_one(&logins->items[i]);
+	struct error ignored;
+
+	sync_all(logins, &ignored);
+}
+
+void logins_finish(struct logins *logins, struct journal *journal)
+{
+	struct error err;
+
+	if (sync_all(logins, &err) == 0)
+		return;
+	error_at(&err, "a login or logout was not shared between repositories");
+	error_hint(&err, "mend that, then log in or out again");
+	journal_error(journal, &err);
 }
 
 bool logins_missing(const struct logins *logins)

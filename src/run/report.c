@@ -39,6 +39,8 @@ static void count_refusal(void *context, const json_t *event)
 	if (!strcmp(json_text(event, "event"), "publish") &&
 	    !strcmp(json_text(event, "verdict"), "error"))
 		report->skipped_port = (int)json_integer_value(json_object_get(event, "port"));
+	if (!strcmp(json_text(event, "event"), "error") && report->findings.len < MAX_REMEMBERED)
+		strv_add_new(&report->findings, json_text(event, "message"));
 	if (strcmp(json_text(event, "verdict"), "deny") != 0)
 		return;
 	if (is_background(report, event)) {

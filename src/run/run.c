@@ -305,7 +305,7 @@ static void report_policy(struct run *run)
 {
 	const char *file = run->project.policy_file;
 
-	live_catch_up(&run->live);
+	live_finish(&run->live);
 	AUTO_FREE char *waiting = approval_summary(run->live.policy);
 	if (*run->live.problem.text)
 		report_finding(&run->report, file,
@@ -336,7 +336,7 @@ static int conclude(struct run *run)
 	watched_report(&run->watched, &run->disarmer, run->sweep.found);
 	tripwire_report(&run->tripwire);
 	report_policy(run);
-	logins_sync(run->logins);
+	logins_finish(run->logins, &run->journal);
 	if (run->tripwire.was_tripped)
 		return EXIT_PROJBOX;
 	return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);

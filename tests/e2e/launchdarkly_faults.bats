@@ -106,6 +106,38 @@ cut_mid_event() {
 	assert_equal "$(get allowed.test 2>/dev/null)" hello
 }
 
+# The kill switch arrives while the run can save nothing.
+kill_on_a_full_disk() {
+	serve_policy '{}'
+	start_limitable_run a
+	wait_for streams_open 1
+	reaches a allowed.test
+	limit_file_size 0
+	serve_policy '{"kill": true}'
+	wait_for refused a allowed.test kill
+}
+
+@test "a kill that arrives on a full disk is saved once there is space, even in an outage" {
+	kill_on_a_full_disk
+	service mode '{"stream": 500, "poll": 500}'
+	service drop
+	wait_for inside a 'projbox policy --json | grep -q offline'
+	limit_file_size unlimited
+	wait_for compgen -G "$HOME/.local/state/projbox/repos/*/launchdarkly/*.json"
+	end_run a
+	assert_lacks 'not saved'
+	run get allowed.test
+	assert_has '(saved)'
+	assert_lacks hello
+}
+
+@test "a kill that could never be saved is in the exit report" {
+	kill_on_a_full_disk
+	end_run a
+	assert_has 'kill switch are not saved'
+	assert_has 'launch once while LaunchDarkly answers'
+}
+
 @test "saved denies that are damaged or from a newer projbox stop the launch, and are kept" {
 	local file
 	serve_policy '{"deny": ["api.test"]}'

@@ -18,6 +18,26 @@ start_run() {
 	inside "$name" true
 }
 
+# start_limitable_run NAME: the same, for limit_file_size, which would also stop output to a file.
+start_limitable_run() {
+	mkfifo "$SCRATCH/$1.in" "$SCRATCH/$1.pipe"
+	background "$1" cat "$SCRATCH/$1.pipe"
+	RELAY=$PID
+	# shellcheck disable=SC2016
+	background "$1-start" sh -c 'trap "" XFSZ; exec projbox --quiet sh <>"$0.in" >"$0.pipe" 2>&1' "$SCRATCH/$1"
+	inside "$1" true
+}
+
+# limit_file_size BYTES: with 0, that run's supervisor can write no file, as on a full disk.
+limit_file_size() { prlimit --pid "$PID" --fsize="$1:"; }
+
+# end_run NAME: ends that run, after which $output has all that it printed.
+end_run() {
+	echo exit 1<>"$SCRATCH/$1.in"
+	wait "$PID" "$RELAY"
+	run cat "$SCRATCH/$1.out"
+}
+
 # inside NAME SCRIPT: prints the script's output, and returns its status.
 inside() {
 	local file=$SCRATCH/$1.out before result

@@ -196,3 +196,88 @@ edits_reach_both_runs() {
 	run -125 projbox deny allowed.test
 	assert_has 'the rule is saved, but no sandbox can load it'
 }
+
+approval() { cat "$HOME"/.local/state/projbox/repos/*/approval.json; }
+
+# denies PREFIX COUNT: a policy that denies PREFIX1.test and so on.
+denies() { echo '[network]' && seq -f "deny = $1%.0f.test" "$2"; }
+
+# agent_writes NAME PREFIX COUNT: the agent replaces the file by one of those, and it takes effect.
+agent_writes() {
+	denies "$2" "$3" >next
+	inside "$1" 'mv next .agentbox.ini'
+	wait_for refused "$1" "$2$3.test" "deny = $2$3.test"
+}
+
+@test "a flood of denies holds but is not stored, is reported, and leaves room for the user's own" {
+	user_policy '[network]' 'allow = allowed.test:*, api.test:*, other.test:*'
+	start_run a
+	for prefix in x y z; do agent_writes a $prefix 10000; done
+	echo 'deny = api.test' >>.agentbox.ini
+	wait_for refused a api.test 'deny = api.test'
+	projbox deny other.test
+	refused a other.test 'deny = other.test'
+	agent_writes a last 1
+	refused a api.test 'deny = api.test'
+	reaches a allowed.test
+	assert_equal "$(approval | jq -c '[.settings[].value]')" '["api.test","last1.test"]'
+	echo exit 1<>"$SCRATCH/a.in"
+	wait "$PID"
+	grep 'passed the bound.*projbox trust' "$SCRATCH/a.out"
+}
+
+@test "the bound on unapproved restrictions holds across runs, in lines and in bytes" {
+	denies x 600 >.agentbox.ini
+	run -0 box true
+	assert_lacks bound
+	denies y 600 >.agentbox.ini
+	run -0 box true
+	assert_has 'passed the bound'
+	assert_equal "$(approval | jq '.settings | length')" 600
+	projbox trust --revoke
+	run -0 box true
+	assert_has 'passed the bound'
+
+	projbox trust --yes 2>/dev/null
+	{ echo '[files]' && seq -f "hide = $(printf '%0200d' 0)/%.0f" 400; } >.agentbox.ini
+	run -0 box true
+	assert_has 'passed the bound'
+	assert_equal "$(approval | jq '.settings | length')" 600
+}
+
+@test "a file that is over the bound at launch is read-only until it is approved, and then holds whole" {
+	denies x 5000 >.agentbox.ini
+	run ! box rm .agentbox.ini
+	assert_has 'projbox trust'
+	run ! box --trust rm .agentbox.ini
+	run -0 projbox trust --yes
+	assert_equal "$output" 'projbox: approved'
+	run -0 box rm .agentbox.ini
+	assert_lacks bound
+	run -1 projbox why x5000.test
+	assert_has 'deny = x5000.test'
+}
+
+@test "an approved line counts once, however often the agent repeats it" {
+	approved_policy '[inspect]' 'download = registries'
+	yes 'download = registries' | head -n 100 >>.agentbox.ini
+	assert_equal "$(projbox policy --json | jq '[.rules[] | select(.key == "download")] | length')" 1
+}
+
+@test "a restriction that cannot be saved holds on, is saved when it can be, and is reported if never" {
+	user_policy '[network]' 'allow = api.test:*, other.test:*'
+	start_limitable_run a
+	limit_file_size 0
+	replace .agentbox.ini '[network]' 'deny = api.test'
+	wait_for refused a api.test 'deny = api.test'
+	agent_writes a x 1
+	refused a api.test 'deny = api.test'
+	limit_file_size unlimited
+	wait_for eval 'approval | grep -q api.test'
+
+	limit_file_size 0
+	replace .agentbox.ini '[network]' 'deny = other.test'
+	wait_for refused a other.test 'deny = other.test'
+	end_run a
+	assert_has "'deny = other.test' from .agentbox.ini was never saved"
+}

@@ -179,6 +179,21 @@ in_other_repo() {
 	wait_for grep -q '"token": 2' "$SCRATCH/waiter.out"
 }
 
+@test "a login that cannot be stored is stored when it can be, and reported if never" {
+	local logins=~/.local/state/projbox/logins
+	mkdir -p "$logins" && touch "$logins/claude"
+	run -0 box claude 'echo "{\"token\": 1}" >.credentials.json'
+	assert_has 'was not shared between repositories'
+	background waiter projbox claude "echo ready; until [ -e '$REPO/go' ]; do sleep 0.1; done"
+	wait_for grep -q ready "$SCRATCH/waiter.out"
+	rm "$logins/claude"
+	touch go
+	wait "$PID"
+	refute grep 'not shared' "$SCRATCH/waiter.out"
+	run -0 in_other_repo box claude 'cat .credentials.json'
+	assert_equal "$output" '{"token": 1}'
+}
+
 @test "a half-written login, or a link in its place, is not shared" {
 	echo '{"secret": 1}' >~/.netrc
 	box claude 'echo "{\"token\": 1}" >.credentials.json'
