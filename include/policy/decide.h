@@ -50,6 +50,9 @@ struct verdict decide_host(const struct judge *judge, const struct target *targe
 struct verdict decide_address(const struct judge *judge, const struct verdict *by_name,
 			      const struct address *address, int port);
 
+/* Whether any rule could deny a name on this port for an address that it leads to. */
+bool decide_denies_addresses(const struct judge *judge, int port);
+
 /*
  * What the user can do about a refusal, in a sentence that the caller frees. `address` is the one
  * that was refused, or NULL if the name was.

@@ -19,7 +19,10 @@ struct answer {
 struct resolver *resolver_new(uv_loop_t *loop, struct watcher *watcher,
 			      void (*answered)(void *context), void *context);
 
-/* Returns 1 with the answer, 0 while the look-up runs, or -1. */
+/*
+ * Returns 1 with the answer, 0 while the look-up runs, or -1. err->code is then ENOENT if the name
+ * was looked up in vain, and 0 if this machine lacked the means to look it up.
+ */
 int resolver_get(struct resolver *resolver, const char *name, struct answer *answer,
 		 struct error *err);
 

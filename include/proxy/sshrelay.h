@@ -7,6 +7,7 @@
  */
 
 #include "proxy/lender.h"
+#include "proxy/resolver.h"
 
 #define SSHRELAY_PATH "/ssh"
 
@@ -23,9 +24,9 @@ void sshrelay_environment(const struct sshrelay *relay, int port, const char *to
 bool sshrelay_is_full(const struct sshrelay *relay);
 
 /* Takes a non-blocking socket that the loop no longer watches. Logs its own "connect" event. */
-void sshrelay_take(struct sshrelay *relay, int client);
+void sshrelay_take(struct sshrelay *relay, struct resolver *resolver, int client);
 
-/* For proxy_recheck(): ends what is now denied, and resumes what waited for an opinion. */
+/* Ends what is now denied, and resumes what waited for an opinion or a look-up. */
 void sshrelay_recheck(struct sshrelay *relay);
 
 /* Kills every ssh and logs its connection. The loop must run once more afterwards. */

@@ -124,6 +124,18 @@ struct verdict decide_address(const struct judge *judge, const struct verdict *b
 	return naming_rule(judge, address, port) ? *by_name : guarded(class);
 }
 
+static bool has_addresses(const struct ruleset *set)
+{
+	return memchr(set->has_prefix, true, sizeof(set->has_prefix)) != NULL;
+}
+
+bool decide_denies_addresses(const struct judge *judge, int port)
+{
+	return has_addresses(&judge->policy->deny) ||
+	       (judge->overlay && has_addresses(&judge->overlay->deny)) ||
+	       decide_localhost(judge, port).reason == REASON_DENIED;
+}
+
 static char *allow_command(const struct target *target)
 {
 	AUTO_FREE char *pattern = target_as_pattern(target);

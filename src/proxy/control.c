@@ -32,7 +32,8 @@ static enum step hand_to_ssh(struct conn *conn)
 	/* The remote may name an LFS server, which git-lfs then reaches over TLS. */
 	if (intercept_make_authority(conn->proxy, &err) < 0)
 		return conn_fail(conn, 502, "%s", err.text);
-	sshrelay_take(conn->proxy->sshrelay, watch_release(&conn->client.watch));
+	sshrelay_take(conn->proxy->sshrelay, conn->proxy->resolver,
+		      watch_release(&conn->client.watch));
 	return STEP_END;
 }
 

@@ -133,6 +133,7 @@ static void resume_dials(void *context)
 	CONN_EACH(conn, proxy)
 		if (conn->stage == STAGE_DIAL)
 			conn_advance(conn);
+	sshrelay_recheck(proxy->sshrelay);
 }
 
 /*

@@ -181,10 +181,14 @@ int resolver_get(struct resolver *resolver, const char *name, struct answer *ans
 		return 0;
 	if (entry->expires_ms <= uv_now(resolver->loop))
 		return start(entry, err);
-	if (report->status)
-		return error_set(err, "cannot look up %s: %s", name,
-				 report->status == EAI_SYSTEM ? strerror(report->code)
-							      : gai_strerror(report->status));
+	if (report->status) {
+		error_set(err, "cannot look up %s: %s", name,
+			  report->status == EAI_SYSTEM ? strerror(report->code)
+						       : gai_strerror(report->status));
+		if (report->status != EAI_SYSTEM && report->status != EAI_MEMORY)
+			err->code = ENOENT;
+		return -1;
+	}
 	*answer = report->answer;
 	return 1;
 }

@@ -1,5 +1,6 @@
 #include "proxy/sshrelay.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -28,6 +29,9 @@ struct session {
 	bool input_ended;
 
 	struct target target;
+	struct resolver *resolver;
+	struct answer answer; /* the target's addresses, once it has been looked up */
+	bool is_looked_up, awaits_lookup;
 	char *remote;
 	enum ssh_service service;
 	struct tool *ssh;
@@ -154,9 +158,9 @@ static void pace(void *context)
 		return;
 	}
 	if (session->ssh)
-		tool_pause(session->ssh, unsent > BACKLOG_MAX);
+		tool_pause(session->ssh, unsent > BACKLOG_MAX || session->awaits_lookup);
 	if (session->input_ended || session->phase == PHASE_PENDING ||
-	    (session->ssh && tool_backlog(session->ssh) > BACKLOG_MAX))
+	    (session->ssh && (session->awaits_lookup || tool_backlog(session->ssh) > BACKLOG_MAX)))
 		uv_read_stop(client);
 	else
 		uv_read_start(client, on_allocate, on_read);
@@ -327,7 +331,42 @@ static int start_ssh(struct session *session, const struct sshrequest *request, 
 	return 0;
 }
 
-/* Called for the request, and again whenever the rules change. */
+/*
+ * ssh does its own look-up and may use any of the name's addresses, so one that is denied refuses
+ * the remote. The address guards do not apply: the user chose the host, and ssh checks its key. A
+ * name that has no address here passes, since a jump host may know it.
+ */
+static int judge_addresses(struct session *session, struct verdict *verdict, struct error *err)
+{
+	const struct judge *judge = session->relay->config->judge;
+	const struct target *target = &session->target;
+
+	session->awaits_lookup = false;
+	if (target->is_address || !decide_denies_addresses(judge, target->port))
+		return 0;
+	if (!session->is_looked_up) {
+		int found = resolver_get(session->resolver, target->host, &session->answer, err);
+
+		if (found < 0 && err->code != ENOENT)
+			return -1;
+		session->is_looked_up = found != 0;
+		session->awaits_lookup = !found;
+	}
+	if (session->awaits_lookup)
+		verdict->reason = REASON_PENDING;
+	for (size_t i = 0; i < session->answer.count; i++) {
+		struct verdict by_address =
+			decide_address(judge, verdict, &session->answer.addresses[i], target->port);
+
+		if (by_address.reason == REASON_DENIED) {
+			*verdict = by_address;
+			break;
+		}
+	}
+	return 0;
+}
+
+/* Called for the request, and again whenever the rules change or a look-up ends. */
 static void decide(struct session *session)
 {
 	const struct judge *judge = session->relay->config->judge;
@@ -343,7 +382,12 @@ static void decide(struct session *session)
 		return;
 	}
 	struct verdict verdict = decide_host(judge, &session->target);
-	if (verdict.reason == REASON_PENDING) {
+	bool is_admitted = verdict.reason == REASON_ALLOWED ||
+			   (verdict.reason == REASON_PENDING && session->phase == PHASE_RUNNING);
+
+	if (is_admitted && judge_addresses(session, &verdict, &err) < 0) {
+		fail_allowed(session, &err);
+	} else if (verdict.reason == REASON_PENDING) {
 		session->phase = session->phase == PHASE_RUNNING ? PHASE_RUNNING : PHASE_PENDING;
 	} else if (verdict.reason != REASON_ALLOWED) {
 		AUTO_FREE char *remedy = decide_remedy(&verdict, &session->target, NULL);
@@ -414,11 +458,12 @@ bool sshrelay_is_full(const struct sshrelay *relay)
 	return count >= MAX_SESSIONS;
 }
 
-void sshrelay_take(struct sshrelay *relay, int client)
+void sshrelay_take(struct sshrelay *relay, struct resolver *resolver, int client)
 {
 	struct session *session = xcalloc(1, sizeof(*session));
 
 	session->relay = relay;
+	session->resolver = resolver;
 	session->next = relay->sessions;
 	relay->sessions = session;
 	uv_tcp_init(relay->config->loop, &session->client);

@@ -187,6 +187,51 @@ start_endless() {
 	assert_has "refused by 'deny = git.test'"
 }
 
+@test "a remote that resolves into a denied range is refused, and one outside it is not" {
+	linux_only "the test network's addresses"
+	user_policy '[network]' 'deny = 192.0.2.128/25, 192.0.2.0/24:443'
+	box git fetch origin
+	: >"$SCRATCH/commands"
+	projbox deny 192.0.2.0/28
+	run -128 box git fetch origin
+	assert_has "refused by 'deny = 192.0.2.0/28'"
+	assert_has 'projbox allow 192.0.2.0/28'
+	assert_logged connect '"verdict":"deny"' '"host":"git.test"' '"remedy":"to lift it'
+	[ ! -s "$SCRATCH/commands" ]
+}
+
+@test "any one denied address of a remote refuses it, since ssh could pick that" {
+	linux_only "the test network's addresses"
+	ssh_config "Host forge" "HostName twice.test"
+	box git fetch origin
+	projbox deny 192.0.2.11
+	run -128 box git fetch origin
+	assert_has "refused by 'deny = 192.0.2.11'"
+}
+
+@test "denying its address range ends a running ssh, and denying another does not" {
+	linux_only "the test network's addresses"
+	start_endless
+	projbox deny 198.51.100.0/24
+	seen=$(wc -l <"$SCRATCH/run.out")
+	wait_for awk -v seen="$seen" '/started/ { n++ } END { exit n < seen + 3 }' "$SCRATCH/run.out"
+	projbox deny 192.0.2.0/24
+	wait_for grep -q "status 255" "$SCRATCH/run.out"
+	wait_for test -e "$SCRATCH/cut"
+}
+
+@test "beside a denied range, a name that only the proxy command knows works, as does one on loopback" {
+	linux_only "the test network's addresses"
+	user_policy '[network]' 'deny = 198.51.100.0/24'
+	for name in behind.invalid loopback.test; do
+		ssh_config "Host forge" "HostName $name" "ProxyCommand ssh -F $HOME/.ssh/config -p %p -W git.test:%p other.test"
+		box git fetch origin
+	done
+	projbox deny localhost
+	run -128 box git fetch origin
+	assert_has "refused by 'deny = localhost'"
+}
+
 @test "ssh ends with the run" {
 	start_endless
 	kill "$PID"
