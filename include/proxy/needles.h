@@ -2,7 +2,8 @@
 
 /* The values of the user's own secrets, indexed in each spelling that a request may give them. */
 
-#include "base/journal.h"
+#include "base/buf.h"
+#include "base/json.h"
 #include "policy/project.h"
 
 /* A longer value is known by this much of its start. */
@@ -19,12 +20,13 @@ struct needles {
 	struct needle *items;
 	size_t len;
 	uint16_t *buckets;
+	json_t *known;	       /* a set of NAME=VALUE */
+	struct strv omissions; /* what was passed over, each a sentence with its cure */
 };
 
-/* Collects from this process's environment and the worktree's .env files, and logs what it omits.
- */
+/* Adds the secrets that this process's environment and the worktree's .env files have just now. */
 void needles_collect(struct needles *needles, const struct project *project,
-		     const struct settings *settings, struct journal *journal);
+		     const struct settings *settings);
 void needles_release(struct needles *needles);
 
 /* The kind of a secret that text holds, or NULL. */

@@ -33,7 +33,7 @@ struct proxy *proxy_new(const struct proxy_config *config, struct error *err);
  */
 void proxy_environment(struct proxy *proxy, int port, struct strv *env, struct gitconfig *git);
 
-/* Makes the CA and its bundle, if the policy needs them, while the sandbox is setting up. */
+/* While the sandbox is setting up: learns the secrets, and makes the CA if the policy needs it. */
 int proxy_prepare(struct proxy *proxy, struct error *err);
 
 /*

@@ -8,11 +8,17 @@
 
 #include "proxy/proxy.h"
 
-/* What a run looks for. It is collected at the first search, so scanner_new() costs nothing. */
+/* What a run looks for. */
 struct scanner;
 
 struct scanner *scanner_new(const struct proxy_config *config);
 void scanner_free(struct scanner *scanner); /* after every scan of its own */
+
+/*
+ * Learns the secrets before the command can move their files, in every run, since inspection may
+ * begin later. If a host is searched already, it warns of what it had to pass over.
+ */
+void scanner_prepare(struct scanner *scanner);
 
 /* A request target, query included. */
 int scan_url(struct scanner *scanner, const char *request_target, struct error *err);

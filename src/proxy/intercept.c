@@ -8,6 +8,7 @@
 #include "proxy/authority.h"
 #include "proxy/lender.h"
 #include "proxy/roots.h"
+#include "proxy/scan.h"
 
 static bool is_https(const struct lent *lent)
 {
@@ -91,6 +92,7 @@ static bool link_system_file(const struct proxy *proxy)
 
 int proxy_prepare(struct proxy *proxy, struct error *err)
 {
+	scanner_prepare(proxy->scanner);
 	if (proxy->audience == AUDIENCE_NONE)
 		return 0;
 	if (is_needed_at_once(proxy))

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "policy/secret.h"
@@ -11,6 +12,7 @@
 /* Below this, a value of plain words is more likely "development" than a pass phrase. */
 #define WORDS_MIN 24
 #define MAX_SECRETS 4096
+#define MAX_FILES 32 /* in one directory */
 #define BUCKET_BITS 16
 
 struct needle {
@@ -70,8 +72,17 @@ static void add_base64(struct needles *needles, const char *value, const char *k
 static void add_secret(struct needles *needles, const char *name, const char *value,
 		       const char *file)
 {
-	if (strlen(value) < VALUE_MIN || needles->secret_count == MAX_SECRETS)
+	AUTO_FREE char *pair = xasprintf("%s=%s", name, value);
+
+	if (strlen(value) < VALUE_MIN || json_object_get(needles->known, pair))
 		return;
+	if (needles->secret_count == MAX_SECRETS) {
+		strv_add_new(&needles->omissions,
+			     "requests are searched for the first 4096 secrets "
+			     "only; remove some from the .env files");
+		return;
+	}
+	json_object_set_new_nocheck(needles->known, pair, json_true());
 	struct known_secret *secret = ARRAY_PUSH(needles->secrets, needles->secret_count);
 	AUTO_FREE char *start = xstrndup(value, NEEDLE_VALUE_MAX);
 	AUTO_FREE char *in_form = text_replace(start, " ", "+");
@@ -133,9 +144,16 @@ static char *read_value(const char **cursor)
 	return text_trim(value);
 }
 
+static void omit(struct needles *needles, const char *path, const char *problem, const char *cure)
+{
+	AUTO_FREE char *sentence = xasprintf(
+		"requests are not searched for the values in %s: %s; %s", path, problem, cure);
+
+	strv_add_new(&needles->omissions, sentence);
+}
+
 /* A link that leaves the worktree is not followed: the agent could have made it. */
-static void collect_file(struct needles *needles, const char *path, const char *root,
-			 struct journal *journal)
+static void collect_file(struct needles *needles, const char *path, const char *root)
 {
 	AUTO_FREE char *real = path_real(path);
 	AUTO_BUF struct buf text = { 0 };
@@ -143,14 +161,13 @@ static void collect_file(struct needles *needles, const char *path, const char *
 
 	if (file_is_dir(real))
 		return;
-	if ((path_below(real, root)
-		     ? file_read_exact(&text, real, MIB, &err)
-		     : error_set(&err, "it is a link that leaves the worktree")) < 0) {
-		AUTO_FREE char *message = xasprintf(
-			"requests are not searched for the values in %s: %s", path, err.text);
-
-		journal_note(journal, "error", message);
-	}
+	if (!path_below(real, root))
+		omit(needles, path, "it is a link that leaves the worktree",
+		     "copy the file in, or export its variables");
+	else if (file_read_exact(&text, real, MIB, &err) < 0)
+		omit(needles, path, err.text, "make it a readable file of at most 1 MiB");
+	else if (strlen(buf_str(&text)) != text.len)
+		omit(needles, path, "it is UTF-16 or binary", "save it as UTF-8");
 	for (const char *at = buf_str(&text); *at; at += strspn(at, "\n")) {
 		size_t len = strcspn(at, "=#\n");
 
@@ -166,24 +183,35 @@ static void collect_file(struct needles *needles, const char *path, const char *
 	}
 }
 
-static void collect_dir(struct needles *needles, const char *dir, const char *root,
-			struct journal *journal)
+static void collect_dir(struct needles *needles, const char *dir, const char *root)
 {
 	AUTO_STRV struct strv paths = { 0 };
+	AUTO_DIR DIR *listing = opendir(dir);
 
-	dir_list(&paths, dir);
-	STRV_EACH(path, &paths)
-		if ((!strcmp(path_base(path), ".env") || text_after(path_base(path), ".env.")) &&
-		    !text_among(strrchr(path, '.'), ".example .sample .template .dist .defaults"))
-			collect_file(needles, path, root, journal);
+	if (!listing)
+		omit(needles, dir, "the directory cannot be listed", "make it readable");
+	for (struct dirent *entry; (entry = dir_next(listing));)
+		if ((!strcmp(entry->d_name, ".env") || text_after(entry->d_name, ".env.")) &&
+		    !text_among(strrchr(entry->d_name, '.'),
+				".example .sample .template .dist .defaults"))
+			strv_take(&paths, path_join(dir, entry->d_name));
+	strv_sort(&paths);
+	for (size_t i = 0; i < paths.len && i < MAX_FILES; i++)
+		collect_file(needles, paths.items[i], root);
+	if (paths.len > MAX_FILES)
+		omit(needles, paths.items[MAX_FILES],
+		     "only the first 32 .env files of a directory are read", "remove some");
 }
 
 void needles_collect(struct needles *needles, const struct project *project,
-		     const struct settings *settings, struct journal *journal)
+		     const struct settings *settings)
 {
 	AUTO_STRV struct strv env = { 0 };
 
-	needles->buckets = xcalloc(1 << BUCKET_BITS, sizeof(*needles->buckets));
+	if (!needles->buckets) {
+		needles->buckets = xcalloc(1 << BUCKET_BITS, sizeof(*needles->buckets));
+		needles->known = json_object();
+	}
 	add_base64(needles, "PRIVATE KEY-----\n", "a private key");
 	SETTINGS_EACH(credential, settings, KEY_CREDENTIAL) {
 		AUTO_FREE char *name = xstrndup(credential->value, strcspn(credential->value, "="));
@@ -198,12 +226,9 @@ void needles_collect(struct needles *needles, const struct project *project,
 		if (strchr(variable, '='))
 			consider(needles, name, variable + strlen(name) + 1, NULL);
 	}
-	collect_dir(needles, project->repo.root, project->repo.root, journal);
+	collect_dir(needles, project->repo.root, project->repo.root);
 	if (!path_same(project->repo.cwd, project->repo.root))
-		collect_dir(needles, project->repo.cwd, project->repo.root, journal);
-	if (needles->secret_count == MAX_SECRETS)
-		journal_note(journal, "error",
-			     "requests are searched for the first 4096 secrets only");
+		collect_dir(needles, project->repo.cwd, project->repo.root);
 }
 
 void needles_release(struct needles *needles)
@@ -218,6 +243,8 @@ void needles_release(struct needles *needles)
 	free(needles->secrets);
 	free(needles->items);
 	free(needles->buckets);
+	json_decref(needles->known);
+	strv_release(&needles->omissions);
 	*needles = (struct needles){ 0 };
 }
 

@@ -27,6 +27,7 @@ struct scanner {
 	const struct proxy_config *config;
 	struct needles needles;
 	struct owners owners;
+	bool has_searched;
 	struct buf plain; /* room for unescaping */
 };
 
@@ -65,14 +66,27 @@ void scanner_free(struct scanner *scanner)
 	free(scanner);
 }
 
+void scanner_prepare(struct scanner *scanner)
+{
+	const struct policy *policy = scanner->config->judge->policy;
+
+	needles_collect(&scanner->needles, scanner->config->project, &policy->settings);
+	if (policy->scanned.len)
+		STRV_EACH(omission, &scanner->needles.omissions)
+			notice("warning: %s", omission);
+}
+
+/* The first search adds the secrets that have appeared since the launch. */
 static void collect(struct scanner *scanner)
 {
 	const struct proxy_config *config = scanner->config;
 
-	if (scanner->needles.buckets)
+	if (scanner->has_searched)
 		return;
-	needles_collect(&scanner->needles, config->project, &config->judge->policy->settings,
-			config->journal);
+	scanner->has_searched = true;
+	needles_collect(&scanner->needles, config->project, &config->judge->policy->settings);
+	STRV_EACH(omission, &scanner->needles.omissions)
+		journal_note(config->journal, "error", omission);
 	owners_init(&scanner->owners, config);
 }
 

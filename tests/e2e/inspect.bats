@@ -201,6 +201,44 @@ api.test GET /two allow hosts = api.test"
 	refute grep -q "$REAL" <(log_lines)
 }
 
+@test "a .env that is renamed before the first request is still known, as is one made since the launch" {
+	inspect 'hosts = api.test'
+	echo "DB_PASSWORD=$REAL" >.env
+	run reaching sh -c "mv .env moved; echo NEW_TOKEN=an0ther-dummy-v4lue >.env.local
+		curl -sS -T moved $URL/; curl -sS -T .env.local $URL/; curl -sS -T README $URL/"
+	assert_has 'DB_PASSWORD in .env'
+	assert_has 'NEW_TOKEN in .env.local'
+	assert_has 'PUT /README 6'
+	refute origin_saw "$REAL"
+}
+
+@test "a .env that is renamed before inspection begins mid-run is still known" {
+	restart_origin start_origin
+	echo "DB_PASSWORD=$REAL" >.env
+	background run reaching sh -c "mv .env moved; until projbox policy | grep -q 'hosts.*api.test'; do sleep 0.05; done
+		curl -sS -T moved http://api.test:$PORT/; curl -sS -T README http://api.test:$PORT/"
+	wait_for test -e moved
+	inspect 'hosts = api.test'
+	wait "$PID"
+	run cat "$SCRATCH/run.out"
+	assert_has 'DB_PASSWORD in .env'
+	assert_has 'PUT /README 6'
+}
+
+@test "a .env that cannot be searched for is named at launch and at exit, if anything is inspected" {
+	head -c 1100000 /dev/zero | tr '\0' '#' >.env
+	printf 'A=1' | iconv -t UTF-16 >.env.local
+	run -0 reaching true
+	assert_equal "$output" ""
+	inspect 'hosts = api.test'
+	run -0 reaching true
+	assert_has "warning: requests are not searched for the values in $REPO/.env: "
+	assert_has 'at most 1 MiB'
+	assert_has 'save it as UTF-8'
+	run -0 fetch "$URL/"
+	assert_has "projbox: requests are not searched for the values in $REPO/.env: "
+}
+
 @test "a secret is found in a linked .env, and when it is itself a Basic login" {
 	inspect 'hosts = api.test'
 	echo "DB_PASSWORD=$REAL" | tee values >../outside
