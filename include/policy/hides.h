@@ -4,12 +4,13 @@
 
 #include "policy/paths.h"
 
-/* The presets' hidden paths, and every agent's real state. */
+/* The presets' hidden paths, every agent's real state, and the secrets that git's config names. */
 void hides_add(struct plan *plan, const struct project *project, const struct policy *policy);
 
 /*
  * In a checkout of dotfiles, git fails on a tracked file that is hidden. One whose content is what
- * the index records is no secret from the checkout, and becomes read-only. Others get a warning.
+ * the index records is no secret from the checkout, and becomes read-only. Others get a warning,
+ * as does a hidden client key that git would load for every server.
  */
 void hides_show_tracked(struct plan *plan, const struct project *project);
 

@@ -7,6 +7,7 @@
 #include "base/glob.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "policy/gitsecrets.h"
 #include "repo/tracked.h"
 
 #define MAX_LINKS_SCANNED 64
@@ -165,6 +166,55 @@ static void hide_logins(const struct hider *hider, const struct preset *agent)
 	}
 }
 
+/* The checkout could point a link of its own at any file, and so have that hidden. */
+static char *locate_git_secret(const struct repo *repo, const char *spelt)
+{
+	AUTO_FREE char *path = spelt && *spelt ? path_expand(spelt, repo->home, repo->root) : NULL;
+	AUTO_STRV struct strv links = { 0 };
+	struct error ignored;
+	AUTO_FREE char *real = path ? path_resolve(path, &links, &ignored) : NULL;
+
+	STRV_EACH(link, &links)
+		if (path_below(link, repo->root) || path_below(link, repo->common_dir))
+			return NULL;
+	return real && !file_is_dir(real) ? mem_take(&real) : NULL;
+}
+
+static void hide_git_secret(const struct hider *hider, const char *spelt, char *source)
+{
+	AUTO_FREE char *real = locate_git_secret(&hider->project->repo, spelt);
+
+	if (real)
+		hide_other(hider, real, &(struct setting){ .value = real, .source = source });
+}
+
+static void hide_git_secrets(const struct hider *hider)
+{
+	const struct gitconfig *config = &hider->project->repo.config;
+
+	GITCONFIG_EACH(entry, config) {
+		AUTO_FREE char *spelt = gitsecrets_file(config, entry);
+
+		hide_git_secret(hider, spelt, "your git config");
+	}
+	hide_git_secret(hider, env_value("GIT_SSL_KEY"), "$GIT_SSL_KEY");
+}
+
+/* git loads a certificate that is set for every server before it talks to any. */
+static void warn_of_client_key(struct plan *plan, const struct repo *repo)
+{
+	const char *certificate = gitconfig_get_users(&repo->config, "http.sslcert");
+	const char *key = gitconfig_get_users(&repo->config, "http.sslkey");
+	AUTO_FREE char *real =
+		certificate ? locate_git_secret(repo, key ? key : certificate) : NULL;
+
+	if (real && paths_governing(plan, real)->access == ACCESS_HIDDEN)
+		hides_warn(
+			plan, real,
+			"and git fails over https without it, unless http.sslCert is set for its "
+			"own server's URL alone");
+}
+
 void hides_add(struct plan *plan, const struct project *project, const struct policy *policy)
 {
 	AUTO_FREE char *account_home = other_account_home(plan->home);
@@ -173,6 +223,7 @@ void hides_add(struct plan *plan, const struct project *project, const struct po
 	each_hide(&hider, policy, hide_usual);
 	if (account_home || project->presets.moves.len)
 		each_hide(&hider, policy, hide_elsewhere);
+	hide_git_secrets(&hider);
 	hide_other_runs(&hider, ".local/state/projbox", project->state.root);
 	hide_other_runs(&hider, ".cache/projbox", project->state.cache_root);
 
@@ -201,6 +252,7 @@ void hides_show_tracked(struct plan *plan, const struct project *project)
 	AUTO_STRV struct strv same = { 0 };
 	AUTO_STRV struct strv changed = { 0 };
 
+	warn_of_client_key(plan, &project->repo);
 	for (size_t i = 0; i < plan->rule_count; i++) {
 		const struct path_rule *rule = &plan->rules[i];
 

@@ -32,6 +32,61 @@ script() { put "$1" '#!/bin/sh' "$2" && chmod +x "$1"; }
 	run -0 box cat ~/moved/kube/b
 }
 
+@test "the token files of forges' and registries' tools are hidden" {
+	local files=(~/.gitcookies ~/.config/tea/config.yml ~/.local/share/forgejo-cli/keys.json
+		~/.config/hut/config ~/.python-gitlab.cfg ~/.jfrog/jfrog-cli.conf.v6) file
+	for file in "${files[@]}"; do put "$file" dummy-secret; done
+	run box cat README "${files[@]}"
+	assert_has hello
+	assert_lacks dummy-secret
+}
+
+@test "the files in which the user's git config keeps credentials are hidden" {
+	local name
+	for name in cookies url-cookies key both store 'store two' store3 store4 env-key; do put ~/kept/"$name" dummy-secret; done
+	put ~/kept/certificate visible
+	put .git/credentials dummy-secret
+	git config --global http.cookieFile '~/kept/cookies'
+	git config --global http.https://git.test/.cookieFile ~/kept/url-cookies
+	git config --global http.https://git.test/.sslKey ~/kept/key
+	git config --global http.https://git.test/.sslCert ~/kept/certificate
+	git config --global http.https://other.test/.sslCert ~/kept/both
+	git config --global --add credential.helper 'store --file ~/kept/store'
+	git config --global --add credential.helper 'store --file="$HOME/kept/store two"'
+	git config --global --add credential.helper 'store --file .git/credentials'
+	git config --global --add credential.helper '!git credential-store --file ${HOME}/kept/store3'
+	git config --global credential.https://git.test.helper "store --file '$HOME/kept/store4'"
+	GIT_SSL_KEY=~/kept/env-key run box grep -rs . ~/kept .git/credentials
+	assert_has visible
+	assert_lacks dummy-secret
+	assert_lacks warning
+	run -1 projbox why ~/kept/cookies
+	assert_has 'your git config'
+	user_policy '[files]' 'read = ~/kept/cookies'
+	run -0 box cat ~/kept/cookies
+}
+
+@test "a hidden client key that git wants for every server gets a warning with its cure" {
+	put ~/client.pem dummy-secret
+	git config --global http.sslCert ~/client.pem
+	run ! box cat ~/client.pem
+	assert_has "add 'read = ~/client.pem'"
+	user_policy '[files]' 'read = ~/client.pem'
+	run -0 box cat ~/client.pem
+	assert_equal "$output" dummy-secret
+}
+
+@test "neither a repository's config nor its links choose what is hidden" {
+	put ~/notes visible
+	git config http.cookieFile ~/notes
+	git config credential.helper 'store --file README'
+	git config --global http.cookieFile cookies
+	git config --global http.sslKey ~
+	ln -s ~/notes cookies
+	run -0 box cat README ~/notes
+	assert_equal "$output" $'hello\nvisible'
+}
+
 @test "a variable that names the worktree, /tmp or a tracked file takes none of them away" {
 	put kubeconfig dummy-secret
 	GNUPGHOME=$REPO DOCKER_CONFIG=/tmp NETRC=$REPO/README KUBECONFIG=$REPO/kubeconfig \
