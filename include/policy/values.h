@@ -2,7 +2,7 @@
 
 /* One check for each type of value in keys[]. Each returns the value's one spelling, or NULL. */
 
-#include "base/error.h"
+#include "policy/keys.h"
 
 char *value_host(const char *text, struct error *err);
 char *value_download(const char *text, struct error *err);
@@ -19,3 +19,7 @@ char *value_client_id(const char *text, struct error *err);
 char *value_flag_key(const char *text, struct error *err);
 char *value_service_url(const char *text, struct error *err);
 char *value_pair(const char *text, struct error *err);
+
+/* "MEMBER KEY", and the key of such a value, which is KEY_COUNT if it has none. */
+char *value_sandbox_rule(const char *text, struct error *err);
+enum key_id value_sandbox_key(const char *text);

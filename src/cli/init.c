@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -8,6 +9,7 @@
 #include "cli/args.h"
 #include "cli/commands.h"
 #include "cli/hook.h"
+#include "policy/ownsandbox.h"
 #include "policy/parse.h"
 #include "policy/policy.h"
 
@@ -122,6 +124,40 @@ static void add_registries(struct buf *text, const struct survey *survey)
 		 *at_root ? ": " : "", at_root);
 }
 
+/*
+ * The rules of the agents' own sandboxes that the policy lacks, as lines of a policy file. Grants
+ * are comments: init approves what it writes, and the user has not read them.
+ */
+static void add_agents_rules(struct buf *text, const struct project *project)
+{
+	struct error reported_later;
+	AUTO_POLICY struct policy *policy = policy_load(project, &reported_later);
+	AUTO_SETTINGS struct settings missing = { 0 };
+	AUTO_STRV struct strv problems = { 0 };
+	const char *section = "", *source = "";
+
+	for (size_t i = 0; policy && i < project->presets.len; i++)
+		ownsandbox_missing(&missing, &problems, project, &project->presets.items[i],
+				   policy);
+	STRV_EACH(problem, &problems)
+		notice("%s", problem);
+	SETTINGS_EACH(rule, &missing, KEY_ANY) {
+		AUTO_FREE char *line = setting_text(rule);
+		AUTO_FREE char *file = text_escape(rule->source);
+		bool restricts = keys_trust(rule->key, rule->value) == TRUST_RESTRICTION;
+
+		if (strcmp(source, rule->source) != 0) {
+			buf_addf(text, "\n# From %s, whose sandbox projbox turns off.\n", file);
+			section = "";
+		}
+		if (strcmp(section, keys[rule->key].section) != 0)
+			buf_addf(text, "[%s]\n", keys[rule->key].section);
+		buf_addf(text, "%s%s\n", restricts ? "" : "# ", line);
+		source = rule->source;
+		section = keys[rule->key].section;
+	}
+}
+
 static char *compose(const struct options *options, struct error *err)
 {
 	AUTO_PROJECT struct project project = { 0 };
@@ -187,14 +223,25 @@ static int approve(const struct project *project, const char *text, struct error
 
 static int write_policy(const struct project *project, struct error *err)
 {
+	static const char grants[] = "any grants among them are comments: remove the # from those "
+				     "that you want, deny the others, then run: projbox trust";
+	AUTO_BUF struct buf rules = { 0 };
+
+	add_agents_rules(&rules, project);
 	if (file_exists(project->policy_file)) {
 		notice(POLICY_FILE " is here already, and stays as it is");
+		if (rules.len)
+			notice("it lacks these rules of an agent's own sandbox; %s", grants);
+		fputs(buf_str(&rules), stdout);
 		return 0;
 	}
-	AUTO_FREE char *text = compose(project->options, err);
+	AUTO_FREE char *starter = compose(project->options, err);
+	AUTO_FREE char *text = starter ? xasprintf("%s%s", starter, buf_str(&rules)) : NULL;
 	if (!text || create(project->policy_file, text, err) < 0 || approve(project, text, err) < 0)
 		return -1;
 	notice("wrote and approved " POLICY_FILE "; read it, then commit it");
+	if (rules.len)
+		notice("it ends with the rules of an agent's own sandbox; %s", grants);
 	notice("in their own clone, each teammate runs 'projbox trust' and 'projbox hook install'");
 	return 0;
 }

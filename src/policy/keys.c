@@ -95,6 +95,9 @@ const struct key keys[KEY_COUNT] = {
 	[KEY_CARRY_REDACTED] = { PRESET("carry_redacted", LINES, value_pair) },
 	[KEY_LOGIN]          = { PRESET("login", COMMAS, value_path) },
 	[KEY_DROP]           = { PRESET("drop", WORDS, value_variables) },
+	[KEY_SANDBOX_FILE]   = { PRESET("sandbox_file", COMMAS, value_path) },
+	[KEY_SANDBOX_SWITCH] = { PRESET("sandbox_switch", ONE, NULL) },
+	[KEY_SANDBOX_RULE]   = { PRESET("sandbox_rule", COMMAS, value_sandbox_rule) },
 };
 /* clang-format on */
 

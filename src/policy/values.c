@@ -202,3 +202,23 @@ char *value_pair(const char *text, struct error *err)
 			      "see the presets reference for this key");
 	return xstrdup(text);
 }
+
+enum key_id value_sandbox_key(const char *text)
+{
+	static const enum key_id choices[] = { KEY_ALLOW, KEY_DENY, KEY_WRITE, KEY_READONLY,
+					       KEY_HIDE };
+	const char *space = strrchr(text, ' ');
+
+	for (size_t i = 0; space && i < ARRAY_LEN(choices); i++)
+		if (!strcmp(space + 1, keys[choices[i]].name))
+			return choices[i];
+	return KEY_COUNT;
+}
+
+char *value_sandbox_rule(const char *text, struct error *err)
+{
+	if (value_sandbox_key(text) == KEY_COUNT)
+		return refuse(err, text, "is not MEMBER KEY",
+			      "end it with allow, deny, write, readonly or hide");
+	return xstrdup(text);
+}

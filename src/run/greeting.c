@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/path.h"
+#include "policy/ownsandbox.h"
 #include "repo/hooks.h"
 #include "run/approval.h"
 
@@ -46,6 +47,9 @@ void greeting_print(const struct project *project, const struct policy *policy,
 		notice("running without what is not approved: %s; to review it: projbox trust",
 		       summary);
 	}
+	if (policy->waiting.is_over_bound)
+		notice("warning: %s; until then it is read-only inside", approval_over_bound);
+	ownsandbox_warn(project, policy);
 	warn_of_tracked(project, plan);
 	STRV_EACH(warning, &plan->warnings)
 		notice("warning: %s", warning);
