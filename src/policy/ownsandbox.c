@@ -216,8 +216,7 @@ void ownsandbox_warn(const struct project *project, const struct policy *policy)
 		     i + count < missing.len && !strcmp(first[count].source, first->source);)
 			count++;
 		notice("warning: projbox turns off the sandbox that %s sets up, and the policy "
-		       "lacks "
-		       "%zu of its rules, such as '%s'; to get them: projbox init",
+		       "lacks %zu of its rules, such as '%s'; to get them: projbox init",
 		       first->source, count, line);
 	}
 	if (problems.len)

@@ -100,7 +100,7 @@ struct lineset {
 
 static void lineset_release(struct lineset *set)
 {
-	free((void *)set->slots);
+	free(set->slots);
 }
 
 static const struct setting **slot_of(const struct lineset *set, const struct setting *setting)
@@ -139,7 +139,7 @@ static struct lineset lineset_of(const struct settings *list, size_t more)
 
 	text_random_hex(digits, sizeof(digits));
 	set.multiplier = strtoull(digits, NULL, 16) | 1;
-	set.slots = (const struct setting **)xcalloc(set.size, sizeof(*set.slots));
+	set.slots = xcalloc(set.size, sizeof(void *));
 	SETTINGS_EACH(setting, list, KEY_ANY)
 		lineset_add(&set, setting);
 	return set;
