@@ -292,7 +292,7 @@ static void report_policy(struct run *run)
 {
 	const char *file = run->project.policy_file;
 
-	live_catch_up(&run->live);
+	live_finish(&run->live);
 	AUTO_FREE char *waiting = approval_summary(run->live.policy);
 	if (*run->live.problem.text)
 		report_finding(&run->report, file,
@@ -322,7 +322,7 @@ static int conclude(struct run *run)
 			    gitguard_locate(run->guard, run->copies.items[i].path));
 	gitcopies_finish(&run->copies, run->live.policy, &run->report);
 	report_policy(run);
-	logins_sync(run->logins);
+	logins_finish(run->logins, &run->journal);
 	if (gitguard_ended_run(run->guard))
 		return EXIT_PROJBOX;
 	return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
