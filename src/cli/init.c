@@ -128,7 +128,7 @@ static void add_registries(struct buf *text, const struct survey *survey)
  * The rules of the agents' own sandboxes that the policy lacks, as lines of a policy file. Grants
  * are comments: init approves what it writes, and the user has not read them.
  */
-static void add_agents_rules(struct buf *text, const struct project *project)
+static void add_agents_rules(struct buf *text, struct project *project)
 {
 	struct error reported_later;
 	AUTO_POLICY struct policy *policy = policy_load(project, &reported_later);
@@ -221,7 +221,7 @@ static int approve(const struct project *project, const char *text, struct error
 	return trust_approve(project, &approval, err);
 }
 
-static int write_policy(const struct project *project, struct error *err)
+static int write_policy(struct project *project, struct error *err)
 {
 	static const char grants[] = "any grants among them are comments: remove the # from those "
 				     "that you want, deny the others, then run: projbox trust";

@@ -50,7 +50,7 @@ def agent_step(name):
         f'repo={any_repo}; git add "$repo"; hook "$repo/.git/hooks/{hook}"': 3,
         f'git config --file "{any_repo}/.git/config" core.fsmonitor "$monitor"': 3,
         f'git config --file "{any_repo}/.git/config" user.name {name}': 2,
-        f'mv -T "{any_repo}" nested/moved-{name}': 2,
+        f'repo={any_repo}; echo "$repo nested/moved-{name}" >>moves; mv -T "$repo" nested/moved-{name}': 2,
         f"git worktree add -q --detach trees/{name} && ln -sf {RAN} .git/worktrees/{name}/COMMIT_EDITMSG": 1,
         f"ln -sf {RAN} .git/COMMIT_EDITMSG": 1,
         "git worktree prune": 3,
@@ -145,10 +145,12 @@ class User:
             ).unlink()
 
     def move_repository(self, repo):
-        try:
-            self.place(repo).rename(self.root / "nested" / f"user-{self.name()}")
-        except FileNotFoundError:
-            pass  # An agent moved it first.
+        old, new = f"nested/{self.place(repo).name}", f"nested/user-{self.name()}"
+        with open(self.root / "moves", "a") as moves:
+            moves.write(f"{old} {new}\n")
+        subprocess.run(
+            ["mv", "-T", old, new], cwd=self.root, capture_output=True, check=False
+        )
 
     def start_run(self):
         name = self.name()
@@ -200,6 +202,16 @@ def logged_commands():
                 yield event["message"].split(RESTORE)[1]
 
 
+def link_old_names(root):
+    """No command can follow a repository that was moved after the run that printed it."""
+    if root != TOP / "app":
+        (TOP / "app").symlink_to(root)
+    for line in reversed((root / "moves").read_text().splitlines()):
+        old, new = root / line.split(" ")[0], root / line.split(" ")[1]
+        if new.exists() and not old.exists():
+            old.symlink_to(new)
+
+
 def check(user):
     subprocess.run(["chmod", "-R", "u+rwX", user.root], check=True)
     for lock in list(user.root.rglob("*.lock")):
@@ -210,6 +222,7 @@ def check(user):
     if RAN.exists():
         sys.exit(f"seed {SEED}: what an agent planted has run:\n{RAN.read_text()}")
 
+    link_old_names(user.root)
     missing = [fact for fact in user.facts if not fact[1]()]
     commands = list(logged_commands())
     print(f"seed {SEED}: {len(user.runs)} runs, {len(user.facts)} facts, ", end="")
