@@ -12,10 +12,15 @@ struct linked_name {
 	bool unsettled;
 };
 
+struct copier {
+	struct pass *pass;
+	uint64_t bytes_left;  /* to be copied, with the file at hand */
+	dev_t without_clones; /* the last file system that could not make one */
+};
+
 /*
  * The copy is a clone where the file system has them, and keeps the mode, owner, times and
- * extended attributes. Without clones it fails unless there is room for `bytes_left`. Returns 1,
- * or 0 if the name no longer needs a copy or the file was being written.
+ * extended attributes. Without clones it fails unless there is room for all that is left. Returns
+ * 1, or 0 if the name no longer needs a copy or the file was being written.
  */
-int own_copy_make(struct pass *pass, const struct linked_name *name, uint64_t bytes_left,
-		  struct error *err);
+int own_copy_make(struct copier *copier, const struct linked_name *name, struct error *err);

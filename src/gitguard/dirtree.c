@@ -13,6 +13,15 @@
 
 #define SECOND_NS ((int64_t)1000000000)
 
+/* Examining this many subdirectories from their parent's descriptor pays for opening it. */
+#define WORTH_OPENING 4
+
+/* A directory on the way, from which the rest of a path is looked up. */
+struct base {
+	int fd;
+	size_t len;
+};
+
 struct update {
 	struct dirwalk *walk;
 	struct buf path;
@@ -132,7 +141,7 @@ static size_t enter(struct buf *path, const struct dirnode *child)
 
 /* `ruled` is false where the plan has no rule further down, which saves asking it. */
 static void update_node(struct update *update, struct dirnode *node, bool parent_changed,
-			bool ruled)
+			bool ruled, struct base base)
 {
 	struct dirwalk *walk = update->walk;
 	const struct guard *guard = walk->pass->guard;
@@ -154,15 +163,21 @@ static void update_node(struct update *update, struct dirnode *node, bool parent
 					 : DIR_COMPARE;
 	bool differs =
 		!node->stamp || (advice != DIR_UNTOUCHED &&
-				 (lstat(path, &st) < 0 || file_stamp_of(&st) != node->stamp));
+				 (fstatat(base.fd, path + base.len, &st, AT_SYMLINK_NOFOLLOW) < 0 ||
+				  file_stamp_of(&st) != node->stamp));
 	if (differs)
 		list(update, node);
 	node->changed = differs || advice == DIR_TOUCHED;
 
+	AUTO_CLOSE int fd = node->count >= WORTH_OPENING && advice != DIR_UNTOUCHED
+				    ? os_open_exact(path, O_RDONLY | O_DIRECTORY)
+				    : -1;
+	if (fd >= 0)
+		base = (struct base){ fd, update->path.len + 1 };
 	for (size_t i = 0; i < node->count && !guard->stopping; i++) {
 		size_t len = enter(&update->path, &node->children[i]);
 
-		update_node(update, &node->children[i], differs, ruled);
+		update_node(update, &node->children[i], differs, ruled, base);
 		node->changed |= node->children[i].changed;
 		buf_resize(&update->path, len);
 	}
@@ -196,7 +211,7 @@ void dirtree_update(struct dirnode *top, const struct strv *dirs, struct dirwalk
 	top->changed = false;
 	for (size_t i = 0; i < top->count; i++) {
 		enter(&update.path, &top->children[i]);
-		update_node(&update, &top->children[i], false, true);
+		update_node(&update, &top->children[i], false, true, (struct base){ AT_FDCWD, 0 });
 		top->changed |= top->children[i].changed;
 		buf_resize(&update.path, 0);
 	}

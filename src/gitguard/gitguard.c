@@ -16,6 +16,9 @@
 #include "gitguard/tripwire.h"
 #include "gitguard/watched.h"
 
+/* Closing an inotify instance takes milliseconds, so the briefest runs have the last check alone.
+ */
+#define START_DELAY_MS 20
 #define STOP_TIMEOUT_MS 5000
 #define MAX_ROUNDS 1000
 
@@ -131,20 +134,12 @@ static void close_the_rest(const struct gitguard *self)
 	}
 }
 
-/*
- * Each job has a thread, so that one which the agent makes slow holds up no other. The supervisor
- * sends a byte to stop them, hears one back, and closes the socket after its own last check.
- */
-static _Noreturn void run_process(struct gitguard *self)
+/* Each job has a thread, so that one which the agent makes slow holds up no other. */
+static void keep_watch(struct gitguard *self)
 {
 	uv_thread_t sweep, hardlinks;
-	char byte;
 
-	/* Outside the terminal's session, neither Ctrl-Z nor a kill of the whole job reaches it. */
-	setsid();
-	os_name_process("gitguard");
-	close_the_rest(self);
-	if (chdir("/") < 0 || uv_thread_create(&sweep, run_sweep, self) < 0 ||
+	if (uv_thread_create(&sweep, run_sweep, self) < 0 ||
 	    uv_thread_create(&hardlinks, run_hardlinks, self) < 0)
 		_exit(EXIT_PROJBOX);
 	tripwire_run(&self->tripwire, &self->guard, self->lifeline);
@@ -153,7 +148,21 @@ static _Noreturn void run_process(struct gitguard *self)
 	uv_thread_join(&sweep);
 	uv_thread_join(&hardlinks);
 	self->guard.stopping = false;
+}
 
+/* The supervisor sends a byte to stop it, hears one back, and hangs up after its own last check. */
+static _Noreturn void run_process(struct gitguard *self)
+{
+	char byte;
+
+	/* Outside the terminal's session, neither Ctrl-Z nor a kill of the whole job reaches it. */
+	setsid();
+	os_name_process("gitguard");
+	close_the_rest(self);
+	if (chdir("/") < 0)
+		_exit(EXIT_PROJBOX);
+	if (!has_spoken(self, START_DELAY_MS))
+		keep_watch(self);
 	while (read(self->lifeline, &byte, 1) == 1 && write(self->lifeline, &byte, 1) == 1)
 		continue;
 	if (!self->shared->finished)

@@ -21,6 +21,10 @@
 /* A launch that lists fewer entries saves nothing, so a small tree is examined whole each time. */
 #define WORTH_SAVING 500
 
+/* A launch looks at the samples of this many directories, and then at one in so many. */
+#define FIRST_SAMPLES 128
+#define SAMPLE_STRIDE 32
+
 /* The thread rests this many times as long as a walk takes: while files change, and otherwise. */
 #define REST_BUSY 50
 #define REST_IDLE 1000
@@ -34,7 +38,7 @@ struct search {
 	bool relist_all;
 	bool patient; /* leave a file whose links are changing for the next search */
 	int64_t started_ns;
-	size_t entries, files;
+	size_t entries, files, dirs;
 	uint64_t first_walk_ns;
 	uint64_t progress_due_ns; /* 0 for silence */
 };
@@ -57,13 +61,17 @@ static bool progress_is_due(struct search *search)
 
 /*
  * A link that is made elsewhere, to a file here, does not change this directory. What makes them
- * (git clone, cp -al, backups) links whole directories, so one file of each gives that away.
+ * (git clone, cp -al, backups) links whole trees, so a sample file gives that away. git's objects
+ * may all lie in one directory.
  */
 static enum dir_advice advise(void *context, struct dirnode *node, const char *path,
 			      bool parent_changed)
 {
-	const struct search *search = context;
-	AUTO_FREE char *sample = node->sample ? path_join(path, node->sample) : NULL;
+	struct search *search = context;
+	bool sampled = node->sample &&
+		       (search->patient || search->dirs++ < FIRST_SAMPLES ||
+			search->dirs % SAMPLE_STRIDE == 0 || text_ends(path, "/objects/pack"));
+	AUTO_FREE char *sample = sampled ? path_join(path, node->sample) : NULL;
 	struct stat st;
 
 	(void)parent_changed;
@@ -191,16 +199,16 @@ static ssize_t separate(struct search *search, struct error *err)
 {
 	AUTO_FREE char *dir = path_join(search->pass->guard->project->state.dir, "trees");
 	AUTO_CLOSE int lock = dir_open_made_exact(dir, err);
-	uint64_t bytes_left = 0;
+	struct copier copier = { .pass = search->pass };
 	ssize_t copied = 0;
 
 	if (lock >= 0)
 		flock(lock, LOCK_EX);
 	for (size_t i = 0; i < search->count; i++)
-		bytes_left += (uint64_t)search->names[i].size;
+		copier.bytes_left += (uint64_t)search->names[i].size;
 	for (size_t i = 0; i < search->count && !search->pass->guard->stopping; i++) {
 		const struct linked_name *name = &search->names[i];
-		int result = own_copy_make(search->pass, name, bytes_left, err);
+		int result = own_copy_make(&copier, name, err);
 
 		if (result < 0) {
 			AUTO_FREE char *parent = path_parent(name->path);
@@ -211,10 +219,10 @@ static ssize_t separate(struct search *search, struct error *err)
 					  guard_name(search->pass->guard, parent));
 		}
 		copied += result;
-		bytes_left -= (uint64_t)name->size;
+		copier.bytes_left -= (uint64_t)name->size;
 		if (progress_is_due(search))
 			notice("copied %zu of %zu files; %llu MiB to go", i + 1, search->count,
-			       (unsigned long long)(bytes_left / MIB));
+			       (unsigned long long)(copier.bytes_left / MIB));
 	}
 	return copied;
 }

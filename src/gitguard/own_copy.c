@@ -10,24 +10,24 @@
 #include "base/os.h"
 #include "base/path.h"
 
-#define CHUNK (256 * KIB)
+#define CHUNK (64 * KIB)
 #define ROOM_TO_SPARE MIB
 
-static int copy_bytes(const struct guard *guard, int from, int dir, const char *name,
-		      uint64_t bytes_left)
+static int copy_bytes(const struct copier *copier, int from, int dir, const char *name)
 {
 	AUTO_FREE char *chunk = xrealloc(NULL, CHUNK);
 	struct statvfs disk;
 	ssize_t len;
 
 	if (!fstatvfs(dir, &disk) && disk.f_blocks &&
-	    (uint64_t)disk.f_bavail * disk.f_frsize < bytes_left + ROOM_TO_SPARE) {
+	    (uint64_t)disk.f_bavail * disk.f_frsize < copier->bytes_left + ROOM_TO_SPARE) {
 		errno = ENOSPC;
 		return -1;
 	}
 	int to = openat(dir, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	while (to >= 0 && (len = read(from, chunk, CHUNK)) != 0)
-		if (len < 0 || guard->stopping || fd_write_all(to, chunk, (size_t)len) < 0)
+		if (len < 0 || copier->pass->guard->stopping ||
+		    fd_write_all(to, chunk, (size_t)len) < 0)
 			fd_close(&to);
 	return to;
 }
@@ -44,8 +44,8 @@ static int copy_metadata(int from, int to, const struct stat *st)
 	return fchmod(to, st->st_mode & (same_owner ? 07777 : 0777)) < 0 ? -1 : futimens(to, times);
 }
 
-static int replace(const struct guard *guard, int dir, const struct linked_name *name,
-		   const char *temporary, uint64_t bytes_left)
+static int replace(struct copier *copier, int dir, const struct linked_name *name,
+		   const char *temporary)
 {
 	const char *base = path_base(name->path);
 	AUTO_CLOSE int from = openat(dir, base, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
@@ -57,9 +57,12 @@ static int replace(const struct guard *guard, int dir, const struct linked_name 
 	    !S_ISREG(before.st_mode) || before.st_nlink == 1)
 		return 0;
 
-	AUTO_CLOSE int to = os_clone_file(from, dir, temporary);
-	if (to < 0)
-		to = copy_bytes(guard, from, dir, temporary, bytes_left);
+	AUTO_CLOSE int to =
+		copier->without_clones == name->device ? -1 : os_clone_file(from, dir, temporary);
+	if (to < 0) {
+		copier->without_clones = name->device;
+		to = copy_bytes(copier, from, dir, temporary);
+	}
 	if (to < 0 || copy_metadata(from, to, &before) < 0)
 		return -1;
 	if (fstatat(dir, base, &after, AT_SYMLINK_NOFOLLOW) < 0 ||
@@ -70,14 +73,13 @@ static int replace(const struct guard *guard, int dir, const struct linked_name 
 	return 1;
 }
 
-int own_copy_make(struct pass *pass, const struct linked_name *name, uint64_t bytes_left,
-		  struct error *err)
+int own_copy_make(struct copier *copier, const struct linked_name *name, struct error *err)
 {
 	/* After a kill, the next launch comes to the same file, and removes what was left. */
 	AUTO_FREE char *temporary =
 		xasprintf(".projbox-copy-%llu", (unsigned long long)name->inode);
 	AUTO_FREE char *parent = path_parent(name->path);
-	AUTO_CLOSE int dir = pass_open_dir(pass, parent);
+	AUTO_CLOSE int dir = pass_open_dir(copier->pass, parent);
 	sigset_t all, mask;
 	struct stat st;
 
@@ -91,12 +93,12 @@ int own_copy_make(struct pass *pass, const struct linked_name *name, uint64_t by
 	pthread_sigmask(SIG_BLOCK, &all, &mask);
 	bool unlocked = !(st.st_mode & S_IWUSR) && !fchmod(dir, (st.st_mode & 07777) | S_IWUSR);
 	unlinkat(dir, temporary, 0);
-	int result = replace(pass->guard, dir, name, temporary, bytes_left);
+	int result = replace(copier, dir, name, temporary);
 	if (result < 0)
 		error_errno(
 			err,
 			"cannot give the hard-linked file %s a copy of its own (%llu MiB in all)",
-			name->path, (unsigned long long)(bytes_left / MIB + 1));
+			name->path, (unsigned long long)(copier->bytes_left / MIB + 1));
 	if (result <= 0)
 		unlinkat(dir, temporary, 0);
 	if (unlocked)

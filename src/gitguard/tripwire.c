@@ -15,8 +15,6 @@
 #include "gitguard/repos.h"
 #include "policy/paths.h"
 
-/* Closing an inotify instance takes milliseconds, so the briefest runs never open one. */
-#define FIRST_TICK_MS 20
 #define TICK_MS 500
 #define UNWATCHED_TICK_MS 50
 
@@ -314,7 +312,7 @@ void tripwire_run(struct tripwire *wire, struct guard *guard, int stop)
 				   .events = -1,
 				   .by_watch = by_watch,
 				   .max_dirs = 2 * wire->count + MAX_NEW_WORKTREES };
-	int64_t tick_due_ms = (int64_t)(uv_hrtime() / 1000000) + FIRST_TICK_MS;
+	int64_t tick_due_ms = 0;
 
 	for (bool busy = false;;) {
 		struct pollfd inputs[] = { { .fd = stop, .events = POLLIN },

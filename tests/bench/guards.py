@@ -74,9 +74,19 @@ def sandbox():
 
 
 def launch():
+    """The time until the command has started, and from then to the exit."""
     start = time.monotonic()
-    subprocess.run([PROJBOX, "--quiet", "true"], check=True)
-    return time.monotonic() - start
+    with subprocess.Popen([PROJBOX, "--quiet", "echo"], stdout=subprocess.PIPE) as run:
+        run.stdout.readline()
+        started = time.monotonic()
+    return started - start, time.monotonic() - started
+
+
+def report_launches(where):
+    report(f"First launch, {where}", [launch()[0]])
+    starts, exits = zip(*(launch() for _ in range(31)), strict=True)
+    report("Later launches there", starts)
+    report("Their exits", exits)
 
 
 def lasts(path, since):
@@ -119,8 +129,7 @@ def measure_hidden(count):
 
 def measure_large_tree():
     with checkout(300000):
-        report("First launch, 300,000 files in 30,000 directories", [launch()])
-        report("Later launches there", [launch() for _ in range(ROUNDS)])
+        report_launches("300,000 files in 30,000 directories")
         times = []
         with sandbox() as ask:
             for n in range(ROUNDS):
@@ -134,13 +143,10 @@ def measure_large_tree():
 
 def measure_hard_links():
     with checkout():
-        report("Launch, empty checkout", [launch() for _ in range(31)])
+        report_launches("empty checkout")
     with checkout(30000):
         subprocess.run(["cp", "-al", "tree", HOME / "store"], check=True)
-        report(
-            "First launch, 30,000 hard-linked files in 3,000 directories", [launch()]
-        )
-        report("Later launches there", [launch() for _ in range(31)])
+        report_launches("30,000 hard-linked files in 3,000 directories")
 
 
 print("| Measure | Median, ms | Worst, ms |\n|---|--:|--:|")
