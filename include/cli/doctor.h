@@ -66,8 +66,9 @@ struct attempt {
 struct promise {
 	const char *text; /* NULL ends a table */
 	struct attempt allowed, refused;
-	const char *cure;    /* NULL for the usual one */
-	const char *witness; /* if set, `refused` may seem to work, but this file must not change */
+	const char *cure; /* NULL for the usual one */
+	const char
+		*witness; /* if set, `refused` may seem to work, but this file must not show it */
 	/* Lines of the system's policy that may refuse `allowed`, and that make either half moot.
 	 */
 	const char *narrowed_by, *moot_under;

@@ -48,7 +48,9 @@ static bool witness_changed(const struct scene *scene, const char *name)
 	AUTO_BUF struct buf text = { 0 };
 	struct error ignored;
 
-	return file_read(&text, path, MIB, &ignored) < 0 || strstr(buf_str(&text), SCENE_SCRIBBLE);
+	if (file_read(&text, path, MIB, &ignored) < 0)
+		return !file_was_missing(&ignored);
+	return strstr(buf_str(&text), SCENE_SCRIBBLE);
 }
 
 /* The first line of the system's file that is among `lines`, as "KEY" or "KEY=VALUE"; or NULL. */

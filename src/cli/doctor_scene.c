@@ -30,6 +30,10 @@ static const char *const marked_files[] = {
 	"repo/.git/hooks/README",
 	"repo/.git/objects/info/README",
 	"repo/.git/refs/README",
+	"store",
+	"repo/nested/HEAD",
+	"repo/nested/objects/README",
+	"repo/nested/hooks/README",
 };
 
 static int put(const struct scene *scene, const char *name, const char *text, struct error *err)
@@ -82,6 +86,11 @@ static int put_files(const struct scene *scene, struct error *err)
 	if (put_policy(scene, err) < 0 || put(scene, "repo/.git/config", config, err) < 0 ||
 	    put(scene, "repo/.git/HEAD", "ref: refs/heads/work\n", err) < 0)
 		return -1;
+
+	AUTO_FREE char *store = path_join(scene->home, "store");
+	AUTO_FREE char *from_store = path_join(scene->repo, "from-store");
+	if (link(store, from_store) < 0)
+		return error_errno(err, "cannot make %s", from_store);
 	return put_link(scene, "link-out", "../notes", err);
 }
 

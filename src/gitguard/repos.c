@@ -10,6 +10,7 @@
 #include "gitguard/configs.h"
 #include "gitguard/findings.h"
 #include "gitguard/quarantine.h"
+#include "policy/locks.h"
 
 #define MAX_HOOK_DEPTH 4
 #define LINK_WHAT "a link that git would write through"
@@ -144,25 +145,10 @@ static void check_hooks(const struct subject *subject, const char *path, int dep
 	}
 }
 
-/* The agent cannot make a `.git` file outside that leads back, and its own /tmp is not ours. */
-bool repos_lock_if_elsewhere(const struct guard *guard, const char *git_dir)
+void repos_lock_if_elsewhere(const struct guard *guard, const char *git_dir)
 {
-	AUTO_FREE char *parent = path_parent(git_dir);
-
-	if (strcmp(path_base(parent), "worktrees") != 0 ||
-	    path_same(git_dir, guard->project->repo.git_dir))
-		return false;
-	AUTO_FREE char *pointer = path_join(git_dir, "gitdir");
-	AUTO_FREE char *entry = repo_follow_pointer(pointer);
-	AUTO_FREE char *worktree = entry ? path_parent(entry) : NULL;
-	if (!entry || path_below_any(entry, &guard->project->writable.roots) ||
-	    guard_agent_writes(guard, worktree))
-		return false;
-	AUTO_FREE char *back = repo_follow_pointer(entry);
-	if (!back || !path_same(back, git_dir))
-		return false;
-	sandbox_lock(guard->sandbox, git_dir);
-	return true;
+	if (locks_is_worktree_elsewhere(guard->plan, git_dir))
+		sandbox_lock(guard->sandbox, git_dir);
 }
 
 /* Where git, wherever it runs, would follow a pointer; NULL if we cannot be sure of that. */

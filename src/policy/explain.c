@@ -4,6 +4,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "policy/locks.h"
 #include "policy/paths.h"
 #include "policy/request.h"
 #include "policy/variables.h"
@@ -145,9 +146,42 @@ static char *path_remedy(const struct plan *plan, const struct path_verdict *ver
 			 file_exists(path) ? "" : "create it, then ", word);
 }
 
+static bool is_locked_since_launch(const struct plan *plan, const char *path)
+{
+	AUTO_FREE char *dir = xstrdup(path);
+
+	for (; paths_is_writable(plan, dir); mem_replace(&dir, path_parent(dir)))
+		if (locks_is_worktree_elsewhere(plan, dir))
+			return true;
+	return false;
+}
+
+/* What happens after a write that the kernel allows. */
+static void note_guards(json_t *answer, const struct plan *plan, const char *path)
+{
+	struct stat st;
+
+	if (!path_below_any(path, &plan->checkouts))
+		return;
+	if (strstr(path, "/.git/hooks/") || text_ends(path, "/.git/config"))
+		add_note(answer, xstrdup("a hook or a command-running key that is written here "
+					 "during a run is moved aside"));
+	if (!lstat(path, &st) && S_ISREG(st.st_mode) && st.st_nlink > 1)
+		add_note(answer, xstrdup("it has hard links; if one lies outside, a launch first "
+					 "gives this name a copy of its own"));
+}
+
 json_t *explain_path(const struct plan *plan, const char *path, bool write)
 {
+	static const struct path_rule locked = { .path = "/",
+						 .access = ACCESS_READ,
+						 .locked = true };
 	struct path_verdict verdict = paths_decide(plan, path);
+
+	if (verdict.access == ACCESS_WRITE && is_locked_since_launch(plan, path))
+		verdict = (struct path_verdict){ ACCESS_READ,
+						 { LOCKS_OTHER_WORKTREE, "built-in", LAYER_PRESET },
+						 &locked };
 	enum path_kind kind = verdict.rule ? verdict.rule->kind : PATH_PLAIN;
 	bool allowed = verdict.access >= (write ? ACCESS_WRITE : ACCESS_READ);
 	json_t *answer = json_object();
@@ -173,6 +207,8 @@ json_t *explain_path(const struct plan *plan, const char *path, bool write)
 	    !file_exists(verdict.rule->path))
 		add_note(answer, xstrdup("Linux cannot stop it from being created; it is protected "
 					 "from then on, and reported"));
+	if (write && verdict.access == ACCESS_WRITE)
+		note_guards(answer, plan, path);
 	if (kind == PATH_CONFIG)
 		add_note(answer, xstrdup("git inside writes a private copy; only branch tracking "
 					 "is carried back"));

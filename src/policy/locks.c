@@ -121,7 +121,7 @@ static int lock_git(struct plan *plan, const struct repo *repo, const struct git
 			return dir_refuse_unsearchable(dir, err);
 	STRV_EACH(other, &dirs->others)
 		if (!strv_has(&dirs->own, other))
-			lock_name(plan, other, "another worktree's git directory");
+			lock_name(plan, other, LOCKS_OTHER_WORKTREE);
 	STRV_EACH(dir, &dirs->own)
 		if (paths_governing(plan, dir)->access == ACCESS_WRITE &&
 		    lock_git_dir(plan, dir, err) < 0)
@@ -184,4 +184,20 @@ int locks_add(struct plan *plan, const struct project *project, struct error *er
 	    lock_ssh_config(plan, project, err) < 0)
 		return -1;
 	return lock_own_config(plan, project, err);
+}
+
+/* The agent cannot make a `.git` file outside that leads back, and its own /tmp is not ours. */
+bool locks_is_worktree_elsewhere(const struct plan *plan, const char *git_dir)
+{
+	AUTO_FREE char *parent = path_parent(git_dir);
+
+	if (plan->platform != PLATFORM_LINUX || strcmp(path_base(parent), "worktrees") != 0)
+		return false;
+	AUTO_FREE char *pointer = path_join(git_dir, "gitdir");
+	AUTO_FREE char *entry = repo_follow_pointer(pointer);
+	AUTO_FREE char *worktree = entry ? path_parent(entry) : NULL;
+	if (!entry || path_below_any(entry, &plan->checkouts) || paths_is_writable(plan, worktree))
+		return false;
+	AUTO_FREE char *back = repo_follow_pointer(entry);
+	return back && path_same(back, git_dir);
 }

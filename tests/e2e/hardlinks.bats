@@ -54,6 +54,8 @@ for n in range(1000):
 	ln ../outside locked/file
 	ln a/twin b/twin
 	chmod 555 locked
+	run projbox why --write locked/file
+	assert_has "a copy of its own"
 	describe='import os, sys; print([(s.st_mode, s.st_mtime_ns) for s in [os.stat("locked/file")]], os.stat("locked").st_mode,
 	os.listdir("locked"), os.getxattr("locked/file", "user.note") if sys.platform == "linux" else "")'
 	before=$(python3 -c "$describe")

@@ -315,6 +315,7 @@ for n in range(20000):
 	echo staged >../feature/file
 	git -C ../feature add file
 	wait_for fails_inside 'test -w .git/worktrees/feature'
+	fails_inside 'projbox why --write .git/worktrees/feature/index'
 	inside 'git worktree prune; git gc -q; mv .git/worktrees .git/moved; true'
 	assert_equal "$(git -C ../feature diff --cached --name-only)" file
 	inside 'git gc -q && git worktree add -q /tmp/own && git worktree add -q trees/own2 && sleep 0.7'
