@@ -65,6 +65,13 @@ void repos_check_new_entry(struct pass *pass, const char *git_dir, const char *n
 {
 	AUTO_FREE char *path = path_join(git_dir, name);
 
+	/*
+	 * git's own names are in one case. Others can wait for the sweep, which lets `ln -sf` give
+	 * its temporary link the name that it is meant to have.
+	 */
+	if (strpbrk(name, "abcdefghijklmnopqrstuvwxyz") &&
+	    strpbrk(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ"))
+		return;
 	if (!is_checked_elsewhere(name) && is_harmful_link(pass->guard, path))
 		quarantine(pass, path, NULL, LINK_WHAT);
 }
