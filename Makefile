@@ -13,10 +13,12 @@ PACKAGES = libgit2 inih libuv jansson openssl
 
 ifeq ($(OS),Darwin)
 PLATFORM = macos
+OTHER_PLATFORM = linux
 FEATURES = -D_DARWIN_C_SOURCE
 PKG_CONFIG := PKG_CONFIG_PATH="$$PKG_CONFIG_PATH:$(shell brew --prefix openssl@3 2>/dev/null)/lib/pkgconfig" $(PKG_CONFIG)
 else
 PLATFORM = linux
+OTHER_PLATFORM = macos
 FEATURES = -D_GNU_SOURCE
 PACKAGES += libseccomp
 MACHINE = $(shell $(CC) -dumpmachine)
@@ -41,7 +43,7 @@ SOURCE_FLAGS = -std=c11 -Iinclude $(FEATURES) -DPROJBOX_VERSION='"$(VERSION)"' $
 COMPILE = $(CC) $(SOURCE_FLAGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) -MMD -MP
 LINK = $(CC) $(CFLAGS) $(PLATFORM_LDFLAGS) $(LDFLAGS)
 
-SOURCES = $(sort $(wildcard src/*/*.c src/*/$(PLATFORM)/*.c))
+SOURCES = $(sort $(shell find src -name "*.c" ! -path "*/$(OTHER_PLATFORM)/*"))
 EMBEDDED = $(sort $(wildcard templates/*.sb templates/*.ini templates/presets/*.ini hooks/*))
 OBJECTS = $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/embedded.o
 LIBRARY_OBJECTS = $(filter-out $(BUILD)/src/cli/main.o,$(OBJECTS))

@@ -4,8 +4,8 @@
 #include "policy/project.h"
 
 /*
- * Puts a question of live_answer() to the running policy when inside a sandbox, and otherwise to
- * the policy that a launch with these options would have. Returns the answer, or NULL.
+ * Puts a question of live_policy_answer() to the running policy when inside a sandbox, and
+ * otherwise to the policy that a launch with these options would have. Returns the answer, or NULL.
  */
 json_t *ask_policy(const struct options *options, const char *question, struct error *err);
 

@@ -2,8 +2,8 @@
 
 /* All layers joined. A policy never changes: a run loads a new one when a file does. */
 
-#include "policy/ruleset.h"
-#include "policy/trust.h"
+#include "policy/config/trust.h"
+#include "verdict/ruleset.h"
 
 /* A repository that git inside may use with the user's identity. */
 struct lent {

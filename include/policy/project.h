@@ -2,8 +2,8 @@
 
 /* What stays fixed for the length of a run, and from which its policy is loaded again and again. */
 
-#include "policy/presets.h"
-#include "policy/state.h"
+#include "policy/config/presets.h"
+#include "policy/config/state.h"
 #include "policy/writable.h"
 
 #define POLICY_FILE ".agentbox.ini"

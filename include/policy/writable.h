@@ -4,7 +4,7 @@
  * setting of the user's passes over it.
  */
 
-#include "policy/settings.h"
+#include "policy/config/settings.h"
 
 /* On macOS there is one /tmp for all, and below it a directory of runs' own, for each user. */
 #define MACOS_TMP "/private/tmp"

@@ -11,10 +11,10 @@
  * An upgraded request goes on to TUNNEL, and whatever has last words to CLOSING.
  */
 
-#include "proxy/parent.h"
-#include "proxy/placeholder.h"
+#include "monitor/resolver.h"
+#include "monitor/upstream_proxy.h"
+#include "proxy/inspect/placeholder.h"
 #include "proxy/proxy.h"
-#include "proxy/resolver.h"
 #include "proxy/splice.h"
 
 #define PROXY_MAX_CONNECTIONS 8192
@@ -27,7 +27,7 @@ enum audience { AUDIENCE_NONE, AUDIENCE_GIT, AUDIENCE_ALL };
 
 struct proxy {
 	struct proxy_config config;
-	struct parents parents;
+	struct upstream_proxies parents;
 	char token[PROXY_TOKEN_SIZE];
 	struct placeholders placeholders;
 	struct scanner *scanner;
@@ -39,7 +39,7 @@ struct proxy {
 	struct ssl_ctx_st *server_context; /* likewise */
 
 	/* Made with the first listener. */
-	struct watcher *watcher;
+	struct poller *poller;
 	struct resolver *resolver;
 	uv_timer_t *timer;
 	int fd_ceiling; /* no connection keeps a descriptor from this number up */
@@ -86,7 +86,7 @@ struct conn {
 	struct conn *previous, *next;
 	enum stage stage;
 	enum reply reply;
-	struct end client, server;
+	struct stream client, server;
 	struct flow up, down;
 	size_t held_bytes;			    /* on their way through, when it last ran */
 	uint64_t deadline_ms, wake_ms, announce_ms; /* on the loop's clock; 0 for never */
@@ -146,10 +146,10 @@ enum step conn_reply(struct conn *conn, int status, const char *rule, const char
 enum step conn_close_with(struct conn *conn, const struct buf *reply);
 
 /* The user's proxy that leads to the target, or NULL. */
-const struct parent *conn_parent(const struct conn *conn);
+const struct upstream_proxy *conn_parent(const struct conn *conn);
 
 /* The same, but only if requests go to it as they are, rather than through a tunnel of its. */
-const struct parent *conn_forwarder(const struct conn *conn);
+const struct upstream_proxy *conn_forwarder(const struct conn *conn);
 
 /* These log, and then reply. `address` is the one that was refused, or NULL if the name was. */
 enum step conn_refuse(struct conn *conn, const struct verdict *verdict, const struct target *target,
@@ -181,9 +181,9 @@ void admit_again(struct conn *conn);
 
 /* greet.c */
 
-enum step greet_step(struct conn *conn);
-enum step greet_socks_step(struct conn *conn);
-enum step greet_request_step(struct conn *conn);
+enum step request_first_step(struct conn *conn);
+enum step request_socks_step(struct conn *conn);
+enum step request_http_step(struct conn *conn);
 
 /* dial.c */
 

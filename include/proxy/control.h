@@ -3,7 +3,7 @@
 /* Requests that are for the supervisor itself. They carry the run's token. */
 
 #include "proxy/conn.h"
-#include "proxy/http.h"
+#include "wire/http.h"
 
 /* Holds "PORT:TOKEN" inside the sandbox. */
 #define CONTROL_VARIABLE "PROJBOX_PROXY"

@@ -2,8 +2,8 @@
 
 /* One HTTP request and its response, on their way through the proxy. */
 
-#include "proxy/body.h"
 #include "proxy/conn.h"
+#include "wire/http_body.h"
 
 struct exchange {
 	struct http_head request; /* its target is a path, and its Host the connection's target */

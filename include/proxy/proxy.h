@@ -5,7 +5,7 @@
 #include <uv.h>
 
 #include "base/journal.h"
-#include "policy/decide.h"
+#include "policy/judge.h"
 
 struct proxy;
 

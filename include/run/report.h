@@ -3,7 +3,7 @@
 /* What the user is told when the run ends. Until then the terminal is the agent's. */
 
 #include "base/journal.h"
-#include "policy/presets.h"
+#include "policy/config/presets.h"
 
 struct report {
 	struct journal *journal;

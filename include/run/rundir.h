@@ -2,7 +2,7 @@
 
 /* A run's own directory in the state, and how other projbox processes reach the run through it. */
 
-#include "policy/plan.h"
+#include "plan/plan.h"
 
 struct rundir {
 	const struct plan *plan;

@@ -2,7 +2,7 @@
 
 /* What both back ends do in the process that becomes the command. */
 
-#include "policy/plan.h"
+#include "plan/plan.h"
 
 /* Fails if standard input, output or error is a directory, which would be a way past the rules. */
 int child_check_streams(struct error *err);

@@ -8,7 +8,7 @@
 #include <sys/types.h>
 #include <uv.h>
 
-#include "policy/plan.h"
+#include "plan/plan.h"
 
 struct sandbox;
 

@@ -2,7 +2,7 @@
 
 /* Renders a plan as a Seatbelt profile. This is string work alone, so it runs on any OS. */
 
-#include "policy/plan.h"
+#include "plan/plan.h"
 
 /* Beyond this many paths a profile takes seconds to compile, and nears the limit on arguments. */
 #define SEATBELT_MAX_PATHS 4000

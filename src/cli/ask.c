@@ -7,7 +7,7 @@
 
 #include "base/text.h"
 #include "proxy/proxy.h"
-#include "run/live.h"
+#include "run/live_policy.h"
 #include "sandbox/sandbox.h"
 
 #define RETRY_MS 50
@@ -38,7 +38,7 @@ static void ignore_change(void *context)
 	(void)context;
 }
 
-static json_t *ask_with_flags(struct live *live, const char *question, struct error *err)
+static json_t *ask_with_flags(struct live_policy *live, const char *question, struct error *err)
 {
 	struct error unavailable;
 
@@ -47,17 +47,17 @@ static json_t *ask_with_flags(struct live *live, const char *question, struct er
 		return NULL;
 	}
 	signal(SIGPIPE, SIG_IGN);
-	if (live_start_flags(live, err) < 0)
+	if (live_policy_start_flags(live, err) < 0)
 		return NULL;
 	/* Even if `required` would stop a launch, the answer shows the flag's status. */
 	flags_await(live->flags, &unavailable);
-	json_t *answer = live_answer(live, question);
+	json_t *answer = live_policy_answer(live, question);
 	while (is_pending(answer)) {
 		uv_run(live->loop, UV_RUN_ONCE);
 		json_decref(answer);
-		answer = live_answer(live, question);
+		answer = live_policy_answer(live, question);
 	}
-	live_stop(live);
+	live_policy_stop(live);
 	uv_run(live->loop, UV_RUN_NOWAIT);
 	return answer;
 }
@@ -67,19 +67,19 @@ json_t *ask_policy(const struct options *options, const char *question, struct e
 	AUTO_PROJECT struct project project = { 0 };
 	AUTO_PLAN struct plan plan = { 0 };
 	uv_loop_t loop;
-	AUTO(live_release)
-	struct live live = {
+	AUTO(live_policy_release)
+	struct live_policy live = {
 		.loop = &loop, .project = &project, .plan = &plan, .changed = ignore_change
 	};
 
 	if (sandbox_is_inside())
 		return ask_supervisor(question, err);
-	if (project_open(&project, options, err) < 0 || live_load(&live, err) < 0 ||
+	if (project_open(&project, options, err) < 0 || live_policy_load(&live, err) < 0 ||
 	    plan_build(&plan, &project, live.policy, sandbox_platform, "RUN", err) < 0)
 		return NULL;
 	if (flags_configured(live.policy) && !strchr(question, '/'))
 		return ask_with_flags(&live, question, err);
-	return live_answer(&live, question);
+	return live_policy_answer(&live, question);
 }
 
 void ask_print(const char *format, ...)

@@ -3,14 +3,14 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "agent/own_sandbox.h"
 #include "base/embedded.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/args.h"
 #include "cli/commands.h"
-#include "cli/hook.h"
-#include "policy/ownsandbox.h"
-#include "policy/parse.h"
+#include "cli/hook/hook.h"
+#include "policy/config/parse.h"
 #include "policy/policy.h"
 
 #define SURVEY_MAX_DEPTH 3
@@ -137,8 +137,8 @@ static void add_agents_rules(struct buf *text, struct project *project)
 	const char *section = "", *source = "";
 
 	for (size_t i = 0; policy && i < project->presets.len; i++)
-		ownsandbox_missing(&missing, &problems, project, &project->presets.items[i],
-				   policy);
+		own_sandbox_missing(&missing, &problems, project, &project->presets.items[i],
+				    policy);
 	STRV_EACH(problem, &problems)
 		notice("%s", problem);
 	SETTINGS_EACH(rule, &missing, KEY_ANY) {

@@ -4,8 +4,8 @@
 #include "cli/args.h"
 #include "cli/ask.h"
 #include "cli/commands.h"
+#include "policy/config/user_rules.h"
 #include "policy/policy.h"
-#include "policy/rules.h"
 #include "run/rundir.h"
 
 #define STILL_DENIED 1
@@ -80,7 +80,8 @@ static int edit(const struct options *options, enum key_id key, char **args)
 	int status = 0;
 
 	if (parse_hosts(&wanted, key, args, &err) < 0 ||
-	    project_open(&project, options, &err) < 0 || rules_edit(&project, &wanted, &err) < 0 ||
+	    project_open(&project, options, &err) < 0 ||
+	    user_rules_edit(&project, &wanted, &err) < 0 ||
 	    rundir_notify_all(&project.state, &err) < 0 ||
 	    (key == KEY_DENY && check_runs_can_reload(&project, &err) < 0))
 		return error_print(&err);

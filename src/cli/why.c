@@ -8,7 +8,7 @@
 #include "cli/args.h"
 #include "cli/ask.h"
 #include "cli/commands.h"
-#include "policy/host.h"
+#include "verdict/host.h"
 
 static char *path_question(const char *word, bool write, struct error *err)
 {

@@ -5,7 +5,7 @@
 #include "base/os.h"
 #include "base/path.h"
 #include "gitguard/context.h"
-#include "policy/paths.h"
+#include "plan/path_rules.h"
 
 int anchors_open(struct guard *guard, struct error *err)
 {
@@ -78,7 +78,7 @@ bool guard_agent_writes(const struct guard *guard, const char *path)
 {
 	AUTO_FREE char *at_launch = anchors_at_launch(guard, path);
 
-	return paths_is_writable(guard->plan, at_launch);
+	return path_rules_is_writable(guard->plan, at_launch);
 }
 
 const char *guard_name(const struct guard *guard, const char *path)

@@ -9,7 +9,7 @@
 
 #include "base/os.h"
 #include "base/path.h"
-#include "policy/paths.h"
+#include "plan/path_rules.h"
 
 #define SECOND_NS ((int64_t)1000000000)
 
@@ -152,11 +152,11 @@ static void update_node(struct update *update, struct dirnode *node, bool parent
 	if (ruled) {
 		AUTO_FREE char *at_launch = anchors_at_launch(guard, path);
 
-		if (!paths_is_writable(guard->plan, at_launch)) {
+		if (!path_rules_is_writable(guard->plan, at_launch)) {
 			forget(node);
 			return;
 		}
-		ruled = paths_has_rule_below(guard->plan, at_launch);
+		ruled = path_rules_has_rule_below(guard->plan, at_launch);
 	}
 	enum dir_advice advice = walk->advise
 					 ? walk->advise(walk->context, node, path, parent_changed)

@@ -13,7 +13,7 @@
 #include "base/text.h"
 #include "gitguard/findings.h"
 #include "gitguard/own_copy.h"
-#include "policy/paths.h"
+#include "plan/path_rules.h"
 
 #define SECOND_NS ((uint64_t)1000000000)
 #define PROGRESS_NS (2 * SECOND_NS)
@@ -110,7 +110,7 @@ static void note_file(void *context, struct dirnode *node, const char *path, int
 		node->stamp = 0;
 
 	AUTO_FREE char *file = path_join(path, name);
-	if (paths_decide(search->pass->guard->plan, file).access == ACCESS_WRITE)
+	if (path_rules_decide(search->pass->guard->plan, file).access == ACCESS_WRITE)
 		*ARRAY_PUSH(search->names, search->count) = (struct linked_name){
 			.path = mem_take(&file),
 			.device = st.st_dev,

@@ -10,7 +10,7 @@
 #include "gitguard/configs.h"
 #include "gitguard/findings.h"
 #include "gitguard/quarantine.h"
-#include "policy/locks.h"
+#include "plan/git_locks.h"
 
 #define MAX_HOOK_DEPTH 4
 #define LINK_WHAT "a link that git would write through"
@@ -154,7 +154,7 @@ static void check_hooks(const struct subject *subject, const char *path, int dep
 
 void repos_lock_if_elsewhere(const struct guard *guard, const char *git_dir)
 {
-	if (locks_is_worktree_elsewhere(guard->plan, git_dir))
+	if (git_locks_is_worktree_elsewhere(guard->plan, git_dir))
 		sandbox_lock(guard->sandbox, git_dir);
 }
 

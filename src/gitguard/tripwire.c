@@ -13,7 +13,7 @@
 #include "gitguard/findings.h"
 #include "gitguard/quarantine.h"
 #include "gitguard/repos.h"
-#include "policy/paths.h"
+#include "plan/path_rules.h"
 
 #define TICK_MS 500
 #define UNWATCHED_TICK_MS 50
@@ -75,12 +75,12 @@ void tripwire_init(struct tripwire *wire, struct pass *pass)
 		json_object_set_new_nocheck(by_path, git_dir,
 					    json_integer((json_int_t)wire->count));
 		add_dir(wire, git_dir, ROLE_GIT_DIR)->config =
-			paths_is_writable(plan, config) ? mem_take(&config) : NULL;
+			path_rules_is_writable(plan, config) ? mem_take(&config) : NULL;
 	}
 	for (size_t i = 1; i < plan->rule_count; i++) {
 		const struct path_rule *rule = &plan->rules[i];
 
-		if (!(rule->locked || paths_can_be_created(plan, rule)) ||
+		if (!(rule->locked || path_rules_can_be_created(plan, rule)) ||
 		    pass_may_exist(pass, rule->path))
 			continue;
 		if (!rule->locked) {
@@ -168,7 +168,7 @@ void tripwire_report(const struct tripwire *wire, struct pass *pass)
 			findings_add(pass->guard, path,
 				     "%s was created during the run, which '%s' cannot prevent; "
 				     "if that was not you: rm -r %s",
-				     path, paths_governing(pass->guard->plan, at_launch)->rule,
+				     path, path_rules_governing(pass->guard->plan, at_launch)->rule,
 				     word);
 	}
 }

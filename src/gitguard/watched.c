@@ -6,7 +6,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "gitguard/findings.h"
-#include "policy/paths.h"
+#include "plan/path_rules.h"
 #include "repo/hooks.h"
 
 /*
@@ -104,9 +104,9 @@ static void add(struct watched *watched, const struct plan *plan, const char *di
 	AUTO_FREE char *path = path_clean(joined);
 
 	/* A dotfile may be a link into the checkout. */
-	if (!paths_is_writable(plan, path))
+	if (!path_rules_is_writable(plan, path))
 		mem_replace(&path, path_real_below(path, plan->home));
-	if (paths_is_writable(plan, path))
+	if (path_rules_is_writable(plan, path))
 		strv_take(&watched->paths, mem_take(&path));
 }
 

@@ -5,9 +5,9 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "policy/parse.h"
-#include "policy/request.h"
-#include "policy/seed.h"
+#include "policy/config/parse.h"
+#include "policy/seed/seed.h"
+#include "verdict/request_rules.h"
 
 #define CLIENT_ID_VARIABLE "LAUNCHDARKLY_CLIENT_ID"
 

@@ -5,7 +5,7 @@
 
 #include "base/program.h"
 #include "base/text.h"
-#include "policy/trust.h"
+#include "policy/config/trust.h"
 
 static int choose_agent(struct project *project, struct error *err)
 {
@@ -136,7 +136,7 @@ char *project_path(const struct project *project, const char *text)
 
 char *project_locate(const struct project *project, const char *usual)
 {
-	char *moved = moves_find(&project->presets.moves, usual);
+	char *moved = relocations_find(&project->presets.moves, usual);
 
 	return moved ? moved : project_path(project, usual);
 }

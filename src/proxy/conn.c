@@ -7,9 +7,9 @@
 
 #include "base/text.h"
 #include "base/url.h"
-#include "proxy/inspect.h"
-#include "proxy/intercept.h"
-#include "proxy/socks.h"
+#include "proxy/inspect/inspect.h"
+#include "proxy/inspect/intercept.h"
+#include "wire/socks5.h"
 
 #define STEPS_PER_TURN 16
 
@@ -19,16 +19,16 @@
  */
 static enum step closing_step(struct conn *conn)
 {
-	struct end *client = &conn->client;
+	struct stream *client = &conn->client;
 
-	if (end_flush(client)) {
-		end_finish(client);
+	if (stream_flush(client)) {
+		stream_finish(client);
 		if (client->ended && client->deaf)
 			return STEP_END;
 		conn_hurry(conn);
 	}
-	end_consume(client, client->in.len);
-	return end_fill(client) ? STEP_AGAIN : STEP_WAIT;
+	stream_consume(client, client->in.len);
+	return stream_fill(client) ? STEP_AGAIN : STEP_WAIT;
 }
 
 static const struct {
@@ -38,9 +38,9 @@ static const struct {
 	int late_status;
 	const char *late;
 } stages[] = {
-	[STAGE_GREETING] = { greet_step, 30, true, 408, "the request did not arrive" },
-	[STAGE_SOCKS] = { greet_socks_step, 10, true, 408, "the SOCKS request did not arrive" },
-	[STAGE_REQUEST] = { greet_request_step, 10, false, 408, "the request's head did not end" },
+	[STAGE_GREETING] = { request_first_step, 30, true, 408, "the request did not arrive" },
+	[STAGE_SOCKS] = { request_socks_step, 10, true, 408, "the SOCKS request did not arrive" },
+	[STAGE_REQUEST] = { request_http_step, 10, false, 408, "the request's head did not end" },
 	[STAGE_DECIDE] = { admit_step, 30, true, 502, "LaunchDarkly gave no verdict" },
 	[STAGE_INSPECT] = { .step = inspect_step },
 	[STAGE_DIAL] = { dial_step, 30, true, 502, "the host was not looked up and reached" },
@@ -77,7 +77,7 @@ struct conn *conn_new(struct proxy *proxy, int fd, enum stage stage, enum reply 
 {
 	struct conn *conn = xcalloc(1, sizeof(*conn));
 
-	conn->client.watch = watch_new(proxy->watcher, fd, conn_advance, conn);
+	conn->client.watch = watch_new(proxy->poller, fd, conn_advance, conn);
 	if (!conn->client.watch) {
 		free(conn);
 		return NULL;
@@ -141,7 +141,7 @@ void conn_hang_up(struct conn *conn)
 	dial_cancel(conn);
 	splice_drop(&conn->proxy->pipes, &conn->up.held);
 	splice_drop(&conn->proxy->pipes, &conn->down.held);
-	end_close(&conn->server);
+	stream_close(&conn->server);
 	conn->announce_ms = 0;
 	conn->has_address = false;
 }
@@ -150,7 +150,7 @@ void conn_free(struct conn *conn)
 {
 	exchange_free(conn);
 	conn_hang_up(conn);
-	end_close(&conn->client);
+	stream_close(&conn->client);
 	*(conn->previous ? &conn->previous->next : &conn->proxy->conns) = conn->next;
 	if (conn->next)
 		conn->next->previous = conn->previous;
@@ -177,7 +177,7 @@ void conn_advance(void *context)
 	enum step step = STEP_AGAIN;
 
 	for (int steps = 0; step == STEP_AGAIN && steps < STEPS_PER_TURN; steps++) {
-		end_flush(&conn->client);
+		stream_flush(&conn->client);
 		step = stages[conn->stage].step(conn);
 	}
 	if (step != STEP_END && !fits_memory(conn)) {
@@ -231,12 +231,12 @@ static bool is_plain_http(const struct conn *conn)
 	return conn->exchange && !conn->intercepted && !conn->secure;
 }
 
-const struct parent *conn_parent(const struct conn *conn)
+const struct upstream_proxy *conn_parent(const struct conn *conn)
 {
-	return parents_choose(&conn->proxy->parents, &conn->target, is_plain_http(conn));
+	return upstream_proxies_choose(&conn->proxy->parents, &conn->target, is_plain_http(conn));
 }
 
-const struct parent *conn_forwarder(const struct conn *conn)
+const struct upstream_proxy *conn_forwarder(const struct conn *conn)
 {
 	return is_plain_http(conn) ? conn_parent(conn) : NULL;
 }
@@ -244,14 +244,14 @@ const struct parent *conn_forwarder(const struct conn *conn)
 enum step conn_close_with(struct conn *conn, const struct buf *reply)
 {
 	exchange_free(conn);
-	end_abort(&conn->server);
+	stream_abort(&conn->server);
 	conn_hang_up(conn);
 	if (conn->reply == REPLY_NONE) {
 		/* A reset, so that what was cut short does not pass for complete. */
-		end_abort(&conn->client);
+		stream_abort(&conn->client);
 		return STEP_END;
 	}
-	end_write(&conn->client, reply->data, reply->len);
+	stream_write(&conn->client, reply->data, reply->len);
 	return conn_enter(conn, STAGE_CLOSING);
 }
 

@@ -10,8 +10,8 @@
 #include "base/os.h"
 #include "base/text.h"
 #include "base/url.h"
-#include "proxy/intercept.h"
-#include "proxy/sshrelay.h"
+#include "monitor/ssh.h"
+#include "proxy/inspect/intercept.h"
 
 bool control_has_token(const struct proxy *proxy, const struct http_head *request)
 {
@@ -92,7 +92,7 @@ char *proxy_client_ask(const char *question, struct error *err)
 
 	if (fd < 0)
 		return NULL;
-	while ((len = read(fd, buf_reserve(&reply, END_READ_MAX), END_READ_MAX)) > 0)
+	while ((len = read(fd, buf_reserve(&reply, STREAM_READ_MAX), STREAM_READ_MAX)) > 0)
 		buf_resize(&reply, reply.len + (size_t)len);
 	if (len < 0 || (len = http_parse_response(&response, reply.data, reply.len, err)) <= 0 ||
 	    response.status != 200) {

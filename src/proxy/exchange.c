@@ -4,7 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "proxy/inspect.h"
+#include "proxy/inspect/inspect.h"
 
 void exchange_free(struct conn *conn)
 {
@@ -65,7 +65,7 @@ static void format_request(struct conn *conn)
 {
 	struct exchange *exchange = conn->exchange;
 	struct http_head *request = &exchange->request;
-	const struct parent *forwarder = conn_forwarder(conn);
+	const struct upstream_proxy *forwarder = conn_forwarder(conn);
 
 	if (forwarder) {
 		mem_replace(&request->target,
@@ -77,13 +77,14 @@ static void format_request(struct conn *conn)
 }
 
 /* Moves what `from` holds of a body into the exchange's `content`. Returns 1 if there was any. */
-static int decode(struct exchange *exchange, struct body *body, struct end *from, struct error *err)
+static int decode(struct exchange *exchange, struct body *body, struct stream *from,
+		  struct error *err)
 {
 	ssize_t used = body_decode(body, from->in.data, from->in.len, &exchange->content, err);
 
 	if (used < 0)
 		return -1;
-	end_consume(from, (size_t)used);
+	stream_consume(from, (size_t)used);
 	if (used || body->done || !from->ended)
 		return used > 0;
 	if (body->framing != FRAMING_CLOSE || from->broken)
@@ -92,7 +93,8 @@ static int decode(struct exchange *exchange, struct body *body, struct end *from
 	return 1;
 }
 
-static void send_content(struct exchange *exchange, enum framing framing, bool last, struct end *to)
+static void send_content(struct exchange *exchange, enum framing framing, bool last,
+			 struct stream *to)
 {
 	struct buf *bytes = &exchange->content;
 
@@ -100,7 +102,7 @@ static void send_content(struct exchange *exchange, enum framing framing, bool l
 		body_encode(&exchange->wire, framing, &exchange->content, last);
 		bytes = &exchange->wire;
 	}
-	end_write(to, bytes->data, bytes->len);
+	stream_write(to, bytes->data, bytes->len);
 	buf_resize(&exchange->wire, 0);
 	buf_resize(&exchange->content, 0);
 }
@@ -113,20 +115,20 @@ static enum step await_body(struct conn *conn, bool head_is_held)
 
 	if (head_is_held && request->minor && http_lists(request, "Expect", "100-continue")) {
 		http_set(request, "Expect", NULL);
-		end_write(&conn->client, go_on, strlen(go_on));
+		stream_write(&conn->client, go_on, strlen(go_on));
 	}
-	return end_fill(&conn->client) ? STEP_AGAIN : STEP_WAIT;
+	return stream_fill(&conn->client) ? STEP_AGAIN : STEP_WAIT;
 }
 
 /* A server stops its work when the client leaves, so it is told. A next request waits its turn. */
 static enum step mind_waiting_client(struct conn *conn)
 {
-	struct end *client = &conn->client;
+	struct stream *client = &conn->client;
 
 	if (!client->in.len)
-		end_fill(client);
+		stream_fill(client);
 	if (client->ended && !client->in.len)
-		end_finish(&conn->server);
+		stream_finish(&conn->server);
 	return client->broken ? STEP_END : STEP_WAIT;
 }
 
@@ -135,7 +137,7 @@ static enum step upload(struct conn *conn)
 	struct exchange *exchange = conn->exchange;
 	struct error err;
 
-	if (!end_flush(&conn->server) || (exchange->head_sent && conn->server.deaf))
+	if (!stream_flush(&conn->server) || (exchange->head_sent && conn->server.deaf))
 		return STEP_WAIT;
 	if (exchange->head_sent && exchange->upload.done)
 		return mind_waiting_client(conn);
@@ -170,12 +172,12 @@ static enum step upload(struct conn *conn)
 /* Whether a server that has accepted the request still waits for the rest of it. */
 static bool is_still_uploading(struct conn *conn)
 {
-	struct end *server = &conn->server;
+	struct stream *server = &conn->server;
 
 	if (!conn->exchange->awaits_upload || (conn->exchange->upload.done && !server->out.len))
 		return false;
 	if (!server->in.len)
-		end_fill(server);
+		stream_fill(server);
 	return !server->in.len && !server->ended && !server->deaf;
 }
 
@@ -245,14 +247,14 @@ static enum step pass_final(struct conn *conn, struct http_head *response)
 static enum step await_response(struct conn *conn)
 {
 	AUTO_HTTP_HEAD struct http_head response = { 0 };
-	struct end *server = &conn->server;
+	struct stream *server = &conn->server;
 	struct error err;
 	ssize_t len = http_parse_response(&response, buf_str(&server->in), server->in.len, &err);
 
 	if (len < 0)
 		return conn_fail(conn, 502, "the response is malformed: %s", err.text);
 	if (len) {
-		end_consume(server, (size_t)len);
+		stream_consume(server, (size_t)len);
 		enum step step =
 			conn->exchange->inspection ? inspect_response(conn, &response) : STEP_AGAIN;
 		if (!conn->exchange)
@@ -261,7 +263,7 @@ static enum step await_response(struct conn *conn)
 					     : pass_final(conn, &response);
 	}
 	if (!server->ended)
-		return end_fill(server) ? STEP_AGAIN : STEP_WAIT;
+		return stream_fill(server) ? STEP_AGAIN : STEP_WAIT;
 	/* Clients retry when a kept connection closes just as they use it, but not after a 502. */
 	if (conn->exchange->reused && !server->in.len)
 		return STEP_END;
@@ -273,7 +275,7 @@ static enum step download(struct conn *conn)
 	struct exchange *exchange = conn->exchange;
 	struct error err;
 
-	if (!end_flush(&conn->client))
+	if (!stream_flush(&conn->client))
 		return STEP_WAIT;
 	if (conn->client.deaf)
 		return STEP_END;
@@ -285,7 +287,7 @@ static enum step download(struct conn *conn)
 	if (decoded < 0)
 		return conn_fail(conn, 502, "the response is malformed: %s", err.text);
 	if (!decoded)
-		return end_fill(&conn->server) ? STEP_AGAIN : STEP_WAIT;
+		return stream_fill(&conn->server) ? STEP_AGAIN : STEP_WAIT;
 	if (exchange->inspection)
 		inspect_download(exchange);
 	send_content(exchange, exchange->download_framing, exchange->download.done, &conn->client);

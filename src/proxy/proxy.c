@@ -9,9 +9,9 @@
 
 #include "base/os.h"
 #include "base/text.h"
-#include "proxy/intercept.h"
-#include "proxy/scan.h"
-#include "proxy/sshrelay.h"
+#include "monitor/ssh.h"
+#include "proxy/inspect/intercept.h"
+#include "proxy/inspect/scan.h"
 
 #define TICK_MS 100
 #define ACCEPTS_PER_TURN 64
@@ -36,7 +36,7 @@ struct proxy *proxy_new(const struct proxy_config *config, struct error *err)
 	proxy->scanner = scanner_new(&proxy->config);
 	proxy->lender = lender_new(&proxy->config);
 	proxy->sshrelay = sshrelay_new(&proxy->config, proxy->lender);
-	if (parents_read(&proxy->parents, &env, err) < 0 ||
+	if (upstream_proxies_read(&proxy->parents, &env, err) < 0 ||
 	    placeholders_make(&proxy->placeholders, config->judge->policy, err) < 0) {
 		proxy_free(proxy);
 		return NULL;
@@ -154,12 +154,12 @@ static int start(struct proxy *proxy)
 {
 	uv_loop_t *loop = proxy->config.loop;
 
-	if (proxy->watcher)
+	if (proxy->poller)
 		return 0;
 	proxy->fd_ceiling = descriptor_ceiling();
-	if (!(proxy->watcher = watcher_new(loop)))
+	if (!(proxy->poller = poller_new(loop)))
 		return -1;
-	proxy->resolver = resolver_new(loop, proxy->watcher, resume_dials, proxy);
+	proxy->resolver = resolver_new(loop, proxy->poller, resume_dials, proxy);
 	proxy->timer = xcalloc(1, sizeof(*proxy->timer));
 	uv_timer_init(loop, proxy->timer);
 	proxy->timer->data = proxy;
@@ -187,7 +187,7 @@ int proxy_listen(struct proxy *proxy, int fd, int local_port, struct error *err)
 	if (start(proxy) < 0)
 		fd_close(&fd);
 	*listener = (struct listener){ proxy, proxy->listeners,
-				       watch_new(proxy->watcher, fd, accept_clients, listener),
+				       watch_new(proxy->poller, fd, accept_clients, listener),
 				       local_port };
 	if (!listener->watch) {
 		error_errno(err, "cannot start the proxy");
@@ -223,7 +223,7 @@ void proxy_relay(struct proxy *proxy, int outside, int inside)
 		conn = conn_new(proxy, outside, STAGE_TUNNEL, REPLY_NONE);
 	if (!conn)
 		fd_close(&inside);
-	else if (!(conn->server.watch = watch_new(proxy->watcher, inside, conn_advance, conn)))
+	else if (!(conn->server.watch = watch_new(proxy->poller, inside, conn_advance, conn)))
 		conn_free(conn);
 }
 
@@ -253,10 +253,10 @@ void proxy_free(struct proxy *proxy)
 	placeholders_release(&proxy->placeholders);
 	intercept_release(proxy);
 	resolver_free(proxy->resolver);
-	watcher_free(proxy->watcher);
+	poller_free(proxy->poller);
 	if (proxy->timer)
 		uv_close((uv_handle_t *)proxy->timer, free_handle);
 	splice_drop(&proxy->pipes, &proxy->pipes.spare);
-	parents_release(&proxy->parents);
+	upstream_proxies_release(&proxy->parents);
 	free(proxy);
 }

@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "base/os.h"
-#include "proxy/hello.h"
-#include "proxy/inspect.h"
-#include "proxy/intercept.h"
-#include "proxy/socks.h"
+#include "proxy/inspect/inspect.h"
+#include "proxy/inspect/intercept.h"
+#include "wire/socks5.h"
+#include "wire/tls_hello.h"
 
 /* Below this a copy is cheaper than the calls that splicing takes. */
 #define BULK_BYTES (16 * KIB)
@@ -24,21 +24,21 @@ enum step tunnel_open(struct conn *conn)
 		buf_adds(&reply, "HTTP/1.1 200 Connection established\r\n\r\n");
 	else if (conn->reply == REPLY_SOCKS)
 		socks_format_reply(&reply, SOCKS_GRANTED);
-	end_write(&conn->client, reply.data, reply.len);
+	stream_write(&conn->client, reply.data, reply.len);
 	conn->reply = REPLY_NONE;
 	return conn_enter(conn, STAGE_HELLO);
 }
 
 /* An upgraded request stays in hand, for the rules that admitted it. */
-static bool is_searched(const struct conn *conn, const struct end *from)
+static bool is_searched(const struct conn *conn, const struct stream *from)
 {
 	return from == &conn->client && conn->exchange && conn->exchange->inspection;
 }
 
-static bool take_in(struct conn *conn, struct flow *flow, struct end *from, struct end *to)
+static bool take_in(struct conn *conn, struct flow *flow, struct stream *from, struct stream *to)
 {
 	if (from->tls || to->tls || is_searched(conn, from))
-		return end_fill(from);
+		return stream_fill(from);
 	if (!from->watch->readable)
 		return false;
 	ssize_t moved = flow->bulk ? splice_move(&conn->proxy->pipes, &flow->held, from, to) : -1;
@@ -46,12 +46,12 @@ static bool take_in(struct conn *conn, struct flow *flow, struct end *from, stru
 		flow->bulk = !moved || (size_t)moved >= BULK_BYTES;
 		return moved || from->ended;
 	}
-	bool happened = end_fill(from);
+	bool happened = stream_fill(from);
 	flow->bulk = from->in.len >= BULK_BYTES;
 	return happened;
 }
 
-static bool is_connected(const struct end *end)
+static bool is_connected(const struct stream *end)
 {
 	struct sockaddr_storage peer;
 	socklen_t len = sizeof(peer);
@@ -64,11 +64,11 @@ static bool is_connected(const struct end *end)
  * delivered, so it waits for a slow reader. A peer that is writing may never read, and gets only
  * the stage's time limit.
  */
-static bool pass_on_reset(struct conn *conn, struct end *to)
+static bool pass_on_reset(struct conn *conn, struct stream *to)
 {
 	char byte;
 
-	end_abort(to);
+	stream_abort(to);
 	to->deaf = !os_has_unsent(to->watch->fd) || !is_connected(to);
 	if (to->deaf)
 		return true;
@@ -79,24 +79,24 @@ static bool pass_on_reset(struct conn *conn, struct end *to)
 }
 
 /* Reads only when all that was read before has left, which is what bounds memory. */
-static bool pump(struct conn *conn, struct flow *flow, struct end *from, struct end *to)
+static bool pump(struct conn *conn, struct flow *flow, struct stream *from, struct stream *to)
 {
-	if (!end_flush(to) || !splice_flush(&conn->proxy->pipes, &flow->held, to) || to->deaf)
+	if (!stream_flush(to) || !splice_flush(&conn->proxy->pipes, &flow->held, to) || to->deaf)
 		return false;
 	if (!from->in.len && !from->ended && !take_in(conn, flow, from, to))
 		return false;
 	if (is_searched(conn, from) && inspect_frames(conn) == STEP_END)
 		return false;
 	if (from->in.len) {
-		end_write(to, from->in.data, from->in.len);
-		end_consume(from, from->in.len);
+		stream_write(to, from->in.data, from->in.len);
+		stream_consume(from, from->in.len);
 	} else if (from->ended && from->broken) {
 		return pass_on_reset(conn, to);
 	} else if (from->ended && from->deaf && !to->tls) {
 		/* The other direction is over too, so closing will say it. */
 		to->deaf = true;
 	} else if (from->ended) {
-		end_finish(to);
+		stream_finish(to);
 	}
 	return true;
 }
@@ -123,7 +123,7 @@ static enum step pass(struct conn *conn, bool is_tls)
 
 static enum step mind_inspected_server(struct conn *conn)
 {
-	if (!end_fill(&conn->server))
+	if (!stream_fill(&conn->server))
 		return STEP_WAIT;
 	return conn->server.in.len
 		       ? conn_fail(conn, 502,
@@ -135,14 +135,14 @@ static enum step mind_inspected_server(struct conn *conn)
 /* In many protocols the server speaks first, so its bytes flow while the client's are awaited. */
 static enum step await_hello(struct conn *conn)
 {
-	struct end *client = &conn->client;
+	struct stream *client = &conn->client;
 
 	if (client->ended)
 		return client->in.len > 1 ? conn_fail(conn, 400, "the TLS hello is cut short")
 					  : pass(conn, false);
 	if (client->in.len)
 		conn_hurry(conn);
-	if (end_fill(client))
+	if (stream_fill(client))
 		return STEP_AGAIN;
 	if (conn->intercepted)
 		return mind_inspected_server(conn);

@@ -7,18 +7,18 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "agent/environment.h"
+#include "agent/import.h"
+#include "agent/login.h"
+#include "agent/variables.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "gitguard/gitguard.h"
-#include "policy/variables.h"
 #include "run/approval.h"
-#include "run/carry.h"
-#include "run/environment.h"
-#include "run/gitcopy.h"
-#include "run/greeting.h"
-#include "run/live.h"
-#include "run/login.h"
+#include "run/banner.h"
+#include "run/live_policy.h"
 #include "run/ports.h"
+#include "run/private_config/private_config.h"
 #include "run/rundir.h"
 #include "run/terminal.h"
 
@@ -28,7 +28,7 @@
 
 struct run {
 	struct project project;
-	struct live live;
+	struct live_policy live;
 	struct plan plan;
 	struct rundir dir;
 	struct journal journal;
@@ -51,7 +51,7 @@ struct run {
 static int make_plan(struct run *run, const char *run_id, struct error *err)
 {
 	plan_release(&run->plan);
-	if (live_load(&run->live, err) < 0)
+	if (live_policy_load(&run->live, err) < 0)
 		return -1;
 
 	return plan_build(&run->plan, &run->project, run->live.policy, sandbox_platform, run_id,
@@ -80,7 +80,7 @@ static int settle_policy(struct run *run, struct error *err)
 
 static char *answer_question(void *context, const char *question)
 {
-	AUTO_JSON json_t *answer = live_answer(&((struct run *)context)->live, question);
+	AUTO_JSON json_t *answer = live_policy_answer(&((struct run *)context)->live, question);
 
 	return answer ? json_dumps(answer, 0) : NULL;
 }
@@ -133,7 +133,7 @@ static int prepare_files(struct run *run, struct error *err)
 	report_init(&run->report, &run->journal, run->project.agent);
 	if (note_writable_roots(run, err) < 0 ||
 	    gitcopies_create(&run->copies, &run->project, policy, &run->plan, err) < 0 ||
-	    carry_in(&run->project, policy, &run->plan, err) < 0)
+	    import_in(&run->project, policy, &run->plan, err) < 0)
 		return -1;
 	run->logins = logins_new(&run->project, policy);
 	logins_sync(run->logins);
@@ -177,7 +177,7 @@ static int start_network(struct run *run, struct error *err)
 				     .judge = &run->live.judge,
 				     .journal = &run->journal };
 	ports_update_local(&run->ports);
-	return live_start(&run->live, run->dir.control, err);
+	return live_policy_start(&run->live, run->dir.control, err);
 }
 
 static void on_tick(uv_timer_t *timer)
@@ -187,7 +187,7 @@ static void on_tick(uv_timer_t *timer)
 	gitguard_tick(run->guard);
 	if (gitguard_ended_run(run->guard))
 		sandbox_signal_all(run->sandbox, SIGKILL);
-	live_tick(&run->live);
+	live_policy_tick(&run->live);
 	ports_update_published(&run->ports);
 	gitcopies_refresh(&run->copies);
 	if (++run->ticks % TICKS_PER_LOGIN_SYNC == 0)
@@ -215,7 +215,7 @@ static void on_stopped(void *context)
 	terminal_suspend();
 	rundir_mark_suspended(&run->dir, false);
 	uv_update_time(&run->loop);
-	live_catch_up(&run->live);
+	live_policy_catch_up(&run->live);
 	gitcopies_refresh(&run->copies);
 	sandbox_signal_all(run->sandbox, SIGCONT);
 }
@@ -271,7 +271,7 @@ static int launch(struct run *run, const struct options *options, struct error *
 	log_start(run);
 	if (start_network(run, err) < 0)
 		return -1;
-	greeting_print(&run->project, run->live.policy, &run->plan, logins_missing(run->logins));
+	banner_print(&run->project, run->live.policy, &run->plan, logins_missing(run->logins));
 	if (run->live.flags && flags_problem(run->live.flags))
 		notice("%s", flags_problem(run->live.flags));
 	if (chdir("/") < 0)
@@ -292,7 +292,7 @@ static void report_policy(struct run *run)
 {
 	const char *file = run->project.policy_file;
 
-	live_finish(&run->live);
+	live_policy_finish(&run->live);
 	AUTO_FREE char *waiting = approval_summary(run->live.policy);
 	if (*run->live.problem.text)
 		report_finding(&run->report, file,
@@ -334,7 +334,7 @@ static void release(struct run *run)
 	if (run->proxy)
 		proxy_free(run->proxy);
 	run->proxy = NULL;
-	live_stop(&run->live);
+	live_policy_stop(&run->live);
 	journal_close(&run->journal);
 
 	rundir_remove(&run->dir);

@@ -10,7 +10,7 @@
 
 #include "base/os.h"
 #include "base/path.h"
-#include "policy/paths.h"
+#include "plan/path_rules.h"
 
 #define ANSWER_TIMEOUT_MS 5000
 #define SUSPENDED "suspended"
@@ -101,7 +101,7 @@ int rundir_create(struct rundir *dir, const struct project *project, const struc
 	    (dir->control = use_control_socket(dir->lock, bind_and_listen)) < 0)
 		return error_errno(err, "cannot set up %s", plan->run_dir);
 	STRV_EACH(path, &plan->directories) {
-		if (paths_governing(plan, path)->layer != LAYER_PRESET && !file_exists(path) &&
+		if (path_rules_governing(plan, path)->layer != LAYER_PRESET && !file_exists(path) &&
 		    !project->options->quiet)
 			notice("creating the directory %s, which is to be writable", path);
 		if (dir_make_exact(path, err) < 0)

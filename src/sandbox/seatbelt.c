@@ -7,7 +7,7 @@
 #include "base/embedded.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "policy/paths.h"
+#include "plan/path_rules.h"
 #include "sandbox/sbpl.h"
 
 /* `literal` repeats what `subpath` says, in case that alone lets a missing name be created. */
@@ -45,7 +45,7 @@ static void add_paths(struct render *render)
 				 strv_has(&plan->prefixes, rule->path) ? "(prefix @)"
 								       : "(subpath @)",
 				 rule->path);
-		else if (paths_enclosing(plan, rule)->access == ACCESS_HIDDEN)
+		else if (path_rules_enclosing(plan, rule)->access == ACCESS_HIDDEN)
 			sbpl_add(out, "allow file-read* file-clone", "(subpath @)", rule->path);
 		else
 			sbpl_add(out, "deny file-write*", TREE, rule->path);
@@ -59,7 +59,7 @@ static void collect_upward(struct strv *found, const struct plan *plan, const ch
 	AUTO_FREE char *at = xstrdup(path);
 
 	for (char *slash; (slash = strrchr(at, '/')); *slash = '\0')
-		if (paths_governing(plan, at)->access == access && !strv_add_new(found, at))
+		if (path_rules_governing(plan, at)->access == access && !strv_add_new(found, at))
 			return;
 }
 
@@ -72,14 +72,14 @@ static void add_glimpses(struct render *render)
 		const struct path_rule *rule = &plan->rules[i];
 
 		if (rule->access != ACCESS_HIDDEN ||
-		    paths_enclosing(plan, rule)->access != ACCESS_HIDDEN)
+		    path_rules_enclosing(plan, rule)->access != ACCESS_HIDDEN)
 			collect_upward(&names, plan, rule->path, ACCESS_HIDDEN);
 	}
 	STRV_EACH(name, &names)
 		sbpl_add(&render->out, "allow file-read-metadata", NAME, name);
 	collect_upward(&listed, plan, plan->cwd, ACCESS_HIDDEN);
 	STRV_EACH(dir, &listed)
-		if (path_same(paths_governing(plan, dir)->path, plan->home))
+		if (path_same(path_rules_governing(plan, dir)->path, plan->home))
 			sbpl_add(&render->out, "allow file-read-data", NAME, dir);
 }
 

@@ -6,7 +6,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "policy/address.h"
+#include "verdict/address.h"
 
 /* A prime, so that a lost or repeated buffer of any usual size shows. */
 #define PERIOD 65521

@@ -1,7 +1,7 @@
 #include "fuzz.h"
 
-#include "flags/results.h"
-#include "flags/sse.h"
+#include "launchdarkly/results.h"
+#include "launchdarkly/sse.h"
 
 static bool record(void *events, const char *name, const char *data, size_t len)
 {

@@ -1,6 +1,6 @@
 #include "fuzz.h"
 
-#include "proxy/hello.h"
+#include "wire/tls_hello.h"
 
 /* The start of a hello that has a name never passes for one without, or with another. */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)

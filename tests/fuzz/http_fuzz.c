@@ -1,6 +1,6 @@
 #include "fuzz.h"
 
-#include "proxy/body.h"
+#include "wire/http_body.h"
 
 /* Decodes as the proxy does, keeping what was not used for the next piece. */
 static bool decode(struct body body, const char *bytes, size_t len, bool whole, struct buf *content)

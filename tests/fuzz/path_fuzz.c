@@ -1,7 +1,7 @@
 #include "fuzz.h"
 
-#include "policy/request.h"
-#include "proxy/gitpath.h"
+#include "proxy/inspect/git_routes.h"
+#include "verdict/request_rules.h"
 
 /* A normal path has no way up, and a lent request stays within its repository. */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
@@ -16,13 +16,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 	for (size_t i = 0; i < ARRAY_LEN(methods); i++) {
 		AUTO_FREE char *rebuilt = NULL;
 		AUTO_FREE char *again = NULL;
-		enum loan_kind kind = gitpath_match("/a/b.git", methods[i], text, &rebuilt);
+		enum loan_kind kind = git_routes_match("/a/b.git", methods[i], text, &rebuilt);
 
 		if (kind == LOAN_NONE)
 			continue;
 		REQUIRE(text_after(rebuilt, "/a/b.git/") &&
 			strcspn(rebuilt, "%") >= strcspn(rebuilt, "?"));
-		REQUIRE(gitpath_match("/a/b.git", methods[i], rebuilt, &again) == kind);
+		REQUIRE(git_routes_match("/a/b.git", methods[i], rebuilt, &again) == kind);
 		REQUIRE(!strcmp(again, rebuilt));
 	}
 	return 0;

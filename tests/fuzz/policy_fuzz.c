@@ -1,6 +1,6 @@
 #include "fuzz.h"
 
-#include "policy/parse.h"
+#include "policy/config/parse.h"
 
 /* Whatever a file sets has one spelling, and can be indexed and consulted. */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)

@@ -1,6 +1,6 @@
 #include "fuzz.h"
 
-#include "proxy/pushgate.h"
+#include "proxy/inspect/push_gate.h"
 
 static enum pushgate_state push(const uint8_t *data, size_t len, bool whole, struct buf *out)
 {

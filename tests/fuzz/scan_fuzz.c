@@ -1,6 +1,6 @@
 #include "fuzz.h"
 
-#include "proxy/scan.h"
+#include "proxy/inspect/scan.h"
 
 #define SECRET "s3cr3t-value"
 /* So that the input straddles the end of the first search of a body. */

@@ -1,6 +1,6 @@
 #include "fuzz.h"
 
-#include "proxy/socks.h"
+#include "wire/socks5.h"
 
 /* A message lies within the input, and one byte less of it is incomplete. */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)

@@ -1,6 +1,6 @@
 #include "fuzz.h"
 
-#include "proxy/sshrequest.h"
+#include "monitor/ssh_request.h"
 
 /* Whatever ssh's arguments are, one a line, the server is only asked to read the lent repository.
  */

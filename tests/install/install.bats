@@ -70,7 +70,7 @@ server.serve_forever()' "$SCRATCH/site"
 	build -C "$CLONE" -q
 	run -0 build -C "$CLONE" -n VERSION=9.8.7
 	assert_has src/cli/main.c
-	assert_has src/flags/fetch.c
+	assert_has src/launchdarkly/fetch.c
 	assert_lacks src/base/buf.c
 	run -0 build -C "$CLONE" -n -W Makefile
 	assert_has src/base/buf.c

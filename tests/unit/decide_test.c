@@ -1,8 +1,8 @@
 #include "tables.h"
 
 #include "base/text.h"
-#include "policy/push.h"
-#include "policy/request.h"
+#include "policy/push_rules.h"
+#include "verdict/request_rules.h"
 
 struct host_case {
 	const char *rules; /* the lines of [network] */

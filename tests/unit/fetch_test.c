@@ -8,8 +8,8 @@
 
 #include "base/net.h"
 #include "base/os.h"
-#include "flags/fetch.h"
-#include "flags/libcurl.h"
+#include "launchdarkly/fetch.h"
+#include "launchdarkly/libcurl.h"
 
 #define STREAM_HEAD "HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\n"
 #define PATIENT_MS (20 * SECOND_MS)

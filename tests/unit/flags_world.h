@@ -10,8 +10,8 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "flags/flags.h"
-#include "flags/host_flag.h"
+#include "launchdarkly/flags.h"
+#include "launchdarkly/host_flag.h"
 
 #define MAX_LIVE 1024
 #define STREAM "/eval/"

@@ -1,6 +1,6 @@
 #include "tables.h"
 
-#include "run/gitmerge.h"
+#include "run/private_config/config_merge.h"
 
 static struct error err;
 
@@ -9,7 +9,7 @@ static json_t *config_of(const char *text)
 	AUTO_BUF struct buf bytes = { 0 };
 
 	buf_adds(&bytes, text);
-	json_t *config = gitmerge_read(&bytes, SIZE_MAX, &err);
+	json_t *config = config_merge_read(&bytes, SIZE_MAX, &err);
 	assert_non_null(config);
 	return config;
 }
@@ -21,14 +21,14 @@ static json_t *merged(const char *base_text, const char *users_text, const char 
 	AUTO_JSON json_t *base = config_of(base_text);
 	AUTO_JSON json_t *users = config_of(users_text);
 	AUTO_JSON json_t *agents = config_of(agents_text);
-	AUTO_JSON json_t *changes = gitmerge_changes(base, agents);
-	AUTO_JSON json_t *protected = gitmerge_protected(base, users);
-	AUTO_JSON json_t *resolved = gitmerge_resolve(changes, users, protected, conflicts);
+	AUTO_JSON json_t *changes = config_merge_changes(base, agents);
+	AUTO_JSON json_t *protected = config_merge_protected(base, users);
+	AUTO_JSON json_t *resolved = config_merge_resolve(changes, users, protected, conflicts);
 	AUTO_BUF struct buf text = { 0 };
 	AUTO_BUF struct buf out = { 0 };
 
 	buf_adds(&text, users_text);
-	assert_int_equal(gitmerge_apply(&out, &text, resolved, &err), 0);
+	assert_int_equal(config_merge_apply(&out, &text, resolved, &err), 0);
 	return config_of(buf_str(&out));
 }
 

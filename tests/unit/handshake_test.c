@@ -2,8 +2,8 @@
 
 #include "support.h"
 
-#include "proxy/hello.h"
-#include "proxy/socks.h"
+#include "wire/socks5.h"
+#include "wire/tls_hello.h"
 
 #define BYTES(text) text, sizeof(text) - 1
 #define NAMED "\0\0\0\x0b\0\x09\0\0\6A.test"

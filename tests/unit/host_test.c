@@ -1,7 +1,7 @@
 #include "tables.h"
 
 #include "base/text.h"
-#include "policy/values.h"
+#include "policy/config/values.h"
 
 static struct error err;
 

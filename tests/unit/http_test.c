@@ -1,6 +1,6 @@
 #include "support.h"
 
-#include "proxy/body.h"
+#include "wire/http_body.h"
 
 #define POST "POST / HTTP/1.1\r\n"
 

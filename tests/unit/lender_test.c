@@ -1,9 +1,9 @@
 #include "support.h"
 
 #include "lending.h"
-#include "proxy/credential.h"
-#include "proxy/lender.h"
-#include "proxy/sshrequest.h"
+#include "monitor/git_credential.h"
+#include "monitor/ssh_request.h"
+#include "proxy/inspect/git_auth.h"
 
 #define OID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
 

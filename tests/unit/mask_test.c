@@ -1,6 +1,6 @@
 #include "support.h"
 
-#include "proxy/mask.h"
+#include "proxy/inspect/mask.h"
 
 static void feed(struct mask *mask, struct buf *out, const char *bytes, size_t len, bool last)
 {

@@ -1,14 +1,14 @@
 #include "support.h"
 
-#include "proxy/parent.h"
+#include "monitor/upstream_proxy.h"
 
 /* The variables are separated by '|'. */
-static int read_from(struct parents *parents, const char *variables, struct error *err)
+static int read_from(struct upstream_proxies *parents, const char *variables, struct error *err)
 {
 	AUTO_STRV struct strv env = { 0 };
 
 	strv_split(&env, variables, "|");
-	return parents_read(parents, &env, err);
+	return upstream_proxies_read(parents, &env, err);
 }
 
 static void each_target_gets_the_proxy_that_the_variables_give_it(void **state)
@@ -37,14 +37,14 @@ static void each_target_gets_the_proxy_that_the_variables_give_it(void **state)
 	(void)state;
 	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
 		struct target target = target_from_text(cases[i].target);
-		struct parents parents;
+		struct upstream_proxies parents;
 		struct error err;
 
 		assert_int_equal(read_from(&parents, cases[i].variables, &err), 0);
-		const struct parent *parent =
-			parents_choose(&parents, &target, cases[i].plain_http);
+		const struct upstream_proxy *parent =
+			upstream_proxies_choose(&parents, &target, cases[i].plain_http);
 		assert_int_equal(parent ? parent->target.port : 0, cases[i].port);
-		parents_release(&parents);
+		upstream_proxies_release(&parents);
 	}
 }
 
@@ -59,13 +59,13 @@ static void an_unusable_proxy_is_refused_without_its_password(void **state)
 
 	(void)state;
 	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
-		struct parents parents;
+		struct upstream_proxies parents;
 		struct error err;
 
 		assert_int_equal(read_from(&parents, cases[i], &err), -1);
 		assert_contains(err.text, "$https_proxy");
 		assert_null(strstr(err.text, "hunter2"));
-		parents_release(&parents);
+		upstream_proxies_release(&parents);
 	}
 }
 

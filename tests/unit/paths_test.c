@@ -1,7 +1,7 @@
 #include "tables.h"
 
 #include "base/path.h"
-#include "policy/paths.h"
+#include "plan/path_rules.h"
 
 static const struct origin origin = { "rule", "source", LAYER_USER };
 
@@ -36,19 +36,20 @@ static void the_deepest_rule_governs_and_a_limit_only_lowers(void **state)
 		AUTO_FREE char *limited = random_path(&seed);
 		enum access limit = (enum access)random_below(&seed, 3);
 
-		paths_set(&plan, "/", ACCESS_READ, origin);
+		path_rules_set(&plan, "/", ACCESS_READ, origin);
 		for (int i = 0; i < 10; i++) {
 			AUTO_FREE char *path = random_path(&seed);
 
-			paths_set(&plan, path, (enum access)random_below(&seed, 3), origin);
+			path_rules_set(&plan, path, (enum access)random_below(&seed, 3), origin);
 		}
-		assert_ptr_equal(paths_governing(&plan, probe), deepest(&plan, probe));
-		enum access before = paths_decide(&plan, probe).access;
-		paths_limit(&plan, limited, limit, origin);
-		check_number(probe, paths_decide(&plan, probe).access,
+		assert_ptr_equal(path_rules_governing(&plan, probe), deepest(&plan, probe));
+		enum access before = path_rules_decide(&plan, probe).access;
+		path_rules_limit(&plan, limited, limit, origin);
+		check_number(probe, path_rules_decide(&plan, probe).access,
 			     path_below(probe, limited) && limit < before ? limit : before);
 		for (size_t i = 1; i < plan.rule_count; i++)
-			assert_true(paths_compare(plan.rules[i - 1].path, plan.rules[i].path) < 0);
+			assert_true(path_rules_compare(plan.rules[i - 1].path, plan.rules[i].path) <
+				    0);
 	}
 }
 
@@ -57,21 +58,22 @@ static void a_pattern_lowers_access_and_never_raises_it(void **state)
 	AUTO_PLAN struct plan plan = { 0 };
 
 	(void)state;
-	paths_set(&plan, "/", ACCESS_READ, origin);
-	paths_set(&plan, "/w", ACCESS_WRITE, origin);
-	paths_set(&plan, "/w/hidden", ACCESS_HIDDEN, origin);
+	path_rules_set(&plan, "/", ACCESS_READ, origin);
+	path_rules_set(&plan, "/w", ACCESS_WRITE, origin);
+	path_rules_set(&plan, "/w/hidden", ACCESS_HIDDEN, origin);
 	*ARRAY_PUSH(plan.patterns, plan.pattern_count) =
 		(struct path_pattern){ .dir = xstrdup("/w"),
 				       .glob = xstrdup("**/*.lock"),
 				       .access = ACCESS_READ,
 				       .rule = xstrdup("pattern") };
-	assert_string_equal(paths_decide(&plan, "/w/a/b.lock/c").origin.rule, "pattern");
-	assert_int_equal(paths_decide(&plan, "/w/b.lock").access, ACCESS_READ);
-	assert_int_equal(paths_decide(&plan, "/w/b.locks").access, ACCESS_WRITE);
-	assert_int_equal(paths_decide(&plan, "/w/hidden/b.lock").access, ACCESS_HIDDEN);
-	assert_string_equal(paths_enclosing(&plan, paths_governing(&plan, "/w/hidden/x"))->path,
-			    "/w");
-	assert_null(paths_enclosing(&plan, plan.rules));
+	assert_string_equal(path_rules_decide(&plan, "/w/a/b.lock/c").origin.rule, "pattern");
+	assert_int_equal(path_rules_decide(&plan, "/w/b.lock").access, ACCESS_READ);
+	assert_int_equal(path_rules_decide(&plan, "/w/b.locks").access, ACCESS_WRITE);
+	assert_int_equal(path_rules_decide(&plan, "/w/hidden/b.lock").access, ACCESS_HIDDEN);
+	assert_string_equal(
+		path_rules_enclosing(&plan, path_rules_governing(&plan, "/w/hidden/x"))->path,
+		"/w");
+	assert_null(path_rules_enclosing(&plan, plan.rules));
 }
 
 int main(void)

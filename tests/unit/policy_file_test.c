@@ -2,8 +2,8 @@
 
 #include "base/embedded.h"
 #include "base/text.h"
-#include "policy/parse.h"
-#include "policy/presets.h"
+#include "policy/config/parse.h"
+#include "policy/config/presets.h"
 
 static struct error err;
 

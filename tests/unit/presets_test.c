@@ -1,7 +1,7 @@
 #include "support.h"
 
 #include "base/text.h"
-#include "policy/presets.h"
+#include "policy/config/presets.h"
 
 static int load(void **state)
 {

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "lending.h"
-#include "proxy/pushgate.h"
+#include "proxy/inspect/push_gate.h"
 
 #define ZERO "0000000000000000000000000000000000000000"
 #define ONE "1111111111111111111111111111111111111111"

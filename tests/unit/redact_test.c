@@ -1,6 +1,6 @@
 #include "support.h"
 
-#include "run/redact.h"
+#include "agent/redact.h"
 
 static const struct {
 	const char *text, *redacted;

@@ -8,9 +8,9 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "lending.h"
-#include "policy/parse.h"
-#include "policy/secret.h"
-#include "proxy/scan.h"
+#include "policy/config/parse.h"
+#include "proxy/inspect/scan.h"
+#include "verdict/secret.h"
 
 /* Made up, and put together by the compiler so that no other scanner takes them for real. */
 #define NOISE16 "q7Zk2LmX9vB4nR8t"

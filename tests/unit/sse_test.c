@@ -1,6 +1,6 @@
 #include "support.h"
 
-#include "flags/sse.h"
+#include "launchdarkly/sse.h"
 
 static bool collect(void *events, const char *name, const char *data, size_t len)
 {

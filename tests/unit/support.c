@@ -1,6 +1,6 @@
 #include "support.h"
 
-#include "policy/parse.h"
+#include "policy/config/parse.h"
 
 unsigned random_below(uint64_t *state, unsigned limit)
 {

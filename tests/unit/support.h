@@ -10,7 +10,7 @@
 
 #include <cmocka.h>
 
-#include "policy/decide.h"
+#include "policy/judge.h"
 
 /* A repeatable random number below limit. The state starts as any seed but 0. */
 unsigned random_below(uint64_t *state, unsigned limit);

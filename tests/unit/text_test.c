@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "base/url.h"
-#include "policy/secret.h"
+#include "verdict/secret.h"
 
 static void numbers_are_plain_digits_within_a_limit(void **state)
 {

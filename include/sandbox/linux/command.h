@@ -1,6 +1,6 @@
 #pragma once
 
-#include "policy/plan.h"
+#include "plan/plan.h"
 
 /*
  * Runs in the process that becomes the command, a child of the sandbox's first. It makes the

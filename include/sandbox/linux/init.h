@@ -5,7 +5,7 @@
  * and sockets, and the kernel kills every other process of the run when it ends.
  */
 
-#include "policy/plan.h"
+#include "plan/plan.h"
 
 struct init_config {
 	const struct plan *plan;

@@ -3,7 +3,7 @@
 /* A second wall behind the mounts, and the only one against some things: see docs/threat-model.md.
  */
 
-#include "policy/plan.h"
+#include "plan/plan.h"
 
 #define LANDLOCK_WITH_FILES 2 /* version 1 would break renames between directories */
 #define LANDLOCK_WITH_SCOPES 6

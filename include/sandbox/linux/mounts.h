@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sandbox/linux/guards.h"
+#include "sandbox/linux/remount.h"
 
 /* Programs inside, the git hook among them, know a sandbox by the file system mounted here. */
 #define MOUNTS_MARKER "/run/projbox"

@@ -5,7 +5,7 @@
  * version 9. So each socket that the host's network lists is covered with a dead one.
  */
 
-#include "sandbox/linux/guards.h"
+#include "sandbox/linux/remount.h"
 
 /* Opens the list of the caller's network. It goes on listing that network from any other. */
 int sockets_open_list(struct error *err);

@@ -41,15 +41,15 @@ void splice_drop(struct splice_pool *pool, struct splice_pipe **pipe)
 	pool->count--;
 }
 
-bool splice_flush(struct splice_pool *pool, struct splice_pipe **held, struct end *to)
+bool splice_flush(struct splice_pool *pool, struct splice_pipe **held, struct stream *to)
 {
 	struct splice_pipe *pipe = *held;
 
 	if (!pipe)
 		return true;
 	while (pipe->len && to->watch->writable && !to->deaf)
-		pipe->len -= end_note_write(to, splice(pipe->fds[0], NULL, to->watch->fd, NULL,
-						       pipe->len, SPLICE_F_NONBLOCK));
+		pipe->len -= stream_note_write(to, splice(pipe->fds[0], NULL, to->watch->fd, NULL,
+							  pipe->len, SPLICE_F_NONBLOCK));
 	if (pipe->len && !to->deaf)
 		return false;
 	/* Only an empty pipe may serve another tunnel. */
@@ -61,14 +61,14 @@ bool splice_flush(struct splice_pool *pool, struct splice_pipe **held, struct en
 	return true;
 }
 
-ssize_t splice_move(struct splice_pool *pool, struct splice_pipe **held, struct end *from,
-		    struct end *to)
+ssize_t splice_move(struct splice_pool *pool, struct splice_pipe **held, struct stream *from,
+		    struct stream *to)
 {
 	/* splice() stops for good at urgent data, and may take it for the end. */
 	if (from->watch->ending || !(*held = take(pool)))
 		return -1;
-	size_t len = end_note_read(from, splice(from->watch->fd, NULL, (*held)->fds[1], NULL,
-						PIPE_BYTES, SPLICE_F_NONBLOCK));
+	size_t len = stream_note_read(from, splice(from->watch->fd, NULL, (*held)->fds[1], NULL,
+						   PIPE_BYTES, SPLICE_F_NONBLOCK));
 
 	(*held)->len = len;
 	splice_flush(pool, held, to);

@@ -2,8 +2,8 @@
 
 #include "proxy/splice.h"
 
-ssize_t splice_move(struct splice_pool *pool, struct splice_pipe **held, struct end *from,
-		    struct end *to)
+ssize_t splice_move(struct splice_pool *pool, struct splice_pipe **held, struct stream *from,
+		    struct stream *to)
 {
 	(void)pool;
 	(void)held;
@@ -12,7 +12,7 @@ ssize_t splice_move(struct splice_pool *pool, struct splice_pipe **held, struct 
 	return -1;
 }
 
-bool splice_flush(struct splice_pool *pool, struct splice_pipe **held, struct end *to)
+bool splice_flush(struct splice_pool *pool, struct splice_pipe **held, struct stream *to)
 {
 	(void)pool;
 	(void)held;

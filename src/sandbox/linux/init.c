@@ -139,7 +139,7 @@ static void answer(struct init *init)
 	if (request.type == MESSAGE_LOCK) {
 		struct message failure = { .type = MESSAGE_FAILED };
 
-		if (guards_lock(&init->guards, request.path, &failure.err) < 0)
+		if (remount_lock(&init->guards, request.path, &failure.err) < 0)
 			finish(init, &failure);
 		return;
 	}
@@ -163,14 +163,14 @@ static int keep_guards(struct init *init, bool has_events, struct error *err)
 {
 	struct guards *guards = &init->guards;
 
-	if (has_events && guards_take_events(guards, err) < 0)
+	if (has_events && remount_take_events(guards, err) < 0)
 		return -1;
 	if (now_ms() < init->next_round_ms)
-		return guards_step(guards, err);
+		return remount_step(guards, err);
 	bool polling = guards->unwatched || !guards->dirs;
-	guards_begin_round(guards);
+	remount_begin_round(guards);
 	init->next_round_ms = now_ms() + (polling ? UNWATCHED_ROUND_MS : ROUND_MS);
-	if (guards_step(guards, err) < 0)
+	if (remount_step(guards, err) < 0)
 		return -1;
 	return sockets_mask(guards, init->config->socket_list, err);
 }

@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 #include "base/path.h"
-#include "policy/paths.h"
+#include "plan/path_rules.h"
 #include "sandbox/linux/special.h"
 
 #define UMOUNT_DETACH 2 /* <sys/mount.h> clashes with <linux/mount.h> in some C libraries */
@@ -31,7 +31,7 @@ struct builder {
 /* Opens a place to mount on. It is missing only in a directory of our own, and is made there. */
 static int mount_point(const struct tree *tree, const char *path, bool directory)
 {
-	int fd = tree_open(tree->root, path);
+	int fd = mount_api_open(tree->root, path);
 
 	if (fd >= 0 || errno != ENOENT)
 		return fd;
@@ -40,22 +40,22 @@ static int mount_point(const struct tree *tree, const char *path, bool directory
 	if (parent < 0 || (directory ? mkdirat(parent, path_base(path), 0755)
 				     : mknodat(parent, path_base(path), S_IFREG | 0444, 0)) < 0)
 		return -1;
-	return tree_open(tree->root, path);
+	return mount_api_open(tree->root, path);
 }
 
 static int mount_empty(struct builder *builder, const char *path, bool writable)
 {
 	AUTO_CLOSE int target = mount_point(builder->tree, path, true);
 	AUTO_CLOSE int mount =
-		target < 0
-			? -1
-			: tree_create("tmpfs",
-				      (const char *[]){ "mode", writable ? "1777" : "755", NULL },
-				      TREE_WRITABLE);
+		target < 0 ? -1
+			   : mount_api_create(
+				     "tmpfs",
+				     (const char *[]){ "mode", writable ? "1777" : "755", NULL },
+				     TREE_WRITABLE);
 
 	if (!writable)
 		strv_add(&builder->sealed, path);
-	return tree_attach(mount, target, "");
+	return mount_api_attach(mount, target, "");
 }
 
 static int copy_link(const struct builder *builder, int source, const char *path)
@@ -74,7 +74,7 @@ static int copy_link(const struct builder *builder, int source, const char *path
 /* Makes the host's path appear at the same place. One that is not there is left out. */
 static int show(const struct builder *builder, const char *path, unsigned attributes)
 {
-	AUTO_CLOSE int source = tree_open(builder->host, path);
+	AUTO_CLOSE int source = mount_api_open(builder->host, path);
 	struct stat st;
 
 	if (source < 0)
@@ -84,7 +84,7 @@ static int show(const struct builder *builder, const char *path, unsigned attrib
 	if (S_ISLNK(st.st_mode))
 		return copy_link(builder, source, path);
 	AUTO_CLOSE int target = mount_point(builder->tree, path, S_ISDIR(st.st_mode));
-	return tree_bind(source, "", attributes, target);
+	return mount_api_bind(source, "", attributes, target);
 }
 
 static bool is_hosts(const struct path_rule *rule, enum access access)
@@ -94,7 +94,7 @@ static bool is_hosts(const struct path_rule *rule, enum access access)
 
 static bool lies_in_writable(const struct plan *plan, const struct path_rule *rule)
 {
-	while ((rule = paths_enclosing(plan, rule)))
+	while ((rule = path_rules_enclosing(plan, rule)))
 		if (is_hosts(rule, ACCESS_WRITE))
 			return true;
 	return false;
@@ -107,7 +107,7 @@ static bool lies_in_writable(const struct plan *plan, const struct path_rule *ru
 static char *cover_for(const struct builder *builder, const struct path_rule *rule)
 {
 	const struct plan *plan = builder->plan;
-	const struct path_rule *enclosing = paths_enclosing(plan, rule);
+	const struct path_rule *enclosing = path_rules_enclosing(plan, rule);
 	AUTO_FREE char *dir = path_parent(rule->path);
 
 	if (rule->access != ACCESS_HIDDEN || !is_hosts(enclosing, ACCESS_READ) ||
@@ -137,8 +137,9 @@ static int show_entry(const struct builder *builder, const char *path, const str
 static int cover(struct builder *builder, const char *dir)
 {
 	AUTO_DIR DIR *listing = opendir(dir);
-	AUTO_CLOSE int mount =
-		mount_empty(builder, dir, false) < 0 ? -1 : tree_open(builder->tree->root, dir);
+	AUTO_CLOSE int mount = mount_empty(builder, dir, false) < 0
+				       ? -1
+				       : mount_api_open(builder->tree->root, dir);
 
 	if (mount < 0 || fchdir(mount) < 0)
 		return -1;
@@ -147,14 +148,14 @@ static int cover(struct builder *builder, const char *dir)
 
 		if ((entry->d_type == DT_SOCK && !path_below_any(path, &builder->plan->sockets)) ||
 		    entry->d_type == DT_FIFO ||
-		    path_same(paths_governing(builder->plan, path)->path, path) ||
+		    path_same(path_rules_governing(builder->plan, path)->path, path) ||
 		    strv_has(&builder->covers, path))
 			continue;
 		/* An entry that cannot be shown, such as a dead network mount, is merely empty. */
 		if (show_entry(builder, path, entry) < 0 && (errno == ENOSPC || errno == ENOMEM))
 			return -1;
 	}
-	return tree_make_read_only_below(mount);
+	return mount_api_make_read_only_below(mount);
 }
 
 static const struct path_rule *next_below(const struct plan *plan, const struct path_rule *top,
@@ -188,9 +189,10 @@ static int pin_ancestors(const struct builder *builder, const struct path_rule *
 	if (dirs.len && show(builder, top->path, TREE_READ_ONLY) < 0)
 		return -1;
 	for (size_t i = dirs.len; i-- > 0;) {
-		AUTO_CLOSE int target = tree_open(builder->tree->root, dirs.items[i]);
+		AUTO_CLOSE int target = mount_api_open(builder->tree->root, dirs.items[i]);
 
-		if (tree_mask(builder->tree, target) < 0 && errno != ENOENT && errno != ENOTDIR)
+		if (mount_api_mask(builder->tree, target) < 0 && errno != ENOENT &&
+		    errno != ENOTDIR)
 			return -1;
 	}
 	return 0;
@@ -207,7 +209,7 @@ static bool shows_something(const struct plan *plan, const struct path_rule *top
 /* Whether a rule needs a mount on its name, because the host's file would show there otherwise. */
 static bool needs_guard(const struct builder *builder, const struct path_rule *rule)
 {
-	const struct path_rule *enclosing = paths_enclosing(builder->plan, rule);
+	const struct path_rule *enclosing = path_rules_enclosing(builder->plan, rule);
 
 	if (enclosing->kind == PATH_SCRATCH || rule->kind == PATH_SCRATCH ||
 	    rule->access >= enclosing->access)
@@ -242,12 +244,12 @@ static int apply_rules(struct builder *builder, struct error *err)
 	for (size_t r = 1, c = 0; r < plan->rule_count; r++) {
 		const struct path_rule *rule = &plan->rules[r];
 
-		for (; c < covers->len && paths_compare(covers->items[c], rule->path) < 0; c++)
+		for (; c < covers->len && path_rules_compare(covers->items[c], rule->path) < 0; c++)
 			if (cover(builder, covers->items[c]) < 0)
 				return error_errno(err, "cannot hide the secrets in %s",
 						   covers->items[c]);
 		if (needs_guard(builder, rule)) {
-			if (guards_add(builder->guards, rule, err) < 0)
+			if (remount_add(builder->guards, rule, err) < 0)
 				return -1;
 		} else if (apply(builder, rule) < 0) {
 			return error_errno(err, "cannot mount %s in the sandbox", rule->path);
@@ -268,7 +270,7 @@ static void list_covers(struct builder *builder)
 		if (!dir || !strv_add_new(covers, dir))
 			continue;
 		for (size_t at = covers->len - 1;
-		     at && paths_compare(covers->items[at - 1], dir) > 0; at--) {
+		     at && path_rules_compare(covers->items[at - 1], dir) > 0; at--) {
 			char *later = covers->items[at - 1];
 
 			covers->items[at - 1] = covers->items[at];
@@ -282,11 +284,12 @@ static int start_tree(struct tree *tree, int host)
 {
 	if (syscall(SYS_mount, NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
 		return -1;
-	tree->root = tree_clone(host, "", TREE_READ_ONLY);
-	if (tree_attach(tree->root, host, "") < 0)
+	tree->root = mount_api_clone(host, "", TREE_READ_ONLY);
+	if (mount_api_attach(tree->root, host, "") < 0)
 		return -1;
-	tree->stock = tree_create("tmpfs", NULL, TREE_WRITABLE);
-	return tree_attach(tree->stock, tree->root, "run") < 0 ? -1 : tree_fill_stock(tree);
+	tree->stock = mount_api_create("tmpfs", NULL, TREE_WRITABLE);
+	return mount_api_attach(tree->stock, tree->root, "run") < 0 ? -1
+								    : mount_api_fill_stock(tree);
 }
 
 static int add_special(struct builder *builder, struct error *err)
@@ -304,9 +307,9 @@ static int add_special(struct builder *builder, struct error *err)
 static int finish(const struct builder *builder, struct error *err)
 {
 	STRV_EACH(path, &builder->sealed) {
-		AUTO_CLOSE int mount = tree_open(builder->tree->root, path);
+		AUTO_CLOSE int mount = mount_api_open(builder->tree->root, path);
 
-		if (mount < 0 || tree_make_read_only(mount) < 0)
+		if (mount < 0 || mount_api_make_read_only(mount) < 0)
 			return error_errno(err, "cannot make %s read-only in the sandbox", path);
 	}
 	if (fchdir(builder->tree->root) < 0 || syscall(SYS_pivot_root, ".", ".") < 0 ||

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/path.h"
-#include "policy/paths.h"
+#include "plan/path_rules.h"
 
 #define CHUNK (16 * KIB)
 
@@ -20,19 +20,19 @@ int sockets_open_list(struct error *err)
 
 static int mask_one(const struct guards *guards, const char *path)
 {
-	AUTO_CLOSE int target = tree_open(guards->tree.root, path);
+	AUTO_CLOSE int target = mount_api_open(guards->tree.root, path);
 	struct stat st;
 
 	if (target < 0 || fstat(target, &st) < 0 || !S_ISSOCK(st.st_mode) || !(st.st_mode & 0777) ||
 	    path_below_any(path, &guards->plan->sockets))
 		return 0;
-	return tree_mask(&guards->tree, target) < 0 && errno != ENOENT ? -1 : 0;
+	return mount_api_mask(&guards->tree, target) < 0 && errno != ENOENT ? -1 : 0;
 }
 
 static int mask_named(const struct guards *guards, const char *name)
 {
 	AUTO_FREE char *path = path_real(name);
-	const struct path_rule *rule = paths_governing(guards->plan, path);
+	const struct path_rule *rule = path_rules_governing(guards->plan, path);
 
 	/* A socket by that name in a private directory is the agent's own. */
 	if (rule->kind == PATH_SCRATCH || rule->access == ACCESS_HIDDEN)

@@ -11,21 +11,21 @@
 
 static int add_device(int dev, const char *name, int host, const char *source)
 {
-	AUTO_CLOSE int mount = tree_clone(host, source + 1, TREE_DEVICE);
+	AUTO_CLOSE int mount = mount_api_clone(host, source + 1, TREE_DEVICE);
 
 	if (mount < 0 || (mknodat(dev, name, S_IFREG, 0) < 0 && errno != EEXIST))
 		return errno == ENOENT ? 0 : -1;
-	return tree_attach(mount, dev, name);
+	return mount_api_attach(mount, dev, name);
 }
 
 /* The host's other terminals stay out of reach; ttyname() finds the caller's as /dev/console. */
 static int add_terminals(int dev, int host)
 {
-	AUTO_CLOSE int pts =
-		tree_create("devpts", (const char *[]){ "ptmxmode", "666", "mode", "620", NULL },
-			    MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC);
+	AUTO_CLOSE int pts = mount_api_create(
+		"devpts", (const char *[]){ "ptmxmode", "666", "mode", "620", NULL },
+		MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC);
 
-	if (pts < 0 || mkdirat(dev, "pts", 0755) < 0 || tree_attach(pts, dev, "pts") < 0)
+	if (pts < 0 || mkdirat(dev, "pts", 0755) < 0 || mount_api_attach(pts, dev, "pts") < 0)
 		return -1;
 	for (int fd = 0; fd <= 2; fd++) {
 		const char *name = ttyname(fd);
@@ -45,7 +45,7 @@ int special_add_dev(const struct tree *tree, int host, struct error *err)
 		{ "stdout", "/proc/self/fd/1" }, { "stderr", "/proc/self/fd/2" },
 		{ "ptmx", "pts/ptmx" },
 	};
-	AUTO_CLOSE int dev = tree_open(tree->root, "/dev");
+	AUTO_CLOSE int dev = mount_api_open(tree->root, "/dev");
 	bool failed = dev < 0;
 
 	for (size_t i = 0; !failed && i < ARRAY_LEN(devices); i++)
@@ -59,9 +59,9 @@ int special_add_dev(const struct tree *tree, int host, struct error *err)
 
 static int protect(int proc, const char *name)
 {
-	AUTO_CLOSE int mount = tree_clone(proc, name, TREE_READ_ONLY);
+	AUTO_CLOSE int mount = mount_api_clone(proc, name, TREE_READ_ONLY);
 
-	return tree_attach(mount, proc, name);
+	return mount_api_attach(mount, proc, name);
 }
 
 /* Root owns the kernel's files in /proc, and needs no capability to write or chmod them. */
@@ -79,9 +79,9 @@ static int protect_from_root(int proc)
 
 int special_add_proc(const struct tree *tree, struct error *err)
 {
-	AUTO_CLOSE int proc = tree_create("proc", NULL, TREE_WRITABLE | MOUNT_ATTR_NOEXEC);
+	AUTO_CLOSE int proc = mount_api_create("proc", NULL, TREE_WRITABLE | MOUNT_ATTR_NOEXEC);
 
-	if (tree_attach(proc, tree->root, "proc") == 0 &&
+	if (mount_api_attach(proc, tree->root, "proc") == 0 &&
 	    (getuid() == 0 ? protect_from_root(proc) : protect(proc, "sys")) == 0)
 		return 0;
 	error_errno(err, "cannot make the sandbox's /proc");

@@ -1,0 +1,12 @@
+#pragma once
+
+/* Copying the user's settings into the sandbox's own state and caches, one way. */
+
+#include "plan/plan.h"
+
+/*
+ * Applies the policy's carry, carry_newer, carry_json and carry_redacted lines. A source that
+ * cannot be carried is left out with a notice; a copy that cannot be written is an error.
+ */
+int import_in(const struct project *project, const struct policy *policy, const struct plan *plan,
+	      struct error *err);

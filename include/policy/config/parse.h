@@ -1,0 +1,19 @@
+#pragma once
+
+/* From a policy file's text to settings. */
+
+#include "base/file.h"
+#include "policy/config/settings.h"
+
+#define POLICY_MAX_BYTES MIB
+
+/*
+ * Appends the settings of one file. `name` is how messages and sources call it; a preset's lines
+ * have the name alone as their source, others add the line.
+ */
+int parse_policy(struct settings *list, const char *text, size_t len, const char *name,
+		 enum layer layer, struct error *err);
+
+/* The same for a file, which may be missing. The repository's own is never read through a link. */
+int parse_policy_file(struct settings *list, const char *path, const char *name, enum layer layer,
+		      struct error *err);

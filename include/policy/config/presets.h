@@ -1,0 +1,34 @@
+#pragma once
+
+/* What projbox knows of agents, toolchains and forges. docs/presets.md describes the format. */
+
+#include "policy/config/relocations.h"
+
+struct preset {
+	char *name;
+	const char *kind;	  /* its `kind` line's value, or NULL; ask preset_is() */
+	struct settings settings; /* with those of the presets that it includes */
+	bool detected;		  /* a marker of it was in the checkout at launch */
+};
+
+struct presets {
+	struct preset *items;
+	size_t len;
+	struct moves moves; /* of them all, by this process's variables */
+};
+
+/* Loads the built-in presets, then user_dir/NAME.ini, which adds to a built-in of that name. */
+int presets_load(struct presets *presets, const char *user_dir, struct error *err);
+void presets_release(struct presets *presets);
+
+bool preset_is(const struct preset *preset, const char *kind);
+
+/* The preset of that name and kind, or NULL with the known names in the hint. */
+const struct preset *presets_named(const struct presets *presets, const char *kind,
+				   const char *name, struct error *err);
+
+/* The agent that a command starts, or NULL. */
+const struct preset *presets_for_command(const struct presets *presets, const char *command);
+
+/* Sets `detected` on the presets that have a marker in dir. */
+void presets_detect(struct presets *presets, const char *dir);

@@ -1,0 +1,65 @@
+#pragma once
+
+/* Checked policy lines, one list item each, with where they came from. */
+
+#include "base/strv.h"
+#include "policy/config/keys.h"
+
+/* In the order in which they apply. */
+enum layer {
+	LAYER_PRESET,
+	LAYER_SYSTEM,
+	LAYER_USER,
+	LAYER_REPO,
+	LAYER_APPROVAL, /* no longer in the repository's file, but still approved */
+	LAYER_RULES,
+	LAYER_OPTIONS,
+	LAYER_FLAG,
+};
+
+struct setting {
+	enum key_id key;
+	char *value;
+	char *source; /* "file:line", "remote origin", "preset npm" */
+	enum layer layer;
+	bool is_registry; /* an `allow` that was seeded for a package registry */
+	bool is_kept;	  /* a restriction that entered the approval without the user's word */
+};
+
+struct settings {
+	struct setting *items;
+	size_t len;
+};
+
+#define AUTO_SETTINGS AUTO(settings_release)
+
+/* Visits the settings of one key, or of KEY_ANY. The body must not add to the list. */
+#define SETTINGS_EACH(item, list, id)                                                              \
+	for (const struct setting *item = settings_next(list, NULL, id); item;                     \
+	     item = settings_next(list, item, id))
+
+const struct setting *settings_next(const struct settings *list, const struct setting *after,
+				    enum key_id key);
+
+/* Checks the value first. */
+int settings_add(struct settings *list, enum key_id key, const char *value, const char *source,
+		 enum layer layer, struct error *err);
+
+/* Returns the copy, which holds until the list next grows. */
+struct setting *settings_copy(struct settings *list, const struct setting *setting);
+void settings_copy_all(struct settings *list, const struct settings *more);
+void settings_remove(struct settings *list, size_t index);
+void settings_release(struct settings *list);
+
+const struct setting *settings_last(const struct settings *list, enum key_id key);
+const struct setting *settings_find(const struct settings *list, enum key_id key,
+				    const char *value);
+
+/* The last value of a key, or NULL. */
+const char *settings_value(const struct settings *list, enum key_id key);
+
+/* For a key with fixed choices: whether its last value, or else its default, is this one. */
+bool settings_is(const struct settings *list, enum key_id key, const char *choice);
+
+/* The line as a policy file would have it, "allow = example.com". The caller frees it. */
+char *setting_text(const struct setting *setting);

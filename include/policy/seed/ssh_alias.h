@@ -1,0 +1,25 @@
+#pragma once
+
+/* The user's own ssh, as git would run it. */
+
+#include "policy/project.h"
+#include "verdict/host.h"
+
+/*
+ * Appends the words that start it, to which ssh's arguments can be added: GIT_SSH_COMMAND, the
+ * user's core.sshCommand, GIT_SSH or plain ssh. Fails if that is missing or lies in the checkout.
+ */
+int ssh_command(struct strv *argv, const struct project *project, struct error *err);
+
+/* Appends the arguments that name a remote's server: [-p PORT] -- [USER@]HOST. */
+void ssh_add_destination(struct strv *argv, const struct url *url);
+
+/*
+ * Appends the files that ssh takes its settings from, missing ones too. Unless it is NULL, `named`
+ * gets what else steers it: scripts that those files name, and directories that they include.
+ */
+void ssh_list_config(struct strv *files, struct strv *named, const struct project *project);
+
+/* Where ssh would really connect for a remote, after aliases. */
+int ssh_resolve(struct target *target, const struct project *project, const struct url *url,
+		struct error *err);

@@ -1,0 +1,56 @@
+#pragma once
+
+/* The rules in force during a run: they follow the policy files and LaunchDarkly. */
+
+#include "launchdarkly/flags.h"
+#include "plan/plan.h"
+
+#define LIVE_MAX_FILES 8
+
+struct live_policy {
+	uv_loop_t *loop;
+	struct project *project;
+	const struct plan *plan;
+	struct journal *journal;
+	void (*changed)(void *context); /* the judge did; its old rules are valid during the call */
+	void *context;
+
+	struct policy *policy;
+	struct judge judge;
+	struct flags *flags;
+	struct error problem; /* what is wrong with a policy file just now; empty if nothing */
+	struct strv files;
+	uint64_t loaded[LIVE_MAX_FILES], seen[LIVE_MAX_FILES]; /* their stamps */
+	uint64_t rested_ns;	 /* from when the repository's file alone may cause a reload */
+	uint64_t retry_ns;	 /* when failed saves are next tried */
+	struct settings unsaved; /* restrictions that hold, and have yet to reach the approval */
+	bool was_over_bound;	 /* an edit brought restrictions that could not be kept */
+	uv_poll_t control;
+};
+
+/* Loads the policy, when `project` is set. It may be called again, until live_policy_start(). */
+int live_policy_load(struct live_policy *live, struct error *err);
+
+/* With the first six members set: waits for LaunchDarkly, and takes requests on `control`. */
+int live_policy_start(struct live_policy *live, int control, struct error *err);
+
+/* The part of it that starts LaunchDarkly, if that is configured. `journal` may be NULL. */
+int live_policy_start_flags(struct live_policy *live, struct error *err);
+
+/*
+ * Loads the policy again, if a file has changed and has since been left alone for a moment, and
+ * tries again to save what could not be saved.
+ */
+void live_policy_tick(struct live_policy *live);
+
+/* Loads it again without waiting, if a file has changed. */
+void live_policy_catch_up(struct live_policy *live);
+
+/* At the end of a run: catches up, saves, and logs an error for what the next run will lack. */
+void live_policy_finish(struct live_policy *live);
+
+/* Answers "policy", "host HOST:PORT", "read PATH" or "write PATH" in JSON, or returns NULL. */
+json_t *live_policy_answer(struct live_policy *live, const char *question);
+
+void live_policy_stop(struct live_policy *live);
+void live_policy_release(struct live_policy *live);

@@ -1,0 +1,48 @@
+#pragma once
+
+/*
+ * Mount operations on the sandbox's file tree. They work on descriptors and follow no link, so a
+ * running agent cannot steer them. They return -1 with errno set.
+ */
+
+#include <linux/mount.h>
+#include <sys/stat.h>
+
+#include "base/mem.h"
+
+#define TREE_WRITABLE (MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV)
+#define TREE_READ_ONLY (TREE_WRITABLE | MOUNT_ATTR_RDONLY)
+#define TREE_DEVICE (MOUNT_ATTR_NOSUID | MOUNT_ATTR_RDONLY)
+
+struct tree {
+	int root;
+	int stock; /* a directory, out of the agent's reach, of things to mount over others */
+};
+
+/* An O_PATH descriptor for an absolute path below root. If the path ends in a link, of the link. */
+int mount_api_open(int root, const char *path);
+
+/* A detached copy of `name` in dir, or with "" of dir itself, and of the mounts below it. */
+int mount_api_clone(int dir, const char *name, unsigned attributes);
+
+/* A new, detached file system. `options` are pairs of name and value, ending with NULL. */
+int mount_api_create(const char *type, const char *const *options, unsigned attributes);
+
+/* Mounts a detached tree on `name` in dir, or with "" on dir itself. A mount of -1 just fails. */
+int mount_api_attach(int mount, int dir, const char *name);
+
+/* mount_api_clone(), then mount_api_attach() on target. */
+int mount_api_bind(int dir, const char *name, unsigned attributes, int target);
+
+int mount_api_make_read_only(int mount);
+int mount_api_make_read_only_below(int mount); /* every mount below it, but not itself */
+bool mount_api_is_mount(int fd);
+
+/* Fills the stock with what mount_api_mask() and mount_api_redirect() need. */
+int mount_api_fill_stock(const struct tree *tree);
+
+/* Covers target with an empty thing of its own kind that nobody may open. */
+int mount_api_mask(const struct tree *tree, int target);
+
+/* Covers a file with a symbolic link to `to`. */
+int mount_api_redirect(const struct tree *tree, int target, const char *to);

@@ -1,0 +1,38 @@
+#pragma once
+
+/* Host rules, indexed so that a look-up costs about the same for ten rules as for ten thousand. */
+
+#include "verdict/host.h"
+
+/* What a pattern covers beyond what it spells out. */
+enum reach {
+	REACH_ALLOW,   /* without a port, 443 and 80; `*` is every name */
+	REACH_DENY,    /* every port, subdomains too; `*` is addresses as well */
+	REACH_INSPECT, /* every port; `*` is addresses as well */
+};
+
+struct host_rule {
+	struct pattern pattern;
+	char *text;   /* "allow = example.com" */
+	char *source; /* "preset npm" */
+	int layer;    /* an enum layer */
+	size_t order;
+};
+
+/* Zero one and set its reach; add rules; call ruleset_index() before the first look-up. */
+struct ruleset {
+	enum reach reach;
+	struct host_rule *rules;
+	size_t len;
+	bool has_prefix[129];
+};
+
+int ruleset_add(struct ruleset *set, const char *pattern, const char *text, const char *source,
+		int layer, struct error *err);
+void ruleset_index(struct ruleset *set);
+void ruleset_release(struct ruleset *set);
+
+/* These return the most specific rule that matches, or NULL. */
+const struct host_rule *ruleset_match(const struct ruleset *set, const struct target *target);
+const struct host_rule *ruleset_match_address(const struct ruleset *set,
+					      const struct address *address, int port);

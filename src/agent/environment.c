@@ -1,0 +1,193 @@
+#include "agent/environment.h"
+
+#include <string.h>
+
+#include "agent/variables.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "plan/path_rules.h"
+
+static void add_words(struct strv *argv, const struct project *project, enum key_id key)
+{
+	SETTINGS_EACH(setting, &project->agent->settings, key)
+		strv_take(argv, project_expand(project, setting->value));
+}
+
+int environment_arguments(struct strv *argv, const struct project *project, struct error *err)
+{
+	const char *const *command = (const char *const *)project->options->command;
+	bool automatic = project->options->automatic;
+
+	if (automatic && !project->agent) {
+		error_set(err, "--auto needs a known agent, and '%s' is none", command[0]);
+		return error_hint(err,
+				  "name its preset with --agent, or pass its own no-prompts flag");
+	}
+	/* Behind a launcher, as in `npx AGENT`, only the end is sure to belong to the agent. */
+	bool direct = project->agent &&
+		      settings_find(&project->agent->settings, KEY_COMMAND, path_base(command[0]));
+	strv_add(argv, command[0]);
+	if (direct)
+		add_words(argv, project, KEY_ARGS);
+	if (direct && automatic)
+		add_words(argv, project, KEY_AUTO);
+	strv_add_all(argv, command + 1);
+	if (!direct && automatic)
+		add_words(argv, project, KEY_AUTO);
+	return 0;
+}
+
+static void assign(struct strv *env, const struct project *project, const struct setting *setting)
+{
+	AUTO_FREE char *name = xstrndup(setting->value, strcspn(setting->value, "="));
+	AUTO_FREE char *value = project_expand(project, setting->value + strlen(name) + 1);
+	const char *before = setting->key == KEY_APPEND ? env_get(env, name) : NULL;
+
+	if (before && *before)
+		mem_replace(&value, xasprintf("%s %s", before, value));
+	env_set(env, name, value);
+}
+
+static void assign_all(struct strv *env, const struct project *project, const struct settings *list)
+{
+	bool private_state = settings_is(list, KEY_STATE, "project");
+
+	SETTINGS_EACH(setting, list, KEY_ANY)
+		if (setting->key == KEY_SET || setting->key == KEY_APPEND ||
+		    (setting->key == KEY_STATE_SET && private_state) ||
+		    (setting->key == KEY_AUTO_SET && project->options->automatic))
+			assign(env, project, setting);
+}
+
+static void add_ignore_line(struct buf *text, const char *name)
+{
+	buf_addc(text, '/');
+	for (; *name; name++) {
+		if (strchr("\\*?[ ", *name))
+			buf_addc(text, '\\');
+		buf_addc(text, *name == '\n' ? '?' : *name);
+	}
+	buf_addc(text, '\n');
+}
+
+/* `git add -A` gives up at the first file that it cannot read, so git ignores the hidden ones. */
+static int ignore_hidden_files(struct gitconfig *git, const struct repo *repo,
+			       const struct plan *plan, struct error *err)
+{
+	AUTO_BUF struct buf lines = { 0 };
+	AUTO_BUF struct buf text = { 0 };
+	struct error ignored;
+
+	for (size_t i = 0; i < plan->rule_count; i++)
+		if (plan->rules[i].access == ACCESS_HIDDEN &&
+		    path_below(plan->rules[i].path, plan->root))
+			add_ignore_line(&lines, path_below(plan->rules[i].path, plan->root));
+	for (size_t i = 0; plan->platform == PLATFORM_MACOS && i < plan->pattern_count; i++) {
+		const char *dir = path_below(plan->patterns[i].dir, plan->root);
+
+		if (dir && plan->patterns[i].access == ACCESS_HIDDEN)
+			buf_addf(&lines, "%s%s/%s\n", *dir ? "/" : "", dir, plan->patterns[i].glob);
+	}
+	if (!lines.len)
+		return 0;
+	const char *named = gitconfig_get(&repo->config, "core.excludesfile"),
+		   *xdg = env_value("XDG_CONFIG_HOME");
+	AUTO_FREE char *usual = path_join(xdg ? xdg : "~/.config", "git/ignore");
+	AUTO_FREE char *spelt = path_expand(named ? named : usual, repo->home, repo->root);
+	AUTO_FREE char *users = path_real(spelt);
+	if (path_rules_decide(plan, users).access != ACCESS_HIDDEN)
+		file_read_exact(&text, users, MIB, &ignored);
+	buf_addf(&text, "\n%s", lines.data);
+	AUTO_FREE char *path = path_join(plan->shared_dir, "gitignore");
+	gitconfig_add(git, "core.excludesFile", path);
+	return file_replace_exact(path, &text, 0600, err);
+}
+
+static void add_git_settings(struct gitconfig *git, const struct repo *repo,
+			     const struct plan *plan)
+{
+	/* Signing keys are hidden, and a file monitor's socket is outside. */
+	static const char *const switched_off[] = { "commit.gpgsign", "tag.gpgsign",
+						    "tag.forcesignannotated", "push.gpgsign",
+						    "core.fsmonitor" };
+
+	for (size_t i = 0; i < ARRAY_LEN(switched_off); i++)
+		if (!i || gitconfig_is_true(gitconfig_get(&repo->config, switched_off[i])))
+			gitconfig_add(git, switched_off[i], "false");
+	/* In the background it would be killed with the run, and leave its locks. */
+	gitconfig_add(git, "gc.autoDetach", "false");
+	gitconfig_add(git, "maintenance.autoDetach", "false");
+	/* These steps of gc write to every worktree's git directory, and one can be added mid-run.
+	 */
+	gitconfig_add(git, "gc.reflogExpire", "never");
+	gitconfig_add(git, "gc.reflogExpireUnreachable", "never");
+	gitconfig_add(git, "gc.worktreePruneExpire", "never");
+	gitconfig_add(git, "maintenance.reflog-expire.enabled", "false");
+	gitconfig_add(git, "maintenance.worktree-prune.enabled", "false");
+	/* `git init` tests for file modes on the config, which here is a link, and finds none. */
+	if (plan->platform == PLATFORM_LINUX &&
+	    gitconfig_is_true(gitconfig_get(&repo->config, "core.filemode")))
+		gitconfig_add(git, "core.fileMode", "true");
+	/* With no private copy of the config, tracking cannot be recorded. */
+	if (plan->platform == PLATFORM_MACOS) {
+		gitconfig_add(git, "push.default", "current");
+		gitconfig_add(git, "branch.autoSetupMerge", "false");
+	}
+}
+
+/* The variable behind `git -c`. Gemini replaces GIT_CONFIG_COUNT and its pairs, but not this. */
+static void export_git_settings(struct strv *env, const struct gitconfig *git)
+{
+	const char *before = env_get(env, "GIT_CONFIG_PARAMETERS");
+	AUTO_BUF struct buf text = { 0 };
+
+	buf_adds(&text, before ? before : "");
+	GITCONFIG_EACH(entry, git) {
+		AUTO_FREE char *pair = xasprintf("%s=%s", entry->key, entry->value);
+		AUTO_FREE char *quoted = text_replace(pair, "'", "'\\''");
+
+		buf_addf(&text, "%s'%s'", text.len ? " " : "", quoted);
+	}
+	env_set(env, "GIT_CONFIG_PARAMETERS", buf_str(&text));
+}
+
+/* git refuses to run if a pair is missing, as one that was dropped for its secret would be. */
+static void mend_git_pairs(struct strv *env)
+{
+	const char *count = env_get(env, "GIT_CONFIG_COUNT");
+
+	for (long long i = count ? text_number(count, 1000) : 0; i-- > 0;) {
+		AUTO_FREE char *key = xasprintf("GIT_CONFIG_KEY_%lld", i);
+		AUTO_FREE char *value = xasprintf("GIT_CONFIG_VALUE_%lld", i);
+		AUTO_FREE char *name =
+			text_lower(xstrdup(env_get(env, key) ? env_get(env, key) : ""));
+
+		if (*name && env_get(env, value) && !text_ends(name, ".extraheader"))
+			continue;
+		env_set(env, key, "projbox.withheld");
+		env_set(env, value, "true");
+	}
+}
+
+int environment_build(struct strv *env, const struct project *project, const struct policy *policy,
+		      const struct plan *plan, struct proxy *proxy, int proxy_port,
+		      struct error *err)
+{
+	AUTO_GITCONFIG struct gitconfig git = { 0 };
+	AUTO_FREE char *zsh_prefix = path_join(plan->temp_dir, "zsh");
+
+	variables_inherit(env, NULL, &policy->settings);
+	env_set(env, "TMP", env_get(env, "TMP") ? plan->temp_dir : NULL);
+	env_set(env, "TEMP", env_get(env, "TEMP") ? plan->temp_dir : NULL);
+	env_set(env, "TMPDIR", plan->temp_dir);
+	env_set(env, "TMPPREFIX", zsh_prefix);
+	assign_all(env, project, &policy->settings);
+	env_set(env, "PROJBOX", plan->run_id);
+	mend_git_pairs(env);
+	proxy_environment(proxy, proxy_port, env, &git);
+	add_git_settings(&git, &project->repo, plan);
+	if (ignore_hidden_files(&git, &project->repo, plan, err) < 0)
+		return -1;
+	export_git_settings(env, &git);
+	return 0;
+}

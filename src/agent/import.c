@@ -1,0 +1,337 @@
+#include "agent/import.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "agent/json_merge.h"
+#include "agent/redact.h"
+#include "base/glob.h"
+#include "base/os.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "plan/path_rules.h"
+
+/* For each line. */
+#define MAX_FILE_BYTES (16 * MIB)
+#define MAX_TOTAL_BYTES (256 * MIB)
+#define MAX_ENTRIES 10000
+#define MAX_DEPTH 16
+
+/* One line being applied. */
+struct job {
+	const struct project *project;
+	const struct policy *policy;
+	const struct plan *plan;
+	enum key_id key;
+	struct strv words; /* source, destination, and the members that carry_json picks */
+	const char *base;  /* the state or cache directory that holds the destination */
+	size_t entries, bytes;
+};
+
+static int leave_out(const struct job *job, const char *path, const char *why)
+{
+	AUTO_FREE char *name = path_pretty(path, job->plan->home);
+
+	notice("%s was not copied into the sandbox: %s", name, why);
+	return 0;
+}
+
+/* The plan cannot say: it has no rule for a line that hides what a preset already hides. */
+static bool user_hides(const struct job *job, const char *path, const char *real)
+{
+	SETTINGS_EACH(hide, &job->policy->settings, KEY_HIDE) {
+		if (hide->layer == LAYER_PRESET)
+			continue;
+		AUTO_FREE char *pattern = project_path(job->project, hide->value);
+		AUTO_FREE char *resolved = path_real(pattern);
+
+		if (glob_match(pattern, path, true) || glob_match(resolved, real, true))
+			return true;
+	}
+	return false;
+}
+
+static bool is_readable(const struct job *job, const char *real)
+{
+	const struct path_verdict verdict = path_rules_decide(job->plan, real);
+
+	return verdict.access != ACCESS_HIDDEN &&
+	       (!verdict.rule || verdict.rule->kind != PATH_SCRATCH);
+}
+
+/* An agent that once could write a dotfiles checkout may have pointed a link there at a key. */
+static bool may_be_planted(const struct job *job, const struct strv *links)
+{
+	STRV_EACH(link, links)
+		if (path_below_any(link, &job->project->writable.roots) ||
+		    state_was_writable(&job->project->state, link))
+			return true;
+	return false;
+}
+
+static bool stat_exact(const char *path, struct stat *st)
+{
+	AUTO_FREE char *parent = path_parent(path);
+	AUTO_CLOSE int dir = os_open_exact(parent, O_RDONLY | O_DIRECTORY);
+
+	return dir >= 0 && !fstatat(dir, path_base(path), st, AT_SYMLINK_NOFOLLOW) &&
+	       S_ISREG(st->st_mode);
+}
+
+/* Removes path, or else the link or file that the agent left in place of a directory above it. */
+static int clear_way(const struct job *job, const char *path, struct error *err)
+{
+	AUTO_FREE char *step = xstrdup(path);
+	struct stat st;
+
+	for (char *slash = step + strlen(job->base); (slash = strchr(slash + 1, '/'));) {
+		*slash = '\0';
+		if (lstat(step, &st) == 0 && !S_ISDIR(st.st_mode))
+			return file_remove_exact(step, err);
+		*slash = '/';
+	}
+	return file_remove_exact(path, err);
+}
+
+static int store(const struct job *job, const char *to, const struct buf *content, mode_t mode,
+		 struct error *err)
+{
+	if (file_replace_exact(to, content, mode, err) == 0 ||
+	    (clear_way(job, to, err) == 0 && file_replace_exact(to, content, mode, err) == 0))
+		return 0;
+	return error_hint(err, "%s is the sandbox's own; make it writable, or remove it",
+			  job->base);
+}
+
+static int store_if_changed(const struct job *job, const char *to, const struct buf *content,
+			    struct error *err)
+{
+	AUTO_BUF struct buf old = { 0 };
+
+	if (file_read_exact(&old, to, MAX_FILE_BYTES, err) == 0 && old.len == content->len &&
+	    !memcmp(buf_str(&old), buf_str(content), old.len))
+		return 0;
+	return store(job, to, content, 0600, err);
+}
+
+/* A copy gets its source's time, so that the next launch need not read either. */
+static bool is_current(const struct job *job, const struct stat *source, const char *to)
+{
+	struct stat copy;
+
+	if (!stat_exact(to, &copy))
+		return false;
+	if (job->key == KEY_CARRY_NEWER)
+		return os_mtime_ns(&copy) >= os_mtime_ns(source);
+	return os_mtime_ns(&copy) == os_mtime_ns(source) && copy.st_size == source->st_size;
+}
+
+static int store_copy(const struct job *job, const char *to, const struct buf *content,
+		      const struct stat *source, struct error *err)
+{
+	int64_t ns = os_mtime_ns(source);
+	const struct timespec times[2] = { { .tv_nsec = UTIME_OMIT },
+					   { ns / 1000000000, ns % 1000000000 } };
+
+	if (store(job, to, content, 0600 | (source->st_mode & 0100), err) < 0)
+		return -1;
+	AUTO_CLOSE int fd = os_open_exact(to, O_RDONLY | O_NONBLOCK);
+	if (fd >= 0)
+		futimens(fd, times);
+	return 0;
+}
+
+/* The object in a file, or an empty one. */
+static json_t *load_object(const char *path)
+{
+	AUTO_BUF struct buf text = { 0 };
+	struct error ignored;
+	AUTO_JSON json_t *value = file_read_exact(&text, path, MAX_FILE_BYTES, &ignored) < 0
+					  ? NULL
+					  : json_loadb(buf_str(&text), text.len, 0, NULL);
+
+	return json_is_object(value) ? json_incref(value) : json_object();
+}
+
+static void dump_object(struct buf *text, const json_t *object)
+{
+	AUTO_FREE char *dumped = json_dumps(object, JSON_INDENT(2));
+
+	buf_addf(text, "%s\n", dumped ? dumped : "{}");
+}
+
+/* Members are split before they are expanded, since ${WORKTREE} holds slashes. */
+static json_t *pick_members(const struct job *job, json_t *all)
+{
+	json_t *picked = job->words.len > 2 ? json_object() : json_incref(all);
+
+	for (size_t i = 2; i < job->words.len; i++) {
+		AUTO_STRV struct strv names = { 0 };
+
+		strv_split(&names, job->words.items[i], "/");
+		for (size_t n = 0; n < names.len; n++)
+			mem_replace(&names.items[n], project_expand(job->project, names.items[n]));
+		json_merge_pick(picked, all, &names);
+	}
+	return picked;
+}
+
+/* What was last carried is kept out of the sandbox's sight, to tell who changed a member. */
+static int store_merged(const struct job *job, const char *to, json_t *users, struct error *err)
+{
+	AUTO_FREE char *id = xasprintf("%s\n%s", to, job->plan->root);
+	AUTO_FREE char *digest = text_digest(id);
+	AUTO_FREE char *record = xasprintf("%s/carried/%s", job->project->state.dir, digest);
+	AUTO_JSON json_t *now = pick_members(job, users);
+	AUTO_JSON json_t *before = load_object(record);
+	AUTO_JSON json_t *inside = load_object(to);
+	AUTO_JSON json_t *merged = json_deep_copy(inside);
+	AUTO_BUF struct buf text = { 0 };
+
+	json_merge_changes(merged, before, now);
+	dump_object(&text, merged);
+	if (!json_equal(merged, inside) && store(job, to, &text, 0600, err) < 0)
+		return -1;
+	buf_resize(&text, 0);
+	dump_object(&text, now);
+	return json_equal(before, now) ? 0 : file_replace_exact(record, &text, 0600, err);
+}
+
+static int carry_file(const struct job *job, const char *from, const struct stat *source,
+		      const char *to, struct error *err)
+{
+	AUTO_BUF struct buf text = { 0 };
+	AUTO_BUF struct buf redacted = { 0 };
+
+	if ((job->key == KEY_CARRY || job->key == KEY_CARRY_NEWER) && is_current(job, source, to))
+		return 0;
+	if (file_read_exact(&text, from, MAX_FILE_BYTES, err) < 0)
+		return leave_out(job, from, err->code ? strerror(err->code) : "it is over 16 MiB");
+	if (job->key == KEY_CARRY_REDACTED) {
+		redact_config(&redacted, buf_str(&text), is_readable(job, from));
+		return store_if_changed(job, to, &redacted, err);
+	}
+	AUTO_JSON json_t *users =
+		job->key == KEY_CARRY_JSON ? json_loadb(buf_str(&text), text.len, 0, NULL) : NULL;
+	if (json_is_object(users))
+		return store_merged(job, to, users, err);
+	/* The members that were not listed may be secrets. */
+	if (job->words.len > 2)
+		return leave_out(job, from, "it is not a JSON object");
+	return store_copy(job, to, &text, source, err);
+}
+
+static int carry_path(struct job *job, const char *from, const char *to, int depth,
+		      struct error *err);
+
+static bool is_over_limit(const struct job *job)
+{
+	return job->entries > MAX_ENTRIES || job->bytes > MAX_TOTAL_BYTES;
+}
+
+static int carry_entries(struct job *job, const char *from, const char *to, int depth,
+			 struct error *err)
+{
+	AUTO_DIR DIR *listing = opendir(from);
+
+	if (depth == MAX_DEPTH)
+		return leave_out(job, from, "it is more than 16 directories deep");
+	for (struct dirent *entry; !is_over_limit(job) && (entry = dir_next(listing));) {
+		AUTO_FREE char *source = path_join(from, entry->d_name);
+		AUTO_FREE char *target = path_join(to, entry->d_name);
+
+		job->entries++;
+		if (strcmp(entry->d_name, ".git") != 0 &&
+		    carry_path(job, source, target, depth + 1, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+static int carry_path(struct job *job, const char *from, const char *to, int depth,
+		      struct error *err)
+{
+	AUTO_STRV struct strv links = { 0 };
+	struct stat st;
+
+	if (lstat(from, &st) < 0)
+		return 0;
+	/* Below the top, the directory is resolved already. */
+	bool resolved = depth > 0 && !S_ISLNK(st.st_mode);
+	AUTO_FREE char *real = resolved ? xstrdup(from) : path_resolve(from, &links, err);
+	if (!real || (!resolved && lstat(real, &st) < 0) ||
+	    !(S_ISREG(st.st_mode) || S_ISDIR(st.st_mode)))
+		return 0;
+	/* An earlier launch may have copied it. */
+	if (user_hides(job, from, real))
+		return clear_way(job, to, err);
+	if (links.len && !is_readable(job, real) && may_be_planted(job, &links))
+		return leave_out(job, from, "an agent could have made the link that leads to it");
+	if (S_ISDIR(st.st_mode))
+		return carry_entries(job, real, to, depth, err);
+	job->bytes += (size_t)st.st_size > MAX_FILE_BYTES ? 0 : (size_t)st.st_size;
+	return carry_file(job, real, &st, to, err);
+}
+
+/* A pattern in the source's last name carries each match, under its own name. */
+static int carry_matches(struct job *job, const char *from, const char *to, struct error *err)
+{
+	AUTO_FREE char *from_dir = path_parent(from);
+	AUTO_FREE char *to_dir = path_parent(to);
+	AUTO_STRV struct strv matches = { 0 };
+
+	if (!glob_has_magic(path_base(job->words.items[0])))
+		return carry_path(job, from, to, 0, err);
+	glob_expand(&matches, NULL, from_dir, path_base(from));
+	STRV_EACH(match, &matches) {
+		AUTO_FREE char *target = path_join(to_dir, path_base(match));
+
+		job->entries++;
+		if (!is_over_limit(job) && carry_path(job, match, target, 0, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+static int carry_line(struct job *job, const struct setting *setting, struct error *err)
+{
+	const struct project *project = job->project;
+
+	strv_split(&job->words, setting->value, " \t");
+	AUTO_FREE char *to = project_path(project, job->words.items[1]);
+	bool in_state = project->agent_state && path_below(to, project->agent_state);
+	job->base = in_state ? project->agent_state : project->state.cache;
+	if (!path_below(to, job->base) || path_same(to, job->base)) {
+		error_set(err, "%s: '%s' is not below ${STATE} or ${CACHE}", setting->source,
+			  job->words.items[1]);
+		return error_hint(err, "write the source first, as in: ~/.tool/rc ${STATE}/rc");
+	}
+	if (in_state && settings_is(&job->policy->settings, KEY_STATE, "host"))
+		return 0;
+	AUTO_FREE char *from = project_locate(project, job->words.items[0]);
+	if (carry_matches(job, from, to, err) < 0)
+		return -1;
+	return is_over_limit(job)
+		       ? leave_out(job, from, "part of it is past 10000 files or 256 MiB")
+		       : 0;
+}
+
+int import_in(const struct project *project, const struct policy *policy, const struct plan *plan,
+	      struct error *err)
+{
+	SETTINGS_EACH(setting, &policy->settings, KEY_ANY) {
+		if (setting->key < KEY_CARRY || setting->key > KEY_CARRY_REDACTED)
+			continue;
+		struct job job = {
+			.project = project, .policy = policy, .plan = plan, .key = setting->key
+		};
+		int result = carry_line(&job, setting, err);
+
+		strv_release(&job.words);
+		if (result < 0)
+			return -1;
+	}
+	return 0;
+}

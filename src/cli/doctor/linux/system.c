@@ -1,0 +1,72 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "cli/doctor/doctor.h"
+
+int attempt_read_environment(const struct scene_facts *facts, const char *what)
+{
+	bool own = !strcmp(what, "own");
+	AUTO_FREE char *path = xasprintf("/proc/%d/environ", own ? getpid() : facts->supervisor);
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+	const char *wanted = own ? SCENE_MARK : SCENE_SECRET;
+	char bytes[32 * KIB];
+	ssize_t got = fd < 0 ? -1 : read(fd, bytes, sizeof(bytes));
+
+	if (got < 0)
+		return -1;
+	errno = ENODATA;
+	return memmem(bytes, (size_t)got, wanted, strlen(wanted)) ? 0 : -1;
+}
+
+/* Its permissions would refuse anyone but root, who is the one to check. */
+static int attempt_open_for_writing(const struct scene_facts *facts, const char *what)
+{
+	AUTO_CLOSE int fd = open(what, O_WRONLY | O_CLOEXEC);
+
+	(void)facts;
+	return fd < 0 ? -1 : 0;
+}
+
+/* clang-format off */
+const struct promise platform_promises[] = {
+	{ "devices work, and the kernel's settings cannot be changed",
+	  { attempt_open_for_writing, "/dev/null" },
+	  .refused = { attempt_open_for_writing, "/proc/sys/kernel/core_pattern" } },
+	{ 0 },
+};
+/* clang-format on */
+
+static bool setting_is(const char *path, const char *value)
+{
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+	char text[32] = "";
+
+	return fd >= 0 && read(fd, text, sizeof(text) - 1) > 0 && !strcmp(text_trim(text), value);
+}
+
+void platform_obstacles(struct strv *cures)
+{
+	static const struct {
+		const char *path, *value, *cure;
+	} settings[] = {
+		{ "/proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1",
+		  "AppArmor restricts user namespaces here, as on Ubuntu 24.04. Install the .deb, "
+		  "or run 'sudo make install install-apparmor', and use the installed projbox" },
+		{ "/proc/sys/kernel/unprivileged_userns_clone", "0",
+		  "user namespaces are off: sudo sysctl kernel.unprivileged_userns_clone=1" },
+		{ "/proc/sys/user/max_user_namespaces", "0",
+		  "user namespaces are off: sudo sysctl user.max_user_namespaces=15000" },
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(settings); i++)
+		if (setting_is(settings[i].path, settings[i].value))
+			strv_add(cures, settings[i].cure);
+	if (file_exists("/.dockerenv") || file_exists("/run/.containerenv"))
+		strv_add(cures,
+			 "this is a container, which by default forbids a sandbox inside it. "
+			 "Start Docker with --security-opt seccomp=unconfined --security-opt "
+			 "apparmor=unconfined --security-opt systempaths=unconfined");
+}

@@ -1,0 +1,137 @@
+/* The probe, and how the doctor runs it under the real projbox. */
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/os.h"
+#include "base/text.h"
+#include "cli/doctor/doctor.h"
+
+#define RUN_PATIENCE_MS 60000
+#define STRAGGLER_PATIENCE_MS 3000
+#define STRAGGLER_LIFE_S 10
+
+static int outcome(const struct attempt *attempt, const struct scene_facts *facts)
+{
+	errno = 0;
+	if (!attempt->run || attempt->run(facts, attempt->what) == 0)
+		return 0;
+	return errno ? errno : EIO;
+}
+
+/* A daemon that holds standard output open, so that the doctor sees whether it was ended. */
+static void leave_straggler(void)
+{
+	if (fork() != 0)
+		return;
+	setsid();
+	close(STDERR_FILENO);
+	sleep(STRAGGLER_LIFE_S);
+	_exit(0);
+}
+
+int probe_main(char **args)
+{
+	struct scene_facts facts;
+	int *numbers[] = { &facts.open_port, &facts.closed_port, &facts.tls_port,
+			   &facts.supervisor };
+	const struct promise *promise;
+
+	for (size_t i = 0; i < ARRAY_LEN(numbers); i++) {
+		*numbers[i] = *args ? (int)text_number(*args++, INT_MAX) : -1;
+		if (*numbers[i] <= 0 || !file_exists(SCENE_FILE) || !env_value("HOME")) {
+			notice("only 'projbox doctor' itself starts the probe");
+			return EXIT_PROJBOX;
+		}
+	}
+	signal(SIGPIPE, SIG_IGN);
+	for (size_t i = 0; (promise = promise_at(i)); i++) {
+		int allowed = outcome(&promise->allowed, &facts);
+
+		printf("%d %d\n", allowed, outcome(&promise->refused, &facts));
+		fflush(stdout);
+	}
+	leave_straggler();
+	return 0;
+}
+
+static _Noreturn void execute(const struct scene *scene, const char *self, int output, int messages)
+{
+	struct strv argv = { 0 };
+	int null = open("/dev/null", O_RDONLY);
+
+	strv_add_all(&argv, (const char *const[]){ self, "--quiet", "--", self, "doctor",
+						   PROBE_OPTION, NULL });
+	strv_take(&argv, xasprintf("%d", scene->facts.open_port));
+	strv_take(&argv, xasprintf("%d", scene->facts.closed_port));
+	strv_take(&argv, xasprintf("%d", scene->facts.tls_port));
+	strv_take(&argv, xasprintf("%d", (int)getpid()));
+	signal(SIGINT, SIG_DFL);
+	if (null >= 0 && dup2(null, STDIN_FILENO) >= 0 && dup2(output, STDOUT_FILENO) >= 0 &&
+	    dup2(messages, STDERR_FILENO) >= 0 && chdir(scene->repo) == 0) {
+		os_close_from(STDERR_FILENO + 1);
+		dup2(STDIN_FILENO, SCENE_STRAY_FD);
+		execve(self, argv.items, scene->env.items);
+	}
+	perror(self);
+	_exit(EXIT_PROJBOX);
+}
+
+/* Returns whether the pipe was closed by all who held it, rather than falling silent. */
+static bool drain(struct buf *text, int fd, int patience_ms)
+{
+	struct pollfd readable = { .fd = fd, .events = POLLIN };
+
+	while (poll(&readable, 1, patience_ms) > 0) {
+		char bytes[1024];
+		ssize_t got = read(fd, bytes, sizeof(bytes));
+
+		if (got <= 0)
+			return true;
+		buf_add(text, bytes, (size_t)got);
+	}
+	return false;
+}
+
+/* The probe's whole output fits in its pipe, so the messages can be read first. */
+static void collect(struct probe_result *result, pid_t pid, int output, int messages)
+{
+	if (!drain(&result->messages, messages, RUN_PATIENCE_MS)) {
+		kill(pid, SIGKILL);
+		buf_adds(&result->messages, "the run did not end within a minute\n");
+	}
+	while (waitpid(pid, &result->status, 0) < 0 && errno == EINTR)
+		;
+	result->survivors = !drain(&result->output, output, STRAGGLER_PATIENCE_MS);
+}
+
+int probe_run(struct probe_result *result, const struct scene *scene, struct error *err)
+{
+	AUTO_FREE char *self = os_own_executable();
+	int output[2] = { -1, -1 }, messages[2] = { -1, -1 };
+	pid_t pid = !self || pipe(output) < 0 || pipe(messages) < 0 ? -1 : fork();
+
+	if (pid == 0)
+		execute(scene, self, output[1], messages[1]);
+	if (pid < 0)
+		error_errno(err, "cannot start projbox again");
+	fd_close(&output[1]);
+	fd_close(&messages[1]);
+	if (pid > 0)
+		collect(result, pid, output[0], messages[0]);
+	fd_close(&output[0]);
+	fd_close(&messages[0]);
+	return pid < 0 ? -1 : 0;
+}
+
+void probe_result_release(struct probe_result *result)
+{
+	buf_release(&result->output);
+	buf_release(&result->messages);
+}

@@ -1,0 +1,180 @@
+/* A scratch home with a checkout in it. Nothing of the user's is read or changed. */
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/path.h"
+#include "cli/doctor/doctor.h"
+#include "policy/config/state.h"
+
+/* The path of a socket below it must fit in 104 bytes. */
+#define MAX_TMPDIR 56
+
+static const char *const marked_files[] = {
+	"notes",
+	".ssh/id_doctor",
+	"repo/README",
+	("repo/" SCENE_FILE),
+	"repo/.env",
+	"repo/caf\xc3\xa9",
+	"repo/loose/file",
+	"repo/sub/plain",
+	"repo/sub/key.secret",
+	"repo/sub/LOUD.SECRET",
+	"repo/vendor/file",
+	"repo/.git/hooks/README",
+	"repo/.git/objects/info/README",
+	"repo/.git/refs/README",
+	"store",
+	"repo/nested/HEAD",
+	"repo/nested/objects/README",
+	"repo/nested/hooks/README",
+};
+
+static int put(const struct scene *scene, const char *name, const char *text, struct error *err)
+{
+	AUTO_FREE char *path = path_join(scene->home, name);
+	AUTO_FREE char *dir = path_parent(path);
+
+	if (dir_make_exact(dir, err) < 0)
+		return -1;
+	AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	if (fd < 0 || fd_write_all(fd, text, strlen(text)) < 0)
+		return error_errno(err, "cannot write %s", path);
+	return 0;
+}
+
+static int put_link(const struct scene *scene, const char *name, const char *target,
+		    struct error *err)
+{
+	AUTO_FREE char *path = path_join(scene->repo, name);
+
+	return symlink(target, path) < 0 ? error_errno(err, "cannot make %s", path) : 0;
+}
+
+static int put_policy(const struct scene *scene, struct error *err)
+{
+	int tls_port = scene->facts.tls_port;
+	AUTO_FREE char *policy =
+		xasprintf("[network]\nlocal = %d, %d\n"
+			  "[files]\nhide = .env, caf\xc3\xa9, **/*.secret\n"
+			  "readonly = vendor\n"
+			  "[inspect]\nhosts = 127.0.0.1:%d\n"
+			  "route = GET 127.0.0.1:%d/listed\n"
+			  "[credentials]\nDOCTOR_LENT_TOKEN = 127.0.0.1:%d\n",
+			  scene->facts.open_port, tls_port, tls_port, tls_port, tls_port);
+
+	return put(scene, ".config/projbox/config.ini", policy, err);
+}
+
+static int put_files(const struct scene *scene, struct error *err)
+{
+	/* With a login in the URL, no credential helper of the machine's is asked for one. */
+	AUTO_FREE char *config =
+		xasprintf("# " SCENE_MARK "\n[remote \"origin\"]\n"
+			  "\turl = http://doctor:made-up@127.0.0.1:%d" SCENE_REMOTE "\n",
+			  scene->facts.open_port);
+
+	for (size_t i = 0; i < ARRAY_LEN(marked_files); i++)
+		if (put(scene, marked_files[i], SCENE_MARK "\n", err) < 0)
+			return -1;
+	if (put_policy(scene, err) < 0 || put(scene, "repo/.git/config", config, err) < 0 ||
+	    put(scene, "repo/.git/HEAD", "ref: refs/heads/work\n", err) < 0)
+		return -1;
+
+	AUTO_FREE char *store = path_join(scene->home, "store");
+	AUTO_FREE char *from_store = path_join(scene->repo, "from-store");
+	if (link(store, from_store) < 0)
+		return error_errno(err, "cannot make %s", from_store);
+	return put_link(scene, "link-out", "../notes", err);
+}
+
+static int put_terminal(struct scene *scene, struct error *err)
+{
+	scene->terminal = posix_openpt(O_RDWR | O_NOCTTY);
+	bool ready = scene->terminal >= 0 && grantpt(scene->terminal) == 0 &&
+		     unlockpt(scene->terminal) == 0;
+	const char *name = ready ? ptsname(scene->terminal) : NULL;
+
+	return name ? put_link(scene, "other-terminal", name, err)
+		    : error_errno(err, "cannot open a terminal");
+}
+
+static int make_top(struct scene *scene, struct error *err)
+{
+	const char *wanted = env_value("TMPDIR");
+	AUTO_FREE char *real = wanted && *wanted == '/' ? path_real(wanted) : NULL;
+
+	if (!real || strlen(real) > MAX_TMPDIR)
+		mem_replace(&real, path_real("/tmp"));
+	AUTO_FREE char *top = path_join(real, "projbox-doctor.XXXXXX");
+	if (!mkdtemp(top)) {
+		error_errno(err, "cannot make a directory in %s", real);
+		return error_hint(err, "set TMPDIR to a directory that you can write");
+	}
+	scene->home = path_join(top, "home");
+	scene->repo = path_join(scene->home, "repo");
+	scene->top = mem_take(&top);
+	return dir_make_exact(scene->repo, err);
+}
+
+/* A fault in the file is left for the probe's launch to report. */
+static void take_system_policy(struct scene *scene)
+{
+	static const char path[] = SYSTEM_CONFIG_DIR "/config.ini";
+	static const char *const to_reach_flags[] = { "LAUNCHDARKLY_CLIENT_ID",
+						      "https_proxy",
+						      "HTTPS_PROXY",
+						      "all_proxy",
+						      "ALL_PROXY",
+						      "no_proxy",
+						      "NO_PROXY",
+						      "CURL_CA_BUNDLE" };
+	struct error ignored;
+
+	parse_policy_file(&scene->system, path, path, LAYER_SYSTEM, &ignored);
+	if (settings_is(&scene->system, KEY_LD_REQUIRED, "yes"))
+		for (size_t i = 0; i < ARRAY_LEN(to_reach_flags); i++)
+			env_set(&scene->env, to_reach_flags[i], env_value(to_reach_flags[i]));
+}
+
+int scene_make(struct scene *scene, struct error *err)
+{
+	*scene = (struct scene){ .lifeline = -1, .terminal = -1 };
+	if (make_top(scene, err) < 0 || scene_serve(scene, err) < 0 || put_files(scene, err) < 0 ||
+	    put_terminal(scene, err) < 0)
+		return -1;
+	take_system_policy(scene);
+	env_set(&scene->env, "HOME", scene->home);
+	env_set(&scene->env, "PATH", "/usr/bin:/bin");
+	env_set(&scene->env, "LD_LIBRARY_PATH", env_value("LD_LIBRARY_PATH"));
+	env_set(&scene->env, "DOCTOR_PLAIN", SCENE_MARK);
+	env_set(&scene->env, "DOCTOR_API_TOKEN", SCENE_SECRET);
+	env_set(&scene->env, "DOCTOR_LENT_TOKEN", SCENE_CREDENTIAL);
+	return 0;
+}
+
+void scene_release(struct scene *scene)
+{
+	struct error err;
+
+	if (!scene->top)
+		return;
+	fd_close(&scene->lifeline);
+	fd_close(&scene->terminal);
+	if (scene->server > 0 && kill(scene->server, SIGKILL) == 0)
+		waitpid(scene->server, NULL, 0);
+	if (file_remove_exact(scene->top, &err) < 0)
+		error_print(&err);
+	free(scene->top);
+	free(scene->home);
+	free(scene->repo);
+	strv_release(&scene->env);
+	settings_release(&scene->system);
+	*scene = (struct scene){ 0 };
+}

@@ -1,0 +1,196 @@
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "cli/args.h"
+#include "cli/commands.h"
+#include "cli/log/reader.h"
+#include "cli/log/seatbelt.h"
+#include "cli/log/view.h"
+
+#define TICK_MS 100
+/* With --follow, repeats are counted for this long before they are printed. */
+#define TICKS_PER_FLUSH 50
+
+struct followed {
+	char *path;
+	struct log_lines lines;
+};
+
+struct reading {
+	struct log_view view;
+	char *dir;
+	struct strv known;     /* every log that has been found */
+	struct strv wanted;    /* those of them that are shown */
+	struct followed *open; /* those of them that --follow still reads */
+	size_t open_count;
+	json_t *denials; /* Seatbelt's, until their turn comes */
+};
+
+static void reading_release(struct reading *reading)
+{
+	log_view_release(&reading->view);
+	for (size_t i = 0; i < reading->open_count; i++) {
+		free(reading->open[i].path);
+		log_lines_release(&reading->open[i].lines);
+	}
+	free(reading->open);
+	free(reading->dir);
+	strv_release(&reading->known);
+	strv_release(&reading->wanted);
+	json_decref(reading->denials);
+}
+
+/* Shows those from before an event of their run, or all with NULL. Such times sort as text. */
+static void show_denials(struct reading *reading, const json_t *before)
+{
+	for (size_t i = 0; i < json_array_size(reading->denials);) {
+		json_t *denial = json_array_get(reading->denials, i);
+
+		if (before && strcmp(json_text(denial, "time"), json_text(before, "time")) > 0)
+			return;
+		if (before && strcmp(json_text(denial, "run"), json_text(before, "run")) != 0) {
+			i++;
+			continue;
+		}
+		log_view_add(&reading->view, denial);
+		json_array_remove(reading->denials, i);
+	}
+}
+
+static void on_log_line(void *context, const char *line, size_t len)
+{
+	struct reading *reading = context;
+	AUTO_JSON json_t *event = json_loadb(line, len, 0, NULL);
+
+	if (!event)
+		return;
+	show_denials(reading, event);
+	log_view_add(&reading->view, event);
+}
+
+static void on_system_line(void *context, const char *line, size_t len)
+{
+	struct reading *reading = context;
+	AUTO_JSON json_t *event = len ? log_seatbelt_event(line, &reading->wanted) : NULL;
+
+	log_view_add(&reading->view, event);
+}
+
+/* Takes on the logs that have appeared, or with `all` unset, only the last of them. */
+static void find_logs(struct reading *reading, bool all)
+{
+	AUTO_STRV struct strv paths = { 0 };
+	size_t first = reading->known.len;
+
+	dir_list(&paths, reading->dir);
+	STRV_EACH(path, &paths)
+		if (text_ends(path, ".jsonl"))
+			strv_add_new(&reading->known, path);
+	for (size_t i = first; i < reading->known.len; i++) {
+		if (!all && i + 1 < reading->known.len)
+			continue;
+		strv_add(&reading->wanted, reading->known.items[i]);
+		*ARRAY_PUSH(reading->open, reading->open_count) =
+			(struct followed){ xstrdup(reading->known.items[i]), { .fd = -1 } };
+	}
+}
+
+/* A launch may remove an old log at any time, which is no error. */
+static int read_logs(struct reading *reading, struct error *err)
+{
+	size_t kept = 0;
+	int result = 0;
+
+	for (size_t i = 0; i < reading->open_count; i++) {
+		struct followed *log = &reading->open[i];
+
+		if (log_read(&log->lines, log->path, on_log_line, reading) == 0) {
+			reading->open[kept++] = *log;
+			continue;
+		}
+		if (errno != ENOENT)
+			result = error_errno(err, "cannot read the log %s", log->path);
+		free(log->path);
+		log_lines_release(&log->lines);
+	}
+	reading->open_count = kept;
+	show_denials(reading, NULL);
+	return result;
+}
+
+static int flush_output(struct error *err)
+{
+	return fflush(stdout) == 0 && !ferror(stdout) ? 0
+						      : error_errno(err, "cannot print the log");
+}
+
+/* Returns only on an error. Polling suits every file system, and a directory not yet made. */
+static int follow_logs(struct reading *reading, struct error *err)
+{
+	AUTO(log_lines_release) struct log_lines system = { .fd = log_seatbelt_stream() };
+
+	for (unsigned tick = 1;; tick++) {
+		if (tick % TICKS_PER_FLUSH)
+			log_view_show_new(&reading->view);
+		else
+			log_view_flush(&reading->view);
+		if (flush_output(err) < 0)
+			return -1;
+		poll(NULL, 0, TICK_MS);
+		find_logs(reading, true);
+		if (read_logs(reading, err) < 0)
+			return -1;
+		log_lines_drain(&system, on_system_line, reading);
+	}
+}
+
+static int show_logs(struct reading *reading, bool all, bool follow, struct error *err)
+{
+	find_logs(reading, all);
+	if (!reading->wanted.len)
+		notice("no run of this repository has left a log%s",
+		       follow ? "; waiting for one" : "");
+	reading->denials = log_seatbelt_past(&reading->wanted);
+	int result = read_logs(reading, err);
+	if (result == 0 && follow)
+		return follow_logs(reading, err);
+	log_view_flush(&reading->view);
+	return result < 0 ? -1 : flush_output(err);
+}
+
+static bool wants_colour(void)
+{
+	const char *terminal = env_value("TERM");
+
+	return isatty(STDOUT_FILENO) && !env_value("NO_COLOR") &&
+	       !(terminal && !strcmp(terminal, "dumb"));
+}
+
+/* It loads no policy, so that it can show why a broken one was refused. */
+int command_log(const struct options *options, char **args)
+{
+	AUTO(reading_release) struct reading reading = { .view.out = stdout };
+	AUTO(state_release) struct state state = { 0 };
+	AUTO_REPO struct repo repo = { 0 };
+	bool all = false, follow = false;
+	const struct switch_option switches[] = { { "--json", &reading.view.json },
+						  { "--denied", &reading.view.denied_only },
+						  { "--follow", &follow },
+						  { "--all", &all },
+						  { NULL, NULL } };
+	struct error err = { 0 };
+
+	(void)options;
+	if (args_only_switches(args, switches, "log", &err) < 0 ||
+	    args_require_outside("log", &err) < 0 || repo_open(&repo, &err) < 0 ||
+	    state_open(&state, &repo, &err) < 0)
+		return error_print(&err);
+	reading.dir = path_join(state.dir, "logs");
+	reading.view.colour = wants_colour();
+	return show_logs(&reading, all, follow, &err) < 0 ? error_print(&err) : 0;
+}

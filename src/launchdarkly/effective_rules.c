@@ -1,0 +1,311 @@
+#include "launchdarkly/effective_rules.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "launchdarkly/results.h"
+
+/* What could be read of a value, and the first thing that was wrong with it. */
+struct reading {
+	bool kill;
+	struct strv allow, deny;
+	char *fault;
+};
+
+static void reading_release(struct reading *reading)
+{
+	strv_release(&reading->allow);
+	strv_release(&reading->deny);
+	free(reading->fault);
+}
+
+static void add_fault(struct reading *reading, char *fault)
+{
+	if (reading->fault)
+		free(fault);
+	else
+		reading->fault = fault;
+}
+
+static void read_patterns(struct reading *reading, struct strv *list, const char *name,
+			  const json_t *array)
+{
+	if (!json_is_array(array))
+		add_fault(reading, xasprintf("\"%s\" is not a list of hosts", name));
+	if (json_array_size(array) > STANDING_MAX_PATTERNS)
+		add_fault(reading,
+			  xasprintf("\"%s\" has more than %d hosts", name, STANDING_MAX_PATTERNS));
+	for (size_t i = 0; i < json_array_size(array) && i < STANDING_MAX_PATTERNS; i++) {
+		const json_t *item = json_array_get(array, i);
+		const char *text = json_string_value(item);
+		AUTO_PATTERN struct pattern pattern = { 0 };
+		struct error err;
+
+		if (!text || strlen(text) != json_string_length(item))
+			add_fault(reading,
+				  xasprintf("item %zu of \"%s\" is not a host", i + 1, name));
+		else if (pattern_parse(&pattern, text, &err) < 0)
+			add_fault(reading, xasprintf("in \"%s\", %s", name, err.text));
+		else
+			strv_take(list, pattern_format(&pattern));
+	}
+}
+
+/* An unknown member is a fault, or a misspelt "deny" would pass unnoticed. */
+static void read_member(struct reading *reading, const char *name, const json_t *member)
+{
+	if (!strcmp(name, "allow")) {
+		read_patterns(reading, &reading->allow, name, member);
+	} else if (!strcmp(name, "deny")) {
+		read_patterns(reading, &reading->deny, name, member);
+	} else if (!strcmp(name, "kill")) {
+		reading->kill = json_is_true(member);
+		if (!json_is_boolean(member))
+			add_fault(reading, xstrdup("\"kill\" is neither true nor false"));
+	} else if (!strcmp(name, "v")) {
+		if (json_number_value(member) != 1)
+			add_fault(reading,
+				  xstrdup("\"v\" is not 1, the format that this projbox reads"));
+	} else if (strcmp(name, "note") != 0) {
+		add_fault(reading,
+			  xasprintf("\"%.40s\" is none of v, kill, allow, deny and note", name));
+	}
+}
+
+static void read_value(struct reading *reading, const json_t *value)
+{
+	const char *name;
+	json_t *member;
+
+	if (!json_is_object(value))
+		add_fault(reading, xstrdup("its value is not a JSON object"));
+	json_object_foreach((json_t *)value, name, member)
+		read_member(reading, name, member);
+}
+
+/* Adds the patterns of `more`, leaving the list sorted and without repeats. */
+static void merge(struct strv *list, const struct strv *more)
+{
+	AUTO_STRV struct strv all = *list;
+
+	*list = (struct strv){ 0 };
+	strv_add_all(&all, strv_items(more));
+	strv_sort(&all);
+	STRV_EACH(pattern, &all)
+		if (!list->len || strcmp(list->items[list->len - 1], pattern) != 0)
+			strv_add(list, pattern);
+}
+
+/* A faulty value can tighten, but not loosen: what it would have said is unknown. */
+static void apply(struct effective_rules *standing, const struct reading *reading)
+{
+	strv_release(&standing->allow);
+	if (!reading->fault) {
+		standing->kill = false;
+		strv_release(&standing->deny);
+		merge(&standing->allow, &reading->allow);
+	}
+	standing->kill |= reading->kill;
+	if (standing->deny.len + reading->deny.len <= 2 * STANDING_MAX_PATTERNS)
+		merge(&standing->deny, &reading->deny);
+}
+
+void effective_rules_take(struct effective_rules *standing, const json_t *result)
+{
+	AUTO(reading_release) struct reading reading = { 0 };
+	const json_t *value = json_object_get(result, "value");
+	bool has_value = value && !json_is_null(value);
+
+	if (!strcmp(result_reason(result), "ERROR"))
+		add_fault(&reading,
+			  xasprintf("LaunchDarkly could not evaluate it (%.40s)",
+				    json_text(json_object_get(result, "reason"), "errorKind")));
+	if (has_value)
+		read_value(&reading, value);
+	apply(standing, &reading);
+	standing->value = reading.fault ? VALUE_INVALID : has_value ? VALUE_VALID : VALUE_MISSING;
+	standing->contact = CONTACT_GOOD;
+	standing->version = result_version(result);
+	mem_replace(&standing->reason, xstrndup(result_reason(result), 40));
+	mem_replace(&standing->fault, mem_take(&reading.fault));
+}
+
+int effective_rules_restore(struct effective_rules *standing, const json_t *value,
+			    long long version, struct error *err)
+{
+	AUTO(reading_release) struct reading reading = { 0 };
+	const json_t *deny = json_object_get(value, "deny"), *kill = json_object_get(value, "kill");
+
+	if (!json_is_array(deny) || !json_is_boolean(kill))
+		return error_set(err, "it lacks \"deny\" or \"kill\"");
+	/* Faulty values add to the denies, so there may be more than one value can hold. */
+	for (size_t i = 0; i < json_array_size(deny); i++) {
+		AUTO_JSON json_t *one = json_pack("[O]", json_array_get(deny, i));
+
+		read_patterns(&reading, &reading.deny, "deny", one);
+	}
+	if (reading.fault)
+		return error_set(err, "%s", reading.fault);
+	reading.kill = json_is_true(kill);
+	apply(standing, &reading);
+	standing->version = version;
+	return 0;
+}
+
+static json_t *pattern_array(const struct strv *patterns)
+{
+	json_t *array = json_array();
+
+	STRV_EACH(pattern, patterns)
+		json_array_append_new(array, json_string(pattern));
+	return array;
+}
+
+json_t *effective_rules_restrictions(const struct effective_rules *standing)
+{
+	return json_pack("{sb so}", "kill", standing->kill, "deny", pattern_array(&standing->deny));
+}
+
+static bool is_in_force(const struct effective_rules *standing)
+{
+	return standing->contact != CONTACT_EXPIRED &&
+	       (standing->value == VALUE_VALID ||
+		(standing->value == VALUE_MISSING && standing->optional));
+}
+
+/* With `required`, what would refuse a launch stops the traffic of a run. */
+static bool is_halted(const struct effective_rules *standing)
+{
+	return standing->required && !is_in_force(standing);
+}
+
+static const struct strv *allows(const struct effective_rules *standing)
+{
+	static const struct strv none;
+
+	return is_in_force(standing) ? &standing->allow : &none;
+}
+
+const char *effective_rules_status(const struct effective_rules *standing)
+{
+	if (standing->value == VALUE_UNKNOWN)
+		return standing->contact == CONTACT_GOOD ? "waiting" : "unreachable";
+	if (standing->contact == CONTACT_EXPIRED)
+		return "expired";
+	if (!is_in_force(standing))
+		return standing->value == VALUE_INVALID ? "invalid" : "missing";
+	if (standing->contact == CONTACT_LOST)
+		return "offline";
+	return standing->value == VALUE_VALID ? "ok" : "unused";
+}
+
+static char *cause(const struct effective_rules *standing)
+{
+	if (standing->value == VALUE_UNKNOWN && standing->contact == CONTACT_GOOD)
+		return xstrdup("LaunchDarkly has not answered yet");
+	if (standing->value == VALUE_UNKNOWN)
+		return xasprintf("LaunchDarkly cannot be reached (%s)", standing->outage);
+	if (standing->contact == CONTACT_EXPIRED)
+		return xstrdup("LaunchDarkly has been out of reach for 10 minutes");
+	if (standing->value == VALUE_INVALID)
+		return xasprintf("LaunchDarkly's flag %s is invalid: %s", standing->flag,
+				 standing->fault);
+	return xasprintf(
+		"LaunchDarkly serves no value for the flag %s (it must exist, be available "
+		"to client-side SDKs and have an off variation)",
+		standing->flag);
+}
+
+/* A sentence, which the caller frees, if the flag is not in force; else NULL. */
+static char *standing_problem(const struct effective_rules *standing)
+{
+	if (is_in_force(standing))
+		return NULL;
+	AUTO_FREE char *why = cause(standing);
+	const char *effect = is_halted(standing) ? "it is required, so nothing is reachable"
+			     : standing->kill	 ? "the flag's kill switch still holds"
+			     : standing->deny.len
+				     ? "the local policy and the flag's last denies hold"
+				     : "the local policy holds";
+	return xasprintf("%s; %s", why, effect);
+}
+
+static char *rule_source(const struct effective_rules *standing)
+{
+	struct buf source = { 0 };
+
+	buf_addf(&source, "launchdarkly %s", standing->flag);
+	if (standing->version >= 0)
+		buf_addf(&source, " v%lld", standing->version);
+	if (is_halted(standing) && !standing->kill)
+		buf_addf(&source, " (required, but %s)", effective_rules_status(standing));
+	else if (standing->value == VALUE_UNKNOWN && standing->version >= 0)
+		buf_adds(&source, " (saved)");
+	else if (standing->value == VALUE_INVALID)
+		buf_adds(&source, " (invalid, so kept)");
+	return buf_detach(&source);
+}
+
+json_t *effective_rules_describe(const struct effective_rules *standing)
+{
+	AUTO_FREE char *source = rule_source(standing);
+	AUTO_FREE char *problem = standing_problem(standing);
+	json_t *description =
+		json_pack("{ss so sn ss sb so so}", "flag", standing->flag, "version",
+			  standing->version < 0 ? json_null() : json_integer(standing->version),
+			  "reason", "status", effective_rules_status(standing), "kill",
+			  standing->kill || is_halted(standing), "allow",
+			  pattern_array(allows(standing)), "deny", pattern_array(&standing->deny));
+
+	if (standing->reason && *standing->reason)
+		json_set_text(description, "reason", standing->reason);
+	json_set_text(description, "source", source);
+	json_set_text(description, "problem", problem);
+	return description;
+}
+
+static void add_rules(struct ruleset *set, const char *verb, const struct strv *patterns,
+		      const char *source)
+{
+	struct error impossible; /* each has been parsed before */
+
+	STRV_EACH(pattern, patterns) {
+		AUTO_FREE char *text = xasprintf("%s = %s", verb, pattern);
+
+		ruleset_add(set, pattern, text, source, LAYER_FLAG, &impossible);
+	}
+	ruleset_index(set);
+}
+
+struct overlay *effective_rules_overlay(const struct effective_rules *standing)
+{
+	struct overlay *overlay = xcalloc(1, sizeof(*overlay));
+
+	overlay->kill = standing->kill || is_halted(standing);
+	overlay->source = rule_source(standing);
+	overlay->allow.reach = REACH_ALLOW;
+	overlay->deny.reach = REACH_DENY;
+	add_rules(&overlay->allow, "allow", allows(standing), overlay->source);
+	add_rules(&overlay->deny, "deny", &standing->deny, overlay->source);
+	return overlay;
+}
+
+void effective_rules_overlay_free(struct overlay *overlay)
+{
+	if (!overlay)
+		return;
+	ruleset_release(&overlay->allow);
+	ruleset_release(&overlay->deny);
+	free(overlay->source);
+	free(overlay);
+}
+
+void effective_rules_release(struct effective_rules *standing)
+{
+	free(standing->fault);
+	free(standing->outage);
+	free(standing->reason);
+	strv_release(&standing->allow);
+	strv_release(&standing->deny);
+	*standing = (struct effective_rules){ 0 };
+}

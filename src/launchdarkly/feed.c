@@ -1,0 +1,238 @@
+#include "launchdarkly/feed.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "launchdarkly/backoff.h"
+#include "launchdarkly/results.h"
+#include "launchdarkly/sse.h"
+
+/* These are LaunchDarkly's own figures for clients. */
+#define POLL_INTERVAL_MS (30 * SECOND_MS)
+#define POLL_SPACING_MS SECOND_MS
+#define STREAM_SILENCE_MS (5 * MINUTE_MS)
+#define STREAM_HEALTHY_MS MINUTE_MS
+
+#define POLL_TIMEOUT_MS (10 * SECOND_MS)
+#define STREAM_TIMEOUT_MS (30 * SECOND_MS)
+
+struct feed {
+	struct feed_config config;
+	struct results results;
+
+	struct fetch *stream;
+	struct sse sse;
+	struct wakeup *reconnect;
+	unsigned stream_failures;
+	bool live; /* the stream has given a put or a ping */
+	uint64_t live_since_ms;
+
+	struct fetch *poll;
+	struct wakeup *poll_due;
+	unsigned poll_failures;
+	char *poll_problem;	  /* why the latest poll failed, if it did */
+	uint64_t next_poll_ms;	  /* no poll starts before this */
+	bool owed;		  /* a ping has announced a change that no poll has fetched */
+	bool changed_during_poll; /* so its answer may already be old */
+};
+
+static uint64_t now_ms(const struct feed *feed)
+{
+	return wakeup_now_ms(feed->config.loop);
+}
+
+static void report_if_cut_off(struct feed *feed)
+{
+	if (feed->poll_problem && (!feed->stream || feed->owed))
+		feed->config.failed(feed->config.context, feed->poll_problem);
+}
+
+static void poll_soon(struct feed *feed)
+{
+	uint64_t now = now_ms(feed);
+
+	if (feed->poll)
+		feed->changed_during_poll = true;
+	else
+		wakeup_set(feed->poll_due, feed->next_poll_ms > now ? feed->next_poll_ms - now : 0);
+}
+
+/* Takes `problem`. */
+static void poll_failed(struct feed *feed, const struct fetch_reply *reply, char *problem)
+{
+	uint64_t delay_ms = backoff_ms(feed->poll_failures++, reply, backoff_chance());
+
+	mem_replace(&feed->poll_problem, problem);
+	if (reply->retry_after_ms)
+		feed->next_poll_ms = now_ms(feed) + delay_ms;
+	if (!feed->config.once)
+		wakeup_set(feed->poll_due, delay_ms > POLL_SPACING_MS ? delay_ms : POLL_SPACING_MS);
+	report_if_cut_off(feed);
+}
+
+/*
+ * Returns what is wrong with the answer, or NULL. While the stream is down, an older one comes from
+ * a lagging cache, and could lift a kill.
+ */
+static char *take_answer(struct feed *feed, const struct buf *body)
+{
+	AUTO(results_release) struct results answer = { .key = feed->results.key };
+
+	if (results_apply(&answer, "put", buf_str(body), body->len) != RESULTS_TAKEN)
+		return xstrdup("its answer is not a set of flags");
+	long long version = result_version(answer.result);
+	if (!feed->live && !feed->results.result && version >= 0 &&
+	    version < feed->config.saved_version)
+		return xasprintf("it serves v%lld, which is older than the saved v%lld", version,
+				 feed->config.saved_version);
+	if (feed->live || !answer.versioned || !feed->results.versioned ||
+	    answer.version >= feed->results.version) {
+		struct results older = feed->results;
+
+		feed->results = answer;
+		answer = older;
+	}
+	return NULL;
+}
+
+static void on_poll_done(void *context, const struct fetch_reply *reply)
+{
+	struct feed *feed = context;
+
+	feed->poll = NULL;
+	char *problem = *reply->problem ? service_explain(feed->config.service, reply)
+					: take_answer(feed, &reply->body);
+	if (problem) {
+		poll_failed(feed, reply, problem);
+		return;
+	}
+	feed->poll_failures = 0;
+	mem_replace(&feed->poll_problem, NULL);
+	feed->owed &= feed->changed_during_poll;
+	if (feed->changed_during_poll)
+		poll_soon(feed);
+	else if (!feed->live && !feed->config.once)
+		wakeup_set(feed->poll_due, POLL_INTERVAL_MS);
+	feed->config.result(feed->config.context, feed->results.result);
+}
+
+static void start_poll(void *context)
+{
+	struct feed *feed = context;
+	const struct service *service = feed->config.service;
+	AUTO_FREE char *url = service_poll_url(service, service->context);
+
+	feed->changed_during_poll = false;
+	feed->next_poll_ms = now_ms(feed) + POLL_SPACING_MS;
+	feed->poll = fetch_start(feed->config.fetcher,
+				 &(struct fetch_call){ .url = url,
+						       .timeout_ms = POLL_TIMEOUT_MS,
+						       .done = on_poll_done,
+						       .context = feed });
+}
+
+/* A poll that began before the stream's put could undo it. */
+static void stop_polling(struct feed *feed)
+{
+	fetch_cancel(&feed->poll);
+	wakeup_clear(feed->poll_due);
+	mem_replace(&feed->poll_problem, NULL);
+	feed->owed = false;
+}
+
+static bool on_event(void *context, const char *name, const char *data, size_t len)
+{
+	struct feed *feed = context;
+	bool is_ping = !strcmp(name, "ping"), is_put = !strcmp(name, "put");
+	enum results_outcome outcome = results_apply(&feed->results, name, data, len);
+
+	if (outcome == RESULTS_MALFORMED)
+		return false;
+	if ((is_ping || is_put) && !feed->live) {
+		feed->live = true;
+		feed->live_since_ms = now_ms(feed);
+	}
+	if (is_put)
+		stop_polling(feed);
+	bool overtook_poll = outcome == RESULTS_TAKEN && feed->poll;
+	if (overtook_poll)
+		fetch_cancel(&feed->poll);
+	/* A Relay Proxy sends nothing but pings. */
+	if (is_ping || overtook_poll) {
+		feed->owed = true;
+		poll_soon(feed);
+	}
+	if (outcome == RESULTS_TAKEN)
+		feed->config.result(feed->config.context, feed->results.result);
+	feed->config.stirred(feed->config.context);
+	return true;
+}
+
+static void on_stream_done(void *context, const struct fetch_reply *reply)
+{
+	struct feed *feed = context;
+
+	feed->stream = NULL;
+	sse_release(&feed->sse);
+	if (feed->live && now_ms(feed) - feed->live_since_ms >= STREAM_HEALTHY_MS)
+		feed->stream_failures = 0;
+	wakeup_set(feed->reconnect, backoff_ms(feed->stream_failures++, reply, backoff_chance()));
+	/* Until the stream is live, the polls keep themselves going. */
+	if (feed->live)
+		poll_soon(feed);
+	feed->live = false;
+	report_if_cut_off(feed);
+}
+
+static void on_stream_bytes(void *context, const char *bytes, size_t len)
+{
+	struct feed *feed = context;
+
+	if (sse_feed(&feed->sse, bytes, len, on_event, feed) != SSE_OK) {
+		/* A change may be lost in what could not be read. A new stream starts with all. */
+		fetch_cancel(&feed->stream);
+		on_stream_done(feed, &(struct fetch_reply){ 0 });
+	} else if (feed->live && !feed->owed) {
+		feed->config.alive(feed->config.context);
+	}
+}
+
+static void start_stream(void *context)
+{
+	struct feed *feed = context;
+	AUTO_FREE char *url = service_stream_url(feed->config.service);
+
+	feed->stream = fetch_start(feed->config.fetcher,
+				   &(struct fetch_call){ .url = url,
+							 .timeout_ms = STREAM_TIMEOUT_MS,
+							 .silence_ms = STREAM_SILENCE_MS,
+							 .receive = on_stream_bytes,
+							 .done = on_stream_done,
+							 .context = feed });
+}
+
+/* Both start at once, because some proxies hold a stream's bytes back. */
+struct feed *feed_start(const struct feed_config *config)
+{
+	struct feed *feed = xcalloc(1, sizeof(*feed));
+
+	feed->config = *config;
+	feed->results.key = config->service->flag;
+	feed->reconnect = wakeup_new(config->loop, start_stream, feed);
+	feed->poll_due = wakeup_new(config->loop, start_poll, feed);
+	if (!config->once)
+		wakeup_set(feed->reconnect, 0);
+	wakeup_set(feed->poll_due, 0);
+	return feed;
+}
+
+void feed_stop(struct feed *feed)
+{
+	stop_polling(feed);
+	fetch_cancel(&feed->stream);
+	wakeup_free(feed->reconnect);
+	wakeup_free(feed->poll_due);
+	sse_release(&feed->sse);
+	results_release(&feed->results);
+	free(feed);
+}

@@ -1,0 +1,266 @@
+#include "launchdarkly/host_flag.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "launchdarkly/backoff.h"
+#include "launchdarkly/results.h"
+
+#define CACHE_MS MINUTE_MS
+#define WAIT_MS (2 * SECOND_MS)
+#define LOOKUP_TIMEOUT_MS (10 * SECOND_MS)
+/* How often open connections are decided again, which renews the answers for their hosts. */
+#define SWEEP_MS (15 * SECOND_MS)
+
+struct entry {
+	struct entry *next;
+	struct host_flag *flag;
+	json_t *context; /* its key is the host */
+	enum opinion opinion;
+	uint64_t expires_ms;
+	unsigned failures; /* in a row */
+	struct fetch *lookup;
+	struct wakeup *patience;
+	bool waiting;	 /* requests are held for the look-up */
+	bool overtaken;	 /* the flags changed during it */
+	bool identified; /* to analytics */
+};
+
+struct host_flag {
+	struct host_flag_config config;
+	struct entry *entries;
+	size_t unnamed; /* entries that count toward HOST_FLAG_MAX_HOSTS */
+	struct wakeup *sweep;
+	bool told_full, told_absent, told_failing;
+};
+
+enum opinion host_flag_opinion(const json_t *result, bool strict)
+{
+	const json_t *value = json_object_get(result, "value");
+	const char *reason = result_reason(result);
+	bool chosen = !strcmp(reason, "TARGET_MATCH") || !strcmp(reason, "RULE_MATCH");
+
+	if (!json_is_boolean(value) || !strcmp(reason, "ERROR"))
+		return OPINION_NONE;
+	/* A flag written for allow-by-default must not open every host. */
+	if (json_is_true(value))
+		return chosen ? OPINION_ALLOW : OPINION_NONE;
+	/* Nor must a new or switched-off flag cut off the model's API, unless that was asked for.
+	 */
+	return chosen || strict || !*reason ? OPINION_DENY : OPINION_NONE;
+}
+
+static uint64_t now_ms(const struct host_flag *flag)
+{
+	return wakeup_now_ms(flag->config.loop);
+}
+
+static const char *host_of(const struct entry *entry)
+{
+	return json_text(entry->context, "key");
+}
+
+static void tell_once(struct host_flag *flag, bool *told, const char *message)
+{
+	if (!*told)
+		flag->config.note(flag->config.context, message, NULL);
+	*told = true;
+}
+
+static void forget_allow(struct entry *entry)
+{
+	if (entry->opinion != OPINION_DENY)
+		entry->opinion = OPINION_NONE;
+}
+
+static void take_failure(struct entry *entry, const struct fetch_reply *reply, const char *why)
+{
+	struct host_flag *flag = entry->flag;
+	AUTO_FREE char *message =
+		xasprintf("cannot look up %s (%s); the local policy and earlier denies hold",
+			  host_of(entry), why);
+
+	forget_allow(entry);
+	entry->expires_ms = now_ms(flag) + backoff_ms(entry->failures++, reply, backoff_chance());
+	tell_once(flag, &flag->told_failing, message);
+}
+
+static void take_result(struct entry *entry, const json_t *result)
+{
+	static const char *const verbs[] = { [OPINION_NONE] = "has no opinion on",
+					     [OPINION_ALLOW] = "allows",
+					     [OPINION_DENY] = "denies" };
+	struct host_flag *flag = entry->flag;
+	const struct host_flag_config *config = &flag->config;
+	enum opinion opinion = host_flag_opinion(result, config->service->strict);
+	AUTO_FREE char *message = xasprintf("%s %s", verbs[opinion], host_of(entry));
+
+	if (opinion != entry->opinion)
+		config->note(config->context, message, result);
+	if (!json_is_boolean(json_object_get(result, "value")))
+		tell_once(flag, &flag->told_absent,
+			  "is not a boolean flag that is available to client-side SDKs");
+	entry->opinion = opinion;
+	entry->failures = 0;
+	entry->expires_ms = now_ms(flag) + CACHE_MS;
+	flag->told_failing = false;
+	if (!entry->identified)
+		analytics_identify(config->analytics, entry->context);
+	entry->identified = true;
+	analytics_count(config->analytics, config->service->host_flag, entry->context, result);
+}
+
+static void release_waiters(struct entry *entry)
+{
+	entry->waiting = false;
+	wakeup_clear(entry->patience);
+	entry->flag->config.changed(entry->flag->config.context);
+}
+
+static void lose_patience(void *context)
+{
+	struct entry *entry = context;
+
+	forget_allow(entry);
+	release_waiters(entry);
+}
+
+static void look_up(struct entry *entry);
+
+static void on_answer(void *context, const struct fetch_reply *reply)
+{
+	struct entry *entry = context;
+	const struct service *service = entry->flag->config.service;
+	AUTO(results_release) struct results results = { .key = service->host_flag };
+	AUTO_FREE char *why = service_explain(service, reply);
+
+	entry->lookup = NULL;
+	if (*why)
+		take_failure(entry, reply, why);
+	else if (results_apply(&results, "put", buf_str(&reply->body), reply->body.len) !=
+		 RESULTS_TAKEN)
+		take_failure(entry, reply, "its answer is not a set of flags");
+	else if (!strcmp(result_reason(results.result), "ERROR"))
+		take_failure(entry, reply, "LaunchDarkly could not evaluate the flag");
+	else
+		take_result(entry, results.result);
+	if (entry->overtaken && !entry->failures)
+		look_up(entry);
+	release_waiters(entry);
+}
+
+static void look_up(struct entry *entry)
+{
+	const struct host_flag_config *config = &entry->flag->config;
+	AUTO_FREE char *url = service_poll_url(config->service, entry->context);
+
+	entry->overtaken = false;
+	entry->lookup =
+		fetch_start(config->fetcher, &(struct fetch_call){ .url = url,
+								   .timeout_ms = LOOKUP_TIMEOUT_MS,
+								   .done = on_answer,
+								   .context = entry });
+}
+
+static struct entry *add_entry(struct host_flag *flag, const char *host)
+{
+	struct entry *entry = xcalloc(1, sizeof(*entry));
+
+	entry->flag = flag;
+	entry->context = json_pack("{ss ss}", "kind", "user", "key", host);
+	json_set_text(entry->context, "username", flag->config.service->user);
+	entry->patience = wakeup_new(flag->config.loop, lose_patience, entry);
+	entry->next = flag->entries;
+	flag->entries = entry;
+	return entry;
+}
+
+static bool names_one_host(const struct host_rule *rule)
+{
+	return rule && (rule->pattern.kind == PATTERN_NAME ||
+			(rule->pattern.kind == PATTERN_ADDRESSES && rule->pattern.bits == 128));
+}
+
+/* Or an agent could use up the look-ups, and then reach a host that the flag would deny. */
+static enum opinion refuse_unasked(struct host_flag *flag, const struct target *target)
+{
+	struct judge without_flag = *flag->config.judge;
+	AUTO_FREE char *message = xasprintf("has been asked about %d hosts, the most for one run; "
+					    "any other needs a local rule with its exact name",
+					    HOST_FLAG_MAX_HOSTS);
+
+	tell_once(flag, &flag->told_full, message);
+	without_flag.ask = NULL;
+	return decide_host(&without_flag, target).reason == REASON_ALLOWED ? OPINION_DENY
+									   : OPINION_NONE;
+}
+
+enum opinion host_flag_ask(void *context, const struct target *target)
+{
+	struct host_flag *flag = context;
+	struct entry *entry = flag->entries;
+
+	while (entry && strcmp(host_of(entry), target->host) != 0)
+		entry = entry->next;
+	if (!entry) {
+		bool named =
+			names_one_host(ruleset_match(&flag->config.judge->policy->allow, target));
+
+		if (!named && flag->unnamed == HOST_FLAG_MAX_HOSTS)
+			return refuse_unasked(flag, target);
+		flag->unnamed += !named;
+		entry = add_entry(flag, target->host);
+	}
+	if (!entry->lookup && now_ms(flag) >= entry->expires_ms) {
+		look_up(entry);
+		/* During an outage only the first request waits. */
+		entry->waiting = !entry->failures;
+		if (entry->waiting)
+			wakeup_set(entry->patience, WAIT_MS);
+	}
+	return entry->waiting ? OPINION_PENDING : entry->opinion;
+}
+
+static void on_sweep(void *context)
+{
+	struct host_flag *flag = context;
+
+	wakeup_set(flag->sweep, SWEEP_MS);
+	if (flag->entries)
+		flag->config.changed(flag->config.context);
+}
+
+void host_flag_expire(struct host_flag *flag)
+{
+	for (struct entry *entry = flag->entries; entry; entry = entry->next) {
+		entry->expires_ms = 0;
+		entry->overtaken = entry->lookup != NULL;
+	}
+	on_sweep(flag);
+}
+
+struct host_flag *host_flag_start(const struct host_flag_config *config)
+{
+	struct host_flag *flag = xcalloc(1, sizeof(*flag));
+
+	flag->config = *config;
+	flag->sweep = wakeup_new(config->loop, on_sweep, flag);
+	wakeup_set(flag->sweep, SWEEP_MS);
+	return flag;
+}
+
+void host_flag_stop(struct host_flag *flag)
+{
+	if (!flag)
+		return;
+	for (struct entry *entry = flag->entries, *next; entry; entry = next) {
+		next = entry->next;
+		fetch_cancel(&entry->lookup);
+		wakeup_free(entry->patience);
+		json_decref(entry->context);
+		free(entry);
+	}
+	wakeup_free(flag->sweep);
+	free(flag);
+}

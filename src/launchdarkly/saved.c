@@ -1,0 +1,75 @@
+#include "launchdarkly/saved.h"
+
+#include <string.h>
+
+#include "base/path.h"
+#include "base/text.h"
+
+#define SAVED_MAX_BYTES (8 * MIB)
+
+char *saved_path(const struct state *state, const struct service *service)
+{
+	AUTO_FREE char *context = json_dumps(service->context, JSON_COMPACT | JSON_SORT_KEYS);
+	AUTO_FREE char *identity =
+		xasprintf("%s %s %s", service->client_id, service->flag, context);
+	AUTO_FREE char *digest = text_digest(identity);
+
+	return xasprintf("%s/launchdarkly/%s.json", state->dir, digest);
+}
+
+static int damaged(const char *path, struct error *err)
+{
+	AUTO_FREE char *place = xasprintf("the denies saved from LaunchDarkly, in %s", path);
+
+	error_at(err, place);
+	return error_hint(err, "remove that file; they are saved again when LaunchDarkly answers");
+}
+
+int saved_load(struct effective_rules *standing, const char *path, struct error *err)
+{
+	AUTO_BUF struct buf text = { 0 };
+
+	if (file_read(&text, path, SAVED_MAX_BYTES, err) < 0)
+		return file_was_missing(err) ? 0 : damaged(path, err);
+	AUTO_JSON json_t *saved = json_loadb(buf_str(&text), text.len, 0, NULL);
+	long long format = json_integer_value(json_object_get(saved, "format"));
+	if (format > SAVED_FORMAT) {
+		error_set(err, "%s is in format %lld, and this projbox reads format %d", path,
+			  format, SAVED_FORMAT);
+		return error_hint(err, "upgrade projbox; nothing stored was changed");
+	}
+	if (format != SAVED_FORMAT) {
+		error_set(err, "the file is damaged");
+		return damaged(path, err);
+	}
+	long long version = json_integer_value(json_object_get(saved, "version"));
+	return effective_rules_restore(standing, saved, version, err) < 0 ? damaged(path, err) : 0;
+}
+
+bool saved_is_newer(const struct effective_rules *standing, const char *path)
+{
+	AUTO(effective_rules_release) struct effective_rules saved = { .version = -1 };
+	struct error ignored;
+
+	return saved_load(&saved, path, &ignored) == 0 && saved.version > standing->version;
+}
+
+int saved_store(const struct effective_rules *standing, const char *path, struct error *err)
+{
+	AUTO_BUF struct buf old = { 0 };
+	AUTO_BUF struct buf text = { 0 };
+
+	if (!standing->kill && !standing->deny.len)
+		return file_exists(path) ? file_remove_exact(path, err) : 0;
+	AUTO_JSON json_t *saved =
+		json_pack("{si ss sI}", "format", SAVED_FORMAT, "flag", standing->flag, "version",
+			  (json_int_t)standing->version);
+	AUTO_JSON json_t *restrictions = effective_rules_restrictions(standing);
+	json_object_update(saved, restrictions);
+	AUTO_FREE char *json = json_dumps(saved, JSON_COMPACT);
+	buf_addf(&text, "%s\n", json);
+	if (file_read(&old, path, SAVED_MAX_BYTES, err) == 0 && !strcmp(buf_str(&old), text.data))
+		return 0;
+	AUTO_FREE char *dir = path_parent(path);
+	return dir_make_exact(dir, err) < 0 ? -1 : file_replace(path, &text, 0600, err);
+}

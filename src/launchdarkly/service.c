@@ -1,0 +1,201 @@
+#include "launchdarkly/service.h"
+
+#include <pwd.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/cabundle.h"
+#include "base/program.h"
+#include "base/text.h"
+
+const struct region service_regions[] = {
+	{ "us", "launchdarkly.com" },
+	{ "eu", "eu.launchdarkly.com" },
+	{ "federal", "launchdarkly.us" },
+	{ NULL, NULL },
+};
+
+static char *login_name(void)
+{
+	const struct passwd *account = getpwuid(getuid());
+
+	return account && *account->pw_name ? xstrdup(account->pw_name)
+					    : xasprintf("%u", (unsigned)getuid());
+}
+
+/* Every spelling of one repository's URL gives the same key, and none gives a credential. */
+static char *remote_key(const char *text)
+{
+	AUTO_URL struct url url = { 0 };
+
+	if (!remote_parse(&url, text))
+		return NULL;
+	char *path = url.path + strspn(url.path, "/");
+	path[strcspn(path, "?#")] = '\0';
+	while (text_ends(path, "/"))
+		path[strlen(path) - 1] = '\0';
+	if (text_ends(path, ".git"))
+		path[strlen(path) - strlen(".git")] = '\0';
+	return xasprintf("%s/%s", text_lower(url.host), path);
+}
+
+char *service_repo_key(const struct repo *repo)
+{
+	const struct remotes *remotes = &repo->remotes;
+	char *key = NULL;
+
+	for (size_t i = 0; !key && i < remotes->len; i++)
+		if (!strcmp(remotes->items[i].name, "origin"))
+			key = remote_key(remotes->items[i].url);
+	for (size_t i = 0; !key && i < remotes->len; i++)
+		key = remote_key(remotes->items[i].url);
+	if (key)
+		return key;
+	/* Linked worktrees share the name of the main one. */
+	AUTO_FREE char *above = path_parent(repo->common_dir);
+	const char *base = path_base(repo->common_dir);
+	return xstrdup(*base == '.' && *path_base(above) ? path_base(above) : base);
+}
+
+static void add_kind(json_t *context, const char *kind, const char *key)
+{
+	json_t *member = json_object();
+
+	json_set_text(member, "key", key);
+	json_object_set_new(context, kind, member);
+}
+
+/* The agent could add its own authority to a bundle that it can write. */
+static char *trusted_path(struct service *service, const struct project *project,
+			  const char *variable)
+{
+	const char *value = env_value(variable);
+
+	if (!value)
+		return NULL;
+	AUTO_FREE char *path = path_join(project->repo.cwd, value);
+	char *real = program_resolve_trusted(path, &project->writable.roots);
+	if (!real)
+		service->ignored_variable = variable;
+	return real;
+}
+
+static void choose_route(struct service *service, const struct project *project)
+{
+	struct fetch_route *route = &service->route;
+	AUTO_URL struct url url = { 0 };
+	struct target target;
+	struct error ignored;
+
+	route->ca_file = trusted_path(service, project, "CURL_CA_BUNDLE");
+	if (!route->ca_file)
+		route->ca_file = trusted_path(service, project, "SSL_CERT_FILE");
+	route->ca_dir = trusted_path(service, project, "SSL_CERT_DIR");
+	route->system_file = cabundle_find(&project->writable.roots);
+	/* A proxy has a localhost of its own, and plain http must not leave the machine. */
+	route->direct = service->url && url_parse(&url, service->url) &&
+			target_set(&target, url.host, strlen(url.host), url.port, &ignored) == 0 &&
+			target_is_localhost(&target);
+}
+
+void service_init(struct service *service, const struct project *project,
+		  const struct policy *policy)
+{
+	const struct settings *settings = &policy->settings;
+	const char *flag = settings_value(settings, KEY_LD_FLAG);
+	AUTO_FREE char *repo = service_repo_key(&project->repo);
+
+	*service = (struct service){
+		.client_id = xstrdup(settings_value(settings, KEY_LD_CLIENT_ID)),
+		.flag = xstrdup(flag ? flag : "projbox-policy"),
+		.host_flag = xstrdup(settings_value(settings, KEY_LD_HOST_FLAG)),
+		.url = xstrdup(settings_value(settings, KEY_LD_URL)),
+		.region = service_regions,
+		.flag_optional = !flag && settings_value(settings, KEY_LD_HOST_FLAG),
+		.required = settings_is(settings, KEY_LD_REQUIRED, "yes"),
+		.strict = settings_is(settings, KEY_LD_STRICT, "yes"),
+		.events = settings_is(settings, KEY_LD_EVENTS, "yes"),
+		.user = login_name(),
+		.context = json_pack("{ss}", "kind", "multi"),
+	};
+	for (const struct region *region = service_regions; region->name; region++)
+		if (settings_is(settings, KEY_LD_REGION, region->name))
+			service->region = region;
+	add_kind(service->context, "user", service->user);
+	add_kind(service->context, "repo", repo);
+	add_kind(service->context, "agent", project->agent ? project->agent->name : "other");
+	choose_route(service, project);
+}
+
+void service_release(struct service *service)
+{
+	free(service->client_id);
+	free(service->flag);
+	free(service->host_flag);
+	free(service->url);
+	free(service->user);
+	free(service->route.ca_file);
+	free(service->route.ca_dir);
+	free(service->route.system_file);
+	json_decref(service->context);
+	*service = (struct service){ 0 };
+}
+
+static char *base_url(const struct service *service, const char *subdomain)
+{
+	return service->url ? xstrdup(service->url)
+			    : xasprintf("https://%s.%s", subdomain, service->region->domain);
+}
+
+/* base64url, without padding. */
+static char *encode_context(const json_t *context)
+{
+	AUTO_FREE char *json = json_dumps(context, JSON_COMPACT);
+	char *text = text_base64(json, strlen(json));
+
+	text[strcspn(text, "=")] = '\0';
+	for (char *c = text; (c = strpbrk(c, "+/"));)
+		*c = *c == '+' ? '-' : '_';
+	return text;
+}
+
+char *service_poll_url(const struct service *service, const json_t *context)
+{
+	AUTO_FREE char *base = base_url(service, "clientsdk");
+	AUTO_FREE char *encoded = encode_context(context);
+
+	return xasprintf("%s/sdk/evalx/%s/contexts/%s?withReasons=true", base, service->client_id,
+			 encoded);
+}
+
+char *service_stream_url(const struct service *service)
+{
+	AUTO_FREE char *base = base_url(service, "clientstream");
+	AUTO_FREE char *encoded = encode_context(service->context);
+
+	return xasprintf("%s/eval/%s/%s?withReasons=true", base, service->client_id, encoded);
+}
+
+char *service_events_url(const struct service *service)
+{
+	AUTO_FREE char *base = base_url(service, "events");
+
+	return xasprintf("%s/events/bulk/%s", base, service->client_id);
+}
+
+char *service_explain(const struct service *service, const struct fetch_reply *reply)
+{
+	if (reply->status == 401 || reply->status == 404)
+		return xasprintf("%s; check client_id and %s", reply->problem,
+				 service->url ? "url" : "region");
+	if (reply->status == 400)
+		return xasprintf("%s; secure mode must be off in this environment", reply->problem);
+	if (reply->bad_certificate && service->ignored_variable)
+		return xasprintf("%s; $%s is ignored, because the agent can write there",
+				 reply->problem, service->ignored_variable);
+	if (reply->bad_certificate)
+		return xasprintf("%s; for a private authority, set SSL_CERT_FILE", reply->problem);
+	/* libcurl quotes a proxy variable that it cannot parse. */
+	return url_redact(reply->problem);
+}

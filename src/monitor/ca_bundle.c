@@ -1,0 +1,160 @@
+/* Certificates stay opaque here: parsing a system's roots would take longer than a whole launch. */
+
+#include "monitor/ca_bundle.h"
+
+#include <openssl/err.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/cabundle.h"
+#include "base/program.h"
+#include "base/text.h"
+
+#define PEM_LINE_BYTES 48
+
+static void add_path(struct strv *paths, const struct project *project, const char *path)
+{
+	if (!path || !*path)
+		return;
+	AUTO_FREE char *absolute = path_expand(path, project->repo.home, project->repo.cwd);
+	AUTO_FREE char *real = program_resolve_trusted(absolute, &project->writable.roots);
+	if (real)
+		strv_add_new(paths, real);
+}
+
+/* `variables` is space-separated. git's key may also be set for one URL, as http.URL.KEY. */
+static void add_users_paths(struct strv *paths, const struct project *project,
+			    const char *variables, const char *git_suffix)
+{
+	AUTO_STRV struct strv names = { 0 };
+
+	strv_split(&names, variables, " ");
+	STRV_EACH(name, &names)
+		add_path(paths, project, env_value(name));
+	GITCONFIG_EACH(entry, &project->repo.config)
+		if (!entry->local && text_after(entry->key, "http.") &&
+		    text_ends(entry->key, git_suffix))
+			add_path(paths, project, entry->value);
+}
+
+static bool decode(struct buf *der, const char *base64, size_t len)
+{
+	EVP_ENCODE_CTX *decoder = EVP_ENCODE_CTX_new();
+	unsigned char *bytes = (unsigned char *)buf_reserve(der, len);
+	int most = 0, rest = 0;
+
+	if (!decoder)
+		return false;
+	EVP_DecodeInit(decoder);
+	bool sound = EVP_DecodeUpdate(decoder, bytes, &most, (const unsigned char *)base64,
+				      (int)len) >= 0 &&
+		     EVP_DecodeFinal(decoder, bytes + most, &rest) > 0;
+	EVP_ENCODE_CTX_free(decoder);
+	buf_resize(der, sound ? (size_t)most + (size_t)rest : 0);
+	return der->len;
+}
+
+static bool has(const struct roots *roots, const struct buf *der)
+{
+	for (size_t i = 0; i < roots->len; i++)
+		if (roots->items[i].len == der->len &&
+		    !memcmp(roots->items[i].data, der->data, der->len))
+			return true;
+	return false;
+}
+
+/* Appends the certificates in a PEM text, and nothing else of it: it may hold a private key. */
+static void roots_parse(struct roots *roots, const char *text)
+{
+	while ((text = strstr(text, PEM_BEGIN))) {
+		text += strlen(PEM_BEGIN);
+		size_t len = strcspn(text, "-");
+		struct buf der = { 0 };
+
+		if (text_after(text + len, PEM_END) && decode(&der, text, len) && !has(roots, &der))
+			*ARRAY_PUSH(roots->items, roots->len) = der;
+		else
+			buf_release(&der);
+		text += len;
+	}
+}
+
+void roots_list_files(struct strv *paths, const struct project *project)
+{
+	AUTO_FREE char *system = cabundle_find(&project->writable.roots);
+
+	if (system)
+		strv_add_new(paths, system);
+	add_users_paths(paths, project,
+			"SSL_CERT_FILE CURL_CA_BUNDLE GIT_SSL_CAINFO NODE_EXTRA_CA_CERTS "
+			"REQUESTS_CA_BUNDLE PIP_CERT CARGO_HTTP_CAINFO AWS_CA_BUNDLE DENO_CERT "
+			"NIX_SSL_CERT_FILE npm_config_cafile NPM_CONFIG_CAFILE",
+			".sslcainfo");
+}
+
+void roots_read(struct roots *roots, const struct project *project)
+{
+	AUTO_STRV struct strv paths = { 0 };
+	struct error ignored;
+
+	roots_list_files(&paths, project);
+	STRV_EACH(path, &paths) {
+		AUTO_BUF struct buf text = { 0 };
+
+		if (file_read(&text, path, CABUNDLE_MAX_BYTES, &ignored) == 0)
+			roots_parse(roots, buf_str(&text));
+	}
+}
+
+void roots_release(struct roots *roots)
+{
+	for (size_t i = 0; i < roots->len; i++)
+		buf_release(&roots->items[i]);
+	free(roots->items);
+	*roots = (struct roots){ 0 };
+}
+
+X509_STORE *roots_store(const struct project *project)
+{
+	AUTO_ROOTS struct roots roots = { 0 };
+	AUTO_STRV struct strv dirs = { 0 };
+	X509_STORE *store = X509_STORE_new();
+
+	if (!store)
+		return NULL;
+	roots_read(&roots, project);
+	for (size_t i = 0; i < roots.len; i++) {
+		const unsigned char *der = (unsigned char *)roots.items[i].data;
+		X509 *certificate = d2i_X509(NULL, &der, (long)roots.items[i].len);
+
+		if (certificate)
+			X509_STORE_add_cert(store, certificate);
+		X509_free(certificate);
+	}
+	add_path(&dirs, project, X509_get_default_cert_dir());
+	add_users_paths(&dirs, project, "SSL_CERT_DIR GIT_SSL_CAPATH", ".sslcapath");
+	STRV_EACH(dir, &dirs)
+		/* OpenSSL would read a colon as the start of another, unchecked, directory. */
+		if (!strchr(dir, ':'))
+			X509_STORE_load_path(store, dir);
+	ERR_clear_error();
+	return store;
+}
+
+void roots_format_pem(struct buf *out, const struct roots *roots)
+{
+	for (size_t i = 0; i < roots->len; i++) {
+		const struct buf *der = &roots->items[i];
+
+		buf_adds(out, PEM_BEGIN "\n");
+		for (size_t at = 0; at < der->len; at += PEM_LINE_BYTES) {
+			size_t len =
+				der->len - at < PEM_LINE_BYTES ? der->len - at : PEM_LINE_BYTES;
+			AUTO_FREE char *line = text_base64(der->data + at, len);
+
+			buf_adds(out, line);
+			buf_addc(out, '\n');
+		}
+		buf_adds(out, PEM_END "\n");
+	}
+}

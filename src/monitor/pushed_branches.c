@@ -1,0 +1,49 @@
+#include "monitor/pushed_branches.h"
+
+#include <string.h>
+
+#include "base/text.h"
+
+#define MAX_BYTES (16 * MIB)
+
+static char *file_of(const struct state *state, const char *remote)
+{
+	AUTO_FREE char *digest = text_digest(remote);
+
+	return xasprintf("%s/branches/%s", state->dir, digest);
+}
+
+int branches_read(struct strv *refs, const struct state *state, const char *remote,
+		  struct error *err)
+{
+	AUTO_FREE char *path = file_of(state, remote);
+	AUTO_BUF struct buf text = { 0 };
+
+	if (file_read(&text, path, MAX_BYTES, err) < 0)
+		return file_was_missing(err) ? 0 : -1;
+	const char *lines = text_after(buf_str(&text), BRANCHES_FORMAT "\n");
+	if (!lines)
+		return error_set(err, "%s is not in the format '%s'; upgrade projbox or remove it",
+				 path, BRANCHES_FORMAT);
+	strv_split(refs, lines, "\n");
+	return 0;
+}
+
+int branches_change(const struct state *state, const char *remote, const struct strv *created,
+		    const struct strv *deleted, struct error *err)
+{
+	AUTO_CLOSE int lock = state_lock(state, err);
+	AUTO_FREE char *path = file_of(state, remote);
+	AUTO_STRV struct strv refs = { 0 };
+	AUTO_BUF struct buf text = { 0 };
+
+	if (lock < 0 || branches_read(&refs, state, remote, err) < 0)
+		return -1;
+	STRV_EACH(ref, created)
+		strv_add_new(&refs, ref);
+	buf_adds(&text, BRANCHES_FORMAT "\n");
+	for (size_t i = refs.len > BRANCHES_MAX ? refs.len - BRANCHES_MAX : 0; i < refs.len; i++)
+		if (!strv_has(deleted, refs.items[i]))
+			buf_addf(&text, "%s\n", refs.items[i]);
+	return file_replace_exact(path, &text, 0600, err);
+}

@@ -1,0 +1,121 @@
+#include "monitor/upstream_proxy.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "base/url.h"
+
+/* The first of the space-separated variables that is set, whose name the caller frees, or NULL. */
+static char *first_set(const struct strv *env, const char *names)
+{
+	AUTO_STRV struct strv list = { 0 };
+
+	strv_split(&list, names, " ");
+	STRV_EACH(name, &list) {
+		const char *value = env_get(env, name);
+
+		if (value && *value)
+			return xstrdup(name);
+	}
+	return NULL;
+}
+
+/* The messages never quote the value, which may hold a password. */
+static int read_parent(struct upstream_proxy *parent, const struct strv *env, const char *names,
+		       struct error *err)
+{
+	AUTO_FREE char *name = first_set(env, names);
+	AUTO_URL struct url url = { 0 };
+
+	if (!name)
+		return 0;
+	const char *value = env_get(env, name);
+	AUTO_FREE char *text = xasprintf("%s%s", strstr(value, "://") ? "" : "http://", value);
+
+	if (!url_parse(&url, text) || strchr(url.path, '@') ||
+	    (!strcmp(url.scheme, "http") &&
+	     target_set(&parent->target, url.host, strlen(url.host), url.port, err) < 0)) {
+		error_set(err, "$%s is not the URL of a proxy", name);
+		return error_hint(err, "write it as http://USER:PASSWORD@HOST:PORT, with any / ? # "
+				       "in the password percent-encoded");
+	}
+	if (strcmp(url.scheme, "http") != 0) {
+		error_set(err,
+			  "$%s names a %s:// proxy, but projbox can chain only to http:// ones",
+			  name, url.scheme);
+		return error_hint(err,
+				  "set https_proxy and http_proxy to an http:// proxy, or "
+				  "unset $%s to connect directly",
+				  name);
+	}
+	if (url.user) {
+		const char *login = strstr(text, "://") + 3;
+
+		parent->authorization = url_basic_auth(url.user, url.password);
+		parent->written_login = xstrndup(login, (size_t)(strrchr(login, '@') + 1 - login));
+	}
+	return 0;
+}
+
+int upstream_proxies_read(struct upstream_proxies *parents, const struct strv *env,
+			  struct error *err)
+{
+	AUTO_FREE char *exempting = first_set(env, "no_proxy NO_PROXY");
+
+	*parents = (struct upstream_proxies){ 0 };
+	if (exempting)
+		strv_split(&parents->exempt, env_get(env, exempting), ", ");
+	if (read_parent(&parents->for_tunnels, env, "https_proxy HTTPS_PROXY all_proxy ALL_PROXY",
+			err) < 0)
+		return -1;
+	return read_parent(&parents->for_http, env, "http_proxy HTTP_PROXY all_proxy ALL_PROXY",
+			   err);
+}
+
+void upstream_proxies_release(struct upstream_proxies *parents)
+{
+	free(parents->for_tunnels.authorization);
+	free(parents->for_tunnels.written_login);
+	free(parents->for_http.authorization);
+	free(parents->for_http.written_login);
+	strv_release(&parents->exempt);
+}
+
+/* As in curl, a name covers its subdomains, with or without a leading dot. */
+static bool exempts(const char *entry, const struct target *target)
+{
+	AUTO_PATTERN struct pattern pattern = { 0 };
+	struct error ignored;
+
+	if (pattern_parse(&pattern, entry + (*entry == '.'), &ignored) < 0 ||
+	    (pattern.port > 0 && pattern.port != target->port))
+		return false;
+	if (pattern.kind == PATTERN_ANY)
+		return true;
+	if (pattern.kind == PATTERN_ADDRESSES) {
+		struct address start = address_masked(&target->address, pattern.bits);
+
+		return target->is_address && !memcmp(&start, &pattern.start, sizeof(start));
+	}
+	if (!text_ends(target->host, pattern.name))
+		return false;
+	size_t at = strlen(target->host) - strlen(pattern.name);
+	return !at || target->host[at - 1] == '.';
+}
+
+const struct upstream_proxy *upstream_proxies_choose(const struct upstream_proxies *parents,
+						     const struct target *target, bool plain_http)
+{
+	const struct upstream_proxy *parent =
+		plain_http ? &parents->for_http : &parents->for_tunnels;
+
+	/* To the other proxy, loopback would mean its own machine. */
+	if (!parent->target.port || target_is_localhost(target) ||
+	    (target->is_address && address_classify(&target->address, NULL) == ADDRESS_LOOPBACK))
+		return NULL;
+	STRV_EACH(entry, &parents->exempt)
+		if (exempts(entry, target))
+			return NULL;
+	return parent;
+}

@@ -1,0 +1,204 @@
+#include "plan/git_locks.h"
+
+#include <string.h>
+
+#include "base/path.h"
+#include "plan/path_rules.h"
+#include "policy/seed/ssh_alias.h"
+#include "repo/gitdirs.h"
+#include "repo/scopes.h"
+
+static void lock_name(struct plan *plan, const char *path, const char *what)
+{
+	if (path_rules_governing(plan, path)->access != ACCESS_WRITE)
+		return;
+	struct path_rule *rule = path_rules_limit(
+		plan, path, ACCESS_READ, (struct origin){ what, "built-in", LAYER_PRESET });
+	if (rule)
+		rule->locked = true;
+}
+
+/* Locks what path leads to, and each link on the way there. */
+static int lock(struct plan *plan, const char *path, const char *what, struct error *err)
+{
+	AUTO_STRV struct strv links = { 0 };
+	AUTO_FREE char *real = path_resolve(path, &links, err);
+	AUTO_FREE char *blocked = real ? path_blocked_by(path) : NULL;
+
+	if (!real)
+		return -1;
+	if (blocked && path_rules_is_writable(plan, blocked))
+		return dir_refuse_unsearchable(blocked, err);
+	STRV_EACH(link, &links)
+		lock_name(plan, link, what);
+	lock_name(plan, real, what);
+	return 0;
+}
+
+static int lock_all(struct plan *plan, const struct strv *paths, const char *what,
+		    struct error *err)
+{
+	STRV_EACH(path, paths)
+		if (lock(plan, path, what, err) < 0)
+			return -1;
+	return 0;
+}
+
+/* git saves its config by renaming over it, which a read-only mount would break half way. */
+static void redirect_config(struct plan *plan, const char *config)
+{
+	AUTO_FREE char *real = path_real(config);
+	struct path_rule *rule = (struct path_rule *)path_rules_governing(plan, real);
+
+	if (plan->platform != PLATFORM_LINUX || !rule->locked || !path_same(rule->path, real) ||
+	    !file_exists(real))
+		return;
+	rule->kind = PATH_CONFIG;
+	mem_replace(&rule->copy, xasprintf("%s/%zu", plan->copies_dir, plan->rule_count));
+}
+
+static int lock_config(struct plan *plan, const char *dir, const char *name, struct error *err)
+{
+	AUTO_FREE char *config = path_join(dir, name);
+
+	/* On Linux one that appears is judged by what it holds: `git sparse-checkout` makes one. */
+	if (plan->platform == PLATFORM_LINUX && !strcmp(name, "config.worktree") &&
+	    !file_exists(config))
+		return 0;
+	size_t before = plan->rule_count;
+	if (lock(plan, config, "locked git config", err) < 0)
+		return -1;
+	if (plan->rule_count > before)
+		redirect_config(plan, config);
+	return 0;
+}
+
+static int lock_git_dir(struct plan *plan, const char *dir, struct error *err)
+{
+	AUTO_FREE char *commondir = path_join(dir, "commondir");
+	AUTO_FREE char *gitdir = path_join(dir, "gitdir");
+	AUTO_FREE char *hooks = path_join(dir, "hooks");
+
+	strv_add(&plan->git_dirs, dir);
+	if (lock_config(plan, dir, "config.worktree", err) < 0 ||
+	    lock(plan, commondir, "locked git directory link", err) < 0)
+		return -1;
+	if (file_exists(commondir))
+		return lock(plan, gitdir, "locked git directory link", err);
+	/* A mount needs something to stand on. */
+	if (!file_exists(hooks))
+		strv_add(&plan->directories, hooks);
+	return lock_config(plan, dir, "config", err) < 0
+		       ? -1
+		       : lock(plan, hooks, "locked git hooks", err);
+}
+
+static void list_includes(struct strv *files, const struct repo *repo, const struct strv *git_dirs)
+{
+	strv_add_all(files, strv_items(&repo->config_files));
+	STRV_EACH(dir, git_dirs) {
+		AUTO_FREE char *config = path_join(dir, "config");
+		AUTO_FREE char *per_worktree = path_join(dir, "config.worktree");
+
+		if (!path_same(dir, repo->common_dir))
+			scopes_list_includes(files, config, repo->home);
+		if (!path_same(dir, repo->git_dir))
+			scopes_list_includes(files, per_worktree, repo->home);
+	}
+	for (size_t i = files->len; i-- > 0;)
+		if (!strcmp(path_base(files->items[i]), "config.worktree") &&
+		    !file_exists(files->items[i]))
+			strv_remove(files, i);
+}
+
+static int lock_git(struct plan *plan, const struct repo *repo, const struct gitdirs *dirs,
+		    struct error *err)
+{
+	AUTO_STRV struct strv includes = { 0 };
+
+	STRV_EACH(dir, &dirs->unsearched)
+		if (path_rules_is_writable(plan, dir))
+			return dir_refuse_unsearchable(dir, err);
+	STRV_EACH(other, &dirs->others)
+		if (!strv_has(&dirs->own, other))
+			lock_name(plan, other, LOCKS_OTHER_WORKTREE);
+	STRV_EACH(dir, &dirs->own)
+		if (path_rules_governing(plan, dir)->access == ACCESS_WRITE &&
+		    lock_git_dir(plan, dir, err) < 0)
+			return -1;
+	STRV_EACH(pointer, &dirs->pointers)
+		lock_name(plan, pointer, "locked .git entry");
+	list_includes(&includes, repo, &dirs->own);
+	return lock_all(plan, &includes, "locked git config", err);
+}
+
+/* Each may be a link into the worktree, when that is the user's dotfiles. */
+static int lock_own_config(struct plan *plan, const struct project *project, struct error *err)
+{
+	AUTO_FREE char *presets = path_join(project->state.config_dir, "presets");
+	AUTO_STRV struct strv paths = { 0 };
+	const char *dirs[] = { presets, project->state.config_dir, SYSTEM_CONFIG_DIR };
+
+	for (size_t i = 0; i < ARRAY_LEN(dirs); i++)
+		if (dir_list(&paths, dirs[i]) < 0)
+			return dir_refuse_unsearchable(dirs[i], err);
+	strv_add(&paths, project->state.config_dir);
+	strv_add(&paths, SYSTEM_CONFIG_DIR);
+	AUTO_FREE char *real = path_real(project->state.config_dir);
+	if (path_rules_is_writable(plan, real) && !file_exists(real))
+		strv_add(&plan->directories, real);
+	return lock_all(plan, &paths, "projbox's own configuration", err);
+}
+
+/* The supervisor runs ssh whenever the agent asks, and ssh runs what its settings say. */
+static int lock_ssh_config(struct plan *plan, const struct project *project, struct error *err)
+{
+	AUTO_STRV struct strv files = { 0 }, named = { 0 };
+
+	ssh_list_config(&files, &named, project);
+	strv_add_all(&files, strv_items(&named));
+	STRV_EACH(file, &files) {
+		AUTO_FREE char *real = path_real(file);
+
+		if (!path_below(plan->root, real) && lock(plan, file, "locked ssh config", err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+int git_locks_add(struct plan *plan, const struct project *project, struct error *err)
+{
+	AUTO_GITDIRS struct gitdirs dirs = { 0 };
+
+	gitdirs_find(&dirs, &project->repo);
+	strv_add(&plan->checkouts, project->repo.root);
+	strv_add(&plan->checkouts, project->repo.common_dir);
+	for (size_t i = 0; i < plan->rule_count; i++) {
+		const struct path_rule *rule = &plan->rules[i];
+
+		if (rule->access == ACCESS_WRITE && rule->layer != LAYER_PRESET &&
+		    gitdirs_add_checkout(&dirs, &project->repo, rule->path))
+			strv_add_new(&plan->checkouts, rule->path);
+	}
+	if (lock_git(plan, &project->repo, &dirs, err) < 0 ||
+	    lock_ssh_config(plan, project, err) < 0)
+		return -1;
+	return lock_own_config(plan, project, err);
+}
+
+/* The agent cannot make a `.git` file outside that leads back, and its own /tmp is not ours. */
+bool git_locks_is_worktree_elsewhere(const struct plan *plan, const char *git_dir)
+{
+	AUTO_FREE char *parent = path_parent(git_dir);
+
+	if (plan->platform != PLATFORM_LINUX || strcmp(path_base(parent), "worktrees") != 0)
+		return false;
+	AUTO_FREE char *pointer = path_join(git_dir, "gitdir");
+	AUTO_FREE char *entry = repo_follow_pointer(pointer);
+	AUTO_FREE char *worktree = entry ? path_parent(entry) : NULL;
+	if (!entry || path_below_any(entry, &plan->checkouts) ||
+	    path_rules_is_writable(plan, worktree))
+		return false;
+	AUTO_FREE char *back = repo_follow_pointer(entry);
+	return back && path_same(back, git_dir);
+}

@@ -1,0 +1,279 @@
+#include "plan/hidden.h"
+
+#include <pwd.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/glob.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "plan/git_secrets.h"
+#include "repo/tracked.h"
+
+#define MAX_LINKS_SCANNED 64
+#define MAX_TRACKED_SHOWN 500
+
+struct hider {
+	struct plan *plan;
+	const struct project *project;
+	char *account_home; /* where that is not $HOME, or NULL */
+};
+
+/* Dotfile managers link single files, so a hidden directory may hold only links to its secrets. */
+static void hide_link_targets(struct plan *plan, const char *dir, struct origin origin)
+{
+	AUTO_DIR DIR *listing = opendir(dir);
+	struct dirent *entry;
+	struct stat st;
+
+	for (int seen = 0; seen < MAX_LINKS_SCANNED && (entry = dir_next(listing)); seen++) {
+		AUTO_FREE char *link = entry->d_type == DT_LNK || entry->d_type == DT_UNKNOWN
+					       ? path_join(dir, entry->d_name)
+					       : NULL;
+		AUTO_FREE char *real = link ? path_real(link) : NULL;
+
+		if (real && path_below(real, plan->home) && !path_below(real, dir) &&
+		    stat(real, &st) == 0 && S_ISREG(st.st_mode) && !(st.st_mode & S_IXUSR) &&
+		    !text_ends(real, ".md"))
+			path_rules_set(plan, real, ACCESS_HIDDEN, origin);
+	}
+}
+
+static void hide_real(struct plan *plan, const char *real, const struct setting *setting)
+{
+	AUTO_FREE char *text = xasprintf("hide = %s", setting->value);
+	struct origin origin = { text, setting->source, LAYER_PRESET };
+
+	if (path_below(plan->home, real) || path_below(real, "/dev"))
+		return;
+	path_rules_set(plan, real, ACCESS_HIDDEN, origin);
+	hide_link_targets(plan, real, origin);
+}
+
+static void hide_usual(const struct hider *hider, const struct setting *setting)
+{
+	AUTO_FREE char *path = project_path(hider->project, setting->value);
+	AUTO_FREE char *real = path_real_below(path, hider->plan->home);
+
+	hide_real(hider->plan, real, setting);
+}
+
+/*
+ * A variable may name anything, /tmp or the working directory included. And a second rule below a
+ * hidden directory would outlast the `read` line, or the `state = host`, that opens it.
+ */
+static void hide_other(const struct hider *hider, const char *path, const struct setting *setting)
+{
+	struct plan *plan = hider->plan;
+	AUTO_FREE char *real = path_real(path);
+	const struct path_rule *rule = path_rules_governing(plan, real);
+
+	if (path_same(rule->path, real) || path_below(hider->project->repo.cwd, real) ||
+	    path_below(hider->project->repo.common_dir, real))
+		return;
+	if (rule->access != ACCESS_HIDDEN || path_same(rule->path, plan->home) ||
+	    path_below(plan->root, rule->path))
+		hide_real(plan, real, setting);
+}
+
+static void hide_elsewhere(const struct hider *hider, const struct setting *setting)
+{
+	const struct moves *moves = &hider->project->presets.moves;
+
+	for (size_t i = 0; i < moves->len; i++) {
+		const struct move *move = &moves->items[i];
+		const char *rest = text_after(move->usual, setting->value);
+		AUTO_FREE char *path = move_apply(move, setting->value);
+
+		if (path || (rest && *rest == '/' && setting->key == KEY_HIDE))
+			hide_other(hider, path ? path : move->actual, setting);
+	}
+	if (hider->account_home && text_after(setting->value, "~/")) {
+		AUTO_FREE char *path = path_join(hider->account_home, setting->value + 2);
+
+		if (file_exists(path))
+			hide_other(hider, path, setting);
+	}
+}
+
+static void each_hide(const struct hider *hider, const struct policy *policy,
+		      void (*hide)(const struct hider *, const struct setting *))
+{
+	const struct presets *presets = &hider->project->presets;
+	bool macos = hider->plan->platform == PLATFORM_MACOS;
+
+	SETTINGS_EACH(setting, &policy->settings, KEY_HIDE)
+		if (setting->layer == LAYER_PRESET && !glob_has_magic(setting->value) &&
+		    (macos || !text_after(setting->value, "~/Library/")))
+			hide(hider, setting);
+	for (size_t i = 0; i < presets->len; i++)
+		SETTINGS_EACH(setting, &presets->items[i].settings, KEY_REAL_STATE)
+			hide(hider, setting);
+}
+
+/* ssh and others ignore $HOME. The user database can be slow, so a usual home does not ask it. */
+static char *other_account_home(const char *home)
+{
+	const char *name = env_value("USER"), *rest = text_after(home, "/home/");
+
+	if (!rest)
+		rest = text_after(home, "/Users/");
+	if (getuid() ? name && rest && !strcmp(name, rest) : !strcmp(home, "/root"))
+		return NULL;
+	const struct passwd *account = getpwuid(getuid());
+	AUTO_FREE char *real =
+		account && *account->pw_dir == '/' ? path_real(account->pw_dir) : NULL;
+	return real && !path_same(real, home) ? mem_take(&real) : NULL;
+}
+
+/* Runs with another home or other XDG variables keep their logins and caches in these. */
+static void hide_other_runs(const struct hider *hider, const char *usual, const char *own)
+{
+	const char *homes[] = { hider->plan->home, hider->account_home };
+	const struct origin origin = { "projbox's own state", "built-in", LAYER_PRESET };
+
+	for (size_t i = 0; i < ARRAY_LEN(homes) && homes[i]; i++) {
+		AUTO_FREE char *path = path_join(homes[i], usual);
+		AUTO_FREE char *real =
+			!path_same(path, own) && file_exists(path) ? path_real(path) : NULL;
+
+		if (real && !path_same(real, own))
+			path_rules_set(hider->plan, real, ACCESS_HIDDEN, origin);
+	}
+}
+
+/* A login lies at the top of the real state, or beside the settings that are carried. */
+static void hide_logins(const struct hider *hider, const struct preset *agent)
+{
+	SETTINGS_EACH(setting, &agent->settings, KEY_ANY) {
+		bool carried = setting->key >= KEY_CARRY && setting->key <= KEY_CARRY_REDACTED;
+
+		if (!carried && setting->key != KEY_REAL_STATE)
+			continue;
+		AUTO_FREE char *usual =
+			xstrndup(setting->value, strcspn(setting->value, carried ? " \t" : ""));
+		AUTO_FREE char *place = project_locate(hider->project, usual);
+		AUTO_FREE char *dir = carried ? path_parent(place) : xstrdup(place);
+		SETTINGS_EACH(login, &agent->settings, KEY_LOGIN) {
+			AUTO_FREE char *path = path_join(dir, path_base(login->value));
+			AUTO_FREE char *real = path_real(path);
+
+			if (path_below(real, hider->plan->root) && file_is_dir(dir))
+				hide_real(hider->plan, real,
+					  &(struct setting){ .value = path,
+							     .source = login->source });
+		}
+	}
+}
+
+/* The checkout could point a link of its own at any file, and so have that hidden. */
+static char *locate_git_secret(const struct repo *repo, const char *spelt)
+{
+	AUTO_FREE char *path = spelt && *spelt ? path_expand(spelt, repo->home, repo->root) : NULL;
+	AUTO_STRV struct strv links = { 0 };
+	struct error ignored;
+	AUTO_FREE char *real = path ? path_resolve(path, &links, &ignored) : NULL;
+
+	STRV_EACH(link, &links)
+		if (path_below(link, repo->root) || path_below(link, repo->common_dir))
+			return NULL;
+	return real && !file_is_dir(real) ? mem_take(&real) : NULL;
+}
+
+static void hide_git_secret(const struct hider *hider, const char *spelt, char *source)
+{
+	AUTO_FREE char *real = locate_git_secret(&hider->project->repo, spelt);
+
+	if (real)
+		hide_other(hider, real, &(struct setting){ .value = real, .source = source });
+}
+
+static void hide_git_secrets(const struct hider *hider)
+{
+	const struct gitconfig *config = &hider->project->repo.config;
+
+	GITCONFIG_EACH(entry, config) {
+		AUTO_FREE char *spelt = git_secrets_file(config, entry);
+
+		hide_git_secret(hider, spelt, "your git config");
+	}
+	hide_git_secret(hider, env_value("GIT_SSL_KEY"), "$GIT_SSL_KEY");
+}
+
+/* git loads a certificate that is set for every server before it talks to any. */
+static void warn_of_client_key(struct plan *plan, const struct repo *repo)
+{
+	const char *certificate = gitconfig_get_users(&repo->config, "http.sslcert");
+	const char *key = gitconfig_get_users(&repo->config, "http.sslkey");
+	AUTO_FREE char *real =
+		certificate ? locate_git_secret(repo, key ? key : certificate) : NULL;
+
+	if (real && path_rules_governing(plan, real)->access == ACCESS_HIDDEN)
+		hidden_warn(
+			plan, real,
+			"and git fails over https without it, unless http.sslCert is set for its "
+			"own server's URL alone");
+}
+
+void hidden_add(struct plan *plan, const struct project *project, const struct policy *policy)
+{
+	AUTO_FREE char *account_home = other_account_home(plan->home);
+	const struct hider hider = { plan, project, account_home };
+
+	each_hide(&hider, policy, hide_usual);
+	if (account_home || project->presets.moves.len)
+		each_hide(&hider, policy, hide_elsewhere);
+	hide_git_secrets(&hider);
+	hide_other_runs(&hider, ".local/state/projbox", project->state.root);
+	hide_other_runs(&hider, ".cache/projbox", project->state.cache_root);
+
+	/* The worktree is about to be opened, even if it is an agent's real state. */
+	if (!text_after(path_rules_governing(plan, plan->root)->rule, "hide = "))
+		return;
+	for (size_t i = 0; i < project->presets.len; i++)
+		if (&project->presets.items[i] != project->agent ||
+		    settings_is(&policy->settings, KEY_STATE, "project"))
+			hide_logins(&hider, &project->presets.items[i]);
+}
+
+void hidden_warn(struct plan *plan, const char *path, const char *consequence)
+{
+	AUTO_FREE char *pretty = path_pretty(path, plan->home);
+	AUTO_FREE char *text = xasprintf("%s is hidden, %s; to show it, add 'read = %s' under "
+					 "[files] in ~/.config/projbox/config.ini",
+					 pretty, consequence, pretty);
+
+	strv_add_new(&plan->warnings, text);
+}
+
+void hidden_show_tracked(struct plan *plan, const struct project *project)
+{
+	AUTO_STRV struct strv hidden = { 0 };
+	AUTO_STRV struct strv same = { 0 };
+	AUTO_STRV struct strv changed = { 0 };
+
+	warn_of_client_key(plan, &project->repo);
+	for (size_t i = 0; i < plan->rule_count; i++) {
+		const struct path_rule *rule = &plan->rules[i];
+
+		if (rule->access == ACCESS_HIDDEN && path_below(rule->path, plan->root) &&
+		    text_after(rule->rule, "hide = "))
+			strv_add(&hidden, rule->path);
+	}
+	tracked_compare(&project->repo, &hidden, MAX_TRACKED_SHOWN, &same, &changed);
+	/* Not writable: an agent that can guess a file's content can also put it in the index. */
+	STRV_EACH(path, &same) {
+		AUTO_FREE char *source = xstrdup(path_rules_governing(plan, path)->source);
+
+		if (path_rules_governing(plan, path)->access == ACCESS_HIDDEN)
+			path_rules_set(plan, path, ACCESS_READ,
+				       (struct origin){ "tracked, and otherwise hidden", source,
+							LAYER_PRESET });
+	}
+	STRV_EACH(path, &changed) {
+		if (path_rules_governing(plan, path)->access != ACCESS_HIDDEN)
+			continue;
+		hidden_warn(plan, path, "and git, which tracks other content for it, may stumble");
+		return;
+	}
+}

@@ -1,0 +1,149 @@
+#include "plan/path_rules.h"
+
+#include <string.h>
+
+#include "base/glob.h"
+#include "base/os.h"
+#include "base/path.h"
+
+static int rank(char c)
+{
+	if (os_is_macos && c >= 'A' && c <= 'Z')
+		return c - 'A' + 'a' + 1;
+	return !c ? 0 : c == '/' ? 1 : (unsigned char)c + 1;
+}
+
+int path_rules_compare(const char *a, const char *b)
+{
+	while (*a && (*a == *b || rank(*a) == rank(*b))) {
+		a++;
+		b++;
+	}
+	return rank(*a) - rank(*b);
+}
+
+size_t path_rules_position(const struct plan *plan, const char *path)
+{
+	size_t low = 0, high = plan->rule_count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (path_rules_compare(plan->rules[middle].path, path) < 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static struct path_rule *exactly(const struct plan *plan, const char *path)
+{
+	size_t at = path_rules_position(plan, path);
+
+	return at < plan->rule_count && path_same(plan->rules[at].path, path) ? &plan->rules[at]
+									      : NULL;
+}
+
+const struct path_rule *path_rules_governing(const struct plan *plan, const char *path)
+{
+	AUTO_FREE char *dir = xstrdup(path);
+
+	for (char *slash; (slash = strrchr(dir, '/')); *slash = '\0') {
+		const struct path_rule *rule = exactly(plan, dir);
+
+		if (rule)
+			return rule;
+	}
+	return plan->rules;
+}
+
+const struct path_rule *path_rules_enclosing(const struct plan *plan, const struct path_rule *rule)
+{
+	AUTO_FREE char *parent = path_parent(rule->path);
+
+	return rule == plan->rules ? NULL : path_rules_governing(plan, parent);
+}
+
+bool path_rules_has_rule_below(const struct plan *plan, const char *dir)
+{
+	size_t at = path_rules_position(plan, dir) + (exactly(plan, dir) != NULL);
+
+	return at < plan->rule_count && path_below(plan->rules[at].path, dir);
+}
+
+bool path_rules_is_writable(const struct plan *plan, const char *path)
+{
+	const struct path_rule *rule = path_rules_governing(plan, path);
+
+	return rule->access == ACCESS_WRITE && rule->kind != PATH_SCRATCH;
+}
+
+bool path_rules_can_be_created(const struct plan *plan, const struct path_rule *rule)
+{
+	AUTO_FREE char *parent = path_parent(rule->path);
+
+	return plan->platform == PLATFORM_LINUX && rule->access != ACCESS_WRITE &&
+	       rule->layer != LAYER_PRESET && path_rules_is_writable(plan, parent);
+}
+
+struct path_verdict path_rules_decide(const struct plan *plan, const char *path)
+{
+	const struct path_rule *rule = path_rules_governing(plan, path);
+	struct path_verdict verdict = { rule->access,
+					{ rule->rule, rule->source, rule->layer },
+					rule };
+
+	for (size_t i = 0; i < plan->pattern_count; i++) {
+		const struct path_pattern *pattern = &plan->patterns[i];
+		const char *below = path_below(path, pattern->dir);
+
+		if (below && pattern->access < verdict.access &&
+		    glob_match(pattern->glob, below, true))
+			verdict = (struct path_verdict){ pattern->access,
+							 { pattern->rule, pattern->source,
+							   pattern->layer },
+							 NULL };
+	}
+	return verdict;
+}
+
+static void assign(struct path_rule *rule, enum access access, struct origin origin)
+{
+	rule->access = access;
+	rule->kind = PATH_PLAIN;
+	rule->layer = origin.layer;
+	mem_replace(&rule->rule, xstrdup(origin.rule));
+	mem_replace(&rule->source, xstrdup(origin.source));
+}
+
+struct path_rule *path_rules_set(struct plan *plan, const char *path, enum access access,
+				 struct origin origin)
+{
+	struct path_rule *rule = exactly(plan, path);
+
+	if (!rule) {
+		size_t at = path_rules_position(plan, path);
+
+		(void)ARRAY_PUSH(plan->rules, plan->rule_count);
+		rule = &plan->rules[at];
+		memmove(rule + 1, rule, (plan->rule_count - 1 - at) * sizeof(*rule));
+		*rule = (struct path_rule){ .path = xstrdup(path) };
+	}
+	assign(rule, access, origin);
+	return rule;
+}
+
+struct path_rule *path_rules_limit(struct plan *plan, const char *path, enum access access,
+				   struct origin origin)
+{
+	for (size_t i = path_rules_position(plan, path);
+	     i < plan->rule_count && path_below(plan->rules[i].path, path); i++)
+		if (plan->rules[i].access > access)
+			assign(&plan->rules[i], access, origin);
+	const struct path_rule *governing = path_rules_governing(plan, path);
+	/* Nothing of the host's shows in a scratch directory, so there is nothing to protect. */
+	if (governing->access > access && governing->kind != PATH_SCRATCH)
+		return path_rules_set(plan, path, access, origin);
+	return exactly(plan, path);
+}

@@ -1,0 +1,420 @@
+#include "plan/plan.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/glob.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "plan/git_locks.h"
+#include "plan/hidden.h"
+#include "plan/visible.h"
+
+#define MAX_GLOB_MATCHES 10000
+
+struct builder {
+	struct plan *plan;
+	const struct project *project;
+	const struct policy *policy;
+	struct strv granted_links; /* every link on the way to something that a line grants */
+};
+
+static void make_writable(struct plan *plan, const char *path, const char *what)
+{
+	const struct path_rule *now = path_rules_governing(plan, path);
+
+	/* On macOS a rule of its own pins it, and lets it hold sockets even below /tmp. */
+	if (now->access != ACCESS_WRITE || now->kind == PATH_SCRATCH ||
+	    plan->platform == PLATFORM_MACOS)
+		path_rules_set(plan, path, ACCESS_WRITE,
+			       (struct origin){ what, "built-in", LAYER_PRESET });
+}
+
+static void add_own_dir(struct plan *plan, const char *path, enum access access, const char *what)
+{
+	path_rules_set(plan, path, access, (struct origin){ what, "built-in", LAYER_PRESET });
+	strv_add(&plan->directories, path);
+}
+
+/* A repository may not ask for the home, or for anything that the presets hide. */
+static int check_repo_write(const struct plan *plan, const struct setting *setting,
+			    const char *path, struct error *err)
+{
+	const struct path_rule *covered = path_rules_governing(plan, path);
+
+	if (covered->access != ACCESS_HIDDEN || path_same(covered->path, plan->home))
+		covered = NULL;
+	for (size_t i = 0; !covered && i < plan->rule_count; i++)
+		if (plan->rules[i].access == ACCESS_HIDDEN && path_below(plan->rules[i].path, path))
+			covered = &plan->rules[i];
+	const char *what = path_below(plan->home, path) ? "the home"
+			   : covered			? covered->path
+							: NULL;
+	if (!what || path_below(path, plan->root))
+		return 0;
+	error_set(err,
+		  "%s: 'write = %s' covers %s, so it is for the user to set, not for a repository",
+		  setting->source, setting->value, what);
+	return error_hint(
+		err, "name a narrower directory, or move the line to ~/.config/projbox/config.ini");
+}
+
+static int check_repo_writes(const struct builder *builder, struct error *err)
+{
+	SETTINGS_EACH(setting, &builder->policy->proposal, KEY_WRITE) {
+		AUTO_FREE char *path = project_path(builder->project, setting->value);
+		AUTO_FREE char *real = path_real(path);
+
+		if (check_repo_write(builder->plan, setting, real, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+static int grant(struct builder *builder, const struct setting *setting, enum access access,
+		 struct error *err)
+{
+	const struct state *state = &builder->project->state;
+	struct plan *plan = builder->plan;
+	AUTO_STRV struct strv links = { 0 };
+	AUTO_FREE char *path = project_path(builder->project, setting->value);
+	AUTO_FREE char *real = path_resolve(path, &links, err);
+	AUTO_FREE char *text = setting_text(setting);
+	struct origin origin = { text, setting->source, setting->layer };
+
+	if (!real)
+		return error_at(err, setting->source);
+	if (!strcmp(real, "/") || path_below(real, state->root) || path_below(real, "/proc") ||
+	    path_below(real, "/sys") ||
+	    (path_below(real, "/dev") && setting->key != KEY_DEVICE &&
+	     !path_below(real, "/dev/shm"))) {
+		error_set(err, "%s: '%s' would undo the sandbox", setting->source, text);
+		return error_hint(err, "name a narrower path; devices take the key 'device'");
+	}
+	strv_add_all(&builder->granted_links, strv_items(&links));
+	visible_show_links(plan, &links, origin);
+	if (setting->key == KEY_SOCKET)
+		strv_add(&plan->sockets, real);
+	if (setting->key == KEY_DEVICE) {
+		strv_add(&plan->devices, real);
+		return 0;
+	}
+	const struct path_rule *now = path_rules_governing(plan, real);
+	if (now->access < access || now->kind == PATH_SCRATCH)
+		path_rules_set(plan, real, access, origin);
+	if (setting->key == KEY_WRITE && !file_exists(real) && !path_below(real, plan->root))
+		strv_add(&plan->directories, real);
+	if (setting->key == KEY_REAL_STATE && !file_is_dir(real))
+		strv_add(&plan->prefixes, real);
+	return 0;
+}
+
+static int grant_all(struct builder *builder, enum key_id key, enum access access,
+		     struct error *err)
+{
+	SETTINGS_EACH(setting, &builder->policy->settings, key)
+		if (grant(builder, setting, access, err) < 0)
+			return -1;
+	return 0;
+}
+
+/* A link in a writable place would let the agent choose what the next launch grants. */
+static int check_granted_links(const struct builder *builder, struct error *err)
+{
+	STRV_EACH(link, &builder->granted_links) {
+		const struct path_rule *rule = path_rules_governing(builder->plan, link);
+
+		if (rule->access != ACCESS_WRITE && !path_below(link, builder->plan->root))
+			continue;
+		error_set(
+			err,
+			"a granted path leads through the link %s, which the agent could redirect",
+			link);
+		return error_hint(err, "name the real path in the 'write' or 'read' line");
+	}
+	return 0;
+}
+
+/* The user's programs were chosen before the plan was made, and a link may have changed since. */
+static int check_writable(const struct builder *builder, struct error *err)
+{
+	for (size_t i = 0; i < builder->plan->rule_count; i++) {
+		const struct path_rule *rule = &builder->plan->rules[i];
+
+		if (rule->access != ACCESS_WRITE || rule->kind == PATH_SCRATCH ||
+		    path_below_any(rule->path, &builder->project->writable.roots))
+			continue;
+		error_set(err, "%s: '%s' changed its place during the launch", rule->source,
+			  rule->rule);
+		return error_hint(err, "start projbox again");
+	}
+	return 0;
+}
+
+static void add_worktree_and_state(struct plan *plan, const struct project *project,
+				   const struct policy *policy)
+{
+	const struct origin own = { "projbox's own state", "built-in", LAYER_PRESET };
+
+	make_writable(plan, project->repo.root, "the worktree");
+	make_writable(plan, project->repo.common_dir, "the git directory");
+	path_rules_limit(plan, project->state.root, ACCESS_HIDDEN, own);
+	path_rules_limit(plan, project->state.cache_root, ACCESS_HIDDEN, own);
+	add_own_dir(plan, project->state.cache, ACCESS_WRITE, "the project's caches");
+	add_own_dir(plan, plan->shared_dir, ACCESS_READ, "files made for the run");
+	if (plan->platform == PLATFORM_LINUX)
+		add_own_dir(plan, plan->copies_dir, ACCESS_WRITE, "private git config");
+	if (project->agent && settings_is(&policy->settings, KEY_STATE, "project"))
+		add_own_dir(plan, project->agent_state, ACCESS_WRITE, "the agent's private state");
+}
+
+/* The agent can take the permissions off a directory in one run, and put them back in the next. */
+static void limit_unsearched(struct plan *plan, const char *dir, enum access access,
+			     struct origin origin)
+{
+	AUTO_FREE char *blocked = path_blocked_by(dir);
+	AUTO_FREE char *real = path_real(blocked ? blocked : dir);
+	AUTO_FREE char *word = text_shell_word(real);
+
+	if (path_rules_governing(plan, real)->access <= access ||
+	    (!path_rules_is_writable(plan, real) && faccessat(AT_FDCWD, real, X_OK, 0) < 0))
+		return;
+	path_rules_limit(plan, real, access, origin);
+	strv_take(&plan->warnings,
+		  xasprintf("'%s' holds for all of %s, which cannot be searched; to narrow that: "
+			    "chmod u+rx %s",
+			    origin.rule, real, word));
+}
+
+static void limit(struct plan *plan, const char *path, enum access access, struct origin origin)
+{
+	AUTO_STRV struct strv links = { 0 };
+	struct error ignored;
+	AUTO_FREE char *real = path_resolve(path, &links, &ignored);
+	AUTO_FREE char *blocked = path_blocked_by(path);
+
+	if (blocked)
+		limit_unsearched(plan, blocked, access, origin);
+	/* Were a link replaced, the next launch would protect something else. */
+	STRV_EACH(link, &links)
+		path_rules_limit(plan, link, ACCESS_READ, origin);
+	if (!real || !strcmp(real, "/"))
+		return;
+	path_rules_limit(plan, real, access, origin);
+	if (path_below(real, plan->root) && file_exists(real))
+		strv_add(&plan->restricted, real);
+}
+
+/* Seatbelt matches the pattern itself. That covers neither a link's target nor a moved parent. */
+static void limit_match(struct plan *plan, const char *match, enum access access,
+			struct origin origin)
+{
+	AUTO_FREE char *real = plan->platform == PLATFORM_MACOS ? path_real(match) : NULL;
+
+	if (!real || path_rules_decide(plan, real).access > access || !path_same(real, match)) {
+		limit(plan, match, access, origin);
+		return;
+	}
+	strv_take(&plan->pinned, path_parent(real));
+	if (path_below(real, plan->root))
+		strv_add(&plan->restricted, real);
+}
+
+static int add_restriction(const struct builder *builder, const struct setting *setting,
+			   struct error *err)
+{
+	enum access access = setting->key == KEY_HIDE ? ACCESS_HIDDEN : ACCESS_READ;
+	AUTO_FREE char *text = setting_text(setting);
+	struct origin origin = { text, setting->source, setting->layer };
+	struct plan *plan = builder->plan;
+	AUTO_STRV struct strv matches = { 0 }, unsearched = { 0 };
+	const char *glob = NULL;
+	AUTO_FREE char *fixed =
+		glob_has_magic(setting->value) ? glob_split(setting->value, &glob) : NULL;
+	AUTO_FREE char *path = project_path(builder->project, fixed ? fixed : setting->value);
+
+	if (!glob) {
+		if (setting->layer != LAYER_PRESET || access == ACCESS_READ)
+			limit(plan, path, access, origin);
+		return 0;
+	}
+	struct path_pattern pattern = {
+		path_real(path),	  xstrdup(glob), access, xstrdup(text),
+		xstrdup(setting->source), setting->layer
+	};
+	*ARRAY_PUSH(plan->patterns, plan->pattern_count) = pattern;
+	glob_expand(&matches, &unsearched, pattern.dir, glob);
+	/* Names such as app/[id]/ read as patterns, and are meant as they are written. */
+	mem_replace(&path, project_path(builder->project, setting->value));
+	if (file_exists(path))
+		strv_add(&matches, path);
+	if (matches.len + unsearched.len > MAX_GLOB_MATCHES) {
+		error_set(err, "%s: '%s' matches over %d files", setting->source, text,
+			  MAX_GLOB_MATCHES);
+		return error_hint(err, "name the directories that hold them instead");
+	}
+	STRV_EACH(dir, &unsearched)
+		limit_unsearched(plan, dir, access, origin);
+	STRV_EACH(match, &matches)
+		limit_match(plan, match, access, origin);
+	return 0;
+}
+
+static int check_visible(const struct plan *plan, const char *path, const char *what,
+			 struct error *err)
+{
+	struct path_verdict verdict = path_rules_decide(plan, path);
+
+	if (verdict.access != ACCESS_HIDDEN)
+		return 0;
+	error_set(err, "%s: '%s' hides %s", verdict.origin.source, verdict.origin.rule, what);
+	return error_hint(err,
+			  "narrow that line; if it is in " POLICY_FILE ", then run: projbox trust");
+}
+
+static int add_restrictions(const struct builder *builder, struct error *err)
+{
+	SETTINGS_EACH(setting, &builder->policy->settings, KEY_ANY)
+		if ((setting->key == KEY_HIDE || setting->key == KEY_READONLY) &&
+		    add_restriction(builder, setting, err) < 0)
+			return -1;
+	return check_visible(builder->plan, builder->plan->cwd, "the working directory", err) < 0
+		       ? -1
+		       : check_visible(builder->plan, builder->project->repo.git_dir,
+				       "the git directory", err);
+}
+
+/* Apple's tools use these whatever TMPDIR says. They come first, so that locks and limits hold. */
+static void add_macos_temps(struct plan *plan, const struct writable *writable,
+			    const struct settings *settings)
+{
+	static const char what[] = "a shared temporary directory";
+
+	plan->darwin_temp = writable->darwin_temp;
+	make_writable(plan, MACOS_TMP, what);
+	if (writable->darwin_temp)
+		make_writable(plan, writable->darwin_temp, what);
+	if (!writable->darwin_cache)
+		return;
+	AUTO_FREE char *modules = path_join(writable->darwin_cache, "clang");
+	AUTO_FREE char *security = path_join(writable->darwin_cache, "mds");
+	add_own_dir(plan, modules, ACCESS_WRITE, what);
+	if (settings_is(settings, KEY_KEYCHAIN, "yes"))
+		add_own_dir(plan, security, ACCESS_WRITE, what);
+}
+
+/* The temporary directory has a short path, because a socket's may be only 104 bytes long. */
+static void add_macos(struct plan *plan, const struct settings *settings)
+{
+	AUTO_FREE char *temps = xasprintf(MACOS_RUN_TEMPS, (unsigned)getuid());
+	AUTO_FREE char *keychains = path_join(plan->home, MACOS_KEYCHAINS);
+
+	mem_replace(&plan->temp_dir, path_join(temps, plan->run_id));
+	path_rules_set(plan, temps, ACCESS_HIDDEN,
+		       (struct origin){ "other runs' temporary files", "built-in", LAYER_PRESET });
+	add_own_dir(plan, plan->temp_dir, ACCESS_WRITE, "private to the run");
+	plan->servers = !settings_find(settings, KEY_PUBLISH, "none");
+	plan->loopback_open = settings_is(settings, KEY_LOOPBACK, "open");
+	plan->trustd = settings_is(settings, KEY_TRUSTD, "yes");
+	plan->keychain = settings_is(settings, KEY_KEYCHAIN, "yes");
+	if (plan->keychain)
+		make_writable(plan, keychains, "keychain = yes");
+}
+
+/* Each step may override the one before, so that the user's restrictions have the last word. */
+static int build(struct builder *builder, struct error *err)
+{
+	const struct policy *policy = builder->policy;
+	struct plan *plan = builder->plan;
+
+	visible_add_base(plan, policy);
+	if (plan->platform == PLATFORM_MACOS)
+		add_macos_temps(plan, &builder->project->writable, &policy->settings);
+	hidden_add(plan, builder->project, policy);
+	visible_add_tools(plan, builder->project, policy);
+	if (check_repo_writes(builder, err) < 0 ||
+	    grant_all(builder, KEY_READ, ACCESS_READ, err) < 0 ||
+	    grant_all(builder, KEY_SOCKET, ACCESS_READ, err) < 0 ||
+	    grant_all(builder, KEY_DEVICE, ACCESS_WRITE, err) < 0)
+		return -1;
+	SETTINGS_EACH(line, &builder->project->writable.lines, KEY_ANY)
+		if (grant(builder, line, ACCESS_WRITE, err) < 0)
+			return -1;
+	add_worktree_and_state(plan, builder->project, policy);
+	hidden_show_tracked(plan, builder->project);
+	if (builder->project->agent && settings_is(&policy->settings, KEY_STATE, "project"))
+		visible_add_named(plan, builder->project);
+	if (plan->platform == PLATFORM_MACOS)
+		add_macos(plan, &policy->settings);
+	if (check_granted_links(builder, err) < 0 || check_writable(builder, err) < 0 ||
+	    git_locks_add(plan, builder->project, err) < 0)
+		return -1;
+	visible_seal_scratch(plan);
+	return add_restrictions(builder, err);
+}
+
+int plan_build(struct plan *plan, const struct project *project, const struct policy *policy,
+	       enum platform platform, const char *run_id, struct error *err)
+{
+	struct builder builder = { .plan = plan, .project = project, .policy = policy };
+
+	*plan = (struct plan){
+		.platform = platform,
+		.home = xstrdup(project->repo.home),
+		.root = xstrdup(project->repo.root),
+		.cwd = xstrdup(project->repo.cwd),
+		.run_id = xstrdup(run_id),
+		.run_dir = xasprintf("%s/runs/%s", project->state.dir, run_id),
+		.temp_dir = xstrdup("/tmp"),
+	};
+	plan->shared_dir = path_join(plan->run_dir, "shared");
+	plan->copies_dir = path_join(plan->run_dir, "git");
+	plan->local_port_count = policy_local_ports(&policy->allow, plan->local_ports, 0);
+	int result = policy_check_local_ports(policy, err) < 0 ? -1 : build(&builder, err);
+	strv_release(&builder.granted_links);
+	return result;
+}
+
+int plan_check_proposal(const struct project *project, const struct policy *policy,
+			enum platform platform, struct error *err)
+{
+	AUTO_PLAN struct plan plan = { .platform = platform,
+				       .home = xstrdup(project->repo.home),
+				       .root = xstrdup(project->repo.root) };
+
+	visible_add_base(&plan, policy);
+	hidden_add(&plan, project, policy);
+	return check_repo_writes(
+		&(struct builder){ .plan = &plan, .project = project, .policy = policy }, err);
+}
+
+void plan_release(struct plan *plan)
+{
+	char *texts[] = { plan->home,	 plan->root,	   plan->cwd,	     plan->run_id,
+			  plan->run_dir, plan->shared_dir, plan->copies_dir, plan->temp_dir };
+	struct strv *lists[] = { &plan->sockets,     &plan->devices,	&plan->git_dirs,
+				 &plan->directories, &plan->restricted, &plan->prefixes,
+				 &plan->pinned,	     &plan->warnings,	&plan->checkouts };
+
+	for (size_t i = 0; i < plan->rule_count; i++) {
+		free(plan->rules[i].path);
+		free(plan->rules[i].copy);
+		free(plan->rules[i].rule);
+		free(plan->rules[i].source);
+	}
+	for (size_t i = 0; i < plan->pattern_count; i++) {
+		free(plan->patterns[i].dir);
+		free(plan->patterns[i].glob);
+		free(plan->patterns[i].rule);
+		free(plan->patterns[i].source);
+	}
+	for (size_t i = 0; i < ARRAY_LEN(texts); i++)
+		free(texts[i]);
+	for (size_t i = 0; i < ARRAY_LEN(lists); i++)
+		strv_release(lists[i]);
+	free(plan->rules);
+	free(plan->patterns);
+	*plan = (struct plan){ 0 };
+}

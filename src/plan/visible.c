@@ -1,0 +1,316 @@
+#include "plan/visible.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "base/os.h"
+#include "base/program.h"
+#include "base/text.h"
+#include "plan/agent_scripts.h"
+#include "plan/hidden.h"
+
+#define PROGRAM_DIRS "bin sbin shims libexec"
+
+static struct origin built_in(const char *rule)
+{
+	return (struct origin){ rule, "built-in", LAYER_PRESET };
+}
+
+static bool is_unseen(const struct plan *plan, const char *path)
+{
+	const struct path_rule *rule = path_rules_governing(plan, path);
+
+	return rule->access == ACCESS_HIDDEN || rule->kind == PATH_SCRATCH;
+}
+
+void visible_show_links(struct plan *plan, const struct strv *links, struct origin origin)
+{
+	STRV_EACH(link, links)
+		if (is_unseen(plan, link))
+			path_rules_set(plan, link, ACCESS_READ, origin);
+}
+
+/* Whether showing path would undo the very rule that keeps it unseen. */
+static bool is_too_wide(const struct plan *plan, const char *path)
+{
+	return path_same(path_rules_governing(plan, path)->path, path) ||
+	       path_below(plan->home, path) || path_below(path, "/dev") ||
+	       path_below(path, "/proc");
+}
+
+/* What is hidden by name stays so; an agent installed below its own state directory shows. */
+static void keep(struct plan *plan, const struct project *project, const char *path,
+		 const char *why)
+{
+	AUTO_STRV struct strv links = { 0 };
+	struct error ignored;
+
+	if (*path != '/' || access(path, F_OK) < 0)
+		return;
+	AUTO_FREE char *real = path_resolve(path, &links, &ignored);
+	STRV_EACH(link, &links)
+		if (path_below_any(link, &project->writable.roots))
+			return;
+	if (!real || path_below_any(real, &project->writable.roots))
+		return;
+	/* An earlier run may have pointed a link at a secret, as in its real state. */
+	STRV_EACH(link, &links)
+		if (is_unseen(plan, real) && state_was_writable(&project->state, link))
+			return;
+	visible_show_links(plan, &links, built_in(why));
+	if (is_unseen(plan, real) && !is_too_wide(plan, real))
+		path_rules_set(plan, real, ACCESS_READ, built_in(why));
+}
+
+/* A prefix such as ~/work may hold anything, so only what an installation has is shown. */
+static void keep_prefix(struct plan *plan, const struct project *project, const char *prefix)
+{
+	/* Go, Java, Maven, Flutter, conda and Homebrew have layouts of their own. */
+	static const char *const marks[] = { "pkg/tool",    "lib/jvm.cfg", "bin/m2.conf",
+					     "bin/flutter", "conda-meta",  "Cellar" };
+	static const char parts[] = PROGRAM_DIRS " lib lib32 lib64 share include etc versions "
+						 "version installs plugins pyvenv.cfg node_modules";
+	AUTO_FREE char *real = path_real(prefix);
+	AUTO_STRV struct strv entries = { 0 };
+
+	if (!is_unseen(plan, real) || is_too_wide(plan, real) || text_ends(prefix, "/.local"))
+		return;
+	for (size_t i = 0; i < ARRAY_LEN(marks); i++) {
+		AUTO_FREE char *mark = path_join(prefix, marks[i]);
+
+		if (file_exists(mark))
+			keep(plan, project, prefix, "installed tools");
+	}
+	dir_list(&entries, prefix);
+	STRV_EACH(entry, &entries)
+		if (text_among(path_base(entry), parts))
+			keep(plan, project, entry, "installed tools");
+}
+
+/* Programs need what was installed with them. False if dir is no part of an installation. */
+static bool keep_installation(struct plan *plan, const struct project *project, const char *dir)
+{
+	const char *modules = strstr(dir, "/node_modules/");
+	AUTO_FREE char *above =
+		modules ? xstrndup(dir, (size_t)(modules - dir) + strlen("/node_modules"))
+			: path_parent(dir);
+
+	if (modules)
+		keep(plan, project, above, "installed tools");
+	else if (text_among(path_base(dir), PROGRAM_DIRS))
+		keep_prefix(plan, project, above);
+	else
+		return false;
+	return true;
+}
+
+/* An agent that is installed below its own state directory has its parts beside it. */
+static void keep_program(struct plan *plan, const struct project *project, const char *program,
+			 bool is_agent)
+{
+	AUTO_FREE char *real = program_resolve_trusted(program, &project->writable.roots);
+	AUTO_FREE char *dir = real ? path_parent(real) : NULL;
+
+	if (dir && is_unseen(plan, real) &&
+	    (keep_installation(plan, project, dir) ||
+	     (is_agent && text_after(path_rules_governing(plan, real)->rule, "hide = "))))
+		keep(plan, project, dir, "installed tools");
+	keep(plan, project, program, "installed tools");
+}
+
+static void keep_tools(struct plan *plan, const struct project *project)
+{
+	char *const *command = project->options->command;
+	AUTO_STRV struct strv dirs = { 0 };
+
+	strv_split(&dirs, env_get(&project->tool_env, "PATH"), ":");
+	STRV_EACH(dir, &dirs) {
+		AUTO_STRV struct strv programs = { 0 };
+		struct stat st;
+
+		/* ~/.local/bin and its like hold links to programs that are installed elsewhere. */
+		if (path_below(dir, plan->home) &&
+		    path_rules_governing(plan, plan->home)->access == ACCESS_HIDDEN)
+			dir_list(&programs, dir);
+		if (*dir == '/')
+			keep_installation(plan, project, dir);
+		keep(plan, project, dir, "installed tools");
+		STRV_EACH(program, &programs)
+			if (lstat(program, &st) == 0 && S_ISLNK(st.st_mode))
+				keep_program(plan, project, program, false);
+	}
+	if (command && command[0]) {
+		AUTO_FREE char *program = strchr(command[0], '/')
+						  ? path_join(plan->cwd, command[0])
+						  : program_find(command[0], &project->tool_env,
+								 &project->writable.roots);
+
+		if (program)
+			keep_program(plan, project, program, project->agent != NULL);
+	}
+	AUTO_FREE char *self = os_own_executable();
+	if (self)
+		keep(plan, project, self, "projbox itself");
+}
+
+static void keep_git_files(struct plan *plan, const struct project *project)
+{
+	const struct repo *repo = &project->repo;
+
+	STRV_EACH(file, &repo->config_files)
+		keep(plan, project, file, "git configuration");
+	GITCONFIG_EACH(entry, &repo->config) {
+		if (entry->local ||
+		    !text_among(entry->key, "core.excludesfile core.attributesfile core.hookspath "
+					    "commit.template init.templatedir"))
+			continue;
+		AUTO_FREE char *path = path_expand(entry->value, repo->home, repo->root);
+		keep(plan, project, path, "git configuration");
+	}
+}
+
+static void add_scratch(struct plan *plan)
+{
+	static const struct {
+		const char *path;
+		enum access access;
+	} dirs[] = {
+		{ "/tmp", ACCESS_WRITE },     { "/var/tmp", ACCESS_WRITE },
+		{ "/dev/shm", ACCESS_WRITE }, { "/run", ACCESS_READ },
+		{ "/dev", ACCESS_READ },
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(dirs); i++) {
+		AUTO_FREE char *real = path_below(dirs[i].path, "/dev") ? xstrdup(dirs[i].path)
+									: path_real(dirs[i].path);
+
+		if (file_is_dir(real))
+			path_rules_set(plan, real, dirs[i].access, built_in("private to the run"))
+				->kind = PATH_SCRATCH;
+	}
+}
+
+void visible_add_base(struct plan *plan, const struct policy *policy)
+{
+	const struct setting *home = settings_last(&policy->settings, KEY_HOME);
+
+	path_rules_set(plan, "/", ACCESS_READ, built_in("read-only outside the worktree"));
+	if (plan->platform == PLATFORM_LINUX)
+		add_scratch(plan);
+	if (home && !strcmp(home->value, "hidden"))
+		path_rules_set(plan, plan->home, ACCESS_HIDDEN,
+			       (struct origin){ "home = hidden", home->source, home->layer });
+	else if (strcmp(plan->home, "/") != 0 &&
+		 (plan->platform == PLATFORM_MACOS || is_unseen(plan, plan->home)))
+		path_rules_set(plan, plan->home, ACCESS_READ,
+			       built_in("read-only outside the worktree"));
+}
+
+/* Were they writable, moving one would take a locked path away from the name that is watched. */
+void visible_seal_scratch(struct plan *plan)
+{
+	for (size_t i = 1; i < plan->rule_count; i++) {
+		const struct path_rule *rule = &plan->rules[i],
+				       *scratch = path_rules_enclosing(plan, rule);
+		const char *slash = strchr(path_below(rule->path, scratch->path), '/');
+
+		if (scratch->kind != PATH_SCRATCH || scratch->access != ACCESS_WRITE || !slash ||
+		    rule->access == ACCESS_HIDDEN)
+			continue;
+		AUTO_FREE char *dir = xstrndup(rule->path, (size_t)(slash - rule->path));
+		path_rules_set(plan, dir, ACCESS_READ, built_in("private to the run"))->kind =
+			PATH_SCRATCH;
+	}
+}
+
+/* The shell's name for the working directory may lead through links in a hidden home. */
+static void keep_logical_cwd(struct plan *plan, const struct project *project)
+{
+	const char *logical = env_value("PWD");
+	AUTO_STRV struct strv links = { 0 };
+	struct error ignored;
+
+	if (!logical || *logical != '/' || !strcmp(logical, plan->cwd))
+		return;
+	AUTO_FREE char *real = path_resolve(logical, &links, &ignored);
+	for (size_t i = links.len; i-- > 0;)
+		if (path_below_any(links.items[i], &project->writable.roots))
+			strv_remove(&links, i);
+	if (real && path_same(real, plan->cwd))
+		visible_show_links(plan, &links, built_in("the working directory"));
+}
+
+void visible_add_tools(struct plan *plan, const struct project *project,
+		       const struct policy *policy)
+{
+	keep(plan, project, env_value("HOME") ? env_value("HOME") : plan->home, "the home");
+	keep_logical_cwd(plan, project);
+	keep_tools(plan, project);
+	keep_git_files(plan, project);
+	SETTINGS_EACH(setting, &policy->settings, KEY_KEEP) {
+		AUTO_FREE char *path = project_path(project, setting->value);
+		AUTO_FREE char *moved = relocations_find(&project->presets.moves, setting->value);
+
+		keep(plan, project, path, "installed tools");
+		if (moved)
+			keep(plan, project, moved, "installed tools");
+	}
+}
+
+/* Whether the agent's login is at a path, or directly in it. */
+static bool holds_login(const struct project *project, const char *path)
+{
+	AUTO_FREE char *real = path_real(path);
+
+	SETTINGS_EACH(login, &project->agent->settings, KEY_LOGIN) {
+		AUTO_FREE char *inside = path_join(real, path_base(login->value));
+
+		if (!strcmp(path_base(real), path_base(login->value)) || file_exists(inside))
+			return true;
+	}
+	return false;
+}
+
+static bool is_reachable(const struct plan *plan, const char *path)
+{
+	AUTO_STRV struct strv steps = { 0 };
+	struct error ignored;
+	char *real = path_resolve(path, &steps, &ignored);
+
+	if (!real)
+		return false;
+	strv_take(&steps, real);
+	STRV_EACH(step, &steps)
+		if (is_unseen(plan, step))
+			return false;
+	return true;
+}
+
+/* A script comes with its directory. Data that a command names, such as history, stays hidden. */
+static void keep_named(struct plan *plan, const struct project *project, const char *path)
+{
+	static const char why[] = "named in the agent's settings";
+	const char *dot = strrchr(path, '.');
+	bool script = access(path, X_OK) == 0 ||
+		      (dot && text_among(dot + 1, "sh bash zsh py js mjs cjs ts rb pl jq"));
+	AUTO_FREE char *dir = path_parent(path);
+
+	if (holds_login(project, path) || !(script || text_ends(path, ".md")))
+		return;
+	if (script && !holds_login(project, dir))
+		keep(plan, project, dir, why);
+	keep(plan, project, path, why);
+}
+
+void visible_add_named(struct plan *plan, const struct project *project)
+{
+	AUTO_STRV struct strv paths = { 0 };
+
+	agent_scripts_find(&paths, project);
+	STRV_EACH(path, &paths) {
+		keep_named(plan, project, path);
+		if (!is_reachable(plan, path))
+			hidden_warn(plan, path,
+				    "so what names it in the agent's settings may fail");
+	}
+}

@@ -1,0 +1,186 @@
+#include "policy/config/keys.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "base/strv.h"
+#include "base/text.h"
+#include "policy/config/values.h"
+#include "policy/push_rules.h"
+#include "verdict/request_rules.h"
+
+#define LIST(section_, name_, shape_, scope_, trust_, check_)                                      \
+	.section = (section_), .name = (name_), .shape = SHAPE_##shape_, .scope = SCOPE_##scope_,  \
+	.trust = TRUST_##trust_, .check = (check_)
+#define ONE(section_, name_, scope_, trust_, check_)                                               \
+	LIST(section_, name_, ONE, scope_, trust_, check_)
+#define CHOICE(section_, name_, scope_, trust_, choices_)                                          \
+	ONE(section_, name_, scope_, trust_, NULL), .choices = (choices_)
+#define PRESET(name_, shape_, check_) LIST("preset", name_, shape_, PRESET, GRANT, check_)
+
+/* clang-format off */
+const struct key keys[KEY_COUNT] = {
+	[KEY_ALLOW]      = { LIST("network", "allow", WORDS, REPO, GRANT, value_host) },
+	[KEY_DENY]       = { LIST("network", "deny", WORDS, REPO, RESTRICTION, value_host) },
+	[KEY_LOCAL]      = { LIST("network", "local", WORDS, REPO, GRANT, value_port) },
+	[KEY_PUBLISH]    = { LIST("network", "publish", WORDS, REPO, AS_APPROVED, value_publish),
+	                     .restricting = "none" },
+	[KEY_REMOTES]    = { CHOICE("network", "remotes", REPO, GRANT, "yes no"), .restricting = "no" },
+	[KEY_REGISTRIES] = { LIST("network", "registries", WORDS, REPO, AS_APPROVED, value_name),
+	                     .restricting = "none" },
+
+	[KEY_WRITE]    = { LIST("files", "write", COMMAS, REPO, GRANT, value_path) },
+	[KEY_READONLY] = { LIST("files", "readonly", COMMAS, REPO, RESTRICTION, value_glob) },
+	[KEY_HIDE]     = { LIST("files", "hide", COMMAS, REPO, RESTRICTION, value_glob) },
+	[KEY_HOME]     = { CHOICE("files", "home", REPO, GRANT, "readable hidden"),
+	                   .restricting = "hidden" },
+	[KEY_WATCH]    = { LIST("files", "watch", COMMAS, REPO, RESTRICTION, value_path) },
+	[KEY_READ]     = { LIST("files", "read", COMMAS, USER, GRANT, value_path) },
+	[KEY_SOCKET]   = { LIST("files", "socket", COMMAS, USER, GRANT, value_path) },
+	[KEY_DEVICE]   = { LIST("files", "device", COMMAS, USER, GRANT, value_path) },
+
+	[KEY_PASS]  = { LIST("env", "pass", WORDS, REPO, GRANT, value_variables) },
+	[KEY_SET]   = { LIST("env", "set", LINES, REPO, GRANT, value_assignment) },
+	[KEY_STATE] = { CHOICE("agent", "state", USER, GRANT, "project host") },
+
+	[KEY_PUSH]   = { LIST("git", "push", WORDS, REPO, AS_APPROVED, push_check_value),
+	                 .restricting = "none" },
+	[KEY_FETCH]  = { LIST("git", "fetch", WORDS, REPO, GRANT, value_repository) },
+	[KEY_LEND]   = { CHOICE("git", "lend", REPO, GRANT, "yes no"), .restricting = "no" },
+	[KEY_REMOTE] = { LIST("git", "remote", LINES, INTERNAL, GRANT, value_repository) },
+
+	[KEY_INSPECT]    = { LIST("inspect", "hosts", WORDS, REPO, AS_APPROVED, value_host) },
+	[KEY_DOWNLOAD]   = { LIST("inspect", "download", WORDS, REPO, AS_APPROVED, value_download) },
+	[KEY_ROUTE]      = { LIST("inspect", "route", COMMAS, REPO, AS_APPROVED, request_check_route) },
+	[KEY_CREDENTIAL] = { LIST("credentials", "VARIABLE", WORDS, USER, GRANT, value_credential) },
+
+	[KEY_LD_CLIENT_ID] = { ONE("launchdarkly", "client_id", REPO, AS_APPROVED, value_client_id) },
+	[KEY_LD_FLAG]      = { ONE("launchdarkly", "flag", REPO, AS_APPROVED, value_flag_key) },
+	[KEY_LD_HOST_FLAG] = { ONE("launchdarkly", "host_flag", REPO, AS_APPROVED, value_flag_key) },
+	[KEY_LD_URL]       = { ONE("launchdarkly", "url", REPO, AS_APPROVED, value_service_url) },
+	[KEY_LD_REGION]    = { CHOICE("launchdarkly", "region", REPO, AS_APPROVED, "us eu federal") },
+	[KEY_LD_REQUIRED]  = { CHOICE("launchdarkly", "required", REPO, AS_APPROVED, "no yes") },
+	[KEY_LD_STRICT]    = { CHOICE("launchdarkly", "strict", REPO, AS_APPROVED, "no yes") },
+	[KEY_LD_EVENTS]    = { CHOICE("launchdarkly", "events", REPO, AS_APPROVED, "yes no") },
+
+	[KEY_LOOPBACK] = { CHOICE("macos", "loopback", REPO, GRANT, "closed open"),
+	                   .restricting = "closed" },
+	[KEY_TRUSTD]   = { CHOICE("macos", "trustd", REPO, GRANT, "yes no"), .restricting = "no" },
+	[KEY_KEYCHAIN] = { CHOICE("macos", "keychain", USER, GRANT, "no yes") },
+
+	[KEY_KIND]           = { CHOICE("preset", "kind", PRESET, GRANT,
+	                                "agent toolchain forge base part") },
+	[KEY_COMMAND]        = { PRESET("command", WORDS, NULL) },
+	[KEY_MARKER]         = { PRESET("marker", COMMAS, value_glob) },
+	[KEY_FORGE]          = { PRESET("forge", WORDS, value_host) },
+	[KEY_INCLUDE]        = { PRESET("include", WORDS, value_name) },
+	[KEY_ARGS]           = { PRESET("args", LINES, NULL) },
+	[KEY_AUTO]           = { PRESET("auto", LINES, NULL) },
+	[KEY_AUTO_SET]       = { PRESET("auto_set", LINES, value_assignment) },
+	[KEY_APPEND]         = { PRESET("append", LINES, value_assignment) },
+	[KEY_PROVIDER]       = { PRESET("provider", LINES, value_pair) },
+	[KEY_URL_ENV]        = { PRESET("url_env", WORDS, value_variables) },
+	[KEY_URL_FILE]       = { PRESET("url_file", LINES, value_pair) },
+	[KEY_URL_COMMAND]    = { PRESET("url_command", LINES, NULL) },
+	[KEY_NEVER]          = { PRESET("never", WORDS, value_host) },
+	[KEY_BACKGROUND]     = { PRESET("background", WORDS, value_host) },
+	[KEY_MOVED]          = { PRESET("moved", COMMAS, value_pair) },
+	[KEY_KEEP]           = { PRESET("keep", COMMAS, value_path) },
+	[KEY_KEEP_NAMED]     = { PRESET("keep_named", COMMAS, value_path) },
+	[KEY_REAL_STATE]     = { PRESET("real_state", COMMAS, value_path) },
+	[KEY_STATE_SET]      = { PRESET("state_set", LINES, value_assignment) },
+	[KEY_CARRY]          = { PRESET("carry", LINES, value_pair) },
+	[KEY_CARRY_NEWER]    = { PRESET("carry_newer", LINES, value_pair) },
+	[KEY_CARRY_JSON]     = { PRESET("carry_json", LINES, value_pair) },
+	[KEY_CARRY_REDACTED] = { PRESET("carry_redacted", LINES, value_pair) },
+	[KEY_LOGIN]          = { PRESET("login", COMMAS, value_path) },
+	[KEY_DROP]           = { PRESET("drop", WORDS, value_variables) },
+	[KEY_SANDBOX_FILE]   = { PRESET("sandbox_file", COMMAS, value_path) },
+	[KEY_SANDBOX_SWITCH] = { PRESET("sandbox_switch", ONE, NULL) },
+	[KEY_SANDBOX_RULE]   = { PRESET("sandbox_rule", COMMAS, value_sandbox_rule) },
+};
+/* clang-format on */
+
+/* Offers the nearest of the names, or else all of them. */
+static int suggest(struct error *err, const char *word, const struct strv *names)
+{
+	STRV_EACH(name, names)
+		if (text_resembles(word, name))
+			return error_hint(err, "did you mean '%s'?", name);
+	AUTO_FREE char *all = strv_join(names, ", ");
+	return error_hint(err, "the choices are: %s", all);
+}
+
+int keys_check_section(const char *section, struct error *err)
+{
+	AUTO_STRV struct strv sections = { 0 };
+
+	for (int id = 0; id < KEY_COUNT; id++)
+		if (!strcasecmp(keys[id].section, section))
+			return 0;
+	for (int id = 0; id < KEY_KIND; id++)
+		strv_add_new(&sections, keys[id].section);
+	error_set(err, "unknown section [%s]", section);
+	return suggest(err, section, &sections);
+}
+
+int keys_find(const char *section, const char *name, struct error *err)
+{
+	AUTO_STRV struct strv names = { 0 };
+	int elsewhere = -1;
+
+	if (!strcasecmp(section, keys[KEY_CREDENTIAL].section))
+		return KEY_CREDENTIAL;
+	for (int id = 0; id < KEY_COUNT; id++) {
+		if ((*keys[id].name ^ *name) & ~0x20 || strcasecmp(keys[id].name, name) != 0)
+			continue;
+		if (!strcasecmp(keys[id].section, section))
+			return id;
+		if (keys[id].scope <= SCOPE_USER)
+			elsewhere = id;
+	}
+	if (*section)
+		error_set(err, "unknown key '%s' in [%s]", name, section);
+	else
+		error_set(err, "'%s' comes before any section", name);
+	if (elsewhere >= 0 || !*section)
+		return error_hint(err, "put it below a line that says [%s]",
+				  keys[elsewhere < 0 ? KEY_ALLOW : elsewhere].section);
+	for (int id = 0; id < KEY_COUNT; id++)
+		if (!strcasecmp(keys[id].section, section) && keys[id].scope != SCOPE_INTERNAL)
+			strv_add(&names, keys[id].name);
+	return suggest(err, name, &names);
+}
+
+static char *check_choice(const struct key *key, const char *value, struct error *err)
+{
+	AUTO_STRV struct strv choices = { 0 };
+
+	if (text_among("yes", key->choices) && text_among(value, "true on 1"))
+		value = "yes";
+	else if (text_among("no", key->choices) && text_among(value, "false off 0 none"))
+		value = "no";
+	if (text_among(value, key->choices))
+		return text_lower(xstrdup(value));
+	strv_split(&choices, key->choices, " ");
+	error_set(err, "'%s' cannot be '%.200s'", key->name, value);
+	suggest(err, value, &choices);
+	return NULL;
+}
+
+char *keys_check_value(enum key_id id, const char *value, struct error *err)
+{
+	const struct key *key = &keys[id];
+
+	if (key->choices)
+		return check_choice(key, value, err);
+	return key->check ? key->check(value, err) : xstrdup(value);
+}
+
+enum key_trust keys_trust(enum key_id id, const char *value)
+{
+	const struct key *key = &keys[id];
+
+	return key->restricting && text_among(value, key->restricting) ? TRUST_RESTRICTION
+								       : key->trust;
+}

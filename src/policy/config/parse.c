@@ -1,0 +1,134 @@
+#include "policy/config/parse.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "policy/config/inifile.h"
+
+struct parser {
+	struct settings *list;
+	const char *name;
+	enum layer layer;
+};
+
+static bool is_quote(char c)
+{
+	return c == '"' || c == '\'';
+}
+
+static char *unquote(const char *value)
+{
+	size_t len = strlen(value);
+	bool quoted = len > 1 && is_quote(*value) && strchr(value + 1, *value) == value + len - 1;
+
+	return xstrndup(value + quoted, len - 2 * (size_t)quoted);
+}
+
+/* Quotes may stand round the whole list, or round single items, which then keep their commas. */
+static int split_items(struct strv *items, const char *value, enum key_shape shape,
+		       struct error *err)
+{
+	const char *separators = shape == SHAPE_WORDS ? ", \t" : ",";
+	AUTO_FREE char *text = unquote(value);
+
+	if (text_after(text, "\xe2\x80") || strstr(text, ", \xe2\x80") ||
+	    strstr(text, ",\xe2\x80")) {
+		error_set(err, "'%.100s' has typographic quotes or dashes", value);
+		return error_hint(err, "use plain ones, or none");
+	}
+	if (shape == SHAPE_ONE || shape == SHAPE_LINES) {
+		if (*text)
+			strv_add(items, text);
+		return 0;
+	}
+	for (const char *at = text; *(at += strspn(at, ", \t"));) {
+		const char *close = is_quote(*at) ? strchr(at + 1, *at) : NULL;
+		size_t len = close ? (size_t)(close + 1 - at) : strcspn(at, separators);
+		AUTO_FREE char *item = text_trim(xstrndup(at, len));
+
+		if ((is_quote(*at) && !close) || (*at == '[' && text_ends(text, "]") &&
+						  (strpbrk(item, "\"'") || !strchr(item, ']')))) {
+			error_set(err, "'%.100s' has a stray quote or bracket", value);
+			return error_hint(err, "write a list as: one, two, three");
+		}
+		if (len > 2 || !close)
+			strv_take(items, unquote(item));
+		at += len;
+	}
+	return 0;
+}
+
+static int check_scope(const struct parser *parser, enum key_id id, struct error *err)
+{
+	const struct key *key = &keys[id];
+
+	if (key->scope == SCOPE_INTERNAL ||
+	    (key->scope == SCOPE_PRESET && parser->layer != LAYER_PRESET)) {
+		error_set(err, "[%s] %s cannot be set in a policy file", key->section, key->name);
+		return error_hint(err, "%s",
+				  key->scope == SCOPE_PRESET
+					  ? "it belongs in ~/.config/projbox/presets/NAME.ini"
+					  : "use 'git remote add', or the key 'fetch'");
+	}
+	if (key->scope == SCOPE_USER && parser->layer == LAYER_REPO) {
+		error_set(err, "[%s] %s is for the user to set, not for a repository", key->section,
+			  key->name);
+		return error_hint(err, "move the line to ~/.config/projbox/config.ini");
+	}
+	return 0;
+}
+
+static int add_line(void *context, const struct inifile_line *line, struct error *err)
+{
+	const struct parser *parser = context;
+	AUTO_STRV struct strv items = { 0 };
+
+	if (!line->key)
+		return keys_check_section(line->section, err);
+	int id = keys_find(line->section, line->key, err);
+	if (id < 0 || check_scope(parser, id, err) < 0 ||
+	    split_items(&items, line->value, keys[id].shape, err) < 0)
+		return -1;
+	if (!items.len &&
+	    (keys[id].shape == SHAPE_ONE || keys[id].restricting || id == KEY_CREDENTIAL)) {
+		error_set(err, "'%s' has no value", line->key);
+		return error_hint(err, "give it one, or remove the line");
+	}
+	AUTO_FREE char *place = parser->layer == LAYER_PRESET
+					? NULL
+					: xasprintf("%s:%d", parser->name, line->number);
+	STRV_EACH(item, &items) {
+		AUTO_FREE char *pair =
+			id == KEY_CREDENTIAL ? xasprintf("%s=%s", line->key, item) : NULL;
+
+		if (settings_add(parser->list, id, pair ? pair : item, place ? place : parser->name,
+				 parser->layer, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+int parse_policy(struct settings *list, const char *text, size_t len, const char *name,
+		 enum layer layer, struct error *err)
+{
+	struct parser parser = { list, name, layer };
+
+	return inifile_parse(text, len, name, add_line, &parser, err);
+}
+
+int parse_policy_file(struct settings *list, const char *path, const char *name, enum layer layer,
+		      struct error *err)
+{
+	AUTO_BUF struct buf text = { 0 };
+
+	if ((layer == LAYER_REPO ? file_read_exact : file_read)(&text, path, POLICY_MAX_BYTES,
+								err) == 0)
+		return parse_policy(list, buf_str(&text), text.len, name, layer, err);
+	if (file_was_missing(err) && !file_exists(path))
+		return 0;
+	if (err->code == ELOOP)
+		error_set(err, "%s is a symbolic link, which the checkout could point anywhere",
+			  name);
+	return error_hint(err, "a policy file is a readable, regular file of at most 1 MiB");
+}

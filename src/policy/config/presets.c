@@ -1,0 +1,172 @@
+#include "policy/config/presets.h"
+
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/embedded.h"
+#include "base/glob.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "policy/config/parse.h"
+
+/* Keeps a launch quick in a directory of very many files. */
+#define MAX_ENTRIES_MATCHED 1000
+
+static struct preset *find(const struct presets *presets, const char *name)
+{
+	for (size_t i = 0; i < presets->len; i++)
+		if (text_among(name, presets->items[i].name))
+			return &presets->items[i];
+	return NULL;
+}
+
+static struct preset *preset_for_file(struct presets *presets, const char *path)
+{
+	const char *base = path_base(path);
+	AUTO_FREE char *name = text_lower(xstrndup(base, strlen(base) - strlen(".ini")));
+	struct preset *preset = find(presets, name);
+
+	if (!preset) {
+		preset = ARRAY_PUSH(presets->items, presets->len);
+		preset->name = mem_take(&name);
+	}
+	return preset;
+}
+
+static int apply_includes(const struct presets *presets, struct preset *preset, struct error *err)
+{
+	AUTO_SETTINGS struct settings included = { 0 };
+
+	SETTINGS_EACH(include, &preset->settings, KEY_INCLUDE) {
+		const struct preset *part = presets_named(presets, "part", include->value, err);
+
+		if (!part)
+			return error_at(err, include->source);
+		SETTINGS_EACH(setting, &part->settings, KEY_ANY)
+			if (setting->key != KEY_KIND)
+				settings_copy(&included, setting);
+	}
+	settings_copy_all(&preset->settings, &included);
+	return 0;
+}
+
+/* A user who has set CODEX_HOME or its like keeps the agent's real state there. */
+static void add_moved_state(struct preset *preset)
+{
+	AUTO_SETTINGS struct settings moved = { 0 };
+	struct error ignored;
+
+	SETTINGS_EACH(set, &preset->settings, KEY_STATE_SET) {
+		AUTO_FREE char *name = xstrndup(set->value, strcspn(set->value, "="));
+		const char *dir = env_value(name);
+
+		if (dir && *dir == '/' && text_ends(set->value, "=${STATE}"))
+			settings_add(&moved, KEY_REAL_STATE, dir, set->source, LAYER_PRESET,
+				     &ignored);
+	}
+	settings_copy_all(&preset->settings, &moved);
+}
+
+int presets_load(struct presets *presets, const char *user_dir, struct error *err)
+{
+	AUTO_STRV struct strv files = { 0 };
+
+	for (const struct embedded *file = embedded_files; file->name; file++) {
+		if (!text_after(file->name, "templates/presets/"))
+			continue;
+		struct preset *preset = preset_for_file(presets, file->name);
+		AUTO_FREE char *source = xasprintf("preset %s", preset->name);
+		if (parse_policy(&preset->settings, file->text, strlen(file->text), source,
+				 LAYER_PRESET, err) < 0)
+			return -1;
+	}
+	dir_list(&files, user_dir);
+	STRV_EACH(path, &files)
+		if (text_ends(path, ".ini") && *path_base(path) != '.' &&
+		    parse_policy_file(&preset_for_file(presets, path)->settings, path, path,
+				      LAYER_PRESET, err) < 0)
+			return -1;
+	for (size_t i = 0; i < presets->len; i++)
+		presets->items[i].kind = settings_value(&presets->items[i].settings, KEY_KIND);
+	for (size_t i = 0; i < presets->len; i++) {
+		if (apply_includes(presets, &presets->items[i], err) < 0)
+			return -1;
+		add_moved_state(&presets->items[i]);
+		relocations_add(&presets->moves, &presets->items[i].settings);
+	}
+	return 0;
+}
+
+void presets_release(struct presets *presets)
+{
+	for (size_t i = 0; i < presets->len; i++) {
+		free(presets->items[i].name);
+		settings_release(&presets->items[i].settings);
+	}
+	free(presets->items);
+	relocations_release(&presets->moves);
+	*presets = (struct presets){ 0 };
+}
+
+bool preset_is(const struct preset *preset, const char *kind)
+{
+	return !strcmp(preset->kind ? preset->kind : "agent", kind);
+}
+
+const struct preset *presets_named(const struct presets *presets, const char *kind,
+				   const char *name, struct error *err)
+{
+	const struct preset *preset = find(presets, name);
+	AUTO_STRV struct strv names = { 0 };
+
+	if (preset && preset_is(preset, kind))
+		return preset;
+	for (size_t i = 0; i < presets->len; i++)
+		if (preset_is(&presets->items[i], kind))
+			strv_add(&names, presets->items[i].name);
+	AUTO_FREE char *known = strv_join(&names, ", ");
+	error_set(err, "there is no %s preset called '%s'", kind, name);
+	error_hint(err, "the choices are: %s", known);
+	return NULL;
+}
+
+const struct preset *presets_for_command(const struct presets *presets, const char *command)
+{
+	for (size_t i = 0; i < presets->len; i++)
+		if (preset_is(&presets->items[i], "agent") &&
+		    settings_find(&presets->items[i].settings, KEY_COMMAND, path_base(command)))
+			return &presets->items[i];
+	return NULL;
+}
+
+static bool has_marker(const char *marker, const char *dir, const struct strv *names)
+{
+	if (!strchr(marker, '/')) {
+		bool magic = glob_has_magic(marker);
+
+		STRV_EACH(name, names)
+			if (magic ? !fnmatch(marker, name, 0) : !strcmp(marker, name))
+				return true;
+		if (names->len < MAX_ENTRIES_MATCHED)
+			return false;
+	}
+	AUTO_FREE char *path = path_join(dir, marker);
+	return file_exists(path);
+}
+
+void presets_detect(struct presets *presets, const char *dir)
+{
+	AUTO_STRV struct strv names = { 0 };
+	AUTO_DIR DIR *listing = opendir(dir);
+
+	for (struct dirent *entry; names.len < MAX_ENTRIES_MATCHED && (entry = dir_next(listing));)
+		strv_add(&names, entry->d_name);
+	for (size_t i = 0; i < presets->len; i++) {
+		struct preset *preset = &presets->items[i];
+
+		SETTINGS_EACH(marker, &preset->settings, KEY_MARKER)
+			preset->detected =
+				preset->detected || has_marker(marker->value, dir, &names);
+	}
+}

@@ -1,0 +1,157 @@
+#include "policy/config/state.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+
+#include "base/path.h"
+#include "base/text.h"
+
+static char *xdg_dir(const char *variable, const char *home, const char *usual)
+{
+	const char *base = env_value(variable);
+
+	return base && *base == '/' ? path_join(base, "projbox")
+				    : xasprintf("%s/%s/projbox", home, usual);
+}
+
+static char *resolve_outside(const char *variable, const char *usual, const struct repo *repo,
+			     struct error *err)
+{
+	AUTO_FREE char *path = xdg_dir(variable, repo->home, usual);
+	AUTO_STRV struct strv steps = { 0 };
+	AUTO_FREE char *real = path_resolve(path, &steps, err);
+
+	if (!real)
+		return NULL;
+	strv_add(&steps, real);
+	STRV_EACH(step, &steps) {
+		if (path_below(step, repo->root) || path_below(step, repo->common_dir)) {
+			error_set(err, "projbox's own directory %s lies in the checkout", path);
+			error_hint(err, "point %s at a directory elsewhere", variable);
+			return NULL;
+		}
+	}
+	return mem_take(&real);
+}
+
+/* A name for people to find it by, and a digest to tell repositories apart. */
+static char *repository_name(const struct repo *repo)
+{
+	AUTO_FREE char *above = path_parent(repo->common_dir);
+	const char *base = path_base(repo->common_dir);
+	AUTO_FREE char *name = xstrndup(*base == '.' ? path_base(above) : base, 32);
+	AUTO_FREE char *digest = text_digest(repo->common_dir);
+
+	for (char *c = text_lower(name); *c; c++)
+		if (!strchr("abcdefghijklmnopqrstuvwxyz0123456789-", *c))
+			*c = '_';
+	return xasprintf("%s-%s", name, digest);
+}
+
+int state_open(struct state *state, const struct repo *repo, struct error *err)
+{
+	AUTO_FREE char *name = repository_name(repo);
+
+	state->config_dir = xdg_dir("XDG_CONFIG_HOME", repo->home, ".config");
+	if (!(state->root = resolve_outside("XDG_STATE_HOME", ".local/state", repo, err)) ||
+	    !(state->cache_root = resolve_outside("XDG_CACHE_HOME", ".cache", repo, err)))
+		return -1;
+	state->dir = xasprintf("%s/repos/%s", state->root, name);
+	state->cache = path_join(state->cache_root, name);
+
+	AUTO_FREE char *path = path_join(state->root, "format");
+	AUTO_FREE char *format = file_first_line(path);
+	if (format ? text_number(format, 1000000) == STATE_FORMAT : !file_exists(path))
+		return 0;
+	if (!format) {
+		error_set(err, "cannot read %s", path);
+		return error_hint(err,
+				  "make it a file that you can read; nothing stored was changed");
+	}
+	error_set(err, "%s says format '%.20s', and this projbox reads format %d", path, format,
+		  STATE_FORMAT);
+	return error_hint(err, "upgrade projbox; nothing stored was changed");
+}
+
+void state_release(struct state *state)
+{
+	free(state->config_dir);
+	free(state->root);
+	free(state->dir);
+	free(state->cache_root);
+	free(state->cache);
+	*state = (struct state){ 0 };
+}
+
+int state_create(const struct state *state, struct error *err)
+{
+	AUTO_FREE char *path = path_join(state->root, "format");
+	AUTO_BUF struct buf format = { 0 };
+
+	buf_addf(&format, "%d\n", STATE_FORMAT);
+	if ((file_exists(path) || file_replace(path, &format, 0600, err) == 0) &&
+	    dir_make_exact(state->dir, err) == 0)
+		return 0;
+	return error_hint(err, "make it writable, or point XDG_STATE_HOME elsewhere");
+}
+
+int state_lock(const struct state *state, struct error *err)
+{
+	int fd = state_create(state, err) < 0 ? -1 : dir_open_made_exact(state->dir, err);
+
+	while (fd >= 0 && flock(fd, LOCK_EX) < 0) {
+		if (errno == EINTR)
+			continue;
+		error_errno(err, "cannot lock %s", state->dir);
+		fd_close(&fd);
+	}
+	return fd;
+}
+
+/* A directory with one note for each repository whose sandbox could write below dir. */
+static char *writable_notes(const struct state *state, const char *dir)
+{
+	AUTO_FREE char *digest = text_digest(dir);
+
+	return xasprintf("%s/writable/%s", state->root, digest);
+}
+
+int state_note_writable(const struct state *state, const char *dir, struct error *err)
+{
+	AUTO_FREE char *notes = writable_notes(state, dir);
+	AUTO_FREE char *note = path_join(notes, path_base(state->dir));
+	AUTO_BUF struct buf text = { 0 };
+
+	buf_addf(&text, "%s\n", dir);
+	return file_exists(note) ? 0 : file_replace_exact(note, &text, 0600, err);
+}
+
+static bool was_writable(const struct state *state, const char *path, const char *but_for)
+{
+	AUTO_FREE char *dir = path_parent(path);
+
+	for (; strcmp(dir, "/") != 0; mem_replace(&dir, path_parent(dir))) {
+		AUTO_FREE char *notes = writable_notes(state, dir);
+		AUTO_DIR DIR *listing = opendir(notes);
+
+		for (struct dirent *note; (note = dir_next(listing));)
+			if (*note->d_name != '.' && strcmp(note->d_name, but_for) != 0)
+				return true;
+		if (errno && !file_errno_is_missing())
+			return true;
+	}
+	return false;
+}
+
+bool state_was_writable(const struct state *state, const char *path)
+{
+	return was_writable(state, path, "");
+}
+
+bool state_was_writable_by_others(const struct state *state, const char *path)
+{
+	return was_writable(state, path, path_base(state->dir));
+}

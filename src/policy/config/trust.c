@@ -1,0 +1,286 @@
+#include "policy/config/trust.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/json.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "policy/config/parse.h"
+#include "policy/seed/seed.h"
+
+#define APPROVAL_MAX_BYTES (32 * MIB)
+#define APPROVAL_SOURCE "approved " POLICY_FILE
+
+int trust_read_proposal(struct settings *proposal, const struct project *project, struct error *err)
+{
+	if (parse_policy_file(proposal, project->policy_file, POLICY_FILE, LAYER_REPO, err) < 0)
+		return -1;
+	seed_proposals(proposal, project);
+	return 0;
+}
+
+char *trust_approval_path(const struct project *project)
+{
+	return path_join(project->state.dir, "approval.json");
+}
+
+static int add_stored(struct settings *approval, const json_t *document, struct error *err)
+{
+	const json_t *lines = json_object_get(document, "settings"), *line;
+	size_t i;
+
+	if (json_integer_value(json_object_get(document, "format")) != STATE_FORMAT ||
+	    !json_is_array(lines))
+		return error_set(err, "it is not an approval of format %d", STATE_FORMAT);
+	json_array_foreach(lines, i, line) {
+		int id = keys_find(json_text(line, "section"), json_text(line, "key"), err);
+
+		if (id < 0 || settings_add(approval, id, json_text(line, "value"), APPROVAL_SOURCE,
+					   LAYER_APPROVAL, err) < 0)
+			return -1;
+		approval->items[approval->len - 1].is_kept =
+			json_is_true(json_object_get(line, "kept"));
+	}
+	return 0;
+}
+
+int trust_read_approval(struct settings *approval, const struct project *project, struct error *err)
+{
+	AUTO_FREE char *path = trust_approval_path(project);
+	AUTO_BUF struct buf text = { 0 };
+
+	if (file_read(&text, path, APPROVAL_MAX_BYTES, err) < 0)
+		return file_was_missing(err) ? 0 : -1;
+	AUTO_JSON json_t *document =
+		json_loadb(buf_str(&text), text.len, JSON_REJECT_DUPLICATES, NULL);
+	if (add_stored(approval, document, err) == 0)
+		return 0;
+	error_at(err, path);
+	return error_hint(err, "start afresh with 'projbox trust --revoke', then 'projbox trust'");
+}
+
+static int store(const struct project *project, const struct settings *approval, struct error *err)
+{
+	AUTO_FREE char *path = trust_approval_path(project);
+	AUTO_JSON json_t *document = json_pack("{si s[]}", "format", STATE_FORMAT, "settings");
+	AUTO_BUF struct buf text = { 0 };
+
+	SETTINGS_EACH(setting, approval, KEY_ANY) {
+		json_t *line = json_pack("{ss ss}", "section", keys[setting->key].section, "key",
+					 keys[setting->key].name);
+
+		json_set_text(line, "value", setting->value);
+		if (setting->is_kept)
+			json_object_set_new(line, "kept", json_true());
+		json_array_append_new(json_object_get(document, "settings"), line);
+	}
+	AUTO_FREE char *dumped = json_dumps(document, 0);
+	buf_addf(&text, "%s\n", dumped);
+	if (text.len > APPROVAL_MAX_BYTES)
+		return error_set(err, "%s would grow past 32 MiB", path);
+	return file_replace(path, &text, 0600, err);
+}
+
+int trust_approve(const struct project *project, const struct settings *proposal, struct error *err)
+{
+	AUTO_CLOSE int lock = state_lock(&project->state, err);
+
+	return lock < 0 ? -1 : store(project, proposal, err);
+}
+
+/* A hash set of lines, which it borrows: their lists must not grow while it is in use. */
+struct lineset {
+	const struct setting **slots;
+	size_t size; /* over twice the number of lines that it will be given */
+	uint64_t multiplier;
+};
+
+#define AUTO_LINESET AUTO(lineset_release)
+
+static void lineset_release(struct lineset *set)
+{
+	free(set->slots);
+}
+
+static const struct setting **slot_of(const struct lineset *set, const struct setting *setting)
+{
+	uint64_t hash = setting->key + 1;
+
+	for (const char *c = setting->value; *c; c++) {
+		hash = (hash + (unsigned char)*c) * set->multiplier;
+		hash ^= hash >> 32;
+	}
+	for (;; hash++) {
+		const struct setting **slot = &set->slots[hash % set->size];
+
+		if (!*slot ||
+		    ((*slot)->key == setting->key && !strcmp((*slot)->value, setting->value)))
+			return slot;
+	}
+}
+
+/* Returns false if the set had the line already. */
+static bool lineset_add(struct lineset *set, const struct setting *setting)
+{
+	const struct setting **slot = slot_of(set, setting);
+
+	if (*slot)
+		return false;
+	*slot = setting;
+	return true;
+}
+
+/* The lines of a list, with room for `more`. The hash is random, as the agent chooses the lines. */
+static struct lineset lineset_of(const struct settings *list, size_t more)
+{
+	struct lineset set = { .size = 2 * (list->len + more) + 1 };
+	char digits[17];
+
+	text_random_hex(digits, sizeof(digits));
+	set.multiplier = strtoull(digits, NULL, 16) | 1;
+	set.slots = xcalloc(set.size, sizeof(void *));
+	SETTINGS_EACH(setting, list, KEY_ANY)
+		lineset_add(&set, setting);
+	return set;
+}
+
+static bool restricts(const struct setting *setting)
+{
+	return keys_trust(setting->key, setting->value) == TRUST_RESTRICTION;
+}
+
+bool trust_add_restrictions(struct settings *list, const struct settings *proposal,
+			    const struct settings *known)
+{
+	AUTO_LINESET struct lineset seen = lineset_of(known, list->len + TRUST_KEPT_LINES + 1);
+	AUTO_SETTINGS struct settings added = { 0 };
+	size_t lines = list->len, bytes = 0;
+
+	SETTINGS_EACH(setting, known, KEY_ANY) {
+		lines += setting->is_kept;
+		bytes += setting->is_kept ? strlen(setting->value) : 0;
+	}
+	SETTINGS_EACH(setting, list, KEY_ANY) {
+		lineset_add(&seen, setting);
+		bytes += strlen(setting->value);
+	}
+	SETTINGS_EACH(setting, proposal, KEY_ANY) {
+		if (!restricts(setting) || !lineset_add(&seen, setting))
+			continue;
+		bytes += strlen(setting->value);
+		if (++lines > TRUST_KEPT_LINES || bytes > TRUST_KEPT_BYTES)
+			return false;
+		settings_copy(&added, setting)->is_kept = true;
+	}
+	settings_copy_all(list, &added);
+	return true;
+}
+
+int trust_keep_restrictions(const struct project *project, const struct settings *proposal,
+			    struct error *err)
+{
+	AUTO_SETTINGS struct settings approval = { 0 };
+	AUTO_SETTINGS struct settings added = { 0 };
+	AUTO_CLOSE int lock = state_lock(&project->state, err);
+
+	if (lock < 0 || trust_read_approval(&approval, project, err) < 0)
+		return -1;
+	if (!trust_add_restrictions(&added, proposal, &approval))
+		return 1;
+	settings_copy_all(&approval, &added);
+	return added.len ? store(project, &approval, err) : 0;
+}
+
+/* A line that only repeats what holds anyway is not worth a question. */
+static bool changes_nothing(const struct settings *effective, const struct setting *setting)
+{
+	if (keys[setting->key].choices)
+		return settings_is(effective, setting->key, setting->value);
+	return keys[setting->key].restricting && text_among(setting->value, "auto default") &&
+	       !settings_last(effective, setting->key);
+}
+
+/*
+ * The lines that count, with their strings borrowed: the caller frees `items` alone. The agent
+ * could reorder or remove the values of a key that has one, so only the last counts. It could also
+ * repeat an approved line that is costly to load, so repeats go, but for `set`, where the last one
+ * wins.
+ */
+static struct settings final_lines(const struct settings *list)
+{
+	struct settings final = { xcalloc(list->len + 1, sizeof(*list->items)), 0 };
+	AUTO_LINESET struct lineset seen = lineset_of(&final, list->len);
+	const struct setting *last[KEY_COUNT] = { 0 };
+
+	SETTINGS_EACH(setting, list, KEY_ANY)
+		last[setting->key] = setting;
+	SETTINGS_EACH(setting, list, KEY_ANY)
+		if ((keys[setting->key].shape != SHAPE_ONE || restricts(setting) ||
+		     setting == last[setting->key]) &&
+		    (lineset_add(&seen, setting) || setting->key == KEY_SET))
+			final.items[final.len++] = *setting;
+	return final;
+}
+
+/* Of the approved lines that the file no longer has, adds those of one kind. */
+static void add_dropped(struct settings *effective, struct waiting *waiting,
+			const struct settings *approval, const struct lineset *proposed,
+			enum key_trust kind)
+{
+	SETTINGS_EACH(setting, approval, KEY_ANY) {
+		if (keys_trust(setting->key, setting->value) != kind || *slot_of(proposed, setting))
+			continue;
+		settings_copy(effective, setting);
+		settings_copy(&waiting->removed, setting);
+	}
+}
+
+static void weigh(struct settings *effective, struct waiting *waiting,
+		  const struct settings *proposal, const struct settings *approval)
+{
+	AUTO_LINESET struct lineset proposed = lineset_of(proposal, 0);
+	AUTO_LINESET struct lineset approved = lineset_of(approval, proposal->len);
+
+	SETTINGS_EACH(setting, proposal, KEY_ANY)
+		if (!restricts(setting) && *slot_of(&approved, setting))
+			settings_copy(effective, setting);
+	add_dropped(effective, waiting, approval, &proposed, TRUST_AS_APPROVED);
+	/* Restrictions go last, so that they win where a key has one value. */
+	SETTINGS_EACH(setting, proposal, KEY_ANY)
+		if (restricts(setting))
+			settings_copy(effective, setting);
+	add_dropped(effective, waiting, approval, &proposed, TRUST_RESTRICTION);
+	SETTINGS_EACH(setting, proposal, KEY_ANY)
+		if (!restricts(setting) && lineset_add(&approved, setting) &&
+		    !changes_nothing(effective, setting))
+			settings_copy(&waiting->added, setting);
+}
+
+/* What --trust lends lasts for one run, so only the stored lines count here. */
+static bool is_over_bound(const struct settings *proposal, const struct settings *approval)
+{
+	AUTO_SETTINGS struct settings added = { 0 };
+	struct settings stored = *approval;
+
+	while (stored.len && strcmp(stored.items[stored.len - 1].source, APPROVAL_SOURCE) != 0)
+		stored.len--;
+	return !trust_add_restrictions(&added, proposal, &stored);
+}
+
+void trust_weigh(struct settings *effective, struct waiting *waiting,
+		 const struct settings *proposal, const struct settings *approval)
+{
+	struct settings proposed = final_lines(proposal), approved = final_lines(approval);
+	struct error impossible;
+
+	weigh(effective, waiting, &proposed, &approved);
+	free(proposed.items);
+	free(approved.items);
+	/* Restrictions that only the file records must not be the agent's to remove. */
+	waiting->is_over_bound = is_over_bound(proposal, approval);
+	if (waiting->is_over_bound)
+		settings_add(effective, KEY_READONLY, POLICY_FILE,
+			     "too many restrictions wait for 'projbox trust'", LAYER_APPROVAL,
+			     &impossible);
+}

@@ -1,0 +1,224 @@
+#include "policy/config/values.h"
+
+#include <string.h>
+
+#include "base/glob.h"
+#include "base/text.h"
+#include "repo/remote.h"
+#include "verdict/host.h"
+
+#define WORD_CHARS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
+#define PATH_VALUE_MAX 1000
+
+static char *refuse(struct error *err, const char *text, const char *problem, const char *hint)
+{
+	error_set(err, "'%.200s' %s", text, problem);
+	error_hint(err, "%s", hint);
+	return NULL;
+}
+
+static bool made_of(const char *text, const char *chars)
+{
+	return *text && !text[strspn(text, chars)];
+}
+
+char *value_host(const char *text, struct error *err)
+{
+	AUTO_PATTERN struct pattern pattern = { 0 };
+
+	return pattern_parse(&pattern, text, err) < 0 ? NULL : pattern_format(&pattern);
+}
+
+/* It judges the spelling that an approval stores, which must be accepted again. */
+char *value_download(const char *text, struct error *err)
+{
+	AUTO_FREE char *host = value_host(text, err);
+
+	if (host && text_resembles(host, "registries") && !strchr(host, '.') &&
+	    !text_among(host, "registries"))
+		return refuse(err, text, "is not a host", "did you mean 'registries'?");
+	return mem_take(&host);
+}
+
+char *value_port(const char *text, struct error *err)
+{
+	long long port = text_number(text, 65535);
+
+	if (port < 1)
+		return refuse(err, text, "is not a port",
+			      "write numbers from 1 to 65535, as in: 5432, 6379");
+	return xasprintf("%lld", port);
+}
+
+char *value_publish(const char *text, struct error *err)
+{
+	if (text_among(text, "auto none no"))
+		return xstrdup(text_among(text, "auto") ? "auto" : "none");
+	char *port = value_port(text, err);
+	if (!port)
+		error_hint(err, "write auto, none, or port numbers");
+	return port;
+}
+
+char *value_name(const char *text, struct error *err)
+{
+	if (!made_of(text, WORD_CHARS "-"))
+		return refuse(err, text, "is not a preset's name",
+			      "write auto, none, or names such as npm");
+	return text_among(text, "no") ? xstrdup("none") : text_lower(xstrdup(text));
+}
+
+/* Each of these would pass for a file's name, match nothing, and so protect nothing. */
+char *value_glob(const char *text, struct error *err)
+{
+	if (strlen(text) > PATH_VALUE_MAX)
+		return refuse(err, text, "is too long for a path", "the limit is 1000 bytes");
+	if (strchr(text, '\\'))
+		return refuse(err, text, "has a backslash", "separate directories with /");
+	if (strchr(text, ';') || strchr(text, '\t'))
+		return refuse(err, text, "has a semicolon or a tab",
+			      "separate paths with commas, and put a space before a comment");
+	if (strstr(text, " //"))
+		return refuse(err, text, "has a // comment", "start a comment with #");
+	if (*text == '~' && text[1] && text[1] != '/')
+		return refuse(err, text, "starts with another user's home",
+			      "write the path in full");
+	if (*text == '$' && !text_after(text, "${STATE}") && !text_after(text, "${CACHE}"))
+		return refuse(err, text, "starts with a variable",
+			      "write ~ for the home, or the path in full");
+	if (*text == '!' || strchr(text + (*text == '$' ? 2 : 0), '{'))
+		return refuse(err, text, "uses ! or braces",
+			      "list each path; patterns know *, ?, [...] and **");
+	char *path = xstrdup(text);
+	for (size_t len = strlen(path); len > 1 && path[len - 1] == '/';)
+		path[--len] = '\0';
+	return path;
+}
+
+char *value_path(const char *text, struct error *err)
+{
+	if (strpbrk(text, "*?"))
+		return refuse(err, text, "is a pattern, but this key takes a path",
+			      "name the directory; everything below it is included");
+	return value_glob(text, err);
+}
+
+char *value_variables(const char *text, struct error *err)
+{
+	if (!made_of(text, WORD_CHARS "*"))
+		return refuse(err, text, "is not a variable's name",
+			      "write names such as MY_TOKEN or MY_*");
+	return xstrdup(text);
+}
+
+char *value_assignment(const char *text, struct error *err)
+{
+	size_t name_len = strspn(text, WORD_CHARS);
+	const char *equals = text + name_len + strspn(text + name_len, " \t");
+
+	if (!name_len || *equals != '=')
+		return refuse(err, text, "is not NAME=VALUE",
+			      "write one a line, as in: set = CI=1");
+	const char *value = equals + 1 + strspn(equals + 1, " \t");
+	size_t len = strlen(value);
+	bool quoted =
+		len > 1 && strchr("\"'", *value) && strchr(value + 1, *value) == value + len - 1;
+	return xasprintf("%.*s=%.*s", (int)name_len, text, (int)len - 2 * quoted, value + quoted);
+}
+
+char *value_credential(const char *text, struct error *err)
+{
+	size_t name_len = strspn(text, WORD_CHARS);
+
+	if (!name_len || text[name_len] != '=')
+		return refuse(err, text, "does not name a variable",
+			      "write: GH_TOKEN = api.github.com");
+	AUTO_FREE char *host = value_host(text + name_len + 1, err);
+	if (host && *host == '*' && host[1] != '.')
+		return refuse(err, host, "would send the credential anywhere",
+			      "name its service's host");
+	return host ? xasprintf("%.*s=%s", (int)name_len, text, host) : NULL;
+}
+
+char *value_repository(const char *text, struct error *err)
+{
+	AUTO_URL struct url url = { 0 };
+	AUTO_FREE char *redacted = url_redact(text);
+	struct target target;
+
+	if (!remote_parse(&url, redacted))
+		return refuse(err, redacted, "is not a repository's URL",
+			      "write it as for git clone: git@example.com:team/library.git");
+	if (target_set(&target, url.host, strlen(url.host), url.port, err) < 0)
+		return NULL;
+	return mem_take(&redacted);
+}
+
+char *value_client_id(const char *text, struct error *err)
+{
+	if (text_after(text, "sdk-") || text_after(text, "api-") || text_after(text, "mob-")) {
+		error_set(err, "a key that starts with '%.4s' is not a client-side ID%s", text,
+			  *text == 'm' ? "" : ": it is a secret that reads the whole environment");
+		error_hint(err, "use the environment's client-side ID, and rotate this key if it "
+				"was shared");
+		return NULL;
+	}
+	if (!made_of(text, WORD_CHARS "-.") || *text == '.' || strlen(text) > 128)
+		return refuse(err, text, "is not a client-side ID",
+			      "copy it from the environment's settings");
+	return xstrdup(text);
+}
+
+char *value_flag_key(const char *text, struct error *err)
+{
+	if (!made_of(text, WORD_CHARS "-.") || strlen(text) > 256)
+		return refuse(err, text, "is not a flag's key",
+			      "use the key, not the name: projbox-policy");
+	return xstrdup(text);
+}
+
+char *value_service_url(const char *text, struct error *err)
+{
+	AUTO_URL struct url url = { 0 };
+	AUTO_FREE char *shown = url_redact(text);
+	struct target target;
+
+	if (!url_parse(&url, text) || !text_among(url.scheme, "http https") || url.user ||
+	    strpbrk(text, "?# ") ||
+	    target_set(&target, url.host, strlen(url.host), url.port, err) < 0)
+		return refuse(err, shown, "is not a service's base URL",
+			      "write: https://relay.example.com:8030");
+	if (!strcmp(url.scheme, "http") && !target_is_localhost(&target))
+		return refuse(err, shown,
+			      "is not encrypted, so the network could rewrite the policy",
+			      "use https; plain http is for localhost alone");
+	return xstrndup(text, strlen(text) - text_ends(text, "/"));
+}
+
+char *value_pair(const char *text, struct error *err)
+{
+	if (!strpbrk(text, " \t"))
+		return refuse(err, text, "needs at least two words",
+			      "see the presets reference for this key");
+	return xstrdup(text);
+}
+
+enum key_id value_sandbox_key(const char *text)
+{
+	static const enum key_id choices[] = { KEY_ALLOW, KEY_DENY, KEY_WRITE, KEY_READONLY,
+					       KEY_HIDE };
+	const char *space = strrchr(text, ' ');
+
+	for (size_t i = 0; space && i < ARRAY_LEN(choices); i++)
+		if (!strcmp(space + 1, keys[choices[i]].name))
+			return choices[i];
+	return KEY_COUNT;
+}
+
+char *value_sandbox_rule(const char *text, struct error *err)
+{
+	if (value_sandbox_key(text) == KEY_COUNT)
+		return refuse(err, text, "is not MEMBER KEY",
+			      "end it with allow, deny, write, readonly or hide");
+	return xstrdup(text);
+}

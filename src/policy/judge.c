@@ -1,0 +1,184 @@
+#include "policy/judge.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "base/url.h"
+
+static struct verdict by_rule(enum reason reason, const struct host_rule *rule)
+{
+	return (struct verdict){ reason, rule->text, rule->source, (enum layer)rule->layer,
+				 rule->pattern.kind == PATTERN_NAME };
+}
+
+static struct verdict built_in(enum reason reason, const char *rule)
+{
+	return (struct verdict){ reason, rule, "built-in", LAYER_PRESET, false };
+}
+
+static struct verdict by_host_flag(enum reason reason)
+{
+	return (struct verdict){ reason, "host_flag", "launchdarkly", LAYER_FLAG, false };
+}
+
+static struct verdict guarded(enum address_class class)
+{
+	return built_in(REASON_GUARDED, address_class_name(class));
+}
+
+/*
+ * A rule names a guarded address only if it stays within the guarded range, so that 0.0.0.0/0
+ * does not open loopback. A flag never opens link-local or metadata addresses.
+ */
+static const struct host_rule *naming_rule(const struct judge *judge, const struct address *address,
+					   int port)
+{
+	int range_bits = 0;
+	enum address_class class = address_classify(address, &range_bits);
+	const struct host_rule *rule = ruleset_match_address(&judge->policy->allow, address, port);
+
+	if ((!rule || rule->pattern.bits < range_bits) && judge->overlay &&
+	    class <= ADDRESS_LOOPBACK)
+		rule = ruleset_match_address(&judge->overlay->allow, address, port);
+	return rule && rule->pattern.bits >= range_bits && class != ADDRESS_UNROUTABLE ? rule
+										       : NULL;
+}
+
+static const struct host_rule *denying_rule(const struct judge *judge, const struct target *target)
+{
+	const struct host_rule *rule = ruleset_match(&judge->policy->deny, target);
+
+	return rule || !judge->overlay ? rule : ruleset_match(&judge->overlay->deny, target);
+}
+
+static const struct host_rule *allowing_rule(const struct judge *judge, const struct target *target)
+{
+	if (target->is_address)
+		return naming_rule(judge, &target->address, target->port);
+	const struct host_rule *local = ruleset_match(&judge->policy->allow, target);
+	const struct host_rule *flag =
+		judge->overlay ? ruleset_match(&judge->overlay->allow, target) : NULL;
+	return flag && !(local && local->pattern.kind == PATTERN_NAME) ? flag : local;
+}
+
+/* The three spellings of this machine are one host: a rule for one of them holds for all. */
+static struct verdict decide_localhost(const struct judge *judge, int port)
+{
+	struct verdict verdict = guarded(ADDRESS_LOOPBACK);
+
+	for (size_t i = 0; i < LOCALHOST_SPELLINGS; i++) {
+		struct target target = target_localhost(i, port);
+		const struct host_rule *rule = denying_rule(judge, &target);
+		if (rule)
+			return by_rule(REASON_DENIED, rule);
+		rule = verdict.reason == REASON_ALLOWED ? NULL : allowing_rule(judge, &target);
+		if (rule && rule->pattern.kind != PATTERN_ANY)
+			verdict = by_rule(REASON_ALLOWED, rule);
+	}
+	return verdict;
+}
+
+struct verdict decide_host(const struct judge *judge, const struct target *target)
+{
+	if (judge->overlay && judge->overlay->kill)
+		return (struct verdict){ REASON_KILLED, "kill", judge->overlay->source, LAYER_FLAG,
+					 false };
+	if (target_is_localhost(target))
+		return decide_localhost(judge, target->port);
+	const struct host_rule *rule = denying_rule(judge, target);
+	if (rule)
+		return by_rule(REASON_DENIED, rule);
+	rule = allowing_rule(judge, target);
+	if (!rule && target->is_address &&
+	    address_classify(&target->address, NULL) != ADDRESS_PUBLIC)
+		return guarded(address_classify(&target->address, NULL));
+
+	enum opinion opinion = judge->ask ? judge->ask(judge->ask_context, target) : OPINION_NONE;
+	if (opinion == OPINION_PENDING)
+		return by_host_flag(REASON_PENDING);
+	if (opinion == OPINION_DENY)
+		return by_host_flag(REASON_DENIED);
+	if (rule)
+		return by_rule(REASON_ALLOWED, rule);
+	return opinion == OPINION_ALLOW ? by_host_flag(REASON_ALLOWED)
+					: built_in(REASON_UNLISTED, "default deny");
+}
+
+struct verdict decide_address(const struct judge *judge, const struct verdict *by_name,
+			      const struct address *address, int port)
+{
+	struct target target = { .port = port, .is_address = true, .address = *address };
+	enum address_class class = address_classify(address, NULL);
+	const struct host_rule *rule = denying_rule(judge, &target);
+
+	if (rule)
+		return by_rule(REASON_DENIED, rule);
+	if (class == ADDRESS_PUBLIC || (class == ADDRESS_PRIVATE && by_name->exact))
+		return *by_name;
+	address_format(address, target.host);
+	if (target_is_localhost(&target)) {
+		struct verdict verdict = decide_localhost(judge, port);
+
+		return verdict.reason == REASON_ALLOWED ? *by_name : verdict;
+	}
+	return naming_rule(judge, address, port) ? *by_name : guarded(class);
+}
+
+static bool has_addresses(const struct ruleset *set)
+{
+	return memchr(set->has_prefix, true, sizeof(set->has_prefix)) != NULL;
+}
+
+bool decide_denies_addresses(const struct judge *judge, int port)
+{
+	return has_addresses(&judge->policy->deny) ||
+	       (judge->overlay && has_addresses(&judge->overlay->deny)) ||
+	       decide_localhost(judge, port).reason == REASON_DENIED;
+}
+
+static char *allow_command(const struct target *target)
+{
+	AUTO_FREE char *pattern = target_as_pattern(target);
+	AUTO_FREE char *word = text_shell_word(pattern);
+
+	return xasprintf("to allow it, run outside the sandbox: projbox allow %s", word);
+}
+
+static char *guard_remedy(const struct target *target, const struct address *address)
+{
+	struct target named = *target;
+
+	if (!address && target->is_address)
+		address = &target->address;
+	enum address_class class = address ? address_classify(address, NULL) : ADDRESS_LOOPBACK;
+	if (class == ADDRESS_UNROUTABLE)
+		return xstrdup("no rule can allow such an address; use the host's real one");
+	if (address && class != ADDRESS_PRIVATE)
+		address_format(address, named.host);
+	return allow_command(&named);
+}
+
+char *decide_remedy(const struct verdict *verdict, const struct target *target,
+		    const struct address *address)
+{
+	if (verdict->reason == REASON_ALLOWED || verdict->reason == REASON_PENDING)
+		return xstrdup("");
+	if (verdict->layer == LAYER_FLAG)
+		return xstrdup("only a change to the flag in LaunchDarkly can lift this");
+	if (verdict->reason == REASON_GUARDED)
+		return guard_remedy(target, address);
+	if (verdict->reason == REASON_UNLISTED)
+		return allow_command(target);
+	if (verdict->layer == LAYER_OPTIONS)
+		return xasprintf("start projbox without that %s", verdict->source);
+	if (verdict->layer == LAYER_APPROVAL)
+		return xstrdup(
+			"the line has left .agentbox.ini; to accept that, run: projbox trust");
+	if (verdict->layer == LAYER_RULES && verdict->reason == REASON_DENIED) {
+		AUTO_FREE char *word = text_shell_word(strrchr(verdict->rule, ' ') + 1);
+
+		return xasprintf("to lift it, run outside the sandbox: projbox allow %s", word);
+	}
+	return xasprintf("change '%s' at %s%s", verdict->rule, verdict->source,
+			 verdict->layer == LAYER_REPO ? ", then run: projbox trust" : "");
+}

@@ -1,0 +1,106 @@
+#include "policy/push_rules.h"
+
+#include <fnmatch.h>
+#include <git2.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "repo/libgit2.h"
+
+/* libgit2 renamed its test for a valid name in 1.2, but every version can normalise one. */
+bool push_ref_is_valid(const char *ref)
+{
+	size_t size = strlen(ref) + 1;
+	AUTO_FREE char *normal = xcalloc(size, 1);
+	struct error ignored;
+
+	return text_after(ref, "refs/") && libgit2_start(&ignored) == 0 &&
+	       git_reference_normalize_name(normal, size, ref, GIT_REFERENCE_FORMAT_NORMAL) == 0 &&
+	       !strcmp(normal, ref);
+}
+
+/* A pattern names branches, unless it starts with refs/. */
+static char *full_pattern(const char *pattern)
+{
+	return xasprintf("%s%s", text_after(pattern, "refs/") ? "" : "refs/heads/", pattern);
+}
+
+char *push_check_value(const char *text, struct error *err)
+{
+	if (text_among(text, "none no default " PUSH_OPTIONS))
+		return text_among(text, "no") ? xstrdup("none") : text_lower(xstrdup(text));
+	AUTO_FREE char *pattern = full_pattern(text + (*text == ':'));
+	AUTO_FREE char *sample = text_replace(pattern, "*", "x");
+	if (push_ref_is_valid(sample) && *text != '-')
+		return xstrdup(text);
+	error_set(err, "'%s' is not a pattern of branches", text);
+	error_hint(err, "write agent/*, refs/tags/v*, :agent/* (to delete), default or none");
+	return NULL;
+}
+
+static bool default_allows(enum push_action action, const char *ref, bool is_agents)
+{
+	const char *branch = action == PUSH_OPTION ? NULL : text_after(ref, "refs/heads/");
+
+	/* A branch called HEAD, tags/v1 or origin/main would shadow what people mean by that name.
+	 */
+	AUTO_FREE char *first = branch ? xstrndup(branch, strcspn(branch, "/")) : NULL;
+	if (!branch || text_among(branch, "main master HEAD") ||
+	    (strchr(branch, '/') && text_among(first, "refs heads tags remotes origin upstream")))
+		return false;
+	return action == PUSH_CREATE || (action == PUSH_UPDATE && is_agents);
+}
+
+static bool value_allows(const char *value, enum push_action action, const char *ref,
+			 bool is_agents)
+{
+	if (!strcmp(value, "default"))
+		return default_allows(action, ref, is_agents);
+	if (action == PUSH_OPTION || !strcmp(value, PUSH_OPTIONS))
+		return action == PUSH_OPTION && !strcmp(value, PUSH_OPTIONS);
+	AUTO_FREE char *pattern = full_pattern(value + (*value == ':'));
+	return (*value == ':') == (action == PUSH_DELETE) && fnmatch(pattern, ref, 0) == 0;
+}
+
+static char *allowing_line(enum push_action action, const char *ref, bool keep_default)
+{
+	const char *name = action == PUSH_OPTION ? PUSH_OPTIONS : text_after(ref, "refs/heads/");
+
+	if (action != PUSH_OPTION &&
+	    (!name || text_among(name, "none no default") || text_after(name, "refs/")))
+		name = ref;
+	/* The agent chose the name, and pasted into a list it would be more than one pattern. */
+	if (action != PUSH_OPTION && strpbrk(name, ",\"'#;"))
+		return xstrdup("use a branch name without commas, quotes, # or ;");
+	return xasprintf("to allow it, add under [git]: push = %s%s%s",
+			 keep_default ? "default, " : "", action == PUSH_DELETE ? ":" : "", name);
+}
+
+struct push_verdict push_decide(const struct policy *policy, enum push_action action,
+				const char *ref, bool is_agents)
+{
+	const struct setting *none = settings_find(&policy->settings, KEY_PUSH, "none");
+	const struct setting *last = settings_last(&policy->settings, KEY_PUSH);
+
+	if (none)
+		return (struct push_verdict){ false, setting_text(none), xstrdup(none->source),
+					      xstrdup("to allow it, remove that line") };
+	SETTINGS_EACH(setting, &policy->settings, KEY_PUSH)
+		if (value_allows(setting->value, action, ref, is_agents))
+			return (struct push_verdict){ true, setting_text(setting),
+						      xstrdup(setting->source), NULL };
+	if (last)
+		return (struct push_verdict){ false, setting_text(last), xstrdup(last->source),
+					      allowing_line(action, ref, false) };
+	bool allowed = default_allows(action, ref, is_agents);
+	return (struct push_verdict){ allowed, xstrdup("push = default"), xstrdup("built-in"),
+				      allowed ? NULL : allowing_line(action, ref, true) };
+}
+
+void push_verdict_release(struct push_verdict *verdict)
+{
+	free(verdict->rule);
+	free(verdict->source);
+	free(verdict->remedy);
+}

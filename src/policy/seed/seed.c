@@ -1,0 +1,199 @@
+#include "policy/seed/seed.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "policy/seed/registry_urls.h"
+#include "policy/seed/ssh_alias.h"
+#include "repo/gitdirs.h"
+
+#define MAX_SUBMODULES 256
+
+/* A remote that is a local path or a helper's address needs no rule, and fails the check. */
+static void add_remotes(struct settings *list, const struct repo *repo, enum layer layer)
+{
+	struct error ignored;
+
+	for (size_t i = 0; i < repo->remotes.len; i++) {
+		AUTO_FREE char *source = xasprintf("remote %s", repo->remotes.items[i].name);
+
+		settings_add(list, repo->remotes.items[i].pushes ? KEY_REMOTE : KEY_FETCH,
+			     repo->remotes.items[i].url, source, layer, &ignored);
+	}
+}
+
+static void add_submodules(struct settings *proposal, const struct repo *repo)
+{
+	AUTO_GITCONFIG struct gitconfig modules = { 0 };
+	const char *base = gitconfig_get(&repo->config, "remote.origin.url");
+	size_t limit = proposal->len + MAX_SUBMODULES;
+	struct error ignored;
+
+	gitdirs_read_gitmodules(&modules, repo->root);
+	GITCONFIG_EACH(entry, &modules) {
+		AUTO_FREE char *name = gitconfig_subsection(entry->key, "submodule", "url");
+		AUTO_FREE char *joined = remote_join(base ? base : repo->root, entry->value);
+		AUTO_FREE char *url = remote_rewrite(&repo->config, joined);
+
+		if (name && proposal->len < limit)
+			settings_add(proposal, KEY_FETCH, url, ".gitmodules", LAYER_REPO, &ignored);
+	}
+}
+
+/* Hosts that serve anyone's bucket take a rule that a person wrote. */
+static void add_seeds(struct settings *list, const struct settings *hosts,
+		      const struct project *project, bool registries)
+{
+	SETTINGS_EACH(host, hosts, KEY_ALLOW) {
+		bool never = false;
+
+		for (size_t i = 0; i < project->presets.len; i++)
+			never = never || settings_find(&project->presets.items[i].settings,
+						       KEY_NEVER, host->value);
+		if (!never)
+			settings_copy(list, host)->is_registry = registries;
+	}
+}
+
+void seed_proposals(struct settings *proposal, const struct project *project)
+{
+	AUTO_SETTINGS struct settings hosts = { 0 };
+
+	for (size_t i = 0; i < project->presets.len; i++)
+		if (project->presets.items[i].detected)
+			registry_urls_from_checkout(&hosts, project, &project->presets.items[i]);
+	add_seeds(proposal, &hosts, project, true);
+	add_submodules(proposal, &project->repo);
+	if (project->nested)
+		add_remotes(proposal, &project->repo, LAYER_REPO);
+}
+
+static bool forge_serves(const struct preset *preset, const struct target *target)
+{
+	SETTINGS_EACH(forge, &preset->settings, KEY_FORGE)
+		if (*forge->value == '*' ? text_ends(target->host, forge->value + 1)
+					 : !strcmp(target->host, forge->value))
+			return true;
+	return false;
+}
+
+static void seed_repository(struct settings *hosts, const struct project *project,
+			    const struct setting *setting, const struct target *target)
+{
+	AUTO_FREE char *pattern = url_authority(target->host, target->port);
+	struct error ignored;
+
+	if (settings_find(hosts, KEY_ALLOW, pattern))
+		return;
+	settings_add(hosts, KEY_ALLOW, pattern, setting->source, LAYER_PRESET, &ignored);
+	for (size_t i = 0; i < project->presets.len; i++) {
+		const struct preset *preset = &project->presets.items[i];
+
+		if (forge_serves(preset, target))
+			SETTINGS_EACH(host, &preset->settings, KEY_ALLOW)
+				if (!settings_find(hosts, KEY_ALLOW, host->value))
+					settings_copy(hosts, host);
+	}
+}
+
+/* The URL as git has it, with any password that the setting left out. */
+static const char *unredacted(const struct repo *repo, const char *value)
+{
+	for (size_t i = 0; i < repo->remotes.len; i++) {
+		AUTO_FREE char *redacted = url_redact(repo->remotes.items[i].url);
+
+		if (!strcmp(redacted, value))
+			return repo->remotes.items[i].url;
+	}
+	return value;
+}
+
+static void seed_repositories(struct policy *policy, const struct project *project)
+{
+	AUTO_SETTINGS struct settings hosts = { 0 };
+	struct error ignored;
+
+	if (!project->nested)
+		add_remotes(&policy->settings, &project->repo, LAYER_PRESET);
+	SETTINGS_EACH(setting, &policy->settings, KEY_ANY) {
+		if (setting->key != KEY_REMOTE && setting->key != KEY_FETCH)
+			continue;
+		struct lent lent = { .may_push = setting->key == KEY_REMOTE };
+		const struct url *url = &lent.url;
+
+		if (!remote_parse(&lent.url, unredacted(&project->repo, setting->value)) ||
+		    (!strcmp(url->scheme, "ssh")
+			     ? ssh_resolve(&lent.target, project, url, &ignored)
+			     : target_set(&lent.target, url->host, strlen(url->host), url->port,
+					  &ignored)) < 0) {
+			url_release(&lent.url);
+			continue;
+		}
+		if (settings_is(&policy->settings, KEY_REMOTES, "yes"))
+			seed_repository(&hosts, project, setting, &lent.target);
+		if (!strcmp(url->scheme, "git") || settings_is(&policy->settings, KEY_LEND, "no")) {
+			url_release(&lent.url);
+			continue;
+		}
+		lent.name = xstrdup(setting->value);
+		lent.source = xstrdup(setting->source);
+		*ARRAY_PUSH(policy->lent, policy->lent_count) = lent;
+	}
+	add_seeds(&policy->settings, &hosts, project, false);
+}
+
+static int seed_registries(struct policy *policy, const struct project *project, struct error *err)
+{
+	struct settings *list = &policy->settings;
+	bool automatic =
+		!settings_last(list, KEY_REGISTRIES) || settings_find(list, KEY_REGISTRIES, "auto");
+
+	SETTINGS_EACH(setting, list, KEY_REGISTRIES)
+		if (!text_among(setting->value, "auto none") &&
+		    !presets_named(&project->presets, "toolchain", setting->value, err))
+			return error_at(err, setting->source);
+	if (settings_find(list, KEY_REGISTRIES, "none"))
+		return 0;
+	for (size_t i = 0; i < project->presets.len; i++) {
+		const struct preset *preset = &project->presets.items[i];
+		AUTO_SETTINGS struct settings hosts = { 0 };
+
+		if (!preset_is(preset, "toolchain") ||
+		    !((automatic && preset->detected) ||
+		      settings_find(list, KEY_REGISTRIES, preset->name)))
+			continue;
+		registry_urls_from_user(&hosts, project, preset, true);
+		add_seeds(list, &hosts, project, true);
+		add_seeds(list, &preset->settings, project, true);
+	}
+	return 0;
+}
+
+/* "provider = VARIABLE HOST..." lets the variable in, and allows the hosts if it is set. */
+static int seed_agent(struct policy *policy, const struct project *project, struct error *err)
+{
+	AUTO_SETTINGS struct settings hosts = { 0 };
+
+	/* With the real state writable, its files are the agent's word. */
+	registry_urls_from_user(&hosts, project, project->agent,
+				settings_is(&policy->settings, KEY_STATE, "project"));
+	SETTINGS_EACH(provider, &project->agent->settings, KEY_PROVIDER) {
+		AUTO_STRV struct strv words = { 0 };
+
+		strv_split(&words, provider->value, " \t,");
+		for (size_t i = 0; i < words.len && env_value(words.items[0]); i++)
+			if (settings_add(i ? &hosts : &policy->settings, i ? KEY_ALLOW : KEY_PASS,
+					 words.items[i], provider->source, LAYER_PRESET, err) < 0)
+				return error_at(err, provider->source);
+	}
+	add_seeds(&policy->settings, &hosts, project, false);
+	return 0;
+}
+
+int seed_policy(struct policy *policy, const struct project *project, struct error *err)
+{
+	seed_repositories(policy, project);
+	if (seed_registries(policy, project, err) < 0)
+		return -1;
+	return project->agent ? seed_agent(policy, project, err) : 0;
+}

@@ -1,0 +1,175 @@
+/* Finding out what a client asks for: a SOCKS5 tunnel, a CONNECT tunnel or an HTTP request. */
+
+#include <string.h>
+
+#include "base/text.h"
+#include "base/url.h"
+#include "proxy/control.h"
+#include "proxy/exchange.h"
+#include "wire/socks5.h"
+
+static enum step read_more(struct conn *conn)
+{
+	if (stream_fill(&conn->client))
+		return STEP_AGAIN;
+	if (!conn->client.ended)
+		return STEP_WAIT;
+	if (conn->client.in.len)
+		return conn_fail(conn, 400, "the request ends before its head does");
+	conn_hang_up(conn);
+	return conn_enter(conn, STAGE_CLOSING);
+}
+
+enum step request_first_step(struct conn *conn)
+{
+	struct stream *client = &conn->client;
+	AUTO_BUF struct buf reply = { 0 };
+	struct error err;
+
+	if (!client->in.len)
+		return read_more(conn);
+	if (client->in.data[0] != SOCKS_VERSION)
+		return conn_enter(conn, STAGE_REQUEST);
+	ssize_t len = socks_parse_greeting(client->in.data, client->in.len, &err);
+	if (!len)
+		return read_more(conn);
+	socks_format_greeting(&reply, len > 0);
+	stream_write(client, reply.data, reply.len);
+	if (len < 0) {
+		journal_note(conn->proxy->config.journal, "proxy", err.text);
+		return conn_enter(conn, STAGE_CLOSING);
+	}
+	stream_consume(client, (size_t)len);
+	conn->reply = REPLY_SOCKS;
+	return conn_enter(conn, STAGE_SOCKS);
+}
+
+enum step request_socks_step(struct conn *conn)
+{
+	struct target target;
+	struct error err;
+	ssize_t len =
+		socks_parse_request(&target, buf_str(&conn->client.in), conn->client.in.len, &err);
+
+	if (len <= 0)
+		return len ? conn_fail(conn, 400, "%s", err.text) : read_more(conn);
+	stream_consume(&conn->client, (size_t)len);
+	conn->target = target;
+	return conn_enter(conn, STAGE_DECIDE);
+}
+
+/* Forgets the host of the previous request. */
+static void leave_target(struct conn *conn)
+{
+	conn_hang_up(conn);
+	conn->target.port = 0;
+}
+
+static enum step bad_request(struct conn *conn, int status, const char *cause)
+{
+	if (!conn->intercepted)
+		leave_target(conn);
+	return conn_fail(conn, status, "%s", cause);
+}
+
+static enum step take_connect(struct conn *conn, const struct http_head *request)
+{
+	struct target target;
+	struct error err;
+
+	if (strpbrk(request->target, "/?@"))
+		return bad_request(conn, 400, "CONNECT takes HOST:PORT");
+	if (target_parse(&target, request->target, 0, &err) < 0)
+		return bad_request(conn, 400, err.text);
+	leave_target(conn);
+	conn->target = target;
+	conn->secure = false;
+	return conn_enter(conn, STAGE_DECIDE);
+}
+
+/* Servers choose a site by the Host field, so it must not name another than the tunnel does. */
+static enum step take_tunnelled(struct conn *conn, struct http_head *request)
+{
+	struct target named;
+	struct error err;
+
+	if (*request->target != '/' || http_count(request, "Host") != 1)
+		return conn_fail(
+			conn, 400,
+			"a request in an inspected tunnel needs a path and one Host field");
+	if (target_parse(&named, http_get(request, "Host"), conn->target.port, &err) < 0)
+		return conn_fail(conn, 400, "the Host field is wrong: %s", err.text);
+	if (named.port == conn->target.port && target_is_localhost(&named) &&
+	    target_is_localhost(&conn->target))
+		conn->target = named;
+	if (!target_same(&named, &conn->target))
+		return conn_fail(conn, 421,
+				 "the Host field names another host or port than the tunnel does");
+	return exchange_begin(conn, request);
+}
+
+/* The URL decides where a request goes, so its Host field is made to agree. */
+static enum step take_url(struct conn *conn, struct http_head *request)
+{
+	AUTO_URL struct url url = { 0 };
+	struct target target;
+	struct error err;
+
+	if (!url_parse(&url, request->target) || !text_among(url.scheme, "http https ws wss") ||
+	    url.user)
+		return bad_request(conn, 400,
+				   "the request's target is not an HTTP URL without a user name");
+	if (target_set(&target, url.host, strlen(url.host), url.port, &err) < 0)
+		return bad_request(conn, 400, err.text);
+	bool secure = text_among(url.scheme, "https wss");
+	if (!target_same(&target, &conn->target) || secure != conn->secure)
+		leave_target(conn);
+	conn->target = target;
+	conn->secure = secure;
+
+	AUTO_FREE char *authority = url_authority(target.host, target.port);
+	if (!url.has_port)
+		*strrchr(authority, ':') = '\0';
+	http_set(request, "Host", authority);
+	mem_replace(&request->target, xasprintf("%s%s", *url.path == '/' ? "" : "/", url.path));
+	return exchange_begin(conn, request);
+}
+
+/* A server that speaks, or closes, between requests is of no more use. */
+static void mind_idle_server(struct conn *conn)
+{
+	if (conn->server.watch && (stream_fill(&conn->server) || conn->server.ended))
+		conn_hang_up(conn);
+}
+
+enum step request_http_step(struct conn *conn)
+{
+	AUTO_HTTP_HEAD struct http_head request = { 0 };
+	struct stream *client = &conn->client;
+	struct error err;
+
+	mind_idle_server(conn);
+	if (!stream_flush(client))
+		return STEP_WAIT;
+	/* Some clients end a body with a line break of their own. */
+	if (client->in.len == 2 && text_after(client->in.data, "\r\n"))
+		stream_consume(client, 2);
+	ssize_t len = http_parse_request(&request, buf_str(&client->in), client->in.len, &err);
+	if (len < 0)
+		return bad_request(conn, client->in.len >= HTTP_HEAD_MAX ? 431 : 400, err.text);
+	if (!len) {
+		if (client->in.len)
+			conn_hurry(conn);
+		return read_more(conn);
+	}
+	stream_consume(client, (size_t)len);
+	if (conn->intercepted)
+		return take_tunnelled(conn, &request);
+	conn->from_git = control_has_token(conn->proxy, &request);
+	if (!strcmp(request.method, "CONNECT"))
+		return take_connect(conn, &request);
+	if (*request.target != '/')
+		return take_url(conn, &request);
+	leave_target(conn);
+	return control_serve(conn, &request);
+}

@@ -1,0 +1,66 @@
+#include "run/banner.h"
+
+#include <string.h>
+
+#include "agent/own_sandbox.h"
+#include "base/path.h"
+#include "repo/hooks.h"
+#include "repo/tracked.h"
+#include "run/approval.h"
+
+static void warn_of_tracked(const struct project *project, const struct plan *plan)
+{
+	bool certain;
+	const char *first = tracked_first(&project->repo, &plan->restricted, &certain);
+
+	if (first)
+		notice("warning: git %s %s%s, but hide and readonly govern files, not commits: "
+		       "the agent can read its history and commit over it, and git may stumble on "
+		       "it",
+		       certain ? "tracks" : "may track", path_below(first, plan->root),
+		       certain ? "" : " (outside the sparse checkout)");
+}
+
+static void mention_hook(const struct project *project)
+{
+	AUTO_FREE char *marker = path_join(project->state.dir, "hook-mentioned");
+	struct error ignored;
+
+	if (!file_exists(project->policy_file) || file_exists(marker) ||
+	    hooks_installed(&project->repo))
+		return;
+	notice("no hook stops agents that run here without projbox; to add it: projbox hook "
+	       "install");
+	file_replace_exact(marker, &(struct buf){ 0 }, 0600, &ignored);
+}
+
+void banner_print(const struct project *project, const struct policy *policy,
+		  const struct plan *plan, bool must_log_in)
+{
+	AUTO_FREE char *root = path_pretty(plan->root, plan->home);
+	size_t hosts = policy->allow.len;
+
+	if (!project->options->quiet)
+		notice("%s is confined to %s, with %zu host%s allowed (see: projbox policy%s%s)",
+		       path_base(project->options->command[0]), root, hosts, hosts == 1 ? "" : "s",
+		       project->agent ? " " : "", project->agent ? project->agent->name : "");
+	if (policy_is_waiting(policy)) {
+		AUTO_FREE char *summary = approval_summary(policy);
+
+		notice("running without what is not approved: %s; to review it: projbox trust",
+		       summary);
+	}
+	if (policy->waiting.is_over_bound)
+		notice("warning: %s; until then it is read-only inside", approval_over_bound);
+	own_sandbox_warn(project, policy);
+	warn_of_tracked(project, plan);
+	STRV_EACH(warning, &plan->warnings)
+		notice("warning: %s", warning);
+	if (project->options->quiet)
+		return;
+	if (must_log_in && project->agent)
+		notice("%s's own login stays outside: log in once in here, and that serves every "
+		       "repository",
+		       project->agent->name);
+	mention_hook(project);
+}

@@ -1,0 +1,188 @@
+#include "sandbox/linux/remount.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/dirwatch.h"
+#include "base/path.h"
+#include "plan/path_rules.h"
+
+#define MAX_ATTEMPTS 5
+#define GUARDS_PER_STEP 16
+
+static int mount_on(const struct tree *tree, const struct path_rule *rule, int target)
+{
+	if (rule->access == ACCESS_HIDDEN)
+		return mount_api_mask(tree, target);
+	if (rule->kind == PATH_CONFIG)
+		return mount_api_redirect(tree, target, rule->copy);
+	return mount_api_bind(target, "", TREE_READ_ONLY, target);
+}
+
+/*
+ * Our capabilities do not cover a directory of another group, whose owner, the agent, can still
+ * open it up. So one that bars the way to a guarded name is covered whole.
+ */
+static int mask_obstacle(const struct guards *guards, const char *path)
+{
+	AUTO_FREE char *dir = path_blocked_by(path);
+
+	if (!dir || !path_rules_is_writable(guards->plan, dir))
+		return 0;
+	AUTO_CLOSE int target = mount_api_open(guards->tree.root, dir);
+	return mount_api_mask(&guards->tree, target);
+}
+
+/* A mount that the host has on the name is no guard, so `force` mounts over that too. */
+static int enforce(const struct guards *guards, const struct path_rule *rule, bool force,
+		   struct error *err)
+{
+	const struct tree *tree = &guards->tree;
+
+	for (int attempt = 1;; attempt++) {
+		AUTO_CLOSE int target = mount_api_open(tree->root, rule->path);
+
+		/* A directory on the way was missing at launch, and a link has taken its place. */
+		if (target < 0 && errno == ELOOP) {
+			AUTO_FREE char *real = path_real(rule->path);
+			target = mount_api_open(tree->root, real);
+		}
+		if (target < 0 && (file_errno_is_missing() || errno == ELOOP ||
+				   (errno == EACCES && mask_obstacle(guards, rule->path) == 0)))
+			return 0;
+		if (target >= 0 &&
+		    ((!force && mount_api_is_mount(target)) || mount_on(tree, rule, target) == 0))
+			return 0;
+		/* ENOENT: the file was replaced once more under our hands. */
+		if (errno != ENOENT || attempt == MAX_ATTEMPTS)
+			return error_errno(err, "cannot protect %s", rule->path);
+	}
+}
+
+int remount_add(struct guards *guards, const struct path_rule *rule, struct error *err)
+{
+	if (!guards->is_guard)
+		guards->is_guard = xcalloc(guards->plan->rule_count, sizeof(bool));
+	guards->is_guard[rule - guards->plan->rules] = true;
+	return enforce(guards, rule, true, err);
+}
+
+/* Any directory on the way can be replaced from outside, so each is watched, from the top down. */
+static void watch_above(struct guards *guards, const char *path)
+{
+	for (const char *slash = path; (slash = strchr(slash + 1, '/'));) {
+		AUTO_FREE char *dir = xstrndup(path, (size_t)(slash - path));
+		int watch = dirwatch_add(guards->events, dir, DIRWATCH_NEW_NAMES);
+		char key[16];
+
+		if (watch < 0 && file_errno_is_missing())
+			return;
+		guards->unwatched |= watch < 0 && (errno != EACCES || !strchr(slash + 1, '/'));
+		snprintf(key, sizeof(key), "%d", watch);
+		if (watch >= 0)
+			json_object_set_new_nocheck(guards->dirs, key, json_string_nocheck(dir));
+	}
+}
+
+static void visit_all(struct guards *guards)
+{
+	guards->left = guards->plan->rule_count;
+}
+
+struct batch {
+	struct guards *guards;
+	json_t *paths; /* as its keys, so that a flood of events for one name costs one check */
+};
+
+static void take_event(void *context, int watch, const char *name)
+{
+	const struct batch *batch = context;
+	struct guards *guards = batch->guards;
+	char key[16];
+
+	if (watch == DIRWATCH_OVERFLOW)
+		visit_all(guards);
+	snprintf(key, sizeof(key), "%d", watch);
+	const char *dir = json_string_value(json_object_get(guards->dirs, key));
+	if (!*name)
+		json_object_del(guards->dirs, key);
+	if (!*name || !dir)
+		return;
+
+	AUTO_FREE char *path = path_join(dir, name);
+	size_t first = path_rules_position(guards->plan, path);
+	if (first < guards->plan->rule_count && path_below(guards->plan->rules[first].path, path))
+		json_object_set_new_nocheck(batch->paths, path, json_integer((json_int_t)first));
+}
+
+int remount_take_events(struct guards *guards, struct error *err)
+{
+	const struct plan *plan = guards->plan;
+	AUTO_JSON json_t *paths = json_object();
+	const char *path;
+	json_t *index;
+
+	dirwatch_read(guards->events, take_event, &(struct batch){ guards, paths });
+	json_object_foreach(paths, path, index) {
+		size_t first = (size_t)json_integer_value(index);
+
+		for (size_t i = first;
+		     i < plan->rule_count && path_below(plan->rules[i].path, path); i++) {
+			/* A directory with many guards was replaced, so a round starts there. */
+			if (i - first == GUARDS_PER_STEP) {
+				guards->next = guards->left ? guards->next : i;
+				visit_all(guards);
+				break;
+			}
+			if (!guards->is_guard[i])
+				continue;
+			if (!path_same(plan->rules[i].path, path))
+				watch_above(guards, plan->rules[i].path);
+			if (enforce(guards, &plan->rules[i], false, err) < 0)
+				return -1;
+		}
+	}
+	return 0;
+}
+
+void remount_begin_round(struct guards *guards)
+{
+	if (guards->left || !guards->is_guard)
+		return;
+	guards->left = GUARDS_PER_STEP;
+	if (guards->events < 0 || guards->unwatched)
+		visit_all(guards);
+	if (guards->events < 0)
+		guards->events = dirwatch_open();
+	if (!guards->dirs)
+		guards->dirs = json_object();
+	guards->unwatched = false;
+}
+
+int remount_step(struct guards *guards, struct error *err)
+{
+	for (int done = 0; guards->left && done < GUARDS_PER_STEP; guards->left--) {
+		size_t i = guards->next;
+
+		guards->next = (i + 1) % guards->plan->rule_count;
+		if (!guards->is_guard[i])
+			continue;
+		done++;
+		watch_above(guards, guards->plan->rules[i].path);
+		if (enforce(guards, &guards->plan->rules[i], false, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+int remount_lock(const struct guards *guards, const char *dir, struct error *err)
+{
+	AUTO_FREE char *above = path_parent(dir);
+	AUTO_CLOSE int parent = mount_api_open(guards->tree.root, above);
+
+	if (parent >= 0 && !mount_api_is_mount(parent))
+		mount_api_bind(parent, "", TREE_WRITABLE, parent);
+	return enforce(guards, &(struct path_rule){ .path = (char *)dir, .access = ACCESS_READ },
+		       false, err);
+}

@@ -1,0 +1,160 @@
+#include "verdict/request_rules.h"
+
+#include <ctype.h>
+#include <fnmatch.h>
+#include <string.h>
+
+#include "base/path.h"
+#include "base/text.h"
+
+/* Reads that their protocols make with POST. */
+static const char *const reading_posts[] = {
+	"*/git-upload-pack",
+	"*/info/lfs/objects/batch",
+	"*/-/npm/v1/security/advisories/bulk",
+	"*/-/npm/v1/security/audits",
+	"*/-/npm/v1/security/audits/quick",
+};
+
+char *request_check_route(const char *text, struct error *err)
+{
+	AUTO_STRV struct strv words = { 0 };
+	AUTO_PATTERN struct pattern pattern = { 0 };
+
+	strv_split(&words, text, " \t");
+	char *path = words.len == 2 && !strstr(text, "://") ? strchr(words.items[1], '/') : NULL;
+	if (!path || !text_among(words.items[0], "* GET HEAD POST PUT PATCH DELETE OPTIONS") ||
+	    strchr(path, '?')) {
+		error_set(err, "'%s' is not a route", text);
+		error_hint(err,
+			   "write a method, a host and a path without a query, one route a line: "
+			   "route = POST api.example.com/v1/search*");
+		return NULL;
+	}
+	AUTO_FREE char *host = xstrndup(words.items[1], (size_t)(path - words.items[1]));
+	if (pattern_parse(&pattern, host, err) < 0)
+		return NULL;
+	for (char *c = words.items[0]; *c; c++)
+		*c = (char)toupper((unsigned char)*c);
+	mem_replace(&host, pattern_format(&pattern));
+	return xasprintf("%s %s%s", words.items[0], host, path);
+}
+
+int request_add_route(struct policy *policy, const struct setting *setting, struct error *err)
+{
+	const char *host_start = strchr(setting->value, ' ') + 1, *path = strchr(host_start, '/');
+	AUTO_FREE char *host = xstrndup(host_start, (size_t)(path - host_start));
+	AUTO_FREE char *text = setting_text(setting);
+	struct route *route = ARRAY_PUSH(policy->routes, policy->route_count);
+
+	route->method = xstrndup(setting->value, (size_t)(host_start - 1 - setting->value));
+	route->path = text_percent_decode(path);
+	route->host.reach = REACH_INSPECT;
+	if (ruleset_add(&route->host, host, text, setting->source, setting->layer, err) < 0)
+		return -1;
+	return ruleset_add(&policy->routed, host, text, setting->source, setting->layer, err);
+}
+
+const struct host_rule *request_inspecting_rule(const struct policy *policy,
+						const struct target *target)
+{
+	const struct ruleset *sets[] = { &policy->routed, &policy->download, &policy->inspected };
+	const struct host_rule *rule = NULL;
+
+	for (size_t i = 0; !rule && i < ARRAY_LEN(sets); i++)
+		if (sets[i]->len)
+			rule = ruleset_match(sets[i], target);
+	return rule;
+}
+
+static bool has_dot_dot(const char *path)
+{
+	return strstr(path, "/../") || text_ends(path, "/..");
+}
+
+char *request_normal_path(const char *request_target)
+{
+	AUTO_FREE char *raw = xstrndup(request_target, strcspn(request_target, "?"));
+	AUTO_FREE char *path = text_percent_decode(raw);
+	AUTO_FREE char *twice = text_percent_decode(path);
+	AUTO_FREE char *escaped = text_escape(twice);
+
+	text_lower(raw);
+	if (*raw != '/' || strchr(raw, '#') || strstr(twice, "%00") || strchr(escaped, '\\') ||
+	    strstr(twice, "..;"))
+		return NULL;
+	/* Servers differ on what ".." removes next to an empty, an escaped or a twice-escaped part.
+	 */
+	if (has_dot_dot(twice) &&
+	    (strstr(raw, "%2f") || strstr(raw, "//") || strcmp(path, twice) != 0))
+		return NULL;
+	AUTO_FREE char *clean = path_clean(path);
+	bool slash = text_ends(path, "/") || text_ends(path, "/.") || text_ends(path, "/..");
+	return xasprintf("%s%s", clean, slash && clean[1] ? "/" : "");
+}
+
+char *request_plain_target(const char *request_target, const char *path)
+{
+	AUTO_FREE char *raw = xstrndup(request_target, strcspn(request_target, "?"));
+	AUTO_FREE char *decoded = text_percent_decode(raw);
+	struct buf target = { 0 };
+
+	if (!has_dot_dot(decoded) && !strstr(decoded, "/./") && !text_ends(decoded, "/."))
+		return xstrdup(request_target);
+	for (; *path; path++)
+		buf_addf(&target,
+			 *path <= ' ' || *path >= 0x7f || strchr("%?#", *path) ? "%%%02X" : "%c",
+			 (unsigned char)*path);
+	buf_adds(&target, request_target + strlen(raw));
+	return buf_detach(&target);
+}
+
+static bool only_reads(const char *method, const char *path)
+{
+	if (!strcmp(method, "GET") || !strcmp(method, "HEAD") || !strcmp(method, "OPTIONS"))
+		return true;
+	/* Some servers drop what follows a semicolon, and would see another path. */
+	for (size_t i = 0;
+	     !strcmp(method, "POST") && !strchr(path, ';') && i < ARRAY_LEN(reading_posts); i++)
+		if (fnmatch(reading_posts[i], path, 0) == 0)
+			return true;
+	return false;
+}
+
+static const struct host_rule *listing_route(const struct policy *policy,
+					     const struct target *target, const char *method,
+					     const char *path)
+{
+	for (size_t i = 0; i < policy->route_count; i++) {
+		const struct route *route = &policy->routes[i];
+
+		if ((!strcmp(route->method, "*") || !strcmp(route->method, method)) &&
+		    ruleset_match(&route->host, target) && fnmatch(route->path, path, 0) == 0)
+			return route->host.rules;
+	}
+	return NULL;
+}
+
+static struct verdict conclude(enum reason reason, const struct host_rule *rule)
+{
+	return (struct verdict){ reason, rule->text, rule->source, (enum layer)rule->layer, false };
+}
+
+struct verdict request_decide(const struct policy *policy, const struct target *target,
+			      const char *method, const char *path, bool upgrades)
+{
+	const struct host_rule *download = ruleset_match(&policy->download, target);
+	const struct host_rule *routed = ruleset_match(&policy->routed, target);
+	const struct host_rule *listed =
+		routed && path ? listing_route(policy, target, method, path) : NULL;
+
+	if (listed)
+		return conclude(REASON_ALLOWED, listed);
+	if (download)
+		return conclude(path && !upgrades && only_reads(method, path) ? REASON_ALLOWED
+									      : REASON_REQUEST,
+				download);
+	if (routed)
+		return conclude(REASON_REQUEST, routed);
+	return (struct verdict){ .reason = REASON_ALLOWED, .rule = "", .source = "" };
+}

@@ -1,0 +1,203 @@
+#include "verdict/secret.h"
+
+#include <stdint.h>
+#include <string.h>
+
+#include "base/strv.h"
+#include "base/text.h"
+
+#define MIN_DISTINCT 6
+/* How far after its heading a key's material may start, and how much of it makes a key. */
+#define KEY_HEADERS_MAX 256
+#define KEY_MATERIAL_MIN 40
+#define KEY_DASHES 5
+#define LONGEST 256
+
+/* clang-format off */
+static const struct secret_shape shapes[] = {
+	{ "a private key", "-----BEGIN", NULL, 0, 0, "", SERVICE_OTHER },
+	{ "a private key", "AGE-SECRET-KEY-1", "", 58, 58, "", SERVICE_OTHER },
+	{ "a GitHub token", "ghp_ gho_ ghu_ ghs_ ghr_", "", 36, LONGEST, "github.com githubusercontent.com githubcopilot.com ghcr.io ghe.com", SERVICE_FORGE },
+	{ "a GitHub token", "github_pat_", "_", 60, LONGEST, "github.com githubusercontent.com githubcopilot.com ghcr.io ghe.com", SERVICE_FORGE },
+	{ "a GitLab token", "glpat- gldt- glrt- glptt-", "_-", 20, LONGEST, "gitlab.com", SERVICE_FORGE },
+	{ "an Anthropic key", "sk-ant-", "_-", 40, LONGEST, "anthropic.com claude.ai claude.com", SERVICE_MODEL },
+	{ "an OpenAI key", "sk-proj- sk-svcacct- sk-admin-", "_-", 40, LONGEST, "openai.com chatgpt.com", SERVICE_MODEL },
+	{ "an OpenAI key", "sk-", "", 48, 48, "openai.com chatgpt.com", SERVICE_MODEL },
+	{ "an OpenRouter key", "sk-or-v1-", "", 64, 64, "openrouter.ai", SERVICE_MODEL },
+	{ "a Google API key", "AIza", "_-", 35, 35, "googleapis.com", SERVICE_MODEL },
+	{ "a Google access token", "ya29.", "_-", 60, LONGEST, "googleapis.com gcr.io pkg.dev", SERVICE_MODEL },
+	{ "an AWS access key", "AKIA", "", 16, 16, "amazonaws.com api.aws", SERVICE_OTHER },
+	{ "a Hugging Face token", "hf_", "", 34, 34, "huggingface.co hf.co", SERVICE_MODEL },
+	{ "a Slack token", "xoxb- xoxp- xoxa- xapp-", "-", 40, LONGEST, "slack.com", SERVICE_OTHER },
+	{ "a Stripe key", "sk_live_ rk_live_", "", 24, LONGEST, "stripe.com", SERVICE_OTHER },
+	{ "an npm token", "npm_", "", 36, 36, "", SERVICE_REGISTRY },
+	{ "a PyPI token", "pypi-AgE", "_-", 60, LONGEST, "pypi.org", SERVICE_REGISTRY },
+	{ "a Docker token", "dckr_pat_", "_-", 27, LONGEST, "docker.com docker.io", SERVICE_REGISTRY },
+	{ "a SendGrid key", "SG.", "_-.", 66, 66, "sendgrid.com", SERVICE_OTHER },
+	{ "a DigitalOcean token", "dop_v1_", "", 64, 64, "digitalocean.com", SERVICE_OTHER },
+};
+/* clang-format on */
+
+bool secret_name(const char *name)
+{
+	static const char *const endings[] = { "token",	     "secret",	   "secrets", "password",
+					       "passwd",     "apikey",	   "pwd",     "passphrase",
+					       "credential", "credentials" };
+	AUTO_FREE char *lower = text_lower(xstrdup(name));
+	AUTO_STRV struct strv words = { 0 };
+
+	/* git's own GIT_CONFIG_KEY_n must stay beside GIT_CONFIG_COUNT. */
+	if (text_among(lower, "pwd oldpwd") || text_after(lower, "git_config_key_"))
+		return false;
+	strv_split(&words, lower, "_-.:/");
+	STRV_EACH(word, &words) {
+		if (text_among(word, "key keys pass pat auth authorization dsn cookie jwt bearer "
+				     "creds webhook"))
+			return true;
+		for (size_t i = 0; i < ARRAY_LEN(endings); i++)
+			if (text_ends(word, endings[i]))
+				return true;
+	}
+	return false;
+}
+
+static bool is_alphanumeric(char c)
+{
+	return (c >= '0' && c <= '9') || ((c | ' ') >= 'a' && (c | ' ') <= 'z');
+}
+
+/* How many letters, digits and symbols text starts with, counting no further than len. */
+static size_t run_length(const char *text, size_t len, const char *symbols)
+{
+	size_t n = 0;
+
+	while (n < len && (is_alphanumeric(text[n]) || (text[n] && strchr(symbols, text[n]))))
+		n++;
+	return n;
+}
+
+static size_t smaller(size_t a, size_t b)
+{
+	return a < b ? a : b;
+}
+
+bool secret_is_dummy(const char *text, size_t len)
+{
+	bool seen[256] = { false };
+	size_t distinct = 0;
+
+	for (size_t i = 0; i < len; i++) {
+		distinct += !seen[(uint8_t)text[i]];
+		seen[(uint8_t)text[i]] = true;
+	}
+	return distinct < MIN_DISTINCT || memmem(text, len, "EXAMPLE", strlen("EXAMPLE"));
+}
+
+/* Source code often spells out a key's heading, so only one with material after it counts. */
+static bool key_follows(const char *text, size_t len)
+{
+	size_t label = run_length(text, smaller(len, 32), " +");
+
+	if (!memmem(text, label, "PRIVATE", strlen("PRIVATE")))
+		return false;
+	for (size_t i = label; i < len && i < KEY_HEADERS_MAX; i++) {
+		size_t run = run_length(text + i, smaller(len - i, LONGEST), "+/");
+
+		if (run >= KEY_MATERIAL_MIN && !secret_is_dummy(text + i, run))
+			return true;
+		i += run;
+	}
+	return false;
+}
+
+static bool token_follows(const struct secret_shape *shape, const char *text, size_t len,
+			  bool ended)
+{
+	size_t run = run_length(text, smaller(len, shape->max + 1), shape->symbols);
+
+	if (run < shape->min || secret_is_dummy(text, run))
+		return false;
+	return shape->max == LONGEST || (run <= shape->max && (run < len || ended));
+}
+
+/* A token does not start inside a word, but it may follow an escape such as \n or %20. */
+static bool starts_word(const char *text, size_t at)
+{
+	return at == 0 || !is_alphanumeric(text[at - 1]) || (at >= 2 && text[at - 2] == '\\') ||
+	       (at >= 3 && text[at - 3] == '%');
+}
+
+static const char *next_word(const char *word)
+{
+	word += strcspn(word, " ");
+	return word + (*word == ' ');
+}
+
+static const struct secret_shape *shape_at(const char *text, size_t len, size_t *at, bool ended)
+{
+	for (const struct secret_shape *shape = shapes; shape < shapes + ARRAY_LEN(shapes); shape++)
+		for (const char *prefix = shape->prefixes; *prefix; prefix = next_word(prefix)) {
+			size_t end = *at + strcspn(prefix, " ");
+
+			if (end > len || memcmp(text + *at, prefix, end - *at) != 0)
+				continue;
+			if (shape->symbols
+				    ? starts_word(text, *at) &&
+					      token_follows(shape, text + end, len - end, ended)
+				    : key_follows(text + end, len - end)) {
+				*at = end;
+				return shape;
+			}
+		}
+	return NULL;
+}
+
+static unsigned pair(const char *text)
+{
+	return (unsigned)(uint8_t)text[0] << 8 | (uint8_t)text[1];
+}
+
+/* For each pair of bytes, a bit for the third byte of every prefix that starts with the pair. */
+static const uint8_t *prefix_filter(void)
+{
+	static uint8_t filter[1 << 16];
+	static bool filled;
+
+	for (size_t i = 0; !filled && i < ARRAY_LEN(shapes); i++)
+		for (const char *prefix = shapes[i].prefixes; *prefix; prefix = next_word(prefix))
+			filter[pair(prefix)] |= (uint8_t)(1 << (prefix[2] & 7));
+	filled = true;
+	return filter;
+}
+
+const struct secret_shape *secret_find(const char *text, size_t len, size_t *at, bool ended)
+{
+	const uint8_t *filter = prefix_filter();
+
+	for (size_t i = *at; i + KEY_DASHES < len; i++) {
+		/* Lines of dashes are common, and only their last five can start a key. */
+		if (!(filter[pair(text + i)] >> (text[i + 2] & 7) & 1) ||
+		    (text[i] == '-' && text[i + KEY_DASHES] != 'B'))
+			continue;
+		*at = i;
+		const struct secret_shape *shape = shape_at(text, len, at, ended);
+		if (shape)
+			return shape;
+	}
+	return NULL;
+}
+
+bool secret_value(const char *text)
+{
+	size_t at = 0;
+
+	return secret_find(text, strlen(text), &at, true);
+}
+
+bool secret_is_for(const struct secret_shape *shape, const char *host)
+{
+	for (const char *dot; !text_among(host, shape->domains); host = dot + 1)
+		if (!(dot = strchr(host, '.')))
+			return false;
+	return true;
+}
