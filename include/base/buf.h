@@ -22,6 +22,9 @@ void buf_resize(struct buf *buf, size_t len);
 /* Removes bytes from the front. */
 void buf_drop(struct buf *buf, size_t len);
 
+/* Replaces the content of `to` by that of `from`, which is left empty. */
+void buf_move(struct buf *to, struct buf *from);
+
 /* The content as a string, never NULL. */
 const char *buf_str(const struct buf *buf);
 

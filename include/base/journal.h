@@ -29,6 +29,9 @@ void journal_take_over(struct journal *journal);
 
 /* A new event, with its `time`, `run` and `event`, for journal_add() to take. */
 json_t *journal_event(const struct journal *journal, const char *name);
+/* The same, with a `host` and a `port`. */
+json_t *journal_host_event(const struct journal *journal, const char *name, const char *host,
+			   int port);
 void journal_add(struct journal *journal, json_t *event);
 
 /* Adds an event whose only other field is `message`. */

@@ -15,3 +15,15 @@ int net_listen_loopback(int fd, int family, int port);
 
 /* The port that a socket is bound to, or -1. */
 int net_local_port(int fd);
+
+/*
+ * The descriptor number below which connections must stay. The kernel gives out the lowest free
+ * number, so the rest remain for reading a changed rule, however many connections the agent opens.
+ */
+int net_descriptor_ceiling(void);
+
+/* Sets options for speed. Accepted sockets inherit them from their listener. */
+void net_tune_for_loopback(int fd);
+
+/* Ends a connection for every process that holds its socket. A reset discards unsent bytes. */
+void net_cut(int socket, bool reset);

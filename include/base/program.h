@@ -20,10 +20,3 @@ void program_environment(struct strv *env, const struct strv *untrusted);
 
 /* The path of a program on env's PATH, which the caller frees, or NULL. */
 char *program_find(const char *name, const struct strv *env, const struct strv *untrusted);
-
-/*
- * Runs argv, whose first item is a path, from "/" with no input and no terminal, and appends its
- * standard output. Fails unless it exits with 0 in time.
- */
-int program_output(struct buf *output, const struct strv *argv, const struct strv *env,
-		   int timeout_ms, struct error *err);

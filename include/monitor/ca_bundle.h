@@ -6,6 +6,13 @@
 
 #include "policy/project.h"
 
+/* The variables that name a file of roots. OpenSSL's also serves Python, Go, Ruby, uv and rustls.
+ */
+#define ROOTS_VARIABLES                                                                            \
+	"SSL_CERT_FILE CURL_CA_BUNDLE GIT_SSL_CAINFO NODE_EXTRA_CA_CERTS "                         \
+	"npm_config_cafile REQUESTS_CA_BUNDLE PIP_CERT CARGO_HTTP_CAINFO AWS_CA_BUNDLE "           \
+	"DENO_CERT NIX_SSL_CERT_FILE"
+
 /* Certificates in DER. */
 struct roots {
 	struct buf *items;
@@ -20,8 +27,11 @@ void roots_read(struct roots *roots, const struct project *project);
 
 void roots_release(struct roots *roots);
 
-/* The roots that roots_read() finds, and the user's directories of more. The caller frees it. */
-X509_STORE *roots_store(const struct project *project);
+/* Appends those in OpenSSL's directory of certificates, and in the user's. */
+void roots_read_directories(struct roots *roots, const struct project *project);
+
+/* Appends the certificates in a PEM text, and nothing else of it: it may hold a private key. */
+void roots_parse(struct roots *roots, const char *text);
 
 #define ROOTS_JKS_PASSWORD "changeit"
 

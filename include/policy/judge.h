@@ -25,24 +25,6 @@ struct judge {
 	void *ask_context;
 };
 
-enum reason {
-	REASON_ALLOWED,
-	REASON_PENDING,	 /* waiting for the per-host flag */
-	REASON_UNLISTED, /* no rule allows it */
-	REASON_DENIED,	 /* a deny rule */
-	REASON_KILLED,
-	REASON_GUARDED, /* an address that needs to be named */
-	REASON_REQUEST, /* [inspect] does not admit the request */
-};
-
-/* The strings are constants, or borrowed from the judge's policy and overlay. */
-struct verdict {
-	enum reason reason;
-	const char *rule, *source;
-	enum layer layer;
-	bool exact; /* allowed by its very name, not by a wildcard */
-};
-
 /* Decides before any look-up. For an address, and for localhost, that includes the guards. */
 struct verdict decide_host(const struct judge *judge, const struct target *target);
 
@@ -52,10 +34,3 @@ struct verdict decide_address(const struct judge *judge, const struct verdict *b
 
 /* Whether any rule could deny a name on this port for an address that it leads to. */
 bool decide_denies_addresses(const struct judge *judge, int port);
-
-/*
- * What the user can do about a refusal, in a sentence that the caller frees. `address` is the one
- * that was refused, or NULL if the name was.
- */
-char *decide_remedy(const struct verdict *verdict, const struct target *target,
-		    const struct address *address);

@@ -3,7 +3,7 @@
 /* All layers joined. A policy never changes: a run loads a new one when a file does. */
 
 #include "policy/config/trust.h"
-#include "verdict/ruleset.h"
+#include "verdict/request_rules.h"
 
 /* A repository that git inside may use with the user's identity. */
 struct lent {
@@ -14,21 +14,12 @@ struct lent {
 	char *source;
 };
 
-struct route {
-	char *method, *path;
-	struct ruleset host; /* of one rule */
-};
-
 struct policy {
 	struct settings settings; /* every line that holds */
 	struct settings proposal; /* the repository's lines, whether they hold or not */
 	struct waiting waiting;
 	struct ruleset allow, deny;
-	struct ruleset inspected; /* [inspect] hosts, and the hosts of [credentials] */
-	struct ruleset scanned;	  /* [inspect] hosts alone: searched for secrets */
-	struct ruleset download, routed;
-	struct route *routes;
-	size_t route_count;
+	struct request_rules requests;
 	struct lent *lent;
 	size_t lent_count;
 };
@@ -50,6 +41,9 @@ struct policy *policy_reload(const struct project *project, const struct policy 
 int policy_index(struct policy *policy, struct error *err);
 void policy_free(struct policy *policy);
 void policy_release(struct policy **policy);
+
+/* The lent repository of that name, or NULL. If it is lent twice, the remote is preferred. */
+const struct lent *policy_find_lent(const struct policy *policy, const char *name);
 
 bool policy_is_waiting(const struct policy *policy);
 

@@ -7,14 +7,6 @@
 /* The `push` value that admits git's --push-option. */
 #define PUSH_OPTIONS "--push-option"
 
-enum push_action { PUSH_CREATE, PUSH_UPDATE, PUSH_DELETE, PUSH_OPTION };
-
-struct push_verdict {
-	bool allowed;
-	char *rule, *source;
-	char *remedy; /* for a refusal, the line that would allow it */
-};
-
 /* Checks a `push` value and returns its one spelling, or NULL. */
 char *push_check_value(const char *text, struct error *err);
 
@@ -26,4 +18,6 @@ bool push_ref_is_valid(const char *ref);
  */
 struct push_verdict push_decide(const struct policy *policy, enum push_action action,
 				const char *ref, bool is_agents);
-void push_verdict_release(struct push_verdict *verdict);
+
+/* Whether anything at all may be written to a lent repository. Release the verdict. */
+struct push_verdict push_may_write(const struct policy *policy, const struct lent *lent);

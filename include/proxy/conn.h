@@ -1,52 +1,45 @@
 #pragma once
 
 /*
- * What the proxy's files share. A connection goes through stages; each has a function that does
- * what it can without blocking, and may be called at any time.
+ * What the worker's files share. A connection goes through stages. Each stage has a function that
+ * does what it can without blocking, and that may be called at any time.
  *
  *   a tunnel:       GREETING, SOCKS or REQUEST, DECIDE, DIAL, HELLO, TUNNEL
  *   one to inspect: the same as far as HELLO, then ACCEPT if it is TLS, then its requests
  *   each request:   REQUEST, DECIDE, INSPECT, DIAL, SECURE if it is TLS, EXCHANGE
+ *   git's ssh:      GREETING, REQUEST, SSH_ASK, SSH
  *
- * An upgraded request goes on to TUNNEL, and whatever has last words to CLOSING.
+ * An upgraded request goes on to TUNNEL. A connection with a final reply to send enters CLOSING.
  */
 
-#include "monitor/resolver.h"
-#include "monitor/upstream_proxy.h"
-#include "proxy/inspect/placeholder.h"
+#include "proxy/inspect/inspection.h"
 #include "proxy/proxy.h"
 #include "proxy/splice.h"
 
-#define PROXY_MAX_CONNECTIONS 8192
 #define PROXY_MAX_HELD_BYTES (256 * MIB)
-#define PROXY_OUT_OF_DESCRIPTORS "the proxy is out of file descriptors; raise 'ulimit -Hn'"
-#define PROXY_TOKEN_SIZE 33
-
-/* Who inside trusts the run's authority. It is fixed at launch, with the environment. */
-enum audience { AUDIENCE_NONE, AUDIENCE_GIT, AUDIENCE_ALL };
 
 struct proxy {
-	struct proxy_config config;
-	struct upstream_proxies parents;
-	char token[PROXY_TOKEN_SIZE];
-	struct placeholders placeholders;
-	struct scanner *scanner;
-	struct lender *lender;
-	struct sshrelay *sshrelay;
+	uv_loop_t *loop;
+	struct poller *poller;
+	struct link link;
+	uv_timer_t timer;
+	uv_prepare_t before_wait;
+	int open_handles;
+	int fd_ceiling;
 
+	char *token;
 	enum audience audience;
+	struct inspector inspector;
+	struct rules next_rules;	   /* as far as they have arrived */
 	struct authority *authority;	   /* NULL until it is needed */
 	struct ssl_ctx_st *server_context; /* likewise */
 
-	/* Made with the first listener. */
-	struct poller *poller;
-	struct resolver *resolver;
-	uv_timer_t *timer;
-	int fd_ceiling; /* no connection keeps a descriptor from this number up */
-
 	struct listener *listeners;
 	struct conn *conns;
-	size_t conn_count;
+	struct conn **by_slot; /* of their flows. A connection's slot is its client's descriptor. */
+	size_t slot_count;
+	uint32_t flow_serial;
+	size_t conn_count, ssh_count;
 	size_t held_bytes; /* of all connections */
 	struct splice_pool pipes;
 };
@@ -63,22 +56,35 @@ enum stage {
 	STAGE_ACCEPT,
 	STAGE_TUNNEL,
 	STAGE_EXCHANGE,
+	STAGE_SSH_ASK,
+	STAGE_SSH,
 	STAGE_CLOSING,
 };
 
 enum step {
-	STEP_WAIT,  /* for a descriptor, a look-up, a verdict or the time */
-	STEP_AGAIN, /* something happened, so more may */
-	STEP_END,   /* close the connection */
+	STEP_WAIT,    /* for a descriptor, the monitor or the time */
+	STEP_AGAIN,   /* something happened, so more may */
+	STEP_REFUSED, /* see conn_refuse() */
+	STEP_END,     /* close the connection */
 };
 
 /* What the client is waiting for, and so how it can be told of a refusal. */
-enum reply { REPLY_HTTP, REPLY_SOCKS, REPLY_ALERT, REPLY_NONE };
+enum reply { REPLY_HTTP, REPLY_SOCKS, REPLY_ALERT, REPLY_SSH, REPLY_NONE };
 
 /* One direction of a tunnel. */
-struct flow {
+struct direction {
 	struct splice_pipe *held;
 	bool bulk;
+};
+
+/* What the monitor has said about the connection's target. It is zeroed when the flow ends. */
+struct admission {
+	uint64_t id; /* of the flow, or 0 */
+	bool admitted, dial_asked;
+	bool name_asked, name_passed; /* the server name in the TLS hello */
+	bool granted;		      /* only as the LFS server that an ssh remote named */
+	bool forwarded;		      /* requests go as they are to the user's own proxy */
+	char *upstream_login;	      /* for that proxy, or NULL */
 };
 
 struct conn {
@@ -86,25 +92,21 @@ struct conn {
 	struct conn *previous, *next;
 	enum stage stage;
 	enum reply reply;
+	struct refusal *refusal; /* that conn_advance() has yet to act on */
 	struct stream client, server;
-	struct flow up, down;
-	size_t held_bytes;			    /* on their way through, when it last ran */
-	uint64_t deadline_ms, wake_ms, announce_ms; /* on the loop's clock; 0 for never */
+	struct direction up, down;
+	size_t held_bytes;	       /* on their way through, when it last ran */
+	uint64_t deadline_ms, wake_ms; /* on the loop's clock; 0 for never */
 
-	struct target target;	   /* its port is 0 until the client has named one */
-	struct target *hello_name; /* when the TLS hello names another host */
-	struct address address;	   /* of `server`, if has_address */
-	bool has_address;	   /* it came from looking up the target */
-	char *rule, *source;	   /* that allowed the target; NULL when no log entry is owed */
-	bool exact;		   /* as in struct verdict */
-	bool granted;		   /* only as the LFS server that an ssh remote named */
-	bool local;		   /* the client dialled a local port */
-	bool from_git;		   /* the user's identity may be lent to the client */
-	bool intercepted;	   /* the client has a tunnel, whose requests the proxy reads */
-	bool secure;		   /* requests go to the server over TLS */
+	struct target target; /* its port is 0 until the client has named one */
+	struct admission flow;
+	bool local;	  /* the client dialled a local port */
+	bool from_git;	  /* the user's identity may be lent to the client */
+	bool intercepted; /* the client has a tunnel, whose requests the proxy reads */
+	bool secure;	  /* requests go to the server over TLS */
 
-	struct dial *dial;
 	struct exchange *exchange; /* the HTTP request in hand, or NULL */
+	struct ssh_relay *ssh;	   /* or NULL */
 };
 
 /* The body may end the connection that it visits, but no other. */
@@ -116,6 +118,16 @@ struct conn {
 
 /* Makes sure that the clock, which serves the connections' times, is running. */
 void proxy_wind_clock(struct proxy *proxy);
+
+/* Logs something that concerns no host. */
+void proxy_note(struct proxy *proxy, const char *message);
+
+/* listener.c: these take the descriptors. */
+
+void listener_add(struct proxy *proxy, int fd, int local_port);
+void listener_remove(struct proxy *proxy, int local_port); /* with -1, all of them */
+void listener_accept_all(struct proxy *proxy);
+void listener_relay(struct proxy *proxy, int outside, int inside);
 
 /* conn.c */
 
@@ -138,57 +150,35 @@ uint64_t conn_after(struct conn *conn, uint64_t ms);
 /* Starts the stage's time limit, unless it is running. */
 void conn_hurry(struct conn *conn);
 
-/* Closes the server's end and logs it. The client may go on to ask for another. */
+/* Closes the server's side and ends the flow. The client may go on to ask for another. */
 void conn_hang_up(struct conn *conn);
 
-/* Ends the connection once the client has been told, in the way that it can be. */
-enum step conn_reply(struct conn *conn, int status, const char *rule, const char *text);
-enum step conn_close_with(struct conn *conn, const struct buf *reply);
+/* Hands a refusal to conn_advance(), and changes nothing else. Returns STEP_REFUSED. */
+enum step conn_refuse(struct conn *conn, struct refusal *refusal);
+#define conn_fail(conn, ...) conn_refuse(conn, refusal_failure(__VA_ARGS__))
 
-/* The user's proxy that leads to the target, or NULL. */
-const struct upstream_proxy *conn_parent(const struct conn *conn);
+/* admission.c */
 
-/* The same, but only if requests go to it as they are, rather than through a tunnel of its. */
-const struct upstream_proxy *conn_forwarder(const struct conn *conn);
+/* Gives the connection a new flow, and returns its id. */
+uint64_t admission_begin(struct conn *conn);
 
-/* These log, and then reply. `address` is the one that was refused, or NULL if the name was. */
-enum step conn_refuse(struct conn *conn, const struct verdict *verdict, const struct target *target,
-		      const struct address *address);
-enum step conn_fail(struct conn *conn, int status, const char *format, ...) PRINTF(3);
+/* Tells the monitor how the flow ended. `refusal` may be NULL. */
+void admission_end(struct conn *conn, const struct refusal *refusal);
 
-/* An event with the host and port of `target`, and a verdict. */
-json_t *conn_event(const struct conn *conn, const char *name, const struct target *target,
-		   const char *verdict);
+enum step admission_step(struct conn *conn);
+enum step admission_dial_step(struct conn *conn);
 
-/* admit.c */
+/* Takes the monitor's answer about a flow, and may free its connection. */
+void admission_answer(struct proxy *proxy, struct message *answer);
 
-enum step admit_step(struct conn *conn);
+/* Applies changed [inspect] rules, and may free the connection. */
+void admission_review(struct conn *conn);
 
-/* The verdict on an address that the connection's target resolved to. */
-struct verdict admit_address(const struct conn *conn, const struct address *address);
-
-/* Judges the other name in a TLS hello: STEP_AGAIN in the same stage means that it may pass. */
-enum step admit_hello_name(struct conn *conn);
-
-/* Judges traffic that the proxy does not read, which may not go to an inspected host. */
-enum step admit_blind(struct conn *conn);
-
-/* What to do when a connection was refused because `target` is inspected. The caller frees it. */
-char *admit_blind_remedy(const struct conn *conn, const struct target *target);
-
-/* Decides again, and may free the connection. */
-void admit_again(struct conn *conn);
-
-/* greet.c */
+/* request.c */
 
 enum step request_first_step(struct conn *conn);
 enum step request_socks_step(struct conn *conn);
 enum step request_http_step(struct conn *conn);
-
-/* dial.c */
-
-enum step dial_step(struct conn *conn);
-void dial_cancel(struct conn *conn);
 
 /* tunnel.c */
 
@@ -196,3 +186,33 @@ void dial_cancel(struct conn *conn);
 enum step tunnel_open(struct conn *conn);
 enum step tunnel_hello_step(struct conn *conn);
 enum step tunnel_step(struct conn *conn);
+
+/* intercept.c: decrypting a client's TLS, and encrypting again toward a verified server. */
+
+/* Makes the run's CA, unless it exists, and has the monitor add it to the trusted files. */
+int intercept_make_authority(struct proxy *proxy, struct error *err);
+void intercept_release(struct proxy *proxy);
+
+/* Whether the requests in the connection's tunnel must be read. */
+bool intercept_is_due(const struct conn *conn);
+
+/* Whether the connection's client was told at launch to trust the run's CA. */
+bool intercept_is_trusted(const struct conn *conn);
+
+/* Answers the hello that the client has sent. */
+enum step intercept_client(struct conn *conn);
+
+/* The stages of the two handshakes. */
+enum step intercept_accept_step(struct conn *conn);
+enum step intercept_secure_step(struct conn *conn);
+
+/* ssh_relay.c */
+
+/* Answers the shim's control request. */
+enum step ssh_relay_begin(struct conn *conn);
+enum step ssh_relay_ask_step(struct conn *conn);
+enum step ssh_relay_step(struct conn *conn);
+
+/* Takes ANSWER_SSH_STARTED and ANSWER_SSH_ENDED. */
+void ssh_relay_answer(struct conn *conn, struct message *answer);
+void ssh_relay_free(struct conn *conn);

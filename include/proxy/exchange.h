@@ -10,7 +10,7 @@ struct exchange {
 	struct body upload, download;
 	enum framing download_framing; /* toward the client */
 	struct buf content, wire;      /* scratch space */
-	struct inspection *inspection; /* see inspect.h; may be NULL */
+	struct inspection *inspection; /* may be NULL */
 	bool client_stays, server_stays;
 	bool upgrades;
 	bool reused;	    /* the server's end has served an earlier request */
@@ -22,8 +22,9 @@ struct exchange {
 
 /* Takes the request, whose target is already a path, and goes on to decide. */
 enum step exchange_begin(struct conn *conn, struct http_head *request);
+enum step exchange_inspect_step(struct conn *conn);
 enum step exchange_step(struct conn *conn);
 void exchange_free(struct conn *conn);
 
-/* Takes `with`, and leaves it empty. */
-void exchange_replace_content(struct exchange *exchange, struct buf *with);
+/* How much of what the client sent is waiting to be judged. The exchange may be NULL. */
+size_t exchange_held_bytes(const struct exchange *exchange);

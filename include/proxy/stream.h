@@ -1,6 +1,6 @@
 #pragma once
 
-/* One end of a connection: a socket, and the bytes on their way from it and to it. */
+/* One side of a connection: a socket, and the bytes on their way from it and to it. */
 
 #include "base/file.h"
 #include "base/poller.h"
@@ -14,36 +14,37 @@ struct stream {
 	struct buf in;	     /* read, and not yet used */
 	struct buf out;	     /* written, and not yet taken by the kernel */
 	uint64_t sent, received;
-	bool ended;  /* nothing more will be read */
-	bool broken; /* ...because of an error */
-	bool deaf;   /* nothing more can be written */
+	bool ended;   /* nothing more will be read */
+	bool broken;  /* ...because of an error */
+	bool aborted; /* closing it will reset the connection */
+	bool deaf;    /* nothing more can be written */
 };
 
 /* Appends to `in`. Returns whether anything happened: bytes came, or the input ended. */
-bool stream_fill(struct stream *end);
+bool stream_fill(struct stream *stream);
 
 /* Removes used bytes from `in`, whose memory goes back when it is empty. */
-void stream_consume(struct stream *end, size_t len);
+void stream_consume(struct stream *stream, size_t len);
 
 /* Always takes everything, so write only once stream_flush() has returned true. */
-void stream_write(struct stream *end, const void *bytes, size_t len);
+void stream_write(struct stream *stream, const void *bytes, size_t len);
 
 /* Returns whether `out` is now empty. */
-bool stream_flush(struct stream *end);
+bool stream_flush(struct stream *stream);
 
 /* Tells the peer that nothing more will come. Repeat it, when `out` is empty, until `deaf`. */
-void stream_finish(struct stream *end);
+void stream_finish(struct stream *stream);
 
 /* Reads from the socket itself, beneath any TLS. */
-size_t stream_receive(struct stream *end, char *bytes, size_t max);
+size_t stream_receive(struct stream *stream, char *bytes, size_t max);
 
 /* Take the result of a system call on the socket, and return how many bytes it moved. */
-size_t stream_note_read(struct stream *end, ssize_t result);
-size_t stream_note_write(struct stream *end, ssize_t result);
+size_t stream_note_read(struct stream *stream, ssize_t result);
+size_t stream_note_write(struct stream *stream, ssize_t result);
 
 /* Makes stream_close() reset the connection, so that what the kernel still holds is not delivered.
  */
-void stream_abort(struct stream *end);
+void stream_abort(struct stream *stream);
 
-/* Leaves the end zeroed. */
-void stream_close(struct stream *end);
+/* Leaves the stream zeroed. */
+void stream_close(struct stream *stream);

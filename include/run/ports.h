@@ -2,7 +2,7 @@
 
 /* Joins the sandbox's loopback to the host's, port by port, where the two are not the same. */
 
-#include "proxy/proxy.h"
+#include "monitor/monitor.h"
 #include "sandbox/sandbox.h"
 
 #define PORTS_MAX_PUBLISHED 64
@@ -12,7 +12,7 @@ struct published;
 struct ports {
 	uv_loop_t *loop;
 	struct sandbox *sandbox;
-	struct proxy *proxy;
+	struct monitor *monitor;
 	const struct judge *judge;
 	struct journal *journal;
 	int local[POLICY_MAX_LOCAL_PORTS]; /* the host's ports that are open inside */

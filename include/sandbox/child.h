@@ -15,6 +15,7 @@ void child_restore(void);
 
 /* In the parent, after the fork: unblocks signals and raises the descriptor limit. */
 void child_forked(void);
+void child_raise_descriptor_limit(void);
 
 /* Executes argv as a shell would, or says why not and exits with 126 or 127. */
 _Noreturn void child_exec(const struct strv *argv, const struct strv *env);

@@ -2,16 +2,57 @@
 
 /* The [inspect] rules: which hosts the proxy looks inside, and which requests it admits there. */
 
-#include "policy/judge.h"
+#include "base/strv.h"
+#include "verdict/verdict.h"
+
+enum request_rule {
+	RULE_SCAN,	 /* a host pattern of [inspect] hosts */
+	RULE_CREDENTIAL, /* VARIABLE=HOST */
+	RULE_DOWNLOAD,	 /* a host pattern */
+	RULE_ROUTE,	 /* METHOD HOST/PATH */
+	RULE_REGISTRY,	 /* an allow pattern that was seeded for a package registry */
+};
+
+struct request_line {
+	enum request_rule kind;
+	char *value, *text, *source;
+	enum layer layer;
+};
+
+struct route {
+	char *method, *path;
+	struct ruleset host; /* of one rule */
+};
+
+/* Zero one, add rules, and index it. The worker builds its copy from the monitor's `lines`. */
+struct request_rules {
+	struct request_line *lines;
+	size_t line_count;
+
+	struct ruleset scanned;	    /* hosts whose requests are searched for secrets */
+	struct ruleset credentials; /* hosts that get a real credential for its placeholder */
+	struct ruleset download, routed;
+	struct route *routes;
+	size_t route_count;
+};
+
+/* The value must have been checked. */
+int request_rules_add(struct request_rules *rules, enum request_rule kind, const char *value,
+		      const char *text, const char *source, enum layer layer, struct error *err);
+void request_rules_index(struct request_rules *rules);
+void request_rules_release(struct request_rules *rules);
+
+bool request_rules_has(const struct request_rules *rules, enum request_rule kind,
+		       const char *value);
+
+/* Whether any host is inspected. */
+bool request_rules_inspect_any(const struct request_rules *rules);
 
 /* Checks a route, "METHOD HOST[:PORT]/PATH", and returns its one spelling or NULL. */
 char *request_check_route(const char *text, struct error *err);
 
-/* Adds a checked `route` setting to the policy's indexes. */
-int request_add_route(struct policy *policy, const struct setting *setting, struct error *err);
-
-/* The `hosts`, `download`, `route` or [credentials] rule that opens the target's TLS, or NULL. */
-const struct host_rule *request_inspecting_rule(const struct policy *policy,
+/* The `hosts`, `download`, `route` or [credentials] rule that has the target inspected, or NULL. */
+const struct host_rule *request_inspecting_rule(const struct request_rules *rules,
 						const struct target *target);
 
 /*
@@ -28,5 +69,5 @@ char *request_plain_target(const char *request_target, const char *path);
  * Whether `download` and `route` admit a request to an allowed host. `path` comes from
  * request_normal_path(), and may be NULL. A refusal has REASON_REQUEST.
  */
-struct verdict request_decide(const struct policy *policy, const struct target *target,
+struct verdict request_decide(const struct request_rules *rules, const struct target *target,
 			      const char *method, const char *path, bool upgrades);

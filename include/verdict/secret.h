@@ -4,6 +4,11 @@
 
 #include "base/mem.h"
 
+/* Requests are searched for at most this many of the user's values, and for none that is shorter.
+ */
+#define SECRETS_MAX 4096
+#define SECRET_MIN_LEN 8
+
 /* Whether a variable's name suggests a secret: GITHUB_TOKEN, but not MAX_TOKENS. */
 bool secret_name(const char *name);
 

@@ -170,7 +170,7 @@ static void mend_git_pairs(struct strv *env)
 }
 
 int environment_build(struct strv *env, const struct project *project, const struct policy *policy,
-		      const struct plan *plan, struct proxy *proxy, int proxy_port,
+		      const struct plan *plan, struct monitor *monitor, int proxy_port,
 		      struct error *err)
 {
 	AUTO_GITCONFIG struct gitconfig git = { 0 };
@@ -184,7 +184,7 @@ int environment_build(struct strv *env, const struct project *project, const str
 	assign_all(env, project, &policy->settings);
 	env_set(env, "PROJBOX", plan->run_id);
 	mend_git_pairs(env);
-	proxy_environment(proxy, proxy_port, env, &git);
+	monitor_environment(monitor, proxy_port, env, &git);
 	add_git_settings(&git, &project->repo, plan);
 	if (ignore_hidden_files(&git, &project->repo, plan, err) < 0)
 		return -1;

@@ -86,3 +86,10 @@ void buf_release(struct buf *buf)
 	mem_free_variable(&buf->data);
 	*buf = (struct buf){ 0 };
 }
+
+void buf_move(struct buf *to, struct buf *from)
+{
+	buf_release(to);
+	*to = *from;
+	*from = (struct buf){ 0 };
+}

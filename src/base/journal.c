@@ -84,6 +84,16 @@ json_t *journal_event(const struct journal *journal, const char *name)
 	return json_pack("{ss ss ss}", "time", now, "run", journal->run_id, "event", name);
 }
 
+json_t *journal_host_event(const struct journal *journal, const char *name, const char *host,
+			   int port)
+{
+	json_t *event = journal_event(journal, name);
+
+	json_set_text(event, "host", host);
+	json_object_set_new(event, "port", json_integer(port));
+	return event;
+}
+
 static int append(const char *bytes, size_t len, void *pending)
 {
 	buf_add(pending, bytes, len);

@@ -1,8 +1,13 @@
 #include "base/net.h"
 
+#include <limits.h>
 #include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <stdint.h>
+#include <string.h>
+#include <sys/resource.h>
 
+#define RESERVED_DESCRIPTORS 512
 #define BACKLOG 4096
 
 socklen_t net_loopback(struct sockaddr_storage *address, int family, int port)
@@ -40,4 +45,38 @@ int net_local_port(int fd)
 
 	return getsockname(fd, (struct sockaddr *)&address, &len) < 0 ? -1
 								      : ntohs(address.sin6_port);
+}
+
+int net_descriptor_ceiling(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) < 0 || limit.rlim_cur > INT_MAX)
+		return INT_MAX;
+	int most = (int)limit.rlim_cur;
+	return most - (most / 3 < RESERVED_DESCRIPTORS ? most / 3 : RESERVED_DESCRIPTORS);
+}
+
+void net_tune_for_loopback(int fd)
+{
+	int on = 1;
+
+	setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
+#ifdef TCP_CONGESTION
+	/* Where BBR is the default, its pacing timers take a third of a download's processor time.
+	 */
+	setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno"));
+#endif
+}
+
+void net_cut(int socket, bool reset)
+{
+	struct linger linger = { .l_onoff = reset };
+
+	setsockopt(socket, SOL_SOCKET, SO_LINGER, &linger, sizeof(linger));
+	/* On Linux this resets a TCP connection at once. Elsewhere the last close() does. */
+	if (reset)
+		(void)connect(socket, &(struct sockaddr){ .sa_family = AF_UNSPEC },
+			      sizeof(struct sockaddr));
+	shutdown(socket, SHUT_RDWR);
 }

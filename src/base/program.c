@@ -1,16 +1,9 @@
 #include "base/program.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <poll.h>
-#include <signal.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
-#include <uv.h>
 
 #include "base/file.h"
-#include "base/os.h"
 #include "base/text.h"
 
 #define NAME_CHARS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
@@ -150,59 +143,4 @@ char *program_find(const char *name, const struct strv *env, const struct strv *
 			return mem_take(&path);
 	}
 	return NULL;
-}
-
-static _Noreturn void become(const struct strv *argv, const struct strv *env, int output)
-{
-	int null = open("/dev/null", O_RDWR);
-
-	if (setsid() >= 0 && chdir("/") == 0 && dup2(null, 0) == 0 && dup2(output, 1) == 1 &&
-	    dup2(null, 2) == 2) {
-		os_close_from(3);
-		execve(argv->items[0], argv->items, env->items);
-	}
-	_exit(127);
-}
-
-/* True if the input ended before the deadline. */
-static bool read_until_end(struct buf *output, int fd, int timeout_ms)
-{
-	uint64_t deadline_ms = uv_hrtime() / 1000000 + (uint64_t)timeout_ms;
-
-	for (uint64_t now_ms;
-	     (now_ms = uv_hrtime() / 1000000) < deadline_ms && output->len < MIB;) {
-		struct pollfd input = { .fd = fd, .events = POLLIN };
-
-		if (poll(&input, 1, (int)(deadline_ms - now_ms)) <= 0)
-			continue;
-		ssize_t len = read(fd, buf_reserve(output, 4 * KIB), 4 * KIB);
-		if (len <= 0)
-			return len == 0;
-		buf_resize(output, output->len + (size_t)len);
-	}
-	return false;
-}
-
-int program_output(struct buf *output, const struct strv *argv, const struct strv *env,
-		   int timeout_ms, struct error *err)
-{
-	int ends[2], status = -1;
-
-	if (pipe(ends) < 0)
-		return error_errno(err, "cannot run %s", argv->items[0]);
-	AUTO_CLOSE int reader = ends[0];
-	pid_t pid = fork();
-	if (pid == 0)
-		become(argv, env, ends[1]);
-	fd_close(&ends[1]);
-	if (pid < 0)
-		return error_errno(err, "cannot run %s", argv->items[0]);
-	bool ended = read_until_end(output, reader, timeout_ms);
-	if (!ended)
-		kill(-pid, SIGKILL);
-	while (waitpid(pid, &status, 0) < 0 && errno == EINTR)
-		continue;
-	if (!ended || status != 0)
-		return error_set(err, "%s %s", argv->items[0], ended ? "failed" : "did not answer");
-	return 0;
 }

@@ -7,187 +7,181 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/uvwrite.h"
 
-#define READ_BYTES (64 * KIB)
-#define STREAMS 3
+#define READ_BYTES (16 * KIB)
 
 struct subprocess {
-	uv_process_t process;
-	uv_pipe_t pipes[STREAMS];
+	uv_process_t handle;
+	uv_pipe_t pipe;
 	uv_timer_t timer;
-	uv_shutdown_t shutdown;
 	int open_handles;
-	const struct subprocess_events *events; /* NULL once freed */
-	void *context;
-	bool running, input_ended, output_ended, paused;
+	struct subprocess_options options;
+	bool running, capturing, paused;
 	int status;
-	char bytes[READ_BYTES];
+	struct buf output;
 };
 
-static uv_stream_t *stream_of(struct subprocess *tool, int number)
+static void end_if_done(struct subprocess *process)
 {
-	return (uv_stream_t *)&tool->pipes[number];
-}
-
-/* A daemon that the program started may hold standard error for ever, so its end is not awaited. */
-static void end_if_done(struct subprocess *tool)
-{
-	ssize_t len = 0;
-	int fd;
-
-	if (tool->running || !tool->output_ended)
+	if (process->running || process->capturing)
 		return;
-	uv_timer_stop(&tool->timer);
-	uv_read_stop(stream_of(tool, STDERR_FILENO));
-	if (uv_fileno((uv_handle_t *)stream_of(tool, STDERR_FILENO), &fd) == 0)
-		len = read(fd, tool->bytes, sizeof(tool->bytes));
-	if (len > 0)
-		tool->events->output(tool->context, STDERR_FILENO, tool->bytes, (size_t)len);
-	if (tool->events)
-		tool->events->ended(tool->context, tool->status);
+	uv_timer_stop(&process->timer);
+	process->options.ended(process->options.context, process->status, &process->output);
 }
 
-static void on_process_exit(uv_process_t *process, int64_t status, int signal_number)
+static void on_process_exit(uv_process_t *handle, int64_t status, int signal_number)
 {
-	struct subprocess *tool = process->data;
+	struct subprocess *process = handle->data;
 
-	tool->running = false;
-	tool->status = signal_number ? 128 + signal_number : (int)status;
-	end_if_done(tool);
+	process->running = false;
+	process->status = signal_number ? 128 + signal_number : (int)status;
+	end_if_done(process);
 }
 
 static void on_timeout(uv_timer_t *timer)
 {
-	struct subprocess *tool = timer->data;
+	struct subprocess *process = timer->data;
 
-	tool->events->ended(tool->context, SUBPROCESS_TIMED_OUT);
+	process->options.ended(process->options.context, SUBPROCESS_TIMED_OUT, &process->output);
 }
 
 static void on_allocate(uv_handle_t *handle, size_t suggested, uv_buf_t *room)
 {
-	struct subprocess *tool = handle->data;
+	struct subprocess *process = handle->data;
 
 	(void)suggested;
-	*room = uv_buf_init(tool->bytes, sizeof(tool->bytes));
+	*room = uv_buf_init(buf_reserve(&process->output, READ_BYTES), READ_BYTES);
 }
 
 static void on_read(uv_stream_t *stream, ssize_t len, const uv_buf_t *room)
 {
-	struct subprocess *tool = stream->data;
-	int number = stream == stream_of(tool, STDOUT_FILENO) ? STDOUT_FILENO : STDERR_FILENO;
+	struct subprocess *process = stream->data;
+	struct buf *output = &process->output;
 
-	if (len > 0) {
-		tool->events->output(tool->context, number, room->base, (size_t)len);
-	} else if (len < 0 && number == STDOUT_FILENO) {
-		tool->output_ended = true;
-		end_if_done(tool);
+	(void)room;
+	buf_resize(output, output->len + (len > 0 && output->len < MIB ? (size_t)len : 0));
+	if (len < 0) {
+		process->capturing = false;
+		end_if_done(process);
 	}
 }
 
-void subprocess_pause(struct subprocess *tool, bool paused)
-{
-	for (int i = STDOUT_FILENO; paused != tool->paused && i <= STDERR_FILENO; i++) {
-		if (paused)
-			uv_read_stop(stream_of(tool, i));
-		else if (i == STDERR_FILENO || !tool->output_ended)
-			uv_read_start(stream_of(tool, i), on_allocate, on_read);
-	}
-	tool->paused = paused;
-}
-
-struct subprocess *subprocess_start(uv_loop_t *loop, const struct strv *argv,
-				    const struct strv *env, int timeout_ms,
-				    const struct subprocess_events *events, void *context,
+struct subprocess *subprocess_start(uv_loop_t *loop, const struct subprocess_options *options,
 				    struct error *err)
 {
-	struct subprocess *tool = xcalloc(1, sizeof(*tool));
-	uv_stdio_container_t stdio[STREAMS];
-	uv_process_options_t options = { .exit_cb = on_process_exit,
-					 .file = argv->items[0],
-					 .args = argv->items,
-					 .env = env->items,
-					 .cwd = "/",
-					 .flags = UV_PROCESS_DETACHED,
-					 .stdio_count = STREAMS,
-					 .stdio = stdio };
+	struct subprocess *process = xcalloc(1, sizeof(*process));
+	uv_stdio_container_t stdio[ARRAY_LEN(options->stdio)];
+	uv_process_options_t spawn = { .exit_cb = on_process_exit,
+				       .file = options->argv->items[0],
+				       .args = options->argv->items,
+				       .env = options->env->items,
+				       .cwd = "/",
+				       .flags = UV_PROCESS_DETACHED,
+				       .stdio_count = ARRAY_LEN(stdio),
+				       .stdio = stdio };
 
-	for (int i = 0; i < STREAMS; i++) {
-		uv_pipe_init(loop, &tool->pipes[i], 0);
-		tool->pipes[i].data = tool;
-		stdio[i].flags = UV_CREATE_PIPE | (i ? UV_WRITABLE_PIPE : UV_READABLE_PIPE);
-		stdio[i].data.stream = stream_of(tool, i);
+	uv_pipe_init(loop, &process->pipe, 0);
+	uv_timer_init(loop, &process->timer);
+	for (size_t i = 0; i < ARRAY_LEN(stdio); i++) {
+		stdio[i].flags = options->stdio[i] < 0 ? UV_IGNORE : UV_INHERIT_FD;
+		stdio[i].data.fd = options->stdio[i];
 	}
-	uv_timer_init(loop, &tool->timer);
-	int status = uv_spawn(loop, &tool->process, &options);
-	tool->process.data = tool->timer.data = tool;
+	process->capturing = options->stdio[STDOUT_FILENO] == SUBPROCESS_CAPTURE;
+	if (process->capturing) {
+		stdio[STDOUT_FILENO].flags = UV_CREATE_PIPE | UV_WRITABLE_PIPE;
+		stdio[STDOUT_FILENO].data.stream = (uv_stream_t *)&process->pipe;
+	}
+	int status = uv_spawn(loop, &process->handle, &spawn);
+	process->handle.data = process->pipe.data = process->timer.data = process;
 	if (status < 0) {
-		error_set(err, "cannot run %s: %s", argv->items[0], uv_strerror(status));
-		subprocess_free(tool);
+		error_set(err, "cannot run %s: %s", spawn.file, uv_strerror(status));
+		subprocess_free(process);
 		return NULL;
 	}
-	tool->events = events;
-	tool->context = context;
-	tool->running = tool->paused = true;
-	subprocess_pause(tool, false);
-	if (timeout_ms)
-		uv_timer_start(&tool->timer, on_timeout, (uint64_t)timeout_ms, 0);
-	return tool;
+	process->options = *options;
+	process->running = true;
+	if (process->capturing)
+		uv_read_start((uv_stream_t *)&process->pipe, on_allocate, on_read);
+	if (options->timeout_ms)
+		uv_timer_start(&process->timer, on_timeout, (uint64_t)options->timeout_ms, 0);
+	return process;
 }
 
-static void on_written(uv_stream_t *stream, int status)
+void subprocess_pause(struct subprocess *process, bool paused)
 {
-	struct subprocess *tool = stream->data;
-
-	tool->input_ended = tool->input_ended || status < 0;
-	if (tool->events->written)
-		tool->events->written(tool->context);
-}
-
-void subprocess_write(struct subprocess *tool, const void *bytes, size_t len)
-{
-	if (len && !tool->input_ended)
-		uvwrite_copy(stream_of(tool, STDIN_FILENO), bytes, len, on_written);
-}
-
-size_t subprocess_backlog(const struct subprocess *tool)
-{
-	return uv_stream_get_write_queue_size((const uv_stream_t *)&tool->pipes[STDIN_FILENO]);
-}
-
-void subprocess_end_input(struct subprocess *tool)
-{
-	if (!tool->input_ended)
-		uv_shutdown(&tool->shutdown, stream_of(tool, STDIN_FILENO), NULL);
-	tool->input_ended = true;
+	if (process->running && paused != process->paused)
+		kill(-process->handle.pid, paused ? SIGSTOP : SIGCONT);
+	process->paused = paused;
 }
 
 static void on_closed(uv_handle_t *handle)
 {
-	struct subprocess *tool = handle->data;
+	struct subprocess *process = handle->data;
 
-	if (--tool->open_handles == 0)
-		free(tool);
-}
-
-static void close_handle(struct subprocess *tool, void *handle)
-{
-	tool->open_handles++;
-	uv_close(handle, on_closed);
-}
-
-void subprocess_free(struct subprocess *tool)
-{
-	if (!tool)
+	if (--process->open_handles)
 		return;
-	/* The loop may not run again long enough to collect it. Its group holds any jump host's
-	 * ssh. */
-	if (tool->running && kill(-tool->process.pid, SIGKILL) == 0)
-		while (waitpid(tool->process.pid, NULL, 0) < 0 && errno == EINTR)
+	buf_release(&process->output);
+	free(process);
+}
+
+void subprocess_free(struct subprocess *process)
+{
+	if (!process)
+		return;
+	/* The loop may not run again to reap it. Its group includes any jump host's ssh. */
+	if ((process->running || process->capturing) && process->handle.pid > 0 &&
+	    kill(-process->handle.pid, SIGKILL) == 0 && process->running)
+		while (waitpid(process->handle.pid, NULL, 0) < 0 && errno == EINTR)
 			continue;
-	tool->events = NULL;
-	for (int i = 0; i < STREAMS; i++)
-		close_handle(tool, &tool->pipes[i]);
-	close_handle(tool, &tool->timer);
-	close_handle(tool, &tool->process);
+	process->open_handles = 3;
+	uv_close((uv_handle_t *)&process->pipe, on_closed);
+	uv_close((uv_handle_t *)&process->timer, on_closed);
+	uv_close((uv_handle_t *)&process->handle, on_closed);
+}
+
+struct awaited {
+	struct subprocess *process;
+	struct buf *output;
+	int status;
+};
+
+static void on_awaited_ended(void *context, int status, const struct buf *output)
+{
+	struct awaited *awaited = context;
+
+	buf_add(awaited->output, output->data, output->len);
+	awaited->status = status;
+	subprocess_free(awaited->process);
+}
+
+int subprocess_output(struct buf *output, const struct strv *argv, const struct strv *env,
+		      int timeout_ms, struct error *err)
+{
+	struct awaited awaited = { .output = output };
+	struct subprocess_options options = { argv,
+					      env,
+					      { SUBPROCESS_NULL, SUBPROCESS_CAPTURE,
+						SUBPROCESS_NULL },
+					      timeout_ms,
+					      on_awaited_ended,
+					      &awaited };
+	sigset_t child, before;
+	uv_loop_t loop;
+
+	int status = uv_loop_init(&loop);
+	if (status < 0)
+		return error_set(err, "cannot run %s: %s", argv->items[0], uv_strerror(status));
+	/* libuv learns of the exit by this signal, which our caller may have left blocked. */
+	sigemptyset(&child);
+	sigaddset(&child, SIGCHLD);
+	pthread_sigmask(SIG_UNBLOCK, &child, &before);
+	awaited.process = subprocess_start(&loop, &options, err);
+	uv_run(&loop, UV_RUN_DEFAULT);
+	uv_loop_close(&loop);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	if (awaited.status)
+		return error_set(err, "%s %s", argv->items[0],
+				 awaited.status == SUBPROCESS_TIMED_OUT ? "did not answer"
+									: "failed");
+	return awaited.process ? 0 : -1;
 }

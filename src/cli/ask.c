@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "proxy/proxy.h"
+#include "cli/control_client.h"
 #include "run/live_policy.h"
 #include "sandbox/sandbox.h"
 
@@ -21,7 +21,7 @@ static bool is_pending(const json_t *answer)
 static json_t *ask_supervisor(const char *question, struct error *err)
 {
 	for (int retries = 0;; retries++) {
-		AUTO_FREE char *text = proxy_client_ask(question, err);
+		AUTO_FREE char *text = control_ask(question, err);
 		json_t *answer = text ? json_loads(text, 0, NULL) : NULL;
 
 		if (text && !answer)

@@ -8,8 +8,8 @@
 #include "base/program.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/control_client.h"
 #include "cli/options.h"
-#include "proxy/proxy.h"
 #include "run/run.h"
 #include "sandbox/sandbox.h"
 
@@ -175,7 +175,7 @@ static int dispatch(char **args)
 		return EXIT_PROJBOX;
 	}
 	if (!strcmp(*args, "--ssh"))
-		return proxy_client_ssh(args + 1);
+		return ssh_shim_main(args + 1);
 	if (options_parse(&line, args, &err) < 0)
 		return error_print(&err);
 	if (line.literal)

@@ -1,6 +1,7 @@
 /* Inside the sandbox: stands in for ssh, and copies between git and the supervisor. */
 
 #include <errno.h>
+#include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <pthread.h>
 #include <signal.h>
@@ -8,11 +9,11 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/net.h"
 #include "base/text.h"
-#include "monitor/ssh.h"
-#include "monitor/ssh_request.h"
-#include "proxy/control.h"
+#include "cli/control_client.h"
+#include "wire/ssh_shim.h"
 
 #define READ_BYTES (64 * KIB)
 #define STILL_RUNNING (-2)
@@ -32,10 +33,9 @@ static bool read_exactly(int fd, void *bytes, size_t len)
 static int greet(int fd, const json_t *asked, struct error *err)
 {
 	AUTO_FREE char *line = json_dumps(asked, JSON_COMPACT);
-	char answer[sizeof(SSHREQUEST_READY)] = "";
+	char answer[sizeof(SSH_SHIM_READY)] = "";
 
-	if (!read_exactly(fd, answer, sizeof(answer) - 1) ||
-	    strcmp(answer, SSHREQUEST_READY) != 0) {
+	if (!read_exactly(fd, answer, sizeof(answer) - 1) || strcmp(answer, SSH_SHIM_READY) != 0) {
 		if (text_after(answer, "HTTP/1.1 5"))
 			return error_set(err, "the supervisor cannot take another ssh connection; "
 					      "see: projbox log");
@@ -93,8 +93,8 @@ static int run(char *const *args, struct error *err)
 
 	if (port < 1)
 		return error_set(err, "--ssh is what git runs in place of ssh inside a sandbox");
-	AUTO_JSON json_t *asked = sshrequest_from_arguments(args + 2, err);
-	if (!asked || (fd = control_request(port, args[1], SSHRELAY_PATH, err)) < 0 ||
+	AUTO_JSON json_t *asked = ssh_shim_request(args + 2, err);
+	if (!asked || (fd = control_request(port, args[1], SSH_SHIM_PATH, err)) < 0 ||
 	    greet(fd, asked, err) < 0)
 		return -1;
 	setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
@@ -106,7 +106,7 @@ static int run(char *const *args, struct error *err)
 	return status < 0 ? error_set(err, "the supervisor closed the connection") : status;
 }
 
-int proxy_client_ssh(char *const *args)
+int ssh_shim_main(char *const *args)
 {
 	struct error err;
 

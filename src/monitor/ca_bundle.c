@@ -2,7 +2,6 @@
 
 #include "monitor/ca_bundle.h"
 
-#include <openssl/err.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -63,8 +62,7 @@ static bool has(const struct roots *roots, const struct buf *der)
 	return false;
 }
 
-/* Appends the certificates in a PEM text, and nothing else of it: it may hold a private key. */
-static void roots_parse(struct roots *roots, const char *text)
+void roots_parse(struct roots *roots, const char *text)
 {
 	while ((text = strstr(text, PEM_BEGIN))) {
 		text += strlen(PEM_BEGIN);
@@ -85,25 +83,25 @@ void roots_list_files(struct strv *paths, const struct project *project)
 
 	if (system)
 		strv_add_new(paths, system);
-	add_users_paths(paths, project,
-			"SSL_CERT_FILE CURL_CA_BUNDLE GIT_SSL_CAINFO NODE_EXTRA_CA_CERTS "
-			"REQUESTS_CA_BUNDLE PIP_CERT CARGO_HTTP_CAINFO AWS_CA_BUNDLE DENO_CERT "
-			"NIX_SSL_CERT_FILE npm_config_cafile NPM_CONFIG_CAFILE",
-			".sslcainfo");
+	add_users_paths(paths, project, ROOTS_VARIABLES " NPM_CONFIG_CAFILE", ".sslcainfo");
+}
+
+static void read_file(struct roots *roots, const char *path)
+{
+	AUTO_BUF struct buf text = { 0 };
+	struct error ignored;
+
+	if (file_read(&text, path, CABUNDLE_MAX_BYTES, &ignored) == 0)
+		roots_parse(roots, buf_str(&text));
 }
 
 void roots_read(struct roots *roots, const struct project *project)
 {
 	AUTO_STRV struct strv paths = { 0 };
-	struct error ignored;
 
 	roots_list_files(&paths, project);
-	STRV_EACH(path, &paths) {
-		AUTO_BUF struct buf text = { 0 };
-
-		if (file_read(&text, path, CABUNDLE_MAX_BYTES, &ignored) == 0)
-			roots_parse(roots, buf_str(&text));
-	}
+	STRV_EACH(path, &paths)
+		read_file(roots, path);
 }
 
 void roots_release(struct roots *roots)
@@ -114,31 +112,22 @@ void roots_release(struct roots *roots)
 	*roots = (struct roots){ 0 };
 }
 
-X509_STORE *roots_store(const struct project *project)
+/* OpenSSL finds a certificate in such a directory by a name like 5ad8a5d6.0. */
+void roots_read_directories(struct roots *roots, const struct project *project)
 {
-	AUTO_ROOTS struct roots roots = { 0 };
 	AUTO_STRV struct strv dirs = { 0 };
-	X509_STORE *store = X509_STORE_new();
+	AUTO_STRV struct strv paths = { 0 };
 
-	if (!store)
-		return NULL;
-	roots_read(&roots, project);
-	for (size_t i = 0; i < roots.len; i++) {
-		const unsigned char *der = (unsigned char *)roots.items[i].data;
-		X509 *certificate = d2i_X509(NULL, &der, (long)roots.items[i].len);
-
-		if (certificate)
-			X509_STORE_add_cert(store, certificate);
-		X509_free(certificate);
-	}
 	add_path(&dirs, project, X509_get_default_cert_dir());
 	add_users_paths(&dirs, project, "SSL_CERT_DIR GIT_SSL_CAPATH", ".sslcapath");
 	STRV_EACH(dir, &dirs)
-		/* OpenSSL would read a colon as the start of another, unchecked, directory. */
-		if (!strchr(dir, ':'))
-			X509_STORE_load_path(store, dir);
-	ERR_clear_error();
-	return store;
+		dir_list(&paths, dir);
+	STRV_EACH(path, &paths) {
+		const char *name = path_base(path);
+
+		if (strspn(name, "0123456789abcdef") == 8 && name[8] == '.')
+			read_file(roots, path);
+	}
 }
 
 void roots_format_pem(struct buf *out, const struct roots *roots)

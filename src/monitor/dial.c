@@ -1,28 +1,40 @@
 /* Reaching an allowed target: look it up, guard each address, connect, and ask the user's proxy. */
 
 #include <errno.h>
+#include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/os.h"
+#include "base/text.h"
 #include "base/url.h"
-#include "proxy/exchange.h"
+#include "monitor/state.h"
 
+#define DIAL_MS 30000
 /* How long an address has before the next is tried beside it, as RFC 8305 advises. */
 #define HEAD_START_MS 250
-#define ANNOUNCE_MS 1000
+#define UPSTREAM_HEAD_MAX (64 * KIB)
 
 struct dial {
-	const struct upstream_proxy *parent; /* may be NULL */
-	const struct target *peer;	     /* the target, or the user's proxy */
+	const struct upstream_proxy *upstream; /* may be NULL */
+	const struct target *peer;	       /* the target, or the user's proxy */
+	uint64_t deadline_ms, next_attempt_ms;
 	bool resolved;
 	bool guarded; /* the addresses came from looking up the target */
 	struct answer answer;
 	struct watch *attempts[RESOLVER_MAX_ADDRESSES];
 	size_t tried, running;
 	int code; /* why an attempt failed, or 0 if none has */
+
+	struct watch *winner;
+	struct buf request, head; /* of the CONNECT to the user's proxy, and of its response */
 };
+
+const struct upstream_proxy *dial_upstream(const struct flow *flow)
+{
+	return upstream_proxies_choose(&flow->monitor->upstream, &flow->target, flow->plain_http);
+}
 
 static void close_attempts(struct dial *dial)
 {
@@ -30,31 +42,23 @@ static void close_attempts(struct dial *dial)
 		watch_close(&dial->attempts[i]);
 }
 
-void dial_cancel(struct conn *conn)
+void dial_cancel(struct flow *flow)
 {
-	if (conn->dial)
-		close_attempts(conn->dial);
-	free(conn->dial);
-	conn->dial = NULL;
+	struct dial *dial = flow->dial;
+
+	if (!dial)
+		return;
+	close_attempts(dial);
+	watch_close(&dial->winner);
+	buf_release(&dial->request);
+	buf_release(&dial->head);
+	free(dial);
+	flow->dial = NULL;
 }
 
-static enum step proceed(struct conn *conn)
+static int find_addresses(struct flow *flow, struct error *err)
 {
-	if (!conn->exchange)
-		return tunnel_open(conn);
-	return conn_enter(conn, conn->secure && !conn->server.tls ? STAGE_SECURE : STAGE_EXCHANGE);
-}
-
-static enum step reached(struct conn *conn)
-{
-	dial_cancel(conn);
-	conn->announce_ms = conn_after(conn, ANNOUNCE_MS);
-	return proceed(conn);
-}
-
-static int find_addresses(struct conn *conn, struct error *err)
-{
-	struct dial *dial = conn->dial;
+	struct dial *dial = flow->dial;
 	struct answer *answer = &dial->answer;
 
 	if (target_is_localhost(dial->peer)) {
@@ -66,15 +70,19 @@ static int find_addresses(struct conn *conn, struct error *err)
 	} else if (dial->peer->is_address) {
 		answer->addresses[answer->count++] = dial->peer->address;
 	} else {
-		dial->guarded = !dial->parent;
-		return resolver_get(conn->proxy->resolver, dial->peer->host, answer, err);
+		dial->guarded = !dial->upstream;
+		return resolver_get(flow->monitor->resolver, dial->peer->host, answer, err);
 	}
 	return 1;
 }
 
-static bool may_use(const struct conn *conn, const struct address *address)
+static bool may_use(const struct flow *flow, const struct address *address)
 {
-	return !conn->dial->guarded || admit_address(conn, address).reason == REASON_ALLOWED;
+	struct denial *denial = flow->dial->guarded ? access_check_address(flow, address) : NULL;
+	bool allowed = !denial;
+
+	denial_free(denial);
+	return allowed;
 }
 
 /* "Connection refused" says more than that the machine has no route for another family. */
@@ -84,48 +92,49 @@ static void note_failure(struct dial *dial, int code)
 		dial->code = code;
 }
 
-static struct watch *attempt(struct conn *conn, const struct address *address)
+static void on_ready(void *flow)
 {
-	struct sockaddr_storage socket;
-	socklen_t len = address_to_socket(address, conn->dial->peer->port, &socket);
-	int fd = os_socket(socket.ss_family), on = 1;
-
-	if (fd >= conn->proxy->fd_ceiling) {
-		fd_close(&fd);
-		errno = EMFILE;
-	} else if (fd >= 0) {
-		setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
-		if (connect(fd, (struct sockaddr *)&socket, len) < 0 && errno != EINPROGRESS)
-			fd_close(&fd);
-	}
-	struct watch *watch = watch_new(conn->proxy->poller, fd, conn_advance, conn);
-	if (!watch)
-		note_failure(conn->dial, errno);
-	return watch;
+	dial_advance(flow);
 }
 
-static void try_next_address(struct conn *conn)
+static void try_next_address(struct flow *flow)
 {
-	struct dial *dial = conn->dial;
+	struct dial *dial = flow->dial;
 
 	while (dial->tried < dial->answer.count) {
 		size_t i = dial->tried++;
+		struct sockaddr_storage socket;
 
-		if (may_use(conn, &dial->answer.addresses[i]) &&
-		    (dial->attempts[i] = attempt(conn, &dial->answer.addresses[i]))) {
+		if (!may_use(flow, &dial->answer.addresses[i]))
+			continue;
+		socklen_t len =
+			address_to_socket(&dial->answer.addresses[i], dial->peer->port, &socket);
+		int fd = os_socket(socket.ss_family), on = 1;
+		if (fd >= flow->monitor->fd_ceiling) {
+			fd_close(&fd);
+			errno = EMFILE;
+		} else if (fd >= 0) {
+			setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
+			if (connect(fd, (struct sockaddr *)&socket, len) < 0 &&
+			    errno != EINPROGRESS)
+				fd_close(&fd);
+		}
+		if ((dial->attempts[i] = watch_new(flow->monitor->poller, fd, on_ready, flow))) {
 			dial->running++;
-			conn->wake_ms = conn_after(conn, HEAD_START_MS);
+			dial->next_attempt_ms = uv_now(flow->monitor->config.loop) + HEAD_START_MS;
 			return;
 		}
+		note_failure(dial, errno);
 	}
+	dial->next_attempt_ms = dial->deadline_ms;
 }
 
-/* Makes the first attempt that has succeeded the server's end, and drops those that failed. */
-static bool pick_winner(struct conn *conn)
+/* Keeps the first attempt that has succeeded, and drops those that failed. */
+static void pick_winner(struct flow *flow)
 {
-	struct dial *dial = conn->dial;
+	struct dial *dial = flow->dial;
 
-	for (size_t i = 0; i < dial->tried; i++) {
+	for (size_t i = 0; i < dial->tried && !dial->winner; i++) {
 		struct watch *watch = dial->attempts[i];
 		socklen_t len = sizeof(int);
 		int code = 0;
@@ -135,114 +144,149 @@ static bool pick_winner(struct conn *conn)
 		if (watch->ending && getsockopt(watch->fd, SOL_SOCKET, SO_ERROR, &code, &len) < 0)
 			code = errno;
 		/* The rules may have changed since the attempt began. */
-		if (!code && may_use(conn, &dial->answer.addresses[i])) {
-			conn->server.watch = watch;
-			conn->address = dial->answer.addresses[i];
-			conn->has_address = dial->guarded;
+		if (!code && may_use(flow, &dial->answer.addresses[i])) {
+			dial->winner = watch;
 			dial->attempts[i] = NULL;
+			dial->next_attempt_ms = dial->deadline_ms;
+			flow->address = dial->answer.addresses[i];
+			flow->has_address = dial->guarded;
 			close_attempts(dial);
-			return true;
+		} else {
+			note_failure(dial, code);
+			watch_close(&dial->attempts[i]);
+			dial->running--;
+			dial->next_attempt_ms = 0;
 		}
-		note_failure(dial, code);
-		watch_close(&dial->attempts[i]);
-		dial->running--;
-		conn->wake_ms = 0;
 	}
-	return false;
 }
 
-static enum step give_up(struct conn *conn)
+static struct denial *explain_failure(const struct flow *flow)
 {
-	struct dial *dial = conn->dial;
+	const struct dial *dial = flow->dial;
 	AUTO_FREE char *peer = url_authority(dial->peer->host, dial->peer->port);
 	bool was_tried = dial->code && dial->code != ENETUNREACH && dial->code != EADDRNOTAVAIL &&
 			 dial->code != EAFNOSUPPORT;
 
-	for (size_t i = 0; !was_tried && i < dial->answer.count; i++) {
-		struct address address = dial->answer.addresses[i];
+	for (size_t i = 0; dial->guarded && !was_tried && i < dial->answer.count; i++) {
+		struct denial *denial = access_check_address(flow, &dial->answer.addresses[i]);
 
-		if (!may_use(conn, &address)) {
-			struct verdict verdict = admit_address(conn, &address);
-
-			return conn_refuse(conn, &verdict, &conn->target, &address);
-		}
+		if (denial)
+			return denial;
 	}
 	if (dial->code == EMFILE)
-		return conn_fail(conn, 503, PROXY_OUT_OF_DESCRIPTORS);
-	return conn_fail(conn, 502, "cannot connect to %s%s: %s", dial->parent ? "your proxy " : "",
-			 peer, strerror(dial->code ? dial->code : EHOSTUNREACH));
+		return denial_failure(flow, 503, OUT_OF_DESCRIPTORS);
+	return denial_failure(flow, 502, "cannot connect to %s%s: %s",
+			      dial->upstream ? "your proxy " : "", peer,
+			      strerror(dial->code ? dial->code : EHOSTUNREACH));
 }
 
-static void ask_parent(struct conn *conn)
-{
-	AUTO_FREE char *authority = url_authority(conn->target.host, conn->target.port);
-	AUTO_BUF struct buf request = { 0 };
-
-	buf_addf(&request, "CONNECT %s HTTP/1.1\r\nHost: %s\r\n", authority, authority);
-	if (conn->dial->parent->authorization)
-		buf_addf(&request, "Proxy-Authorization: %s\r\n",
-			 conn->dial->parent->authorization);
-	buf_adds(&request, "\r\n");
-	stream_write(&conn->server, request.data, request.len);
-}
-
-/* Nothing of a refusal is passed on but its status: error pages may quote the request's password.
+/*
+ * Asks the user's proxy for a tunnel. The monitor does this itself, or the worker could ask that
+ * proxy for any host. Only the status is read: error pages may quote the request's password.
  */
-static enum step await_parent(struct conn *conn)
+static struct denial *ask_upstream(struct flow *flow, bool *done)
 {
-	AUTO_HTTP_HEAD struct http_head response = { 0 };
-	struct stream *server = &conn->server;
-	struct error err;
+	struct dial *dial = flow->dial;
+	struct buf *head = &dial->head;
+	struct watch *watch = dial->winner;
+	ssize_t len = 0;
+	char byte;
 
-	stream_flush(server);
-	ssize_t len = http_parse_response(&response, buf_str(&server->in), server->in.len, &err);
-	if (len < 0)
-		return conn_fail(conn, 502, "your proxy's answer is malformed: %s", err.text);
-	if (!len && server->ended)
-		return conn_fail(conn, 502, "your proxy closed the connection without an answer");
-	if (!len)
-		return stream_fill(server) ? STEP_AGAIN : STEP_WAIT;
-	if (response.status / 100 != 2)
-		return conn_fail(conn, 502, "your proxy refused the connection with status %d%s",
-				 response.status,
-				 response.status == 407 ? ": check the password in https_proxy"
-							: "");
-	stream_consume(server, (size_t)len);
-	server->sent = 0;
-	server->received = server->in.len;
-	return reached(conn);
+	while (dial->request.len &&
+	       (len = send(watch->fd, dial->request.data, dial->request.len, MSG_NOSIGNAL)) > 0)
+		buf_drop(&dial->request, (size_t)len);
+	if (len < 0 && errno == EAGAIN)
+		watch_blocked(watch, UV_WRITABLE);
+
+	/* A byte at a time, since what follows the head belongs to the tunnel. */
+	while (head->len < 4 || memcmp(head->data + head->len - 4, "\r\n\r\n", 4) != 0) {
+		if (head->len == UPSTREAM_HEAD_MAX)
+			return denial_failure(flow, 502,
+					      "your proxy's answer is malformed: it is too long");
+		if ((len = recv(watch->fd, &byte, 1, 0)) < 0 && errno == EAGAIN) {
+			watch_blocked(watch, UV_READABLE);
+			return NULL;
+		}
+		if (len <= 0)
+			return denial_failure(flow, 502,
+					      "your proxy closed the connection without an answer");
+		buf_addc(head, byte);
+	}
+
+	const char *rest = text_after(head->data, "HTTP/1.");
+	AUTO_FREE char *digits = xstrndup(rest && *rest && rest[1] == ' ' ? rest + 2 : "", 3);
+	long long status = text_number(digits, 999);
+	if (status < 100)
+		return denial_failure(flow, 502,
+				      "your proxy's answer is malformed: it has no status");
+	if (status / 100 != 2)
+		return denial_failure(
+			flow, 502, "your proxy refused the connection with status %lld%s", status,
+			status == 407 ? ": check the password in https_proxy" : "");
+	*done = true;
+	return NULL;
 }
 
-static enum step race(struct conn *conn)
+static void begin(struct flow *flow)
 {
-	if (pick_winner(conn)) {
-		if (!conn->dial->parent || conn_forwarder(conn))
-			return reached(conn);
-		ask_parent(conn);
-		return STEP_AGAIN;
-	}
-	if (!conn->wake_ms)
-		try_next_address(conn);
-	return conn->dial->running ? STEP_WAIT : give_up(conn);
+	struct dial *dial = flow->dial = xcalloc(1, sizeof(*dial));
+
+	flow->state = FLOW_DIALLING;
+	dial->upstream = dial_upstream(flow);
+	dial->peer = dial->upstream ? &dial->upstream->target : &flow->target;
+	dial->deadline_ms = uv_now(flow->monitor->config.loop) + DIAL_MS;
+	if (!dial->upstream || flow->plain_http)
+		return;
+
+	AUTO_FREE char *authority = url_authority(flow->target.host, flow->target.port);
+	buf_addf(&dial->request, "CONNECT %s HTTP/1.1\r\nHost: %s\r\n", authority, authority);
+	if (dial->upstream->authorization)
+		buf_addf(&dial->request, "Proxy-Authorization: %s\r\n",
+			 dial->upstream->authorization);
+	buf_adds(&dial->request, "\r\n");
 }
 
-enum step dial_step(struct conn *conn)
+static struct denial *step(struct flow *flow, uint64_t now_ms, bool *done)
 {
+	struct dial *dial = flow->dial;
 	struct error err;
 
-	if (conn->server.watch)
-		return conn->dial ? await_parent(conn) : proceed(conn);
-	if (!conn->dial) {
-		conn->dial = xcalloc(1, sizeof(*conn->dial));
-		conn->dial->parent = conn_parent(conn);
-		conn->dial->peer = conn->dial->parent ? &conn->dial->parent->target : &conn->target;
-	}
-	if (!conn->dial->resolved) {
-		int found = find_addresses(conn, &err);
+	if (now_ms >= dial->deadline_ms)
+		return denial_failure(flow, 502,
+				      "the host was not looked up and reached within %d seconds",
+				      DIAL_MS / 1000);
+	if (!dial->resolved) {
+		int found = find_addresses(flow, &err);
 
 		if (found <= 0)
-			return found ? conn_fail(conn, 502, "%s", err.text) : STEP_WAIT;
-		conn->dial->resolved = true;
+			return found ? denial_failure(flow, 502, "%s", err.text) : NULL;
+		dial->resolved = true;
 	}
-	return race(conn);
+	pick_winner(flow);
+	if (dial->winner && dial->upstream && !flow->plain_http)
+		return ask_upstream(flow, done);
+	if ((*done = dial->winner))
+		return NULL;
+	if (now_ms >= dial->next_attempt_ms)
+		try_next_address(flow);
+	return dial->running ? NULL : explain_failure(flow);
+}
+
+void dial_advance(struct flow *flow)
+{
+	uint64_t now_ms = uv_now(flow->monitor->config.loop);
+	bool done = false;
+
+	if (!flow->dial)
+		begin(flow);
+	struct dial *dial = flow->dial;
+	struct denial *denial = step(flow, now_ms, &done);
+	if (denial)
+		flow_deny(flow, denial);
+	else if (done)
+		flow_connected(flow, watch_release(&dial->winner));
+	else
+		flow_after(flow,
+			   (dial->resolved ? dial->next_attempt_ms : dial->deadline_ms) - now_ms,
+			   dial_advance);
 }

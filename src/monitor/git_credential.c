@@ -1,10 +1,20 @@
 #include "monitor/git_credential.h"
 
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/os.h"
 #include "base/program.h"
 #include "base/text.h"
+#include "monitor/state.h"
+
+struct helper {
+	struct helper *next;
+	struct monitor *monitor;
+	char *remote;
+	struct subprocess *process;
+};
 
 bool credential_is_one_line(const char *text)
 {
@@ -104,4 +114,96 @@ char *credential_in_url(const struct lent *lent)
 	if (lent->url.password || (lent->url.user && url_parse(&shown, lent->name) && !shown.user))
 		return url_basic_auth(lent->url.user, lent->url.password);
 	return NULL;
+}
+
+static void answer(struct monitor *monitor, const char *remote, const char *authorization,
+		   const char *problem)
+{
+	link_send(&monitor->link, &(struct message){ .type = ANSWER_CREDENTIAL,
+						     TEXTS(remote, authorization, problem) });
+}
+
+static void forget(struct helper *helper)
+{
+	struct helper **link = &helper->monitor->helpers;
+
+	while (*link != helper)
+		link = &(*link)->next;
+	*link = helper->next;
+	subprocess_free(helper->process);
+	free(helper->remote);
+	free(helper);
+}
+
+static void on_helper_ended(void *context, int status, const struct buf *output)
+{
+	struct helper *helper = context;
+	AUTO_FREE char *authorization = status ? NULL : credential_answer(buf_str(output));
+
+	answer(helper->monitor, helper->remote, authorization,
+	       status == SUBPROCESS_TIMED_OUT
+		       ? "your credential helper did not answer in 20 seconds"
+		       : "no credential helper of yours has one without a prompt");
+	forget(helper);
+}
+
+static int start_helper(struct monitor *monitor, const struct lent *lent, struct error *err)
+{
+	AUTO_STRV struct strv argv = { 0 };
+	AUTO_STRV struct strv env = { 0 };
+	AUTO_BUF struct buf question = { 0 };
+
+	if (credential_question(&argv, &env, &question, monitor->config.project, &lent->url, err) <
+	    0)
+		return -1;
+	AUTO_CLOSE int input = os_anonymous_file();
+	if (input < 0 || pwrite(input, question.data, question.len, 0) < 0)
+		return error_errno(err, "cannot ask your credential helper");
+
+	struct helper *helper = xcalloc(1, sizeof(*helper));
+	struct subprocess_options options = { &argv,
+					      &env,
+					      { input, SUBPROCESS_CAPTURE, SUBPROCESS_NULL },
+					      CREDENTIAL_TIMEOUT_MS,
+					      on_helper_ended,
+					      helper };
+	*helper = (struct helper){ monitor->helpers, monitor, xstrdup(lent->name),
+				   subprocess_start(monitor->config.loop, &options, err) };
+	monitor->helpers = helper;
+	if (helper->process)
+		return 0;
+	forget(helper);
+	return -1;
+}
+
+void credential_request(struct monitor *monitor, const struct message *request)
+{
+	const char *remote = request->texts[0];
+	const struct lent *lent = policy_find_lent(monitor_policy(monitor), remote);
+	struct error err;
+
+	if (!lent || !text_among(lent->url.scheme, "https http")) {
+		answer(monitor, remote, NULL, "yours is not lent to that repository");
+		return;
+	}
+	struct verdict verdict = decide_host(monitor->config.judge, &lent->target);
+	if (verdict_refuses(&verdict)) {
+		answer(monitor, remote, NULL, "yours is not lent while its host is refused");
+		return;
+	}
+	for (const struct helper *helper = monitor->helpers; helper; helper = helper->next)
+		if (!strcmp(helper->remote, remote))
+			return;
+
+	AUTO_FREE char *in_url = credential_in_url(lent);
+	if (in_url)
+		answer(monitor, remote, in_url, NULL);
+	else if (start_helper(monitor, lent, &err) < 0)
+		answer(monitor, remote, NULL, err.text);
+}
+
+void credential_cancel_all(struct monitor *monitor)
+{
+	while (monitor->helpers)
+		forget(monitor->helpers);
 }

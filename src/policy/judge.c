@@ -2,20 +2,6 @@
 
 #include <string.h>
 
-#include "base/text.h"
-#include "base/url.h"
-
-static struct verdict by_rule(enum reason reason, const struct host_rule *rule)
-{
-	return (struct verdict){ reason, rule->text, rule->source, (enum layer)rule->layer,
-				 rule->pattern.kind == PATTERN_NAME };
-}
-
-static struct verdict built_in(enum reason reason, const char *rule)
-{
-	return (struct verdict){ reason, rule, "built-in", LAYER_PRESET, false };
-}
-
 static struct verdict by_host_flag(enum reason reason)
 {
 	return (struct verdict){ reason, "host_flag", "launchdarkly", LAYER_FLAG, false };
@@ -23,7 +9,8 @@ static struct verdict by_host_flag(enum reason reason)
 
 static struct verdict guarded(enum address_class class)
 {
-	return built_in(REASON_GUARDED, address_class_name(class));
+	return (struct verdict){ REASON_GUARDED, address_class_name(class), "built-in",
+				 LAYER_PRESET, false };
 }
 
 /*
@@ -70,10 +57,10 @@ static struct verdict decide_localhost(const struct judge *judge, int port)
 		struct target target = target_localhost(i, port);
 		const struct host_rule *rule = denying_rule(judge, &target);
 		if (rule)
-			return by_rule(REASON_DENIED, rule);
+			return verdict_by_rule(REASON_DENIED, rule);
 		rule = verdict.reason == REASON_ALLOWED ? NULL : allowing_rule(judge, &target);
 		if (rule && rule->pattern.kind != PATTERN_ANY)
-			verdict = by_rule(REASON_ALLOWED, rule);
+			verdict = verdict_by_rule(REASON_ALLOWED, rule);
 	}
 	return verdict;
 }
@@ -87,7 +74,7 @@ struct verdict decide_host(const struct judge *judge, const struct target *targe
 		return decide_localhost(judge, target->port);
 	const struct host_rule *rule = denying_rule(judge, target);
 	if (rule)
-		return by_rule(REASON_DENIED, rule);
+		return verdict_by_rule(REASON_DENIED, rule);
 	rule = allowing_rule(judge, target);
 	if (!rule && target->is_address &&
 	    address_classify(&target->address, NULL) != ADDRESS_PUBLIC)
@@ -99,9 +86,8 @@ struct verdict decide_host(const struct judge *judge, const struct target *targe
 	if (opinion == OPINION_DENY)
 		return by_host_flag(REASON_DENIED);
 	if (rule)
-		return by_rule(REASON_ALLOWED, rule);
-	return opinion == OPINION_ALLOW ? by_host_flag(REASON_ALLOWED)
-					: built_in(REASON_UNLISTED, "default deny");
+		return verdict_by_rule(REASON_ALLOWED, rule);
+	return opinion == OPINION_ALLOW ? by_host_flag(REASON_ALLOWED) : verdict_unlisted;
 }
 
 struct verdict decide_address(const struct judge *judge, const struct verdict *by_name,
@@ -112,7 +98,7 @@ struct verdict decide_address(const struct judge *judge, const struct verdict *b
 	const struct host_rule *rule = denying_rule(judge, &target);
 
 	if (rule)
-		return by_rule(REASON_DENIED, rule);
+		return verdict_by_rule(REASON_DENIED, rule);
 	if (class == ADDRESS_PUBLIC || (class == ADDRESS_PRIVATE && by_name->exact))
 		return *by_name;
 	address_format(address, target.host);
@@ -134,51 +120,4 @@ bool decide_denies_addresses(const struct judge *judge, int port)
 	return has_addresses(&judge->policy->deny) ||
 	       (judge->overlay && has_addresses(&judge->overlay->deny)) ||
 	       decide_localhost(judge, port).reason == REASON_DENIED;
-}
-
-static char *allow_command(const struct target *target)
-{
-	AUTO_FREE char *pattern = target_as_pattern(target);
-	AUTO_FREE char *word = text_shell_word(pattern);
-
-	return xasprintf("to allow it, run outside the sandbox: projbox allow %s", word);
-}
-
-static char *guard_remedy(const struct target *target, const struct address *address)
-{
-	struct target named = *target;
-
-	if (!address && target->is_address)
-		address = &target->address;
-	enum address_class class = address ? address_classify(address, NULL) : ADDRESS_LOOPBACK;
-	if (class == ADDRESS_UNROUTABLE)
-		return xstrdup("no rule can allow such an address; use the host's real one");
-	if (address && class != ADDRESS_PRIVATE)
-		address_format(address, named.host);
-	return allow_command(&named);
-}
-
-char *decide_remedy(const struct verdict *verdict, const struct target *target,
-		    const struct address *address)
-{
-	if (verdict->reason == REASON_ALLOWED || verdict->reason == REASON_PENDING)
-		return xstrdup("");
-	if (verdict->layer == LAYER_FLAG)
-		return xstrdup("only a change to the flag in LaunchDarkly can lift this");
-	if (verdict->reason == REASON_GUARDED)
-		return guard_remedy(target, address);
-	if (verdict->reason == REASON_UNLISTED)
-		return allow_command(target);
-	if (verdict->layer == LAYER_OPTIONS)
-		return xasprintf("start projbox without that %s", verdict->source);
-	if (verdict->layer == LAYER_APPROVAL)
-		return xstrdup(
-			"the line has left .agentbox.ini; to accept that, run: projbox trust");
-	if (verdict->layer == LAYER_RULES && verdict->reason == REASON_DENIED) {
-		AUTO_FREE char *word = text_shell_word(strrchr(verdict->rule, ' ') + 1);
-
-		return xasprintf("to lift it, run outside the sandbox: projbox allow %s", word);
-	}
-	return xasprintf("change '%s' at %s%s", verdict->rule, verdict->source,
-			 verdict->layer == LAYER_REPO ? ", then run: projbox trust" : "");
 }

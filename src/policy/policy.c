@@ -128,70 +128,55 @@ static void settle_registries(struct settings *list)
 			settings_remove(list, i);
 }
 
-static int add_rule(struct ruleset *set, const char *pattern, const struct setting *setting,
-		    struct error *err)
-{
-	AUTO_FREE char *text = setting_text(setting);
-
-	return ruleset_add(set, pattern, text, setting->source, setting->layer, err);
-}
-
-static int index_download(struct policy *policy, const struct setting *setting, struct error *err)
-{
-	if (strcmp(setting->value, "registries") != 0)
-		return add_rule(&policy->download, setting->value, setting, err);
-	SETTINGS_EACH(host, &policy->settings, KEY_ALLOW)
-		if (host->is_registry && add_rule(&policy->download, host->value, setting, err) < 0)
-			return -1;
-	return 0;
-}
-
 static int index_setting(struct policy *policy, const struct setting *setting, struct error *err)
 {
-	AUTO_FREE char *local =
-		setting->key == KEY_LOCAL ? xasprintf("localhost:%s", setting->value) : NULL;
+	struct request_rules *requests = &policy->requests;
+	const char *value = setting->value, *source = setting->source;
+	AUTO_FREE char *text = setting_text(setting), *local = NULL;
+	enum layer layer = setting->layer;
 
 	switch (setting->key) {
-	case KEY_ALLOW:
 	case KEY_LOCAL:
-		return add_rule(&policy->allow, local ? local : setting->value, setting, err);
+		local = xasprintf("localhost:%s", value);
+		return ruleset_add(&policy->allow, local, text, source, layer, err);
+	case KEY_ALLOW:
+		if (setting->is_registry)
+			request_rules_add(requests, RULE_REGISTRY, value, text, source, layer, err);
+		return ruleset_add(&policy->allow, value, text, source, layer, err);
 	case KEY_DENY:
-		return add_rule(&policy->deny, setting->value, setting, err);
+		return ruleset_add(&policy->deny, value, text, source, layer, err);
 	case KEY_INSPECT:
-		if (add_rule(&policy->scanned, setting->value, setting, err) < 0)
-			return -1;
-		return add_rule(&policy->inspected, setting->value, setting, err);
+		return request_rules_add(requests, RULE_SCAN, value, text, source, layer, err);
 	case KEY_CREDENTIAL:
-		return add_rule(&policy->inspected, strchr(setting->value, '=') + 1, setting, err);
-	case KEY_DOWNLOAD:
-		return index_download(policy, setting, err);
+		return request_rules_add(requests, RULE_CREDENTIAL, value, text, source, layer,
+					 err);
 	case KEY_ROUTE:
-		return request_add_route(policy, setting, err);
+		return request_rules_add(requests, RULE_ROUTE, value, text, source, layer, err);
+	case KEY_DOWNLOAD:
+		if (strcmp(value, "registries") != 0)
+			return request_rules_add(requests, RULE_DOWNLOAD, value, text, source,
+						 layer, err);
+		SETTINGS_EACH(host, &policy->settings, KEY_ALLOW)
+			if (host->is_registry &&
+			    request_rules_add(requests, RULE_DOWNLOAD, host->value, text, source,
+					      layer, err) < 0)
+				return -1;
+		return 0;
 	default:
 		return 0;
 	}
 }
 
-/* The policy's rulesets, for what is done to each of them. */
-#define RULESETS(policy)                                                                           \
-	{                                                                                          \
-		&(policy)->allow, &(policy)->deny, &(policy)->inspected, &(policy)->scanned,       \
-			&(policy)->download, &(policy)->routed                                     \
-	}
-
 int policy_index(struct policy *policy, struct error *err)
 {
-	struct ruleset *sets[] = RULESETS(policy);
-
 	SETTINGS_EACH(setting, &policy->settings, KEY_ANY)
 		if (index_setting(policy, setting, err) < 0)
 			return error_at(err, setting->source);
-	for (size_t i = 0; i < ARRAY_LEN(sets); i++) {
-		sets[i]->reach = REACH_INSPECT;
-		ruleset_index(sets[i]);
-	}
 	policy->allow.reach = REACH_ALLOW;
 	policy->deny.reach = REACH_DENY;
+	ruleset_index(&policy->allow);
+	ruleset_index(&policy->deny);
+	request_rules_index(&policy->requests);
 	return 0;
 }
 
@@ -247,14 +232,9 @@ void policy_free(struct policy *policy)
 {
 	if (!policy)
 		return;
-	struct ruleset *sets[] = RULESETS(policy);
-	for (size_t i = 0; i < ARRAY_LEN(sets); i++)
-		ruleset_release(sets[i]);
-	for (size_t i = 0; i < policy->route_count; i++) {
-		free(policy->routes[i].method);
-		free(policy->routes[i].path);
-		ruleset_release(&policy->routes[i].host);
-	}
+	ruleset_release(&policy->allow);
+	ruleset_release(&policy->deny);
+	request_rules_release(&policy->requests);
 	for (size_t i = 0; i < policy->lent_count; i++) {
 		free(policy->lent[i].name);
 		free(policy->lent[i].source);
@@ -264,7 +244,6 @@ void policy_free(struct policy *policy)
 	settings_release(&policy->proposal);
 	settings_release(&policy->waiting.added);
 	settings_release(&policy->waiting.removed);
-	free(policy->routes);
 	free(policy->lent);
 	free(policy);
 }
@@ -273,6 +252,16 @@ void policy_release(struct policy **policy)
 {
 	policy_free(*policy);
 	*policy = NULL;
+}
+
+const struct lent *policy_find_lent(const struct policy *policy, const char *name)
+{
+	const struct lent *found = NULL;
+
+	for (size_t i = 0; i < policy->lent_count; i++)
+		if (!strcmp(policy->lent[i].name, name) && (!found || policy->lent[i].may_push))
+			found = &policy->lent[i];
+	return found;
 }
 
 bool policy_is_waiting(const struct policy *policy)

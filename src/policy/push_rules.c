@@ -98,9 +98,15 @@ struct push_verdict push_decide(const struct policy *policy, enum push_action ac
 				      allowed ? NULL : allowing_line(action, ref, true) };
 }
 
-void push_verdict_release(struct push_verdict *verdict)
+struct push_verdict push_may_write(const struct policy *policy, const struct lent *lent)
 {
-	free(verdict->rule);
-	free(verdict->source);
-	free(verdict->remedy);
+	if (!lent->may_push)
+		return (struct push_verdict){
+			false, xasprintf("fetch = %s", lent->name), xstrdup(lent->source),
+			xstrdup("it is lent for fetching only; to push, add it "
+				"as a remote outside the sandbox and start again")
+		};
+	if (settings_find(&policy->settings, KEY_PUSH, "none"))
+		return push_decide(policy, PUSH_OPTION, NULL, false);
+	return (struct push_verdict){ .allowed = true };
 }

@@ -1,15 +1,13 @@
-/* A connection's life: running its stages, its time limits, its last words and its log entry. */
+/* A connection's life: running its stages, its time limits, and acting on a refusal. */
 
 #include "proxy/conn.h"
 
-#include <stdarg.h>
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "base/url.h"
-#include "proxy/inspect/inspect.h"
-#include "proxy/inspect/intercept.h"
+#include "proxy/exchange.h"
 #include "wire/socks5.h"
+#include "wire/ssh_shim.h"
 
 #define STEPS_PER_TURN 16
 
@@ -31,6 +29,7 @@ static enum step closing_step(struct conn *conn)
 	return stream_fill(client) ? STEP_AGAIN : STEP_WAIT;
 }
 
+/* The monitor sets the time limits of the stages that wait for it. */
 static const struct {
 	enum step (*step)(struct conn *conn);
 	int limit_s;
@@ -41,21 +40,23 @@ static const struct {
 	[STAGE_GREETING] = { request_first_step, 30, true, 408, "the request did not arrive" },
 	[STAGE_SOCKS] = { request_socks_step, 10, true, 408, "the SOCKS request did not arrive" },
 	[STAGE_REQUEST] = { request_http_step, 10, false, 408, "the request's head did not end" },
-	[STAGE_DECIDE] = { admit_step, 30, true, 502, "LaunchDarkly gave no verdict" },
-	[STAGE_INSPECT] = { .step = inspect_step },
-	[STAGE_DIAL] = { dial_step, 30, true, 502, "the host was not looked up and reached" },
+	[STAGE_DECIDE] = { .step = admission_step },
+	[STAGE_INSPECT] = { .step = exchange_inspect_step },
+	[STAGE_DIAL] = { .step = admission_dial_step },
 	[STAGE_SECURE] = { intercept_secure_step, 30, true, 502, "the server did not finish TLS" },
 	[STAGE_HELLO] = { tunnel_hello_step, 30, false, 408, "the TLS hello was not judged" },
 	[STAGE_ACCEPT] = { intercept_accept_step, 30, true, 408, "the client did not finish TLS" },
 	[STAGE_TUNNEL] = { .step = tunnel_step, .limit_s = 5 },
 	[STAGE_EXCHANGE] = { .step = exchange_step },
+	[STAGE_SSH_ASK] = { .step = ssh_relay_ask_step },
+	[STAGE_SSH] = { .step = ssh_relay_step },
 	[STAGE_CLOSING] = { .step = closing_step, .limit_s = 5 },
 };
 
 uint64_t conn_after(struct conn *conn, uint64_t ms)
 {
 	proxy_wind_clock(conn->proxy);
-	return uv_now(conn->proxy->config.loop) + ms;
+	return uv_now(conn->proxy->loop) + ms;
 }
 
 void conn_hurry(struct conn *conn)
@@ -93,57 +94,18 @@ struct conn *conn_new(struct proxy *proxy, int fd, enum stage stage, enum reply 
 	return conn;
 }
 
-json_t *conn_event(const struct conn *conn, const char *name, const struct target *target,
-		   const char *verdict)
+static void hang_up(struct conn *conn, const struct refusal *refusal)
 {
-	json_t *event = journal_event(conn->proxy->config.journal, name);
-
-	json_set_text(event, "host", target->host);
-	json_object_set_new(event, "port", json_integer(target->port));
-	json_set_text(event, "verdict", verdict);
-	return event;
-}
-
-static json_t *allowed_event(const struct conn *conn, const char *name, const char *verdict)
-{
-	json_t *event = conn_event(conn, name, &conn->target, verdict);
-
-	json_set_text(event, "rule", conn->rule ? conn->rule : "");
-	json_set_text(event, "source", conn->source ? conn->source : "");
-	return event;
-}
-
-/* Takes the "connect" event, after which no other is owed. */
-static void log_end(struct conn *conn, json_t *event)
-{
-	json_object_set_new(event, "sent", json_integer((json_int_t)conn->server.sent));
-	json_object_set_new(event, "received", json_integer((json_int_t)conn->server.received));
-	journal_add(conn->proxy->config.journal, event);
-	mem_replace(&conn->rule, NULL);
-	mem_replace(&conn->source, NULL);
-}
-
-static void log_error(struct conn *conn, const char *message)
-{
-	json_t *event = allowed_event(conn, "connect", "error");
-
-	json_set_text(event, "message", message);
-	log_end(conn, event);
+	admission_end(conn, refusal);
+	ssh_relay_free(conn);
+	splice_drop(&conn->proxy->pipes, &conn->up.held);
+	splice_drop(&conn->proxy->pipes, &conn->down.held);
+	stream_close(&conn->server);
 }
 
 void conn_hang_up(struct conn *conn)
 {
-	if (conn->rule && conn->dial)
-		log_error(conn, "the run ended before the host was reached");
-	else if (conn->rule)
-		log_end(conn, allowed_event(conn, "connect", "allow"));
-	mem_replace(&conn->source, NULL);
-	dial_cancel(conn);
-	splice_drop(&conn->proxy->pipes, &conn->up.held);
-	splice_drop(&conn->proxy->pipes, &conn->down.held);
-	stream_close(&conn->server);
-	conn->announce_ms = 0;
-	conn->has_address = false;
+	hang_up(conn, NULL);
 }
 
 void conn_free(struct conn *conn)
@@ -156,7 +118,7 @@ void conn_free(struct conn *conn)
 		conn->next->previous = conn->previous;
 	conn->proxy->conn_count--;
 	conn->proxy->held_bytes -= conn->held_bytes;
-	free(conn->hello_name);
+	refusal_free(conn->refusal);
 	free(conn);
 }
 
@@ -166,9 +128,68 @@ static bool fits_memory(struct conn *conn)
 	size_t before = conn->held_bytes;
 
 	conn->held_bytes = conn->client.in.len + conn->client.out.len + conn->server.in.len +
-			   conn->server.out.len + inspect_held_bytes(conn->exchange);
+			   conn->server.out.len + exchange_held_bytes(conn->exchange);
 	conn->proxy->held_bytes += conn->held_bytes - before;
 	return conn->held_bytes <= before || conn->proxy->held_bytes <= PROXY_MAX_HELD_BYTES;
+}
+
+enum step conn_refuse(struct conn *conn, struct refusal *refusal)
+{
+	refusal_free(conn->refusal);
+	conn->refusal = refusal;
+	return STEP_REFUSED;
+}
+
+static void format_reply(struct buf *out, enum reply reply, const struct refusal *refusal)
+{
+	static const char access_denied[] = { 21, 3, 3, 0, 2, 2, 49 }; /* a fatal TLS alert */
+	AUTO_BUF struct buf text = { 0 };
+
+	if (refusal->problem) {
+		AUTO_FREE char *problem = text_escape(refusal->problem);
+		AUTO_FREE char *remedy = text_escape(refusal->remedy ? refusal->remedy : "");
+
+		buf_addf(&text, "projbox: %s\n", problem);
+		if (*remedy)
+			buf_addf(&text, "%s: %s\n", reply == REPLY_SSH ? "hint" : "projbox",
+				 remedy);
+	}
+	if (reply == REPLY_HTTP && refusal->type) {
+		http_format_content(out, refusal->status, refusal->rule, refusal->type,
+				    &refusal->content);
+	} else if (reply == REPLY_HTTP) {
+		http_format_reply(out, refusal->status, refusal->rule,
+				  buf_str(refusal->problem ? &text : &refusal->content));
+	} else if (reply == REPLY_ALERT) {
+		buf_add(out, access_denied, sizeof(access_denied));
+	} else if (reply == REPLY_SSH) {
+		ssh_shim_frame(out, FRAME_STDERR, text.data, text.len);
+		ssh_shim_frame(out, FRAME_EXIT, &(char){ (char)EXIT_SSH }, 1);
+	} else if (refusal->status == 403) {
+		socks_format_reply(out, SOCKS_NOT_ALLOWED);
+	} else {
+		socks_format_reply(out, refusal->status == 502 ? SOCKS_UNREACHABLE : SOCKS_FAILED);
+	}
+}
+
+/* The one place where a refusal takes effect. */
+static enum step act_on_refusal(struct conn *conn)
+{
+	AUTO_BUF struct buf reply = { 0 };
+
+	exchange_free(conn);
+	stream_abort(&conn->server);
+	hang_up(conn, conn->refusal);
+	if (conn->reply == REPLY_NONE) {
+		/* A reset, so that the client cannot mistake a truncated stream for a complete one.
+		 */
+		stream_abort(&conn->client);
+		return STEP_END;
+	}
+	format_reply(&reply, conn->reply, conn->refusal);
+	stream_write(&conn->client, reply.data, reply.len);
+	conn_refuse(conn, NULL);
+	return conn_enter(conn, STAGE_CLOSING);
 }
 
 void conn_advance(void *context)
@@ -178,12 +199,16 @@ void conn_advance(void *context)
 
 	for (int steps = 0; step == STEP_AGAIN && steps < STEPS_PER_TURN; steps++) {
 		stream_flush(&conn->client);
-		step = stages[conn->stage].step(conn);
+		if (!conn->refusal)
+			step = stages[conn->stage].step(conn);
+		if (conn->refusal)
+			step = act_on_refusal(conn);
 	}
 	if (step != STEP_END && !fits_memory(conn)) {
 		conn->reply = REPLY_NONE;
-		step = conn_fail(conn, 503, "%zu MiB are waiting in the proxy, which is the limit",
-				 PROXY_MAX_HELD_BYTES / MIB);
+		conn_fail(conn, 503, "%zu MiB are waiting in the proxy, which is the limit",
+			  PROXY_MAX_HELD_BYTES / MIB);
+		step = act_on_refusal(conn);
 	}
 	if (step == STEP_END) {
 		conn_free(conn);
@@ -212,99 +237,14 @@ static bool has_come(uint64_t *time_ms, uint64_t now_ms)
 
 bool conn_tick(struct conn *conn)
 {
-	uint64_t now_ms = uv_now(conn->proxy->config.loop);
+	uint64_t now_ms = uv_now(conn->proxy->loop);
 
-	if (!conn->announce_ms && !conn->deadline_ms && !conn->wake_ms)
+	if (!conn->deadline_ms && !conn->wake_ms)
 		return false;
-	if (has_come(&conn->announce_ms, now_ms))
-		journal_add(conn->proxy->config.journal, allowed_event(conn, "open", "allow"));
 	bool late = has_come(&conn->deadline_ms, now_ms);
 	if (late && time_out(conn) == STEP_END)
 		conn_free(conn);
 	else if (late || has_come(&conn->wake_ms, now_ms))
 		conn_advance(conn);
 	return true;
-}
-
-static bool is_plain_http(const struct conn *conn)
-{
-	return conn->exchange && !conn->intercepted && !conn->secure;
-}
-
-const struct upstream_proxy *conn_parent(const struct conn *conn)
-{
-	return upstream_proxies_choose(&conn->proxy->parents, &conn->target, is_plain_http(conn));
-}
-
-const struct upstream_proxy *conn_forwarder(const struct conn *conn)
-{
-	return is_plain_http(conn) ? conn_parent(conn) : NULL;
-}
-
-enum step conn_close_with(struct conn *conn, const struct buf *reply)
-{
-	exchange_free(conn);
-	stream_abort(&conn->server);
-	conn_hang_up(conn);
-	if (conn->reply == REPLY_NONE) {
-		/* A reset, so that what was cut short does not pass for complete. */
-		stream_abort(&conn->client);
-		return STEP_END;
-	}
-	stream_write(&conn->client, reply->data, reply->len);
-	return conn_enter(conn, STAGE_CLOSING);
-}
-
-enum step conn_reply(struct conn *conn, int status, const char *rule, const char *text)
-{
-	static const char access_denied[] = { 21, 3, 3, 0, 2, 2, 49 }; /* a fatal TLS alert */
-	AUTO_BUF struct buf reply = { 0 };
-
-	if (conn->reply == REPLY_HTTP)
-		http_format_reply(&reply, status, rule, text);
-	else if (conn->reply == REPLY_ALERT)
-		buf_add(&reply, access_denied, sizeof(access_denied));
-	else if (conn->reply == REPLY_SOCKS)
-		socks_format_reply(&reply, status == 403   ? SOCKS_NOT_ALLOWED
-					   : status == 502 ? SOCKS_UNREACHABLE
-							   : SOCKS_FAILED);
-	return conn_close_with(conn, &reply);
-}
-
-enum step conn_refuse(struct conn *conn, const struct verdict *verdict, const struct target *target,
-		      const struct address *address)
-{
-	/* Of the [inspect] rules, only what cannot be inspected is refused as a whole connection.
-	 */
-	AUTO_FREE char *remedy = verdict->reason == REASON_REQUEST
-					 ? admit_blind_remedy(conn, target)
-					 : decide_remedy(verdict, target, address);
-	AUTO_FREE char *authority = url_authority(target->host, target->port);
-	AUTO_FREE char *text = xasprintf("projbox: %s is refused by '%s' (%s)\nprojbox: %s\n",
-					 authority, verdict->rule, verdict->source, remedy);
-	json_t *event = conn_event(conn, "connect", target, "deny");
-
-	json_set_text(event, "rule", verdict->rule);
-	json_set_text(event, "source", verdict->source);
-	json_set_text(event, "remedy", remedy);
-	log_end(conn, event);
-	return conn_reply(conn, 403, verdict->rule, text);
-}
-
-enum step conn_fail(struct conn *conn, int status, const char *format, ...)
-{
-	char message[1024];
-	va_list args;
-
-	va_start(args, format);
-	vsnprintf(message, sizeof(message), format, args);
-	va_end(args);
-	AUTO_FREE char *escaped = text_escape(message);
-	AUTO_FREE char *text = xasprintf("projbox: %s\n", escaped);
-
-	if (conn->target.port)
-		log_error(conn, escaped);
-	else
-		journal_note(conn->proxy->config.journal, "proxy", escaped);
-	return conn_reply(conn, status, NULL, text);
 }

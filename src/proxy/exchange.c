@@ -4,15 +4,13 @@
 #include <string.h>
 #include <strings.h>
 
-#include "proxy/inspect/inspect.h"
-
 void exchange_free(struct conn *conn)
 {
 	struct exchange *exchange = conn->exchange;
 
 	if (!exchange)
 		return;
-	inspect_end(conn);
+	inspection_free(exchange->inspection);
 	http_head_release(&exchange->request);
 	buf_release(&exchange->content);
 	buf_release(&exchange->wire);
@@ -20,11 +18,13 @@ void exchange_free(struct conn *conn)
 	conn->exchange = NULL;
 }
 
-void exchange_replace_content(struct exchange *exchange, struct buf *with)
+size_t exchange_held_bytes(const struct exchange *exchange)
 {
-	buf_release(&exchange->content);
-	exchange->content = *with;
-	*with = (struct buf){ 0 };
+	if (!exchange || !exchange->inspection)
+		return 0;
+	/* No filter keeps more of a body than this. The rest of a refused push is discarded. */
+	return (exchange->withheld < MIB ? exchange->withheld : MIB) +
+	       exchange->inspection->frames.held.len;
 }
 
 /* Replaces the fields about the last connection with those about the next. */
@@ -61,16 +61,44 @@ enum step exchange_begin(struct conn *conn, struct http_head *request)
 	return conn_enter(conn, STAGE_DECIDE);
 }
 
+enum step exchange_inspect_step(struct conn *conn)
+{
+	struct exchange *exchange = conn->exchange;
+	struct inspector *inspector = &conn->proxy->inspector;
+
+	if (!exchange->inspection) {
+		if (!conn->from_git && !conn->flow.granted && !conn->flow.upstream_login &&
+		    !request_inspecting_rule(&inspector->rules.requests, &conn->target))
+			return conn_enter(conn, STAGE_DIAL);
+		exchange->inspection = xcalloc(1, sizeof(*exchange->inspection));
+		*exchange->inspection =
+			(struct inspection){ .inspector = inspector,
+					     .target = conn->target,
+					     .head = &exchange->request,
+					     .secure = conn->secure,
+					     .from_git = conn->from_git,
+					     .granted = conn->flow.granted,
+					     .upstream_login = conn->flow.upstream_login,
+					     .has_body = !exchange->upload.done,
+					     .client_stays = exchange->client_stays,
+					     .upgrades = exchange->upgrades };
+	}
+	struct refusal *refusal = inspection_head(exchange->inspection);
+	if (refusal)
+		return conn_refuse(conn, refusal);
+	exchange->upgrades = exchange->inspection->upgrades;
+	return exchange->inspection->waits ? STEP_WAIT : conn_enter(conn, STAGE_DIAL);
+}
+
 static void format_request(struct conn *conn)
 {
 	struct exchange *exchange = conn->exchange;
 	struct http_head *request = &exchange->request;
-	const struct upstream_proxy *forwarder = conn_forwarder(conn);
 
-	if (forwarder) {
+	if (conn->flow.forwarded) {
 		mem_replace(&request->target,
 			    xasprintf("http://%s%s", http_get(request, "Host"), request->target));
-		http_set(request, "Proxy-Authorization", forwarder->authorization);
+		http_set(request, "Proxy-Authorization", conn->flow.upstream_login);
 	}
 	http_format(&exchange->wire, request);
 	exchange->head_sent = true;
@@ -149,15 +177,19 @@ static enum step upload(struct conn *conn)
 	}
 	if (decoded < 0)
 		return conn_fail(conn, 400, "the request is malformed: %s", err.text);
-	bool held = !exchange->head_sent && inspect_holds_head(exchange->inspection);
+	bool held =
+		!exchange->head_sent && exchange->inspection && exchange->inspection->holds_head;
 	if (!decoded && !exchange->upload.done && (exchange->head_sent || held))
 		return await_body(conn, held);
 	if (exchange->inspection) {
 		exchange->withheld += exchange->content.len;
-		enum step step = inspect_upload(conn);
+		struct refusal *refusal = inspection_upload(
+			exchange->inspection, &exchange->content, exchange->upload.done);
 
-		if (!conn->exchange || (held && !exchange->content.len && !exchange->upload.done))
-			return step;
+		if (refusal)
+			return conn_refuse(conn, refusal);
+		if (held && !exchange->content.len && !exchange->upload.done)
+			return STEP_AGAIN;
 		exchange->withheld -= exchange->content.len;
 		/* The server would take the start of the next request for the rest of this body. */
 		if (exchange->upload.done && exchange->withheld)
@@ -220,7 +252,7 @@ static enum step pass_final(struct conn *conn, struct http_head *response)
 	struct exchange *exchange = conn->exchange;
 	struct error err;
 
-	if (response->status == 407 && conn_forwarder(conn))
+	if (response->status == 407 && conn->flow.forwarded)
 		return conn_fail(conn, 502,
 				 "your proxy refused the request with status 407: "
 				 "check the password in http_proxy");
@@ -255,10 +287,12 @@ static enum step await_response(struct conn *conn)
 		return conn_fail(conn, 502, "the response is malformed: %s", err.text);
 	if (len) {
 		stream_consume(server, (size_t)len);
-		enum step step =
-			conn->exchange->inspection ? inspect_response(conn, &response) : STEP_AGAIN;
-		if (!conn->exchange)
-			return step;
+		struct inspection *inspection = conn->exchange->inspection;
+		struct refusal *refusal =
+			inspection ? inspection_response(inspection, &response) : NULL;
+
+		if (refusal)
+			return conn_refuse(conn, refusal);
 		return response.status < 200 ? pass_interim(conn, &response)
 					     : pass_final(conn, &response);
 	}
@@ -289,7 +323,8 @@ static enum step download(struct conn *conn)
 	if (!decoded)
 		return stream_fill(&conn->server) ? STEP_AGAIN : STEP_WAIT;
 	if (exchange->inspection)
-		inspect_download(exchange);
+		inspection_download(exchange->inspection, &exchange->content,
+				    exchange->download.done);
 	send_content(exchange, exchange->download_framing, exchange->download.done, &conn->client);
 	return exchange->download.done ? finish(conn) : STEP_AGAIN;
 }
@@ -299,7 +334,7 @@ enum step exchange_step(struct conn *conn)
 {
 	enum step up = upload(conn);
 
-	if (up == STEP_END || conn->stage != STAGE_EXCHANGE || !conn->exchange->head_sent)
+	if (up == STEP_END || up == STEP_REFUSED || !conn->exchange->head_sent)
 		return up;
 	enum step down = download(conn);
 	return down == STEP_WAIT ? up : down;

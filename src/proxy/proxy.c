@@ -1,110 +1,16 @@
-/* The proxy as a whole: its listeners, its clock, and what it does to every connection at once. */
+/* The worker as a whole: its end of the link, the monitor's orders, and its clock. */
 
-#include <errno.h>
-#include <limits.h>
-#include <netinet/tcp.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/resource.h>
 
-#include "base/os.h"
-#include "base/text.h"
-#include "monitor/ssh.h"
-#include "proxy/inspect/intercept.h"
-#include "proxy/inspect/scan.h"
+#include "proxy/conn.h"
 
 #define TICK_MS 100
-#define ACCEPTS_PER_TURN 64
-#define RESERVED_DESCRIPTORS 512
+/* Past this, the worker waits for the monitor to read. */
+#define BACKLOG_MAX MIB
 
-struct listener {
-	struct proxy *proxy;
-	struct listener *next;
-	struct watch *watch;
-	int local_port;
-};
-
-struct proxy *proxy_new(const struct proxy_config *config, struct error *err)
+void proxy_note(struct proxy *proxy, const char *message)
 {
-	struct proxy *proxy = xcalloc(1, sizeof(*proxy));
-	AUTO_STRV struct strv env = { 0 };
-
-	proxy->config = *config;
-	text_random_hex(proxy->token, sizeof(proxy->token));
-	env_copy_own(&env);
-	proxy->audience = intercept_audience(config->judge->policy);
-	proxy->scanner = scanner_new(&proxy->config);
-	proxy->lender = lender_new(&proxy->config);
-	proxy->sshrelay = sshrelay_new(&proxy->config, proxy->lender);
-	if (upstream_proxies_read(&proxy->parents, &env, err) < 0 ||
-	    placeholders_make(&proxy->placeholders, config->judge->policy, err) < 0) {
-		proxy_free(proxy);
-		return NULL;
-	}
-	return proxy;
-}
-
-/* Takes the client if there is no room for it. Only one of the proxy's own port can be told why. */
-static bool has_room(struct proxy *proxy, int fd, enum reply reply)
-{
-	if (proxy->conn_count < PROXY_MAX_CONNECTIONS && fd < proxy->fd_ceiling)
-		return true;
-	AUTO_FREE char *why = fd < proxy->fd_ceiling
-				      ? xasprintf("%d connections are open, which is the limit",
-						  PROXY_MAX_CONNECTIONS)
-				      : xstrdup(PROXY_OUT_OF_DESCRIPTORS);
-
-	journal_note(proxy->config.journal, "proxy", why);
-	if (reply == REPLY_HTTP) {
-		AUTO_FREE char *text = xasprintf("projbox: %s\n", why);
-		AUTO_BUF struct buf response = { 0 };
-		char request[4 * KIB];
-
-		http_format_reply(&response, 503, NULL, text);
-		send(fd, response.data, response.len, MSG_NOSIGNAL);
-		/* Unread bytes would turn the close into a reset. */
-		recv(fd, request, sizeof(request), 0);
-	}
-	fd_close(&fd);
-	return false;
-}
-
-static void welcome(const struct listener *listener, int fd)
-{
-	enum reply reply = listener->local_port ? REPLY_NONE : REPLY_HTTP;
-	struct error ignored;
-
-	if (!has_room(listener->proxy, fd, reply))
-		return;
-	struct conn *conn = conn_new(listener->proxy, fd,
-				     listener->local_port ? STAGE_DECIDE : STAGE_GREETING, reply);
-	if (!conn || !listener->local_port)
-		return;
-	target_set(&conn->target, "localhost", strlen("localhost"), listener->local_port, &ignored);
-	/* Only the sandbox can reach such a listener, and git would bring no token to it. */
-	conn->local = conn->from_git = true;
-}
-
-static void accept_clients(void *context)
-{
-	struct listener *listener = context;
-
-	for (int count = 0; listener->watch->readable; count++) {
-		if (count == ACCEPTS_PER_TURN) {
-			watch_yield(listener->watch);
-			return;
-		}
-		int fd = os_accept(listener->watch->fd);
-		if (fd >= 0) {
-			welcome(listener, fd);
-		} else if (errno == EAGAIN) {
-			watch_blocked(listener->watch, UV_READABLE);
-		} else if (errno != ECONNABORTED && errno != EINTR) {
-			/* The listener stays readable, so the next tick tries again. */
-			proxy_wind_clock(listener->proxy);
-			return;
-		}
-	}
+	link_send(&proxy->link, &(struct message){ .type = REQUEST_LOG_NOTE, TEXTS(message) });
 }
 
 static void tick(uv_timer_t *timer)
@@ -116,147 +22,163 @@ static void tick(uv_timer_t *timer)
 		needed |= conn_tick(conn);
 	if (!needed)
 		uv_timer_stop(timer);
-	for (struct listener *listener = proxy->listeners; listener; listener = listener->next)
-		accept_clients(listener);
+	listener_accept_all(proxy);
 }
 
 void proxy_wind_clock(struct proxy *proxy)
 {
-	if (!uv_is_active((uv_handle_t *)proxy->timer))
-		uv_timer_start(proxy->timer, tick, TICK_MS, TICK_MS);
+	if (!uv_is_active((uv_handle_t *)&proxy->timer))
+		uv_timer_start(&proxy->timer, tick, TICK_MS, TICK_MS);
 }
 
-static void resume_dials(void *context)
+static void start(struct proxy *proxy, const struct message *order)
+{
+	struct error err;
+
+	proxy->audience = (enum audience)order->numbers[0];
+	mem_replace(&proxy->token, xstrdup(order->texts[0]));
+	bool failed = order->numbers[1] && intercept_make_authority(proxy, &err) < 0;
+	link_send(&proxy->link,
+		  &(struct message){ .type = REQUEST_READY, TEXTS(failed ? err.text : NULL) });
+}
+
+static void apply_rules(struct proxy *proxy)
+{
+	rules_release(&proxy->inspector.rules);
+	proxy->inspector.rules = proxy->next_rules;
+	proxy->next_rules = (struct rules){ 0 };
+	request_rules_index(&proxy->inspector.rules.requests);
+	CONN_EACH(conn, proxy)
+		admission_review(conn);
+}
+
+static void obey(struct proxy *proxy, struct message *message)
+{
+	switch (message->type) {
+	case ORDER_START:
+		start(proxy, message);
+		break;
+	case ORDER_PLACEHOLDER:
+		inspector_add_placeholder(&proxy->inspector, message);
+		break;
+	case ORDER_RULE:
+	case ORDER_REMOTE:
+		rules_add(&proxy->next_rules, message);
+		break;
+	case ORDER_APPLY:
+		apply_rules(proxy);
+		break;
+	case ORDER_GRANT:
+		lender_grant(proxy->inspector.lender, message->texts[0], message->texts[1],
+			     message_optional(message, 2));
+		break;
+	case ANSWER_CREDENTIAL:
+		lender_learn(proxy->inspector.lender, message->texts[0],
+			     message_optional(message, 1), message->texts[2]);
+		CONN_EACH(conn, proxy)
+			if (conn->stage == STAGE_INSPECT)
+				conn_advance(conn);
+		break;
+	case ORDER_LISTEN:
+		listener_add(proxy, message_take_fd(message, 0), (int)message->numbers[0]);
+		break;
+	case ORDER_UNLISTEN:
+		listener_remove(proxy, (int)message->numbers[0]);
+		break;
+	case ORDER_RELAY:
+		listener_relay(proxy, message_take_fd(message, 0), message_take_fd(message, 1));
+		break;
+	case ORDER_PING:
+		link_send(&proxy->link, &(struct message){ .type = REQUEST_PONG });
+		break;
+	case ORDER_STOP:
+		uv_stop(proxy->loop);
+		break;
+	default:
+		admission_answer(proxy, message);
+	}
+}
+
+static void obey_all(struct proxy *proxy)
+{
+	struct message message;
+	struct error ignored;
+
+	while (link_next(&proxy->link, &message, &ignored) > 0) {
+		obey(proxy, &message);
+		message_release(&message);
+	}
+	if (proxy->link.ended)
+		uv_stop(proxy->loop);
+}
+
+static void on_link_ready(void *context)
 {
 	struct proxy *proxy = context;
 
-	CONN_EACH(conn, proxy)
-		if (conn->stage == STAGE_DIAL)
-			conn_advance(conn);
-	sshrelay_recheck(proxy->sshrelay);
+	while (link_receive(&proxy->link))
+		obey_all(proxy);
 }
 
-/*
- * The kernel gives out the lowest free number. So while connections keep below this one, the
- * supervisor can still read a new rule and guard git, however many the agent opens.
- */
-static int descriptor_ceiling(void)
+/* Messages may also have arrived during a blocking call. */
+static void before_wait(uv_prepare_t *prepare)
 {
-	struct rlimit limit;
+	struct proxy *proxy = prepare->data;
 
-	if (getrlimit(RLIMIT_NOFILE, &limit) < 0 || limit.rlim_cur > INT_MAX)
-		return INT_MAX;
-	int most = (int)limit.rlim_cur;
-	return most - (most / 3 < RESERVED_DESCRIPTORS ? most / 3 : RESERVED_DESCRIPTORS);
-}
-
-static int start(struct proxy *proxy)
-{
-	uv_loop_t *loop = proxy->config.loop;
-
-	if (proxy->poller)
-		return 0;
-	proxy->fd_ceiling = descriptor_ceiling();
-	if (!(proxy->poller = poller_new(loop)))
-		return -1;
-	proxy->resolver = resolver_new(loop, proxy->poller, resume_dials, proxy);
-	proxy->timer = xcalloc(1, sizeof(*proxy->timer));
-	uv_timer_init(loop, proxy->timer);
-	proxy->timer->data = proxy;
-	return 0;
-}
-
-/* Sockets inherit these options from the listener that accepted them. */
-static void tune_for_loopback(int fd)
-{
-	int on = 1;
-
-	setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
-#ifdef TCP_CONGESTION
-	/* Where BBR is the default, its pacing timers take a third of a download's processor time.
-	 */
-	setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno"));
-#endif
-}
-
-int proxy_listen(struct proxy *proxy, int fd, int local_port, struct error *err)
-{
-	struct listener *listener = xcalloc(1, sizeof(*listener));
-
-	tune_for_loopback(fd);
-	if (start(proxy) < 0)
-		fd_close(&fd);
-	*listener = (struct listener){ proxy, proxy->listeners,
-				       watch_new(proxy->poller, fd, accept_clients, listener),
-				       local_port };
-	if (!listener->watch) {
-		error_errno(err, "cannot start the proxy");
-		free(listener);
-		return -1;
+	while (proxy->link.out.len > BACKLOG_MAX && !proxy->link.ended) {
+		link_wait(&proxy->link, -1);
+		link_receive(&proxy->link);
 	}
-	proxy->listeners = listener;
-	return 0;
+	obey_all(proxy);
+	link_flush(&proxy->link);
 }
 
-void proxy_unlisten(struct proxy *proxy, int local_port)
+struct proxy *proxy_new(uv_loop_t *loop, int monitor, int fd_ceiling)
 {
-	for (struct listener **link = &proxy->listeners, *listener; (listener = *link);) {
-		if (listener->local_port != local_port) {
-			link = &listener->next;
-			continue;
-		}
-		*link = listener->next;
-		watch_close(&listener->watch);
-		free(listener);
+	struct proxy *proxy = xcalloc(1, sizeof(*proxy));
+
+	if (!(proxy->poller = poller_new(loop)) ||
+	    !(proxy->link.watch = watch_new(proxy->poller, monitor, on_link_ready, proxy))) {
+		poller_free(proxy->poller);
+		free(proxy);
+		return NULL;
 	}
+	proxy->loop = loop;
+	proxy->fd_ceiling = fd_ceiling < FLOW_SLOTS ? fd_ceiling : FLOW_SLOTS;
+	inspector_init(&proxy->inspector, &proxy->link);
+	uv_timer_init(loop, &proxy->timer);
+	uv_prepare_init(loop, &proxy->before_wait);
+	proxy->timer.data = proxy->before_wait.data = proxy;
+	uv_prepare_start(&proxy->before_wait, before_wait);
+	return proxy;
 }
 
-void proxy_relay(struct proxy *proxy, int outside, int inside)
+static void on_closed(uv_handle_t *handle)
 {
-	struct conn *conn = NULL;
+	struct proxy *proxy = handle->data;
 
-	tune_for_loopback(outside);
-	tune_for_loopback(inside);
-	if (start(proxy) < 0)
-		fd_close(&outside);
-	else if (has_room(proxy, outside, REPLY_NONE))
-		conn = conn_new(proxy, outside, STAGE_TUNNEL, REPLY_NONE);
-	if (!conn)
-		fd_close(&inside);
-	else if (!(conn->server.watch = watch_new(proxy->poller, inside, conn_advance, conn)))
-		conn_free(conn);
-}
-
-void proxy_recheck(struct proxy *proxy)
-{
-	CONN_EACH(conn, proxy)
-		admit_again(conn);
-	sshrelay_recheck(proxy->sshrelay);
-}
-
-static void free_handle(uv_handle_t *handle)
-{
-	free(handle);
+	if (--proxy->open_handles == 0)
+		free(proxy);
 }
 
 void proxy_free(struct proxy *proxy)
 {
-	if (!proxy)
-		return;
 	CONN_EACH(conn, proxy)
 		conn_free(conn);
-	while (proxy->listeners)
-		proxy_unlisten(proxy, proxy->listeners->local_port);
-	sshrelay_free(proxy->sshrelay);
-	lender_free(proxy->lender);
-	scanner_free(proxy->scanner);
-	placeholders_release(&proxy->placeholders);
+	while (proxy->link.out.len && !proxy->link.ended) {
+		link_wait(&proxy->link, -1);
+		link_receive(&proxy->link);
+	}
+	link_close(&proxy->link);
+	listener_remove(proxy, -1);
+	inspector_release(&proxy->inspector);
+	rules_release(&proxy->next_rules);
 	intercept_release(proxy);
-	resolver_free(proxy->resolver);
-	poller_free(proxy->poller);
-	if (proxy->timer)
-		uv_close((uv_handle_t *)proxy->timer, free_handle);
 	splice_drop(&proxy->pipes, &proxy->pipes.spare);
-	upstream_proxies_release(&proxy->parents);
-	free(proxy);
+	poller_free(proxy->poller);
+	free(proxy->by_slot);
+	free(proxy->token);
+	proxy->open_handles = 2;
+	uv_close((uv_handle_t *)&proxy->timer, on_closed);
+	uv_close((uv_handle_t *)&proxy->before_wait, on_closed);
 }

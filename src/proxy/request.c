@@ -1,12 +1,14 @@
 /* Finding out what a client asks for: a SOCKS5 tunnel, a CONNECT tunnel or an HTTP request. */
 
+#include <openssl/crypto.h>
 #include <string.h>
 
 #include "base/text.h"
 #include "base/url.h"
-#include "proxy/control.h"
 #include "proxy/exchange.h"
+#include "wire/control.h"
 #include "wire/socks5.h"
+#include "wire/ssh_shim.h"
 
 static enum step read_more(struct conn *conn)
 {
@@ -36,7 +38,7 @@ enum step request_first_step(struct conn *conn)
 	socks_format_greeting(&reply, len > 0);
 	stream_write(client, reply.data, reply.len);
 	if (len < 0) {
-		journal_note(conn->proxy->config.journal, "proxy", err.text);
+		proxy_note(conn->proxy, err.text);
 		return conn_enter(conn, STAGE_CLOSING);
 	}
 	stream_consume(client, (size_t)len);
@@ -135,6 +137,37 @@ static enum step take_url(struct conn *conn, struct http_head *request)
 	return exchange_begin(conn, request);
 }
 
+static bool has_token(const struct proxy *proxy, const struct http_head *request)
+{
+	const char *given = http_get(request, "Proxy-Authorization");
+
+	if (!given)
+		return false;
+	AUTO_FREE char *expected = url_basic_auth(CONTROL_USER, proxy->token);
+	return strlen(given) == strlen(expected) && !CRYPTO_memcmp(given, expected, strlen(given));
+}
+
+/* A request for a bare path is meant for projbox itself. */
+static enum step take_control(struct conn *conn, const struct http_head *request)
+{
+	const char *encoded = text_after(request->target, CONTROL_ASK);
+	AUTO_FREE char *question = encoded ? text_percent_decode(encoded) : NULL;
+	AUTO_MESSAGE struct message result = { 0 };
+
+	if (!has_token(conn->proxy, request))
+		return conn_fail(conn, 400,
+				 "this is a proxy: send CONNECT, or a request for a whole URL");
+	if (!strcmp(request->target, SSH_SHIM_PATH))
+		return ssh_relay_begin(conn);
+	if (question)
+		link_call(&conn->proxy->link,
+			  &(struct message){ .type = REQUEST_EXPLAIN, TEXTS(question) }, &result);
+
+	const char *answer = question ? result.texts[0] : "";
+	return conn_refuse(conn,
+			   refusal_answer(*answer ? 200 : 404, NULL, NULL, answer, strlen(answer)));
+}
+
 /* A server that speaks, or closes, between requests is of no more use. */
 static void mind_idle_server(struct conn *conn)
 {
@@ -165,11 +198,11 @@ enum step request_http_step(struct conn *conn)
 	stream_consume(client, (size_t)len);
 	if (conn->intercepted)
 		return take_tunnelled(conn, &request);
-	conn->from_git = control_has_token(conn->proxy, &request);
+	conn->from_git = has_token(conn->proxy, &request);
 	if (!strcmp(request.method, "CONNECT"))
 		return take_connect(conn, &request);
 	if (*request.target != '/')
 		return take_url(conn, &request);
 	leave_target(conn);
-	return control_serve(conn, &request);
+	return take_control(conn, &request);
 }

@@ -3,8 +3,7 @@
 #include <string.h>
 
 #include "base/os.h"
-#include "proxy/inspect/inspect.h"
-#include "proxy/inspect/intercept.h"
+#include "proxy/exchange.h"
 #include "wire/socks5.h"
 #include "wire/tls_hello.h"
 
@@ -35,19 +34,21 @@ static bool is_searched(const struct conn *conn, const struct stream *from)
 	return from == &conn->client && conn->exchange && conn->exchange->inspection;
 }
 
-static bool take_in(struct conn *conn, struct flow *flow, struct stream *from, struct stream *to)
+static bool take_in(struct conn *conn, struct direction *direction, struct stream *from,
+		    struct stream *to)
 {
 	if (from->tls || to->tls || is_searched(conn, from))
 		return stream_fill(from);
 	if (!from->watch->readable)
 		return false;
-	ssize_t moved = flow->bulk ? splice_move(&conn->proxy->pipes, &flow->held, from, to) : -1;
+	ssize_t moved =
+		direction->bulk ? splice_move(&conn->proxy->pipes, &direction->held, from, to) : -1;
 	if (moved >= 0) {
-		flow->bulk = !moved || (size_t)moved >= BULK_BYTES;
+		direction->bulk = !moved || (size_t)moved >= BULK_BYTES;
 		return moved || from->ended;
 	}
 	bool happened = stream_fill(from);
-	flow->bulk = from->in.len >= BULK_BYTES;
+	direction->bulk = from->in.len >= BULK_BYTES;
 	return happened;
 }
 
@@ -60,9 +61,9 @@ static bool is_connected(const struct stream *end)
 }
 
 /*
- * Or what was cut short would pass for complete. A reset discards what the kernel has not yet
- * delivered, so it waits for a slow reader. A peer that is writing may never read, and gets only
- * the stage's time limit.
+ * Forwards a reset as a reset, so that the peer cannot mistake a truncated stream for a complete
+ * one. A reset discards what the kernel has not yet delivered, so it waits for a slow reader. A
+ * peer that is writing may never read, and gets only the stage's time limit.
  */
 static bool pass_on_reset(struct conn *conn, struct stream *to)
 {
@@ -79,14 +80,21 @@ static bool pass_on_reset(struct conn *conn, struct stream *to)
 }
 
 /* Reads only when all that was read before has left, which is what bounds memory. */
-static bool pump(struct conn *conn, struct flow *flow, struct stream *from, struct stream *to)
+static bool pump(struct conn *conn, struct direction *direction, struct stream *from,
+		 struct stream *to)
 {
-	if (!stream_flush(to) || !splice_flush(&conn->proxy->pipes, &flow->held, to) || to->deaf)
+	if (!stream_flush(to) || !splice_flush(&conn->proxy->pipes, &direction->held, to) ||
+	    to->deaf)
 		return false;
-	if (!from->in.len && !from->ended && !take_in(conn, flow, from, to))
+	if (!from->in.len && !from->ended && !take_in(conn, direction, from, to))
 		return false;
-	if (is_searched(conn, from) && inspect_frames(conn) == STEP_END)
+	struct refusal *refusal = is_searched(conn, from)
+					  ? inspection_frames(conn->exchange->inspection, &from->in)
+					  : NULL;
+	if (refusal) {
+		conn_refuse(conn, refusal);
 		return false;
+	}
 	if (from->in.len) {
 		stream_write(to, from->in.data, from->in.len);
 		stream_consume(from, from->in.len);
@@ -105,8 +113,8 @@ enum step tunnel_step(struct conn *conn)
 {
 	bool moved = pump(conn, &conn->up, &conn->client, &conn->server);
 
-	if (!conn->server.watch) /* a frame was refused */
-		return STEP_END;
+	if (conn->refusal)
+		return STEP_REFUSED;
 	moved |= pump(conn, &conn->down, &conn->server, &conn->client);
 	if (conn->client.deaf && conn->server.deaf)
 		return STEP_END;
@@ -167,9 +175,13 @@ enum step tunnel_hello_step(struct conn *conn)
 				 HELLO_MAX / KIB);
 	if (hello != HELLO_NAMED || !strcmp(name.host, conn->target.host))
 		return pass(conn, hello != HELLO_NOT_TLS);
-	if (!conn->hello_name)
-		conn->hello_name = memcpy(xcalloc(1, sizeof(name)), &name, sizeof(name));
+	/* Servers choose a site by this name, so the monitor judges it too. */
+	if (!conn->flow.name_asked)
+		link_send(&conn->proxy->link, &(struct message){ .type = REQUEST_CHECK_NAME,
+								 .id = conn->flow.id,
+								 .numbers = { conn->intercepted },
+								 TEXTS(name.host) });
+	conn->flow.name_asked = true;
 	conn_hurry(conn);
-	enum step step = admit_hello_name(conn);
-	return step == STEP_AGAIN && conn->stage == STAGE_HELLO ? pass(conn, true) : step;
+	return conn->flow.name_passed ? pass(conn, true) : STEP_WAIT;
 }

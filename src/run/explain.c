@@ -33,12 +33,13 @@ static void note_inspection(json_t *answer, const struct policy *policy,
 		const struct ruleset *rules;
 		const char *effect;
 	} kinds[] = {
-		{ &policy->scanned, "requests are logged, and refused if they carry a secret" },
-		{ &policy->download, "only reading is allowed" },
+		{ &policy->requests.scanned,
+		  "requests are logged, and refused if they carry a secret" },
+		{ &policy->requests.download, "only reading is allowed" },
 	};
 
 	json_object_set_new(answer, "inspected",
-			    json_boolean(request_inspecting_rule(policy, target)));
+			    json_boolean(request_inspecting_rule(&policy->requests, target)));
 	for (size_t i = 0; i < ARRAY_LEN(kinds); i++) {
 		const struct host_rule *rule = ruleset_match(kinds[i].rules, target);
 
@@ -46,19 +47,20 @@ static void note_inspection(json_t *answer, const struct policy *policy,
 			add_note(answer, xasprintf("inspected: %s (%s, %s)", kinds[i].effect,
 						   rule->text, rule->source));
 	}
-	for (size_t i = 0; i < policy->route_count; i++) {
-		const struct host_rule *rule = ruleset_match(&policy->routes[i].host, target);
+	for (size_t i = 0; i < policy->requests.route_count; i++) {
+		const struct host_rule *rule =
+			ruleset_match(&policy->requests.routes[i].host, target);
 
 		if (rule)
 			add_note(answer, xasprintf("inspected: limited to its routes (%s, %s)",
 						   rule->text, rule->source));
 	}
-	for (size_t i = 0; i < policy->inspected.len; i++) {
-		struct ruleset one = policy->inspected;
+	for (size_t i = 0; i < policy->requests.credentials.len; i++) {
+		struct ruleset one = policy->requests.credentials;
 
 		one.rules += i;
 		one.len = 1;
-		if (!text_after(one.rules->text, "hosts = ") && ruleset_match(&one, target))
+		if (ruleset_match(&one, target))
 			add_note(answer, xasprintf("inspected: the real credential replaces its "
 						   "placeholder (%s, %s)",
 						   one.rules->text, one.rules->source));
@@ -101,7 +103,7 @@ json_t *explain_host(const struct judge *judge, const struct target *target)
 	const struct setting *waiting =
 		verdict.reason == REASON_UNLISTED ? waiting_grant(judge->policy, target) : NULL;
 	json_t *answer = json_pack("{ss si}", "host", target->host, "port", target->port);
-	AUTO_FREE char *remedy = decide_remedy(&verdict, target, NULL);
+	AUTO_FREE char *remedy = verdict_remedy(&verdict, target, NULL);
 
 	set_verdict(answer,
 		    verdict.reason == REASON_ALLOWED   ? "allow"

@@ -37,7 +37,6 @@ static bool has_port(const int *list, size_t count, int port)
 static bool open_local(struct ports *ports, int port)
 {
 	bool opened = false;
-	struct error ignored;
 
 	for (size_t i = 0; i < ARRAY_LEN(families); i++) {
 		int fd = net_listen_loopback(sandbox_socket(ports->sandbox, families[i]),
@@ -46,7 +45,9 @@ static bool open_local(struct ports *ports, int port)
 		/* If the agent's own server has the port, it keeps both families. */
 		if (fd < 0 && !opened)
 			return false;
-		opened |= fd >= 0 && proxy_listen(ports->proxy, fd, port, &ignored) == 0;
+		if (fd >= 0)
+			monitor_listen(ports->monitor, fd, port);
+		opened |= fd >= 0;
 	}
 	return opened;
 }
@@ -63,7 +64,7 @@ void ports_update_local(struct ports *ports)
 	for (size_t i = ports->local_count; i-- > 0;) {
 		if (has_port(wanted, count, ports->local[i]))
 			continue;
-		proxy_unlisten(ports->proxy, ports->local[i]);
+		monitor_unlisten(ports->monitor, ports->local[i]);
 		ports->local[i] = ports->local[--ports->local_count];
 	}
 	for (size_t i = 0; i < count; i++) {
@@ -100,7 +101,7 @@ static void on_visitor(uv_poll_t *poll, int status, int events)
 	if (inside < 0 ||
 	    (connect(inside, (struct sockaddr *)&address, len) < 0 && errno != EINPROGRESS))
 		return;
-	proxy_relay(published->ports->proxy, outside, inside);
+	monitor_relay(published->ports->monitor, outside, inside);
 	outside = inside = -1;
 }
 

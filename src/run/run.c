@@ -21,6 +21,7 @@
 #include "run/private_config/private_config.h"
 #include "run/rundir.h"
 #include "run/terminal.h"
+#include "run/worker.h"
 
 #define FIRST_TICK_MS 25
 #define TICK_MS 100
@@ -34,7 +35,9 @@ struct run {
 	struct journal journal;
 	struct report report;
 	struct sandbox *sandbox;
-	struct proxy *proxy;
+	struct worker worker;
+	struct monitor *monitor;
+	bool lost_worker;
 	struct ports ports;
 	struct gitcopies copies;
 	struct gitguard *guard;
@@ -88,21 +91,21 @@ static char *answer_question(void *context, const char *question)
 /* Nothing before the fork may start a thread, or hold a key that the child would inherit. */
 static int start_sandbox(struct run *run, struct error *err)
 {
-	struct proxy_config config = { &run->loop,
-				       &run->project,
-				       &run->live.judge,
-				       &run->journal,
-				       run->plan.shared_dir,
-				       answer_question,
-				       run };
+	struct monitor_config config = { &run->loop,
+					 &run->project,
+					 &run->live.judge,
+					 &run->journal,
+					 run->plan.shared_dir,
+					 answer_question,
+					 run };
 	AUTO_STRV struct strv argv = { 0 };
 	AUTO_STRV struct strv env = { 0 };
 
 	if (environment_arguments(&argv, &run->project, err) < 0 ||
-	    !(run->proxy = proxy_new(&config, err)) ||
+	    !(run->monitor = monitor_new(&config, err)) ||
 	    !(run->sandbox = sandbox_new(&run->plan, err)) ||
 	    rundir_create(&run->dir, &run->project, &run->plan, err) < 0 ||
-	    environment_build(&env, &run->project, run->live.policy, &run->plan, run->proxy,
+	    environment_build(&env, &run->project, run->live.policy, &run->plan, run->monitor,
 			      sandbox_proxy_port(run->sandbox), err) < 0)
 		return -1;
 	return sandbox_start(run->sandbox, &argv, &env, err);
@@ -146,9 +149,9 @@ static void on_rules_changed(void *context)
 {
 	struct run *run = context;
 
-	if (run->proxy)
-		proxy_recheck(run->proxy);
-	if (run->ports.proxy)
+	if (run->monitor)
+		monitor_recheck(run->monitor);
+	if (run->ports.monitor)
 		ports_update_local(&run->ports);
 }
 
@@ -165,25 +168,44 @@ static int start_network(struct run *run, struct error *err)
 	run->live.journal = &run->journal;
 	run->live.changed = on_rules_changed;
 	run->live.context = run;
-	if (proxy_prepare(run->proxy, err) < 0 ||
+	if (monitor_start(run->monitor, run->worker.link, err) < 0 ||
 	    sandbox_proxy_listeners(run->sandbox, listeners, err) < 0)
 		return -1;
 	for (size_t i = 0; i < ARRAY_LEN(listeners); i++)
-		if (listeners[i] >= 0 && proxy_listen(run->proxy, listeners[i], 0, err) < 0)
-			return -1;
+		if (listeners[i] >= 0)
+			monitor_listen(run->monitor, listeners[i], 0);
 	run->ports = (struct ports){ .loop = &run->loop,
 				     .sandbox = run->sandbox,
-				     .proxy = run->proxy,
+				     .monitor = run->monitor,
 				     .judge = &run->live.judge,
 				     .journal = &run->journal };
 	ports_update_local(&run->ports);
-	return live_policy_start(&run->live, run->dir.control, err);
+	if (live_policy_start(&run->live, run->dir.control, err) < 0)
+		return -1;
+	return monitor_await_worker(run->monitor, err);
+}
+
+/* An agent without a network can do nothing useful, so the run ends with its worker. */
+static void mind_worker(struct run *run)
+{
+	const char *failure = monitor_failure(run->monitor);
+
+	if (!failure || run->lost_worker)
+		return;
+	run->lost_worker = true;
+	worker_end(&run->worker);
+	sandbox_signal_all(run->sandbox, SIGKILL);
+	AUTO_FREE char *message = xasprintf(
+		"%s, so every connection was cut and the run was ended; start projbox again",
+		failure);
+	journal_note(&run->journal, "error", message);
 }
 
 static void on_tick(uv_timer_t *timer)
 {
 	struct run *run = timer->data;
 
+	mind_worker(run);
 	gitguard_tick(run->guard);
 	if (gitguard_ended_run(run->guard))
 		sandbox_signal_all(run->sandbox, SIGKILL);
@@ -212,10 +234,12 @@ static void on_stopped(void *context)
 		return;
 	journal_flush(&run->journal);
 	rundir_mark_suspended(&run->dir, true);
+	worker_pause(&run->worker, true);
 	terminal_suspend();
 	rundir_mark_suspended(&run->dir, false);
 	uv_update_time(&run->loop);
 	live_policy_catch_up(&run->live);
+	worker_pause(&run->worker, false);
 	gitcopies_refresh(&run->copies);
 	sandbox_signal_all(run->sandbox, SIGCONT);
 }
@@ -265,8 +289,9 @@ static void log_start(struct run *run)
 
 static int launch(struct run *run, const struct options *options, struct error *err)
 {
-	if (project_open(&run->project, options, err) < 0 || settle_policy(run, err) < 0 ||
-	    start_sandbox(run, err) < 0 || prepare_files(run, err) < 0)
+	if (worker_start(&run->worker, err) < 0 || project_open(&run->project, options, err) < 0 ||
+	    settle_policy(run, err) < 0 || start_sandbox(run, err) < 0 ||
+	    prepare_files(run, err) < 0)
 		return -1;
 	log_start(run);
 	if (start_network(run, err) < 0)
@@ -311,10 +336,11 @@ static int conclude(struct run *run)
 	int status = run->wait_status;
 
 	uv_timer_stop(&run->tick);
+	mind_worker(run);
 	ports_close(&run->ports);
-	run->ports.proxy = NULL;
-	proxy_free(run->proxy);
-	run->proxy = NULL;
+	run->ports.monitor = NULL;
+	monitor_free(run->monitor);
+	run->monitor = NULL;
 	terminal_finish(WIFSIGNALED(status));
 	gitguard_finish(run->guard, &run->report.findings);
 	for (size_t i = 0; i < run->copies.len; i++)
@@ -323,23 +349,23 @@ static int conclude(struct run *run)
 	gitcopies_finish(&run->copies, run->live.policy, &run->report);
 	report_policy(run);
 	logins_finish(run->logins, &run->journal);
-	if (gitguard_ended_run(run->guard))
+	if (gitguard_ended_run(run->guard) || run->lost_worker)
 		return EXIT_PROJBOX;
 	return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
 static void release(struct run *run)
 {
-	run->ports.proxy = NULL;
-	if (run->proxy)
-		proxy_free(run->proxy);
-	run->proxy = NULL;
+	run->ports.monitor = NULL;
+	monitor_free(run->monitor);
+	run->monitor = NULL;
 	live_policy_stop(&run->live);
 	journal_close(&run->journal);
 
 	rundir_remove(&run->dir);
 	sandbox_free(run->sandbox);
 	gitguard_release(run->guard);
+	worker_end(&run->worker);
 }
 
 /* The process ends straight after this, so the run's memory is left to the kernel. */

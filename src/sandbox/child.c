@@ -43,9 +43,14 @@ void child_restore(void)
 
 void child_forked(void)
 {
+	child_restore();
+	child_raise_descriptor_limit();
+}
+
+void child_raise_descriptor_limit(void)
+{
 	struct rlimit limit;
 
-	child_restore();
 	if (getrlimit(RLIMIT_NOFILE, &limit) < 0)
 		return;
 	/* macOS reports no hard limit, and yet refuses more than kern.maxfilesperproc. */

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <fnmatch.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/path.h"
@@ -40,25 +41,89 @@ char *request_check_route(const char *text, struct error *err)
 	return xasprintf("%s %s%s", words.items[0], host, path);
 }
 
-int request_add_route(struct policy *policy, const struct setting *setting, struct error *err)
+int request_rules_add(struct request_rules *rules, enum request_rule kind, const char *value,
+		      const char *text, const char *source, enum layer layer, struct error *err)
 {
-	const char *host_start = strchr(setting->value, ' ') + 1, *path = strchr(host_start, '/');
-	AUTO_FREE char *host = xstrndup(host_start, (size_t)(path - host_start));
-	AUTO_FREE char *text = setting_text(setting);
-	struct route *route = ARRAY_PUSH(policy->routes, policy->route_count);
+	*ARRAY_PUSH(rules->lines, rules->line_count) =
+		(struct request_line){ kind, xstrdup(value), xstrdup(text), xstrdup(source),
+				       layer };
+	if (kind == RULE_SCAN)
+		return ruleset_add(&rules->scanned, value, text, source, layer, err);
+	if (kind == RULE_CREDENTIAL)
+		return ruleset_add(&rules->credentials, strchr(value, '=') + 1, text, source, layer,
+				   err);
+	if (kind == RULE_DOWNLOAD)
+		return ruleset_add(&rules->download, value, text, source, layer, err);
+	if (kind == RULE_REGISTRY)
+		return 0;
 
-	route->method = xstrndup(setting->value, (size_t)(host_start - 1 - setting->value));
+	const char *host_start = strchr(value, ' ') + 1, *path = strchr(host_start, '/');
+	AUTO_FREE char *host = xstrndup(host_start, (size_t)(path - host_start));
+	struct route *route = ARRAY_PUSH(rules->routes, rules->route_count);
+
+	route->method = xstrndup(value, (size_t)(host_start - 1 - value));
 	route->path = text_percent_decode(path);
 	route->host.reach = REACH_INSPECT;
-	if (ruleset_add(&route->host, host, text, setting->source, setting->layer, err) < 0)
+	if (ruleset_add(&route->host, host, text, source, layer, err) < 0)
 		return -1;
-	return ruleset_add(&policy->routed, host, text, setting->source, setting->layer, err);
+	return ruleset_add(&rules->routed, host, text, source, layer, err);
 }
 
-const struct host_rule *request_inspecting_rule(const struct policy *policy,
+/* The sets of host rules, from the one that is named first in a verdict to the last. */
+#define RULESETS(rules)                                                                            \
+	{                                                                                          \
+		&(rules)->routed, &(rules)->download, &(rules)->scanned, &(rules)->credentials     \
+	}
+
+void request_rules_index(struct request_rules *rules)
+{
+	struct ruleset *sets[] = RULESETS(rules);
+
+	for (size_t i = 0; i < ARRAY_LEN(sets); i++) {
+		sets[i]->reach = REACH_INSPECT;
+		ruleset_index(sets[i]);
+	}
+}
+
+void request_rules_release(struct request_rules *rules)
+{
+	struct ruleset *sets[] = RULESETS(rules);
+
+	for (size_t i = 0; i < ARRAY_LEN(sets); i++)
+		ruleset_release(sets[i]);
+	for (size_t i = 0; i < rules->route_count; i++) {
+		free(rules->routes[i].method);
+		free(rules->routes[i].path);
+		ruleset_release(&rules->routes[i].host);
+	}
+	for (size_t i = 0; i < rules->line_count; i++) {
+		free(rules->lines[i].value);
+		free(rules->lines[i].text);
+		free(rules->lines[i].source);
+	}
+	free(rules->routes);
+	free(rules->lines);
+	*rules = (struct request_rules){ 0 };
+}
+
+bool request_rules_has(const struct request_rules *rules, enum request_rule kind, const char *value)
+{
+	for (size_t i = 0; i < rules->line_count; i++)
+		if (rules->lines[i].kind == kind && !strcmp(rules->lines[i].value, value))
+			return true;
+	return false;
+}
+
+bool request_rules_inspect_any(const struct request_rules *rules)
+{
+	return rules->scanned.len || rules->credentials.len || rules->download.len ||
+	       rules->routed.len;
+}
+
+const struct host_rule *request_inspecting_rule(const struct request_rules *rules,
 						const struct target *target)
 {
-	const struct ruleset *sets[] = { &policy->routed, &policy->download, &policy->inspected };
+	const struct ruleset *sets[] = RULESETS(rules);
 	const struct host_rule *rule = NULL;
 
 	for (size_t i = 0; !rule && i < ARRAY_LEN(sets); i++)
@@ -121,12 +186,12 @@ static bool only_reads(const char *method, const char *path)
 	return false;
 }
 
-static const struct host_rule *listing_route(const struct policy *policy,
+static const struct host_rule *listing_route(const struct request_rules *rules,
 					     const struct target *target, const char *method,
 					     const char *path)
 {
-	for (size_t i = 0; i < policy->route_count; i++) {
-		const struct route *route = &policy->routes[i];
+	for (size_t i = 0; i < rules->route_count; i++) {
+		const struct route *route = &rules->routes[i];
 
 		if ((!strcmp(route->method, "*") || !strcmp(route->method, method)) &&
 		    ruleset_match(&route->host, target) && fnmatch(route->path, path, 0) == 0)
@@ -135,26 +200,22 @@ static const struct host_rule *listing_route(const struct policy *policy,
 	return NULL;
 }
 
-static struct verdict conclude(enum reason reason, const struct host_rule *rule)
-{
-	return (struct verdict){ reason, rule->text, rule->source, (enum layer)rule->layer, false };
-}
-
-struct verdict request_decide(const struct policy *policy, const struct target *target,
+struct verdict request_decide(const struct request_rules *rules, const struct target *target,
 			      const char *method, const char *path, bool upgrades)
 {
-	const struct host_rule *download = ruleset_match(&policy->download, target);
-	const struct host_rule *routed = ruleset_match(&policy->routed, target);
+	const struct host_rule *download = ruleset_match(&rules->download, target);
+	const struct host_rule *routed = ruleset_match(&rules->routed, target);
 	const struct host_rule *listed =
-		routed && path ? listing_route(policy, target, method, path) : NULL;
+		routed && path ? listing_route(rules, target, method, path) : NULL;
 
 	if (listed)
-		return conclude(REASON_ALLOWED, listed);
+		return verdict_by_rule(REASON_ALLOWED, listed);
 	if (download)
-		return conclude(path && !upgrades && only_reads(method, path) ? REASON_ALLOWED
-									      : REASON_REQUEST,
-				download);
+		return verdict_by_rule(path && !upgrades && only_reads(method, path)
+					       ? REASON_ALLOWED
+					       : REASON_REQUEST,
+				       download);
 	if (routed)
-		return conclude(REASON_REQUEST, routed);
+		return verdict_by_rule(REASON_REQUEST, routed);
 	return (struct verdict){ .reason = REASON_ALLOWED, .rule = "", .source = "" };
 }

@@ -10,6 +10,7 @@
 
 #include "base/text.h"
 #include "sandbox/macos/darwin.h"
+#include "sandbox/worker.h"
 
 /* tests/macos/sandbox-exec makes the same number. */
 static rlim_t mark_of(const char *run_id)
@@ -32,6 +33,12 @@ int darwin_apply(const struct seatbelt *profile, struct error *err)
 	if (env_value("STANDIN_PROBLEM"))
 		return error_set(err, "%s", env_value("STANDIN_PROBLEM"));
 	return setrlimit(RLIMIT_LOCKS, &(struct rlimit){ mark, mark });
+}
+
+int sandbox_confine_worker(struct error *err)
+{
+	(void)err;
+	return 0;
 }
 
 bool darwin_is_confined(void)

@@ -154,7 +154,7 @@ static void the_remedy_of_a_refusal_lifts_it(void **state)
 	EACH(host, hosts) {
 		struct target target = target_from_text(*host);
 		struct verdict verdict = decide_host(&(struct judge){ .policy = empty }, &target);
-		AUTO_FREE char *remedy = decide_remedy(&verdict, &target, NULL);
+		AUTO_FREE char *remedy = verdict_remedy(&verdict, &target, NULL);
 
 		assert_contains(remedy, "projbox allow ");
 		AUTO_FREE char *line = xasprintf("allow = %s", strrchr(remedy, ' ') + 1);

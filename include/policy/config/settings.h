@@ -4,18 +4,7 @@
 
 #include "base/strv.h"
 #include "policy/config/keys.h"
-
-/* In the order in which they apply. */
-enum layer {
-	LAYER_PRESET,
-	LAYER_SYSTEM,
-	LAYER_USER,
-	LAYER_REPO,
-	LAYER_APPROVAL, /* no longer in the repository's file, but still approved */
-	LAYER_RULES,
-	LAYER_OPTIONS,
-	LAYER_FLAG,
-};
+#include "verdict/verdict.h"
 
 struct setting {
 	enum key_id key;

@@ -1,39 +1,108 @@
 #pragma once
 
-/* What inspect.c and inspect_loan.c share. */
+/*
+ * What the proxy does to an HTTP request beyond carrying it: an ordered table of filters over a
+ * request that knows no socket. A request that needs none of them has no inspection.
+ */
 
+#include "ipc/link.h"
 #include "proxy/inspect/git_auth.h"
-#include "proxy/inspect/inspect.h"
-#include "proxy/inspect/push_gate.h"
+#include "proxy/inspect/mask.h"
 #include "proxy/inspect/websocket_scan.h"
+#include "proxy/refusal.h"
+#include "wire/http.h"
+
+/* What the inspections of a run share. */
+struct inspector {
+	struct link *monitor;
+	struct rules rules;
+	struct lender *lender;
+	struct scanner *scanner;
+	bool has_secrets; /* the monitor has given them to the scanner */
+	struct swap *swaps;
+	size_t swap_count;
+};
+
+/* The inspector must not move afterwards. */
+void inspector_init(struct inspector *inspector, struct link *monitor);
+void inspector_release(struct inspector *inspector);
+
+/* Takes an ORDER_PLACEHOLDER. */
+void inspector_add_placeholder(struct inspector *inspector, const struct message *order);
 
 struct inspection {
+	/* The caller sets these, and zeroes the rest. */
+	struct inspector *inspector;
+	struct target target;
+	struct http_head *head; /* filters edit it */
+	bool secure, from_git;
+	bool granted;		    /* the host is allowed only as an LFS server */
+	const char *upstream_login; /* that the request will carry to the user's own proxy */
+	bool has_body, client_stays;
+	bool upgrades; /* a filter may turn it off */
+
+	size_t heads_done; /* how many filters have seen the head */
+	bool waits;	   /* for the monitor */
+	bool holds_head;   /* nothing may go out until a filter has passed some of the body */
+	bool body_ended;
+
 	char *path;	     /* normalised, or NULL if it cannot be */
 	char *shown;	     /* the path for the log; NULL while it may hold a secret */
 	char *rule, *source; /* that admitted the request; NULL when no log entry is owed */
-	bool searched;	     /* for secrets */
-	bool has_credential; /* of the user's, so the response must be readable */
+
+	bool searched; /* for secrets */
 	struct scan *scan;
 	struct frames frames;
+
+	bool has_credential; /* of the user's, so the response must be readable */
 	struct mask mask;
 
 	struct loan loan;
-	bool identifying;
 	struct pushgate *gate;
 	struct buf held;      /* an LFS batch request, or the report on a refused push */
 	bool reports_on_push; /* the response does */
 };
 
-/* inspect.c */
+/* Any member may be NULL. A filter replaces a piece by what may go on, which may be less. */
+struct filter {
+	/* If it sets `waits`, it is called again. */
+	struct refusal *(*head)(struct inspection *inspection);
+	struct refusal *(*upload)(struct inspection *inspection, struct buf *piece, bool last);
+	struct refusal *(*response)(struct inspection *inspection, struct http_head *response);
+	void (*download)(struct inspection *inspection, struct buf *piece, bool last);
+};
 
-/* Logs the request as refused, and answers it. `problem` may be empty. */
-enum step inspection_refuse(struct conn *conn, const char *rule, const char *source,
-			    const char *problem, const char *remedy);
+extern const struct filter git_match_filter, secret_filter, route_filter, credential_filter,
+	git_filter, mask_filter;
 
-/* inspect_loan.c */
+/* These run the filters in order. inspection_head() is called until `waits` is false. */
+struct refusal *inspection_head(struct inspection *inspection);
+struct refusal *inspection_upload(struct inspection *inspection, struct buf *piece, bool last);
+struct refusal *inspection_response(struct inspection *inspection, struct http_head *response);
+void inspection_download(struct inspection *inspection, struct buf *piece, bool last);
 
-/* Puts the user's identity into the request's head. */
-int inspection_apply_loan(struct conn *conn, struct error *err);
+/* Searches what a client sends after an upgrade to WebSocket, as an upload's pieces are. */
+struct refusal *inspection_frames(struct inspection *inspection, struct buf *piece);
 
-/* As inspect_upload(), for a push or an LFS batch. Any other body passes. */
-enum step inspection_check_lent_body(struct conn *conn);
+/* Judges the request by `download` and `route` as they are now. */
+struct refusal *inspection_check_routes(struct inspection *inspection);
+
+/* Whether its host has come to be searched for secrets, too late for what it is still sending. */
+bool inspection_is_outdated(const struct inspection *inspection);
+
+/* Logs the request, if that is still owed, and frees the inspection. Accepts NULL. */
+void inspection_free(struct inspection *inspection);
+
+/* For filters: these log the request as refused. `problem` may be empty. */
+struct refusal *inspection_refuse(struct inspection *inspection, const char *rule,
+				  const char *source, const char *problem, const char *remedy);
+/* ...by the rule in `set` that covers the target. */
+struct refusal *inspection_refuse_by(struct inspection *inspection, const struct ruleset *set,
+				     const struct error *err);
+
+/* A 403 with that text, in a form that the client shows. */
+struct refusal *inspection_answer(const struct inspection *inspection, const char *rule,
+				  const char *text);
+
+/* For inspector_release(). */
+void inspector_release_placeholders(struct inspector *inspector);

@@ -1,14 +1,10 @@
 #pragma once
 
-/*
- * Reads one request to git's receive-pack, over any transport, and decides on it by [git] push.
- * It logs a "push" event for each ref, and a malformed request as one without a ref.
- */
+/* Holds back one request to git's receive-pack, over any transport, until the monitor allows it. */
 
-#include "proxy/proxy.h"
-
-/* The most that the commands and options before the pack may take. */
-#define PUSHGATE_MAX_BYTES MIB
+#include "base/error.h"
+#include "ipc/link.h"
+#include "verdict/host.h"
 
 struct pushgate;
 
@@ -19,8 +15,8 @@ enum pushgate_state {
 	PUSHGATE_MALFORMED, /* forward nothing; err says why */
 };
 
-/* `remote` is the repository's lent->name. It and the target are copied. */
-struct pushgate *pushgate_new(const struct proxy_config *config, const char *remote,
+/* `remote` is the lent repository's name. It and the target are copied. */
+struct pushgate *pushgate_new(struct link *monitor, const char *remote,
 			      const struct target *target);
 
 /*
@@ -40,4 +36,5 @@ enum pushgate_state pushgate_finish(struct pushgate *gate, struct error *err);
  * compressed), before the client gets it. A branch whose creation it confirms becomes the agent's.
  */
 void pushgate_observe(struct pushgate *gate, const void *bytes, size_t len);
+
 void pushgate_free(struct pushgate *gate);

@@ -1,24 +1,26 @@
 #pragma once
 
 /*
- * Searching requests for secrets, on hosts in policy->scanned. Search what the client sent, before
+ * Searching requests for secrets, on hosts in [inspect] hosts. Search what the client sent, before
  * any credential is put in. After a refusal err names the kind of secret, never its value, its hint
  * is the remedy, and nothing more of the request may be forwarded.
  */
 
-#include "proxy/proxy.h"
+#include "base/buf.h"
+#include "proxy/inspect/rules.h"
 
 /* What a run looks for. */
 struct scanner;
 
-struct scanner *scanner_new(const struct proxy_config *config);
+/* The rules may change under it. */
+struct scanner *scanner_new(const struct rules *rules);
 void scanner_free(struct scanner *scanner); /* after every scan of its own */
 
-/*
- * Learns the secrets before the command can move their files, in every run, since inspection may
- * begin later. If a host is searched already, it warns of what it had to pass over.
- */
-void scanner_prepare(struct scanner *scanner);
+/* `kind` describes it. One that `is_agents` may go to the agent's own hosts. */
+void scanner_add_secret(struct scanner *scanner, const char *name, const char *value,
+			const char *kind, bool is_agents);
+/* The list of patterns ends with NULL. */
+void scanner_add_agent_hosts(struct scanner *scanner, const char *const *patterns);
 
 /* A request target, query included. */
 int scan_url(struct scanner *scanner, const char *request_target, struct error *err);

@@ -2,9 +2,9 @@
 
 /* The values of the user's own secrets, indexed in each spelling that a request may give them. */
 
+#include <stdint.h>
+
 #include "base/buf.h"
-#include "base/json.h"
-#include "policy/project.h"
 
 /* A longer value is known by this much of its start. */
 #define NEEDLE_VALUE_MAX 512
@@ -12,6 +12,7 @@
 struct known_secret {
 	char *name, *value;
 	char *kind; /* "the value of $GITHUB_TOKEN" */
+	bool is_agents;
 };
 
 struct secret_index {
@@ -20,13 +21,12 @@ struct secret_index {
 	struct needle *items;
 	size_t len;
 	uint16_t *buckets;
-	json_t *known;	       /* a set of NAME=VALUE */
-	struct strv omissions; /* what was passed over, each a sentence with its cure */
 };
 
-/* Adds the secrets that this process's environment and the worktree's .env files have just now. */
-void secret_index_collect(struct secret_index *needles, const struct project *project,
-			  const struct settings *settings);
+/* A new index knows only how a private key starts. It takes at most SECRETS_MAX values. */
+void secret_index_init(struct secret_index *needles);
+void secret_index_add(struct secret_index *needles, const char *name, const char *value,
+		      const char *kind, bool is_agents);
 void secret_index_release(struct secret_index *needles);
 
 /* The kind of a secret that text holds, or NULL. */

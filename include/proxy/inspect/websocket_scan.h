@@ -2,6 +2,7 @@
 
 /* Searching a client's WebSocket messages (RFC 6455) for secrets. */
 
+#include "base/file.h"
 #include "proxy/inspect/scan.h"
 
 /* A message is held until all of it has been searched. */

@@ -12,7 +12,7 @@
 #include "cli/doctor/launchdarkly.h"
 #include "launchdarkly/flags.h"
 #include "monitor/ca_bundle.h"
-#include "proxy/proxy.h"
+#include "monitor/monitor.h"
 #include "sandbox/sandbox.h"
 
 #define USUAL_CURE                                                                                 \
@@ -176,12 +176,12 @@ static int check_proxy(const struct project *project, const struct policy *polic
 		       struct error *err)
 {
 	struct judge judge = { .policy = policy };
-	struct proxy *proxy =
-		proxy_new(&(struct proxy_config){ .project = project, .judge = &judge }, err);
+	struct monitor *monitor =
+		monitor_new(&(struct monitor_config){ .project = project, .judge = &judge }, err);
 
-	if (!proxy)
+	if (!monitor)
 		return -1;
-	proxy_free(proxy);
+	monitor_free(monitor);
 	return 0;
 }
 

@@ -7,7 +7,8 @@
 #include <unistd.h>
 
 #include "base/os.h"
-#include "base/program.h"
+#include "base/path.h"
+#include "base/subprocess.h"
 #include "sandbox/denials.h"
 
 #define SHOW_TIMEOUT_MS 20000
@@ -68,7 +69,7 @@ json_t *log_seatbelt_past(const struct strv *logs)
 		return events;
 	env_set(&env, "PATH", "/usr/bin:/bin");
 	denials_show_command(&argv, NULL, start_of(logs->items[0]));
-	if (program_output(&output, &argv, &env, SHOW_TIMEOUT_MS, &err) < 0)
+	if (subprocess_output(&output, &argv, &env, SHOW_TIMEOUT_MS, &err) < 0)
 		notice("Seatbelt's denials are left out (%s); reading them needs an "
 		       "administrator's account",
 		       err.text);

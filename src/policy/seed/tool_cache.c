@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <time.h>
 
-#include "base/program.h"
+#include "base/subprocess.h"
 #include "base/text.h"
 
 #define TIMEOUT_MS 10000
@@ -31,7 +31,7 @@ char *tool_cache_get(const struct project *project, const struct strv *argv,
 	    (stored.len > heading ||
 	     (!stat(path, &st) && time(NULL) - st.st_mtime < FAILURE_KEPT_S)))
 		return xstrdup(stored.data + heading);
-	if (program_output(&fresh, argv, &project->tool_env, TIMEOUT_MS, &ignored) < 0)
+	if (subprocess_output(&fresh, argv, &project->tool_env, TIMEOUT_MS, &ignored) < 0)
 		buf_resize(&fresh, heading);
 	if (state_create(&project->state, &ignored) == 0)
 		file_replace_exact(path, &fresh, 0600, &ignored);

@@ -1,84 +1,120 @@
 /* A request that goes out with the user's identity, and the limits on what its body may ask. */
 
-#include <stdlib.h>
+#include <string.h>
 
 #include "proxy/inspect/inspection.h"
+#include "proxy/inspect/push_gate.h"
 
-int inspection_apply_loan(struct conn *conn, struct error *err)
+static struct refusal *match(struct inspection *inspection)
 {
-	struct inspection *inspection = conn->exchange->inspection;
-	struct http_head *request = &conn->exchange->request;
-	const struct loan *loan = &inspection->loan;
+	if (inspection->from_git && !inspection->upgrades)
+		lender_match(inspection->inspector->lender, &inspection->loan, &inspection->target,
+			     inspection->secure, inspection->head->method,
+			     inspection->head->target);
+	if (inspection->granted && inspection->loan.kind == LOAN_NONE)
+		return refusal_by_verdict(&verdict_unlisted, &inspection->target, NULL);
+	return NULL;
+}
 
-	if ((loan->kind == LOAN_PUSH || loan->kind == LOAN_LFS_BATCH) &&
-	    http_get(request, "Content-Encoding"))
-		return error_set(err, "a compressed push or LFS batch cannot be checked");
-	mem_replace(&request->target, xstrdup(loan->request_target));
-	http_set(request, "Accept-Encoding", NULL);
+const struct filter git_match_filter = { .head = match };
+
+static struct refusal *lend(struct inspection *inspection)
+{
+	struct http_head *head = inspection->head;
+	struct loan *loan = &inspection->loan;
+	bool checks_body = loan->kind == LOAN_PUSH || loan->kind == LOAN_LFS_BATCH;
+
+	if (loan->kind == LOAN_NONE)
+		return NULL;
+	if (loan->kind == LOAN_REFUSED)
+		return inspection_refuse(inspection, loan->rule, loan->source, "", loan->remedy);
+	if (checks_body && http_get(head, "Content-Encoding"))
+		return refusal_failure(400, "a compressed push or LFS batch cannot be checked");
+	inspection->waits = !lender_identify(loan);
+	if (inspection->waits)
+		return NULL;
+
+	mem_replace(&head->target, xstrdup(loan->request_target));
+	http_set(head, "Accept-Encoding", NULL);
 	if (loan->authorization) {
-		http_set(request, "Authorization", loan->authorization);
+		http_set(head, "Authorization", loan->authorization);
+		/* LFS servers repeat it in their answers. */
 		mask_add(&inspection->mask, loan->secret, loan->mask);
 		inspection->has_credential = true;
 	}
 	if (loan->kind == LOAN_PUSH)
-		inspection->gate = pushgate_new(&conn->proxy->config, loan->remote, &conn->target);
-	return 0;
+		inspection->gate = pushgate_new(inspection->inspector->monitor, loan->remote,
+						&inspection->target);
+	inspection->holds_head |= checks_body;
+	return NULL;
 }
 
-static enum step check_push(struct conn *conn)
+static struct refusal *check_push(struct inspection *inspection, struct buf *piece, bool last)
 {
-	struct exchange *exchange = conn->exchange;
-	struct inspection *inspection = exchange->inspection;
+	struct buf *report = &inspection->held;
 	AUTO_BUF struct buf out = { 0 };
 	struct error err;
-	enum pushgate_state state = pushgate_feed(inspection->gate, buf_str(&exchange->content),
-						  exchange->content.len, &out, &err);
+	enum pushgate_state state =
+		pushgate_feed(inspection->gate, buf_str(piece), piece->len, &out, &err);
 
-	if (state == PUSHGATE_READING && exchange->upload.done)
+	if (state == PUSHGATE_READING && last)
 		state = pushgate_finish(inspection->gate, &err);
 	if (state == PUSHGATE_MALFORMED)
-		return conn_fail(conn, 400, "%s", err.text);
+		return refusal_failure(400, "%s", err.text);
 	if (state != PUSHGATE_REFUSED) {
-		exchange_replace_content(exchange, &out);
-		return STEP_AGAIN;
+		buf_move(piece, &out);
+		return NULL;
 	}
-	buf_add(&inspection->held, out.data, out.len);
-	buf_resize(&exchange->content, 0);
-	if (!exchange->upload.done)
-		return STEP_AGAIN;
-	buf_resize(&out, 0);
-	http_format_content(&out, 200, NULL, "application/x-git-receive-pack-result",
-			    &inspection->held);
-	return conn_close_with(conn, &out);
+	/* git reads the report only once it has sent its whole pack. */
+	buf_add(report, out.data, out.len);
+	buf_resize(piece, 0);
+	return last ? refusal_answer(200, NULL, "application/x-git-receive-pack-result",
+				     report->data, report->len)
+		    : NULL;
 }
 
-static enum step check_batch(struct conn *conn)
+static struct refusal *check_body(struct inspection *inspection, struct buf *piece, bool last)
 {
-	struct exchange *exchange = conn->exchange;
-	struct inspection *inspection = exchange->inspection;
 	const struct loan *loan = &inspection->loan;
 	struct error err = { 0 };
 
-	buf_add(&inspection->held, exchange->content.data, exchange->content.len);
-	buf_resize(&exchange->content, 0);
-	if (inspection->held.len > LENDER_MAX_BATCH_BYTES)
-		return conn_fail(conn, 400, "an LFS batch request is longer than %zu KiB",
-				 LENDER_MAX_BATCH_BYTES / KIB);
-	if (!exchange->upload.done)
-		return STEP_AGAIN;
-	if (lender_check_batch(loan, &inspection->held, &err) < 0)
-		return loan->rule ? inspection_refuse(conn, loan->rule, loan->source, err.text,
-						      loan->remedy)
-				  : conn_fail(conn, 400, "%s", err.text);
-	exchange_replace_content(exchange, &inspection->held);
-	return STEP_AGAIN;
-}
-
-enum step inspection_check_lent_body(struct conn *conn)
-{
-	const struct inspection *inspection = conn->exchange->inspection;
-
 	if (inspection->gate)
-		return check_push(conn);
-	return inspection->loan.kind == LOAN_LFS_BATCH ? check_batch(conn) : STEP_AGAIN;
+		return check_push(inspection, piece, last);
+	if (loan->kind != LOAN_LFS_BATCH)
+		return NULL;
+	buf_add(&inspection->held, piece->data, piece->len);
+	buf_resize(piece, 0);
+	if (inspection->held.len > LENDER_MAX_BATCH_BYTES)
+		return refusal_failure(400, "an LFS batch request is longer than %zu KiB",
+				       LENDER_MAX_BATCH_BYTES / KIB);
+	if (!last)
+		return NULL;
+	if (lender_check_batch(loan, &inspection->held, &err) < 0)
+		return inspection_refuse(inspection, loan->rule, loan->source, err.text,
+					 loan->remedy);
+	buf_move(piece, &inspection->held);
+	return NULL;
 }
+
+static struct refusal *check_response(struct inspection *inspection, struct http_head *response)
+{
+	if (response->status == 401 && inspection->loan.kind != LOAN_NONE) {
+		AUTO_FREE char *advice = lender_rejected(&inspection->loan);
+
+		return inspection_answer(inspection, NULL, advice);
+	}
+	/* A session cookie would carry the lent identity to every other path of the host. */
+	if (inspection->loan.authorization)
+		http_set(response, "Set-Cookie", NULL);
+	inspection->reports_on_push = inspection->gate && response->status == 200;
+	return NULL;
+}
+
+static void read_report(struct inspection *inspection, struct buf *piece, bool last)
+{
+	(void)last;
+	if (inspection->reports_on_push)
+		pushgate_observe(inspection->gate, buf_str(piece), piece->len);
+}
+
+const struct filter git_filter = { lend, check_body, check_response, read_report };

@@ -7,7 +7,8 @@
 #include <zlib.h>
 
 #include "base/text.h"
-#include "proxy/inspect/secret_hosts.h"
+#include "proxy/inspect/secret_index.h"
+#include "verdict/secret.h"
 #include "wire/http.h"
 
 /* More than the longest spelling of a needle: in base64, and then every digit escaped. */
@@ -24,10 +25,9 @@
 #define ZLIB_ANY_HEADER (MAX_WBITS + 32)
 
 struct scanner {
-	const struct proxy_config *config;
+	const struct rules *rules;
 	struct secret_index needles;
-	struct secret_hosts owners;
-	bool has_searched;
+	struct ruleset agent_hosts;
 	struct buf plain; /* room for unescaping */
 };
 
@@ -48,11 +48,12 @@ struct scan {
 	uint64_t mark_packed, mark_unpacked, safe;
 };
 
-struct scanner *scanner_new(const struct proxy_config *config)
+struct scanner *scanner_new(const struct rules *rules)
 {
 	struct scanner *scanner = xcalloc(1, sizeof(*scanner));
 
-	scanner->config = config;
+	scanner->rules = rules;
+	secret_index_init(&scanner->needles);
 	return scanner;
 }
 
@@ -61,33 +62,63 @@ void scanner_free(struct scanner *scanner)
 	if (!scanner)
 		return;
 	secret_index_release(&scanner->needles);
-	secret_hosts_release(&scanner->owners);
+	ruleset_release(&scanner->agent_hosts);
 	buf_release(&scanner->plain);
 	free(scanner);
 }
 
-void scanner_prepare(struct scanner *scanner)
+void scanner_add_secret(struct scanner *scanner, const char *name, const char *value,
+			const char *kind, bool is_agents)
 {
-	const struct policy *policy = scanner->config->judge->policy;
-
-	secret_index_collect(&scanner->needles, scanner->config->project, &policy->settings);
-	if (policy->scanned.len)
-		STRV_EACH(omission, &scanner->needles.omissions)
-			notice("warning: %s", omission);
+	secret_index_add(&scanner->needles, name, value, kind, is_agents);
 }
 
-/* The first search adds the secrets that have appeared since the launch. */
-static void collect(struct scanner *scanner)
+void scanner_add_agent_hosts(struct scanner *scanner, const char *const *patterns)
 {
-	const struct proxy_config *config = scanner->config;
+	struct error ignored;
 
-	if (scanner->has_searched)
-		return;
-	scanner->has_searched = true;
-	secret_index_collect(&scanner->needles, config->project, &config->judge->policy->settings);
-	STRV_EACH(omission, &scanner->needles.omissions)
-		journal_note(config->journal, "error", omission);
-	secret_hosts_init(&scanner->owners, config);
+	for (; *patterns; patterns++)
+		ruleset_add(&scanner->agent_hosts, *patterns, "", "", 0, &ignored);
+	ruleset_index(&scanner->agent_hosts);
+}
+
+/* Forges, registries and model APIs are also run under names that only this project knows. */
+static bool issues_shape(const struct scanner *scanner, const struct target *target,
+			 const struct secret_shape *shape)
+{
+	const struct rules *rules = scanner->rules;
+	AUTO_FREE char *pattern = target_as_pattern(target);
+
+	for (size_t i = 0; shape->service == SERVICE_FORGE && i < rules->lent_count; i++)
+		if (rules->lent[i].may_push && !strcmp(rules->lent[i].target.host, target->host))
+			return true;
+	return secret_is_for(shape, target->host) ||
+	       (shape->service == SERVICE_REGISTRY &&
+		request_rules_has(&rules->requests, RULE_REGISTRY, pattern)) ||
+	       (shape->service == SERVICE_MODEL && ruleset_match(&scanner->agent_hosts, target));
+}
+
+/* Whether a host is a secret's own service, to which an authorisation header may carry it. */
+static bool owns_secret(const struct scanner *scanner, const struct target *target,
+			const struct known_secret *secret)
+{
+	const struct request_rules *rules = &scanner->rules->requests;
+	AUTO_FREE char *prefix = xasprintf("%s=", secret->name);
+	AUTO(ruleset_release) struct ruleset hosts = { .reach = REACH_INSPECT };
+	struct error ignored;
+	size_t at = 0;
+
+	for (size_t i = 0; i < rules->line_count; i++)
+		if (rules->lines[i].kind == RULE_CREDENTIAL &&
+		    text_after(rules->lines[i].value, prefix))
+			ruleset_add(&hosts, rules->lines[i].value + strlen(prefix), "", "", 0,
+				    &ignored);
+	ruleset_index(&hosts);
+
+	const struct secret_shape *shape =
+		secret_find(secret->value, strlen(secret->value), &at, true);
+	return (shape && issues_shape(scanner, target, shape)) || ruleset_match(&hosts, target) ||
+	       (secret->is_agents && ruleset_match(&scanner->agent_hosts, target));
 }
 
 static int refuse(struct error *err, const char *place, const char *kind)
@@ -104,7 +135,7 @@ static const char *find(const struct scanner *scanner, const char *text, size_t 
 	const struct secret_shape *shape;
 
 	while ((shape = secret_find(text, len, &from, ended)))
-		if (!owner || !secret_hosts_has_shape(&scanner->owners, owner, shape))
+		if (!owner || !issues_shape(scanner, owner, shape))
 			return shape->kind;
 	return secret_index_find(&scanner->needles, text, len);
 }
@@ -122,7 +153,6 @@ static const char *search(struct scanner *scanner, const char *text, size_t len,
 
 int scan_url(struct scanner *scanner, const char *request_target, struct error *err)
 {
-	collect(scanner);
 	const char *kind = search(scanner, request_target, strlen(request_target), 0, true, NULL);
 	return kind ? refuse(err, "URL", kind) : 0;
 }
@@ -134,7 +164,7 @@ static void blank_own_secrets(const struct scanner *scanner, const struct target
 		const struct known_secret *secret = &scanner->needles.secrets[i];
 		char *found = strstr(text, secret->value);
 
-		if (found && secret_hosts_has_secret(&scanner->owners, target, secret))
+		if (found && owns_secret(scanner, target, secret))
 			memset(found, ' ', strlen(secret->value));
 	}
 }
@@ -146,8 +176,7 @@ static const char *find_encoded_login(const struct scanner *scanner, const char 
 	for (size_t i = 0; i < scanner->needles.secret_count; i++) {
 		const struct known_secret *secret = &scanner->needles.secrets[i];
 
-		if (strstr(value, secret->value) &&
-		    !(owner && secret_hosts_has_secret(&scanner->owners, owner, secret)))
+		if (strstr(value, secret->value) && !(owner && owns_secret(scanner, owner, secret)))
 			return secret->kind;
 	}
 	return NULL;
@@ -166,7 +195,6 @@ int scan_header(struct scanner *scanner, const struct target *target, const char
 		buf_resize(&text, 0);
 		buf_adds(&text, value);
 	}
-	collect(scanner);
 	if (authorises)
 		blank_own_secrets(scanner, target, text.data);
 	const char *kind = search(scanner, name, strlen(name), 0, true, NULL);
@@ -198,7 +226,6 @@ struct scan *scan_new(struct scanner *scanner, const char *encoding, struct erro
 			   "send it plain or as gzip, or take the host out of [inspect] hosts");
 		return NULL;
 	}
-	collect(scanner);
 	struct scan *scan = scan_within(scanner, NULL);
 	scan->declared = packed;
 	return scan;

@@ -3,16 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/file.h"
-#include "base/path.h"
 #include "base/text.h"
 #include "verdict/secret.h"
 
-#define VALUE_MIN 8
-/* Below this, a value of plain words is more likely "development" than a pass phrase. */
-#define WORDS_MIN 24
-#define MAX_SECRETS 4096
-#define MAX_FILES 32 /* in one directory */
 #define BUCKET_BITS 16
 
 struct needle {
@@ -32,7 +25,7 @@ static unsigned bucket_of(const char *text)
 
 static void add_needle(struct secret_index *needles, const char *text, size_t len, const char *kind)
 {
-	if (len < VALUE_MIN || memchr(text, '\0', len))
+	if (len < SECRET_MIN_LEN || memchr(text, '\0', len))
 		return;
 	uint16_t *bucket = &needles->buckets[bucket_of(text)];
 	for (size_t i = *bucket; i; i = needles->items[i - 1].next)
@@ -69,168 +62,24 @@ static void add_base64(struct secret_index *needles, const char *value, const ch
 	}
 }
 
-static void add_secret(struct secret_index *needles, const char *name, const char *value,
-		       const char *file)
+void secret_index_init(struct secret_index *needles)
 {
-	AUTO_FREE char *pair = xasprintf("%s=%s", name, value);
+	*needles = (struct secret_index){ .buckets = xcalloc(1 << BUCKET_BITS,
+							     sizeof(*needles->buckets)) };
+	add_base64(needles, "PRIVATE KEY-----\n", "a private key");
+}
 
-	if (strlen(value) < VALUE_MIN || json_object_get(needles->known, pair))
-		return;
-	if (needles->secret_count == MAX_SECRETS) {
-		strv_add_new(&needles->omissions,
-			     "requests are searched for the first 4096 secrets "
-			     "only; remove some from the .env files");
-		return;
-	}
-	json_object_set_new_nocheck(needles->known, pair, json_true());
+void secret_index_add(struct secret_index *needles, const char *name, const char *value,
+		      const char *kind, bool is_agents)
+{
 	struct known_secret *secret = ARRAY_PUSH(needles->secrets, needles->secret_count);
 	AUTO_FREE char *start = xstrndup(value, NEEDLE_VALUE_MAX);
 	AUTO_FREE char *in_form = text_replace(start, " ", "+");
-	AUTO_FREE char *kind = file ? xasprintf("the value of %.64s in %.64s", name, file)
-				    : xasprintf("the value of $%.64s", name);
 
-	*secret = (struct known_secret){ xstrdup(name), xstrdup(value), text_escape(kind) };
+	*secret = (struct known_secret){ xstrdup(name), xstrdup(value), xstrdup(kind), is_agents };
 	add_text(needles, start, secret->kind);
 	add_text(needles, in_form, secret->kind);
 	add_base64(needles, start, secret->kind);
-}
-
-/* Whether ordinary requests could be full of it: a path, a reference, a number, a word or two. */
-static bool is_commonplace(const char *value)
-{
-	size_t len = strlen(value);
-
-	if (len < VALUE_MIN || secret_is_dummy(value, len) || text_after(value, "${") ||
-	    text_after(value, "~/") || text_after(value, "./") || *value == '<' ||
-	    (*value == '/' && (file_exists(value) || strchr(value, '.'))))
-		return true;
-	return len < WORDS_MIN && (!value[strspn(value, "0123456789.")] ||
-				   !value[strspn(value, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_")] ||
-				   !value[1 + strspn(value + 1, "abcdefghijklmnopqrstuvwxyz_-. ")]);
-}
-
-static void consider(struct secret_index *needles, const char *name, const char *value,
-		     const char *file)
-{
-	AUTO_FREE char *lower = text_lower(xstrdup(name));
-	AUTO_URL struct url url = { 0 };
-	bool secret = secret_value(value) || (secret_name(name) && !strstr(lower, "public") &&
-					      !strstr(lower, "publishable"));
-
-	if (url_parse(&url, value)) {
-		if (url.password && !is_commonplace(url.password))
-			add_secret(needles, name, url.password, file);
-		secret = strstr(lower, "webhook") && strlen(url.path) >= WORDS_MIN;
-	}
-	if (secret && !is_commonplace(value))
-		add_secret(needles, name, value, file);
-}
-
-/* Reads the value at *cursor as dotenv libraries do, and moves past it. The caller frees it. */
-static char *read_value(const char **cursor)
-{
-	const char *start = *cursor + strspn(*cursor, " \t"), *end = start + 1;
-
-	if (*start && strchr("\"'`", *start)) {
-		while (*end && *end != *start)
-			end += 1 + (*start == '"' && *end == '\\' && end[1]);
-		if (*end) {
-			*cursor = end;
-			return xstrndup(start + 1, (size_t)(end - start - 1));
-		}
-	}
-	char *value = xstrndup(start, strcspn(start, "\n")), *comment = strstr(value, " #");
-	if (comment)
-		*comment = '\0';
-	return text_trim(value);
-}
-
-static void omit(struct secret_index *needles, const char *path, const char *problem,
-		 const char *cure)
-{
-	AUTO_FREE char *sentence = xasprintf(
-		"requests are not searched for the values in %s: %s; %s", path, problem, cure);
-
-	strv_add_new(&needles->omissions, sentence);
-}
-
-/* A link that leaves the worktree is not followed: the agent could have made it. */
-static void collect_file(struct secret_index *needles, const char *path, const char *root)
-{
-	AUTO_FREE char *real = path_real(path);
-	AUTO_BUF struct buf text = { 0 };
-	struct error err;
-
-	if (file_is_dir(real))
-		return;
-	if (!path_below(real, root))
-		omit(needles, path, "it is a link that leaves the worktree",
-		     "copy the file in, or export its variables");
-	else if (file_read_exact(&text, real, MIB, &err) < 0)
-		omit(needles, path, err.text, "make it a readable file of at most 1 MiB");
-	else if (strlen(buf_str(&text)) != text.len)
-		omit(needles, path, "it is UTF-16 or binary", "save it as UTF-8");
-	for (const char *at = buf_str(&text); *at; at += strspn(at, "\n")) {
-		size_t len = strcspn(at, "=#\n");
-
-		if (at[len] == '=') {
-			AUTO_FREE char *left = text_trim(xstrndup(at, len));
-			const char *space = strrchr(left, ' ');
-
-			at += len + 1;
-			AUTO_FREE char *value = read_value(&at);
-			consider(needles, space ? space + 1 : left, value, path_base(path));
-		}
-		at += strcspn(at, "\n");
-	}
-}
-
-static void collect_dir(struct secret_index *needles, const char *dir, const char *root)
-{
-	AUTO_STRV struct strv paths = { 0 };
-	AUTO_DIR DIR *listing = opendir(dir);
-
-	if (!listing)
-		omit(needles, dir, "the directory cannot be listed", "make it readable");
-	for (struct dirent *entry; (entry = dir_next(listing));)
-		if ((!strcmp(entry->d_name, ".env") || text_after(entry->d_name, ".env.")) &&
-		    !text_among(strrchr(entry->d_name, '.'),
-				".example .sample .template .dist .defaults"))
-			strv_take(&paths, path_join(dir, entry->d_name));
-	strv_sort(&paths);
-	for (size_t i = 0; i < paths.len && i < MAX_FILES; i++)
-		collect_file(needles, paths.items[i], root);
-	if (paths.len > MAX_FILES)
-		omit(needles, paths.items[MAX_FILES],
-		     "only the first 32 .env files of a directory are read", "remove some");
-}
-
-void secret_index_collect(struct secret_index *needles, const struct project *project,
-			  const struct settings *settings)
-{
-	AUTO_STRV struct strv env = { 0 };
-
-	if (!needles->buckets) {
-		needles->buckets = xcalloc(1 << BUCKET_BITS, sizeof(*needles->buckets));
-		needles->known = json_object();
-	}
-	add_base64(needles, "PRIVATE KEY-----\n", "a private key");
-	SETTINGS_EACH(credential, settings, KEY_CREDENTIAL) {
-		AUTO_FREE char *name = xstrndup(credential->value, strcspn(credential->value, "="));
-
-		if (env_value(name))
-			add_secret(needles, name, env_value(name), NULL);
-	}
-	env_copy_own(&env);
-	STRV_EACH(variable, &env) {
-		AUTO_FREE char *name = xstrndup(variable, strcspn(variable, "="));
-
-		if (strchr(variable, '='))
-			consider(needles, name, variable + strlen(name) + 1, NULL);
-	}
-	collect_dir(needles, project->repo.root, project->repo.root);
-	if (!path_same(project->repo.cwd, project->repo.root))
-		collect_dir(needles, project->repo.cwd, project->repo.root);
 }
 
 void secret_index_release(struct secret_index *needles)
@@ -245,8 +94,6 @@ void secret_index_release(struct secret_index *needles)
 	free(needles->secrets);
 	free(needles->items);
 	free(needles->buckets);
-	json_decref(needles->known);
-	strv_release(&needles->omissions);
 	*needles = (struct secret_index){ 0 };
 }
 
@@ -262,7 +109,7 @@ static bool same_bytes(const char *a, const char *b, size_t len)
 
 const char *secret_index_find(const struct secret_index *needles, const char *text, size_t len)
 {
-	for (size_t at = 0; at + VALUE_MIN <= len; at++)
+	for (size_t at = 0; at + SECRET_MIN_LEN <= len; at++)
 		for (size_t i = needles->buckets[bucket_of(text + at)]; i;) {
 			const struct needle *needle = &needles->items[i - 1];
 

@@ -1,13 +1,6 @@
 #include "proxy/inspect/websocket_scan.h"
 
-enum { BIT_FINAL = 0x80, BITS_RESERVED = 0x70, BIT_CONTROL = 0x08, BIT_MASKED = 0x80 };
-enum { LENGTH_IN_2_BYTES = 126, LENGTH_IN_8_BYTES = 127, KEY_LEN = 4 };
-
-struct frame {
-	uint8_t flags;
-	const uint8_t *key, *payload;
-	size_t payload_len, len;
-};
+#include "wire/websocket.h"
 
 static int unsearchable(struct error *err, const char *why)
 {
@@ -17,41 +10,28 @@ static int unsearchable(struct error *err, const char *why)
 }
 
 /* Returns 1 for a whole frame after those already searched, 0 if there is none yet, or -1. */
-static int next_frame(const struct frames *frames, struct frame *frame, struct error *err)
+static int next_frame(const struct frames *frames, struct websocket_frame *frame, struct error *err)
 {
-	const uint8_t *bytes = (const uint8_t *)buf_str(&frames->held) + frames->searched;
 	size_t len = frames->held.len - frames->searched;
+	int found = websocket_parse_head(frame, buf_str(&frames->held) + frames->searched, len);
 
-	if (len < 2)
-		return 0;
-	if ((bytes[0] & BITS_RESERVED) || !(bytes[1] & BIT_MASKED))
-		return unsearchable(err, "is compressed or malformed");
-	uint64_t size = bytes[1] & ~BIT_MASKED;
-	size_t width = size == LENGTH_IN_8_BYTES ? 8 : size == LENGTH_IN_2_BYTES ? 2 : 0;
-	size_t head_len = 2 + width + KEY_LEN;
-	if (len < head_len)
-		return 0;
-	for (size_t i = 0; i < width; i++)
-		size = (i ? size << 8 : 0) | bytes[2 + i];
-	if (size > FRAMES_MESSAGE_MAX || frames->searched + size > FRAMES_MESSAGE_MAX)
+	if (found <= 0)
+		return found ? unsearchable(err, "is compressed or malformed") : 0;
+	if (frame->payload_len > FRAMES_MESSAGE_MAX ||
+	    frames->searched + frame->payload_len > FRAMES_MESSAGE_MAX)
 		return unsearchable(err, "is longer than 32 MiB");
-	*frame = (struct frame){ bytes[0], bytes + 2 + width, bytes + head_len, (size_t)size,
-				 head_len + (size_t)size };
-	return len - head_len >= size;
+	return len - frame->head_len >= frame->payload_len;
 }
 
 /* The search stays in *scan until a message's final frame. */
-static int search(struct scan **scan, struct scanner *scanner, const struct frame *frame, bool last,
+static int search(struct scan **scan, struct scanner *scanner, const struct buf *text, bool last,
 		  struct error *err)
 {
-	AUTO_BUF struct buf text = { 0 }, cleared = { 0 };
+	AUTO_BUF struct buf cleared = { 0 };
 
-	buf_add(&text, frame->payload, frame->payload_len);
-	for (size_t i = 0; i < text.len; i++)
-		text.data[i] = (char)(text.data[i] ^ frame->key[i % KEY_LEN]);
 	if (!*scan && !(*scan = scan_new(scanner, NULL, err)))
 		return -1;
-	int result = scan_feed(*scan, buf_str(&text), text.len, &cleared, err);
+	int result = scan_feed(*scan, buf_str(text), text->len, &cleared, err);
 	if (last) {
 		result = result < 0 ? result : scan_finish(*scan, &cleared, err);
 		scan_free(*scan);
@@ -63,7 +43,7 @@ static int search(struct scan **scan, struct scanner *scanner, const struct fram
 int frames_search(struct frames *frames, struct scanner *scanner, struct buf *piece,
 		  struct error *err)
 {
-	struct frame frame = { 0 };
+	struct websocket_frame frame = { 0 };
 	size_t passed = 0;
 	int found;
 
@@ -71,13 +51,14 @@ int frames_search(struct frames *frames, struct scanner *scanner, struct buf *pi
 	buf_resize(piece, 0);
 	while ((found = next_frame(frames, &frame, err)) > 0) {
 		/* A control frame may come between the fragments of a message. */
-		bool control = frame.flags & BIT_CONTROL;
 		struct scan *own = NULL;
+		AUTO_BUF struct buf text = { 0 };
 
-		if (search(control ? &own : &frames->scan, scanner, &frame,
-			   control || (frame.flags & BIT_FINAL), err) < 0)
+		websocket_payload(&text, &frame, frames->held.data + frames->searched);
+		if (search(frame.is_control ? &own : &frames->scan, scanner, &text,
+			   frame.is_control || frame.is_final, err) < 0)
 			return -1;
-		frames->searched += frame.len;
+		frames->searched += frame.head_len + frame.payload_len;
 		if (!frames->scan)
 			passed = frames->searched;
 	}

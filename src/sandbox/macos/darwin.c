@@ -6,6 +6,8 @@
 #include <sys/proc.h>
 #include <unistd.h>
 
+#include "sandbox/worker.h"
+
 #define LAUNCHER "/usr/bin/sandbox-exec"
 #define FILTER_GLOBAL_NAME 2
 
@@ -38,6 +40,17 @@ int darwin_apply(const struct seatbelt *profile, struct error *err)
 	if (problem)
 		sandbox_free_error(problem);
 	return -1;
+}
+
+int sandbox_confine_worker(struct error *err)
+{
+	AUTO_SEATBELT struct seatbelt profile = { 0 };
+
+	/* It accepts clients on the listeners that it is sent, and can make none of its own. */
+	buf_adds(&profile.text, "(version 1)\n(deny default)\n"
+				"(allow network-inbound (local tcp \"localhost:*\"))\n"
+				"(deny network-bind)\n");
+	return darwin_apply(&profile, err);
 }
 
 bool darwin_is_confined(void)

@@ -1,0 +1,125 @@
+#pragma once
+
+/*
+ * The messages between the monitor and the confined proxy worker. Each has an id, up to
+ * MESSAGE_NUMBERS numbers and a list of texts. protocol.c bounds every field of every request, and
+ * a worker that exceeds a bound is killed.
+ *
+ * A flow is one connection to the outside. The worker names it by an id whose low half is a slot
+ * below FLOW_SLOTS, and whose high half tells the slot's successive flows apart.
+ */
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define MESSAGE_NUMBERS 5
+#define MESSAGE_FDS 2
+
+#define MAX_CONNECTIONS 8192
+#define FLOW_SLOTS (4 * MAX_CONNECTIONS)
+#define FLOW_SLOT(id) ((uint32_t)(id))
+
+#define PUSH_MAX_REFS 2000
+#define PUSH_REF_MAX 1024
+
+#define OUT_OF_DESCRIPTORS "the proxy is out of file descriptors; raise 'ulimit -Hn'"
+
+/* The comments list the numbers, and after a semicolon the texts. An absent text is empty. */
+enum message_type {
+	/* Requests, from the worker. These five concern the flow that their id names. */
+	REQUEST_OPEN,	    /* port, from git, plain HTTP, dial at once; host */
+	REQUEST_DIAL,	    /* nothing */
+	REQUEST_CHECK_NAME, /* decrypted; the server name in a TLS hello */
+	REQUEST_SSH,	    /* service, LFS upload, git's protocol version + 1; remote */
+	/* With an id of 0, it logs a connection that was refused or failed before it had a flow. */
+	REQUEST_END, /* outcome, reset, sent, received, port; host, rule, source, problem, remedy */
+
+	REQUEST_CREDENTIAL,   /* ; remote */
+	REQUEST_PUSH_DONE,    /* ; remote, then the commands that the server confirmed */
+	REQUEST_LOG_NOTE,     /* ; message */
+	REQUEST_LOG_REQUEST,  /* port; host, method, path, rule, source, remedy if refused */
+	REQUEST_LOG_BAD_PUSH, /* port; host, problem */
+	REQUEST_READY,	      /* ; why the worker cannot serve, if so */
+	REQUEST_PONG,	      /* nothing */
+
+	/* The worker blocks on each of these until its ANSWER_RESULT, whose fields follow "->". */
+	REQUEST_PUSH_CHECK, /* has options; remote, then each ref after "c", "u" or "d"
+			       -> a push_result; rule, source and remedy of each ref */
+	REQUEST_EXPLAIN,    /* ; question -> ; JSON */
+	REQUEST_AUTHORITY,  /* ; the run's CA certificate in PEM -> ; problem */
+	REQUEST_ROOTS,	    /* -> ; the user's root certificates in PEM */
+	REQUEST_SECRETS,    /* -> how many secrets, granted; name, value, description and "agent" or
+			       nothing for each, then the agent's host patterns */
+
+	/* From the monitor, about a flow. */
+	ANSWER_ADMITTED,    /* only as an LFS server, forwarded; the upstream proxy's login */
+	ANSWER_CONNECTED,   /* the same, with the socket */
+	ANSWER_SSH_STARTED, /* with sockets for standard input and output, and for standard error */
+	ANSWER_SSH_ENDED,   /* exit status */
+	ANSWER_NAME_PASSED, /* nothing */
+	ANSWER_REFUSED,	    /* HTTP status; rule if there is one, problem, remedy */
+
+	ANSWER_RESULT,
+	ANSWER_CREDENTIAL, /* ; remote, Authorization value, or else the problem */
+
+	/* From the monitor, unasked. The RULE messages take effect with the next ORDER_APPLY. */
+	ORDER_START,	   /* audience, make the CA at once; the run's token */
+	ORDER_PLACEHOLDER, /* ; VARIABLE=HOST, source, real value, placeholder */
+	ORDER_RULE,	   /* a request_rule, layer; value, text, source */
+	ORDER_REMOTE,	   /* may push, has port, port, real port; name, scheme, user, host, path,
+			      real host, and the rule, source and remedy that refuse writing */
+	ORDER_APPLY,	   /* nothing */
+	ORDER_GRANT,	   /* ; remote, URL of its LFS server, Authorization value */
+	ORDER_LISTEN,	   /* local port or 0, with the listener */
+	ORDER_UNLISTEN,	   /* local port */
+	ORDER_RELAY,	   /* with the outside and the inside socket of a published port */
+	ORDER_PING,	   /* nothing */
+	ORDER_STOP,	   /* nothing */
+
+	MESSAGE_TYPES,
+};
+
+#define REQUEST_TYPES ANSWER_ADMITTED
+
+enum outcome { OUTCOME_DONE, OUTCOME_DENIED, OUTCOME_FAILED };
+enum push_result { PUSH_ALLOWED, PUSH_REFUSED, PUSH_INVALID_REF, PUSH_NOT_LENT };
+enum ssh_service { SSH_FETCH, SSH_PUSH, SSH_LFS_TRANSFER, SSH_LFS_AUTHENTICATE };
+
+/* Who inside trusts the run's CA. It is fixed at launch, with the environment. */
+enum audience { AUDIENCE_NONE, AUDIENCE_GIT, AUDIENCE_ALL };
+
+struct message {
+	enum message_type type;
+	uint64_t id;
+	uint64_t numbers[MESSAGE_NUMBERS];
+	const char *const *texts; /* NULL is sent as an empty text */
+	size_t text_count;
+	int fds[MESSAGE_FDS]; /* as many as its type has; -1 where the receiver had no room */
+};
+
+/* Fills `texts` and `text_count` in a message's initialiser. */
+#define TEXTS(...)                                                                                 \
+	.texts = (const char *const[]){ __VA_ARGS__ },                                             \
+	.text_count = sizeof((const char *const[]){ __VA_ARGS__ }) / sizeof(char *)
+
+struct message_shape {
+	const char *name; /* requests only */
+	uint64_t number_max[MESSAGE_NUMBERS];
+	size_t texts_min, texts_max;
+	size_t text_len_max;
+	size_t fd_count;
+};
+
+extern const struct message_shape message_shapes[MESSAGE_TYPES];
+
+/* The texts of a message that was received; NULL in place of an empty one. */
+const char *message_optional(const struct message *message, size_t index);
+
+/* Takes a descriptor out of a message that was received. */
+int message_take_fd(struct message *message, size_t index);
+
+/* Frees a message that was received, and closes the descriptors that nobody took. */
+void message_release(struct message *message);
+
+#define AUTO_MESSAGE AUTO(message_release)

@@ -1,0 +1,206 @@
+#pragma once
+
+/* What the monitor's files share. */
+
+#include "base/subprocess.h"
+#include "ipc/link.h"
+#include "monitor/monitor.h"
+#include "monitor/resolver.h"
+#include "monitor/secrets.h"
+#include "monitor/upstream_proxy.h"
+
+#define TOKEN_SIZE 33
+
+/* The LFS server that an ssh remote has named. git may reach it without an allow rule. */
+struct grant {
+	char *remote;
+	struct target target;
+};
+
+struct monitor {
+	struct monitor_config config;
+	struct upstream_proxies upstream;
+	char token[TOKEN_SIZE];
+	enum audience audience;
+	struct placeholders placeholders;
+	struct secrets secrets;
+
+	/* From monitor_start() on. */
+	struct poller *poller;
+	struct resolver *resolver;
+	struct link link;
+	struct upkeep *upkeep;
+	int fd_ceiling;			  /* no flow keeps a descriptor from this number up */
+	const struct policy *sent_policy; /* the one whose rules the worker has */
+	bool ready, has_authority;
+	int unanswered_pings;
+	char *failure;
+
+	struct flow **flows; /* by slot */
+	size_t slot_count, flow_count, ssh_count;
+	struct grant *grants;
+	size_t grant_count;
+	struct helper *helpers; /* the credential helpers that are running */
+};
+
+enum flow_state {
+	FLOW_DECIDING,
+	FLOW_ADMITTED, /* and not yet asked to dial */
+	FLOW_DIALLING,
+	FLOW_OPEN,
+	FLOW_CUT, /* refused while open; the worker has yet to report its byte counts */
+};
+
+struct flow_ssh {
+	char *remote;
+	enum ssh_service service;
+	bool uploads; /* for LFS */
+	int protocol; /* git's version, or -1 */
+	struct answer addresses;
+	bool is_looked_up;
+	struct subprocess *process;
+	int reply; /* where the output of git-lfs-authenticate goes, once it is filtered */
+};
+
+struct flow {
+	struct monitor *monitor;
+	uint64_t id;
+	enum flow_state state;
+	uv_timer_t timer;
+	void (*on_timer)(struct flow *flow);
+
+	/* What the worker asked for. Its claims can choose among what the policy allows, no more.
+	 */
+	struct target target;
+	bool from_git, plain_http, dials_at_once;
+	struct target *server_name; /* when the TLS hello names another host */
+	bool decrypted, server_name_passed;
+	struct flow_ssh *ssh;
+
+	/* What was decided. */
+	char *rule, *source;
+	bool exact;   /* as in struct verdict */
+	bool granted; /* allowed only as an LFS server */
+	struct denial *denial;
+
+	struct dial *dial;
+	struct address address; /* if has_address */
+	bool has_address;	/* it came from looking up the target */
+	int fd;			/* our copy of the worker's socket, with which we can cut it */
+};
+
+/* Why a flow may not go on. Without a rule it is a failure, and not the policy's refusal. */
+struct denial {
+	int status; /* for an HTTP client */
+	struct target target;
+	char *rule, *source, *problem, *remedy;
+};
+
+/* The body may end the flow that it visits. */
+#define FLOW_EACH(item, monitor)                                                                   \
+	for (size_t item##_slot = 0; item##_slot < (monitor)->slot_count; item##_slot++)           \
+		for (struct flow *item = (monitor)->flows[item##_slot]; item; item = NULL)
+
+static inline const struct policy *monitor_policy(const struct monitor *monitor)
+{
+	return monitor->config.judge->policy;
+}
+
+/* monitor.c */
+
+/* Stops serving the worker for good. `what` completes "the proxy's worker process ...". */
+void monitor_fail(struct monitor *monitor, const char *what);
+
+/* requests.c */
+
+/* Acts on a request that frame_parse() has accepted. */
+void requests_serve(struct monitor *monitor, const struct message *request);
+
+/* worker_rules.c */
+
+/* Sends the worker the rules that it applies to requests, unless it has them. */
+void worker_rules_send(struct monitor *monitor);
+
+/* flow.c */
+
+/* Returns NULL if the slot is taken, or there are too many. */
+struct flow *flow_new(struct monitor *monitor, uint64_t id);
+struct flow *flow_find(const struct monitor *monitor, uint64_t id);
+
+/* Replaces the flow's one timer. */
+void flow_after(struct flow *flow, uint64_t ms, void (*call)(struct flow *flow));
+
+/* Applies access_check(), at first and whenever something changes. It may free the flow. */
+void flow_review(struct flow *flow);
+
+/* Takes a connected socket, and passes a copy to the worker. */
+void flow_connected(struct flow *flow, int fd);
+
+/* Takes the denial, tells the worker, and cuts the flow. It may free the flow. */
+void flow_deny(struct flow *flow, struct denial *denial);
+
+/* Logs the flow, closes its socket for both processes, and frees it. */
+void flow_end(struct flow *flow, const struct message *end);
+
+/* Ends a flow of which the worker can tell nothing any more. */
+void flow_abandon(struct flow *flow);
+
+/* Logs a REQUEST_END that has no flow. */
+void flow_log_unopened(struct monitor *monitor, const struct message *end);
+
+/* access.c */
+
+struct denial *denial_failure(const struct flow *flow, int status, const char *format, ...)
+	PRINTF(3);
+void denial_free(struct denial *denial);
+
+/*
+ * The one admission check, for new flows, changed rules and ssh. Returns NULL if nothing refuses
+ * the flow; *pending then says that a verdict is still awaited.
+ */
+struct denial *access_check(struct flow *flow, bool *pending);
+
+/* The part of it that concerns one address of the target. */
+struct denial *access_check_address(const struct flow *flow, const struct address *address);
+
+/* dial.c */
+
+/* Starts or continues looking up and connecting an admitted flow. It may free the flow. */
+void dial_advance(struct flow *flow);
+void dial_cancel(struct flow *flow);
+
+/* The user's own proxy that leads to the flow's target, or NULL. */
+const struct upstream_proxy *dial_upstream(const struct flow *flow);
+
+/* ssh.c */
+
+/* Runs the user's ssh for an admitted flow. */
+struct denial *ssh_start(struct flow *flow);
+void ssh_stop(struct flow *flow);
+
+/* git_credential.c */
+
+/* Finds the user's credential for a lent repository, and sends ANSWER_CREDENTIAL. */
+void credential_request(struct monitor *monitor, const struct message *request);
+void credential_cancel_all(struct monitor *monitor);
+
+/* push.c */
+
+void push_check(struct monitor *monitor, const struct message *request);
+void push_done(struct monitor *monitor, const struct message *request);
+void push_log_unreadable(struct monitor *monitor, const struct target *target, const char *problem);
+
+/* trust_files.c */
+
+/* Files in the shared directory. */
+#define TRUST_BUNDLE "ca-bundle.pem"
+#define TRUST_JVM_STORE "ca-bundle.jks"
+
+/* Who inside has to trust the run's CA for this policy to work. */
+enum audience trust_files_audience(const struct policy *policy);
+
+/* Whether the CA must be in the files before the command starts. */
+bool trust_files_need_authority(const struct monitor *monitor);
+
+/* Writes the user's roots, and the run's CA unless `authority_pem` is NULL. */
+int trust_files_write(const struct monitor *monitor, const char *authority_pem, struct error *err);

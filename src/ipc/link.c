@@ -1,0 +1,205 @@
+#include "ipc/link.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "ipc/frame.h"
+
+#define READ_MAX (64 * KIB)
+
+union control {
+	struct cmsghdr header;
+	char bytes[CMSG_SPACE(MESSAGE_FDS * sizeof(int))];
+};
+
+static void drop_first(struct attachments *list)
+{
+	for (size_t i = 0; list->items->owned && i < list->items->count; i++)
+		fd_close(&list->items->fds[i]);
+	memmove(list->items, list->items + 1, --list->len * sizeof(*list->items));
+	if (!list->len) {
+		free(list->items);
+		list->items = NULL;
+	}
+}
+
+static ssize_t send_attached(int socket, const char *bytes, size_t len,
+			     const struct attachment *attachment)
+{
+	union control control = { 0 };
+	size_t size = attachment->count * sizeof(int);
+	struct msghdr header = { .msg_iov = &(struct iovec){ (void *)bytes, len },
+				 .msg_iovlen = 1,
+				 .msg_control = &control,
+				 .msg_controllen = CMSG_SPACE(size) };
+
+	control.header.cmsg_len = CMSG_LEN(size);
+	control.header.cmsg_level = SOL_SOCKET;
+	control.header.cmsg_type = SCM_RIGHTS;
+	memcpy(CMSG_DATA(&control.header), attachment->fds, size);
+	return sendmsg(socket, &header, MSG_NOSIGNAL);
+}
+
+/* Each system call carries the descriptors of one message at most, so each read does too. */
+void link_flush(struct link *link)
+{
+	struct attachments *leaving = &link->leaving;
+	size_t done = 0;
+
+	while (done < link->out.len && link->watch->writable && !link->ended) {
+		const char *bytes = link->out.data + done;
+		size_t len = (leaving->len > 1 ? leaving->items[1].offset : link->out.len) - done;
+		ssize_t sent = leaving->len
+				       ? send_attached(link->watch->fd, bytes, len, leaving->items)
+				       : send(link->watch->fd, bytes, len, MSG_NOSIGNAL);
+
+		if (sent > 0) {
+			done += (size_t)sent;
+			if (leaving->len)
+				drop_first(leaving);
+		} else if (errno == EAGAIN) {
+			watch_blocked(link->watch, UV_WRITABLE);
+		} else {
+			/* Other errors, such as too many descriptors in flight, pass. */
+			link->ended = errno == EPIPE || errno == ECONNRESET || errno == EBADF;
+			break;
+		}
+	}
+	for (size_t i = 0; i < leaving->len; i++)
+		leaving->items[i].offset -=
+			done < leaving->items[i].offset ? done : leaving->items[i].offset;
+	if (done == link->out.len && link->out.cap > READ_MAX)
+		buf_release(&link->out);
+	else if (done)
+		buf_drop(&link->out, done);
+}
+
+void link_send(struct link *link, const struct message *message)
+{
+	struct attachment attachment = { .offset = link->out.len,
+					 .count = message_shapes[message->type].fd_count };
+
+	if (!link->watch || link->ended)
+		return;
+	frame_format(&link->out, message);
+	if (!attachment.count)
+		return;
+	memcpy(attachment.fds, message->fds, sizeof(attachment.fds));
+	*ARRAY_PUSH(link->leaving.items, link->leaving.len) = attachment;
+	link_flush(link);
+	if (!link->leaving.len)
+		return;
+	/* The caller may close its descriptors before the socket has room. */
+	struct attachment *queued = &link->leaving.items[link->leaving.len - 1];
+	for (size_t i = 0; i < queued->count; i++)
+		queued->fds[i] = fcntl(queued->fds[i], F_DUPFD_CLOEXEC, 0);
+	queued->owned = true;
+}
+
+bool link_receive(struct link *link)
+{
+	union control control = { 0 };
+	static char bytes[READ_MAX];
+	struct msghdr header = { .msg_iov = &(struct iovec){ bytes, sizeof(bytes) },
+				 .msg_iovlen = 1,
+				 .msg_control = link->is_monitors ? NULL : &control,
+				 .msg_controllen = link->is_monitors ? 0 : sizeof(control) };
+
+	if (!link->watch->readable)
+		return false;
+	ssize_t len = recvmsg(link->watch->fd, &header, 0);
+	if (len < 0 && errno == EAGAIN)
+		watch_blocked(link->watch, UV_READABLE);
+	else if (len == 0 || (len < 0 && errno != EINTR))
+		link->ended = true;
+	if (len <= 0)
+		return false;
+	buf_add(&link->in, bytes, (size_t)len);
+
+	/* The kernel drops the descriptors for which this process has no room. */
+	if (!link->is_monitors && (header.msg_controllen || (header.msg_flags & MSG_CTRUNC))) {
+		struct attachment attachment = { .count = MESSAGE_FDS,
+						 .fds = { -1, -1 },
+						 .owned = true };
+
+		if (header.msg_controllen)
+			memcpy(attachment.fds, CMSG_DATA(&control.header),
+			       control.header.cmsg_len - CMSG_LEN(0));
+		*ARRAY_PUSH(link->arrived.items, link->arrived.len) = attachment;
+	}
+	return true;
+}
+
+int link_next(struct link *link, struct message *message, struct error *err)
+{
+	ssize_t len = frame_parse(message, buf_str(&link->in) + link->parsed,
+				  link->in.len - link->parsed, link->is_monitors, err);
+
+	if (len > 0) {
+		link->parsed += (size_t)len;
+		if (message_shapes[message->type].fd_count && link->arrived.len) {
+			memcpy(message->fds, link->arrived.items->fds, sizeof(message->fds));
+			link->arrived.items->owned = false;
+			drop_first(&link->arrived);
+		}
+		return 1;
+	}
+	if (link->parsed == link->in.len && link->in.cap > READ_MAX)
+		buf_release(&link->in);
+	else if (link->parsed)
+		buf_drop(&link->in, link->parsed);
+	link->parsed = 0;
+	return (int)len;
+}
+
+void link_wait(struct link *link, int timeout_ms)
+{
+	link->watch->readable = link->watch->writable = true;
+	poll(&(struct pollfd){ link->watch->fd, POLLIN | (link->out.len ? POLLOUT : 0), 0 }, 1,
+	     timeout_ms);
+	link_flush(link);
+}
+
+void link_call(struct link *link, const struct message *request, struct message *result)
+{
+	struct error ignored;
+
+	link_send(link, request);
+	for (size_t at = link->parsed; !link->ended;) {
+		ssize_t len = frame_parse(result, buf_str(&link->in) + at, link->in.len - at, false,
+					  &ignored);
+
+		if (!len) {
+			link_wait(link, -1);
+			link_receive(link);
+		} else if (result->type != ANSWER_RESULT) {
+			message_release(result);
+			at += (size_t)len;
+		} else {
+			size_t end = at + (size_t)len;
+
+			memmove(link->in.data + at, link->in.data + end, link->in.len - end);
+			buf_resize(&link->in, link->in.len - (size_t)len);
+			return;
+		}
+	}
+	_exit(EXIT_PROJBOX);
+}
+
+void link_close(struct link *link)
+{
+	watch_close(&link->watch);
+	buf_release(&link->in);
+	buf_release(&link->out);
+	while (link->arrived.len)
+		drop_first(&link->arrived);
+	while (link->leaving.len)
+		drop_first(&link->leaving);
+	*link = (struct link){ .ended = true };
+}

@@ -1,0 +1,61 @@
+#include "ipc/protocol.h"
+
+#include <stdlib.h>
+
+#include "base/file.h"
+#include "verdict/host.h"
+
+#define YES 1
+#define PORT 65535
+#define BYTES INT64_MAX
+#define REMOTE_MAX (16 * KIB)
+/* A remedy may repeat a path as long as a whole HTTP head. */
+#define LOGGED_MAX (128 * KIB)
+
+const struct message_shape message_shapes[MESSAGE_TYPES] = {
+	/* name, largest numbers, fewest and most texts, longest text */
+	[REQUEST_OPEN] = { "OPEN", { PORT, YES, YES, YES }, 1, 1, HOST_MAX, 0 },
+	[REQUEST_DIAL] = { "DIAL", { 0 }, 0, 0, 0, 0 },
+	[REQUEST_CHECK_NAME] = { "CHECK_NAME", { YES }, 1, 1, HOST_MAX, 0 },
+	[REQUEST_SSH] = { "SSH", { SSH_LFS_AUTHENTICATE, YES, 3 }, 1, 1, REMOTE_MAX, 0 },
+	[REQUEST_END] = { "END", { OUTCOME_FAILED, YES, BYTES, BYTES, PORT }, 5, 5, 16 * KIB, 0 },
+	[REQUEST_CREDENTIAL] = { "CREDENTIAL", { 0 }, 1, 1, REMOTE_MAX, 0 },
+	[REQUEST_PUSH_DONE] = { "PUSH_DONE", { 0 }, 2, 1 + PUSH_MAX_REFS, 2 * KIB, 0 },
+	[REQUEST_LOG_NOTE] = { "LOG_NOTE", { 0 }, 1, 1, 4 * KIB, 0 },
+	[REQUEST_LOG_REQUEST] = { "LOG_REQUEST", { PORT }, 6, 6, LOGGED_MAX, 0 },
+	[REQUEST_LOG_BAD_PUSH] = { "LOG_BAD_PUSH", { PORT }, 2, 2, KIB, 0 },
+	[REQUEST_READY] = { "READY", { 0 }, 1, 1, KIB, 0 },
+	[REQUEST_PONG] = { "PONG", { 0 }, 0, 0, 0, 0 },
+	[REQUEST_PUSH_CHECK] = { "PUSH_CHECK", { YES }, 1, 1 + PUSH_MAX_REFS, 2 * KIB, 0 },
+	[REQUEST_EXPLAIN] = { "EXPLAIN", { 0 }, 1, 1, 64 * KIB, 0 },
+	[REQUEST_AUTHORITY] = { "AUTHORITY", { 0 }, 1, 1, 4 * KIB, 0 },
+	[REQUEST_ROOTS] = { "ROOTS", { 0 }, 0, 0, 0, 0 },
+	[REQUEST_SECRETS] = { "SECRETS", { 0 }, 0, 0, 0, 0 },
+
+	/* The worker trusts the monitor, so these have no bounds. Only they carry descriptors. */
+	[ANSWER_CONNECTED] = { .fd_count = 1 },
+	[ANSWER_SSH_STARTED] = { .fd_count = 2 },
+	[ORDER_LISTEN] = { .fd_count = 1 },
+	[ORDER_RELAY] = { .fd_count = 2 },
+};
+
+const char *message_optional(const struct message *message, size_t index)
+{
+	return *message->texts[index] ? message->texts[index] : NULL;
+}
+
+int message_take_fd(struct message *message, size_t index)
+{
+	int fd = message->fds[index];
+
+	message->fds[index] = -1;
+	return fd;
+}
+
+void message_release(struct message *message)
+{
+	for (size_t i = 0; i < message_shapes[message->type].fd_count; i++)
+		fd_close(&message->fds[i]);
+	free((void *)message->texts);
+	*message = (struct message){ 0 };
+}

@@ -1,0 +1,181 @@
+/* May this flow go on? Every host, address, server name and ssh remote is judged here. */
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "monitor/state.h"
+#include "policy/push_rules.h"
+
+struct denial *denial_failure(const struct flow *flow, int status, const char *format, ...)
+{
+	struct denial *denial = xcalloc(1, sizeof(*denial));
+	char problem[1024];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(problem, sizeof(problem), format, args);
+	va_end(args);
+	*denial = (struct denial){ .status = status,
+				   .target = flow->target,
+				   .problem = xstrdup(problem) };
+	return denial;
+}
+
+void denial_free(struct denial *denial)
+{
+	if (!denial)
+		return;
+	free(denial->rule);
+	free(denial->source);
+	free(denial->problem);
+	free(denial->remedy);
+	free(denial);
+}
+
+/* Takes the problem and the remedy. */
+static struct denial *deny(const struct target *target, const char *rule, const char *source,
+			   char *problem, char *remedy)
+{
+	struct denial *denial = xcalloc(1, sizeof(*denial));
+
+	*denial = (struct denial){ 403, *target, xstrdup(rule), xstrdup(source), problem, remedy };
+	return denial;
+}
+
+/* NULL unless the verdict refuses. */
+static struct denial *deny_by(const struct verdict *verdict, const struct target *target,
+			      const struct address *address)
+{
+	if (!verdict_refuses(verdict))
+		return NULL;
+	return deny(target, verdict->rule, verdict->source, verdict_problem(verdict, target),
+		    verdict_remedy(verdict, target, address));
+}
+
+/* Sets the target of an ssh flow, which is where its remote leads. */
+static struct denial *check_remote(struct flow *flow)
+{
+	const struct policy *policy = monitor_policy(flow->monitor);
+	const struct flow_ssh *ssh = flow->ssh;
+	const struct lent *lent = policy_find_lent(policy, ssh->remote);
+
+	if (!lent || strcmp(lent->url.scheme, "ssh") != 0 || *lent->url.path == '-')
+		return deny(&flow->target, "remotes only", "built-in",
+			    xasprintf("your ssh identity is not lent to %.256s", ssh->remote),
+			    xstrdup("add it as a remote outside the sandbox and start again"));
+	flow->target = lent->target;
+	if (ssh->service != SSH_PUSH && !ssh->uploads)
+		return NULL;
+
+	AUTO(push_verdict_release) struct push_verdict writing = push_may_write(policy, lent);
+	if (writing.allowed)
+		return NULL;
+	return deny(&flow->target, writing.rule, writing.source,
+		    xasprintf("writing to %s is refused by '%s' (%s)", lent->name, writing.rule,
+			      writing.source),
+		    xstrdup(writing.remedy));
+}
+
+/* A grant covers only the flows that were admitted under it. */
+static bool is_granted(const struct flow *flow)
+{
+	const struct monitor *monitor = flow->monitor;
+
+	if (!flow->from_git || (flow->state != FLOW_DECIDING && !flow->granted))
+		return false;
+	for (size_t i = 0; i < monitor->grant_count; i++)
+		if (target_same(&monitor->grants[i].target, &flow->target) &&
+		    policy_find_lent(monitor_policy(monitor), monitor->grants[i].remote))
+			return true;
+	return false;
+}
+
+/*
+ * ssh is exempt from the guards on private addresses, though not from deny rules: the user chose
+ * the host, and ssh checks its key.
+ */
+struct denial *access_check_address(const struct flow *flow, const struct address *address)
+{
+	struct verdict by_name = { .reason = REASON_ALLOWED, .exact = flow->exact };
+	struct verdict verdict =
+		decide_address(flow->monitor->config.judge, &by_name, address, flow->target.port);
+
+	if (flow->ssh && verdict.reason != REASON_DENIED)
+		return NULL;
+	return deny_by(&verdict, &flow->target, address);
+}
+
+/*
+ * ssh does its own look-up and may use any of the name's addresses, so one that is denied refuses
+ * the remote. A name that has no address here passes, since a jump host may know it.
+ */
+static struct denial *check_ssh_addresses(struct flow *flow, bool *pending)
+{
+	struct flow_ssh *ssh = flow->ssh;
+	struct denial *denial = NULL;
+	struct error err;
+	int found = 1;
+
+	if (!ssh->is_looked_up && !flow->target.is_address &&
+	    decide_denies_addresses(flow->monitor->config.judge, flow->target.port)) {
+		found = resolver_get(flow->monitor->resolver, flow->target.host, &ssh->addresses,
+				     &err);
+		if (found < 0 && err.code != ENOENT)
+			return denial_failure(flow, 502, "%s", err.text);
+		ssh->is_looked_up = found != 0;
+	}
+	*pending |= !found;
+	if (ssh->process)
+		subprocess_pause(ssh->process, !found);
+	for (size_t i = 0; !denial && i < ssh->addresses.count; i++)
+		denial = access_check_address(flow, &ssh->addresses.addresses[i]);
+	return denial;
+}
+
+/* An inspected host must not be reached unread, under the name of one that shares its servers. */
+static struct denial *check_server_name(const struct flow *flow, bool *pending)
+{
+	const struct judge *judge = flow->monitor->config.judge;
+	const struct target *name = flow->server_name;
+	struct verdict verdict = decide_host(judge, name);
+	const struct host_rule *rule = request_inspecting_rule(&judge->policy->requests, name);
+
+	*pending |= verdict.reason == REASON_PENDING;
+	if (!rule || flow->decrypted || verdict_refuses(&verdict))
+		return deny_by(&verdict, name, NULL);
+	verdict = verdict_by_rule(REASON_REQUEST, rule);
+	return deny(name, rule->text, rule->source, verdict_problem(&verdict, name),
+		    xasprintf("it is inspected, so connect to it by its own name, not as %s",
+			      flow->target.host));
+}
+
+struct denial *access_check(struct flow *flow, bool *pending)
+{
+	struct denial *denial = flow->ssh ? check_remote(flow) : NULL;
+
+	if (denial)
+		return denial;
+	struct verdict verdict = decide_host(flow->monitor->config.judge, &flow->target);
+	flow->granted = verdict.reason == REASON_UNLISTED && is_granted(flow);
+	if (flow->granted)
+		verdict = (struct verdict){ REASON_ALLOWED, "LFS server of a remote", "ssh remote",
+					    LAYER_PRESET, true };
+	*pending = verdict.reason == REASON_PENDING;
+	/* Nothing is looked up for a name until it has been allowed. */
+	if (verdict_refuses(&verdict) || (*pending && flow->state == FLOW_DECIDING))
+		return deny_by(&verdict, &flow->target, NULL);
+	if (!*pending) {
+		/* The verdict's strings go with the policy, which the flow may outlive. */
+		mem_replace(&flow->rule, xstrdup(verdict.rule));
+		mem_replace(&flow->source, xstrdup(verdict.source));
+		flow->exact = verdict.exact;
+	}
+	if (flow->ssh)
+		return check_ssh_addresses(flow, pending);
+	if (flow->has_address && (denial = access_check_address(flow, &flow->address)))
+		return denial;
+	return flow->server_name ? check_server_name(flow, pending) : NULL;
+}

@@ -1,0 +1,249 @@
+/* A flow's life: its admission, its socket, its cutting and its entry in the log. */
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/net.h"
+#include "monitor/state.h"
+
+#define VERDICT_MS 30000
+/* A connection that lasts this long is logged as "open" too, and not only when it ends. */
+#define ANNOUNCE_MS 1000
+/* How long the log entry of a cut flow waits for the worker's byte counts. */
+#define COUNTS_MS 1000
+
+struct flow *flow_new(struct monitor *monitor, uint64_t id)
+{
+	size_t slot = FLOW_SLOT(id);
+
+	while (monitor->slot_count <= slot)
+		monitor->flows =
+			mem_grow(monitor->flows, monitor->slot_count++, sizeof(struct flow *));
+	if (!id || monitor->flows[slot] || monitor->flow_count == MAX_CONNECTIONS)
+		return NULL;
+
+	struct flow *flow = monitor->flows[slot] = xcalloc(1, sizeof(*flow));
+	*flow = (struct flow){ .monitor = monitor, .id = id, .fd = -1 };
+	uv_timer_init(monitor->config.loop, &flow->timer);
+	flow->timer.data = flow;
+	monitor->flow_count++;
+	return flow;
+}
+
+struct flow *flow_find(const struct monitor *monitor, uint64_t id)
+{
+	struct flow *flow =
+		FLOW_SLOT(id) < monitor->slot_count ? monitor->flows[FLOW_SLOT(id)] : NULL;
+
+	return flow && flow->id == id ? flow : NULL;
+}
+
+static void on_timer(uv_timer_t *timer)
+{
+	struct flow *flow = timer->data;
+
+	flow->on_timer(flow);
+}
+
+void flow_after(struct flow *flow, uint64_t ms, void (*call)(struct flow *flow))
+{
+	flow->on_timer = call;
+	uv_timer_start(&flow->timer, on_timer, ms, 0);
+}
+
+static void on_closed(uv_handle_t *timer)
+{
+	struct flow *flow = timer->data;
+
+	if (flow->ssh)
+		free(flow->ssh->remote);
+	denial_free(flow->denial);
+	free(flow->ssh);
+	free(flow->server_name);
+	free(flow->rule);
+	free(flow->source);
+	free(flow);
+}
+
+/* Whatever the worker does with its copy of the socket afterwards, no more bytes pass. */
+static void cut(struct flow *flow, bool reset)
+{
+	dial_cancel(flow);
+	ssh_stop(flow);
+	if (flow->fd >= 0)
+		net_cut(flow->fd, reset);
+	fd_close(&flow->fd);
+}
+
+static void free_flow(struct flow *flow, bool reset)
+{
+	cut(flow, reset);
+	flow->monitor->flows[FLOW_SLOT(flow->id)] = NULL;
+	flow->monitor->flow_count--;
+	uv_close((uv_handle_t *)&flow->timer, on_closed);
+}
+
+/* Without a denial, it is the event of an allowed connection. */
+static json_t *event_of(const struct flow *flow, const char *name, const struct denial *denial)
+{
+	const struct target *target = denial ? &denial->target : &flow->target;
+	json_t *event =
+		journal_host_event(flow->monitor->config.journal, name, target->host, target->port);
+	bool is_refusal = denial && denial->rule;
+	const char *rule = is_refusal ? denial->rule : flow->rule;
+	const char *source = is_refusal ? denial->source : flow->source;
+
+	json_set_text(event, "verdict", is_refusal ? "deny" : denial ? "error" : "allow");
+	json_set_text(event, "rule", rule ? rule : "");
+	json_set_text(event, "source", source ? source : "");
+	if (denial && !is_refusal)
+		json_set_text(event, "message", denial->problem);
+	if (denial)
+		json_set_text(event, "remedy",
+			      flow->ssh && !denial->remedy ? denial->problem : denial->remedy);
+	return event;
+}
+
+static void log_connect(const struct flow *flow, const struct denial *denial, uint64_t sent,
+			uint64_t received)
+{
+	json_t *event = event_of(flow, "connect", denial);
+
+	json_object_set_new(event, "sent", json_integer((json_int_t)sent));
+	json_object_set_new(event, "received", json_integer((json_int_t)received));
+	journal_add(flow->monitor->config.journal, event);
+}
+
+/* The monitor's own denial goes into the log, whatever the worker reports. */
+static void log_end(struct flow *flow, const struct message *end)
+{
+	enum outcome outcome = (enum outcome)end->numbers[0];
+	struct denial reported = { .target = flow->target,
+				   .rule = outcome == OUTCOME_DENIED ? (char *)end->texts[1] : NULL,
+				   .source = (char *)end->texts[2],
+				   .problem = (char *)end->texts[3],
+				   .remedy = (char *)message_optional(end, 4) };
+	const struct denial *denial = outcome == OUTCOME_DONE ? NULL : &reported;
+
+	if (!denial && flow->state == FLOW_DIALLING) {
+		reported.problem = "the run ended before the host was reached";
+		denial = &reported;
+	}
+	if (flow->denial)
+		denial = flow->denial;
+	if (denial || flow->state == FLOW_OPEN)
+		log_connect(flow, denial, end->numbers[2], end->numbers[3]);
+}
+
+void flow_end(struct flow *flow, const struct message *end)
+{
+	struct target spelled;
+	struct error ignored;
+
+	/* On a local port, only the client's request shows how it spells this machine. */
+	if (target_is_localhost(&flow->target) &&
+	    target_set(&spelled, end->texts[0], strlen(end->texts[0]), flow->target.port,
+		       &ignored) == 0 &&
+	    target_is_localhost(&spelled))
+		flow->target = spelled;
+	log_end(flow, end);
+	free_flow(flow, end->numbers[1]);
+}
+
+void flow_abandon(struct flow *flow)
+{
+	flow_end(flow,
+		 &(struct message){ .numbers = { OUTCOME_DONE, true }, TEXTS("", "", "", "", "") });
+}
+
+void flow_log_unopened(struct monitor *monitor, const struct message *end)
+{
+	struct flow flow = { .monitor = monitor };
+	struct error ignored;
+
+	if (target_set(&flow.target, end->texts[0], strlen(end->texts[0]), (int)end->numbers[4],
+		       &ignored) < 0)
+		flow.target = (struct target){ 0 };
+	log_end(&flow, end);
+}
+
+void flow_deny(struct flow *flow, struct denial *denial)
+{
+	struct link *link = &flow->monitor->link;
+
+	flow->denial = denial;
+	link_send(link, &(struct message){ .type = ANSWER_REFUSED,
+					   .id = flow->id,
+					   .numbers = { (uint64_t)denial->status },
+					   TEXTS(denial->rule, denial->problem, denial->remedy) });
+	if (flow->state != FLOW_OPEN) {
+		flow_abandon(flow);
+		return;
+	}
+	/* The worker hears why before it finds the socket dead, and so can tell its client. */
+	link_flush(link);
+	cut(flow, true);
+	flow->state = FLOW_CUT;
+	flow_after(flow, COUNTS_MS, flow_abandon);
+}
+
+static void send_admission(struct flow *flow, enum message_type type)
+{
+	const struct upstream_proxy *forwarder = flow->plain_http ? dial_upstream(flow) : NULL;
+
+	link_send(&flow->monitor->link,
+		  &(struct message){ .type = type,
+				     .id = flow->id,
+				     .numbers = { flow->granted, forwarder != NULL },
+				     TEXTS(forwarder ? forwarder->authorization : NULL),
+				     .fds = { flow->fd } });
+}
+
+static void announce(struct flow *flow)
+{
+	journal_add(flow->monitor->config.journal, event_of(flow, "open", NULL));
+}
+
+void flow_connected(struct flow *flow, int fd)
+{
+	dial_cancel(flow);
+	flow->fd = fd;
+	flow->state = FLOW_OPEN;
+	flow_after(flow, ANNOUNCE_MS, announce);
+	send_admission(flow, ANSWER_CONNECTED);
+}
+
+static void give_up_on_verdict(struct flow *flow)
+{
+	flow_deny(flow, denial_failure(flow, 502, "LaunchDarkly gave no verdict within %d seconds",
+				       VERDICT_MS / 1000));
+}
+
+/* While a new verdict is pending, the one that admitted the flow stands. */
+void flow_review(struct flow *flow)
+{
+	bool is_new = flow->state == FLOW_DECIDING, was_granted = flow->granted, pending = false;
+
+	if (flow->state == FLOW_CUT)
+		return;
+	struct denial *denial = access_check(flow, &pending);
+	if (!denial && !pending && is_new) {
+		uv_timer_stop(&flow->timer);
+		flow->state = FLOW_ADMITTED;
+		denial = flow->ssh ? ssh_start(flow) : NULL;
+	}
+	if (denial) {
+		flow_deny(flow, denial);
+	} else if (pending) {
+		if (is_new && !uv_is_active((uv_handle_t *)&flow->timer))
+			flow_after(flow, VERDICT_MS, give_up_on_verdict);
+	} else if (is_new && flow->dials_at_once) {
+		dial_advance(flow);
+	} else if (flow->server_name && !flow->server_name_passed) {
+		flow->server_name_passed = true;
+		link_send(&flow->monitor->link,
+			  &(struct message){ .type = ANSWER_NAME_PASSED, .id = flow->id });
+	} else if (!flow->ssh && (is_new || flow->granted != was_granted)) {
+		send_admission(flow, ANSWER_ADMITTED);
+	}
+}

@@ -1,0 +1,261 @@
+/* The monitor's life, its end of the link, and its watch on the worker. */
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/net.h"
+#include "base/text.h"
+#include "monitor/state.h"
+
+#define PING_MS 1000
+/* Pings are counted, not timed, so that a suspended run or a sleeping laptop is no hang. */
+#define PINGS_MISSED_MAX 10
+#define READY_MS 10000
+#define STOP_MS 2000
+/* A worker that does not read its answers gets no more of them. */
+#define BACKLOG_MAX (4 * MIB)
+
+struct upkeep {
+	uv_prepare_t before_wait;
+	uv_timer_t ping;
+	int open_handles;
+};
+
+struct monitor *monitor_new(const struct monitor_config *config, struct error *err)
+{
+	struct monitor *monitor = xcalloc(1, sizeof(*monitor));
+	AUTO_STRV struct strv env = { 0 };
+
+	monitor->config = *config;
+	monitor->audience = trust_files_audience(monitor_policy(monitor));
+	text_random_hex(monitor->token, sizeof(monitor->token));
+	env_copy_own(&env);
+	if (upstream_proxies_read(&monitor->upstream, &env, err) < 0 ||
+	    placeholders_make(&monitor->placeholders, monitor_policy(monitor), err) < 0) {
+		monitor_free(monitor);
+		return NULL;
+	}
+	return monitor;
+}
+
+static void disconnect(struct monitor *monitor)
+{
+	link_close(&monitor->link);
+	FLOW_EACH(flow, monitor)
+	flow_abandon(flow);
+	credential_cancel_all(monitor);
+}
+
+void monitor_fail(struct monitor *monitor, const char *what)
+{
+	if (!monitor->failure)
+		monitor->failure = xasprintf("the proxy's worker process %s", what);
+	disconnect(monitor);
+}
+
+const char *monitor_failure(const struct monitor *monitor)
+{
+	return monitor->failure;
+}
+
+/* One read at a time, so that a worker that floods the link cannot hold up the rest of the loop. */
+static void serve(void *context)
+{
+	struct monitor *monitor = context;
+	struct link *link = &monitor->link;
+	struct error err;
+	int found = 1;
+
+	link_flush(link);
+	bool arrived = link->out.len < BACKLOG_MAX && link_receive(link);
+	while (found > 0 && link->watch && link->out.len < BACKLOG_MAX) {
+		AUTO_MESSAGE struct message request = { 0 };
+
+		if ((found = link_next(link, &request, &err)) > 0)
+			requests_serve(monitor, &request);
+	}
+	if (found < 0) {
+		AUTO_FREE char *what = xasprintf("sent %s", err.text);
+
+		monitor_fail(monitor, what);
+	} else if (link->ended) {
+		monitor_fail(monitor, "has died");
+	} else if (arrived && link->watch->readable) {
+		watch_yield(link->watch);
+	}
+}
+
+static void before_wait(uv_prepare_t *prepare)
+{
+	link_flush(&((struct monitor *)prepare->data)->link);
+}
+
+static void ping(uv_timer_t *timer)
+{
+	struct monitor *monitor = timer->data;
+
+	if (++monitor->unanswered_pings > PINGS_MISSED_MAX)
+		monitor_fail(monitor, "has not answered for 10 seconds");
+	link_send(&monitor->link, &(struct message){ .type = ORDER_PING });
+}
+
+static void review_flows(void *context)
+{
+	struct monitor *monitor = context;
+
+	FLOW_EACH(flow, monitor)
+	flow_review(flow);
+}
+
+static void resume_lookups(void *context)
+{
+	struct monitor *monitor = context;
+
+	FLOW_EACH(flow, monitor)
+	{
+		if (flow->ssh)
+			flow_review(flow);
+		else if (flow->state == FLOW_DIALLING)
+			dial_advance(flow);
+	}
+}
+
+int monitor_start(struct monitor *monitor, int worker, struct error *err)
+{
+	const struct monitor_config *config = &monitor->config;
+	bool needs_authority = trust_files_need_authority(monitor);
+
+	if (!(monitor->poller = poller_new(config->loop)))
+		fd_close(&worker);
+	monitor->link.is_monitors = true;
+	if (!(monitor->link.watch = watch_new(monitor->poller, worker, serve, monitor)))
+		return error_errno(err, "cannot start the proxy");
+	monitor->link.watch->writable = true;
+	monitor->fd_ceiling = net_descriptor_ceiling();
+	monitor->resolver = resolver_new(config->loop, monitor->poller, resume_lookups, monitor);
+
+	struct upkeep *upkeep = monitor->upkeep = xcalloc(1, sizeof(*upkeep));
+	uv_prepare_init(config->loop, &upkeep->before_wait);
+	uv_timer_init(config->loop, &upkeep->ping);
+	upkeep->before_wait.data = upkeep->ping.data = monitor;
+	uv_prepare_start(&upkeep->before_wait, before_wait);
+	uv_timer_start(&upkeep->ping, ping, PING_MS, PING_MS);
+
+	for (size_t i = 0; i < monitor->placeholders.len; i++) {
+		const struct placeholder *item = &monitor->placeholders.items[i];
+
+		link_send(&monitor->link, &(struct message){ .type = ORDER_PLACEHOLDER,
+							     TEXTS(item->setting, item->source,
+								   item->real, item->text) });
+	}
+	worker_rules_send(monitor);
+	link_send(&monitor->link,
+		  &(struct message){ .type = ORDER_START,
+				     .numbers = { monitor->audience, needs_authority },
+				     TEXTS(monitor->token) });
+	link_flush(&monitor->link);
+
+	/* Now, before the command can move their files, since inspection may begin later. */
+	secrets_collect(&monitor->secrets, config->project, &monitor_policy(monitor)->settings);
+	if (monitor_policy(monitor)->requests.scanned.len)
+		STRV_EACH(omission, &monitor->secrets.omissions)
+			notice("warning: %s", omission);
+	if (monitor->audience == AUDIENCE_NONE || needs_authority)
+		return 0;
+	return trust_files_write(monitor, NULL, err);
+}
+
+/* Serves the worker without the loop, until the link closes or *done. */
+static void serve_until(struct monitor *monitor, const bool *done, int timeout_ms)
+{
+	uint64_t deadline_ms = uv_hrtime() / 1000000 + (uint64_t)timeout_ms;
+
+	for (uint64_t now_ms;
+	     monitor->link.watch && !*done && (now_ms = uv_hrtime() / 1000000) < deadline_ms;) {
+		link_wait(&monitor->link, (int)(deadline_ms - now_ms));
+		serve(monitor);
+	}
+}
+
+int monitor_await_worker(struct monitor *monitor, struct error *err)
+{
+	serve_until(monitor, &monitor->ready, READY_MS);
+	if (!monitor->ready)
+		monitor_fail(monitor, "has not answered for 10 seconds");
+	if (!monitor->failure)
+		return 0;
+	error_set(err, "%s", monitor->failure);
+	return error_hint(err, "the command was not run; 'projbox doctor' tries each step");
+}
+
+void monitor_listen(struct monitor *monitor, int listener, int local_port)
+{
+	net_tune_for_loopback(listener);
+	link_send(&monitor->link, &(struct message){ .type = ORDER_LISTEN,
+						     .numbers = { (uint64_t)local_port },
+						     .fds = { listener } });
+	fd_close(&listener);
+}
+
+void monitor_unlisten(struct monitor *monitor, int local_port)
+{
+	link_send(&monitor->link,
+		  &(struct message){ .type = ORDER_UNLISTEN, .numbers = { (uint64_t)local_port } });
+	link_flush(&monitor->link);
+}
+
+void monitor_relay(struct monitor *monitor, int outside, int inside)
+{
+	net_tune_for_loopback(outside);
+	net_tune_for_loopback(inside);
+	link_send(&monitor->link,
+		  &(struct message){ .type = ORDER_RELAY, .fds = { outside, inside } });
+	fd_close(&outside);
+	fd_close(&inside);
+}
+
+void monitor_recheck(struct monitor *monitor)
+{
+	if (!monitor->link.watch)
+		return;
+	review_flows(monitor);
+	worker_rules_send(monitor);
+	link_flush(&monitor->link);
+}
+
+static void on_upkeep_closed(uv_handle_t *handle)
+{
+	struct upkeep *upkeep = handle->data;
+
+	if (--upkeep->open_handles == 0)
+		free(upkeep);
+}
+
+void monitor_free(struct monitor *monitor)
+{
+	if (!monitor)
+		return;
+	/* The worker reports the end of each flow, and exits. */
+	link_send(&monitor->link, &(struct message){ .type = ORDER_STOP });
+	serve_until(monitor, &monitor->link.ended, STOP_MS);
+	disconnect(monitor);
+
+	struct upkeep *upkeep = monitor->upkeep;
+	if (upkeep) {
+		upkeep->before_wait.data = upkeep->ping.data = upkeep;
+		upkeep->open_handles = 2;
+		uv_close((uv_handle_t *)&upkeep->before_wait, on_upkeep_closed);
+		uv_close((uv_handle_t *)&upkeep->ping, on_upkeep_closed);
+	}
+	for (size_t i = 0; i < monitor->grant_count; i++)
+		free(monitor->grants[i].remote);
+	resolver_free(monitor->resolver);
+	poller_free(monitor->poller);
+	secrets_release(&monitor->secrets);
+	placeholders_release(&monitor->placeholders);
+	upstream_proxies_release(&monitor->upstream);
+	free(monitor->grants);
+	free(monitor->flows);
+	free(monitor->failure);
+	free(monitor);
+}

@@ -1,0 +1,226 @@
+/*
+ * Everything that the worker can ask for. Assume that it is hostile: each field is within its
+ * bounds in ipc/protocol.c, and nothing more is known of it.
+ */
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "monitor/ca_bundle.h"
+#include "monitor/state.h"
+
+static bool read_target(struct target *target, const char *host, uint64_t port)
+{
+	struct error ignored;
+
+	return port && target_set(target, host, strlen(host), (int)port, &ignored) == 0;
+}
+
+static void send_result(struct monitor *monitor, const char *text)
+{
+	link_send(&monitor->link, &(struct message){ .type = ANSWER_RESULT, TEXTS(text) });
+}
+
+static void serve_open(struct monitor *monitor, const struct message *request)
+{
+	struct target target;
+	struct flow *flow = NULL;
+
+	if (!read_target(&target, request->texts[0], request->numbers[0]) ||
+	    !(flow = flow_new(monitor, request->id))) {
+		monitor_fail(monitor, "sent OPEN with an invalid host or id");
+		return;
+	}
+	flow->target = target;
+	flow->from_git = request->numbers[1];
+	flow->plain_http = request->numbers[2];
+	flow->dials_at_once = request->numbers[3];
+	flow_review(flow);
+}
+
+/* A request for a flow that is gone is ignored: it may have crossed our refusal. */
+static void serve_dial(struct monitor *monitor, const struct message *request)
+{
+	struct flow *flow = flow_find(monitor, request->id);
+
+	if (flow && flow->state == FLOW_ADMITTED)
+		dial_advance(flow);
+}
+
+static void serve_check_name(struct monitor *monitor, const struct message *request)
+{
+	struct flow *flow = flow_find(monitor, request->id);
+
+	if (!flow || flow->state != FLOW_OPEN || flow->ssh || flow->server_name)
+		return;
+	flow->server_name = xcalloc(1, sizeof(*flow->server_name));
+	flow->decrypted = request->numbers[0];
+	if (read_target(flow->server_name, request->texts[0], (uint64_t)flow->target.port))
+		flow_review(flow);
+	else
+		monitor_fail(monitor, "sent CHECK_NAME with an invalid host");
+}
+
+/* The worker only chooses a remote and a service. ssh's arguments come from the policy. */
+static void serve_ssh(struct monitor *monitor, const struct message *request)
+{
+	struct flow *flow = flow_new(monitor, request->id);
+
+	if (!flow) {
+		monitor_fail(monitor, "sent SSH with an invalid id");
+		return;
+	}
+	flow->ssh = xcalloc(1, sizeof(*flow->ssh));
+	*flow->ssh = (struct flow_ssh){ .remote = xstrdup(request->texts[0]),
+					.service = (enum ssh_service)request->numbers[0],
+					.uploads = request->numbers[1],
+					.protocol = (int)request->numbers[2] - 1,
+					.reply = -1 };
+	flow_review(flow);
+}
+
+static void serve_end(struct monitor *monitor, const struct message *request)
+{
+	struct flow *flow = flow_find(monitor, request->id);
+
+	if (flow)
+		flow_end(flow, request);
+	else if (!request->id)
+		flow_log_unopened(monitor, request);
+}
+
+static void serve_log_note(struct monitor *monitor, const struct message *request)
+{
+	journal_note(monitor->config.journal, "proxy", request->texts[0]);
+}
+
+static void serve_log_request(struct monitor *monitor, const struct message *request)
+{
+	static const char *const fields[] = { "method", "path", "rule", "source" };
+	const char *remedy = message_optional(request, 5);
+	struct target target;
+
+	if (!read_target(&target, request->texts[0], request->numbers[0]))
+		return;
+	json_t *event =
+		journal_host_event(monitor->config.journal, "request", target.host, target.port);
+	json_set_text(event, "verdict", remedy ? "deny" : "allow");
+	for (size_t i = 0; i < ARRAY_LEN(fields); i++)
+		json_set_text(event, fields[i], request->texts[1 + i]);
+	json_set_text(event, "remedy", remedy);
+	journal_add(monitor->config.journal, event);
+}
+
+static void serve_log_bad_push(struct monitor *monitor, const struct message *request)
+{
+	struct target target;
+
+	if (read_target(&target, request->texts[0], request->numbers[0]))
+		push_log_unreadable(monitor, &target, request->texts[1]);
+}
+
+static void serve_ready(struct monitor *monitor, const struct message *request)
+{
+	AUTO_FREE char *what = xasprintf("cannot start: %s", request->texts[0]);
+
+	monitor->ready = true;
+	if (*request->texts[0])
+		monitor_fail(monitor, what);
+}
+
+static void serve_pong(struct monitor *monitor, const struct message *request)
+{
+	(void)request;
+	monitor->unanswered_pings = 0;
+}
+
+static void serve_explain(struct monitor *monitor, const struct message *request)
+{
+	const struct monitor_config *config = &monitor->config;
+	AUTO_FREE char *answer =
+		config->answer ? config->answer(config->context, request->texts[0]) : NULL;
+
+	send_result(monitor, answer);
+}
+
+/* The CA is trusted inside the sandbox alone, and the worker keeps its key. */
+static void serve_authority(struct monitor *monitor, const struct message *request)
+{
+	struct error err = { .text = "this run takes no further certificate authority" };
+
+	if (monitor->audience != AUDIENCE_NONE && !monitor->has_authority &&
+	    trust_files_write(monitor, request->texts[0], &err) == 0) {
+		monitor->has_authority = true;
+		*err.text = '\0';
+	}
+	send_result(monitor, err.text);
+}
+
+static void serve_roots(struct monitor *monitor, const struct message *request)
+{
+	AUTO_ROOTS struct roots roots = { 0 };
+	AUTO_BUF struct buf pem = { 0 };
+
+	(void)request;
+	roots_read(&roots, monitor->config.project);
+	roots_read_directories(&roots, monitor->config.project);
+	roots_format_pem(&pem, &roots);
+	send_result(monitor, buf_str(&pem));
+}
+
+/* The worker learns the user's secrets only if the policy has it search requests for them. */
+static void serve_secrets(struct monitor *monitor, const struct message *request)
+{
+	const struct project *project = monitor->config.project;
+	const struct policy *policy = monitor_policy(monitor);
+	struct secrets *secrets = &monitor->secrets;
+	AUTO_STRV struct strv texts = { 0 };
+
+	(void)request;
+	if (!policy->requests.scanned.len || secrets->were_sent) {
+		send_result(monitor, NULL);
+		return;
+	}
+	secrets->were_sent = true;
+	secrets_collect(secrets, project, &policy->settings);
+	STRV_EACH(omission, &secrets->omissions)
+		journal_note(monitor->config.journal, "error", omission);
+	for (size_t i = 0; i < secrets->len; i++) {
+		const struct secret *secret = &secrets->items[i];
+		const char *owner = secrets_is_agents(project->agent, secret->name) ? "agent" : "";
+
+		strv_add_all(&texts, (const char *[]){ secret->name, secret->value, secret->kind,
+						       owner, NULL });
+	}
+	secrets_add_agent_hosts(&texts, project, &policy->settings);
+	link_send(&monitor->link, &(struct message){ .type = ANSWER_RESULT,
+						     .numbers = { secrets->len, true },
+						     .texts = strv_items(&texts),
+						     .text_count = texts.len });
+}
+
+static void (*const handlers[REQUEST_TYPES])(struct monitor *, const struct message *) = {
+	[REQUEST_OPEN] = serve_open,
+	[REQUEST_DIAL] = serve_dial,
+	[REQUEST_CHECK_NAME] = serve_check_name,
+	[REQUEST_SSH] = serve_ssh,
+	[REQUEST_END] = serve_end,
+	[REQUEST_CREDENTIAL] = credential_request,
+	[REQUEST_PUSH_DONE] = push_done,
+	[REQUEST_LOG_NOTE] = serve_log_note,
+	[REQUEST_LOG_REQUEST] = serve_log_request,
+	[REQUEST_LOG_BAD_PUSH] = serve_log_bad_push,
+	[REQUEST_READY] = serve_ready,
+	[REQUEST_PONG] = serve_pong,
+	[REQUEST_PUSH_CHECK] = push_check,
+	[REQUEST_EXPLAIN] = serve_explain,
+	[REQUEST_AUTHORITY] = serve_authority,
+	[REQUEST_ROOTS] = serve_roots,
+	[REQUEST_SECRETS] = serve_secrets,
+};
+
+void requests_serve(struct monitor *monitor, const struct message *request)
+{
+	handlers[request->type](monitor, request);
+}

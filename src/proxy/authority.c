@@ -1,0 +1,168 @@
+#include "proxy/authority.h"
+
+#include <openssl/rand.h>
+#include <openssl/x509v3.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/cabundle.h"
+#include "base/text.h"
+
+#define DAY_S (24L * 60 * 60)
+#define REMEMBERED_LEAVES 32
+
+struct leaf {
+	char *host;
+	X509 *certificate;
+};
+
+struct authority {
+	EVP_PKEY *key;
+	X509 *certificate;
+	/* Made for the first client. Every leaf has the same key. */
+	SSL_CTX *context;
+	EVP_PKEY *leaf_key;
+	struct leaf leaves[REMEMBERED_LEAVES];
+	size_t issued;
+};
+
+struct extension {
+	int nid;
+	const char *value;
+};
+
+static bool add_extension(X509 *certificate, X509 *issuer, const struct extension *wanted)
+{
+	X509V3_CTX context;
+
+	X509V3_set_ctx(&context, issuer, certificate, NULL, NULL, 0);
+	X509_EXTENSION *extension = X509V3_EXT_conf_nid(NULL, &context, wanted->nid, wanted->value);
+	bool added = extension && X509_add_ext(certificate, extension, -1);
+	X509_EXTENSION_free(extension);
+	return added;
+}
+
+static bool describe(X509 *certificate, const char *role, EVP_PKEY *key)
+{
+	char id[13];
+	uint64_t serial;
+
+	text_random_hex(id, sizeof(id));
+	AUTO_FREE char *name = xasprintf("projbox %s %s", role, id);
+	return RAND_bytes((unsigned char *)&serial, sizeof(serial)) == 1 &&
+	       X509_set_version(certificate, X509_VERSION_3) &&
+	       ASN1_INTEGER_set_uint64(X509_get_serialNumber(certificate), serial | 1) &&
+	       X509_gmtime_adj(X509_getm_notBefore(certificate), -DAY_S) &&
+	       X509_gmtime_adj(X509_getm_notAfter(certificate), 365 * DAY_S) &&
+	       X509_NAME_add_entry_by_NID(X509_get_subject_name(certificate), NID_commonName,
+					  MBSTRING_ASC, (unsigned char *)name, -1, -1, 0) &&
+	       X509_set_pubkey(certificate, key);
+}
+
+/* While the authority has no certificate, the new one is its own issuer. */
+static X509 *issue(const struct authority *authority, const char *role, EVP_PKEY *key,
+		   const struct extension *extensions, size_t count)
+{
+	X509 *certificate = key ? X509_new() : NULL;
+	X509 *issuer = authority->certificate ? authority->certificate : certificate;
+	bool sound = certificate && describe(certificate, role, key) &&
+		     X509_set_issuer_name(certificate, X509_get_subject_name(issuer));
+
+	for (size_t i = 0; sound && i < count; i++)
+		sound = add_extension(certificate, issuer, &extensions[i]);
+	if (sound && X509_sign(certificate, authority->key, EVP_sha256()))
+		return certificate;
+	X509_free(certificate);
+	return NULL;
+}
+
+struct authority *authority_new(struct error *err)
+{
+	/* Strict verifiers, such as Python's since 3.13, want the usage and the key identifiers. */
+	static const struct extension extensions[] = {
+		{ NID_basic_constraints, "critical,CA:TRUE,pathlen:0" },
+		{ NID_key_usage, "critical,keyCertSign,cRLSign" },
+		{ NID_subject_key_identifier, "hash" },
+	};
+	struct authority *authority = xcalloc(1, sizeof(*authority));
+
+	authority->key = EVP_EC_gen("P-256");
+	authority->certificate = issue(authority, "run authority", authority->key, extensions,
+				       ARRAY_LEN(extensions));
+	if (authority->certificate)
+		return authority;
+	tls_error(err, "cannot make the run's certificate authority");
+	authority_free(authority);
+	return NULL;
+}
+
+void authority_free(struct authority *authority)
+{
+	if (!authority)
+		return;
+	for (size_t i = 0; i < REMEMBERED_LEAVES; i++) {
+		free(authority->leaves[i].host);
+		X509_free(authority->leaves[i].certificate);
+	}
+	SSL_CTX_free(authority->context);
+	EVP_PKEY_free(authority->leaf_key);
+	X509_free(authority->certificate);
+	EVP_PKEY_free(authority->key);
+	free(authority);
+}
+
+char *authority_certificate(const struct authority *authority)
+{
+	unsigned char *der = NULL;
+	int len = i2d_X509(authority->certificate, &der);
+	AUTO_FREE char *digits = text_base64(der, len > 0 ? (size_t)len : 0);
+
+	OPENSSL_free(der);
+	return xasprintf(PEM_BEGIN "\n%s\n" PEM_END "\n", digits);
+}
+
+static X509 *issue_leaf(const struct authority *authority, const struct target *target)
+{
+	/* A client that dials a local port does not say how it spells this machine. */
+	AUTO_FREE char *names =
+		target_is_localhost(target)
+			? xstrdup("DNS:localhost,IP:127.0.0.1,IP:::1")
+			: xasprintf("%s:%s", target->is_address ? "IP" : "DNS", target->host);
+	const struct extension extensions[] = {
+		{ NID_basic_constraints, "critical,CA:FALSE" },
+		{ NID_key_usage, "critical,digitalSignature" },
+		{ NID_ext_key_usage, "serverAuth" },
+		{ NID_subject_key_identifier, "hash" },
+		{ NID_authority_key_identifier, "keyid:always" },
+		{ NID_subject_alt_name, names },
+	};
+
+	return issue(authority, "inspection", authority->leaf_key, extensions,
+		     ARRAY_LEN(extensions));
+}
+
+static X509 *find_leaf(struct authority *authority, const struct target *target)
+{
+	for (size_t i = 0; i < REMEMBERED_LEAVES; i++)
+		if (authority->leaves[i].certificate &&
+		    !strcmp(authority->leaves[i].host, target->host))
+			return authority->leaves[i].certificate;
+	struct leaf *leaf = &authority->leaves[authority->issued++ % REMEMBERED_LEAVES];
+
+	X509_free(leaf->certificate);
+	mem_replace(&leaf->host, xstrdup(target->host));
+	return leaf->certificate = issue_leaf(authority, target);
+}
+
+int authority_accept(struct authority *authority, struct stream *client,
+		     const struct target *target, struct error *err)
+{
+	if (!authority->context)
+		authority->context = tls_context_for_clients();
+	if (!authority->leaf_key)
+		authority->leaf_key = EVP_EC_gen("P-256");
+	X509 *leaf = find_leaf(authority, target);
+	if (!leaf)
+		return tls_error(err, "cannot make a certificate");
+	return tls_accept(client, authority->context, leaf, authority->leaf_key, err);
+}

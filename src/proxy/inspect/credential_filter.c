@@ -1,0 +1,141 @@
+/* [credentials]: placeholders become real values on the way out, and are masked on the way back. */
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/text.h"
+#include "proxy/inspect/inspection.h"
+
+struct swap {
+	char *setting;	     /* "VARIABLE=HOST" */
+	char *real, *text;   /* equally long, so that masking changes no Content-Length */
+	struct ruleset host; /* of one rule */
+};
+
+void inspector_add_placeholder(struct inspector *inspector, const struct message *order)
+{
+	const char *const *texts = order->texts;
+	struct swap *item = ARRAY_PUSH(inspector->swaps, inspector->swap_count);
+	struct error ignored;
+
+	*item = (struct swap){
+		xstrdup(texts[0]), xstrdup(texts[2]), xstrdup(texts[3]), { .reach = REACH_INSPECT }
+	};
+	ruleset_add(&item->host, strchr(texts[0], '=') + 1, "", texts[1], 0, &ignored);
+	ruleset_index(&item->host);
+}
+
+void inspector_release_placeholders(struct inspector *inspector)
+{
+	for (size_t i = 0; i < inspector->swap_count; i++) {
+		free(inspector->swaps[i].setting);
+		free(inspector->swaps[i].real);
+		free(inspector->swaps[i].text);
+		ruleset_release(&inspector->swaps[i].host);
+	}
+	free(inspector->swaps);
+}
+
+static bool swap_in_field(const struct swap *item, char **value, struct mask *mask)
+{
+	if (strstr(*value, item->text)) {
+		mem_replace(value, text_replace(*value, item->text, item->real));
+		return true;
+	}
+	AUTO_BUF struct buf decoded = { 0 };
+	const char *login = http_basic_login(&decoded, *value) ? decoded.data : "";
+	if (!strstr(login, item->text))
+		return false;
+	AUTO_FREE char *real_login = text_replace(login, item->text, item->real);
+	AUTO_FREE char *real = text_base64(real_login, strlen(real_login));
+	AUTO_FREE char *stand_in = text_base64(login, strlen(login));
+
+	mask_add(mask, real, stand_in);
+	mem_replace(value, xasprintf("Basic %s", real));
+	return true;
+}
+
+/* The agent chooses between http and https, so plain HTTP needs the user's word: a port of its own.
+ */
+static bool may_go_plain(const struct host_rule *rule, const struct target *target)
+{
+	return target_is_localhost(target) || (rule->pattern.port > 0 && target->port != 443);
+}
+
+static struct refusal *swap_placeholders(struct inspection *inspection)
+{
+	const struct inspector *inspector = inspection->inspector;
+	const struct request_rules *rules = &inspector->rules.requests;
+	struct http_head *head = inspection->head;
+
+	for (size_t i = 0; i < inspector->swap_count; i++) {
+		const struct swap *item = &inspector->swaps[i];
+		const struct host_rule *rule = ruleset_match(&item->host, &inspection->target);
+		bool swapped = false;
+		struct error err;
+
+		if (!rule)
+			continue;
+		mask_add(&inspection->mask, item->real, item->text);
+		http_set(head, "Accept-Encoding", "identity");
+		/* The line may have been removed since the launch. */
+		if (!request_rules_has(rules, RULE_CREDENTIAL, item->setting))
+			continue;
+		for (size_t at = 0; at < head->field_count; at++)
+			swapped |= swap_in_field(item, &head->fields[at].value, &inspection->mask);
+		inspection->has_credential |= swapped;
+		if (!swapped || inspection->secure || may_go_plain(rule, &inspection->target))
+			continue;
+		error_set(&err, "$%.*s would be sent unencrypted", (int)strcspn(item->setting, "="),
+			  item->setting);
+		error_hint(&err, "use https, or accept that by adding the port to the host at %s",
+			   rule->source);
+		return inspection_refuse_by(inspection, &rules->credentials, &err);
+	}
+	return NULL;
+}
+
+const struct filter credential_filter = { .head = swap_placeholders };
+
+/* Some proxies quote the request's login in their error pages, also inside a link. */
+static struct refusal *learn_upstream_login(struct inspection *inspection)
+{
+	if (!inspection->upstream_login)
+		return NULL;
+	const char *encoded = strchr(inspection->upstream_login, ' ') + 1;
+	AUTO_FREE char *bare = xstrndup(encoded, strcspn(encoded, "="));
+	AUTO_FREE char *linked = text_percent_encode(bare);
+	const char *spellings[] = { bare, linked };
+
+	for (size_t i = 0; i < ARRAY_LEN(spellings); i++) {
+		AUTO_FREE char *stars = xstrdup(spellings[i]);
+
+		mask_add(&inspection->mask, spellings[i], memset(stars, '*', strlen(stars)));
+	}
+	return NULL;
+}
+
+static struct refusal *mask_response(struct inspection *inspection, struct http_head *response)
+{
+	const char *encoding = http_get(response, "Content-Encoding");
+
+	if (inspection->has_credential && encoding && strcasecmp(encoding, "identity") != 0)
+		return refusal_failure(502, "the response is compressed, though that was not asked "
+					    "for, so it cannot be checked for your credential");
+	mask_text(&inspection->mask, response->reason);
+	for (size_t i = 0; i < response->field_count; i++) {
+		mask_text(&inspection->mask, response->fields[i].name);
+		mask_text(&inspection->mask, response->fields[i].value);
+	}
+	return NULL;
+}
+
+static void mask_body(struct inspection *inspection, struct buf *piece, bool last)
+{
+	mask_stream(&inspection->mask, piece, last);
+}
+
+const struct filter mask_filter = { .head = learn_upstream_login,
+				    .response = mask_response,
+				    .download = mask_body };

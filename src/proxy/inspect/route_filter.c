@@ -1,0 +1,77 @@
+/* Applies `download` and `route`, and leaves the client no way round them. */
+
+#include <string.h>
+#include <strings.h>
+
+#include "base/text.h"
+#include "proxy/inspect/inspection.h"
+
+static struct verdict judge(const struct inspection *inspection)
+{
+	const struct request_rules *rules = &inspection->inspector->rules.requests;
+	struct verdict verdict =
+		request_decide(rules, &inspection->target, inspection->head->method,
+			       inspection->path, inspection->upgrades);
+
+	/* A lent request has its own limits, so `download` does not stop it. */
+	if (inspection->loan.kind != LOAN_NONE &&
+	    ruleset_match(&rules->download, &inspection->target))
+		verdict.reason = REASON_ALLOWED;
+	return verdict;
+}
+
+struct refusal *inspection_check_routes(struct inspection *inspection)
+{
+	const char *method = inspection->head->method;
+	struct verdict verdict = judge(inspection);
+
+	if (verdict.reason == REASON_ALLOWED)
+		return NULL;
+	AUTO_FREE char *change = verdict_remedy(&verdict, &inspection->target, NULL);
+	if (!inspection->path)
+		return inspection_refuse(inspection, verdict.rule, verdict.source,
+					 "servers read its path in different ways", change);
+	/* Pasted into a route, these would allow more than this request. */
+	if (strpbrk(inspection->path, "*?[,") || strchr(method, '*'))
+		return inspection_refuse(inspection, verdict.rule, verdict.source, "", change);
+
+	AUTO_FREE char *host = target_as_pattern(&inspection->target);
+	AUTO_FREE char *path = text_replace(inspection->path, " ", "%20");
+	AUTO_FREE char *remedy =
+		xasprintf("to allow it, add 'route = %s %s%s' under [inspect], or %s", method, host,
+			  path, change);
+	return inspection_refuse(inspection, verdict.rule, verdict.source, "", remedy);
+}
+
+static struct refusal *check_head(struct inspection *inspection)
+{
+	const struct request_rules *rules = &inspection->inspector->rules.requests;
+	const struct target *target = &inspection->target;
+	struct http_head *head = inspection->head;
+
+	/* After an upgrade to any other protocol, the proxy could not read what follows. */
+	if (inspection->upgrades && strcasecmp(http_get(head, "Upgrade"), "websocket") != 0) {
+		inspection->upgrades = false;
+		http_set(head, "Upgrade", NULL);
+		http_set(head, "Connection", inspection->client_stays ? NULL : "close");
+	}
+	if (ruleset_match(&rules->download, target) || ruleset_match(&rules->routed, target)) {
+		/* Not every server removes "..", and it must act on the path that was judged. */
+		if (inspection->path)
+			mem_replace(&head->target,
+				    request_plain_target(head->target, inspection->path));
+		http_set(head, "X-HTTP-Method-Override", NULL);
+		http_set(head, "X-HTTP-Method", NULL);
+		http_set(head, "X-Method-Override", NULL);
+	}
+
+	const struct host_rule *inspecting = request_inspecting_rule(rules, target);
+	struct verdict verdict = judge(inspection);
+	if (inspecting) {
+		inspection->rule = xstrdup(*verdict.rule ? verdict.rule : inspecting->text);
+		inspection->source = xstrdup(*verdict.rule ? verdict.source : inspecting->source);
+	}
+	return inspection_check_routes(inspection);
+}
+
+const struct filter route_filter = { .head = check_head };

@@ -1,0 +1,51 @@
+#include "proxy/inspect/rules.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+void rules_add(struct rules *rules, const struct message *order)
+{
+	const char *const *texts = order->texts;
+	const uint64_t *numbers = order->numbers;
+	struct error ignored; /* the monitor has checked all this */
+
+	if (order->type == ORDER_RULE) {
+		request_rules_add(&rules->requests, (enum request_rule)numbers[0], texts[0],
+				  texts[1], texts[2], (enum layer)numbers[1], &ignored);
+		return;
+	}
+	struct lent_remote *lent = ARRAY_PUSH(rules->lent, rules->lent_count);
+	lent->name = xstrdup(texts[0]);
+	lent->may_push = numbers[0];
+	lent->url = (struct url){ .scheme = xstrdup(texts[1]),
+				  .user = xstrdup(message_optional(order, 2)),
+				  .host = xstrdup(texts[3]),
+				  .has_port = numbers[1],
+				  .port = (int)numbers[2],
+				  .path = xstrdup(texts[4]) };
+	target_set(&lent->target, texts[5], strlen(texts[5]), (int)numbers[3], &ignored);
+	lent->writing = (struct push_verdict){ !*texts[6], xstrdup(message_optional(order, 6)),
+					       xstrdup(texts[7]), xstrdup(texts[8]) };
+}
+
+void rules_release(struct rules *rules)
+{
+	request_rules_release(&rules->requests);
+	for (size_t i = 0; i < rules->lent_count; i++) {
+		free(rules->lent[i].name);
+		url_release(&rules->lent[i].url);
+		push_verdict_release(&rules->lent[i].writing);
+	}
+	free(rules->lent);
+	*rules = (struct rules){ 0 };
+}
+
+const struct lent_remote *rules_find_lent(const struct rules *rules, const char *name)
+{
+	const struct lent_remote *found = NULL;
+
+	for (size_t i = 0; i < rules->lent_count; i++)
+		if (!strcmp(rules->lent[i].name, name) && (!found || rules->lent[i].may_push))
+			found = &rules->lent[i];
+	return found;
+}

@@ -1,0 +1,82 @@
+#include "verdict/verdict.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "base/url.h"
+
+const struct verdict verdict_unlisted = { REASON_UNLISTED, "default deny", "built-in", LAYER_PRESET,
+					  false };
+
+struct verdict verdict_by_rule(enum reason reason, const struct host_rule *rule)
+{
+	return (struct verdict){ reason, rule->text, rule->source, (enum layer)rule->layer,
+				 rule->pattern.kind == PATTERN_NAME };
+}
+
+bool verdict_refuses(const struct verdict *verdict)
+{
+	return verdict->reason != REASON_ALLOWED && verdict->reason != REASON_PENDING;
+}
+
+char *verdict_problem(const struct verdict *verdict, const struct target *target)
+{
+	AUTO_FREE char *authority = url_authority(target->host, target->port);
+
+	return xasprintf("%s is refused by '%s' (%s)", authority, verdict->rule, verdict->source);
+}
+
+static char *allow_command(const struct target *target)
+{
+	AUTO_FREE char *pattern = target_as_pattern(target);
+	AUTO_FREE char *word = text_shell_word(pattern);
+
+	return xasprintf("to allow it, run outside the sandbox: projbox allow %s", word);
+}
+
+static char *guard_remedy(const struct target *target, const struct address *address)
+{
+	struct target named = *target;
+
+	if (!address && target->is_address)
+		address = &target->address;
+	enum address_class class = address ? address_classify(address, NULL) : ADDRESS_LOOPBACK;
+	if (class == ADDRESS_UNROUTABLE)
+		return xstrdup("no rule can allow such an address; use the host's real one");
+	if (address && class != ADDRESS_PRIVATE)
+		address_format(address, named.host);
+	return allow_command(&named);
+}
+
+char *verdict_remedy(const struct verdict *verdict, const struct target *target,
+		     const struct address *address)
+{
+	if (!verdict_refuses(verdict))
+		return xstrdup("");
+	if (verdict->layer == LAYER_FLAG)
+		return xstrdup("only a change to the flag in LaunchDarkly can lift this");
+	if (verdict->reason == REASON_GUARDED)
+		return guard_remedy(target, address);
+	if (verdict->reason == REASON_UNLISTED)
+		return allow_command(target);
+	if (verdict->layer == LAYER_OPTIONS)
+		return xasprintf("start projbox without that %s", verdict->source);
+	if (verdict->layer == LAYER_APPROVAL)
+		return xstrdup(
+			"the line has left .agentbox.ini; to accept that, run: projbox trust");
+	if (verdict->layer == LAYER_RULES && verdict->reason == REASON_DENIED) {
+		AUTO_FREE char *word = text_shell_word(strrchr(verdict->rule, ' ') + 1);
+
+		return xasprintf("to lift it, run outside the sandbox: projbox allow %s", word);
+	}
+	return xasprintf("change '%s' at %s%s", verdict->rule, verdict->source,
+			 verdict->layer == LAYER_REPO ? ", then run: projbox trust" : "");
+}
+
+void push_verdict_release(struct push_verdict *verdict)
+{
+	free(verdict->rule);
+	free(verdict->source);
+	free(verdict->remedy);
+}
