@@ -8,7 +8,10 @@
 struct origin {
 	const char *rule, *source;
 	enum layer layer;
+	enum restriction restriction;
 };
+
+#define ORIGIN_BUILT_IN(text) ((struct origin){ text, "built-in", LAYER_PRESET, RESTRICTION_NONE })
 
 /* The rule that governs a resolved path: the deepest at or above it. */
 const struct path_rule *path_rules_governing(const struct plan *plan, const char *path);

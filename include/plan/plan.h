@@ -14,6 +14,9 @@ enum path_kind {
 	PATH_CONFIG,  /* Linux: a git config file; inside, the name leads to `copy` */
 };
 
+/* The kind of policy line that restricts a path. A preset's hidden paths count as `hide`. */
+enum restriction { RESTRICTION_NONE, RESTRICTION_HIDE, RESTRICTION_READONLY, RESTRICTION_HOME };
+
 /*
  * Holds for path and all below it, up to the next rule. No component of path but the last is a
  * symbolic link; if the last is one, the rule is about the link. The path may not exist.
@@ -26,6 +29,7 @@ struct path_rule {
 	char *copy;
 	char *rule, *source;
 	enum layer layer;
+	enum restriction restriction;
 };
 
 /* A `hide` or `readonly` pattern. It lowers the access to whatever matches, and below that. */
@@ -35,6 +39,7 @@ struct path_pattern {
 	enum access access;
 	char *rule, *source;
 	enum layer layer;
+	enum restriction restriction;
 };
 
 struct plan {

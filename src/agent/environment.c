@@ -37,26 +37,24 @@ int environment_arguments(struct strv *argv, const struct project *project, stru
 	return 0;
 }
 
-static void assign(struct strv *env, const struct project *project, const struct setting *setting)
-{
-	AUTO_FREE char *name = xstrndup(setting->value, strcspn(setting->value, "="));
-	AUTO_FREE char *value = project_expand(project, setting->value + strlen(name) + 1);
-	const char *before = setting->key == KEY_APPEND ? env_get(env, name) : NULL;
-
-	if (before && *before)
-		mem_replace(&value, xasprintf("%s %s", before, value));
-	env_set(env, name, value);
-}
-
 static void assign_all(struct strv *env, const struct project *project, const struct settings *list)
 {
-	bool private_state = settings_is(list, KEY_STATE, "project");
+	const bool applies[KEY_COUNT] = {
+		[KEY_SET] = true,
+		[KEY_APPEND] = true,
+		[KEY_STATE_SET] = settings_is(list, KEY_STATE, "project"),
+		[KEY_AUTO_SET] = project->options->automatic,
+	};
 
-	SETTINGS_EACH(setting, list, KEY_ANY)
-		if (setting->key == KEY_SET || setting->key == KEY_APPEND ||
-		    (setting->key == KEY_STATE_SET && private_state) ||
-		    (setting->key == KEY_AUTO_SET && project->options->automatic))
-			assign(env, project, setting);
+	SETTINGS_EACH(setting, list, KEY_ANY) {
+		if (!applies[setting->key])
+			continue;
+		AUTO_FREE char *value = project_expand(project, setting->parts->text);
+		const char *before = env_get(env, setting->parts->variable);
+		if (setting->key == KEY_APPEND && before && *before)
+			mem_replace(&value, xasprintf("%s %s", before, value));
+		env_set(env, setting->parts->variable, value);
+	}
 }
 
 static void add_ignore_line(struct buf *text, const char *name)

@@ -25,8 +25,8 @@ struct job {
 	const struct policy *policy;
 	const struct plan *plan;
 	enum key_id key;
-	struct strv words; /* source, destination, and the members that carry_json picks */
-	const char *base;  /* the state or cache directory that holds the destination */
+	const struct value_parts *line;
+	const char *base; /* the state or cache directory that holds the destination */
 	size_t entries, bytes;
 };
 
@@ -165,12 +165,12 @@ static void dump_object(struct buf *text, const json_t *object)
 /* Members are split before they are expanded, since ${WORKTREE} holds slashes. */
 static json_t *pick_members(const struct job *job, json_t *all)
 {
-	json_t *picked = job->words.len > 2 ? json_object() : json_incref(all);
+	json_t *picked = job->line->words.len ? json_object() : json_incref(all);
 
-	for (size_t i = 2; i < job->words.len; i++) {
+	STRV_EACH(member, &job->line->words) {
 		AUTO_STRV struct strv names = { 0 };
 
-		strv_split(&names, job->words.items[i], "/");
+		strv_split(&names, member, "/");
 		for (size_t n = 0; n < names.len; n++)
 			mem_replace(&names.items[n], project_expand(job->project, names.items[n]));
 		json_merge_pick(picked, all, &names);
@@ -218,7 +218,7 @@ static int carry_file(const struct job *job, const char *from, const struct stat
 	if (json_is_object(users))
 		return store_merged(job, to, users, err);
 	/* The members that were not listed may be secrets. */
-	if (job->words.len > 2)
+	if (job->line->words.len)
 		return leave_out(job, from, "it is not a JSON object");
 	return store_copy(job, to, &text, source, err);
 }
@@ -282,7 +282,7 @@ static int carry_matches(struct job *job, const char *from, const char *to, stru
 	AUTO_FREE char *to_dir = path_parent(to);
 	AUTO_STRV struct strv matches = { 0 };
 
-	if (!glob_has_magic(path_base(job->words.items[0])))
+	if (!glob_has_magic(path_base(job->line->path)))
 		return carry_path(job, from, to, 0, err);
 	glob_expand(&matches, NULL, from_dir, path_base(from));
 	STRV_EACH(match, &matches) {
@@ -298,39 +298,32 @@ static int carry_matches(struct job *job, const char *from, const char *to, stru
 static int carry_line(struct job *job, const struct setting *setting, struct error *err)
 {
 	const struct project *project = job->project;
-
-	strv_split(&job->words, setting->value, " \t");
-	AUTO_FREE char *to = project_path(project, job->words.items[1]);
+	AUTO_FREE char *to = project_path(project, job->line->destination);
 	bool in_state = project->agent_state && path_below(to, project->agent_state);
+
 	job->base = in_state ? project->agent_state : project->state.cache;
 	if (!path_below(to, job->base) || path_same(to, job->base)) {
 		error_set(err, "%s: '%s' is not below ${STATE} or ${CACHE}", setting->source,
-			  job->words.items[1]);
+			  job->line->destination);
 		return error_hint(err, "write the source first, as in: ~/.tool/rc ${STATE}/rc");
 	}
 	if (in_state && settings_is(&job->policy->settings, KEY_STATE, "host"))
 		return 0;
-	AUTO_FREE char *from = project_locate(project, job->words.items[0]);
+	AUTO_FREE char *from = project_locate(project, job->line->path);
 	if (carry_matches(job, from, to, err) < 0)
 		return -1;
-	return is_over_limit(job)
-		       ? leave_out(job, from, "part of it is past 10000 files or 256 MiB")
-		       : 0;
+	if (is_over_limit(job))
+		leave_out(job, from, "part of it is past 10000 files or 256 MiB");
+	return 0;
 }
 
 int import_in(const struct project *project, const struct policy *policy, const struct plan *plan,
 	      struct error *err)
 {
 	SETTINGS_EACH(setting, &policy->settings, KEY_ANY) {
-		if (setting->key < KEY_CARRY || setting->key > KEY_CARRY_REDACTED)
-			continue;
-		struct job job = {
-			.project = project, .policy = policy, .plan = plan, .key = setting->key
-		};
-		int result = carry_line(&job, setting, err);
+		struct job job = { project, policy, plan, setting->key, .line = setting->parts };
 
-		strv_release(&job.words);
-		if (result < 0)
+		if (keys[setting->key].group == GROUP_IMPORT && carry_line(&job, setting, err) < 0)
 			return -1;
 	}
 	return 0;

@@ -31,14 +31,12 @@ struct logins {
 
 static bool has_key(const struct settings *preset)
 {
-	SETTINGS_EACH(setting, preset, KEY_ANY) {
-		if (setting->key != KEY_PROVIDER && setting->key != KEY_PASS)
-			continue;
-		AUTO_FREE char *name = xstrndup(setting->value, strcspn(setting->value, " \t,"));
-
-		if (env_value(name) && (setting->key == KEY_PROVIDER || secret_name(name)))
+	SETTINGS_EACH(provider, preset, KEY_PROVIDER)
+		if (env_value(provider->parts->variable))
 			return true;
-	}
+	SETTINGS_EACH(pass, preset, KEY_PASS)
+		if (env_value(pass->value) && secret_name(pass->value))
+			return true;
 	return false;
 }
 

@@ -7,7 +7,6 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "policy/config/parse.h"
-#include "policy/config/values.h"
 
 /* The most that are read from one list. */
 #define MAX_RULES 256
@@ -21,13 +20,12 @@ struct reader {
 	bool is_off;
 };
 
-/* `path` has a slash between the names of nested members, and ends at a space. */
+/* `path` has a slash between the names of nested members. */
 static json_t *member_at(json_t *value, const char *path)
 {
-	AUTO_FREE char *first_word = xstrndup(path, strcspn(path, " \t"));
 	AUTO_STRV struct strv names = { 0 };
 
-	strv_split(&names, first_word, "/");
+	strv_split(&names, path, "/");
 	STRV_EACH(name, &names)
 		value = json_object_get(value, name);
 	return value;
@@ -108,7 +106,7 @@ static bool add_rule(struct reader *reader, enum key_id key, const char *text, c
 		     const char *source)
 {
 	const struct repo *repo = &reader->project->repo;
-	bool is_path = !strcmp(keys[key].section, "files");
+	bool is_path = key != KEY_ALLOW && key != KEY_DENY;
 	AUTO_FREE char *value = is_path ? portable_path(repo, text, dir) : xstrdup(text);
 	AUTO_FREE char *path = absolute(reader->project, value);
 	AUTO_SETTINGS struct settings rule = { 0 };
@@ -153,7 +151,7 @@ static void read_settings(struct reader *reader, const char *path, const char *d
 {
 	const struct repo *repo = &reader->project->repo;
 	const char *in_worktree = path_below(path, repo->root);
-	const char *on = settings_value(&reader->agent->settings, KEY_SANDBOX_SWITCH);
+	const struct setting *toggle = settings_last(&reader->agent->settings, KEY_SANDBOX_SWITCH);
 	AUTO_FREE char *source = in_worktree ? xstrdup(in_worktree) : path_pretty(path, repo->home);
 	AUTO_FREE char *real = path_real(path);
 	AUTO_BUF struct buf text = { 0 };
@@ -164,11 +162,12 @@ static void read_settings(struct reader *reader, const char *path, const char *d
 	    file_read_exact(&text, real, POLICY_MAX_BYTES, &ignored) < 0)
 		return;
 	AUTO_JSON json_t *document = json_loadb(buf_str(&text), text.len, 0, NULL);
-	if (on && json_is_boolean(member_at(document, on)))
-		reader->is_off = json_is_false(member_at(document, on));
+	json_t *on = toggle ? member_at(document, toggle->parts->path) : NULL;
+	if (json_is_boolean(on))
+		reader->is_off = json_is_false(on);
 	SETTINGS_EACH(rule, &reader->agent->settings, KEY_SANDBOX_RULE)
-		add_list(reader, member_at(document, rule->value), value_sandbox_key(rule->value),
-			 dir, source);
+		add_list(reader, member_at(document, rule->parts->path), rule->parts->key, dir,
+			 source);
 }
 
 void own_sandbox_missing(struct settings *missing, struct strv *problems,

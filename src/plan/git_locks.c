@@ -12,8 +12,7 @@ static void lock_name(struct plan *plan, const char *path, const char *what)
 {
 	if (path_rules_governing(plan, path)->access != ACCESS_WRITE)
 		return;
-	struct path_rule *rule = path_rules_limit(
-		plan, path, ACCESS_READ, (struct origin){ what, "built-in", LAYER_PRESET });
+	struct path_rule *rule = path_rules_limit(plan, path, ACCESS_READ, ORIGIN_BUILT_IN(what));
 	if (rule)
 		rule->locked = true;
 }

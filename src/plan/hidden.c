@@ -42,7 +42,7 @@ static void hide_link_targets(struct plan *plan, const char *dir, struct origin 
 static void hide_real(struct plan *plan, const char *real, const struct setting *setting)
 {
 	AUTO_FREE char *text = xasprintf("hide = %s", setting->value);
-	struct origin origin = { text, setting->source, LAYER_PRESET };
+	struct origin origin = { text, setting->source, LAYER_PRESET, RESTRICTION_HIDE };
 
 	if (path_below(plan->home, real) || path_below(real, "/dev"))
 		return;
@@ -130,7 +130,7 @@ static char *other_account_home(const char *home)
 static void hide_other_runs(const struct hider *hider, const char *usual, const char *own)
 {
 	const char *homes[] = { hider->plan->home, hider->account_home };
-	const struct origin origin = { "projbox's own state", "built-in", LAYER_PRESET };
+	const struct origin origin = ORIGIN_BUILT_IN("projbox's own state");
 
 	for (size_t i = 0; i < ARRAY_LEN(homes) && homes[i]; i++) {
 		AUTO_FREE char *path = path_join(homes[i], usual);
@@ -146,12 +146,11 @@ static void hide_other_runs(const struct hider *hider, const char *usual, const 
 static void hide_logins(const struct hider *hider, const struct preset *agent)
 {
 	SETTINGS_EACH(setting, &agent->settings, KEY_ANY) {
-		bool carried = setting->key >= KEY_CARRY && setting->key <= KEY_CARRY_REDACTED;
+		bool carried = keys[setting->key].group == GROUP_IMPORT;
 
 		if (!carried && setting->key != KEY_REAL_STATE)
 			continue;
-		AUTO_FREE char *usual =
-			xstrndup(setting->value, strcspn(setting->value, carried ? " \t" : ""));
+		const char *usual = carried ? setting->parts->path : setting->value;
 		AUTO_FREE char *place = project_locate(hider->project, usual);
 		AUTO_FREE char *dir = carried ? path_parent(place) : xstrdup(place);
 		SETTINGS_EACH(login, &agent->settings, KEY_LOGIN) {
@@ -228,7 +227,7 @@ void hidden_add(struct plan *plan, const struct project *project, const struct p
 	hide_other_runs(&hider, ".cache/projbox", project->state.cache_root);
 
 	/* The worktree is about to be opened, even if it is an agent's real state. */
-	if (!text_after(path_rules_governing(plan, plan->root)->rule, "hide = "))
+	if (path_rules_governing(plan, plan->root)->restriction != RESTRICTION_HIDE)
 		return;
 	for (size_t i = 0; i < project->presets.len; i++)
 		if (&project->presets.items[i] != project->agent ||
@@ -257,7 +256,7 @@ void hidden_show_tracked(struct plan *plan, const struct project *project)
 		const struct path_rule *rule = &plan->rules[i];
 
 		if (rule->access == ACCESS_HIDDEN && path_below(rule->path, plan->root) &&
-		    text_after(rule->rule, "hide = "))
+		    rule->restriction == RESTRICTION_HIDE)
 			strv_add(&hidden, rule->path);
 	}
 	tracked_compare(&project->repo, &hidden, MAX_TRACKED_SHOWN, &same, &changed);
@@ -268,7 +267,7 @@ void hidden_show_tracked(struct plan *plan, const struct project *project)
 		if (path_rules_governing(plan, path)->access == ACCESS_HIDDEN)
 			path_rules_set(plan, path, ACCESS_READ,
 				       (struct origin){ "tracked, and otherwise hidden", source,
-							LAYER_PRESET });
+							LAYER_PRESET, RESTRICTION_NONE });
 	}
 	STRV_EACH(path, &changed) {
 		if (path_rules_governing(plan, path)->access != ACCESS_HIDDEN)

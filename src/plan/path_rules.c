@@ -90,9 +90,9 @@ bool path_rules_can_be_created(const struct plan *plan, const struct path_rule *
 struct path_verdict path_rules_decide(const struct plan *plan, const char *path)
 {
 	const struct path_rule *rule = path_rules_governing(plan, path);
-	struct path_verdict verdict = { rule->access,
-					{ rule->rule, rule->source, rule->layer },
-					rule };
+	struct path_verdict verdict = {
+		rule->access, { rule->rule, rule->source, rule->layer, rule->restriction }, rule
+	};
 
 	for (size_t i = 0; i < plan->pattern_count; i++) {
 		const struct path_pattern *pattern = &plan->patterns[i];
@@ -102,7 +102,7 @@ struct path_verdict path_rules_decide(const struct plan *plan, const char *path)
 		    glob_match(pattern->glob, below, true))
 			verdict = (struct path_verdict){ pattern->access,
 							 { pattern->rule, pattern->source,
-							   pattern->layer },
+							   pattern->layer, pattern->restriction },
 							 NULL };
 	}
 	return verdict;
@@ -113,6 +113,7 @@ static void assign(struct path_rule *rule, enum access access, struct origin ori
 	rule->access = access;
 	rule->kind = PATH_PLAIN;
 	rule->layer = origin.layer;
+	rule->restriction = origin.restriction;
 	mem_replace(&rule->rule, xstrdup(origin.rule));
 	mem_replace(&rule->source, xstrdup(origin.source));
 }

@@ -28,13 +28,12 @@ static void make_writable(struct plan *plan, const char *path, const char *what)
 	/* On macOS a rule of its own pins it, and lets it hold sockets even below /tmp. */
 	if (now->access != ACCESS_WRITE || now->kind == PATH_SCRATCH ||
 	    plan->platform == PLATFORM_MACOS)
-		path_rules_set(plan, path, ACCESS_WRITE,
-			       (struct origin){ what, "built-in", LAYER_PRESET });
+		path_rules_set(plan, path, ACCESS_WRITE, ORIGIN_BUILT_IN(what));
 }
 
 static void add_own_dir(struct plan *plan, const char *path, enum access access, const char *what)
 {
-	path_rules_set(plan, path, access, (struct origin){ what, "built-in", LAYER_PRESET });
+	path_rules_set(plan, path, access, ORIGIN_BUILT_IN(what));
 	strv_add(&plan->directories, path);
 }
 
@@ -82,7 +81,7 @@ static int grant(struct builder *builder, const struct setting *setting, enum ac
 	AUTO_FREE char *path = project_path(builder->project, setting->value);
 	AUTO_FREE char *real = path_resolve(path, &links, err);
 	AUTO_FREE char *text = setting_text(setting);
-	struct origin origin = { text, setting->source, setting->layer };
+	struct origin origin = { text, setting->source, setting->layer, RESTRICTION_NONE };
 
 	if (!real)
 		return error_at(err, setting->source);
@@ -156,7 +155,7 @@ static int check_writable(const struct builder *builder, struct error *err)
 static void add_worktree_and_state(struct plan *plan, const struct project *project,
 				   const struct policy *policy)
 {
-	const struct origin own = { "projbox's own state", "built-in", LAYER_PRESET };
+	const struct origin own = ORIGIN_BUILT_IN("projbox's own state");
 
 	make_writable(plan, project->repo.root, "the worktree");
 	make_writable(plan, project->repo.common_dir, "the git directory");
@@ -227,7 +226,9 @@ static int add_restriction(const struct builder *builder, const struct setting *
 {
 	enum access access = setting->key == KEY_HIDE ? ACCESS_HIDDEN : ACCESS_READ;
 	AUTO_FREE char *text = setting_text(setting);
-	struct origin origin = { text, setting->source, setting->layer };
+	struct origin origin = { text, setting->source, setting->layer,
+				 setting->key == KEY_HIDE ? RESTRICTION_HIDE
+							  : RESTRICTION_READONLY };
 	struct plan *plan = builder->plan;
 	AUTO_STRV struct strv matches = { 0 }, unsearched = { 0 };
 	const char *glob = NULL;
@@ -241,8 +242,8 @@ static int add_restriction(const struct builder *builder, const struct setting *
 		return 0;
 	}
 	struct path_pattern pattern = {
-		path_real(path),	  xstrdup(glob), access, xstrdup(text),
-		xstrdup(setting->source), setting->layer
+		path_real(path), xstrdup(glob),	    access, xstrdup(text), xstrdup(setting->source),
+		setting->layer,	 origin.restriction
 	};
 	*ARRAY_PUSH(plan->patterns, plan->pattern_count) = pattern;
 	glob_expand(&matches, &unsearched, pattern.dir, glob);
@@ -312,8 +313,7 @@ static void add_macos(struct plan *plan, const struct settings *settings)
 	AUTO_FREE char *keychains = path_join(plan->home, MACOS_KEYCHAINS);
 
 	mem_replace(&plan->temp_dir, path_join(temps, plan->run_id));
-	path_rules_set(plan, temps, ACCESS_HIDDEN,
-		       (struct origin){ "other runs' temporary files", "built-in", LAYER_PRESET });
+	path_rules_set(plan, temps, ACCESS_HIDDEN, ORIGIN_BUILT_IN("other runs' temporary files"));
 	add_own_dir(plan, plan->temp_dir, ACCESS_WRITE, "private to the run");
 	plan->servers = !settings_find(settings, KEY_PUBLISH, "none");
 	plan->loopback_open = settings_is(settings, KEY_LOOPBACK, "open");

@@ -11,11 +11,6 @@
 
 #define PROGRAM_DIRS "bin sbin shims libexec"
 
-static struct origin built_in(const char *rule)
-{
-	return (struct origin){ rule, "built-in", LAYER_PRESET };
-}
-
 static bool is_unseen(const struct plan *plan, const char *path)
 {
 	const struct path_rule *rule = path_rules_governing(plan, path);
@@ -57,9 +52,9 @@ static void keep(struct plan *plan, const struct project *project, const char *p
 	STRV_EACH(link, &links)
 		if (is_unseen(plan, real) && state_was_writable(&project->state, link))
 			return;
-	visible_show_links(plan, &links, built_in(why));
+	visible_show_links(plan, &links, ORIGIN_BUILT_IN(why));
 	if (is_unseen(plan, real) && !is_too_wide(plan, real))
-		path_rules_set(plan, real, ACCESS_READ, built_in(why));
+		path_rules_set(plan, real, ACCESS_READ, ORIGIN_BUILT_IN(why));
 }
 
 /* A prefix such as ~/work may hold anything, so only what an installation has is shown. */
@@ -113,7 +108,7 @@ static void keep_program(struct plan *plan, const struct project *project, const
 
 	if (dir && is_unseen(plan, real) &&
 	    (keep_installation(plan, project, dir) ||
-	     (is_agent && text_after(path_rules_governing(plan, real)->rule, "hide = "))))
+	     (is_agent && path_rules_governing(plan, real)->restriction == RESTRICTION_HIDE)))
 		keep(plan, project, dir, "installed tools");
 	keep(plan, project, program, "installed tools");
 }
@@ -185,7 +180,8 @@ static void add_scratch(struct plan *plan)
 									: path_real(dirs[i].path);
 
 		if (file_is_dir(real))
-			path_rules_set(plan, real, dirs[i].access, built_in("private to the run"))
+			path_rules_set(plan, real, dirs[i].access,
+				       ORIGIN_BUILT_IN("private to the run"))
 				->kind = PATH_SCRATCH;
 	}
 }
@@ -194,16 +190,17 @@ void visible_add_base(struct plan *plan, const struct policy *policy)
 {
 	const struct setting *home = settings_last(&policy->settings, KEY_HOME);
 
-	path_rules_set(plan, "/", ACCESS_READ, built_in("read-only outside the worktree"));
+	path_rules_set(plan, "/", ACCESS_READ, ORIGIN_BUILT_IN("read-only outside the worktree"));
 	if (plan->platform == PLATFORM_LINUX)
 		add_scratch(plan);
 	if (home && !strcmp(home->value, "hidden"))
 		path_rules_set(plan, plan->home, ACCESS_HIDDEN,
-			       (struct origin){ "home = hidden", home->source, home->layer });
+			       (struct origin){ "home = hidden", home->source, home->layer,
+						RESTRICTION_HOME });
 	else if (strcmp(plan->home, "/") != 0 &&
 		 (plan->platform == PLATFORM_MACOS || is_unseen(plan, plan->home)))
 		path_rules_set(plan, plan->home, ACCESS_READ,
-			       built_in("read-only outside the worktree"));
+			       ORIGIN_BUILT_IN("read-only outside the worktree"));
 }
 
 /* Were they writable, moving one would take a locked path away from the name that is watched. */
@@ -218,8 +215,8 @@ void visible_seal_scratch(struct plan *plan)
 		    rule->access == ACCESS_HIDDEN)
 			continue;
 		AUTO_FREE char *dir = xstrndup(rule->path, (size_t)(slash - rule->path));
-		path_rules_set(plan, dir, ACCESS_READ, built_in("private to the run"))->kind =
-			PATH_SCRATCH;
+		path_rules_set(plan, dir, ACCESS_READ, ORIGIN_BUILT_IN("private to the run"))
+			->kind = PATH_SCRATCH;
 	}
 }
 
@@ -237,7 +234,7 @@ static void keep_logical_cwd(struct plan *plan, const struct project *project)
 		if (path_below_any(links.items[i], &project->writable.roots))
 			strv_remove(&links, i);
 	if (real && path_same(real, plan->cwd))
-		visible_show_links(plan, &links, built_in("the working directory"));
+		visible_show_links(plan, &links, ORIGIN_BUILT_IN("the working directory"));
 }
 
 void visible_add_tools(struct plan *plan, const struct project *project,

@@ -41,13 +41,9 @@ void project_settle(struct project *project, const struct settings *effective,
 
 	find_tool(project, "git");
 	find_tool(project, env_value("GIT_SSH") ? env_value("GIT_SSH") : "ssh");
-	for (size_t i = 0; i < project->presets.len; i++) {
-		SETTINGS_EACH(command, &project->presets.items[i].settings, KEY_URL_COMMAND) {
-			AUTO_FREE char *name =
-				xstrndup(command->value, strcspn(command->value, " \t"));
-			find_tool(project, name);
-		}
-	}
+	for (size_t i = 0; i < project->presets.len; i++)
+		SETTINGS_EACH(command, &project->presets.items[i].settings, KEY_URL_COMMAND)
+			find_tool(project, command->parts->path);
 }
 
 const char *project_tool(const struct project *project, const char *name)

@@ -179,8 +179,7 @@ json_t *explain_path(const struct plan *plan, const char *path, bool write)
 	struct path_verdict verdict = path_rules_decide(plan, path);
 
 	if (verdict.access == ACCESS_WRITE && is_locked_since_launch(plan, path))
-		verdict = (struct path_verdict){ ACCESS_READ,
-						 { LOCKS_OTHER_WORKTREE, "built-in", LAYER_PRESET },
+		verdict = (struct path_verdict){ ACCESS_READ, ORIGIN_BUILT_IN(LOCKS_OTHER_WORKTREE),
 						 &locked };
 	enum path_kind kind = verdict.rule ? verdict.rule->kind : PATH_PLAIN;
 	bool allowed = verdict.access >= (write ? ACCESS_WRITE : ACCESS_READ);

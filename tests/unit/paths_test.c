@@ -3,7 +3,7 @@
 #include "base/path.h"
 #include "plan/path_rules.h"
 
-static const struct origin origin = { "rule", "source", LAYER_USER };
+static const struct origin origin = { "rule", "source", LAYER_USER, RESTRICTION_NONE };
 
 static char *random_path(uint64_t *seed)
 {

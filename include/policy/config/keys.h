@@ -29,7 +29,7 @@ enum key_id {
 	KEY_INSPECT,
 	KEY_DOWNLOAD,
 	KEY_ROUTE,
-	KEY_CREDENTIAL, /* its values are "VARIABLE=HOST" */
+	KEY_CREDENTIAL,
 	KEY_LD_CLIENT_ID,
 	KEY_LD_FLAG,
 	KEY_LD_HOST_FLAG,
@@ -92,13 +92,21 @@ enum key_trust {
 	TRUST_AS_APPROVED, /* if it is in the approval */
 };
 
+/* Keys that some code treats alike. */
+enum key_group { GROUP_NONE, GROUP_LAUNCHDARKLY, GROUP_IMPORT };
+
+struct value_parts;
+
 struct key {
 	const char *section, *name;
 	enum key_shape shape;
 	enum key_scope scope;
 	enum key_trust trust;
+	enum key_group group;
 	/* Returns a value's one spelling, which the caller frees, or NULL. May itself be NULL. */
 	char *(*check)(const char *value, struct error *err);
+	/* Splits a value that has passed the check. It is NULL if the values have one part. */
+	void (*split)(struct value_parts *parts, const char *value);
 	const char *choices;	 /* the values, if they are a fixed set; the first is the default */
 	const char *restricting; /* values that are restrictions, whatever `trust` says */
 };

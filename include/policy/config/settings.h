@@ -2,8 +2,7 @@
 
 /* Checked policy lines, one list item each, with where they came from. */
 
-#include "base/strv.h"
-#include "policy/config/keys.h"
+#include "policy/config/values.h"
 
 /* In the order in which they apply. */
 enum layer {
@@ -19,9 +18,12 @@ enum layer {
 
 struct setting {
 	enum key_id key;
-	char *value;
-	char *source; /* "file:line", "remote origin", "preset npm" */
+	char *value;		   /* in its canonical form */
+	struct value_parts *parts; /* NULL unless the key has a `split` */
+	char *source;		   /* "file:line", "remote origin", "preset npm" */
+	int line;		   /* in the file that it was parsed from, or 0 */
 	enum layer layer;
+	bool is_stored;	  /* it was read from the stored approval */
 	bool is_registry; /* an `allow` that was seeded for a package registry */
 	bool is_kept;	  /* a restriction that entered the approval without the user's word */
 };

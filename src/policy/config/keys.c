@@ -12,10 +12,11 @@
 #define LIST(section_, name_, shape_, scope_, trust_, check_)                                      \
 	.section = (section_), .name = (name_), .shape = SHAPE_##shape_, .scope = SCOPE_##scope_,  \
 	.trust = TRUST_##trust_, .check = (check_)
-#define ONE(section_, name_, scope_, trust_, check_)                                               \
-	LIST(section_, name_, ONE, scope_, trust_, check_)
 #define CHOICE(section_, name_, scope_, trust_, choices_)                                          \
-	ONE(section_, name_, scope_, trust_, NULL), .choices = (choices_)
+	LIST(section_, name_, ONE, scope_, trust_, NULL), .choices = (choices_)
+#define LAUNCHDARKLY(name_, check_)                                                                \
+	LIST("launchdarkly", name_, ONE, REPO, AS_APPROVED, check_), .group = GROUP_LAUNCHDARKLY
+#define IMPORT(name_) PRESET(name_, LINES, value_pair), .split = split_import, .group = GROUP_IMPORT
 #define PRESET(name_, shape_, check_) LIST("preset", name_, shape_, PRESET, GRANT, check_)
 
 /* clang-format off */
@@ -40,7 +41,8 @@ const struct key keys[KEY_COUNT] = {
 	[KEY_DEVICE]   = { LIST("files", "device", COMMAS, USER, GRANT, value_path) },
 
 	[KEY_PASS]  = { LIST("env", "pass", WORDS, REPO, GRANT, value_variables) },
-	[KEY_SET]   = { LIST("env", "set", LINES, REPO, GRANT, value_assignment) },
+	[KEY_SET]   = { LIST("env", "set", LINES, REPO, GRANT, value_assignment),
+	                .split = split_assignment },
 	[KEY_STATE] = { CHOICE("agent", "state", USER, GRANT, "project host") },
 
 	[KEY_PUSH]   = { LIST("git", "push", WORDS, REPO, AS_APPROVED, push_check_value),
@@ -51,17 +53,19 @@ const struct key keys[KEY_COUNT] = {
 
 	[KEY_INSPECT]    = { LIST("inspect", "hosts", WORDS, REPO, AS_APPROVED, value_host) },
 	[KEY_DOWNLOAD]   = { LIST("inspect", "download", WORDS, REPO, AS_APPROVED, value_download) },
-	[KEY_ROUTE]      = { LIST("inspect", "route", COMMAS, REPO, AS_APPROVED, request_check_route) },
-	[KEY_CREDENTIAL] = { LIST("credentials", "VARIABLE", WORDS, USER, GRANT, value_credential) },
+	[KEY_ROUTE]      = { LIST("inspect", "route", COMMAS, REPO, AS_APPROVED, request_check_route),
+	                     .split = split_route },
+	[KEY_CREDENTIAL] = { LIST("credentials", "VARIABLE", WORDS, USER, GRANT, value_credential),
+	                     .split = split_credential },
 
-	[KEY_LD_CLIENT_ID] = { ONE("launchdarkly", "client_id", REPO, AS_APPROVED, value_client_id) },
-	[KEY_LD_FLAG]      = { ONE("launchdarkly", "flag", REPO, AS_APPROVED, value_flag_key) },
-	[KEY_LD_HOST_FLAG] = { ONE("launchdarkly", "host_flag", REPO, AS_APPROVED, value_flag_key) },
-	[KEY_LD_URL]       = { ONE("launchdarkly", "url", REPO, AS_APPROVED, value_service_url) },
-	[KEY_LD_REGION]    = { CHOICE("launchdarkly", "region", REPO, AS_APPROVED, "us eu federal") },
-	[KEY_LD_REQUIRED]  = { CHOICE("launchdarkly", "required", REPO, AS_APPROVED, "no yes") },
-	[KEY_LD_STRICT]    = { CHOICE("launchdarkly", "strict", REPO, AS_APPROVED, "no yes") },
-	[KEY_LD_EVENTS]    = { CHOICE("launchdarkly", "events", REPO, AS_APPROVED, "yes no") },
+	[KEY_LD_CLIENT_ID] = { LAUNCHDARKLY("client_id", value_client_id) },
+	[KEY_LD_FLAG]      = { LAUNCHDARKLY("flag", value_flag_key) },
+	[KEY_LD_HOST_FLAG] = { LAUNCHDARKLY("host_flag", value_flag_key) },
+	[KEY_LD_URL]       = { LAUNCHDARKLY("url", value_service_url) },
+	[KEY_LD_REGION]    = { LAUNCHDARKLY("region", NULL), .choices = "us eu federal" },
+	[KEY_LD_REQUIRED]  = { LAUNCHDARKLY("required", NULL), .choices = "no yes" },
+	[KEY_LD_STRICT]    = { LAUNCHDARKLY("strict", NULL), .choices = "no yes" },
+	[KEY_LD_EVENTS]    = { LAUNCHDARKLY("events", NULL), .choices = "yes no" },
 
 	[KEY_LOOPBACK] = { CHOICE("macos", "loopback", REPO, GRANT, "closed open"),
 	                   .restricting = "closed" },
@@ -76,28 +80,32 @@ const struct key keys[KEY_COUNT] = {
 	[KEY_INCLUDE]        = { PRESET("include", WORDS, value_name) },
 	[KEY_ARGS]           = { PRESET("args", LINES, NULL) },
 	[KEY_AUTO]           = { PRESET("auto", LINES, NULL) },
-	[KEY_AUTO_SET]       = { PRESET("auto_set", LINES, value_assignment) },
-	[KEY_APPEND]         = { PRESET("append", LINES, value_assignment) },
-	[KEY_PROVIDER]       = { PRESET("provider", LINES, value_pair) },
+	[KEY_AUTO_SET]       = { PRESET("auto_set", LINES, value_assignment),
+	                         .split = split_assignment },
+	[KEY_APPEND]         = { PRESET("append", LINES, value_assignment),
+	                         .split = split_assignment },
+	[KEY_PROVIDER]       = { PRESET("provider", LINES, value_pair), .split = split_provider },
 	[KEY_URL_ENV]        = { PRESET("url_env", WORDS, value_variables) },
-	[KEY_URL_FILE]       = { PRESET("url_file", LINES, value_pair) },
-	[KEY_URL_COMMAND]    = { PRESET("url_command", LINES, NULL) },
+	[KEY_URL_FILE]       = { PRESET("url_file", LINES, value_pair), .split = split_path_words },
+	[KEY_URL_COMMAND]    = { PRESET("url_command", LINES, NULL), .split = split_path_words },
 	[KEY_NEVER]          = { PRESET("never", WORDS, value_host) },
 	[KEY_BACKGROUND]     = { PRESET("background", WORDS, value_host) },
-	[KEY_MOVED]          = { PRESET("moved", COMMAS, value_pair) },
+	[KEY_MOVED]          = { PRESET("moved", COMMAS, value_pair), .split = split_relocation },
 	[KEY_KEEP]           = { PRESET("keep", COMMAS, value_path) },
 	[KEY_KEEP_NAMED]     = { PRESET("keep_named", COMMAS, value_path) },
 	[KEY_REAL_STATE]     = { PRESET("real_state", COMMAS, value_path) },
-	[KEY_STATE_SET]      = { PRESET("state_set", LINES, value_assignment) },
-	[KEY_CARRY]          = { PRESET("carry", LINES, value_pair) },
-	[KEY_CARRY_NEWER]    = { PRESET("carry_newer", LINES, value_pair) },
-	[KEY_CARRY_JSON]     = { PRESET("carry_json", LINES, value_pair) },
-	[KEY_CARRY_REDACTED] = { PRESET("carry_redacted", LINES, value_pair) },
+	[KEY_STATE_SET]      = { PRESET("state_set", LINES, value_assignment),
+	                         .split = split_assignment },
+	[KEY_CARRY]          = { IMPORT("carry") },
+	[KEY_CARRY_NEWER]    = { IMPORT("carry_newer") },
+	[KEY_CARRY_JSON]     = { IMPORT("carry_json") },
+	[KEY_CARRY_REDACTED] = { IMPORT("carry_redacted") },
 	[KEY_LOGIN]          = { PRESET("login", COMMAS, value_path) },
 	[KEY_DROP]           = { PRESET("drop", WORDS, value_variables) },
 	[KEY_SANDBOX_FILE]   = { PRESET("sandbox_file", COMMAS, value_path) },
-	[KEY_SANDBOX_SWITCH] = { PRESET("sandbox_switch", ONE, NULL) },
-	[KEY_SANDBOX_RULE]   = { PRESET("sandbox_rule", COMMAS, value_sandbox_rule) },
+	[KEY_SANDBOX_SWITCH] = { PRESET("sandbox_switch", ONE, NULL), .split = split_path_words },
+	[KEY_SANDBOX_RULE]   = { PRESET("sandbox_rule", COMMAS, value_sandbox_rule),
+	                         .split = split_sandbox_rule },
 };
 /* clang-format on */
 
@@ -118,8 +126,9 @@ int keys_check_section(const char *section, struct error *err)
 	for (int id = 0; id < KEY_COUNT; id++)
 		if (!strcasecmp(keys[id].section, section))
 			return 0;
-	for (int id = 0; id < KEY_KIND; id++)
-		strv_add_new(&sections, keys[id].section);
+	for (int id = 0; id < KEY_COUNT; id++)
+		if (keys[id].scope != SCOPE_PRESET)
+			strv_add_new(&sections, keys[id].section);
 	error_set(err, "unknown section [%s]", section);
 	return suggest(err, section, &sections);
 }
@@ -152,10 +161,13 @@ int keys_find(const char *section, const char *name, struct error *err)
 	return suggest(err, name, &names);
 }
 
-static char *check_choice(const struct key *key, const char *value, struct error *err)
+char *keys_check_value(enum key_id id, const char *value, struct error *err)
 {
+	const struct key *key = &keys[id];
 	AUTO_STRV struct strv choices = { 0 };
 
+	if (!key->choices)
+		return key->check ? key->check(value, err) : xstrdup(value);
 	if (text_among("yes", key->choices) && text_among(value, "true on 1"))
 		value = "yes";
 	else if (text_among("no", key->choices) && text_among(value, "false off 0 none"))
@@ -168,19 +180,11 @@ static char *check_choice(const struct key *key, const char *value, struct error
 	return NULL;
 }
 
-char *keys_check_value(enum key_id id, const char *value, struct error *err)
-{
-	const struct key *key = &keys[id];
-
-	if (key->choices)
-		return check_choice(key, value, err);
-	return key->check ? key->check(value, err) : xstrdup(value);
-}
-
 enum key_trust keys_trust(enum key_id id, const char *value)
 {
 	const struct key *key = &keys[id];
 
-	return key->restricting && text_among(value, key->restricting) ? TRUST_RESTRICTION
-								       : key->trust;
+	if (key->restricting && text_among(value, key->restricting))
+		return TRUST_RESTRICTION;
+	return key->trust;
 }

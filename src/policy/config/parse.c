@@ -12,25 +12,12 @@ struct parser {
 	enum layer layer;
 };
 
-static bool is_quote(char c)
-{
-	return c == '"' || c == '\'';
-}
-
-static char *unquote(const char *value)
-{
-	size_t len = strlen(value);
-	bool quoted = len > 1 && is_quote(*value) && strchr(value + 1, *value) == value + len - 1;
-
-	return xstrndup(value + quoted, len - 2 * (size_t)quoted);
-}
-
 /* Quotes may stand round the whole list, or round single items, which then keep their commas. */
 static int split_items(struct strv *items, const char *value, enum key_shape shape,
 		       struct error *err)
 {
 	const char *separators = shape == SHAPE_WORDS ? ", \t" : ",";
-	AUTO_FREE char *text = unquote(value);
+	AUTO_FREE char *text = value_unquote(value);
 
 	if (text_after(text, "\xe2\x80") || strstr(text, ", \xe2\x80") ||
 	    strstr(text, ",\xe2\x80")) {
@@ -43,17 +30,19 @@ static int split_items(struct strv *items, const char *value, enum key_shape sha
 		return 0;
 	}
 	for (const char *at = text; *(at += strspn(at, ", \t"));) {
-		const char *close = is_quote(*at) ? strchr(at + 1, *at) : NULL;
+		bool is_quoted = *at == '"' || *at == '\'';
+		const char *close = is_quoted ? strchr(at + 1, *at) : NULL;
 		size_t len = close ? (size_t)(close + 1 - at) : strcspn(at, separators);
 		AUTO_FREE char *item = text_trim(xstrndup(at, len));
+		bool is_array = *at == '[' && text_ends(text, "]") &&
+				(strpbrk(item, "\"'") || !strchr(item, ']'));
 
-		if ((is_quote(*at) && !close) || (*at == '[' && text_ends(text, "]") &&
-						  (strpbrk(item, "\"'") || !strchr(item, ']')))) {
+		if ((is_quoted && !close) || is_array) {
 			error_set(err, "'%.100s' has a stray quote or bracket", value);
 			return error_hint(err, "write a list as: one, two, three");
 		}
 		if (len > 2 || !close)
-			strv_take(items, unquote(item));
+			strv_take(items, value_unquote(item));
 		at += len;
 	}
 	return 0;
@@ -95,16 +84,17 @@ static int add_line(void *context, const struct inifile_line *line, struct error
 		error_set(err, "'%s' has no value", line->key);
 		return error_hint(err, "give it one, or remove the line");
 	}
-	AUTO_FREE char *place = parser->layer == LAYER_PRESET
-					? NULL
-					: xasprintf("%s:%d", parser->name, line->number);
+	AUTO_FREE char *source = parser->layer == LAYER_PRESET
+					 ? xstrdup(parser->name)
+					 : xasprintf("%s:%d", parser->name, line->number);
 	STRV_EACH(item, &items) {
 		AUTO_FREE char *pair =
 			id == KEY_CREDENTIAL ? xasprintf("%s=%s", line->key, item) : NULL;
 
-		if (settings_add(parser->list, id, pair ? pair : item, place ? place : parser->name,
-				 parser->layer, err) < 0)
+		if (settings_add(parser->list, id, pair ? pair : item, source, parser->layer, err) <
+		    0)
 			return -1;
+		parser->list->items[parser->list->len - 1].line = line->number;
 	}
 	return 0;
 }

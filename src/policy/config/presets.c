@@ -58,10 +58,9 @@ static void add_moved_state(struct preset *preset)
 	struct error ignored;
 
 	SETTINGS_EACH(set, &preset->settings, KEY_STATE_SET) {
-		AUTO_FREE char *name = xstrndup(set->value, strcspn(set->value, "="));
-		const char *dir = env_value(name);
+		const char *dir = env_value(set->parts->variable);
 
-		if (dir && *dir == '/' && text_ends(set->value, "=${STATE}"))
+		if (dir && *dir == '/' && !strcmp(set->parts->text, "${STATE}"))
 			settings_add(&moved, KEY_REAL_STATE, dir, set->source, LAYER_PRESET,
 				     &ignored);
 	}

@@ -14,42 +14,29 @@ static void add(struct moves *moves, const char *usual, const char *value, const
 	*ARRAY_PUSH(moves->items, moves->len) = move;
 }
 
-/* "PATH VARIABLE", "PATH VARIABLE/NAME", or "PATH VARIABLE:" for a list. */
-static void add_stated(struct moves *moves, const char *line)
+static void add_stated(struct moves *moves, const struct value_parts *moved)
 {
-	size_t usual_len = strcspn(line, " \t");
-	const char *place = line + usual_len + strspn(line + usual_len, " \t");
-	AUTO_FREE char *name = xstrndup(place, strcspn(place, "/:"));
-	const char *value = env_value(name), *rest = place + strlen(name);
+	const char *value = env_value(moved->variable);
 	AUTO_STRV struct strv values = { 0 };
 
-	if (!value)
-		return;
-	AUTO_FREE char *usual = xstrndup(line, usual_len);
-	strv_split(&values, value, *rest == ':' ? ":" : "");
+	strv_split(&values, value ? value : "", moved->is_list ? ":" : "");
 	STRV_EACH(one, &values)
-		add(moves, usual, one, rest + (*rest == ':'));
+		add(moves, moved->path, one, moved->text);
 }
 
-static void add_implied(struct moves *moves, const struct settings *preset, const char *assignment)
+static void add_implied(struct moves *moves, const struct settings *preset,
+			const struct value_parts *set)
 {
-	const char *inside = strchr(assignment, '=') + 1;
+	const char *value = env_value(set->variable);
 
-	if (*inside != '$' || !strcmp(inside, "${CACHE}"))
+	if (!value || *set->text != '$' || !strcmp(set->text, "${CACHE}"))
 		return;
-	AUTO_FREE char *name = xstrndup(assignment, strcspn(assignment, "="));
-	const char *value = env_value(name);
-	if (!value)
-		return;
-	SETTINGS_EACH(carry, preset, KEY_ANY) {
-		AUTO_STRV struct strv words = { 0 };
-
-		if (carry->key < KEY_CARRY || carry->key > KEY_CARRY_REDACTED)
+	SETTINGS_EACH(import, preset, KEY_ANY) {
+		if (keys[import->key].group != GROUP_IMPORT)
 			continue;
-		strv_split(&words, carry->value, " \t");
-		const char *rest = words.len > 1 ? text_after(words.items[1], inside) : NULL;
+		const char *rest = text_after(import->parts->destination, set->text);
 		if (rest && (!*rest || *rest == '/'))
-			add(moves, words.items[0], value, rest);
+			add(moves, import->parts->path, value, rest);
 	}
 }
 
@@ -57,9 +44,9 @@ void relocations_add(struct moves *moves, const struct settings *preset)
 {
 	SETTINGS_EACH(setting, preset, KEY_ANY) {
 		if (setting->key == KEY_MOVED)
-			add_stated(moves, setting->value);
+			add_stated(moves, setting->parts);
 		else if (setting->key == KEY_SET || setting->key == KEY_STATE_SET)
-			add_implied(moves, preset, setting->value);
+			add_implied(moves, preset, setting->parts);
 	}
 }
 

@@ -21,9 +21,14 @@ int settings_add(struct settings *list, enum key_id key, const char *value, cons
 
 	if (!checked)
 		return -1;
-	*ARRAY_PUSH(list->items, list->len) = (struct setting){
+	struct setting *setting = ARRAY_PUSH(list->items, list->len);
+	*setting = (struct setting){
 		.key = key, .value = checked, .source = xstrdup(source), .layer = layer
 	};
+	if (keys[key].split) {
+		setting->parts = xcalloc(1, sizeof(*setting->parts));
+		keys[key].split(setting->parts, checked);
+	}
 	return 0;
 }
 
@@ -33,6 +38,8 @@ struct setting *settings_copy(struct settings *list, const struct setting *setti
 
 	copy.value = xstrdup(copy.value);
 	copy.source = xstrdup(copy.source);
+	if (copy.parts)
+		copy.parts->copies++;
 	struct setting *slot = ARRAY_PUSH(list->items, list->len);
 	*slot = copy;
 	return slot;
@@ -44,20 +51,35 @@ void settings_copy_all(struct settings *list, const struct settings *more)
 		settings_copy(list, setting);
 }
 
+static void setting_release(const struct setting *setting)
+{
+	struct value_parts *parts = setting->parts;
+
+	free(setting->value);
+	free(setting->source);
+	if (!parts || parts->copies-- > 0)
+		return;
+	free(parts->variable);
+	free(parts->text);
+	free(parts->method);
+	free(parts->host);
+	free(parts->path);
+	free(parts->destination);
+	strv_release(&parts->words);
+	free(parts);
+}
+
 void settings_remove(struct settings *list, size_t index)
 {
-	free(list->items[index].value);
-	free(list->items[index].source);
+	setting_release(&list->items[index]);
 	memmove(&list->items[index], &list->items[index + 1],
 		(--list->len - index) * sizeof(*list->items));
 }
 
 void settings_release(struct settings *list)
 {
-	SETTINGS_EACH(setting, list, KEY_ANY) {
-		free(setting->value);
-		free(setting->source);
-	}
+	SETTINGS_EACH(setting, list, KEY_ANY)
+		setting_release(setting);
 	free(list->items);
 	*list = (struct settings){ 0 };
 }
@@ -96,6 +118,6 @@ bool settings_is(const struct settings *list, enum key_id key, const char *choic
 char *setting_text(const struct setting *setting)
 {
 	if (setting->key == KEY_CREDENTIAL)
-		return text_replace(setting->value, "=", " = ");
+		return xasprintf("%s = %s", setting->parts->variable, setting->parts->host);
 	return xasprintf("%s = %s", keys[setting->key].name, setting->value);
 }

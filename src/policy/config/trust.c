@@ -39,8 +39,9 @@ static int add_stored(struct settings *approval, const json_t *document, struct 
 		if (id < 0 || settings_add(approval, id, json_text(line, "value"), APPROVAL_SOURCE,
 					   LAYER_APPROVAL, err) < 0)
 			return -1;
-		approval->items[approval->len - 1].is_kept =
-			json_is_true(json_object_get(line, "kept"));
+		struct setting *added = &approval->items[approval->len - 1];
+		added->is_stored = true;
+		added->is_kept = json_is_true(json_object_get(line, "kept"));
 	}
 	return 0;
 }
@@ -263,7 +264,7 @@ static bool is_over_bound(const struct settings *proposal, const struct settings
 	AUTO_SETTINGS struct settings added = { 0 };
 	struct settings stored = *approval;
 
-	while (stored.len && strcmp(stored.items[stored.len - 1].source, APPROVAL_SOURCE) != 0)
+	while (stored.len && !stored.items[stored.len - 1].is_stored)
 		stored.len--;
 	return !trust_add_restrictions(&added, proposal, &stored);
 }

@@ -8,11 +8,6 @@
 #define HEADING                                                                                    \
 	"# Your rules for one repository. 'projbox allow' and 'projbox deny' edit this file.\n"
 
-static int line_of(const struct setting *setting)
-{
-	return (int)text_number(strrchr(setting->source, ':') + 1, POLICY_MAX_BYTES);
-}
-
 static bool is_undone(const struct setting *setting, const struct settings *wanted)
 {
 	return (setting->key == KEY_ALLOW || setting->key == KEY_DENY) &&
@@ -37,7 +32,7 @@ static void copy_without_undone(struct buf *out, const char *text, const struct 
 		size_t len = strcspn(text, "\r\n"), first = next;
 		bool touched = false;
 
-		for (; next < present->len && line_of(&present->items[next]) == number; next++)
+		for (; next < present->len && present->items[next].line == number; next++)
 			touched |= is_undone(&present->items[next], wanted);
 		for (size_t i = first; touched && i < next; i++)
 			if (!is_undone(&present->items[i], wanted))
@@ -52,8 +47,6 @@ static bool ends_in_network_section(const char *text)
 {
 	const char *last = strrchr(text, '[');
 
-	while (last && last > text && last[-1] != '\n' && !strchr(" \t", last[-1]))
-		last = NULL;
 	return last && text_after(last, "[network]") && (last == text || last[-1] == '\n');
 }
 

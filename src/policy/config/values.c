@@ -22,6 +22,15 @@ static bool made_of(const char *text, const char *chars)
 	return *text && !text[strspn(text, chars)];
 }
 
+char *value_unquote(const char *text)
+{
+	size_t len = strlen(text);
+
+	if (len > 1 && strchr("\"'", *text) && strchr(text + 1, *text) == text + len - 1)
+		return xstrndup(text + 1, len - 2);
+	return xstrdup(text);
+}
+
 char *value_host(const char *text, struct error *err)
 {
 	AUTO_PATTERN struct pattern pattern = { 0 };
@@ -119,11 +128,8 @@ char *value_assignment(const char *text, struct error *err)
 	if (!name_len || *equals != '=')
 		return refuse(err, text, "is not NAME=VALUE",
 			      "write one a line, as in: set = CI=1");
-	const char *value = equals + 1 + strspn(equals + 1, " \t");
-	size_t len = strlen(value);
-	bool quoted =
-		len > 1 && strchr("\"'", *value) && strchr(value + 1, *value) == value + len - 1;
-	return xasprintf("%.*s=%.*s", (int)name_len, text, (int)len - 2 * quoted, value + quoted);
+	AUTO_FREE char *value = value_unquote(equals + 1 + strspn(equals + 1, " \t"));
+	return xasprintf("%.*s=%s", (int)name_len, text, value);
 }
 
 char *value_credential(const char *text, struct error *err)
@@ -203,7 +209,7 @@ char *value_pair(const char *text, struct error *err)
 	return xstrdup(text);
 }
 
-enum key_id value_sandbox_key(const char *text)
+static enum key_id sandbox_key(const char *text)
 {
 	static const enum key_id choices[] = { KEY_ALLOW, KEY_DENY, KEY_WRITE, KEY_READONLY,
 					       KEY_HIDE };
@@ -217,8 +223,76 @@ enum key_id value_sandbox_key(const char *text)
 
 char *value_sandbox_rule(const char *text, struct error *err)
 {
-	if (value_sandbox_key(text) == KEY_COUNT)
+	if (sandbox_key(text) == KEY_COUNT)
 		return refuse(err, text, "is not MEMBER KEY",
 			      "end it with allow, deny, write, readonly or hide");
 	return xstrdup(text);
+}
+
+/* Copies the text at *at up to one of the stops, and moves *at on to that stop. */
+static char *take_until(const char **at, const char *stops)
+{
+	const char *start = *at;
+
+	*at += strcspn(start, stops);
+	return xstrndup(start, (size_t)(*at - start));
+}
+
+static char *take_word(const char **at, const char *separators)
+{
+	*at += strspn(*at, separators);
+	return take_until(at, separators);
+}
+
+void split_assignment(struct value_parts *parts, const char *value)
+{
+	parts->variable = take_until(&value, "=");
+	parts->text = xstrdup(value + 1);
+}
+
+void split_credential(struct value_parts *parts, const char *value)
+{
+	parts->variable = take_until(&value, "=");
+	parts->host = xstrdup(value + 1);
+}
+
+void split_route(struct value_parts *parts, const char *value)
+{
+	parts->method = take_word(&value, " ");
+	parts->host = take_word(&value, " /");
+	parts->path = xstrdup(value);
+}
+
+void split_provider(struct value_parts *parts, const char *value)
+{
+	parts->variable = take_word(&value, " \t,");
+	strv_split(&parts->words, value, " \t,");
+}
+
+void split_relocation(struct value_parts *parts, const char *value)
+{
+	parts->path = take_until(&value, " \t");
+	value += strspn(value, " \t");
+	parts->variable = take_until(&value, "/:");
+	parts->is_list = *value == ':';
+	parts->text = xstrdup(value + parts->is_list);
+}
+
+void split_import(struct value_parts *parts, const char *value)
+{
+	parts->path = take_word(&value, " \t");
+	parts->destination = take_word(&value, " \t");
+	strv_split(&parts->words, value, " \t");
+}
+
+void split_path_words(struct value_parts *parts, const char *value)
+{
+	parts->path = take_word(&value, " \t");
+	strv_split(&parts->words, value, " \t");
+}
+
+void split_sandbox_rule(struct value_parts *parts, const char *value)
+{
+	parts->key = sandbox_key(value);
+	parts->path = take_word(&value, " \t");
 }

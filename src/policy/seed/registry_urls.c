@@ -127,11 +127,6 @@ static bool scan_file(struct settings *hosts, const struct buf *text, const char
 	return settled;
 }
 
-static bool is_users_file(const char *path)
-{
-	return *path == '~' || *path == '/';
-}
-
 /* Scans the url_file entries that are the user's, or those that are the checkout's. */
 static bool scan_files(struct settings *hosts, const struct project *project,
 		       const struct preset *preset, bool users, struct strv *paths)
@@ -139,14 +134,14 @@ static bool scan_files(struct settings *hosts, const struct project *project,
 	bool settled = false;
 
 	SETTINGS_EACH(setting, &preset->settings, KEY_URL_FILE) {
-		AUTO_STRV struct strv words = { 0 };
+		const char *name = setting->parts->path;
+		bool is_users = *name == '~' || *name == '/';
 		AUTO_BUF struct buf text = { 0 };
 		struct error ignored;
 
-		if (is_users_file(setting->value) != users)
+		if (is_users != users)
 			continue;
-		strv_split(&words, setting->value, " \t");
-		AUTO_FREE char *path = project_locate(project, words.items[0]);
+		AUTO_FREE char *path = project_locate(project, name);
 		strv_add(paths, path);
 		if (!file_exists(path))
 			continue;
@@ -157,8 +152,8 @@ static bool scan_files(struct settings *hosts, const struct project *project,
 		settled |= !path;
 		if (!path || file_read_exact(&text, path, MIB, &ignored) < 0)
 			continue;
-		for (size_t i = 1; i < words.len; i++)
-			settled |= scan_file(hosts, &text, words.items[i], words.items[0],
+		STRV_EACH(selector, &setting->parts->words)
+			settled |= scan_file(hosts, &text, selector, name,
 					     users ? LAYER_PRESET : LAYER_REPO);
 	}
 	return settled;
@@ -169,13 +164,13 @@ static void ask_tool(struct settings *hosts, const struct project *project,
 		     const struct preset *preset, const struct strv *depends)
 {
 	SETTINGS_EACH(setting, &preset->settings, KEY_URL_COMMAND) {
+		const char *tool = project_tool(project, setting->parts->path);
 		AUTO_STRV struct strv argv = { 0 };
 
-		strv_split(&argv, setting->value, " \t");
-		const char *tool = project_tool(project, argv.items[0]);
 		if (!tool)
 			continue;
-		mem_replace(&argv.items[0], xstrdup(tool));
+		strv_add(&argv, tool);
+		strv_add_all(&argv, strv_items(&setting->parts->words));
 		AUTO_FREE char *answer = tool_cache_get(project, &argv, depends);
 		if (add_urls(hosts, answer, setting->source, LAYER_PRESET))
 			return;

@@ -178,12 +178,16 @@ static int seed_agent(struct policy *policy, const struct project *project, stru
 	registry_urls_from_user(&hosts, project, project->agent,
 				settings_is(&policy->settings, KEY_STATE, "project"));
 	SETTINGS_EACH(provider, &project->agent->settings, KEY_PROVIDER) {
-		AUTO_STRV struct strv words = { 0 };
+		const char *variable = provider->parts->variable;
 
-		strv_split(&words, provider->value, " \t,");
-		for (size_t i = 0; i < words.len && env_value(words.items[0]); i++)
-			if (settings_add(i ? &hosts : &policy->settings, i ? KEY_ALLOW : KEY_PASS,
-					 words.items[i], provider->source, LAYER_PRESET, err) < 0)
+		if (!env_value(variable))
+			continue;
+		if (settings_add(&policy->settings, KEY_PASS, variable, provider->source,
+				 LAYER_PRESET, err) < 0)
+			return error_at(err, provider->source);
+		STRV_EACH(host, &provider->parts->words)
+			if (settings_add(&hosts, KEY_ALLOW, host, provider->source, LAYER_PRESET,
+					 err) < 0)
 				return error_at(err, provider->source);
 	}
 	add_seeds(&policy->settings, &hosts, project, false);
