@@ -2,7 +2,6 @@
 
 /* The syntax of a policy file, as people really save one. */
 
-#include "base/buf.h"
 #include "base/error.h"
 
 struct inifile_line {

@@ -1,7 +1,7 @@
 /*
  * inih cuts lines at 198 bytes, treats indentation as continuation and knows only `;` as a trailing
- * comment, and its versions differ on each. So it never sees the file: a reader cleans each line,
- * and feeds a value in short pieces that the handler joins.
+ * comment, and its versions differ on each. So a reader cleans each line and passes inih only the
+ * heading or the key. The value, which may be of any length, stays in the reader.
  */
 #include "policy/config/inifile.h"
 
@@ -12,15 +12,13 @@
 #include "base/text.h"
 
 #define NAME_MAX_BYTES 48 /* inih cuts section names at 49 */
-#define PIECE_MAX_BYTES 100
 #define NO_BREAK_SPACE "\xc2\xa0"
 
 struct reader {
 	const char *next, *end;
 	int number;
-	char *line;	  /* cleaned; once split, its key */
-	const char *rest; /* of the value still to feed, or NULL */
-	struct buf value;
+	char *line;	   /* cleaned; once split, its key */
+	const char *value; /* of that key */
 	inifile_visit *visit;
 	void *context;
 	struct error *err;
@@ -101,7 +99,7 @@ static int feed_section(struct reader *reader, char *out, size_t size)
 			     reader->err);
 }
 
-static int split_key(struct reader *reader)
+static int feed_key(struct reader *reader, char *out, size_t size)
 {
 	char *line = reader->line, *equals = line + strcspn(line, "=:");
 
@@ -117,58 +115,36 @@ static int split_key(struct reader *reader)
 			"every line of a list repeats its key, as in: allow = example.com");
 	}
 	*equals = '\0';
-	text_trim(line);
-	reader->rest = text_trim(equals + 1);
+	reader->value = text_trim(equals + 1);
+	snprintf(out, size, "%s=\n", text_trim(line));
 	return 0;
-}
-
-/* Bars keep inih from trimming a piece, and a `;` can only come straight after one. */
-static void feed_piece(struct reader *reader, char *out, size_t size)
-{
-	const char *rest = reader->rest;
-	size_t len = 0;
-
-	while (rest[len] && len < PIECE_MAX_BYTES && (!len || rest[len] != ';'))
-		len++;
-	snprintf(out, size, "%s=|%.*s|\n", reader->line, (int)len, rest);
-	reader->rest = rest[len] ? rest + len : NULL;
 }
 
 static char *feed(char *out, int size, void *stream)
 {
 	struct reader *reader = stream;
 
-	while (!reader->failed && !reader->rest && reader->next < reader->end) {
-		reader->failed = take_line(reader) < 0;
-		if (reader->failed || !*reader->line)
+	while (!reader->failed && reader->next < reader->end) {
+		if (take_line(reader) < 0)
+			reader->failed = true;
+		else if (*reader->line == '[')
+			reader->failed = feed_section(reader, out, (size_t)size) < 0;
+		else if (*reader->line)
+			reader->failed = feed_key(reader, out, (size_t)size) < 0;
+		else
 			continue;
-		if (*reader->line != '[') {
-			reader->failed = split_key(reader) < 0;
-			continue;
-		}
-		reader->failed = feed_section(reader, out, (size_t)size) < 0;
-		if (!reader->failed)
-			return out;
+		return reader->failed ? NULL : out;
 	}
-	if (reader->failed || !reader->rest)
-		return NULL;
-	feed_piece(reader, out, (size_t)size);
-	return out;
+	return NULL;
 }
 
-static int join_piece(void *user, const char *section, const char *key, const char *piece)
+static int visit_key(void *user, const char *section, const char *key, const char *empty)
 {
 	struct reader *reader = user;
-	size_t len = strlen(piece);
+	struct inifile_line line = { reader->number, section, key, reader->value };
 
-	if (len < 2 || piece[0] != '|' || piece[len - 1] != '|')
-		return 0;
-	buf_add(&reader->value, piece + 1, len - 2);
-	if (reader->rest)
-		return 1;
-	struct inifile_line line = { reader->number, section, key, buf_str(&reader->value) };
+	(void)empty;
 	reader->failed = reader->visit(reader->context, &line, reader->err) < 0;
-	buf_resize(&reader->value, 0);
 	return 1;
 }
 
@@ -178,10 +154,9 @@ int inifile_parse(const char *text, size_t len, const char *name, inifile_visit 
 	struct reader reader = {
 		.next = text, .end = text + len, .visit = visit, .context = context, .err = err
 	};
-	bool refused = ini_parse_stream(feed, &reader, join_piece, &reader) != 0;
+	bool refused = ini_parse_stream(feed, &reader, visit_key, &reader) != 0;
 
 	mem_replace(&reader.line, NULL);
-	buf_release(&reader.value);
 	if (!reader.failed)
 		return refused ? error_set(err, "%s is not a valid INI file", name) : 0;
 	AUTO_FREE char *place = xasprintf("%s:%d", name, reader.number);
