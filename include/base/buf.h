@@ -22,6 +22,8 @@ void buf_resize(struct buf *buf, size_t len);
 /* Removes bytes from the front. */
 void buf_drop(struct buf *buf, size_t len);
 
+bool buf_equal(const struct buf *a, const struct buf *b);
+
 /* The content as a string, never NULL. */
 const char *buf_str(const struct buf *buf);
 

@@ -71,15 +71,6 @@ static bool may_be_planted(const struct job *job, const struct strv *links)
 	return false;
 }
 
-static bool stat_exact(const char *path, struct stat *st)
-{
-	AUTO_FREE char *parent = path_parent(path);
-	AUTO_CLOSE int dir = os_open_exact(parent, O_RDONLY | O_DIRECTORY);
-
-	return dir >= 0 && !fstatat(dir, path_base(path), st, AT_SYMLINK_NOFOLLOW) &&
-	       S_ISREG(st->st_mode);
-}
-
 /* Removes path, or else the link or file that the agent left in place of a directory above it. */
 static int clear_way(const struct job *job, const char *path, struct error *err)
 {
@@ -105,23 +96,15 @@ static int store(const struct job *job, const char *to, const struct buf *conten
 			  job->base);
 }
 
-static int store_if_changed(const struct job *job, const char *to, const struct buf *content,
-			    struct error *err)
-{
-	AUTO_BUF struct buf old = { 0 };
-
-	if (file_read_exact(&old, to, MAX_FILE_BYTES, err) == 0 && old.len == content->len &&
-	    !memcmp(buf_str(&old), buf_str(content), old.len))
-		return 0;
-	return store(job, to, content, 0600, err);
-}
-
 /* A copy gets its source's time, so that the next launch need not read either. */
 static bool is_current(const struct job *job, const struct stat *source, const char *to)
 {
+	AUTO_FREE char *parent = path_parent(to);
+	AUTO_CLOSE int dir = os_open_exact(parent, O_RDONLY | O_DIRECTORY);
 	struct stat copy;
 
-	if (!stat_exact(to, &copy))
+	if (dir < 0 || fstatat(dir, path_base(to), &copy, AT_SYMLINK_NOFOLLOW) < 0 ||
+	    !S_ISREG(copy.st_mode))
 		return false;
 	if (job->key == KEY_CARRY_NEWER)
 		return os_mtime_ns(&copy) >= os_mtime_ns(source);
@@ -148,10 +131,10 @@ static json_t *load_object(const char *path)
 {
 	AUTO_BUF struct buf text = { 0 };
 	struct error ignored;
-	AUTO_JSON json_t *value = file_read_exact(&text, path, MAX_FILE_BYTES, &ignored) < 0
-					  ? NULL
-					  : json_loadb(buf_str(&text), text.len, 0, NULL);
 
+	if (file_read_exact(&text, path, MAX_FILE_BYTES, &ignored) < 0)
+		return json_object();
+	AUTO_JSON json_t *value = json_loadb(buf_str(&text), text.len, 0, NULL);
 	return json_is_object(value) ? json_incref(value) : json_object();
 }
 
@@ -203,15 +186,19 @@ static int carry_file(const struct job *job, const char *from, const struct stat
 		      const char *to, struct error *err)
 {
 	AUTO_BUF struct buf text = { 0 };
-	AUTO_BUF struct buf redacted = { 0 };
 
 	if ((job->key == KEY_CARRY || job->key == KEY_CARRY_NEWER) && is_current(job, source, to))
 		return 0;
 	if (file_read_exact(&text, from, MAX_FILE_BYTES, err) < 0)
 		return leave_out(job, from, err->code ? strerror(err->code) : "it is over 16 MiB");
 	if (job->key == KEY_CARRY_REDACTED) {
+		AUTO_BUF struct buf redacted = { 0 }, old = { 0 };
+
 		redact_config(&redacted, buf_str(&text), is_readable(job, from));
-		return store_if_changed(job, to, &redacted, err);
+		if (file_read_exact(&old, to, MAX_FILE_BYTES, err) == 0 &&
+		    buf_equal(&old, &redacted))
+			return 0;
+		return store(job, to, &redacted, 0600, err);
 	}
 	AUTO_JSON json_t *users =
 		job->key == KEY_CARRY_JSON ? json_loadb(buf_str(&text), text.len, 0, NULL) : NULL;

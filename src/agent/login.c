@@ -112,7 +112,7 @@ static int sync_one(struct login *login, struct error *err)
 
 	/* Some agents start with an empty object. */
 	login->present = ours ? whole && own.len > strlen("{}\n") : shared.len > strlen("{}\n");
-	if (known && own.len == shared.len && !memcmp(buf_str(&own), buf_str(&shared), own.len))
+	if (known && buf_equal(&own, &shared))
 		return 0;
 	if (ours)
 		return whole || !inside_now ? write_side(stored, &own, err) : 0;

@@ -8,26 +8,20 @@
 
 #define NAME_CHARS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-."
 
-/* Both take a name in lower case. Go's GOPROXY names a registry. */
-static bool is_proxy(const char *name)
+/* Whether a name is that of a proxy setting or a credential. Go's GOPROXY names a registry. */
+static bool is_unwanted(const char *start, size_t len, bool keep_credentials)
 {
-	return strstr(name, "proxy") && !text_among(name, "goproxy gonoproxy");
-}
+	AUTO_FREE char *name = text_lower(xstrndup(start, len));
 
-static bool is_credential(const char *name)
-{
+	if (strstr(name, "proxy") && !text_among(name, "goproxy gonoproxy"))
+		return true;
+	if (keep_credentials)
+		return false;
 	/* Bundler names a credential after its host: BUNDLE_GEMS__EXAMPLE__COM. */
 	if (text_after(name, "bundle_") && strstr(name, "__"))
 		return !text_after(name, "bundle_mirror__") && !text_after(name, "bundle_build__");
 	return secret_name(name) || text_ends(name, "key") || text_ends(name, "keys") ||
 	       text_ends(name, "authident");
-}
-
-static bool is_unwanted(const char *start, size_t len, bool keep_credentials)
-{
-	AUTO_FREE char *name = text_lower(xstrndup(start, len));
-
-	return is_proxy(name) || (!keep_credentials && is_credential(name));
 }
 
 /* Every name that is given a value counts, since TOML puts whole tables on one line. */
@@ -126,7 +120,10 @@ void redact_config(struct buf *out, const char *text, bool keep_credentials)
 	const char *start = text + strspn(text, "\xef\xbb\xbf \t\r\n");
 	AUTO_BUF struct buf kept = { 0 };
 
-	(*start == '<' ? filter_xml : filter_lines)(&kept, text, keep_credentials);
+	if (*start == '<')
+		filter_xml(&kept, text, keep_credentials);
+	else
+		filter_lines(&kept, text, keep_credentials);
 	AUTO_FREE char *result = keep_credentials ? buf_detach(&kept) : url_redact(buf_str(&kept));
 	buf_adds(out, result);
 }

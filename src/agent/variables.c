@@ -15,25 +15,23 @@ static bool is_listed(const struct settings *list, enum key_id key, const char *
 	return false;
 }
 
-static bool names_socket(const char *name, const char *value)
-{
-	return text_ends(name, "_SOCK") || text_ends(name, "_SOCKET") || text_after(value, "unix:");
-}
-
 /* The entry as the command gets it, which the caller frees, or NULL. */
 static char *filter(const struct settings *list, const char *name, const char *entry)
 {
 	const char *value = entry + strlen(name) + (entry[strlen(name)] == '=');
 	AUTO_FREE char *redacted = url_redact(entry);
+	bool is_socket = text_ends(name, "_SOCK") || text_ends(name, "_SOCKET") ||
+			 text_after(value, "unix:");
 
 	if (is_listed(list, KEY_PASS, name))
 		return xstrdup(entry);
-	if (secret_name(name) || secret_value(value) || names_socket(name, value) ||
+	if (secret_name(name) || secret_value(value) || is_socket ||
 	    is_listed(list, KEY_DROP, name))
 		return NULL;
 	/* Without its registry's address, a tool would turn to the public one. */
-	return !strcmp(redacted, entry) || is_listed(list, KEY_URL_ENV, name) ? mem_take(&redacted)
-									      : NULL;
+	if (strcmp(redacted, entry) != 0 && !is_listed(list, KEY_URL_ENV, name))
+		return NULL;
+	return mem_take(&redacted);
 }
 
 void variables_inherit(struct strv *kept, struct strv *dropped, const struct settings *list)

@@ -73,6 +73,11 @@ const char *buf_str(const struct buf *buf)
 	return buf->data ? buf->data : "";
 }
 
+bool buf_equal(const struct buf *a, const struct buf *b)
+{
+	return a->len == b->len && !memcmp(buf_str(a), buf_str(b), a->len);
+}
+
 char *buf_detach(struct buf *buf)
 {
 	char *text = buf->data ? buf->data : xstrdup("");

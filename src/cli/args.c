@@ -39,8 +39,10 @@ int args_only_switches(char **args, const struct switch_option *switches, const 
 		       struct error *err)
 {
 	args = args_switches(args, switches, command, err);
-	if (!args || !*args)
-		return args ? 0 : -1;
+	if (!args)
+		return -1;
+	if (!*args)
+		return 0;
 	error_set(err, "'%s' does not take '%s'", command, *args);
 	return error_hint(err,
 			  "see 'projbox --help'; to run a program of that name, put -- before it");

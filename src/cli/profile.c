@@ -9,19 +9,6 @@
 #define EXAMPLE_RUN "000000000000"
 #define EXAMPLE_PORT 49152
 
-/* The parameters are comments, so that the output as a whole is still a profile. */
-static void print_profile(const struct seatbelt *profile)
-{
-	fputs(buf_str(&profile->text), stdout);
-	printf("\n; Parameters. The run's id and the proxy's port, %d, are examples.\n",
-	       EXAMPLE_PORT);
-	STRV_EACH(parameter, &profile->parameters) {
-		AUTO_FREE char *shown = text_escape(parameter);
-
-		printf("; -D%s\n", shown);
-	}
-}
-
 int command_profile(const struct options *options, char **args)
 {
 	struct options for_command = *options;
@@ -40,6 +27,14 @@ int command_profile(const struct options *options, char **args)
 	    plan_build(&plan, &project, policy, PLATFORM_MACOS, EXAMPLE_RUN, &err) < 0 ||
 	    seatbelt_render(&profile, &plan, EXAMPLE_PORT, &terminals, &err) < 0)
 		return error_print(&err);
-	print_profile(&profile);
+	fputs(buf_str(&profile.text), stdout);
+	/* The parameters are comments, so that the output as a whole is still a profile. */
+	printf("\n; Parameters. The run's id and the proxy's port, %d, are examples.\n",
+	       EXAMPLE_PORT);
+	STRV_EACH(parameter, &profile.parameters) {
+		AUTO_FREE char *shown = text_escape(parameter);
+
+		printf("; -D%s\n", shown);
+	}
 	return 0;
 }

@@ -38,11 +38,11 @@ static char *sample_question(const char *text)
 
 	pattern_parse(&pattern, text, &ignored);
 	address_format(&pattern.start, address);
-	AUTO_FREE char *host =
-		pattern.kind == PATTERN_ADDRESSES
-			? xstrdup(address)
-			: xasprintf("%s%s", pattern.kind == PATTERN_NAME ? "" : "any.",
-				    pattern.name ? pattern.name : "invalid");
+	const char *name = pattern.name ? pattern.name : "invalid";
+	AUTO_FREE char *subdomain = xasprintf("any.%s", name);
+	const char *host = pattern.kind == PATTERN_NAME ? name : subdomain;
+	if (pattern.kind == PATTERN_ADDRESSES)
+		host = address;
 	AUTO_FREE char *authority = url_authority(host, pattern.port > 0 ? pattern.port : 443);
 	return xasprintf("host %s", authority);
 }
@@ -63,15 +63,6 @@ static int check_allowed(const struct options *options, const char *pattern, str
 	return STILL_DENIED;
 }
 
-/* A run gets past a file that it cannot parse, but not past a policy that cannot be put together.
- */
-static int check_runs_can_reload(const struct project *project, struct error *err)
-{
-	AUTO_POLICY struct policy *policy = policy_reload(project, &(struct policy){ 0 }, err);
-
-	return policy ? 0 : error_at(err, "the rule is saved, but no sandbox can load it");
-}
-
 static int edit(const struct options *options, enum key_id key, char **args)
 {
 	AUTO_SETTINGS struct settings wanted = { 0 };
@@ -82,9 +73,19 @@ static int edit(const struct options *options, enum key_id key, char **args)
 	if (parse_hosts(&wanted, key, args, &err) < 0 ||
 	    project_open(&project, options, &err) < 0 ||
 	    user_rules_edit(&project, &wanted, &err) < 0 ||
-	    rundir_notify_all(&project.state, &err) < 0 ||
-	    (key == KEY_DENY && check_runs_can_reload(&project, &err) < 0))
+	    rundir_notify_all(&project.state, &err) < 0)
 		return error_print(&err);
+	/* A run gets past a file that it cannot parse, but not past a policy that cannot be built.
+	 */
+	if (key == KEY_DENY) {
+		AUTO_POLICY struct policy *policy =
+			policy_reload(&project, &(struct policy){ 0 }, &err);
+
+		if (!policy) {
+			error_at(&err, "the rule is saved, but no sandbox can load it");
+			return error_print(&err);
+		}
+	}
 	SETTINGS_EACH(setting, &wanted, KEY_DENY)
 		notice("denied %s for this repository", setting->value);
 	SETTINGS_EACH(setting, &wanted, KEY_ALLOW) {

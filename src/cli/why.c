@@ -10,16 +10,6 @@
 #include "cli/commands.h"
 #include "verdict/host.h"
 
-static char *path_question(const char *word, bool write, struct error *err)
-{
-	AUTO_FREE char *home = repo_find_home(err);
-	AUTO_FREE char *cwd = getcwd(NULL, 0);
-	AUTO_FREE char *path = home ? path_expand(word, home, cwd ? cwd : "/") : NULL;
-	AUTO_FREE char *real = path ? path_resolve(path, NULL, err) : NULL;
-
-	return real ? xasprintf("%s %s", write ? "write" : "read", real) : NULL;
-}
-
 static bool is_path(const char *word, bool write)
 {
 	return !strstr(word, "://") && (write || strchr(word, '/') || *word == '.' || *word == '~');
@@ -29,8 +19,14 @@ static char *make_question(const char *word, bool write, struct error *err)
 {
 	struct target target;
 
-	if (is_path(word, write))
-		return path_question(word, write, err);
+	if (is_path(word, write)) {
+		AUTO_FREE char *home = repo_find_home(err);
+		AUTO_FREE char *cwd = getcwd(NULL, 0);
+		AUTO_FREE char *path = home ? path_expand(word, home, cwd ? cwd : "/") : NULL;
+		AUTO_FREE char *real = path ? path_resolve(path, NULL, err) : NULL;
+
+		return real ? xasprintf("%s %s", write ? "write" : "read", real) : NULL;
+	}
 	if (target_parse(&target, word, 443, err) < 0) {
 		if (!*err->hint)
 			error_hint(
@@ -55,17 +51,6 @@ static void print_answer(const json_t *answer, const char *question, bool allowe
 	json_array_foreach(json_object_get(answer, "notes"), i, note)
 		ask_print("  note:   %s", json_string_value(note));
 	ask_print_flag_status(answer);
-}
-
-/* The files that happen to exist never change which question is asked. */
-static void suggest_path(const char *name)
-{
-	AUTO_FREE char *path = xasprintf("./%s", name);
-	AUTO_FREE char *word = text_shell_word(path);
-
-	if (file_exists(path))
-		notice("hint: '%s' was taken as a host; for the file, run: projbox why %s", name,
-		       word);
 }
 
 int command_why(const struct options *options, char **args)
@@ -96,7 +81,11 @@ int command_why(const struct options *options, char **args)
 	else
 		print_answer(answer, question, allowed);
 	fflush(stdout);
-	if (!is_path(*args, write))
-		suggest_path(*args);
+	/* The files that happen to exist never change which question is asked. */
+	AUTO_FREE char *path = xasprintf("./%s", *args);
+	AUTO_FREE char *word = text_shell_word(path);
+	if (!is_path(*args, write) && file_exists(path))
+		notice("hint: '%s' was taken as a host; for the file, run: projbox why %s", *args,
+		       word);
 	return !allowed;
 }

@@ -87,9 +87,9 @@ static int lock_git_dir(struct plan *plan, const char *dir, struct error *err)
 	/* A mount needs something to stand on. */
 	if (!file_exists(hooks))
 		strv_add(&plan->directories, hooks);
-	return lock_config(plan, dir, "config", err) < 0
-		       ? -1
-		       : lock(plan, hooks, "locked git hooks", err);
+	if (lock_config(plan, dir, "config", err) < 0)
+		return -1;
+	return lock(plan, hooks, "locked git hooks", err);
 }
 
 static void list_includes(struct strv *files, const struct repo *repo, const struct strv *git_dirs)

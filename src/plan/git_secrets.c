@@ -41,15 +41,6 @@ static char *store_file(const char *helper)
 	return shell_word(option + strspn(option, " \t="));
 }
 
-/* Without a key of its own, a client certificate's file holds the key too. */
-static bool holds_its_key(const struct gitconfig *config, const char *certificate)
-{
-	AUTO_FREE char *key =
-		xasprintf("%.*skey", (int)(strlen(certificate) - strlen("cert")), certificate);
-
-	return !gitconfig_get_users(config, key);
-}
-
 char *git_secrets_file(const struct gitconfig *config, const struct gitconfig_entry *entry)
 {
 	const char *name = strrchr(entry->key, '.');
@@ -58,9 +49,14 @@ char *git_secrets_file(const struct gitconfig *config, const struct gitconfig_en
 		return NULL;
 	if (text_after(entry->key, "credential.") && !strcmp(name, ".helper"))
 		return store_file(entry->value);
-	if (text_after(entry->key, "http.") &&
-	    (text_among(name, ".cookiefile .sslkey .proxysslkey") ||
-	     (text_among(name, ".sslcert .proxysslcert") && holds_its_key(config, entry->key))))
+	if (!text_after(entry->key, "http."))
+		return NULL;
+	if (text_among(name, ".cookiefile .sslkey .proxysslkey"))
 		return xstrdup(entry->value);
-	return NULL;
+	if (!text_among(name, ".sslcert .proxysslcert"))
+		return NULL;
+	/* Without a key of its own, a client certificate's file holds the key too. */
+	AUTO_FREE char *key =
+		xasprintf("%.*skey", (int)(strlen(entry->key) - strlen("cert")), entry->key);
+	return gitconfig_get_users(config, key) ? NULL : xstrdup(entry->value);
 }

@@ -27,14 +27,14 @@ static void hide_link_targets(struct plan *plan, const char *dir, struct origin 
 	struct stat st;
 
 	for (int seen = 0; seen < MAX_LINKS_SCANNED && (entry = dir_next(listing)); seen++) {
-		AUTO_FREE char *link = entry->d_type == DT_LNK || entry->d_type == DT_UNKNOWN
-					       ? path_join(dir, entry->d_name)
-					       : NULL;
-		AUTO_FREE char *real = link ? path_real(link) : NULL;
-
-		if (real && path_below(real, plan->home) && !path_below(real, dir) &&
-		    stat(real, &st) == 0 && S_ISREG(st.st_mode) && !(st.st_mode & S_IXUSR) &&
-		    !text_ends(real, ".md"))
+		if (entry->d_type != DT_LNK && entry->d_type != DT_UNKNOWN)
+			continue;
+		AUTO_FREE char *link = path_join(dir, entry->d_name);
+		AUTO_FREE char *real = path_real(link);
+		if (!path_below(real, plan->home) || path_below(real, dir) ||
+		    text_ends(real, ".md"))
+			continue;
+		if (stat(real, &st) == 0 && S_ISREG(st.st_mode) && !(st.st_mode & S_IXUSR))
 			path_rules_set(plan, real, ACCESS_HIDDEN, origin);
 	}
 }
@@ -187,18 +187,6 @@ static void hide_git_secret(const struct hider *hider, const char *spelt, char *
 		hide_other(hider, real, &(struct setting){ .value = real, .source = source });
 }
 
-static void hide_git_secrets(const struct hider *hider)
-{
-	const struct gitconfig *config = &hider->project->repo.config;
-
-	GITCONFIG_EACH(entry, config) {
-		AUTO_FREE char *spelt = git_secrets_file(config, entry);
-
-		hide_git_secret(hider, spelt, "your git config");
-	}
-	hide_git_secret(hider, env_value("GIT_SSL_KEY"), "$GIT_SSL_KEY");
-}
-
 /* git loads a certificate that is set for every server before it talks to any. */
 static void warn_of_client_key(struct plan *plan, const struct repo *repo)
 {
@@ -222,7 +210,12 @@ void hidden_add(struct plan *plan, const struct project *project, const struct p
 	each_hide(&hider, policy, hide_usual);
 	if (account_home || project->presets.moves.len)
 		each_hide(&hider, policy, hide_elsewhere);
-	hide_git_secrets(&hider);
+	GITCONFIG_EACH(entry, &project->repo.config) {
+		AUTO_FREE char *spelt = git_secrets_file(&project->repo.config, entry);
+
+		hide_git_secret(&hider, spelt, "your git config");
+	}
+	hide_git_secret(&hider, env_value("GIT_SSL_KEY"), "$GIT_SSL_KEY");
 	hide_other_runs(&hider, ".local/state/projbox", project->state.root);
 	hide_other_runs(&hider, ".cache/projbox", project->state.cache_root);
 

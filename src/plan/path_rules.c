@@ -10,7 +10,9 @@ static int rank(char c)
 {
 	if (os_is_macos && c >= 'A' && c <= 'Z')
 		return c - 'A' + 'a' + 1;
-	return !c ? 0 : c == '/' ? 1 : (unsigned char)c + 1;
+	if (c == '/')
+		return 1;
+	return c ? (unsigned char)c + 1 : 0;
 }
 
 int path_rules_compare(const char *a, const char *b)

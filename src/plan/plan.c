@@ -48,25 +48,24 @@ static int check_repo_write(const struct plan *plan, const struct setting *setti
 	for (size_t i = 0; !covered && i < plan->rule_count; i++)
 		if (plan->rules[i].access == ACCESS_HIDDEN && path_below(plan->rules[i].path, path))
 			covered = &plan->rules[i];
-	const char *what = path_below(plan->home, path) ? "the home"
-			   : covered			? covered->path
-							: NULL;
-	if (!what || path_below(path, plan->root))
+	bool covers_home = path_below(plan->home, path) != NULL;
+	if ((!covers_home && !covered) || path_below(path, plan->root))
 		return 0;
 	error_set(err,
 		  "%s: 'write = %s' covers %s, so it is for the user to set, not for a repository",
-		  setting->source, setting->value, what);
+		  setting->source, setting->value, covers_home ? "the home" : covered->path);
 	return error_hint(
 		err, "name a narrower directory, or move the line to ~/.config/projbox/config.ini");
 }
 
-static int check_repo_writes(const struct builder *builder, struct error *err)
+static int check_repo_writes(const struct plan *plan, const struct project *project,
+			     const struct policy *policy, struct error *err)
 {
-	SETTINGS_EACH(setting, &builder->policy->proposal, KEY_WRITE) {
-		AUTO_FREE char *path = project_path(builder->project, setting->value);
+	SETTINGS_EACH(setting, &policy->proposal, KEY_WRITE) {
+		AUTO_FREE char *path = project_path(project, setting->value);
 		AUTO_FREE char *real = path_real(path);
 
-		if (check_repo_write(builder->plan, setting, real, err) < 0)
+		if (check_repo_write(plan, setting, real, err) < 0)
 			return -1;
 	}
 	return 0;
@@ -85,10 +84,10 @@ static int grant(struct builder *builder, const struct setting *setting, enum ac
 
 	if (!real)
 		return error_at(err, setting->source);
-	if (!strcmp(real, "/") || path_below(real, state->root) || path_below(real, "/proc") ||
-	    path_below(real, "/sys") ||
-	    (path_below(real, "/dev") && setting->key != KEY_DEVICE &&
-	     !path_below(real, "/dev/shm"))) {
+	bool is_kernels = path_below(real, "/proc") || path_below(real, "/sys");
+	bool is_device = path_below(real, "/dev") && !path_below(real, "/dev/shm");
+	if (!strcmp(real, "/") || path_below(real, state->root) || is_kernels ||
+	    (is_device && setting->key != KEY_DEVICE)) {
 		error_set(err, "%s: '%s' would undo the sandbox", setting->source, text);
 		return error_hint(err, "name a narrower path; devices take the key 'device'");
 	}
@@ -107,15 +106,6 @@ static int grant(struct builder *builder, const struct setting *setting, enum ac
 		strv_add(&plan->directories, real);
 	if (setting->key == KEY_REAL_STATE && !file_is_dir(real))
 		strv_add(&plan->prefixes, real);
-	return 0;
-}
-
-static int grant_all(struct builder *builder, enum key_id key, enum access access,
-		     struct error *err)
-{
-	SETTINGS_EACH(setting, &builder->policy->settings, key)
-		if (grant(builder, setting, access, err) < 0)
-			return -1;
 	return 0;
 }
 
@@ -275,18 +265,6 @@ static int check_visible(const struct plan *plan, const char *path, const char *
 			  "narrow that line; if it is in " POLICY_FILE ", then run: projbox trust");
 }
 
-static int add_restrictions(const struct builder *builder, struct error *err)
-{
-	SETTINGS_EACH(setting, &builder->policy->settings, KEY_ANY)
-		if ((setting->key == KEY_HIDE || setting->key == KEY_READONLY) &&
-		    add_restriction(builder, setting, err) < 0)
-			return -1;
-	return check_visible(builder->plan, builder->plan->cwd, "the working directory", err) < 0
-		       ? -1
-		       : check_visible(builder->plan, builder->project->repo.git_dir,
-				       "the git directory", err);
-}
-
 /* Apple's tools use these whatever TMPDIR says. They come first, so that locks and limits hold. */
 static void add_macos_temps(struct plan *plan, const struct writable *writable,
 			    const struct settings *settings)
@@ -326,6 +304,7 @@ static void add_macos(struct plan *plan, const struct settings *settings)
 /* Each step may override the one before, so that the user's restrictions have the last word. */
 static int build(struct builder *builder, struct error *err)
 {
+	static const enum key_id readable[] = { KEY_READ, KEY_SOCKET, KEY_DEVICE };
 	const struct policy *policy = builder->policy;
 	struct plan *plan = builder->plan;
 
@@ -334,11 +313,12 @@ static int build(struct builder *builder, struct error *err)
 		add_macos_temps(plan, &builder->project->writable, &policy->settings);
 	hidden_add(plan, builder->project, policy);
 	visible_add_tools(plan, builder->project, policy);
-	if (check_repo_writes(builder, err) < 0 ||
-	    grant_all(builder, KEY_READ, ACCESS_READ, err) < 0 ||
-	    grant_all(builder, KEY_SOCKET, ACCESS_READ, err) < 0 ||
-	    grant_all(builder, KEY_DEVICE, ACCESS_WRITE, err) < 0)
+	if (check_repo_writes(plan, builder->project, policy, err) < 0)
 		return -1;
+	for (size_t i = 0; i < ARRAY_LEN(readable); i++)
+		SETTINGS_EACH(line, &policy->settings, readable[i])
+			if (grant(builder, line, ACCESS_READ, err) < 0)
+				return -1;
 	SETTINGS_EACH(line, &builder->project->writable.lines, KEY_ANY)
 		if (grant(builder, line, ACCESS_WRITE, err) < 0)
 			return -1;
@@ -352,7 +332,13 @@ static int build(struct builder *builder, struct error *err)
 	    git_locks_add(plan, builder->project, err) < 0)
 		return -1;
 	visible_seal_scratch(plan);
-	return add_restrictions(builder, err);
+	SETTINGS_EACH(setting, &policy->settings, KEY_ANY)
+		if ((setting->key == KEY_HIDE || setting->key == KEY_READONLY) &&
+		    add_restriction(builder, setting, err) < 0)
+			return -1;
+	if (check_visible(plan, plan->cwd, "the working directory", err) < 0)
+		return -1;
+	return check_visible(plan, builder->project->repo.git_dir, "the git directory", err);
 }
 
 int plan_build(struct plan *plan, const struct project *project, const struct policy *policy,
@@ -372,7 +358,9 @@ int plan_build(struct plan *plan, const struct project *project, const struct po
 	plan->shared_dir = path_join(plan->run_dir, "shared");
 	plan->copies_dir = path_join(plan->run_dir, "git");
 	plan->local_port_count = policy_local_ports(&policy->allow, plan->local_ports, 0);
-	int result = policy_check_local_ports(policy, err) < 0 ? -1 : build(&builder, err);
+	if (policy_check_local_ports(policy, err) < 0)
+		return -1;
+	int result = build(&builder, err);
 	strv_release(&builder.granted_links);
 	return result;
 }
@@ -386,8 +374,7 @@ int plan_check_proposal(const struct project *project, const struct policy *poli
 
 	visible_add_base(&plan, policy);
 	hidden_add(&plan, project, policy);
-	return check_repo_writes(
-		&(struct builder){ .plan = &plan, .project = project, .policy = policy }, err);
+	return check_repo_writes(&plan, project, policy, err);
 }
 
 void plan_release(struct plan *plan)

@@ -86,16 +86,16 @@ static void keep_prefix(struct plan *plan, const struct project *project, const 
 static bool keep_installation(struct plan *plan, const struct project *project, const char *dir)
 {
 	const char *modules = strstr(dir, "/node_modules/");
+
+	if (!modules && !text_among(path_base(dir), PROGRAM_DIRS))
+		return false;
 	AUTO_FREE char *above =
 		modules ? xstrndup(dir, (size_t)(modules - dir) + strlen("/node_modules"))
 			: path_parent(dir);
-
 	if (modules)
 		keep(plan, project, above, "installed tools");
-	else if (text_among(path_base(dir), PROGRAM_DIRS))
-		keep_prefix(plan, project, above);
 	else
-		return false;
+		keep_prefix(plan, project, above);
 	return true;
 }
 

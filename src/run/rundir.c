@@ -16,28 +16,22 @@
 #define SUSPENDED "suspended"
 
 /* A socket's path may be about 100 bytes, so it is named from its directory. */
-static int use_control_socket(int dir, int (*operation)(int, const struct sockaddr *, socklen_t))
+static int use_control_socket(int dir, bool serve)
 {
 	struct sockaddr_un address = { .sun_family = AF_UNIX, .sun_path = "projbox-control" };
+	const struct sockaddr *name = (struct sockaddr *)&address;
 	AUTO_CLOSE int before = open(".", O_RDONLY | O_CLOEXEC);
 	int fd = os_socket(AF_UNIX);
 
-	if (fd >= 0 &&
-	    (fchdir(dir) < 0 || operation(fd, (struct sockaddr *)&address, sizeof(address)) < 0))
+	if (fd >= 0 && fchdir(dir) < 0)
+		fd_close(&fd);
+	if (fd >= 0 && serve && (bind(fd, name, sizeof(address)) < 0 || listen(fd, SOMAXCONN) < 0))
+		fd_close(&fd);
+	if (fd >= 0 && !serve && connect(fd, name, sizeof(address)) < 0)
 		fd_close(&fd);
 	if (before >= 0 && fchdir(before) < 0)
 		fd_close(&fd);
 	return fd;
-}
-
-static int bind_and_listen(int fd, const struct sockaddr *address, socklen_t len)
-{
-	return bind(fd, address, len) < 0 ? -1 : listen(fd, SOMAXCONN);
-}
-
-static int connect_to(int fd, const struct sockaddr *address, socklen_t len)
-{
-	return connect(fd, address, len);
 }
 
 static void list_runs(struct strv *runs, const struct state *state)
@@ -59,19 +53,6 @@ static void remove_run(const struct plan *plan, const char *run_dir)
 	file_remove_exact(run_dir, &ignored);
 }
 
-static void remove_dead_runs(const struct state *state, const struct plan *plan)
-{
-	AUTO_STRV struct strv runs = { 0 };
-
-	list_runs(&runs, state);
-	STRV_EACH(run, &runs) {
-		AUTO_CLOSE int fd = os_open_exact(run, O_RDONLY | O_DIRECTORY);
-
-		if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0)
-			remove_run(plan, run);
-	}
-}
-
 /* /private/tmp is shared with other users, one of whom could have made the directory first. */
 static int check_temp_owner(const struct plan *plan, struct error *err)
 {
@@ -90,15 +71,23 @@ int rundir_create(struct rundir *dir, const struct project *project, const struc
 {
 	/* Under the repository's lock, no other launch takes the new directory for a dead run's. */
 	AUTO_CLOSE int lock = state_lock(&project->state, err);
+	AUTO_STRV struct strv runs = { 0 };
 
 	*dir = (struct rundir){ .plan = plan, .lock = -1, .control = -1 };
 	if (lock < 0)
 		return -1;
-	remove_dead_runs(&project->state, plan);
+	/* A directory whose lock is free was left by a run that was killed. */
+	list_runs(&runs, &project->state);
+	STRV_EACH(run, &runs) {
+		AUTO_CLOSE int fd = os_open_exact(run, O_RDONLY | O_DIRECTORY);
+
+		if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0)
+			remove_run(plan, run);
+	}
 	if ((dir->lock = dir_open_made_exact(plan->run_dir, err)) < 0)
 		return -1;
 	if (flock(dir->lock, LOCK_EX) < 0 ||
-	    (dir->control = use_control_socket(dir->lock, bind_and_listen)) < 0)
+	    (dir->control = use_control_socket(dir->lock, true)) < 0)
 		return error_errno(err, "cannot set up %s", plan->run_dir);
 	STRV_EACH(path, &plan->directories) {
 		if (path_rules_governing(plan, path)->layer != LAYER_PRESET && !file_exists(path) &&
@@ -140,7 +129,7 @@ int rundir_notify_all(const struct state *state, struct error *err)
 
 		if (dir < 0 || faccessat(dir, SUSPENDED, F_OK, 0) == 0)
 			continue;
-		AUTO_CLOSE int fd = use_control_socket(dir, connect_to);
+		AUTO_CLOSE int fd = use_control_socket(dir, false);
 		if (fd < 0)
 			silent += errno != ECONNREFUSED && errno != ENOENT;
 		else

@@ -39,18 +39,6 @@ static void copy_without_section(struct buf *out, const struct buf *text)
 	}
 }
 
-static void add_section(struct buf *text, const char *command)
-{
-	AUTO_GITCONFIG struct gitconfig config = { 0 };
-
-	if (text->len && text->data[text->len - 1] != '\n')
-		buf_addc(text, '\n');
-	gitconfig_add(&config, "hook.projbox.command", command);
-	gitconfig_format(text, &config);
-	for (const char *const *name = hooks_names; *name; name++)
-		buf_addf(text, "\tevent = %s\n", *name);
-}
-
 static int rewrite(int fd, const char *lock, const char *path, const char *command,
 		   struct error *err)
 {
@@ -61,8 +49,16 @@ static int rewrite(int fd, const char *lock, const char *path, const char *comma
 	if (stat(path, &st) == 0 && file_read(&before, path, GITCONFIG_MAX_BYTES, err) < 0)
 		return -1;
 	copy_without_section(&after, &before);
-	if (command)
-		add_section(&after, command);
+	if (command) {
+		AUTO_GITCONFIG struct gitconfig config = { 0 };
+
+		if (after.len && after.data[after.len - 1] != '\n')
+			buf_addc(&after, '\n');
+		gitconfig_add(&config, "hook.projbox.command", command);
+		gitconfig_format(&after, &config);
+		for (const char *const *name = hooks_names; *name; name++)
+			buf_addf(&after, "\tevent = %s\n", *name);
+	}
 	if (fd_write_all(fd, after.data, after.len) < 0 || fchmod(fd, st.st_mode & 0777) < 0 ||
 	    fsync(fd) < 0 || rename(lock, path) < 0)
 		return error_errno(err, "cannot write %s", path);
@@ -78,9 +74,9 @@ int hook_config_set(const struct repo *repo, const char *command, struct error *
 
 	if (fd < 0) {
 		error_errno(err, "cannot lock %s", path);
-		return err->code == EEXIST
-			       ? error_hint(err, "if no git command is running, remove %s", lock)
-			       : -1;
+		if (err->code == EEXIST)
+			error_hint(err, "if no git command is running, remove %s", lock);
+		return -1;
 	}
 	if (rewrite(fd, lock, path, command, err) == 0)
 		return 0;

@@ -114,19 +114,6 @@ static bool mentions(const struct buf *text, const char *words)
 	return false;
 }
 
-/* A compiled program may do anything, and is likelier to want its name than its directory. */
-static bool reads_own_name(const struct buf *text)
-{
-	return strlen(buf_str(text)) < text->len ||
-	       mentions(text, "basename {0## argv[0] PROGRAM_NAME ).name ).stem");
-}
-
-static bool reads_own_dir(const struct buf *text)
-{
-	return mentions(text, "dirname {0%/ .parent") &&
-	       !mentions(text, "readlink realpath resolve");
-}
-
 static int make_link(const char *target, const char *path, struct error *err)
 {
 	if (file_remove_exact(path, err) < 0)
@@ -164,14 +151,16 @@ static int chain(struct buf *script, const struct hook_file *file, const char *d
 	AUTO_FREE char *alias = path_join(names, name);
 	AUTO_FREE char *target = xasprintf("../%s" KEPT_SUFFIX, name);
 	AUTO_HOOK_FILE struct hook_file earlier = { 0 };
-	bool by_name = reads_own_name(&file->text);
+	/* A compiled program may do anything, and is likelier to want its name than its directory.
+	 */
+	bool by_name = strlen(buf_str(&file->text)) < file->text.len ||
+		       mentions(&file->text, "basename {0## argv[0] PROGRAM_NAME ).name ).stem");
+	bool by_dir = mentions(&file->text, "dirname {0%/ .parent") &&
+		      !mentions(&file->text, "readlink realpath resolve");
 
 	if (load(&earlier, kept, err) < 0)
 		return -1;
-	if ((by_name && reads_own_dir(&file->text)) ||
-	    (earlier.exists &&
-	     (earlier.text.len != file->text.len ||
-	      memcmp(buf_str(&earlier.text), buf_str(&file->text), file->text.len) != 0)))
+	if ((by_name && by_dir) || (earlier.exists && !buf_equal(&earlier.text, &file->text)))
 		return 1;
 	if (keep(file, path, kept, err) < 0 ||
 	    (by_name && (dir_make_exact(names, err) < 0 || make_link(target, alias, err) < 0)))

@@ -40,13 +40,14 @@ static enum place classify(const struct repo *repo, const char *dir)
 
 	if (path_below(dir, repo->common_dir))
 		return PLACE_OWN;
-	if (path_below(dir, repo->root))
-		return ignored && !strcmp(ignored, "*") && !repo_tracks(repo, dir) ? PLACE_OWN
-										   : PLACE_FOREIGN;
-	return strcmp(dir, "/") != 0 && file_is_dir(dir) && access(dir, W_OK) == 0 &&
-			       !in_a_checkout(dir)
-		       ? PLACE_SHARED
-		       : PLACE_FOREIGN;
+	if (path_below(dir, repo->root)) {
+		bool is_ignored = ignored && !strcmp(ignored, "*") && !repo_tracks(repo, dir);
+
+		return is_ignored ? PLACE_OWN : PLACE_FOREIGN;
+	}
+	if (!strcmp(dir, "/") || !file_is_dir(dir) || access(dir, W_OK) < 0 || in_a_checkout(dir))
+		return PLACE_FOREIGN;
+	return PLACE_SHARED;
 }
 
 static void add_submodules(struct strv *worktrees, const char *parent)
@@ -155,16 +156,6 @@ static int step_everywhere(const struct repo *repo, checkout_step *step, const s
 	return result;
 }
 
-/* In a new worktree husky has not run yet. Its directory is made as it would make it: ignored. */
-static int make_huskys_dir(const char *dir, struct error *err)
-{
-	AUTO_FREE char *path = path_join(dir, ".gitignore");
-	AUTO_BUF struct buf text = { 0 };
-
-	buf_adds(&text, "*");
-	return file_save_exact(path, &text, 0644, err);
-}
-
 /* Returns how many hooks the user has to edit, or -1. */
 static int install_files(const struct repo *repo, const char *dir, struct error *err)
 {
@@ -194,9 +185,17 @@ static int install_checkout(const struct repo *repo, const struct state *state, 
 	AUTO_FREE char *pretty = path_pretty(dir, repo->home);
 	AUTO_FREE char *command = guard_command(state, NULL);
 
-	if (hook_config_set(repo, command, err) < 0 ||
-	    (hook_dir_is_huskys(repo, dir) && !file_exists(dir) && make_huskys_dir(dir, err) < 0))
+	if (hook_config_set(repo, command, err) < 0)
 		return -1;
+	/* In a new worktree husky has not run yet. Its directory is made as husky would: ignored.
+	 */
+	if (hook_dir_is_huskys(repo, dir) && !file_exists(dir)) {
+		AUTO_FREE char *ignore_file = path_join(dir, ".gitignore");
+
+		if (file_save_exact(ignore_file, &(struct buf){ .data = "*", .len = 1 }, 0644,
+				    err) < 0)
+			return -1;
+	}
 	if (file_exists(dir) && (!file_is_dir(dir) || !strcmp(dir, "/"))) {
 		notice("core.hooksPath turns hook files off; only a git that reads hooks from its "
 		       "config will run the hook");
@@ -267,7 +266,9 @@ static int install(const struct repo *repo, const struct state *state, bool agen
 {
 	int result = hook_install(repo, state, err);
 
-	return result < 0 || (agents && set_agents(repo, state, true, err) < 0) ? -1 : result;
+	if (result >= 0 && agents && set_agents(repo, state, true, err) < 0)
+		return -1;
+	return result;
 }
 
 /* core.hooksPath may have been set since the hook went into the usual place. */
@@ -326,22 +327,11 @@ static int list_checkout(const struct repo *repo, const struct state *state, str
 	return !whole;
 }
 
-static void advise(const struct repo *repo)
-{
-	AUTO_FREE char *dir = hooks_dir(repo);
-
-	if (classify(repo, dir) == PLACE_FOREIGN && path_below(dir, repo->root) &&
-	    !hook_dir_is_huskys(repo, dir))
-		for (const char *const *name = hooks_names; *name; name++)
-			if (!hooks_call_guard(dir, *name))
-				hook_advise_lines(repo, dir, *name);
-	hook_advise_upkeep(repo, dir);
-}
-
 static int status(const struct repo *repo, const struct state *state, bool agents,
 		  struct error *err)
 {
 	AUTO_FREE char *users_guard = path_join(state->root, HOOKS_GUARD);
+	AUTO_FREE char *dir = hooks_dir(repo);
 	bool whole = step_everywhere(repo, list_checkout, state, err) == 0;
 
 	for (const struct hook_agent *agent = hook_agents; agent->name; agent++) {
@@ -356,7 +346,12 @@ static int status(const struct repo *repo, const struct state *state, bool agent
 	else if (!whole)
 		printf("To install what is missing: projbox hook install%s\n",
 		       agents ? " --agents" : "");
-	advise(repo);
+	if (classify(repo, dir) == PLACE_FOREIGN && path_below(dir, repo->root) &&
+	    !hook_dir_is_huskys(repo, dir))
+		for (const char *const *name = hooks_names; *name; name++)
+			if (!hooks_call_guard(dir, *name))
+				hook_advise_lines(repo, dir, *name);
+	hook_advise_upkeep(repo, dir);
 	return !whole || hooks_turned_off(repo);
 }
 

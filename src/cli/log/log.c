@@ -125,8 +125,9 @@ static int read_logs(struct reading *reading, struct error *err)
 
 static int flush_output(struct error *err)
 {
-	return fflush(stdout) == 0 && !ferror(stdout) ? 0
-						      : error_errno(err, "cannot print the log");
+	if (fflush(stdout) != 0 || ferror(stdout))
+		return error_errno(err, "cannot print the log");
+	return 0;
 }
 
 /* Returns only on an error. Polling suits every file system, and a directory not yet made. */
@@ -163,14 +164,6 @@ static int show_logs(struct reading *reading, bool all, bool follow, struct erro
 	return result < 0 ? -1 : flush_output(err);
 }
 
-static bool wants_colour(void)
-{
-	const char *terminal = env_value("TERM");
-
-	return isatty(STDOUT_FILENO) && !env_value("NO_COLOR") &&
-	       !(terminal && !strcmp(terminal, "dumb"));
-}
-
 /* It loads no policy, so that it can show why a broken one was refused. */
 int command_log(const struct options *options, char **args)
 {
@@ -183,6 +176,7 @@ int command_log(const struct options *options, char **args)
 						  { "--follow", &follow },
 						  { "--all", &all },
 						  { NULL, NULL } };
+	const char *terminal = env_value("TERM");
 	struct error err = { 0 };
 
 	(void)options;
@@ -191,6 +185,7 @@ int command_log(const struct options *options, char **args)
 	    state_open(&state, &repo, &err) < 0)
 		return error_print(&err);
 	reading.dir = path_join(state.dir, "logs");
-	reading.view.colour = wants_colour();
+	reading.view.colour = isatty(STDOUT_FILENO) && !env_value("NO_COLOR") &&
+			      !(terminal && !strcmp(terminal, "dumb"));
 	return show_logs(&reading, all, follow, &err) < 0 ? error_print(&err) : 0;
 }

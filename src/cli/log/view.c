@@ -280,18 +280,14 @@ static void print_folds(struct log_view *view, bool only_new)
 	}
 }
 
-static bool is_denial(const json_t *event)
-{
-	return !strcmp(json_text(event, "verdict"), "deny") ||
-	       !strcmp(json_text(event, "event"), "guard");
-}
-
 void log_view_add(struct log_view *view, json_t *event)
 {
 	const struct kind *kind = kind_of(event);
 	bool is_traffic = kind && kind->is_traffic;
+	bool is_denial = !strcmp(json_text(event, "verdict"), "deny") ||
+			 !strcmp(json_text(event, "event"), "guard");
 
-	if (!*json_text(event, "event") || (view->denied_only && !is_denial(event)))
+	if (!*json_text(event, "event") || (view->denied_only && !is_denial))
 		return;
 	if (view->json) {
 		json_dumpf(event, view->out, JSON_COMPACT | JSON_ENSURE_ASCII);

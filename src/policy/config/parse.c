@@ -55,10 +55,9 @@ static int check_scope(const struct parser *parser, enum key_id id, struct error
 	if (key->scope == SCOPE_INTERNAL ||
 	    (key->scope == SCOPE_PRESET && parser->layer != LAYER_PRESET)) {
 		error_set(err, "[%s] %s cannot be set in a policy file", key->section, key->name);
-		return error_hint(err, "%s",
-				  key->scope == SCOPE_PRESET
-					  ? "it belongs in ~/.config/projbox/presets/NAME.ini"
-					  : "use 'git remote add', or the key 'fetch'");
+		if (key->scope == SCOPE_PRESET)
+			return error_hint(err, "it belongs in ~/.config/projbox/presets/NAME.ini");
+		return error_hint(err, "use 'git remote add', or the key 'fetch'");
 	}
 	if (key->scope == SCOPE_USER && parser->layer == LAYER_REPO) {
 		error_set(err, "[%s] %s is for the user to set, not for a repository", key->section,
@@ -111,9 +110,10 @@ int parse_policy_file(struct settings *list, const char *path, const char *name,
 		      struct error *err)
 {
 	AUTO_BUF struct buf text = { 0 };
+	int result = layer == LAYER_REPO ? file_read_exact(&text, path, POLICY_MAX_BYTES, err)
+					 : file_read(&text, path, POLICY_MAX_BYTES, err);
 
-	if ((layer == LAYER_REPO ? file_read_exact : file_read)(&text, path, POLICY_MAX_BYTES,
-								err) == 0)
+	if (result == 0)
 		return parse_policy(list, buf_str(&text), text.len, name, layer, err);
 	if (file_was_missing(err) && !file_exists(path))
 		return 0;

@@ -216,11 +216,13 @@ static struct settings final_lines(const struct settings *list)
 
 	SETTINGS_EACH(setting, list, KEY_ANY)
 		last[setting->key] = setting;
-	SETTINGS_EACH(setting, list, KEY_ANY)
-		if ((keys[setting->key].shape != SHAPE_ONE || restricts(setting) ||
-		     setting == last[setting->key]) &&
-		    (lineset_add(&seen, setting) || setting->key == KEY_SET))
+	SETTINGS_EACH(setting, list, KEY_ANY) {
+		if (keys[setting->key].shape == SHAPE_ONE && !restricts(setting) &&
+		    setting != last[setting->key])
+			continue;
+		if (lineset_add(&seen, setting) || setting->key == KEY_SET)
 			final.items[final.len++] = *setting;
+	}
 	return final;
 }
 
@@ -237,49 +239,38 @@ static void add_dropped(struct settings *effective, struct waiting *waiting,
 	}
 }
 
-static void weigh(struct settings *effective, struct waiting *waiting,
-		  const struct settings *proposal, const struct settings *approval)
-{
-	AUTO_LINESET struct lineset proposed = lineset_of(proposal, 0);
-	AUTO_LINESET struct lineset approved = lineset_of(approval, proposal->len);
-
-	SETTINGS_EACH(setting, proposal, KEY_ANY)
-		if (!restricts(setting) && *slot_of(&approved, setting))
-			settings_copy(effective, setting);
-	add_dropped(effective, waiting, approval, &proposed, TRUST_AS_APPROVED);
-	/* Restrictions go last, so that they win where a key has one value. */
-	SETTINGS_EACH(setting, proposal, KEY_ANY)
-		if (restricts(setting))
-			settings_copy(effective, setting);
-	add_dropped(effective, waiting, approval, &proposed, TRUST_RESTRICTION);
-	SETTINGS_EACH(setting, proposal, KEY_ANY)
-		if (!restricts(setting) && lineset_add(&approved, setting) &&
-		    !changes_nothing(effective, setting))
-			settings_copy(&waiting->added, setting);
-}
-
-/* What --trust lends lasts for one run, so only the stored lines count here. */
-static bool is_over_bound(const struct settings *proposal, const struct settings *approval)
-{
-	AUTO_SETTINGS struct settings added = { 0 };
-	struct settings stored = *approval;
-
-	while (stored.len && !stored.items[stored.len - 1].is_stored)
-		stored.len--;
-	return !trust_add_restrictions(&added, proposal, &stored);
-}
-
 void trust_weigh(struct settings *effective, struct waiting *waiting,
 		 const struct settings *proposal, const struct settings *approval)
 {
-	struct settings proposed = final_lines(proposal), approved = final_lines(approval);
-	struct error impossible;
+	struct settings asked = final_lines(proposal), granted = final_lines(approval);
+	AUTO_LINESET struct lineset proposed = lineset_of(&asked, 0);
+	AUTO_LINESET struct lineset approved = lineset_of(&granted, asked.len);
 
-	weigh(effective, waiting, &proposed, &approved);
-	free(proposed.items);
-	free(approved.items);
+	SETTINGS_EACH(setting, &asked, KEY_ANY)
+		if (!restricts(setting) && *slot_of(&approved, setting))
+			settings_copy(effective, setting);
+	add_dropped(effective, waiting, &granted, &proposed, TRUST_AS_APPROVED);
+	/* Restrictions go last, so that they win where a key has one value. */
+	SETTINGS_EACH(setting, &asked, KEY_ANY)
+		if (restricts(setting))
+			settings_copy(effective, setting);
+	add_dropped(effective, waiting, &granted, &proposed, TRUST_RESTRICTION);
+	SETTINGS_EACH(setting, &asked, KEY_ANY)
+		if (!restricts(setting) && lineset_add(&approved, setting) &&
+		    !changes_nothing(effective, setting))
+			settings_copy(&waiting->added, setting);
+	free(asked.items);
+	free(granted.items);
+
+	/* What --trust lends lasts for one run, so only the stored lines count towards the bound.
+	 */
+	AUTO_SETTINGS struct settings added = { 0 };
+	struct settings stored = *approval;
+	struct error impossible;
+	while (stored.len && !stored.items[stored.len - 1].is_stored)
+		stored.len--;
+	waiting->is_over_bound = !trust_add_restrictions(&added, proposal, &stored);
 	/* Restrictions that only the file records must not be the agent's to remove. */
-	waiting->is_over_bound = is_over_bound(proposal, approval);
 	if (waiting->is_over_bound)
 		settings_add(effective, KEY_READONLY, POLICY_FILE,
 			     "too many restrictions wait for 'projbox trust'", LAYER_APPROVAL,

@@ -46,9 +46,10 @@ static char *value_after(const char *at)
 			at = next;
 	}
 	at += strspn(at, " \t=:");
-	const char *ends = *at == '[' ? "]" : *at == '{' ? "}" : "\"'#";
+	if (*at == '[' || *at == '{')
+		return xstrndup(at, strcspn(at, *at == '[' ? "]" : "}"));
 	at += *at == '"' || *at == '\'';
-	return xstrndup(at, strcspn(at, ends));
+	return xstrndup(at, strcspn(at, "\"'#"));
 }
 
 struct selector {

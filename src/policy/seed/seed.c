@@ -119,22 +119,22 @@ static void seed_repositories(struct policy *policy, const struct project *proje
 		if (setting->key != KEY_REMOTE && setting->key != KEY_FETCH)
 			continue;
 		struct lent lent = { .may_push = setting->key == KEY_REMOTE };
-		const struct url *url = &lent.url;
+		AUTO_URL struct url url = { 0 };
 
-		if (!remote_parse(&lent.url, unredacted(&project->repo, setting->value)) ||
-		    (!strcmp(url->scheme, "ssh")
-			     ? ssh_resolve(&lent.target, project, url, &ignored)
-			     : target_set(&lent.target, url->host, strlen(url->host), url->port,
-					  &ignored)) < 0) {
-			url_release(&lent.url);
+		if (!remote_parse(&url, unredacted(&project->repo, setting->value)))
 			continue;
-		}
+		int result = !strcmp(url.scheme, "ssh")
+				     ? ssh_resolve(&lent.target, project, &url, &ignored)
+				     : target_set(&lent.target, url.host, strlen(url.host),
+						  url.port, &ignored);
+		if (result < 0)
+			continue;
 		if (settings_is(&policy->settings, KEY_REMOTES, "yes"))
 			seed_repository(&hosts, project, setting, &lent.target);
-		if (!strcmp(url->scheme, "git") || settings_is(&policy->settings, KEY_LEND, "no")) {
-			url_release(&lent.url);
+		if (!strcmp(url.scheme, "git") || settings_is(&policy->settings, KEY_LEND, "no"))
 			continue;
-		}
+		lent.url = url;
+		url = (struct url){ 0 };
 		lent.name = xstrdup(setting->value);
 		lent.source = xstrdup(setting->source);
 		*ARRAY_PUSH(policy->lent, policy->lent_count) = lent;
@@ -156,11 +156,11 @@ static int seed_registries(struct policy *policy, const struct project *project,
 		return 0;
 	for (size_t i = 0; i < project->presets.len; i++) {
 		const struct preset *preset = &project->presets.items[i];
+		bool wanted = (automatic && preset->detected) ||
+			      settings_find(list, KEY_REGISTRIES, preset->name);
 		AUTO_SETTINGS struct settings hosts = { 0 };
 
-		if (!preset_is(preset, "toolchain") ||
-		    !((automatic && preset->detected) ||
-		      settings_find(list, KEY_REGISTRIES, preset->name)))
+		if (!wanted || !preset_is(preset, "toolchain"))
 			continue;
 		registry_urls_from_user(&hosts, project, preset, true);
 		add_seeds(list, &hosts, project, true);

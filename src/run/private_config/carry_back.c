@@ -37,14 +37,6 @@ static bool is_remote(const struct carryback *facts, const char *name)
 	return json_object_get(facts->real, key) != NULL;
 }
 
-/* `git branch -m` and -c take a branch's settings along, and those are the user's own. */
-static bool another_branch_has(const struct carryback *facts, const char *name, const char *value)
-{
-	AUTO_FREE char *setting = xasprintf("%s=%s", name, value);
-
-	return json_object_get(facts->branch_settings, setting) != NULL;
-}
-
 /* A path as a branch's remote would have git outside run that repository's hooks. */
 static bool is_safe_for_branch(const struct carryback *facts, const char *branch, const char *name,
 			       const char *value)
@@ -57,8 +49,11 @@ static bool is_safe_for_branch(const struct carryback *facts, const char *branch
 		return text_after(value, "refs/heads/") && push_ref_is_valid(value);
 	if (!strcmp(name, "remote"))
 		return is_remote(facts, value);
-	return another_branch_has(facts, name, value) &&
-	       (strcmp(name, "pushremote") != 0 || is_remote(facts, value));
+	if (!strcmp(name, "pushremote") && !is_remote(facts, value))
+		return false;
+	/* `git branch -m` and -c take a branch's settings along, and those are the user's own. */
+	AUTO_FREE char *setting = xasprintf("%s=%s", name, value);
+	return json_object_get(facts->branch_settings, setting) != NULL;
 }
 
 /* `git submodule init` copies the URL from .gitmodules, where the user may have approved it. */

@@ -34,6 +34,7 @@ static char *change_command(const char *path, const char *key, json_t *now, json
 	/* Git takes no option after the key, so only the key needs this. */
 	const char *dashes = *key == '-' ? "-- " : "";
 	size_t had = json_array_size(now), kept = 0;
+	const char *replace = had > 1 ? "--replace-all " : "";
 	AUTO_BUF struct buf command = { 0 };
 
 	/* The agent sees a lent URL without its password, and the command must not strip that. */
@@ -53,7 +54,7 @@ static char *change_command(const char *path, const char *key, json_t *now, json
 	for (size_t i = kept; i < json_array_size(wanted) && command.len <= MAX_COMMAND_BYTES;
 	     i++) {
 		AUTO_FREE char *value = text_shell_word(config_merge_value(wanted, i));
-		const char *option = i ? "--add " : had > 1 ? "--replace-all " : "";
+		const char *option = i ? "--add " : replace;
 
 		if (has_password(config_merge_value(wanted, i)))
 			return xasprintf("%s --edit", git);

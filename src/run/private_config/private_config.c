@@ -1,7 +1,6 @@
 #include "run/private_config/private_config.h"
 
 #include <errno.h>
-#include <string.h>
 #include <uv.h>
 
 #include "base/url.h"
@@ -23,11 +22,6 @@
 
 #define LOCK_WAIT_MS 5000
 #define LOCK_RETRY_MS 5
-
-static bool same_text(const struct buf *a, const struct buf *b)
-{
-	return a->len == b->len && !memcmp(buf_str(a), buf_str(b), a->len);
-}
 
 /* Appends the real file's text as the agent may see it. */
 static void add_visible(const struct gitcopies *copies, struct buf *out, const struct buf *real)
@@ -66,7 +60,7 @@ int gitcopies_create(struct gitcopies *copies, const struct project *project,
 	return 0;
 }
 
-/* The three sides of a merge, in the forms of gitmerge.h. */
+/* The three sides of a merge, in the forms of config_merge.h. */
 struct merge {
 	json_t *base;
 	json_t *changes;   /* the agent's, since base */
@@ -97,7 +91,7 @@ static int merge_read(struct merge *merge, const struct gitcopies *copies,
 		return error_at(err, copy->path);
 
 	size_t max_values = config_merge_count(merge->base) + MAX_VALUES_ADDED;
-	AUTO_JSON json_t *inside = same_text(agents, &copy->base)
+	AUTO_JSON json_t *inside = buf_equal(agents, &copy->base)
 					   ? json_incref(merge->base)
 					   : config_merge_read(agents, max_values, err);
 	if (!inside)
@@ -105,7 +99,7 @@ static int merge_read(struct merge *merge, const struct gitcopies *copies,
 	merge->changes = config_merge_changes(merge->base, inside);
 
 	add_visible(copies, &merge->text, real);
-	merge->users = same_text(&merge->text, &copy->base)
+	merge->users = buf_equal(&merge->text, &copy->base)
 			       ? json_incref(merge->base)
 			       : config_merge_read(&merge->text, SIZE_MAX, err);
 	if (!merge->users)
@@ -191,7 +185,7 @@ static int decide(struct outcome *outcome, const struct gitcopies *copies,
 	outcome_release(outcome);
 	if (merge_read(merge, copies, copy, agents, real, err) < 0)
 		return -1;
-	outcome->real = same_text(&merge->text, real) ? json_incref(merge->users)
+	outcome->real = buf_equal(&merge->text, real) ? json_incref(merge->users)
 						      : config_merge_read(real, SIZE_MAX, err);
 	if (!outcome->real)
 		return error_at(err, copy->path);
@@ -252,7 +246,7 @@ static int carry_back(struct outcome *outcome, struct gitcopies *copies,
 
 	if (file_read_exact(&agents, copy->copy, GITCONFIG_MAX_BYTES, err) < 0)
 		return -1;
-	if (same_text(&agents, &copy->base) && !json_object_size(copy->conflicts))
+	if (buf_equal(&agents, &copy->base) && !json_object_size(copy->conflicts))
 		return 0;
 	if (decide(outcome, copies, copy, policy, &agents, real, err) < 0)
 		return -1;
@@ -260,7 +254,7 @@ static int carry_back(struct outcome *outcome, struct gitcopies *copies,
 	    lock_real_file(&lock, copies, copy->path, problem) < 0 ||
 	    file_read_exact(&locked, copy->path, GITCONFIG_MAX_BYTES, problem) < 0)
 		return 0;
-	if (!same_text(&locked, real) &&
+	if (!buf_equal(&locked, real) &&
 	    decide(outcome, copies, copy, policy, &agents, &locked, err) < 0)
 		return -1;
 	*problem = (struct error){ 0 };
@@ -285,7 +279,7 @@ static void finish(struct gitcopies *copies, const struct private_config *copy,
 				       err.text);
 		return;
 	}
-	if (!same_text(&copy->at_launch, &real))
+	if (!buf_equal(&copy->at_launch, &real))
 		config_advice_changed_outside(report, path, &copy->at_launch, &real);
 	if (carry_back(&outcome, copies, copy, policy, &real, &problem, &err) < 0) {
 		config_advice_all_dropped(report, path, err.text);
