@@ -21,6 +21,9 @@ void url_release(struct url *url);
 /* "host:port", with brackets round an IPv6 address. The caller frees it. */
 char *url_authority(const char *host, int port);
 
+/* Removes trailing slashes, and then one ".git", from a repository's path. It returns path. */
+char *url_trim_repo_path(char *path);
+
 /* "Basic ..." for an Authorization header. The caller frees it. */
 char *url_basic_auth(const char *user, const char *password);
 

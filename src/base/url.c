@@ -90,6 +90,15 @@ char *url_authority(const char *host, int port)
 				 : xasprintf("%s:%d", host, port);
 }
 
+char *url_trim_repo_path(char *path)
+{
+	while (text_ends(path, "/"))
+		path[strlen(path) - 1] = '\0';
+	if (text_ends(path, ".git"))
+		path[strlen(path) - strlen(".git")] = '\0';
+	return path;
+}
+
 char *url_basic_auth(const char *user, const char *password)
 {
 	AUTO_FREE char *pair = xasprintf("%s:%s", user, password ? password : "");
