@@ -53,16 +53,13 @@ static void note_secret(struct survey *survey, const struct repo *repo, const ch
 static void note_toolchains(struct strv *names, const struct strv *known, struct presets *presets,
 			    const char *dir)
 {
-	for (size_t i = 0; i < presets->len; i++)
-		presets->items[i].detected = false;
+	PRESETS_EACH(preset, presets)
+		preset->detected = false;
 	presets_detect(presets, dir);
-	for (size_t i = 0; i < presets->len; i++) {
-		const struct preset *preset = &presets->items[i];
-
+	PRESETS_EACH(preset, presets)
 		if (preset->detected && preset_is(preset, "toolchain") &&
 		    !strv_has(known, preset->name))
 			strv_add_new(names, preset->name);
-	}
 }
 
 static void survey_dir(struct survey *survey, struct strv *children, struct project *project,
@@ -136,9 +133,9 @@ static void add_agents_rules(struct buf *text, struct project *project)
 	AUTO_STRV struct strv problems = { 0 };
 	const char *section = "", *source = "";
 
-	for (size_t i = 0; policy && i < project->presets.len; i++)
-		own_sandbox_missing(&missing, &problems, project, &project->presets.items[i],
-				    policy);
+	PRESETS_EACH(preset, &project->presets)
+		if (policy)
+			own_sandbox_missing(&missing, &problems, project, preset, policy);
 	STRV_EACH(problem, &problems)
 		notice("%s", problem);
 	SETTINGS_EACH(rule, &missing, KEY_ANY) {

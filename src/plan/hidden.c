@@ -99,15 +99,14 @@ static void hide_elsewhere(const struct hider *hider, const struct setting *sett
 static void each_hide(const struct hider *hider, const struct policy *policy,
 		      void (*hide)(const struct hider *, const struct setting *))
 {
-	const struct presets *presets = &hider->project->presets;
 	bool macos = hider->plan->platform == PLATFORM_MACOS;
 
 	SETTINGS_EACH(setting, &policy->settings, KEY_HIDE)
 		if (setting->layer == LAYER_PRESET && !glob_has_magic(setting->value) &&
 		    (macos || !text_after(setting->value, "~/Library/")))
 			hide(hider, setting);
-	for (size_t i = 0; i < presets->len; i++)
-		SETTINGS_EACH(setting, &presets->items[i].settings, KEY_REAL_STATE)
+	PRESETS_EACH(preset, &hider->project->presets)
+		SETTINGS_EACH(setting, &preset->settings, KEY_REAL_STATE)
 			hide(hider, setting);
 }
 
@@ -222,10 +221,10 @@ void hidden_add(struct plan *plan, const struct project *project, const struct p
 	/* The worktree is about to be opened, even if it is an agent's real state. */
 	if (path_rules_governing(plan, plan->root)->restriction != RESTRICTION_HIDE)
 		return;
-	for (size_t i = 0; i < project->presets.len; i++)
-		if (&project->presets.items[i] != project->agent ||
+	PRESETS_EACH(preset, &project->presets)
+		if (preset != project->agent ||
 		    settings_is(&policy->settings, KEY_STATE, "project"))
-			hide_logins(&hider, &project->presets.items[i]);
+			hide_logins(&hider, preset);
 }
 
 void hidden_warn(struct plan *plan, const char *path, const char *consequence)

@@ -38,35 +38,30 @@ static void add_own_dir(struct plan *plan, const char *path, enum access access,
 }
 
 /* A repository may not ask for the home, or for anything that the presets hide. */
-static int check_repo_write(const struct plan *plan, const struct setting *setting,
-			    const char *path, struct error *err)
-{
-	const struct path_rule *covered = path_rules_governing(plan, path);
-
-	if (covered->access != ACCESS_HIDDEN || path_same(covered->path, plan->home))
-		covered = NULL;
-	for (size_t i = 0; !covered && i < plan->rule_count; i++)
-		if (plan->rules[i].access == ACCESS_HIDDEN && path_below(plan->rules[i].path, path))
-			covered = &plan->rules[i];
-	bool covers_home = path_below(plan->home, path) != NULL;
-	if ((!covers_home && !covered) || path_below(path, plan->root))
-		return 0;
-	error_set(err,
-		  "%s: 'write = %s' covers %s, so it is for the user to set, not for a repository",
-		  setting->source, setting->value, covers_home ? "the home" : covered->path);
-	return error_hint(
-		err, "name a narrower directory, or move the line to ~/.config/projbox/config.ini");
-}
-
 static int check_repo_writes(const struct plan *plan, const struct project *project,
 			     const struct policy *policy, struct error *err)
 {
 	SETTINGS_EACH(setting, &policy->proposal, KEY_WRITE) {
-		AUTO_FREE char *path = project_path(project, setting->value);
-		AUTO_FREE char *real = path_real(path);
+		AUTO_FREE char *spelt = project_path(project, setting->value);
+		AUTO_FREE char *path = path_real(spelt);
+		const struct path_rule *covered = path_rules_governing(plan, path);
+		bool covers_home = path_below(plan->home, path) != NULL;
 
-		if (check_repo_write(plan, setting, real, err) < 0)
-			return -1;
+		if (covered->access != ACCESS_HIDDEN || path_same(covered->path, plan->home))
+			covered = NULL;
+		for (size_t i = 0; !covered && i < plan->rule_count; i++)
+			if (plan->rules[i].access == ACCESS_HIDDEN &&
+			    path_below(plan->rules[i].path, path))
+				covered = &plan->rules[i];
+		if ((!covers_home && !covered) || path_below(path, plan->root))
+			continue;
+		error_set(err,
+			  "%s: 'write = %s' covers %s, so it is for the user to set, not for a "
+			  "repository",
+			  setting->source, setting->value,
+			  covers_home ? "the home" : covered->path);
+		return error_hint(err, "name a narrower directory, or move the line to "
+				       "~/.config/projbox/config.ini");
 	}
 	return 0;
 }

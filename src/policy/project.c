@@ -41,8 +41,8 @@ void project_settle(struct project *project, const struct settings *effective,
 
 	find_tool(project, "git");
 	find_tool(project, env_value("GIT_SSH") ? env_value("GIT_SSH") : "ssh");
-	for (size_t i = 0; i < project->presets.len; i++)
-		SETTINGS_EACH(command, &project->presets.items[i].settings, KEY_URL_COMMAND)
+	PRESETS_EACH(preset, &project->presets)
+		SETTINGS_EACH(command, &preset->settings, KEY_URL_COMMAND)
 			find_tool(project, command->parts->path);
 }
 

@@ -17,6 +17,10 @@ struct presets {
 	struct moves moves; /* of them all, by this process's variables */
 };
 
+#define PRESETS_EACH(item, list)                                                                   \
+	for (struct preset *item = (list)->items; item && item < (list)->items + (list)->len;      \
+	     item++)
+
 /* Loads the built-in presets, then user_dir/NAME.ini, which adds to a built-in of that name. */
 int presets_load(struct presets *presets, const char *user_dir, struct error *err);
 void presets_release(struct presets *presets);

@@ -15,9 +15,9 @@
 
 static struct preset *find(const struct presets *presets, const char *name)
 {
-	for (size_t i = 0; i < presets->len; i++)
-		if (text_among(name, presets->items[i].name))
-			return &presets->items[i];
+	PRESETS_EACH(preset, presets)
+		if (text_among(name, preset->name))
+			return preset;
 	return NULL;
 }
 
@@ -86,22 +86,22 @@ int presets_load(struct presets *presets, const char *user_dir, struct error *er
 		    parse_policy_file(&preset_for_file(presets, path)->settings, path, path,
 				      LAYER_PRESET, err) < 0)
 			return -1;
-	for (size_t i = 0; i < presets->len; i++)
-		presets->items[i].kind = settings_value(&presets->items[i].settings, KEY_KIND);
-	for (size_t i = 0; i < presets->len; i++) {
-		if (apply_includes(presets, &presets->items[i], err) < 0)
+	PRESETS_EACH(preset, presets)
+		preset->kind = settings_value(&preset->settings, KEY_KIND);
+	PRESETS_EACH(preset, presets) {
+		if (apply_includes(presets, preset, err) < 0)
 			return -1;
-		add_moved_state(&presets->items[i]);
-		relocations_add(&presets->moves, &presets->items[i].settings);
+		add_moved_state(preset);
+		relocations_add(&presets->moves, &preset->settings);
 	}
 	return 0;
 }
 
 void presets_release(struct presets *presets)
 {
-	for (size_t i = 0; i < presets->len; i++) {
-		free(presets->items[i].name);
-		settings_release(&presets->items[i].settings);
+	PRESETS_EACH(preset, presets) {
+		free(preset->name);
+		settings_release(&preset->settings);
 	}
 	free(presets->items);
 	relocations_release(&presets->moves);
@@ -116,14 +116,14 @@ bool preset_is(const struct preset *preset, const char *kind)
 const struct preset *presets_named(const struct presets *presets, const char *kind,
 				   const char *name, struct error *err)
 {
-	const struct preset *preset = find(presets, name);
+	const struct preset *found = find(presets, name);
 	AUTO_STRV struct strv names = { 0 };
 
-	if (preset && preset_is(preset, kind))
-		return preset;
-	for (size_t i = 0; i < presets->len; i++)
-		if (preset_is(&presets->items[i], kind))
-			strv_add(&names, presets->items[i].name);
+	if (found && preset_is(found, kind))
+		return found;
+	PRESETS_EACH(preset, presets)
+		if (preset_is(preset, kind))
+			strv_add(&names, preset->name);
 	AUTO_FREE char *known = strv_join(&names, ", ");
 	error_set(err, "there is no %s preset called '%s'", kind, name);
 	error_hint(err, "the choices are: %s", known);
@@ -132,10 +132,10 @@ const struct preset *presets_named(const struct presets *presets, const char *ki
 
 const struct preset *presets_for_command(const struct presets *presets, const char *command)
 {
-	for (size_t i = 0; i < presets->len; i++)
-		if (preset_is(&presets->items[i], "agent") &&
-		    settings_find(&presets->items[i].settings, KEY_COMMAND, path_base(command)))
-			return &presets->items[i];
+	PRESETS_EACH(preset, presets)
+		if (preset_is(preset, "agent") &&
+		    settings_find(&preset->settings, KEY_COMMAND, path_base(command)))
+			return preset;
 	return NULL;
 }
 
@@ -161,11 +161,8 @@ void presets_detect(struct presets *presets, const char *dir)
 
 	for (struct dirent *entry; names.len < MAX_ENTRIES_MATCHED && (entry = dir_next(listing));)
 		strv_add(&names, entry->d_name);
-	for (size_t i = 0; i < presets->len; i++) {
-		struct preset *preset = &presets->items[i];
-
+	PRESETS_EACH(preset, presets)
 		SETTINGS_EACH(marker, &preset->settings, KEY_MARKER)
-			preset->detected =
-				preset->detected || has_marker(marker->value, dir, &names);
-	}
+			if (!preset->detected)
+				preset->detected = has_marker(marker->value, dir, &names);
 }

@@ -43,13 +43,6 @@ static void copy_without_undone(struct buf *out, const char *text, const struct 
 	}
 }
 
-static bool ends_in_network_section(const char *text)
-{
-	const char *last = strrchr(text, '[');
-
-	return last && text_after(last, "[network]") && (last == text || last[-1] == '\n');
-}
-
 int user_rules_edit(const struct project *project, const struct settings *wanted, struct error *err)
 {
 	const char *path = project->rules_file;
@@ -66,7 +59,9 @@ int user_rules_edit(const struct project *project, const struct settings *wanted
 	SETTINGS_EACH(setting, wanted, KEY_ANY) {
 		if (settings_find(&present, setting->key, setting->value))
 			continue;
-		if (!ends_in_network_section(buf_str(&after)))
+		const char *text = buf_str(&after), *heading = strrchr(text, '[');
+		if (!heading || !text_after(heading, "[network]") ||
+		    (heading > text && heading[-1] != '\n'))
 			buf_adds(&after, "[network]\n");
 		add_line(&after, settings_copy(&present, setting));
 	}

@@ -47,9 +47,8 @@ static void add_seeds(struct settings *list, const struct settings *hosts,
 	SETTINGS_EACH(host, hosts, KEY_ALLOW) {
 		bool never = false;
 
-		for (size_t i = 0; i < project->presets.len; i++)
-			never = never || settings_find(&project->presets.items[i].settings,
-						       KEY_NEVER, host->value);
+		PRESETS_EACH(preset, &project->presets)
+			never = never || settings_find(&preset->settings, KEY_NEVER, host->value);
 		if (!never)
 			settings_copy(list, host)->is_registry = registries;
 	}
@@ -59,9 +58,9 @@ void seed_proposals(struct settings *proposal, const struct project *project)
 {
 	AUTO_SETTINGS struct settings hosts = { 0 };
 
-	for (size_t i = 0; i < project->presets.len; i++)
-		if (project->presets.items[i].detected)
-			registry_urls_from_checkout(&hosts, project, &project->presets.items[i]);
+	PRESETS_EACH(preset, &project->presets)
+		if (preset->detected)
+			registry_urls_from_checkout(&hosts, project, preset);
 	add_seeds(proposal, &hosts, project, true);
 	add_submodules(proposal, &project->repo);
 	if (project->nested)
@@ -86,14 +85,11 @@ static void seed_repository(struct settings *hosts, const struct project *projec
 	if (settings_find(hosts, KEY_ALLOW, pattern))
 		return;
 	settings_add(hosts, KEY_ALLOW, pattern, setting->source, LAYER_PRESET, &ignored);
-	for (size_t i = 0; i < project->presets.len; i++) {
-		const struct preset *preset = &project->presets.items[i];
-
+	PRESETS_EACH(preset, &project->presets)
 		if (forge_serves(preset, target))
 			SETTINGS_EACH(host, &preset->settings, KEY_ALLOW)
 				if (!settings_find(hosts, KEY_ALLOW, host->value))
 					settings_copy(hosts, host);
-	}
 }
 
 /* The URL as git has it, with any password that the setting left out. */
@@ -154,8 +150,7 @@ static int seed_registries(struct policy *policy, const struct project *project,
 			return error_at(err, setting->source);
 	if (settings_find(list, KEY_REGISTRIES, "none"))
 		return 0;
-	for (size_t i = 0; i < project->presets.len; i++) {
-		const struct preset *preset = &project->presets.items[i];
+	PRESETS_EACH(preset, &project->presets) {
 		bool wanted = (automatic && preset->detected) ||
 			      settings_find(list, KEY_REGISTRIES, preset->name);
 		AUTO_SETTINGS struct settings hosts = { 0 };
