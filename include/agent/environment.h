@@ -1,14 +1,14 @@
 #pragma once
 
-/* What the command is started with. */
+/* Builds the arguments and the environment of the sandboxed command. */
 
 #include "plan/plan.h"
 #include "proxy/proxy.h"
 
-/* The command's words, with what its preset and --auto add. */
+/* Appends the command's arguments, with those that its preset and --auto add. */
 int environment_arguments(struct strv *argv, const struct project *project, struct error *err);
 
-/* The caller's variables less the secret ones, and what the policy, the proxy and git need. */
+/* Builds the caller's environment without secrets, plus what the policy, proxy and git need. */
 int environment_build(struct strv *env, const struct project *project, const struct policy *policy,
 		      const struct plan *plan, struct proxy *proxy, int proxy_port,
 		      struct error *err);

@@ -1,6 +1,6 @@
 #pragma once
 
-/* Copying the user's settings into the sandbox's own state and caches, one way. */
+/* Copies the user's settings into the sandbox's state and caches. Nothing is copied back. */
 
 #include "plan/plan.h"
 

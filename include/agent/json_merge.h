@@ -1,6 +1,6 @@
 #pragma once
 
-/* Bringing changes to the user's JSON settings into the sandbox's, which change too. */
+/* A three-way merge of the user's JSON settings into the sandbox's copy, which also changes. */
 
 #include "base/json.h"
 #include "base/strv.h"

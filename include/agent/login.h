@@ -1,8 +1,8 @@
 #pragma once
 
 /*
- * One login for every repository. An agent's `login` files are copied between its state for this
- * repository and a store beside it. The user's real login is never read.
+ * Shares an agent's login between repositories. Its `login` files are synchronised between its
+ * state for this repository and a common store. The user's real login is never read.
  */
 
 #include "base/journal.h"
@@ -16,7 +16,7 @@ struct logins *logins_new(const struct project *project, const struct policy *po
 /* Call it at launch, every few seconds and at exit. With nothing new it costs two stats a file. */
 void logins_sync(struct logins *logins);
 
-/* The same for the last time, so it logs an error if a copy still cannot be made. */
+/* Does the last sync of a run, and logs an error if a copy still cannot be made. */
 void logins_finish(struct logins *logins, struct journal *journal);
 
 /* After a sync: whether the agent has neither a login nor a key from the environment. */

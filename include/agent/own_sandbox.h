@@ -1,6 +1,6 @@
 #pragma once
 
-/* An agent's own sandbox cannot start inside projbox's, so the rules that it was given lapse. */
+/* An agent's own sandbox cannot start inside projbox's. This finds the rules that are lost. */
 
 #include "policy/policy.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-/* Making a package manager's configuration fit for the sandbox. */
+/* Removes credentials and proxy settings from a package manager's configuration. */
 
 #include "base/buf.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-/* What the subcommands share. */
+/* Argument parsing that the subcommands share. */
 
 #include "base/error.h"
 

@@ -1,7 +1,6 @@
 #pragma once
 
-/* The subcommands. Each gets the words after its name, ending with NULL, and returns an exit
- * status. */
+/* Each subcommand gets the NULL-terminated words after its name, and returns an exit status. */
 
 #include "policy/project.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-/* The options that come before the command. */
+/* Parses the options that come before the command. */
 
 #include <stdio.h>
 
@@ -17,5 +17,5 @@ int options_parse(struct command_line *line, char **args, struct error *err);
 
 bool options_is_help(const char *word);
 
-/* Their lines of --help. */
+/* Prints the options' lines of --help. */
 void options_print(FILE *out);

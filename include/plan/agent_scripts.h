@@ -1,6 +1,6 @@
 #pragma once
 
-/* The files below an agent's real state that its carried settings still point at. */
+/* Finds the scripts in an agent's real state directory that its imported settings refer to. */
 
 #include "policy/project.h"
 

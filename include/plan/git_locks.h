@@ -1,14 +1,13 @@
 #pragma once
 
-/* The parts of writable places that programs outside the sandbox would run or be steered by. */
+/* Write-protects the files that programs outside the sandbox execute or read as configuration. */
 
 #include "plan/plan.h"
 
 #define LOCKS_OTHER_WORKTREE "another worktree's git directory"
 
-/* Makes them read-only in the plan: git's config and hooks, ssh's config, and projbox's own. */
+/* Makes git's config and hooks, ssh's config and projbox's config read-only in the plan. */
 int git_locks_add(struct plan *plan, const struct project *project, struct error *err);
 
-/* Whether a directory has become, since the launch, that of a worktree outside. It reads the disk.
- */
+/* Reads the disk to tell whether git_dir now belongs to a worktree outside the sandbox. */
 bool git_locks_is_worktree_elsewhere(const struct plan *plan, const char *git_dir);

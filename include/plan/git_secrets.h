@@ -1,11 +1,11 @@
 #pragma once
 
-/* The files in which the user's git configuration says that credentials are kept. */
+/* Finds the credential files that the user's git configuration names. */
 
 #include "repo/gitconfig.h"
 
 /*
- * The file that an entry names, as it is spelt there, which the caller frees; or NULL. The
- * repository's own entries name none, or a checkout could have any file hidden.
+ * Returns the unexpanded path that an entry names, which the caller frees, or NULL. The
+ * repository's own entries are ignored, since a checkout could otherwise have any file hidden.
  */
 char *git_secrets_file(const struct gitconfig *config, const struct gitconfig_entry *entry);

@@ -1,10 +1,10 @@
 #pragma once
 
-/* What the presets hide, wherever the user keeps it. */
+/* Applies the denylist of paths that the sandbox must not read. */
 
 #include "plan/path_rules.h"
 
-/* The presets' hidden paths, every agent's real state, and the secrets that git's config names. */
+/* Hides the presets' paths, each agent's real state, and the secrets that git's config names. */
 void hidden_add(struct plan *plan, const struct project *project, const struct policy *policy);
 
 /*

@@ -1,10 +1,10 @@
 #pragma once
 
-/* Reading and editing a plan's path rules. */
+/* Looks up and edits a plan's path rules. */
 
 #include "plan/plan.h"
 
-/* Why a rule exists. */
+/* The policy line or built-in reason behind a rule. `rule` and `source` are only for display. */
 struct origin {
 	const char *rule, *source;
 	enum layer layer;
@@ -13,10 +13,10 @@ struct origin {
 
 #define ORIGIN_BUILT_IN(text) ((struct origin){ text, "built-in", LAYER_PRESET, RESTRICTION_NONE })
 
-/* The rule that governs a resolved path: the deepest at or above it. */
+/* Returns the rule that governs a resolved path, which is the deepest one at or above it. */
 const struct path_rule *path_rules_governing(const struct plan *plan, const char *path);
 
-/* The rule that would govern a rule's path, if that rule were not there. NULL for "/". */
+/* Returns the rule that governs the parent of a rule's path, or NULL for "/". */
 const struct path_rule *path_rules_enclosing(const struct plan *plan, const struct path_rule *rule);
 
 /* The index of the first rule that is not before path. Those at and below it follow from there. */
@@ -28,8 +28,7 @@ bool path_rules_has_rule_below(const struct plan *plan, const char *dir);
 /* Whether the sandbox can change the host's file at a resolved path. */
 bool path_rules_is_writable(const struct plan *plan, const char *path);
 
-/* Whether a `hide` or `readonly` rule lies where Linux lets the agent create it, if it is missing.
- */
+/* Whether, on Linux, the agent could create the missing path of a `hide` or `readonly` rule. */
 bool path_rules_can_be_created(const struct plan *plan, const struct path_rule *rule);
 
 struct path_verdict {
@@ -38,10 +37,10 @@ struct path_verdict {
 	const struct path_rule *rule;
 };
 
-/* What the sandbox may do with a resolved path, by the rules and the patterns. */
+/* Decides the access to a resolved path, from the rules and the patterns. */
 struct path_verdict path_rules_decide(const struct plan *plan, const char *path);
 
-/* Gives path an access, leaving deeper rules. Returns the rule, which holds until the next edit. */
+/* Sets the access to path; deeper rules stay. The returned rule is valid until the next edit. */
 struct path_rule *path_rules_set(struct plan *plan, const char *path, enum access access,
 				 struct origin origin);
 

@@ -1,6 +1,6 @@
 #pragma once
 
-/* What a sandbox must enforce on files, as plain data. A back end only applies it. */
+/* A plan is the file system policy of one sandbox, as plain data. A back end only applies it. */
 
 #include "policy/policy.h"
 
@@ -82,6 +82,6 @@ int plan_build(struct plan *plan, const struct project *project, const struct po
 	       enum platform platform, const char *run_id, struct error *err);
 void plan_release(struct plan *plan);
 
-/* The part of plan_build() that refuses a `write` which only the user may ask for. */
+/* Runs only the check that refuses a repository's `write` line for the home or a hidden path. */
 int plan_check_proposal(const struct project *project, const struct policy *policy,
 			enum platform platform, struct error *err);

@@ -1,6 +1,6 @@
 #pragma once
 
-/* What stays fixed for the length of a run, and from which its policy is loaded again and again. */
+/* A project is the context that stays fixed during a run. Each policy reload starts from it. */
 
 #include "policy/config/presets.h"
 #include "policy/config/state.h"
@@ -39,11 +39,11 @@ struct project {
 int project_open(struct project *project, const struct options *options, struct error *err);
 void project_release(struct project *project);
 
-/* Fixes what the agent can write, and finds the user's programs outside of it. */
+/* Computes the agent's writable paths, and finds the user's programs outside them. */
 void project_settle(struct project *project, const struct settings *effective,
 		    const struct settings *approval);
 
-/* The path of git, ssh, $GIT_SSH or a preset's `url_command`, as found at launch; or NULL. */
+/* Returns the path of git, ssh, $GIT_SSH or a `url_command` as found at launch, or NULL. */
 const char *project_tool(const struct project *project, const char *name);
 
 /* Appends every file that a policy is loaded from, so that a run can watch them. */
@@ -52,8 +52,8 @@ void project_policy_files(const struct project *project, struct strv *paths);
 /* Replaces ${STATE}, ${CACHE}, ${WORKTREE} and ${HOME} in a preset's value. The caller frees it. */
 char *project_expand(const struct project *project, const char *text);
 
-/* The same, and makes the result absolute, from the home or the worktree. Links stay. */
+/* Also makes the result absolute, from the home or the worktree. It resolves no symlinks. */
 char *project_path(const struct project *project, const char *text);
 
-/* The same for a user's file that a preset names, which their variables may have moved. */
+/* Does the same for a user's file that an environment variable may have relocated. */
 char *project_locate(const struct project *project, const char *usual);

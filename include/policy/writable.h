@@ -1,12 +1,12 @@
 #pragma once
 /*
- * What the agent can write. The plan grants nothing else, and every search for a program or a
- * setting of the user's passes over it.
+ * The paths that the agent can write. The plan grants no others, and every search for a trusted
+ * program or configuration file skips them.
  */
 
 #include "policy/config/settings.h"
 
-/* On macOS there is one /tmp for all, and below it a directory of runs' own, for each user. */
+/* On macOS /tmp is shared. Each user has a directory there for the temporary files of runs. */
 #define MACOS_TMP "/private/tmp"
 #define MACOS_RUN_TEMPS MACOS_TMP "/projbox-%u"
 #define MACOS_KEYCHAINS "Library/Keychains"

@@ -1,10 +1,10 @@
 #pragma once
 
-/* Showing the user what the repository's file asks for, and taking the answer. */
+/* Shows the user what the repository's policy file asks for, and reads the answer. */
 
 #include "policy/policy.h"
 
-/* What to tell the user when the file's restrictions cannot all be kept. */
+/* The warning for a file that has more unapproved restrictions than can be stored. */
 extern const char approval_over_bound[];
 
 /* Prints, to stderr, every line that approving would add or drop. */
@@ -13,5 +13,5 @@ void approval_show(const struct policy *policy);
 /* Reads a line from standard input: 1 for yes, 0 for anything else, -1 if there is none. */
 int approval_ask(void);
 
-/* A few words on what waits, for a one-line notice, or "". The caller frees them. */
+/* Returns a short summary of what awaits approval, or "". The caller frees it. */
 char *approval_summary(const struct policy *policy);

@@ -1,6 +1,6 @@
 #pragma once
 
-/* What the user is told when the run ends. Until then the terminal is the agent's. */
+/* Collects refusals and findings, and prints them at exit, when the terminal is free again. */
 
 #include "base/journal.h"
 #include "policy/config/presets.h"

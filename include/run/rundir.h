@@ -1,6 +1,6 @@
 #pragma once
 
-/* A run's own directory in the state, and how other projbox processes reach the run through it. */
+/* Each run has a state directory, with a control socket for other projbox processes. */
 
 #include "plan/plan.h"
 
@@ -14,7 +14,7 @@ struct rundir {
 int rundir_create(struct rundir *dir, const struct project *project, const struct plan *plan,
 		  struct error *err);
 
-/* So that rundir_notify_all() does not wait for a run that cannot answer. */
+/* Marks the run as suspended, so that rundir_notify_all() does not wait for it. */
 void rundir_mark_suspended(const struct rundir *dir, bool suspended);
 void rundir_remove(struct rundir *dir);
 

@@ -20,7 +20,7 @@ void terminal_suspend(void);
 /* Takes the terminal back. After a command that was killed, its modes are put back too. */
 void terminal_finish(bool was_killed);
 
-/* After Ctrl-C, dies of it as the command did: only then does a shell leave its loop or script. */
+/* After Ctrl-C, exits by SIGINT as the command did, so that a shell stops its loop or script. */
 void terminal_pass_on_interrupt(void);
 
 /* Whether a person is there to answer a question. */

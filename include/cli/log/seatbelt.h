@@ -1,17 +1,17 @@
 #pragma once
 
-/* Seatbelt's denials as "seatbelt" events. Only macOS has any. */
+/* Turns Seatbelt's denials in the macOS system log into "seatbelt" events. */
 
 #include "base/json.h"
 #include "base/strv.h"
 
 /* `logs` has the paths of runs' logs, oldest first. */
 
-/* A new event for a line of the system's log, or NULL if it is no denial of one of the runs. */
+/* Returns a new event for a line of the system log, or NULL if it is no denial of these runs. */
 json_t *log_seatbelt_event(const char *line, const struct strv *logs);
 
-/* A new array of the runs' denials so far. It says so on stderr if the system withholds them. */
+/* Returns a new array of the runs' denials so far. It warns if the system log is unreadable. */
 json_t *log_seatbelt_past(const struct strv *logs);
 
-/* A non-blocking descriptor that gives the lines to come, or -1. */
+/* Returns a non-blocking descriptor that streams new lines of the system log, or -1. */
 int log_seatbelt_stream(void);

@@ -1,6 +1,6 @@
 #pragma once
 
-/* The syntax of a policy file, as people really save one. */
+/* Parses the INI syntax of a policy file. It accepts any line ending and a byte-order mark. */
 
 #include "base/error.h"
 
@@ -13,6 +13,6 @@ struct inifile_line {
 
 typedef int inifile_visit(void *context, const struct inifile_line *line, struct error *err);
 
-/* Visits each line that says something. An error starts with "name:line: ". */
+/* Visits each heading and each key. An error starts with "name:line: ". */
 int inifile_parse(const char *text, size_t len, const char *name, inifile_visit *visit,
 		  void *context, struct error *err);

@@ -1,6 +1,6 @@
 #pragma once
 
-/* Every key of the policy format. Parsing, trust, `policy` and "did you mean" read these rows. */
+/* The table of policy keys. Parsing, approval, `policy` and spelling suggestions all read it. */
 
 #include "base/error.h"
 
@@ -85,7 +85,7 @@ enum key_shape {
 /* A file of one scope may hold the keys of that scope and of those before it. */
 enum key_scope { SCOPE_REPO, SCOPE_USER, SCOPE_PRESET, SCOPE_INTERNAL };
 
-/* When a line of the repository's file holds. */
+/* When a line of the repository's policy file takes effect. */
 enum key_trust {
 	TRUST_GRANT,	   /* if it is in the file and in the approval */
 	TRUST_RESTRICTION, /* if it is in either */
@@ -113,10 +113,10 @@ struct key {
 
 extern const struct key keys[KEY_COUNT];
 
-/* Both ignore case. On failure the hint offers what was probably meant. */
+/* Both ignore case. On failure the hint suggests the nearest valid name. */
 int keys_check_section(const char *section, struct error *err);
 int keys_find(const char *section, const char *name, struct error *err); /* the id, or -1 */
 
-/* Returns the value's one spelling, which the caller frees, or NULL if the key cannot take it. */
+/* Validates a value. Returns its canonical form, which the caller frees, or NULL. */
 char *keys_check_value(enum key_id id, const char *value, struct error *err);
 enum key_trust keys_trust(enum key_id id, const char *value);

@@ -1,6 +1,6 @@
 #pragma once
 
-/* From a policy file's text to settings. */
+/* Parses a policy file into validated settings. */
 
 #include "base/file.h"
 #include "policy/config/settings.h"
@@ -14,6 +14,6 @@
 int parse_policy(struct settings *list, const char *text, size_t len, const char *name,
 		 enum layer layer, struct error *err);
 
-/* The same for a file, which may be missing. The repository's own is never read through a link. */
+/* Does the same for a file, which may be missing. The repository's must not be a symlink. */
 int parse_policy_file(struct settings *list, const char *path, const char *name, enum layer layer,
 		      struct error *err);

@@ -1,6 +1,6 @@
 #pragma once
 
-/* What projbox knows of agents, toolchains and forges. docs/presets.md describes the format. */
+/* Presets describe agents, toolchains and forges. docs/presets.md gives their format. */
 
 #include "policy/config/relocations.h"
 
@@ -27,11 +27,11 @@ void presets_release(struct presets *presets);
 
 bool preset_is(const struct preset *preset, const char *kind);
 
-/* The preset of that name and kind, or NULL with the known names in the hint. */
+/* Returns the preset of that name and kind, or NULL with the known names in the hint. */
 const struct preset *presets_named(const struct presets *presets, const char *kind,
 				   const char *name, struct error *err);
 
-/* The agent that a command starts, or NULL. */
+/* Returns the preset of the agent that a command starts, or NULL. */
 const struct preset *presets_for_command(const struct presets *presets, const char *command);
 
 /* Sets `detected` on the presets that have a marker in dir. */

@@ -1,6 +1,6 @@
 #pragma once
 
-/* Where the user's variables, such as GNUPGHOME, have moved the files that presets name. */
+/* Environment variables such as GNUPGHOME relocate the files that presets name. */
 
 #include "policy/config/settings.h"
 
@@ -15,14 +15,14 @@ struct moves {
 };
 
 /*
- * Adds what a preset's `moved` lines say. And where a variable leads a tool to a carried copy
- * inside, the user's own value of it leads to the source outside, as PIP_CONFIG_FILE does.
+ * Adds a preset's `moved` lines. If the preset sets a variable such as PIP_CONFIG_FILE to an
+ * imported copy, the user's own value of that variable also relocates the copy's source.
  */
 void relocations_add(struct moves *moves, const struct settings *preset);
 void relocations_release(struct moves *moves);
 
-/* Where one move puts a preset's path, which the caller frees, or NULL if it leaves it. */
+/* Returns a preset's path after one relocation, or NULL if unaffected. The caller frees it. */
 char *move_apply(const struct move *move, const char *usual);
 
-/* Where the tool finds the file, by the most specific move, or NULL. The caller frees it. */
+/* Does the same with the most specific relocation that applies. */
 char *relocations_find(const struct moves *moves, const char *usual);

@@ -1,10 +1,10 @@
 #pragma once
 
-/* Checked policy lines, one list item each, with where they came from. */
+/* A setting is one validated value of a policy key, with the place that it came from. */
 
 #include "policy/config/values.h"
 
-/* In the order in which they apply. */
+/* The layers of a policy, in the order in which they apply. */
 enum layer {
 	LAYER_PRESET,
 	LAYER_SYSTEM,
@@ -43,11 +43,11 @@ struct settings {
 const struct setting *settings_next(const struct settings *list, const struct setting *after,
 				    enum key_id key);
 
-/* Checks the value first. */
+/* Validates the value, splits it into its parts, and appends the setting. */
 int settings_add(struct settings *list, enum key_id key, const char *value, const char *source,
 		 enum layer layer, struct error *err);
 
-/* Returns the copy, which holds until the list next grows. */
+/* Appends a copy and returns it. The pointer is valid until the list next grows. */
 struct setting *settings_copy(struct settings *list, const struct setting *setting);
 void settings_copy_all(struct settings *list, const struct settings *more);
 void settings_remove(struct settings *list, size_t index);
@@ -57,11 +57,11 @@ const struct setting *settings_last(const struct settings *list, enum key_id key
 const struct setting *settings_find(const struct settings *list, enum key_id key,
 				    const char *value);
 
-/* The last value of a key, or NULL. */
+/* Returns the last value of a key, or NULL. */
 const char *settings_value(const struct settings *list, enum key_id key);
 
 /* For a key with fixed choices: whether its last value, or else its default, is this one. */
 bool settings_is(const struct settings *list, enum key_id key, const char *choice);
 
-/* The line as a policy file would have it, "allow = example.com". The caller frees it. */
+/* Returns the line as a policy file has it, "allow = example.com". The caller frees it. */
 char *setting_text(const struct setting *setting);

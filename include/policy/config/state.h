@@ -1,13 +1,13 @@
 #pragma once
 
-/* Where projbox keeps what it stores. docs/state.md describes the layout and its format version. */
+/* projbox's state directories. docs/state.md describes their layout and format version. */
 
 #include "repo/repo.h"
 
 #define STATE_FORMAT 1
 #define SYSTEM_CONFIG_DIR "/etc/projbox"
 
-/* All resolved, but for config_dir, which is spelt as the user has it. */
+/* Symbolic links are resolved in every path except config_dir. */
 struct state {
 	char *config_dir; /* $XDG_CONFIG_HOME/projbox */
 	char *root;	  /* $XDG_STATE_HOME/projbox */
@@ -23,10 +23,10 @@ void state_release(struct state *state);
 /* Creates the repository's directory, if need be. */
 int state_create(const struct state *state, struct error *err);
 
-/* Also waits for the repository's lock. Returns a descriptor, and closing that unlocks. */
+/* Creates it and waits for its lock. Returns a descriptor; closing that releases the lock. */
 int state_lock(const struct state *state, struct error *err);
 
-/* Remembers that a sandbox could write below dir; asks whether one could write above path. */
+/* These record that a sandbox could write below dir, and ask whether one could write path. */
 int state_note_writable(const struct state *state, const char *dir, struct error *err);
 bool state_was_writable(const struct state *state, const char *path);
 

@@ -1,14 +1,14 @@
 #pragma once
 
 /*
- * The repository's file is written by strangers and agents. What it proposes is weighed against
- * what the user approved; enum key_trust gives the rule for each key.
+ * The repository's policy file is untrusted input. Its lines are a proposal, which is compared with
+ * the user's stored approval; enum key_trust gives the rule for each key.
  */
 
 #include "base/file.h"
 #include "policy/project.h"
 
-/* The repository's file, and the hosts and repositories that other files of the checkout name. */
+/* Reads the policy file, and the hosts and repositories that the checkout's other files name. */
 int trust_read_proposal(struct settings *proposal, const struct project *project,
 			struct error *err);
 
@@ -20,14 +20,14 @@ int trust_read_approval(struct settings *approval, const struct project *project
 int trust_approve(const struct project *project, const struct settings *proposal,
 		  struct error *err);
 
-/* The most that an approval holds of restrictions that the user has not approved. */
+/* The limit on restrictions that are stored in an approval without the user's consent. */
 #define TRUST_KEPT_LINES 1000
 #define TRUST_KEPT_BYTES (64 * KIB)
 
 /*
- * Adds the proposal's restrictions to the approval, so that removing them takes the user's word.
- * If they would pass the bound, none is added, so that a flood leaves room for later lines, and the
- * result is 1.
+ * Stores the proposal's restrictions in the approval, so that removing them needs the user's
+ * consent. If they would exceed the limit, it stores none and returns 1, so that a flood of lines
+ * leaves room for later ones.
  */
 int trust_keep_restrictions(const struct project *project, const struct settings *proposal,
 			    struct error *err);
@@ -47,8 +47,8 @@ struct waiting {
 };
 
 /*
- * Appends what holds to `effective`, which has the earlier layers, and fills `waiting`. In
- * `approval`, any lines that hold for one run only come after the stored ones.
+ * Appends the lines in force to `effective`, which has the earlier layers, and fills `waiting`. In
+ * `approval`, lines that are approved for one run only must follow the stored ones.
  */
 void trust_weigh(struct settings *effective, struct waiting *waiting,
 		 const struct settings *proposal, const struct settings *approval);

@@ -1,6 +1,6 @@
 #pragma once
 
-/* The user's own rules for one repository, which `allow` and `deny` edit. */
+/* Edits the user's rules file for one repository, for `projbox allow` and `projbox deny`. */
 
 #include "policy/project.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-/* Finding the registries and API endpoints that a tool is configured with. */
+/* Finds the registries and API endpoints that a tool is configured to use. */
 
 #include "policy/project.h"
 

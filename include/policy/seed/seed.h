@@ -1,11 +1,11 @@
 #pragma once
 
-/* The allow rules that projbox works out by itself, from remotes, registries and the agent. */
+/* Derives ("seeds") allow rules from git remotes, package registries and the agent's preset. */
 
 #include "policy/policy.h"
 
-/* Appends what the checkout's own files name. The agent can write those, so it needs approval. */
+/* Appends the hosts that the checkout's files name. They are untrusted, so they need approval. */
 void seed_proposals(struct settings *proposal, const struct project *project);
 
-/* Adds the seeded rules and the lent repositories, as the policy's settings so far direct. */
+/* Adds the derived rules, and the repositories that git may use with the user's credentials. */
 int seed_policy(struct policy *policy, const struct project *project, struct error *err);

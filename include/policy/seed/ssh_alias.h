@@ -1,6 +1,6 @@
 #pragma once
 
-/* The user's own ssh, as git would run it. */
+/* Finds the user's ssh command and configuration as git would, and resolves host aliases. */
 
 #include "policy/project.h"
 #include "verdict/host.h"
@@ -20,6 +20,6 @@ void ssh_add_destination(struct strv *argv, const struct url *url);
  */
 void ssh_list_config(struct strv *files, struct strv *named, const struct project *project);
 
-/* Where ssh would really connect for a remote, after aliases. */
+/* Finds the host and port that ssh would connect to for a remote, after resolving aliases. */
 int ssh_resolve(struct target *target, const struct project *project, const struct url *url,
 		struct error *err);

@@ -1,6 +1,6 @@
 #pragma once
 
-/* Questions to the user's own tools, which are too slow to ask at every launch. */
+/* Caches the output of the user's tools, which are too slow to run at every launch. */
 
 #include "policy/project.h"
 

@@ -8,12 +8,12 @@
 #include "run/private_config/config_merge.h"
 #include "run/report.h"
 
-/* A line for each change that was not made to `config`. The reason may be NULL. */
+/* Reports each change that was not made to `config`. The reason may be NULL. */
 void config_advice_dropped(struct report *report, const char *path, json_t *config, json_t *changes,
 			   const char *reason);
 void config_advice_all_dropped(struct report *report, const char *path, const char *reason);
 void config_advice_stale_lock(struct report *report, const char *path);
 
-/* A line for each key that can run commands and is new in the real file. */
+/* Reports each key that can run commands and is new in the real file. */
 void config_advice_changed_outside(struct report *report, const char *path,
 				   const struct buf *at_launch, const struct buf *now);

@@ -36,5 +36,5 @@ int gitcopies_create(struct gitcopies *copies, const struct project *project,
  */
 void gitcopies_refresh(struct gitcopies *copies);
 
-/* Once the sandbox is gone: carries back what is safe, and reports every other change. */
+/* After the sandbox has exited, applies the safe changes to the real file and reports the rest. */
 void gitcopies_finish(struct gitcopies *copies, const struct policy *policy, struct report *report);
