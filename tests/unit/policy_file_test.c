@@ -191,6 +191,45 @@ static void damaged_files_fail_with_a_line_or_give_stable_values(void **state)
 	}
 }
 
+static void values_are_split_into_parts_that_outlive_the_original(void **state)
+{
+	/* The expected parts are variable, text, method, host, path, destination and words. */
+	static const struct {
+		enum key_id key;
+		const char *value, *parts;
+	} cases[] = {
+		{ KEY_SET, "A = 'b=c d'", "A|b=c d|||||" },
+		{ KEY_CREDENTIAL, "TOKEN=API.a.test:8443", "TOKEN|||api.a.test:8443|||" },
+		{ KEY_ROUTE, "post  a.test/v1/%41*", "||POST|a.test|/v1/%41*||" },
+		{ KEY_PROVIDER, "KEY a.test, b.test", "KEY||||||a.test b.test" },
+		{ KEY_MOVED, "~/.a\tDIR/a", "DIR|/a|||~/.a||" },
+		{ KEY_MOVED, "~/.a LIST:", "LIST||||~/.a||" },
+		{ KEY_CARRY_JSON, "~/.a ${STATE}/a b c/d", "||||~/.a|${STATE}/a|b c/d" },
+		{ KEY_URL_COMMAND, "npm config get", "||||npm||config get" },
+		{ KEY_SANDBOX_RULE, "a/b deny", "||||a/b||" },
+	};
+
+	(void)state;
+	EACH(row, cases) {
+		AUTO_SETTINGS struct settings list = { 0 };
+		struct buf shown = { 0 };
+
+		assert_int_equal(settings_add(&list, row->key, row->value, "f", LAYER_PRESET, &err),
+				 0);
+		const struct value_parts *parts = settings_copy(&list, list.items)->parts;
+		settings_remove(&list, 0);
+		const char *texts[] = { parts->variable, parts->text, parts->method,
+					parts->host,	 parts->path, parts->destination };
+		AUTO_FREE char *words = strv_join(&parts->words, " ");
+		EACH(text, texts)
+			buf_addf(&shown, "%s|", *text ? *text : "");
+		buf_adds(&shown, words);
+		check_made(row->value, buf_detach(&shown), row->parts);
+		check_number(row->value, parts->is_list, text_ends(row->value, ":"));
+		check_number(row->value, parts->key == KEY_DENY, row->key == KEY_SANDBOX_RULE);
+	}
+}
+
 static void every_key_is_found_and_restricts_as_it_says(void **state)
 {
 	(void)state;
@@ -317,6 +356,7 @@ int main(void)
 		cmocka_unit_test(long_lines_are_neither_cut_nor_split),
 		cmocka_unit_test(a_printed_policy_reads_back_the_same),
 		cmocka_unit_test(damaged_files_fail_with_a_line_or_give_stable_values),
+		cmocka_unit_test(values_are_split_into_parts_that_outlive_the_original),
 		cmocka_unit_test(every_key_is_found_and_restricts_as_it_says),
 		cmocka_unit_test(the_presets_and_every_example_of_the_starter_load),
 		cmocka_unit_test(trust_weighs_each_kind_of_line),

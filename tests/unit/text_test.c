@@ -168,6 +168,20 @@ static void redaction_removes_passwords_and_tokens(void **state)
 		check_made((*row)[0], url_redact((*row)[0]), (*row)[1]);
 }
 
+static void a_repository_path_loses_its_slashes_and_one_suffix(void **state)
+{
+	static const char *const cases[][2] = {
+		{ "/a/b.git//", "/a/b" },
+		{ "a.git.git", "a.git" },
+		{ "a.git/b", "a.git/b" },
+		{ "/", "" },
+	};
+
+	(void)state;
+	EACH(row, cases)
+		check_made((*row)[0], url_trim_repo_path(xstrdup((*row)[0])), (*row)[1]);
+}
+
 static void redaction_leaves_no_password_and_the_same_host(void **state)
 {
 	static const char *const pieces[] = { "a", ":", "@", "%41", "'", "!", "1", "/", "=", NULL };
@@ -218,6 +232,7 @@ int main(void)
 		cmocka_unit_test(lists_split_and_environments_keep_one_value),
 		cmocka_unit_test(urls_come_apart),
 		cmocka_unit_test(redaction_removes_passwords_and_tokens),
+		cmocka_unit_test(a_repository_path_loses_its_slashes_and_one_suffix),
 		cmocka_unit_test(redaction_leaves_no_password_and_the_same_host),
 		cmocka_unit_test(secret_names_are_told_from_settings),
 	};
