@@ -2,7 +2,7 @@
 
 #include "base/mem.h"
 
-/* Growing bytes. A zeroed buf is empty. Once anything is added, data[len] is NUL. */
+/* A growable byte buffer. A zeroed buf is empty. Once anything is added, data[len] is NUL. */
 struct buf {
 	char *data;
 	size_t len, cap;
@@ -15,7 +15,7 @@ void buf_adds(struct buf *buf, const char *text);
 void buf_addc(struct buf *buf, char c);
 void buf_addf(struct buf *buf, const char *format, ...) PRINTF(2);
 
-/* Makes room for more bytes and returns where they go; buf_resize() then counts them in. */
+/* Reserves space and returns where to write. Call buf_resize() afterwards to set the length. */
 char *buf_reserve(struct buf *buf, size_t more);
 void buf_resize(struct buf *buf, size_t len);
 

@@ -1,6 +1,6 @@
 #pragma once
 
-/* The system's file of root certificates, which each distribution keeps somewhere else. */
+/* Finds the system's CA bundle, whose path differs between distributions. */
 
 #include "base/strv.h"
 
@@ -11,5 +11,8 @@
 /* Whether a file can be read and holds a certificate. */
 bool cabundle_is_usable(const char *path);
 
-/* The first usable one outside the untrusted roots, resolved, which the caller frees; or NULL. */
+/*
+ * Returns the resolved path of the first usable bundle that is not below one of the `untrusted`
+ * directories, or NULL. The caller frees it.
+ */
 char *cabundle_find(const struct strv *untrusted);

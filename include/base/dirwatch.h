@@ -1,9 +1,9 @@
 #pragma once
-/* Notice of changes in directories, by inotify. Where a watch cannot be had, callers poll. */
+/* Directory change notification, by inotify. Callers poll when they cannot get a watch. */
 
 #include "base/mem.h"
 
-/* The watch of the event that says that others were lost. */
+/* The watch number of the event that reports a queue overflow, in which events were lost. */
 #define DIRWATCH_OVERFLOW (-1)
 
 enum dirwatch_kind {
@@ -15,10 +15,10 @@ enum dirwatch_kind {
 /* A descriptor to poll, or -1: on macOS, and when the user has run out of instances. */
 int dirwatch_open(void);
 
-/* The directory's watch, the same number for as long as that lasts; or -1 with errno set. */
+/* Returns the watch number, which is stable while the watch lasts, or -1 with errno set. */
 int dirwatch_add(int fd, const char *dir, enum dirwatch_kind kind);
 
-/* Hands on the events that wait, but no more than one queue's worth. `name` may be "". */
+/* Calls take() for each pending event, for at most one full queue. `name` may be "". */
 void dirwatch_read(int fd, void (*take)(void *context, int watch, const char *name), void *context);
 
 /* How many watches all of the user's programs may have together. */

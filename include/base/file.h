@@ -1,8 +1,8 @@
 #pragma once
 
 /*
- * Files and directories. The _exact functions are for places that the agent can write: they take
- * a path without links, and fail rather than follow one that has appeared in it.
+ * Files and directories. The _exact functions are for paths that the agent can write. They take a
+ * resolved path, and fail if any component has since become a symbolic link.
  */
 
 #include <dirent.h>
@@ -33,10 +33,10 @@ char *file_first_line(const char *path);
  */
 int file_replace(const char *path, const struct buf *content, mode_t mode, struct error *err);
 
-/* Replaces whatever has the name, in one step, making missing directories on the way. */
+/* Atomically replaces whatever is at path, creating missing parent directories. */
 int file_replace_exact(const char *path, const struct buf *content, mode_t mode, struct error *err);
 
-/* The same, and durably. */
+/* Like file_replace_exact(), with an fsync() before the rename. */
 int file_save_exact(const char *path, const struct buf *content, mode_t mode, struct error *err);
 
 /* Removes a file or a tree. What is already missing is no error. */
@@ -63,15 +63,15 @@ int dir_make_exact(const char *path, struct error *err);
 DIR *dir_open_searchable(const char *path);
 
 /*
- * The next entry other than "." and "..". After the last one errno is 0 if the listing was whole.
- * A NULL listing has none, and leaves errno as it is.
+ * Returns the next entry other than "." and "..". At the end it returns NULL, with errno 0 unless
+ * reading failed. A NULL listing has no entries, and leaves errno unchanged.
  */
 struct dirent *dir_next(DIR *listing);
 bool dir_entry_is_dir(DIR *listing, const struct dirent *entry); /* false for links */
 void dir_close(DIR **listing);
 
-/* Appends the paths of a directory's entries, sorted. Fails, with errno, unless it is missing. */
+/* Appends a directory's entries as sorted paths. A missing directory is empty; errors set errno. */
 int dir_list(struct strv *paths, const char *dir);
 
-/* Fills err for a directory that a guard had to search, with the cure. Returns -1. */
+/* Fills err, with a hint, for a directory that a guard could not search. Returns -1. */
 int dir_refuse_unsearchable(const char *dir, struct error *err);

@@ -1,6 +1,6 @@
 #pragma once
 
-/* The few primitives that Linux and macOS spell differently. They set errno when they fail. */
+/* The primitives that differ between Linux and macOS. They set errno when they fail. */
 
 #include <stdint.h>
 #include <sys/stat.h>
@@ -12,7 +12,7 @@ extern const bool os_is_macos;
 /* strncmp(), ignoring case where the platform's file systems do. */
 int os_compare_names(const char *a, const char *b, size_t len);
 
-/* A path without symbolic links, as sandbox rules must spell it. The caller frees it. */
+/* The canonical form of a resolved path, which sandbox rules must use. The caller frees it. */
 char *os_kernel_spelling(const char *path);
 
 /* open(), close-on-exec, failing if any component of path is a symbolic link. */
@@ -27,8 +27,7 @@ char *os_own_executable(void);
 /* Where an open directory is now, which the caller frees; NULL if it has been removed. */
 char *os_path_of(int dir);
 
-/* Makes a file that shares another's blocks, and returns it open; fails where that cannot be done.
- */
+/* Creates a copy-on-write clone and returns it open. Fails if the file system has no clones. */
 int os_clone_file(int from, int dir, const char *name);
 
 /* Copies extended attributes and the ACL, as far as the user may. */
@@ -50,5 +49,5 @@ bool os_has_unsent(int socket);
 int64_t os_mtime_ns(const struct stat *st);
 int64_t os_ctime_ns(const struct stat *st);
 
-/* The time that a file changed now would be given, at the earliest. */
+/* A lower bound on the timestamp that a file would get if it were changed now. */
 int64_t os_file_clock_ns(void);

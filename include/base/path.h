@@ -1,6 +1,6 @@
 #pragma once
 
-/* Path arithmetic. A returned `char *` is the caller's to free. */
+/* Path manipulation. A returned `char *` is the caller's to free. */
 
 #include "base/error.h"
 #include "base/strv.h"
@@ -28,12 +28,12 @@ char *path_expand(const char *path, const char *home, const char *dir);
 char *path_pretty(const char *path, const char *home);
 
 /*
- * Spells an absolute path as the kernel would reach it. What does not exist is kept as written.
- * Each symbolic link on the way is appended to links, unless that is NULL. Returns NULL on a loop.
+ * Resolves the symbolic links in an absolute path. Components that do not exist are kept as
+ * written. Each link followed is appended to `links`, unless that is NULL. Returns NULL on a loop.
  */
 char *path_resolve(const char *path, struct strv *links, struct error *err);
 
-/* The directory on the way to path, resolved, that keeps us from looking further; or NULL. */
+/* Returns the resolved ancestor of path that cannot be searched, or NULL if there is none. */
 char *path_blocked_by(const char *path);
 
 /* path_resolve(), but a path that loops is merely cleaned. */

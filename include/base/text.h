@@ -29,7 +29,7 @@ char *text_escape(const char *text);
 /* Quotes text, where needed, as one word for sh that text_escape() leaves as it is. */
 char *text_shell_word(const char *text);
 
-/* Whether word is near enough to known to be a slip of the fingers. */
+/* Whether word is within a small edit distance of known, and so probably a typo of it. */
 bool text_resembles(const char *word, const char *known);
 
 char *text_base64(const void *bytes, size_t len);

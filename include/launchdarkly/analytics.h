@@ -1,6 +1,6 @@
 #pragma once
 
-/* Tells LaunchDarkly that its flags are in use, lest they look ready to archive. Best effort. */
+/* Sends usage events, so that LaunchDarkly does not show the flags as unused. Best effort. */
 
 #include "launchdarkly/service.h"
 

@@ -1,28 +1,28 @@
 #pragma once
 
-/* What the policy flag has in force, through bad values and outages. It does no input or output. */
+/* The policy flag's effective rules, given invalid values and outages. This does no I/O. */
 
 #include "base/json.h"
 #include "policy/judge.h"
 
 /* The most patterns in each of the flag's lists. */
-#define STANDING_MAX_PATTERNS 10000
+#define FLAG_MAX_PATTERNS 10000
 
 /* What the service last said of the flag. */
-enum standing_value { VALUE_UNKNOWN, VALUE_VALID, VALUE_MISSING, VALUE_INVALID };
+enum flag_value { VALUE_UNKNOWN, VALUE_VALID, VALUE_MISSING, VALUE_INVALID };
 
-enum standing_contact {
+enum flag_contact {
 	CONTACT_GOOD,
-	CONTACT_LOST,	 /* everything still holds */
-	CONTACT_EXPIRED, /* lost for so long that the allows do not */
+	CONTACT_LOST,	 /* all rules still apply */
+	CONTACT_EXPIRED, /* lost for so long that the allow rules are dropped */
 };
 
 /* Set the first three members, and a version of -1; zero the rest. */
 struct effective_rules {
 	const char *flag;
 	bool required, optional;
-	enum standing_value value;
-	enum standing_contact contact;
+	enum flag_value value;
+	enum flag_contact contact;
 	char *fault;  /* why the value is invalid */
 	char *outage; /* why contact was lost */
 	long long version;
@@ -32,21 +32,21 @@ struct effective_rules {
 };
 
 /* Takes the flag's result, or NULL if the service has no such flag. */
-void effective_rules_take(struct effective_rules *standing, const json_t *result);
+void effective_rules_take(struct effective_rules *rules, const json_t *result);
 
 /* Takes {kill, deny} from an earlier run. Fails on anything else. */
-int effective_rules_restore(struct effective_rules *standing, const json_t *value,
-			    long long version, struct error *err);
+int effective_rules_restore(struct effective_rules *rules, const json_t *value, long long version,
+			    struct error *err);
 
-/* A new {kill, deny}: what must outlast a restart. */
-json_t *effective_rules_restrictions(const struct effective_rules *standing);
+/* Returns a new {kill, deny} object: the rules that must survive a restart. */
+json_t *effective_rules_restrictions(const struct effective_rules *rules);
 
 /* One of waiting, unreachable, ok, offline, expired, missing, unused and invalid. */
-const char *effective_rules_status(const struct effective_rules *standing);
+const char *effective_rules_status(const struct effective_rules *rules);
 
-/* As flags_describe() gives it. */
-json_t *effective_rules_describe(const struct effective_rules *standing);
+/* Returns the object that flags_describe() documents. */
+json_t *effective_rules_describe(const struct effective_rules *rules);
 
-struct overlay *effective_rules_overlay(const struct effective_rules *standing);
+struct overlay *effective_rules_overlay(const struct effective_rules *rules);
 void effective_rules_overlay_free(struct overlay *overlay);
-void effective_rules_release(struct effective_rules *standing);
+void effective_rules_release(struct effective_rules *rules);

@@ -13,7 +13,7 @@ struct feed_config {
 	/* The flag's result, which may be unchanged, or NULL if the service has no such flag. */
 	void (*result)(void *context, const json_t *result);
 	/* The service has announced a change, to this flag or another. */
-	void (*stirred)(void *context);
+	void (*announced)(void *context);
 	/* The last result is still current. */
 	void (*alive)(void *context);
 	/* Neither the stream nor a poll gives the result. It keeps trying. */
@@ -25,5 +25,5 @@ struct feed;
 
 struct feed *feed_start(const struct feed_config *config);
 
-/* Not for its own callbacks. */
+/* Must not be called from the feed's own callbacks. */
 void feed_stop(struct feed *feed);

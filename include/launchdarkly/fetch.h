@@ -10,8 +10,8 @@
 /* How to reach the service. The user's proxy variables are libcurl's to read. */
 struct fetch_route {
 	char *ca_file, *ca_dir; /* NULL for the system's */
-	char *system_file; /* the system's, for a libcurl that looks for it in the wrong place */
-	bool direct;	   /* past any proxy */
+	char *system_file;	/* the fallback when libcurl's built-in bundle path is unusable */
+	bool direct;		/* bypass any proxy */
 };
 
 struct fetch_reply {
@@ -39,7 +39,7 @@ struct fetch;
 /* libcurl must have been loaded. The route must outlive the fetcher. */
 struct fetcher *fetcher_new(uv_loop_t *loop, const struct fetch_route *route);
 
-/* Cancels what is left. Not for a call's own callbacks. */
+/* Cancels the remaining requests. Must not be called from a request's callbacks. */
 void fetcher_free(struct fetcher *fetcher);
 
 /*

@@ -1,6 +1,6 @@
 #pragma once
 
-/* LaunchDarkly's part in a run's verdicts. docs/launchdarkly.md describes what a user sees. */
+/* Applies LaunchDarkly flags to a run's verdicts. docs/launchdarkly.md has the user's view. */
 
 #include <uv.h>
 
@@ -20,7 +20,7 @@ struct flags_config {
 	struct journal *journal;
 	struct judge *judge;
 	/*
-	 * Called after every change and every answered opinion, while the previous overlay is still
+	 * Called after every change and every per-host answer, while the previous overlay is still
 	 * valid. It may be NULL, and must not call flags_stop().
 	 */
 	void (*changed)(void *context);
@@ -32,7 +32,7 @@ bool flags_configured(const struct policy *policy);
 /* Fails if the flag is required, and yet not configured. */
 int flags_check(const struct policy *policy, struct error *err);
 
-/* Whether flags that were started for one policy suit the other. */
+/* Whether two policies have the same [launchdarkly] settings. */
 bool flags_same_settings(const struct policy *a, const struct policy *b);
 
 /*
@@ -44,15 +44,15 @@ bool flags_same_settings(const struct policy *a, const struct policy *b);
 struct flags *flags_start(const struct flags_config *config, struct error *err);
 
 /*
- * Runs the loop, so it is not for the loop's callbacks, until the first data, a definite failure
- * or 3 s. Fails only when `required` is set and there is no valid data.
+ * Runs the loop until the first data, a definite failure or 3 s, so it must not be called from a
+ * loop callback. Fails only when `required` is set and there is no valid data.
  */
 int flags_await(struct flags *flags, struct error *err);
 
-/* Saves the denies and the kill, if that has failed so far. Otherwise it costs nothing. */
+/* Retries a failed save of the denies and the kill switch. Does nothing if they are saved. */
 int flags_save(struct flags *flags, struct error *err);
 
-/* One sentence for the user if the flag is not in force, else NULL. Holds until the loop runs. */
+/* Why the flag is not in force, as a sentence, or NULL. Valid until the loop next runs. */
 const char *flags_problem(const struct flags *flags);
 
 /*

@@ -18,7 +18,7 @@ struct host_flag_config {
 	const struct judge *judge;
 	struct analytics *analytics; /* may be NULL */
 	void (*changed)(void *context);
-	/* Something for the log. `result` may be NULL. */
+	/* Reports a message for the log. `result` may be NULL. */
 	void (*note)(void *context, const char *message, const json_t *result);
 	void *context;
 };
@@ -30,9 +30,9 @@ struct host_flag *host_flag_start(const struct host_flag_config *config);
 /* A judge's ask(), whose context is the struct host_flag. */
 enum opinion host_flag_ask(void *context, const struct target *target);
 
-/* Has each host looked up again when it is next asked about. */
+/* Expires the cache, so that each host is looked up again at its next use. */
 void host_flag_expire(struct host_flag *flag);
 void host_flag_stop(struct host_flag *flag);
 
-/* What a result means. NULL is an absent flag. */
+/* Maps a flag result to allow, deny or no opinion. NULL is an absent flag. */
 enum opinion host_flag_opinion(const json_t *result, bool strict);

@@ -1,6 +1,6 @@
 #pragma once
 
-/* One flag's result, as the service's messages leave it. It does no input or output. */
+/* Tracks one flag's result through put, patch and delete messages. This does no I/O. */
 
 #include "base/json.h"
 

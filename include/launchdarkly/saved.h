@@ -11,10 +11,10 @@
 char *saved_path(const struct state *state, const struct service *service);
 
 /* A missing file is no error. */
-int saved_load(struct effective_rules *standing, const char *path, struct error *err);
+int saved_load(struct effective_rules *rules, const char *path, struct error *err);
 
-/* Whether the file holds a later version of the flag than the standing does. */
-bool saved_is_newer(const struct effective_rules *standing, const char *path);
+/* Whether the file holds a later version of the flag than `rules` does. */
+bool saved_is_newer(const struct effective_rules *rules, const char *path);
 
-/* Touches the disk only if the file says something else. With nothing to keep it is removed. */
-int saved_store(const struct effective_rules *standing, const char *path, struct error *err);
+/* Writes the file only if its content would change, and removes it if there is nothing to save. */
+int saved_store(const struct effective_rules *rules, const char *path, struct error *err);

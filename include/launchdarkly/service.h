@@ -1,6 +1,6 @@
 #pragma once
 
-/* The [launchdarkly] settings, the addresses that they lead to, and who is asking. */
+/* The [launchdarkly] settings, the service's URLs, and the evaluation context. */
 
 #include "base/json.h"
 #include "launchdarkly/fetch.h"
@@ -23,7 +23,7 @@ struct service {
 	char *user;
 	json_t *context; /* of the user, the repository and the agent */
 	struct fetch_route route;
-	const char *ignored_variable; /* a CA setting that leads to where the agent can write */
+	const char *ignored_variable; /* a CA variable that names an agent-writable path */
 };
 
 #define AUTO_SERVICE AUTO(service_release)

@@ -39,6 +39,6 @@ char *gitconfig_section(const char *key);
 /* For a key "SECTION.x.NAME", returns x, which the caller frees; for any other, NULL. */
 char *gitconfig_subsection(const char *key, const char *section, const char *name);
 
-/* These append git's file syntax: all of config, or one entry's line without its heading. */
+/* These append git's file syntax: all of config, or one entry without its section heading. */
 void gitconfig_format(struct buf *text, const struct gitconfig *config);
 void gitconfig_format_entry(struct buf *text, const struct gitconfig_entry *entry);

@@ -1,8 +1,8 @@
 #pragma once
 
 /*
- * Git's lock on a file. FILE.lock is made exclusively, receives the new content, and is renamed
- * over FILE. No link is followed, and nothing here waits for another holder.
+ * Git's lock-file protocol. FILE.lock is created exclusively, receives the new content, and is
+ * renamed over FILE. No symbolic link is followed, and nothing here waits for another holder.
  */
 
 #include <sys/types.h>

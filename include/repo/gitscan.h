@@ -1,8 +1,9 @@
 #pragma once
 
 /*
- * A reader of git's config syntax, which says where each entry lies. libgit2's does not, and the
- * agent could make it take minutes, with names whose hashes collide, or fill the memory.
+ * A parser of git's config syntax that reports each entry's position. libgit2's does not, and is
+ * open to denial of service: hash collisions make it take minutes, and a small file can exhaust
+ * memory.
  */
 
 #include "repo/gitconfig.h"

@@ -20,5 +20,5 @@ bool hooks_call_guard(const char *dir, const char *name);
 bool hooks_declared(const struct repo *repo);
 bool hooks_turned_off(const struct repo *repo);
 
-/* Whether there is nothing to remind the user of: the hook is in place, or they turned it off. */
+/* Whether the hook is installed or was turned off. In both cases the user needs no reminder. */
 bool hooks_installed(const struct repo *repo);

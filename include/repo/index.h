@@ -16,7 +16,7 @@ struct index_entry {
 	char id[SHA256_LEN];
 };
 
-/* Sorted by name, if git wrote it. The agent may have, so a name can be anything. */
+/* Sorted by name if git wrote it. The agent can write the index, so names are untrusted. */
 struct index {
 	struct index_entry *entries;
 	size_t len;

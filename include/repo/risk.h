@@ -7,7 +7,7 @@
 bool risk_runs_command(const struct gitconfig_entry *entry);
 
 /*
- * Whether a config file is written as plainly as git writes one. In anything more exotic, git
- * might find a key that projbox does not.
+ * Whether a config file uses only the simple syntax that git itself writes. With unusual syntax, a
+ * parser differential could let git find a key that projbox does not.
  */
 bool risk_text_is_plain(const struct buf *text);

@@ -8,14 +8,15 @@
 #include "repo/repo.h"
 
 /*
- * The first of some paths in the worktree that the index lists, or lists something below. Failing
- * that, with *certain false, the first in a directory whose files a sparse index omits. Or NULL.
+ * Returns the first of `paths` that is tracked or has a tracked file below it. If there is none,
+ * returns the first that lies in a directory omitted by a sparse index, with *certain false, or
+ * else NULL.
  */
 const char *tracked_first(const struct repo *repo, const struct strv *paths, bool *certain);
 
 /*
- * Sorts the first `max` existing files that the index lists at or below any of `paths`: regular
- * files that have the very content that it records go to `same`, and the others to `changed`.
+ * Classifies the first `max` existing tracked files at or below any of `paths`. Regular files whose
+ * content matches the index go to `same`, and the others to `changed`.
  */
 void tracked_compare(const struct repo *repo, const struct strv *paths, size_t max,
 		     struct strv *same, struct strv *changed);

@@ -4,7 +4,7 @@
 
 #include "plan/plan.h"
 
-/* Fails if standard input, output or error is a directory, which would be a way past the rules. */
+/* Fails if descriptor 0, 1 or 2 is a directory, through which openat() could escape the sandbox. */
 int child_check_streams(struct error *err);
 
 /* Blocks every signal, remembering the mask for child_restore(). Call it before forking. */

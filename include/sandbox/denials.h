@@ -1,6 +1,6 @@
 #pragma once
 
-/* Seatbelt's own record of what it refused a run, from macOS's unified log. Builds on any OS. */
+/* Reads a run's Seatbelt denials from macOS's unified log. This builds on any OS. */
 
 #include <stdint.h>
 
@@ -18,9 +18,9 @@ struct denial {
 #define AUTO_DENIAL AUTO(denial_release)
 
 /*
- * Append the arguments, /usr/bin/log first, that print a run's denials a line each: those since a
- * time, or those to come, without end. Both need an administrator's account. A run_id of NULL, or
- * one that is not hexadecimal, stands for every run.
+ * These append a /usr/bin/log command line that prints a run's denials, one a line: the past ones
+ * since a time, or new ones as they happen. Both need an administrator's account. A run_id that is
+ * NULL or not hexadecimal selects every run.
  */
 void denials_show_command(struct strv *argv, const char *run_id, int64_t since_s);
 void denials_stream_command(struct strv *argv, const char *run_id);

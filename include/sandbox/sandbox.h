@@ -35,8 +35,7 @@ int sandbox_proxy_port(const struct sandbox *sandbox);
 int sandbox_start(struct sandbox *sandbox, const struct strv *argv, const struct strv *env,
 		  struct error *err);
 
-/* Listening sockets for the proxy's port on 127.0.0.1 and ::1, the caller's to close; -1 for none.
- */
+/* Hands the caller the proxy's listening sockets on 127.0.0.1 and ::1. An absent one is -1. */
 int sandbox_proxy_listeners(struct sandbox *sandbox, int listeners[2], struct error *err);
 
 /*
@@ -52,19 +51,22 @@ void sandbox_signal(struct sandbox *sandbox, int number);
 /* Stops, continues or kills every process of the run. A stop holds by the time this returns. */
 void sandbox_signal_all(struct sandbox *sandbox, int number);
 
-/* The next two also work in a fork of the supervisor that keeps these descriptors; -1 is none. */
+/*
+ * The descriptors that a fork of the supervisor must keep open to call sandbox_kill() and
+ * sandbox_lock(). An unused one is -1.
+ */
 void sandbox_guard_descriptors(const struct sandbox *sandbox, int fds[2]);
 
 /* Kills every process of the run. With `wait`, none is left when it returns. */
 void sandbox_kill(struct sandbox *sandbox, bool wait);
 
-/* Makes a directory read-only for the rest of the run, in a moment. Seatbelt cannot. */
+/* Asynchronously makes a directory read-only for the rest of the run. Does nothing on macOS. */
 void sandbox_lock(struct sandbox *sandbox, const char *dir);
 
 /* Kills whatever is left. The loop must run once more afterwards, to close the handles. */
 void sandbox_free(struct sandbox *sandbox);
 
-/* Where the sandbox has a network of its own, which is on Linux, these reach into it. */
+/* Whether the sandbox has a network namespace, as on Linux. The next two functions need one. */
 bool sandbox_has_own_network(void);
 
 /* A non-blocking TCP socket in the sandbox's network, or -1. */

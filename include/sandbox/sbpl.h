@@ -24,8 +24,8 @@ void sbpl_add(struct sbpl *out, const char *head, const char *filter, const char
 void sbpl_end(struct sbpl *out);
 
 /*
- * A string literal's content for a regex that matches what glob matches below any directory as
- * deep as dir, and all below that. It ignores case, and where it cannot be exact it matches more.
- * The caller frees it.
+ * Converts a glob to a regex, escaped for a string literal, which the caller frees. It matches the
+ * glob below any directory as deep as dir, and everything below a match. It ignores case, and
+ * matches too much rather than too little where it cannot be exact.
  */
 char *sbpl_glob_regex(const char *dir, const char *glob);

@@ -7,7 +7,9 @@
 /* Beyond this many paths a profile takes seconds to compile, and nears the limit on arguments. */
 #define SEATBELT_MAX_PATHS 4000
 
-/* With a run's id: the Mach name that its processes alone may look up, and its denials' tag. */
+/*
+ * Prefixes of the run's id: a Mach name that only its processes may look up, and its denials' tag.
+ */
 #define SEATBELT_MEMBER "projbox.member."
 #define SEATBELT_TAG "projbox:"
 

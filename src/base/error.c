@@ -64,7 +64,7 @@ void notice(const char *format, ...)
 	AUTO_FREE char *text = NULL;
 	va_list args;
 
-	/* Never cut short: the user approves a policy line on the strength of what this shows. */
+	/* This must not truncate: the user approves policy lines by what it prints. */
 	va_start(args, format);
 	if (vasprintf(&text, format, args) < 0)
 		abort();

@@ -146,7 +146,9 @@ int file_remove_exact(const char *path, struct error *err)
 	AUTO_FREE char *parent = path_parent(path);
 	AUTO_CLOSE int dir = os_open_exact(parent, DIR_FLAGS);
 
-	if (dir < 0 ? errno != ENOENT : remove_at(dir, path_base(path)) < 0)
+	if (dir < 0 && errno == ENOENT)
+		return 0;
+	if (dir < 0 || remove_at(dir, path_base(path)) < 0)
 		return error_errno(err, "cannot remove %s", path);
 	return 0;
 }

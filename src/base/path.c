@@ -114,12 +114,15 @@ static char *resolve(const char *path, size_t known, struct strv *links, char **
 		bool down = step(&at, name, len);
 
 		name += len + (name[len] == '/');
-		ssize_t target_len = down ? readlink(at.data, target, sizeof(target) - 1) : -1;
-		if (target_len < 0 && down && blocked && !*blocked && errno != EINVAL &&
-		    errno != ENOENT && errno != ENOTDIR)
-			*blocked = path_parent(at.data);
-		if (target_len < 0)
+		if (!down)
 			continue;
+		ssize_t target_len = readlink(at.data, target, sizeof(target) - 1);
+		if (target_len < 0) {
+			if (blocked && !*blocked && errno != EINVAL && errno != ENOENT &&
+			    errno != ENOTDIR)
+				*blocked = path_parent(at.data);
+			continue;
+		}
 		if (++followed > MAX_LINKS) {
 			errno = ELOOP;
 			error_errno(err, "cannot resolve %s", path);

@@ -94,7 +94,7 @@ static size_t decode_utf8(const char *text, unsigned *point)
 {
 	static const unsigned smallest[] = { 0, 0, 0x80, 0x800, 0x10000 };
 	unsigned lead = (unsigned char)*text;
-	size_t len = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
+	size_t len = 2 + (lead >= 0xe0) + (lead >= 0xf0);
 
 	*point = lead;
 	if (lead < 0x80)
@@ -116,13 +116,15 @@ bool text_is_utf8(const char *text)
 {
 	unsigned point;
 
-	for (size_t len; *text; text += len)
-		if (!(len = *text & 0x80 ? decode_utf8(text, &point) : 1))
+	for (size_t len; *text; text += len) {
+		len = *text & 0x80 ? decode_utf8(text, &point) : 1;
+		if (!len)
 			return false;
+	}
 	return true;
 }
 
-static bool steers_terminal(unsigned point)
+static bool is_terminal_control(unsigned point)
 {
 	return point < 0x20 || (point >= 0x7f && point <= 0x9f) ||
 	       (point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
@@ -137,7 +139,7 @@ char *text_escape(const char *text)
 		unsigned point;
 		size_t len = decode_utf8(text, &point);
 
-		if (len && !steers_terminal(point)) {
+		if (len && !is_terminal_control(point)) {
 			text += len;
 			continue;
 		}
@@ -149,15 +151,7 @@ char *text_escape(const char *text)
 	return buf_detach(&out);
 }
 
-/* Whether text_escape() would rewrite any of it. */
-static bool needs_escape(const char *text)
-{
-	AUTO_FREE char *escaped = text_escape(text);
-
-	return strcmp(escaped, text) != 0;
-}
-
-/* The word is itself printed through text_escape(), so printf has to spell the odd bytes. */
+/* The word will be printed through text_escape(), so unprintable bytes become printf escapes. */
 static char *printf_word(const char *text)
 {
 	struct buf word = { 0 };
@@ -173,7 +167,7 @@ static char *printf_word(const char *text)
 			buf_addf(&word, "\\%03o", (unsigned char)text[i]);
 	}
 	buf_adds(&word, "')\"");
-	/* The substitution would drop these. */
+	/* Command substitution strips trailing newlines, so they are appended separately. */
 	for (; text[len]; len++)
 		buf_adds(&word, "$'\\n'");
 	return buf_detach(&word);
@@ -183,7 +177,8 @@ char *text_shell_word(const char *text)
 {
 	if (*text && !text[strspn(text, ALPHANUMERIC "_-./:@%+=,")])
 		return xstrdup(text);
-	if (needs_escape(text))
+	AUTO_FREE char *escaped = text_escape(text);
+	if (strcmp(escaped, text) != 0)
 		return printf_word(text);
 	AUTO_FREE char *inner = text_replace(text, "'", "'\\''");
 	return xasprintf("'%s'", inner);

@@ -10,7 +10,7 @@
 #define FLUSH_INTERVAL_MS (30 * SECOND_MS)
 #define SEND_TIMEOUT_MS (10 * SECOND_MS)
 #define LAST_SEND_TIMEOUT_MS 500
-/* Of events, and of each flag's counters, in one batch. Any more are dropped. */
+/* The most events in one batch, and the most counters for one flag. Any more are dropped. */
 #define BATCH_MAX 500
 
 struct analytics {
@@ -18,14 +18,13 @@ struct analytics {
 	const struct service *service;
 	struct wakeup *flush;
 	bool scheduled, refused;
-	uint64_t
-		delay_ms; /* 0 at first, so that a short run has nothing left to send at its exit */
+	uint64_t delay_ms; /* 0 at first, so that a short run need not send at exit */
 	json_t *events, *features;
 	json_int_t start_ms;
 
 	struct fetch *sending;
 	char *payload;	  /* until it is accepted or given up */
-	char *payload_id; /* a header, by which the service knows a repeat */
+	char *payload_id; /* a header that lets the service deduplicate retries */
 	bool retried;
 };
 
@@ -37,7 +36,7 @@ static json_int_t epoch_ms(void)
 	return (json_int_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
-/* Turns what has gathered into the payload. Returns false if there was nothing. */
+/* Serialises the pending events as the payload. Returns false if there are none. */
 static bool make_payload(struct analytics *analytics)
 {
 	char id[33];
@@ -72,13 +71,13 @@ static void on_sent(void *context, const struct fetch_reply *reply)
 	struct analytics *analytics = context;
 
 	analytics->sending = NULL;
-	if (*reply->problem && backoff_is_passing(reply->status) && !analytics->retried) {
+	if (*reply->problem && backoff_is_transient(reply->status) && !analytics->retried) {
 		analytics->retried = true;
 		wakeup_set(analytics->flush, SECOND_MS);
 		return;
 	}
 	/* 413 refuses this batch alone. */
-	analytics->refused = !backoff_is_passing(reply->status) && reply->status != 413;
+	analytics->refused = !backoff_is_transient(reply->status) && reply->status != 413;
 	mem_replace(&analytics->payload, NULL);
 	if (analytics->scheduled && !analytics->refused)
 		wakeup_set(analytics->flush, analytics->delay_ms);
@@ -148,7 +147,7 @@ void analytics_identify(struct analytics *analytics, json_t *context)
 	schedule(analytics);
 }
 
-/* What a counter and a feature event both say of a result. */
+/* The fields of a result that a counter and a feature event share. */
 static json_t *outcome_of(const json_t *result)
 {
 	json_t *value = json_object_get(result, "value");
@@ -202,9 +201,8 @@ void analytics_count(struct analytics *analytics, const char *flag, json_t *cont
 	if (!analytics || analytics->refused)
 		return;
 	AUTO_JSON json_t *outcome = outcome_of(result);
-	json_t *event = json_is_true(json_object_get(result, "trackEvents"))
-				? add_event(analytics, "feature", context)
-				: NULL;
+	bool tracked = json_is_true(json_object_get(result, "trackEvents"));
+	json_t *event = tracked ? add_event(analytics, "feature", context) : NULL;
 	if (event) {
 		json_object_update(event, outcome);
 		json_set_text(event, "key", flag);

@@ -32,10 +32,10 @@ static void read_patterns(struct reading *reading, struct strv *list, const char
 {
 	if (!json_is_array(array))
 		add_fault(reading, xasprintf("\"%s\" is not a list of hosts", name));
-	if (json_array_size(array) > STANDING_MAX_PATTERNS)
+	if (json_array_size(array) > FLAG_MAX_PATTERNS)
 		add_fault(reading,
-			  xasprintf("\"%s\" has more than %d hosts", name, STANDING_MAX_PATTERNS));
-	for (size_t i = 0; i < json_array_size(array) && i < STANDING_MAX_PATTERNS; i++) {
+			  xasprintf("\"%s\" has more than %d hosts", name, FLAG_MAX_PATTERNS));
+	for (size_t i = 0; i < json_array_size(array) && i < FLAG_MAX_PATTERNS; i++) {
 		const json_t *item = json_array_get(array, i);
 		const char *text = json_string_value(item);
 		AUTO_PATTERN struct pattern pattern = { 0 };
@@ -72,17 +72,6 @@ static void read_member(struct reading *reading, const char *name, const json_t 
 	}
 }
 
-static void read_value(struct reading *reading, const json_t *value)
-{
-	const char *name;
-	json_t *member;
-
-	if (!json_is_object(value))
-		add_fault(reading, xstrdup("its value is not a JSON object"));
-	json_object_foreach((json_t *)value, name, member)
-		read_member(reading, name, member);
-}
-
 /* Adds the patterns of `more`, leaving the list sorted and without repeats. */
 static void merge(struct strv *list, const struct strv *more)
 {
@@ -96,49 +85,56 @@ static void merge(struct strv *list, const struct strv *more)
 			strv_add(list, pattern);
 }
 
-/* A faulty value can tighten, but not loosen: what it would have said is unknown. */
-static void apply(struct effective_rules *standing, const struct reading *reading)
+/* An invalid value may add restrictions but never remove any, since its intent is unknown. */
+static void apply(struct effective_rules *rules, const struct reading *reading)
 {
-	strv_release(&standing->allow);
+	strv_release(&rules->allow);
 	if (!reading->fault) {
-		standing->kill = false;
-		strv_release(&standing->deny);
-		merge(&standing->allow, &reading->allow);
+		rules->kill = false;
+		strv_release(&rules->deny);
+		merge(&rules->allow, &reading->allow);
 	}
-	standing->kill |= reading->kill;
-	if (standing->deny.len + reading->deny.len <= 2 * STANDING_MAX_PATTERNS)
-		merge(&standing->deny, &reading->deny);
+	rules->kill |= reading->kill;
+	if (rules->deny.len + reading->deny.len <= 2 * FLAG_MAX_PATTERNS)
+		merge(&rules->deny, &reading->deny);
 }
 
-void effective_rules_take(struct effective_rules *standing, const json_t *result)
+void effective_rules_take(struct effective_rules *rules, const json_t *result)
 {
 	AUTO(reading_release) struct reading reading = { 0 };
-	const json_t *value = json_object_get(result, "value");
+	json_t *value = json_object_get(result, "value"), *member;
+	const char *name;
 	bool has_value = value && !json_is_null(value);
 
 	if (!strcmp(result_reason(result), "ERROR"))
 		add_fault(&reading,
 			  xasprintf("LaunchDarkly could not evaluate it (%.40s)",
 				    json_text(json_object_get(result, "reason"), "errorKind")));
-	if (has_value)
-		read_value(&reading, value);
-	apply(standing, &reading);
-	standing->value = reading.fault ? VALUE_INVALID : has_value ? VALUE_VALID : VALUE_MISSING;
-	standing->contact = CONTACT_GOOD;
-	standing->version = result_version(result);
-	mem_replace(&standing->reason, xstrndup(result_reason(result), 40));
-	mem_replace(&standing->fault, mem_take(&reading.fault));
+	if (has_value && !json_is_object(value))
+		add_fault(&reading, xstrdup("its value is not a JSON object"));
+	json_object_foreach(value, name, member)
+		read_member(&reading, name, member);
+	apply(rules, &reading);
+	rules->value = has_value ? VALUE_VALID : VALUE_MISSING;
+	if (reading.fault)
+		rules->value = VALUE_INVALID;
+	rules->contact = CONTACT_GOOD;
+	rules->version = result_version(result);
+	mem_replace(&rules->reason, xstrndup(result_reason(result), 40));
+	mem_replace(&rules->fault, mem_take(&reading.fault));
 }
 
-int effective_rules_restore(struct effective_rules *standing, const json_t *value,
-			    long long version, struct error *err)
+int effective_rules_restore(struct effective_rules *rules, const json_t *value, long long version,
+			    struct error *err)
 {
 	AUTO(reading_release) struct reading reading = { 0 };
 	const json_t *deny = json_object_get(value, "deny"), *kill = json_object_get(value, "kill");
 
 	if (!json_is_array(deny) || !json_is_boolean(kill))
 		return error_set(err, "it lacks \"deny\" or \"kill\"");
-	/* Faulty values add to the denies, so there may be more than one value can hold. */
+	/*
+	 * Invalid values accumulate denies, so the saved list may exceed the limit for one value.
+	 */
 	for (size_t i = 0; i < json_array_size(deny); i++) {
 		AUTO_JSON json_t *one = json_pack("[O]", json_array_get(deny, i));
 
@@ -147,8 +143,8 @@ int effective_rules_restore(struct effective_rules *standing, const json_t *valu
 	if (reading.fault)
 		return error_set(err, "%s", reading.fault);
 	reading.kill = json_is_true(kill);
-	apply(standing, &reading);
-	standing->version = version;
+	apply(rules, &reading);
+	rules->version = version;
 	return 0;
 }
 
@@ -161,104 +157,103 @@ static json_t *pattern_array(const struct strv *patterns)
 	return array;
 }
 
-json_t *effective_rules_restrictions(const struct effective_rules *standing)
+json_t *effective_rules_restrictions(const struct effective_rules *rules)
 {
-	return json_pack("{sb so}", "kill", standing->kill, "deny", pattern_array(&standing->deny));
+	return json_pack("{sb so}", "kill", rules->kill, "deny", pattern_array(&rules->deny));
 }
 
-static bool is_in_force(const struct effective_rules *standing)
+static bool is_in_force(const struct effective_rules *rules)
 {
-	return standing->contact != CONTACT_EXPIRED &&
-	       (standing->value == VALUE_VALID ||
-		(standing->value == VALUE_MISSING && standing->optional));
+	return rules->contact != CONTACT_EXPIRED &&
+	       (rules->value == VALUE_VALID || (rules->value == VALUE_MISSING && rules->optional));
 }
 
-/* With `required`, what would refuse a launch stops the traffic of a run. */
-static bool is_halted(const struct effective_rules *standing)
+/* With `required`, a state that would refuse a launch also stops a running sandbox's traffic. */
+static bool is_halted(const struct effective_rules *rules)
 {
-	return standing->required && !is_in_force(standing);
+	return rules->required && !is_in_force(rules);
 }
 
-static const struct strv *allows(const struct effective_rules *standing)
+static const struct strv *allows(const struct effective_rules *rules)
 {
 	static const struct strv none;
 
-	return is_in_force(standing) ? &standing->allow : &none;
+	return is_in_force(rules) ? &rules->allow : &none;
 }
 
-const char *effective_rules_status(const struct effective_rules *standing)
+const char *effective_rules_status(const struct effective_rules *rules)
 {
-	if (standing->value == VALUE_UNKNOWN)
-		return standing->contact == CONTACT_GOOD ? "waiting" : "unreachable";
-	if (standing->contact == CONTACT_EXPIRED)
+	if (rules->value == VALUE_UNKNOWN)
+		return rules->contact == CONTACT_GOOD ? "waiting" : "unreachable";
+	if (rules->contact == CONTACT_EXPIRED)
 		return "expired";
-	if (!is_in_force(standing))
-		return standing->value == VALUE_INVALID ? "invalid" : "missing";
-	if (standing->contact == CONTACT_LOST)
+	if (!is_in_force(rules))
+		return rules->value == VALUE_INVALID ? "invalid" : "missing";
+	if (rules->contact == CONTACT_LOST)
 		return "offline";
-	return standing->value == VALUE_VALID ? "ok" : "unused";
+	return rules->value == VALUE_VALID ? "ok" : "unused";
 }
 
-static char *cause(const struct effective_rules *standing)
+static char *cause(const struct effective_rules *rules)
 {
-	if (standing->value == VALUE_UNKNOWN && standing->contact == CONTACT_GOOD)
+	if (rules->value == VALUE_UNKNOWN && rules->contact == CONTACT_GOOD)
 		return xstrdup("LaunchDarkly has not answered yet");
-	if (standing->value == VALUE_UNKNOWN)
-		return xasprintf("LaunchDarkly cannot be reached (%s)", standing->outage);
-	if (standing->contact == CONTACT_EXPIRED)
+	if (rules->value == VALUE_UNKNOWN)
+		return xasprintf("LaunchDarkly cannot be reached (%s)", rules->outage);
+	if (rules->contact == CONTACT_EXPIRED)
 		return xstrdup("LaunchDarkly has been out of reach for 10 minutes");
-	if (standing->value == VALUE_INVALID)
-		return xasprintf("LaunchDarkly's flag %s is invalid: %s", standing->flag,
-				 standing->fault);
+	if (rules->value == VALUE_INVALID)
+		return xasprintf("LaunchDarkly's flag %s is invalid: %s", rules->flag,
+				 rules->fault);
 	return xasprintf(
 		"LaunchDarkly serves no value for the flag %s (it must exist, be available "
 		"to client-side SDKs and have an off variation)",
-		standing->flag);
+		rules->flag);
 }
 
 /* A sentence, which the caller frees, if the flag is not in force; else NULL. */
-static char *standing_problem(const struct effective_rules *standing)
+static char *describe_problem(const struct effective_rules *rules)
 {
-	if (is_in_force(standing))
+	if (is_in_force(rules))
 		return NULL;
-	AUTO_FREE char *why = cause(standing);
-	const char *effect = is_halted(standing) ? "it is required, so nothing is reachable"
-			     : standing->kill	 ? "the flag's kill switch still holds"
-			     : standing->deny.len
-				     ? "the local policy and the flag's last denies hold"
-				     : "the local policy holds";
-	return xasprintf("%s; %s", why, effect);
+	AUTO_FREE char *why = cause(rules);
+	if (is_halted(rules))
+		return xasprintf("%s; it is required, so nothing is reachable", why);
+	if (rules->kill)
+		return xasprintf("%s; the flag's kill switch still holds", why);
+	if (rules->deny.len)
+		return xasprintf("%s; the local policy and the flag's last denies hold", why);
+	return xasprintf("%s; the local policy holds", why);
 }
 
-static char *rule_source(const struct effective_rules *standing)
+static char *rule_source(const struct effective_rules *rules)
 {
 	struct buf source = { 0 };
 
-	buf_addf(&source, "launchdarkly %s", standing->flag);
-	if (standing->version >= 0)
-		buf_addf(&source, " v%lld", standing->version);
-	if (is_halted(standing) && !standing->kill)
-		buf_addf(&source, " (required, but %s)", effective_rules_status(standing));
-	else if (standing->value == VALUE_UNKNOWN && standing->version >= 0)
+	buf_addf(&source, "launchdarkly %s", rules->flag);
+	if (rules->version >= 0)
+		buf_addf(&source, " v%lld", rules->version);
+	if (is_halted(rules) && !rules->kill)
+		buf_addf(&source, " (required, but %s)", effective_rules_status(rules));
+	else if (rules->value == VALUE_UNKNOWN && rules->version >= 0)
 		buf_adds(&source, " (saved)");
-	else if (standing->value == VALUE_INVALID)
+	else if (rules->value == VALUE_INVALID)
 		buf_adds(&source, " (invalid, so kept)");
 	return buf_detach(&source);
 }
 
-json_t *effective_rules_describe(const struct effective_rules *standing)
+json_t *effective_rules_describe(const struct effective_rules *rules)
 {
-	AUTO_FREE char *source = rule_source(standing);
-	AUTO_FREE char *problem = standing_problem(standing);
-	json_t *description =
-		json_pack("{ss so sn ss sb so so}", "flag", standing->flag, "version",
-			  standing->version < 0 ? json_null() : json_integer(standing->version),
-			  "reason", "status", effective_rules_status(standing), "kill",
-			  standing->kill || is_halted(standing), "allow",
-			  pattern_array(allows(standing)), "deny", pattern_array(&standing->deny));
+	AUTO_FREE char *source = rule_source(rules);
+	AUTO_FREE char *problem = describe_problem(rules);
+	json_t *description = json_pack(
+		"{ss so sn ss sb so so}", "flag", rules->flag, "version",
+		rules->version < 0 ? json_null() : json_integer(rules->version), "reason", "status",
+		effective_rules_status(rules), "kill", rules->kill || is_halted(rules), "allow",
+		pattern_array(allows(rules)), "deny", pattern_array(&rules->deny));
 
-	if (standing->reason && *standing->reason)
-		json_set_text(description, "reason", standing->reason);
+	if (rules->reason && *rules->reason)
+		json_set_text(description, "reason", rules->reason);
 	json_set_text(description, "source", source);
 	json_set_text(description, "problem", problem);
 	return description;
@@ -277,16 +272,16 @@ static void add_rules(struct ruleset *set, const char *verb, const struct strv *
 	ruleset_index(set);
 }
 
-struct overlay *effective_rules_overlay(const struct effective_rules *standing)
+struct overlay *effective_rules_overlay(const struct effective_rules *rules)
 {
 	struct overlay *overlay = xcalloc(1, sizeof(*overlay));
 
-	overlay->kill = standing->kill || is_halted(standing);
-	overlay->source = rule_source(standing);
+	overlay->kill = rules->kill || is_halted(rules);
+	overlay->source = rule_source(rules);
 	overlay->allow.reach = REACH_ALLOW;
 	overlay->deny.reach = REACH_DENY;
-	add_rules(&overlay->allow, "allow", allows(standing), overlay->source);
-	add_rules(&overlay->deny, "deny", &standing->deny, overlay->source);
+	add_rules(&overlay->allow, "allow", allows(rules), overlay->source);
+	add_rules(&overlay->deny, "deny", &rules->deny, overlay->source);
 	return overlay;
 }
 
@@ -300,12 +295,12 @@ void effective_rules_overlay_free(struct overlay *overlay)
 	free(overlay);
 }
 
-void effective_rules_release(struct effective_rules *standing)
+void effective_rules_release(struct effective_rules *rules)
 {
-	free(standing->fault);
-	free(standing->outage);
-	free(standing->reason);
-	strv_release(&standing->allow);
-	strv_release(&standing->deny);
-	*standing = (struct effective_rules){ 0 };
+	free(rules->fault);
+	free(rules->outage);
+	free(rules->reason);
+	strv_release(&rules->allow);
+	strv_release(&rules->deny);
+	*rules = (struct effective_rules){ 0 };
 }

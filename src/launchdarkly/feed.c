@@ -32,24 +32,19 @@ struct feed {
 	unsigned poll_failures;
 	char *poll_problem;	  /* why the latest poll failed, if it did */
 	uint64_t next_poll_ms;	  /* no poll starts before this */
-	bool owed;		  /* a ping has announced a change that no poll has fetched */
+	bool poll_needed;	  /* a ping has announced a change that no poll has fetched */
 	bool changed_during_poll; /* so its answer may already be old */
 };
 
-static uint64_t now_ms(const struct feed *feed)
-{
-	return wakeup_now_ms(feed->config.loop);
-}
-
 static void report_if_cut_off(struct feed *feed)
 {
-	if (feed->poll_problem && (!feed->stream || feed->owed))
+	if (feed->poll_problem && (!feed->stream || feed->poll_needed))
 		feed->config.failed(feed->config.context, feed->poll_problem);
 }
 
 static void poll_soon(struct feed *feed)
 {
-	uint64_t now = now_ms(feed);
+	uint64_t now = wakeup_now_ms(feed->config.loop);
 
 	if (feed->poll)
 		feed->changed_during_poll = true;
@@ -57,22 +52,22 @@ static void poll_soon(struct feed *feed)
 		wakeup_set(feed->poll_due, feed->next_poll_ms > now ? feed->next_poll_ms - now : 0);
 }
 
-/* Takes `problem`. */
+/* Takes ownership of `problem`. */
 static void poll_failed(struct feed *feed, const struct fetch_reply *reply, char *problem)
 {
-	uint64_t delay_ms = backoff_ms(feed->poll_failures++, reply, backoff_chance());
+	uint64_t delay_ms = backoff_ms(feed->poll_failures++, reply, backoff_jitter());
 
 	mem_replace(&feed->poll_problem, problem);
 	if (reply->retry_after_ms)
-		feed->next_poll_ms = now_ms(feed) + delay_ms;
+		feed->next_poll_ms = wakeup_now_ms(feed->config.loop) + delay_ms;
 	if (!feed->config.once)
 		wakeup_set(feed->poll_due, delay_ms > POLL_SPACING_MS ? delay_ms : POLL_SPACING_MS);
 	report_if_cut_off(feed);
 }
 
 /*
- * Returns what is wrong with the answer, or NULL. While the stream is down, an older one comes from
- * a lagging cache, and could lift a kill.
+ * Applies a poll's answer, and returns what is wrong with it, or NULL. While the stream is down, an
+ * older version must come from a stale cache. It is ignored, since it could lift a kill switch.
  */
 static char *take_answer(struct feed *feed, const struct buf *body)
 {
@@ -108,7 +103,7 @@ static void on_poll_done(void *context, const struct fetch_reply *reply)
 	}
 	feed->poll_failures = 0;
 	mem_replace(&feed->poll_problem, NULL);
-	feed->owed &= feed->changed_during_poll;
+	feed->poll_needed &= feed->changed_during_poll;
 	if (feed->changed_during_poll)
 		poll_soon(feed);
 	else if (!feed->live && !feed->config.once)
@@ -123,7 +118,7 @@ static void start_poll(void *context)
 	AUTO_FREE char *url = service_poll_url(service, service->context);
 
 	feed->changed_during_poll = false;
-	feed->next_poll_ms = now_ms(feed) + POLL_SPACING_MS;
+	feed->next_poll_ms = wakeup_now_ms(feed->config.loop) + POLL_SPACING_MS;
 	feed->poll = fetch_start(feed->config.fetcher,
 				 &(struct fetch_call){ .url = url,
 						       .timeout_ms = POLL_TIMEOUT_MS,
@@ -137,7 +132,7 @@ static void stop_polling(struct feed *feed)
 	fetch_cancel(&feed->poll);
 	wakeup_clear(feed->poll_due);
 	mem_replace(&feed->poll_problem, NULL);
-	feed->owed = false;
+	feed->poll_needed = false;
 }
 
 static bool on_event(void *context, const char *name, const char *data, size_t len)
@@ -150,7 +145,7 @@ static bool on_event(void *context, const char *name, const char *data, size_t l
 		return false;
 	if ((is_ping || is_put) && !feed->live) {
 		feed->live = true;
-		feed->live_since_ms = now_ms(feed);
+		feed->live_since_ms = wakeup_now_ms(feed->config.loop);
 	}
 	if (is_put)
 		stop_polling(feed);
@@ -159,12 +154,12 @@ static bool on_event(void *context, const char *name, const char *data, size_t l
 		fetch_cancel(&feed->poll);
 	/* A Relay Proxy sends nothing but pings. */
 	if (is_ping || overtook_poll) {
-		feed->owed = true;
+		feed->poll_needed = true;
 		poll_soon(feed);
 	}
 	if (outcome == RESULTS_TAKEN)
 		feed->config.result(feed->config.context, feed->results.result);
-	feed->config.stirred(feed->config.context);
+	feed->config.announced(feed->config.context);
 	return true;
 }
 
@@ -174,9 +169,10 @@ static void on_stream_done(void *context, const struct fetch_reply *reply)
 
 	feed->stream = NULL;
 	sse_release(&feed->sse);
-	if (feed->live && now_ms(feed) - feed->live_since_ms >= STREAM_HEALTHY_MS)
+	if (feed->live &&
+	    wakeup_now_ms(feed->config.loop) - feed->live_since_ms >= STREAM_HEALTHY_MS)
 		feed->stream_failures = 0;
-	wakeup_set(feed->reconnect, backoff_ms(feed->stream_failures++, reply, backoff_chance()));
+	wakeup_set(feed->reconnect, backoff_ms(feed->stream_failures++, reply, backoff_jitter()));
 	/* Until the stream is live, the polls keep themselves going. */
 	if (feed->live)
 		poll_soon(feed);
@@ -189,10 +185,10 @@ static void on_stream_bytes(void *context, const char *bytes, size_t len)
 	struct feed *feed = context;
 
 	if (sse_feed(&feed->sse, bytes, len, on_event, feed) != SSE_OK) {
-		/* A change may be lost in what could not be read. A new stream starts with all. */
+		/* The unreadable data may hold a change. A new stream resends all flags. */
 		fetch_cancel(&feed->stream);
 		on_stream_done(feed, &(struct fetch_reply){ 0 });
-	} else if (feed->live && !feed->owed) {
+	} else if (feed->live && !feed->poll_needed) {
 		feed->config.alive(feed->config.context);
 	}
 }
@@ -211,7 +207,7 @@ static void start_stream(void *context)
 							 .context = feed });
 }
 
-/* Both start at once, because some proxies hold a stream's bytes back. */
+/* The stream and a poll start together, because some proxies buffer streamed responses. */
 struct feed *feed_start(const struct feed_config *config)
 {
 	struct feed *feed = xcalloc(1, sizeof(*feed));

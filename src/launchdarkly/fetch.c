@@ -31,8 +31,9 @@ struct fetch {
 	char curl_error[CURL_ERROR_SIZE];
 	bool resolving, finished;
 	/*
-	 * Removing a request makes libcurl join its resolver thread, for as long as the resolver
-	 * takes. So one that is cancelled at that stage stays, unheard, until it fails by itself.
+	 * Removing a request makes libcurl join its resolver thread, which blocks until the look-up
+	 * ends. So a request that is cancelled while resolving stays, without callbacks, until it
+	 * fails by itself.
 	 */
 	bool abandoned;
 };
@@ -223,12 +224,14 @@ static int on_socket(CURL *easy, curl_socket_t fd, int what, void *fetcher, void
 	if (what == CURL_POLL_REMOVE) {
 		if (watch)
 			socket_poll_close(watch);
-	} else if (watch || (watch = socket_poll_open(fetcher, fd))) {
-		uv_poll_start(&watch->poll,
-			      (what & CURL_POLL_IN ? UV_READABLE : 0) |
-				      (what & CURL_POLL_OUT ? UV_WRITABLE : 0),
-			      on_ready);
+		return 0;
 	}
+	int events =
+		(what & CURL_POLL_IN ? UV_READABLE : 0) | (what & CURL_POLL_OUT ? UV_WRITABLE : 0);
+	if (!watch)
+		watch = socket_poll_open(fetcher, fd);
+	if (watch)
+		uv_poll_start(&watch->poll, events, on_ready);
 	return 0;
 }
 
@@ -282,13 +285,16 @@ static void on_deadline(void *context)
 {
 	struct fetch *fetch = context;
 
-	set_problem(fetch, fetch->resolving	 ? "its name did not resolve in time"
-			   : fetch->reply.status ? "it fell silent"
-						 : "it did not answer in time");
+	if (fetch->resolving)
+		set_problem(fetch, "its name did not resolve in time");
+	else if (fetch->reply.status)
+		set_problem(fetch, "it fell silent");
+	else
+		set_problem(fetch, "it did not answer in time");
 	conclude(fetch);
 }
 
-/* A libcurl that names no file of its own uses a directory or a keychain, and is left to it. */
+/* A libcurl with no built-in bundle path uses a CA directory or a keychain, and needs no help. */
 static bool lacks_its_bundle(void)
 {
 	const curl_version_info_data *built = libcurl.version_info(CURLVERSION_NOW);
@@ -320,33 +326,6 @@ static void set_route(CURL *easy, const struct fetch_route *route)
 	}
 }
 
-static void set_request(struct fetch *fetch, const struct fetch_call *call)
-{
-	for (const char *const *header = call->headers; header && *header; header++)
-		fetch->headers = libcurl.slist_append(fetch->headers, *header);
-	if (call->silence_ms) {
-		fetch->headers = libcurl.slist_append(fetch->headers, "Accept: " EVENT_STREAM);
-		fetch->headers = libcurl.slist_append(fetch->headers, "Cache-Control: no-cache");
-	}
-	libcurl.easy_setopt(fetch->easy, CURLOPT_URL, call->url);
-	libcurl.easy_setopt(fetch->easy, CURLOPT_USERAGENT, "projbox/" PROJBOX_VERSION);
-	libcurl.easy_setopt(fetch->easy, CURLOPT_HTTPHEADER, fetch->headers);
-	if (call->body)
-		libcurl.easy_setopt(fetch->easy, CURLOPT_COPYPOSTFIELDS, call->body);
-}
-
-static void set_callbacks(struct fetch *fetch)
-{
-	libcurl.easy_setopt(fetch->easy, CURLOPT_PRIVATE, fetch);
-	libcurl.easy_setopt(fetch->easy, CURLOPT_ERRORBUFFER, fetch->curl_error);
-	libcurl.easy_setopt(fetch->easy, CURLOPT_WRITEFUNCTION, on_bytes);
-	libcurl.easy_setopt(fetch->easy, CURLOPT_WRITEDATA, fetch);
-	libcurl.easy_setopt(fetch->easy, CURLOPT_RESOLVER_START_FUNCTION, on_resolving);
-	libcurl.easy_setopt(fetch->easy, CURLOPT_RESOLVER_START_DATA, fetch);
-	libcurl.easy_setopt(fetch->easy, CURLOPT_SOCKOPTFUNCTION, on_connecting);
-	libcurl.easy_setopt(fetch->easy, CURLOPT_SOCKOPTDATA, fetch);
-}
-
 /* libcurl refuses a request only for want of memory, and then its deadline ends it. */
 struct fetch *fetch_start(struct fetcher *fetcher, const struct fetch_call *call)
 {
@@ -360,8 +339,26 @@ struct fetch *fetch_start(struct fetcher *fetcher, const struct fetch_call *call
 	wakeup_set(fetch->deadline, call->timeout_ms);
 	fetch->easy = libcurl.easy_init();
 	set_route(fetch->easy, fetcher->route);
-	set_request(fetch, call);
-	set_callbacks(fetch);
+	for (const char *const *header = call->headers; header && *header; header++)
+		fetch->headers = libcurl.slist_append(fetch->headers, *header);
+	if (call->silence_ms) {
+		fetch->headers = libcurl.slist_append(fetch->headers, "Accept: " EVENT_STREAM);
+		fetch->headers = libcurl.slist_append(fetch->headers, "Cache-Control: no-cache");
+	}
+	libcurl.easy_setopt(fetch->easy, CURLOPT_URL, call->url);
+	libcurl.easy_setopt(fetch->easy, CURLOPT_USERAGENT, "projbox/" PROJBOX_VERSION);
+	libcurl.easy_setopt(fetch->easy, CURLOPT_HTTPHEADER, fetch->headers);
+	if (call->body)
+		libcurl.easy_setopt(fetch->easy, CURLOPT_COPYPOSTFIELDS, call->body);
+
+	libcurl.easy_setopt(fetch->easy, CURLOPT_PRIVATE, fetch);
+	libcurl.easy_setopt(fetch->easy, CURLOPT_ERRORBUFFER, fetch->curl_error);
+	libcurl.easy_setopt(fetch->easy, CURLOPT_WRITEFUNCTION, on_bytes);
+	libcurl.easy_setopt(fetch->easy, CURLOPT_WRITEDATA, fetch);
+	libcurl.easy_setopt(fetch->easy, CURLOPT_RESOLVER_START_FUNCTION, on_resolving);
+	libcurl.easy_setopt(fetch->easy, CURLOPT_RESOLVER_START_DATA, fetch);
+	libcurl.easy_setopt(fetch->easy, CURLOPT_SOCKOPTFUNCTION, on_connecting);
+	libcurl.easy_setopt(fetch->easy, CURLOPT_SOCKOPTDATA, fetch);
 	libcurl.multi_add_handle(fetcher->multi, fetch->easy);
 	return fetch;
 }
@@ -387,8 +384,7 @@ void fetcher_free(struct fetcher *fetcher)
 		next = fetch->next;
 		fetch_cancel(&fetch);
 	}
-	/* What a resolver thread still holds is left to it, and libcurl is never called on it
-	 * again. */
+	/* If a resolver thread still holds a request, leak the handle rather than block on it. */
 	if (!fetcher->fetches)
 		libcurl.multi_cleanup(fetcher->multi);
 	while (fetcher->watches)

@@ -15,11 +15,11 @@
 struct flags {
 	struct flags_config config;
 	struct service service;
-	struct effective_rules standing;
+	struct effective_rules rules;
 	char *saved_path;
-	bool is_unsaved; /* the file may lack what was last heard */
+	bool is_unsaved; /* the saved file may lack the latest value */
 
-	/* The standing as it was last published. */
+	/* The rules as they were last published. */
 	struct overlay *overlay;
 	json_t *description;
 
@@ -91,39 +91,40 @@ static void note_host_flag(void *context, const char *message, const json_t *res
 
 static void note(const struct flags *flags, const char *message, bool is_error)
 {
-	const struct effective_rules *standing = &flags->standing;
-	json_t *event =
-		new_event(flags, standing->flag, standing->version, standing->reason, message);
+	const struct effective_rules *rules = &flags->rules;
+	json_t *event = new_event(flags, rules->flag, rules->version, rules->reason, message);
 
-	json_set_text(event, "status", effective_rules_status(standing));
+	json_set_text(event, "status", effective_rules_status(rules));
 	json_set_text(event, "verdict", is_error ? "error" : NULL);
 	journal_add(flags->config.journal, event);
 }
 
-static char *summary(const struct effective_rules *standing)
+static char *summary(const struct effective_rules *rules)
 {
-	if (standing->contact == CONTACT_LOST)
+	if (rules->contact == CONTACT_LOST)
 		return xasprintf("lost contact with LaunchDarkly (%s); the flag still holds",
-				 standing->outage);
-	if (standing->value == VALUE_MISSING)
+				 rules->outage);
+	if (rules->value == VALUE_MISSING)
 		return xasprintf("LaunchDarkly has no flag %s; the host flag alone applies",
-				 standing->flag);
-	if (standing->kill)
-		return xasprintf("%s: the kill switch is on", standing->flag);
-	return xasprintf("%s: %zu allowed, %zu denied", standing->flag, standing->allow.len,
-			 standing->deny.len);
+				 rules->flag);
+	if (rules->kill)
+		return xasprintf("%s: the kill switch is on", rules->flag);
+	return xasprintf("%s: %zu allowed, %zu denied", rules->flag, rules->allow.len,
+			 rules->deny.len);
 }
 
 static void record(struct flags *flags)
 {
-	const struct effective_rules *standing = &flags->standing;
+	const struct effective_rules *rules = &flags->rules;
 	const char *problem = flags_problem(flags);
-	AUTO_FREE char *message = problem ? xstrdup(problem) : summary(standing);
+	AUTO_FREE char *message = problem ? xstrdup(problem) : summary(rules);
 	struct error err;
 
 	note(flags, message, problem != NULL);
-	/* Only news is saved: another run may have heard more than one that is cut off. */
-	if (standing->contact != CONTACT_GOOD)
+	/*
+	 * Save only while in contact: another run may have saved a newer value during the outage.
+	 */
+	if (rules->contact != CONTACT_GOOD)
 		return;
 	flags->is_unsaved = true;
 	if (flags_save(flags, &err) < 0)
@@ -132,13 +133,13 @@ static void record(struct flags *flags)
 
 int flags_save(struct flags *flags, struct error *err)
 {
-	const struct effective_rules *standing = &flags->standing;
+	const struct effective_rules *rules = &flags->rules;
 
 	if (!flags->is_unsaved)
 		return 0;
 	/* While this run was cut off, another may have heard and saved something newer. */
-	if ((standing->contact == CONTACT_GOOD || !saved_is_newer(standing, flags->saved_path)) &&
-	    saved_store(standing, flags->saved_path, err) < 0) {
+	if ((rules->contact == CONTACT_GOOD || !saved_is_newer(rules, flags->saved_path)) &&
+	    saved_store(rules, flags->saved_path, err) < 0) {
 		error_at(err, "the flag's denies and kill switch are not saved, so a launch that "
 			      "cannot reach LaunchDarkly would not have them");
 		return error_hint(err, "mend that, then launch once while LaunchDarkly answers");
@@ -147,10 +148,10 @@ int flags_save(struct flags *flags, struct error *err)
 	return 0;
 }
 
-/* Puts the standing into force. Returns false if it was in force already. */
+/* Puts the current rules into force. Returns false if they have not changed. */
 static bool publish(struct flags *flags)
 {
-	AUTO_JSON json_t *description = effective_rules_describe(&flags->standing);
+	AUTO_JSON json_t *description = effective_rules_describe(&flags->rules);
 	struct overlay *previous = flags->overlay;
 
 	if (flags->awaited)
@@ -159,7 +160,7 @@ static bool publish(struct flags *flags)
 		return false;
 	json_decref(flags->description);
 	flags->description = json_incref(description);
-	flags->config.judge->overlay = flags->overlay = effective_rules_overlay(&flags->standing);
+	flags->config.judge->overlay = flags->overlay = effective_rules_overlay(&flags->rules);
 	/* Connections close first: saving waits for the disk. */
 	notify(flags);
 	effective_rules_overlay_free(previous);
@@ -180,15 +181,15 @@ static void on_result(void *context, const json_t *result)
 	struct flags *flags = context;
 	const struct service *service = &flags->service;
 
-	if (flags->standing.value == VALUE_UNKNOWN)
+	if (flags->rules.value == VALUE_UNKNOWN)
 		analytics_identify(flags->analytics, service->context);
 	on_alive(flags);
-	effective_rules_take(&flags->standing, result);
+	effective_rules_take(&flags->rules, result);
 	if (publish(flags) && (result || !service->flag_optional))
 		analytics_count(flags->analytics, service->flag, service->context, result);
 }
 
-static void on_stirred(void *context)
+static void on_announced(void *context)
 {
 	struct flags *flags = context;
 
@@ -200,11 +201,11 @@ static void on_failed(void *context, const char *why)
 {
 	struct flags *flags = context;
 
-	/* The first cause stands for the whole outage, or each retry would be logged. */
-	if (flags->standing.contact != CONTACT_GOOD)
+	/* Keep the first cause for the whole outage, so that each retry is not logged. */
+	if (flags->rules.contact != CONTACT_GOOD)
 		return;
-	flags->standing.contact = CONTACT_LOST;
-	mem_replace(&flags->standing.outage, xstrdup(why));
+	flags->rules.contact = CONTACT_LOST;
+	mem_replace(&flags->rules.outage, xstrdup(why));
 	publish(flags);
 }
 
@@ -212,19 +213,41 @@ static void on_deadline(void *context)
 {
 	struct flags *flags = context;
 
-	if (flags->standing.value == VALUE_UNKNOWN) {
+	if (flags->rules.value == VALUE_UNKNOWN) {
 		on_failed(flags, "no answer in 3 seconds");
 		return;
 	}
-	flags->standing.contact = CONTACT_EXPIRED;
+	flags->rules.contact = CONTACT_EXPIRED;
 	publish(flags);
 }
 
-static void connect_parts(struct flags *flags)
+static void flags_free(struct flags *flags)
 {
-	const struct flags_config *config = &flags->config;
-	const struct service *service = &flags->service;
+	effective_rules_overlay_free(flags->overlay);
+	json_decref(flags->description);
+	effective_rules_release(&flags->rules);
+	service_release(&flags->service);
+	free(flags->saved_path);
+	free(flags);
+}
 
+struct flags *flags_start(const struct flags_config *config, struct error *err)
+{
+	struct flags *flags = xcalloc(1, sizeof(*flags));
+	const struct service *service = &flags->service;
+	struct judge *judge = config->judge;
+
+	flags->config = *config;
+	service_init(&flags->service, config->project, judge->policy);
+	flags->rules = (struct effective_rules){ .flag = service->flag,
+						 .required = service->required,
+						 .optional = service->flag_optional,
+						 .version = -1 };
+	flags->saved_path = saved_path(&config->project->state, service);
+	if (libcurl_load(err) < 0 || saved_load(&flags->rules, flags->saved_path, err) < 0) {
+		flags_free(flags);
+		return NULL;
+	}
 	flags->fetcher = fetcher_new(config->loop, &service->route);
 	if (config->journal && service->events)
 		flags->analytics = analytics_start(config->loop, flags->fetcher, service);
@@ -232,9 +255,9 @@ static void connect_parts(struct flags *flags)
 							.fetcher = flags->fetcher,
 							.service = service,
 							.once = !config->journal,
-							.saved_version = flags->standing.version,
+							.saved_version = flags->rules.version,
 							.result = on_result,
-							.stirred = on_stirred,
+							.announced = on_announced,
 							.alive = on_alive,
 							.failed = on_failed,
 							.context = flags });
@@ -251,38 +274,8 @@ static void connect_parts(struct flags *flags)
 	flags->deadline = wakeup_new(config->loop, on_deadline, flags);
 	uv_update_time(config->loop);
 	wakeup_set(flags->deadline, FIRST_DATA_MS);
-}
-
-static void flags_free(struct flags *flags)
-{
-	effective_rules_overlay_free(flags->overlay);
-	json_decref(flags->description);
-	effective_rules_release(&flags->standing);
-	service_release(&flags->service);
-	free(flags->saved_path);
-	free(flags);
-}
-
-struct flags *flags_start(const struct flags_config *config, struct error *err)
-{
-	struct flags *flags = xcalloc(1, sizeof(*flags));
-	const struct service *service = &flags->service;
-	struct judge *judge = config->judge;
-
-	flags->config = *config;
-	service_init(&flags->service, config->project, judge->policy);
-	flags->standing = (struct effective_rules){ .flag = service->flag,
-						    .required = service->required,
-						    .optional = service->flag_optional,
-						    .version = -1 };
-	flags->saved_path = saved_path(&config->project->state, service);
-	if (libcurl_load(err) < 0 || saved_load(&flags->standing, flags->saved_path, err) < 0) {
-		flags_free(flags);
-		return NULL;
-	}
-	connect_parts(flags);
-	flags->description = effective_rules_describe(&flags->standing);
-	judge->overlay = flags->overlay = effective_rules_overlay(&flags->standing);
+	flags->description = effective_rules_describe(&flags->rules);
+	judge->overlay = flags->overlay = effective_rules_overlay(&flags->rules);
 	judge->ask = flags->host_flag ? host_flag_ask : NULL;
 	judge->ask_context = flags->host_flag;
 	return flags;
@@ -290,7 +283,7 @@ struct flags *flags_start(const struct flags_config *config, struct error *err)
 
 static bool is_waiting(const struct flags *flags)
 {
-	return flags->standing.value == VALUE_UNKNOWN && flags->standing.contact == CONTACT_GOOD;
+	return flags->rules.value == VALUE_UNKNOWN && flags->rules.contact == CONTACT_GOOD;
 }
 
 int flags_await(struct flags *flags, struct error *err)

@@ -21,7 +21,7 @@ struct entry {
 	uint64_t expires_ms;
 	unsigned failures; /* in a row */
 	struct fetch *lookup;
-	struct wakeup *patience;
+	struct wakeup *wait_timer;
 	bool waiting;	 /* requests are held for the look-up */
 	bool overtaken;	 /* the flags changed during it */
 	bool identified; /* to analytics */
@@ -46,14 +46,8 @@ enum opinion host_flag_opinion(const json_t *result, bool strict)
 	/* A flag written for allow-by-default must not open every host. */
 	if (json_is_true(value))
 		return chosen ? OPINION_ALLOW : OPINION_NONE;
-	/* Nor must a new or switched-off flag cut off the model's API, unless that was asked for.
-	 */
+	/* A new or switched-off flag must not cut off the model's API, unless `strict` is set. */
 	return chosen || strict || !*reason ? OPINION_DENY : OPINION_NONE;
-}
-
-static uint64_t now_ms(const struct host_flag *flag)
-{
-	return wakeup_now_ms(flag->config.loop);
 }
 
 static const char *host_of(const struct entry *entry)
@@ -82,7 +76,8 @@ static void take_failure(struct entry *entry, const struct fetch_reply *reply, c
 			  host_of(entry), why);
 
 	forget_allow(entry);
-	entry->expires_ms = now_ms(flag) + backoff_ms(entry->failures++, reply, backoff_chance());
+	entry->expires_ms = wakeup_now_ms(flag->config.loop) +
+			    backoff_ms(entry->failures++, reply, backoff_jitter());
 	tell_once(flag, &flag->told_failing, message);
 }
 
@@ -103,7 +98,7 @@ static void take_result(struct entry *entry, const json_t *result)
 			  "is not a boolean flag that is available to client-side SDKs");
 	entry->opinion = opinion;
 	entry->failures = 0;
-	entry->expires_ms = now_ms(flag) + CACHE_MS;
+	entry->expires_ms = wakeup_now_ms(flag->config.loop) + CACHE_MS;
 	flag->told_failing = false;
 	if (!entry->identified)
 		analytics_identify(config->analytics, entry->context);
@@ -114,11 +109,11 @@ static void take_result(struct entry *entry, const json_t *result)
 static void release_waiters(struct entry *entry)
 {
 	entry->waiting = false;
-	wakeup_clear(entry->patience);
+	wakeup_clear(entry->wait_timer);
 	entry->flag->config.changed(entry->flag->config.context);
 }
 
-static void lose_patience(void *context)
+static void on_wait_timeout(void *context)
 {
 	struct entry *entry = context;
 
@@ -163,26 +158,16 @@ static void look_up(struct entry *entry)
 								   .context = entry });
 }
 
-static struct entry *add_entry(struct host_flag *flag, const char *host)
-{
-	struct entry *entry = xcalloc(1, sizeof(*entry));
-
-	entry->flag = flag;
-	entry->context = json_pack("{ss ss}", "kind", "user", "key", host);
-	json_set_text(entry->context, "username", flag->config.service->user);
-	entry->patience = wakeup_new(flag->config.loop, lose_patience, entry);
-	entry->next = flag->entries;
-	flag->entries = entry;
-	return entry;
-}
-
 static bool names_one_host(const struct host_rule *rule)
 {
 	return rule && (rule->pattern.kind == PATTERN_NAME ||
 			(rule->pattern.kind == PATTERN_ADDRESSES && rule->pattern.bits == 128));
 }
 
-/* Or an agent could use up the look-ups, and then reach a host that the flag would deny. */
+/*
+ * Past the look-up limit a host is denied. Otherwise an agent could exhaust the look-ups, and then
+ * reach a host that the flag would deny.
+ */
 static enum opinion refuse_unasked(struct host_flag *flag, const struct target *target)
 {
 	struct judge without_flag = *flag->config.judge;
@@ -210,14 +195,20 @@ enum opinion host_flag_ask(void *context, const struct target *target)
 		if (!named && flag->unnamed == HOST_FLAG_MAX_HOSTS)
 			return refuse_unasked(flag, target);
 		flag->unnamed += !named;
-		entry = add_entry(flag, target->host);
+		entry = xcalloc(1, sizeof(*entry));
+		entry->flag = flag;
+		entry->context = json_pack("{ss ss}", "kind", "user", "key", target->host);
+		json_set_text(entry->context, "username", flag->config.service->user);
+		entry->wait_timer = wakeup_new(flag->config.loop, on_wait_timeout, entry);
+		entry->next = flag->entries;
+		flag->entries = entry;
 	}
-	if (!entry->lookup && now_ms(flag) >= entry->expires_ms) {
+	if (!entry->lookup && wakeup_now_ms(flag->config.loop) >= entry->expires_ms) {
 		look_up(entry);
 		/* During an outage only the first request waits. */
 		entry->waiting = !entry->failures;
 		if (entry->waiting)
-			wakeup_set(entry->patience, WAIT_MS);
+			wakeup_set(entry->wait_timer, WAIT_MS);
 	}
 	return entry->waiting ? OPINION_PENDING : entry->opinion;
 }
@@ -257,7 +248,7 @@ void host_flag_stop(struct host_flag *flag)
 	for (struct entry *entry = flag->entries, *next; entry; entry = next) {
 		next = entry->next;
 		fetch_cancel(&entry->lookup);
-		wakeup_free(entry->patience);
+		wakeup_free(entry->wait_timer);
 		json_decref(entry->context);
 		free(entry);
 	}

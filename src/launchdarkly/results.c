@@ -27,7 +27,9 @@ static enum results_outcome put(struct results *results, json_t *all)
 	const char *key;
 	json_t *result;
 
-	/* Some gateway's {"error": "..."} must not pass for an environment without our flag. */
+	/*
+	 * A gateway's {"error": "..."} body must not be read as an environment that lacks our flag.
+	 */
 	json_object_foreach(all, key, result)
 		if (!json_object_get(result, "value") && !json_object_get(result, "version"))
 			return RESULTS_MALFORMED;

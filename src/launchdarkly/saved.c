@@ -25,7 +25,7 @@ static int damaged(const char *path, struct error *err)
 	return error_hint(err, "remove that file; they are saved again when LaunchDarkly answers");
 }
 
-int saved_load(struct effective_rules *standing, const char *path, struct error *err)
+int saved_load(struct effective_rules *rules, const char *path, struct error *err)
 {
 	AUTO_BUF struct buf text = { 0 };
 
@@ -43,33 +43,34 @@ int saved_load(struct effective_rules *standing, const char *path, struct error 
 		return damaged(path, err);
 	}
 	long long version = json_integer_value(json_object_get(saved, "version"));
-	return effective_rules_restore(standing, saved, version, err) < 0 ? damaged(path, err) : 0;
+	return effective_rules_restore(rules, saved, version, err) < 0 ? damaged(path, err) : 0;
 }
 
-bool saved_is_newer(const struct effective_rules *standing, const char *path)
+bool saved_is_newer(const struct effective_rules *rules, const char *path)
 {
 	AUTO(effective_rules_release) struct effective_rules saved = { .version = -1 };
 	struct error ignored;
 
-	return saved_load(&saved, path, &ignored) == 0 && saved.version > standing->version;
+	return saved_load(&saved, path, &ignored) == 0 && saved.version > rules->version;
 }
 
-int saved_store(const struct effective_rules *standing, const char *path, struct error *err)
+int saved_store(const struct effective_rules *rules, const char *path, struct error *err)
 {
 	AUTO_BUF struct buf old = { 0 };
 	AUTO_BUF struct buf text = { 0 };
 
-	if (!standing->kill && !standing->deny.len)
+	if (!rules->kill && !rules->deny.len)
 		return file_exists(path) ? file_remove_exact(path, err) : 0;
-	AUTO_JSON json_t *saved =
-		json_pack("{si ss sI}", "format", SAVED_FORMAT, "flag", standing->flag, "version",
-			  (json_int_t)standing->version);
-	AUTO_JSON json_t *restrictions = effective_rules_restrictions(standing);
+	AUTO_JSON json_t *saved = json_pack("{si ss sI}", "format", SAVED_FORMAT, "flag",
+					    rules->flag, "version", (json_int_t)rules->version);
+	AUTO_JSON json_t *restrictions = effective_rules_restrictions(rules);
 	json_object_update(saved, restrictions);
 	AUTO_FREE char *json = json_dumps(saved, JSON_COMPACT);
 	buf_addf(&text, "%s\n", json);
 	if (file_read(&old, path, SAVED_MAX_BYTES, err) == 0 && !strcmp(buf_str(&old), text.data))
 		return 0;
 	AUTO_FREE char *dir = path_parent(path);
-	return dir_make_exact(dir, err) < 0 ? -1 : file_replace(path, &text, 0600, err);
+	if (dir_make_exact(dir, err) < 0)
+		return -1;
+	return file_replace(path, &text, 0600, err);
 }

@@ -66,7 +66,7 @@ static void add_kind(json_t *context, const char *kind, const char *key)
 	json_object_set_new(context, kind, member);
 }
 
-/* The agent could add its own authority to a bundle that it can write. */
+/* Ignores an agent-writable CA path, to which the agent could add its own CA. */
 static char *trusted_path(struct service *service, const struct project *project,
 			  const char *variable)
 {
@@ -93,7 +93,10 @@ static void choose_route(struct service *service, const struct project *project)
 		route->ca_file = trusted_path(service, project, "SSL_CERT_FILE");
 	route->ca_dir = trusted_path(service, project, "SSL_CERT_DIR");
 	route->system_file = cabundle_find(&project->writable.roots);
-	/* A proxy has a localhost of its own, and plain http must not leave the machine. */
+	/*
+	 * Bypass proxies for a local relay: their localhost differs, and the request may be plain
+	 * http.
+	 */
 	route->direct = service->url && url_parse(&url, service->url) &&
 			target_set(&target, url.host, strlen(url.host), url.port, &ignored) == 0 &&
 			target_is_localhost(&target);

@@ -15,10 +15,11 @@ int gitlock_take(struct gitlock *lock, const char *path, struct error *err)
 	AUTO_FREE char *parent = path_parent(path);
 	AUTO_FREE char *lock_path = xasprintf("%s.lock", path);
 	int dir = os_open_exact(parent, O_RDONLY | O_DIRECTORY);
-	int fd = dir < 0 ? -1
-			 : openat(dir, path_base(lock_path),
-				  O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	int fd = -1;
 
+	if (dir >= 0)
+		fd = openat(dir, path_base(lock_path), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+			    0600);
 	if (fd < 0) {
 		fd_close(&dir);
 		return error_errno(err, "cannot create %s", lock_path);
@@ -29,7 +30,10 @@ int gitlock_take(struct gitlock *lock, const char *path, struct error *err)
 	return 0;
 }
 
-/* After a commit the name may be another's lock. Our open file keeps its number from reuse. */
+/*
+ * After a commit, another process may have a lock file of the same name, so compare inodes. Our
+ * open descriptor keeps the inode number from being reused.
+ */
 static bool is_held(const struct gitlock *lock)
 {
 	struct stat ours, named;
@@ -54,7 +58,7 @@ void gitlock_clean_up_if_killed(struct gitlock *lock)
 		return;
 	pid_t pid = fork();
 	if (pid == 0) {
-		/* A signal to our process group, or a closed terminal, must spare it. */
+		/* Survive a signal to our process group, and the closing of the terminal. */
 		setsid();
 		close(ends[1]);
 		while (read(ends[0], &byte, 1) < 0 && errno == EINTR)

@@ -7,7 +7,7 @@
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-/* Every key repeats its heading, so a small file can spell out terabytes of them. */
+/* Every key repeats its section name, so a small file could expand to terabytes of keys. */
 #define MAX_KEY_BYTES(text_len) (4 * (text_len) + 256 * KIB)
 #define MAX_ITEMS 250000
 

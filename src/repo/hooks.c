@@ -10,10 +10,11 @@ const char *const hooks_names[] = { "reference-transaction", "pre-commit", "pre-
 char *hooks_dir(const struct repo *repo)
 {
 	const char *named = gitconfig_get(&repo->config, "core.hookspath");
-	AUTO_FREE char *dir = !named   ? path_join(repo->common_dir, "hooks")
-			      : *named ? path_expand(named, repo->home, repo->root)
-				       : xstrdup("/");
 
+	if (named && !*named)
+		return path_real("/");
+	AUTO_FREE char *dir = named ? path_expand(named, repo->home, repo->root)
+				    : path_join(repo->common_dir, "hooks");
 	return path_real(dir);
 }
 

@@ -98,8 +98,7 @@ static bool *read_bitmap(struct cursor *in, size_t len)
 			literals--;
 			continue;
 		}
-		/* A marker: one bit, how many words repeat it, and how many literal words follow.
-		 */
+		/* A marker word holds a bit, its run length, and a count of literal words. */
 		uint64_t run = (word >> 1 & UINT32_MAX) * 64;
 		if (run && (word & 1))
 			set_bits(in, bits, len, at, run);

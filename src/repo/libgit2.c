@@ -8,8 +8,8 @@ static bool starting;
 
 /*
  * git_libgit2_init() parses the system's whole CA bundle, which takes longer than the rest of a
- * launch. Built with mbedTLS it has no setting against that, so this definition stands in front of
- * mbedTLS's own and skips the work while libgit2 starts. Other builds never call it.
+ * launch. A build with mbedTLS has no option to prevent that, so this definition interposes on
+ * mbedTLS's function and skips the work during initialisation. Other builds never call it.
  */
 int mbedtls_x509_crt_parse_file(void *chain, const char *path);
 int mbedtls_x509_crt_parse_file(void *chain, const char *path)

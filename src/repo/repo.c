@@ -40,7 +40,7 @@ char *repo_follow_pointer(const char *file)
 	return path_real(target);
 }
 
-/* The nearest directory with a `.git` entry. core.worktree is never asked: it can say anything. */
+/* The nearest directory with a `.git` entry. core.worktree is untrusted, and is ignored. */
 static char *find_root(const char *cwd)
 {
 	for (char *dir = xstrdup(cwd);; mem_replace(&dir, path_parent(dir))) {

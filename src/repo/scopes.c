@@ -18,7 +18,7 @@ struct loader {
 	int files_read;
 };
 
-/* A file that is missing, or stands in for nothing as /dev/null does, reads as empty. */
+/* A missing file, and /dev/null, read as empty. */
 static int read_config(struct gitconfig *config, const char *path, struct error *err)
 {
 	AUTO_BUF struct buf text = { 0 };

@@ -9,13 +9,13 @@
 #include "base/text.h"
 #include "sandbox/seatbelt.h"
 
-/* What system libraries try, and do without, in nearly every process. */
+/* Harmless denials that system libraries cause in nearly every process. */
 static const char *const noise[] = {
 	"com.apple.diagnosticd",     "com.apple.analyticsd", "com.apple.cfprefsd.agent",
 	"com.apple.cfprefsd.daemon", "/dev/dtracehelper",    "/private/var/run/syslog",
 };
 
-/* Only hexadecimal reaches the predicate, which is a language of its own. */
+/* Only hexadecimal reaches the log predicate, which prevents injection into it. */
 static char *run_tag(const char *run_id)
 {
 	bool named = run_id && !run_id[strspn(run_id, "0123456789abcdef")];

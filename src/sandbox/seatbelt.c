@@ -63,7 +63,7 @@ static void collect_upward(struct strv *found, const struct plan *plan, const ch
 			return;
 }
 
-static void add_glimpses(struct render *render)
+static void add_ancestors(struct render *render)
 {
 	const struct plan *plan = render->plan;
 	AUTO_STRV struct strv names = { 0 }, listed = { 0 };
@@ -128,7 +128,10 @@ static void add_patterns(struct render *render)
 	}
 }
 
-/* A writable root is pinned too: as a link, it would lead the next run elsewhere. */
+/*
+ * Forbids renaming the ancestors of protected paths, and writable roots too: a root that was
+ * replaced by a symbolic link would redirect the next run.
+ */
 static void add_pins(struct render *render)
 {
 	const struct plan *plan = render->plan;
@@ -169,7 +172,7 @@ static bool may_hold_sockets(const struct plan *plan, const struct path_rule *ru
 	       !(plan->darwin_temp && path_below(plan->darwin_temp, rule->path));
 }
 
-/* A rule on files does not stop a connection, so hidden paths are named again. */
+/* File rules do not stop connect() to a unix socket, so hidden paths get network rules too. */
 static void add_sockets(struct render *render)
 {
 	static const char local[] = "(local unix-socket (subpath @))";
@@ -199,10 +202,10 @@ static void add_section(struct render *render, const char *name)
 		const char *name;
 		void (*add)(struct render *render);
 	} sections[] = {
-		{ "devices", add_devices },   { "paths", add_paths },
-		{ "glimpses", add_glimpses }, { "clones", add_clones },
-		{ "patterns", add_patterns }, { "pins", add_pins },
-		{ "ports", add_ports },	      { "sockets", add_sockets },
+		{ "devices", add_devices },	{ "paths", add_paths },
+		{ "ancestors", add_ancestors }, { "clones", add_clones },
+		{ "patterns", add_patterns },	{ "pins", add_pins },
+		{ "ports", add_ports },		{ "sockets", add_sockets },
 	};
 
 	for (size_t i = 0; i < ARRAY_LEN(sections); i++) {

@@ -62,11 +62,11 @@ static void messages_apply_in_the_order_of_their_versions(void **state)
 
 #define BEFORE "{'value':{'allow':['a.test'],'deny':['d.test']},'version':1}"
 
-static void take(struct effective_rules *standing, const char *text)
+static void take(struct effective_rules *rules, const char *text)
 {
 	AUTO_JSON json_t *result = json_of(text);
 
-	effective_rules_take(standing, json_is_null(result) ? NULL : result);
+	effective_rules_take(rules, json_is_null(result) ? NULL : result);
 }
 
 static void each_kind_of_value_has_its_effect(void **state)
@@ -95,11 +95,11 @@ static void each_kind_of_value_has_its_effect(void **state)
 
 	(void)state;
 	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
-		AUTO_STANDING struct effective_rules standing = { .flag = "f" };
+		AUTO_STANDING struct effective_rules rules = { .flag = "f" };
 
-		take(&standing, BEFORE);
-		take(&standing, cases[i].result);
-		AUTO_JSON json_t *got = effective_rules_describe(&standing);
+		take(&rules, BEFORE);
+		take(&rules, cases[i].result);
+		AUTO_JSON json_t *got = effective_rules_describe(&rules);
 		AUTO_JSON json_t *expected = json_of(cases[i].effect);
 		AUTO_JSON json_t *effect = json_pack(
 			"[OOOO]", json_object_get(got, "status"), json_object_get(got, "kill"),
@@ -115,19 +115,19 @@ static void each_kind_of_value_has_its_effect(void **state)
 
 static void a_list_may_be_as_long_as_the_limit_and_no_longer(void **state)
 {
-	AUTO_STANDING struct effective_rules standing = { .flag = "f" };
+	AUTO_STANDING struct effective_rules rules = { .flag = "f" };
 	json_t *hosts = json_array();
 	AUTO_JSON json_t *result = json_pack("{s{so}}", "value", "deny", hosts);
 
 	(void)state;
-	for (int i = 0; i < STANDING_MAX_PATTERNS; i++)
+	for (int i = 0; i < FLAG_MAX_PATTERNS; i++)
 		json_array_append_new(hosts, json_sprintf("h%d.test", i));
-	effective_rules_take(&standing, result);
-	assert_string_equal(effective_rules_status(&standing), "ok");
+	effective_rules_take(&rules, result);
+	assert_string_equal(effective_rules_status(&rules), "ok");
 	json_array_append_new(hosts, json_string("more.test"));
-	effective_rules_take(&standing, result);
-	assert_string_equal(effective_rules_status(&standing), "invalid");
-	assert_int_equal(standing.deny.len, STANDING_MAX_PATTERNS);
+	effective_rules_take(&rules, result);
+	assert_string_equal(effective_rules_status(&rules), "invalid");
+	assert_int_equal(rules.deny.len, FLAG_MAX_PATTERNS);
 }
 
 static void a_damaged_value_never_loosens(void **state)
@@ -141,19 +141,19 @@ static void a_damaged_value_never_loosens(void **state)
 	(void)state;
 	for (int round = 0; round < 5000; round++) {
 		AUTO(results_release) struct results results = { .key = "f" };
-		AUTO_STANDING struct effective_rules standing = { .flag = "f" };
+		AUTO_STANDING struct effective_rules rules = { .flag = "f" };
 		AUTO_BUF struct buf text = { 0 };
 
 		buf_adds(&text, good);
 		random_mutate(&seed, &text);
 		if (results_apply(&results, "put", buf_str(&text), text.len) != RESULTS_TAKEN)
 			continue;
-		take(&standing, "{'value':{'kill':true,'allow':['a.test'],'deny':['d.test']}}");
-		effective_rules_take(&standing, results.result);
-		struct overlay *overlay = effective_rules_overlay(&standing);
-		assert_int_equal(overlay->deny.len, standing.deny.len);
-		if (standing.value == VALUE_INVALID) {
-			assert_true(overlay->kill && strv_has(&standing.deny, "d.test"));
+		take(&rules, "{'value':{'kill':true,'allow':['a.test'],'deny':['d.test']}}");
+		effective_rules_take(&rules, results.result);
+		struct overlay *overlay = effective_rules_overlay(&rules);
+		assert_int_equal(overlay->deny.len, rules.deny.len);
+		if (rules.value == VALUE_INVALID) {
+			assert_true(overlay->kill && strv_has(&rules.deny, "d.test"));
 			assert_int_equal(overlay->allow.len, 0);
 			invalid++;
 		}

@@ -1,6 +1,6 @@
 #pragma once
 
-/* Messages between the supervisor and the sandbox's first process. */
+/* Messages between the supervisor and the sandbox's init process (PID 1). */
 
 #include <limits.h>
 

@@ -1,8 +1,8 @@
 #pragma once
 
 /*
- * The sandbox's first process. It keeps its capabilities in the new namespaces, for later mounts
- * and sockets, and the kernel kills every other process of the run when it ends.
+ * The sandbox's init process (PID 1). It keeps its capabilities in the new namespaces, for later
+ * mounts and sockets. When it exits, the kernel kills every other process of the run.
  */
 
 #include "plan/plan.h"

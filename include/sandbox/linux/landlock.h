@@ -1,6 +1,8 @@
 #pragma once
 
-/* A second wall behind the mounts, and the only one against some things: see docs/threat-model.md.
+/*
+ * Landlock rules: defence in depth behind the mounts, and the only defence against some attacks.
+ * See "Older Linux kernels" in docs/threat-model.md.
  */
 
 #include "plan/plan.h"

@@ -1,8 +1,8 @@
 #pragma once
 
 /*
- * Mount operations on the sandbox's file tree. They work on descriptors and follow no link, so a
- * running agent cannot steer them. They return -1 with errno set.
+ * Mount operations on the sandbox's file tree. They work on descriptors and follow no symbolic
+ * link, so a running agent cannot redirect them. They return -1 with errno set.
  */
 
 #include <linux/mount.h>
@@ -16,10 +16,10 @@
 
 struct tree {
 	int root;
-	int stock; /* a directory, out of the agent's reach, of things to mount over others */
+	int masks; /* a tmpfs, unreachable by the agent, that holds the masks to mount */
 };
 
-/* An O_PATH descriptor for an absolute path below root. If the path ends in a link, of the link. */
+/* Opens an absolute path below root with O_PATH. A final symbolic link is itself opened. */
 int mount_api_open(int root, const char *path);
 
 /* A detached copy of `name` in dir, or with "" of dir itself, and of the mounts below it. */
@@ -38,11 +38,11 @@ int mount_api_make_read_only(int mount);
 int mount_api_make_read_only_below(int mount); /* every mount below it, but not itself */
 bool mount_api_is_mount(int fd);
 
-/* Fills the stock with what mount_api_mask() and mount_api_redirect() need. */
-int mount_api_fill_stock(const struct tree *tree);
+/* Creates the empty file, directory and socket that mount_api_mask() mounts. */
+int mount_api_create_masks(const struct tree *tree);
 
-/* Covers target with an empty thing of its own kind that nobody may open. */
+/* Masks target: mounts over it an empty file, directory or socket of mode 0. */
 int mount_api_mask(const struct tree *tree, int target);
 
-/* Covers a file with a symbolic link to `to`. */
+/* Mounts a symbolic link to `to` over a file. */
 int mount_api_redirect(const struct tree *tree, int target, const char *to);

@@ -2,7 +2,7 @@
 
 #include "sandbox/linux/remount.h"
 
-/* Programs inside, the git hook among them, know a sandbox by the file system mounted here. */
+/* Programs inside, such as the git hook, detect the sandbox by the tmpfs mounted here. */
 #define MOUNTS_MARKER "/run/projbox"
 
 /* Builds the file tree that guards->plan describes, and makes it the root of this namespace. */

@@ -1,7 +1,8 @@
 #pragma once
 /*
- * Rules that are enforced by a mount on one name. Such a mount vanishes when a process outside
- * renames another file over the name, so the names are watched, and mounted on again.
+ * A guard is a rule that is enforced by a mount over a single path. The kernel detaches that mount
+ * when a process outside renames another file over the path, so the paths are watched with inotify
+ * and mounted over again.
  */
 
 #include "base/json.h"
@@ -12,23 +13,23 @@ struct guards {
 	struct tree tree;
 	const struct plan *plan;
 	bool *is_guard; /* for each of the plan's rules */
-	int events;   /* -1 until remount_begin_round(), and if the user has run out of instances */
-	json_t *dirs; /* each watch's number, to its directory */
-	size_t next;  /* the rule at which the round goes on */
-	size_t left;  /* how many rules the round has yet to visit */
+	int events;	/* inotify; -1 before the first round, or if no instance is free */
+	json_t *dirs;	/* maps each watch number to its directory */
+	size_t next;	/* the rule at which the round resumes */
+	size_t left;	/* how many rules the round has yet to visit */
 	bool unwatched; /* some directory has no watch */
 };
 
 /* Enforces the rule now, if its path exists, and from then on. */
 int remount_add(struct guards *guards, const struct path_rule *rule, struct error *err);
 
-/* Mounts again on the names that events have come for, and on no others. */
+/* Reads the inotify events, and restores the mounts of only the paths that they name. */
 int remount_take_events(struct guards *guards, struct error *err);
 
 /*
- * A round sets the watches and mounts again wherever a mount is gone. It goes in short steps, for
- * as long as `left` is not 0, so that no event waits for it. It visits every guard the first time
- * and while events can be missed, and otherwise the next few.
+ * A round is a periodic rescan that adds the watches and restores any missing mount. It runs in
+ * short steps, while `left` is not 0, so that it does not delay events. It visits every guard the
+ * first time and whenever events may be missed, and otherwise only the next few.
  */
 void remount_begin_round(struct guards *guards);
 int remount_step(struct guards *guards, struct error *err);

@@ -1,9 +1,9 @@
 #pragma once
 
 /*
- * From the fork to the command. sandbox-exec reports its own failures with statuses that a command
- * could have too, so it starts projbox again rather than the command. That second stage says over a
- * socket that it is confined, and only then is told what to run.
+ * Launches the command under Seatbelt, in two stages. sandbox-exec's own failure statuses look like
+ * a command's, so it runs projbox again rather than the command. That second stage confirms over a
+ * socket that it is confined, and only then receives the command.
  */
 
 #include <sys/types.h>

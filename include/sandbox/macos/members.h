@@ -6,13 +6,13 @@
 
 #include "base/error.h"
 
-/* SIGSTOP and SIGKILL are sent again and again, until no process is left that has not obeyed. */
+/* Signals every process of the run. SIGSTOP and SIGKILL repeat until all have stopped or died. */
 void members_signal(const char *run_id, int number);
 
 /* A process that kills the run when projbox ends, however that happens. */
 struct watcher {
 	pid_t pid;    /* 0 when there is none */
-	int lifeline; /* it acts when this is closed */
+	int lifeline; /* a pipe; closing it triggers the kill */
 };
 
 int watcher_start(struct watcher *watcher, const char *run_id, struct error *err);

@@ -72,8 +72,10 @@ char *os_path_of(int dir)
 	char path[PATH_MAX];
 	struct stat held, named;
 
-	if (fcntl(dir, F_GETPATH, path) < 0 || fstat(dir, &held) < 0 ||
-	    (lstat(path, &named) < 0 ? errno == ENOENT : named.st_ino != held.st_ino))
+	if (fcntl(dir, F_GETPATH, path) < 0 || fstat(dir, &held) < 0)
+		return NULL;
+	bool found = lstat(path, &named) == 0;
+	if ((!found && errno == ENOENT) || (found && named.st_ino != held.st_ino))
 		return NULL;
 	return os_kernel_spelling(path);
 }

@@ -17,7 +17,7 @@
 #include "sandbox/linux/landlock.h"
 #include "sandbox/linux/syscalls.h"
 
-/* Returns the new namespace, for the first process to join. */
+/* Returns a descriptor of the new network namespace, for the init process to join. */
 static int make_network(struct error *err)
 {
 	struct ifreq loopback = { .ifr_name = "lo",
@@ -26,25 +26,28 @@ static int make_network(struct error *err)
 	if (unshare(CLONE_NEWNET) < 0)
 		return error_errno(err, "cannot create a network namespace");
 	AUTO_CLOSE int fd = os_socket(AF_INET);
-	int network = fd < 0 || ioctl(fd, SIOCSIFFLAGS, &loopback) < 0 ? -1 : ioctl(fd, SIOCGSKNS);
+	if (fd < 0 || ioctl(fd, SIOCSIFFLAGS, &loopback) < 0)
+		return error_errno(err, "cannot bring up the sandbox's loopback");
+	int network = ioctl(fd, SIOCGSKNS);
 	return network < 0 ? error_errno(err, "cannot bring up the sandbox's loopback") : network;
 }
 
-/* Root would get its capabilities back at exec, and could then take the mounts apart. */
+/* Without the securebits, root would regain its capabilities at exec and could undo the mounts. */
 static int drop_capabilities(struct error *err)
 {
 	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
 	struct __user_cap_data_struct none[2] = { { 0 } };
 	unsigned long capability = 0;
+	unsigned long securebits = SECBIT_NOROOT | SECBIT_NOROOT_LOCKED | SECBIT_NO_SETUID_FIXUP |
+				   SECBIT_NO_SETUID_FIXUP_LOCKED | SECBIT_NO_CAP_AMBIENT_RAISE |
+				   SECBIT_NO_CAP_AMBIENT_RAISE_LOCKED;
 
 	while (prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0)
 		capability++;
-	if (errno != EINVAL || capability <= CAP_SYS_ADMIN ||
-	    prctl(PR_SET_SECUREBITS,
-		  SECBIT_NOROOT | SECBIT_NOROOT_LOCKED | SECBIT_NO_SETUID_FIXUP |
-			  SECBIT_NO_SETUID_FIXUP_LOCKED | SECBIT_NO_CAP_AMBIENT_RAISE |
-			  SECBIT_NO_CAP_AMBIENT_RAISE_LOCKED,
-		  0, 0, 0) < 0 ||
+	/* The loop must have ended by running past the last capability. */
+	if (errno != EINVAL || capability <= CAP_SYS_ADMIN)
+		return error_errno(err, "cannot drop privileges");
+	if (prctl(PR_SET_SECUREBITS, securebits, 0, 0, 0) < 0 ||
 	    syscall(SYS_capset, &header, none) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
 		return error_errno(err, "cannot drop privileges");
 	return 0;
@@ -58,7 +61,7 @@ static void await_go(int channel)
 		_exit(EXIT_PROJBOX);
 }
 
-/* What needs no file comes first, and so runs while the parent is still mounting. */
+/* The steps that need no file tree come first, so that they overlap the parent's mounting. */
 static int confine(int channel, const struct plan *plan, struct error *err)
 {
 	int landlock = landlock_version();

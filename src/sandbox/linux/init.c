@@ -49,7 +49,9 @@ static int map_user(const struct init_config *config, struct error *err)
 	    write_setting("/proc/self/setgroups", "deny") < 0 ||
 	    write_setting("/proc/self/gid_map", gids) < 0)
 		return error_errno(err, "cannot map the user into the sandbox");
-	/* This process holds the caller's whole environment. */
+	/*
+	 * Forbid ptrace and /proc access: this process holds the caller's unfiltered environment.
+	 */
 	if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0)
 		return error_errno(err, "cannot shield the sandbox's first process");
 	return 0;
@@ -96,14 +98,14 @@ static int set_up(struct init *init, struct error *err)
 		*err = message.err;
 		if (message.type != MESSAGE_READY)
 			return -1;
-		return setns(network, CLONE_NEWNET) < 0
-			       ? error_errno(err, "cannot join the sandbox's network")
-			       : 0;
+		if (setns(network, CLONE_NEWNET) < 0)
+			return error_errno(err, "cannot join the sandbox's network");
+		return 0;
 	}
 	return error_set(err, "the sandbox's process died while it was being confined");
 }
 
-/* The supervisor hears of the end only when nothing is left that could still write. */
+/* Kills and reaps every process before reporting the end, so that none can write afterwards. */
 static _Noreturn void finish(const struct init *init, const struct message *last)
 {
 	kill(-1, SIGKILL);

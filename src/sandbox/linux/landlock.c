@@ -38,9 +38,9 @@ static int allow_opened(int ruleset, int fd, uint64_t access)
 
 	if (fstat(fd, &st) < 0)
 		return -1;
-	struct path_beneath rule = { S_ISDIR(st.st_mode) ? access
-							 : access & ~(MAKE_AND_REMOVE | REFER),
-				     fd };
+	if (!S_ISDIR(st.st_mode))
+		access &= ~(MAKE_AND_REMOVE | REFER);
+	struct path_beneath rule = { access, fd };
 	return (int)syscall(SYS_landlock_add_rule, ruleset, RULE_PATH_BENEATH, &rule, 0);
 }
 
@@ -64,11 +64,13 @@ static int add_rules(int ruleset, const struct plan *plan, uint64_t handled)
 	STRV_EACH(socket, &plan->sockets)
 		if ((handled & RESOLVE_UNIX) && allow(ruleset, socket, RESOLVE_UNIX) < 0)
 			return -1;
-	/* `echo >/dev/stdout` opens the file anew. Pipes take no rule and need none. */
+	/* `echo >/dev/stdout` reopens the file. Pipes accept no rule and need none. */
 	for (int fd = 0; fd <= 2; fd++)
 		if ((fcntl(fd, F_GETFL) & O_ACCMODE) != O_RDONLY)
 			allow_opened(ruleset, fd, content);
-	return allow(ruleset, "/dev", content) < 0 ? -1 : allow(ruleset, "/proc", content);
+	if (allow(ruleset, "/dev", content) < 0)
+		return -1;
+	return allow(ruleset, "/proc", content);
 }
 
 int landlock_apply(const struct plan *plan, int version, struct error *err)

@@ -91,12 +91,12 @@ bool mount_api_is_mount(int fd)
 	       (st.stx_attributes & STATX_ATTR_MOUNT_ROOT);
 }
 
-int mount_api_fill_stock(const struct tree *tree)
+int mount_api_create_masks(const struct tree *tree)
 {
-	if (mkdirat(tree->stock, "directory", 0) < 0 ||
-	    mknodat(tree->stock, "file", S_IFREG, 0) < 0)
+	if (mkdirat(tree->masks, "directory", 0) < 0 ||
+	    mknodat(tree->masks, "file", S_IFREG, 0) < 0)
 		return -1;
-	return mknodat(tree->stock, "socket", S_IFSOCK, 0);
+	return mknodat(tree->masks, "socket", S_IFSOCK, 0);
 }
 
 int mount_api_mask(const struct tree *tree, int target)
@@ -105,15 +105,15 @@ int mount_api_mask(const struct tree *tree, int target)
 
 	if (target < 0 || fstat(target, &st) < 0)
 		return -1;
-	const char *kind = S_ISDIR(st.st_mode)	  ? "directory"
-			   : S_ISSOCK(st.st_mode) ? "socket"
-						  : "file";
-	return mount_api_bind(tree->stock, kind, TREE_READ_ONLY, target);
+	const char *kind = S_ISDIR(st.st_mode) ? "directory" : "file";
+	if (S_ISSOCK(st.st_mode))
+		kind = "socket";
+	return mount_api_bind(tree->masks, kind, TREE_READ_ONLY, target);
 }
 
 int mount_api_redirect(const struct tree *tree, int target, const char *to)
 {
-	if (symlinkat(to, tree->stock, path_base(to)) < 0 && errno != EEXIST)
+	if (symlinkat(to, tree->masks, path_base(to)) < 0 && errno != EEXIST)
 		return -1;
-	return mount_api_bind(tree->stock, path_base(to), TREE_READ_ONLY, target);
+	return mount_api_bind(tree->masks, path_base(to), TREE_READ_ONLY, target);
 }

@@ -25,10 +25,10 @@ struct builder {
 	int host;
 	struct strv covers; /* directories to rebuild without their hidden entries */
 	bool *left_out;	    /* for each rule, whether a cover enforces it */
-	struct strv sealed; /* directories of our own making, read-only once they are filled */
+	struct strv sealed; /* tmpfs mounts to make read-only once they are filled */
 };
 
-/* Opens a place to mount on. It is missing only in a directory of our own, and is made there. */
+/* Opens a mount point, creating it if it is missing, which happens only in our own tmpfs. */
 static int mount_point(const struct tree *tree, const char *path, bool directory)
 {
 	int fd = mount_api_open(tree->root, path);
@@ -37,8 +37,12 @@ static int mount_point(const struct tree *tree, const char *path, bool directory
 		return fd;
 	AUTO_FREE char *above = path_parent(path);
 	AUTO_CLOSE int parent = mount_point(tree, above, true);
-	if (parent < 0 || (directory ? mkdirat(parent, path_base(path), 0755)
-				     : mknodat(parent, path_base(path), S_IFREG | 0444, 0)) < 0)
+	if (parent < 0)
+		return -1;
+	const char *name = path_base(path);
+	int made =
+		directory ? mkdirat(parent, name, 0755) : mknodat(parent, name, S_IFREG | 0444, 0);
+	if (made < 0)
 		return -1;
 	return mount_api_open(tree->root, path);
 }
@@ -46,13 +50,11 @@ static int mount_point(const struct tree *tree, const char *path, bool directory
 static int mount_empty(struct builder *builder, const char *path, bool writable)
 {
 	AUTO_CLOSE int target = mount_point(builder->tree, path, true);
-	AUTO_CLOSE int mount =
-		target < 0 ? -1
-			   : mount_api_create(
-				     "tmpfs",
-				     (const char *[]){ "mode", writable ? "1777" : "755", NULL },
-				     TREE_WRITABLE);
+	const char *options[] = { "mode", writable ? "1777" : "755", NULL };
 
+	if (target < 0)
+		return -1;
+	AUTO_CLOSE int mount = mount_api_create("tmpfs", options, TREE_WRITABLE);
 	if (!writable)
 		strv_add(&builder->sealed, path);
 	return mount_api_attach(mount, target, "");
@@ -71,7 +73,7 @@ static int copy_link(const struct builder *builder, int source, const char *path
 	return symlinkat(target, parent, path_base(path)) < 0 && errno != EEXIST ? -1 : 0;
 }
 
-/* Makes the host's path appear at the same place. One that is not there is left out. */
+/* Bind-mounts a host path at the same path in the sandbox. A missing one is skipped. */
 static int show(const struct builder *builder, const char *path, unsigned attributes)
 {
 	AUTO_CLOSE int source = mount_api_open(builder->host, path);
@@ -87,7 +89,7 @@ static int show(const struct builder *builder, const char *path, unsigned attrib
 	return mount_api_bind(source, "", attributes, target);
 }
 
-static bool is_hosts(const struct path_rule *rule, enum access access)
+static bool is_host_path(const struct path_rule *rule, enum access access)
 {
 	return rule->kind != PATH_SCRATCH && rule->access == access;
 }
@@ -95,14 +97,15 @@ static bool is_hosts(const struct path_rule *rule, enum access access)
 static bool lies_in_writable(const struct plan *plan, const struct path_rule *rule)
 {
 	while ((rule = path_rules_enclosing(plan, rule)))
-		if (is_hosts(rule, ACCESS_WRITE))
+		if (is_host_path(rule, ACCESS_WRITE))
 			return true;
 	return false;
 }
 
 /*
- * In the home, a path is hidden by leaving it out of a copy of its directory. Unlike a mount on
- * the name, that also holds when the secret is made or replaced later. Returns the directory.
+ * In the home, a path is hidden by a cover: a tmpfs over its directory, with every other entry
+ * bind-mounted back. Unlike a mount over the path, that also hides a secret that is created or
+ * replaced later. Returns the directory to cover, or NULL.
  */
 static char *cover_for(const struct builder *builder, const struct path_rule *rule)
 {
@@ -110,7 +113,7 @@ static char *cover_for(const struct builder *builder, const struct path_rule *ru
 	const struct path_rule *enclosing = path_rules_enclosing(plan, rule);
 	AUTO_FREE char *dir = path_parent(rule->path);
 
-	if (rule->access != ACCESS_HIDDEN || !is_hosts(enclosing, ACCESS_READ) ||
+	if (rule->access != ACCESS_HIDDEN || !is_host_path(enclosing, ACCESS_READ) ||
 	    lies_in_writable(plan, rule))
 		return NULL;
 	while (strcmp(dir, "/") != 0 && !strv_has(&builder->covers, dir) && !file_is_dir(dir))
@@ -121,8 +124,8 @@ static char *cover_for(const struct builder *builder, const struct path_rule *ru
 }
 
 /*
- * A home has hundreds of entries, so these take the cheapest way: two calls each, by name, with
- * the cover as the working directory. The agent cannot write here, so no name can be a trap.
+ * A home has hundreds of entries, so each takes only two system calls, by name, with the cover as
+ * the working directory. That is safe from symlink races because the agent cannot write here.
  */
 static int show_entry(const struct builder *builder, const char *path, const struct dirent *entry)
 {
@@ -137,18 +140,20 @@ static int show_entry(const struct builder *builder, const char *path, const str
 static int cover(struct builder *builder, const char *dir)
 {
 	AUTO_DIR DIR *listing = opendir(dir);
-	AUTO_CLOSE int mount = mount_empty(builder, dir, false) < 0
-				       ? -1
-				       : mount_api_open(builder->tree->root, dir);
 
+	if (mount_empty(builder, dir, false) < 0)
+		return -1;
+	AUTO_CLOSE int mount = mount_api_open(builder->tree->root, dir);
 	if (mount < 0 || fchdir(mount) < 0)
 		return -1;
 	for (struct dirent *entry; (entry = dir_next(listing));) {
 		AUTO_FREE char *path = path_join(dir, entry->d_name);
 
-		if ((entry->d_type == DT_SOCK && !path_below_any(path, &builder->plan->sockets)) ||
-		    entry->d_type == DT_FIFO ||
-		    path_same(path_rules_governing(builder->plan, path)->path, path) ||
+		if (entry->d_type == DT_FIFO ||
+		    (entry->d_type == DT_SOCK && !path_below_any(path, &builder->plan->sockets)))
+			continue;
+		/* An entry with a rule or a cover of its own is handled when its turn comes. */
+		if (path_same(path_rules_governing(builder->plan, path)->path, path) ||
 		    strv_has(&builder->covers, path))
 			continue;
 		/* An entry that cannot be shown, such as a dead network mount, is merely empty. */
@@ -161,16 +166,16 @@ static int cover(struct builder *builder, const char *dir)
 static const struct path_rule *next_below(const struct plan *plan, const struct path_rule *top,
 					  const struct path_rule *after)
 {
-	return after + 1 < plan->rules + plan->rule_count && path_below(after[1].path, top->path)
-		       ? after + 1
-		       : NULL;
+	const struct path_rule *next = after + 1, *end = plan->rules + plan->rule_count;
+
+	return next < end && path_below(next->path, top->path) ? next : NULL;
 }
 
 /*
- * Moving a directory would carry a protected path off to a name that the next launch does not
- * protect. The kernel refuses to move what is a mount point anywhere in the namespace, so these
- * mounts go on a first copy of the root, buried under the second. In the copy that the agent
- * uses they would make every rename between two directories fail with EXDEV.
+ * Renaming an ancestor would move a protected path to a name that the next launch does not protect.
+ * The kernel refuses to rename a directory that is a mount point anywhere in the namespace, so each
+ * ancestor gets a mount. Those go on a first bind mount of the writable root, which a second one
+ * then covers: in the visible one they would make renames between directories fail with EXDEV.
  */
 static int pin_ancestors(const struct builder *builder, const struct path_rule *top)
 {
@@ -221,19 +226,21 @@ static bool needs_guard(const struct builder *builder, const struct path_rule *r
 
 static int apply(struct builder *builder, const struct path_rule *rule)
 {
-	const struct plan *plan = builder->plan;
-
 	if (rule->kind == PATH_SCRATCH)
 		return mount_empty(builder, rule->path, rule->access == ACCESS_WRITE);
-	if (rule->access == ACCESS_HIDDEN)
-		return shows_something(plan, rule) && file_is_dir(rule->path)
-			       ? mount_empty(builder, rule->path, false)
-			       : 0;
-	if (rule->access == ACCESS_READ)
-		return strv_has(&builder->covers, rule->path)
-			       ? 0
-			       : show(builder, rule->path, TREE_READ_ONLY);
-	return pin_ancestors(builder, rule) < 0 ? -1 : show(builder, rule->path, TREE_WRITABLE);
+	if (rule->access == ACCESS_HIDDEN) {
+		if (shows_something(builder->plan, rule) && file_is_dir(rule->path))
+			return mount_empty(builder, rule->path, false);
+		return 0;
+	}
+	if (rule->access == ACCESS_READ) {
+		if (strv_has(&builder->covers, rule->path))
+			return 0;
+		return show(builder, rule->path, TREE_READ_ONLY);
+	}
+	if (pin_ancestors(builder, rule) < 0)
+		return -1;
+	return show(builder, rule->path, TREE_WRITABLE);
 }
 
 static int apply_rules(struct builder *builder, struct error *err)
@@ -279,7 +286,7 @@ static void list_covers(struct builder *builder)
 	}
 }
 
-/* The stock goes on /run, where the sandbox's own /run then buries it. */
+/* The tmpfs of masks is mounted on /run, where the sandbox's own /run then covers it. */
 static int start_tree(struct tree *tree, int host)
 {
 	if (syscall(SYS_mount, NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
@@ -287,25 +294,25 @@ static int start_tree(struct tree *tree, int host)
 	tree->root = mount_api_clone(host, "", TREE_READ_ONLY);
 	if (mount_api_attach(tree->root, host, "") < 0)
 		return -1;
-	tree->stock = mount_api_create("tmpfs", NULL, TREE_WRITABLE);
-	return mount_api_attach(tree->stock, tree->root, "run") < 0 ? -1
-								    : mount_api_fill_stock(tree);
+	tree->masks = mount_api_create("tmpfs", NULL, TREE_WRITABLE);
+	if (mount_api_attach(tree->masks, tree->root, "run") < 0)
+		return -1;
+	return mount_api_create_masks(tree);
 }
 
-static int add_special(struct builder *builder, struct error *err)
+static int build(struct builder *builder, struct error *err)
 {
+	list_covers(builder);
+	if (apply_rules(builder, err) < 0)
+		return -1;
 	STRV_EACH(device, &builder->plan->devices)
 		if (show(builder, device, TREE_DEVICE) < 0)
 			return error_errno(err, "cannot give the sandbox the device %s", device);
 	if (mount_empty(builder, MOUNTS_MARKER, false) < 0)
 		return error_errno(err, "cannot mount " MOUNTS_MARKER " in the sandbox");
-	return special_add_dev(builder->tree, builder->host, err) < 0
-		       ? -1
-		       : special_add_proc(builder->tree, err);
-}
-
-static int finish(const struct builder *builder, struct error *err)
-{
+	if (special_add_dev(builder->tree, builder->host, err) < 0 ||
+	    special_add_proc(builder->tree, err) < 0)
+		return -1;
 	STRV_EACH(path, &builder->sealed) {
 		AUTO_CLOSE int mount = mount_api_open(builder->tree->root, path);
 
@@ -329,10 +336,7 @@ int mounts_build(struct guards *guards, struct error *err)
 		return error_errno(err, "cannot make the sandbox's file tree");
 	builder.left_out = xcalloc(guards->plan->rule_count, sizeof(bool));
 	mode_t mask = umask(0);
-	list_covers(&builder);
-	int result = apply_rules(&builder, err) < 0 || add_special(&builder, err) < 0
-			     ? -1
-			     : finish(&builder, err);
+	int result = build(&builder, err);
 	umask(mask);
 	free(builder.left_out);
 	strv_release(&builder.covers);

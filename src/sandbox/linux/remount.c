@@ -21,8 +21,8 @@ static int mount_on(const struct tree *tree, const struct path_rule *rule, int t
 }
 
 /*
- * Our capabilities do not cover a directory of another group, whose owner, the agent, can still
- * open it up. So one that bars the way to a guarded name is covered whole.
+ * Our capabilities do not let us search a directory of an unmapped group, but the agent owns it and
+ * could chmod it. So a directory that blocks the way to a guarded path is masked whole.
  */
 static int mask_obstacle(const struct guards *guards, const char *path)
 {
@@ -34,7 +34,7 @@ static int mask_obstacle(const struct guards *guards, const char *path)
 	return mount_api_mask(&guards->tree, target);
 }
 
-/* A mount that the host has on the name is no guard, so `force` mounts over that too. */
+/* A mount inherited from the host enforces nothing, so `force` mounts over an existing mount. */
 static int enforce(const struct guards *guards, const struct path_rule *rule, bool force,
 		   struct error *err)
 {
@@ -48,13 +48,16 @@ static int enforce(const struct guards *guards, const struct path_rule *rule, bo
 			AUTO_FREE char *real = path_real(rule->path);
 			target = mount_api_open(tree->root, real);
 		}
-		if (target < 0 && (file_errno_is_missing() || errno == ELOOP ||
-				   (errno == EACCES && mask_obstacle(guards, rule->path) == 0)))
+		if (target < 0) {
+			if (file_errno_is_missing() || errno == ELOOP)
+				return 0;
+			if (errno == EACCES && mask_obstacle(guards, rule->path) == 0)
+				return 0;
+		} else if ((!force && mount_api_is_mount(target)) ||
+			   mount_on(tree, rule, target) == 0) {
 			return 0;
-		if (target >= 0 &&
-		    ((!force && mount_api_is_mount(target)) || mount_on(tree, rule, target) == 0))
-			return 0;
-		/* ENOENT: the file was replaced once more under our hands. */
+		}
+		/* ENOENT means that the file was replaced again during this attempt, so retry. */
 		if (errno != ENOENT || attempt == MAX_ATTEMPTS)
 			return error_errno(err, "cannot protect %s", rule->path);
 	}

@@ -89,8 +89,8 @@ static bool setting_is(const char *path, const char *value)
 	return line && !strcmp(line, value);
 }
 
-/* Each way of refusing user namespaces shows as a different step failing, so all get this. */
-static int add_cure(struct error *err)
+/* Adds a hint. Each way of disabling user namespaces fails a different step, so all use this. */
+static int add_hint(struct error *err)
 {
 	if (*err->hint)
 		return -1;
@@ -133,11 +133,12 @@ int sandbox_start(struct sandbox *sandbox, const struct strv *argv, const struct
 	struct init_config config = { sandbox->plan, argv,	     env,	   geteuid(),
 				      getegid(),     their_requests, their_events, socket_list };
 
-	/* With SIGCHLD ignored, as a caller may leave it, the kernel would discard exit statuses.
-	 */
+	/* If the caller left SIGCHLD ignored, the kernel would discard exit statuses. */
 	signal(SIGCHLD, SIG_DFL);
 	child_block_signals();
-	/* The network namespace is the slow one, so it is made later, beside the mounts. */
+	/*
+	 * Creating the network namespace is slow, so it is done later, in parallel with the mounts.
+	 */
 	sandbox->init = (pid_t)syscall(SYS_clone,
 				       CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC |
 					       CLONE_PIDFD | SIGCHLD,
@@ -147,10 +148,10 @@ int sandbox_start(struct sandbox *sandbox, const struct strv *argv, const struct
 		close(sandbox->events);
 		init_run(&config);
 	}
-	int result =
-		sandbox->init < 0 ? error_errno(err, "cannot create the sandbox's namespaces") : 0;
+	if (sandbox->init < 0)
+		error_errno(err, "cannot create the sandbox's namespaces");
 	child_forked();
-	return result < 0 ? add_cure(err) : 0;
+	return sandbox->init < 0 ? add_hint(err) : 0;
 }
 
 /* Returns the descriptor that came with the answer, or -1. */
@@ -177,13 +178,14 @@ int sandbox_proxy_listeners(struct sandbox *sandbox, int listeners[2], struct er
 		return error_set(err, "the sandbox died while it was being set up");
 	if (message.type != MESSAGE_READY) {
 		*err = message.err;
-		return add_cure(err);
+		return add_hint(err);
 	}
 	listeners[0] =
 		net_listen_loopback(sandbox_socket(sandbox, AF_INET), AF_INET, sandbox->proxy_port);
 	listeners[1] = -1;
-	return listeners[0] < 0 ? error_errno(err, "cannot open the proxy's port in the sandbox")
-				: 0;
+	if (listeners[0] < 0)
+		return error_errno(err, "cannot open the proxy's port in the sandbox");
+	return 0;
 }
 
 static void on_event(uv_poll_t *poll, int status, int events)
@@ -194,8 +196,7 @@ static void on_event(uv_poll_t *poll, int status, int events)
 	(void)status;
 	(void)events;
 	if (channel_receive(sandbox->events, &message, NULL) < 0) {
-		/* Killed from outside. Waiting for it also waits for everything in its namespace.
-		 */
+		/* Init was killed from outside. This also waits for its whole namespace. */
 		message = (struct message){ .type = MESSAGE_ENDED, .value = SIGKILL };
 		waitpid(sandbox->init, NULL, 0);
 		sandbox->init = 0;

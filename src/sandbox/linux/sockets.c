@@ -39,8 +39,10 @@ static int mask_named(const struct guards *guards, const char *name)
 		return 0;
 	if (file_exists(path) || rule->access == ACCESS_WRITE)
 		return mask_one(guards, path);
-	/* The list has the name at bind(); ssh, for one, then moves its socket within the
-	 * directory. */
+	/*
+	 * The list shows the name given to bind(). ssh, for one, then renames its socket within the
+	 * directory, so mask every socket there.
+	 */
 	AUTO_FREE char *dir = path_parent(path);
 	AUTO_DIR DIR *listing = opendir(dir);
 	for (struct dirent *entry; (entry = dir_next(listing));) {

@@ -52,9 +52,9 @@ int special_add_dev(const struct tree *tree, int host, struct error *err)
 		failed = add_device(dev, path_base(devices[i]), host, devices[i]) < 0;
 	for (size_t i = 0; !failed && i < ARRAY_LEN(links); i++)
 		failed = symlinkat(links[i][1], dev, links[i][0]) < 0;
-	return failed || add_terminals(dev, host) < 0
-		       ? error_errno(err, "cannot make the sandbox's /dev")
-		       : 0;
+	if (failed || add_terminals(dev, host) < 0)
+		return error_errno(err, "cannot make the sandbox's /dev");
+	return 0;
 }
 
 static int protect(int proc, const char *name)

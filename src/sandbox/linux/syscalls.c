@@ -24,7 +24,9 @@ struct refusal {
 };
 
 static const struct refusal refusals[] = {
-	/* Their operations never pass this filter. ENOSYS makes programs use the older calls. */
+	/*
+	 * io_uring's operations and clone3's flags bypass seccomp. ENOSYS makes programs fall back.
+	 */
 	{ .call = SCMP_SYS(io_uring_setup), .error = ENOSYS },
 	{ .call = SCMP_SYS(io_uring_enter), .error = ENOSYS },
 	{ .call = SCMP_SYS(io_uring_register), .error = ENOSYS },
@@ -33,12 +35,12 @@ static const struct refusal refusals[] = {
 	{ .call = SCMP_SYS(add_key), .error = EPERM },
 	{ .call = SCMP_SYS(request_key), .error = EPERM },
 	{ .call = SCMP_SYS(keyctl), .error = EPERM },
-	/* Much kernel code that ordinary work never needs. */
+	/* These expose a large kernel attack surface that ordinary work never needs. */
 	{ .call = SCMP_SYS(bpf), .error = EPERM },
 	{ .call = SCMP_SYS(syslog), .error = EPERM },
 	{ SCMP_SYS(clone), EPERM, 1, { HAS_BITS(0, CLONE_NEWUSER) } },
 	{ SCMP_SYS(unshare), EPERM, 1, { HAS_BITS(0, CLONE_NEWUSER) } },
-	/* These type into the user's shell, or take its terminal from it. */
+	/* These inject input into the user's shell, or take its terminal from it. */
 	{ SCMP_SYS(ioctl), EPERM, 1, { INT_IS(1, TIOCSTI) } },
 	{ SCMP_SYS(ioctl), EPERM, 1, { INT_IS(1, TIOCLINUX) } },
 	{ SCMP_SYS(ioctl), EPERM, 1, { INT_IS(1, TIOCSETD) } },
@@ -66,11 +68,10 @@ static int refuse_families(scmp_filter_ctx filter)
 	int result = 0;
 
 	for (unsigned family = AF_INET + 1; !result && family <= AF_NETLINK; family++) {
-		struct refusal row = { SCMP_SYS(socket),
-				       EAFNOSUPPORT,
-				       1,
-				       { { 0, family == AF_NETLINK ? SCMP_CMP_GT : SCMP_CMP_EQ,
-					   family, 0 } } };
+		enum scmp_compare test = family == AF_NETLINK ? SCMP_CMP_GT : SCMP_CMP_EQ;
+		struct refusal row = {
+			SCMP_SYS(socket), EAFNOSUPPORT, 1, { { 0, test, family, 0 } }
+		};
 
 		if (family != AF_INET6)
 			result = refuse(filter, &row, 1);
@@ -78,26 +79,24 @@ static int refuse_families(scmp_filter_ctx filter)
 	return result;
 }
 
-static int build(scmp_filter_ctx filter, bool signals_scoped)
+int syscalls_restrict(bool signals_scoped, struct error *err)
 {
+	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
 	uint32_t native = seccomp_arch_native();
-	int result = seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ERRNO(ENOSYS));
+	int result = filter ? 0 : -ENOMEM;
 
-	if (!result && (native == SCMP_ARCH_X86_64 || native == SCMP_ARCH_AARCH64))
-		result = seccomp_arch_add(filter, native == SCMP_ARCH_X86_64 ? SCMP_ARCH_X86
-									     : SCMP_ARCH_ARM);
+	if (!result)
+		result = seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ERRNO(ENOSYS));
+	if (!result && native == SCMP_ARCH_X86_64)
+		result = seccomp_arch_add(filter, SCMP_ARCH_X86);
+	if (!result && native == SCMP_ARCH_AARCH64)
+		result = seccomp_arch_add(filter, SCMP_ARCH_ARM);
 	if (!result)
 		result = refuse(filter, refusals, ARRAY_LEN(refusals));
 	if (!result && !signals_scoped)
 		result = refuse(filter, group_signals, ARRAY_LEN(group_signals));
-	return result ? result : refuse_families(filter);
-}
-
-int syscalls_restrict(bool signals_scoped, struct error *err)
-{
-	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
-	int result = filter ? build(filter, signals_scoped) : -ENOMEM;
-
+	if (!result)
+		result = refuse_families(filter);
 	if (!result)
 		result = seccomp_load(filter);
 	seccomp_release(filter);

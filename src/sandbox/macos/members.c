@@ -33,7 +33,7 @@ void members_signal(const char *run_id, int number)
 		usleep(ROUND_PAUSE_US);
 }
 
-/* It leaves the terminal's session, so that a signal to the whole job does not take it along. */
+/* The watcher starts its own session, so that a signal to the whole job does not kill it. */
 static _Noreturn void watch(int lifeline, const char *run_id)
 {
 	sigset_t all;

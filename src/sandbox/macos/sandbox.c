@@ -138,8 +138,9 @@ int sandbox_go(struct sandbox *sandbox, uv_loop_t *loop, const struct sandbox_ev
 	sandbox->watching = !failure;
 	sandbox->events = *events;
 	sandbox->child_signal.data = sandbox;
-	if (failure ||
-	    (failure = uv_signal_start(&sandbox->child_signal, on_child_signal, SIGCHLD)))
+	if (!failure)
+		failure = uv_signal_start(&sandbox->child_signal, on_child_signal, SIGCHLD);
+	if (failure)
 		return error_set(err, "cannot watch the command: %s", uv_strerror(failure));
 	if (launch_await(sandbox->channel, err) < 0 ||
 	    launch_release(sandbox->channel, &sandbox->argv, &sandbox->env, err) < 0) {
