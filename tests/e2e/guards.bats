@@ -7,7 +7,7 @@ load session
 
 setup() {
 	common_setup
-	bring_sink_home
+	copy_servers_to_home
 }
 
 @test "direct TCP and UDP reach nothing outside, even on the proxy's port number" {

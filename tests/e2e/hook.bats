@@ -9,7 +9,7 @@ setup() {
 	projbox hook install 2>/dev/null
 }
 
-new_git() {
+use_recent_git() {
 	with_tools conda/bin
 	needs "$DEPS/conda/bin/git"
 }
@@ -135,7 +135,7 @@ new_git() {
 }
 
 @test "a git that reads hooks from config refuses once, even with hook files turned off" {
-	new_git
+	use_recent_git
 	add_origin
 	refused agent commit
 	refused agent commit --no-verify

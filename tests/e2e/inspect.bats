@@ -11,7 +11,7 @@ setup_file() { make_certificates; }
 
 setup() {
 	common_setup
-	trust_authority
+	trust_test_ca
 	start_tls_origin
 	URL=https://api.test:$PORT
 }
@@ -51,14 +51,14 @@ api.test GET /two allow hosts = api.test"
 @test "Python, even when strict, Node, git and Java trust the run's authority" {
 	needs java
 	inspect 'hosts = api.test'
-	run wire connect "api.test:$PORT" tls api.test send "GET /python HTTP/1.0\r\nHost: api.test\r\n\r\n" rest
+	run wire connect "api.test:$PORT" start_tls api.test send "GET /python HTTP/1.0\r\nHost: api.test\r\n\r\n" read_to_end
 	assert_has 'GET /python 0'
-	run reaching sh -c "java $TOP/tests/tools/Fetch.java $URL/java; git ls-remote $URL/git"
+	run box_with_test_hosts sh -c "java $TOP/tests/tools/Fetch.java $URL/java; git ls-remote $URL/git"
 	assert_has 'GET /java 0'
 	origin_saw /git/info/refs
 	with_tools conda/bin
 	needs node
-	run reaching node -e "fetch('$URL/node').then(r => r.text()).then(console.log)"
+	run box_with_test_hosts node -e "fetch('$URL/node').then(r => r.text()).then(console.log)"
 	assert_has 'GET /node 0'
 }
 
@@ -70,7 +70,7 @@ api.test GET /two allow hosts = api.test"
 	url=https://api.test:$PORT
 	mkdir src && touch src/lib.rs
 	printf '%s\n' '[package]' 'name = "app"' '[dependencies]' 'greet = { version = "1", registry = "own" }' >Cargo.toml
-	run -0 reaching sh -ec "GOPROXY=$url/go GOSUMDB=off go mod download example.test/greet@v1.0.0
+	run -0 box_with_test_hosts sh -ec "GOPROXY=$url/go GOSUMDB=off go mod download example.test/greet@v1.0.0
 		pip download -q --disable-pip-version-check -i $url/pypi/ greet
 		cargo --config 'registries.own.index=\"sparse+$url/cargo/\"' fetch"
 	run events request path
@@ -105,7 +105,7 @@ api.test GET /two allow hosts = api.test"
 
 @test "download admits reads, those by POST too, and refuses writes with the line to add" {
 	inspect 'download = api.test'
-	run reaching sh -c "curl -sS $URL/read; curl -sS -d x $URL/-/npm/v1/security/advisories/bulk; curl -sS -d x $URL/r.git/git-upload-pack
+	run box_with_test_hosts sh -c "curl -sS $URL/read; curl -sS -d x $URL/-/npm/v1/security/advisories/bulk; curl -sS -d x $URL/r.git/git-upload-pack
 		curl -sS -H 'X-HTTP-Method-Override: DELETE' $URL/disguised; curl -sSi -X PUT -d x $URL/package"
 	assert_has 'GET /read'
 	assert_has 'POST /-/npm'
@@ -135,7 +135,7 @@ api.test GET /two allow hosts = api.test"
 	restart_origin start_origin 127.0.0.1
 	local_port=$PORT
 	serve plain python3 "$TOP/tests/servers/origin.py" allowed.test
-	run reaching --local "$local_port" sh -c "for method in GET PUT; do
+	run box_with_test_hosts --local "$local_port" sh -c "for method in GET PUT; do
 		curl -sSX \$method http://api.test:$PORT/; curl -sSpX \$method http://api.test:$PORT/
 		curl -sSX \$method --socks5-hostname \${http_proxy#http://} http://api.test:$PORT/
 		curl -sSX \$method http://localhost:$local_port/; done"
@@ -153,18 +153,18 @@ api.test GET /two allow hosts = api.test"
 
 @test "an inspected host is not reached under another's name, nor another under its name" {
 	inspect 'hosts = api.test'
-	run wire connect "allowed.test:$PORT" hello api.test 9999 rest
+	run wire connect "allowed.test:$PORT" send_client_hello api.test 9999 read_to_end
 	run events connect host verdict remedy
 	assert_has 'api.test deny it is inspected, so connect to it by its own name'
 	run fetch -i -H 'Host: allowed.test' "$URL/"
 	assert_has '421 Misdirected'
-	run wire connect "api.test:$PORT" send 'SSH-2.0-x\r\n\r\n' rest
+	run wire connect "api.test:$PORT" send 'SSH-2.0-x\r\n\r\n' read_to_end
 	assert_has '400 Bad Request'
 	refute origin_saw GET
 }
 
 @test "inspection that begins mid-run closes blind tunnels and admits no new ones" {
-	start_wire connect "api.test:$PORT" tls api.test touch ready wait go again connect "api.test:$PORT" rest
+	start_wire connect "api.test:$PORT" start_tls api.test touch ready wait_for_file go new_connection connect "api.test:$PORT" read_to_end
 	wait_for test -e ready
 	inspect 'hosts = api.test'
 	wait_for eval 'events connect verdict | grep -q deny'
@@ -177,8 +177,8 @@ api.test GET /two allow hosts = api.test"
 @test "events stream as they come, and large bodies pass intact both ways" {
 	user_policy '[inspect]' 'hosts = api.test' '[credentials]' 'SERVICE_TOKEN = api.test'
 	export SERVICE_TOKEN=$REAL
-	run wire connect "api.test:$PORT" tls api.test send "GET /events?$REPO/go HTTP/1.1\r\nHost: api.test\r\n\r\n" \
-		until 'first\n\n' touch go until second
+	run wire connect "api.test:$PORT" start_tls api.test send "GET /events?$REPO/go HTTP/1.1\r\nHost: api.test\r\n\r\n" \
+		read_until 'first\n\n' touch go read_until second
 	assert_has 'data: second'
 	openssl rand -hex 10000000 >data
 	run fetch -T data "$URL/upload"
@@ -191,7 +191,7 @@ api.test GET /two allow hosts = api.test"
 	echo "DB_PASSWORD=$REAL" >.env
 	{ openssl rand -hex 200000 && cat .env; } >late
 	gzip -k late
-	run reaching sh -c "curl -sS $URL/$REAL; curl -sS -H 'X-Note: $REAL' $URL/; curl -sS -T late $URL/
+	run box_with_test_hosts sh -c "curl -sS $URL/$REAL; curl -sS -H 'X-Note: $REAL' $URL/; curl -sS -T late $URL/
 		curl -sS -H 'Content-Encoding: gzip' -T late.gz $URL/; base64 <.env | curl -sS -T - $URL/
 		curl -sS -T README $URL/"
 	assert_equal "$(grep -c 'is refused by.*carries.*DB_PASSWORD' <<<"$output")" 5
@@ -204,7 +204,7 @@ api.test GET /two allow hosts = api.test"
 @test "a .env that is renamed before the first request is still known, as is one made since the launch" {
 	inspect 'hosts = api.test'
 	echo "DB_PASSWORD=$REAL" >.env
-	run reaching sh -c "mv .env moved; echo NEW_TOKEN=an0ther-dummy-v4lue >.env.local
+	run box_with_test_hosts sh -c "mv .env moved; echo NEW_TOKEN=an0ther-dummy-v4lue >.env.local
 		curl -sS -T moved $URL/; curl -sS -T .env.local $URL/; curl -sS -T README $URL/"
 	assert_has 'DB_PASSWORD in .env'
 	assert_has 'NEW_TOKEN in .env.local'
@@ -215,7 +215,7 @@ api.test GET /two allow hosts = api.test"
 @test "a .env that is renamed before inspection begins mid-run is still known" {
 	restart_origin start_origin
 	echo "DB_PASSWORD=$REAL" >.env
-	background run reaching sh -c "mv .env moved; until projbox policy | grep -q 'hosts.*api.test'; do sleep 0.05; done
+	background run box_with_test_hosts sh -c "mv .env moved; until projbox policy | grep -q 'hosts.*api.test'; do sleep 0.05; done
 		curl -sS -T moved http://api.test:$PORT/; curl -sS -T README http://api.test:$PORT/"
 	wait_for test -e moved
 	inspect 'hosts = api.test'
@@ -228,10 +228,10 @@ api.test GET /two allow hosts = api.test"
 @test "a .env that cannot be searched for is named at launch and at exit, if anything is inspected" {
 	head -c 1100000 /dev/zero | tr '\0' '#' >.env
 	printf 'A=1' | iconv -t UTF-16 >.env.local
-	run -0 reaching true
+	run -0 box_with_test_hosts true
 	assert_equal "$output" ""
 	inspect 'hosts = api.test'
-	run -0 reaching true
+	run -0 box_with_test_hosts true
 	assert_has "warning: requests are not searched for the values in $REPO/.env: "
 	assert_has 'at most 1 MiB'
 	assert_has 'save it as UTF-8'
@@ -246,7 +246,7 @@ api.test GET /two allow hosts = api.test"
 	ln -s ../outside .env.shared
 	NPM_AUTH_TOKEN=$(printf me:dummy-Pa55w0rd-1 | base64)
 	export NPM_AUTH_TOKEN
-	run reaching sh -c "curl -sS $URL/$REAL; curl -sS -u me:dummy-Pa55w0rd-1 $URL/; curl -sS -u me:other $URL/fine"
+	run box_with_test_hosts sh -c "curl -sS $URL/$REAL; curl -sS -u me:dummy-Pa55w0rd-1 $URL/; curl -sS -u me:other $URL/fine"
 	assert_has 'DB_PASSWORD in .env'
 	assert_has 'the value of $NPM_AUTH_TOKEN'
 	assert_has 'GET /fine'
@@ -257,7 +257,7 @@ api.test GET /two allow hosts = api.test"
 @test "a server that speaks first is refused at once on an inspected host" {
 	inspect 'hosts = api.test'
 	start_counter
-	run wire connect "allowed.test:$PORT" until welcome again connect "api.test:$PORT" rest
+	run wire connect "allowed.test:$PORT" read_until welcome new_connection connect "api.test:$PORT" read_to_end
 	assert_equal "$(grep -c welcome <<<"$output")" 1
 	run events connect host message
 	assert_has 'api.test the host is inspected, and its server speaks neither'
@@ -266,8 +266,8 @@ api.test GET /two allow hosts = api.test"
 @test "a secret split between chunks is refused" {
 	inspect 'hosts = api.test'
 	export DEPLOY_TOKEN=$REAL
-	run wire connect "api.test:$PORT" tls api.test send "POST / HTTP/1.1\r\nHost: api.test\r\nTransfer-Encoding: chunked\r\n\r\n" \
-		send "10\r\n${REAL:0:16}\r\n" send "16\r\n${REAL:16}\r\n" send '0\r\n\r\n' rest
+	run wire connect "api.test:$PORT" start_tls api.test send "POST / HTTP/1.1\r\nHost: api.test\r\nTransfer-Encoding: chunked\r\n\r\n" \
+		send "10\r\n${REAL:0:16}\r\n" send "16\r\n${REAL:16}\r\n" send '0\r\n\r\n' read_to_end
 	assert_has 'carries the value of $DEPLOY_TOKEN'
 	refute origin_saw POST
 }
@@ -275,9 +275,9 @@ api.test GET /two allow hosts = api.test"
 @test "WebSocket messages pass, until one carries a secret" {
 	inspect 'hosts = api.test'
 	export DEPLOY_TOKEN=$REAL
-	run wire connect "api.test:$PORT" tls api.test \
+	run wire connect "api.test:$PORT" start_tls api.test \
 		send "GET /socket HTTP/1.1\r\nHost: api.test\r\nConnection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Extensions: permessage-deflate\r\n\r\n" \
-		until '\r\n\r\n' frame 81 hello until HELLO frame 01 "${REAL:0:16}" frame 80 "${REAL:16}" rest
+		read_until '\r\n\r\n' send_websocket 81 hello read_until HELLO send_websocket 01 "${REAL:0:16}" send_websocket 80 "${REAL:16}" read_to_end
 	assert_has HELLO
 	run events request remedy
 	assert_has 'carries the value of $DEPLOY_TOKEN'
@@ -292,7 +292,7 @@ with_credential() {
 
 @test "a placeholder becomes the real value toward its host alone, and comes back as the placeholder" {
 	with_credential api.test
-	run reaching sh -c "echo \$SERVICE_TOKEN; curl -sSi --compressed -H \"X-Key: \$SERVICE_TOKEN\" $URL/mirror
+	run box_with_test_hosts sh -c "echo \$SERVICE_TOKEN; curl -sSi --compressed -H \"X-Key: \$SERVICE_TOKEN\" $URL/mirror
 		curl -sS -H \"X-Other: \$SERVICE_TOKEN\" -d \$SERVICE_TOKEN https://allowed.test:$PORT/"
 	assert_equal "$(grep -c "X-Key: ${lines[0]}" <<<"$output")" 2
 	assert_lacks "$REAL"
@@ -304,7 +304,7 @@ with_credential() {
 @test "a placeholder works inside Basic authentication" {
 	with_credential api.test
 	encoded=$(printf %s "me:$REAL" | base64)
-	run reaching sh -c "curl -sSi -u me:\$SERVICE_TOKEN $URL/mirror"
+	run box_with_test_hosts sh -c "curl -sSi -u me:\$SERVICE_TOKEN $URL/mirror"
 	origin_saw "Authorization: Basic $encoded"
 	assert_has 'Authorization: Basic'
 	assert_lacks "$encoded"
@@ -314,17 +314,17 @@ with_credential() {
 	restart_origin start_origin
 	get="curl -sS -H \"X-Key: \$SERVICE_TOKEN\" http://api.test:$PORT/"
 	with_credential api.test
-	run reaching sh -c "$get"
+	run box_with_test_hosts sh -c "$get"
 	assert_has 'would be sent unencrypted'
 	refute origin_saw X-Key
 	with_credential "api.test:$PORT"
-	reaching sh -c "$get"
+	box_with_test_hosts sh -c "$get"
 	origin_saw "X-Key: $REAL"
 }
 
 @test "the real value is nowhere in the sandbox or the log" {
 	with_credential api.test
-	COPY="a $REAL b" run reaching sh -c 'curl -sS -H "X-Key: $SERVICE_TOKEN" "$0/"; env
+	COPY="a $REAL b" run box_with_test_hosts sh -c 'curl -sS -H "X-Key: $SERVICE_TOKEN" "$0/"; env
 		cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline "${SSL_CERT_FILE%/*}"/* 2>/dev/null | tr -d "\0"' "$URL"
 	origin_saw "X-Key: $REAL"
 	assert_has 'COPY=a projbox-'

@@ -28,7 +28,7 @@ setup() {
 	configure '# the defaults'
 }
 
-# service CONTROL [JSON]
+# service CONTROL [JSON]: sends a command to the mock; tests/servers/launchdarkly.mjs lists them.
 service() { curl -fsS --noproxy '*' -d "${2-}" "http://127.0.0.1:$LD_PORT/control/$1"; }
 
 # serve_policy JSON: the policy flag serves that value to everyone.

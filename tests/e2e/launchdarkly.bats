@@ -83,7 +83,7 @@ load launchdarkly
 		service send "{\"event\": \"patch\", \"value\": {\"key\": \"step\", \"value\": $step, \"version\": $((1000 + step))}}"
 		wait_for grep -q "\"step\":$step," "$SCRATCH/sdk.out"
 		assert_equal "$(jq -r "select(.step == $step) | .value.deny[0] // \"none\"" "$SCRATCH/sdk.out")" "$expected"
-		wait_for holds "$expected"
+		wait_for first_flag_deny_is "$expected"
 	done <<-'SCRIPT'
 		newer.test patch {"key": "projbox-policy", "value": {"deny": ["newer.test"]}, "version": 200}
 		newer.test patch {"key": "projbox-policy", "value": {"deny": ["equal.test"]}, "version": 200}
@@ -102,7 +102,7 @@ load launchdarkly
 	assert_equal "$(log_lines | jq -s 'map(select(.event == "flag")) | length')" 7
 }
 
-holds() {
+first_flag_deny_is() {
 	[ "$(inside a 'projbox policy --json' | jq -r '.launchdarkly.deny[0] // "none"')" = "$1" ]
 }
 

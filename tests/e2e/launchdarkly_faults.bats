@@ -9,21 +9,21 @@ load roots
 
 OPEN_ALL='{\"key\":\"projbox-policy\",\"version\":900,\"value\":{\"allow\":[\"*:*\"]}}'
 
-nothing_opened() {
+assert_verdicts_unchanged() {
 	refused a api.test 'launchdarkly projbox-policy'
 	refused a other.test 'default deny'
 	reaches a allowed.test
 }
 
-# after_fault COMMAND...: it spoils the stream, which is then opened again and works.
+# after_fault COMMAND...: the command breaks the stream, which must then reconnect and work.
 after_fault() {
 	serve_policy '{"deny": ["api.test"]}'
 	start_streaming a
 	"$@"
-	nothing_opened
+	assert_verdicts_unchanged
 	wait_for requests stream 'length == 2'
 	wait_for streams_open 1
-	nothing_opened
+	assert_verdicts_unchanged
 	serve_policy '{}'
 	wait_for reaches a api.test
 }
@@ -48,7 +48,7 @@ cut_mid_event() {
 	service mode '{"stream": "silent", "poll": "silent"}'
 	service send '{"text": "\u0000\u00ff<html>\n\nevent: put\ndata: {]\n\n"}'
 	wait_for requests stream 'length == 2'
-	nothing_opened
+	assert_verdicts_unchanged
 }
 
 @test "an event that arrives a byte at a time, with CRLF, takes effect" {
@@ -65,7 +65,7 @@ cut_mid_event() {
 	open_tunnel a other.test
 	serve_policy '{"allow": ["other.test:*"], "denny": []}'
 	wait_for tunnel_closed a other.test
-	nothing_opened
+	assert_verdicts_unchanged
 	logged '.status == "invalid" and (.message | contains("denny"))'
 }
 
@@ -110,7 +110,7 @@ cut_mid_event() {
 # The kill switch arrives while the run can save nothing.
 kill_on_a_full_disk() {
 	serve_policy '{}'
-	start_limitable_run a
+	start_piped_run a
 	wait_for streams_open 1
 	reaches a allowed.test
 	limit_file_size 0

@@ -5,15 +5,15 @@
 load helpers
 load lend
 
-store() { echo "${HTTPS/:\/\//://me:$1@}" >"$HOME/.git-credentials"; }
+store_password() { echo "${HTTPS/:\/\//://me:$1@}" >"$HOME/.git-credentials"; }
 
 setup() {
 	common_setup
-	make_served
+	make_server_repos
 	start_https
 	git remote add origin "$HTTPS/repo.git"
 	git config --global credential.helper store
-	store "$PASSWORD"
+	store_password "$PASSWORD"
 }
 
 @test "a private remote fetches and pushes, in protocols 0 and 2" { check_fetch_and_push; }
@@ -27,9 +27,9 @@ setup() {
 @test "LFS works, and the credential that its server repeats is masked" { check_lfs; }
 
 @test "the credential is nowhere inside" {
-	assert_equal "$(find_inside "$PASSWORD")" ""
-	assert_equal "$(find_inside "$(printf 'me:%s' "$PASSWORD" | base64)")" ""
-	assert_equal "$(find_inside test@example.com)" inside
+	assert_equal "$(find_leaks "$PASSWORD")" ""
+	assert_equal "$(find_leaks "$(printf 'me:%s' "$PASSWORD" | base64)")" ""
+	assert_equal "$(find_leaks test@example.com)" inside
 }
 
 @test "another repository on the server gets no credential until a fetch line names it" {
@@ -55,10 +55,10 @@ setup() {
 	assert_has "no credential helper of yours has one without a prompt"
 	assert_has "git ls-remote $HTTPS/repo.git"
 
-	store wrong
+	store_password wrong
 	background run projbox --quiet sh -c 'until git fetch origin; do sleep 0.1; done'
 	wait_for grep -q "did not accept your credential" "$SCRATCH/run.out"
-	store "$PASSWORD"
+	store_password "$PASSWORD"
 	wait "$PID"
 }
 
@@ -90,7 +90,7 @@ setup() {
 	box git push origin HEAD:refs/heads/new
 	push_refused main main
 	linux_only "macOS has no private copy of git's configuration"
-	assert_equal "$(find_inside "$PASSWORD")" ""
+	assert_equal "$(find_leaks "$PASSWORD")" ""
 }
 
 @test "a public remote over plain http needs no credential" {

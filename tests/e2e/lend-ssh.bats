@@ -47,7 +47,7 @@ setup() {
 	ssh-keygen -qt ed25519 -N '' -f "$HOME/.ssh/key"
 	ssh-keygen -qt ed25519 -N '' -f "$SCRATCH/host"
 	echo "* $(cat "$SCRATCH/host.pub")" >"$HOME/.ssh/known_hosts"
-	make_served
+	make_server_repos
 	write_server_shell
 	start_sshd
 	ssh_config
@@ -105,8 +105,8 @@ box_ssh() { box sh -c "\$GIT_SSH_COMMAND \"\$@\"" sh "$@"; }
 }
 
 @test "the key is nowhere inside" {
-	assert_equal "$(find_inside "$(sed -n 4p "$HOME/.ssh/key")")" ""
-	assert_equal "$(find_inside test@example.com)" inside
+	assert_equal "$(find_leaks "$(sed -n 4p "$HOME/.ssh/key")")" ""
+	assert_equal "$(find_leaks test@example.com)" inside
 }
 
 @test "another repository on the server is refused until a fetch line names it" {

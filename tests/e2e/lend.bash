@@ -4,7 +4,7 @@
 PASSWORD=dummy-pa55word-of-the-user
 
 # $SERVED holds repo.git, with this checkout's history, and other.git.
-make_served() {
+make_server_repos() {
 	SERVED=$SCRATCH/served
 	git clone -q --bare . "$SERVED/repo.git"
 	git clone -q --bare . "$SERVED/other.git"
@@ -25,6 +25,7 @@ start_https() {
 	HTTPS=https://git.test:$PORT
 }
 
+# served_ref REF: prints the commit that the server has for it, or fails.
 served_ref() { git -C "$SERVED/repo.git" rev-parse -q --verify "$1"; }
 commit() { git commit -q --allow-empty -m more; }
 
@@ -38,7 +39,7 @@ assert_logged() {
 
 # Prints where a sandbox can find a text: in its environment, processes, files or the log.
 # A fetch that fails counts as finding it, since then the search shows nothing.
-find_inside() {
+find_leaks() {
 	printf '%s\n' "$1" >"$SCRATCH/wanted"
 	# shellcheck disable=SC2016
 	box sh -c '{

@@ -19,8 +19,8 @@ start_run() {
 	inside "$name" true 9<>"$SCRATCH/$name.in"
 }
 
-# start_limitable_run NAME: the same, for limit_file_size, which would also stop output to a file.
-start_limitable_run() {
+# start_piped_run NAME: start_run with its output in a pipe, which limit_file_size does not stop.
+start_piped_run() {
 	mkfifo "$SCRATCH/$1.in" "$SCRATCH/$1.pipe"
 	background "$1" cat "$SCRATCH/$1.pipe"
 	RELAY=$PID
@@ -45,13 +45,14 @@ inside() {
 	touch "$file"
 	before=$(wc -c <"$file")
 	printf '(%s) 2>&1 </dev/null; echo "@@ $?"\n' "$2" 1<>"$SCRATCH/$1.in"
-	wait_for answered "$file" "$before" || return
+	wait_for has_exit_status "$file" "$before" || return
 	result=$(tail -c "+$((before + 1))" "$file")
 	printf '%s' "${result%@@ *}"
 	return "${result##*@@ }"
 }
 
-answered() { tail -c "+$(($2 + 1))" "$1" | grep -q '@@ [0-9]'; }
+# has_exit_status FILE OFFSET: whether the script's status line has appeared past that offset.
+has_exit_status() { tail -c "+$(($2 + 1))" "$1" | grep -q '@@ [0-9]'; }
 
 # get HOST: one request from a run of its own.
 get() { box curl -s "http://$1:$WEB/"; }
@@ -60,7 +61,7 @@ get() { box curl -s "http://$1:$WEB/"; }
 get_in() { inside "$1" "curl -s http://$2:$WEB/"; }
 reaches() { [ "$(get_in "$1" "$2")" = hello ]; }
 
-# refused NAME HOST REASON
+# refused NAME HOST REASON: whether that run's request to the host gets a body with the reason.
 refused() { [[ $(get_in "$1" "$2") == *"$3"* ]]; }
 
 # open_tunnel NAME HOST: a CONNECT that stays open until the proxy closes it.

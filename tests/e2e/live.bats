@@ -266,7 +266,7 @@ agent_writes() {
 
 @test "a restriction that cannot be saved holds on, is saved when it can be, and is reported if never" {
 	user_policy '[network]' 'allow = api.test:*, other.test:*'
-	start_limitable_run a
+	start_piped_run a
 	limit_file_size 0
 	replace .agentbox.ini '[network]' 'deny = api.test'
 	wait_for refused a api.test 'deny = api.test'

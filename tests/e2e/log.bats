@@ -15,7 +15,7 @@ empty_logs() {
 # event RUN NAME [MEMBERS]
 event() { printf '{"time":"2030-01-02T03:04:05.000Z","run":"%s","event":"%s"%s}\n' "$1" "$2" "${3:+,$3}"; }
 denial() { event "$1" connect "\"host\":\"$2\",\"port\":443,\"verdict\":\"deny\",\"rule\":\"default deny\""; }
-followed() { grep -q "$1" "$SCRATCH/follow.out"; }
+follow_output_has() { grep -q "$1" "$SCRATCH/follow.out"; }
 
 on_terminal() {
 	python3 -c 'import pty, sys; pty.spawn(sys.argv[1:])' "$@" </dev/null
@@ -113,10 +113,10 @@ on_terminal() {
 @test "log --follow goes on across a torn line and rotations, and on to later runs" {
 	empty_logs
 	background follow projbox log --follow --json
-	wait_for followed 'waiting for one'
+	wait_for follow_output_has 'waiting for one'
 	denial a 1.test >"$LOGS/1-a.jsonl"
 	denial a 2.test | head -c 40 >>"$LOGS/1-a.jsonl"
-	wait_for followed 1.test
+	wait_for follow_output_has 1.test
 	kill -STOP "$PID"
 	denial a 2.test | tail -c +41 >>"$LOGS/1-a.jsonl"
 	for host in 3.test 4.test; do
@@ -125,9 +125,9 @@ on_terminal() {
 	done
 	denial b 5.test >"$LOGS/2-b.jsonl"
 	kill -CONT "$PID"
-	wait_for followed 5.test
+	wait_for follow_output_has 5.test
 	denial a 6.test >>"$LOGS/1-a.jsonl"
-	wait_for followed 6.test
+	wait_for follow_output_has 6.test
 	assert_equal "$(grep '^{' "$SCRATCH/follow.out" | jq -j '.host[:1]')" 123456
 }
 
@@ -136,7 +136,7 @@ on_terminal() {
 	start_run a
 	background follow projbox log --follow --denied
 	refused a other.test 'default deny'
-	wait_for followed "deny .*other.test:$WEB"
+	wait_for follow_output_has "deny .*other.test:$WEB"
 }
 
 @test "log works with a broken policy file, and says so when there is no run" {

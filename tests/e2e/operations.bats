@@ -19,8 +19,9 @@ setup() {
 	ln -s ~/notes link-out
 }
 
-# The control comes last. It shows that each refusal was the sandbox's doing.
-holds() {
+# check_operations TABLE: checks it in the Seatbelt model, on the kernel, and last unconfined, which
+# shows that each refusal came from the sandbox.
+check_operations() {
 	local table=$TOP/tests/macos/operations.py
 	projbox profile >"$SCRATCH/profile"
 	python3 "$table" "$1" model "$SCRATCH/profile"
@@ -32,7 +33,7 @@ holds() {
 	files ~/dotfiles/aws/credentials ~/dotfiles/vimrc
 	ln -s dotfiles/aws ~/.aws
 	ln -s ~/.ssh/id_test link-to-key
-	holds files
+	check_operations files
 }
 
 @test "git's data is writable, and what git outside would run is not" {
@@ -42,13 +43,13 @@ holds() {
 	files .git/hooks/pre-push
 	touch included.gitconfig
 	git config include.path ../included.gitconfig
-	holds git
+	check_operations git
 }
 
 @test "a linked worktree can write its git data, but not the main checkout" {
 	git worktree add -q ~/linked
 	cd ~/linked
-	holds linked
+	check_operations linked
 }
 
 @test "hide, readonly, write and read lines hold, with patterns too" {
@@ -56,12 +57,12 @@ holds() {
 		~/outside.secret envs/one/token envs/one/two/token vendor/file Cargo.lock ~/shared/file
 	user_policy '[files]' 'hide = .env, conf/private, **/*.secret, envs/*/token' \
 		'readonly = vendor, *.lock' 'write = ~/shared' 'read = ~/.ssh/known_hosts'
-	holds rules
+	check_operations rules
 }
 
 @test "a hidden home shows only the worktree and git's configuration" {
 	user_policy '[files]' 'home = hidden'
-	holds hidden-home
+	check_operations hidden-home
 }
 
 @test "only the proxy, granted ports and granted sockets are reachable" {
@@ -70,5 +71,5 @@ holds() {
 	serve closed python3 "$TOP/tests/servers/greeter.py" ~/closed.sock
 	export CLOSED_PORT=$PORT
 	user_policy '[network]' "local = $OPEN_PORT" '[files]' 'socket = ~/open.sock'
-	holds network
+	check_operations network
 }

@@ -4,8 +4,8 @@
 allowed() { run -0 projbox why "$1" && assert_has "${2-allowed}"; }
 denied() { run -1 projbox why "$1" && assert_has "${2-denied}"; }
 
-# stops TEXT [OPTION]...: a launch fails with 125, saying that, and the command does not run.
-stops() {
+# assert_launch_refused TEXT [OPTION]...: a launch exits 125 with the text, and runs no command.
+assert_launch_refused() {
 	local text=$1
 	shift
 	run -125 projbox "$@" touch ran

@@ -214,22 +214,22 @@ launchdarkly_settings() {
 
 @test "a bad line stops the launch with file, line and cure" {
 	repo_policy '[network]' 'alow = a.test'
-	stops ".agentbox.ini:2: unknown key 'alow'"
+	assert_launch_refused ".agentbox.ini:2: unknown key 'alow'"
 	assert_has "did you mean 'allow'?"
 	repo_policy '' '[file]'
-	stops ".agentbox.ini:2: unknown section"
+	assert_launch_refused ".agentbox.ini:2: unknown section"
 	repo_policy '[network]' 'allow = https://user:hunter2@a.test/x'
-	stops "as in: a.test"
+	assert_launch_refused "as in: a.test"
 	assert_lacks hunter2
 	repo_policy '[network]' '<<<<<<< HEAD'
-	stops "conflict markers"
+	assert_launch_refused "conflict markers"
 	repo_policy '[network]' 'registries = nmp'
-	stops ".agentbox.ini:2: there is no toolchain preset called 'nmp'" --trust
+	assert_launch_refused ".agentbox.ini:2: there is no toolchain preset called 'nmp'" --trust
 	echo '[network]' | iconv -t UTF-16 >.agentbox.ini
-	stops UTF-16
+	assert_launch_refused UTF-16
 	rm .agentbox.ini
 	user_policy '[files]' 'home = secret'
-	stops "~/.config/projbox/config.ini:2"
+	assert_launch_refused "~/.config/projbox/config.ini:2"
 	assert_has "readable, hidden"
 	run -125 projbox why a.test
 	run -125 projbox policy
@@ -242,7 +242,7 @@ launchdarkly_settings() {
 	for pair in '[files]|read = ~/.ssh' '[files]|socket = ~/s' '[files]|device = /dev/zero' '[agent]|state = host' \
 		'[macos]|keychain = yes' '[credentials]|TOKEN = api.test' '[files]|write = ~' '[files]|write = ~/.ssh/x'; do
 		repo_policy "${pair%|*}" "${pair#*|}"
-		stops ".agentbox.ini:2:" --trust
+		assert_launch_refused ".agentbox.ini:2:" --trust
 		assert_has "for the user to set"
 		run -125 projbox trust --yes
 		user_policy "${pair%|*}" "${pair#*|}"
@@ -254,30 +254,30 @@ launchdarkly_settings() {
 
 @test "a policy file that is huge, a link, a pipe or a directory stops the launch" {
 	head -c 1048577 /dev/zero | tr '\0' '\n' >.agentbox.ini
-	stops "1 MiB"
+	assert_launch_refused "1 MiB"
 	rm .agentbox.ini
 	ln -s README .agentbox.ini
-	stops "symbolic link"
+	assert_launch_refused "symbolic link"
 	rm .agentbox.ini
 	mkfifo .agentbox.ini
-	stops "not a regular file"
+	assert_launch_refused "not a regular file"
 	rm .agentbox.ini
 	mkdir .agentbox.ini
-	stops "not a regular file"
+	assert_launch_refused "not a regular file"
 	rmdir .agentbox.ini
 	head -c 1048576 /dev/zero | tr '\0' '\n' >.agentbox.ini
 	box touch ran
 }
 
 @test "a bad option stops the launch, naming it" {
-	stops "did you mean --allow" --alow a.test
-	stops "is a URL" --allow https://a.test
+	assert_launch_refused "did you mean --allow" --alow a.test
+	assert_launch_refused "is a URL" --allow https://a.test
 	assert_has --allow
-	stops "not a valid host" --deny 'a..test'
-	stops "not a port" --local 70000
-	stops "would undo the sandbox" --write /
-	stops "the choices are" --agent cluade
-	stops '\x1b' --allow $'\e[2J'
+	assert_launch_refused "not a valid host" --deny 'a..test'
+	assert_launch_refused "not a port" --local 70000
+	assert_launch_refused "would undo the sandbox" --write /
+	assert_launch_refused "the choices are" --agent cluade
+	assert_launch_refused '\x1b' --allow $'\e[2J'
 	run -125 projbox --allow
 	run -125 projbox why
 	run -125 projbox why a.test b.test

@@ -5,7 +5,7 @@ load session
 
 setup() {
 	common_setup
-	bring_sink_home
+	copy_servers_to_home
 }
 
 # Starts a server inside, and sets $INNER to its port.

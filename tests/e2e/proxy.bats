@@ -8,7 +8,7 @@ setup_file() { make_certificates; }
 
 @test "an allowed host answers over plain HTTP, CONNECT and SOCKS5, and each is logged" {
 	start_origin
-	run reaching sh -c "curl -sS http://allowed.test:$PORT/plain?private
+	run box_with_test_hosts sh -c "curl -sS http://allowed.test:$PORT/plain?private
 		curl -sS --proxytunnel http://allowed.test:$PORT/tunnel
 		curl -sS --socks5-hostname \${http_proxy#http://} http://allowed.test:$PORT/socks"
 	assert_has 'GET /plain 0'
@@ -21,13 +21,13 @@ setup_file() { make_certificates; }
 
 @test "a denied host gets a 403 that names the rule and the remedy, whichever way it asks" {
 	start_origin
-	run wire send "GET http://denied.test:$PORT/ HTTP/1.1\r\n\r\n" rest \
-		again connect "DENIED.test.:$PORT" rest again socks denied.test "$PORT" \
-		again connect "allowed.test.evil.test:$PORT"
-	assert_equal "$(grep -c '^HTTP/1.1 403' <<<"$output")" 3
+	run wire send "GET http://denied.test:$PORT/ HTTP/1.1\r\n\r\n" read_to_end \
+		new_connection connect "DENIED.test.:$PORT" read_to_end new_connection socks_connect denied.test "$PORT" \
+		new_connection connect "allowed.test.evil.test:$PORT"
+	assert_http_replies 403 3
 	assert_has 'X-Projbox-Rule: default deny'
 	assert_has "projbox allow denied.test:$PORT"
-	assert_has 'socks 2'
+	assert_socks_reply not_allowed
 	refute origin_saw GET
 	run events connect host verdict remedy
 	assert_has "denied.test deny to allow it, run outside the sandbox: projbox allow denied.test:$PORT"
@@ -37,7 +37,7 @@ setup_file() { make_certificates; }
 	start_origin
 	run wire send "GET http://allowed.test:$PORT/one HTTP/1.1\r\nHost: denied.test\r\n\r\n" \
 		send "HEAD http://allowed.test:$PORT/two HTTP/1.1\r\n\r\nGET http://api.test:$PORT/three HTTP/1.1\r\n\r\n" \
-		send "GET http://denied.test:$PORT/four HTTP/1.1\r\n\r\n" rest
+		send "GET http://denied.test:$PORT/four HTTP/1.1\r\n\r\n" read_to_end
 	assert_equal "$(grep -o '^HTTP/1.1 ...' <<<"$output" | xargs)" 'HTTP/1.1 200 HTTP/1.1 200 HTTP/1.1 200 HTTP/1.1 403'
 	assert_has 'GET /three'
 	refute origin_saw denied.test
@@ -48,7 +48,7 @@ setup_file() { make_certificates; }
 @test "chunks, Expect, PATCH and HTTP/1.0 pass intact" {
 	start_origin
 	head -c 3000000 /dev/urandom >data
-	run reaching sh -c "curl -sS -H 'Transfer-Encoding: chunked' --data-binary @data http://allowed.test:$PORT/posted
+	run box_with_test_hosts sh -c "curl -sS -H 'Transfer-Encoding: chunked' --data-binary @data http://allowed.test:$PORT/posted
 		curl -sSi -X PATCH -H 'Expect: 100-continue' --expect100-timeout 60 -T data http://allowed.test:$PORT/patched
 		curl -sS http://allowed.test:$PORT/chunks; curl -sS --http1.0 --raw http://allowed.test:$PORT/chunks"
 	assert_has "POST /posted 3000000 $(sha256 <data)"
@@ -60,9 +60,9 @@ setup_file() { make_certificates; }
 @test "a ws:// upgrade becomes a tunnel" {
 	start_origin
 	run wire send "GET ws://allowed.test:$PORT/socket HTTP/1.1\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\nearly" \
-		until early send late shut rest
+		read_until early send late half_close read_to_end
 	assert_has 'HTTP/1.1 101'
-	assert_has 'earlylate[end]'
+	assert_connection_closed earlylate
 }
 
 @test "an IPv6 literal works once a rule names it" {
@@ -76,31 +76,31 @@ setup_file() { make_certificates; }
 
 @test "the server may speak first, and answer after the client has half closed" {
 	start_counter
-	run wire connect "allowed.test:$PORT" until welcome fill 5000000 shut rest
+	run wire connect "allowed.test:$PORT" read_until welcome send_filler 5000000 half_close read_to_end
 	assert_has 'counted 5000000'
 	assert_equal "$(events connect sent received)" '5000000 24'
 }
 
 @test "a client's half close reaches the server of a plain request too" {
 	start_origin
-	run wire send "GET http://allowed.test:$PORT/poll HTTP/1.1\r\n\r\n" shut rest
-	assert_has 'gone[end]'
+	run wire send "GET http://allowed.test:$PORT/poll HTTP/1.1\r\n\r\n" half_close read_to_end
+	assert_connection_closed gone
 }
 
 @test "a hello in the packet of the CONNECT arrives whole, also in many records" {
 	start_counter
 	for size in 9999 7; do
-		run wire queue "CONNECT allowed.test:$PORT HTTP/1.1\r\n\r\n" hello allowed.test $size shut rest
+		run wire send_with_next "CONNECT allowed.test:$PORT HTTP/1.1\r\n\r\n" send_client_hello allowed.test $size half_close read_to_end
 		assert_has "counted ${lines[0]#hello }"
 	done
 }
 
 @test "a hello that names a host which is not allowed ends the tunnel" {
 	start_counter
-	run wire connect "allowed.test:$PORT" hello api.test 9999 shut rest
+	run wire connect "allowed.test:$PORT" send_client_hello api.test 9999 half_close read_to_end
 	assert_has counted
-	run wire connect "allowed.test:$PORT" until welcome hello denied.test 7 shut rest
-	assert_has '<21><3><3><0><2><2>1[end]'
+	run wire connect "allowed.test:$PORT" read_until welcome send_client_hello denied.test 7 half_close read_to_end
+	assert_tls_alert access_denied
 	wait_for grep -qx 'counted 0' "$SCRATCH/counter.out"
 	run events connect host verdict
 	assert_has 'denied.test deny'
@@ -108,20 +108,21 @@ setup_file() { make_certificates; }
 
 @test "a new deny closes open tunnels, by their host or by the name in their hello" {
 	start_counter
-	start_wire connect "allowed.test:$PORT" hello api.test 9999 until welcome touch ready rest
+	start_wire connect "allowed.test:$PORT" send_client_hello api.test 9999 read_until welcome touch ready read_to_end
 	wait_for test -e ready
 	wait_for eval 'events open host | grep -q allowed.test'
 	projbox deny api.test
 	finish_wire
-	assert_has '[reset]'
+	assert_connection_reset
 	assert_equal "$(events connect host verdict rule)" 'api.test deny deny = api.test'
 }
 
 @test "a bad name is refused with its cause, by CONNECT and by SOCKS5" {
 	long=$(printf 'a%.0s' {1..250}).test
-	run wire connect 'allowed.test\0.evil.test:80' rest again connect "$long:80" rest again connect 2130706433:80 rest \
-		again connect allowed.test rest again socks 'allowed.test\0.x' 80 again socks 'allowed.test\n' 80 again socks "$long" 80
-	assert_equal "$(grep -c '^HTTP/1.1 400' <<<"$output") $(grep -c '^socks 1' <<<"$output")" '4 3'
+	run wire connect 'allowed.test\0.evil.test:80' read_to_end new_connection connect "$long:80" read_to_end new_connection connect 2130706433:80 read_to_end \
+		new_connection connect allowed.test read_to_end new_connection socks_connect 'allowed.test\0.x' 80 new_connection socks_connect 'allowed.test\n' 80 new_connection socks_connect "$long" 80
+	assert_http_replies 400 4
+	assert_socks_reply general_failure 3
 	assert_has 'control byte'
 	assert_has 'longer than 253'
 	assert_has 'not a valid address'
@@ -131,9 +132,9 @@ setup_file() { make_certificates; }
 @test "an ambiguous or oversized request is refused, and nothing of it is forwarded" {
 	start_origin
 	post="POST http://allowed.test:$PORT/ HTTP/1.1\r\n"
-	run wire send "${post}Content-Length: 4\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n" rest \
-		again send "${post}Transfer-Encoding: chunked\r\n\r\nzz\r\n" rest again send "${post}A : b\r\n\r\n" rest \
-		again send "${post}A: " fill 70000 rest again send 'GET /ask?policy HTTP/1.1\r\n\r\n' rest
+	run wire send "${post}Content-Length: 4\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n" read_to_end \
+		new_connection send "${post}Transfer-Encoding: chunked\r\n\r\nzz\r\n" read_to_end new_connection send "${post}A : b\r\n\r\n" read_to_end \
+		new_connection send "${post}A: " send_filler 70000 read_to_end new_connection send 'GET /ask?policy HTTP/1.1\r\n\r\n' read_to_end
 	assert_equal "$(grep -o '^HTTP/1.1 ...' <<<"$output" | cut -c10- | xargs)" '400 400 400 431 400'
 	assert_has 'Content-Length or Transfer-Encoding'
 	assert_has 'this is a proxy'
@@ -142,7 +143,7 @@ setup_file() { make_certificates; }
 
 @test "a failed look-up, a failed dial and a malformed response are 502s that say why" {
 	start_origin
-	run reaching --allow missing.test sh -c "curl -si http://missing.test/; curl -si http://allowed.test:1/
+	run box_with_test_hosts --allow missing.test sh -c "curl -si http://missing.test/; curl -si http://allowed.test:1/
 		curl -si 'http://allowed.test:$PORT/raw?HTTP/1.1%20200%20OK%0d%0aContent-Length:%20x%0d%0a%0d%0a'"
 	assert_equal "$(grep -c '^HTTP/1.1 502' <<<"$output")" 3
 	run events connect verdict message
@@ -162,8 +163,8 @@ setup_file() { make_certificates; }
 @test "a server's reset reaches the client as a reset, after all that it sent" {
 	linux_only "the server asks what is undelivered"
 	serve reset python3 "$TOP/tests/servers/abrupt.py" allowed.test reset
-	run wire connect "allowed.test:$PORT" rest
-	assert_has '[reset]'
+	run wire connect "allowed.test:$PORT" read_to_end
+	assert_connection_reset
 	serve cut python3 "$TOP/tests/servers/abrupt.py" allowed.test cut
 	run fetch -p --limit-rate 5M -o body "http://allowed.test:$PORT/"
 	assert_status 56
@@ -172,8 +173,8 @@ setup_file() { make_certificates; }
 
 @test "an upload goes on after an early success, and a line break after it is no request" {
 	serve early python3 "$TOP/tests/servers/abrupt.py" allowed.test early
-	run wire send "POST http://allowed.test:$PORT/ HTTP/1.1\r\nContent-Length: 2000\r\n\r\n" fill 1000 until '\r\n\r\n' \
-		fill 1000 send '\r\n' shut rest
+	run wire send "POST http://allowed.test:$PORT/ HTTP/1.1\r\nContent-Length: 2000\r\n\r\n" send_filler 1000 read_until '\r\n\r\n' \
+		send_filler 1000 send '\r\n' half_close read_to_end
 	assert_has '202 Accepted'
 	wait_for grep -q 'received 2000' "$SCRATCH/early.out"
 	assert_equal "$(events connect verdict)" allow
@@ -182,10 +183,10 @@ setup_file() { make_certificates; }
 @test "after an early success, either side may leave the upload unfinished" {
 	for manner in early leave; do
 		serve $manner python3 "$TOP/tests/servers/abrupt.py" allowed.test $manner
-		steps=(until '\r\n\r\n')
-		[ $manner = leave ] || steps+=(shut)
-		run wire send "POST http://allowed.test:$PORT/ HTTP/1.1\r\nContent-Length: 2000\r\n\r\n" "${steps[@]}" rest
-		assert_has '[end]'
+		steps=(read_until '\r\n\r\n')
+		[ $manner = leave ] || steps+=(half_close)
+		run wire send "POST http://allowed.test:$PORT/ HTTP/1.1\r\nContent-Length: 2000\r\n\r\n" "${steps[@]}" read_to_end
+		assert_connection_closed
 	done
 	assert_equal "$(events connect verdict | sort -u)" allow
 }
@@ -194,7 +195,7 @@ setup_file() { make_certificates; }
 	for addresses in 192.0.2.10 192.0.2.11 '192.0.2.10 192.0.2.11' '192.0.2.11 192.0.2.10'; do
 		# shellcheck disable=SC2086
 		serve "counter-$addresses" python3 "$TOP/tests/servers/counter.py" $addresses
-		run box --allow 'twice.test:*' python3 "$WIRE" connect "twice.test:$PORT" until welcome
+		run box --allow 'twice.test:*' python3 "$WIRE" connect "twice.test:$PORT" read_until welcome
 		assert_has welcome
 	done
 }
@@ -229,14 +230,14 @@ setup_file() { make_certificates; }
 
 @test "curl, Python and Java reach an allowed host over TLS with no flags, and keep the user's options" {
 	needs java
-	trust_authority
+	trust_test_ca
 	start_tls_origin
 	url=https://allowed.test:$PORT
-	run reaching sh -c "curl -sS $url/curl; python3 -c 'from urllib.request import *; print(urlopen(\"$url/python\").read())'"
+	run box_with_test_hosts sh -c "curl -sS $url/curl; python3 -c 'from urllib.request import *; print(urlopen(\"$url/python\").read())'"
 	assert_has 'GET /curl'
 	assert_has 'GET /python'
 	serve plain python3 "$TOP/tests/servers/origin.py" allowed.test
-	JAVA_TOOL_OPTIONS='-Dmine=kept -Dhttp.proxyPassword=hunter2' run reaching java "$TOP/tests/tools/Fetch.java" "http://allowed.test:$PORT/java"
+	JAVA_TOOL_OPTIONS='-Dmine=kept -Dhttp.proxyPassword=hunter2' run box_with_test_hosts java "$TOP/tests/tools/Fetch.java" "http://allowed.test:$PORT/java"
 	assert_has 'GET /java'
 	assert_has -Dmine=kept
 	assert_lacks hunter2
@@ -252,7 +253,7 @@ behind_corporate_proxy() {
 @test "allowed requests go through the user's proxy, denied ones never reach it, and its password stays outside" {
 	start_origin
 	behind_corporate_proxy s3cret%2Fword
-	no_proxy=.api.test run reaching --allow 'only.corp:*' sh -c "env; for url in only.corp:$ORIGIN/inner denied.test:$ORIGIN api.test:$ORIGIN/exempt; do
+	no_proxy=.api.test run box_with_test_hosts --allow 'only.corp:*' sh -c "env; for url in only.corp:$ORIGIN/inner denied.test:$ORIGIN api.test:$ORIGIN/exempt; do
 		curl -sS http://\$url; curl -sSp http://\$url; done"
 	assert_equal "$(grep -c 'GET /inner' <<<"$output") $(grep -c 'GET /exempt' <<<"$output")" '2 2'
 	assert_lacks s3cret
@@ -263,7 +264,7 @@ behind_corporate_proxy() {
 @test "a wrong password for the user's proxy is a 502 that does not repeat it" {
 	start_origin
 	behind_corporate_proxy wrong
-	run wire connect "allowed.test:$ORIGIN" rest again send "GET http://allowed.test:$ORIGIN/ HTTP/1.1\r\n\r\n" rest
+	run wire connect "allowed.test:$ORIGIN" read_to_end new_connection send "GET http://allowed.test:$ORIGIN/ HTTP/1.1\r\n\r\n" read_to_end
 	assert_has 'check the password in https_proxy'
 	assert_has 'check the password in http_proxy'
 	assert_lacks Basic
@@ -277,7 +278,7 @@ behind_corporate_proxy() {
 }
 
 @test "an inspected host is reached through the user's proxy too" {
-	trust_authority
+	trust_test_ca
 	start_tls_origin
 	behind_corporate_proxy s3cret%2Fword
 	user_policy '[inspect]' 'hosts = only.corp'

@@ -4,7 +4,7 @@
 load helpers
 load policy
 
-new_git() {
+use_recent_git() {
 	with_tools conda/bin
 	needs "$DEPS/conda/bin/git"
 }
@@ -47,7 +47,7 @@ works_here() {
 @test "a worktree of a bare repository, but not the bare repository" {
 	git clone -q --bare . ../bare.git
 	cd ../bare.git
-	stops "not in a git worktree"
+	assert_launch_refused "not in a git worktree"
 	git worktree add -q ../linked
 	cd ../linked
 	works_here
@@ -91,7 +91,7 @@ works_here() {
 }
 
 @test "reftable and SHA-256" {
-	new_git
+	use_recent_git
 	local option
 	for option in --ref-format=reftable --object-format=sha256; do
 		git init -q --template= "$option" ~/"$option"
@@ -102,7 +102,7 @@ works_here() {
 }
 
 @test "a worktree with relative paths, and its main checkout" {
-	new_git
+	use_recent_git
 	git worktree add -q --relative-paths ../linked
 	works_here
 	cd ../linked
@@ -111,7 +111,7 @@ works_here() {
 
 @test "a separate git directory must acknowledge the worktree, and the cure works" {
 	git init -q --separate-git-dir ~/elsewhere.git .
-	stops "git config core.worktree $REPO"
+	assert_launch_refused "git config core.worktree $REPO"
 	git config core.worktree "$REPO"
 	works_here
 }
@@ -121,17 +121,17 @@ works_here() {
 	mkdir ../forged
 	cd ../forged
 	echo "gitdir: $REPO/.git" >.git
-	stops "does not acknowledge"
+	assert_launch_refused "does not acknowledge"
 	cp ../linked/.git .git
-	stops "does not acknowledge"
+	assert_launch_refused "does not acknowledge"
 	rm .git
 	ln -s "$REPO/.git" .git
-	stops "does not acknowledge"
+	assert_launch_refused "does not acknowledge"
 	rm .git
 	git init -q
 	echo "$REPO/.git" >.git/commondir
 	echo "$PWD/.git" >.git/gitdir
-	stops "does not acknowledge"
+	assert_launch_refused "does not acknowledge"
 	rm .git/commondir
 	box touch ran
 }
@@ -140,7 +140,7 @@ works_here() {
 	git worktree add -q ../linked
 	mv ../linked ../moved
 	cd ../moved
-	stops "git worktree repair"
+	assert_launch_refused "git worktree repair"
 	git worktree repair
 	works_here
 }
@@ -156,10 +156,10 @@ works_here() {
 @test "a broken .git does not fall through to the checkout round it" {
 	mkdir -p inner/.git
 	cd inner
-	stops "does not lead to a git repository"
+	assert_launch_refused "does not lead to a git repository"
 	rmdir .git
 	mkfifo .git
-	stops "does not lead to a git repository"
+	assert_launch_refused "does not lead to a git repository"
 	rm .git
 	box touch ran
 }
@@ -167,9 +167,9 @@ works_here() {
 @test "a worktree that holds the home is refused, and so is no worktree" {
 	mkdir ~/plain
 	cd ~/plain
-	stops "git init"
+	assert_launch_refused "git init"
 	git init -q ~
-	stops "holds your home directory"
+	assert_launch_refused "holds your home directory"
 	cd "$REPO"
 	box touch ran
 }
@@ -177,28 +177,28 @@ works_here() {
 @test "another user's checkout is refused unless the user declares it safe" {
 	chown 4321 . 2>/dev/null || skip "only root can give a directory away"
 	chmod 777 .
-	stops "safe.directory $REPO"
+	assert_launch_refused "safe.directory $REPO"
 	git config -f .git/config safe.directory '*'
-	stops "owned by another user"
+	assert_launch_refused "owned by another user"
 	local value
 	for value in "$REPO" "$HOME/*" '*'; do
 		git config --global --add safe.directory "$value"
 		allowed ./README
 		git config --global --add safe.directory ''
-		stops "owned by another user"
+		assert_launch_refused "owned by another user"
 	done
 }
 
 @test "git config that is broken, circular or a pipe stops the launch with its place" {
 	git config include.path ../extra
 	printf '[core]\n[oops\n' >extra
-	stops "extra: "
+	assert_launch_refused "extra: "
 	assert_has "line 2"
 	printf '[include]\npath = extra\n' >extra
-	stops "circular"
+	assert_launch_refused "circular"
 	rm extra
 	mkfifo extra
-	stops "not a regular file"
+	assert_launch_refused "not a regular file"
 	rm extra
 	touch extra
 	box touch ran
@@ -209,7 +209,7 @@ works_here() {
 	echo 2 >~/.local/state/projbox/format
 	local before
 	before=$(find ~/.local/state -type f -exec cksum {} +)
-	stops "upgrade projbox"
+	assert_launch_refused "upgrade projbox"
 	run -125 projbox trust --revoke
 	run -125 projbox allow other.test
 	assert_equal "$(find ~/.local/state -type f -exec cksum {} +)" "$before"
@@ -218,6 +218,6 @@ works_here() {
 }
 
 @test "a state directory inside the checkout is refused" {
-	XDG_STATE_HOME=$REPO/state stops XDG_STATE_HOME
+	XDG_STATE_HOME=$REPO/state assert_launch_refused XDG_STATE_HOME
 	XDG_STATE_HOME=$HOME/state box touch ran
 }

@@ -6,7 +6,7 @@ load lend
 load roots
 
 start_remote() {
-	make_served
+	make_server_repos
 	start_https
 	unset SSL_CERT_FILE GIT_SSL_CAINFO
 	git remote add origin "$HTTPS/repo.git"

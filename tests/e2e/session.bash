@@ -4,13 +4,13 @@
 SINK=$BATS_TEST_DIRNAME/../servers/sink.py
 PING=$BATS_TEST_DIRNAME/../servers/ping.py
 
-# Copies both into the scratch home, and points $SINK and $PING there.
-bring_sink_home() {
+# Copies both scripts into the scratch home, and points $SINK and $PING there.
+copy_servers_to_home() {
 	cp "$SINK" "$PING" "$HOME"
 	SINK=$HOME/sink.py PING=$HOME/ping.py
 }
 
-# A kernel without Landlock.
+# without_landlock COMMAND...: runs it as on a kernel without Landlock.
 without_landlock() {
 	"$BUILD/tests/tools/linux/failcall" 38 landlock_create_ruleset,landlock_add_rule,landlock_restrict_self "$@"
 }
@@ -18,7 +18,7 @@ without_landlock() {
 # Prints the version of Landlock that this kernel has, or -1.
 landlock_version() { python3 -c 'import ctypes; print(ctypes.CDLL(None).syscall(444, 0, 0, 1))'; }
 
-# with_landlock VERSION COMMAND...: an older kernel. A process's first call is the one that asks.
+# with_landlock VERSION COMMAND...: fakes the result of each process's Landlock version query.
 with_landlock() {
 	strace -f --seccomp-bpf -o /dev/null -e trace=landlock_create_ruleset \
 		-e "inject=landlock_create_ruleset:retval=$1:when=1" "${@:2}"
@@ -57,6 +57,7 @@ close_session() {
 	await_session
 }
 
+# Waits for the session to end by itself. Sets $status and $output.
 await_session() {
 	status=0
 	wait "$SESSION" || status=$?

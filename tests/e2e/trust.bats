@@ -171,7 +171,7 @@ END
 @test "a damaged approval stops the launch, and its cure works" {
 	approved_policy '[network]' 'allow = allowed.test'
 	echo '{"form' >"$(echo ~/.local/state/projbox/repos/*/approval.json)"
-	stops "projbox trust --revoke"
+	assert_launch_refused "projbox trust --revoke"
 	projbox trust --revoke
 	box touch ran
 }

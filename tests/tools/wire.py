@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
-"""Talks to the proxy byte by byte. The arguments are steps, each a method of Wire and its operands.
+"""A raw client of the proxy. The arguments are steps, each a method of Wire and its operands.
 
-Texts take Python's escapes. What arrives is printed; a reset prints "[reset]".
+Texts take Python's escapes. What arrives is printed, with unprintable bytes as <DECIMAL> and
+without CRs. A reset prints "[reset]". tests/e2e/network.bash has assertions on this output.
 """
 
 import hashlib
@@ -33,21 +34,22 @@ def show(data):
 
 class Wire:
     def __init__(self):
-        self.crowd = []
+        self.earlier = []
         self.queued = b""
         self.socket = socket.create_connection(PROXY, timeout=45)
 
-    def again(self):
+    def new_connection(self):
         """Leaves the connection open, and starts another."""
-        self.crowd.append(self.socket)
+        self.earlier.append(self.socket)
         self.socket = socket.create_connection(PROXY, timeout=45)
 
-    def disperse(self):
-        while self.crowd:
-            self.crowd.pop().close()
+    def close_earlier(self):
+        """Closes the connections that new_connection left open."""
+        while self.earlier:
+            self.earlier.pop().close()
 
-    def queue(self, text):
-        """Bytes to go in one packet with the next that are sent."""
+    def send_with_next(self, text):
+        """Holds bytes back, to go in one packet with the next that are sent."""
         self.queued += unescape(text)
 
     def write(self, data):
@@ -57,28 +59,33 @@ class Wire:
     def send(self, text):
         self.write(unescape(text))
 
-    def fill(self, count):
+    def send_filler(self, count):
+        """Sends that many bytes of "x"."""
         self.write(b"x" * int(count))
 
-    def until(self, text):
+    def read_until(self, text):
+        """Prints what arrives, up to and including the text."""
         got = b""
         while not got.endswith(unescape(text)) and (byte := self.socket.recv(1)):
             got += byte
         show(got)
 
-    def rest(self):
+    def read_to_end(self):
+        """Prints what arrives, then "[end]" when the peer closes cleanly."""
         while data := self.socket.recv(65536):
             show(data)
         print("[end]")
 
-    def shut(self):
+    def half_close(self):
         self.socket.shutdown(socket.SHUT_WR)
 
     def connect(self, authority):
+        """Sends an HTTP CONNECT for HOST:PORT, and prints the head of the response."""
         self.send(f"CONNECT {authority} HTTP/1.1\r\n\r\n")
-        self.until("\r\n\r\n")
+        self.read_until("\r\n\r\n")
 
-    def socks(self, host, port):
+    def socks_connect(self, host, port):
+        """Sends a SOCKS5 CONNECT, and prints "socks" and the reply code."""
         name = unescape(host)
         self.write(
             b"\5\1\0\5\1\0\3%c%s" % (len(name), name) + struct.pack("!H", int(port))
@@ -87,8 +94,8 @@ class Wire:
             reply = b"".join(stream.read(1) for _ in range(12))
         print(f"socks {reply[3]}")
 
-    def hello(self, name, record_size):
-        """A real TLS hello, cut into records of that size. Prints how long it is."""
+    def send_client_hello(self, name, record_size):
+        """Sends a real ClientHello, in records of that size. Prints its length."""
         out = ssl.MemoryBIO()
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         try:
@@ -100,17 +107,18 @@ class Wire:
         print(f"hello {len(records)}")
         self.write(records)
 
-    def tls(self, name):
+    def start_tls(self, name):
+        """Makes a TLS handshake that verifies the name. Later steps go through it."""
         context = ssl.create_default_context()
         context.verify_flags |= ssl.VERIFY_X509_STRICT
         self.socket = context.wrap_socket(self.socket, server_hostname=name)
 
-    def frame(self, first_byte, text):
-        """A short WebSocket frame, under a mask that swaps the case of letters."""
+    def send_websocket(self, first_byte, text):
+        """Sends a short WebSocket frame, under a mask that swaps the case of letters."""
         masked = bytes(b ^ 32 for b in unescape(text))
         self.write(bytes([int(first_byte, 16), 128 | len(masked)]) + b"    " + masked)
 
-    def digest(self, count):
+    def read_sha256(self, count):
         """Reads that many bytes, and prints their SHA-256."""
         digest, left = hashlib.sha256(), int(count)
         while left and (data := self.socket.recv(min(left, 1 << 20))):
@@ -121,7 +129,7 @@ class Wire:
     def touch(self, path):
         Path(path).touch()
 
-    def wait(self, path):
+    def wait_for_file(self, path):
         while not os.path.exists(path):
             time.sleep(0.01)
 
