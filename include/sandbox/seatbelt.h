@@ -7,9 +7,7 @@
 /* Beyond this many paths a profile takes seconds to compile, and nears the limit on arguments. */
 #define SEATBELT_MAX_PATHS 4000
 
-/*
- * Prefixes of the run's id: a Mach name that only its processes may look up, and its denials' tag.
- */
+/* Before the run's id, these form the Mach name that only it may look up, and its denial tag. */
 #define SEATBELT_MEMBER "projbox.member."
 #define SEATBELT_TAG "projbox:"
 

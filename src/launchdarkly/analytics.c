@@ -147,22 +147,6 @@ void analytics_identify(struct analytics *analytics, json_t *context)
 	schedule(analytics);
 }
 
-/* The fields of a result that a counter and a feature event share. */
-static json_t *outcome_of(const json_t *result)
-{
-	json_t *value = json_object_get(result, "value");
-	json_t *variation = json_object_get(result, "variation");
-	json_t *outcome = json_pack("{sO}", "value", value ? value : json_null());
-
-	if (!result)
-		json_object_set_new(outcome, "unknown", json_true());
-	if (json_is_integer(variation))
-		json_object_set(outcome, "variation", variation);
-	if (result_version(result) >= 0)
-		json_object_set_new(outcome, "version", json_integer(result_version(result)));
-	return outcome;
-}
-
 static json_t *context_kinds(json_t *context)
 {
 	json_t *kinds = json_array(), *member;
@@ -200,7 +184,17 @@ void analytics_count(struct analytics *analytics, const char *flag, json_t *cont
 {
 	if (!analytics || analytics->refused)
 		return;
-	AUTO_JSON json_t *outcome = outcome_of(result);
+	json_t *value = json_object_get(result, "value");
+	json_t *variation = json_object_get(result, "variation");
+	/* The fields that a counter and a feature event share. */
+	AUTO_JSON json_t *outcome = json_pack("{sO}", "value", value ? value : json_null());
+
+	if (!result)
+		json_object_set_new(outcome, "unknown", json_true());
+	if (json_is_integer(variation))
+		json_object_set(outcome, "variation", variation);
+	if (result_version(result) >= 0)
+		json_object_set_new(outcome, "version", json_integer(result_version(result)));
 	bool tracked = json_is_true(json_object_get(result, "trackEvents"));
 	json_t *event = tracked ? add_event(analytics, "feature", context) : NULL;
 	if (event) {

@@ -132,9 +132,7 @@ int effective_rules_restore(struct effective_rules *rules, const json_t *value, 
 
 	if (!json_is_array(deny) || !json_is_boolean(kill))
 		return error_set(err, "it lacks \"deny\" or \"kill\"");
-	/*
-	 * Invalid values accumulate denies, so the saved list may exceed the limit for one value.
-	 */
+	/* Invalid values accumulate denies, so the list may exceed the limit for one value. */
 	for (size_t i = 0; i < json_array_size(deny); i++) {
 		AUTO_JSON json_t *one = json_pack("[O]", json_array_get(deny, i));
 

@@ -52,19 +52,6 @@ static void poll_soon(struct feed *feed)
 		wakeup_set(feed->poll_due, feed->next_poll_ms > now ? feed->next_poll_ms - now : 0);
 }
 
-/* Takes ownership of `problem`. */
-static void poll_failed(struct feed *feed, const struct fetch_reply *reply, char *problem)
-{
-	uint64_t delay_ms = backoff_ms(feed->poll_failures++, reply, backoff_jitter());
-
-	mem_replace(&feed->poll_problem, problem);
-	if (reply->retry_after_ms)
-		feed->next_poll_ms = wakeup_now_ms(feed->config.loop) + delay_ms;
-	if (!feed->config.once)
-		wakeup_set(feed->poll_due, delay_ms > POLL_SPACING_MS ? delay_ms : POLL_SPACING_MS);
-	report_if_cut_off(feed);
-}
-
 /*
  * Applies a poll's answer, and returns what is wrong with it, or NULL. While the stream is down, an
  * older version must come from a stale cache. It is ignored, since it could lift a kill switch.
@@ -98,7 +85,15 @@ static void on_poll_done(void *context, const struct fetch_reply *reply)
 	char *problem = *reply->problem ? service_explain(feed->config.service, reply)
 					: take_answer(feed, &reply->body);
 	if (problem) {
-		poll_failed(feed, reply, problem);
+		uint64_t delay_ms = backoff_ms(feed->poll_failures++, reply, backoff_jitter());
+
+		mem_replace(&feed->poll_problem, problem);
+		if (reply->retry_after_ms)
+			feed->next_poll_ms = wakeup_now_ms(feed->config.loop) + delay_ms;
+		if (!feed->config.once)
+			wakeup_set(feed->poll_due,
+				   delay_ms > POLL_SPACING_MS ? delay_ms : POLL_SPACING_MS);
+		report_if_cut_off(feed);
 		return;
 	}
 	feed->poll_failures = 0;

@@ -52,21 +52,6 @@ static void set_problem(struct fetch *fetch, const char *problem)
 		snprintf(fetch->reply.problem, sizeof(fetch->reply.problem), "%s", problem);
 }
 
-static void destroy(struct fetch *fetch)
-{
-	struct fetch **link = &fetch->fetcher->fetches;
-
-	while (*link != fetch)
-		link = &(*link)->next;
-	*link = fetch->next;
-	libcurl.multi_remove_handle(fetch->fetcher->multi, fetch->easy);
-	libcurl.easy_cleanup(fetch->easy);
-	libcurl.slist_free_all(fetch->headers);
-	wakeup_free(fetch->deadline);
-	buf_release(&fetch->reply.body);
-	free(fetch);
-}
-
 void fetch_cancel(struct fetch **slot)
 {
 	struct fetch *fetch = *slot;
@@ -77,8 +62,18 @@ void fetch_cancel(struct fetch **slot)
 	fetch->abandoned = true;
 	wakeup_free(fetch->deadline);
 	fetch->deadline = NULL;
-	if (!fetch->resolving || fetch->finished)
-		destroy(fetch);
+	if (fetch->resolving && !fetch->finished)
+		return;
+
+	struct fetch **link = &fetch->fetcher->fetches;
+	while (*link != fetch)
+		link = &(*link)->next;
+	*link = fetch->next;
+	libcurl.multi_remove_handle(fetch->fetcher->multi, fetch->easy);
+	libcurl.easy_cleanup(fetch->easy);
+	libcurl.slist_free_all(fetch->headers);
+	buf_release(&fetch->reply.body);
+	free(fetch);
 }
 
 static void conclude(struct fetch *fetch)
@@ -294,20 +289,14 @@ static void on_deadline(void *context)
 	conclude(fetch);
 }
 
-/* A libcurl with no built-in bundle path uses a CA directory or a keychain, and needs no help. */
-static bool lacks_its_bundle(void)
-{
-	const curl_version_info_data *built = libcurl.version_info(CURLVERSION_NOW);
-
-	return built->age >= CURLVERSION_SEVENTH && built->cainfo &&
-	       !cabundle_is_usable(built->cainfo);
-}
-
 static void set_route(CURL *easy, const struct fetch_route *route)
 {
+	const curl_version_info_data *built = libcurl.version_info(CURLVERSION_NOW);
 	const char *ca_file = route->ca_file;
 
-	if (!ca_file && lacks_its_bundle())
+	/* A libcurl with no built-in bundle path uses a CA directory or a keychain instead. */
+	if (!ca_file && built->age >= CURLVERSION_SEVENTH && built->cainfo &&
+	    !cabundle_is_usable(built->cainfo))
 		ca_file = route->system_file;
 	libcurl.easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
 	libcurl.easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);

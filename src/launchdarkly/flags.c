@@ -121,9 +121,7 @@ static void record(struct flags *flags)
 	struct error err;
 
 	note(flags, message, problem != NULL);
-	/*
-	 * Save only while in contact: another run may have saved a newer value during the outage.
-	 */
+	/* During an outage another run may have saved a newer value, so do not save. */
 	if (rules->contact != CONTACT_GOOD)
 		return;
 	flags->is_unsaved = true;

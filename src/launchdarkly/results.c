@@ -27,9 +27,7 @@ static enum results_outcome put(struct results *results, json_t *all)
 	const char *key;
 	json_t *result;
 
-	/*
-	 * A gateway's {"error": "..."} body must not be read as an environment that lacks our flag.
-	 */
+	/* A gateway's {"error": "..."} must not be read as an environment without our flag. */
 	json_object_foreach(all, key, result)
 		if (!json_object_get(result, "value") && !json_object_get(result, "version"))
 			return RESULTS_MALFORMED;

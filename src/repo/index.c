@@ -63,16 +63,6 @@ static bool parse_file(struct index *index, struct cursor *link, const struct bu
 	return !in.failed && in.left == index->id_len;
 }
 
-/* The id of the shared index in hex, which the caller frees; NULL if there is none. */
-static char *read_shared_id(struct cursor *link, size_t id_len)
-{
-	AUTO_BUF struct buf hex = { 0 };
-
-	for (size_t i = 0; i < id_len; i++)
-		buf_addf(&hex, "%02x", (unsigned)cursor_number(link, 1));
-	return strspn(buf_str(&hex), "0") < hex.len ? buf_detach(&hex) : NULL;
-}
-
 static void set_bits(struct cursor *in, bool *bits, size_t len, uint64_t first, uint64_t count)
 {
 	if (first + count > len)
@@ -151,17 +141,19 @@ static int damaged(const char *path, struct error *err)
 int index_read(struct index *index, const char *git_dir, struct error *err)
 {
 	AUTO_FREE char *path = path_join(git_dir, "index");
-	AUTO_BUF struct buf bytes = { 0 }, shared = { 0 };
+	AUTO_BUF struct buf bytes = { 0 }, shared = { 0 }, id = { 0 };
 	struct cursor link = { 0 };
 
 	if (file_read_exact(&bytes, path, INDEX_MAX_BYTES, err) < 0)
 		return file_was_missing(err) ? 0 : -1;
 	if (!parse_file(index, &link, &bytes))
 		return damaged(path, err);
-	AUTO_FREE char *id = read_shared_id(&link, index->id_len);
-	if (!id)
+	/* A split index names its shared index. An id of all zeros means that there is none. */
+	for (size_t i = 0; i < index->id_len; i++)
+		buf_addf(&id, "%02x", (unsigned)cursor_number(&link, 1));
+	if (strspn(buf_str(&id), "0") == id.len)
 		return 0;
-	AUTO_FREE char *shared_path = xasprintf("%s/sharedindex.%s", git_dir, id);
+	AUTO_FREE char *shared_path = xasprintf("%s/sharedindex.%s", git_dir, id.data);
 	if (file_read_exact(&shared, shared_path, INDEX_MAX_BYTES, err) < 0)
 		return -1;
 	return merge_shared(index, &link, &shared) ? 0 : damaged(shared_path, err);

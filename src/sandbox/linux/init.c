@@ -49,9 +49,7 @@ static int map_user(const struct init_config *config, struct error *err)
 	    write_setting("/proc/self/setgroups", "deny") < 0 ||
 	    write_setting("/proc/self/gid_map", gids) < 0)
 		return error_errno(err, "cannot map the user into the sandbox");
-	/*
-	 * Forbid ptrace and /proc access: this process holds the caller's unfiltered environment.
-	 */
+	/* Forbid ptrace and /proc access: this process holds the unfiltered environment. */
 	if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0)
 		return error_errno(err, "cannot shield the sandbox's first process");
 	return 0;

@@ -80,7 +80,7 @@ static int show(const struct builder *builder, const char *path, unsigned attrib
 	struct stat st;
 
 	if (source < 0)
-		return errno == ENOENT || errno == ENOTDIR ? 0 : -1;
+		return file_errno_is_missing() ? 0 : -1;
 	if (fstat(source, &st) < 0)
 		return -1;
 	if (S_ISLNK(st.st_mode))
@@ -94,14 +94,6 @@ static bool is_host_path(const struct path_rule *rule, enum access access)
 	return rule->kind != PATH_SCRATCH && rule->access == access;
 }
 
-static bool lies_in_writable(const struct plan *plan, const struct path_rule *rule)
-{
-	while ((rule = path_rules_enclosing(plan, rule)))
-		if (is_host_path(rule, ACCESS_WRITE))
-			return true;
-	return false;
-}
-
 /*
  * In the home, a path is hidden by a cover: a tmpfs over its directory, with every other entry
  * bind-mounted back. Unlike a mount over the path, that also hides a secret that is created or
@@ -113,9 +105,11 @@ static char *cover_for(const struct builder *builder, const struct path_rule *ru
 	const struct path_rule *enclosing = path_rules_enclosing(plan, rule);
 	AUTO_FREE char *dir = path_parent(rule->path);
 
-	if (rule->access != ACCESS_HIDDEN || !is_host_path(enclosing, ACCESS_READ) ||
-	    lies_in_writable(plan, rule))
+	if (rule->access != ACCESS_HIDDEN || !is_host_path(enclosing, ACCESS_READ))
 		return NULL;
+	for (const struct path_rule *up = enclosing; up; up = path_rules_enclosing(plan, up))
+		if (is_host_path(up, ACCESS_WRITE))
+			return NULL;
 	while (strcmp(dir, "/") != 0 && !strv_has(&builder->covers, dir) && !file_is_dir(dir))
 		mem_replace(&dir, path_parent(dir));
 	if (!path_below(dir, plan->home) || !path_below(dir, enclosing->path) || !strcmp(dir, "/"))
@@ -196,8 +190,7 @@ static int pin_ancestors(const struct builder *builder, const struct path_rule *
 	for (size_t i = dirs.len; i-- > 0;) {
 		AUTO_CLOSE int target = mount_api_open(builder->tree->root, dirs.items[i]);
 
-		if (mount_api_mask(builder->tree, target) < 0 && errno != ENOENT &&
-		    errno != ENOTDIR)
+		if (mount_api_mask(builder->tree, target) < 0 && !file_errno_is_missing())
 			return -1;
 	}
 	return 0;
@@ -265,25 +258,9 @@ static int apply_rules(struct builder *builder, struct error *err)
 	return 0;
 }
 
-static void list_covers(struct builder *builder)
+static int compare_paths(const void *a, const void *b)
 {
-	struct strv *covers = &builder->covers;
-
-	for (size_t i = 1; i < builder->plan->rule_count; i++) {
-		AUTO_FREE char *dir = cover_for(builder, &builder->plan->rules[i]);
-
-		builder->left_out[i] = dir != NULL;
-
-		if (!dir || !strv_add_new(covers, dir))
-			continue;
-		for (size_t at = covers->len - 1;
-		     at && path_rules_compare(covers->items[at - 1], dir) > 0; at--) {
-			char *later = covers->items[at - 1];
-
-			covers->items[at - 1] = covers->items[at];
-			covers->items[at] = later;
-		}
-	}
+	return path_rules_compare(*(char *const *)a, *(char *const *)b);
 }
 
 /* The tmpfs of masks is mounted on /run, where the sandbox's own /run then covers it. */
@@ -302,7 +279,15 @@ static int start_tree(struct tree *tree, int host)
 
 static int build(struct builder *builder, struct error *err)
 {
-	list_covers(builder);
+	for (size_t i = 1; i < builder->plan->rule_count; i++) {
+		AUTO_FREE char *dir = cover_for(builder, &builder->plan->rules[i]);
+
+		builder->left_out[i] = dir != NULL;
+		if (dir)
+			strv_add_new(&builder->covers, dir);
+	}
+	if (builder->covers.len)
+		qsort(builder->covers.items, builder->covers.len, sizeof(char *), compare_paths);
 	if (apply_rules(builder, err) < 0)
 		return -1;
 	STRV_EACH(device, &builder->plan->devices)

@@ -136,9 +136,7 @@ int sandbox_start(struct sandbox *sandbox, const struct strv *argv, const struct
 	/* If the caller left SIGCHLD ignored, the kernel would discard exit statuses. */
 	signal(SIGCHLD, SIG_DFL);
 	child_block_signals();
-	/*
-	 * Creating the network namespace is slow, so it is done later, in parallel with the mounts.
-	 */
+	/* The network namespace is slow to create, so that is done later, during the mounts. */
 	sandbox->init = (pid_t)syscall(SYS_clone,
 				       CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC |
 					       CLONE_PIDFD | SIGCHLD,

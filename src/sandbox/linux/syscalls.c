@@ -24,9 +24,7 @@ struct refusal {
 };
 
 static const struct refusal refusals[] = {
-	/*
-	 * io_uring's operations and clone3's flags bypass seccomp. ENOSYS makes programs fall back.
-	 */
+	/* seccomp cannot see what these do. ENOSYS makes programs use the older calls. */
 	{ .call = SCMP_SYS(io_uring_setup), .error = ENOSYS },
 	{ .call = SCMP_SYS(io_uring_enter), .error = ENOSYS },
 	{ .call = SCMP_SYS(io_uring_register), .error = ENOSYS },
