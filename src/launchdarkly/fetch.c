@@ -31,8 +31,9 @@ struct fetch {
 	char curl_error[CURL_ERROR_SIZE];
 	bool resolving, finished;
 	/*
-	 * Removing a request makes libcurl join its resolver thread, for as long as the resolver
-	 * takes. So one that is cancelled at that stage stays, unheard, until it fails by itself.
+	 * Removing a request makes libcurl join its resolver thread, which blocks until the look-up
+	 * ends. So a request that is cancelled while resolving stays, without callbacks, until it
+	 * fails by itself.
 	 */
 	bool abandoned;
 };
@@ -51,21 +52,6 @@ static void set_problem(struct fetch *fetch, const char *problem)
 		snprintf(fetch->reply.problem, sizeof(fetch->reply.problem), "%s", problem);
 }
 
-static void destroy(struct fetch *fetch)
-{
-	struct fetch **link = &fetch->fetcher->fetches;
-
-	while (*link != fetch)
-		link = &(*link)->next;
-	*link = fetch->next;
-	libcurl.multi_remove_handle(fetch->fetcher->multi, fetch->easy);
-	libcurl.easy_cleanup(fetch->easy);
-	libcurl.slist_free_all(fetch->headers);
-	wakeup_free(fetch->deadline);
-	buf_release(&fetch->reply.body);
-	free(fetch);
-}
-
 void fetch_cancel(struct fetch **slot)
 {
 	struct fetch *fetch = *slot;
@@ -76,8 +62,18 @@ void fetch_cancel(struct fetch **slot)
 	fetch->abandoned = true;
 	wakeup_free(fetch->deadline);
 	fetch->deadline = NULL;
-	if (!fetch->resolving || fetch->finished)
-		destroy(fetch);
+	if (fetch->resolving && !fetch->finished)
+		return;
+
+	struct fetch **link = &fetch->fetcher->fetches;
+	while (*link != fetch)
+		link = &(*link)->next;
+	*link = fetch->next;
+	libcurl.multi_remove_handle(fetch->fetcher->multi, fetch->easy);
+	libcurl.easy_cleanup(fetch->easy);
+	libcurl.slist_free_all(fetch->headers);
+	buf_release(&fetch->reply.body);
+	free(fetch);
 }
 
 static void conclude(struct fetch *fetch)
@@ -223,12 +219,14 @@ static int on_socket(CURL *easy, curl_socket_t fd, int what, void *fetcher, void
 	if (what == CURL_POLL_REMOVE) {
 		if (watch)
 			socket_poll_close(watch);
-	} else if (watch || (watch = socket_poll_open(fetcher, fd))) {
-		uv_poll_start(&watch->poll,
-			      (what & CURL_POLL_IN ? UV_READABLE : 0) |
-				      (what & CURL_POLL_OUT ? UV_WRITABLE : 0),
-			      on_ready);
+		return 0;
 	}
+	int events =
+		(what & CURL_POLL_IN ? UV_READABLE : 0) | (what & CURL_POLL_OUT ? UV_WRITABLE : 0);
+	if (!watch)
+		watch = socket_poll_open(fetcher, fd);
+	if (watch)
+		uv_poll_start(&watch->poll, events, on_ready);
 	return 0;
 }
 
@@ -282,26 +280,23 @@ static void on_deadline(void *context)
 {
 	struct fetch *fetch = context;
 
-	set_problem(fetch, fetch->resolving	 ? "its name did not resolve in time"
-			   : fetch->reply.status ? "it fell silent"
-						 : "it did not answer in time");
+	if (fetch->resolving)
+		set_problem(fetch, "its name did not resolve in time");
+	else if (fetch->reply.status)
+		set_problem(fetch, "it fell silent");
+	else
+		set_problem(fetch, "it did not answer in time");
 	conclude(fetch);
-}
-
-/* A libcurl that names no file of its own uses a directory or a keychain, and is left to it. */
-static bool lacks_its_bundle(void)
-{
-	const curl_version_info_data *built = libcurl.version_info(CURLVERSION_NOW);
-
-	return built->age >= CURLVERSION_SEVENTH && built->cainfo &&
-	       !cabundle_is_usable(built->cainfo);
 }
 
 static void set_route(CURL *easy, const struct fetch_route *route)
 {
+	const curl_version_info_data *built = libcurl.version_info(CURLVERSION_NOW);
 	const char *ca_file = route->ca_file;
 
-	if (!ca_file && lacks_its_bundle())
+	/* A libcurl with no built-in bundle path uses a CA directory or a keychain instead. */
+	if (!ca_file && built->age >= CURLVERSION_SEVENTH && built->cainfo &&
+	    !cabundle_is_usable(built->cainfo))
 		ca_file = route->system_file;
 	libcurl.easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
 	libcurl.easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
@@ -320,33 +315,6 @@ static void set_route(CURL *easy, const struct fetch_route *route)
 	}
 }
 
-static void set_request(struct fetch *fetch, const struct fetch_call *call)
-{
-	for (const char *const *header = call->headers; header && *header; header++)
-		fetch->headers = libcurl.slist_append(fetch->headers, *header);
-	if (call->silence_ms) {
-		fetch->headers = libcurl.slist_append(fetch->headers, "Accept: " EVENT_STREAM);
-		fetch->headers = libcurl.slist_append(fetch->headers, "Cache-Control: no-cache");
-	}
-	libcurl.easy_setopt(fetch->easy, CURLOPT_URL, call->url);
-	libcurl.easy_setopt(fetch->easy, CURLOPT_USERAGENT, "projbox/" PROJBOX_VERSION);
-	libcurl.easy_setopt(fetch->easy, CURLOPT_HTTPHEADER, fetch->headers);
-	if (call->body)
-		libcurl.easy_setopt(fetch->easy, CURLOPT_COPYPOSTFIELDS, call->body);
-}
-
-static void set_callbacks(struct fetch *fetch)
-{
-	libcurl.easy_setopt(fetch->easy, CURLOPT_PRIVATE, fetch);
-	libcurl.easy_setopt(fetch->easy, CURLOPT_ERRORBUFFER, fetch->curl_error);
-	libcurl.easy_setopt(fetch->easy, CURLOPT_WRITEFUNCTION, on_bytes);
-	libcurl.easy_setopt(fetch->easy, CURLOPT_WRITEDATA, fetch);
-	libcurl.easy_setopt(fetch->easy, CURLOPT_RESOLVER_START_FUNCTION, on_resolving);
-	libcurl.easy_setopt(fetch->easy, CURLOPT_RESOLVER_START_DATA, fetch);
-	libcurl.easy_setopt(fetch->easy, CURLOPT_SOCKOPTFUNCTION, on_connecting);
-	libcurl.easy_setopt(fetch->easy, CURLOPT_SOCKOPTDATA, fetch);
-}
-
 /* libcurl refuses a request only for want of memory, and then its deadline ends it. */
 struct fetch *fetch_start(struct fetcher *fetcher, const struct fetch_call *call)
 {
@@ -360,8 +328,26 @@ struct fetch *fetch_start(struct fetcher *fetcher, const struct fetch_call *call
 	wakeup_set(fetch->deadline, call->timeout_ms);
 	fetch->easy = libcurl.easy_init();
 	set_route(fetch->easy, fetcher->route);
-	set_request(fetch, call);
-	set_callbacks(fetch);
+	for (const char *const *header = call->headers; header && *header; header++)
+		fetch->headers = libcurl.slist_append(fetch->headers, *header);
+	if (call->silence_ms) {
+		fetch->headers = libcurl.slist_append(fetch->headers, "Accept: " EVENT_STREAM);
+		fetch->headers = libcurl.slist_append(fetch->headers, "Cache-Control: no-cache");
+	}
+	libcurl.easy_setopt(fetch->easy, CURLOPT_URL, call->url);
+	libcurl.easy_setopt(fetch->easy, CURLOPT_USERAGENT, "projbox/" PROJBOX_VERSION);
+	libcurl.easy_setopt(fetch->easy, CURLOPT_HTTPHEADER, fetch->headers);
+	if (call->body)
+		libcurl.easy_setopt(fetch->easy, CURLOPT_COPYPOSTFIELDS, call->body);
+
+	libcurl.easy_setopt(fetch->easy, CURLOPT_PRIVATE, fetch);
+	libcurl.easy_setopt(fetch->easy, CURLOPT_ERRORBUFFER, fetch->curl_error);
+	libcurl.easy_setopt(fetch->easy, CURLOPT_WRITEFUNCTION, on_bytes);
+	libcurl.easy_setopt(fetch->easy, CURLOPT_WRITEDATA, fetch);
+	libcurl.easy_setopt(fetch->easy, CURLOPT_RESOLVER_START_FUNCTION, on_resolving);
+	libcurl.easy_setopt(fetch->easy, CURLOPT_RESOLVER_START_DATA, fetch);
+	libcurl.easy_setopt(fetch->easy, CURLOPT_SOCKOPTFUNCTION, on_connecting);
+	libcurl.easy_setopt(fetch->easy, CURLOPT_SOCKOPTDATA, fetch);
 	libcurl.multi_add_handle(fetcher->multi, fetch->easy);
 	return fetch;
 }
@@ -387,8 +373,7 @@ void fetcher_free(struct fetcher *fetcher)
 		next = fetch->next;
 		fetch_cancel(&fetch);
 	}
-	/* What a resolver thread still holds is left to it, and libcurl is never called on it
-	 * again. */
+	/* If a resolver thread still holds a request, leak the handle rather than block on it. */
 	if (!fetcher->fetches)
 		libcurl.multi_cleanup(fetcher->multi);
 	while (fetcher->watches)
