@@ -25,8 +25,8 @@ struct job {
 	const struct policy *policy;
 	const struct plan *plan;
 	enum key_id key;
-	struct strv words; /* source, destination, and the members that carry_json picks */
-	const char *base;  /* the state or cache directory that holds the destination */
+	const struct value_parts *line;
+	const char *base; /* the state or cache directory that holds the destination */
 	size_t entries, bytes;
 };
 
@@ -71,15 +71,6 @@ static bool may_be_planted(const struct job *job, const struct strv *links)
 	return false;
 }
 
-static bool stat_exact(const char *path, struct stat *st)
-{
-	AUTO_FREE char *parent = path_parent(path);
-	AUTO_CLOSE int dir = os_open_exact(parent, O_RDONLY | O_DIRECTORY);
-
-	return dir >= 0 && !fstatat(dir, path_base(path), st, AT_SYMLINK_NOFOLLOW) &&
-	       S_ISREG(st->st_mode);
-}
-
 /* Removes path, or else the link or file that the agent left in place of a directory above it. */
 static int clear_way(const struct job *job, const char *path, struct error *err)
 {
@@ -105,23 +96,15 @@ static int store(const struct job *job, const char *to, const struct buf *conten
 			  job->base);
 }
 
-static int store_if_changed(const struct job *job, const char *to, const struct buf *content,
-			    struct error *err)
-{
-	AUTO_BUF struct buf old = { 0 };
-
-	if (file_read_exact(&old, to, MAX_FILE_BYTES, err) == 0 && old.len == content->len &&
-	    !memcmp(buf_str(&old), buf_str(content), old.len))
-		return 0;
-	return store(job, to, content, 0600, err);
-}
-
 /* A copy gets its source's time, so that the next launch need not read either. */
 static bool is_current(const struct job *job, const struct stat *source, const char *to)
 {
+	AUTO_FREE char *parent = path_parent(to);
+	AUTO_CLOSE int dir = os_open_exact(parent, O_RDONLY | O_DIRECTORY);
 	struct stat copy;
 
-	if (!stat_exact(to, &copy))
+	if (dir < 0 || fstatat(dir, path_base(to), &copy, AT_SYMLINK_NOFOLLOW) < 0 ||
+	    !S_ISREG(copy.st_mode))
 		return false;
 	if (job->key == KEY_CARRY_NEWER)
 		return os_mtime_ns(&copy) >= os_mtime_ns(source);
@@ -148,10 +131,10 @@ static json_t *load_object(const char *path)
 {
 	AUTO_BUF struct buf text = { 0 };
 	struct error ignored;
-	AUTO_JSON json_t *value = file_read_exact(&text, path, MAX_FILE_BYTES, &ignored) < 0
-					  ? NULL
-					  : json_loadb(buf_str(&text), text.len, 0, NULL);
 
+	if (file_read_exact(&text, path, MAX_FILE_BYTES, &ignored) < 0)
+		return json_object();
+	AUTO_JSON json_t *value = json_loadb(buf_str(&text), text.len, 0, NULL);
 	return json_is_object(value) ? json_incref(value) : json_object();
 }
 
@@ -165,12 +148,12 @@ static void dump_object(struct buf *text, const json_t *object)
 /* Members are split before they are expanded, since ${WORKTREE} holds slashes. */
 static json_t *pick_members(const struct job *job, json_t *all)
 {
-	json_t *picked = job->words.len > 2 ? json_object() : json_incref(all);
+	json_t *picked = job->line->words.len ? json_object() : json_incref(all);
 
-	for (size_t i = 2; i < job->words.len; i++) {
+	STRV_EACH(member, &job->line->words) {
 		AUTO_STRV struct strv names = { 0 };
 
-		strv_split(&names, job->words.items[i], "/");
+		strv_split(&names, member, "/");
 		for (size_t n = 0; n < names.len; n++)
 			mem_replace(&names.items[n], project_expand(job->project, names.items[n]));
 		json_merge_pick(picked, all, &names);
@@ -203,22 +186,26 @@ static int carry_file(const struct job *job, const char *from, const struct stat
 		      const char *to, struct error *err)
 {
 	AUTO_BUF struct buf text = { 0 };
-	AUTO_BUF struct buf redacted = { 0 };
 
 	if ((job->key == KEY_CARRY || job->key == KEY_CARRY_NEWER) && is_current(job, source, to))
 		return 0;
 	if (file_read_exact(&text, from, MAX_FILE_BYTES, err) < 0)
 		return leave_out(job, from, err->code ? strerror(err->code) : "it is over 16 MiB");
 	if (job->key == KEY_CARRY_REDACTED) {
+		AUTO_BUF struct buf redacted = { 0 }, old = { 0 };
+
 		redact_config(&redacted, buf_str(&text), is_readable(job, from));
-		return store_if_changed(job, to, &redacted, err);
+		if (file_read_exact(&old, to, MAX_FILE_BYTES, err) == 0 &&
+		    buf_equal(&old, &redacted))
+			return 0;
+		return store(job, to, &redacted, 0600, err);
 	}
 	AUTO_JSON json_t *users =
 		job->key == KEY_CARRY_JSON ? json_loadb(buf_str(&text), text.len, 0, NULL) : NULL;
 	if (json_is_object(users))
 		return store_merged(job, to, users, err);
 	/* The members that were not listed may be secrets. */
-	if (job->words.len > 2)
+	if (job->line->words.len)
 		return leave_out(job, from, "it is not a JSON object");
 	return store_copy(job, to, &text, source, err);
 }
@@ -282,7 +269,7 @@ static int carry_matches(struct job *job, const char *from, const char *to, stru
 	AUTO_FREE char *to_dir = path_parent(to);
 	AUTO_STRV struct strv matches = { 0 };
 
-	if (!glob_has_magic(path_base(job->words.items[0])))
+	if (!glob_has_magic(path_base(job->line->path)))
 		return carry_path(job, from, to, 0, err);
 	glob_expand(&matches, NULL, from_dir, path_base(from));
 	STRV_EACH(match, &matches) {
@@ -298,39 +285,32 @@ static int carry_matches(struct job *job, const char *from, const char *to, stru
 static int carry_line(struct job *job, const struct setting *setting, struct error *err)
 {
 	const struct project *project = job->project;
-
-	strv_split(&job->words, setting->value, " \t");
-	AUTO_FREE char *to = project_path(project, job->words.items[1]);
+	AUTO_FREE char *to = project_path(project, job->line->destination);
 	bool in_state = project->agent_state && path_below(to, project->agent_state);
+
 	job->base = in_state ? project->agent_state : project->state.cache;
 	if (!path_below(to, job->base) || path_same(to, job->base)) {
 		error_set(err, "%s: '%s' is not below ${STATE} or ${CACHE}", setting->source,
-			  job->words.items[1]);
+			  job->line->destination);
 		return error_hint(err, "write the source first, as in: ~/.tool/rc ${STATE}/rc");
 	}
 	if (in_state && settings_is(&job->policy->settings, KEY_STATE, "host"))
 		return 0;
-	AUTO_FREE char *from = project_locate(project, job->words.items[0]);
+	AUTO_FREE char *from = project_locate(project, job->line->path);
 	if (carry_matches(job, from, to, err) < 0)
 		return -1;
-	return is_over_limit(job)
-		       ? leave_out(job, from, "part of it is past 10000 files or 256 MiB")
-		       : 0;
+	if (is_over_limit(job))
+		leave_out(job, from, "part of it is past 10000 files or 256 MiB");
+	return 0;
 }
 
 int import_in(const struct project *project, const struct policy *policy, const struct plan *plan,
 	      struct error *err)
 {
 	SETTINGS_EACH(setting, &policy->settings, KEY_ANY) {
-		if (setting->key < KEY_CARRY || setting->key > KEY_CARRY_REDACTED)
-			continue;
-		struct job job = {
-			.project = project, .policy = policy, .plan = plan, .key = setting->key
-		};
-		int result = carry_line(&job, setting, err);
+		struct job job = { project, policy, plan, setting->key, .line = setting->parts };
 
-		strv_release(&job.words);
-		if (result < 0)
+		if (keys[setting->key].group == GROUP_IMPORT && carry_line(&job, setting, err) < 0)
 			return -1;
 	}
 	return 0;

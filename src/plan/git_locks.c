@@ -12,8 +12,7 @@ static void lock_name(struct plan *plan, const char *path, const char *what)
 {
 	if (path_rules_governing(plan, path)->access != ACCESS_WRITE)
 		return;
-	struct path_rule *rule = path_rules_limit(
-		plan, path, ACCESS_READ, (struct origin){ what, "built-in", LAYER_PRESET });
+	struct path_rule *rule = path_rules_limit(plan, path, ACCESS_READ, ORIGIN_BUILT_IN(what));
 	if (rule)
 		rule->locked = true;
 }
@@ -88,9 +87,9 @@ static int lock_git_dir(struct plan *plan, const char *dir, struct error *err)
 	/* A mount needs something to stand on. */
 	if (!file_exists(hooks))
 		strv_add(&plan->directories, hooks);
-	return lock_config(plan, dir, "config", err) < 0
-		       ? -1
-		       : lock(plan, hooks, "locked git hooks", err);
+	if (lock_config(plan, dir, "config", err) < 0)
+		return -1;
+	return lock(plan, hooks, "locked git hooks", err);
 }
 
 static void list_includes(struct strv *files, const struct repo *repo, const struct strv *git_dirs)

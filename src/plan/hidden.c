@@ -27,14 +27,14 @@ static void hide_link_targets(struct plan *plan, const char *dir, struct origin 
 	struct stat st;
 
 	for (int seen = 0; seen < MAX_LINKS_SCANNED && (entry = dir_next(listing)); seen++) {
-		AUTO_FREE char *link = entry->d_type == DT_LNK || entry->d_type == DT_UNKNOWN
-					       ? path_join(dir, entry->d_name)
-					       : NULL;
-		AUTO_FREE char *real = link ? path_real(link) : NULL;
-
-		if (real && path_below(real, plan->home) && !path_below(real, dir) &&
-		    stat(real, &st) == 0 && S_ISREG(st.st_mode) && !(st.st_mode & S_IXUSR) &&
-		    !text_ends(real, ".md"))
+		if (entry->d_type != DT_LNK && entry->d_type != DT_UNKNOWN)
+			continue;
+		AUTO_FREE char *link = path_join(dir, entry->d_name);
+		AUTO_FREE char *real = path_real(link);
+		if (!path_below(real, plan->home) || path_below(real, dir) ||
+		    text_ends(real, ".md"))
+			continue;
+		if (stat(real, &st) == 0 && S_ISREG(st.st_mode) && !(st.st_mode & S_IXUSR))
 			path_rules_set(plan, real, ACCESS_HIDDEN, origin);
 	}
 }
@@ -42,7 +42,7 @@ static void hide_link_targets(struct plan *plan, const char *dir, struct origin 
 static void hide_real(struct plan *plan, const char *real, const struct setting *setting)
 {
 	AUTO_FREE char *text = xasprintf("hide = %s", setting->value);
-	struct origin origin = { text, setting->source, LAYER_PRESET };
+	struct origin origin = { text, setting->source, LAYER_PRESET, RESTRICTION_HIDE };
 
 	if (path_below(plan->home, real) || path_below(real, "/dev"))
 		return;
@@ -99,15 +99,14 @@ static void hide_elsewhere(const struct hider *hider, const struct setting *sett
 static void each_hide(const struct hider *hider, const struct policy *policy,
 		      void (*hide)(const struct hider *, const struct setting *))
 {
-	const struct presets *presets = &hider->project->presets;
 	bool macos = hider->plan->platform == PLATFORM_MACOS;
 
 	SETTINGS_EACH(setting, &policy->settings, KEY_HIDE)
 		if (setting->layer == LAYER_PRESET && !glob_has_magic(setting->value) &&
 		    (macos || !text_after(setting->value, "~/Library/")))
 			hide(hider, setting);
-	for (size_t i = 0; i < presets->len; i++)
-		SETTINGS_EACH(setting, &presets->items[i].settings, KEY_REAL_STATE)
+	PRESETS_EACH(preset, &hider->project->presets)
+		SETTINGS_EACH(setting, &preset->settings, KEY_REAL_STATE)
 			hide(hider, setting);
 }
 
@@ -130,7 +129,7 @@ static char *other_account_home(const char *home)
 static void hide_other_runs(const struct hider *hider, const char *usual, const char *own)
 {
 	const char *homes[] = { hider->plan->home, hider->account_home };
-	const struct origin origin = { "projbox's own state", "built-in", LAYER_PRESET };
+	const struct origin origin = ORIGIN_BUILT_IN("projbox's own state");
 
 	for (size_t i = 0; i < ARRAY_LEN(homes) && homes[i]; i++) {
 		AUTO_FREE char *path = path_join(homes[i], usual);
@@ -146,12 +145,11 @@ static void hide_other_runs(const struct hider *hider, const char *usual, const 
 static void hide_logins(const struct hider *hider, const struct preset *agent)
 {
 	SETTINGS_EACH(setting, &agent->settings, KEY_ANY) {
-		bool carried = setting->key >= KEY_CARRY && setting->key <= KEY_CARRY_REDACTED;
+		bool carried = keys[setting->key].group == GROUP_IMPORT;
 
 		if (!carried && setting->key != KEY_REAL_STATE)
 			continue;
-		AUTO_FREE char *usual =
-			xstrndup(setting->value, strcspn(setting->value, carried ? " \t" : ""));
+		const char *usual = carried ? setting->parts->path : setting->value;
 		AUTO_FREE char *place = project_locate(hider->project, usual);
 		AUTO_FREE char *dir = carried ? path_parent(place) : xstrdup(place);
 		SETTINGS_EACH(login, &agent->settings, KEY_LOGIN) {
@@ -188,18 +186,6 @@ static void hide_git_secret(const struct hider *hider, const char *spelt, char *
 		hide_other(hider, real, &(struct setting){ .value = real, .source = source });
 }
 
-static void hide_git_secrets(const struct hider *hider)
-{
-	const struct gitconfig *config = &hider->project->repo.config;
-
-	GITCONFIG_EACH(entry, config) {
-		AUTO_FREE char *spelt = git_secrets_file(config, entry);
-
-		hide_git_secret(hider, spelt, "your git config");
-	}
-	hide_git_secret(hider, env_value("GIT_SSL_KEY"), "$GIT_SSL_KEY");
-}
-
 /* git loads a certificate that is set for every server before it talks to any. */
 static void warn_of_client_key(struct plan *plan, const struct repo *repo)
 {
@@ -223,17 +209,22 @@ void hidden_add(struct plan *plan, const struct project *project, const struct p
 	each_hide(&hider, policy, hide_usual);
 	if (account_home || project->presets.moves.len)
 		each_hide(&hider, policy, hide_elsewhere);
-	hide_git_secrets(&hider);
+	GITCONFIG_EACH(entry, &project->repo.config) {
+		AUTO_FREE char *spelt = git_secrets_file(&project->repo.config, entry);
+
+		hide_git_secret(&hider, spelt, "your git config");
+	}
+	hide_git_secret(&hider, env_value("GIT_SSL_KEY"), "$GIT_SSL_KEY");
 	hide_other_runs(&hider, ".local/state/projbox", project->state.root);
 	hide_other_runs(&hider, ".cache/projbox", project->state.cache_root);
 
 	/* The worktree is about to be opened, even if it is an agent's real state. */
-	if (!text_after(path_rules_governing(plan, plan->root)->rule, "hide = "))
+	if (path_rules_governing(plan, plan->root)->restriction != RESTRICTION_HIDE)
 		return;
-	for (size_t i = 0; i < project->presets.len; i++)
-		if (&project->presets.items[i] != project->agent ||
+	PRESETS_EACH(preset, &project->presets)
+		if (preset != project->agent ||
 		    settings_is(&policy->settings, KEY_STATE, "project"))
-			hide_logins(&hider, &project->presets.items[i]);
+			hide_logins(&hider, preset);
 }
 
 void hidden_warn(struct plan *plan, const char *path, const char *consequence)
@@ -257,7 +248,7 @@ void hidden_show_tracked(struct plan *plan, const struct project *project)
 		const struct path_rule *rule = &plan->rules[i];
 
 		if (rule->access == ACCESS_HIDDEN && path_below(rule->path, plan->root) &&
-		    text_after(rule->rule, "hide = "))
+		    rule->restriction == RESTRICTION_HIDE)
 			strv_add(&hidden, rule->path);
 	}
 	tracked_compare(&project->repo, &hidden, MAX_TRACKED_SHOWN, &same, &changed);
@@ -268,7 +259,7 @@ void hidden_show_tracked(struct plan *plan, const struct project *project)
 		if (path_rules_governing(plan, path)->access == ACCESS_HIDDEN)
 			path_rules_set(plan, path, ACCESS_READ,
 				       (struct origin){ "tracked, and otherwise hidden", source,
-							LAYER_PRESET });
+							LAYER_PRESET, RESTRICTION_NONE });
 	}
 	STRV_EACH(path, &changed) {
 		if (path_rules_governing(plan, path)->access != ACCESS_HIDDEN)

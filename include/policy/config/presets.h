@@ -1,6 +1,6 @@
 #pragma once
 
-/* What projbox knows of agents, toolchains and forges. docs/presets.md describes the format. */
+/* Presets describe agents, toolchains and forges. docs/presets.md gives their format. */
 
 #include "policy/config/relocations.h"
 
@@ -17,17 +17,21 @@ struct presets {
 	struct moves moves; /* of them all, by this process's variables */
 };
 
+#define PRESETS_EACH(item, list)                                                                   \
+	for (struct preset *item = (list)->items; item && item < (list)->items + (list)->len;      \
+	     item++)
+
 /* Loads the built-in presets, then user_dir/NAME.ini, which adds to a built-in of that name. */
 int presets_load(struct presets *presets, const char *user_dir, struct error *err);
 void presets_release(struct presets *presets);
 
 bool preset_is(const struct preset *preset, const char *kind);
 
-/* The preset of that name and kind, or NULL with the known names in the hint. */
+/* Returns the preset of that name and kind, or NULL with the known names in the hint. */
 const struct preset *presets_named(const struct presets *presets, const char *kind,
 				   const char *name, struct error *err);
 
-/* The agent that a command starts, or NULL. */
+/* Returns the preset of the agent that a command starts, or NULL. */
 const struct preset *presets_for_command(const struct presets *presets, const char *command);
 
 /* Sets `detected` on the presets that have a marker in dir. */

@@ -1,16 +1,18 @@
 #pragma once
 
-/* Checked policy lines, one list item each, with where they came from. */
+/* A setting is one validated value of a policy key, with the place that it came from. */
 
-#include "base/strv.h"
-#include "policy/config/keys.h"
+#include "policy/config/values.h"
 #include "verdict/verdict.h"
 
 struct setting {
 	enum key_id key;
-	char *value;
-	char *source; /* "file:line", "remote origin", "preset npm" */
+	char *value;		   /* in its canonical form */
+	struct value_parts *parts; /* NULL unless the key has a `split` */
+	char *source;		   /* "file:line", "remote origin", "preset npm" */
+	int line;		   /* in the file that it was parsed from, or 0 */
 	enum layer layer;
+	bool is_stored;	  /* it was read from the stored approval */
 	bool is_registry; /* an `allow` that was seeded for a package registry */
 	bool is_kept;	  /* a restriction that entered the approval without the user's word */
 };
@@ -30,11 +32,11 @@ struct settings {
 const struct setting *settings_next(const struct settings *list, const struct setting *after,
 				    enum key_id key);
 
-/* Checks the value first. */
+/* Validates the value, splits it into its parts, and appends the setting. */
 int settings_add(struct settings *list, enum key_id key, const char *value, const char *source,
 		 enum layer layer, struct error *err);
 
-/* Returns the copy, which holds until the list next grows. */
+/* Appends a copy and returns it. The pointer is valid until the list next grows. */
 struct setting *settings_copy(struct settings *list, const struct setting *setting);
 void settings_copy_all(struct settings *list, const struct settings *more);
 void settings_remove(struct settings *list, size_t index);
@@ -44,11 +46,11 @@ const struct setting *settings_last(const struct settings *list, enum key_id key
 const struct setting *settings_find(const struct settings *list, enum key_id key,
 				    const char *value);
 
-/* The last value of a key, or NULL. */
+/* Returns the last value of a key, or NULL. */
 const char *settings_value(const struct settings *list, enum key_id key);
 
 /* For a key with fixed choices: whether its last value, or else its default, is this one. */
 bool settings_is(const struct settings *list, enum key_id key, const char *choice);
 
-/* The line as a policy file would have it, "allow = example.com". The caller frees it. */
+/* Returns the line as a policy file has it, "allow = example.com". The caller frees it. */
 char *setting_text(const struct setting *setting);

@@ -47,9 +47,8 @@ static void add_seeds(struct settings *list, const struct settings *hosts,
 	SETTINGS_EACH(host, hosts, KEY_ALLOW) {
 		bool never = false;
 
-		for (size_t i = 0; i < project->presets.len; i++)
-			never = never || settings_find(&project->presets.items[i].settings,
-						       KEY_NEVER, host->value);
+		PRESETS_EACH(preset, &project->presets)
+			never = never || settings_find(&preset->settings, KEY_NEVER, host->value);
 		if (!never)
 			settings_copy(list, host)->is_registry = registries;
 	}
@@ -59,9 +58,9 @@ void seed_proposals(struct settings *proposal, const struct project *project)
 {
 	AUTO_SETTINGS struct settings hosts = { 0 };
 
-	for (size_t i = 0; i < project->presets.len; i++)
-		if (project->presets.items[i].detected)
-			registry_urls_from_checkout(&hosts, project, &project->presets.items[i]);
+	PRESETS_EACH(preset, &project->presets)
+		if (preset->detected)
+			registry_urls_from_checkout(&hosts, project, preset);
 	add_seeds(proposal, &hosts, project, true);
 	add_submodules(proposal, &project->repo);
 	if (project->nested)
@@ -86,14 +85,11 @@ static void seed_repository(struct settings *hosts, const struct project *projec
 	if (settings_find(hosts, KEY_ALLOW, pattern))
 		return;
 	settings_add(hosts, KEY_ALLOW, pattern, setting->source, LAYER_PRESET, &ignored);
-	for (size_t i = 0; i < project->presets.len; i++) {
-		const struct preset *preset = &project->presets.items[i];
-
+	PRESETS_EACH(preset, &project->presets)
 		if (forge_serves(preset, target))
 			SETTINGS_EACH(host, &preset->settings, KEY_ALLOW)
 				if (!settings_find(hosts, KEY_ALLOW, host->value))
 					settings_copy(hosts, host);
-	}
 }
 
 /* The URL as git has it, with any password that the setting left out. */
@@ -119,22 +115,22 @@ static void seed_repositories(struct policy *policy, const struct project *proje
 		if (setting->key != KEY_REMOTE && setting->key != KEY_FETCH)
 			continue;
 		struct lent lent = { .may_push = setting->key == KEY_REMOTE };
-		const struct url *url = &lent.url;
+		AUTO_URL struct url url = { 0 };
 
-		if (!remote_parse(&lent.url, unredacted(&project->repo, setting->value)) ||
-		    (!strcmp(url->scheme, "ssh")
-			     ? ssh_resolve(&lent.target, project, url, &ignored)
-			     : target_set(&lent.target, url->host, strlen(url->host), url->port,
-					  &ignored)) < 0) {
-			url_release(&lent.url);
+		if (!remote_parse(&url, unredacted(&project->repo, setting->value)))
 			continue;
-		}
+		int result = !strcmp(url.scheme, "ssh")
+				     ? ssh_resolve(&lent.target, project, &url, &ignored)
+				     : target_set(&lent.target, url.host, strlen(url.host),
+						  url.port, &ignored);
+		if (result < 0)
+			continue;
 		if (settings_is(&policy->settings, KEY_REMOTES, "yes"))
 			seed_repository(&hosts, project, setting, &lent.target);
-		if (!strcmp(url->scheme, "git") || settings_is(&policy->settings, KEY_LEND, "no")) {
-			url_release(&lent.url);
+		if (!strcmp(url.scheme, "git") || settings_is(&policy->settings, KEY_LEND, "no"))
 			continue;
-		}
+		lent.url = url;
+		url = (struct url){ 0 };
 		lent.name = xstrdup(setting->value);
 		lent.source = xstrdup(setting->source);
 		*ARRAY_PUSH(policy->lent, policy->lent_count) = lent;
@@ -154,13 +150,12 @@ static int seed_registries(struct policy *policy, const struct project *project,
 			return error_at(err, setting->source);
 	if (settings_find(list, KEY_REGISTRIES, "none"))
 		return 0;
-	for (size_t i = 0; i < project->presets.len; i++) {
-		const struct preset *preset = &project->presets.items[i];
+	PRESETS_EACH(preset, &project->presets) {
+		bool wanted = (automatic && preset->detected) ||
+			      settings_find(list, KEY_REGISTRIES, preset->name);
 		AUTO_SETTINGS struct settings hosts = { 0 };
 
-		if (!preset_is(preset, "toolchain") ||
-		    !((automatic && preset->detected) ||
-		      settings_find(list, KEY_REGISTRIES, preset->name)))
+		if (!wanted || !preset_is(preset, "toolchain"))
 			continue;
 		registry_urls_from_user(&hosts, project, preset, true);
 		add_seeds(list, &hosts, project, true);
@@ -178,12 +173,16 @@ static int seed_agent(struct policy *policy, const struct project *project, stru
 	registry_urls_from_user(&hosts, project, project->agent,
 				settings_is(&policy->settings, KEY_STATE, "project"));
 	SETTINGS_EACH(provider, &project->agent->settings, KEY_PROVIDER) {
-		AUTO_STRV struct strv words = { 0 };
+		const char *variable = provider->parts->variable;
 
-		strv_split(&words, provider->value, " \t,");
-		for (size_t i = 0; i < words.len && env_value(words.items[0]); i++)
-			if (settings_add(i ? &hosts : &policy->settings, i ? KEY_ALLOW : KEY_PASS,
-					 words.items[i], provider->source, LAYER_PRESET, err) < 0)
+		if (!env_value(variable))
+			continue;
+		if (settings_add(&policy->settings, KEY_PASS, variable, provider->source,
+				 LAYER_PRESET, err) < 0)
+			return error_at(err, provider->source);
+		STRV_EACH(host, &provider->parts->words)
+			if (settings_add(&hosts, KEY_ALLOW, host, provider->source, LAYER_PRESET,
+					 err) < 0)
 				return error_at(err, provider->source);
 	}
 	add_seeds(&policy->settings, &hosts, project, false);
