@@ -65,8 +65,8 @@ enum message_type {
 
 	/* From the monitor, unasked. The RULE messages take effect with the next ORDER_APPLY. */
 	ORDER_START,	   /* audience, make the CA at once; the run's token */
-	ORDER_PLACEHOLDER, /* ; VARIABLE=HOST, source, real value, placeholder */
-	ORDER_RULE,	   /* a request_rule, layer; value, text, source */
+	ORDER_PLACEHOLDER, /* ; variable, host, source, real value, placeholder */
+	ORDER_RULE,	   /* a request_rule, layer; host, name, path, text, source */
 	ORDER_REMOTE,	   /* may push, has port, port, real port; name, scheme, user, host, path,
 			      real host, and the rule, source and remedy that refuse writing */
 	ORDER_APPLY,	   /* nothing */

@@ -31,8 +31,7 @@ void secrets_add_agent_hosts(struct strv *patterns, const struct project *projec
 
 /* [credentials]: the sandbox holds a placeholder, which becomes the real value on its way out. */
 struct placeholder {
-	char *setting; /* "VARIABLE=HOST" */
-	char *source, *variable;
+	char *variable, *host, *source;
 	char *real, *text; /* equally long, so that masking changes no Content-Length */
 };
 

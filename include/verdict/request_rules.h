@@ -6,16 +6,19 @@
 #include "verdict/verdict.h"
 
 enum request_rule {
-	RULE_SCAN,	 /* a host pattern of [inspect] hosts */
-	RULE_CREDENTIAL, /* VARIABLE=HOST */
-	RULE_DOWNLOAD,	 /* a host pattern */
-	RULE_ROUTE,	 /* METHOD HOST/PATH */
-	RULE_REGISTRY,	 /* an allow pattern that was seeded for a package registry */
+	RULE_SCAN, /* [inspect] hosts */
+	RULE_CREDENTIAL,
+	RULE_DOWNLOAD,
+	RULE_ROUTE,
+	RULE_REGISTRY, /* an allow rule that was seeded for a package registry */
 };
 
 struct request_line {
 	enum request_rule kind;
-	char *value, *text, *source;
+	char *host; /* a pattern */
+	char *name; /* a credential's variable, or a route's method */
+	char *path; /* a route's, percent-encoded */
+	char *text, *source;
 	enum layer layer;
 };
 
@@ -36,14 +39,15 @@ struct request_rules {
 	size_t route_count;
 };
 
-/* The value must have been checked. */
-int request_rules_add(struct request_rules *rules, enum request_rule kind, const char *value,
-		      const char *text, const char *source, enum layer layer, struct error *err);
+/* Copies the line, whose parts must have been checked. */
+int request_rules_add(struct request_rules *rules, const struct request_line *line,
+		      struct error *err);
 void request_rules_index(struct request_rules *rules);
 void request_rules_release(struct request_rules *rules);
 
-bool request_rules_has(const struct request_rules *rules, enum request_rule kind,
-		       const char *value);
+/* Whether there is a line with exactly this host pattern, and with this name unless it is NULL. */
+bool request_rules_has(const struct request_rules *rules, enum request_rule kind, const char *host,
+		       const char *name);
 
 /* Whether any host is inspected. */
 bool request_rules_inspect_any(const struct request_rules *rules);

@@ -31,7 +31,8 @@ struct verdict {
 	enum reason reason;
 	const char *rule, *source;
 	enum layer layer;
-	bool exact; /* allowed by its very name, not by a wildcard */
+	bool exact;		       /* allowed by its very name, not by a wildcard */
+	const struct pattern *pattern; /* of the rule, if it is a host rule */
 };
 
 extern const struct verdict verdict_unlisted;

@@ -47,7 +47,9 @@ int flags_check(const struct policy *policy, struct error *err)
 
 bool flags_same_settings(const struct policy *a, const struct policy *b)
 {
-	for (enum key_id key = KEY_LD_CLIENT_ID; key <= KEY_LD_EVENTS; key++) {
+	for (enum key_id key = 0; key < KEY_COUNT; key++) {
+		if (keys[key].group != GROUP_LAUNCHDARKLY)
+			continue;
 		const char *left = settings_value(&a->settings, key);
 		const char *right = settings_value(&b->settings, key);
 

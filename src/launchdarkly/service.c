@@ -33,10 +33,7 @@ static char *remote_key(const char *text)
 		return NULL;
 	char *path = url.path + strspn(url.path, "/");
 	path[strcspn(path, "?#")] = '\0';
-	while (text_ends(path, "/"))
-		path[strlen(path) - 1] = '\0';
-	if (text_ends(path, ".git"))
-		path[strlen(path) - strlen(".git")] = '\0';
+	url_trim_repo_path(path);
 	return xasprintf("%s/%s", text_lower(url.host), path);
 }
 

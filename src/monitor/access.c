@@ -161,8 +161,9 @@ struct denial *access_check(struct flow *flow, bool *pending)
 	struct verdict verdict = decide_host(flow->monitor->config.judge, &flow->target);
 	flow->granted = verdict.reason == REASON_UNLISTED && is_granted(flow);
 	if (flow->granted)
-		verdict = (struct verdict){ REASON_ALLOWED, "LFS server of a remote", "ssh remote",
-					    LAYER_PRESET, true };
+		verdict = (struct verdict){ REASON_ALLOWED, "LFS server of a remote",
+					    "ssh remote",   LAYER_PRESET,
+					    true,	    NULL };
 	*pending = verdict.reason == REASON_PENDING;
 	/* Nothing is looked up for a name until it has been allowed. */
 	if (verdict_refuses(&verdict) || (*pending && flow->state == FLOW_DECIDING))

@@ -144,9 +144,10 @@ int monitor_start(struct monitor *monitor, int worker, struct error *err)
 	for (size_t i = 0; i < monitor->placeholders.len; i++) {
 		const struct placeholder *item = &monitor->placeholders.items[i];
 
-		link_send(&monitor->link, &(struct message){ .type = ORDER_PLACEHOLDER,
-							     TEXTS(item->setting, item->source,
-								   item->real, item->text) });
+		link_send(&monitor->link,
+			  &(struct message){ .type = ORDER_PLACEHOLDER,
+					     TEXTS(item->variable, item->host, item->source,
+						   item->real, item->text) });
 	}
 	worker_rules_send(monitor);
 	link_send(&monitor->link,

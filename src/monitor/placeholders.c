@@ -30,8 +30,7 @@ static char *choose_text(const struct placeholders *list, const char *real)
 
 static int add(struct placeholders *list, const struct setting *setting, struct error *err)
 {
-	const char *host = strchr(setting->value, '=') + 1;
-	AUTO_FREE char *variable = xstrndup(setting->value, (size_t)(host - 1 - setting->value));
+	const char *variable = setting->parts->variable;
 	AUTO_FREE char *real = xstrdup(env_value(variable));
 
 	if (!real)
@@ -47,8 +46,8 @@ static int add(struct placeholders *list, const struct setting *setting, struct 
 	char *text = choose_text(list, real);
 	struct placeholder *item = ARRAY_PUSH(list->items, list->len);
 
-	*item = (struct placeholder){ xstrdup(setting->value), xstrdup(setting->source),
-				      mem_take(&variable), mem_take(&real), text };
+	*item = (struct placeholder){ xstrdup(variable), xstrdup(setting->parts->host),
+				      xstrdup(setting->source), mem_take(&real), text };
 	return 0;
 }
 
@@ -63,7 +62,7 @@ int placeholders_make(struct placeholders *list, const struct policy *policy, st
 void placeholders_release(struct placeholders *list)
 {
 	for (size_t i = 0; i < list->len; i++) {
-		free(list->items[i].setting);
+		free(list->items[i].host);
 		free(list->items[i].variable);
 		free(list->items[i].real);
 		free(list->items[i].text);

@@ -151,7 +151,7 @@ void secrets_collect(struct secrets *secrets, const struct project *project,
 	AUTO_STRV struct strv env = { 0 };
 
 	SETTINGS_EACH(credential, settings, KEY_CREDENTIAL) {
-		AUTO_FREE char *name = xstrndup(credential->value, strcspn(credential->value, "="));
+		const char *name = credential->parts->variable;
 
 		if (env_value(name))
 			add_secret(secrets, name, env_value(name), NULL);
@@ -183,13 +183,10 @@ bool secrets_is_agents(const struct preset *agent, const char *name)
 {
 	if (!agent)
 		return false;
-	SETTINGS_EACH(setting, &agent->settings, KEY_ANY) {
-		AUTO_FREE char *word = xstrndup(setting->value, strcspn(setting->value, " \t,"));
-
-		if ((setting->key == KEY_PASS || setting->key == KEY_PROVIDER) &&
-		    !fnmatch(word, name, 0))
+	SETTINGS_EACH(setting, &agent->settings, KEY_ANY)
+		if ((setting->key == KEY_PASS && !fnmatch(setting->value, name, 0)) ||
+		    (setting->key == KEY_PROVIDER && !strcmp(setting->parts->variable, name)))
 			return true;
-	}
 	return false;
 }
 
@@ -205,11 +202,7 @@ void secrets_add_agent_hosts(struct strv *patterns, const struct project *projec
 	settings_copy_all(&hosts, &project->agent->settings);
 	SETTINGS_EACH(host, &hosts, KEY_ALLOW)
 		strv_add(patterns, host->value);
-	SETTINGS_EACH(provider, &hosts, KEY_PROVIDER) {
-		AUTO_STRV struct strv words = { 0 };
-
-		strv_split(&words, provider->value, " \t,");
-		if (env_value(words.items[0]))
-			strv_add_all(patterns, strv_items(&words) + 1);
-	}
+	SETTINGS_EACH(provider, &hosts, KEY_PROVIDER)
+		if (env_value(provider->parts->variable))
+			strv_add_all(patterns, strv_items(&provider->parts->words));
 }

@@ -18,7 +18,8 @@ void worker_rules_send(struct monitor *monitor)
 		link_send(&monitor->link,
 			  &(struct message){ .type = ORDER_RULE,
 					     .numbers = { line->kind, line->layer },
-					     TEXTS(line->value, line->text, line->source) });
+					     TEXTS(line->host, line->name, line->path, line->text,
+						   line->source) });
 	}
 	for (size_t i = 0; i < policy->lent_count; i++) {
 		const struct lent *lent = &policy->lent[i];

@@ -4,13 +4,14 @@
 
 static struct verdict by_host_flag(enum reason reason)
 {
-	return (struct verdict){ reason, "host_flag", "launchdarkly", LAYER_FLAG, false };
+	return (struct verdict){ reason, "host_flag", "launchdarkly", LAYER_FLAG, false, NULL };
 }
 
 static struct verdict guarded(enum address_class class)
 {
-	return (struct verdict){ REASON_GUARDED, address_class_name(class), "built-in",
-				 LAYER_PRESET, false };
+	return (struct verdict){ REASON_GUARDED, address_class_name(class),
+				 "built-in",	 LAYER_PRESET,
+				 false,		 NULL };
 }
 
 /*
@@ -68,8 +69,8 @@ static struct verdict decide_localhost(const struct judge *judge, int port)
 struct verdict decide_host(const struct judge *judge, const struct target *target)
 {
 	if (judge->overlay && judge->overlay->kill)
-		return (struct verdict){ REASON_KILLED, "kill", judge->overlay->source, LAYER_FLAG,
-					 false };
+		return (struct verdict){ REASON_KILLED, "kill", judge->overlay->source,
+					 LAYER_FLAG,	false,	NULL };
 	if (target_is_localhost(target))
 		return decide_localhost(judge, target->port);
 	const struct host_rule *rule = denying_rule(judge, target);

@@ -90,7 +90,7 @@ static int add_repository(struct loader *loader, struct error *err)
 
 static bool is_launchdarkly(const struct setting *setting)
 {
-	return setting->key >= KEY_LD_CLIENT_ID && setting->key <= KEY_LD_EVENTS;
+	return keys[setting->key].group == GROUP_LAUNCHDARKLY;
 }
 
 /*
@@ -128,38 +128,54 @@ static void settle_registries(struct settings *list)
 			settings_remove(list, i);
 }
 
+static int add_request_rule(struct policy *policy, enum request_rule kind, char *host,
+			    const struct setting *setting, struct error *err)
+{
+	AUTO_FREE char *text = setting_text(setting);
+	struct request_line line = {
+		kind, host, NULL, NULL, text, setting->source, setting->layer
+	};
+
+	if (kind == RULE_CREDENTIAL)
+		line.name = setting->parts->variable;
+	if (kind == RULE_ROUTE) {
+		line.name = setting->parts->method;
+		line.path = setting->parts->path;
+	}
+	return request_rules_add(&policy->requests, &line, err);
+}
+
 static int index_setting(struct policy *policy, const struct setting *setting, struct error *err)
 {
-	struct request_rules *requests = &policy->requests;
-	const char *value = setting->value, *source = setting->source;
 	AUTO_FREE char *text = setting_text(setting), *local = NULL;
-	enum layer layer = setting->layer;
 
 	switch (setting->key) {
 	case KEY_LOCAL:
-		local = xasprintf("localhost:%s", value);
-		return ruleset_add(&policy->allow, local, text, source, layer, err);
+		local = xasprintf("localhost:%s", setting->value);
+		return ruleset_add(&policy->allow, local, text, setting->source, setting->layer,
+				   err);
 	case KEY_ALLOW:
 		if (setting->is_registry)
-			request_rules_add(requests, RULE_REGISTRY, value, text, source, layer, err);
-		return ruleset_add(&policy->allow, value, text, source, layer, err);
+			add_request_rule(policy, RULE_REGISTRY, setting->value, setting, err);
+		return ruleset_add(&policy->allow, setting->value, text, setting->source,
+				   setting->layer, err);
 	case KEY_DENY:
-		return ruleset_add(&policy->deny, value, text, source, layer, err);
+		return ruleset_add(&policy->deny, setting->value, text, setting->source,
+				   setting->layer, err);
 	case KEY_INSPECT:
-		return request_rules_add(requests, RULE_SCAN, value, text, source, layer, err);
+		return add_request_rule(policy, RULE_SCAN, setting->value, setting, err);
 	case KEY_CREDENTIAL:
-		return request_rules_add(requests, RULE_CREDENTIAL, value, text, source, layer,
-					 err);
+		return add_request_rule(policy, RULE_CREDENTIAL, setting->parts->host, setting,
+					err);
 	case KEY_ROUTE:
-		return request_rules_add(requests, RULE_ROUTE, value, text, source, layer, err);
+		return add_request_rule(policy, RULE_ROUTE, setting->parts->host, setting, err);
 	case KEY_DOWNLOAD:
-		if (strcmp(value, "registries") != 0)
-			return request_rules_add(requests, RULE_DOWNLOAD, value, text, source,
-						 layer, err);
+		if (strcmp(setting->value, "registries") != 0)
+			return add_request_rule(policy, RULE_DOWNLOAD, setting->value, setting,
+						err);
 		SETTINGS_EACH(host, &policy->settings, KEY_ALLOW)
 			if (host->is_registry &&
-			    request_rules_add(requests, RULE_DOWNLOAD, host->value, text, source,
-					      layer, err) < 0)
+			    add_request_rule(policy, RULE_DOWNLOAD, host->value, setting, err) < 0)
 				return -1;
 		return 0;
 	default:

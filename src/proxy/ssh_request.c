@@ -56,13 +56,7 @@ static bool read_command(struct ssh_request *request, struct asked *asked, const
 
 static char *path_stem(const char *path, bool any_root)
 {
-	char *stem = xstrdup(path + (any_root && *path == '/'));
-
-	while (text_ends(stem, "/"))
-		stem[strlen(stem) - 1] = '\0';
-	if (text_ends(stem, ".git"))
-		stem[strlen(stem) - strlen(".git")] = '\0';
-	return stem;
+	return url_trim_repo_path(xstrdup(path + (any_root && *path == '/')));
 }
 
 /* 0 for another repository. Versions of git-lfs differ on a path's first slash. */

@@ -132,12 +132,13 @@ static char *path_remedy(const struct plan *plan, const struct path_verdict *ver
 	if (origin->layer == LAYER_APPROVAL)
 		return xstrdup("the line has left " POLICY_FILE
 			       "; to accept that, run: projbox trust");
-	if (text_after(origin->rule, "home = ") || text_after(origin->source, "preset ") ||
+	if (origin->restriction == RESTRICTION_HOME ||
+	    (origin->restriction != RESTRICTION_NONE && origin->layer == LAYER_PRESET) ||
 	    (verdict->rule && verdict->rule->kind == PATH_SCRATCH && !write))
 		return xasprintf("add '%s = %s' under [files] in ~/.config/projbox/config.ini, and "
 				 "start again",
 				 write ? "write" : "read", pretty);
-	if (text_after(origin->rule, "hide = ") || text_after(origin->rule, "readonly = "))
+	if (origin->restriction != RESTRICTION_NONE)
 		return xasprintf("remove '%s' at %s%s, and start again", origin->rule,
 				 origin->source,
 				 origin->layer == LAYER_REPO ? ", run 'projbox trust'" : "");
@@ -274,8 +275,9 @@ json_t *explain_policy(const struct project *project, const struct policy *polic
 	json_t *answer = json_object(), *rules = json_array();
 	bool has_flags = settings_last(&policy->settings, KEY_LD_CLIENT_ID) != NULL;
 
-	for (int id = 0; id < KEY_KIND; id++)
-		if (has_flags || id < KEY_LD_CLIENT_ID || id > KEY_LD_EVENTS)
+	for (int id = 0; id < KEY_COUNT; id++)
+		if (keys[id].scope != SCOPE_PRESET &&
+		    (has_flags || keys[id].group != GROUP_LAUNCHDARKLY))
 			describe_key(rules, project, &policy->settings, id);
 	json_set_text(answer, "worktree", project->repo.root);
 	json_set_text(answer, "agent", project->agent ? project->agent->name : NULL);

@@ -41,32 +41,33 @@ char *request_check_route(const char *text, struct error *err)
 	return xasprintf("%s %s%s", words.items[0], host, path);
 }
 
-int request_rules_add(struct request_rules *rules, enum request_rule kind, const char *value,
-		      const char *text, const char *source, enum layer layer, struct error *err)
+int request_rules_add(struct request_rules *rules, const struct request_line *line,
+		      struct error *err)
 {
+	struct ruleset *sets[] = { [RULE_SCAN] = &rules->scanned,
+				   [RULE_CREDENTIAL] = &rules->credentials,
+				   [RULE_DOWNLOAD] = &rules->download,
+				   [RULE_ROUTE] = &rules->routed,
+				   [RULE_REGISTRY] = NULL };
+
 	*ARRAY_PUSH(rules->lines, rules->line_count) =
-		(struct request_line){ kind, xstrdup(value), xstrdup(text), xstrdup(source),
-				       layer };
-	if (kind == RULE_SCAN)
-		return ruleset_add(&rules->scanned, value, text, source, layer, err);
-	if (kind == RULE_CREDENTIAL)
-		return ruleset_add(&rules->credentials, strchr(value, '=') + 1, text, source, layer,
-				   err);
-	if (kind == RULE_DOWNLOAD)
-		return ruleset_add(&rules->download, value, text, source, layer, err);
-	if (kind == RULE_REGISTRY)
-		return 0;
+		(struct request_line){ line->kind,	    xstrdup(line->host),
+				       xstrdup(line->name), xstrdup(line->path),
+				       xstrdup(line->text), xstrdup(line->source),
+				       line->layer };
+	if (line->kind == RULE_ROUTE) {
+		struct route *route = ARRAY_PUSH(rules->routes, rules->route_count);
 
-	const char *host_start = strchr(value, ' ') + 1, *path = strchr(host_start, '/');
-	AUTO_FREE char *host = xstrndup(host_start, (size_t)(path - host_start));
-	struct route *route = ARRAY_PUSH(rules->routes, rules->route_count);
-
-	route->method = xstrndup(value, (size_t)(host_start - 1 - value));
-	route->path = text_percent_decode(path);
-	route->host.reach = REACH_INSPECT;
-	if (ruleset_add(&route->host, host, text, source, layer, err) < 0)
-		return -1;
-	return ruleset_add(&rules->routed, host, text, source, layer, err);
+		*route = (struct route){ xstrdup(line->name),
+					 text_percent_decode(line->path),
+					 { .reach = REACH_INSPECT } };
+		if (ruleset_add(&route->host, line->host, line->text, line->source, line->layer,
+				err) < 0)
+			return -1;
+	}
+	return sets[line->kind] ? ruleset_add(sets[line->kind], line->host, line->text,
+					      line->source, line->layer, err)
+				: 0;
 }
 
 /* The sets of host rules, from the one that is named first in a verdict to the last. */
@@ -97,7 +98,9 @@ void request_rules_release(struct request_rules *rules)
 		ruleset_release(&rules->routes[i].host);
 	}
 	for (size_t i = 0; i < rules->line_count; i++) {
-		free(rules->lines[i].value);
+		free(rules->lines[i].host);
+		free(rules->lines[i].name);
+		free(rules->lines[i].path);
 		free(rules->lines[i].text);
 		free(rules->lines[i].source);
 	}
@@ -106,11 +109,16 @@ void request_rules_release(struct request_rules *rules)
 	*rules = (struct request_rules){ 0 };
 }
 
-bool request_rules_has(const struct request_rules *rules, enum request_rule kind, const char *value)
+bool request_rules_has(const struct request_rules *rules, enum request_rule kind, const char *host,
+		       const char *name)
 {
-	for (size_t i = 0; i < rules->line_count; i++)
-		if (rules->lines[i].kind == kind && !strcmp(rules->lines[i].value, value))
+	for (size_t i = 0; i < rules->line_count; i++) {
+		const struct request_line *line = &rules->lines[i];
+
+		if (line->kind == kind && !strcmp(line->host, host) &&
+		    (!name || !strcmp(line->name, name)))
 			return true;
+	}
 	return false;
 }
 

@@ -6,13 +6,17 @@
 #include "base/text.h"
 #include "base/url.h"
 
-const struct verdict verdict_unlisted = { REASON_UNLISTED, "default deny", "built-in", LAYER_PRESET,
-					  false };
+const struct verdict verdict_unlisted = { REASON_UNLISTED, "default deny", "built-in",
+					  LAYER_PRESET,	   false,	   NULL };
 
 struct verdict verdict_by_rule(enum reason reason, const struct host_rule *rule)
 {
-	return (struct verdict){ reason, rule->text, rule->source, (enum layer)rule->layer,
-				 rule->pattern.kind == PATTERN_NAME };
+	return (struct verdict){ reason,
+				 rule->text,
+				 rule->source,
+				 (enum layer)rule->layer,
+				 rule->pattern.kind == PATTERN_NAME,
+				 &rule->pattern };
 }
 
 bool verdict_refuses(const struct verdict *verdict)
@@ -66,7 +70,8 @@ char *verdict_remedy(const struct verdict *verdict, const struct target *target,
 		return xstrdup(
 			"the line has left .agentbox.ini; to accept that, run: projbox trust");
 	if (verdict->layer == LAYER_RULES && verdict->reason == REASON_DENIED) {
-		AUTO_FREE char *word = text_shell_word(strrchr(verdict->rule, ' ') + 1);
+		AUTO_FREE char *pattern = pattern_format(verdict->pattern);
+		AUTO_FREE char *word = text_shell_word(pattern);
 
 		return xasprintf("to lift it, run outside the sandbox: projbox allow %s", word);
 	}

@@ -95,9 +95,9 @@ static int check_id(const struct service *service, const struct fetch_reply *rep
 
 static int check_flag(const struct service *service, const json_t *result)
 {
-	AUTO(effective_rules_release) struct effective_rules standing = { .flag = service->flag };
+	AUTO(effective_rules_release) struct effective_rules effective = { .flag = service->flag };
 
-	effective_rules_take(&standing, result);
+	effective_rules_take(&effective, result);
 	if (!result && service->flag_optional)
 		return 0;
 	if (!result)
@@ -106,16 +106,17 @@ static int check_flag(const struct service *service, const json_t *result)
 				  "available to client-side SDKs",
 				  service->flag),
 			"create a JSON flag with that key, " AVAILABILITY);
-	if (standing.value == VALUE_MISSING)
+	if (effective.value == VALUE_MISSING)
 		return report(xasprintf("the flag is wrong: %s serves no value", service->flag),
 			      "give it a variation to serve when targeting is off");
-	if (standing.value == VALUE_INVALID)
-		return report(xasprintf("the flag is wrong: %s: %s", service->flag, standing.fault),
-			      "a variation looks like {\"v\": 1, \"kill\": false, \"allow\": [], "
-			      "\"deny\": [\"example.com\"]}");
+	if (effective.value == VALUE_INVALID)
+		return report(
+			xasprintf("the flag is wrong: %s: %s", service->flag, effective.fault),
+			"a variation looks like {\"v\": 1, \"kill\": false, \"allow\": [], "
+			"\"deny\": [\"example.com\"]}");
 	return report(xasprintf("%s v%lld is valid: %zu allowed, %zu denied, kill switch %s",
-				service->flag, standing.version, standing.allow.len,
-				standing.deny.len, standing.kill ? "on" : "off"),
+				service->flag, effective.version, effective.allow.len,
+				effective.deny.len, effective.kill ? "on" : "off"),
 		      NULL);
 }
 

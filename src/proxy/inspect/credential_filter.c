@@ -8,7 +8,7 @@
 #include "proxy/inspect/inspection.h"
 
 struct swap {
-	char *setting;	     /* "VARIABLE=HOST" */
+	char *variable, *pattern;
 	char *real, *text;   /* equally long, so that masking changes no Content-Length */
 	struct ruleset host; /* of one rule */
 };
@@ -19,17 +19,20 @@ void inspector_add_placeholder(struct inspector *inspector, const struct message
 	struct swap *item = ARRAY_PUSH(inspector->swaps, inspector->swap_count);
 	struct error ignored;
 
-	*item = (struct swap){
-		xstrdup(texts[0]), xstrdup(texts[2]), xstrdup(texts[3]), { .reach = REACH_INSPECT }
-	};
-	ruleset_add(&item->host, strchr(texts[0], '=') + 1, "", texts[1], 0, &ignored);
+	*item = (struct swap){ xstrdup(texts[0]),
+			       xstrdup(texts[1]),
+			       xstrdup(texts[3]),
+			       xstrdup(texts[4]),
+			       { .reach = REACH_INSPECT } };
+	ruleset_add(&item->host, texts[1], "", texts[2], 0, &ignored);
 	ruleset_index(&item->host);
 }
 
 void inspector_release_placeholders(struct inspector *inspector)
 {
 	for (size_t i = 0; i < inspector->swap_count; i++) {
-		free(inspector->swaps[i].setting);
+		free(inspector->swaps[i].variable);
+		free(inspector->swaps[i].pattern);
 		free(inspector->swaps[i].real);
 		free(inspector->swaps[i].text);
 		ruleset_release(&inspector->swaps[i].host);
@@ -80,15 +83,14 @@ static struct refusal *swap_placeholders(struct inspection *inspection)
 		mask_add(&inspection->mask, item->real, item->text);
 		http_set(head, "Accept-Encoding", "identity");
 		/* The line may have been removed since the launch. */
-		if (!request_rules_has(rules, RULE_CREDENTIAL, item->setting))
+		if (!request_rules_has(rules, RULE_CREDENTIAL, item->pattern, item->variable))
 			continue;
 		for (size_t at = 0; at < head->field_count; at++)
 			swapped |= swap_in_field(item, &head->fields[at].value, &inspection->mask);
 		inspection->has_credential |= swapped;
 		if (!swapped || inspection->secure || may_go_plain(rule, &inspection->target))
 			continue;
-		error_set(&err, "$%.*s would be sent unencrypted", (int)strcspn(item->setting, "="),
-			  item->setting);
+		error_set(&err, "$%s would be sent unencrypted", item->variable);
 		error_hint(&err, "use https, or accept that by adding the port to the host at %s",
 			   rule->source);
 		return inspection_refuse_by(inspection, &rules->credentials, &err);

@@ -10,8 +10,13 @@ void rules_add(struct rules *rules, const struct message *order)
 	struct error ignored; /* the monitor has checked all this */
 
 	if (order->type == ORDER_RULE) {
-		request_rules_add(&rules->requests, (enum request_rule)numbers[0], texts[0],
-				  texts[1], texts[2], (enum layer)numbers[1], &ignored);
+		char *const *text = (char *const *)texts;
+		struct request_line line = {
+			(enum request_rule)numbers[0], text[0], text[1], text[2], text[3], text[4],
+			(enum layer)numbers[1]
+		};
+
+		request_rules_add(&rules->requests, &line, &ignored);
 		return;
 	}
 	struct lent_remote *lent = ARRAY_PUSH(rules->lent, rules->lent_count);

@@ -94,7 +94,7 @@ static bool issues_shape(const struct scanner *scanner, const struct target *tar
 			return true;
 	return secret_is_for(shape, target->host) ||
 	       (shape->service == SERVICE_REGISTRY &&
-		request_rules_has(&rules->requests, RULE_REGISTRY, pattern)) ||
+		request_rules_has(&rules->requests, RULE_REGISTRY, pattern, NULL)) ||
 	       (shape->service == SERVICE_MODEL && ruleset_match(&scanner->agent_hosts, target));
 }
 
@@ -103,16 +103,14 @@ static bool owns_secret(const struct scanner *scanner, const struct target *targ
 			const struct known_secret *secret)
 {
 	const struct request_rules *rules = &scanner->rules->requests;
-	AUTO_FREE char *prefix = xasprintf("%s=", secret->name);
 	AUTO(ruleset_release) struct ruleset hosts = { .reach = REACH_INSPECT };
 	struct error ignored;
 	size_t at = 0;
 
 	for (size_t i = 0; i < rules->line_count; i++)
 		if (rules->lines[i].kind == RULE_CREDENTIAL &&
-		    text_after(rules->lines[i].value, prefix))
-			ruleset_add(&hosts, rules->lines[i].value + strlen(prefix), "", "", 0,
-				    &ignored);
+		    !strcmp(rules->lines[i].name, secret->name))
+			ruleset_add(&hosts, rules->lines[i].host, "", "", 0, &ignored);
 	ruleset_index(&hosts);
 
 	const struct secret_shape *shape =
