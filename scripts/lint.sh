@@ -44,9 +44,14 @@ files 'src/*/macos/*.c' | tidy "$@" -U_GNU_SOURCE -D_DARWIN_C_SOURCE \
 
 echo "includes"
 files 'src/*' 'include/*' | xargs grep -H '^#include "' | awk -F '[/:"]' '
-	BEGIN { split("base repo policy sandbox proxy flags gitguard run cli", names, " ")
-	        split("1 2 3 4 4 4 5 6 7", levels, " ")
-	        for (i in names) level[names[i]] = levels[i] }
-	{ used = $0; sub(/^[^"]*"/, "", used); sub(/\/.*/, "", used) }
-	used != $2 && level[used] >= level[$2] { print $0 ": includes must point towards base"; failed = 1 }
+	BEGIN { split("base verdict repo ipc policy wire plan proxy monitor sandbox launchdarkly gitguard agent run cli", names, " ")
+	        split("1 2 2 3 3 4 4 5 5 5 5 6 6 7 8", levels, " ")
+	        for (i in names) level[names[i]] = levels[i]
+	        in_worker = "^(base|verdict|ipc|wire|proxy)$" }
+	function refuse(why) { print $0 ": " why; failed = 1 }
+	{ header = $0; sub(/^[^"]*"/, "", header); sub(/".*/, "", header); used = header; sub(/\/.*/, "", used) }
+	!($2 in level) || !(used in level) { refuse("name the folder in scripts/lint.sh and docs/architecture.md") }
+	used != $2 && level[used] >= level[$2] { refuse("includes must point towards base") }
+	$2 ~ in_worker && used !~ in_worker { refuse("the worker must not include privileged code") }
+	$2 == "monitor" && used == "wire" && header !~ /control|ssh_shim/ { refuse("the monitor must not parse traffic") }
 	END { exit failed }'
