@@ -65,9 +65,14 @@ void link_flush(struct link *link)
 				drop_first(leaving);
 		} else if (errno == EAGAIN) {
 			watch_blocked(link->watch, UV_WRITABLE);
+		} else if (errno == EPIPE || errno == ECONNRESET) {
+			/* What the other side sent before it went is still to be read. */
+			done = link->out.len;
+			while (leaving->len)
+				drop_first(leaving);
 		} else {
-			/* Other errors, such as too many descriptors in flight, pass. */
-			link->ended = errno == EPIPE || errno == ECONNRESET || errno == EBADF;
+			/* Too many descriptors in flight is a state that passes. */
+			link->ended = errno == EBADF;
 			break;
 		}
 	}
