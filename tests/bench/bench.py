@@ -22,6 +22,7 @@ TOOLS = Path(os.environ["BUILD"]) / "tests/bench"
 NAME, ADDRESS = "allowed.test", "192.0.2.10"
 COLUMNS = ["direct", "projbox", "bubblewrap", "squid", "tinyproxy", "sandbox-runtime"]
 PROXIED = ["projbox", "squid", "tinyproxy", "sandbox-runtime"]
+LAUNCHED = ["projbox", "bubblewrap"]
 PROXY_PORT = 3128
 ROUNDS = 11
 # A comparison starts no round after this long, which bounds the whole run on a slow machine.
@@ -191,7 +192,7 @@ def launch_ms(who):
 
 
 def measure_start(_):
-    figures = compare_all(["projbox", "bubblewrap"], launch_ms, 200)
+    figures = compare_all(LAUNCHED, launch_ms, 200)
     row("Start-up, ms", figures, "bubblewrap", 1)
 
 
@@ -202,7 +203,7 @@ def measure_large(_):
         (directory / "0").touch()
         for name in range(1, 100):
             os.link(directory / "0", directory / str(name))
-    figures = compare(["projbox", "bubblewrap"], launch_ms, 200)
+    figures = compare(LAUNCHED, launch_ms, 200)
     row("Start-up with 200,000 files, ms", figures, "bubblewrap", 1)
     shutil.rmtree("tree")
 
@@ -212,7 +213,7 @@ def measure_home(_):
     entries = [parent / f"tool-{n}" for parent in dirs for n in range(50)]
     for entry in entries:
         entry.mkdir(parents=True)
-    figures = compare(["projbox", "bubblewrap"], launch_ms, 200)
+    figures = compare(LAUNCHED, launch_ms, 200)
     row("Start-up with 200 entries in the home, ms", figures, "bubblewrap", 1)
     for entry in entries:
         entry.rmdir()
@@ -239,21 +240,31 @@ def measure_rules(port):
     row("The same with 10,000 rules", {"projbox": figures["rules-10000"]})
 
 
-def resident_kib(pid):
-    """Of a process and its descendants, but for the load generator."""
+def resident(pid):
+    """The anonymous and the file-backed KiB of a process and of each descendant.
+
+    The load generator is left out.
+    """
     status = dict(
         line.split(":", 1)
         for line in Path(f"/proc/{pid}/status").read_text().splitlines()
     )
     if status["Name"].strip() == "load":
-        return 0
+        return []
+    total, files = (
+        int(status.get(key, "0").split()[0]) for key in ("VmRSS", "RssFile")
+    )
     lists = Path(f"/proc/{pid}/task").glob("*/children")
     children = [child for path in lists for child in path.read_text().split()]
-    return int(status.get("VmRSS", "0").split()[0]) + sum(map(resident_kib, children))
+    return [(total - files, files), *(size for c in children for size in resident(c))]
+
+
+def resident_kib(pid):
+    return sum(map(sum, resident(pid)))
 
 
 def measure_idle(port):
-    before, each = {}, {}
+    before, shared, each = {}, {}, {}
 
     def hold(who):
         # It forks twice for each connection.
@@ -261,6 +272,8 @@ def measure_idle(port):
         with load(who, "idle", count, port) as (client, proxy):
             float(client.stdout.readline())
             before[who] = resident_kib(proxy.pid) / 1024
+            anonymous, files = zip(*resident(proxy.pid), strict=True)
+            shared[who] = (sum(anonymous) + max(files)) / 1024
             print(file=client.stdin, flush=True)
             float(client.stdout.readline())
             time.sleep(1.5)
@@ -272,7 +285,8 @@ def measure_idle(port):
         compare(PROXIED, hold, 1),
     )
     row("Resident for each, KiB", each, digits=1)
-    row("Resident when idle, MiB", before, digits=1)
+    row("Resident when idle, summed over processes, MiB", before, digits=1)
+    row("The same with the program's files counted once, MiB", shared, digits=1)
 
 
 def measure_inspected(_):
@@ -324,12 +338,18 @@ def main():
         "idle": measure_idle,
         "inspected": measure_inspected,
     }
-    if unknown := set(sys.argv[1:]) - set(measures):
+    baseline, *names = sys.argv[1:]
+    if baseline:
+        program = Path(os.environ["TOP"]) / baseline / "projbox"
+        WRAPPERS["baseline"] = [program, *WRAPPERS["projbox"][1:]]
+        for contenders in (COLUMNS, PROXIED, LAUNCHED):
+            contenders.insert(contenders.index("projbox") + 1, "baseline")
+    if unknown := set(names) - set(measures):
         sys.exit(f"unknown measure {unknown.pop()}; choose from: {' '.join(measures)}")
     prepare()
     print("| Measure |", " | ".join(COLUMNS), "|\n|---|" + "--:|" * len(COLUMNS))
     with origin() as port:
-        for name in sys.argv[1:] or measures:
+        for name in names or measures:
             measures[name](port)
 
 
