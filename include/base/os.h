@@ -30,6 +30,12 @@ char *os_path_of(int dir);
 /* Creates a copy-on-write clone and returns it open. Fails if the file system has no clones. */
 int os_clone_file(int from, int dir, const char *name);
 
+/*
+ * Whether a process has the file open for writing; false if the system cannot tell. macOS can
+ * tell only if the file is locked. `fd` must be read-only.
+ */
+bool os_has_writer(int fd);
+
 /* Copies extended attributes and the ACL, as far as the user may. */
 void os_copy_attributes(int from, int to);
 

@@ -1,15 +1,24 @@
 #pragma once
 /* Replacing one name of a hard-linked file by a copy, in one step. */
 
-#include "gitguard/context.h"
+#include "gitguard/dirtree.h"
+
+enum copy_result {
+	COPY_FAILED = -1,
+	COPY_NEEDLESS, /* the name no longer leads to that file, or is its only one */
+	COPY_IN_USE,   /* the file is being written, and a copy would miss the rest */
+	COPY_MADE,
+};
 
 struct linked_name {
 	char *path;
+	struct dirnode *dir; /* valid until the tree's next update */
 	dev_t device;
 	ino_t inode, dir_inode;
 	nlink_t links;
 	off_t size;
 	bool unsettled;
+	enum copy_result result;
 };
 
 struct copier {
@@ -20,7 +29,7 @@ struct copier {
 
 /*
  * The copy is a clone where the file system has them, and keeps the mode, owner, times and
- * extended attributes. Without clones it fails unless there is room for all that is left. Returns
- * 1, or 0 if the name no longer needs a copy or the file was being written.
+ * extended attributes. Without clones it fails unless there is room for all that is left.
  */
-int own_copy_make(struct copier *copier, const struct linked_name *name, struct error *err);
+enum copy_result own_copy_make(struct copier *copier, const struct linked_name *name,
+			       struct error *err);

@@ -34,6 +34,7 @@ struct search {
 	struct dirnode *tree;
 	struct linked_name *names;
 	size_t count;
+	const struct strv *in_use; /* paths that the last search had to leave linked */
 	unsigned relist; /* directories with one of these marks are listed though unchanged */
 	bool relist_all;
 	bool patient; /* leave a file whose links are changing for the next search */
@@ -113,6 +114,7 @@ static void note_file(void *context, struct dirnode *node, const char *path, int
 	if (path_rules_decide(search->pass->guard->plan, file).access == ACCESS_WRITE)
 		*ARRAY_PUSH(search->names, search->count) = (struct linked_name){
 			.path = mem_take(&file),
+			.dir = node,
 			.device = st.st_dev,
 			.inode = st.st_ino,
 			.dir_inode = fstat(dir, &parent) ? 0 : parent.st_ino,
@@ -159,6 +161,9 @@ static void keep_incomplete(struct search *search)
 			unsettled |= names[end].unsettled;
 		}
 		for (size_t i = first; i < end; i++) {
+			/* It is looked at again until it has a copy. */
+			if (found < links)
+				names[i].dir->stamp = 0;
 			if (found < links && !unsettled)
 				names[kept++] = names[i];
 			else
@@ -166,6 +171,14 @@ static void keep_incomplete(struct search *search)
 		}
 	}
 	search->count = kept;
+}
+
+static bool has_news(const struct search *search)
+{
+	for (size_t i = 0; i < search->count; i++)
+		if (!search->in_use || !strv_has(search->in_use, search->names[i].path))
+			return true;
+	return false;
 }
 
 /*
@@ -189,28 +202,27 @@ static void find_outside_links(struct search *search)
 		if (!round)
 			search->first_walk_ns = is_whole ? 0 : uv_hrtime() - started_ns;
 		keep_incomplete(search);
-		if (!search->count || (is_whole && round))
+		if (!has_news(search) || (is_whole && round))
 			return;
 	}
 }
 
-/* Returns how many names got a copy. The lock keeps two runs from copying the same file. */
-static ssize_t separate(struct search *search, struct error *err)
+/* Sets the result of each name. The lock keeps two runs from copying the same file. */
+static int separate(struct search *search, struct error *err)
 {
 	AUTO_FREE char *dir = path_join(search->pass->guard->project->state.dir, "trees");
 	AUTO_CLOSE int lock = dir_open_made_exact(dir, err);
 	struct copier copier = { .pass = search->pass };
-	ssize_t copied = 0;
 
 	if (lock >= 0)
 		flock(lock, LOCK_EX);
 	for (size_t i = 0; i < search->count; i++)
 		copier.bytes_left += (uint64_t)search->names[i].size;
 	for (size_t i = 0; i < search->count && !search->pass->guard->stopping; i++) {
-		const struct linked_name *name = &search->names[i];
-		int result = own_copy_make(&copier, name, err);
+		struct linked_name *name = &search->names[i];
 
-		if (result < 0) {
+		name->result = own_copy_make(&copier, name, err);
+		if (name->result == COPY_FAILED) {
 			AUTO_FREE char *parent = path_parent(name->path);
 
 			return error_hint(err,
@@ -218,13 +230,31 @@ static ssize_t separate(struct search *search, struct error *err)
 					  "or add 'readonly = %s' under [files] in " POLICY_FILE,
 					  guard_name(search->pass->guard, parent));
 		}
-		copied += result;
 		copier.bytes_left -= (uint64_t)name->size;
 		if (progress_is_due(search))
 			notice("copied %zu of %zu files; %llu MiB to go", i + 1, search->count,
 			       (unsigned long long)(copier.bytes_left / MIB));
 	}
-	return copied;
+	return 0;
+}
+
+static int check_not_in_use(const struct search *search, struct error *err)
+{
+	for (size_t i = 0; i < search->count; i++) {
+		const char *name = guard_name(search->pass->guard, search->names[i].path);
+
+		if (search->names[i].result != COPY_IN_USE)
+			continue;
+		error_set(err,
+			  "%s is hard-linked to a file outside and is open for writing, so a copy "
+			  "would lose data",
+			  name);
+		return error_hint(err,
+				  "stop the program that writes it, remove the other link, or add "
+				  "'readonly = %s' under [files] in " POLICY_FILE,
+				  name);
+	}
+	return 0;
 }
 
 static void find_unsearched(void *found, struct dirnode *node, const char *path)
@@ -284,7 +314,7 @@ int hardlinks_separate(struct pass *pass, struct dirnode *tree, const struct pol
 			       search.count, search.count == 1 ? "" : "s",
 			       guard_name(pass->guard, search.names[0].path),
 			       search.count == 1 ? "is" : "are", search.count == 1 ? "it" : "them");
-		if (separate(&search, err) < 0)
+		if (separate(&search, err) < 0 || check_not_in_use(&search, err) < 0)
 			return -1;
 		find_outside_links(&search);
 		if (search.count) {
@@ -298,17 +328,54 @@ int hardlinks_separate(struct pass *pass, struct dirnode *tree, const struct pol
 	return 0;
 }
 
+static void report_copies(const struct search *search)
+{
+	const struct guard *guard = search->pass->guard;
+	const struct linked_name *example = NULL;
+	size_t copied = 0;
+
+	for (size_t i = 0; i < search->count; i++) {
+		if (search->names[i].result != COPY_MADE)
+			continue;
+		copied++;
+		example = &search->names[i];
+	}
+	if (example)
+		findings_add(guard, example->path,
+			     "%zu file%s, such as %s, had a hard link outside during the run, "
+			     "and got a copy; a write before that changed both",
+			     copied, copied == 1 ? "" : "s", guard_name(guard, example->path));
+}
+
+static void report_still_linked(const struct guard *guard, const struct strv *paths)
+{
+	STRV_EACH(path, paths) {
+		AUTO_FREE char *word = text_shell_word(path);
+		struct stat st;
+
+		if (lstat(path, &st) < 0 || st.st_nlink > 1)
+			findings_add(
+				guard, path,
+				"%s was open for writing, so it kept its hard link outside, and a "
+				"write changed both; to find the other name: find ~ -samefile %s",
+				guard_name(guard, path), word);
+	}
+}
+
 /* Its tree starts empty, so the first walk examines each file, which a launch cannot afford. */
 void hardlinks_watch(struct guard *guard, int stop)
 {
 	struct dirnode tree = { 0 };
+	AUTO_STRV struct strv in_use = { 0 };
 	uint64_t walk_ns = 0, ended_ns = 0;
 	unsigned changes = 0;
 
 	while (poll(&(struct pollfd){ .fd = stop, .events = POLLIN }, 1, 1000) <= 0) {
 		AUTO_PASS struct pass pass = { .guard = guard };
 		AUTO(release_names)
-		struct search search = { .pass = &pass, .tree = &tree, .patient = true };
+		struct search search = {
+			.pass = &pass, .tree = &tree, .in_use = &in_use, .patient = true
+		};
 		struct error err;
 
 		if (uv_hrtime() - ended_ns <
@@ -316,22 +383,23 @@ void hardlinks_watch(struct guard *guard, int stop)
 			continue;
 		changes = guard->changes;
 		find_outside_links(&search);
-		ssize_t copied = search.count ? separate(&search, &err) : 0;
-		if (copied < 0 && !guard->stopping) {
+		int result = search.count ? separate(&search, &err) : 0;
+		report_copies(&search);
+		if (guard->stopping)
+			break;
+		if (result < 0) {
 			guard_end_run(guard);
 			findings_add(guard, search.names[0].path, "the run was ended: %s; %s",
 				     err.text, err.hint);
 			break;
 		}
-		if (copied > 0)
-			findings_add(
-				guard, search.names[0].path,
-				"%zd file%s, such as %s, had a hard link outside during the run, "
-				"and got a copy; a write before that changed both",
-				copied, copied == 1 ? "" : "s",
-				guard_name(guard, search.names[0].path));
+		strv_release(&in_use);
+		for (size_t i = 0; i < search.count; i++)
+			if (search.names[i].result == COPY_IN_USE)
+				strv_add(&in_use, search.names[i].path);
 		walk_ns = search.first_walk_ns;
 		ended_ns = uv_hrtime();
 	}
+	report_still_linked(guard, &in_use);
 	dirtree_release(&tree);
 }

@@ -44,18 +44,20 @@ static int copy_metadata(int from, int to, const struct stat *st)
 	return fchmod(to, st->st_mode & (same_owner ? 07777 : 0777)) < 0 ? -1 : futimens(to, times);
 }
 
-static int replace(struct copier *copier, int dir, const struct linked_name *name,
-		   const char *temporary)
+static enum copy_result replace(struct copier *copier, int dir, const struct linked_name *name,
+				const char *temporary)
 {
 	const char *base = path_base(name->path);
 	AUTO_CLOSE int from = openat(dir, base, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
 	struct stat before, after;
 
 	if (from < 0 || fstat(from, &before) < 0)
-		return errno == ENOENT || errno == ELOOP ? 0 : -1;
+		return errno == ENOENT || errno == ELOOP ? COPY_NEEDLESS : COPY_FAILED;
 	if (before.st_dev != name->device || before.st_ino != name->inode ||
 	    !S_ISREG(before.st_mode) || before.st_nlink == 1)
-		return 0;
+		return COPY_NEEDLESS;
+	if (os_has_writer(from))
+		return COPY_IN_USE;
 
 	AUTO_CLOSE int to =
 		copier->without_clones == name->device ? -1 : os_clone_file(from, dir, temporary);
@@ -64,16 +66,22 @@ static int replace(struct copier *copier, int dir, const struct linked_name *nam
 		to = copy_bytes(copier, from, dir, temporary);
 	}
 	if (to < 0 || copy_metadata(from, to, &before) < 0)
-		return -1;
-	if (fstatat(dir, base, &after, AT_SYMLINK_NOFOLLOW) < 0 ||
-	    file_stamp_of(&after) != file_stamp_of(&before))
-		return 0;
+		return COPY_FAILED;
+	if (os_has_writer(from))
+		return COPY_IN_USE;
+	if (fstatat(dir, base, &after, AT_SYMLINK_NOFOLLOW) < 0 || after.st_ino != before.st_ino)
+		return COPY_NEEDLESS;
+	/* The ctime would not do: making or removing another link changes it too. */
+	if (os_mtime_ns(&after) != os_mtime_ns(&before) || after.st_size != before.st_size ||
+	    after.st_mode != before.st_mode)
+		return COPY_IN_USE;
 	if (renameat(dir, temporary, dir, base) < 0)
-		return errno == ENOENT ? 0 : -1;
-	return 1;
+		return errno == ENOENT ? COPY_NEEDLESS : COPY_FAILED;
+	return COPY_MADE;
 }
 
-int own_copy_make(struct copier *copier, const struct linked_name *name, struct error *err)
+enum copy_result own_copy_make(struct copier *copier, const struct linked_name *name,
+			       struct error *err)
 {
 	/* After a kill, the next launch comes to the same file, and removes what was left. */
 	AUTO_FREE char *temporary =
@@ -84,7 +92,7 @@ int own_copy_make(struct copier *copier, const struct linked_name *name, struct 
 	struct stat st;
 
 	if (dir < 0 && (file_errno_is_missing() || errno == ELOOP))
-		return 0;
+		return COPY_NEEDLESS;
 	if (dir < 0 || fstat(dir, &st) < 0)
 		return error_errno(err, "cannot open the directory %s", parent);
 
@@ -93,13 +101,13 @@ int own_copy_make(struct copier *copier, const struct linked_name *name, struct 
 	pthread_sigmask(SIG_BLOCK, &all, &mask);
 	bool unlocked = !(st.st_mode & S_IWUSR) && !fchmod(dir, (st.st_mode & 07777) | S_IWUSR);
 	unlinkat(dir, temporary, 0);
-	int result = replace(copier, dir, name, temporary);
-	if (result < 0)
+	enum copy_result result = replace(copier, dir, name, temporary);
+	if (result == COPY_FAILED)
 		error_errno(
 			err,
 			"cannot give the hard-linked file %s a copy of its own (%llu MiB in all)",
 			name->path, (unsigned long long)(copier->bytes_left / MIB + 1));
-	if (result <= 0)
+	if (result != COPY_MADE)
 		unlinkat(dir, temporary, 0);
 	if (unlocked)
 		fchmod(dir, st.st_mode & 07777);

@@ -147,3 +147,50 @@ for n in range(1000):
 		projbox --quiet sh -c "echo planted >>set"; wc -c <../store; wc -c <set'
 	assert_equal "$output" $'200000000\n200000008'
 }
+
+@test "a database that is open is not replaced: the launch is refused until it is closed" {
+	run python3 -c 'import os, sqlite3
+db = sqlite3.connect("dev.db", isolation_level=None)
+db.executescript("pragma journal_mode=wal; create table t(x); insert into t values(1)")
+os.system("mkdir ../snap; ln dev.db* ../snap; projbox true; echo status $?")
+db.execute("insert into t values(2)")
+db.close()
+print("rows", *sqlite3.connect("dev.db").execute("select count(*) from t").fetchone())'
+	assert_has "is open for writing"
+	assert_has "status 125"
+	assert_has "rows 2"
+	box true
+	has_links dev.db 1
+}
+
+@test "readonly cures the refusal for an open log, and a reader is no obstacle" {
+	linux_only "macOS sees only writers that hold a lock"
+	touch log read
+	ln log read ..
+	exec 6<read 7>>log
+	run projbox true
+	assert_has "add 'readonly = log'"
+	repo_policy '[files]' 'readonly = log'
+	box true
+	echo kept >&7
+	assert_equal "$(cat log)" kept
+	has_links read 1
+}
+
+@test "mid-run a file gets its copy once it is closed, and one that stays open is reported" {
+	linux_only "macOS sees only writers that hold a lock"
+	mkdir logs ../snap
+	open_session
+	exec 6>>logs/brief 7>>logs/long
+	touch logs/idle
+	ln logs/brief logs/long logs/idle ../snap
+	wait_for has_links logs/idle 1
+	echo kept >&6
+	exec 6>&-
+	wait_for has_links logs/brief 1
+	echo kept >&7
+	close_session
+	assert_equal "$(cat logs/brief logs/long)" $'kept\nkept'
+	assert_has "logs/long was open for writing"
+	assert_lacks "logs/brief was open"
+}

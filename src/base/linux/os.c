@@ -1,9 +1,12 @@
 #include "base/os.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/fs.h>
+#include <linux/magic.h>
 #include <linux/openat2.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -11,9 +14,16 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/vfs.h>
 #include <sys/xattr.h>
 #include <time.h>
 #include <unistd.h>
+
+/* Headers before Linux 5.17 lack these. */
+#ifndef CIFS_SUPER_MAGIC
+#define CIFS_SUPER_MAGIC 0xFF534D42
+#define SMB2_SUPER_MAGIC 0xFE534D42
+#endif
 
 const bool os_is_macos = false;
 
@@ -64,6 +74,24 @@ int os_clone_file(int from, int dir, const char *name)
 		unlinkat(dir, name, 0);
 	}
 	return to;
+}
+
+/* The kernel refuses a read lease on such a file. */
+bool os_has_writer(int fd)
+{
+	struct statfs disk;
+
+	/* An open during the lease sends us a signal. SIGIO would kill, and SIGURG is ignored. */
+	fcntl(fd, F_SETSIG, SIGURG);
+	if (fcntl(fd, F_SETLEASE, F_RDLCK) == 0) {
+		fcntl(fd, F_SETLEASE, F_UNLCK);
+		return false;
+	}
+	if (errno != EAGAIN)
+		return false;
+	/* NFS and SMB also refuse it for any file that the server has not delegated. */
+	uint32_t type = fstatfs(fd, &disk) < 0 ? 0 : (uint32_t)disk.f_type;
+	return type != NFS_SUPER_MAGIC && type != CIFS_SUPER_MAGIC && type != SMB2_SUPER_MAGIC;
 }
 
 void os_copy_attributes(int from, int to)

@@ -87,6 +87,15 @@ int os_clone_file(int from, int dir, const char *name)
 	return openat(dir, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
 }
 
+/* There are no leases, and proc_listpidspath() reads every process's descriptors for each file. */
+bool os_has_writer(int fd)
+{
+	struct flock lock = { .l_type = F_WRLCK, .l_whence = SEEK_SET };
+
+	/* A lock at least gives away a database that is in use. */
+	return fcntl(fd, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}
+
 void os_copy_attributes(int from, int to)
 {
 	fcopyfile(from, to, NULL, COPYFILE_ACL | COPYFILE_XATTR);
