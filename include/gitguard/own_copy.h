@@ -16,7 +16,7 @@ struct linked_name {
 	dev_t device;
 	ino_t inode, dir_inode;
 	nlink_t links;
-	off_t size;
+	uint64_t bytes; /* on disk */
 	bool unsettled;
 	enum copy_result result;
 };

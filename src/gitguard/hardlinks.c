@@ -119,7 +119,7 @@ static void note_file(void *context, struct dirnode *node, const char *path, int
 			.inode = st.st_ino,
 			.dir_inode = fstat(dir, &parent) ? 0 : parent.st_ino,
 			.links = st.st_nlink,
-			.size = st.st_size,
+			.bytes = (uint64_t)st.st_blocks * 512,
 			.unsettled = unsettled,
 		};
 }
@@ -207,6 +207,30 @@ static void find_outside_links(struct search *search)
 	}
 }
 
+static int compare_largest_first(const void *left, const void *right)
+{
+	const struct linked_name *a = left, *b = right;
+
+	return a->bytes == b->bytes ? compare_names(a, b) : a->bytes > b->bytes ? -1 : 1;
+}
+
+/* The common ancestor of one name and later ones, short of a checkout. The caller frees it. */
+static char *readonly_cure(const struct search *search, size_t failed)
+{
+	const struct strv *checkouts = &search->pass->guard->plan->checkouts;
+	char *cure = xstrdup(search->names[failed].path);
+
+	for (size_t i = failed + 1; i < search->count; i++) {
+		AUTO_FREE char *wider = xstrdup(cure);
+
+		while (!path_below(search->names[i].path, wider))
+			mem_replace(&wider, path_parent(wider));
+		if (path_below_any(wider, checkouts) && !strv_has(checkouts, wider))
+			mem_replace(&cure, mem_take(&wider));
+	}
+	return cure;
+}
+
 /* Sets the result of each name. The lock keeps two runs from copying the same file. */
 static int separate(struct search *search, struct error *err)
 {
@@ -216,21 +240,23 @@ static int separate(struct search *search, struct error *err)
 
 	if (lock >= 0)
 		flock(lock, LOCK_EX);
+	/* So a lack of room is blamed on the largest file. */
+	qsort(search->names, search->count, sizeof(*search->names), compare_largest_first);
 	for (size_t i = 0; i < search->count; i++)
-		copier.bytes_left += (uint64_t)search->names[i].size;
+		copier.bytes_left += search->names[i].bytes;
 	for (size_t i = 0; i < search->count && !search->pass->guard->stopping; i++) {
 		struct linked_name *name = &search->names[i];
 
 		name->result = own_copy_make(&copier, name, err);
 		if (name->result == COPY_FAILED) {
-			AUTO_FREE char *parent = path_parent(name->path);
+			AUTO_FREE char *cure = readonly_cure(search, i);
 
 			return error_hint(err,
 					  "a write to it would change a file outside; make room, "
 					  "or add 'readonly = %s' under [files] in " POLICY_FILE,
-					  guard_name(search->pass->guard, parent));
+					  guard_name(search->pass->guard, cure));
 		}
-		copier.bytes_left -= (uint64_t)name->size;
+		copier.bytes_left -= name->bytes;
 		if (progress_is_due(search))
 			notice("copied %zu of %zu files; %llu MiB to go", i + 1, search->count,
 			       (unsigned long long)(copier.bytes_left / MIB));

@@ -13,11 +13,36 @@
 #define CHUNK (64 * KIB)
 #define ROOM_TO_SPARE MIB
 
-static int copy_bytes(const struct copier *copier, int from, int dir, const char *name)
+/* Holes stay holes. A file system that cannot find them has all of the file copied. */
+static int copy_data(const struct copier *copier, int from, int to, off_t size)
 {
 	AUTO_FREE char *chunk = xrealloc(NULL, CHUNK);
+
+	for (off_t at = 0, hole = 0; at < size;) {
+		if (at >= hole) {
+			off_t data = lseek(from, at, SEEK_DATA);
+
+			if (data < 0 && errno == ENXIO)
+				break;
+			at = data < 0 ? at : data;
+			hole = lseek(from, at, SEEK_HOLE);
+			hole = hole <= at ? size : hole;
+		}
+		size_t wanted = hole - at < (off_t)CHUNK ? (size_t)(hole - at) : CHUNK;
+		ssize_t len = pread(from, chunk, wanted, at);
+		if (!len)
+			break;
+		if (len < 0 || copier->pass->guard->stopping || lseek(to, at, SEEK_SET) < 0 ||
+		    fd_write_all(to, chunk, (size_t)len) < 0)
+			return -1;
+		at += len;
+	}
+	return ftruncate(to, size);
+}
+
+static int create_copy(const struct copier *copier, int from, off_t size, int dir, const char *name)
+{
 	struct statvfs disk;
-	ssize_t len;
 
 	if (!fstatvfs(dir, &disk) && disk.f_blocks &&
 	    (uint64_t)disk.f_bavail * disk.f_frsize < copier->bytes_left + ROOM_TO_SPARE) {
@@ -25,10 +50,8 @@ static int copy_bytes(const struct copier *copier, int from, int dir, const char
 		return -1;
 	}
 	int to = openat(dir, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	while (to >= 0 && (len = read(from, chunk, CHUNK)) != 0)
-		if (len < 0 || copier->pass->guard->stopping ||
-		    fd_write_all(to, chunk, (size_t)len) < 0)
-			fd_close(&to);
+	if (to >= 0 && copy_data(copier, from, to, size) < 0)
+		fd_close(&to);
 	return to;
 }
 
@@ -63,7 +86,7 @@ static enum copy_result replace(struct copier *copier, int dir, const struct lin
 		copier->without_clones == name->device ? -1 : os_clone_file(from, dir, temporary);
 	if (to < 0) {
 		copier->without_clones = name->device;
-		to = copy_bytes(copier, from, dir, temporary);
+		to = create_copy(copier, from, before.st_size, dir, temporary);
 	}
 	if (to < 0 || copy_metadata(from, to, &before) < 0)
 		return COPY_FAILED;

@@ -130,7 +130,7 @@ for n in range(1000):
 		head -c 2500000 /dev/zero >store; git init -q app; cd app; mkdir data; ln ../store data/set
 		projbox touch ran || echo "status $? with $(ls -A data)"
 		printf "[files]\nreadonly = data\n" >.agentbox.ini; projbox --quiet echo cured'
-	assert_has "add 'readonly = data'"
+	assert_has "add 'readonly = data/set'"
 	assert_has "status 125 with set"
 	assert_has cured
 }
@@ -193,4 +193,30 @@ print("rows", *sqlite3.connect("dev.db").execute("select count(*) from t").fetch
 	assert_equal "$(cat logs/brief logs/long)" $'kept\nkept'
 	assert_has "logs/long was open for writing"
 	assert_lacks "logs/brief was open"
+}
+
+@test "the cure for no room names the linked files' common ancestor, and never the checkout" {
+	linux_only "it mounts a small file system"
+	mkdir ../small
+	run unshare --user --map-root-user --mount sh -ec 'mount -t tmpfs -o size=4m small ../small; cd ../small
+		head -c 2500000 /dev/zero >big; echo 1 >one; echo 2 >two; git init -q app; cd app
+		mkdir -p data/a data/b; ln ../big ../one .; ln ../two data/b
+		projbox true || mv big data/a
+		projbox true || printf "[files]\nreadonly = data\n" >.agentbox.ini
+		projbox --quiet echo cured'
+	assert_has "add 'readonly = big'"
+	assert_has "add 'readonly = data'"
+	assert_has cured
+}
+
+@test "a sparse file needs room only for its data, and stays sparse" {
+	python3 -c 'with open("image", "wb") as f:
+    f.seek(5000); f.write(b"a" * 200000); f.seek(1 << 30); f.write(b"b"); f.truncate(1 << 41)'
+	ln image ../image
+	box true
+	has_links image 1
+	[ "$(du -k image | cut -f1)" -lt 1024 ]
+	python3 -c 'new, old = open("image", "rb"), open("../image", "rb")
+for at in 0, (1 << 30) - 9, (1 << 41) - 9:
+    new.seek(at); old.seek(at); assert new.read(300000) == old.read(300000)'
 }
