@@ -17,7 +17,7 @@ struct linked_name {
 	ino_t inode, dir_inode;
 	nlink_t links;
 	uint64_t bytes; /* on disk */
-	bool unsettled;
+	int64_t ctime_ns;
 	enum copy_result result;
 };
 

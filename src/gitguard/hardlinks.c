@@ -25,6 +25,9 @@
 #define FIRST_SAMPLES 128
 #define SAMPLE_STRIDE 32
 
+/* Files whose links keep changing are examined this many more times, and then copied. */
+#define MAX_RECHECKS 8
+
 /* The thread rests this many times as long as a walk takes: while files change, and otherwise. */
 #define REST_BUSY 50
 #define REST_IDLE 1000
@@ -37,7 +40,7 @@ struct search {
 	const struct strv *in_use; /* paths that the last search had to leave linked */
 	unsigned relist; /* directories with one of these marks are listed though unchanged */
 	bool relist_all;
-	bool patient; /* leave a file whose links are changing for the next search */
+	bool background;
 	int64_t started_ns;
 	size_t entries, files, dirs;
 	uint64_t first_walk_ns;
@@ -70,7 +73,7 @@ static enum dir_advice advise(void *context, struct dirnode *node, const char *p
 {
 	struct search *search = context;
 	bool sampled = node->sample &&
-		       (search->patient || search->dirs++ < FIRST_SAMPLES ||
+		       (search->background || search->dirs++ < FIRST_SAMPLES ||
 			search->dirs % SAMPLE_STRIDE == 0 || text_ends(path, "/objects/pack"));
 	AUTO_FREE char *sample = sampled ? path_join(path, node->sample) : NULL;
 	struct stat st;
@@ -106,8 +109,8 @@ static void note_file(void *context, struct dirnode *node, const char *path, int
 	if (st.st_nlink == 1 || (st.st_uid != geteuid() && faccessat(dir, name, W_OK, 0) < 0))
 		return;
 	node->marks |= DIR_HAS_HARD_LINK;
-	bool unsettled = search->patient && os_ctime_ns(&st) >= search->started_ns;
-	if (unsettled)
+	/* Its names may be miscounted, so the next walk counts them again. */
+	if (os_ctime_ns(&st) >= search->started_ns)
 		node->stamp = 0;
 
 	AUTO_FREE char *file = path_join(path, name);
@@ -120,12 +123,14 @@ static void note_file(void *context, struct dirnode *node, const char *path, int
 			.dir_inode = fstat(dir, &parent) ? 0 : parent.st_ino,
 			.links = st.st_nlink,
 			.bytes = (uint64_t)st.st_blocks * 512,
-			.unsettled = unsettled,
+			.ctime_ns = os_ctime_ns(&st),
 		};
 }
 
-static int compare_files(const struct linked_name *a, const struct linked_name *b)
+static int compare_files(const void *left, const void *right)
 {
+	const struct linked_name *a = left, *b = right;
+
 	if (a->device != b->device)
 		return a->device < b->device ? -1 : 1;
 	return (a->inode > b->inode) - (a->inode < b->inode);
@@ -143,8 +148,9 @@ static int compare_names(const void *left, const void *right)
 	return strcmp(path_base(a->path), path_base(b->path));
 }
 
-/* Keeps the names of those files that have more names than were found. */
-static void keep_incomplete(struct search *search)
+/* Keeps the files that have more names than were found, and were also found by `earlier`, if any.
+ */
+static void keep_incomplete(struct search *search, const struct search *earlier)
 {
 	struct linked_name *names = search->names;
 	size_t kept = 0;
@@ -152,25 +158,51 @@ static void keep_incomplete(struct search *search)
 	if (search->count)
 		qsort(names, search->count, sizeof(*names), compare_names);
 	for (size_t first = 0, end; first < search->count; first = end) {
-		nlink_t found = 0, links = names[first].links;
-		bool unsettled = false;
+		nlink_t found = 0, links = 0;
+		bool suspect = !earlier || bsearch(&names[first], earlier->names, earlier->count,
+						   sizeof(*names), compare_files);
 
 		for (end = first; end < search->count && !compare_files(&names[first], &names[end]);
 		     end++) {
 			found += end == first || compare_names(&names[end - 1], &names[end]);
-			unsettled |= names[end].unsettled;
+			links = names[end].links > links ? names[end].links : links;
 		}
 		for (size_t i = first; i < end; i++) {
 			/* It is looked at again until it has a copy. */
 			if (found < links)
 				names[i].dir->stamp = 0;
-			if (found < links && !unsettled)
+			if (found < links && suspect)
 				names[kept++] = names[i];
 			else
 				free(names[i].path);
 		}
 	}
 	search->count = kept;
+}
+
+static void walk_once(struct search *search, const struct search *earlier)
+{
+	struct dirwalk walk = { search->pass, advise, note_file, search, 0 };
+
+	release_names(search);
+	search->started_ns = os_file_clock_ns();
+	dirtree_update(search->tree, NULL, &walk);
+	search->entries += walk.entries;
+	keep_incomplete(search, earlier);
+}
+
+/* Keeps those files that a second look finds incomplete too. Others are for a later search. */
+static void recheck(struct search *search)
+{
+	AUTO(release_names)
+	struct search earlier = { .names = search->names, .count = search->count };
+
+	qsort(earlier.names, earlier.count, sizeof(*earlier.names), compare_files);
+	search->names = NULL;
+	search->count = 0;
+	search->relist = DIR_HAS_HARD_LINK;
+	search->relist_all = false;
+	walk_once(search, &earlier);
 }
 
 static bool has_news(const struct search *search)
@@ -181,29 +213,37 @@ static bool has_news(const struct search *search)
 	return false;
 }
 
+static bool changed_since(const struct search *search, int64_t since_ns)
+{
+	for (size_t i = 0; i < search->count; i++)
+		if (search->names[i].ctime_ns >= since_ns)
+			return true;
+	return false;
+}
+
 /*
  * The missing names may lie in directories that did not change. So the search widens, first to
- * those that are known to hold hard links, as a build's do, and then to all.
+ * those that are known to hold hard links, as a build's do, and then to all. A walk also misses
+ * names that are being made, moved or removed, so a file must be incomplete each time it is
+ * examined. That it keeps changing does not excuse it, since an agent can arrange that.
  */
 static void find_outside_links(struct search *search)
 {
 	bool is_whole = !search->tree->count;
+	int64_t began_ns = os_file_clock_ns();
+	uint64_t started_ns = uv_hrtime();
 
-	for (int round = 0; round < 3; round++) {
-		struct dirwalk walk = { search->pass, advise, note_file, search, 0 };
-		uint64_t started_ns = uv_hrtime();
-
-		release_names(search);
-		search->started_ns = os_file_clock_ns();
-		search->relist = round ? DIR_HAS_HARD_LINK : 0;
+	walk_once(search, NULL);
+	search->first_walk_ns = is_whole ? 0 : uv_hrtime() - started_ns;
+	for (int round = 1; round <= 2 && !is_whole && has_news(search); round++) {
+		search->relist = DIR_HAS_HARD_LINK;
 		search->relist_all = round == 2;
-		dirtree_update(search->tree, NULL, &walk);
-		search->entries += walk.entries;
-		if (!round)
-			search->first_walk_ns = is_whole ? 0 : uv_hrtime() - started_ns;
-		keep_incomplete(search);
-		if (!has_news(search) || (is_whole && round))
-			return;
+		walk_once(search, NULL);
+	}
+	for (int round = 0; round < MAX_RECHECKS && has_news(search); round++) {
+		recheck(search);
+		if (!changed_since(search, began_ns))
+			break;
 	}
 }
 
@@ -342,7 +382,7 @@ int hardlinks_separate(struct pass *pass, struct dirnode *tree, const struct pol
 			       search.count == 1 ? "is" : "are", search.count == 1 ? "it" : "them");
 		if (separate(&search, err) < 0 || check_not_in_use(&search, err) < 0)
 			return -1;
-		find_outside_links(&search);
+		recheck(&search);
 		if (search.count) {
 			error_set(err, "%s is still hard-linked to a file outside",
 				  search.names[0].path);
@@ -400,7 +440,7 @@ void hardlinks_watch(struct guard *guard, int stop)
 		AUTO_PASS struct pass pass = { .guard = guard };
 		AUTO(release_names)
 		struct search search = {
-			.pass = &pass, .tree = &tree, .in_use = &in_use, .patient = true
+			.pass = &pass, .tree = &tree, .in_use = &in_use, .background = true
 		};
 		struct error err;
 

@@ -220,3 +220,33 @@ print("rows", *sqlite3.connect("dev.db").execute("select count(*) from t").fetch
 for at in 0, (1 << 30) - 9, (1 << 41) - 9:
     new.seek(at); old.seek(at); assert new.read(300000) == old.read(300000)'
 }
+
+@test "links that come and go within the checkout neither refuse a launch nor get copies" {
+	linux_only "it uses cp -al"
+	large_tree
+	background churn sh -c 'until [ -e ../stop ]; do cp -al tree w; mv w moved; rm -r moved; done'
+	for _ in 1 2 3 4 5 6 7 8 9 10 11 12; do
+		run projbox true
+		assert_status 0
+		assert_lacks hard-linked
+	done
+	touch ../stop
+	wait "$PID"
+}
+
+@test "an outside link is separated although its links keep changing, at launch and mid-run" {
+	echo original | tee ../early >../late
+	ln ../early early
+	background churn python3 -c 'import os
+while not os.path.exists("../stop"):
+    for name in "../early", "../late": os.link(name, "../extra"); os.unlink("../extra")'
+	churn=$PID
+	open_session
+	inside 'echo planted >early'
+	ln ../late late
+	wait_for has_links late 1
+	close_session
+	touch ../stop
+	wait "$churn"
+	assert_equal "$(cat ../early)" original
+}
