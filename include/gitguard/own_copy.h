@@ -3,6 +3,9 @@
 
 #include "gitguard/dirtree.h"
 
+/* A copy is named this, and a number, until it is complete. */
+#define COPY_PREFIX ".projbox-copy-"
+
 enum copy_result {
 	COPY_FAILED = -1,
 	COPY_NEEDLESS, /* the name no longer leads to that file, or is its only one */

@@ -85,6 +85,30 @@ static enum dir_advice advise(void *context, struct dirnode *node, const char *p
 	return DIR_COMPARE;
 }
 
+/* Keeps two runs from copying the same file. Closing the result unlocks. */
+static int lock_copying(const struct guard *guard)
+{
+	AUTO_FREE char *dir = path_join(guard->project->state.dir, "trees");
+	struct error ignored;
+	int lock = dir_open_made_exact(dir, &ignored);
+
+	if (lock >= 0)
+		flock(lock, LOCK_EX);
+	return lock;
+}
+
+/* An incomplete copy that is still there when nobody is copying was left by a kill. */
+static bool remove_leftover(const struct guard *guard, const char *path, int dir, const char *name)
+{
+	const char *number = text_after(name, COPY_PREFIX);
+
+	if (!number || !*number || number[strspn(number, "0123456789")])
+		return false;
+	AUTO_FREE char *file = path_join(path, name);
+	AUTO_CLOSE int lock = lock_copying(guard);
+	return lock >= 0 && guard_agent_writes(guard, file) && unlinkat(dir, name, 0) == 0;
+}
+
 static void note_file(void *context, struct dirnode *node, const char *path, int dir,
 		      const char *name)
 {
@@ -94,6 +118,8 @@ static void note_file(void *context, struct dirnode *node, const char *path, int
 	if (++search->files % 1024 == 0 && progress_is_due(search))
 		notice("looking for hard links that leave the checkout: %zu files so far",
 		       search->files);
+	if (remove_leftover(search->pass->guard, path, dir, name))
+		return;
 	if (fstatat(dir, name, &st, AT_SYMLINK_NOFOLLOW) < 0) {
 		node->marks |= errno == ENOENT ? 0 : DIR_UNSEARCHED;
 		node->stamp = 0;
@@ -271,15 +297,12 @@ static char *readonly_cure(const struct search *search, size_t failed)
 	return cure;
 }
 
-/* Sets the result of each name. The lock keeps two runs from copying the same file. */
+/* Sets the result of each name. */
 static int separate(struct search *search, struct error *err)
 {
-	AUTO_FREE char *dir = path_join(search->pass->guard->project->state.dir, "trees");
-	AUTO_CLOSE int lock = dir_open_made_exact(dir, err);
+	AUTO_CLOSE int lock = lock_copying(search->pass->guard);
 	struct copier copier = { .pass = search->pass };
 
-	if (lock >= 0)
-		flock(lock, LOCK_EX);
 	/* So a lack of room is blamed on the largest file. */
 	qsort(search->names, search->count, sizeof(*search->names), compare_largest_first);
 	for (size_t i = 0; i < search->count; i++)

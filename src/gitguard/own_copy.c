@@ -106,9 +106,7 @@ static enum copy_result replace(struct copier *copier, int dir, const struct lin
 enum copy_result own_copy_make(struct copier *copier, const struct linked_name *name,
 			       struct error *err)
 {
-	/* After a kill, the next launch comes to the same file, and removes what was left. */
-	AUTO_FREE char *temporary =
-		xasprintf(".projbox-copy-%llu", (unsigned long long)name->inode);
+	AUTO_FREE char *temporary = xasprintf(COPY_PREFIX "%llu", (unsigned long long)name->inode);
 	AUTO_FREE char *parent = path_parent(name->path);
 	AUTO_CLOSE int dir = pass_open_dir(copier->pass, parent);
 	sigset_t all, mask;

@@ -250,3 +250,10 @@ while not os.path.exists("../stop"):
 	wait "$churn"
 	assert_equal "$(cat ../early)" original
 }
+
+@test "the next launch removes a copy that a kill left incomplete, and nothing else" {
+	large_tree
+	touch tree/4/.projbox-copy-1234 tree/4/.projbox-copy-notes
+	box true
+	assert_equal "$(echo tree/4/.projbox*)" tree/4/.projbox-copy-notes
+}
