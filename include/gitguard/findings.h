@@ -18,6 +18,9 @@ void findings_add(const struct guard *guard, const char *path, const char *forma
 void findings_add_in(const struct guard *guard, const char *dir, const char *path,
 		     const char *format, ...) PRINTF(4);
 
+/* For the log alone, when the user has nothing to do. */
+void findings_note(const struct guard *guard, const char *path, const char *message);
+
 /* How such a command spells a path below dir. The caller frees it. */
 char *findings_word(const char *dir, const char *path);
 

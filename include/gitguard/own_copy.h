@@ -22,6 +22,7 @@ struct linked_name {
 	uint64_t bytes; /* on disk */
 	int64_t ctime_ns;
 	enum copy_result result;
+	int64_t mtime_ns; /* when it was copied */
 };
 
 struct copier {
@@ -34,5 +35,4 @@ struct copier {
  * The copy is a clone where the file system has them, and keeps the mode, owner, times and
  * extended attributes. Without clones it fails unless there is room for all that is left.
  */
-enum copy_result own_copy_make(struct copier *copier, const struct linked_name *name,
-			       struct error *err);
+enum copy_result own_copy_make(struct copier *copier, struct linked_name *name, struct error *err);

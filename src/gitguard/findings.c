@@ -17,6 +17,9 @@
 /* A record is these strings, each ending with NUL, in one write. The last two may be empty. */
 enum field { FIELD_PATH, FIELD_MESSAGE, FIELD_DIR, FIELD_INODE, FIELD_COUNT };
 
+/* In place of a directory, marks a record that the report leaves out. */
+#define LOG_ONLY "-"
+
 int findings_open(struct guard *guard, struct error *err)
 {
 	guard->findings = os_anonymous_file();
@@ -74,6 +77,11 @@ void findings_add_in(const struct guard *guard, const char *dir, const char *pat
 	va_start(args, format);
 	add(guard, dir, path, format, args);
 	va_end(args);
+}
+
+void findings_note(const struct guard *guard, const char *path, const char *message)
+{
+	findings_add_in(guard, LOG_ONLY, path, "%s", message);
 }
 
 /* The directory is quoted by itself, so that it can be replaced. */
@@ -167,6 +175,8 @@ void findings_list(const struct guard *guard, const struct strv *git_dirs, struc
 					    json_string_nocheck(git_dirs->items[i]));
 	}
 	for (size_t at = 0; next_record(fields, &text, &at);) {
+		if (!strcmp(fields[FIELD_DIR], LOG_ONLY))
+			continue;
 		AUTO_FREE char *dir = locate(guard, by_inode, fields);
 		AUTO_FREE char *message = xstrdup(fields[FIELD_MESSAGE]);
 

@@ -47,6 +47,9 @@ struct search {
 	uint64_t progress_due_ns; /* 0 for silence */
 };
 
+/* A process has one run. The guard's process inherits this. */
+static int64_t launched_ns;
+
 static void release_names(struct search *search)
 {
 	while (search->count)
@@ -412,28 +415,39 @@ int hardlinks_separate(struct pass *pass, struct dirnode *tree, const struct pol
 			return error_hint(err, "start again when nothing is making links there");
 		}
 	}
+	launched_ns = os_file_clock_ns();
 	if (search.entries > WORTH_SAVING)
 		dirtree_save(tree, file, label);
 	return 0;
 }
 
-static void report_copies(const struct search *search)
+/* Only a file that was written during the run can have changed outside. */
+static void report_copies(const struct search *search, bool written)
 {
 	const struct guard *guard = search->pass->guard;
 	const struct linked_name *example = NULL;
 	size_t copied = 0;
 
 	for (size_t i = 0; i < search->count; i++) {
-		if (search->names[i].result != COPY_MADE)
-			continue;
-		copied++;
-		example = &search->names[i];
+		const struct linked_name *name = &search->names[i];
+
+		if (name->result == COPY_MADE && (name->mtime_ns >= launched_ns) == written) {
+			copied++;
+			example = name;
+		}
 	}
-	if (example)
+	if (!example)
+		return;
+	AUTO_FREE char *message = xasprintf(
+		"%zu file%s, such as %s, had a hard link outside during the run, and got a copy",
+		copied, copied == 1 ? "" : "s", guard_name(guard, example->path));
+	if (written)
 		findings_add(guard, example->path,
-			     "%zu file%s, such as %s, had a hard link outside during the run, "
-			     "and got a copy; a write before that changed both",
-			     copied, copied == 1 ? "" : "s", guard_name(guard, example->path));
+			     "%s; a write before that changed both; to find the other name: "
+			     "find ~ -inum %llu",
+			     message, (unsigned long long)example->inode);
+	else
+		findings_note(guard, example->path, message);
 }
 
 static void report_still_linked(const struct guard *guard, const struct strv *paths)
@@ -473,7 +487,8 @@ void hardlinks_watch(struct guard *guard, int stop)
 		changes = guard->changes;
 		find_outside_links(&search);
 		int result = search.count ? separate(&search, &err) : 0;
-		report_copies(&search);
+		report_copies(&search, true);
+		report_copies(&search, false);
 		if (guard->stopping)
 			break;
 		if (result < 0) {

@@ -67,7 +67,7 @@ static int copy_metadata(int from, int to, const struct stat *st)
 	return fchmod(to, st->st_mode & (same_owner ? 07777 : 0777)) < 0 ? -1 : futimens(to, times);
 }
 
-static enum copy_result replace(struct copier *copier, int dir, const struct linked_name *name,
+static enum copy_result replace(struct copier *copier, int dir, struct linked_name *name,
 				const char *temporary)
 {
 	const char *base = path_base(name->path);
@@ -100,11 +100,11 @@ static enum copy_result replace(struct copier *copier, int dir, const struct lin
 		return COPY_IN_USE;
 	if (renameat(dir, temporary, dir, base) < 0)
 		return errno == ENOENT ? COPY_NEEDLESS : COPY_FAILED;
+	name->mtime_ns = os_mtime_ns(&before);
 	return COPY_MADE;
 }
 
-enum copy_result own_copy_make(struct copier *copier, const struct linked_name *name,
-			       struct error *err)
+enum copy_result own_copy_make(struct copier *copier, struct linked_name *name, struct error *err)
 {
 	AUTO_FREE char *temporary = xasprintf(COPY_PREFIX "%llu", (unsigned long long)name->inode);
 	AUTO_FREE char *parent = path_parent(name->path);

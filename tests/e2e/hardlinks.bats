@@ -110,15 +110,16 @@ for n in range(1000):
 	assert_equal "$(cat ../store)" original
 }
 
-@test "a link that the user makes mid-run is separated, and the report says so" {
-	echo original >../store
+@test "a link that the user makes mid-run is separated, and reported if the file was written" {
 	open_session
+	echo original >../store
 	ln ../store linked
 	inside 'ln README twin'
 	wait_for has_links linked 1
 	inside 'echo planted >linked'
 	close_session
 	assert_has "1 file, such as linked, had a hard link outside"
+	assert_has "find ~ -inum"
 	assert_equal "$(cat ../store)" original
 	has_links twin 2
 }
@@ -256,4 +257,14 @@ while not os.path.exists("../stop"):
 	touch tree/4/.projbox-copy-1234 tree/4/.projbox-copy-notes
 	box true
 	assert_equal "$(echo tree/4/.projbox*)" tree/4/.projbox-copy-notes
+}
+
+@test "a local clone made mid-run is separated, and is only logged" {
+	object=$(find .git/objects -type f | head -1)
+	open_session
+	git clone -q . ../clone
+	wait_for has_links "$object" 1
+	close_session
+	assert_lacks "hard link"
+	log_lines | grep -q "had a hard link outside"
 }
