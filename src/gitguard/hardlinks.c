@@ -221,7 +221,7 @@ static void walk_once(struct search *search, const struct search *earlier)
 }
 
 /* Keeps those files that a second look finds incomplete too. Others are for a later search. */
-static void recheck(struct search *search)
+static void recheck(struct search *search, bool whole)
 {
 	AUTO(release_names)
 	struct search earlier = { .names = search->names, .count = search->count };
@@ -230,7 +230,7 @@ static void recheck(struct search *search)
 	search->names = NULL;
 	search->count = 0;
 	search->relist = DIR_HAS_HARD_LINK;
-	search->relist_all = false;
+	search->relist_all = whole;
 	walk_once(search, &earlier);
 }
 
@@ -270,7 +270,8 @@ static void find_outside_links(struct search *search)
 		walk_once(search, NULL);
 	}
 	for (int round = 0; round < MAX_RECHECKS && has_news(search); round++) {
-		recheck(search);
+		/* A file that had one name a moment ago has left no mark on its directory. */
+		recheck(search, changed_since(search, began_ns));
 		if (!changed_since(search, began_ns))
 			break;
 	}
@@ -408,7 +409,7 @@ int hardlinks_separate(struct pass *pass, struct dirnode *tree, const struct pol
 			       search.count == 1 ? "is" : "are", search.count == 1 ? "it" : "them");
 		if (separate(&search, err) < 0 || check_not_in_use(&search, err) < 0)
 			return -1;
-		recheck(&search);
+		recheck(&search, false);
 		if (search.count) {
 			error_set(err, "%s is still hard-linked to a file outside",
 				  search.names[0].path);
