@@ -18,7 +18,9 @@ struct dirnode {
 	char *name;		  /* a checkout's is its whole path; the top has none */
 	struct dirnode *children; /* sorted by name */
 	size_t count;
-	uint64_t stamp; /* 0 has the next update list it */
+	uint64_t stamp;	       /* 0 has the next update list it */
+	uint64_t closed_stamp; /* pass_stamp_of() it, when it was last listed though closed */
+	int64_t reopen_ns;     /* when it is listed again in any case */
 	unsigned marks;
 	bool changed; /* in the last update: it, or a directory below it */
 
@@ -46,6 +48,9 @@ struct dirwalk {
 	void *context;
 	size_t entries; /* counts those that were listed */
 };
+
+/* file_stamp_of(), but unchanged by a pass of this process opening and closing the directory. */
+uint64_t pass_stamp_of(const struct stat *st);
 
 /* Brings the tree, which starts zeroed, up to date for those directories, or the checkouts. */
 void dirtree_update(struct dirnode *top, const struct strv *dirs, struct dirwalk *walk);

@@ -16,6 +16,9 @@
 /* Examining this many subdirectories from their parent's descriptor pays for opening it. */
 #define WORTH_OPENING 4
 
+/* A closed directory that nobody else has touched is opened this often. */
+#define REOPEN_NS (30 * SECOND_NS)
+
 /* A directory on the way, from which the rest of a path is looked up. */
 struct base {
 	int fd;
@@ -129,6 +132,27 @@ static void list(struct update *update, struct dirnode *node)
 	set_children(node, &subdirs);
 }
 
+/*
+ * Opening a closed directory to list it lets the command in too, so that must be rare. We may miss
+ * a change made while we had it open, but no path leads to that until someone else opens the
+ * directory, which changes its stamp.
+ */
+static bool stays_closed(const struct update *update, struct dirnode *node)
+{
+	const char *path = update->path.data;
+	struct stat st;
+
+	if (update->walk->pass->final || access(path, X_OK) == 0 || lstat(path, &st) < 0 ||
+	    (node->marks & DIR_UNSEARCHED))
+		return false;
+	uint64_t stamp = pass_stamp_of(&st);
+	if (stamp == node->closed_stamp && update->started_ns < node->reopen_ns)
+		return true;
+	node->closed_stamp = stamp;
+	node->reopen_ns = update->started_ns + REOPEN_NS;
+	return false;
+}
+
 static size_t enter(struct buf *path, const struct dirnode *child)
 {
 	size_t len = path->len;
@@ -165,7 +189,9 @@ static void update_node(struct update *update, struct dirnode *node, bool parent
 		!node->stamp || (advice != DIR_UNTOUCHED &&
 				 (fstatat(base.fd, path + base.len, &st, AT_SYMLINK_NOFOLLOW) < 0 ||
 				  file_stamp_of(&st) != node->stamp));
-	if (differs)
+	if (differs && stays_closed(update, node))
+		forget(node);
+	else if (differs)
 		list(update, node);
 	node->changed = differs || advice == DIR_TOUCHED;
 
@@ -174,6 +200,7 @@ static void update_node(struct update *update, struct dirnode *node, bool parent
 				    : -1;
 	if (fd >= 0)
 		base = (struct base){ fd, update->path.len + 1 };
+	size_t opened = walk->pass->opened_count;
 	for (size_t i = 0; i < node->count && !guard->stopping; i++) {
 		size_t len = enter(&update->path, &node->children[i]);
 
@@ -181,6 +208,9 @@ static void update_node(struct update *update, struct dirnode *node, bool parent
 		node->changed |= node->children[i].changed;
 		buf_resize(&update->path, len);
 	}
+	/* It may be this directory that is closed, which no event would have told us. */
+	if (walk->pass->opened_count > opened)
+		node->stamp = 0;
 }
 
 /* One that lies in another is walked with it. */

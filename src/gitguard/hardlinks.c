@@ -82,6 +82,9 @@ static enum dir_advice advise(void *context, struct dirnode *node, const char *p
 	struct stat st;
 
 	(void)parent_changed;
+	/* Names behind a closed directory count too. */
+	if (search->relist || (search->in_use && search->in_use->len))
+		node->closed_stamp = 0;
 	if (search->relist_all || (node->marks & search->relist) ||
 	    (sample && (lstat(sample, &st) < 0 || st.st_nlink != node->sample_links)))
 		node->stamp = 0;

@@ -2,19 +2,52 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/os.h"
 #include "base/path.h"
-#include "gitguard/context.h"
+#include "gitguard/dirtree.h"
 
 struct opened {
 	char *path; /* NULL once it is to stay open */
 	ino_t inode;
 	mode_t mode;
+	uint64_t stamp; /* pass_stamp_of() it, before we opened it */
 };
+
+/* What our own chmods did to stamps, by inode. An entry that is overwritten costs one more look. */
+static struct {
+	uint64_t before, after;
+} closed[1024];
+static pthread_mutex_t closed_lock = PTHREAD_MUTEX_INITIALIZER;
+
+uint64_t pass_stamp_of(const struct stat *st)
+{
+	size_t slot = st->st_ino % ARRAY_LEN(closed);
+	uint64_t stamp = file_stamp_of(st);
+
+	pthread_mutex_lock(&closed_lock);
+	if (closed[slot].after == stamp)
+		stamp = closed[slot].before;
+	pthread_mutex_unlock(&closed_lock);
+	return stamp;
+}
+
+static void close_again(int fd, const struct opened *opened)
+{
+	size_t slot = opened->inode % ARRAY_LEN(closed);
+	struct stat st;
+
+	if (fchmod(fd, opened->mode) < 0 || fstat(fd, &st) < 0)
+		return;
+	pthread_mutex_lock(&closed_lock);
+	closed[slot].before = opened->stamp;
+	closed[slot].after = file_stamp_of(&st);
+	pthread_mutex_unlock(&closed_lock);
+}
 
 static int open_searchable(const char *path)
 {
@@ -38,7 +71,8 @@ int pass_open_dir(struct pass *pass, const char *path)
 	    guard_agent_writes(pass->guard, path) &&
 	    !fchmodat(parent, path_base(path), (st.st_mode & 07777) | 0500, AT_SYMLINK_NOFOLLOW))
 		*ARRAY_PUSH(pass->opened, pass->opened_count) =
-			(struct opened){ xstrdup(path), st.st_ino, st.st_mode & 07777 };
+			(struct opened){ xstrdup(path), st.st_ino, st.st_mode & 07777,
+					 pass_stamp_of(&st) };
 	return open_searchable(path);
 }
 
@@ -102,7 +136,7 @@ void pass_end(struct pass *pass)
 
 		if (fd >= 0 && !fstat(fd, &st) && st.st_ino == opened->inode &&
 		    (st.st_mode & 07777) == (opened->mode | 0500))
-			fchmod(fd, opened->mode);
+			close_again(fd, opened);
 		free(opened->path);
 	}
 	mem_free_variable(&pass->opened);

@@ -268,3 +268,23 @@ while not os.path.exists("../stop"):
 	assert_lacks "hard link"
 	log_lines | grep -q "had a hard link outside"
 }
+
+@test "a directory that the command closed stays closed, and is searched again once it is opened" {
+	[ "$(id -u)" -ne 0 ] || skip "no mode stops root"
+	echo original >../store
+	mkdir -p closed/deep
+	open_session
+	inside 'sleep 1; touch closed/deep/new; chmod 0 closed; sleep 3'
+	before=$(python3 -c 'import os; print(os.stat("closed").st_ctime_ns)')
+	sleep 2.5
+	assert_equal "$(python3 -c 'import os; print(os.stat("closed").st_ctime_ns)')" "$before"
+	chmod 700 closed
+	ln ../store closed/deep/file
+	git init -q closed/deep/repo
+	echo planted >closed/deep/repo/.git/hooks/pre-commit
+	chmod 0 closed
+	wait_for has_links ../store 1
+	wait_for eval 'log_lines | grep -q "pre-commit.*moved aside"'
+	close_session
+	chmod 700 closed
+}
