@@ -166,16 +166,16 @@ print("rows", *sqlite3.connect("dev.db").execute("select count(*) from t").fetch
 
 @test "readonly cures the refusal for an open log, and a reader is no obstacle" {
 	linux_only "macOS sees only writers that hold a lock"
-	touch log read
-	ln log read ..
-	exec 6<read 7>>log
+	touch log input
+	ln log input ..
+	exec 6<input 7>>log
 	run projbox true
 	assert_has "add 'readonly = log'"
 	repo_policy '[files]' 'readonly = log'
 	box true
 	echo kept >&7
 	assert_equal "$(cat log)" kept
-	has_links read 1
+	has_links input 1
 }
 
 @test "mid-run a file gets its copy once it is closed, and one that stays open is reported" {
