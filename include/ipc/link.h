@@ -30,8 +30,11 @@ struct link {
 	bool ended; /* the other side has gone */
 };
 
-/* Queues a message. Its descriptors stay the caller's. */
-void link_send(struct link *link, const struct message *message);
+/*
+ * Queues a message. Its descriptors stay the caller's. Returns false, with nothing queued, if they
+ * have to wait and there is no room for copies of them.
+ */
+bool link_send(struct link *link, const struct message *message);
 
 /* Sends as much of the queue as the socket takes. */
 void link_flush(struct link *link);

@@ -133,7 +133,7 @@ void flow_after(struct flow *flow, uint64_t ms, void (*call)(struct flow *flow))
 /* Applies access_check(), at first and whenever something changes. It may free the flow. */
 void flow_review(struct flow *flow);
 
-/* Takes a connected socket, and passes a copy to the worker. */
+/* Takes a connected socket, and passes a copy to the worker. It may free the flow. */
 void flow_connected(struct flow *flow, int fd);
 
 /* Takes the denial, tells the worker, and cuts the flow. It may free the flow. */

@@ -80,26 +80,39 @@ void link_flush(struct link *link)
 		buf_drop(&link->out, done);
 }
 
-void link_send(struct link *link, const struct message *message)
+bool link_send(struct link *link, const struct message *message)
 {
 	struct attachment attachment = { .offset = link->out.len,
 					 .count = message_shapes[message->type].fd_count };
 
 	if (!link->watch || link->ended)
-		return;
+		return true;
 	frame_format(&link->out, message);
 	if (!attachment.count)
-		return;
+		return true;
 	memcpy(attachment.fds, message->fds, sizeof(attachment.fds));
 	*ARRAY_PUSH(link->leaving.items, link->leaving.len) = attachment;
 	link_flush(link);
 	if (!link->leaving.len)
-		return;
+		return true;
 	/* The caller may close its descriptors before the socket has room. */
 	struct attachment *queued = &link->leaving.items[link->leaving.len - 1];
+	bool copied = true;
 	for (size_t i = 0; i < queued->count; i++)
-		queued->fds[i] = fcntl(queued->fds[i], F_DUPFD_CLOEXEC, 0);
+		copied &= (queued->fds[i] = fcntl(queued->fds[i], F_DUPFD_CLOEXEC, 0)) >= 0;
 	queued->owned = true;
+	if (copied)
+		return true;
+
+	/* No byte of a message leaves before its descriptors, so all of it can be taken back. */
+	for (size_t i = 0; i < queued->count; i++)
+		fd_close(&queued->fds[i]);
+	buf_resize(&link->out, queued->offset);
+	if (!--link->leaving.len) {
+		free(link->leaving.items);
+		link->leaving.items = NULL;
+	}
+	return false;
 }
 
 bool link_receive(struct link *link)

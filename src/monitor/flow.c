@@ -187,16 +187,16 @@ void flow_deny(struct flow *flow, struct denial *denial)
 	flow_after(flow, COUNTS_MS, flow_abandon);
 }
 
-static void send_admission(struct flow *flow, enum message_type type)
+static bool send_admission(struct flow *flow, enum message_type type)
 {
 	const struct upstream_proxy *forwarder = flow->plain_http ? dial_upstream(flow) : NULL;
 
-	link_send(&flow->monitor->link,
-		  &(struct message){ .type = type,
-				     .id = flow->id,
-				     .numbers = { flow->granted, forwarder != NULL },
-				     TEXTS(forwarder ? forwarder->authorization : NULL),
-				     .fds = { flow->fd } });
+	return link_send(&flow->monitor->link,
+			 &(struct message){ .type = type,
+					    .id = flow->id,
+					    .numbers = { flow->granted, forwarder != NULL },
+					    TEXTS(forwarder ? forwarder->authorization : NULL),
+					    .fds = { flow->fd } });
 }
 
 static void announce(struct flow *flow)
@@ -208,9 +208,12 @@ void flow_connected(struct flow *flow, int fd)
 {
 	dial_cancel(flow);
 	flow->fd = fd;
+	if (!send_admission(flow, ANSWER_CONNECTED)) {
+		flow_deny(flow, denial_failure(flow, 503, OUT_OF_DESCRIPTORS));
+		return;
+	}
 	flow->state = FLOW_OPEN;
 	flow_after(flow, ANNOUNCE_MS, announce);
-	send_admission(flow, ANSWER_CONNECTED);
 }
 
 static void give_up_on_verdict(struct flow *flow)

@@ -141,17 +141,19 @@ struct denial *ssh_start(struct flow *flow)
 	if (errors[1] >= 0 &&
 	    (ssh->process = subprocess_start(monitor->config.loop, &options, &err))) {
 		monitor->ssh_count++;
-		flow->state = FLOW_OPEN;
-		link_send(&monitor->link, &(struct message){ .type = ANSWER_SSH_STARTED,
-							     .id = flow->id,
-							     .fds = { data[0], errors[0] } });
+		if (link_send(&monitor->link, &(struct message){ .type = ANSWER_SSH_STARTED,
+								 .id = flow->id,
+								 .fds = { data[0], errors[0] } }))
+			flow->state = FLOW_OPEN;
+		else
+			error_set(&err, OUT_OF_DESCRIPTORS);
 	}
 	/* A shared connection's master holds ssh's streams too, so killing ssh is not enough. */
 	flow->fd = data[0];
 	fd_close(&data[1]);
 	fd_close(&errors[0]);
 	fd_close(&errors[1]);
-	if (ssh->process)
+	if (flow->state == FLOW_OPEN)
 		return NULL;
 
 	struct denial *denial = denial_failure(flow, 502, "%s", err.text);
