@@ -58,21 +58,26 @@ const char *monitor_failure(const struct monitor *monitor)
 	return monitor->failure;
 }
 
-/* One read at a time, so that a worker that floods the link cannot hold up the rest of the loop. */
+/*
+ * One read at a time, so that a worker that floods the link cannot hold up the rest of the loop,
+ * and only once every earlier request is served, so that it cannot fill memory.
+ */
 static void serve(void *context)
 {
 	struct monitor *monitor = context;
 	struct link *link = &monitor->link;
 	struct error err;
-	int found = 1;
+	bool arrived = false;
+	int found = 0;
 
 	link_flush(link);
-	bool arrived = link->out.len < BACKLOG_MAX && link_receive(link);
-	while (found > 0 && link->watch && link->out.len < BACKLOG_MAX) {
+	while (found >= 0 && link->watch && link->out.len < BACKLOG_MAX) {
 		AUTO_MESSAGE struct message request = { 0 };
 
 		if ((found = link_next(link, &request, &err)) > 0)
 			requests_serve(monitor, &request);
+		else if (found == 0 && (arrived || !(arrived = link_receive(link))))
+			break;
 	}
 	if (found < 0) {
 		AUTO_FREE char *what = xasprintf("sent %s", err.text);
@@ -80,7 +85,7 @@ static void serve(void *context)
 		monitor_fail(monitor, what);
 	} else if (link->ended) {
 		monitor_fail(monitor, "has died");
-	} else if (arrived && link->watch->readable) {
+	} else if (arrived && link->watch && link->watch->readable) {
 		watch_yield(link->watch);
 	}
 }
