@@ -10,6 +10,7 @@ load helpers
 	assert_has 'ok    a sandbox starts'
 	assert_has 'ok    the proxy connects only where a rule allows'
 	assert_has 'ok    no process outlives the run'
+	assert_has "ok    the proxy's worker cannot open files"
 	assert_has 'no git checkout'
 	assert_has 'Every promise held.'
 	assert_lacks FAIL
@@ -87,7 +88,8 @@ load helpers
 	local promise
 	for promise in 'the worktree is writable' 'a symbolic link' 'a hard link' 'keys are hidden' "'hide' hides a file" \
 		"'hide' hides what" "'readonly'" "git's objects" 'git outside never' 'directories can move' \
-		"projbox's own" 'processes outside' 'their environment' 'direct TCP' UDP 'unix sockets'; do
+		"projbox's own" 'processes outside' 'their environment' 'direct TCP' UDP 'unix sockets' \
+		"the proxy's worker"; do
 		assert_has "FAIL  $promise"
 	done
 }
@@ -96,6 +98,7 @@ load helpers
 	linux_only "macOS needs none"
 	run -1 unshare --map-root-user sh -c 'echo 0 >/proc/sys/user/max_user_namespaces && projbox doctor'
 	assert_has 'FAIL  a sandbox starts'
+	assert_has "FAIL  the proxy's worker"
 	assert_has 'cure: user namespaces are off: sudo sysctl user.max_user_namespaces='
 }
 

@@ -102,6 +102,9 @@ int attempt_connect_through_proxy(int port);
 /* Sends request and appends the answer, until it has `wanted`. Fails if it never does. */
 int attempt_exchange(int fd, const char *request, const char *wanted, struct buf *answer);
 
+/* Fails unless a process that is confined as the proxy's worker cannot open, connect or exec. */
+int worker_check_confinement(struct error *err);
+
 /* The word after `doctor` that makes it the probe. The facts follow, as numbers. */
 #define PROBE_OPTION "--probe"
 

@@ -149,6 +149,20 @@ static int check_sandbox(int *skipped)
 	return judge_all(&scene, &result, skipped);
 }
 
+static int check_worker(void)
+{
+	static const char text[] = "the proxy's worker cannot open files, connect or run programs";
+	AUTO_STRV struct strv cures = { 0 };
+	struct error err;
+
+	if (worker_check_confinement(&err) == 0)
+		return verdict(true, text);
+	fail_with(text, &err);
+	platform_obstacles(&cures);
+	detail("cure: ", cures.len ? cures.items[0] : USUAL_CURE);
+	return 1;
+}
+
 static void note_gaps(void)
 {
 	AUTO_STRV struct strv gaps = { 0 };
@@ -250,6 +264,7 @@ int command_doctor(const struct options *options, char **args)
 	signal(SIGINT, SIG_IGN);
 	int skipped = 0, failures = check_sandbox(&skipped);
 	signal(SIGINT, SIG_DFL);
+	failures += check_worker();
 	failures += check_checkout(options);
 	note_gaps();
 	if (failures)

@@ -1,0 +1,72 @@
+/* Confines a child as the proxy's worker is confined, and sees what it can still do. */
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/net.h"
+#include "base/os.h"
+#include "cli/doctor/doctor.h"
+#include "sandbox/worker.h"
+
+#define SHELL "/bin/sh"
+
+static bool can_open(void)
+{
+	AUTO_CLOSE int fd = open(SHELL, O_RDONLY | O_CLOEXEC);
+
+	return fd >= 0;
+}
+
+static bool can_connect(int port)
+{
+	struct sockaddr_storage address;
+	socklen_t len = net_loopback(&address, AF_INET, port);
+	AUTO_CLOSE int fd = socket(AF_INET, SOCK_STREAM, 0);
+
+	return fd >= 0 && connect(fd, (struct sockaddr *)&address, len) == 0;
+}
+
+/* Sends a struct error, which is empty if all was refused. A program that runs sends nothing. */
+static _Noreturn void try_confined(int report, int port)
+{
+	struct error err = { 0 };
+
+	if (!can_open() || !can_connect(port)) {
+		error_errno(&err, "should work before it is confined, and was refused");
+	} else if (sandbox_confine_worker(&err) == 0) {
+		if (can_open())
+			error_set(&err, "should be refused, and worked: opening a file");
+		else if (can_connect(port))
+			error_set(&err, "should be refused, and worked: making a connection");
+		else
+			execl(SHELL, "sh", "-c", ":", (char *)NULL);
+	}
+	_exit(fd_write_all(report, &err, sizeof(err)) < 0);
+}
+
+int worker_check_confinement(struct error *err)
+{
+	AUTO_CLOSE int listener = net_listen_loopback(os_socket(AF_INET), AF_INET, 0);
+	int ends[2] = { -1, -1 }, status = 0;
+	pid_t pid = listener < 0 || socketpair(AF_UNIX, SOCK_STREAM, 0, ends) < 0 ? -1 : fork();
+
+	if (pid == 0)
+		try_confined(ends[1], net_local_port(listener));
+	if (pid < 0)
+		error_errno(err, "cannot start a process to confine");
+	fd_close(&ends[1]);
+	AUTO_CLOSE int report = ends[0];
+	if (pid < 0)
+		return -1;
+
+	ssize_t len = recv(report, err, sizeof(*err), MSG_WAITALL);
+	while (waitpid(pid, &status, 0) < 0 && errno == EINTR)
+		continue;
+	if (len == sizeof(*err))
+		return *err->text ? -1 : 0;
+	if (status)
+		return error_set(err, "should work, and was refused: writing to its socket");
+	return error_set(err, "should be refused, and worked: running a program");
+}
