@@ -182,7 +182,8 @@ static struct denial *explain_failure(const struct flow *flow)
 
 /*
  * Asks the user's proxy for a tunnel. The monitor does this itself, or the worker could ask that
- * proxy for any host. Only the status is read: error pages may quote the request's password.
+ * proxy for any host, as it still can on a flow for plain HTTP. Only the status is read: error
+ * pages may quote the request's password.
  */
 static struct denial *ask_upstream(struct flow *flow, bool *done)
 {

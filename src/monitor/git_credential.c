@@ -204,6 +204,8 @@ void credential_request(struct monitor *monitor, const struct message *request)
 
 void credential_cancel_all(struct monitor *monitor)
 {
-	while (monitor->helpers)
-		forget(monitor->helpers);
+	for (struct helper *helper = monitor->helpers, *next; helper; helper = next) {
+		next = helper->next;
+		forget(helper);
+	}
 }

@@ -8,9 +8,10 @@
 #include "monitor/state.h"
 #include "policy/push_rules.h"
 
-static const char *const actions[] = {
-	[PUSH_CREATE] = "create", [PUSH_UPDATE] = "update", [PUSH_DELETE] = "delete"
-};
+static const char *const actions[] = { [PUSH_CREATE] = "create",
+				       [PUSH_UPDATE] = "update",
+				       [PUSH_DELETE] = "delete",
+				       [PUSH_OPTION] = "option" };
 
 static void log_push(struct monitor *monitor, const struct target *target, const char *ref,
 		     const char *action, const struct push_verdict *verdict)
@@ -38,7 +39,7 @@ void push_log_unreadable(struct monitor *monitor, const struct target *target, c
 /* A command is an action's first letter, and then a ref. Returns PUSH_OPTION for a bad one. */
 static enum push_action action_of(const char *command)
 {
-	for (size_t i = 0; i < ARRAY_LEN(actions); i++)
+	for (size_t i = 0; i < PUSH_OPTION; i++)
 		if (*command == *actions[i] && strlen(command + 1) <= PUSH_REF_MAX &&
 		    push_ref_is_valid(command + 1))
 			return (enum push_action)i;
@@ -65,7 +66,7 @@ static enum push_result judge(struct monitor *monitor, const struct message *req
 			return PUSH_INVALID_REF;
 	if (request->numbers[0]) {
 		options = push_decide(policy, PUSH_OPTION, NULL, false);
-		log_push(monitor, &lent->target, PUSH_OPTIONS, "option", &options);
+		log_push(monitor, &lent->target, PUSH_OPTIONS, actions[PUSH_OPTION], &options);
 	}
 	if (branches_read(&agents, &project->state, lent->name, &err) < 0)
 		journal_note(monitor->config.journal, "error", err.text);

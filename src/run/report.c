@@ -28,7 +28,7 @@ static char *subject_of(const json_t *event)
 /* A refusal by any other rule, or on another port, is news. */
 static bool is_background(const struct report *report, const json_t *event)
 {
-	return report->agent && !strcmp(json_text(event, "rule"), "default deny") &&
+	return report->agent && !strcmp(json_text(event, "rule"), verdict_unlisted.rule) &&
 	       json_integer_value(json_object_get(event, "port")) == 443 &&
 	       settings_find(&report->agent->settings, KEY_BACKGROUND, json_text(event, "host"));
 }

@@ -34,33 +34,30 @@ struct inspection {
 	/* The caller sets these, and zeroes the rest. */
 	struct inspector *inspector;
 	struct target target;
-	struct http_head *head; /* filters edit it */
-	bool secure, from_git;
-	bool granted;		    /* the host is allowed only as an LFS server */
+	struct http_head *head;	    /* filters edit it */
 	const char *upstream_login; /* that the request will carry to the user's own proxy */
-	bool has_body, client_stays;
+	bool secure, from_git, has_body, client_stays;
+	bool granted;  /* the host is allowed only as an LFS server */
 	bool upgrades; /* a filter may turn it off */
 
-	size_t heads_done; /* how many filters have seen the head */
-	bool waits;	   /* for the monitor */
-	bool holds_head;   /* nothing may go out until a filter has passed some of the body */
+	bool waits;	 /* for the monitor */
+	bool holds_head; /* nothing may go out until a filter has passed some of the body */
 	bool body_ended;
+	bool searched;	      /* for secrets */
+	bool has_credential;  /* of the user's, so the response must be readable */
+	bool reports_on_push; /* the response does */
+	size_t heads_done;    /* how many filters have seen the head */
 
 	char *path;	     /* normalised, or NULL if it cannot be */
 	char *shown;	     /* the path for the log; NULL while it may hold a secret */
 	char *rule, *source; /* that admitted the request; NULL when no log entry is owed */
 
-	bool searched; /* for secrets */
 	struct scan *scan;
 	struct frames frames;
-
-	bool has_credential; /* of the user's, so the response must be readable */
 	struct mask mask;
-
 	struct loan loan;
 	struct pushgate *gate;
-	struct buf held;      /* an LFS batch request, or the report on a refused push */
-	bool reports_on_push; /* the response does */
+	struct buf held; /* an LFS batch request, or the report on a refused push */
 };
 
 /* Any member may be NULL. A filter replaces a piece by what may go on, which may be less. */
