@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#define NOWHERE "/dev/null/nowhere"
+#include "proxy/inspect/scan.h"
 
 void fuzz_require(bool holds, const char *property, int line)
 {
@@ -29,17 +29,14 @@ bool fuzz_same(const struct buf *a, const struct buf *b)
 	return a->len == b->len && !memcmp(buf_str(a), buf_str(b), a->len);
 }
 
-const struct proxy_config *fuzz_config(void)
+struct scanner *fuzz_scanner(void)
 {
-	static struct project project = { .repo = { .root = NOWHERE, .cwd = NOWHERE },
-					  .state = { .root = NOWHERE, .dir = NOWHERE } };
-	static struct policy policy;
-	static struct judge judge = { .policy = &policy };
-	static struct journal journal = { .path = NOWHERE, .run_id = "fuzz", .fd = -1 };
-	static struct proxy_config config = { .project = &project,
-					      .judge = &judge,
-					      .journal = &journal };
+	static const struct rules rules;
+	static struct scanner *scanner;
 
-	buf_release(&journal.pending);
-	return &config;
+	if (!scanner) {
+		scanner = scanner_new(&rules);
+		scanner_add_secret(scanner, "TOKEN", FUZZ_SECRET, "the value of $TOKEN", false);
+	}
+	return scanner;
 }

@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "proxy/proxy.h"
+#include "policy/judge.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len);
 
@@ -23,5 +23,7 @@ size_t fuzz_piece(size_t at, size_t len);
 
 bool fuzz_same(const struct buf *a, const struct buf *b);
 
-/* An empty policy, no state, no worktree, and a log that leads nowhere. */
-const struct proxy_config *fuzz_config(void);
+#define FUZZ_SECRET "s3cr3t-value"
+
+/* A scanner without rules, to which FUZZ_SECRET is one of the user's secrets. It is never freed. */
+struct scanner *fuzz_scanner(void);

@@ -2,7 +2,6 @@
 
 #include "proxy/inspect/scan.h"
 
-#define SECRET "s3cr3t-value"
 /* So that the input straddles the end of the first search of a body. */
 #define PADDING_BYTES 9200
 
@@ -11,7 +10,7 @@ static void check_body(struct scanner *scanner, const struct buf *body, size_t p
 	AUTO_BUF struct buf cleared = { 0 };
 	struct error err;
 	struct scan *scan = scan_new(scanner, NULL, &err);
-	const char *secret = memmem(buf_str(body), body->len, SECRET, strlen(SECRET));
+	const char *secret = memmem(buf_str(body), body->len, FUZZ_SECRET, strlen(FUZZ_SECRET));
 	int result = scan_feed(scan, body->data, padding, &cleared, &err);
 
 	for (size_t at = padding; result == 0 && at < body->len; at += fuzz_piece(at, body->len))
@@ -26,13 +25,11 @@ static void check_body(struct scanner *scanner, const struct buf *body, size_t p
 /* A body is cleared unchanged, and never as far as a secret. */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 {
-	static struct scanner *scanner;
+	struct scanner *scanner = fuzz_scanner();
 	AUTO_FREE char *text = fuzz_text(data, len);
 	struct error err;
 
-	if (!scanner && setenv("FUZZ_TOKEN", SECRET, 1) == 0)
-		scanner = scanner_new(fuzz_config());
-	REQUIRE(scan_url(scanner, text, &err) < 0 || !strstr(text, SECRET));
+	REQUIRE(scan_url(scanner, text, &err) < 0 || !strstr(text, FUZZ_SECRET));
 	scan_header(scanner, &(struct target){ .host = "github.com" }, "Authorization", text, &err);
 	for (size_t padding = 0; padding <= PADDING_BYTES; padding += PADDING_BYTES) {
 		AUTO_BUF struct buf body = { 0 };

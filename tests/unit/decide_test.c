@@ -231,10 +231,11 @@ static void download_admits_reads_and_routes_what_they_list(void **state)
 		struct target target = target_from_text(row->host);
 
 		check_number(row->host,
-			     request_decide(policy, &target, row->method, row->path, row->upgrades)
+			     request_decide(&policy->requests, &target, row->method, row->path,
+					    row->upgrades)
 				     .reason,
 			     row->allowed ? REASON_ALLOWED : REASON_REQUEST);
-		check_number(row->host, !request_inspecting_rule(policy, &target),
+		check_number(row->host, !request_inspecting_rule(&policy->requests, &target),
 			     !strcmp(row->host, "other.test"));
 	}
 }

@@ -1,9 +1,12 @@
 #include "support.h"
 
+#include <stdlib.h>
+
+#include "base/path.h"
 #include "lending.h"
 #include "monitor/git_credential.h"
-#include "monitor/ssh_request.h"
-#include "proxy/inspect/git_auth.h"
+#include "proxy/ssh_request.h"
+#include "wire/ssh_shim.h"
 
 #define OID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
 
@@ -52,7 +55,7 @@ static void only_a_lent_repositorys_own_operations_match(void **state)
 		{ "POST /plain/git-upload-pack", LOAN_NONE, NULL },
 	};
 	struct lending *lending = *state;
-	struct lender *lender = lender_new(&lending->config);
+	struct lender *lender = lending->inspector.lender;
 	struct loan loan = { 0 };
 
 	lending_lend(lending, "https://git.test/a/b.git", false);
@@ -68,13 +71,12 @@ static void only_a_lent_repositorys_own_operations_match(void **state)
 							  : strchr(cases[i].request, ' ') + 1);
 		assert_int_equal(match(lender, &loan, "git.test:444", cases[i].request), LOAN_NONE);
 	}
-	lender_free(lender);
 }
 
 static void damaged_paths_never_borrow_for_another_repository(void **state)
 {
 	struct lending *lending = *state;
-	struct lender *lender = lender_new(&lending->config);
+	struct lender *lender = lending->inspector.lender;
 	struct loan loan = { 0 };
 	uint64_t seed = 9;
 
@@ -89,7 +91,6 @@ static void damaged_paths_never_borrow_for_another_repository(void **state)
 			assert_string_equal(loan.request_target, "/a/b.git/git-upload-pack");
 	}
 	loan_release(&loan);
-	lender_free(lender);
 }
 
 static int check_batch(const struct loan *loan, const char *text)
@@ -104,7 +105,7 @@ static int check_batch(const struct loan *loan, const char *text)
 static void push_none_leaves_lfs_only_downloads(void **state)
 {
 	struct lending *lending = *state;
-	struct lender *lender = lender_new(&lending->config);
+	struct lender *lender = lending->inspector.lender;
 	struct loan loan = { 0 };
 
 	lending_lend(lending, "https://git.test/r", true);
@@ -123,52 +124,94 @@ static void push_none_leaves_lfs_only_downloads(void **state)
 		check_batch(&loan, "{\"operation\":\"upload\",\"operation\":\"download\"}"), -1);
 	assert_int_equal(check_batch(&loan, "download"), -1);
 	loan_release(&loan);
-	lender_free(lender);
+}
+
+/* In place of the user's ssh: it keeps its last argument and GIT_PROTOCOL, and prints "reply". */
+static void mock_ssh(const struct lending *lending, const char *reply)
+{
+	AUTO_FREE char *command = xasprintf("/bin/sh '%s/ssh'", lending->dir);
+
+	lending_write(lending, "ssh",
+		      "cd \"${0%/*}\"\n"
+		      "for last; do :; done\n"
+		      "printf '%s\\n' \"$last\" >command\n"
+		      "printf '%s\\n' \"${GIT_PROTOCOL-none}\" >protocol\n"
+		      "case $last in git-lfs-authenticate*) /bin/cat reply ;; esac\n");
+	lending_write(lending, "reply", reply);
+	setenv("GIT_SSH_COMMAND", command, 1);
+}
+
+static char *ssh_kept(const struct lending *lending, const char *name)
+{
+	AUTO_FREE char *path = path_join(lending->dir, name);
+
+	return file_first_line(path);
+}
+
+static enum message_type authenticate(struct lending *lending, const char *authorization)
+{
+	AUTO_FREE char *reply =
+		xasprintf("{\"href\":\"https://lfs.test/r\",\"header\":{\"Authorization\":\"%s\"}}",
+			  authorization);
+	struct message request = { .type = REQUEST_SSH,
+				   .numbers = { SSH_LFS_AUTHENTICATE },
+				   TEXTS("git@git.test:r") };
+
+	mock_ssh(lending, reply);
+	return lending_ask(lending, request)->type;
+}
+
+static bool git_may_reach(struct lending *lending, const char *host)
+{
+	struct message request = { .type = REQUEST_OPEN, .numbers = { 443, true }, TEXTS(host) };
+
+	return lending_ask(lending, request)->type == ANSWER_ADMITTED;
 }
 
 static void a_grant_covers_its_lfs_paths_while_its_remote_is_lent(void **state)
 {
 	struct lending *lending = *state;
-	struct lender *lender = lender_new(&lending->config);
+	struct lender *lender = lending->inspector.lender;
 	struct target target = target_from_text("lfs.test");
 	struct loan loan = { 0 };
-	struct error err;
 
+	lending_use_policy(lending, "[network]\nallow = git.test:22");
 	lending_lend(lending, "git@git.test:r", true);
 	assert_false(lender_serves(lender, &target));
-	assert_int_equal(
-		lender_grant(lender, "git@git.test:r", "https://lfs.test/r", "a\r\nb: c", &err),
-		-1);
-	assert_int_equal(
-		lender_grant(lender, "git@git.test:r", "https://lfs.test/r", "Token abc", &err), 0);
+	assert_int_equal(authenticate(lending, "a\\r\\nb: c"), ANSWER_REFUSED);
+	assert_contains(lending->answer.texts[1], "an LFS endpoint that projbox cannot use");
+	assert_false(lender_serves(lender, &target) || git_may_reach(lending, "lfs.test"));
+	assert_int_equal(authenticate(lending, "Token abc"), ANSWER_SSH_ENDED);
 	assert_int_equal(match(lender, &loan, "lfs.test", "POST /r/git-receive-pack"), LOAN_NONE);
 	assert_int_equal(match(lender, &loan, "lfs.test", "POST /r2/objects/batch"), LOAN_NONE);
 	assert_int_equal(match(lender, &loan, "lfs.test", "POST /r/objects/batch"), LOAN_LFS_BATCH);
-	assert_true(lender_identify(&loan, NULL, NULL));
+	assert_true(lender_identify(&loan));
 	assert_string_equal(loan.authorization, "Token abc");
 	assert_string_equal(loan.secret, "abc");
 	assert_string_equal(loan.mask, "xxx");
 
-	assert_true(lender_has_grant(lender, &target));
+	assert_true(lender_serves(lender, &target) && git_may_reach(lending, "lfs.test"));
 	lending_use_policy(lending, "");
-	assert_false(lender_has_grant(lender, &target));
+	assert_false(lender_serves(lender, &target) || git_may_reach(lending, "lfs.test"));
 	loan_release(&loan);
-	lender_free(lender);
 }
 
 static void a_rejected_credential_is_left_out_until_the_next_401(void **state)
 {
 	struct lending *lending = *state;
-	struct lender *lender = lender_new(&lending->config);
+	struct lender *lender = lending->inspector.lender;
 	struct loan loan = { 0 };
 
+	lending_use_policy(lending, "[network]\nallow = git.test");
 	lending_lend(lending, "https://u:stale@git.test/r", true);
 	for (int attempt = 0; attempt < 4; attempt++) {
 		bool pushes = attempt >= 2; /* a refused push says nothing against fetching */
 
 		match(lender, &loan, "git.test",
 		      pushes ? "POST /r/git-receive-pack" : "POST /r/git-upload-pack");
-		assert_true(lender_identify(&loan, NULL, NULL));
+		assert_false(lender_identify(&loan));
+		lending_settle(lending);
+		assert_true(lender_identify(&loan));
 		assert_int_equal(loan.authorization == NULL, attempt == 1);
 		AUTO_FREE char *advice = lender_rejected(&loan);
 		assert_contains(advice, "did not accept");
@@ -176,7 +219,6 @@ static void a_rejected_credential_is_left_out_until_the_next_401(void **state)
 					       : "git ls-remote");
 	}
 	loan_release(&loan);
-	lender_free(lender);
 }
 
 static void a_helpers_answer_becomes_one_header(void **state)
@@ -194,6 +236,25 @@ static void a_helpers_answer_becomes_one_header(void **state)
 
 		assert_string_equal(value ? value : "none", cases[i][1]);
 	}
+}
+
+/* The command that ssh was given, or else the rule by which either half refused. */
+static char *run_ssh(struct lending *lending, const struct ssh_request *request,
+		     const struct refusal *refusal)
+{
+	if (refusal)
+		return xstrdup(refusal->rule);
+	const struct message *answer = lending_ask(
+		lending, (struct message){ .type = REQUEST_SSH,
+					   .numbers = { request->service, request->uploads,
+							(uint64_t)request->protocol + 1 },
+					   TEXTS(request->lent->name) });
+
+	if (answer->type == ANSWER_REFUSED)
+		return xstrdup(answer->texts[0]);
+	AUTO_FREE char *protocol = ssh_kept(lending, "protocol");
+	assert_string_equal(protocol, request->protocol == 2 ? "version=2" : "none");
+	return ssh_kept(lending, "command");
 }
 
 static void ssh_runs_only_a_command_rebuilt_from_a_lent_url(void **state)
@@ -230,16 +291,22 @@ static void ssh_runs_only_a_command_rebuilt_from_a_lent_url(void **state)
 	struct lending *lending = *state;
 	struct error err;
 
+	mock_ssh(lending, "{\"href\":\"https://lfs.test/r\"}");
+	lending_use_policy(lending, "[network]\nallow = h.test:22 h.test:2222");
 	lending_lend(lending, "git@h.test:a/b.git", true);
 	lending_lend(lending, "ssh://h.test:2222/it's", false);
 	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
-		AUTO_JSON json_t *asked = sshrequest_from_arguments(cases[i].args, &err);
-		AUTO(sshrequest_release) struct sshrequest request = { 0 };
+		AUTO_JSON json_t *asked = ssh_shim_request(cases[i].args, &err);
+		struct ssh_request request;
 
 		json_set_text(asked, "protocol", i ? "version=2:other" : "version=2");
-		bool lent = sshrequest_match(&request, lending->policy, asked, &err);
-		assert_string_equal(lent ? request.command : request.refusal.rule, cases[i].result);
-		assert_int_equal(request.protocol != NULL, i == 0);
+		struct refusal *refusal =
+			ssh_request_match(&request, &lending->inspector.rules, asked);
+		AUTO_FREE char *result = run_ssh(lending, &request, refusal);
+
+		refusal_free(refusal);
+		assert_string_equal(result, cases[i].result);
+		assert_int_equal(request.protocol, i ? -1 : 2);
 	}
 }
 

@@ -11,6 +11,8 @@
 #define CREATE ZERO " " ONE " refs/heads/"
 #define UPDATE ONE " " TWO " refs/heads/"
 #define DELETE ONE " " ZERO " refs/heads/"
+#define REMOTE "https://git.test/r"
+#define ANOTHER "https://git.test/another"
 #define USUAL "| report-status side-band-64k"
 
 /* Packets from lines, where "|" stands for NUL and "." for a flush. */
@@ -28,30 +30,34 @@ static void add_packets(struct buf *out, const char *lines)
 	}
 }
 
-struct outcome {
+struct passage {
 	enum pushgate_state state;
 	struct buf out;
 	struct error err;
 };
 
 /* Feeds a request `step` bytes at a time, then shows the gate the answer byte by byte. */
-static struct outcome exchange(struct lending *lending, const char *remote,
+static struct passage exchange(struct lending *lending, const char *remote,
 			       const struct buf *request, size_t step, const char *answer)
 {
 	struct target target = target_from_text("git.test");
-	struct pushgate *gate = pushgate_new(&lending->config, remote, &target);
-	struct outcome outcome = { 0 };
+	struct pushgate *gate = pushgate_new(&lending->link, remote, &target);
+	struct passage passage = { 0 };
+	size_t sent_early = 0;
 
+	lending_begin_calls(lending);
 	for (size_t at = 0; at < request->len; at += step)
 		if (pushgate_feed(gate, request->data + at,
-				  request->len - at < step ? request->len - at : step, &outcome.out,
-				  &outcome.err) == PUSHGATE_READING)
-			assert_int_equal(outcome.out.len, 0);
-	outcome.state = pushgate_finish(gate, &outcome.err);
+				  request->len - at < step ? request->len - at : step, &passage.out,
+				  &passage.err) == PUSHGATE_READING)
+			sent_early += passage.out.len;
+	passage.state = pushgate_finish(gate, &passage.err);
 	for (; *answer; answer++)
 		pushgate_observe(gate, answer, 1);
 	pushgate_free(gate);
-	return outcome;
+	lending_end_calls(lending);
+	assert_int_equal(sent_early, 0);
+	return passage;
 }
 
 static enum pushgate_state push(struct lending *lending, const char *remote, const char *lines,
@@ -60,9 +66,9 @@ static enum pushgate_state push(struct lending *lending, const char *remote, con
 	AUTO_BUF struct buf request = { 0 };
 
 	add_packets(&request, lines);
-	struct outcome outcome = exchange(lending, remote, &request, MIB, answer);
-	buf_release(&outcome.out);
-	return outcome.state;
+	struct passage passage = exchange(lending, remote, &request, MIB, answer);
+	buf_release(&passage.out);
+	return passage.state;
 }
 
 static const struct {
@@ -101,7 +107,7 @@ static void requests_are_judged_alike_however_they_are_cut(void **state)
 			AUTO_BUF struct buf request = { 0 };
 
 			add_packets(&request, cases[i].lines);
-			struct outcome got = exchange(*state, "r", &request, step, "");
+			struct passage got = exchange(*state, REMOTE, &request, step, "");
 			if (got.state != cases[i].state)
 				fail_msg("case %zu gave %d", i, got.state);
 			if (got.state == PUSHGATE_ALLOWED) {
@@ -121,32 +127,33 @@ static void a_branch_is_the_agents_only_where_the_server_confirmed_it(void **sta
 {
 	const char *create = CREATE "b" USUAL "\n.", *update = UPDATE "b" USUAL "\n.";
 
-	push(*state, "r", create, "");
-	push(*state, "r", create, "000eunpack ok\n0017ng refs/heads/b no\n0000");
-	push(*state, "r", create, "0019\0020014ok refs/heads/b\n0000");
-	assert_int_equal(push(*state, "r", update, ""), PUSHGATE_REFUSED);
+	push(*state, REMOTE, create, "");
+	push(*state, REMOTE, create, "000eunpack ok\n0017ng refs/heads/b no\n0000");
+	push(*state, REMOTE, create, "0019\0020014ok refs/heads/b\n0000");
+	assert_int_equal(push(*state, REMOTE, update, ""), PUSHGATE_REFUSED);
 
-	push(*state, "r", create, "000d\0010014ok r0011\001efs/heads/b\n0000");
-	assert_int_equal(push(*state, "r", update, ""), PUSHGATE_ALLOWED);
-	assert_int_equal(push(*state, "another", update, ""), PUSHGATE_REFUSED);
+	push(*state, REMOTE, create, "000d\0010014ok r0011\001efs/heads/b\n0000");
+	assert_int_equal(push(*state, REMOTE, update, ""), PUSHGATE_ALLOWED);
+	assert_int_equal(push(*state, ANOTHER, update, ""), PUSHGATE_REFUSED);
 
 	lending_use_policy(*state, "[git]\npush = default, :b");
-	push(*state, "r", DELETE "b| report-status\n.", "0014ok refs/heads/b\n0000");
-	assert_int_equal(push(*state, "r", update, ""), PUSHGATE_REFUSED);
+	lending_lend(*state, REMOTE, true);
+	push(*state, REMOTE, DELETE "b| report-status\n.", "0014ok refs/heads/b\n0000");
+	assert_int_equal(push(*state, REMOTE, update, ""), PUSHGATE_REFUSED);
 }
 
 static void a_list_of_branches_in_a_later_format_is_left_alone(void **state)
 {
 	struct lending *lending = *state;
-	AUTO_FREE char *digest = text_digest("r");
+	AUTO_FREE char *digest = text_digest(REMOTE);
 	AUTO_FREE char *path = xasprintf("%s/branches/%s", lending->dir, digest);
 	AUTO_BUF struct buf text = { 0 };
 	struct error err;
 
 	buf_adds(&text, "projbox branches 2\nrefs/heads/b\n");
 	assert_int_equal(file_replace_exact(path, &text, 0600, &err), 0);
-	push(lending, "r", CREATE "b\n.", "0014ok refs/heads/b\n");
-	assert_int_equal(push(lending, "r", UPDATE "b\n.", ""), PUSHGATE_REFUSED);
+	push(lending, REMOTE, CREATE "b\n.", "0014ok refs/heads/b\n");
+	assert_int_equal(push(lending, REMOTE, UPDATE "b\n.", ""), PUSHGATE_REFUSED);
 	assert_contains(lending->journal.pending.data, "upgrade projbox");
 	AUTO_FREE char *first = file_first_line(path);
 	assert_string_equal(first, "projbox branches 2");
@@ -163,8 +170,8 @@ static void endless_commands_are_refused(void **state)
 	}
 	buf_adds(&shallow, ".");
 	buf_adds(&refs, ".");
-	assert_int_equal(push(*state, "r", shallow.data, ""), PUSHGATE_MALFORMED);
-	assert_int_equal(push(*state, "r", refs.data, ""), PUSHGATE_MALFORMED);
+	assert_int_equal(push(*state, REMOTE, shallow.data, ""), PUSHGATE_MALFORMED);
+	assert_int_equal(push(*state, REMOTE, refs.data, ""), PUSHGATE_MALFORMED);
 }
 
 static void damaged_requests_pass_whole_or_not_at_all(void **state)
@@ -176,9 +183,9 @@ static void damaged_requests_pass_whole_or_not_at_all(void **state)
 
 		add_packets(&request, cases[1 + random_below(&seed, ARRAY_LEN(cases) - 1)].lines);
 		random_mutate(&seed, &request);
-		struct outcome whole = exchange(*state, "r", &request, MIB, "");
-		struct outcome cut =
-			exchange(*state, "r", &request, 1 + random_below(&seed, 9), "");
+		struct passage whole = exchange(*state, REMOTE, &request, MIB, "");
+		struct passage cut =
+			exchange(*state, REMOTE, &request, 1 + random_below(&seed, 9), "");
 		assert_int_equal(whole.state, cut.state);
 		assert_int_equal(whole.out.len, cut.out.len);
 		if (whole.state == PUSHGATE_ALLOWED) {
@@ -191,14 +198,35 @@ static void damaged_requests_pass_whole_or_not_at_all(void **state)
 	}
 }
 
+static void only_a_remote_takes_a_push(void **state)
+{
+	const char *create = CREATE "b" USUAL "\n.";
+
+	lending_lend(*state, "https://git.test/fetched", false);
+	assert_int_equal(push(*state, REMOTE, create, ""), PUSHGATE_ALLOWED);
+	assert_int_equal(push(*state, "https://git.test/fetched", create, ""), PUSHGATE_MALFORMED);
+	assert_int_equal(push(*state, "https://git.test/unknown", create, ""), PUSHGATE_MALFORMED);
+}
+
+static int setup(void **state)
+{
+	lending_setup(state);
+	lending_lend(*state, REMOTE, true);
+	lending_lend(*state, ANOTHER, true);
+	return 0;
+}
+
+#define PUSH_TEST(test) cmocka_unit_test_setup_teardown(test, setup, lending_teardown)
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		LENDING_TEST(requests_are_judged_alike_however_they_are_cut),
-		LENDING_TEST(a_branch_is_the_agents_only_where_the_server_confirmed_it),
-		LENDING_TEST(a_list_of_branches_in_a_later_format_is_left_alone),
-		LENDING_TEST(endless_commands_are_refused),
-		LENDING_TEST(damaged_requests_pass_whole_or_not_at_all),
+		PUSH_TEST(requests_are_judged_alike_however_they_are_cut),
+		PUSH_TEST(a_branch_is_the_agents_only_where_the_server_confirmed_it),
+		PUSH_TEST(a_list_of_branches_in_a_later_format_is_left_alone),
+		PUSH_TEST(only_a_remote_takes_a_push),
+		PUSH_TEST(endless_commands_are_refused),
+		PUSH_TEST(damaged_requests_pass_whole_or_not_at_all),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

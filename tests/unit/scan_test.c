@@ -5,7 +5,6 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
-#include "base/path.h"
 #include "base/text.h"
 #include "lending.h"
 #include "policy/config/parse.h"
@@ -59,15 +58,29 @@ static void shapes_are_known_and_their_look_alikes_are_not(void **state)
 			fail_msg("took %s for a secret", harmless[i]);
 }
 
+/* The worker fetches the user's secrets before it searches its first request. */
+static struct scanner *scanner_with_policy(struct lending *lending, const char *text)
+{
+	AUTO_FREE char *policy = xasprintf("[inspect]\nhosts = searched.test\n%s", text);
+	struct inspection inspection = { .inspector = &lending->inspector,
+					 .target = target_from_text("searched.test"),
+					 .head = &(struct http_head){ .method = "GET",
+								      .target = "/" } };
+
+	lending_use_policy(lending, policy);
+	lending_begin_calls(lending);
+	struct refusal *refusal = secret_filter.head(&inspection);
+	lending_end_calls(lending);
+	assert_null(refusal);
+	assert_true(lending->inspector.has_secrets);
+	free(inspection.shown);
+	return lending->inspector.scanner;
+}
+
 static struct scanner *scanner_with_dotenv(struct lending *lending, const char *text)
 {
-	AUTO_FREE char *path = path_join(lending->dir, ".env");
-	AUTO_BUF struct buf content = { 0 };
-	struct error err;
-
-	buf_adds(&content, text);
-	assert_int_equal(file_replace(path, &content, 0600, &err), 0);
-	return scanner_new(&lending->config);
+	lending_write(lending, ".env", text);
+	return scanner_with_policy(lending, "");
 }
 
 /* Feeds pieces of up to `step` bytes, and appends what was cleared. */
@@ -153,12 +166,11 @@ static void no_byte_of_a_secret_is_cleared_wherever_it_lies(void **state)
 		assert_true(cleared.len <= start);
 		assert_null(strstr(err.text, "s3cr3t"));
 	}
-	scanner_free(scanner);
 }
 
 static void gzip_is_searched_by_header_or_by_looks(void **state)
 {
-	struct scanner *scanner = scanner_new(&((struct lending *)*state)->config);
+	struct scanner *scanner = scanner_with_policy(*state, "");
 	uint64_t seed = 4;
 	struct error err;
 
@@ -189,12 +201,11 @@ static void gzip_is_searched_by_header_or_by_looks(void **state)
 		assert_int_equal(scan_all(scanner, encoding, &twice, 5000, &cleared, &err), -1);
 		assert_contains(err.text, "a GitHub token");
 	}
-	scanner_free(scanner);
 }
 
 static void what_cannot_be_searched_is_refused(void **state)
 {
-	struct scanner *scanner = scanner_new(&((struct lending *)*state)->config);
+	struct scanner *scanner = scanner_with_policy(*state, "");
 	AUTO_BUF struct buf zeros = { 0 };
 	AUTO_BUF struct buf body = { 0 };
 	AUTO_BUF struct buf cleared = { 0 };
@@ -215,7 +226,6 @@ static void what_cannot_be_searched_is_refused(void **state)
 		add_gzip(&body, &zeros);
 	assert_int_equal(scan_all(scanner, "gzip", &body, 9000, &cleared, &err), -1);
 	assert_contains(err.text, "100 times");
-	scanner_free(scanner);
 }
 
 static void dotenv_values_count_unless_they_are_commonplace(void **state)
@@ -239,7 +249,6 @@ static void dotenv_values_count_unless_they_are_commonplace(void **state)
 		if (scan_url(scanner, secrets[i], &err) == 0)
 			fail_msg("missed %s", secrets[i]);
 	assert_contains(err.text, "the value of JWT_SECRET in .env");
-	scanner_free(scanner);
 }
 
 static void only_a_secrets_own_service_gets_it_and_only_as_authorisation(void **state)
@@ -266,7 +275,6 @@ static void only_a_secrets_own_service_gets_it_and_only_as_authorisation(void **
 	static const char preset[] = "[preset]\nurl_env = MODEL_URL\n[network]\nallow = "
 				     "model.test\n[env]\npass = MODEL_KEY";
 	struct lending *lending = *state;
-	struct scanner *scanner = scanner_new(&lending->config);
 	struct preset agent = { 0 };
 	struct error err;
 
@@ -274,11 +282,12 @@ static void only_a_secrets_own_service_gets_it_and_only_as_authorisation(void **
 		parse_policy(&agent.settings, preset, strlen(preset), "agent", LAYER_PRESET, &err),
 		0);
 	lending->project.agent = &agent;
-	lending_use_policy(lending, "[credentials]\nSERVICE = service.test");
 	setenv("MODEL_URL", "https://gateway.test:8443/v1", 1);
 	setenv("MODEL_KEY", "ag3ntsOwnKey", 1);
 	setenv("SERVICE", "s3rvicesOwn", 1);
 	setenv("GH_TOKEN", GITHUB, 1);
+	struct scanner *scanner =
+		scanner_with_policy(lending, "[credentials]\nSERVICE = service.test");
 	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
 		struct target target = target_from_text(cases[i].host);
 
@@ -286,7 +295,6 @@ static void only_a_secrets_own_service_gets_it_and_only_as_authorisation(void **
 		    cases[i].result)
 			fail_msg("case %zu", i);
 	}
-	scanner_free(scanner);
 	settings_release(&agent.settings);
 	lending->project.agent = NULL;
 }
