@@ -218,6 +218,8 @@ static void check_git_dir(const struct checker *checker, const char *dir)
 	    !pass_may_exist(checker->pass, dir))
 		return;
 	json_object_set_new_nocheck(checker->seen, dir, json_true());
+	if (subject.learning)
+		baseline_set(&subject, dir, "", 0);
 	if (!checker->pass->final)
 		repos_lock_if_elsewhere(guard, dir);
 
@@ -242,6 +244,27 @@ static void check_with_common_dir(const struct checker *checker, const char *dir
 		check_git_dir(checker, common);
 }
 
+/*
+ * git's own test, which any directory can pass, whatever its name. One that passed at launch needs
+ * less, since the user would mend what the agent has broken.
+ */
+static bool is_git_dir(const struct checker *checker, const char *dir)
+{
+	struct pass *pass = checker->pass;
+	struct subject subject = { pass, checker->baseline, false, dir };
+	AUTO_FREE char *head = path_join(dir, "HEAD");
+	bool has_common = has_entry(pass, dir, "commondir");
+	struct stat st;
+
+	if (!has_common && !has_entry(pass, dir, "objects"))
+		return false;
+	if (baseline_get(&subject, dir))
+		return true;
+	if (!pass_may_exist(pass, head) || (!lstat(head, &st) && S_ISDIR(st.st_mode)))
+		return false;
+	return has_common || has_entry(pass, dir, "refs");
+}
+
 static void visit(void *context, struct dirnode *node, const char *dir)
 {
 	const struct checker *checker = context;
@@ -254,9 +277,7 @@ static void visit(void *context, struct dirnode *node, const char *dir)
 		node->marks & DIR_HAS_DOT_GIT ? follow(checker, dir, ".git") : NULL;
 	if (target)
 		check_with_common_dir(checker, target);
-	/* git takes any directory with these for a repository, whatever its name. */
-	if ((node->marks & DIR_HAS_HEAD) &&
-	    (has_entry(pass, dir, "objects") || has_entry(pass, dir, "commondir")))
+	if ((node->marks & DIR_HAS_HEAD) && is_git_dir(checker, dir))
 		check_with_common_dir(checker, dir);
 }
 

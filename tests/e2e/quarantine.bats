@@ -339,6 +339,27 @@ for n in range(20000):
 	git config -f .git/worktrees/feature/modules/lib/config core.worktree
 }
 
+@test "source directories and branches that are named like the parts of a repository are left alone" {
+	mkdir -p src/{Head,objects,refs,hooks} lib/{HEAD,objects,refs,hooks}
+	new_repo ../origin
+	git -C ../origin branch objects/x
+	git remote add origin ../origin
+	git fetch -q
+	git remote set-head origin main
+	git -C ../origin branch hooks/fix
+	run box sh -ec 'echo x | tee src/hooks/use.js >lib/hooks/use.js; git fetch -q'
+	assert_equal "$status $output" "0 "
+	git rev-parse -q --verify origin/hooks/fix
+}
+
+@test "a bare repository is checked if git would accept it, or would have at launch" {
+	git init -q --bare old
+	run box sh -ec 'for r in new linked closed; do git init -q --bare $r; done
+		ln -sf refs/heads linked/HEAD; rm -r old/refs
+		for r in new linked closed old; do echo planted >$r/hooks/update; done; chmod 0 closed'
+	for name in new linked closed old; do assert_has "moved aside $name/hooks/update"; done
+}
+
 @test "under random git commands inside and outside at once, the user loses nothing and nothing planted runs" {
 	linux_only "macOS refuses many of the commands"
 	for seed in ${MODEL_SEEDS-1 2 3 4}; do python3 "$TOP/tests/tools/guard_model.py" "$seed"; done
