@@ -9,12 +9,13 @@
 
 struct baseline {
 	json_t *files;
-	struct strv inherited; /* checkouts for which an older run's baseline stands */
+	struct coverage *others; /* of each live run: where its baseline stands */
+	size_t other_count;
 };
 
 /*
  * While another run of the repository is live, what a launch finds may be that agent's. So a run
- * publishes its baseline, and a later one takes that over for the checkouts that they share.
+ * publishes its baseline, and a later one takes that over for what both can write.
  */
 int baseline_inherit(struct baseline *baseline, const struct guard *guard, struct error *err);
 int baseline_publish(const struct baseline *baseline, const struct guard *guard, struct error *err);

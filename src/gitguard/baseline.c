@@ -7,37 +7,109 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "plan/path_rules.h"
 
 /* Past these, a file is known by its inode and change time, and a directory is not known. */
 #define MAX_FILE_BYTES (4 * MIB)
 #define MAX_ENTRIES 1000
 
-/* The file holds strings that end with NUL: the checkouts, an empty one, then keys and values. */
+/*
+ * The file holds strings that end with NUL: the checkouts, an empty one, the rules, an empty one,
+ * and then the fields of each entry.
+ */
 #define PUBLISHED "baseline"
 #define MAX_PUBLISHED_BYTES (256 * MIB)
+
+enum field { FIELD_KEY, FIELD_VALUE, FIELD_DIR, FIELD_PATH, FIELD_COUNT };
+
+/* What a run guards. A rule is its path, after '+' if the agent can write there and '-' if not. */
+struct coverage {
+	struct strv checkouts, rules;
+};
+
+static void coverage_release(struct coverage *coverage)
+{
+	strv_release(&coverage->checkouts);
+	strv_release(&coverage->rules);
+}
+
+static void coverage_init(struct coverage *coverage, const struct plan *plan)
+{
+	strv_add_all(&coverage->checkouts, strv_items(&plan->checkouts));
+	for (size_t i = 0; i < plan->rule_count; i++) {
+		const struct path_rule *rule = &plan->rules[i];
+		bool writable =
+			path_rules_is_writable(plan, rule->path) ||
+			(i && path_rules_can_be_created(plan, rule) && !file_exists(rule->path));
+
+		strv_take(&coverage->rules, xasprintf("%c%s", writable ? '+' : '-', rule->path));
+	}
+}
+
+/* Of the rules above a path, the last is the deepest. */
+static bool covers(const struct coverage *coverage, const char *dir, const char *path)
+{
+	if (!path_below_any(dir, &coverage->checkouts))
+		return false;
+	for (size_t i = coverage->rules.len; i-- > 0;)
+		if (path_below(path, coverage->rules.items[i] + 1))
+			return *coverage->rules.items[i] == '+';
+	return true;
+}
+
+static void add_entry(struct baseline *baseline, const char *key, json_t *value, const char *dir,
+		      const char *path)
+{
+	json_t *entry = json_array();
+
+	json_array_append_new(entry, json_string_nocheck(key));
+	json_array_append(entry, value);
+	json_array_append_new(entry, json_string_nocheck(dir));
+	json_array_append_new(entry, json_string_nocheck(path));
+	json_object_set_new_nocheck(baseline->files, key, entry);
+}
+
+/* Past the end, every string is empty. */
+static const char *next_string(const struct buf *text, size_t *at)
+{
+	const char *string = *at < text->len ? text->data + *at : "";
+
+	*at += strlen(string) + 1;
+	return string;
+}
 
 int baseline_inherit(struct baseline *baseline, const struct guard *guard, struct error *err)
 {
 	AUTO_FREE char *dir = path_parent(guard->plan->run_dir);
+	AUTO(coverage_release) struct coverage own = { 0 };
 	AUTO_STRV struct strv runs = { 0 };
 
 	if (dir_list(&runs, dir) < 0)
 		return dir_refuse_unsearchable(dir, err);
+	coverage_init(&own, guard->plan);
 	STRV_EACH(run, &runs) {
 		AUTO_FREE char *file = path_join(run, PUBLISHED);
 		AUTO_BUF struct buf text = { 0 };
+		const char *string, *fields[FIELD_COUNT];
+		size_t at = 0;
 
 		if (file_read(&text, file, MAX_PUBLISHED_BYTES, err) < 0 && !file_was_missing(err))
 			return -1;
-		const char *at = buf_str(&text), *end = at + text.len;
-		for (; *at; at += strlen(at) + 1)
-			strv_add_new(&baseline->inherited, at);
-		for (at++; at < end && at + strlen(at) < end;) {
-			const char *value = at + strlen(at) + 1;
+		struct coverage *other = ARRAY_PUSH(baseline->others, baseline->other_count);
+		*other = (struct coverage){ 0 };
+		while (*(string = next_string(&text, &at)))
+			strv_add(&other->checkouts, string);
+		while (*(string = next_string(&text, &at)))
+			strv_add(&other->rules, string);
+		while (at < text.len) {
+			for (int i = 0; i < FIELD_COUNT; i++)
+				fields[i] = next_string(&text, &at);
+			AUTO_JSON json_t *value = json_string_nocheck(fields[FIELD_VALUE]);
 
-			json_object_set_new_nocheck(baseline->files, at,
-						    json_string_nocheck(value));
-			at = value + strlen(value) + 1;
+			/* Any other would go stale here, and be handed on to later runs. */
+			if (covers(&own, fields[FIELD_DIR], fields[FIELD_PATH]))
+				add_entry(baseline, fields[FIELD_KEY], value, fields[FIELD_DIR],
+					  fields[FIELD_PATH]);
 		}
 	}
 	return 0;
@@ -46,15 +118,21 @@ int baseline_inherit(struct baseline *baseline, const struct guard *guard, struc
 int baseline_publish(const struct baseline *baseline, const struct guard *guard, struct error *err)
 {
 	AUTO_FREE char *file = path_join(guard->plan->run_dir, PUBLISHED);
+	AUTO(coverage_release) struct coverage own = { 0 };
 	AUTO_BUF struct buf text = { 0 };
 	const char *key;
-	json_t *value;
+	json_t *entry;
 
-	STRV_EACH(checkout, &guard->plan->checkouts)
+	coverage_init(&own, guard->plan);
+	STRV_EACH(checkout, &own.checkouts)
 		buf_addf(&text, "%s%c", checkout, '\0');
 	buf_addc(&text, '\0');
-	json_object_foreach(baseline->files, key, value)
-		buf_addf(&text, "%s%c%s%c", key, '\0', json_string_value(value), '\0');
+	STRV_EACH(rule, &own.rules)
+		buf_addf(&text, "%s%c", rule, '\0');
+	buf_addc(&text, '\0');
+	json_object_foreach(baseline->files, key, entry)
+		for (size_t i = 0; i < FIELD_COUNT; i++)
+			buf_addf(&text, "%s%c", json_string_value(json_array_get(entry, i)), '\0');
 	return file_replace_exact(file, &text, 0600, err);
 }
 
@@ -81,7 +159,7 @@ const json_t *baseline_get(const struct subject *subject, const char *path)
 		found = found ? found : json_object_get(subject->baseline->files, made[i]);
 		mem_replace(&made[i], NULL);
 	}
-	return found;
+	return json_array_get(found, FIELD_VALUE);
 }
 
 void baseline_set(const struct subject *subject, const char *path, const char *value, size_t len)
@@ -89,11 +167,12 @@ void baseline_set(const struct subject *subject, const char *path, const char *v
 	AUTO_JSON json_t *text = json_stringn_nocheck(value, len);
 	char *made[2];
 
-	if (path_below_any(subject->dir, &subject->baseline->inherited))
-		return;
+	for (size_t i = 0; i < subject->baseline->other_count; i++)
+		if (covers(&subject->baseline->others[i], subject->dir, path))
+			return;
 	make_keys(made, subject, path);
 	for (size_t i = 0; i < ARRAY_LEN(made); i++) {
-		json_object_set_nocheck(subject->baseline->files, made[i], text);
+		add_entry(subject->baseline, made[i], text, subject->dir, path);
 		mem_replace(&made[i], NULL);
 	}
 }

@@ -360,6 +360,49 @@ for n in range(20000):
 	for name in new linked closed old; do assert_has "moved aside $name/hooks/update"; done
 }
 
+# hold NAME [OPTION]...: starts a run here, which lasts until `release NAME`.
+hold() {
+	mkdir -p "$SCRATCH/held"
+	background "$1" projbox --quiet --write "$SCRATCH/held" "${@:2}" sh -c 'touch "$0"; while [ -e "$0" ]; do sleep 0.05; done' "$SCRATCH/held/$1"
+	echo "$PID" >"$SCRATCH/$1.held"
+	wait_for test -e "$SCRATCH/held/$1"
+}
+
+release() {
+	rm "$SCRATCH/held/$1"
+	wait "$(cat "$SCRATCH/$1.held")"
+}
+
+@test "a run in another worktree does not hand on an old baseline of this one" {
+	users_repo inner
+	git worktree add -q ../other
+	hold first
+	cd ../other
+	hold second
+	cd "$REPO"
+	release first
+	echo '# edited' >>inner/.git/hooks/pre-commit
+	hold third
+	run box sh -c 'echo planted >>inner/.git/hooks/pre-push'
+	release third
+	release second
+	grep -q edited inner/.git/hooks/pre-commit
+	[ ! -e inner/.git/hooks/pre-push ]
+}
+
+@test "what a live run cannot write is the user's for a run that can" {
+	users_repo vendor/lib
+	repo_policy '[files]' 'readonly = vendor'
+	hold first
+	rm .agentbox.ini
+	projbox trust --yes
+	run box --trust sh -c 'echo planted >>vendor/lib/.git/hooks/pre-push'
+	release first
+	assert_equal "$(grep -c 'moved aside' <<<"$output")" 1
+	assert_has "moved aside vendor/lib/.git/hooks/pre-push"
+	assert_equal "$(git -C vendor/lib mine)" mine
+}
+
 @test "under random git commands inside and outside at once, the user loses nothing and nothing planted runs" {
 	linux_only "macOS refuses many of the commands"
 	for seed in ${MODEL_SEEDS-1 2 3 4}; do python3 "$TOP/tests/tools/guard_model.py" "$seed"; done
