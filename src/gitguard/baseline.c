@@ -204,8 +204,13 @@ bool baseline_has_link(const struct subject *subject, const char *path)
 {
 	AUTO_BUF struct buf print = { 0 };
 
-	return add_link(&print, path) ? matches(subject, path, print.data)
-				      : file_errno_is_missing();
+	if (!add_link(&print, path))
+		return file_errno_is_missing();
+	if (subject->learning)
+		return matches(subject, path, print.data);
+	/* baseline_has_content() has the target's print follow the link's. */
+	const char *known = json_string_value(baseline_get(subject, path));
+	return known && text_after(known, print.data);
 }
 
 /* False if some of it cannot be examined. */

@@ -147,8 +147,21 @@ static void check_hooks(const struct subject *subject, const char *path, int dep
 	    pass_list(subject->pass, &entries, path) == 0) {
 		STRV_EACH(entry, &entries)
 			check_hooks(subject, entry, depth + 1);
-	} else if (!baseline_has_content(subject, path, MAX_HOOK_DEPTH)) {
+		return;
+	}
+	if (baseline_has_content(subject, path, MAX_HOOK_DEPTH))
+		return;
+	if (!baseline_has_link(subject, path)) {
 		quarantine(subject->pass, path, subject->dir, "a git hook");
+	} else if (subject->pass->final) {
+		/* The link is the user's, and what it leads to is the agent's to edit. */
+		AUTO_FREE char *word = text_shell_word(path);
+
+		findings_add(subject->pass->guard, path,
+			     "the target of %s was changed, and can run code outside the sandbox; "
+			     "read it first: %s %s",
+			     guard_name(subject->pass->guard, path),
+			     file_is_dir(path) ? "grep -Rn ''" : "less", word);
 	}
 }
 

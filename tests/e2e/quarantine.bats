@@ -34,15 +34,19 @@ guard_pid() { pgrep -P "$1" -x gitguard; }
 	assert_equal "$(git -C r1 mine) $(git -C moved mine)" "mine mine"
 }
 
-@test "a hook that the user had switched off, or whose link's target changed, is moved aside" {
+@test "a hook that the user had switched off, or whose link changed, is moved aside, and a changed target is reported" {
 	users_repo inner
 	chmod -x inner/.git/hooks/pre-push
 	echo true | tee inner/same >inner/edited
 	ln -s ../../same inner/.git/hooks/post-checkout
 	ln -s ../../edited inner/.git/hooks/post-commit
-	run box sh -c 'cd inner; chmod +x .git/hooks/pre-push; touch same; echo planted >edited'
+	ln -s ../../same inner/.git/hooks/pre-rebase
+	run box sh -c 'cd inner; chmod +x .git/hooks/pre-push; touch same; echo planted >edited; ln -sf ../../edited .git/hooks/pre-rebase'
 	assert_has "moved aside inner/.git/hooks/pre-push"
-	assert_has "moved aside inner/.git/hooks/post-commit"
+	assert_has "moved aside inner/.git/hooks/pre-rebase"
+	assert_has "the target of inner/.git/hooks/post-commit was changed"
+	assert_lacks post-checkout
+	[ -L inner/.git/hooks/post-commit ]
 	[ -L inner/.git/hooks/post-checkout ]
 }
 
