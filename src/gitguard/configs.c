@@ -21,7 +21,8 @@
 struct reading {
 	struct buf text;
 	struct gitconfig all, risky;
-	bool unusual; /* git might find a key in it that we do not */
+	const json_t *at_launch; /* the text that the file had, or NULL */
+	bool unusual;		 /* git might find a key in it that we do not */
 };
 
 static void reading_release(struct reading *reading)
@@ -71,7 +72,49 @@ static json_t *lines_of(const json_t *text)
 	return lines;
 }
 
-/* `at_launch` is the text that the file had, or NULL. */
+/*
+ * The set of a text's unusual lines. Each is taken with the lines that may continue it and with the
+ * heading above it, so an equal one in another text means the same there.
+ */
+static json_t *unusual_lines_of(const char *text, size_t len)
+{
+	AUTO_FREE char *heading = xstrdup("");
+	json_t *lines = json_object();
+
+	for (size_t at = 0; at < len; at++) {
+		AUTO_BUF struct buf line = { 0 };
+
+		for (bool continued = false; at < len && (text[at] != '\n' || continued); at++) {
+			continued = text[at] == '\\' || (continued && text[at] == '\r');
+			buf_addc(&line, text[at]);
+		}
+		bool is_heading = buf_str(&line)[strspn(buf_str(&line), " \t\r")] == '[';
+		if (is_heading)
+			mem_replace(&heading, text_digest_bytes(line.data, line.len));
+		if (risk_text_is_plain(&line))
+			continue;
+		AUTO_FREE char *digest = text_digest_bytes(line.data, line.len);
+		AUTO_FREE char *key = xasprintf("%s %s", heading, digest);
+		json_object_set_new_nocheck(lines, key, json_true());
+	}
+	return lines;
+}
+
+static bool has_new_unusual_line(const struct buf *text, const json_t *at_launch)
+{
+	if (risk_text_is_plain(text))
+		return false;
+	if (!at_launch)
+		return true;
+	AUTO_JSON json_t *known =
+		unusual_lines_of(json_string_value(at_launch), json_string_length(at_launch));
+	AUTO_JSON json_t *now = unusual_lines_of(text->data, text->len);
+	size_t count = json_object_size(known);
+
+	json_object_update(known, now);
+	return json_object_size(known) > count;
+}
+
 static int read_config(struct reading *reading, struct pass *pass, const char *path, size_t max,
 		       const json_t *at_launch, struct error *err)
 {
@@ -90,7 +133,8 @@ static int read_config(struct reading *reading, struct pass *pass, const char *p
 		return -1;
 
 	AUTO_JSON json_t *known = lines_of(at_launch);
-	reading->unusual = !risk_text_is_plain(text);
+	reading->at_launch = at_launch;
+	reading->unusual = has_new_unusual_line(text, at_launch);
 	GITCONFIG_EACH(entry, &reading->all) {
 		AUTO_FREE char *line = xasprintf("%s\n%s", entry->key, entry->value);
 
@@ -127,7 +171,7 @@ static int without_risky(struct buf *out, const struct reading *reading)
 	if (gitedit_apply(out, reading->unusual ? &plain : &reading->text, &reading->risky,
 			  &(struct gitconfig){ 0 }, &ignored) < 0)
 		return -1;
-	return risk_text_is_plain(out) ? 0 : -1;
+	return has_new_unusual_line(out, reading->at_launch) ? -1 : 0;
 }
 
 /* A command for each key brings back that key alone, and keeps what was set since. */

@@ -407,6 +407,20 @@ release() {
 	assert_equal "$(git -C vendor/lib mine)" mine
 }
 
+@test "unusual lines that a config had at launch stay, and new or altered ones do not" {
+	for name in kept risky continued moved added; do
+		new_repo $name
+		printf '[notes] # mine\n\tlong = one \\\n\t  two\n' >>$name/.git/config
+	done
+	run box sh -ec 'git -C kept config user.name Bob; git -C kept config notes.short x; git -C risky config core.pager planted
+		edit() { sed "$2" $1/.git/config >/tmp/new; cat /tmp/new >$1/.git/config; }
+		edit continued s/two/three/; edit moved "s/.notes. # mine/[other]/"; echo "[user] name = x" >>added/.git/config'
+	assert_lacks kept/
+	assert_has "moved aside core.pager in risky/.git/config"
+	for name in kept risky; do grep -q '# mine' $name/.git/config; done
+	for name in continued moved added; do assert_has "moved aside unusual lines in $name/.git/config"; done
+}
+
 @test "under random git commands inside and outside at once, the user loses nothing and nothing planted runs" {
 	linux_only "macOS refuses many of the commands"
 	for seed in ${MODEL_SEEDS-1 2 3 4}; do python3 "$TOP/tests/tools/guard_model.py" "$seed"; done
