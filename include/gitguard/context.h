@@ -16,6 +16,8 @@ struct anchor {
 struct tally {
 	atomic_size_t quarantined, stored_bytes, finding_bytes, logged_bytes;
 	atomic_bool ended_run;
+	atomic_size_t fact_count;
+	char facts[1024][32]; /* digests, for elsewhere_has_held() */
 };
 
 struct guard {

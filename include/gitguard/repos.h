@@ -19,6 +19,3 @@ void repos_check(struct pass *pass, struct dirnode *tree, struct baseline *basel
 
 /* Quarantines an entry at the top of a git directory, if it is a symbolic link. */
 void repos_check_new_entry(struct pass *pass, const char *git_dir, const char *name);
-
-/* If this is the git directory of a worktree that the user has put elsewhere, locks it. */
-void repos_lock_if_elsewhere(const struct guard *guard, const char *git_dir);

@@ -7,6 +7,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "gitguard/elsewhere.h"
 #include "gitguard/findings.h"
 #include "gitguard/quarantine.h"
 #include "repo/gitedit.h"
@@ -50,25 +51,46 @@ static bool is_own_worktree(struct pass *pass, const char *config, const char *v
 			return true;
 	AUTO_FREE char *entry = path_join(worktree, ".git");
 	AUTO_FREE char *back = repo_follow_pointer(entry);
-	return back && path_same(back, git_dir);
+	AUTO_FREE char *at_launch = anchors_at_launch(guard, git_dir);
+	AUTO_FREE char *fact = xasprintf("%zu:%s%s", strlen(at_launch), at_launch, worktree);
+	return elsewhere_has_held(guard, fact, back && path_same(back, git_dir));
 }
 
-/* The set of the entries in a text, for which a JSON object serves. */
-static json_t *lines_of(const json_t *text)
+/* Adds the entries in a text to a set, for which a JSON object serves. */
+static void add_lines(json_t *lines, const char *text, size_t len, bool copied)
 {
 	AUTO_GITCONFIG struct gitconfig config = { 0 };
 	AUTO_BUF struct buf copy = { 0 };
-	json_t *lines = json_object();
 	struct error ignored;
 
-	if (text) {
-		buf_add(&copy, json_string_value(text), json_string_length(text));
-		gitconfig_parse(&config, &copy, &ignored);
-	}
+	buf_add(&copy, text, len);
+	gitconfig_parse(&config, &copy, &ignored);
 	GITCONFIG_EACH(entry, &config) {
 		AUTO_FREE char *line = xasprintf("%s\n%s", entry->key, entry->value);
-		json_object_set_new_nocheck(lines, line, json_true());
+
+		/* A relative core.worktree would name another place in a copy. */
+		if (!copied || strcmp(entry->key, "core.worktree") != 0)
+			json_object_set_new_nocheck(lines, line, json_true());
 	}
+}
+
+/* The user's entries: those at launch, and those that `git worktree add` copies. */
+static json_t *known_lines(const struct guard *guard, const char *path, const json_t *at_launch)
+{
+	AUTO_STRV struct strv sources = { 0 };
+	json_t *lines = json_object();
+
+	elsewhere_list_sources(&sources, guard, path);
+	STRV_EACH(source, &sources) {
+		AUTO_BUF struct buf text = { 0 };
+		struct error ignored;
+
+		if (file_read_exact(&text, source, GITCONFIG_MAX_BYTES, &ignored) == 0)
+			add_lines(lines, buf_str(&text), text.len, true);
+	}
+	if (at_launch)
+		add_lines(lines, json_string_value(at_launch), json_string_length(at_launch),
+			  false);
 	return lines;
 }
 
@@ -132,7 +154,7 @@ static int read_config(struct reading *reading, struct pass *pass, const char *p
 	if (gitconfig_parse(&reading->all, text, err) < 0)
 		return -1;
 
-	AUTO_JSON json_t *known = lines_of(at_launch);
+	AUTO_JSON json_t *known = known_lines(pass->guard, path, at_launch);
 	reading->at_launch = at_launch;
 	reading->unusual = has_new_unusual_line(text, at_launch);
 	GITCONFIG_EACH(entry, &reading->all) {

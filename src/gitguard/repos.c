@@ -8,9 +8,9 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "gitguard/configs.h"
+#include "gitguard/elsewhere.h"
 #include "gitguard/findings.h"
 #include "gitguard/quarantine.h"
-#include "plan/git_locks.h"
 
 #define MAX_HOOK_DEPTH 4
 #define LINK_WHAT "a link that git would write through"
@@ -134,6 +134,24 @@ static void check_links(const struct checker *checker, struct subject *subject)
 	}
 }
 
+/* git-lfs installs the same hooks in each clone of a submodule. */
+static bool is_copy_of_locked_hook(const struct guard *guard, const char *path)
+{
+	AUTO_STRV struct strv sources = { 0 };
+
+	elsewhere_list_sources(&sources, guard, path);
+	STRV_EACH(source, &sources) {
+		AUTO_BUF struct buf locked = { 0 }, text = { 0 };
+		struct error ignored;
+
+		if (!access(source, X_OK) && !file_read_exact(&locked, source, MIB, &ignored) &&
+		    !file_read_exact(&text, path, MIB, &ignored) && text.len == locked.len &&
+		    !memcmp(buf_str(&text), buf_str(&locked), text.len))
+			return true;
+	}
+	return false;
+}
+
 /* Hook managers also run names that git does not, such as pre-commit.legacy and pre-commit.d/x. */
 static void check_hooks(const struct subject *subject, const char *path, int depth)
 {
@@ -149,7 +167,8 @@ static void check_hooks(const struct subject *subject, const char *path, int dep
 			check_hooks(subject, entry, depth + 1);
 		return;
 	}
-	if (baseline_has_content(subject, path, MAX_HOOK_DEPTH))
+	if (baseline_has_content(subject, path, MAX_HOOK_DEPTH) ||
+	    is_copy_of_locked_hook(subject->pass->guard, path))
 		return;
 	if (!baseline_has_link(subject, path)) {
 		quarantine(subject->pass, path, subject->dir, "a git hook");
@@ -163,12 +182,6 @@ static void check_hooks(const struct subject *subject, const char *path, int dep
 			     guard_name(subject->pass->guard, path),
 			     file_is_dir(path) ? "grep -Rn ''" : "less", word);
 	}
-}
-
-void repos_lock_if_elsewhere(const struct guard *guard, const char *git_dir)
-{
-	if (git_locks_is_worktree_elsewhere(guard->plan, git_dir))
-		sandbox_lock(guard->sandbox, git_dir);
 }
 
 /* Where git, wherever it runs, would follow a pointer; NULL if we cannot be sure of that. */
@@ -234,7 +247,7 @@ static void check_git_dir(const struct checker *checker, const char *dir)
 	if (subject.learning)
 		baseline_set(&subject, dir, "", 0);
 	if (!checker->pass->final)
-		repos_lock_if_elsewhere(guard, dir);
+		elsewhere_lock(guard, dir);
 
 	/* What the plan locks is not writable, and is passed over. */
 	for (size_t i = 0; i < ARRAY_LEN(configs); i++) {

@@ -10,6 +10,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "gitguard/configs.h"
+#include "gitguard/elsewhere.h"
 #include "gitguard/findings.h"
 #include "gitguard/quarantine.h"
 #include "gitguard/repos.h"
@@ -258,7 +259,7 @@ static void check_due(struct tripwire *wire, struct pass *pass)
 		wire->dirs[i].config_due = wire->dirs[i].config != NULL;
 		check_absent(pass, &wire->dirs[i]);
 		if (wire->dirs[i].role == ROLE_NEW_WORKTREE)
-			repos_lock_if_elsewhere(pass->guard, wire->dirs[i].path);
+			elsewhere_lock(pass->guard, wire->dirs[i].path);
 	}
 }
 

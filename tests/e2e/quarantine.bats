@@ -421,6 +421,56 @@ release() {
 	for name in continued moved added; do assert_has "moved aside unusual lines in $name/.git/config"; done
 }
 
+# Sets up a main worktree with a core.hooksPath of its own, and a submodule with a hook.
+with_worktree_config() {
+	new_repo ../library
+	git -c protocol.file.allow=always submodule -q add ../library lib
+	git commit -qm submodule
+	printf '#!/bin/sh\ngit lfs pre-push "$@"\n' >.git/modules/lib/hooks/pre-push
+	chmod +x .git/modules/lib/hooks/pre-push
+	git config extensions.worktreeConfig true
+	git config --worktree core.hooksPath .githooks
+}
+
+@test "a worktree that the user adds mid-run keeps what git copies into it, also when it is moved" {
+	linux_only "macOS cannot add a rule mid-run"
+	with_worktree_config
+	open_session
+	git worktree add -q ../feature
+	git -C ../feature -c protocol.file.allow=always submodule -q update --init
+	hooks=.git/worktrees/feature/modules/lib/hooks
+	cp .git/modules/lib/hooks/pre-push $hooks
+	# Once these are gone, a whole sweep has seen the worktree.
+	for name in first second; do
+		echo other >$hooks/$name
+		wait_for test ! -e $hooks/$name
+	done
+	mv ../feature ../renamed
+	close_session
+	assert_equal "$(grep -c 'moved aside' <<<"$output")" 2
+	[ -x $hooks/pre-push ]
+	assert_equal "$(git -C ../renamed config core.hooksPath)" .githooks
+	git config -f .git/worktrees/feature/modules/lib/config core.worktree
+}
+
+@test "what the agent writes past a new worktree's lock, or in a worktree of its own, is moved aside" {
+	linux_only "macOS cannot add a rule mid-run"
+	with_worktree_config
+	open_session
+	inside 'mkdir .git/worktrees; (cd .git/worktrees; touch ../../waiting; until [ -e ../../go ]; do sleep 0.05; done; '\
+'printf "[core]\npager = planted\n" >>feature/config.worktree; touch ../../wrote) >/dev/null 2>&1 &'
+	wait_for test -e waiting
+	git worktree add -q ../feature
+	wait_for fails_inside 'test -w .git/worktrees/feature'
+	touch go
+	wait_for test -e wrote
+	inside 'git worktree add -q trees/own'
+	close_session
+	assert_has "moved aside core.pager in .git/worktrees/feature/config.worktree"
+	assert_has "moved aside core.hookspath in .git/worktrees/own/config.worktree"
+	assert_equal "$(git -C ../feature config core.hooksPath)" .githooks
+}
+
 @test "under random git commands inside and outside at once, the user loses nothing and nothing planted runs" {
 	linux_only "macOS refuses many of the commands"
 	for seed in ${MODEL_SEEDS-1 2 3 4}; do python3 "$TOP/tests/tools/guard_model.py" "$seed"; done
