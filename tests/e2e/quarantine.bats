@@ -471,6 +471,32 @@ with_worktree_config() {
 	assert_equal "$(git -C ../feature config core.hooksPath)" .githooks
 }
 
+@test "the name of a worktree that lay elsewhere at launch stays locked, and another name works" {
+	git worktree add -q ../old
+	open_session
+	git worktree remove ../old
+	inside 'mkdir .git/worktrees 2>/dev/null; mkdir .git/worktrees/old; true'
+	wait_for fails_inside 'test -w .git/worktrees/old'
+	inside 'git worktree add -q trees/new'
+	close_session
+}
+
+@test "a tracked bare repository keeps its hooks if its branch is checked out before the launch" {
+	git switch -qc fixture
+	git init -q --bare --template= r.git
+	mkdir r.git/hooks
+	touch r.git/{objects,refs}/.keep r.git/hooks/update
+	git add r.git
+	git commit -qm fixture
+	run box sh -ec 'git switch -q main; git switch -q fixture'
+	assert_equal "$status $output" "0 "
+	git switch -q main
+	run box git switch -q fixture
+	assert_has "moved aside r.git/hooks/update"
+	restore_all
+	assert_equal "$(git status --porcelain r.git)" ""
+}
+
 @test "under random git commands inside and outside at once, the user loses nothing and nothing planted runs" {
 	linux_only "macOS refuses many of the commands"
 	for seed in ${MODEL_SEEDS-1 2 3 4}; do python3 "$TOP/tests/tools/guard_model.py" "$seed"; done
