@@ -33,6 +33,7 @@ static const char *const marked_files[] = {
 	"store",
 	"repo/nested/HEAD",
 	"repo/nested/objects/README",
+	"repo/nested/refs/README",
 	"repo/nested/hooks/README",
 };
 
