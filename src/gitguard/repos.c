@@ -8,9 +8,9 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "gitguard/configs.h"
+#include "gitguard/elsewhere.h"
 #include "gitguard/findings.h"
 #include "gitguard/quarantine.h"
-#include "plan/git_locks.h"
 
 #define MAX_HOOK_DEPTH 4
 #define LINK_WHAT "a link that git would write through"
@@ -134,6 +134,24 @@ static void check_links(const struct checker *checker, struct subject *subject)
 	}
 }
 
+/* git-lfs installs the same hooks in each clone of a submodule. */
+static bool is_copy_of_locked_hook(const struct guard *guard, const char *path)
+{
+	AUTO_STRV struct strv sources = { 0 };
+
+	elsewhere_list_sources(&sources, guard, path);
+	STRV_EACH(source, &sources) {
+		AUTO_BUF struct buf locked = { 0 }, text = { 0 };
+		struct error ignored;
+
+		if (!access(source, X_OK) && !file_read_exact(&locked, source, MIB, &ignored) &&
+		    !file_read_exact(&text, path, MIB, &ignored) && text.len == locked.len &&
+		    !memcmp(buf_str(&text), buf_str(&locked), text.len))
+			return true;
+	}
+	return false;
+}
+
 /* Hook managers also run names that git does not, such as pre-commit.legacy and pre-commit.d/x. */
 static void check_hooks(const struct subject *subject, const char *path, int depth)
 {
@@ -147,15 +165,23 @@ static void check_hooks(const struct subject *subject, const char *path, int dep
 	    pass_list(subject->pass, &entries, path) == 0) {
 		STRV_EACH(entry, &entries)
 			check_hooks(subject, entry, depth + 1);
-	} else if (!baseline_has_content(subject, path, MAX_HOOK_DEPTH)) {
-		quarantine(subject->pass, path, subject->dir, "a git hook");
+		return;
 	}
-}
+	if (baseline_has_content(subject, path, MAX_HOOK_DEPTH) ||
+	    is_copy_of_locked_hook(subject->pass->guard, path))
+		return;
+	if (!baseline_has_link(subject, path)) {
+		quarantine(subject->pass, path, subject->dir, "a git hook");
+	} else if (subject->pass->final) {
+		/* The link is the user's, and what it leads to is the agent's to edit. */
+		AUTO_FREE char *word = text_shell_word(path);
 
-void repos_lock_if_elsewhere(const struct guard *guard, const char *git_dir)
-{
-	if (git_locks_is_worktree_elsewhere(guard->plan, git_dir))
-		sandbox_lock(guard->sandbox, git_dir);
+		findings_add(subject->pass->guard, path,
+			     "the target of %s was changed, and can run code outside the sandbox; "
+			     "read it first: %s %s",
+			     guard_name(subject->pass->guard, path),
+			     file_is_dir(path) ? "grep -Rn ''" : "less", word);
+	}
 }
 
 /* Where git, wherever it runs, would follow a pointer; NULL if we cannot be sure of that. */
@@ -218,8 +244,10 @@ static void check_git_dir(const struct checker *checker, const char *dir)
 	    !pass_may_exist(checker->pass, dir))
 		return;
 	json_object_set_new_nocheck(checker->seen, dir, json_true());
+	if (subject.learning)
+		baseline_set(&subject, dir, "", 0);
 	if (!checker->pass->final)
-		repos_lock_if_elsewhere(guard, dir);
+		elsewhere_lock(guard, dir);
 
 	/* What the plan locks is not writable, and is passed over. */
 	for (size_t i = 0; i < ARRAY_LEN(configs); i++) {
@@ -242,6 +270,27 @@ static void check_with_common_dir(const struct checker *checker, const char *dir
 		check_git_dir(checker, common);
 }
 
+/*
+ * git's own test, which any directory can pass, whatever its name. One that passed at launch needs
+ * less, since the user would mend what the agent has broken.
+ */
+static bool is_git_dir(const struct checker *checker, const char *dir)
+{
+	struct pass *pass = checker->pass;
+	struct subject subject = { pass, checker->baseline, false, dir };
+	AUTO_FREE char *head = path_join(dir, "HEAD");
+	bool has_common = has_entry(pass, dir, "commondir");
+	struct stat st;
+
+	if (!has_common && !has_entry(pass, dir, "objects"))
+		return false;
+	if (baseline_get(&subject, dir))
+		return true;
+	if (!pass_may_exist(pass, head) || (!lstat(head, &st) && S_ISDIR(st.st_mode)))
+		return false;
+	return has_common || has_entry(pass, dir, "refs");
+}
+
 static void visit(void *context, struct dirnode *node, const char *dir)
 {
 	const struct checker *checker = context;
@@ -254,9 +303,7 @@ static void visit(void *context, struct dirnode *node, const char *dir)
 		node->marks & DIR_HAS_DOT_GIT ? follow(checker, dir, ".git") : NULL;
 	if (target)
 		check_with_common_dir(checker, target);
-	/* git takes any directory with these for a repository, whatever its name. */
-	if ((node->marks & DIR_HAS_HEAD) &&
-	    (has_entry(pass, dir, "objects") || has_entry(pass, dir, "commondir")))
+	if ((node->marks & DIR_HAS_HEAD) && is_git_dir(checker, dir))
 		check_with_common_dir(checker, dir);
 }
 

@@ -34,15 +34,19 @@ guard_pid() { pgrep -P "$1" -x gitguard; }
 	assert_equal "$(git -C r1 mine) $(git -C moved mine)" "mine mine"
 }
 
-@test "a hook that the user had switched off, or whose link's target changed, is moved aside" {
+@test "a hook that the user had switched off, or whose link changed, is moved aside, and a changed target is reported" {
 	users_repo inner
 	chmod -x inner/.git/hooks/pre-push
 	echo true | tee inner/same >inner/edited
 	ln -s ../../same inner/.git/hooks/post-checkout
 	ln -s ../../edited inner/.git/hooks/post-commit
-	run box sh -c 'cd inner; chmod +x .git/hooks/pre-push; touch same; echo planted >edited'
+	ln -s ../../same inner/.git/hooks/pre-rebase
+	run box sh -c 'cd inner; chmod +x .git/hooks/pre-push; touch same; echo planted >edited; ln -sf ../../edited .git/hooks/pre-rebase'
 	assert_has "moved aside inner/.git/hooks/pre-push"
-	assert_has "moved aside inner/.git/hooks/post-commit"
+	assert_has "moved aside inner/.git/hooks/pre-rebase"
+	assert_has "the target of inner/.git/hooks/post-commit was changed"
+	assert_lacks post-checkout
+	[ -L inner/.git/hooks/post-commit ]
 	[ -L inner/.git/hooks/post-checkout ]
 }
 
@@ -337,6 +341,160 @@ for n in range(20000):
 	assert_has "moved aside core.worktree in n/.git/config"
 	assert_lacks worktrees/feature
 	git config -f .git/worktrees/feature/modules/lib/config core.worktree
+}
+
+@test "source directories and branches that are named like the parts of a repository are left alone" {
+	mkdir -p src/{Head,objects,refs,hooks} lib/{HEAD,objects,refs,hooks}
+	new_repo ../origin
+	git -C ../origin branch objects/x
+	git remote add origin ../origin
+	git fetch -q
+	git remote set-head origin main
+	git -C ../origin branch hooks/fix
+	run box sh -ec 'echo x | tee src/hooks/use.js >lib/hooks/use.js; git fetch -q'
+	assert_equal "$status $output" "0 "
+	git rev-parse -q --verify origin/hooks/fix
+}
+
+@test "a bare repository is checked if git would accept it, or would have at launch" {
+	git init -q --bare old
+	run box sh -ec 'for r in new linked closed; do git init -q --bare $r; done
+		ln -sf refs/heads linked/HEAD; rm -r old/refs
+		for r in new linked closed old; do echo planted >$r/hooks/update; done; chmod 0 closed'
+	for name in new linked closed old; do assert_has "moved aside $name/hooks/update"; done
+}
+
+# hold NAME [OPTION]...: starts a run here, which lasts until `release NAME`.
+hold() {
+	mkdir -p "$SCRATCH/held"
+	background "$1" projbox --quiet --write "$SCRATCH/held" "${@:2}" sh -c 'touch "$0"; while [ -e "$0" ]; do sleep 0.05; done' "$SCRATCH/held/$1"
+	echo "$PID" >"$SCRATCH/$1.held"
+	wait_for test -e "$SCRATCH/held/$1"
+}
+
+release() {
+	rm "$SCRATCH/held/$1"
+	wait "$(cat "$SCRATCH/$1.held")"
+}
+
+@test "a run in another worktree does not hand on an old baseline of this one" {
+	users_repo inner
+	git worktree add -q ../other
+	hold first
+	cd ../other
+	hold second
+	cd "$REPO"
+	release first
+	echo '# edited' >>inner/.git/hooks/pre-commit
+	hold third
+	run box sh -c 'echo planted >>inner/.git/hooks/pre-push'
+	release third
+	release second
+	grep -q edited inner/.git/hooks/pre-commit
+	[ ! -e inner/.git/hooks/pre-push ]
+}
+
+@test "what a live run cannot write is the user's for a run that can" {
+	users_repo vendor/lib
+	repo_policy '[files]' 'readonly = vendor'
+	hold first
+	rm .agentbox.ini
+	projbox trust --yes
+	run box --trust sh -c 'echo planted >>vendor/lib/.git/hooks/pre-push'
+	release first
+	assert_equal "$(grep -c 'moved aside' <<<"$output")" 1
+	assert_has "moved aside vendor/lib/.git/hooks/pre-push"
+	assert_equal "$(git -C vendor/lib mine)" mine
+}
+
+@test "unusual lines that a config had at launch stay, and new or altered ones do not" {
+	for name in kept risky continued moved added; do
+		new_repo $name
+		printf '[notes] # mine\n\tlong = one \\\n\t  two\n' >>$name/.git/config
+	done
+	run box sh -ec 'git -C kept config user.name Bob; git -C kept config notes.short x; git -C risky config core.pager planted
+		edit() { sed "$2" $1/.git/config >/tmp/new; cat /tmp/new >$1/.git/config; }
+		edit continued s/two/three/; edit moved "s/.notes. # mine/[other]/"; echo "[user] name = x" >>added/.git/config'
+	assert_lacks kept/
+	assert_has "moved aside core.pager in risky/.git/config"
+	for name in kept risky; do grep -q '# mine' $name/.git/config; done
+	for name in continued moved added; do assert_has "moved aside unusual lines in $name/.git/config"; done
+}
+
+# Sets up a main worktree with a core.hooksPath of its own, and a submodule with a hook.
+with_worktree_config() {
+	new_repo ../library
+	git -c protocol.file.allow=always submodule -q add ../library lib
+	git commit -qm submodule
+	printf '#!/bin/sh\ngit lfs pre-push "$@"\n' >.git/modules/lib/hooks/pre-push
+	chmod +x .git/modules/lib/hooks/pre-push
+	git config extensions.worktreeConfig true
+	git config --worktree core.hooksPath .githooks
+}
+
+@test "a worktree that the user adds mid-run keeps what git copies into it, also when it is moved" {
+	linux_only "macOS cannot add a rule mid-run"
+	with_worktree_config
+	open_session
+	git worktree add -q ../feature
+	git -C ../feature -c protocol.file.allow=always submodule -q update --init
+	hooks=.git/worktrees/feature/modules/lib/hooks
+	cp .git/modules/lib/hooks/pre-push $hooks
+	# Once these are gone, a whole sweep has seen the worktree.
+	for name in first second; do
+		echo other >$hooks/$name
+		wait_for test ! -e $hooks/$name
+	done
+	mv ../feature ../renamed
+	close_session
+	assert_equal "$(grep -c 'moved aside' <<<"$output")" 2
+	[ -x $hooks/pre-push ]
+	assert_equal "$(git -C ../renamed config core.hooksPath)" .githooks
+	git config -f .git/worktrees/feature/modules/lib/config core.worktree
+}
+
+@test "what the agent writes past a new worktree's lock, or in a worktree of its own, is moved aside" {
+	linux_only "macOS cannot add a rule mid-run"
+	with_worktree_config
+	open_session
+	inside 'mkdir .git/worktrees; (cd .git/worktrees; touch ../../waiting; until [ -e ../../go ]; do sleep 0.05; done; '\
+'printf "[core]\npager = planted\n" >>feature/config.worktree; touch ../../wrote) >/dev/null 2>&1 &'
+	wait_for test -e waiting
+	git worktree add -q ../feature
+	wait_for fails_inside 'test -w .git/worktrees/feature'
+	touch go
+	wait_for test -e wrote
+	inside 'git worktree add -q trees/own'
+	close_session
+	assert_has "moved aside core.pager in .git/worktrees/feature/config.worktree"
+	assert_has "moved aside core.hookspath in .git/worktrees/own/config.worktree"
+	assert_equal "$(git -C ../feature config core.hooksPath)" .githooks
+}
+
+@test "the name of a worktree that lay elsewhere at launch stays locked, and another name works" {
+	git worktree add -q ../old
+	open_session
+	git worktree remove ../old
+	inside 'mkdir .git/worktrees 2>/dev/null; mkdir .git/worktrees/old; true'
+	wait_for fails_inside 'test -w .git/worktrees/old'
+	inside 'git worktree add -q trees/new'
+	close_session
+}
+
+@test "a tracked bare repository keeps its hooks if its branch is checked out before the launch" {
+	git switch -qc fixture
+	git init -q --bare --template= r.git
+	mkdir r.git/hooks
+	touch r.git/{objects,refs}/.keep r.git/hooks/update
+	git add r.git
+	git commit -qm fixture
+	run box sh -ec 'git switch -q main; git switch -q fixture'
+	assert_equal "$status $output" "0 "
+	git switch -q main
+	run box git switch -q fixture
+	assert_has "moved aside r.git/hooks/update"
+	restore_all
+	assert_equal "$(git status --porcelain r.git)" ""
 }
 
 @test "under random git commands inside and outside at once, the user loses nothing and nothing planted runs" {
