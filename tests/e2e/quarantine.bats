@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # What the git guard moves aside, what it leaves, and that nothing is lost either way.
 # shellcheck disable=SC2016 # the sandbox's shell expands these
+# shellcheck disable=SC2030,SC2031 # each test sets its own $SESSION
 
 load helpers
 load session
@@ -18,7 +19,7 @@ users_repo() {
 
 # Runs every restore command that the log has.
 restore_all() {
-	log_lines | jq -r 'select(.event == "guard").message' | sed -n 's/.*once you have read it: //p' | "${1-sh}" -e
+	log_lines | jq -r 'select(.event == "guard").message' | sed -n 's/.*once you have read it: //p' | sh -e
 }
 
 guard_pid() { pgrep -P "$1" -x gitguard; }
