@@ -1,6 +1,9 @@
 #include "fuzz.h"
 
+#include <errno.h>
+#include <poll.h>
 #include <stdio.h>
+#include <sys/socket.h>
 
 #include "proxy/inspect/scan.h"
 
@@ -27,6 +30,40 @@ size_t fuzz_piece(size_t at, size_t len)
 bool fuzz_same(const struct buf *a, const struct buf *b)
 {
 	return a->len == b->len && !memcmp(buf_str(a), buf_str(b), a->len);
+}
+
+struct span fuzz_cut(struct span *rest, char separator)
+{
+	const char *end = memchr(rest->bytes, separator, rest->len);
+	struct span first = { rest->bytes, end ? (size_t)(end - rest->bytes) : rest->len };
+	size_t used = first.len + (end != NULL);
+
+	*rest = (struct span){ rest->bytes + used, rest->len - used };
+	return first;
+}
+
+size_t fuzz_open_descriptors(void)
+{
+	struct pollfd all[200];
+	size_t count = 0;
+
+	for (size_t i = 0; i < ARRAY_LEN(all); i++)
+		all[i] = (struct pollfd){ .fd = (int)i, .events = POLLIN };
+	while (poll(all, ARRAY_LEN(all), 0) < 0)
+		REQUIRE(errno == EINTR);
+	for (size_t i = 0; i < ARRAY_LEN(all); i++)
+		count += !(all[i].revents & POLLNVAL);
+	return count;
+}
+
+bool fuzz_receive(int socket, struct buf *bytes)
+{
+	char piece[16 * KIB];
+	ssize_t len;
+
+	while ((len = recv(socket, piece, sizeof(piece), MSG_DONTWAIT)) > 0)
+		buf_add(bytes, piece, (size_t)len);
+	return len < 0 && (errno == EAGAIN || errno == EINTR);
 }
 
 struct scanner *fuzz_scanner(void)

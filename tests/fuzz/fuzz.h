@@ -23,6 +23,21 @@ size_t fuzz_piece(size_t at, size_t len);
 
 bool fuzz_same(const struct buf *a, const struct buf *b);
 
+/* A part of the input. */
+struct span {
+	const char *bytes;
+	size_t len;
+};
+
+/* Takes what comes before the next separator, and that too, from the start of `rest`. */
+struct span fuzz_cut(struct span *rest, char separator);
+
+/* How many descriptors are open. A leaked one is low, so only the first 200 are counted. */
+size_t fuzz_open_descriptors(void);
+
+/* Appends what a socket holds now. Returns whether more may come. */
+bool fuzz_receive(int socket, struct buf *bytes);
+
 #define FUZZ_SECRET "s3cr3t-value"
 
 /* A scanner without rules, to which FUZZ_SECRET is one of the user's secrets. It is never freed. */
