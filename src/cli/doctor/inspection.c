@@ -9,9 +9,9 @@
 #include "base/text.h"
 #include "base/url.h"
 #include "cli/doctor/doctor.h"
+#include "proxy/tls.h"
 #include "wire/control.h"
 #include "wire/http.h"
-#include "proxy/tls.h"
 
 #define HOUR_S 3600
 #define HAS_CREDENTIAL "with the credential"
