@@ -44,10 +44,10 @@ void dirtree_release(struct dirnode *node)
 /* Gives the node children of these names, keeping what is known of those that it had. */
 static void set_children(struct dirnode *node, struct strv *names)
 {
+	strv_sort(names);
+
 	struct dirnode *children = names->len ? xcalloc(names->len, sizeof(*children)) : NULL;
 	size_t old = 0;
-
-	strv_sort(names);
 	for (size_t i = 0; i < names->len; i++) {
 		while (old < node->count && strcmp(node->children[old].name, names->items[i]) < 0)
 			dirtree_release(&node->children[old++]);

@@ -127,7 +127,7 @@ enum copy_result own_copy_make(struct copier *copier, struct linked_name *name, 
 		error_errno(
 			err,
 			"cannot give the hard-linked file %s a copy of its own (%llu MiB in all)",
-			name->path, (unsigned long long)(copier->bytes_left / MIB + 1));
+			name->path, (unsigned long long)copier->bytes_left / MIB + 1);
 	if (result != COPY_MADE)
 		unlinkat(dir, temporary, 0);
 	if (unlocked)

@@ -12,7 +12,10 @@ setup() {
 options() { projbox --help 2>&1 | grep -o -- '--[a-z][a-z]*' | sort -u; }
 subcommands() { sed -n 's/^int command_\([a-z]*\)(.*/\1/p' "$TOP/include/cli/commands.h" | grep -vx run; }
 
-keys() { grep -v 'INTERNAL\|"preset"' "$TOP/src/policy/config/keys.c" | sed -n 's/.*= { [A-Z]*("[a-z]*", "\([a-z_]*\)".*/\1/p'; }
+keys() {
+	grep -v 'INTERNAL\|"preset"' "$TOP/src/policy/config/keys.c" |
+		sed -n -e 's/.*= { [A-Z]*("[a-z]*", "\([a-z_]*\)".*/\1/p' -e 's/.*= { LAUNCHDARKLY("\([a-z_]*\)".*/\1/p'
+}
 
 agents() {
 	grep -l '^kind = agent' "$TOP"/templates/presets/*.ini | sed 's|.*/||; s/\.ini$//' | LC_ALL=C sort | paste -sd' ' -
