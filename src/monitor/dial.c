@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -97,7 +98,21 @@ static void on_ready(void *flow)
 	dial_advance(flow);
 }
 
-static void try_next_address(struct flow *flow)
+static void take_address(struct flow *flow, size_t index)
+{
+	flow->address = flow->dial->answer.addresses[index];
+	flow->has_address = flow->dial->guarded;
+}
+
+static bool is_connected(int fd)
+{
+	struct pollfd entry = { .fd = fd, .events = POLLOUT };
+
+	return poll(&entry, 1, 0) == 1 && entry.revents == POLLOUT;
+}
+
+/* Returns the socket if it connected at once, as one to this machine does, and otherwise -1. */
+static int try_next_address(struct flow *flow)
 {
 	struct dial *dial = flow->dial;
 
@@ -119,14 +134,19 @@ static void try_next_address(struct flow *flow)
 			    errno != EINPROGRESS)
 				fd_close(&fd);
 		}
+		if (fd >= 0 && !dial->upstream && is_connected(fd)) {
+			take_address(flow, i);
+			return fd;
+		}
 		if ((dial->attempts[i] = watch_new(flow->monitor->poller, fd, on_ready, flow))) {
 			dial->running++;
 			dial->next_attempt_ms = uv_now(flow->monitor->config.loop) + HEAD_START_MS;
-			return;
+			return -1;
 		}
 		note_failure(dial, errno);
 	}
 	dial->next_attempt_ms = dial->deadline_ms;
+	return -1;
 }
 
 /* Keeps the first attempt that has succeeded, and drops those that failed. */
@@ -148,8 +168,7 @@ static void pick_winner(struct flow *flow)
 			dial->winner = watch;
 			dial->attempts[i] = NULL;
 			dial->next_attempt_ms = dial->deadline_ms;
-			flow->address = dial->answer.addresses[i];
-			flow->has_address = dial->guarded;
+			take_address(flow, i);
 			close_attempts(dial);
 		} else {
 			note_failure(dial, code);
@@ -185,7 +204,7 @@ static struct denial *explain_failure(const struct flow *flow)
  * proxy for any host, as it still can on a flow for plain HTTP. Only the status is read: error
  * pages may quote the request's password.
  */
-static struct denial *ask_upstream(struct flow *flow, bool *done)
+static struct denial *ask_upstream(struct flow *flow, int *fd)
 {
 	struct dial *dial = flow->dial;
 	struct buf *head = &dial->head;
@@ -224,7 +243,7 @@ static struct denial *ask_upstream(struct flow *flow, bool *done)
 		return denial_failure(
 			flow, 502, "your proxy refused the connection with status %lld%s", status,
 			status == 407 ? ": check the password in https_proxy" : "");
-	*done = true;
+	*fd = watch_release(&dial->winner);
 	return NULL;
 }
 
@@ -247,7 +266,8 @@ static void begin(struct flow *flow)
 	buf_adds(&dial->request, "\r\n");
 }
 
-static struct denial *step(struct flow *flow, uint64_t now_ms, bool *done)
+/* Sets *fd once the target is reached. */
+static struct denial *step(struct flow *flow, uint64_t now_ms, int *fd)
 {
 	struct dial *dial = flow->dial;
 	struct error err;
@@ -265,27 +285,27 @@ static struct denial *step(struct flow *flow, uint64_t now_ms, bool *done)
 	}
 	pick_winner(flow);
 	if (dial->winner && dial->upstream && !flow->plain_http)
-		return ask_upstream(flow, done);
-	if ((*done = dial->winner))
-		return NULL;
-	if (now_ms >= dial->next_attempt_ms)
-		try_next_address(flow);
-	return dial->running ? NULL : explain_failure(flow);
+		return ask_upstream(flow, fd);
+	if (dial->winner)
+		*fd = watch_release(&dial->winner);
+	else if (now_ms >= dial->next_attempt_ms)
+		*fd = try_next_address(flow);
+	return *fd >= 0 || dial->running ? NULL : explain_failure(flow);
 }
 
 void dial_advance(struct flow *flow)
 {
 	uint64_t now_ms = uv_now(flow->monitor->config.loop);
-	bool done = false;
+	int fd = -1;
 
 	if (!flow->dial)
 		begin(flow);
 	struct dial *dial = flow->dial;
-	struct denial *denial = step(flow, now_ms, &done);
+	struct denial *denial = step(flow, now_ms, &fd);
 	if (denial)
 		flow_deny(flow, denial);
-	else if (done)
-		flow_connected(flow, watch_release(&dial->winner));
+	else if (fd >= 0)
+		flow_connected(flow, fd);
 	else
 		flow_after(flow,
 			   (dial->resolved ? dial->next_attempt_ms : dial->deadline_ms) - now_ms,
