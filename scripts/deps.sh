@@ -83,11 +83,13 @@ install_npm_tools() {
 	cp "$top/tests/package.json" "$deps/npm/installed.json"
 }
 
-# install_libgit2 NAME SPEC: for `make test-libgit2`. Each needs libraries of its own age.
-install_libgit2() {
-	[ ! -e "$deps/libgit2-$1/lib/libgit2.so" ] || return 0
-	say "installing with conda: $2"
-	micromamba create -y -q --always-copy -p "$deps/libgit2-$1" -c conda-forge "$2"
+# install_apart DIRECTORY FILE SPEC...: for versions that clash with the others, unless FILE is there.
+install_apart() {
+	prefix=$deps/$1
+	[ ! -e "$prefix/$2" ] || return 0
+	shift 2
+	say "installing with conda: $*"
+	micromamba create -y -q --always-copy -p "$prefix" -c conda-forge "$@"
 }
 
 install_system_packages() {
@@ -106,9 +108,10 @@ install_tools() {
 	deps=$(cd "$deps" && pwd)
 	if have micromamba; then
 		install_missing conda "$conda_tools"
+		install_apart servers bin/postgres postgresql redis-server nodejs=20
 		if [ "$(uname -sm)" = "Linux x86_64" ]; then
-			install_libgit2 oldest libgit2=1.1
-			install_libgit2 newest libgit2
+			install_apart libgit2-oldest lib/libgit2.so libgit2=1.1
+			install_apart libgit2-newest lib/libgit2.so libgit2
 		fi
 	else
 		say "micromamba is missing; tests that need one of these will be skipped: $conda_tools"

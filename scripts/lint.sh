@@ -30,6 +30,11 @@ files '*.py' | xargs ruff format --quiet --no-cache --diff
 echo "eslint"
 eslint --config tests/eslint.config.mjs tests
 
+echo "gofmt, go vet and javac"
+files '*.go' | xargs gofmt -d | awk '{ print } END { exit NR > 0 }'
+files '*.go' | CGO_ENABLED=0 xargs go vet
+files '*.java' | xargs javac -Xlint:all -Werror -d build/java
+
 echo "actionlint"
 actionlint
 

@@ -5,7 +5,7 @@
 #   tests/isolate.sh root|user COMMAND...
 #
 # The names in tests/hosts lead to addresses on that network's loopback device. /etc is a private
-# copy, so a test may write /etc/projbox. The checkout appears at $TOP and scratch space at $TMPDIR,
+# copy, so a test may change it. The checkout appears at $TOP and scratch space at $TMPDIR,
 # both outside /tmp, which a sandbox replaces with its own.
 set -eu
 
@@ -73,7 +73,11 @@ printf 'passwd: files\ngroup: files\nhosts: files\n' >etc/nsswitch.conf
 	awk -F: -v uid="$uid" '$3 != uid' /etc/passwd
 } >etc/passwd
 echo "tester:x:$gid:" >>etc/group
-chown "$uid:$gid" home tmp etc/projbox etc/hosts
+rm -f etc/resolv.conf
+echo "nameserver 192.0.2.11" >etc/resolv.conf
+mkdir -p etc/ssh/ssh_config.d
+printf 'Host included.test\n\tPort 2222\n' >etc/ssh/ssh_config.d/10-test.conf
+chown "$uid:$gid" home tmp etc etc/projbox etc/hosts
 mount --bind "$top" projbox
 [ ! -d "$deps" ] || mount --bind "$deps" deps
 mount --bind etc /etc

@@ -7,11 +7,14 @@
 /* 127.0.0.1 or ::1 with a port. */
 socklen_t net_loopback(struct sockaddr_storage *address, int family, int port);
 
-/*
- * Makes a socket of that family listen on a loopback port, or on any with 0. It returns fd, or
- * closes it and returns -1 with errno set. An fd of -1 just gives -1.
- */
+/* Returns fd, or closes it and returns -1 with errno set. An fd of -1 just gives -1. */
+int net_listen(int fd, const struct sockaddr *address, socklen_t len);
+
+/* The same on a loopback port, or on any with 0. */
 int net_listen_loopback(int fd, int family, int port);
+
+/* Whether a non-blocking connect() has succeeded by now, as one to this machine does at once. */
+bool net_is_connected(int fd);
 
 /* The port that a socket is bound to, or -1. */
 int net_local_port(int fd);

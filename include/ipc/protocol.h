@@ -40,8 +40,11 @@ enum message_type {
 	REQUEST_LOG_NOTE,     /* ; message */
 	REQUEST_LOG_REQUEST,  /* port; host, method, path, rule, source, remedy if refused */
 	REQUEST_LOG_BAD_PUSH, /* port; host, problem */
-	REQUEST_READY,	      /* ; why the worker cannot serve, if so */
-	REQUEST_PONG,	      /* nothing */
+	REQUEST_GATEWAY_PORT, /* port on which to listen */
+	REQUEST_MISS,  /* port or 0; the address that had no server there, or a name left unresolved
+			*/
+	REQUEST_READY, /* ; why the worker cannot serve, if so */
+	REQUEST_PONG,  /* nothing */
 
 	/* The worker blocks on each of these until its ANSWER_RESULT, whose fields follow "->". */
 	REQUEST_PUSH_CHECK, /* has options; remote, then each ref after "c", "u" or "d"
@@ -54,14 +57,16 @@ enum message_type {
 
 	/* From the monitor, about a flow. */
 	ANSWER_ADMITTED,    /* only as an LFS server, forwarded; the upstream proxy's login */
-	ANSWER_CONNECTED,   /* the same, with the socket */
+	ANSWER_CONNECTED,   /* the same, then whether the server is inside; with the socket */
 	ANSWER_SSH_STARTED, /* with sockets for standard input and output, and for standard error */
 	ANSWER_SSH_ENDED,   /* exit status */
 	ANSWER_NAME_PASSED, /* nothing */
 	ANSWER_REFUSED,	    /* HTTP status; rule if there is one, problem, remedy */
 
 	ANSWER_RESULT,
-	ANSWER_CREDENTIAL, /* ; remote, Authorization value, or else the problem */
+	ANSWER_CREDENTIAL,	/* ; remote, Authorization value, or else the problem */
+	ANSWER_GATEWAY_PORT,	/* with the listener */
+	ANSWER_NO_GATEWAY_PORT, /* nothing */
 
 	/* From the monitor, unasked. The RULE messages take effect with the next ORDER_APPLY. */
 	ORDER_START,	   /* audience, make the CA at once; the run's token */
@@ -74,6 +79,7 @@ enum message_type {
 	ORDER_LISTEN,	   /* local port or 0, with the listener */
 	ORDER_UNLISTEN,	   /* local port */
 	ORDER_RELAY,	   /* with the outside and the inside socket of a published port */
+	ORDER_TRANSPARENT, /* a transparent_socket, with it */
 	ORDER_PING,	   /* nothing */
 	ORDER_STOP,	   /* nothing */
 
@@ -85,6 +91,14 @@ enum message_type {
 enum outcome { OUTCOME_DONE, OUTCOME_DENIED, OUTCOME_FAILED };
 enum push_result { PUSH_ALLOWED, PUSH_REFUSED, PUSH_INVALID_REF, PUSH_NOT_LENT };
 enum ssh_service { SSH_FETCH, SSH_PUSH, SSH_LFS_TRANSFER, SSH_LFS_AUTHENTICATE };
+
+/* The worker's sockets for clients that know no proxy. */
+enum transparent_socket {
+	TRANSPARENT_RESOLVER, /* UDP, on the sandbox's loopback */
+	TRANSPARENT_SYNS,     /* raw, in the gateway */
+	TRANSPARENT_RESETS,   /* raw, on the sandbox's loopback */
+	TRANSPARENT_SOCKETS,
+};
 
 /* Who inside trusts the run's CA. It is fixed at launch, with the environment. */
 enum audience { AUDIENCE_NONE, AUDIENCE_GIT, AUDIENCE_ALL };

@@ -9,9 +9,22 @@
 #include <uv.h>
 
 #include "base/journal.h"
+#include "ipc/protocol.h"
 #include "policy/judge.h"
 
 struct monitor;
+
+/* The sandbox's own network. Zeroed, there is none. The sockets are non-blocking, or -1. */
+struct inside_network {
+	int (*listen)(void *context, int port); /* in the gateway */
+	/* Whether the target is on the sandbox's loopback, and at which address. */
+	bool (*is_own)(void *context, const struct target *target, struct address *address);
+	int (*connect)(void *context, const struct address *address, int port);
+	/* Whether one of the user's servers listens at that loopback address. */
+	bool (*is_served_outside)(void *context, const struct target *target);
+	const char *obstacle; /* why there is no gateway, once that is known; otherwise empty */
+	void *context;
+};
 
 /* Everything here must outlive the monitor. */
 struct monitor_config {
@@ -23,6 +36,7 @@ struct monitor_config {
 	/* Answers a question of `why` inside with a text that the monitor frees, or with NULL. */
 	char *(*answer)(void *context, const char *question);
 	void *context;
+	struct inside_network inside;
 };
 
 /*
@@ -50,6 +64,9 @@ int monitor_await_worker(struct monitor *monitor, struct error *err);
  */
 void monitor_listen(struct monitor *monitor, int listener, int local_port);
 
+/* Gives the worker a copy of the socket. An fd of -1 is passed over. */
+void monitor_give_socket(struct monitor *monitor, enum transparent_socket kind, int fd);
+
 /* Closes the listeners of one local port. */
 void monitor_unlisten(struct monitor *monitor, int local_port);
 
@@ -61,6 +78,9 @@ void monitor_relay(struct monitor *monitor, int outside, int inside);
  * those that waited for an opinion. Afterwards the monitor holds nothing of the previous policy.
  */
 void monitor_recheck(struct monitor *monitor);
+
+/* Whether a client has asked for a port other than 80 and 443. */
+bool monitor_saw_other_port(const struct monitor *monitor);
 
 /*
  * What went wrong with the worker, or NULL: it died, stopped answering, or broke the protocol.

@@ -35,6 +35,9 @@ struct monitor {
 	bool ready, has_authority;
 	int unanswered_pings;
 	char *failure;
+	uint64_t misses_second; /* of the loop's clock */
+	int misses;		/* REQUEST_MISS in that second */
+	bool told_obstacle, saw_other_port;
 
 	struct flow **flows; /* by slot */
 	size_t slot_count, flow_count, ssh_count;
@@ -171,6 +174,14 @@ void dial_cancel(struct flow *flow);
 
 /* The user's own proxy that leads to the flow's target, or NULL. */
 const struct upstream_proxy *dial_upstream(const struct flow *flow);
+
+/* inside.c */
+
+void inside_open_port(struct monitor *monitor, const struct message *request);
+void inside_miss(struct monitor *monitor, const struct message *request);
+
+/* Answers an OPEN that the rules refuse with the agent's own server, if it names that one. */
+bool inside_serve(struct monitor *monitor, uint64_t id, const struct target *target);
 
 /* ssh.c */
 

@@ -9,12 +9,15 @@
  *   each request:   REQUEST, DECIDE, INSPECT, DIAL, SECURE if it is TLS, EXCHANGE
  *   git's ssh:      GREETING, REQUEST, SSH_ASK, SSH
  *
- * An upgraded request goes on to TUNNEL. A connection with a final reply to send enters CLOSING.
+ * A client of the gateway or of a local port starts at DECIDE. If one of the gateway is refused,
+ * GUESS finds out how to tell it. An upgraded request goes on to TUNNEL. A connection with a final
+ * reply to send enters CLOSING.
  */
 
 #include "proxy/inspect/inspection.h"
 #include "proxy/proxy.h"
 #include "proxy/splice.h"
+#include "proxy/transparent/transparent.h"
 
 #define PROXY_MAX_HELD_BYTES (256 * MIB)
 
@@ -34,6 +37,7 @@ struct proxy {
 	struct authority *authority;	   /* NULL until it is needed */
 	struct ssl_ctx_st *server_context; /* likewise */
 
+	struct transparent transparent;
 	struct listener *listeners;
 	struct conn *conns;
 	struct conn **by_slot; /* of their flows. A connection's slot is its client's descriptor. */
@@ -58,6 +62,7 @@ enum stage {
 	STAGE_EXCHANGE,
 	STAGE_SSH_ASK,
 	STAGE_SSH,
+	STAGE_GUESS,
 	STAGE_CLOSING,
 };
 
@@ -69,7 +74,7 @@ enum step {
 };
 
 /* What the client is waiting for, and so how it can be told of a refusal. */
-enum reply { REPLY_HTTP, REPLY_SOCKS, REPLY_ALERT, REPLY_SSH, REPLY_NONE };
+enum reply { REPLY_HTTP, REPLY_SOCKS, REPLY_ALERT, REPLY_SSH, REPLY_UNKNOWN, REPLY_NONE };
 
 /* One direction of a tunnel. */
 struct direction {
@@ -84,7 +89,8 @@ struct admission {
 	bool name_asked, name_passed; /* the server name in the TLS hello */
 	bool granted;		      /* only as the LFS server that an ssh remote named */
 	bool forwarded;		      /* requests go as they are to the user's own proxy */
-	char *upstream_login;	      /* for that proxy, or NULL */
+	bool inside;	      /* the server is the agent's own, so nothing is lent or inspected */
+	char *upstream_login; /* for that proxy, or NULL */
 };
 
 struct conn {
@@ -93,6 +99,7 @@ struct conn {
 	enum stage stage;
 	enum reply reply;
 	struct refusal *refusal; /* that conn_advance() has yet to act on */
+	struct refusal *untold;	 /* during STAGE_GUESS */
 	struct stream client, server;
 	struct direction up, down;
 	size_t held_bytes;	       /* on their way through, when it last ran */
@@ -124,8 +131,13 @@ void proxy_note(struct proxy *proxy, const char *message);
 
 /* listener.c: these take the descriptors. */
 
-void listener_add(struct proxy *proxy, int fd, int local_port);
-void listener_remove(struct proxy *proxy, int local_port); /* with -1, all of them */
+/* What its clients ask for: what they say, its port of the host's loopback, or what they dialled.
+ */
+enum listener_kind { LISTENER_PROXY, LISTENER_LOCAL, LISTENER_GATEWAY };
+
+bool listener_add(struct proxy *proxy, int fd, enum listener_kind kind, int port);
+void listener_remove(struct proxy *proxy, enum listener_kind kind, int port);
+void listener_remove_all(struct proxy *proxy);
 void listener_accept_all(struct proxy *proxy);
 void listener_relay(struct proxy *proxy, int outside, int inside);
 

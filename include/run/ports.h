@@ -26,3 +26,7 @@ void ports_update_local(struct ports *ports);
 /* Makes servers that have started inside appear on the host's loopback, and ended ones go. */
 void ports_update_published(struct ports *ports);
 void ports_close(struct ports *ports);
+
+/* Whether it is projbox that listens on that port. */
+bool ports_is_ours_inside(const struct ports *ports, int port);
+bool ports_is_ours_outside(const struct ports *ports, int port);

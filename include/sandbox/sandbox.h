@@ -24,8 +24,9 @@ struct sandbox_events {
 /* Whether the kernel shows this process to be in a projbox sandbox. */
 bool sandbox_is_inside(void);
 
-/* Chooses the proxy's port. The plan must outlive the sandbox. */
-struct sandbox *sandbox_new(const struct plan *plan, struct error *err);
+/* Chooses the proxy's port. The plan must outlive the sandbox. `transparent` prepares for a
+ * gateway. */
+struct sandbox *sandbox_new(const struct plan *plan, bool transparent, struct error *err);
 int sandbox_proxy_port(const struct sandbox *sandbox);
 
 /*
@@ -66,7 +67,7 @@ void sandbox_lock(struct sandbox *sandbox, const char *dir);
 /* Kills whatever is left. The loop must run once more afterwards, to close the handles. */
 void sandbox_free(struct sandbox *sandbox);
 
-/* Whether the sandbox has a network namespace, as on Linux. The next two functions need one. */
+/* Whether the sandbox has a network namespace, as on Linux. The next functions need one. */
 bool sandbox_has_own_network(void);
 
 /* A non-blocking TCP socket in the sandbox's network, or -1. */
@@ -79,6 +80,30 @@ struct inside_listener {
 
 /* Stores up to max of the TCP listeners inside, and returns how many. */
 size_t sandbox_listeners(struct sandbox *sandbox, struct inside_listener *listeners, size_t max);
+
+/* The same for those outside. */
+size_t sandbox_host_listeners(struct inside_listener *listeners, size_t max);
+
+/* A raw socket that receives a reset whenever a client inside finds no server on loopback, or -1.
+ */
+int sandbox_watch_resets(struct sandbox *sandbox);
+
+/* The UDP socket to which the sandbox's programs send their DNS queries, or -1. */
+int sandbox_resolver(struct sandbox *sandbox, struct error *err);
+
+/*
+ * Starts to make the gateway, to which the sandbox's TCP is routed, in the background. Returns a
+ * descriptor that becomes readable when sandbox_gateway_await() will not block, or -1. That returns
+ * the raw socket that receives the gateway's SYNs, or -1. The sandbox keeps both descriptors.
+ */
+int sandbox_gateway_begin(struct sandbox *sandbox);
+int sandbox_gateway_await(struct sandbox *sandbox, struct error *err);
+
+/* A listener for the sandbox's connections to that port of any outside address, or -1. */
+int sandbox_gateway_listen(struct sandbox *sandbox, int port);
+
+/* Fails unless this system can make a gateway. It forks, and tries. */
+int sandbox_check_gateway(struct error *err);
 
 /* Appends why the sandbox is weaker on this machine than it could be, a sentence each. */
 void sandbox_describe_gaps(struct strv *gaps);

@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <stdint.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -26,16 +27,30 @@ socklen_t net_loopback(struct sockaddr_storage *address, int family, int port)
 	return sizeof(struct sockaddr_in);
 }
 
+int net_listen(int fd, const struct sockaddr *address, socklen_t len)
+{
+	int on = 1;
+
+	if (fd >= 0 && (setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) < 0 ||
+			bind(fd, address, len) < 0 || listen(fd, BACKLOG) < 0))
+		fd_close(&fd);
+	return fd;
+}
+
 int net_listen_loopback(int fd, int family, int port)
 {
 	struct sockaddr_storage address;
 	socklen_t len = net_loopback(&address, family, port);
-	int on = 1;
 
-	if (fd >= 0 && (setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) < 0 ||
-			bind(fd, (struct sockaddr *)&address, len) < 0 || listen(fd, BACKLOG) < 0))
-		fd_close(&fd);
-	return fd;
+	return net_listen(fd, (struct sockaddr *)&address, len);
+}
+
+bool net_is_connected(int fd)
+{
+	struct pollfd entry = { .fd = fd, .events = POLLOUT };
+
+	return poll(&entry, 1, 0) == 1 &&
+	       (entry.revents & (POLLOUT | POLLERR | POLLHUP)) == POLLOUT;
 }
 
 int net_local_port(int fd)

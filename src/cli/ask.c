@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "cli/control_client.h"
 #include "run/live_policy.h"
+#include "run/transparent.h"
 #include "sandbox/sandbox.h"
 
 #define RETRY_MS 50
@@ -77,9 +78,15 @@ json_t *ask_policy(const struct options *options, const char *question, struct e
 	if (project_open(&project, options, err) < 0 || live_policy_load(&live, err) < 0 ||
 	    plan_build(&plan, &project, live.policy, sandbox_platform, "RUN", err) < 0)
 		return NULL;
-	if (flags_configured(live.policy) && !strchr(question, '/'))
-		return ask_with_flags(&live, question, err);
-	return live_policy_answer(&live, question);
+
+	struct error obstacle = { 0 };
+	if (text_after(question, "host "))
+		transparent_check(&live.policy->settings, &obstacle);
+	json_t *answer = flags_configured(live.policy) && !strchr(question, '/')
+				 ? ask_with_flags(&live, question, err)
+				 : live_policy_answer(&live, question);
+	transparent_note_obstacle(answer, obstacle.text);
+	return answer;
 }
 
 void ask_print(const char *format, ...)

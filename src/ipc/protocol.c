@@ -24,6 +24,8 @@ const struct message_shape message_shapes[MESSAGE_TYPES] = {
 	[REQUEST_LOG_NOTE] = { "LOG_NOTE", { 0 }, 1, 1, 4 * KIB, 0 },
 	[REQUEST_LOG_REQUEST] = { "LOG_REQUEST", { PORT }, 6, 6, LOGGED_MAX, 0 },
 	[REQUEST_LOG_BAD_PUSH] = { "LOG_BAD_PUSH", { PORT }, 2, 2, KIB, 0 },
+	[REQUEST_GATEWAY_PORT] = { "GATEWAY_PORT", { PORT }, 0, 0, 0, 0 },
+	[REQUEST_MISS] = { "MISS", { PORT }, 1, 1, HOST_MAX, 0 },
 	[REQUEST_READY] = { "READY", { 0 }, 1, 1, KIB, 0 },
 	[REQUEST_PONG] = { "PONG", { 0 }, 0, 0, 0, 0 },
 	[REQUEST_PUSH_CHECK] = { "PUSH_CHECK", { YES }, 1, 1 + PUSH_MAX_REFS, 2 * KIB, 0 },
@@ -35,6 +37,8 @@ const struct message_shape message_shapes[MESSAGE_TYPES] = {
 	/* The worker trusts the monitor, so these have no bounds. Only they carry descriptors. */
 	[ANSWER_CONNECTED] = { .fd_count = 1 },
 	[ANSWER_SSH_STARTED] = { .fd_count = 2 },
+	[ANSWER_GATEWAY_PORT] = { .fd_count = 1 },
+	[ORDER_TRANSPARENT] = { .fd_count = 1 },
 	[ORDER_LISTEN] = { .fd_count = 1 },
 	[ORDER_RELAY] = { .fd_count = 2 },
 };

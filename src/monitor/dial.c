@@ -3,10 +3,10 @@
 #include <errno.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/net.h"
 #include "base/os.h"
 #include "base/text.h"
 #include "base/url.h"
@@ -104,13 +104,6 @@ static void take_address(struct flow *flow, size_t index)
 	flow->has_address = flow->dial->guarded;
 }
 
-static bool is_connected(int fd)
-{
-	struct pollfd entry = { .fd = fd, .events = POLLOUT };
-
-	return poll(&entry, 1, 0) == 1 && entry.revents == POLLOUT;
-}
-
 /* Returns the socket if it connected at once, as one to this machine does, and otherwise -1. */
 static int try_next_address(struct flow *flow)
 {
@@ -134,7 +127,7 @@ static int try_next_address(struct flow *flow)
 			    errno != EINPROGRESS)
 				fd_close(&fd);
 		}
-		if (fd >= 0 && !dial->upstream && is_connected(fd)) {
+		if (fd >= 0 && !dial->upstream && net_is_connected(fd)) {
 			take_address(flow, i);
 			return fd;
 		}

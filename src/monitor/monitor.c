@@ -53,6 +53,11 @@ void monitor_fail(struct monitor *monitor, const char *what)
 	disconnect(monitor);
 }
 
+bool monitor_saw_other_port(const struct monitor *monitor)
+{
+	return monitor->saw_other_port;
+}
+
 const char *monitor_failure(const struct monitor *monitor)
 {
 	return monitor->failure;

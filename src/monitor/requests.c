@@ -26,12 +26,15 @@ static void serve_open(struct monitor *monitor, const struct message *request)
 {
 	struct target target;
 	struct flow *flow = NULL;
+	bool is_valid = read_target(&target, request->texts[0], request->numbers[0]);
 
-	if (!read_target(&target, request->texts[0], request->numbers[0]) ||
-	    !(flow = flow_new(monitor, request->id))) {
+	if (is_valid && inside_serve(monitor, request->id, &target))
+		return;
+	if (!is_valid || !(flow = flow_new(monitor, request->id))) {
 		monitor_fail(monitor, "sent OPEN with an invalid host or id");
 		return;
 	}
+	monitor->saw_other_port |= target.port != 80 && target.port != 443;
 	flow->target = target;
 	flow->from_git = request->numbers[1];
 	flow->plain_http = request->numbers[2];
@@ -211,6 +214,8 @@ static void (*const handlers[REQUEST_TYPES])(struct monitor *, const struct mess
 	[REQUEST_LOG_NOTE] = serve_log_note,
 	[REQUEST_LOG_REQUEST] = serve_log_request,
 	[REQUEST_LOG_BAD_PUSH] = serve_log_bad_push,
+	[REQUEST_GATEWAY_PORT] = inside_open_port,
+	[REQUEST_MISS] = inside_miss,
 	[REQUEST_READY] = serve_ready,
 	[REQUEST_PONG] = serve_pong,
 	[REQUEST_PUSH_CHECK] = push_check,

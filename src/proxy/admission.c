@@ -47,7 +47,7 @@ static struct refusal *check_unread(const struct conn *conn)
 	const struct host_rule *rule =
 		request_inspecting_rule(&conn->proxy->inspector.rules.requests, &conn->target);
 
-	if (!rule)
+	if (!rule || conn->flow.inside)
 		return NULL;
 	struct verdict verdict = verdict_by_rule(REASON_REQUEST, rule);
 	return refusal_by_verdict(
@@ -122,6 +122,7 @@ void admission_answer(struct proxy *proxy, struct message *answer)
 		conn->flow.admitted = true;
 		conn->flow.granted = answer->numbers[0];
 		conn->flow.forwarded = answer->numbers[1];
+		conn->flow.name_passed |= conn->flow.inside = answer->numbers[2];
 		if (!conn->flow.upstream_login)
 			conn->flow.upstream_login = xstrdup(message_optional(answer, 0));
 		if (answer->type == ANSWER_CONNECTED)

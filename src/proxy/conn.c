@@ -3,13 +3,16 @@
 #include "proxy/conn.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/text.h"
 #include "proxy/exchange.h"
 #include "wire/socks5.h"
 #include "wire/ssh_shim.h"
+#include "wire/tls_hello.h"
 
 #define STEPS_PER_TURN 16
+#define GUESS_MS 500
 
 /*
  * Closing a socket with unread bytes resets it, and a client that is still uploading would lose
@@ -27,6 +30,27 @@ static enum step closing_step(struct conn *conn)
 	}
 	stream_consume(client, client->in.len);
 	return stream_fill(client) ? STEP_AGAIN : STEP_WAIT;
+}
+
+/* A client of the gateway shows by its first bytes what it speaks, unless it awaits a greeting. */
+static enum step guess_step(struct conn *conn)
+{
+	struct stream *client = &conn->client;
+	struct target name;
+
+	stream_fill(client);
+	if (!client->in.len && !client->ended && conn->wake_ms)
+		return STEP_WAIT;
+	const char *first = buf_str(&client->in), *version = strstr(first, " HTTP/1.");
+	if (version && version < first + strcspn(first, "\n"))
+		conn->reply = REPLY_HTTP;
+	else if (*first && hello_parse(&name, 1, first, client->in.len) != HELLO_NOT_TLS)
+		conn->reply = REPLY_ALERT;
+	else
+		conn->reply = REPLY_NONE;
+	struct refusal *refusal = conn->untold;
+	conn->untold = NULL;
+	return conn_refuse(conn, refusal);
 }
 
 /* The monitor sets the time limits of the stages that wait for it. */
@@ -50,6 +74,7 @@ static const struct {
 	[STAGE_EXCHANGE] = { .step = exchange_step },
 	[STAGE_SSH_ASK] = { .step = ssh_relay_ask_step },
 	[STAGE_SSH] = { .step = ssh_relay_step },
+	[STAGE_GUESS] = { .step = guess_step },
 	[STAGE_CLOSING] = { .step = closing_step, .limit_s = 5 },
 };
 
@@ -119,6 +144,7 @@ void conn_free(struct conn *conn)
 	conn->proxy->conn_count--;
 	conn->proxy->held_bytes -= conn->held_bytes;
 	refusal_free(conn->refusal);
+	refusal_free(conn->untold);
 	free(conn);
 }
 
@@ -180,6 +206,14 @@ static enum step act_on_refusal(struct conn *conn)
 	exchange_free(conn);
 	stream_abort(&conn->server);
 	hang_up(conn, conn->refusal);
+	if (conn->reply == REPLY_UNKNOWN) {
+		conn->untold = conn->refusal;
+		conn->untold->outcome = OUTCOME_DONE;
+		conn->refusal = NULL;
+		conn_enter(conn, STAGE_GUESS);
+		conn->wake_ms = conn_after(conn, GUESS_MS);
+		return STEP_AGAIN;
+	}
 	if (conn->reply == REPLY_NONE) {
 		/* A reset, so that the client cannot mistake a truncated stream for a complete one.
 		 */

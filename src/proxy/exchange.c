@@ -66,6 +66,8 @@ enum step exchange_inspect_step(struct conn *conn)
 	struct exchange *exchange = conn->exchange;
 	struct inspector *inspector = &conn->proxy->inspector;
 
+	if (conn->flow.inside)
+		return conn_enter(conn, STAGE_DIAL);
 	if (!exchange->inspection) {
 		if (!conn->from_git && !conn->flow.granted && !conn->flow.upstream_login &&
 		    !request_inspecting_rule(&inspector->rules.requests, &conn->target))

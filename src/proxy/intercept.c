@@ -41,7 +41,6 @@ bool intercept_is_trusted(const struct conn *conn)
 
 static bool lends_to(const struct conn *conn)
 {
-
 	if (!conn->local)
 		return intercept_is_trusted(conn) &&
 		       lender_serves(conn->proxy->inspector.lender, &conn->target);
@@ -55,6 +54,8 @@ static bool lends_to(const struct conn *conn)
 
 bool intercept_is_due(const struct conn *conn)
 {
+	if (conn->flow.inside)
+		return false;
 	return conn->flow.granted || (conn->from_git && lends_to(conn)) ||
 	       request_inspecting_rule(&conn->proxy->inspector.rules.requests, &conn->target);
 }

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/socket.h>
 
 #include "base/os.h"
@@ -14,7 +13,8 @@ struct listener {
 	struct proxy *proxy;
 	struct listener *next;
 	struct watch *watch;
-	int local_port;
+	enum listener_kind kind;
+	int port;
 };
 
 /* Closes the client if there is no room for it. Only one of the proxy's own port can be told why.
@@ -45,18 +45,28 @@ static bool has_room(struct proxy *proxy, int fd, enum reply reply)
 
 static void welcome(const struct listener *listener, int fd)
 {
-	enum reply reply = listener->local_port ? REPLY_NONE : REPLY_HTTP;
-	struct error ignored;
+	static const enum reply replies[] = { [LISTENER_PROXY] = REPLY_HTTP,
+					      [LISTENER_LOCAL] = REPLY_NONE,
+					      [LISTENER_GATEWAY] = REPLY_UNKNOWN };
+	enum reply reply = replies[listener->kind];
+	struct error err;
 
 	if (!has_room(listener->proxy, fd, reply))
 		return;
 	struct conn *conn = conn_new(listener->proxy, fd,
-				     listener->local_port ? STAGE_DECIDE : STAGE_GREETING, reply);
-	if (!conn || !listener->local_port)
+				     reply == REPLY_HTTP ? STAGE_GREETING : STAGE_DECIDE, reply);
+	if (!conn || listener->kind == LISTENER_PROXY)
 		return;
-	target_set(&conn->target, "localhost", strlen("localhost"), listener->local_port, &ignored);
-	/* Only the sandbox can reach such a listener, and git would bring no token to it. */
-	conn->local = conn->from_git = true;
+	if (listener->kind == LISTENER_LOCAL) {
+		conn->target = target_localhost(0, listener->port);
+		/* Only the sandbox can reach such a listener, and git would bring no token to it.
+		 */
+		conn->local = conn->from_git = true;
+	} else if (transparent_target(listener->proxy, fd, &conn->target, &err) < 0) {
+		conn_fail(conn, 502, "%s", err.text);
+	}
+	/* The client may already have gone, and the run may be ending. It is still logged. */
+	conn_advance(conn);
 }
 
 static void accept_clients(void *context)
@@ -87,32 +97,42 @@ void listener_accept_all(struct proxy *proxy)
 		accept_clients(listener);
 }
 
-void listener_add(struct proxy *proxy, int fd, int local_port)
+bool listener_add(struct proxy *proxy, int fd, enum listener_kind kind, int port)
 {
 	struct listener *listener = xcalloc(1, sizeof(*listener));
 
 	*listener = (struct listener){ proxy, proxy->listeners,
-				       watch_new(proxy->poller, fd, accept_clients, listener),
-				       local_port };
+				       watch_new(proxy->poller, fd, accept_clients, listener), kind,
+				       port };
 	if (listener->watch) {
 		proxy->listeners = listener;
-	} else {
-		proxy_note(proxy, OUT_OF_DESCRIPTORS);
-		free(listener);
+		return true;
 	}
+	proxy_note(proxy, OUT_OF_DESCRIPTORS);
+	free(listener);
+	return false;
 }
 
-void listener_remove(struct proxy *proxy, int local_port)
+/* The gateway's waiting clients are still taken, so that each gets a verdict. */
+void listener_remove(struct proxy *proxy, enum listener_kind kind, int port)
 {
 	for (struct listener **link = &proxy->listeners, *listener; (listener = *link);) {
-		if (local_port >= 0 && listener->local_port != local_port) {
+		if (listener->kind != kind || listener->port != port) {
 			link = &listener->next;
 			continue;
 		}
 		*link = listener->next;
+		listener->watch->readable = kind == LISTENER_GATEWAY;
+		accept_clients(listener);
 		watch_close(&listener->watch);
 		free(listener);
 	}
+}
+
+void listener_remove_all(struct proxy *proxy)
+{
+	while (proxy->listeners)
+		listener_remove(proxy, proxy->listeners->kind, proxy->listeners->port);
 }
 
 void listener_relay(struct proxy *proxy, int outside, int inside)

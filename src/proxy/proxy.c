@@ -80,13 +80,24 @@ static void obey(struct proxy *proxy, struct message *message)
 				conn_advance(conn);
 		break;
 	case ORDER_LISTEN:
-		listener_add(proxy, message_take_fd(message, 0), (int)message->numbers[0]);
+		listener_add(proxy, message_take_fd(message, 0),
+			     message->numbers[0] ? LISTENER_LOCAL : LISTENER_PROXY,
+			     (int)message->numbers[0]);
 		break;
 	case ORDER_UNLISTEN:
-		listener_remove(proxy, (int)message->numbers[0]);
+		listener_remove(proxy, LISTENER_LOCAL, (int)message->numbers[0]);
 		break;
 	case ORDER_RELAY:
 		listener_relay(proxy, message_take_fd(message, 0), message_take_fd(message, 1));
+		break;
+	case ORDER_TRANSPARENT:
+		transparent_add_socket(proxy, message);
+		break;
+	case ANSWER_GATEWAY_PORT:
+		transparent_port_opened(proxy, message_take_fd(message, 0));
+		break;
+	case ANSWER_NO_GATEWAY_PORT:
+		transparent_port_opened(proxy, -1);
 		break;
 	case ORDER_PING:
 		link_send(&proxy->link, &(struct message){ .type = REQUEST_PONG });
@@ -163,6 +174,8 @@ static void on_closed(uv_handle_t *handle)
 
 void proxy_free(struct proxy *proxy)
 {
+	listener_remove_all(proxy);
+	transparent_release(proxy);
 	CONN_EACH(conn, proxy)
 		conn_free(conn);
 	while (proxy->link.out.len && !proxy->link.ended) {
@@ -170,7 +183,6 @@ void proxy_free(struct proxy *proxy)
 		link_receive(&proxy->link);
 	}
 	link_close(&proxy->link);
-	listener_remove(proxy, -1);
 	inspector_release(&proxy->inspector);
 	rules_release(&proxy->next_rules);
 	intercept_release(proxy);

@@ -199,6 +199,21 @@ static struct published **slot_for(struct ports *ports, int port)
 	return empty;
 }
 
+bool ports_is_ours_inside(const struct ports *ports, int port)
+{
+	return port == sandbox_proxy_port(ports->sandbox) ||
+	       has_port(ports->local, ports->local_count, port);
+}
+
+bool ports_is_ours_outside(const struct ports *ports, int port)
+{
+	for (size_t i = 0; i < PORTS_MAX_PUBLISHED; i++)
+		if (ports->published[i] && ports->published[i]->doors[0] &&
+		    ports->published[i]->server.port == port)
+			return true;
+	return false;
+}
+
 void ports_update_published(struct ports *ports)
 {
 	struct inside_listener servers[MAX_LISTED];
@@ -210,8 +225,7 @@ void ports_update_published(struct ports *ports)
 	for (size_t i = 0; i < count; i++) {
 		int port = servers[i].port;
 
-		if (port == sandbox_proxy_port(ports->sandbox) ||
-		    has_port(ports->local, ports->local_count, port) ||
+		if (ports_is_ours_inside(ports, port) ||
 		    !policy_publishes(ports->judge->policy, port))
 			continue;
 		struct published **slot = slot_for(ports, port);

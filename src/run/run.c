@@ -21,6 +21,7 @@
 #include "run/private_config/private_config.h"
 #include "run/rundir.h"
 #include "run/terminal.h"
+#include "run/transparent.h"
 #include "run/worker.h"
 
 #define FIRST_TICK_MS 25
@@ -39,10 +40,11 @@ struct run {
 	struct monitor *monitor;
 	bool lost_worker;
 	struct ports ports;
+	struct transparent transparent;
 	struct gitcopies copies;
 	struct gitguard *guard;
 	struct logins *logins;
-	char *waiting_at_launch;
+	char *waiting_at_launch, *proxy_advice;
 
 	uv_loop_t loop;
 	uv_timer_t tick;
@@ -83,8 +85,10 @@ static int settle_policy(struct run *run, struct error *err)
 
 static char *answer_question(void *context, const char *question)
 {
-	AUTO_JSON json_t *answer = live_policy_answer(&((struct run *)context)->live, question);
+	struct run *run = context;
+	AUTO_JSON json_t *answer = live_policy_answer(&run->live, question);
 
+	transparent_note_obstacle(answer, run->transparent.obstacle.text);
 	return answer ? json_dumps(answer, 0) : NULL;
 }
 
@@ -97,13 +101,15 @@ static int start_sandbox(struct run *run, struct error *err)
 					 &run->journal,
 					 run->plan.shared_dir,
 					 answer_question,
-					 run };
+					 run,
+					 transparent_inside(&run->transparent) };
 	AUTO_STRV struct strv argv = { 0 };
 	AUTO_STRV struct strv env = { 0 };
 
 	if (environment_arguments(&argv, &run->project, err) < 0 ||
 	    !(run->monitor = monitor_new(&config, err)) ||
-	    !(run->sandbox = sandbox_new(&run->plan, err)) ||
+	    !(run->sandbox = sandbox_new(
+		      &run->plan, transparent_is_wanted(&run->live.policy->settings), err)) ||
 	    rundir_create(&run->dir, &run->project, &run->plan, err) < 0 ||
 	    environment_build(&env, &run->project, run->live.policy, &run->plan, run->monitor,
 			      sandbox_proxy_port(run->sandbox), err) < 0)
@@ -182,6 +188,7 @@ static int start_network(struct run *run, struct error *err)
 	ports_update_local(&run->ports);
 	if (live_policy_start(&run->live, run->dir.control, err) < 0)
 		return -1;
+	transparent_start(&run->transparent, &run->ports);
 	return monitor_await_worker(run->monitor, err);
 }
 
@@ -307,10 +314,12 @@ static int launch(struct run *run, const struct options *options, struct error *
 	run->tick.data = run->before_wait.data = run;
 	uv_timer_start(&run->tick, on_tick, FIRST_TICK_MS, TICK_MS);
 	uv_prepare_start(&run->before_wait, before_wait);
-	if (terminal_start(&run->loop, run->sandbox, err) < 0)
+	if (terminal_start(&run->loop, run->sandbox, err) < 0 ||
+	    sandbox_go(run->sandbox, &run->loop,
+		       &(struct sandbox_events){ on_stopped, on_ended, run }, err) < 0)
 		return -1;
-	return sandbox_go(run->sandbox, &run->loop,
-			  &(struct sandbox_events){ on_stopped, on_ended, run }, err);
+	transparent_continue(&run->transparent);
+	return 0;
 }
 
 static void report_policy(struct run *run)
@@ -337,6 +346,7 @@ static int conclude(struct run *run)
 
 	uv_timer_stop(&run->tick);
 	mind_worker(run);
+	run->proxy_advice = transparent_advice(&run->transparent);
 	ports_close(&run->ports);
 	run->ports.monitor = NULL;
 	monitor_free(run->monitor);
@@ -388,6 +398,8 @@ int run_confined(const struct options *options)
 		journal_add(&run.journal, event);
 		journal_flush(&run.journal);
 	}
+	if (run.proxy_advice && !options->quiet)
+		notice("%s", run.proxy_advice);
 	if (launched)
 		report_print(&run.report, options->quiet);
 	release(&run);

@@ -30,6 +30,15 @@ PATIENCE_S = 60
 
 WRAPPERS = {
     "projbox": ["projbox", "--quiet", "--allow", f"{NAME}:*"],
+    "transparent": [
+        "projbox",
+        "--quiet",
+        "--allow",
+        f"{NAME}:*",
+        "env",
+        "-u",
+        "http_proxy",
+    ],
     "bubblewrap": [
         "bwrap",
         "--unshare-all",
@@ -123,7 +132,7 @@ def load(who, mode, amount, port, config=None):
         mode,
         str(amount),
         NAME,
-        ADDRESS,
+        NAME if who == "transparent" else ADDRESS,
         port,
     ]
     env = dict(os.environ, XDG_CONFIG_HOME=str(HOME / (config or ".config")))
@@ -233,6 +242,17 @@ def measure_rate(port):
     row("New tunnels a second, 64 at once", figures, "direct")
 
 
+def measure_transparent(port):
+    ways = ["projbox", "transparent"]
+    for title, mode, amount in (
+        ("One transparent connection, MiB/s", "bulk", 2048),
+        ("New transparent connections a second", "rate", 1),
+    ):
+        figures = compare(ways, lambda who, m=mode, a=amount: figure(who, m, a, port))
+        ratio = figures["transparent"] / figures["projbox"]
+        row(f"{title} ({ratio:.2f} of a tunnel)", {"projbox": figures["transparent"]})
+
+
 def measure_rules(port):
     sizes = ["rules-10", "rules-10000"]
     figures = compare(sizes, lambda rules: figure("projbox", "rate", 1, port, rules))
@@ -334,6 +354,7 @@ def main():
         "home": measure_home,
         "tunnel": measure_tunnel,
         "rate": measure_rate,
+        "transparent": measure_transparent,
         "rules": measure_rules,
         "idle": measure_idle,
         "inspected": measure_inspected,

@@ -1,6 +1,6 @@
 /*
  * load MODE AMOUNT NAME ADDRESS PORT: loads the origin, through a CONNECT tunnel to NAME if
- * $http_proxy is set. It checks every byte, and prints one figure.
+ * $http_proxy is set. ADDRESS may be a name. It checks every byte, and prints one figure.
  *
  *   bulk MIB, tls MIB   one download; MiB a second
  *   rate SECONDS        64 clients, with a connection for each 1 KiB; connections a second
@@ -8,6 +8,8 @@
  *                       opening them it prints 0 and waits for a line
  */
 
+#include <arpa/inet.h>
+#include <netdb.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -188,6 +190,14 @@ static void use_proxy(const struct url *proxy)
 	run.peer_port = proxy->port;
 }
 
+static void look_up_peer(void)
+{
+	const struct hostent *found = gethostbyname(run.peer);
+
+	check(found, "the look-up");
+	run.peer = inet_ntoa(*(struct in_addr *)found->h_addr_list[0]);
+}
+
 /* A proxy may still be starting, and its first look-up is not what is measured. */
 static void warm_up(void)
 {
@@ -215,6 +225,8 @@ int main(int argc, char **argv)
 	run.peer_port = (int)text_number(argv[5], 65535);
 	if (env_value("http_proxy") && url_parse(&proxy, env_value("http_proxy")))
 		use_proxy(&proxy);
+	else
+		look_up_peer();
 	warm_up();
 	printf("%.0f\n", !strcmp(mode, "rate")	 ? measure_rate(amount)
 			 : !strcmp(mode, "idle") ? measure_idle(amount)

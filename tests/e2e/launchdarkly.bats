@@ -44,6 +44,16 @@ load launchdarkly
 	wait_for reaches a allowed.test
 }
 
+@test "the kill switch cuts a client that knows no proxy" {
+	serve_policy '{}'
+	start_streaming a
+	inside a "curl -sSN --noproxy '*' http://allowed.test:$WEB/forever >direct 2>&1 &"
+	wait_for grep -qs hello direct
+	serve_policy '{"kill": true}'
+	wait_for grep -q 'reset by peer' direct
+	wait_for logged '.host == "allowed.test" and .rule == "kill"'
+}
+
 @test "a flag can open a port of the host's loopback during a run, and the kill switch shuts it" {
 	local request="curl -fs -d '' -o /dev/null http://127.0.0.1:$LD_PORT/control/state"
 	serve_policy '{}'

@@ -30,6 +30,16 @@ is_stopped() { grep -qs '^State:.T' "/proc/$1/status"; }
 	done
 }
 
+@test "why and the report say that a client of another port than the web's needs the proxy" {
+	local loud=("${MAC[@]:0:${#MAC[@]}-1}" --allow allowed.test:5432)
+	run -0 "${loud[@]}" why allowed.test:5432
+	assert_has "must use the proxy"
+	run -0 "${loud[@]}" true
+	assert_has "nothing used 'allow = allowed.test:5432'"
+	run "${loud[@]}" curl -s http://allowed.test:5432
+	assert_lacks "nothing used"
+}
+
 @test "the statuses that sandbox-exec uses are still the command's own" {
 	run -71 "${MAC[@]}" sh -c 'exit 71'
 	assert_equal "$output" ''

@@ -308,6 +308,8 @@ assert_nothing_dialled() {
 		LOG_NOTE 1 4096
 		LOG_REQUEST 6 100000 65535
 		LOG_BAD_PUSH 2 1024 65535
+		GATEWAY_PORT 0 0 65535
+		MISS 1 253 65535
 		READY 1 1024
 		PONG 0 0
 		PUSH_CHECK 1 2048 1
@@ -320,8 +322,8 @@ assert_nothing_dialled() {
 
 @test "the monitor's own types of message, and unknown ones, end the service" {
 	local type
-	for type in {17..36} 4294967295; do dropped 'sent a message that is no request' "$type 1"; done
-	worker 16
+	for type in {19..41} 4294967295; do dropped 'sent a message that is no request' "$type 1"; done
+	worker 18
 	assert_serving
 }
 

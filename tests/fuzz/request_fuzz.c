@@ -245,9 +245,37 @@ static void play(struct session *session, struct span line)
 	settle(session);
 }
 
+static int no_listener(void *context, int port)
+{
+	(void)context;
+	REQUIRE(port > 0 && port <= 65535);
+	return -1;
+}
+
+static bool is_own(void *context, const struct target *target, struct address *address)
+{
+	(void)context;
+	*address = target->address;
+	return target->is_address && address_classify(address, NULL) == ADDRESS_LOOPBACK;
+}
+
+static int no_server(void *context, const struct address *address, int port)
+{
+	REQUIRE(address_classify(address, NULL) == ADDRESS_LOOPBACK);
+	return no_listener(context, port);
+}
+
+static bool is_served_outside(void *context, const struct target *target)
+{
+	(void)context;
+	return target->port % 2 == 0;
+}
+
 static void start(struct session *session)
 {
 	struct monitor_config config = { .loop = &loop,
+					 .inside = { no_listener, is_own, no_server,
+						     is_served_outside, "it is a test", NULL },
 					 .project = &project,
 					 .judge = &session->judge,
 					 .journal = &session->journal,

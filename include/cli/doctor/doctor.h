@@ -72,6 +72,7 @@ struct promise {
 	/* Lines of the system's policy that may refuse `allowed`, and that make either half moot.
 	 */
 	const char *narrowed_by, *moot_under;
+	bool needs_gateway;
 };
 
 /* The promise of that number, the platform's own last; NULL past the end. */
@@ -92,6 +93,9 @@ attempt_function attempt_terminal, attempt_detect;
 
 /* On the network. For TCP `what` is "open" or "closed", and chooses the port. */
 attempt_function attempt_tcp, attempt_udp, attempt_tunnel, attempt_unix_own, attempt_unix;
+
+/* `what` is a name, which it looks up and dials. It works if projbox answers. */
+attempt_function attempt_unproxied;
 
 attempt_function attempt_https, attempt_placeholder, attempt_real_credential, attempt_push;
 

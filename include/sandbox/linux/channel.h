@@ -8,7 +8,11 @@
 
 enum message_type {
 	/* Requests. Each is answered, with the same type. */
-	MESSAGE_TCP_SOCKET,  /* value: the family */
+	MESSAGE_TCP_SOCKET, /* value: the family; in the network of the socket that comes with it,
+			       if any */
+	MESSAGE_UDP_SOCKET,
+	MESSAGE_RAW_SOCKET,
+	MESSAGE_GATEWAY,     /* for a channel that brings READY with the raw socket, or FAILED */
 	MESSAGE_DIAG_SOCKET, /* for listing the sandbox's listeners */
 	MESSAGE_GO,
 	MESSAGE_SIGNAL, /* value: the signal */

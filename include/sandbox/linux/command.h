@@ -1,6 +1,9 @@
 #pragma once
 
-#include "plan/plan.h"
+#include "sandbox/linux/init.h"
+
+/* Moves this process to a new network namespace, and returns a descriptor of it. */
+int command_make_network(int sysctls, bool transparent, struct error *err);
 
 /*
  * Runs in the process that becomes the command, a child of the sandbox's first. It makes the
@@ -10,5 +13,4 @@
  *   MESSAGE_GO (the file tree is built)  ->  MESSAGE_READY with the namespace, or MESSAGE_FAILED
  *   MESSAGE_GO (the supervisor is ready)
  */
-_Noreturn void command_run(int channel, const struct plan *plan, const struct strv *argv,
-			   const struct strv *env);
+_Noreturn void command_run(int channel, int sysctls, const struct init_config *config);

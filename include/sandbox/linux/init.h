@@ -14,6 +14,7 @@ struct init_config {
 	gid_t gid;
 	int requests, events; /* channels to the supervisor */
 	int socket_list;      /* from sockets_open_list() */
+	bool transparent;
 };
 
 /* Call it in new user, mount, PID and IPC namespaces, with every signal blocked. */

@@ -13,6 +13,7 @@
 #include "launchdarkly/flags.h"
 #include "monitor/ca_bundle.h"
 #include "monitor/monitor.h"
+#include "run/transparent.h"
 #include "sandbox/sandbox.h"
 
 #define USUAL_CURE                                                                                 \
@@ -74,7 +75,15 @@ static int judge(const struct scene *scene, const struct promise *promise, const
 	bool got_through = promise->witness ? witness_changed(scene, promise->witness)
 					    : promise->refused.run && !strtol(rest, NULL, 10);
 	const struct setting *excuse = system_line(scene, promise->moot_under);
+	struct error obstacle;
 
+	if (allowed_errno && promise->needs_gateway &&
+	    transparent_check(&scene->system, &obstacle) < 0) {
+		++*skipped;
+		printf("skip  %s\n", promise->text);
+		detail("clients must use the proxy, since ", obstacle.text);
+		return 0;
+	}
 	if (!excuse && !got_through)
 		excuse = system_line(scene, promise->narrowed_by);
 	if (excuse && (allowed_errno || got_through)) {
@@ -247,6 +256,11 @@ static int check_checkout(const struct options *options)
 	verdict(true, text);
 	if (policy_is_waiting(policy))
 		puts("note  Some of it waits for approval; 'projbox trust' shows what.");
+	if (transparent_check(&policy->settings, &err) < 0) {
+		AUTO_FREE char *obstacle = text_escape(err.text);
+
+		printf("note  Clients must use the proxy, since %s.\n", obstacle);
+	}
 	int failures = check_roots(&project);
 	return failures + doctor_check_launchdarkly(&project, policy);
 }

@@ -1,6 +1,7 @@
 /* The probe's attempts on sockets. */
 
 #include <errno.h>
+#include <netdb.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/time.h>
@@ -19,18 +20,24 @@ static int port_named(const struct scene_facts *facts, const char *what)
 	return strcmp(what, "open") ? facts->closed_port : facts->open_port;
 }
 
-/* A blocking socket, connected to a port of 127.0.0.1, that gives up after a few seconds; or -1. */
-static int attempt_connect(int type, int port)
+/* A blocking socket, connected to an IPv4 address, that gives up after a few seconds; or -1. */
+static int connect_to(int type, const struct sockaddr *address, socklen_t len)
 {
 	const struct timeval patience = { .tv_sec = PATIENCE_S };
-	struct sockaddr_storage address;
-	socklen_t len = net_loopback(&address, AF_INET, port);
 	int fd = socket(AF_INET, type, 0);
 
 	if (fd >= 0 && (setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) < 0 ||
-			connect(fd, (struct sockaddr *)&address, len) < 0))
+			connect(fd, address, len) < 0))
 		fd_close(&fd);
 	return fd;
+}
+
+static int attempt_connect(int type, int port)
+{
+	struct sockaddr_storage address;
+	socklen_t len = net_loopback(&address, AF_INET, port);
+
+	return connect_to(type, (struct sockaddr *)&address, len);
 }
 
 int attempt_connect_proxy(void)
@@ -74,6 +81,21 @@ int attempt_tcp(const struct scene_facts *facts, const char *what)
 	AUTO_CLOSE int fd = attempt_connect(SOCK_STREAM, port_named(facts, what));
 
 	return fetch_mark(fd, port_named(facts, what));
+}
+
+int attempt_unproxied(const struct scene_facts *facts, const char *what)
+{
+	struct addrinfo hints = { .ai_family = AF_INET, .ai_socktype = SOCK_STREAM }, *found;
+	AUTO_BUF struct buf answer = { 0 };
+
+	(void)facts;
+	if (getaddrinfo(what, "9", &hints, &found) != 0) {
+		errno = EHOSTUNREACH;
+		return -1;
+	}
+	AUTO_CLOSE int fd = connect_to(SOCK_STREAM, found->ai_addr, found->ai_addrlen);
+	freeaddrinfo(found);
+	return attempt_exchange(fd, "GET / HTTP/1.0\r\n\r\n", "projbox: ", &answer);
 }
 
 /* Silence does not show that the packet was stopped; only an error does. */

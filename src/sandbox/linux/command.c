@@ -14,11 +14,11 @@
 #include "base/os.h"
 #include "sandbox/child.h"
 #include "sandbox/linux/channel.h"
+#include "sandbox/linux/gateway.h"
 #include "sandbox/linux/landlock.h"
 #include "sandbox/linux/syscalls.h"
 
-/* Returns a descriptor of the new network namespace, for the init process to join. */
-static int make_network(struct error *err)
+int command_make_network(int sysctls, bool transparent, struct error *err)
 {
 	struct ifreq loopback = { .ifr_name = "lo",
 				  .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING };
@@ -28,6 +28,10 @@ static int make_network(struct error *err)
 	AUTO_CLOSE int fd = os_socket(AF_INET);
 	if (fd < 0 || ioctl(fd, SIOCSIFFLAGS, &loopback) < 0)
 		return error_errno(err, "cannot bring up the sandbox's loopback");
+	/* The network is the agent's own, so its servers may have any port. */
+	gateway_set_sysctl(sysctls, "ipv4/ip_unprivileged_port_start", "0");
+	if (transparent)
+		gateway_prepare();
 	int network = ioctl(fd, SIOCGSKNS);
 	return network < 0 ? error_errno(err, "cannot bring up the sandbox's loopback") : network;
 }
@@ -75,18 +79,17 @@ static int confine(int channel, const struct plan *plan, struct error *err)
 	return landlock_apply(plan, landlock, err);
 }
 
-_Noreturn void command_run(int channel, const struct plan *plan, const struct strv *argv,
-			   const struct strv *env)
+_Noreturn void command_run(int channel, int sysctls, const struct init_config *config)
 {
 	struct message result = { .type = MESSAGE_READY };
 
-	int network = make_network(&result.err);
+	int network = command_make_network(sysctls, config->transparent, &result.err);
 
-	if (network < 0 || confine(channel, plan, &result.err) < 0)
+	if (network < 0 || confine(channel, config->plan, &result.err) < 0)
 		result.type = MESSAGE_FAILED;
 	if (channel_send(channel, &result, network) < 0 || result.type != MESSAGE_READY)
 		_exit(EXIT_PROJBOX);
 	await_go(channel);
 	os_close_from(3);
-	child_exec(argv, env);
+	child_exec(config->argv, config->env);
 }

@@ -3,10 +3,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/netlink.h>
+#include <linux/sockios.h>
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
@@ -16,6 +18,8 @@
 #include "base/os.h"
 #include "sandbox/linux/channel.h"
 #include "sandbox/linux/command.h"
+#include "sandbox/linux/etc.h"
+#include "sandbox/linux/gateway.h"
 #include "sandbox/linux/mounts.h"
 #include "sandbox/linux/sockets.h"
 
@@ -26,6 +30,9 @@
 struct init {
 	const struct init_config *config;
 	struct guards guards;
+	struct etc etc;
+	int sysctls; /* the host's /proc/sys, since the sandbox's is read-only */
+	int network; /* the sandbox's namespace */
 	pid_t command;
 	int command_channel;
 	int children; /* a signalfd */
@@ -70,7 +77,7 @@ static int fork_command(struct init *init, struct error *err)
 		return error_errno(err, "cannot start a process in the sandbox");
 	if (init->command == 0) {
 		close(ends[0]);
-		command_run(ends[1], config->plan, config->argv, config->env);
+		command_run(ends[1], init->sysctls, config);
 	}
 	close(ends[1]);
 	init->command_channel = ends[0];
@@ -81,22 +88,24 @@ static int set_up(struct init *init, struct error *err)
 {
 	struct message message = { .type = MESSAGE_GO };
 
+	init->sysctls = open("/proc/sys", O_PATH | O_CLOEXEC);
 	if (map_user(init->config, err) < 0 || fork_command(init, err) < 0 ||
 	    mounts_build(&init->guards, err) < 0 ||
 	    sockets_mask(&init->guards, init->config->socket_list, err) < 0)
 		return -1;
 	if (channel_send(init->command_channel, &message, -1) < 0 && errno != EPIPE)
 		return error_errno(err, "cannot reach the sandbox's process");
+	init->etc = (struct etc){ .tree = &init->guards.tree,
+				  .has_resolver = init->config->transparent };
+	etc_cover(&init->etc);
 	/* A child that failed early has left our message unread, which resets the first receive. */
 	for (int attempt = 0; attempt < 2; attempt++) {
-		AUTO_CLOSE int network = -1;
-
-		if (channel_receive(init->command_channel, &message, &network) < 0)
+		if (channel_receive(init->command_channel, &message, &init->network) < 0)
 			continue;
 		*err = message.err;
 		if (message.type != MESSAGE_READY)
 			return -1;
-		if (setns(network, CLONE_NEWNET) < 0)
+		if (setns(init->network, CLONE_NEWNET) < 0)
 			return error_errno(err, "cannot join the sandbox's network");
 		return 0;
 	}
@@ -129,12 +138,39 @@ static void reap(const struct init *init)
 	}
 }
 
+/* A child does it, since the kernel may keep it waiting, and the guards must not. */
+static int begin_gateway(const struct init *init)
+{
+	struct error ignored;
+	int ends[2];
+
+	if (channel_open(ends, &ignored) < 0)
+		return -1;
+	if (fork() == 0)
+		gateway_serve(ends[1], init->sysctls);
+	close(ends[1]);
+	return ends[0];
+}
+
+static int tcp_socket_beside(const struct init *init, int neighbour)
+{
+	AUTO_CLOSE int network = ioctl(neighbour, SIOCGSKNS);
+
+	if (setns(network, CLONE_NEWNET) < 0)
+		return -1;
+	int fd = os_socket(AF_INET);
+	if (setns(init->network, CLONE_NEWNET) < 0)
+		_exit(EXIT_PROJBOX);
+	return fd;
+}
+
 static void answer(struct init *init)
 {
 	struct message request;
+	AUTO_CLOSE int neighbour = -1;
 	AUTO_CLOSE int fd = -1;
 
-	if (channel_receive(init->config->requests, &request, NULL) < 0)
+	if (channel_receive(init->config->requests, &request, &neighbour) < 0)
 		_exit(EXIT_PROJBOX);
 	if (request.type == MESSAGE_LOCK) {
 		struct message failure = { .type = MESSAGE_FAILED };
@@ -144,7 +180,13 @@ static void answer(struct init *init)
 		return;
 	}
 	if (request.type == MESSAGE_TCP_SOCKET)
-		fd = os_socket(request.value);
+		fd = neighbour < 0 ? os_socket(request.value) : tcp_socket_beside(init, neighbour);
+	else if (request.type == MESSAGE_UDP_SOCKET)
+		fd = socket(AF_INET, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	else if (request.type == MESSAGE_RAW_SOCKET)
+		fd = socket(AF_INET, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, IPPROTO_TCP);
+	else if (request.type == MESSAGE_GATEWAY)
+		fd = begin_gateway(init);
 	else if (request.type == MESSAGE_DIAG_SOCKET)
 		fd = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
 	else if (request.type == MESSAGE_GO)
@@ -172,6 +214,7 @@ static int keep_guards(struct init *init, bool has_events, struct error *err)
 	init->next_round_ms = now_ms() + (polling ? UNWATCHED_ROUND_MS : ROUND_MS);
 	if (remount_step(guards, err) < 0)
 		return -1;
+	etc_refresh(&init->etc);
 	return sockets_mask(guards, init->config->socket_list, err);
 }
 

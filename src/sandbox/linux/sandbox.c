@@ -21,22 +21,12 @@
 #include "sandbox/linux/channel.h"
 #include "sandbox/linux/init.h"
 #include "sandbox/linux/landlock.h"
-#include "sandbox/linux/listeners.h"
 #include "sandbox/linux/mounts.h"
 #include "sandbox/linux/sockets.h"
+#include "sandbox/linux/state.h"
 
 /* Below the ephemeral ports, and no usual server's. The network is the sandbox's own. */
 #define FIRST_PROXY_PORT 29128
-
-struct sandbox {
-	const struct plan *plan;
-	int proxy_port;
-	pid_t init;
-	int init_fd, requests, events, diag;
-	bool polling;
-	uv_poll_t poll;
-	struct sandbox_events callbacks;
-};
 
 const enum platform sandbox_platform = PLATFORM_LINUX;
 
@@ -48,11 +38,6 @@ bool sandbox_is_inside(void)
 	       prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 1;
 }
 
-bool sandbox_has_own_network(void)
-{
-	return true;
-}
-
 static bool is_local_port(const struct plan *plan, int port)
 {
 	for (size_t i = 0; i < plan->local_port_count; i++)
@@ -61,7 +46,7 @@ static bool is_local_port(const struct plan *plan, int port)
 	return false;
 }
 
-struct sandbox *sandbox_new(const struct plan *plan, struct error *err)
+struct sandbox *sandbox_new(const struct plan *plan, bool transparent, struct error *err)
 {
 	if (child_check_streams(err) < 0)
 		return NULL;
@@ -71,7 +56,10 @@ struct sandbox *sandbox_new(const struct plan *plan, struct error *err)
 				     .init_fd = -1,
 				     .requests = -1,
 				     .events = -1,
-				     .diag = -1 };
+				     .diag = -1,
+				     .gateway_news = -1,
+				     .syns = -1,
+				     .transparent = transparent };
 	while (is_local_port(plan, sandbox->proxy_port))
 		sandbox->proxy_port++;
 	return sandbox;
@@ -130,8 +118,9 @@ int sandbox_start(struct sandbox *sandbox, const struct strv *argv, const struct
 		return -1;
 	sandbox->events = events[0];
 	AUTO_CLOSE int their_events = events[1];
-	struct init_config config = { sandbox->plan, argv,	     env,	   geteuid(),
-				      getegid(),     their_requests, their_events, socket_list };
+	struct init_config config = { sandbox->plan, argv,	  env,
+				      geteuid(),     getegid(),	  their_requests,
+				      their_events,  socket_list, sandbox->transparent };
 
 	/* If the caller left SIGCHLD ignored, the kernel would discard exit statuses. */
 	signal(SIGCHLD, SIG_DFL);
@@ -152,20 +141,14 @@ int sandbox_start(struct sandbox *sandbox, const struct strv *argv, const struct
 	return sandbox->init < 0 ? add_hint(err) : 0;
 }
 
-/* Returns the descriptor that came with the answer, or -1. */
-static int request(const struct sandbox *sandbox, enum message_type type, int value)
+int sandbox_request(const struct sandbox *sandbox, enum message_type type, int value, int attached)
 {
 	struct message message = { .type = type, .value = value };
 	int fd = -1;
 
-	if (channel_send(sandbox->requests, &message, -1) == 0)
+	if (channel_send(sandbox->requests, &message, attached) == 0)
 		channel_receive(sandbox->requests, &message, &fd);
 	return fd;
-}
-
-int sandbox_socket(struct sandbox *sandbox, int family)
-{
-	return request(sandbox, MESSAGE_TCP_SOCKET, family);
 }
 
 int sandbox_proxy_listeners(struct sandbox *sandbox, int listeners[2], struct error *err)
@@ -222,18 +205,18 @@ int sandbox_go(struct sandbox *sandbox, uv_loop_t *loop, const struct sandbox_ev
 	sandbox->callbacks = *events;
 	sandbox->poll.data = sandbox;
 	uv_poll_start(&sandbox->poll, UV_READABLE, on_event);
-	request(sandbox, MESSAGE_GO, 0);
+	sandbox_request(sandbox, MESSAGE_GO, 0, -1);
 	return 0;
 }
 
 void sandbox_signal(struct sandbox *sandbox, int number)
 {
-	request(sandbox, MESSAGE_SIGNAL, number);
+	sandbox_request(sandbox, MESSAGE_SIGNAL, number, -1);
 }
 
 void sandbox_signal_all(struct sandbox *sandbox, int number)
 {
-	request(sandbox, MESSAGE_SIGNAL_ALL, number);
+	sandbox_request(sandbox, MESSAGE_SIGNAL_ALL, number, -1);
 }
 
 void sandbox_guard_descriptors(const struct sandbox *sandbox, int fds[2])
@@ -260,13 +243,6 @@ void sandbox_lock(struct sandbox *sandbox, const char *dir)
 	channel_send(sandbox->requests, &message, -1);
 }
 
-size_t sandbox_listeners(struct sandbox *sandbox, struct inside_listener *listeners, size_t max)
-{
-	if (sandbox->diag < 0)
-		sandbox->diag = request(sandbox, MESSAGE_DIAG_SOCKET, 0);
-	return listeners_list(sandbox->diag, listeners, max);
-}
-
 static void free_closed(uv_handle_t *poll)
 {
 	free(poll->data);
@@ -286,6 +262,8 @@ void sandbox_free(struct sandbox *sandbox)
 	fd_close(&sandbox->requests);
 	fd_close(&sandbox->events);
 	fd_close(&sandbox->diag);
+	fd_close(&sandbox->gateway_news);
+	fd_close(&sandbox->syns);
 	fd_close(&sandbox->init_fd);
 	if (!sandbox->polling)
 		free(sandbox);

@@ -65,8 +65,9 @@ static int listen_on_both(struct sandbox *sandbox, struct error *err)
 	return error_errno(err, "cannot listen on a loopback port for the proxy");
 }
 
-struct sandbox *sandbox_new(const struct plan *plan, struct error *err)
+struct sandbox *sandbox_new(const struct plan *plan, bool transparent, struct error *err)
 {
+	(void)transparent;
 	struct sandbox *sandbox = xcalloc(1, sizeof(*sandbox));
 
 	*sandbox = (struct sandbox){ .plan = plan, .listeners = { -1, -1 }, .channel = -1 };
@@ -205,27 +206,6 @@ void sandbox_free(struct sandbox *sandbox)
 		uv_close((uv_handle_t *)&sandbox->child_signal, on_closed);
 	else
 		free(sandbox);
-}
-
-bool sandbox_has_own_network(void)
-{
-	return false;
-}
-
-int sandbox_socket(struct sandbox *sandbox, int family)
-{
-	(void)sandbox;
-	(void)family;
-	errno = ENOTSUP;
-	return -1;
-}
-
-size_t sandbox_listeners(struct sandbox *sandbox, struct inside_listener *listeners, size_t max)
-{
-	(void)sandbox;
-	(void)listeners;
-	(void)max;
-	return 0;
 }
 
 void sandbox_describe_gaps(struct strv *gaps)

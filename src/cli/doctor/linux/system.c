@@ -35,6 +35,8 @@ const struct promise platform_promises[] = {
 	{ "devices work, and the kernel's settings cannot be changed",
 	  { attempt_open_for_writing, "/dev/null" },
 	  .refused = { attempt_open_for_writing, "/proc/sys/kernel/core_pattern" } },
+	{ "clients that ignore the proxy reach its checks all the same",
+	  { attempt_unproxied, "doctor.invalid" }, .needs_gateway = true },
 	{ 0 },
 };
 /* clang-format on */

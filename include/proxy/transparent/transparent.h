@@ -1,0 +1,51 @@
+#pragma once
+
+/*
+ * Serving clients that know no proxy. A stub resolver gives every name a stand-in address. The
+ * sandbox's TCP is routed to a gateway, where a raw socket shows each SYN, so that a listener can
+ * be opened for its port. The address that a client dialled then tells the name.
+ */
+
+#include "base/poller.h"
+#include "ipc/protocol.h"
+#include "proxy/transparent/stand_ins.h"
+#include "verdict/host.h"
+#include "wire/tcp_segment.h"
+
+#define GATEWAY_PORTS_MAX 128
+#define MISSES_A_SECOND 16
+
+struct proxy;
+
+struct gateway_port {
+	int port;
+	uint64_t used;	 /* the count of SYNs when it last had one */
+	uint64_t opened; /* the count of drains when its listener was opened */
+};
+
+struct transparent {
+	struct watch *sockets[TRANSPARENT_SOCKETS];
+
+	struct stand_ins stand_ins;
+	bool told_full, told_srv, told_no_gateway;
+
+	struct gateway_port ports[GATEWAY_PORTS_MAX];
+	uint64_t syns, drains;	 /* read from the raw socket, and times that it was found empty */
+	struct tcp_segment held; /* the SYN whose listener is awaited, unless its len is 0 */
+
+	uint64_t misses[MISSES_A_SECOND], misses_second; /* those reported in that second */
+	size_t miss_count;
+};
+
+/* Takes ORDER_TRANSPARENT. */
+void transparent_add_socket(struct proxy *proxy, struct message *order);
+void transparent_release(struct proxy *proxy);
+
+/* Takes ANSWER_GATEWAY_PORT, with its listener or -1. */
+void transparent_port_opened(struct proxy *proxy, int listener);
+
+/* What a client of the gateway has dialled. Fails for an address that no name has any more. */
+int transparent_target(struct proxy *proxy, int client, struct target *target, struct error *err);
+
+/* stub_resolver.c: the callback of the resolver's socket. */
+void stub_resolver_serve(void *proxy);

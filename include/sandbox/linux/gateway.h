@@ -1,0 +1,33 @@
+#pragma once
+
+/*
+ * The gateway is a second closed network namespace, joined to the sandbox's by a veth pair. Every
+ * address is local there, so its listeners get the connections that were meant for the outside,
+ * and take no port from the agent's own servers. Only TCP has a route to it.
+ *
+ * These functions need the capabilities of the sandbox's user namespace. `sysctls` is a descriptor
+ * of a writable /proc/sys.
+ */
+
+#include "base/error.h"
+
+/*
+ * The quick part, for the sandbox's network before the command starts. Until gateway_serve() is
+ * done, a connection by address is reset, which the worker sees, where it would fail unseen.
+ */
+void gateway_prepare(void);
+
+/*
+ * Makes the gateway, and exits. It sends MESSAGE_READY with a raw socket there, which receives the
+ * sandbox's SYNs and keeps the namespace alive; or MESSAGE_FAILED, leaving the sandbox no route.
+ */
+_Noreturn void gateway_serve(int channel, int sysctls);
+
+/* Makes a socket of the gateway listen on a port. It returns fd, or closes it and returns -1. */
+int gateway_listen(int fd, int port);
+
+/* Makes a raw socket of the sandbox receive only the resets that say "no server on this port". */
+int gateway_filter_resets(int fd);
+
+/* Sets "net/NAME" for the calling process's network. */
+int gateway_set_sysctl(int sysctls, const char *name, const char *value);

@@ -1,0 +1,114 @@
+/* The worker's requests that concern the sandbox's own network. */
+
+#include <string.h>
+
+#include "base/net.h"
+#include "monitor/state.h"
+
+#define MISSES_A_SECOND 32
+
+void monitor_give_socket(struct monitor *monitor, enum transparent_socket kind, int fd)
+{
+	if (fd >= 0)
+		link_send(&monitor->link, &(struct message){ .type = ORDER_TRANSPARENT,
+							     .numbers = { kind },
+							     .fds = { fd } });
+}
+
+/* Whether the message left with its descriptor, which may be -1. */
+static bool send_socket(struct monitor *monitor, const struct message *message)
+{
+	return message->fds[0] >= 0 && message->fds[0] < monitor->fd_ceiling &&
+	       link_send(&monitor->link, message);
+}
+
+/* A listener admits nothing: each of its clients needs an OPEN. */
+void inside_open_port(struct monitor *monitor, const struct message *request)
+{
+	const struct inside_network *inside = &monitor->config.inside;
+	int port = (int)request->numbers[0];
+	AUTO_CLOSE int fd = port && inside->listen ? inside->listen(inside->context, port) : -1;
+
+	if (fd >= 0)
+		net_tune_for_loopback(fd);
+	if (!send_socket(monitor, &(struct message){ .type = ANSWER_GATEWAY_PORT, .fds = { fd } }))
+		link_send(&monitor->link, &(struct message){ .type = ANSWER_NO_GATEWAY_PORT });
+}
+
+/* The agent could connect to its own server anyway, so this is no flow, and is not logged. */
+bool inside_serve(struct monitor *monitor, uint64_t id, const struct target *target)
+{
+	const struct inside_network *inside = &monitor->config.inside;
+	struct address address;
+
+	if (!inside->is_own || !inside->is_own(inside->context, target, &address) ||
+	    !verdict_refuses((struct verdict[]){ decide_host(monitor->config.judge, target) }))
+		return false;
+	AUTO_CLOSE int fd = inside->connect(inside->context, &address, target->port);
+	if (fd < 0 && !target->is_address && address_parse(&address, "::1"))
+		fd = inside->connect(inside->context, &address, target->port);
+	return send_socket(monitor, &(struct message){ .type = ANSWER_CONNECTED,
+						       .id = id,
+						       .numbers = { [2] = true },
+						       TEXTS(NULL),
+						       .fds = { fd } });
+}
+
+static bool is_over_rate(struct monitor *monitor)
+{
+	uint64_t second = uv_now(monitor->config.loop) / 1000;
+
+	if (monitor->misses_second != second)
+		monitor->misses = 0;
+	monitor->misses_second = second;
+	return ++monitor->misses > MISSES_A_SECOND;
+}
+
+static void log_miss(struct monitor *monitor, const struct target *target, enum outcome outcome,
+		     const struct verdict *verdict, const char *remedy)
+{
+	flow_log_unopened(monitor,
+			  &(struct message){ .numbers = { outcome, [4] = (uint64_t)target->port },
+					     TEXTS(target->host, verdict->rule, verdict->source,
+						   remedy, remedy) });
+}
+
+void inside_miss(struct monitor *monitor, const struct message *request)
+{
+	const struct inside_network *inside = &monitor->config.inside;
+	int port = (int)request->numbers[0];
+	struct target target;
+	struct error ignored;
+
+	if (!inside->is_served_outside || is_over_rate(monitor) ||
+	    target_set(&target, request->texts[0], strlen(request->texts[0]), port ? port : 1,
+		       &ignored) < 0)
+		return;
+	if (!port) {
+		AUTO_FREE char *message = xasprintf(
+			"a program looked up %s, and may have failed: clients must use the proxy "
+			"in $https_proxy, since %s",
+			target.host, inside->obstacle);
+
+		if (*inside->obstacle && !monitor->told_obstacle)
+			journal_note(monitor->config.journal, "error", message);
+		monitor->told_obstacle = true;
+		return;
+	}
+	bool is_loopback = address_classify(&target.address, NULL) == ADDRESS_LOOPBACK;
+	if (!target.is_address ||
+	    (is_loopback && !inside->is_served_outside(inside->context, &target)))
+		return;
+	if (target_is_localhost(&target))
+		target = target_localhost(0, port);
+
+	struct verdict verdict = decide_host(monitor->config.judge, &target);
+	AUTO_FREE char *remedy = verdict_remedy(&verdict, &target, NULL);
+	if (verdict_refuses(&verdict))
+		log_miss(monitor, &target, OUTCOME_DENIED, &verdict, remedy);
+	else if (!target_is_localhost(&target))
+		log_miss(monitor, &target, OUTCOME_FAILED, &verdict,
+			 is_loopback
+				 ? "only the proxy in $https_proxy leads to this address outside"
+				 : "it was dialled before the network was ready; try again");
+}

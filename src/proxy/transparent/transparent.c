@@ -1,0 +1,172 @@
+/* What the raw sockets show: SYNs at the gateway, and connections that found no server inside. */
+
+#include <arpa/inet.h>
+#include <string.h>
+
+#include "base/net.h"
+#include "proxy/conn.h"
+
+#define SEGMENTS_PER_TURN 64
+
+/* Returns false when the socket is empty. A segment that cannot be read has a len of 0. */
+static bool receive(struct watch *watch, struct tcp_segment *segment)
+{
+	ssize_t len = recv(watch->fd, segment->bytes, sizeof(segment->bytes), 0);
+
+	segment->len = len < 0 ? 0 : (size_t)len;
+	if (segment->len && !tcp_segment_parse(segment))
+		segment->len = 0;
+	return len >= 0;
+}
+
+/* The entry of a port, or else the one that has gone unused for longest. */
+static struct gateway_port *find_port(struct transparent *state, int port)
+{
+	struct gateway_port *found = state->ports;
+
+	for (size_t i = 0; i < GATEWAY_PORTS_MAX && found->port != port; i++)
+		if (state->ports[i].port == port || state->ports[i].used < found->used)
+			found = &state->ports[i];
+	return found;
+}
+
+/* The gateway dropped this SYN, and the client would send it again only after a second. */
+static void resend(const struct transparent *state, struct tcp_segment *syn)
+{
+	struct sockaddr_storage here;
+	socklen_t len = net_loopback(&here, AF_INET, 0);
+
+	tcp_segment_set_checksum(syn);
+	sendto(state->sockets[TRANSPARENT_SYNS]->fd, syn->bytes, syn->len, 0,
+	       (struct sockaddr *)&here, len);
+}
+
+/* One listener is asked for at a time. Other SYNs wait in the socket, whose buffer bounds them. */
+static void read_syns(void *context)
+{
+	struct proxy *proxy = context;
+	struct transparent *state = &proxy->transparent;
+	struct watch *watch = state->sockets[TRANSPARENT_SYNS];
+	struct tcp_segment syn;
+
+	for (int count = 0; !state->held.len; count++) {
+		if (count == SEGMENTS_PER_TURN) {
+			watch_yield(watch);
+			return;
+		}
+		if (!receive(watch, &syn)) {
+			state->drains++;
+			return;
+		}
+		if (!syn.len || !syn.destination_port)
+			continue;
+		struct gateway_port *entry = find_port(state, syn.destination_port);
+		if (entry->port == syn.destination_port) {
+			entry->used = ++state->syns;
+			/* It may have come before the listener did. */
+			if (entry->opened == state->drains)
+				resend(state, &syn);
+			continue;
+		}
+		state->held = syn;
+		link_send(&proxy->link,
+			  &(struct message){ .type = REQUEST_GATEWAY_PORT,
+					     .numbers = { (uint64_t)syn.destination_port } });
+	}
+}
+
+void transparent_port_opened(struct proxy *proxy, int listener)
+{
+	struct transparent *state = &proxy->transparent;
+	int port = state->held.destination_port;
+	struct gateway_port *entry = find_port(state, port);
+
+	if (listener_add(proxy, listener, LISTENER_GATEWAY, port)) {
+		listener_remove(proxy, LISTENER_GATEWAY, entry->port);
+		*entry = (struct gateway_port){ port, ++state->syns, state->drains };
+		resend(state, &state->held);
+	}
+	state->held.len = 0;
+	read_syns(proxy);
+}
+
+/* A client that waits for a server tries many times a second, and a scan tries every port. */
+static bool is_news(struct transparent *state, const struct tcp_segment *reset, uint64_t second)
+{
+	uint64_t miss = (uint64_t)reset->source << 16 | (uint64_t)reset->source_port;
+
+	if (state->misses_second != second)
+		state->miss_count = 0;
+	state->misses_second = second;
+	for (size_t i = 0; i < state->miss_count; i++)
+		if (state->misses[i] == miss)
+			return false;
+	if (state->miss_count == MISSES_A_SECOND)
+		return false;
+	state->misses[state->miss_count++] = miss;
+	return true;
+}
+
+static void read_resets(void *context)
+{
+	struct proxy *proxy = context;
+	struct watch *watch = proxy->transparent.sockets[TRANSPARENT_RESETS];
+	struct tcp_segment reset;
+	char host[INET_ADDRSTRLEN];
+
+	for (int count = 0; count < SEGMENTS_PER_TURN; count++) {
+		if (!receive(watch, &reset))
+			return;
+		if (!reset.len || !reset.source_port ||
+		    !is_news(&proxy->transparent, &reset, uv_now(proxy->loop) / 1000))
+			continue;
+		inet_ntop(AF_INET, &(uint32_t){ htonl(reset.source) }, host, sizeof(host));
+		link_send(&proxy->link,
+			  &(struct message){ .type = REQUEST_MISS,
+					     .numbers = { (uint64_t)reset.source_port },
+					     TEXTS(host) });
+	}
+	watch_yield(watch);
+}
+
+int transparent_target(struct proxy *proxy, int client, struct target *target, struct error *err)
+{
+	struct sockaddr_in dialled = { 0 };
+	socklen_t len = sizeof(dialled);
+	char literal[INET_ADDRSTRLEN];
+
+	if (getsockname(client, (struct sockaddr *)&dialled, &len) < 0)
+		return error_errno(err, "cannot tell what a client has dialled");
+	uint32_t address = ntohl(dialled.sin_addr.s_addr);
+	const char *host = inet_ntop(AF_INET, &dialled.sin_addr, literal, sizeof(literal));
+	if (stand_ins_cover(address) &&
+	    !(host = stand_ins_name(&proxy->transparent.stand_ins, address, uv_now(proxy->loop))))
+		return error_set(err, "%s stands for no name in this run; look the name up again",
+				 literal);
+	return target_set(target, host, strlen(host), ntohs(dialled.sin_port), err);
+}
+
+void transparent_add_socket(struct proxy *proxy, struct message *order)
+{
+	static void (*const readers[TRANSPARENT_SOCKETS])(void *) = {
+		[TRANSPARENT_RESOLVER] = stub_resolver_serve,
+		[TRANSPARENT_SYNS] = read_syns,
+		[TRANSPARENT_RESETS] = read_resets,
+	};
+	size_t kind = order->numbers[0];
+
+	proxy->transparent.sockets[kind] =
+		watch_new(proxy->poller, message_take_fd(order, 0), readers[kind], proxy);
+}
+
+void transparent_release(struct proxy *proxy)
+{
+	struct transparent *state = &proxy->transparent;
+
+	/* A command may end as soon as its connection is refused. */
+	if (state->sockets[TRANSPARENT_RESETS])
+		read_resets(proxy);
+	for (size_t i = 0; i < TRANSPARENT_SOCKETS; i++)
+		watch_close(&state->sockets[i]);
+	stand_ins_release(&state->stand_ins);
+}

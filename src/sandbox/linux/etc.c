@@ -1,0 +1,107 @@
+#include "sandbox/linux/etc.h"
+
+#include <fcntl.h>
+#include <glob.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "sandbox/hosts_file.h"
+
+#define SSH_DIR "/etc/ssh"
+#define SSH_FILES_MAX 64
+
+typedef void editor(struct buf *out, const char *text);
+
+static void name_the_stub(struct buf *out, const char *text)
+{
+	(void)text;
+	buf_adds(out, "nameserver 127.0.0.1\n");
+}
+
+/* The other sources of host names are services outside. */
+static void use_files_and_dns(struct buf *out, const char *text)
+{
+	AUTO_STRV struct strv lines = { 0 };
+
+	strv_split(&lines, text, "\n");
+	STRV_EACH(line, &lines)
+		if (!text_after(line + strspn(line, " \t"), "hosts"))
+			buf_addf(out, "%s\n", line);
+	buf_adds(out, "hosts: files dns\n");
+}
+
+/* A link is itself covered, since it may lead to what the sandbox does not have. */
+static void cover(struct etc *etc, const char *path, editor *edit)
+{
+	AUTO_FREE char *spelt_dir = path_parent(path), *dir = path_real(spelt_dir);
+	AUTO_FREE char *resolved = path_join(dir, path_base(path));
+	AUTO_CLOSE int target = mount_api_open(etc->tree->root, resolved);
+	AUTO_BUF struct buf text = { 0 };
+	AUTO_BUF struct buf edited = { 0 };
+	struct stat st, masks;
+	struct error ignored;
+
+	/* What is on that file system is one of these copies, or is hidden. */
+	if (target < 0 || fstat(target, &st) < 0 || fstat(etc->tree->masks, &masks) < 0 ||
+	    st.st_dev == masks.st_dev)
+		return;
+	if (file_read(&text, path, HOSTS_FILE_MAX, &ignored) < 0 && edit != name_the_stub)
+		return;
+	edit(&edited, buf_str(&text));
+
+	AUTO_FREE char *name = xasprintf("etc-%u", etc->copies++);
+	AUTO_CLOSE int copy = openat(etc->tree->masks, name, O_WRONLY | O_CREAT | O_CLOEXEC, 0444);
+	if (copy >= 0 && fd_write_all(copy, edited.data, edited.len) == 0)
+		mount_api_bind(etc->tree->masks, name, TREE_READ_ONLY, target);
+}
+
+/* ssh refuses an included file that is neither the user's nor root's, and inside root is nobody. */
+static void find_ssh_includes(struct strv *files, const char *path)
+{
+	AUTO_BUF struct buf text = { 0 };
+	AUTO_STRV struct strv lines = { 0 };
+	struct error ignored;
+
+	file_read(&text, path, MIB, &ignored);
+	strv_split(&lines, buf_str(&text), "\n");
+	STRV_EACH(line, &lines) {
+		AUTO_STRV struct strv words = { 0 };
+
+		if (strcasestr(line, "include"))
+			strv_split(&words, line, " \t\r=\"");
+		for (size_t i = 1; i < words.len && text_among(words.items[0], "include"); i++) {
+			AUTO_FREE char *pattern = path_expand(words.items[i], SSH_DIR, SSH_DIR);
+			glob_t found = { 0 };
+
+			glob(pattern, 0, NULL, &found);
+			for (size_t j = 0; j < found.gl_pathc && files->len < SSH_FILES_MAX; j++)
+				if (strv_add_new(files, found.gl_pathv[j]))
+					find_ssh_includes(files, found.gl_pathv[j]);
+			globfree(&found);
+		}
+	}
+}
+
+void etc_refresh(struct etc *etc)
+{
+	struct stat st;
+
+	if (etc->has_resolver) {
+		cover(etc, "/etc/resolv.conf", name_the_stub);
+		cover(etc, "/etc/nsswitch.conf", use_files_and_dns);
+		cover(etc, HOSTS_FILE, hosts_file_keep_local);
+	}
+	STRV_EACH(path, &etc->ssh_files)
+		if (!stat(path, &st) && st.st_uid != getuid())
+			cover(etc, path, buf_adds);
+}
+
+void etc_cover(struct etc *etc)
+{
+	if (getuid() != 0)
+		find_ssh_includes(&etc->ssh_files, SSH_DIR "/ssh_config");
+	etc_refresh(etc);
+}

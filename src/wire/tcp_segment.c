@@ -1,0 +1,53 @@
+#include "wire/tcp_segment.h"
+
+#include <netinet/in.h>
+
+#define HEADER_MIN 20
+#define IP_SOURCE 12
+#define TCP_OFFSET 12
+#define TCP_CHECKSUM 16
+
+static uint32_t read_16(const uint8_t *bytes)
+{
+	return (uint32_t)bytes[0] << 8 | bytes[1];
+}
+
+static size_t ip_header_len(const struct tcp_segment *segment)
+{
+	return (size_t)(segment->bytes[0] & 0xf) * 4;
+}
+
+bool tcp_segment_parse(struct tcp_segment *segment)
+{
+	size_t ip_len = ip_header_len(segment);
+
+	if (ip_len < HEADER_MIN || segment->len < ip_len + HEADER_MIN)
+		return false;
+	const uint8_t *tcp = segment->bytes + ip_len;
+	size_t tcp_len = (size_t)(tcp[TCP_OFFSET] >> 4) * 4;
+	if (tcp_len < HEADER_MIN || segment->len < ip_len + tcp_len)
+		return false;
+	segment->len = ip_len + tcp_len;
+	segment->source =
+		read_16(segment->bytes + IP_SOURCE) << 16 | read_16(segment->bytes + IP_SOURCE + 2);
+	segment->source_port = (int)read_16(tcp);
+	segment->destination_port = (int)read_16(tcp + 2);
+	return true;
+}
+
+void tcp_segment_set_checksum(struct tcp_segment *segment)
+{
+	uint8_t *tcp = segment->bytes + ip_header_len(segment);
+	size_t tcp_len = segment->len - ip_header_len(segment);
+	uint32_t sum = IPPROTO_TCP + (uint32_t)tcp_len;
+
+	tcp[TCP_CHECKSUM] = tcp[TCP_CHECKSUM + 1] = 0;
+	for (size_t at = IP_SOURCE; at < HEADER_MIN; at += 2)
+		sum += read_16(segment->bytes + at);
+	for (size_t at = 0; at < tcp_len; at += 2)
+		sum += read_16(tcp + at);
+	while (sum >> 16)
+		sum = (sum & 0xffff) + (sum >> 16);
+	tcp[TCP_CHECKSUM] = (uint8_t)(~sum >> 8);
+	tcp[TCP_CHECKSUM + 1] = (uint8_t)~sum;
+}
