@@ -9,6 +9,10 @@ struct switch_option {
 	bool *set;
 };
 
+/* Sets the switch of that name, or fails with the nearest one as a hint. */
+int args_set_switch(const char *word, const struct switch_option *switches, const char *command,
+		    struct error *err);
+
 /* Consumes leading switches, and a "--" after them. Returns the other words, or NULL. */
 char **args_switches(char **args, const struct switch_option *switches, const char *command,
 		     struct error *err);

@@ -9,6 +9,9 @@
  */
 json_t *ask_policy(const struct options *options, const char *question, struct error *err);
 
+/* The same outside a sandbox, for a project that is open already. */
+json_t *ask_project(struct project *project, const char *question, struct error *err);
+
 /* Prints a line to stdout, with what came from outside made harmless. */
 void ask_print(const char *format, ...) PRINTF(1);
 void ask_print_json(const json_t *answer);

@@ -37,6 +37,10 @@ struct project {
 
 /* options must outlive the project. Release it whatever the result. */
 int project_open(struct project *project, const struct options *options, struct error *err);
+
+/* The same, but outside a checkout it is the project of an empty one, which must not be run. */
+int project_open_anywhere(struct project *project, const struct options *options,
+			  struct error *err);
 void project_release(struct project *project);
 
 /* Computes the agent's writable paths, and finds the user's programs outside them. */
@@ -48,6 +52,9 @@ const char *project_tool(const struct project *project, const char *name);
 
 /* Appends every file that a policy is loaded from, so that a run can watch them. */
 void project_policy_files(const struct project *project, struct strv *paths);
+
+/* Whether a resolved path is part of projbox's, git's or ssh's settings, which no grant opens. */
+bool project_is_config(const struct project *project, const char *path);
 
 /* Replaces ${STATE}, ${CACHE}, ${WORKTREE} and ${HOME} in a preset's value. The caller frees it. */
 char *project_expand(const struct project *project, const char *text);

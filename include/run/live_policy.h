@@ -16,6 +16,7 @@ struct live_policy {
 	void *context;
 
 	struct policy *policy;
+	struct policy *launched; /* the first one, once it has been replaced */
 	struct judge judge;
 	struct flags *flags;
 	struct error problem; /* what is wrong with a policy file just now; empty if nothing */
@@ -49,7 +50,12 @@ void live_policy_catch_up(struct live_policy *live);
 /* At the end of a run: catches up, saves, and logs an error for what the next run will lack. */
 void live_policy_finish(struct live_policy *live);
 
-/* Answers "policy", "host HOST:PORT", "read PATH" or "write PATH" in JSON, or returns NULL. */
+/*
+ * Answers one of these in JSON, or returns NULL. INODE is what the asker finds at PATH inside.
+ *
+ *   policy                   host HOST:PORT    request METHOD HOST:PORT PATH
+ *   read|write [INODE] PATH  variable NAME     push REF [REMOTE]
+ */
 json_t *live_policy_answer(struct live_policy *live, const char *question);
 
 void live_policy_stop(struct live_policy *live);

@@ -59,3 +59,6 @@ int pattern_parse(struct pattern *pattern, const char *text, struct error *err);
 /* The one spelling of a pattern, which the caller frees. */
 char *pattern_format(const struct pattern *pattern);
 void pattern_release(struct pattern *pattern);
+
+/* One HOST:PORT that a valid pattern covers, which the caller frees. */
+char *pattern_sample(const char *text);

@@ -75,3 +75,10 @@ char *request_plain_target(const char *request_target, const char *path);
  */
 struct verdict request_decide(const struct request_rules *rules, const struct target *target,
 			      const char *method, const char *path, bool upgrades);
+
+/* Whether `download` or `route` limits the requests to a target. */
+bool request_is_limited(const struct request_rules *rules, const struct target *target);
+
+/* What lifts a refusal of request_decide(). The caller frees it. */
+char *request_remedy(const struct verdict *verdict, const struct target *target, const char *method,
+		     const char *path);

@@ -48,12 +48,15 @@ char *verdict_problem(const struct verdict *verdict, const struct target *target
 char *verdict_remedy(const struct verdict *verdict, const struct target *target,
 		     const struct address *address);
 
+/* The remedy that is one `projbox allow`. `option` is "" for a host. The command comes last. */
+char *verdict_grant(const char *option, const char *value, bool is_live);
+
 enum push_action { PUSH_CREATE, PUSH_UPDATE, PUSH_DELETE, PUSH_OPTION };
 
 struct push_verdict {
 	bool allowed;
 	char *rule, *source;
-	char *remedy; /* for a refusal, the line that would allow it */
+	char *remedy; /* for a refusal, the command that would allow it */
 };
 
 void push_verdict_release(struct push_verdict *verdict);

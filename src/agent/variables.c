@@ -7,31 +7,39 @@
 #include "base/url.h"
 #include "verdict/secret.h"
 
-static bool is_listed(const struct settings *list, enum key_id key, const char *name)
+static const struct setting *listing(const struct settings *list, enum key_id key, const char *name)
 {
 	SETTINGS_EACH(setting, list, key)
 		if (fnmatch(setting->value, name, 0) == 0)
-			return true;
-	return false;
+			return setting;
+	return NULL;
 }
 
-/* The entry as the command gets it, which the caller frees, or NULL. */
-static char *filter(const struct settings *list, const char *name, const char *entry)
+struct variable_verdict variables_decide(const struct settings *list, const char *name,
+					 const char *value)
 {
-	const char *value = entry + strlen(name) + (entry[strlen(name)] == '=');
-	AUTO_FREE char *redacted = url_redact(entry);
-	bool is_socket = text_ends(name, "_SOCK") || text_ends(name, "_SOCKET") ||
-			 text_after(value, "unix:");
+	const struct setting *line = listing(list, KEY_PASS, name);
 
-	if (is_listed(list, KEY_PASS, name))
-		return xstrdup(entry);
-	if (secret_name(name) || secret_value(value) || is_socket ||
-	    is_listed(list, KEY_DROP, name))
-		return NULL;
+	if (line)
+		return (struct variable_verdict){ VARIABLE_KEPT, NULL, line };
+	if (text_ends(name, "_SOCK") || text_ends(name, "_SOCKET") || text_after(value, "unix:"))
+		return (struct variable_verdict){ VARIABLE_SOCKET, "it names a socket", NULL };
+	if (secret_name(name))
+		return (struct variable_verdict){ VARIABLE_DROPPED, "its name suggests a secret",
+						  NULL };
+	if (secret_value(value))
+		return (struct variable_verdict){ VARIABLE_DROPPED, "its value looks like a secret",
+						  NULL };
+	if ((line = listing(list, KEY_DROP, name)))
+		return (struct variable_verdict){ VARIABLE_DROPPED, NULL, line };
+	AUTO_FREE char *entry = xasprintf("%s=%s", name, value);
+	AUTO_FREE char *redacted = url_redact(entry);
+	if (!strcmp(redacted, entry))
+		return (struct variable_verdict){ VARIABLE_KEPT, "it looks like no secret", NULL };
 	/* Without its registry's address, a tool would turn to the public one. */
-	if (strcmp(redacted, entry) != 0 && !is_listed(list, KEY_URL_ENV, name))
-		return NULL;
-	return mem_take(&redacted);
+	return (struct variable_verdict){ listing(list, KEY_URL_ENV, name) ? VARIABLE_REDACTED
+									   : VARIABLE_DROPPED,
+					  "it holds a URL with a password", NULL };
 }
 
 void variables_inherit(struct strv *kept, struct strv *dropped, const struct settings *list)
@@ -41,11 +49,12 @@ void variables_inherit(struct strv *kept, struct strv *dropped, const struct set
 	env_copy_own(&own);
 	STRV_EACH(entry, &own) {
 		AUTO_FREE char *name = xstrndup(entry, strcspn(entry, "="));
-		AUTO_FREE char *filtered = filter(list, name, entry);
+		const char *value = entry + strlen(name) + (entry[strlen(name)] == '=');
+		enum variable_fate fate = variables_decide(list, name, value).fate;
 
-		if (filtered && kept)
-			strv_add(kept, filtered);
-		else if (!filtered && dropped)
+		if (fate <= VARIABLE_REDACTED && kept)
+			strv_take(kept, fate == VARIABLE_KEPT ? xstrdup(entry) : url_redact(entry));
+		else if (fate > VARIABLE_REDACTED && dropped)
 			strv_take(dropped, text_escape(name));
 	}
 }

@@ -5,8 +5,8 @@
 #include "base/text.h"
 #include "sandbox/sandbox.h"
 
-static int set_switch(const char *word, const struct switch_option *switches, const char *command,
-		      struct error *err)
+int args_set_switch(const char *word, const struct switch_option *switches, const char *command,
+		    struct error *err)
 {
 	const char *meant = NULL;
 
@@ -15,7 +15,7 @@ static int set_switch(const char *word, const struct switch_option *switches, co
 			*switches->set = true;
 			return 0;
 		}
-		if (text_resembles(word, switches->name))
+		if (*switches->name && text_resembles(word, switches->name))
 			meant = switches->name;
 	}
 	error_set(err, "'%s' has no option %s", command, word);
@@ -29,7 +29,7 @@ char **args_switches(char **args, const struct switch_option *switches, const ch
 	for (; *args && **args == '-'; args++) {
 		if (!strcmp(*args, "--"))
 			return args + 1;
-		if (set_switch(*args, switches, command, err) < 0)
+		if (args_set_switch(*args, switches, command, err) < 0)
 			return NULL;
 	}
 	return args;

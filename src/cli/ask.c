@@ -62,24 +62,32 @@ static json_t *ask_with_flags(struct live_policy *live, const char *question, st
 	return answer;
 }
 
-json_t *ask_policy(const struct options *options, const char *question, struct error *err)
+json_t *ask_project(struct project *project, const char *question, struct error *err)
 {
-	AUTO_PROJECT struct project project = { 0 };
 	AUTO_PLAN struct plan plan = { 0 };
+	AUTO_FREE char *kind = xstrndup(question, strcspn(question, " "));
 	uv_loop_t loop;
 	AUTO(live_policy_release)
 	struct live_policy live = {
-		.loop = &loop, .project = &project, .plan = &plan, .changed = ignore_change
+		.loop = &loop, .project = project, .plan = &plan, .changed = ignore_change
 	};
+
+	if (live_policy_load(&live, err) < 0 ||
+	    plan_build(&plan, project, live.policy, sandbox_platform, "RUN", err) < 0)
+		return NULL;
+	if (flags_configured(live.policy) && !text_among(kind, "read write variable"))
+		return ask_with_flags(&live, question, err);
+	return live_policy_answer(&live, question);
+}
+
+json_t *ask_policy(const struct options *options, const char *question, struct error *err)
+{
+	AUTO_PROJECT struct project project = { 0 };
 
 	if (sandbox_is_inside())
 		return ask_supervisor(question, err);
-	if (project_open(&project, options, err) < 0 || live_policy_load(&live, err) < 0 ||
-	    plan_build(&plan, &project, live.policy, sandbox_platform, "RUN", err) < 0)
-		return NULL;
-	if (flags_configured(live.policy) && !strchr(question, '/'))
-		return ask_with_flags(&live, question, err);
-	return live_policy_answer(&live, question);
+	return project_open(&project, options, err) < 0 ? NULL
+							: ask_project(&project, question, err);
 }
 
 void ask_print(const char *format, ...)

@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "base/text.h"
 #include "cli/args.h"
 #include "cli/ask.h"
 #include "cli/commands.h"
@@ -29,6 +30,46 @@ static void print_rules(const json_t *rules, const char *lead)
 	}
 }
 
+static bool is_built_in(const json_t *rule)
+{
+	const char *source = json_text(rule, "source");
+
+	return text_after(source, "preset ") || !strcmp(source, "built-in");
+}
+
+/* The presets' hosts stay in view, since they are ways out. */
+static void print_folded(const json_t *rules, const char *command)
+{
+	AUTO_JSON json_t *own = json_array(), *hosts = json_array();
+	AUTO_FREE char *word = command ? text_shell_word(command) : xstrdup("");
+	size_t i, hidden = 0, others = 0;
+	json_t *rule;
+
+	json_array_foreach(rules, i, rule) {
+		if (!is_built_in(rule))
+			json_array_append(own, rule);
+		else if (!strcmp(json_text(rule, "key"), keys[KEY_ALLOW].name))
+			json_array_append(hosts, rule);
+		else if (!strcmp(json_text(rule, "key"), keys[KEY_HIDE].name))
+			hidden++;
+		else
+			others++;
+	}
+	ask_print(json_array_size(own)
+			  ? "# The project's rules and yours:"
+			  : "# The project has no rules of its own, and you have none.");
+	print_rules(own, "");
+	if (json_array_size(hosts)) {
+		ask_print("%s", "");
+		ask_print("# Hosts from presets:");
+		print_rules(hosts, "");
+	}
+	ask_print("%s", "");
+	ask_print("# Built in: %zu hidden paths and %zu other rules; to list them: "
+		  "projbox policy --all%s%s",
+		  hidden, others, command ? " " : "", word);
+}
+
 static void print_flag(const json_t *answer)
 {
 	static const char *const lists[] = { "allow", "deny" };
@@ -52,21 +93,24 @@ static void print_dropped(const json_t *names)
 	size_t i;
 
 	if (json_array_size(names))
-		ask_print("# Variables of yours that are dropped; 'pass' under [env] keeps one:");
+		ask_print(
+			"# Variables of yours that are withheld; 'projbox why NAME' explains one:");
 	json_array_foreach(names, i, name)
 		ask_print("#   %s", json_string_value(name));
 }
 
 int command_policy(const struct options *options, char **args)
 {
-	bool json = false;
-	const struct switch_option switches[] = { { "--json", &json }, { 0 } };
+	bool json = false, all = false;
+	const struct switch_option switches[] = { { "--json", &json }, { "--all", &all }, { 0 } };
 	struct options for_command = *options;
 	struct error err;
 
 	if (!(for_command.command = args = args_switches(args, switches, "policy", &err)))
 		return error_print(&err);
-	json |= *args && args[1] && !strcmp(args[1], "--json");
+	for (char **word = args + (*args != NULL); *word && text_among(*word, "--json --all");
+	     word++)
+		args_set_switch(*word, switches, "policy", &err);
 	AUTO_JSON json_t *answer = ask_policy(&for_command, "policy", &err);
 	if (!answer)
 		return error_print(&err);
@@ -74,7 +118,10 @@ int command_policy(const struct options *options, char **args)
 		ask_print_json(answer);
 		return 0;
 	}
-	print_rules(json_object_get(answer, "rules"), "");
+	if (all)
+		print_rules(json_object_get(answer, "rules"), "");
+	else
+		print_folded(json_object_get(answer, "rules"), *args);
 	print_dropped(json_object_get(answer, "dropped"));
 	print_flag(answer);
 	if (json_array_size(json_object_get(answer, "waiting"))) {

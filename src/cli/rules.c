@@ -1,95 +1,194 @@
 /* `projbox allow` and `projbox deny`. */
+#include "cli/rules.h"
+
 #include <string.h>
 
+#include "base/path.h"
+#include "base/text.h"
 #include "cli/args.h"
 #include "cli/ask.h"
 #include "cli/commands.h"
-#include "policy/config/user_rules.h"
-#include "policy/policy.h"
+#include "cli/grants.h"
+#include "run/explain.h"
 #include "run/rundir.h"
+#include "run/socket_risk.h"
 
-#define STILL_DENIED 1
+/* The exit status when the file is as asked, and the policy still is not. */
+#define NO_EFFECT 1
 
-static int parse_hosts(struct settings *wanted, enum key_id key, char **args, struct error *err)
+static const char *scope(const struct rules_edit *edit)
 {
-	const char *command = keys[key].name;
-	AUTO_STRV struct strv hosts = { 0 };
-
-	if (!(args = args_switches(args, NULL, command, err)) ||
-	    args_require_outside(command, err) < 0)
-		return -1;
-	for (; *args; args++)
-		strv_split(&hosts, *args, ", ");
-	STRV_EACH(host, &hosts)
-		if (settings_add(wanted, key, host, command, LAYER_RULES, err) < 0)
-			return -1;
-	if (wanted->len)
-		return 0;
-	error_set(err, "'%s' needs a host", command);
-	return error_hint(err, "for example: projbox %s example.com", command);
+	return edit->global ? "all repositories" : "this repository";
 }
 
-/* One host that a pattern covers, to ask whether something else denies it. */
-static char *sample_question(const char *text)
+/* The setting as the words that `allow` takes for it. */
+static char *as_words(const struct setting *setting)
 {
-	AUTO_PATTERN struct pattern pattern = { 0 };
-	char address[INET6_ADDRSTRLEN];
-	struct error ignored;
+	const char *option = grants_kind(setting->key)->option;
+	const char *in_home = text_after(setting->value, "~/");
+	AUTO_FREE char *word = text_shell_word(in_home ? in_home : setting->value);
 
-	pattern_parse(&pattern, text, &ignored);
-	address_format(&pattern.start, address);
-	const char *name = pattern.name ? pattern.name : "invalid";
-	AUTO_FREE char *subdomain = xasprintf("any.%s", name);
-	const char *host = pattern.kind == PATTERN_NAME ? name : subdomain;
-	if (pattern.kind == PATTERN_ADDRESSES)
-		host = address;
-	AUTO_FREE char *authority = url_authority(host, pattern.port > 0 ? pattern.port : 443);
-	return xasprintf("host %s", authority);
+	return *option ? xasprintf("%s %s%s", option, in_home ? "~/" : "", word)
+		       : xstrdup(setting->value);
 }
 
-static int check_allowed(const struct options *options, const char *pattern, struct error *err)
+static int notify_runs(const struct state *state, bool global, struct error *err)
 {
-	AUTO_FREE char *question = sample_question(pattern);
-	AUTO_JSON json_t *answer = ask_policy(options, question, err);
+	AUTO_FREE char *repos = path_parent(state->dir);
+	AUTO_STRV struct strv dirs = { 0 };
+	int result = 0;
+
+	if (!global)
+		return rundir_notify_all(state, err);
+	dir_list(&dirs, repos);
+	for (size_t i = 0; i < dirs.len; i++) {
+		struct state other = *state;
+
+		other.dir = dirs.items[i];
+		if (rundir_notify_all(&other, err) < 0)
+			result = -1;
+	}
+	return result;
+}
+
+/* What `why` now says of something that the grant covers; an empty object if it has no say. */
+static json_t *verdict_on(struct project *project, const struct trial *trial,
+			  const struct setting *setting, struct error *err)
+{
+	if (setting->key == KEY_ALLOW) {
+		AUTO_FREE char *sample = pattern_sample(setting->value);
+		AUTO_FREE char *question = xasprintf("host %s", sample);
+
+		return ask_project(project, question, err);
+	}
+	if (keys[setting->key].check == value_path) {
+		AUTO_FREE char *path = project_path(project, setting->value);
+		AUTO_FREE char *real = path_real(path);
+
+		return explain_path(&trial->plan, real, setting->key == KEY_WRITE);
+	}
+	if (setting->key == KEY_PUSH_ALSO || setting->key == KEY_FETCH)
+		return explain_lending_off(trial->policy, setting->key == KEY_PUSH_ALSO);
+	return json_object();
+}
+
+static int report_grant(struct project *project, const struct trial *trial,
+			const struct rules_edit *edit, const struct setting *setting)
+{
+	struct error err;
+	AUTO_JSON json_t *answer = verdict_on(project, trial, setting, &err);
+	AUTO_FREE char *words = as_words(setting);
+	AUTO_FREE char *path = project_path(project, setting->value);
 
 	if (!answer)
-		return error_print(err);
-	if (!strcmp(json_text(answer, "verdict"), "allow")) {
-		notice("allowed %s for this repository", pattern);
-		return 0;
+		return error_print(&err);
+	if (!strcmp(json_text(answer, "verdict"), "deny")) {
+		notice("the rule is saved, but %s is still denied by '%s' (%s); %s", words,
+		       json_text(answer, "rule"), json_text(answer, "source"),
+		       json_text(answer, "remedy"));
+		return NO_EFFECT;
 	}
-	notice("the rule is saved, but %s is still denied by '%s' (%s); %s", pattern,
-	       json_text(answer, "rule"), json_text(answer, "source"), json_text(answer, "remedy"));
-	return STILL_DENIED;
+	notice("allowed %s for %s, %s", words, scope(edit),
+	       grants_kind(setting->key)->is_live ? "from now on" : "from the next launch");
+	AUTO_FREE char *risk = setting->key == KEY_SOCKET ? socket_risk(path) : NULL;
+	if (risk)
+		notice("warning: %s", risk);
+	if (keys[setting->key].check == value_path && !file_exists(path))
+		notice("%s does not exist%s", setting->value,
+		       setting->key == KEY_WRITE && !path_below(path, project->repo.root)
+			       ? ", so a launch makes it a directory; if it is to be a file, "
+				 "create "
+				 "it first"
+			       : " yet");
+	if (setting->key != KEY_ALLOW)
+		notice("to take it back: projbox allow%s --remove %s",
+		       edit->global ? " --global" : "", words);
+	return 0;
 }
 
-static int edit(const struct options *options, enum key_id key, char **args)
+static const struct setting *find_same(const struct project *project, const struct settings *list,
+				       const struct setting *wanted)
 {
-	AUTO_SETTINGS struct settings wanted = { 0 };
+	SETTINGS_EACH(setting, list, wanted->key)
+		if (user_rules_same(project, setting, wanted))
+			return setting;
+	return NULL;
+}
+
+static int report_removal(const struct project *project, const struct policy *policy,
+			  const struct rules_edit *edit, const struct setting *setting)
+{
+	const struct setting *removed = find_same(project, &edit->removed, setting);
+	const struct setting *other = find_same(project, &policy->settings, setting);
+	AUTO_FREE char *text = setting_text(setting);
+	AUTO_FREE char *words = as_words(setting);
+
+	if (removed)
+		notice("removed '%s' for %s, %s", text, scope(edit),
+		       grants_kind(setting->key)->is_live
+			       ? "from now on"
+			       : "from the next launch; a running sandbox keeps it");
+	else
+		notice("your rules for %s have no '%s'; see: projbox policy", scope(edit), text);
+	if (other && (other->layer == LAYER_USER || other->layer == LAYER_RULES)) {
+		if (!*grants_kind(setting->key)->option)
+			mem_replace(&words, text_shell_word(setting->value));
+		notice("it still holds by %s; to remove that: projbox %s%s --remove %s",
+		       other->source, setting->key == KEY_DENY ? "deny" : "allow",
+		       other->layer == LAYER_USER ? " --global" : "", words);
+	} else if (other) {
+		notice("it still holds by %s", other->source);
+	}
+	return removed && !other ? 0 : NO_EFFECT;
+}
+
+/* A run gets past a file that it cannot parse, but not past a policy that cannot be built. */
+static int report_narrowing(const struct project *project, const struct rules_edit *edit)
+{
+	struct error err;
+	AUTO_POLICY struct policy *policy = policy_reload(project, &(struct policy){ 0 }, &err);
+	int status = 0;
+
+	if (!policy) {
+		error_at(&err, "the rule is saved, but no sandbox can load it");
+		return error_print(&err);
+	}
+	SETTINGS_EACH(setting, &edit->add, KEY_DENY)
+		notice("denied %s for %s, from now on", setting->value, scope(edit));
+	for (size_t i = 0; !edit->add.len && i < edit->remove.len; i++)
+		status |= report_removal(project, policy, edit, &edit->remove.items[i]);
+	return status;
+}
+
+static int save(const struct options *options, struct rules_edit *edit)
+{
+	bool grants = edit->add.len && !settings_last(&edit->add, KEY_DENY);
 	AUTO_PROJECT struct project project = { 0 };
+	AUTO(trial_release) struct trial trial = { 0 };
 	struct error err;
 	int status = 0;
 
-	if (parse_hosts(&wanted, key, args, &err) < 0 ||
-	    project_open(&project, options, &err) < 0 ||
-	    user_rules_edit(&project, &wanted, &err) < 0 ||
-	    rundir_notify_all(&project.state, &err) < 0)
+	SETTINGS_EACH(setting, &edit->add, KEY_ANY)
+		if (setting->key == KEY_ALLOW || setting->key == KEY_DENY)
+			settings_copy(&edit->remove, setting)->key = grants ? KEY_DENY : KEY_ALLOW;
+	if ((edit->global ? project_open_anywhere : project_open)(&project, options, &err) < 0)
 		return error_print(&err);
-	/* A run gets past a file that it cannot parse, but not past a policy that cannot be built.
-	 */
-	if (key == KEY_DENY) {
-		AUTO_POLICY struct policy *policy =
-			policy_reload(&project, &(struct policy){ 0 }, &err);
-
-		if (!policy) {
-			error_at(&err, "the rule is saved, but no sandbox can load it");
-			return error_print(&err);
-		}
+	if (grants && grants_try(&trial, &project, edit, &err) < 0) {
+		error_at(&err, "nothing was saved");
+		return error_print(&err);
 	}
-	SETTINGS_EACH(setting, &wanted, KEY_DENY)
-		notice("denied %s for this repository", setting->value);
-	SETTINGS_EACH(setting, &wanted, KEY_ALLOW) {
-		int result = check_allowed(options, setting->value, &err);
+	if (user_rules_edit(&project, edit, &err) < 0 ||
+	    notify_runs(&project.state, edit->global, &err) < 0)
+		return error_print(&err);
+	for (size_t i = 0; edit->global && edit->add.len && i < edit->removed.len; i++) {
+		AUTO_FREE char *text = setting_text(&edit->removed.items[i]);
+
+		notice("removed '%s' from %s", text, edit->removed.items[i].source);
+	}
+	if (!grants)
+		return report_narrowing(&project, edit);
+	SETTINGS_EACH(setting, &edit->add, KEY_ANY) {
+		int result = report_grant(&project, &trial, edit, setting);
 
 		if (result == EXIT_PROJBOX)
 			return result;
@@ -98,12 +197,37 @@ static int edit(const struct options *options, enum key_id key, char **args)
 	return status;
 }
 
+int rules_save_hosts(const struct options *options, enum key_id key, const struct strv *hosts,
+		     bool global)
+{
+	AUTO(rules_edit_release) struct rules_edit edit = { .global = global };
+	struct error err;
+
+	if (args_require_outside(keys[key].name, &err) < 0)
+		return error_print(&err);
+	STRV_EACH(host, hosts)
+		if (settings_add(&edit.add, key, host, keys[key].name, LAYER_RULES, &err) < 0)
+			return error_print(&err);
+	return save(options, &edit);
+}
+
+static int run(const struct options *options, enum key_id hosts, char **args)
+{
+	AUTO(rules_edit_release) struct rules_edit edit = { 0 };
+	struct error err;
+
+	if (args_require_outside(keys[hosts].name, &err) < 0 ||
+	    grants_parse(&edit, hosts, args, &err) < 0)
+		return error_print(&err);
+	return save(options, &edit);
+}
+
 int command_allow(const struct options *options, char **args)
 {
-	return edit(options, KEY_ALLOW, args);
+	return run(options, KEY_ALLOW, args);
 }
 
 int command_deny(const struct options *options, char **args)
 {
-	return edit(options, KEY_DENY, args);
+	return run(options, KEY_DENY, args);
 }

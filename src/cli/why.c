@@ -1,4 +1,5 @@
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -8,25 +9,127 @@
 #include "cli/args.h"
 #include "cli/ask.h"
 #include "cli/commands.h"
+#include "policy/push_rules.h"
+#include "sandbox/sandbox.h"
 #include "verdict/host.h"
 
-static bool is_path(const char *word, bool write)
+#define CAPITALS "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#define NAME_CHARS CAPITALS "abcdefghijklmnopqrstuvwxyz0123456789_"
+
+struct query {
+	bool json, read, write, pass, push;
+	const char *first; /* a URL's method or a push's remote, or NULL */
+	const char *word;
+};
+
+static bool made_of(const char *text, const char *chars)
 {
-	return !strstr(word, "://") && (write || strchr(word, '/') || *word == '.' || *word == '~');
+	return *text && !text[strspn(text, chars)];
 }
 
-static char *make_question(const char *word, bool write, struct error *err)
+static int parse(struct query *query, char **args, struct error *err)
+{
+	const struct switch_option switches[] = {
+		{ "--json", &query->json },   { "--read", &query->read },
+		{ "--write", &query->write }, { "--pass", &query->pass },
+		{ "--push", &query->push },   { 0 }
+	};
+	bool is_literal = false;
+
+	for (; *args; args++) {
+		if (!is_literal && !strcmp(*args, "--")) {
+			is_literal = true;
+		} else if (!is_literal && **args == '-' &&
+			   !(query->push && !strcmp(*args, PUSH_OPTIONS))) {
+			if (args_set_switch(*args, switches, "why", err) < 0)
+				return -1;
+		} else if (query->first || (query->word && !query->push && !strstr(*args, "://"))) {
+			error_set(err, "'why' does not take '%s'", *args);
+			return error_hint(err, "ask about one thing at a time");
+		} else {
+			query->first = query->word;
+			query->word = *args;
+		}
+	}
+	if (query->read + query->write + query->pass + query->push > 1)
+		return error_set(err, "'why' takes only one of --read, --write, --pass and --push");
+	if (query->word)
+		return 0;
+	error_set(err, "'why' needs a host, a URL, a path, a variable or a branch");
+	return error_hint(err, "for example: projbox why example.com, projbox why --write ~/notes, "
+			       "or projbox why --push main");
+}
+
+/* Inside, the supervisor needs to know which file has that name here. */
+static json_t *ask_path(const struct options *options, const struct query *query, struct error *err)
+{
+	AUTO_FREE char *home = repo_find_home(err);
+	AUTO_FREE char *cwd = getcwd(NULL, 0);
+	AUTO_FREE char *path = home ? path_expand(query->word, home, cwd ? cwd : "/") : NULL;
+	AUTO_FREE char *real = path ? path_resolve(path, NULL, err) : NULL;
+	struct stat st;
+
+	if (!real)
+		return NULL;
+	AUTO_FREE char *seen =
+		sandbox_is_inside()
+			? xasprintf("%llu ", lstat(real, &st) ? 0 : (unsigned long long)st.st_ino)
+			: xstrdup("");
+	AUTO_FREE char *question =
+		xasprintf("%s %s%s", query->write ? "write" : "read", seen, real);
+	return ask_policy(options, question, err);
+}
+
+static json_t *ask_push(const struct options *options, const struct query *query, struct error *err)
+{
+	AUTO_FREE char *ref = NULL;
+	enum push_action action;
+
+	if (!(ref = push_parse_ref(query->word, &action)) ||
+	    (query->first && (!*query->first || strchr(query->first, ' ')))) {
+		error_set(err, "'%s' is not a branch of a remote", query->word);
+		error_hint(err, "write [REMOTE] BRANCH, refs/tags/NAME, :BRANCH (to delete) "
+				"or " PUSH_OPTIONS);
+		return NULL;
+	}
+	AUTO_FREE char *question =
+		xasprintf("push %s %s", query->word, query->first ? query->first : "");
+	return ask_policy(options, question, err);
+}
+
+/* A login and a query decide nothing, and may be secret, so they go no further. */
+static json_t *ask_url(const struct options *options, const struct query *query, struct error *err)
+{
+	AUTO_FREE char *shown = url_redact(query->word);
+	const char *method = query->first ? query->first : "GET";
+	AUTO_URL struct url url = { 0 };
+	struct target target;
+
+	if (!url_parse(&url, query->word) || !url.port) {
+		error_set(err, "cannot tell the host and port of '%s'", shown);
+		error_hint(err, "write both, as in: postgres://db.example.com:5432");
+		return NULL;
+	}
+	bool is_web = text_among(url.scheme, "http https");
+	if (!made_of(method, CAPITALS) || (query->first && !is_web)) {
+		error_set(err, "'%s' is not a method for '%s'", method, shown);
+		error_hint(err, "for example: projbox why POST https://example.com/upload");
+		return NULL;
+	}
+	if (target_set(&target, url.host, strlen(url.host), url.port, err) < 0)
+		return NULL;
+	AUTO_FREE char *authority = url_authority(target.host, target.port);
+	AUTO_FREE char *path = text_replace(*url.path == '/' ? url.path : "/", " ", "%20");
+	AUTO_FREE char *question = is_web ? xasprintf("request %s %s %.*s", method, authority,
+						      (int)strcspn(path, "?#"), path)
+					  : xasprintf("host %s", authority);
+	return ask_policy(options, question, err);
+}
+
+static json_t *ask_host(const struct options *options, const char *word, struct error *err)
 {
 	struct target target;
 
-	if (is_path(word, write)) {
-		AUTO_FREE char *home = repo_find_home(err);
-		AUTO_FREE char *cwd = getcwd(NULL, 0);
-		AUTO_FREE char *path = home ? path_expand(word, home, cwd ? cwd : "/") : NULL;
-		AUTO_FREE char *real = path ? path_resolve(path, NULL, err) : NULL;
-
-		return real ? xasprintf("%s %s", write ? "write" : "read", real) : NULL;
-	}
 	if (target_parse(&target, word, 443, err) < 0) {
 		if (!*err->hint)
 			error_hint(
@@ -35,16 +138,64 @@ static char *make_question(const char *word, bool write, struct error *err)
 		return NULL;
 	}
 	AUTO_FREE char *authority = url_authority(target.host, target.port);
-	return xasprintf("host %s", authority);
+	AUTO_FREE char *question = xasprintf("host %s", authority);
+	return ask_policy(options, question, err);
 }
 
-static void print_answer(const json_t *answer, const char *question, bool allowed)
+static json_t *ask(const struct options *options, const struct query *query, struct error *err)
 {
+	const char *word = query->word;
+
+	if (query->push)
+		return ask_push(options, query, err);
+	if (query->pass && !made_of(word, NAME_CHARS)) {
+		error_set(err, "'%.*s' is not a variable's name", (int)strcspn(word, "="), word);
+		error_hint(err, "write the name alone, without $ or a value");
+		return NULL;
+	}
+	if (strstr(word, "://"))
+		return ask_url(options, query, err);
+	if (query->read || query->write || strchr(word, '/') || *word == '.' || *word == '~')
+		return ask_path(options, query, err);
+	/* Inside, only the supervisor knows of a variable that was withheld. */
+	if (made_of(word, NAME_CHARS) && (query->pass || getenv(word) || sandbox_is_inside())) {
+		AUTO_FREE char *question = xasprintf("variable %s", word);
+		json_t *answer = ask_policy(options, question, err);
+
+		if (!answer || query->pass || getenv(word) ||
+		    json_is_true(json_object_get(answer, "set")))
+			return answer;
+		json_decref(answer);
+	}
+	return ask_host(options, word, err);
+}
+
+static char *subject_of(const json_t *answer)
+{
+	AUTO_FREE char *authority =
+		url_authority(json_text(answer, "host"),
+			      (int)json_integer_value(json_object_get(answer, "port")));
+
+	if (json_object_get(answer, "variable"))
+		return xasprintf("variable %s", json_text(answer, "variable"));
+	if (json_object_get(answer, "ref"))
+		return xasprintf("push to %s: %s %s", json_text(answer, "remote"),
+				 json_text(answer, "action"), json_text(answer, "ref"));
+	if (json_object_get(answer, "method"))
+		return xasprintf("%s %s%s", json_text(answer, "method"), authority,
+				 json_text(answer, "path"));
+	if (json_object_get(answer, "host"))
+		return mem_take(&authority);
+	return xasprintf("%s %s", json_text(answer, "access"), json_text(answer, "path"));
+}
+
+static void print_answer(const json_t *answer, bool allowed)
+{
+	AUTO_FREE char *subject = subject_of(answer);
 	const json_t *note;
 	size_t i;
 
-	ask_print("%s: %s", allowed ? "allowed" : "denied",
-		  json_object_get(answer, "host") ? question + strlen("host ") : question);
+	ask_print("%s: %s", allowed ? "allowed" : "denied", subject);
 	ask_print("  rule:   %s (%s)", json_text(answer, "rule"), json_text(answer, "source"));
 	if (*json_text(answer, "remedy"))
 		ask_print("  remedy: %s", json_text(answer, "remedy"));
@@ -53,39 +204,37 @@ static void print_answer(const json_t *answer, const char *question, bool allowe
 	ask_print_flag_status(answer);
 }
 
+/* The files that happen to exist never change which question is asked. */
+static void hint_at_other_meaning(const char *word)
+{
+	AUTO_FREE char *path = xasprintf("./%s", word);
+	AUTO_FREE char *quoted = text_shell_word(path);
+
+	if (file_exists(path))
+		notice("hint: '%s' was taken as a host; for the file, run: projbox why %s", word,
+		       quoted);
+	else if (made_of(word, CAPITALS "0123456789_"))
+		notice("hint: no variable '%s' is exported, so it was taken as a host; for the "
+		       "variable, run: projbox why --pass %s",
+		       word, word);
+}
+
 int command_why(const struct options *options, char **args)
 {
-	bool json = false, write = false;
-	const struct switch_option switches[] = { { "--json", &json },
-						  { "--write", &write },
-						  { 0 } };
+	struct query query = { 0 };
 	struct error err;
+	AUTO_JSON json_t *answer =
+		parse(&query, args, &err) < 0 ? NULL : ask(options, &query, &err);
 
-	if (!(args = args_switches(args, switches, "why", &err)))
-		return error_print(&err);
-	if (!*args) {
-		error_set(&err, "'why' needs a host or a path");
-		error_hint(&err,
-			   "for example: projbox why example.com, or projbox why --write ~/notes");
-		return error_print(&err);
-	}
-	if (args_only_switches(args + 1, switches, "why", &err) < 0)
-		return error_print(&err);
-	AUTO_FREE char *question = make_question(*args, write, &err);
-	AUTO_JSON json_t *answer = question ? ask_policy(options, question, &err) : NULL;
 	if (!answer)
 		return error_print(&err);
 	bool allowed = !strcmp(json_text(answer, "verdict"), "allow");
-	if (json)
+	if (query.json)
 		ask_print_json(answer);
 	else
-		print_answer(answer, question, allowed);
+		print_answer(answer, allowed);
 	fflush(stdout);
-	/* The files that happen to exist never change which question is asked. */
-	AUTO_FREE char *path = xasprintf("./%s", *args);
-	AUTO_FREE char *word = text_shell_word(path);
-	if (!is_path(*args, write) && file_exists(path))
-		notice("hint: '%s' was taken as a host; for the file, run: projbox why %s", *args,
-		       word);
+	if (!query.push && json_object_get(answer, "host"))
+		hint_at_other_meaning(query.word);
 	return !allowed;
 }

@@ -7,6 +7,8 @@
 #include "base/text.h"
 #include "policy/config/trust.h"
 
+#define NO_CHECKOUT "/projbox-no-checkout"
+
 static int choose_agent(struct project *project, struct error *err)
 {
 	const struct options *options = project->options;
@@ -51,12 +53,11 @@ const char *project_tool(const struct project *project, const char *name)
 	return env_get(&project->tools, name);
 }
 
-int project_open(struct project *project, const struct options *options, struct error *err)
+static int open_around_repo(struct project *project, struct error *err)
 {
 	const struct repo *repo = &project->repo;
 
-	*project = (struct project){ .options = options };
-	if (repo_open(&project->repo, err) < 0 || state_open(&project->state, repo, err) < 0)
+	if (state_open(&project->state, repo, err) < 0)
 		return -1;
 	AUTO_FREE char *user_presets = path_join(project->state.config_dir, "presets");
 	if (presets_load(&project->presets, user_presets, err) < 0 ||
@@ -69,7 +70,29 @@ int project_open(struct project *project, const struct options *options, struct 
 	project->policy_file = path_join(repo->root, POLICY_FILE);
 	project->rules_file = path_join(project->state.dir, "rules.ini");
 	project->nested = state_was_writable_by_others(&project->state, repo->common_dir);
-	return options->trust ? trust_read_proposal(&project->trusted, project, err) : 0;
+	return project->options->trust ? trust_read_proposal(&project->trusted, project, err) : 0;
+}
+
+int project_open(struct project *project, const struct options *options, struct error *err)
+{
+	*project = (struct project){ .options = options };
+	return repo_open(&project->repo, err) < 0 ? -1 : open_around_repo(project, err);
+}
+
+int project_open_anywhere(struct project *project, const struct options *options, struct error *err)
+{
+	struct repo *repo = &project->repo;
+
+	*project = (struct project){ .options = options };
+	if (repo_open(repo, err) < 0) {
+		repo_release(repo);
+		*repo = (struct repo){ .home = repo_find_home(err),
+				       .cwd = xstrdup(NO_CHECKOUT),
+				       .root = xstrdup(NO_CHECKOUT),
+				       .git_dir = xstrdup(NO_CHECKOUT "/.git"),
+				       .common_dir = xstrdup(NO_CHECKOUT "/.git") };
+	}
+	return repo->home ? open_around_repo(project, err) : -1;
 }
 
 void project_release(struct project *project)
@@ -94,6 +117,23 @@ void project_policy_files(const struct project *project, struct strv *paths)
 	strv_add(paths, project->policy_file);
 	strv_take(paths, trust_approval_path(project));
 	strv_add(paths, project->rules_file);
+}
+
+bool project_is_config(const struct project *project, const char *path)
+{
+	AUTO_STRV struct strv places = { 0 };
+
+	strv_add(&places, SYSTEM_CONFIG_DIR);
+	strv_add(&places, project->state.config_dir);
+	strv_take(&places, path_join(project->repo.home, ".ssh/config"));
+	strv_add_all(&places, strv_items(&project->repo.config_files));
+	STRV_EACH(place, &places) {
+		AUTO_FREE char *real = path_real(place);
+
+		if (path_below(path, real))
+			return true;
+	}
+	return false;
 }
 
 char *project_expand(const struct project *project, const char *text)

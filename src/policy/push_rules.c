@@ -39,6 +39,28 @@ char *push_check_value(const char *text, struct error *err)
 	return NULL;
 }
 
+char *push_check_addition(const char *text, struct error *err)
+{
+	if (!text_among(text, "none no"))
+		return push_check_value(text, err);
+	error_set(err, "'%s' adds nothing to what may be pushed", text);
+	error_hint(err, "to forbid every push, write 'push = none' under [git]");
+	return NULL;
+}
+
+char *push_parse_ref(const char *word, enum push_action *action)
+{
+	const char *colon = strchr(word, ':');
+
+	*action = *word == ':' ? PUSH_DELETE : PUSH_CREATE;
+	if (!strcmp(word, PUSH_OPTIONS)) {
+		*action = PUSH_OPTION;
+		return xstrdup(word);
+	}
+	AUTO_FREE char *ref = full_pattern(colon ? colon + 1 : word + (*word == '+'));
+	return push_ref_is_valid(ref) && !strchr(word, ' ') ? mem_take(&ref) : NULL;
+}
+
 static bool default_allows(enum push_action action, const char *ref, bool is_agents)
 {
 	const char *branch = action == PUSH_OPTION ? NULL : text_after(ref, "refs/heads/");
@@ -63,18 +85,19 @@ static bool value_allows(const char *value, enum push_action action, const char 
 	return (*value == ':') == (action == PUSH_DELETE) && fnmatch(pattern, ref, 0) == 0;
 }
 
-static char *allowing_line(enum push_action action, const char *ref, bool keep_default)
+static char *allowing_command(enum push_action action, const char *ref)
 {
 	const char *name = action == PUSH_OPTION ? PUSH_OPTIONS : text_after(ref, "refs/heads/");
 
 	if (action != PUSH_OPTION &&
-	    (!name || text_among(name, "none no default") || text_after(name, "refs/")))
+	    (!name || *name == '-' || text_among(name, "none no default") ||
+	     text_after(name, "refs/")))
 		name = ref;
 	/* The agent chose the name, and pasted into a list it would be more than one pattern. */
 	if (action != PUSH_OPTION && strpbrk(name, ",\"'#;"))
 		return xstrdup("use a branch name without commas, quotes, # or ;");
-	return xasprintf("to allow it, add under [git]: push = %s%s%s",
-			 keep_default ? "default, " : "", action == PUSH_DELETE ? ":" : "", name);
+	AUTO_FREE char *pattern = xasprintf("%s%s", action == PUSH_DELETE ? ":" : "", name);
+	return verdict_grant("--push", pattern, true);
 }
 
 struct push_verdict push_decide(const struct policy *policy, enum push_action action,
@@ -86,16 +109,17 @@ struct push_verdict push_decide(const struct policy *policy, enum push_action ac
 	if (none)
 		return (struct push_verdict){ false, setting_text(none), xstrdup(none->source),
 					      xstrdup("to allow it, remove that line") };
-	SETTINGS_EACH(setting, &policy->settings, KEY_PUSH)
-		if (value_allows(setting->value, action, ref, is_agents))
+	if (!last && default_allows(action, ref, is_agents))
+		return (struct push_verdict){ true, xstrdup("push = default"), xstrdup("built-in"),
+					      NULL };
+	SETTINGS_EACH(setting, &policy->settings, KEY_ANY)
+		if ((setting->key == KEY_PUSH || setting->key == KEY_PUSH_ALSO) &&
+		    value_allows(setting->value, action, ref, is_agents))
 			return (struct push_verdict){ true, setting_text(setting),
 						      xstrdup(setting->source), NULL };
-	if (last)
-		return (struct push_verdict){ false, setting_text(last), xstrdup(last->source),
-					      allowing_line(action, ref, false) };
-	bool allowed = default_allows(action, ref, is_agents);
-	return (struct push_verdict){ allowed, xstrdup("push = default"), xstrdup("built-in"),
-				      allowed ? NULL : allowing_line(action, ref, true) };
+	return (struct push_verdict){ false, last ? setting_text(last) : xstrdup("push = default"),
+				      xstrdup(last ? last->source : "built-in"),
+				      allowing_command(action, ref) };
 }
 
 struct push_verdict push_may_write(const struct policy *policy, const struct lent *lent)

@@ -3,10 +3,12 @@
 #include <string.h>
 
 #include "agent/own_sandbox.h"
+#include "agent/variables.h"
 #include "base/path.h"
 #include "repo/hooks.h"
 #include "repo/tracked.h"
 #include "run/approval.h"
+#include "run/socket_risk.h"
 
 static void warn_of_tracked(const struct project *project, const struct plan *plan)
 {
@@ -34,16 +36,40 @@ static void mention_hook(const struct project *project)
 	file_replace_exact(marker, &(struct buf){ 0 }, 0600, &ignored);
 }
 
+static void print_start_line(const struct project *project, const struct policy *policy,
+			     const struct plan *plan)
+{
+	AUTO_FREE char *root = path_pretty(plan->root, plan->home);
+	AUTO_STRV struct strv dropped = { 0 };
+	AUTO_BUF struct buf withheld = { 0 };
+	size_t hosts = policy->allow.len;
+
+	variables_inherit(NULL, &dropped, &policy->settings);
+	if (dropped.len)
+		buf_addf(&withheld, " and %zu variable%s withheld", dropped.len,
+			 dropped.len == 1 ? "" : "s");
+	notice("%s is confined to %s, with %zu host%s allowed%s (see: projbox policy%s%s)",
+	       path_base(project->options->command[0]), root, hosts, hosts == 1 ? "" : "s",
+	       buf_str(&withheld), project->agent ? " " : "",
+	       project->agent ? project->agent->name : "");
+}
+
+static void warn_of_sockets(const struct project *project, const struct policy *policy)
+{
+	SETTINGS_EACH(setting, &policy->settings, KEY_SOCKET) {
+		AUTO_FREE char *path = project_path(project, setting->value);
+		AUTO_FREE char *risk = socket_risk(path);
+
+		if (risk)
+			notice("warning: %s (%s)", risk, setting->source);
+	}
+}
+
 void banner_print(const struct project *project, const struct policy *policy,
 		  const struct plan *plan, bool must_log_in)
 {
-	AUTO_FREE char *root = path_pretty(plan->root, plan->home);
-	size_t hosts = policy->allow.len;
-
 	if (!project->options->quiet)
-		notice("%s is confined to %s, with %zu host%s allowed (see: projbox policy%s%s)",
-		       path_base(project->options->command[0]), root, hosts, hosts == 1 ? "" : "s",
-		       project->agent ? " " : "", project->agent ? project->agent->name : "");
+		print_start_line(project, policy, plan);
 	if (policy_is_waiting(policy)) {
 		AUTO_FREE char *summary = approval_summary(policy);
 
@@ -54,6 +80,7 @@ void banner_print(const struct project *project, const struct policy *policy,
 		notice("warning: %s; until then it is read-only inside", approval_over_bound);
 	own_sandbox_warn(project, policy);
 	warn_of_tracked(project, plan);
+	warn_of_sockets(project, policy);
 	STRV_EACH(warning, &plan->warnings)
 		notice("warning: %s", warning);
 	if (project->options->quiet)

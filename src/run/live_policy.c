@@ -1,13 +1,14 @@
 #include "run/live_policy.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/os.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "run/approval.h"
-#include "run/explain.h"
+#include "run/explain_file.h"
 
 /* After a reload, the repository's file waits this many times as long as the reload took. */
 #define REST_FACTOR 10
@@ -111,7 +112,12 @@ static void replace_policy(struct live_policy *live, struct policy *fresh)
 	live->judge.policy = live->policy = fresh;
 	live->changed(live->context);
 	keep_restrictions(live, old);
-	if (flags_same_settings(old, fresh) && live->judge.overlay != &no_flags)
+	bool same_flags = flags_same_settings(old, fresh);
+	if (!live->launched) {
+		live->launched = old;
+		old = NULL;
+	}
+	if (same_flags && live->judge.overlay != &no_flags)
 		return;
 	save_flags_finally(live);
 	live_policy_stop(live);
@@ -256,25 +262,44 @@ int live_policy_start(struct live_policy *live, int control, struct error *err)
 	return 0;
 }
 
+static json_t *answer_file(const struct live_policy *live, const char *rest, bool write)
+{
+	const char *path = strchr(rest, '/');
+	ino_t seen = (ino_t)strtoull(rest, NULL, 10);
+
+	if (!path)
+		return NULL;
+	AUTO_FREE char *clean = path_clean(path);
+	return explain_file(live->project, live->launched ? live->launched : live->policy,
+			    live->plan, clean, write, path == rest ? NULL : &seen);
+}
+
 json_t *live_policy_answer(struct live_policy *live, const char *question)
 {
-	const char *host = text_after(question, "host ");
-	const char *path = text_after(question, "read /") || text_after(question, "write /")
-				   ? strchr(question, '/')
-				   : NULL;
+	const struct policy *launched = live->launched ? live->launched : live->policy;
+	AUTO_STRV struct strv list = { 0 };
 	json_t *answer = NULL;
 	struct target target;
 	struct error ignored;
 
-	if (path) {
-		AUTO_FREE char *clean = path_clean(path);
-
-		return explain_path(live->plan, clean, *question == 'w');
-	}
-	if (host && target_parse(&target, host, 0, &ignored) == 0)
+	if (text_after(question, "read ") || text_after(question, "write "))
+		return answer_file(live, strchr(question, ' ') + 1, *question == 'w');
+	strv_split(&list, question, " ");
+	char *const *words = list.items;
+	const char *kind = list.len ? words[0] : "";
+	if (!strcmp(kind, "variable") && list.len == 2)
+		return explain_variable(launched, live->policy, words[1]);
+	if (!strcmp(kind, "host") && list.len == 2 &&
+	    target_parse(&target, words[1], 0, &ignored) == 0)
 		answer = explain_host(&live->judge, &target);
+	else if (!strcmp(kind, "request") && list.len == 4 &&
+		 target_parse(&target, words[2], 0, &ignored) == 0)
+		answer = explain_request(&live->judge, &target, words[1], words[3]);
+	else if (!strcmp(kind, "push") && (list.len == 2 || list.len == 3))
+		answer = explain_push(live->project, &live->judge, words[1],
+				      words[2] ? words[2] : "");
 	else if (!strcmp(question, "policy"))
-		answer = explain_policy(live->project, live->policy);
+		answer = explain_policy(live->project, launched, live->policy);
 	if (answer && live->flags)
 		json_object_set_new(answer, "launchdarkly", flags_describe(live->flags));
 	return answer;
@@ -290,6 +315,7 @@ void live_policy_stop(struct live_policy *live)
 void live_policy_release(struct live_policy *live)
 {
 	policy_release(&live->policy);
+	policy_release(&live->launched);
 	strv_release(&live->files);
 	settings_release(&live->unsaved);
 }

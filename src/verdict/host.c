@@ -220,3 +220,19 @@ void pattern_release(struct pattern *pattern)
 {
 	mem_replace(&pattern->name, NULL);
 }
+
+char *pattern_sample(const char *text)
+{
+	AUTO_PATTERN struct pattern pattern = { 0 };
+	char address[INET6_ADDRSTRLEN];
+	struct error ignored;
+
+	pattern_parse(&pattern, text, &ignored);
+	address_format(&pattern.start, address);
+	const char *name = pattern.name ? pattern.name : "invalid";
+	AUTO_FREE char *subdomain = xasprintf("any.%s", name);
+	const char *host = pattern.kind == PATTERN_NAME ? name : subdomain;
+	if (pattern.kind == PATTERN_ADDRESSES)
+		host = address;
+	return url_authority(host, pattern.port > 0 ? pattern.port : 443);
+}

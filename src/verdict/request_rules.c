@@ -8,6 +8,8 @@
 #include "base/path.h"
 #include "base/text.h"
 
+#define METHODS "GET HEAD POST PUT PATCH DELETE OPTIONS"
+
 /* Reads that their protocols make with POST. */
 static const char *const reading_posts[] = {
 	"*/git-upload-pack",
@@ -24,8 +26,7 @@ char *request_check_route(const char *text, struct error *err)
 
 	strv_split(&words, text, " \t");
 	char *path = words.len == 2 && !strstr(text, "://") ? strchr(words.items[1], '/') : NULL;
-	if (!path || !text_among(words.items[0], "* GET HEAD POST PUT PATCH DELETE OPTIONS") ||
-	    strchr(path, '?')) {
+	if (!path || !text_among(words.items[0], "* " METHODS) || strchr(path, '?')) {
 		error_set(err, "'%s' is not a route", text);
 		error_hint(err,
 			   "write a method, a host and a path without a query, one route a line: "
@@ -226,4 +227,22 @@ struct verdict request_decide(const struct request_rules *rules, const struct ta
 	if (routed)
 		return verdict_by_rule(REASON_REQUEST, routed);
 	return (struct verdict){ .reason = REASON_ALLOWED, .rule = "", .source = "" };
+}
+
+bool request_is_limited(const struct request_rules *rules, const struct target *target)
+{
+	return ruleset_match(&rules->download, target) || ruleset_match(&rules->routed, target);
+}
+
+char *request_remedy(const struct verdict *verdict, const struct target *target, const char *method,
+		     const char *path)
+{
+	/* In a route, these would allow more than this request. */
+	if (!path || strpbrk(path, "*?[") || !text_among(method, METHODS))
+		return verdict_remedy(verdict, target, NULL);
+	AUTO_FREE char *host = target_as_pattern(target);
+	AUTO_FREE char *encoded = text_percent_encode(path);
+	AUTO_FREE char *readable = text_replace(encoded, "%2F", "/");
+	AUTO_FREE char *route = xasprintf("%s %s%s", method, host, readable);
+	return verdict_grant("--route", route, true);
 }

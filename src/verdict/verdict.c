@@ -31,12 +31,36 @@ char *verdict_problem(const struct verdict *verdict, const struct target *target
 	return xasprintf("%s is refused by '%s' (%s)", authority, verdict->rule, verdict->source);
 }
 
+char *verdict_grant(const char *option, const char *value, bool is_live)
+{
+	AUTO_FREE char *word = text_shell_word(value);
+
+	return xasprintf("to allow it%s, run outside the sandbox: projbox allow %s%s%s",
+			 is_live ? "" : " from the next launch", option, *option ? " " : "", word);
+}
+
 static char *allow_command(const struct target *target)
 {
 	AUTO_FREE char *pattern = target_as_pattern(target);
-	AUTO_FREE char *word = text_shell_word(pattern);
 
-	return xasprintf("to allow it, run outside the sandbox: projbox allow %s", word);
+	return verdict_grant("", pattern, true);
+}
+
+/* To allow the denied pattern itself could open far more than the target, or not the target. */
+static char *lift_command(const struct verdict *verdict, const struct target *target)
+{
+	AUTO_FREE char *denied = pattern_format(verdict->pattern);
+	AUTO_FREE char *wanted = target_as_pattern(target);
+	AUTO_FREE char *denied_word = text_shell_word(denied);
+	AUTO_FREE char *wanted_word = text_shell_word(wanted);
+	AUTO_FREE char *removal =
+		verdict->layer == LAYER_RULES && !strcmp(denied, wanted)
+			? xstrdup("")
+			: xasprintf("projbox deny%s --remove %s && ",
+				    verdict->layer == LAYER_USER ? " --global" : "", denied_word);
+
+	return xasprintf("to lift it, run outside the sandbox: %sprojbox allow %s", removal,
+			 wanted_word);
 }
 
 static char *guard_remedy(const struct target *target, const struct address *address)
@@ -69,12 +93,9 @@ char *verdict_remedy(const struct verdict *verdict, const struct target *target,
 	if (verdict->layer == LAYER_APPROVAL)
 		return xstrdup(
 			"the line has left .agentbox.ini; to accept that, run: projbox trust");
-	if (verdict->layer == LAYER_RULES && verdict->reason == REASON_DENIED) {
-		AUTO_FREE char *pattern = pattern_format(verdict->pattern);
-		AUTO_FREE char *word = text_shell_word(pattern);
-
-		return xasprintf("to lift it, run outside the sandbox: projbox allow %s", word);
-	}
+	if ((verdict->layer == LAYER_RULES || verdict->layer == LAYER_USER) &&
+	    verdict->reason == REASON_DENIED && verdict->pattern)
+		return lift_command(verdict, target);
 	return xasprintf("change '%s' at %s%s", verdict->rule, verdict->source,
 			 verdict->layer == LAYER_REPO ? ", then run: projbox trust" : "");
 }

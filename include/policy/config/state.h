@@ -26,6 +26,9 @@ int state_create(const struct state *state, struct error *err);
 /* Creates it and waits for its lock. Returns a descriptor; closing that releases the lock. */
 int state_lock(const struct state *state, struct error *err);
 
+/* The same for config_dir. */
+int state_lock_config(const struct state *state, struct error *err);
+
 /* These record that a sandbox could write below dir, and ask whether one could write path. */
 int state_note_writable(const struct state *state, const char *dir, struct error *err);
 bool state_was_writable(const struct state *state, const char *path);

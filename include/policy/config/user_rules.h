@@ -1,9 +1,23 @@
 #pragma once
 
-/* Edits the user's rules file for one repository, for `projbox allow` and `projbox deny`. */
+/* Edits the user's own policy files, for `projbox allow` and `projbox deny`. */
 
 #include "policy/project.h"
 
-/* Adds `allow` or `deny` settings, and removes their opposites. Other lines stay as they are. */
-int user_rules_edit(const struct project *project, const struct settings *wanted,
-		    struct error *err);
+struct rules_edit {
+	bool global; /* the user's config.ini, rather than the rules for this repository */
+	struct settings add, remove;
+	struct settings removed; /* the result: what the file had, with its place there */
+};
+
+void rules_edit_release(struct rules_edit *edit);
+
+/* Applies the edit whole or not at all. Every other byte of the file stays as it is. */
+int user_rules_edit(const struct project *project, struct rules_edit *edit, struct error *err);
+
+/* Whether a policy file can hold this value of this key. */
+bool user_rules_can_hold(enum key_id key, const char *value);
+
+/* Whether two settings say the same, however a path is spelt. */
+bool user_rules_same(const struct project *project, const struct setting *a,
+		     const struct setting *b);

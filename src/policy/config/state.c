@@ -98,17 +98,29 @@ int state_create(const struct state *state, struct error *err)
 	return error_hint(err, "make it writable, or point XDG_STATE_HOME elsewhere");
 }
 
-int state_lock(const struct state *state, struct error *err)
+static int lock_directory(const char *dir, struct error *err)
 {
-	int fd = state_create(state, err) < 0 ? -1 : dir_open_made_exact(state->dir, err);
+	int fd = dir_open_made_exact(dir, err);
 
 	while (fd >= 0 && flock(fd, LOCK_EX) < 0) {
 		if (errno == EINTR)
 			continue;
-		error_errno(err, "cannot lock %s", state->dir);
+		error_errno(err, "cannot lock %s", dir);
 		fd_close(&fd);
 	}
 	return fd;
+}
+
+int state_lock(const struct state *state, struct error *err)
+{
+	return state_create(state, err) < 0 ? -1 : lock_directory(state->dir, err);
+}
+
+int state_lock_config(const struct state *state, struct error *err)
+{
+	AUTO_FREE char *real = path_resolve(state->config_dir, NULL, err);
+
+	return real ? lock_directory(real, err) : -1;
 }
 
 /* A directory with one note for each repository whose sandbox could write below dir. */

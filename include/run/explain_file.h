@@ -1,0 +1,12 @@
+#pragma once
+
+/* The verdict on a path, corrected by what is there: a socket, or a file newer than the sandbox. */
+
+#include "run/explain.h"
+
+/*
+ * `seen` is the inode that the asker finds at the resolved path inside the sandbox, or 0 for none.
+ * It is NULL outside one.
+ */
+json_t *explain_file(const struct project *project, const struct policy *policy,
+		     const struct plan *plan, const char *path, bool write, const ino_t *seen);
