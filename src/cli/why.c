@@ -43,17 +43,18 @@ static int parse(struct query *query, char **args, struct error *err)
 			   !(query->push && !strcmp(*args, PUSH_OPTIONS))) {
 			if (args_set_switch(*args, switches, "why", err) < 0)
 				return -1;
-		} else if (query->first || (query->word && !query->push && !strstr(*args, "://"))) {
+		} else if (query->first ||
+			   (*query->word && !query->push && !strstr(*args, "://"))) {
 			error_set(err, "'why' does not take '%s'", *args);
 			return error_hint(err, "ask about one thing at a time");
 		} else {
-			query->first = query->word;
+			query->first = *query->word ? query->word : NULL;
 			query->word = *args;
 		}
 	}
 	if (query->read + query->write + query->pass + query->push > 1)
 		return error_set(err, "'why' takes only one of --read, --write, --pass and --push");
-	if (query->word)
+	if (*query->word)
 		return 0;
 	error_set(err, "'why' needs a host, a URL, a path, a variable or a branch");
 	return error_hint(err, "for example: projbox why example.com, projbox why --write ~/notes, "
@@ -86,7 +87,7 @@ static json_t *ask_push(const struct options *options, const struct query *query
 	enum push_action action;
 
 	if (!(ref = push_parse_ref(query->word, &action)) ||
-	    (query->first && (!*query->first || strchr(query->first, ' ')))) {
+	    (query->first && strchr(query->first, ' '))) {
 		error_set(err, "'%s' is not a branch of a remote", query->word);
 		error_hint(err, "write [REMOTE] BRANCH, refs/tags/NAME, :BRANCH (to delete) "
 				"or " PUSH_OPTIONS);
@@ -221,7 +222,7 @@ static void hint_at_other_meaning(const char *word)
 
 int command_why(const struct options *options, char **args)
 {
-	struct query query = { 0 };
+	struct query query = { .word = "" };
 	struct error err;
 	AUTO_JSON json_t *answer =
 		parse(&query, args, &err) < 0 ? NULL : ask(options, &query, &err);

@@ -252,8 +252,8 @@ json_t *explain_path(const struct plan *plan, const char *path, bool write)
 			    verdict.origin.source, remedy);
 	json_object_set_new(answer, "notes", json_array());
 	if (write && !allowed && verdict.origin.restriction == RESTRICTION_NONE &&
-	    verdict.access == ACCESS_READ && kind == PATH_PLAIN && !verdict.rule->locked &&
-	    !file_exists(path))
+	    verdict.access == ACCESS_READ && kind == PATH_PLAIN && verdict.rule &&
+	    !verdict.rule->locked && !file_exists(path))
 		explain_add_note(answer,
 				 xstrdup("it does not exist, so a grant makes it a directory; "
 					 "if it is to be a file, create it first"));
