@@ -14,5 +14,5 @@ void hidden_add(struct plan *plan, const struct project *project, const struct p
  */
 void hidden_show_tracked(struct plan *plan, const struct project *project);
 
-/* Warns that a file stays hidden, says what follows from that, and gives the line that shows it. */
+/* Warns that a file stays hidden, says what follows from that, and gives the cure. */
 void hidden_warn(struct plan *plan, const char *path, const char *consequence);

@@ -230,9 +230,8 @@ void hidden_add(struct plan *plan, const struct project *project, const struct p
 void hidden_warn(struct plan *plan, const char *path, const char *consequence)
 {
 	AUTO_FREE char *pretty = path_pretty(path, plan->home);
-	AUTO_FREE char *text = xasprintf("%s is hidden, %s; to show it, add 'read = %s' under "
-					 "[files] in ~/.config/projbox/config.ini",
-					 pretty, consequence, pretty);
+	AUTO_FREE char *remedy = verdict_grant("--read", path, false);
+	AUTO_FREE char *text = xasprintf("%s is hidden, %s; %s", pretty, consequence, remedy);
 
 	strv_add_new(&plan->warnings, text);
 }

@@ -123,7 +123,7 @@ static struct refusal *match(struct ssh_request *request, const struct rules *ru
 					*asked->path == '/' ? "" : "/", asked->path)
 			    : xasprintf("%s%s%s:%.256s", asked->user, at, asked->host, asked->path);
 	AUTO_FREE char *problem = xasprintf("your ssh identity is not lent to %s", url);
-	AUTO_FREE char *to_fetch = xasprintf("to fetch from it, add under [git]: fetch = %s", url);
+	AUTO_FREE char *to_fetch = verdict_grant("--fetch", url, false);
 	return refuse(
 		"remotes only", problem,
 		request->service == SSH_PUSH

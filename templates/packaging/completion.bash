@@ -46,11 +46,16 @@ _projbox() {
 	help) _projbox_offer -W "$commands" ;;
 	hook) _projbox_offer -W 'install uninstall status --agents' ;;
 	log) _projbox_offer -W '--json --denied --follow --all' ;;
-	policy) _projbox_offer -W "--json $agents" ;;
+	policy) _projbox_offer -W "--json --all $agents" ;;
 	profile) _projbox_offer -W "$agents" ;;
 	trust) _projbox_offer -W '--yes --revoke' ;;
-	why) [[ ${COMP_WORDS[COMP_CWORD]} != -* ]] || _projbox_offer -W '--json --write' ;;
-	allow | deny | doctor | init) ;;
+	why) [[ ${COMP_WORDS[COMP_CWORD]} != -* ]] || _projbox_offer -W '--json --read --write --pass --push' ;;
+	allow)
+		[[ ${COMP_WORDS[COMP_CWORD]} != -* ]] ||
+			_projbox_offer -W '--global --remove --write --read --socket --device --pass --push --fetch --route'
+		;;
+	deny) _projbox_offer -W '--global --remove' ;;
+	doctor | init) ;;
 	*) ! declare -F _command_offset >/dev/null || _command_offset "$at" ;;
 	esac
 }

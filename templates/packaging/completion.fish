@@ -52,6 +52,17 @@ complete $start -f -a why -d 'Explain the verdict on a host or a path'
 complete $start -f -a '(__fish_complete_command)'
 
 complete -c projbox -n '__projbox_in allow deny doctor init log trust' -f
+complete -c projbox -n '__projbox_in allow deny' -l global -d 'For all repositories'
+complete -c projbox -n '__projbox_in allow deny' -l remove -d 'Take the rule back'
+complete -c projbox -n '__projbox_in allow' -l write -rF -d 'A path to write'
+complete -c projbox -n '__projbox_in allow why' -l read -rF -d 'A path to read'
+complete -c projbox -n '__projbox_in allow' -l socket -rF -d 'A unix socket'
+complete -c projbox -n '__projbox_in allow' -l device -rF -d 'A device'
+complete -c projbox -n '__projbox_in allow why' -l pass -x -a '(set -nx)' -d 'A variable'
+complete -c projbox -n '__projbox_in allow why' -l push -x -d 'A branch to push'
+complete -c projbox -n '__projbox_in allow' -l fetch -x -d 'A repository to fetch'
+complete -c projbox -n '__projbox_in allow' -l route -x -d 'A request to an inspected host'
+complete -c projbox -n '__projbox_in policy' -l all -d 'The built-in rules too'
 complete -c projbox -n '__projbox_in help' -f -a 'allow deny doctor hook init log policy profile trust why'
 complete -c projbox -n '__projbox_in hook' -f -a 'install uninstall status'
 complete -c projbox -n '__projbox_in hook' -l agents -d "Also the agents' own hooks"

@@ -37,7 +37,14 @@ if (( CURRENT == 1 )); then
 	return
 fi
 case $words[1] in
-allow | deny) _hosts ;;
+allow)
+	_arguments '--global[for all repositories]' '--remove[take the rule back]' \
+		'*--write[a path to write]:path:_files' '*--read[a path to read]:path:_files' \
+		'*--socket[a unix socket]:path:_files' '*--device[a device]:path:_files' \
+		'*--pass[a variable]:name:_parameters -g "*export*"' '*--push[branches to push]:pattern:' \
+		'*--fetch[a repository to fetch]:URL:' '*--route[a request to an inspected host]:route:' '*:host:_hosts'
+	;;
+deny) _arguments '--global[for all repositories]' '--remove[take the rule back]' '*:host:_hosts' ;;
 doctor | init) _message 'no arguments' ;;
 help) _describe 'projbox command' subcommands ;;
 hook) _arguments '1:action:(install uninstall status)' "--agents[also the agents' own hooks]" ;;
@@ -45,9 +52,12 @@ log)
 	_arguments '--json[as JSON Lines]' '--denied[refusals only]' '--follow[keep printing]' \
 		'--all[every run of this repository]'
 	;;
-policy) _arguments '--json[as JSON]' "1:agent:($agents)" ;;
+policy) _arguments '--json[as JSON]' '--all[the built-in rules too]' "1:agent:($agents)" ;;
 profile) _arguments "1:agent:($agents)" ;;
 trust) _arguments '--yes[do not ask]' '--revoke[withdraw the approval]' ;;
-why) _arguments '--json[as JSON]' '--write[ask about writing]' '1:host or path:_files' ;;
+why)
+	_arguments '--json[as JSON]' '--read[ask about reading]' '--write[ask about writing]' \
+		'--pass[ask about a variable]' '--push[ask about a push]' '*:subject:_files'
+	;;
 *) _normal ;;
 esac

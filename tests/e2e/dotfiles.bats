@@ -70,7 +70,7 @@ script() { put "$1" '#!/bin/sh' "$2" && chmod +x "$1"; }
 	put ~/client.pem dummy-secret
 	git config --global http.sslCert ~/client.pem
 	run ! box cat ~/client.pem
-	assert_has "add 'read = ~/client.pem'"
+	assert_has "allow --read $HOME/client.pem"
 	user_policy '[files]' 'read = ~/client.pem'
 	run -0 box cat ~/client.pem
 	assert_equal "$output" dummy-secret
@@ -189,7 +189,7 @@ script() { put "$1" '#!/bin/sh' "$2" && chmod +x "$1"; }
 		'"\"$HOME\"/.claude/scripts/guard.sh ~/.claude/history.jsonl ~/.claude/.credentials.json"}]}'
 	run box --agent claude sh -c '~/.claude/scripts/guard.sh; echo >~/.claude/scripts/lib; grep -r dummy ~/.claude'
 	assert_has guarding
-	assert_has "add 'read = ~/.claude/history.jsonl'"
+	assert_has "allow --read $HOME/.claude/history.jsonl"
 	assert_lacks 'guard.sh is hidden'
 	assert_lacks dummy-secret
 	grep -q guarding ~/.claude/scripts/lib
@@ -238,7 +238,7 @@ dotfiles() {
 	box sh -c 'git update-index --add --cacheinfo "100644,$(git rev-parse HEAD:README),ssh/id"'
 	run box cat ssh/config ssh/id
 	assert_has 'Host example'
-	assert_has "add 'read = ~/repo/ssh/id'"
+	assert_has "allow --read $HOME/repo/ssh/id"
 	assert_lacks dummy-secret
 }
 

@@ -68,7 +68,7 @@ checkout_in() {
 		ln -sfn "$PWD/ssh" ~/.ssh
 		run box cat ssh/config ssh/id
 		assert_has 'Host example'
-		assert_has "add 'read = ~/$format/ssh/id'"
+		assert_has "allow --read $HOME/$format/ssh/id"
 		assert_lacks dummy-secret
 	done
 }

@@ -111,7 +111,7 @@ api.test GET /two allow hosts = api.test"
 	assert_has 'POST /-/npm'
 	assert_has 'POST /r.git/git-upload-pack'
 	assert_has 'X-Projbox-Rule: download = api.test'
-	assert_has "route = PUT api.test:$PORT/package"
+	assert_has "--route 'PUT api.test:$PORT/package'"
 	refute origin_saw PUT
 	refute origin_saw DELETE
 	run events request method verdict

@@ -124,5 +124,5 @@ setup() {
 	user_policy '[git]' 'push = agent/*'
 	run box git push origin HEAD:refs/heads/a,main
 	assert_has "without commas"
-	assert_lacks "push = a,main"
+	assert_lacks "--push a,main"
 }

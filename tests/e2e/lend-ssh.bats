@@ -112,11 +112,11 @@ box_ssh() { box sh -c "\$GIT_SSH_COMMAND \"\$@\"" sh "$@"; }
 @test "another repository on the server is refused until a fetch line names it" {
 	run box git ls-remote "forge:$SERVED/other.git"
 	assert_status 128
-	assert_has "add under [git]: fetch = forge:$SERVED/other.git"
+	assert_has "projbox allow --fetch forge:$SERVED/other.git"
 	[ ! -s "$SCRATCH/commands" ]
 	assert_logged connect '"verdict":"deny"' '"rule":"remotes only"'
 
-	user_policy '[git]' "fetch = forge:$SERVED/other.git"
+	sh -c "$(grep -o 'projbox allow .*' <<<"$output")"
 	box git ls-remote "forge:$SERVED/other.git"
 }
 
@@ -195,7 +195,7 @@ start_endless() {
 	projbox deny 192.0.2.0/28
 	run -128 box git fetch origin
 	assert_has "refused by 'deny = 192.0.2.0/28'"
-	assert_has 'projbox allow 192.0.2.0/28'
+	assert_has 'projbox deny --remove 192.0.2.0/28'
 	assert_logged connect '"verdict":"deny"' '"host":"git.test"' '"remedy":"to lift it'
 	[ ! -s "$SCRATCH/commands" ]
 }

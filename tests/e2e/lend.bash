@@ -83,7 +83,7 @@ push_refused() {
 	run box git push origin "$@"
 	assert_status 1
 	assert_has "[remote rejected]"
-	assert_has "refused by 'push = default' (built-in); to allow it, add under [git]: push = default, $line"
+	assert_has "refused by 'push = default' (built-in); to allow it, run outside the sandbox: projbox allow --push $line"
 	assert_equal "$(git -C "$SERVED/repo.git" show-ref)" "$before"
 }
 

@@ -188,7 +188,8 @@ edits_reach_both_runs() {
 	user_policy '[network]' 'allow = api.test:*' "local = $(seq -s ' ' 20001 20128)"
 	start_run a
 	run -125 projbox allow localhost:3000
-	assert_has 'rules.ini:3: more than 128'
+	assert_has 'nothing was saved: allow: more than 128'
+	printf '[network]\nallow = localhost:3000\n' >"$(echo "$HOME"/.local/state/projbox/repos/*)/rules.ini"
 	reaches a api.test
 	projbox deny api.test
 	refused a api.test 'deny = api.test'

@@ -283,7 +283,8 @@ static void pushes_follow_the_rules_and_each_remedy_works(void **state)
 			     row->allowed);
 		if (row->allowed || strstr(row->lines, "none"))
 			continue;
-		AUTO_FREE char *lines = xasprintf("%s\n%s", row->lines, strstr(remedy, "push ="));
+		AUTO_FREE char *lines =
+			xasprintf("%s\npush_also =%s", row->lines, strrchr(remedy, ' '));
 		check_number(lines, may_push(lines, row->action, row->ref, row->is_agents, &remedy),
 			     true);
 	}

@@ -23,6 +23,7 @@ enum key_id {
 	KEY_SET,
 	KEY_STATE,
 	KEY_PUSH,
+	KEY_PUSH_ALSO,
 	KEY_FETCH,
 	KEY_LEND,
 	KEY_REMOTE,

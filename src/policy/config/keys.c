@@ -47,6 +47,7 @@ const struct key keys[KEY_COUNT] = {
 
 	[KEY_PUSH]   = { LIST("git", "push", WORDS, REPO, AS_APPROVED, push_check_value),
 	                 .restricting = "none" },
+	[KEY_PUSH_ALSO] = { LIST("git", "push_also", WORDS, USER, GRANT, push_check_addition) },
 	[KEY_FETCH]  = { LIST("git", "fetch", WORDS, REPO, GRANT, value_repository) },
 	[KEY_LEND]   = { CHOICE("git", "lend", REPO, GRANT, "yes no"), .restricting = "no" },
 	[KEY_REMOTE] = { LIST("git", "remote", LINES, INTERNAL, GRANT, value_repository) },

@@ -27,20 +27,11 @@ struct refusal *inspection_check_routes(struct inspection *inspection)
 
 	if (verdict.reason == REASON_ALLOWED)
 		return NULL;
-	AUTO_FREE char *change = verdict_remedy(&verdict, &inspection->target, NULL);
-	if (!inspection->path)
-		return inspection_refuse(inspection, verdict.rule, verdict.source,
-					 "servers read its path in different ways", change);
-	/* Pasted into a route, these would allow more than this request. */
-	if (strpbrk(inspection->path, "*?[,") || strchr(method, '*'))
-		return inspection_refuse(inspection, verdict.rule, verdict.source, "", change);
-
-	AUTO_FREE char *host = target_as_pattern(&inspection->target);
-	AUTO_FREE char *path = text_replace(inspection->path, " ", "%20");
 	AUTO_FREE char *remedy =
-		xasprintf("to allow it, add 'route = %s %s%s' under [inspect], or %s", method, host,
-			  path, change);
-	return inspection_refuse(inspection, verdict.rule, verdict.source, "", remedy);
+		request_remedy(&verdict, &inspection->target, method, inspection->path);
+	return inspection_refuse(inspection, verdict.rule, verdict.source,
+				 inspection->path ? "" : "servers read its path in different ways",
+				 remedy);
 }
 
 static struct refusal *check_head(struct inspection *inspection)
