@@ -37,7 +37,7 @@ struct monitor {
 	char *failure;
 
 	struct flow **flows; /* by slot */
-	size_t slot_count, flow_count, ssh_count;
+	size_t slot_count, flow_count, ssh_count, held_count;
 	struct grant *grants;
 	size_t grant_count;
 	struct helper *helpers; /* the credential helpers that are running */
@@ -82,6 +82,7 @@ struct flow {
 	bool exact;   /* as in struct verdict */
 	bool granted; /* allowed only as an LFS server */
 	struct denial *denial;
+	struct denial *held; /* what awaits it, unless the user answers in time */
 
 	struct dial *dial;
 	struct address address; /* if has_address */
@@ -94,6 +95,8 @@ struct denial {
 	int status; /* for an HTTP client */
 	struct target target;
 	char *rule, *source, *problem, *remedy;
+	bool is_unlisted;		/* only for want of an allow rule */
+	char address[INET6_ADDRSTRLEN]; /* that was refused; empty if the name was */
 };
 
 /* The body may end the flow that it visits. */
@@ -162,6 +165,14 @@ struct denial *access_check(struct flow *flow, bool *pending);
 
 /* The part of it that concerns one address of the target. */
 struct denial *access_check_address(const struct flow *flow, const struct address *address);
+
+/* held.c */
+
+/* How long the flow may wait for the user in place of this denial; 0 if it may not. */
+int held_seconds(const struct flow *flow, const struct denial *denial);
+
+/* Whether another flow to the same target is held. */
+bool held_already(const struct flow *flow);
 
 /* dial.c */
 

@@ -41,7 +41,12 @@ static struct denial *deny(const struct target *target, const char *rule, const 
 {
 	struct denial *denial = xcalloc(1, sizeof(*denial));
 
-	*denial = (struct denial){ 403, *target, xstrdup(rule), xstrdup(source), problem, remedy };
+	*denial = (struct denial){ .status = 403,
+				   .target = *target,
+				   .rule = xstrdup(rule),
+				   .source = xstrdup(source),
+				   .problem = problem,
+				   .remedy = remedy };
 	return denial;
 }
 
@@ -51,8 +56,14 @@ static struct denial *deny_by(const struct verdict *verdict, const struct target
 {
 	if (!verdict_refuses(verdict))
 		return NULL;
-	return deny(target, verdict->rule, verdict->source, verdict_problem(verdict, target),
-		    verdict_remedy(verdict, target, address));
+	struct denial *denial =
+		deny(target, verdict->rule, verdict->source, verdict_problem(verdict, target),
+		     verdict_remedy(verdict, target, address));
+
+	denial->is_unlisted = verdict->reason == REASON_UNLISTED;
+	if (address)
+		address_format(address, denial->address);
+	return denial;
 }
 
 /* Sets the target of an ssh flow, which is where its remote leads. */

@@ -75,8 +75,16 @@ static void cut(struct flow *flow, bool reset)
 	fd_close(&flow->fd);
 }
 
+static void stop_holding(struct flow *flow)
+{
+	flow->monitor->held_count -= flow->held != NULL;
+	denial_free(flow->held);
+	flow->held = NULL;
+}
+
 static void free_flow(struct flow *flow, bool reset)
 {
+	stop_holding(flow);
 	cut(flow, reset);
 	flow->monitor->flows[FLOW_SLOT(flow->id)] = NULL;
 	flow->monitor->flow_count--;
@@ -96,6 +104,8 @@ static json_t *event_of(const struct flow *flow, const char *name, const struct 
 	json_set_text(event, "verdict", is_refusal ? "deny" : denial ? "error" : "allow");
 	json_set_text(event, "rule", rule ? rule : "");
 	json_set_text(event, "source", source ? source : "");
+	if (denial && *denial->address)
+		json_set_text(event, "address", denial->address);
 	if (denial && !is_refusal)
 		json_set_text(event, "message", denial->problem);
 	if (denial)
@@ -129,8 +139,8 @@ static void log_end(struct flow *flow, const struct message *end)
 		reported.problem = "the run ended before the host was reached";
 		denial = &reported;
 	}
-	if (flow->denial)
-		denial = flow->denial;
+	if (flow->denial || flow->held)
+		denial = flow->denial ? flow->denial : flow->held;
 	if (denial || flow->state == FLOW_OPEN)
 		log_connect(flow, denial, end->numbers[2], end->numbers[3]);
 }
@@ -222,6 +232,40 @@ static void give_up_on_verdict(struct flow *flow)
 				       VERDICT_MS / 1000));
 }
 
+static void give_up_on_user(struct flow *flow)
+{
+	struct denial *denial = flow->held;
+
+	flow->held = NULL;
+	flow->monitor->held_count--;
+	flow_deny(flow, denial);
+}
+
+/* The user answers by changing the rules, which has every flow reviewed. */
+static void hold_or_deny(struct flow *flow, struct denial *denial)
+{
+	int seconds = held_seconds(flow, denial);
+
+	if (!seconds) {
+		flow_deny(flow, denial);
+		return;
+	}
+	if (flow->held) {
+		denial_free(denial);
+		return;
+	}
+	flow->held = denial;
+	flow->monitor->held_count++;
+	flow_after(flow, (uint64_t)seconds * 1000, give_up_on_user);
+	if (held_already(flow))
+		return;
+
+	json_t *event = event_of(flow, "hold", denial);
+	json_object_del(event, "verdict");
+	json_object_set_new(event, "seconds", json_integer(seconds));
+	journal_add(flow->monitor->config.journal, event);
+}
+
 /* While a new verdict is pending, the one that admitted the flow stands. */
 void flow_review(struct flow *flow)
 {
@@ -232,11 +276,12 @@ void flow_review(struct flow *flow)
 	struct denial *denial = access_check(flow, &pending);
 	if (!denial && !pending && is_new) {
 		uv_timer_stop(&flow->timer);
+		stop_holding(flow);
 		flow->state = FLOW_ADMITTED;
 		denial = flow->ssh ? ssh_start(flow) : NULL;
 	}
 	if (denial) {
-		flow_deny(flow, denial);
+		hold_or_deny(flow, denial);
 	} else if (pending) {
 		if (is_new && !uv_is_active((uv_handle_t *)&flow->timer))
 			flow_after(flow, VERDICT_MS, give_up_on_verdict);
