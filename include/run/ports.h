@@ -25,4 +25,7 @@ void ports_update_local(struct ports *ports);
 
 /* Makes servers that have started inside appear on the host's loopback, and ended ones go. */
 void ports_update_published(struct ports *ports);
+
+/* Returns a new array with each published server's `port`, and the `host_port` that leads to it. */
+json_t *ports_describe(const struct ports *ports);
 void ports_close(struct ports *ports);

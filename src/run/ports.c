@@ -9,6 +9,10 @@
 #include "base/os.h"
 
 #define MAX_LISTED 1024
+/* Port 3000 goes to 23000, 33000 and so on. Browsers refuse 10080, so the first step is double. */
+#define SPARE_STEP 10000
+#define PORT_MAX 65535
+#define RANDOM_TRIES 3
 
 static const int families[] = { AF_INET, AF_INET6 };
 
@@ -18,11 +22,12 @@ struct door {
 	struct published *published;
 };
 
-/* A server inside. One whose port was taken has no doors, and is tried again at each update. */
+/* A server inside. One that got no port has no doors, and is tried again at each update. */
 struct published {
 	struct ports *ports;
 	struct inside_listener server;
 	struct door *doors[ARRAY_LEN(families)];
+	int host_port; /* of the doors */
 	bool logged_skip;
 };
 
@@ -124,11 +129,10 @@ static void close_doors(struct published *published)
 }
 
 /* A port that the host uses in either family is taken: `localhost` could mean both. */
-static int open_doors(struct published *published)
+static int open_doors(struct published *published, int port)
 {
 	for (size_t i = 0; i < ARRAY_LEN(families); i++) {
-		int fd = net_listen_loopback(os_socket(families[i]), families[i],
-					     published->server.port);
+		int fd = net_listen_loopback(os_socket(families[i]), families[i], port);
 		int problem = errno;
 
 		if (fd < 0 && (!i || problem == EADDRINUSE)) {
@@ -145,21 +149,42 @@ static int open_doors(struct published *published)
 		door->published = published;
 		door->poll.data = door;
 		published->doors[i] = door;
+		published->host_port = port = net_local_port(fd);
 	}
 	return 0;
+}
+
+/* Spare ports come in a fixed order, so a server that restarts is found where it was. */
+static void open_spare_doors(struct published *published)
+{
+	const struct ports *ports = published->ports;
+
+	for (int port = published->server.port + 2 * SPARE_STEP;
+	     port <= PORT_MAX && !published->doors[0]; port += SPARE_STEP)
+		if (!has_port(ports->local, ports->local_count, port))
+			open_doors(published, port);
+	for (int i = 0; i < RANDOM_TRIES && !published->doors[0]; i++)
+		open_doors(published, 0);
 }
 
 static void log_publishing(const struct published *published, int problem)
 {
 	struct journal *journal = published->ports->journal;
 	json_t *event = journal_event(journal, "publish");
-	AUTO_FREE char *message =
-		problem ? xasprintf("skipped, as the host's port cannot be had: %s",
-				    strerror(problem))
-			: xstrdup("a server inside is reachable on the host's loopback");
+	AUTO_FREE char *message = NULL;
 
+	if (!published->doors[0])
+		message = xasprintf("skipped, as the host's port cannot be had: %s",
+				    strerror(problem));
+	else if (problem)
+		message = xasprintf("reachable on the host's port %d, as its own cannot be had: %s",
+				    published->host_port, strerror(problem));
+	else
+		message = xstrdup("a server inside is reachable on the host's loopback");
 	json_object_set_new(event, "port", json_integer(published->server.port));
-	json_set_text(event, "verdict", problem ? "error" : "allow");
+	if (published->doors[0])
+		json_object_set_new(event, "host_port", json_integer(published->host_port));
+	json_set_text(event, "verdict", published->doors[0] ? "allow" : "error");
 	json_set_text(event, "message", message);
 	journal_add(journal, event);
 }
@@ -167,9 +192,11 @@ static void log_publishing(const struct published *published, int problem)
 static void keep_open(struct published *published)
 {
 	if (!published->doors[0]) {
-		int problem = open_doors(published);
+		int problem = open_doors(published, published->server.port);
 
-		if (!problem || !published->logged_skip)
+		if (problem == EADDRINUSE || problem == EACCES)
+			open_spare_doors(published);
+		if (published->doors[0] || !published->logged_skip)
 			log_publishing(published, problem);
 		published->logged_skip = true;
 	}
@@ -227,6 +254,21 @@ void ports_update_published(struct ports *ports)
 	for (size_t i = 0; i < PORTS_MAX_PUBLISHED; i++)
 		if (!alive[i])
 			withdraw(&ports->published[i]);
+}
+
+json_t *ports_describe(const struct ports *ports)
+{
+	json_t *list = json_array();
+
+	for (size_t i = 0; i < PORTS_MAX_PUBLISHED; i++) {
+		const struct published *published = ports->published[i];
+
+		if (published && published->doors[0])
+			json_array_append_new(list,
+					      json_pack("{si si}", "port", published->server.port,
+							"host_port", published->host_port));
+	}
+	return list;
 }
 
 void ports_close(struct ports *ports)

@@ -52,15 +52,38 @@ serve_inside() {
 	wait_for python3 -c "import socket; s = socket.socket(); s.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1); s.bind(('127.0.0.1', $INNER))"
 }
 
-@test "a port that the host uses is skipped, and the log says so" {
+@test "a port that the host uses goes to a spare one, which runs, the log and the report show" {
 	linux_only "macOS shares the host's ports"
-	serve host python3 "$SINK" tcp 127.0.0.1 0
+	serve host python3 "$SINK" tcp 127.0.0.1 3000
+	serve first-spare python3 "$SINK" tcp ::1 23000
 	open_session
-	serve_inside 127.0.0.1 "$PORT"
-	wait_for eval 'log_lines | grep -q "skipped"'
-	python3 "$PING" tcp 127.0.0.1 "$PORT"
+	serve_inside 127.0.0.1 3000
+	wait_for eval 'projbox runs | grep -q " 33000->3000 "'
+	python3 "$PING" tcp 127.0.0.1 3000
 	grep -q arrived "$SCRATCH/host.out"
 	refute grep -q arrived port
+	python3 "$PING" tcp 127.0.0.1 33000
+	python3 "$PING" tcp ::1 33000
+	grep -q arrived port
+	refute python3 "$PING" tcp 192.0.2.10 33000
+	projbox log | grep -q "port 3000 .*host's port 33000"
+
+	inside 'pkill -f sink[.]py'
+	wait_for eval 'projbox runs --json | jq -e ".[0].ports == []"'
+	serve_inside 127.0.0.1 3000
+	wait_for python3 "$PING" tcp 127.0.0.1 33000
+	close_session
+	assert_has 'port 3000 inside was published on port 33000'
+}
+
+@test "a taken port with no spare above it gets any free one" {
+	linux_only "macOS shares the host's ports"
+	serve host python3 "$SINK" tcp 127.0.0.1 65000
+	open_session
+	serve_inside 127.0.0.1 65000
+	wait_for eval 'projbox runs --json | jq -e ".[0].ports[0].port == 65000"'
+	python3 "$PING" tcp 127.0.0.1 "$(projbox runs --json | jq '.[0].ports[0].host_port')"
+	grep -q arrived port
 }
 
 @test "publish names the ports that appear, and none closes them all" {
