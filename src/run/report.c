@@ -5,69 +5,51 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/url.h"
 #include "gitguard/findings.h"
+#include "run/unsigned_commits.h"
+#include "run/withheld.h"
 
 #define MAX_REMEMBERED 1000
 #define MAX_REFUSALS_SHOWN 15
+#define MAX_PORTS_SHOWN 5
+#define MAX_UNAUTHORIZED 100
 
-static char *subject_of(const json_t *event)
+static int number(const json_t *event, const char *name)
 {
-	const char *host = json_text(event, "host"), *kind = json_text(event, "event");
-	AUTO_FREE char *where =
-		url_authority(host, (int)json_integer_value(json_object_get(event, "port")));
-
-	if (!strcmp(kind, "push"))
-		return xasprintf("the push of %s to %s", json_text(event, "ref"), host);
-	if (!strcmp(kind, "request"))
-		return xasprintf("%s %s%.100s", json_text(event, "method"), where,
-				 json_text(event, "path"));
-	return *host ? mem_take(&where) : NULL;
+	return (int)json_integer_value(json_object_get(event, name));
 }
 
-/* A refusal by any other rule, or on another port, is news. */
-static bool is_background(const struct report *report, const json_t *event)
+void report_init(struct report *report, struct journal *journal, const struct project *project,
+		 const struct judge *judge)
 {
-	return report->agent && !strcmp(json_text(event, "rule"), verdict_unlisted.rule) &&
-	       json_integer_value(json_object_get(event, "port")) == 443 &&
-	       settings_find(&report->agent->settings, KEY_BACKGROUND, json_text(event, "host"));
+	*report = (struct report){ .journal = journal,
+				   .project = project,
+				   .refusals.judge = judge,
+				   .ports = json_object(),
+				   .reflog_mark = unsigned_commits_mark(&project->repo) };
 }
 
-static void count_refusal(void *context, const json_t *event)
+static void note_port(struct report *report, const json_t *event)
 {
-	struct report *report = context;
+	AUTO_FREE char *port = xasprintf("%d", number(event, "port"));
 
-	if (!strcmp(json_text(event, "event"), "publish") &&
-	    !strcmp(json_text(event, "verdict"), "error"))
-		report->skipped_port = (int)json_integer_value(json_object_get(event, "port"));
-	if (!strcmp(json_text(event, "event"), "error") && report->findings.len < MAX_REMEMBERED)
+	json_object_del(report->ports, port);
+	if (number(event, "host_port") != number(event, "port") &&
+	    json_object_size(report->ports) < MAX_PORTS_SHOWN)
+		json_object_set_new(report->ports, port, json_deep_copy(event));
+}
+
+void report_observe(struct report *report, const json_t *event)
+{
+	const char *kind = json_text(event, "event");
+
+	if (!strcmp(kind, "publish"))
+		note_port(report, event);
+	if (!strcmp(kind, "error") && report->findings.len < MAX_REMEMBERED)
 		strv_add_new(&report->findings, json_text(event, "message"));
-	if (strcmp(json_text(event, "verdict"), "deny") != 0)
-		return;
-	if (is_background(report, event)) {
-		strv_add_new(&report->background, json_text(event, "host"));
-		return;
-	}
-	AUTO_FREE char *subject = subject_of(event);
-	if (!subject)
-		return;
-	json_t *entry = json_object_get(report->refusals, subject);
-	if (!entry && json_object_size(report->refusals) >= MAX_REMEMBERED) {
-		report->uncounted++;
-		return;
-	}
-	json_int_t count = json_integer_value(json_object_get(entry, "count")) + 1;
-	json_object_set_new_nocheck(report->refusals, subject,
-				    json_pack("{sI ss ss}", "count", count, "rule",
-					      json_text(event, "rule"), "remedy",
-					      json_text(event, "remedy")));
-}
-
-void report_init(struct report *report, struct journal *journal, const struct preset *agent)
-{
-	*report = (struct report){ .journal = journal, .agent = agent, .refusals = json_object() };
-	journal->observe = count_refusal;
-	journal->context = report;
+	if (!strcmp(kind, "reply") && report->unauthorized.len < MAX_UNAUTHORIZED)
+		strv_add_new(&report->unauthorized, json_text(event, "host"));
+	refusals_observe(&report->refusals, event);
 }
 
 void report_finding(struct report *report, const char *path, const char *format, ...)
@@ -83,42 +65,103 @@ void report_finding(struct report *report, const char *path, const char *format,
 		findings_log(report->journal, path, line);
 }
 
-static void print_refusals(const struct report *report)
+static bool is_background(const struct report *report, const json_t *entry)
 {
-	size_t shown = 0;
+	return !strcmp(json_text(entry, "rule"), verdict_unlisted.rule) &&
+	       refusal_is_background(report->project->agent, json_object_get(entry, "event"));
+}
+
+static void print_background(const struct report *report)
+{
+	AUTO_STRV struct strv hosts = { 0 };
 	const char *subject;
 	json_t *entry;
 
-	if (report->background.len) {
-		AUTO_FREE char *hosts = strv_join(&report->background, ", ");
+	json_object_foreach(report->refusals.entries, subject, entry)
+		if (is_background(report, entry))
+			strv_add(&hosts, json_text(json_object_get(entry, "event"), "host"));
+	if (!hosts.len)
+		return;
+	AUTO_FREE char *list = strv_join(&hosts, ", ");
+	notice("refused %s, which %s contacts in the background and works without; that can stay "
+	       "so, unless your task needed one: projbox allow HOST",
+	       list, report->project->agent->name);
+}
 
-		notice("refused %s, which %s contacts in the background and works without; that "
-		       "can stay so, unless your task needed one: projbox allow HOST",
-		       hosts, report->agent->name);
-	}
-	json_object_foreach(report->refusals, subject, entry) {
+static void print_refusals(const struct report *report)
+{
+	size_t shown = 0, more = report->refusals.uncounted;
+	const char *subject;
+	json_t *entry;
+
+	json_object_foreach(report->refusals.entries, subject, entry) {
 		json_int_t count = json_integer_value(json_object_get(entry, "count"));
 		AUTO_FREE char *times =
 			count > 1 ? xasprintf(" %lld times", (long long)count) : xstrdup("");
 		const char *remedy = json_text(entry, "remedy");
 
+		if (is_background(report, entry))
+			continue;
 		if (shown++ < MAX_REFUSALS_SHOWN)
 			notice("refused %s%s (%s); %s", subject, times, json_text(entry, "rule"),
 			       *remedy ? remedy : "see: projbox log --denied");
+		else
+			more++;
 	}
-	if (shown > MAX_REFUSALS_SHOWN)
-		notice("refused %zu more; see: projbox log --denied",
-		       shown - MAX_REFUSALS_SHOWN + report->uncounted);
+	if (more)
+		notice("refused %zu more; see: projbox log --denied", more);
 }
 
-void report_print(const struct report *report, bool quiet)
+static void print_withheld_tokens(const struct report *report)
 {
-	if (!quiet)
+	AUTO_STRV struct strv named = { 0 };
+
+	STRV_EACH(host, &report->unauthorized) {
+		AUTO_FREE char *name = withheld_token_for(report->refusals.judge->policy, host);
+
+		if (name && strv_add_new(&named, name))
+			notice("%s answered 401, and $%s stays outside the sandbox; if the agent "
+			       "should have that token, run: projbox allow --pass %s",
+			       host, name, name);
+	}
+}
+
+static void print_ports(const struct report *report)
+{
+	const char *port;
+	json_t *event;
+
+	json_object_foreach(report->ports, port, event) {
+		if (number(event, "host_port"))
+			notice("the server on port %s inside was published on port %d, as the "
+			       "host's port %s could not be had",
+			       port, number(event, "host_port"), port);
+		else
+			notice("the server on port %s inside was not published, as no port of the "
+			       "host could be had; see: projbox log",
+			       port);
+	}
+}
+
+static void print_unsigned_commits(const struct report *report)
+{
+	AUTO_STRV struct strv advice = { 0 };
+
+	unsigned_commits_find(&advice, &report->project->repo, report->reflog_mark);
+	STRV_EACH(line, &advice)
+		notice("%s", line);
+}
+
+void report_print(struct report *report, bool quiet)
+{
+	if (!quiet) {
+		refusals_review(&report->refusals);
+		print_background(report);
 		print_refusals(report);
-	if (!quiet && report->skipped_port)
-		notice("the server on port %d inside was not published, as the host's port could "
-		       "not be had; see: projbox log",
-		       report->skipped_port);
+		print_withheld_tokens(report);
+		print_ports(report);
+		print_unsigned_commits(report);
+	}
 	findings_print(&report->findings);
 	if (report->journal->lost)
 		notice("%zu events could not be logged; free some space for %s",
