@@ -23,5 +23,8 @@ void terminal_finish(bool was_killed);
 /* After Ctrl-C, exits by SIGINT as the command did, so that a shell stops its loop or script. */
 void terminal_pass_on_interrupt(void);
 
+/* Rings the bell, if the run's output is on a terminal. Returns false if that is busy just now. */
+bool terminal_ring(void);
+
 /* Whether a person is there to answer a question. */
 bool terminal_is_attended(void);

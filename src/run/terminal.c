@@ -113,7 +113,7 @@ int terminal_start(uv_loop_t *loop, struct sandbox *sandbox, struct error *err)
 		return error_set(err, "cannot handle signals: %s", uv_strerror(result));
 	uv_poll_start(&terminal.poll, UV_READABLE, forward);
 	terminal.sandbox = sandbox;
-	terminal.tty = open("/dev/tty", O_RDWR | O_NOCTTY | O_CLOEXEC);
+	terminal.tty = open("/dev/tty", O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
 	terminal.was_foreground = is_foreground() && tcgetattr(terminal.tty, &terminal.modes) == 0;
 	catch_signals();
 	return 0;
@@ -158,6 +158,14 @@ void terminal_pass_on_interrupt(void)
 		return;
 	signal(SIGINT, SIG_DFL);
 	raise(SIGINT);
+}
+
+/* Our own descriptor does not block, so Ctrl-S or a stalled terminal cannot stop the loop. */
+bool terminal_ring(void)
+{
+	if (terminal.tty < 0 || (!isatty(STDOUT_FILENO) && !isatty(STDERR_FILENO)))
+		return true;
+	return write(terminal.tty, "\a", 1) == 1 || errno != EAGAIN;
 }
 
 bool terminal_is_attended(void)
