@@ -34,9 +34,9 @@ static int use_control_socket(int dir, bool serve)
 	return fd;
 }
 
-static void list_runs(struct strv *runs, const struct state *state)
+static void list_runs(struct strv *runs, const char *state_dir)
 {
-	AUTO_FREE char *dir = path_join(state->dir, "runs");
+	AUTO_FREE char *dir = path_join(state_dir, "runs");
 
 	dir_list(runs, dir);
 }
@@ -77,7 +77,7 @@ int rundir_create(struct rundir *dir, const struct project *project, const struc
 	if (lock < 0)
 		return -1;
 	/* A directory whose lock is free was left by a run that was killed. */
-	list_runs(&runs, &project->state);
+	list_runs(&runs, project->state.dir);
 	STRV_EACH(run, &runs) {
 		AUTO_CLOSE int fd = os_open_exact(run, O_RDONLY | O_DIRECTORY);
 
@@ -118,16 +118,37 @@ void rundir_remove(struct rundir *dir)
 	fd_close(&dir->lock);
 }
 
+/* The lock is shared, so that two who look at once do not take each other for the run. */
+void rundir_list_live(struct strv *dirs, const char *state_dir)
+{
+	AUTO_STRV struct strv runs = { 0 };
+
+	list_runs(&runs, state_dir);
+	STRV_EACH(run, &runs) {
+		AUTO_CLOSE int fd = os_open_exact(run, O_RDONLY | O_DIRECTORY);
+
+		if (fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK)
+			strv_add(dirs, run);
+	}
+}
+
+bool rundir_is_suspended(const char *dir)
+{
+	AUTO_FREE char *mark = path_join(dir, SUSPENDED);
+
+	return file_exists(mark);
+}
+
 int rundir_notify_all(const struct state *state, struct error *err)
 {
 	AUTO_STRV struct strv runs = { 0 };
 	size_t silent = 0;
 
-	list_runs(&runs, state);
+	list_runs(&runs, state->dir);
 	STRV_EACH(run, &runs) {
 		AUTO_CLOSE int dir = os_open_exact(run, O_RDONLY | O_DIRECTORY);
 
-		if (dir < 0 || faccessat(dir, SUSPENDED, F_OK, 0) == 0)
+		if (dir < 0 || rundir_is_suspended(run))
 			continue;
 		AUTO_CLOSE int fd = use_control_socket(dir, false);
 		if (fd < 0)

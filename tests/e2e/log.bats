@@ -139,6 +139,26 @@ on_terminal() {
 	wait_for follow_output_has "deny .*other.test:$WEB"
 }
 
+@test "log --follow covers every live run, and labels the lines when there are several" {
+	start_web
+	start_run a
+	background alone projbox log --follow --denied
+	refused a other.test 'default deny'
+	wait_for grep -Eq '^[0-9:]{8}  deny .*other.test' "$SCRATCH/alone.out"
+	git worktree add -q ../fix
+	cd ../fix
+	start_run b
+	box true
+	background follow projbox log --follow --denied
+	refused a api.test 'default deny'
+	refused b wild.test 'default deny'
+	for out in follow alone; do
+		wait_for grep -q "^$(inside a "printenv PROJBOX" | cut -c-6) repo .*deny .*api.test" "$SCRATCH/$out.out"
+		wait_for grep -q "^$(inside b "printenv PROJBOX" | cut -c-6) fix .*deny .*wild.test" "$SCRATCH/$out.out"
+	done
+	refute grep -q deny <(projbox log)
+}
+
 @test "log works with a broken policy file, and says so when there is no run" {
 	run -0 projbox log
 	assert_has 'no run'

@@ -10,8 +10,10 @@
 struct log_view {
 	FILE *out;
 	bool json, denied_only, colour;
-	json_t *folds; /* the traffic since the last event of any other kind, by what it repeats */
-	char *heading; /* the run and day that were last announced */
+	bool labelled;	/* each line names its run; it may be turned on at any time */
+	json_t *labels; /* each run that has started, to its label */
+	json_t *folds;	/* the traffic since the last event of any other kind, by what it repeats */
+	char *heading;	/* the run and day that were last announced */
 };
 
 /* Anything but an object with an `event` is passed over. */

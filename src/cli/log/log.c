@@ -5,12 +5,12 @@
 #include <unistd.h>
 
 #include "base/path.h"
-#include "base/text.h"
 #include "cli/args.h"
 #include "cli/commands.h"
 #include "cli/log/reader.h"
 #include "cli/log/seatbelt.h"
 #include "cli/log/view.h"
+#include "run/rundir.h"
 
 #define TICK_MS 100
 /* With --follow, repeats are counted for this long before they are printed. */
@@ -23,7 +23,9 @@ struct followed {
 
 struct reading {
 	struct log_view view;
+	const struct state *state;
 	char *dir;
+	bool follow;
 	struct strv known;     /* every log that has been found */
 	struct strv wanted;    /* those of them that are shown */
 	struct followed *open; /* those of them that --follow still reads */
@@ -81,23 +83,30 @@ static void on_system_line(void *context, const char *line, size_t len)
 	log_view_add(&reading->view, event);
 }
 
-/* Takes on the logs that have appeared, or with `all` unset, only the last of them. */
+/* Takes on the logs that have appeared. Without `all` that is the last, and any to be followed. */
 static void find_logs(struct reading *reading, bool all)
 {
 	AUTO_STRV struct strv paths = { 0 };
+	AUTO_STRV struct strv live = { 0 };
 	size_t first = reading->known.len;
 
-	dir_list(&paths, reading->dir);
+	log_list(&paths, reading->dir);
 	STRV_EACH(path, &paths)
-		if (text_ends(path, ".jsonl"))
-			strv_add_new(&reading->known, path);
+		strv_add_new(&reading->known, path);
+	if (reading->follow && first < reading->known.len)
+		rundir_list_live(&live, reading->state->dir);
 	for (size_t i = first; i < reading->known.len; i++) {
-		if (!all && i + 1 < reading->known.len)
+		if (!all && i + 1 < reading->known.len &&
+		    !log_is_of_any(reading->known.items[i], &live))
 			continue;
 		strv_add(&reading->wanted, reading->known.items[i]);
 		*ARRAY_PUSH(reading->open, reading->open_count) =
 			(struct followed){ xstrdup(reading->known.items[i]), { .fd = -1 } };
 	}
+	/* A short run may have ended already, beside a long one that goes on. */
+	if (live.len > 1 ||
+	    (live.len && !log_is_of_any(reading->known.items[reading->known.len - 1], &live)))
+		reading->view.labelled = true;
 }
 
 /* A launch may remove an old log at any time, which is no error. */
@@ -150,15 +159,15 @@ static int follow_logs(struct reading *reading, struct error *err)
 	}
 }
 
-static int show_logs(struct reading *reading, bool all, bool follow, struct error *err)
+static int show_logs(struct reading *reading, bool all, struct error *err)
 {
 	find_logs(reading, all);
 	if (!reading->wanted.len)
 		notice("no run of this repository has left a log%s",
-		       follow ? "; waiting for one" : "");
+		       reading->follow ? "; waiting for one" : "");
 	reading->denials = log_seatbelt_past(&reading->wanted);
 	int result = read_logs(reading, err);
-	if (result == 0 && follow)
+	if (result == 0 && reading->follow)
 		return follow_logs(reading, err);
 	log_view_flush(&reading->view);
 	return result < 0 ? -1 : flush_output(err);
@@ -170,10 +179,10 @@ int command_log(const struct options *options, char **args)
 	AUTO(reading_release) struct reading reading = { .view.out = stdout };
 	AUTO(state_release) struct state state = { 0 };
 	AUTO_REPO struct repo repo = { 0 };
-	bool all = false, follow = false;
+	bool all = false;
 	const struct switch_option switches[] = { { "--json", &reading.view.json },
 						  { "--denied", &reading.view.denied_only },
-						  { "--follow", &follow },
+						  { "--follow", &reading.follow },
 						  { "--all", &all },
 						  { NULL, NULL } };
 	const char *terminal = env_value("TERM");
@@ -184,8 +193,9 @@ int command_log(const struct options *options, char **args)
 	    args_require_outside("log", &err) < 0 || repo_open(&repo, &err) < 0 ||
 	    state_open(&state, &repo, &err) < 0)
 		return error_print(&err);
+	reading.state = &state;
 	reading.dir = path_join(state.dir, "logs");
 	reading.view.colour = isatty(STDOUT_FILENO) && !env_value("NO_COLOR") &&
 			      !(terminal && !strcmp(terminal, "dumb"));
-	return show_logs(&reading, all, follow, &err) < 0 ? error_print(&err) : 0;
+	return show_logs(&reading, all, &err) < 0 ? error_print(&err) : 0;
 }

@@ -5,6 +5,30 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/path.h"
+#include "base/text.h"
+
+void log_list(struct strv *logs, const char *dir)
+{
+	AUTO_STRV struct strv paths = { 0 };
+
+	dir_list(&paths, dir);
+	STRV_EACH(path, &paths)
+		if (text_ends(path, ".jsonl"))
+			strv_add(logs, path);
+}
+
+bool log_is_of_any(const char *log, const struct strv *run_dirs)
+{
+	STRV_EACH(dir, run_dirs) {
+		AUTO_FREE char *ending = xasprintf("-%s.jsonl", path_base(dir));
+
+		if (text_ends(log, ending))
+			return true;
+	}
+	return false;
+}
+
 static void split(struct log_lines *lines, const char *bytes, size_t len, log_line_handler *handler,
 		  void *context)
 {

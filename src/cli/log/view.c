@@ -4,10 +4,12 @@
 #include <string.h>
 #include <time.h>
 
+#include "base/path.h"
 #include "base/text.h"
 #include "base/url.h"
 
 #define SUBJECT_WIDTH 32
+#define LABEL_WIDTH 20
 #define REMEDY_INDENT ((int)sizeof("00:00:00  allow  seatbelt  ") - 1)
 /* More kinds of traffic than this are printed in several stretches. */
 #define FOLDS_MAX 1000
@@ -105,6 +107,8 @@ static const struct kind {
 } kinds[] = {
 	{ "connect", describe_host, true },
 	{ "open", describe_host, true },
+	{ "hold", describe_host, true },
+	{ "reply", describe_host, true },
 	{ "request", describe_request, true },
 	{ "push", describe_push, true },
 	{ "publish", describe_publish, true },
@@ -139,6 +143,9 @@ static void describe_details(struct buf *details, const json_t *event)
 {
 	if (number(event, "count") > 1)
 		buf_addf(details, "%.0f times", number(event, "count"));
+	if (number(event, "seconds") > 0)
+		buf_addf(details, "%swaits up to %.0f s for you", details->len ? "; " : "",
+			 number(event, "seconds"));
 	add_word(details, "; ", json_text(event, "rule"));
 	if (*json_text(event, "source"))
 		buf_addf(details, " (%s)", json_text(event, "source"));
@@ -190,7 +197,8 @@ static void put_column(const struct log_view *view, const char *colour, int widt
 
 static void announce_run(struct log_view *view, const char *run, const char *day)
 {
-	AUTO_FREE char *heading = xasprintf("run %s, %s", run, day);
+	AUTO_FREE char *heading = view->labelled ? xasprintf("several runs, %s", day)
+						 : xasprintf("run %s, %s", run, day);
 
 	if (view->heading && !strcmp(heading, view->heading))
 		return;
@@ -199,6 +207,27 @@ static void announce_run(struct log_view *view, const char *run, const char *day
 	put(view, BOLD, 0, heading);
 	fputc('\n', view->out);
 	mem_replace(&view->heading, mem_take(&heading));
+}
+
+/* The start of a run's id tells it from others, and its worktree tells the user which it is. */
+static void note_label(struct log_view *view, const json_t *start)
+{
+	const char *run = json_text(start, "run");
+	AUTO_FREE char *label = xasprintf("%.6s %s", run, path_base(json_text(start, "worktree")));
+
+	if (!view->labels)
+		view->labels = json_object();
+	json_set_text(view->labels, run, label);
+}
+
+static void put_label(const struct log_view *view, const char *run)
+{
+	const char *label = json_text(view->labels, run);
+
+	if (!view->labelled)
+		return;
+	put(view, BOLD, LABEL_WIDTH, *label ? label : run);
+	fputs("  ", view->out);
 }
 
 static void print_event(struct log_view *view, const json_t *event)
@@ -217,6 +246,7 @@ static void print_event(struct log_view *view, const json_t *event)
 	describe_details(&details, event);
 
 	announce_run(view, json_text(event, "run"), moment.day);
+	put_label(view, json_text(event, "run"));
 	put(view, DIM, (int)strlen("00:00:00"), moment.clock);
 	put_column(view, colour, (int)strlen("allow"), verdict);
 	put_column(view, NULL, (int)strlen("seatbelt"), json_text(event, "event"));
@@ -225,7 +255,9 @@ static void print_event(struct log_view *view, const json_t *event)
 	if (details.len)
 		put_column(view, kind && kind->is_traffic ? DIM : NULL, 0, details.data);
 	if (*json_text(event, "remedy")) {
-		fprintf(view->out, "\n%*s", REMEDY_INDENT, "");
+		fputc('\n', view->out);
+		put_label(view, json_text(event, "run"));
+		fprintf(view->out, "%*s", REMEDY_INDENT, "");
 		put(view, NULL, 0, json_text(event, "remedy"));
 	}
 	fputc('\n', view->out);
@@ -285,8 +317,10 @@ void log_view_add(struct log_view *view, json_t *event)
 	const struct kind *kind = kind_of(event);
 	bool is_traffic = kind && kind->is_traffic;
 	bool is_denial = !strcmp(json_text(event, "verdict"), "deny") ||
-			 !strcmp(json_text(event, "event"), "guard");
+			 text_among(json_text(event, "event"), "guard hold");
 
+	if (!strcmp(json_text(event, "event"), "start"))
+		note_label(view, event);
 	if (!*json_text(event, "event") || (view->denied_only && !is_denial))
 		return;
 	if (view->json) {
@@ -317,5 +351,6 @@ void log_view_flush(struct log_view *view)
 void log_view_release(struct log_view *view)
 {
 	log_view_flush(view);
+	json_release(&view->labels);
 	mem_replace(&view->heading, NULL);
 }

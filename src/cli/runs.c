@@ -1,0 +1,139 @@
+/* `projbox runs`. */
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "cli/args.h"
+#include "cli/ask.h"
+#include "cli/commands.h"
+#include "run/status.h"
+
+static const char *const headings[] = { "ID",	 "PID",	    "AGE",	"REFUSALS",
+					"PORTS", "COMMAND", "WORKTREE", NULL };
+#define COLUMNS (ARRAY_LEN(headings) - 1)
+
+static long long number(const json_t *object, const char *name)
+{
+	return json_integer_value(json_object_get(object, name));
+}
+
+/* Of every repository, the oldest first. It needs no checkout, and loads no policy. */
+static int find_runs(json_t *runs, char *home, struct error *err)
+{
+	struct repo none = { .home = home, .root = "/dev/null", .common_dir = "/dev/null" };
+	AUTO(state_release) struct state state = { 0 };
+	AUTO_STRV struct strv repositories = { 0 };
+	AUTO_JSON json_t *found = json_array();
+
+	if (state_open(&state, &none, err) < 0)
+		return -1;
+	AUTO_FREE char *dir = path_join(state.root, "repos");
+	if (dir_list(&repositories, dir) < 0)
+		return error_errno(err, "cannot list %s", dir);
+	STRV_EACH(repository, &repositories)
+		status_list(found, repository);
+	for (size_t i = 0; i < json_array_size(found); i++) {
+		json_t *run = json_array_get(found, i);
+		long long started = number(run, "started"), now = time(NULL);
+		size_t at = i;
+
+		if (started > 0)
+			json_object_set_new(run, "age",
+					    json_integer(now > started ? now - started : 0));
+		while (at && number(json_array_get(runs, at - 1), "started") > started)
+			at--;
+		json_array_insert(runs, at, run);
+	}
+	return 0;
+}
+
+static char *format_age(long long seconds)
+{
+	if (seconds < 60)
+		return xasprintf("%llds", seconds);
+	if (seconds < 3600)
+		return xasprintf("%lldm", seconds / 60);
+	return xasprintf("%lldh%02lldm", seconds / 3600, seconds / 60 % 60);
+}
+
+/* As in Docker's listing, the host's port comes first. */
+static char *format_ports(const json_t *ports)
+{
+	AUTO_STRV struct strv words = { 0 };
+
+	for (size_t i = 0; i < json_array_size(ports); i++) {
+		long long inside = number(json_array_get(ports, i), "port");
+		long long outside = number(json_array_get(ports, i), "host_port");
+
+		strv_take(&words, outside == inside ? xasprintf("%lld", inside)
+						    : xasprintf("%lld->%lld", outside, inside));
+	}
+	return words.len ? strv_join(&words, ",") : xstrdup("-");
+}
+
+static void add_row(struct strv *cells, const json_t *run, const char *home)
+{
+	size_t held = json_array_size(json_object_get(run, "held"));
+	AUTO_FREE char *waiting = held ? xasprintf(", %zu held", held) : xstrdup("");
+	AUTO_FREE char *place = path_pretty(json_text(run, "worktree"), home);
+
+	strv_add(cells, json_text(run, "id"));
+	if (!json_object_get(run, "pid")) {
+		while (cells->len % COLUMNS)
+			strv_add(cells, "?");
+		return;
+	}
+	strv_take(cells, xasprintf("%lld", number(run, "pid")));
+	strv_take(cells, format_age(number(run, "age")));
+	strv_take(cells, xasprintf("%lld%s", number(run, "refusals"), waiting));
+	strv_take(cells, format_ports(json_object_get(run, "ports")));
+	strv_take(cells,
+		  xasprintf("%s%s", path_base(json_text(run, "command")),
+			    json_is_true(json_object_get(run, "suspended")) ? " (suspended)" : ""));
+	strv_add(cells, place);
+}
+
+static void print_table(const json_t *runs, const char *home)
+{
+	AUTO_STRV struct strv cells = { 0 };
+	size_t widths[COLUMNS] = { 0 };
+
+	strv_add_all(&cells, headings);
+	for (size_t i = 0; i < json_array_size(runs); i++)
+		add_row(&cells, json_array_get(runs, i), home);
+	for (size_t i = 0; i < cells.len; i++) {
+		mem_replace(&cells.items[i], text_escape(cells.items[i]));
+		if (strlen(cells.items[i]) > widths[i % COLUMNS])
+			widths[i % COLUMNS] = strlen(cells.items[i]);
+	}
+	for (size_t i = 0; i < cells.len; i++) {
+		if ((i + 1) % COLUMNS)
+			printf("%-*s  ", (int)widths[i % COLUMNS], cells.items[i]);
+		else
+			puts(cells.items[i]);
+	}
+}
+
+int command_runs(const struct options *options, char **args)
+{
+	bool json = false;
+	const struct switch_option switches[] = { { "--json", &json }, { NULL, NULL } };
+	AUTO_JSON json_t *runs = json_array();
+	AUTO_FREE char *home = NULL;
+	struct error err;
+
+	(void)options;
+	if (args_only_switches(args, switches, "runs", &err) < 0 ||
+	    args_require_outside("runs", &err) < 0 || !(home = repo_find_home(&err)) ||
+	    find_runs(runs, home, &err) < 0)
+		return error_print(&err);
+	if (json)
+		ask_print_json(runs);
+	else if (json_array_size(runs))
+		print_table(runs, home);
+	else
+		notice("no sandbox is running");
+	return 0;
+}

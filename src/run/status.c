@@ -1,0 +1,67 @@
+#include "run/status.h"
+
+#include <time.h>
+#include <unistd.h>
+
+#include "base/path.h"
+#include "monitor/held.h"
+
+#define STATUS_FILE "status.json"
+#define STATUS_FORMAT 1
+
+void status_init(struct status *status, const struct project *project, const struct plan *plan)
+{
+	json_t *facts = json_pack("{si si sI}", "format", STATUS_FORMAT, "pid", (int)getpid(),
+				  "started", (json_int_t)time(NULL));
+
+	json_set_text(facts, "worktree", plan->root);
+	/* Arguments may hold a prompt or a token. */
+	json_set_text(facts, "command", project->options->command[0]);
+	json_set_text(facts, "agent", project->agent ? project->agent->name : NULL);
+	*status = (struct status){ .path = path_join(plan->run_dir, STATUS_FILE), .facts = facts };
+}
+
+static void set_fact(struct status *status, const char *name, json_t *value)
+{
+	status->is_saved &= json_equal(json_object_get(status->facts, name), value);
+	json_object_set_new(status->facts, name, value);
+}
+
+void status_update(struct status *status, const struct monitor *monitor, const struct ports *ports,
+		   const struct refusals *refusals)
+{
+	AUTO_BUF struct buf text = { 0 };
+	struct error ignored;
+
+	set_fact(status, "ports", ports_describe(ports));
+	set_fact(status, "held", held_describe(monitor));
+	set_fact(status, "refusals", json_integer((json_int_t)refusals->total));
+	if (status->is_saved)
+		return;
+	AUTO_FREE char *json = json_dumps(status->facts, JSON_COMPACT | JSON_ENSURE_ASCII);
+	buf_addf(&text, "%s\n", json);
+	status->is_saved = file_replace_exact(status->path, &text, 0600, &ignored) == 0;
+}
+
+/* A run whose file is missing, or is another version's, is still listed, by its id alone. */
+void status_list(json_t *runs, const char *state_dir)
+{
+	AUTO_STRV struct strv dirs = { 0 };
+
+	rundir_list_live(&dirs, state_dir);
+	STRV_EACH(dir, &dirs) {
+		AUTO_FREE char *path = path_join(dir, STATUS_FILE);
+		AUTO_BUF struct buf text = { 0 };
+		json_t *run = json_object();
+		struct error ignored;
+
+		file_read_exact(&text, path, MIB, &ignored);
+		AUTO_JSON json_t *facts = json_loads(buf_str(&text), 0, NULL);
+		json_set_text(run, "id", path_base(dir));
+		if (json_integer_value(json_object_get(facts, "format")) == STATUS_FORMAT)
+			json_object_update_missing(run, facts);
+		json_object_del(run, "format");
+		json_object_set_new(run, "suspended", json_boolean(rundir_is_suspended(dir)));
+		json_array_append_new(runs, run);
+	}
+}
