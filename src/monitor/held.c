@@ -35,13 +35,14 @@ bool held_already(const struct flow *flow)
 json_t *held_describe(const struct monitor *monitor)
 {
 	const struct target *seen[HELD_MAX];
+	size_t count = 0;
 	json_t *list = json_array();
 
 	if (!monitor->held_count)
 		return list;
 	FLOW_EACH(flow, monitor)
 	{
-		size_t count = json_array_size(list), i = 0;
+		size_t i = 0;
 
 		if (!flow->held)
 			continue;
@@ -49,7 +50,7 @@ json_t *held_describe(const struct monitor *monitor)
 			i++;
 		if (i < count)
 			continue;
-		seen[count] = &flow->target;
+		seen[count++] = &flow->target;
 		json_array_append_new(list, json_pack("{ss si}", "host", flow->target.host, "port",
 						      flow->target.port));
 	}

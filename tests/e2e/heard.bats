@@ -212,9 +212,11 @@ finish() {
 	step outside 'projbox allow'
 	screen_has 'nothing is held'
 	projbox deny denied.test
+	serve sink python3 "$TOP/tests/servers/sink.py" tcp 127.0.0.1 0
+	box --allow "*.wild.test:$PORT" curl -s "http://loopback.wild.test:$PORT/"
 	for host in denied.test wild.test other.test api.test other.test; do get $host; done
 	projbox allow "wild.test:$WEB"
-	user_policy '[network]' 'ask = 600'
+	user_policy '[network]' 'ask = 600' "allow = *.wild.test:$PORT"
 	start_run a
 	hold a allowed.test
 	repo_policy 'broken by the agent'
@@ -224,10 +226,11 @@ finish() {
 	screen_has " 1  allowed.test:$WEB +held now, for sh in repo"
 	screen_has " 2  other.test:$WEB +refused \(default deny\)"
 	screen_has " 3  api.test:$WEB"
+	screen_has " 4  127.0.0.1:$PORT +refused \(loopback address\)"
 	refute screen_has 'denied.test|wild.test'
 	rm .agentbox.ini
-	enter '1 4'
-	await_screen "'4' is not one of the numbers"
+	enter '1 5'
+	await_screen "'5' is not one of the numbers"
 	wait_for last_line_has 'none\) *$'
 	[ ! -s got.allowed.test ]
 	enter '1 d3'
@@ -262,7 +265,7 @@ finish() {
 		"[\"$(inside a 'printenv PROJBOX')\",\"$REPO\",\"sh\",1,[],false,true]"
 	run -0 projbox runs
 	assert_equal "${#lines[@]}" 3
-	assert_has '~/two\x1b[2J'
+	assert_has ' ~/two\x1b[2J'
 	run -125 inside a 'projbox runs'
 	refute inside a 'cat ~/.local/state/projbox/repos/*/runs/$PROJBOX/status.json'
 
