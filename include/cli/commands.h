@@ -12,5 +12,6 @@ int command_init(const struct options *options, char **args);
 int command_log(const struct options *options, char **args);
 int command_policy(const struct options *options, char **args);
 int command_profile(const struct options *options, char **args);
+int command_runs(const struct options *options, char **args);
 int command_trust(const struct options *options, char **args);
 int command_why(const struct options *options, char **args);

@@ -38,7 +38,7 @@ enum message_type {
 	REQUEST_CREDENTIAL,   /* ; remote */
 	REQUEST_PUSH_DONE,    /* ; remote, then the commands that the server confirmed */
 	REQUEST_LOG_NOTE,     /* ; message */
-	REQUEST_LOG_REQUEST,  /* port; host, method, path, rule, source, remedy if refused */
+	REQUEST_LOG_REQUEST,  /* port, 401; host, method, path, rule, source, remedy if refused */
 	REQUEST_LOG_BAD_PUSH, /* port; host, problem */
 	REQUEST_READY,	      /* ; why the worker cannot serve, if so */
 	REQUEST_PONG,	      /* nothing */

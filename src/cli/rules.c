@@ -4,6 +4,7 @@
 #include "cli/args.h"
 #include "cli/ask.h"
 #include "cli/commands.h"
+#include "cli/picker.h"
 #include "policy/config/user_rules.h"
 #include "policy/policy.h"
 #include "run/rundir.h"
@@ -100,6 +101,8 @@ static int edit(const struct options *options, enum key_id key, char **args)
 
 int command_allow(const struct options *options, char **args)
 {
+	if (!*args && picker_is_possible())
+		return picker_run(options);
 	return edit(options, KEY_ALLOW, args);
 }
 

@@ -99,12 +99,18 @@ static void serve_log_request(struct monitor *monitor, const struct message *req
 {
 	static const char *const fields[] = { "method", "path", "rule", "source" };
 	const char *remedy = message_optional(request, 5);
+	bool is_401 = request->numbers[1];
 	struct target target;
 
 	if (!read_target(&target, request->texts[0], request->numbers[0]))
 		return;
-	json_t *event =
-		journal_host_event(monitor->config.journal, "request", target.host, target.port);
+	json_t *event = journal_host_event(monitor->config.journal, is_401 ? "reply" : "request",
+					   target.host, target.port);
+	if (is_401) {
+		json_set_text(event, "message", "401 Unauthorized");
+		journal_add(monitor->config.journal, event);
+		return;
+	}
 	json_set_text(event, "verdict", remedy ? "deny" : "allow");
 	for (size_t i = 0; i < ARRAY_LEN(fields); i++)
 		json_set_text(event, fields[i], request->texts[1 + i]);

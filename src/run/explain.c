@@ -115,6 +115,11 @@ json_t *explain_host(const struct judge *judge, const struct target *target)
 		add_note(answer, xasprintf("%s would allow it, and waits for approval: run "
 					   "'projbox trust' outside",
 					   waiting->source));
+	const struct setting *ask = settings_last(&judge->policy->settings, KEY_ASK);
+	if (verdict.reason == REASON_UNLISTED && ask && strcmp(ask->value, "0") != 0)
+		add_note(answer, xasprintf("a connection may first wait %s seconds for the user to "
+					   "allow it (%s)",
+					   ask->value, ask->source));
 	if (verdict.reason == REASON_ALLOWED) {
 		note_inspection(answer, judge->policy, target);
 		note_lending(answer, judge->policy, target);

@@ -17,9 +17,11 @@
 #include "run/approval.h"
 #include "run/banner.h"
 #include "run/live_policy.h"
+#include "run/notifier.h"
 #include "run/ports.h"
 #include "run/private_config/private_config.h"
 #include "run/rundir.h"
+#include "run/status.h"
 #include "run/terminal.h"
 #include "run/worker.h"
 
@@ -34,6 +36,8 @@ struct run {
 	struct rundir dir;
 	struct journal journal;
 	struct report report;
+	struct notifier notifier;
+	struct status status;
 	struct sandbox *sandbox;
 	struct worker worker;
 	struct monitor *monitor;
@@ -125,6 +129,14 @@ static int note_writable_roots(const struct run *run, struct error *err)
 	return 0;
 }
 
+static void on_event(void *context, const json_t *event)
+{
+	struct run *run = context;
+
+	report_observe(&run->report, event);
+	notifier_observe(&run->notifier, event);
+}
+
 /* This runs while the sandbox is setting itself up. */
 static int prepare_files(struct run *run, struct error *err)
 {
@@ -133,7 +145,12 @@ static int prepare_files(struct run *run, struct error *err)
 
 	if (journal_open(&run->journal, logs, run->plan.run_id, err) < 0)
 		return -1;
-	report_init(&run->report, &run->journal, run->project.agent);
+	report_init(&run->report, &run->journal, &run->project, &run->live.judge);
+	notifier_init(&run->notifier, &run->loop, &run->project, &run->live.judge);
+	run->journal.observe = on_event;
+	run->journal.context = run;
+	status_init(&run->status, &run->project, &run->plan);
+	status_update(&run->status, run->monitor, &run->ports, &run->report.refusals);
 	if (note_writable_roots(run, err) < 0 ||
 	    gitcopies_create(&run->copies, &run->project, policy, &run->plan, err) < 0 ||
 	    import_in(&run->project, policy, &run->plan, err) < 0)
@@ -211,6 +228,8 @@ static void on_tick(uv_timer_t *timer)
 		sandbox_signal_all(run->sandbox, SIGKILL);
 	live_policy_tick(&run->live);
 	ports_update_published(&run->ports);
+	status_update(&run->status, run->monitor, &run->ports, &run->report.refusals);
+	notifier_tick(&run->notifier);
 	gitcopies_refresh(&run->copies);
 	if (++run->ticks % TICKS_PER_LOGIN_SYNC == 0)
 		logins_sync(run->logins);
@@ -336,6 +355,7 @@ static int conclude(struct run *run)
 	int status = run->wait_status;
 
 	uv_timer_stop(&run->tick);
+	notifier_stop(&run->notifier);
 	mind_worker(run);
 	ports_close(&run->ports);
 	run->ports.monitor = NULL;

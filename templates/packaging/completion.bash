@@ -8,7 +8,7 @@ _projbox_offer() {
 _projbox() {
 	local at=1 option escaped=
 	local options='--allow --deny --write --local --agent --trust --auto --quiet --help --version'
-	local commands='allow deny doctor help hook init log policy profile trust why'
+	local commands='allow deny doctor help hook init log policy profile runs trust why'
 	local agents='aider amp claude codex copilot cursor-agent gemini goose opencode pi'
 
 	COMPREPLY=()
@@ -48,6 +48,7 @@ _projbox() {
 	log) _projbox_offer -W '--json --denied --follow --all' ;;
 	policy) _projbox_offer -W "--json $agents" ;;
 	profile) _projbox_offer -W "$agents" ;;
+	runs) _projbox_offer -W '--json' ;;
 	trust) _projbox_offer -W '--yes --revoke' ;;
 	why) [[ ${COMP_WORDS[COMP_CWORD]} != -* ]] || _projbox_offer -W '--json --write' ;;
 	allow | deny | doctor | init) ;;

@@ -47,15 +47,16 @@ complete $start -f -a init -d 'Write a policy file for this repository'
 complete $start -f -a log -d 'Show what a run reached and was refused'
 complete $start -f -a policy -d 'List every rule with its source'
 complete $start -f -a profile -d 'Print the Seatbelt profile'
+complete $start -f -a runs -d 'List your running sandboxes'
 complete $start -f -a trust -d "Approve the repository's policy file"
 complete $start -f -a why -d 'Explain the verdict on a host or a path'
 complete $start -f -a '(__fish_complete_command)'
 
-complete -c projbox -n '__projbox_in allow deny doctor init log trust' -f
-complete -c projbox -n '__projbox_in help' -f -a 'allow deny doctor hook init log policy profile trust why'
+complete -c projbox -n '__projbox_in allow deny doctor init log runs trust' -f
+complete -c projbox -n '__projbox_in help' -f -a 'allow deny doctor hook init log policy profile runs trust why'
 complete -c projbox -n '__projbox_in hook' -f -a 'install uninstall status'
 complete -c projbox -n '__projbox_in hook' -l agents -d "Also the agents' own hooks"
-complete -c projbox -n '__projbox_in log policy why' -l json -d 'As JSON'
+complete -c projbox -n '__projbox_in log policy runs why' -l json -d 'As JSON'
 complete -c projbox -n '__projbox_in log' -l denied -d 'Refusals only'
 complete -c projbox -n '__projbox_in log' -l follow -d 'Keep printing'
 complete -c projbox -n '__projbox_in log' -l all -d 'Every run of this repository'
@@ -64,4 +65,4 @@ complete -c projbox -n '__projbox_in trust' -l yes -d 'Do not ask'
 complete -c projbox -n '__projbox_in trust' -l revoke -d 'Withdraw the approval'
 complete -c projbox -n '__projbox_in why' -l write -d 'Ask about writing'
 complete -c projbox -f -a '(__projbox_delegate)' \
-    -n 'not __projbox_at_start; and not __projbox_in allow deny doctor help hook init log policy profile trust why'
+    -n 'not __projbox_at_start; and not __projbox_in allow deny doctor help hook init log policy profile runs trust why'

@@ -13,6 +13,7 @@ local -a subcommands=(
 	'log:show what a run reached and was refused'
 	'policy:list every rule with its source'
 	'profile:print the Seatbelt profile'
+	'runs:list your running sandboxes'
 	"trust:approve the repository's policy file"
 	'why:explain the verdict on a host or a path'
 )
@@ -47,6 +48,7 @@ log)
 	;;
 policy) _arguments '--json[as JSON]' "1:agent:($agents)" ;;
 profile) _arguments "1:agent:($agents)" ;;
+runs) _arguments '--json[as JSON]' ;;
 trust) _arguments '--yes[do not ask]' '--revoke[withdraw the approval]' ;;
 why) _arguments '--json[as JSON]' '--write[ask about writing]' '1:host or path:_files' ;;
 *) _normal ;;

@@ -26,10 +26,13 @@ struct value_parts {
 	size_t copies; /* the number of other settings that share it */
 };
 
+#define ASK_MAX_SECONDS 3600
+
 /* Each returns the value's canonical form, which the caller frees, or NULL with err set. */
 char *value_host(const char *text, struct error *err);
 char *value_download(const char *text, struct error *err);
 char *value_port(const char *text, struct error *err);
+char *value_seconds(const char *text, struct error *err);
 char *value_publish(const char *text, struct error *err);
 char *value_name(const char *text, struct error *err);
 char *value_path(const char *text, struct error *err);

@@ -13,6 +13,7 @@
 #include "launchdarkly/flags.h"
 #include "monitor/ca_bundle.h"
 #include "monitor/monitor.h"
+#include "run/notifier.h"
 #include "sandbox/sandbox.h"
 
 #define USUAL_CURE                                                                                 \
@@ -247,6 +248,10 @@ static int check_checkout(const struct options *options)
 	verdict(true, text);
 	if (policy_is_waiting(policy))
 		puts("note  Some of it waits for approval; 'projbox trust' shows what.");
+	AUTO_STRV struct strv notifier = { 0 };
+	notifier_find(&notifier, &project);
+	if (!notifier.len && settings_is(&policy->settings, KEY_NOTIFY, "yes"))
+		puts("note  Refusals will ring the bell; for notifications, install notify-send.");
 	int failures = check_roots(&project);
 	return failures + doctor_check_launchdarkly(&project, policy);
 }

@@ -62,7 +62,7 @@ static int put_policy(const struct scene *scene, struct error *err)
 {
 	int tls_port = scene->facts.tls_port;
 	AUTO_FREE char *policy =
-		xasprintf("[network]\nlocal = %d, %d\n"
+		xasprintf("[network]\nlocal = %d, %d\nnotify = no\nask = 0\n"
 			  "[files]\nhide = .env, caf\xc3\xa9, **/*.secret\n"
 			  "readonly = vendor\n"
 			  "[inspect]\nhosts = 127.0.0.1:%d\n"

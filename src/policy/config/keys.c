@@ -29,6 +29,8 @@ const struct key keys[KEY_COUNT] = {
 	[KEY_REMOTES]    = { CHOICE("network", "remotes", REPO, GRANT, "yes no"), .restricting = "no" },
 	[KEY_REGISTRIES] = { LIST("network", "registries", WORDS, REPO, AS_APPROVED, value_name),
 	                     .restricting = "none" },
+	[KEY_NOTIFY]     = { CHOICE("network", "notify", USER, GRANT, "yes no") },
+	[KEY_ASK]        = { LIST("network", "ask", ONE, USER, GRANT, value_seconds) },
 
 	[KEY_WRITE]    = { LIST("files", "write", COMMAS, REPO, GRANT, value_path) },
 	[KEY_READONLY] = { LIST("files", "readonly", COMMAS, REPO, RESTRICTION, value_glob) },

@@ -59,6 +59,16 @@ char *value_port(const char *text, struct error *err)
 	return xasprintf("%lld", port);
 }
 
+char *value_seconds(const char *text, struct error *err)
+{
+	long long seconds = text_among(text, "no") ? 0 : text_number(text, ASK_MAX_SECONDS);
+
+	if (seconds < 0)
+		return refuse(err, text, "is not a number of seconds",
+			      "write a number from 0 to 3600, as in: ask = 60");
+	return xasprintf("%lld", seconds);
+}
+
 char *value_publish(const char *text, struct error *err)
 {
 	if (text_among(text, "auto none no"))
