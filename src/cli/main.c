@@ -38,6 +38,8 @@ static const struct subcommand {
 	  "give the verdict, its rule and the remedy", command_why, POLICY_OPTIONS },
 	{ "log", "[--json] [--denied] [--follow] [--all]", "show what a run did and was refused",
 	  command_log, "" },
+	{ "runs", "[--json]", "list your running sandboxes, in every repository", command_runs,
+	  "" },
 	{ "hook", "install|uninstall|status [--agents]",
 	  "refuse commits by agents outside a sandbox", command_hook, "" },
 	{ "profile", "[CMD]", "print the macOS Seatbelt profile", command_profile, POLICY_OPTIONS },

@@ -9,6 +9,7 @@
 #include "cli/ask.h"
 #include "cli/commands.h"
 #include "cli/grants.h"
+#include "cli/picker.h"
 #include "run/explain.h"
 #include "run/rundir.h"
 #include "run/socket_risk.h"
@@ -97,8 +98,7 @@ static int report_grant(struct project *project, const struct trial *trial,
 		notice("%s does not exist%s", setting->value,
 		       setting->key == KEY_WRITE && !path_below(path, project->repo.root)
 			       ? ", so a launch makes it a directory; if it is to be a file, "
-				 "create "
-				 "it first"
+				 "create it first"
 			       : " yet");
 	if (setting->key != KEY_ALLOW)
 		notice("to take it back: projbox allow%s --remove %s",
@@ -197,14 +197,11 @@ static int save(const struct options *options, struct rules_edit *edit)
 	return status;
 }
 
-int rules_save_hosts(const struct options *options, enum key_id key, const struct strv *hosts,
-		     bool global)
+int rules_save_hosts(const struct options *options, enum key_id key, const struct strv *hosts)
 {
-	AUTO(rules_edit_release) struct rules_edit edit = { .global = global };
+	AUTO(rules_edit_release) struct rules_edit edit = { 0 };
 	struct error err;
 
-	if (args_require_outside(keys[key].name, &err) < 0)
-		return error_print(&err);
 	STRV_EACH(host, hosts)
 		if (settings_add(&edit.add, key, host, keys[key].name, LAYER_RULES, &err) < 0)
 			return error_print(&err);
@@ -224,6 +221,8 @@ static int run(const struct options *options, enum key_id hosts, char **args)
 
 int command_allow(const struct options *options, char **args)
 {
+	if (!*args && picker_is_possible())
+		return picker_run(options);
 	return run(options, KEY_ALLOW, args);
 }
 

@@ -13,6 +13,7 @@ local -a subcommands=(
 	'log:show what a run reached and was refused'
 	'policy:list every rule with its source'
 	'profile:print the Seatbelt profile'
+	'runs:list your running sandboxes'
 	"trust:approve the repository's policy file"
 	'why:explain the verdict on a host or a path'
 )
@@ -54,6 +55,7 @@ log)
 	;;
 policy) _arguments '--json[as JSON]' '--all[the built-in rules too]' "1:agent:($agents)" ;;
 profile) _arguments "1:agent:($agents)" ;;
+runs) _arguments '--json[as JSON]' ;;
 trust) _arguments '--yes[do not ask]' '--revoke[withdraw the approval]' ;;
 why)
 	_arguments '--json[as JSON]' '--read[ask about reading]' '--write[ask about writing]' \

@@ -253,6 +253,26 @@ socket.socket(type=socket.SOCK_DGRAM).sendto(b"x", ("allowed.test", 53))'
 	assert_lacks "projbox allow"
 }
 
+@test "the report is silent about such a port once the agent's own server has it" {
+	start_redis 127.0.0.1
+	background run projbox bash -c 'redis-cli ping; until [ -e go ]; do sleep 0.02; done; exec redis-server --save ""'
+	wait_for eval 'events connect port | grep -q 6379'
+	touch go
+	wait_for redis-cli -p 26379 shutdown
+	wait "$PID"
+	refute grep -q 'projbox allow' "$SCRATCH/run.out"
+}
+
+@test "ask holds a client until the user allows its host" {
+	start_redis
+	user_policy '[network]' 'ask = 60'
+	background client projbox redis-cli -h db.dns.test ping
+	wait_for eval 'events hold host | grep -q db.dns.test'
+	projbox allow db.dns.test:6379
+	wait "$PID"
+	grep -q PONG "$SCRATCH/client.out"
+}
+
 @test "ssh reads the system's included files" {
 	needs ssh
 	run -0 box ssh -G included.test

@@ -13,6 +13,7 @@
 #include "launchdarkly/flags.h"
 #include "monitor/ca_bundle.h"
 #include "monitor/monitor.h"
+#include "run/notifier.h"
 #include "run/transparent.h"
 #include "sandbox/sandbox.h"
 
@@ -261,6 +262,10 @@ static int check_checkout(const struct options *options)
 
 		printf("note  Clients must use the proxy, since %s.\n", obstacle);
 	}
+	AUTO_STRV struct strv notifier = { 0 };
+	notifier_find(&notifier, &project);
+	if (!notifier.len && settings_is(&policy->settings, KEY_NOTIFY, "yes"))
+		puts("note  Refusals will ring the bell; for notifications, install notify-send.");
 	int failures = check_roots(&project);
 	return failures + doctor_check_launchdarkly(&project, policy);
 }

@@ -31,6 +31,8 @@ const struct key keys[KEY_COUNT] = {
 	                     .restricting = "none" },
 	[KEY_TRANSPARENT] = { CHOICE("network", "transparent", REPO, GRANT, "yes no"),
 	                      .restricting = "no" },
+	[KEY_NOTIFY]     = { CHOICE("network", "notify", USER, GRANT, "yes no") },
+	[KEY_ASK]        = { LIST("network", "ask", ONE, USER, GRANT, value_seconds) },
 
 	[KEY_WRITE]    = { LIST("files", "write", COMMAS, REPO, GRANT, value_path) },
 	[KEY_READONLY] = { LIST("files", "readonly", COMMAS, REPO, RESTRICTION, value_glob) },
