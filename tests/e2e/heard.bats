@@ -330,7 +330,7 @@ finish() {
 	assert_has 'projbox allow --pass REGISTRY_TOKEN'
 	assert_equal "$(grep -c 'answered 401' <<<"$output")" 1
 	refute grep -q value-of <(log_lines)
-	approved_policy '[env]' 'pass = REGISTRY_TOKEN'
+	projbox allow --pass REGISTRY_TOKEN
 	run -0 projbox sh -c "$script"
 	assert_lacks 'answered 401'
 
