@@ -89,16 +89,29 @@ static enum step take_connect(struct conn *conn, const struct http_head *request
 	return conn_enter(conn, STAGE_DECIDE);
 }
 
+static bool parse_web_url(struct url *url, const char *text)
+{
+	return url_parse(url, text) && text_among(url->scheme, "http https ws wss") && !url->user;
+}
+
+/* The caller frees it. */
+static char *origin_form(const struct url *url)
+{
+	return xasprintf("%s%s", *url->path == '/' ? "" : "/", url->path);
+}
+
 /* Servers choose a site by the Host field, so it must not name another than the tunnel does. */
 static enum step take_tunnelled(struct conn *conn, struct http_head *request)
 {
-	struct target named;
+	AUTO_URL struct url url = { 0 };
+	bool is_url = *request->target != '/';
+	struct target named, in_url;
 	struct error err;
 
-	if (*request->target != '/' || http_count(request, "Host") != 1)
-		return conn_fail(
-			conn, 400,
-			"a request in an inspected tunnel needs a path and one Host field");
+	if (http_count(request, "Host") != 1 || (is_url && !parse_web_url(&url, request->target)))
+		return conn_fail(conn, 400,
+				 "a request in an inspected tunnel needs one Host field, and a "
+				 "path or an HTTP URL without a user name");
 	if (target_parse(&named, http_get(request, "Host"), conn->target.port, &err) < 0)
 		return conn_fail(conn, 400, "the Host field is wrong: %s", err.text);
 	if (named.port == conn->target.port && target_is_localhost(&named) &&
@@ -107,6 +120,17 @@ static enum step take_tunnelled(struct conn *conn, struct http_head *request)
 	if (!target_same(&named, &conn->target))
 		return conn_fail(conn, 421,
 				 "the Host field names another host or port than the tunnel does");
+	if (!is_url)
+		return exchange_begin(conn, request);
+
+	/* npm sends a whole URL. A server would prefer it to the Host field, so it gets the path.
+	 */
+	if (target_set(&in_url, url.host, strlen(url.host), url.has_port ? url.port : named.port,
+		       &err) < 0 ||
+	    !target_same(&in_url, &named))
+		return conn_fail(conn, 421,
+				 "the URL names another host or port than the tunnel does");
+	mem_replace(&request->target, origin_form(&url));
 	return exchange_begin(conn, request);
 }
 
@@ -117,8 +141,7 @@ static enum step take_url(struct conn *conn, struct http_head *request)
 	struct target target;
 	struct error err;
 
-	if (!url_parse(&url, request->target) || !text_among(url.scheme, "http https ws wss") ||
-	    url.user)
+	if (!parse_web_url(&url, request->target))
 		return bad_request(conn, 400,
 				   "the request's target is not an HTTP URL without a user name");
 	if (target_set(&target, url.host, strlen(url.host), url.port, &err) < 0)
@@ -133,7 +156,7 @@ static enum step take_url(struct conn *conn, struct http_head *request)
 	if (!url.has_port)
 		*strrchr(authority, ':') = '\0';
 	http_set(request, "Host", authority);
-	mem_replace(&request->target, xasprintf("%s%s", *url.path == '/' ? "" : "/", url.path));
+	mem_replace(&request->target, origin_form(&url));
 	return exchange_begin(conn, request);
 }
 

@@ -338,3 +338,25 @@ with_credential() {
 	assert_status 125
 	assert_has 'config.ini:2: $SERVICE_TOKEN'
 }
+
+@test "a whole URL in an inspected tunnel is judged by its path, and only for the tunnel's host" {
+	inspect 'route = GET api.test/open*'
+	run fetch --request-target "https://API.test:$PORT/open?a=b" "$URL"
+	origin_saw 'GET /open?a=b HTTP'
+	run fetch --request-target http://api.test/open/portless "$URL"
+	assert_has 'GET /open/portless'
+	run fetch -i --request-target "$URL/open/../closed" "$URL"
+	assert_has '403 Forbidden'
+	for target in "https://allowed.test:$PORT/open/closed" https://api.test:1/open/closed; do
+		run fetch -i --request-target "$target" "$URL"
+		assert_has '421 Misdirected'
+	done
+	run fetch -i -H 'Host: allowed.test' --request-target "$URL/open/closed" "$URL"
+	assert_has '421 Misdirected'
+	for target in "https://user@api.test:$PORT/open/closed" ftp://api.test/open/closed open/closed; do
+		run fetch -i --request-target "$target" "$URL"
+		assert_has '400 Bad Request'
+	done
+	refute origin_saw closed
+	refute origin_saw ://
+}
