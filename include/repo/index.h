@@ -21,6 +21,10 @@ struct index {
 	struct index_entry *entries;
 	size_t len;
 	size_t id_len; /* the caller sets this first */
+
+	/* Optional. Entries that it declines may be left out, which saves time and memory. */
+	bool (*wants)(const void *context, const char *name, size_t len);
+	const void *context;
 };
 
 #define AUTO_INDEX AUTO(index_release)

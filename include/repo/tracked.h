@@ -5,7 +5,11 @@
  * the first call that meets one prints a warning.
  */
 
+#include "repo/index.h"
 #include "repo/repo.h"
+
+/* Reads the worktree's index into a zeroed one, whose `wants` may be set. */
+void tracked_load(struct index *index, const struct repo *repo);
 
 /*
  * Returns the first of `paths` that is tracked or has a tracked file below it. If there is none,

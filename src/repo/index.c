@@ -2,10 +2,13 @@
 
 #include "repo/index.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/file.h"
+#include "base/os.h"
 #include "base/path.h"
 #include "repo/cursor.h"
 
@@ -14,42 +17,103 @@
 #define STAT_BYTES 40
 #define FLAG_EXTENDED 0x4000
 
+/* Reading a large index whole costs more in page faults than it takes to parse it. */
+#define CHUNK_BYTES (128 * KIB)
+#define ENTRY_MAX_BYTES (CURSOR_NAME_MAX + KIB)
+
+/* An open index file, and the part of it that is in memory. */
+struct source {
+	int fd;
+	size_t unread; /* of its size when it was opened */
+	struct buf bytes;
+	struct cursor in;
+};
+
+#define AUTO_SOURCE AUTO(source_release)
+
+static void source_release(struct source *source)
+{
+	fd_close(&source->fd);
+	buf_release(&source->bytes);
+}
+
+static int source_open(struct source *source, const char *path, struct error *err)
+{
+	struct stat st;
+
+	source->fd = os_open_exact(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	if (source->fd < 0 || fstat(source->fd, &st) < 0)
+		return error_errno(err, "cannot read %s", path);
+	if (!S_ISREG(st.st_mode))
+		return error_set(err, "%s is not a regular file", path);
+	if ((uint64_t)st.st_size > INDEX_MAX_BYTES)
+		return error_set(err, "%s is over the limit of %zu MiB", path,
+				 INDEX_MAX_BYTES / MIB);
+	source->unread = (size_t)st.st_size;
+	source->in.at = "";
+	return 0;
+}
+
+/* Gives the cursor at least that many bytes, or all that are left. Earlier pointers go stale. */
+static void source_fill(struct source *source, size_t wanted)
+{
+	struct buf *bytes = &source->bytes;
+	struct cursor *in = &source->in;
+
+	while (in->left < wanted && source->unread && !in->failed) {
+		size_t room = source->unread < CHUNK_BYTES ? source->unread : CHUNK_BYTES;
+
+		if (bytes->len > in->left)
+			buf_drop(bytes, bytes->len - in->left);
+		ssize_t len = read(source->fd, buf_reserve(bytes, room), room);
+		size_t got = len > 0 ? (size_t)len : 0;
+		buf_resize(bytes, bytes->len + got);
+		source->unread -= got;
+		*in = (struct cursor){ .at = bytes->data, .left = bytes->len, .failed = !got };
+	}
+}
+
 static void read_entry(struct index *index, struct cursor *in, uint64_t version, struct buf *name)
 {
-	const char *start = cursor_take(in, STAT_BYTES), *id = cursor_take(in, index->id_len);
+	const char *start = cursor_take(in, STAT_BYTES + index->id_len);
 
 	if (cursor_number(in, 2) & FLAG_EXTENDED)
 		cursor_take(in, 2);
 	uint64_t keep = version == 4 ? name->len - cursor_varint(in) : 0;
 	cursor_name(in, name, keep, strnlen(in->at, in->left));
 	cursor_take(in, version == 4 || in->failed ? 1 : 8 - (size_t)(in->at - start) % 8);
-	if (in->failed)
+	/* The nameless entries of a split index count by their position. */
+	if (in->failed ||
+	    (index->wants && name->len && !index->wants(index->context, name->data, name->len)))
 		return;
 	struct index_entry *entry = ARRAY_PUSH(index->entries, index->len);
 	entry->name = xstrdup(buf_str(name));
-	memcpy(entry->id, id, index->id_len);
+	memcpy(entry->id, start + STAT_BYTES, index->id_len);
 }
 
 /* Reads one file. `link` gets the extension that makes it a split index, if it has that. */
-static bool parse_file(struct index *index, struct cursor *link, const struct buf *bytes)
+static bool parse_file(struct index *index, struct cursor *link, struct source *source)
 {
-	struct cursor in = { .at = buf_str(bytes), .left = bytes->len };
-	const char *magic = cursor_take(&in, 4);
-	uint64_t version = cursor_number(&in, 4), count = cursor_number(&in, 4);
+	struct cursor *in = &source->in;
 	AUTO_BUF struct buf name = { 0 };
 	size_t expanded = 0;
 
-	if (in.failed || memcmp(magic, "DIRC", 4) != 0 || version < 2 || version > 4)
+	source_fill(source, ENTRY_MAX_BYTES);
+	const char *magic = cursor_take(in, 4);
+	uint64_t version = cursor_number(in, 4), count = cursor_number(in, 4);
+	if (in->failed || memcmp(magic, "DIRC", 4) != 0 || version < 2 || version > 4)
 		return false;
-	for (; count && !in.failed; count--) {
-		read_entry(index, &in, version, &name);
+	for (; count && !in->failed; count--) {
+		source_fill(source, ENTRY_MAX_BYTES);
+		read_entry(index, in, version, &name);
 		if ((expanded += name.len) > INDEX_MAX_BYTES)
 			return false;
 	}
-	while (in.left > index->id_len) {
-		const char *signature = cursor_take(&in, 4);
-		uint64_t len = cursor_number(&in, 4);
-		const char *content = cursor_take(&in, len);
+	source_fill(source, SIZE_MAX);
+	while (in->left > index->id_len) {
+		const char *signature = cursor_take(in, 4);
+		uint64_t len = cursor_number(in, 4);
+		const char *content = cursor_take(in, len);
 
 		if (!content)
 			return false;
@@ -60,7 +124,7 @@ static bool parse_file(struct index *index, struct cursor *link, const struct bu
 			 (*signature < 'A' || *signature > 'Z'))
 			return false;
 	}
-	return !in.failed && in.left == index->id_len;
+	return !in->failed && in->left == index->id_len;
 }
 
 static void set_bits(struct cursor *in, bool *bits, size_t len, uint64_t first, uint64_t count)
@@ -105,13 +169,13 @@ static int compare_names(const void *a, const void *b)
 }
 
 /* A split index starts with nameless entries, which replace those of the shared one in order. */
-static bool merge_shared(struct index *index, struct cursor *link, const struct buf *bytes)
+static bool merge_shared(struct index *index, struct cursor *link, struct source *source)
 {
 	AUTO_INDEX struct index shared = { .id_len = index->id_len };
 	struct cursor unused;
 	size_t own = index->len, next = 0;
 
-	if (!parse_file(&shared, &unused, bytes))
+	if (!parse_file(&shared, &unused, source))
 		return false;
 	bool has_bitmaps = link->left;
 	AUTO_FREE bool *deleted = has_bitmaps ? read_bitmap(link, shared.len) : NULL;
@@ -141,12 +205,13 @@ static int damaged(const char *path, struct error *err)
 int index_read(struct index *index, const char *git_dir, struct error *err)
 {
 	AUTO_FREE char *path = path_join(git_dir, "index");
-	AUTO_BUF struct buf bytes = { 0 }, shared = { 0 }, id = { 0 };
+	AUTO_SOURCE struct source own = { .fd = -1 }, shared = { .fd = -1 };
+	AUTO_BUF struct buf id = { 0 };
 	struct cursor link = { 0 };
 
-	if (file_read_exact(&bytes, path, INDEX_MAX_BYTES, err) < 0)
+	if (source_open(&own, path, err) < 0)
 		return file_was_missing(err) ? 0 : -1;
-	if (!parse_file(index, &link, &bytes))
+	if (!parse_file(index, &link, &own))
 		return damaged(path, err);
 	/* A split index names its shared index. An id of all zeros means that there is none. */
 	for (size_t i = 0; i < index->id_len; i++)
@@ -154,7 +219,7 @@ int index_read(struct index *index, const char *git_dir, struct error *err)
 	if (strspn(buf_str(&id), "0") == id.len)
 		return 0;
 	AUTO_FREE char *shared_path = xasprintf("%s/sharedindex.%s", git_dir, id.data);
-	if (file_read_exact(&shared, shared_path, INDEX_MAX_BYTES, err) < 0)
+	if (source_open(&shared, shared_path, err) < 0)
 		return -1;
 	return merge_shared(index, &link, &shared) ? 0 : damaged(shared_path, err);
 }

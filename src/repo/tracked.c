@@ -6,9 +6,8 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "repo/index.h"
 
-static void load(struct index *index, const struct repo *repo)
+void tracked_load(struct index *index, const struct repo *repo)
 {
 	static bool warned;
 	struct error err;
@@ -60,7 +59,7 @@ const char *tracked_first(const struct repo *repo, const struct strv *paths, boo
 	const char *possible = NULL;
 
 	if (paths->len)
-		load(&index, repo);
+		tracked_load(&index, repo);
 	STRV_EACH(path, paths) {
 		const char *name = path_below(path, repo->root);
 		AUTO_FREE char *dir = xasprintf("%s/", name);
@@ -98,7 +97,7 @@ void tracked_compare(const struct repo *repo, const struct strv *paths, size_t m
 	AUTO_INDEX struct index index = { 0 };
 
 	if (paths->len)
-		load(&index, repo);
+		tracked_load(&index, repo);
 	for (size_t i = 0; i < index.len && same->len + changed->len < max; i++) {
 		const struct index_entry *entry = &index.entries[i];
 		AUTO_FREE char *joined = path_join(repo->root, entry->name);

@@ -9,6 +9,8 @@ struct preset {
 	const char *kind;	  /* its `kind` line's value, or NULL; ask preset_is() */
 	struct settings settings; /* with those of the presets that it includes */
 	bool detected;		  /* a marker of it was in the checkout at launch */
+	char *marker;		  /* that file, if it was found only in git's index, or NULL */
+	struct strv dirs;	  /* the first few that hold a marker */
 };
 
 struct presets {
@@ -36,3 +38,9 @@ const struct preset *presets_for_command(const struct presets *presets, const ch
 
 /* Sets `detected` on the presets that have a marker in dir. */
 void presets_detect(struct presets *presets, const char *dir);
+
+/* The most directories of one toolchain whose settings are read. */
+#define PRESET_MAX_DIRS 32
+
+/* Undoes all detection. */
+void presets_forget_markers(struct presets *presets);

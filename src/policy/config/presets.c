@@ -97,8 +97,18 @@ int presets_load(struct presets *presets, const char *user_dir, struct error *er
 	return 0;
 }
 
+void presets_forget_markers(struct presets *presets)
+{
+	PRESETS_EACH(preset, presets) {
+		preset->detected = false;
+		mem_replace(&preset->marker, NULL);
+		strv_release(&preset->dirs);
+	}
+}
+
 void presets_release(struct presets *presets)
 {
+	presets_forget_markers(presets);
 	PRESETS_EACH(preset, presets) {
 		free(preset->name);
 		settings_release(&preset->settings);
@@ -162,7 +172,12 @@ void presets_detect(struct presets *presets, const char *dir)
 	for (struct dirent *entry; names.len < MAX_ENTRIES_MATCHED && (entry = dir_next(listing));)
 		strv_add(&names, entry->d_name);
 	PRESETS_EACH(preset, presets)
-		SETTINGS_EACH(marker, &preset->settings, KEY_MARKER)
-			if (!preset->detected)
-				preset->detected = has_marker(marker->value, dir, &names);
+		SETTINGS_EACH(marker, &preset->settings, KEY_MARKER) {
+			if (!has_marker(marker->value, dir, &names))
+				continue;
+			preset->detected = true;
+			if (preset->dirs.len < PRESET_MAX_DIRS)
+				strv_add_new(&preset->dirs, dir);
+			break;
+		}
 }

@@ -3,12 +3,16 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "base/path.h"
 #include "base/program.h"
 #include "base/text.h"
 #include "policy/seed/tool_cache.h"
 #include "verdict/host.h"
 
 #define MAX_HOSTS 64
+
+/* Of one toolchain's files below the top. The agent can fill them, and each reload reads them. */
+#define MAX_DEEP_BYTES (256 * KIB)
 
 /* Adds the host of each http or https URL in text. True if there was one. */
 static bool add_urls(struct settings *hosts, const char *text, const char *source, enum layer layer)
@@ -119,43 +123,54 @@ static bool scan_file(struct settings *hosts, const struct buf *text, const char
 			continue;
 		select_text(&selected, &selector, line);
 		if (selected.len) {
-			AUTO_FREE char *source = xasprintf("%s:%d", name, number);
+			AUTO_FREE char *source = xasprintf("%.200s:%d", name, number);
+			/* Java's properties files write https\://. */
+			AUTO_FREE char *plain = text_replace(selected.data, "\\:", ":");
 
-			settled |= add_urls(hosts, selected.data, source, layer) &&
-				   text_after(line, word);
+			settled |= add_urls(hosts, plain, source, layer) && text_after(line, word);
 		}
 	}
 	return settled;
 }
 
-/* Scans the url_file entries that are the user's, or those that are the checkout's. */
-static bool scan_files(struct settings *hosts, const struct project *project,
-		       const struct preset *preset, bool users, struct strv *paths)
+/* A file is skipped if it is larger than the budget, which is then reduced by what was read. */
+static bool scan_path(struct settings *hosts, const struct setting *setting, const char *path,
+		      const char *name, enum layer layer, size_t *budget)
+{
+	AUTO_BUF struct buf text = { 0 };
+	struct error ignored;
+	bool settled = false;
+
+	if (file_read_exact(&text, path, *budget, &ignored) < 0)
+		return false;
+	*budget -= text.len;
+	STRV_EACH(selector, &setting->parts->words)
+		settled |= scan_file(hosts, &text, selector, name, layer);
+	return settled;
+}
+
+static bool is_users(const struct setting *url_file)
+{
+	return *url_file->parts->path == '~' || *url_file->parts->path == '/';
+}
+
+static bool scan_users_files(struct settings *hosts, const struct project *project,
+			     const struct preset *preset, struct strv *paths)
 {
 	bool settled = false;
 
 	SETTINGS_EACH(setting, &preset->settings, KEY_URL_FILE) {
-		const char *name = setting->parts->path;
-		bool is_users = *name == '~' || *name == '/';
-		AUTO_BUF struct buf text = { 0 };
-		struct error ignored;
-
-		if (is_users != users)
+		if (!is_users(setting))
 			continue;
-		AUTO_FREE char *path = project_locate(project, name);
+		AUTO_FREE char *path = project_locate(project, setting->parts->path);
 		strv_add(paths, path);
 		if (!file_exists(path))
 			continue;
 		/* A dotfile may be a link into the very checkout that the agent works on. */
-		if (users)
-			mem_replace(&path, program_resolve_trusted(path, &project->writable.roots));
+		mem_replace(&path, program_resolve_trusted(path, &project->writable.roots));
 		/* The tool would answer from that file too, so it is not asked. */
-		settled |= !path;
-		if (!path || file_read_exact(&text, path, MIB, &ignored) < 0)
-			continue;
-		STRV_EACH(selector, &setting->parts->words)
-			settled |= scan_file(hosts, &text, selector, name,
-					     users ? LAYER_PRESET : LAYER_REPO);
+		settled |= !path || scan_path(hosts, setting, path, setting->parts->path,
+					      LAYER_PRESET, &(size_t){ MIB });
 	}
 	return settled;
 }
@@ -182,7 +197,7 @@ void registry_urls_from_user(struct settings *hosts, const struct project *proje
 			     const struct preset *preset, bool read_files)
 {
 	AUTO_STRV struct strv files = { 0 };
-	bool settled = read_files && scan_files(hosts, project, preset, true, &files);
+	bool settled = read_files && scan_users_files(hosts, project, preset, &files);
 
 	SETTINGS_EACH(setting, &preset->settings, KEY_URL_ENV) {
 		const char *value = env_value(setting->value);
@@ -198,7 +213,19 @@ void registry_urls_from_user(struct settings *hosts, const struct project *proje
 void registry_urls_from_checkout(struct settings *hosts, const struct project *project,
 				 const struct preset *preset)
 {
-	AUTO_STRV struct strv files = { 0 };
+	size_t budget = MAX_DEEP_BYTES;
 
-	scan_files(hosts, project, preset, false, &files);
+	SETTINGS_EACH(setting, &preset->settings, KEY_URL_FILE) {
+		if (is_users(setting))
+			continue;
+		AUTO_FREE char *top = project_locate(project, setting->parts->path);
+		scan_path(hosts, setting, top, setting->parts->path, LAYER_REPO, &(size_t){ MIB });
+		STRV_EACH(dir, &preset->dirs) {
+			AUTO_FREE char *path = path_join(dir, setting->parts->path);
+			AUTO_FREE char *name = text_escape(path_below(path, project->repo.root));
+
+			if (!path_same(dir, project->repo.root))
+				scan_path(hosts, setting, path, name, LAYER_REPO, &budget);
+		}
+	}
 }

@@ -138,6 +138,27 @@ static void seed_repositories(struct policy *policy, const struct project *proje
 	add_seeds(&policy->settings, &hosts, project, false);
 }
 
+/* A marker deep in the tree is hard to find, so the rules that it brings name it. */
+static void name_marker(struct settings *list, size_t first, const char *marker)
+{
+	AUTO_FREE char *name = text_escape(marker);
+
+	for (size_t i = first; i < list->len; i++)
+		mem_replace(&list->items[i].source,
+			    xasprintf("%s, for %.200s", list->items[i].source, name));
+}
+
+/* Most wrappers and manifests name the usual registry, and that is not worth a question. */
+static void drop_needless_questions(struct policy *policy)
+{
+	struct settings *added = &policy->waiting.added;
+
+	for (size_t i = added->len; i-- > 0;)
+		if (added->items[i].is_registry &&
+		    settings_find(&policy->settings, KEY_ALLOW, added->items[i].value))
+			settings_remove(added, i);
+}
+
 static int seed_registries(struct policy *policy, const struct project *project, struct error *err)
 {
 	struct settings *list = &policy->settings;
@@ -154,13 +175,17 @@ static int seed_registries(struct policy *policy, const struct project *project,
 		bool wanted = (automatic && preset->detected) ||
 			      settings_find(list, KEY_REGISTRIES, preset->name);
 		AUTO_SETTINGS struct settings hosts = { 0 };
+		size_t first = list->len;
 
 		if (!wanted || !preset_is(preset, "toolchain"))
 			continue;
 		registry_urls_from_user(&hosts, project, preset, true);
 		add_seeds(list, &hosts, project, true);
 		add_seeds(list, &preset->settings, project, true);
+		if (automatic && preset->marker)
+			name_marker(list, first, preset->marker);
 	}
+	drop_needless_questions(policy);
 	return 0;
 }
 
