@@ -5,13 +5,15 @@
 
 #include "agent/own_sandbox.h"
 #include "base/embedded.h"
+#include "base/os.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/args.h"
 #include "cli/commands.h"
 #include "cli/hook/hook.h"
 #include "policy/config/parse.h"
-#include "policy/policy.h"
+#include "policy/seed/markers.h"
+#include "policy/seed/offers.h"
 
 #define SURVEY_MAX_DEPTH 3
 #define SURVEY_MAX_DIRS 2000
@@ -19,13 +21,14 @@
 #define PLAIN_NAME "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-+@/"
 
 struct survey {
-	struct strv at_root, below; /* toolchains */
-	struct strv secrets;	    /* relative to the root */
+	struct strv automatic; /* the toolchains that a launch at the top finds */
+	struct strv below;     /* the others */
+	struct strv secrets;   /* relative to the root */
 };
 
 static void survey_release(struct survey *survey)
 {
-	strv_release(&survey->at_root);
+	strv_release(&survey->automatic);
 	strv_release(&survey->below);
 	strv_release(&survey->secrets);
 }
@@ -46,20 +49,17 @@ static void note_secret(struct survey *survey, const struct repo *repo, const ch
 	if (!name[strspn(name, PLAIN_NAME)])
 		strv_add(&survey->secrets, name);
 	else
-		notice("'%s' may hold secrets; to hide it, add a pattern for it to [files] hide",
+		notice("'%s' may hold secrets; to hide it, add a pattern for it to [files] blank",
 		       name);
 }
 
-static void note_toolchains(struct strv *names, const struct strv *known, struct presets *presets,
-			    const char *dir)
+static void note_toolchains(struct strv *names, const struct strv *known,
+			    const struct presets *presets)
 {
-	PRESETS_EACH(preset, presets)
-		preset->detected = false;
-	presets_detect(presets, dir);
 	PRESETS_EACH(preset, presets)
 		if (preset->detected && preset_is(preset, "toolchain") &&
 		    !strv_has(known, preset->name))
-			strv_add_new(names, preset->name);
+			strv_add(names, preset->name);
 }
 
 static void survey_dir(struct survey *survey, struct strv *children, struct project *project,
@@ -67,8 +67,7 @@ static void survey_dir(struct survey *survey, struct strv *children, struct proj
 {
 	AUTO_DIR DIR *listing = opendir(dir);
 
-	note_toolchains(path_same(dir, project->repo.root) ? &survey->at_root : &survey->below,
-			&survey->at_root, &project->presets, dir);
+	presets_detect(&project->presets, dir);
 	for (struct dirent *entry; (entry = dir_next(listing));) {
 		AUTO_FREE char *path = path_join(dir, entry->d_name);
 
@@ -86,10 +85,15 @@ static void survey_worktree(struct survey *survey, struct project *project)
 	AUTO_STRV struct strv dirs = { 0 };
 	size_t next = 0;
 
+	presets_forget_markers(&project->presets);
+	presets_detect(&project->presets, project->repo.root);
+	markers_detect_tracked(&project->presets, &project->repo);
+	note_toolchains(&survey->automatic, &survey->below, &project->presets);
 	strv_add(&dirs, project->repo.root);
 	for (int depth = 0; depth <= SURVEY_MAX_DEPTH; depth++)
 		for (size_t end = dirs.len; next < end; next++)
 			survey_dir(survey, &dirs, project, dirs.items[next]);
+	note_toolchains(&survey->below, &survey->automatic, &project->presets);
 	strv_sort(&survey->below);
 	strv_sort(&survey->secrets);
 }
@@ -112,39 +116,27 @@ static void add_remotes(struct buf *text, const struct repo *repo)
 
 static void add_registries(struct buf *text, const struct survey *survey)
 {
-	AUTO_FREE char *at_root = strv_join(&survey->at_root, ", ");
+	AUTO_FREE char *found = strv_join(&survey->automatic, ", ");
 	AUTO_FREE char *below = strv_join(&survey->below, ", ");
 	AUTO_FREE char *line =
 		*below ? xasprintf("registries = auto, %s", below) : xstrdup("# registries = auto");
 
-	buf_addf(text, "%-30s # auto: those of the top directory's toolchains%s%s\n", line,
-		 *at_root ? ": " : "", at_root);
+	buf_addf(text, "%-30s # auto: those of the toolchains at the top or in git%s%s\n", line,
+		 *found ? ": " : "", found);
 }
 
-/*
- * The rules of the agents' own sandboxes that the policy lacks, as lines of a policy file. Grants
- * are comments: init approves what it writes, and the user has not read them.
- */
-static void add_agents_rules(struct buf *text, struct project *project)
+/* Grants are comments: init approves what it writes, and the user has not read them. */
+static void add_lines(struct buf *text, const struct settings *lines, const char *reason)
 {
-	struct error reported_later;
-	AUTO_POLICY struct policy *policy = policy_load(project, &reported_later);
-	AUTO_SETTINGS struct settings missing = { 0 };
-	AUTO_STRV struct strv problems = { 0 };
 	const char *section = "", *source = "";
 
-	PRESETS_EACH(preset, &project->presets)
-		if (policy)
-			own_sandbox_missing(&missing, &problems, project, preset, policy);
-	STRV_EACH(problem, &problems)
-		notice("%s", problem);
-	SETTINGS_EACH(rule, &missing, KEY_ANY) {
+	SETTINGS_EACH(rule, lines, KEY_ANY) {
 		AUTO_FREE char *line = setting_text(rule);
 		AUTO_FREE char *file = text_escape(rule->source);
 		bool restricts = keys_trust(rule->key, rule->value) == TRUST_RESTRICTION;
 
 		if (strcmp(source, rule->source) != 0) {
-			buf_addf(text, "\n# From %s, whose sandbox projbox turns off.\n", file);
+			buf_addf(text, "\n# From %s, %s.\n", file, reason);
 			section = "";
 		}
 		if (strcmp(section, keys[rule->key].section) != 0)
@@ -155,32 +147,56 @@ static void add_agents_rules(struct buf *text, struct project *project)
 	}
 }
 
-static char *compose(const struct options *options, struct error *err)
+/* The rules of the agents' own sandboxes that the policy lacks, as lines of a policy file. */
+static void add_agents_rules(struct buf *text, const struct project *project,
+			     const struct policy *policy)
 {
-	AUTO_PROJECT struct project project = { 0 };
-	AUTO(survey_release) struct survey survey = { 0 };
-	struct buf text = { 0 };
+	AUTO_SETTINGS struct settings missing = { 0 };
+	AUTO_STRV struct strv problems = { 0 };
 
-	if (project_open(&project, options, err) < 0)
-		return NULL;
-	survey_worktree(&survey, &project);
+	PRESETS_EACH(preset, &project->presets)
+		own_sandbox_missing(&missing, &problems, project, preset, policy);
+	STRV_EACH(problem, &problems)
+		notice("%s", problem);
+	add_lines(text, &missing, "whose sandbox projbox turns off");
+}
+
+/* The same for the downloads from shared hosts. `names` gets the toolchains that need them. */
+static void add_offers(struct buf *text, struct strv *names, const struct presets *presets,
+		       const struct policy *policy)
+{
+	if (settings_find(&policy->settings, KEY_REGISTRIES, "none"))
+		return;
+	PRESETS_EACH(preset, presets) {
+		AUTO_SETTINGS struct settings missing = { 0 };
+
+		if (preset->detected)
+			offers_missing(&missing, preset, policy);
+		if (missing.len)
+			strv_add(names, preset->name);
+		add_lines(text, &missing,
+			  "for downloads from a shared host. Take all these lines or none");
+	}
+}
+
+static void add_starter(struct buf *text, const struct repo *repo, const struct survey *survey)
+{
 	for (const char *line = embedded_text("templates/starter.ini"); *line;) {
 		size_t len = strcspn(line, "\n") + 1;
 
 		if (text_after(line, "#@remotes"))
-			add_remotes(&text, &project.repo);
+			add_remotes(text, repo);
 		else if (text_after(line, "#@registries"))
-			add_registries(&text, &survey);
-		else if (!text_after(line, "#@hide"))
-			buf_add(&text, line, len);
-		else if (!survey.secrets.len)
-			buf_adds(&text, "# hide = .env, **/*.secret\n");
+			add_registries(text, survey);
+		else if (!text_after(line, "#@blank"))
+			buf_add(text, line, len);
+		else if (!survey->secrets.len)
+			buf_adds(text, "# blank = .env\n");
 		else
-			STRV_EACH(secret, &survey.secrets)
-				buf_addf(&text, "hide = %s\n", secret);
+			STRV_EACH(secret, &survey->secrets)
+				buf_addf(text, "blank = %s\n", secret);
 		line += len;
 	}
-	return buf_detach(&text);
 }
 
 /* A temporary name would be a stray file after a crash, and a rename could overwrite. */
@@ -200,7 +216,7 @@ static int create(const char *path, const char *text, struct error *err)
  * Approves the text that was written, not what the checkout now proposes: the user has not seen
  * what .npmrc or .gitmodules ask for. What held before goes on holding.
  */
-static int approve(const struct project *project, const char *text, struct error *err)
+static int approve(const struct project *project, const struct settings *lines, struct error *err)
 {
 	AUTO_SETTINGS struct settings proposal = { 0 };
 	AUTO_SETTINGS struct settings before = { 0 };
@@ -213,33 +229,79 @@ static int approve(const struct project *project, const char *text, struct error
 		if (keys_trust(setting->key, setting->value) != TRUST_GRANT ||
 		    settings_find(&proposal, setting->key, setting->value))
 			settings_copy(&approval, setting);
-	if (parse_policy(&approval, text, strlen(text), POLICY_FILE, LAYER_REPO, err) < 0)
-		return -1;
+	settings_copy_all(&approval, lines);
 	return trust_approve(project, &approval, err);
+}
+
+static const char *effect_of(enum key_id key)
+{
+	if (key == KEY_BLANK)
+		return os_is_macos ? "  (it looks absent inside)" : "  (it reads as empty inside)";
+	return key == KEY_REGISTRIES ? "  (their package hosts are allowed)" : "";
+}
+
+static int write_new(const struct project *project, const char *text, struct error *err)
+{
+	AUTO_SETTINGS struct settings lines = { 0 };
+
+	if (parse_policy(&lines, text, strlen(text), POLICY_FILE, LAYER_REPO, err) < 0 ||
+	    create(project->policy_file, text, err) < 0 || approve(project, &lines, err) < 0)
+		return -1;
+	notice("wrote and approved " POLICY_FILE "; read it, then commit it. %s",
+	       lines.len ? "Its rules are:" : "It has only examples, and no rule.");
+	SETTINGS_EACH(setting, &lines, KEY_ANY) {
+		AUTO_FREE char *line = setting_text(setting);
+
+		if (setting->key != KEY_REGISTRIES || strcmp(setting->value, "auto") != 0)
+			notice("  [%s] %s%s", keys[setting->key].section, line,
+			       effect_of(setting->key));
+	}
+	return 0;
 }
 
 static int write_policy(struct project *project, struct error *err)
 {
 	static const char grants[] = "any grants among them are comments: remove the # from those "
 				     "that you want, deny the others, then run: projbox trust";
-	AUTO_BUF struct buf rules = { 0 };
+	struct error reported_later;
+	AUTO_POLICY struct policy *policy = policy_load(project, &reported_later);
+	AUTO_PROJECT struct project surveyed = { 0 };
+	AUTO(survey_release) struct survey survey = { 0 };
+	AUTO_BUF struct buf text = { 0 }, rules = { 0 };
+	AUTO_STRV struct strv offering = { 0 };
+	bool is_new = !file_exists(project->policy_file);
 
-	add_agents_rules(&rules, project);
-	if (file_exists(project->policy_file)) {
-		notice(POLICY_FILE " is here already, and stays as it is");
-		if (rules.len)
-			notice("it lacks these rules of an agent's own sandbox; %s", grants);
-		fputs(buf_str(&rules), stdout);
-		return 0;
-	}
-	AUTO_FREE char *starter = compose(project->options, err);
-	AUTO_FREE char *text = starter ? xasprintf("%s%s", starter, buf_str(&rules)) : NULL;
-	if (!text || create(project->policy_file, text, err) < 0 || approve(project, text, err) < 0)
+	if (project_open(&surveyed, project->options, err) < 0)
 		return -1;
-	notice("wrote and approved " POLICY_FILE "; read it, then commit it");
+	if (is_new) {
+		survey_worktree(&survey, &surveyed);
+		add_starter(&text, &project->repo, &survey);
+	}
+	if (policy) {
+		add_offers(&text, &offering, &surveyed.presets, policy);
+		add_agents_rules(&rules, project, policy);
+	}
+	buf_adds(&text, buf_str(&rules));
+	if (!is_new)
+		notice(POLICY_FILE " is here already, and stays as it is");
+	else if (write_new(project, buf_str(&text), err) < 0)
+		return -1;
+
+	AUTO_FREE char *names = strv_join(&offering, ", ");
+	if (*names)
+		notice("some downloads of %s come from a host that anyone can publish on, and stay "
+		       "refused; to allow their paths alone, %s, then run: projbox trust",
+		       names,
+		       is_new ? "remove the # from their lines near the end of the file"
+			      : "add the lines below without their #");
 	if (rules.len)
-		notice("it ends with the rules of an agent's own sandbox; %s", grants);
-	notice("in their own clone, each teammate runs 'projbox trust' and 'projbox hook install'");
+		notice("it %s rules of an agent's own sandbox; %s",
+		       is_new ? "ends with the" : "lacks these", grants);
+	if (is_new)
+		notice("in their own clone, each teammate runs 'projbox trust' and 'projbox hook "
+		       "install'");
+	else
+		fputs(buf_str(&text), stdout);
 	return 0;
 }
 

@@ -6,6 +6,7 @@ rules() { grep -v '^#\|^\[\|^$' .agentbox.ini | sed 's/ *#.*//'; }
 @test "in a bare checkout it writes a short file of examples, and installs the hook" {
 	run -0 projbox init
 	assert_lacks "run: projbox trust"
+	assert_has "only examples, and no rule"
 	assert_has "each teammate runs 'projbox trust' and 'projbox hook install'"
 	assert_equal "$(rules)" ""
 	[ "$(wc -l <.agentbox.ini)" -lt 40 ]
@@ -20,14 +21,19 @@ rules() { grep -v '^#\|^\[\|^$' .agentbox.ini | sed 's/ *#.*//'; }
 @test "the file fits the repository, and holds at once" {
 	git remote add origin https://user:hunter2@git.test/team/repo.git
 	mkdir -p services/api web/node_modules/x tools/.env
-	touch go.mod services/api/Cargo.toml services/go.mod web/node_modules/x/Gemfile
+	touch go.mod tools/Gemfile services/api/Cargo.toml services/go.mod web/node_modules/x/Gemfile
 	touch .env .env.example .env.test services/api/.env.local
-	git add .env.test
+	git add .env.test tools/Gemfile
 	run -1 projbox why index.crates.io
-	(cd services && projbox init)
-	assert_equal "$(rules)" $'registries = auto, cargo\nhide = .env\nhide = services/api/.env.local'
+	cd services
+	run -0 projbox init
+	cd "$REPO"
+	assert_has '[network] registries = cargo'
+	assert_has '[files] blank = .env '
+	assert_has '[files] blank = services/api/.env.local '
+	assert_equal "$(rules)" $'registries = auto, cargo\nblank = .env\nblank = services/api/.env.local'
 	grep 'remotes.*: git.test$' .agentbox.ini
-	grep 'registries.*: go$' .agentbox.ini
+	grep 'registries.*: gem, go$' .agentbox.ini
 	refute grep hunter2 .agentbox.ini
 	projbox why index.crates.io
 	projbox why proxy.golang.org

@@ -52,6 +52,24 @@ static void no_preset_allows_a_bucket_host_and_no_toolchain_a_forge(void **state
 	}
 }
 
+static void offers_only_read_below_one_directory(void **state)
+{
+	const struct presets *presets = *state;
+	size_t count = 0;
+
+	PRESETS_EACH(preset, presets)
+		SETTINGS_EACH(offer, &preset->settings, KEY_OFFER) {
+			const char *path = offer->parts->path;
+
+			assert_string_equal(offer->parts->method, "GET");
+			assert_null(strchr(offer->parts->host, '*'));
+			assert_true(strlen(path) > strlen("/*") && text_ends(path, "/*"));
+			assert_string_equal(strchr(path, '*'), "*");
+			count++;
+		}
+	assert_true(count > 0);
+}
+
 static void copies_and_logins_stay_in_the_sandboxs_own_directories(void **state)
 {
 	const struct presets *presets = *state;
@@ -72,6 +90,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(each_agent_is_found_by_its_command_and_hides_its_state),
 		cmocka_unit_test(no_preset_allows_a_bucket_host_and_no_toolchain_a_forge),
+		cmocka_unit_test(offers_only_read_below_one_directory),
 		cmocka_unit_test(copies_and_logins_stay_in_the_sandboxs_own_directories),
 	};
 

@@ -1,0 +1,29 @@
+#include "policy/seed/offers.h"
+
+void offers_missing(struct settings *lines, const struct preset *preset,
+		    const struct policy *policy)
+{
+	AUTO_SETTINGS struct settings routes = { 0 };
+	struct error ignored;
+
+	SETTINGS_EACH(offer, &preset->settings, KEY_OFFER) {
+		const struct value_parts *route = offer->parts;
+		struct target target;
+
+		if (target_parse(&target, route->host, 443, &ignored) < 0 ||
+		    ruleset_match(&policy->deny, &target))
+			continue;
+		/* A route would take the rest of an allowed host away. */
+		bool allowed = ruleset_match(&policy->allow, &target);
+		struct verdict verdict = request_decide(&policy->requests, &target, route->method,
+							route->path, false);
+		if (allowed && verdict.reason == REASON_ALLOWED)
+			continue;
+		if (!allowed && !settings_find(lines, KEY_ALLOW, route->host))
+			settings_add(lines, KEY_ALLOW, route->host, offer->source, LAYER_PRESET,
+				     &ignored);
+		settings_add(&routes, KEY_ROUTE, offer->value, offer->source, LAYER_PRESET,
+			     &ignored);
+	}
+	settings_copy_all(lines, &routes);
+}
