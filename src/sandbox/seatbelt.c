@@ -14,6 +14,11 @@
 #define TREE "(subpath @) (literal @)"
 #define NAME "(literal @)"
 
+/* A rule for one operation beats one for its family, so the kinds of reading are spelt out. */
+#define LOOKS_ABSENT                                                                               \
+	"deny file-read-data file-read-metadata file-read-xattr file-test-existence file-write* "  \
+	"file-clone (with errno ENOENT)"
+
 struct render {
 	struct sbpl out;
 	const struct plan *plan;
@@ -119,12 +124,24 @@ static void add_patterns(struct render *render)
 		AUTO_FREE char *regex = sbpl_glob_regex(pattern->dir, pattern->glob);
 		AUTO_FREE char *filter =
 			xasprintf("(require-all (subpath @) (regex \"%s\"))", regex);
+		const char *head = "deny file-write*";
 
-		sbpl_add(&render->out,
-			 pattern->access == ACCESS_HIDDEN
-				 ? "deny file-read-data file-read-xattr file-write* file-clone"
-				 : "deny file-write*",
-			 filter, pattern->dir);
+		if (pattern->restriction == RESTRICTION_BLANK)
+			head = LOOKS_ABSENT;
+		else if (pattern->access == ACCESS_HIDDEN)
+			head = "deny file-read-data file-read-xattr file-write* file-clone";
+		sbpl_add(&render->out, head, filter, pattern->dir);
+	}
+}
+
+/* Seatbelt cannot show other content, so a `blank` file loses even the name that hiding leaves. */
+static void add_blanks(struct render *render)
+{
+	for (size_t i = 1; i < render->plan->rule_count; i++) {
+		const struct path_rule *rule = &render->plan->rules[i];
+
+		if (rule->access == ACCESS_HIDDEN && rule->restriction == RESTRICTION_BLANK)
+			sbpl_add(&render->out, LOOKS_ABSENT, TREE, rule->path);
 	}
 }
 
@@ -206,6 +223,7 @@ static void add_section(struct render *render, const char *name)
 		{ "ancestors", add_ancestors }, { "clones", add_clones },
 		{ "patterns", add_patterns },	{ "pins", add_pins },
 		{ "ports", add_ports },		{ "sockets", add_sockets },
+		{ "blanks", add_blanks },
 	};
 
 	for (size_t i = 0; i < ARRAY_LEN(sections); i++) {

@@ -149,3 +149,26 @@ model_of() { printf '%s\n' '(version 1)' "$@" | sed 's/TAG/(with message "t")/' 
 	run -125 projbox profile
 	assert_has 'more than 4000 paths'
 }
+
+@test "a blank file looks absent, where a hidden one keeps its name" {
+	touch .env hidden
+	repo_policy '[files]' 'blank = .env, **/*.local' 'hide = hidden'
+	render
+	for name in .env web/.env.local; do
+		for operation in file-read-data file-read-metadata file-test-existence file-write-data; do
+			denies $operation "path=$REPO/$name"
+		done
+	done
+	assert_equal "$(grep -c '^(deny .*(with errno ENOENT)' "$SCRATCH/profile")" 2
+	allows file-read-metadata "path=$REPO/hidden"
+	allows file-read-data "path=$REPO/.env.example"
+}
+
+@test "Yarn's settings look absent, since no copy can take their place" {
+	touch ~/.yarnrc.yml
+	render
+	denies file-read-metadata "path=$HOME/.yarnrc.yml"
+	user_policy '[files]' 'read = ~/.yarnrc.yml'
+	render
+	allows file-read-data "path=$HOME/.yarnrc.yml"
+}
