@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "agent/variables.h"
 #include "base/text.h"
 #include "base/url.h"
 #include "verdict/secret.h"
@@ -24,8 +25,26 @@ static bool is_unwanted(const char *start, size_t len, bool keep_credentials)
 	       text_ends(name, "authident");
 }
 
+/*
+ * Whether the rest of a line only names one of the variables: $NAME or ${NAME}, also with npm's "?"
+ * or an empty default. One that is not set inside makes Yarn fail, and pnpm ignore the whole file.
+ */
+static bool is_reference(const char *value, const struct strv *variables)
+{
+	AUTO_FREE char *bare = value_unquote(value + strspn(value, " \t"));
+	const char *braced = text_after(bare, "${");
+	const char *start = braced ? braced : text_after(bare, "$");
+
+	if (!start)
+		return false;
+	size_t len = strcspn(start, "}?:-");
+	AUTO_FREE char *name = xstrndup(start, len);
+	return (braced ? text_among(start + len, "} ?} :-} -}") : !start[len]) &&
+	       env_get(variables, name);
+}
+
 /* Every name that is given a value counts, since TOML puts whole tables on one line. */
-static bool sets_unwanted(const char *line, bool keep_credentials)
+static bool sets_unwanted(const char *line, bool keep_credentials, const struct strv *variables)
 {
 	for (const char *at = line; *at;) {
 		size_t len = strspn(at, NAME_CHARS);
@@ -34,7 +53,7 @@ static bool sets_unwanted(const char *line, bool keep_credentials)
 				(*after == ':' && (!after[1] || strchr(" \t\r", after[1])));
 
 		if (len && assigned && is_unwanted(at, len, keep_credentials))
-			return true;
+			return is_unwanted(at, len, true) || !is_reference(after + 1, variables);
 		at += len ? len : 1;
 	}
 	return false;
@@ -68,15 +87,56 @@ static const char *skip_setting(const char *text)
 	}
 }
 
-static void filter_lines(struct buf *out, const char *text, bool keep_credentials)
+/* The indentation of the next line that is neither empty nor a comment. */
+static size_t next_indent(const char *text)
+{
+	for (;; text += line_length(text)) {
+		size_t indent = strspn(text, " \t");
+
+		if (!text[indent])
+			return 0;
+		if (!strchr("#\r\n", text[indent]))
+			return indent;
+	}
+}
+
+/*
+ * Removes the YAML keys above a dropped setting that have nothing else below them, since Yarn
+ * refuses a map that has become null. `indent` is the setting's, and `next` that of what follows.
+ */
+static void drop_empty_parents(struct buf *out, size_t indent, size_t next)
+{
+	while (next < indent) {
+		const char *text = buf_str(out);
+		size_t start = out->len;
+
+		while (start && strchr(" \t\r\n", text[start - 1]))
+			start--;
+		if (!start || text[start - 1] != ':')
+			return;
+		while (start && text[start - 1] != '\n')
+			start--;
+		size_t parent = strspn(text + start, " \t");
+		if (parent >= indent || parent < next)
+			return;
+		buf_resize(out, start);
+		indent = parent;
+	}
+}
+
+static void filter_lines(struct buf *out, const char *text, bool keep_credentials,
+			 const struct strv *variables)
 {
 	while (*text) {
 		size_t len = line_length(text);
 		AUTO_FREE char *line = text_trim(xstrndup(text, len));
 		bool comment = *line == '#' || *line == ';';
 
-		if (!comment && sets_unwanted(line, keep_credentials)) {
+		if (!comment && sets_unwanted(line, keep_credentials, variables)) {
+			size_t indent = strspn(text, " \t");
+
 			text = skip_setting(text);
+			drop_empty_parents(out, indent, next_indent(text));
 			continue;
 		}
 		if (!comment)
@@ -115,7 +175,8 @@ static void filter_xml(struct buf *out, const char *text, bool keep_credentials)
 	buf_adds(out, text);
 }
 
-void redact_config(struct buf *out, const char *text, bool keep_credentials)
+void redact_config(struct buf *out, const char *text, bool keep_credentials,
+		   const struct strv *variables)
 {
 	const char *start = text + strspn(text, "\xef\xbb\xbf \t\r\n");
 	AUTO_BUF struct buf kept = { 0 };
@@ -123,7 +184,16 @@ void redact_config(struct buf *out, const char *text, bool keep_credentials)
 	if (*start == '<')
 		filter_xml(&kept, text, keep_credentials);
 	else
-		filter_lines(&kept, text, keep_credentials);
+		filter_lines(&kept, text, keep_credentials, variables);
 	AUTO_FREE char *result = keep_credentials ? buf_detach(&kept) : url_redact(buf_str(&kept));
 	buf_adds(out, result);
+}
+
+void redact_list_variables(struct strv *variables, const struct settings *list)
+{
+	variables_inherit(variables, NULL, list);
+	SETTINGS_EACH(setting, list, KEY_ANY)
+		if (setting->key == KEY_SET ||
+		    (setting->key == KEY_CREDENTIAL && env_value(setting->parts->variable)))
+			env_set(variables, setting->parts->variable, "");
 }

@@ -2,6 +2,8 @@
 
 #include "agent/redact.h"
 
+static const struct strv variables = { (char *[]){ "SET=", NULL }, 1 };
+
 static const struct {
 	const char *text, *redacted;
 } cases[] = {
@@ -30,6 +32,17 @@ static const struct {
 	{ "<c><packageSourceCredentials><add value=\"SECRET\"/></packageSourceCredentials></c>",
 	  "<c></c>" },
 	{ "<s><password>SECRET", "<s>" },
+	{ "//r.test/:_authToken=${SET}\r\n_auth = \"${SET?}\"\ntoken = \"$SET\"\n",
+	  "//r.test/:_authToken=${SET}\r\n_auth = \"${SET?}\"\ntoken = \"$SET\"\n" },
+	{ "npmAuthToken: '${SET:-}'\nnpmAuthIdent: ${SET:-SECRET}\n",
+	  "npmAuthToken: '${SET:-}'\n" },
+	{ "_authToken=${UNSET}\n_auth=$SECRET\n_password=$\n_auth=${SET\n_auth=${}\n", "" },
+	{ "_auth=${SET}SECRET\n_auth=SECRET${SET}\n_auth=${SET} # SECRET\nproxy=${SET}\n", "" },
+	{ "a = { password = \"SECRET\", token = \"${SET}\" }\n", "" },
+	{ "a:\n  b:\n\n    token: SECRET\n    key: SECRET\n  # c\nd:\n  e:\n    token: SECRET\n\n  "
+	  "f: 1\n",
+	  "d:\n\n  f: 1\n" },
+	{ "a:\ntoken: SECRET\nb:\n  token: SECRET", "a:\n" },
 	{ "", "" },
 };
 
@@ -39,7 +52,7 @@ static void credentials_and_proxies_go_and_the_rest_stays(void **state)
 	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
 		AUTO_BUF struct buf out = { 0 };
 
-		redact_config(&out, cases[i].text, false);
+		redact_config(&out, cases[i].text, false, &variables);
 		assert_string_equal(buf_str(&out), cases[i].redacted);
 	}
 }
@@ -49,8 +62,8 @@ static void a_readable_source_loses_only_its_proxies(void **state)
 	AUTO_BUF struct buf out = { 0 };
 
 	(void)state;
-	redact_config(&out, "proxy=p\n_auth=a\nurl=http://u:p@r.test\n", true);
-	redact_config(&out, "<s><proxies>p</proxies><servers>s</servers></s>", true);
+	redact_config(&out, "proxy=p\n_auth=a\nurl=http://u:p@r.test\n", true, &variables);
+	redact_config(&out, "<s><proxies>p</proxies><servers>s</servers></s>", true, &variables);
 	assert_string_equal(buf_str(&out),
 			    "_auth=a\nurl=http://u:p@r.test\n<s><servers>s</servers></s>");
 }
@@ -66,7 +79,7 @@ static void damaged_input_only_ever_shrinks(void **state)
 
 		buf_adds(&text, cases[random_below(&seed, ARRAY_LEN(cases))].text);
 		random_mutate(&seed, &text);
-		redact_config(&out, buf_str(&text), round % 2);
+		redact_config(&out, buf_str(&text), round % 2, &variables);
 		assert_true(out.len <= text.len);
 	}
 }
