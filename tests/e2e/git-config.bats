@@ -240,3 +240,59 @@ branches() { seq -f "$1%g" "$2" | awk '{ printf "[branch \"%s\"]\n\tremote = ori
 	assert_lacks hunter2
 	assert_equal "$(grep -c 'git config --edit$' <<<"$output")" 3
 }
+
+@test "husky that is set up inside lints the commits of later runs, and none outside" {
+	with_tools conda/bin npm/node_modules/.bin
+	needs node husky
+	run -0 box sh -c 'husky; echo "echo linted" >.husky/pre-commit'
+	assert_has 'core.hookspath holds for later runs inside, and not outside'
+	for _ in 1 2; do
+		run -0 box git commit -q --allow-empty -m inside
+		assert_equal "$output" linted
+	done
+	refute git config core.hooksPath
+	assert_equal "$(git commit -q --allow-empty -m outside 2>&1)" ""
+	box git config --unset core.hooksPath
+	refute box git config core.hooksPath
+}
+
+@test "a kept hooks path yields to the user's own, and to a worktree that lacks it" {
+	mkdir hooks
+	box git config core.hooksPath hooks
+	git worktree add -q ../feature
+	(cd ../feature && refute box git config core.hooksPath)
+	open_config_session
+	await_refresh
+	assert_equal "$(inside 'git config core.hooksPath')" hooks
+	git config core.hooksPath mine
+	await_refresh
+	assert_equal "$(inside 'git config core.hooksPath')" mine
+	close_session
+	run -0 box git config core.hooksPath hooks
+	assert_has 'core.hookspath was dropped'
+	assert_equal "$(box git config core.hooksPath)" mine
+}
+
+@test "a run that never had the hooks path does not remove it, and the report's command sets it outside" {
+	mkdir hooks
+	open_config_session
+	run -0 box git config core.hooksPath hooks
+	local command=${output##*outside too: }
+	inside 'git config pull.rebase true'
+	close_session
+	assert_equal "$(box git config core.hooksPath)" hooks
+	bash -ec "$command"
+	assert_equal "$(git config core.hooksPath)" hooks
+}
+
+@test "a hooks path outside the worktree is dropped, and a damaged record is reported" {
+	for value in /tmp ../repo '~' 'a"b'; do
+		run -0 box git config core.hooksPath "$value"
+		assert_has 'core.hookspath was dropped'
+		refute box git config core.hooksPath
+	done
+	box git config core.hooksPath .
+	echo '{' >"$(echo ~/.local/state/projbox/repos/*/hooks-path.json)"
+	run -1 box git config core.hooksPath
+	assert_has 'hooks-path.json is damaged'
+}

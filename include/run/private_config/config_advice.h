@@ -14,6 +14,10 @@ void config_advice_dropped(struct report *report, const char *path, json_t *conf
 void config_advice_all_dropped(struct report *report, const char *path, const char *reason);
 void config_advice_stale_lock(struct report *report, const char *path);
 
+/* Reports a key that the real file lacks, and that later runs will have. */
+void config_advice_kept_inside(struct report *report, const char *path, const char *key,
+			       json_t *values);
+
 /* Reports each key that can run commands and is new in the real file. */
 void config_advice_changed_outside(struct report *report, const char *path,
 				   const struct buf *at_launch, const struct buf *now);

@@ -110,6 +110,17 @@ void config_advice_dropped(struct report *report, const char *path, json_t *conf
 	}
 }
 
+void config_advice_kept_inside(struct report *report, const char *path, const char *key,
+			       json_t *values)
+{
+	AUTO_FREE char *command = change_command(path, key, NULL, values);
+
+	report_finding(report, path,
+		       "git config %s holds for later runs inside, and not outside (it can run "
+		       "commands); to set it outside too: %s",
+		       key, command);
+}
+
 void config_advice_all_dropped(struct report *report, const char *path, const char *reason)
 {
 	AUTO_FREE char *git = git_config(path);

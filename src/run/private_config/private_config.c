@@ -1,12 +1,16 @@
 #include "run/private_config/private_config.h"
 
 #include <errno.h>
+#include <string.h>
 #include <uv.h>
 
+#include "base/path.h"
 #include "base/url.h"
+#include "repo/gitedit.h"
 #include "repo/gitlock.h"
 #include "run/private_config/carry_back.h"
 #include "run/private_config/config_advice.h"
+#include "run/private_config/hooks_path.h"
 
 /* A copy that has gained more than this is not merged, which keeps a refresh short. */
 #define MAX_VALUES_ADDED 20000
@@ -34,9 +38,34 @@ static void add_visible(const struct gitcopies *copies, struct buf *out, const s
 		buf_add(out, real->data, real->len);
 }
 
+/*
+ * A kept core.hooksPath goes into the copy and not its base, so it counts as the agent's change:
+ * the user's own value replaces it, and it is never carried back.
+ */
+static int write_copy(const struct project *project, struct private_config *copy, struct error *err)
+{
+	AUTO_GITCONFIG struct gitconfig none = { 0 }, added = { 0 };
+	AUTO_BUF struct buf text = { 0 };
+	bool is_users = false;
+
+	GITCONFIG_EACH(entry, &project->repo.config)
+		is_users |= entry->local && !strcmp(entry->key, HOOKS_PATH_KEY);
+	if (copy->is_main && !is_users)
+		copy->hooks_path = hooks_path_load(project);
+	if (!copy->hooks_path)
+		return file_replace_exact(copy->copy, &copy->base, 0600, err);
+	gitconfig_add(&added, HOOKS_PATH_KEY, copy->hooks_path);
+	if (gitedit_apply(&text, &copy->base, &none, &added, err) < 0)
+		return error_at(err, copy->path);
+	return file_replace_exact(copy->copy, &text, 0600, err);
+}
+
 int gitcopies_create(struct gitcopies *copies, const struct project *project,
 		     const struct policy *policy, const struct plan *plan, struct error *err)
 {
+	AUTO_FREE char *usual = path_join(project->repo.common_dir, "config");
+	AUTO_FREE char *main_config = path_real(usual);
+
 	*copies = (struct gitcopies){ .project = project,
 				      .redact = settings_is(&policy->settings, KEY_LEND, "yes"),
 				      .lock_wait_ms = LOCK_WAIT_MS };
@@ -50,11 +79,12 @@ int gitcopies_create(struct gitcopies *copies, const struct project *project,
 						 .copy = xstrdup(rule->copy),
 						 .stamp = file_stamp(rule->path),
 						 .protected = json_object(),
-						 .conflicts = json_object() };
+						 .conflicts = json_object(),
+						 .is_main = path_same(rule->path, main_config) };
 		if (file_read_exact(&copy->at_launch, copy->path, GITCONFIG_MAX_BYTES, err) < 0)
 			return -1;
 		add_visible(copies, &copy->base, &copy->at_launch);
-		if (file_replace_exact(copy->copy, &copy->base, 0600, err) < 0)
+		if (write_copy(project, copy, err) < 0)
 			return -1;
 	}
 	return 0;
@@ -263,6 +293,30 @@ static int carry_back(struct outcome *outcome, struct gitcopies *copies,
 	return 0;
 }
 
+/* Takes core.hooksPath out of the changes that are dropped, if it can be kept for later runs. */
+static void keep_hooks_path(const struct project *project, const struct private_config *copy,
+			    struct outcome *outcome, struct report *report)
+{
+	json_t *values = json_object_get(outcome->unsafe, HOOKS_PATH_KEY);
+	const char *value = config_merge_value(values, 0);
+	struct error err;
+
+	if (json_array_size(values) != 1 || !hooks_path_is_valid(value) ||
+	    json_object_get(outcome->real, HOOKS_PATH_KEY))
+		value = NULL;
+	bool unchanged = value && copy->hooks_path ? !strcmp(value, copy->hooks_path)
+						   : value == copy->hooks_path;
+	if (!unchanged && hooks_path_save(project, value, &err) < 0) {
+		report_finding(report, copy->path, "later runs will miss the change to %s: %s",
+			       HOOKS_PATH_KEY, err.text);
+		return;
+	}
+	if (value && !unchanged)
+		config_advice_kept_inside(report, copy->path, HOOKS_PATH_KEY, values);
+	if (value)
+		json_object_del(outcome->unsafe, HOOKS_PATH_KEY);
+}
+
 static void finish(struct gitcopies *copies, const struct private_config *copy,
 		   const struct policy *policy, struct report *report)
 {
@@ -285,6 +339,8 @@ static void finish(struct gitcopies *copies, const struct private_config *copy,
 		config_advice_all_dropped(report, path, err.text);
 		return;
 	}
+	if (copy->is_main)
+		keep_hooks_path(copies->project, copy, &outcome, report);
 	if (problem.code == EEXIST) {
 		config_advice_stale_lock(report, path);
 		error_set(&problem, "the file is locked");
