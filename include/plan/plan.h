@@ -15,7 +15,13 @@ enum path_kind {
 };
 
 /* The kind of policy line that restricts a path. A preset's hidden paths count as `hide`. */
-enum restriction { RESTRICTION_NONE, RESTRICTION_HIDE, RESTRICTION_READONLY, RESTRICTION_HOME };
+enum restriction {
+	RESTRICTION_NONE,
+	RESTRICTION_HIDE,
+	RESTRICTION_BLANK,
+	RESTRICTION_READONLY,
+	RESTRICTION_HOME,
+};
 
 /*
  * Holds for path and all below it, up to the next rule. No component of path but the last is a

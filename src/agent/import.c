@@ -41,8 +41,9 @@ static int leave_out(const struct job *job, const char *path, const char *why)
 /* The plan cannot say: it has no rule for a line that hides what a preset already hides. */
 static bool user_hides(const struct job *job, const char *path, const char *real)
 {
-	SETTINGS_EACH(hide, &job->policy->settings, KEY_HIDE) {
-		if (hide->layer == LAYER_PRESET)
+	SETTINGS_EACH(hide, &job->policy->settings, KEY_ANY) {
+		if ((hide->key != KEY_HIDE && hide->key != KEY_BLANK) ||
+		    hide->layer == LAYER_PRESET)
 			continue;
 		AUTO_FREE char *pattern = project_path(job->project, hide->value);
 		AUTO_FREE char *resolved = path_real(pattern);
@@ -193,8 +194,11 @@ static int carry_file(const struct job *job, const char *from, const struct stat
 		return leave_out(job, from, err->code ? strerror(err->code) : "it is over 16 MiB");
 	if (job->key == KEY_CARRY_REDACTED) {
 		AUTO_BUF struct buf redacted = { 0 }, old = { 0 };
+		AUTO_STRV struct strv variables = { 0 };
 
-		redact_config(&redacted, buf_str(&text), is_readable(job, from));
+		if (strchr(buf_str(&text), '$'))
+			redact_list_variables(&variables, &job->policy->settings);
+		redact_config(&redacted, buf_str(&text), is_readable(job, from), &variables);
 		if (file_read_exact(&old, to, MAX_FILE_BYTES, err) == 0 &&
 		    buf_equal(&old, &redacted))
 			return 0;

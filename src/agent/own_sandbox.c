@@ -86,7 +86,7 @@ static bool is_settled(const struct reader *reader, const struct setting *rule)
 	    (path_below(path, reader->project->repo.root) || path_below(path, "/tmp") ||
 	     covers_path(reader, KEY_WRITE, path)))
 		return true;
-	return covers_path(reader, KEY_HIDE, path) ||
+	return covers_path(reader, KEY_HIDE, path) || covers_path(reader, KEY_BLANK, path) ||
 	       (rule->key != KEY_HIDE && covers_path(reader, KEY_READONLY, path));
 }
 

@@ -379,7 +379,8 @@ static char *label_of(const struct pass *pass, const struct policy *policy)
 
 	buf_adds(&lines, checkouts);
 	SETTINGS_EACH(setting, &policy->settings, KEY_ANY)
-		if ((setting->key == KEY_HIDE || setting->key == KEY_READONLY) &&
+		if ((setting->key == KEY_HIDE || setting->key == KEY_BLANK ||
+		     setting->key == KEY_READONLY) &&
 		    setting->layer != LAYER_PRESET)
 			buf_addf(&lines, "\n%s", setting->value);
 	return text_digest(lines.data);

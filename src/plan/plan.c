@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "plan/git_locks.h"
 #include "plan/hidden.h"
+#include "plan/redacted.h"
 #include "plan/visible.h"
 
 #define MAX_GLOB_MATCHES 10000
@@ -209,7 +210,7 @@ static void limit_match(struct plan *plan, const char *match, enum access access
 static int add_restriction(const struct builder *builder, const struct setting *setting,
 			   struct error *err)
 {
-	enum access access = setting->key == KEY_HIDE ? ACCESS_HIDDEN : ACCESS_READ;
+	enum access access = setting->key == KEY_READONLY ? ACCESS_READ : ACCESS_HIDDEN;
 	AUTO_FREE char *text = setting_text(setting);
 	struct origin origin = { text, setting->source, setting->layer,
 				 setting->key == KEY_HIDE ? RESTRICTION_HIDE
@@ -221,8 +222,10 @@ static int add_restriction(const struct builder *builder, const struct setting *
 		glob_has_magic(setting->value) ? glob_split(setting->value, &glob) : NULL;
 	AUTO_FREE char *path = project_path(builder->project, fixed ? fixed : setting->value);
 
+	if (setting->key == KEY_BLANK)
+		origin.restriction = RESTRICTION_BLANK;
 	if (!glob) {
-		if (setting->layer != LAYER_PRESET || access == ACCESS_READ)
+		if (setting->layer != LAYER_PRESET || setting->key != KEY_HIDE)
 			limit(plan, path, access, origin);
 		return 0;
 	}
@@ -331,6 +334,11 @@ static int build(struct builder *builder, struct error *err)
 		if ((setting->key == KEY_HIDE || setting->key == KEY_READONLY) &&
 		    add_restriction(builder, setting, err) < 0)
 			return -1;
+	/* What is hidden already stays so, whatever the order of the lines. */
+	SETTINGS_EACH(setting, &policy->settings, KEY_BLANK)
+		if (add_restriction(builder, setting, err) < 0)
+			return -1;
+	redacted_add(plan, builder->project);
 	if (check_visible(plan, plan->cwd, "the working directory", err) < 0)
 		return -1;
 	return check_visible(plan, builder->project->repo.git_dir, "the git directory", err);

@@ -6,6 +6,7 @@
 #include "base/program.h"
 #include "base/text.h"
 #include "policy/config/trust.h"
+#include "policy/seed/markers.h"
 
 static int choose_agent(struct project *project, struct error *err)
 {
@@ -65,6 +66,7 @@ int project_open(struct project *project, const struct options *options, struct 
 	AUTO_FREE char *dir = xstrdup(repo->cwd);
 	for (; path_below(dir, repo->root); mem_replace(&dir, path_parent(dir)))
 		presets_detect(&project->presets, dir);
+	markers_detect_tracked(&project->presets, repo);
 
 	project->policy_file = path_join(repo->root, POLICY_FILE);
 	project->rules_file = path_join(project->state.dir, "rules.ini");

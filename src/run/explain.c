@@ -115,6 +115,11 @@ json_t *explain_host(const struct judge *judge, const struct target *target)
 		add_note(answer, xasprintf("%s would allow it, and waits for approval: run "
 					   "'projbox trust' outside",
 					   waiting->source));
+	SETTINGS_EACH(offer, &judge->policy->settings, KEY_OFFER)
+		if (verdict.reason == REASON_UNLISTED && !strcmp(offer->parts->host, target->host))
+			add_note(answer, xasprintf("to allow only the downloads of %s, also add "
+						   "'route = %s' under [inspect]",
+						   offer->source, offer->value));
 	if (verdict.reason == REASON_ALLOWED) {
 		note_inspection(answer, judge->policy, target);
 		note_lending(answer, judge->policy, target);
@@ -211,6 +216,13 @@ json_t *explain_path(const struct plan *plan, const char *path, bool write)
 					 "from then on, and reported"));
 	if (write && verdict.access == ACCESS_WRITE)
 		note_guards(answer, plan, path);
+	if (verdict.access == ACCESS_HIDDEN && verdict.origin.restriction == RESTRICTION_BLANK)
+		add_note(answer,
+			 xstrdup(plan->platform == PLATFORM_LINUX ? "inside, it reads as empty"
+								  : "inside, it looks absent"));
+	if (verdict.access == ACCESS_HIDDEN && verdict.rule && verdict.rule->copy &&
+	    verdict.origin.layer == LAYER_PRESET)
+		add_note(answer, xstrdup("the sandbox gets a copy without its credentials"));
 	if (kind == PATH_CONFIG)
 		add_note(answer, xstrdup("git inside writes a private copy; only branch tracking "
 					 "is carried back"));

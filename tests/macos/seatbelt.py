@@ -25,11 +25,12 @@ OTHERS = """default process-exec process-fork file-map-executable pseudo-tty sig
     mach-priv-task-port mach-lookup ipc-posix-sem ipc-posix-shm ipc-sysv-sem sysctl-read
     sysctl-write iokit-open iokit-get-properties user-preference-read user-preference-write
     system-socket system-fcntl lsopen appleevent-send job-creation file-link file-clone file-ioctl
-    network-outbound network-inbound network-bind"""
+    network-outbound network-inbound network-bind file-test-existence"""
 OPERATIONS = {*FAMILIES, *FAMILY_OF, *OTHERS.split()}
 
 # (deny default) does not reach these. Where that is in doubt, the model assumes the worse.
 ALLOWED_ANYWAY = {"process-info*", "system-fcntl", "file-map-executable", "file-clone"}
+ALLOWED_ANYWAY.add("file-test-existence")
 
 # Filters that compare one property of a request with a string, a number or one of these symbols.
 PROPERTIES = {
@@ -159,6 +160,8 @@ class Profile:
             len(tags) == (action == "deny"),
             f"a deny, and only a deny, has a tag: {parts}",
         )
+        if action == "deny":
+            tags.append(["with", "errno", "ENOENT"])
         self.path_bytes = 0
         filters = [self.filter(*form) for form in forms if form not in tags]
         require(self.path_bytes <= MAX_RULE_BYTES, "a rule is too large")

@@ -44,5 +44,8 @@ int mount_api_create_masks(const struct tree *tree);
 /* Masks target: mounts over it an empty file, directory or socket of mode 0. */
 int mount_api_mask(const struct tree *tree, int target);
 
+/* The same with an empty file or directory that can be read. */
+int mount_api_blank(const struct tree *tree, int target);
+
 /* Mounts a symbolic link to `to` over a file. */
 int mount_api_redirect(const struct tree *tree, int target, const char *to);

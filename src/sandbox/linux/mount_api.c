@@ -94,6 +94,8 @@ bool mount_api_is_mount(int fd)
 int mount_api_create_masks(const struct tree *tree)
 {
 	if (mkdirat(tree->masks, "directory", 0) < 0 ||
+	    mkdirat(tree->masks, "blank-directory", 0555) < 0 ||
+	    mknodat(tree->masks, "blank-file", S_IFREG | 0444, 0) < 0 ||
 	    mknodat(tree->masks, "file", S_IFREG, 0) < 0)
 		return -1;
 	return mknodat(tree->masks, "socket", S_IFSOCK, 0);
@@ -109,6 +111,16 @@ int mount_api_mask(const struct tree *tree, int target)
 	if (S_ISSOCK(st.st_mode))
 		kind = "socket";
 	return mount_api_bind(tree->masks, kind, TREE_READ_ONLY, target);
+}
+
+int mount_api_blank(const struct tree *tree, int target)
+{
+	struct stat st;
+
+	if (fstat(target, &st) < 0)
+		return -1;
+	return mount_api_bind(tree->masks, S_ISDIR(st.st_mode) ? "blank-directory" : "blank-file",
+			      TREE_READ_ONLY, target);
 }
 
 int mount_api_redirect(const struct tree *tree, int target, const char *to)

@@ -217,6 +217,26 @@ static bool needs_guard(const struct builder *builder, const struct path_rule *r
 	return rule->access != ACCESS_HIDDEN || !shows_something(builder->plan, rule);
 }
 
+/* Where a hidden name lies in a tmpfs of ours, its redacted copy or a blank takes its place. */
+static int add_substitute(const struct builder *builder, const struct path_rule *rule)
+{
+	const struct path_rule *enclosing = path_rules_enclosing(builder->plan, rule);
+	AUTO_FREE char *above = path_parent(rule->path);
+	AUTO_CLOSE int fd = -1;
+
+	if (!builder->left_out[rule - builder->plan->rules] &&
+	    !(is_host_path(enclosing, ACCESS_HIDDEN) && shows_something(builder->plan, enclosing)))
+		return 0;
+	if (rule->copy) {
+		fd = mount_point(builder->tree, above, true);
+		return fd < 0 ? -1 : symlinkat(rule->copy, fd, path_base(rule->path));
+	}
+	if (!file_exists(rule->path))
+		return 0;
+	fd = mount_point(builder->tree, rule->path, file_is_dir(rule->path));
+	return fd < 0 ? -1 : 0;
+}
+
 static int apply(struct builder *builder, const struct path_rule *rule)
 {
 	if (rule->kind == PATH_SCRATCH)
@@ -224,6 +244,8 @@ static int apply(struct builder *builder, const struct path_rule *rule)
 	if (rule->access == ACCESS_HIDDEN) {
 		if (shows_something(builder->plan, rule) && file_is_dir(rule->path))
 			return mount_empty(builder, rule->path, false);
+		if (rule->copy || rule->restriction == RESTRICTION_BLANK)
+			return add_substitute(builder, rule);
 		return 0;
 	}
 	if (rule->access == ACCESS_READ) {

@@ -13,6 +13,8 @@
 
 static int mount_on(const struct tree *tree, const struct path_rule *rule, int target)
 {
+	if (rule->restriction == RESTRICTION_BLANK && rule->access == ACCESS_HIDDEN)
+		return mount_api_blank(tree, target);
 	if (rule->access == ACCESS_HIDDEN)
 		return mount_api_mask(tree, target);
 	if (rule->kind == PATH_CONFIG)
