@@ -6,6 +6,7 @@
 #include "base/program.h"
 #include "base/text.h"
 #include "policy/config/trust.h"
+#include "policy/seed/markers.h"
 
 #define NO_CHECKOUT "/projbox-no-checkout"
 
@@ -66,6 +67,7 @@ static int open_around_repo(struct project *project, struct error *err)
 	AUTO_FREE char *dir = xstrdup(repo->cwd);
 	for (; path_below(dir, repo->root); mem_replace(&dir, path_parent(dir)))
 		presets_detect(&project->presets, dir);
+	markers_detect_tracked(&project->presets, repo);
 
 	project->policy_file = path_join(repo->root, POLICY_FILE);
 	project->rules_file = path_join(project->state.dir, "rules.ini");

@@ -127,6 +127,11 @@ json_t *explain_host(const struct judge *judge, const struct target *target)
 				 xasprintf("a connection may first wait %s seconds for the user to "
 					   "allow it (%s)",
 					   ask->value, ask->source));
+	SETTINGS_EACH(offer, &judge->policy->settings, KEY_OFFER)
+		if (verdict.reason == REASON_UNLISTED && !strcmp(offer->parts->host, target->host))
+			explain_add_note(answer, xasprintf("to allow only the downloads of %s, "
+							   "also run: projbox allow --route '%s'",
+							   offer->source, offer->value));
 	if (verdict.reason == REASON_ALLOWED) {
 		note_inspection(answer, judge->policy, target);
 		note_lending(answer, judge->policy, target);
@@ -274,6 +279,14 @@ json_t *explain_path(const struct plan *plan, const char *path, bool write)
 					 "from then on, and reported"));
 	if (write && verdict.access == ACCESS_WRITE)
 		note_guards(answer, plan, path);
+	if (verdict.access == ACCESS_HIDDEN && verdict.origin.restriction == RESTRICTION_BLANK)
+		explain_add_note(answer, xstrdup(plan->platform == PLATFORM_LINUX
+							 ? "inside, it reads as empty"
+							 : "inside, it looks absent"));
+	if (verdict.access == ACCESS_HIDDEN && verdict.rule && verdict.rule->copy &&
+	    verdict.origin.layer == LAYER_PRESET)
+		explain_add_note(answer,
+				 xstrdup("the sandbox gets a copy without its credentials"));
 	if (kind == PATH_CONFIG)
 		explain_add_note(answer,
 				 xstrdup("git inside writes a private copy; only branch tracking "
