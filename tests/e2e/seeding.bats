@@ -153,7 +153,7 @@ take_offers() {
 	PRISMA_ENGINES_MIRROR=https://registry.test/prisma allowed registry.test
 	refused github.com
 	refused storage.googleapis.com
-	assert_has "route = GET storage.googleapis.com/proxy-golang-org-prod/*"
+	assert_has "projbox allow --route 'GET storage.googleapis.com/proxy-golang-org-prod/*'"
 	run -0 box env
 	assert_lacks NODE_EXTRA_CA_CERTS
 }
