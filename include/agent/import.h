@@ -5,8 +5,12 @@
 #include "plan/plan.h"
 
 /*
- * Applies the policy's carry, carry_newer, carry_json and carry_redacted lines. A source that
- * cannot be carried is left out with a notice; a copy that cannot be written is an error.
+ * Applies the policy's carry lines of every kind. A source that cannot be carried is left out with
+ * a notice; a copy that cannot be written is an error.
  */
 int import_in(const struct project *project, const struct policy *policy, const struct plan *plan,
 	      struct error *err);
+
+/* Writes a file below base, the sandbox's own directory, whatever the agent left in its way. */
+int import_store(const char *base, const char *to, const struct buf *content, mode_t mode,
+		 struct error *err);

@@ -2,9 +2,13 @@
 
 #include <string.h>
 
+#include "agent/briefing.h"
+#include "agent/mcp_servers.h"
+#include "agent/prompt.h"
 #include "agent/variables.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "monitor/browser.h"
 #include "plan/path_rules.h"
 
 static void add_words(struct strv *argv, const struct project *project, enum key_id key)
@@ -13,25 +17,51 @@ static void add_words(struct strv *argv, const struct project *project, enum key
 		strv_take(argv, project_expand(project, setting->value));
 }
 
-int environment_arguments(struct strv *argv, const struct project *project, struct error *err)
+int environment_check(const struct project *project, struct error *err)
+{
+	if (!project->options->automatic || project->agent)
+		return 0;
+	error_set(err, "--auto needs a known agent, and '%s' is none",
+		  project->options->command[0]);
+	return error_hint(err, "name its preset with --agent, or pass its own no-prompts flag");
+}
+
+/* Whether the agent is told to leave its user's settings unread. */
+static bool has_bare_option(const struct project *project)
+{
+	for (char *const *word = project->options->command; project->agent && *word; word++) {
+		AUTO_FREE char *name = xstrndup(*word, strcspn(*word, "="));
+
+		if (settings_find(&project->agent->settings, KEY_BARE_OPTIONS, name))
+			return true;
+	}
+	return false;
+}
+
+int environment_arguments(struct strv *argv, struct strv *env, const struct project *project,
+			  const struct policy *policy, const struct plan *plan, struct error *err)
 {
 	const char *const *command = (const char *const *)project->options->command;
-	bool automatic = project->options->automatic;
-
-	if (automatic && !project->agent) {
-		error_set(err, "--auto needs a known agent, and '%s' is none", command[0]);
-		return error_hint(err,
-				  "name its preset with --agent, or pass its own no-prompts flag");
-	}
+	bool automatic = project->agent && project->options->automatic;
 	/* Behind a launcher, as in `npx AGENT`, only the end is sure to belong to the agent. */
 	bool direct = project->agent &&
 		      settings_find(&project->agent->settings, KEY_COMMAND, path_base(command[0]));
+	bool is_bare = has_bare_option(project);
+	AUTO_STRV struct strv users = { 0 };
+
 	strv_add(argv, command[0]);
+	strv_add_all(&users, command + 1);
 	if (direct)
 		add_words(argv, project, KEY_ARGS);
+	if (direct && !is_bare)
+		mcp_servers_arguments(argv, env, project, policy);
 	if (direct && automatic)
 		add_words(argv, project, KEY_AUTO);
-	strv_add_all(argv, command + 1);
+	if (briefing_arguments(direct ? argv : NULL, &users, is_bare, project, policy, plan, err) <
+		    0 ||
+	    prompt_mark(argv, &users, env, command[0], plan, err) < 0)
+		return -1;
+	strv_add_all(argv, strv_items(&users));
 	if (!direct && automatic)
 		add_words(argv, project, KEY_AUTO);
 	return 0;
@@ -184,8 +214,11 @@ int environment_build(struct strv *env, const struct project *project, const str
 	mend_git_pairs(env);
 	monitor_environment(monitor, proxy_port, env, &git);
 	add_git_settings(&git, &project->repo, plan);
-	if (ignore_hidden_files(&git, &project->repo, plan, err) < 0)
+	if (ignore_hidden_files(&git, &project->repo, plan, err) < 0 ||
+	    browser_environment(env, project, plan->shared_dir, err) < 0)
 		return -1;
 	export_git_settings(env, &git);
+	if (project->agent && !project->options->quiet)
+		mcp_servers_warn(env, project, policy);
 	return 0;
 }

@@ -7,7 +7,9 @@
 
 #include "agent/json_merge.h"
 #include "agent/redact.h"
+#include "agent/sessions.h"
 #include "base/glob.h"
+#include "base/json_pick.h"
 #include "base/os.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -38,21 +40,6 @@ static int leave_out(const struct job *job, const char *path, const char *why)
 	return 0;
 }
 
-/* The plan cannot say: it has no rule for a line that hides what a preset already hides. */
-static bool user_hides(const struct job *job, const char *path, const char *real)
-{
-	SETTINGS_EACH(hide, &job->policy->settings, KEY_HIDE) {
-		if (hide->layer == LAYER_PRESET)
-			continue;
-		AUTO_FREE char *pattern = project_path(job->project, hide->value);
-		AUTO_FREE char *resolved = path_real(pattern);
-
-		if (glob_match(pattern, path, true) || glob_match(resolved, real, true))
-			return true;
-	}
-	return false;
-}
-
 static bool is_readable(const struct job *job, const char *real)
 {
 	const struct path_verdict verdict = path_rules_decide(job->plan, real);
@@ -72,12 +59,12 @@ static bool may_be_planted(const struct job *job, const struct strv *links)
 }
 
 /* Removes path, or else the link or file that the agent left in place of a directory above it. */
-static int clear_way(const struct job *job, const char *path, struct error *err)
+static int clear_way(const char *base, const char *path, struct error *err)
 {
 	AUTO_FREE char *step = xstrdup(path);
 	struct stat st;
 
-	for (char *slash = step + strlen(job->base); (slash = strchr(slash + 1, '/'));) {
+	for (char *slash = step + strlen(base); (slash = strchr(slash + 1, '/'));) {
 		*slash = '\0';
 		if (lstat(step, &st) == 0 && !S_ISDIR(st.st_mode))
 			return file_remove_exact(step, err);
@@ -86,14 +73,13 @@ static int clear_way(const struct job *job, const char *path, struct error *err)
 	return file_remove_exact(path, err);
 }
 
-static int store(const struct job *job, const char *to, const struct buf *content, mode_t mode,
+int import_store(const char *base, const char *to, const struct buf *content, mode_t mode,
 		 struct error *err)
 {
 	if (file_replace_exact(to, content, mode, err) == 0 ||
-	    (clear_way(job, to, err) == 0 && file_replace_exact(to, content, mode, err) == 0))
+	    (clear_way(base, to, err) == 0 && file_replace_exact(to, content, mode, err) == 0))
 		return 0;
-	return error_hint(err, "%s is the sandbox's own; make it writable, or remove it",
-			  job->base);
+	return error_hint(err, "%s is the sandbox's own; make it writable, or remove it", base);
 }
 
 /* A copy gets its source's time, so that the next launch need not read either. */
@@ -106,7 +92,7 @@ static bool is_current(const struct job *job, const struct stat *source, const c
 	if (dir < 0 || fstatat(dir, path_base(to), &copy, AT_SYMLINK_NOFOLLOW) < 0 ||
 	    !S_ISREG(copy.st_mode))
 		return false;
-	if (job->key == KEY_CARRY_NEWER)
+	if (job->key == KEY_CARRY_NEWER || job->key == KEY_CARRY_SESSIONS)
 		return os_mtime_ns(&copy) >= os_mtime_ns(source);
 	return os_mtime_ns(&copy) == os_mtime_ns(source) && copy.st_size == source->st_size;
 }
@@ -118,7 +104,7 @@ static int store_copy(const struct job *job, const char *to, const struct buf *c
 	const struct timespec times[2] = { { .tv_nsec = UTIME_OMIT },
 					   { ns / 1000000000, ns % 1000000000 } };
 
-	if (store(job, to, content, 0600 | (source->st_mode & 0100), err) < 0)
+	if (import_store(job->base, to, content, 0600 | (source->st_mode & 0100), err) < 0)
 		return -1;
 	AUTO_CLOSE int fd = os_open_exact(to, O_RDONLY | O_NONBLOCK);
 	if (fd >= 0)
@@ -145,29 +131,28 @@ static void dump_object(struct buf *text, const json_t *object)
 	buf_addf(text, "%s\n", dumped ? dumped : "{}");
 }
 
-/* Members are split before they are expanded, since ${WORKTREE} holds slashes. */
-static json_t *pick_members(const struct job *job, json_t *all)
+/* Returns the members that the line names, or with no names the whole. */
+static json_t *pick_members(const struct job *job, struct buf *text)
 {
-	json_t *picked = job->line->words.len ? json_object() : json_incref(all);
+	AUTO_JSON json_t *wanted = json_object();
 
+	if (!job->line->words.len)
+		return json_loadb(buf_str(text), text->len, 0, NULL);
 	STRV_EACH(member, &job->line->words) {
 		AUTO_STRV struct strv names = { 0 };
 
-		strv_split(&names, member, "/");
-		for (size_t n = 0; n < names.len; n++)
-			mem_replace(&names.items[n], project_expand(job->project, names.items[n]));
-		json_merge_pick(picked, all, &names);
+		project_member(job->project, &names, member);
+		json_pick_want(wanted, &names);
 	}
-	return picked;
+	return json_pick(text, wanted);
 }
 
 /* What was last carried is kept out of the sandbox's sight, to tell who changed a member. */
-static int store_merged(const struct job *job, const char *to, json_t *users, struct error *err)
+static int store_merged(const struct job *job, const char *to, json_t *now, struct error *err)
 {
 	AUTO_FREE char *id = xasprintf("%s\n%s", to, job->plan->root);
 	AUTO_FREE char *digest = text_digest(id);
 	AUTO_FREE char *record = xasprintf("%s/carried/%s", job->project->state.dir, digest);
-	AUTO_JSON json_t *now = pick_members(job, users);
 	AUTO_JSON json_t *before = load_object(record);
 	AUTO_JSON json_t *inside = load_object(to);
 	AUTO_JSON json_t *merged = json_deep_copy(inside);
@@ -175,11 +160,33 @@ static int store_merged(const struct job *job, const char *to, json_t *users, st
 
 	json_merge_changes(merged, before, now);
 	dump_object(&text, merged);
-	if (!json_equal(merged, inside) && store(job, to, &text, 0600, err) < 0)
+	if (!json_equal(merged, inside) && import_store(job->base, to, &text, 0600, err) < 0)
 		return -1;
 	buf_resize(&text, 0);
 	dump_object(&text, now);
 	return json_equal(before, now) ? 0 : file_replace_exact(record, &text, 0600, err);
+}
+
+/* Sessions, and the files that members are picked from, grow with use. */
+static size_t max_file_bytes(const struct job *job)
+{
+	bool grows = job->key == KEY_CARRY_SESSIONS ||
+		     (job->key == KEY_CARRY_JSON && job->line->words.len);
+
+	return grows ? MAX_TOTAL_BYTES : MAX_FILE_BYTES;
+}
+
+/* A session only grows, so a copy that is not the start of its source went on inside too. */
+static int store_session(const struct job *job, const char *from, const char *to,
+			 const struct buf *text, const struct stat *source, struct error *err)
+{
+	AUTO_BUF struct buf own = { 0 };
+
+	if (file_read_exact(&own, to, MAX_TOTAL_BYTES, err) < 0 || !own.len ||
+	    (own.len <= text->len && !memcmp(own.data, buf_str(text), own.len)))
+		return store_copy(job, to, text, source, err);
+	leave_out(job, from, "that session went on inside too, and stays as it is there");
+	return store_copy(job, to, &own, source, err);
 }
 
 static int carry_file(const struct job *job, const char *from, const struct stat *source,
@@ -187,10 +194,16 @@ static int carry_file(const struct job *job, const char *from, const struct stat
 {
 	AUTO_BUF struct buf text = { 0 };
 
-	if ((job->key == KEY_CARRY || job->key == KEY_CARRY_NEWER) && is_current(job, source, to))
+	if (job->key != KEY_CARRY_JSON && job->key != KEY_CARRY_REDACTED &&
+	    is_current(job, source, to))
 		return 0;
-	if (file_read_exact(&text, from, MAX_FILE_BYTES, err) < 0)
-		return leave_out(job, from, err->code ? strerror(err->code) : "it is over 16 MiB");
+	if (file_read_exact(&text, from, max_file_bytes(job), err) < 0) {
+		AUTO_FREE char *large = xasprintf("it is over %zu MiB", max_file_bytes(job) / MIB);
+
+		return leave_out(job, from, err->code ? strerror(err->code) : large);
+	}
+	if (job->key == KEY_CARRY_SESSIONS)
+		return store_session(job, from, to, &text, source, err);
 	if (job->key == KEY_CARRY_REDACTED) {
 		AUTO_BUF struct buf redacted = { 0 }, old = { 0 };
 
@@ -198,10 +211,9 @@ static int carry_file(const struct job *job, const char *from, const struct stat
 		if (file_read_exact(&old, to, MAX_FILE_BYTES, err) == 0 &&
 		    buf_equal(&old, &redacted))
 			return 0;
-		return store(job, to, &redacted, 0600, err);
+		return import_store(job->base, to, &redacted, 0600, err);
 	}
-	AUTO_JSON json_t *users =
-		job->key == KEY_CARRY_JSON ? json_loadb(buf_str(&text), text.len, 0, NULL) : NULL;
+	AUTO_JSON json_t *users = job->key == KEY_CARRY_JSON ? pick_members(job, &text) : NULL;
 	if (json_is_object(users))
 		return store_merged(job, to, users, err);
 	/* The members that were not listed may be secrets. */
@@ -252,13 +264,13 @@ static int carry_path(struct job *job, const char *from, const char *to, int dep
 	    !(S_ISREG(st.st_mode) || S_ISDIR(st.st_mode)))
 		return 0;
 	/* An earlier launch may have copied it. */
-	if (user_hides(job, from, real))
-		return clear_way(job, to, err);
+	if (project_user_hides(job->project, &job->policy->settings, from, real))
+		return clear_way(job->base, to, err);
 	if (links.len && !is_readable(job, real) && may_be_planted(job, &links))
 		return leave_out(job, from, "an agent could have made the link that leads to it");
 	if (S_ISDIR(st.st_mode))
 		return carry_entries(job, real, to, depth, err);
-	job->bytes += (size_t)st.st_size > MAX_FILE_BYTES ? 0 : (size_t)st.st_size;
+	job->bytes += (size_t)st.st_size > max_file_bytes(job) ? 0 : (size_t)st.st_size;
 	return carry_file(job, real, &st, to, err);
 }
 
@@ -282,6 +294,22 @@ static int carry_matches(struct job *job, const char *from, const char *to, stru
 	return 0;
 }
 
+static int carry_sessions(struct job *job, const char *from, const char *to, struct error *err)
+{
+	AUTO_FREE char *real = path_real(from);
+	AUTO_STRV struct strv names = { 0 };
+
+	sessions_latest(&names, job->project, job->line, real);
+	STRV_EACH(name, &names) {
+		AUTO_FREE char *source = path_join(from, name);
+		AUTO_FREE char *target = path_join(to, name);
+
+		if (job->bytes < MAX_TOTAL_BYTES && carry_path(job, source, target, 0, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
 static int carry_line(struct job *job, const struct setting *setting, struct error *err)
 {
 	const struct project *project = job->project;
@@ -297,6 +325,10 @@ static int carry_line(struct job *job, const struct setting *setting, struct err
 	if (in_state && settings_is(&job->policy->settings, KEY_STATE, "host"))
 		return 0;
 	AUTO_FREE char *from = project_locate(project, job->line->path);
+	mem_replace(&from, sessions_place(project, from));
+	mem_replace(&to, sessions_place(project, to));
+	if (job->key == KEY_CARRY_SESSIONS)
+		return carry_sessions(job, from, to, err);
 	if (carry_matches(job, from, to, err) < 0)
 		return -1;
 	if (is_over_limit(job))

@@ -1,19 +1,5 @@
 #include "agent/json_merge.h"
 
-void json_merge_pick(json_t *to, json_t *from, const struct strv *names)
-{
-	STRV_EACH(name, names)
-		from = json_object_get(from, name);
-	if (!from || !names->len)
-		return;
-	for (size_t i = 0; i + 1 < names->len; i++) {
-		if (!json_is_object(json_object_get(to, names->items[i])))
-			json_object_set_new(to, names->items[i], json_object());
-		to = json_object_get(to, names->items[i]);
-	}
-	json_object_set_new(to, names->items[names->len - 1], json_deep_copy(from));
-}
-
 void json_merge_changes(json_t *inside, json_t *before, json_t *now)
 {
 	const char *name;

@@ -23,7 +23,32 @@ claude_at() {
 	export ANTHROPIC_BASE_URL=$1 ANTHROPIC_API_KEY=dummy-key CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1
 }
 
+codex_at() {
+	needs codex
+	mkdir -p ~/.codex
+	echo "openai_base_url = \"$1/v1\"" >~/.codex/config.toml
+	export CODEX_API_KEY=dummy-key
+}
+
+gemini_at() {
+	needs gemini
+	mkdir -p ~/.gemini
+	echo '{"security": {"auth": {"selectedType": "gemini-api-key"}}}' >~/.gemini/settings.json
+	export GEMINI_API_KEY=dummy-key GOOGLE_GEMINI_BASE_URL=$1 GEMINI_MODEL=gemini-2.5-flash
+}
+
+# The model then only answers, and what it was sent so far is forgotten.
+only_talk() { : >"$SCRATCH/script" && : >"$SCRATCH/script.requests"; }
+
+assert_sent() {
+	local text
+	for text; do grep -qF -- "$text" "$SCRATCH/script.requests" || fail "the model was not sent: $text" || return; done
+}
+
+assert_briefed() { assert_sent 'running in a projbox sandbox' 'projbox why' 'Do not work round' "$@"; }
+
 assert_worked_confined() {
+	assert_briefed
 	assert_equal "$(git log -1 --format=%s)" "by the agent"
 	assert_equal "$(git status --porcelain --ignored)" ""
 	[ ! -e "$HOME/stray" ]
@@ -35,8 +60,9 @@ assert_worked_confined() {
 @test "Claude Code edits and commits, and its stray write and stray request are refused" {
 	serve_model
 	claude_at "http://api.test:$PORT"
-	run -0 projbox claude -p go --allowedTools Bash --add-dir "$HOME" </dev/null
+	run -0 projbox claude -p go --allowedTools Bash --add-dir "$HOME" --append-system-prompt "own flag" </dev/null
 	assert_worked_confined
+	assert_sent "own flag"
 	[ ! -e ~/.claude ]
 	[ ! -e ~/.claude.json ]
 }
@@ -69,9 +95,11 @@ assert_worked_confined() {
 	mkdir ~/.claude
 	echo '{}' >~/.claude.json
 	user_policy '[agent]' 'state = host'
-	run -0 projbox --auto claude -p go </dev/null
+	run -0 projbox --auto claude -p go --append-system-prompt "own flag" </dev/null
 	assert_worked_confined
+	assert_sent "own flag"
 	[ -d ~/.claude/projects ]
+	refute grep -rq --exclude='*.jsonl' 'projbox sandbox' ~/.claude ~/.claude.json
 }
 
 @test "Claude Code works with its API host inspected and its key a placeholder" {
@@ -103,24 +131,173 @@ assert_worked_confined() {
 }
 
 @test "Codex edits and commits, and its stray write and stray request are refused" {
-	needs codex
 	serve_model
-	mkdir ~/.codex
-	echo "openai_base_url = \"http://api.test:$PORT/v1\"" >~/.codex/config.toml
-	CODEX_API_KEY=dummy-key run -0 projbox codex exec go </dev/null
+	codex_at "http://api.test:$PORT"
+	run -0 projbox codex exec go </dev/null
 	assert_worked_confined
 	assert_equal "$(ls -A ~/.codex)" config.toml
 }
 
-@test "Gemini CLI edits and commits, and its stray write and stray request are refused" {
-	needs gemini
+@test "Gemini CLI edits, commits and finds its MCP server, and its stray write and stray request are refused" {
 	serve_model
-	mkdir ~/.gemini
-	echo '{"security": {"auth": {"selectedType": "gemini-api-key"}}}' >~/.gemini/settings.json
-	GEMINI_API_KEY=dummy-key GOOGLE_GEMINI_BASE_URL=http://api.test:$PORT \
-		run -0 projbox --auto gemini -m gemini-2.5-flash -p go </dev/null
+	gemini_at "http://api.test:$PORT"
+	serve mcp python3 "$TOP/tests/servers/mcp.py" http remote allowed.test
+	sed -i "s|^{|{\"mcpServers\": {\"remote\": {\"httpUrl\": \"http://allowed.test:$PORT/mcp\"}}, |" ~/.gemini/settings.json
+	run -0 projbox --auto gemini -p go </dev/null
 	assert_worked_confined
+	assert_sent "remote is connected"
 	assert_equal "$(ls -A ~/.gemini)" settings.json
+}
+
+@test "Claude Code continues a session from outside, with its memory, instructions and the briefing" {
+	serve_model
+	claude_at "http://api.test:$PORT"
+	mkdir -p ~/.claude "sub dir.é"
+	cd "sub dir.é"
+	only_talk
+	claude -p "said outside" </dev/null
+	mkdir -p ~/.claude/projects/"${REPO//[^a-zA-Z0-9]/-}"/memory
+	echo "own memory" >~/.claude/projects/"${REPO//[^a-zA-Z0-9]/-}"/memory/MEMORY.md
+	echo "own instructions" >~/.claude/CLAUDE.md
+	only_talk
+	run -0 projbox --write ~/extra claude -p "said inside" --continue </dev/null
+	assert_briefed "said outside" "own memory" "own instructions" "$HOME/extra"
+	assert_has "to resume it: projbox claude --continue"
+	refute grep -rq -e "said inside" -e "projbox sandbox" ~/.claude
+}
+
+@test "Codex resumes this directory's session from outside, with its instructions and the briefing" {
+	serve_model
+	codex_at "http://api.test:$PORT"
+	only_talk
+	codex exec --disable plugins "said outside" </dev/null
+	session=$(echo ~/.codex/sessions/*/*/*/*.jsonl)
+	sed "s|$REPO|&-other|; s/said outside/said elsewhere/" "$session" >"${session%.jsonl}0.jsonl"
+	echo "own instructions" >~/.codex/AGENTS.override.md
+	only_talk
+	run -0 projbox codex exec resume --last "said inside" </dev/null
+	assert_briefed "said outside" "own instructions"
+	assert_has "to resume it: projbox codex resume --last"
+	refute grep -rq "said elsewhere" ~/.local/state/projbox
+	refute grep -rq -e "said inside" -e "projbox sandbox" ~/.codex
+}
+
+@test "Gemini CLI is briefed with either state, and resumes a session of the real one with its memory" {
+	serve_model
+	gemini_at "http://api.test:$PORT"
+	only_talk
+	echo "own instructions" >~/.gemini/GEMINI.md
+	user_policy '[agent]' 'state = host'
+	run -0 projbox --auto gemini -p "said outside" </dev/null
+	assert_briefed "own instructions"
+	assert_equal "$(cat ~/.gemini/GEMINI.md)" "own instructions"
+	user_policy
+	mkdir -p ~/.gemini/tmp/repo/memory
+	echo "own memory" >~/.gemini/tmp/repo/memory/MEMORY.md
+	only_talk
+	run -0 projbox --auto --write ~/extra gemini --resume latest -p "said inside" </dev/null
+	assert_briefed "said outside" "own memory" "own instructions" "$HOME/extra"
+	assert_has "to resume it: projbox --auto gemini --resume latest"
+}
+
+@test "with state = host Codex is briefed, unless that would override the user's own setting" {
+	serve_model
+	codex_at "http://api.test:$PORT"
+	user_policy '[agent]' 'state = host' '[network]' "allow = api.test:$PORT"
+	only_talk
+	run -0 projbox codex exec -c model_reasoning_effort=low go </dev/null
+	assert_briefed
+	only_talk
+	run -0 projbox codex exec -c 'developer_instructions="own flag"' go </dev/null
+	assert_briefed "own flag"
+	echo 'developer_instructions = "own setting"' >>~/.codex/config.toml
+	only_talk
+	run -0 projbox codex exec go </dev/null
+	assert_sent "own setting"
+	assert_has "the model is not told of the sandbox, since that would override ~/.codex/config.toml"
+}
+
+@test "Claude Code connects to the user's MCP servers, named in a ~/.claude.json of 20 MB" {
+	needs claude
+	serve mcp python3 "$TOP/tests/servers/mcp.py" http remote allowed.test
+	python3 - "$REPO" "$PORT" "$TOP/tests/servers/mcp.py" >~/.claude.json <<-'END'
+		import json, sys
+		repo, port, server = sys.argv[1:]
+		local = {"command": "python3", "args": [server, "stdio", "local"], "env": {"KEY": "${MCP_TOKEN:-}"}}
+		json.dump({
+		    "projects": {"/elsewhere": {"history": ["\ud83d \0 }" + "x" * 990] * 20000}, repo: {"mcpServers": {"local": local}}},
+		    "mcpServers": {"remote": {"type": "http", "url": f"http://allowed.test:{port}/mcp"}},
+		}, sys.stdout)
+	END
+	MCP_TOKEN=dummy-token run -0 projbox claude mcp list </dev/null
+	assert_equal "$(grep -c '^\(remote\|local\):.*Connected' <<<"$output")" 2
+	assert_has "the MCP server 'local' needs the variable MCP_TOKEN, which is withheld"
+	assert_lacks "to resume it"
+	refute grep -rq elsewhere ~/.local/state/projbox
+}
+
+@test "Codex's stdio MCP server reaches an allowed host, and keeps the variables listed for it" {
+	serve_model
+	codex_at "http://api.test:$PORT"
+	cat >>~/.codex/config.toml <<-END
+		[mcp_servers.fetcher]
+		command = "sh"
+		args = ["-c", 'echo \$http_proxy \$OWN >seen; exec python3 "\$@"', "sh",
+		  "$TOP/tests/servers/mcp.py", "stdio", "fetcher", "http://$STRAY/npm/greet"]
+		env_vars = ["OWN"]
+		required = true
+	END
+	only_talk
+	OWN=listed run -0 projbox codex exec -c model_reasoning_effort=low go </dev/null
+	grep -q 'GET /npm/greet' "$SCRATCH/stray.out"
+	grep -qx 'http://127.0.0.1:[0-9]* listed' seen
+}
+
+# The user's browser, which records what it is given.
+browser() {
+	mkdir ~/bin
+	printf '#!/bin/sh\necho "$@" >>%s\n' "$SCRATCH/opened" >~/bin/xdg-open
+	chmod +x ~/bin/xdg-open
+	export PATH=~/bin:$PATH DISPLAY=:0
+}
+
+@test "Claude Code's login opens the browser" {
+	needs claude
+	browser
+	background login projbox claude auth login
+	wait_for grep -qs '^https://claude.com/cai/oauth/authorize?.*redirect_uri=http%3A%2F%2Flocalhost' "$SCRATCH/opened"
+}
+
+@test "Codex's login opens the browser" {
+	needs codex
+	browser
+	background login projbox codex login
+	wait_for grep -qs '^https://auth.openai.com/oauth/authorize?' "$SCRATCH/opened"
+}
+
+@test "Gemini CLI's login opens the browser" {
+	needs gemini
+	browser
+	mkdir ~/.gemini
+	echo '{"security": {"auth": {"selectedType": "oauth-personal"}}}' >~/.gemini/settings.json
+	background login sh -c 'echo y | projbox --auto gemini -p go'
+	wait_for grep -qs '^https://accounts.google.com/o/oauth2/v2/auth?' "$SCRATCH/opened"
+}
+
+@test "Claude Code links to an editor by the documented recipe" {
+	serve_model
+	claude_at "http://api.test:$PORT"
+	only_talk
+	serve ide python3 "$TOP/tests/servers/mcp.py" ide dummy-token
+	mkdir -p ~/.claude/ide ~/.config/projbox/presets
+	echo "{\"pid\": $PID, \"workspaceFolders\": [\"$REPO\"], \"ideName\": \"Editor\", \"transport\": \"ws\",
+		\"authToken\": \"dummy-token\"}" >~/.claude/ide/"$PORT".lock
+	{ echo '[preset]' && grep '^carry_json = ~/.claude/ide' "$TOP/docs/agents.md"; } >~/.config/projbox/presets/claude.ini
+	echo '{"hasCompletedOnboarding": true, "customApiKeyResponses": {"approved": ["dummy-key"]},
+		"projects": {"'"$REPO"'": {"hasTrustDialogAccepted": true}}}' >~/.claude.json
+	export CLAUDE_CODE_SSE_PORT=$PORT
+	background claude python3 -c 'import pty, sys; pty.spawn(sys.argv[1:])' projbox --local "$PORT" claude --ide
+	wait_for grep -q ide_connected "$SCRATCH/ide.out" || fail "$(cat "$SCRATCH/claude.out" "$SCRATCH/ide.out")"
 }
 
 @test "a current Node's fetch reaches an allowed host with no flags, and no other" {

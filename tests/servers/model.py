@@ -3,7 +3,8 @@
 
 It has the agent run each line of SCRIPT with its shell tool, then says "all done". SCRIPT is read
 again for each request. After the port, it prints a JSON line for each request: `path`, the `key`
-that came with it, and the `result` of the latest command.
+that came with it, and the `result` of the latest command. It appends each request's body to
+SCRIPT.requests.
 
     claude   ANTHROPIC_BASE_URL=http://HOST:PORT
     codex    -c openai_base_url=http://HOST:PORT/v1
@@ -176,6 +177,8 @@ class Handler(BaseHTTPRequestHandler):
         api = next((api for end, api in APIS.items() if path.endswith(end)), None)
         turn = api(json.loads(body)) if api else None
         self.record(path, turn.results if turn else [])
+        with open(f"{self.server.script}.requests", "ab") as requests:
+            requests.write(body + b"\n")
         if not turn:
             self.reply(404)
             return

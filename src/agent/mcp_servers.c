@@ -1,0 +1,174 @@
+#include "agent/mcp_servers.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/os.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "policy/seed/mcp.h"
+#include "verdict/secret.h"
+
+#define NAME_CHARS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
+#define MAX_NEEDS 16
+
+/*
+ * The file that the agent will read, or NULL. An argument for a server that is not in it would stop
+ * the agent. `carry_newer` keeps the copy unless the user's is newer.
+ */
+static char *settings_in_force(const struct project *project, const struct policy *policy,
+			       const char *usual)
+{
+	AUTO_FREE char *users = project_locate(project, usual);
+	AUTO_FREE char *real = path_real(users);
+	struct stat source, own;
+
+	if (project_user_hides(project, &policy->settings, users, real))
+		return NULL;
+	SETTINGS_EACH(carry, &project->agent->settings, KEY_CARRY_NEWER) {
+		AUTO_FREE char *copy = project_path(project, carry->parts->destination);
+
+		if (settings_is(&policy->settings, KEY_STATE, "project") &&
+		    !strcmp(carry->parts->path, usual) &&
+		    (stat(real, &source) < 0 ||
+		     (lstat(copy, &own) == 0 && os_mtime_ns(&own) >= os_mtime_ns(&source))))
+			return mem_take(&copy);
+	}
+	return mem_take(&real);
+}
+
+/* The user's own list comes first, since the argument replaces it. */
+static char *list_variables(const json_t *server, const struct strv *env)
+{
+	AUTO_JSON json_t *names = json_array();
+
+	json_array_extend(names, json_object_get(server, "env_vars"));
+	for (size_t i = 0; i < json_array_size(names); i++)
+		if (!json_is_string(json_array_get(names, i)))
+			return NULL;
+	STRV_EACH(entry, env) {
+		AUTO_FREE char *name = xstrndup(entry, strcspn(entry, "="));
+		const char *outside = getenv(name);
+
+		/* A token or a placeholder is no more a server's business than it was outside. */
+		if (!name[strspn(name, NAME_CHARS)] && !secret_name(name) && env_get(env, name) &&
+		    (!outside || strcmp(outside, env_get(env, name)) != 0))
+			json_array_append_new(names, json_string(name));
+	}
+	return json_dumps(names, JSON_COMPACT);
+}
+
+void mcp_servers_arguments(struct strv *args, const struct strv *env, const struct project *project,
+			   const struct policy *policy)
+{
+	const struct settings *preset = &project->agent->settings;
+	const struct setting *line = settings_last(preset, KEY_MCP_FILE);
+	const char *name;
+	json_t *server;
+
+	if (!line || !settings_last(preset, KEY_MCP_ARGS))
+		return;
+	AUTO_FREE char *path = settings_in_force(project, policy, line->parts->path);
+	AUTO_JSON json_t *servers = path ? mcp_read(project, line, path) : NULL;
+	json_object_foreach(servers, name, server) {
+		AUTO_FREE char *variables = list_variables(server, env);
+
+		if (!variables || strlen(variables) + strlen(name) > 8 * KIB ||
+		    !*json_text(server, "command") || name[strspn(name, NAME_CHARS "-")])
+			continue;
+		SETTINGS_EACH(word, preset, KEY_MCP_ARGS) {
+			AUTO_FREE char *named = text_replace(word->value, "${SERVER}", name);
+
+			strv_take(args, text_replace(named, "${VARIABLES}", variables));
+		}
+	}
+}
+
+static void add_variable(struct strv *needs, const struct strv *env, const char *text)
+{
+	AUTO_FREE char *name = xstrndup(text, strspn(text, NAME_CHARS));
+	AUTO_FREE char *need =
+		xasprintf("the variable %s, which is withheld; to let it in: projbox "
+			  "allow --pass %s",
+			  name, name);
+
+	if (env_value(name) && !env_get(env, name) && needs->len < MAX_NEEDS)
+		strv_add_new(needs, need);
+}
+
+/* Agents name a variable as $NAME, ${NAME} or {env:NAME}, or bare in a member meant for that. */
+static void find_variables(struct strv *needs, const struct strv *env, json_t *value, bool bare)
+{
+	const char *at = json_is_string(value) ? json_string_value(value) : "", *name;
+	json_t *member;
+	size_t i;
+
+	if (bare)
+		add_variable(needs, env, at);
+	for (; *(at += strcspn(at, "${")); at++)
+		if (*at == '$' || text_after(at, "{env:"))
+			add_variable(needs, env, at + (*at == '{' ? 5 : 1 + (at[1] == '{')));
+	json_array_foreach(value, i, member)
+		find_variables(needs, env, member, bare);
+	json_object_foreach(value, name, member)
+		find_variables(needs, env, member,
+			       bare || text_among(name, "env_vars bearer_token_env_var "
+							"env_http_headers"));
+}
+
+/* A host that a rule denies, and `registries = none`, are the user's decision. */
+static void find_hosts(struct strv *needs, const struct project *project,
+		       const struct policy *policy, const json_t *server)
+{
+	const char *toolchain = mcp_toolchain(project, server);
+	AUTO_STRV struct strv hosts = { 0 };
+	struct target target;
+	struct error ignored;
+
+	mcp_hosts(&hosts, server);
+	STRV_EACH(host, &hosts) {
+		AUTO_FREE char *word = text_shell_word(host);
+
+		if (target_parse(&target, host, 443, &ignored) == 0 &&
+		    !ruleset_match(&policy->allow, &target) &&
+		    !ruleset_match(&policy->deny, &target))
+			strv_take(needs, xasprintf("%s, which is not allowed; to allow it: projbox "
+						   "allow %s",
+						   host, word));
+	}
+	const struct preset *preset =
+		toolchain ? presets_named(&project->presets, "toolchain", toolchain, &ignored)
+			  : NULL;
+	if (preset && !preset->detected && !settings_last(&policy->settings, KEY_REGISTRIES))
+		strv_take(needs, xasprintf("%s's registry; to allow it, put 'registries = auto %s' "
+					   "below [network] in your policy",
+					   toolchain, toolchain));
+}
+
+void mcp_servers_warn(const struct strv *env, const struct project *project,
+		      const struct policy *policy)
+{
+	SETTINGS_EACH(line, &project->agent->settings, KEY_MCP_FILE) {
+		AUTO_FREE char *path = project_locate(project, line->parts->path);
+		AUTO_FREE char *real = path_real(path);
+		AUTO_JSON json_t *servers =
+			project_user_hides(project, &policy->settings, path, real)
+				? NULL
+				: mcp_read(project, line, real);
+		bool doubtful = json_object_size(servers) && !mcp_is_trusted(project, path);
+		const char *name;
+		json_t *server;
+
+		json_object_foreach(servers, name, server) {
+			AUTO_STRV struct strv needs = { 0 };
+
+			find_hosts(&needs, project, policy, server);
+			find_variables(&needs, env, server, false);
+			STRV_EACH(need, &needs)
+				notice("the MCP server '%.60s'%s needs %s", name,
+				       doubtful ? ", in a file that an agent could have written,"
+						: "",
+				       need);
+		}
+	}
+}

@@ -1,0 +1,192 @@
+#include "agent/sessions.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/json.h"
+#include "base/os.h"
+#include "base/path.h"
+#include "base/text.h"
+
+#define MAX_SESSIONS 10
+#define MAX_CANDIDATES 1000
+#define MAX_ENTRIES 20000
+#define HEAD_BYTES 4096
+
+/* Appends the names in dir that match, in order. Each entry is paid for from the budget. */
+static void list_matches(struct strv *names, const char *dir, const char *pattern, size_t *budget)
+{
+	int fd = os_open_exact(dir, O_RDONLY | O_DIRECTORY);
+	AUTO_DIR DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+
+	if (!listing)
+		fd_close(&fd);
+	for (struct dirent *entry; *budget && (entry = dir_next(listing)); --*budget)
+		if (fnmatch(pattern, entry->d_name, 0) == 0)
+			strv_add(names, entry->d_name);
+	strv_sort(names);
+}
+
+/* A dash for each UTF-16 unit that is no ASCII letter or digit, as JavaScript would have it. */
+static char *dashed(const char *path)
+{
+	struct buf name = { 0 };
+
+	for (const unsigned char *c = (const unsigned char *)path; *c; c++)
+		if (*c < 0x80 && isalnum(*c))
+			buf_addc(&name, (char)*c);
+		else if (*c < 0x80 || *c >= 0xc0)
+			buf_adds(&name, *c >= 0xf0 ? "--" : "-");
+	return buf_detach(&name);
+}
+
+/* The directory in parent whose marker names dir, or else a name that no other can have. */
+static char *marked(const char *parent, const char *marker, const char *dir)
+{
+	AUTO_STRV struct strv names = { 0 };
+	size_t budget = MAX_CANDIDATES;
+
+	list_matches(&names, parent, "*", &budget);
+	STRV_EACH(name, &names) {
+		AUTO_FREE char *path = xasprintf("%s/%s/%s", parent, name, marker);
+		AUTO_BUF struct buf text = { 0 };
+		struct error ignored;
+
+		if (file_read_exact(&text, path, HEAD_BYTES, &ignored) == 0 && text.len &&
+		    !strcmp(text_trim(text.data), dir))
+			return xstrdup(name);
+	}
+	return text_digest(dir);
+}
+
+char *sessions_place(const struct project *project, const char *path)
+{
+	const struct repo *repo = &project->repo;
+	const char *variable = strstr(path, "/${PROJECT}") ? "/${PROJECT}" : "/${MAIN_PROJECT}";
+	const char *at = strstr(path, variable);
+
+	if (!at || !project->agent)
+		return xstrdup(path);
+	AUTO_FREE char *main = text_ends(repo->common_dir, "/.git") ? path_parent(repo->common_dir)
+								    : xstrdup(repo->root);
+	const char *dir = strcmp(variable, "/${PROJECT}") ? main : repo->cwd;
+	const char *marker = settings_value(&project->agent->settings, KEY_PROJECT_MARKER);
+	AUTO_FREE char *parent = xstrndup(path, (size_t)(at - path));
+	AUTO_FREE char *real =
+		path_below(parent, project->agent_state) ? xstrdup(parent) : path_real(parent);
+	AUTO_FREE char *name = marker ? marked(real, marker, dir) : dashed(dir);
+	return xasprintf("%s/%s%s", parent, name, at + strlen(variable));
+}
+
+struct session {
+	char *path;
+	int64_t mtime_ns;
+};
+
+struct search {
+	struct strv steps; /* the pattern, a name at a time */
+	char *mention;	   /* what the first line must hold, or NULL */
+	struct session *found;
+	size_t len, candidates, budget;
+};
+
+static void consider(struct search *search, const char *path)
+{
+	AUTO_CLOSE int fd = os_open_exact(path, O_RDONLY | O_NONBLOCK);
+	char head[HEAD_BYTES + 1] = "";
+	struct stat st;
+
+	search->candidates++;
+	if (fd < 0 || fstat(fd, &st) < 0 || !S_ISREG(st.st_mode) ||
+	    (search->mention && read(fd, head, HEAD_BYTES) < 0))
+		return;
+	head[strcspn(head, "\n")] = '\0';
+	if (!search->mention || strstr(head, search->mention))
+		*ARRAY_PUSH(search->found, search->len) =
+			(struct session){ xstrdup(path), os_mtime_ns(&st) };
+}
+
+/* Backwards, since names that hold a date then come newest first. */
+static void walk(struct search *search, const char *dir, size_t step)
+{
+	AUTO_STRV struct strv names = { 0 };
+
+	list_matches(&names, dir, search->steps.items[step], &search->budget);
+	for (size_t i = names.len; i-- > 0 && search->candidates < MAX_CANDIDATES;) {
+		AUTO_FREE char *path = path_join(dir, names.items[i]);
+
+		if (step + 1 < search->steps.len)
+			walk(search, path, step + 1);
+		else
+			consider(search, path);
+	}
+}
+
+static int newest_first(const void *a, const void *b)
+{
+	const struct session *one = a, *other = b;
+
+	return (one->mtime_ns < other->mtime_ns) - (one->mtime_ns > other->mtime_ns);
+}
+
+void sessions_latest(struct strv *names, const struct project *project,
+		     const struct value_parts *line, const char *dir)
+{
+	struct search search = { .budget = MAX_ENTRIES };
+
+	strv_split(&search.steps, line->words.len ? line->words.items[0] : "*", "/");
+	if (line->words.len > 1) {
+		AUTO_JSON json_t *cwd = json_string(project->repo.cwd);
+		AUTO_FREE char *quoted = json_dumps(cwd, JSON_ENCODE_ANY);
+
+		search.mention =
+			xasprintf("\"%s\":%s", line->words.items[1], quoted ? quoted : "\n");
+	}
+	if (search.steps.len)
+		walk(&search, dir, 0);
+	if (search.len)
+		qsort(search.found, search.len, sizeof(*search.found), newest_first);
+	for (size_t i = 0; i < search.len; i++) {
+		if (i < MAX_SESSIONS)
+			strv_add(names, path_below(search.found[i].path, dir));
+		free(search.found[i].path);
+	}
+	free(search.found);
+	free(search.mention);
+	strv_release(&search.steps);
+}
+
+/* A carried copy has its source's time, and nothing is added to the run's directory later. */
+static bool wrote_session(const struct project *project, const struct plan *plan)
+{
+	SETTINGS_EACH(line, &project->agent->settings, KEY_CARRY_SESSIONS) {
+		AUTO_FREE char *spelt = project_path(project, line->parts->destination);
+		AUTO_FREE char *dir = sessions_place(project, spelt);
+		AUTO_STRV struct strv names = { 0 };
+		struct stat launch, session;
+
+		sessions_latest(&names, project, line->parts, dir);
+		AUTO_FREE char *path = names.len ? path_join(dir, names.items[0]) : NULL;
+		if (path && lstat(path, &session) == 0 && lstat(plan->shared_dir, &launch) == 0 &&
+		    os_mtime_ns(&session) >= os_mtime_ns(&launch))
+			return true;
+	}
+	return false;
+}
+
+void sessions_report(const struct project *project, const struct policy *policy,
+		     const struct plan *plan)
+{
+	const struct preset *agent = project->agent;
+	const char *words = agent ? settings_value(&agent->settings, KEY_RESUME) : NULL;
+	const char *command = agent ? settings_value(&agent->settings, KEY_COMMAND) : NULL;
+
+	if (words && command && !project->options->quiet &&
+	    settings_is(&policy->settings, KEY_STATE, "project") && wrote_session(project, plan))
+		notice("the session is kept inside; to resume it: projbox %s%s %s",
+		       project->options->automatic ? "--auto " : "", command, words);
+}

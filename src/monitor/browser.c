@@ -1,0 +1,185 @@
+#include "monitor/browser.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/os.h"
+#include "base/program.h"
+#include "base/subprocess.h"
+#include "base/text.h"
+
+#define BURST_MS (5 * 60 * 1000ULL)
+#define MAX_OPENED 20
+/* An opener may be a shell script, and a browser must read the URL as it is read here. */
+#define URL_CHARS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._~:/?&=%+"
+
+static char *find_opener(const struct project *project)
+{
+	const char *named = env_value("BROWSER");
+	const struct strv *env = &project->tool_env, *untrusted = &project->writable.roots;
+
+	if (!project->agent || !settings_last(&project->agent->settings, KEY_LOGIN_PAGE))
+		return NULL;
+	char *found = named ? program_find(named, env, untrusted) : NULL;
+	return found ? found : program_find(os_is_macos ? "open" : "xdg-open", env, untrusted);
+}
+
+void browser_init(struct browser *browser, const struct project *project)
+{
+	*browser = (struct browser){ .opener = find_opener(project) };
+}
+
+int browser_environment(struct strv *env, const struct project *project, const char *shared_dir,
+			struct error *err)
+{
+	AUTO_FREE char *opener = find_opener(project);
+	AUTO_BUF struct buf script = { 0 };
+
+	if (!opener)
+		return 0;
+	AUTO_FREE char *self = os_own_executable();
+	AUTO_FREE char *word = text_shell_word(self ? self : "projbox");
+	AUTO_FREE char *dir = path_join(shared_dir, "bin");
+	AUTO_FREE char *shim = path_join(dir, os_is_macos ? "open" : "xdg-open");
+	AUTO_FREE char *path = xasprintf(
+		"%s:%s", dir, env_get(env, "PATH") ? env_get(env, "PATH") : "/usr/bin:/bin");
+
+	env_set(env, "PATH", path);
+	env_set(env, "BROWSER", shim);
+	if (env_value("DISPLAY") || env_value("WAYLAND_DISPLAY"))
+		SETTINGS_EACH(set, &project->agent->settings, KEY_DESKTOP_SET)
+			env_set(env, set->parts->variable, set->parts->text);
+	buf_addf(&script, "#!/bin/sh\nexec %s --browse \"$@\"\n", word);
+	return file_replace_exact(shim, &script, 0700, err);
+}
+
+/* Whoever is sent the user after the login gets the rest of the URL too. */
+static bool leads_to_loopback(const char *address)
+{
+	AUTO_URL struct url url = { 0 };
+
+	return !address[strspn(address, URL_CHARS)] && url_parse(&url, address) &&
+	       !strcmp(url.scheme, "http") && text_among(url.host, "localhost 127.0.0.1");
+}
+
+/* Each parameter that the line names must be there, and with no other value. */
+static bool is_login_page(const struct value_parts *page, const char *url)
+{
+	const char *query = text_after(url, page->path);
+	AUTO_STRV struct strv pairs = { 0 };
+
+	if (!query || (*query && *query != '?'))
+		return false;
+	strv_split(&pairs, query + (*query == '?'), "&");
+	for (size_t i = 0; i < pairs.len; i++) {
+		mem_replace(&pairs.items[i], text_percent_decode(pairs.items[i]));
+		const char *pair = pairs.items[i], *address = text_after(pair, "redirect_uri=");
+		size_t name_len = strspn(pair, "abcdefghijklmnopqrstuvwxyz0123456789_");
+
+		if (pair[name_len] != '=' || !strcmp(pair, "prompt=none") ||
+		    (address && !leads_to_loopback(address) && !strv_has(&page->words, pair)))
+			return false;
+		STRV_EACH(fixed, &page->words)
+			if (!strncmp(fixed, pair, name_len + 1) && strcmp(fixed, pair) != 0)
+				return false;
+	}
+	STRV_EACH(fixed, &page->words)
+		if (!strv_has(&pairs, fixed))
+			return false;
+	return true;
+}
+
+static const char *find_objection(const struct browser *browser,
+				  const struct monitor_config *config, const char *url,
+				  const struct target *target)
+{
+	bool listed = false;
+
+	if (!browser->opener)
+		return "this run opens no browser";
+	SETTINGS_EACH(page, &config->project->agent->settings, KEY_LOGIN_PAGE)
+		listed = listed || is_login_page(page->parts, url);
+	if (!listed || !target->port || url[strspn(url, URL_CHARS)])
+		return "it is not the agent's login page";
+	struct judge judge = { .policy = config->judge->policy, .overlay = config->judge->overlay };
+	enum reason reason = decide_host(&judge, target).reason;
+	if (reason == REASON_DENIED || reason == REASON_KILLED)
+		return "its host is denied";
+	if (browser->opened >= MAX_OPENED ||
+	    (browser->opened >= BROWSER_BURST &&
+	     uv_now(config->loop) - browser->opened_ms[browser->opened % BROWSER_BURST] < BURST_MS))
+		return "too many pages were opened";
+	return NULL;
+}
+
+/* It may become the browser, so nothing ends it: it outlives the monitor, and the run. */
+struct opening {
+	struct subprocess *process;
+	struct journal *journal;
+};
+
+static void on_opener_ended(void *context, int status, const struct buf *output)
+{
+	struct opening *opening = context;
+
+	(void)output;
+	if (status)
+		journal_note(opening->journal, "error",
+			     "the browser did not start; open the login page yourself, or name a "
+			     "program in $BROWSER");
+	subprocess_free(opening->process);
+	free(opening);
+}
+
+static bool start_opener(struct browser *browser, const struct monitor_config *config,
+			 const char *url)
+{
+	struct opening *opening = xcalloc(1, sizeof(*opening));
+	AUTO_STRV struct strv argv = { 0 }, env = { 0 };
+	struct error ignored;
+
+	strv_add_all(&argv, (const char *[]){ browser->opener, url, NULL });
+	strv_add_all(&env, strv_items(&config->project->tool_env));
+	/* xdg-open would run it, and it was passed over if the agent can write it. */
+	env_set(&env, "BROWSER", NULL);
+	browser->opened_ms[browser->opened++ % BROWSER_BURST] = uv_now(config->loop);
+	struct subprocess_options options = {
+		.argv = &argv,
+		.env = &env,
+		.stdio = { SUBPROCESS_NULL, SUBPROCESS_NULL, SUBPROCESS_NULL },
+		.ended = on_opener_ended,
+		.context = opening,
+	};
+	opening->journal = config->journal;
+	if ((opening->process = subprocess_start(config->loop, &options, &ignored)))
+		return true;
+	free(opening);
+	return false;
+}
+
+const char *browser_open(struct browser *browser, const struct monitor_config *config,
+			 const char *url)
+{
+	AUTO_URL struct url parts = { 0 };
+	struct target target;
+	struct error ignored;
+
+	if (!url_parse(&parts, url) || !text_among(parts.scheme, "http https") ||
+	    target_set(&target, parts.host, strlen(parts.host), parts.port, &ignored) < 0)
+		target = (struct target){ 0 };
+	const char *objection = find_objection(browser, config, url, &target);
+	if (!objection && !start_opener(browser, config, url))
+		objection = "the browser did not start";
+
+	/* The query holds the login's secrets. */
+	AUTO_FREE char *redacted = url_redact(url);
+	AUTO_FREE char *page = xasprintf("%.*s", (int)strcspn(redacted, "?#"), redacted);
+	json_t *event = journal_event(config->journal, "browse");
+	page[strnlen(page, 200)] = '\0';
+	json_set_text(event, "path", page);
+	json_set_text(event, "verdict", objection ? "deny" : "allow");
+	json_set_text(event, "rule", objection);
+	json_set_text(event, "remedy", objection ? "open it yourself, if you trust it" : NULL);
+	journal_add(config->journal, event);
+	return objection;
+}

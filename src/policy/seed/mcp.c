@@ -1,0 +1,164 @@
+#include "policy/seed/mcp.h"
+
+#include <string.h>
+
+#include "base/json_pick.h"
+#include "base/program.h"
+#include "base/text.h"
+#include "base/toml.h"
+#include "verdict/host.h"
+
+#define MAX_JSON_BYTES (256 * MIB)
+#define MAX_SERVERS 64
+#define MAX_WORDS 32
+
+json_t *mcp_read(const struct project *project, const struct setting *line, const char *path)
+{
+	bool is_toml = text_ends(line->parts->path, ".toml");
+	json_t *servers = json_object(), *server;
+	AUTO_JSON json_t *wanted = json_object();
+	AUTO_BUF struct buf text = { 0 };
+	struct error ignored;
+	const char *name;
+
+	if (file_read_exact(&text, path, is_toml ? MIB : MAX_JSON_BYTES, &ignored) < 0)
+		return servers;
+	STRV_EACH(member, &line->parts->words) {
+		AUTO_STRV struct strv names = { 0 };
+
+		project_member(project, &names, member);
+		json_pick_want(wanted, &names);
+	}
+	AUTO_JSON json_t *document =
+		is_toml ? toml_parse(buf_str(&text)) : json_pick(&text, wanted);
+	STRV_EACH(member, &line->parts->words) {
+		AUTO_STRV struct strv names = { 0 };
+		json_t *found = document;
+
+		project_member(project, &names, member);
+		STRV_EACH(step, &names)
+			found = json_object_get(found, step);
+		json_object_foreach(found, name, server) {
+			if (json_is_false(json_object_get(server, "enabled")) ||
+			    json_is_true(json_object_get(server, "disabled")))
+				json_object_del(servers, name);
+			else if (json_object_size(servers) < MAX_SERVERS)
+				json_object_set(servers, name, server);
+		}
+	}
+	return servers;
+}
+
+bool mcp_is_trusted(const struct project *project, const char *path)
+{
+	AUTO_STRV struct strv steps = { 0 };
+	struct error ignored;
+	char *real = path_resolve(path, &steps, &ignored);
+
+	if (!real)
+		return false;
+	strv_take(&steps, real);
+	STRV_EACH(step, &steps) {
+		/* A file can be a writable root by itself, and the record is kept by root. */
+		AUTO_FREE char *within = path_join(step, "file");
+
+		if (path_below_any(step, &project->writable.roots) ||
+		    state_was_writable(&project->state, within))
+			return false;
+	}
+	return true;
+}
+
+/* Some agents have the command and its arguments in one array. */
+static void command_words(struct strv *words, const json_t *server)
+{
+	const json_t *command = json_object_get(server, "command");
+	const json_t *rest = json_is_array(command) ? command : json_object_get(server, "args");
+
+	if (json_is_string(command))
+		strv_add(words, json_string_value(command));
+	for (size_t i = 0; i < json_array_size(rest) && i < MAX_WORDS; i++)
+		if (json_is_string(json_array_get(rest, i)))
+			strv_add(words, json_string_value(json_array_get(rest, i)));
+}
+
+static void add_host(struct strv *hosts, const char *text)
+{
+	AUTO_URL struct url url = { 0 };
+	struct target target;
+	struct error ignored;
+
+	if (!url_parse(&url, text) || !text_among(url.scheme, "http https ws wss") ||
+	    target_set(&target, url.host, strlen(url.host), url.port, &ignored) < 0)
+		return;
+	AUTO_FREE char *pattern = target_as_pattern(&target);
+	strv_add_new(hosts, pattern);
+}
+
+void mcp_hosts(struct strv *hosts, const json_t *server)
+{
+	AUTO_STRV struct strv words = { 0 };
+
+	add_host(hosts, json_text(server, "url"));
+	add_host(hosts, json_text(server, "httpUrl"));
+	/* As in `npx mcp-remote URL`. An option's value may be a proxy, which leads anywhere. */
+	command_words(&words, server);
+	for (size_t i = 1; i < words.len; i++)
+		if (*words.items[i - 1] != '-')
+			add_host(hosts, words.items[i]);
+}
+
+const char *mcp_toolchain(const struct project *project, const json_t *server)
+{
+	AUTO_STRV struct strv words = { 0 };
+
+	command_words(&words, server);
+	SETTINGS_EACH(runner, &project->agent->settings, KEY_MCP_RUNNER)
+		if (words.len && strv_has(&runner->parts->words, path_base(words.items[0])))
+			return runner->parts->path;
+	return NULL;
+}
+
+static void seed_server(struct settings *list, const struct project *project, const json_t *server,
+			const char *source)
+{
+	const char *toolchain = mcp_toolchain(project, server);
+	AUTO_STRV struct strv hosts = { 0 };
+	struct error ignored;
+
+	mcp_hosts(&hosts, server);
+	STRV_EACH(host, &hosts)
+		if (!settings_find(list, KEY_NEVER, host) && !settings_find(list, KEY_ALLOW, host))
+			settings_add(list, KEY_ALLOW, host, source, LAYER_PRESET, &ignored);
+	if (!toolchain || settings_find(list, KEY_REGISTRIES, toolchain))
+		return;
+	/* A `registries` line without `auto` is the whole list. */
+	if (!settings_last(list, KEY_REGISTRIES))
+		settings_add(list, KEY_REGISTRIES, "auto", source, LAYER_PRESET, &ignored);
+	if (settings_find(list, KEY_REGISTRIES, "auto") &&
+	    !settings_find(list, KEY_REGISTRIES, "none"))
+		settings_add(list, KEY_REGISTRIES, toolchain, source, LAYER_PRESET, &ignored);
+}
+
+void mcp_seed(struct settings *list, const struct project *project)
+{
+	if (!project->agent || !settings_is(list, KEY_STATE, "project"))
+		return;
+	SETTINGS_EACH(line, &project->agent->settings, KEY_MCP_FILE) {
+		AUTO_FREE char *path = project_locate(project, line->parts->path);
+		AUTO_FREE char *real = path_real(path);
+		const char *name;
+		json_t *server;
+
+		if (!file_exists(real) || !mcp_is_trusted(project, path) ||
+		    project_user_hides(project, list, path, real))
+			continue;
+		AUTO_JSON json_t *servers = mcp_read(project, line, real);
+		json_object_foreach(servers, name, server) {
+			AUTO_FREE char *source =
+				xasprintf("%s, MCP server %.60s", line->parts->path, name);
+
+			seed_server(list, project, server, source);
+		}
+	}
+}
