@@ -44,7 +44,7 @@ COMPILE = $(CC) $(SOURCE_FLAGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) -MMD -MP
 LINK = $(CC) $(CFLAGS) $(PLATFORM_LDFLAGS) $(LDFLAGS)
 
 SOURCES = $(sort $(shell find src -name "*.c" ! -path "*/$(OTHER_PLATFORM)/*"))
-EMBEDDED = $(sort $(wildcard templates/*.sb templates/*.ini templates/presets/*.ini hooks/*))
+EMBEDDED = $(sort $(wildcard templates/*.sb templates/*.ini templates/presets/*.ini templates/shell/* hooks/*))
 OBJECTS = $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/embedded.o
 LIBRARY_OBJECTS = $(filter-out $(BUILD)/src/cli/main.o,$(OBJECTS))
 

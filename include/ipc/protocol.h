@@ -47,6 +47,7 @@ enum message_type {
 	REQUEST_PUSH_CHECK, /* has options; remote, then each ref after "c", "u" or "d"
 			       -> a push_result; rule, source and remedy of each ref */
 	REQUEST_EXPLAIN,    /* ; question -> ; JSON */
+	REQUEST_BROWSE,	    /* ; URL -> ; why it was not opened, if so */
 	REQUEST_AUTHORITY,  /* ; the run's CA certificate in PEM -> ; problem */
 	REQUEST_ROOTS,	    /* -> ; the user's root certificates in PEM */
 	REQUEST_SECRETS,    /* -> how many secrets, granted; name, value, description and "agent" or

@@ -4,6 +4,7 @@
 
 #include "base/subprocess.h"
 #include "ipc/link.h"
+#include "monitor/browser.h"
 #include "monitor/monitor.h"
 #include "monitor/resolver.h"
 #include "monitor/secrets.h"
@@ -24,6 +25,7 @@ struct monitor {
 	enum audience audience;
 	struct placeholders placeholders;
 	struct secrets secrets;
+	struct browser browser;
 
 	/* From monitor_start() on. */
 	struct poller *poller;

@@ -6,5 +6,10 @@
 #define CONTROL_VARIABLE "PROJBOX_PROXY"
 #define CONTROL_ASK "/ask?"
 
+/* Takes a URL. The answer is CONTROL_OPENED, or else why the page was not opened. */
+#define CONTROL_BROWSE "/browse?"
+#define CONTROL_OPENED "opened"
+#define CONTROL_URL_MAX 4096
+
 /* The token travels as this user's password to the proxy, which is a form that git can send. */
 #define CONTROL_USER "projbox"

@@ -72,8 +72,8 @@ static void search_path(struct strv *dirs, const struct strv *env)
 /* Whether a variable lists places that code is loaded from, as PATH and GIT_EXEC_PATH do. */
 static bool leads_to_code(const char *name)
 {
-	static const char *const endings[] = { "PATH",	  "LIB",     "LIBRARIES",
-					       "PRELOAD", "ASKPASS", "SHELL" };
+	static const char *const endings[] = { "PATH",	  "LIB",   "LIBRARIES", "PRELOAD",
+					       "ASKPASS", "SHELL", "_DIRS" };
 
 	for (size_t i = 0; i < ARRAY_LEN(endings); i++)
 		if (text_ends(name, endings[i]))

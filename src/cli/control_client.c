@@ -32,7 +32,7 @@ int control_request(int port, const char *token, const char *path, struct error 
 	return fd;
 }
 
-char *control_ask(const char *question, struct error *err)
+char *control_call(const char *prefix, const char *question, struct error *err)
 {
 	AUTO_STRV struct strv parts = { 0 };
 	const char *value = env_value(CONTROL_VARIABLE);
@@ -45,7 +45,7 @@ char *control_ask(const char *question, struct error *err)
 		return NULL;
 	}
 	AUTO_FREE char *encoded = text_percent_encode(question);
-	AUTO_FREE char *path = xasprintf(CONTROL_ASK "%s", encoded);
+	AUTO_FREE char *path = xasprintf("%s%s", prefix, encoded);
 	AUTO_CLOSE int fd = control_request(port, parts.items[1], path, err);
 	AUTO_HTTP_HEAD struct http_head response = { 0 };
 	AUTO_BUF struct buf reply = { 0 };
@@ -61,4 +61,9 @@ char *control_ask(const char *question, struct error *err)
 		return NULL;
 	}
 	return xstrdup(reply.data + len);
+}
+
+char *control_ask(const char *question, struct error *err)
+{
+	return control_call(CONTROL_ASK, question, err);
 }

@@ -7,6 +7,7 @@
 
 #include "base/program.h"
 #include "base/text.h"
+#include "cli/browse_shim.h"
 #include "cli/commands.h"
 #include "cli/control_client.h"
 #include "cli/options.h"
@@ -176,6 +177,8 @@ static int dispatch(char **args)
 	}
 	if (!strcmp(*args, "--ssh"))
 		return ssh_shim_main(args + 1);
+	if (!strcmp(*args, "--browse"))
+		return browse_shim_main(args + 1);
 	if (options_parse(&line, args, &err) < 0)
 		return error_print(&err);
 	if (line.literal)

@@ -28,6 +28,7 @@ const struct message_shape message_shapes[MESSAGE_TYPES] = {
 	[REQUEST_PONG] = { "PONG", { 0 }, 0, 0, 0, 0 },
 	[REQUEST_PUSH_CHECK] = { "PUSH_CHECK", { YES }, 1, 1 + PUSH_MAX_REFS, 2 * KIB, 0 },
 	[REQUEST_EXPLAIN] = { "EXPLAIN", { 0 }, 1, 1, 64 * KIB, 0 },
+	[REQUEST_BROWSE] = { "BROWSE", { 0 }, 1, 1, 4 * KIB, 0 },
 	[REQUEST_AUTHORITY] = { "AUTHORITY", { 0 }, 1, 1, 4 * KIB, 0 },
 	[REQUEST_ROOTS] = { "ROOTS", { 0 }, 0, 0, 0, 0 },
 	[REQUEST_SECRETS] = { "SECRETS", { 0 }, 0, 0, 0, 0 },

@@ -144,6 +144,11 @@ static void serve_explain(struct monitor *monitor, const struct message *request
 	send_result(monitor, answer);
 }
 
+static void serve_browse(struct monitor *monitor, const struct message *request)
+{
+	send_result(monitor, browser_open(&monitor->browser, &monitor->config, request->texts[0]));
+}
+
 /* The CA is trusted inside the sandbox alone, and the worker keeps its key. */
 static void serve_authority(struct monitor *monitor, const struct message *request)
 {
@@ -215,6 +220,7 @@ static void (*const handlers[REQUEST_TYPES])(struct monitor *, const struct mess
 	[REQUEST_PONG] = serve_pong,
 	[REQUEST_PUSH_CHECK] = push_check,
 	[REQUEST_EXPLAIN] = serve_explain,
+	[REQUEST_BROWSE] = serve_browse,
 	[REQUEST_AUTHORITY] = serve_authority,
 	[REQUEST_ROOTS] = serve_roots,
 	[REQUEST_SECRETS] = serve_secrets,

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/glob.h"
 #include "base/program.h"
 #include "base/text.h"
 #include "policy/config/trust.h"
@@ -130,9 +131,32 @@ char *project_path(const struct project *project, const char *text)
 	return path_expand(expanded, project->repo.home, project->repo.root);
 }
 
+void project_member(const struct project *project, struct strv *names, const char *text)
+{
+	/* It is split before it is expanded, since ${WORKTREE} holds slashes. */
+	strv_split(names, text, "/");
+	for (size_t i = 0; i < names->len; i++)
+		mem_replace(&names->items[i], project_expand(project, names->items[i]));
+}
+
 char *project_locate(const struct project *project, const char *usual)
 {
 	char *moved = relocations_find(&project->presets.moves, usual);
 
 	return moved ? moved : project_path(project, usual);
+}
+
+bool project_user_hides(const struct project *project, const struct settings *list,
+			const char *path, const char *real)
+{
+	SETTINGS_EACH(hide, list, KEY_HIDE) {
+		if (hide->layer == LAYER_PRESET)
+			continue;
+		AUTO_FREE char *pattern = project_path(project, hide->value);
+		AUTO_FREE char *resolved = path_real(pattern);
+
+		if (glob_match(pattern, path, true) || glob_match(resolved, real, true))
+			return true;
+	}
+	return false;
 }

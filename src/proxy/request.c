@@ -147,6 +147,19 @@ static bool has_token(const struct proxy *proxy, const struct http_head *request
 	return strlen(given) == strlen(expected) && !CRYPTO_memcmp(given, expected, strlen(given));
 }
 
+static enum step take_browse(struct conn *conn, const char *encoded)
+{
+	AUTO_FREE char *url = text_percent_decode(encoded);
+	AUTO_MESSAGE struct message result = { 0 };
+
+	if (strlen(url) > CONTROL_URL_MAX)
+		return conn_fail(conn, 400, "the URL is too long to open");
+	link_call(&conn->proxy->link, &(struct message){ .type = REQUEST_BROWSE, TEXTS(url) },
+		  &result);
+	const char *answer = *result.texts[0] ? result.texts[0] : CONTROL_OPENED;
+	return conn_refuse(conn, refusal_answer(200, NULL, NULL, answer, strlen(answer)));
+}
+
 /* A request for a bare path is meant for projbox itself. */
 static enum step take_control(struct conn *conn, const struct http_head *request)
 {
@@ -159,6 +172,8 @@ static enum step take_control(struct conn *conn, const struct http_head *request
 				 "this is a proxy: send CONNECT, or a request for a whole URL");
 	if (!strcmp(request->target, SSH_SHIM_PATH))
 		return ssh_relay_begin(conn);
+	if (text_after(request->target, CONTROL_BROWSE))
+		return take_browse(conn, text_after(request->target, CONTROL_BROWSE));
 	if (question)
 		link_call(&conn->proxy->link,
 			  &(struct message){ .type = REQUEST_EXPLAIN, TEXTS(question) }, &result);

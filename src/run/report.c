@@ -19,6 +19,8 @@ static char *subject_of(const json_t *event)
 
 	if (!strcmp(kind, "push"))
 		return xasprintf("the push of %s to %s", json_text(event, "ref"), host);
+	if (!strcmp(kind, "browse"))
+		return xasprintf("to open %s in the browser", json_text(event, "path"));
 	if (!strcmp(kind, "request"))
 		return xasprintf("%s %s%.100s", json_text(event, "method"), where,
 				 json_text(event, "path"));

@@ -7,9 +7,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "agent/briefing.h"
 #include "agent/environment.h"
 #include "agent/import.h"
 #include "agent/login.h"
+#include "agent/sessions.h"
 #include "agent/variables.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -101,12 +103,14 @@ static int start_sandbox(struct run *run, struct error *err)
 	AUTO_STRV struct strv argv = { 0 };
 	AUTO_STRV struct strv env = { 0 };
 
-	if (environment_arguments(&argv, &run->project, err) < 0 ||
+	if (environment_check(&run->project, err) < 0 ||
 	    !(run->monitor = monitor_new(&config, err)) ||
 	    !(run->sandbox = sandbox_new(&run->plan, err)) ||
 	    rundir_create(&run->dir, &run->project, &run->plan, err) < 0 ||
 	    environment_build(&env, &run->project, run->live.policy, &run->plan, run->monitor,
-			      sandbox_proxy_port(run->sandbox), err) < 0)
+			      sandbox_proxy_port(run->sandbox), err) < 0 ||
+	    environment_arguments(&argv, &env, &run->project, run->live.policy, &run->plan, err) <
+		    0)
 		return -1;
 	return sandbox_start(run->sandbox, &argv, &env, err);
 }
@@ -136,7 +140,8 @@ static int prepare_files(struct run *run, struct error *err)
 	report_init(&run->report, &run->journal, run->project.agent);
 	if (note_writable_roots(run, err) < 0 ||
 	    gitcopies_create(&run->copies, &run->project, policy, &run->plan, err) < 0 ||
-	    import_in(&run->project, policy, &run->plan, err) < 0)
+	    import_in(&run->project, policy, &run->plan, err) < 0 ||
+	    briefing_store(&run->project, policy, &run->plan, err) < 0)
 		return -1;
 	run->logins = logins_new(&run->project, policy);
 	logins_sync(run->logins);
@@ -388,8 +393,10 @@ int run_confined(const struct options *options)
 		journal_add(&run.journal, event);
 		journal_flush(&run.journal);
 	}
-	if (launched)
+	if (launched) {
 		report_print(&run.report, options->quiet);
+		sessions_report(&run.project, run.live.policy, &run.plan);
+	}
 	release(&run);
 	if (WIFSIGNALED(run.wait_status) && WTERMSIG(run.wait_status) == SIGINT)
 		terminal_pass_on_interrupt();

@@ -312,6 +312,7 @@ assert_nothing_dialled() {
 		PONG 0 0
 		PUSH_CHECK 1 2048 1
 		EXPLAIN 1 65536
+		BROWSE 1 4096
 		AUTHORITY 1 4096
 		ROOTS 0 0
 		SECRETS 0 0
@@ -320,7 +321,7 @@ assert_nothing_dialled() {
 
 @test "the monitor's own types of message, and unknown ones, end the service" {
 	local type
-	for type in {17..36} 4294967295; do dropped 'sent a message that is no request' "$type 1"; done
+	for type in {18..37} 4294967295; do dropped 'sent a message that is no request' "$type 1"; done
 	worker 16
 	assert_serving
 }

@@ -235,6 +235,7 @@ static void serve(struct session *session, const struct message *request)
 						TEXTS("TOKEN", FUZZ_SECRET, "a secret", "") });
 		break;
 	case REQUEST_EXPLAIN:
+	case REQUEST_BROWSE:
 	case REQUEST_AUTHORITY:
 	case REQUEST_ROOTS:
 		tell(session, (struct message){ .type = ANSWER_RESULT,

@@ -108,6 +108,7 @@ static const struct kind {
 	{ "request", describe_request, true },
 	{ "push", describe_push, true },
 	{ "publish", describe_publish, true },
+	{ "browse", describe_path, true },
 	{ "seatbelt", describe_path, true },
 	{ "proxy", NULL, true },
 	{ "error", NULL, true },

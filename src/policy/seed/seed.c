@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "policy/seed/mcp.h"
 #include "policy/seed/registry_urls.h"
 #include "policy/seed/ssh_alias.h"
 #include "repo/gitdirs.h"
@@ -192,6 +193,7 @@ static int seed_agent(struct policy *policy, const struct project *project, stru
 int seed_policy(struct policy *policy, const struct project *project, struct error *err)
 {
 	seed_repositories(policy, project);
+	mcp_seed(&policy->settings, project);
 	if (seed_registries(policy, project, err) < 0)
 		return -1;
 	return project->agent ? seed_agent(policy, project, err) : 0;
