@@ -30,6 +30,8 @@ char *refusal_subject(const json_t *event)
 
 	if (has(event, "event", "push"))
 		return xasprintf("the push of %s to %s", json_text(event, "ref"), host);
+	if (has(event, "event", "browse"))
+		return xasprintf("to open %s in the browser", json_text(event, "path"));
 	if (has(event, "event", "request"))
 		return xasprintf("%s %s%.100s", json_text(event, "method"), where,
 				 json_text(event, "path"));

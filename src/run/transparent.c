@@ -8,6 +8,8 @@
 
 #define MAX_LISTED 4096
 
+static struct inside_listener servers[MAX_LISTED];
+
 bool transparent_is_wanted(const struct settings *settings)
 {
 	return !settings_is(settings, KEY_TRANSPARENT, "no");
@@ -93,8 +95,12 @@ static int connect_inside(void *context, const struct address *address, int port
 	const struct ports *ports = ((struct transparent *)context)->ports;
 	struct sockaddr_storage server;
 	socklen_t len = address_to_socket(address, port, &server);
+	size_t left = sandbox_listeners(ports->sandbox, servers, MAX_LISTED);
 
-	if (ports_is_ours_inside(ports, port))
+	/* A try that failed would be reported as the agent's. */
+	while (left && servers[left - 1].port != port)
+		left--;
+	if (!left || ports_is_ours_inside(ports, port))
 		return -1;
 	int fd = sandbox_socket(ports->sandbox, server.ss_family);
 	if (fd >= 0) {
@@ -110,7 +116,6 @@ static int connect_inside(void *context, const struct address *address, int port
 static bool is_served_outside(void *context, const struct target *target)
 {
 	const struct ports *ports = ((struct transparent *)context)->ports;
-	static struct inside_listener servers[MAX_LISTED];
 
 	if (ports_is_ours_outside(ports, target->port))
 		return false;

@@ -314,6 +314,7 @@ assert_nothing_dialled() {
 		PONG 0 0
 		PUSH_CHECK 1 2048 1
 		EXPLAIN 1 65536
+		BROWSE 1 4096
 		AUTHORITY 1 4096
 		ROOTS 0 0
 		SECRETS 0 0
@@ -322,8 +323,8 @@ assert_nothing_dialled() {
 
 @test "the monitor's own types of message, and unknown ones, end the service" {
 	local type
-	for type in {19..41} 4294967295; do dropped 'sent a message that is no request' "$type 1"; done
-	worker 18
+	for type in {20..42} 4294967295; do dropped 'sent a message that is no request' "$type 1"; done
+	worker 19
 	assert_serving
 }
 
