@@ -11,6 +11,7 @@ struct origin {
 	enum restriction restriction;
 };
 
+#define OVERLAYS_RULE "copy-on-write"
 #define ORIGIN_BUILT_IN(text) ((struct origin){ text, "built-in", LAYER_PRESET, RESTRICTION_NONE })
 
 /* Returns the rule that governs a resolved path, which is the deepest one at or above it. */
@@ -24,6 +25,13 @@ size_t path_rules_position(const struct plan *plan, const char *path);
 
 /* Whether any rule names something strictly below a directory. */
 bool path_rules_has_rule_below(const struct plan *plan, const char *dir);
+
+/* Visits the rules strictly below top. `after` is top at first; NULL ends them. */
+const struct path_rule *path_rules_next_below(const struct plan *plan, const struct path_rule *top,
+					      const struct path_rule *after);
+
+/* Whether any rule below top is not hidden. */
+bool path_rules_shows_something(const struct plan *plan, const struct path_rule *top);
 
 /* Whether the sandbox can change the host's file at a resolved path. */
 bool path_rules_is_writable(const struct plan *plan, const char *path);

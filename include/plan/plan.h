@@ -4,14 +4,23 @@
 
 #include "policy/policy.h"
 
+/* The directory, among projbox's caches, that holds every repository's layers. */
+#define PLAN_LAYERS "layers"
+
 enum platform { PLATFORM_LINUX, PLATFORM_MACOS };
 
-enum access { ACCESS_HIDDEN, ACCESS_READ, ACCESS_WRITE };
+enum access {
+	ACCESS_HIDDEN,
+	ACCESS_READ,
+	ACCESS_COPY, /* Linux: an overlay, so writes succeed and the host's files do not change */
+	ACCESS_WRITE,
+};
 
 enum path_kind {
 	PATH_PLAIN,
 	PATH_SCRATCH, /* Linux: an empty directory of the sandbox's own stands in its place */
 	PATH_CONFIG,  /* Linux: a git config file; inside, the name leads to `copy` */
+	PATH_TRANSIENT, /* an overlay whose writes last only for the run */
 };
 
 /* The kind of policy line that restricts a path. A preset's hidden paths count as `hide`. */
@@ -26,7 +35,9 @@ struct path_rule {
 	enum access access;
 	enum path_kind kind;
 	bool locked; /* programs outside would run what it holds: if missing, it must not appear */
-	char *copy;
+	char *copy; /* also for a hidden file in an overlay: its redacted copy, if it has one */
+	enum access without_overlay;
+	const char *overlay_refusal; /* why this machine cannot mount it, or NULL */
 	char *rule, *source;
 	enum layer layer;
 	enum restriction restriction;
@@ -56,6 +67,7 @@ struct plan {
 		checkouts; /* the worktree, its git directory, and checkouts that `write` names */
 	struct strv directories; /* to create before the sandbox starts */
 	struct strv restricted;	 /* what `hide` and `readonly` lines match in the worktree */
+	struct strv secret_links; /* those on the way to what the presets hide */
 	struct strv warnings;	 /* for the user, at launch */
 
 	int local_ports[POLICY_MAX_LOCAL_PORTS]; /* of the host's loopback, at launch */
@@ -67,6 +79,8 @@ struct plan {
 	char *shared_dir; /* files made for the sandbox, which it can read */
 	char *copies_dir; /* Linux: the private copies of git config */
 	char *temp_dir;	  /* what TMPDIR names */
+	char *runtime_dir; /* what XDG_RUNTIME_DIR names */
+	char *layers_dir; /* Linux: the repository's layers, which are hidden */
 
 	/* macOS */
 	const char *darwin_temp; /* the project's; NULL off a Mac */

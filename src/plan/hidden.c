@@ -1,6 +1,7 @@
 #include "plan/hidden.h"
 
 #include <pwd.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -50,11 +51,20 @@ static void hide_real(struct plan *plan, const char *real, const struct setting 
 	hide_link_targets(plan, real, origin);
 }
 
+static void note_links(struct plan *plan, const char *path, const char *real)
+{
+	struct error ignored;
+
+	if (strcmp(path, real) != 0)
+		free(path_resolve(path, &plan->secret_links, &ignored));
+}
+
 static void hide_usual(const struct hider *hider, const struct setting *setting)
 {
 	AUTO_FREE char *path = project_path(hider->project, setting->value);
 	AUTO_FREE char *real = path_real_below(path, hider->plan->home);
 
+	note_links(hider->plan, path, real);
 	hide_real(hider->plan, real, setting);
 }
 
@@ -68,6 +78,7 @@ static void hide_other(const struct hider *hider, const char *path, const struct
 	AUTO_FREE char *real = path_real(path);
 	const struct path_rule *rule = path_rules_governing(plan, real);
 
+	note_links(plan, path, real);
 	if (path_same(rule->path, real) || path_below(hider->project->repo.cwd, real) ||
 	    path_below(hider->project->repo.common_dir, real))
 		return;

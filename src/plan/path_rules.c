@@ -74,6 +74,22 @@ bool path_rules_has_rule_below(const struct plan *plan, const char *dir)
 	return at < plan->rule_count && path_below(plan->rules[at].path, dir);
 }
 
+const struct path_rule *path_rules_next_below(const struct plan *plan, const struct path_rule *top,
+					      const struct path_rule *after)
+{
+	const struct path_rule *next = after + 1, *end = plan->rules + plan->rule_count;
+
+	return next < end && path_below(next->path, top->path) ? next : NULL;
+}
+
+bool path_rules_shows_something(const struct plan *plan, const struct path_rule *top)
+{
+	for (const struct path_rule *rule = top; (rule = path_rules_next_below(plan, top, rule));)
+		if (rule->access != ACCESS_HIDDEN)
+			return true;
+	return false;
+}
+
 bool path_rules_is_writable(const struct plan *plan, const char *path)
 {
 	const struct path_rule *rule = path_rules_governing(plan, path);
@@ -96,6 +112,9 @@ struct path_verdict path_rules_decide(const struct plan *plan, const char *path)
 		rule->access, { rule->rule, rule->source, rule->layer, rule->restriction }, rule
 	};
 
+	/* The rule keeps the origin that holds if its overlay is refused. */
+	if (rule->access == ACCESS_COPY)
+		verdict.origin = ORIGIN_BUILT_IN(OVERLAYS_RULE);
 	for (size_t i = 0; i < plan->pattern_count; i++) {
 		const struct path_pattern *pattern = &plan->patterns[i];
 		const char *below = path_below(path, pattern->dir);

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "plan/git_locks.h"
 #include "plan/hidden.h"
+#include "plan/overlays.h"
 #include "plan/visible.h"
 
 #define MAX_GLOB_MATCHES 10000
@@ -161,9 +162,10 @@ static void limit_unsearched(struct plan *plan, const char *dir, enum access acc
 	AUTO_FREE char *blocked = path_blocked_by(dir);
 	AUTO_FREE char *real = path_real(blocked ? blocked : dir);
 	AUTO_FREE char *word = text_shell_word(real);
+	enum access now = path_rules_governing(plan, real)->access;
+	bool can_chmod = now == ACCESS_COPY || path_rules_is_writable(plan, real);
 
-	if (path_rules_governing(plan, real)->access <= access ||
-	    (!path_rules_is_writable(plan, real) && faccessat(AT_FDCWD, real, X_OK, 0) < 0))
+	if (now <= access || (!can_chmod && faccessat(AT_FDCWD, real, X_OK, 0) < 0))
 		return;
 	path_rules_limit(plan, real, access, origin);
 	strv_take(&plan->warnings,
@@ -286,6 +288,7 @@ static void add_macos(struct plan *plan, const struct settings *settings)
 	AUTO_FREE char *keychains = path_join(plan->home, MACOS_KEYCHAINS);
 
 	mem_replace(&plan->temp_dir, path_join(temps, plan->run_id));
+	mem_replace(&plan->runtime_dir, xstrdup(plan->temp_dir));
 	path_rules_set(plan, temps, ACCESS_HIDDEN, ORIGIN_BUILT_IN("other runs' temporary files"));
 	add_own_dir(plan, plan->temp_dir, ACCESS_WRITE, "private to the run");
 	plan->servers = !settings_find(settings, KEY_PUBLISH, "none");
@@ -326,6 +329,8 @@ static int build(struct builder *builder, struct error *err)
 	if (check_granted_links(builder, err) < 0 || check_writable(builder, err) < 0 ||
 	    git_locks_add(plan, builder->project, err) < 0)
 		return -1;
+	if (plan->platform == PLATFORM_LINUX)
+		overlays_add(plan, builder->project, policy);
 	visible_seal_scratch(plan);
 	SETTINGS_EACH(setting, &policy->settings, KEY_ANY)
 		if ((setting->key == KEY_HIDE || setting->key == KEY_READONLY) &&
@@ -349,6 +354,8 @@ int plan_build(struct plan *plan, const struct project *project, const struct po
 		.run_id = xstrdup(run_id),
 		.run_dir = xasprintf("%s/runs/%s", project->state.dir, run_id),
 		.temp_dir = xstrdup("/tmp"),
+		.layers_dir = xasprintf("%s/" PLAN_LAYERS "/%s", project->state.cache_root,
+					path_base(project->state.dir)),
 	};
 	plan->shared_dir = path_join(plan->run_dir, "shared");
 	plan->copies_dir = path_join(plan->run_dir, "git");
@@ -375,10 +382,10 @@ int plan_check_proposal(const struct project *project, const struct policy *poli
 void plan_release(struct plan *plan)
 {
 	char *texts[] = { plan->home,	 plan->root,	   plan->cwd,	     plan->run_id,
-			  plan->run_dir, plan->shared_dir, plan->copies_dir, plan->temp_dir };
+			  plan->run_dir, plan->shared_dir, plan->copies_dir, plan->temp_dir, plan->runtime_dir, plan->layers_dir };
 	struct strv *lists[] = { &plan->sockets,     &plan->devices,	&plan->git_dirs,
 				 &plan->directories, &plan->restricted, &plan->prefixes,
-				 &plan->pinned,	     &plan->warnings,	&plan->checkouts };
+				 &plan->pinned,	     &plan->warnings,	&plan->checkouts, &plan->secret_links };
 
 	for (size_t i = 0; i < plan->rule_count; i++) {
 		free(plan->rules[i].path);

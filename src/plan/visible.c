@@ -184,6 +184,9 @@ static void add_scratch(struct plan *plan)
 				       ORIGIN_BUILT_IN("private to the run"))
 				->kind = PATH_SCRATCH;
 	}
+	mem_replace(&plan->runtime_dir, xasprintf("/run/user/%u", (unsigned)geteuid()));
+	path_rules_set(plan, plan->runtime_dir, ACCESS_WRITE, ORIGIN_BUILT_IN("private to the run"))
+		->kind = PATH_SCRATCH;
 }
 
 void visible_add_base(struct plan *plan, const struct policy *policy)

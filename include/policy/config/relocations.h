@@ -16,7 +16,8 @@ struct moves {
 
 /*
  * Adds a preset's `moved` lines. If the preset sets a variable such as PIP_CONFIG_FILE to an
- * imported copy, the user's own value of that variable also relocates the copy's source.
+ * imported copy, the user's own value of that variable also relocates the copy's source. The
+ * variable of a `fallback` or `pin` line relocates that line's path.
  */
 void relocations_add(struct moves *moves, const struct settings *preset);
 void relocations_release(struct moves *moves);

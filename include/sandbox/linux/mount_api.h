@@ -10,6 +10,7 @@
 
 #include "base/mem.h"
 
+#define UMOUNT_DETACH 2 /* <sys/mount.h> clashes with <linux/mount.h> in some C libraries */
 #define TREE_WRITABLE (MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV)
 #define TREE_READ_ONLY (TREE_WRITABLE | MOUNT_ATTR_RDONLY)
 #define TREE_DEVICE (MOUNT_ATTR_NOSUID | MOUNT_ATTR_RDONLY)
@@ -17,6 +18,7 @@
 struct tree {
 	int root;
 	int masks; /* a tmpfs, unreachable by the agent, that holds the masks to mount */
+	int host; /* with granted sockets, the host's tree, mounted in that tmpfs; else -1 */
 };
 
 /* Opens an absolute path below root with O_PATH. A final symbolic link is itself opened. */
@@ -25,7 +27,7 @@ int mount_api_open(int root, const char *path);
 /* A detached copy of `name` in dir, or with "" of dir itself, and of the mounts below it. */
 int mount_api_clone(int dir, const char *name, unsigned attributes);
 
-/* A new, detached file system. `options` are pairs of name and value, ending with NULL. */
+/* A new, detached file system. `options` are pairs of name and value ("" for a flag), then NULL. */
 int mount_api_create(const char *type, const char *const *options, unsigned attributes);
 
 /* Mounts a detached tree on `name` in dir, or with "" on dir itself. A mount of -1 just fails. */

@@ -10,5 +10,5 @@
 /* Opens /proc/net/unix. The descriptor still lists this network namespace from inside another. */
 int sockets_open_list(struct error *err);
 
-/* Masks the listed sockets that are visible in the sandbox, except those that the plan grants. */
+/* Masks the listed sockets that are visible in the sandbox, and shows those that the plan grants. */
 int sockets_mask(const struct guards *guards, int list, struct error *err);

@@ -47,6 +47,9 @@ void relocations_add(struct moves *moves, const struct settings *preset)
 			add_stated(moves, setting->parts);
 		else if (setting->key == KEY_SET || setting->key == KEY_STATE_SET)
 			add_implied(moves, preset, setting->parts);
+		else if ((setting->key == KEY_FALLBACK || setting->key == KEY_PIN) &&
+			 env_value(setting->parts->variable))
+			add(moves, setting->parts->path, env_value(setting->parts->variable), "");
 	}
 }
 

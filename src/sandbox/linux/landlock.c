@@ -6,6 +6,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "sandbox/linux/granted_sockets.h"
+
 /* The kernel's interface is spelt out here, since distributions' headers lag behind kernels. */
 #define QUERY_VERSION 1
 #define RULE_PATH_BENEATH 1
@@ -58,12 +60,14 @@ static int add_rules(int ruleset, const struct plan *plan, uint64_t handled)
 	uint64_t content = handled & (WRITE_FILE | TRUNCATE);
 
 	for (size_t i = 0; i < plan->rule_count; i++)
-		if (plan->rules[i].access == ACCESS_WRITE &&
+		if (plan->rules[i].access >= ACCESS_COPY &&
 		    allow(ruleset, plan->rules[i].path, handled & ~RESOLVE_UNIX) < 0)
 			return -1;
 	STRV_EACH(socket, &plan->sockets)
 		if ((handled & RESOLVE_UNIX) && allow(ruleset, socket, RESOLVE_UNIX) < 0)
 			return -1;
+	if ((handled & RESOLVE_UNIX) && allow(ruleset, GRANTED_SOCKETS_DIR, RESOLVE_UNIX) < 0)
+		return -1;
 	/* `echo >/dev/stdout` reopens the file. Pipes accept no rule and need none. */
 	for (int fd = 0; fd <= 2; fd++)
 		if ((fcntl(fd, F_GETFL) & O_ACCMODE) != O_RDONLY)

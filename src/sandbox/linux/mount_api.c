@@ -47,7 +47,8 @@ int mount_api_create(const char *type, const char *const *options, unsigned attr
 	if (context < 0 || configure(context, FSCONFIG_SET_STRING, "source", "projbox") < 0)
 		return -1;
 	for (; options && *options; options += 2)
-		if (configure(context, FSCONFIG_SET_STRING, options[0], options[1]) < 0)
+		if ((*options[1] ? configure(context, FSCONFIG_SET_STRING, options[0], options[1])
+				 : configure(context, FSCONFIG_SET_FLAG, options[0], NULL)) < 0)
 			return -1;
 	if (configure(context, FSCONFIG_CMD_CREATE, NULL, NULL) < 0)
 		return -1;

@@ -14,9 +14,9 @@
 
 #include "base/path.h"
 #include "plan/path_rules.h"
+#include "sandbox/linux/granted_sockets.h"
+#include "sandbox/linux/overlay.h"
 #include "sandbox/linux/special.h"
-
-#define UMOUNT_DETACH 2 /* <sys/mount.h> clashes with <linux/mount.h> in some C libraries */
 
 struct builder {
 	struct guards *guards;
@@ -26,6 +26,7 @@ struct builder {
 	struct strv covers; /* directories to rebuild without their hidden entries */
 	bool *left_out;	    /* for each rule, whether a cover enforces it */
 	struct strv sealed; /* tmpfs mounts to make read-only once they are filled */
+	char *slot; /* the run's layers, once an overlay has needed them */
 };
 
 /* Opens a mount point, creating it if it is missing, which happens only in our own tmpfs. */
@@ -50,7 +51,8 @@ static int mount_point(const struct tree *tree, const char *path, bool directory
 static int mount_empty(struct builder *builder, const char *path, bool writable)
 {
 	AUTO_CLOSE int target = mount_point(builder->tree, path, true);
-	const char *options[] = { "mode", writable ? "1777" : "755", NULL };
+	const char *shared = path_same(path, builder->plan->runtime_dir) ? "700" : "1777";
+	const char *options[] = { "mode", writable ? shared : "755", NULL };
 
 	if (target < 0)
 		return -1;
@@ -86,6 +88,8 @@ static int show(const struct builder *builder, const char *path, unsigned attrib
 	if (S_ISLNK(st.st_mode))
 		return copy_link(builder, source, path);
 	AUTO_CLOSE int target = mount_point(builder->tree, path, S_ISDIR(st.st_mode));
+	if (target >= 0 && S_ISSOCK(st.st_mode) && granted_sockets_follows(builder->plan, path))
+		return 0;
 	return mount_api_bind(source, "", attributes, target);
 }
 
@@ -157,14 +161,6 @@ static int cover(struct builder *builder, const char *dir)
 	return mount_api_make_read_only_below(mount);
 }
 
-static const struct path_rule *next_below(const struct plan *plan, const struct path_rule *top,
-					  const struct path_rule *after)
-{
-	const struct path_rule *next = after + 1, *end = plan->rules + plan->rule_count;
-
-	return next < end && path_below(next->path, top->path) ? next : NULL;
-}
-
 /*
  * Renaming an ancestor would move a protected path to a name that the next launch does not protect.
  * The kernel refuses to rename a directory that is a mount point anywhere in the namespace, so each
@@ -176,7 +172,7 @@ static int pin_ancestors(const struct builder *builder, const struct path_rule *
 	AUTO_STRV struct strv dirs = { 0 };
 	const char *previous = top->path;
 
-	for (const struct path_rule *rule = top; (rule = next_below(builder->plan, top, rule));
+	for (const struct path_rule *rule = top; (rule = path_rules_next_below(builder->plan, top, rule));
 	     previous = rule->path)
 		for (const char *slash = rule->path + strlen(top->path);
 		     (slash = strchr(slash + 1, '/'));) {
@@ -196,25 +192,17 @@ static int pin_ancestors(const struct builder *builder, const struct path_rule *
 	return 0;
 }
 
-static bool shows_something(const struct plan *plan, const struct path_rule *top)
-{
-	for (const struct path_rule *rule = top; (rule = next_below(plan, top, rule));)
-		if (rule->access != ACCESS_HIDDEN)
-			return true;
-	return false;
-}
-
 /* Whether a rule needs a mount on its name, because the host's file would show there otherwise. */
 static bool needs_guard(const struct builder *builder, const struct path_rule *rule)
 {
 	const struct path_rule *enclosing = path_rules_enclosing(builder->plan, rule);
 
 	if (enclosing->kind == PATH_SCRATCH || rule->kind == PATH_SCRATCH ||
-	    rule->access >= enclosing->access)
+	    enclosing->access == ACCESS_COPY || rule->access >= enclosing->access)
 		return false;
 	if (builder->left_out[rule - builder->plan->rules])
 		return false;
-	return rule->access != ACCESS_HIDDEN || !shows_something(builder->plan, rule);
+	return rule->access != ACCESS_HIDDEN || !path_rules_shows_something(builder->plan, rule);
 }
 
 static int apply(struct builder *builder, const struct path_rule *rule)
@@ -222,18 +210,35 @@ static int apply(struct builder *builder, const struct path_rule *rule)
 	if (rule->kind == PATH_SCRATCH)
 		return mount_empty(builder, rule->path, rule->access == ACCESS_WRITE);
 	if (rule->access == ACCESS_HIDDEN) {
-		if (shows_something(builder->plan, rule) && file_is_dir(rule->path))
+		if (path_rules_shows_something(builder->plan, rule) && file_is_dir(rule->path))
 			return mount_empty(builder, rule->path, false);
 		return 0;
 	}
 	if (rule->access == ACCESS_READ) {
 		if (strv_has(&builder->covers, rule->path))
 			return 0;
+		/* Such as projbox's configuration: in an overlay it could otherwise be made. */
+		if (path_rules_enclosing(builder->plan, rule)->access == ACCESS_COPY &&
+		    rule->layer == LAYER_PRESET && !file_exists(rule->path))
+			return mount_empty(builder, rule->path, false);
 		return show(builder, rule->path, TREE_READ_ONLY);
 	}
 	if (pin_ancestors(builder, rule) < 0)
 		return -1;
 	return show(builder, rule->path, TREE_WRITABLE);
+}
+
+static int mount_overlay(struct builder *builder, const struct path_rule *rule, struct error *err)
+{
+	if (!builder->slot && !(builder->slot = overlay_take_slot(builder->plan, err)))
+		return -1;
+	AUTO_CLOSE int mount = overlay_open(builder->tree, builder->plan, rule, builder->slot, err);
+	if (mount < 0)
+		return -1;
+	AUTO_CLOSE int target = mount_point(builder->tree, rule->path, true);
+	if (mount_api_attach(mount, target, "") < 0)
+		return error_errno(err, "cannot mount %s in the sandbox", rule->path);
+	return 0;
 }
 
 static int apply_rules(struct builder *builder, struct error *err)
@@ -248,7 +253,10 @@ static int apply_rules(struct builder *builder, struct error *err)
 			if (cover(builder, covers->items[c]) < 0)
 				return error_errno(err, "cannot hide the secrets in %s",
 						   covers->items[c]);
-		if (needs_guard(builder, rule)) {
+		if (rule->access == ACCESS_COPY) {
+			if (mount_overlay(builder, rule, err) < 0)
+				return -1;
+		} else if (needs_guard(builder, rule)) {
 			if (remount_add(builder->guards, rule, err) < 0)
 				return -1;
 		} else if (apply(builder, rule) < 0) {
@@ -264,15 +272,19 @@ static int compare_paths(const void *a, const void *b)
 }
 
 /* The tmpfs of masks is mounted on /run, where the sandbox's own /run then covers it. */
-static int start_tree(struct tree *tree, int host)
+static int start_tree(struct tree *tree, int host, bool keep_host)
 {
 	if (syscall(SYS_mount, NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
 		return -1;
+	tree->host = keep_host ? mount_api_clone(host, "", TREE_READ_ONLY) : -1;
 	tree->root = mount_api_clone(host, "", TREE_READ_ONLY);
 	if (mount_api_attach(tree->root, host, "") < 0)
 		return -1;
 	tree->masks = mount_api_create("tmpfs", NULL, TREE_WRITABLE);
 	if (mount_api_attach(tree->masks, tree->root, "run") < 0)
+		return -1;
+	if (keep_host && (mkdirat(tree->masks, "host", 0) < 0 ||
+			  mount_api_attach(tree->host, tree->masks, "host") < 0))
 		return -1;
 	return mount_api_create_masks(tree);
 }
@@ -293,7 +305,8 @@ static int build(struct builder *builder, struct error *err)
 	STRV_EACH(device, &builder->plan->devices)
 		if (show(builder, device, TREE_DEVICE) < 0)
 			return error_errno(err, "cannot give the sandbox the device %s", device);
-	if (mount_empty(builder, MOUNTS_MARKER, false) < 0)
+	if (mount_empty(builder, MOUNTS_MARKER, false) < 0 ||
+	    granted_sockets_prepare(builder->guards) < 0)
 		return error_errno(err, "cannot mount " MOUNTS_MARKER " in the sandbox");
 	if (special_add_dev(builder->tree, builder->host, err) < 0 ||
 	    special_add_proc(builder->tree, err) < 0)
@@ -317,13 +330,14 @@ int mounts_build(struct guards *guards, struct error *err)
 		.guards = guards, .plan = guards->plan, .tree = &guards->tree, .host = host
 	};
 
-	if (host < 0 || start_tree(&guards->tree, host) < 0)
+	if (host < 0 || start_tree(&guards->tree, host, guards->plan->sockets.len > 0) < 0)
 		return error_errno(err, "cannot make the sandbox's file tree");
 	builder.left_out = xcalloc(guards->plan->rule_count, sizeof(bool));
 	mode_t mask = umask(0);
 	int result = build(&builder, err);
 	umask(mask);
 	free(builder.left_out);
+	free(builder.slot);
 	strv_release(&builder.covers);
 	strv_release(&builder.sealed);
 	return result;

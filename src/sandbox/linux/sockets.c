@@ -8,6 +8,7 @@
 
 #include "base/path.h"
 #include "plan/path_rules.h"
+#include "sandbox/linux/granted_sockets.h"
 
 #define CHUNK (16 * KIB)
 
@@ -34,8 +35,8 @@ static int mask_named(const struct guards *guards, const char *name)
 	AUTO_FREE char *path = path_real(name);
 	const struct path_rule *rule = path_rules_governing(guards->plan, path);
 
-	/* A socket by that name in a private directory is the agent's own. */
-	if (rule->kind == PATH_SCRATCH || rule->access == ACCESS_HIDDEN)
+	/* A socket by that name in a private directory is the agent's own, as in an overlay. */
+	if (rule->kind == PATH_SCRATCH || rule->access == ACCESS_HIDDEN || rule->access == ACCESS_COPY)
 		return 0;
 	if (file_exists(path) || rule->access == ACCESS_WRITE)
 		return mask_one(guards, path);
@@ -102,5 +103,5 @@ int sockets_mask(const struct guards *guards, int list, struct error *err)
 		if ((*name == '/' ? mask_named(guards, name) : mask_relative(guards, name)) < 0)
 			return error_errno(err, "cannot hide the socket %s", name);
 	}
-	return 0;
+	return granted_sockets_update(guards, err);
 }

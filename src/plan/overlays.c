@@ -1,0 +1,225 @@
+#include "plan/overlays.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/path.h"
+#include "base/text.h"
+
+/* A directory that a preset names, at its usual place or where a variable has moved it. */
+struct place {
+	char *real;
+	const struct setting *line;
+};
+
+struct places {
+	struct place *items;
+	size_t len;
+};
+
+static bool has_mode(const struct setting *line, const char *mode)
+{
+	return line->key == KEY_OVERLAY && strv_has(&line->parts->words, mode);
+}
+
+/* The agent must not choose, by a link, what a later run may change. */
+static void add_place(struct places *places, const struct project *project, const char *path,
+		      const struct setting *line)
+{
+	AUTO_STRV struct strv links = { 0 };
+	struct error ignored;
+	AUTO_FREE char *real = path_resolve(path, &links, &ignored);
+
+	STRV_EACH(link, &links)
+		if (path_below_any(link, &project->writable.roots) ||
+		    state_was_writable(&project->state, link))
+			return;
+	if (real)
+		*ARRAY_PUSH(places->items, places->len) = (struct place){ mem_take(&real), line };
+}
+
+/* A directory comes before what lies below it, and an `overlay` line before a variable's. */
+static int compare_places(const void *a, const void *b)
+{
+	const struct place *first = a, *second = b;
+	int order = path_rules_compare(first->real, second->real);
+
+	return order ? order : (int)first->line->key - (int)second->line->key;
+}
+
+/* Only the user's own files can be copied. A missing directory can be made only in the home. */
+static bool is_usable(const struct plan *plan, const struct place *place)
+{
+	AUTO_FREE char *parent = path_parent(place->real);
+	struct stat st;
+
+	if (path_below(plan->home, place->real))
+		return false;
+	if (lstat(place->real, &st) == 0)
+		return S_ISDIR(st.st_mode) && st.st_uid == geteuid();
+	return (has_mode(place->line, "make") || has_mode(place->line, "run")) &&
+	       path_same(parent, plan->home) && strcmp(parent, "/") != 0;
+}
+
+/* Where a path of the presets lies, if that is below the place. The caller frees it. */
+static char *below_place(const struct place *place, const char *usual)
+{
+	return move_apply(&(struct move){ place->line->parts->path, place->real }, usual);
+}
+
+/* If a preset hides the place whole, its `overlay_hide` lines can take over. */
+static bool narrow_hiding(struct plan *plan, const struct policy *policy, const struct place *place)
+{
+	const struct path_rule *rule = path_rules_governing(plan, place->real);
+	bool narrowed = false;
+
+	if (!path_same(rule->path, place->real) || rule->restriction != RESTRICTION_HIDE ||
+	    path_rules_enclosing(plan, rule)->access == ACCESS_HIDDEN)
+		return false;
+	SETTINGS_EACH(line, &policy->settings, KEY_OVERLAY_HIDE) {
+		AUTO_FREE char *path = below_place(place, line->value);
+		AUTO_FREE char *text = xasprintf("hide = %s", line->value);
+
+		narrowed |= path != NULL;
+		/* A `read` or `write` line that names the file has made a rule for it. */
+		if (path && !path_same(path_rules_governing(plan, path)->path, path))
+			path_rules_set(plan, path, ACCESS_HIDDEN,
+				       (struct origin){ text, line->source, LAYER_PRESET,
+							RESTRICTION_HIDE });
+	}
+	return narrowed;
+}
+
+/* A tool that looks for its hidden settings in their usual place finds the redacted copy. */
+static void link_copies(struct plan *plan, const struct project *project,
+			const struct policy *policy, const struct place *place)
+{
+	SETTINGS_EACH(line, &policy->settings, KEY_CARRY_REDACTED) {
+		AUTO_FREE char *path = below_place(place, line->parts->path);
+		const struct path_rule *rule = path ? path_rules_governing(plan, path) : NULL;
+
+		if (rule && rule->access == ACCESS_HIDDEN && path_same(rule->path, path) &&
+		    file_exists(path))
+			mem_replace(&plan->rules[rule - plan->rules].copy,
+				    project_path(project, line->parts->destination));
+	}
+}
+
+/* Gives path a rule of its own, which says what the governing one says. */
+static struct path_rule *split_rule(struct plan *plan, const char *path)
+{
+	const struct path_rule *now = path_rules_governing(plan, path);
+	AUTO_FREE char *text = xstrdup(now->rule), *source = xstrdup(now->source);
+
+	return path_rules_set(plan, path, now->access,
+			      (struct origin){ text, source, now->layer, now->restriction });
+}
+
+/* In an overlay, the host's own file shows there, and cannot be written even in private. */
+static void except(struct plan *plan, const char *path)
+{
+	if (path_rules_governing(plan, path)->access == ACCESS_COPY)
+		path_rules_set(plan, path, ACCESS_READ,
+			       ORIGIN_BUILT_IN("read-only outside the worktree"));
+}
+
+static void add_overlay(struct plan *plan, const struct project *project,
+			const struct policy *policy, const struct place *place)
+{
+	const struct path_rule *now = path_rules_governing(plan, place->real);
+	enum path_kind kind = has_mode(place->line, "run") ? PATH_TRANSIENT : PATH_PLAIN;
+	enum access before = now->access;
+
+	if (before == ACCESS_WRITE || now->kind == PATH_SCRATCH || now->locked ||
+	    (before == ACCESS_COPY && (kind == PATH_PLAIN || kind == now->kind)) ||
+	    !is_usable(plan, place) ||
+	    (before == ACCESS_HIDDEN && !narrow_hiding(plan, policy, place)))
+		return;
+	struct path_rule *rule = split_rule(plan, place->real);
+	rule->access = ACCESS_COPY;
+	rule->kind = kind;
+	rule->without_overlay = before == ACCESS_HIDDEN ? ACCESS_HIDDEN : ACCESS_READ;
+	link_copies(plan, project, policy, place);
+}
+
+void overlays_add(struct plan *plan, const struct project *project, const struct policy *policy)
+{
+	AUTO_FREE char *own_config = path_real(project->state.config_dir);
+	struct places places = { 0 };
+
+	SETTINGS_EACH(line, &policy->settings, KEY_ANY) {
+		if (line->key != KEY_OVERLAY && line->key != KEY_FALLBACK && line->key != KEY_PIN)
+			continue;
+		AUTO_FREE char *usual = project_path(project, line->parts->path);
+		AUTO_FREE char *moved =
+			relocations_find(&project->presets.moves, line->parts->path);
+
+		add_place(&places, project, usual, line);
+		if (moved)
+			add_place(&places, project, moved, line);
+	}
+	if (places.len)
+		qsort(places.items, places.len, sizeof(*places.items), compare_places);
+	for (size_t i = 0; i < places.len; i++)
+		if (!has_mode(places.items[i].line, "no"))
+			add_overlay(plan, project, policy, &places.items[i]);
+	for (size_t i = 0; i < places.len; i++) {
+		if (has_mode(places.items[i].line, "no") && file_exists(places.items[i].real))
+			except(plan, places.items[i].real);
+		free(places.items[i].real);
+	}
+	free(places.items);
+	except(plan, own_config);
+	/* A link to a secret stays a link, though the user's tool may save the secret over it. */
+	STRV_EACH(link, &plan->secret_links)
+		except(plan, link);
+	/* No connection reaches the host's socket through an overlay. */
+	STRV_EACH(socket, &plan->sockets)
+		if (file_exists(socket))
+			except(plan, socket);
+}
+
+void overlays_refuse(struct path_rule *rule, const char *why)
+{
+	rule->access = rule->without_overlay;
+	rule->kind = PATH_PLAIN;
+	rule->overlay_refusal = why;
+}
+
+const struct path_rule *overlays_holding(const struct plan *plan, const char *path)
+{
+	const struct path_rule *rule = path_rules_governing(plan, path);
+
+	while (rule && rule->access == ACCESS_HIDDEN && !path_rules_shows_something(plan, rule))
+		rule = path_rules_enclosing(plan, rule);
+	return rule && rule->access == ACCESS_COPY ? rule : NULL;
+}
+
+char *overlays_explain(const struct plan *plan, const char *path)
+{
+	const struct path_rule *rule = overlays_holding(plan, path);
+
+	if (rule)
+		return xasprintf("the write is private: your own files in %s do not change, and %s",
+				 rule->path,
+				 rule->kind == PATH_TRANSIENT
+					 ? "it lasts only for the run"
+					 : "it lasts for this repository until 'projbox forget'");
+	rule = path_rules_governing(plan, path);
+	if (!rule->overlay_refusal)
+		return NULL;
+	return xasprintf("%s is not copy-on-write, since %s", rule->path, rule->overlay_refusal);
+}
+
+char *overlays_variable(const struct plan *plan, const struct project *project,
+			const struct setting *line)
+{
+	AUTO_FREE char *path = project_locate(project, line->parts->path);
+	AUTO_FREE char *real = path_real_below(path, plan->home);
+	const struct path_rule *rule = path_rules_governing(plan, real);
+
+	if (rule->access < ACCESS_COPY || rule->kind == PATH_SCRATCH)
+		return project_expand(project, line->parts->text);
+	return line->key == KEY_PIN ? mem_take(&path) : NULL;
+}

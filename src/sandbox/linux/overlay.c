@@ -1,0 +1,171 @@
+#include "sandbox/linux/overlay.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "base/os.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "plan/path_rules.h"
+
+char *overlay_take_slot(const struct plan *plan, struct error *err)
+{
+	for (unsigned number = 0;; number++) {
+		AUTO_FREE char *slot = xasprintf("%s/%u", plan->layers_dir, number);
+		int lock = dir_open_made_exact(slot, err);
+
+		if (lock < 0)
+			return NULL;
+		if (flock(lock, LOCK_EX | LOCK_NB) == 0)
+			return mem_take(&slot);
+		fd_close(&lock);
+		if (errno != EWOULDBLOCK) {
+			error_errno(err, "cannot lock %s", slot);
+			return NULL;
+		}
+	}
+}
+
+/* Options name directories by descriptor, as a path may be too long or hold a colon. */
+static char *name_of(int fd)
+{
+	return xasprintf("/proc/self/fd/%d", fd);
+}
+
+/* Without `volatile`, each exit would wait until the layer's whole file system is on the disk. */
+int overlay_create(const char *dir, int whiteouts, int real, struct error *err)
+{
+	AUTO_FREE char *upper_path = path_join(dir, OVERLAY_UPPER);
+	AUTO_FREE char *work_path = path_join(dir, OVERLAY_WORK);
+	AUTO_FREE char *last_mount = path_join(work_path, "work/incompat");
+	AUTO_CLOSE int upper = dir_open_made_exact(upper_path, err);
+	AUTO_CLOSE int work = dir_open_made_exact(work_path, err);
+
+	if (upper < 0 || work < 0 || file_remove_exact(last_mount, err) < 0)
+		return -1;
+	AUTO_FREE char *upper_name = name_of(upper), *work_name = name_of(work);
+	AUTO_FREE char *lower_names = name_of(real);
+	if (whiteouts >= 0)
+		mem_replace(&lower_names, xasprintf("/proc/self/fd/%d:%s", whiteouts, lower_names));
+	const char *options[] = { "userxattr", "",	   "volatile", "",	  "lowerdir", lower_names,
+				  "upperdir",  upper_name, "workdir",  work_name, NULL };
+	int mount = mount_api_create("overlay", options, TREE_WRITABLE);
+	return mount < 0 ? error_errno(err, "cannot mount an overlay") : mount;
+}
+
+/*
+ * Hides a name of the host's, with a whiteout or else a link. Where the way to it is missing, the
+ * first missing step is hidden instead, so that no directory is made up.
+ */
+static int add_whiteout(int whiteouts, int real, const char *name, const char *link_to)
+{
+	AUTO_FREE char *step = xstrdup(name);
+	struct stat st;
+
+	for (char *slash = step; (slash = strchr(slash, '/')); *slash++ = '/') {
+		*slash = '\0';
+		if (fstatat(real, step, &st, AT_SYMLINK_NOFOLLOW) < 0 || !S_ISDIR(st.st_mode)) {
+			link_to = NULL;
+			break;
+		}
+		if (mkdirat(whiteouts, step, st.st_mode & 07777) < 0 && errno != EEXIST)
+			return -1;
+	}
+	int made = link_to ? symlinkat(link_to, whiteouts, step) : mknodat(whiteouts, step, S_IFCHR, 0);
+	return made < 0 && errno != EEXIST ? -1 : 0;
+}
+
+/*
+ * Removes what an earlier run put on the way to a mount point. A file or link would stop the mount.
+ * An opaque directory could be renamed, which would move locked files away from their watches.
+ */
+static int clear_way(const char *upper, const char *name, bool keep_dir, struct error *err)
+{
+	AUTO_FREE char *path = path_join(upper, name);
+
+	for (char *end = path + strlen(upper); end;) {
+		if ((end = strchr(end + 1, '/')))
+			*end = '\0';
+		AUTO_CLOSE int dir = os_open_exact(path, O_RDONLY | O_DIRECTORY);
+		if (dir < 0 || (end ? overlay_is_opaque(dir) : !keep_dir))
+			return file_remove_exact(path, err);
+		fchmod(dir, S_IRWXU);
+		if (end)
+			*end = '/';
+	}
+	return 0;
+}
+
+static int open_whiteouts(const struct tree *tree, const char *name)
+{
+	if (mkdirat(tree->masks, name, S_IRWXU) < 0)
+		return -1;
+	return openat(tree->masks, name, O_PATH | O_CLOEXEC);
+}
+
+static int apply_rules_below(const struct plan *plan, const struct path_rule *top,
+			     const char *upper, int whiteouts, int real, struct error *err)
+{
+	for (const struct path_rule *rule = top; (rule = path_rules_next_below(plan, top, rule));) {
+		const char *name = path_below(rule->path, top->path);
+		bool hidden = rule->access == ACCESS_HIDDEN;
+		char link[PATH_MAX] = "";
+
+		if (path_rules_enclosing(plan, rule) != top)
+			continue;
+		bool is_link = !hidden && readlinkat(real, name, link, sizeof(link) - 1) > 0;
+		if ((hidden || is_link) && real >= 0 &&
+		    add_whiteout(whiteouts, real, name, is_link ? link : rule->copy) < 0)
+			return error_errno(err, "cannot hide %s", rule->path);
+		if ((!hidden || path_rules_shows_something(plan, rule)) &&
+		    clear_way(upper, name, hidden, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+static int open_layers(const struct tree *tree, const struct plan *plan,
+		       const struct path_rule *rule, const char *dir, struct error *err)
+{
+	AUTO_FREE char *upper_path = path_join(dir, OVERLAY_UPPER);
+	AUTO_CLOSE int real = os_open_exact(rule->path, O_RDONLY | O_DIRECTORY);
+
+	if (real < 0 && errno != ENOENT)
+		return error_errno(err, "cannot open the directory");
+	if ((rule->kind == PATH_TRANSIENT ? file_remove_exact(upper_path, err)
+					  : overlay_refresh(plan, rule, dir, real, err)) < 0)
+		return -1;
+	AUTO_CLOSE int upper = dir_open_made_exact(upper_path, err);
+	if (upper < 0)
+		return -1;
+	AUTO_CLOSE int whiteouts = real < 0 ? -1 : open_whiteouts(tree, path_base(dir));
+	if ((real >= 0 && whiteouts < 0) || fchmod(upper, S_IRWXU) < 0)
+		return error_errno(err, "cannot prepare its layers");
+	if (apply_rules_below(plan, rule, upper_path, whiteouts, real, err) < 0)
+		return -1;
+	if (real >= 0)
+		return overlay_create(dir, whiteouts, real, err);
+	/* With nothing of the host's to show, the layer alone will do, and is quicker. */
+	int mount = mount_api_clone(upper, "", TREE_WRITABLE);
+	return mount < 0 ? error_errno(err, "cannot mount its layer") : mount;
+}
+
+int overlay_open(const struct tree *tree, const struct plan *plan, const struct path_rule *rule,
+		 const char *slot, struct error *err)
+{
+	AUTO_FREE char *digest = text_digest(rule->path);
+	AUTO_FREE char *dir = path_join(slot, digest);
+	int mount = open_layers(tree, plan, rule, dir, err);
+
+	if (mount >= 0)
+		return mount;
+	/* The next launch tries each overlay first, and does without those that fail. */
+	AUTO_FREE char *findings = xasprintf("%s/../" OVERLAY_FINDINGS, plan->layers_dir);
+	unlink(findings);
+	error_at(err, rule->path);
+	return error_hint(err, "start projbox again; if that fails too, run: projbox forget");
+}

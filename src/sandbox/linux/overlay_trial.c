@@ -1,0 +1,170 @@
+/*
+ * The command's variables depend on which overlays it gets, and are needed before the sandbox
+ * exists. Only a mount in a user namespace can tell, so a child tries each. What it finds is kept,
+ * a line for each directory, below a line that identifies the circumstances.
+ */
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#include "base/os.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "plan/overlays.h"
+#include "sandbox/linux/overlay.h"
+#include "sandbox/overlays.h"
+
+enum finding { FOUND_WORKING, FOUND_STORE, FOUND_KERNEL, FOUND_DIRECTORY, FOUND_NOTHING };
+
+static const char *const refusals[] = {
+	[FOUND_STORE] = "the file system of projbox's caches cannot hold a layer",
+	[FOUND_KERNEL] = "this kernel refuses overlays, or a layer where projbox's caches are",
+	[FOUND_DIRECTORY] = "a mount lies below, or the file system allows no overlay",
+	[FOUND_NOTHING] = "an overlay could not be tried",
+};
+
+static void describe_circumstances(struct buf *line)
+{
+	AUTO_BUF struct buf text = { 0 };
+	struct error ignored;
+	struct stat users = { 0 };
+
+	stat("/proc/self/ns/user", &users);
+	buf_addf(&text, "%ju %d ", (uintmax_t)users.st_ino, prctl(PR_GET_SECCOMP));
+	file_read(&text, "/proc/sys/kernel/random/boot_id", KIB, &ignored);
+	file_read(&text, "/proc/self/mountinfo", 16 * MIB, &ignored);
+	AUTO_FREE char *digest = text_digest(buf_str(&text));
+	buf_addf(line, "format 1 %s\n", digest);
+}
+
+static enum finding look_up(const struct buf *findings, const struct path_rule *rule)
+{
+	AUTO_FREE char *digest = text_digest(rule->path);
+	const char *line = strstr(buf_str(findings), digest);
+	int found = line ? line[strlen(digest)] - 'A' : -1;
+
+	return found >= 0 && found < FOUND_NOTHING ? (enum finding)found : FOUND_NOTHING;
+}
+
+static bool can_mount(const char *dir, int real)
+{
+	struct error ignored;
+	AUTO_CLOSE int mount = real < 0 ? -1 : overlay_create(dir, -1, real, &ignored);
+
+	return mount >= 0;
+}
+
+/* Without extended attributes the mount succeeds, but no directory can replace the host's. */
+static enum finding try_empty(const char *dir)
+{
+	AUTO_FREE char *path = path_join(dir, "empty");
+	struct error ignored;
+	AUTO_CLOSE int empty = dir_open_made_exact(path, &ignored);
+
+	if (empty < 0 || fsetxattr(empty, "user.projbox", "", 0, 0) < 0)
+		return FOUND_STORE;
+	return can_mount(dir, empty) ? FOUND_WORKING : FOUND_KERNEL;
+}
+
+static int write_setting(const char *path, const char *text)
+{
+	AUTO_CLOSE int fd = open(path, O_WRONLY | O_CLOEXEC);
+
+	return fd < 0 ? -1 : fd_write_all(fd, text, strlen(text));
+}
+
+static _Noreturn void try_in_child(const struct plan *plan, struct buf *findings, const char *dir,
+				   const char *path)
+{
+	AUTO_FREE char *uids = xasprintf("%u %u 1", geteuid(), geteuid());
+	AUTO_FREE char *gids = xasprintf("%u %u 1", getegid(), getegid());
+	struct error ignored;
+
+	if (unshare(CLONE_NEWUSER | CLONE_NEWNS) < 0 ||
+	    write_setting("/proc/self/uid_map", uids) < 0 ||
+	    write_setting("/proc/self/setgroups", "deny") < 0 ||
+	    write_setting("/proc/self/gid_map", gids) < 0)
+		_exit(1);
+	enum finding any = try_empty(dir);
+	for (const struct path_rule *rule = plan->rules; rule < plan->rules + plan->rule_count;
+	     rule++) {
+		if (rule->access != ACCESS_COPY || look_up(findings, rule) != FOUND_NOTHING)
+			continue;
+		AUTO_CLOSE int real = os_open_exact(rule->path, O_RDONLY | O_DIRECTORY);
+		bool refused = any == FOUND_WORKING && (real >= 0 || errno != ENOENT) &&
+			       !can_mount(dir, real);
+		AUTO_FREE char *digest = text_digest(rule->path);
+
+		buf_addf(findings, "%s%c\n", digest, 'A' + (refused ? FOUND_DIRECTORY : any));
+	}
+	unlink(path);
+	_exit(file_replace_exact(path, findings, 0600, &ignored) < 0);
+}
+
+static void load(struct buf *findings, const char *path, const struct buf *circumstances)
+{
+	struct error ignored;
+
+	buf_resize(findings, 0);
+	if (file_read_exact(findings, path, MIB, &ignored) == 0 &&
+	    text_after(buf_str(findings), buf_str(circumstances)))
+		return;
+	buf_resize(findings, 0);
+	buf_adds(findings, buf_str(circumstances));
+}
+
+static bool knows_all(const struct plan *plan, const struct buf *findings)
+{
+	for (size_t i = 0; i < plan->rule_count; i++)
+		if (plan->rules[i].access == ACCESS_COPY &&
+		    look_up(findings, &plan->rules[i]) == FOUND_NOTHING)
+			return false;
+	return true;
+}
+
+static void try_unknown(const struct plan *plan, struct buf *findings, const char *path,
+			const struct buf *circumstances)
+{
+	AUTO_FREE char *dir = path_parent(path);
+	struct error ignored;
+	AUTO_CLOSE int lock = dir_open_made_exact(dir, &ignored);
+	pid_t child = lock < 0 || flock(lock, LOCK_EX) < 0 ? -1 : fork();
+
+	if (child == 0)
+		try_in_child(plan, findings, dir, path);
+	while (child > 0 && waitpid(child, NULL, 0) < 0 && errno == EINTR)
+		continue;
+	load(findings, path, circumstances);
+}
+
+void sandbox_try_overlays(struct plan *plan, bool afresh)
+{
+	AUTO_FREE char *layers = path_parent(plan->layers_dir);
+	AUTO_FREE char *path = path_join(layers, OVERLAY_FINDINGS);
+	AUTO_BUF struct buf circumstances = { 0 }, findings = { 0 };
+
+	if (afresh)
+		unlink(path);
+	describe_circumstances(&circumstances);
+	load(&findings, path, &circumstances);
+	bool is_news = !knows_all(plan, &findings);
+	if (is_news)
+		try_unknown(plan, &findings, path, &circumstances);
+	for (struct path_rule *rule = plan->rules; rule < plan->rules + plan->rule_count; rule++) {
+		enum finding found = rule->access == ACCESS_COPY ? look_up(&findings, rule) : FOUND_WORKING;
+
+		if (found == FOUND_WORKING)
+			continue;
+		overlays_refuse(rule, refusals[found]);
+		if (is_news)
+			strv_add_new(&plan->warnings,
+				     "some tools cannot use your caches here, and get empty ones; "
+				     "for the reason, run: projbox doctor");
+	}
+}
