@@ -1,0 +1,179 @@
+/* `projbox forget`: shows and removes what sandboxes have stored that can be made again. */
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "base/os.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "cli/args.h"
+#include "cli/ask.h"
+#include "cli/commands.h"
+#include "plan/plan.h"
+#include "run/approval.h"
+
+#define DECLINED 1
+#define MAX_DEPTH 128
+#define DIGEST_LEN 32
+#define DIR_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
+
+/* Each of these directories, below the caches' root, has an entry for a repository. */
+static const struct {
+	const char *dir, *what;
+} stores[] = { { "", "caches" }, { PLAN_LAYERS "/", "tool layers" } };
+
+static char *store_path(const struct state *state, size_t store, const char *name)
+{
+	return xasprintf("%s/%s%s", state->cache_root, stores[store].dir, name);
+}
+
+/* The agent wrote these trees, so no link is followed. What cannot be searched is not counted. */
+static uint64_t bytes_below(int fd, int depth)
+{
+	AUTO_DIR DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+	uint64_t bytes = 0;
+	struct stat st;
+
+	for (struct dirent *entry; (entry = dir_next(listing));) {
+		if (fstatat(fd, entry->d_name, &st, AT_SYMLINK_NOFOLLOW) < 0)
+			continue;
+		bytes += (uint64_t)st.st_blocks * 512 / (S_ISREG(st.st_mode) && st.st_nlink ? st.st_nlink : 1);
+		if (S_ISDIR(st.st_mode) && depth < MAX_DEPTH)
+			bytes += bytes_below(openat(fd, entry->d_name, DIR_FLAGS), depth + 1);
+	}
+	return bytes;
+}
+
+static bool is_repository_name(const char *name)
+{
+	const char *dash = strrchr(name, '-');
+
+	return dash && strlen(dash + 1) == DIGEST_LEN &&
+	       strspn(dash + 1, "0123456789abcdef") == DIGEST_LEN;
+}
+
+static void list_repositories(struct strv *names, const struct state *state)
+{
+	for (size_t i = 0; i < ARRAY_LEN(stores); i++) {
+		AUTO_FREE char *dir = store_path(state, i, "");
+		AUTO_DIR DIR *listing = opendir(dir);
+
+		for (struct dirent *entry; (entry = dir_next(listing));)
+			if (is_repository_name(entry->d_name))
+				strv_add_new(names, entry->d_name);
+	}
+	strv_sort(names);
+}
+
+/* Prints a line for each store that exists, and returns how many do. */
+static size_t show(const struct state *state, const struct strv *names)
+{
+	size_t shown = 0;
+
+	STRV_EACH(name, names)
+		for (size_t i = 0; i < ARRAY_LEN(stores); i++) {
+			AUTO_FREE char *path = store_path(state, i, name);
+
+			if (!file_exists(path))
+				continue;
+			ask_print("%9.1f MiB  %-11s  %s",
+				  (double)bytes_below(os_open_exact(path, DIR_FLAGS), 0) / MIB,
+				  stores[i].what, path);
+			shown++;
+		}
+	fflush(stdout);
+	return shown;
+}
+
+/* A run holds a lock on a directory of its own in each of these. */
+static bool any_is_locked(const char *dir)
+{
+	AUTO_STRV struct strv entries = { 0 };
+
+	dir_list(&entries, dir);
+	STRV_EACH(entry, &entries) {
+		AUTO_CLOSE int fd = os_open_exact(entry, DIR_FLAGS);
+
+		if (fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) < 0)
+			return true;
+	}
+	return false;
+}
+
+static int forget(const struct state *state, const char *name, struct error *err)
+{
+	AUTO_FREE char *dir = xasprintf("%s/repos/%s", state->root, name);
+	AUTO_FREE char *runs = path_join(dir, "runs");
+	AUTO_FREE char *layers = xasprintf("%s/" PLAN_LAYERS "/%s", state->cache_root, name);
+	/* Under the repository's lock, no run of it can start. */
+	AUTO_CLOSE int lock = os_open_exact(dir, DIR_FLAGS);
+
+	if (lock >= 0 && flock(lock, LOCK_EX) < 0)
+		return error_errno(err, "cannot lock %s", dir);
+	if (any_is_locked(runs) || any_is_locked(layers)) {
+		error_set(err, "a sandbox of %s is running, so its files were kept", name);
+		return error_hint(err, "end that run, and try again");
+	}
+	for (size_t i = 0; i < ARRAY_LEN(stores); i++) {
+		AUTO_FREE char *path = store_path(state, i, name);
+		AUTO_FREE char *word = text_shell_word(path);
+
+		if (file_remove_exact(path, err) < 0)
+			return error_hint(err, "to remove it yourself: chmod -R u+rwX %s; rm -rf %s",
+					  word, word);
+	}
+	return 0;
+}
+
+/* --all needs no checkout, and the state's roots do not depend on one. */
+static int open_state(struct state *state, bool all, struct error *err)
+{
+	AUTO(repo_release) struct repo repo = { 0 };
+	AUTO_FREE char *home = all ? repo_find_home(err) : NULL;
+	const struct repo none = { .home = home, .root = "/dev/null", .common_dir = "/dev/null" };
+
+	if (all ? !home : repo_open(&repo, err) < 0)
+		return -1;
+	return state_open(state, all ? &none : &repo, err);
+}
+
+int command_forget(const struct options *options, char **args)
+{
+	bool all = false, yes = false;
+	const struct switch_option switches[] = { { "--all", &all }, { "--yes", &yes }, { 0 } };
+	AUTO(state_release) struct state state = { 0 };
+	AUTO_STRV struct strv names = { 0 };
+	struct error err;
+	int status = 0;
+
+	(void)options;
+	if (args_only_switches(args, switches, "forget", &err) < 0 ||
+	    args_require_outside("forget", &err) < 0 || open_state(&state, all, &err) < 0)
+		return error_print(&err);
+	if (all)
+		list_repositories(&names, &state);
+	else
+		strv_add(&names, path_base(state.dir));
+	if (!show(&state, &names)) {
+		notice("there is nothing to remove");
+		return 0;
+	}
+	int answer = yes ? 1 : approval_confirm("remove these?");
+	if (answer < 0) {
+		error_set(&err, "there is nobody to ask, so nothing was removed");
+		error_hint(&err, "run it on a terminal, or add --yes");
+		return error_print(&err);
+	}
+	if (!answer) {
+		notice("nothing was removed");
+		return DECLINED;
+	}
+	STRV_EACH(name, &names)
+		if (forget(&state, name, &err) < 0)
+			status = error_print(&err);
+	if (!status)
+		notice("removed");
+	return status;
+}
