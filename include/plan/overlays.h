@@ -11,6 +11,10 @@
 /* For Linux. Call it after the grants, so that what `write` names is written through. */
 void overlays_add(struct plan *plan, const struct project *project, const struct policy *policy);
 
+/* Applies the `pin_setting` lines. Call it last, as it copies only what the sandbox may read. */
+void overlays_pin_settings(struct plan *plan, const struct project *project,
+			   const struct policy *policy);
+
 /* Gives a rule the access that it would have had without its overlay. `why` is a literal. */
 void overlays_refuse(struct path_rule *rule, const char *why);
 

@@ -53,6 +53,11 @@ struct path_pattern {
 	enum restriction restriction;
 };
 
+/* A file that a run starts with, in an overlay that lasts only for the run. */
+struct settings_file {
+	char *path, *text;
+};
+
 struct plan {
 	enum platform platform;
 	struct path_rule *rules; /* sorted: a directory comes just before what lies below it */
@@ -60,6 +65,8 @@ struct plan {
 	struct path_pattern
 		*patterns; /* for Linux, their matches at launch are among the rules too */
 	size_t pattern_count;
+	struct settings_file *settings_files;
+	size_t settings_file_count;
 	struct strv sockets; /* unix sockets outside that may be connected to */
 	struct strv devices;
 	struct strv git_dirs; /* the writable git directories that exist at launch */

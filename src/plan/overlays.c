@@ -1,5 +1,6 @@
 #include "plan/overlays.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -178,6 +179,27 @@ void overlays_add(struct plan *plan, const struct project *project, const struct
 	STRV_EACH(socket, &plan->sockets)
 		if (file_exists(socket))
 			except(plan, socket);
+}
+
+void overlays_pin_settings(struct plan *plan, const struct project *project,
+			   const struct policy *policy)
+{
+	SETTINGS_EACH(line, &policy->settings, KEY_PIN_SETTING) {
+		AUTO_FREE char *file = project_locate(project, line->parts->path);
+		AUTO_FREE char *real = path_real_below(file, plan->home);
+		AUTO_FREE char *value = project_locate(project, line->parts->text);
+		const struct path_rule *rule = path_rules_decide(plan, real).rule;
+		AUTO_BUF struct buf text = { 0 };
+		struct error err;
+
+		if (!rule || rule->access != ACCESS_COPY || rule->kind != PATH_TRANSIENT)
+			continue;
+		/* It comes first, so that the user's own line wins. */
+		buf_addf(&text, "%s=%s\n", line->parts->variable, value);
+		if (file_read_exact(&text, real, MIB, &err) == 0 || err.code == ENOENT)
+			*ARRAY_PUSH(plan->settings_files, plan->settings_file_count) =
+				(struct settings_file){ mem_take(&real), buf_detach(&text) };
+	}
 }
 
 void overlays_refuse(struct path_rule *rule, const char *why)

@@ -336,6 +336,7 @@ static int build(struct builder *builder, struct error *err)
 		if ((setting->key == KEY_HIDE || setting->key == KEY_READONLY) &&
 		    add_restriction(builder, setting, err) < 0)
 			return -1;
+	overlays_pin_settings(plan, builder->project, policy);
 	if (check_visible(plan, plan->cwd, "the working directory", err) < 0)
 		return -1;
 	return check_visible(plan, builder->project->repo.git_dir, "the git directory", err);
@@ -399,11 +400,16 @@ void plan_release(struct plan *plan)
 		free(plan->patterns[i].rule);
 		free(plan->patterns[i].source);
 	}
+	for (size_t i = 0; i < plan->settings_file_count; i++) {
+		free(plan->settings_files[i].path);
+		free(plan->settings_files[i].text);
+	}
 	for (size_t i = 0; i < ARRAY_LEN(texts); i++)
 		free(texts[i]);
 	for (size_t i = 0; i < ARRAY_LEN(lists); i++)
 		strv_release(lists[i]);
 	free(plan->rules);
 	free(plan->patterns);
+	free(plan->settings_files);
 	*plan = (struct plan){ 0 };
 }

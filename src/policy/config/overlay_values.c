@@ -43,6 +43,21 @@ char *value_fallback(const char *text, struct error *err)
 	return NULL;
 }
 
+char *value_pin_setting(const char *text, struct error *err)
+{
+	const char *rest;
+	AUTO_FREE char *file = take_path(text, &rest, err);
+	const char *equals = rest + strcspn(rest, "= \t");
+
+	if (file && equals > rest && text_after(equals, "=~/"))
+		return xasprintf("%s %s", file, rest);
+	if (file) {
+		error_set(err, "'%.200s' is not FILE NAME=~/PATH", text);
+		error_hint(err, "write one a line, as in: ~/.config/tool/rc store=~/.tool");
+	}
+	return NULL;
+}
+
 void split_fallback(struct value_parts *parts, const char *value)
 {
 	parts->path = xstrndup(value, strcspn(value, " "));

@@ -128,6 +128,22 @@ static int apply_rules_below(const struct plan *plan, const struct path_rule *to
 	return 0;
 }
 
+static int add_settings_files(const struct plan *plan, const struct path_rule *top,
+			      const char *upper, struct error *err)
+{
+	for (size_t i = 0; i < plan->settings_file_count; i++) {
+		const struct settings_file *file = &plan->settings_files[i];
+
+		if (path_rules_governing(plan, file->path) != top)
+			continue;
+		AUTO_FREE char *path = path_join(upper, path_below(file->path, top->path));
+		if (file_replace_exact(path, &(struct buf){ file->text, strlen(file->text), 0 },
+				       0600, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
 static int open_layers(const struct tree *tree, const struct plan *plan,
 		       const struct path_rule *rule, const char *dir, struct error *err)
 {
@@ -145,7 +161,8 @@ static int open_layers(const struct tree *tree, const struct plan *plan,
 	AUTO_CLOSE int whiteouts = real < 0 ? -1 : open_whiteouts(tree, path_base(dir));
 	if ((real >= 0 && whiteouts < 0) || fchmod(upper, S_IRWXU) < 0)
 		return error_errno(err, "cannot prepare its layers");
-	if (apply_rules_below(plan, rule, upper_path, whiteouts, real, err) < 0)
+	if (apply_rules_below(plan, rule, upper_path, whiteouts, real, err) < 0 ||
+	    add_settings_files(plan, rule, upper_path, err) < 0)
 		return -1;
 	if (real >= 0)
 		return overlay_create(dir, whiteouts, real, err);
