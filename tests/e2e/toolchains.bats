@@ -191,9 +191,8 @@ npm_project() {
 }
 
 @test "one repository's caches are hidden from another's runs" {
-	# shellcheck disable=SC2016
-	run -0 box sh -c 'echo mine >"$XDG_CACHE_HOME/file"; echo "$XDG_CACHE_HOME/file"'
-	local file=$output
+	local file=~/.cache/file
+	run -0 box sh -c "echo mine >$file"
 	run -0 box cat "$file"
 	new_repo "$HOME/other"
 	cd "$HOME/other"
