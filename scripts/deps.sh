@@ -14,7 +14,7 @@ apt_build="build-essential pkg-config libgit2-dev libcurl4-openssl-dev libinih-d
 	libjansson-dev libssl-dev libseccomp-dev zlib1g-dev git curl python3"
 apt_test="libcmocka-dev bats shellcheck clang clang-format clang-tidy libclang-rt-dev bubblewrap
 	iproute2 procps strace tmux jq openssl openssh-client openssh-server git-lfs pre-commit
-	default-jdk-headless maven apparmor mandoc zsh fish ruby xfsprogs"
+	default-jdk-headless maven apparmor mandoc zsh fish ruby xfsprogs chromium"
 apt_bench="bubblewrap iproute2 squid tinyproxy-bin socat ripgrep"
 brew_build="pkgconf libgit2 inih libuv jansson openssl@3"
 brew_test="cmocka bats-core shellcheck clang-format tmux jq git-lfs pre-commit maven fish"
@@ -90,6 +90,13 @@ install_libgit2() {
 	micromamba create -y -q --always-copy -p "$deps/libgit2-$1" -c conda-forge "$2"
 }
 
+# Without its own JDK, which would take the place of the system's.
+install_gradle() {
+	[ ! -e "$deps/gradle/bin/gradle" ] || return 0
+	say "installing with conda: gradle"
+	micromamba create -y -q --always-copy --no-deps -p "$deps/gradle" -c conda-forge gradle=9.3.1
+}
+
 install_system_packages() {
 	if have apt-get; then
 		install_missing apt "$apt_build $apt_test $apt_bench"
@@ -106,6 +113,7 @@ install_tools() {
 	deps=$(cd "$deps" && pwd)
 	if have micromamba; then
 		install_missing conda "$conda_tools"
+		install_gradle
 		if [ "$(uname -sm)" = "Linux x86_64" ]; then
 			install_libgit2 oldest libgit2=1.1
 			install_libgit2 newest libgit2

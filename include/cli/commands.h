@@ -7,6 +7,7 @@
 int command_allow(const struct options *options, char **args);
 int command_deny(const struct options *options, char **args);
 int command_doctor(const struct options *options, char **args);
+int command_forget(const struct options *options, char **args);
 int command_hook(const struct options *options, char **args);
 int command_init(const struct options *options, char **args);
 int command_log(const struct options *options, char **args);

@@ -5,7 +5,7 @@
 #include "agent/variables.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "plan/path_rules.h"
+#include "plan/overlays.h"
 
 static void add_words(struct strv *argv, const struct project *project, enum key_id key)
 {
@@ -37,11 +37,15 @@ int environment_arguments(struct strv *argv, const struct project *project, stru
 	return 0;
 }
 
-static void assign_all(struct strv *env, const struct project *project, const struct settings *list)
+static void assign_all(struct strv *env, const struct project *project, const struct plan *plan,
+		       const struct settings *list)
 {
 	const bool applies[KEY_COUNT] = {
 		[KEY_SET] = true,
 		[KEY_APPEND] = true,
+		[KEY_FALLBACK] = true,
+		[KEY_FALLBACK_APPEND] = true,
+		[KEY_PIN] = true,
 		[KEY_STATE_SET] = settings_is(list, KEY_STATE, "project"),
 		[KEY_AUTO_SET] = project->options->automatic,
 	};
@@ -49,9 +53,14 @@ static void assign_all(struct strv *env, const struct project *project, const st
 	SETTINGS_EACH(setting, list, KEY_ANY) {
 		if (!applies[setting->key])
 			continue;
-		AUTO_FREE char *value = project_expand(project, setting->parts->text);
+		AUTO_FREE char *value = setting->parts->path
+						? overlays_variable(plan, project, setting)
+						: project_expand(project, setting->parts->text);
+		if (!value)
+			continue;
 		const char *before = env_get(env, setting->parts->variable);
-		if (setting->key == KEY_APPEND && before && *before)
+		if ((setting->key == KEY_APPEND || setting->key == KEY_FALLBACK_APPEND) && before &&
+		    *before)
 			mem_replace(&value, xasprintf("%s %s", before, value));
 		env_set(env, setting->parts->variable, value);
 	}
@@ -179,7 +188,9 @@ int environment_build(struct strv *env, const struct project *project, const str
 	env_set(env, "TEMP", env_get(env, "TEMP") ? plan->temp_dir : NULL);
 	env_set(env, "TMPDIR", plan->temp_dir);
 	env_set(env, "TMPPREFIX", zsh_prefix);
-	assign_all(env, project, &policy->settings);
+	if (!env_get(env, "XDG_RUNTIME_DIR"))
+		env_set(env, "XDG_RUNTIME_DIR", plan->runtime_dir);
+	assign_all(env, project, plan, &policy->settings);
 	env_set(env, "PROJBOX", plan->run_id);
 	mend_git_pairs(env);
 	monitor_environment(monitor, proxy_port, env, &git);

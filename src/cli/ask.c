@@ -7,7 +7,9 @@
 
 #include "base/text.h"
 #include "cli/control_client.h"
+#include "plan/overlays.h"
 #include "run/live_policy.h"
+#include "sandbox/overlays.h"
 #include "sandbox/sandbox.h"
 
 #define RETRY_MS 50
@@ -77,7 +79,10 @@ json_t *ask_policy(const struct options *options, const char *question, struct e
 	if (project_open(&project, options, err) < 0 || live_policy_load(&live, err) < 0 ||
 	    plan_build(&plan, &project, live.policy, sandbox_platform, "RUN", err) < 0)
 		return NULL;
-	if (flags_configured(live.policy) && !strchr(question, '/'))
+	const char *path = strchr(question, '/');
+	if (path && overlays_holding(&plan, path))
+		sandbox_try_overlays(&plan, false);
+	if (flags_configured(live.policy) && !path)
 		return ask_with_flags(&live, question, err);
 	return live_policy_answer(&live, question);
 }

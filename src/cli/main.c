@@ -33,6 +33,8 @@ static const struct subcommand {
 	  command_why, POLICY_OPTIONS },
 	{ "log", "[--json] [--denied] [--follow] [--all]", "show what a run did and was refused",
 	  command_log, "" },
+	{ "forget", "[--all] [--yes]", "show and free the caches and tool layers of sandboxes",
+	  command_forget, "" },
 	{ "hook", "install|uninstall|status [--agents]",
 	  "refuse commits by agents outside a sandbox", command_hook, "" },
 	{ "profile", "[CMD]", "print the macOS Seatbelt profile", command_profile, POLICY_OPTIONS },

@@ -144,8 +144,8 @@ static void hide_other_runs(const struct hider *hider, const char *usual, const 
 
 	for (size_t i = 0; i < ARRAY_LEN(homes) && homes[i]; i++) {
 		AUTO_FREE char *path = path_join(homes[i], usual);
-		AUTO_FREE char *real =
-			!path_same(path, own) && file_exists(path) ? path_real(path) : NULL;
+		bool matters = !path_same(path, own) && (i == 0 || file_exists(path));
+		AUTO_FREE char *real = matters ? path_real(path) : NULL;
 
 		if (real && !path_same(real, own))
 			path_rules_set(hider->plan, real, ACCESS_HIDDEN, origin);

@@ -30,8 +30,10 @@ static void add_place(struct places *places, const struct project *project, cons
 {
 	AUTO_STRV struct strv links = { 0 };
 	struct error ignored;
-	AUTO_FREE char *real = path_resolve(path, &links, &ignored);
+	AUTO_FREE char *real = path_real_below(path, project->repo.home);
 
+	if (strcmp(real, path) != 0)
+		mem_replace(&real, path_resolve(path, &links, &ignored));
 	STRV_EACH(link, &links)
 		if (path_below_any(link, &project->writable.roots) ||
 		    state_was_writable(&project->state, link))

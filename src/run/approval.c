@@ -50,10 +50,15 @@ void approval_show(const struct policy *policy)
 
 int approval_ask(void)
 {
+	return approval_confirm("approve?");
+}
+
+int approval_confirm(const char *question)
+{
 	AUTO_BUF struct buf line = { 0 };
 	char c = 0;
 
-	fputs("projbox: approve? [y/N] ", stderr);
+	fprintf(stderr, "projbox: %s [y/N] ", question);
 	/* A byte at a time, so that what is typed after the answer is left for the agent. */
 	while (line.len < KIB && read(STDIN_FILENO, &c, 1) == 1 && c != '\n')
 		buf_addc(&line, c);

@@ -6,7 +6,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "plan/git_locks.h"
-#include "plan/path_rules.h"
+#include "plan/overlays.h"
 #include "verdict/request_rules.h"
 
 static void set_verdict(json_t *answer, const char *verdict, const char *rule, const char *source,
@@ -184,8 +184,11 @@ json_t *explain_path(const struct plan *plan, const char *path, bool write)
 	if (verdict.access == ACCESS_WRITE && is_locked_since_launch(plan, path))
 		verdict = (struct path_verdict){ ACCESS_READ, ORIGIN_BUILT_IN(LOCKS_OTHER_WORKTREE),
 						 &locked };
+	const struct path_rule *overlay = write && verdict.rule ? overlays_holding(plan, path) : NULL;
+	if (overlay)
+		verdict = (struct path_verdict){ ACCESS_COPY, ORIGIN_BUILT_IN(OVERLAYS_RULE), overlay };
 	enum path_kind kind = verdict.rule ? verdict.rule->kind : PATH_PLAIN;
-	bool allowed = verdict.access >= (write ? ACCESS_WRITE : ACCESS_READ);
+	bool allowed = verdict.access >= (write ? ACCESS_COPY : ACCESS_READ);
 	json_t *answer = json_object();
 
 	/* The host's file of that name is out of sight, whatever the sandbox may do with its own.
@@ -202,6 +205,11 @@ json_t *explain_path(const struct plan *plan, const char *path, bool write)
 	set_verdict(answer, allowed ? "allow" : "deny", verdict.origin.rule, verdict.origin.source,
 		    remedy);
 	json_object_set_new(answer, "notes", json_array());
+	char *about_overlay = write && verdict.rule ? overlays_explain(plan, path) : NULL;
+	if (about_overlay)
+		add_note(answer, about_overlay);
+	if (write && allowed)
+		json_object_set_new(answer, "private", json_boolean(overlay || kind == PATH_SCRATCH));
 	if (kind == PATH_SCRATCH)
 		add_note(answer, xasprintf("the sandbox has its own %s, which ends with the run",
 					   verdict.rule->path));

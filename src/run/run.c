@@ -22,6 +22,7 @@
 #include "run/rundir.h"
 #include "run/terminal.h"
 #include "run/worker.h"
+#include "sandbox/overlays.h"
 
 #define FIRST_TICK_MS 25
 #define TICK_MS 100
@@ -77,6 +78,7 @@ static int settle_policy(struct run *run, struct error *err)
 		     make_plan(run, run_id, err) < 0))
 			return -1;
 	}
+	sandbox_try_overlays(&run->plan, false);
 	run->waiting_at_launch = approval_summary(run->live.policy);
 	return trust_keep_restrictions(&run->project, &run->live.policy->proposal, err);
 }

@@ -17,6 +17,8 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import install
+
 HOME = Path.home()
 TOOLS = Path(os.environ["BUILD"]) / "tests/bench"
 NAME, ADDRESS = "allowed.test", "192.0.2.10"
@@ -219,6 +221,16 @@ def measure_home(_):
         entry.rmdir()
 
 
+def measure_install(_):
+    with install.project(NAME):
+        for tool in install.COMMANDS:
+            figures = compare(
+                ["direct", "projbox"],
+                lambda who, t=tool: install.install_ms(WRAPPERS.get(who, []), t),
+            )
+            row(f"{tool} install from a warm cache, ms", figures, "direct")
+
+
 def measure_tunnel(port):
     def download(who):
         return figure(who, "bulk", 256 if who == "sandbox-runtime" else 2048, port)
@@ -332,6 +344,7 @@ def main():
         "start": measure_start,
         "large": measure_large,
         "home": measure_home,
+        "install": measure_install,
         "tunnel": measure_tunnel,
         "rate": measure_rate,
         "rules": measure_rules,

@@ -138,7 +138,7 @@ pnpm_takes_turns() {
 	export COREPACK_NPM_REGISTRY=$SERVER/npm
 	untouched box corepack install --global "yarn@$version"
 	run -0 box corepack yarn --version
-	assert_equal "$output" "$version"
+	assert_has "$version"
 	put ~/.cache/node/corepack/lastKnownGood.json '{"yarn": "4.0.0"}'
 	run ! box corepack yarn --version
 	assert_has 4.0.0

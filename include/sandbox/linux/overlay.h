@@ -17,15 +17,23 @@
 #define OVERLAY_TRIAL "trial"
 #define OVERLAY_FINDINGS OVERLAY_TRIAL "/findings"
 
-/*
- * Returns a set of layers that no live run has, which the caller frees. It is this process's until
- * that exits, since the kernel does not support two mounts of one layer.
- */
-char *overlay_take_slot(const struct plan *plan, struct error *err);
+/* The overlays of a plan while they are being made. */
+struct overlay_jobs {
+	struct overlay_job *items;
+	size_t len, taken;
+};
 
-/* Returns a detached mount for a rule with ACCESS_COPY. */
-int overlay_open(const struct tree *tree, const struct plan *plan, const struct path_rule *rule,
-		 const char *slot, struct error *err);
+/*
+ * Starts making each overlay in a thread of its own, since one takes as long as fifty other mounts.
+ * The layers are a set that no live run has, and are this process's until it exits: the kernel does
+ * not support two mounts of one layer. Release jobs whatever the result.
+ */
+int overlay_start(struct overlay_jobs *jobs, const struct tree *tree, const struct plan *plan,
+		  struct error *err);
+
+/* Waits for the overlay of the plan's next rule with ACCESS_COPY, and returns its detached mount. */
+int overlay_take(struct overlay_jobs *jobs, struct error *err);
+void overlay_jobs_release(struct overlay_jobs *jobs);
 
 /* The mount itself, for the layer stored in `dir`. `whiteouts` may be -1. Sets errno too. */
 int overlay_create(const char *dir, int whiteouts, int real, struct error *err);

@@ -10,6 +10,7 @@
 #include "cli/args.h"
 #include "cli/commands.h"
 #include "cli/doctor/launchdarkly.h"
+#include "cli/doctor/overlays.h"
 #include "launchdarkly/flags.h"
 #include "monitor/ca_bundle.h"
 #include "monitor/monitor.h"
@@ -247,6 +248,7 @@ static int check_checkout(const struct options *options)
 	verdict(true, text);
 	if (policy_is_waiting(policy))
 		puts("note  Some of it waits for approval; 'projbox trust' shows what.");
+	doctor_note_overlays(&plan);
 	int failures = check_roots(&project);
 	return failures + doctor_check_launchdarkly(&project, policy);
 }

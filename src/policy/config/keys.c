@@ -5,7 +5,7 @@
 
 #include "base/strv.h"
 #include "base/text.h"
-#include "policy/config/values.h"
+#include "policy/config/overlay_values.h"
 #include "policy/push_rules.h"
 #include "verdict/request_rules.h"
 
@@ -91,6 +91,14 @@ const struct key keys[KEY_COUNT] = {
 	[KEY_NEVER]          = { PRESET("never", WORDS, value_host) },
 	[KEY_BACKGROUND]     = { PRESET("background", WORDS, value_host) },
 	[KEY_MOVED]          = { PRESET("moved", COMMAS, value_pair), .split = split_relocation },
+	[KEY_OVERLAY]        = { PRESET("overlay", COMMAS, value_overlay), .split = split_path_words },
+	[KEY_OVERLAY_HIDE]   = { PRESET("overlay_hide", COMMAS, value_path) },
+	[KEY_FALLBACK]       = { PRESET("fallback", LINES, value_fallback), .split = split_fallback },
+	[KEY_FALLBACK_APPEND] = { PRESET("fallback_append", LINES, value_fallback),
+	                         .split = split_fallback },
+	[KEY_PIN]            = { PRESET("pin", LINES, value_fallback), .split = split_fallback },
+	[KEY_PIN_SETTING]    = { PRESET("pin_setting", LINES, value_pin_setting),
+	                         .split = split_fallback },
 	[KEY_KEEP]           = { PRESET("keep", COMMAS, value_path) },
 	[KEY_KEEP_NAMED]     = { PRESET("keep_named", COMMAS, value_path) },
 	[KEY_REAL_STATE]     = { PRESET("real_state", COMMAS, value_path) },

@@ -26,7 +26,7 @@ struct builder {
 	struct strv covers; /* directories to rebuild without their hidden entries */
 	bool *left_out;	    /* for each rule, whether a cover enforces it */
 	struct strv sealed; /* tmpfs mounts to make read-only once they are filled */
-	char *slot; /* the run's layers, once an overlay has needed them */
+	struct overlay_jobs overlays;
 };
 
 /* Opens a mount point, creating it if it is missing, which happens only in our own tmpfs. */
@@ -230,9 +230,8 @@ static int apply(struct builder *builder, const struct path_rule *rule)
 
 static int mount_overlay(struct builder *builder, const struct path_rule *rule, struct error *err)
 {
-	if (!builder->slot && !(builder->slot = overlay_take_slot(builder->plan, err)))
-		return -1;
-	AUTO_CLOSE int mount = overlay_open(builder->tree, builder->plan, rule, builder->slot, err);
+	AUTO_CLOSE int mount = overlay_take(&builder->overlays, err);
+
 	if (mount < 0)
 		return -1;
 	AUTO_CLOSE int target = mount_point(builder->tree, rule->path, true);
@@ -291,6 +290,8 @@ static int start_tree(struct tree *tree, int host, bool keep_host)
 
 static int build(struct builder *builder, struct error *err)
 {
+	if (overlay_start(&builder->overlays, builder->tree, builder->plan, err) < 0)
+		return -1;
 	for (size_t i = 1; i < builder->plan->rule_count; i++) {
 		AUTO_FREE char *dir = cover_for(builder, &builder->plan->rules[i]);
 
@@ -337,7 +338,7 @@ int mounts_build(struct guards *guards, struct error *err)
 	int result = build(&builder, err);
 	umask(mask);
 	free(builder.left_out);
-	free(builder.slot);
+	overlay_jobs_release(&builder.overlays);
 	strv_release(&builder.covers);
 	strv_release(&builder.sealed);
 	return result;

@@ -3,16 +3,31 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <unistd.h>
+#include <uv.h>
 
 #include "base/os.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "plan/path_rules.h"
 
-char *overlay_take_slot(const struct plan *plan, struct error *err)
+#define MANY_DESCRIPTORS 255
+
+struct overlay_job {
+	const struct tree *tree;
+	const struct plan *plan;
+	const struct path_rule *rule;
+	char *dir; /* where its layer is stored */
+	uv_thread_t thread;
+	bool threaded;
+	int mount;
+	struct error err;
+};
+
+static char *take_slot(const struct plan *plan, struct error *err)
 {
 	for (unsigned number = 0;; number++) {
 		AUTO_FREE char *slot = xasprintf("%s/%u", plan->layers_dir, number);
@@ -171,18 +186,65 @@ static int open_layers(const struct tree *tree, const struct plan *plan,
 	return mount < 0 ? error_errno(err, "cannot mount its layer") : mount;
 }
 
-int overlay_open(const struct tree *tree, const struct plan *plan, const struct path_rule *rule,
-		 const char *slot, struct error *err)
+static void run_job(void *context)
 {
-	AUTO_FREE char *digest = text_digest(rule->path);
-	AUTO_FREE char *dir = path_join(slot, digest);
-	int mount = open_layers(tree, plan, rule, dir, err);
+	struct overlay_job *job = context;
 
-	if (mount >= 0)
-		return mount;
+	job->mount = open_layers(job->tree, job->plan, job->rule, job->dir, &job->err);
+}
+
+int overlay_start(struct overlay_jobs *jobs, const struct tree *tree, const struct plan *plan,
+		  struct error *err)
+{
+	/* Growing the table of descriptors takes milliseconds once threads share it. */
+	AUTO_CLOSE int high = fcntl(tree->root, F_DUPFD_CLOEXEC, MANY_DESCRIPTORS);
+	AUTO_FREE char *slot = NULL;
+
+	for (size_t i = 0; i < plan->rule_count; i++) {
+		if (plan->rules[i].access != ACCESS_COPY)
+			continue;
+		if (!slot && !(slot = take_slot(plan, err)))
+			return -1;
+		AUTO_FREE char *digest = text_digest(plan->rules[i].path);
+		*ARRAY_PUSH(jobs->items, jobs->len) = (struct overlay_job){
+			tree, plan, &plan->rules[i], path_join(slot, digest), .mount = -1
+		};
+	}
+	for (size_t i = 0; i < jobs->len; i++) {
+		struct overlay_job *job = &jobs->items[i];
+
+		job->threaded = file_exists(job->rule->path) &&
+				uv_thread_create(&job->thread, run_job, job) == 0;
+	}
+	return 0;
+}
+
+int overlay_take(struct overlay_jobs *jobs, struct error *err)
+{
+	struct overlay_job *job = &jobs->items[jobs->taken++];
+
+	if (job->threaded)
+		uv_thread_join(&job->thread);
+	else
+		run_job(job);
+	if (job->mount >= 0)
+		return job->mount;
 	/* The next launch tries each overlay first, and does without those that fail. */
-	AUTO_FREE char *findings = xasprintf("%s/../" OVERLAY_FINDINGS, plan->layers_dir);
+	AUTO_FREE char *findings = xasprintf("%s/../" OVERLAY_FINDINGS, job->plan->layers_dir);
 	unlink(findings);
-	error_at(err, rule->path);
+	*err = job->err;
+	error_at(err, job->rule->path);
 	return error_hint(err, "start projbox again; if that fails too, run: projbox forget");
+}
+
+void overlay_jobs_release(struct overlay_jobs *jobs)
+{
+	for (size_t i = 0; i < jobs->len; i++) {
+		struct overlay_job *job = &jobs->items[i];
+
+		if (i >= jobs->taken && job->threaded && uv_thread_join(&job->thread) == 0)
+			fd_close(&job->mount);
+		free(job->dir);
+	}
+	free(jobs->items);
 }

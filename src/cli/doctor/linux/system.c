@@ -35,6 +35,8 @@ const struct promise platform_promises[] = {
 	{ "devices work, and the kernel's settings cannot be changed",
 	  { attempt_open_for_writing, "/dev/null" },
 	  .refused = { attempt_open_for_writing, "/proc/sys/kernel/core_pattern" } },
+	{ "a write to a tool's directory does not reach the real one",
+	  .refused = { attempt_write, "~/.config/tool" }, .witness = "../.config/tool" },
 	{ 0 },
 };
 /* clang-format on */
