@@ -14,7 +14,7 @@ apt_build="build-essential pkg-config libgit2-dev libcurl4-openssl-dev libinih-d
 	libjansson-dev libssl-dev libseccomp-dev zlib1g-dev git curl python3"
 apt_test="libcmocka-dev bats shellcheck clang clang-format clang-tidy libclang-rt-dev bubblewrap
 	iproute2 procps strace tmux jq openssl openssh-client openssh-server git-lfs pre-commit
-	default-jdk-headless maven apparmor mandoc zsh fish ruby xfsprogs"
+	default-jdk-headless maven apparmor mandoc zsh fish ruby xfsprogs chromium"
 apt_bench="bubblewrap iproute2 squid tinyproxy-bin socat ripgrep"
 brew_build="pkgconf libgit2 inih libuv jansson openssl@3"
 brew_test="cmocka bats-core shellcheck clang-format tmux jq git-lfs pre-commit maven fish"
@@ -109,6 +109,8 @@ install_tools() {
 	if have micromamba; then
 		install_missing conda "$conda_tools"
 		install_apart servers bin/postgres postgresql redis-server nodejs=20
+		# Without its own JDK, which would take the place of the system's.
+		install_apart gradle bin/gradle --no-deps gradle=9.3.1
 		if [ "$(uname -sm)" = "Linux x86_64" ]; then
 			install_apart libgit2-oldest lib/libgit2.so libgit2=1.1
 			install_apart libgit2-newest lib/libgit2.so libgit2

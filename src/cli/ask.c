@@ -7,8 +7,10 @@
 
 #include "base/text.h"
 #include "cli/control_client.h"
+#include "plan/overlays.h"
 #include "run/live_policy.h"
 #include "run/transparent.h"
+#include "sandbox/overlays.h"
 #include "sandbox/sandbox.h"
 
 #define RETRY_MS 50
@@ -77,6 +79,9 @@ json_t *ask_project(struct project *project, const char *question, struct error 
 	    plan_build(&plan, project, live.policy, sandbox_platform, "RUN", err) < 0)
 		return NULL;
 
+	const char *path = strchr(question, '/');
+	if (path && overlays_holding(&plan, path))
+		sandbox_try_overlays(&plan, false);
 	json_t *answer = flags_configured(live.policy) && !text_among(kind, "read write variable")
 				 ? ask_with_flags(&live, question, err)
 				 : live_policy_answer(&live, question);

@@ -41,6 +41,8 @@ static const struct subcommand {
 	  command_log, "" },
 	{ "runs", "[--json]", "list your running sandboxes, in every repository", command_runs,
 	  "" },
+	{ "forget", "[--all] [--yes]", "show and free the caches and tool layers of sandboxes",
+	  command_forget, "" },
 	{ "hook", "install|uninstall|status [--agents]",
 	  "refuse commits by agents outside a sandbox", command_hook, "" },
 	{ "profile", "[CMD]", "print the macOS Seatbelt profile", command_profile, POLICY_OPTIONS },

@@ -10,6 +10,7 @@
 #include "cli/args.h"
 #include "cli/commands.h"
 #include "cli/doctor/launchdarkly.h"
+#include "cli/doctor/overlays.h"
 #include "launchdarkly/flags.h"
 #include "monitor/ca_bundle.h"
 #include "monitor/monitor.h"
@@ -266,6 +267,7 @@ static int check_checkout(const struct options *options)
 	notifier_find(&notifier, &project);
 	if (!notifier.len && settings_is(&policy->settings, KEY_NOTIFY, "yes"))
 		puts("note  Refusals will ring the bell; for notifications, install notify-send.");
+	doctor_note_overlays(&plan);
 	int failures = check_roots(&project);
 	return failures + doctor_check_launchdarkly(&project, policy);
 }

@@ -37,6 +37,8 @@ const struct promise platform_promises[] = {
 	  .refused = { attempt_open_for_writing, "/proc/sys/kernel/core_pattern" } },
 	{ "clients that ignore the proxy reach its checks all the same",
 	  { attempt_unproxied, "doctor.invalid" }, .needs_gateway = true },
+	{ "a write to a tool's directory does not reach the real one",
+	  .refused = { attempt_write, "~/.config/tool" }, .witness = "../.config/tool" },
 	{ 0 },
 };
 /* clang-format on */
