@@ -41,6 +41,7 @@ complete $start -l version -d 'Show the version'
 complete $start -f -a allow -d 'Let this repository reach hosts'
 complete $start -f -a deny -d 'Keep this repository from hosts'
 complete $start -f -a doctor -d 'Try each promise of the sandbox'
+complete $start -f -a forget -d 'Free the caches and tool layers'
 complete $start -f -a help -d 'Show the usage'
 complete $start -f -a hook -d 'Manage the hook that refuses unsandboxed agents'
 complete $start -f -a init -d 'Write a policy file for this repository'
@@ -52,7 +53,7 @@ complete $start -f -a trust -d "Approve the repository's policy file"
 complete $start -f -a why -d 'Explain the verdict on a host or a path'
 complete $start -f -a '(__fish_complete_command)'
 
-complete -c projbox -n '__projbox_in allow deny doctor init log runs trust' -f
+complete -c projbox -n '__projbox_in allow deny doctor forget init log runs trust' -f
 complete -c projbox -n '__projbox_in allow deny' -l global -d 'For all repositories'
 complete -c projbox -n '__projbox_in allow deny' -l remove -d 'Take the rule back'
 complete -c projbox -n '__projbox_in allow' -l write -rF -d 'A path to write'
@@ -64,7 +65,8 @@ complete -c projbox -n '__projbox_in allow why' -l push -x -d 'A branch to push'
 complete -c projbox -n '__projbox_in allow' -l fetch -x -d 'A repository to fetch'
 complete -c projbox -n '__projbox_in allow' -l route -x -d 'A request to an inspected host'
 complete -c projbox -n '__projbox_in policy' -l all -d 'The built-in rules too'
-complete -c projbox -n '__projbox_in help' -f -a 'allow deny doctor hook init log policy profile runs trust why'
+complete -c projbox -n '__projbox_in help' -f -a 'allow deny doctor forget hook init log policy profile runs trust why'
+complete -c projbox -n '__projbox_in forget' -l all -d 'Of every repository'
 complete -c projbox -n '__projbox_in hook' -f -a 'install uninstall status'
 complete -c projbox -n '__projbox_in hook' -l agents -d "Also the agents' own hooks"
 complete -c projbox -n '__projbox_in log policy runs why' -l json -d 'As JSON'
@@ -72,8 +74,8 @@ complete -c projbox -n '__projbox_in log' -l denied -d 'Refusals only'
 complete -c projbox -n '__projbox_in log' -l follow -d 'Keep printing'
 complete -c projbox -n '__projbox_in log' -l all -d 'Every run of this repository'
 complete -c projbox -n '__projbox_in policy profile' -f -a "$agents"
-complete -c projbox -n '__projbox_in trust' -l yes -d 'Do not ask'
+complete -c projbox -n '__projbox_in forget trust' -l yes -d 'Do not ask'
 complete -c projbox -n '__projbox_in trust' -l revoke -d 'Withdraw the approval'
 complete -c projbox -n '__projbox_in why' -l write -d 'Ask about writing'
 complete -c projbox -f -a '(__projbox_delegate)' \
-    -n 'not __projbox_at_start; and not __projbox_in allow deny doctor help hook init log policy profile runs trust why'
+    -n 'not __projbox_at_start; and not __projbox_in allow deny doctor forget help hook init log policy profile runs trust why'

@@ -7,6 +7,7 @@ local -a subcommands=(
 	'allow:let this repository reach hosts'
 	'deny:keep this repository from hosts'
 	'doctor:try each promise of the sandbox'
+	'forget:free the caches and tool layers'
 	'help:show the usage'
 	'hook:manage the hook that refuses unsandboxed agents'
 	'init:write a policy file for this repository'
@@ -47,6 +48,7 @@ allow)
 	;;
 deny) _arguments '--global[for all repositories]' '--remove[take the rule back]' '*:host:_hosts' ;;
 doctor | init) _message 'no arguments' ;;
+forget) _arguments '--all[of every repository]' '--yes[do not ask]' ;;
 help) _describe 'projbox command' subcommands ;;
 hook) _arguments '1:action:(install uninstall status)' "--agents[also the agents' own hooks]" ;;
 log)
