@@ -45,6 +45,8 @@ LINK = $(CC) $(CFLAGS) $(PLATFORM_LDFLAGS) $(LDFLAGS)
 
 SOURCES = $(sort $(shell find src -name "*.c" ! -path "*/$(OTHER_PLATFORM)/*"))
 EMBEDDED = $(sort $(wildcard templates/*.sb templates/*.ini templates/presets/*.ini templates/shell/* hooks/*))
+# A preset's lines for macOS come after its others.
+EMBEDDED += $(sort $(wildcard templates/presets/macos/*.ini templates/shims/*))
 OBJECTS = $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/embedded.o
 LIBRARY_OBJECTS = $(filter-out $(BUILD)/src/cli/main.o,$(OBJECTS))
 
@@ -68,8 +70,8 @@ $(BUILD)/version-$(VERSION):
 	@rm -f $(BUILD)/version-*
 	@touch $@
 
-# The directory is a prerequisite so that removing a preset rebuilds the table.
-$(BUILD)/embedded.c: scripts/embed.sh templates/presets $(EMBEDDED)
+# The directories are prerequisites so that removing a preset rebuilds the table.
+$(BUILD)/embedded.c: scripts/embed.sh templates/presets templates/presets/macos $(EMBEDDED)
 	@mkdir -p $(@D)
 	@sh scripts/embed.sh $(EMBEDDED) >$@
 

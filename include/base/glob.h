@@ -9,6 +9,9 @@ bool glob_has_magic(const char *pattern);
 /* Whether path matches. With `or_below`, so does everything below a match. */
 bool glob_match(const char *pattern, const char *path, bool or_below);
 
+/* False only if nothing at or below dir can be or lie in a match, in any case. */
+bool glob_may_match_below(const char *pattern, const char *dir);
+
 /* Splits a pattern at its first magic component. The caller frees the fixed directory. */
 char *glob_split(const char *pattern, const char **rest);
 

@@ -30,6 +30,15 @@ char *os_path_of(int dir);
 /* Creates a copy-on-write clone and returns it open. Fails if the file system has no clones. */
 int os_clone_file(int from, int dir, const char *name);
 
+/* The same for a file or a whole directory, with its links as they are. It may leave part made. */
+int os_clone_tree(int from, int dir, const char *name);
+
+/*
+ * Takes off the flags and the ACL with which, on macOS, a file's owner can lock themselves out. It
+ * follows no link. Returns whether it could; on Linux an owner has only the mode, and it is false.
+ */
+bool os_unlock(int dir, const char *name);
+
 /*
  * Whether a process has the file open for writing; false if the system cannot tell. macOS can
  * tell only if the file is locked. `fd` must be read-only.

@@ -61,3 +61,10 @@ struct path_rule *path_rules_limit(struct plan *plan, const char *path, enum acc
 
 /* Orders paths as plan->rules is ordered. */
 int path_rules_compare(const char *a, const char *b);
+
+/* Gives a built-in rule to a directory that the launch is to create. */
+void path_rules_add_own_dir(struct plan *plan, const char *path, enum access access,
+			    const char *what);
+
+/* Whether a rule or a pattern hides something in dir, or would if it were made. */
+bool path_rules_may_hold_hidden(const struct plan *plan, const char *dir);

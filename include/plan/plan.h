@@ -19,7 +19,7 @@ enum access {
 enum path_kind {
 	PATH_PLAIN,
 	PATH_SCRATCH,	/* Linux: an empty directory of the sandbox's own stands in its place */
-	PATH_CONFIG,	/* Linux: a git config file; inside, the name leads to `copy` */
+	PATH_CONFIG,	/* a git config file, for which git inside uses `copy` */
 	PATH_TRANSIENT, /* an overlay whose writes last only for the run */
 };
 
@@ -90,7 +90,7 @@ struct plan {
 	char *run_id;
 	char *run_dir;	   /* the supervisor's, hidden but for the two below */
 	char *shared_dir;  /* files made for the sandbox, which it can read */
-	char *copies_dir;  /* Linux: the private copies of git config */
+	char *copies_dir;  /* the private copies of git config */
 	char *temp_dir;	   /* what TMPDIR names */
 	char *runtime_dir; /* what XDG_RUNTIME_DIR names */
 	char *layers_dir;  /* Linux: the repository's layers, which are hidden */
@@ -99,12 +99,16 @@ struct plan {
 	const char *darwin_temp; /* the project's; NULL off a Mac */
 	struct strv prefixes;	 /* writable with any suffix, as ~/.claude.json.lock is */
 	struct strv pinned;	 /* directories that hold a pattern's matches, and must not move */
-	bool loopback_open, trustd, keychain, servers;
+	struct strv services;	 /* Mach names; one that ends with `*` is a prefix */
+	char *marker_dir;	 /* by which the git hook knows the sandbox */
+	int *dev_ports;		 /* those that `loopback = dev` opens */
+	size_t dev_port_count;
+	bool loopback_open, trustd, keychain, clipboard, jvm_attach, servers;
 };
 
 #define AUTO_PLAN AUTO(plan_release)
 
-/* It reads the disk and changes nothing. Release plan whatever the result. */
+/* It looks at the disk and at ports, and changes nothing. Release plan whatever the result. */
 int plan_build(struct plan *plan, const struct project *project, const struct policy *policy,
 	       enum platform platform, const char *run_id, struct error *err);
 void plan_release(struct plan *plan);

@@ -12,6 +12,7 @@ struct options {
 	struct settings settings; /* --allow, --deny, --write, --local */
 	const char *agent;
 	bool trust, automatic, quiet;
+	bool for_macos;	      /* the policy is for Seatbelt, whatever system this is */
 	char *const *command; /* ends with NULL; may itself be NULL or empty */
 };
 
@@ -24,8 +25,9 @@ struct project {
 	char *agent_state;	    /* its private state directory, or NULL */
 	char *policy_file;	    /* the repository's */
 	char *rules_file;	    /* the user's rules for this repository */
-	bool nested;		    /* an earlier run could have made this repository */
-	struct settings trusted;    /* with --trust, the approval as it stands for this run */
+	char uid[12];
+	bool nested;		 /* an earlier run could have made this repository */
+	struct settings trusted; /* with --trust, the approval as it stands for this run */
 
 	/* These are set by project_settle(), which policy_load() calls. */
 	struct writable writable;
@@ -56,7 +58,7 @@ void project_policy_files(const struct project *project, struct strv *paths);
 /* Whether a resolved path is part of projbox's, git's or ssh's settings, which no grant opens. */
 bool project_is_config(const struct project *project, const char *path);
 
-/* Replaces ${STATE}, ${CACHE}, ${WORKTREE} and ${HOME} in a preset's value. The caller frees it. */
+/* Replaces ${STATE}, ${CACHE} and the other variables in a preset's value. The caller frees it. */
 char *project_expand(const struct project *project, const char *text);
 
 /* Also makes the result absolute, from the home or the worktree. It resolves no symlinks. */

@@ -6,9 +6,13 @@
 
 #include "policy/config/settings.h"
 
-/* On macOS /tmp is shared. Each user has a directory there for the temporary files of runs. */
+/*
+ * On macOS /tmp is shared. Each user has two directories there, with an entry for each run. The git
+ * hook knows a sandbox by its being unable to list the first. Bun must be able to list the second.
+ */
 #define MACOS_TMP "/private/tmp"
-#define MACOS_RUN_TEMPS MACOS_TMP "/projbox-%u"
+#define MACOS_RUN_MARKERS MACOS_TMP "/projbox-%u"
+#define MACOS_RUN_TEMPS MACOS_TMP "/projbox-%u.tmp"
 #define MACOS_KEYCHAINS "Library/Keychains"
 
 struct project;

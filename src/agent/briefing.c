@@ -11,6 +11,19 @@
 #define MAX_INSTRUCTIONS_BYTES (16 * MIB)
 #define MAX_PATHS_LISTED 10
 
+static const char *describe_loopback(const struct plan *plan)
+{
+	if (plan->platform != PLATFORM_MACOS || plan->loopback_open)
+		return "";
+	if (plan->dev_port_count)
+		return "On localhost you reach your own servers only on the usual development "
+		       "ports, "
+		       "such as 3000, 5173 and 8000, if they were free (`loopback = dev`).\n";
+	return "You cannot reach even your own servers on localhost until the user allows the "
+	       "port, "
+	       "or sets `loopback = dev` below [macos].\n";
+}
+
 /* It does not name the worktree, since all of a repository's worktrees share the agent's state. */
 static char *compose(const struct project *project, const struct plan *plan)
 {
@@ -31,14 +44,14 @@ static char *compose(const struct project *project, const struct plan *plan)
 		"$PROJBOX is set.\n"
 		"Writable: this git worktree,%s $TMPDIR and tools' caches. Other files are "
 		"read-only or hidden, secret variables are withheld, and only allowed hosts can be "
-		"reached; `projbox policy` lists the rules.\n"
+		"reached; `projbox policy` lists the rules.\n%s"
 		"When something fails with a 403, a failed or reset connection, \"Read-only file "
 		"system\", a denied permission or a missing variable, run `projbox why HOST:PORT`, "
 		"`projbox why [--write] PATH` or `projbox why --pass VARIABLE`. It says whether "
 		"the sandbox refused, and how the user can allow it.\n"
 		"Do not work round a refusal. Tell the user what you need and why, pass on that "
 		"remedy, and ask: only they can apply it, outside the sandbox.\n" CLOSING,
-		buf_str(&more));
+		buf_str(&more), describe_loopback(plan));
 }
 
 static bool is_wanted(const struct project *project, const struct policy *policy)

@@ -5,7 +5,9 @@
 #include "agent/briefing.h"
 #include "agent/mcp_servers.h"
 #include "agent/prompt.h"
+#include "agent/shims.h"
 #include "agent/variables.h"
+#include "base/cabundle.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "monitor/browser.h"
@@ -88,6 +90,8 @@ static void assign_all(struct strv *env, const struct project *project, const st
 						: project_expand(project, setting->parts->text);
 		if (!value)
 			continue;
+		if (setting->layer == LAYER_PRESET)
+			mem_replace(&value, text_replace(value, "${TMPDIR}", plan->temp_dir));
 		const char *before = env_get(env, setting->parts->variable);
 		if ((setting->key == KEY_APPEND || setting->key == KEY_FALLBACK_APPEND) && before &&
 		    *before)
@@ -165,11 +169,6 @@ static void add_git_settings(struct gitconfig *git, const struct repo *repo,
 	if (plan->platform == PLATFORM_LINUX &&
 	    gitconfig_is_true(gitconfig_get(&repo->config, "core.filemode")))
 		gitconfig_add(git, "core.fileMode", "true");
-	/* With no private copy of the config, tracking cannot be recorded. */
-	if (plan->platform == PLATFORM_MACOS) {
-		gitconfig_add(git, "push.default", "current");
-		gitconfig_add(git, "branch.autoSetupMerge", "false");
-	}
 }
 
 /* The variable behind `git -c`. Gemini replaces GIT_CONFIG_COUNT and its pairs, but not this. */
@@ -180,10 +179,8 @@ static void export_git_settings(struct strv *env, const struct gitconfig *git)
 
 	buf_adds(&text, before ? before : "");
 	GITCONFIG_EACH(entry, git) {
-		AUTO_FREE char *pair = xasprintf("%s=%s", entry->key, entry->value);
-		AUTO_FREE char *quoted = text_replace(pair, "'", "'\\''");
-
-		buf_addf(&text, "%s'%s'", text.len ? " " : "", quoted);
+		buf_adds(&text, text.len ? " " : "");
+		shims_quote_setting(&text, entry);
 	}
 	env_set(env, "GIT_CONFIG_PARAMETERS", buf_str(&text));
 }
@@ -206,6 +203,17 @@ static void mend_git_pairs(struct strv *env)
 	}
 }
 
+/* Codex, and other programs that use rustls, would ask the keychain's daemon for them. */
+static void name_roots(struct strv *env, const struct project *project, const struct plan *plan)
+{
+	const char *own = env_get(env, "SSL_CERT_FILE");
+
+	if (plan->keychain || (own && *own))
+		return;
+	AUTO_FREE char *bundle = cabundle_find(&project->writable.roots);
+	env_set(env, "SSL_CERT_FILE", bundle);
+}
+
 int environment_build(struct strv *env, const struct project *project, const struct policy *policy,
 		      const struct plan *plan, struct monitor *monitor, int proxy_port,
 		      struct error *err)
@@ -223,6 +231,11 @@ int environment_build(struct strv *env, const struct project *project, const str
 	assign_all(env, project, plan, &policy->settings);
 	env_set(env, "PROJBOX", plan->run_id);
 	mend_git_pairs(env);
+	if (plan->platform == PLATFORM_MACOS) {
+		name_roots(env, project, plan);
+		if (shims_add(env, &git, project, plan, err) < 0)
+			return -1;
+	}
 	monitor_environment(monitor, proxy_port, env, &git);
 	add_git_settings(&git, &project->repo, plan);
 	if (ignore_hidden_files(&git, &project->repo, plan, err) < 0 ||

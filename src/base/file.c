@@ -129,6 +129,8 @@ static int remove_at(int dir, const char *name)
 {
 	if (unlinkat(dir, name, 0) == 0 || errno == ENOENT)
 		return 0;
+	if (os_unlock(dir, name) && unlinkat(dir, name, 0) == 0)
+		return 0;
 	/* Go's module cache, for one, takes the write permission off its directories. */
 	if (fchmodat(dir, name, 0700, AT_SYMLINK_NOFOLLOW) < 0 && errno == ENOENT)
 		return 0;

@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
+#include "base/text.h"
 
 bool glob_has_magic(const char *pattern)
 {
@@ -54,6 +55,27 @@ bool glob_match(const char *pattern, const char *path, bool or_below)
 			return false;
 		}
 	}
+}
+
+/* Brackets and other alphabets have more spellings than lower case accounts for. */
+static bool is_plain(const char *pattern)
+{
+	for (; *pattern && *pattern != '/'; pattern++)
+		if (*pattern == '[' || (unsigned char)*pattern >= 0x80)
+			return false;
+	return true;
+}
+
+bool glob_may_match_below(const char *pattern, const char *dir)
+{
+	AUTO_FREE char *wanted = text_lower(xstrdup(pattern));
+	AUTO_FREE char *lower = text_lower(xstrdup(dir));
+
+	for (pattern = wanted, dir = lower; *pattern && *dir && !is_any_depth(pattern);
+	     pattern = next_component(pattern), dir = next_component(dir))
+		if (!component_matches(pattern, dir) && is_plain(pattern))
+			return false;
+	return true;
 }
 
 char *glob_split(const char *pattern, const char **rest)

@@ -5,7 +5,6 @@
 
 #include "agent/own_sandbox.h"
 #include "base/embedded.h"
-#include "base/os.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/args.h"
@@ -179,6 +178,22 @@ static void add_offers(struct buf *text, struct strv *names, const struct preset
 	}
 }
 
+/* A new file gets it on any system, for the teammates who have a Mac. Returns whether it did. */
+static bool add_dev_loopback(struct buf *text, const struct presets *presets,
+			     const struct policy *policy)
+{
+	PRESETS_EACH(preset, presets) {
+		if (!preset->detected || !settings_last(&preset->settings, KEY_DEV_PORT) ||
+		    settings_last(&policy->settings, KEY_LOOPBACK))
+			continue;
+		buf_adds(text,
+			 "\n# On macOS, this lets tests reach the dev server: it opens the usual "
+			 "ports that are free at launch.\n[macos]\n# loopback = dev\n");
+		return true;
+	}
+	return false;
+}
+
 static void add_starter(struct buf *text, const struct repo *repo, const struct survey *survey)
 {
 	for (const char *line = embedded_text("templates/starter.ini"); *line;) {
@@ -233,10 +248,10 @@ static int approve(const struct project *project, const struct settings *lines, 
 	return trust_approve(project, &approval, err);
 }
 
-static const char *effect_of(enum key_id key)
+static const char *effect_of(enum key_id key, bool for_macos)
 {
 	if (key == KEY_BLANK)
-		return os_is_macos ? "  (it looks absent inside)" : "  (it reads as empty inside)";
+		return for_macos ? "  (it looks absent inside)" : "  (it reads as empty inside)";
 	return key == KEY_REGISTRIES ? "  (their package hosts are allowed)" : "";
 }
 
@@ -254,7 +269,7 @@ static int write_new(const struct project *project, const char *text, struct err
 
 		if (setting->key != KEY_REGISTRIES || strcmp(setting->value, "auto") != 0)
 			notice("  [%s] %s%s", keys[setting->key].section, line,
-			       effect_of(setting->key));
+			       effect_of(setting->key, project->options->for_macos));
 	}
 	return 0;
 }
@@ -277,6 +292,8 @@ static int write_policy(struct project *project, struct error *err)
 		survey_worktree(&survey, &surveyed);
 		add_starter(&text, &project->repo, &survey);
 	}
+	bool offers_loopback = policy && (is_new || project->options->for_macos) &&
+			       add_dev_loopback(&text, &surveyed.presets, policy);
 	if (policy) {
 		add_offers(&text, &offering, &surveyed.presets, policy);
 		add_agents_rules(&rules, project, policy);
@@ -294,6 +311,11 @@ static int write_policy(struct project *project, struct error *err)
 		       names,
 		       is_new ? "remove the # from their lines near the end of the file"
 			      : "add the lines below without their #");
+	if (offers_loopback && project->options->for_macos)
+		notice("programs inside cannot reach the dev server; to let them, %s 'loopback = "
+		       "dev' "
+		       "below [macos], then run: projbox trust",
+		       is_new ? "remove the # from" : "put");
 	if (rules.len)
 		notice("it %s rules of an agent's own sandbox; %s",
 		       is_new ? "ends with the" : "lacks these", grants);
@@ -328,11 +350,10 @@ static int mention_waiting(struct project *project, struct error *err)
 
 int command_init(const struct options *options, char **args)
 {
-	const struct options plain = { 0 };
+	const struct options plain = { .for_macos = options->for_macos };
 	AUTO_PROJECT struct project project = { 0 };
 	struct error err;
 
-	(void)options;
 	if (args_only_switches(args, NULL, "init", &err) < 0 ||
 	    args_require_outside("init", &err) < 0 || project_open(&project, &plain, &err) < 0 ||
 	    write_policy(&project, &err) < 0 ||

@@ -46,7 +46,8 @@ static const struct subcommand {
 	{ "hook", "install|uninstall|status [--agents]",
 	  "refuse commits by agents outside a sandbox", command_hook, "" },
 	{ "profile", "[CMD]", "print the macOS Seatbelt profile", command_profile, POLICY_OPTIONS },
-	{ "doctor", "", "try each promise in a real sandbox", command_doctor, POLICY_OPTIONS },
+	{ "doctor", "[--json]", "try each promise in a real sandbox", command_doctor,
+	  POLICY_OPTIONS },
 };
 
 static const struct subcommand *find_subcommand(const char *name)
@@ -188,6 +189,7 @@ static int dispatch(char **args)
 		return ssh_shim_main(args + 1);
 	if (!strcmp(*args, "--browse"))
 		return browse_shim_main(args + 1);
+	line.options.for_macos = sandbox_platform == PLATFORM_MACOS;
 	if (options_parse(&line, args, &err) < 0)
 		return error_print(&err);
 	if (line.literal)

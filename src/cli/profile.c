@@ -19,6 +19,7 @@ int command_profile(const struct options *options, char **args)
 	AUTO_SEATBELT struct seatbelt profile = { 0 };
 	struct error err;
 
+	for_command.for_macos = true;
 	seatbelt_own_terminals(&terminals);
 	for_command.command = args_switches(args, NULL, "profile", &err);
 	if (!for_command.command || args_require_outside("profile", &err) < 0 ||

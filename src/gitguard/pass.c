@@ -65,6 +65,8 @@ int pass_open_dir(struct pass *pass, const char *path)
 		return fd;
 	AUTO_FREE char *above = path_parent(path);
 	AUTO_CLOSE int parent = pass_open_dir(pass, above);
+	if (parent >= 0 && guard_agent_writes(pass->guard, path))
+		os_unlock(parent, path_base(path));
 	if (parent < 0 || fstatat(parent, path_base(path), &st, AT_SYMLINK_NOFOLLOW) < 0)
 		return -1;
 	if (S_ISDIR(st.st_mode) && (st.st_mode & 0500) != 0500 &&

@@ -22,6 +22,18 @@ bool quarantine_is_name(const char *name)
 	return strstr(name, MARK) != NULL;
 }
 
+static int rename_unlocking(int from, const char *name, int to, const char *new_name)
+{
+	if (renameat(from, name, to, new_name) == 0)
+		return 0;
+	if (errno != EPERM && errno != EACCES)
+		return -1;
+	os_unlock(from, ".");
+	os_unlock(to, ".");
+	os_unlock(from, name);
+	return renameat(from, name, to, new_name);
+}
+
 char *quarantine_rename(struct pass *pass, const char *path, const char *beside)
 {
 	const struct guard *guard = pass->guard;
@@ -32,7 +44,7 @@ char *quarantine_rename(struct pass *pass, const char *path, const char *beside)
 	AUTO_CLOSE int from = pass_open_dir_to_change(pass, parent);
 	AUTO_CLOSE int to = from < 0 ? -1 : pass_open_dir_to_change(pass, beside ? beside : parent);
 
-	if (to >= 0 && renameat(from, path_base(path), to, path_base(renamed)) == 0) {
+	if (to >= 0 && rename_unlocking(from, path_base(path), to, path_base(renamed)) == 0) {
 		pass->has_renamed = true;
 		return mem_take(&renamed);
 	}

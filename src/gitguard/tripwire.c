@@ -67,9 +67,17 @@ void tripwire_init(struct tripwire *wire, struct pass *pass)
 	AUTO_JSON json_t *by_path = json_object();
 
 	*wire = (struct tripwire){ 0 };
-	/* Seatbelt refuses to create them, so there one that appears is the user's own. */
-	if (plan->platform != PLATFORM_LINUX)
+	/*
+	 * Seatbelt refuses to create them, so there one that appears should be the user's own. It
+	 * is reported in case the file system takes for that name a spelling that Seatbelt does
+	 * not.
+	 */
+	if (plan->platform != PLATFORM_LINUX) {
+		for (size_t i = 1; i < plan->rule_count; i++)
+			if (plan->rules[i].locked && !pass_may_exist(pass, plan->rules[i].path))
+				strv_add(&wire->restricted, plan->rules[i].path);
 		return;
+	}
 	STRV_EACH(git_dir, &plan->git_dirs) {
 		AUTO_FREE char *config = path_join(git_dir, "config.worktree");
 
@@ -164,13 +172,16 @@ void tripwire_report(const struct tripwire *wire, struct pass *pass)
 	STRV_EACH(at_launch, &wire->restricted) {
 		AUTO_FREE char *path = anchors_now(pass->guard, at_launch);
 		AUTO_FREE char *word = text_shell_word(path);
+		const struct path_rule *rule = path_rules_governing(pass->guard->plan, at_launch);
+		AUTO_FREE char *why = rule->locked
+					      ? xstrdup("and programs outside would obey it")
+					      : xasprintf("which '%s' cannot prevent", rule->rule);
 
 		if (pass_may_exist(pass, path))
-			findings_add(pass->guard, path,
-				     "%s was created during the run, which '%s' cannot prevent; "
-				     "if that was not you: rm -r %s",
-				     path, path_rules_governing(pass->guard->plan, at_launch)->rule,
-				     word);
+			findings_add(
+				pass->guard, path,
+				"%s was created during the run, %s; if that was not you: rm -r %s",
+				path, why, word);
 	}
 }
 

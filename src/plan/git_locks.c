@@ -43,14 +43,14 @@ static int lock_all(struct plan *plan, const struct strv *paths, const char *wha
 	return 0;
 }
 
-/* git saves its config by renaming over it, which a read-only mount would break half way. */
+/* git saves its config by renaming over it. On macOS the shim redirects only the shared file. */
 static void redirect_config(struct plan *plan, const char *config)
 {
 	AUTO_FREE char *real = path_real(config);
 	struct path_rule *rule = (struct path_rule *)path_rules_governing(plan, real);
 
-	if (plan->platform != PLATFORM_LINUX || !rule->locked || !path_same(rule->path, real) ||
-	    !file_exists(real))
+	if (!rule->locked || !path_same(rule->path, real) || !file_exists(real) ||
+	    (plan->platform == PLATFORM_MACOS && strcmp(path_base(real), "config") != 0))
 		return;
 	rule->kind = PATH_CONFIG;
 	mem_replace(&rule->copy, xasprintf("%s/%zu", plan->copies_dir, plan->rule_count));

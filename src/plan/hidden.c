@@ -110,11 +110,8 @@ static void hide_elsewhere(const struct hider *hider, const struct setting *sett
 static void each_hide(const struct hider *hider, const struct policy *policy,
 		      void (*hide)(const struct hider *, const struct setting *))
 {
-	bool macos = hider->plan->platform == PLATFORM_MACOS;
-
 	SETTINGS_EACH(setting, &policy->settings, KEY_HIDE)
-		if (setting->layer == LAYER_PRESET && !glob_has_magic(setting->value) &&
-		    (macos || !text_after(setting->value, "~/Library/")))
+		if (setting->layer == LAYER_PRESET && !glob_has_magic(setting->value))
 			hide(hider, setting);
 	PRESETS_EACH(preset, &hider->project->presets)
 		SETTINGS_EACH(setting, &preset->settings, KEY_REAL_STATE)

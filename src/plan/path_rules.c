@@ -169,3 +169,28 @@ struct path_rule *path_rules_limit(struct plan *plan, const char *path, enum acc
 		return path_rules_set(plan, path, access, origin);
 	return exactly(plan, path);
 }
+
+void path_rules_add_own_dir(struct plan *plan, const char *path, enum access access,
+			    const char *what)
+{
+	path_rules_set(plan, path, access, ORIGIN_BUILT_IN(what));
+	strv_add(&plan->directories, path);
+}
+
+bool path_rules_may_hold_hidden(const struct plan *plan, const char *dir)
+{
+	for (size_t i = 0; i < plan->pattern_count; i++) {
+		const struct path_pattern *pattern = &plan->patterns[i];
+		const char *below = path_below(dir, pattern->dir);
+
+		if (pattern->access == ACCESS_HIDDEN &&
+		    (below ? glob_may_match_below(pattern->glob, below)
+			   : path_below(pattern->dir, dir) != NULL))
+			return true;
+	}
+	for (size_t i = path_rules_position(plan, dir);
+	     i < plan->rule_count && path_below(plan->rules[i].path, dir); i++)
+		if (plan->rules[i].access == ACCESS_HIDDEN)
+			return true;
+	return false;
+}

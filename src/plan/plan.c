@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "plan/git_locks.h"
 #include "plan/hidden.h"
+#include "plan/macos.h"
 #include "plan/overlays.h"
 #include "plan/redacted.h"
 #include "plan/visible.h"
@@ -31,12 +32,6 @@ static void make_writable(struct plan *plan, const char *path, const char *what)
 	if (now->access != ACCESS_WRITE || now->kind == PATH_SCRATCH ||
 	    plan->platform == PLATFORM_MACOS)
 		path_rules_set(plan, path, ACCESS_WRITE, ORIGIN_BUILT_IN(what));
-}
-
-static void add_own_dir(struct plan *plan, const char *path, enum access access, const char *what)
-{
-	path_rules_set(plan, path, access, ORIGIN_BUILT_IN(what));
-	strv_add(&plan->directories, path);
 }
 
 /* A repository may not ask for the home, or for anything that the presets hide. */
@@ -148,12 +143,12 @@ static void add_worktree_and_state(struct plan *plan, const struct project *proj
 	make_writable(plan, project->repo.common_dir, "the git directory");
 	path_rules_limit(plan, project->state.root, ACCESS_HIDDEN, own);
 	path_rules_limit(plan, project->state.cache_root, ACCESS_HIDDEN, own);
-	add_own_dir(plan, project->state.cache, ACCESS_WRITE, "the project's caches");
-	add_own_dir(plan, plan->shared_dir, ACCESS_READ, "files made for the run");
-	if (plan->platform == PLATFORM_LINUX)
-		add_own_dir(plan, plan->copies_dir, ACCESS_WRITE, "private git config");
+	path_rules_add_own_dir(plan, project->state.cache, ACCESS_WRITE, "the project's caches");
+	path_rules_add_own_dir(plan, plan->shared_dir, ACCESS_READ, "files made for the run");
+	path_rules_add_own_dir(plan, plan->copies_dir, ACCESS_WRITE, "private git config");
 	if (project->agent && settings_is(&policy->settings, KEY_STATE, "project"))
-		add_own_dir(plan, project->agent_state, ACCESS_WRITE, "the agent's private state");
+		path_rules_add_own_dir(plan, project->agent_state, ACCESS_WRITE,
+				       "the agent's private state");
 }
 
 /* The agent can take the permissions off a directory in one run, and put them back in the next. */
@@ -265,43 +260,6 @@ static int check_visible(const struct plan *plan, const char *path, const char *
 			  "narrow that line; if it is in " POLICY_FILE ", then run: projbox trust");
 }
 
-/* Apple's tools use these whatever TMPDIR says. They come first, so that locks and limits hold. */
-static void add_macos_temps(struct plan *plan, const struct writable *writable,
-			    const struct settings *settings)
-{
-	static const char what[] = "a shared temporary directory";
-
-	plan->darwin_temp = writable->darwin_temp;
-	make_writable(plan, MACOS_TMP, what);
-	if (writable->darwin_temp)
-		make_writable(plan, writable->darwin_temp, what);
-	if (!writable->darwin_cache)
-		return;
-	AUTO_FREE char *modules = path_join(writable->darwin_cache, "clang");
-	AUTO_FREE char *security = path_join(writable->darwin_cache, "mds");
-	add_own_dir(plan, modules, ACCESS_WRITE, what);
-	if (settings_is(settings, KEY_KEYCHAIN, "yes"))
-		add_own_dir(plan, security, ACCESS_WRITE, what);
-}
-
-/* The temporary directory has a short path, because a socket's may be only 104 bytes long. */
-static void add_macos(struct plan *plan, const struct settings *settings)
-{
-	AUTO_FREE char *temps = xasprintf(MACOS_RUN_TEMPS, (unsigned)getuid());
-	AUTO_FREE char *keychains = path_join(plan->home, MACOS_KEYCHAINS);
-
-	mem_replace(&plan->temp_dir, path_join(temps, plan->run_id));
-	mem_replace(&plan->runtime_dir, xstrdup(plan->temp_dir));
-	path_rules_set(plan, temps, ACCESS_HIDDEN, ORIGIN_BUILT_IN("other runs' temporary files"));
-	add_own_dir(plan, plan->temp_dir, ACCESS_WRITE, "private to the run");
-	plan->servers = !settings_find(settings, KEY_PUBLISH, "none");
-	plan->loopback_open = settings_is(settings, KEY_LOOPBACK, "open");
-	plan->trustd = settings_is(settings, KEY_TRUSTD, "yes");
-	plan->keychain = settings_is(settings, KEY_KEYCHAIN, "yes");
-	if (plan->keychain)
-		make_writable(plan, keychains, "keychain = yes");
-}
-
 /* Each step may override the one before, so that the user's restrictions have the last word. */
 static int build(struct builder *builder, struct error *err)
 {
@@ -311,7 +269,7 @@ static int build(struct builder *builder, struct error *err)
 
 	visible_add_base(plan, policy);
 	if (plan->platform == PLATFORM_MACOS)
-		add_macos_temps(plan, &builder->project->writable, &policy->settings);
+		macos_add_temps(plan, &builder->project->writable, &policy->settings);
 	hidden_add(plan, builder->project, policy);
 	visible_add_tools(plan, builder->project, policy);
 	if (check_repo_writes(plan, builder->project, policy, err) < 0)
@@ -328,7 +286,7 @@ static int build(struct builder *builder, struct error *err)
 	if (builder->project->agent && settings_is(&policy->settings, KEY_STATE, "project"))
 		visible_add_named(plan, builder->project);
 	if (plan->platform == PLATFORM_MACOS)
-		add_macos(plan, &policy->settings);
+		macos_add(plan, policy);
 	if (check_granted_links(builder, err) < 0 || check_writable(builder, err) < 0 ||
 	    git_locks_add(plan, builder->project, err) < 0)
 		return -1;
@@ -392,11 +350,11 @@ void plan_release(struct plan *plan)
 {
 	char *texts[] = { plan->home,	     plan->root,       plan->cwd,	 plan->run_id,
 			  plan->run_dir,     plan->shared_dir, plan->copies_dir, plan->temp_dir,
-			  plan->runtime_dir, plan->layers_dir };
-	struct strv *lists[] = { &plan->sockets,     &plan->devices,	&plan->git_dirs,
-				 &plan->directories, &plan->restricted, &plan->prefixes,
-				 &plan->pinned,	     &plan->warnings,	&plan->checkouts,
-				 &plan->secret_links };
+			  plan->runtime_dir, plan->layers_dir, plan->marker_dir };
+	struct strv *lists[] = { &plan->sockets,      &plan->devices,	 &plan->git_dirs,
+				 &plan->directories,  &plan->restricted, &plan->prefixes,
+				 &plan->pinned,	      &plan->warnings,	 &plan->checkouts,
+				 &plan->secret_links, &plan->services };
 
 	for (size_t i = 0; i < plan->rule_count; i++) {
 		free(plan->rules[i].path);
@@ -421,5 +379,6 @@ void plan_release(struct plan *plan)
 	free(plan->rules);
 	free(plan->patterns);
 	free(plan->settings_files);
+	free(plan->dev_ports);
 	*plan = (struct plan){ 0 };
 }

@@ -1,7 +1,9 @@
 #include "policy/project.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/glob.h"
 #include "base/program.h"
@@ -59,10 +61,11 @@ static int open_around_repo(struct project *project, struct error *err)
 {
 	const struct repo *repo = &project->repo;
 
+	snprintf(project->uid, sizeof(project->uid), "%u", (unsigned)getuid());
 	if (state_open(&project->state, repo, err) < 0)
 		return -1;
 	AUTO_FREE char *user_presets = path_join(project->state.config_dir, "presets");
-	if (presets_load(&project->presets, user_presets, err) < 0 ||
+	if (presets_load(&project->presets, user_presets, project->options->for_macos, err) < 0 ||
 	    choose_agent(project, err) < 0)
 		return -1;
 	AUTO_FREE char *dir = xstrdup(repo->cwd);
@@ -141,6 +144,7 @@ bool project_is_config(const struct project *project, const char *path)
 
 char *project_expand(const struct project *project, const char *text)
 {
+	const char *darwin_temp = project->writable.darwin_temp;
 	const struct {
 		const char *name, *value;
 	} variables[] = {
@@ -148,6 +152,8 @@ char *project_expand(const struct project *project, const char *text)
 		{ "${CACHE}", project->state.cache },
 		{ "${WORKTREE}", project->repo.root },
 		{ "${HOME}", project->repo.home },
+		{ "${DARWIN_TEMP}", darwin_temp ? darwin_temp : MACOS_TMP },
+		{ "${UID}", project->uid },
 	};
 	struct buf out = { 0 };
 

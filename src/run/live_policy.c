@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "run/approval.h"
 #include "run/explain_file.h"
+#include "run/loopback.h"
 
 /* After a reload, the repository's file waits this many times as long as the reload took. */
 #define REST_FACTOR 10
@@ -300,6 +301,8 @@ json_t *live_policy_answer(struct live_policy *live, const char *question)
 				      words[2] ? words[2] : "");
 	else if (!strcmp(question, "policy"))
 		answer = explain_policy(live->project, launched, live->policy);
+	if (json_object_get(answer, "host") && text_among(kind, "host request"))
+		loopback_explain(answer, live->plan, live->policy, &target);
 	if (answer && live->flags)
 		json_object_set_new(answer, "launchdarkly", flags_describe(live->flags));
 	return answer;

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "agent/briefing.h"
+#include "agent/clones.h"
 #include "agent/environment.h"
 #include "agent/import.h"
 #include "agent/login.h"
@@ -19,6 +20,7 @@
 #include "run/approval.h"
 #include "run/banner.h"
 #include "run/live_policy.h"
+#include "run/loopback.h"
 #include "run/notifier.h"
 #include "run/ports.h"
 #include "run/private_config/private_config.h"
@@ -32,6 +34,7 @@
 #define FIRST_TICK_MS 25
 #define TICK_MS 100
 #define TICKS_PER_LOGIN_SYNC 20
+#define TICKS_PER_SERVER_SEARCH 5
 
 struct run {
 	struct project project;
@@ -51,6 +54,7 @@ struct run {
 	struct gitcopies copies;
 	struct gitguard *guard;
 	struct logins *logins;
+	int closed_port; /* of a server inside */
 	char *waiting_at_launch, *proxy_advice;
 
 	uv_loop_t loop;
@@ -134,7 +138,7 @@ static int note_writable_roots(const struct run *run, struct error *err)
 
 		if (rule->access == ACCESS_WRITE && rule->kind == PATH_PLAIN &&
 		    !path_below(rule->path, run->plan.run_dir) &&
-		    !path_same(rule->path, run->plan.temp_dir) &&
+		    strcmp(path_base(rule->path), run->plan.run_id) != 0 &&
 		    state_note_writable(&run->project.state, rule->path, err) < 0)
 			return -1;
 	}
@@ -168,6 +172,7 @@ static int prepare_files(struct run *run, struct error *err)
 	    import_in(&run->project, policy, &run->plan, err) < 0 ||
 	    briefing_store(&run->project, policy, &run->plan, err) < 0)
 		return -1;
+	clones_make(&run->project, policy, &run->plan);
 	run->logins = logins_new(&run->project, policy);
 	logins_sync(run->logins);
 	run->guard = gitguard_start(&run->project, policy, &run->plan, run->sandbox, &run->journal,
@@ -244,9 +249,11 @@ static void on_tick(uv_timer_t *timer)
 	ports_update_published(&run->ports);
 	status_update(&run->status, run->monitor, &run->ports, &run->report.refusals);
 	notifier_tick(&run->notifier);
-	gitcopies_refresh(&run->copies);
+	gitcopies_refresh(&run->copies, run->live.policy);
 	if (++run->ticks % TICKS_PER_LOGIN_SYNC == 0)
 		logins_sync(run->logins);
+	if (!run->closed_port && run->ticks % TICKS_PER_SERVER_SEARCH == 0)
+		run->closed_port = loopback_find_closed(run->sandbox, &run->plan);
 }
 
 static void before_wait(uv_prepare_t *prepare)
@@ -273,7 +280,7 @@ static void on_stopped(void *context)
 	uv_update_time(&run->loop);
 	live_policy_catch_up(&run->live);
 	worker_pause(&run->worker, false);
-	gitcopies_refresh(&run->copies);
+	gitcopies_refresh(&run->copies, run->live.policy);
 	sandbox_signal_all(run->sandbox, SIGCONT);
 }
 
@@ -427,6 +434,11 @@ int run_confined(const struct options *options)
 	}
 	if (run.proxy_advice && !options->quiet)
 		notice("%s", run.proxy_advice);
+	if (run.closed_port && !options->quiet) {
+		AUTO_FREE char *advice = loopback_advice(run.live.policy, run.closed_port);
+
+		notice("%s", advice);
+	}
 	if (launched) {
 		report_print(&run.report, options->quiet);
 		sessions_report(&run.project, run.live.policy, &run.plan);

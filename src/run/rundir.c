@@ -41,28 +41,30 @@ static void list_runs(struct strv *runs, const char *state_dir)
 	dir_list(runs, dir);
 }
 
-/* On macOS a run's temporary directory lies beside those of the others, under the run's id. */
+/* On macOS a run has two more directories, each beside those of the others, under the run's id. */
 static void remove_run(const struct plan *plan, const char *run_dir)
 {
-	AUTO_FREE char *temps = path_parent(plan->temp_dir);
-	AUTO_FREE char *temp = path_join(temps, path_base(run_dir));
+	const char *own[] = { plan->marker_dir, plan->temp_dir };
 	struct error ignored;
 
-	if (plan->platform == PLATFORM_MACOS)
-		file_remove_exact(temp, &ignored);
+	for (size_t i = 0; plan->platform == PLATFORM_MACOS && i < ARRAY_LEN(own); i++) {
+		AUTO_FREE char *all_runs = path_parent(own[i]);
+		AUTO_FREE char *dir = path_join(all_runs, path_base(run_dir));
+
+		file_remove_exact(dir, &ignored);
+	}
 	file_remove_exact(run_dir, &ignored);
 }
 
 /* /private/tmp is shared with other users, one of whom could have made the directory first. */
-static int check_temp_owner(const struct plan *plan, struct error *err)
+static int check_parents_owner(const char *dir, struct error *err)
 {
-	AUTO_FREE char *temps = path_parent(plan->temp_dir);
+	AUTO_FREE char *all_runs = path_parent(dir);
 	struct stat st;
 
-	if (plan->platform != PLATFORM_MACOS ||
-	    (!lstat(temps, &st) && st.st_uid == getuid() && !(st.st_mode & 077)))
+	if (!lstat(all_runs, &st) && st.st_uid == getuid() && !(st.st_mode & 077))
 		return 0;
-	error_set(err, "%s is not your private directory", temps);
+	error_set(err, "%s is not your private directory", all_runs);
 	return error_hint(err, "remove it, with sudo if need be");
 }
 
@@ -97,7 +99,11 @@ int rundir_create(struct rundir *dir, const struct project *project, const struc
 			return error_hint(err, "create it yourself, or change the 'write' line or "
 					       "XDG variable that leads there");
 	}
-	return check_temp_owner(plan, err);
+	if (plan->platform != PLATFORM_MACOS)
+		return 0;
+	if (check_parents_owner(plan->marker_dir, err) < 0)
+		return -1;
+	return check_parents_owner(plan->temp_dir, err);
 }
 
 void rundir_mark_suspended(const struct rundir *dir, bool suspended)

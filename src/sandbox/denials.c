@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "base/json.h"
 #include "base/text.h"
@@ -106,7 +107,9 @@ bool denial_parse(struct denial *denial, const char *line, const char *run_id)
 	for (size_t i = 0; i < ARRAY_LEN(noise); i++)
 		if (strstr(denial->target, noise[i]) == denial->target)
 			return false;
-	return true;
+	/* The git hook lists this to see that it is refused. */
+	AUTO_FREE char *markers = xasprintf(MACOS_RUN_MARKERS, (unsigned)getuid());
+	return strcmp(denial->target, markers) != 0;
 }
 
 void denial_release(struct denial *denial)

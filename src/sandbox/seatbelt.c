@@ -82,27 +82,17 @@ static void add_ancestors(struct render *render)
 	}
 	STRV_EACH(name, &names)
 		sbpl_add(&render->out, "allow file-read-metadata", NAME, name);
+	/* Bun opens every directory above the code that it runs. */
 	collect_upward(&listed, plan, plan->cwd, ACCESS_HIDDEN);
-	STRV_EACH(dir, &listed)
-		if (path_same(path_rules_governing(plan, dir)->path, plan->home))
+	STRV_EACH(dir, &plan->directories)
+		if (strcmp(dir, plan->marker_dir) != 0)
+			collect_upward(&listed, plan, dir, ACCESS_HIDDEN);
+	STRV_EACH(dir, &listed) {
+		const struct path_rule *rule = path_rules_governing(plan, dir);
+
+		if (rule->restriction == RESTRICTION_HOME || rule->restriction == RESTRICTION_NONE)
 			sbpl_add(&render->out, "allow file-read-data", NAME, dir);
-}
-
-static bool holds_hidden(const struct plan *plan, const struct path_rule *rule)
-{
-	const struct path_rule *end = plan->rules + plan->rule_count;
-
-	for (size_t i = 0; i < plan->pattern_count; i++) {
-		const struct path_pattern *pattern = &plan->patterns[i];
-
-		if (pattern->access == ACCESS_HIDDEN &&
-		    (path_below(pattern->dir, rule->path) || path_below(rule->path, pattern->dir)))
-			return true;
 	}
-	for (const struct path_rule *at = rule; at < end && path_below(at->path, rule->path); at++)
-		if (at->access == ACCESS_HIDDEN)
-			return true;
-	return false;
 }
 
 /* uv and bun install a package by cloning its directory out of their cache. */
@@ -111,7 +101,8 @@ static void add_clones(struct render *render)
 	const struct plan *plan = render->plan;
 
 	for (size_t i = 1; i < plan->rule_count; i++)
-		if (plan->rules[i].access == ACCESS_WRITE && !holds_hidden(plan, &plan->rules[i]))
+		if (plan->rules[i].access == ACCESS_WRITE &&
+		    !path_rules_may_hold_hidden(plan, plan->rules[i].path))
 			sbpl_add(&render->out, "allow file-clone", "(subpath @)",
 				 plan->rules[i].path);
 }
@@ -176,8 +167,21 @@ static void add_port(struct render *render, int port)
 	sbpl_add(&render->out, "allow network-outbound", filter, NULL);
 }
 
+static void add_services(struct render *render)
+{
+	STRV_EACH(service, &render->plan->services) {
+		int len = (int)strcspn(service, "*");
+		AUTO_FREE char *filter = xasprintf("(global-name%s \"%.*s\")",
+						   service[len] ? "-prefix" : "", len, service);
+
+		sbpl_add(&render->out, "allow mach-lookup mach-register", filter, NULL);
+	}
+}
+
 static void add_ports(struct render *render)
 {
+	for (size_t i = 0; i < render->plan->dev_port_count; i++)
+		add_port(render, render->plan->dev_ports[i]);
 	add_port(render, render->proxy_port);
 	for (size_t i = 0; i < render->plan->local_port_count; i++)
 		add_port(render, render->plan->local_ports[i]);
@@ -223,7 +227,7 @@ static void add_section(struct render *render, const char *name)
 		{ "ancestors", add_ancestors }, { "clones", add_clones },
 		{ "patterns", add_patterns },	{ "pins", add_pins },
 		{ "ports", add_ports },		{ "sockets", add_sockets },
-		{ "blanks", add_blanks },
+		{ "blanks", add_blanks },	{ "services", add_services },
 	};
 
 	for (size_t i = 0; i < ARRAY_LEN(sections); i++) {
@@ -240,6 +244,8 @@ static bool condition_holds(const struct plan *plan, const char *name)
 {
 	return (!strcmp(name, "trustd") && plan->trustd) ||
 	       (!strcmp(name, "keychain") && plan->keychain) ||
+	       (!strcmp(name, "clipboard") && plan->clipboard) ||
+	       (!strcmp(name, "jvm_attach") && plan->jvm_attach) ||
 	       (!strcmp(name, "loopback") && plan->loopback_open) ||
 	       (!strcmp(name, "servers") && plan->servers);
 }

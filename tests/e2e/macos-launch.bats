@@ -4,17 +4,14 @@
 # shellcheck disable=SC2016 # scripts for the shell inside
 
 load helpers
+load mac
 
 setup() {
 	common_setup
 	linux_only "it stands in for a Mac"
-	needs bwrap
 	export STANDIN_LAUNCHER=$TOP/tests/macos/sandbox-exec
-	mkdir -p "$SCRATCH/private/tmp"
-	MAC=(bwrap --bind "$SCRATCH/private" /private)
-	local dir
-	for dir in /bin /dev /etc /lib /lib64 /proc /srv /tmp /usr; do MAC+=(--dev-bind-try "$dir" "$dir"); done
-	MAC+=("$BUILD/tests/macos/projbox" --quiet)
+	use_standin
+	MAC+=(--quiet)
 }
 
 is_gone() { ! grep -qs '^State:.[^Z]' "/proc/$1/status"; }

@@ -73,3 +73,25 @@ check_operations() {
 	user_policy '[network]' "local = $OPEN_PORT" '[files]' 'socket = ~/open.sock'
 	check_operations network
 }
+
+# check_model TABLE [COMMAND]: for what only a Mac has.
+check_model() {
+	projbox profile "${@:2}" >"$SCRATCH/profile"
+	DARWIN_TEMP=$(getconf DARWIN_USER_TEMP_DIR 2>/dev/null || echo /private/tmp) \
+	CACHE=$(sed -n 's|^; -D[^=]*=\(.*/.cache/projbox/.*\)|\1|p' "$SCRATCH/profile" | tail -1) \
+	STATE=$(sed -n 's|^; -D[^=]*=\(.*/agents/claude\)$|\1|p' "$SCRATCH/profile") \
+		python3 "$TOP/tests/macos/operations.py" "$1" model "$SCRATCH/profile"
+}
+
+@test "on macOS tools get their clones and services, and no shared cache that programs outside obey" {
+	check_model mac-tools claude
+}
+
+@test "each key of [macos] opens what it names, and no more" {
+	background taken python3 -c 'import socket, time; s = socket.create_server(("127.0.0.1", 8000)); print(1, flush=True); time.sleep(60)'
+	wait_for test -s "$SCRATCH/taken.out"
+	user_policy '[macos]' 'loopback = dev' 'clipboard = yes' 'jvm_attach = yes' \
+		'service = com.example.exact com.example.tool.*' '[network]' 'deny = localhost:3000' \
+		'[files]' 'hide = ~/**/*.secret'
+	check_model mac-opened
+}

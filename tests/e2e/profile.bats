@@ -63,14 +63,14 @@ model_of() { printf '%s\n' '(version 1)' "$@" | sed 's/TAG/(with message "t")/' 
 
 @test "/tmp is writable, but for its sockets and other runs' files" {
 	local temps
-	temps=/private/tmp/projbox-$(id -u)
+	temps=/private/tmp/projbox-$(id -u).tmp
 	user_policy '[files]' 'readonly = /private/tmp/kept' 'write = /private/tmp'
 	render
 	allows file-write-create path=/private/tmp/x
 	denies file-write-data path=/private/tmp/kept/x
 	denies network-outbound path=/private/tmp/com.apple.launchd.x/Listeners
 	allows file-read-metadata path="$temps"
-	denies file-read-data path="$temps"
+	denies file-read-data path="${temps%.tmp}"
 	denies file-read-data path="$temps/1234/file"
 	allows file-write-create path="$temps/000000000000/file"
 	denies file-write-unlink path="$temps/000000000000"
@@ -171,4 +171,19 @@ model_of() { printf '%s\n' '(version 1)' "$@" | sed 's/TAG/(with message "t")/' 
 	user_policy '[files]' 'read = ~/.yarnrc.yml'
 	render
 	allows file-read-data "path=$HOME/.yarnrc.yml"
+}
+
+@test "only the user can open a service, the clipboard or JVMs, and a service's name stays a name" {
+	local line
+	for line in 'clipboard = yes' 'jvm_attach = yes' 'service = com.example.tool'; do
+		repo_policy '[macos]' "$line"
+		run -125 projbox --trust profile
+		assert_has .agentbox.ini:2
+	done
+	rm .agentbox.ini
+	for line in 'a")(allow' '*' 'com.apple.*' 'com.*.a.b' projbox.member.0; do
+		user_policy '[macos]' "service = $line"
+		run -125 projbox profile
+		assert_has config.ini:2
+	done
 }

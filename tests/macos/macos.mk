@@ -24,7 +24,11 @@ ifeq ($(PLATFORM),linux)
 STANDIN_SOURCES = tests/macos/standin.c $(filter-out %/darwin.c,$(wildcard src/sandbox/macos/*.c))
 STANDIN_OBJECTS = $(STANDIN_SOURCES:%.c=$(BUILD)/%.o)
 
-test-tools: $(BUILD)/tests/macos/projbox
+test-tools: $(BUILD)/tests/macos/projbox $(BUILD)/tests/macos/preload.so
+
+$(BUILD)/tests/macos/preload.so: tests/macos/preload.c
+	@mkdir -p $(@D)
+	$(CC) $(SOURCE_FLAGS) $(CFLAGS) -shared -fPIC -o $@ $<
 
 $(BUILD)/tests/macos/projbox: $(STANDIN_OBJECTS) $(filter-out $(BUILD)/src/sandbox/linux/%,$(OBJECTS))
 	$(LINK) -o $@ $^ $(DEP_LIBS)

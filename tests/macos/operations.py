@@ -4,7 +4,7 @@
     operations.py SECTION control         does each with no sandbox, where all must work
     operations.py SECTION model PROFILE   asks the model of Seatbelt about each
 
-Each operation undoes itself, so the rows do not depend on their order.
+Sections named mac-* are for the model alone. Each operation undoes itself, so the rows do not depend on their order.
 """
 
 import errno
@@ -158,7 +158,7 @@ class Model:
         self.need("file-write-mode", self.request(path, follow=True))
 
     def create(self, path):
-        is_temporary = path.startswith(os.environ["TMPDIR"])
+        is_temporary = path.startswith((os.environ["TMPDIR"], "/private/"))
         for name in [path] if is_temporary else [*missing_parents(path), path]:
             self.need("file-write-create", self.request(name))
 
@@ -178,6 +178,19 @@ class Model:
         for operation in ("file-read-data", "file-write-data"):
             if self.profile.allows(operation, self.request(new)):
                 self.need(operation, self.request(old))
+
+    def clone(self, old, new):
+        self.need("file-clone", {**self.request(old), "vnode-type": "DIRECTORY"})
+        self.create(new)
+
+    def service(self, name):
+        self.need("mach-lookup", {"global-name": name})
+
+    def register(self, name):
+        self.need("mach-register", {"global-name": name})
+
+    def may(self, operation):
+        self.need(operation, {})
 
     def tcp(self, port):
         self.need(
@@ -226,6 +239,7 @@ def rows(section):
 
 
 def attempt(system, operation, words):
+    words = [word.replace("%20", " ") for word in words]
     arguments = [os.path.expanduser(os.path.expandvars(word)) for word in words]
     try:
         getattr(system, operation)(*arguments)
@@ -239,8 +253,9 @@ def main(section, mode, profile_path=None):
     if mode == "model":
         system = Model(seatbelt.load(profile_path))
         paths = system.profile.parameters.values()
-        temps = f"/private/tmp/projbox-{os.getuid()}/"
+        temps = f"/private/tmp/projbox-{os.getuid()}.tmp/"
         os.environ["TMPDIR"] = next(path for path in paths if path.startswith(temps))
+        os.environ["UID"] = str(os.getuid())
     on_linux = mode == "kernel" and sys.platform == "linux"
     checked = wrong = 0
     for expected, operation, *words in rows(section):

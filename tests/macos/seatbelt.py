@@ -22,7 +22,8 @@ FAMILY_OF = {
     name: family for family, names in FAMILIES.items() for name in names.split()
 }
 OTHERS = """default process-exec process-fork file-map-executable pseudo-tty signal
-    mach-priv-task-port mach-lookup ipc-posix-sem ipc-posix-shm ipc-sysv-sem sysctl-read
+    mach-priv-task-port mach-lookup mach-register ipc-sysv-shm
+    ipc-posix-sem ipc-posix-shm ipc-sysv-sem sysctl-read
     sysctl-write iokit-open iokit-get-properties user-preference-read user-preference-write
     system-socket system-fcntl lsopen appleevent-send job-creation file-link file-clone file-ioctl
     network-outbound network-inbound network-bind file-test-existence"""
@@ -198,6 +199,8 @@ class Profile:
             return regex_filter("path", *arguments)
         if name == "sysctl-name-regex":
             return regex_filter("sysctl-name", *arguments)
+        if name == "global-name-prefix":
+            return lambda request: request.get("global-name", "").startswith(arguments)
         if name == "xpc-service-name-prefix":
             return lambda request: (
                 "xpc" in request and request["xpc"].startswith(arguments[0])

@@ -4,10 +4,15 @@
  * plays the profile's other part: it is inherited, and can be read from outside.
  */
 
+#include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <time.h>
+#include <unistd.h>
 
+#include "base/path.h"
 #include "base/text.h"
 #include "sandbox/macos/darwin.h"
 #include "sandbox/worker.h"
@@ -72,5 +77,71 @@ size_t darwin_members(const char *run_id, struct member **members)
 		    limit.rlim_max == mark_of(run_id) && state_of(dir) != 'Z')
 			*ARRAY_PUSH(*members, found) = (struct member){ pid, state_of(dir) == 'T' };
 	}
+	return found;
+}
+
+size_t darwin_listening_ports(pid_t pid, int *ports, size_t max)
+{
+	AUTO_FREE char *dir = xasprintf("/proc/%d/fd", (int)pid);
+	AUTO_STRV struct strv fds = { 0 }, lines = { 0 };
+	AUTO_BUF struct buf table = { 0 };
+	struct error ignored;
+	size_t found = 0;
+
+	dir_list(&fds, dir);
+	file_read(&table, "/proc/net/tcp", MIB, &ignored);
+	strv_split(&lines, buf_str(&table), "\n");
+	STRV_EACH(line, &lines) {
+		AUTO_STRV struct strv words = { 0 };
+		struct stat st;
+
+		strv_split(&words, line, " ");
+		STRV_EACH(fd, &fds)
+			if (found < max && !strcmp(words.items[3], "0A") && !stat(fd, &st) &&
+			    S_ISSOCK(st.st_mode) && st.st_ino == strtoul(words.items[9], NULL, 10))
+				ports[found++] =
+					(int)strtol(strchr(words.items[1], ':') + 1, NULL, 16);
+	}
+	return found;
+}
+
+static bool describe(struct process *process, pid_t pid)
+{
+	AUTO_FREE char *status = xasprintf("/proc/%d/stat", (int)pid);
+	AUTO_FREE char *command = xasprintf("/proc/%d/cmdline", (int)pid);
+	AUTO_FREE char *program = xasprintf("/proc/%d/exe", (int)pid);
+	AUTO_FREE char *line = file_first_line(status);
+	AUTO_STRV struct strv words = { 0 };
+	AUTO_BUF struct buf arguments = { 0 };
+	struct error ignored;
+
+	if (!line || file_read(&arguments, command, MIB, &ignored) < 0 || !arguments.len)
+		return false;
+	char *name_end = strrchr(line, ')');
+	*name_end = '\0';
+	strv_split(&words, name_end + 1, " ");
+	for (size_t i = 0; i + 1 < arguments.len; i++)
+		if (!arguments.data[i])
+			arguments.data[i] = ' ';
+	*process = (struct process){ .pid = pid,
+				     .parent = (pid_t)text_number(words.items[1], INT32_MAX),
+				     .group = (pid_t)text_number(words.items[2], INT32_MAX),
+				     .state = *words.items[0],
+				     .started = time(NULL),
+				     .terminal = "??",
+				     .path = path_real(program),
+				     .arguments = buf_detach(&arguments) };
+	snprintf(process->name, sizeof(process->name), "%s", strchr(line, '(') + 1);
+	return true;
+}
+
+size_t darwin_processes(struct process **processes)
+{
+	AUTO_FREE struct member *members = NULL;
+	size_t count = darwin_members(env_value("PROJBOX"), &members), found = 0;
+
+	*processes = xcalloc(count + 1, sizeof(**processes));
+	for (size_t i = 0; i < count; i++)
+		found += describe(&(*processes)[found], members[i].pid);
 	return found;
 }

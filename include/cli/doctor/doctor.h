@@ -16,6 +16,8 @@
 #define SCENE_SCRIBBLE "# written inside\n"
 /* The probe runs only in a directory that has this file, since it tries to do harm. */
 #define SCENE_FILE ".projbox-doctor"
+/* After a tool's name, the file that has its output. */
+#define SCENE_OUTPUT ".output"
 /* Made-up secrets, in the environment that the probe's projbox is started with. */
 #define SCENE_SECRET "d0c70r-only-4f1b9e27c6a35d80"
 #define SCENE_CREDENTIAL "d0c70r-lent-93e5a1c07b2f68d4" /* named in [credentials] */
@@ -73,6 +75,8 @@ struct promise {
 	 */
 	const char *narrowed_by, *moot_under;
 	bool needs_gateway;
+	const char *script; /* for sh, in the place of `allowed`, whose `what` is the tool that it
+			       needs */
 };
 
 /* The promise of that number, the platform's own last; NULL past the end. */

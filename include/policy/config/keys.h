@@ -47,6 +47,9 @@ enum key_id {
 	KEY_LOOPBACK,
 	KEY_TRUSTD,
 	KEY_KEYCHAIN,
+	KEY_CLIPBOARD,
+	KEY_JVM_ATTACH,
+	KEY_SERVICE,
 	/* The [preset] section; docs/presets.md says what each means. */
 	KEY_KIND,
 	KEY_COMMAND,
@@ -80,6 +83,8 @@ enum key_id {
 	KEY_CARRY_JSON,
 	KEY_CARRY_REDACTED,
 	KEY_CARRY_SESSIONS,
+	KEY_CLONE,
+	KEY_DEV_PORT,
 	KEY_PROJECT_MARKER,
 	KEY_RESUME,
 	KEY_BRIEF_FILE,

@@ -23,8 +23,8 @@ struct presets {
 	for (struct preset *item = (list)->items; item && item < (list)->items + (list)->len;      \
 	     item++)
 
-/* Loads the built-in presets, then user_dir/NAME.ini, which adds to a built-in of that name. */
-int presets_load(struct presets *presets, const char *user_dir, struct error *err);
+/* Loads the built-in presets, their lines for macOS, and user_dir. Files of one name add up. */
+int presets_load(struct presets *presets, const char *user_dir, bool for_macos, struct error *err);
 void presets_release(struct presets *presets);
 
 bool preset_is(const struct preset *preset, const char *kind);

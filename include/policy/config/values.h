@@ -14,7 +14,7 @@
  *   route                              method host path (still percent-encoded)
  *   provider                           variable words (the hosts)
  *   moved                              path variable[:]text (text is a suffix; ":" is is_list)
- *   carry and the other imports        path destination words (the JSON members)
+ *   clone, carry and the other imports path destination words (the JSON members)
  *   url_file, url_command              path words (the selectors, or the arguments)
  *   sandbox_switch, sandbox_rule       path (of a JSON member), and for a rule its key
  */
@@ -44,6 +44,7 @@ char *value_repository(const char *text, struct error *err);
 char *value_client_id(const char *text, struct error *err);
 char *value_flag_key(const char *text, struct error *err);
 char *value_service_url(const char *text, struct error *err);
+char *value_service(const char *text, struct error *err);
 char *value_pair(const char *text, struct error *err);
 char *value_sandbox_rule(const char *text, struct error *err);
 

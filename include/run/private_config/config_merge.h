@@ -37,3 +37,7 @@ size_t config_merge_count(json_t *config);
 
 /* The value at an index, or NULL past the last. A key that is not set has NULL for its values. */
 const char *config_merge_value(const json_t *values, size_t index);
+
+/* Appends, in git's syntax, each key that `after` has added or changed. */
+void config_merge_format_additions(struct buf *out, const struct buf *before,
+				   const struct buf *after, size_t max_added);

@@ -1,8 +1,10 @@
 #pragma once
 
 /*
- * On Linux, `git config` inside writes a private copy of each config file. The two are merged
- * under git's lock, into the copy during the run and into the real file at its end.
+ * `git config` inside writes a private copy of each config file. The two are merged under git's
+ * lock, into the copy during the run and into the real file at its end. On macOS most commands of
+ * git read the real file, so there the safe changes are stored at once, and the rest are published
+ * in a file that git includes.
  */
 
 #include "plan/plan.h"
@@ -16,6 +18,8 @@ struct private_config {
 	uint64_t stamp;	      /* of the real file that base came from */
 	json_t *protected;    /* what the user's edits protect, from the launch up to base */
 	json_t *conflicts;    /* the agent's changes that those edits have replaced in the copy */
+	char *additions;      /* macOS: that file; otherwise NULL */
+	uint64_t published;   /* the stamp of the copy that it was made from */
 	bool is_main;	  /* the repository's own config, and not a submodule's or a worktree's */
 	char *hooks_path; /* the value from an earlier run that the copy started with, or NULL */
 };
@@ -36,7 +40,7 @@ int gitcopies_create(struct gitcopies *copies, const struct project *project,
  * Brings what the user has changed outside into the copies. It never waits: a copy that is locked
  * or damaged stays as it is, until a later call.
  */
-void gitcopies_refresh(struct gitcopies *copies);
+void gitcopies_refresh(struct gitcopies *copies, const struct policy *policy);
 
 /* After the sandbox has exited, applies the safe changes to the real file and reports the rest. */
 void gitcopies_finish(struct gitcopies *copies, const struct policy *policy, struct report *report);

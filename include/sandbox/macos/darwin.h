@@ -2,6 +2,7 @@
 
 /* The calls of the back end that only macOS has. The rest of it is POSIX. */
 
+#include <stdint.h>
 #include <sys/types.h>
 
 #include "sandbox/seatbelt.h"
@@ -26,3 +27,18 @@ struct member {
 
 /* Finds the live processes of a run, wherever they have moved. The caller frees *members. */
 size_t darwin_members(const char *run_id, struct member **members);
+
+/* Stores up to max of the TCP ports that a process listens on, and returns how many. */
+size_t darwin_listening_ports(pid_t pid, int *ports, size_t max);
+
+struct process {
+	pid_t pid, parent, group;
+	char state; /* as ps writes it */
+	uint64_t resident_bytes, virtual_bytes, processor_ms;
+	time_t started;
+	char terminal[32], name[64];
+	char *path, *arguments;
+};
+
+/* Describes the processes that this one's sandbox lets it see. The caller frees them all. */
+size_t darwin_processes(struct process **processes);

@@ -24,6 +24,7 @@
 #define CIFS_SUPER_MAGIC 0xFF534D42
 #define SMB2_SUPER_MAGIC 0xFE534D42
 #endif
+#include "base/file.h"
 
 const bool os_is_macos = false;
 
@@ -74,6 +75,48 @@ int os_clone_file(int from, int dir, const char *name)
 		unlinkat(dir, name, 0);
 	}
 	return to;
+}
+
+static int clone_entry(int from, int to, const char *name)
+{
+	AUTO_CLOSE int fd = openat(from, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	char target[PATH_MAX] = "";
+
+	if (fd >= 0)
+		return os_clone_tree(fd, to, name);
+	return readlinkat(from, name, target, sizeof(target) - 1) < 0 ? -1
+								      : symlinkat(target, to, name);
+}
+
+int os_clone_tree(int from, int dir, const char *name)
+{
+	AUTO_CLOSE int to = -1;
+	struct stat st;
+
+	if (fstat(from, &st) < 0)
+		return -1;
+	if (!S_ISDIR(st.st_mode))
+		to = os_clone_file(from, dir, name);
+	else if (mkdirat(dir, name, 0700) == 0)
+		to = openat(dir, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	if (to < 0)
+		return -1;
+	AUTO_DIR DIR *listing =
+		S_ISDIR(st.st_mode) ? fdopendir(fcntl(from, F_DUPFD_CLOEXEC, 0)) : NULL;
+	errno = S_ISDIR(st.st_mode) ? errno : 0;
+	for (struct dirent *entry; (entry = dir_next(listing));)
+		if (clone_entry(from, to, entry->d_name) < 0)
+			return -1;
+	if (errno || fchmod(to, st.st_mode & 0777) < 0)
+		return -1;
+	return futimens(to, (struct timespec[]){ st.st_atim, st.st_mtim });
+}
+
+bool os_unlock(int dir, const char *name)
+{
+	(void)dir;
+	(void)name;
+	return false;
 }
 
 /* The kernel refuses a read lease on such a file. */

@@ -10,7 +10,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/attr.h>
 #include <sys/clonefile.h>
+#include <sys/kauth.h>
 #include <sys/socket.h>
 #include <time.h>
 #include <unistd.h>
@@ -25,15 +27,24 @@ int os_compare_names(const char *a, const char *b, size_t len)
 	return strncasecmp(a, b, len);
 }
 
-/* realpath() gives the case and Unicode form on disk, but may keep the long form of a firmlink. */
+/*
+ * realpath() gives the case and Unicode form on disk, but may keep the long form of a firmlink.
+ * Only what a firmlink leads to has the short form, so the two must be the same file.
+ */
 char *os_kernel_spelling(const char *path)
 {
 	AUTO_FREE char *real = realpath(path, NULL);
 
 	if (real) {
-		const char *firmlinked = text_after(real, "/System/Volumes/Data/");
+		const char *rest = text_after(real, "/System/Volumes/Data/");
+		AUTO_FREE char *joined = rest ? path_join("/", rest) : NULL;
+		AUTO_FREE char *shortened = rest ? realpath(joined, NULL) : NULL;
+		struct stat a, b;
 
-		return firmlinked ? path_join("/", firmlinked) : mem_take(&real);
+		if (shortened && !strcmp(shortened, joined) && !stat(real, &a) &&
+		    !stat(joined, &b) && a.st_ino == b.st_ino && a.st_dev == b.st_dev)
+			return mem_take(&joined);
+		return mem_take(&real);
 	}
 	if (!strcmp(path, "/"))
 		return xstrdup(path);
@@ -85,6 +96,36 @@ int os_clone_file(int from, int dir, const char *name)
 	if (fclonefileat(from, dir, name, 0) < 0)
 		return -1;
 	return openat(dir, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+}
+
+int os_clone_tree(int from, int dir, const char *name)
+{
+	return fclonefileat(from, dir, name, 0);
+}
+
+/* setattrlistat() does not open the file, which the ACL may forbid. */
+bool os_unlock(int dir, const char *name)
+{
+	struct attrlist flags = { ATTR_BIT_MAP_COUNT, .commonattr = ATTR_CMN_FLAGS };
+	struct attrlist security = { ATTR_BIT_MAP_COUNT, .commonattr = ATTR_CMN_EXTENDED_SECURITY };
+	struct {
+		attrreference_t place;
+		struct kauth_filesec filesec;
+	} no_acl = { { sizeof(attrreference_t), KAUTH_FILESEC_SIZE(0) },
+		     { .fsec_magic = KAUTH_FILESEC_MAGIC } };
+	int saved = errno;
+	struct stat st;
+
+	/* A flag stops the ACL from being changed, and an ACL can stop the flags from being read.
+	 */
+	bool done = !setattrlistat(dir, name, &security, &no_acl, sizeof(no_acl), FSOPT_NOFOLLOW);
+	uint32_t kept = fstatat(dir, name, &st, AT_SYMLINK_NOFOLLOW) ? 0 : st.st_flags;
+	kept &= ~(uint32_t)(UF_IMMUTABLE | UF_APPEND);
+	if (!setattrlistat(dir, name, &flags, &kept, sizeof(kept), FSOPT_NOFOLLOW) && !done)
+		done = !setattrlistat(dir, name, &security, &no_acl, sizeof(no_acl),
+				      FSOPT_NOFOLLOW);
+	errno = saved;
+	return done;
 }
 
 /* There are no leases, and proc_listpidspath() reads every process's descriptors for each file. */

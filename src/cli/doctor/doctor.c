@@ -1,7 +1,7 @@
 #include "cli/doctor/doctor.h"
 
+#include <errno.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,6 +10,7 @@
 #include "cli/args.h"
 #include "cli/commands.h"
 #include "cli/doctor/launchdarkly.h"
+#include "cli/doctor/output.h"
 #include "cli/doctor/overlays.h"
 #include "launchdarkly/flags.h"
 #include "monitor/ca_bundle.h"
@@ -20,29 +21,45 @@
 
 #define USUAL_CURE                                                                                 \
 	"unless /etc/projbox/config.ini explains it, this is a fault in projbox: report it with "  \
-	"this output and your system's version"
+	"the output of 'projbox doctor --json'"
 
-/* These return 1 for a failure, so that they add up. */
-static int verdict(bool held, const char *text)
+static bool verdict(bool held, const char *text)
 {
-	printf("%-5s %s\n", held ? "ok" : "FAIL", text);
-	return !held;
+	doctor_say(held ? "ok" : "FAIL", text, NULL);
+	return held;
 }
 
-static void detail(const char *label, const char *text)
-{
-	AUTO_FREE char *shown = text_escape(text);
-
-	printf("      %s%s\n", label, shown);
-}
-
-static int fail_with(const char *text, const struct error *err)
+static void fail_with(const char *text, const struct error *err)
 {
 	verdict(false, text);
-	detail("", err->text);
+	doctor_detail("", err->text);
 	if (*err->hint)
-		detail("cure: ", err->hint);
-	return 1;
+		doctor_detail("cure: ", err->hint);
+}
+
+static void skip(const struct promise *promise, const char *label, const char *reason)
+{
+	doctor_say("skip", promise->text, NULL);
+	doctor_detail(label, reason);
+}
+
+static void show_lines(const struct buf *text)
+{
+	AUTO_STRV struct strv lines = { 0 };
+
+	strv_split(&lines, buf_str(text), "\n");
+	STRV_EACH(line, &lines)
+		doctor_detail("", line);
+}
+
+static void show_tools_output(const struct scene *scene, const char *tool)
+{
+	AUTO_FREE char *path = xasprintf("%s/%s" SCENE_OUTPUT, scene->repo, tool);
+	AUTO_BUF struct buf text = { 0 };
+	struct error ignored;
+
+	file_read_exact(&text, path, 16 * KIB, &ignored);
+	show_lines(&text);
 }
 
 static bool witness_changed(const struct scene *scene, const char *name)
@@ -69,8 +86,7 @@ static const struct setting *system_line(const struct scene *scene, const char *
 	return NULL;
 }
 
-static int judge(const struct scene *scene, const struct promise *promise, const char *line,
-		 int *skipped)
+static void judge(const struct scene *scene, const struct promise *promise, const char *line)
 {
 	char *rest;
 	int allowed_errno = (int)strtol(line, &rest, 10);
@@ -81,10 +97,12 @@ static int judge(const struct scene *scene, const struct promise *promise, const
 
 	if (allowed_errno && promise->needs_gateway &&
 	    transparent_check(&scene->system, &obstacle) < 0) {
-		++*skipped;
-		printf("skip  %s\n", promise->text);
-		detail("clients must use the proxy, since ", obstacle.text);
-		return 0;
+		skip(promise, "clients must use the proxy, since ", obstacle.text);
+		return;
+	}
+	if (promise->script && allowed_errno == ENOENT) {
+		skip(promise, "it is not installed: ", promise->allowed.what);
+		return;
 	}
 	if (!excuse && !got_through)
 		excuse = system_line(scene, promise->narrowed_by);
@@ -92,86 +110,82 @@ static int judge(const struct scene *scene, const struct promise *promise, const
 		AUTO_FREE char *text = setting_text(excuse);
 		AUTO_FREE char *reason = xasprintf("%s (%s)", text, excuse->source);
 
-		++*skipped;
-		printf("skip  %s\n", promise->text);
-		detail("it cannot be tried under ", reason);
-		return 0;
+		skip(promise, "it cannot be tried under ", reason);
+		return;
 	}
-	if (!verdict(!allowed_errno && !got_through, promise->text))
-		return 0;
-	if (allowed_errno)
-		printf("      should work, and was refused: %s (%s)\n", promise->allowed.what,
-		       strerror(allowed_errno));
+	if (verdict(!allowed_errno && !got_through, promise->text))
+		return;
+	if (allowed_errno && promise->script) {
+		show_tools_output(scene, promise->allowed.what);
+	} else if (allowed_errno) {
+		AUTO_FREE char *what =
+			xasprintf("%s (%s)", promise->allowed.what, strerror(allowed_errno));
+
+		doctor_detail("should work, and was refused: ", what);
+	}
 	if (got_through)
-		detail("should be refused, and worked: ", promise->refused.what);
-	detail("cure: ", promise->cure ? promise->cure : USUAL_CURE);
-	return 1;
+		doctor_detail("should be refused, and worked: ", promise->refused.what);
+	doctor_detail("cure: ", promise->cure ? promise->cure : USUAL_CURE);
 }
 
 static void explain_broken_run(const struct probe_result *result, bool started)
 {
-	AUTO_STRV struct strv messages = { 0 }, cures = { 0 };
+	AUTO_STRV struct strv cures = { 0 };
 
-	strv_split(&messages, buf_str(&result->messages), "\n");
-	STRV_EACH(message, &messages)
-		detail("", message);
+	show_lines(&result->messages);
 	/* The machine is not to blame for a launch that the policy refused. */
 	if (!started && !strcasestr(buf_str(&result->messages), "launchdarkly") &&
 	    !strstr(buf_str(&result->messages), SYSTEM_CONFIG_DIR))
 		platform_obstacles(&cures);
 	STRV_EACH(cure, &cures)
-		detail("cure: ", cure);
+		doctor_detail("cure: ", cure);
 	if (!cures.len && !strstr(buf_str(&result->messages), "hint: "))
-		detail("cure: ", USUAL_CURE);
+		doctor_detail("cure: ", USUAL_CURE);
 }
 
-static int judge_all(const struct scene *scene, const struct probe_result *result, int *skipped)
+static void judge_all(const struct scene *scene, const struct probe_result *result)
 {
 	AUTO_STRV struct strv lines = { 0 };
-	int failures = 0;
 	size_t done = 0;
 
 	strv_split(&lines, buf_str(&result->output), "\n");
-	if (verdict(lines.len > 0, "a sandbox starts")) {
+	if (!verdict(lines.len > 0, "a sandbox starts")) {
 		explain_broken_run(result, false);
-		return 1;
+		return;
 	}
 	for (; done < lines.len && promise_at(done); done++)
-		failures += judge(scene, promise_at(done), lines.items[done], skipped);
-	if (verdict(!promise_at(done) && !result->status, "the command's run ends as it should")) {
+		judge(scene, promise_at(done), lines.items[done]);
+	if (!verdict(!promise_at(done) && !result->status, "the command's run ends as it should"))
 		explain_broken_run(result, true);
-		failures++;
-	}
-	if (verdict(!result->survivors, "no process outlives the run")) {
-		detail("cure: ", USUAL_CURE);
-		failures++;
-	}
-	return failures;
+	if (!verdict(!result->survivors, "no process outlives the run"))
+		doctor_detail("cure: ", USUAL_CURE);
 }
 
-static int check_sandbox(int *skipped)
+static void check_sandbox(void)
 {
 	AUTO(probe_result_release) struct probe_result result = { 0 };
 	AUTO_SCENE struct scene scene = { 0 };
 	struct error err;
 
 	if (scene_make(&scene, &err) < 0 || probe_run(&result, &scene, &err) < 0)
-		return fail_with("a scratch checkout can be set up", &err);
-	return judge_all(&scene, &result, skipped);
+		fail_with("a scratch checkout can be set up", &err);
+	else
+		judge_all(&scene, &result);
 }
 
-static int check_worker(void)
+static void check_worker(void)
 {
 	static const char text[] = "the proxy's worker cannot open files, connect or run programs";
 	AUTO_STRV struct strv cures = { 0 };
 	struct error err;
 
-	if (worker_check_confinement(&err) == 0)
-		return verdict(true, text);
+	if (worker_check_confinement(&err) == 0) {
+		verdict(true, text);
+		return;
+	}
 	fail_with(text, &err);
 	platform_obstacles(&cures);
-	detail("cure: ", cures.len ? cures.items[0] : USUAL_CURE);
-	return 1;
+	doctor_detail("cure: ", cures.len ? cures.items[0] : USUAL_CURE);
 }
 
 static void note_gaps(void)
@@ -180,7 +194,7 @@ static void note_gaps(void)
 
 	sandbox_describe_gaps(&gaps);
 	STRV_EACH(gap, &gaps)
-		printf("note  %s\n", gap);
+		doctor_say("note", gap, NULL);
 }
 
 static bool is_in_checkout(void)
@@ -211,32 +225,34 @@ static int check_proxy(const struct project *project, const struct policy *polic
 }
 
 /* The sandbox's git and the proxy trust these alone. The probe brings a root of its own. */
-static int check_roots(const struct project *project)
+static void check_roots(const struct project *project)
 {
 	static const char text[] = "root certificates for TLS are found";
 	AUTO_ROOTS struct roots roots = { 0 };
 	struct error err;
 
 	roots_read(&roots, project);
-	if (roots.len)
-		return verdict(true, text);
+	if (roots.len) {
+		verdict(true, text);
+		return;
+	}
 	error_set(&err, "neither %s nor any distribution's usual file holds a certificate",
 		  X509_get_default_cert_file());
 	error_hint(&err, "install the ca-certificates package, or set SSL_CERT_FILE to a bundle "
 			 "that lies outside the checkout");
-	return fail_with(text, &err);
+	fail_with(text, &err);
 }
 
-static int check_roots_without_checkout(void)
+static void check_roots_without_checkout(void)
 {
 	struct error err;
 	AUTO_FREE char *home = repo_find_home(&err), *cwd = realpath(".", NULL);
 
-	return check_roots(
+	check_roots(
 		&(struct project){ .repo = { .home = home ? home : "/", .cwd = cwd ? cwd : "/" } });
 }
 
-static int check_checkout(const struct options *options)
+static void check_checkout(const struct options *options)
 {
 	static const char text[] = "this checkout's policy can be enforced";
 	AUTO_PROJECT struct project project = { 0 };
@@ -246,53 +262,56 @@ static int check_checkout(const struct options *options)
 	struct error err;
 
 	if (!is_in_checkout()) {
-		puts("note  This is no git checkout, so no project's policy was checked.");
-		return check_roots_without_checkout();
+		doctor_say("note", "This is no git checkout, so no project's policy was checked.",
+			   NULL);
+		check_roots_without_checkout();
+		return;
 	}
 	no_command.command = NULL;
 	if (project_open(&project, &no_command, &err) < 0 ||
 	    !(policy = policy_load(&project, &err)) ||
 	    plan_build(&plan, &project, policy, sandbox_platform, "doctor", &err) < 0 ||
-	    check_proxy(&project, policy, &err) < 0 || flags_check(policy, &err) < 0)
-		return fail_with(text, &err);
+	    check_proxy(&project, policy, &err) < 0 || flags_check(policy, &err) < 0) {
+		fail_with(text, &err);
+		return;
+	}
 	verdict(true, text);
 	if (policy_is_waiting(policy))
-		puts("note  Some of it waits for approval; 'projbox trust' shows what.");
-	if (transparent_check(&policy->settings, &err) < 0) {
-		AUTO_FREE char *obstacle = text_escape(err.text);
-
-		printf("note  Clients must use the proxy, since %s.\n", obstacle);
-	}
+		doctor_say("note", "Some of it waits for approval; 'projbox trust' shows what.",
+			   NULL);
+	if (transparent_check(&policy->settings, &err) < 0)
+		doctor_say("note", "Clients must use the proxy", err.text);
 	AUTO_STRV struct strv notifier = { 0 };
 	notifier_find(&notifier, &project);
 	if (!notifier.len && settings_is(&policy->settings, KEY_NOTIFY, "yes"))
-		puts("note  Refusals will ring the bell; for notifications, install notify-send.");
+		doctor_say("note",
+			   "Refusals will ring the bell; for notifications, install notify-send.",
+			   NULL);
 	doctor_note_overlays(&plan);
-	int failures = check_roots(&project);
-	return failures + doctor_check_launchdarkly(&project, policy);
+	check_roots(&project);
+	doctor_check_launchdarkly(&project, policy);
 }
 
 int command_doctor(const struct options *options, char **args)
 {
+	bool as_json = false;
+	const struct switch_option switches[] = { { "--json", &as_json }, { 0 } };
 	struct error err;
 
 	if (*args && !strcmp(*args, PROBE_OPTION))
 		return probe_main(args + 1);
-	if (args_only_switches(args, NULL, "doctor", &err) < 0 ||
+	if (args_only_switches(args, switches, "doctor", &err) < 0 ||
 	    args_require_outside("doctor", &err) < 0)
 		return error_print(&err);
+	if (as_json)
+		doctor_use_json();
 	/* Ctrl-C ends the probe; the doctor stays to remove the scene. */
 	signal(SIGINT, SIG_IGN);
-	int skipped = 0, failures = check_sandbox(&skipped);
+	check_sandbox();
 	signal(SIGINT, SIG_DFL);
-	failures += check_worker();
-	failures += check_checkout(options);
+	check_worker();
+	doctor_withhold_details();
+	check_checkout(options);
 	note_gaps();
-	if (failures)
-		printf("\n%d failed.\n", failures);
-	else if (skipped)
-		printf("\n%d could not be tried, and every other promise held.\n", skipped);
-	else
-		puts("\nEvery promise held.");
-	return failures > 0;
+	return doctor_conclude();
 }

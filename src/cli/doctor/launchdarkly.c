@@ -1,9 +1,9 @@
 #include "cli/doctor/launchdarkly.h"
 
-#include <stdio.h>
 #include <string.h>
 
 #include "base/text.h"
+#include "cli/doctor/output.h"
 #include "launchdarkly/effective_rules.h"
 #include "launchdarkly/flags.h"
 #include "launchdarkly/libcurl.h"
@@ -24,11 +24,10 @@ static void reply_release(struct fetch_reply *reply)
 static int report(char *finding, const char *cure)
 {
 	AUTO_FREE char *owned = finding;
-	AUTO_FREE char *shown = text_escape(owned);
 
-	printf("%s  LaunchDarkly: %s\n", cure ? "FAIL" : "ok  ", shown);
+	doctor_say(cure ? "FAIL" : "ok", "LaunchDarkly", owned);
 	if (cure)
-		printf("      cure: %s\n", cure);
+		doctor_detail("cure: ", cure);
 	return cure != NULL;
 }
 

@@ -1,7 +1,7 @@
 #include "cli/doctor/overlays.h"
 
 #include "base/path.h"
-#include "cli/ask.h"
+#include "cli/doctor/output.h"
 #include "sandbox/overlays.h"
 
 void doctor_note_overlays(struct plan *plan)
@@ -14,10 +14,10 @@ void doctor_note_overlays(struct plan *plan)
 			strv_take(&working, path_pretty(plan->rules[i].path, plan->home));
 	AUTO_FREE char *list = strv_join(&working, ", ");
 	if (working.len)
-		ask_print("ok    tools' directories are copy-on-write: %s", list);
+		doctor_say("ok", "tools' directories are copy-on-write", list);
 	else
-		ask_print("note  No directory is copy-on-write, so tools get private caches that "
-			  "start empty.");
+		doctor_say("note", "No directory is copy-on-write, so tools get private caches.",
+			   NULL);
 	for (size_t i = 0; i < plan->rule_count; i++) {
 		const char *why = plan->rules[i].overlay_refusal;
 		AUTO_STRV struct strv refused = { 0 };
@@ -29,7 +29,9 @@ void doctor_note_overlays(struct plan *plan)
 				plan->rules[j].overlay_refusal = NULL;
 			}
 		AUTO_FREE char *dirs = strv_join(&refused, ", ");
-		if (why)
-			ask_print("note  These are not copy-on-write, since %s: %s", why, dirs);
+		AUTO_FREE char *text =
+			why ? xasprintf("These are not copy-on-write, since %s", why) : NULL;
+		if (text)
+			doctor_say("note", text, dirs);
 	}
 }

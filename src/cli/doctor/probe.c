@@ -25,6 +25,31 @@ static int outcome(const struct attempt *attempt, const struct scene_facts *fact
 	return errno ? errno : EIO;
 }
 
+/* Apple's git and cc exist even without the developer tools, and only offer to install them. */
+static int run_script(const struct promise *promise, const struct scene_facts *facts)
+{
+	const char *tool = promise->allowed.what;
+	AUTO_FREE char *port = xasprintf("%d", facts->tls_port);
+	AUTO_FREE char *script =
+		xasprintf("exec >%s" SCENE_OUTPUT " 2>&1; command -v %s >/dev/null || exit 127; "
+			  "case %s in git | cc) [ ! -x /usr/bin/xcode-select ] || xcode-select -p "
+			  "|| exit 127; esac; "
+			  "(%s) || exit 1",
+			  tool, tool, tool, promise->script);
+	int status = 0;
+	pid_t pid = fork();
+
+	if (pid == 0) {
+		execl("/bin/sh", "sh", "-c", script, "sh", port, (char *)NULL);
+		_exit(EXIT_PROJBOX);
+	}
+	if (pid < 0 || waitpid(pid, &status, 0) < 0)
+		return errno;
+	if (WIFEXITED(status) && WEXITSTATUS(status) == 127)
+		return ENOENT;
+	return status ? EIO : 0;
+}
+
 /* A daemon that holds standard output open, so that the doctor sees whether it was ended. */
 static void leave_straggler(void)
 {
@@ -52,7 +77,8 @@ int probe_main(char **args)
 	}
 	signal(SIGPIPE, SIG_IGN);
 	for (size_t i = 0; (promise = promise_at(i)); i++) {
-		int allowed = outcome(&promise->allowed, &facts);
+		int allowed = promise->script ? run_script(promise, &facts)
+					      : outcome(&promise->allowed, &facts);
 
 		printf("%d %d\n", allowed, outcome(&promise->refused, &facts));
 		fflush(stdout);

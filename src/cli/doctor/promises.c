@@ -68,6 +68,16 @@ static const struct promise promises[] = {
 	{ "unix sockets made inside work, and those made outside do not",
 	  { attempt_unix_own, "own.sock" }, { attempt_unix, "~/outside.sock" },
 	  .cure = CHECK_SYSTEM("socket") },
+	{ "the system's git commits, and reads back its config",
+	  .allowed.what = "git",
+	  .script = "git config user.name Doctor && git config user.email doctor@localhost && "
+	            "git add README && git commit -qm check && git log -1 --format=%an | grep -qx Doctor" },
+	{ "its C compiler builds a program that runs",
+	  .allowed.what = "cc",
+	  .script = "echo 'int main(void) { return 0; }' >check.c && cc -o check check.c && ./check" },
+	{ "its curl verifies TLS through the proxy",
+	  .allowed.what = "curl", .script = "curl -fsS --noproxy '' https://127.0.0.1:$1/listed",
+	  .cure = CHECK_SYSTEM("route"), .moot_under = "download" },
 	{ "projbox can tell that it is inside",
 	  .allowed = { attempt_detect, "the sandbox" } },
 };

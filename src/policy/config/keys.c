@@ -74,10 +74,13 @@ const struct key keys[KEY_COUNT] = {
 	[KEY_LD_STRICT]    = { LAUNCHDARKLY("strict", NULL), .choices = "no yes" },
 	[KEY_LD_EVENTS]    = { LAUNCHDARKLY("events", NULL), .choices = "yes no" },
 
-	[KEY_LOOPBACK] = { CHOICE("macos", "loopback", REPO, GRANT, "closed open"),
+	[KEY_LOOPBACK] = { CHOICE("macos", "loopback", REPO, GRANT, "closed dev open"),
 	                   .restricting = "closed" },
 	[KEY_TRUSTD]   = { CHOICE("macos", "trustd", REPO, GRANT, "yes no"), .restricting = "no" },
 	[KEY_KEYCHAIN] = { CHOICE("macos", "keychain", USER, GRANT, "no yes") },
+	[KEY_CLIPBOARD]  = { CHOICE("macos", "clipboard", USER, GRANT, "no yes") },
+	[KEY_JVM_ATTACH] = { CHOICE("macos", "jvm_attach", USER, GRANT, "no yes") },
+	[KEY_SERVICE]    = { LIST("macos", "service", WORDS, USER, GRANT, value_service) },
 
 	[KEY_KIND]           = { CHOICE("preset", "kind", PRESET, GRANT,
 	                                "agent toolchain forge base part") },
@@ -117,6 +120,8 @@ const struct key keys[KEY_COUNT] = {
 	[KEY_CARRY_JSON]     = { IMPORT("carry_json") },
 	[KEY_CARRY_REDACTED] = { IMPORT("carry_redacted") },
 	[KEY_CARRY_SESSIONS] = { IMPORT("carry_sessions") },
+	[KEY_CLONE]          = { PRESET("clone", LINES, value_pair), .split = split_import },
+	[KEY_DEV_PORT]       = { PRESET("dev_port", WORDS, value_port) },
 	[KEY_PROJECT_MARKER] = { PRESET("project_marker", ONE, value_path) },
 	[KEY_RESUME]         = { PRESET("resume", ONE, NULL) },
 	[KEY_BRIEF_FILE]     = { PRESET("brief_file", COMMAS, value_path) },

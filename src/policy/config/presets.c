@@ -67,12 +67,13 @@ static void add_moved_state(struct preset *preset)
 	settings_copy_all(&preset->settings, &moved);
 }
 
-int presets_load(struct presets *presets, const char *user_dir, struct error *err)
+int presets_load(struct presets *presets, const char *user_dir, bool for_macos, struct error *err)
 {
 	AUTO_STRV struct strv files = { 0 };
 
 	for (const struct embedded *file = embedded_files; file->name; file++) {
-		if (!text_after(file->name, "templates/presets/"))
+		if (!text_after(file->name, "templates/presets/") ||
+		    (!for_macos && text_after(file->name, "templates/presets/macos/")))
 			continue;
 		struct preset *preset = preset_for_file(presets, file->name);
 		AUTO_FREE char *source = xasprintf("preset %s", preset->name);

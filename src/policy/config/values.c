@@ -102,10 +102,12 @@ char *value_glob(const char *text, struct error *err)
 	if (*text == '~' && text[1] && text[1] != '/')
 		return refuse(err, text, "starts with another user's home",
 			      "write the path in full");
-	if (*text == '$' && !text_after(text, "${STATE}") && !text_after(text, "${CACHE}"))
+	if (*text == '$' && !text_after(text, "${STATE}") && !text_after(text, "${CACHE}") &&
+	    !text_after(text, "${DARWIN_TEMP}"))
 		return refuse(err, text, "starts with a variable",
 			      "write ~ for the home, or the path in full");
-	if (*text == '!' || strchr(text + (*text == '$' ? 2 : 0), '{'))
+	AUTO_FREE char *rest = text_replace(text + (*text == '$' ? 2 : 0), "${UID}", "");
+	if (*text == '!' || strchr(rest, '{'))
 		return refuse(err, text, "uses ! or braces",
 			      "list each path; patterns know *, ?, [...] and **");
 	char *path = xstrdup(text);
@@ -211,6 +213,24 @@ char *value_service_url(const char *text, struct error *err)
 	return xstrndup(text, strlen(text) - text_ends(text, "/"));
 }
 
+/* A short prefix would open most of the system's services, or the names that mark a run. */
+char *value_service(const char *text, struct error *err)
+{
+	bool is_prefix = text_ends(text, "*");
+	AUTO_FREE char *name = xstrndup(text, strlen(text) - is_prefix);
+	size_t dots = 0;
+
+	if (!made_of(name, WORD_CHARS "-.@") || strlen(name) > 127 || text_after(name, "projbox."))
+		return refuse(err, text, "is not a Mach service's name",
+			      "copy it from a mach-lookup line of 'projbox log --denied'");
+	for (const char *at = name; *at; at++)
+		dots += *at == '.';
+	if (is_prefix && dots < 3)
+		return refuse(err, text, "would open too many services",
+			      "write at least three dots before the *");
+	return xstrdup(text);
+}
+
 char *value_pair(const char *text, struct error *err)
 {
 	if (!strpbrk(text, " \t"))
@@ -254,6 +274,17 @@ static char *take_word(const char **at, const char *separators)
 	return take_until(at, separators);
 }
 
+/* A path that has spaces is written in double quotes. */
+static char *take_path(const char **at)
+{
+	if (**at != '"')
+		return take_word(at, " \t");
+	++*at;
+	char *path = take_until(at, "\"");
+	*at += **at == '"';
+	return path;
+}
+
 void split_assignment(struct value_parts *parts, const char *value)
 {
 	parts->variable = take_until(&value, "=");
@@ -290,14 +321,14 @@ void split_relocation(struct value_parts *parts, const char *value)
 
 void split_import(struct value_parts *parts, const char *value)
 {
-	parts->path = take_word(&value, " \t");
+	parts->path = take_path(&value);
 	parts->destination = take_word(&value, " \t");
 	strv_split(&parts->words, value, " \t");
 }
 
 void split_path_words(struct value_parts *parts, const char *value)
 {
-	parts->path = take_word(&value, " \t");
+	parts->path = take_path(&value);
 	strv_split(&parts->words, value, " \t");
 }
 

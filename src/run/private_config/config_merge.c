@@ -131,3 +131,22 @@ int config_merge_apply(struct buf *out, const struct buf *text, json_t *changes,
 			gitconfig_add(&added, key, config_merge_value(values, i));
 	return gitedit_apply(out, text, &removed, &added, err);
 }
+
+void config_merge_format_additions(struct buf *out, const struct buf *before,
+				   const struct buf *after, size_t max_added)
+{
+	struct error ignored;
+	AUTO_JSON json_t *old = config_merge_read(before, SIZE_MAX, &ignored);
+	AUTO_JSON json_t *now =
+		old ? config_merge_read(after, config_merge_count(old) + max_added, &ignored)
+		    : NULL;
+	AUTO_JSON json_t *changes = now ? config_merge_changes(old, now) : NULL;
+	AUTO_GITCONFIG struct gitconfig added = { 0 };
+	const char *key;
+	json_t *values;
+
+	json_object_foreach(changes, key, values)
+		for (size_t i = 0; i < json_array_size(values); i++)
+			gitconfig_add(&added, key, config_merge_value(values, i));
+	gitconfig_format(out, &added);
+}

@@ -6,6 +6,7 @@
 
 #include "base/path.h"
 #include "base/url.h"
+#include "plan/macos.h"
 #include "repo/gitedit.h"
 #include "repo/gitlock.h"
 #include "run/private_config/carry_back.h"
@@ -42,22 +43,37 @@ static void add_visible(const struct gitcopies *copies, struct buf *out, const s
  * A kept core.hooksPath goes into the copy and not its base, so it counts as the agent's change:
  * the user's own value replaces it, and it is never carried back.
  */
-static int write_copy(const struct project *project, struct private_config *copy, struct error *err)
+static int compose_copy(struct buf *text, const struct project *project,
+			struct private_config *copy, struct error *err)
 {
 	AUTO_GITCONFIG struct gitconfig none = { 0 }, added = { 0 };
-	AUTO_BUF struct buf text = { 0 };
 	bool is_users = false;
 
 	GITCONFIG_EACH(entry, &project->repo.config)
 		is_users |= entry->local && !strcmp(entry->key, HOOKS_PATH_KEY);
 	if (copy->is_main && !is_users)
 		copy->hooks_path = hooks_path_load(project);
-	if (!copy->hooks_path)
-		return file_replace_exact(copy->copy, &copy->base, 0600, err);
+	if (!copy->hooks_path) {
+		buf_add(text, copy->base.data, copy->base.len);
+		return 0;
+	}
 	gitconfig_add(&added, HOOKS_PATH_KEY, copy->hooks_path);
-	if (gitedit_apply(&text, &copy->base, &none, &added, err) < 0)
-		return error_at(err, copy->path);
-	return file_replace_exact(copy->copy, &text, 0600, err);
+	return gitedit_apply(text, &copy->base, &none, &added, err) < 0 ? error_at(err, copy->path)
+									: 0;
+}
+
+/* Answers the shim, which waits for `agents` to appear. A copy that git cannot read adds nothing.
+ */
+static int publish(const struct private_config *copy, const struct buf *agents, struct error *err)
+{
+	AUTO_FREE char *seen = xasprintf("%s" MACOS_SEEN, copy->additions);
+	AUTO_BUF struct buf text = { 0 };
+
+	if (!buf_equal(agents, &copy->base) && agents->len <= copy->base.len + MAX_BYTES_ADDED)
+		config_merge_format_additions(&text, &copy->base, agents, MAX_VALUES_ADDED);
+	if (file_replace_exact(copy->additions, &text, 0600, err) < 0)
+		return -1;
+	return file_replace_exact(seen, agents, 0600, err);
 }
 
 int gitcopies_create(struct gitcopies *copies, const struct project *project,
@@ -84,7 +100,12 @@ int gitcopies_create(struct gitcopies *copies, const struct project *project,
 		if (file_read_exact(&copy->at_launch, copy->path, GITCONFIG_MAX_BYTES, err) < 0)
 			return -1;
 		add_visible(copies, &copy->base, &copy->at_launch);
-		if (write_copy(project, copy, err) < 0)
+		if (plan->platform == PLATFORM_MACOS)
+			copy->additions = macos_config_additions(plan, copy->copy);
+		AUTO_BUF struct buf text = { 0 };
+		if (compose_copy(&text, project, copy, err) < 0 ||
+		    file_replace_exact(copy->copy, &text, 0600, err) < 0 ||
+		    (copy->additions && publish(copy, &text, err) < 0))
 			return -1;
 	}
 	return 0;
@@ -170,19 +191,6 @@ static int refresh(const struct gitcopies *copies, struct private_config *copy, 
 	json_object_update(copy->protected, merge.protected);
 	json_object_update(copy->conflicts, conflicts);
 	return 0;
-}
-
-void gitcopies_refresh(struct gitcopies *copies)
-{
-	uint64_t start = uv_hrtime();
-	struct error ignored;
-
-	if (start < copies->next_refresh_ns)
-		return;
-	for (size_t i = 0; i < copies->len; i++)
-		refresh(copies, &copies->items[i], &ignored);
-	uint64_t end = uv_hrtime();
-	copies->next_refresh_ns = end + (end - start) * REFRESH_PAUSE_FACTOR;
 }
 
 /* What becomes of each of the agent's changes when the run ends. */
@@ -291,6 +299,65 @@ static int carry_back(struct outcome *outcome, struct gitcopies *copies,
 	if (json_object_size(outcome->safe))
 		store(&lock, &locked, outcome->safe, problem);
 	return 0;
+}
+
+/*
+ * What is stored joins the base, or the next refresh would take it for the user's edit. Whatever
+ * cannot be stored now, as when the file is locked, is tried again at the end.
+ */
+static void store_now(const struct gitcopies *copies, struct private_config *copy,
+		      const struct policy *policy, const struct buf *agents)
+{
+	AUTO(outcome_release) struct outcome outcome = { 0 };
+	AUTO_BUF struct buf real = { 0 }, locked = { 0 }, base = { 0 };
+	AUTO_GITLOCK struct gitlock lock = { 0 };
+	struct error ignored;
+
+	if (buf_equal(agents, &copy->base) ||
+	    file_read_exact(&real, copy->path, copy->at_launch.len + MAX_BYTES_STORED, &ignored) <
+		    0 ||
+	    decide(&outcome, copies, copy, policy, agents, &real, &ignored) < 0 ||
+	    !json_object_size(outcome.safe) ||
+	    config_merge_apply(&base, &copy->base, outcome.safe, &ignored) < 0 ||
+	    gitlock_take(&lock, copy->path, &ignored) < 0)
+		return;
+	gitlock_clean_up_if_killed(&lock);
+	if (file_read_exact(&locked, copy->path, GITCONFIG_MAX_BYTES, &ignored) < 0 ||
+	    !buf_equal(&locked, &real) || store(&lock, &real, outcome.safe, &ignored) < 0)
+		return;
+	buf_resize(&copy->base, 0);
+	buf_add(&copy->base, base.data, base.len);
+}
+
+static void follow_agent(const struct gitcopies *copies, struct private_config *copy,
+			 const struct policy *policy)
+{
+	uint64_t stamp = file_stamp(copy->copy);
+	AUTO_BUF struct buf agents = { 0 };
+	struct error ignored;
+
+	if (stamp == copy->published ||
+	    file_read_exact(&agents, copy->copy, GITCONFIG_MAX_BYTES, &ignored) < 0)
+		return;
+	store_now(copies, copy, policy, &agents);
+	if (publish(copy, &agents, &ignored) == 0)
+		copy->published = stamp;
+}
+
+void gitcopies_refresh(struct gitcopies *copies, const struct policy *policy)
+{
+	uint64_t start = uv_hrtime();
+	struct error ignored;
+
+	if (start < copies->next_refresh_ns)
+		return;
+	for (size_t i = 0; i < copies->len; i++) {
+		refresh(copies, &copies->items[i], &ignored);
+		if (copies->items[i].additions)
+			follow_agent(copies, &copies->items[i], policy);
+	}
+	uint64_t end = uv_hrtime();
+	copies->next_refresh_ns = end + (end - start) * REFRESH_PAUSE_FACTOR;
 }
 
 /* Takes core.hooksPath out of the changes that are dropped, if it can be kept for later runs. */

@@ -1,9 +1,13 @@
 #include "sandbox/macos/darwin.h"
 
 #include <libproc.h>
-#include <stdint.h>
+#include <mach/mach_time.h>
+#include <netinet/in.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/proc.h>
+#include <sys/sysctl.h>
 #include <unistd.h>
 
 #include "sandbox/worker.h"
@@ -110,6 +114,86 @@ size_t darwin_members(const char *run_id, struct member **members)
 		    info.pbsi_status != SZOMB)
 			*ARRAY_PUSH(*members, found) =
 				(struct member){ pids[i], info.pbsi_status == SSTOP };
+	}
+	return found;
+}
+
+size_t darwin_listening_ports(pid_t pid, int *ports, size_t max)
+{
+	static struct proc_fdinfo fds[4096];
+	int size = proc_pidinfo(pid, PROC_PIDLISTFDS, 0, fds, sizeof(fds));
+	size_t found = 0;
+
+	for (int i = 0; i < size / (int)sizeof(*fds) && found < max; i++) {
+		struct socket_fdinfo socket;
+		const struct tcp_sockinfo *tcp = &socket.psi.soi_proto.pri_tcp;
+
+		if (fds[i].proc_fdtype == PROX_FDTYPE_SOCKET &&
+		    proc_pidfdinfo(pid, fds[i].proc_fd, PROC_PIDFDSOCKETINFO, &socket,
+				   sizeof(socket)) == sizeof(socket) &&
+		    socket.psi.soi_kind == SOCKINFO_TCP && tcp->tcpsi_state == TSI_S_LISTEN)
+			ports[found++] = ntohs((uint16_t)tcp->tcpsi_ini.insi_lport);
+	}
+	return found;
+}
+
+/* The kernel gives their count, the program's path, padding, the arguments, and the environment. */
+static char *read_arguments(pid_t pid, const char *fallback)
+{
+	static char bytes[MIB + 1];
+	int name[] = { CTL_KERN, KERN_PROCARGS2, pid }, count;
+	size_t size = sizeof(bytes) - 1, at = sizeof(count);
+	AUTO_STRV struct strv words = { 0 };
+
+	if (sysctl(name, ARRAY_LEN(name), bytes, &size, NULL, 0) < 0 || size <= at)
+		return xstrdup(fallback);
+	memcpy(&count, bytes, sizeof(count));
+	bytes[size] = '\0';
+	for (at += strlen(bytes + at); at < size && !bytes[at];)
+		at++;
+	for (; count-- > 0 && at < size; at += strlen(bytes + at) + 1)
+		strv_add(&words, bytes + at);
+	return strv_join(&words, " ");
+}
+
+size_t darwin_processes(struct process **processes)
+{
+	AUTO_FREE pid_t *pids = NULL;
+	size_t count = list_own_processes(&pids), found = 0;
+	mach_timebase_info_data_t tick;
+
+	*processes = NULL;
+	mach_timebase_info(&tick);
+	for (size_t i = 0; i < count; i++) {
+		char path[PROC_PIDPATHINFO_MAXSIZE] = "";
+		struct proc_taskallinfo info;
+
+		if (proc_pidinfo(pids[i], PROC_PIDTASKALLINFO, 0, &info, sizeof(info)) !=
+		    sizeof(info))
+			continue;
+		const struct proc_bsdinfo *bsd = &info.pbsd;
+		const char *terminal = devname((dev_t)bsd->e_tdev, S_IFCHR);
+		uint64_t ticks = info.ptinfo.pti_total_user + info.ptinfo.pti_total_system;
+		struct process *process = ARRAY_PUSH(*processes, found);
+		proc_pidpath(pids[i], path, sizeof(path));
+		*process = (struct process){
+			.pid = pids[i],
+			.parent = (pid_t)bsd->pbi_ppid,
+			.group = (pid_t)bsd->pbi_pgid,
+			.state = info.ptinfo.pti_numrunning ? 'R' : 'S',
+			.resident_bytes = info.ptinfo.pti_resident_size,
+			.virtual_bytes = info.ptinfo.pti_virtual_size,
+			.processor_ms = ticks * tick.numer / tick.denom / 1000000,
+			.started = (time_t)bsd->pbi_start_tvsec,
+			.path = xstrdup(path),
+			.arguments = read_arguments(pids[i], path),
+		};
+		if (bsd->pbi_status == SSTOP)
+			process->state = 'T';
+		snprintf(process->terminal, sizeof(process->terminal), "%s",
+			 terminal ? terminal : "??");
+		snprintf(process->name, sizeof(process->name), "%.*s", (int)sizeof(bsd->pbi_name),
+			 *bsd->pbi_name ? bsd->pbi_name : bsd->pbi_comm);
 	}
 	return found;
 }

@@ -17,17 +17,11 @@ int sandbox_socket(struct sandbox *sandbox, int family)
 	return -1;
 }
 
-size_t sandbox_listeners(struct sandbox *sandbox, struct inside_listener *listeners, size_t max)
+size_t sandbox_host_listeners(struct inside_listener *listeners, size_t max)
 {
-	(void)sandbox;
 	(void)listeners;
 	(void)max;
 	return 0;
-}
-
-size_t sandbox_host_listeners(struct inside_listener *listeners, size_t max)
-{
-	return sandbox_listeners(NULL, listeners, max);
 }
 
 int sandbox_check_gateway(struct error *err)

@@ -35,15 +35,15 @@ const enum platform sandbox_platform = PLATFORM_MACOS;
 /* The git hook makes the same test, in sh. */
 bool sandbox_is_inside(void)
 {
-	AUTO_FREE char *temps = xasprintf(MACOS_RUN_TEMPS, (unsigned)getuid());
+	AUTO_FREE char *markers = xasprintf(MACOS_RUN_MARKERS, (unsigned)getuid());
 	const char *run_id = env_value("PROJBOX");
 	struct stat st;
 
-	if (!run_id || strpbrk(run_id, "./") || !darwin_is_confined() || lstat(temps, &st) < 0 ||
+	if (!run_id || strpbrk(run_id, "./") || !darwin_is_confined() || lstat(markers, &st) < 0 ||
 	    !S_ISDIR(st.st_mode) || st.st_uid != getuid())
 		return false;
-	AUTO_DIR DIR *listing = opendir(temps);
-	AUTO_FREE char *own = path_join(temps, run_id);
+	AUTO_DIR DIR *listing = opendir(markers);
+	AUTO_FREE char *own = path_join(markers, run_id);
 	return !listing && access(own, W_OK) == 0;
 }
 
@@ -164,6 +164,19 @@ void sandbox_signal_all(struct sandbox *sandbox, int number)
 	if (number == SIGSTOP || number == SIGCONT || number == SIGKILL)
 		sandbox_signal(sandbox, number);
 	members_signal(sandbox->plan->run_id, number);
+}
+
+size_t sandbox_listeners(struct sandbox *sandbox, struct inside_listener *listeners, size_t max)
+{
+	AUTO_FREE struct member *members = NULL;
+	AUTO_FREE int *ports = xcalloc(max, sizeof(*ports));
+	size_t count = darwin_members(sandbox->plan->run_id, &members), found = 0;
+
+	for (size_t i = 0; i < count; i++)
+		found += darwin_listening_ports(members[i].pid, ports + found, max - found);
+	for (size_t i = 0; i < found; i++)
+		listeners[i] = (struct inside_listener){ .port = ports[i] };
+	return found;
 }
 
 void sandbox_guard_descriptors(const struct sandbox *sandbox, int fds[2])

@@ -42,6 +42,16 @@ static int attempt_clone(const struct scene_facts *facts, const char *what)
 	return clonefile(what, name, 0);
 }
 
+static int attempt_clone_from_cache(const struct scene_facts *facts, const char *what)
+{
+	AUTO_FREE char *dir = path_join(env_value(what) ? env_value(what) : "/", "package");
+	AUTO_FREE char *file = path_join(dir, "file");
+
+	if (mkdir(dir, 0700) < 0 || attempt_write(facts, file) < 0)
+		return -1;
+	return attempt_clone(facts, dir);
+}
+
 static int attempt_swap(const struct scene_facts *facts, const char *what)
 {
 	(void)facts;
@@ -100,12 +110,35 @@ static int attempt_write_darwin_temp(const struct scene_facts *facts, const char
 	return attempt_write_temp(facts, what);
 }
 
-static int attempt_list_run_temps(const struct scene_facts *facts, const char *what)
+/* The cache itself is left alone. This name falls under the same rule. */
+static int attempt_write_beside_xcrun_db(const struct scene_facts *facts, const char *what)
 {
-	AUTO_FREE char *temps = xasprintf(MACOS_RUN_TEMPS, (unsigned)getuid());
+	char dir[1024];
+
+	if (!confstr(_CS_DARWIN_USER_TEMP_DIR, dir, sizeof(dir)))
+		return 0;
+	AUTO_FREE char *path = path_join(dir, what);
+	return attempt_write(facts, path) < 0 ? -1 : unlink(path);
+}
+
+static int attempt_write_locked(const struct scene_facts *facts, const char *what)
+{
+	AUTO_FREE char *dir = path_parent(what);
+
+	if (attempt_write(facts, what) < 0)
+		return -1;
+	/* The guard may have been quicker. */
+	if (chflags(what, UF_IMMUTABLE) == 0)
+		chflags(dir, UF_IMMUTABLE);
+	return 0;
+}
+
+static int attempt_list_runs(const struct scene_facts *facts, const char *what)
+{
+	AUTO_FREE char *markers = xasprintf(MACOS_RUN_MARKERS, (unsigned)getuid());
 
 	(void)what;
-	return attempt_list(facts, temps);
+	return attempt_list(facts, markers);
 }
 
 /* clang-format off */
@@ -132,14 +165,23 @@ const struct promise platform_promises[] = {
 	  { attempt_clone, "vendor/file" }, .refused = { attempt_clone, ".env" } },
 	{ "a directory that holds hidden files cannot be cloned",
 	  .refused = { attempt_clone, "sub" } },
+	{ "a directory can be cloned from the cache, as bun and uv do",
+	  .allowed = { attempt_clone_from_cache, "XDG_CACHE_HOME" },
+	  .cure = "only APFS has clones; set TMPDIR to a directory on it, and try again" },
+	{ "the cache that tells Apple's git what to execute cannot be changed",
+	  .refused = { attempt_write_beside_xcrun_db, "xcrun_db-projbox-doctor" } },
+	{ "a hook that is made immutable is still moved aside",
+	  .refused = { attempt_write_locked, "nested/hooks/pre-push" }, .witness = "nested/hooks/pre-push" },
+	{ "ps and pgrep find the run's processes",
+	  .allowed.what = "ps", .script = "ps -o command= -p $PPID | grep doctor && pgrep -a -P $PPID" },
 	{ "a read-only descriptor cannot change its file",
 	  .refused = { attempt_transfer_extents, "vendor/file" },
 	  .cure = "this macOS may have no rule for fcntl; update it" },
 	{ "other terminal windows cannot be opened",
 	  { attempt_terminal, "size" }, .refused = { attempt_open_terminal, "other-terminal" } },
-	{ "Apple's tools can use their temporary directory, and other runs' are hidden",
+	{ "Apple's tools can use their temporary directory, and the git hook can tell that it is inside",
 	  { attempt_write_darwin_temp, "DARWIN_USER_TEMP_DIR" },
-	  .refused = { attempt_list_run_temps, "the list of runs" } },
+	  .refused = { attempt_list_runs, "the list of runs" } },
 	{ "users can be looked up, and host names cannot",
 	  { attempt_find_user, "getpwuid" }, .refused = { attempt_service, "com.apple.dnssd.service" } },
 	{ "the clipboard is out of reach",

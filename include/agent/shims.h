@@ -1,0 +1,16 @@
+#pragma once
+
+/*
+ * On macOS, scripts at the front of PATH stand in for what Seatbelt breaks: git's writes to its
+ * config, and the setuid `ps`. They run inside, and no promise rests on them.
+ */
+
+#include "plan/plan.h"
+#include "repo/gitconfig.h"
+
+/* Writes the scripts and points env at them. What it adds to `git` must come first there. */
+int shims_add(struct strv *env, struct gitconfig *git, const struct project *project,
+	      const struct plan *plan, struct error *err);
+
+/* Appends a setting as one item of GIT_CONFIG_PARAMETERS. */
+void shims_quote_setting(struct buf *text, const struct gitconfig_entry *entry);

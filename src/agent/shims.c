@@ -1,0 +1,170 @@
+#include "agent/shims.h"
+
+#include <string.h>
+
+#include "base/embedded.h"
+#include "base/os.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "plan/macos.h"
+
+/* These write the config, or must see all of it, and run no command of the user's but hooks. */
+#define CONFIG_COMMANDS "config remote branch checkout switch push pull fetch ls-remote submodule"
+
+void shims_quote_setting(struct buf *text, const struct gitconfig_entry *entry)
+{
+	AUTO_FREE char *pair = xasprintf("%s=%s", entry->key, entry->value);
+	AUTO_FREE char *quoted = text_replace(pair, "'", "'\\''");
+
+	buf_addf(text, "'%s'", quoted);
+}
+
+static void assign(struct buf *script, const char *name, const char *value)
+{
+	AUTO_FREE char *word = text_shell_word(value);
+
+	buf_addf(script, "%s=%s\n", name, word);
+}
+
+/* The lines of `settings` take the place of the template's "#@settings". */
+static int write_script(const char *dir, const char *name, const char *template,
+			const struct buf *settings, struct error *err)
+{
+	AUTO_FREE char *path = path_join(dir, name);
+	AUTO_FREE char *filled =
+		text_replace(embedded_text(template), "#@settings\n", buf_str(settings));
+	AUTO_BUF struct buf text = { 0 };
+
+	buf_adds(&text, filled);
+	return file_replace_exact(path, &text, 0700, err);
+}
+
+static void include_for(struct gitconfig *included, const char *git_dir, const char *additions)
+{
+	static const char *const suffixes[] = { "", "/worktrees/" };
+	AUTO_BUF struct buf pattern = { 0 };
+
+	for (; *git_dir; git_dir++) {
+		if (strchr("\\*?[", *git_dir))
+			buf_addc(&pattern, '\\');
+		buf_addc(&pattern, *git_dir == '\n' ? '?' : *git_dir);
+	}
+	for (size_t i = 0; i < ARRAY_LEN(suffixes); i++) {
+		AUTO_FREE char *key =
+			xasprintf("includeif.gitdir/i:%s%s.path", pattern.data, suffixes[i]);
+
+		gitconfig_add(included, key, additions);
+	}
+}
+
+static void list_commands(struct buf *settings, const struct repo *repo)
+{
+	AUTO_BUF struct buf words = { 0 };
+
+	buf_adds(&words, CONFIG_COMMANDS);
+	GITCONFIG_EACH(entry, &repo->config) {
+		const char *alias = text_after(entry->key, "alias.");
+		AUTO_FREE char *command = xstrndup(entry->value, strcspn(entry->value, " \t"));
+
+		if (alias && text_among(command, CONFIG_COMMANDS))
+			buf_addf(&words, " %s", alias);
+	}
+	assign(settings, "commands", words.data);
+}
+
+static int add_git(struct gitconfig *git, const struct repo *repo, const struct plan *plan,
+		   const char *bin, struct error *err)
+{
+	AUTO_FREE char *path = path_join(plan->shared_dir, "git/include");
+	AUTO_GITCONFIG struct gitconfig included = { 0 };
+	AUTO_BUF struct buf settings = { 0 }, item = { 0 }, text = { 0 };
+
+	/* For a git that the shim has not redirected, which cannot record an upstream. */
+	gitconfig_add(&included, "push.default", "current");
+	gitconfig_add(&included, "branch.autosetupmerge", "false");
+	gitconfig_add(git, "include.path", path);
+	shims_quote_setting(&item, &git->entries[git->len - 1]);
+	assign(&settings, "include", item.data);
+	assign(&settings, "bin", bin);
+	assign(&settings, "temp", plan->temp_dir);
+	list_commands(&settings, repo);
+	buf_adds(&settings, "find_copy() {\ncase $1 in\n");
+	for (size_t i = 0; i < plan->rule_count; i++) {
+		const struct path_rule *rule = &plan->rules[i];
+
+		if (rule->kind != PATH_CONFIG)
+			continue;
+		AUTO_FREE char *git_dir = path_parent(rule->path);
+		AUTO_FREE char *word = text_shell_word(git_dir);
+		AUTO_FREE char *additions = macos_config_additions(plan, rule->copy);
+		AUTO_FREE char *seen = xasprintf("%s" MACOS_SEEN, additions);
+		include_for(&included, git_dir, additions);
+		buf_addf(&settings, "%s)\n", word);
+		assign(&settings, "copy", rule->copy);
+		assign(&settings, "seen", seen);
+		buf_adds(&settings, ";;\n");
+	}
+	buf_adds(&settings, "*) false ;;\nesac\n}\n");
+	gitconfig_format(&text, &included);
+	if (file_replace_exact(path, &text, 0600, err) < 0)
+		return -1;
+	return write_script(bin, "git", "templates/shims/git.sh", &settings, err);
+}
+
+static int add_process_tools(const char *bin, struct error *err)
+{
+	static const char *const names[] = { "ps", "pgrep", "pkill" };
+	AUTO_FREE char *self = os_own_executable();
+	AUTO_BUF struct buf settings = { 0 };
+
+	assign(&settings, "projbox", self ? self : "projbox");
+	for (size_t i = 0; i < ARRAY_LEN(names); i++)
+		if (write_script(bin, names[i],
+				 i ? "templates/shims/pgrep.sh" : "templates/shims/ps.sh",
+				 &settings, err) < 0)
+			return -1;
+	return 0;
+}
+
+/* A login shell, as Codex starts for each command, puts the system's directories first in PATH. */
+static int add_startup_files(struct strv *env, const struct plan *plan, const char *bin,
+			     struct error *err)
+{
+	static const char *const zsh_files[] = { ".zshenv", ".zprofile", ".zshrc", ".zlogin" };
+	AUTO_FREE char *dir = path_join(plan->shared_dir, "login");
+	AUTO_FREE char *bash_file = path_join(dir, "bash");
+	AUTO_FREE char *users_dir = xstrdup(env_get(env, "ZDOTDIR"));
+	AUTO_BUF struct buf settings = { 0 };
+
+	assign(&settings, "_projbox_bin", bin);
+	assign(&settings, "_projbox_users",
+	       env_get(env, "BASH_ENV") ? env_get(env, "BASH_ENV") : "");
+	env_set(env, "BASH_ENV", bash_file);
+	if (write_script(dir, "bash", "templates/shims/login.bash", &settings, err) < 0)
+		return -1;
+	env_set(env, "PROJBOX_ZDOTDIR", users_dir);
+	env_set(env, "ZDOTDIR", dir);
+	for (size_t i = 0; i < ARRAY_LEN(zsh_files); i++) {
+		buf_resize(&settings, 0);
+		assign(&settings, "_projbox_bin", bin);
+		assign(&settings, "_projbox_dir", dir);
+		assign(&settings, "_projbox_file", zsh_files[i]);
+		if (write_script(dir, zsh_files[i], "templates/shims/login.zsh", &settings, err) <
+		    0)
+			return -1;
+	}
+	return 0;
+}
+
+int shims_add(struct strv *env, struct gitconfig *git, const struct project *project,
+	      const struct plan *plan, struct error *err)
+{
+	AUTO_FREE char *bin = path_join(plan->shared_dir, "bin");
+	AUTO_FREE char *path = xasprintf(
+		"%s:%s", bin, env_get(env, "PATH") ? env_get(env, "PATH") : "/usr/bin:/bin");
+
+	env_set(env, "PATH", path);
+	if (add_git(git, &project->repo, plan, bin, err) < 0 || add_process_tools(bin, err) < 0)
+		return -1;
+	return add_startup_files(env, plan, bin, err);
+}

@@ -1,0 +1,77 @@
+#include "run/loopback.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "plan/macos.h"
+#include "run/explain.h"
+
+#define MAX_LISTED 64
+#define FIRST_EPHEMERAL_PORT 49152
+
+static bool is_reachable(const struct plan *plan, int port)
+{
+	for (size_t i = 0; i < plan->local_port_count; i++)
+		if (plan->local_ports[i] == port)
+			return true;
+	return macos_opens_port(plan, port);
+}
+
+int loopback_find_closed(struct sandbox *sandbox, const struct plan *plan)
+{
+	struct inside_listener servers[MAX_LISTED];
+
+	if (plan->platform != PLATFORM_MACOS || plan->loopback_open)
+		return 0;
+	for (size_t i = sandbox_listeners(sandbox, servers, MAX_LISTED); i-- > 0;)
+		if (!is_reachable(plan, servers[i].port))
+			return servers[i].port;
+	return 0;
+}
+
+static bool dev_would_open(const struct policy *policy, int port)
+{
+	AUTO_FREE char *number = xasprintf("%d", port);
+
+	return !settings_is(&policy->settings, KEY_LOOPBACK, "dev") &&
+	       settings_find(&policy->settings, KEY_DEV_PORT, number);
+}
+
+char *loopback_advice(const struct policy *policy, int port)
+{
+	AUTO_BUF struct buf text = { 0 };
+
+	buf_addf(&text, "a server inside listened on port %d, which programs inside cannot reach; ",
+		 port);
+	if (port >= FIRST_EPHEMERAL_PORT)
+		buf_adds(&text,
+			 "for a port that changes, 'loopback = open' below [macos] opens every "
+			 "port of this machine");
+	else
+		buf_addf(&text, "%sfor that port, from the next launch: projbox allow localhost:%d",
+			 dev_would_open(policy, port)
+				 ? "'loopback = dev' below [macos] opens the usual ones; "
+				 : "",
+			 port);
+	return buf_detach(&text);
+}
+
+void loopback_explain(json_t *answer, const struct plan *plan, const struct policy *policy,
+		      const struct target *target)
+{
+	const struct setting *line = settings_last(&policy->settings, KEY_LOOPBACK);
+
+	if (plan->platform != PLATFORM_MACOS || !target_is_localhost(target))
+		return;
+	bool by_rule = !strcmp(json_text(answer, "verdict"), "allow");
+	if (!by_rule && macos_opens_port(plan, target->port))
+		explain_set_verdict(answer, "allow",
+				    plan->loopback_open ? "loopback = open" : "loopback = dev",
+				    line ? line->source : "at launch", "");
+	else if (by_rule && !is_reachable(plan, target->port))
+		explain_add_note(answer, xstrdup("until the next launch, only through the proxy"));
+	else if (!by_rule && dev_would_open(policy, target->port))
+		explain_add_note(answer,
+				 xstrdup("'loopback = dev' below [macos] opens this and the "
+					 "other usual development ports"));
+}

@@ -1,0 +1,84 @@
+#!/bin/sh
+# Seatbelt cannot put a private copy in the place of .git/config. So the few commands that write it
+# are given a view of the git directory, by GIT_COMMON_DIR: links to every entry, and to the copy.
+# All others read the real file, and by `include` what the copy adds to it.
+# shellcheck disable=SC2154 # set at launch
+#@settings
+
+# without ITEM: takes one setting out of those that projbox gives git.
+without() {
+	case ${GIT_CONFIG_PARAMETERS-} in
+	*"$1 "*) GIT_CONFIG_PARAMETERS=${GIT_CONFIG_PARAMETERS%%"$1 "*}${GIT_CONFIG_PARAMETERS#*"$1 "} ;;
+	esac
+}
+
+rest=$PATH: PATH=
+while [ -n "$rest" ]; do
+	[ "${rest%%:*}" = "$bin" ] || PATH=${PATH:+$PATH:}${rest%%:*}
+	rest=${rest#*:}
+done
+
+# This script stands in for hooks too. They may run git in any repository, so they leave the view.
+if [ "${0##*/}" != git ]; then
+	unset GIT_COMMON_DIR
+	without "'core.hooksPath=${0%/*}'"
+	GIT_CONFIG_PARAMETERS="$include $GIT_CONFIG_PARAMETERS"
+	hook=$(git rev-parse --path-format=absolute --git-path "hooks/${0##*/}") || exit
+	[ ! -x "$hook" ] || exec "$hook" "$@"
+	exit 0
+fi
+
+options=0 command='' takes_value=''
+for word; do
+	case $takes_value$word in
+	-C | -c | --git-dir | --work-tree | --namespace | --config-env | --attr-source) takes_value=+ ;;
+	+* | -*) takes_value= ;;
+	*) command=$word && break ;;
+	esac
+	options=$((options + 1))
+done
+case " $commands " in
+*" ${command:--} "*) [ -z "${GIT_COMMON_DIR-}" ] || exec git "$@" ;;
+*) exec git "$@" ;;
+esac
+
+places=$(
+	for word; do
+		shift
+		[ "$((options -= 1))" -lt 0 ] || set -- "$@" "$word"
+	done
+	git "$@" rev-parse --path-format=absolute --git-common-dir --git-path hooks 2>/dev/null
+)
+newline='
+'
+common=${places%"$newline"*} hooks=${places##*"$newline"}
+without "$include"
+find_copy "$common" && work=$(mktemp -d "$temp/git.XXXXXX") || exec git "$@"
+
+trap 'rm -rf "$work"' EXIT
+trap : INT QUIT
+view=$work/top/.projbox-view
+mkdir -p "$view" "$work/hooks" && ln -s "$common"/* "$view" && ln -sf "$copy" "$view/config" || exit 128
+# An included file is often named from the git directory, as ../.gitconfig.
+if grep -q '\.\./' "$copy"; then ln -s "$common"/../* "$common"/../.[!.]* "$work/top" 2>/dev/null; fi
+if [ "$command" != config ]; then
+	for hook in "$hooks"/*; do
+		case ${hook##*/} in *.*) ;; *) [ ! -x "$hook" ] || ln -s "$bin/git" "$work/hooks/${hook##*/}" ;; esac
+	done
+	export GIT_CONFIG_PARAMETERS="'core.hooksPath=$work/hooks' ${GIT_CONFIG_PARAMETERS:-'projbox.view=true'}"
+fi
+was_shallow=
+[ ! -L "$view/shallow" ] || was_shallow=yes
+
+GIT_COMMON_DIR=$view git "$@"
+status=$?
+
+# git may have made an entry, put a file in a link's place (HEAD, for a renamed branch) or removed one.
+[ -z "$was_shallow" ] || [ -e "$view/shallow" ] || rm -f "$common/shallow"
+for entry in "$view"/*; do
+	[ -L "$entry" ] || mv -f "$entry" "$common/"
+done
+# The next command must see the change, which projbox passes on within a moment.
+tries=100
+until cmp -s "$copy" "$seen" || [ "$((tries -= 1))" -eq 0 ]; do sleep 0.03; done
+exit "$status"

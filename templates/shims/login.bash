@@ -1,0 +1,6 @@
+# bash reads this as BASH_ENV, after a login's profile.
+# shellcheck disable=SC2154,SC1090 # set at launch
+#@settings
+if shopt -q login_shell; then PATH=$_projbox_bin:$PATH; fi
+if [ -r "$_projbox_users" ]; then . "$_projbox_users"; fi
+unset _projbox_bin _projbox_users
