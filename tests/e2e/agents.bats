@@ -280,7 +280,8 @@ browser() {
 	browser
 	mkdir ~/.gemini
 	echo '{"security": {"auth": {"selectedType": "oauth-personal"}}}' >~/.gemini/settings.json
-	background login sh -c 'echo y | projbox --auto gemini -p go'
+	# It opens no browser in CI.
+	background login env -u CI sh -c 'echo y | projbox --auto gemini -p go'
 	wait_for grep -qs '^https://accounts.google.com/o/oauth2/v2/auth?' "$SCRATCH/opened"
 }
 

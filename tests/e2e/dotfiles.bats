@@ -262,7 +262,7 @@ dotfiles() {
 	put ~/.config/projbox/presets/helper.ini '[preset]' 'background = api.test git.test'
 	run projbox --agent helper sh -c 'for host in api git other; do curl -s https://$host.test; done'
 	assert_has 'refused api.test, git.test, which helper contacts in the background'
-	assert_lacks 'projbox allow api.test'
+	assert_equal "$(grep -c api.test <<<"$output")" 1
 	assert_has 'projbox allow other.test'
 	log_lines | grep api.test | grep -q '"deny"'
 }

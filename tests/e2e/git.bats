@@ -135,7 +135,7 @@ load forge
 
 @test "repositories in disguise are found: bare, behind a pointer, and with odd syntax" {
 	run box sh -ec 'git init -q --bare docs; git -C docs config core.pager planted
-		git init -q --separate-git-dir "$XDG_CACHE_HOME/store" pointed; git -C pointed config core.pager planted
+		git init -q --separate-git-dir "${NPM_CONFIG_USERCONFIG%/*}/store" pointed; git -C pointed config core.pager planted
 		git init -q odd; printf "[core] pa\\\\\nger = planted\n" >>odd/.git/config
 		git init -q including; git -C including config include.path ../more; printf "[core]\npager = planted\n" >including/more'
 	assert_status 0

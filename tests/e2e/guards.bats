@@ -10,11 +10,13 @@ setup() {
 	copy_servers_to_home
 }
 
-@test "direct TCP and UDP reach nothing outside, even on the proxy's port number" {
+@test "direct UDP and unlisted TCP reach nothing outside, even on the proxy's port number" {
 	for kind in tcp udp; do
 		for host in 127.0.0.1 192.0.2.10; do
 			serve "$kind-$host" python3 "$SINK" $kind $host 0
-			run box --allow "192.0.2.10:$PORT" python3 "$PING" $kind $host "$PORT"
+			# A rule opens no UDP, and no other port.
+			[ $kind = udp ] && allowed=$PORT || allowed=$((PORT + 1))
+			run box --allow "192.0.2.10:$allowed" python3 "$PING" $kind $host "$PORT"
 			assert_has "failed:"
 			refute grep -q arrived "$SCRATCH/$kind-$host.out"
 			python3 "$PING" $kind $host "$PORT"
