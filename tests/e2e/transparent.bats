@@ -294,6 +294,15 @@ socket.socket(type=socket.SOCK_DGRAM).sendto(b"x", ("allowed.test", 53))'
 	assert_equal "$(cat /etc/resolv.conf)" "nameserver 192.0.2.99"
 }
 
+@test "a short name stays as it is written, on a machine whose own name has a domain" {
+	start_redis
+	run -0 unshare --map-current-user --uts --keep-caps sh -c '
+		python3 -c "import socket; socket.sethostname(\"box.corp.test\")"
+		projbox --allow db:6379 redis-cli -h db ping'
+	assert_has PONG
+	assert_equal "$(events connect host)" db
+}
+
 @test "floods of names, ports and SYNs get refusals, memory stays flat, and allowed hosts still answer" {
 	start_redis
 	background flood projbox --quiet --allow allowed.test:6379 bash -c '

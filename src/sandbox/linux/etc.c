@@ -15,10 +15,14 @@
 
 typedef void editor(struct buf *out, const char *text);
 
+/*
+ * Resolvers take a search domain from the machine's name, and the stub would answer for "db" in
+ * that domain. With ndots:0 they ask for a name as it is written.
+ */
 static void name_the_stub(struct buf *out, const char *text)
 {
 	(void)text;
-	buf_adds(out, "nameserver 127.0.0.1\n");
+	buf_adds(out, "nameserver 127.0.0.1\noptions ndots:0\n");
 }
 
 /* The other sources of host names are services outside. */
