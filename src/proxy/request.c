@@ -56,6 +56,7 @@ enum step request_socks_step(struct conn *conn)
 	if (len <= 0)
 		return len ? conn_fail(conn, 400, "%s", err.text) : read_more(conn);
 	stream_consume(&conn->client, (size_t)len);
+	transparent_restore_name(conn->proxy, &target);
 	conn->target = target;
 	return conn_enter(conn, STAGE_DECIDE);
 }
@@ -83,6 +84,7 @@ static enum step take_connect(struct conn *conn, const struct http_head *request
 		return bad_request(conn, 400, "CONNECT takes HOST:PORT");
 	if (target_parse(&target, request->target, 0, &err) < 0)
 		return bad_request(conn, 400, err.text);
+	transparent_restore_name(conn->proxy, &target);
 	leave_target(conn);
 	conn->target = target;
 	conn->secure = false;
@@ -146,6 +148,7 @@ static enum step take_url(struct conn *conn, struct http_head *request)
 				   "the request's target is not an HTTP URL without a user name");
 	if (target_set(&target, url.host, strlen(url.host), url.port, &err) < 0)
 		return bad_request(conn, 400, err.text);
+	transparent_restore_name(conn->proxy, &target);
 	bool secure = text_among(url.scheme, "https wss");
 	if (!target_same(&target, &conn->target) || secure != conn->secure)
 		leave_target(conn);

@@ -180,6 +180,21 @@ socket.socket(type=socket.SOCK_DGRAM).sendto(b"x", ("allowed.test", 53))'
 	assert_has "Network is unreachable"
 }
 
+@test "a client that looks a name up and gives the proxy its address is judged by the name" {
+	start_origin
+	run reach "$PORT" bash -c '
+		for name in allowed.test other.dns.test; do
+			address=$(getent hosts $name | cut -d" " -f1)
+			curl -s --socks5 "${http_proxy#http://}" "http://$name:$0/$name/socks"
+			curl -s --proxytunnel "http://$address:$0/$name/tunnel"
+			curl -s "http://$address:$0/$name/plain"
+		done' "$PORT"
+	for way in socks tunnel plain; do origin_saw "/allowed.test/$way"; done
+	refute origin_saw other.dns.test
+	assert_refused other.dns.test "$PORT"
+	assert_lacks 28.113.
+}
+
 @test "deny cuts an open connection" {
 	start_redis
 	background client projbox --allow db.dns.test:6379 redis-cli -h db.dns.test subscribe news

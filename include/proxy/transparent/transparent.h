@@ -44,6 +44,12 @@ void transparent_release(struct proxy *proxy);
 /* Takes ANSWER_GATEWAY_PORT, with its listener or -1. */
 void transparent_port_opened(struct proxy *proxy, int listener);
 
+/*
+ * Replaces a stand-in address by its name, since a client may look a name up and then give the
+ * address to the proxy. Returns false, and leaves the target, for one that no name has.
+ */
+bool transparent_restore_name(struct proxy *proxy, struct target *target);
+
 /* What a client of the gateway has dialled. Fails for an address that no name has any more. */
 int transparent_target(struct proxy *proxy, int client, struct target *target, struct error *err);
 

@@ -129,21 +129,36 @@ static void read_resets(void *context)
 	watch_yield(watch);
 }
 
+bool transparent_restore_name(struct proxy *proxy, struct target *target)
+{
+	struct in_addr address;
+	struct error ignored;
+
+	if (inet_pton(AF_INET, target->host, &address) != 1 ||
+	    !stand_ins_cover(ntohl(address.s_addr)))
+		return true;
+	const char *name = stand_ins_name(&proxy->transparent.stand_ins, ntohl(address.s_addr),
+					  uv_now(proxy->loop));
+	return name && target_set(target, name, strlen(name), target->port, &ignored) == 0;
+}
+
 int transparent_target(struct proxy *proxy, int client, struct target *target, struct error *err)
 {
 	struct sockaddr_in dialled = { 0 };
 	socklen_t len = sizeof(dialled);
 	char literal[INET_ADDRSTRLEN];
+	struct target found;
 
 	if (getsockname(client, (struct sockaddr *)&dialled, &len) < 0)
 		return error_errno(err, "cannot tell what a client has dialled");
-	uint32_t address = ntohl(dialled.sin_addr.s_addr);
-	const char *host = inet_ntop(AF_INET, &dialled.sin_addr, literal, sizeof(literal));
-	if (stand_ins_cover(address) &&
-	    !(host = stand_ins_name(&proxy->transparent.stand_ins, address, uv_now(proxy->loop))))
+	inet_ntop(AF_INET, &dialled.sin_addr, literal, sizeof(literal));
+	if (target_set(&found, literal, strlen(literal), ntohs(dialled.sin_port), err) < 0)
+		return -1;
+	if (!transparent_restore_name(proxy, &found))
 		return error_set(err, "%s stands for no name in this run; look the name up again",
 				 literal);
-	return target_set(target, host, strlen(host), ntohs(dialled.sin_port), err);
+	*target = found;
+	return 0;
 }
 
 void transparent_add_socket(struct proxy *proxy, struct message *order)
