@@ -33,3 +33,6 @@ void ports_close(struct ports *ports);
 /* Whether it is projbox that listens on that port. */
 bool ports_is_ours_inside(const struct ports *ports, int port);
 bool ports_is_ours_outside(const struct ports *ports, int port);
+
+/* Whether a rule names this port of the host's loopback, so that it answers inside. */
+bool ports_is_local(const struct judge *judge, int port);

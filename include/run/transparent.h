@@ -20,8 +20,12 @@ bool transparent_is_wanted(const struct settings *settings);
 /* Fails with why a run under these settings would have the proxy alone. It tries the kernel. */
 int transparent_check(const struct settings *settings, struct error *err);
 
-/* Adds to an answer of `why`, if it allows a host, that clients must use the proxy. */
-void transparent_note_obstacle(json_t *answer, const char *obstacle);
+/*
+ * Corrects an answer of `why` for the way a client takes: it may need the proxy, or stay inside.
+ * Outside a run, `transparent` has only its obstacle, and the caller releases its own_names.
+ */
+void transparent_explain(json_t *answer, struct transparent *transparent,
+			 const struct judge *judge);
 
 /* For monitor_config. */
 struct inside_network transparent_inside(struct transparent *transparent);

@@ -85,9 +85,11 @@ json_t *ask_project(struct project *project, const char *question, struct error 
 	json_t *answer = flags_configured(live.policy) && !text_among(kind, "read write variable")
 				 ? ask_with_flags(&live, question, err)
 				 : live_policy_answer(&live, question);
-	struct error obstacle;
-	if (*json_text(answer, "host") && transparent_check(&live.policy->settings, &obstacle) < 0)
-		transparent_note_obstacle(answer, obstacle.text);
+	struct transparent transparent = { 0 };
+	if (*json_text(answer, "host"))
+		transparent_check(&live.policy->settings, &transparent.obstacle);
+	transparent_explain(answer, &transparent, &(struct judge){ .policy = live.policy });
+	json_decref(transparent.own_names);
 	return answer;
 }
 

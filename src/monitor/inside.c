@@ -106,7 +106,7 @@ void inside_miss(struct monitor *monitor, const struct message *request)
 	AUTO_FREE char *remedy = verdict_remedy(&verdict, &target, NULL);
 	if (verdict_refuses(&verdict))
 		log_miss(monitor, &target, OUTCOME_DENIED, &verdict, remedy);
-	else if (!target_is_localhost(&target))
+	else
 		log_miss(monitor, &target, OUTCOME_FAILED, &verdict,
 			 is_loopback
 				 ? "only the proxy in $https_proxy leads to this address outside"

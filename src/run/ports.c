@@ -57,15 +57,27 @@ static bool open_local(struct ports *ports, int port)
 	return opened;
 }
 
+static size_t list_local(const struct judge *judge, int wanted[POLICY_MAX_LOCAL_PORTS])
+{
+	size_t count = policy_local_ports(&judge->policy->allow, wanted, 0);
+
+	return judge->overlay ? policy_local_ports(&judge->overlay->allow, wanted, count) : count;
+}
+
+bool ports_is_local(const struct judge *judge, int port)
+{
+	int wanted[POLICY_MAX_LOCAL_PORTS];
+
+	return has_port(wanted, list_local(judge, wanted), port);
+}
+
 void ports_update_local(struct ports *ports)
 {
 	int wanted[POLICY_MAX_LOCAL_PORTS];
-	size_t count = policy_local_ports(&ports->judge->policy->allow, wanted, 0);
+	size_t count = list_local(ports->judge, wanted);
 
 	if (!sandbox_has_own_network())
 		return;
-	if (ports->judge->overlay)
-		count = policy_local_ports(&ports->judge->overlay->allow, wanted, count);
 	for (size_t i = ports->local_count; i-- > 0;) {
 		if (has_port(wanted, count, ports->local[i]))
 			continue;

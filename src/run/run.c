@@ -96,7 +96,7 @@ static char *answer_question(void *context, const char *question)
 	struct run *run = context;
 	AUTO_JSON json_t *answer = live_policy_answer(&run->live, question);
 
-	transparent_note_obstacle(answer, run->transparent.obstacle.text);
+	transparent_explain(answer, &run->transparent, &run->live.judge);
 	return answer ? json_dumps(answer, 0) : NULL;
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/net.h"
 #include "base/text.h"
+#include "run/explain.h"
 #include "sandbox/hosts_file.h"
 
 #define MAX_LISTED 4096
@@ -26,21 +27,6 @@ static int check_wanted(const struct settings *settings, struct error *err)
 int transparent_check(const struct settings *settings, struct error *err)
 {
 	return check_wanted(settings, err) < 0 ? -1 : sandbox_check_gateway(err);
-}
-
-void transparent_note_obstacle(json_t *answer, const char *obstacle)
-{
-	const char *host = json_text(answer, "host");
-	AUTO_FREE char *note = xasprintf(
-		"a client must use the proxy in $https_proxy (HTTP or SOCKS5), since %s", obstacle);
-	AUTO_FREE char *escaped = text_escape(note);
-	struct target target;
-	struct error ignored;
-
-	if (*obstacle && !strcmp(json_text(answer, "verdict"), "allow") &&
-	    target_set(&target, host, strlen(host), 1, &ignored) == 0 &&
-	    !target_is_localhost(&target))
-		json_array_append_new(json_object_get(answer, "notes"), json_string(escaped));
 }
 
 static int listen_at_gateway(void *context, int port)
@@ -90,17 +76,23 @@ static bool is_own(void *context, const struct target *target, struct address *a
 	return address_parse(address, json_text(transparent->own_names, name));
 }
 
+static bool is_served_inside(const struct ports *ports, int port)
+{
+	size_t left = sandbox_listeners(ports->sandbox, servers, MAX_LISTED);
+
+	while (left && servers[left - 1].port != port)
+		left--;
+	return left && !ports_is_ours_inside(ports, port);
+}
+
 static int connect_inside(void *context, const struct address *address, int port)
 {
 	const struct ports *ports = ((struct transparent *)context)->ports;
 	struct sockaddr_storage server;
 	socklen_t len = address_to_socket(address, port, &server);
-	size_t left = sandbox_listeners(ports->sandbox, servers, MAX_LISTED);
 
 	/* A try that failed would be reported as the agent's. */
-	while (left && servers[left - 1].port != port)
-		left--;
-	if (!left || ports_is_ours_inside(ports, port))
+	if (!is_served_inside(ports, port))
 		return -1;
 	int fd = sandbox_socket(ports->sandbox, server.ss_family);
 	if (fd >= 0) {
@@ -137,6 +129,61 @@ struct inside_network transparent_inside(struct transparent *transparent)
 		listen_at_gateway,	    is_own,	connect_inside, is_served_outside,
 		transparent->obstacle.text, transparent
 	};
+}
+
+/* The rules speak of the user's loopback, and the question may be about the sandbox's. */
+static void explain_own(json_t *answer, const struct transparent *transparent,
+			const struct judge *judge, const struct address *address, int port)
+{
+	struct target dialled = { .port = port };
+
+	address_format(address, dialled.host);
+	if (strcmp(json_text(answer, "verdict"), "deny") != 0) {
+		if (!target_is_localhost(&dialled) || !ports_is_local(judge, port))
+			explain_add_note(
+				answer,
+				xasprintf("a client that ignores the proxy stays in the sandbox; "
+					  "it gets out as localhost, with: projbox allow "
+					  "localhost:%d",
+					  port));
+	} else if (transparent->ports && is_served_inside(transparent->ports, port)) {
+		explain_set_verdict(answer, "allow", "a server inside the sandbox", "built-in", "");
+		json_array_clear(json_object_get(answer, "notes"));
+	} else {
+		explain_add_note(
+			answer,
+			xasprintf("this is about a server outside; one that is started inside "
+				  "needs no rule%s",
+				  transparent->ports ? ", and none has this port now" : ""));
+	}
+}
+
+void transparent_explain(json_t *answer, struct transparent *transparent, const struct judge *judge)
+{
+	const char *host = json_text(answer, "host"), *obstacle = transparent->obstacle.text;
+	int port = (int)json_integer_value(json_object_get(answer, "port"));
+	struct address address;
+	struct target target;
+	struct error ignored;
+
+	/* A push is made from outside. */
+	if (json_object_get(answer, "ref") ||
+	    target_set(&target, host, strlen(host), port, &ignored) < 0)
+		return;
+	/* Servers print this address, and a client that dials it reaches loopback. */
+	if (!strcmp(host, "0.0.0.0"))
+		target = target_localhost(0, port);
+	if (is_own(transparent, &target, &address)) {
+		explain_own(answer, transparent, judge, &address, port);
+		return;
+	}
+	if (!*obstacle && target.is_address && !address_is_v4(&target.address))
+		obstacle = "IPv6 addresses have no route inside";
+	if (*obstacle && !strcmp(json_text(answer, "verdict"), "allow") &&
+	    !target_is_localhost(&target))
+		explain_add_note(answer, xasprintf("a client must use the proxy in $https_proxy "
+						   "(HTTP or SOCKS5), since %s",
+						   obstacle));
 }
 
 static void finish(struct transparent *transparent)

@@ -268,6 +268,26 @@ socket.socket(type=socket.SOCK_DGRAM).sendto(b"x", ("allowed.test", 53))'
 	assert_lacks "projbox allow"
 }
 
+@test "why knows the agent's own server, and says where only the proxy leads" {
+	run -0 box bash -c '
+		projbox why localhost:3000 >before
+		python3 -m http.server 3000 2>/dev/null >&2 &
+		until curl -so /dev/null localhost:3000; do sleep 0.02; done
+		for host in localhost app.localhost 0.0.0.0; do projbox why "http://$host:3000/" || exit; done'
+	assert_has "a server inside the sandbox"
+	assert_lacks "projbox allow"
+	grep -q "^denied" before
+	grep -q "none has this port now" before
+	run -0 projbox --allow '[2001:db8::10]:6379' why '[2001:db8::10]:6379'
+	assert_has "must use the proxy"
+	run -0 projbox --local 6379 why localhost:6379
+	assert_lacks note:
+	start_redis 127.0.0.1
+	run -0 box --allow 'localhost:*' sh -c '! redis-cli ping && projbox why localhost:6379'
+	assert_has "projbox allow localhost:6379"
+	events connect message | grep -q "only the proxy"
+}
+
 @test "the report is silent about such a port once the agent's own server has it" {
 	start_redis 127.0.0.1
 	background run projbox bash -c 'redis-cli ping; until [ -e go ]; do sleep 0.02; done; exec redis-server --save ""'
