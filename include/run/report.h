@@ -11,6 +11,7 @@ struct report {
 	struct refusals refusals;
 	struct strv findings;
 	json_t *ports;		  /* the last `publish` event of each port that was taken outside */
+	json_t *failures;	  /* why each allowed HOST:PORT failed, until it is reached */
 	struct strv unauthorized; /* the hosts that answered 401 */
 	long long reflog_mark;
 };
@@ -21,6 +22,9 @@ void report_init(struct report *report, struct journal *journal, const struct pr
 
 /* Takes each event that reaches the journal. */
 void report_observe(struct report *report, const json_t *event);
+
+/* Adds to an answer of `why` that the last connection to its host failed, and the cause. */
+void report_explain(const struct report *report, json_t *answer);
 
 /* Adds a line about a file, with the command to act on it, and logs it. Repeats are dropped. */
 void report_finding(struct report *report, const char *path, const char *format, ...) PRINTF(3);

@@ -6,12 +6,14 @@
 #include <string.h>
 
 #include "gitguard/findings.h"
+#include "run/explain.h"
 #include "run/unsigned_commits.h"
 #include "run/withheld.h"
 
 #define MAX_REMEMBERED 1000
 #define MAX_REFUSALS_SHOWN 15
 #define MAX_PORTS_SHOWN 5
+#define MAX_FAILURES_SHOWN 3
 #define MAX_UNAUTHORIZED 100
 
 static int number(const json_t *event, const char *name)
@@ -26,6 +28,7 @@ void report_init(struct report *report, struct journal *journal, const struct pr
 				   .project = project,
 				   .refusals.judge = judge,
 				   .ports = json_object(),
+				   .failures = json_object(),
 				   .reflog_mark = unsigned_commits_mark(&project->repo) };
 }
 
@@ -39,10 +42,35 @@ static void note_port(struct report *report, const json_t *event)
 		json_object_set_new(report->ports, port, json_deep_copy(event));
 }
 
+/* Most clients get only a reset or a bare 502, where outside they would have got the cause. */
+static void note_connection(struct report *report, const json_t *event)
+{
+	bool failed = !strcmp(json_text(event, "verdict"), "error");
+	AUTO_FREE char *subject =
+		failed || json_object_size(report->failures) ? refusal_subject(event) : NULL;
+
+	if (!subject)
+		return;
+	json_object_del(report->failures, subject);
+	if (failed && json_object_size(report->failures) < MAX_REMEMBERED)
+		json_set_text(report->failures, subject, json_text(event, "message"));
+}
+
+void report_explain(const struct report *report, json_t *answer)
+{
+	AUTO_FREE char *subject = refusal_subject(answer);
+	const char *cause = subject ? json_text(report->failures, subject) : "";
+
+	if (*cause)
+		explain_add_note(answer, xasprintf("the last connection failed: %s", cause));
+}
+
 void report_observe(struct report *report, const json_t *event)
 {
 	const char *kind = json_text(event, "event");
 
+	if (!strcmp(kind, "connect") || !strcmp(kind, "open"))
+		note_connection(report, event);
 	if (!strcmp(kind, "publish"))
 		note_port(report, event);
 	if (!strcmp(kind, "error") && report->findings.len < MAX_REMEMBERED)
@@ -112,6 +140,20 @@ static void print_refusals(const struct report *report)
 		notice("refused %zu more; see: projbox log --denied", more);
 }
 
+static void print_failures(const struct report *report)
+{
+	size_t count = 0;
+	const char *subject;
+	json_t *cause;
+
+	json_object_foreach(report->failures, subject, cause)
+		if (count++ < MAX_FAILURES_SHOWN)
+			notice("the last connection to %s failed: %s", subject,
+			       json_string_value(cause));
+	if (count > MAX_FAILURES_SHOWN)
+		notice("%zu more failed; see: projbox log", count - MAX_FAILURES_SHOWN);
+}
+
 static void print_withheld_tokens(const struct report *report)
 {
 	AUTO_STRV struct strv named = { 0 };
@@ -158,6 +200,7 @@ void report_print(struct report *report, bool quiet)
 		refusals_review(&report->refusals);
 		print_background(report);
 		print_refusals(report);
+		print_failures(report);
 		print_withheld_tokens(report);
 		print_ports(report);
 		print_unsigned_commits(report);

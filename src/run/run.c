@@ -97,6 +97,7 @@ static char *answer_question(void *context, const char *question)
 	AUTO_JSON json_t *answer = live_policy_answer(&run->live, question);
 
 	transparent_explain(answer, &run->transparent, &run->live.judge);
+	report_explain(&run->report, answer);
 	return answer ? json_dumps(answer, 0) : NULL;
 }
 

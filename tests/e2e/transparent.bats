@@ -195,6 +195,18 @@ socket.socket(type=socket.SOCK_DGRAM).sendto(b"x", ("allowed.test", 53))'
 	assert_lacks 28.113.
 }
 
+@test "why and the report give the cause when an allowed host is down, until it is reached" {
+	run -0 reach 6379 sh -c '! redis-cli -h allowed.test ping && projbox why allowed.test:6379'
+	assert_has "note:   the last connection failed: "
+	[[ ${lines[-1]} == *"the last connection to allowed.test:6379 failed: "*"Connection refused"* ]]
+	background client reach 6379 sh -c 'until redis-cli -h allowed.test ping; do sleep 0.02; done'
+	local client=$PID
+	wait_for grep -q reset "$SCRATCH/client.out"
+	start_redis
+	wait "$client"
+	refute grep -q failed "$SCRATCH/client.out"
+}
+
 @test "deny cuts an open connection" {
 	start_redis
 	background client projbox --allow db.dns.test:6379 redis-cli -h db.dns.test subscribe news
