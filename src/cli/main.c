@@ -37,8 +37,8 @@ static const struct subcommand {
 	  "[--json] HOST[:PORT] | [METHOD] URL | [--write] PATH | [--pass] VARIABLE |\n"
 	  "        --push [REMOTE] REF",
 	  "give the verdict, its rule and the remedy", command_why, POLICY_OPTIONS },
-	{ "log", "[--json] [--denied] [--follow] [--all]", "show what a run did and was refused",
-	  command_log, "" },
+	{ "log", "[--json] [--denied] [--follow] [--all] [RUN]",
+	  "show what a run did and was refused", command_log, "" },
 	{ "runs", "[--json]", "list your running sandboxes, in every repository", command_runs,
 	  "" },
 	{ "forget", "[--all] [--yes]", "show and free the caches and tool layers of sandboxes",

@@ -102,7 +102,8 @@ static char *body_of(const struct notifier *notifier)
 	if (pattern)
 		return xasprintf("To decide, open another terminal in %s and run: projbox allow",
 				 place);
-	return xasprintf("To see why, run in %s: projbox log --denied", place);
+	return xasprintf("To see why, run in %s: projbox log --denied %s", place,
+			 json_text(notifier->news, "run"));
 }
 
 /* notify-send is often installed where no desktop listens, as over ssh. */

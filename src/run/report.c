@@ -118,6 +118,8 @@ static void print_background(const struct report *report)
 
 static void print_refusals(const struct report *report)
 {
+	AUTO_FREE char *see_log =
+		xasprintf("see: projbox log --denied %s", report->journal->run_id);
 	size_t shown = 0, more = report->refusals.uncounted;
 	const char *subject;
 	json_t *entry;
@@ -132,12 +134,12 @@ static void print_refusals(const struct report *report)
 			continue;
 		if (shown++ < MAX_REFUSALS_SHOWN)
 			notice("refused %s%s (%s); %s", subject, times, json_text(entry, "rule"),
-			       *remedy ? remedy : "see: projbox log --denied");
+			       *remedy ? remedy : see_log);
 		else
 			more++;
 	}
 	if (more)
-		notice("refused %zu more; see: projbox log --denied", more);
+		notice("refused %zu more; %s", more, see_log);
 }
 
 static void print_failures(const struct report *report)
@@ -151,7 +153,8 @@ static void print_failures(const struct report *report)
 			notice("the last connection to %s failed: %s", subject,
 			       json_string_value(cause));
 	if (count > MAX_FAILURES_SHOWN)
-		notice("%zu more failed; see: projbox log", count - MAX_FAILURES_SHOWN);
+		notice("%zu more failed; see: projbox log %s", count - MAX_FAILURES_SHOWN,
+		       report->journal->run_id);
 }
 
 static void print_withheld_tokens(const struct report *report)
@@ -180,8 +183,8 @@ static void print_ports(const struct report *report)
 			       port, number(event, "host_port"), port);
 		else
 			notice("the server on port %s inside was not published, as no port of the "
-			       "host could be had; see: projbox log",
-			       port);
+			       "host could be had; see: projbox log %s",
+			       port, report->journal->run_id);
 	}
 }
 

@@ -53,7 +53,7 @@ help) _describe 'projbox command' subcommands ;;
 hook) _arguments '1:action:(install uninstall status)' "--agents[also the agents' own hooks]" ;;
 log)
 	_arguments '--json[as JSON Lines]' '--denied[refusals only]' '--follow[keep printing]' \
-		'--all[every run of this repository]'
+		'--all[every run of this repository]' '1::run:'
 	;;
 policy) _arguments '--json[as JSON]' '--all[the built-in rules too]' "1:agent:($agents)" ;;
 profile) _arguments "1:agent:($agents)" ;;

@@ -119,7 +119,7 @@ finish() {
 	start_run a --allow "allowed.test:$WEB"
 	inside a "curl -s -d x 'http://allowed.test:$WEB/<i>chosen'"
 	wait_for told projbox
-	assert_equal "$(cat "$TOLD")" "[-e][on run argv][-e][display notification (item 2 of argv) with title (item 1 of argv)][-e][end run][projbox refused a request to allowed.test:$WEB][To see why, run in ~/?b?\"a?n?: projbox log --denied]"
+	assert_equal "$(cat "$TOLD")" "[-e][on run argv][-e][display notification (item 2 of argv) with title (item 1 of argv)][-e][end run][projbox refused a request to allowed.test:$WEB][To see why, run in ~/?b?\"a?n?: projbox log --denied $(log_lines | jq -r 'select(.event == "request").run' | tail -1)]"
 	[ ! -e "$SCRATCH/planted" ]
 }
 

@@ -183,3 +183,16 @@ on_terminal() {
 	assert_equal "$output" '[true,false,"pass = SENTRY_TOKEN","write = '"$HOME"'/extra"]'
 	refute grep -q private <(log_lines)
 }
+
+@test "the report's command shows its own run, although a later one has begun" {
+	run projbox curl -s 'http://host[1-16].test/'
+	local command=${output##*refused 1 more; see: }
+	box curl -s http://later.test/
+	run -0 sh -c "$command"
+	assert_has host16.test
+	assert_lacks later.test
+	run -0 projbox log "${command: -12:6}" --json
+	assert_has host16.test
+	run -125 projbox log nonsense
+	assert_has "no log of a run 'nonsense'"
+}

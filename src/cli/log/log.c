@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/path.h"
+#include "base/text.h"
 #include "cli/args.h"
 #include "cli/commands.h"
 #include "cli/log/reader.h"
@@ -26,6 +27,7 @@ struct reading {
 	const struct state *state;
 	char *dir;
 	bool follow;
+	const char *run;       /* how the id of the one run that is wanted begins, or NULL */
 	struct strv known;     /* every log that has been found */
 	struct strv wanted;    /* those of them that are shown */
 	struct followed *open; /* those of them that --follow still reads */
@@ -83,6 +85,13 @@ static void on_system_line(void *context, const char *line, size_t len)
 	log_view_add(&reading->view, event);
 }
 
+static bool is_of_run(const char *log, const char *run)
+{
+	const char *dash = strrchr(log, '-');
+
+	return dash && text_after(dash + 1, run);
+}
+
 /* Takes on the logs that have appeared. Without `all` that is the last, and any to be followed. */
 static void find_logs(struct reading *reading, bool all)
 {
@@ -92,8 +101,9 @@ static void find_logs(struct reading *reading, bool all)
 
 	log_list(&paths, reading->dir);
 	STRV_EACH(path, &paths)
-		strv_add_new(&reading->known, path);
-	if (reading->follow && first < reading->known.len)
+		if (!reading->run || is_of_run(path, reading->run))
+			strv_add_new(&reading->known, path);
+	if (reading->follow && !reading->run && first < reading->known.len)
 		rundir_list_live(&live, reading->state->dir);
 	for (size_t i = first; i < reading->known.len; i++) {
 		if (!all && i + 1 < reading->known.len &&
@@ -162,6 +172,10 @@ static int follow_logs(struct reading *reading, struct error *err)
 static int show_logs(struct reading *reading, bool all, struct error *err)
 {
 	find_logs(reading, all);
+	if (!reading->wanted.len && reading->run) {
+		error_set(err, "this repository has no log of a run '%s'", reading->run);
+		return error_hint(err, "for the ids, see: projbox runs, or: projbox log --all");
+	}
 	if (!reading->wanted.len)
 		notice("no run of this repository has left a log%s",
 		       reading->follow ? "; waiting for one" : "");
@@ -189,7 +203,9 @@ int command_log(const struct options *options, char **args)
 	struct error err = { 0 };
 
 	(void)options;
-	if (args_only_switches(args, switches, "log", &err) < 0 ||
+	if ((args = args_switches(args, switches, "log", &err)) && *args)
+		reading.run = *args++;
+	if (!args || args_only_switches(args, switches, "log", &err) < 0 ||
 	    args_require_outside("log", &err) < 0 || repo_open(&repo, &err) < 0 ||
 	    state_open(&state, &repo, &err) < 0)
 		return error_print(&err);
