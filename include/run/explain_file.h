@@ -10,3 +10,7 @@
  */
 json_t *explain_file(const struct project *project, const struct policy *policy,
 		     const struct plan *plan, const char *path, bool write, const ino_t *seen);
+
+/* Replaces the advice to save a grant, if the user has saved one since the launch. */
+void explain_file_later_grant(json_t *answer, const struct project *project,
+			      const struct policy *launched, const struct policy *now);

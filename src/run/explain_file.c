@@ -32,13 +32,14 @@ static bool is_agents_socket(const struct plan *plan, const char *path, bool is_
 }
 
 static const struct setting *granting_line(const struct project *project,
-					   const struct policy *policy, const char *socket)
+					   const struct policy *policy, enum key_id key,
+					   const char *target)
 {
-	SETTINGS_EACH(setting, &policy->settings, KEY_SOCKET) {
+	SETTINGS_EACH(setting, &policy->settings, key) {
 		AUTO_FREE char *path = project_path(project, setting->value);
 		AUTO_FREE char *real = path_real(path);
 
-		if (path_below(socket, real))
+		if (path_below(target, real))
 			return setting;
 	}
 	return NULL;
@@ -136,7 +137,7 @@ json_t *explain_file(const struct project *project, const struct policy *policy,
 	if (!examine(path, &st))
 		return answer;
 	if (S_ISSOCK(st.st_mode))
-		judge_socket(answer, plan, path, granting_line(project, policy, path),
+		judge_socket(answer, plan, path, granting_line(project, policy, KEY_SOCKET, path),
 			     seen && *seen == st.st_ino);
 	if (plan->platform != PLATFORM_LINUX ||
 	    strcmp(json_text(answer, "verdict"), "allow") != 0 || rule->kind != PATH_PLAIN ||
@@ -152,4 +153,24 @@ json_t *explain_file(const struct project *project, const struct policy *policy,
 	else if (!seen && rule->access == ACCESS_READ)
 		note_running(answer, project, plan, path);
 	return answer;
+}
+
+void explain_file_later_grant(json_t *answer, const struct project *project,
+			      const struct policy *launched, const struct policy *now)
+{
+	static const enum key_id grants[] = { KEY_WRITE, KEY_READ, KEY_SOCKET, KEY_DEVICE };
+	const char *path = json_text(answer, "path");
+
+	for (size_t i = 0; i < ARRAY_LEN(grants); i++) {
+		AUTO_FREE char *advice = explain_grant_remedy(grants[i], path);
+		const struct setting *line = granting_line(project, now, grants[i], path);
+
+		if (!line || strcmp(json_text(answer, "remedy"), advice) != 0 ||
+		    granting_line(project, launched, grants[i], path))
+			continue;
+		AUTO_FREE char *text = setting_text(line);
+		AUTO_FREE char *remedy =
+			xasprintf("'%s' came after the launch; " EXPLAIN_START_AGAIN, text);
+		json_set_text(answer, "remedy", remedy);
+	}
 }

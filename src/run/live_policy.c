@@ -270,8 +270,11 @@ static json_t *answer_file(const struct live_policy *live, const char *rest, boo
 	if (!path)
 		return NULL;
 	AUTO_FREE char *clean = path_clean(path);
-	return explain_file(live->project, live->launched ? live->launched : live->policy,
-			    live->plan, clean, write, path == rest ? NULL : &seen);
+	json_t *answer = explain_file(live->project, live->launched ? live->launched : live->policy,
+				      live->plan, clean, write, path == rest ? NULL : &seen);
+	if (live->launched)
+		explain_file_later_grant(answer, live->project, live->launched, live->policy);
+	return answer;
 }
 
 json_t *live_policy_answer(struct live_policy *live, const char *question)

@@ -163,6 +163,18 @@ saved_rules() { cat ~/.local/state/projbox/repos/*/rules.ini; }
 	assert_lacks note:
 }
 
+@test "once a path is granted mid-run, why inside asks for a new launch, and not for the grant again" {
+	mkdir ~/notes
+	open_session
+	run -1 inside 'projbox why --write ~/notes'
+	cure
+	run -1 inside 'projbox why --write ~/notes/today'
+	assert_has "'write = ~/notes' came after the launch; to get it, start projbox again"
+	run -1 inside 'projbox why --write ~/other'
+	assert_has "projbox allow --write"
+	close_session
+}
+
 @test "the cures in a 403 and in the exit report work as printed, for a deny of yours too" {
 	start_origin
 	local url=http://sub.denied.test:$PORT/
