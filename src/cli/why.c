@@ -10,6 +10,7 @@
 #include "cli/ask.h"
 #include "cli/commands.h"
 #include "policy/push_rules.h"
+#include "repo/remote.h"
 #include "sandbox/sandbox.h"
 #include "verdict/host.h"
 
@@ -106,7 +107,8 @@ static json_t *ask_url(const struct options *options, const struct query *query,
 	AUTO_URL struct url url = { 0 };
 	struct target target;
 
-	if (!url_parse(&url, query->word) || !url.port) {
+	if (!(strstr(query->word, "://") ? url_parse : remote_parse)(&url, query->word) ||
+	    !url.port) {
 		error_set(err, "cannot tell the host and port of '%s'", shown);
 		error_hint(err, "write both, as in: postgres://db.example.com:5432");
 		return NULL;
@@ -143,6 +145,14 @@ static json_t *ask_host(const struct options *options, const char *word, struct 
 	return ask_policy(options, question, err);
 }
 
+/* As in git@example.com:team/app.git */
+static bool is_scp_address(const char *word)
+{
+	size_t len = strcspn(word, ":/");
+
+	return !strchr(".~", *word) && word[len] == ':' && memchr(word, '@', len);
+}
+
 static json_t *ask(const struct options *options, const struct query *query, struct error *err)
 {
 	const char *word = query->word;
@@ -154,7 +164,7 @@ static json_t *ask(const struct options *options, const struct query *query, str
 		error_hint(err, "write the name alone, without $ or a value");
 		return NULL;
 	}
-	if (strstr(word, "://"))
+	if (strstr(word, "://") || (is_scp_address(word) && !query->read && !query->write))
 		return ask_url(options, query, err);
 	if (query->read || query->write || strchr(word, '/') || *word == '.' || *word == '~')
 		return ask_path(options, query, err);

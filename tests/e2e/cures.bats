@@ -394,3 +394,9 @@ start_remote() {
 	run -0 projbox policy --json
 	assert_has '"~/.ssh"'
 }
+
+@test "why takes git's short form of an ssh URL for its host, and not for a file" {
+	run -1 projbox why git@other.test:team/app.git
+	assert_has "denied: other.test:22"
+	run -0 projbox why ./git@other.test:team/app.git
+}
