@@ -6,7 +6,9 @@
 #include "agent/mcp_servers.h"
 #include "agent/prompt.h"
 #include "agent/variables.h"
+#include "base/os.h"
 #include "base/path.h"
+#include "base/program.h"
 #include "base/text.h"
 #include "monitor/browser.h"
 #include "plan/overlays.h"
@@ -206,6 +208,25 @@ static void mend_git_pairs(struct strv *env)
 	}
 }
 
+/* The briefing and the refusals name `projbox why`, however the user started projbox. */
+static int put_on_path(struct strv *env, const struct plan *plan, struct error *err)
+{
+	AUTO_FREE char *found = program_find("projbox", env, &(struct strv){ 0 });
+	AUTO_FREE char *self = found ? NULL : os_own_executable();
+	AUTO_BUF struct buf script = { 0 };
+
+	if (!self || !env_get(env, "PATH"))
+		return 0;
+	AUTO_FREE char *word = text_shell_word(self);
+	AUTO_FREE char *dir = path_join(plan->shared_dir, "bin");
+	AUTO_FREE char *shim = path_join(dir, "projbox");
+	AUTO_FREE char *path = xasprintf("%s:%s", env_get(env, "PATH"), dir);
+
+	env_set(env, "PATH", path);
+	buf_addf(&script, "#!/bin/sh\nexec %s \"$@\"\n", word);
+	return file_replace_exact(shim, &script, 0700, err);
+}
+
 int environment_build(struct strv *env, const struct project *project, const struct policy *policy,
 		      const struct plan *plan, struct monitor *monitor, int proxy_port,
 		      struct error *err)
@@ -226,6 +247,7 @@ int environment_build(struct strv *env, const struct project *project, const str
 	monitor_environment(monitor, proxy_port, env, &git);
 	add_git_settings(&git, &project->repo, plan);
 	if (ignore_hidden_files(&git, &project->repo, plan, err) < 0 ||
+	    put_on_path(env, plan, err) < 0 ||
 	    browser_environment(env, project, plan->shared_dir, err) < 0)
 		return -1;
 	export_git_settings(env, &git);

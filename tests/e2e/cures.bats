@@ -400,3 +400,8 @@ start_remote() {
 	assert_has "denied: other.test:22"
 	run -0 projbox why ./git@other.test:team/app.git
 }
+
+@test "why can be run inside by its name, although projbox was started by its path" {
+	run -1 env PATH=/usr/bin:/bin "$BUILD/projbox" sh -c 'projbox why other.test'
+	assert_has "denied: other.test:443"
+}
