@@ -26,6 +26,9 @@ struct inside_network {
 	void *context;
 };
 
+/* The log's message for a connection that was still being dialled. */
+#define MONITOR_DIAL_ABANDONED "the run ended before the host was reached"
+
 /* Everything here must outlive the monitor. */
 struct monitor_config {
 	uv_loop_t *loop;

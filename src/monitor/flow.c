@@ -136,7 +136,7 @@ static void log_end(struct flow *flow, const struct message *end)
 	const struct denial *denial = outcome == OUTCOME_DONE ? NULL : &reported;
 
 	if (!denial && flow->state == FLOW_DIALLING) {
-		reported.problem = "the run ended before the host was reached";
+		reported.problem = MONITOR_DIAL_ABANDONED;
 		denial = &reported;
 	}
 	if (flow->denial || flow->held)

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "gitguard/findings.h"
+#include "monitor/monitor.h"
 #include "run/explain.h"
 #include "run/unsigned_commits.h"
 #include "run/withheld.h"
@@ -49,7 +50,7 @@ static void note_connection(struct report *report, const json_t *event)
 	AUTO_FREE char *subject =
 		failed || json_object_size(report->failures) ? refusal_subject(event) : NULL;
 
-	if (!subject)
+	if (!subject || !strcmp(json_text(event, "message"), MONITOR_DIAL_ABANDONED))
 		return;
 	json_object_del(report->failures, subject);
 	if (failed && json_object_size(report->failures) < MAX_REMEMBERED)
