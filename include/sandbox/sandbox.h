@@ -21,6 +21,9 @@ struct sandbox_events {
 	void *context;
 };
 
+/* On Linux, a granted socket's name is a link into this directory of the sandbox. */
+#define GRANTED_SOCKETS_DIR "/run/projbox/sockets"
+
 /* Whether the kernel shows this process to be in a projbox sandbox. */
 bool sandbox_is_inside(void);
 

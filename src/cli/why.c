@@ -68,7 +68,8 @@ static json_t *ask_path(const struct options *options, const struct query *query
 	AUTO_FREE char *home = repo_find_home(err);
 	AUTO_FREE char *cwd = getcwd(NULL, 0);
 	AUTO_FREE char *path = home ? path_expand(query->word, home, cwd ? cwd : "/") : NULL;
-	AUTO_FREE char *real = path ? path_resolve(path, NULL, err) : NULL;
+	AUTO_STRV struct strv links = { 0 };
+	AUTO_FREE char *real = path ? path_resolve(path, &links, err) : NULL;
 	struct stat st;
 
 	if (!real)
@@ -77,6 +78,9 @@ static json_t *ask_path(const struct options *options, const struct query *query
 		sandbox_is_inside()
 			? xasprintf("%llu ", lstat(real, &st) ? 0 : (unsigned long long)st.st_ino)
 			: xstrdup("");
+	/* That link is the sandbox's doing. Outside, the socket itself has the link's name. */
+	if (links.len && path_below(real, GRANTED_SOCKETS_DIR))
+		mem_replace(&real, xstrdup(links.items[links.len - 1]));
 	AUTO_FREE char *question =
 		xasprintf("%s %s%s", query->write ? "write" : "read", seen, real);
 	return ask_policy(options, question, err);

@@ -8,8 +8,7 @@
  */
 
 #include "sandbox/linux/mounts.h"
-
-#define GRANTED_SOCKETS_DIR MOUNTS_MARKER "/sockets"
+#include "sandbox/sandbox.h"
 
 /*
  * Whether a path gets this treatment; ask before the new tree is entered. One that the agent can
