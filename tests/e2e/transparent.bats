@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Clients that know no proxy. allowed.test is in /etc/hosts, and *.dns.test only in the DNS.
+# shellcheck disable=SC2016 # other shells expand these
 
 load helpers
 load network
