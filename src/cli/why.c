@@ -10,6 +10,7 @@
 #include "cli/ask.h"
 #include "cli/commands.h"
 #include "policy/push_rules.h"
+#include "repo/remote.h"
 #include "sandbox/sandbox.h"
 #include "verdict/host.h"
 
@@ -67,7 +68,8 @@ static json_t *ask_path(const struct options *options, const struct query *query
 	AUTO_FREE char *home = repo_find_home(err);
 	AUTO_FREE char *cwd = getcwd(NULL, 0);
 	AUTO_FREE char *path = home ? path_expand(query->word, home, cwd ? cwd : "/") : NULL;
-	AUTO_FREE char *real = path ? path_resolve(path, NULL, err) : NULL;
+	AUTO_STRV struct strv links = { 0 };
+	AUTO_FREE char *real = path ? path_resolve(path, &links, err) : NULL;
 	struct stat st;
 
 	if (!real)
@@ -76,6 +78,9 @@ static json_t *ask_path(const struct options *options, const struct query *query
 		sandbox_is_inside()
 			? xasprintf("%llu ", lstat(real, &st) ? 0 : (unsigned long long)st.st_ino)
 			: xstrdup("");
+	/* That link is the sandbox's doing. Outside, the socket itself has the link's name. */
+	if (links.len && path_below(real, GRANTED_SOCKETS_DIR))
+		mem_replace(&real, xstrdup(links.items[links.len - 1]));
 	AUTO_FREE char *question =
 		xasprintf("%s %s%s", query->write ? "write" : "read", seen, real);
 	return ask_policy(options, question, err);
@@ -106,7 +111,8 @@ static json_t *ask_url(const struct options *options, const struct query *query,
 	AUTO_URL struct url url = { 0 };
 	struct target target;
 
-	if (!url_parse(&url, query->word) || !url.port) {
+	if (!(strstr(query->word, "://") ? url_parse : remote_parse)(&url, query->word) ||
+	    !url.port) {
 		error_set(err, "cannot tell the host and port of '%s'", shown);
 		error_hint(err, "write both, as in: postgres://db.example.com:5432");
 		return NULL;
@@ -143,6 +149,14 @@ static json_t *ask_host(const struct options *options, const char *word, struct 
 	return ask_policy(options, question, err);
 }
 
+/* As in git@example.com:team/app.git */
+static bool is_scp_address(const char *word)
+{
+	size_t len = strcspn(word, ":/");
+
+	return !strchr(".~", *word) && word[len] == ':' && memchr(word, '@', len);
+}
+
 static json_t *ask(const struct options *options, const struct query *query, struct error *err)
 {
 	const char *word = query->word;
@@ -154,7 +168,7 @@ static json_t *ask(const struct options *options, const struct query *query, str
 		error_hint(err, "write the name alone, without $ or a value");
 		return NULL;
 	}
-	if (strstr(word, "://"))
+	if (strstr(word, "://") || (is_scp_address(word) && !query->read && !query->write))
 		return ask_url(options, query, err);
 	if (query->read || query->write || strchr(word, '/') || *word == '.' || *word == '~')
 		return ask_path(options, query, err);

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Clients that know no proxy. allowed.test is in /etc/hosts, and *.dns.test only in the DNS.
+# shellcheck disable=SC2016 # other shells expand these
 
 load helpers
 load network
@@ -180,6 +181,33 @@ socket.socket(type=socket.SOCK_DGRAM).sendto(b"x", ("allowed.test", 53))'
 	assert_has "Network is unreachable"
 }
 
+@test "a client that looks a name up and gives the proxy its address is judged by the name" {
+	start_origin
+	run reach "$PORT" bash -c '
+		for name in allowed.test other.dns.test; do
+			address=$(getent hosts $name | cut -d" " -f1)
+			curl -s --socks5 "${http_proxy#http://}" "http://$name:$0/$name/socks"
+			curl -s --proxytunnel "http://$address:$0/$name/tunnel"
+			curl -s "http://$address:$0/$name/plain"
+		done' "$PORT"
+	for way in socks tunnel plain; do origin_saw "/allowed.test/$way"; done
+	refute origin_saw other.dns.test
+	assert_refused other.dns.test "$PORT"
+	assert_lacks 28.113.
+}
+
+@test "why and the report give the cause when an allowed host is down, until it is reached" {
+	run -0 reach 6379 sh -c '! redis-cli -h allowed.test ping && projbox why allowed.test:6379'
+	assert_has "note:   the last connection failed: "
+	[[ ${lines[-1]} == *"the last connection to allowed.test:6379 failed: "*"Connection refused"* ]]
+	background client reach 6379 sh -c 'until redis-cli -h allowed.test ping; do sleep 0.02; done'
+	local client=$PID
+	wait_for grep -q reset "$SCRATCH/client.out"
+	start_redis
+	wait "$client"
+	refute grep -q failed "$SCRATCH/client.out"
+}
+
 @test "deny cuts an open connection" {
 	start_redis
 	background client projbox --allow db.dns.test:6379 redis-cli -h db.dns.test subscribe news
@@ -253,6 +281,26 @@ socket.socket(type=socket.SOCK_DGRAM).sendto(b"x", ("allowed.test", 53))'
 	assert_lacks "projbox allow"
 }
 
+@test "why knows the agent's own server, and says where only the proxy leads" {
+	run -0 box bash -c '
+		projbox why localhost:3000 >before
+		python3 -m http.server 3000 2>/dev/null >&2 &
+		until curl -so /dev/null localhost:3000; do sleep 0.02; done
+		for host in localhost app.localhost 0.0.0.0; do projbox why "http://$host:3000/" || exit; done'
+	assert_has "a server inside the sandbox"
+	assert_lacks "projbox allow"
+	grep -q "^denied" before
+	grep -q "none has this port now" before
+	run -0 projbox --allow '[2001:db8::10]:6379' why '[2001:db8::10]:6379'
+	assert_has "must use the proxy"
+	run -0 projbox --local 6379 why localhost:6379
+	assert_lacks note:
+	start_redis 127.0.0.1
+	run -0 box --allow 'localhost:*' sh -c '! redis-cli ping && projbox why localhost:6379'
+	assert_has "projbox allow localhost:6379"
+	events connect message | grep -q "only the proxy"
+}
+
 @test "the report is silent about such a port once the agent's own server has it" {
 	start_redis 127.0.0.1
 	background run projbox bash -c 'redis-cli ping; until [ -e go ]; do sleep 0.02; done; exec redis-server --save ""'
@@ -292,6 +340,15 @@ socket.socket(type=socket.SOCK_DGRAM).sendto(b"x", ("allowed.test", 53))'
 	touch replaced
 	wait_for grep -q ^after "$SCRATCH/client.out"
 	assert_equal "$(cat /etc/resolv.conf)" "nameserver 192.0.2.99"
+}
+
+@test "a short name stays as it is written, on a machine whose own name has a domain" {
+	start_redis
+	run -0 unshare --map-current-user --uts --keep-caps sh -c '
+		python3 -c "import socket; socket.sethostname(\"box.corp.test\")"
+		projbox --allow db:6379 redis-cli -h db ping'
+	assert_has PONG
+	assert_equal "$(events connect host)" db
 }
 
 @test "floods of names, ports and SYNs get refusals, memory stays flat, and allowed hosts still answer" {
