@@ -71,6 +71,38 @@ static char *below_place(const struct place *place, const char *usual)
 	return move_apply(&(struct move){ place->line->parts->path, place->real }, usual);
 }
 
+/* A `read` or `write` line that names the path has made a rule for it. */
+static bool hide_unless_named(struct plan *plan, const char *path, const char *spelt,
+			      const struct setting *line)
+{
+	AUTO_FREE char *text = xasprintf("hide = %s", spelt);
+
+	if (path_same(path_rules_governing(plan, path)->path, path))
+		return false;
+	path_rules_set(plan, path, ACCESS_HIDDEN,
+		       (struct origin){ text, line->source, LAYER_PRESET, RESTRICTION_HIDE });
+	return true;
+}
+
+/* Beside a tool's settings people keep other settings, backups and keys, under any name. */
+static void hide_loose_files(struct plan *plan, const struct policy *policy,
+			     const struct place *place)
+{
+	AUTO_STRV struct strv entries = { 0 }, carried = { 0 };
+	struct stat st;
+
+	SETTINGS_EACH(line, &policy->settings, KEY_CARRY) {
+		char *path = below_place(place, line->parts->path);
+
+		if (path)
+			strv_take(&carried, path);
+	}
+	dir_list(&entries, place->real);
+	STRV_EACH(entry, &entries)
+		if (lstat(entry, &st) == 0 && S_ISREG(st.st_mode) && !strv_has(&carried, entry))
+			hide_unless_named(plan, entry, place->line->parts->path, place->line);
+}
+
 /* If a preset hides the place whole, its `overlay_hide` lines can take over. */
 static bool narrow_hiding(struct plan *plan, const struct policy *policy, const struct place *place)
 {
@@ -82,15 +114,17 @@ static bool narrow_hiding(struct plan *plan, const struct policy *policy, const 
 		return false;
 	SETTINGS_EACH(line, &policy->settings, KEY_OVERLAY_HIDE) {
 		AUTO_FREE char *path = below_place(place, line->value);
-		AUTO_FREE char *text = xasprintf("hide = %s", line->value);
 
 		narrowed |= path != NULL;
-		/* A `read` or `write` line that names the file has made a rule for it. */
-		if (path && !path_same(path_rules_governing(plan, path)->path, path))
-			path_rules_set(plan, path, ACCESS_HIDDEN,
-				       (struct origin){ text, line->source, LAYER_PRESET,
-							RESTRICTION_HIDE });
+		if (!path || !hide_unless_named(plan, path, line->value, line) ||
+		    !file_is_link(path))
+			continue;
+		AUTO_FREE char *target = path_real(path);
+		if (path_below(target, place->real))
+			hide_unless_named(plan, target, line->value, line);
 	}
+	if (narrowed)
+		hide_loose_files(plan, policy, place);
 	return narrowed;
 }
 

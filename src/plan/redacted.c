@@ -13,15 +13,32 @@ static bool has_variable(const struct preset *preset, const char *destination)
 	return false;
 }
 
+/* The preset's rule that hides a file by its own name, or else hides what it links to. */
+static struct path_rule *hiding_rule(const struct plan *plan, const char *file)
+{
+	AUTO_FREE char *parent = path_parent(file);
+	AUTO_FREE char *dir = path_real(parent);
+	AUTO_FREE char *named = path_join(dir, path_base(file));
+	AUTO_FREE char *real = path_real(named);
+	const char *paths[] = { named, real };
+
+	for (size_t i = 0; i < ARRAY_LEN(paths); i++) {
+		const struct path_rule *rule = path_rules_governing(plan, paths[i]);
+
+		if (path_same(rule->path, paths[i]) && rule->access == ACCESS_HIDDEN &&
+		    rule->layer == LAYER_PRESET)
+			return (struct path_rule *)rule;
+	}
+	return NULL;
+}
+
 static void add_copy(struct plan *plan, const struct project *project, const struct preset *preset,
 		     const struct value_parts *line)
 {
 	AUTO_FREE char *source = project_locate(project, line->path);
-	AUTO_FREE char *real = file_exists(source) ? path_real(source) : NULL;
-	struct path_rule *rule = real ? (struct path_rule *)path_rules_governing(plan, real) : NULL;
+	struct path_rule *rule = file_exists(source) ? hiding_rule(plan, source) : NULL;
 
-	if (!rule || !path_same(rule->path, real) || rule->access != ACCESS_HIDDEN ||
-	    rule->layer != LAYER_PRESET)
+	if (!rule)
 		return;
 	if (plan->platform == PLATFORM_LINUX) {
 		mem_replace(&rule->copy, project_path(project, line->destination));
@@ -30,7 +47,7 @@ static void add_copy(struct plan *plan, const struct project *project, const str
 	/* A tool that sees the name and cannot open it gives up. */
 	rule->restriction = RESTRICTION_BLANK;
 	if (preset->detected && !has_variable(preset, line->destination))
-		hidden_warn(plan, real, "and its tool runs without those settings");
+		hidden_warn(plan, rule->path, "and its tool runs without those settings");
 }
 
 void redacted_add(struct plan *plan, const struct project *project)

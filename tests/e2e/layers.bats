@@ -89,6 +89,19 @@ prints() {
 	done
 }
 
+@test "linked settings are redacted too, and the files beside them stay hidden" {
+	put ~/.m2/profiles/work.xml '<settings><a>blue</a><servers>dummy-secret</servers></settings>'
+	put ~/dotfiles/gradle.properties colour=blue repoPassword=dummy-secret
+	for file in .m2/settings-home.xml .gradle/secring.gpg; do put ~/"$file" dummy-secret; done
+	put ~/.m2/toolchains.xml real
+	ln -s profiles/work.xml ~/.m2/settings.xml
+	ln -s ~/dotfiles/gradle.properties ~/.gradle/
+	prints 'grep -rs dummy-secret ~/.m2 ~/.gradle ~/dotfiles || cat ~/.m2/*.xml ~/.gradle/gradle.properties' \
+		$'<settings><a>blue</a></settings>\nreal\ncolour=blue'
+	user_policy '[files]' 'read = ~/.gradle/secring.gpg, ~/.m2/settings.xml'
+	prints 'cat ~/.gradle/secring.gpg ~/.m2/settings.xml | grep -c dummy-secret' 2
+}
+
 @test "projbox's own state, layers and configuration are neither shown nor writable" {
 	box sh -c 'echo dummy-secret >~/.cache/mine'
 	put ~/.local/state/projbox/logins/agent/token dummy-secret
