@@ -177,6 +177,14 @@ prints() {
 	prints 'cat ~/.cache/tool/file' real
 }
 
+@test "a new hide line also covers the copy that an earlier run made" {
+	put ~/.cache/tool/token dummy-secret
+	put ~/.cache/keys/a dummy-secret
+	box sh -ec 'cd ~/.cache; echo >>tool/token; sed -i s/x/y/ keys/a; echo mine >tool/own'
+	user_policy '[files]' 'hide = ~/.cache/tool/token, ~/.cache/keys'
+	prints 'grep -rs dummy-secret ~/.cache || cat ~/.cache/tool/own' mine
+}
+
 @test "a write line writes through, and readonly refuses, whatever an earlier run left there" {
 	put ~/.cache/a/through/old real
 	put ~/.cache/b/fixed/old real

@@ -139,8 +139,12 @@ static json_t *refresh_dir(struct refresh *refresh, const char *dir, int upper, 
 			continue;
 		}
 		AUTO_FREE char *path = path_join(dir, name);
-		if (path_rules_governing(refresh->plan, path)->access != ACCESS_COPY)
+		if (path_rules_governing(refresh->plan, path)->access != ACCESS_COPY) {
+			/* The rule may be new, and the layer's file a copy of what it hides. */
+			if (!refresh->since_ns)
+				discard(refresh, dir, name, "");
 			continue;
+		}
 		bool is_dir = S_ISDIR(st.st_mode);
 		AUTO_CLOSE int ours = is_dir ? openat(upper, name, OPEN_FLAGS | O_DIRECTORY) : -1;
 		bool merged = ours >= 0 && !overlay_is_opaque(ours);
@@ -159,14 +163,14 @@ static json_t *refresh_dir(struct refresh *refresh, const char *dir, int upper, 
 	return shared;
 }
 
-/* When a path is no longer hidden, the host's file there is as good as new. */
+/* When a path's rule comes, goes or changes, the host's file there is as good as new. */
 static char *digest_rules_below(const struct plan *plan, const struct path_rule *top)
 {
 	AUTO_BUF struct buf paths = { 0 };
 
 	for (const struct path_rule *rule = top; (rule = path_rules_next_below(plan, top, rule));)
 		if (path_rules_enclosing(plan, rule) == top)
-			buf_addf(&paths, "%s\n", rule->path);
+			buf_addf(&paths, "%d %d %s\n", rule->access, rule->restriction, rule->path);
 	return text_digest(buf_str(&paths));
 }
 
