@@ -132,12 +132,13 @@ prints() {
 
 @test "what the user changes outside wins over the layer, and the rest of the layer stays" {
 	cd ~
-	for name in edited replaced deleted removed/file tree/deep/old uninstalled/bin same/file; do
+	for name in edited replaced deleted removed/file tree/deep/old uninstalled/bin same/file swapped/file; do
 		put ".cache/${name%%/*}.d/$name" old
 	done
+	put backup/swapped/file new
 	cd "$REPO"
 	settle
-	box sh -ec 'cd ~/.cache; for f in edited.d/edited replaced.d/replaced same.d/same/file removed.d/removed/file; do echo mine >$f; done
+	box sh -ec 'cd ~/.cache; for f in edited.d/edited replaced.d/replaced same.d/same/file removed.d/removed/file swapped.d/*/file; do echo mine >$f; done
 		rm -r deleted.d/deleted tree.d; echo mine >uninstalled.d/uninstalled/extra
 		mkdir both; echo mine >both/file; echo mine >edited.d/own'
 	box true
@@ -147,9 +148,10 @@ prints() {
 	echo new >deleted.d/deleted
 	echo new >tree.d/tree/deep/new
 	put both/file new
-	rm -r removed.d/removed/file uninstalled.d
+	rm -r removed.d/removed/file uninstalled.d swapped.d
+	mv ~/backup swapped.d
 	cd "$REPO"
-	prints 'cd ~/.cache; cat edited.d/edited replaced.d/replaced deleted.d/deleted tree.d/tree/deep/new both/file | xargs' 'new new new new new'
+	prints 'cd ~/.cache; cat edited.d/edited replaced.d/replaced deleted.d/deleted tree.d/tree/deep/new both/file swapped.d/*/file | xargs' 'new new new new new new'
 	prints 'cd ~/.cache; test ! -e uninstalled.d; ls removed.d/removed; cat same.d/same/file edited.d/own | xargs' 'mine mine'
 }
 

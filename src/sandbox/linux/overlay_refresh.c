@@ -118,15 +118,27 @@ static bool is_newer(const struct refresh *refresh, int dir)
 	return fstat(dir, &st) < 0 || os_ctime_ns(&st) >= refresh->since_ns;
 }
 
+/* A rename changes the directory's ctime, but not its mtime, nor any time of what it holds. */
+static bool may_have_moved(const struct refresh *refresh, int dir)
+{
+	struct stat st;
+
+	return is_newer(refresh, dir) && fstat(dir, &st) == 0 &&
+	       os_ctime_ns(&st) != os_mtime_ns(&st);
+}
+
 /* Refreshes a directory that both sides have, and returns its part of the new index. */
 static json_t *refresh_dir(struct refresh *refresh, const char *dir, int upper, int real,
 			   json_t *known)
 {
 	AUTO_STRV struct strv names = { 0 }, files = { 0 };
 	bool real_changed = is_newer(refresh, real);
+	int64_t since_ns = refresh->since_ns;
 	json_t *shared = json_object();
 	struct stat st;
 
+	if (may_have_moved(refresh, real))
+		refresh->since_ns = 0;
 	if (real_changed || !json_is_object(known) || is_newer(refresh, upper))
 		add_names(&names, upper);
 	else
@@ -160,6 +172,7 @@ static json_t *refresh_dir(struct refresh *refresh, const char *dir, int upper, 
 			discard(refresh, dir, name, "");
 	}
 	discard_files_if_stale(refresh, dir, real, &files);
+	refresh->since_ns = since_ns;
 	return shared;
 }
 
