@@ -326,6 +326,14 @@ prints() {
 	run ! inside 'ls /run/host'
 }
 
+@test "the user can measure and remove ~/.cache, layers and all" {
+	put ~/.cache/file real
+	box rm ~/.cache/file
+	du -s ~/.cache
+	rm -rf ~/.cache
+	prints 'ls ~/.cache' projbox
+}
+
 @test "forget shows the space, asks, and frees this repository's, following no link" {
 	put ~/victim/file real
 	box sh -ec 'head -c 3145728 /dev/urandom >~/.cache/big; ln -s ~/victim ~/.cache/link; mkdir -m 0 ~/.npm/shut'

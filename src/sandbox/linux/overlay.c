@@ -56,11 +56,11 @@ int overlay_create(const char *dir, int whiteouts, int real, struct error *err)
 {
 	AUTO_FREE char *upper_path = path_join(dir, OVERLAY_UPPER);
 	AUTO_FREE char *work_path = path_join(dir, OVERLAY_WORK);
-	AUTO_FREE char *last_mount = path_join(work_path, "work/incompat");
+	AUTO_FREE char *mark = path_join(work_path, "work/incompat");
 	AUTO_CLOSE int upper = dir_open_made_exact(upper_path, err);
 	AUTO_CLOSE int work = dir_open_made_exact(work_path, err);
 
-	if (upper < 0 || work < 0 || file_remove_exact(last_mount, err) < 0)
+	if (upper < 0 || work < 0 || file_remove_exact(mark, err) < 0)
 		return -1;
 	AUTO_FREE char *upper_name = name_of(upper), *work_name = name_of(work);
 	AUTO_FREE char *lower_names = name_of(real);
@@ -70,7 +70,13 @@ int overlay_create(const char *dir, int whiteouts, int real, struct error *err)
 				  "lowerdir",  lower_names, "upperdir", upper_name,
 				  "workdir",   work_name,   NULL };
 	int mount = mount_api_create("overlay", options, TREE_WRITABLE);
-	return mount < 0 ? error_errno(err, "cannot mount an overlay") : mount;
+	if (mount < 0)
+		return error_errno(err, "cannot mount an overlay");
+	/* The kernel makes these with mode 0, which would stop the user's `rm -r ~/.cache`. */
+	struct error ignored;
+	if (fchmodat(work, "work", S_IRWXU, 0) == 0)
+		file_remove_exact(mark, &ignored);
+	return mount;
 }
 
 /*
