@@ -232,7 +232,8 @@ const struct path_rule *overlays_holding(const struct plan *plan, const char *pa
 {
 	const struct path_rule *rule = path_rules_governing(plan, path);
 
-	while (rule && rule->access == ACCESS_HIDDEN && !path_rules_shows_something(plan, rule))
+	while (rule && rule->access == ACCESS_HIDDEN && rule->restriction != RESTRICTION_BLANK &&
+	       !path_rules_shows_something(plan, rule))
 		rule = path_rules_enclosing(plan, rule);
 	return rule && rule->access == ACCESS_COPY ? rule : NULL;
 }

@@ -54,6 +54,20 @@ setup() {
 	refute inside 'echo x >~/.toolrc'
 }
 
+@test "in an overlay they are empty and cannot be changed either, until the line goes" {
+	mkdir -p ~/.config/tool ~/.cache/keys
+	echo dummy-secret | tee ~/.config/tool/rc ~/.cache/keys/a >~/.cache/token
+	box sh -c 'echo >>~/.cache/token'
+	user_policy '[files]' 'blank = ~/.config/tool/rc, ~/.cache/keys, ~/.cache/token'
+	run -0 box sh -ec 'cd ~/.cache; cat ~/.config/tool/rc token; ls -A keys; test -f token'
+	assert_equal "$output" ""
+	run -1 box sh -c 'cd ~/.cache; echo x >token || rm -f token || touch keys/b || rmdir keys'
+	run -1 projbox why --write ~/.cache/token
+	user_policy ''
+	run -0 box cat ~/.config/tool/rc ~/.cache/keys/a ~/.cache/token
+	assert_equal "$(grep -c dummy-secret <<<"$output")" 3
+}
+
 @test "hide beats blank in either order, and blank stops a file from being carried in" {
 	for lines in $'hide = .env\nblank = .env' $'blank = .env\nhide = .env'; do
 		user_policy '[files]' "$lines"

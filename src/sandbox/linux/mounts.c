@@ -205,13 +205,20 @@ static bool needs_guard(const struct builder *builder, const struct path_rule *r
 	return rule->access != ACCESS_HIDDEN || !path_rules_shows_something(builder->plan, rule);
 }
 
-/* Where a hidden name lies in a tmpfs of ours, its redacted copy or a blank takes its place. */
+/*
+ * Where a hidden name lies in a tmpfs of ours, its redacted copy or a blank takes its place. An
+ * overlay has the copy already, and is writable, so a blank in it needs a mount.
+ */
 static int add_substitute(const struct builder *builder, const struct path_rule *rule)
 {
 	const struct path_rule *enclosing = path_rules_enclosing(builder->plan, rule);
 	AUTO_FREE char *above = path_parent(rule->path);
 	AUTO_CLOSE int fd = -1;
 
+	if (enclosing->access == ACCESS_COPY && !rule->copy && file_exists(rule->path)) {
+		fd = mount_point(builder->tree, rule->path, file_is_dir(rule->path));
+		return fd < 0 ? -1 : mount_api_blank(builder->tree, fd);
+	}
 	if (!builder->left_out[rule - builder->plan->rules] &&
 	    !(is_host_path(enclosing, ACCESS_HIDDEN) &&
 	      path_rules_shows_something(builder->plan, enclosing)))

@@ -130,31 +130,23 @@ static int open_whiteouts(const struct tree *tree, const char *name)
 	return openat(tree->masks, name, O_PATH | O_CLOEXEC);
 }
 
-/* What a hidden name leads to, or NULL if it is to be absent. */
-static const char *substitute(const struct path_rule *rule)
-{
-	bool blank = rule->restriction == RESTRICTION_BLANK && file_exists(rule->path) &&
-		     !file_is_dir(rule->path);
-
-	return blank ? "/dev/null" : rule->copy;
-}
-
 static int apply_rules_below(const struct plan *plan, const struct path_rule *top,
 			     const char *upper, int whiteouts, int real, struct error *err)
 {
 	for (const struct path_rule *rule = top; (rule = path_rules_next_below(plan, top, rule));) {
 		const char *name = path_below(rule->path, top->path);
 		bool hidden = rule->access == ACCESS_HIDDEN;
+		bool blank = hidden && rule->restriction == RESTRICTION_BLANK;
 		char link[PATH_MAX] = "";
 
 		if (path_rules_enclosing(plan, rule) != top)
 			continue;
 		bool is_link = !hidden && readlinkat(real, name, link, sizeof(link) - 1) > 0;
 		if ((hidden || is_link) && real >= 0 &&
-		    add_whiteout(whiteouts, real, name, is_link ? link : substitute(rule)) < 0)
+		    add_whiteout(whiteouts, real, name, is_link ? link : rule->copy) < 0)
 			return error_errno(err, "cannot hide %s", rule->path);
-		if ((!hidden || path_rules_shows_something(plan, rule)) &&
-		    clear_way(upper, name, hidden, err) < 0)
+		if ((!hidden || blank || path_rules_shows_something(plan, rule)) &&
+		    clear_way(upper, name, hidden && !blank, err) < 0)
 			return -1;
 	}
 	return 0;
