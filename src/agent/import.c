@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "agent/json_merge.h"
 #include "agent/redact.h"
@@ -225,6 +226,19 @@ static int carry_file(const struct job *job, const char *from, const struct stat
 	return store_copy(job, to, &text, source, err);
 }
 
+/*
+ * An earlier launch may have copied what is now hidden. It is removed once, and a record says so,
+ * since what the agent writes there afterwards is its own.
+ */
+static int remove_copy(const struct job *job, const char *to, const char *record, struct error *err)
+{
+	if (file_exists(record))
+		return 0;
+	if (clear_way(job->base, to, err) < 0)
+		return -1;
+	return file_replace_exact(record, &(struct buf){ 0 }, 0600, err);
+}
+
 static int carry_path(struct job *job, const char *from, const char *to, int depth,
 		      struct error *err);
 
@@ -266,9 +280,13 @@ static int carry_path(struct job *job, const char *from, const char *to, int dep
 	if (!real || (!resolved && lstat(real, &st) < 0) ||
 	    !(S_ISREG(st.st_mode) || S_ISDIR(st.st_mode)))
 		return 0;
-	/* An earlier launch may have copied it. */
+	AUTO_FREE char *digest = text_digest(to);
+	AUTO_FREE char *record =
+		xasprintf("%s/carried/%s.removed", job->project->state.dir, digest);
 	if (project_user_hides(job->project, &job->policy->settings, from, real))
-		return clear_way(job->base, to, err);
+		return job->base == job->project->agent_state ? remove_copy(job, to, record, err)
+							      : clear_way(job->base, to, err);
+	unlink(record);
 	if (links.len && !is_readable(job, real) && may_be_planted(job, &links))
 		return leave_out(job, from, "an agent could have made the link that leads to it");
 	if (S_ISDIR(st.st_mode))

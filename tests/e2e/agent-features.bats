@@ -73,6 +73,19 @@ as() { projbox --agent "$1" sh -c "$2" sh "${@:3}"; }
 	assert_equal "$output" ""
 }
 
+@test "hiding the user's memory removes its copy, and spares what is written inside afterwards" {
+	local memory="projects/${REPO//[^a-zA-Z0-9]/-}/memory"
+	mkdir -p ~/.claude/"$memory"
+	echo outside >~/.claude/"$memory"/MEMORY.md
+	for _ in first again; do
+		user_policy ''
+		as claude 'grep outside "$CLAUDE_CONFIG_DIR/$1/MEMORY.md"' "$memory"
+		user_policy '[files]' 'hide = ~/.claude/projects'
+		as claude 'cd "$CLAUDE_CONFIG_DIR" && mkdir "$1" && echo inside >"$1/own.md"' "$memory"
+		as claude 'grep inside "$CLAUDE_CONFIG_DIR/$1/own.md"' "$memory"
+	done
+}
+
 SERVERS='{"mcpServers": {"web": {"url": "https://allowed.test/mcp"}, "off": {"url": "https://denied.test", "disabled": true},
 	"bucket": {"url": "https://storage.googleapis.com/x"}, "tool": {"command": "/usr/bin/uvx", "args": ["tool"]},
 	"bridge": {"command": "npx", "args": ["-y", "mcp-remote", "https://other.test/sse", "--proxy", "http://corporate.test"]}}}'
