@@ -39,14 +39,32 @@ static bool is_env_file(const char *name)
 	       !text_among(strrchr(name, '.') + 1, "example sample template dist defaults");
 }
 
-/* A name comes from the checkout, and must not be able to write a line of its own. */
+static bool is_in_nested_checkout(const struct repo *repo, const char *path)
+{
+	AUTO_FREE char *dir = path_parent(path);
+
+	for (; path_below(dir, repo->root) && !path_same(dir, repo->root);
+	     mem_replace(&dir, path_parent(dir))) {
+		AUTO_FREE char *git = path_join(dir, ".git");
+
+		if (file_exists(git))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * git takes a blank file that it tracks for emptied, and a submodule's index is not read. A name
+ * comes from the checkout, and must not be able to write a line of its own.
+ */
 static void note_secret(struct survey *survey, const struct repo *repo, const char *path)
 {
 	const char *name = path_below(path, repo->root);
+	AUTO_FREE char *real = path_real(path);
 
-	if (file_is_dir(path) || repo_tracks(repo, path))
+	if (file_is_dir(path) || repo_tracks(repo, path) || repo_tracks(repo, real))
 		return;
-	if (!name[strspn(name, PLAIN_NAME)])
+	if (!name[strspn(name, PLAIN_NAME)] && !is_in_nested_checkout(repo, real))
 		strv_add(&survey->secrets, name);
 	else
 		notice("'%s' may hold secrets; to hide it, add a pattern for it to [files] blank",

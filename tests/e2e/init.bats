@@ -47,6 +47,17 @@ rules() { grep -v '^#\|^\[\|^$' .agentbox.ini | sed 's/ *#.*//'; }
 	assert_equal "$(rules)" ""
 }
 
+@test "it blanks no file that git may track, through a link or in another checkout" {
+	new_repo lib
+	touch lib/.env .env.example
+	git -C lib add .env
+	git add .env.example
+	ln -s .env.example .env
+	run -0 projbox init
+	assert_has "'lib/.env' may hold secrets"
+	refute grep '^blank' .agentbox.ini
+}
+
 @test "an existing file is neither overwritten nor approved, and the hook is installed" {
 	repo_policy '[network]' 'allow = allowed.test'
 	run -0 projbox init
