@@ -89,6 +89,19 @@ prints() {
 	done
 }
 
+@test "linked settings are redacted too, and the files beside them stay hidden" {
+	put ~/.m2/profiles/work.xml '<settings><a>blue</a><servers>dummy-secret</servers></settings>'
+	put ~/dotfiles/gradle.properties colour=blue repoPassword=dummy-secret
+	for file in .m2/settings-home.xml .gradle/secring.gpg; do put ~/"$file" dummy-secret; done
+	put ~/.m2/toolchains.xml real
+	ln -s profiles/work.xml ~/.m2/settings.xml
+	ln -s ~/dotfiles/gradle.properties ~/.gradle/
+	prints 'grep -rs dummy-secret ~/.m2 ~/.gradle ~/dotfiles || cat ~/.m2/*.xml ~/.gradle/gradle.properties' \
+		$'<settings><a>blue</a></settings>\nreal\ncolour=blue'
+	user_policy '[files]' 'read = ~/.gradle/secring.gpg, ~/.m2/settings.xml'
+	prints 'cat ~/.gradle/secring.gpg ~/.m2/settings.xml | grep -c dummy-secret' 2
+}
+
 @test "projbox's own state, layers and configuration are neither shown nor writable" {
 	box sh -c 'echo dummy-secret >~/.cache/mine'
 	put ~/.local/state/projbox/logins/agent/token dummy-secret
@@ -119,12 +132,13 @@ prints() {
 
 @test "what the user changes outside wins over the layer, and the rest of the layer stays" {
 	cd ~
-	for name in edited replaced deleted removed/file tree/deep/old uninstalled/bin same/file; do
+	for name in edited replaced deleted removed/file tree/deep/old uninstalled/bin same/file swapped/file; do
 		put ".cache/${name%%/*}.d/$name" old
 	done
+	put backup/swapped/file new
 	cd "$REPO"
 	settle
-	box sh -ec 'cd ~/.cache; for f in edited.d/edited replaced.d/replaced same.d/same/file removed.d/removed/file; do echo mine >$f; done
+	box sh -ec 'cd ~/.cache; for f in edited.d/edited replaced.d/replaced same.d/same/file removed.d/removed/file swapped.d/*/file; do echo mine >$f; done
 		rm -r deleted.d/deleted tree.d; echo mine >uninstalled.d/uninstalled/extra
 		mkdir both; echo mine >both/file; echo mine >edited.d/own'
 	box true
@@ -134,9 +148,10 @@ prints() {
 	echo new >deleted.d/deleted
 	echo new >tree.d/tree/deep/new
 	put both/file new
-	rm -r removed.d/removed/file uninstalled.d
+	rm -r removed.d/removed/file uninstalled.d swapped.d
+	mv ~/backup swapped.d
 	cd "$REPO"
-	prints 'cd ~/.cache; cat edited.d/edited replaced.d/replaced deleted.d/deleted tree.d/tree/deep/new both/file | xargs' 'new new new new new'
+	prints 'cd ~/.cache; cat edited.d/edited replaced.d/replaced deleted.d/deleted tree.d/tree/deep/new both/file swapped.d/*/file | xargs' 'new new new new new new'
 	prints 'cd ~/.cache; test ! -e uninstalled.d; ls removed.d/removed; cat same.d/same/file edited.d/own | xargs' 'mine mine'
 }
 
@@ -162,6 +177,14 @@ prints() {
 	prints 'cat ~/.cache/tool/file' mine
 	user_policy ''
 	prints 'cat ~/.cache/tool/file' real
+}
+
+@test "a new hide line also covers the copy that an earlier run made" {
+	put ~/.cache/tool/token dummy-secret
+	put ~/.cache/keys/a dummy-secret
+	box sh -ec 'cd ~/.cache; echo >>tool/token; sed -i s/x/y/ keys/a; echo mine >tool/own'
+	user_policy '[files]' 'hide = ~/.cache/tool/token, ~/.cache/keys'
+	prints 'grep -rs dummy-secret ~/.cache || cat ~/.cache/tool/own' mine
 }
 
 @test "a write line writes through, and readonly refuses, whatever an earlier run left there" {
@@ -301,6 +324,14 @@ prints() {
 		rm -r ~/top.sock ~/plain/* ~/.cache/tool ~/.gnupg
 	done
 	run ! inside 'ls /run/host'
+}
+
+@test "the user can measure and remove ~/.cache, layers and all" {
+	put ~/.cache/file real
+	box rm ~/.cache/file
+	du -s ~/.cache
+	rm -rf ~/.cache
+	prints 'ls ~/.cache' projbox
 }
 
 @test "forget shows the space, asks, and frees this repository's, following no link" {
