@@ -58,7 +58,13 @@ all: $(BUILD)/projbox
 $(BUILD)/projbox: $(OBJECTS)
 	$(LINK) -o $@ $^ $(DEP_LIBS)
 
-$(BUILD)/%.o: %.c Makefile
+# Otherwise a missing library would show as a missing header.
+.PHONY: have-libraries
+have-libraries:
+	@$(if $(filter command line,$(origin DEP_CFLAGS)),:,$(PKG_CONFIG) --exists --print-errors $(PACKAGES) libcurl) || \
+		{ echo "To install what is missing, run: make deps" >&2; exit 1; }
+
+$(BUILD)/%.o: %.c Makefile | have-libraries
 	@mkdir -p $(@D)
 	$(COMPILE) -c -o $@ $<
 

@@ -52,6 +52,11 @@ jobs:
       - name: Unit tests, and the suites that need only the loopback
         if: ${{ !cancelled() }}
         run: make test
+      - name: A day's git work, through the shim
+        if: ${{ !cancelled() }}
+        env:
+          PROJBOX_DISPOSABLE_MACHINE: "yes"
+        run: tests/run tests/e2e/macos-git.bats
       # These were written on Linux. Make the step required once it has passed on a Mac.
       - name: Every suite, on the test network
         if: ${{ !cancelled() }}

@@ -1,8 +1,9 @@
 #pragma once
 
 /*
- * On macOS, scripts at the front of PATH stand in for what Seatbelt breaks: git's writes to its
- * config, and the setuid `ps`. They run inside, and no promise rests on them.
+ * Scripts at the front of the sandbox's PATH: projbox itself, the browser's opener, and on macOS
+ * stand-ins for what Seatbelt breaks, which is git's writing of its config and the setuid `ps`.
+ * They run inside, and no promise rests on them.
  */
 
 #include "plan/plan.h"

@@ -14,9 +14,9 @@ struct browser {
 
 void browser_init(struct browser *browser, const struct project *project);
 
-/* Writes the programs that stand in for the opener inside, and points env at them. */
-int browser_environment(struct strv *env, const struct project *project, const char *shared_dir,
-			struct error *err);
+/* The user's opener, which the caller frees; NULL if there is none, or the agent has no login page.
+ */
+char *browser_find_opener(const struct project *project);
 
 /* Logs the request, and starts the opener if it is allowed. Returns NULL, or why not. */
 const char *browser_open(struct browser *browser, const struct monitor_config *config,

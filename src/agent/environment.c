@@ -10,7 +10,6 @@
 #include "base/cabundle.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "monitor/browser.h"
 #include "plan/overlays.h"
 
 static void add_words(struct strv *argv, const struct project *project, enum key_id key)
@@ -231,15 +230,13 @@ int environment_build(struct strv *env, const struct project *project, const str
 	assign_all(env, project, plan, &policy->settings);
 	env_set(env, "PROJBOX", plan->run_id);
 	mend_git_pairs(env);
-	if (plan->platform == PLATFORM_MACOS) {
+	if (plan->platform == PLATFORM_MACOS)
 		name_roots(env, project, plan);
-		if (shims_add(env, &git, project, plan, err) < 0)
-			return -1;
-	}
+	if (shims_add(env, &git, project, plan, err) < 0)
+		return -1;
 	monitor_environment(monitor, proxy_port, env, &git);
 	add_git_settings(&git, &project->repo, plan);
-	if (ignore_hidden_files(&git, &project->repo, plan, err) < 0 ||
-	    browser_environment(env, project, plan->shared_dir, err) < 0)
+	if (ignore_hidden_files(&git, &project->repo, plan, err) < 0)
 		return -1;
 	export_git_settings(env, &git);
 	if (project->agent && !project->options->quiet)

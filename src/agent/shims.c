@@ -5,7 +5,9 @@
 #include "base/embedded.h"
 #include "base/os.h"
 #include "base/path.h"
+#include "base/program.h"
 #include "base/text.h"
+#include "monitor/browser.h"
 #include "plan/macos.h"
 
 /* These write the config, or must see all of it, and run no command of the user's but hooks. */
@@ -156,15 +158,50 @@ static int add_startup_files(struct strv *env, const struct plan *plan, const ch
 	return 0;
 }
 
+/* Writes a script that runs this program, with `option` before its own arguments. */
+static int add_own(const char *bin, const char *name, const char *option, struct error *err)
+{
+	AUTO_FREE char *self = os_own_executable();
+	AUTO_FREE char *word = text_shell_word(self ? self : "projbox");
+	AUTO_FREE char *path = path_join(bin, name);
+	AUTO_BUF struct buf script = { 0 };
+
+	buf_addf(&script, "#!/bin/sh\nexec %s %s \"$@\"\n", word, option);
+	return file_replace_exact(path, &script, 0700, err);
+}
+
+static int add_browser(struct strv *env, const struct project *project, const char *bin,
+		       struct error *err)
+{
+	const char *name = os_is_macos ? "open" : "xdg-open";
+	AUTO_FREE char *shim = path_join(bin, name);
+
+	env_set(env, "BROWSER", shim);
+	if (env_value("DISPLAY") || env_value("WAYLAND_DISPLAY"))
+		SETTINGS_EACH(set, &project->agent->settings, KEY_DESKTOP_SET)
+			env_set(env, set->parts->variable, set->parts->text);
+	return add_own(bin, name, "--browse", err);
+}
+
 int shims_add(struct strv *env, struct gitconfig *git, const struct project *project,
 	      const struct plan *plan, struct error *err)
 {
 	AUTO_FREE char *bin = path_join(plan->shared_dir, "bin");
+	AUTO_FREE char *on_path = program_find("projbox", env, &(struct strv){ 0 });
+	AUTO_FREE char *opener = browser_find_opener(project);
 	AUTO_FREE char *path = xasprintf(
 		"%s:%s", bin, env_get(env, "PATH") ? env_get(env, "PATH") : "/usr/bin:/bin");
 
-	env_set(env, "PATH", path);
-	if (add_git(git, &project->repo, plan, bin, err) < 0 || add_process_tools(bin, err) < 0)
+	/* The briefing and the refusals name `projbox why`, however the user started projbox. */
+	if (!on_path && add_own(bin, "projbox", "", err) < 0)
 		return -1;
-	return add_startup_files(env, plan, bin, err);
+	if (opener && add_browser(env, project, bin, err) < 0)
+		return -1;
+	if (plan->platform == PLATFORM_MACOS &&
+	    (add_git(git, &project->repo, plan, bin, err) < 0 || add_process_tools(bin, err) < 0 ||
+	     add_startup_files(env, plan, bin, err) < 0))
+		return -1;
+	if (file_exists(bin))
+		env_set(env, "PATH", path);
+	return 0;
 }

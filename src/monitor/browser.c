@@ -13,7 +13,7 @@
 /* An opener may be a shell script, and a browser must read the URL as it is read here. */
 #define URL_CHARS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._~:/?&=%+"
 
-static char *find_opener(const struct project *project)
+char *browser_find_opener(const struct project *project)
 {
 	const char *named = env_value("BROWSER");
 	const struct strv *env = &project->tool_env, *untrusted = &project->writable.roots;
@@ -26,31 +26,7 @@ static char *find_opener(const struct project *project)
 
 void browser_init(struct browser *browser, const struct project *project)
 {
-	*browser = (struct browser){ .opener = find_opener(project) };
-}
-
-int browser_environment(struct strv *env, const struct project *project, const char *shared_dir,
-			struct error *err)
-{
-	AUTO_FREE char *opener = find_opener(project);
-	AUTO_BUF struct buf script = { 0 };
-
-	if (!opener)
-		return 0;
-	AUTO_FREE char *self = os_own_executable();
-	AUTO_FREE char *word = text_shell_word(self ? self : "projbox");
-	AUTO_FREE char *dir = path_join(shared_dir, "bin");
-	AUTO_FREE char *shim = path_join(dir, os_is_macos ? "open" : "xdg-open");
-	AUTO_FREE char *path = xasprintf(
-		"%s:%s", dir, env_get(env, "PATH") ? env_get(env, "PATH") : "/usr/bin:/bin");
-
-	env_set(env, "PATH", path);
-	env_set(env, "BROWSER", shim);
-	if (env_value("DISPLAY") || env_value("WAYLAND_DISPLAY"))
-		SETTINGS_EACH(set, &project->agent->settings, KEY_DESKTOP_SET)
-			env_set(env, set->parts->variable, set->parts->text);
-	buf_addf(&script, "#!/bin/sh\nexec %s --browse \"$@\"\n", word);
-	return file_replace_exact(shim, &script, 0700, err);
+	*browser = (struct browser){ .opener = browser_find_opener(project) };
 }
 
 /* Whoever is sent the user after the login gets the rest of the URL too. */

@@ -49,7 +49,7 @@ _projbox() {
 	log) _projbox_offer -W '--json --denied --follow --all' ;;
 	policy) _projbox_offer -W "--json --all $agents" ;;
 	profile) _projbox_offer -W "$agents" ;;
-	runs) _projbox_offer -W '--json' ;;
+	doctor | runs) _projbox_offer -W '--json' ;;
 	trust) _projbox_offer -W '--yes --revoke' ;;
 	why) [[ ${COMP_WORDS[COMP_CWORD]} != -* ]] || _projbox_offer -W '--json --read --write --pass --push' ;;
 	allow)
@@ -57,7 +57,7 @@ _projbox() {
 			_projbox_offer -W '--global --remove --write --read --socket --device --pass --push --fetch --route'
 		;;
 	deny) _projbox_offer -W '--global --remove' ;;
-	doctor | init) ;;
+	init) ;;
 	*) ! declare -F _command_offset >/dev/null || _command_offset "$at" ;;
 	esac
 }

@@ -69,7 +69,7 @@ complete -c projbox -n '__projbox_in help' -f -a 'allow deny doctor forget hook 
 complete -c projbox -n '__projbox_in forget' -l all -d 'Of every repository'
 complete -c projbox -n '__projbox_in hook' -f -a 'install uninstall status'
 complete -c projbox -n '__projbox_in hook' -l agents -d "Also the agents' own hooks"
-complete -c projbox -n '__projbox_in log policy runs why' -l json -d 'As JSON'
+complete -c projbox -n '__projbox_in doctor log policy runs why' -l json -d 'As JSON'
 complete -c projbox -n '__projbox_in log' -l denied -d 'Refusals only'
 complete -c projbox -n '__projbox_in log' -l follow -d 'Keep printing'
 complete -c projbox -n '__projbox_in log' -l all -d 'Every run of this repository'

@@ -47,17 +47,17 @@ allow)
 		'*--fetch[a repository to fetch]:URL:' '*--route[a request to an inspected host]:route:' '*:host:_hosts'
 	;;
 deny) _arguments '--global[for all repositories]' '--remove[take the rule back]' '*:host:_hosts' ;;
-doctor | init) _message 'no arguments' ;;
+init) _message 'no arguments' ;;
 forget) _arguments '--all[of every repository]' '--yes[do not ask]' ;;
 help) _describe 'projbox command' subcommands ;;
 hook) _arguments '1:action:(install uninstall status)' "--agents[also the agents' own hooks]" ;;
 log)
 	_arguments '--json[as JSON Lines]' '--denied[refusals only]' '--follow[keep printing]' \
-		'--all[every run of this repository]'
+		'--all[every run of this repository]' '1::run:'
 	;;
 policy) _arguments '--json[as JSON]' '--all[the built-in rules too]' "1:agent:($agents)" ;;
 profile) _arguments "1:agent:($agents)" ;;
-runs) _arguments '--json[as JSON]' ;;
+doctor | runs) _arguments '--json[as JSON]' ;;
 trust) _arguments '--yes[do not ask]' '--revoke[withdraw the approval]' ;;
 why)
 	_arguments '--json[as JSON]' '--read[ask about reading]' '--write[ask about writing]' \

@@ -163,6 +163,18 @@ saved_rules() { cat ~/.local/state/projbox/repos/*/rules.ini; }
 	assert_lacks note:
 }
 
+@test "once a path is granted mid-run, why inside asks for a new launch, and not for the grant again" {
+	mkdir ~/notes
+	open_session
+	run -1 inside 'projbox why --write ~/notes'
+	cure
+	run -1 inside 'projbox why --write ~/notes/today'
+	assert_has "'write = ~/notes' came after the launch; to get it, start projbox again"
+	run -1 inside 'projbox why --write ~/other'
+	assert_has "projbox allow --write"
+	close_session
+}
+
 @test "the cures in a 403 and in the exit report work as printed, for a deny of yours too" {
 	start_origin
 	local url=http://sub.denied.test:$PORT/
@@ -381,4 +393,15 @@ start_remote() {
 	assert_has 'hide = ~/.ssh'
 	run -0 projbox policy --json
 	assert_has '"~/.ssh"'
+}
+
+@test "why takes git's short form of an ssh URL for its host, and not for a file" {
+	run -1 projbox why git@other.test:team/app.git
+	assert_has "denied: other.test:22"
+	run -0 projbox why ./git@other.test:team/app.git
+}
+
+@test "why can be run inside by its name, although projbox was started by its path" {
+	run -1 env PATH=/usr/bin:/bin "$BUILD/projbox" sh -c 'projbox why other.test'
+	assert_has "denied: other.test:443"
 }

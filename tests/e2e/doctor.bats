@@ -120,3 +120,29 @@ load helpers
 	assert_status 1
 	assert_has all_proxy
 }
+
+@test "doctor runs the system's tools, shows the output of one that fails, and skips one that is missing" {
+	linux_only "it covers programs with mounts"
+	needs bwrap curl cc
+	printf '#!/bin/sh\necho "no licence agreed" >&2\nexit 69\n' >"$SCRATCH/broken"
+	chmod +x "$SCRATCH/broken"
+	run -1 bwrap --dev-bind / / --ro-bind "$SCRATCH/broken" "$(readlink -f /usr/bin/cc)" \
+		--ro-bind README /usr/bin/curl projbox doctor
+	assert_has "ok    the system's git commits"
+	assert_has $'FAIL  its C compiler builds a program that runs\n      no licence agreed'
+	assert_has "skip  its curl verifies TLS"
+}
+
+@test "doctor --json has every verdict, and nothing of the user's" {
+	git remote add origin https://me:dummy-secret@private.test/app.git
+	repo_policy '[network]' 'alow = private.test'
+	run -1 --separate-stderr projbox doctor --json
+	assert_equal "$(jq -c '[.failed, (.checks[] | select(.status == "fail") | .text), .system.name, .checks[0]]' <<<"$output")" \
+		"[1,\"this checkout's policy can be enforced\",\"$(uname)\",{\"status\":\"ok\",\"text\":\"a sandbox starts\",\"details\":[]}]"
+	assert_lacks private.test
+	rm .agentbox.ini
+	HOME=/home/someone TMPDIR=/home/someone/missing run -1 --separate-stderr projbox doctor --json
+	assert_has 'a scratch checkout can be set up'
+	assert_lacks someone
+	assert_lacks dummy-secret
+}

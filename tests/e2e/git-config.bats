@@ -7,7 +7,7 @@ load session
 
 setup() {
 	common_setup
-	linux_only "macOS has no private config"
+	linux_only "macos-git.bats covers the shim"
 	git remote add origin ../origin
 	git remote add other ../other
 }

@@ -24,7 +24,6 @@ load forge
 	run box sh -ec 'git switch -qc work; git commit -q --allow-empty -m w; git push -qu origin work; git pull -q origin work'
 	assert_status 0
 	assert_equal "$(git -C "$FORGE/app.git" log -1 --format=%s work)" w
-	linux_only "macOS has no private config"
 	assert_equal "$output" ""
 	assert_equal "$(git rev-parse --abbrev-ref 'work@{upstream}')" origin/work
 	box sh -ec 'git pull -q; git branch -m work done'
@@ -33,7 +32,6 @@ load forge
 }
 
 @test "other config is dropped, and the report's command keeps it" {
-	linux_only "macOS has no private config"
 	run box sh -ec 'git config user.name "It'\''s Me"; git config core.pager less; git config branch.main.remote ./planted
 		git config branch.main.merge "not a ref"; git config --unset core.logallrefupdates; git config user.name'
 	assert_has "It's Me"
@@ -47,7 +45,7 @@ load forge
 }
 
 @test "the user's config edits and the agent's both survive a run" {
-	linux_only "macOS has no private config"
+	linux_only "macos-git.bats covers the shim"
 	start_forge
 	open_session
 	inside 'git switch -qc work --track origin/main'
@@ -61,7 +59,7 @@ load forge
 }
 
 @test "a crash while tracking is carried back leaves the old config whole" {
-	linux_only "macOS has no private config"
+	linux_only "macos-git.bats covers the shim"
 	needs strace
 	start_forge
 	before=$(cat .git/config)
@@ -88,7 +86,6 @@ load forge
 	cd ../fresh
 	git remote set-url origin "$FORGE_URL/app.git"
 	projbox trust --yes
-	linux_only "macOS cannot record the submodule in the config"
 	run box git submodule -q update --init
 	assert_equal "$output" ""
 	[[ $(git submodule status) == " "* ]]
@@ -135,7 +132,7 @@ load forge
 
 @test "repositories in disguise are found: bare, behind a pointer, and with odd syntax" {
 	run box sh -ec 'git init -q --bare docs; git -C docs config core.pager planted
-		git init -q --separate-git-dir "$XDG_CACHE_HOME/store" pointed; git -C pointed config core.pager planted
+		git init -q --separate-git-dir "${NPM_CONFIG_USERCONFIG%/*}/store" pointed; git -C pointed config core.pager planted
 		git init -q odd; printf "[core] pa\\\\\nger = planted\n" >>odd/.git/config
 		git init -q including; git -C including config include.path ../more; printf "[core]\npager = planted\n" >including/more'
 	assert_status 0
@@ -221,7 +218,7 @@ load forge
 }
 
 @test "a sparse checkout, a filtered fetch and a renamed branch's settings last, silently" {
-	linux_only "macOS has no private config"
+	linux_only "macos-git.bats covers the shim"
 	start_forge
 	git -C "$FORGE/app.git" config uploadpack.allowFilter true
 	git config branch.main.rebase true

@@ -109,10 +109,10 @@ silently() {
 }
 
 @test "shallow fetches, relative includes, reftable and an odd path survive the view" {
+	needs "$DEPS/conda/bin/git"
+	PATH=$DEPS/conda/bin:$PATH
 	git commit -q --allow-empty -m second
-	local format=
-	! git init -q --ref-format=reftable ../probe 2>/dev/null || format=--ref-format=reftable
-	git clone -q $format . "../it's [a] \$copy*"
+	git clone -q --ref-format=reftable . "../it's [a] \$copy*"
 	cd "../it's [a] \$copy*"
 	printf '[test]\nincluded = yes\n' >.shared
 	git config include.path ../.shared

@@ -118,15 +118,27 @@ static bool is_newer(const struct refresh *refresh, int dir)
 	return fstat(dir, &st) < 0 || os_ctime_ns(&st) >= refresh->since_ns;
 }
 
+/* A rename changes the directory's ctime, but not its mtime, nor any time of what it holds. */
+static bool may_have_moved(const struct refresh *refresh, int dir)
+{
+	struct stat st;
+
+	return is_newer(refresh, dir) && fstat(dir, &st) == 0 &&
+	       os_ctime_ns(&st) != os_mtime_ns(&st);
+}
+
 /* Refreshes a directory that both sides have, and returns its part of the new index. */
 static json_t *refresh_dir(struct refresh *refresh, const char *dir, int upper, int real,
 			   json_t *known)
 {
 	AUTO_STRV struct strv names = { 0 }, files = { 0 };
 	bool real_changed = is_newer(refresh, real);
+	int64_t since_ns = refresh->since_ns;
 	json_t *shared = json_object();
 	struct stat st;
 
+	if (may_have_moved(refresh, real))
+		refresh->since_ns = 0;
 	if (real_changed || !json_is_object(known) || is_newer(refresh, upper))
 		add_names(&names, upper);
 	else
@@ -139,8 +151,12 @@ static json_t *refresh_dir(struct refresh *refresh, const char *dir, int upper, 
 			continue;
 		}
 		AUTO_FREE char *path = path_join(dir, name);
-		if (path_rules_governing(refresh->plan, path)->access != ACCESS_COPY)
+		if (path_rules_governing(refresh->plan, path)->access != ACCESS_COPY) {
+			/* The rule may be new, and the layer's file a copy of what it hides. */
+			if (!refresh->since_ns)
+				discard(refresh, dir, name, "");
 			continue;
+		}
 		bool is_dir = S_ISDIR(st.st_mode);
 		AUTO_CLOSE int ours = is_dir ? openat(upper, name, OPEN_FLAGS | O_DIRECTORY) : -1;
 		bool merged = ours >= 0 && !overlay_is_opaque(ours);
@@ -156,17 +172,18 @@ static json_t *refresh_dir(struct refresh *refresh, const char *dir, int upper, 
 			discard(refresh, dir, name, "");
 	}
 	discard_files_if_stale(refresh, dir, real, &files);
+	refresh->since_ns = since_ns;
 	return shared;
 }
 
-/* When a path is no longer hidden, the host's file there is as good as new. */
+/* When a path's rule comes, goes or changes, the host's file there is as good as new. */
 static char *digest_rules_below(const struct plan *plan, const struct path_rule *top)
 {
 	AUTO_BUF struct buf paths = { 0 };
 
 	for (const struct path_rule *rule = top; (rule = path_rules_next_below(plan, top, rule));)
 		if (path_rules_enclosing(plan, rule) == top)
-			buf_addf(&paths, "%s\n", rule->path);
+			buf_addf(&paths, "%d %d %s\n", rule->access, rule->restriction, rule->path);
 	return text_digest(buf_str(&paths));
 }
 
