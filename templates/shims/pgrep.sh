@@ -51,6 +51,6 @@ END {
 		if (!(pid[i] in ancestor) && !(found && "o" in given)) kept["n" in given ? found = 1 : ++found] = i
 	for (i = 1; i <= found; i++)
 		if (tool == "pkill") system("kill -" signal " " pid[kept[i]])
-		else if (!("q" in given)) printf "%s%s", shown[kept[i]], i < found && "d" in given ? given["d"] : "\n"
+		else if (!("q" in given)) printf "%s%s", shown[kept[i]], (i < found && ("d" in given) ? given["d"] : "\n")
 	exit !found
 }' "$@"

@@ -72,6 +72,6 @@ END {
 	for (row = has_titles ? 0 : 1; row <= rows; row++)
 		for (i = 1; i <= columns; i++)
 			if (i == columns && field[i] >= place["ucomm"]) print cell[row, i]
-			else printf "%" width[i] "s%s", cell[row, i], i < columns ? " " : "\n"
+			else printf "%" width[i] "s%s", cell[row, i], (i < columns ? " " : "\n")
 	exit !rows
 }' "$@"

@@ -68,9 +68,16 @@ put() { mkdir -p "$(dirname "$1")" && printf '%s\n' "${@:2}" >"$1"; }
 }
 
 @test "ps, pgrep and pkill see the run's own processes, and no other" {
+	if [ "$(uname)" != Darwin ]; then
+		# This is the awk that macOS has.
+		needs original-awk
+		mkdir "$SCRATCH/bin"
+		ln -s "$(command -v original-awk)" "$SCRATCH/bin/awk"
+		PATH=$SCRATCH/bin:$PATH
+	fi
 	background outside sleep 4321
 	run -0 mac --quiet sh -ec 'sleep 1234 & child=$!; sleep 1235 &
-		until pgrep -qf "sleep 1235" && pgrep -qf "sleep 1234"; do :; done
+		for try in $(seq 50); do pgrep -qxf "sleep 1235" && pgrep -qxf "sleep 1234" && break; sleep 0.1; done
 		test "$(ps -o ppid= -p $child)" -eq $$
 		test "$(ps -p $child -o command=)" = "sleep 1234"
 		test "$(pgrep -P $$ -x sleep | wc -l)" -eq 2
