@@ -253,7 +253,10 @@ finish() {
 	start_web
 	run -0 projbox runs
 	assert_has 'no sandbox is running'
+	# The kernel does not suspend a process group that has no parent in its session, as ours may not.
+	set -m
 	start_run a
+	set +m
 	first=$PID
 	refused a other.test 'default deny'
 	new_repo "$HOME/"$'two\033[2J'
