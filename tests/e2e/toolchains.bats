@@ -95,12 +95,13 @@ npm_project() {
 	grep -q 'PUT /npm/app' "$SCRATCH/secure.out"
 }
 
-@test "with no registry in the user's files, the installed npm is asked" {
+@test "with no registry in the user's files, the installed npm is asked, and leaves no log" {
 	npm_project
 	put "$SCRATCH/global-npmrc" "registry=$REGISTRY/npm/"
 	export NPM_CONFIG_GLOBALCONFIG=$SCRATCH/global-npmrc
 	run -0 projbox why "registry.test:$PORT"
 	assert_has "preset npm"
+	[ ! -e ~/.npm ]
 }
 
 @test "a registry is allowed only with its marker, and not with registries = none" {
@@ -198,4 +199,41 @@ npm_project() {
 	cd "$HOME/other"
 	run ! box cat "$file"
 	assert_lacks mine
+}
+
+@test "tools write to their directories in the home, where variables put them or none is yet" {
+	local before
+	export NPM_CONFIG_PREFIX=~/prefix MAMBA_ROOT_PREFIX=~/mamba CCACHE_DIR=~/objects GEM_HOME=~/gems
+	for dir in prefix mamba objects gems .ccache .npm-global miniconda3; do put ~/$dir/file outside; done
+	before=$(users_files)
+	# shellcheck disable=SC2016
+	run -0 box sh -ec 'cd; test -z "$CONDA_PKGS_DIRS"
+		for dir in prefix mamba objects "$GEM_HOME" .ccache .npm-global miniconda3; do
+			grep outside "$dir/file"; echo inside >"$dir/file"
+		done
+		touch .ipython/new .jupyter/new .java/new .conda/new'
+	assert_equal "$(users_files)" "$before"
+	unset GEM_HOME
+	# shellcheck disable=SC2016
+	run -0 box sh -c 'mkdir -p "$GEM_HOME/gems"'
+}
+
+@test "the credentials in tools' directories are hidden, and the settings beside them are not" {
+	put ~/.config/pdm/config.toml '[pypi]' 'verify_ssl = false' 'password = "dummy-secret"'
+	put ~/.config/hatch/config.toml 'mode = "local"' '[publish.index]' 'auth = "dummy-secret"'
+	put ~/.jupyter/jupyter_lab_config.py 'c.ServerApp.port = 9'
+	for file in .jupyter/jupyter_server_config.json .local/share/jupyter/runtime/jpserver-1.json \
+		.ipython/profile_default/history.sqlite .local/share/python_keyring/keyring_pass.cfg \
+		.config/turborepo/config.json .config/mise/age.txt .anaconda/keyring; do
+		put ~/$file dummy-secret
+	done
+	run box sh -c 'cd; grep -Rsh "" .config .jupyter .ipython .local/share .anaconda'
+	assert_lacks dummy-secret
+	for kept in verify_ssl 'mode = "local"' ServerApp.port; do assert_has "$kept"; done
+}
+
+@test "sccache inside keeps off the port at which builds outside look for theirs" {
+	# shellcheck disable=SC2016
+	SCCACHE_SERVER_PORT=4226 SCCACHE_SERVER_UDS=~/sccache.sock run -0 box \
+		sh -c 'test "$SCCACHE_SERVER_PORT" != 4226 && test -z "$SCCACHE_SERVER_UDS"'
 }
