@@ -290,9 +290,12 @@ bool policy_publishes(const struct policy *policy, int port)
 	const struct settings *list = &policy->settings;
 	AUTO_FREE char *number = xasprintf("%d", port);
 
-	return !settings_find(list, KEY_PUBLISH, "none") &&
-	       (!settings_last(list, KEY_PUBLISH) || settings_find(list, KEY_PUBLISH, "auto") ||
-		settings_find(list, KEY_PUBLISH, number));
+	if (settings_find(list, KEY_PUBLISH, "none"))
+		return false;
+	bool automatic =
+		!settings_last(list, KEY_PUBLISH) || settings_find(list, KEY_PUBLISH, "auto");
+	return settings_find(list, KEY_PUBLISH, number) ||
+	       (automatic && !settings_find(list, KEY_PRIVATE_PORT, number));
 }
 
 static bool is_local(const struct pattern *pattern)

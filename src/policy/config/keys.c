@@ -122,6 +122,7 @@ const struct key keys[KEY_COUNT] = {
 	[KEY_CARRY_SESSIONS] = { IMPORT("carry_sessions") },
 	[KEY_CLONE]          = { PRESET("clone", LINES, value_pair), .split = split_import },
 	[KEY_DEV_PORT]       = { PRESET("dev_port", WORDS, value_port) },
+	[KEY_PRIVATE_PORT]   = { PRESET("private_port", WORDS, value_port) },
 	[KEY_PROJECT_MARKER] = { PRESET("project_marker", ONE, value_path) },
 	[KEY_RESUME]         = { PRESET("resume", ONE, NULL) },
 	[KEY_BRIEF_FILE]     = { PRESET("brief_file", COMMAS, value_path) },
