@@ -12,11 +12,12 @@ without() {
 	esac
 }
 
-rest=$PATH: PATH=
+rest=$PATH: others=''
 while [ -n "$rest" ]; do
-	[ "${rest%%:*}" = "$bin" ] || PATH=${PATH:+$PATH:}${rest%%:*}
+	[ "${rest%%:*}" = "$bin" ] || others=${others:+$others:}${rest%%:*}
 	rest=${rest#*:}
 done
+PATH=$others
 
 # This script stands in for hooks too. They may run git in any repository, so they leave the view.
 if [ "${0##*/}" != git ]; then
@@ -53,7 +54,8 @@ newline='
 '
 common=${places%"$newline"*} hooks=${places##*"$newline"}
 without "$include"
-find_copy "$common" && work=$(mktemp -d "$temp/git.XXXXXX") || exec git "$@"
+find_copy "$common" || exec git "$@"
+work=$(mktemp -d "$temp/git.XXXXXX") || exec git "$@"
 
 trap 'rm -rf "$work"' EXIT
 trap : INT QUIT

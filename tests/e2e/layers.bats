@@ -285,14 +285,14 @@ prints() {
 }
 
 @test "why --write tells a private write from a real one, outside and inside" {
-	for ask in projbox 'box projbox'; do
-		run -0 $ask why --write ~/.cache/new
+	for where in env box; do
+		run -0 "$where" projbox why --write ~/.cache/new
 		assert_has "the write is private: your own files in $HOME/.cache do not change, and it lasts for this repository"
-		run -0 $ask why --write ~/.config/chromium/new
+		run -0 "$where" projbox why --write ~/.config/chromium/new
 		assert_has 'it lasts only for the run'
-		run -1 $ask why ~/.config/chromium/new
-		assert_equal "$($ask why --json --write ~/.npm/new | jq .private)" true
-		assert_equal "$($ask why --json --write new | jq .private)" false
+		run -1 "$where" projbox why ~/.config/chromium/new
+		assert_equal "$("$where" projbox why --json --write ~/.npm/new | jq .private)" true
+		assert_equal "$("$where" projbox why --json --write new | jq .private)" false
 	done
 	assert_equal "$(projbox --write ~/.cache/new why --json --write ~/.cache/new | jq .private)" false
 }

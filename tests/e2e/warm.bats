@@ -30,7 +30,7 @@ pnpm_takes_turns() {
 	serve_downloads
 	put package.json '{}'
 	put "$2/package.json" '{"name": "app", "dependencies": {"part-0": "1.0.0"}}'
-	cd "$2"
+	cd "$2" || return
 	"$1" install
 	rm -r node_modules
 	untouched box "$1" install
