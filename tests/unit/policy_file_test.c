@@ -252,7 +252,7 @@ static void the_presets_and_every_example_of_the_starter_load(void **state)
 	AUTO_SETTINGS struct settings list = { 0 };
 
 	(void)state;
-	assert_int_equal(presets_load(&presets, "/nonexistent", &err), 0);
+	assert_int_equal(presets_load(&presets, "/nonexistent", true, &err), 0);
 	assert_non_null(presets_for_command(&presets, "/usr/bin/claude"));
 	check_made("starter", read_back(embedded_text("templates/starter.ini")), "");
 	strv_split(&lines, embedded_text("templates/starter.ini"), "\n");

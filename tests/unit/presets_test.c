@@ -8,7 +8,7 @@ static int load(void **state)
 	static struct presets presets;
 	struct error err;
 
-	if (presets_load(&presets, "/nonexistent", &err) < 0)
+	if (presets_load(&presets, "/nonexistent", true, &err) < 0)
 		fail_msg("%s", err.text);
 	*state = &presets;
 	return 0;
@@ -43,7 +43,8 @@ static void no_preset_allows_a_bucket_host_and_no_toolchain_a_forge(void **state
 
 	for (const struct preset *at = presets->items; at < presets->items + presets->len; at++) {
 		assert_non_null(settings_last(&at->settings, KEY_KIND));
-		assert_true(preset_is(at, "toolchain") ==
+		assert_true((preset_is(at, "toolchain") ||
+			     settings_last(&at->settings, KEY_DEV_PORT)) ==
 			    !!settings_last(&at->settings, KEY_MARKER));
 		SETTINGS_EACH(host, &at->settings, KEY_ALLOW) {
 			assert_null(settings_find(&base->settings, KEY_NEVER, host->value));
@@ -80,8 +81,8 @@ static void copies_and_logins_stay_in_the_sandboxs_own_directories(void **state)
 		for (int key = KEY_CARRY; key <= KEY_CARRY_REDACTED; key++)
 			SETTINGS_EACH(line, &at->settings, key)
 				assert_non_null(text_after(
-					strchr(line->value, ' '),
-					preset_is(at, "toolchain") ? " ${CACHE}/" : " ${STATE}/"));
+					line->parts->destination,
+					preset_is(at, "toolchain") ? "${CACHE}/" : "${STATE}/"));
 	}
 }
 

@@ -10,9 +10,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/acl.h>
 #include <sys/attr.h>
 #include <sys/clonefile.h>
-#include <sys/kauth.h>
 #include <sys/socket.h>
 #include <time.h>
 #include <unistd.h>
