@@ -61,6 +61,8 @@ trap 'rm -rf "$work"' EXIT
 trap : INT QUIT
 view=$work/top/.projbox-view
 mkdir -p "$view" "$work/hooks" && ln -s "$common"/* "$view" && ln -sf "$copy" "$view/config" || exit 128
+# git writes this through a link even if it is missing, and other commands need it at once.
+[ -L "$view/shallow" ] || ln -s "$common/shallow" "$view"
 # An included file is often named from the git directory, as ../.gitconfig.
 if grep -q '\.\./' "$copy"; then ln -s "$common"/../* "$common"/../.[!.]* "$work/top" 2>/dev/null; fi
 if [ "$command" != config ]; then
@@ -69,14 +71,12 @@ if [ "$command" != config ]; then
 	done
 	export GIT_CONFIG_PARAMETERS="'core.hooksPath=$work/hooks' ${GIT_CONFIG_PARAMETERS:-'projbox.view=true'}"
 fi
-was_shallow=
-[ ! -L "$view/shallow" ] || was_shallow=yes
 
 GIT_COMMON_DIR=$view git "$@"
 status=$?
 
 # git may have made an entry, put a file in a link's place (HEAD, for a renamed branch) or removed one.
-[ -z "$was_shallow" ] || [ -e "$view/shallow" ] || rm -f "$common/shallow"
+[ -L "$view/shallow" ] || rm -f "$common/shallow"
 for entry in "$view"/*; do
 	[ -L "$entry" ] || mv -f "$entry" "$common/"
 done

@@ -123,6 +123,15 @@ silently() {
 	assert_equal "$(git branch --show-current) $(git config branch.trunk.merge)" "trunk refs/heads/main"
 }
 
+@test "a shallow fetch marks the real repository before its commits appear there" {
+	new_repo lib
+	git -C lib commit -q --allow-empty -m second
+	printf '#!/bin/sh\n[ -s .git/shallow ] || touch unmarked\n' >.git/hooks/reference-transaction
+	chmod +x .git/hooks/reference-transaction
+	mac --quiet sh -ec 'git config a.b c; git fetch -q --depth 1 "file://$PWD/lib" main:lib'
+	[ ! -e unmarked ]
+}
+
 @test "the user's edits reach the sandbox and win, while the agent's upstreams are stored" {
 	git remote add origin ../origin
 	background run mac --quiet sh -ec '
