@@ -55,10 +55,19 @@ newline='
 common=${places%"$newline"*} hooks=${places##*"$newline"}
 without "$include"
 find_copy "$common" || exec git "$@"
+# These wait for the network, so callers time them out. They seldom need the view.
+case $command:$* in
+*--set-u* | *--fil*) ;;
+fetch:* | pull:* | ls-remote:*) ! cmp -s "$copy" "$common/config" || exec git "$@" ;;
+esac
 work=$(mktemp -d "$temp/git.XXXXXX") || exec git "$@"
 
-trap 'rm -rf "$work"' EXIT
-trap : INT QUIT
+# git needs the view to the last, so a signal takes effect only when git has ended.
+signal=
+trap 'signal=HUP' HUP
+trap 'signal=INT' INT
+trap 'signal=QUIT' QUIT
+trap 'signal=TERM' TERM
 view=$work/top/.projbox-view
 mkdir -p "$view" "$work/hooks" && ln -s "$common"/* "$view" && ln -sf "$copy" "$view/config" || exit 128
 # git writes this through a link even if it is missing, and other commands need it at once.
@@ -83,4 +92,9 @@ done
 # The next command must see the change, which projbox passes on within a moment.
 tries=100
 until cmp -s "$copy" "$seen" || [ "$((tries -= 1))" -eq 0 ]; do sleep 0.03; done
+rm -rf "$work"
+if [ -n "$signal" ] && [ "$status" -gt 128 ]; then
+	trap - "$signal"
+	kill -s "$signal" $$
+fi
 exit "$status"

@@ -117,7 +117,8 @@ silently() {
 	printf '[test]\nincluded = yes\n' >.shared
 	git config include.path ../.shared
 	git config remote.origin.url "file://$REPO"
-	run -0 mac --quiet sh -ec 'git fetch -q --depth 1; test -s .git/shallow; git fetch -q --unshallow; test ! -e .git/shallow
+	run -0 mac --quiet sh -ec 'git config a.b c
+		git fetch -q --depth 1; test -s .git/shallow; git fetch -q --unshallow; test ! -e .git/shallow
 		git config test.included; git branch -m trunk; git config alias.said "log -1 --format=%s"; git said'
 	assert_equal "${lines[0]} ${lines[1]}" "yes second"
 	assert_equal "$(git branch --show-current) $(git config branch.trunk.merge)" "trunk refs/heads/main"
@@ -130,6 +131,27 @@ silently() {
 	chmod +x .git/hooks/reference-transaction
 	mac --quiet sh -ec 'git config a.b c; git fetch -q --depth 1 "file://$PWD/lib" main:lib'
 	[ ! -e unmarked ]
+}
+
+@test "a signal ends git as it does outside, and leaves no lock" {
+	cat >send.py <<-'END'
+		import os, signal, subprocess, time
+		def send(kill, number, *command):
+		    git = subprocess.Popen(["git", *command], start_new_session=True)
+		    while not os.path.exists("begun"):
+		        time.sleep(0.01)
+		    os.remove("begun")
+		    kill(git.pid, number)
+		    print(git.wait(10), subprocess.getoutput("find .git -name '*.lock'; ls $TMPDIR | grep ^git.").split())
+		signal.signal(signal.SIGINT, signal.default_int_handler)
+		send(os.killpg, signal.SIGINT, "branch", "one")
+		send(os.killpg, signal.SIGTERM, "branch", "two")
+		send(os.kill, signal.SIGTERM, "fetch", "-q", ".", "main:three")
+	END
+	printf '#!/bin/sh\n[ "$1" != prepared ] || { touch begun; exec sleep 30 >/dev/null 2>&1; }\n' >.git/hooks/reference-transaction
+	chmod +x .git/hooks/reference-transaction
+	run -0 --separate-stderr mac --quiet python3 send.py
+	assert_equal "${lines[*]}" "-2 [] -15 [] -15 []"
 }
 
 @test "the user's edits reach the sandbox and win, while the agent's upstreams are stored" {
