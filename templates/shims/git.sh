@@ -24,7 +24,8 @@ if [ "${0##*/}" != git ]; then
 	unset GIT_COMMON_DIR
 	without "'core.hooksPath=${0%/*}'"
 	GIT_CONFIG_PARAMETERS="$include $GIT_CONFIG_PARAMETERS"
-	hook=$(git rev-parse --path-format=absolute --git-path "hooks/${0##*/}") || exit
+	# git would resolve a link in the last name too, and hooks that share a script go by that name.
+	hook=$(git rev-parse --path-format=absolute --git-path hooks)/${0##*/} || exit
 	[ ! -x "$hook" ] || exec "$hook" "$@"
 	exit 0
 fi

@@ -82,6 +82,14 @@ silently() {
 	refute git -C "$FORGE/app.git" rev-parse -q --verify bad
 }
 
+@test "a hook that is a link to a shared script is called by its own name" {
+	printf '#!/bin/sh\necho "${0##*/}"\n' >dispatch
+	chmod +x dispatch
+	ln -s ../../dispatch .git/hooks/post-checkout
+	run -0 mac --quiet git switch -qc topic
+	assert_equal "$output" post-checkout
+}
+
 @test "husky that is set up inside lints the commits of later runs, and none outside" {
 	mkdir .husky
 	printf '#!/bin/sh\necho linted >>lint.log\n' >.husky/pre-commit
