@@ -54,6 +54,10 @@ places=$(
 newline='
 '
 common=${places%"$newline"*} hooks=${places##*"$newline"}
+# In the view, git takes the main worktree for another one, which keeps the branch that it has left.
+case $command in
+checkout | switch) [ ! -e "$common/BISECT_START" ] && [ ! -e "$common/rebase-merge" ] || exec git "$@" ;;
+esac
 without "$include"
 find_copy "$common" || exec git "$@"
 # These wait for the network, so callers time them out. They seldom need the view.

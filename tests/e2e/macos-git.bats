@@ -162,6 +162,12 @@ silently() {
 	assert_equal "${lines[*]}" "-2 [] -15 [] -15 []"
 }
 
+@test "a checkout can return to the branch that is being bisected or rebased" {
+	for i in 1 2 3; do git commit -q --allow-empty -m "$i"; done
+	silently 'git bisect start main main~3 >/dev/null; git checkout -q main; git bisect reset >/dev/null 2>&1
+		git -c sequence.editor="echo break >" rebase -qi main~1 2>/dev/null; git checkout -q main; git rebase --quit'
+}
+
 @test "the user's edits reach the sandbox and win, while the agent's upstreams are stored" {
 	git remote add origin ../origin
 	background run mac --quiet sh -ec '
