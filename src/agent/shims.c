@@ -75,9 +75,11 @@ static void list_commands(struct buf *settings, const struct repo *repo)
 }
 
 static int add_git(struct gitconfig *git, const struct repo *repo, const struct plan *plan,
-		   const char *bin, struct error *err)
+		   const struct strv *env, const char *bin, struct error *err)
 {
 	AUTO_FREE char *path = path_join(plan->shared_dir, "git/include");
+	/* A search from the shim could find a test's wrapper, which calls the shim again. */
+	AUTO_FREE char *real = program_find("git", env, &(struct strv){ 0 });
 	AUTO_GITCONFIG struct gitconfig included = { 0 };
 	AUTO_BUF struct buf settings = { 0 }, item = { 0 }, text = { 0 };
 
@@ -87,6 +89,7 @@ static int add_git(struct gitconfig *git, const struct repo *repo, const struct 
 	gitconfig_add(git, "include.path", path);
 	shims_quote_setting(&item, &git->entries[git->len - 1]);
 	assign(&settings, "include", item.data);
+	assign(&settings, "git", real ? real : "git");
 	assign(&settings, "bin", bin);
 	assign(&settings, "temp", plan->temp_dir);
 	list_commands(&settings, repo);
@@ -183,14 +186,25 @@ static int add_browser(struct strv *env, const struct project *project, const ch
 	return add_own(bin, name, "--browse", err);
 }
 
+/* git's has a directory of its own, which it takes off PATH. What git runs keeps the others. */
+static int add_for_macos(struct strv *env, struct gitconfig *git, const struct repo *repo,
+			 const struct plan *plan, char **dirs, struct error *err)
+{
+	AUTO_FREE char *git_bin = path_join(plan->shared_dir, "git/bin");
+
+	if (add_git(git, repo, plan, env, git_bin, err) < 0 || add_process_tools(*dirs, err) < 0)
+		return -1;
+	mem_replace(dirs, xasprintf("%s:%s", git_bin, *dirs));
+	return add_startup_files(env, plan, *dirs, err);
+}
+
 int shims_add(struct strv *env, struct gitconfig *git, const struct project *project,
 	      const struct plan *plan, struct error *err)
 {
 	AUTO_FREE char *bin = path_join(plan->shared_dir, "bin");
 	AUTO_FREE char *on_path = program_find("projbox", env, &(struct strv){ 0 });
 	AUTO_FREE char *opener = browser_find_opener(project);
-	AUTO_FREE char *path = xasprintf(
-		"%s:%s", bin, env_get(env, "PATH") ? env_get(env, "PATH") : "/usr/bin:/bin");
+	AUTO_FREE char *dirs = xstrdup(bin);
 
 	/* The briefing and the refusals name `projbox why`, however the user started projbox. */
 	if (!on_path && add_own(bin, "projbox", "", err) < 0)
@@ -198,9 +212,10 @@ int shims_add(struct strv *env, struct gitconfig *git, const struct project *pro
 	if (opener && add_browser(env, project, bin, err) < 0)
 		return -1;
 	if (plan->platform == PLATFORM_MACOS &&
-	    (add_git(git, &project->repo, plan, bin, err) < 0 || add_process_tools(bin, err) < 0 ||
-	     add_startup_files(env, plan, bin, err) < 0))
+	    add_for_macos(env, git, &project->repo, plan, &dirs, err) < 0)
 		return -1;
+	AUTO_FREE char *path = xasprintf(
+		"%s:%s", dirs, env_get(env, "PATH") ? env_get(env, "PATH") : "/usr/bin:/bin");
 	if (file_exists(bin))
 		env_set(env, "PATH", path);
 	return 0;

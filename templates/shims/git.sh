@@ -12,6 +12,7 @@ without() {
 	esac
 }
 
+# The real git may itself be a wrapper, which looks for the next one.
 rest=$PATH: others=''
 while [ -n "$rest" ]; do
 	[ "${rest%%:*}" = "$bin" ] || others=${others:+$others:}${rest%%:*}
@@ -25,7 +26,7 @@ if [ "${0##*/}" != git ]; then
 	without "'core.hooksPath=${0%/*}'"
 	GIT_CONFIG_PARAMETERS="$include $GIT_CONFIG_PARAMETERS"
 	# git would resolve a link in the last name too, and hooks that share a script go by that name.
-	hook=$(git rev-parse --path-format=absolute --git-path hooks)/${0##*/} || exit
+	hook=$("$git" rev-parse --path-format=absolute --git-path hooks)/${0##*/} || exit
 	[ ! -x "$hook" ] || exec "$hook" "$@"
 	exit 0
 fi
@@ -40,8 +41,8 @@ for word; do
 	options=$((options + 1))
 done
 case " $commands " in
-*" ${command:--} "*) [ -z "${GIT_COMMON_DIR-}" ] || exec git "$@" ;;
-*) exec git "$@" ;;
+*" ${command:--} "*) [ -z "${GIT_COMMON_DIR-}" ] || exec "$git" "$@" ;;
+*) exec "$git" "$@" ;;
 esac
 
 places=$(
@@ -49,23 +50,23 @@ places=$(
 		shift
 		[ "$((options -= 1))" -lt 0 ] || set -- "$@" "$word"
 	done
-	git "$@" rev-parse --path-format=absolute --git-common-dir --git-path hooks 2>/dev/null
+	"$git" "$@" rev-parse --path-format=absolute --git-common-dir --git-path hooks 2>/dev/null
 )
 newline='
 '
 common=${places%"$newline"*} hooks=${places##*"$newline"}
 # In the view, git takes the main worktree for another one, which keeps the branch that it has left.
 case $command in
-checkout | switch) [ ! -e "$common/BISECT_START" ] && [ ! -e "$common/rebase-merge" ] || exec git "$@" ;;
+checkout | switch) [ ! -e "$common/BISECT_START" ] && [ ! -e "$common/rebase-merge" ] || exec "$git" "$@" ;;
 esac
 without "$include"
-find_copy "$common" || exec git "$@"
+find_copy "$common" || exec "$git" "$@"
 # These wait for the network, so callers time them out. They seldom need the view.
 case $command:$* in
 *--set-u* | *--fil*) ;;
-fetch:* | pull:* | ls-remote:*) ! cmp -s "$copy" "$common/config" || exec git "$@" ;;
+fetch:* | pull:* | ls-remote:*) ! cmp -s "$copy" "$common/config" || exec "$git" "$@" ;;
 esac
-work=$(mktemp -d "$temp/git.XXXXXX") || exec git "$@"
+work=$(mktemp -d "$temp/git.XXXXXX") || exec "$git" "$@"
 
 # git needs the view to the last, so a signal takes effect only when git has ended.
 signal=
@@ -86,7 +87,7 @@ if [ "$command" != config ]; then
 	export GIT_CONFIG_PARAMETERS="'core.hooksPath=$work/hooks' ${GIT_CONFIG_PARAMETERS:-'projbox.view=true'}"
 fi
 
-GIT_COMMON_DIR=$view git "$@"
+GIT_COMMON_DIR=$view "$git" "$@"
 status=$?
 
 # git may have made an entry, put a file in a link's place (HEAD, for a renamed branch) or removed one.

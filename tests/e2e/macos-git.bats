@@ -168,6 +168,17 @@ silently() {
 		git -c sequence.editor="echo break >" rebase -qi main~1 2>/dev/null; git checkout -q main; git rebase --quit'
 }
 
+@test "a wrapper or a link that leads to the shim works, and what git runs still finds ps" {
+	printf '#!/bin/sh\ncommand -v ps\n' >.git/hooks/pre-commit
+	chmod +x .git/hooks/pre-commit
+	mkdir wrapped linked
+	# The limit ends the loop that the two would otherwise make.
+	silently 'ulimit -t 5; ln -s "$(command -v git)" linked
+		printf "#!/bin/sh\nexec \"%s\" \"\$@\"\n" "$(command -v git)" >wrapped/git; chmod +x wrapped/git
+		PATH=$PWD/wrapped:$PATH git status >/dev/null; PATH=$PWD/linked:$PATH git branch -m trunk
+		test "$(git commit -q --allow-empty -m x 2>&1)" = "$(command -v ps)"'
+}
+
 @test "the user's edits reach the sandbox and win, while the agent's upstreams are stored" {
 	git remote add origin ../origin
 	background run mac --quiet sh -ec '
