@@ -87,10 +87,11 @@ if [ "$command" != config ]; then
 	export GIT_CONFIG_PARAMETERS="'core.hooksPath=$work/hooks' ${GIT_CONFIG_PARAMETERS:-'projbox.view=true'}"
 fi
 
-GIT_COMMON_DIR=$view "$git" "$@"
+[ -z "$signal" ] && GIT_COMMON_DIR=$view "$git" "$@"
 status=$?
 
 # git may have made an entry, put a file in a link's place (HEAD, for a renamed branch) or removed one.
+[ -L "$view/config" ] || exit "$status"
 [ -L "$view/shallow" ] || rm -f "$common/shallow"
 for entry in "$view"/*; do
 	[ -L "$entry" ] || mv -f "$entry" "$common/"
@@ -99,7 +100,7 @@ done
 tries=100
 until cmp -s "$copy" "$seen" || [ "$((tries -= 1))" -eq 0 ]; do sleep 0.03; done
 rm -rf "$work"
-if [ -n "$signal" ] && [ "$status" -gt 128 ]; then
+if [ -n "$signal" ] && [ "$status" -ne 0 ]; then
 	trap - "$signal"
 	kill -s "$signal" $$
 fi
