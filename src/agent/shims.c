@@ -12,6 +12,8 @@
 
 /* These write the config, or must see all of it, and run no command of the user's but hooks. */
 #define CONFIG_COMMANDS "config remote branch checkout switch push pull fetch ls-remote submodule"
+/* These leave that to other git commands, as do aliases that start a shell. */
+#define DELEGATING_COMMANDS "worktree !"
 
 void shims_quote_setting(struct buf *text, const struct gitconfig_entry *entry)
 {
@@ -59,19 +61,21 @@ static void include_for(struct gitconfig *included, const char *git_dir, const c
 	}
 }
 
-static void list_commands(struct buf *settings, const struct repo *repo)
+static void list_commands(struct buf *settings, const char *name, const char *commands,
+			  const struct repo *repo)
 {
 	AUTO_BUF struct buf words = { 0 };
 
-	buf_adds(&words, CONFIG_COMMANDS);
+	buf_adds(&words, commands);
 	GITCONFIG_EACH(entry, &repo->config) {
 		const char *alias = text_after(entry->key, "alias.");
-		AUTO_FREE char *command = xstrndup(entry->value, strcspn(entry->value, " \t"));
+		size_t len = *entry->value == '!' ? 1 : strcspn(entry->value, " \t");
+		AUTO_FREE char *command = xstrndup(entry->value, len);
 
-		if (alias && text_among(command, CONFIG_COMMANDS))
+		if (alias && text_among(command, commands))
 			buf_addf(&words, " %s", alias);
 	}
-	assign(settings, "commands", words.data);
+	assign(settings, name, words.data);
 }
 
 static int add_git(struct gitconfig *git, const struct repo *repo, const struct plan *plan,
@@ -92,7 +96,8 @@ static int add_git(struct gitconfig *git, const struct repo *repo, const struct 
 	assign(&settings, "git", real ? real : "git");
 	assign(&settings, "bin", bin);
 	assign(&settings, "temp", plan->temp_dir);
-	list_commands(&settings, repo);
+	list_commands(&settings, "commands", CONFIG_COMMANDS, repo);
+	list_commands(&settings, "delegating", DELEGATING_COMMANDS, repo);
 	buf_adds(&settings, "find_copy() {\ncase $1 in\n");
 	for (size_t i = 0; i < plan->rule_count; i++) {
 		const struct path_rule *rule = &plan->rules[i];

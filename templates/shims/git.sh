@@ -12,19 +12,35 @@ without() {
 	esac
 }
 
+# git puts its exec path first on PATH, so what it runs finds this script only in one of our own.
+core=$temp/git-core
+lead_back() {
+	[ "${GIT_EXEC_PATH-}" != "$core" ] || return 0
+	PROJBOX_GIT_CORE=$("$git" --exec-path) || return
+	[ -e "$core/git" ] || {
+		mkdir -p "$core"
+		ln -s "$PROJBOX_GIT_CORE"/git-sh-* "$PROJBOX_GIT_CORE"/*mergetool[s-]* "$bin/git" "$core"
+	} 2>/dev/null
+	export PROJBOX_GIT_CORE GIT_EXEC_PATH="$core" PATH="$PROJBOX_GIT_CORE:$PATH"
+}
+
 # The real git may itself be a wrapper, which looks for the next one.
 rest=$PATH: others=''
 while [ -n "$rest" ]; do
-	[ "${rest%%:*}" = "$bin" ] || others=${others:+$others:}${rest%%:*}
+	case ${rest%%:*} in "$bin" | "$core") ;; *) others=${others:+$others:}${rest%%:*} ;; esac
 	rest=${rest#*:}
 done
 PATH=$others
 
 # This script stands in for hooks too. They may run git in any repository, so they leave the view.
+# So does git, on its way into a submodule.
+[ "${0##*/}" = git ] || unset GIT_COMMON_DIR
+if [ -n "${PROJBOX_GIT_HOOKS-}" ] && [ -z "${GIT_COMMON_DIR-}" ]; then
+	without "'core.hooksPath=$PROJBOX_GIT_HOOKS'"
+	unset PROJBOX_GIT_HOOKS
+	export GIT_CONFIG_PARAMETERS="$include${GIT_CONFIG_PARAMETERS:+ $GIT_CONFIG_PARAMETERS}"
+fi
 if [ "${0##*/}" != git ]; then
-	unset GIT_COMMON_DIR
-	without "'core.hooksPath=${0%/*}'"
-	GIT_CONFIG_PARAMETERS="$include $GIT_CONFIG_PARAMETERS"
 	# git would resolve a link in the last name too, and hooks that share a script go by that name.
 	hook=$("$git" rev-parse --path-format=absolute --git-path hooks)/${0##*/} || exit
 	[ ! -x "$hook" ] || exec "$hook" "$@"
@@ -40,6 +56,7 @@ for word; do
 	esac
 	options=$((options + 1))
 done
+case " $delegating " in *" ${command:--} "*) lead_back ;; esac
 case " $commands " in
 *" ${command:--} "*) [ -z "${GIT_COMMON_DIR-}" ] || exec "$git" "$@" ;;
 *) exec "$git" "$@" ;;
@@ -84,6 +101,7 @@ if [ "$command" != config ]; then
 	for hook in "$hooks"/*; do
 		case ${hook##*/} in *.*) ;; *) [ ! -x "$hook" ] || ln -s "$bin/git" "$work/hooks/${hook##*/}" ;; esac
 	done
+	export PROJBOX_GIT_HOOKS="$work/hooks"
 	export GIT_CONFIG_PARAMETERS="'core.hooksPath=$work/hooks' ${GIT_CONFIG_PARAMETERS:-'projbox.view=true'}"
 fi
 

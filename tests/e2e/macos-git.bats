@@ -47,6 +47,16 @@ silently() {
 		"branch.done.merge refs/heads/main branch.feature.merge refs/heads/feature"
 }
 
+@test "an alias that starts a shell, and a new worktree, can set an upstream" {
+	start_forge
+	git -C "$FORGE/app.git" branch feature main
+	git fetch -q
+	git config --global alias.publish '!git push -qu origin "$(git branch --show-current)"'
+	silently 'git switch -qc work; git publish; git worktree add -q trees/feature feature
+		git worktree add -q --track -b fix trees/fix origin/main'
+	assert_equal "$(git rev-parse --abbrev-ref {work,feature,fix}@\{u\} | xargs)" "origin/work origin/feature origin/main"
+}
+
 @test "a new remote and other keys work inside, in that repository alone, and never reach the real file" {
 	git clone -q --bare . lib.git
 	git clone -q --bare . other.git
