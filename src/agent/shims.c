@@ -14,6 +14,8 @@
 #define CONFIG_COMMANDS "config remote branch checkout switch push pull fetch ls-remote submodule"
 /* These leave that to other git commands, as do aliases that start a shell. */
 #define DELEGATING_COMMANDS "worktree !"
+/* And these may run git in a submodule. */
+#define RECURSING_COMMANDS "submodule push pull fetch"
 
 void shims_quote_setting(struct buf *text, const struct gitconfig_entry *entry)
 {
@@ -86,6 +88,7 @@ static int add_git(struct gitconfig *git, const struct repo *repo, const struct 
 	AUTO_FREE char *real = program_find("git", env, &(struct strv){ 0 });
 	AUTO_GITCONFIG struct gitconfig included = { 0 };
 	AUTO_BUF struct buf settings = { 0 }, item = { 0 }, text = { 0 };
+	size_t copy_count = 0;
 
 	/* For a git that the shim has not redirected, which cannot record an upstream. */
 	gitconfig_add(&included, "push.default", "current");
@@ -97,7 +100,6 @@ static int add_git(struct gitconfig *git, const struct repo *repo, const struct 
 	assign(&settings, "bin", bin);
 	assign(&settings, "temp", plan->temp_dir);
 	list_commands(&settings, "commands", CONFIG_COMMANDS, repo);
-	list_commands(&settings, "delegating", DELEGATING_COMMANDS, repo);
 	buf_adds(&settings, "find_copy() {\ncase $1 in\n");
 	for (size_t i = 0; i < plan->rule_count; i++) {
 		const struct path_rule *rule = &plan->rules[i];
@@ -109,14 +111,21 @@ static int add_git(struct gitconfig *git, const struct repo *repo, const struct 
 		AUTO_FREE char *additions = macos_config_additions(plan, rule->copy);
 		AUTO_FREE char *seen = xasprintf("%s" MACOS_SEEN, additions);
 		include_for(&included, git_dir, additions);
+		copy_count++;
 		buf_addf(&settings, "%s)\n", word);
 		assign(&settings, "copy", rule->copy);
 		assign(&settings, "seen", seen);
 		buf_adds(&settings, ";;\n");
 	}
 	buf_adds(&settings, "*) false ;;\nesac\n}\n");
+	list_commands(&settings, "delegating",
+		      copy_count > 1 ? DELEGATING_COMMANDS " " RECURSING_COMMANDS
+				     : DELEGATING_COMMANDS,
+		      repo);
 	gitconfig_format(&text, &included);
-	if (file_replace_exact(path, &text, 0600, err) < 0)
+	if (file_replace_exact(path, &text, 0600, err) < 0 ||
+	    write_script(bin, "git-submodule", "templates/shims/git-submodule.sh",
+			 &(struct buf){ 0 }, err) < 0)
 		return -1;
 	return write_script(bin, "git", "templates/shims/git.sh", &settings, err);
 }

@@ -19,7 +19,7 @@ lead_back() {
 	PROJBOX_GIT_CORE=$("$git" --exec-path) || return
 	[ -e "$core/git" ] || {
 		mkdir -p "$core"
-		ln -s "$PROJBOX_GIT_CORE"/git-sh-* "$PROJBOX_GIT_CORE"/*mergetool[s-]* "$bin/git" "$core"
+		ln -s "$PROJBOX_GIT_CORE"/git-sh-* "$PROJBOX_GIT_CORE"/*mergetool[s-]* "$bin/git-submodule" "$bin/git" "$core"
 	} 2>/dev/null
 	export PROJBOX_GIT_CORE GIT_EXEC_PATH="$core" PATH="$PROJBOX_GIT_CORE:$PATH"
 }

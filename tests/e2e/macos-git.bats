@@ -126,6 +126,33 @@ silently() {
 	refute git config branch.inner.merge
 }
 
+@test "a submodule that was there at launch is updated, and runs its own hooks" {
+	git config --global protocol.file.allow always
+	new_repo ../inner
+	new_repo ../lib
+	git -C ../lib submodule -q add ../inner
+	git -C ../lib commit -qm inner
+	git submodule -q add ../lib 'deps/a lib'
+	git submodule -q update --init --recursive
+	git commit -qm lib
+	git clone -q . ../upstream
+	git -C ../inner commit -q --allow-empty -m newer
+	git -C ../lib submodule -q update --remote
+	git -C ../lib commit -qam newer
+	git -C ../upstream submodule -q update --init --remote
+	git -C ../upstream submodule -q add ../inner extra
+	git -C ../upstream commit -qam newer
+	printf '#!/bin/sh\necho own hook\n' >'.git/modules/deps/a lib/hooks/pre-commit'
+	chmod +x '.git/modules/deps/a lib/hooks/pre-commit'
+	run -0 mac --quiet sh -ec 'git submodule update --init --recursive
+		git pull -q --recurse-submodules ../upstream main; git -C "deps/a lib/inner" log -1 --format=%s
+		git submodule -q update --init 2>/dev/null; cat extra/README
+		cd deps; git -C "a lib" checkout -q HEAD~; git submodule update "a lib" | cut -d: -f1
+		git submodule -q update --remote --rebase "a lib"; git status --short
+		git submodule -q foreach "git commit -q --allow-empty -m x"'
+	assert_equal "${lines[*]:0:4}" "newer hello Submodule path 'a lib' own hook"
+}
+
 @test "shallow fetches, relative includes, reftable and an odd path survive the view" {
 	needs "$DEPS/conda/bin/git"
 	PATH=$DEPS/conda/bin:$PATH
