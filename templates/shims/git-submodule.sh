@@ -1,7 +1,7 @@
 #!/bin/sh
 # `git submodule update` rewrites the config of each submodule that is checked out, by its real path
 # and to no effect, and gives up when Seatbelt refuses. So this updates those, and git the others.
-real=$PROJBOX_GIT_CORE/git-submodule
+real=${0%/*}/real/git-submodule
 newline='
 '
 

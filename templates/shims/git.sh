@@ -15,13 +15,13 @@ without() {
 # git puts its exec path first on PATH, so what it runs finds this script only in one of our own.
 core=$temp/git-core
 lead_back() {
-	[ "${GIT_EXEC_PATH-}" != "$core" ] || return 0
-	PROJBOX_GIT_CORE=$("$git" --exec-path) || return
-	[ -e "$core/git" ] || {
-		mkdir -p "$core"
-		ln -s "$PROJBOX_GIT_CORE"/git-sh-* "$PROJBOX_GIT_CORE"/*mergetool[s-]* "$bin/git-submodule" "$bin/git" "$core"
-	} 2>/dev/null
-	export PROJBOX_GIT_CORE GIT_EXEC_PATH="$core" PATH="$PROJBOX_GIT_CORE:$PATH"
+	if [ ! -e "$core/real/git-submodule" ]; then
+		real=$("$git" --exec-path) && mkdir -p "$core/real" || return
+		# The first link of a name stays, also if two commands make them at once.
+		ln -s "$bin"/* "$real"/* "$core"
+		ln -s "$real/git-submodule" "$core/real"
+	fi 2>/dev/null
+	export GIT_EXEC_PATH="$core"
 }
 
 # The real git may itself be a wrapper, which looks for the next one.
