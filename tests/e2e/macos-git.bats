@@ -216,6 +216,12 @@ silently() {
 		test "$(git commit -q --allow-empty -m x 2>&1)" = "$(command -v ps)"'
 }
 
+@test "storing the agent's change does not lock its config under the next command" {
+	silently 'git config branch.one.merge refs/heads/main
+		copy=$(find "${BASH_ENV%/shared/*}/git" -type f); before=$(ls -i "$copy"); ln "$copy" "$copy.held"
+		sleep 0.3; test "$(ls -i "$copy")" = "$before"'
+}
+
 @test "the user's edits reach the sandbox and win, while the agent's upstreams are stored" {
 	git remote add origin ../origin
 	background run mac --quiet sh -ec '

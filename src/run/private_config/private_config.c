@@ -159,6 +159,15 @@ static int merge_read(struct merge *merge, const struct gitcopies *copies,
 	return 0;
 }
 
+static bool is_base(const struct gitcopies *copies, const struct private_config *copy,
+		    const struct buf *real)
+{
+	AUTO_BUF struct buf visible = { 0 };
+
+	add_visible(copies, &visible, real);
+	return buf_equal(&visible, &copy->base);
+}
+
 /*
  * The copy becomes the user's new file with the agent's changes on top. Its record changes only
  * once that has worked, or the user's new keys would look as if the agent had removed them.
@@ -174,8 +183,14 @@ static int refresh(const struct gitcopies *copies, struct private_config *copy, 
 
 	if (stamp == copy->stamp)
 		return 0;
-	if (file_read_exact(&real, copy->path, GITCONFIG_MAX_BYTES, err) < 0 ||
-	    gitlock_take(&lock, copy->copy, err) < 0 ||
+	if (file_read_exact(&real, copy->path, GITCONFIG_MAX_BYTES, err) < 0)
+		return -1;
+	/* As after store_now(). git inside does not wait for the lock, so it is not taken idly. */
+	if (is_base(copies, copy, &real)) {
+		copy->stamp = stamp;
+		return 0;
+	}
+	if (gitlock_take(&lock, copy->copy, err) < 0 ||
 	    file_read_exact(&agents, copy->copy, GITCONFIG_MAX_BYTES, err) < 0 ||
 	    merge_read(&merge, copies, copy, &agents, &real, err) < 0)
 		return -1;
