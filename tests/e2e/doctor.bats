@@ -83,8 +83,12 @@ load helpers
 	needs bwrap
 	local dir binds=()
 	for dir in /bin /dev /etc /lib /lib64 /proc /srv /tmp /usr; do binds+=(--dev-bind-try "$dir" "$dir"); done
-	run -1 bwrap --dir /private/tmp "${binds[@]}" "$BUILD/tests/macos/projbox" doctor
+	# As on a Mac, TMPDIR is one that every sandbox can write.
+	TMPDIR=/private/tmp run -1 bwrap --dir /private/tmp --dir /var/tmp "${binds[@]}" "$BUILD/tests/macos/projbox" doctor
 	assert_has 'ok    a sandbox starts'
+	assert_has 'ok    an inspected host gets only'
+	assert_has 'ok    its curl verifies TLS'
+	assert_has "ok    the system's git commits"
 	local promise
 	for promise in 'the worktree is writable' 'a symbolic link' 'a hard link' 'keys are hidden' "'hide' hides a file" \
 		"'hide' hides what" "'readonly'" "git's objects" 'git outside never' 'directories can move' \

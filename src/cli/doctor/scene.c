@@ -11,6 +11,7 @@
 #include "base/path.h"
 #include "cli/doctor/doctor.h"
 #include "policy/config/state.h"
+#include "sandbox/sandbox.h"
 
 /* The path of a socket below it must fit in 104 bytes. */
 #define MAX_TMPDIR 56
@@ -106,13 +107,25 @@ static int put_terminal(struct scene *scene, struct error *err)
 		    : error_errno(err, "cannot open a terminal");
 }
 
+/*
+ * On macOS a sandbox can write the usual temporary directories, so projbox would not trust the
+ * scene's root certificate there.
+ */
+static bool suits(const char *dir)
+{
+	return strlen(dir) <= MAX_TMPDIR &&
+	       (sandbox_platform != PLATFORM_MACOS ||
+		(!path_below(dir, MACOS_TMP) && !path_below(dir, "/private/var/folders")));
+}
+
 static int make_top(struct scene *scene, struct error *err)
 {
 	const char *wanted = env_value("TMPDIR");
 	AUTO_FREE char *real = wanted && *wanted == '/' ? path_real(wanted) : NULL;
 
-	if (!real || strlen(real) > MAX_TMPDIR)
-		mem_replace(&real, path_real("/tmp"));
+	if (!real || !suits(real))
+		mem_replace(&real,
+			    path_real(sandbox_platform == PLATFORM_MACOS ? "/var/tmp" : "/tmp"));
 	AUTO_FREE char *top = path_join(real, "projbox-doctor.XXXXXX");
 	if (!mkdtemp(top)) {
 		error_errno(err, "cannot make a directory in %s", real);
