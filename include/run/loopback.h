@@ -5,8 +5,11 @@
 #include "base/json.h"
 #include "sandbox/sandbox.h"
 
-/* Returns the port of a server inside that cannot be reached from there, or 0. */
-int loopback_find_closed(struct sandbox *sandbox, const struct plan *plan);
+/*
+ * Sets *port, which starts at 0, to that of a server inside that cannot be reached from there. A
+ * fixed port replaces an ephemeral one, such as that of an agent's login, and then stays.
+ */
+void loopback_find_closed(int *port, struct sandbox *sandbox, const struct plan *plan);
 
 /* The exit report's line for that port, which the caller frees. */
 char *loopback_advice(const struct policy *policy, int port);

@@ -9,6 +9,11 @@
 #define MAX_LISTED 64
 #define FIRST_EPHEMERAL_PORT 49152
 
+static bool is_fixed(int port)
+{
+	return port > 0 && port < FIRST_EPHEMERAL_PORT;
+}
+
 static bool is_reachable(const struct plan *plan, int port)
 {
 	for (size_t i = 0; i < plan->local_port_count; i++)
@@ -17,16 +22,15 @@ static bool is_reachable(const struct plan *plan, int port)
 	return macos_opens_port(plan, port);
 }
 
-int loopback_find_closed(struct sandbox *sandbox, const struct plan *plan)
+void loopback_find_closed(int *port, struct sandbox *sandbox, const struct plan *plan)
 {
 	struct inside_listener servers[MAX_LISTED];
 
-	if (plan->platform != PLATFORM_MACOS || plan->loopback_open)
-		return 0;
+	if (plan->platform != PLATFORM_MACOS || plan->loopback_open || is_fixed(*port))
+		return;
 	for (size_t i = sandbox_listeners(sandbox, servers, MAX_LISTED); i-- > 0;)
-		if (!is_reachable(plan, servers[i].port))
-			return servers[i].port;
-	return 0;
+		if (!is_reachable(plan, servers[i].port) && !is_fixed(*port))
+			*port = servers[i].port;
 }
 
 static bool dev_would_open(const struct policy *policy, int port)
@@ -43,7 +47,7 @@ char *loopback_advice(const struct policy *policy, int port)
 
 	buf_addf(&text, "a server inside listened on port %d, which programs inside cannot reach; ",
 		 port);
-	if (port >= FIRST_EPHEMERAL_PORT)
+	if (!is_fixed(port))
 		buf_adds(&text,
 			 "for a port that changes, 'loopback = open' below [macos] opens every "
 			 "port of this machine");

@@ -253,8 +253,8 @@ static void on_tick(uv_timer_t *timer)
 	gitcopies_refresh(&run->copies, run->live.policy);
 	if (++run->ticks % TICKS_PER_LOGIN_SYNC == 0)
 		logins_sync(run->logins);
-	if (!run->closed_port && run->ticks % TICKS_PER_SERVER_SEARCH == 0)
-		run->closed_port = loopback_find_closed(run->sandbox, &run->plan);
+	if (run->ticks % TICKS_PER_SERVER_SEARCH == 0)
+		loopback_find_closed(&run->closed_port, run->sandbox, &run->plan);
 }
 
 static void before_wait(uv_prepare_t *prepare)

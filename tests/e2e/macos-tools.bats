@@ -94,8 +94,9 @@ put() { mkdir -p "$(dirname "$1")" && printf '%s\n' "${@:2}" >"$1"; }
 }
 
 @test "the report names a server that could not be reached, until its command or the dev ports open it" {
-	local server=(python3 -c 'import socket, time; s = socket.create_server(("127.0.0.1", 5173)); time.sleep(1.5)')
-	run -0 mac "${server[@]}"
+	local server=(python3 -c 'import socket, time; s = socket.create_server(("127.0.0.1", 5173)); time.sleep(1.2)')
+	# A port that changes, as for a login, comes first.
+	run -0 mac sh -c '"$1" -c "$0"; exec "$@"' "${server[2]//5173/55173}" "${server[@]}"
 	assert_has "listened on port 5173"
 	assert_has "'loopback = dev' below [macos]"
 	assert_has "projbox allow localhost:5173"
