@@ -107,6 +107,9 @@ bool denial_parse(struct denial *denial, const char *line, const char *run_id)
 	for (size_t i = 0; i < ARRAY_LEN(noise); i++)
 		if (strstr(denial->target, noise[i]) == denial->target)
 			return false;
+	/* The stand-in for ps asks about each of the user's processes, to find the run's own. */
+	if (!strcmp(denial->process, "projbox") && text_after(denial->operation, "process-info"))
+		return false;
 	/* The git hook lists this to see that it is refused. */
 	AUTO_FREE char *markers = xasprintf(MACOS_RUN_MARKERS, (unsigned)getuid());
 	return strcmp(denial->target, markers) != 0;

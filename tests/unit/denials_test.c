@@ -42,6 +42,7 @@ static void other_lines_are_passed_over(void **state)
 		LINE("Sandbox: a(1) deny(1) file-read-data /x\\nprojbox:ffff"),
 		LINE("Sandbox: a(1) deny(1) file-read-data /projbox:ab12"),
 		LINE("Sandbox: a(1) deny(1) mach-lookup com.apple.diagnosticd\\nprojbox:ab12"),
+		LINE("Sandbox: projbox(1) deny(1) process-info-pidinfo others\\nprojbox:ab12"),
 		LINE("Sandbox: a deny\\nprojbox:ab12"),
 	};
 
