@@ -27,7 +27,10 @@ BEGIN {
 			word = ""
 		}
 	}
-	for (i += ARGV[i] == "--"; i < ARGC; i++) pattern = pattern (pattern == "" ? "(" : "|(") ARGV[i] ")"
+	for (i += ARGV[i] == "--"; i < ARGC; i++) {
+		if (ARGV[i] == "") fail("the pattern is empty")
+		pattern = pattern (pattern == "" ? "(" : "|(") ARGV[i] ")"
+	}
 	if (pattern == "" && !("P" in given || "g" in given || "u" in given)) fail("name what to look for")
 	if (pattern != "" && "x" in given) pattern = "^(" pattern ")$"
 	if ("i" in given) pattern = tolower(pattern)

@@ -85,6 +85,7 @@ put() { mkdir -p "$(dirname "$1")" && printf '%s\n' "${@:2}" >"$1"; }
 		ps aux | grep -q "^$(id -un) *$child .* sleep 1234$"
 		ps -ef | head -1 | xargs; ps -axo pid,stat,comm | head -1 | xargs
 		ps -A -o args= | grep -x "sleep 432[1]" || pgrep -f "sleep 432[1]" || ps -o pid= -p 1 || echo unseen
+		if pkill -f "" 2>/dev/null; then exit 1; fi
 		pkill -KILL -f "sleep 1234"; wait $child 2>/dev/null || echo $?
 		pgrep -lf "^sleep" | cut -d " " -f 2-
 		ps -E || echo $?'
