@@ -5,12 +5,13 @@ real=${0%/*}/real/git-submodule
 newline='
 '
 
-options=0 takes_value='' command='' quiet='' force='' mode='' fetch=yes remote='' recursive=''
+options=0 takes_value='' command='' quiet='' init='' force='' mode='' fetch=yes remote='' recursive=''
 for word; do
 	case $takes_value$word in
 	+*) takes_value= ;;
 	--reference | --ref-format | --depth | -j | --jobs | --filter) takes_value=+ ;;
 	-q | --quiet) quiet=-q ;;
+	-i | --init) init=yes ;;
 	-f | --force) force=-f ;;
 	--checkout) mode=checkout ;;
 	-m | --merge) mode=merge ;;
@@ -21,7 +22,7 @@ for word; do
 	-h) exec "$real" "$@" ;;
 	--) options=$((options + 1)) && break ;;
 	-*) ;;
-	*) [ -z "$command" ] && command=$word || break ;;
+	*) if [ -z "$command" ]; then command=$word; else break; fi ;;
 	esac
 	options=$((options + 1))
 done
@@ -35,6 +36,12 @@ present=$("$real" --quiet foreach 'printf "%s\t%s\t%s\n" "$sha1" "$displaypath" 
 top=$(git rev-parse --show-toplevel) || exit
 
 setting() { git config "submodule.$name.$1" || git config -f "$top/.gitmodules" "submodule.$name.$1"; }
+
+is_initialised() {
+	key=$(git config -f "$top/.gitmodules" --name-only --fixed-value --get-regexp '\.path$' \
+		"$(git ls-files --full-name -- ":(literal)$1")")
+	git config "${key%.path}.url" >/dev/null 2>&1
+}
 
 has_commit() { git cat-file -e "$1^{commit}" 2>/dev/null; }
 
@@ -71,6 +78,7 @@ update() (
 	[ -z "$recursive" ] || [ ! -e .gitmodules ] || git submodule "$@"
 )
 
+named=$(shift "$options" && echo "$*")
 for word; do
 	shift
 	[ "$((options -= 1))" -lt 0 ] || set -- "$@" "$word"
@@ -84,7 +92,7 @@ for path in $chosen; do
 		name=${after%%"$newline"*}
 		update "${before##*"$newline"}" "$path" "$@"
 		;;
-	*) "$real" "$@" ":(literal)$path" ;;
+	*) if [ -n "$init$named" ] || is_initialised "$path"; then "$real" "$@" ":(literal)$path"; fi ;;
 	esac || status=$?
 done
 exit "$status"

@@ -74,7 +74,7 @@ newline='
 common=${places%"$newline"*} hooks=${places##*"$newline"}
 # In the view, git takes the main worktree for another one, which keeps the branch that it has left.
 case $command in
-checkout | switch) [ ! -e "$common/BISECT_START" ] && [ ! -e "$common/rebase-merge" ] || exec "$git" "$@" ;;
+checkout | switch) if [ -e "$common/BISECT_START" ] || [ -e "$common/rebase-merge" ]; then exec "$git" "$@"; fi ;;
 esac
 without "$include"
 find_copy "$common" || exec "$git" "$@"

@@ -130,9 +130,9 @@ silently() {
 	git config --global protocol.file.allow always
 	new_repo ../inner
 	new_repo ../lib
-	git -C ../lib submodule -q add ../inner
+	git -C ../lib submodule -q add ~/inner
 	git -C ../lib commit -qm inner
-	git submodule -q add ../lib 'deps/a lib'
+	git submodule -q add ~/lib 'deps/a lib'
 	git submodule -q update --init --recursive
 	git commit -qm lib
 	git clone -q . ../upstream
@@ -140,7 +140,7 @@ silently() {
 	git -C ../lib submodule -q update --remote
 	git -C ../lib commit -qam newer
 	git -C ../upstream submodule -q update --init --remote
-	git -C ../upstream submodule -q add ../inner extra
+	git -C ../upstream submodule -q add ~/inner extra
 	git -C ../upstream commit -qam newer
 	printf '#!/bin/sh\necho own hook\n' >'.git/modules/deps/a lib/hooks/pre-commit'
 	chmod +x '.git/modules/deps/a lib/hooks/pre-commit'
