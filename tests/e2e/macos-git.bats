@@ -244,4 +244,6 @@ silently() {
 		zsh -lc "git config a.b \$READ; zsh -lc \"git config a.c nested\""; bash -lc "git config a.d \$READ"
 		git config --get-regexp "^a\." | xargs'
 	assert_equal "${lines[0]}" "a.b profile a.c nested a.d profile,env"
+	run -0 mac --quiet bash -xc true
+	assert_equal "$output" "+ true"
 }
