@@ -62,13 +62,18 @@ case " $commands " in
 *) exec "$git" "$@" ;;
 esac
 
-places=$(
+# ask QUESTION ARGUMENT...: puts it to rev-parse, under the options that come before the command.
+ask() (
+	question=$1
+	shift
 	for word; do
 		shift
 		[ "$((options -= 1))" -lt 0 ] || set -- "$@" "$word"
 	done
-	"$git" "$@" rev-parse --path-format=absolute --git-common-dir --git-path hooks 2>/dev/null
+	# shellcheck disable=SC2086 # a list of options
+	exec "$git" "$@" rev-parse --path-format=absolute $question 2>/dev/null
 )
+places=$(ask '--git-common-dir --git-path hooks' "$@")
 newline='
 '
 common=${places%"$newline"*} hooks=${places##*"$newline"}
@@ -98,6 +103,10 @@ mkdir -p "$view" "$work/hooks" && ln -s "$common"/* "$view" && ln -sf "$copy" "$
 # An included file is often named from the git directory, as ../.gitconfig.
 if grep -q '\.\./' "$copy"; then ln -s "$common"/../* "$common"/../.[!.]* "$work/top" 2>/dev/null; fi
 if [ "$command" != config ]; then
+	# With GIT_COMMON_DIR, git ignores core.worktree and would check out into the working directory.
+	if grep -qi '^[[:blank:]]*worktree *=' "$copy" && tree=$(ask --show-toplevel "$@"); then
+		set -- --work-tree="$tree" "$@"
+	fi
 	for hook in "$hooks"/*; do
 		case ${hook##*/} in *.*) ;; *) [ ! -x "$hook" ] || ln -s "$bin/git" "$work/hooks/${hook##*/}" ;; esac
 	done

@@ -149,6 +149,7 @@ silently() {
 		git submodule -q update --init 2>/dev/null; cat extra/README
 		cd deps; git -C "a lib" checkout -q HEAD~; git submodule update "a lib" | cut -d: -f1
 		git submodule -q update --remote --rebase "a lib"; git status --short
+		git --git-dir="../.git/modules/deps/a lib" checkout -qf; test ! -e README
 		git submodule -q foreach "git commit -q --allow-empty -m x"'
 	assert_equal "${lines[*]:0:4}" "newer hello Submodule path 'a lib' own hook"
 }
