@@ -59,12 +59,13 @@ $(BUILD)/projbox: $(OBJECTS)
 	$(LINK) -o $@ $^ $(DEP_LIBS)
 
 # Otherwise a missing library would show as a missing header.
-.PHONY: have-libraries
-have-libraries:
+$(BUILD)/have-libraries:
 	@$(if $(filter command line,$(origin DEP_CFLAGS)),:,$(PKG_CONFIG) --exists --print-errors $(PACKAGES) libcurl) || \
 		{ echo "To install what is missing, run: make deps" >&2; exit 1; }
+	@mkdir -p $(@D)
+	@touch $@
 
-$(BUILD)/%.o: %.c Makefile | have-libraries
+$(BUILD)/%.o: %.c Makefile | $(BUILD)/have-libraries
 	@mkdir -p $(@D)
 	$(COMPILE) -c -o $@ $<
 
