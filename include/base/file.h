@@ -45,6 +45,9 @@ int file_remove_exact(const char *path, struct error *err);
 /* Writes every byte to a blocking descriptor, or returns -1 with errno set. */
 int fd_write_all(int fd, const void *bytes, size_t len);
 
+/* Sets a mode without following a link, and returns whether it could. */
+bool file_set_mode_at(int dir, const char *name, mode_t mode);
+
 bool file_exists(const char *path); /* a dangling link exists */
 bool file_is_dir(const char *path);
 bool file_is_link(const char *path);

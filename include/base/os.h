@@ -48,6 +48,9 @@ bool os_has_writer(int fd);
 /* Copies extended attributes and the ACL, as far as the user may. */
 void os_copy_attributes(int from, int to);
 
+/* Waits until all that was written to the file system of a descriptor is on its disk. */
+int os_sync_file_system(int fd);
+
 /* Sets the name by which ps and pkill know this process, where the system lets it. */
 void os_name_process(const char *name);
 

@@ -34,6 +34,10 @@ void subprocess_pause(struct subprocess *process, bool paused);
 /* Kills its process group if it still runs. No callback follows. Accepts NULL. */
 void subprocess_free(struct subprocess *process);
 
-/* Runs a program to its end, and appends its standard output. Fails unless it exits with 0. */
+/* Runs a program to its end, and fails unless it exits with 0. `ended` is not called. */
+int subprocess_run(struct buf *captured, const struct subprocess_options *options,
+		   struct error *err);
+
+/* The same with no input, appending its standard output. */
 int subprocess_output(struct buf *output, const struct strv *argv, const struct strv *env,
 		      int timeout_ms, struct error *err);

@@ -17,7 +17,14 @@ int args_set_switch(const char *word, const struct switch_option *switches, cons
 char **args_switches(char **args, const struct switch_option *switches, const char *command,
 		     struct error *err);
 
-/* The same, for a command that takes no other words. */
+/*
+ * The same, with switches also among the other words, which it moves together. `all_literal` says
+ * that "--" came before the first of them.
+ */
+char **args_switches_anywhere(char **args, const struct switch_option *switches, bool *all_literal,
+			      const char *command, struct error *err);
+
+/* Like args_switches(), for a command that takes no other words. */
 int args_only_switches(char **args, const struct switch_option *switches, const char *command,
 		       struct error *err);
 

@@ -5,6 +5,7 @@
 #include "policy/project.h"
 
 int command_allow(const struct options *options, char **args);
+int command_changes(const struct options *options, char **args);
 int command_deny(const struct options *options, char **args);
 int command_doctor(const struct options *options, char **args);
 int command_forget(const struct options *options, char **args);
@@ -15,4 +16,5 @@ int command_policy(const struct options *options, char **args);
 int command_profile(const struct options *options, char **args);
 int command_runs(const struct options *options, char **args);
 int command_trust(const struct options *options, char **args);
+int command_undo(const struct options *options, char **args);
 int command_why(const struct options *options, char **args);

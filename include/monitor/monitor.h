@@ -82,6 +82,9 @@ void monitor_relay(struct monitor *monitor, int outside, int inside);
  */
 void monitor_recheck(struct monitor *monitor);
 
+/* While it is paused, new connections that are allowed wait. */
+void monitor_pause(struct monitor *monitor, bool paused);
+
 /* Whether a client has asked for a port other than 80 and 443. */
 bool monitor_saw_other_port(const struct monitor *monitor);
 

@@ -34,7 +34,7 @@ struct monitor {
 	struct upkeep *upkeep;
 	int fd_ceiling;			  /* no flow keeps a descriptor from this number up */
 	const struct policy *sent_policy; /* the one whose rules the worker has */
-	bool ready, has_authority;
+	bool ready, has_authority, paused;
 	int unanswered_pings;
 	char *failure;
 	uint64_t misses_second; /* of the loop's clock */

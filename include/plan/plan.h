@@ -86,6 +86,9 @@ struct plan {
 	int local_ports[POLICY_MAX_LOCAL_PORTS]; /* of the host's loopback, at launch */
 	size_t local_port_count;
 
+	uint64_t max_processes, max_tmp_bytes;
+	bool guards_packs; /* as plan/packs.h describes */
+
 	char *home, *root, *cwd;
 	char *run_id;
 	char *run_dir;	   /* the supervisor's, hidden but for the two below */

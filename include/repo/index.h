@@ -5,6 +5,8 @@
  * several of these, and asking git would run what the repository's configuration names.
  */
 
+#include <stdint.h>
+
 #include "base/buf.h"
 #include "base/error.h"
 
@@ -14,6 +16,8 @@
 struct index_entry {
 	char *name; /* in a sparse index, one that ends in '/' stands for a whole directory */
 	char id[SHA256_LEN];
+	uint32_t mode, size; /* the size is the file's in the worktree, cut to 32 bits */
+	int64_t mtime_ns;
 };
 
 /* Sorted by name if git wrote it. The agent can write the index, so names are untrusted. */

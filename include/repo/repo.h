@@ -31,5 +31,8 @@ char *repo_find_home(struct error *err);
  */
 char *repo_follow_pointer(const char *file);
 
+/* HEAD as "ref: NAME" or as an id, which the caller frees; NULL if it is neither. */
+char *repo_read_head(const char *git_dir);
+
 /* Whether the index lists path, or something below it. repo/tracked.h has the details. */
 bool repo_tracks(const struct repo *repo, const char *path);

@@ -8,6 +8,9 @@
 #include "repo/index.h"
 #include "repo/repo.h"
 
+/* The length of the repository's object ids. */
+size_t tracked_id_len(const struct repo *repo);
+
 /* Reads the worktree's index into a zeroed one, whose `wants` may be set. */
 void tracked_load(struct index *index, const struct repo *repo);
 

@@ -18,8 +18,6 @@ int rundir_create(struct rundir *dir, const struct project *project, const struc
 void rundir_mark_suspended(const struct rundir *dir, bool suspended);
 void rundir_remove(struct rundir *dir);
 
-/* Appends the directory of each live run of a repository. A directory's name is its run's id. */
-void rundir_list_live(struct strv *dirs, const char *state_dir);
 bool rundir_is_suspended(const char *dir);
 
 /*

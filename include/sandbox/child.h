@@ -2,6 +2,8 @@
 
 /* What both back ends do in the process that becomes the command. */
 
+#include <stdint.h>
+
 #include "plan/plan.h"
 
 /* Fails if descriptor 0, 1 or 2 is a directory, through which openat() could escape the sandbox. */
@@ -19,3 +21,9 @@ void child_raise_descriptor_limit(void);
 
 /* Executes argv as a shell would, or says why not and exits with 126 or 127. */
 _Noreturn void child_exec(const struct strv *argv, const struct strv *env);
+
+/* Lowers RLIMIT_NPROC for good. */
+void child_limit_processes(uint64_t max);
+
+/* Whatever was refused a process has usually ended by the time that we count. */
+bool child_is_near_limit(uint64_t count, uint64_t max);

@@ -15,7 +15,8 @@ struct sandbox;
 extern const enum platform sandbox_platform;
 
 struct sandbox_events {
-	void (*stopped)(void *context); /* the command was suspended */
+	void (*stopped)(void *context);			       /* the command was suspended */
+	void (*limit_reached)(void *context, enum key_id key); /* once for each */
 	void (*ended)(void *context,
 		      int status); /* a wait status; nothing else of the run is left */
 	void *context;

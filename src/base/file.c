@@ -155,6 +155,11 @@ int file_remove_exact(const char *path, struct error *err)
 	return 0;
 }
 
+bool file_set_mode_at(int dir, const char *name, mode_t mode)
+{
+	return fchmodat(dir, name, mode, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
 bool file_exists(const char *path)
 {
 	struct stat st;

@@ -149,22 +149,18 @@ static void on_awaited_ended(void *context, int status, const struct buf *output
 {
 	struct awaited *awaited = context;
 
-	buf_add(awaited->output, output->data, output->len);
+	if (awaited->output)
+		buf_add(awaited->output, output->data, output->len);
 	awaited->status = status;
 	subprocess_free(awaited->process);
 }
 
-int subprocess_output(struct buf *output, const struct strv *argv, const struct strv *env,
-		      int timeout_ms, struct error *err)
+int subprocess_run(struct buf *captured, const struct subprocess_options *options,
+		   struct error *err)
 {
-	struct awaited awaited = { .output = output };
-	struct subprocess_options options = { argv,
-					      env,
-					      { SUBPROCESS_NULL, SUBPROCESS_CAPTURE,
-						SUBPROCESS_NULL },
-					      timeout_ms,
-					      on_awaited_ended,
-					      &awaited };
+	struct awaited awaited = { .output = captured };
+	struct subprocess_options own = *options;
+	const struct strv *argv = options->argv;
 	sigset_t child, before;
 	uv_loop_t loop;
 
@@ -175,7 +171,9 @@ int subprocess_output(struct buf *output, const struct strv *argv, const struct 
 	sigemptyset(&child);
 	sigaddset(&child, SIGCHLD);
 	pthread_sigmask(SIG_UNBLOCK, &child, &before);
-	awaited.process = subprocess_start(&loop, &options, err);
+	own.ended = on_awaited_ended;
+	own.context = &awaited;
+	awaited.process = subprocess_start(&loop, &own, err);
 	uv_run(&loop, UV_RUN_DEFAULT);
 	uv_loop_close(&loop);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
@@ -184,4 +182,17 @@ int subprocess_output(struct buf *output, const struct strv *argv, const struct 
 				 awaited.status == SUBPROCESS_TIMED_OUT ? "did not answer"
 									: "failed");
 	return awaited.process ? 0 : -1;
+}
+
+int subprocess_output(struct buf *output, const struct strv *argv, const struct strv *env,
+		      int timeout_ms, struct error *err)
+{
+	struct subprocess_options options = {
+		.argv = argv,
+		.env = env,
+		.stdio = { SUBPROCESS_NULL, SUBPROCESS_CAPTURE, SUBPROCESS_NULL },
+		.timeout_ms = timeout_ms,
+	};
+
+	return subprocess_run(output, &options, err);
 }

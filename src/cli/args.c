@@ -35,6 +35,26 @@ char **args_switches(char **args, const struct switch_option *switches, const ch
 	return args;
 }
 
+char **args_switches_anywhere(char **args, const struct switch_option *switches, bool *all_literal,
+			      const char *command, struct error *err)
+{
+	bool literal = false;
+	size_t count = 0;
+
+	for (char **word = args; *word; word++) {
+		if (literal || **word != '-') {
+			args[count++] = *word;
+		} else if (!strcmp(*word, "--")) {
+			literal = true;
+			*all_literal = !count;
+		} else if (args_set_switch(*word, switches, command, err) < 0) {
+			return NULL;
+		}
+	}
+	args[count] = NULL;
+	return args;
+}
+
 int args_only_switches(char **args, const struct switch_option *switches, const char *command,
 		       struct error *err)
 {

@@ -1,4 +1,4 @@
-/* `projbox forget`: shows and removes what sandboxes have stored that can be made again. */
+/* `projbox forget`: shows and removes the caches, tool layers and saves of sandboxes. */
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
@@ -13,20 +13,26 @@
 #include "cli/commands.h"
 #include "plan/plan.h"
 #include "run/approval.h"
+#include "undo/store.h"
 
 #define DECLINED 1
 #define MAX_DEPTH 128
 #define DIGEST_LEN 32
 #define DIR_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
 
-/* Each of these directories, below the caches' root, has an entry for a repository. */
+/* Each of these directories, below the caches' root or the state's, has an entry for a repository.
+ */
 static const struct {
-	const char *dir, *what;
-} stores[] = { { "", "caches" }, { PLAN_LAYERS "/", "tool layers" } };
+	bool is_state;
+	const char *dir, *below, *what;
+} stores[] = { { false, "", "", "caches" },
+	       { false, PLAN_LAYERS "/", "", "tool layers" },
+	       { true, "repos/", "/" STORE_DIR, "undo" } };
 
 static char *store_path(const struct state *state, size_t store, const char *name)
 {
-	return xasprintf("%s/%s%s", state->cache_root, stores[store].dir, name);
+	return xasprintf("%s/%s%s%s", stores[store].is_state ? state->root : state->cache_root,
+			 stores[store].dir, name, *name ? stores[store].below : "");
 }
 
 /* The agent wrote these trees, so no link is followed. What cannot be searched is not counted. */

@@ -123,7 +123,7 @@ static void gather(struct picker *picker)
 	status_list(runs, state_dir);
 	for (size_t i = 0; i < json_array_size(runs); i++)
 		add_held(picker, json_array_get(runs, i));
-	rundir_list_live(&live, state_dir);
+	state_list_live(&live, state_dir);
 	log_list(&logs, dir);
 	for (size_t i = 0; i < logs.len; i++) {
 		AUTO(log_lines_release) struct log_lines lines = { .fd = -1 };

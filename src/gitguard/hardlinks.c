@@ -10,13 +10,11 @@
 
 #include "base/os.h"
 #include "base/path.h"
+#include "base/progress.h"
 #include "base/text.h"
 #include "gitguard/findings.h"
 #include "gitguard/own_copy.h"
 #include "plan/path_rules.h"
-
-#define SECOND_NS ((uint64_t)1000000000)
-#define PROGRESS_NS (2 * SECOND_NS)
 
 /* A launch that lists fewer entries saves nothing, so a small tree is examined whole each time. */
 #define WORTH_SAVING 500
@@ -44,7 +42,7 @@ struct search {
 	int64_t started_ns;
 	size_t entries, files, dirs;
 	uint64_t first_walk_ns;
-	uint64_t progress_due_ns; /* 0 for silence */
+	struct progress progress;
 };
 
 /* A process has one run. The guard's process inherits this. */
@@ -56,14 +54,6 @@ static void release_names(struct search *search)
 		free(search->names[--search->count].path);
 	free(search->names);
 	search->names = NULL;
-}
-
-static bool progress_is_due(struct search *search)
-{
-	if (!search->progress_due_ns || uv_hrtime() < search->progress_due_ns)
-		return false;
-	search->progress_due_ns = uv_hrtime() + PROGRESS_NS;
-	return true;
 }
 
 /*
@@ -121,7 +111,7 @@ static void note_file(void *context, struct dirnode *node, const char *path, int
 	struct search *search = context;
 	struct stat st, parent;
 
-	if (++search->files % 1024 == 0 && progress_is_due(search))
+	if (++search->files % 1024 == 0 && progress_is_due(&search->progress))
 		notice("looking for hard links that leave the checkout: %zu files so far",
 		       search->files);
 	if (remove_leftover(search->pass->guard, path, dir, name))
@@ -327,7 +317,7 @@ static int separate(struct search *search, struct error *err)
 					  guard_name(search->pass->guard, cure));
 		}
 		copier.bytes_left -= name->bytes;
-		if (progress_is_due(search))
+		if (progress_is_due(&search->progress))
 			notice("copied %zu of %zu files; %llu MiB to go", i + 1, search->count,
 			       (unsigned long long)(copier.bytes_left / MIB));
 	}
@@ -377,7 +367,7 @@ static char *label_of(const struct pass *pass, const struct policy *policy)
 	AUTO_FREE char *checkouts = strv_join(&pass->guard->plan->checkouts, "\n");
 	AUTO_BUF struct buf lines = { 0 };
 
-	buf_adds(&lines, checkouts);
+	buf_addf(&lines, "%s%s", checkouts, pass->guard->plan->guards_packs ? "\npacks" : "");
 	SETTINGS_EACH(setting, &policy->settings, KEY_ANY)
 		if ((setting->key == KEY_HIDE || setting->key == KEY_BLANK ||
 		     setting->key == KEY_READONLY) &&
@@ -397,7 +387,7 @@ int hardlinks_separate(struct pass *pass, struct dirnode *tree, const struct pol
 	AUTO(release_names)
 	struct search search = { .pass = pass,
 				 .tree = tree,
-				 .progress_due_ns = quiet ? 0 : uv_hrtime() + PROGRESS_NS };
+				 .progress = quiet ? (struct progress){ 0 } : progress_start() };
 
 	dirtree_load(tree, file, label);
 	find_outside_links(&search);

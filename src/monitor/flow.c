@@ -274,6 +274,7 @@ void flow_review(struct flow *flow)
 	if (flow->state == FLOW_CUT)
 		return;
 	struct denial *denial = access_check(flow, &pending);
+	pending |= is_new && flow->monitor->paused;
 	if (!denial && !pending && is_new) {
 		uv_timer_stop(&flow->timer);
 		stop_holding(flow);

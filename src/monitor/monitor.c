@@ -235,6 +235,15 @@ void monitor_recheck(struct monitor *monitor)
 	link_flush(&monitor->link);
 }
 
+void monitor_pause(struct monitor *monitor, bool paused)
+{
+	bool resumes = monitor->paused && !paused;
+
+	monitor->paused = paused;
+	if (resumes)
+		monitor_recheck(monitor);
+}
+
 static void on_upkeep_closed(uv_handle_t *handle)
 {
 	struct upkeep *upkeep = handle->data;

@@ -12,8 +12,10 @@
 #include "plan/hidden.h"
 #include "plan/macos.h"
 #include "plan/overlays.h"
+#include "plan/packs.h"
 #include "plan/redacted.h"
 #include "plan/visible.h"
+#include "policy/limits.h"
 
 #define MAX_GLOB_MATCHES 10000
 
@@ -290,6 +292,7 @@ static int build(struct builder *builder, struct error *err)
 	if (check_granted_links(builder, err) < 0 || check_writable(builder, err) < 0 ||
 	    git_locks_add(plan, builder->project, err) < 0)
 		return -1;
+	packs_add(plan, policy);
 	if (plan->platform == PLATFORM_LINUX)
 		overlays_add(plan, builder->project, policy);
 	visible_seal_scratch(plan);
@@ -321,6 +324,8 @@ int plan_build(struct plan *plan, const struct project *project, const struct po
 		.run_id = xstrdup(run_id),
 		.run_dir = xasprintf("%s/runs/%s", project->state.dir, run_id),
 		.temp_dir = xstrdup("/tmp"),
+		.max_processes = limits_get(&policy->settings, KEY_PROCESSES).value,
+		.max_tmp_bytes = limits_get(&policy->settings, KEY_TMP).value,
 		.layers_dir = xasprintf("%s/" PLAN_LAYERS "/%s", project->state.cache_root,
 					path_base(project->state.dir)),
 	};

@@ -89,6 +89,15 @@ static void read_entry(struct index *index, struct cursor *in, uint64_t version,
 	struct index_entry *entry = ARRAY_PUSH(index->entries, index->len);
 	entry->name = xstrdup(buf_str(name));
 	memcpy(entry->id, start + STAT_BYTES, index->id_len);
+
+	struct cursor status = { .at = start, .left = STAT_BYTES };
+	cursor_take(&status, 8); /* ctime */
+	entry->mtime_ns = (int64_t)cursor_number(&status, 4) * 1000000000;
+	entry->mtime_ns += (int64_t)cursor_number(&status, 4);
+	cursor_take(&status, 8); /* device and inode */
+	entry->mode = (uint32_t)cursor_number(&status, 4);
+	cursor_take(&status, 8); /* user and group */
+	entry->size = (uint32_t)cursor_number(&status, 4);
 }
 
 /* Reads one file. `link` gets the extension that makes it a split index, if it has that. */

@@ -52,25 +52,30 @@ static struct cursor read_block(struct cursor *in, const char *start)
 	return records;
 }
 
-/* `name` holds the previous record's. `target` is left empty unless the ref is symbolic. */
-static void read_record(struct cursor *in, size_t id_len, struct buf *name, struct buf *target)
+/* `name` holds the previous record's. `value` is left empty if the ref is deleted. */
+static void read_record(struct cursor *in, size_t id_len, struct buf *name, struct buf *value)
 {
 	uint64_t keep = cursor_varint(in), more_and_type = cursor_varint(in);
 	uint64_t type = more_and_type & 7;
 
 	cursor_name(in, name, keep, more_and_type >> 3);
 	cursor_varint(in); /* the update index */
-	if (type == VALUE_SYMBOLIC)
-		cursor_name(in, target, 0, cursor_varint(in));
-	else if (type <= VALUE_PEELED_ID)
-		cursor_take(in, type * id_len);
-	else
+	if (type == VALUE_SYMBOLIC) {
+		buf_adds(value, "ref: ");
+		cursor_name(in, value, value->len, cursor_varint(in));
+	} else if (type <= VALUE_PEELED_ID) {
+		const char *ids = cursor_take(in, type * id_len);
+
+		for (size_t i = 0; ids && type != VALUE_DELETED && i < id_len; i++)
+			buf_addf(value, "%02x", (unsigned char)ids[i]);
+	} else {
 		in->failed = true;
+	}
 }
 
 /*
  * Returns true if a table has no record of HEAD, so that an older one decides. Otherwise `target`
- * gets the ref that HEAD names, if it names one.
+ * gets HEAD's value.
  */
 static bool table_lacks_head(struct buf *target, const char *bytes, size_t len)
 {

@@ -164,16 +164,25 @@ static int check_owner(const struct repo *repo, struct error *err)
 	return 0;
 }
 
-static char *read_branch(const char *git_dir)
+char *repo_read_head(const char *git_dir)
 {
 	AUTO_FREE char *path = path_join(git_dir, "HEAD");
 	AUTO_FREE char *head = file_first_line(path);
-	AUTO_FREE char *ref = xstrdup(head ? text_after(head, "ref: ") : NULL);
 
 	/* With reftable, the file holds a name that is invalid on purpose. */
-	if (ref && !strcmp(ref, "refs/heads/.invalid"))
-		mem_replace(&ref, reftable_read_head(git_dir));
-	return ref && text_after(ref, "refs/heads/") ? mem_take(&ref) : NULL;
+	if (head && !strcmp(head, "ref: refs/heads/.invalid"))
+		return reftable_read_head(git_dir);
+	size_t digits = head ? strspn(head, "0123456789abcdef") : 0;
+	bool is_id = (digits == 2 * SHA1_LEN || digits == 2 * SHA256_LEN) && !head[digits];
+	return is_id || (head && text_after(head, "ref: refs/")) ? mem_take(&head) : NULL;
+}
+
+static char *read_branch(const char *git_dir)
+{
+	AUTO_FREE char *head = repo_read_head(git_dir);
+
+	return head && text_after(head, "ref: refs/heads/") ? xstrdup(head + strlen("ref: "))
+							    : NULL;
 }
 
 int repo_open(struct repo *repo, struct error *err)

@@ -7,15 +7,22 @@
 #include "base/path.h"
 #include "base/text.h"
 
+size_t tracked_id_len(const struct repo *repo)
+{
+	size_t len = SHA1_LEN;
+
+	GITCONFIG_EACH(entry, &repo->config)
+		if (entry->local && !strcmp(entry->key, "extensions.objectformat"))
+			len = strcmp(entry->value, "sha256") ? SHA1_LEN : SHA256_LEN;
+	return len;
+}
+
 void tracked_load(struct index *index, const struct repo *repo)
 {
 	static bool warned;
 	struct error err;
 
-	index->id_len = SHA1_LEN;
-	GITCONFIG_EACH(entry, &repo->config)
-		if (entry->local && !strcmp(entry->key, "extensions.objectformat"))
-			index->id_len = strcmp(entry->value, "sha256") ? SHA1_LEN : SHA256_LEN;
+	index->id_len = tracked_id_len(repo);
 	if (index_read(index, repo->git_dir, &err) == 0)
 		return;
 	index_release(index);

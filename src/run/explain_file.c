@@ -6,7 +6,9 @@
 
 #include "base/os.h"
 #include "base/path.h"
+#include "plan/packs.h"
 #include "plan/path_rules.h"
+#include "policy/limits.h"
 #include "run/socket_risk.h"
 
 /* The agent chooses the path, so no link is followed. */
@@ -134,6 +136,18 @@ json_t *explain_file(const struct project *project, const struct policy *policy,
 		json_set_text(answer, "remedy", EXPLAIN_NO_CURE);
 		json_array_clear(json_object_get(answer, "notes"));
 	}
+	if (write && !strcmp(rule->rule, PACKS_RULE))
+		json_set_text(
+			answer, "remedy",
+			"git works without changing it; to repack it away, run git gc outside");
+	if (write && path_below(path, plan->root) && !limits_undo_keep(&policy->settings))
+		explain_add_note(answer,
+				 xstrdup("a change cannot be undone, since [undo] keep is 0"));
+	if (write && rule->kind == PATH_SCRATCH && rule->access == ACCESS_WRITE)
+		explain_add_note(
+			answer,
+			xasprintf("temporary files may take %llu MiB in all, by [limits] tmp",
+				  (unsigned long long)(plan->max_tmp_bytes / MIB)));
 	if (!examine(path, &st))
 		return answer;
 	if (S_ISSOCK(st.st_mode))

@@ -17,6 +17,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "gitguard/gitguard.h"
+#include "policy/limits.h"
 #include "run/approval.h"
 #include "run/banner.h"
 #include "run/live_policy.h"
@@ -30,6 +31,7 @@
 #include "run/transparent.h"
 #include "run/worker.h"
 #include "sandbox/overlays.h"
+#include "undo/saver.h"
 
 #define FIRST_TICK_MS 25
 #define TICK_MS 100
@@ -53,6 +55,7 @@ struct run {
 	struct transparent transparent;
 	struct gitcopies copies;
 	struct gitguard *guard;
+	struct saver *saver;
 	struct logins *logins;
 	int closed_port; /* of a server inside */
 	char *waiting_at_launch, *proxy_advice;
@@ -123,8 +126,10 @@ static int start_sandbox(struct run *run, struct error *err)
 	    !(run->monitor = monitor_new(&config, err)) ||
 	    !(run->sandbox = sandbox_new(
 		      &run->plan, transparent_is_wanted(&run->live.policy->settings), err)) ||
-	    rundir_create(&run->dir, &run->project, &run->plan, err) < 0 ||
-	    environment_build(&env, &run->project, run->live.policy, &run->plan, run->monitor,
+	    rundir_create(&run->dir, &run->project, &run->plan, err) < 0)
+		return -1;
+	run->saver = saver_start(&run->project, run->live.policy, &run->plan);
+	if (environment_build(&env, &run->project, run->live.policy, &run->plan, run->monitor,
 			      sandbox_proxy_port(run->sandbox), err) < 0 ||
 	    environment_arguments(&argv, &env, &run->project, run->live.policy, &run->plan, err) <
 		    0)
@@ -169,6 +174,7 @@ static int prepare_files(struct run *run, struct error *err)
 	status_init(&run->status, &run->project, &run->plan);
 	status_update(&run->status, run->monitor, &run->ports, &run->report.refusals);
 	if (note_writable_roots(run, err) < 0 ||
+	    state_note_checkout(&run->project.state, &run->project.repo, err) < 0 ||
 	    gitcopies_create(&run->copies, &run->project, policy, &run->plan, err) < 0 ||
 	    import_in(&run->project, policy, &run->plan, err) < 0 ||
 	    briefing_store(&run->project, policy, &run->plan, err) < 0)
@@ -246,6 +252,7 @@ static void on_tick(uv_timer_t *timer)
 	gitguard_tick(run->guard);
 	if (gitguard_ended_run(run->guard))
 		sandbox_signal_all(run->sandbox, SIGKILL);
+	monitor_pause(run->monitor, saver_is_busy(run->saver));
 	live_policy_tick(&run->live);
 	ports_update_published(&run->ports);
 	status_update(&run->status, run->monitor, &run->ports, &run->report.refusals);
@@ -283,6 +290,14 @@ static void on_stopped(void *context)
 	worker_pause(&run->worker, false);
 	gitcopies_refresh(&run->copies, run->live.policy);
 	sandbox_signal_all(run->sandbox, SIGCONT);
+}
+
+static void on_limit(void *context, enum key_id key)
+{
+	struct run *run = context;
+	AUTO_FREE char *message = limits_describe_reached(&run->live.policy->settings, key);
+
+	report_finding(&run->report, NULL, "%s", message);
 }
 
 static void on_ended(void *context, int status)
@@ -342,6 +357,8 @@ static int launch(struct run *run, const struct options *options, struct error *
 		notice("%s", flags_problem(run->live.flags));
 	if (chdir("/") < 0)
 		return error_errno(err, "cannot leave the worktree");
+	saver_await(run->saver);
+	monitor_pause(run->monitor, saver_is_busy(run->saver));
 	uv_update_time(&run->loop);
 	uv_timer_init(&run->loop, &run->tick);
 	uv_prepare_init(&run->loop, &run->before_wait);
@@ -350,7 +367,7 @@ static int launch(struct run *run, const struct options *options, struct error *
 	uv_prepare_start(&run->before_wait, before_wait);
 	if (terminal_start(&run->loop, run->sandbox, err) < 0 ||
 	    sandbox_go(run->sandbox, &run->loop,
-		       &(struct sandbox_events){ on_stopped, on_ended, run }, err) < 0)
+		       &(struct sandbox_events){ on_stopped, on_limit, on_ended, run }, err) < 0)
 		return -1;
 	transparent_continue(&run->transparent);
 	return 0;
@@ -371,6 +388,15 @@ static void report_policy(struct run *run)
 			&run->report, file,
 			"a policy change waits for your approval: %s; to review it: projbox trust",
 			waiting);
+}
+
+static void report_losses(struct run *run)
+{
+	AUTO_STRV struct strv messages = { 0 };
+
+	saver_finish(run->saver, &messages);
+	STRV_EACH(message, &messages)
+		report_finding(&run->report, run->plan.root, "%s", message);
 }
 
 /* Nothing of the sandbox is running any more. Returns projbox's exit status. */
@@ -394,6 +420,7 @@ static int conclude(struct run *run)
 	gitcopies_finish(&run->copies, run->live.policy, &run->report);
 	report_policy(run);
 	logins_finish(run->logins, &run->journal);
+	report_losses(run);
 	if (gitguard_ended_run(run->guard) || run->lost_worker)
 		return EXIT_PROJBOX;
 	return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
@@ -407,6 +434,7 @@ static void release(struct run *run)
 	live_policy_stop(&run->live);
 	journal_close(&run->journal);
 
+	saver_cancel(run->saver);
 	rundir_remove(&run->dir);
 	sandbox_free(run->sandbox);
 	gitguard_release(run->guard);

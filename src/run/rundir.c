@@ -124,20 +124,6 @@ void rundir_remove(struct rundir *dir)
 	fd_close(&dir->lock);
 }
 
-/* The lock is shared, so that two who look at once do not take each other for the run. */
-void rundir_list_live(struct strv *dirs, const char *state_dir)
-{
-	AUTO_STRV struct strv runs = { 0 };
-
-	list_runs(&runs, state_dir);
-	STRV_EACH(run, &runs) {
-		AUTO_CLOSE int fd = os_open_exact(run, O_RDONLY | O_DIRECTORY);
-
-		if (fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK)
-			strv_add(dirs, run);
-	}
-}
-
 bool rundir_is_suspended(const char *dir)
 {
 	AUTO_FREE char *mark = path_join(dir, SUSPENDED);

@@ -48,7 +48,7 @@ void status_list(json_t *runs, const char *state_dir)
 {
 	AUTO_STRV struct strv dirs = { 0 };
 
-	rundir_list_live(&dirs, state_dir);
+	state_list_live(&dirs, state_dir);
 	STRV_EACH(dir, &dirs) {
 		AUTO_FREE char *path = path_join(dir, STATUS_FILE);
 		AUTO_BUF struct buf text = { 0 };

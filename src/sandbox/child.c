@@ -63,6 +63,22 @@ void child_raise_descriptor_limit(void)
 	}
 }
 
+void child_limit_processes(uint64_t max)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NPROC, &limit) < 0)
+		return;
+	limit.rlim_cur = max < limit.rlim_cur ? max : limit.rlim_cur;
+	limit.rlim_max = max < limit.rlim_max ? max : limit.rlim_max;
+	setrlimit(RLIMIT_NPROC, &limit);
+}
+
+bool child_is_near_limit(uint64_t count, uint64_t max)
+{
+	return count + 4 + max / 20 >= max;
+}
+
 _Noreturn void child_exec(const struct strv *argv, const struct strv *env)
 {
 	const char *command = argv->items[0];

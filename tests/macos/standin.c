@@ -80,6 +80,24 @@ size_t darwin_members(const char *run_id, struct member **members)
 	return found;
 }
 
+/* Linux counts threads. */
+size_t darwin_count_own_processes(void)
+{
+	AUTO_STRV struct strv dirs = { 0 };
+	size_t count = 0;
+	struct stat st;
+
+	dir_list(&dirs, "/proc");
+	STRV_EACH(dir, &dirs) {
+		AUTO_FREE char *tasks = path_join(dir, "task");
+
+		if (text_number(path_base(dir), INT32_MAX) > 0 && !stat(tasks, &st) &&
+		    st.st_uid == getuid())
+			count += st.st_nlink - 2;
+	}
+	return count;
+}
+
 size_t darwin_listening_ports(pid_t pid, int *ports, size_t max)
 {
 	AUTO_FREE char *dir = xasprintf("/proc/%d/fd", (int)pid);

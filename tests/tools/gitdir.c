@@ -1,7 +1,7 @@
 /*
  * Prints what projbox reads in a git directory, for comparison with git's own answers.
  *
- *   gitdir DIR             the ref that HEAD names in the reftable
+ *   gitdir DIR             HEAD in the reftable: "ref: NAME" or an id
  *   gitdir DIR ID-BYTES    "ID NAME" and a NUL for each entry of the index
  */
 

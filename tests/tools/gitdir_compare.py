@@ -137,9 +137,10 @@ def compare_reftable(tool):
         commit, tag = git("rev-parse", "HEAD", "v1").split()
         for step in range(40):
             change_refs(rng, commit, tag)
-            expected = git("branch", "--show-current").strip()
+            branch = git("branch", "--show-current").strip()
+            expected = f"ref: refs/heads/{branch}" if branch else commit
             actual = run(tool, git_dir).strip()
-            assert actual == (expected and "refs/heads/" + expected), (
+            assert actual == expected, (
                 seed,
                 step,
                 actual,

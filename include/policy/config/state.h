@@ -18,6 +18,13 @@ struct state {
 
 /* Works out the paths and checks the format version. It creates nothing. */
 int state_open(struct state *state, const struct repo *repo, struct error *err);
+
+/*
+ * repo_open() and state_open(), but it also finds a checkout that has lost its `.git`, by the note
+ * that each launch leaves. Then repo has only its paths. Release both whatever the result.
+ */
+int state_open_even_if_lost(struct state *state, struct repo *repo, struct error *err);
+int state_note_checkout(const struct state *state, const struct repo *repo, struct error *err);
 void state_release(struct state *state);
 
 /* Creates the repository's directory, if need be. */
@@ -35,3 +42,6 @@ bool state_was_writable(const struct state *state, const char *path);
 
 /* The same, counting only the sandboxes of other repositories. */
 bool state_was_writable_by_others(const struct state *state, const char *path);
+
+/* Appends the directory of each live run of a repository. A directory's name is its run's id. */
+void state_list_live(struct strv *dirs, const char *state_dir);

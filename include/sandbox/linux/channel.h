@@ -24,6 +24,7 @@ enum message_type {
 	MESSAGE_READY,
 	MESSAGE_FAILED, /* with `err`; nothing of the run is left */
 	MESSAGE_STOPPED,
+	MESSAGE_LIMIT, /* value: the key */
 	MESSAGE_ENDED, /* value: the wait status */
 };
 

@@ -17,8 +17,9 @@
 
 struct tree {
 	int root;
-	int masks; /* a tmpfs, unreachable by the agent, that holds the masks to mount */
-	int host;  /* with granted sockets, the host's tree, mounted in that tmpfs; else -1 */
+	int masks;   /* a tmpfs, unreachable by the agent, that holds the masks to mount */
+	int scratch; /* the tmpfs of the temporary directories, mounted in that one */
+	int host;    /* with granted sockets, the host's tree, mounted in that tmpfs; else -1 */
 };
 
 /* Opens an absolute path below root with O_PATH. A final symbolic link is itself opened. */

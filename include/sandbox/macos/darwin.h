@@ -28,6 +28,9 @@ struct member {
 /* Finds the live processes of a run, wherever they have moved. The caller frees *members. */
 size_t darwin_members(const char *run_id, struct member **members);
 
+/* How many processes this user has, as RLIMIT_NPROC counts them. */
+size_t darwin_count_own_processes(void);
+
 /* Stores up to max of the TCP ports that a process listens on, and returns how many. */
 size_t darwin_listening_ports(pid_t pid, int *ports, size_t max);
 

@@ -11,7 +11,7 @@
 #include "sandbox/seatbelt.h"
 
 /* Forks the process that becomes the command. Returns its pid, and the socket to it, or -1. */
-pid_t launch_fork(const struct seatbelt *profile, const char *run_id, int *channel,
+pid_t launch_fork(const struct seatbelt *profile, const struct plan *plan, int *channel,
 		  struct error *err);
 
 /* Waits until that process is confined, or fails with what it said instead. */

@@ -151,6 +151,11 @@ void os_copy_attributes(int from, int to)
 	}
 }
 
+int os_sync_file_system(int fd)
+{
+	return syncfs(fd);
+}
+
 void os_name_process(const char *name)
 {
 	prctl(PR_SET_NAME, name, 0, 0, 0);

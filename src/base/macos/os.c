@@ -142,6 +142,11 @@ void os_copy_attributes(int from, int to)
 	fcopyfile(from, to, NULL, COPYFILE_ACL | COPYFILE_XATTR);
 }
 
+int os_sync_file_system(int fd)
+{
+	return fsync_volume_np(fd, SYNC_VOLUME_WAIT);
+}
+
 void os_name_process(const char *name)
 {
 	(void)name;

@@ -12,6 +12,7 @@
 #include "cli/doctor/launchdarkly.h"
 #include "cli/doctor/output.h"
 #include "cli/doctor/overlays.h"
+#include "cli/doctor/undo.h"
 #include "launchdarkly/flags.h"
 #include "monitor/ca_bundle.h"
 #include "monitor/monitor.h"
@@ -288,6 +289,7 @@ static void check_checkout(const struct options *options)
 			   "Refusals will ring the bell; for notifications, install notify-send.",
 			   NULL);
 	doctor_note_overlays(&plan);
+	doctor_check_undo(&project, policy);
 	check_roots(&project);
 	doctor_check_launchdarkly(&project, policy);
 }

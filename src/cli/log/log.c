@@ -11,7 +11,6 @@
 #include "cli/log/reader.h"
 #include "cli/log/seatbelt.h"
 #include "cli/log/view.h"
-#include "run/rundir.h"
 
 #define TICK_MS 100
 /* With --follow, repeats are counted for this long before they are printed. */
@@ -104,7 +103,7 @@ static void find_logs(struct reading *reading, bool all)
 		if (!reading->run || is_of_run(path, reading->run))
 			strv_add_new(&reading->known, path);
 	if (reading->follow && !reading->run && first < reading->known.len)
-		rundir_list_live(&live, reading->state->dir);
+		state_list_live(&live, reading->state->dir);
 	for (size_t i = first; i < reading->known.len; i++) {
 		if (!all && i + 1 < reading->known.len &&
 		    !log_is_of_any(reading->known.items[i], &live))
@@ -206,8 +205,8 @@ int command_log(const struct options *options, char **args)
 	if ((args = args_switches(args, switches, "log", &err)) && *args)
 		reading.run = *args++;
 	if (!args || args_only_switches(args, switches, "log", &err) < 0 ||
-	    args_require_outside("log", &err) < 0 || repo_open(&repo, &err) < 0 ||
-	    state_open(&state, &repo, &err) < 0)
+	    args_require_outside("log", &err) < 0 ||
+	    state_open_even_if_lost(&state, &repo, &err) < 0)
 		return error_print(&err);
 	reading.state = &state;
 	reading.dir = path_join(state.dir, "logs");

@@ -6,6 +6,7 @@
 #include "base/strv.h"
 #include "base/text.h"
 #include "policy/config/overlay_values.h"
+#include "policy/limits.h"
 #include "policy/push_rules.h"
 #include "verdict/request_rules.h"
 
@@ -50,6 +51,12 @@ const struct key keys[KEY_COUNT] = {
 	                .split = split_assignment },
 	[KEY_STATE] = { CHOICE("agent", "state", USER, GRANT, "project host") },
 	[KEY_BRIEF] = { CHOICE("agent", "brief", USER, GRANT, "yes no") },
+
+	[KEY_UNDO_KEEP] = { LIST("undo", "keep", ONE, USER, GRANT, limits_check_keep) },
+	[KEY_UNDO_SIZE] = { LIST("undo", "size", ONE, USER, GRANT, limits_check_size) },
+	[KEY_UNDO_WAIT] = { CHOICE("undo", "wait", USER, GRANT, "no yes") },
+	[KEY_PROCESSES] = { LIST("limits", "processes", ONE, REPO, RESTRICTION, limits_check_processes) },
+	[KEY_TMP]       = { LIST("limits", "tmp", ONE, REPO, RESTRICTION, limits_check_size) },
 
 	[KEY_PUSH]   = { LIST("git", "push", WORDS, REPO, AS_APPROVED, push_check_value),
 	                 .restricting = "none" },

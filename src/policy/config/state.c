@@ -5,7 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <unistd.h>
 
+#include "base/os.h"
 #include "base/path.h"
 #include "base/text.h"
 
@@ -74,6 +76,62 @@ int state_open(struct state *state, const struct repo *repo, struct error *err)
 	error_set(err, "%s says format '%.20s', and this projbox reads format %d", path, format,
 		  STATE_FORMAT);
 	return error_hint(err, "upgrade projbox; nothing stored was changed");
+}
+
+static char *checkout_note(const struct state *state, const char *root)
+{
+	AUTO_FREE char *digest = text_digest(root);
+
+	return xasprintf("%s/checkouts/%s", state->root, digest);
+}
+
+int state_note_checkout(const struct state *state, const struct repo *repo, struct error *err)
+{
+	AUTO_FREE char *note = checkout_note(state, repo->root);
+	AUTO_BUF struct buf old = { 0 }, text = { 0 };
+
+	buf_adds(&text, repo->common_dir);
+	if (file_read_exact(&old, note, MIB, err) == 0 && buf_equal(&old, &text))
+		return 0;
+	return file_replace_exact(note, &text, 0600, err);
+}
+
+/* The nearest directory that a run has had as its worktree, up to the nearest with a `.git`. */
+static bool find_noted(struct repo *found, const struct state *state)
+{
+	for (found->root = xstrdup(found->cwd); strcmp(found->root, "/") != 0;
+	     mem_replace(&found->root, path_parent(found->root))) {
+		AUTO_FREE char *note = checkout_note(state, found->root);
+		AUTO_FREE char *entry = path_join(found->root, ".git");
+		AUTO_BUF struct buf text = { 0 };
+		struct error ignored;
+
+		if (file_read_exact(&text, note, MIB, &ignored) == 0 && *buf_str(&text) == '/')
+			found->common_dir = buf_detach(&text);
+		if (found->common_dir || file_exists(entry))
+			break;
+	}
+	return found->common_dir;
+}
+
+int state_open_even_if_lost(struct state *state, struct repo *repo, struct error *err)
+{
+	AUTO(state_release) struct state any = { 0 };
+	int result = repo_open(repo, err);
+	AUTO_REPO struct repo noted = { .home = xstrdup(repo->home), .cwd = xstrdup(repo->cwd) };
+	const struct repo none = { .home = noted.home,
+				   .root = "/dev/null",
+				   .common_dir = "/dev/null" };
+	struct error ignored;
+
+	if (noted.home && state_open(&any, &none, &ignored) == 0 && find_noted(&noted, &any) &&
+	    (result < 0 || !path_same(noted.root, repo->root))) {
+		repo_release(repo);
+		*repo = noted;
+		noted = (struct repo){ 0 };
+		result = 0;
+	}
+	return result < 0 ? -1 : state_open(state, repo, err);
 }
 
 void state_release(struct state *state)
@@ -166,4 +224,19 @@ bool state_was_writable(const struct state *state, const char *path)
 bool state_was_writable_by_others(const struct state *state, const char *path)
 {
 	return was_writable(state, path, path_base(state->dir));
+}
+
+/* The lock is shared, so that two who look at once do not take each other for the run. */
+void state_list_live(struct strv *dirs, const char *state_dir)
+{
+	AUTO_FREE char *dir = path_join(state_dir, "runs");
+	AUTO_STRV struct strv runs = { 0 };
+
+	dir_list(&runs, dir);
+	STRV_EACH(run, &runs) {
+		AUTO_CLOSE int fd = os_open_exact(run, O_RDONLY | O_DIRECTORY);
+
+		if (fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK)
+			strv_add(dirs, run);
+	}
 }

@@ -20,6 +20,7 @@
 #include "sandbox/linux/command.h"
 #include "sandbox/linux/etc.h"
 #include "sandbox/linux/gateway.h"
+#include "sandbox/linux/limits.h"
 #include "sandbox/linux/mounts.h"
 #include "sandbox/linux/sockets.h"
 
@@ -37,6 +38,7 @@ struct init {
 	int command_channel;
 	int children; /* a signalfd */
 	uint64_t next_round_ms;
+	bool reached_processes, reached_tmp;
 };
 
 static int write_setting(const char *path, const char *text)
@@ -77,6 +79,7 @@ static int fork_command(struct init *init, struct error *err)
 		return error_errno(err, "cannot start a process in the sandbox");
 	if (init->command == 0) {
 		close(ends[0]);
+		limits_apply(config->plan, init->sysctls);
 		command_run(ends[1], init->sysctls, config);
 	}
 	close(ends[1]);
@@ -122,7 +125,25 @@ static _Noreturn void finish(const struct init *init, const struct message *last
 	_exit(0);
 }
 
-static void reap(const struct init *init)
+static void tell_limit(const struct init *init, enum key_id key)
+{
+	channel_send(init->config->events,
+		     &(struct message){ .type = MESSAGE_LIMIT, .value = (int)key }, -1);
+}
+
+static void watch_limits(struct init *init)
+{
+	if (!init->reached_processes && limits_processes_reached(init->config->plan)) {
+		init->reached_processes = true;
+		tell_limit(init, KEY_PROCESSES);
+	}
+	if (!init->reached_tmp && limits_tmp_reached(init->guards.tree.scratch)) {
+		init->reached_tmp = true;
+		tell_limit(init, KEY_TMP);
+	}
+}
+
+static void reap(struct init *init)
 {
 	struct signalfd_siginfo signal_info;
 	int status;
@@ -130,6 +151,8 @@ static void reap(const struct init *init)
 	while (read(init->children, &signal_info, sizeof(signal_info)) > 0)
 		continue;
 	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
+		if (pid == init->command)
+			watch_limits(init);
 		if (pid == init->command && WIFSTOPPED(status))
 			channel_send(init->config->events,
 				     &(struct message){ .type = MESSAGE_STOPPED }, -1);
@@ -215,6 +238,7 @@ static int keep_guards(struct init *init, bool has_events, struct error *err)
 	if (remount_step(guards, err) < 0)
 		return -1;
 	etc_refresh(&init->etc);
+	watch_limits(init);
 	return sockets_mask(guards, init->config->socket_list, err);
 }
 

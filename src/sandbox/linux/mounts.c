@@ -15,6 +15,7 @@
 #include "base/path.h"
 #include "plan/path_rules.h"
 #include "sandbox/linux/granted_sockets.h"
+#include "sandbox/linux/limits.h"
 #include "sandbox/linux/overlay.h"
 #include "sandbox/linux/special.h"
 
@@ -26,6 +27,7 @@ struct builder {
 	struct strv covers; /* directories to rebuild without their hidden entries */
 	bool *left_out;	    /* for each rule, whether a cover enforces it */
 	struct strv sealed; /* tmpfs mounts to make read-only once they are filled */
+	size_t scratch_count;
 	struct overlay_jobs overlays;
 };
 
@@ -51,14 +53,20 @@ static int mount_point(const struct tree *tree, const char *path, bool directory
 static int mount_empty(struct builder *builder, const char *path, bool writable)
 {
 	AUTO_CLOSE int target = mount_point(builder->tree, path, true);
-	const char *shared = path_same(path, builder->plan->runtime_dir) ? "700" : "1777";
-	const char *options[] = { "mode", writable ? shared : "755", NULL };
 
 	if (target < 0)
 		return -1;
-	AUTO_CLOSE int mount = mount_api_create("tmpfs", options, TREE_WRITABLE);
-	if (!writable)
-		strv_add(&builder->sealed, path);
+	if (writable) {
+		AUTO_FREE char *name = xasprintf("%zu", builder->scratch_count++);
+		mode_t mode = path_same(path, builder->plan->runtime_dir) ? 0700 : 01777;
+
+		if (mkdirat(builder->tree->scratch, name, mode) < 0)
+			return -1;
+		return mount_api_bind(builder->tree->scratch, name, TREE_WRITABLE, target);
+	}
+	AUTO_CLOSE int mount =
+		mount_api_create("tmpfs", (const char *[]){ "mode", "755", NULL }, TREE_WRITABLE);
+	strv_add(&builder->sealed, path);
 	return mount_api_attach(mount, target, "");
 }
 
@@ -301,8 +309,10 @@ static int compare_paths(const void *a, const void *b)
 }
 
 /* The tmpfs of masks is mounted on /run, where the sandbox's own /run then covers it. */
-static int start_tree(struct tree *tree, int host, bool keep_host)
+static int start_tree(struct tree *tree, int host, const struct plan *plan)
 {
+	bool keep_host = plan->sockets.len > 0;
+
 	if (syscall(SYS_mount, NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
 		return -1;
 	tree->host = keep_host ? mount_api_clone(host, "", TREE_READ_ONLY) : -1;
@@ -314,6 +324,10 @@ static int start_tree(struct tree *tree, int host, bool keep_host)
 		return -1;
 	if (keep_host && (mkdirat(tree->masks, "host", 0) < 0 ||
 			  mount_api_attach(tree->host, tree->masks, "host") < 0))
+		return -1;
+	tree->scratch = limits_create_tmpfs(plan);
+	if (mkdirat(tree->masks, "scratch", 0) < 0 ||
+	    mount_api_attach(tree->scratch, tree->masks, "scratch") < 0)
 		return -1;
 	return mount_api_create_masks(tree);
 }
@@ -361,7 +375,7 @@ int mounts_build(struct guards *guards, struct error *err)
 		.guards = guards, .plan = guards->plan, .tree = &guards->tree, .host = host
 	};
 
-	if (host < 0 || start_tree(&guards->tree, host, guards->plan->sockets.len > 0) < 0)
+	if (host < 0 || start_tree(&guards->tree, host, guards->plan) < 0)
 		return error_errno(err, "cannot make the sandbox's file tree");
 	builder.left_out = xcalloc(guards->plan->rule_count, sizeof(bool));
 	mode_t mask = umask(0);

@@ -21,6 +21,7 @@
 #include "sandbox/linux/channel.h"
 #include "sandbox/linux/init.h"
 #include "sandbox/linux/landlock.h"
+#include "sandbox/linux/limits.h"
 #include "sandbox/linux/mounts.h"
 #include "sandbox/linux/sockets.h"
 #include "sandbox/linux/state.h"
@@ -186,6 +187,11 @@ static void on_event(uv_poll_t *poll, int status, int events)
 		sandbox->callbacks.stopped(sandbox->callbacks.context);
 		return;
 	}
+	if (message.type == MESSAGE_LIMIT) {
+		sandbox->callbacks.limit_reached(sandbox->callbacks.context,
+						 (enum key_id)message.value);
+		return;
+	}
 	if (message.type == MESSAGE_FAILED) {
 		notice("the run was ended: %s", message.err.text);
 		message.value = W_EXITCODE(EXIT_PROJBOX, 0);
@@ -273,6 +279,9 @@ void sandbox_describe_gaps(struct strv *gaps)
 {
 	int version = landlock_version();
 
+	if (limits_obstacle())
+		strv_take(gaps, xasprintf("[limits] processes does not hold here: %s",
+					  limits_obstacle()));
 	if (version < LANDLOCK_WITH_FILES)
 		strv_add(gaps,
 			 "this kernel has no usable Landlock: mounts alone guard files, so named "

@@ -92,6 +92,13 @@ static size_t list_own_processes(pid_t **pids)
 	}
 }
 
+size_t darwin_count_own_processes(void)
+{
+	AUTO_FREE pid_t *pids = NULL;
+
+	return list_own_processes(&pids);
+}
+
 /*
  * A process with no sandbox, or a lax one, may look up any name. Only the run's profile allows its
  * own name and yet refuses the next one, so nothing else is ever taken for a member. The first name

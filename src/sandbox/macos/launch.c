@@ -85,7 +85,7 @@ static void execute_launcher(const char *launcher, const struct seatbelt *profil
 	error_errno(err, "cannot run %s", launcher);
 }
 
-static _Noreturn void confine(const struct seatbelt *profile, const char *run_id, int channel)
+static _Noreturn void confine(const struct seatbelt *profile, const struct plan *plan, int channel)
 {
 	const char *launcher = darwin_launcher();
 	int moved = fcntl(channel, F_DUPFD, SAVED_STDERR + 1);
@@ -97,15 +97,17 @@ static _Noreturn void confine(const struct seatbelt *profile, const char *run_id
 		_exit(EXIT_PROJBOX);
 	os_close_from(SAVED_STDERR + 1);
 	child_restore();
+	/* The kernel counts all of the user's processes. */
+	child_limit_processes(darwin_count_own_processes() + plan->max_processes);
 	if (launcher)
-		execute_launcher(launcher, profile, run_id, &err);
+		execute_launcher(launcher, profile, plan->run_id, &err);
 	else if (darwin_apply(profile, &err) == 0)
 		run_confined();
 	fputs(err.text, stderr);
 	_exit(EXIT_PROJBOX);
 }
 
-pid_t launch_fork(const struct seatbelt *profile, const char *run_id, int *channel,
+pid_t launch_fork(const struct seatbelt *profile, const struct plan *plan, int *channel,
 		  struct error *err)
 {
 	int ends[2];
@@ -118,7 +120,7 @@ pid_t launch_fork(const struct seatbelt *profile, const char *run_id, int *chann
 	child_block_signals();
 	pid_t pid = fcntl(*channel, F_SETFD, FD_CLOEXEC) < 0 ? -1 : fork();
 	if (pid == 0)
-		confine(profile, run_id, theirs);
+		confine(profile, plan, theirs);
 	if (pid < 0)
 		error_errno(err, "cannot start a process");
 	child_forked();

@@ -94,7 +94,7 @@ int sandbox_start(struct sandbox *sandbox, const struct strv *argv, const struct
 	    seatbelt_render(&profile, plan, sandbox->port, &terminals, err) < 0 ||
 	    watcher_start(&sandbox->watcher, plan->run_id, err) < 0)
 		return -1;
-	pid_t pid = launch_fork(&profile, plan->run_id, &sandbox->channel, err);
+	pid_t pid = launch_fork(&profile, plan, &sandbox->channel, err);
 	if (pid < 0)
 		return -1;
 	sandbox->command = pid;
@@ -126,6 +126,11 @@ static void on_child_signal(uv_signal_t *handle, int number)
 		return;
 	}
 	sandbox->command = 0;
+
+	AUTO_FREE struct member *members = NULL;
+	if (child_is_near_limit(darwin_members(sandbox->plan->run_id, &members),
+				sandbox->plan->max_processes))
+		sandbox->events.limit_reached(sandbox->events.context, KEY_PROCESSES);
 	members_signal(sandbox->plan->run_id, SIGKILL);
 	uv_signal_stop(handle);
 	sandbox->events.ended(sandbox->events.context, status);
@@ -226,6 +231,7 @@ void sandbox_describe_gaps(struct strv *gaps)
 	strv_add(gaps,
 		 "macOS has one /tmp and one set of ports for all: the command can change your "
 		 "files in /tmp, and other machines can reach a server that it starts.");
+	strv_add(gaps, "macOS cannot bound a directory, so [limits] tmp does not hold.");
 	if (!darwin_launcher())
 		strv_add(gaps, "sandbox-exec is missing, so the profile is applied through a "
 			       "private call of the system library.");

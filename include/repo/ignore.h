@@ -1,0 +1,25 @@
+#pragma once
+
+/*
+ * Matches paths against gitignore(5) patterns. libgit2's matcher needs a repository that it can
+ * open, and blocks on a .gitignore that is a named pipe.
+ */
+
+#include "base/buf.h"
+#include "base/strv.h"
+
+/* The patterns of one directory. They outweigh those of `outer`, which may be NULL. */
+struct ignore {
+	const struct ignore *outer;
+	size_t dir_len; /* how much of a path names that directory, with the slash after it */
+	struct strv patterns;
+};
+
+#define AUTO_IGNORE AUTO(ignore_release)
+
+/* Appends the patterns in a file's text. They outweigh the earlier ones. */
+void ignore_add(struct ignore *ignore, const struct buf *text);
+void ignore_release(struct ignore *ignore);
+
+/* Whether path is ignored by its own name. The caller knows if a directory above it is. */
+bool ignore_matches(const struct ignore *ignore, const char *path, bool is_dir);

@@ -1,0 +1,304 @@
+#include "undo/holds.h"
+
+#include <string.h>
+
+#include "base/path.h"
+#include "base/text.h"
+
+static const struct {
+	const char *name, *text;
+} holds[] = {
+	[HOLD_LATER] = { "later", "changed after the run" },
+	[HOLD_OTHERS] = { "other worktree", "may be another worktree's" },
+	[HOLD_YOURS] = { "read-only", "the sandbox could not write it" },
+	[HOLD_UNSAVED] = { "unsaved", "not saved" },
+	[HOLD_BLOCKED] = { "blocked", "something that is kept is in the way" },
+	[HOLD_UNNAMED] = { "unnamed", "not named" },
+	[HOLD_NEEDLESS] = { "needless", "it does no harm" },
+};
+
+const char *hold_name(enum hold hold)
+{
+	return holds[hold].name;
+}
+
+const char *hold_text(enum hold hold)
+{
+	return holds[hold].text;
+}
+
+struct decider {
+	struct changes *changes;
+	const struct selection *selection;
+	const char *common;
+	bool whole, names_git_dir;
+	bool distrusts_objects; /* the run damaged some, so those that it added go too */
+	bool restores_git;	/* some ref or index, which needs its objects */
+	json_t *later_dirs; /* its keys are the git directories that the user has worked in since */
+};
+
+static const char *below(const char *path, const char *dir)
+{
+	return *dir ? path_below(path, dir) : path;
+}
+
+/* The longest of the named paths that covers a change. `.` means the files, as it does to git. */
+static const char *naming(const struct changes *changes, const struct selection *selection,
+			  const struct file_change *change)
+{
+	const char *common = save_name(changes->save, changes->save->common_dir), *found = NULL;
+
+	STRV_EACH(name, &selection->paths)
+		if (below(change->path, name) &&
+		    (!below(change->path, common) || (*name && below(name, common))) &&
+		    (!found || strlen(name) > strlen(found)))
+			found = name;
+	return found;
+}
+
+static enum hold hold_ref(const struct decider *decider, const struct ref_change *ref)
+{
+	const struct changes *changes = decider->changes;
+
+	if (strv_has(&decider->selection->refs, ref->is_stash ? "refs/stash" : ref->name))
+		return HOLD_NONE;
+	if (!decider->whole && !decider->names_git_dir)
+		return HOLD_UNNAMED;
+	if (ref->later && !decider->names_git_dir)
+		return HOLD_LATER;
+	if (!changes->has_other_worktrees || !ref->now)
+		return HOLD_NONE;
+	return !ref->elsewhere && (ref->is_own || ref->lost) ? HOLD_NONE : HOLD_OTHERS;
+}
+
+static void decide_refs(struct decider *decider)
+{
+	struct changes *changes = decider->changes;
+	bool by_git = changes->has_other_worktrees || !(decider->whole || decider->names_git_dir);
+
+	for (size_t i = 0; i < changes->ref_count; i++) {
+		struct ref_change *ref = &changes->refs[i];
+
+		ref->hold = hold_ref(decider, ref);
+		by_git |= ref->hold != HOLD_NONE;
+		decider->restores_git |= ref->hold == HOLD_NONE;
+	}
+	/* Where git cannot read the refs, it cannot set them either. */
+	changes->refs_through_git = by_git && !changes->refs_unreadable &&
+				    (!changes->refs_now || json_object_size(changes->refs_now));
+	for (size_t i = 0; changes->refs_through_git && i < changes->ref_count; i++) {
+		struct ref_change *ref = &changes->refs[i];
+
+		if (ref->is_stash && ref->now && !ref->hold)
+			ref->hold = HOLD_NEEDLESS;
+	}
+}
+
+static char *git_dir_of(const struct entry *entry)
+{
+	return xstrndup(entry->path, entry->git_len);
+}
+
+/* A git directory whose refs are mere files to us goes back whole, or not at all. */
+static void find_later_dirs(const struct decider *decider)
+{
+	const struct changes *changes = decider->changes;
+
+	for (size_t i = 0; i < changes->file_count; i++) {
+		const struct file_change *change = &changes->files[i];
+		const struct entry *entry = change_entry(change);
+
+		if (!change->later || !change->now || entry->role <= ROLE_GIT ||
+		    entry->role == ROLE_GIT_OBJECT)
+			continue;
+		AUTO_FREE char *dir = git_dir_of(entry);
+		bool is_ours = !strcmp(dir, decider->common) ||
+			       !strcmp(dir, save_name(changes->save, changes->save->git_dir));
+		if (!is_ours || changes->refs_unreadable)
+			json_object_set_new_nocheck(decider->later_dirs, dir, json_true());
+	}
+}
+
+/* The top of the other worktree's directory, or git directory, that an entry lies in. */
+static const struct entry *foreign_top(const struct changes *changes, const struct entry *entry)
+{
+	for (const struct entry *up; (up = snapshot_above(&changes->before, entry->path)) &&
+				     (up->flags & ENTRY_FOREIGN) && up->git_len == entry->git_len;)
+		entry = up;
+	return entry;
+}
+
+/* Another worktree makes and removes files of its own, and the user may have removed it whole. */
+static bool was_lost(const struct changes *changes, const struct file_change *change)
+{
+	const struct entry *entry = change->before;
+
+	if (!entry || (change->now && entry->role != ROLE_GIT_OBJECT))
+		return false;
+	const struct entry *top = foreign_top(changes, entry);
+	if (!snapshot_find(&changes->now, top->path))
+		return changes->repository_lost;
+	AUTO_FREE char *head = path_join(top->path, "HEAD");
+	return entry->role != ROLE_GIT || !snapshot_find(&changes->now, head);
+}
+
+/* Through git, a ref's files are git's to write, but a lost reflog is put back first. */
+static enum hold hold_refs_file(const struct changes *changes, const struct file_change *change)
+{
+	const struct entry *entry = change_entry(change);
+	const char *name = text_after(entry_git_name(entry), "logs/");
+
+	if (!name || change->now || entry->kind != ENTRY_FILE || !strcmp(name, "refs/stash"))
+		return HOLD_NEEDLESS;
+	const struct ref_change *ref = changes_find_ref(changes, name);
+	return ref && ref->hold ? HOLD_NEEDLESS : HOLD_NONE;
+}
+
+static bool is_unsaved(const struct file_change *change)
+{
+	const struct entry *before = change->before;
+
+	return (change->now && change->now->omission) ||
+	       (before && (before->omission || (before->kind != ENTRY_DIR && !before->place)));
+}
+
+/* A new pack may be all that is left of objects that the save had no room for. */
+static bool distrusts_objects(const struct changes *changes)
+{
+	bool damaged = false;
+
+	for (size_t i = 0; i < changes->file_count; i++) {
+		const struct entry *before = changes->files[i].before, *now = changes->files[i].now;
+
+		if (!now || now->role != ROLE_GIT_OBJECT || now->kind != ENTRY_FILE ||
+		    strstr(now->path, "/info/") || text_ends(now->path, ".keep") ||
+		    text_ends(now->path, ".promisor"))
+			continue;
+		damaged |= !now->size || (before && !id_equal(&before->id, &now->id));
+	}
+	SNAPSHOT_EACH(entry, &changes->before)
+		damaged &= entry->role != ROLE_GIT_OBJECT || !entry->omission;
+	return damaged && !changes->refs_through_git;
+}
+
+/* Unlike a new object, a new list of alternates or a new cache can mislead git. */
+static bool describes_objects(const struct entry *entry)
+{
+	const char *name = entry_git_name(entry);
+
+	return text_after(name, "objects/info/") ||
+	       text_after(name, "objects/pack/multi-pack-index");
+}
+
+/* Returns false if the entry is to be judged as any file is. */
+static bool hold_in_git_dir(const struct decider *decider, const struct file_change *change,
+			    bool is_named, enum hold *hold)
+{
+	const struct changes *changes = decider->changes;
+	const struct entry *entry = change_entry(change);
+	const struct ref_change *head = changes_find_ref(changes, "HEAD");
+	AUTO_FREE char *dir = git_dir_of(entry);
+	bool is_common = changes_is_common(changes, entry);
+	bool is_own = !strcmp(dir, save_name(changes->save, changes->save->git_dir));
+	bool is_wanted = decider->whole || is_named;
+
+	if (entry->role == ROLE_GIT_OBJECT && !change->before &&
+	    snapshot_find(&changes->before, dir) &&
+	    (changes->has_other_worktrees || change->later ||
+	     !(decider->distrusts_objects || describes_objects(entry))))
+		*hold = HOLD_NEEDLESS;
+	else if (entry->role == ROLE_GIT_OBJECT && is_common)
+		*hold = is_wanted || decider->restores_git ? HOLD_NONE : HOLD_UNNAMED;
+	else if (json_object_get(decider->later_dirs, dir) && !is_named)
+		*hold = decider->whole ? HOLD_LATER : HOLD_UNNAMED;
+	else if (is_own && head &&
+		 (entry->role == ROLE_GIT_HEAD || (entry->role == ROLE_GIT_REFS && !is_common)))
+		*hold = is_named ? HOLD_NONE : head->hold;
+	else if (is_common && entry->role == ROLE_GIT_REFS && changes->refs_through_git)
+		*hold = is_wanted || decider->restores_git ? hold_refs_file(changes, change)
+							   : HOLD_UNNAMED;
+	else if (is_common && entry->role == ROLE_GIT_REFS)
+		*hold = is_wanted || decider->restores_git ? HOLD_NONE : HOLD_UNNAMED;
+	else
+		return false;
+	return true;
+}
+
+static enum hold hold_file(const struct decider *decider, const struct file_change *change)
+{
+	const struct changes *changes = decider->changes;
+	const struct entry *entry = change_entry(change);
+	const char *named = naming(changes, decider->selection, change);
+	const struct entry *named_entry = named ? snapshot_find(&changes->before, named) : NULL;
+	bool in_git = entry_is_in_git_dir(entry);
+	bool is_config = in_git && text_among(entry_git_name(entry), "config config.worktree");
+	enum hold hold;
+
+	if (in_git && hold_in_git_dir(decider, change, named, &hold))
+		return !hold && is_unsaved(change) ? HOLD_UNSAVED : hold;
+	if (!decider->whole && !named)
+		return HOLD_UNNAMED;
+	if (is_unsaved(change))
+		return HOLD_UNSAVED;
+	if (!change->now && changes->repository_lost && (in_git || !strcmp(entry->path, ".git")))
+		return HOLD_NONE;
+	if (change->later && !named)
+		return HOLD_LATER;
+	if ((entry->flags & ENTRY_FOREIGN) && !was_lost(changes, change) &&
+	    !(named && !in_git && (!named_entry || (named_entry->flags & ENTRY_FOREIGN)) && *named))
+		return HOLD_OTHERS;
+	if (named)
+		return HOLD_NONE;
+	if (changes->has_other_worktrees && change->now && in_git &&
+	    changes_is_common(changes, entry) &&
+	    text_among(entry_git_name(entry), "config shallow"))
+		return HOLD_OTHERS;
+	/* The config is read-only inside, but projbox carries some keys back to it. */
+	return (entry->flags & ENTRY_GUARDED) && !is_config && entry->role != ROLE_GIT_OBJECT
+		       ? HOLD_YOURS
+		       : HOLD_NONE;
+}
+
+static bool is_dir(const struct entry *entry)
+{
+	return entry && entry->kind == ENTRY_DIR;
+}
+
+/* A directory stays if something in it does, and nothing is put below a file that stays. */
+static void settle_blocks(struct changes *changes)
+{
+	for (size_t i = changes->file_count; i-- > 0;) {
+		const struct file_change *change = &changes->files[i];
+		struct file_change *parent = change->parent;
+
+		if (change->hold && change->now && parent && !parent->hold &&
+		    !is_dir(parent->before))
+			parent->hold = parent->before ? HOLD_BLOCKED : change->hold;
+	}
+	for (size_t i = 0; i < changes->file_count; i++) {
+		struct file_change *change = &changes->files[i];
+
+		for (const struct file_change *up = change->parent; up && !change->hold;
+		     up = up->parent)
+			if (up->hold && up->now && !is_dir(up->now))
+				change->hold = HOLD_BLOCKED;
+	}
+}
+
+void holds_decide(struct changes *changes, const struct selection *selection)
+{
+	AUTO_JSON json_t *later_dirs = json_object();
+	struct decider decider = { .changes = changes,
+				   .selection = selection,
+				   .common = save_name(changes->save, changes->save->common_dir),
+				   .whole = !selection->paths.len && !selection->refs.len,
+				   .later_dirs = later_dirs };
+
+	decider.names_git_dir = strv_has(&selection->paths, decider.common);
+	decide_refs(&decider);
+	find_later_dirs(&decider);
+	decider.distrusts_objects = distrusts_objects(changes);
+	for (size_t i = 0; i < changes->file_count; i++)
+		changes->files[i].hold = hold_file(&decider, &changes->files[i]);
+	settle_blocks(changes);
+}

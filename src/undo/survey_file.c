@@ -1,0 +1,257 @@
+#include "undo/survey_file.h"
+
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "base/os.h"
+#include "base/path.h"
+#include "plan/packs.h"
+#include "undo/capture.h"
+
+#define ALL_IGNORED_BYTES (128 * MIB)
+#define ALL_IGNORED_FILES 20000
+
+/* A survey that only compares goes by the stamp of a larger file, unless it could be unchanged. */
+#define WORTH_HASHING (16 * MIB)
+
+#define SECOND_NS ((int64_t)1000000000)
+
+bool survey_is_precious(const char *path)
+{
+	static const char *const patterns[] = { ".env*",     "*.env",	"*.local", "*.local.*",
+						"*.pem",     "*.key",	"*.db",	   "*.sqlite*",
+						"*.tfstate", "*.tfvars" };
+
+	for (size_t i = 0; i < ARRAY_LEN(patterns); i++)
+		if (fnmatch(patterns[i], path_base(path), 0) == 0)
+			return true;
+	return false;
+}
+
+bool survey_is_late(const struct survey *survey, const struct stat *st)
+{
+	int64_t started_ns = survey->launch ? *survey->launch->started_ns : 0;
+
+	return started_ns && os_ctime_ns(st) >= started_ns;
+}
+
+bool survey_admit_ignored(struct survey *survey, size_t files, uint64_t bytes)
+{
+	if (survey->launch && (survey->ignored_files + files > ALL_IGNORED_FILES ||
+			       survey->ignored_bytes + bytes > ALL_IGNORED_BYTES))
+		return false;
+	survey->ignored_files += files;
+	survey->ignored_bytes += bytes;
+	return true;
+}
+
+uint64_t survey_digest_index(const struct index *index)
+{
+	uLong names = 0, ids = 0;
+
+	for (size_t i = 0; i < index->len; i++) {
+		const struct index_entry *entry = &index->entries[i];
+
+		names = crc32(names, (const Bytef *)entry->name, (uInt)strlen(entry->name) + 1);
+		ids = crc32(ids ^ entry->mode, (const Bytef *)entry->id, (uInt)index->id_len);
+	}
+	return ((uint64_t)names << 32 | ids) | 1;
+}
+
+static void note_index(struct survey *survey, struct entry *entry, const struct entry *cached)
+{
+	AUTO_INDEX struct index index = { .id_len = survey->save->id_len };
+	AUTO_FREE char *file = save_locate(survey->save, entry->path);
+	AUTO_FREE char *git_dir = path_parent(file);
+	struct error ignored;
+
+	if (cached)
+		entry->base = cached->base;
+	else if (index_read(&index, git_dir, &ignored) == 0)
+		entry->base = survey_digest_index(&index);
+	json_object_set_new_nocheck(survey->indexes, file, json_integer((json_int_t)entry->base));
+}
+
+static const struct index_entry *find_tracked(const struct context *context, const char *path)
+{
+	const struct index *index = context->git_len ? NULL : context->index;
+	size_t at = index ? index_seek(index, path + context->checkout_len) : 0;
+
+	return index && at < index->len &&
+			       !strcmp(index->entries[at].name, path + context->checkout_len)
+		       ? &index->entries[at]
+		       : NULL;
+}
+
+/* With a filter or other line endings, a clean file has other bytes than git has for it. */
+static void compare_with_index(struct entry *entry, const struct index_entry *tracked,
+			       const struct context *context)
+{
+	bool in_git = !memcmp(tracked->id, entry->id.bytes, context->index->id_len);
+
+	memcpy(&entry->base, tracked->id, sizeof(entry->base));
+	entry->role = in_git || (tracked->size == (uint32_t)entry->size &&
+				 tracked->mtime_ns == entry->mtime_ns)
+			      ? ROLE_CLEAN
+			      : ROLE_MODIFIED;
+	/* The index may list an empty file, as after `git add -N`, with no object behind it. */
+	if (in_git && context->index_is_saved && entry->size)
+		entry->place = PLACE_GIT;
+}
+
+/* Large files get only part of the space, so that they cannot crowd out the user's edits. */
+static bool fits(const struct survey *survey, uint64_t size)
+{
+	uint64_t room = survey->launch->size;
+
+	return survey->stored_bytes + size <= (size > MIB ? room / 4 * 3 : room);
+}
+
+/* Git LFS has each file twice. */
+static bool take_space(struct survey *survey, const struct entry *entry)
+{
+	struct id_text id = id_format(&entry->id, survey->save->id_len);
+
+	if (entry->size > MIB && json_object_get(survey->counted, id.hex))
+		return true;
+	if (!fits(survey, entry->size))
+		return false;
+	if (entry->size > MIB)
+		json_object_set_new_nocheck(survey->counted, id.hex, json_true());
+	survey->stored_bytes += entry->size;
+	return true;
+}
+
+static bool read_content(struct survey *survey, struct entry *entry, int dir, const char *name,
+			 struct stat *st, bool keep)
+{
+	int result =
+		capture(entry, dir, name, st, keep, !survey->launch, survey->store, &survey->err);
+
+	survey->failed |= result == CONTENT_UNWRITABLE;
+	if (result < 0)
+		entry->omission = OMIT_UNREADABLE;
+	if (survey_is_late(survey, st))
+		entry->omission = OMIT_LATE;
+	return !entry->omission;
+}
+
+/* The sandbox cannot change the pack, so reading it can wait until all else is saved. */
+static bool link_pack(struct survey *survey, struct entry *entry, int dir, const char *name,
+		      struct stat *st)
+{
+	const char *scratch = store_scratch(survey->store, &survey->err);
+	AUTO_FREE char *link =
+		scratch ? xasprintf("%s/%zu", scratch, (size_t)(entry - survey->snapshot->entries))
+			: NULL;
+
+	if (!link || linkat(dir, name, AT_FDCWD, link, 0) < 0 || lstat(link, st) < 0)
+		return false;
+	capture_stat(entry, st);
+	strv_take(&survey->pending_links, mem_take(&link));
+	return true;
+}
+
+void survey_settle_links(struct survey *survey)
+{
+	STRV_EACH(link, &survey->pending_links) {
+		struct entry *entry =
+			&survey->snapshot->entries[strtoul(path_base(link), NULL, 10)];
+		struct stat st;
+
+		if (capture(entry, AT_FDCWD, link, &st, false, false, survey->store,
+			    &survey->err) == 0 &&
+		    (store_has(survey->store, &entry->id, entry->size) ||
+		     store_link_in(survey->store, link, &entry->id)))
+			entry->place = PLACE_STORE;
+		else
+			entry->omission = OMIT_UNREADABLE;
+	}
+}
+
+static void survey_to_save(struct survey *survey, struct entry *entry,
+			   const struct context *context, int dir, const char *name,
+			   struct stat *st, bool was_stored)
+{
+	const struct index_entry *tracked = find_tracked(context, entry->path);
+	bool is_guarded = entry->flags & ENTRY_GUARDED;
+	bool is_pack = entry->role == ROLE_GIT_OBJECT && packs_is_large(name, st);
+	bool is_stored = was_stored && store_has(survey->store, &entry->id, entry->size);
+
+	if (is_pack && is_stored && st->st_nlink > 1) {
+		entry->place = PLACE_STORE;
+		return;
+	}
+	if (is_pack && is_guarded && survey->launch->alone &&
+	    link_pack(survey, entry, dir, name, st))
+		return;
+	if (context->obeyed && !survey->launch->alone && !is_guarded && !is_stored)
+		entry->omission = OMIT_UNCHECKED;
+	else if (survey_is_late(survey, st))
+		entry->omission = OMIT_LATE;
+	else if (!id_is_set(&entry->id) && !fits(survey, tracked ? 0 : entry->size))
+		entry->omission = OMIT_OVER_SIZE;
+	if (entry->omission ||
+	    (!id_is_set(&entry->id) && !read_content(survey, entry, dir, name, st, false)))
+		return;
+	if (tracked)
+		compare_with_index(entry, tracked, context);
+	if (entry->place == PLACE_GIT)
+		return;
+	if (!take_space(survey, entry))
+		entry->omission = OMIT_OVER_SIZE;
+	else if (is_stored || store_has(survey->store, &entry->id, entry->size))
+		entry->place = PLACE_STORE;
+	else
+		read_content(survey, entry, dir, name, st, true);
+}
+
+static void survey_to_compare(struct survey *survey, struct entry *entry,
+			      const struct context *context, int dir, const char *name,
+			      struct stat *st, bool was_stored)
+{
+	const struct index_entry *tracked = find_tracked(context, entry->path);
+	bool keep = survey->keeps_refs && !was_stored && entry->size <= WORTH_HASHING * 16 &&
+		    (entry->role == ROLE_GIT_REFS || entry->role == ROLE_GIT_HEAD);
+	bool hash = !id_is_set(&entry->id);
+
+	if (hash && entry->size > WORTH_HASHING) {
+		const struct entry *known = snapshot_find(survey->known, entry->path);
+
+		hash = known && known->size == entry->size;
+	}
+	if (was_stored)
+		entry->place = PLACE_STORE;
+	if ((keep || hash) && !read_content(survey, entry, dir, name, st, keep))
+		return;
+	if (tracked)
+		compare_with_index(entry, tracked, context);
+}
+
+void survey_file(struct survey *survey, struct entry *entry, const struct context *context, int dir,
+		 const char *name, struct stat *st)
+{
+	const struct entry *cached = snapshot_find(survey->cache, entry->path);
+
+	if (cached && (cached->stamp != entry->stamp || cached->kind != entry->kind ||
+		       (cached->flags & ENTRY_RACY) || !id_is_set(&cached->id)))
+		cached = NULL;
+	if (cached)
+		entry->id = cached->id;
+	if (entry->role == ROLE_GIT_INDEX)
+		note_index(survey, entry, cached);
+	(survey->launch ? survey_to_save : survey_to_compare)(
+		survey, entry, context, dir, name, st, cached && cached->place == PLACE_STORE);
+	if (entry->omission) {
+		entry->id = (struct id){ 0 };
+		entry->place = PLACE_NOWHERE;
+	}
+	/* Some file systems tick every two seconds. Only a stamp that is odd has a time in it. */
+	int64_t changed_ns = os_ctime_ns(st), tick_ns = changed_ns % SECOND_NS ? 0 : 2 * SECOND_NS;
+	if (!cached && (entry->stamp & 1) && changed_ns + tick_ns >= survey->began_ns)
+		entry->flags |= ENTRY_RACY;
+}
