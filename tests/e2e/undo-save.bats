@@ -1,0 +1,233 @@
+#!/usr/bin/env bats
+# The save that each launch makes, and what the exit report says of lost work.
+# shellcheck disable=SC2016 # scripts are quoted for other shells
+
+load helpers
+load undo
+
+large_pack() {
+	head -c 5000000 /dev/urandom >large
+	git add large && git commit -qm large && git gc -q
+	PACK=$(echo .git/objects/pack/*.pack)
+}
+
+# Holds the save up at a directory until ~/go exists.
+slow_box() {
+	linux_only 'it preloads a library'
+	LD_PRELOAD=$BUILD/tests/preload/faults.so FAULT_PROCESS=projbox-save FAULT_DIR=$REPO/$1 \
+		FAULT_UNTIL=$HOME/go projbox --quiet "${@:2}"
+}
+
+@test "the report speaks of each kind of lost work, and its command restores it" {
+	busy_checkout
+	git commit -q --allow-empty --only --date='2002-02-02 00:00 +0000' -m last
+	new_repo nested
+	before=$(everything)
+	while IFS='|' read -r script said; do
+		run -0 box sh -c "$script" </dev/null
+		assert_has "work was lost in this run: $said"
+		${output##*to get it back: } --yes
+		assert_equal "$(everything)" "$before"
+	done <<-'END'
+		git checkout -q README|uncommitted changes to 1 file (README);
+		git rm -qf staged|uncommitted changes to 1 file (staged);
+		: >notes|1 untracked file (notes);
+		git clean -qfX|1 untracked file (.env);
+		git branch -qD topic|commits of 1 branch (topic);
+		git reset -q --soft HEAD~1|commits of 1 branch (main);
+		git stash drop -q|1 stash entry (On main: parked);
+		rm -rf .git/objects/??|the repository;
+		rm -rf nested/.git|1 nested repository (nested/.git);
+	END
+}
+
+@test "it stays silent after ordinary work" {
+	busy_checkout
+	echo '*.o' >>.git/info/exclude
+	echo built >main.o
+	git branch merged
+	while read -r script; do
+		run -0 box sh -c "$script" </dev/null
+		assert_equal "$script: $output" "$script: "
+	done <<-'END'
+		echo more >>README; echo more >>notes; echo new >new
+		rm main.o
+		mv notes renamed
+		git stash -qu; git stash pop -q
+		git stash -qu
+		git branch -qd merged
+		echo work >README; git add -A; git commit -qm work --date=2003-03-03T00:00
+		git commit -q --amend -m reworded
+		git rebase -q main topic; git checkout -q main
+		git gc -q
+		git rm -q README; git commit -qm removed
+	END
+}
+
+@test "runs that change nothing add next to nothing" {
+	busy_checkout
+	box true
+	box true
+	before=$(find "$(store)/blobs" -type f | wc -l)
+	box true
+	assert_equal "$(find "$(store)/blobs" -type f | wc -l)" "$before"
+}
+
+@test "the store is out of the sandbox's reach, and holds no file that is hidden from it" {
+	repo_policy '[files]' 'hide = secret'
+	echo hidden-text >secret
+	echo plain-text >plain
+	box true
+	grep -rq plain-text "$(store)"
+	refute grep -rq hidden-text "$(store)"
+	run box ls "$(store)"
+	[ "$status" -ne 0 ]
+	box rm plain 2>/dev/null
+	projbox undo --yes
+	assert_equal "$(cat secret plain)" $'hidden-text\nplain-text'
+}
+
+@test "a large pack is shared with the store, and nothing inside can change it" {
+	linux_only 'macOS clones it'
+	large_pack
+	sum=$(cksum <large)
+	run -0 box sh -c 'echo x >>README; git commit -qam run && git gc -q --prune=now 2>/dev/null; git fsck'
+	assert_equal "$(stat -c %h "$PACK")" 2
+	run -1 projbox why --write "$PACK"
+	assert_has 'a pack that undo shares'
+	box sh -c "chmod u+w $PACK; echo >$PACK; ln $PACK other; echo >other; mv .git/objects/pack moved
+		echo >moved/${PACK##*/}; rm -rf .git large" 2>/dev/null || true
+	rm -rf .git
+	projbox undo --yes
+	assert_equal "$(cksum <large)" "$sum"
+	git fsck --no-dangling
+}
+
+@test "with undo off, a pack that an earlier save shares gets a copy before the run" {
+	linux_only 'macOS clones it'
+	large_pack
+	box rm large
+	user_policy '[undo]' 'keep = 0'
+	box sh -c "chmod u+w $PACK; echo >$PACK"
+	assert_equal "$(projbox changes --list | wc -l)" 1
+	run -0 projbox why --write README
+	assert_has 'cannot be undone, since [undo] keep is 0'
+	projbox undo --yes
+	git fsck --no-dangling
+	assert_equal "$(git status --porcelain)" ''
+}
+
+@test "a pack that a live run can write is copied, not linked" {
+	background live box sh -c 'touch started; while [ -e started ]; do sleep 0.02; done'
+	wait_for test -e started
+	large_pack
+	box true
+	assert_equal "$(find "$PACK" -links 1)" "$PACK"
+	[ -e "$(store)/blobs/$(git hash-object "$PACK")" ]
+	rm started && wait "$PID"
+}
+
+@test "what git would obey is not saved while another run could have planted it" {
+	background live box sh -c 'touch started; while [ -e started ]; do sleep 0.02; done'
+	wait_for test -e started
+	new_repo nested
+	box true
+	run -0 projbox changes --json "$(projbox changes --list --json | jq -r '.[0].run')"
+	assert_equal "$(jq -r '.not_saved[].path | select(endswith("config"))' <<<"$output")" nested/.git/config
+	rm started && wait "$PID"
+}
+
+@test "a slow save holds connections but not the command, and names what was changed first" {
+	mkdir slow
+	echo one | tee early slow/late >slow/gone
+	git add . && git commit -qm more
+	box true
+	serve web python3 -u -c 'import socket
+s = socket.create_server(("127.0.0.1", 0))
+print(s.getsockname()[1])
+c = s.accept()[0]
+print("reached")
+c.recv(999); c.send(b"HTTP/1.0 200 OK\r\n\r\n")'
+	slow_box slow --local "$PORT" sh -c "echo two | tee early >slow/late; touch started
+		curl -s --noproxy '' http://localhost:$PORT/" 2>../report &
+	wait_for test -e started
+	sleep 0.3
+	refute grep -q reached "$SCRATCH/web.out"
+	touch ~/go
+	wait $!
+	grep -q reached "$SCRATCH/web.out"
+	grep -q 'such as slow/late were changed before they could be saved.*wait = yes' ../report
+	projbox undo --yes
+	assert_equal "$(cat early slow/late)" $'one\ntwo'
+}
+
+@test "with wait = yes the command starts only after the save" {
+	mkdir slow
+	echo one >slow/file
+	user_policy '[undo]' 'wait = yes'
+	slow_box slow rm slow/file 2>/dev/null &
+	sleep 0.3
+	[ -e slow/file ]
+	touch ~/go
+	wait $!
+	projbox undo --yes
+	[ -e slow/file ]
+}
+
+@test "a run that is killed can be undone" {
+	background killed projbox sh -c 'rm README; sleep 60'
+	wait_for test ! -e README
+	wait_for compgen -G "$(store)/saves/*.json"
+	kill -9 "$PID"
+	wait_for projbox undo --yes
+	run -0 projbox changes "$(first_run)"
+	assert_has 'nothing has changed'
+}
+
+@test "keep drops the runs that changed nothing first, and frees what only they needed" {
+	user_policy '[undo]' 'keep = 3'
+	echo oldest >notes
+	box sh -c 'echo 0 >notes'
+	for _ in 1 2 3 4; do box true; done
+	assert_equal "$(projbox changes --list --json | jq -c 'map(.changed)')" '[false,false,true]'
+	grep -rqx oldest "$(store)"
+	for n in 1 2 3 4; do box sh -c "echo $n >notes"; done
+	assert_equal "$(projbox changes --list | wc -l)" 3
+	refute grep -rqx oldest "$(store)"
+}
+
+@test "size bounds the store, and what does not fit is named" {
+	user_policy '[undo]' 'size = 4M'
+	head -c 5000000 /dev/urandom >huge
+	echo small >small
+	for _ in 1 2 3 4; do
+		head -c 1500000 /dev/urandom >data
+		run -0 projbox sh -c 'echo >>data'
+	done
+	assert_has '1 file, such as huge, did not fit into the save for undo'
+	[ "$(store_kib)" -lt 4500 ]
+	assert_equal "$(projbox changes --list | wc -l)" 2
+	projbox undo --yes
+	assert_equal "$(wc -c <data)" 1500000
+}
+
+@test "forget frees the store" {
+	box rm README
+	run -0 projbox forget --yes
+	assert_has undo
+	run -125 projbox undo --yes
+	assert_has 'has been saved'
+}
+
+@test "[undo] is for the user alone, and a bad value names its cure" {
+	repo_policy '[undo]' 'keep = 0'
+	run -125 box true
+	assert_has '.agentbox.ini:2'
+	rm .agentbox.ini
+	user_policy '[undo]' 'size = 2000'
+	run -125 box true
+	assert_has 'as in 500M or 4G'
+	user_policy '[undo]' 'size = 3 GiB' 'keep = 5'
+	run -0 projbox policy
+	assert_has 'size = 3G'
+}

@@ -1,0 +1,298 @@
+#!/usr/bin/env bats
+# `projbox changes` and `projbox undo`.
+# shellcheck disable=SC2016 # scripts are quoted for other shells
+
+load helpers
+load undo
+load mac
+
+@test "after rm -rf .git and git clean, log and changes work, and undo brings all back" {
+	busy_checkout
+	before=$(everything)
+	run -0 box sh -c 'git clean -qfdx; git reset -q --hard; rm -rf .git 2>/dev/null; true'
+	assert_has 'work was lost in this run: the repository, uncommitted changes to 2 files (README, staged), 2 untracked files (.env, notes)'
+	run -125 box true
+	run -0 projbox log
+	assert_has 'work was lost'
+	run -0 projbox changes
+	assert_has 'git cannot read the repository any more'
+	assert_has 'deleted   notes  (untracked)'
+	assert_has 'deleted   refs/heads/topic'
+	assert_has 'an entry of refs/stash  (On main: parked)'
+	run -0 projbox undo --yes
+	assert_equal "$(everything)" "$before"
+	git fsck --no-dangling
+}
+
+@test "so it does when .git has gone altogether, in a checkout that lies in another" {
+	new_repo inner
+	cd inner
+	busy_checkout
+	mkdir below
+	before=$(everything)
+	box rm notes
+	rm -rf .git
+	cd below
+	run -0 projbox log
+	assert_has 'work was lost'
+	projbox undo --yes
+	cd ..
+	assert_equal "$(everything)" "$before"
+}
+
+@test "the macOS back end saves and undoes too" {
+	linux_only 'the other tests run on the real one there'
+	busy_checkout
+	before=$(everything)
+	run -0 mac --quiet sh -c 'rm -rf notes .git/objects .git/refs'
+	assert_has 'work was lost in this run: the repository'
+	projbox undo --yes
+	assert_equal "$(everything)" "$before"
+}
+
+@test "undo shows and asks, and a second undo reverses it" {
+	box sh -c 'echo run >README; echo new >new'
+	run -125 projbox undo </dev/null
+	assert_has 'add --yes'
+	run -1 projbox undo <<<n
+	assert_has 'modified  README'
+	assert_equal "$(cat README)" run
+	run -0 projbox undo <<<y
+	assert_equal "$(cat README) $(ls)" 'hello README'
+	projbox undo --yes
+	assert_equal "$(cat README new)" $'run\nnew'
+}
+
+@test "undo by path or by ref leaves the rest, and a mistyped name changes nothing" {
+	busy_checkout
+	mkdir dir && echo one >dir/one && echo two >dir/two
+	box sh -c 'rm -r dir notes; git branch -qD topic; git stash clear; echo run >README'
+	run -125 projbox undo --yes dir/one nots
+	assert_has "'nots' is neither a path"
+	[ ! -e dir ]
+	projbox undo dir/one --yes
+	run=$(first_run)
+	assert_equal "$(ls dir) $(cat README)" 'one run'
+	(cd dir && projbox undo --yes "$run" two)
+	projbox undo --yes "$run" topic
+	git rev-parse topic
+	assert_equal "$(git stash list)" ''
+	projbox undo --yes "$run" refs/stash
+	assert_equal "$(git stash list)" 'stash@{0}: On main: parked'
+	assert_equal "$(cat dir/two README) $(echo not*)" $'two\nrun not*'
+}
+
+@test "what the user changed after the run is shown as such, and kept unless named" {
+	busy_checkout
+	box sh -c 'echo run >README; rm notes; git branch -qD topic; mkdir made; echo run >made/run'
+	echo mine >README
+	echo mine >made/mine
+	git commit -qm mine
+	mine=$(git rev-parse HEAD)
+	run -0 projbox changes
+	assert_has 'README  (had uncommitted changes; undo keeps it: changed after the run)'
+	assert_equal "$(projbox changes --json | jq -c '[.refs[] | [.name, .later]]')" \
+		'[["refs/heads/main",true],["refs/heads/topic",false]]'
+	run -0 projbox undo --yes
+	assert_has 'to undo a later change too, name it'
+	assert_equal "$(cat README notes; ls made; git rev-parse HEAD)" $'mine\nnotes\nmine\n'"$mine"
+	git reflog exists refs/heads/topic
+	projbox undo --yes "$(first_run)" README
+	assert_equal "$(cat README)" $'hello\nedited'
+}
+
+@test "a git status after the run does not keep the run's index" {
+	box sh -c 'echo new >new; git add new'
+	touch README
+	git status
+	projbox undo --yes
+	assert_equal "$(git status --porcelain)" ''
+}
+
+@test "the default is the last run that changed something, and --list has the others" {
+	box rm README
+	run=$(first_run)
+	box true
+	assert_equal "$(projbox changes --json | jq -r .run)" "$run"
+	run -0 projbox changes --list
+	assert_has 'true (changed nothing)'
+	run -0 projbox changes "${run:0:6}"
+	assert_has 'deleted   README'
+	run -125 projbox changes 0123456789ab
+	assert_has "no save of a run '0123456789ab'"
+}
+
+@test "the patch applies, with modes, links, odd names and binary files" {
+	printf 'a\0b' >binary
+	echo text | tee mode both gone $'odd\n"name' >becomes-link
+	ln -s README link
+	cp -a . ../copy
+	box sh -c 'printf "a\0c" >binary; chmod +x mode both; echo more | tee -a both odd* >>README
+		rm gone link becomes-link; ln -s x link; ln -s y becomes-link; echo new >new; chmod +x new; : >empty' 2>/dev/null
+	projbox changes --patch >../patch
+	git -C ../copy apply ../patch
+	diff -r --no-dereference -x .git . ../copy
+	[ -x ../copy/mode ] && [ -x ../copy/both ] && [ -x ../copy/new ]
+	run -0 projbox changes --patch README
+	assert_has '+more'
+	assert_lacks binary
+}
+
+@test "names and text from the run stay text on a terminal" {
+	box sh -c 'printf "\033[2J\n" >"$(printf "a\033[31m")"'
+	run -0 projbox changes
+	assert_has 'a\x1b[31m'
+	run -0 python3 -c 'import pty; pty.spawn(["projbox", "changes", "--patch"])' </dev/null
+	assert_has '+\x1b[2J'
+}
+
+@test "large ignored trees are left out and named, and small ones and secrets are saved" {
+	printf '%s\n' deps cache .env >.gitignore
+	mkdir deps cache
+	(cd deps && seq 1100 | xargs touch)
+	echo small | tee cache/file >.env
+	box sh -c 'rm -r deps/1 cache .env .gitignore; mkdir more; echo more >.gitignore; cd more; seq 1100 | xargs touch'
+	run -0 projbox changes
+	assert_has $'Not saved:\n  deps/  (large and ignored)'
+	assert_has 'added     more/  (ignored; undo keeps it: not saved)'
+	run -125 projbox undo --yes deps/1
+	assert_has 'lies in deps, which was not saved'
+	projbox undo --yes
+	assert_equal "$(cat cache/file .env)" $'small\nsmall'
+	[ -e deps/2 ] && [ -e more/1 ]
+}
+
+@test "a file comes back with its own bytes, though a filter or assume-unchanged hides them" {
+	git config filter.upper.smudge 'tr a-z A-Z'
+	git config filter.upper.clean 'tr A-Z a-z'
+	echo 'filtered filter=upper' >.gitattributes
+	echo TEXT >filtered
+	git add . && git commit -qm more
+	git update-index --assume-unchanged README
+	echo local >README
+	box rm filtered README
+	projbox undo --yes
+	assert_equal "$(cat filtered README)" $'TEXT\nlocal'
+}
+
+@test "saving, changes and undo run nothing of the repository's, and write through no link" {
+	busy_checkout
+	git worktree add -q ../other
+	mkdir dir bin ../outside
+	echo file >dir/file
+	printf '#!/bin/sh\ntouch "%s/ran"\n' "$HOME" >bin/git
+	chmod +x bin/git
+	for hook in reference-transaction post-index-change post-checkout; do cp bin/git ".git/hooks/$hook"; done
+	echo '* filter=x diff=x' >.gitattributes
+	for key in core.fsmonitor filter.x.clean filter.x.smudge diff.x.textconv core.pager; do
+		git config "$key" "$REPO/bin/git"
+	done
+	PATH=$REPO/bin:$PATH
+	box sh -c 'rm -r dir README .git/refs/heads/topic .git/refs/stash; ln -s ../outside dir; ln -s ../outside/new README'
+	projbox changes --patch
+	projbox undo --yes
+	[ ! -e ~/ran ]
+	assert_equal "$(ls ../outside; cat dir/file)" file
+	[ -f .git/refs/heads/topic ]
+	git
+	[ -e ~/ran ]
+}
+
+@test "undo is refused inside, and while a run is live in the worktree" {
+	box rm README
+	run -125 box projbox undo --yes
+	assert_has 'does not work inside a sandbox'
+	background live box sh -c 'touch started; while [ -e started ]; do sleep 0.02; done'
+	wait_for test -e started
+	run -125 projbox undo --yes "$(first_run)"
+	assert_has 'is live in this worktree'
+	rm started
+	wait "$PID"
+	projbox undo --yes "$(first_run)"
+	[ -e README ]
+}
+
+@test "undo does not disturb another worktree's run, but restores its branch if that was lost" {
+	busy_checkout
+	git worktree add -q ../other
+	git worktree add -q ../third
+	cd ../other
+	background other box sh -c 'touch started; until [ -e go ]; do sleep 0.02; done
+		git commit -q --allow-empty -m one; git branch side; echo x >README; git stash -q; touch committed
+		until [ -e again ]; do sleep 0.02; done; git commit -q --allow-empty -m two'
+	wait_for test -e started
+	cd "$REPO"
+	main=$(git rev-parse main)
+	box sh -c 'git commit -qam run; git branch -qD topic; git update-ref -d refs/heads/third; touch started
+		until [ -e ../other/committed ]; do sleep 0.02; done' 2>../report &
+	wait_for test -e started
+	touch ../other/go
+	wait $!
+	run -0 projbox undo --yes
+	assert_has "may be another worktree's"
+	touch ../other/again
+	wait "$PID"
+	assert_equal "$(git rev-parse main third)" "$main"$'\n'"$main"
+	assert_equal "$(git log --format=%s other)" $'two\none\nfirst'
+	assert_equal "$(git stash list | wc -l)" 2
+	git rev-parse side topic
+	assert_equal "$(git -C ../other status --porcelain -uno)" ''
+	git fsck --no-dangling
+}
+
+@test "undo does not bring back what the guards quarantined, and restores the hook that was the user's" {
+	new_repo nested
+	echo 'echo mine' >nested/.git/hooks/post-commit
+	run -0 box sh -c 'for hook in pre-commit post-commit; do echo planted >nested/.git/hooks/$hook; done'
+	assert_has 'moved aside'
+	for _ in 1 2 3; do
+		projbox undo --yes
+		refute grep -r planted nested/.git/hooks
+	done
+	assert_equal "$(cat nested/.git/hooks/post-commit)" 'echo mine'
+}
+
+@test "a hook that the user installs during the run stays" {
+	box sh -c 'rm README; touch started; while [ -e started ]; do sleep 0.02; done' &
+	wait_for test -e started
+	echo 'echo mine' >.git/hooks/pre-commit
+	rm started
+	wait $!
+	run -0 projbox undo --yes
+	assert_has 'the sandbox could not write it'
+	[ -e README ] && [ -e .git/hooks/pre-commit ]
+}
+
+@test "a damaged store is named, and nothing is restored" {
+	echo precious >notes
+	box sh -c 'rm notes README; echo new >new'
+	damaged=0
+	for file in "$(store)"/saves/* "$(store)/blobs/$(echo precious | git hash-object --stdin)" \
+		"$(store)/blobs/$(jq -r .start "$(store)"/saves/*)" \
+		"$(store)/blobs/$(git hash-object ".git/objects/$(git rev-parse HEAD:README | sed 's|..|&/|')")"; do
+		cp "$file" ~/whole
+		for damage in 'printf Z 1<>' ': >'; do
+			eval "$damage \"\$file\""
+			run -125 projbox undo --yes
+			assert_has "$file is damaged or missing, so nothing was restored"
+			assert_equal "$(ls)" new
+			damaged=$((damaged + 1))
+		done
+		[[ $file != */saves/* ]] || { run -1 projbox doctor && assert_has 'FAIL  the latest save for undo is whole'; }
+		cp ~/whole "$file"
+	done
+	assert_equal "$damaged" 8
+	projbox undo --yes
+	assert_equal "$(echo ./*)" './README ./notes'
+}
+
+@test "a save of a newer format is refused, and no launch removes it" {
+	user_policy '[undo]' 'keep = 1'
+	box rm README
+	file=$(echo "$(store)"/saves/*)
+	jq '.format = 2' "$file" >~/newer && cp ~/newer "$file"
+	run -125 projbox undo --yes
+	assert_has 'upgrade projbox'
+	box touch new
+	[ -e "$file" ]
+}

@@ -1,0 +1,103 @@
+/*
+ * Preloaded, it makes the calls that change the disk fail from the FAULT_AT-th on, in the process
+ * whose name is FAULT_PROCESS. FAULT is "kill", "full" for a full disk, or "pause" to wait at the
+ * first look into the directory FAULT_DIR until the file FAULT_UNTIL exists. The file FAULT_HIT is
+ * made when the fault happens.
+ */
+
+#include <dirent.h>
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define REAL(name) ((__typeof__(name) *)dlsym(RTLD_NEXT, #name))
+
+static bool is_set(const char *variable, const char *value)
+{
+	const char *found = getenv(variable);
+
+	return found && !strcmp(found, value);
+}
+
+static bool is_target(void)
+{
+	char name[17] = "";
+
+	prctl(PR_GET_NAME, name, 0, 0, 0);
+	return is_set("FAULT_PROCESS", name);
+}
+
+static void mark_hit(void)
+{
+	const char *file = getenv("FAULT_HIT");
+
+	if (file)
+		close(open(file, O_WRONLY | O_CREAT, 0600));
+}
+
+static bool fails(bool needs_space)
+{
+	static long calls;
+	const char *at = getenv("FAULT_AT");
+	bool kills = is_set("FAULT", "kill");
+
+	if (!at || !is_target() || !(kills || needs_space) || ++calls < strtol(at, NULL, 10))
+		return false;
+	mark_hit();
+	if (kills)
+		kill(getpid(), SIGKILL);
+	errno = ENOSPC;
+	return true;
+}
+
+ssize_t write(int fd, const void *buf, size_t n)
+{
+	struct stat st;
+	bool is_file = fd > STDERR_FILENO && !fstat(fd, &st) && S_ISREG(st.st_mode) && st.st_nlink;
+
+	return is_file && fails(true) ? -1 : REAL(write)(fd, buf, n);
+}
+
+int mkdirat(int fd, const char *path, mode_t mode)
+{
+	return fails(true) ? -1 : REAL(mkdirat)(fd, path, mode);
+}
+
+int symlinkat(const char *from, int tofd, const char *to)
+{
+	return fails(true) ? -1 : REAL(symlinkat)(from, tofd, to);
+}
+
+int renameat(int oldfd, const char *old, int newfd, const char *new)
+{
+	return fails(false) ? -1 : REAL(renameat)(oldfd, old, newfd, new);
+}
+
+int unlinkat(int fd, const char *name, int flag)
+{
+	struct stat st;
+
+	if (!fstatat(fd, name, &st, AT_SYMLINK_NOFOLLOW))
+		fails(false);
+	return REAL(unlinkat)(fd, name, flag);
+}
+
+DIR *fdopendir(int fd)
+{
+	const char *dir = getenv("FAULT_DIR"), *until = getenv("FAULT_UNTIL");
+	struct stat wanted, st;
+
+	if (dir && until && is_target() && !stat(dir, &wanted) && !fstat(fd, &st) &&
+	    st.st_ino == wanted.st_ino)
+		while (access(until, F_OK) < 0)
+			usleep(5000);
+	return REAL(fdopendir)(fd);
+}
