@@ -18,6 +18,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import install
+import undo
 
 HOME = Path.home()
 TOOLS = Path(os.environ["BUILD"]) / "tests/bench"
@@ -240,6 +241,12 @@ def measure_install(_):
             row(f"{tool} install from a warm cache, ms", figures, "direct")
 
 
+def measure_undo(_, sizes=((100, 100), (100_000, 10))):
+    for files, rounds in sizes:
+        for title, value in undo.measure(files, rounds):
+            row(f"Undo, {files:,} files: {title}", {"projbox": value}, digits=1)
+
+
 def measure_tunnel(port):
     def download(who):
         return figure(who, "bulk", 256 if who == "sandbox-runtime" else 2048, port)
@@ -365,6 +372,8 @@ def main():
         "large": measure_large,
         "home": measure_home,
         "install": measure_install,
+        "undo": measure_undo,
+        "undo-million": lambda _: measure_undo(_, [(1_000_000, 3)]),
         "tunnel": measure_tunnel,
         "rate": measure_rate,
         "transparent": measure_transparent,
@@ -383,7 +392,7 @@ def main():
     prepare()
     print("| Measure |", " | ".join(COLUMNS), "|\n|---|" + "--:|" * len(COLUMNS))
     with origin() as port:
-        for name in names or measures:
+        for name in names or [name for name in measures if name != "undo-million"]:
             measures[name](port)
 
 

@@ -1,0 +1,89 @@
+"""What the save for undo costs, in checkouts of committed files. bench.py prints the rows."""
+
+import os
+import shutil
+import statistics
+import subprocess
+import time
+from pathlib import Path
+
+HOME = Path.home()
+CONFIGS = {"off": "keep = 0", "on": "keep = 20", "whole": "wait = yes"}
+
+
+def make_checkout(top, files):
+    """Each file differs, and each directory has 50. One in 500 is edited or untracked."""
+    subprocess.run(["git", "init", "-q", top], check=True)
+    command = ["git", "fast-import", "--quiet"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, text=True, cwd=top) as git:
+        git.stdin.write(
+            "commit refs/heads/bench\ncommitter B <b@example.com> 0 +0000\ndata 0\n"
+        )
+        for n in range(files):
+            text = f"{n}\n" * 100
+            git.stdin.write(
+                f"M 644 inline {n // 2500}/{n // 50}/{n}\ndata {len(text)}\n{text}"
+            )
+    subprocess.run(["git", "checkout", "-q", "bench"], cwd=top, check=True)
+    for n in range(0, files, 1000):
+        (top / f"{n // 2500}/{n // 50}/{n}").write_text(f"edited {n}")
+        (top / f"{n // 2500}/{n // 50}/new").write_text(f"new {n}")
+
+
+def launch(top, config):
+    """Returns ms until the command starts, ms from its end to projbox's, and the peak MiB."""
+    env = dict(os.environ, XDG_CONFIG_HOME=str(HOME / f"undo-{config}"))
+    env["XDG_STATE_HOME"] = str(HOME / f"undo-state-{top.name}")
+    start = time.perf_counter()
+    process = subprocess.Popen(
+        ["projbox", "--quiet", "echo"], cwd=top, env=env, stdout=subprocess.PIPE
+    )
+    process.stdout.readline()
+    started = time.perf_counter()
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = status
+    process.stdout.close()
+    if status:
+        raise subprocess.SubprocessError("projbox failed")
+    return (
+        (started - start) * 1000,
+        (time.perf_counter() - started) * 1000,
+        usage.ru_maxrss / 1024,
+    )
+
+
+def stored_kib(top):
+    saves = (HOME / f"undo-state-{top.name}").glob("projbox/repos/*/undo/*/*")
+    return sum(file.stat().st_blocks for file in saves if file.stat().st_nlink == 1) / 2
+
+
+def measure(files, rounds):
+    """Yields each row's title and figure."""
+    for name, line in CONFIGS.items():
+        (HOME / f"undo-{name}/projbox").mkdir(parents=True, exist_ok=True)
+        (HOME / f"undo-{name}/projbox/config.ini").write_text(f"[undo]\n{line}\n")
+    # With undo off, a launch would give each shared pack a copy. So that has its own checkout.
+    on, off = HOME / f"saved-{files}", HOME / f"unsaved-{files}"
+    for top in (on, off):
+        make_checkout(top, files)
+    os.sync()
+    first = launch(on, "whole")[0]
+    for top, config in ((on, "whole"), (off, "off")):
+        launch(top, config)
+    before = stored_kib(on)
+    samples = {config: [] for config in CONFIGS}
+    for _ in range(rounds):
+        for config, found in samples.items():
+            found.append(launch(off if config == "off" else on, config))
+    median = {
+        c: [*map(statistics.median, zip(*s, strict=True))] for c, s in samples.items()
+    }
+    yield "added to the launch, ms", median["on"][0] - median["off"][0]
+    yield "from the launch to the end of the save, ms", median["whole"][0]
+    yield "the same for the first save, ms", first
+    yield "added to the exit, ms", median["whole"][1] - median["off"][1]
+    yield "peak resident, MiB", median["whole"][2]
+    yield "the store, KiB", before
+    yield f"added to it by {2 * rounds} runs, KiB", stored_kib(on) - before
+    for top in (on, off):
+        shutil.rmtree(top)
