@@ -8,7 +8,7 @@ _projbox_offer() {
 _projbox() {
 	local at=1 option escaped=
 	local options='--allow --deny --write --local --agent --trust --auto --quiet --help --version'
-	local commands='allow deny doctor forget help hook init log policy profile runs trust why'
+	local commands='allow changes deny doctor forget help hook init log policy profile runs trust undo why'
 	local agents='aider amp claude codex copilot cursor-agent gemini goose opencode pi'
 
 	COMPREPLY=()
@@ -44,6 +44,8 @@ _projbox() {
 	fi
 	case $escaped${COMP_WORDS[at]} in
 	help) _projbox_offer -W "$commands" ;;
+	changes) [[ ${COMP_WORDS[COMP_CWORD]} != -* ]] || _projbox_offer -W '--json --patch --list' ;;
+	undo) [[ ${COMP_WORDS[COMP_CWORD]} != -* ]] || _projbox_offer -W '--yes' ;;
 	forget) _projbox_offer -W '--all --yes' ;;
 	hook) _projbox_offer -W 'install uninstall status --agents' ;;
 	log) _projbox_offer -W '--json --denied --follow --all' ;;

@@ -7,7 +7,8 @@ local -a subcommands=(
 	'allow:let this repository reach hosts'
 	'deny:keep this repository from hosts'
 	'doctor:try each promise of the sandbox'
-	'forget:free the caches and tool layers'
+	'changes:show what has changed since a run began'
+	'forget:free the caches, tool layers and saves'
 	'help:show the usage'
 	'hook:manage the hook that refuses unsandboxed agents'
 	'init:write a policy file for this repository'
@@ -16,6 +17,7 @@ local -a subcommands=(
 	'profile:print the Seatbelt profile'
 	'runs:list your running sandboxes'
 	"trust:approve the repository's policy file"
+	'undo:put the checkout back as before a run'
 	'why:explain the verdict on a host or a path'
 )
 
@@ -48,6 +50,8 @@ allow)
 	;;
 deny) _arguments '--global[for all repositories]' '--remove[take the rule back]' '*:host:_hosts' ;;
 init) _message 'no arguments' ;;
+changes) _arguments '--json[as JSON]' '--patch[as a patch]' '--list[list the saves]' '*:path:_files' ;;
+undo) _arguments '--yes[do not ask]' '*:path:_files' ;;
 forget) _arguments '--all[of every repository]' '--yes[do not ask]' ;;
 help) _describe 'projbox command' subcommands ;;
 hook) _arguments '1:action:(install uninstall status)' "--agents[also the agents' own hooks]" ;;
