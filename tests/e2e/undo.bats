@@ -36,7 +36,7 @@ load mac
 	run -0 projbox log
 	assert_has 'work was lost'
 	projbox undo --yes
-	cd ..
+	cd "$REPO/inner"
 	assert_equal "$(everything)" "$before"
 }
 
