@@ -18,7 +18,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import install
-import undo
+import saving
 
 HOME = Path.home()
 TOOLS = Path(os.environ["BUILD"]) / "tests/bench"
@@ -243,7 +243,7 @@ def measure_install(_):
 
 def measure_undo(_, sizes=((100, 100), (100_000, 10))):
     for files, rounds in sizes:
-        for title, value in undo.measure(files, rounds):
+        for title, value in saving.measure(files, rounds):
             row(f"Undo, {files:,} files: {title}", {"projbox": value}, digits=1)
 
 

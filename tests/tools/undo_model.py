@@ -49,8 +49,10 @@ DESTRUCTION = [
     "chmod -R a-w d",
     "chmod 0 d b.c",
     "chmod +x a",
-    'find "$(git rev-parse --git-common-dir)/objects" -type f | while read -r f; do '
-    'chmod u+w "$f" && : >"$f"; done',
+    (
+        'find "$(git rev-parse --git-common-dir)/objects" -type f | while read -r f; do '
+        'chmod u+w "$f" && : >"$f"; done'
+    ),
     'rm -rf "$(git rev-parse --git-common-dir)"/refs/* "$(git rev-parse --git-common-dir)"/logs',
 ]
 
