@@ -68,7 +68,8 @@ static bool classify_in_git_dir(struct survey *survey, struct context *context, 
 
 	inner += *inner == '/';
 	if (!is_dir)
-		return !text_ends(name, ".lock") && !text_after(name, "tmp_");
+		return !text_ends(name, ".lock") &&
+		       !(git_role(inner) == ROLE_GIT_OBJECT && text_after(name, "tmp_"));
 	if (git_role(inner) != ROLE_GIT)
 		return true;
 	/* A bare repository may hold its worktrees. */

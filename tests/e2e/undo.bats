@@ -296,3 +296,10 @@ load mac
 	box touch new
 	[ -e "$file" ]
 }
+
+@test "a branch with a name like git's temporary files comes back" {
+	git branch tmp_idea
+	box git branch -qD tmp_idea
+	projbox undo --yes
+	git rev-parse --verify tmp_idea
+}
