@@ -17,7 +17,7 @@ enum entry_role {
 	ROLE_GIT_HEAD,
 	ROLE_GIT_INDEX,
 	ROLE_GIT_REFS,	 /* loose and packed refs, reflogs, reftables */
-	ROLE_GIT_OBJECT, /* also Git LFS's */
+	ROLE_GIT_OBJECT, /* also Git LFS's, and the base of a split index */
 };
 
 /* Where an entry's content can be had. */

@@ -38,8 +38,10 @@ static enum entry_role git_role(const char *name)
 	if (!strcmp(name, "packed-refs") || is_at_or_below(name, "refs") ||
 	    is_at_or_below(name, "reftable") || is_at_or_below(name, "logs/refs"))
 		return ROLE_GIT_REFS;
-	return is_at_or_below(name, "objects") || is_at_or_below(name, "lfs") ? ROLE_GIT_OBJECT
-									      : ROLE_GIT;
+	if (is_at_or_below(name, "objects") || is_at_or_below(name, "lfs") ||
+	    text_after(name, "sharedindex."))
+		return ROLE_GIT_OBJECT;
+	return ROLE_GIT;
 }
 
 static bool has_entry(int dir, const char *name, const char *entry)

@@ -303,3 +303,11 @@ load mac
 	projbox undo --yes
 	git rev-parse --verify tmp_idea
 }
+
+@test "an index that is kept keeps the shared index that it needs" {
+	box git update-index --split-index
+	echo mine >mine
+	git -c splitIndex.maxPercentChange=100 add mine
+	projbox undo --yes
+	assert_equal "$(git status --porcelain)" 'A  mine'
+}
