@@ -71,10 +71,13 @@ static void read_heads(struct refs *refs, const struct changes *changes,
 		AUTO_FREE char *place =
 			name && !strstr(name, "modules/") ? path_join(dir, name) : NULL;
 		AUTO_FREE char *head = place ? repo_read_head(place) : NULL;
+		/* A bare repository has a HEAD too, but no index and nothing checked out. */
+		bool is_bare = path_same(git_dir, save->common_dir) &&
+			       !changes_git_entry(changes, snapshot, git_dir, "index");
 
 		if (path_same(git_dir, save->git_dir))
 			set(refs->values, "HEAD", head);
-		else if (head && text_after(head, "ref: "))
+		else if (head && text_after(head, "ref: ") && !is_bare)
 			set(refs->elsewhere, head + strlen("ref: "), "");
 	}
 }

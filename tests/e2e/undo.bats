@@ -311,3 +311,15 @@ load mac
 	projbox undo --yes
 	assert_equal "$(git status --porcelain)" 'A  mine'
 }
+
+@test "in a worktree of a bare repository, the default branch is this worktree's" {
+	git commit -q --allow-empty -m second --date=2002-02-02T00:00
+	git clone -q --bare . ../bare.git
+	git -C ../bare.git worktree add -q ../main main
+	cd ../main
+	before=$(git rev-parse main)
+	run -0 box git reset -q --hard HEAD~
+	assert_has 'commits of 1 branch (main)'
+	projbox undo --yes
+	assert_equal "$(git rev-parse main)" "$before"
+}
