@@ -12,6 +12,7 @@ enum hold {
 	HOLD_YOURS,    /* the sandbox could not have made it */
 	HOLD_UNSAVED,  /* one side was left out */
 	HOLD_BLOCKED,  /* something that stays is in the way */
+	HOLD_TIED,     /* it makes sense only with a HEAD or a branch that stays */
 	HOLD_UNNAMED,  /* the user asked for other paths */
 	HOLD_NEEDLESS, /* a new object, or a file of refs that are set through git */
 };

@@ -13,6 +13,7 @@ static const struct {
 	[HOLD_YOURS] = { "read-only", "the sandbox could not write it" },
 	[HOLD_UNSAVED] = { "unsaved", "not saved" },
 	[HOLD_BLOCKED] = { "blocked", "something that is kept is in the way" },
+	[HOLD_TIED] = { "tied", "it goes with a branch or HEAD that is kept" },
 	[HOLD_UNNAMED] = { "unnamed", "not named" },
 	[HOLD_NEEDLESS] = { "needless", "it does no harm" },
 };
@@ -34,6 +35,7 @@ struct decider {
 	bool whole, names_git_dir;
 	bool distrusts_objects; /* the run damaged some, so those that it added go too */
 	bool restores_git;	/* some ref or index, which needs its objects */
+	bool keeps_head;	/* on the commit that it is on now */
 	json_t *later_dirs; /* its keys are the git directories that the user has worked in since */
 };
 
@@ -71,17 +73,46 @@ static enum hold hold_ref(const struct decider *decider, const struct ref_change
 	return !ref->elsewhere && (ref->is_own || ref->lost) ? HOLD_NONE : HOLD_OTHERS;
 }
 
+/* The change to the branch that HEAD names among those refs, or NULL. */
+static struct ref_change *branch_of_head(const struct changes *changes, const json_t *refs)
+{
+	const char *name = text_after(json_text(refs, "HEAD"), "ref: ");
+
+	return name ? changes_find_ref(changes, name) : NULL;
+}
+
+/*
+ * HEAD and its branch go back together or stay together. Else the user would be left on a branch
+ * that is gone, or be taken off the one that they have gone on with. Returns whether they stay.
+ */
+static bool tie_head(struct changes *changes)
+{
+	struct ref_change *head = changes_find_ref(changes, "HEAD");
+	struct ref_change *current = branch_of_head(changes, changes->refs_now);
+	const struct ref_change *former = branch_of_head(changes, changes->refs_before);
+	bool stays = (head && head->hold) || (current && current->hold == HOLD_LATER) ||
+		     (former && former->hold);
+
+	if (!stays || (head && !head->now))
+		return false;
+	if (head && !head->hold)
+		head->hold = HOLD_TIED;
+	if (current && !current->hold && !current->lost)
+		current->hold = HOLD_TIED;
+	return true;
+}
+
 static void decide_refs(struct decider *decider)
 {
 	struct changes *changes = decider->changes;
 	bool by_git = changes->has_other_worktrees || !(decider->whole || decider->names_git_dir);
 
+	for (size_t i = 0; i < changes->ref_count; i++)
+		changes->refs[i].hold = hold_ref(decider, &changes->refs[i]);
+	decider->keeps_head = decider->whole && tie_head(changes);
 	for (size_t i = 0; i < changes->ref_count; i++) {
-		struct ref_change *ref = &changes->refs[i];
-
-		ref->hold = hold_ref(decider, ref);
-		by_git |= ref->hold != HOLD_NONE;
-		decider->restores_git |= ref->hold == HOLD_NONE;
+		by_git |= changes->refs[i].hold != HOLD_NONE;
+		decider->restores_git |= changes->refs[i].hold == HOLD_NONE;
 	}
 	/* Where git cannot read the refs, it cannot set them either. */
 	changes->refs_through_git = by_git && !changes->refs_unreadable &&
@@ -190,6 +221,18 @@ static bool describes_objects(const struct entry *entry)
 	       text_after(name, "objects/pack/multi-pack-index");
 }
 
+/* What is staged, and the state of a merge, rebase or the like, are relative to HEAD. */
+static bool depends_on_head(const struct file_change *change)
+{
+	const char *name = entry_git_name(change_entry(change));
+	AUTO_FREE char *top = xstrndup(name, strcspn(name, "/"));
+
+	if (change_entry(change)->role == ROLE_GIT_INDEX)
+		return change->now;
+	return text_after(top, "MERGE_") || text_after(top, "BISECT_") || text_ends(top, "_HEAD") ||
+	       text_among(top, "AUTO_MERGE SQUASH_MSG rebase-apply rebase-merge sequencer");
+}
+
 /* Returns false if the entry is to be judged as any file is. */
 static bool hold_in_git_dir(const struct decider *decider, const struct file_change *change,
 			    bool is_named, enum hold *hold)
@@ -211,6 +254,8 @@ static bool hold_in_git_dir(const struct decider *decider, const struct file_cha
 		*hold = is_wanted || decider->restores_git ? HOLD_NONE : HOLD_UNNAMED;
 	else if (json_object_get(decider->later_dirs, dir) && !is_named)
 		*hold = decider->whole ? HOLD_LATER : HOLD_UNNAMED;
+	else if (is_own && decider->keeps_head && depends_on_head(change))
+		*hold = change->later ? HOLD_LATER : HOLD_TIED;
 	else if (is_own && head &&
 		 (entry->role == ROLE_GIT_HEAD || (entry->role == ROLE_GIT_REFS && !is_common)))
 		*hold = is_named ? HOLD_NONE : head->hold;

@@ -287,8 +287,12 @@ int changes_compare_refs(struct changes *changes, const struct save *resumed, st
 	add_differences(changes, before.stash, now.stash, true);
 	for (size_t i = 0; i < changes->ref_count; i++) {
 		struct ref_change *ref = &changes->refs[i];
+		const char *target = ref->before ? text_after(ref->before, "ref: ") : NULL;
 
-		ref->elsewhere = get(before.elsewhere, ref->name) || get(now.elsewhere, ref->name);
+		/* git lets only one worktree have a branch, so HEAD cannot go back to that one. */
+		ref->elsewhere =
+			get(before.elsewhere, ref->name) || get(now.elsewhere, ref->name) ||
+			(target && get(now.elsewhere, target) && !get(before.elsewhere, target));
 		ref->is_own = !strcmp(ref->name, "HEAD") || is_checked_out(&before, ref->name) ||
 			      is_checked_out(&now, ref->name);
 	}

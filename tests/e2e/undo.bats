@@ -323,3 +323,42 @@ load mac
 	projbox undo --yes
 	assert_equal "$(git rev-parse main)" "$before"
 }
+
+@test "the user stays on a branch of the run's that they have gone on with" {
+	box sh -c 'git checkout -qb fix; echo run >README; git commit -qam run; git checkout -q main'
+	git checkout -q fix
+	run -0 projbox undo --yes
+	assert_has 'it goes with a branch or HEAD that is kept'
+	assert_equal "$(git status -sb)" '## fix'
+	box sh -c 'git checkout -qb more; echo more >README; git commit -qam more'
+	git commit -q --allow-empty -m mine
+	projbox undo --yes
+	assert_equal "$(git status -sb)" $'## more\n M README'
+}
+
+@test "HEAD does not go back to a branch that is gone, or that another worktree has now" {
+	box git checkout -qb one
+	git branch -qD main
+	projbox undo --yes
+	assert_equal "$(git status -sb)" '## one'
+	box git checkout -qb two
+	git worktree add -q ../other one
+	projbox undo --yes
+	assert_equal "$(git status -sb)" '## two'
+}
+
+@test "a merge or rebase that the run finished is not begun again under later commits" {
+	git checkout -qb topic
+	echo topic >README && git commit -qam topic
+	git checkout -q main
+	echo main >README && git commit -qam main
+	for verb in merge rebase; do
+		git checkout -qfb "$verb" main
+		refute git "$verb" topic
+		box sh -c "echo both >README; git add README; GIT_EDITOR=true git $verb --continue"
+		git commit -q --allow-empty -m mine
+		projbox undo --yes
+		refute git "$verb" --abort
+		assert_equal "$(git log -1 --format=%s)" mine
+	done
+}
