@@ -66,6 +66,9 @@ static enum hold hold_ref(const struct decider *decider, const struct ref_change
 		return HOLD_NONE;
 	if (!decider->whole && !decider->names_git_dir)
 		return HOLD_UNNAMED;
+	/* Without a HEAD, the rest of its git directory would come back unusable. */
+	if (!ref->now && !strcmp(ref->name, "HEAD"))
+		return HOLD_NONE;
 	if (ref->later && !decider->names_git_dir)
 		return HOLD_LATER;
 	if (!changes->has_other_worktrees || !ref->now)

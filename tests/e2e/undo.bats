@@ -362,3 +362,13 @@ load mac
 		assert_equal "$(git log -1 --format=%s)" mine
 	done
 }
+
+@test "a worktree that was removed after the run comes back usable" {
+	git worktree add -q ../other
+	(cd ../other && echo notes >notes && box rm notes)
+	git worktree remove ../other
+	mkdir ../other && cd ../other
+	projbox undo --yes
+	projbox undo --yes "$(first_run)" .
+	assert_equal "$(git status -sb)" $'## other\n?? notes'
+}
