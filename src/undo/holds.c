@@ -105,6 +105,19 @@ static bool tie_head(struct changes *changes)
 	return true;
 }
 
+/* git cannot have both `a` and `a/b`, and would refuse all other refs along with that one. */
+static bool is_blocked(const struct changes *changes, const struct ref_change *ref)
+{
+	for (size_t i = 0; ref->before && !ref->now && i < changes->ref_count; i++) {
+		const struct ref_change *other = &changes->refs[i];
+
+		if (other->hold && other->now &&
+		    (path_below(other->name, ref->name) || path_below(ref->name, other->name)))
+			return true;
+	}
+	return false;
+}
+
 static void decide_refs(struct decider *decider)
 {
 	struct changes *changes = decider->changes;
@@ -112,6 +125,9 @@ static void decide_refs(struct decider *decider)
 
 	for (size_t i = 0; i < changes->ref_count; i++)
 		changes->refs[i].hold = hold_ref(decider, &changes->refs[i]);
+	for (size_t i = 0; i < changes->ref_count; i++)
+		if (!changes->refs[i].hold && is_blocked(changes, &changes->refs[i]))
+			changes->refs[i].hold = HOLD_BLOCKED;
 	decider->keeps_head = decider->whole && tie_head(changes);
 	for (size_t i = 0; i < changes->ref_count; i++) {
 		by_git |= changes->refs[i].hold != HOLD_NONE;

@@ -372,3 +372,13 @@ load mac
 	projbox undo --yes "$(first_run)" .
 	assert_equal "$(git status -sb)" $'## other\n?? notes'
 }
+
+@test "a ref whose name a kept one has taken does not stop the others" {
+	git branch idea
+	git branch other
+	box git branch -qD idea other
+	git branch idea/new
+	run -0 projbox undo --yes
+	assert_has 'something that is kept is in the way'
+	git rev-parse other idea/new
+}
