@@ -382,3 +382,13 @@ load mac
 	assert_has 'something that is kept is in the way'
 	git rev-parse other idea/new
 }
+
+@test "after an undo by path, another path is pointed to the run" {
+	echo notes >notes && echo more >more
+	box sh -c 'rm notes more; echo run >README'
+	projbox undo --yes more
+	run -0 projbox undo --yes README
+	assert_has "projbox undo $(first_run) PATH"
+	run -125 projbox undo --yes notes
+	assert_has "projbox changes $(first_run)"
+}

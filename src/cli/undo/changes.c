@@ -38,8 +38,9 @@ int command_changes(const struct options *options, char **args)
 	    args_require_outside("changes", &err) < 0)
 		return error_print(&err);
 	if ((as_patch && (as_json || list)) || (list && *args)) {
-		error_set(&err,
-			  "--patch goes with neither --json nor --list, and --list with no name");
+		error_set(&err, "%s",
+			  as_patch ? "--patch goes with neither --json nor --list"
+				   : "--list takes no run and no name");
 		error_hint(&err, "see: projbox help changes");
 		return error_print(&err);
 	}

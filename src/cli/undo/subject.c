@@ -111,6 +111,11 @@ static int add_word(struct subject *subject, const char *word, struct error *err
 	} else {
 		error_set(err, "'%s' is neither a path of this checkout nor a ref that changed",
 			  word);
+		if (subject->save->undoes)
+			return error_hint(err,
+					  "this save is an undo's; for the run that it undid, see: "
+					  "projbox changes %s",
+					  subject->save->undoes);
 		return error_hint(err, "for the names, see: projbox changes %s",
 				  subject->save->run);
 	}

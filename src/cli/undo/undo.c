@@ -87,6 +87,10 @@ int command_undo(const struct options *options, char **args)
 		       subject.save->run);
 	if (!found) {
 		notice("there is nothing to undo");
+		if (*args && subject.save->undoes)
+			notice("this save is an undo's; for more of the run that it undid: projbox "
+			       "undo %s PATH",
+			       subject.save->undoes);
 		return 0;
 	}
 	int answer = yes ? 1 : approval_confirm("undo these changes?");
