@@ -106,16 +106,20 @@ static bool tie_head(struct changes *changes)
 }
 
 /* git cannot have both `a` and `a/b`, and would refuse all other refs along with that one. */
-static bool is_blocked(const struct changes *changes, const struct ref_change *ref)
+static void block_clashes(struct changes *changes)
 {
-	for (size_t i = 0; ref->before && !ref->now && i < changes->ref_count; i++) {
-		const struct ref_change *other = &changes->refs[i];
+	for (size_t k = 0; k < changes->ref_count; k++) {
+		const struct ref_change *kept = &changes->refs[k];
 
-		if (other->hold && other->now &&
-		    (path_below(other->name, ref->name) || path_below(ref->name, other->name)))
-			return true;
+		for (size_t i = 0; kept->hold && !kept->before && i < changes->ref_count; i++) {
+			struct ref_change *ref = &changes->refs[i];
+
+			if (!ref->hold && !ref->now &&
+			    (path_below(kept->name, ref->name) ||
+			     path_below(ref->name, kept->name)))
+				ref->hold = HOLD_BLOCKED;
+		}
 	}
-	return false;
 }
 
 static void decide_refs(struct decider *decider)
@@ -125,9 +129,7 @@ static void decide_refs(struct decider *decider)
 
 	for (size_t i = 0; i < changes->ref_count; i++)
 		changes->refs[i].hold = hold_ref(decider, &changes->refs[i]);
-	for (size_t i = 0; i < changes->ref_count; i++)
-		if (!changes->refs[i].hold && is_blocked(changes, &changes->refs[i]))
-			changes->refs[i].hold = HOLD_BLOCKED;
+	block_clashes(changes);
 	decider->keeps_head = decider->whole && tie_head(changes);
 	for (size_t i = 0; i < changes->ref_count; i++) {
 		by_git |= changes->refs[i].hold != HOLD_NONE;
