@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "undo/survey.h"
+#include "undo/survival.h"
 
 #define NAMES_SHOWN 3
 
@@ -208,6 +209,27 @@ static void find_lost_files(struct strv *phrases, struct changes *changes)
 	add_phrase(phrases, &untracked, "", "untracked file", "untracked files");
 }
 
+static void find_lost_refs(struct strv *branches, struct strv *stash, struct changes *changes)
+{
+	AUTO_FREE char *view = NULL;
+
+	for (size_t i = 0; i < changes->ref_count; i++) {
+		const struct ref_change *ref = &changes->refs[i];
+		const char *branch = text_after(ref->name, "refs/heads/");
+
+		if (!ref->lost || (ref->elsewhere && ref->now))
+			continue;
+		if (!view)
+			view = live_view(changes);
+		if (view && survival_in_files(changes, view, ref))
+			continue;
+		if (ref->is_stash)
+			strv_add(stash, ref->before);
+		else
+			strv_add(branches, branch ? branch : ref->name);
+	}
+}
+
 void losses_find(struct strv *phrases, struct changes *changes)
 {
 	AUTO_STRV struct strv branches = { 0 }, stash = { 0 }, nested = { 0 };
@@ -215,15 +237,8 @@ void losses_find(struct strv *phrases, struct changes *changes)
 
 	if (lost)
 		strv_add(phrases, "the repository");
-	for (size_t i = 0; !lost && i < changes->ref_count; i++) {
-		const struct ref_change *ref = &changes->refs[i];
-		const char *branch = text_after(ref->name, "refs/heads/");
-
-		if (ref->lost && !(ref->elsewhere && ref->now))
-			strv_add(ref->is_stash ? &stash : &branches, ref->is_stash ? ref->before
-								     : branch	   ? branch
-										   : ref->name);
-	}
+	else
+		find_lost_refs(&branches, &stash, changes);
 	for (size_t i = 0; !lost && i < changes->file_count; i++) {
 		const struct entry *head = changes->files[i].before;
 

@@ -231,3 +231,28 @@ c.recv(999); c.send(b"HTTP/1.0 200 OK\r\n\r\n")'
 	run -0 projbox policy
 	assert_has 'size = 3G'
 }
+
+@test "a popped stash entry and squashed commits are no loss" {
+	for year in 2001 2002 2003; do
+		echo "in $year" >>README
+		git commit -qam "$year" --date="$year-01-01T00:00"
+	done
+	printf '  parked\n}\n' | tee -a README >'new é'
+	printf 'a\0b' >binary
+	git stash -qu
+	while read -r script; do
+		run -0 box sh -c "$script" </dev/null
+		assert_equal "$script: $output" "$script: "
+		projbox undo --yes
+	done <<-'END'
+		git stash pop -q; echo more >>README
+		git reset -q HEAD~2
+		git reset -q --soft HEAD~2; git commit -qm both
+		GIT_SEQUENCE_EDITOR='sed -i.old 2s/pick/fixup/' git rebase -qi HEAD~2 >/dev/null 2>&1
+	END
+	for file in README binary; do
+		run -0 box sh -c "git stash pop -q; echo other >$file"
+		assert_has '1 stash entry'
+		projbox undo --yes
+	done
+}
