@@ -30,7 +30,7 @@ struct ref_change {
 	char *name;	    /* "HEAD", a full name, or a stash entry's id */
 	char *before, *now; /* an id, "ref: NAME", or a stash entry's message; or NULL */
 	bool is_stash, later;
-	bool lost;	/* no ref leads to its commit any more, or to a rewritten one */
+	bool lost;	/* no ref leads to one of its commits any more, or to a rewritten one */
 	bool elsewhere; /* another worktree has it checked out, or had */
 	bool is_own;	/* this one has, or had */
 	enum hold hold;

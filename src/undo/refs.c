@@ -175,34 +175,51 @@ void changes_add_tips(struct buf *input, json_t *refs, const char *prefix)
 			buf_addf(input, "%s%s\n", prefix, json_string_value(value));
 }
 
-/* Maps each commit that only `from` leads to, to its author and date. A rebase keeps those. */
-static json_t *commits_only_in(const struct git *git, const char *view, json_t *from, json_t *but)
+/*
+ * Appends "ID PARENT...,DATE AUTHOR" for each commit that only `from` leads to, parents first.
+ * A rebase keeps what follows the comma.
+ */
+static void commits_only_in(struct strv *lines, const struct git *git, const char *view,
+			    json_t *from, json_t *but)
 {
 	AUTO_BUF struct buf input = { 0 };
-	AUTO_STRV struct strv lines = { 0 };
-	json_t *commits = json_object();
 	struct error ignored;
 
 	changes_add_tips(&input, from, "");
 	if (!input.len)
-		return commits;
+		return;
 	changes_add_tips(&input, but, "^");
-	git_ask(git, view, GIT_ARGS("log", "--ignore-missing", "--format=%H %at %ae", "--stdin"),
-		&input, &lines, &ignored);
-	for (size_t i = 0; i < lines.len; i++) {
-		char *author = lines.items[i];
-		const char *id = strsep(&author, " ");
+	git_ask(git, view,
+		GIT_ARGS("log", "--ignore-missing", "--topo-order", "--reverse",
+			 "--format=%H %P,%at %ae", "--stdin"),
+		&input, lines, &ignored);
+}
 
-		set(commits, id, author);
+/* Adds to `dropped` each of the commits that was not made again, or has such an ancestor. */
+static void find_dropped(json_t *dropped, const struct strv *gone, const struct strv *made)
+{
+	AUTO_JSON json_t *authors = json_object();
+
+	STRV_EACH(line, made)
+		set(authors, line + strcspn(line, ","), "");
+	STRV_EACH(line, gone) {
+		AUTO_FREE char *text = xstrndup(line, strcspn(line, ","));
+		AUTO_STRV struct strv ids = { 0 };
+
+		strv_split(&ids, text, " ");
+		/* A rebase leaves merges out. */
+		bool is_dropped = ids.len <= 2 && !get(authors, line + strlen(text));
+		STRV_EACH(id, &ids)
+			is_dropped = is_dropped || get(dropped, id);
+		if (is_dropped && ids.len)
+			set(dropped, ids.items[0], "");
 	}
-	return commits;
 }
 
 static void find_lost(struct changes *changes, const char *view)
 {
-	AUTO_JSON json_t *tips = json_object(), *authors = json_object();
-	const char *id;
-	json_t *author;
+	AUTO_JSON json_t *tips = json_object(), *dropped = json_object();
+	AUTO_STRV struct strv gone = { 0 }, made = { 0 };
 
 	for (size_t i = 0; i < changes->ref_count; i++) {
 		const struct ref_change *ref = &changes->refs[i];
@@ -210,18 +227,15 @@ static void find_lost(struct changes *changes, const char *view)
 		if (text_after(ref->name, "refs/heads/") || !strcmp(ref->name, "HEAD"))
 			set(tips, ref->name, ref->before);
 	}
-	AUTO_JSON json_t *gone = commits_only_in(&changes->git, view, tips, changes->refs_now);
-	if (!json_object_size(gone))
+	commits_only_in(&gone, &changes->git, view, tips, changes->refs_now);
+	if (!gone.len)
 		return;
-	AUTO_JSON json_t *made =
-		commits_only_in(&changes->git, view, changes->refs_now, changes->refs_before);
-	json_object_foreach(made, id, author)
-		set(authors, json_string_value(author), id);
+	commits_only_in(&made, &changes->git, view, changes->refs_now, changes->refs_before);
+	find_dropped(dropped, &gone, &made);
 	for (size_t i = 0; i < changes->ref_count; i++) {
 		struct ref_change *ref = &changes->refs[i];
-		const char *by = get(tips, ref->name) ? get(gone, ref->before) : NULL;
 
-		ref->lost |= by && !get(authors, by);
+		ref->lost |= get(tips, ref->name) && get(dropped, ref->before);
 	}
 }
 

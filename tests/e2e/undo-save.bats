@@ -256,3 +256,12 @@ c.recv(999); c.send(b"HTTP/1.0 200 OK\r\n\r\n")'
 		projbox undo --yes
 	done
 }
+
+@test "a commit that a rebase drops from the middle is a loss" {
+	for year in 2001 2002; do
+		echo "$year" >"$year" && git add "$year"
+		git commit -qm "$year" --date="$year-01-01T00:00"
+	done
+	run -0 box git rebase -q --onto HEAD~2 HEAD~1
+	assert_has 'commits of 1 branch (main)'
+}

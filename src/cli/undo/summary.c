@@ -238,7 +238,7 @@ static void print_ref(const struct ref_change *ref)
 	else
 		strv_add(&notes, before ? before : now);
 	if (ref->lost && !ref->is_stash)
-		strv_add(&notes, "its commits are on no branch now");
+		strv_add(&notes, "has commits that are on no branch now");
 	print_line(ref_verb(ref), ref->is_stash ? "an entry of refs/stash" : ref->name, &notes,
 		   ref->later, ref->hold);
 }
