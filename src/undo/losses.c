@@ -65,15 +65,44 @@ static bool has_lost_objects(struct changes *changes)
 	       strstr(err.text, "failed:");
 }
 
+/* How much of a path names the outermost checkout below ours, with the slash; or 0. */
+static size_t nested_checkout_len(const struct changes *changes, const char *path)
+{
+	for (const char *slash = path; (slash = strchr(slash, '/')); slash++) {
+		AUTO_FREE char *entry = xasprintf("%.*s/.git", (int)(slash - path), path);
+
+		if (snapshot_find(&changes->before, entry))
+			return (size_t)(slash + 1 - path);
+	}
+	return 0;
+}
+
+/*
+ * What happens in another worktree is its user's business. But they would remove it whole, where
+ * the sandbox has to leave its `.git`.
+ */
+static bool is_in_emptied_worktree(const struct changes *changes, const char *path)
+{
+	const struct snapshot *now = &changes->now;
+	AUTO_FREE char *top = xstrndup(path, nested_checkout_len(changes, path));
+	size_t at = snapshot_seek(now, top);
+	const char *first = at < now->len ? text_after(now->entries[at].path, top) : NULL;
+
+	return first && !strcmp(first, ".git") &&
+	       (at + 1 == now->len || !text_after(now->entries[at + 1].path, top));
+}
+
 /* A file that still has edits was only edited. Without the repository, that cannot be told. */
 static bool may_be_lost(const struct changes *changes, const struct file_change *change)
 {
 	const struct entry *before = change->before, *now = change->now;
 
 	if (!before || before->kind == ENTRY_DIR || entry_is_in_git_dir(before) || !before->size ||
-	    (before->flags & (ENTRY_FOREIGN | ENTRY_GUARDED)) || before->omission ||
+	    (before->flags & ENTRY_GUARDED) || before->omission ||
 	    (before->role == ROLE_IGNORED && !survey_is_precious(before->path)))
 		return false;
+	if (before->flags & ENTRY_FOREIGN)
+		return !now && is_in_emptied_worktree(changes, before->path);
 	if (!now || now->kind != before->kind)
 		return true;
 	return !id_equal(&before->id, &now->id) &&
@@ -154,25 +183,13 @@ static json_t *surviving_content(struct changes *changes, const char *view)
 	return ids;
 }
 
-static bool is_in_nested_checkout(const struct changes *changes, const char *path)
-{
-	for (const char *slash = path; (slash = strchr(slash, '/')); slash++) {
-		AUTO_FREE char *entry = xasprintf("%.*s/.git", (int)(slash - path), path);
-
-		if (snapshot_find(&changes->before, entry))
-			return true;
-	}
-	return false;
-}
-
 static bool was_uncommitted_and_is_gone(const struct changes *changes,
 					const struct file_change *change, const json_t *committed)
 {
 	const struct entry *before = change->before, *now = change->now;
 	const json_t *known = json_object_get(committed, change->path);
 	/* Of a submodule we know only the index. */
-	bool by_index =
-		strpbrk(change->path, "\r\n") || is_in_nested_checkout(changes, change->path);
+	bool by_index = strpbrk(change->path, "\r\n") || nested_checkout_len(changes, change->path);
 	uint64_t base = by_index ? before->base : (uint64_t)json_integer_value(known);
 
 	if (before->role == ROLE_CLEAN && before->base == base)

@@ -265,3 +265,12 @@ c.recv(999); c.send(b"HTTP/1.0 200 OK\r\n\r\n")'
 	run -0 box git rebase -q --onto HEAD~2 HEAD~1
 	assert_has 'commits of 1 branch (main)'
 }
+
+@test "emptying a worktree that lies in this one is a loss, and work in it is not" {
+	git worktree add -q inner
+	echo notes | tee inner/notes >inner/scratch
+	run -0 box rm inner/scratch
+	assert_equal "$output" ''
+	run -0 box sh -c 'git clean -qffdx; true'
+	assert_has 'work was lost in this run: 1 untracked file (inner/notes);'
+}
