@@ -251,6 +251,7 @@ void losses_find(struct strv *phrases, struct changes *changes)
 {
 	AUTO_STRV struct strv branches = { 0 }, stash = { 0 }, nested = { 0 };
 	bool lost = changes->repository_lost || has_lost_objects(changes);
+	struct error ignored;
 
 	if (lost)
 		strv_add(phrases, "the repository");
@@ -266,5 +267,8 @@ void losses_find(struct strv *phrases, struct changes *changes)
 	add_phrase(phrases, &nested, "", "nested repository", "nested repositories");
 	add_phrase(phrases, &branches, "commits of ", "branch", "branches");
 	add_phrase(phrases, &stash, "", "stash entry", "stash entries");
+	/* Only the saved objects can still tell which files were committed. */
+	if (lost)
+		git_add_objects(changes_git(changes), &changes->before, &ignored);
 	find_lost_files(phrases, changes);
 }

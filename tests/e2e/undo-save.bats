@@ -274,3 +274,8 @@ c.recv(999); c.send(b"HTTP/1.0 200 OK\r\n\r\n")'
 	run -0 box sh -c 'git clean -qffdx; true'
 	assert_has 'work was lost in this run: 1 untracked file (inner/notes);'
 }
+
+@test "when the objects are lost, committed files are not called uncommitted" {
+	run -0 box sh -c 'rm -rf README .git/objects/??'
+	assert_has 'work was lost in this run: the repository;'
+}
