@@ -330,6 +330,36 @@ static bool is_dir(const struct entry *entry)
 	return entry && entry->kind == ENTRY_DIR;
 }
 
+/*
+ * What the save left out may have been moved, and removing it would remove the only copy. So if
+ * any has gone, a new file stays that is older than the run and not a saved one under a new name.
+ */
+static void keep_moved_unsaved(const struct decider *decider)
+{
+	const struct changes *changes = decider->changes;
+	AUTO_JSON json_t *saved = json_object();
+	size_t id_len = changes->save->id_len;
+	bool any_gone = false;
+
+	for (size_t i = 0; i < changes->file_count; i++)
+		any_gone |= !changes->files[i].now && changes->files[i].before->omission;
+	if (!any_gone)
+		return;
+	SNAPSHOT_EACH(entry, &changes->before)
+		if (entry->place != PLACE_NOWHERE)
+			json_object_set_new(saved, id_format(&entry->id, id_len).hex, json_true());
+	for (size_t i = 0; i < changes->file_count; i++) {
+		struct file_change *change = &changes->files[i];
+		const struct entry *now = change->now;
+
+		if (!change->hold && !change->before && !is_dir(now) && !entry_is_in_git_dir(now) &&
+		    now->mtime_ns / 1000000000 < changes->save->time &&
+		    !json_object_get(saved, id_format(&now->id, id_len).hex) &&
+		    !naming(changes, decider->selection, change))
+			change->hold = HOLD_UNSAVED;
+	}
+}
+
 /* A directory stays if something in it does, and nothing is put below a file that stays. */
 static void settle_blocks(struct changes *changes)
 {
@@ -366,5 +396,6 @@ void holds_decide(struct changes *changes, const struct selection *selection)
 	decider.distrusts_objects = distrusts_objects(changes);
 	for (size_t i = 0; i < changes->file_count; i++)
 		changes->files[i].hold = hold_file(&decider, &changes->files[i]);
+	keep_moved_unsaved(&decider);
 	settle_blocks(changes);
 }

@@ -392,3 +392,16 @@ load mac
 	run -125 projbox undo --yes notes
 	assert_has "projbox changes $(first_run)"
 }
+
+@test "what was not saved is not removed from where the run moved it" {
+	echo /data >.gitignore
+	mkdir data
+	(cd data && seq 1100 | while read -r n; do echo "$n" >"$n"; done)
+	touch -t 200101010000 README data/*
+	box sh -c 'mv data moved; mv README moved; echo new >moved/new'
+	run -0 projbox undo --yes
+	assert_has 'undo keeps it: not saved'
+	assert_equal "$(find moved -type f | wc -l | tr -d ' ') $(cat README)" '1100 hello'
+	projbox undo --yes "$(first_run)" moved
+	[ ! -e moved ]
+}
