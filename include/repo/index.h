@@ -17,6 +17,7 @@ struct index_entry {
 	char *name; /* in a sparse index, one that ends in '/' stands for a whole directory */
 	char id[SHA256_LEN];
 	uint32_t mode, size; /* the size is the file's in the worktree, cut to 32 bits */
+	uint32_t flags;	     /* the stage, assume-unchanged, skip-worktree and intent-to-add */
 	int64_t mtime_ns;
 };
 

@@ -16,6 +16,7 @@
 #define INDEX_MAX_BYTES (256 * MIB)
 #define STAT_BYTES 40
 #define FLAG_EXTENDED 0x4000
+#define FLAG_NAME_LEN 0x0fff
 
 /* Reading a large index whole costs more in page faults than it takes to parse it. */
 #define CHUNK_BYTES (128 * KIB)
@@ -76,9 +77,10 @@ static void source_fill(struct source *source, size_t wanted)
 static void read_entry(struct index *index, struct cursor *in, uint64_t version, struct buf *name)
 {
 	const char *start = cursor_take(in, STAT_BYTES + index->id_len);
+	uint64_t flags = cursor_number(in, 2);
 
-	if (cursor_number(in, 2) & FLAG_EXTENDED)
-		cursor_take(in, 2);
+	if (flags & FLAG_EXTENDED)
+		flags |= cursor_number(in, 2) << 16;
 	uint64_t keep = version == 4 ? name->len - cursor_varint(in) : 0;
 	cursor_name(in, name, keep, strnlen(in->at, in->left));
 	cursor_take(in, version == 4 || in->failed ? 1 : 8 - (size_t)(in->at - start) % 8);
@@ -88,6 +90,7 @@ static void read_entry(struct index *index, struct cursor *in, uint64_t version,
 		return;
 	struct index_entry *entry = ARRAY_PUSH(index->entries, index->len);
 	entry->name = xstrdup(buf_str(name));
+	entry->flags = (uint32_t)flags & ~(uint32_t)(FLAG_EXTENDED | FLAG_NAME_LEN);
 	memcpy(entry->id, start + STAT_BYTES, index->id_len);
 
 	struct cursor status = { .at = start, .left = STAT_BYTES };

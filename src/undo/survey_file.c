@@ -56,7 +56,8 @@ uint64_t survey_digest_index(const struct index *index)
 	for (size_t i = 0; i < index->len; i++) {
 		const struct index_entry *entry = &index->entries[i];
 
-		names = crc32(names, (const Bytef *)entry->name, (uInt)strlen(entry->name) + 1);
+		names = crc32(names ^ entry->flags, (const Bytef *)entry->name,
+			      (uInt)strlen(entry->name) + 1);
 		ids = crc32(ids ^ entry->mode, (const Bytef *)entry->id, (uInt)index->id_len);
 	}
 	return ((uint64_t)names << 32 | ids) | 1;

@@ -405,3 +405,12 @@ load mac
 	projbox undo --yes "$(first_run)" moved
 	[ ! -e moved ]
 }
+
+@test "a change of the sparse checkout is undone, in the index too" {
+	mkdir one two && touch one/file two/file
+	git add . && git commit -qm more
+	git sparse-checkout set --cone one
+	box git sparse-checkout set two
+	projbox undo --yes
+	assert_equal "$(git status --porcelain; git ls-files -t one two)" $'H one/file\nS two/file'
+}
