@@ -384,9 +384,9 @@ load mac
 }
 
 @test "after an undo by path, another path is pointed to the run" {
-	echo notes >notes && echo more >more
-	box sh -c 'rm notes more; echo run >README'
-	projbox undo --yes more
+	echo notes >notes && echo draft >draft
+	box sh -c 'rm notes draft; echo run >README'
+	projbox undo --yes draft
 	run -0 projbox undo --yes README
 	assert_has "projbox undo $(first_run) PATH"
 	run -125 projbox undo --yes notes
