@@ -12,6 +12,7 @@ enum hold {
 	HOLD_YOURS,    /* the sandbox could not have made it */
 	HOLD_UNSAVED,  /* one side was left out */
 	HOLD_BLOCKED,  /* something that stays is in the way */
+	HOLD_TIED,     /* it makes sense only with a HEAD or a branch that stays */
 	HOLD_UNNAMED,  /* the user asked for other paths */
 	HOLD_NEEDLESS, /* a new object, or a file of refs that are set through git */
 };
@@ -29,7 +30,7 @@ struct ref_change {
 	char *name;	    /* "HEAD", a full name, or a stash entry's id */
 	char *before, *now; /* an id, "ref: NAME", or a stash entry's message; or NULL */
 	bool is_stash, later;
-	bool lost;	/* no ref leads to its commit any more, or to a rewritten one */
+	bool lost;	/* no ref leads to one of its commits any more, or to a rewritten one */
 	bool elsewhere; /* another worktree has it checked out, or had */
 	bool is_own;	/* this one has, or had */
 	enum hold hold;

@@ -13,6 +13,7 @@ static const struct {
 	[HOLD_YOURS] = { "read-only", "the sandbox could not write it" },
 	[HOLD_UNSAVED] = { "unsaved", "not saved" },
 	[HOLD_BLOCKED] = { "blocked", "something that is kept is in the way" },
+	[HOLD_TIED] = { "tied", "it goes with a branch or HEAD that is kept" },
 	[HOLD_UNNAMED] = { "unnamed", "not named" },
 	[HOLD_NEEDLESS] = { "needless", "it does no harm" },
 };
@@ -34,6 +35,7 @@ struct decider {
 	bool whole, names_git_dir;
 	bool distrusts_objects; /* the run damaged some, so those that it added go too */
 	bool restores_git;	/* some ref or index, which needs its objects */
+	bool keeps_head;	/* on the commit that it is on now */
 	json_t *later_dirs; /* its keys are the git directories that the user has worked in since */
 };
 
@@ -64,6 +66,9 @@ static enum hold hold_ref(const struct decider *decider, const struct ref_change
 		return HOLD_NONE;
 	if (!decider->whole && !decider->names_git_dir)
 		return HOLD_UNNAMED;
+	/* Without a HEAD, the rest of its git directory would come back unusable. */
+	if (!ref->now && !strcmp(ref->name, "HEAD"))
+		return HOLD_NONE;
 	if (ref->later && !decider->names_git_dir)
 		return HOLD_LATER;
 	if (!changes->has_other_worktrees || !ref->now)
@@ -71,17 +76,64 @@ static enum hold hold_ref(const struct decider *decider, const struct ref_change
 	return !ref->elsewhere && (ref->is_own || ref->lost) ? HOLD_NONE : HOLD_OTHERS;
 }
 
+/* The change to the branch that HEAD names among those refs, or NULL. */
+static struct ref_change *branch_of_head(const struct changes *changes, const json_t *refs)
+{
+	const char *name = text_after(json_text(refs, "HEAD"), "ref: ");
+
+	return name ? changes_find_ref(changes, name) : NULL;
+}
+
+/*
+ * HEAD and its branch go back together or stay together. Else the user would be left on a branch
+ * that is gone, or be taken off the one that they have gone on with. Returns whether they stay.
+ */
+static bool tie_head(struct changes *changes)
+{
+	struct ref_change *head = changes_find_ref(changes, "HEAD");
+	struct ref_change *current = branch_of_head(changes, changes->refs_now);
+	const struct ref_change *former = branch_of_head(changes, changes->refs_before);
+	bool stays = (head && head->hold) || (current && current->hold == HOLD_LATER) ||
+		     (former && former->hold);
+
+	if (!stays || (head && !head->now))
+		return false;
+	if (head && !head->hold)
+		head->hold = HOLD_TIED;
+	if (current && !current->hold && !current->lost)
+		current->hold = HOLD_TIED;
+	return true;
+}
+
+/* git cannot have both `a` and `a/b`, and would refuse all other refs along with that one. */
+static void block_clashes(struct changes *changes)
+{
+	for (size_t k = 0; k < changes->ref_count; k++) {
+		const struct ref_change *kept = &changes->refs[k];
+
+		for (size_t i = 0; kept->hold && !kept->before && i < changes->ref_count; i++) {
+			struct ref_change *ref = &changes->refs[i];
+
+			if (!ref->hold && !ref->now &&
+			    (path_below(kept->name, ref->name) ||
+			     path_below(ref->name, kept->name)))
+				ref->hold = HOLD_BLOCKED;
+		}
+	}
+}
+
 static void decide_refs(struct decider *decider)
 {
 	struct changes *changes = decider->changes;
 	bool by_git = changes->has_other_worktrees || !(decider->whole || decider->names_git_dir);
 
+	for (size_t i = 0; i < changes->ref_count; i++)
+		changes->refs[i].hold = hold_ref(decider, &changes->refs[i]);
+	block_clashes(changes);
+	decider->keeps_head = decider->whole && tie_head(changes);
 	for (size_t i = 0; i < changes->ref_count; i++) {
-		struct ref_change *ref = &changes->refs[i];
-
-		ref->hold = hold_ref(decider, ref);
-		by_git |= ref->hold != HOLD_NONE;
-		decider->restores_git |= ref->hold == HOLD_NONE;
+		by_git |= changes->refs[i].hold != HOLD_NONE;
+		decider->restores_git |= changes->refs[i].hold == HOLD_NONE;
 	}
 	/* Where git cannot read the refs, it cannot set them either. */
 	changes->refs_through_git = by_git && !changes->refs_unreadable &&
@@ -190,6 +242,18 @@ static bool describes_objects(const struct entry *entry)
 	       text_after(name, "objects/pack/multi-pack-index");
 }
 
+/* What is staged, and the state of a merge, rebase or the like, are relative to HEAD. */
+static bool depends_on_head(const struct file_change *change)
+{
+	const char *name = entry_git_name(change_entry(change));
+	AUTO_FREE char *top = xstrndup(name, strcspn(name, "/"));
+
+	if (change_entry(change)->role == ROLE_GIT_INDEX)
+		return change->now;
+	return text_after(top, "MERGE_") || text_after(top, "BISECT_") || text_ends(top, "_HEAD") ||
+	       text_among(top, "AUTO_MERGE SQUASH_MSG rebase-apply rebase-merge sequencer");
+}
+
 /* Returns false if the entry is to be judged as any file is. */
 static bool hold_in_git_dir(const struct decider *decider, const struct file_change *change,
 			    bool is_named, enum hold *hold)
@@ -211,6 +275,8 @@ static bool hold_in_git_dir(const struct decider *decider, const struct file_cha
 		*hold = is_wanted || decider->restores_git ? HOLD_NONE : HOLD_UNNAMED;
 	else if (json_object_get(decider->later_dirs, dir) && !is_named)
 		*hold = decider->whole ? HOLD_LATER : HOLD_UNNAMED;
+	else if (is_own && decider->keeps_head && depends_on_head(change))
+		*hold = change->later ? HOLD_LATER : HOLD_TIED;
 	else if (is_own && head &&
 		 (entry->role == ROLE_GIT_HEAD || (entry->role == ROLE_GIT_REFS && !is_common)))
 		*hold = is_named ? HOLD_NONE : head->hold;
@@ -264,6 +330,36 @@ static bool is_dir(const struct entry *entry)
 	return entry && entry->kind == ENTRY_DIR;
 }
 
+/*
+ * What the save left out may have been moved, and removing it would remove the only copy. So if
+ * any has gone, a new file stays that is older than the run and not a saved one under a new name.
+ */
+static void keep_moved_unsaved(const struct decider *decider)
+{
+	const struct changes *changes = decider->changes;
+	AUTO_JSON json_t *saved = json_object();
+	size_t id_len = changes->save->id_len;
+	bool any_gone = false;
+
+	for (size_t i = 0; i < changes->file_count; i++)
+		any_gone |= !changes->files[i].now && changes->files[i].before->omission;
+	if (!any_gone)
+		return;
+	SNAPSHOT_EACH(entry, &changes->before)
+		if (entry->place != PLACE_NOWHERE)
+			json_object_set_new(saved, id_format(&entry->id, id_len).hex, json_true());
+	for (size_t i = 0; i < changes->file_count; i++) {
+		struct file_change *change = &changes->files[i];
+		const struct entry *now = change->now;
+
+		if (!change->hold && !change->before && !is_dir(now) && !entry_is_in_git_dir(now) &&
+		    now->mtime_ns / 1000000000 < changes->save->time &&
+		    !json_object_get(saved, id_format(&now->id, id_len).hex) &&
+		    !naming(changes, decider->selection, change))
+			change->hold = HOLD_UNSAVED;
+	}
+}
+
 /* A directory stays if something in it does, and nothing is put below a file that stays. */
 static void settle_blocks(struct changes *changes)
 {
@@ -300,5 +396,6 @@ void holds_decide(struct changes *changes, const struct selection *selection)
 	decider.distrusts_objects = distrusts_objects(changes);
 	for (size_t i = 0; i < changes->file_count; i++)
 		changes->files[i].hold = hold_file(&decider, &changes->files[i]);
+	keep_moved_unsaved(&decider);
 	settle_blocks(changes);
 }

@@ -38,8 +38,10 @@ static enum entry_role git_role(const char *name)
 	if (!strcmp(name, "packed-refs") || is_at_or_below(name, "refs") ||
 	    is_at_or_below(name, "reftable") || is_at_or_below(name, "logs/refs"))
 		return ROLE_GIT_REFS;
-	return is_at_or_below(name, "objects") || is_at_or_below(name, "lfs") ? ROLE_GIT_OBJECT
-									      : ROLE_GIT;
+	if (is_at_or_below(name, "objects") || is_at_or_below(name, "lfs") ||
+	    text_after(name, "sharedindex."))
+		return ROLE_GIT_OBJECT;
+	return ROLE_GIT;
 }
 
 static bool has_entry(int dir, const char *name, const char *entry)
@@ -68,7 +70,8 @@ static bool classify_in_git_dir(struct survey *survey, struct context *context, 
 
 	inner += *inner == '/';
 	if (!is_dir)
-		return !text_ends(name, ".lock") && !text_after(name, "tmp_");
+		return !text_ends(name, ".lock") &&
+		       !(git_role(inner) == ROLE_GIT_OBJECT && text_after(name, "tmp_"));
 	if (git_role(inner) != ROLE_GIT)
 		return true;
 	/* A bare repository may hold its worktrees. */

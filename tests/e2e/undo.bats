@@ -296,3 +296,121 @@ load mac
 	box touch new
 	[ -e "$file" ]
 }
+
+@test "a branch with a name like git's temporary files comes back" {
+	git branch tmp_idea
+	box git branch -qD tmp_idea
+	projbox undo --yes
+	git rev-parse --verify tmp_idea
+}
+
+@test "an index that is kept keeps the shared index that it needs" {
+	box git update-index --split-index
+	echo mine >mine
+	git -c splitIndex.maxPercentChange=100 add mine
+	projbox undo --yes
+	assert_equal "$(git status --porcelain)" 'A  mine'
+}
+
+@test "in a worktree of a bare repository, the default branch is this worktree's" {
+	git commit -q --allow-empty -m second --date=2002-02-02T00:00
+	git clone -q --bare . ../bare.git
+	git -C ../bare.git worktree add -q ../main main
+	cd ../main
+	before=$(git rev-parse main)
+	run -0 box git reset -q --hard HEAD~
+	assert_has 'commits of 1 branch (main)'
+	projbox undo --yes
+	assert_equal "$(git rev-parse main)" "$before"
+}
+
+@test "the user stays on a branch of the run's that they have gone on with" {
+	box sh -c 'git checkout -qb fix; echo run >README; git commit -qam run; git checkout -q main'
+	git checkout -q fix
+	run -0 projbox undo --yes
+	assert_has 'it goes with a branch or HEAD that is kept'
+	assert_equal "$(git status -sb)" '## fix'
+	box sh -c 'git checkout -qb more; echo more >README; git commit -qam more'
+	git commit -q --allow-empty -m mine
+	projbox undo --yes
+	assert_equal "$(git status -sb)" $'## more\n M README'
+}
+
+@test "HEAD does not go back to a branch that is gone, or that another worktree has now" {
+	box git checkout -qb one
+	git branch -qD main
+	projbox undo --yes
+	assert_equal "$(git status -sb)" '## one'
+	box git checkout -qb two
+	git worktree add -q ../other one
+	projbox undo --yes
+	assert_equal "$(git status -sb)" '## two'
+}
+
+@test "a merge or rebase that the run finished is not begun again under later commits" {
+	git checkout -qb topic
+	echo topic >README && git commit -qam topic
+	git checkout -q main
+	echo main >README && git commit -qam main
+	for verb in merge rebase; do
+		git checkout -qfb "$verb" main
+		refute git "$verb" topic
+		box sh -c "echo both >README; git add README; GIT_EDITOR=true git $verb --continue"
+		git commit -q --allow-empty -m mine
+		projbox undo --yes
+		refute git "$verb" --abort
+		assert_equal "$(git log -1 --format=%s)" mine
+	done
+}
+
+@test "a worktree that was removed after the run comes back usable" {
+	git worktree add -q ../other
+	(cd ../other && echo notes >notes && box rm notes)
+	git worktree remove ../other
+	mkdir ../other && cd ../other
+	projbox undo --yes
+	projbox undo --yes "$(first_run)" .
+	assert_equal "$(git status -sb)" $'## other\n?? notes'
+}
+
+@test "a ref whose name a kept one has taken does not stop the others" {
+	git branch idea
+	git branch other
+	box git branch -qD idea other
+	git branch idea/new
+	run -0 projbox undo --yes
+	assert_has 'something that is kept is in the way'
+	git rev-parse other idea/new
+}
+
+@test "after an undo by path, another path is pointed to the run" {
+	echo notes >notes && echo draft >draft
+	box sh -c 'rm notes draft; echo run >README'
+	projbox undo --yes draft
+	run -0 projbox undo --yes README
+	assert_has "projbox undo $(first_run) PATH"
+	run -125 projbox undo --yes notes
+	assert_has "projbox changes $(first_run)"
+}
+
+@test "what was not saved is not removed from where the run moved it" {
+	echo /data >.gitignore
+	mkdir data
+	(cd data && seq 1100 | while read -r n; do echo "$n" >"$n"; done)
+	touch -t 200101010000 README data/*
+	box sh -c 'mv data moved; mv README moved; echo new >moved/new'
+	run -0 projbox undo --yes
+	assert_has 'undo keeps it: not saved'
+	assert_equal "$(find moved -type f | wc -l | tr -d ' ') $(cat README)" '1100 hello'
+	projbox undo --yes "$(first_run)" moved
+	[ ! -e moved ]
+}
+
+@test "a change of the sparse checkout is undone, in the index too" {
+	mkdir one two && touch one/file two/file
+	git add . && git commit -qm more
+	git sparse-checkout set --cone one
+	box git sparse-checkout set two
+	projbox undo --yes
+	assert_equal "$(git status --porcelain; git ls-files -t one two)" $'H one/file\nS two/file'
+}
