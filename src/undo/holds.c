@@ -242,6 +242,13 @@ static bool describes_objects(const struct entry *entry)
 	       text_after(name, "objects/pack/multi-pack-index");
 }
 
+/* Nobody can depend on an object, pack or index that is empty, and git complains of one. */
+static bool is_emptied(const struct entry *entry)
+{
+	return entry->kind == ENTRY_FILE && !entry->size && !text_ends(entry->path, ".keep") &&
+	       !text_ends(entry->path, ".promisor");
+}
+
 /* What is staged, and the state of a merge, rebase or the like, are relative to HEAD. */
 static bool depends_on_head(const struct file_change *change)
 {
@@ -267,7 +274,7 @@ static bool hold_in_git_dir(const struct decider *decider, const struct file_cha
 	bool is_wanted = decider->whole || is_named;
 
 	if (entry->role == ROLE_GIT_OBJECT && !change->before &&
-	    snapshot_find(&changes->before, dir) &&
+	    snapshot_find(&changes->before, dir) && (change->later || !is_emptied(entry)) &&
 	    (changes->has_other_worktrees || change->later ||
 	     !(decider->distrusts_objects || describes_objects(entry))))
 		*hold = HOLD_NEEDLESS;
@@ -280,13 +287,12 @@ static bool hold_in_git_dir(const struct decider *decider, const struct file_cha
 	else if (is_own && head &&
 		 (entry->role == ROLE_GIT_HEAD || (entry->role == ROLE_GIT_REFS && !is_common)))
 		*hold = is_named ? HOLD_NONE : head->hold;
-	else if (is_common && entry->role == ROLE_GIT_REFS && changes->refs_through_git)
-		*hold = is_wanted || decider->restores_git ? hold_refs_file(changes, change)
-							   : HOLD_UNNAMED;
-	else if (is_common && entry->role == ROLE_GIT_REFS)
-		*hold = is_wanted || decider->restores_git ? HOLD_NONE : HOLD_UNNAMED;
-	else
+	else if (!is_common || entry->role != ROLE_GIT_REFS)
 		return false;
+	else if (!is_wanted && !decider->restores_git)
+		*hold = HOLD_UNNAMED;
+	else
+		*hold = changes->refs_through_git ? hold_refs_file(changes, change) : HOLD_NONE;
 	return true;
 }
 

@@ -95,6 +95,9 @@ static bool classify_in_git_dir(struct survey *survey, struct context *context, 
 static bool tracks(const struct context *context, const char *path, bool is_dir)
 {
 	const char *name = path + context->checkout_len;
+
+	if (!context->index)
+		return false;
 	size_t at = index_seek(context->index, name);
 
 	if (at < context->index->len && !strcmp(context->index->entries[at].name, name))
