@@ -13,5 +13,8 @@
 int shims_add(struct strv *env, struct gitconfig *git, const struct project *project,
 	      const struct plan *plan, struct error *err);
 
+/* Writes a script that runs this program, with `option` before its own arguments. */
+int shims_add_own(const char *bin, const char *name, const char *option, struct error *err);
+
 /* Appends a setting as one item of GIT_CONFIG_PARAMETERS. */
 void shims_quote_setting(struct buf *text, const struct gitconfig_entry *entry);

@@ -23,15 +23,21 @@
 #define PUSH_MAX_REFS 2000
 #define PUSH_REF_MAX 1024
 
+#define ERRAND_MAX_BYTES 262144
+#define ERRAND_MAX_WORDS 64
+/* The exit status of an errand that [lend] does not allow. */
+#define ERRAND_NOT_LENT 124
+
 #define OUT_OF_DESCRIPTORS "the proxy is out of file descriptors; raise 'ulimit -Hn'"
 
 /* The comments list the numbers, and after a semicolon the texts. An absent text is empty. */
 enum message_type {
-	/* Requests, from the worker. These five concern the flow that their id names. */
+	/* Requests, from the worker. These six concern the flow that their id names. */
 	REQUEST_OPEN,	    /* port, from git, plain HTTP, dial at once; host */
 	REQUEST_DIAL,	    /* nothing */
 	REQUEST_CHECK_NAME, /* decrypted; the server name in a TLS hello */
 	REQUEST_SSH,	    /* service, LFS upload, git's protocol version + 1; remote */
+	REQUEST_ERRAND,	    /* an errand_service; its words */
 	/* With an id of 0, it logs a connection that was refused or failed before it had a flow. */
 	REQUEST_END, /* outcome, reset, sent, received, port; host, rule, source, problem, remedy */
 
@@ -61,11 +67,13 @@ enum message_type {
 	ANSWER_CONNECTED,   /* the same, then whether the server is inside; with the socket */
 	ANSWER_SSH_STARTED, /* with sockets for standard input and output, and for standard error */
 	ANSWER_SSH_ENDED,   /* exit status */
+	ANSWER_ERRAND,	    /* exit status; output, errors */
 	ANSWER_NAME_PASSED, /* nothing */
 	ANSWER_REFUSED,	    /* HTTP status; rule if there is one, problem, remedy */
 
 	ANSWER_RESULT,
-	ANSWER_CREDENTIAL,	/* ; remote, Authorization value, or else the problem */
+	ANSWER_CREDENTIAL,	/* when it expires, or 0; remote, Authorization value, or else the
+				   problem */
 	ANSWER_GATEWAY_PORT,	/* with the listener */
 	ANSWER_NO_GATEWAY_PORT, /* nothing */
 
@@ -74,7 +82,8 @@ enum message_type {
 	ORDER_PLACEHOLDER, /* ; variable, host, source, real value, placeholder */
 	ORDER_RULE,	   /* a request_rule, layer; host, name, path, text, source */
 	ORDER_REMOTE,	   /* may push, has port, port, real port; name, scheme, user, host, path,
-			      real host, and the rule, source and remedy that refuse writing */
+			      real host, and the rule, source and remedy that refuse writing, then its
+			      own source */
 	ORDER_APPLY,	   /* nothing */
 	ORDER_GRANT,	   /* ; remote, URL of its LFS server, Authorization value */
 	ORDER_LISTEN,	   /* local port or 0, with the listener */
@@ -91,6 +100,7 @@ enum message_type {
 
 enum outcome { OUTCOME_DONE, OUTCOME_DENIED, OUTCOME_FAILED };
 enum push_result { PUSH_ALLOWED, PUSH_REFUSED, PUSH_INVALID_REF, PUSH_NOT_LENT };
+enum errand_service { ERRAND_SIGN, ERRAND_VERIFY, ERRAND_TOOL };
 enum ssh_service { SSH_FETCH, SSH_PUSH, SSH_LFS_TRANSFER, SSH_LFS_AUTHENTICATE };
 
 /* The worker's sockets for clients that know no proxy. */

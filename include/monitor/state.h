@@ -45,6 +45,8 @@ struct monitor {
 	size_t slot_count, flow_count, ssh_count, held_count;
 	struct grant *grants;
 	size_t grant_count;
+	struct job *jobs; /* the errands that are running */
+	size_t job_serial;
 	struct helper *helpers; /* the credential helpers that are running */
 };
 
@@ -207,6 +209,16 @@ void ssh_stop(struct flow *flow);
 /* Finds the user's credential for a lent repository, and sends ANSWER_CREDENTIAL. */
 void credential_request(struct monitor *monitor, const struct message *request);
 void credential_cancel_all(struct monitor *monitor);
+
+/* errands.c */
+
+void errands_request(struct monitor *monitor, const struct message *request);
+
+/* Stops those that the rules no longer allow. */
+void errands_review(struct monitor *monitor);
+
+/* Stops the one with that id, or with 0 all. */
+void errands_cancel(struct monitor *monitor, uint64_t id);
 
 /* push.c */
 

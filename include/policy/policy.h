@@ -3,6 +3,7 @@
 /* All layers joined. A policy never changes: a run loads a new one when a file does. */
 
 #include "policy/config/trust.h"
+#include "policy/seed/logins.h"
 #include "verdict/request_rules.h"
 
 /* A repository that git inside may use with the user's identity. */
@@ -22,6 +23,7 @@ struct policy {
 	struct request_rules requests;
 	struct lent *lent;
 	size_t lent_count;
+	struct registry_logins logins; /* none unless they are lent */
 };
 
 #define AUTO_POLICY AUTO(policy_release)

@@ -32,6 +32,7 @@ struct project {
 	/* These are set by project_settle(), which policy_load() calls. */
 	struct writable writable;
 	struct strv tool_env; /* the environment for programs run outside the sandbox */
+	char *ssh_command;    /* the repository's own core.sshCommand, if it is approved */
 	struct strv tools;    /* those programs, as NAME=PATH */
 };
 

@@ -8,6 +8,7 @@
  *   one to inspect: the same as far as HELLO, then ACCEPT if it is TLS, then its requests
  *   each request:   REQUEST, DECIDE, INSPECT, DIAL, SECURE if it is TLS, EXCHANGE
  *   git's ssh:      GREETING, REQUEST, SSH_ASK, SSH
+ *   what is lent:   GREETING, REQUEST, ERRAND_ASK, ERRAND
  *
  * A client of the gateway or of a local port starts at DECIDE. If one of the gateway is refused,
  * GUESS finds out how to tell it. An upgraded request goes on to TUNNEL. A connection with a final
@@ -62,6 +63,8 @@ enum stage {
 	STAGE_EXCHANGE,
 	STAGE_SSH_ASK,
 	STAGE_SSH,
+	STAGE_ERRAND_ASK,
+	STAGE_ERRAND,
 	STAGE_GUESS,
 	STAGE_CLOSING,
 };
@@ -114,6 +117,8 @@ struct conn {
 
 	struct exchange *exchange; /* the HTTP request in hand, or NULL */
 	struct ssh_relay *ssh;	   /* or NULL */
+	enum errand_service errand;
+	size_t errand_len;
 };
 
 /* The body may end the connection that it visits, but no other. */
@@ -228,3 +233,11 @@ enum step ssh_relay_step(struct conn *conn);
 /* Takes ANSWER_SSH_STARTED and ANSWER_SSH_ENDED. */
 void ssh_relay_answer(struct conn *conn, struct message *answer);
 void ssh_relay_free(struct conn *conn);
+
+/* errand.c */
+
+/* Takes what follows CONTROL_ERRAND. */
+enum step errand_begin(struct conn *conn, const char *query);
+enum step errand_ask_step(struct conn *conn);
+enum step errand_step(struct conn *conn);
+void errand_answer(struct conn *conn, const struct message *answer);

@@ -14,7 +14,8 @@ struct refusal {
 	int status;	      /* for an HTTP client */
 	char *rule, *source, *problem, *remedy; /* each may be NULL */
 	const char *type;			/* of `content`; NULL for plain text */
-	struct buf content;			/* what the client gets if there is no `problem` */
+	struct buf
+		content; /* what the client gets if there is no `problem`; for 307, where to go */
 };
 
 /* Copies the texts. */

@@ -20,6 +20,10 @@ json_t *explain_request(const struct judge *judge, const struct target *target, 
 json_t *explain_push(const struct project *project, const struct judge *judge, const char *word,
 		     const char *remote);
 
+/* For a key of [lend], with notes on what it covers here; NULL for any other name. */
+json_t *explain_lend(const struct project *project, const struct policy *launched,
+		     const struct policy *now, const char *name);
+
 /* A refusal if `lend = no`, or for a push `push = none`, holds; otherwise it has no verdict. */
 json_t *explain_lending_off(const struct policy *policy, bool push);
 

@@ -13,6 +13,7 @@ struct report {
 	json_t *ports;		  /* the last `publish` event of each port that was taken outside */
 	json_t *failures;	  /* why each allowed HOST:PORT failed, until it is reached */
 	struct strv unauthorized; /* the hosts that answered 401 */
+	struct strv reached;	  /* hosts */
 	long long reflog_mark;
 };
 

@@ -11,13 +11,15 @@ enum request_rule {
 	RULE_DOWNLOAD,
 	RULE_ROUTE,
 	RULE_REGISTRY, /* an allow rule that was seeded for a package registry */
+	RULE_LOGIN,    /* [lend] registries */
 };
 
 struct request_line {
 	enum request_rule kind;
 	char *host; /* a pattern */
-	char *name; /* a credential's variable, or a route's method */
-	char *path; /* a route's, percent-encoded */
+	char *name; /* a credential's variable, a route's method, or a login's Authorization value
+		     */
+	char *path; /* a route's, percent-encoded, or a login's URL */
 	char *text, *source;
 	enum layer layer;
 };
@@ -33,7 +35,8 @@ struct request_rules {
 	size_t line_count;
 
 	struct ruleset scanned;	    /* hosts whose requests are searched for secrets */
-	struct ruleset credentials; /* hosts that get a real credential for its placeholder */
+	struct ruleset credentials; /* hosts that get a real credential, for its placeholder or as a
+				       login */
 	struct ruleset download, routed;
 	struct route *routes;
 	size_t route_count;

@@ -11,5 +11,12 @@
 #define CONTROL_OPENED "opened"
 #define CONTROL_URL_MAX 4096
 
+/* Takes "SERVICE,LENGTH". That many bytes follow, as words that end in NUL; the answer is frames.
+ */
+#define CONTROL_ERRAND "/errand?"
+
+/* Holds pairs of an ssh URL's start and the https one that the user's `insteadOf` takes to it. */
+#define REWRITES_VARIABLE "PROJBOX_REWRITES"
+
 /* The token travels as this user's password to the proxy, which is a form that git can send. */
 #define CONTROL_USER "projbox"

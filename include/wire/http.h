@@ -56,6 +56,7 @@ void http_format(struct buf *out, const struct http_head *head);
 void http_format_content(struct buf *out, int status, const char *rule, const char *type,
 			 const struct buf *content);
 void http_format_reply(struct buf *out, int status, const char *rule, const char *text);
+void http_format_redirect(struct buf *out, const char *location);
 
 /* Decodes a field that holds a Basic credential into an empty buffer. Padding becomes NULs. */
 bool http_basic_login(struct buf *login, const char *value);

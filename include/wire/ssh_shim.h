@@ -18,6 +18,8 @@
 
 /* What ssh itself exits with when it fails. */
 #define EXIT_SSH 255
+/* With "optional" in the request, a fetch that is not lent gets this, and is not logged. */
+#define EXIT_NOT_LENT 254
 
 enum frame_type { FRAME_STDOUT = 1, FRAME_STDERR = 2, FRAME_EXIT = 3 };
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "agent/briefing.h"
+#include "agent/lending.h"
 #include "agent/mcp_servers.h"
 #include "agent/prompt.h"
 #include "agent/shims.h"
@@ -146,14 +147,9 @@ static int ignore_hidden_files(struct gitconfig *git, const struct repo *repo,
 static void add_git_settings(struct gitconfig *git, const struct repo *repo,
 			     const struct plan *plan)
 {
-	/* Signing keys are hidden, and a file monitor's socket is outside. */
-	static const char *const switched_off[] = { "commit.gpgsign", "tag.gpgsign",
-						    "tag.forcesignannotated", "push.gpgsign",
-						    "core.fsmonitor" };
-
-	for (size_t i = 0; i < ARRAY_LEN(switched_off); i++)
-		if (!i || gitconfig_is_true(gitconfig_get(&repo->config, switched_off[i])))
-			gitconfig_add(git, switched_off[i], "false");
+	/* A file monitor's socket is outside. */
+	if (gitconfig_is_true(gitconfig_get(&repo->config, "core.fsmonitor")))
+		gitconfig_add(git, "core.fsmonitor", "false");
 	/* In the background it would be killed with the run, and leave its locks. */
 	gitconfig_add(git, "gc.autoDetach", "false");
 	gitconfig_add(git, "maintenance.autoDetach", "false");
@@ -232,11 +228,13 @@ int environment_build(struct strv *env, const struct project *project, const str
 	mend_git_pairs(env);
 	if (plan->platform == PLATFORM_MACOS)
 		name_roots(env, project, plan);
-	if (shims_add(env, &git, project, plan, err) < 0)
+	if (lending_add_tools(env, project, policy, plan, err) < 0 ||
+	    shims_add(env, &git, project, plan, err) < 0)
 		return -1;
 	monitor_environment(monitor, proxy_port, env, &git);
 	add_git_settings(&git, &project->repo, plan);
-	if (ignore_hidden_files(&git, &project->repo, plan, err) < 0)
+	if (lending_set_up(env, &git, project, policy, plan, err) < 0 ||
+	    ignore_hidden_files(&git, &project->repo, plan, err) < 0)
 		return -1;
 	export_git_settings(env, &git);
 	if (project->agent && !project->options->quiet)

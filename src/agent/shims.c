@@ -175,8 +175,7 @@ static int add_startup_files(struct strv *env, const struct plan *plan, const ch
 	return 0;
 }
 
-/* Writes a script that runs this program, with `option` before its own arguments. */
-static int add_own(const char *bin, const char *name, const char *option, struct error *err)
+int shims_add_own(const char *bin, const char *name, const char *option, struct error *err)
 {
 	AUTO_FREE char *self = os_own_executable();
 	AUTO_FREE char *word = text_shell_word(self ? self : "projbox");
@@ -197,7 +196,7 @@ static int add_browser(struct strv *env, const struct project *project, const ch
 	if (env_value("DISPLAY") || env_value("WAYLAND_DISPLAY"))
 		SETTINGS_EACH(set, &project->agent->settings, KEY_DESKTOP_SET)
 			env_set(env, set->parts->variable, set->parts->text);
-	return add_own(bin, name, "--browse", err);
+	return shims_add_own(bin, name, "--browse", err);
 }
 
 /* git's has a directory of its own, which it takes off PATH. What git runs keeps the others. */
@@ -221,7 +220,7 @@ int shims_add(struct strv *env, struct gitconfig *git, const struct project *pro
 	AUTO_FREE char *dirs = xstrdup(bin);
 
 	/* The briefing and the refusals name `projbox why`, however the user started projbox. */
-	if (!on_path && add_own(bin, "projbox", "", err) < 0)
+	if (!on_path && shims_add_own(bin, "projbox", "", err) < 0)
 		return -1;
 	if (opener && add_browser(env, project, bin, err) < 0)
 		return -1;

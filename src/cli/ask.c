@@ -82,9 +82,10 @@ json_t *ask_project(struct project *project, const char *question, struct error 
 	const char *path = strchr(question, '/');
 	if (path && overlays_holding(&plan, path))
 		sandbox_try_overlays(&plan, false);
-	json_t *answer = flags_configured(live.policy) && !text_among(kind, "read write variable")
-				 ? ask_with_flags(&live, question, err)
-				 : live_policy_answer(&live, question);
+	json_t *answer =
+		flags_configured(live.policy) && !text_among(kind, "read write variable lend")
+			? ask_with_flags(&live, question, err)
+			: live_policy_answer(&live, question);
 	struct transparent transparent = { 0 };
 	if (*json_text(answer, "host"))
 		transparent_check(&live.policy->settings, &transparent.obstacle);

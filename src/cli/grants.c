@@ -6,6 +6,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/args.h"
+#include "lend/lend.h"
 #include "plan/path_rules.h"
 #include "policy/push_rules.h"
 #include "sandbox/sandbox.h"
@@ -21,6 +22,10 @@ static const struct grant_kind kinds[] = {
 	{ "--push", "'release/*'", KEY_PUSH_ALSO, true },
 	{ "--fetch", "git@example.com:team/library.git", KEY_FETCH, false },
 	{ "--route", "'POST api.example.com/v1/search'", KEY_ROUTE, true },
+	/* These come last, and share one option, whose value names the key. */
+	{ "--lend", "signing", KEY_LEND_SIGNING, false },
+	{ "--lend", "pulls", KEY_LEND_PULLS, true },
+	{ "--lend", "registries", KEY_LEND_REGISTRIES, false },
 };
 
 const struct grant_kind *grants_kind(enum key_id key)
@@ -52,7 +57,7 @@ static int add_word(struct settings *list, const struct grant_kind *kind, const 
 	const struct key *key = &keys[kind->key];
 	AUTO_STRV struct strv values = { 0 };
 
-	if (key->shape == SHAPE_WORDS) {
+	if (key->shape == SHAPE_WORDS || lend_is_key(kind->key)) {
 		strv_split(&values, word, ", ");
 	} else if (*word) {
 		char *value = key->check == value_path ? spell_path(word, err) : xstrdup(word);
@@ -61,10 +66,15 @@ static int add_word(struct settings *list, const struct grant_kind *kind, const 
 			return -1;
 		strv_take(&values, value);
 	}
-	STRV_EACH(value, &values)
-		if (settings_add(list, kind->key, value, *kind->option ? kind->option : key->name,
-				 LAYER_RULES, err) < 0)
+	STRV_EACH(value, &values) {
+		bool is_loan = lend_is_key(kind->key);
+		int id = is_loan ? lend_find_key(value, err) : (int)kind->key;
+
+		if (id < 0 ||
+		    settings_add(list, (enum key_id)id, is_loan ? "yes" : value,
+				 *kind->option ? kind->option : key->name, LAYER_RULES, err) < 0)
 			return -1;
+	}
 	return 0;
 }
 
@@ -87,7 +97,7 @@ int grants_parse(struct rules_edit *edit, enum key_id hosts, char **args, struct
 								{ "--remove", &removes } };
 	size_t before = 0;
 
-	for (size_t i = 0; i < ARRAY_LEN(kinds); i++)
+	for (size_t i = 0; i < ARRAY_LEN(kinds) && (!i || !lend_is_key(kinds[i - 1].key)); i++)
 		switches[i + 2] = (struct switch_option){ kinds[i].option, &chosen[i] };
 	for (; *args; args++) {
 		const char *value = *args;

@@ -7,9 +7,8 @@
 
 #include "base/program.h"
 #include "base/text.h"
-#include "cli/browse_shim.h"
 #include "cli/commands.h"
-#include "cli/control_client.h"
+#include "cli/lend/shims.h"
 #include "cli/options.h"
 #include "run/run.h"
 #include "sandbox/sandbox.h"
@@ -27,7 +26,8 @@ static const struct subcommand {
 	  command_trust, "" },
 	{ "allow",
 	  "[--global] [--remove] [HOST...] [--write|--read|--socket|--device PATH...]\n"
-	  "        [--pass NAME...] [--push PATTERN...] [--fetch URL...] [--route ROUTE...]",
+	  "        [--pass NAME...] [--push PATTERN...] [--fetch URL...] [--route ROUTE...]\n"
+	  "        [--lend signing|pulls|registries...]",
 	  "save grants for this repository or for all, or take them back", command_allow, "" },
 	{ "deny", "[--global] [--remove] HOST...", "deny hosts, and close their open connections",
 	  command_deny, "" },
@@ -35,7 +35,7 @@ static const struct subcommand {
 	  POLICY_OPTIONS },
 	{ "why",
 	  "[--json] HOST[:PORT] | [METHOD] URL | [--write] PATH | [--pass] VARIABLE |\n"
-	  "        --push [REMOTE] REF",
+	  "        --push [REMOTE] REF | --lend WHAT",
 	  "give the verdict, its rule and the remedy", command_why, POLICY_OPTIONS },
 	{ "log", "[--json] [--denied] [--follow] [--all] [RUN]",
 	  "show what a run did and was refused", command_log, "" },
@@ -53,6 +53,15 @@ static const struct subcommand {
 	{ "doctor", "[--json]", "try each promise in a real sandbox", command_doctor,
 	  POLICY_OPTIONS },
 };
+
+/* These are for the scripts that projbox writes into a sandbox, and not for users. */
+static const struct {
+	const char *option;
+	int (*run)(char *const *args);
+} shims[] = { { "--ssh", ssh_shim_main },
+	      { "--browse", browse_shim_main },
+	      { "--sign", sign_shim_main },
+	      { "--tool", tool_shim_main } };
 
 static const struct subcommand *find_subcommand(const char *name)
 {
@@ -189,10 +198,9 @@ static int dispatch(char **args)
 		print_usage(stderr);
 		return EXIT_PROJBOX;
 	}
-	if (!strcmp(*args, "--ssh"))
-		return ssh_shim_main(args + 1);
-	if (!strcmp(*args, "--browse"))
-		return browse_shim_main(args + 1);
+	for (size_t i = 0; i < ARRAY_LEN(shims); i++)
+		if (!strcmp(*args, shims[i].option))
+			return shims[i].run(args + 1);
 	line.options.for_macos = sandbox_platform == PLATFORM_MACOS;
 	if (options_parse(&line, args, &err) < 0)
 		return error_print(&err);

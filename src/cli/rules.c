@@ -10,6 +10,7 @@
 #include "cli/commands.h"
 #include "cli/grants.h"
 #include "cli/picker.h"
+#include "lend/lend.h"
 #include "run/explain.h"
 #include "run/rundir.h"
 #include "run/socket_risk.h"
@@ -29,6 +30,8 @@ static char *as_words(const struct setting *setting)
 	const char *in_home = text_after(setting->value, "~/");
 	AUTO_FREE char *word = text_shell_word(in_home ? in_home : setting->value);
 
+	if (lend_is_key(setting->key))
+		return xasprintf("%s %s", option, keys[setting->key].name);
 	return *option ? xasprintf("%s %s%s", option, in_home ? "~/" : "", word)
 		       : xstrdup(setting->value);
 }
@@ -68,6 +71,11 @@ static json_t *verdict_on(struct project *project, const struct trial *trial,
 
 		return explain_path(&trial->plan, real, setting->key == KEY_WRITE);
 	}
+	if (lend_is_key(setting->key)) {
+		AUTO_FREE char *question = xasprintf("lend %s", keys[setting->key].name);
+
+		return ask_project(project, question, err);
+	}
 	if (setting->key == KEY_PUSH_ALSO || setting->key == KEY_FETCH)
 		return explain_lending_off(trial->policy, setting->key == KEY_PUSH_ALSO);
 	return json_object();
@@ -91,6 +99,11 @@ static int report_grant(struct project *project, const struct trial *trial,
 	}
 	notice("allowed %s for %s, %s", words, scope(edit),
 	       grants_kind(setting->key)->is_live ? "from now on" : "from the next launch");
+	for (size_t i = 0;
+	     lend_is_key(setting->key) && i < json_array_size(json_object_get(answer, "notes"));
+	     i++)
+		notice("%s",
+		       json_string_value(json_array_get(json_object_get(answer, "notes"), i)));
 	AUTO_FREE char *risk = setting->key == KEY_SOCKET ? socket_risk(path) : NULL;
 	if (risk)
 		notice("warning: %s", risk);
@@ -168,9 +181,12 @@ static int save(const struct options *options, struct rules_edit *edit)
 	struct error err;
 	int status = 0;
 
-	SETTINGS_EACH(setting, &edit->add, KEY_ANY)
+	SETTINGS_EACH(setting, &edit->add, KEY_ANY) {
 		if (setting->key == KEY_ALLOW || setting->key == KEY_DENY)
 			settings_copy(&edit->remove, setting)->key = grants ? KEY_DENY : KEY_ALLOW;
+		if (lend_is_key(setting->key))
+			mem_replace(&settings_copy(&edit->remove, setting)->value, xstrdup("no"));
+	}
 	if ((edit->global ? project_open_anywhere : project_open)(&project, options, &err) < 0)
 		return error_print(&err);
 	if (grants && grants_try(&trial, &project, edit, &err) < 0) {

@@ -9,6 +9,7 @@
 #include "cli/args.h"
 #include "cli/ask.h"
 #include "cli/commands.h"
+#include "lend/lend.h"
 #include "policy/push_rules.h"
 #include "repo/remote.h"
 #include "sandbox/sandbox.h"
@@ -18,7 +19,7 @@
 #define NAME_CHARS CAPITALS "abcdefghijklmnopqrstuvwxyz0123456789_"
 
 struct query {
-	bool json, read, write, pass, push;
+	bool json, read, write, pass, push, lend;
 	const char *first; /* a URL's method or a push's remote, or NULL */
 	const char *word;
 };
@@ -30,11 +31,13 @@ static bool made_of(const char *text, const char *chars)
 
 static int parse(struct query *query, char **args, struct error *err)
 {
-	const struct switch_option switches[] = {
-		{ "--json", &query->json },   { "--read", &query->read },
-		{ "--write", &query->write }, { "--pass", &query->pass },
-		{ "--push", &query->push },   { 0 }
-	};
+	const struct switch_option switches[] = { { "--json", &query->json },
+						  { "--read", &query->read },
+						  { "--write", &query->write },
+						  { "--pass", &query->pass },
+						  { "--push", &query->push },
+						  { "--lend", &query->lend },
+						  { 0 } };
 	bool is_literal = false;
 
 	for (; *args; args++) {
@@ -53,8 +56,9 @@ static int parse(struct query *query, char **args, struct error *err)
 			query->word = *args;
 		}
 	}
-	if (query->read + query->write + query->pass + query->push > 1)
-		return error_set(err, "'why' takes only one of --read, --write, --pass and --push");
+	if (query->read + query->write + query->pass + query->push + query->lend > 1)
+		return error_set(
+			err, "'why' takes only one of --read, --write, --pass, --push and --lend");
 	if (*query->word)
 		return 0;
 	error_set(err, "'why' needs a host, a URL, a path, a variable or a branch");
@@ -163,6 +167,11 @@ static json_t *ask(const struct options *options, const struct query *query, str
 
 	if (query->push)
 		return ask_push(options, query, err);
+	if (query->lend) {
+		AUTO_FREE char *question = xasprintf("lend %s", word);
+
+		return lend_find_key(word, err) < 0 ? NULL : ask_policy(options, question, err);
+	}
 	if (query->pass && !made_of(word, NAME_CHARS)) {
 		error_set(err, "'%.*s' is not a variable's name", (int)strcspn(word, "="), word);
 		error_hint(err, "write the name alone, without $ or a value");
@@ -193,6 +202,8 @@ static char *subject_of(const json_t *answer)
 
 	if (json_object_get(answer, "variable"))
 		return xasprintf("variable %s", json_text(answer, "variable"));
+	if (json_object_get(answer, "lend"))
+		return xasprintf("lend %s", json_text(answer, "lend"));
 	if (json_object_get(answer, "ref"))
 		return xasprintf("push to %s: %s %s", json_text(answer, "remote"),
 				 json_text(answer, "action"), json_text(answer, "ref"));

@@ -117,10 +117,12 @@ char *credential_in_url(const struct lent *lent)
 }
 
 static void answer(struct monitor *monitor, const char *remote, const char *authorization,
-		   const char *problem)
+		   const char *problem, long long expiry)
 {
-	link_send(&monitor->link, &(struct message){ .type = ANSWER_CREDENTIAL,
-						     TEXTS(remote, authorization, problem) });
+	link_send(&monitor->link,
+		  &(struct message){ .type = ANSWER_CREDENTIAL,
+				     .numbers = { expiry > 0 ? (uint64_t)expiry : 0 },
+				     TEXTS(remote, authorization, problem) });
 }
 
 static void forget(struct helper *helper)
@@ -139,11 +141,13 @@ static void on_helper_ended(void *context, int status, const struct buf *output)
 {
 	struct helper *helper = context;
 	AUTO_FREE char *authorization = status ? NULL : credential_answer(buf_str(output));
+	const char *expiry = strstr(buf_str(output), "\npassword_expiry_utc=");
 
 	answer(helper->monitor, helper->remote, authorization,
 	       status == SUBPROCESS_TIMED_OUT
 		       ? "your credential helper did not answer in 20 seconds"
-		       : "no credential helper of yours has one without a prompt");
+		       : "no credential helper of yours has one without a prompt",
+	       expiry ? strtoll(strchr(expiry, '=') + 1, NULL, 10) : 0);
 	forget(helper);
 }
 
@@ -183,12 +187,12 @@ void credential_request(struct monitor *monitor, const struct message *request)
 	struct error err;
 
 	if (!lent || !text_among(lent->url.scheme, "https http")) {
-		answer(monitor, remote, NULL, "yours is not lent to that repository");
+		answer(monitor, remote, NULL, "yours is not lent to that repository", 0);
 		return;
 	}
 	struct verdict verdict = decide_host(monitor->config.judge, &lent->target);
 	if (verdict_refuses(&verdict)) {
-		answer(monitor, remote, NULL, "yours is not lent while its host is refused");
+		answer(monitor, remote, NULL, "yours is not lent while its host is refused", 0);
 		return;
 	}
 	for (const struct helper *helper = monitor->helpers; helper; helper = helper->next)
@@ -197,9 +201,9 @@ void credential_request(struct monitor *monitor, const struct message *request)
 
 	AUTO_FREE char *in_url = credential_in_url(lent);
 	if (in_url)
-		answer(monitor, remote, in_url, NULL);
+		answer(monitor, remote, in_url, NULL, 0);
 	else if (start_helper(monitor, lent, &err) < 0)
-		answer(monitor, remote, NULL, err.text);
+		answer(monitor, remote, NULL, err.text, 0);
 }
 
 void credential_cancel_all(struct monitor *monitor)

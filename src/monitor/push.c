@@ -3,10 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/path.h"
 #include "base/text.h"
-#include "monitor/pushed_branches.h"
 #include "monitor/state.h"
 #include "policy/push_rules.h"
+#include "policy/pushed_branches.h"
+#include "repo/hooks.h"
 
 static const char *const actions[] = { [PUSH_CREATE] = "create",
 				       [PUSH_UPDATE] = "update",
@@ -46,6 +48,30 @@ static enum push_action action_of(const char *command)
 	return PUSH_OPTION;
 }
 
+/*
+ * git-lfs uploads from a pre-push hook, which it installs at its first use. Inside it cannot, so a
+ * push would carry pointers without their content. Returns the command that installs it, or NULL.
+ */
+static const char *lfs_hook_cure(const struct repo *repo)
+{
+	AUTO_FREE char *objects = path_join(repo->common_dir, "lfs/objects");
+	AUTO_FREE char *dir = path_join(repo->common_dir, "hooks");
+	AUTO_FREE char *hook = path_join(dir, "pre-push");
+	AUTO_DIR DIR *listing = opendir(objects);
+	AUTO_BUF struct buf text = { 0 };
+	struct error ignored;
+
+	if (!dir_next(listing) || gitconfig_get(&repo->config, "core.hookspath"))
+		return NULL;
+	if (!file_exists(hook))
+		return "git lfs update";
+	/* git-lfs does not add to another hook. One of the user's own may call it in any way. */
+	if (hooks_call_guard(dir, "pre-push") && !file_read(&text, hook, MIB, &ignored) &&
+	    !strstr(buf_str(&text), "lfs"))
+		return "projbox hook uninstall && git lfs update; projbox hook install";
+	return NULL;
+}
+
 /* Appends the rule, source and remedy that hold for each command. */
 static enum push_result judge(struct monitor *monitor, const struct message *request,
 			      struct strv *answer)
@@ -67,6 +93,17 @@ static enum push_result judge(struct monitor *monitor, const struct message *req
 	if (request->numbers[0]) {
 		options = push_decide(policy, PUSH_OPTION, NULL, false);
 		log_push(monitor, &lent->target, PUSH_OPTIONS, actions[PUSH_OPTION], &options);
+	}
+	const char *cure = options.allowed ? lfs_hook_cure(&project->repo) : NULL;
+	if (cure) {
+		push_verdict_release(&options);
+		options = (struct push_verdict){
+			false, xstrdup("Git LFS has no pre-push hook"), xstrdup("built-in"),
+			xasprintf("its files would go without their content; "
+				  "run outside the sandbox: %s",
+				  cure)
+		};
+		log_push(monitor, &lent->target, "LFS files", NULL, &options);
 	}
 	if (branches_read(&agents, &project->state, lent->name, &err) < 0)
 		journal_note(monitor->config.journal, "error", err.text);

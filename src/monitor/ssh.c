@@ -13,6 +13,9 @@
 #include "wire/ssh_shim.h"
 
 #define MAX_PROCESSES 64
+#define UNAPPROVED_COMMAND                                                                         \
+	"projbox: this repository's core.sshCommand is not used; to approve it from the next "     \
+	"launch, run outside the sandbox: projbox trust\n"
 
 /* ssh takes the first value that it is given, so these beat the user's configuration. */
 static const char *const ssh_options[] = {
@@ -130,6 +133,10 @@ struct denial *ssh_start(struct flow *flow)
 		    uv_socketpair(SOCK_STREAM, 0, errors, UV_NONBLOCK_PIPE, 0) < 0)
 			error_set(&err, OUT_OF_DESCRIPTORS);
 	}
+
+	if (errors[1] >= 0 && !env_value("GIT_SSH_COMMAND") && !project->ssh_command &&
+	    settings_last(&monitor_policy(monitor)->proposal, KEY_SSH_COMMAND))
+		fd_write_all(errors[1], UNAPPROVED_COMMAND, strlen(UNAPPROVED_COMMAND));
 
 	struct subprocess_options options = { &argv, &env,     { data[1], data[1], errors[1] },
 					      0,     on_ended, flow };

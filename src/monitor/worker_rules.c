@@ -36,7 +36,7 @@ void worker_rules_send(struct monitor *monitor)
 							  (uint64_t)lent->target.port },
 					     TEXTS(lent->name, url->scheme, user, url->host,
 						   url->path, lent->target.host, writing.rule,
-						   writing.source, writing.remedy) });
+						   writing.source, writing.remedy, lent->source) });
 	}
 	link_send(&monitor->link, &(struct message){ .type = ORDER_APPLY });
 }

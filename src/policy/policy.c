@@ -18,7 +18,8 @@
 static bool preset_line_applies(const struct preset *preset, const struct project *project,
 				enum key_id key)
 {
-	if (key == KEY_KIND || preset_is(preset, "part") || preset_is(preset, "forge"))
+	if (key == KEY_KIND || key == KEY_LOGIN_FILE || preset_is(preset, "part") ||
+	    preset_is(preset, "forge"))
 		return false;
 	if (preset_is(preset, "toolchain"))
 		return key != KEY_ALLOW;
@@ -183,8 +184,30 @@ static int index_setting(struct policy *policy, const struct setting *setting, s
 	}
 }
 
+static int index_login(struct policy *policy, const struct registry_login *login, struct error *err)
+{
+	AUTO_URL struct url url = { 0 };
+	struct target target;
+
+	if (!url_parse(&url, login->url) ||
+	    target_set(&target, url.host, strlen(url.host), url.port, err) < 0)
+		return 0;
+	AUTO_FREE char *host = url_authority(target.host, target.port);
+	struct request_line line = { RULE_LOGIN,
+				     host,
+				     login->authorization,
+				     login->url,
+				     "[lend] registries = yes",
+				     login->source,
+				     LAYER_USER };
+	return request_rules_add(&policy->requests, &line, err);
+}
+
 int policy_index(struct policy *policy, struct error *err)
 {
+	for (size_t i = 0; i < policy->logins.len; i++)
+		if (index_login(policy, &policy->logins.items[i], err) < 0)
+			return error_at(err, policy->logins.items[i].source);
 	SETTINGS_EACH(setting, &policy->settings, KEY_ANY)
 		if (index_setting(policy, setting, err) < 0)
 			return error_at(err, setting->source);
@@ -256,6 +279,7 @@ void policy_free(struct policy *policy)
 		free(policy->lent[i].source);
 		url_release(&policy->lent[i].url);
 	}
+	registry_logins_release(&policy->logins);
 	settings_release(&policy->settings);
 	settings_release(&policy->proposal);
 	settings_release(&policy->waiting.added);

@@ -45,6 +45,7 @@ void project_settle(struct project *project, const struct settings *effective,
 	writable_find(&project->writable, project, effective, approval);
 	program_environment(&project->tool_env, &project->writable.roots);
 
+	mem_replace(&project->ssh_command, xstrdup(settings_value(effective, KEY_SSH_COMMAND)));
 	find_tool(project, "git");
 	find_tool(project, env_value("GIT_SSH") ? env_value("GIT_SSH") : "ssh");
 	PRESETS_EACH(preset, &project->presets)
@@ -109,6 +110,7 @@ void project_release(struct project *project)
 	free(project->agent_state);
 	free(project->policy_file);
 	free(project->rules_file);
+	free(project->ssh_command);
 	writable_release(&project->writable);
 	strv_release(&project->tools);
 	strv_release(&project->tool_env);

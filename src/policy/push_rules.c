@@ -93,6 +93,9 @@ static char *allowing_command(enum push_action action, const char *ref)
 	    (!name || *name == '-' || text_among(name, "none no default") ||
 	     text_after(name, "refs/")))
 		name = ref;
+	/* Gerrit's refs for review have the target, a topic and options in their names. */
+	if (action != PUSH_OPTION && text_after(ref, "refs/for/"))
+		name = "refs/for/*";
 	/* The agent chose the name, and pasted into a list it would be more than one pattern. */
 	if (action != PUSH_OPTION && strpbrk(name, ",\"'#;"))
 		return xstrdup("use a branch name without commas, quotes, # or ;");

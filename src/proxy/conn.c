@@ -74,6 +74,8 @@ static const struct {
 	[STAGE_EXCHANGE] = { .step = exchange_step },
 	[STAGE_SSH_ASK] = { .step = ssh_relay_ask_step },
 	[STAGE_SSH] = { .step = ssh_relay_step },
+	[STAGE_ERRAND_ASK] = { errand_ask_step, 30, true, 408, "the request did not arrive" },
+	[STAGE_ERRAND] = { .step = errand_step },
 	[STAGE_GUESS] = { .step = guess_step },
 	[STAGE_CLOSING] = { .step = closing_step, .limit_s = 5 },
 };
@@ -180,7 +182,9 @@ static void format_reply(struct buf *out, enum reply reply, const struct refusal
 			buf_addf(&text, "%s: %s\n", reply == REPLY_SSH ? "hint" : "projbox",
 				 remedy);
 	}
-	if (reply == REPLY_HTTP && refusal->type) {
+	if (reply == REPLY_HTTP && refusal->status == 307) {
+		http_format_redirect(out, buf_str(&refusal->content));
+	} else if (reply == REPLY_HTTP && refusal->type) {
 		http_format_content(out, refusal->status, refusal->rule, refusal->type,
 				    &refusal->content);
 	} else if (reply == REPLY_HTTP) {

@@ -74,7 +74,7 @@ static void obey(struct proxy *proxy, struct message *message)
 		break;
 	case ANSWER_CREDENTIAL:
 		lender_learn(proxy->inspector.lender, message->texts[0],
-			     message_optional(message, 1), message->texts[2]);
+			     message_optional(message, 1), message->texts[2], message->numbers[0]);
 		CONN_EACH(conn, proxy)
 			if (conn->stage == STAGE_INSPECT)
 				conn_advance(conn);

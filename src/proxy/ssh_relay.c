@@ -83,6 +83,11 @@ enum step ssh_relay_ask_step(struct conn *conn)
 	AUTO_JSON json_t *asked = json_loadb(line, (size_t)(end - line), 0, NULL);
 	struct refusal *refusal = ssh_request_match(&request, &conn->proxy->inspector.rules, asked);
 	stream_consume(client, (size_t)(end - line) + 1);
+	if (refusal && request.service == SSH_FETCH &&
+	    json_is_true(json_object_get(asked, "optional"))) {
+		refusal_free(refusal);
+		return finish(conn, EXIT_NOT_LENT);
+	}
 	conn->target = request.target;
 	if (refusal)
 		return conn_refuse(conn, refusal);

@@ -3,8 +3,8 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "monitor/pushed_branches.h"
 #include "policy/push_rules.h"
+#include "policy/pushed_branches.h"
 #include "run/explain.h"
 
 #define PACKED_REFS_MAX_BYTES (32 * MIB)

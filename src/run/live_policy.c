@@ -293,6 +293,8 @@ json_t *live_policy_answer(struct live_policy *live, const char *question)
 	const char *kind = list.len ? words[0] : "";
 	if (!strcmp(kind, "variable") && list.len == 2)
 		return explain_variable(launched, live->policy, words[1]);
+	if (!strcmp(kind, "lend") && list.len == 2)
+		return explain_lend(live->project, launched, live->policy, words[1]);
 	if (!strcmp(kind, "host") && list.len == 2 &&
 	    target_parse(&target, words[1], 0, &ignored) == 0)
 		answer = explain_host(&live->judge, &target);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/text.h"
 #include "base/url.h"
 #include "monitor/held.h"
 #include "policy/push_rules.h"
@@ -30,6 +31,8 @@ char *refusal_subject(const json_t *event)
 
 	if (has(event, "event", "push"))
 		return xasprintf("the push of %s to %s", json_text(event, "ref"), host);
+	if (has(event, "event", "lend"))
+		return xstrdup(json_text(event, "operation"));
 	if (has(event, "event", "browse"))
 		return xasprintf("to open %s in the browser", json_text(event, "path"));
 	if (has(event, "event", "request"))
@@ -156,6 +159,8 @@ static bool is_lifted_by(const json_t *entry, const json_t *allowed)
 
 	if (!entry || has(allowed, "event", "request"))
 		return false;
+	if (has(allowed, "event", "lend"))
+		return text_after(json_text(refused, "rule"), "[lend]");
 	if (has(allowed, "event", "push"))
 		return has(refused, "action", json_text(allowed, "action"));
 	return json_is_true(json_object_get(entry, "by_rules")) ||

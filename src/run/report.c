@@ -5,7 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/url.h"
 #include "gitguard/findings.h"
+#include "lend/lend.h"
 #include "monitor/monitor.h"
 #include "run/explain.h"
 #include "run/unsigned_commits.h"
@@ -16,6 +18,7 @@
 #define MAX_PORTS_SHOWN 5
 #define MAX_FAILURES_SHOWN 3
 #define MAX_UNAUTHORIZED 100
+#define MAX_REACHED 100
 
 static int number(const json_t *event, const char *name)
 {
@@ -50,6 +53,8 @@ static void note_connection(struct report *report, const json_t *event)
 	AUTO_FREE char *subject =
 		failed || json_object_size(report->failures) ? refusal_subject(event) : NULL;
 
+	if (!strcmp(json_text(event, "verdict"), "allow") && report->reached.len < MAX_REACHED)
+		strv_add_new(&report->reached, json_text(event, "host"));
 	if (!subject || !strcmp(json_text(event, "message"), MONITOR_DIAL_ABANDONED))
 		return;
 	json_object_del(report->failures, subject);
@@ -172,6 +177,33 @@ static void print_withheld_tokens(const struct report *report)
 	}
 }
 
+/* A user who has written "no" has heard the offer. */
+static bool may_offer(const struct report *report, enum key_id key)
+{
+	const struct setting *line = settings_last(&report->refusals.judge->policy->settings, key);
+
+	return !line;
+}
+
+/* A tunnel does not show whether the registry wanted the login. */
+static void print_unlent_logins(const struct report *report)
+{
+	AUTO_REGISTRY_LOGINS struct registry_logins logins = { 0 };
+
+	if (report->reached.len && may_offer(report, KEY_LEND_REGISTRIES))
+		registry_logins_find(&logins, report->project);
+	for (size_t i = 0; i < logins.len; i++) {
+		AUTO_URL struct url url = { 0 };
+
+		if (!url_parse(&url, logins.items[i].url) || !strv_has(&report->reached, url.host))
+			continue;
+		notice("%s was reached without your login from %s; if it refused a download, run: "
+		       "projbox allow --lend registries",
+		       url.host, logins.items[i].source);
+		return;
+	}
+}
+
 static void print_ports(const struct report *report)
 {
 	const char *port;
@@ -196,6 +228,8 @@ static void print_unsigned_commits(const struct report *report)
 	unsigned_commits_find(&advice, &report->project->repo, report->reflog_mark);
 	STRV_EACH(line, &advice)
 		notice("%s", line);
+	if (advice.len && may_offer(report, KEY_LEND_SIGNING))
+		notice("to have the agent's commits signed, run: projbox allow --lend signing");
 }
 
 void report_print(struct report *report, bool quiet)
@@ -206,6 +240,7 @@ void report_print(struct report *report, bool quiet)
 		print_refusals(report);
 		print_failures(report);
 		print_withheld_tokens(report);
+		print_unlent_logins(report);
 		print_ports(report);
 		print_unsigned_commits(report);
 	}

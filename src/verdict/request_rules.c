@@ -49,7 +49,8 @@ int request_rules_add(struct request_rules *rules, const struct request_line *li
 				   [RULE_CREDENTIAL] = &rules->credentials,
 				   [RULE_DOWNLOAD] = &rules->download,
 				   [RULE_ROUTE] = &rules->routed,
-				   [RULE_REGISTRY] = NULL };
+				   [RULE_REGISTRY] = NULL,
+				   [RULE_LOGIN] = &rules->credentials };
 
 	*ARRAY_PUSH(rules->lines, rules->line_count) =
 		(struct request_line){ line->kind,	    xstrdup(line->host),

@@ -272,6 +272,14 @@ void http_format_content(struct buf *out, int status, const char *rule, const ch
 	buf_add(out, content->data, content->len);
 }
 
+void http_format_redirect(struct buf *out, const char *location)
+{
+	buf_addf(out,
+		 "HTTP/1.1 307 Temporary Redirect\r\nLocation: %s\r\nContent-Length: 0\r\n"
+		 "Connection: close\r\n\r\n",
+		 location);
+}
+
 void http_format_reply(struct buf *out, int status, const char *rule, const char *text)
 {
 	AUTO_BUF struct buf content = { 0 };

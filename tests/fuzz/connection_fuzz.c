@@ -235,6 +235,11 @@ static void serve(struct session *session, const struct message *request)
 						TEXTS("TOKEN", FUZZ_SECRET, "a secret", "") });
 		break;
 	case REQUEST_EXPLAIN:
+	case REQUEST_ERRAND:
+		tell(session, (struct message){ .type = ANSWER_ERRAND,
+						.id = request->id,
+						TEXTS("out", "err") });
+		break;
 	case REQUEST_BROWSE:
 	case REQUEST_AUTHORITY:
 	case REQUEST_ROOTS:
@@ -294,11 +299,11 @@ static void switch_rules(const struct step_input *in)
 		tell(session, (struct message){ .type = ORDER_REMOTE,
 						.numbers = { true, false, 22, 22 },
 						TEXTS(SSH_REMOTE, "ssh", "git", "git.test", "r",
-						      "git.test", "", "", "") });
+						      "git.test", "", "", "", "remote origin") });
 		tell(session, (struct message){ .type = ORDER_REMOTE,
 						.numbers = { true, false, 80, 80 },
 						TEXTS(HTTP_REMOTE, "http", "", "git.test", "/r",
-						      "git.test", "", "", "") });
+						      "git.test", "", "", "", "remote origin") });
 	}
 	tell(session, (struct message){ .type = ORDER_APPLY });
 }

@@ -187,8 +187,6 @@ static void a_grant_covers_its_lfs_paths_while_its_remote_is_lent(void **state)
 	assert_int_equal(match(lender, &loan, "lfs.test", "POST /r/objects/batch"), LOAN_LFS_BATCH);
 	assert_true(lender_identify(&loan));
 	assert_string_equal(loan.authorization, "Token abc");
-	assert_string_equal(loan.secret, "abc");
-	assert_string_equal(loan.mask, "xxx");
 
 	assert_true(lender_serves(lender, &target) && git_may_reach(lending, "lfs.test"));
 	lending_use_policy(lending, "");

@@ -27,7 +27,7 @@ static void obey(struct lending *lending, struct message *message)
 		break;
 	case ANSWER_CREDENTIAL:
 		lender_learn(inspector->lender, message->texts[0], message_optional(message, 1),
-			     message->texts[2]);
+			     message->texts[2], message->numbers[0]);
 		break;
 	case ORDER_PING:
 		link_send(&lending->link, &(struct message){ .type = REQUEST_PONG });

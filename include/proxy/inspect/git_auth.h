@@ -28,8 +28,7 @@ struct loan {
 	char *request_target; /* origin-form, rebuilt so that the server reads it as we did */
 	/* Why the repository cannot be written, for a 403 and the log; NULL if it can. */
 	char *rule, *source, *remedy;
-	/* Set by lender_identify(); NULL if the user has none. secret and mask are equally long. */
-	char *authorization, *secret, *mask;
+	char *authorization; /* set by lender_identify(); NULL if the user has none */
 
 	struct identity *identity;
 };
@@ -59,7 +58,17 @@ bool lender_identify(struct loan *loan);
 
 /* Takes the monitor's answer. Without an authorization, `problem` says why there is none. */
 void lender_learn(struct lender *lender, const char *remote, const char *authorization,
-		  const char *problem);
+		  const char *problem, uint64_t expiry);
+
+/* Takes the status of a response. After a 401, true means: forgotten, and worth one more try. */
+bool lender_may_retry(struct loan *loan, int status);
+
+/* Notes where the server redirects the loan's request to. */
+void lender_moved(struct loan *loan, const char *location);
+
+/* What to do about a 401 at the new place of a lent repository, which the caller frees, or NULL. */
+char *lender_explain_moved(const struct lender *lender, const struct target *target,
+			   const char *request_target);
 
 /* The server answered 401. Forgets the identity, and returns what to do, which the caller frees. */
 char *lender_rejected(struct loan *loan);

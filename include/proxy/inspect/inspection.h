@@ -5,6 +5,7 @@
  * request that knows no socket. A request that needs none of them has no inspection.
  */
 
+#include "base/json.h"
 #include "ipc/link.h"
 #include "proxy/inspect/git_auth.h"
 #include "proxy/inspect/mask.h"
@@ -17,6 +18,7 @@ struct inspector {
 	struct link *monitor;
 	struct rules rules;
 	struct lender *lender;
+	json_t *lfs_tokens;
 	struct scanner *scanner;
 	bool has_secrets; /* the monitor has given them to the scanner */
 	struct swap *swaps;
@@ -45,6 +47,7 @@ struct inspection {
 	bool body_ended;
 	bool searched;	      /* for secrets */
 	bool has_credential;  /* of the user's, so the response must be readable */
+	bool has_login;	      /* that is lent for this request alone */
 	bool reports_on_push; /* the response does */
 	size_t heads_done;    /* how many filters have seen the head */
 
@@ -57,7 +60,7 @@ struct inspection {
 	struct mask mask;
 	struct loan loan;
 	struct pushgate *gate;
-	struct buf held; /* an LFS batch request, or the report on a refused push */
+	struct buf held; /* an LFS batch request or its answer, or the report on a refused push */
 };
 
 /* Any member may be NULL. A filter replaces a piece by what may go on, which may be less. */
@@ -70,7 +73,7 @@ struct filter {
 };
 
 extern const struct filter git_match_filter, secret_filter, route_filter, credential_filter,
-	git_filter, mask_filter;
+	registry_filter, git_filter, mask_filter;
 
 /* These run the filters in order. inspection_head() is called until `waits` is false. */
 struct refusal *inspection_head(struct inspection *inspection);
@@ -83,6 +86,9 @@ struct refusal *inspection_frames(struct inspection *inspection, struct buf *pie
 
 /* Judges the request by `download` and `route` as they are now. */
 struct refusal *inspection_check_routes(struct inspection *inspection);
+
+/* Has the server act on the method and the path that were judged. */
+void inspection_pin_request(struct inspection *inspection);
 
 /* Whether its host has come to be searched for secrets, too late for what it is still sending. */
 bool inspection_is_outdated(const struct inspection *inspection);

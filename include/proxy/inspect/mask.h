@@ -5,6 +5,9 @@
 #include "base/buf.h"
 #include "base/strv.h"
 
+/* A shorter run of a secret could be an ordinary word. */
+#define MASK_MIN_PART 12
+
 /* A zeroed mask replaces nothing. */
 struct mask {
 	struct strv secrets, stand_ins;
@@ -13,6 +16,9 @@ struct mask {
 
 /* The secret holds no control character. An empty one is ignored. */
 void mask_add(struct mask *mask, const char *secret, const char *stand_in);
+
+/* Adds the value of an Authorization field, less its scheme. */
+void mask_add_authorization(struct mask *mask, const char *value);
 void mask_text(const struct mask *mask, char *text);
 
 /*

@@ -13,6 +13,7 @@ struct lent_remote {
 	struct target target; /* where that really leads */
 	bool may_push;	      /* a remote, not a submodule or `fetch` */
 	struct push_verdict writing;
+	char *source; /* such as "remote origin" */
 };
 
 struct rules {

@@ -10,6 +10,7 @@
 #include "cli/args.h"
 #include "cli/commands.h"
 #include "cli/doctor/launchdarkly.h"
+#include "cli/doctor/lend.h"
 #include "cli/doctor/output.h"
 #include "cli/doctor/overlays.h"
 #include "cli/doctor/undo.h"
@@ -289,6 +290,7 @@ static void check_checkout(const struct options *options)
 			   "Refusals will ring the bell; for notifications, install notify-send.",
 			   NULL);
 	doctor_note_overlays(&plan);
+	doctor_check_lending(&project, policy);
 	doctor_check_undo(&project, policy);
 	check_roots(&project);
 	doctor_check_launchdarkly(&project, policy);

@@ -113,6 +113,7 @@ static const struct kind {
 	{ "push", describe_push, true },
 	{ "publish", describe_publish, true },
 	{ "browse", describe_path, true },
+	{ "lend", describe_path, true },
 	{ "seatbelt", describe_path, true },
 	{ "proxy", NULL, true },
 	{ "error", NULL, true },

@@ -8,6 +8,7 @@
 #include "policy/config/overlay_values.h"
 #include "policy/limits.h"
 #include "policy/push_rules.h"
+#include "policy/seed/logins.h"
 #include "verdict/request_rules.h"
 
 #define LIST(section_, name_, shape_, scope_, trust_, check_)                                      \
@@ -64,6 +65,11 @@ const struct key keys[KEY_COUNT] = {
 	[KEY_FETCH]  = { LIST("git", "fetch", WORDS, REPO, GRANT, value_repository) },
 	[KEY_LEND]   = { CHOICE("git", "lend", REPO, GRANT, "yes no"), .restricting = "no" },
 	[KEY_REMOTE] = { LIST("git", "remote", LINES, INTERNAL, GRANT, value_repository) },
+	[KEY_SSH_COMMAND] = { LIST("git", "core.sshCommand", ONE, INTERNAL, GRANT, NULL) },
+
+	[KEY_LEND_SIGNING]    = { CHOICE("lend", "signing", USER, GRANT, "no yes") },
+	[KEY_LEND_PULLS]      = { CHOICE("lend", "pulls", USER, GRANT, "no yes") },
+	[KEY_LEND_REGISTRIES] = { CHOICE("lend", "registries", USER, GRANT, "no yes") },
 
 	[KEY_INSPECT]    = { LIST("inspect", "hosts", WORDS, REPO, AS_APPROVED, value_host) },
 	[KEY_DOWNLOAD]   = { LIST("inspect", "download", WORDS, REPO, AS_APPROVED, value_download) },
@@ -149,6 +155,14 @@ const struct key keys[KEY_COUNT] = {
 	[KEY_SANDBOX_SWITCH] = { PRESET("sandbox_switch", ONE, NULL), .split = split_path_words },
 	[KEY_SANDBOX_RULE]   = { PRESET("sandbox_rule", COMMAS, value_sandbox_rule),
 	                         .split = split_sandbox_rule },
+	[KEY_TOOL]           = { PRESET("tool", ONE, value_name) },
+	[KEY_TOOL_HOSTS]     = { PRESET("tool_hosts", COMMAS, value_path) },
+	[KEY_TOOL_TOKEN]     = { PRESET("tool_token", WORDS, value_variables) },
+	[KEY_TOOL_SET]       = { PRESET("tool_set", WORDS, value_assignment),
+	                         .split = split_assignment },
+	[KEY_TOOL_FORK]      = { PRESET("tool_fork", ONE, NULL) },
+	[KEY_CALL]           = { PRESET("call", LINES, NULL) },
+	[KEY_LOGIN_FILE]     = { PRESET("login_file", LINES, registry_logins_check) },
 };
 /* clang-format on */
 

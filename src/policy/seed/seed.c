@@ -41,6 +41,17 @@ static void add_submodules(struct settings *proposal, const struct repo *repo)
 	}
 }
 
+/* It would run outside the sandbox, so it waits for approval as a grant does. */
+static void add_ssh_command(struct settings *proposal, const struct repo *repo)
+{
+	const char *command = gitconfig_get(&repo->config, "core.sshcommand");
+	struct error ignored;
+
+	if (command && *command && command != gitconfig_get_users(&repo->config, "core.sshcommand"))
+		settings_add(proposal, KEY_SSH_COMMAND, command, ".git/config", LAYER_REPO,
+			     &ignored);
+}
+
 /* Hosts that serve anyone's bucket take a rule that a person wrote. */
 static void add_seeds(struct settings *list, const struct settings *hosts,
 		      const struct project *project, bool registries)
@@ -64,11 +75,12 @@ void seed_proposals(struct settings *proposal, const struct project *project)
 			registry_urls_from_checkout(&hosts, project, preset);
 	add_seeds(proposal, &hosts, project, true);
 	add_submodules(proposal, &project->repo);
+	add_ssh_command(proposal, &project->repo);
 	if (project->nested)
 		add_remotes(proposal, &project->repo, LAYER_REPO);
 }
 
-static bool forge_serves(const struct preset *preset, const struct target *target)
+bool seed_forge_serves(const struct preset *preset, const struct target *target)
 {
 	SETTINGS_EACH(forge, &preset->settings, KEY_FORGE)
 		if (*forge->value == '*' ? text_ends(target->host, forge->value + 1)
@@ -87,10 +99,28 @@ static void seed_repository(struct settings *hosts, const struct project *projec
 		return;
 	settings_add(hosts, KEY_ALLOW, pattern, setting->source, LAYER_PRESET, &ignored);
 	PRESETS_EACH(preset, &project->presets)
-		if (forge_serves(preset, target))
+		if (seed_forge_serves(preset, target))
 			SETTINGS_EACH(host, &preset->settings, KEY_ALLOW)
 				if (!settings_find(hosts, KEY_ALLOW, host->value))
 					settings_copy(hosts, host);
+}
+
+/* The ssh shim fetches a forge's other repositories by the https URL that git was given. */
+static void seed_rewritten(struct settings *hosts, const struct project *project,
+			   const struct setting *setting)
+{
+	GITCONFIG_EACH(entry, &project->repo.config) {
+		AUTO_FREE char *base =
+			entry->local ? NULL : gitconfig_subsection(entry->key, "url", "insteadof");
+		AUTO_URL struct url url = { 0 };
+		struct target target;
+		struct error ignored;
+
+		if (base && text_after(setting->value, base) &&
+		    text_after(entry->value, "https://") && url_parse(&url, entry->value) &&
+		    target_set(&target, url.host, strlen(url.host), url.port, &ignored) == 0)
+			seed_repository(hosts, project, setting, &target);
+	}
 }
 
 /* The URL as git has it, with any password that the setting left out. */
@@ -126,8 +156,11 @@ static void seed_repositories(struct policy *policy, const struct project *proje
 						  url.port, &ignored);
 		if (result < 0)
 			continue;
-		if (settings_is(&policy->settings, KEY_REMOTES, "yes"))
+		if (settings_is(&policy->settings, KEY_REMOTES, "yes")) {
 			seed_repository(&hosts, project, setting, &lent.target);
+			if (!strcmp(url.scheme, "ssh"))
+				seed_rewritten(&hosts, project, setting);
+		}
 		if (!strcmp(url.scheme, "git") || settings_is(&policy->settings, KEY_LEND, "no"))
 			continue;
 		lent.url = url;
@@ -219,6 +252,8 @@ int seed_policy(struct policy *policy, const struct project *project, struct err
 {
 	seed_repositories(policy, project);
 	mcp_seed(&policy->settings, project);
+	if (settings_is(&policy->settings, KEY_LEND_REGISTRIES, "yes"))
+		registry_logins_find(&policy->logins, project);
 	if (seed_registries(policy, project, err) < 0)
 		return -1;
 	return project->agent ? seed_agent(policy, project, err) : 0;

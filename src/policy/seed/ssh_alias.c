@@ -16,6 +16,8 @@ static const char *shell_command(const struct project *project)
 {
 	const char *command = env_value("GIT_SSH_COMMAND");
 
+	if (!command)
+		command = project->ssh_command;
 	return command ? command : gitconfig_get_users(&project->repo.config, "core.sshcommand");
 }
 

@@ -2,11 +2,14 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
+#include <time.h>
 
 #include "base/json.h"
 #include "base/text.h"
 #include "proxy/inspect/git_routes.h"
+
+/* A credential is asked for again this long before it expires. */
+#define EXPIRY_MARGIN_S 30
 
 /* How the user is known to one repository, or to the LFS server that an ssh remote named. */
 struct identity {
@@ -17,7 +20,9 @@ struct identity {
 	struct url href;      /* of a grant */
 	struct target target; /* of a grant */
 
-	bool known, asked;
+	bool known, asked, retried;
+	uint64_t expiry;     /* in Unix seconds, or 0 */
+	char *moved_to;	     /* the path of the repository, by the latest redirect */
 	char *authorization; /* NULL if the user has none */
 	char *problem;	     /* why not */
 	char *rejected;	     /* what the latest 401 answered */
@@ -49,6 +54,7 @@ void lender_free(struct lender *lender)
 		free(identity->authorization);
 		free(identity->problem);
 		free(identity->rejected);
+		free(identity->moved_to);
 		free(identity);
 	}
 	free(lender);
@@ -96,6 +102,9 @@ static void make_loan(struct lender *lender, struct loan *loan, const struct len
 {
 	loan->remote = xstrdup(lent->name);
 	loan->identity = identity_of(lender, lent->name);
+	if (loan->identity->expiry &&
+	    (uint64_t)time(NULL) + EXPIRY_MARGIN_S >= loan->identity->expiry)
+		loan->identity->known = false;
 	loan->rule = xstrdup(lent->writing.rule);
 	loan->source = xstrdup(lent->writing.source);
 	loan->remedy = xstrdup(lent->writing.remedy);
@@ -170,30 +179,74 @@ bool lender_identify(struct loan *loan)
 		identity->asked = true;
 		return false;
 	}
-
-	const char *value = identity->authorization, *space = value ? strchr(value, ' ') : NULL;
-	if (value) {
-		loan->authorization = xstrdup(value);
-		loan->secret = xstrdup(space && space[1] ? space + 1 : value);
-		loan->mask = xstrdup(loan->secret);
-		memset(loan->mask, 'x', strlen(loan->mask));
-	}
+	loan->authorization = xstrdup(identity->authorization);
 	return true;
 }
 
 void lender_learn(struct lender *lender, const char *remote, const char *authorization,
-		  const char *problem)
+		  const char *problem, uint64_t expiry)
 {
 	struct identity *identity = identity_of(lender, remote);
 
 	identity->known = true;
 	identity->asked = false;
+	identity->expiry = expiry;
 	mem_replace(&identity->authorization, xstrdup(authorization));
 	mem_replace(&identity->problem, xstrdup(authorization ? NULL : problem));
 	/* Servers refuse a stale credential even for a public repository, so try once without. */
 	if (authorization && identity->rejected && !identity->is_grant &&
 	    !strcmp(authorization, identity->rejected))
 		mem_replace(&identity->authorization, NULL);
+}
+
+bool lender_may_retry(struct loan *loan, int status)
+{
+	struct identity *identity = loan->identity;
+	bool retries =
+		status == 401 && loan->authorization && !identity->is_grant && !identity->retried;
+
+	identity->retried = retries;
+	if (retries)
+		identity->known = false;
+	return retries;
+}
+
+void lender_moved(struct loan *loan, const char *location)
+{
+	const char *path =
+		strstr(location, "://") ? strchr(strstr(location, "://") + 3, '/') : location;
+	const char *end = path && *path == '/' ? strstr(path, "/info/refs") : NULL;
+
+	mem_replace(&loan->identity->moved_to, end ? xstrndup(path, (size_t)(end - path)) : NULL);
+}
+
+char *lender_explain_moved(const struct lender *lender, const struct target *target,
+			   const char *request_target)
+{
+	for (const struct identity *old = lender->identities; old; old = old->next) {
+		const struct lent_remote *lent = rules_find_lent(lender->rules, old->remote);
+		const char *rest = old->moved_to ? text_after(request_target, old->moved_to) : NULL;
+
+		if (!lent || !rest || *rest != '/' || !target_same(&lent->target, target))
+			continue;
+		const char *name = text_after(lent->source, "remote ");
+		const char *path = strchr(strstr(lent->name, "://") + 3, '/');
+		AUTO_FREE char *url = xasprintf(
+			"%.*s%s", (int)(path ? (size_t)(path - lent->name) : strlen(lent->name)),
+			lent->name, old->moved_to);
+		AUTO_FREE char *word = text_shell_word(url),
+			       *remote = text_shell_word(name ? name : "");
+		AUTO_FREE char *cure =
+			name ? xasprintf("run: git remote set-url %s %s", remote, word)
+			     : xasprintf("change its URL in %s", lent->source);
+		AUTO_FREE char *message =
+			xasprintf("projbox: the repository has moved to %s, and your identity is "
+				  "lent only for its "
+				  "old address. Outside the sandbox, %s; then start again",
+				  url, cure);
+		return text_escape(message);
+	}
+	return NULL;
 }
 
 char *lender_rejected(struct loan *loan)
@@ -225,8 +278,6 @@ void loan_release(struct loan *loan)
 	free(loan->source);
 	free(loan->remedy);
 	free(loan->authorization);
-	free(loan->secret);
-	free(loan->mask);
 	*loan = (struct loan){ 0 };
 }
 
@@ -242,5 +293,5 @@ void lender_grant(struct lender *lender, const char *remote, const char *href,
 	identity->is_grant =
 		url_parse(url, href) && target_set(&identity->target, url->host, strlen(url->host),
 						   url->port, &ignored) == 0;
-	lender_learn(lender, remote, authorization, NULL);
+	lender_learn(lender, remote, authorization, NULL, 0);
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "proxy/inspect/inspection.h"
+#include "proxy/inspect/lfs_tokens.h"
 #include "proxy/inspect/push_gate.h"
 
 static struct refusal *match(struct inspection *inspection)
@@ -18,14 +19,32 @@ static struct refusal *match(struct inspection *inspection)
 
 const struct filter git_match_filter = { .head = match };
 
+/* LFS servers repeat the value in their answers, so it is masked there. */
+static void authorize(struct inspection *inspection, const char *authorization)
+{
+	if (!authorization)
+		return;
+	http_set(inspection->head, "Authorization", authorization);
+	http_set(inspection->head, "Accept-Encoding", NULL);
+	mask_add_authorization(&inspection->mask, authorization);
+	inspection->has_credential = inspection->has_login = true;
+}
+
 static struct refusal *lend(struct inspection *inspection)
 {
 	struct http_head *head = inspection->head;
 	struct loan *loan = &inspection->loan;
 	bool checks_body = loan->kind == LOAN_PUSH || loan->kind == LOAN_LFS_BATCH;
+	const char *token =
+		inspection->from_git && !inspection->upgrades
+			? lfs_tokens_find(inspection->inspector->lfs_tokens, &inspection->target,
+					  inspection->secure, head->method, head->target)
+			: NULL;
 
-	if (loan->kind == LOAN_NONE)
+	if (loan->kind == LOAN_NONE) {
+		authorize(inspection, token);
 		return NULL;
+	}
 	if (loan->kind == LOAN_REFUSED)
 		return inspection_refuse(inspection, loan->rule, loan->source, "", loan->remedy);
 	if (checks_body && http_get(head, "Content-Encoding"))
@@ -36,12 +55,7 @@ static struct refusal *lend(struct inspection *inspection)
 
 	mem_replace(&head->target, xstrdup(loan->request_target));
 	http_set(head, "Accept-Encoding", NULL);
-	if (loan->authorization) {
-		http_set(head, "Authorization", loan->authorization);
-		/* LFS servers repeat it in their answers. */
-		mask_add(&inspection->mask, loan->secret, loan->mask);
-		inspection->has_credential = true;
-	}
+	authorize(inspection, token ? token : loan->authorization);
 	if (loan->kind == LOAN_PUSH)
 		inspection->gate = pushgate_new(inspection->inspector->monitor, loan->remote,
 						&inspection->target);
@@ -98,23 +112,51 @@ static struct refusal *check_body(struct inspection *inspection, struct buf *pie
 
 static struct refusal *check_response(struct inspection *inspection, struct http_head *response)
 {
-	if (response->status == 401 && inspection->loan.kind != LOAN_NONE) {
-		AUTO_FREE char *advice = lender_rejected(&inspection->loan);
+	struct loan *loan = &inspection->loan;
+	const char *target = inspection->head->target, *location = http_get(response, "Location");
+
+	if (loan->kind == LOAN_NONE) {
+		AUTO_FREE char *advice =
+			inspection->from_git && response->status == 401
+				? lender_explain_moved(inspection->inspector->lender,
+						       &inspection->target, target)
+				: NULL;
+
+		return advice ? inspection_answer(inspection, NULL, advice) : NULL;
+	}
+	/* git follows a redirect of its first request alone. Sent again, it gets a new credential.
+	 */
+	if ((loan->kind == LOAN_LFS_BATCH || strstr(target, "/info/refs?")) &&
+	    lender_may_retry(loan, response->status))
+		return refusal_answer(307, NULL, NULL, target, strlen(target));
+	if (response->status == 401) {
+		AUTO_FREE char *advice = lender_rejected(loan);
 
 		return inspection_answer(inspection, NULL, advice);
 	}
-	/* A session cookie would carry the lent identity to every other path of the host. */
-	if (inspection->loan.authorization)
-		http_set(response, "Set-Cookie", NULL);
+	if (response->status / 100 == 3 && location)
+		lender_moved(loan, location);
 	inspection->reports_on_push = inspection->gate && response->status == 200;
 	return NULL;
 }
 
-static void read_report(struct inspection *inspection, struct buf *piece, bool last)
+static void read_answer(struct inspection *inspection, struct buf *piece, bool last)
 {
-	(void)last;
+	struct buf *held = &inspection->held;
+
 	if (inspection->reports_on_push)
 		pushgate_observe(inspection->gate, buf_str(piece), piece->len);
+	if (inspection->loan.kind != LOAN_LFS_BATCH)
+		return;
+	/* The tokens must be known before any of the answer passes, so one too long never does. */
+	if (held->len <= LFS_ANSWER_MAX)
+		buf_add(held, piece->data, piece->len);
+	buf_resize(piece, 0);
+	if (!last || held->len > LFS_ANSWER_MAX)
+		return;
+	lfs_tokens_take(inspection->inspector->lfs_tokens, held, &inspection->target,
+			inspection->secure, &inspection->mask);
+	buf_move(piece, held);
 }
 
-const struct filter git_filter = { lend, check_body, check_response, read_report };
+const struct filter git_filter = { lend, check_body, check_response, read_answer };

@@ -16,6 +16,7 @@ static const struct filter *const filters[] = {
 	&secret_filter,	    /* does it carry a secret? */
 	&route_filter,	    /* do `download` and `route` admit it? */
 	&credential_filter, /* placeholders become the real values */
+	&registry_filter,   /* a download gets the login to its registry */
 	&git_filter,	    /* git gets the user's identity, within the limits on writing */
 	&mask_filter,	    /* no real credential comes back */
 };
@@ -24,6 +25,7 @@ void inspector_init(struct inspector *inspector, struct link *monitor)
 {
 	*inspector = (struct inspector){ .monitor = monitor,
 					 .lender = lender_new(&inspector->rules, monitor),
+					 .lfs_tokens = json_object(),
 					 .scanner = scanner_new(&inspector->rules) };
 }
 
@@ -31,6 +33,7 @@ void inspector_release(struct inspector *inspector)
 {
 	inspector_release_placeholders(inspector);
 	lender_free(inspector->lender);
+	json_decref(inspector->lfs_tokens);
 	scanner_free(inspector->scanner);
 	rules_release(&inspector->rules);
 }
@@ -126,6 +129,9 @@ struct refusal *inspection_response(struct inspection *inspection, struct http_h
 {
 	struct refusal *refusal = NULL;
 
+	/* A session cookie would carry the lent identity to every other path of the host. */
+	if (inspection->has_login)
+		http_set(response, "Set-Cookie", NULL);
 	for (size_t i = 0; !refusal && i < ARRAY_LEN(filters); i++)
 		refusal = filters[i]->response ? filters[i]->response(inspection, response) : NULL;
 	return refusal;

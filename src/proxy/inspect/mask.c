@@ -3,9 +3,6 @@
 #include <ctype.h>
 #include <string.h>
 
-/* A shorter run of a secret could be an ordinary word. */
-#define MIN_PART 12
-
 static void add_part(struct mask *mask, const char *secret, const char *stand_in, size_t len)
 {
 	AUTO_FREE char *part = xstrndup(secret, len);
@@ -23,9 +20,17 @@ void mask_add(struct mask *mask, const char *secret, const char *stand_in)
 			len++;
 		/* A JWT begins with the same header as every other of its kind. */
 		bool is_header = !at && !strncmp(secret, "eyJ", 3) && secret[len] == '.';
-		if (len >= MIN_PART && !is_header)
+		if (len >= MASK_MIN_PART && !is_header)
 			add_part(mask, secret + at, stand_in + at, len);
 	}
+}
+
+void mask_add_authorization(struct mask *mask, const char *value)
+{
+	const char *space = strchr(value, ' '), *secret = space && space[1] ? space + 1 : value;
+	AUTO_FREE char *stand_in = xstrdup(secret);
+
+	mask_add(mask, secret, memset(stand_in, 'x', strlen(stand_in)));
 }
 
 /* Writes over `masked` wherever `plain` has a secret. Returns the length of the longest secret. */

@@ -64,8 +64,8 @@ static void decide(struct pushgate *gate, struct buf *out)
 			strv_take(&reasons, xasprintf("projbox: refused by '%.1024s' (%.1024s); %s",
 						      text[0], text[1], text[2]));
 		receive_pack_reject(push, &reasons,
-				    "projbox: nothing was pushed; only the user can change [git] "
-				    "push, outside the sandbox\n",
+				    "projbox: nothing was pushed; only the user can lift this, "
+				    "outside the sandbox\n",
 				    out);
 	} else {
 		malformed(gate, result.numbers[0] == PUSH_INVALID_REF

@@ -34,6 +34,18 @@ struct refusal *inspection_check_routes(struct inspection *inspection)
 				 remedy);
 }
 
+void inspection_pin_request(struct inspection *inspection)
+{
+	struct http_head *head = inspection->head;
+
+	/* Not every server removes "..". */
+	if (inspection->path)
+		mem_replace(&head->target, request_plain_target(head->target, inspection->path));
+	http_set(head, "X-HTTP-Method-Override", NULL);
+	http_set(head, "X-HTTP-Method", NULL);
+	http_set(head, "X-Method-Override", NULL);
+}
+
 static struct refusal *check_head(struct inspection *inspection)
 {
 	const struct request_rules *rules = &inspection->inspector->rules.requests;
@@ -46,15 +58,8 @@ static struct refusal *check_head(struct inspection *inspection)
 		http_set(head, "Upgrade", NULL);
 		http_set(head, "Connection", inspection->client_stays ? NULL : "close");
 	}
-	if (ruleset_match(&rules->download, target) || ruleset_match(&rules->routed, target)) {
-		/* Not every server removes "..", and it must act on the path that was judged. */
-		if (inspection->path)
-			mem_replace(&head->target,
-				    request_plain_target(head->target, inspection->path));
-		http_set(head, "X-HTTP-Method-Override", NULL);
-		http_set(head, "X-HTTP-Method", NULL);
-		http_set(head, "X-Method-Override", NULL);
-	}
+	if (ruleset_match(&rules->download, target) || ruleset_match(&rules->routed, target))
+		inspection_pin_request(inspection);
 
 	const struct host_rule *inspecting = request_inspecting_rule(rules, target);
 	struct verdict verdict = judge(inspection);

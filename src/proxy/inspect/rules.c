@@ -21,6 +21,7 @@ void rules_add(struct rules *rules, const struct message *order)
 	}
 	struct lent_remote *lent = ARRAY_PUSH(rules->lent, rules->lent_count);
 	lent->name = xstrdup(texts[0]);
+	lent->source = xstrdup(texts[9]);
 	lent->may_push = numbers[0];
 	lent->url = (struct url){ .scheme = xstrdup(texts[1]),
 				  .user = xstrdup(message_optional(order, 2)),
@@ -38,6 +39,7 @@ void rules_release(struct rules *rules)
 	request_rules_release(&rules->requests);
 	for (size_t i = 0; i < rules->lent_count; i++) {
 		free(rules->lent[i].name);
+		free(rules->lent[i].source);
 		url_release(&rules->lent[i].url);
 		push_verdict_release(&rules->lent[i].writing);
 	}

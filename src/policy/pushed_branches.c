@@ -1,4 +1,4 @@
-#include "monitor/pushed_branches.h"
+#include "policy/pushed_branches.h"
 
 #include <string.h>
 

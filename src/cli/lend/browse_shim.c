@@ -1,4 +1,4 @@
-#include "cli/browse_shim.h"
+#include "cli/lend/shims.h"
 
 #include <string.h>
 

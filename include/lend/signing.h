@@ -1,0 +1,16 @@
+#pragma once
+
+/* [lend] signing. The agent gives the text alone: the key and the program are the user's choice. */
+
+#include "lend/lend.h"
+
+/* "openpgp", "ssh" or "x509", as the user's git would sign. */
+const char *signing_format(const struct project *project);
+
+/* `words` is the payload. */
+int signing_prepare(struct errand *errand, const struct project *project,
+		    const struct policy *policy, const char *const *words, struct error *err);
+
+/* `words` are an OpenPGP signature and its payload. The user's keyring is hidden inside. */
+int signing_prepare_check(struct errand *errand, const struct project *project,
+			  const struct policy *policy, const char *const *words, struct error *err);
