@@ -126,3 +126,39 @@ setup() {
 	assert_has "without commas"
 	assert_lacks "--push a,main"
 }
+
+@test "a token that has been replaced is asked for again, and the request goes through" {
+	echo "$PASSWORD" >"$SCRATCH/next"
+	echo stale >"$SCRATCH/token"
+	git config --global credential.helper \
+		"!echo username=me; echo password=\$(cat $SCRATCH/token); cp $SCRATCH/next $SCRATCH/token; :"
+	box git fetch origin
+	assert_equal "$(grep -c user=- "$SCRATCH/https.out")" 1
+}
+
+@test "a token is kept for the run, unless it says that it expires" {
+	git config --global credential.helper \
+		"!echo >>$SCRATCH/asked; echo username=me; echo password=$PASSWORD; cat $SCRATCH/more; :"
+	touch "$SCRATCH/more"
+	box sh -c 'git fetch origin && git fetch origin'
+	assert_equal "$(wc -l <"$SCRATCH/asked")" 1
+	echo "password_expiry_utc=$(($(date +%s) + 20))" >"$SCRATCH/more"
+	box sh -c 'git fetch origin && git fetch origin'
+	[ "$(wc -l <"$SCRATCH/asked")" -gt 2 ]
+}
+
+@test "a push for review suggests every such ref" {
+	commit
+	push_refused "'refs/for/*'" HEAD:refs/for/main%topic=x
+	projbox allow --push 'refs/for/*'
+	box git push origin HEAD:refs/for/main
+}
+
+@test "the token in an LFS batch answer stays outside, and opens only its transfer" {
+	start_https --lfs-token dummy-token-for-one-transfer
+	git remote set-url origin "$HTTPS/repo.git"
+	store_password "$PASSWORD"
+	check_lfs
+	assert_lacks dummy-token-for-one-transfer
+	grep -q 'GET /store/.* user=token' "$SCRATCH/https.out"
+}

@@ -239,3 +239,21 @@ start_endless() {
 	wait "$PID" || true
 	assert_logged connect '"verdict":"allow"'
 }
+
+@test "the repository's own ssh command is named, and used once it is approved" {
+	mv ~/.ssh/key ~/.ssh/second
+	cp ~/.ssh/key.pub ~/.ssh/second.pub
+	git config core.sshCommand "ssh -F $HOME/.ssh/config -i $HOME/.ssh/second"
+	run ! box git fetch origin
+	assert_has "core.sshCommand is not used"
+	run -0 projbox trust --yes
+	assert_has ".ssh/second"
+	box git fetch origin
+
+	printf '#!/bin/sh\ntouch %s/ran\n' "$SCRATCH" >own-ssh
+	chmod +x own-ssh
+	git config core.sshCommand "$REPO/own-ssh"
+	projbox trust --yes
+	refute box git fetch origin
+	[ ! -e "$SCRATCH/ran" ]
+}

@@ -20,7 +20,7 @@ start_https() {
 		-keyout "$SCRATCH/tls.key" -out "$SCRATCH/tls.pem" 2>/dev/null
 	export SSL_CERT_FILE=$SCRATCH/tls.pem GIT_SSL_CAINFO=$SCRATCH/tls.pem
 	serve https python3 "$TOP/tests/servers/githttp.py" "$SERVED" --auth "me:$PASSWORD" \
-		--cert "$SCRATCH/tls.pem" --key "$SCRATCH/tls.key"
+		--cert "$SCRATCH/tls.pem" --key "$SCRATCH/tls.key" "$@"
 	# shellcheck disable=SC2034
 	HTTPS=https://git.test:$PORT
 }

@@ -44,6 +44,8 @@ class Handler(BaseHTTPRequestHandler):
         self.wfile.write(body)
 
     def user(self):
+        if self.headers.get("Authorization") == f"Bearer {options.lfs_token}":
+            return "token"
         for pair in options.auth:
             expected = "Basic " + base64.b64encode(pair.encode()).decode()
             if self.headers.get("Authorization") == expected:
@@ -84,6 +86,9 @@ class Handler(BaseHTTPRequestHandler):
                 "href": f"{origin}{base}/objects/{item['oid']}",
                 "header": {"Authorization": self.headers.get("Authorization", "")},
             }
+            if options.lfs_token:
+                action["href"] = f"{origin}/store/info/lfs/objects/{item['oid']}"
+                action["header"]["Authorization"] = f"Bearer {options.lfs_token}"
             item["actions"] = {batch["operation"]: action}
         reply = json.dumps({"objects": batch["objects"]}).encode()
         self.answer(200, reply, [("Content-Type", LFS_TYPE)])
@@ -122,6 +127,7 @@ parser.add_argument("--port", type=int, default=0)
 parser.add_argument("--cert", help="serve TLS with this PEM certificate")
 parser.add_argument("--key", help="its key, if that is in a file of its own")
 parser.add_argument("--auth", action="append", default=[], metavar="USER:PASSWORD")
+parser.add_argument("--lfs-token", help="what a batch answer gives for each transfer")
 options = parser.parse_args()
 
 server = ThreadingHTTPServer((options.address, options.port), Handler)

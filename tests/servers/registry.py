@@ -2,10 +2,12 @@
 """A package registry that holds one package, `greet` 1.0.0, for each of five ecosystems.
 
 They are below /npm/, /cargo/, /go/, /pypi/ and /maven/. After the port, it prints a line for each
-request: the method, the path and any Authorization header. It accepts every upload.
+request: the method, the path and any Authorization header. It accepts every upload. With --token,
+it answers 401 to whatever does not carry that, as a token or as a password.
 """
 
 import argparse
+import base64
 import hashlib
 import io
 import json
@@ -67,7 +69,13 @@ def cargo(base):
         "cksum": checksum,
     }
     return {
-        "/cargo/config.json": json.dumps({"dl": f"{base}/cargo/crates"}),
+        "/cargo/config.json": json.dumps(
+            {
+                "dl": f"{base}/cargo/crates",
+                "api": f"{base}/cargo",
+                "auth-required": bool(options.token),
+            }
+        ),
         "/cargo/gr/ee/greet": json.dumps(entry),
         "/cargo/crates/greet/1.0.0/download": crate,
     }
@@ -113,7 +121,15 @@ class Handler(BaseHTTPRequestHandler):
     def log_message(self, *_):
         pass
 
+    def is_authorized(self):
+        scheme, _, secret = self.headers.get("Authorization", "").rpartition(" ")
+        if scheme == "Basic":
+            secret = base64.b64decode(secret).decode().partition(":")[2]
+        return options.token in (None, secret)
+
     def reply(self, status, body):
+        if not self.is_authorized():
+            status, body = 401, "{}"
         sys.stdout.write(
             f"{self.command} {self.path} {self.headers.get('Authorization', '')}\n"
         )
@@ -124,7 +140,11 @@ class Handler(BaseHTTPRequestHandler):
         self.send_header(
             "Content-Type", "text/html" if page else "application/octet-stream"
         )
-        self.send_header("Cache-Control", "public, max-age=3600")
+        if status == 401:
+            self.send_header("WWW-Authenticate", 'Basic realm="registry"')
+        else:
+            self.send_header("Cache-Control", "public, max-age=3600")
+        self.send_header("X-Echo", self.headers.get("Authorization", ""))
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         if self.command != "HEAD":
@@ -142,24 +162,20 @@ class Handler(BaseHTTPRequestHandler):
     do_POST = do_PUT
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("host")
-    parser.add_argument("--tls", nargs=2, metavar=("CERTIFICATE", "KEY"))
-    options = parser.parse_args()
+parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+parser.add_argument("host")
+parser.add_argument("--tls", nargs=2, metavar=("CERTIFICATE", "KEY"))
+parser.add_argument("--token")
+options = parser.parse_args()
 
-    server = ThreadingHTTPServer((options.host, 0), Handler)
-    base = f"{'https' if options.tls else 'http'}://{options.host}:{server.server_port}"
-    server.files = {}
-    for ecosystem in (npm, cargo, go, pypi, maven):
-        server.files.update(ecosystem(base))
-    if options.tls:
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        context.load_cert_chain(*options.tls)
-        server.socket = context.wrap_socket(server.socket, server_side=True)
-    print(server.server_port, flush=True)
-    server.serve_forever()
-
-
-if __name__ == "__main__":
-    main()
+server = ThreadingHTTPServer((options.host, 0), Handler)
+base = f"{'https' if options.tls else 'http'}://{options.host}:{server.server_port}"
+server.files = {}
+for ecosystem in (npm, cargo, go, pypi, maven):
+    server.files.update(ecosystem(base))
+if options.tls:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(*options.tls)
+    server.socket = context.wrap_socket(server.socket, server_side=True)
+print(server.server_port, flush=True)
+server.serve_forever()

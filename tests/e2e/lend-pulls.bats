@@ -1,0 +1,214 @@
+#!/usr/bin/env bats
+# [lend] pulls: the real gh and glab, against a stand-in API.
+# shellcheck disable=SC2016 # the sandbox's shell expands these
+
+load helpers
+load lend
+load gitea
+load mac
+
+TOKEN=dummy-token-of-the-forge
+
+# The API has to be on port 443.
+setup_file() { export BATS_NO_PARALLELIZE_WITHIN_FILE=true; }
+
+setup() {
+	common_setup
+	linux_only "forge.test exists only in the test network"
+	needs "$DEPS/forge/bin/gh" "$DEPS/forge/bin/glab"
+	mkdir -p ~/bin && ln -s "$DEPS/forge/bin/gh" "$DEPS/forge/bin/glab" ~/bin
+	PATH=$HOME/bin:$PATH
+	OPENSSL_CONF=/dev/null openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 \
+		-subj /CN=forge.test -addext subjectAltName=DNS:forge.test,DNS:registry.test \
+		-keyout "$SCRATCH/tls.key" -out "$SCRATCH/tls.pem" 2>/dev/null
+	export SSL_CERT_FILE=$SCRATCH/tls.pem
+	serve api python3 "$TOP/tests/servers/forge_api.py" "$SCRATCH/tls.pem" "$SCRATCH/tls.key" "$TOKEN"
+	git remote add origin git@forge.test:team/app.git
+	git update-ref refs/remotes/origin/main HEAD
+	git switch -qc work
+	git commit -q --allow-empty -m "The subject" -m "The details"
+	user_policy '[lend]' 'pulls = yes'
+}
+
+log_in_gh() {
+	mkdir -p ~/.config/gh
+	printf '%s\n' 'forge.test:' "    oauth_token: $TOKEN" '    user: me' '    users:' '        me:' \
+		"            oauth_token: $TOKEN" >~/.config/gh/hosts.yml
+	echo 'version: "1"' >~/.config/gh/config.yml
+}
+
+log_in_glab() {
+	mkdir -p ~/.config/glab-cli
+	printf '%s\n' 'telemetry: false' 'hosts:' '    forge.test:' "        token: $TOKEN" \
+		'        api_protocol: https' >~/.config/glab-cli/config.yml
+	chmod 600 ~/.config/glab-cli/config.yml
+}
+
+assert_sent() { grep -qF -- "$1" "$SCRATCH/api.out" || fail "not sent: $1; but: $(cat "$SCRATCH/api.out")"; }
+
+# sends_nothing TEXT COMMAND...
+sends_nothing() {
+	local before
+	before=$(cat "$SCRATCH/api.out")
+	run ! box "${@:2}"
+	assert_has "$1"
+	assert_lacks "$TOKEN"
+	assert_equal "$(cat "$SCRATCH/api.out")" "$before"
+}
+
+@test "gh creates, views, edits and comments on a pull request, and reads its checks" {
+	log_in_gh
+	echo 'From a file' >body.md
+	run -0 box gh pr create --title 'A title' --body-file body.md
+	assert_has https://forge.test/team/app/pull/2
+	assert_sent '"body": "From a file\n"'
+	assert_sent '"headRefName": "work"'
+	run -0 box gh pr view
+	assert_has 'A title'
+	box gh pr edit --title 'Another title'
+	assert_equal "$(box gh pr view 2 --json title --jq .title)" 'Another title'
+	echo 'From a pipe' | box gh pr comment https://forge.test/team/app/pull/1 -F -
+	assert_sent 'From a pipe'
+	run -0 box gh pr checks
+	assert_has unit-tests
+	run -0 box gh pr list
+	assert_has 'Their work'
+	assert_logged lend '"operation":"gh pr create"' '"verdict":"allow"'
+	assert_equal "$(find_leaks_in_files)" ""
+}
+
+find_leaks_in_files() {
+	box sh -c 'env; cat /proc/[0-9]*/environ; grep -rsah "" ~/.config "$TMPDIR"' | grep -a "$TOKEN"
+	log_lines | grep "$TOKEN"
+}
+
+@test "--fill takes the title and the body from the commits" {
+	log_in_gh
+	box gh pr create --fill
+	assert_sent '"title": "The subject"'
+	assert_sent '"body": "The details"'
+}
+
+@test "gh sends nothing for what is not listed" {
+	log_in_gh
+	printf '%s\n' 'aliases:' '    land: pr merge' >>~/.config/gh/config.yml
+	mkdir -p ~/.local/share/gh/extensions/gh-mine ~/.ssh
+	printf '#!/bin/sh\ntouch %s/ran\n' "$SCRATCH" >~/.local/share/gh/extensions/gh-mine/gh-mine
+	chmod +x ~/.local/share/gh/extensions/gh-mine/gh-mine
+	echo dummy-private-key >~/.ssh/key
+	sends_nothing "these are: pr create, pr edit" gh pr merge 1
+	for words in 'api user' 'auth token' 'land 1' mine 'secret list' 'release create v1' 'repo delete'; do
+		# shellcheck disable=SC2086
+		sends_nothing "not lent" gh $words
+	done
+	[ ! -e "$SCRATCH/ran" ]
+	sends_nothing "this subcommand takes: one argument, --comments" gh pr view 1 --web
+	sends_nothing "only these are lent: https://forge.test/team/app" gh pr view 1 -R team/other
+	sends_nothing "only these are lent" gh pr view https://forge.test/team/other/pull/1
+	sends_nothing "only these are lent" gh pr view https://other.test/team/app/pull/1
+	sends_nothing "other repositories" gh pr list --search 'repo:team/other'
+	sends_nothing "cannot read" gh pr comment 1 --body-file ~/.ssh/key
+	sends_nothing "reads as a command" gh pr comment 1 --body $'fine\n/merge'
+	sends_nothing "can be read and commented on" gh pr edit 1 --title mine
+	box gh pr view 1 -R team/app
+	assert_logged lend '"operation":"gh pr merge"' '"verdict":"deny"'
+}
+
+@test "the tool outside takes nothing from the checkout or from the agent's environment" {
+	log_in_gh
+	printf '#!/bin/sh\ntouch %s/ran\n' "$SCRATCH" >gh
+	chmod +x gh
+	cp gh git
+	git config core.fsmonitor "$REPO/git"
+	mkdir .github && echo 'The template' >.github/pull_request_template.md
+	PATH=$REPO:$PATH box env GH_REPO=team/other GH_PAGER="$REPO/gh" gh pr create -t title -b body -H work
+	[ ! -e "$SCRATCH/ran" ]
+	refute grep -q 'other\|The template' "$SCRATCH/api.out"
+	run -0 box gh pr view 1 --json title --jq env
+	assert_lacks "$TOKEN"
+}
+
+@test "a deny of the forge's host stops the tool" {
+	log_in_gh
+	projbox deny forge.test
+	sends_nothing "deny" gh pr view 1
+}
+
+@test "it is off by default, the report offers it, and it starts within the run" {
+	log_in_gh
+	user_policy ''
+	run ! projbox gh pr view 1
+	assert_has "projbox allow --lend pulls"
+	run -0 box gh --version
+	background run projbox --quiet sh -c 'until gh pr view 1; do sleep 0.1; done'
+	wait_for grep -q "allow --lend pulls" "$SCRATCH/run.out"
+	projbox allow --lend pulls
+	wait "$PID"
+	grep -q 'Their work' "$SCRATCH/run.out"
+}
+
+@test "glab creates, views, updates and comments on a merge request, and reads its pipeline" {
+	log_in_glab
+	run -0 box glab mr create --title 'A title' --description 'The text'
+	assert_has https://forge.test/team/app/-/merge_requests/2
+	assert_sent '"source_branch": "work"'
+	box glab mr update --title 'Another title'
+	run -0 box glab mr view
+	assert_has 'Another title'
+	box glab mr note 1 -m 'A remark'
+	assert_sent 'A remark'
+	run -0 box glab ci status
+	assert_has unit-tests
+	assert_equal "$(find_leaks_in_files)" ""
+}
+
+@test "glab sends nothing for what is not listed" {
+	log_in_glab
+	for words in 'mr merge 1' 'api user' 'auth status --show-token' 'config get token' 'variable list'; do
+		# shellcheck disable=SC2086
+		sends_nothing "not lent" glab $words
+	done
+	sends_nothing "only these are lent" glab mr view 1 --repo team/other
+	sends_nothing "reads as a command" glab mr note 1 -m /approve
+	sends_nothing "can be read and commented on" glab mr update 1 --title mine
+	box glab mr view 1
+}
+
+@test "the macOS back end lends them too" {
+	log_in_gh
+	run -0 mac --quiet gh pr view 1
+	assert_has 'Their work'
+	refute mac --quiet gh pr merge 1
+}
+
+@test "Claude Code installs a private package, signs, pushes and opens a pull request, with no credential" {
+	with_tools conda/bin npm/node_modules/.bin
+	needs claude npm
+	log_in_gh
+	start_gitea
+	git remote set-url origin "$GITEA_SSH/team/app.git"
+	git reset -q --hard main
+	git push -q origin main
+	sign_with_ssh_key
+	demand_signatures
+	serve registry python3 "$TOP/tests/servers/registry.py" registry.test --token "$TOKEN-npm" \
+		--tls "$SCRATCH/tls.pem" "$SCRATCH/tls.key"
+	printf '%s\n' "registry=https://registry.test:$PORT/npm/" update-notifier=false \
+		"//registry.test:$PORT/npm/:_authToken=$TOKEN-npm" >~/.npmrc
+	echo '{"name": "app"}' >package.json
+	printf '%s\n' 'npm install greet' 'node -p "require(\"greet\")" >>README' \
+		'git commit -qam "Greet the reader"' 'git push -u origin work' 'gh pr create --fill' \
+		'(env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline; find ~ "$TMPDIR" -type f ! -name seen -exec cat {} +) >seen 2>&1; true' \
+		>"$SCRATCH/script"
+	serve model python3 "$TOP/tests/servers/model.py" "$SCRATCH/script" --address api.test
+	projbox allow --lend signing pulls registries
+	ANTHROPIC_BASE_URL=http://api.test:$PORT ANTHROPIC_API_KEY=dummy-key \
+		CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1 run -0 projbox --auto claude -p go </dev/null
+
+	git show HEAD:README | grep -q 'hello from the registry' || fail "$(cat "$SCRATCH/model.out")"
+	gitea_has_branch work
+	assert_sent '"title": "Greet the reader"'
+	grep -aq test@example.com seen
+	log_lines >>seen
+	refute grep -aq -e "$TOKEN" -e "$(sed -n 4p ~/.ssh/key)" seen "$SCRATCH/script.requests"
+}
