@@ -42,6 +42,7 @@ _projbox() {
 		esac
 		return
 	fi
+	[ "${COMP_WORDS[COMP_CWORD - 1]}" != --lend ] || _projbox_offer -W 'signing pulls registries'
 	case $escaped${COMP_WORDS[at]} in
 	help) _projbox_offer -W "$commands" ;;
 	changes) [[ ${COMP_WORDS[COMP_CWORD]} != -* ]] || _projbox_offer -W '--json --patch --list' ;;
@@ -53,10 +54,10 @@ _projbox() {
 	profile) _projbox_offer -W "$agents" ;;
 	doctor | runs) _projbox_offer -W '--json' ;;
 	trust) _projbox_offer -W '--yes --revoke' ;;
-	why) [[ ${COMP_WORDS[COMP_CWORD]} != -* ]] || _projbox_offer -W '--json --read --write --pass --push' ;;
+	why) [[ ${COMP_WORDS[COMP_CWORD]} != -* ]] || _projbox_offer -W '--json --read --write --pass --push --lend' ;;
 	allow)
 		[[ ${COMP_WORDS[COMP_CWORD]} != -* ]] ||
-			_projbox_offer -W '--global --remove --write --read --socket --device --pass --push --fetch --route'
+			_projbox_offer -W '--global --remove --write --read --socket --device --pass --push --fetch --route --lend'
 		;;
 	deny) _projbox_offer -W '--global --remove' ;;
 	init) ;;

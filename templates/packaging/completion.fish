@@ -66,6 +66,7 @@ complete -c projbox -n '__projbox_in allow why' -l pass -x -a '(set -nx)' -d 'A 
 complete -c projbox -n '__projbox_in allow why' -l push -x -d 'A branch to push'
 complete -c projbox -n '__projbox_in allow' -l fetch -x -d 'A repository to fetch'
 complete -c projbox -n '__projbox_in allow' -l route -x -d 'A request to an inspected host'
+complete -c projbox -n '__projbox_in allow why' -l lend -x -a 'signing pulls registries' -d 'What is done with your credentials'
 complete -c projbox -n '__projbox_in policy' -l all -d 'The built-in rules too'
 complete -c projbox -n '__projbox_in help' -f -a 'allow changes deny doctor forget hook init log policy profile runs trust undo why'
 complete -c projbox -n '__projbox_in forget' -l all -d 'Of every repository'

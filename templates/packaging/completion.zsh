@@ -46,7 +46,8 @@ allow)
 		'*--write[a path to write]:path:_files' '*--read[a path to read]:path:_files' \
 		'*--socket[a unix socket]:path:_files' '*--device[a device]:path:_files' \
 		'*--pass[a variable]:name:_parameters -g "*export*"' '*--push[branches to push]:pattern:' \
-		'*--fetch[a repository to fetch]:URL:' '*--route[a request to an inspected host]:route:' '*:host:_hosts'
+		'*--fetch[a repository to fetch]:URL:' '*--route[a request to an inspected host]:route:' \
+		'*--lend[what to do with your credentials]:what:(signing pulls registries)' '*:host:_hosts'
 	;;
 deny) _arguments '--global[for all repositories]' '--remove[take the rule back]' '*:host:_hosts' ;;
 init) _message 'no arguments' ;;
@@ -65,7 +66,8 @@ doctor | runs) _arguments '--json[as JSON]' ;;
 trust) _arguments '--yes[do not ask]' '--revoke[withdraw the approval]' ;;
 why)
 	_arguments '--json[as JSON]' '--read[ask about reading]' '--write[ask about writing]' \
-		'--pass[ask about a variable]' '--push[ask about a push]' '*:subject:_files'
+		'--pass[ask about a variable]' '--push[ask about a push]' \
+		'--lend[ask about what is lent]:what:(signing pulls registries)' '*:subject:_files'
 	;;
 *) _normal ;;
 esac
