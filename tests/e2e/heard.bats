@@ -359,7 +359,7 @@ finish() {
 	run -0 projbox sh -c "git switch -qc 'a;b'; $commit one; $commit \"\$(seq 9000)\"; git switch -q main"
 	assert_has '2 new commits on a;b are unsigned'
 	assert_lacks 'on main'
-	eval "${output##*sandbox: }"
+	eval "$(sed -n 's/.*to sign, run outside the sandbox: //p' <<<"$output")"
 	assert_equal "$(git log --format=raw | grep -c '^gpgsig')" 2
 	git merge-base --is-ancestor main HEAD
 
