@@ -14,22 +14,30 @@ import statistics
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from http.client import HTTPConnection
+from itertools import product
 from pathlib import Path
 
+import checkouts
 import install
 import saving
+import work
+from processes import processor_s, resident, resident_kib
 
 HOME = Path.home()
 TOOLS = Path(os.environ["BUILD"]) / "tests/bench"
 NAME, ADDRESS = "allowed.test", "192.0.2.10"
 COLUMNS = ["direct", "projbox", "bubblewrap", "squid", "tinyproxy", "sandbox-runtime"]
 PROXIED = ["projbox", "squid", "tinyproxy", "sandbox-runtime"]
+OURS = ["projbox"]
 LAUNCHED = ["projbox", "bubblewrap"]
 PROXY_PORT = 3128
 ROUNDS = 11
 # A comparison starts no round after this long, which bounds the whole run on a slow machine.
 PATIENCE_S = 60
+# A run is left for the first of these, and then watched for the second.
+SETTLE_S, IDLE_S = 10, 60
 
 WRAPPERS = {
     "projbox": ["projbox", "--quiet", "--allow", f"{NAME}:*"],
@@ -209,26 +217,127 @@ def measure_start(_):
 
 
 def measure_large(_):
-    for n in range(2000):
-        directory = Path(f"tree/{n // 50}/{n}")
-        directory.mkdir(parents=True)
-        (directory / "0").touch()
-        for name in range(1, 100):
-            os.link(directory / "0", directory / str(name))
-    figures = compare(LAUNCHED, launch_ms, 200)
-    row("Start-up with 200,000 files, ms", figures, "bubblewrap", 1)
-    shutil.rmtree("tree")
+    for title, fill, amount in (
+        ("100 submodules", checkouts.add_submodules, 100),
+        ("`hide = **/.env` in 300,000 files", checkouts.hide_dotenv, 300_000),
+    ):
+        with checkouts.checkout():
+            fill(amount)
+            os.sync()
+            exits = {who: [] for who in OURS}
+
+            def until_start(who, exits=exits):
+                started, ended, _ = saving.time_launch(WRAPPERS[who])
+                exits[who].append(ended)
+                return started
+
+            row(
+                f"Until the command starts, with {title}, ms",
+                compare(OURS, until_start, 21),
+            )
+            row(
+                "From its end to projbox's, ms",
+                {who: statistics.median(ms) for who, ms in exits.items()},
+            )
 
 
 def measure_home(_):
-    dirs = [HOME / name for name in (".", ".config", ".cache", ".local/share")]
-    entries = [parent / f"tool-{n}" for parent in dirs for n in range(50)]
-    for entry in entries:
-        entry.mkdir(parents=True)
-    figures = compare(LAUNCHED, launch_ms, 200)
-    row("Start-up with 200 entries in the home, ms", figures, "bubblewrap", 1)
-    for entry in entries:
-        entry.rmdir()
+    for count in (500, 5000):
+        with checkouts.crowded_home(count):
+            figures = compare(LAUNCHED, launch_ms, 100)
+        title = f"Start-up with {count:,} entries in each of three directories, ms"
+        row(title, figures, "bubblewrap", 1)
+
+
+def measure_work(_):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with ExitStack() as stack:
+        runners = {}
+        for who in ["direct", *OURS]:
+            stack.enter_context(checkouts.checkout())
+            checkouts.commit_files(30_000, 50)
+            work.prepare()
+            # Files as new as the index would be read again by each `git status`.
+            time.sleep(1.1)
+            checkouts.git(
+                "update-index", "-q", "--really-refresh", "--force-write-index"
+            )
+            command = [*WRAPPERS.get(who, []), sys.executable, work.__file__]
+            runners[who] = stack.enter_context(running(command, **pipes))
+        os.sync()
+        time.sleep(SETTLE_S)
+        for title, commands in work.JOBS.items():
+            figures = compare(
+                runners,
+                lambda who, c=commands: [work.time_ms(runners[who], x) for x in c][0],
+                21,
+            )
+            row(f"{title}, ms", figures, "direct")
+
+
+def measure_processor(_):
+    """The runs idle side by side, since the rarest checks come only now and then."""
+    shapes = {
+        "Processor use when idle": (checkouts.add_worktrees, 0),
+        "The same with 200 worktrees": (checkouts.add_worktrees, 200),
+        "The same with 1,000 submodules": (checkouts.add_submodules, 1000),
+    }
+    with ExitStack() as stack:
+        runs = {}
+        for (title, (fill, amount)), who in product(shapes.items(), OURS):
+            stack.enter_context(checkouts.checkout())
+            fill(amount)
+            runs[title, who] = stack.enter_context(
+                running([*WRAPPERS[who], "sleep", "900"])
+            ).pid
+        time.sleep(SETTLE_S)
+        before = {pid: processor_s(pid) for pid in runs.values()}
+        time.sleep(IDLE_S)
+        used = {key: processor_s(pid) - before[pid] for key, pid in runs.items()}
+    for title in shapes:
+        row(
+            f"{title}, %",
+            {who: used[title, who] / IDLE_S * 100 for who in OURS},
+            digits=2,
+        )
+
+
+def measure_flags(_):
+    key, certificate = make_certificate()
+    server = Path(__file__).parent.parent / "servers/launchdarkly.mjs"
+    sizes = {20: {}, 200: {}}
+    with running(["node", server, key, certificate], stdout=subprocess.PIPE) as service:
+        port = int(service.stdout.readline().split()[0])
+        config = HOME / "flags/projbox/config.ini"
+        config.parent.mkdir(parents=True)
+        config.write_text(
+            f"[launchdarkly]\nclient_id = 0123456789abcdef01234567\nurl = http://127.0.0.1:{port}\n"
+        )
+        env = dict(os.environ, XDG_CONFIG_HOME=str(HOME / "flags"))
+        for who in OURS:
+            serve_flag(port, {})
+            with running([*WRAPPERS[who], "sleep", "600"], env=env) as run:
+                time.sleep(1)
+                for change in range(1, max(sizes) + 1):
+                    serve_flag(
+                        port, {"allow": [f"h{n}.v{change}.test" for n in range(5000)]}
+                    )
+                    time.sleep(0.05)
+                    if change in sizes:
+                        sizes[change][who] = resident_kib(run.pid) / 1024
+    for count, figures in sizes.items():
+        row(
+            f"Resident after {count} flag changes of 5,000 hosts, MiB",
+            figures,
+            digits=1,
+        )
+
+
+def serve_flag(port, value):
+    control = HTTPConnection("127.0.0.1", port)
+    control.request("POST", "/control/flag", json.dumps({"variations": [value]}))
+    control.getresponse().read()
+    control.close()
 
 
 def measure_install(_):
@@ -279,29 +388,6 @@ def measure_rules(port):
     row("The same with 10,000 rules", {"projbox": figures["rules-10000"]})
 
 
-def resident(pid):
-    """The anonymous and the file-backed KiB of a process and of each descendant.
-
-    The load generator is left out.
-    """
-    status = dict(
-        line.split(":", 1)
-        for line in Path(f"/proc/{pid}/status").read_text().splitlines()
-    )
-    if status["Name"].strip() == "load":
-        return []
-    total, files = (
-        int(status.get(key, "0").split()[0]) for key in ("VmRSS", "RssFile")
-    )
-    lists = Path(f"/proc/{pid}/task").glob("*/children")
-    children = [child for path in lists for child in path.read_text().split()]
-    return [(total - files, files), *(size for c in children for size in resident(c))]
-
-
-def resident_kib(pid):
-    return sum(map(sum, resident(pid)))
-
-
 def measure_idle(port):
     before, shared, each = {}, {}, {}
 
@@ -328,7 +414,7 @@ def measure_idle(port):
     row("The same with the program's files counted once, MiB", shared, digits=1)
 
 
-def measure_inspected(_):
+def make_certificate():
     key, certificate = HOME / "site.pem", HOME / "ca.pem"
     subprocess.run(
         "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -subj /CN=bench"
@@ -336,6 +422,11 @@ def measure_inspected(_):
         check=True,
         stderr=subprocess.DEVNULL,
     )
+    return key, certificate
+
+
+def measure_inspected(_):
+    key, certificate = make_certificate()
     key.write_text(key.read_text() + certificate.read_text())
     os.environ["SSL_CERT_FILE"] = str(certificate)
     with origin(key) as port:
@@ -371,6 +462,9 @@ def main():
         "start": measure_start,
         "large": measure_large,
         "home": measure_home,
+        "work": measure_work,
+        "processor": measure_processor,
+        "flags": measure_flags,
         "install": measure_install,
         "undo": measure_undo,
         "undo-million": lambda _: measure_undo(_, [(1_000_000, 3)]),
@@ -385,7 +479,7 @@ def main():
     if baseline:
         program = Path(os.environ["TOP"]) / baseline / "projbox"
         WRAPPERS["baseline"] = [program, *WRAPPERS["projbox"][1:]]
-        for contenders in (COLUMNS, PROXIED, LAUNCHED):
+        for contenders in (COLUMNS, PROXIED, LAUNCHED, OURS):
             contenders.insert(contenders.index("projbox") + 1, "baseline")
     if unknown := set(names) - set(measures):
         sys.exit(f"unknown measure {unknown.pop()}; choose from: {' '.join(measures)}")

@@ -5,39 +5,29 @@ import shutil
 import statistics
 import subprocess
 import time
+from contextlib import chdir
 from pathlib import Path
+
+import checkouts
 
 HOME = Path.home()
 CONFIGS = {"off": "keep = 0", "on": "keep = 20", "whole": "wait = yes"}
 
 
 def make_checkout(top, files):
-    """Each file differs, and each directory has 50. One in 500 is edited or untracked."""
-    subprocess.run(["git", "init", "-q", top], check=True)
-    command = ["git", "fast-import", "--quiet"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, text=True, cwd=top) as git:
-        git.stdin.write(
-            "commit refs/heads/bench\ncommitter B <b@example.com> 0 +0000\ndata 0\n"
-        )
-        for n in range(files):
-            text = f"{n}\n" * 100
-            git.stdin.write(
-                f"M 644 inline {n // 2500}/{n // 50}/{n}\ndata {len(text)}\n{text}"
-            )
-    subprocess.run(["git", "checkout", "-q", "bench"], cwd=top, check=True)
+    """Each directory has 50 files. One in 500 is edited or untracked."""
+    checkouts.git("init", "-q", top)
+    with chdir(top):
+        checkouts.commit_files(files, 50)
     for n in range(0, files, 1000):
-        (top / f"{n // 2500}/{n // 50}/{n}").write_text(f"edited {n}")
-        (top / f"{n // 2500}/{n // 50}/new").write_text(f"new {n}")
+        (top / checkouts.file_name(n, 50)).write_text(f"edited {n}")
+        (top / checkouts.file_name(n, 50)).with_name("new").write_text(f"new {n}")
 
 
-def launch(top, config):
+def time_launch(wrapper, **options):
     """Returns ms until the command starts, ms from its end to projbox's, and the peak MiB."""
-    env = dict(os.environ, XDG_CONFIG_HOME=str(HOME / f"undo-{config}"))
-    env["XDG_STATE_HOME"] = str(HOME / f"undo-state-{top.name}")
     start = time.perf_counter()
-    process = subprocess.Popen(
-        ["projbox", "--quiet", "echo"], cwd=top, env=env, stdout=subprocess.PIPE
-    )
+    process = subprocess.Popen([*wrapper, "echo"], stdout=subprocess.PIPE, **options)
     process.stdout.readline()
     started = time.perf_counter()
     _, status, usage = os.wait4(process.pid, 0)
@@ -50,6 +40,12 @@ def launch(top, config):
         (time.perf_counter() - started) * 1000,
         usage.ru_maxrss / 1024,
     )
+
+
+def launch(top, config):
+    env = dict(os.environ, XDG_CONFIG_HOME=str(HOME / f"undo-{config}"))
+    env["XDG_STATE_HOME"] = str(HOME / f"undo-state-{top.name}")
+    return time_launch(["projbox", "--quiet"], cwd=top, env=env)
 
 
 def stored_kib(top):
