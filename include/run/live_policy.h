@@ -40,9 +40,9 @@ int live_policy_start_flags(struct live_policy *live, struct error *err);
 
 /*
  * Loads the policy again, if a file has changed and has since been left alone for a moment, and
- * tries again to save what could not be saved.
+ * tries again to save what could not be saved. Returns whether a file had changed.
  */
-void live_policy_tick(struct live_policy *live);
+bool live_policy_tick(struct live_policy *live);
 
 /* Loads it again without waiting, if a file has changed. */
 void live_policy_catch_up(struct live_policy *live);

@@ -28,7 +28,7 @@
 
 /* The thread rests this many times as long as a walk takes: while files change, and otherwise. */
 #define REST_BUSY 50
-#define REST_IDLE 1000
+#define REST_IDLE 2500
 
 struct search {
 	struct pass *pass;

@@ -12,7 +12,7 @@
 
 /* The rest after some work, as a multiple of the time that it took. */
 #define REST_POLLING 10
-#define REST_RECHECK 500
+#define REST_RECHECK 2500
 #define REST_RECHECK_POLLING 20
 
 /* The user's editor and dev server need watches too, and so do other runs. */

@@ -172,7 +172,7 @@ static void reload(struct live_policy *live)
  * file need not have settled, and gets only a share of the loop's time. The approval shares that,
  * since the file's new restrictions change it; `projbox trust` announces its own changes.
  */
-static bool is_reload_due(struct live_policy *live)
+static bool is_reload_due(struct live_policy *live, bool *is_pending)
 {
 	AUTO_FREE char *approval = trust_approval_path(live->project);
 	bool is_rested = uv_hrtime() >= live->rested_ns, changed = false, settled = true;
@@ -184,24 +184,27 @@ static bool is_reload_due(struct live_policy *live)
 		uint64_t stamp = file_stamp(file);
 
 		changed |= stamp != live->loaded[i] && (is_rested || !is_paced);
+		*is_pending |= stamp != live->loaded[i];
 		settled &= stamp == live->seen[i] || is_repos;
 		live->seen[i] = stamp;
 	}
 	return changed && settled;
 }
 
-void live_policy_tick(struct live_policy *live)
+bool live_policy_tick(struct live_policy *live)
 {
 	struct error logged_before;
+	bool is_pending = false;
 
-	if (is_reload_due(live))
+	if (is_reload_due(live, &is_pending))
 		reload(live);
-	if (uv_hrtime() < live->retry_ns)
-		return;
-	save_restrictions(live, &logged_before);
-	if (live->flags)
-		flags_save(live->flags, &logged_before);
-	live->retry_ns = uv_hrtime() + RETRY_NS;
+	if (uv_hrtime() >= live->retry_ns) {
+		save_restrictions(live, &logged_before);
+		if (live->flags)
+			flags_save(live->flags, &logged_before);
+		live->retry_ns = uv_hrtime() + RETRY_NS;
+	}
+	return is_pending;
 }
 
 void live_policy_catch_up(struct live_policy *live)

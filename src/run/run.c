@@ -33,9 +33,12 @@
 #include "sandbox/overlays.h"
 #include "undo/saver.h"
 
+/* The tick slows down once nothing has happened for some time. */
 #define FIRST_TICK_MS 25
 #define TICK_MS 100
-#define TICKS_PER_LOGIN_SYNC 20
+#define IDLE_TICK_MS 500
+#define IDLE_AFTER_MS 3000
+#define LOGIN_SYNC_MS 2000
 #define TICKS_PER_SERVER_SEARCH 5
 
 struct run {
@@ -64,6 +67,7 @@ struct run {
 	uv_timer_t tick;
 	uv_prepare_t before_wait;
 	unsigned ticks;
+	uint64_t idle_from_ms, login_sync_ms;
 	int wait_status;
 };
 
@@ -151,10 +155,20 @@ static int note_writable_roots(const struct run *run, struct error *err)
 	return 0;
 }
 
+static void on_tick(uv_timer_t *timer);
+
+static void stay_alert(struct run *run)
+{
+	run->idle_from_ms = uv_now(&run->loop) + IDLE_AFTER_MS;
+	if (uv_is_active((uv_handle_t *)&run->tick) && uv_timer_get_repeat(&run->tick) != TICK_MS)
+		uv_timer_start(&run->tick, on_tick, TICK_MS, TICK_MS);
+}
+
 static void on_event(void *context, const json_t *event)
 {
 	struct run *run = context;
 
+	stay_alert(run);
 	report_observe(&run->report, event);
 	notifier_observe(&run->notifier, event);
 }
@@ -247,20 +261,28 @@ static void mind_worker(struct run *run)
 static void on_tick(uv_timer_t *timer)
 {
 	struct run *run = timer->data;
+	uint64_t now_ms = uv_now(&run->loop);
 
 	mind_worker(run);
 	gitguard_tick(run->guard);
 	if (gitguard_ended_run(run->guard))
 		sandbox_signal_all(run->sandbox, SIGKILL);
 	monitor_pause(run->monitor, saver_is_busy(run->saver));
-	live_policy_tick(&run->live);
+	/* On macOS it is the tick that shows git inside its own changes to its config. */
+	if (live_policy_tick(&run->live) || saver_is_busy(run->saver) ||
+	    sandbox_platform == PLATFORM_MACOS)
+		stay_alert(run);
 	ports_update_published(&run->ports);
 	status_update(&run->status, run->monitor, &run->ports, &run->report.refusals);
 	notifier_tick(&run->notifier);
 	gitcopies_refresh(&run->copies, run->live.policy);
-	if (++run->ticks % TICKS_PER_LOGIN_SYNC == 0)
+	if (now_ms >= run->login_sync_ms) {
+		run->login_sync_ms = now_ms + LOGIN_SYNC_MS;
 		logins_sync(run->logins);
-	if (run->ticks % TICKS_PER_SERVER_SEARCH == 0)
+	}
+	if (now_ms >= run->idle_from_ms && uv_timer_get_repeat(timer) == TICK_MS)
+		uv_timer_start(timer, on_tick, IDLE_TICK_MS, IDLE_TICK_MS);
+	if (++run->ticks % TICKS_PER_SERVER_SEARCH == 0)
 		loopback_find_closed(&run->closed_port, run->sandbox, &run->plan);
 }
 
@@ -364,6 +386,8 @@ static int launch(struct run *run, const struct options *options, struct error *
 	uv_prepare_init(&run->loop, &run->before_wait);
 	run->tick.data = run->before_wait.data = run;
 	uv_timer_start(&run->tick, on_tick, FIRST_TICK_MS, TICK_MS);
+	run->login_sync_ms = uv_now(&run->loop) + LOGIN_SYNC_MS;
+	stay_alert(run);
 	uv_prepare_start(&run->before_wait, before_wait);
 	if (terminal_start(&run->loop, run->sandbox, err) < 0 ||
 	    sandbox_go(run->sandbox, &run->loop,

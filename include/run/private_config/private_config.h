@@ -28,7 +28,7 @@ struct gitcopies {
 	const struct project *project;
 	bool redact; /* passwords in remotes' URLs are lent, so the copies do without them */
 	struct private_config *items;
-	size_t len;
+	size_t len, turn;
 	uint64_t next_refresh_ns;
 	int lock_wait_ms; /* what is left of the time that the exit may wait for locks */
 };
@@ -38,7 +38,7 @@ int gitcopies_create(struct gitcopies *copies, const struct project *project,
 
 /*
  * Brings what the user has changed outside into the copies. It never waits: a copy that is locked
- * or damaged stays as it is, until a later call.
+ * or damaged, or whose turn it is not, stays as it is until a later call.
  */
 void gitcopies_refresh(struct gitcopies *copies, const struct policy *policy);
 

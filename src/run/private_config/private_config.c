@@ -24,6 +24,8 @@
 
 /* After a refresh, the loop has this many times as long for its other work. */
 #define REFRESH_PAUSE_FACTOR 10
+/* The configs of submodules and worktrees take turns to be compared with their copies. */
+#define REFRESHED_AT_ONCE 8
 
 #define LOCK_WAIT_MS 5000
 #define LOCK_RETRY_MS 5
@@ -367,10 +369,13 @@ void gitcopies_refresh(struct gitcopies *copies, const struct policy *policy)
 	if (start < copies->next_refresh_ns)
 		return;
 	for (size_t i = 0; i < copies->len; i++) {
-		refresh(copies, &copies->items[i], &ignored);
+		if (copies->items[i].is_main ||
+		    (i + copies->turn) % copies->len < REFRESHED_AT_ONCE)
+			refresh(copies, &copies->items[i], &ignored);
 		if (copies->items[i].additions)
 			follow_agent(copies, &copies->items[i], policy);
 	}
+	copies->turn += REFRESHED_AT_ONCE;
 	uint64_t end = uv_hrtime();
 	copies->next_refresh_ns = end + (end - start) * REFRESH_PAUSE_FACTOR;
 }
