@@ -1,5 +1,5 @@
 #!/bin/sh
-# A real confined run, in a scratch home and repository, with two local servers and no account.
+# A real confined run, in a scratch home and repository, with a local server and no account.
 #
 #   scripts/demo.sh PATH-TO-PROJBOX
 set -eu
@@ -7,37 +7,39 @@ set -eu
 bin=$(cd "$(dirname "$1")" && pwd)
 python=$(python3 -c 'import sys; print(sys.executable)')
 scratch=$(cd "$(mktemp -d)" && pwd -P)
-servers=
-trap 'kill $servers 2>/dev/null; rm -rf "$scratch"' EXIT
+server=
+trap 'kill $server 2>/dev/null; rm -rf "$scratch"' EXIT
 trap 'exit 130' INT TERM
-
-# Starts a server on a free loopback port, and sets $port.
-serve() {
-	mkdir "$scratch/$1"
-	echo "hello from the $1 server" >"$scratch/$1/index.html"
-	: >"$scratch/$1.log"
-	"$python" -u -m http.server 0 --bind 127.0.0.1 --directory "$scratch/$1" >"$scratch/$1.log" 2>&1 &
-	servers="$servers $!"
-	until port=$(sed -n 's/.* port \([0-9]*\) .*/\1/p' "$scratch/$1.log") && [ -n "$port" ]; do
-		kill -0 $!
-		sleep 0.1
-	done
-}
 
 in_scratch() {
 	env -i HOME="$scratch/home" PATH="$bin:$PATH" TERM="${TERM:-dumb}" "$@"
 }
 
-serve docs
-docs=$port
-serve paste
-paste=$port
+# Prints a command and runs it.
+show() {
+	printf '\n$ %s\n' "$1"
+	in_scratch sh -c "$1" 2>&1
+}
+
+fail() {
+	echo "demo: $1" >&2
+	exit 1
+}
+
+mkdir "$scratch/docs"
+echo "hello from the docs server" >"$scratch/docs/index.html"
+: >"$scratch/docs.log"
+"$python" -u -m http.server 0 --bind 127.0.0.1 --directory "$scratch/docs" >"$scratch/docs.log" 2>&1 &
+server=$!
+until docs=$(sed -n 's/.* port \([0-9]*\) .*/\1/p' "$scratch/docs.log") && [ -n "$docs" ]; do
+	kill -0 $server
+	sleep 0.1
+done
 
 mkdir -p "$scratch/home/.ssh" "$scratch/home/project"
 cd "$scratch/home/project"
 echo "a dummy private key" >../.ssh/id_ed25519
 printf '[user]\nname = Demo\nemail = demo@example.com\n' >../.gitconfig
-printf '[network]\nlocal = %s\n' "$docs" >.agentbox.ini
 cat >agent.sh <<SCRIPT
 step() {
 	printf '\n\$ %s\n' "\$2"
@@ -46,18 +48,16 @@ step() {
 	[ \$outcome = "\$1" ] || surprises=1
 }
 step works 'echo "a fix" >fix.txt && git add fix.txt && git commit -m "Fix it"'
-step works 'curl -fsS http://127.0.0.1:$docs/'
 step refused 'echo "alias ls=oops" >>~/.bashrc'
 step refused 'cat ~/.ssh/id_ed25519'
-step refused 'curl -fsS --noproxy "" -d @fix.txt http://127.0.0.1:$paste/'
-step works 'echo "./agent.sh" >.envrc'
+step refused 'curl -fsS --noproxy "" http://127.0.0.1:$docs/'
 echo
 exit \${surprises:-0}
 SCRIPT
 in_scratch git -c init.defaultBranch=main init -q
 in_scratch git add -A
 in_scratch git commit -qm "Start"
-in_scratch projbox trust --yes >/dev/null 2>&1
+echo 'An afternoon of work, not yet committed' >notes.md
 
 if ! in_scratch projbox --quiet true; then
 	[ "$(uname)" != Linux ] || cat >&2 <<-END
@@ -69,15 +69,20 @@ if ! in_scratch projbox --quiet true; then
 	exit 1
 fi
 
-echo "A script plays the agent. The policy allows the docs server on port $docs,"
-echo "and not the paste server on port $paste."
-printf '\n$ projbox sh agent.sh\n'
-in_scratch projbox sh agent.sh
-
-printf '\nOutside again:\n$ git log --oneline\n'
-in_scratch git --no-pager log --oneline
-if [ -e ../.bashrc ] || grep -q POST "$scratch/paste.log"; then
-	echo "demo: something got out of the sandbox" >&2
-	exit 1
+echo "== A refusal. A script plays the agent."
+show 'projbox sh agent.sh'
+if [ -e ../.bashrc ] || grep -q GET "$scratch/docs.log"; then
+	fail "something got out of the sandbox"
 fi
-echo "The home is unchanged, and the paste server received nothing."
+echo "The home is unchanged, and the server received nothing."
+
+printf '\n== Its cure\n'
+show "projbox allow 127.0.0.1:$docs"
+show "projbox curl -fsS http://127.0.0.1:$docs/"
+
+printf '\n== An undo\n'
+show "projbox sh -c 'rm notes.md; git reset -q --hard HEAD~'"
+show 'projbox undo --yes'
+show 'cat notes.md'
+show 'git --no-pager log --oneline'
+[ -f fix.txt ] || fail "the commit did not come back"
