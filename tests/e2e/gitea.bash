@@ -20,6 +20,7 @@ start_gitea() {
 	linux_only "forge.test exists only in the test network"
 	needs "$DEPS/forge/bin/gitea" git-lfs ssh
 	local web=$((24000 + BATS_SUITE_TEST_NUMBER)) ssh=$((26000 + BATS_SUITE_TEST_NUMBER))
+	# shellcheck disable=SC2034
 	GITEA_HTTPS=https://forge.test:$web GITEA_SSH=ssh://git@forge.test:$ssh
 	[ -f "$SCRATCH/tls.pem" ] || trusted_certificate forge.test
 	export GIT_SSL_CAINFO=$SCRATCH/tls.pem

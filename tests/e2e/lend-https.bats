@@ -137,6 +137,9 @@ setup() {
 }
 
 @test "a token is kept for the run, unless it says that it expires" {
+	# git passes the expiry on from version 2.40.
+	with_tools conda/bin
+	needs "$DEPS/conda/bin/git"
 	git config --global credential.helper \
 		"!echo >>$SCRATCH/asked; echo username=me; echo password=$PASSWORD; cat $SCRATCH/more; :"
 	touch "$SCRATCH/more"

@@ -323,8 +323,8 @@ assert_nothing_dialled() {
 
 @test "the monitor's own types of message, and unknown ones, end the service" {
 	local type
-	for type in {20..42} 4294967295; do dropped 'sent a message that is no request' "$type 1"; done
-	worker 19
+	for type in {21..44} 4294967295; do dropped 'sent a message that is no request' "$type 1"; done
+	worker 20
 	assert_serving
 }
 

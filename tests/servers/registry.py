@@ -73,7 +73,7 @@ def cargo(base):
             {
                 "dl": f"{base}/cargo/crates",
                 "api": f"{base}/cargo",
-                "auth-required": bool(options.token),
+                "auth-required": bool(Handler.token),
             }
         ),
         "/cargo/gr/ee/greet": json.dumps(entry),
@@ -116,6 +116,7 @@ def maven(_):
 
 
 class Handler(BaseHTTPRequestHandler):
+    token = None
     protocol_version = "HTTP/1.1"
 
     def log_message(self, *_):
@@ -125,7 +126,7 @@ class Handler(BaseHTTPRequestHandler):
         scheme, _, secret = self.headers.get("Authorization", "").rpartition(" ")
         if scheme == "Basic":
             secret = base64.b64decode(secret).decode().partition(":")[2]
-        return options.token in (None, secret)
+        return self.token in (None, secret)
 
     def reply(self, status, body):
         if not self.is_authorized():
@@ -162,20 +163,26 @@ class Handler(BaseHTTPRequestHandler):
     do_POST = do_PUT
 
 
-parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-parser.add_argument("host")
-parser.add_argument("--tls", nargs=2, metavar=("CERTIFICATE", "KEY"))
-parser.add_argument("--token")
-options = parser.parse_args()
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("host")
+    parser.add_argument("--tls", nargs=2, metavar=("CERTIFICATE", "KEY"))
+    parser.add_argument("--token")
+    options = parser.parse_args()
 
-server = ThreadingHTTPServer((options.host, 0), Handler)
-base = f"{'https' if options.tls else 'http'}://{options.host}:{server.server_port}"
-server.files = {}
-for ecosystem in (npm, cargo, go, pypi, maven):
-    server.files.update(ecosystem(base))
-if options.tls:
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(*options.tls)
-    server.socket = context.wrap_socket(server.socket, server_side=True)
-print(server.server_port, flush=True)
-server.serve_forever()
+    Handler.token = options.token
+    server = ThreadingHTTPServer((options.host, 0), Handler)
+    base = f"{'https' if options.tls else 'http'}://{options.host}:{server.server_port}"
+    server.files = {}
+    for ecosystem in (npm, cargo, go, pypi, maven):
+        server.files.update(ecosystem(base))
+    if options.tls:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(*options.tls)
+        server.socket = context.wrap_socket(server.socket, server_side=True)
+    print(server.server_port, flush=True)
+    server.serve_forever()
+
+
+if __name__ == "__main__":
+    main()
