@@ -12,6 +12,8 @@
 #define LAST_SEND_TIMEOUT_MS 500
 /* The most events in one batch, and the most counters for one flag. Any more are dropped. */
 #define BATCH_MAX 500
+/* So are evaluations, once the values that a batch holds have passed this size. */
+#define BATCH_VALUE_BYTES (256 * KIB)
 
 struct analytics {
 	struct fetcher *fetcher;
@@ -21,6 +23,7 @@ struct analytics {
 	uint64_t delay_ms; /* 0 at first, so that a short run need not send at exit */
 	json_t *events, *features;
 	json_int_t start_ms;
+	size_t value_bytes;
 
 	struct fetch *sending;
 	char *payload;	  /* until it is accepted or given up */
@@ -56,6 +59,7 @@ static bool make_payload(struct analytics *analytics)
 	analytics->retried = false;
 	json_array_clear(analytics->events);
 	json_object_clear(analytics->features);
+	analytics->value_bytes = 0;
 	return true;
 }
 
@@ -182,9 +186,10 @@ static void add_count(json_t *counters, json_t *outcome)
 void analytics_count(struct analytics *analytics, const char *flag, json_t *context,
 		     const json_t *result)
 {
-	if (!analytics || analytics->refused)
+	if (!analytics || analytics->refused || analytics->value_bytes > BATCH_VALUE_BYTES)
 		return;
 	json_t *value = json_object_get(result, "value");
+	analytics->value_bytes += json_dumpb(value, NULL, 0, JSON_COMPACT | JSON_ENCODE_ANY);
 	json_t *variation = json_object_get(result, "variation");
 	/* The fields that a counter and a feature event share. */
 	AUTO_JSON json_t *outcome = json_pack("{sO}", "value", value ? value : json_null());
