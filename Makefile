@@ -29,7 +29,7 @@ PLATFORM_LDFLAGS = -pie -Wl,-z,relro,-z,now,-z,noexecstack -Wl,--as-needed
 PLATFORM_LIBS = -ldl
 endif
 
-# libcurl is needed for its headers only: it is loaded when LaunchDarkly is configured.
+# libcurl, and on Linux libgit2, are needed for their headers only: they are loaded on demand.
 ifndef DEP_CFLAGS
 DEP_CFLAGS = $(shell $(PKG_CONFIG) --cflags $(PACKAGES) 2>/dev/null) $(shell $(PKG_CONFIG) --cflags libcurl 2>/dev/null)
 # Asked once, unless this very run installs the libraries, as `make deps demo` does.

@@ -3,7 +3,7 @@
 
 PROJBOX_DEPS ?= .deps
 LIBGIT2_TESTS = test-libgit2-oldest test-libgit2-newest
-LIBGIT2_SOURCES = $(shell grep -l '<git2' $(SOURCES))
+LIBGIT2_SOURCES = $(shell grep -l 'undo/libgit2.h' $(SOURCES))
 LIBGIT2_OTHERS = $(filter-out $(LIBGIT2_SOURCES:%.c=$(BUILD)/%.o),$(OBJECTS))
 LIBGIT2_PREFIX = $(abspath $(PROJBOX_DEPS))/libgit2-$*
 
@@ -26,4 +26,4 @@ $(LIBGIT2_TESTS): test-libgit2-%: $(OBJECTS)
 		-Wl,--allow-shlib-undefined $(filter-out -lgit2,$(DEP_LIBS))
 	@grep 'define LIBGIT2_VERSION  *"' $(LIBGIT2_PREFIX)/include/git2/version.h
 	sh scripts/demo.sh $(BUILD)/libgit2-$*/projbox
-	BUILD=$(BUILD)/libgit2-$* sh tests/run --as root tests/e2e/repo.bats
+	BUILD=$(BUILD)/libgit2-$* sh tests/run --as root -f patch tests/e2e/undo.bats

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/json.h"
 #include "base/os.h"
 #include "base/text.h"
 
@@ -15,7 +16,12 @@ char *path_join(const char *dir, const char *name)
 {
 	if (*name == '/')
 		return xstrdup(name);
-	return xasprintf("%s%s%s", dir, !*name || text_ends(dir, "/") ? "" : "/", name);
+	char *path = xrealloc(NULL, strlen(dir) + strlen(name) + 2), *end = stpcpy(path, dir);
+
+	if (*name && !text_ends(dir, "/"))
+		*end++ = '/';
+	memcpy(end, name, strlen(name) + 1);
+	return path;
 }
 
 char *path_parent(const char *path)
@@ -98,6 +104,27 @@ char *path_pretty(const char *path, const char *home)
 	return rest ? path_join("~", rest) : xstrdup(path);
 }
 
+/* For each path that was found to be no link, the errno that said so. */
+static _Thread_local json_t *remembered;
+
+void path_remember(bool on)
+{
+	json_decref(remembered);
+	remembered = on ? json_object() : NULL;
+}
+
+static ssize_t read_link(const char *path, char target[PATH_MAX])
+{
+	const json_t *known = json_object_get(remembered, path);
+	ssize_t len = known ? -1 : readlink(path, target, PATH_MAX - 1);
+	int problem = known ? (int)json_integer_value(known) : errno;
+
+	if (remembered && len < 0 && !known)
+		json_object_set_new_nocheck(remembered, path, json_integer(problem));
+	errno = problem;
+	return len;
+}
+
 /* The first `known` bytes of path are a directory that is resolved already. */
 static char *resolve(const char *path, size_t known, struct strv *links, char **blocked,
 		     struct error *err)
@@ -116,7 +143,7 @@ static char *resolve(const char *path, size_t known, struct strv *links, char **
 		name += len + (name[len] == '/');
 		if (!down)
 			continue;
-		ssize_t target_len = readlink(at.data, target, sizeof(target) - 1);
+		ssize_t target_len = read_link(at.data, target);
 		if (target_len < 0) {
 			if (blocked && !*blocked && errno != EINVAL && errno != ENOENT &&
 			    errno != ENOTDIR)

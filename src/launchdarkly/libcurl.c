@@ -1,18 +1,15 @@
 #include "launchdarkly/libcurl.h"
 
 #include <dlfcn.h>
-#include <string.h>
 
+#include "base/library.h"
 #include "base/os.h"
 
 struct libcurl libcurl;
 
 #define SYMBOL(name) { "curl_" #name, &libcurl.name },
 
-static const struct {
-	const char *name;
-	void *slot;
-} symbols[] = { LIBCURL_FUNCTIONS(SYMBOL) };
+static const struct library_symbol symbols[] = { LIBCURL_FUNCTIONS(SYMBOL) };
 
 static void *open_library(void)
 {
@@ -29,20 +26,10 @@ int libcurl_load(struct error *err)
 
 	if (loaded)
 		return 0;
-	void *library = open_library();
-	if (!library) {
-		error_set(err, "LaunchDarkly is configured, but libcurl cannot be loaded: %s",
-			  dlerror());
-		return error_hint(err, "install it (libcurl4 on Debian and Ubuntu)");
-	}
-	for (size_t i = 0; i < ARRAY_LEN(symbols); i++) {
-		void *function = dlsym(library, symbols[i].name);
-
-		if (!function) {
-			error_set(err, "the installed libcurl lacks %s", symbols[i].name);
-			return error_hint(err, "install libcurl 7.66 or later");
-		}
-		memcpy(symbols[i].slot, &function, sizeof(function));
+	if (library_bind(open_library(), symbols, ARRAY_LEN(symbols), err) < 0) {
+		error_at(err, "LaunchDarkly is configured, but libcurl cannot be loaded");
+		return error_hint(err,
+				  "install version 7.66 or later (libcurl4 on Debian and Ubuntu)");
 	}
 	CURLcode code = libcurl.global_init(CURL_GLOBAL_DEFAULT);
 	if (code != CURLE_OK)

@@ -1,23 +1,24 @@
 #include "policy/push_rules.h"
 
 #include <fnmatch.h>
-#include <git2.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
-#include "repo/libgit2.h"
 
-/* libgit2 renamed its test for a valid name in 1.2, but every version can normalise one. */
+/* The rules of git-check-ref-format(1). */
 bool push_ref_is_valid(const char *ref)
 {
-	size_t size = strlen(ref) + 1;
-	AUTO_FREE char *normal = xcalloc(size, 1);
-	struct error ignored;
+	static const char *const banned[] = { "..", "//", "/.", ".lock/", "@{" };
 
-	return text_after(ref, "refs/") && libgit2_start(&ignored) == 0 &&
-	       git_reference_normalize_name(normal, size, ref, GIT_REFERENCE_FORMAT_NORMAL) == 0 &&
-	       !strcmp(normal, ref);
+	for (const char *c = ref; *c; c++)
+		if ((unsigned char)*c <= ' ' || strchr("\x7f~^:?*[\\", *c))
+			return false;
+	for (size_t i = 0; i < ARRAY_LEN(banned); i++)
+		if (strstr(ref, banned[i]))
+			return false;
+	return text_after(ref, "refs/") && !text_ends(ref, "/") && !text_ends(ref, ".") &&
+	       !text_ends(ref, ".lock");
 }
 
 /* A pattern names branches, unless it starts with refs/. */

@@ -1,6 +1,5 @@
 #include "repo/repo.h"
 
-#include <git2.h>
 #include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,7 +7,6 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "repo/libgit2.h"
 #include "repo/reftable.h"
 #include "repo/scopes.h"
 #include "repo/tracked.h"
@@ -55,7 +53,16 @@ static char *find_root(const char *cwd)
 	}
 }
 
-/* Discovery, unlike opening, works whatever extensions the repository uses. */
+/* git's own test, which holds whatever extensions the repository uses. */
+static bool is_repository(const char *git_dir, const char *common_dir)
+{
+	AUTO_FREE char *head = path_join(git_dir, "HEAD");
+	AUTO_FREE char *objects = path_join(common_dir, "objects");
+	AUTO_FREE char *refs = path_join(common_dir, "refs");
+
+	return file_exists(head) && !file_is_dir(head) && file_is_dir(objects) && file_is_dir(refs);
+}
+
 static int discover(struct repo *repo, struct error *err)
 {
 	repo->root = find_root(repo->cwd);
@@ -64,25 +71,19 @@ static int discover(struct repo *repo, struct error *err)
 		return error_hint(err, "change to a checkout, or make this one with 'git init'");
 	}
 	AUTO_FREE char *entry = path_join(repo->root, ".git");
-	AUTO_FREE char *ceiling = path_parent(repo->root);
-	git_buf found = { 0 };
+	AUTO_FREE char *line = file_is_dir(entry) ? NULL : file_first_line(entry);
 
-	repo->git_dir = file_is_dir(entry) ? path_real(entry) : repo_follow_pointer(entry);
-	if (libgit2_start(err) < 0)
-		return -1;
-	bool valid = repo->git_dir && git_repository_discover(&found, repo->root, 0, ceiling) == 0;
-	AUTO_FREE char *discovered = valid ? path_real(found.ptr) : NULL;
-	git_buf_dispose(&found);
-	if (!valid || !path_same(discovered, repo->git_dir)) {
-		error_set(err, "%s does not lead to a git repository", entry);
-		return error_hint(
-			err, "mend or remove it; for a moved worktree, run 'git worktree repair'");
-	}
+	repo->git_dir = line && text_after(line, "gitdir: ") ? repo_follow_pointer(entry)
+							     : path_real(entry);
 	AUTO_FREE char *commondir = path_join(repo->git_dir, "commondir");
 	repo->common_dir = repo_follow_pointer(commondir);
 	if (!repo->common_dir)
 		repo->common_dir = xstrdup(repo->git_dir);
-	return 0;
+	if (is_repository(repo->git_dir, repo->common_dir))
+		return 0;
+	error_set(err, "%s does not lead to a git repository", entry);
+	return error_hint(err,
+			  "mend or remove it; for a moved worktree, run 'git worktree repair'");
 }
 
 /*

@@ -31,9 +31,13 @@ CHANGELOG
 install -m 755 "$here/postinst" "$here/prerm" $root/DEBIAN/
 (cd $root && find usr -type f -exec md5sum {} + | sort -k2 >DEBIAN/md5sums)
 
-# dpkg-shlibdeps works only in a source package. It cannot see libcurl, which is loaded at run time.
+# dpkg-shlibdeps works only in a source package. It cannot see the libraries that are loaded on
+# demand, so for libgit2 it is shown a program that links it.
 printf 'Source: projbox\n\nPackage: projbox\nArchitecture: any\n' >debian/control
-libraries=$(dpkg-shlibdeps -O $root/usr/bin/projbox)
+# shellcheck disable=SC2046
+echo 'int git_libgit2_init(void); int main(void) { return git_libgit2_init(); }' |
+	cc -x c -o uses-libgit2 - $(pkg-config --libs libgit2)
+libraries=$(dpkg-shlibdeps -O $root/usr/bin/projbox uses-libgit2)
 
 cat >$root/DEBIAN/control <<CONTROL
 Package: projbox

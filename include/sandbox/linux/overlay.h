@@ -26,7 +26,8 @@ struct overlay_jobs {
 /*
  * Starts making each overlay in a thread of its own, since one takes as long as fifty other mounts.
  * The layers are a set that no live run has, and are this process's until it exits: the kernel does
- * not support two mounts of one layer. Release jobs whatever the result.
+ * not support two mounts of one layer. Release jobs whatever the result, while the host's tree is
+ * still the root.
  */
 int overlay_start(struct overlay_jobs *jobs, const struct tree *tree, const struct plan *plan,
 		  struct error *err);
@@ -38,6 +39,9 @@ void overlay_jobs_release(struct overlay_jobs *jobs);
 
 /* The mount itself, for the layer stored in `dir`. `whiteouts` may be -1. Sets errno too. */
 int overlay_create(const char *dir, int whiteouts, int real, struct error *err);
+
+/* After a mount, opens up what the kernel made with mode 0, which would stop `rm -r ~/.cache`. */
+void overlay_tidy(const char *dir);
 
 /* Removes from the layer stored in `dir` what would shadow the user's later changes. */
 int overlay_refresh(const struct plan *plan, const struct path_rule *rule, const char *dir,

@@ -1,49 +1,35 @@
-#include "repo/libgit2.h"
+#include "cli/undo/libgit2.h"
 
 #include <dlfcn.h>
-#include <git2.h>
-#include <stdlib.h>
 
-static bool starting;
+#include "base/library.h"
+#include "base/os.h"
 
-/*
- * git_libgit2_init() parses the system's whole CA bundle, which takes longer than the rest of a
- * launch. A build with mbedTLS has no option to prevent that, so this definition interposes on
- * mbedTLS's function and skips the work during initialisation. Other builds never call it.
- */
-int mbedtls_x509_crt_parse_file(void *chain, const char *path);
-int mbedtls_x509_crt_parse_file(void *chain, const char *path)
-{
-	int (*real)(void *, const char *);
+struct libgit2 libgit2;
 
-	if (starting)
-		return 0;
-	*(void **)&real = dlsym(RTLD_NEXT, "mbedtls_x509_crt_parse_file");
-	return real ? real(chain, path) : -1;
-}
+#define SYMBOL(name) { "git_" #name, &libgit2.name },
+
+static const struct library_symbol symbols[] = { LIBGIT2_FUNCTIONS(SYMBOL) };
 
 int libgit2_start(struct error *err)
 {
-	static bool started;
+	/* On macOS it is linked, since only the linker knows a path that outlasts its upgrades. */
+	void *library =
+		dlopen(os_is_macos ? NULL : "libgit2.so." LIBGIT2_SOVERSION, RTLD_NOW | RTLD_LOCAL);
 
-	if (started)
-		return 0;
-	/* The same saving for a libgit2 that is built with OpenSSL. */
-	AUTO_FREE char *bundle = xstrdup(getenv("SSL_CERT_FILE"));
-	setenv("SSL_CERT_FILE", "/dev/null", 1);
-	starting = true;
-	started = git_libgit2_init() >= 0;
-	starting = false;
-	if (bundle)
-		setenv("SSL_CERT_FILE", bundle, 1);
-	else
-		unsetenv("SSL_CERT_FILE");
-	return started ? 0 : error_set(err, "cannot start libgit2: %s", libgit2_problem());
+	if (library_bind(library, symbols, ARRAY_LEN(symbols), err) < 0) {
+		error_at(err, "cannot load libgit2");
+		return error_hint(err, "install version " LIBGIT2_SOVERSION
+				       " of it, or build projbox again");
+	}
+	return libgit2.libgit2_init() < 0
+		       ? error_set(err, "cannot start libgit2: %s", libgit2_problem())
+		       : 0;
 }
 
 const char *libgit2_problem(void)
 {
-	const git_error *last = git_error_last();
+	const git_error *last = libgit2.error_last();
 
 	return last && last->message ? last->message : "no reason given";
 }

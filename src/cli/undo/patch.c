@@ -2,7 +2,6 @@
 #include "cli/undo/summary.h"
 
 #include <fcntl.h>
-#include <git2.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -11,7 +10,7 @@
 #include "base/os.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "repo/libgit2.h"
+#include "cli/undo/libgit2.h"
 #include "undo/originals.h"
 
 #define PATCH_FILE_MAX (64 * MIB)
@@ -80,16 +79,16 @@ static int print_one(const char *path, const struct entry *before, const struct 
 	git_patch *patch = NULL;
 	git_buf text = { 0 };
 
-	git_diff_options_init(&options, GIT_DIFF_OPTIONS_VERSION);
+	libgit2.diff_options_init(&options, GIT_DIFF_OPTIONS_VERSION);
 	options.flags = GIT_DIFF_SHOW_BINARY;
 	options.id_abbrev = 2 * SHA1_LEN;
 	/* For a change of the mode alone, any patch has the first line that is needed. */
-	int result = git_patch_from_buffers(&patch, before ? buf_str(old) : NULL, old->len, path,
-					    now && !same ? buf_str(new) : NULL, same ? 0 : new->len,
-					    path, &options);
+	int result = libgit2.patch_from_buffers(&patch, before ? buf_str(old) : NULL, old->len,
+						path, now && !same ? buf_str(new) : NULL,
+						same ? 0 : new->len, path, &options);
 	if (result == 0)
-		result = git_patch_to_buf(&text, patch);
-	git_patch_free(patch);
+		result = libgit2.patch_to_buf(&text, patch);
+	libgit2.patch_free(patch);
 	if (result < 0)
 		return error_set(err, "cannot compare %s: %s", path, libgit2_problem());
 
@@ -106,7 +105,7 @@ static int print_one(const char *path, const struct entry *before, const struct 
 		       mode_changed ? "" : git_mode(before ? before : now));
 		print_text(rest, text.size - (size_t)(rest - text.ptr));
 	}
-	git_buf_dispose(&text);
+	libgit2.buf_dispose(&text);
 	return 0;
 }
 

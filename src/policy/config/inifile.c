@@ -39,7 +39,7 @@ static char *blank_no_break_spaces(char *line)
 
 static void cut_comment(char *line)
 {
-	for (char *c = line; *c; c++) {
+	for (char *c = line; (c = strpbrk(c, "#;\"'")); c++) {
 		bool starts_word = c == line || strchr(" \t", c[-1]);
 
 		if ((*c == '#' || *c == ';') && starts_word) {

@@ -362,9 +362,6 @@ static int build(struct builder *builder, struct error *err)
 		if (mount < 0 || mount_api_make_read_only(mount) < 0)
 			return error_errno(err, "cannot make %s read-only in the sandbox", path);
 	}
-	if (fchdir(builder->tree->root) < 0 || syscall(SYS_pivot_root, ".", ".") < 0 ||
-	    syscall(SYS_umount2, ".", UMOUNT_DETACH) < 0 || chdir("/") < 0)
-		return error_errno(err, "cannot enter the sandbox's file tree");
 	return 0;
 }
 
@@ -385,5 +382,9 @@ int mounts_build(struct guards *guards, struct error *err)
 	overlay_jobs_release(&builder.overlays);
 	strv_release(&builder.covers);
 	strv_release(&builder.sealed);
+	if (result == 0 &&
+	    (fchdir(guards->tree.root) < 0 || syscall(SYS_pivot_root, ".", ".") < 0 ||
+	     syscall(SYS_umount2, ".", UMOUNT_DETACH) < 0 || chdir("/") < 0))
+		return error_errno(err, "cannot enter the sandbox's file tree");
 	return result;
 }

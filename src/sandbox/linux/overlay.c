@@ -15,6 +15,7 @@
 #include "plan/path_rules.h"
 
 #define MANY_DESCRIPTORS 255
+#define MARK OVERLAY_WORK "/work/incompat" /* what `volatile` leaves, to stop the next mount */
 
 struct overlay_job {
 	const struct tree *tree;
@@ -22,6 +23,7 @@ struct overlay_job {
 	const struct path_rule *rule;
 	char *dir; /* where its layer is stored */
 	uv_thread_t thread;
+	uv_sem_t mounted;
 	bool threaded;
 	int mount;
 	struct error err;
@@ -56,7 +58,7 @@ int overlay_create(const char *dir, int whiteouts, int real, struct error *err)
 {
 	AUTO_FREE char *upper_path = path_join(dir, OVERLAY_UPPER);
 	AUTO_FREE char *work_path = path_join(dir, OVERLAY_WORK);
-	AUTO_FREE char *mark = path_join(work_path, "work/incompat");
+	AUTO_FREE char *mark = path_join(dir, MARK);
 	AUTO_CLOSE int upper = dir_open_made_exact(upper_path, err);
 	AUTO_CLOSE int work = dir_open_made_exact(work_path, err);
 
@@ -70,13 +72,17 @@ int overlay_create(const char *dir, int whiteouts, int real, struct error *err)
 				  "lowerdir",  lower_names, "upperdir", upper_name,
 				  "workdir",   work_name,   NULL };
 	int mount = mount_api_create("overlay", options, TREE_WRITABLE);
-	if (mount < 0)
-		return error_errno(err, "cannot mount an overlay");
-	/* The kernel makes these with mode 0, which would stop the user's `rm -r ~/.cache`. */
+	return mount < 0 ? error_errno(err, "cannot mount an overlay") : mount;
+}
+
+void overlay_tidy(const char *dir)
+{
+	AUTO_FREE char *work_path = path_join(dir, OVERLAY_WORK), *mark = path_join(dir, MARK);
+	AUTO_CLOSE int work = os_open_exact(work_path, O_RDONLY | O_DIRECTORY);
 	struct error ignored;
+
 	if (fchmodat(work, "work", S_IRWXU, 0) == 0)
 		file_remove_exact(mark, &ignored);
-	return mount;
 }
 
 /*
@@ -200,6 +206,8 @@ static void run_job(void *context)
 	struct overlay_job *job = context;
 
 	job->mount = open_layers(job->tree, job->plan, job->rule, job->dir, &job->err);
+	uv_sem_post(&job->mounted);
+	overlay_tidy(job->dir);
 }
 
 int overlay_start(struct overlay_jobs *jobs, const struct tree *tree, const struct plan *plan,
@@ -222,8 +230,10 @@ int overlay_start(struct overlay_jobs *jobs, const struct tree *tree, const stru
 	for (size_t i = 0; i < jobs->len; i++) {
 		struct overlay_job *job = &jobs->items[i];
 
-		job->threaded = file_exists(job->rule->path) &&
-				uv_thread_create(&job->thread, run_job, job) == 0;
+		uv_sem_init(&job->mounted, 0);
+		job->threaded =
+			(job->rule->kind == PATH_TRANSIENT || file_exists(job->rule->path)) &&
+			uv_thread_create(&job->thread, run_job, job) == 0;
 	}
 	return 0;
 }
@@ -232,10 +242,9 @@ int overlay_take(struct overlay_jobs *jobs, struct error *err)
 {
 	struct overlay_job *job = &jobs->items[jobs->taken++];
 
-	if (job->threaded)
-		uv_thread_join(&job->thread);
-	else
+	if (!job->threaded)
 		run_job(job);
+	uv_sem_wait(&job->mounted);
 	if (job->mount >= 0)
 		return job->mount;
 	/* The next launch tries each overlay first, and does without those that fail. */
@@ -251,7 +260,7 @@ void overlay_jobs_release(struct overlay_jobs *jobs)
 	for (size_t i = 0; i < jobs->len; i++) {
 		struct overlay_job *job = &jobs->items[i];
 
-		if (i >= jobs->taken && job->threaded && uv_thread_join(&job->thread) == 0)
+		if (job->threaded && uv_thread_join(&job->thread) == 0 && i >= jobs->taken)
 			fd_close(&job->mount);
 		free(job->dir);
 	}

@@ -57,6 +57,7 @@ static bool can_mount(const char *dir, int real)
 	struct error ignored;
 	AUTO_CLOSE int mount = real < 0 ? -1 : overlay_create(dir, -1, real, &ignored);
 
+	overlay_tidy(dir);
 	return mount >= 0;
 }
 
