@@ -138,7 +138,7 @@ static int report_removal(const struct project *project, const struct policy *po
 
 	if (removed)
 		notice("removed '%s' for %s, %s", text, scope(edit),
-		       grants_kind(setting->key)->is_live
+		       grants_kind(setting->key)->is_live || lend_is_key(setting->key)
 			       ? "from now on"
 			       : "from the next launch; a running sandbox keeps it");
 	else

@@ -247,6 +247,10 @@ static struct policy *load(const struct project *project, struct project *unsett
 
 	if (result == 0 && unsettled)
 		project_settle(unsettled, &loader.policy->settings, &loader.approval);
+	/* A login has its host intercepted, and only a launch makes the tools trust that. */
+	if (result == 0 && settings_is(&loader.policy->settings, KEY_LEND_REGISTRIES, "yes") &&
+	    (!previous || previous->logins.len))
+		registry_logins_find(&loader.policy->logins, project);
 	if (result < 0 || seed_policy(loader.policy, project, err) < 0 ||
 	    policy_index(loader.policy, err) < 0)
 		policy_release(&loader.policy);

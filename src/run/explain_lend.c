@@ -45,15 +45,19 @@ static void describe_pulls(json_t *answer, const struct project *project,
 					 "server of your own, log the tool in to it"));
 }
 
-static void describe_registries(json_t *answer, const struct project *project)
+static void describe_registries(json_t *answer, const struct registry_logins *logins)
 {
-	AUTO_REGISTRY_LOGINS struct registry_logins logins = { 0 };
+	AUTO_STRV struct strv notes = { 0 };
 
-	registry_logins_find(&logins, project);
-	for (size_t i = 0; i < logins.len; i++)
-		explain_add_note(answer, xasprintf("%s has a login for %s", logins.items[i].source,
-						   logins.items[i].url));
-	if (!logins.len)
+	for (size_t i = 0; i < logins->len; i++) {
+		AUTO_FREE char *note = xasprintf("%s has a login for %s", logins->items[i].source,
+						 logins->items[i].url);
+
+		strv_add_new(&notes, note);
+	}
+	STRV_EACH(note, &notes)
+		explain_add_note(answer, xstrdup(note));
+	if (!logins->len)
 		explain_add_note(answer, xstrdup("your own settings have no login for a registry"));
 }
 
@@ -68,9 +72,14 @@ json_t *explain_lend(const struct project *project, const struct policy *launche
 	enum key_id key = (enum key_id)found;
 	const struct setting *line = settings_last(&now->settings, key);
 	AUTO_FREE char *rule = lend_rule(now, key), *remedy = lend_remedy(key);
+	AUTO_REGISTRY_LOGINS struct registry_logins logins = { 0 };
 	bool is_on = lend_is_on(now, key);
-	/* git learns at launch whether it is to sign. */
-	bool is_late = is_on && key == KEY_LEND_SIGNING && !lend_is_on(launched, key);
+
+	if (key == KEY_LEND_REGISTRIES)
+		registry_logins_find(&logins, project);
+	/* git learns at launch whether it is to sign, and a run without logins gets none later. */
+	bool is_late = is_on && (key == KEY_LEND_SIGNING ? !lend_is_on(launched, key)
+							 : logins.len && !now->logins.len);
 	json_t *answer = json_pack("{ss s[]}", "lend", keys[key].name, "notes");
 
 	explain_set_verdict(answer, is_on && !is_late ? "allow" : "deny", rule,
@@ -83,6 +92,6 @@ json_t *explain_lend(const struct project *project, const struct policy *launche
 	else if (key == KEY_LEND_PULLS)
 		describe_pulls(answer, project, now);
 	else
-		describe_registries(answer, project);
+		describe_registries(answer, &logins);
 	return answer;
 }

@@ -69,6 +69,32 @@ npm_project() {
 	assert_lacks "allow --lend"
 }
 
+@test "turning it on leaves a running sandbox as it is, and turning it off does not" {
+	npm_project
+	user_policy ''
+	local script='touch started; until [ -e changed ]; do sleep 0.05; done; rm started changed
+		curl -s -o /dev/null -w "%{http_code}\n" "$1/npm/greet"; projbox why --lend registries; true'
+	background run projbox --quiet sh -c "$script" sh "$REGISTRY"
+	wait_for test -e started
+	projbox allow --lend registries
+	wait_for grep -qr 'loaded again' ~/.local/state/projbox/repos/*/logs
+	touch changed
+	wait "$PID"
+	run -0 cat "$SCRATCH/run.out"
+	assert_equal "${lines[0]}" 401
+	assert_has "denied: lend registries"
+
+	background run projbox --quiet sh -c "$script" sh "$REGISTRY"
+	wait_for test -e started
+	rm "$(grep -lr 'loaded again' ~/.local/state/projbox/repos/*/logs)"
+	run -0 projbox allow --remove --lend registries
+	assert_has "from now on"
+	wait_for grep -qr 'loaded again' ~/.local/state/projbox/repos/*/logs
+	touch changed
+	wait "$PID"
+	assert_equal "$(head -1 "$SCRATCH/run.out")" 401
+}
+
 @test "only downloads below the registry's URL get the token, and its echo is masked" {
 	npm_project
 	run -0 box curl -si "$REGISTRY/npm/greet"

@@ -252,8 +252,6 @@ int seed_policy(struct policy *policy, const struct project *project, struct err
 {
 	seed_repositories(policy, project);
 	mcp_seed(&policy->settings, project);
-	if (settings_is(&policy->settings, KEY_LEND_REGISTRIES, "yes"))
-		registry_logins_find(&policy->logins, project);
 	if (seed_registries(policy, project, err) < 0)
 		return -1;
 	return project->agent ? seed_agent(policy, project, err) : 0;
