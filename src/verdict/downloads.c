@@ -16,10 +16,28 @@ static const char *const archives[] = {
 static const char *const not_packages[] = { "*/-/*",   "*/api/*",     "*/info/refs",
 					    "*/raw/*", "*/archive/*", "/service/rest/*",
 					    NULL };
-static const char *const packages_after_all[] = { "*/-/*.tgz",		"*/api/packages/*",
-						  "*/api/*/packages/*", "*/api/npm/*",
-						  "*/api/pypi/*",	"*/api/cargo/*",
-						  "*/api/v1/crates/*",	NULL };
+static const char *const packages_after_all[] = {
+	"*/-/*.tgz",	 "*/api/packages/*",  "*/api/*/packages/*", "*/api/npm/*", "*/api/pypi/*",
+	"*/api/cargo/*", "*/api/v1/crates/*", "/download/@*",	    NULL
+};
+
+/* A Maven group or artifact is often called api. */
+static const char *const maven_files[] = {
+	"*.jar", "*.pom",  "*.module", "*.aar",	   "*.war",
+	"*.md5", "*.sha1", "*.sha256", "*.sha512", "*/maven-metadata.xml",
+	NULL
+};
+
+/* A forge's source code and CI artifacts, whose names can pass for a package's. */
+static const char *const sources[] = { "*/-/archive/*",
+				       "*/-/raw/*",
+				       "*/-/blob/*",
+				       "*/-/jobs/*",
+				       "*/api/v4/*/repository/files/*",
+				       "*/api/v4/*/repository/archive*",
+				       "*/api/v4/*/jobs/*artifacts/*",
+				       "*/api/v1/repos/*",
+				       NULL };
 
 /* These answer with a token, or say whose it is. Artifactory has an "auth" in each repository. */
 static const char *const logins[] = {
@@ -39,10 +57,11 @@ static bool is_download(const char *method, const char *spelt)
 	AUTO_FREE char *path = text_lower(xstrdup(spelt));
 
 	/* Some servers drop what follows a semicolon, and would see another path. */
-	if (strchr(path, ';'))
+	if (strchr(path, ';') || matches(path, sources))
 		return false;
 	if (!strcmp(method, "POST"))
 		return text_ends(path, "/-/npm/v1/security/advisories/bulk") ||
+		       text_ends(path, "/-/npm/v1/security/audits") ||
 		       text_ends(path, "/-/npm/v1/security/audits/quick");
 	if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0)
 		return false;
@@ -51,8 +70,7 @@ static bool is_download(const char *method, const char *spelt)
 		return true;
 	return !matches(path, logins) &&
 	       (!matches(path, not_packages) || matches(path, packages_after_all) ||
-		text_ends(path, ".jar") || text_ends(path, ".pom") || text_ends(path, ".sha1") ||
-		text_ends(path, "/maven-metadata.xml"));
+		matches(path, maven_files));
 }
 
 const struct request_line *downloads_find_login(const struct request_rules *rules,

@@ -149,6 +149,8 @@ static void only_downloads_get_a_login(void **state)
 		{ "HEAD", "/npm/@a/auth/-/auth-1.tgz", true },
 		{ "GET", "/files/a-1.whl", true },
 		{ "POST", "/npm/-/npm/v1/security/advisories/bulk", true },
+		{ "POST", "/npm/-/npm/v1/security/audits", true },
+		{ "GET", "/team/app/-/archive/main/app-main.tgz", false },
 		{ "PUT", "/npm/left-pad", false },
 		{ "POST", "/npm/left-pad", false },
 		{ "GET", "/other/left-pad", false },
@@ -173,6 +175,32 @@ static void only_downloads_get_a_login(void **state)
 	}
 }
 
+static void a_login_for_a_whole_forge_opens_its_packages_alone(void **state)
+{
+	static const struct {
+		const char *path;
+		bool is_lent;
+	} cases[] = {
+		{ "/api/v4/projects/1/packages/npm/@a/b/-/@a/b-1.tgz", true },
+		{ "/api/v4/projects/1/packages/maven/a/repository/1/repository-1.jar", true },
+		{ "/download/@a/api/1.0.0/0123abcd", true },
+		{ "/a/b/com/a/api/1/api-1.module", true },
+		{ "/team/app/-/archive/main/app-main.tgz", false },
+		{ "/team/app/-/raw/main/lib/a.jar", false },
+		{ "/team/app/-/jobs/1/artifacts/raw/a.tgz", false },
+		{ "/api/v4/projects/1/repository/files/packages/a/index.js/raw", false },
+		{ "/api/v1/repos/team/app/raw/packages/a/index.js", false },
+	};
+	struct request_line line = { .kind = RULE_LOGIN, .path = "https://r.test:443/" };
+	const struct request_rules rules = { .lines = &line, .line_count = 1 };
+	struct target forge = target_from_text("r.test");
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_LEN(cases); i++)
+		assert_ptr_equal(downloads_find_login(&rules, &forge, true, "GET", cases[i].path),
+				 cases[i].is_lent ? &line : NULL);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -180,6 +208,7 @@ int main(void)
 		cmocka_unit_test(arguments_are_rebuilt_or_refused),
 		cmocka_unit_test(each_tools_login_is_read),
 		cmocka_unit_test(only_downloads_get_a_login),
+		cmocka_unit_test(a_login_for_a_whole_forge_opens_its_packages_alone),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
