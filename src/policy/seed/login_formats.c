@@ -57,17 +57,34 @@ static char *decode_base64(const char *spelt)
 		       : NULL;
 }
 
+/* Adds the words of each line that is neither a comment nor the setting of a proxy. */
+static void split_settings(struct strv *words, const char *file, const char *separators)
+{
+	AUTO_STRV struct strv lines = { 0 };
+
+	strv_split(&lines, file, "\n");
+	STRV_EACH(line, &lines) {
+		AUTO_FREE char *key = text_lower(xstrndup(line, strcspn(line, "=:")));
+
+		if (*line != '#' && *line != ';' && !strstr(key, "proxy"))
+			strv_split(words, line, separators);
+	}
+}
+
 /* A key that has no scheme is for https, unless the file names that host as an http registry. */
 static char *complete_url(const char *file, const char *url)
 {
-	AUTO_FREE char *plain = xasprintf("http://%.*s", (int)strcspn(url + 2, "/"), url + 2);
-	const char *found = strstr(file, plain);
+	AUTO_STRV struct strv words = { 0 };
+	const char *scheme = "https";
 
 	if (!text_after(url, "//"))
 		return expand(url);
-	AUTO_FREE char *whole = xasprintf(
-		"%s:%s", found && strchr("/\"' \r\n", found[strlen(plain)]) ? "http" : "https",
-		url);
+	AUTO_FREE char *plain = xasprintf("http://%.*s", (int)strcspn(url + 2, "/"), url + 2);
+	split_settings(&words, file, " \t=\"'");
+	STRV_EACH(word, &words)
+		if (text_after(word, plain) && strchr("/", word[strlen(plain)]))
+			scheme = "http";
+	AUTO_FREE char *whole = xasprintf("%s:%s", scheme, url);
 	return expand(whole);
 }
 
@@ -205,24 +222,22 @@ static struct registry_login *add_index(const struct login_source *source, const
 void logins_read_python(const struct login_source *source)
 {
 	AUTO_JSON json_t *document = toml_parse(source->text);
-	AUTO_STRV struct strv lines = { 0 }, words = { 0 };
+	AUTO_STRV struct strv words = { 0 };
 	const json_t *index;
 	size_t i;
 
-	strv_split(&lines, source->text, "\n");
-	STRV_EACH(line, &lines)
-		if (*line != '#' && *line != ';' && !strstr(line, "proxy"))
-			strv_split(&words, line, " \t\"',[]");
+	split_settings(&words, source->text, " \t\"',[]");
 	STRV_EACH(word, &words) {
 		const char *start = strstr(word, "http");
 		AUTO_URL struct url url = { 0 };
 
 		if (!start || !url_parse(&url, start))
 			continue;
-		struct registry_login *login =
-			add_index(source, start,
-				  url.user ? url_basic_auth(url.user, url.password)
-					   : netrc_authorization(source->more, url.host));
+		char *authorization =
+			url.password ? NULL : netrc_authorization(source->more, url.host);
+		if (!authorization && url.user)
+			authorization = url_basic_auth(url.user, url.password);
+		struct registry_login *login = add_index(source, start, authorization);
 		/* With its password, the variable does not get in. */
 		if (login && url.user && *source->name == '$') {
 			login->variable = xstrdup(source->name + 1);
