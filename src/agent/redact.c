@@ -124,15 +124,30 @@ static void drop_empty_parents(struct buf *out, size_t indent, size_t next)
 	}
 }
 
+static bool keeps_yarn_login(const char *text, const struct strv *variables)
+{
+	AUTO_STRV struct strv lines = { 0 };
+
+	strv_split(&lines, text, "\n");
+	STRV_EACH(line, &lines)
+		if (text_after(line, "npmAuth") && !sets_unwanted(line, false, variables))
+			return true;
+	return false;
+}
+
 static void filter_lines(struct buf *out, const char *text, bool keep_credentials,
 			 const struct strv *variables)
 {
+	/* Told always to log in, Yarn sends no request unless it has a token. */
+	bool is_anonymous = !keep_credentials && !keeps_yarn_login(text, variables);
+
 	while (*text) {
 		size_t len = line_length(text);
 		AUTO_FREE char *line = text_trim(xstrndup(text, len));
 		bool comment = *line == '#' || *line == ';';
 
-		if (!comment && sets_unwanted(line, keep_credentials, variables)) {
+		if ((is_anonymous && text_after(line, "npmAlwaysAuth:")) ||
+		    (!comment && sets_unwanted(line, keep_credentials, variables))) {
 			size_t indent = strspn(text, " \t");
 
 			text = skip_setting(text);

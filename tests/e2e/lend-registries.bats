@@ -49,6 +49,23 @@ npm_project() {
 	assert_no_upload
 }
 
+@test "so do pnpm and Yarn" {
+	with_tools npm/node_modules/.bin
+	needs pnpm yarn
+	npm_project
+	installs 'pnpm install; node -p "require(\"greet\")"; rm -r node_modules pnpm-lock.yaml'
+	rm ~/.npmrc
+	touch yarn.lock
+	local usual=("npmRegistryServer: \"$REGISTRY/npm\"" 'enableTelemetry: false' 'npmMinimalAgeGate: 0')
+	local install=': >yarn.lock; yarn cache clean --all; yarn install; yarn node -p "require(\"greet\")"'
+	put ~/.yarnrc.yml "${usual[@]}" 'npmRegistries:' "  \"$REGISTRY/npm\":" \
+		'    npmAlwaysAuth: true' "    npmAuthToken: $TOKEN"
+	installs "$install"
+	put ~/.yarnrc.yml "${usual[@]}" "npmAuthToken: $TOKEN"
+	put .yarnrc.yml 'npmAlwaysAuth: true'
+	installs "$install"
+}
+
 @test "the token may come from a variable, in a file with CRLF" {
 	npm_project '${NPM_TOKEN}'
 	sed -i 's/$/\r/' ~/.npmrc

@@ -23,6 +23,7 @@ static const struct {
 	{ "signingKey=SECRET\\\nSECRET\nsystemProp.https.proxyHost=p\nb=1\n", "b=1\n" },
 	{ "BUNDLE_GEMS__R__TEST: \"u:SECRET\"\nBUNDLE_MIRROR__ALL: \"https://r.test\"\n",
 	  "BUNDLE_MIRROR__ALL: \"https://r.test\"\n" },
+	{ "r:\n  npmAlwaysAuth: true\n  npmAuthToken: SECRET\nb: 1\n", "b: 1\n" },
 	{ "scope:\n  npmAuthIdent:\n    SECRET\n  b: 1\n", "scope:\n  b: 1\n" },
 	{ "<s><servers><server><id>SECRET</id></server></servers><a/></s>", "<s><a/></s>" },
 	{ "\xef\xbb\xbf<s><servers/><!-- SECRET --><proxies>p</proxies ></s>",

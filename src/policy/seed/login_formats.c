@@ -176,7 +176,14 @@ void logins_read_yarnrc(const struct login_source *source)
 			spelt = member(json_object_get(groups, ""), "npmRegistryServer");
 		AUTO_FREE char *url =
 			spelt && strlen(spelt) > 2 ? complete_url(source->text, spelt) : NULL;
-		registry_logins_add(source, url, yarn_authorization(group));
+		struct registry_login *login =
+			registry_logins_add(source, url, yarn_authorization(group));
+
+		/* For a checkout that sets npmAlwaysAuth. */
+		if (login && !*place) {
+			login->variable = xstrdup("YARN_NPM_AUTH_TOKEN");
+			login->value = xstrdup(STAND_IN);
+		}
 	}
 }
 
