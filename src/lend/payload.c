@@ -41,18 +41,23 @@ static char *take_person(const char **at, const char *name)
 	return xstrndup(line, (size_t)(close + 1 - line));
 }
 
-/* A merge of a signed tag repeats the tag, on lines that start with a space. */
+/*
+ * `commit --amend` keeps other tools' headers, such as Jujutsu's change-id. A value can go on over
+ * lines that start with a space, as the tag in a merge does.
+ */
 static bool skip_optional_headers(const char **at)
 {
-	for (;;) {
-		AUTO_FREE char *encoding = take(at, "encoding");
-		AUTO_FREE char *tag = take(at, "mergetag");
+	while (**at != '\n') {
+		AUTO_FREE char *name = xstrndup(*at, strcspn(*at, " \n"));
+		AUTO_FREE char *value = take(at, name);
 
-		while (tag && **at == ' ' && strchr(*at, '\n'))
+		if (!*name || !value || text_among(name, "tree parent author committer") ||
+		    text_after(name, "gpgsig"))
+			return false;
+		while (**at == ' ' && strchr(*at, '\n'))
 			*at = strchr(*at, '\n') + 1;
-		if (!encoding && !tag)
-			return **at == '\n';
 	}
+	return true;
 }
 
 static bool parse_commit(struct payload *payload, const char *at)
