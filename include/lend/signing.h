@@ -7,6 +7,9 @@
 /* "openpgp", "ssh" or "x509", as the user's git would sign. */
 const char *signing_format(const struct project *project);
 
+/* user.signingKey, or NULL. */
+const char *signing_key(const struct project *project);
+
 /* `words` is the payload. */
 int signing_prepare(struct errand *errand, const struct project *project,
 		    const struct policy *policy, const char *const *words, struct error *err);

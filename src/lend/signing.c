@@ -23,6 +23,11 @@ const char *signing_format(const struct project *project)
 	return format ? format : "openpgp";
 }
 
+const char *signing_key(const struct project *project)
+{
+	return setting(project, "user.signingkey");
+}
+
 static const char *identity_part(const struct project *project, const char *variable,
 				 const char *name)
 {
@@ -95,7 +100,7 @@ static const char with_default_key[] =
 
 static char *find_ssh_key(struct errand *errand, const struct project *project, struct error *err)
 {
-	const char *key = setting(project, "user.signingkey");
+	const char *key = signing_key(project);
 	const char *command =
 		gitconfig_get_users(&project->repo.config, "gpg.ssh.defaultkeycommand");
 	const struct strv *untrusted = &project->writable.roots;
@@ -143,16 +148,17 @@ static int prepare_ssh(struct errand *errand, const struct project *project, con
 	if (text_ends(key, ".pub"))
 		key[strlen(key) - strlen(".pub")] = '\0';
 	AUTO_FREE char *word = text_shell_word(key);
-	errand->cure =
-		xasprintf("if the key needs a passphrase, run outside the sandbox: ssh-add%s%s",
-			  is_literal ? "" : " ", is_literal ? "" : word);
+	errand->cure = xasprintf(
+		"if the key needs a passphrase, %s outside the sandbox: ssh-add%s%s",
+		env_value("SSH_AUTH_SOCK") ? "run" : "start an ssh-agent before projbox, and run",
+		is_literal ? "" : " ", is_literal ? "" : word);
 	return 0;
 }
 
 static int prepare_openpgp(struct errand *errand, const struct project *project, const char *text,
 			   const char *signer, struct error *err)
 {
-	const char *key = setting(project, "user.signingkey");
+	const char *key = signing_key(project);
 	AUTO_FREE char *word = text_shell_word(key ? key : signer);
 
 	if (add_program(errand, project, "openpgp", err) < 0)

@@ -119,8 +119,8 @@ static void on_ended(void *context, int status, const struct buf *unused)
 		buf_addf(&errors, "projbox: it did not end within %d seconds\n",
 			 errand->timeout_ms / 1000);
 	if (status && errand->cure) {
-		AUTO_FREE char *message = xasprintf("%s could not sign, and cannot prompt; %s",
-						    path_base(errand->argv.items[0]), errand->cure);
+		AUTO_FREE char *message =
+			xasprintf("signing failed, and nothing can prompt; %s", errand->cure);
 
 		buf_addf(&errors, "projbox: %s\n", message);
 		journal_note(journal, "error", message);

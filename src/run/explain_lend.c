@@ -15,6 +15,10 @@ static void describe_signing(json_t *answer, const struct project *project)
 			answer,
 			xasprintf("only ssh and OpenPGP keys can be lent, and gpg.format is %.50s",
 				  format));
+	else if (!strcmp(format, "ssh") && !signing_key(project) &&
+		 !gitconfig_get_users(&project->repo.config, "gpg.ssh.defaultkeycommand"))
+		explain_add_note(answer, xstrdup("your git config names no ssh key to sign with; "
+						 "set user.signingKey"));
 	else if (gitconfig_is_true(gitconfig_get(&project->repo.config, "commit.gpgsign")))
 		explain_add_note(answer,
 				 xasprintf("your git signs every commit, with an %s key", format));

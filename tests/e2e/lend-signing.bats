@@ -67,6 +67,8 @@ check_signing() {
 	git config --global user.signingKey "key::$(cat ~/.ssh/key.pub)"
 	check_signing box
 	git config --global --unset user.signingKey
+	run projbox why --lend signing
+	assert_has "names no ssh key"
 	git config --global gpg.ssh.defaultKeyCommand 'ssh-add -L'
 	box git commit --allow-empty -m three
 	git verify-commit HEAD
@@ -87,6 +89,8 @@ check_signing() {
 
 @test "a key that needs its passphrase gives the cure, which works" {
 	ssh_key dummy-phrase
+	run ! projbox git commit --allow-empty -m one
+	assert_has "start an ssh-agent before projbox"
 	start_agent
 	run ! projbox git commit --allow-empty -m one
 	assert_has "run outside the sandbox: ssh-add $HOME/.ssh/key"
