@@ -69,11 +69,13 @@ static void search_path(struct strv *dirs, const struct strv *env)
 	strv_split(dirs, path ? path : "/usr/bin:/bin", ":");
 }
 
-/* Whether a variable lists places that code is loaded from, as PATH and GIT_EXEC_PATH do. */
+/* Whether a variable lists places that code is loaded from, or a config that can name a program. */
 static bool leads_to_code(const char *name)
 {
-	static const char *const endings[] = { "PATH",	  "LIB",   "LIBRARIES", "PRELOAD",
-					       "ASKPASS", "SHELL", "_DIRS" };
+	static const char *const endings[] = { "PATH",	   "LIB",	  "LIBRARIES",
+					       "PRELOAD",  "ASKPASS",	  "SHELL",
+					       "_DIRS",	   "_CONFIG_DIR", "_CONFIG_HOME",
+					       "GNUPGHOME" };
 
 	for (size_t i = 0; i < ARRAY_LEN(endings); i++)
 		if (text_ends(name, endings[i]))

@@ -124,6 +124,8 @@ find_leaks_in_files() {
 	PATH=$REPO:$PATH box env GH_REPO=team/other GH_PAGER="$REPO/gh" gh pr create -t title -b body -H work
 	[ ! -e "$SCRATCH/ran" ]
 	refute grep -q 'other\|The template' "$SCRATCH/api.out"
+	mkdir config && echo 'http_unix_socket: /nonexistent' >config/config.yml
+	GH_HOST=forge.test GH_ENTERPRISE_TOKEN=$TOKEN GH_CONFIG_DIR=$REPO/config box gh pr view 1
 	run -0 box gh pr view 1 --json title --jq env
 	assert_lacks "$TOKEN"
 }

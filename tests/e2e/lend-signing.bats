@@ -82,6 +82,15 @@ check_signing() {
 	assert_lacks test@example.com
 }
 
+@test "gpg outside does not read a GNUPGHOME in the checkout" {
+	openpgp_key
+	mkdir -m 700 gnupg
+	echo "log-file $SCRATCH/obeyed" >gnupg/gpg.conf
+	GNUPGHOME=$REPO/gnupg box git commit --allow-empty -m one
+	[ ! -e "$SCRATCH/obeyed" ]
+	git verify-commit HEAD
+}
+
 @test "the macOS back end signs too" {
 	ssh_key
 	check_signing mac --quiet
