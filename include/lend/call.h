@@ -16,6 +16,7 @@ enum call_type {
 	CALL_BRANCH,
 	CALL_REPOSITORY,
 	CALL_ISSUE,
+	CALL_BASE, /* defaults to the remote's default branch */
 	/* These default to the branch that is checked out. */
 	CALL_HERE,
 	CALL_HEAD,

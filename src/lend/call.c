@@ -11,7 +11,7 @@
 #define NAME_MAX_BYTES 1024
 
 static const char *const type_names[CALL_TYPES] = {
-	"",	"text", "name", "number", "branch", "repository", "issue",
+	"",	"text", "name", "number", "branch", "repository", "issue", "base",
 	"here", "head", "pull", "own",	  "file",   "fill",	  "jq",
 };
 
@@ -192,7 +192,7 @@ static int take_arguments(struct call *call, const struct strv *parameters, cons
 
 		if (*spelt == '+')
 			strv_add(&call->fixed, spelt + 1);
-		else if (parameter_read(&parameter, spelt) && parameter.type >= CALL_HERE &&
+		else if (parameter_read(&parameter, spelt) && parameter.type >= CALL_BASE &&
 			 parameter.type < CALL_FILE && !has_item(call, last_name(&parameter)))
 			add_item(call, &parameter, NULL);
 	}

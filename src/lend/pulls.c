@@ -273,6 +273,10 @@ static int settle(const struct request *request, struct call *call, struct call_
 		return error_set(err, "%s must be dealt with inside the sandbox", item->name);
 	if (item->type < CALL_BRANCH || item->type == CALL_REPOSITORY)
 		return 0;
+	if (!item->value && item->type == CALL_BASE) {
+		error_set(err, "the checkout does not know the remote's default branch");
+		return error_hint(err, "name the branch to merge into with %s", item->name);
+	}
 	if (!item->value) {
 		error_set(err, "no branch is checked out");
 		return error_hint(err, "name the branch or the pull request");
@@ -287,12 +291,16 @@ static int settle(const struct request *request, struct call *call, struct call_
 	return settle_branch(request, call, item, err);
 }
 
-/* The tools ask git for remotes, so they get a repository that has that and nothing else. */
+/*
+ * The tools ask git for remotes, so they get a repository that has those and nothing else. Without
+ * the fork, glab would add it and fetch all of it.
+ */
 static int set_environment(struct errand *errand, const struct request *request, struct error *err)
 {
 	AUTO_FREE char *config = xasprintf("[core]\nrepositoryformatversion = 0\nbare = true\n"
-					   "[remote \"origin\"]\nurl = %s.git\n",
-					   request->base->url);
+					   "[remote \"origin\"]\nurl = %s.git\n"
+					   "[remote \"fork\"]\nurl = %s.git\n",
+					   request->base->url, request->fork->url);
 	const char *files[][2] = { { "config", config },
 				   { "HEAD", "ref: refs/heads/none\n" },
 				   { "objects/info/packs", "" },

@@ -151,7 +151,11 @@ find_leaks_in_files() {
 
 @test "glab creates, views, updates and comments on a merge request, and reads its pipeline" {
 	log_in_glab
+	sends_nothing "name the branch to merge into with --target-branch" glab mr create -t title -d text
+	git remote set-head origin main
 	run -0 box glab mr create --title 'A title' --description 'The text'
+	assert_lacks WARNING
+	assert_sent '"target_branch": "main"'
 	assert_has https://forge.test/team/app/-/merge_requests/2
 	assert_sent '"source_branch": "work"'
 	box glab mr update --title 'Another title'
@@ -162,6 +166,15 @@ find_leaks_in_files() {
 	run -0 box glab ci status
 	assert_has unit-tests
 	assert_equal "$(find_leaks_in_files)" ""
+}
+
+@test "glab opens a merge request from a fork" {
+	log_in_glab
+	git remote set-url origin git@forge.test:me/app.git
+	git remote add upstream https://forge.test/team/app
+	box glab mr create -t title -d text -b main
+	assert_sent 'POST /api/v4/projects/me%2Fapp/merge_requests'
+	box glab mr update -t 'Another title'
 }
 
 @test "glab sends nothing for what is not listed" {

@@ -12,14 +12,23 @@
 
 #define ARGS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
-static char *current_branch(void)
+/* The branch that a symbolic ref names, below the prefix, or NULL. */
+static char *branch_of(const char *ref, const char *prefix)
 {
 	AUTO_BUF struct buf name = { 0 };
 
-	if (shim_run(ARGS("git", "symbolic-ref", "--quiet", "--short", "HEAD"), NULL, &name) ||
-	    !name.len)
+	if (shim_run(ARGS("git", "symbolic-ref", "--quiet", ref), NULL, &name) || !name.len)
 		return NULL;
-	return xstrdup(text_trim(name.data));
+	return xstrdup(text_after(text_trim(name.data), prefix));
+}
+
+static char *default_of(enum call_type type)
+{
+	if (type != CALL_BASE)
+		return branch_of("HEAD", "refs/heads/");
+	char *upstreams = branch_of("refs/remotes/upstream/HEAD", "refs/remotes/upstream/");
+	return upstreams ? upstreams
+			 : branch_of("refs/remotes/origin/HEAD", "refs/remotes/origin/");
 }
 
 /* Takes the value. An option that was given outright stays. */
@@ -37,7 +46,7 @@ static void set_default(struct call *call, const char *name, char *value)
 /* One commit gives its own subject and body. Several give the branch's name and their subjects. */
 static int fill(struct call *call, const struct strv *targets, struct error *err)
 {
-	AUTO_FREE char *branch = current_branch();
+	AUTO_FREE char *branch = default_of(CALL_HEAD);
 	AUTO_FREE char *own = xasprintf("--exclude=*/%s", branch ? branch : "HEAD");
 	AUTO_BUF struct buf subjects = { 0 }, body = { 0 };
 
@@ -74,7 +83,7 @@ static int resolve(struct call *call, char **filter, struct error *err)
 				return -1;
 			set_default(call, targets.items[0], xstrdup(buf_str(&text)));
 		} else if (item->type < CALL_FILE && !item->value) {
-			item->value = current_branch();
+			item->value = default_of(item->type);
 		}
 	}
 	for (size_t i = 0; i < call->len; i++) {
@@ -125,9 +134,10 @@ int tool_shim_main(char *const *args)
 		return error_print(&err);
 	} else {
 		CALL_EACH(item, &call)
-			if (!is_lent && item->type >= CALL_HERE)
-				mem_replace(&item->value,
-					    item->type < CALL_FILE ? current_branch() : NULL);
+			if (!is_lent && item->type >= CALL_FILE)
+				mem_replace(&item->value, NULL);
+			else if (!is_lent && !item->value)
+				item->value = default_of(item->type);
 		strv_release(&call.fixed);
 		call_format(&words, &call);
 	}
