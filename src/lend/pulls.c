@@ -126,10 +126,15 @@ struct request {
 	const struct repository *fork; /* that has the branches */
 };
 
+static const char *remote_name(const struct repository *repository)
+{
+	return text_after(repository->lent->source, "remote ");
+}
+
 static const struct repository *remote_named(const struct repositories *list, const char *name)
 {
 	for (size_t i = 0; i < list->len; i++)
-		if (!strcmp(list->items[i].lent->source + strlen("remote "), name))
+		if (!strcmp(remote_name(&list->items[i]), name))
 			return &list->items[i];
 	return NULL;
 }
@@ -141,14 +146,14 @@ static const struct repository *repository_in(const struct repositories *list, c
 	for (size_t i = 0; i < list->len; i++) {
 		const struct repository *known = &list->items[i];
 		const char *spellings[] = { known->url, known->url + strlen("https://"),
-					    known->path };
+					    known->path, known->lent->name };
 
 		for (size_t j = 0; j < (rest ? 1 : ARRAY_LEN(spellings)); j++) {
 			size_t len = strlen(spellings[j]);
 
 			if (strncasecmp(word, spellings[j], len) != 0 ||
 			    (rest ? word[len] != '/'
-				  : word[len] && strcmp(word + len, ".git") != 0))
+				  : word[len] && !text_among(word + len, ".git /")))
 				continue;
 			if (rest)
 				*rest = word + len;
@@ -185,14 +190,30 @@ static int refuse_repository(const struct request *request, const char *word, st
 	return error_hint(err, "only these are lent: %s", list);
 }
 
+/* The user's choice with `gh repo set-default` comes first. glab records its own likewise. */
+static const struct repository *default_base(const struct request *request)
+{
+	const struct repositories *list = &request->repositories;
+	const char *tool = settings_value(&request->preset->settings, KEY_TOOL);
+
+	for (size_t i = 0; i < list->len; i++) {
+		AUTO_FREE char *key =
+			xasprintf("remote.%s.%s-resolved", remote_name(&list->items[i]), tool);
+		const char *choice = gitconfig_get(&request->project->repo.config, key);
+
+		if (choice && !strcmp(choice, "base"))
+			return &list->items[i];
+	}
+	return remote_named(list, "upstream") ? remote_named(list, "upstream") : request->fork;
+}
+
 /* Sets the base, and leaves no item that names a repository: a URL becomes a number. */
 static int choose_repository(struct request *request, struct call *call, struct error *err)
 {
 	const struct repositories *list = &request->repositories;
 
 	request->fork = remote_named(list, "origin") ? remote_named(list, "origin") : list->items;
-	request->base =
-		remote_named(list, "upstream") ? remote_named(list, "upstream") : request->fork;
+	request->base = default_base(request);
 	CALL_EACH(item, call) {
 		bool is_url = !*item->name && item->value && strstr(item->value, "://");
 		const char *rest = "";
@@ -236,34 +257,54 @@ static int find_own(const struct request *request, struct call_item *item, struc
 	return error_hint(err, "it can be read and commented on; edit it outside the sandbox");
 }
 
+static char *owner_prefix(const struct repository *repository)
+{
+	return xasprintf("%.*s:", (int)strcspn(repository->path, "/"), repository->path);
+}
+
+/* If the branch is written OWNER:BRANCH, takes that off and returns the owner's remote. */
+static const struct repository *take_owner(const struct request *request, char **branch)
+{
+	for (size_t i = 0; i <= request->repositories.len; i++) {
+		const struct repository *known =
+			i ? &request->repositories.items[i - 1] : request->fork;
+		AUTO_FREE char *owner = owner_prefix(known);
+
+		if (strncasecmp(*branch, owner, strlen(owner)) != 0)
+			continue;
+		mem_replace(branch, xstrdup(*branch + strlen(owner)));
+		return known;
+	}
+	return request->fork;
+}
+
 /* A branch of a fork is OWNER:BRANCH to gh, and to glab it goes with an option. */
-static int settle_branch(const struct request *request, struct call *call, struct call_item *item,
+static int settle_branch(struct request *request, struct call *call, struct call_item *item,
 			 struct error *err)
 {
 	const char *option = settings_value(&request->preset->settings, KEY_TOOL_FORK);
-	const char *fork = request->fork->path;
-	AUTO_FREE char *owner = xasprintf("%.*s:", (int)strcspn(fork, "/"), fork);
-
-	if (text_after(item->value, owner))
-		mem_replace(&item->value, xstrdup(item->value + strlen(owner)));
+	const struct repository *fork = take_owner(request, &item->value);
+	AUTO_FREE char *owner = owner_prefix(fork);
 	AUTO_FREE char *ref = xasprintf("refs/heads/%s", item->value);
 	if (!push_ref_is_valid(ref) || *item->value == '-') {
-		error_set(err, "'%.200s' is no branch of %s", item->value, request->fork->url);
-		return error_hint(err, "give a branch's name alone");
+		error_set(err, "'%.200s' is no branch of this repository's remotes", item->value);
+		return error_hint(err, "give a branch's name, or the pull request's number");
 	}
+	if (item->type == CALL_HEAD)
+		request->fork = fork;
 	if (item->type == CALL_OWN_PULL)
 		return find_own(request, item, err);
-	if (!strcmp(request->fork->url, request->base->url) ||
+	if (!strcmp(fork->url, request->base->url) ||
 	    (item->type != CALL_HEAD && item->type != CALL_PULL))
 		return 0;
 	if (!option)
 		mem_replace(&item->value, xasprintf("%s%s", owner, item->value));
 	else if (item->type == CALL_HEAD)
-		strv_take(&call->fixed, xasprintf("%s=%s", option, request->fork->url));
+		strv_take(&call->fixed, xasprintf("%s=%s", option, fork->url));
 	return 0;
 }
 
-static int settle(const struct request *request, struct call *call, struct call_item *item,
+static int settle(struct request *request, struct call *call, struct call_item *item,
 		  struct error *err)
 {
 	bool names_number =

@@ -89,6 +89,27 @@ find_leaks_in_files() {
 	assert_sent '"body": "The details"'
 }
 
+@test "a fork's pull request goes upstream, or where the user has set gh's default" {
+	log_in_gh
+	git remote set-url origin git@forge.test:me/app.git
+	git remote add upstream git@forge.test:team/app.git
+	box gh pr create -t title -b body
+	assert_sent '"headRefName": "me:work"'
+	box gh pr view team:theirs --repo git@forge.test:team/app.git
+	sends_nothing "no branch of this repository's remotes" gh pr create -t title -b body -H other:work
+	refute grep -q '"owner": "me"' "$SCRATCH/api.out"
+	git config remote.origin.gh-resolved base
+	box gh pr list
+	assert_sent '"owner": "me"'
+}
+
+@test "the fork may be any remote, named by its owner" {
+	log_in_gh
+	git remote add mine git@forge.test:me/app.git
+	box gh pr create -t title -b body --head me:work
+	assert_sent '"headRefName": "me:work"'
+}
+
 @test "gh sends nothing for what is not listed" {
 	log_in_gh
 	printf '%s\n' 'aliases:' '    land: pr merge' >>~/.config/gh/config.yml
