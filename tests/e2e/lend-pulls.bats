@@ -87,6 +87,30 @@ find_leaks_in_files() {
 	box gh pr create --fill
 	assert_sent '"title": "The subject"'
 	assert_sent '"body": "The details"'
+
+	git switch -qc other main
+	git commit -q --allow-empty -m '--force is gone'
+	git switch -q --detach main
+	box gh pr create --fill --head other
+	assert_sent '"title": "--force is gone"'
+
+	git switch -q work
+	git update-ref refs/remotes/origin/renamed work
+	box gh pr create --fill --head renamed
+	sends_nothing "give --title and --body" gh pr create --fill
+}
+
+@test "the shim reads a command as gh does" {
+	log_in_gh
+	box gh pr create -t title -b body
+	git tag work
+	assert_equal "$(box gh pr view --json number --jq .number)" 2
+	assert_equal "$(box gh pr list --json number --jq '.[5].number # none')" ""
+	assert_equal "$(CLICOLOR_FORCE=1 box gh -R team/app pr view 1 --json number --jq .number)" 1
+	box gh pr --repo=team/app list
+	sends_nothing "only these are lent" gh -R team/other pr list
+	git switch -qc 1
+	sends_nothing "would be read as a pull request's number" gh pr comment -b text
 }
 
 @test "a fork's pull request goes upstream, or where the user has set gh's default" {
