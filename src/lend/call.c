@@ -98,7 +98,8 @@ static int check_value(const char *name, enum call_type type, const char *value,
 	    (type == CALL_NUMBER && text_number(value, INT64_MAX / 10) < 0)) {
 		error_set(err, "%s cannot be '%.100s'", what, value);
 		return error_hint(err, "it takes %s",
-				  type == CALL_NUMBER ? "a number" : "one line");
+				  type == CALL_NUMBER ? "a number"
+						      : "one line that does not start with a dash");
 	}
 	if (type == CALL_NAME && widens_search(value)) {
 		error_set(err, "%s could reach other repositories", what);
@@ -239,8 +240,10 @@ int call_parse(struct call *call, const struct strv *lines, const char *const *a
 		return take_arguments(call, &parameters, args + call->command.len, err);
 	AUTO_FREE char *list = strv_join(&allowed, ", ");
 	error_set(err, "that subcommand is not lent");
-	return error_hint(err, "these are: %s; ask the user to run any other outside the sandbox",
-			  list);
+	return error_hint(
+		err,
+		"these are, with the user's login: %s; any other must be run outside the sandbox",
+		list);
 }
 
 void call_release(struct call *call)

@@ -69,10 +69,15 @@ sends_nothing() {
 	assert_equal "$(box gh pr view 2 --json title --jq .title)" 'Another title'
 	echo 'From a pipe' | box gh pr comment https://forge.test/team/app/pull/1 -F -
 	assert_sent 'From a pipe'
-	run -0 box gh pr checks
+	run -0 box gh pr checks --watch --interval 1
 	assert_has unit-tests
 	run -0 box gh pr list
 	assert_has 'Their work'
+	box gh pr status
+	run box gh run list --workflow 'CI (linux)'
+	assert_sent /repos/team/app/actions/workflows
+	box gh run watch 7 --exit-status
+	assert_sent /repos/team/app/actions/runs/7
 	assert_logged lend '"operation":"gh pr create"' '"verdict":"allow"'
 	assert_equal "$(find_leaks_in_files)" ""
 }
@@ -141,7 +146,7 @@ find_leaks_in_files() {
 	printf '#!/bin/sh\ntouch %s/ran\n' "$SCRATCH" >~/.local/share/gh/extensions/gh-mine/gh-mine
 	chmod +x ~/.local/share/gh/extensions/gh-mine/gh-mine
 	echo dummy-private-key >~/.ssh/key
-	sends_nothing "these are: pr create, pr edit" gh pr merge 1
+	sends_nothing "login: pr create, pr edit" gh pr merge 1
 	for words in 'api user' 'auth token' 'land 1' mine 'secret list' 'release create v1' 'repo delete'; do
 		# shellcheck disable=SC2086
 		sends_nothing "not lent" gh $words
@@ -232,6 +237,33 @@ find_leaks_in_files() {
 	sends_nothing "reads as a command" glab mr note 1 -m /approve
 	sends_nothing "can be read and commented on" glab mr update 1 --title mine
 	box glab mr view 1
+}
+
+@test "the tools have every option that the presets list, in each spelling" {
+	local preset tool group verb rest word help
+	for preset in github gitlab; do
+		tool=$(sed -n 's/^tool = //p' "$TOP/templates/presets/$preset.ini")
+		while read -r group verb rest; do
+			help=$(GLAB_CHECK_UPDATE=false "$tool" "$group" "${verb%|*}" --help | tr -s ', ' ' ')
+			for word in $rest; do
+				word=${word#+} word=${word%%=*}
+				[[ $help == *" ${word/|/ } "* || -z $word ]] || fail "$tool $group $verb has no $word"
+			done
+		done < <(sed -n 's/^call = //p' "$TOP/templates/presets/$preset.ini")
+	done
+}
+
+@test "the tool outside ends with the shim, and leaves nothing behind" {
+	log_in_gh
+	rm ~/bin/gh
+	printf '#!/bin/sh\necho $$ "$GIT_DIR" >%s/started\nexec sleep 600\n' "$SCRATCH" >~/bin/gh
+	chmod +x ~/bin/gh
+	background run projbox sh -c 'gh pr checks 1 --watch & until [ -e stop ]; do sleep 0.05; done; kill $!; sleep 600'
+	wait_for test -s "$SCRATCH/started"
+	local pid dir
+	read -r pid dir <"$SCRATCH/started"
+	touch stop
+	wait_for test ! -e "/proc/$pid" -a ! -e "$dir"
 }
 
 @test "the macOS back end lends them too" {

@@ -154,6 +154,8 @@ class Handler(BaseHTTPRequestHandler):
             return {"data": github(given)}
         if project := re.match(r"/api/v4/projects/[^/]+(.*)", url.path):
             return gitlab(self.command, project[1], parse_qs(url.query), given)
+        if "/actions/runs/" in url.path:
+            return {"id": 7, "status": "completed", "conclusion": "success"}
         return {"installed_version": "3.18.0", "id": 1, "username": "me"}
 
     def serve(self):
