@@ -69,10 +69,15 @@ sends_nothing() {
 	assert_equal "$(box gh pr view 2 --json title --jq .title)" 'Another title'
 	echo 'From a pipe' | box gh pr comment https://forge.test/team/app/pull/1 -F -
 	assert_sent 'From a pipe'
-	run -0 box gh pr checks
+	run -0 box gh pr checks --watch --interval 1
 	assert_has unit-tests
 	run -0 box gh pr list
 	assert_has 'Their work'
+	box gh pr status
+	run box gh run list --workflow 'CI (linux)'
+	assert_sent /repos/team/app/actions/workflows
+	box gh run watch 7 --exit-status
+	assert_sent /repos/team/app/actions/runs/7
 	assert_logged lend '"operation":"gh pr create"' '"verdict":"allow"'
 	assert_equal "$(find_leaks_in_files)" ""
 }
@@ -87,6 +92,51 @@ find_leaks_in_files() {
 	box gh pr create --fill
 	assert_sent '"title": "The subject"'
 	assert_sent '"body": "The details"'
+
+	git switch -qc other main
+	git commit -q --allow-empty -m '--force is gone'
+	git switch -q --detach main
+	box gh pr create --fill --head other
+	assert_sent '"title": "--force is gone"'
+
+	git switch -q work
+	git update-ref refs/remotes/origin/renamed work
+	box gh pr create --fill --head renamed
+	sends_nothing "give --title and --body" gh pr create --fill
+}
+
+@test "the shim reads a command as gh does" {
+	log_in_gh
+	box gh pr create -t title -b body
+	git tag work
+	assert_equal "$(box gh pr view --json number --jq .number)" 2
+	assert_equal "$(box gh pr list --json number --jq '.[5].number # none')" ""
+	assert_equal "$(CLICOLOR_FORCE=1 box gh -R team/app pr view 1 --json number --jq .number)" 1
+	box gh pr --repo=team/app list
+	sends_nothing "only these are lent" gh -R team/other pr list
+	git switch -qc 1
+	sends_nothing "would be read as a pull request's number" gh pr comment -b text
+}
+
+@test "a fork's pull request goes upstream, or where the user has set gh's default" {
+	log_in_gh
+	git remote set-url origin git@forge.test:me/app.git
+	git remote add upstream git@forge.test:team/app.git
+	box gh pr create -t title -b body
+	assert_sent '"headRefName": "me:work"'
+	box gh pr view team:theirs --repo git@forge.test:team/app.git
+	sends_nothing "no branch of this repository's remotes" gh pr create -t title -b body -H other:work
+	refute grep -q '"owner": "me"' "$SCRATCH/api.out"
+	git config remote.origin.gh-resolved base
+	box gh pr list
+	assert_sent '"owner": "me"'
+}
+
+@test "the fork may be any remote, named by its owner" {
+	log_in_gh
+	git remote add mine git@forge.test:me/app.git
+	box gh pr create -t title -b body --head me:work
+	assert_sent '"headRefName": "me:work"'
 }
 
 @test "gh sends nothing for what is not listed" {
@@ -96,7 +146,7 @@ find_leaks_in_files() {
 	printf '#!/bin/sh\ntouch %s/ran\n' "$SCRATCH" >~/.local/share/gh/extensions/gh-mine/gh-mine
 	chmod +x ~/.local/share/gh/extensions/gh-mine/gh-mine
 	echo dummy-private-key >~/.ssh/key
-	sends_nothing "these are: pr create, pr edit" gh pr merge 1
+	sends_nothing "login: pr create, pr edit" gh pr merge 1
 	for words in 'api user' 'auth token' 'land 1' mine 'secret list' 'release create v1' 'repo delete'; do
 		# shellcheck disable=SC2086
 		sends_nothing "not lent" gh $words
@@ -124,6 +174,8 @@ find_leaks_in_files() {
 	PATH=$REPO:$PATH box env GH_REPO=team/other GH_PAGER="$REPO/gh" gh pr create -t title -b body -H work
 	[ ! -e "$SCRATCH/ran" ]
 	refute grep -q 'other\|The template' "$SCRATCH/api.out"
+	mkdir config && echo 'http_unix_socket: /nonexistent' >config/config.yml
+	GH_HOST=forge.test GH_ENTERPRISE_TOKEN=$TOKEN GH_CONFIG_DIR=$REPO/config box gh pr view 1
 	run -0 box gh pr view 1 --json title --jq env
 	assert_lacks "$TOKEN"
 }
@@ -149,7 +201,11 @@ find_leaks_in_files() {
 
 @test "glab creates, views, updates and comments on a merge request, and reads its pipeline" {
 	log_in_glab
+	sends_nothing "name the branch to merge into with --target-branch" glab mr create -t title -d text
+	git remote set-head origin main
 	run -0 box glab mr create --title 'A title' --description 'The text'
+	assert_lacks WARNING
+	assert_sent '"target_branch": "main"'
 	assert_has https://forge.test/team/app/-/merge_requests/2
 	assert_sent '"source_branch": "work"'
 	box glab mr update --title 'Another title'
@@ -162,6 +218,15 @@ find_leaks_in_files() {
 	assert_equal "$(find_leaks_in_files)" ""
 }
 
+@test "glab opens a merge request from a fork" {
+	log_in_glab
+	git remote set-url origin git@forge.test:me/app.git
+	git remote add upstream https://forge.test/team/app
+	box glab mr create -t title -d text -b main
+	assert_sent 'POST /api/v4/projects/me%2Fapp/merge_requests'
+	box glab mr update -t 'Another title'
+}
+
 @test "glab sends nothing for what is not listed" {
 	log_in_glab
 	for words in 'mr merge 1' 'api user' 'auth status --show-token' 'config get token' 'variable list'; do
@@ -172,6 +237,33 @@ find_leaks_in_files() {
 	sends_nothing "reads as a command" glab mr note 1 -m /approve
 	sends_nothing "can be read and commented on" glab mr update 1 --title mine
 	box glab mr view 1
+}
+
+@test "the tools have every option that the presets list, in each spelling" {
+	local preset tool group verb rest word help
+	for preset in github gitlab; do
+		tool=$(sed -n 's/^tool = //p' "$TOP/templates/presets/$preset.ini")
+		while read -r group verb rest; do
+			help=$(GLAB_CHECK_UPDATE=false "$tool" "$group" "${verb%|*}" --help | tr -s ', ' ' ')
+			for word in $rest; do
+				word=${word#+} word=${word%%=*}
+				[[ $help == *" ${word/|/ } "* || -z $word ]] || fail "$tool $group $verb has no $word"
+			done
+		done < <(sed -n 's/^call = //p' "$TOP/templates/presets/$preset.ini")
+	done
+}
+
+@test "the tool outside ends with the shim, and leaves nothing behind" {
+	log_in_gh
+	rm ~/bin/gh
+	printf '#!/bin/sh\necho $$ "$GIT_DIR" >%s/started\nexec sleep 600\n' "$SCRATCH" >~/bin/gh
+	chmod +x ~/bin/gh
+	background run projbox sh -c 'gh pr checks 1 --watch & until [ -e stop ]; do sleep 0.05; done; kill $!; sleep 600'
+	wait_for test -s "$SCRATCH/started"
+	local pid dir
+	read -r pid dir <"$SCRATCH/started"
+	touch stop
+	wait_for test ! -e "/proc/$pid" -a ! -e "$dir"
 }
 
 @test "the macOS back end lends them too" {
