@@ -16,8 +16,9 @@ bool glob_may_match_below(const char *pattern, const char *dir);
 char *glob_split(const char *pattern, const char **rest);
 
 /*
- * Appends what exists below dir and matches pattern. `**` enters neither links nor `.git`.
- * Directories that could hold a match and cannot be searched go to `unsearched`, unless it is NULL.
+ * Appends what exists below dir and matches pattern, and sorts the list. `**` enters neither links
+ * nor `.git`. Directories that could hold a match and cannot be searched go to `unsearched`, unless
+ * it is NULL.
  */
 void glob_expand(struct strv *matches, struct strv *unsearched, const char *dir,
 		 const char *pattern);

@@ -221,7 +221,7 @@ int dir_make_exact(const char *path, struct error *err)
 
 DIR *dir_open_searchable(const char *path)
 {
-	AUTO_FREE char *inside = xasprintf("%s/.", path);
+	AUTO_FREE char *inside = path_join(path, ".");
 
 	return opendir(inside);
 }

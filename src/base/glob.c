@@ -4,11 +4,36 @@
 #include <errno.h>
 #include <fnmatch.h>
 #include <limits.h>
+#include <stdatomic.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
+#include <uv.h>
 
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
+
+/* Listing is most of the cost, so a level of the tree gets a thread for so many directories. */
+#define DIRS_PER_THREAD 128
+#define MAX_THREADS 8
+
+/* Directories, and what is left of the pattern at each. */
+struct level {
+	struct step {
+		char *dir;
+		const char *pattern;
+	} * steps;
+	size_t len;
+	atomic_size_t taken;
+};
+
+/* One thread's part in a level, and what it has found. */
+struct share {
+	struct level *level, next;
+	struct strv matches, unsearched;
+	uv_thread_t thread;
+};
 
 bool glob_has_magic(const char *pattern)
 {
@@ -88,31 +113,76 @@ char *glob_split(const char *pattern, const char **rest)
 	return xstrndup(pattern, len > 1 ? len - 1 : len);
 }
 
-void glob_expand(struct strv *matches, struct strv *unsearched, const char *dir,
-		 const char *pattern)
+static void expand_step(struct share *share, const struct step *step)
 {
-	bool deep = is_any_depth(pattern);
+	const char *pattern = step->pattern;
 
 	while (is_any_depth(pattern))
 		pattern = next_component(pattern);
 	if (!*pattern) {
-		strv_add(matches, dir);
+		strv_add(&share->matches, step->dir);
 		return;
 	}
 	AUTO_FREE char *wanted = xstrndup(pattern, strcspn(pattern, "/"));
-	AUTO_FREE char *deeper = xasprintf("**/%s", pattern);
-	AUTO_DIR DIR *listing = dir_open_searchable(dir);
+	AUTO_DIR DIR *listing = dir_open_searchable(step->dir);
 	for (struct dirent *entry; (entry = dir_next(listing));) {
-		bool hit = fnmatch(wanted, entry->d_name, 0) == 0;
-		bool enter = deep && dir_entry_is_dir(listing, entry) &&
-			     strcmp(entry->d_name, ".git") != 0;
-		AUTO_FREE char *path = hit || enter ? path_join(dir, entry->d_name) : NULL;
-
-		if (hit)
-			glob_expand(matches, unsearched, path, next_component(pattern));
-		if (enter)
-			glob_expand(matches, unsearched, path, deeper);
+		if (fnmatch(wanted, entry->d_name, 0) == 0)
+			*ARRAY_PUSH(share->next.steps, share->next.len) =
+				(struct step){ path_join(step->dir, entry->d_name),
+					       next_component(pattern) };
+		if (pattern != step->pattern && dir_entry_is_dir(listing, entry) &&
+		    strcmp(entry->d_name, ".git") != 0)
+			*ARRAY_PUSH(share->next.steps, share->next.len) =
+				(struct step){ path_join(step->dir, entry->d_name), step->pattern };
 	}
-	if (errno && !file_errno_is_missing() && errno != ELOOP && unsearched)
-		strv_add(unsearched, dir);
+	if (errno && !file_errno_is_missing() && errno != ELOOP)
+		strv_add(&share->unsearched, step->dir);
+}
+
+static void expand_share(void *context)
+{
+	struct share *share = context;
+
+	for (size_t i; (i = share->level->taken++) < share->level->len;) {
+		expand_step(share, &share->level->steps[i]);
+		free(share->level->steps[i].dir);
+	}
+}
+
+void glob_expand(struct strv *matches, struct strv *unsearched, const char *dir,
+		 const char *pattern)
+{
+	struct level level = { 0 };
+
+	*ARRAY_PUSH(level.steps, level.len) = (struct step){ xstrdup(dir), pattern };
+	while (level.len) {
+		struct share shares[MAX_THREADS] = { { .level = &level } };
+		struct level next = { 0 };
+		size_t count = 1;
+
+		for (; count < MAX_THREADS && count < level.len / DIRS_PER_THREAD &&
+		       (long)count < sysconf(_SC_NPROCESSORS_ONLN);
+		     count++) {
+			shares[count].level = &level;
+			if (uv_thread_create(&shares[count].thread, expand_share, &shares[count]) <
+			    0)
+				break;
+		}
+		expand_share(shares);
+		for (struct share *share = shares; share < shares + count; share++) {
+			if (share != shares)
+				uv_thread_join(&share->thread);
+			for (size_t i = 0; i < share->next.len; i++)
+				*ARRAY_PUSH(next.steps, next.len) = share->next.steps[i];
+			strv_add_all(matches, strv_items(&share->matches));
+			if (unsearched)
+				strv_add_all(unsearched, strv_items(&share->unsearched));
+			free(share->next.steps);
+			strv_release(&share->matches);
+			strv_release(&share->unsearched);
+		}
+		free(level.steps);
+		level = next;
+	}
+	strv_sort(matches);
 }

@@ -47,15 +47,24 @@ static struct path_rule *exactly(const struct plan *plan, const char *path)
 									      : NULL;
 }
 
+/* A rule above a path is also above whatever sorts between the two. */
 const struct path_rule *path_rules_governing(const struct plan *plan, const char *path)
 {
 	AUTO_FREE char *dir = xstrdup(path);
 
-	for (char *slash; (slash = strrchr(dir, '/')); *slash = '\0') {
-		const struct path_rule *rule = exactly(plan, dir);
+	while (*dir == '/') {
+		size_t at = path_rules_position(plan, dir);
 
-		if (rule)
-			return rule;
+		if (at < plan->rule_count && path_same(plan->rules[at].path, dir))
+			return &plan->rules[at];
+		if (!at)
+			break;
+		const struct path_rule *before = &plan->rules[at - 1];
+		if (path_below(dir, before->path))
+			return before;
+		do
+			*strrchr(dir, '/') = '\0';
+		while (*dir && !path_below(before->path, dir));
 	}
 	return plan->rules;
 }

@@ -240,7 +240,8 @@ static void visit_child(struct survey *survey, int dir, const char *name, struct
 	/* What a guard has renamed stays as it is. */
 	if (quarantine_is_name(name) || text_after(name, COPY_PREFIX))
 		return;
-	buf_addf(&survey->path, "%s%s", len ? "/" : "", name);
+	buf_adds(&survey->path, len ? "/" : "");
+	buf_adds(&survey->path, name);
 	context.obeyed |= beside_head && text_among(name, "config config.worktree commondir hooks");
 	if (context.git_len ||
 	    strcmp(survey->path.data, save_name(survey->save, survey->save->common_dir)) != 0)

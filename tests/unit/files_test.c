@@ -161,6 +161,24 @@ static void expanding_a_glob_finds_what_matches_it(void **state)
 	}
 }
 
+static void a_tree_that_is_wide_enough_for_threads_gives_every_match_once(void **state)
+{
+	AUTO_STRV struct strv found = { 0 }, expected = { 0 };
+
+	(void)state;
+	for (int i = 0; i < 600; i++) {
+		AUTO_FREE char *name = xasprintf("%03d/deep/%s", i, i % 3 ? ".env" : "other");
+
+		put(name, "");
+		if (i % 3)
+			strv_add(&expected, at(name));
+	}
+	glob_expand(&found, NULL, scratch, "**/.env");
+	assert_int_equal(found.len, expected.len);
+	for (size_t i = 0; i < found.len; i++)
+		assert_string_equal(found.items[i], expected.items[i]);
+}
+
 static void reading_refuses_links_pipes_and_large_files(void **state)
 {
 	AUTO_BUF struct buf text = { 0 };
@@ -274,6 +292,9 @@ int main(void)
 						make_scratch, remove_scratch),
 		cmocka_unit_test_setup_teardown(globs_match_by_component, make_scratch,
 						remove_scratch),
+		cmocka_unit_test_setup_teardown(
+			a_tree_that_is_wide_enough_for_threads_gives_every_match_once, make_scratch,
+			remove_scratch),
 		cmocka_unit_test_setup_teardown(expanding_a_glob_finds_what_matches_it,
 						make_scratch, remove_scratch),
 		cmocka_unit_test_setup_teardown(reading_refuses_links_pipes_and_large_files,
