@@ -38,3 +38,7 @@ void fd_close(int *fd);
 
 void mem_free_variable(void *address_of_pointer);
 void *mem_grow(void *array, size_t len, size_t element_size);
+
+/* In a sorted array of structs that start with a `char *`, the first that is not before `name`. */
+size_t mem_seek(const void *array, size_t len, size_t element_size, const char *name,
+		int (*compare)(const char *, const char *));

@@ -30,9 +30,6 @@ struct context {
 void survey_file(struct survey *survey, struct entry *entry, const struct context *context, int dir,
 		 const char *name, struct stat *st);
 
-/* Whether the command had started when the file last changed. */
-bool survey_is_late(const struct survey *survey, const struct stat *st);
-
 /* Counts ignored files towards the bound on all of them. False if they do not fit. */
 bool survey_admit_ignored(struct survey *survey, size_t files, uint64_t bytes);
 

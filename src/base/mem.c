@@ -87,3 +87,20 @@ void *mem_grow(void *array, size_t len, size_t element_size)
 	memset((char *)array + len * element_size, 0, element_size);
 	return array;
 }
+
+size_t mem_seek(const void *array, size_t len, size_t element_size, const char *name,
+		int (*compare)(const char *, const char *))
+{
+	size_t low = 0, high = len;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (compare(*(char *const *)((const char *)array + middle * element_size), name) <
+		    0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}

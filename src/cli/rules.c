@@ -11,7 +11,7 @@
 #include "cli/grants.h"
 #include "cli/picker.h"
 #include "lend/lend.h"
-#include "run/explain.h"
+#include "run/explain/explain.h"
 #include "run/rundir.h"
 #include "run/socket_risk.h"
 

@@ -62,8 +62,10 @@ static int pass_config(struct strv *env, const struct project *project, struct e
 	return 0;
 }
 
-int credential_question(struct strv *argv, struct strv *env, struct buf *input,
-			const struct project *project, const struct url *url, struct error *err)
+/* Fills in the command, its environment and its input. */
+static int credential_question(struct strv *argv, struct strv *env, struct buf *input,
+			       const struct project *project, const struct url *url,
+			       struct error *err)
 {
 	AUTO_FREE char *host = url_authority(url->host, url->port);
 	AUTO_FREE char *path = text_percent_decode(url->path + strspn(url->path, "/"));
@@ -106,7 +108,8 @@ char *credential_answer(const char *output)
 	return user && password ? url_basic_auth(user, password) : NULL;
 }
 
-char *credential_in_url(const struct lent *lent)
+/* The Authorization value that the remote's own URL holds, which the caller frees, or NULL. */
+static char *credential_in_url(const struct lent *lent)
 {
 	AUTO_URL struct url shown = { 0 };
 

@@ -26,17 +26,8 @@ int path_rules_compare(const char *a, const char *b)
 
 size_t path_rules_position(const struct plan *plan, const char *path)
 {
-	size_t low = 0, high = plan->rule_count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (path_rules_compare(plan->rules[middle].path, path) < 0)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return mem_seek(plan->rules, plan->rule_count, sizeof(struct path_rule), path,
+			path_rules_compare);
 }
 
 static struct path_rule *exactly(const struct plan *plan, const char *path)

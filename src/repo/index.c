@@ -246,15 +246,5 @@ void index_release(struct index *index)
 
 size_t index_seek(const struct index *index, const char *name)
 {
-	size_t low = 0, high = index->len;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (strcmp(index->entries[middle].name, name) < 0)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return mem_seek(index->entries, index->len, sizeof(struct index_entry), name, strcmp);
 }

@@ -8,7 +8,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "run/approval.h"
-#include "run/explain_file.h"
+#include "run/explain/file.h"
 #include "run/loopback.h"
 
 /* After a reload, the repository's file waits this many times as long as the reload took. */

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "plan/macos.h"
-#include "run/explain.h"
+#include "run/explain/explain.h"
 
 #define MAX_LISTED 64
 #define FIRST_EPHEMERAL_PORT 49152

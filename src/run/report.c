@@ -9,7 +9,7 @@
 #include "gitguard/findings.h"
 #include "lend/lend.h"
 #include "monitor/monitor.h"
-#include "run/explain.h"
+#include "run/explain/explain.h"
 #include "run/unsigned_commits.h"
 #include "run/withheld.h"
 

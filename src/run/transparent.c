@@ -4,7 +4,7 @@
 
 #include "base/net.h"
 #include "base/text.h"
-#include "run/explain.h"
+#include "run/explain/explain.h"
 #include "sandbox/hosts_file.h"
 
 #define MAX_LISTED 4096

@@ -31,17 +31,7 @@ void snapshot_release(struct snapshot *snapshot)
 
 size_t snapshot_seek(const struct snapshot *snapshot, const char *path)
 {
-	size_t low = 0, high = snapshot->len;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (strcmp(snapshot->entries[middle].path, path) < 0)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return mem_seek(snapshot->entries, snapshot->len, sizeof(struct entry), path, strcmp);
 }
 
 const struct entry *snapshot_find(const struct snapshot *snapshot, const char *path)

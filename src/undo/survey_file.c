@@ -32,7 +32,8 @@ bool survey_is_precious(const char *path)
 	return false;
 }
 
-bool survey_is_late(const struct survey *survey, const struct stat *st)
+/* Whether the command had started when the file last changed. */
+static bool survey_is_late(const struct survey *survey, const struct stat *st)
 {
 	int64_t started_ns = survey->launch ? *survey->launch->started_ns : 0;
 

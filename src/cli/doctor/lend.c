@@ -2,7 +2,7 @@
 
 #include "cli/doctor/output.h"
 #include "lend/lend.h"
-#include "run/explain.h"
+#include "run/explain/explain.h"
 
 void doctor_check_lending(const struct project *project, const struct policy *policy)
 {

@@ -1,4 +1,4 @@
-#include "run/explain.h"
+#include "run/explain/explain.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "lend/pulls.h"
 #include "lend/signing.h"
-#include "run/explain.h"
+#include "run/explain/explain.h"
 
 static void describe_signing(json_t *answer, const struct project *project)
 {

@@ -2,7 +2,7 @@
 
 /* The verdict on a path, corrected by what is there: a socket, or a file newer than the sandbox. */
 
-#include "run/explain.h"
+#include "run/explain/explain.h"
 
 /*
  * `seen` is the inode that the asker finds at the resolved path inside the sandbox, or 0 for none.

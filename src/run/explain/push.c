@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "policy/push_rules.h"
 #include "policy/pushed_branches.h"
-#include "run/explain.h"
+#include "run/explain/explain.h"
 
 #define PACKED_REFS_MAX_BYTES (32 * MIB)
 

@@ -1,4 +1,4 @@
-#include "run/explain_file.h"
+#include "run/explain/file.h"
 
 #include <fcntl.h>
 #include <string.h>
