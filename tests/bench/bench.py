@@ -104,6 +104,7 @@ FilterDefaultDeny Yes
     + "".join(
         f"allow = *.a{n}.example.com\ndeny = d{n}.example.com\n" for n in range(5000)
     ),
+    "bare/projbox/config.ini": "[undo]\nkeep = 0\n[network]\ntransparent = no\n",
     "inspected/projbox/config.ini": f"[inspect]\nhosts = {NAME}\n",
     "other-inspected/projbox/config.ini": "[inspect]\nhosts = other.example.com\n",
 }
@@ -205,15 +206,22 @@ def row(title, figures, base=None, digits=0):
     print("|", " | ".join([title, *map(cell, COLUMNS)]), "|", flush=True)
 
 
-def launch_ms(who):
+def launch_ms(who, **options):
     start = time.perf_counter()
-    subprocess.run([*WRAPPERS[who], "true"], check=True)
+    subprocess.run([*WRAPPERS[who], "true"], check=True, **options)
     return (time.perf_counter() - start) * 1000
 
 
 def measure_start(_):
     figures = compare_all(LAUNCHED, launch_ms, 200)
     row("Start-up, ms", figures, "bubblewrap", 1)
+    env = dict(os.environ, XDG_CONFIG_HOME=str(HOME / "bare"))
+    figures = compare(
+        ["projbox", "bubblewrap"], lambda who: launch_ms(who, env=env), 200
+    )
+    row(
+        "The same without undo and transparent networking, ms", figures, "bubblewrap", 1
+    )
 
 
 def measure_large(_):
