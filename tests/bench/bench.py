@@ -235,7 +235,7 @@ def measure_large(_):
             exits = {who: [] for who in OURS}
 
             def until_start(who, exits=exits):
-                started, ended, _ = saving.time_launch(WRAPPERS[who])
+                started, ended = saving.time_launch(WRAPPERS[who])
                 exits[who].append(ended)
                 return started
 

@@ -4,6 +4,7 @@ import os
 import shutil
 import statistics
 import subprocess
+import sys
 import time
 from contextlib import chdir
 from pathlib import Path
@@ -25,27 +26,40 @@ def make_checkout(top, files):
 
 
 def time_launch(wrapper, **options):
-    """Returns ms until the command starts, ms from its end to projbox's, and the peak MiB."""
+    """Returns ms until the command starts, and ms from its end to projbox's."""
     start = time.perf_counter()
-    process = subprocess.Popen([*wrapper, "echo"], stdout=subprocess.PIPE, **options)
-    process.stdout.readline()
-    started = time.perf_counter()
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = status
-    process.stdout.close()
-    if status:
+    with subprocess.Popen([*wrapper, "echo"], stdout=subprocess.PIPE, **options) as run:
+        run.stdout.readline()
+        started = time.perf_counter()
+    if run.returncode:
         raise subprocess.SubprocessError("projbox failed")
-    return (
-        (started - start) * 1000,
-        (time.perf_counter() - started) * 1000,
-        usage.ru_maxrss / 1024,
-    )
+    return (started - start) * 1000, (time.perf_counter() - started) * 1000
+
+
+def options_for(top, config):
+    env = dict(os.environ, XDG_CONFIG_HOME=str(HOME / f"undo-{config}"))
+    env["XDG_STATE_HOME"] = str(HOME / f"undo-state-{top.name}")
+    return {"cwd": top, "env": env}
 
 
 def launch(top, config):
-    env = dict(os.environ, XDG_CONFIG_HOME=str(HOME / f"undo-{config}"))
-    env["XDG_STATE_HOME"] = str(HOME / f"undo-state-{top.name}")
-    return time_launch(["projbox", "--quiet"], cwd=top, env=env)
+    return time_launch(["projbox", "--quiet"], **options_for(top, config))
+
+
+def peak_mib(top):
+    """A child's peak starts at its parent's, so a fresh process is the parent."""
+    script = (
+        "import os; pid = os.posix_spawnp('projbox', ['projbox', '--quiet', 'true'], os.environ);"
+        "print(os.wait4(pid, 0)[2].ru_maxrss)"
+    )
+    return (
+        int(
+            subprocess.check_output(
+                [sys.executable, "-c", script], **options_for(top, "whole")
+            )
+        )
+        / 1024
+    )
 
 
 def stored_kib(top):
@@ -78,8 +92,8 @@ def measure(files, rounds):
     yield "from the launch to the end of the save, ms", median["whole"][0]
     yield "the same for the first save, ms", first
     yield "added to the exit, ms", median["whole"][1] - median["off"][1]
-    yield "peak resident, MiB", median["whole"][2]
     yield "the store, KiB", before
     yield f"added to it by {2 * rounds} runs, KiB", stored_kib(on) - before
+    yield "peak resident in one process, MiB", peak_mib(on)
     for top in (on, off):
         shutil.rmtree(top)
