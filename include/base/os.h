@@ -69,3 +69,6 @@ int64_t os_ctime_ns(const struct stat *st);
 
 /* A lower bound on the timestamp that a file would get if it were changed now. */
 int64_t os_file_clock_ns(void);
+
+/* The processor time that this thread has used. */
+uint64_t os_thread_time_ns(void);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/dirwatch.h"
+#include "base/os.h"
 
 #define MS_NS ((uint64_t)1000000)
 
@@ -12,8 +13,13 @@
 
 /* The rest after some work, as a multiple of the time that it took. */
 #define REST_POLLING 10
-#define REST_RECHECK 2500
-#define REST_RECHECK_POLLING 20
+#define REST_RECHECK 20
+/*
+ * Where all is watched a recheck rests far longer, but by its processor time. Otherwise one stall
+ * of a second, on a slow disk or a machine that the agent loads, would put off the next for an
+ * hour.
+ */
+#define REST_RECHECK_WATCHED 2500
 
 /* The user's editor and dev server need watches too, and so do other runs. */
 #define SHARE_OF_WATCHES 8
@@ -103,10 +109,12 @@ void sweep_run(struct guard *guard, struct dirnode *tree, struct baseline *basel
 			repos_check(&pass, tree, baseline, REPOS_CHANGED, NULL);
 		}
 		if ((started_ns = uv_hrtime()) >= recheck_due_ns) {
+			uint64_t used_ns = os_thread_time_ns();
+
 			repos_check(&pass, tree, baseline, REPOS_ALL, NULL);
-			recheck_due_ns = uv_hrtime() + (uv_hrtime() - started_ns) *
-							       (sweep.polled ? REST_RECHECK_POLLING
-									     : REST_RECHECK);
+			used_ns = os_thread_time_ns() - used_ns;
+			recheck_due_ns = uv_hrtime() + (uv_hrtime() - started_ns) * REST_RECHECK +
+					 (sweep.polled ? 0 : used_ns * REST_RECHECK_WATCHED);
 		}
 	}
 	free(sweep.fired);

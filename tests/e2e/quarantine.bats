@@ -502,3 +502,24 @@ with_worktree_config() {
 	linux_only "macOS refuses many of the commands"
 	for seed in ${MODEL_SEEDS-1 2 3 4}; do python3 "$TOP/tests/tools/guard_model.py" "$seed"; done
 }
+
+@test "a stalled recheck does not put off finding a hook that changes with no event" {
+	linux_only 'it preloads a library'
+	users_repo nested
+	touch "$HOME/go"
+	LD_PRELOAD=$BUILD/tests/preload/faults.so FAULT_PROCESS=gitguard FAULT_DIR=$REPO/nested/.git/hooks \
+		FAULT_UNTIL=$HOME/go FAULT_HIT=$HOME/hit open_session
+	# By then the first walks are over, and only a recheck lists the hooks.
+	sleep 3
+	rm "$HOME/go"
+	wait_for test -e "$HOME/hit"
+	sleep 0.1
+	touch "$HOME/go"
+	sleep 1
+	background map python3 -c 'import mmap, signal, sys
+hook = open(sys.argv[1], "r+b")
+view = mmap.mmap(hook.fileno(), 0)
+view[-2:-1] = b"!"
+signal.pause()' nested/.git/hooks/pre-commit
+	wait_for test ! -e nested/.git/hooks/pre-commit
+}

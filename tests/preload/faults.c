@@ -90,14 +90,33 @@ int unlinkat(int fd, const char *name, int flag)
 	return REAL(unlinkat)(fd, name, flag);
 }
 
-DIR *fdopendir(int fd)
+static void pause_at(const struct stat *st)
 {
 	const char *dir = getenv("FAULT_DIR"), *until = getenv("FAULT_UNTIL");
-	struct stat wanted, st;
+	struct stat wanted;
 
-	if (dir && until && is_target() && !stat(dir, &wanted) && !fstat(fd, &st) &&
-	    st.st_ino == wanted.st_ino)
-		while (access(until, F_OK) < 0)
-			usleep(5000);
+	if (!dir || !until || !is_target() || stat(dir, &wanted) || st->st_ino != wanted.st_ino)
+		return;
+	while (access(until, F_OK) < 0) {
+		mark_hit();
+		usleep(5000);
+	}
+}
+
+DIR *fdopendir(int fd)
+{
+	struct stat st;
+
+	if (!fstat(fd, &st))
+		pause_at(&st);
 	return REAL(fdopendir)(fd);
+}
+
+DIR *opendir(const char *name)
+{
+	struct stat st;
+
+	if (!stat(name, &st))
+		pause_at(&st);
+	return REAL(opendir)(name);
 }

@@ -213,3 +213,11 @@ int64_t os_file_clock_ns(void)
 	clock_gettime(CLOCK_REALTIME, &now);
 	return nanoseconds(now);
 }
+
+uint64_t os_thread_time_ns(void)
+{
+	struct timespec used = { 0 };
+
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+	return (uint64_t)nanoseconds(used);
+}
