@@ -311,7 +311,7 @@ static void on_stopped(void *context)
 	uv_update_time(&run->loop);
 	live_policy_catch_up(&run->live);
 	worker_pause(&run->worker, false);
-	gitcopies_refresh(&run->copies, run->live.policy);
+	gitcopies_catch_up(&run->copies, run->live.policy);
 	sandbox_signal_all(run->sandbox, SIGCONT);
 }
 

@@ -60,6 +60,24 @@ load forge
 	await_screen 'allowed: allowed.test'
 }
 
+@test "every submodule's config that changed while the run was suspended holds when it continues" {
+	linux_only "macos-git.bats covers the shim"
+	for i in $(seq 40); do
+		mkdir -p .git/modules
+		git init -q --separate-git-dir ".git/modules/m$i" "m$i"
+	done
+	open_terminal
+	enter 'projbox sh -c "echo ready; read line; echo seen-\$(cat .git/modules/*/config | grep -c mark)"'
+	await_screen '^ready'
+	press C-z
+	await_screen Stopped
+	for config in .git/modules/*/config; do git config -f "$config" test.mark yes; done
+	enter fg
+	press Enter
+	await_screen '^seen-[0-9]'
+	await_screen '^seen-40'
+}
+
 @test "a script that started projbox gets the terminal back after a shell inside" {
 	printf 'projbox env PS1="inside> " bash --norc\nread -r line\necho "got-$line"\n' >../script
 	open_terminal

@@ -42,5 +42,8 @@ int gitcopies_create(struct gitcopies *copies, const struct project *project,
  */
 void gitcopies_refresh(struct gitcopies *copies, const struct policy *policy);
 
+/* The same for every copy at once, as after the run was suspended. */
+void gitcopies_catch_up(struct gitcopies *copies, const struct policy *policy);
+
 /* After the sandbox has exited, applies the safe changes to the real file and reports the rest. */
 void gitcopies_finish(struct gitcopies *copies, const struct policy *policy, struct report *report);

@@ -361,23 +361,31 @@ static void follow_agent(const struct gitcopies *copies, struct private_config *
 		copy->published = stamp;
 }
 
-void gitcopies_refresh(struct gitcopies *copies, const struct policy *policy)
+static void refresh_in_turn(struct gitcopies *copies, const struct policy *policy, size_t count)
 {
 	uint64_t start = uv_hrtime();
 	struct error ignored;
 
-	if (start < copies->next_refresh_ns)
-		return;
 	for (size_t i = 0; i < copies->len; i++) {
-		if (copies->items[i].is_main ||
-		    (i + copies->turn) % copies->len < REFRESHED_AT_ONCE)
+		if (copies->items[i].is_main || (i + copies->turn) % copies->len < count)
 			refresh(copies, &copies->items[i], &ignored);
 		if (copies->items[i].additions)
 			follow_agent(copies, &copies->items[i], policy);
 	}
-	copies->turn += REFRESHED_AT_ONCE;
+	copies->turn += count;
 	uint64_t end = uv_hrtime();
 	copies->next_refresh_ns = end + (end - start) * REFRESH_PAUSE_FACTOR;
+}
+
+void gitcopies_refresh(struct gitcopies *copies, const struct policy *policy)
+{
+	if (uv_hrtime() >= copies->next_refresh_ns)
+		refresh_in_turn(copies, policy, REFRESHED_AT_ONCE);
+}
+
+void gitcopies_catch_up(struct gitcopies *copies, const struct policy *policy)
+{
+	refresh_in_turn(copies, policy, copies->len);
 }
 
 /* Takes core.hooksPath out of the changes that are dropped, if it can be kept for later runs. */
