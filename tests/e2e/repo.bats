@@ -53,6 +53,21 @@ works_here() {
 	works_here
 }
 
+@test "a bare repository whose .git leads to itself is refused, but its worktrees work" {
+	git clone -q --bare "$REPO" "$HOME/bare"
+	cd "$HOME/bare"
+	echo 'gitdir: .' >.git
+	run -125 box true
+	assert_has 'is a git directory, and not a worktree'
+	git worktree add -q work main
+	cd work
+	works_here
+	run -0 box rm README
+	assert_lacks 'cannot be undone'
+	projbox undo --yes
+	[ -e README ]
+}
+
 @test "a submodule, whose superproject stays read-only" {
 	new_repo ~/library
 	git -c protocol.file.allow=always submodule -q add ~/library lib/one
