@@ -16,8 +16,7 @@
 #define REST_RECHECK 20
 /*
  * Where all is watched a recheck rests far longer, but by its processor time. Otherwise one stall
- * of a second, on a slow disk or a machine that the agent loads, would put off the next for an
- * hour.
+ * of a second, on a slow disk or a loaded machine, would put off the next for 40 minutes.
  */
 #define REST_RECHECK_WATCHED 2500
 
