@@ -26,7 +26,7 @@
 /* Files whose links keep changing are examined this many more times, and then copied. */
 #define MAX_RECHECKS 8
 
-/* The thread rests this many times as long as a walk takes: while files change, and otherwise. */
+/* The thread rests this many times a walk's processor time: while files change, and otherwise. */
 #define REST_BUSY 50
 #define REST_IDLE 2500
 
@@ -253,10 +253,10 @@ static void find_outside_links(struct search *search)
 {
 	bool is_whole = !search->tree->count;
 	int64_t began_ns = os_file_clock_ns();
-	uint64_t started_ns = uv_hrtime();
+	uint64_t started_ns = os_thread_time_ns();
 
 	walk_once(search, NULL);
-	search->first_walk_ns = is_whole ? 0 : uv_hrtime() - started_ns;
+	search->first_walk_ns = is_whole ? 0 : os_thread_time_ns() - started_ns;
 	for (int round = 1; round <= 2 && !is_whole && has_news(search); round++) {
 		search->relist = DIR_HAS_HARD_LINK;
 		search->relist_all = round == 2;

@@ -80,17 +80,11 @@ static int discover(struct repo *repo, struct error *err)
 	repo->common_dir = repo_follow_pointer(commondir);
 	if (!repo->common_dir)
 		repo->common_dir = xstrdup(repo->git_dir);
-	if (!is_repository(repo->git_dir, repo->common_dir)) {
-		error_set(err, "%s does not lead to a git repository", entry);
-		return error_hint(
-			err, "mend or remove it; for a moved worktree, run 'git worktree repair'");
-	}
-	/* Saves and guards tell git's files from the worktree's by their directory. */
-	if (path_same(repo->git_dir, repo->root) || path_same(repo->common_dir, repo->root)) {
-		error_set(err, "%s is a git directory, and not a worktree", repo->root);
-		return error_hint(err, "change to a checkout, or make one with 'git worktree add'");
-	}
-	return 0;
+	if (is_repository(repo->git_dir, repo->common_dir))
+		return 0;
+	error_set(err, "%s does not lead to a git repository", entry);
+	return error_hint(err,
+			  "mend or remove it; for a moved worktree, run 'git worktree repair'");
 }
 
 /*

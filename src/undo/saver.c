@@ -98,6 +98,12 @@ static int make_save(struct saver *saver, int news, struct error *err)
 	AUTO_STORE struct store store = STORE_INIT;
 	AUTO_STRV struct strv live = { 0 };
 
+	/* A save tells git's files from the worktree's by their directory. */
+	if (path_same(saver->save.git_dir, saver->save.root) ||
+	    path_same(saver->save.common_dir, saver->save.root)) {
+		error_set(err, "%s is a git directory, and not a worktree", saver->save.root);
+		return error_hint(err, "work in one that 'git worktree add' makes");
+	}
 	if (store_open(&store, state, saver->save.id_len, err) < 0)
 		return -1;
 	state_list_live(&live, state->dir);

@@ -53,11 +53,12 @@ works_here() {
 	works_here
 }
 
-@test "a bare repository whose .git leads to itself is refused, but its worktrees work" {
+@test "a bare repository whose .git leads to itself runs without undo, and its worktrees have it" {
 	git clone -q --bare "$REPO" "$HOME/bare"
 	cd "$HOME/bare"
 	echo 'gitdir: .' >.git
-	run -125 box true
+	run -0 box true
+	assert_has 'cannot be undone'
 	assert_has 'is a git directory, and not a worktree'
 	git worktree add -q work main
 	cd work
