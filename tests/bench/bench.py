@@ -8,7 +8,6 @@ the median of its rounds. A peer that is not installed, or that fails, has an em
 import json
 import os
 import resource
-import shutil
 import socket
 import statistics
 import subprocess
@@ -274,11 +273,9 @@ def measure_work(_):
             runners[who] = stack.enter_context(running(command, **pipes))
         os.sync()
         time.sleep(SETTLE_S)
-        for title, commands in work.JOBS.items():
+        for title in work.JOBS:
             figures = compare(
-                runners,
-                lambda who, c=commands: [work.time_ms(runners[who], x) for x in c][0],
-                21,
+                runners, lambda who, t=title: work.job_ms(runners[who], t), 21
             )
             row(f"{title}, ms", figures, "direct")
 

@@ -35,6 +35,13 @@ def time_ms(runner, command):
     return float(runner.stdout.readline())
 
 
+def job_ms(runner, title):
+    command, tidy = JOBS[title]
+    taken = time_ms(runner, command)
+    time_ms(runner, tidy)
+    return taken
+
+
 if __name__ == "__main__":
     for line in sys.stdin:
         start = time.perf_counter()

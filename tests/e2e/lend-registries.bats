@@ -57,7 +57,7 @@ npm_project() {
 	rm ~/.npmrc
 	touch yarn.lock
 	local usual=("npmRegistryServer: \"$REGISTRY/npm\"" 'enableTelemetry: false' 'npmMinimalAgeGate: 0')
-	local install=': >yarn.lock; yarn cache clean --all; yarn install; yarn node -p "require(\"greet\")"'
+	local install=': >yarn.lock; yarn cache clean --all; yarn install --no-immutable; yarn node -p "require(\"greet\")"'
 	put ~/.yarnrc.yml "${usual[@]}" 'npmRegistries:' "  \"$REGISTRY/npm\":" \
 		'    npmAlwaysAuth: true' "    npmAuthToken: $TOKEN"
 	installs "$install"
