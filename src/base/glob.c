@@ -143,10 +143,8 @@ static void expand_share(void *context)
 {
 	struct share *share = context;
 
-	for (size_t i; (i = share->level->taken++) < share->level->len;) {
+	for (size_t i; (i = share->level->taken++) < share->level->len;)
 		expand_step(share, &share->level->steps[i]);
-		free(share->level->steps[i].dir);
-	}
 }
 
 void glob_expand(struct strv *matches, struct strv *unsearched, const char *dir,
@@ -181,6 +179,8 @@ void glob_expand(struct strv *matches, struct strv *unsearched, const char *dir,
 			strv_release(&share->matches);
 			strv_release(&share->unsearched);
 		}
+		while (level.len)
+			free(level.steps[--level.len].dir);
 		free(level.steps);
 		level = next;
 	}

@@ -218,7 +218,7 @@ static int choose_repository(struct request *request, struct call *call, struct 
 		bool is_url = !*item->name && item->value && strstr(item->value, "://");
 		const char *rest = "";
 
-		if (item->type != CALL_REPOSITORY && !is_url)
+		if (!item->value || (item->type != CALL_REPOSITORY && !is_url))
 			continue;
 		request->base = repository_in(list, item->value, is_url ? &rest : NULL);
 		if (!request->base || (is_url && number_in(rest) < 0))

@@ -85,12 +85,14 @@ const struct entry *changes_git_entry(const struct changes *changes,
 
 static void add_file(struct changes *changes, const struct entry *before, const struct entry *now)
 {
+	if (!before && !now)
+		return;
 	const char *path = before ? before->path : now->path;
 	const struct entry *above = now ? NULL : snapshot_above(&changes->now, path);
 
 	if (above && above->omission && above->kind == ENTRY_DIR)
 		return;
-	if (entry_same(before, now) && before->omission == now->omission)
+	if (before && now && entry_same(before, now) && before->omission == now->omission)
 		return;
 	*ARRAY_PUSH(changes->files, changes->file_count) = (struct file_change){
 		.path = path,
