@@ -67,7 +67,8 @@ load forge
 		git init -q --separate-git-dir ".git/modules/m$i" "m$i"
 	done
 	open_terminal
-	enter 'projbox sh -c "echo ready; read line; echo seen-\$(cat .git/modules/*/config | grep -c mark)"'
+	# The shell's SIGCONT wakes the command too, so it waits for an answer from the supervisor.
+	enter 'projbox sh -c "echo ready; read line; projbox why a.test >/dev/null; echo seen-\$(cat .git/modules/*/config | grep -c mark)"'
 	await_screen '^ready'
 	press C-z
 	await_screen Stopped

@@ -234,12 +234,12 @@ static void serve(struct session *session, const struct message *request)
 						.numbers = { 1, true },
 						TEXTS("TOKEN", FUZZ_SECRET, "a secret", "") });
 		break;
-	case REQUEST_EXPLAIN:
 	case REQUEST_ERRAND:
 		tell(session, (struct message){ .type = ANSWER_ERRAND,
 						.id = request->id,
 						TEXTS("out", "err") });
 		break;
+	case REQUEST_EXPLAIN:
 	case REQUEST_BROWSE:
 	case REQUEST_AUTHORITY:
 	case REQUEST_ROOTS:
