@@ -5,7 +5,8 @@
 
 #include "base/text.h"
 
-#define TOKEN_LIKE_USER_LEN 32
+#define LONG_TOKEN_LEN 32
+#define SHORT_TOKEN_LEN 16
 
 static int default_port(const char *scheme)
 {
@@ -107,6 +108,12 @@ char *url_basic_auth(const char *user, const char *password)
 	return xasprintf("Basic %s", encoded);
 }
 
+/* len includes the "@". A person's long name, such as an email address, soon has a dot. */
+static bool is_token_like(const char *user, size_t len)
+{
+	return len > LONG_TOKEN_LEN || (len && strcspn(user, ".%@") >= SHORT_TOKEN_LEN);
+}
+
 char *url_redact(const char *text)
 {
 	struct buf out = { 0 };
@@ -122,7 +129,7 @@ char *url_redact(const char *text)
 		while (user_len && start[user_len - 1] != '@')
 			user_len--;
 		bool secret =
-			memchr(start, ':', user_len) || (http && user_len > TOKEN_LIKE_USER_LEN);
+			memchr(start, ':', user_len) || (http && is_token_like(start, user_len));
 		text = secret ? start + user_len : start;
 	}
 	buf_adds(&out, text);

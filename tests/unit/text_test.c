@@ -160,6 +160,13 @@ static void redaction_removes_passwords_and_tokens(void **state)
 		{ "https://u:it's@a.test", "https://a.test" },
 		{ "'https://a.test:1' b@c", "'https://a.test:1' b@c" },
 		{ "https://0123456789012345678901234567890123456789@a.test", "https://a.test" },
+		{ "https://glpat-01234567890123456789@a.test", "https://a.test" },
+		{ "https://0123456789abcdef@a.test", "https://a.test" },
+		{ "https://0123456789abcde@a.test", "https://0123456789abcde@a.test" },
+		{ "https://first_name%40company.test@a.test",
+		  "https://first_name%40company.test@a.test" },
+		{ "https://a-host-with-a-long-name/", "https://a-host-with-a-long-name/" },
+		{ "ssh://0123456789abcdef@a.test", "ssh://0123456789abcdef@a.test" },
 		{ "HTTPS://0123456789012345678901234567890123456789@a.test", "HTTPS://a.test" },
 	};
 
