@@ -4,8 +4,8 @@ local context state state_descr line
 typeset -A opt_args
 local -a agents=(aider amp claude codex copilot cursor-agent gemini goose opencode pi)
 local -a subcommands=(
-	'allow:let this repository reach hosts'
-	'deny:keep this repository from hosts'
+	'allow:save grants, or take them back'
+	'deny:deny hosts, and close their connections'
 	'doctor:try each promise of the sandbox'
 	'changes:show what has changed since a run began'
 	'forget:free the caches, tool layers and saves'
@@ -13,12 +13,12 @@ local -a subcommands=(
 	'hook:manage the hook that refuses unsandboxed agents'
 	'init:write a policy file for this repository'
 	'log:show what a run reached and was refused'
-	'policy:list every rule with its source'
+	'policy:list the rules with their sources'
 	'profile:print the Seatbelt profile'
 	'runs:list your running sandboxes'
 	"trust:approve the repository's policy file"
 	'undo:put the checkout back as before a run'
-	'why:explain the verdict on a host or a path'
+	'why:give the verdict, its rule and the remedy'
 )
 
 _arguments -S -A '-*' \
