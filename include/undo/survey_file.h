@@ -24,6 +24,10 @@ struct context {
 	bool ruled;	 /* the plan may have a rule for it */
 	bool hidden;
 	uint8_t flags;
+
+	/* Not inherited: the entry itself in survey->known and in the index, or NULL. */
+	const struct entry *known;
+	const struct index_entry *tracked;
 };
 
 /* Completes the entry of a file or a link, whose path, role and status are set. */

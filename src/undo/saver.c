@@ -41,7 +41,7 @@ struct saver {
 	struct save save;
 	size_t keep;
 	uint64_t size;
-	bool waits, has_warned;
+	bool waits;
 	struct shared *shared;
 	pid_t process;
 	int news;
@@ -237,8 +237,8 @@ void saver_await(struct saver *saver)
 		wait_for(saver, STAGE_WORKTREE, "saving the worktree, for undo");
 	if (!has_done(saver, STAGE_WORKTREE, (int)(saver->began_ms + LAUNCH_WAIT_MS - now_ms())))
 		saver->shared->started_ns = os_file_clock_ns();
-	saver->has_warned = saver->done == STAGE_OVER && !saver->shared->is_saved;
-	if (saver->has_warned) {
+	/* The exit report says it again, since a full-screen agent soon covers this. */
+	if (saver->done == STAGE_OVER && !saver->shared->is_saved) {
 		AUTO_FREE char *message = describe_failure(saver);
 
 		notice("warning: %s", message);

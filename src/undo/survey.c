@@ -92,19 +92,25 @@ static bool classify_in_git_dir(struct survey *survey, struct context *context, 
 	return true;
 }
 
-static bool tracks(const struct context *context, const char *path, bool is_dir)
+static const struct index_entry *first_tracked(const struct index *index, const char *name)
+{
+	size_t at = index ? index_seek(index, name) : 0;
+
+	return index && at < index->len ? &index->entries[at] : NULL;
+}
+
+/* Also sets context->tracked. */
+static bool tracks(struct context *context, const char *path, bool is_dir)
 {
 	const char *name = path + context->checkout_len;
+	const struct index_entry *first = first_tracked(context->index, name);
 
-	if (!context->index)
-		return false;
-	size_t at = index_seek(context->index, name);
-
-	if (at < context->index->len && !strcmp(context->index->entries[at].name, name))
-		return true;
-	AUTO_FREE char *below = is_dir ? xasprintf("%s/", name) : NULL;
-	at = below ? index_seek(context->index, below) : context->index->len;
-	return at < context->index->len && text_after(context->index->entries[at].name, below);
+	context->tracked = first && !strcmp(first->name, name) ? first : NULL;
+	if (context->tracked || !is_dir)
+		return context->tracked;
+	AUTO_FREE char *below = xasprintf("%s/", name);
+	first = first_tracked(context->index, below);
+	return first && text_after(first->name, below);
 }
 
 /* Adds up a tree, until it proves large. */
@@ -154,10 +160,9 @@ static void classify_in_worktree(struct survey *survey, struct entry *entry,
 	if (!context->only_known && (entry->role != ROLE_IGNORED || context->measured))
 		return;
 
-	bool is_known = snapshot_find(survey->known, entry->path);
 	context->only_known = context->only_known || is_large(survey, dir, name, st);
 	context->measured = true;
-	if (context->only_known && !is_known)
+	if (context->only_known && !context->known)
 		entry->omission = OMIT_LARGE_IGNORED;
 }
 
@@ -337,6 +342,8 @@ static void visit(struct survey *survey, int dir, const char *name, struct conte
 				 .git_len = (uint16_t)context.git_len,
 				 .flags = context.flags,
 				 .omission = known ? known->omission : OMIT_NOTHING };
+	context.known = known;
+	context.tracked = NULL;
 	if (context.hidden)
 		entry->omission = OMIT_HIDDEN;
 	if (context.git_len)

@@ -78,21 +78,10 @@ static void note_index(struct survey *survey, struct entry *entry, const struct 
 	json_object_set_new_nocheck(survey->indexes, file, json_integer((json_int_t)entry->base));
 }
 
-static const struct index_entry *find_tracked(const struct context *context, const char *path)
-{
-	const struct index *index = context->git_len ? NULL : context->index;
-	size_t at = index ? index_seek(index, path + context->checkout_len) : 0;
-
-	return index && at < index->len &&
-			       !strcmp(index->entries[at].name, path + context->checkout_len)
-		       ? &index->entries[at]
-		       : NULL;
-}
-
 /* With a filter or other line endings, a clean file has other bytes than git has for it. */
-static void compare_with_index(struct entry *entry, const struct index_entry *tracked,
-			       const struct context *context)
+static void compare_with_index(struct entry *entry, const struct context *context)
 {
+	const struct index_entry *tracked = context->tracked;
 	bool in_git = !memcmp(tracked->id, entry->id.bytes, context->index->id_len);
 
 	memcpy(&entry->base, tracked->id, sizeof(entry->base));
@@ -179,7 +168,6 @@ static void survey_to_save(struct survey *survey, struct entry *entry,
 			   const struct context *context, int dir, const char *name,
 			   struct stat *st, bool was_stored)
 {
-	const struct index_entry *tracked = find_tracked(context, entry->path);
 	bool is_guarded = entry->flags & ENTRY_GUARDED;
 	bool is_pack = entry->role == ROLE_GIT_OBJECT && packs_is_large(name, st);
 	bool is_stored = was_stored && store_has(survey->store, &entry->id, entry->size);
@@ -195,13 +183,13 @@ static void survey_to_save(struct survey *survey, struct entry *entry,
 		entry->omission = OMIT_UNCHECKED;
 	else if (survey_is_late(survey, st))
 		entry->omission = OMIT_LATE;
-	else if (!id_is_set(&entry->id) && !fits(survey, tracked ? 0 : entry->size))
+	else if (!id_is_set(&entry->id) && !fits(survey, context->tracked ? 0 : entry->size))
 		entry->omission = OMIT_OVER_SIZE;
 	if (entry->omission ||
 	    (!id_is_set(&entry->id) && !read_content(survey, entry, dir, name, st, false)))
 		return;
-	if (tracked)
-		compare_with_index(entry, tracked, context);
+	if (context->tracked)
+		compare_with_index(entry, context);
 	if (entry->place == PLACE_GIT)
 		return;
 	if (!take_space(survey, entry))
@@ -216,28 +204,26 @@ static void survey_to_compare(struct survey *survey, struct entry *entry,
 			      const struct context *context, int dir, const char *name,
 			      struct stat *st, bool was_stored)
 {
-	const struct index_entry *tracked = find_tracked(context, entry->path);
 	bool keep = survey->keeps_refs && !was_stored && entry->size <= WORTH_HASHING * 16 &&
 		    (entry->role == ROLE_GIT_REFS || entry->role == ROLE_GIT_HEAD);
 	bool hash = !id_is_set(&entry->id);
 
-	if (hash && entry->size > WORTH_HASHING) {
-		const struct entry *known = snapshot_find(survey->known, entry->path);
-
-		hash = known && known->size == entry->size;
-	}
+	if (hash && entry->size > WORTH_HASHING)
+		hash = context->known && context->known->size == entry->size;
 	if (was_stored)
 		entry->place = PLACE_STORE;
 	if ((keep || hash) && !read_content(survey, entry, dir, name, st, keep))
 		return;
-	if (tracked)
-		compare_with_index(entry, tracked, context);
+	if (context->tracked)
+		compare_with_index(entry, context);
 }
 
 void survey_file(struct survey *survey, struct entry *entry, const struct context *context, int dir,
 		 const char *name, struct stat *st)
 {
-	const struct entry *cached = snapshot_find(survey->cache, entry->path);
+	const struct entry *cached = survey->cache == survey->known
+					     ? context->known
+					     : snapshot_find(survey->cache, entry->path);
 
 	if (cached && (cached->stamp != entry->stamp || cached->kind != entry->kind ||
 		       (cached->flags & ENTRY_RACY) || !id_is_set(&cached->id)))
