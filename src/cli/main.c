@@ -28,14 +28,14 @@ static const struct subcommand {
 	  "[--global] [--remove] [HOST...] [--write|--read|--socket|--device PATH...]\n"
 	  "        [--pass NAME...] [--push PATTERN...] [--fetch URL...] [--route ROUTE...]\n"
 	  "        [--lend signing|pulls|registries...]",
-	  "save grants for this repository or for all, or take them back", command_allow, "" },
+	  "save grants or take them back; alone, pick among recent refusals", command_allow, "" },
 	{ "deny", "[--global] [--remove] HOST...", "deny hosts, and close their open connections",
 	  command_deny, "" },
 	{ "policy", "[--json] [--all] [CMD]", "list the rules with their sources", command_policy,
 	  POLICY_OPTIONS },
 	{ "why",
-	  "[--json] HOST[:PORT] | [METHOD] URL | [--write] PATH | [--pass] VARIABLE |\n"
-	  "        --push [REMOTE] REF | --lend WHAT",
+	  "[--json] HOST[:PORT] | [METHOD] URL | [--write|--read] PATH |\n"
+	  "        [--pass] VARIABLE | --push [REMOTE] REF | --lend WHAT",
 	  "give the verdict, its rule and the remedy", command_why, POLICY_OPTIONS },
 	{ "log", "[--json] [--denied] [--follow] [--all] [RUN]",
 	  "show what a run did and was refused", command_log, "" },
