@@ -47,6 +47,8 @@ user_policy() { mkdir -p "$HOME/.config/projbox" && printf '%s\n' "$@" >"$HOME/.
 background() {
 	local name=$1
 	shift
+	# The job may open the file late, and a caller would then read an earlier job's output.
+	: >"$SCRATCH/$name.out"
 	"$@" >"$SCRATCH/$name.out" 2>&1 </dev/null 3>&- &
 	PID=$!
 	STARTED+=("$PID")
