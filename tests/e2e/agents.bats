@@ -299,6 +299,9 @@ browser() {
 	export CLAUDE_CODE_SSE_PORT=$PORT
 	background claude python3 -c 'import pty, sys; pty.spawn(sys.argv[1:])' projbox --local "$PORT" claude --ide
 	wait_for grep -q ide_connected "$SCRATCH/ide.out" || fail "$(cat "$SCRATCH/claude.out" "$SCRATCH/ide.out")"
+	# Closing the terminal ends the run. Until it has, Claude Code goes on writing in the home.
+	kill "$PID"
+	wait_for eval 'projbox runs --json | jq -e "length == 0"'
 }
 
 @test "a current Node's fetch reaches an allowed host with no flags, and no other" {
