@@ -38,5 +38,8 @@ struct index {
 int index_read(struct index *index, const char *git_dir, struct error *err);
 void index_release(struct index *index);
 
-/* The position of the first entry that does not sort before name. */
-size_t index_seek(const struct index *index, const char *name);
+/* The first entry of that name, or NULL. */
+const struct index_entry *index_find(const struct index *index, const char *name);
+
+/* Whether an entry's name starts with dir and a slash. */
+bool index_has_below(const struct index *index, const char *dir);

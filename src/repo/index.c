@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "base/os.h"
 #include "base/path.h"
+#include "base/text.h"
 #include "repo/cursor.h"
 
 /* It bounds a file, and also its names once they are expanded. */
@@ -244,7 +245,24 @@ void index_release(struct index *index)
 	*index = (struct index){ 0 };
 }
 
-size_t index_seek(const struct index *index, const char *name)
+static const struct index_entry *first_from(const struct index *index, const char *name)
 {
-	return mem_seek(index->entries, index->len, sizeof(struct index_entry), name, strcmp);
+	size_t at = mem_seek(index->entries, index->len, sizeof(struct index_entry), name, strcmp);
+
+	return at < index->len ? &index->entries[at] : NULL;
+}
+
+const struct index_entry *index_find(const struct index *index, const char *name)
+{
+	const struct index_entry *first = first_from(index, name);
+
+	return first && !strcmp(first->name, name) ? first : NULL;
+}
+
+bool index_has_below(const struct index *index, const char *dir)
+{
+	AUTO_FREE char *prefix = xasprintf("%s/", dir);
+	const struct index_entry *first = first_from(index, prefix);
+
+	return first && text_after(first->name, prefix);
 }

@@ -34,27 +34,12 @@ void tracked_load(struct index *index, const struct repo *repo)
 	warned = true;
 }
 
-/* What follows prefix in the first name that starts with it, or NULL. */
-static const char *first_after(const struct index *index, const char *prefix)
-{
-	size_t at = index_seek(index, prefix);
-
-	return at < index->len ? text_after(index->entries[at].name, prefix) : NULL;
-}
-
-static bool lists(const struct index *index, const char *name)
-{
-	const char *rest = first_after(index, name);
-
-	return rest && !*rest;
-}
-
 static bool is_in_sparse_directory(const struct index *index, const char *name)
 {
 	for (const char *slash = name; (slash = strchr(slash, '/')); slash++) {
 		AUTO_FREE char *dir = xstrndup(name, (size_t)(slash - name) + 1);
 
-		if (lists(index, dir))
+		if (index_find(index, dir))
 			return true;
 	}
 	return false;
@@ -69,9 +54,8 @@ const char *tracked_first(const struct repo *repo, const struct strv *paths, boo
 		tracked_load(&index, repo);
 	STRV_EACH(path, paths) {
 		const char *name = path_below(path, repo->root);
-		AUTO_FREE char *dir = xasprintf("%s/", name);
 
-		if (lists(&index, name) || first_after(&index, dir)) {
+		if (index_find(&index, name) || index_has_below(&index, name)) {
 			*certain = true;
 			return path;
 		}

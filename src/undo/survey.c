@@ -92,27 +92,6 @@ static bool classify_in_git_dir(struct survey *survey, struct context *context, 
 	return true;
 }
 
-static const struct index_entry *first_tracked(const struct index *index, const char *name)
-{
-	size_t at = index ? index_seek(index, name) : 0;
-
-	return index && at < index->len ? &index->entries[at] : NULL;
-}
-
-/* Also sets context->tracked. */
-static bool tracks(struct context *context, const char *path, bool is_dir)
-{
-	const char *name = path + context->checkout_len;
-	const struct index_entry *first = first_tracked(context->index, name);
-
-	context->tracked = first && !strcmp(first->name, name) ? first : NULL;
-	if (context->tracked || !is_dir)
-		return context->tracked;
-	AUTO_FREE char *below = xasprintf("%s/", name);
-	first = first_tracked(context->index, below);
-	return first && text_after(first->name, below);
-}
-
 /* Adds up a tree, until it proves large. */
 static bool measure(int parent, const char *name, int depth, size_t *files, uint64_t *bytes)
 {
@@ -151,8 +130,12 @@ static void classify_in_worktree(struct survey *survey, struct entry *entry,
 				 struct context *context, int dir, const char *name,
 				 const struct stat *st)
 {
-	bool is_dir = S_ISDIR(st->st_mode), tracked = tracks(context, entry->path, is_dir);
+	const char *inner = entry->path + context->checkout_len;
+	bool is_dir = S_ISDIR(st->st_mode);
+	const struct index *index = context->index;
 
+	context->tracked = index ? index_find(index, inner) : NULL;
+	bool tracked = context->tracked || (is_dir && index && index_has_below(index, inner));
 	if (!tracked || is_dir)
 		context->ignored =
 			context->ignored || ignore_matches(context->ignore, entry->path, is_dir);

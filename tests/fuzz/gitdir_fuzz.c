@@ -44,8 +44,10 @@ static void read_index(size_t id_len)
 	if (index_read(&index, git_dir, &err) < 0)
 		return;
 	for (size_t i = 0; i < index.len; i++) {
+		const struct index_entry *found = index_find(&index, index.entries[i].name);
+
 		REQUIRE(strlen(index.entries[i].name) <= CURSOR_NAME_MAX);
-		REQUIRE(index_seek(&index, index.entries[i].name) <= index.len);
+		REQUIRE(!found || (found >= index.entries && found < index.entries + index.len));
 	}
 }
 
