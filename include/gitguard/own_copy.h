@@ -36,3 +36,6 @@ struct copier {
  * extended attributes. Without clones it fails unless there is room for all that is left.
  */
 enum copy_result own_copy_make(struct copier *copier, struct linked_name *name, struct error *err);
+
+/* Keeps two runs from copying the same file. Closing the result unlocks. */
+int own_copy_lock(const struct guard *guard);

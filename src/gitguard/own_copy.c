@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/file.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
@@ -134,4 +135,15 @@ enum copy_result own_copy_make(struct copier *copier, struct linked_name *name, 
 		fchmod(dir, st.st_mode & 07777);
 	pthread_sigmask(SIG_SETMASK, &mask, NULL);
 	return result;
+}
+
+int own_copy_lock(const struct guard *guard)
+{
+	AUTO_FREE char *dir = path_join(guard->project->state.dir, "trees");
+	struct error ignored;
+	int lock = dir_open_made_exact(dir, &ignored);
+
+	if (lock >= 0)
+		flock(lock, LOCK_EX);
+	return lock;
 }
