@@ -13,13 +13,13 @@
 #include "agent/import.h"
 #include "agent/login.h"
 #include "agent/sessions.h"
-#include "agent/variables.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "gitguard/gitguard.h"
 #include "policy/limits.h"
 #include "run/approval.h"
 #include "run/banner.h"
+#include "run/events.h"
 #include "run/live_policy.h"
 #include "run/loopback.h"
 #include "run/notifier.h"
@@ -331,48 +331,13 @@ static void on_ended(void *context, int status)
 	uv_stop(&run->loop);
 }
 
-/* Connections are logged with their rules. Nothing else would show how far files were opened. */
-static json_t *describe_grants(const struct policy *policy)
-{
-	json_t *lines = json_array();
-
-	SETTINGS_EACH(setting, &policy->settings, KEY_ANY) {
-		if (setting->layer == LAYER_PRESET ||
-		    !text_among(keys[setting->key].name, "write read socket device pass state"))
-			continue;
-		AUTO_FREE char *text = setting_text(setting);
-		json_t *line = json_object();
-
-		json_set_text(line, "rule", text);
-		json_set_text(line, "source", setting->source);
-		json_array_append_new(lines, line);
-	}
-	return lines;
-}
-
-static void log_start(struct run *run)
-{
-	json_t *event = journal_event(&run->journal, "start");
-
-	/* Arguments may hold a prompt or a token. */
-	json_set_text(event, "command", run->project.options->command[0]);
-	json_set_text(event, "agent", run->project.agent ? run->project.agent->name : NULL);
-	json_set_text(event, "worktree", run->plan.root);
-	json_set_text(event, "projbox", PROJBOX_VERSION);
-	json_object_set_new(event, "trust", json_boolean(run->project.options->trust));
-	json_object_set_new(event, "auto", json_boolean(run->project.options->automatic));
-	json_object_set_new(event, "grants", describe_grants(run->live.policy));
-	json_object_set_new(event, "dropped", variables_dropped(&run->live.policy->settings));
-	journal_add(&run->journal, event);
-}
-
 static int launch(struct run *run, const struct options *options, struct error *err)
 {
 	if (worker_start(&run->worker, err) < 0 || project_open(&run->project, options, err) < 0 ||
 	    settle_policy(run, err) < 0 || start_sandbox(run, err) < 0 ||
 	    prepare_files(run, err) < 0)
 		return -1;
-	log_start(run);
+	events_log_start(&run->journal, &run->project, run->live.policy, &run->plan);
 	if (start_network(run, err) < 0)
 		return -1;
 	banner_print(&run->project, run->live.policy, &run->plan, logins_missing(run->logins));
@@ -478,14 +443,8 @@ int run_confined(const struct options *options)
 		uv_run(&run.loop, UV_RUN_DEFAULT);
 		status = conclude(&run);
 	}
-	if (run.journal.path) {
-		json_t *event = journal_event(&run.journal, "exit");
-
-		json_object_set_new(event, "status", json_integer(status));
-		json_set_text(event, "message", launched ? NULL : err.text);
-		journal_add(&run.journal, event);
-		journal_flush(&run.journal);
-	}
+	if (run.journal.path)
+		events_log_exit(&run.journal, status, launched ? NULL : err.text);
 	if (run.proxy_advice && !options->quiet)
 		notice("%s", run.proxy_advice);
 	if (run.closed_port && !options->quiet) {
