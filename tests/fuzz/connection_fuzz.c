@@ -4,60 +4,22 @@
  * Before the letter, '<' goes one further back, and '&' keeps the worker from running afterwards.
  */
 
-#include "fuzz.h"
+#include "connection_monitor.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "proxy/conn.h"
-
-#define MAX_CLIENTS 4
 #define MAX_FLOWS 16 /* that get a socket */
 #define MAX_UNSETTLED 4
 #define LOCAL_PORT 80
 #define BULK_BYTES (20 * KIB)
-#define SSH_REMOTE "git@git.test:r"
-#define HTTP_REMOTE "http://git.test/r"
 /* No step can hold a '|', so these reach a server only if the worker puts them in. */
 #define REAL_VALUE "real|value"
 #define GIT_LOGIN "git|login"
-
-/* The far end of one of the worker's sockets. */
-struct peer {
-	int fd;
-	size_t sent;
-	struct buf received;
-};
-
-/* What the monitor knows of a flow. A published port's has no id. */
-struct flow {
-	uint64_t id;
-	struct target target;
-	bool is_ssh, dial_asked, name_asked, ended;
-	bool admitted, connected, name_passed, over; /* what the worker has been told */
-	struct peer server, errors;
-};
-
-struct session {
-	struct proxy *proxy;
-	struct peer clients[MAX_CLIENTS];
-	size_t client_count;
-	size_t unsettled; /* steps since the worker last ran */
-	bool inspects;
-
-	/* A second thread answers while the worker blocks. The lock covers all that follows. */
-	uv_mutex_t lock;
-	struct watch watch;
-	struct link link;
-	struct flow *flows;
-	size_t flow_count, socket_count;
-	bool credential_asked, refuses_calls;
-};
 
 /* What one step acts on. Either pointer may be NULL. */
 struct step_input {
@@ -112,172 +74,6 @@ static int pair_with(struct peer *peer)
 	peer->fd = ends[0];
 	return ends[1];
 }
-
-/* Closes our copies of the message's descriptors. */
-static void tell(struct session *session, struct message message)
-{
-	link_send(&session->link, &message);
-	link_flush(&session->link);
-	for (size_t i = 0; i < message_shapes[message.type].fd_count; i++)
-		fd_close(&message.fds[i]);
-}
-
-/* The monitor's part: checking requests. */
-
-static struct target valid_target(const char *host, uint64_t port)
-{
-	struct target target;
-	struct error err;
-
-	REQUIRE(port && target_set(&target, host, strlen(host), (int)port, &err) == 0);
-	REQUIRE(!strcmp(target.host, host));
-	return target;
-}
-
-static struct flow *add_flow(struct session *session, uint64_t id)
-{
-	struct flow *flow = ARRAY_PUSH(session->flows, session->flow_count);
-
-	*flow = (struct flow){ .id = id, .server.fd = -1, .errors.fd = -1 };
-	return flow;
-}
-
-/* An id is never used again, and a slot only after its flow has ended. */
-static struct flow *open_flow(struct session *session, uint64_t id)
-{
-	REQUIRE(id);
-	for (size_t i = 0; i < session->flow_count; i++) {
-		const struct flow *flow = &session->flows[i];
-
-		REQUIRE(flow->id != id);
-		REQUIRE(flow->ended || !flow->id || FLOW_SLOT(flow->id) != FLOW_SLOT(id));
-	}
-	return add_flow(session, id);
-}
-
-static struct flow *live_flow(struct session *session, uint64_t id)
-{
-	size_t i = 0;
-
-	while (i < session->flow_count && session->flows[i].id != id)
-		i++;
-	REQUIRE(id && i < session->flow_count && !session->flows[i].ended);
-	return &session->flows[i];
-}
-
-static void check_flow_request(struct session *session, const struct message *request)
-{
-	struct flow *flow = live_flow(session, request->id);
-
-	if (request->type == REQUEST_DIAL) {
-		REQUIRE(flow->admitted && !flow->dial_asked && !flow->is_ssh);
-		flow->dial_asked = true;
-	} else if (request->type == REQUEST_CHECK_NAME) {
-		REQUIRE(flow->connected && !flow->name_asked && !flow->is_ssh);
-		valid_target(request->texts[0], (uint64_t)flow->target.port);
-		flow->name_asked = true;
-	} else {
-		REQUIRE(flow->connected || !request->numbers[2]);
-		REQUIRE(request->numbers[3] <= flow->server.sent);
-		flow->ended = true;
-	}
-}
-
-static void answer_push(struct session *session, const struct message *request)
-{
-	AUTO_STRV struct strv texts = { 0 };
-
-	REQUIRE(text_among(request->texts[0], SSH_REMOTE " " HTTP_REMOTE));
-	for (size_t i = 1; session->refuses_calls && i < request->text_count; i++)
-		strv_add_all(&texts, (const char *[]){ "rule", "source", "remedy", NULL });
-	tell(session, (struct message){ .type = ANSWER_RESULT,
-					.numbers = { texts.len ? PUSH_REFUSED : PUSH_ALLOWED },
-					.texts = strv_items(&texts),
-					.text_count = texts.len });
-}
-
-static void serve(struct session *session, const struct message *request)
-{
-	struct flow *flow;
-
-	switch (request->type) {
-	case REQUEST_OPEN:
-		flow = open_flow(session, request->id);
-		flow->target = valid_target(request->texts[0], request->numbers[0]);
-		flow->dial_asked = request->numbers[3];
-		break;
-	case REQUEST_SSH:
-		REQUIRE(!strcmp(request->texts[0], SSH_REMOTE));
-		open_flow(session, request->id)->is_ssh = true;
-		break;
-	case REQUEST_DIAL:
-	case REQUEST_CHECK_NAME:
-	case REQUEST_END:
-		if (request->id || request->type != REQUEST_END)
-			check_flow_request(session, request);
-		else if (request->numbers[4])
-			valid_target(request->texts[0], request->numbers[4]);
-		break;
-	case REQUEST_LOG_REQUEST:
-	case REQUEST_LOG_BAD_PUSH:
-		valid_target(request->texts[0], request->numbers[0]);
-		break;
-	case REQUEST_CREDENTIAL:
-		REQUIRE(!strcmp(request->texts[0], HTTP_REMOTE));
-		session->credential_asked = true;
-		break;
-	case REQUEST_PUSH_CHECK:
-		answer_push(session, request);
-		break;
-	case REQUEST_SECRETS:
-		tell(session, (struct message){ .type = ANSWER_RESULT,
-						.numbers = { 1, true },
-						TEXTS("TOKEN", FUZZ_SECRET, "a secret", "") });
-		break;
-	case REQUEST_ERRAND:
-		tell(session, (struct message){ .type = ANSWER_ERRAND,
-						.id = request->id,
-						TEXTS("out", "err") });
-		break;
-	case REQUEST_EXPLAIN:
-	case REQUEST_BROWSE:
-	case REQUEST_AUTHORITY:
-	case REQUEST_ROOTS:
-		tell(session, (struct message){ .type = ANSWER_RESULT,
-						TEXTS(session->refuses_calls ? "no" : "") });
-		break;
-	default:
-		break;
-	}
-}
-
-/* Returns whether the worker is still there. link_receive()'s one buffer is the worker's. */
-static bool serve_all(struct session *session)
-{
-	struct message request;
-	struct error err;
-	int found;
-
-	uv_mutex_lock(&session->lock);
-	bool is_open = fuzz_receive(session->watch.fd, &session->link.in);
-	while ((found = link_next(&session->link, &request, &err)) > 0) {
-		serve(session, &request);
-		message_release(&request);
-	}
-	REQUIRE(found == 0);
-	uv_mutex_unlock(&session->lock);
-	return is_open;
-}
-
-static void serve_in_background(void *context)
-{
-	struct session *session = context;
-
-	while (serve_all(session))
-		poll(&(struct pollfd){ session->watch.fd, POLLIN, 0 }, 1, -1);
-}
-
-/* The steps. */
 
 static void send_rule(struct session *session, enum request_rule kind, const char *host,
 		      const char *name, const char *path)

@@ -27,4 +27,6 @@ fuzz-quick: fuzz-build
 	@sh tests/fuzz/run.sh $(BUILD)/fuzz quick '-seed=1 -runs=$(FUZZ_RUNS)' $(FUZZ_TARGETS)
 
 $(FUZZ_PROGRAMS:%=$(BUILD)/%): %: %.o $(BUILD)/tests/fuzz/fuzz.o $(BUILD)/libprojbox.a
-	$(LINK) -fsanitize=fuzzer -o $@ $^ $(DEP_LIBS)
+	$(LINK) -fsanitize=fuzzer -o $@ $(filter %.o,$^) $(filter %.a,$^) $(DEP_LIBS)
+
+$(BUILD)/tests/fuzz/connection_fuzz: $(BUILD)/tests/fuzz/connection_monitor.o
