@@ -74,6 +74,26 @@ saved_rules() { cat ~/.local/state/projbox/repos/*/rules.ini; }
 	assert_has "still denied by 'readonly = vendor'"
 }
 
+@test "a short token as a URL's user name is withheld until its cure, and a person's name is not" {
+	local token=dummy-0123456789abcdef
+	export FEED=https://$token@feed.test/x PLAIN=https://someone@feed.test/x
+	run -0 box env
+	assert_lacks "$token"
+	assert_has "PLAIN=$PLAIN"
+	denied FEED "denied: variable FEED"
+	assert_lacks "$token"
+	cured FEED "env | grep -q $token"
+
+	linux_only "macOS has no private copy of git's configuration"
+	git remote add short "$FEED"
+	git remote add plain "$PLAIN"
+	run -0 box sh -c 'git config user.name Other && git remote get-url short && git remote get-url plain'
+	assert_has "https://feed.test/x"
+	assert_has "$PLAIN"
+	assert_lacks "$token"
+	assert_equal "$(git remote get-url short)" "$FEED"
+}
+
 @test "a withheld variable is counted, explained without its value, and passed by its cure" {
 	run -0 projbox policy --json
 	local before
