@@ -301,7 +301,7 @@ browser() {
 	wait_for grep -q ide_connected "$SCRATCH/ide.out" || fail "$(cat "$SCRATCH/claude.out" "$SCRATCH/ide.out")"
 	# Closing the terminal ends the run. Until it has, Claude Code goes on writing in the home.
 	kill "$PID"
-	wait_for eval 'projbox runs --json | jq -e "length == 0"'
+	wait_for runs_show 'length == 0'
 }
 
 @test "a current Node's fetch reaches an allowed host with no flags, and no other" {

@@ -24,7 +24,6 @@ fake_notifier() {
 }
 notifier() { fake_notifier "$SCRATCH/bin" notify-send "$@"; }
 told() { grep -qF -- "$1" "$TOLD"; }
-runs_show() { projbox runs --json | jq -e "$1" >/dev/null; }
 
 # hold NAME HOST: starts a request, whose reply goes to the file got.HOST, and waits until it is held.
 hold() {

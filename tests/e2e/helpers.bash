@@ -82,6 +82,9 @@ wait_for() {
 # The events of this repository's runs, as JSON Lines.
 log_lines() { cat "$HOME"/.local/state/projbox/repos/*/logs/*.jsonl; }
 
+# runs_show FILTER: jq finds it true of the live runs.
+runs_show() { projbox runs --json | jq -e "$1" >/dev/null; }
+
 fail() {
 	echo "$*" >&2
 	return 1

@@ -69,7 +69,7 @@ serve_inside() {
 	projbox log | grep -q "port 3000 .*host's port 33000"
 
 	inside 'pkill -f sink[.]py'
-	wait_for eval 'projbox runs --json | jq -e ".[0].ports == []"'
+	wait_for runs_show '.[0].ports == []'
 	serve_inside 127.0.0.1 3000
 	wait_for python3 "$PING" tcp 127.0.0.1 33000
 	close_session
@@ -81,7 +81,7 @@ serve_inside() {
 	serve host python3 "$SINK" tcp 127.0.0.1 65000
 	open_session
 	serve_inside 127.0.0.1 65000
-	wait_for eval 'projbox runs --json | jq -e ".[0].ports[0].port == 65000"'
+	wait_for runs_show '.[0].ports[0].port == 65000'
 	python3 "$PING" tcp 127.0.0.1 "$(projbox runs --json | jq '.[0].ports[0].host_port')"
 	grep -q arrived port
 }
