@@ -3,17 +3,31 @@
 from pathlib import Path
 
 
+def read(path):
+    """Empty for a process that has ended since it was listed, as a forking proxy's do."""
+    try:
+        return path.read_text()
+    except (FileNotFoundError, ProcessLookupError):
+        return ""
+
+
 def status(pid):
-    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    lines = read(Path(f"/proc/{pid}/status")).splitlines()
     return dict(line.split(":", 1) for line in lines)
 
 
-def family(pid):
-    if status(pid)["Name"].strip() == "load":
+def tree(pid):
+    if status(pid).get("Name", "").strip() == "load":
         return []
     lists = Path(f"/proc/{pid}/task").glob("*/children")
-    children = [child for path in lists for child in path.read_text().split()]
-    return [pid, *(member for child in children for member in family(child))]
+    children = [child for path in lists for child in read(path).split()]
+    return [pid, *(member for child in children for member in tree(child))]
+
+
+def family(pid):
+    if not status(pid):
+        raise ProcessLookupError(f"process {pid} has ended")
+    return tree(pid)
 
 
 def resident(pid):
