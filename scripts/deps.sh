@@ -54,11 +54,19 @@ brew_install() { brew install "$@"; }
 
 conda_has() { ls "$deps/conda/conda-meta/$(echo "$1" | tr '=' -)"[-.]*json >/dev/null 2>&1; }
 
+# conda_create DIRECTORY SPEC...: files are copied, since the tests bind $deps alone into their namespace.
+conda_create() {
+	prefix=$deps/$1
+	shift
+	micromamba create -y -q --always-copy -p "$prefix" -c conda-forge "$@"
+}
+
+# git and pip know where they are installed. The tests see them elsewhere, and may not see this place.
 conda_install() {
-	verb=create
-	[ ! -d "$deps/conda/conda-meta" ] || verb=install
-	# Files are copied, since the tests bind this directory alone into their namespace.
-	micromamba "$verb" -y -q --always-copy -p "$deps/conda" -c conda-forge "$@"
+	set --
+	[ "$(uname)" != Linux ] || set -- --relocate-prefix /srv/deps/conda
+	# shellcheck disable=SC2086
+	conda_create conda "$@" $conda_tools
 }
 
 # install_missing apt|brew|conda "PACKAGE..."
@@ -79,17 +87,18 @@ install_npm_tools() {
 	mkdir -p "$deps/npm"
 	cp "$top/tests/package.json" "$deps/npm/package.json"
 	# CI keeps lefthook's install script from adding its hooks to this checkout.
-	(cd "$deps/npm" && CI=true npm install --no-audit --no-fund --no-package-lock --loglevel error)
+	(cd "$deps/npm" && CI=true SSL_CERT_FILE=${SSL_CERT_FILE-$deps/conda/ssl/cacert.pem} \
+		npm install --no-audit --no-fund --no-package-lock --loglevel error)
 	cp "$top/tests/package.json" "$deps/npm/installed.json"
 }
 
 # install_apart DIRECTORY FILE SPEC...: for versions that clash with the others, unless FILE is there.
 install_apart() {
-	prefix=$deps/$1
-	[ ! -e "$prefix/$2" ] || return 0
+	name=$1
+	[ ! -e "$deps/$name/$2" ] || return 0
 	shift 2
 	say "installing with conda: $*"
-	micromamba create -y -q --always-copy -p "$prefix" -c conda-forge "$@"
+	conda_create "$name" "$@"
 }
 
 install_system_packages() {

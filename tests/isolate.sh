@@ -84,8 +84,11 @@ mount --bind etc /etc
 mount --rbind "$stage" /srv
 cd /srv/projbox
 
+# Nor do the tests inherit the caller's ignored signals, umask or limit on descriptors.
+umask 022
+prlimit --pid $$ --nofile=20000 2>/dev/null || true
 # shellcheck disable=SC2086
-$become env -i HOME=/srv/home USER=$name LOGNAME=$name TMPDIR=/srv/tmp LANG=C.UTF-8 TERM=xterm \
+$become env -i --default-signal HOME=/srv/home USER=$name LOGNAME=$name TMPDIR=/srv/tmp LANG=C.UTF-8 TERM=xterm \
 	BATS_TEST_TIMEOUT="${BATS_TEST_TIMEOUT:-180}" \
 	TOP=/srv/projbox DEPS=/srv/deps BUILD="/srv/projbox/${BUILD:-build}" CI="${CI-}" \
 	PATH="/srv/projbox/${BUILD:-build}:/usr/bin:/bin:/usr/sbin:/sbin" "$@"
