@@ -18,6 +18,12 @@ char *os_kernel_spelling(const char *path);
 /* open(), close-on-exec, failing if any component of path is a symbolic link. */
 int os_open_exact(const char *path, int flags);
 
+/* Whether all that exists of path can be reached through no link. macOS does not tell. */
+bool os_is_direct(const char *path);
+
+/* Whether a directory's link count proves that it has no subdirectory. Few file systems' does. */
+bool os_is_leaf(const char *dir);
+
 /* An empty file that has no name. */
 int os_anonymous_file(void);
 

@@ -11,6 +11,7 @@
 #include <uv.h>
 
 #include "base/file.h"
+#include "base/os.h"
 #include "base/path.h"
 #include "base/text.h"
 
@@ -124,6 +125,13 @@ static void expand_step(struct share *share, const struct step *step)
 		return;
 	}
 	AUTO_FREE char *wanted = xstrndup(pattern, strcspn(pattern, "/"));
+	/* Most directories of a tree have none below them, and one look-up beats a listing. */
+	if (!strpbrk(wanted, "*?[\\") && os_is_leaf(step->dir)) {
+		AUTO_FREE char *path = path_join(step->dir, wanted);
+
+		if (!file_exists(path) && errno == ENOENT)
+			return;
+	}
 	AUTO_DIR DIR *listing = dir_open_searchable(step->dir);
 	for (struct dirent *entry; (entry = dir_next(listing));) {
 		if (fnmatch(wanted, entry->d_name, 0) == 0)

@@ -129,6 +129,10 @@ static ssize_t read_link(const char *path, char target[PATH_MAX])
 static char *resolve(const char *path, size_t known, struct strv *links, char **blocked,
 		     struct error *err)
 {
+	/* A ".." could lead from a missing directory back to a link. */
+	if (!remembered && *path == '/' && !strstr(path, "/..") && os_is_direct(path))
+		return path_clean(path);
+
 	AUTO_BUF struct buf at = { 0 };
 	AUTO_FREE char *todo = xstrdup(path + known);
 	char target[PATH_MAX];

@@ -85,11 +85,16 @@ static void record(struct walk *walk, const char *at_launch, int depth)
 
 static json_t *record_all(const struct watched *watched, struct pass *pass)
 {
+	AUTO_JSON json_t *done = json_object();
 	json_t *files = json_object();
 
 	STRV_EACH(path, &watched->paths) {
 		struct walk walk = { .pass = pass, .files = files };
 
+		/* A submodule's files are named by the plan, and again by the search. */
+		if (json_object_get(done, path))
+			continue;
+		json_object_set_new_nocheck(done, path, json_true());
 		record(&walk, path, 0);
 		if (walk.rest)
 			json_object_set_new_nocheck(files, path,

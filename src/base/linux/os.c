@@ -46,6 +46,31 @@ int os_open_exact(const char *path, int flags)
 	return (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof(how));
 }
 
+bool os_is_direct(const char *path)
+{
+	AUTO_CLOSE int fd = os_open_exact(path, O_PATH);
+
+	return fd >= 0 || errno == ENOENT;
+}
+
+bool os_is_leaf(const char *dir)
+{
+	static _Thread_local dev_t device;
+	static _Thread_local bool counts;
+	struct statfs disk;
+	struct stat st;
+
+	if (stat(dir, &st) < 0 || !S_ISDIR(st.st_mode) || st.st_nlink != 2)
+		return false;
+	if (st.st_dev != device) {
+		device = st.st_dev;
+		counts = statfs(dir, &disk) == 0 &&
+			 (disk.f_type == EXT4_SUPER_MAGIC || disk.f_type == XFS_SUPER_MAGIC ||
+			  disk.f_type == TMPFS_MAGIC);
+	}
+	return counts;
+}
+
 int os_anonymous_file(void)
 {
 	return memfd_create("projbox", MFD_CLOEXEC);

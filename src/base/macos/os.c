@@ -58,6 +58,18 @@ int os_open_exact(const char *path, int flags)
 	return open(path, flags | O_CLOEXEC | O_NOFOLLOW_ANY);
 }
 
+bool os_is_direct(const char *path)
+{
+	(void)path;
+	return false;
+}
+
+bool os_is_leaf(const char *dir)
+{
+	(void)dir;
+	return false;
+}
+
 int os_anonymous_file(void)
 {
 	FILE *file = tmpfile();

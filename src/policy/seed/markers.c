@@ -17,6 +17,7 @@ struct marker {
 	const char *pattern;
 	const char *tail; /* what follows the pattern's last wildcard */
 	size_t tail_len;
+	char first; /* the byte that every match starts with, or 0 */
 };
 
 /*
@@ -38,7 +39,8 @@ static void table_add(struct table *table, struct preset *preset, const char *pa
 		tail--;
 	struct bucket *bucket = &table->by_last_byte[*tail ? (unsigned char)end[-1] : 0];
 	*ARRAY_PUSH(bucket->items, bucket->len) =
-		(struct marker){ preset, pattern, tail, (size_t)(end - tail) };
+		(struct marker){ preset, pattern, tail, (size_t)(end - tail),
+				 strchr("*?[\\", *pattern) ? 0 : *pattern };
 }
 
 static void table_release(struct table *table)
@@ -57,7 +59,8 @@ static const char *match(const struct marker *marker, const char *name, size_t l
 		if (name[len - back] != marker->tail[marker->tail_len - back])
 			return NULL;
 	for (const char *at = name + len; at-- > name;)
-		if ((at == name || at[-1] == '/') && !fnmatch(marker->pattern, at, FNM_PATHNAME))
+		if ((at == name || at[-1] == '/') && (!marker->first || *at == marker->first) &&
+		    !fnmatch(marker->pattern, at, FNM_PATHNAME))
 			return at;
 	return NULL;
 }
