@@ -54,20 +54,21 @@ brew_install() { brew install "$@"; }
 
 conda_has() { ls "$deps/conda/conda-meta/$(echo "$1" | tr '=' -)"[-.]*json >/dev/null 2>&1; }
 
-# conda_create DIRECTORY SPEC...: files are copied, since the tests bind $deps alone into their namespace.
+# conda_create DIRECTORY SPEC...
+# The tests bind $deps alone into their namespace, so files are copied. Programs such as git and
+# initdb know their own place, so they are told that one. libgit2 is built against, outside.
 conda_create() {
-	prefix=$deps/$1
+	name=$1
 	shift
-	micromamba create -y -q --always-copy -p "$prefix" -c conda-forge "$@"
+	case $(uname),$name in
+	*,libgit2-*) ;;
+	Linux,*) set -- --relocate-prefix "/srv/deps/$name" "$@" ;;
+	esac
+	micromamba create -y -q --always-copy -p "$deps/$name" -c conda-forge "$@"
 }
 
-# git and pip know where they are installed. The tests see them elsewhere, and may not see this place.
-conda_install() {
-	set --
-	[ "$(uname)" != Linux ] || set -- --relocate-prefix /srv/deps/conda
-	# shellcheck disable=SC2086
-	conda_create conda "$@" $conda_tools
-}
+# shellcheck disable=SC2086
+conda_install() { conda_create conda $conda_tools; }
 
 # install_missing apt|brew|conda "PACKAGE..."
 install_missing() {
