@@ -107,6 +107,9 @@ static void resolving_agrees_with_the_kernel_and_lists_links(void **state)
 	assert_true(compared > 500);
 	check_made("missing", path_resolve(at("a/abs/new/x"), &links, &err), at("a/b/new/x"));
 	assert_int_equal(links.len, 2);
+	check_made("back", path_real(at("new/../deep/x")), at("a/b/x"));
+	link_to("nowhere", "dangling");
+	check_made("dangling", path_real(at("dangling/x")), at("nowhere/x"));
 	check_made("loop", path_resolve(at("loop/x"), NULL, &err), NULL);
 }
 
@@ -177,6 +180,25 @@ static void a_tree_that_is_wide_enough_for_threads_gives_every_match_once(void *
 	assert_int_equal(found.len, expected.len);
 	for (size_t i = 0; i < found.len; i++)
 		assert_string_equal(found.items[i], expected.items[i]);
+}
+
+static void a_directory_without_subdirectories_hides_no_match(void **state)
+{
+	AUTO_STRV struct strv found = { 0 }, unsearched = { 0 };
+
+	(void)state;
+	put("closed/.env", "");
+	put("linked/other", "");
+	put("plain/other", "");
+	link_to("nowhere", "linked/.env");
+	assert_int_equal(chmod(at("closed"), 0600), 0);
+	glob_expand(&found, &unsearched, scratch, "**/.env");
+	assert_int_equal(chmod(at("closed"), 0700), 0);
+	assert_true(strv_has(&found, at("linked/.env")));
+	/* root can search any directory. */
+	assert_true(geteuid() ? strv_has(&unsearched, at("closed"))
+			      : strv_has(&found, at("closed/.env")));
+	assert_int_equal(found.len + unsearched.len, 2);
 }
 
 static void reading_refuses_links_pipes_and_large_files(void **state)
@@ -296,6 +318,8 @@ int main(void)
 			a_tree_that_is_wide_enough_for_threads_gives_every_match_once, make_scratch,
 			remove_scratch),
 		cmocka_unit_test_setup_teardown(expanding_a_glob_finds_what_matches_it,
+						make_scratch, remove_scratch),
+		cmocka_unit_test_setup_teardown(a_directory_without_subdirectories_hides_no_match,
 						make_scratch, remove_scratch),
 		cmocka_unit_test_setup_teardown(reading_refuses_links_pipes_and_large_files,
 						make_scratch, remove_scratch),
