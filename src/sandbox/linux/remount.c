@@ -73,15 +73,10 @@ int remount_add(struct guards *guards, const struct path_rule *rule, struct erro
 	return enforce(guards, rule, true, err);
 }
 
-/*
- * Any directory on the way can be replaced from outside, so each is watched, from the top down.
- * Those above `previous` have just been.
- */
-static void watch_above(struct guards *guards, const char *path, const char *previous)
+/* Any directory on the way can be replaced from outside, so each is watched, from the top down. */
+static void watch_above(struct guards *guards, const char *path)
 {
 	for (const char *slash = path; (slash = strchr(slash + 1, '/'));) {
-		if (strchr(slash + 1, '/') && !strncmp(path, previous, (size_t)(slash - path) + 1))
-			continue;
 		AUTO_FREE char *dir = xstrndup(path, (size_t)(slash - path));
 		int watch = dirwatch_add(guards->events, dir, DIRWATCH_NEW_NAMES);
 		char key[16];
@@ -148,7 +143,7 @@ int remount_take_events(struct guards *guards, struct error *err)
 			if (!guards->is_guard[i])
 				continue;
 			if (!path_same(plan->rules[i].path, path))
-				watch_above(guards, plan->rules[i].path, "");
+				watch_above(guards, plan->rules[i].path);
 			if (enforce(guards, &plan->rules[i], false, err) < 0)
 				return -1;
 		}
@@ -172,8 +167,6 @@ void remount_begin_round(struct guards *guards)
 
 int remount_step(struct guards *guards, struct error *err)
 {
-	const char *previous = "";
-
 	for (int done = 0; guards->left && done < GUARDS_PER_STEP; guards->left--) {
 		size_t i = guards->next;
 
@@ -181,8 +174,7 @@ int remount_step(struct guards *guards, struct error *err)
 		if (!guards->is_guard[i])
 			continue;
 		done++;
-		watch_above(guards, guards->plan->rules[i].path, previous);
-		previous = guards->plan->rules[i].path;
+		watch_above(guards, guards->plan->rules[i].path);
 		if (enforce(guards, &guards->plan->rules[i], false, err) < 0)
 			return -1;
 	}
