@@ -88,8 +88,7 @@ install_npm_tools() {
 	mkdir -p "$deps/npm"
 	cp "$top/tests/package.json" "$deps/npm/package.json"
 	# CI keeps lefthook's install script from adding its hooks to this checkout.
-	(cd "$deps/npm" && CI=true SSL_CERT_FILE=${SSL_CERT_FILE-$deps/conda/ssl/cacert.pem} \
-		npm install --no-audit --no-fund --no-package-lock --loglevel error)
+	(cd "$deps/npm" && CI=true npm install --no-audit --no-fund --no-package-lock --loglevel error)
 	cp "$top/tests/package.json" "$deps/npm/installed.json"
 }
 
@@ -118,6 +117,7 @@ install_tools() {
 	deps=$(cd "$deps" && pwd)
 	if have micromamba; then
 		install_missing conda "$conda_tools"
+		export SSL_CERT_FILE="${SSL_CERT_FILE-$deps/conda/ssl/cacert.pem}" # for its npm
 		install_apart servers bin/postgres postgresql redis-server nodejs=20
 		install_apart forge bin/gitea gitea=1.25 gh glab
 		# Without its own JDK, which would take the place of the system's.

@@ -42,6 +42,10 @@ fi
 stage=$2 who=$3
 shift 3
 
+# The tests do not inherit the caller's umask, limit on descriptors or, below, ignored signals.
+umask 022
+prlimit --pid $$ --nofile=20000 2>/dev/null || true
+
 uid=$(id -u) gid=$(id -g) name=tester
 become="setpriv --inh-caps=-all --ambient-caps=-all"
 if [ "$who" = root ]; then
@@ -84,9 +88,6 @@ mount --bind etc /etc
 mount --rbind "$stage" /srv
 cd /srv/projbox
 
-# Nor do the tests inherit the caller's ignored signals, umask or limit on descriptors.
-umask 022
-prlimit --pid $$ --nofile=20000 2>/dev/null || true
 # shellcheck disable=SC2086
 $become env -i --default-signal HOME=/srv/home USER=$name LOGNAME=$name TMPDIR=/srv/tmp LANG=C.UTF-8 TERM=xterm \
 	BATS_TEST_TIMEOUT="${BATS_TEST_TIMEOUT:-180}" \
