@@ -117,7 +117,6 @@ install_tools() {
 	deps=$(cd "$deps" && pwd)
 	if have micromamba; then
 		install_missing conda "$conda_tools"
-		export SSL_CERT_FILE="${SSL_CERT_FILE-$deps/conda/ssl/cacert.pem}" # for its npm
 		install_apart servers bin/postgres postgresql redis-server nodejs=20
 		install_apart forge bin/gitea gitea=1.25 gh glab
 		# Without its own JDK, which would take the place of the system's.
@@ -126,6 +125,8 @@ install_tools() {
 			install_apart libgit2-oldest lib/libgit2.so libgit2=1.1
 			install_apart libgit2-newest lib/libgit2.so libgit2
 		fi
+		# conda's npm would look for its roots at the place that it was told.
+		export SSL_CERT_FILE="${SSL_CERT_FILE-$deps/conda/ssl/cacert.pem}"
 	else
 		say "micromamba is missing; tests that need one of these will be skipped: $conda_tools"
 	fi
