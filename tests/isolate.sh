@@ -88,6 +88,8 @@ mount --bind etc /etc
 mount --rbind "$stage" /srv
 cd /srv/projbox
 
+# git and ssh would ask for passwords on the caller's terminal, and wait.
+! (: </dev/tty) 2>/dev/null || become="setsid -w $become"
 # shellcheck disable=SC2086
 $become env -i --default-signal HOME=/srv/home USER=$name LOGNAME=$name TMPDIR=/srv/tmp LANG=C.UTF-8 TERM=xterm \
 	BATS_TEST_TIMEOUT="${BATS_TEST_TIMEOUT:-180}" \
