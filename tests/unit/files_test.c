@@ -5,6 +5,7 @@
 
 #include "base/glob.h"
 #include "base/journal.h"
+#include "base/os.h"
 #include "base/path.h"
 #include "base/program.h"
 #include "base/text.h"
@@ -199,6 +200,8 @@ static void a_directory_without_subdirectories_hides_no_match(void **state)
 	assert_true(geteuid() ? strv_has(&unsearched, at("closed"))
 			      : strv_has(&found, at("closed/.env")));
 	assert_int_equal(found.len + unsearched.len, 2);
+	/* It has two links, on a file system whose counts are not trusted. */
+	assert_false(os_is_leaf("/proc/self/fd"));
 }
 
 static void reading_refuses_links_pipes_and_large_files(void **state)
