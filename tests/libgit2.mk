@@ -3,7 +3,7 @@
 
 PROJBOX_DEPS ?= .deps
 LIBGIT2_TESTS = test-libgit2-oldest test-libgit2-newest
-LIBGIT2_SOURCES = $(shell grep -l 'undo/libgit2.h' $(SOURCES))
+LIBGIT2_SOURCES = $(shell grep -l 'repo/libgit2.h' $(SOURCES))
 LIBGIT2_OTHERS = $(filter-out $(LIBGIT2_SOURCES:%.c=$(BUILD)/%.o),$(OBJECTS))
 LIBGIT2_PREFIX = $(abspath $(PROJBOX_DEPS))/libgit2-$*
 

@@ -30,3 +30,6 @@ void net_tune_for_loopback(int fd);
 
 /* Ends a connection for every process that holds its socket. A reset discards unsent bytes. */
 void net_cut(int socket, bool reset);
+
+/* Raises the limit on descriptors as far as the proxy needs, or the system allows. */
+void net_raise_descriptor_limit(void);

@@ -23,21 +23,21 @@
 #define PUSH_MAX_REFS 2000
 #define PUSH_REF_MAX 1024
 
-#define ERRAND_MAX_BYTES 262144
-#define ERRAND_MAX_WORDS 64
-/* The exit status of an errand that [lend] does not allow. */
-#define ERRAND_NOT_LENT 124
+#define LENT_MAX_BYTES 262144
+#define LENT_MAX_WORDS 64
+/* The exit status of a command that [lend] does not allow. */
+#define LENT_REFUSED 124
 
 #define OUT_OF_DESCRIPTORS "the proxy is out of file descriptors; raise 'ulimit -Hn'"
 
 /* The comments list the numbers, and after a semicolon the texts. An absent text is empty. */
 enum message_type {
 	/* Requests, from the worker. These six concern the flow that their id names. */
-	REQUEST_OPEN,	    /* port, from git, plain HTTP, dial at once; host */
-	REQUEST_DIAL,	    /* nothing */
-	REQUEST_CHECK_NAME, /* decrypted; the server name in a TLS hello */
-	REQUEST_SSH,	    /* service, LFS upload, git's protocol version + 1; remote */
-	REQUEST_ERRAND,	    /* an errand_service; its words */
+	REQUEST_OPEN,	      /* port, from git, plain HTTP, dial at once; host */
+	REQUEST_DIAL,	      /* nothing */
+	REQUEST_CHECK_NAME,   /* decrypted; the server name in a TLS hello */
+	REQUEST_SSH,	      /* service, LFS upload, git's protocol version + 1; remote */
+	REQUEST_LENT_COMMAND, /* an lent_command_service; its words */
 	/* With an id of 0, it logs a connection that was refused or failed before it had a flow. */
 	REQUEST_END, /* outcome, reset, sent, received, port; host, rule, source, problem, remedy */
 
@@ -67,9 +67,9 @@ enum message_type {
 	ANSWER_CONNECTED,   /* the same, then whether the server is inside; with the socket */
 	ANSWER_SSH_STARTED, /* with sockets for standard input and output, and for standard error */
 	ANSWER_SSH_ENDED,   /* exit status */
-	ANSWER_ERRAND,	    /* exit status; output, errors */
-	ANSWER_NAME_PASSED, /* nothing */
-	ANSWER_REFUSED,	    /* HTTP status; rule if there is one, problem, remedy */
+	ANSWER_LENT_COMMAND, /* exit status; output, errors */
+	ANSWER_NAME_PASSED,  /* nothing */
+	ANSWER_REFUSED,	     /* HTTP status; rule if there is one, problem, remedy */
 
 	ANSWER_RESULT,
 	ANSWER_CREDENTIAL,	/* when it expires, or 0; remote, Authorization value, or else the
@@ -100,7 +100,7 @@ enum message_type {
 
 enum outcome { OUTCOME_DONE, OUTCOME_DENIED, OUTCOME_FAILED };
 enum push_result { PUSH_ALLOWED, PUSH_REFUSED, PUSH_INVALID_REF, PUSH_NOT_LENT };
-enum errand_service { ERRAND_SIGN, ERRAND_VERIFY, ERRAND_TOOL };
+enum lent_service { LENT_SIGN, LENT_VERIFY, LENT_TOOL };
 enum ssh_service { SSH_FETCH, SSH_PUSH, SSH_LFS_TRANSFER, SSH_LFS_AUTHENTICATE };
 
 /* The worker's sockets for clients that know no proxy. */

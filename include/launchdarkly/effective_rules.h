@@ -47,6 +47,6 @@ const char *effective_rules_status(const struct effective_rules *rules);
 /* Returns the object that flags_describe() documents. */
 json_t *effective_rules_describe(const struct effective_rules *rules);
 
-struct overlay *effective_rules_overlay(const struct effective_rules *rules);
-void effective_rules_overlay_free(struct overlay *overlay);
+struct flag_rules *flag_rules_new(const struct effective_rules *rules);
+void flag_rules_free(struct flag_rules *flag_rules);
 void effective_rules_release(struct effective_rules *rules);

@@ -20,7 +20,7 @@ struct flags_config {
 	struct journal *journal;
 	struct judge *judge;
 	/*
-	 * Called after every change and every per-host answer, while the previous overlay is still
+	 * Called after every change and every per-host answer, while the previous rules are still
 	 * valid. It may be NULL, and must not call flags_stop().
 	 */
 	void (*changed)(void *context);

@@ -45,7 +45,7 @@ struct monitor {
 	size_t slot_count, flow_count, ssh_count, held_count;
 	struct grant *grants;
 	size_t grant_count;
-	struct job *jobs; /* the errands that are running */
+	struct job *jobs; /* the lent commands that are running */
 	size_t job_serial;
 	struct helper *helpers; /* the credential helpers that are running */
 };
@@ -210,15 +210,15 @@ void ssh_stop(struct flow *flow);
 void credential_request(struct monitor *monitor, const struct message *request);
 void credential_cancel_all(struct monitor *monitor);
 
-/* errands.c */
+/* lend/lent_command.c */
 
-void errands_request(struct monitor *monitor, const struct message *request);
+void lent_commands_request(struct monitor *monitor, const struct message *request);
 
 /* Stops those that the rules no longer allow. */
-void errands_review(struct monitor *monitor);
+void lent_commands_review(struct monitor *monitor);
 
 /* Stops the one with that id, or with 0 all. */
-void errands_cancel(struct monitor *monitor, uint64_t id);
+void lent_commands_cancel(struct monitor *monitor, uint64_t id);
 
 /* push.c */
 

@@ -10,4 +10,4 @@
 int git_locks_add(struct plan *plan, const struct project *project, struct error *err);
 
 /* Reads the disk to tell whether git_dir now belongs to a worktree outside the sandbox. */
-bool git_locks_is_worktree_elsewhere(const struct plan *plan, const char *git_dir);
+bool git_locks_is_outside_worktree(const struct plan *plan, const char *git_dir);

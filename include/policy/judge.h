@@ -5,7 +5,7 @@
 #include "policy/policy.h"
 
 /* What LaunchDarkly's policy flag adds to the local rules. */
-struct overlay {
+struct flag_rules {
 	bool kill;
 	struct ruleset allow, deny;
 	char *source; /* of `kill` */
@@ -16,7 +16,7 @@ enum opinion { OPINION_NONE, OPINION_ALLOW, OPINION_DENY, OPINION_PENDING };
 
 struct judge {
 	const struct policy *policy;
-	const struct overlay *overlay; /* may be NULL */
+	const struct flag_rules *flag_rules; /* may be NULL */
 	/*
 	 * May be NULL. Called only for hosts that nothing denies outright. After answering
 	 * OPINION_PENDING, its owner has the proxy decide again once it knows.

@@ -8,7 +8,7 @@
  *   one to inspect: the same as far as HELLO, then ACCEPT if it is TLS, then its requests
  *   each request:   REQUEST, DECIDE, INSPECT, DIAL, SECURE if it is TLS, EXCHANGE
  *   git's ssh:      GREETING, REQUEST, SSH_ASK, SSH
- *   what is lent:   GREETING, REQUEST, ERRAND_ASK, ERRAND
+ *   what is lent:   GREETING, REQUEST, LENT_COMMAND_ASK, LENT_COMMAND
  *
  * A client of the gateway or of a local port starts at DECIDE. If one of the gateway is refused,
  * GUESS finds out how to tell it. An upgraded request goes on to TUNNEL. A connection with a final
@@ -63,8 +63,8 @@ enum stage {
 	STAGE_EXCHANGE,
 	STAGE_SSH_ASK,
 	STAGE_SSH,
-	STAGE_ERRAND_ASK,
-	STAGE_ERRAND,
+	STAGE_LENT_COMMAND_ASK,
+	STAGE_LENT_COMMAND,
 	STAGE_GUESS,
 	STAGE_CLOSING,
 };
@@ -117,8 +117,8 @@ struct conn {
 
 	struct exchange *exchange; /* the HTTP request in hand, or NULL */
 	struct ssh_relay *ssh;	   /* or NULL */
-	enum errand_service errand;
-	size_t errand_len;
+	enum lent_service lent;
+	size_t lent_len;
 };
 
 /* The body may end the connection that it visits, but no other. */
@@ -234,10 +234,10 @@ enum step ssh_relay_step(struct conn *conn);
 void ssh_relay_answer(struct conn *conn, struct message *answer);
 void ssh_relay_free(struct conn *conn);
 
-/* errand.c */
+/* lent_command.c */
 
-/* Takes what follows CONTROL_ERRAND. */
-enum step errand_begin(struct conn *conn, const char *query);
-enum step errand_ask_step(struct conn *conn);
-enum step errand_step(struct conn *conn);
-void errand_answer(struct conn *conn, const struct message *answer);
+/* Takes what follows CONTROL_LENT_COMMAND. */
+enum step lent_command_begin(struct conn *conn, const char *query);
+enum step lent_command_ask_step(struct conn *conn);
+enum step lent_command_step(struct conn *conn);
+void lent_command_answer(struct conn *conn, const struct message *answer);

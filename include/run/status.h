@@ -5,8 +5,8 @@
  * question on the control socket, can be read while the run is suspended.
  */
 
+#include "report/refusals.h"
 #include "run/ports.h"
-#include "run/refusals.h"
 #include "run/rundir.h"
 
 struct status {

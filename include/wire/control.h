@@ -13,7 +13,7 @@
 
 /* Takes "SERVICE,LENGTH". That many bytes follow, as words that end in NUL; the answer is frames.
  */
-#define CONTROL_ERRAND "/errand?"
+#define CONTROL_LENT_COMMAND "/lent?"
 
 /* Holds pairs of an ssh URL's start and the https one that the user's `insteadOf` takes to it. */
 #define REWRITES_VARIABLE "PROJBOX_REWRITES"

@@ -6,8 +6,8 @@
 #include "base/path.h"
 #include "base/program.h"
 #include "base/text.h"
-#include "lend/pulls.h"
-#include "lend/signing.h"
+#include "monitor/lend/pulls.h"
+#include "monitor/lend/signing.h"
 #include "plan/path_rules.h"
 #include "wire/control.h"
 

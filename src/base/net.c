@@ -95,3 +95,22 @@ void net_cut(int socket, bool reset)
 			      sizeof(struct sockaddr));
 	shutdown(socket, SHUT_RDWR);
 }
+
+/* Enough for the proxy's limit on connections, at two descriptors each. */
+#define WANTED_DESCRIPTORS 65536
+
+void net_raise_descriptor_limit(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) < 0)
+		return;
+	/* macOS reports no hard limit, and yet refuses more than kern.maxfilesperproc. */
+	for (rlim_t wanted = WANTED_DESCRIPTORS; wanted > limit.rlim_cur; wanted /= 2) {
+		struct rlimit raised = { wanted < limit.rlim_max ? wanted : limit.rlim_max,
+					 limit.rlim_max };
+
+		if (setrlimit(RLIMIT_NOFILE, &raised) == 0)
+			return;
+	}
+}

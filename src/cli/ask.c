@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "cli/control_client.h"
+#include "inside/control_client.h"
 #include "plan/overlays.h"
 #include "run/live_policy.h"
 #include "run/transparent.h"

@@ -8,12 +8,12 @@
 #include "base/os.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "checkout/undo/store.h"
 #include "cli/args.h"
 #include "cli/ask.h"
 #include "cli/commands.h"
 #include "plan/plan.h"
 #include "run/approval.h"
-#include "undo/store.h"
 
 #define DECLINED 1
 #define MAX_DEPTH 128

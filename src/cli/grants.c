@@ -6,7 +6,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/args.h"
-#include "lend/lend.h"
+#include "monitor/lend/lend.h"
 #include "plan/path_rules.h"
 #include "policy/push_rules.h"
 #include "sandbox/sandbox.h"

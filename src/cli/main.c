@@ -8,8 +8,8 @@
 #include "base/program.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/lend/shims.h"
 #include "cli/options.h"
+#include "inside/shims.h"
 #include "run/run.h"
 #include "sandbox/sandbox.h"
 

@@ -10,10 +10,10 @@
 #include "cli/commands.h"
 #include "cli/grants.h"
 #include "cli/picker.h"
-#include "lend/lend.h"
-#include "run/explain/explain.h"
+#include "monitor/explain/explain.h"
+#include "monitor/explain/socket_risk.h"
+#include "monitor/lend/lend.h"
 #include "run/rundir.h"
-#include "run/socket_risk.h"
 
 /* The exit status when the file is as asked, and the policy still is not. */
 #define NO_EFFECT 1

@@ -9,7 +9,7 @@
 #include "cli/args.h"
 #include "cli/ask.h"
 #include "cli/commands.h"
-#include "lend/lend.h"
+#include "monitor/lend/lend.h"
 #include "policy/push_rules.h"
 #include "repo/remote.h"
 #include "sandbox/sandbox.h"

@@ -270,27 +270,27 @@ static void add_rules(struct ruleset *set, const char *verb, const struct strv *
 	ruleset_index(set);
 }
 
-struct overlay *effective_rules_overlay(const struct effective_rules *rules)
+struct flag_rules *flag_rules_new(const struct effective_rules *rules)
 {
-	struct overlay *overlay = xcalloc(1, sizeof(*overlay));
+	struct flag_rules *flag_rules = xcalloc(1, sizeof(*flag_rules));
 
-	overlay->kill = rules->kill || is_halted(rules);
-	overlay->source = rule_source(rules);
-	overlay->allow.reach = REACH_ALLOW;
-	overlay->deny.reach = REACH_DENY;
-	add_rules(&overlay->allow, "allow", allows(rules), overlay->source);
-	add_rules(&overlay->deny, "deny", &rules->deny, overlay->source);
-	return overlay;
+	flag_rules->kill = rules->kill || is_halted(rules);
+	flag_rules->source = rule_source(rules);
+	flag_rules->allow.reach = REACH_ALLOW;
+	flag_rules->deny.reach = REACH_DENY;
+	add_rules(&flag_rules->allow, "allow", allows(rules), flag_rules->source);
+	add_rules(&flag_rules->deny, "deny", &rules->deny, flag_rules->source);
+	return flag_rules;
 }
 
-void effective_rules_overlay_free(struct overlay *overlay)
+void flag_rules_free(struct flag_rules *flag_rules)
 {
-	if (!overlay)
+	if (!flag_rules)
 		return;
-	ruleset_release(&overlay->allow);
-	ruleset_release(&overlay->deny);
-	free(overlay->source);
-	free(overlay);
+	ruleset_release(&flag_rules->allow);
+	ruleset_release(&flag_rules->deny);
+	free(flag_rules->source);
+	free(flag_rules);
 }
 
 void effective_rules_release(struct effective_rules *rules)

@@ -20,7 +20,7 @@ struct flags {
 	bool is_unsaved; /* the saved file may lack the latest value */
 
 	/* The rules as they were last published. */
-	struct overlay *overlay;
+	struct flag_rules *flag_rules;
 	json_t *description;
 
 	struct fetcher *fetcher;
@@ -152,7 +152,7 @@ int flags_save(struct flags *flags, struct error *err)
 static bool publish(struct flags *flags)
 {
 	AUTO_JSON json_t *description = effective_rules_describe(&flags->rules);
-	struct overlay *previous = flags->overlay;
+	struct flag_rules *previous = flags->flag_rules;
 
 	if (flags->awaited)
 		uv_stop(flags->config.loop);
@@ -160,10 +160,10 @@ static bool publish(struct flags *flags)
 		return false;
 	json_decref(flags->description);
 	flags->description = json_incref(description);
-	flags->config.judge->overlay = flags->overlay = effective_rules_overlay(&flags->rules);
+	flags->config.judge->flag_rules = flags->flag_rules = flag_rules_new(&flags->rules);
 	/* Connections close first: saving waits for the disk. */
 	notify(flags);
-	effective_rules_overlay_free(previous);
+	flag_rules_free(previous);
 	if (flags->config.journal)
 		record(flags);
 	return true;
@@ -223,7 +223,7 @@ static void on_deadline(void *context)
 
 static void flags_free(struct flags *flags)
 {
-	effective_rules_overlay_free(flags->overlay);
+	flag_rules_free(flags->flag_rules);
 	json_decref(flags->description);
 	effective_rules_release(&flags->rules);
 	service_release(&flags->service);
@@ -275,7 +275,7 @@ struct flags *flags_start(const struct flags_config *config, struct error *err)
 	uv_update_time(config->loop);
 	wakeup_set(flags->deadline, FIRST_DATA_MS);
 	flags->description = effective_rules_describe(&flags->rules);
-	judge->overlay = flags->overlay = effective_rules_overlay(&flags->rules);
+	judge->flag_rules = flags->flag_rules = flag_rules_new(&flags->rules);
 	judge->ask = flags->host_flag ? host_flag_ask : NULL;
 	judge->ask_context = flags->host_flag;
 	return flags;

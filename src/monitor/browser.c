@@ -77,7 +77,8 @@ static const char *find_objection(const struct browser *browser,
 		listed = listed || is_login_page(page->parts, url);
 	if (!listed || !target->port || url[strspn(url, URL_CHARS)])
 		return "it is not the agent's login page";
-	struct judge judge = { .policy = config->judge->policy, .overlay = config->judge->overlay };
+	struct judge judge = { .policy = config->judge->policy,
+			       .flag_rules = config->judge->flag_rules };
 	enum reason reason = decide_host(&judge, target).reason;
 	if (reason == REASON_DENIED || reason == REASON_KILLED)
 		return "its host is denied";

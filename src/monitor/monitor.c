@@ -45,7 +45,7 @@ static void disconnect(struct monitor *monitor)
 	FLOW_EACH(flow, monitor)
 	flow_abandon(flow);
 	credential_cancel_all(monitor);
-	errands_cancel(monitor, 0);
+	lent_commands_cancel(monitor, 0);
 }
 
 void monitor_fail(struct monitor *monitor, const char *what)
@@ -232,7 +232,7 @@ void monitor_recheck(struct monitor *monitor)
 	if (!monitor->link.watch)
 		return;
 	review_flows(monitor);
-	errands_review(monitor);
+	lent_commands_review(monitor);
 	worker_rules_send(monitor);
 	link_flush(&monitor->link);
 }

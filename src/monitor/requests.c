@@ -92,7 +92,7 @@ static void serve_end(struct monitor *monitor, const struct message *request)
 	else if (!request->id)
 		flow_log_unopened(monitor, request);
 	else
-		errands_cancel(monitor, request->id);
+		lent_commands_cancel(monitor, request->id);
 }
 
 static void serve_log_note(struct monitor *monitor, const struct message *request)
@@ -221,7 +221,7 @@ static void (*const handlers[REQUEST_TYPES])(struct monitor *, const struct mess
 	[REQUEST_DIAL] = serve_dial,
 	[REQUEST_CHECK_NAME] = serve_check_name,
 	[REQUEST_SSH] = serve_ssh,
-	[REQUEST_ERRAND] = errands_request,
+	[REQUEST_LENT_COMMAND] = lent_commands_request,
 	[REQUEST_END] = serve_end,
 	[REQUEST_CREDENTIAL] = credential_request,
 	[REQUEST_PUSH_DONE] = push_done,

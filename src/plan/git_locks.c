@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "base/path.h"
+#include "checkout/git/gitdirs.h"
 #include "plan/path_rules.h"
 #include "policy/seed/ssh_alias.h"
-#include "repo/gitdirs.h"
 #include "repo/scopes.h"
 
 static void lock_name(struct plan *plan, const char *path, const char *what)
@@ -186,7 +186,7 @@ int git_locks_add(struct plan *plan, const struct project *project, struct error
 }
 
 /* The agent cannot make a `.git` file outside that leads back, and its own /tmp is not ours. */
-bool git_locks_is_worktree_elsewhere(const struct plan *plan, const char *git_dir)
+bool git_locks_is_outside_worktree(const struct plan *plan, const char *git_dir)
 {
 	AUTO_FREE char *parent = path_parent(git_dir);
 

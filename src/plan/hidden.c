@@ -8,8 +8,8 @@
 #include "base/glob.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "checkout/git/tracked.h"
 #include "plan/git_secrets.h"
-#include "repo/tracked.h"
 
 #define MAX_LINKS_SCANNED 64
 #define MAX_TRACKED_SHOWN 500

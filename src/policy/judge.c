@@ -25,9 +25,9 @@ static const struct host_rule *naming_rule(const struct judge *judge, const stru
 	enum address_class class = address_classify(address, &range_bits);
 	const struct host_rule *rule = ruleset_match_address(&judge->policy->allow, address, port);
 
-	if ((!rule || rule->pattern.bits < range_bits) && judge->overlay &&
+	if ((!rule || rule->pattern.bits < range_bits) && judge->flag_rules &&
 	    class <= ADDRESS_LOOPBACK)
-		rule = ruleset_match_address(&judge->overlay->allow, address, port);
+		rule = ruleset_match_address(&judge->flag_rules->allow, address, port);
 	return rule && rule->pattern.bits >= range_bits && class != ADDRESS_UNROUTABLE ? rule
 										       : NULL;
 }
@@ -36,7 +36,7 @@ static const struct host_rule *denying_rule(const struct judge *judge, const str
 {
 	const struct host_rule *rule = ruleset_match(&judge->policy->deny, target);
 
-	return rule || !judge->overlay ? rule : ruleset_match(&judge->overlay->deny, target);
+	return rule || !judge->flag_rules ? rule : ruleset_match(&judge->flag_rules->deny, target);
 }
 
 static const struct host_rule *allowing_rule(const struct judge *judge, const struct target *target)
@@ -45,7 +45,7 @@ static const struct host_rule *allowing_rule(const struct judge *judge, const st
 		return naming_rule(judge, &target->address, target->port);
 	const struct host_rule *local = ruleset_match(&judge->policy->allow, target);
 	const struct host_rule *flag =
-		judge->overlay ? ruleset_match(&judge->overlay->allow, target) : NULL;
+		judge->flag_rules ? ruleset_match(&judge->flag_rules->allow, target) : NULL;
 	return flag && !(local && local->pattern.kind == PATTERN_NAME) ? flag : local;
 }
 
@@ -68,8 +68,8 @@ static struct verdict decide_localhost(const struct judge *judge, int port)
 
 struct verdict decide_host(const struct judge *judge, const struct target *target)
 {
-	if (judge->overlay && judge->overlay->kill)
-		return (struct verdict){ REASON_KILLED, "kill", judge->overlay->source,
+	if (judge->flag_rules && judge->flag_rules->kill)
+		return (struct verdict){ REASON_KILLED, "kill", judge->flag_rules->source,
 					 LAYER_FLAG,	false,	NULL };
 	if (target_is_localhost(target))
 		return decide_localhost(judge, target->port);
@@ -119,6 +119,6 @@ static bool has_addresses(const struct ruleset *set)
 bool decide_denies_addresses(const struct judge *judge, int port)
 {
 	return has_addresses(&judge->policy->deny) ||
-	       (judge->overlay && has_addresses(&judge->overlay->deny)) ||
+	       (judge->flag_rules && has_addresses(&judge->flag_rules->deny)) ||
 	       decide_localhost(judge, port).reason == REASON_DENIED;
 }

@@ -133,8 +133,8 @@ void admission_answer(struct proxy *proxy, struct message *answer)
 		conn_refuse(conn, refusal_new(OUTCOME_DONE, (int)answer->numbers[0],
 					      message_optional(answer, 0), NULL, answer->texts[1],
 					      message_optional(answer, 2)));
-	} else if (answer->type == ANSWER_ERRAND) {
-		errand_answer(conn, answer);
+	} else if (answer->type == ANSWER_LENT_COMMAND) {
+		lent_command_answer(conn, answer);
 	} else {
 		ssh_relay_answer(conn, answer);
 	}

@@ -74,8 +74,9 @@ static const struct {
 	[STAGE_EXCHANGE] = { .step = exchange_step },
 	[STAGE_SSH_ASK] = { .step = ssh_relay_ask_step },
 	[STAGE_SSH] = { .step = ssh_relay_step },
-	[STAGE_ERRAND_ASK] = { errand_ask_step, 30, true, 408, "the request did not arrive" },
-	[STAGE_ERRAND] = { .step = errand_step },
+	[STAGE_LENT_COMMAND_ASK] = { lent_command_ask_step, 30, true, 408,
+				     "the request did not arrive" },
+	[STAGE_LENT_COMMAND] = { .step = lent_command_step },
 	[STAGE_GUESS] = { .step = guess_step },
 	[STAGE_CLOSING] = { .step = closing_step, .limit_s = 5 },
 };

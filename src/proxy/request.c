@@ -198,8 +198,8 @@ static enum step take_control(struct conn *conn, const struct http_head *request
 				 "this is a proxy: send CONNECT, or a request for a whole URL");
 	if (!strcmp(request->target, SSH_SHIM_PATH))
 		return ssh_relay_begin(conn);
-	if (text_after(request->target, CONTROL_ERRAND))
-		return errand_begin(conn, text_after(request->target, CONTROL_ERRAND));
+	if (text_after(request->target, CONTROL_LENT_COMMAND))
+		return lent_command_begin(conn, text_after(request->target, CONTROL_LENT_COMMAND));
 	if (text_after(request->target, CONTROL_BROWSE))
 		return take_browse(conn, text_after(request->target, CONTROL_BROWSE));
 	if (question)

@@ -7,9 +7,9 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "repo/reftable.h"
+#include "checkout/git/reftable.h"
+#include "checkout/git/tracked.h"
 #include "repo/scopes.h"
-#include "repo/tracked.h"
 
 char *repo_find_home(struct error *err)
 {

@@ -5,10 +5,10 @@
 #include "agent/own_sandbox.h"
 #include "agent/variables.h"
 #include "base/path.h"
+#include "checkout/git/tracked.h"
+#include "monitor/explain/socket_risk.h"
 #include "repo/hooks.h"
-#include "repo/tracked.h"
 #include "run/approval.h"
-#include "run/socket_risk.h"
 
 static void warn_of_tracked(const struct project *project, const struct plan *plan)
 {

@@ -7,8 +7,8 @@
 #include "base/os.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "monitor/explain/file.h"
 #include "run/approval.h"
-#include "run/explain/file.h"
 #include "run/loopback.h"
 
 /* After a reload, the repository's file waits this many times as long as the reload took. */
@@ -53,7 +53,7 @@ static void log_policy(const struct live_policy *live, const char *verdict, cons
 }
 
 /* While LaunchDarkly is configured and cannot be started, nobody knows what it denies. */
-static const struct overlay no_flags = {
+static const struct flag_rules no_flags = {
 	.kill = true, .source = "launchdarkly could not be started; see: projbox log"
 };
 
@@ -118,13 +118,13 @@ static void replace_policy(struct live_policy *live, struct policy *fresh)
 		live->launched = old;
 		old = NULL;
 	}
-	if (same_flags && live->judge.overlay != &no_flags)
+	if (same_flags && live->judge.flag_rules != &no_flags)
 		return;
 	save_flags_finally(live);
 	live_policy_stop(live);
-	live->judge.overlay = NULL;
+	live->judge.flag_rules = NULL;
 	if (live_policy_start_flags(live, &err) < 0) {
-		live->judge.overlay = &no_flags;
+		live->judge.flag_rules = &no_flags;
 		log_policy(live, "error", err.text);
 	}
 	live->changed(live->context);

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "monitor/explain/explain.h"
 #include "plan/macos.h"
-#include "run/explain/explain.h"
 
 #define MAX_LISTED 64
 #define FIRST_EPHEMERAL_PORT 49152

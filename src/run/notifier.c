@@ -5,7 +5,7 @@
 #include "base/program.h"
 #include "base/text.h"
 #include "base/url.h"
-#include "run/refusals.h"
+#include "report/refusals.h"
 #include "run/terminal.h"
 
 /* So many may come at once, and after that one in each interval. */

@@ -61,7 +61,8 @@ static size_t list_local(const struct judge *judge, int wanted[POLICY_MAX_LOCAL_
 {
 	size_t count = policy_local_ports(&judge->policy->allow, wanted, 0);
 
-	return judge->overlay ? policy_local_ports(&judge->overlay->allow, wanted, count) : count;
+	return judge->flag_rules ? policy_local_ports(&judge->flag_rules->allow, wanted, count)
+				 : count;
 }
 
 bool ports_is_local(const struct judge *judge, int port)

@@ -4,7 +4,7 @@
 
 #include "base/net.h"
 #include "base/text.h"
-#include "run/explain/explain.h"
+#include "monitor/explain/explain.h"
 #include "sandbox/hosts_file.h"
 
 #define MAX_LISTED 4096
@@ -221,7 +221,7 @@ void transparent_start(struct transparent *transparent, struct ports *ports)
 		return;
 	/* A client that dials an address does not wait for the resolver. */
 	if (allows_address(&judge->policy->allow) ||
-	    (judge->overlay && allows_address(&judge->overlay->allow))) {
+	    (judge->flag_rules && allows_address(&judge->flag_rules->allow))) {
 		sandbox_gateway_begin(ports->sandbox);
 		finish(transparent);
 	}

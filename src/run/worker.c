@@ -14,7 +14,7 @@
 #include "base/os.h"
 #include "ipc/frame.h"
 #include "proxy/proxy.h"
-#include "sandbox/child.h"
+#include "sandbox/exec.h"
 #include "sandbox/worker.h"
 
 #define LINK_FD 3
@@ -36,7 +36,7 @@ static int prepare(int link, struct error *err)
 	for (int fd = 0; fd < LINK_FD; fd++)
 		dup2(null, fd);
 	os_close_from(LINK_FD + 1);
-	child_raise_descriptor_limit();
+	net_raise_descriptor_limit();
 	/* The system's policy on ciphers and providers cannot be read later. */
 	OPENSSL_init_crypto(OPENSSL_INIT_LOAD_CONFIG, NULL);
 	for (char **variable = environ; *variable; variable++)

@@ -2,8 +2,8 @@
 
 #include "fuzz.h"
 
-#include "lend/call.h"
-#include "lend/pulls.h"
+#include "monitor/lend/call.h"
+#include "monitor/lend/pulls.h"
 
 static struct presets presets;
 

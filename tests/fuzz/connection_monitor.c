@@ -120,8 +120,8 @@ static void serve(struct session *session, const struct message *request)
 						.numbers = { 1, true },
 						TEXTS("TOKEN", FUZZ_SECRET, "a secret", "") });
 		break;
-	case REQUEST_ERRAND:
-		tell(session, (struct message){ .type = ANSWER_ERRAND,
+	case REQUEST_LENT_COMMAND:
+		tell(session, (struct message){ .type = ANSWER_LENT_COMMAND,
 						.id = request->id,
 						TEXTS("out", "err") });
 		break;

@@ -1,9 +1,9 @@
 #include "fuzz.h"
 
 #include "base/path.h"
-#include "repo/cursor.h"
-#include "repo/index.h"
-#include "repo/reftable.h"
+#include "checkout/git/cursor.h"
+#include "checkout/git/index.h"
+#include "checkout/git/reftable.h"
 
 /* The id that the seeds of split indexes have. */
 #define SHARED_INDEX "sharedindex.1111111111111111111111111111111111111111"

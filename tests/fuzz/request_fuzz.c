@@ -110,7 +110,7 @@ static void check_answer(struct session *session, const struct message *answer)
 {
 	REQUIRE(answer->type >= REQUEST_TYPES && answer->type < MESSAGE_TYPES);
 	REQUIRE(answer->type != ANSWER_SSH_STARTED && answer->type != ORDER_GRANT);
-	REQUIRE(answer->type != ANSWER_ERRAND || answer->numbers[0] == ERRAND_NOT_LENT);
+	REQUIRE(answer->type != ANSWER_LENT_COMMAND || answer->numbers[0] == LENT_REFUSED);
 	REQUIRE(answer->type != ANSWER_CREDENTIAL || !*answer->texts[1]);
 	session->results += answer->type == ANSWER_RESULT;
 	if (answer->type == ANSWER_RESULT && answer->numbers[1])

@@ -8,8 +8,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "repo/index.h"
-#include "repo/reftable.h"
+#include "checkout/git/index.h"
+#include "checkout/git/reftable.h"
 
 int main(int argc, char **argv)
 {

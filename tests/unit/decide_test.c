@@ -30,15 +30,15 @@ static struct policy *section(const char *name, const char *lines)
 static void check_host(const struct host_case *row)
 {
 	AUTO_POLICY struct policy *policy = section("network", row->rules);
-	struct overlay overlay = { .allow.reach = REACH_ALLOW, .deny.reach = REACH_DENY };
-	struct judge judge = { policy, &overlay, give_opinion, (void *)row };
+	struct flag_rules flag_rules = { .allow.reach = REACH_ALLOW, .deny.reach = REACH_DENY };
+	struct judge judge = { policy, &flag_rules, give_opinion, (void *)row };
 	struct target target = target_from_text(row->host);
 	struct error err;
 
 	if (row->flag_allow)
-		ruleset_add(&overlay.allow, row->flag_allow, "flag allow", "", LAYER_FLAG, &err);
+		ruleset_add(&flag_rules.allow, row->flag_allow, "flag allow", "", LAYER_FLAG, &err);
 	if (row->flag_deny)
-		ruleset_add(&overlay.deny, row->flag_deny, "flag deny", "", LAYER_FLAG, &err);
+		ruleset_add(&flag_rules.deny, row->flag_deny, "flag deny", "", LAYER_FLAG, &err);
 	struct verdict verdict = decide_host(&judge, &target);
 	if (row->resolved) {
 		struct target resolved = target_from_text(row->resolved);
@@ -49,8 +49,8 @@ static void check_host(const struct host_case *row)
 	if (verdict.reason != row->reason || strcmp(verdict.rule, row->rule) != 0)
 		fail_msg("'%s' for %s gave %d, '%s'", row->rules, row->host, verdict.reason,
 			 verdict.rule);
-	ruleset_release(&overlay.allow);
-	ruleset_release(&overlay.deny);
+	ruleset_release(&flag_rules.allow);
+	ruleset_release(&flag_rules.deny);
 }
 
 #define CASE(rules_, host_, resolved_, reason_, ...)                                               \
@@ -134,7 +134,8 @@ static void flags_never_beat_a_deny_or_open_metadata(void **state)
 		     .opinion = OPINION_PENDING),
 	};
 	AUTO_POLICY struct policy *policy = section("network", "local = 443");
-	struct judge killed = { .policy = policy, .overlay = &(struct overlay){ .kill = true } };
+	struct judge killed = { .policy = policy,
+				.flag_rules = &(struct flag_rules){ .kill = true } };
 	struct target target = target_from_text("localhost");
 
 	(void)state;

@@ -150,14 +150,14 @@ static void a_damaged_value_never_loosens(void **state)
 			continue;
 		take(&rules, "{'value':{'kill':true,'allow':['a.test'],'deny':['d.test']}}");
 		effective_rules_take(&rules, results.result);
-		struct overlay *overlay = effective_rules_overlay(&rules);
-		assert_int_equal(overlay->deny.len, rules.deny.len);
+		struct flag_rules *flag_rules = flag_rules_new(&rules);
+		assert_int_equal(flag_rules->deny.len, rules.deny.len);
 		if (rules.value == VALUE_INVALID) {
-			assert_true(overlay->kill && strv_has(&rules.deny, "d.test"));
-			assert_int_equal(overlay->allow.len, 0);
+			assert_true(flag_rules->kill && strv_has(&rules.deny, "d.test"));
+			assert_int_equal(flag_rules->allow.len, 0);
 			invalid++;
 		}
-		effective_rules_overlay_free(overlay);
+		flag_rules_free(flag_rules);
 	}
 	assert_true(invalid > 50);
 }

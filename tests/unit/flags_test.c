@@ -63,7 +63,7 @@ static int stop(void **state)
 
 	(void)state;
 	flags_stop(world.flags);
-	assert_true(!world.judge.overlay && !world.judge.ask);
+	assert_true(!world.judge.flag_rules && !world.judge.ask);
 	policy_free((struct policy *)world.judge.policy);
 	journal_close(&world.journal);
 	uv_loop_close(&world.loop);

@@ -1,8 +1,8 @@
 #include "tables.h"
 
 #include "base/text.h"
+#include "checkout/git/risk.h"
 #include "repo/remote.h"
-#include "repo/risk.h"
 
 static struct error err;
 

@@ -1,6 +1,6 @@
 #include "tables.h"
 
-#include "run/private_config/config_merge.h"
+#include "checkout/config/config_merge.h"
 
 static struct error err;
 

@@ -1,7 +1,7 @@
 #include "support.h"
 
-#include "lend/call.h"
-#include "lend/payload.h"
+#include "monitor/lend/call.h"
+#include "monitor/lend/payload.h"
 #include "policy/seed/logins.h"
 #include "verdict/downloads.h"
 

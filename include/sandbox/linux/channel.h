@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 
-enum message_type {
+enum init_message_type {
 	/* Requests. Each is answered, with the same type. */
 	MESSAGE_TCP_SOCKET, /* value: the family; in the network of the socket that comes with it,
 			       if any */
@@ -28,8 +28,8 @@ enum message_type {
 	MESSAGE_ENDED, /* value: the wait status */
 };
 
-struct message {
-	enum message_type type;
+struct init_message {
+	enum init_message_type type;
 	int value;
 	union {
 		struct error err;
@@ -40,7 +40,7 @@ struct message {
 int channel_open(int ends[2], struct error *err);
 
 /* fd is passed along, unless it is -1. */
-int channel_send(int channel, const struct message *message, int fd);
+int channel_send(int channel, const struct init_message *message, int fd);
 
 /* Waits for a message; fails once the other side is gone. Unless NULL, *fd is set, or is -1. */
-int channel_receive(int channel, struct message *message, int *fd);
+int channel_receive(int channel, struct init_message *message, int *fd);

@@ -17,4 +17,5 @@ struct sandbox {
 };
 
 /* Asks init, with a descriptor attached unless it is -1. Returns the answer's descriptor, or -1. */
-int sandbox_request(const struct sandbox *sandbox, enum message_type type, int value, int attached);
+int sandbox_request(const struct sandbox *sandbox, enum init_message_type type, int value,
+		    int attached);

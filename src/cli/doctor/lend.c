@@ -1,8 +1,8 @@
 #include "cli/doctor/lend.h"
 
 #include "cli/doctor/output.h"
-#include "lend/lend.h"
-#include "run/explain/explain.h"
+#include "monitor/explain/explain.h"
+#include "monitor/lend/lend.h"
 
 void doctor_check_lending(const struct project *project, const struct policy *policy)
 {

@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include "base/path.h"
+#include "checkout/undo/saves.h"
 #include "cli/doctor/output.h"
 #include "policy/limits.h"
-#include "undo/saves.h"
 
 static int check_save(const struct save *save, struct store *store, struct error *err)
 {

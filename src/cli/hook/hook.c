@@ -7,9 +7,9 @@
 #include "base/embedded.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "checkout/git/gitdirs.h"
 #include "cli/args.h"
 #include "cli/commands.h"
-#include "repo/gitdirs.h"
 #include "repo/hooks.h"
 
 /* In a hooks directory outside the repository: those that use it, one git directory a line. */

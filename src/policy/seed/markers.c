@@ -7,7 +7,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "repo/tracked.h"
+#include "checkout/git/tracked.h"
 
 /* A manifest below one of these is not the project's own. */
 #define FOREIGN_DIRS "node_modules vendor third_party testdata fixtures __fixtures__"

@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "checkout/git/gitdirs.h"
 #include "policy/seed/mcp.h"
 #include "policy/seed/registry_urls.h"
 #include "policy/seed/ssh_alias.h"
-#include "repo/gitdirs.h"
 
 #define MAX_SUBMODULES 256
 

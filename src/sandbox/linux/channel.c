@@ -16,7 +16,7 @@ int channel_open(int ends[2], struct error *err)
 	return 0;
 }
 
-int channel_send(int channel, const struct message *message, int fd)
+int channel_send(int channel, const struct init_message *message, int fd)
 {
 	struct iovec data = { (void *)message, sizeof(*message) };
 	struct msghdr header = { .msg_iov = &data, .msg_iovlen = 1 };
@@ -36,7 +36,7 @@ int channel_send(int channel, const struct message *message, int fd)
 	return sent < 0 ? -1 : 0;
 }
 
-int channel_receive(int channel, struct message *message, int *fd)
+int channel_receive(int channel, struct init_message *message, int *fd)
 {
 	struct iovec data = { message, sizeof(*message) };
 	union control control = { .space = { 0 } };

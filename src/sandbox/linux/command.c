@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "base/os.h"
-#include "sandbox/child.h"
+#include "sandbox/exec.h"
 #include "sandbox/linux/channel.h"
 #include "sandbox/linux/gateway.h"
 #include "sandbox/linux/landlock.h"
@@ -59,7 +59,7 @@ static int drop_capabilities(struct error *err)
 
 static void await_go(int channel)
 {
-	struct message message;
+	struct init_message message;
 
 	if (channel_receive(channel, &message, NULL) < 0 || message.type != MESSAGE_GO)
 		_exit(EXIT_PROJBOX);
@@ -81,7 +81,7 @@ static int confine(int channel, const struct plan *plan, struct error *err)
 
 _Noreturn void command_run(int channel, int sysctls, const struct init_config *config)
 {
-	struct message result = { .type = MESSAGE_READY };
+	struct init_message result = { .type = MESSAGE_READY };
 
 	int network = command_make_network(sysctls, config->transparent, &result.err);
 
@@ -91,5 +91,5 @@ _Noreturn void command_run(int channel, int sysctls, const struct init_config *c
 		_exit(EXIT_PROJBOX);
 	await_go(channel);
 	os_close_from(3);
-	child_exec(config->argv, config->env);
+	exec_command(config->argv, config->env);
 }

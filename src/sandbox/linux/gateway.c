@@ -245,7 +245,7 @@ static int build(int sysctls, int sandbox, struct error *err)
 
 _Noreturn void gateway_serve(int channel, int sysctls)
 {
-	struct message result = { .type = MESSAGE_READY };
+	struct init_message result = { .type = MESSAGE_READY };
 	int sandbox = open_netlink(), syns = build(sysctls, sandbox, &result.err);
 
 	if (syns < 0) {

@@ -89,7 +89,7 @@ static int fork_command(struct init *init, struct error *err)
 
 static int set_up(struct init *init, struct error *err)
 {
-	struct message message = { .type = MESSAGE_GO };
+	struct init_message message = { .type = MESSAGE_GO };
 
 	init->sysctls = open("/proc/sys", O_PATH | O_CLOEXEC);
 	if (map_user(init->config, err) < 0 || fork_command(init, err) < 0 ||
@@ -116,7 +116,7 @@ static int set_up(struct init *init, struct error *err)
 }
 
 /* Kills and reaps every process before reporting the end, so that none can write afterwards. */
-static _Noreturn void finish(const struct init *init, const struct message *last)
+static _Noreturn void finish(const struct init *init, const struct init_message *last)
 {
 	kill(-1, SIGKILL);
 	while (waitpid(-1, NULL, __WALL) > 0)
@@ -128,7 +128,7 @@ static _Noreturn void finish(const struct init *init, const struct message *last
 static void tell_limit(const struct init *init, enum key_id key)
 {
 	channel_send(init->config->events,
-		     &(struct message){ .type = MESSAGE_LIMIT, .value = (int)key }, -1);
+		     &(struct init_message){ .type = MESSAGE_LIMIT, .value = (int)key }, -1);
 }
 
 static void watch_limits(struct init *init)
@@ -155,9 +155,10 @@ static void reap(struct init *init)
 			watch_limits(init);
 		if (pid == init->command && WIFSTOPPED(status))
 			channel_send(init->config->events,
-				     &(struct message){ .type = MESSAGE_STOPPED }, -1);
+				     &(struct init_message){ .type = MESSAGE_STOPPED }, -1);
 		else if (pid == init->command)
-			finish(init, &(struct message){ .type = MESSAGE_ENDED, .value = status });
+			finish(init,
+			       &(struct init_message){ .type = MESSAGE_ENDED, .value = status });
 	}
 }
 
@@ -189,14 +190,14 @@ static int tcp_socket_beside(const struct init *init, int neighbour)
 
 static void answer(struct init *init)
 {
-	struct message request;
+	struct init_message request;
 	AUTO_CLOSE int neighbour = -1;
 	AUTO_CLOSE int fd = -1;
 
 	if (channel_receive(init->config->requests, &request, &neighbour) < 0)
 		_exit(EXIT_PROJBOX);
 	if (request.type == MESSAGE_LOCK) {
-		struct message failure = { .type = MESSAGE_FAILED };
+		struct init_message failure = { .type = MESSAGE_FAILED };
 
 		if (remount_lock(&init->guards, request.path, &failure.err) < 0)
 			finish(init, &failure);
@@ -245,11 +246,11 @@ static int keep_guards(struct init *init, bool has_events, struct error *err)
 _Noreturn void init_run(const struct init_config *config)
 {
 	struct init init = { .config = config, .guards = { .plan = config->plan, .events = -1 } };
-	struct message failure = { .type = MESSAGE_FAILED };
+	struct init_message failure = { .type = MESSAGE_FAILED };
 
 	if (set_up(&init, &failure.err) < 0)
 		finish(&init, &failure);
-	channel_send(config->events, &(struct message){ .type = MESSAGE_READY }, -1);
+	channel_send(config->events, &(struct init_message){ .type = MESSAGE_READY }, -1);
 	init.next_round_ms = now_ms() + FIRST_ROUND_MS;
 	for (;;) {
 		struct pollfd inputs[] = { { .fd = init.guards.events, .events = POLLIN },

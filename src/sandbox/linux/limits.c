@@ -9,7 +9,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "sandbox/child.h"
+#include "sandbox/exec.h"
 #include "sandbox/linux/mount_api.h"
 
 /* The kernel does not use these again once the numbers have wrapped. */
@@ -41,7 +41,7 @@ void limits_apply(const struct plan *plan, int sysctls)
 {
 	if (limits_obstacle())
 		return;
-	child_limit_processes(plan->max_processes);
+	exec_limit_processes(plan->max_processes);
 
 	AUTO_CLOSE int fd =
 		geteuid() ? -1 : openat(sysctls, "kernel/pid_max", O_WRONLY | O_CLOEXEC);
@@ -74,7 +74,7 @@ bool limits_processes_reached(const struct plan *plan)
 		if (tasks && fstatat(dirfd(listing), tasks, &st, 0) == 0)
 			count += st.st_nlink > 2 ? st.st_nlink - 2 : 1;
 	}
-	return child_is_near_limit(count, plan->max_processes);
+	return exec_is_near_limit(count, plan->max_processes);
 }
 
 bool limits_tmp_reached(int tmpfs)

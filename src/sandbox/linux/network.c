@@ -67,7 +67,7 @@ int sandbox_gateway_begin(struct sandbox *sandbox)
 
 static int receive_gateway(int channel, struct error *err)
 {
-	struct message result;
+	struct init_message result;
 	int syns;
 
 	if (channel_receive(channel, &result, &syns) < 0 ||

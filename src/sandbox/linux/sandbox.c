@@ -17,7 +17,7 @@
 #include <unistd.h>
 
 #include "base/net.h"
-#include "sandbox/child.h"
+#include "sandbox/exec.h"
 #include "sandbox/linux/channel.h"
 #include "sandbox/linux/init.h"
 #include "sandbox/linux/landlock.h"
@@ -49,7 +49,7 @@ static bool is_local_port(const struct plan *plan, int port)
 
 struct sandbox *sandbox_new(const struct plan *plan, bool transparent, struct error *err)
 {
-	if (child_check_streams(err) < 0)
+	if (exec_check_streams(err) < 0)
 		return NULL;
 	struct sandbox *sandbox = xcalloc(1, sizeof(*sandbox));
 	*sandbox = (struct sandbox){ .plan = plan,
@@ -125,7 +125,7 @@ int sandbox_start(struct sandbox *sandbox, const struct strv *argv, const struct
 
 	/* If the caller left SIGCHLD ignored, the kernel would discard exit statuses. */
 	signal(SIGCHLD, SIG_DFL);
-	child_block_signals();
+	exec_block_signals();
 	/* The network namespace is slow to create, so that is done later, during the mounts. */
 	sandbox->init = (pid_t)syscall(SYS_clone,
 				       CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC |
@@ -138,13 +138,14 @@ int sandbox_start(struct sandbox *sandbox, const struct strv *argv, const struct
 	}
 	if (sandbox->init < 0)
 		error_errno(err, "cannot create the sandbox's namespaces");
-	child_forked();
+	exec_forked();
 	return sandbox->init < 0 ? add_hint(err) : 0;
 }
 
-int sandbox_request(const struct sandbox *sandbox, enum message_type type, int value, int attached)
+int sandbox_request(const struct sandbox *sandbox, enum init_message_type type, int value,
+		    int attached)
 {
-	struct message message = { .type = type, .value = value };
+	struct init_message message = { .type = type, .value = value };
 	int fd = -1;
 
 	if (channel_send(sandbox->requests, &message, attached) == 0)
@@ -154,7 +155,7 @@ int sandbox_request(const struct sandbox *sandbox, enum message_type type, int v
 
 int sandbox_proxy_listeners(struct sandbox *sandbox, int listeners[2], struct error *err)
 {
-	struct message message;
+	struct init_message message;
 
 	if (channel_receive(sandbox->events, &message, NULL) < 0)
 		return error_set(err, "the sandbox died while it was being set up");
@@ -173,13 +174,13 @@ int sandbox_proxy_listeners(struct sandbox *sandbox, int listeners[2], struct er
 static void on_event(uv_poll_t *poll, int status, int events)
 {
 	struct sandbox *sandbox = poll->data;
-	struct message message;
+	struct init_message message;
 
 	(void)status;
 	(void)events;
 	if (channel_receive(sandbox->events, &message, NULL) < 0) {
 		/* Init was killed from outside. This also waits for its whole namespace. */
-		message = (struct message){ .type = MESSAGE_ENDED, .value = SIGKILL };
+		message = (struct init_message){ .type = MESSAGE_ENDED, .value = SIGKILL };
 		waitpid(sandbox->init, NULL, 0);
 		sandbox->init = 0;
 	}
@@ -243,7 +244,7 @@ void sandbox_kill(struct sandbox *sandbox, bool wait)
 
 void sandbox_lock(struct sandbox *sandbox, const char *dir)
 {
-	struct message message = { .type = MESSAGE_LOCK };
+	struct init_message message = { .type = MESSAGE_LOCK };
 
 	snprintf(message.path, sizeof(message.path), "%s", dir);
 	channel_send(sandbox->requests, &message, -1);

@@ -10,7 +10,7 @@
 #include "base/file.h"
 #include "base/os.h"
 #include "base/text.h"
-#include "sandbox/child.h"
+#include "sandbox/exec.h"
 #include "sandbox/macos/darwin.h"
 
 #define STAGE_OPTION "--second-stage-of-launch"
@@ -56,8 +56,8 @@ static _Noreturn void run_confined(void)
 	if (dup2(SAVED_STDERR, STDERR_FILENO) < 0)
 		close(CHANNEL);
 	os_close_from(SAVED_STDERR);
-	child_block_signals();
-	child_exec(&argv, &env);
+	exec_block_signals();
+	exec_command(&argv, &env);
 }
 
 /* This runs before main(), which therefore need not know that one platform has two stages. */
@@ -96,9 +96,9 @@ static _Noreturn void confine(const struct seatbelt *profile, const struct plan 
 	if (dup2(moved, CHANNEL) < 0)
 		_exit(EXIT_PROJBOX);
 	os_close_from(SAVED_STDERR + 1);
-	child_restore();
+	exec_restore_signals();
 	/* The kernel counts all of the user's processes. */
-	child_limit_processes(darwin_count_own_processes() + plan->max_processes);
+	exec_limit_processes(darwin_count_own_processes() + plan->max_processes);
 	if (launcher)
 		execute_launcher(launcher, profile, plan->run_id, &err);
 	else if (darwin_apply(profile, &err) == 0)
@@ -117,13 +117,13 @@ pid_t launch_fork(const struct seatbelt *profile, const struct plan *plan, int *
 	AUTO_CLOSE int theirs = ends[1];
 
 	*channel = ends[0];
-	child_block_signals();
+	exec_block_signals();
 	pid_t pid = fcntl(*channel, F_SETFD, FD_CLOEXEC) < 0 ? -1 : fork();
 	if (pid == 0)
 		confine(profile, plan, theirs);
 	if (pid < 0)
 		error_errno(err, "cannot start a process");
-	child_forked();
+	exec_forked();
 	return pid;
 }
 

@@ -10,7 +10,7 @@
 #include "base/net.h"
 #include "base/os.h"
 #include "base/path.h"
-#include "sandbox/child.h"
+#include "sandbox/exec.h"
 #include "sandbox/macos/darwin.h"
 #include "sandbox/macos/launch.h"
 #include "sandbox/macos/members.h"
@@ -90,7 +90,7 @@ int sandbox_start(struct sandbox *sandbox, const struct strv *argv, const struct
 	AUTO_STRV struct strv terminals = { 0 };
 
 	seatbelt_own_terminals(&terminals);
-	if (child_check_streams(err) < 0 ||
+	if (exec_check_streams(err) < 0 ||
 	    seatbelt_render(&profile, plan, sandbox->port, &terminals, err) < 0 ||
 	    watcher_start(&sandbox->watcher, plan->run_id, err) < 0)
 		return -1;
@@ -128,8 +128,8 @@ static void on_child_signal(uv_signal_t *handle, int number)
 	sandbox->command = 0;
 
 	AUTO_FREE struct member *members = NULL;
-	if (child_is_near_limit(darwin_members(sandbox->plan->run_id, &members),
-				sandbox->plan->max_processes))
+	if (exec_is_near_limit(darwin_members(sandbox->plan->run_id, &members),
+			       sandbox->plan->max_processes))
 		sandbox->events.limit_reached(sandbox->events.context, KEY_PROCESSES);
 	members_signal(sandbox->plan->run_id, SIGKILL);
 	uv_signal_stop(handle);

@@ -1,0 +1,49 @@
+#pragma once
+
+/*
+ * `git config` inside writes a private copy of each config file. The two are merged under git's
+ * lock, into the copy during the run and into the real file at its end. On macOS most commands of
+ * git read the real file, so there the safe changes are stored at once, and the rest are published
+ * in a file that git includes.
+ */
+
+#include "plan/plan.h"
+#include "report/report.h"
+
+struct private_config {
+	char *path;	      /* the real file; it may be replaced when the checkout has moved */
+	char *copy;	      /* the file that git inside writes */
+	struct buf at_launch; /* the real file */
+	struct buf base;      /* what the copy would hold, had the agent changed nothing */
+	uint64_t stamp;	      /* of the real file that base came from */
+	json_t *protected;    /* what the user's edits protect, from the launch up to base */
+	json_t *conflicts;    /* the agent's changes that those edits have replaced in the copy */
+	char *additions;      /* macOS: that file; otherwise NULL */
+	uint64_t published;   /* the stamp of the copy that it was made from */
+	bool is_main;	  /* the repository's own config, and not a submodule's or a worktree's */
+	char *hooks_path; /* the value from an earlier run that the copy started with, or NULL */
+};
+
+struct gitcopies {
+	const struct project *project;
+	bool redact; /* passwords in remotes' URLs are lent, so the copies do without them */
+	struct private_config *items;
+	size_t len, turn;
+	uint64_t next_refresh_ns;
+	int lock_wait_ms; /* what is left of the time that the exit may wait for locks */
+};
+
+int gitcopies_create(struct gitcopies *copies, const struct project *project,
+		     const struct policy *policy, const struct plan *plan, struct error *err);
+
+/*
+ * Brings what the user has changed outside into the copies. It never waits: a copy that is locked
+ * or damaged, or whose turn it is not, stays as it is until a later call.
+ */
+void gitcopies_refresh(struct gitcopies *copies, const struct policy *policy);
+
+/* The same for every copy at once, as after the run was suspended. */
+void gitcopies_catch_up(struct gitcopies *copies, const struct policy *policy);
+
+/* After the sandbox has exited, applies the safe changes to the real file and reports the rest. */
+void gitcopies_finish(struct gitcopies *copies, const struct policy *policy, struct report *report);

@@ -1,0 +1,85 @@
+#pragma once
+/* What the parts of the git guard share, and how they look at places that the agent controls. */
+
+#include <stdatomic.h>
+
+#include "sandbox/sandbox.h"
+
+/* One of the plan's checkouts. The descriptor finds it again if the user moves it. */
+struct checkout_root {
+	const char *at_launch;
+	char *now;
+	int fd;
+};
+
+/* In memory that the supervisor and the guard's process share. */
+struct tally {
+	atomic_size_t quarantined, stored_bytes, finding_bytes, logged_bytes;
+	atomic_bool ended_run;
+	atomic_size_t fact_count;
+	char facts[1024][32]; /* digests, for outside_worktrees_has_held() */
+};
+
+struct guard {
+	const struct project *project;
+	const struct plan *plan;
+	struct sandbox *sandbox;
+	struct checkout_root *roots;
+	size_t root_count;
+	struct tally *tally;
+	int findings;
+	atomic_bool stopping; /* the guard's threads are to return */
+	atomic_uint changes;  /* counts the sweeps that saw a directory change */
+};
+
+int roots_open(struct guard *guard, struct error *err);
+
+/* The first checkout that is no longer at its path, or NULL. */
+const struct checkout_root *roots_moved(const struct guard *guard);
+
+/* Sets where each checkout is now, and says if that is news. No other thread may be running. */
+bool roots_follow(struct guard *guard);
+
+/* From a path as it was at launch to where that is now, and back. The caller frees the result. */
+char *roots_now(const struct guard *guard, const char *at_launch);
+char *roots_at_launch(const struct guard *guard, const char *now);
+
+/* Whether the agent can write what is now at a resolved path. */
+bool guard_agent_writes(const struct guard *guard, const char *path);
+
+/* For messages: the path from the top of the worktree, if it lies below that. */
+const char *guard_name(const struct guard *guard, const char *path);
+
+/* Kills the sandbox, and has projbox exit with its own status. */
+void guard_end_run(const struct guard *guard);
+
+/*
+ * One look at the tree, by one thread. The agent owns the directories that it can write, and can
+ * take our permissions off them. A scan gives them back for as long as it lasts.
+ */
+struct scan_access {
+	struct guard *guard;
+	bool final; /* the sandbox is stopped or gone, so a failure is no race, and is reported */
+	bool has_renamed;
+	struct opened *opened;
+	size_t opened_count;
+};
+
+#define AUTO_SCAN_ACCESS AUTO(scan_access_end)
+
+/* Opens a directory, through no link, so that it can be listed and searched. Sets errno. */
+int scan_access_open_dir(struct scan_access *scan, const char *path);
+
+/* The same, for changing it. The permissions on the way there stay, for the restore command. */
+int scan_access_open_dir_to_change(struct scan_access *scan, const char *path);
+
+/* path_resolve(), but NULL if any part of the way cannot be examined. */
+char *scan_access_resolve(struct scan_access *scan, const char *path, struct strv *links);
+
+/* False only if the name is known not to exist. */
+bool scan_access_may_exist(struct scan_access *scan, const char *path);
+
+/* dir_list() of a resolved path. */
+int scan_access_list(struct scan_access *scan, struct strv *paths, const char *dir);
+
+void scan_access_end(struct scan_access *scan);

@@ -1,0 +1,72 @@
+#pragma once
+/*
+ * The directories that the agent can write in the checkouts, with what each held when it was last
+ * listed. Nobody can forge a directory's change time, so an update lists only those that changed.
+ */
+
+#include "checkout/guard/context.h"
+
+enum dir_mark {
+	DIR_HAS_DOT_GIT = 1 << 0,
+	DIR_HAS_HEAD = 1 << 1,
+	DIR_HAS_SYMLINK = 1 << 2,
+	DIR_HAS_HARD_LINK = 1 << 3, /* left to the walk's `file` */
+	DIR_UNSEARCHED = 1 << 4,    /* the agent may get in, and we cannot list it */
+};
+
+struct dirnode {
+	char *name;		  /* a checkout's is its whole path; the top has none */
+	struct dirnode *children; /* sorted by name */
+	size_t count;
+	uint64_t stamp; /* 0 has the next update list it */
+	uint64_t
+		closed_stamp; /* scan_access_stamp_of() it, when it was last listed though closed */
+	int64_t reopen_ns;    /* when it is listed again in any case */
+	unsigned marks;
+	bool changed; /* in the last update: it, or a directory below it */
+
+	/* These are the walk's own. */
+	char *sample; /* the name of one of its files */
+	unsigned sample_links;
+	int watch;
+};
+
+enum dir_advice {
+	DIR_COMPARE,  /* list it if its stamp differs */
+	DIR_TOUCHED,  /* the same, and count it as changed in any case */
+	DIR_UNTOUCHED /* it is known not to have changed */
+};
+
+/* The functions may be NULL. */
+struct dirwalk {
+	struct scan_access *scan;
+	/* Comes before each directory is examined. If its parent changed, it may be another one. */
+	enum dir_advice (*advise)(void *context, struct dirnode *node, const char *path,
+				  bool parent_changed);
+	/* For each entry, of a directory that is being listed, that may be a regular file. */
+	void (*file)(void *context, struct dirnode *node, const char *path, int dir,
+		     const char *name);
+	void *context;
+	size_t entries; /* counts those that were listed */
+};
+
+/* file_stamp_of(), but unchanged by a scan of this process opening and closing the directory. */
+uint64_t scan_access_stamp_of(const struct stat *st);
+
+/* Brings the tree, which starts zeroed, up to date for those directories, or the checkouts. */
+void dirtree_update(struct dirnode *top, const struct strv *dirs, struct dirwalk *walk);
+
+typedef void dirtree_fn(void *context, struct dirnode *node, const char *path);
+
+/* Visits a node at path and those below it, parents first. The top has the path "". */
+void dirtree_each(struct dirnode *node, const char *path, bool changed_only, dirtree_fn *visit,
+		  void *context);
+
+/* The node for a path, or NULL. */
+struct dirnode *dirtree_find(struct dirnode *top, const char *path);
+
+void dirtree_release(struct dirnode *node);
+
+/* A tree between launches. One that is damaged, or was saved with another label, loads as empty. */
+void dirtree_load(struct dirnode *top, const char *file, const char *label);
+void dirtree_save(struct dirnode *top, const char *file, const char *label);

@@ -1,0 +1,15 @@
+#pragma once
+/*
+ * Both kernels guard names, and a write reaches a file under all of its names. So where a file
+ * has a name that the agent cannot write, as in pnpm's store or the source of a local clone, each
+ * name that it can write gets a copy of its own.
+ */
+
+#include "checkout/guard/dirtree.h"
+
+/* For a launch, which says what it does. Fills the tree, from the last launch's where it can. */
+int hardlinks_separate(struct scan_access *scan, struct dirnode *tree, const struct policy *policy,
+		       struct error *err);
+
+/* A thread of the guard's process, for links that are made during the run. */
+void hardlinks_watch(struct guard *guard, int stop);

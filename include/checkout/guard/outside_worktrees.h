@@ -1,0 +1,21 @@
+#pragma once
+/*
+ * The git directory of a worktree that the user adds elsewhere mid-run. It is locked, but a mount
+ * does not revoke a descriptor that the agent opened before, so it is still checked. What git
+ * itself puts there passes by being equal to a locked file of the worktree that it was added from.
+ */
+
+#include "checkout/guard/context.h"
+
+/* Locks a directory, if it is such a one. */
+void outside_worktrees_lock(const struct guard *guard, const char *git_dir);
+
+/* For a path in one, or in its submodules', appends the files of that name that are locked. */
+void outside_worktrees_list_sources(struct strv *sources, const struct guard *guard,
+				    const char *path);
+
+/*
+ * Whether a fact holds now or has held in this run. Moving a worktree breaks the pointers that
+ * showed it to be the user's. Past a limit facts are not remembered.
+ */
+bool outside_worktrees_has_held(const struct guard *guard, const char *fact, bool holds);

@@ -1,0 +1,21 @@
+#pragma once
+/* Finding the git directories in a tree, and making each safe for git outside. */
+
+#include "checkout/guard/baseline.h"
+#include "checkout/guard/dirtree.h"
+
+enum repos_mode {
+	REPOS_LEARN,   /* fill the baseline, before the command starts */
+	REPOS_CHANGED, /* check those in which the last update saw a change */
+	REPOS_ALL,
+};
+
+/*
+ * Quarantines the hooks, command-running keys and symbolic links that are not in the baseline.
+ * Unless it is NULL, `found` gets each git directory that is writable, the locked ones too.
+ */
+void repos_check(struct scan_access *scan, struct dirnode *tree, struct baseline *baseline,
+		 enum repos_mode mode, struct strv *found);
+
+/* Quarantines an entry at the top of a git directory, if it is a symbolic link. */
+void repos_check_new_entry(struct scan_access *scan, const char *git_dir, const char *name);

@@ -1,0 +1,18 @@
+#pragma once
+/* Files that the agent may change, and that run code when a person next uses the repository. */
+
+#include "base/json.h"
+#include "checkout/guard/context.h"
+
+/* Its paths are spelt as they were at launch. */
+struct watched {
+	struct strv paths; /* the first `own` are the worktree's; the rest, other repositories' */
+	size_t own;
+	struct strv in_git_dirs; /* names that are watched in every git directory */
+	json_t *before;		 /* each file below them, to a digest */
+};
+
+/* Both take the git directories that the tree has just then. */
+void watched_snapshot(struct watched *watched, struct scan_access *scan,
+		      const struct policy *policy, const struct strv *git_dirs);
+void watched_report(struct watched *watched, struct scan_access *scan, const struct strv *git_dirs);

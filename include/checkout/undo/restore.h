@@ -1,0 +1,15 @@
+#pragma once
+
+/*
+ * Reverses the changes that are not to be kept. It checks the saved content first, then saves all
+ * that it will replace, and only then writes. Each file is replaced in one step, through no link.
+ * So a kill or a full disk loses nothing, and another undo goes on from there.
+ */
+
+#include "checkout/undo/changes.h"
+
+/* `undo` is the new save. `alone` says that no run of the repository is live, or can start. */
+int restore(struct changes *changes, struct save *undo, bool alone, struct error *err);
+
+/* The part of that which sets refs through git, once the objects are back. */
+int restore_refs(struct changes *changes, struct error *err);

@@ -1,0 +1,51 @@
+#pragma once
+
+/* A save is the record of one run, or of one undo: its snapshots from before and after. */
+
+#include "checkout/undo/snapshot.h"
+
+#define SAVE_FORMAT 1
+
+struct save {
+	char *file;
+	char *run, *command;
+	char *undoes; /* for an undo, the run that it undid; else NULL */
+	char *root, *git_dir, *common_dir;
+	char *excludes; /* the user's own ignore file */
+	int64_t time;
+	size_t id_len;
+	struct id start, end;  /* there is no end while the run is live, or if it was killed */
+	bool changed;	       /* between the two */
+	struct error *problem; /* if the file cannot be read; then only `file` and `run` are set */
+	bool is_newer;	       /* the problem is its format */
+};
+
+struct saves {
+	struct save *items; /* the newest first */
+	size_t len;
+};
+
+#define AUTO_SAVE AUTO(save_release)
+#define AUTO_SAVES AUTO(saves_release)
+
+/* Fills in all but the snapshots, for a save that is about to be made. */
+void save_init(struct save *save, const struct repo *repo, const char *run, const char *command);
+void save_init_undo(struct save *save, const struct save *undone);
+void save_release(struct save *save);
+
+/* Writes the record atomically. The first call gives it its file, as the newest. */
+int save_write(struct save *save, const struct store *store, struct error *err);
+
+/* An entry's path as an absolute one, and the reverse. The caller frees the first. */
+char *save_locate(const struct save *save, const char *path);
+const char *save_name(const struct save *save, const char *absolute);
+
+int save_read(struct save *save, const struct store *store, const char *run, struct error *err);
+void saves_list(struct saves *saves, const struct store *store);
+void saves_release(struct saves *saves);
+
+/*
+ * Drops saves beyond `keep` or `size`, but for the newest and those of the live runs, and frees
+ * what only they needed. It does nothing while another process has the store open. Close it next.
+ */
+void saves_trim(struct store *store, const struct strv *live, size_t keep, uint64_t size);

@@ -1,0 +1,94 @@
+#pragma once
+
+/* A snapshot lists a worktree and its git directory. The numbers below are stored, and fixed. */
+
+#include "checkout/undo/store.h"
+
+enum entry_kind { ENTRY_DIR = 1, ENTRY_FILE, ENTRY_LINK };
+
+/* What an entry is to git. */
+enum entry_role {
+	ROLE_CLEAN = 1, /* as the index has it */
+	ROLE_MODIFIED,
+	ROLE_UNTRACKED,
+	ROLE_IGNORED,
+	/* In a git directory. */
+	ROLE_GIT,
+	ROLE_GIT_HEAD,
+	ROLE_GIT_INDEX,
+	ROLE_GIT_REFS,	 /* loose and packed refs, reflogs, reftables */
+	ROLE_GIT_OBJECT, /* also Git LFS's, and the base of a split index */
+};
+
+/* Where an entry's content can be had. */
+enum entry_place { PLACE_NOWHERE, PLACE_STORE, PLACE_GIT };
+
+/* Why an entry was left out, with all below it. */
+enum omission {
+	OMIT_NOTHING,
+	OMIT_LARGE_IGNORED,
+	OMIT_OVER_SIZE,
+	OMIT_UNREADABLE,
+	OMIT_LATE,	/* the command changed it before the save got there */
+	OMIT_HIDDEN,	/* from the sandbox */
+	OMIT_UNCHECKED, /* git would obey it, and another live run may have planted it */
+};
+
+enum entry_flag {
+	ENTRY_FOREIGN = 1 << 0, /* it belongs to another worktree */
+	ENTRY_GUARDED = 1 << 1, /* the sandbox could not write it */
+	ENTRY_RACY = 1 << 2,	/* a change in the same tick of the clock would keep its stamp */
+};
+
+struct entry {
+	char *path; /* from the top of the worktree; absolute in a git directory outside that */
+	uint8_t kind, role, place, omission, flags;
+	uint16_t mode;
+	uint16_t git_len; /* how much of the path names its git directory, or 0 */
+	uint64_t size, stamp;
+	uint64_t base; /* how the index's id for it begins; for an index, a digest of its entries */
+	struct id id;
+	int64_t mtime_ns; /* not stored */
+};
+
+struct snapshot {
+	struct entry *entries; /* sorted by path, so a directory comes before what it holds */
+	size_t len;
+};
+
+#define AUTO_SNAPSHOT AUTO(snapshot_release)
+#define SNAPSHOT_EACH(item, snapshot)                                                              \
+	for (struct entry *item = (snapshot)->entries;                                             \
+	     item && item < (snapshot)->entries + (snapshot)->len; item++)
+
+void snapshot_sort(struct snapshot *snapshot);
+void snapshot_release(struct snapshot *snapshot);
+
+/* The entry for a path, or NULL. The snapshot may be NULL. */
+const struct entry *snapshot_find(const struct snapshot *snapshot, const char *path);
+
+/* The nearest entry above a path, or NULL. */
+const struct entry *snapshot_above(const struct snapshot *snapshot, const char *path);
+
+/* The position of the first entry that does not sort before path. */
+size_t snapshot_seek(const struct snapshot *snapshot, const char *path);
+
+/* Whether two entries of one path, of which either may be NULL, have the same content and mode. */
+bool entry_same(const struct entry *a, const struct entry *b);
+
+bool entry_is_in_git_dir(const struct entry *entry);
+
+/* The part of its path below its git directory. */
+const char *entry_git_name(const struct entry *entry);
+
+/* A few words for the user. */
+const char *omission_text(enum omission omission);
+
+/* Snapshots are stored in chunks, and share those that are equal. */
+int snapshot_store(const struct snapshot *snapshot, struct store *store, struct id *id,
+		   struct error *err);
+int snapshot_load(struct snapshot *snapshot, const struct store *store, const struct id *id,
+		  struct error *err);
+
+/* Marks all that a stored snapshot needs. Returns the space of what was not marked before. */
+uint64_t snapshot_mark(const struct store *store, const struct id *id, json_t *marks);

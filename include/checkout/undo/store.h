@@ -1,0 +1,70 @@
+#pragma once
+
+/*
+ * A repository's store of saved content: a directory with one file for each id. It lies in
+ * projbox's state, which no sandbox can reach. docs/undo.md has the layout.
+ */
+
+#include "base/json.h"
+#include "checkout/undo/content.h"
+#include "policy/config/state.h"
+
+#define STORE_DIR "undo"
+
+struct store {
+	char *dir;
+	char *scratch; /* this process's own directory in it, once store_scratch() has made that */
+	int blobs;     /* holds a shared lock, which keeps store_sweep() out */
+	size_t id_len;
+	bool grew;
+};
+
+#define AUTO_STORE AUTO(store_close)
+#define STORE_INIT                                                                                 \
+	{                                                                                          \
+		.blobs = -1                                                                        \
+	}
+
+int store_open(struct store *store, const struct state *state, size_t id_len, struct error *err);
+void store_close(struct store *store);
+
+/* A directory for temporary files, which store_close() removes. */
+const char *store_scratch(struct store *store, struct error *err);
+
+bool store_has(const struct store *store, const struct id *id, uint64_t size);
+
+/* Copies or clones content, and sets the id of what was stored. Fails as content_read() does. */
+int store_add(struct store *store, const struct content *content, struct id *id, struct error *err);
+
+/* The same for bytes in memory, which are not written if the store has them. */
+int store_add_bytes(struct store *store, const struct buf *bytes, struct id *id, struct error *err);
+
+/* Gives a file a second name, as the content of that id. Nothing may change the file again. */
+bool store_link_in(struct store *store, const char *path, const struct id *id);
+
+/* Gives stored content a second name, in the scratch directory. */
+int store_link_out(const struct store *store, const struct id *id, const char *path,
+		   struct error *err);
+
+/* Opens stored content, after checking that it is whole. The caller closes content->fd. */
+int store_verify(const struct store *store, const struct id *id, struct content *content,
+		 struct error *err);
+
+/* The same without the check. */
+int store_open_blob(const struct store *store, const struct id *id, struct content *content,
+		    struct error *err);
+
+/* Appends stored content, after checking it. */
+int store_load(const struct store *store, const struct id *id, struct buf *out, struct error *err);
+
+/* Fills err for a file of the store that is not as it was written. Returns -1. */
+int store_damaged(const struct store *store, const char *name, struct error *err);
+
+/* Adds an id to a set of them. If it is new there, returns the space that only the store holds. */
+uint64_t store_mark(const struct store *store, const struct id *id, json_t *marks);
+
+/* Takes the store for this process alone, if no other has it open. On failure, close the store. */
+bool store_try_lock(const struct store *store);
+
+/* With that lock: removes what is not marked, and what killed processes left. */
+void store_sweep(const struct store *store, const json_t *marks);

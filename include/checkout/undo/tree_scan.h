@@ -1,0 +1,61 @@
+#pragma once
+
+/*
+ * Makes a snapshot of a checkout. It follows no link, runs nothing, and believes the index only
+ * about a file whose bytes have the id that the index gives.
+ */
+
+#include <stdatomic.h>
+
+#include "base/progress.h"
+#include "checkout/undo/saves.h"
+#include "plan/plan.h"
+
+/* What only the scan at a launch has. That one stores all that git does not have. */
+struct launch_scan {
+	const struct plan *plan;
+	uint64_t size;			   /* the most that it may store */
+	bool alone;			   /* no other run of the repository is live */
+	const _Atomic int64_t *started_ns; /* when the command did, by the files' clock; or 0 */
+};
+
+struct tree_scan {
+	struct snapshot *snapshot;
+	struct store *store;
+	const struct save *save;	  /* for its paths */
+	const struct snapshot *cache;	  /* an earlier one, whose ids hold where stamps do */
+	const struct launch_scan *launch; /* or NULL */
+	/* Else the snapshot to be compared with. What that left out is left out; the rest is read.
+	 */
+	const struct snapshot *known;
+	bool keeps_refs;
+	struct progress progress;
+
+	/* The scan's own. */
+	struct buf path;
+	int64_t began_ns;
+	uint64_t stored_bytes, ignored_bytes;
+	size_t ignored_files;
+	json_t *indexes; /* the digest of each index that the snapshot has, by its path */
+	json_t *counted; /* the ids of the large files in stored_bytes */
+	struct strv pending_links;
+	bool failed;
+	struct error err;
+};
+
+#define AUTO_TREE_SCAN AUTO(tree_scan_release)
+
+/* The three steps of tree_scan_all(). The last reads the packs that the others only linked. */
+int tree_scan_git_dir(struct tree_scan *scan, struct error *err);
+int tree_scan_worktree(struct tree_scan *scan, struct error *err);
+int tree_scan_finish(struct tree_scan *scan, struct error *err);
+
+int tree_scan_all(struct tree_scan *scan, struct error *err);
+void tree_scan_release(struct tree_scan *scan);
+
+/* Scans and stores how a run or an undo has left the checkout, and sets the save's `end`. */
+int tree_scan_end(struct snapshot *end, struct store *store, struct save *save,
+		  const struct snapshot *start, struct error *err);
+
+/* Whether an ignored file's name suggests secrets or data, which no build makes again. */
+bool tree_scan_is_precious(const char *path);

@@ -1,0 +1,19 @@
+#pragma once
+
+/* [lend] signing. The agent gives the text alone: the key and the program are the user's choice. */
+
+#include "monitor/lend/lend.h"
+
+/* "openpgp", "ssh" or "x509", as the user's git would sign. */
+const char *signing_format(const struct project *project);
+
+/* user.signingKey, or NULL. */
+const char *signing_key(const struct project *project);
+
+/* `words` is the payload. */
+int signing_prepare(struct lent_command *lent, const struct project *project,
+		    const struct policy *policy, const char *const *words, struct error *err);
+
+/* `words` are an OpenPGP signature and its payload. The user's keyring is hidden inside. */
+int signing_prepare_check(struct lent_command *lent, const struct project *project,
+			  const struct policy *policy, const char *const *words, struct error *err);

@@ -1,0 +1,127 @@
+#include "checkout/config/carry_back.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "policy/push_rules.h"
+
+#define FILTER_CHARS "abcdefghijklmnopqrstuvwxyz0123456789:=+"
+
+/* These describe what is on disk. Without them git outside would take the repository for damaged.
+ */
+static const struct {
+	const char *key, *values;
+} formats[] = {
+	{ "core.repositoryformatversion", "0 1" }, { "extensions.refstorage", "files reftable" },
+	{ "extensions.worktreeconfig", "true" },   { "extensions.relativeworktrees", "true" },
+	{ "core.sparsecheckout", "true false" },   { "core.sparsecheckoutcone", "true false" },
+	{ "index.sparse", "true false" },
+};
+
+struct carryback {
+	const struct policy *policy;
+	json_t *real, *changes;
+	json_t *branch_settings;   /* the set of "name=value" that the real branches have */
+	struct gitconfig rewrites; /* the url.* keys, so that a rewrite does not visit every key */
+};
+
+static const char *name_of(const char *key)
+{
+	return strrchr(key, '.') + 1;
+}
+
+static bool is_remote(const struct carryback *facts, const char *name)
+{
+	AUTO_FREE char *key = xasprintf("remote.%s.url", name);
+
+	return json_object_get(facts->real, key) != NULL;
+}
+
+/* A path as a branch's remote would have git outside run that repository's hooks. */
+static bool is_safe_for_branch(const struct carryback *facts, const char *branch, const char *name,
+			       const char *value)
+{
+	AUTO_FREE char *ref = xasprintf("refs/heads/%s", branch);
+
+	if (!push_ref_is_valid(ref) || !value)
+		return !value;
+	if (!strcmp(name, "merge"))
+		return text_after(value, "refs/heads/") && push_ref_is_valid(value);
+	if (!strcmp(name, "remote"))
+		return is_remote(facts, value);
+	if (!strcmp(name, "pushremote") && !is_remote(facts, value))
+		return false;
+	/* `git branch -m` and -c take a branch's settings along, and those are the user's own. */
+	AUTO_FREE char *setting = xasprintf("%s=%s", name, value);
+	return json_object_get(facts->branch_settings, setting) != NULL;
+}
+
+/* `git submodule init` copies the URL from .gitmodules, where the user may have approved it. */
+static bool is_safe_for_submodule(const struct carryback *facts, const char *submodule,
+				  const char *name, const char *value)
+{
+	if (!text_among(name, "url active"))
+		return false;
+	AUTO_FREE char *key = xasprintf("submodule.%s.url", submodule);
+	const char *url = config_merge_value(json_object_get(facts->changes, key), 0);
+	AUTO_FREE char *rewritten = url ? remote_rewrite(&facts->rewrites, url) : NULL;
+
+	if (!rewritten || !settings_find(&facts->policy->settings, KEY_FETCH, rewritten))
+		return false;
+	return !strcmp(value, strcmp(name, "url") ? "true" : url);
+}
+
+/* A NULL value is the key's removal. */
+static bool is_safe(const struct carryback *facts, const char *key, const char *value)
+{
+	const char *name = name_of(key);
+	AUTO_FREE char *branch = gitconfig_subsection(key, "branch", name);
+	AUTO_FREE char *remote = gitconfig_subsection(key, "remote", name);
+	AUTO_FREE char *submodule = gitconfig_subsection(key, "submodule", name);
+
+	if (branch)
+		return is_safe_for_branch(facts, branch, name, value);
+	if (!value)
+		return !strcmp(key, "extensions.refstorage");
+	if (submodule)
+		return is_safe_for_submodule(facts, submodule, name, value);
+	if (remote)
+		return text_among(name, "promisor partialclonefilter") &&
+		       is_remote(facts, remote) && !value[strspn(value, FILTER_CHARS)];
+	for (size_t i = 0; i < ARRAY_LEN(formats); i++)
+		if (!strcmp(key, formats[i].key))
+			return text_among(value, formats[i].values);
+	return false;
+}
+
+json_t *carry_back_select(const struct repo *repo, const struct policy *policy, json_t *real,
+			  json_t *changes, json_t *unsafe)
+{
+	struct carryback facts = { policy, real, changes, json_object(), { 0 } };
+	json_t *safe = json_object(), *values;
+	const char *key;
+
+	GITCONFIG_EACH(entry, &repo->config)
+		if (text_after(entry->key, "url."))
+			gitconfig_add(&facts.rewrites, entry->key, entry->value);
+	json_object_foreach(real, key, values) {
+		AUTO_FREE char *branch = gitconfig_subsection(key, "branch", name_of(key));
+
+		for (size_t i = 0; branch && i < json_array_size(values); i++) {
+			AUTO_FREE char *setting =
+				xasprintf("%s=%s", name_of(key), config_merge_value(values, i));
+
+			json_object_set_new_nocheck(facts.branch_settings, setting, json_true());
+		}
+	}
+	json_object_foreach(changes, key, values) {
+		bool all_safe = is_safe(&facts, key, config_merge_value(values, 0));
+
+		for (size_t i = 1; all_safe && i < json_array_size(values); i++)
+			all_safe = is_safe(&facts, key, config_merge_value(values, i));
+		json_object_set_nocheck(all_safe ? safe : unsafe, key, values);
+	}
+	json_decref(facts.branch_settings);
+	gitconfig_release(&facts.rewrites);
+	return safe;
+}

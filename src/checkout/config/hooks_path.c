@@ -1,0 +1,54 @@
+#include "checkout/config/hooks_path.h"
+
+#include <string.h>
+
+#include "base/json.h"
+#include "base/path.h"
+
+#define MAX_VALUE_BYTES 200
+#define VALUE_CHARS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-+@/ "
+
+static char *record_path(const struct project *project)
+{
+	return path_join(project->state.dir, "hooks-path.json");
+}
+
+bool hooks_path_is_valid(const char *value)
+{
+	return *value && *value != '/' && !value[strspn(value, VALUE_CHARS)] &&
+	       !strstr(value, "..") && strlen(value) <= MAX_VALUE_BYTES;
+}
+
+char *hooks_path_load(const struct project *project)
+{
+	AUTO_FREE char *path = record_path(project);
+	AUTO_BUF struct buf text = { 0 };
+	struct error err;
+
+	if (file_read(&text, path, 4 * KIB, &err) < 0 && file_was_missing(&err))
+		return NULL;
+	AUTO_JSON json_t *record = json_loadb(buf_str(&text), text.len, 0, NULL);
+	const char *value = json_text(record, "value");
+	if (json_integer_value(json_object_get(record, "format")) != STATE_FORMAT ||
+	    !hooks_path_is_valid(value)) {
+		notice("warning: %s is damaged, so the hooks that were set up inside do not run; "
+		       "set them up again, or remove it",
+		       path);
+		return NULL;
+	}
+	/* Where the directory is missing, git would run no hooks at all, not even the user's. */
+	AUTO_FREE char *dir = path_join(project->repo.root, value);
+	return file_is_dir(dir) ? xstrdup(value) : NULL;
+}
+
+int hooks_path_save(const struct project *project, const char *value, struct error *err)
+{
+	AUTO_FREE char *path = record_path(project);
+	AUTO_BUF struct buf text = { 0 };
+
+	if (!value)
+		return file_remove_exact(path, err);
+	/* A valid value needs no escaping. */
+	buf_addf(&text, "{\"format\": %d, \"value\": \"%s\"}\n", STATE_FORMAT, value);
+	return file_save_exact(path, &text, 0600, err);
+}

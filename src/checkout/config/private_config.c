@@ -1,0 +1,454 @@
+#include "checkout/config/private_config.h"
+
+#include <errno.h>
+#include <string.h>
+#include <uv.h>
+
+#include "base/path.h"
+#include "base/url.h"
+#include "checkout/config/carry_back.h"
+#include "checkout/config/config_advice.h"
+#include "checkout/config/hooks_path.h"
+#include "plan/macos.h"
+#include "repo/gitedit.h"
+#include "repo/gitlock.h"
+
+/* A copy that has gained more than this is not merged, which keeps a refresh short. */
+#define MAX_VALUES_ADDED 20000
+#define MAX_BYTES_ADDED MIB
+
+/* What one run may store in a real file. The last limit leaves the next launch able to read it. */
+#define MAX_VALUES_STORED 10000
+#define MAX_BYTES_STORED (512 * KIB)
+#define MAX_BYTES_GROWN_TO (3 * MIB)
+
+/* After a refresh, the loop has this many times as long for its other work. */
+#define REFRESH_PAUSE_FACTOR 10
+/* The configs of submodules and worktrees take turns to be compared with their copies. */
+#define REFRESHED_AT_ONCE 8
+
+#define LOCK_WAIT_MS 5000
+#define LOCK_RETRY_MS 5
+
+/* Appends the real file's text as the agent may see it. */
+static void add_visible(const struct gitcopies *copies, struct buf *out, const struct buf *real)
+{
+	AUTO_FREE char *redacted = copies->redact ? url_redact(buf_str(real)) : NULL;
+
+	if (redacted)
+		buf_adds(out, redacted);
+	else
+		buf_add(out, real->data, real->len);
+}
+
+/*
+ * A kept core.hooksPath goes into the copy and not its base, so it counts as the agent's change:
+ * the user's own value replaces it, and it is never carried back.
+ */
+static int compose_copy(struct buf *text, const struct project *project,
+			struct private_config *copy, struct error *err)
+{
+	AUTO_GITCONFIG struct gitconfig none = { 0 }, added = { 0 };
+	bool is_users = false;
+
+	GITCONFIG_EACH(entry, &project->repo.config)
+		is_users |= entry->local && !strcmp(entry->key, HOOKS_PATH_KEY);
+	if (copy->is_main && !is_users)
+		copy->hooks_path = hooks_path_load(project);
+	if (!copy->hooks_path) {
+		buf_add(text, copy->base.data, copy->base.len);
+		return 0;
+	}
+	gitconfig_add(&added, HOOKS_PATH_KEY, copy->hooks_path);
+	return gitedit_apply(text, &copy->base, &none, &added, err) < 0 ? error_at(err, copy->path)
+									: 0;
+}
+
+/* Answers the shim, which waits for `agents` to appear. A copy that git cannot read adds nothing.
+ */
+static int publish(const struct private_config *copy, const struct buf *agents, struct error *err)
+{
+	AUTO_FREE char *seen = xasprintf("%s" MACOS_SEEN, copy->additions);
+	AUTO_BUF struct buf text = { 0 };
+
+	if (!buf_equal(agents, &copy->base) && agents->len <= copy->base.len + MAX_BYTES_ADDED)
+		config_merge_format_additions(&text, &copy->base, agents, MAX_VALUES_ADDED);
+	if (file_replace_exact(copy->additions, &text, 0600, err) < 0)
+		return -1;
+	return file_replace_exact(seen, agents, 0600, err);
+}
+
+int gitcopies_create(struct gitcopies *copies, const struct project *project,
+		     const struct policy *policy, const struct plan *plan, struct error *err)
+{
+	AUTO_FREE char *usual = path_join(project->repo.common_dir, "config");
+	AUTO_FREE char *main_config = path_real(usual);
+
+	*copies = (struct gitcopies){ .project = project,
+				      .redact = settings_is(&policy->settings, KEY_LEND, "yes"),
+				      .lock_wait_ms = LOCK_WAIT_MS };
+	for (size_t i = 0; i < plan->rule_count; i++) {
+		const struct path_rule *rule = &plan->rules[i];
+
+		if (rule->kind != PATH_CONFIG)
+			continue;
+		struct private_config *copy = ARRAY_PUSH(copies->items, copies->len);
+		*copy = (struct private_config){ .path = xstrdup(rule->path),
+						 .copy = xstrdup(rule->copy),
+						 .stamp = file_stamp(rule->path),
+						 .protected = json_object(),
+						 .conflicts = json_object(),
+						 .is_main = path_same(rule->path, main_config) };
+		if (file_read_exact(&copy->at_launch, copy->path, GITCONFIG_MAX_BYTES, err) < 0)
+			return -1;
+		add_visible(copies, &copy->base, &copy->at_launch);
+		if (plan->platform == PLATFORM_MACOS)
+			copy->additions = macos_config_additions(plan, copy->copy);
+		AUTO_BUF struct buf text = { 0 };
+		if (compose_copy(&text, project, copy, err) < 0 ||
+		    file_replace_exact(copy->copy, &text, 0600, err) < 0 ||
+		    (copy->additions && publish(copy, &text, err) < 0))
+			return -1;
+	}
+	return 0;
+}
+
+/* The three sides of a merge, in the forms of config_merge.h. */
+struct merge {
+	json_t *base;
+	json_t *changes;   /* the agent's, since base */
+	struct buf text;   /* the real file as the agent may see it */
+	json_t *users;	   /* the config in that text */
+	json_t *protected; /* by the user's edits since base */
+};
+
+static void merge_release(struct merge *merge)
+{
+	json_decref(merge->base);
+	json_decref(merge->changes);
+	buf_release(&merge->text);
+	json_decref(merge->users);
+	json_decref(merge->protected);
+	*merge = (struct merge){ 0 };
+}
+
+static int merge_read(struct merge *merge, const struct gitcopies *copies,
+		      const struct private_config *copy, const struct buf *agents,
+		      const struct buf *real, struct error *err)
+{
+	if (agents->len > copy->base.len + MAX_BYTES_ADDED)
+		return error_set(err, "the private copy grew by over %zu KiB",
+				 MAX_BYTES_ADDED / KIB);
+	merge->base = config_merge_read(&copy->base, SIZE_MAX, err);
+	if (!merge->base)
+		return error_at(err, copy->path);
+
+	size_t max_values = config_merge_count(merge->base) + MAX_VALUES_ADDED;
+	AUTO_JSON json_t *inside = buf_equal(agents, &copy->base)
+					   ? json_incref(merge->base)
+					   : config_merge_read(agents, max_values, err);
+	if (!inside)
+		return error_at(err, "the private copy");
+	merge->changes = config_merge_changes(merge->base, inside);
+
+	add_visible(copies, &merge->text, real);
+	merge->users = buf_equal(&merge->text, &copy->base)
+			       ? json_incref(merge->base)
+			       : config_merge_read(&merge->text, SIZE_MAX, err);
+	if (!merge->users)
+		return error_at(err, copy->path);
+	merge->protected = config_merge_protected(merge->base, merge->users);
+	return 0;
+}
+
+static bool is_base(const struct gitcopies *copies, const struct private_config *copy,
+		    const struct buf *real)
+{
+	AUTO_BUF struct buf visible = { 0 };
+
+	add_visible(copies, &visible, real);
+	return buf_equal(&visible, &copy->base);
+}
+
+/*
+ * The copy becomes the user's new file with the agent's changes on top. Its record changes only
+ * once that has worked, or the user's new keys would look as if the agent had removed them.
+ */
+static int refresh(const struct gitcopies *copies, struct private_config *copy, struct error *err)
+{
+	uint64_t stamp = file_stamp(copy->path);
+	AUTO(merge_release) struct merge merge = { 0 };
+	AUTO_BUF struct buf real = { 0 };
+	AUTO_BUF struct buf agents = { 0 };
+	AUTO_BUF struct buf merged = { 0 };
+	AUTO_GITLOCK struct gitlock lock = { 0 };
+
+	if (stamp == copy->stamp)
+		return 0;
+	if (file_read_exact(&real, copy->path, GITCONFIG_MAX_BYTES, err) < 0)
+		return -1;
+	/* As after store_now(). git inside does not wait for the lock, so it is not taken idly. */
+	if (is_base(copies, copy, &real)) {
+		copy->stamp = stamp;
+		return 0;
+	}
+	if (gitlock_take(&lock, copy->copy, err) < 0 ||
+	    file_read_exact(&agents, copy->copy, GITCONFIG_MAX_BYTES, err) < 0 ||
+	    merge_read(&merge, copies, copy, &agents, &real, err) < 0)
+		return -1;
+	AUTO_JSON json_t *conflicts = json_object();
+	AUTO_JSON json_t *kept =
+		config_merge_resolve(merge.changes, merge.users, merge.protected, conflicts);
+	if (config_merge_apply(&merged, &merge.text, kept, err) < 0 ||
+	    gitlock_commit(&lock, &merged, false, err) < 0)
+		return -1;
+	copy->stamp = stamp;
+	buf_resize(&copy->base, 0);
+	buf_add(&copy->base, merge.text.data, merge.text.len);
+	json_object_update(copy->protected, merge.protected);
+	json_object_update(copy->conflicts, conflicts);
+	return 0;
+}
+
+/* What becomes of each of the agent's changes when the run ends. */
+struct outcome {
+	struct merge merge;
+	json_t *real; /* the config outside, with its passwords */
+	json_t *safe, *unsafe, *conflicts;
+};
+
+static void outcome_release(struct outcome *outcome)
+{
+	merge_release(&outcome->merge);
+	json_decref(outcome->real);
+	json_decref(outcome->safe);
+	json_decref(outcome->unsafe);
+	json_decref(outcome->conflicts);
+	*outcome = (struct outcome){ 0 };
+}
+
+/*
+ * Every edit of the user's since the launch counts here, even one that the agent saw and then
+ * changed: it may have written the copy from an older text, without the lock.
+ */
+static int decide(struct outcome *outcome, const struct gitcopies *copies,
+		  const struct private_config *copy, const struct policy *policy,
+		  const struct buf *agents, const struct buf *real, struct error *err)
+{
+	struct merge *merge = &outcome->merge;
+
+	outcome_release(outcome);
+	if (merge_read(merge, copies, copy, agents, real, err) < 0)
+		return -1;
+	outcome->real = buf_equal(&merge->text, real) ? json_incref(merge->users)
+						      : config_merge_read(real, SIZE_MAX, err);
+	if (!outcome->real)
+		return error_at(err, copy->path);
+	json_object_update(merge->protected, copy->protected);
+	json_object_update_missing(merge->changes, copy->conflicts);
+	/* `git init` takes the link to the copy for a file system without modes. */
+	json_object_del(merge->changes, "core.filemode");
+	outcome->conflicts = json_object();
+	outcome->unsafe = json_object();
+	AUTO_JSON json_t *resolved = config_merge_resolve(merge->changes, merge->users,
+							  merge->protected, outcome->conflicts);
+	outcome->safe = carry_back_select(&copies->project->repo, policy, merge->users, resolved,
+					  outcome->unsafe);
+	return 0;
+}
+
+static int lock_real_file(struct gitlock *lock, struct gitcopies *copies, const char *path,
+			  struct error *err)
+{
+	while (gitlock_take(lock, path, err) < 0) {
+		if (err->code != EEXIST || copies->lock_wait_ms <= 0)
+			return -1;
+		copies->lock_wait_ms -= LOCK_RETRY_MS;
+		uv_sleep(LOCK_RETRY_MS);
+	}
+	gitlock_clean_up_if_killed(lock);
+	return 0;
+}
+
+/* Makes all the changes or none, since half of a renamed branch is worse than either. */
+static int store(struct gitlock *lock, const struct buf *real, json_t *changes, struct error *err)
+{
+	AUTO_BUF struct buf text = { 0 };
+
+	if (config_merge_count(changes) > MAX_VALUES_STORED)
+		return error_set(err, "a run may store at most %d values", MAX_VALUES_STORED);
+	if (config_merge_apply(&text, real, changes, err) < 0)
+		return error_at(err, lock->path);
+	if (text.len > real->len + MAX_BYTES_STORED)
+		return error_set(err, "a run may add at most %zu KiB", MAX_BYTES_STORED / KIB);
+	if (text.len > real->len && text.len > MAX_BYTES_GROWN_TO)
+		return error_set(err, "a run may not take the file past %zu MiB",
+				 MAX_BYTES_GROWN_TO / MIB);
+	return gitlock_commit(lock, &text, true, err);
+}
+
+/*
+ * The lock is taken only when there is something to store. If the file changed before we had the
+ * lock, the merge is made again. `problem` says why the outcome's safe changes were not stored.
+ */
+static int carry_back(struct outcome *outcome, struct gitcopies *copies,
+		      const struct private_config *copy, const struct policy *policy,
+		      const struct buf *real, struct error *problem, struct error *err)
+{
+	AUTO_BUF struct buf agents = { 0 };
+	AUTO_BUF struct buf locked = { 0 };
+	AUTO_GITLOCK struct gitlock lock = { 0 };
+
+	if (file_read_exact(&agents, copy->copy, GITCONFIG_MAX_BYTES, err) < 0)
+		return -1;
+	if (buf_equal(&agents, &copy->base) && !json_object_size(copy->conflicts))
+		return 0;
+	if (decide(outcome, copies, copy, policy, &agents, real, err) < 0)
+		return -1;
+	if (!json_object_size(outcome->safe) ||
+	    lock_real_file(&lock, copies, copy->path, problem) < 0 ||
+	    file_read_exact(&locked, copy->path, GITCONFIG_MAX_BYTES, problem) < 0)
+		return 0;
+	if (!buf_equal(&locked, real) &&
+	    decide(outcome, copies, copy, policy, &agents, &locked, err) < 0)
+		return -1;
+	*problem = (struct error){ 0 };
+	if (json_object_size(outcome->safe))
+		store(&lock, &locked, outcome->safe, problem);
+	return 0;
+}
+
+/*
+ * What is stored joins the base, or the next refresh would take it for the user's edit. Whatever
+ * cannot be stored now, as when the file is locked, is tried again at the end.
+ */
+static void store_now(const struct gitcopies *copies, struct private_config *copy,
+		      const struct policy *policy, const struct buf *agents)
+{
+	AUTO(outcome_release) struct outcome outcome = { 0 };
+	AUTO_BUF struct buf real = { 0 }, locked = { 0 }, base = { 0 };
+	AUTO_GITLOCK struct gitlock lock = { 0 };
+	struct error ignored;
+
+	if (buf_equal(agents, &copy->base) ||
+	    file_read_exact(&real, copy->path, copy->at_launch.len + MAX_BYTES_STORED, &ignored) <
+		    0 ||
+	    decide(&outcome, copies, copy, policy, agents, &real, &ignored) < 0 ||
+	    !json_object_size(outcome.safe) ||
+	    config_merge_apply(&base, &copy->base, outcome.safe, &ignored) < 0 ||
+	    gitlock_take(&lock, copy->path, &ignored) < 0)
+		return;
+	gitlock_clean_up_if_killed(&lock);
+	if (file_read_exact(&locked, copy->path, GITCONFIG_MAX_BYTES, &ignored) < 0 ||
+	    !buf_equal(&locked, &real) || store(&lock, &real, outcome.safe, &ignored) < 0)
+		return;
+	buf_resize(&copy->base, 0);
+	buf_add(&copy->base, base.data, base.len);
+}
+
+static void follow_agent(const struct gitcopies *copies, struct private_config *copy,
+			 const struct policy *policy)
+{
+	uint64_t stamp = file_stamp(copy->copy);
+	AUTO_BUF struct buf agents = { 0 };
+	struct error ignored;
+
+	if (stamp == copy->published ||
+	    file_read_exact(&agents, copy->copy, GITCONFIG_MAX_BYTES, &ignored) < 0)
+		return;
+	store_now(copies, copy, policy, &agents);
+	if (publish(copy, &agents, &ignored) == 0)
+		copy->published = stamp;
+}
+
+static void refresh_in_turn(struct gitcopies *copies, const struct policy *policy, size_t count)
+{
+	uint64_t start = uv_hrtime();
+	struct error ignored;
+
+	for (size_t i = 0; i < copies->len; i++) {
+		if (copies->items[i].is_main || (i + copies->turn) % copies->len < count)
+			refresh(copies, &copies->items[i], &ignored);
+		if (copies->items[i].additions)
+			follow_agent(copies, &copies->items[i], policy);
+	}
+	copies->turn += count;
+	uint64_t end = uv_hrtime();
+	copies->next_refresh_ns = end + (end - start) * REFRESH_PAUSE_FACTOR;
+}
+
+void gitcopies_refresh(struct gitcopies *copies, const struct policy *policy)
+{
+	if (uv_hrtime() >= copies->next_refresh_ns)
+		refresh_in_turn(copies, policy, REFRESHED_AT_ONCE);
+}
+
+void gitcopies_catch_up(struct gitcopies *copies, const struct policy *policy)
+{
+	refresh_in_turn(copies, policy, copies->len);
+}
+
+/* Takes core.hooksPath out of the changes that are dropped, if it can be kept for later runs. */
+static void keep_hooks_path(const struct project *project, const struct private_config *copy,
+			    struct outcome *outcome, struct report *report)
+{
+	json_t *values = json_object_get(outcome->unsafe, HOOKS_PATH_KEY);
+	const char *value = config_merge_value(values, 0);
+	struct error err;
+
+	if (json_array_size(values) != 1 || !hooks_path_is_valid(value) ||
+	    json_object_get(outcome->real, HOOKS_PATH_KEY))
+		value = NULL;
+	bool unchanged = value && copy->hooks_path ? !strcmp(value, copy->hooks_path)
+						   : value == copy->hooks_path;
+	if (!unchanged && hooks_path_save(project, value, &err) < 0) {
+		report_finding(report, copy->path, "later runs will miss the change to %s: %s",
+			       HOOKS_PATH_KEY, err.text);
+		return;
+	}
+	if (value && !unchanged)
+		config_advice_kept_inside(report, copy->path, HOOKS_PATH_KEY, values);
+	if (value)
+		json_object_del(outcome->unsafe, HOOKS_PATH_KEY);
+}
+
+static void finish(struct gitcopies *copies, const struct private_config *copy,
+		   const struct policy *policy, struct report *report)
+{
+	AUTO(outcome_release) struct outcome outcome = { 0 };
+	AUTO_BUF struct buf real = { 0 };
+	struct error err, problem = { 0 };
+	const char *path = copy->path;
+
+	if (file_read_exact(&real, path, GITCONFIG_MAX_BYTES, &err) < 0) {
+		if (!file_was_missing(&err))
+			report_finding(report, path,
+				       "%s; look at it before you run git there; any changes to it "
+				       "inside were dropped",
+				       err.text);
+		return;
+	}
+	if (!buf_equal(&copy->at_launch, &real))
+		config_advice_changed_outside(report, path, &copy->at_launch, &real);
+	if (carry_back(&outcome, copies, copy, policy, &real, &problem, &err) < 0) {
+		config_advice_all_dropped(report, path, err.text);
+		return;
+	}
+	if (copy->is_main)
+		keep_hooks_path(copies->project, copy, &outcome, report);
+	if (problem.code == EEXIST) {
+		config_advice_stale_lock(report, path);
+		error_set(&problem, "the file is locked");
+	}
+	config_advice_dropped(report, path, outcome.real, outcome.conflicts,
+			      "it was also changed outside");
+	config_advice_dropped(report, path, outcome.real, outcome.unsafe, NULL);
+	if (*problem.text)
+		config_advice_dropped(report, path, outcome.real, outcome.safe, problem.text);
+}
+
+void gitcopies_finish(struct gitcopies *copies, const struct policy *policy, struct report *report)
+{
+	for (size_t i = 0; i < copies->len; i++)
+		finish(copies, &copies->items[i], policy, report);
+}

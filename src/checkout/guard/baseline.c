@@ -1,0 +1,275 @@
+#include "checkout/guard/baseline.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "plan/path_rules.h"
+
+/* Past these, a file is known by its inode and change time, and a directory is not known. */
+#define MAX_FILE_BYTES (4 * MIB)
+#define MAX_ENTRIES 1000
+
+/*
+ * The file holds strings that end with NUL: the checkouts, an empty one, the rules, an empty one,
+ * and then the fields of each entry.
+ */
+#define PUBLISHED "baseline"
+#define MAX_PUBLISHED_BYTES (256 * MIB)
+
+enum field { FIELD_KEY, FIELD_VALUE, FIELD_DIR, FIELD_PATH, FIELD_COUNT };
+
+/* What a run guards. A rule is its path, after '+' if the agent can write there and '-' if not. */
+struct coverage {
+	struct strv checkouts, rules;
+};
+
+static void coverage_release(struct coverage *coverage)
+{
+	strv_release(&coverage->checkouts);
+	strv_release(&coverage->rules);
+}
+
+static void coverage_init(struct coverage *coverage, const struct plan *plan)
+{
+	strv_add_all(&coverage->checkouts, strv_items(&plan->checkouts));
+	for (size_t i = 0; i < plan->rule_count; i++) {
+		const struct path_rule *rule = &plan->rules[i];
+		bool writable =
+			path_rules_is_writable(plan, rule->path) ||
+			(i && path_rules_can_be_created(plan, rule) && !file_exists(rule->path));
+
+		strv_take(&coverage->rules, xasprintf("%c%s", writable ? '+' : '-', rule->path));
+	}
+}
+
+/* Of the rules above a path, the last is the deepest. */
+static bool covers(const struct coverage *coverage, const char *dir, const char *path)
+{
+	if (!path_below_any(dir, &coverage->checkouts))
+		return false;
+	for (size_t i = coverage->rules.len; i-- > 0;)
+		if (path_below(path, coverage->rules.items[i] + 1))
+			return *coverage->rules.items[i] == '+';
+	return true;
+}
+
+static void add_entry(struct baseline *baseline, const char *key, json_t *value, const char *dir,
+		      const char *path)
+{
+	json_t *entry = json_array();
+
+	json_array_append_new(entry, json_string_nocheck(key));
+	json_array_append(entry, value);
+	json_array_append_new(entry, json_string_nocheck(dir));
+	json_array_append_new(entry, json_string_nocheck(path));
+	json_object_set_new_nocheck(baseline->files, key, entry);
+}
+
+/* Past the end, every string is empty. */
+static const char *next_string(const struct buf *text, size_t *at)
+{
+	const char *string = *at < text->len ? text->data + *at : "";
+
+	*at += strlen(string) + 1;
+	return string;
+}
+
+int baseline_inherit(struct baseline *baseline, const struct guard *guard, struct error *err)
+{
+	AUTO_FREE char *dir = path_parent(guard->plan->run_dir);
+	AUTO(coverage_release) struct coverage own = { 0 };
+	AUTO_STRV struct strv runs = { 0 };
+
+	if (dir_list(&runs, dir) < 0)
+		return dir_refuse_unsearchable(dir, err);
+	coverage_init(&own, guard->plan);
+	STRV_EACH(run, &runs) {
+		AUTO_FREE char *file = path_join(run, PUBLISHED);
+		AUTO_BUF struct buf text = { 0 };
+		const char *string, *fields[FIELD_COUNT];
+		size_t at = 0;
+
+		if (file_read(&text, file, MAX_PUBLISHED_BYTES, err) < 0 && !file_was_missing(err))
+			return -1;
+		struct coverage *other = ARRAY_PUSH(baseline->others, baseline->other_count);
+		*other = (struct coverage){ 0 };
+		while (*(string = next_string(&text, &at)))
+			strv_add(&other->checkouts, string);
+		while (*(string = next_string(&text, &at)))
+			strv_add(&other->rules, string);
+		while (at < text.len) {
+			for (int i = 0; i < FIELD_COUNT; i++)
+				fields[i] = next_string(&text, &at);
+			AUTO_JSON json_t *value = json_string_nocheck(fields[FIELD_VALUE]);
+
+			/* Any other would go stale here, and be handed on to later runs. */
+			if (covers(&own, fields[FIELD_DIR], fields[FIELD_PATH]))
+				add_entry(baseline, fields[FIELD_KEY], value, fields[FIELD_DIR],
+					  fields[FIELD_PATH]);
+		}
+	}
+	return 0;
+}
+
+int baseline_publish(const struct baseline *baseline, const struct guard *guard, struct error *err)
+{
+	AUTO_FREE char *file = path_join(guard->plan->run_dir, PUBLISHED);
+	AUTO(coverage_release) struct coverage own = { 0 };
+	AUTO_BUF struct buf text = { 0 };
+	const char *key;
+	json_t *entry;
+
+	coverage_init(&own, guard->plan);
+	STRV_EACH(checkout, &own.checkouts)
+		buf_addf(&text, "%s%c", checkout, '\0');
+	buf_addc(&text, '\0');
+	STRV_EACH(rule, &own.rules)
+		buf_addf(&text, "%s%c", rule, '\0');
+	buf_addc(&text, '\0');
+	json_object_foreach(baseline->files, key, entry)
+		for (size_t i = 0; i < FIELD_COUNT; i++)
+			buf_addf(&text, "%s%c", json_string_value(json_array_get(entry, i)), '\0');
+	return file_replace_exact(file, &text, 0600, err);
+}
+
+/* The caller frees both. */
+static void make_keys(char *keys_made[2], const struct checked_dir *checked, const char *path)
+{
+	const char *below = path_below(path, checked->dir);
+	AUTO_FREE char *name = below ? xstrdup(below) : roots_at_launch(checked->scan->guard, path);
+	struct stat st = { 0 };
+
+	lstat(checked->dir, &st);
+	keys_made[0] = xasprintf("%" PRIx64 " %s", (uint64_t)st.st_ino, name);
+	keys_made[1] = xasprintf("%s//%s", checked->dir, name);
+}
+
+const json_t *baseline_get(const struct checked_dir *checked, const char *path)
+{
+	const json_t *found = NULL;
+	char *made[2];
+
+	make_keys(made, checked, path);
+	for (size_t i = 0; i < ARRAY_LEN(made); i++) {
+		found = found ? found : json_object_get(checked->baseline->files, made[i]);
+		mem_replace(&made[i], NULL);
+	}
+	return json_array_get(found, FIELD_VALUE);
+}
+
+void baseline_set(const struct checked_dir *checked, const char *path, const char *value,
+		  size_t len)
+{
+	AUTO_JSON json_t *text = json_stringn_nocheck(value, len);
+	char *made[2];
+
+	for (size_t i = 0; i < checked->baseline->other_count; i++)
+		if (covers(&checked->baseline->others[i], checked->dir, path))
+			return;
+	make_keys(made, checked, path);
+	for (size_t i = 0; i < ARRAY_LEN(made); i++) {
+		add_entry(checked->baseline, made[i], text, checked->dir, path);
+		mem_replace(&made[i], NULL);
+	}
+}
+
+static bool matches(const struct checked_dir *checked, const char *path, const char *print)
+{
+	if (checked->learning) {
+		baseline_set(checked, path, print, strlen(print));
+		return true;
+	}
+	const char *known = json_string_value(baseline_get(checked, path));
+	const char *rest = known ? text_after(known, print) : NULL;
+
+	/* A hook that can no longer be executed does less than it did. */
+	return rest && (!*rest || !strcmp(rest, " executable"));
+}
+
+static bool add_link(struct buf *print, const char *path)
+{
+	char target[PATH_MAX];
+	ssize_t len = readlink(path, target, sizeof(target));
+
+	if (len > 0)
+		buf_addf(print, "link %zd %.*s ", len, (int)len, target);
+	return len > 0;
+}
+
+bool baseline_has_link(const struct checked_dir *checked, const char *path)
+{
+	AUTO_BUF struct buf print = { 0 };
+
+	if (!add_link(&print, path))
+		return file_errno_is_missing();
+	if (checked->learning)
+		return matches(checked, path, print.data);
+	/* baseline_has_content() has the target's print follow the link's. */
+	const char *known = json_string_value(baseline_get(checked, path));
+	return known && text_after(known, print.data);
+}
+
+/* False if some of it cannot be examined. */
+static bool add_content(struct buf *print, struct scan_access *scan, const char *path, int levels,
+			size_t *entries)
+{
+	AUTO_FREE char *real =
+		add_link(print, path) ? scan_access_resolve(scan, path, NULL) : xstrdup(path);
+	AUTO_STRV struct strv children = { 0 };
+	AUTO_BUF struct buf content = { 0 };
+	struct error ignored;
+	struct stat st;
+
+	if (!real || ++*entries > MAX_ENTRIES)
+		return false;
+	if (!guard_agent_writes(scan->guard, real)) {
+		AUTO_FREE char *at_launch = roots_at_launch(scan->guard, real);
+
+		buf_addf(print, "outside %s", at_launch);
+		return true;
+	}
+	if (lstat(real, &st) < 0)
+		return file_errno_is_missing();
+	if (S_ISDIR(st.st_mode)) {
+		if (!levels || scan_access_list(scan, &children, real) < 0)
+			return false;
+		STRV_EACH(child, &children) {
+			if (text_ends(child, ".sample"))
+				continue;
+			buf_addf(print, "/%s/", path_base(child));
+			if (!add_content(print, scan, child, levels - 1, entries))
+				return false;
+		}
+		buf_adds(print, "//");
+		return true;
+	}
+	if (file_read_exact(&content, real, MAX_FILE_BYTES, &ignored) == 0) {
+		AUTO_FREE char *digest = text_digest_bytes(buf_str(&content), content.len);
+
+		buf_adds(print, digest);
+	} else {
+		buf_addf(print, "stamp %" PRIx64, file_stamp_of(&st));
+	}
+	buf_adds(print, st.st_mode & 0111 ? " executable" : "");
+	return true;
+}
+
+bool baseline_has_content(const struct checked_dir *checked, const char *path, int levels)
+{
+	AUTO_BUF struct buf print = { 0 };
+	size_t entries = 0;
+
+	if (!add_content(&print, checked->scan, path, levels, &entries)) {
+		struct stat st;
+
+		/* What cannot be examined passes only for as long as its own inode is untouched. */
+		if (lstat(path, &st) < 0)
+			return false;
+		buf_addf(&print, " unexamined %" PRIx64, file_stamp_of(&st));
+	}
+	return matches(checked, path, buf_str(&print));
+}

@@ -1,0 +1,326 @@
+#include "checkout/guard/configs.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "checkout/git/risk.h"
+#include "checkout/guard/findings.h"
+#include "checkout/guard/outside_worktrees.h"
+#include "checkout/guard/quarantine.h"
+#include "repo/gitedit.h"
+#include "repo/scopes.h"
+
+#define MAX_QUICK_BYTES (16 * KIB)
+#define MAX_INCLUDES 64
+#define MAX_KEYS_LISTED 10
+#define MAX_VALUE_LISTED 300
+
+struct reading {
+	struct buf text;
+	struct gitconfig all, risky;
+	const json_t *at_launch; /* the text that the file had, or NULL */
+	bool unusual;		 /* git might find a key in it that we do not */
+};
+
+static void reading_release(struct reading *reading)
+{
+	buf_release(&reading->text);
+	gitconfig_release(&reading->all);
+	gitconfig_release(&reading->risky);
+}
+
+/*
+ * core.worktree would have git outside check files out wherever it says. git writes it for a
+ * submodule, whose `.git` file leads back; outside the checkouts, only the user can have made that.
+ */
+static bool is_own_worktree(struct scan_access *scan, const char *config, const char *value)
+{
+	const struct guard *guard = scan->guard;
+	AUTO_FREE char *git_dir = path_parent(config);
+	AUTO_FREE char *joined = path_join(git_dir, value);
+	AUTO_FREE char *worktree = scan_access_resolve(scan, joined, NULL);
+
+	if (!worktree)
+		return false;
+	for (size_t i = 0; i < guard->root_count; i++)
+		if (path_below(worktree, guard->roots[i].now))
+			return true;
+	AUTO_FREE char *entry = path_join(worktree, ".git");
+	AUTO_FREE char *back = repo_follow_pointer(entry);
+	AUTO_FREE char *at_launch = roots_at_launch(guard, git_dir);
+	AUTO_FREE char *fact = xasprintf("%zu:%s%s", strlen(at_launch), at_launch, worktree);
+	return outside_worktrees_has_held(guard, fact, back && path_same(back, git_dir));
+}
+
+/* Adds the entries in a text to a set, for which a JSON object serves. */
+static void add_lines(json_t *lines, const char *text, size_t len, bool copied)
+{
+	AUTO_GITCONFIG struct gitconfig config = { 0 };
+	AUTO_BUF struct buf copy = { 0 };
+	struct error ignored;
+
+	buf_add(&copy, text, len);
+	gitconfig_parse(&config, &copy, &ignored);
+	GITCONFIG_EACH(entry, &config) {
+		AUTO_FREE char *line = xasprintf("%s\n%s", entry->key, entry->value);
+
+		/* A relative core.worktree would name another place in a copy. */
+		if (!copied || strcmp(entry->key, "core.worktree") != 0)
+			json_object_set_new_nocheck(lines, line, json_true());
+	}
+}
+
+/* The user's entries: those at launch, and those that `git worktree add` copies. */
+static json_t *known_lines(const struct guard *guard, const char *path, const json_t *at_launch)
+{
+	AUTO_STRV struct strv sources = { 0 };
+	json_t *lines = json_object();
+
+	outside_worktrees_list_sources(&sources, guard, path);
+	STRV_EACH(source, &sources) {
+		AUTO_BUF struct buf text = { 0 };
+		struct error ignored;
+
+		if (file_read_exact(&text, source, GITCONFIG_MAX_BYTES, &ignored) == 0)
+			add_lines(lines, buf_str(&text), text.len, true);
+	}
+	if (at_launch)
+		add_lines(lines, json_string_value(at_launch), json_string_length(at_launch),
+			  false);
+	return lines;
+}
+
+/*
+ * The set of a text's unusual lines. Each is taken with the lines that may continue it and with the
+ * heading above it, so an equal one in another text means the same there.
+ */
+static json_t *unusual_lines_of(const char *text, size_t len)
+{
+	AUTO_FREE char *heading = xstrdup("");
+	json_t *lines = json_object();
+
+	for (size_t at = 0; at < len; at++) {
+		AUTO_BUF struct buf line = { 0 };
+
+		for (bool continued = false; at < len && (text[at] != '\n' || continued); at++) {
+			continued = text[at] == '\\' || (continued && text[at] == '\r');
+			buf_addc(&line, text[at]);
+		}
+		bool is_heading = buf_str(&line)[strspn(buf_str(&line), " \t\r")] == '[';
+		if (is_heading)
+			mem_replace(&heading, text_digest_bytes(line.data, line.len));
+		if (risk_text_is_plain(&line))
+			continue;
+		AUTO_FREE char *digest = text_digest_bytes(line.data, line.len);
+		AUTO_FREE char *key = xasprintf("%s %s", heading, digest);
+		json_object_set_new_nocheck(lines, key, json_true());
+	}
+	return lines;
+}
+
+static bool has_new_unusual_line(const struct buf *text, const json_t *at_launch)
+{
+	if (risk_text_is_plain(text))
+		return false;
+	if (!at_launch)
+		return true;
+	AUTO_JSON json_t *known =
+		unusual_lines_of(json_string_value(at_launch), json_string_length(at_launch));
+	AUTO_JSON json_t *now = unusual_lines_of(text->data, text->len);
+	size_t count = json_object_size(known);
+
+	json_object_update(known, now);
+	return json_object_size(known) > count;
+}
+
+static int read_config(struct reading *reading, struct scan_access *scan, const char *path,
+		       size_t max, const json_t *at_launch, struct error *err)
+{
+	const struct buf *text = &reading->text;
+
+	if (file_read_exact(&reading->text, path, max, err) < 0)
+		return -1;
+	bool same = at_launch && json_string_length(at_launch) == text->len &&
+		    !memcmp(json_string_value(at_launch), buf_str(text), text->len);
+	if (same) {
+		if (strcasestr(buf_str(text), "[include"))
+			gitconfig_parse(&reading->all, text, err);
+		return 0;
+	}
+	if (gitconfig_parse(&reading->all, text, err) < 0)
+		return -1;
+
+	AUTO_JSON json_t *known = known_lines(scan->guard, path, at_launch);
+	reading->at_launch = at_launch;
+	reading->unusual = has_new_unusual_line(text, at_launch);
+	GITCONFIG_EACH(entry, &reading->all) {
+		AUTO_FREE char *line = xasprintf("%s\n%s", entry->key, entry->value);
+
+		if (json_object_get(known, line))
+			continue;
+		if (strcmp(entry->key, "core.worktree")
+			    ? risk_runs_command(entry)
+			    : !is_own_worktree(scan, path, entry->value))
+			gitconfig_add(&reading->risky, entry->key, entry->value);
+	}
+	return 0;
+}
+
+bool configs_is_armed(struct scan_access *scan, const char *path)
+{
+	AUTO(reading_release) struct reading reading = { 0 };
+	struct error err;
+
+	if (!scan_access_may_exist(scan, path))
+		return false;
+	if (read_config(&reading, scan, path, MAX_QUICK_BYTES, NULL, &err) < 0)
+		return !file_was_missing(&err);
+	return reading.risky.len || reading.unusual;
+}
+
+/* An unusual file is written anew, as we read it, which leaves its comments in the copy. */
+static int without_risky(struct buf *out, const struct reading *reading)
+{
+	AUTO_BUF struct buf plain = { 0 };
+	struct error ignored;
+
+	if (reading->unusual)
+		gitconfig_format(&plain, &reading->all);
+	if (gitedit_apply(out, reading->unusual ? &plain : &reading->text, &reading->risky,
+			  &(struct gitconfig){ 0 }, &ignored) < 0)
+		return -1;
+	return has_new_unusual_line(out, reading->at_launch) ? -1 : 0;
+}
+
+/* A command for each key brings back that key alone, and keeps what was set since. */
+static bool list_keys(const struct guard *guard, const char *path, const struct reading *reading)
+{
+	AUTO_FREE char *dir = path_parent(path);
+	AUTO_FREE char *file = findings_word(dir, path);
+
+	if (reading->unusual || reading->risky.len > MAX_KEYS_LISTED)
+		return false;
+	GITCONFIG_EACH(entry, &reading->risky) {
+		AUTO_FREE char *redacted = url_redact(entry->value);
+		AUTO_FREE char *redacted_key = url_redact(entry->key);
+
+		if (strlen(entry->key) + strlen(entry->value) > MAX_VALUE_LISTED ||
+		    strcmp(redacted, entry->value) != 0 || strcmp(redacted_key, entry->key) != 0)
+			return false;
+	}
+	GITCONFIG_EACH(entry, &reading->risky) {
+		AUTO_FREE char *key = text_shell_word(entry->key);
+		AUTO_FREE char *value = text_shell_word(entry->value);
+
+		findings_add_in(
+			guard, dir, path,
+			"moved aside %s in %s, which could run commands; " QUARANTINE_RESTORE
+			"git config --file %s --add %s %s",
+			entry->key, guard_name(guard, path), file, key, value);
+	}
+	return true;
+}
+
+/*
+ * Under git's lock, no edit of the user's can come between the reading and the writing. The agent
+ * can hold that lock for ever, so it is not waited for; the whole file is quarantined either way.
+ */
+static void disarm(const struct checked_dir *checked, const char *path)
+{
+	struct scan_access *scan = checked->scan;
+	AUTO(reading_release) struct reading reading = { 0 };
+	AUTO_BUF struct buf harmless = { 0 };
+	AUTO_FREE char *parent = path_parent(path);
+	AUTO_FREE char *fresh = xasprintf("%s.lock", path_base(path));
+	AUTO_CLOSE int dir = scan_access_open_dir_to_change(scan, parent);
+	AUTO_CLOSE int fd = openat(dir, fresh, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	bool locked = fd >= 0;
+	char random[13];
+	struct error err;
+	struct stat st;
+
+	if (!locked) {
+		text_random_hex(random, sizeof(random));
+		mem_replace(&fresh, xasprintf(".projbox-%s", random));
+		fd = openat(dir, fresh, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	}
+	bool read = read_config(&reading, scan, path, GITCONFIG_MAX_BYTES,
+				baseline_get(checked, path), &err) == 0;
+	bool armed = !read || reading.risky.len || reading.unusual;
+	bool written = read && armed && fd >= 0 && without_risky(&harmless, &reading) == 0 &&
+		       fd_write_all(fd, harmless.data, harmless.len) == 0 && !lstat(path, &st) &&
+		       !fchmod(fd, st.st_mode & 0666);
+	AUTO_FREE char *renamed = armed ? quarantine_rename(scan, path, NULL) : NULL;
+
+	written = written && renamed && renameat(dir, fresh, dir, path_base(path)) == 0;
+	if (!written && fd >= 0)
+		unlinkat(dir, fresh, 0);
+	if (!renamed)
+		return;
+
+	AUTO_FREE char *command = quarantine_store(scan, renamed, path);
+	const char *name = guard_name(scan->guard, path);
+	if (!written)
+		findings_add_in(scan->guard, parent, path,
+				"moved aside %s, a git config that %s; " QUARANTINE_RESTORE "%s",
+				name, read ? "could run commands" : "cannot be checked", command);
+	else if (!locked || !list_keys(scan->guard, path, &reading))
+		findings_add_in(
+			scan->guard, parent, path,
+			"moved aside %.200s%s in %s, which could run commands; " QUARANTINE_RESTORE
+			"%s",
+			reading.risky.len ? reading.risky.entries[0].key : "unusual lines",
+			reading.risky.len > 1 ? " and more" : "", name, command);
+}
+
+/* Includes that survive in a config are the user's, but the files that they name are writable. */
+static void check(const struct checked_dir *checked, const char *spelt, int *includes_left)
+{
+	const struct guard *guard = checked->scan->guard;
+	AUTO(reading_release) struct reading reading = { 0 };
+	AUTO_STRV struct strv links = { 0 };
+	struct error err;
+
+	if (!scan_access_may_exist(checked->scan, spelt))
+		return;
+	AUTO_FREE char *path = scan_access_resolve(checked->scan, spelt, &links);
+	if (!path)
+		mem_replace(&path, path_resolve(spelt, &links, &err));
+	STRV_EACH(link, &links) {
+		if (guard_agent_writes(guard, link) && !baseline_has_link(checked, link)) {
+			quarantine(checked->scan, link, NULL, "a link to more git config");
+			return;
+		}
+	}
+	if (!path || !guard_agent_writes(guard, path) || file_is_dir(path))
+		return;
+
+	if (checked->learning &&
+	    file_read_exact(&reading.text, path, GITCONFIG_MAX_BYTES, &err) == 0)
+		baseline_set(checked, path, buf_str(&reading.text), reading.text.len);
+	buf_resize(&reading.text, 0);
+	if (read_config(&reading, checked->scan, path, GITCONFIG_MAX_BYTES,
+			baseline_get(checked, path), &err) < 0) {
+		if (!file_was_missing(&err) && !baseline_has_content(checked, path, 0))
+			disarm(checked, path);
+		return;
+	}
+	if (!checked->learning && (reading.risky.len || reading.unusual))
+		disarm(checked, path);
+
+	GITCONFIG_EACH(entry, &reading.all) {
+		AUTO_FREE char *file = scopes_included_file(entry, spelt, guard->plan->home);
+
+		if (file && !gitconfig_has(&reading.risky, entry) && (*includes_left)-- > 0)
+			check(checked, file, includes_left);
+	}
+}
+
+void configs_check(const struct checked_dir *checked, const char *path)
+{
+	check(checked, path, &(int){ MAX_INCLUDES });
+}

@@ -1,0 +1,295 @@
+#include "checkout/guard/dirtree.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "base/os.h"
+#include "base/path.h"
+#include "plan/path_rules.h"
+
+#define SECOND_NS ((int64_t)1000000000)
+
+/* Examining this many subdirectories from their parent's descriptor pays for opening it. */
+#define WORTH_OPENING 4
+
+/* A closed directory that nobody else has touched is opened this often. */
+#define REOPEN_NS (30 * SECOND_NS)
+
+/* A directory on the way, from which the rest of a path is looked up. */
+struct base {
+	int fd;
+	size_t len;
+};
+
+struct update {
+	struct dirwalk *walk;
+	struct buf path;
+	int64_t started_ns;
+};
+
+void dirtree_release(struct dirnode *node)
+{
+	for (size_t i = 0; i < node->count; i++)
+		dirtree_release(&node->children[i]);
+	free(node->children);
+	free(node->name);
+	free(node->sample);
+	*node = (struct dirnode){ 0 };
+}
+
+/* Gives the node children of these names, keeping what is known of those that it had. */
+static void set_children(struct dirnode *node, struct strv *names)
+{
+	strv_sort(names);
+
+	struct dirnode *children = names->len ? xcalloc(names->len, sizeof(*children)) : NULL;
+	size_t old = 0;
+	for (size_t i = 0; i < names->len; i++) {
+		while (old < node->count && strcmp(node->children[old].name, names->items[i]) < 0)
+			dirtree_release(&node->children[old++]);
+		if (old < node->count && !strcmp(node->children[old].name, names->items[i]))
+			children[i] = node->children[old++];
+		else
+			children[i].name = xstrdup(names->items[i]);
+	}
+	while (old < node->count)
+		dirtree_release(&node->children[old++]);
+	free(node->children);
+	node->children = children;
+	node->count = names->len;
+}
+
+static void forget(struct dirnode *node)
+{
+	set_children(node, &(struct strv){ 0 });
+	mem_replace(&node->sample, NULL);
+	node->stamp = node->marks = 0;
+}
+
+/* A change in the same tick of the clock would leave the time as it is. Some tick every 2 s. */
+static uint64_t settled_stamp(const struct update *update, const struct stat *st)
+{
+	int64_t changed_ns = os_ctime_ns(st), tick_ns = changed_ns % SECOND_NS ? 0 : 2 * SECOND_NS;
+
+	return changed_ns + tick_ns < update->started_ns ? file_stamp_of(st) : 0;
+}
+
+/* The agent has our rights, so it cannot enter another user's directory that we cannot. */
+static bool is_out_of_reach(const char *path)
+{
+	struct stat st;
+
+	if (file_errno_is_missing() || errno == ELOOP)
+		return true;
+	return errno == EACCES && !lstat(path, &st) && st.st_uid != geteuid() &&
+	       access(path, X_OK) < 0;
+}
+
+static void list(struct update *update, struct dirnode *node)
+{
+	struct dirwalk *walk = update->walk;
+	const char *path = update->path.data;
+	AUTO_STRV struct strv subdirs = { 0 };
+	int fd = scan_access_open_dir(walk->scan, path);
+	struct stat st;
+	AUTO_DIR DIR *listing = fd < 0 || fstat(fd, &st) < 0 ? NULL : fdopendir(fd);
+
+	if (!listing) {
+		bool harmless = is_out_of_reach(path);
+
+		fd_close(&fd);
+		forget(node);
+		node->marks = harmless ? 0 : DIR_UNSEARCHED;
+		return;
+	}
+	node->stamp = settled_stamp(update, &st);
+	node->marks = 0;
+	mem_replace(&node->sample, NULL);
+	for (struct dirent *entry; !walk->scan->guard->stopping && (entry = dir_next(listing));) {
+		bool untyped = entry->d_type == DT_UNKNOWN;
+
+		walk->entries++;
+		/* Many file systems ignore case. */
+		if (!strcasecmp(entry->d_name, ".git"))
+			node->marks |= DIR_HAS_DOT_GIT;
+		if (!strcasecmp(entry->d_name, "HEAD"))
+			node->marks |= DIR_HAS_HEAD;
+		if (entry->d_type == DT_LNK || untyped)
+			node->marks |= DIR_HAS_SYMLINK;
+		if (dir_entry_is_dir(listing, entry))
+			strv_add(&subdirs, entry->d_name);
+		else if (walk->file && (entry->d_type == DT_REG || untyped))
+			walk->file(walk->context, node, path, fd, entry->d_name);
+	}
+	if (errno || walk->scan->guard->stopping) {
+		node->marks |= DIR_UNSEARCHED;
+		node->stamp = 0;
+	}
+	set_children(node, &subdirs);
+}
+
+/*
+ * Opening a closed directory to list it lets the command in too, so that must be rare. We may miss
+ * a change made while we had it open, but no path leads to that until someone else opens the
+ * directory, which changes its stamp.
+ */
+static bool stays_closed(const struct update *update, struct dirnode *node)
+{
+	const char *path = update->path.data;
+	struct stat st;
+
+	if (update->walk->scan->final || access(path, X_OK) == 0 || lstat(path, &st) < 0 ||
+	    (node->marks & DIR_UNSEARCHED))
+		return false;
+	uint64_t stamp = scan_access_stamp_of(&st);
+	if (stamp == node->closed_stamp && update->started_ns < node->reopen_ns)
+		return true;
+	node->closed_stamp = stamp;
+	node->reopen_ns = update->started_ns + REOPEN_NS;
+	return false;
+}
+
+static size_t enter(struct buf *path, const struct dirnode *child)
+{
+	size_t len = path->len;
+
+	if (len)
+		buf_addc(path, '/');
+	buf_adds(path, child->name);
+	return len;
+}
+
+/* `ruled` is false where the plan has no rule further down, which saves asking it. */
+static void update_node(struct update *update, struct dirnode *node, bool parent_changed,
+			bool ruled, struct base base)
+{
+	struct dirwalk *walk = update->walk;
+	const struct guard *guard = walk->scan->guard;
+	const char *path = update->path.data;
+	struct stat st;
+
+	node->changed = false;
+	if (ruled) {
+		AUTO_FREE char *at_launch = roots_at_launch(guard, path);
+
+		if (!path_rules_is_writable(guard->plan, at_launch)) {
+			forget(node);
+			return;
+		}
+		ruled = path_rules_has_rule_below(guard->plan, at_launch);
+	}
+	enum dir_advice advice = walk->advise
+					 ? walk->advise(walk->context, node, path, parent_changed)
+					 : DIR_COMPARE;
+	bool differs =
+		!node->stamp || (advice != DIR_UNTOUCHED &&
+				 (fstatat(base.fd, path + base.len, &st, AT_SYMLINK_NOFOLLOW) < 0 ||
+				  file_stamp_of(&st) != node->stamp));
+	if (differs && stays_closed(update, node))
+		forget(node);
+	else if (differs)
+		list(update, node);
+	node->changed = differs || advice == DIR_TOUCHED;
+
+	AUTO_CLOSE int fd = node->count >= WORTH_OPENING && advice != DIR_UNTOUCHED
+				    ? os_open_exact(path, O_RDONLY | O_DIRECTORY)
+				    : -1;
+	if (fd >= 0)
+		base = (struct base){ fd, update->path.len + 1 };
+	size_t opened = walk->scan->opened_count;
+	for (size_t i = 0; i < node->count && !guard->stopping; i++) {
+		size_t len = enter(&update->path, &node->children[i]);
+
+		update_node(update, &node->children[i], differs, ruled, base);
+		node->changed |= node->children[i].changed;
+		buf_resize(&update->path, len);
+	}
+	/* It may be this directory that is closed, which no event would have told us. */
+	if (walk->scan->opened_count > opened)
+		node->stamp = 0;
+}
+
+/* One that lies in another is walked with it. */
+static void list_checkouts(struct strv *dirs, const struct guard *guard)
+{
+	for (size_t i = 0; i < guard->root_count; i++) {
+		const char *dir = guard->roots[i].now;
+		bool inner = false;
+
+		for (size_t j = 0; j < guard->root_count; j++)
+			inner |= path_below(dir, guard->roots[j].now) &&
+				 !path_same(dir, guard->roots[j].now);
+		if (!inner)
+			strv_add_new(dirs, dir);
+	}
+}
+
+void dirtree_update(struct dirnode *top, const struct strv *dirs, struct dirwalk *walk)
+{
+	struct update update = { .walk = walk, .started_ns = os_file_clock_ns() };
+	AUTO_STRV struct strv names = { 0 };
+
+	if (dirs)
+		strv_add_all(&names, strv_items(dirs));
+	else
+		list_checkouts(&names, walk->scan->guard);
+	set_children(top, &names);
+	top->changed = false;
+	for (size_t i = 0; i < top->count; i++) {
+		enter(&update.path, &top->children[i]);
+		update_node(&update, &top->children[i], false, true, (struct base){ AT_FDCWD, 0 });
+		top->changed |= top->children[i].changed;
+		buf_resize(&update.path, 0);
+	}
+	buf_release(&update.path);
+}
+
+static void each(struct dirnode *node, struct buf *path, bool changed_only, dirtree_fn *visit,
+		 void *context)
+{
+	if (changed_only && !node->changed)
+		return;
+	if (node->name)
+		visit(context, node, buf_str(path));
+	for (size_t i = 0; i < node->count; i++) {
+		size_t len = enter(path, &node->children[i]);
+
+		each(&node->children[i], path, changed_only, visit, context);
+		buf_resize(path, len);
+	}
+}
+
+void dirtree_each(struct dirnode *node, const char *path, bool changed_only, dirtree_fn *visit,
+		  void *context)
+{
+	AUTO_BUF struct buf text = { 0 };
+
+	buf_adds(&text, path);
+	each(node, &text, changed_only, visit, context);
+}
+
+static int compare_name(const void *name, const void *node)
+{
+	return strcmp(name, ((const struct dirnode *)node)->name);
+}
+
+struct dirnode *dirtree_find(struct dirnode *top, const char *path)
+{
+	for (size_t i = 0; i < top->count; i++) {
+		struct dirnode *node = &top->children[i];
+		AUTO_FREE char *below = xstrdup(path_below(path, node->name));
+
+		if (!below)
+			continue;
+		for (char *rest = below; node && rest && *rest;)
+			node = node->count ? bsearch(strsep(&rest, "/"), node->children,
+						     node->count, sizeof(*node), compare_name)
+					   : NULL;
+		return node;
+	}
+	return NULL;
+}

@@ -1,0 +1,149 @@
+#include "checkout/guard/own_copy.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include "base/os.h"
+#include "base/path.h"
+
+#define CHUNK (64 * KIB)
+#define ROOM_TO_SPARE MIB
+
+/* Holes stay holes. A file system that cannot find them has all of the file copied. */
+static int copy_data(const struct copier *copier, int from, int to, off_t size)
+{
+	AUTO_FREE char *chunk = xrealloc(NULL, CHUNK);
+
+	for (off_t at = 0, hole = 0; at < size;) {
+		if (at >= hole) {
+			off_t data = lseek(from, at, SEEK_DATA);
+
+			if (data < 0 && errno == ENXIO)
+				break;
+			at = data < 0 ? at : data;
+			hole = lseek(from, at, SEEK_HOLE);
+			hole = hole <= at ? size : hole;
+		}
+		size_t wanted = hole - at < (off_t)CHUNK ? (size_t)(hole - at) : CHUNK;
+		ssize_t len = pread(from, chunk, wanted, at);
+		if (!len)
+			break;
+		if (len < 0 || copier->scan->guard->stopping || lseek(to, at, SEEK_SET) < 0 ||
+		    fd_write_all(to, chunk, (size_t)len) < 0)
+			return -1;
+		at += len;
+	}
+	return ftruncate(to, size);
+}
+
+static int create_copy(const struct copier *copier, int from, off_t size, int dir, const char *name)
+{
+	struct statvfs disk;
+
+	if (!fstatvfs(dir, &disk) && disk.f_blocks &&
+	    (uint64_t)disk.f_bavail * disk.f_frsize < copier->bytes_left + ROOM_TO_SPARE) {
+		errno = ENOSPC;
+		return -1;
+	}
+	int to = openat(dir, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	if (to >= 0 && copy_data(copier, from, to, size) < 0)
+		fd_close(&to);
+	return to;
+}
+
+static int copy_metadata(int from, int to, const struct stat *st)
+{
+	int64_t ns = os_mtime_ns(st);
+	const struct timespec times[2] = { { .tv_nsec = UTIME_OMIT },
+					   { ns / 1000000000, ns % 1000000000 } };
+	/* Only root can give a file away, and a setuid bit must not pass to another owner. */
+	bool same_owner = fchown(to, st->st_uid, st->st_gid) == 0;
+
+	os_copy_attributes(from, to);
+	return fchmod(to, st->st_mode & (same_owner ? 07777 : 0777)) < 0 ? -1 : futimens(to, times);
+}
+
+static enum copy_result replace(struct copier *copier, int dir, struct linked_name *name,
+				const char *temporary)
+{
+	const char *base = path_base(name->path);
+	AUTO_CLOSE int from = openat(dir, base, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	struct stat before, after;
+
+	if (from < 0 || fstat(from, &before) < 0)
+		return errno == ENOENT || errno == ELOOP ? COPY_NEEDLESS : COPY_FAILED;
+	if (before.st_dev != name->device || before.st_ino != name->inode ||
+	    !S_ISREG(before.st_mode) || before.st_nlink == 1)
+		return COPY_NEEDLESS;
+	if (os_has_writer(from))
+		return COPY_IN_USE;
+
+	AUTO_CLOSE int to =
+		copier->without_clones == name->device ? -1 : os_clone_file(from, dir, temporary);
+	if (to < 0) {
+		copier->without_clones = name->device;
+		to = create_copy(copier, from, before.st_size, dir, temporary);
+	}
+	if (to < 0 || copy_metadata(from, to, &before) < 0)
+		return COPY_FAILED;
+	if (os_has_writer(from))
+		return COPY_IN_USE;
+	if (fstatat(dir, base, &after, AT_SYMLINK_NOFOLLOW) < 0 || after.st_ino != before.st_ino)
+		return COPY_NEEDLESS;
+	/* The ctime would not do: making or removing another link changes it too. */
+	if (os_mtime_ns(&after) != os_mtime_ns(&before) || after.st_size != before.st_size ||
+	    after.st_mode != before.st_mode)
+		return COPY_IN_USE;
+	if (renameat(dir, temporary, dir, base) < 0)
+		return errno == ENOENT ? COPY_NEEDLESS : COPY_FAILED;
+	name->mtime_ns = os_mtime_ns(&before);
+	return COPY_MADE;
+}
+
+enum copy_result own_copy_make(struct copier *copier, struct linked_name *name, struct error *err)
+{
+	AUTO_FREE char *temporary = xasprintf(COPY_PREFIX "%llu", (unsigned long long)name->inode);
+	AUTO_FREE char *parent = path_parent(name->path);
+	AUTO_CLOSE int dir = scan_access_open_dir(copier->scan, parent);
+	sigset_t all, mask;
+	struct stat st;
+
+	if (dir < 0 && (file_errno_is_missing() || errno == ELOOP))
+		return COPY_NEEDLESS;
+	if (dir < 0 || fstat(dir, &st) < 0)
+		return error_errno(err, "cannot open the directory %s", parent);
+
+	/* Ctrl-C must leave neither a stray file nor a directory's mode changed. */
+	sigfillset(&all);
+	pthread_sigmask(SIG_BLOCK, &all, &mask);
+	bool unlocked = !(st.st_mode & S_IWUSR) && !fchmod(dir, (st.st_mode & 07777) | S_IWUSR);
+	unlinkat(dir, temporary, 0);
+	enum copy_result result = replace(copier, dir, name, temporary);
+	if (result == COPY_FAILED)
+		error_errno(
+			err,
+			"cannot give the hard-linked file %s a copy of its own (%llu MiB in all)",
+			name->path, (unsigned long long)copier->bytes_left / MIB + 1);
+	if (result != COPY_MADE)
+		unlinkat(dir, temporary, 0);
+	if (unlocked)
+		fchmod(dir, st.st_mode & 07777);
+	pthread_sigmask(SIG_SETMASK, &mask, NULL);
+	return result;
+}
+
+int own_copy_lock(const struct guard *guard)
+{
+	AUTO_FREE char *dir = path_join(guard->project->state.dir, "trees");
+	struct error ignored;
+	int lock = dir_open_made_exact(dir, &ignored);
+
+	if (lock >= 0)
+		flock(lock, LOCK_EX);
+	return lock;
+}

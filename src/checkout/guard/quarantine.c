@@ -1,0 +1,129 @@
+#include "checkout/guard/quarantine.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/os.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "checkout/guard/findings.h"
+
+#define MARK ".aside-"
+
+/* For each run. The rest stays in the checkout, where it takes no space that it did not have. */
+#define MAX_STORED_FILES 200
+#define MAX_STORED_BYTES (16 * MIB)
+
+bool quarantine_is_name(const char *name)
+{
+	return strstr(name, MARK) != NULL;
+}
+
+static int rename_unlocking(int from, const char *name, int to, const char *new_name)
+{
+	if (renameat(from, name, to, new_name) == 0)
+		return 0;
+	if (errno != EPERM && errno != EACCES)
+		return -1;
+	os_unlock(from, ".");
+	os_unlock(to, ".");
+	os_unlock(from, name);
+	return renameat(from, name, to, new_name);
+}
+
+char *quarantine_rename(struct scan_access *scan, const char *path, const char *beside)
+{
+	const struct guard *guard = scan->guard;
+	AUTO_FREE char *parent = path_parent(path);
+	AUTO_FREE char *renamed =
+		xasprintf("%s/%.200s" MARK "%s-%zu", beside ? beside : parent, path_base(path),
+			  guard->plan->run_id, atomic_fetch_add(&guard->tally->quarantined, 1) + 1);
+	AUTO_CLOSE int from = scan_access_open_dir_to_change(scan, parent);
+	AUTO_CLOSE int to =
+		from < 0 ? -1 : scan_access_open_dir_to_change(scan, beside ? beside : parent);
+
+	if (to >= 0 && rename_unlocking(from, path_base(path), to, path_base(renamed)) == 0) {
+		scan->has_renamed = true;
+		return mem_take(&renamed);
+	}
+	/* Another run's guard may have been first. */
+	if (file_errno_is_missing())
+		return NULL;
+	if (beside)
+		return quarantine_rename(scan, path, NULL);
+	if (scan->final) {
+		const char *problem = strerror(errno);
+		AUTO_FREE char *word = text_shell_word(path);
+
+		findings_add(guard, path,
+			     "%s, which git would obey, COULD NOT BE MOVED ASIDE (%s); read it "
+			     "before you run git there, and if it is not yours: rm -r %s",
+			     path, problem, word);
+	}
+	return NULL;
+}
+
+/* A rename would let the agent go on writing, in the state, a file that has a second name. */
+static bool move_to_state(const struct guard *guard, const char *renamed, const char *place)
+{
+	AUTO_FREE char *parent = path_parent(renamed);
+	AUTO_FREE char *store = path_parent(place);
+	AUTO_CLOSE int from = os_open_exact(parent, O_RDONLY | O_DIRECTORY);
+	AUTO_BUF struct buf content = { 0 };
+	const char *name = path_base(renamed);
+	struct error ignored;
+	struct stat st;
+
+	if (fstatat(from, name, &st, AT_SYMLINK_NOFOLLOW) < 0 || S_ISDIR(st.st_mode) ||
+	    (size_t)st.st_size > MAX_STORED_BYTES ||
+	    atomic_fetch_add(&guard->tally->stored_bytes, (size_t)st.st_size) + (size_t)st.st_size >
+		    MAX_STORED_BYTES ||
+	    dir_make_exact(store, &ignored) < 0)
+		return false;
+	if (st.st_nlink == 1 && renameat(from, name, AT_FDCWD, place) == 0)
+		return true;
+	if (file_read_exact(&content, renamed, (size_t)st.st_size, &ignored) < 0 ||
+	    file_save_exact(place, &content, st.st_mode & 0777, &ignored) < 0)
+		return false;
+	unlinkat(from, name, 0);
+	return true;
+}
+
+char *quarantine_store(struct scan_access *scan, const char *renamed, const char *path)
+{
+	const struct guard *guard = scan->guard;
+	long long number = text_number(strrchr(renamed, '-') + 1, MAX_STORED_FILES);
+	AUTO_FREE char *store =
+		xasprintf("%s/aside/%s", guard->project->state.dir, guard->plan->run_id);
+	AUTO_FREE char *place = xasprintf("%s/%lld-%.200s", store, number, path_base(path));
+	bool stored = number >= 0 && move_to_state(guard, renamed, place);
+	AUTO_FREE char *dir = path_parent(renamed);
+	AUTO_FREE char *from = findings_word(dir, stored ? place : renamed);
+	AUTO_FREE char *to = findings_word(dir, path);
+	char *command = xasprintf("mv %s %s", from, to);
+
+	/* The log is bounded, and the agent can flood it. */
+	if (stored) {
+		AUTO_FREE char *list = path_join(store, "restore.txt");
+		AUTO_FREE char *line = xasprintf("%s\n", command);
+		AUTO_CLOSE int fd = open(list, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+
+		fd_write_all(fd, line, strlen(line));
+	}
+	return command;
+}
+
+void quarantine(struct scan_access *scan, const char *path, const char *beside, const char *what)
+{
+	AUTO_FREE char *renamed = quarantine_rename(scan, path, beside);
+
+	if (!renamed)
+		return;
+	AUTO_FREE char *command = quarantine_store(scan, renamed, path);
+	AUTO_FREE char *dir = path_parent(renamed);
+	findings_add_in(scan->guard, dir, path, "moved aside %s, %s; " QUARANTINE_RESTORE "%s",
+			guard_name(scan->guard, path), what, command);
+}

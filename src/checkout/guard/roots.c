@@ -1,0 +1,95 @@
+/* Where the checkouts are. The plan has their paths at launch, and the user can move them. */
+
+#include <fcntl.h>
+
+#include "base/os.h"
+#include "base/path.h"
+#include "checkout/guard/context.h"
+#include "plan/path_rules.h"
+
+int roots_open(struct guard *guard, struct error *err)
+{
+	STRV_EACH(path, &guard->plan->checkouts) {
+		int fd = os_open_exact(path, O_RDONLY | O_DIRECTORY);
+
+		if (fd < 0)
+			return dir_refuse_unsearchable(path, err);
+		*ARRAY_PUSH(guard->roots, guard->root_count) =
+			(struct checkout_root){ path, xstrdup(path), fd };
+	}
+	return 0;
+}
+
+const struct checkout_root *roots_moved(const struct guard *guard)
+{
+	for (size_t i = 0; i < guard->root_count; i++) {
+		AUTO_FREE char *now = os_path_of(guard->roots[i].fd);
+
+		if (!now || !path_same(now, guard->roots[i].at_launch))
+			return &guard->roots[i];
+	}
+	return NULL;
+}
+
+/* For one that was removed, whatever has taken its place is examined. */
+bool roots_follow(struct guard *guard)
+{
+	bool moved = false;
+
+	for (size_t i = 0; i < guard->root_count; i++) {
+		char *now = os_path_of(guard->roots[i].fd);
+
+		if (!now)
+			continue;
+		moved |= !path_same(now, guard->roots[i].now);
+		mem_replace(&guard->roots[i].now, now);
+	}
+	return moved;
+}
+
+/* The deepest checkout that holds the path decides. */
+static char *translate(const struct guard *guard, const char *path, bool to_now)
+{
+	const char *rest = NULL, *top = NULL;
+
+	for (size_t i = 0; i < guard->root_count; i++) {
+		const struct checkout_root *checkout = &guard->roots[i];
+		const char *below = path_below(path, to_now ? checkout->at_launch : checkout->now);
+
+		if (below && (!rest || below > rest)) {
+			rest = below;
+			top = to_now ? checkout->now : checkout->at_launch;
+		}
+	}
+	return rest ? path_join(top, rest) : xstrdup(path);
+}
+
+char *roots_now(const struct guard *guard, const char *at_launch)
+{
+	return translate(guard, at_launch, true);
+}
+
+char *roots_at_launch(const struct guard *guard, const char *now)
+{
+	return translate(guard, now, false);
+}
+
+bool guard_agent_writes(const struct guard *guard, const char *path)
+{
+	AUTO_FREE char *at_launch = roots_at_launch(guard, path);
+
+	return path_rules_is_writable(guard->plan, at_launch);
+}
+
+const char *guard_name(const struct guard *guard, const char *path)
+{
+	const char *name = path_below(path, guard->roots[0].now);
+
+	return name && *name ? name : path;
+}
+
+void guard_end_run(const struct guard *guard)
+{
+	guard->tally->ended_run = true;
+	sandbox_kill(guard->sandbox, false);
+}

@@ -1,0 +1,302 @@
+#include "checkout/guard/watched.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "checkout/guard/findings.h"
+#include "plan/path_rules.h"
+#include "repo/hooks.h"
+
+/*
+ * For each watched path. Past the first limit files are told by their times, not their content.
+ * Past the second, or the depth, a change is noticed but not which file it was in.
+ */
+#define MAX_FILES_READ 200
+#define MAX_FILES 5000
+#define MAX_BYTES_READ (256 * KIB)
+#define MAX_DEPTH 12
+#define MAX_LISTED 4
+
+struct walk {
+	struct scan_access *scan;
+	json_t *files;
+	size_t seen;
+	uint64_t rest; /* the stamps of what is past the limits */
+};
+
+/* Content rather than time, so that switching branches and back is no change. */
+static char *fingerprint(const struct walk *walk, const char *real)
+{
+	AUTO_FREE char *place = roots_at_launch(walk->scan->guard, real);
+	AUTO_BUF struct buf content = { 0 };
+	struct error ignored;
+	struct stat st;
+
+	if (walk->seen > MAX_FILES_READ || stat(real, &st) < 0 ||
+	    file_read_exact(&content, real, MAX_BYTES_READ, &ignored) < 0)
+		return xasprintf("%s %" PRIx64, place, file_stamp(real));
+	AUTO_FREE char *digest = text_digest_bytes(buf_str(&content), content.len);
+	return xasprintf("%s %s %d", place, digest, !!(st.st_mode & S_IXUSR));
+}
+
+/* Stands for all that lies at and below a path. It descends through no link, so it ends. */
+static uint64_t tree_stamp(struct scan_access *scan, const char *path)
+{
+	AUTO_STRV struct strv entries = { 0 };
+	uint64_t stamp = file_stamp(path);
+	struct stat st;
+
+	if (!lstat(path, &st) && S_ISDIR(st.st_mode))
+		scan_access_list(scan, &entries, path);
+	STRV_EACH(entry, &entries)
+		stamp += tree_stamp(scan, entry);
+	return stamp;
+}
+
+/* What cannot be resolved or listed goes by its times, and any change of mode changes those. */
+static void record(struct walk *walk, const char *at_launch, int depth)
+{
+	AUTO_FREE char *path = roots_now(walk->scan->guard, at_launch);
+	AUTO_STRV struct strv entries = { 0 };
+
+	if (!scan_access_may_exist(walk->scan, path))
+		return;
+	AUTO_FREE char *real = scan_access_resolve(walk->scan, path, NULL);
+	if (++walk->seen > MAX_FILES || depth > MAX_DEPTH) {
+		walk->rest +=
+			real && guard_agent_writes(walk->scan->guard, real) && !file_is_link(path)
+				? tree_stamp(walk->scan, real)
+				: file_stamp(path);
+		return;
+	}
+	if (real && file_is_dir(real) && guard_agent_writes(walk->scan->guard, real) &&
+	    scan_access_list(walk->scan, &entries, real) == 0) {
+		STRV_EACH(entry, &entries) {
+			AUTO_FREE char *child = path_join(at_launch, path_base(entry));
+			record(walk, child, depth + 1);
+		}
+		return;
+	}
+	AUTO_FREE char *print = fingerprint(walk, real ? real : path);
+	json_object_set_new_nocheck(walk->files, at_launch, json_string_nocheck(print));
+}
+
+static json_t *record_all(const struct watched *watched, struct scan_access *scan)
+{
+	AUTO_JSON json_t *done = json_object();
+	json_t *files = json_object();
+
+	STRV_EACH(path, &watched->paths) {
+		struct walk walk = { .scan = scan, .files = files };
+
+		/* A submodule's files are named by the plan, and again by the search. */
+		if (json_object_get(done, path))
+			continue;
+		json_object_set_new_nocheck(done, path, json_true());
+		record(&walk, path, 0);
+		if (walk.rest)
+			json_object_set_new_nocheck(files, path,
+						    json_integer((json_int_t)walk.rest));
+	}
+	return files;
+}
+
+static void add(struct watched *watched, const struct plan *plan, const char *dir, const char *name)
+{
+	AUTO_FREE char *joined = path_join(dir, name);
+	AUTO_FREE char *path = path_clean(joined);
+
+	/* A dotfile may be a link into the checkout. */
+	if (!path_rules_is_writable(plan, path))
+		mem_replace(&path, path_real_below(path, plan->home));
+	if (path_rules_is_writable(plan, path))
+		strv_take(&watched->paths, mem_take(&path));
+}
+
+/* Agents read their settings from where they are started, as well as from the root. */
+static void add_setting(struct watched *watched, const struct guard *guard, const char *value)
+{
+	const char *in_git_dir = text_after(value, ".git/");
+	AUTO_FREE char *path = project_path(guard->project, value);
+
+	if (in_git_dir) {
+		strv_add_new(&watched->in_git_dirs, in_git_dir);
+		STRV_EACH(dir, &guard->plan->git_dirs)
+			add(watched, guard->plan, dir, in_git_dir);
+		return;
+	}
+	add(watched, guard->plan, "/", path);
+	if (!strchr("~/$", *value) && !path_same(guard->plan->cwd, guard->plan->root))
+		add(watched, guard->plan, guard->plan->cwd, value);
+}
+
+/* The hook directory is locked or watched, but a hook in it may be a link to a file that is not. */
+static void add_hooks(struct watched *watched, struct scan_access *scan)
+{
+	const struct repo *repo = &scan->guard->project->repo;
+	AUTO_FREE char *dir = hooks_dir(repo);
+	AUTO_STRV struct strv hooks = { 0 };
+
+	if (!path_same(dir, repo->root))
+		add(watched, scan->guard->plan, "/", dir);
+	scan_access_list(scan, &hooks, dir);
+	STRV_EACH(hook, &hooks) {
+		AUTO_FREE char *real =
+			strchr(path_base(hook), '.') ? NULL : scan_access_resolve(scan, hook, NULL);
+
+		if (real && !file_is_dir(real))
+			add(watched, scan->guard->plan, "/", real);
+	}
+}
+
+/* The directory that another checkout's core.hooksPath, or else the user's, names; or NULL. */
+static char *other_hooks_dir(const struct guard *guard, const char *git_dir)
+{
+	const char *named = gitconfig_get_users(&guard->project->repo.config, "core.hookspath");
+	AUTO_FREE char *path = path_join(git_dir, "config");
+	AUTO_GITCONFIG struct gitconfig config = { 0 };
+	AUTO_BUF struct buf text = { 0 };
+	struct error ignored;
+
+	if (file_read_exact(&text, path, GITCONFIG_MAX_BYTES, &ignored) == 0 &&
+	    (named || strcasestr(buf_str(&text), "hookspath")))
+		gitconfig_parse(&config, &text, &ignored);
+	if (gitconfig_get(&config, "core.hookspath"))
+		named = gitconfig_get(&config, "core.hookspath");
+	if (!named)
+		return NULL;
+	const char *elsewhere = gitconfig_get(&config, "core.worktree");
+	AUTO_FREE char *worktree = path_join(git_dir, elsewhere ? elsewhere : "..");
+	AUTO_FREE char *dir = path_expand(named, guard->plan->home, worktree);
+	/* husky's own scripts in `_` run those beside it. */
+	return text_ends(dir, "/_") ? path_parent(dir) : mem_take(&dir);
+}
+
+static void add_repositories(struct watched *watched, const struct guard *guard,
+			     const struct strv *git_dirs)
+{
+	STRV_EACH(git_dir, git_dirs) {
+		AUTO_FREE char *dir = roots_at_launch(guard, git_dir);
+		bool own = path_same(dir, guard->project->repo.common_dir) ||
+			   path_same(dir, guard->project->repo.git_dir);
+		AUTO_FREE char *hooks = own ? NULL : other_hooks_dir(guard, git_dir);
+
+		if (hooks) {
+			AUTO_FREE char *clean = path_clean(hooks);
+			AUTO_FREE char *at_launch = roots_at_launch(guard, clean);
+			add(watched, guard->plan, "/", at_launch);
+		}
+		STRV_EACH(name, &watched->in_git_dirs)
+			if (!own)
+				add(watched, guard->plan, dir, name);
+	}
+}
+
+void watched_snapshot(struct watched *watched, struct scan_access *scan,
+		      const struct policy *policy, const struct strv *git_dirs)
+{
+	*watched = (struct watched){ 0 };
+	add_hooks(watched, scan);
+	SETTINGS_EACH(setting, &policy->settings, KEY_WATCH)
+		add_setting(watched, scan->guard, setting->value);
+	watched->own = watched->paths.len;
+	add_repositories(watched, scan->guard, git_dirs);
+	watched->before = record_all(watched, scan);
+	while (watched->paths.len > watched->own)
+		strv_remove(&watched->paths, watched->paths.len - 1);
+}
+
+/* A to-do list runs something only if it says so, and every stopped rebase leaves one. */
+static bool is_harmless_todo(const char *path)
+{
+	AUTO_STRV struct strv lines = { 0 };
+	AUTO_BUF struct buf text = { 0 };
+	struct error ignored;
+
+	if (!text_ends(path, "/git-rebase-todo") ||
+	    file_read_exact(&text, path, MIB, &ignored) < 0 || strlen(buf_str(&text)) != text.len)
+		return false;
+	strv_split(&lines, buf_str(&text), "\r\n");
+	STRV_EACH(line, &lines)
+		if (*line == 'x' || text_after(line, "exec"))
+			return false;
+	return true;
+}
+
+static void report_change(struct scan_access *scan, const char *at_launch, const char *how)
+{
+	const struct guard *guard = scan->guard;
+	AUTO_FREE char *path = roots_now(guard, at_launch);
+	const char *name = guard_name(guard, path);
+	AUTO_FREE char *word = text_shell_word(
+		path_same(guard->plan->cwd, guard->plan->root) && *name != '-' ? name : path);
+
+	if (!scan_access_may_exist(scan, path))
+		findings_add(guard, path,
+			     "%s, a watched file, was removed; if git tracks it: git restore %s",
+			     name, word);
+	else if (!is_harmless_todo(path))
+		findings_add(guard, path,
+			     "%s %s, and can run code outside the sandbox; read it first: %s %s",
+			     name, how, file_is_dir(path) ? "grep -rn ''" : "less", word);
+}
+
+/* Many changes below one watched directory make one line. */
+static void report_below(struct scan_access *scan, const char *top, json_t *changes)
+{
+	AUTO_STRV struct strv paths = { 0 };
+	const char *path;
+	json_t *how;
+
+	json_object_foreach(changes, path, how)
+		if (path_below(path, top))
+			strv_add(&paths, path);
+	AUTO_FREE char *many = xasprintf("has %zu changed files", paths.len);
+	if (paths.len > MAX_LISTED)
+		report_change(scan, top, many);
+	STRV_EACH(changed, &paths) {
+		if (paths.len <= MAX_LISTED)
+			report_change(scan, changed, json_text(changes, changed));
+		json_object_del(changes, changed);
+	}
+}
+
+static bool is_own(const struct watched *watched, const char *path)
+{
+	for (size_t i = 0; i < watched->own; i++)
+		if (path_below(path, watched->paths.items[i]))
+			return true;
+	return false;
+}
+
+/* Another repository may have been moved here, so a file of it that is new may not be. */
+void watched_report(struct watched *watched, struct scan_access *scan, const struct strv *git_dirs)
+{
+	AUTO_JSON json_t *changes = json_object();
+	const char *path;
+	json_t *print;
+
+	add_repositories(watched, scan->guard, git_dirs);
+	AUTO_JSON json_t *after = record_all(watched, scan);
+	json_object_foreach(after, path, print) {
+		json_t *before = json_object_get(watched->before, path);
+
+		if (!json_equal(before, print))
+			json_object_set_new_nocheck(changes, path,
+						    json_string(before || !is_own(watched, path)
+									? "was changed"
+									: "was created"));
+	}
+	json_object_foreach(watched->before, path, print) {
+		AUTO_FREE char *now = roots_now(scan->guard, path);
+
+		if (!json_object_get(after, path) && is_own(watched, path) &&
+		    !scan_access_may_exist(scan, now) &&
+		    !path_below_any(path, &scan->guard->plan->git_dirs))
+			json_object_set_new_nocheck(changes, path, json_string("was removed"));
+	}
+	STRV_EACH(top, &watched->paths)
+		report_below(scan, top, changes);
+}

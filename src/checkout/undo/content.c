@@ -1,0 +1,113 @@
+/* EVP's start-up alone takes longer than saving a small repository. */
+#define OPENSSL_SUPPRESS_DEPRECATED
+
+#include "checkout/undo/content.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <openssl/sha.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+
+#define BLOCK_BYTES (64 * KIB)
+
+bool id_is_set(const struct id *id)
+{
+	return !id_equal(id, &(struct id){ 0 });
+}
+
+bool id_equal(const struct id *a, const struct id *b)
+{
+	return !memcmp(a, b, sizeof(*a));
+}
+
+struct id_text id_format(const struct id *id, size_t id_len)
+{
+	struct id_text text = { 0 };
+
+	for (size_t i = 0; i < 2 * id_len; i++)
+		text.hex[i] = "0123456789abcdef"[id->bytes[i / 2] >> (i % 2 ? 0 : 4) & 15];
+	return text;
+}
+
+bool id_parse(struct id *id, const char *hex, size_t id_len)
+{
+	*id = (struct id){ 0 };
+	if (strspn(hex, "0123456789abcdef") != 2 * id_len)
+		return false;
+	for (size_t i = 0; i < id_len; i++)
+		id->bytes[i] = (unsigned char)(text_hex_digit(hex[2 * i]) * 16 +
+					       text_hex_digit(hex[2 * i + 1]));
+	return true;
+}
+
+struct hash {
+	bool is_sha256;
+	SHA_CTX sha1;
+	SHA256_CTX sha256;
+};
+
+static void hash_add(struct hash *hash, const void *bytes, size_t len)
+{
+	if (hash->is_sha256)
+		SHA256_Update(&hash->sha256, bytes, len);
+	else
+		SHA1_Update(&hash->sha1, bytes, len);
+}
+
+static bool read_block(const struct content *content, uint64_t at, char *block, size_t len)
+{
+	if (content->bytes) {
+		memcpy(block, content->bytes + at, len);
+		return true;
+	}
+	for (size_t done = 0; done < len;) {
+		ssize_t got = pread(content->fd, block + done, len - done,
+				    (off_t)(content->offset + at + done));
+
+		if (got == 0)
+			errno = EIO;
+		if (got <= 0)
+			return false;
+		done += (size_t)got;
+	}
+	return true;
+}
+
+int content_read(const struct content *content, int copy, struct id *id, size_t id_len)
+{
+	struct hash hash = { .is_sha256 = id_len == SHA256_LEN };
+	char block[BLOCK_BYTES];
+
+	SHA1_Init(&hash.sha1);
+	SHA256_Init(&hash.sha256);
+	hash_add(&hash, block,
+		 (size_t)snprintf(block, sizeof(block), "blob %" PRIu64, content->size) + 1);
+	for (uint64_t at = 0; at < content->size; at += BLOCK_BYTES) {
+		size_t len = content->size - at < BLOCK_BYTES ? content->size - at : BLOCK_BYTES;
+
+		if (!read_block(content, at, block, len))
+			return CONTENT_UNREADABLE;
+		if (copy >= 0 && fd_write_all(copy, block, len) < 0)
+			return CONTENT_UNWRITABLE;
+		hash_add(&hash, block, len);
+	}
+	*id = (struct id){ 0 };
+	if (hash.is_sha256)
+		SHA256_Final(id->bytes, &hash.sha256);
+	else
+		SHA1_Final(id->bytes, &hash.sha1);
+	return 0;
+}
+
+int content_load(const struct content *content, struct buf *out)
+{
+	if (!read_block(content, 0, buf_reserve(out, content->size), content->size))
+		return CONTENT_UNREADABLE;
+	buf_resize(out, out->len + content->size);
+	return 0;
+}

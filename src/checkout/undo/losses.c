@@ -1,0 +1,274 @@
+#include "checkout/undo/losses.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "checkout/undo/tree_scan.h"
+#include "checkout/undo/work_kept.h"
+
+#define NAMES_SHOWN 3
+
+static void add_phrase(struct strv *phrases, const struct strv *names, const char *before,
+		       const char *one, const char *many)
+{
+	AUTO_BUF struct buf list = { 0 };
+
+	for (size_t i = 0; i < names->len && i < NAMES_SHOWN; i++)
+		buf_addf(&list, "%s%.100s", i ? ", " : "", names->items[i]);
+	if (names->len)
+		strv_take(phrases, xasprintf("%s%zu %s (%s%s)", before, names->len,
+					     names->len == 1 ? one : many, list.data,
+					     names->len > NAMES_SHOWN ? ", ..." : ""));
+}
+
+static char *live_view(struct changes *changes)
+{
+	struct error ignored;
+
+	return git_view(changes_git(changes), changes->save->common_dir, changes->uses_reftable,
+			true, &ignored);
+}
+
+/* `git gc` removes objects too, but makes a pack. After any other removal, git is asked. */
+static bool has_lost_objects(struct changes *changes)
+{
+	bool removed = false, packed = false, overwritten = false;
+	struct error err;
+
+	for (size_t i = 0; i < changes->file_count; i++) {
+		const struct file_change *change = &changes->files[i];
+		const struct entry *entry = change_entry(change);
+
+		if (entry->role != ROLE_GIT_OBJECT || entry->kind == ENTRY_DIR ||
+		    !changes_is_common(changes, entry) ||
+		    !text_after(entry_git_name(entry), "objects/"))
+			continue;
+		if (text_after(entry_git_name(entry), "objects/info/"))
+			continue;
+		removed |= !change->now;
+		packed |= !change->before && text_ends(change->path, ".pack");
+		overwritten |= change->before && change->now &&
+			       !id_equal(&change->before->id, &change->now->id);
+	}
+	if (!overwritten && (!removed || packed))
+		return false;
+
+	/* The saved objects must not stand in for the lost ones. */
+	AUTO_FREE char *saved = mem_take(&changes_git(changes)->objects);
+	AUTO_FREE char *view = live_view(changes);
+	changes->git.objects = mem_take(&saved);
+	return view &&
+	       git_ask(&changes->git, view,
+		       GIT_ARGS("rev-list", "--objects", "--quiet", "--exclude-promisor-objects",
+				"--glob=refs/*"),
+		       NULL, NULL, &err) < 0 &&
+	       strstr(err.text, "failed:");
+}
+
+/* How much of a path names the outermost checkout below ours, with the slash; or 0. */
+static size_t nested_checkout_len(const struct changes *changes, const char *path)
+{
+	for (const char *slash = path; (slash = strchr(slash, '/')); slash++) {
+		AUTO_FREE char *entry = xasprintf("%.*s/.git", (int)(slash - path), path);
+
+		if (snapshot_find(&changes->before, entry))
+			return (size_t)(slash + 1 - path);
+	}
+	return 0;
+}
+
+/*
+ * What happens in another worktree is its user's business. But they would remove it whole, where
+ * the sandbox has to leave its `.git`.
+ */
+static bool is_in_emptied_worktree(const struct changes *changes, const char *path)
+{
+	const struct snapshot *now = &changes->now;
+	AUTO_FREE char *top = xstrndup(path, nested_checkout_len(changes, path));
+	size_t at = snapshot_seek(now, top);
+	const char *first = at < now->len ? text_after(now->entries[at].path, top) : NULL;
+
+	return first && !strcmp(first, ".git") &&
+	       (at + 1 == now->len || !text_after(now->entries[at + 1].path, top));
+}
+
+/* A file that still has edits was only edited. Without the repository, that cannot be told. */
+static bool may_be_lost(const struct changes *changes, const struct file_change *change)
+{
+	const struct entry *before = change->before, *now = change->now;
+
+	if (!before || before->kind == ENTRY_DIR || entry_is_in_git_dir(before) || !before->size ||
+	    (before->flags & ENTRY_GUARDED) || before->omission ||
+	    (before->role == ROLE_IGNORED && !tree_scan_is_precious(before->path)))
+		return false;
+	if (before->flags & ENTRY_FOREIGN)
+		return !now && is_in_emptied_worktree(changes, before->path);
+	if (!now || now->kind != before->kind)
+		return true;
+	return !id_equal(&before->id, &now->id) &&
+	       (!now->size || now->role == ROLE_CLEAN ||
+		(changes->repository_lost && before->role == ROLE_MODIFIED));
+}
+
+static const char *saved_head(struct changes *changes, struct buf *head)
+{
+	const char *value = json_text(changes->refs_before, "HEAD");
+	const char *branch = text_after(value, "ref: ");
+
+	if (changes->refs_before)
+		return branch ? json_text(changes->refs_before, branch) : value;
+	AUTO_FREE char *own = repo_read_head(changes->save->git_dir);
+	branch = own ? text_after(own, "ref: ") : NULL;
+	buf_adds(head, branch ? branch : own ? own : "");
+	return buf_str(head);
+}
+
+/* Maps each candidate that the commit at launch had, to that content's `base`. */
+static json_t *committed_at_launch(struct changes *changes, const char *view,
+				   const struct strv *paths)
+{
+	AUTO_BUF struct buf input = { 0 }, storage = { 0 };
+	AUTO_STRV struct strv lines = { 0 };
+	const char *head = saved_head(changes, &storage);
+	json_t *found = json_object();
+	struct error ignored;
+	struct id id;
+
+	STRV_EACH(path, paths)
+		buf_addf(&input, "%s:%s\n", *head ? head : "none",
+			 strpbrk(path, "\r\n") ? "/" : path);
+	git_ask(&changes->git, view,
+		GIT_ARGS("cat-file", "--batch-check=%(objectname)", "--buffer"), &input, &lines,
+		&ignored);
+	for (size_t i = 0; lines.len == paths->len && i < lines.len; i++) {
+		json_int_t base;
+
+		if (!id_parse(&id, lines.items[i], changes->save->id_len) ||
+		    text_ends(lines.items[i], " missing"))
+			continue;
+		memcpy(&base, id.bytes, sizeof(base));
+		json_object_set_new_nocheck(found, paths->items[i], json_integer(base));
+	}
+	return found;
+}
+
+/* Its keys are the ids of what has been moved, copied, committed or stashed during the run. */
+static json_t *surviving_content(struct changes *changes, const char *view)
+{
+	AUTO_BUF struct buf input = { 0 };
+	AUTO_STRV struct strv lines = { 0 };
+	size_t id_len = changes->save->id_len;
+	json_t *ids = json_object();
+	struct error ignored;
+
+	for (size_t i = 0; i < changes->file_count; i++)
+		if (changes->files[i].now)
+			json_object_set_new(ids, id_format(&changes->files[i].now->id, id_len).hex,
+					    json_true());
+	for (size_t i = 0; i < changes->ref_count; i++) {
+		const struct ref_change *ref = &changes->refs[i];
+
+		if (ref->now && !text_after(ref->now, "ref: "))
+			buf_addf(&input, "%s\n", ref->is_stash ? ref->name : ref->now);
+	}
+	if (!input.len)
+		return ids;
+	changes_add_tips(&input, changes->refs_before, "^");
+	git_ask(&changes->git, view,
+		GIT_ARGS("rev-list", "--objects", "--no-object-names", "--ignore-missing",
+			 "--stdin"),
+		&input, &lines, &ignored);
+	STRV_EACH(id, &lines)
+		json_object_set_new_nocheck(ids, id, json_true());
+	return ids;
+}
+
+static bool was_uncommitted_and_is_gone(const struct changes *changes,
+					const struct file_change *change, const json_t *committed)
+{
+	const struct entry *before = change->before, *now = change->now;
+	const json_t *known = json_object_get(committed, change->path);
+	/* Of a submodule we know only the index. */
+	bool by_index = strpbrk(change->path, "\r\n") || nested_checkout_len(changes, change->path);
+	uint64_t base = by_index ? before->base : (uint64_t)json_integer_value(known);
+
+	if (before->role == ROLE_CLEAN && before->base == base)
+		return false;
+	/* Clean again, with new content, means that the edits went into a commit. */
+	return !now || now->role != ROLE_CLEAN || now->kind != before->kind || now->base == base;
+}
+
+static void find_lost_files(struct strv *phrases, struct changes *changes)
+{
+	AUTO_STRV struct strv candidates = { 0 }, tracked = { 0 }, untracked = { 0 };
+
+	for (size_t i = 0; i < changes->file_count; i++)
+		if (may_be_lost(changes, &changes->files[i]))
+			strv_add(&candidates, changes->files[i].path);
+	AUTO_FREE char *view = candidates.len ? live_view(changes) : NULL;
+	if (!view)
+		return;
+	AUTO_JSON json_t *committed = committed_at_launch(changes, view, &candidates);
+	AUTO_JSON json_t *surviving = NULL;
+	STRV_EACH(path, &candidates) {
+		const struct file_change *change = changes_find_file(changes, path);
+
+		if (!was_uncommitted_and_is_gone(changes, change, committed))
+			continue;
+		if (!surviving)
+			surviving = surviving_content(changes, view);
+		if (!json_object_get(surviving,
+				     id_format(&change->before->id, changes->save->id_len).hex))
+			strv_add(change->before->role <= ROLE_MODIFIED ? &tracked : &untracked,
+				 path);
+	}
+	add_phrase(phrases, &tracked, "uncommitted changes to ", "file", "files");
+	add_phrase(phrases, &untracked, "", "untracked file", "untracked files");
+}
+
+static void find_lost_refs(struct strv *branches, struct strv *stash, struct changes *changes)
+{
+	AUTO_FREE char *view = NULL;
+
+	for (size_t i = 0; i < changes->ref_count; i++) {
+		const struct ref_change *ref = &changes->refs[i];
+		const char *branch = text_after(ref->name, "refs/heads/");
+
+		if (!ref->lost || (ref->elsewhere && ref->now))
+			continue;
+		if (!view)
+			view = live_view(changes);
+		if (view && work_kept_in_files(changes, view, ref))
+			continue;
+		if (ref->is_stash)
+			strv_add(stash, ref->before);
+		else
+			strv_add(branches, branch ? branch : ref->name);
+	}
+}
+
+void losses_find(struct strv *phrases, struct changes *changes)
+{
+	AUTO_STRV struct strv branches = { 0 }, stash = { 0 }, nested = { 0 };
+	bool lost = changes->repository_lost || has_lost_objects(changes);
+	struct error ignored;
+
+	if (lost)
+		strv_add(phrases, "the repository");
+	else
+		find_lost_refs(&branches, &stash, changes);
+	for (size_t i = 0; !lost && i < changes->file_count; i++) {
+		const struct entry *head = changes->files[i].before;
+
+		if (head && head->role == ROLE_GIT_HEAD && !changes->files[i].now &&
+		    !(head->flags & ENTRY_FOREIGN))
+			strv_take(&nested, xstrndup(head->path, head->git_len));
+	}
+	add_phrase(phrases, &nested, "", "nested repository", "nested repositories");
+	add_phrase(phrases, &branches, "commits of ", "branch", "branches");
+	add_phrase(phrases, &stash, "", "stash entry", "stash entries");
+	/* Only the saved objects can still tell which files were committed. */
+	if (lost)
+		git_add_objects(changes_git(changes), &changes->before, &ignored);
+	find_lost_files(phrases, changes);
+}

@@ -1,0 +1,150 @@
+/* libgit2 compares bytes in memory, so no attribute, filter or diff driver has a say. */
+#include "checkout/undo/summary.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/os.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "checkout/undo/saved_content.h"
+#include "repo/libgit2.h"
+
+#define PATCH_FILE_MAX (64 * MIB)
+
+static const struct entry *as_file(const struct entry *entry)
+{
+	return entry && entry->kind != ENTRY_DIR ? entry : NULL;
+}
+
+static bool is_shown(const struct file_change *change)
+{
+	return change->kept != KEEP_UNNAMED && !entry_is_in_git_dir(change_entry(change)) &&
+	       (as_file(change->before) || as_file(change->now));
+}
+
+static bool can_be_shown(const struct file_change *change)
+{
+	const struct entry *before = as_file(change->before), *now = as_file(change->now);
+
+	return is_shown(change) && (!before || (before->place && before->size <= PATCH_FILE_MAX)) &&
+	       (!now || (!now->omission && now->size <= PATCH_FILE_MAX));
+}
+
+static const char *git_mode(const struct entry *entry)
+{
+	return entry->kind == ENTRY_LINK ? "120000" : entry->mode & S_IXUSR ? "100755" : "100644";
+}
+
+static int read_now(struct buf *text, const struct changes *changes, const struct entry *entry,
+		    struct error *err)
+{
+	AUTO_FREE char *path = save_locate(changes->save, entry->path);
+	AUTO_FREE char *parent = path_parent(path);
+
+	if (entry->kind == ENTRY_FILE)
+		return file_read_exact(text, path, PATCH_FILE_MAX, err);
+	AUTO_CLOSE int dir = os_open_exact(parent, O_RDONLY | O_DIRECTORY);
+	ssize_t len = readlinkat(dir, path_base(path), buf_reserve(text, PATH_MAX), PATH_MAX);
+	buf_resize(text, len < 0 ? 0 : (size_t)len);
+	return len < 0 ? error_errno(err, "cannot read %s", path) : 0;
+}
+
+/* A file's text must not drive the terminal. */
+static void print_text(const char *text, size_t len)
+{
+	if (!isatty(STDOUT_FILENO)) {
+		fwrite(text, 1, len, stdout);
+		return;
+	}
+	for (size_t at = 0; at < len; at++) {
+		AUTO_FREE char *piece = xstrndup(text + at, strcspn(text + at, "\t\n"));
+		AUTO_FREE char *safe = text_escape(piece);
+
+		at += strlen(piece);
+		printf("%s%.1s", safe, text + at);
+	}
+}
+
+/* libgit2 takes each buffer for a plain file, so the modes are put into its header. */
+static int print_one(const char *path, const struct entry *before, const struct buf *old,
+		     const struct entry *now, const struct buf *new, struct error *err)
+{
+	git_diff_options options;
+	bool mode_changed = before && now && strcmp(git_mode(before), git_mode(now)) != 0;
+	bool same = before && now && buf_equal(old, new);
+	git_patch *patch = NULL;
+	git_buf text = { 0 };
+
+	libgit2.diff_options_init(&options, GIT_DIFF_OPTIONS_VERSION);
+	options.flags = GIT_DIFF_SHOW_BINARY;
+	options.id_abbrev = 2 * SHA1_LEN;
+	/* For a change of the mode alone, any patch has the first line that is needed. */
+	int result = libgit2.patch_from_buffers(&patch, before ? buf_str(old) : NULL, old->len,
+						path, now && !same ? buf_str(new) : NULL,
+						same ? 0 : new->len, path, &options);
+	if (result == 0)
+		result = libgit2.patch_to_buf(&text, patch);
+	libgit2.patch_free(patch);
+	if (result < 0)
+		return error_set(err, "cannot compare %s: %s", path, libgit2_problem());
+
+	const char *second = text.size ? strchr(text.ptr, '\n') + 1 : NULL;
+	const char *mode = second ? strstr(second, " 100644\n") : NULL;
+	if (mode && (mode_changed || !same))
+		print_text(text.ptr, (size_t)(second - text.ptr));
+	if (mode && mode_changed)
+		printf("old mode %s\nnew mode %s\n", git_mode(before), git_mode(now));
+	if (mode && !same) {
+		const char *rest = strchr(mode, '\n');
+
+		printf("%.*s%s%s", (int)(mode - second), second, mode_changed ? "" : " ",
+		       mode_changed ? "" : git_mode(before ? before : now));
+		print_text(rest, text.size - (size_t)(rest - text.ptr));
+	}
+	libgit2.buf_dispose(&text);
+	return 0;
+}
+
+static int print_change(const struct changes *changes, const struct file_change *change,
+			struct error *err)
+{
+	const struct entry *before = as_file(change->before), *now = as_file(change->now);
+	AUTO_BUF struct buf old = { 0 }, new = { 0 };
+	struct content content = { .fd = -1 };
+	const struct buf none = { 0 };
+
+	if (before && saved_content_open(changes, change, &content, err) < 0)
+		return -1;
+	AUTO_CLOSE int fd = content.fd;
+	if (before && content_load(&content, &old) < 0)
+		return error_errno(err, "cannot read the saved %s", change->path);
+	if (now && read_now(&new, changes, now, err) < 0) {
+		notice("left out: %s", err->text);
+		return 0;
+	}
+	if (!before || !now || before->kind == now->kind)
+		return print_one(change->path, before, &old, now, &new, err);
+	return print_one(change->path, before, &old, NULL, &none, err) < 0
+		       ? -1
+		       : print_one(change->path, NULL, &none, now, &new, err);
+}
+
+int patch_print(struct changes *changes, struct error *err)
+{
+	if (libgit2_start(err) < 0 || saved_content_gather(changes, can_be_shown, err) < 0)
+		return -1;
+	for (size_t i = 0; i < changes->file_count; i++) {
+		const struct file_change *change = &changes->files[i];
+
+		if (can_be_shown(change) && print_change(changes, change, err) < 0)
+			return -1;
+		if (is_shown(change) && !can_be_shown(change))
+			notice("left out: %s, which was not saved or is over %zu MiB", change->path,
+			       PATCH_FILE_MAX / MIB);
+	}
+	return 0;
+}

@@ -1,0 +1,337 @@
+#include "checkout/undo/restore.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/os.h"
+#include "base/path.h"
+#include "checkout/guard/own_copy.h"
+#include "checkout/undo/capture.h"
+#include "checkout/undo/saved_content.h"
+#include "checkout/undo/tree_scan.h"
+#include "plan/packs.h"
+
+#define DIR_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
+
+/* One that a kill leaves is removed by the next undo or launch. */
+#define TEMPORARY COPY_PREFIX "0"
+
+static bool is_restored(const struct file_change *change)
+{
+	return change && !change->kept;
+}
+
+static int open_parent(const struct changes *changes, const char *path)
+{
+	AUTO_FREE char *file = save_locate(changes->save, path);
+	AUTO_FREE char *dir = path_parent(file);
+
+	return os_open_exact(dir, DIR_FLAGS);
+}
+
+static void set_mode(const struct changes *changes, const char *path, mode_t mode)
+{
+	AUTO_CLOSE int dir = open_parent(changes, path);
+
+	file_set_mode_at(dir, path_base(path), mode);
+}
+
+static bool is_closed_dir(const struct entry *entry)
+{
+	return entry->kind == ENTRY_DIR && (entry->mode & S_IRWXU) != S_IRWXU && !entry->omission;
+}
+
+static void open_dirs(const struct changes *changes)
+{
+	struct stat st;
+
+	if (!lstat(changes->save->root, &st) && (st.st_mode & S_IRWXU) != S_IRWXU)
+		set_mode(changes, changes->save->root, (st.st_mode & 07777) | S_IRWXU);
+	SNAPSHOT_EACH(entry, &changes->now)
+		if (is_closed_dir(entry))
+			set_mode(changes, entry->path, entry->mode | S_IRWXU);
+}
+
+/* The deepest come first, while they can still be reached. */
+static void close_dirs(const struct changes *changes, bool restored)
+{
+	const struct snapshot *before = &changes->before, *now = &changes->now;
+
+	for (size_t b = before->len, n = now->len; b || n;) {
+		int order = !b	 ? -1
+			    : !n ? 1
+				 : strcmp(before->entries[b - 1].path, now->entries[n - 1].path);
+		const struct entry *old = order >= 0 ? &before->entries[--b] : NULL;
+		const struct entry *found = order <= 0 ? &now->entries[--n] : NULL;
+		bool was_dir = old && old->kind == ENTRY_DIR;
+
+		if (!was_dir && !(found && is_closed_dir(found)))
+			continue;
+		const char *path = old ? old->path : found->path;
+		bool goes_back = restored && is_restored(changes_find_file(changes, path));
+		if (was_dir && (goes_back || (restored && !found)))
+			set_mode(changes, path, old->mode);
+		else if (found && is_closed_dir(found) && !goes_back)
+			set_mode(changes, path, found->mode);
+	}
+}
+
+/* The next launch makes such a pack read-only inside, or gives it a copy. */
+static bool link_pack(struct changes *changes, struct entry *entry, int dir, struct stat *st)
+{
+	AUTO_FREE char *path = save_locate(changes->save, entry->path);
+	struct error ignored;
+
+	if (entry->role != ROLE_GIT_OBJECT || !packs_is_large(path, st) ||
+	    !changes_is_common(changes, entry) ||
+	    capture(entry, dir, path_base(path), st, false, true, changes->store, &ignored) < 0 ||
+	    !store_link_in(changes->store, path, &entry->id))
+		return false;
+	entry->place = PLACE_STORE;
+	return true;
+}
+
+static int keep(struct changes *changes, struct entry *entry, bool is_target, bool alone,
+		struct error *err)
+{
+	const char *name = path_base(entry->path);
+	struct content content;
+	struct stat st;
+
+	/* What is about to be overwritten must not rest on a copy that is damaged. */
+	if (is_target ? id_is_set(&entry->id) &&
+				!store_verify(changes->store, &entry->id, &content, err) &&
+				!close(content.fd)
+		      : store_has(changes->store, &entry->id, entry->size)) {
+		entry->place = PLACE_STORE;
+		return 0;
+	}
+	AUTO_CLOSE int dir = open_parent(changes, entry->path);
+	int result = fstatat(dir, name, &st, AT_SYMLINK_NOFOLLOW);
+	struct entry kept = *entry;
+	if (!result && !(alone && !is_target && link_pack(changes, &kept, dir, &st)))
+		result = capture(&kept, dir, name, &st, true, true, changes->store, err);
+	if (result == CONTENT_UNREADABLE && is_target) {
+		error_errno(err, "cannot save %s, so nothing was restored", entry->path);
+		return error_hint(err, "move it away, or name only other paths");
+	}
+	/* If it has changed since the user was asked, the old time has it left alone. */
+	kept.mtime_ns = entry->mtime_ns;
+	*entry = kept;
+	entry->place = result ? PLACE_NOWHERE : PLACE_STORE;
+	return result == CONTENT_UNWRITABLE ? -1 : 0;
+}
+
+/* The git directories go in whole: once the refs are back, `git gc` drops the run's commits. */
+static int save_first(struct changes *changes, struct save *undo, bool alone, struct error *err)
+{
+	struct progress progress = progress_start();
+
+	SNAPSHOT_EACH(entry, &changes->now) {
+		bool is_target = is_restored(changes_find_file(changes, entry->path));
+
+		if (entry->kind != ENTRY_DIR && !entry->omission &&
+		    (is_target || entry_is_in_git_dir(entry)) &&
+		    keep(changes, entry, is_target, alone, err) < 0)
+			return -1;
+		if (progress_is_due(&progress))
+			notice("saving what is to be replaced: %zu of %zu files",
+			       (size_t)(entry - changes->now.entries), changes->now.len);
+	}
+	if (snapshot_store(&changes->now, changes->store, &undo->start, err) < 0 ||
+	    save_write(undo, changes->store, err) < 0)
+		return -1;
+	if (os_sync_file_system(changes->store->blobs) < 0)
+		return error_errno(err, "cannot write to %s", changes->store->dir);
+	return 0;
+}
+
+/* The user, or another worktree's run, may be at work. What they have just written is not saved. */
+static bool is_as_found(const struct entry *found, int dir, const char *name)
+{
+	struct entry there = { .path = (char *)name };
+	struct stat st;
+
+	if (fstatat(dir, name, &st, AT_SYMLINK_NOFOLLOW) < 0 ||
+	    !(S_ISDIR(st.st_mode) || S_ISREG(st.st_mode) || S_ISLNK(st.st_mode)))
+		return true;
+	capture_stat(&there, &st);
+	return found && there.kind == found->kind &&
+	       (there.kind == ENTRY_DIR ||
+		(there.size == found->size && there.mtime_ns == found->mtime_ns));
+}
+
+static int leave_alone(const struct file_change *change)
+{
+	notice("kept %s, which has changed just now", change->path);
+	return 0;
+}
+
+static int unlink_unlocking(int dir, const char *name, int flags)
+{
+	if (unlinkat(dir, name, flags) == 0 || errno == ENOENT)
+		return 0;
+	return errno == EPERM && os_unlock(dir, name) ? unlinkat(dir, name, flags) : -1;
+}
+
+static int remove_one(const struct changes *changes, const struct file_change *change)
+{
+	const struct entry *before = change->before, *now = change->now;
+	const char *name = path_base(change->path);
+
+	if (!now || (before && (before->kind == ENTRY_DIR) == (now->kind == ENTRY_DIR)))
+		return 0;
+	AUTO_CLOSE int dir = open_parent(changes, change->path);
+	if (dir < 0)
+		return errno == ENOENT ? 0 : -1;
+	if (!is_as_found(now, dir, name))
+		return leave_alone(change);
+	if (unlink_unlocking(dir, name, now->kind == ENTRY_DIR ? AT_REMOVEDIR : 0) == 0)
+		return 0;
+	/* It holds what no snapshot lists, such as a socket or a quarantined file. */
+	return !before && (errno == ENOTEMPTY || errno == EEXIST) ? 0 : -1;
+}
+
+/* Opens a directory, making it and those above it where they are missing. */
+static int make_dir(const char *path)
+{
+	int fd = os_open_exact(path, DIR_FLAGS);
+	struct stat st;
+
+	if (fd >= 0 || !file_errno_is_missing() || !strcmp(path, "/"))
+		return fd;
+	AUTO_FREE char *above = path_parent(path);
+	AUTO_CLOSE int parent = make_dir(above);
+	const char *name = path_base(path);
+	if (parent < 0)
+		return -1;
+	if (!fstatat(parent, name, &st, AT_SYMLINK_NOFOLLOW) &&
+	    (S_ISFIFO(st.st_mode) || S_ISSOCK(st.st_mode)))
+		unlinkat(parent, name, 0);
+	if (mkdirat(parent, name, 0777) < 0)
+		return -1;
+	return openat(parent, name, DIR_FLAGS);
+}
+
+/* It gets the time of now, so that a build does not take it for older than its products. */
+static int write_temporary(const struct changes *changes, const struct entry *entry,
+			   const struct content *content, int dir)
+{
+	struct id id;
+
+	if (entry->kind == ENTRY_LINK) {
+		AUTO_BUF struct buf target = { 0 };
+
+		return content_load(content, &target) < 0 ? -1
+							  : symlinkat(target.data, dir, TEMPORARY);
+	}
+	AUTO_CLOSE int fd = entry->place == PLACE_STORE && entry->size > MIB
+				    ? os_clone_file(content->fd, dir, TEMPORARY)
+				    : -1;
+	if (fd < 0) {
+		fd = openat(dir, TEMPORARY, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+		if (fd < 0 || content_read(content, fd, &id, changes->save->id_len) < 0)
+			return -1;
+	}
+	/* git would trust the index about a file that was restored within the second it was staged.
+	 */
+	struct timespec then = { .tv_sec = (time_t)changes->save->time - 1 };
+	if (fchmod(fd, entry->mode) < 0)
+		return -1;
+	return futimens(fd,
+			entry->role == ROLE_GIT_INDEX ? (struct timespec[]){ then, then } : NULL);
+}
+
+static int put_back(const struct changes *changes, const struct file_change *change)
+{
+	const struct entry *before = change->before, *now = change->now;
+	AUTO_FREE char *path = save_locate(changes->save, change->path);
+	AUTO_FREE char *parent = path_parent(path);
+	AUTO_CLOSE int dir = make_dir(before->kind == ENTRY_DIR ? path : parent);
+	const char *name = path_base(path);
+	struct content content;
+	struct error ignored;
+
+	if (dir < 0 || before->kind == ENTRY_DIR)
+		return dir < 0 ? -1 : 0;
+	if (saved_content_open(changes, change, &content, &ignored) < 0)
+		return -1;
+	unlinkat(dir, TEMPORARY, 0);
+	int result = write_temporary(changes, before, &content, dir);
+	fd_close(&content.fd);
+	if (!result && !is_as_found(now, dir, name)) {
+		leave_alone(change);
+	} else if (!result) {
+		os_unlock(dir, name);
+		if (renameat(dir, TEMPORARY, dir, name) == 0)
+			return 0;
+		result = -1;
+	}
+	int problem = errno;
+	unlinkat(dir, TEMPORARY, 0);
+	errno = problem;
+	return result;
+}
+
+static int fail(const struct changes *changes, const struct file_change *change, struct error *err)
+{
+	error_errno(err, "cannot restore %s", change->path);
+	return error_hint(err, "nothing is lost; mend that, and go on with: projbox undo %s",
+			  changes->save->run);
+}
+
+/* Objects come before the refs and the index that name them. */
+static int write_files(const struct changes *changes, struct error *err)
+{
+	struct progress progress = progress_start();
+	size_t count = changes->file_count, done = 0, total = 0;
+
+	for (size_t i = 0; i < count; i++)
+		total += is_restored(&changes->files[i]) && changes->files[i].before;
+	for (size_t i = count; i-- > 0;) {
+		if (is_restored(&changes->files[i]) && remove_one(changes, &changes->files[i]) < 0)
+			return fail(changes, &changes->files[i], err);
+		if (progress_is_due(&progress))
+			notice("removing what the run added: %zu files to go", i);
+	}
+	for (size_t i = 0; i < 2 * count; i++) {
+		const struct file_change *change = &changes->files[i % count];
+
+		if (!is_restored(change) || !change->before ||
+		    (change->before->role == ROLE_GIT_OBJECT) != (i < count))
+			continue;
+		if (put_back(changes, change) < 0)
+			return fail(changes, change, err);
+		done++;
+		if (progress_is_due(&progress))
+			notice("restored %zu of %zu files", done, total);
+	}
+	return 0;
+}
+
+int restore(struct changes *changes, struct save *undo, bool alone, struct error *err)
+{
+	AUTO_SNAPSHOT struct snapshot after = { 0 };
+	struct error problem;
+
+	if (saved_content_gather(changes, is_restored, err) < 0)
+		return -1;
+	open_dirs(changes);
+	if (save_first(changes, undo, alone, err) < 0) {
+		close_dirs(changes, false);
+		return -1;
+	}
+	if (write_files(changes, err) < 0 ||
+	    (changes->refs_through_git && restore_refs(changes, err) < 0))
+		return -1;
+	close_dirs(changes, true);
+	undo->changed = true;
+	if (tree_scan_end(&after, changes->store, undo, &changes->now, &problem) < 0 ||
+	    save_write(undo, changes->store, &problem) < 0)
+		notice("warning: %s; to reverse this undo, name it: projbox undo %s", problem.text,
+		       undo->run);
+	return 0;
+}

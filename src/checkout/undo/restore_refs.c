@@ -1,0 +1,89 @@
+/* git takes its own locks, so this is safe beside a run in another worktree. */
+#include "checkout/undo/restore.h"
+
+#include <string.h>
+
+#include "base/path.h"
+#include "base/text.h"
+
+#define REASON "projbox undo"
+
+static bool is_symbolic(const char *value)
+{
+	return value && text_after(value, "ref: ");
+}
+
+/* Only the main worktree's HEAD in a reftable is among the shared files. */
+static bool is_for_git(const struct changes *changes, const struct ref_change *ref)
+{
+	return !ref->kept && !ref->is_stash &&
+	       (strcmp(ref->name, "HEAD") != 0 ||
+		(changes->uses_reftable &&
+		 path_same(changes->save->git_dir, changes->save->common_dir)));
+}
+
+/* Each names the value that it expects, so that a commit made just now is not overwritten. */
+static int update(const struct changes *changes, const char *view, bool deleting, struct error *err)
+{
+	AUTO_BUF struct buf input = { 0 };
+
+	for (size_t i = 0; i < changes->ref_count; i++) {
+		const struct ref_change *ref = &changes->refs[i];
+		const char *expected = ref->now && !is_symbolic(ref->now) ? ref->now : "";
+
+		if (!is_for_git(changes, ref) || deleting != !ref->before ||
+		    is_symbolic(ref->before))
+			continue;
+		buf_addf(&input, "option no-deref\n%s %s%s%s%s%s\n",
+			 deleting   ? "delete"
+			 : ref->now ? "update"
+				    : "create",
+			 ref->name, deleting ? "" : " ", deleting ? "" : ref->before,
+			 *expected ? " " : "", expected);
+	}
+	return input.len
+		       ? git_ask(&changes->git, view,
+				 GIT_ARGS("update-ref", "-m", REASON, "--stdin"), &input, NULL, err)
+		       : 0;
+}
+
+static int set_each(const struct changes *changes, const char *view, struct error *err)
+{
+	if (update(changes, view, true, err) < 0 || update(changes, view, false, err) < 0)
+		return -1;
+	/* The oldest stash entry goes first, so that the newest ends on top. */
+	for (size_t i = changes->ref_count; i-- > 0;) {
+		const struct ref_change *ref = &changes->refs[i];
+
+		if (is_for_git(changes, ref) && is_symbolic(ref->before) &&
+		    git_ask(&changes->git, view,
+			    GIT_ARGS("symbolic-ref", "-m", REASON, "--", ref->name,
+				     text_after(ref->before, "ref: ")),
+			    NULL, NULL, err) < 0)
+			return -1;
+		if (ref->is_stash && !ref->kept && ref->before &&
+		    git_ask(&changes->git, view,
+			    GIT_ARGS("update-ref", "--create-reflog", "-m",
+				     *ref->before ? ref->before : REASON, "refs/stash", ref->name),
+			    NULL, NULL, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+int restore_refs(struct changes *changes, struct error *err)
+{
+	const char *common = changes->save->common_dir;
+	AUTO_FREE char *logs = path_join(common, "logs");
+
+	if (!changes->ref_count)
+		return 0;
+	/* Or git would write the stash's reflog into the view. */
+	if (!changes->uses_reftable && dir_make_exact(logs, err) < 0)
+		return -1;
+	AUTO_FREE char *view = git_view(&changes->git, common, changes->uses_reftable, true, err);
+	if (view && set_each(changes, view, err) == 0)
+		return 0;
+	return error_hint(err, "nothing is lost; mend that, and go on with: projbox undo %s",
+			  changes->save->run);
+}

@@ -1,0 +1,116 @@
+#include "checkout/undo/saved_content.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/path.h"
+#include "base/progress.h"
+
+static bool needs(const struct file_change *change, saved_content_filter *wanted,
+		  enum entry_place place)
+{
+	return change->before && change->before->place == place && wanted(change);
+}
+
+static int verify_stored(const struct store *store, const struct entry *entry, struct error *err)
+{
+	struct content content;
+
+	if (store_verify(store, &entry->id, &content, err) < 0)
+		return error_at(err, entry->path);
+	close(content.fd);
+	return 0;
+}
+
+/* When git fails, a damaged pack or object is the likeliest cause. It replaces err. Returns -1. */
+static int blame_objects(const struct changes *changes, struct error *err)
+{
+	SNAPSHOT_EACH(entry, &changes->before)
+		if (entry->role == ROLE_GIT_OBJECT && entry->place == PLACE_STORE &&
+		    verify_stored(changes->store, entry, err) < 0)
+			break;
+	return -1;
+}
+
+static bool lacks_objects(const struct snapshot *snapshot)
+{
+	SNAPSHOT_EACH(entry, snapshot)
+		if (entry->role == ROLE_GIT_OBJECT &&
+		    (entry->omission || entry->kind == ENTRY_LINK))
+			return true;
+	return false;
+}
+
+/* git writes "ID blob SIZE", the content and a newline for each, all into one file. */
+static int extract(struct changes *changes, const struct buf *ids, struct error *err)
+{
+	struct git *git = changes_git(changes);
+
+	if (git_add_objects(git, &changes->before, err) < 0)
+		return -1;
+	AUTO_FREE char *view = git_view(git, NULL, false, lacks_objects(&changes->before), err);
+	AUTO_FREE char *file = view ? path_join(view, "extracted") : NULL;
+	if (!file)
+		return -1;
+	changes->extracted = open(file, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	return git_run(git, view, GIT_ARGS("cat-file", "--batch", "--buffer"), ids,
+		       changes->extracted, err);
+}
+
+int saved_content_gather(struct changes *changes, saved_content_filter *wanted, struct error *err)
+{
+	struct progress progress = progress_start();
+	size_t id_len = changes->save->id_len;
+	AUTO_BUF struct buf ids = { 0 };
+	uint64_t offset = 0;
+
+	for (size_t i = 0; i < changes->file_count; i++) {
+		const struct file_change *change = &changes->files[i];
+
+		if (needs(change, wanted, PLACE_GIT))
+			buf_addf(&ids, "%s\n", id_format(&change->before->id, id_len).hex);
+		if (needs(change, wanted, PLACE_STORE) &&
+		    verify_stored(changes->store, change->before, err) < 0)
+			return -1;
+		if (progress_is_due(&progress))
+			notice("checking the save: %zu of %zu files", i, changes->file_count);
+	}
+	if (ids.len && extract(changes, &ids, err) < 0)
+		return blame_objects(changes, err);
+	for (size_t i = 0; i < changes->file_count; i++) {
+		struct file_change *change = &changes->files[i];
+		struct id actual;
+
+		if (!needs(change, wanted, PLACE_GIT))
+			continue;
+		uint64_t size = change->before->size;
+		change->offset = offset + 2 * id_len +
+				 (uint64_t)snprintf(NULL, 0, " blob %" PRIu64 "\n", size);
+		offset = change->offset + size + 1;
+		if (content_read(
+			    &(struct content){ NULL, changes->extracted, change->offset, size }, -1,
+			    &actual, id_len) < 0 ||
+		    !id_equal(&actual, &change->before->id)) {
+			error_set(err, "the saved git objects lack %s, so nothing was restored",
+				  change->path);
+			error_hint(err,
+				   "name only the paths that you need, or try another run's save");
+			return blame_objects(changes, err);
+		}
+	}
+	return 0;
+}
+
+int saved_content_open(const struct changes *changes, const struct file_change *change,
+		       struct content *content, struct error *err)
+{
+	if (change->before->place == PLACE_STORE)
+		return store_open_blob(changes->store, &change->before->id, content, err);
+	*content = (struct content){ .fd = fcntl(changes->extracted, F_DUPFD_CLOEXEC, 0),
+				     .offset = change->offset,
+				     .size = change->before->size };
+	return content->fd < 0 ? error_errno(err, "cannot read the saved %s", change->path) : 0;
+}

@@ -1,0 +1,264 @@
+#include "checkout/undo/saves.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "checkout/git/tracked.h"
+
+#define NUMBER_LEN 10
+
+static char *excludes_file(const struct repo *repo)
+{
+	const char *named = gitconfig_get(&repo->config, "core.excludesfile");
+	const char *config = env_value("XDG_CONFIG_HOME");
+
+	if (named)
+		return path_expand(named, repo->home, repo->root);
+	return config ? path_join(config, "git/ignore")
+		      : path_join(repo->home, ".config/git/ignore");
+}
+
+void save_init(struct save *save, const struct repo *repo, const char *run, const char *command)
+{
+	*save = (struct save){ .run = xstrdup(run),
+			       .command = xstrdup(command),
+			       .root = xstrdup(repo->root),
+			       .git_dir = xstrdup(repo->git_dir),
+			       .common_dir = xstrdup(repo->common_dir),
+			       .excludes = excludes_file(repo),
+			       .time = time(NULL),
+			       .id_len = tracked_id_len(repo) };
+}
+
+void save_init_undo(struct save *save, const struct save *undone)
+{
+	char run[13];
+
+	text_random_hex(run, sizeof(run));
+	*save = (struct save){ .run = xstrdup(run),
+			       .command = xstrdup("undo"),
+			       .undoes = xstrdup(undone->run),
+			       .root = xstrdup(undone->root),
+			       .git_dir = xstrdup(undone->git_dir),
+			       .common_dir = xstrdup(undone->common_dir),
+			       .excludes = xstrdup(undone->excludes),
+			       .time = time(NULL),
+			       .id_len = undone->id_len };
+}
+
+void save_release(struct save *save)
+{
+	void *owned[] = { save->file,	 save->run,	   save->command,  save->undoes, save->root,
+			  save->git_dir, save->common_dir, save->excludes, save->problem };
+
+	for (size_t i = 0; i < ARRAY_LEN(owned); i++)
+		free(owned[i]);
+	*save = (struct save){ 0 };
+}
+
+char *save_locate(const struct save *save, const char *path)
+{
+	return *path ? path_join(save->root, path) : xstrdup(save->root);
+}
+
+const char *save_name(const struct save *save, const char *absolute)
+{
+	const char *below = path_below(absolute, save->root);
+
+	return below ? below : absolute;
+}
+
+/* Each is NUMBER-RUN.json. They are numbered, since the clock can be set back. */
+static void list_files(struct strv *files, const struct store *store)
+{
+	AUTO_FREE char *dir = path_join(store->dir, "saves");
+	AUTO_STRV struct strv all = { 0 };
+
+	dir_list(&all, dir);
+	STRV_EACH(file, &all)
+		if (strspn(path_base(file), "0123456789") == NUMBER_LEN &&
+		    path_base(file)[NUMBER_LEN] == '-' && text_ends(file, ".json"))
+			strv_add(files, file);
+}
+
+/* A path need not be UTF-8. */
+static void set_path(json_t *record, const char *name, const char *path)
+{
+	AUTO_FREE char *text = text_percent_encode(path);
+
+	json_set_text(record, name, text);
+}
+
+int save_write(struct save *save, const struct store *store, struct error *err)
+{
+	AUTO_JSON json_t *record =
+		json_pack("{si sI ss}", "format", SAVE_FORMAT, "time", (json_int_t)save->time,
+			  "hash", save->id_len == SHA256_LEN ? "sha256" : "sha1");
+	AUTO_BUF struct buf text = { 0 };
+
+	if (!save->file) {
+		AUTO_STRV struct strv files = { 0 };
+
+		list_files(&files, store);
+		long long last =
+			files.len ? strtoll(path_base(files.items[files.len - 1]), NULL, 10) : 0;
+		save->file = xasprintf("%s/saves/%0*lld-%s.json", store->dir, NUMBER_LEN, last + 1,
+				       save->run);
+	}
+	json_set_text(record, "command", save->command);
+	json_set_text(record, "undoes", save->undoes);
+	set_path(record, "worktree", save->root);
+	set_path(record, "git_dir", save->git_dir);
+	set_path(record, "common_dir", save->common_dir);
+	set_path(record, "excludes", save->excludes);
+	json_set_text(record, "start", id_format(&save->start, save->id_len).hex);
+	if (id_is_set(&save->end)) {
+		json_set_text(record, "end", id_format(&save->end, save->id_len).hex);
+		json_object_set_new(record, "changed", json_boolean(save->changed));
+	}
+	AUTO_FREE char *json = json_dumps(record, JSON_COMPACT);
+	buf_addf(&text, "%s\n", json);
+	return file_replace_exact(save->file, &text, 0600, err);
+}
+
+static int read_record(struct save *save, const struct store *store, struct error *err)
+{
+	AUTO_BUF struct buf text = { 0 };
+
+	file_read_exact(&text, save->file, MIB, err);
+	AUTO_JSON json_t *record = json_loads(buf_str(&text), 0, NULL);
+	json_int_t format = json_integer_value(json_object_get(record, "format"));
+	save->is_newer = format > SAVE_FORMAT;
+	if (save->is_newer) {
+		error_set(err, "%s has format %lld, and this projbox reads format %d", save->file,
+			  (long long)format, SAVE_FORMAT);
+		return error_hint(err, "upgrade projbox; nothing stored was changed");
+	}
+	save->time = json_integer_value(json_object_get(record, "time"));
+	save->id_len = strcmp(json_text(record, "hash"), "sha256") ? SHA1_LEN : SHA256_LEN;
+	save->command = xstrdup(json_text(record, "command"));
+	save->undoes = xstrdup(json_string_value(json_object_get(record, "undoes")));
+	save->root = text_percent_decode(json_text(record, "worktree"));
+	save->git_dir = text_percent_decode(json_text(record, "git_dir"));
+	save->common_dir = text_percent_decode(json_text(record, "common_dir"));
+	save->excludes = text_percent_decode(json_text(record, "excludes"));
+	save->changed = json_is_true(json_object_get(record, "changed"));
+	id_parse(&save->end, json_text(record, "end"), save->id_len);
+	if (format == SAVE_FORMAT && *save->root == '/' && *save->git_dir == '/' &&
+	    *save->common_dir == '/' &&
+	    id_parse(&save->start, json_text(record, "start"), save->id_len))
+		return 0;
+	return store_damaged(store, path_below(save->file, store->dir), err);
+}
+
+int save_read(struct save *save, const struct store *store, const char *run, struct error *err)
+{
+	AUTO_FREE char *ending = xasprintf("-%s.json", run);
+	AUTO_STRV struct strv files = { 0 };
+
+	list_files(&files, store);
+	STRV_EACH(file, &files)
+		if (text_ends(file, ending)) {
+			*save = (struct save){ .file = xstrdup(file), .run = xstrdup(run) };
+			return read_record(save, store, err);
+		}
+	return error_set(err, "the save of run %s has been removed", run);
+}
+
+void saves_list(struct saves *saves, const struct store *store)
+{
+	AUTO_STRV struct strv files = { 0 };
+
+	list_files(&files, store);
+	for (size_t i = files.len; i-- > 0;) {
+		struct save *save = ARRAY_PUSH(saves->items, saves->len);
+		const char *run = path_base(files.items[i]) + NUMBER_LEN + 1;
+		struct error err;
+
+		save->file = xstrdup(files.items[i]);
+		save->run = xstrndup(run, strcspn(run, "."));
+		if (read_record(save, store, &err) == 0)
+			continue;
+		save->problem = xcalloc(1, sizeof(err));
+		*save->problem = err;
+	}
+}
+
+void saves_release(struct saves *saves)
+{
+	while (saves->len)
+		save_release(&saves->items[--saves->len]);
+	mem_free_variable(&saves->items);
+	saves->items = NULL;
+}
+
+static bool may_drop(const struct saves *saves, size_t i, const struct strv *live)
+{
+	STRV_EACH(dir, live)
+		if (!strcmp(path_base(dir), saves->items[i].run))
+			return false;
+	return i > 0 && saves->items[i].file;
+}
+
+static void drop(struct save *save)
+{
+	unlink(save->file);
+	mem_replace(&save->file, NULL);
+}
+
+/* Runs that changed nothing go first, so that they push out no save that is worth having. */
+static size_t drop_by_count(struct saves *saves, const struct strv *live, size_t keep)
+{
+	size_t left = saves->len;
+
+	for (int round = 0; round < 2; round++)
+		for (size_t i = saves->len; left > keep && i-- > 0;) {
+			struct save *save = &saves->items[i];
+
+			if (may_drop(saves, i, live) &&
+			    (round || (id_is_set(&save->end) && !save->changed))) {
+				drop(save);
+				left--;
+			}
+		}
+	return saves->len - left;
+}
+
+void saves_trim(struct store *store, const struct strv *live, size_t keep, uint64_t size)
+{
+	AUTO_SAVES struct saves saves = { 0 };
+	AUTO_JSON json_t *marks = json_object();
+	uint64_t bytes = 0;
+
+	if (!store_try_lock(store))
+		return;
+	saves_list(&saves, store);
+	for (size_t i = 0; i < saves.len; i++)
+		if (saves.items[i].is_newer)
+			return;
+	/* A sweep reads every snapshot, so a launch that adds nothing is spared it. */
+	if (drop_by_count(&saves, live, keep) <= 1 && !store->grew)
+		return;
+	for (size_t i = 0; i < saves.len; i++) {
+		struct save *save = &saves.items[i];
+
+		if (!save->file || save->problem)
+			continue;
+		AUTO_JSON json_t *before = json_copy(marks);
+		store->id_len = save->id_len;
+		uint64_t more = snapshot_mark(store, &save->start, marks);
+		more += id_is_set(&save->end) ? snapshot_mark(store, &save->end, marks) : 0;
+		if (more && bytes + more > size && may_drop(&saves, i, live)) {
+			drop(save);
+			json_object_clear(marks);
+			json_object_update(marks, before);
+		} else {
+			bytes += more;
+		}
+	}
+	store_sweep(store, marks);
+}

@@ -1,0 +1,237 @@
+#include "checkout/undo/snapshot.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <zlib.h>
+
+#include "base/path.h"
+#include "checkout/git/cursor.h"
+
+/* A chunk ends after a path whose checksum this divides, so an insertion changes only one. */
+#define CHUNK_ENTRIES 256
+
+static int compare_entries(const void *a, const void *b)
+{
+	return strcmp(((const struct entry *)a)->path, ((const struct entry *)b)->path);
+}
+
+void snapshot_sort(struct snapshot *snapshot)
+{
+	if (snapshot->len)
+		qsort(snapshot->entries, snapshot->len, sizeof(struct entry), compare_entries);
+}
+
+void snapshot_release(struct snapshot *snapshot)
+{
+	SNAPSHOT_EACH(entry, snapshot)
+		free(entry->path);
+	free(snapshot->entries);
+	*snapshot = (struct snapshot){ 0 };
+}
+
+size_t snapshot_seek(const struct snapshot *snapshot, const char *path)
+{
+	return mem_seek(snapshot->entries, snapshot->len, sizeof(struct entry), path, strcmp);
+}
+
+const struct entry *snapshot_find(const struct snapshot *snapshot, const char *path)
+{
+	size_t at = snapshot ? snapshot_seek(snapshot, path) : 0;
+
+	return snapshot && at < snapshot->len && !strcmp(snapshot->entries[at].path, path)
+		       ? &snapshot->entries[at]
+		       : NULL;
+}
+
+const struct entry *snapshot_above(const struct snapshot *snapshot, const char *path)
+{
+	AUTO_FREE char *dir = xstrdup(path);
+
+	for (char *slash; (slash = strrchr(dir, '/'));) {
+		*slash = '\0';
+		const struct entry *entry = snapshot_find(snapshot, dir);
+		if (entry)
+			return entry;
+	}
+	return NULL;
+}
+
+bool entry_same(const struct entry *a, const struct entry *b)
+{
+	if (!a || !b || a->kind != b->kind)
+		return a == b;
+	if (a->kind == ENTRY_DIR)
+		return a->mode == b->mode;
+	/* Even `git status` rewrites the index. */
+	if (a->role == ROLE_GIT_INDEX && a->base && b->base)
+		return a->base == b->base && a->mode == b->mode;
+	if (!id_is_set(&a->id) || !id_is_set(&b->id))
+		return a->stamp == b->stamp;
+	return id_equal(&a->id, &b->id) && (a->kind == ENTRY_LINK || a->mode == b->mode);
+}
+
+bool entry_is_in_git_dir(const struct entry *entry)
+{
+	return entry->role >= ROLE_GIT;
+}
+
+const char *entry_git_name(const struct entry *entry)
+{
+	const char *rest = entry->path + entry->git_len;
+
+	return rest + (*rest == '/');
+}
+
+const char *omission_text(enum omission omission)
+{
+	static const char *const texts[] = {
+		[OMIT_NOTHING] = "not saved",
+		[OMIT_LARGE_IGNORED] = "large and ignored",
+		[OMIT_OVER_SIZE] = "over [undo] size",
+		[OMIT_UNREADABLE] = "unreadable",
+		[OMIT_LATE] = "changed before it was saved",
+		[OMIT_HIDDEN] = "hidden from the sandbox",
+		[OMIT_UNCHECKED] = "another run was live, and git would obey it",
+	};
+
+	return texts[omission];
+}
+
+static void add_number(struct buf *out, uint64_t number, size_t len)
+{
+	char *bytes = buf_reserve(out, len);
+
+	for (size_t i = len; i-- > 0; number >>= 8)
+		bytes[i] = (char)(number & 0xff);
+	buf_resize(out, out->len + len);
+}
+
+static void encode(struct buf *chunk, const struct entry *entry, const char *previous,
+		   size_t id_len)
+{
+	const uint8_t bytes[] = { entry->kind, entry->role, entry->place, entry->omission,
+				  entry->flags };
+	size_t shared = 0, len = strlen(entry->path);
+
+	while (previous[shared] && previous[shared] == entry->path[shared])
+		shared++;
+	add_number(chunk, shared, 2);
+	add_number(chunk, len - shared, 2);
+	buf_add(chunk, entry->path + shared, len - shared);
+	buf_add(chunk, bytes, sizeof(bytes));
+	add_number(chunk, entry->mode, 2);
+	add_number(chunk, entry->git_len, 2);
+	add_number(chunk, entry->size, 8);
+	add_number(chunk, entry->stamp, 8);
+	add_number(chunk, entry->base, 8);
+	buf_add(chunk, entry->id.bytes, id_len);
+}
+
+static struct id read_id(struct cursor *in, size_t id_len)
+{
+	const char *bytes = cursor_take(in, id_len);
+	struct id id = { 0 };
+
+	if (bytes)
+		memcpy(id.bytes, bytes, id_len);
+	return id;
+}
+
+static bool decode(struct snapshot *snapshot, const struct buf *chunk, size_t id_len)
+{
+	struct cursor in = { .at = chunk->data, .left = chunk->len };
+	AUTO_BUF struct buf path = { 0 };
+
+	while (in.left) {
+		struct entry entry = { 0 };
+		uint64_t shared = cursor_number(&in, 2);
+
+		cursor_name(&in, &path, shared, cursor_number(&in, 2));
+		entry.kind = (uint8_t)cursor_number(&in, 1);
+		entry.role = (uint8_t)cursor_number(&in, 1);
+		entry.place = (uint8_t)cursor_number(&in, 1);
+		entry.omission = (uint8_t)cursor_number(&in, 1);
+		entry.flags = (uint8_t)cursor_number(&in, 1);
+		entry.mode = (uint16_t)cursor_number(&in, 2);
+		entry.git_len = (uint16_t)cursor_number(&in, 2);
+		entry.size = cursor_number(&in, 8);
+		entry.stamp = cursor_number(&in, 8);
+		entry.base = cursor_number(&in, 8);
+		entry.id = read_id(&in, id_len);
+		if (in.failed || !path.len || entry.git_len > path.len ||
+		    entry.omission > OMIT_UNCHECKED)
+			return false;
+		entry.path = xstrdup(path.data);
+		*ARRAY_PUSH(snapshot->entries, snapshot->len) = entry;
+	}
+	return true;
+}
+
+int snapshot_store(const struct snapshot *snapshot, struct store *store, struct id *id,
+		   struct error *err)
+{
+	AUTO_BUF struct buf list = { 0 }, chunk = { 0 };
+
+	for (size_t i = 0; i < snapshot->len; i++) {
+		const struct entry *entry = &snapshot->entries[i];
+
+		encode(&chunk, entry, chunk.len ? entry[-1].path : "", store->id_len);
+		if (i + 1 < snapshot->len &&
+		    crc32(0, (const Bytef *)entry->path, (uInt)strlen(entry->path)) % CHUNK_ENTRIES)
+			continue;
+		if (store_add_bytes(store, &chunk, id, err) < 0)
+			return -1;
+		buf_add(&list, id->bytes, store->id_len);
+		buf_resize(&chunk, 0);
+	}
+	return store_add_bytes(store, &list, id, err);
+}
+
+static int load_chunk(struct snapshot *snapshot, const struct store *store, const struct id *id,
+		      struct error *err)
+{
+	AUTO_BUF struct buf chunk = { 0 };
+	AUTO_FREE char *name = path_join("blobs", id_format(id, store->id_len).hex);
+
+	if (store_load(store, id, &chunk, err) < 0)
+		return -1;
+	return decode(snapshot, &chunk, store->id_len) ? 0 : store_damaged(store, name, err);
+}
+
+int snapshot_load(struct snapshot *snapshot, const struct store *store, const struct id *id,
+		  struct error *err)
+{
+	AUTO_BUF struct buf list = { 0 };
+
+	if (store_load(store, id, &list, err) < 0)
+		return -1;
+	for (struct cursor in = { .at = list.data, .left = list.len }; in.left && !in.failed;) {
+		struct id chunk = read_id(&in, store->id_len);
+
+		if (load_chunk(snapshot, store, &chunk, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+uint64_t snapshot_mark(const struct store *store, const struct id *id, json_t *marks)
+{
+	AUTO_BUF struct buf list = { 0 };
+	uint64_t bytes = store_mark(store, id, marks);
+	struct error ignored;
+
+	store_load(store, id, &list, &ignored);
+	for (struct cursor in = { .at = list.data, .left = list.len }; in.left && !in.failed;) {
+		AUTO_SNAPSHOT struct snapshot part = { 0 };
+		struct id chunk = read_id(&in, store->id_len);
+
+		if (json_object_get(marks, id_format(&chunk, store->id_len).hex))
+			continue;
+		bytes += store_mark(store, &chunk, marks);
+		load_chunk(&part, store, &chunk, &ignored);
+		SNAPSHOT_EACH(entry, &part)
+			if (entry->place == PLACE_STORE)
+				bytes += store_mark(store, &entry->id, marks);
+	}
+	return bytes;
+}

@@ -1,0 +1,220 @@
+#include "checkout/undo/store.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "base/os.h"
+#include "base/path.h"
+#include "base/text.h"
+
+/* Below this, a clone saves nothing. */
+#define WORTH_CLONING (64 * KIB)
+
+int store_open(struct store *store, const struct state *state, size_t id_len, struct error *err)
+{
+	*store = (struct store){ .dir = path_join(state->dir, STORE_DIR), .id_len = id_len };
+	AUTO_FREE char *blobs = path_join(store->dir, "blobs");
+
+	store->blobs = dir_open_made_exact(blobs, err);
+	while (store->blobs >= 0 && flock(store->blobs, LOCK_SH) < 0)
+		if (errno != EINTR)
+			return error_errno(err, "cannot lock %s", blobs);
+	return store->blobs < 0 ? -1 : 0;
+}
+
+void store_close(struct store *store)
+{
+	struct error ignored;
+
+	if (store->scratch)
+		file_remove_exact(store->scratch, &ignored);
+	mem_replace(&store->scratch, NULL);
+	mem_replace(&store->dir, NULL);
+	fd_close(&store->blobs);
+}
+
+/* It lies among the blobs, so that a sweep removes one that a kill has left. */
+const char *store_scratch(struct store *store, struct error *err)
+{
+	char name[17];
+
+	if (store->scratch)
+		return store->scratch;
+	text_random_hex(name, sizeof(name));
+	AUTO_FREE char *dir = xasprintf("%s/blobs/tmp-%s", store->dir, name);
+	if (dir_make_exact(dir, err) == 0)
+		store->scratch = mem_take(&dir);
+	return store->scratch;
+}
+
+bool store_has(const struct store *store, const struct id *id, uint64_t size)
+{
+	struct stat st;
+
+	/* The size gives away a file that a power cut has left empty. */
+	return !fstatat(store->blobs, id_format(id, store->id_len).hex, &st, AT_SYMLINK_NOFOLLOW) &&
+	       (uint64_t)st.st_size == size;
+}
+
+/* The clone is what gets its id, since the original may change meanwhile. */
+static bool add_clone(const struct store *store, const struct content *content, const char *name,
+		      struct id *id)
+{
+	if (content->bytes || content->size < WORTH_CLONING)
+		return false;
+	AUTO_CLOSE int made = os_clone_file(content->fd, store->blobs, name);
+	if (made < 0)
+		return false;
+	os_unlock(store->blobs, name);
+	fchmod(made, 0600);
+
+	AUTO_CLOSE int fd = openat(store->blobs, name, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
+	struct content clone = { .fd = fd, .size = content->size };
+	if (fd >= 0 && !content_read(&clone, -1, id, store->id_len) &&
+	    !ftruncate(fd, (off_t)content->size))
+		return true;
+	unlinkat(store->blobs, name, 0);
+	return false;
+}
+
+int store_add(struct store *store, const struct content *content, struct id *id, struct error *err)
+{
+	AUTO_FREE char *name = xasprintf("tmp-%d", (int)getpid());
+	int result = 0;
+
+	unlinkat(store->blobs, name, 0);
+	if (!add_clone(store, content, name, id)) {
+		int fd = openat(store->blobs, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+		result = fd < 0 ? CONTENT_UNWRITABLE : content_read(content, fd, id, store->id_len);
+		if (fd >= 0 && close(fd) < 0 && !result)
+			result = CONTENT_UNWRITABLE;
+	}
+	if (!result &&
+	    renameat(store->blobs, name, store->blobs, id_format(id, store->id_len).hex) < 0)
+		result = CONTENT_UNWRITABLE;
+	store->grew |= !result;
+	if (!result)
+		return 0;
+	error_errno(err, "cannot write to %s", store->dir);
+	error_hint(err, "free some space there, or point XDG_STATE_HOME elsewhere");
+	unlinkat(store->blobs, name, 0);
+	return result;
+}
+
+int store_add_bytes(struct store *store, const struct buf *bytes, struct id *id, struct error *err)
+{
+	struct content content = { .bytes = buf_str(bytes), .size = bytes->len };
+
+	content_read(&content, -1, id, store->id_len);
+	return store_has(store, id, bytes->len) || !store_add(store, &content, id, err) ? 0 : -1;
+}
+
+bool store_link_in(struct store *store, const char *path, const struct id *id)
+{
+	struct id_text name = id_format(id, store->id_len);
+
+	store->grew = true;
+	unlinkat(store->blobs, name.hex, 0);
+	return linkat(AT_FDCWD, path, store->blobs, name.hex, 0) == 0;
+}
+
+int store_damaged(const struct store *store, const char *name, struct error *err)
+{
+	error_set(err, "%s/%s is damaged or missing, so nothing was restored", store->dir, name);
+	return error_hint(err, "name only the paths that you need, or try another run's save; to "
+			       "start a new store: projbox forget");
+}
+
+static int blob_damaged(const struct store *store, const struct id *id, struct error *err)
+{
+	AUTO_FREE char *name = path_join("blobs", id_format(id, store->id_len).hex);
+
+	return store_damaged(store, name, err);
+}
+
+int store_link_out(const struct store *store, const struct id *id, const char *path,
+		   struct error *err)
+{
+	AUTO_FREE char *dir = path_parent(path);
+
+	if (dir_make_exact(dir, err) < 0)
+		return -1;
+	if (!linkat(store->blobs, id_format(id, store->id_len).hex, AT_FDCWD, path, 0) ||
+	    errno == EEXIST)
+		return 0;
+	return errno == ENOENT ? blob_damaged(store, id, err)
+			       : error_errno(err, "cannot write %s", path);
+}
+
+int store_open_blob(const struct store *store, const struct id *id, struct content *content,
+		    struct error *err)
+{
+	struct stat st;
+
+	*content = (struct content){ .fd = openat(store->blobs, id_format(id, store->id_len).hex,
+						  O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC) };
+	if (content->fd < 0 || fstat(content->fd, &st) < 0) {
+		fd_close(&content->fd);
+		return blob_damaged(store, id, err);
+	}
+	content->size = (uint64_t)st.st_size;
+	return 0;
+}
+
+int store_verify(const struct store *store, const struct id *id, struct content *content,
+		 struct error *err)
+{
+	struct id actual;
+
+	if (store_open_blob(store, id, content, err) < 0)
+		return -1;
+	if (!content_read(content, -1, &actual, store->id_len) && id_equal(&actual, id))
+		return 0;
+	fd_close(&content->fd);
+	return blob_damaged(store, id, err);
+}
+
+int store_load(const struct store *store, const struct id *id, struct buf *out, struct error *err)
+{
+	struct content content;
+
+	if (store_verify(store, id, &content, err) < 0)
+		return -1;
+	AUTO_CLOSE int fd = content.fd;
+	return content_load(&content, out) < 0 ? blob_damaged(store, id, err) : 0;
+}
+
+uint64_t store_mark(const struct store *store, const struct id *id, json_t *marks)
+{
+	struct id_text name = id_format(id, store->id_len);
+	struct stat st;
+
+	if (json_object_get(marks, name.hex))
+		return 0;
+	json_object_set_new_nocheck(marks, name.hex, json_true());
+	if (fstatat(store->blobs, name.hex, &st, AT_SYMLINK_NOFOLLOW) < 0 || st.st_nlink > 1)
+		return 0;
+	return (uint64_t)st.st_size;
+}
+
+bool store_try_lock(const struct store *store)
+{
+	return flock(store->blobs, LOCK_EX | LOCK_NB) == 0;
+}
+
+void store_sweep(const struct store *store, const json_t *marks)
+{
+	AUTO_FREE char *blobs = path_join(store->dir, "blobs");
+	AUTO_STRV struct strv paths = { 0 };
+	struct error ignored;
+
+	dir_list(&paths, blobs);
+	STRV_EACH(path, &paths)
+		if (!json_object_get(marks, path_base(path)))
+			file_remove_exact(path, &ignored);
+}

@@ -1,0 +1,285 @@
+#include "checkout/undo/summary.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "base/text.h"
+#include "checkout/undo/keep_reasons.h"
+#include "cli/ask.h"
+
+#define SHORT_ID 12
+#define OMISSIONS_SHOWN 10
+
+json_t *summary_of_save(const struct save *save)
+{
+	json_t *object = json_object();
+
+	json_set_text(object, "run", save->run);
+	if (save->problem) {
+		json_set_text(object, "problem", save->problem->text);
+		return object;
+	}
+	json_object_set_new(object, "started", json_integer(save->time));
+	json_set_text(object, "command", save->command);
+	json_set_text(object, "undoes", save->undoes);
+	json_set_text(object, "worktree", save->root);
+	json_object_set_new(object, "ended", json_boolean(id_is_set(&save->end)));
+	if (id_is_set(&save->end))
+		json_object_set_new(object, "changed", json_boolean(save->changed));
+	return object;
+}
+
+void summary_print_save(const char *lead, const json_t *save)
+{
+	time_t started = (time_t)json_integer_value(json_object_get(save, "started"));
+	const char *undone = json_text(save, "undoes");
+	char when[32] = "";
+	struct tm local;
+
+	if (localtime_r(&started, &local))
+		strftime(when, sizeof(when), "%Y-%m-%d %H:%M:%S", &local);
+	if (*json_text(save, "problem"))
+		ask_print("%s%s: %s", lead, json_text(save, "run"), json_text(save, "problem"));
+	else
+		ask_print("%s%s, %s: %s%s%s%s", lead, json_text(save, "run"), when,
+			  json_text(save, "command"), *undone ? " " : "", undone,
+			  json_is_false(json_object_get(save, "ended"))	    ? " (live, or killed)"
+			  : json_is_false(json_object_get(save, "changed")) ? " (changed nothing)"
+									    : "");
+}
+
+static const char *file_verb(const struct file_change *change)
+{
+	const struct entry *before = change->before, *now = change->now;
+
+	if (!before || !now)
+		return before ? "deleted" : "added";
+	if (before->kind != now->kind)
+		return "replaced";
+	return before->mode != now->mode && id_equal(&before->id, &now->id) ? "mode" : "modified";
+}
+
+static const char *ref_verb(const struct ref_change *ref)
+{
+	return !ref->before ? "added" : !ref->now ? "deleted" : "moved";
+}
+
+static const char *status_of(const struct entry *entry)
+{
+	static const char *const names[] = { [ROLE_CLEAN] = "tracked",
+					     [ROLE_MODIFIED] = "modified",
+					     [ROLE_UNTRACKED] = "untracked",
+					     [ROLE_IGNORED] = "ignored" };
+
+	return entry_is_in_git_dir(entry) ? "git" : names[entry->role];
+}
+
+/* Of git's own files, only those are listed that a person would know. */
+static bool is_listed(const struct changes *changes, const struct file_change *change)
+{
+	const struct entry *entry = change_entry(change);
+	const char *name = entry_git_name(entry);
+
+	if (change->kept == KEEP_UNNAMED)
+		return false;
+	if (!entry_is_in_git_dir(entry))
+		return true;
+	if (entry->role == ROLE_GIT_HEAD)
+		return !changes->refs_before || !changes_is_common(changes, entry);
+	return !*name || entry->role == ROLE_GIT_INDEX ||
+	       (entry->role == ROLE_GIT && entry->kind != ENTRY_DIR &&
+		(text_among(name, "config config.worktree") || text_after(name, "info/exclude") ||
+		 (text_after(name, "hooks/") && !text_ends(name, ".sample"))));
+}
+
+static size_t count_unlisted(const struct changes *changes)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < changes->file_count; i++)
+		count += !changes->files[i].kept && !is_listed(changes, &changes->files[i]) &&
+			 change_entry(&changes->files[i])->kind != ENTRY_DIR;
+	return count;
+}
+
+static json_t *new_item(json_t *list, const char *verb, bool later, enum keep_reason kept)
+{
+	json_t *item = json_pack("{ss sb}", "change", verb, "later", later);
+
+	json_set_text(item, "kept", kept ? keep_reason_name(kept) : NULL);
+	json_array_append_new(list, item);
+	return item;
+}
+
+json_t *summary_of_changes(const struct changes *changes)
+{
+	static const char *const kinds[] = {
+		[ENTRY_DIR] = "directory", [ENTRY_FILE] = "file", [ENTRY_LINK] = "link"
+	};
+	json_t *files = json_array(), *refs = json_array(), *stash = json_array();
+	json_t *unsaved = json_array(), *summary = summary_of_save(changes->save);
+
+	for (size_t i = 0; i < changes->file_count; i++) {
+		const struct file_change *change = &changes->files[i];
+
+		if (!is_listed(changes, change))
+			continue;
+		json_t *item = new_item(files, file_verb(change), change->later, change->kept);
+		json_set_text(item, "path", change->path);
+		json_set_text(item, "type", kinds[change_entry(change)->kind]);
+		json_set_text(item, "status", status_of(change_entry(change)));
+	}
+	for (size_t i = 0; i < changes->ref_count; i++) {
+		const struct ref_change *ref = &changes->refs[i];
+
+		if (ref->kept == KEEP_UNNAMED)
+			continue;
+		json_t *item = new_item(ref->is_stash ? stash : refs, ref_verb(ref), ref->later,
+					ref->kept);
+		json_set_text(item, ref->is_stash ? "id" : "name", ref->name);
+		if (ref->is_stash) {
+			json_set_text(item, "message", ref->before ? ref->before : ref->now);
+			continue;
+		}
+		json_set_text(item, "before", ref->before);
+		json_set_text(item, "now", ref->now);
+		json_object_set_new(item, "lost", json_boolean(ref->lost));
+	}
+	SNAPSHOT_EACH(entry, &changes->before) {
+		json_t *item = entry->omission ? json_object() : NULL;
+
+		if (!item)
+			continue;
+		json_set_text(item, "path", entry->path);
+		json_set_text(item, "reason", omission_text(entry->omission));
+		json_array_append_new(unsaved, item);
+	}
+	json_object_set_new(summary, "repository_lost", json_boolean(changes->repository_lost));
+	json_object_set_new(summary, "files", files);
+	json_object_set_new(summary, "other_git_files",
+			    json_integer((json_int_t)count_unlisted(changes)));
+	json_object_set_new(summary, "refs", refs);
+	json_object_set_new(summary, "stash", stash);
+	json_object_set_new(summary, "not_saved", unsaved);
+	return summary;
+}
+
+static void print_line(const char *verb, const char *name, struct strv *notes, bool later,
+		       enum keep_reason kept)
+{
+	if (kept)
+		strv_take(notes, xasprintf("undo keeps it: %s", keep_reason_text(kept)));
+	else if (later)
+		strv_add(notes, keep_reason_text(KEEP_LATER));
+	AUTO_FREE char *list = strv_join(notes, "; ");
+	ask_print("  %-9s %s%s%s%s", verb, name, *list ? "  (" : "", list, *list ? ")" : "");
+}
+
+/* A directory that came or went stands for all in it that shares its fate. */
+static const struct file_change *standing_for(const struct file_change *change)
+{
+	while (change->parent && change->kept == change->parent->kept &&
+	       !change->before != !change->now &&
+	       (change->before ? !change->parent->now : !change->parent->before))
+		change = change->parent;
+	return change;
+}
+
+static void print_files(const struct changes *changes)
+{
+	AUTO_FREE size_t *counts = xcalloc(changes->file_count + 1, sizeof(size_t));
+
+	for (size_t i = 0; i < changes->file_count; i++)
+		counts[standing_for(&changes->files[i]) - changes->files] +=
+			change_entry(&changes->files[i])->kind != ENTRY_DIR;
+	for (size_t i = 0; i < changes->file_count; i++) {
+		const struct file_change *change = &changes->files[i];
+		const struct entry *entry = change_entry(change);
+		bool is_dir = entry->kind == ENTRY_DIR;
+		AUTO_STRV struct strv notes = { 0 };
+
+		if (standing_for(change) != change || !is_listed(changes, change))
+			continue;
+		if (is_dir && counts[i])
+			strv_take(&notes,
+				  xasprintf("%zu file%s", counts[i], counts[i] == 1 ? "" : "s"));
+		if (entry->role == ROLE_GIT_INDEX)
+			strv_add(&notes, "what is staged");
+		if (change->before && entry->role == ROLE_MODIFIED)
+			strv_add(&notes, "had uncommitted changes");
+		if (entry->role == ROLE_IGNORED ||
+		    (change->before && entry->role == ROLE_UNTRACKED))
+			strv_add(&notes, status_of(entry));
+		if (!strcmp(file_verb(change), "mode"))
+			strv_take(&notes, xasprintf("%o, now %o", entry->mode, change->now->mode));
+		AUTO_FREE char *name = xasprintf("%s%s", change->path, is_dir ? "/" : "");
+		print_line(file_verb(change), name, &notes, change->later, change->kept);
+	}
+}
+
+static char *shorten(const char *value)
+{
+	const char *target = text_after(value, "ref: ");
+
+	return target ? xstrdup(target) : xstrndup(value, SHORT_ID);
+}
+
+static void print_ref(const struct ref_change *ref)
+{
+	AUTO_FREE char *before = ref->before ? shorten(ref->before) : NULL;
+	AUTO_FREE char *now = ref->now ? shorten(ref->now) : NULL;
+	AUTO_STRV struct strv notes = { 0 };
+
+	if (ref->is_stash)
+		strv_add(&notes, ref->before ? ref->before : ref->now);
+	else if (before && now)
+		strv_take(&notes, xasprintf("%s, now %s", before, now));
+	else
+		strv_add(&notes, before ? before : now);
+	if (ref->lost && !ref->is_stash)
+		strv_add(&notes, "has commits that are on no branch now");
+	print_line(ref_verb(ref), ref->is_stash ? "an entry of refs/stash" : ref->name, &notes,
+		   ref->later, ref->kept);
+}
+
+static void print_omissions(const struct snapshot *snapshot)
+{
+	size_t count = 0;
+
+	SNAPSHOT_EACH(entry, snapshot) {
+		if (!entry->omission || ++count > OMISSIONS_SHOWN)
+			continue;
+		if (count == 1)
+			ask_print("Not saved:");
+		ask_print("  %s%s  (%s)", entry->path, entry->kind == ENTRY_DIR ? "/" : "",
+			  omission_text(entry->omission));
+	}
+	if (count > OMISSIONS_SHOWN)
+		ask_print("  and %zu more; for all: projbox changes --json",
+			  count - OMISSIONS_SHOWN);
+}
+
+void summary_print_changes(const struct changes *changes, bool whole)
+{
+	AUTO_JSON json_t *save = summary_of_save(changes->save);
+	size_t unlisted = count_unlisted(changes), shown = unlisted;
+
+	summary_print_save("Since the start of run ", save);
+	if (changes->repository_lost)
+		ask_print("  git cannot read the repository any more");
+	print_files(changes);
+	for (size_t i = 0; i < changes->file_count; i++)
+		shown += is_listed(changes, &changes->files[i]);
+	for (size_t i = 0; i < changes->ref_count; i++)
+		if (changes->refs[i].kept != KEEP_UNNAMED && ++shown)
+			print_ref(&changes->refs[i]);
+	if (unlisted)
+		ask_print("  %-9s %zu of git's own files", "changed", unlisted);
+	if (!shown)
+		ask_print("  nothing has changed");
+	if (!id_is_set(&changes->save->end) && shown)
+		ask_print("The run has no recorded end, so your own later edits are among these.");
+	if (whole)
+		print_omissions(&changes->before);
+}

@@ -1,0 +1,90 @@
+/* Inside the sandbox: stands in for ssh, and copies between git and the supervisor. */
+
+#include <errno.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/net.h"
+#include "base/text.h"
+#include "inside/anonymous_fetch.h"
+#include "inside/control_client.h"
+#include "inside/shims.h"
+#include "wire/ssh_shim.h"
+
+static int greet(int fd, const json_t *asked, struct error *err)
+{
+	AUTO_FREE char *line = json_dumps(asked, JSON_COMPACT);
+	char answer[sizeof(SSH_SHIM_READY)] = "";
+
+	if (!control_read(fd, answer, sizeof(answer) - 1) || strcmp(answer, SSH_SHIM_READY) != 0) {
+		if (text_after(answer, "HTTP/1.1 5"))
+			return error_set(err, "the supervisor cannot take another ssh connection; "
+					      "see: projbox log");
+		error_set(err, "the supervisor did not accept this run's token");
+		return error_hint(err, "GIT_SSH_COMMAND works only in the run that set it");
+	}
+	if (fd_write_all(fd, line, strlen(line)) < 0 || fd_write_all(fd, "\n", 1) < 0)
+		return error_errno(err, "cannot reach the sandbox's supervisor");
+	return 0;
+}
+
+/* Until the supervisor has taken the request, the input stays unread, for another way to fetch. */
+static int relay(int port, const char *token, const json_t *asked, struct error *err)
+{
+	/* The input's thread uses it until the process ends. */
+	static int fd;
+	int status = CONTROL_STILL_RUNNING;
+	pthread_t input;
+
+	if ((fd = control_request(port, token, SSH_SHIM_PATH, err)) < 0 ||
+	    greet(fd, asked, err) < 0)
+		return -1;
+	setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
+	if (json_object_get(asked, "optional"))
+		status = control_copy_frame(fd, NULL);
+	/* Either direction may block while the other must move. */
+	if (status == CONTROL_STILL_RUNNING &&
+	    (errno = pthread_create(&input, NULL, control_copy_input, &fd)))
+		return error_errno(err, "cannot start a thread");
+	while (status == CONTROL_STILL_RUNNING)
+		status = control_copy_frame(fd, NULL);
+	return status < 0 ? error_set(err, "the supervisor closed the connection") : status;
+}
+
+/* args are the proxy's port, the run's token, and then ssh's own. */
+static int run(char *const *args, struct error *err)
+{
+	int port = args[0] && args[1] ? (int)text_number(args[0], 65535) : -1;
+
+	if (port < 1)
+		return error_set(err, "--ssh is what git runs in place of ssh inside a sandbox");
+	AUTO_JSON json_t *asked = ssh_shim_request(args + 2, err);
+	AUTO_FREE char *url = asked ? anonymous_fetch_url(asked) : NULL;
+	if (!url)
+		return asked ? relay(port, args[1], asked, err) : -1;
+
+	json_object_set_new(asked, "optional", json_true());
+	int status = relay(port, args[1], asked, err);
+	if (status != EXIT_NOT_LENT || (status = anonymous_fetch(url)) != ANONYMOUS_FETCH_UNSTARTED)
+		return status;
+	/* It is not public, so the refusal is due, with its cure. */
+	json_object_del(asked, "optional");
+	return relay(port, args[1], asked, err);
+}
+
+int ssh_shim_main(char *const *args)
+{
+	struct error err;
+
+	signal(SIGPIPE, SIG_IGN);
+	int status = run(args, &err);
+	if (status < 0)
+		error_print(&err);
+	return status < 0 ? EXIT_SSH : status;
+}

@@ -1,0 +1,101 @@
+/* `why --lend`: whether a key of [lend] is on, and what the user has that it would lend. */
+#include <string.h>
+
+#include "base/text.h"
+#include "monitor/explain/explain.h"
+#include "monitor/lend/pulls.h"
+#include "monitor/lend/signing.h"
+
+static void describe_signing(json_t *answer, const struct project *project)
+{
+	const char *format = signing_format(project);
+
+	if (!text_among(format, "ssh openpgp"))
+		explain_add_note(
+			answer,
+			xasprintf("only ssh and OpenPGP keys can be lent, and gpg.format is %.50s",
+				  format));
+	else if (!strcmp(format, "ssh") && !signing_key(project) &&
+		 !gitconfig_get_users(&project->repo.config, "gpg.ssh.defaultkeycommand"))
+		explain_add_note(answer, xstrdup("your git config names no ssh key to sign with; "
+						 "set user.signingKey"));
+	else if (gitconfig_is_true(gitconfig_get(&project->repo.config, "commit.gpgsign")))
+		explain_add_note(answer,
+				 xasprintf("your git signs every commit, with an %s key", format));
+	else
+		explain_add_note(
+			answer,
+			xstrdup("your git signs only when told to, as commit.gpgSign is not set"));
+}
+
+static void describe_pulls(json_t *answer, const struct project *project,
+			   const struct policy *policy)
+{
+	PRESETS_EACH(preset, &project->presets) {
+		const char *tool = pulls_tool(preset, project, policy);
+		AUTO_FREE char *program = tool ? pulls_find_program(project, tool) : NULL;
+
+		if (tool)
+			explain_add_note(
+				answer,
+				program ? xasprintf("the remotes' tool is %s", program)
+					: xasprintf(
+						  "the remotes' tool is %s, which is not installed",
+						  tool));
+	}
+	if (!json_array_size(json_object_get(answer, "notes")))
+		explain_add_note(answer,
+				 xstrdup("no remote that is lent is on a host of gh or glab; for a "
+					 "server of your own, log the tool in to it"));
+}
+
+static void describe_registries(json_t *answer, const struct registry_logins *logins)
+{
+	AUTO_STRV struct strv notes = { 0 };
+
+	for (size_t i = 0; i < logins->len; i++) {
+		AUTO_FREE char *note = xasprintf("%s has a login for %s", logins->items[i].source,
+						 logins->items[i].url);
+
+		strv_add_new(&notes, note);
+	}
+	STRV_EACH(note, &notes)
+		explain_add_note(answer, xstrdup(note));
+	if (!logins->len)
+		explain_add_note(answer, xstrdup("your own settings have no login for a registry"));
+}
+
+json_t *explain_lend(const struct project *project, const struct policy *launched,
+		     const struct policy *now, const char *name)
+{
+	struct error ignored;
+	int found = lend_find_key(name, &ignored);
+
+	if (found < 0)
+		return NULL;
+	enum key_id key = (enum key_id)found;
+	const struct setting *line = settings_last(&now->settings, key);
+	AUTO_FREE char *rule = lend_rule(now, key), *remedy = lend_remedy(key);
+	AUTO_REGISTRY_LOGINS struct registry_logins logins = { 0 };
+	bool is_on = lend_is_on(now, key);
+
+	if (key == KEY_LEND_REGISTRIES)
+		registry_logins_find(&logins, project);
+	/* git learns at launch whether it is to sign, and a run without logins gets none later. */
+	bool is_late = is_on && (key == KEY_LEND_SIGNING ? !lend_is_on(launched, key)
+							 : logins.len && !now->logins.len);
+	json_t *answer = json_pack("{ss s[]}", "lend", keys[key].name, "notes");
+
+	explain_set_verdict(answer, is_on && !is_late ? "allow" : "deny", rule,
+			    line ? line->source : "built-in",
+			    is_late ? EXPLAIN_START_AGAIN
+			    : is_on ? ""
+				    : remedy);
+	if (key == KEY_LEND_SIGNING)
+		describe_signing(answer, project);
+	else if (key == KEY_LEND_PULLS)
+		describe_pulls(answer, project, now);
+	else
+		describe_registries(answer, &logins);
+	return answer;
+}

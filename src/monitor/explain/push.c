@@ -1,0 +1,139 @@
+/* `why --push`: the checks of a real push, in their order, without asking the server. */
+#include <string.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "monitor/explain/explain.h"
+#include "policy/push_rules.h"
+#include "policy/pushed_branches.h"
+
+#define PACKED_REFS_MAX_BYTES (32 * MIB)
+
+json_t *explain_lending_off(const struct policy *policy, bool push)
+{
+	const struct settings *list = &policy->settings;
+	const struct setting *off = push ? settings_find(list, KEY_PUSH, "none") : NULL;
+	json_t *answer = json_pack("{s[]}", "notes");
+
+	if (settings_is(list, KEY_LEND, "no"))
+		off = settings_last(list, KEY_LEND);
+	if (!off)
+		return answer;
+	AUTO_FREE char *text = setting_text(off);
+	AUTO_FREE char *remedy = verdict_remedy(
+		&(struct verdict){ REASON_DENIED, text, off->source, off->layer, false, NULL },
+		NULL, NULL);
+	explain_set_verdict(answer, "deny", text, off->source, remedy);
+	return answer;
+}
+
+/* Without a name: origin, or else the first remote that takes pushes. */
+static const struct remote *find_remote(const struct remotes *remotes, const char *name)
+{
+	const struct remote *first = NULL;
+
+	for (size_t i = 0; i < remotes->len; i++) {
+		const struct remote *remote = &remotes->items[i];
+
+		if (remote->pushes && !strcmp(remote->name, *name ? name : "origin"))
+			return remote;
+		if (remote->pushes && !first && !*name)
+			first = remote;
+	}
+	return first;
+}
+
+/* Whether the last fetch saw the branch. A reftable is not read, so there it never did. */
+static bool is_tracked(const struct repo *repo, const char *remote, const char *branch)
+{
+	AUTO_FREE char *name = xasprintf("refs/remotes/%s/%s", remote, branch);
+	AUTO_FREE char *loose = path_join(repo->common_dir, name);
+	AUTO_FREE char *packed = path_join(repo->common_dir, "packed-refs");
+	AUTO_FREE char *line_end = xasprintf(" %s\n", name);
+	AUTO_BUF struct buf text = { 0 };
+	struct error ignored;
+
+	return file_read_exact(&text, loose, KIB, &ignored) == 0 ||
+	       (file_read_exact(&text, packed, PACKED_REFS_MAX_BYTES, &ignored) == 0 &&
+		strstr(buf_str(&text), line_end));
+}
+
+static void judge_ref(json_t *answer, const struct project *project, const struct policy *policy,
+		      const struct lent *lent, enum push_action action, const char *ref)
+{
+	AUTO_STRV struct strv agents = { 0 };
+	struct error ignored;
+
+	branches_read(&agents, &project->state, lent->name, &ignored);
+	if (project->repo.branch)
+		strv_add(&agents, project->repo.branch);
+	AUTO(push_verdict_release)
+	struct push_verdict verdict = push_decide(policy, action, ref, strv_has(&agents, ref));
+	AUTO(push_verdict_release)
+	struct push_verdict update = push_decide(policy, PUSH_UPDATE, ref, strv_has(&agents, ref));
+
+	explain_set_verdict(answer, verdict.allowed ? "allow" : "deny", verdict.rule,
+			    verdict.source, verdict.allowed ? "" : verdict.remedy);
+	if (action == PUSH_CREATE && verdict.allowed && !update.allowed)
+		explain_add_note(answer,
+				 xasprintf("if the remote has this branch already, the push "
+					   "is refused; %s",
+					   update.remedy));
+}
+
+json_t *explain_push(const struct project *project, const struct judge *judge, const char *word,
+		     const char *remote_name)
+{
+	static const char *const actions[] = { [PUSH_CREATE] = "create",
+					       [PUSH_UPDATE] = "update",
+					       [PUSH_DELETE] = "delete",
+					       [PUSH_OPTION] = "option" };
+	enum push_action action;
+	AUTO_FREE char *ref = push_parse_ref(word, &action);
+
+	if (!ref)
+		return NULL;
+	const struct remote *remote = find_remote(&project->repo.remotes, remote_name);
+	const char *branch = text_after(ref, "refs/heads/");
+	AUTO_FREE char *url = url_redact(remote ? remote->url : "");
+	const struct lent *lent = policy_find_lent(judge->policy, url);
+	json_t *answer = explain_lending_off(judge->policy, true);
+	AUTO_URL struct url parts = { 0 };
+
+	if (action == PUSH_CREATE && remote && branch &&
+	    is_tracked(&project->repo, remote->name, branch))
+		action = PUSH_UPDATE;
+	json_set_text(answer, "remote",
+		      remote	     ? remote->name
+		      : *remote_name ? remote_name
+				     : "origin");
+	json_set_text(answer, "ref", ref);
+	json_set_text(answer, "action", actions[action]);
+	if (json_object_get(answer, "verdict"))
+		return answer;
+	if (remote && !remote_parse(&parts, remote->url)) {
+		explain_set_verdict(
+			answer, "deny", "remotes only", "built-in",
+			"your identity is lent over ssh and https alone; for a directory, "
+			"ask: projbox why --write PATH");
+		return answer;
+	}
+	if (!lent || !lent->may_push) {
+		explain_set_verdict(
+			answer, "deny", "remotes only", "built-in",
+			remote && project->nested
+				? "to approve the remote, run outside the sandbox: "
+				  "projbox trust"
+				: "add it as an ssh or https remote outside the sandbox "
+				  "and start again");
+		return answer;
+	}
+	AUTO_JSON json_t *host = explain_host(judge, &lent->target);
+	if (strcmp(json_text(host, "verdict"), "allow") != 0)
+		json_object_update(answer, host);
+	else
+		judge_ref(answer, project, judge->policy, lent, action, ref);
+	json_set_text(answer, "host", lent->target.host);
+	json_object_set_new(answer, "port", json_integer(lent->target.port));
+	return answer;
+}

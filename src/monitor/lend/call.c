@@ -1,0 +1,278 @@
+#include "monitor/lend/call.h"
+
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+
+#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#define EVERY_LINE_HAS "-R|--repo=repository"
+#define NAME_MAX_BYTES 1024
+
+static const char *const type_names[CALL_TYPES] = {
+	"",	"text", "name", "number", "branch", "repository", "issue", "base",
+	"here", "head", "pull", "own",	  "file",   "fill",	  "jq",
+};
+
+/* One word of a line, after the subcommand: "-t|--title=text", "-d|--draft" or "=pull". */
+struct parameter {
+	struct strv names;
+	enum call_type type;
+	const char *targets;
+};
+
+#define AUTO_PARAMETER AUTO(parameter_release)
+
+static void parameter_release(struct parameter *parameter)
+{
+	strv_release(&parameter->names);
+}
+
+static bool parameter_read(struct parameter *parameter, const char *word)
+{
+	AUTO_FREE char *names = xstrndup(word, strcspn(word, "="));
+	const char *type = word + strlen(names) + (word[strlen(names)] == '=');
+	size_t len = strcspn(type, ":");
+
+	*parameter = (struct parameter){ .targets = type + len };
+	strv_split(&parameter->names, names, "|");
+	while (parameter->type < CALL_TYPES &&
+	       (strlen(type_names[parameter->type]) != len ||
+		strncmp(type, type_names[parameter->type], len) != 0))
+		parameter->type++;
+	return parameter->type < CALL_TYPES && (*word == '-' || (*word == '=' && len));
+}
+
+static const char *last_name(const struct parameter *parameter)
+{
+	return parameter->names.len ? parameter->names.items[parameter->names.len - 1] : "";
+}
+
+/* GitLab runs a line such as /merge as a command, and so do bots on GitHub. */
+static bool has_slash_command(const char *text)
+{
+	AUTO_FREE char *plain = text_replace(text, "\r", "");
+
+	for (const char *line = plain; line; line = strchr(line, '\n')) {
+		line += strspn(line, "\n \t\f\v");
+		size_t len = *line == '/' ? strspn(line + 1, LETTERS "_-") : 0;
+
+		if (len && (unsigned char)line[1 + len] <= ' ')
+			return true;
+	}
+	return false;
+}
+
+/* The tools put names into search queries, where these would bring in other repositories. */
+static bool widens_search(const char *text)
+{
+	static const char *const widening[] = { "repo:",       "org:", "user:", "owner:",
+						"enterprise:", ")",    " or " };
+	AUTO_FREE char *lower = text_lower(xasprintf(" %s ", text));
+
+	for (size_t i = 0; i < ARRAY_LEN(widening); i++)
+		if (strstr(lower, widening[i]))
+			return true;
+	return false;
+}
+
+static int check_value(const char *name, enum call_type type, const char *value, struct error *err)
+{
+	AUTO_FREE char *escaped = text_escape(value);
+	const char *what = *name ? name : "the argument";
+
+	if (type == CALL_TEXT && has_slash_command(value)) {
+		error_set(err, "a line of %s reads as a command to the forge, such as /merge",
+			  what);
+		return error_hint(err, "put that word in backticks");
+	}
+	if (type == CALL_TEXT && !strcmp(value, "-")) {
+		error_set(err, "%s would open an editor", what);
+		return error_hint(err, "give the text itself");
+	}
+	if (type == CALL_TEXT || type >= CALL_FILE || type == CALL_FLAG)
+		return 0;
+	if (!*value || *value == '-' || strlen(value) > NAME_MAX_BYTES ||
+	    strcmp(escaped, value) != 0 ||
+	    (type == CALL_NUMBER && text_number(value, INT64_MAX / 10) < 0)) {
+		error_set(err, "%s cannot be '%.100s'", what, value);
+		return error_hint(err, "it takes %s",
+				  type == CALL_NUMBER ? "a number"
+						      : "one line that does not start with a dash");
+	}
+	if (type == CALL_NAME && widens_search(value)) {
+		error_set(err, "%s could reach other repositories", what);
+		return error_hint(err, "leave out repo:, org:, user:, OR and parentheses");
+	}
+	return 0;
+}
+
+static void add_item(struct call *call, const struct parameter *parameter, const char *value)
+{
+	*ARRAY_PUSH(call->items, call->len) =
+		(struct call_item){ xstrdup(last_name(parameter)), parameter->type, xstrdup(value),
+				    xstrdup(parameter->targets) };
+}
+
+static bool has_item(const struct call *call, const char *name)
+{
+	CALL_EACH(item, call)
+		if (!strcmp(item->name, name))
+			return true;
+	return false;
+}
+
+static int refuse_word(const struct strv *parameters, const char *word, struct error *err)
+{
+	AUTO_STRV struct strv allowed = { 0 };
+
+	STRV_EACH(spelt, parameters) {
+		AUTO_PARAMETER struct parameter parameter = { 0 };
+
+		if (parameter_read(&parameter, spelt))
+			strv_add(&allowed,
+				 parameter.names.len ? last_name(&parameter) : "one argument");
+	}
+	AUTO_FREE char *list = strv_join(&allowed, ", ");
+	error_set(err, "'%.*s' is not lent",
+		  (int)strnlen(word, *word == '-' ? strcspn(word, "=") : 100), word);
+	return error_hint(err, "this subcommand takes: %s", list);
+}
+
+/* Takes one argument, and the next if that is its value. Returns how many, or -1. */
+static int take_argument(struct call *call, const struct strv *parameters, const char *const *args,
+			 bool is_operand, struct error *err)
+{
+	const char *word = *args;
+	size_t len = is_operand ? 0 : word[1] == '-' ? strcspn(word, "=") : 2;
+	AUTO_FREE char *name = xstrndup(word, len);
+	const char *attached = is_operand  ? word
+			       : word[len] ? word + len + (word[len] == '=')
+					   : NULL;
+
+	STRV_EACH(spelt, parameters) {
+		AUTO_PARAMETER struct parameter parameter = { 0 };
+
+		if (!parameter_read(&parameter, spelt) ||
+		    (is_operand ? parameter.names.len || has_item(call, "")
+				: !strv_has(&parameter.names, name)))
+			continue;
+		bool is_flag = parameter.type == CALL_FLAG || parameter.type == CALL_FILL;
+		const char *value = is_flag ? "" : attached ? attached : args[1];
+		if (is_flag && attached)
+			break;
+		if (!value)
+			return error_set(err, "%s needs a value", name);
+		if (check_value(last_name(&parameter), parameter.type, value, err) < 0)
+			return -1;
+		add_item(call, &parameter, value);
+		return is_flag || attached ? 1 : 2;
+	}
+	return refuse_word(parameters, word, err);
+}
+
+static int take_arguments(struct call *call, const struct strv *parameters, const char *const *args,
+			  struct error *err)
+{
+	bool is_literal = false;
+
+	for (int taken = 1; *args; args += taken) {
+		if (!is_literal && !strcmp(*args, "--")) {
+			is_literal = true;
+			taken = 1;
+			continue;
+		}
+		taken = take_argument(call, parameters, args,
+				      is_literal || **args != '-' || !(*args)[1], err);
+		if (taken < 0)
+			return -1;
+	}
+	STRV_EACH(spelt, parameters) {
+		AUTO_PARAMETER struct parameter parameter = { 0 };
+
+		if (*spelt == '+')
+			strv_add(&call->fixed, spelt + 1);
+		else if (parameter_read(&parameter, spelt) && parameter.type >= CALL_BASE &&
+			 parameter.type < CALL_FILE && !has_item(call, last_name(&parameter)))
+			add_item(call, &parameter, NULL);
+	}
+	return 0;
+}
+
+/* Moves a line's subcommand from `words` to `command`, and returns whether args start with it. */
+static bool take_command(struct strv *command, struct strv *words, const char *const *args)
+{
+	bool matches = true;
+
+	for (; words->len && strchr(LETTERS, *words->items[0]); strv_remove(words, 0)) {
+		AUTO_STRV struct strv spellings = { 0 };
+
+		strv_split(&spellings, words->items[0], "|");
+		matches = matches && args[command->len] && strv_has(&spellings, args[command->len]);
+		strv_add(command, spellings.items[0]);
+	}
+	return matches && command->len;
+}
+
+int call_parse(struct call *call, const struct strv *lines, const char *const *args,
+	       struct error *err)
+{
+	AUTO_STRV struct strv allowed = { 0 }, parameters = { 0 };
+
+	*call = (struct call){ 0 };
+	/* A subcommand has the parameters of all of its lines. */
+	STRV_EACH(line, lines) {
+		AUTO_STRV struct strv words = { 0 }, command = { 0 };
+
+		strv_split(&words, line, " \t");
+		if (take_command(&command, &words, args) &&
+		    (!call->command.len || call->command.len == command.len)) {
+			strv_release(&call->command);
+			strv_add_all(&call->command, strv_items(&command));
+			strv_add_all(&parameters, strv_items(&words));
+		}
+		AUTO_FREE char *name = strv_join(&command, " ");
+		strv_add_new(&allowed, name);
+	}
+	strv_add(&parameters, EVERY_LINE_HAS);
+	if (call->command.len)
+		return take_arguments(call, &parameters, args + call->command.len, err);
+	AUTO_FREE char *list = strv_join(&allowed, ", ");
+	error_set(err, "that subcommand is not lent");
+	return error_hint(
+		err,
+		"these are, with the user's login: %s; any other must be run outside the sandbox",
+		list);
+}
+
+void call_release(struct call *call)
+{
+	CALL_EACH(item, call) {
+		free(item->name);
+		free(item->value);
+		free(item->targets);
+	}
+	free(call->items);
+	strv_release(&call->command);
+	strv_release(&call->fixed);
+	*call = (struct call){ 0 };
+}
+
+void call_format(struct strv *args, const struct call *call)
+{
+	const char *operand = NULL;
+
+	strv_add_all(args, strv_items(&call->command));
+	strv_add_all(args, strv_items(&call->fixed));
+	CALL_EACH(item, call) {
+		if (item->value && !*item->name)
+			operand = item->value;
+		else if (item->value && item->type == CALL_FLAG)
+			strv_add(args, item->name);
+		else if (item->value)
+			strv_take(args, xasprintf("%s=%s", item->name, item->value));
+	}
+	if (operand)
+		strv_add_all(args, (const char *[]){ "--", operand, NULL });
+}

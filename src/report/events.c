@@ -1,0 +1,50 @@
+#include "report/events.h"
+
+#include "agent/variables.h"
+#include "base/text.h"
+
+/* Connections are logged with their rules. Nothing else would show how far files were opened. */
+static json_t *describe_grants(const struct policy *policy)
+{
+	json_t *lines = json_array();
+
+	SETTINGS_EACH(setting, &policy->settings, KEY_ANY) {
+		if (setting->layer == LAYER_PRESET ||
+		    !text_among(keys[setting->key].name, "write read socket device pass state"))
+			continue;
+		AUTO_FREE char *text = setting_text(setting);
+		json_t *line = json_object();
+
+		json_set_text(line, "rule", text);
+		json_set_text(line, "source", setting->source);
+		json_array_append_new(lines, line);
+	}
+	return lines;
+}
+
+void events_log_start(struct journal *journal, const struct project *project,
+		      const struct policy *policy, const struct plan *plan)
+{
+	json_t *event = journal_event(journal, "start");
+
+	/* Arguments may hold a prompt or a token. */
+	json_set_text(event, "command", project->options->command[0]);
+	json_set_text(event, "agent", project->agent ? project->agent->name : NULL);
+	json_set_text(event, "worktree", plan->root);
+	json_set_text(event, "projbox", PROJBOX_VERSION);
+	json_object_set_new(event, "trust", json_boolean(project->options->trust));
+	json_object_set_new(event, "auto", json_boolean(project->options->automatic));
+	json_object_set_new(event, "grants", describe_grants(policy));
+	json_object_set_new(event, "dropped", variables_dropped(&policy->settings));
+	journal_add(journal, event);
+}
+
+void events_log_exit(struct journal *journal, int status, const char *message)
+{
+	json_t *event = journal_event(journal, "exit");
+
+	json_object_set_new(event, "status", json_integer(status));
+	json_set_text(event, "message", message);
+	journal_add(journal, event);
+	journal_flush(journal);
+}

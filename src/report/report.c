@@ -1,0 +1,251 @@
+#include "report/report.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/url.h"
+#include "checkout/git/unsigned_commits.h"
+#include "checkout/guard/findings.h"
+#include "monitor/explain/explain.h"
+#include "monitor/lend/lend.h"
+#include "monitor/monitor.h"
+#include "report/withheld.h"
+
+#define MAX_REMEMBERED 1000
+#define MAX_REFUSALS_SHOWN 15
+#define MAX_PORTS_SHOWN 5
+#define MAX_FAILURES_SHOWN 3
+#define MAX_UNAUTHORIZED 100
+#define MAX_REACHED 100
+
+static int number(const json_t *event, const char *name)
+{
+	return (int)json_integer_value(json_object_get(event, name));
+}
+
+void report_init(struct report *report, struct journal *journal, const struct project *project,
+		 const struct judge *judge)
+{
+	*report = (struct report){ .journal = journal,
+				   .project = project,
+				   .refusals.judge = judge,
+				   .ports = json_object(),
+				   .failures = json_object(),
+				   .reflog_mark = unsigned_commits_mark(&project->repo) };
+}
+
+static void note_port(struct report *report, const json_t *event)
+{
+	AUTO_FREE char *port = xasprintf("%d", number(event, "port"));
+
+	json_object_del(report->ports, port);
+	if (number(event, "host_port") != number(event, "port") &&
+	    json_object_size(report->ports) < MAX_PORTS_SHOWN)
+		json_object_set_new(report->ports, port, json_deep_copy(event));
+}
+
+/* Most clients get only a reset or a bare 502, where outside they would have got the cause. */
+static void note_connection(struct report *report, const json_t *event)
+{
+	bool failed = !strcmp(json_text(event, "verdict"), "error");
+	AUTO_FREE char *subject =
+		failed || json_object_size(report->failures) ? refusal_subject(event) : NULL;
+
+	if (!strcmp(json_text(event, "verdict"), "allow") && report->reached.len < MAX_REACHED)
+		strv_add_new(&report->reached, json_text(event, "host"));
+	if (!subject || !strcmp(json_text(event, "message"), MONITOR_DIAL_ABANDONED))
+		return;
+	json_object_del(report->failures, subject);
+	if (failed && json_object_size(report->failures) < MAX_REMEMBERED)
+		json_set_text(report->failures, subject, json_text(event, "message"));
+}
+
+void report_explain(const struct report *report, json_t *answer)
+{
+	AUTO_FREE char *subject = refusal_subject(answer);
+	const char *cause = subject ? json_text(report->failures, subject) : "";
+
+	if (*cause)
+		explain_add_note(answer, xasprintf("the last connection failed: %s", cause));
+}
+
+void report_observe(struct report *report, const json_t *event)
+{
+	const char *kind = json_text(event, "event");
+
+	if (!strcmp(kind, "connect") || !strcmp(kind, "open"))
+		note_connection(report, event);
+	if (!strcmp(kind, "publish"))
+		note_port(report, event);
+	if (!strcmp(kind, "error") && report->findings.len < MAX_REMEMBERED)
+		strv_add_new(&report->findings, json_text(event, "message"));
+	if (!strcmp(kind, "reply") && report->unauthorized.len < MAX_UNAUTHORIZED)
+		strv_add_new(&report->unauthorized, json_text(event, "host"));
+	refusals_observe(&report->refusals, event);
+}
+
+void report_finding(struct report *report, const char *path, const char *format, ...)
+{
+	AUTO_FREE char *line = NULL;
+	va_list args;
+
+	va_start(args, format);
+	if (vasprintf(&line, format, args) < 0)
+		abort();
+	va_end(args);
+	if (report->findings.len >= MAX_REMEMBERED || strv_add_new(&report->findings, line))
+		findings_log(report->journal, path, line);
+}
+
+static bool is_background(const struct report *report, const json_t *entry)
+{
+	return !strcmp(json_text(entry, "rule"), verdict_unlisted.rule) &&
+	       refusal_is_background(report->project->agent, json_object_get(entry, "event"));
+}
+
+static void print_background(const struct report *report)
+{
+	AUTO_STRV struct strv hosts = { 0 };
+	const char *subject;
+	json_t *entry;
+
+	json_object_foreach(report->refusals.entries, subject, entry)
+		if (is_background(report, entry))
+			strv_add(&hosts, json_text(json_object_get(entry, "event"), "host"));
+	if (!hosts.len)
+		return;
+	AUTO_FREE char *list = strv_join(&hosts, ", "), *words = strv_join(&hosts, " ");
+	notice("refused %s, which %s contacts in the background and works without; that can stay "
+	       "so, unless your task needed that: projbox allow %s",
+	       list, report->project->agent->name, words);
+}
+
+static void print_refusals(const struct report *report)
+{
+	AUTO_FREE char *see_log =
+		xasprintf("see: projbox log --denied %s", report->journal->run_id);
+	size_t shown = 0, more = report->refusals.uncounted;
+	const char *subject;
+	json_t *entry;
+
+	json_object_foreach(report->refusals.entries, subject, entry) {
+		json_int_t count = json_integer_value(json_object_get(entry, "count"));
+		AUTO_FREE char *times =
+			count > 1 ? xasprintf(" %lld times", (long long)count) : xstrdup("");
+		const char *remedy = json_text(entry, "remedy");
+
+		if (is_background(report, entry))
+			continue;
+		if (shown++ < MAX_REFUSALS_SHOWN)
+			notice("refused %s%s (%s); %s", subject, times, json_text(entry, "rule"),
+			       *remedy ? remedy : see_log);
+		else
+			more++;
+	}
+	if (more)
+		notice("refused %zu more; %s", more, see_log);
+}
+
+static void print_failures(const struct report *report)
+{
+	size_t count = 0;
+	const char *subject;
+	json_t *cause;
+
+	json_object_foreach(report->failures, subject, cause)
+		if (count++ < MAX_FAILURES_SHOWN)
+			notice("the last connection to %s failed: %s", subject,
+			       json_string_value(cause));
+	if (count > MAX_FAILURES_SHOWN)
+		notice("%zu more failed; see: projbox log %s", count - MAX_FAILURES_SHOWN,
+		       report->journal->run_id);
+}
+
+static void print_withheld_tokens(const struct report *report)
+{
+	AUTO_STRV struct strv named = { 0 };
+
+	STRV_EACH(host, &report->unauthorized) {
+		AUTO_FREE char *name = withheld_token_for(report->refusals.judge->policy, host);
+
+		if (name && strv_add_new(&named, name))
+			notice("%s answered 401, and $%s stays outside the sandbox; if the agent "
+			       "should have that token, run: projbox allow --pass %s",
+			       host, name, name);
+	}
+}
+
+/* A user who has written "no" has heard the offer. */
+static bool may_offer(const struct report *report, enum key_id key)
+{
+	const struct setting *line = settings_last(&report->refusals.judge->policy->settings, key);
+
+	return !line;
+}
+
+/* A tunnel does not show whether the registry wanted the login. */
+static void print_unlent_logins(const struct report *report)
+{
+	AUTO_REGISTRY_LOGINS struct registry_logins logins = { 0 };
+
+	if (report->reached.len && may_offer(report, KEY_LEND_REGISTRIES))
+		registry_logins_find(&logins, report->project);
+	for (size_t i = 0; i < logins.len; i++) {
+		AUTO_URL struct url url = { 0 };
+
+		if (!url_parse(&url, logins.items[i].url) || !strv_has(&report->reached, url.host))
+			continue;
+		notice("%s was reached without your login from %s; if it refused a download, run: "
+		       "projbox allow --lend registries",
+		       url.host, logins.items[i].source);
+		return;
+	}
+}
+
+static void print_ports(const struct report *report)
+{
+	const char *port;
+	json_t *event;
+
+	json_object_foreach(report->ports, port, event) {
+		if (number(event, "host_port"))
+			notice("the server on port %s inside was published on port %d, as the "
+			       "host's port %s could not be had",
+			       port, number(event, "host_port"), port);
+		else
+			notice("the server on port %s inside was not published, as no port of the "
+			       "host could be had; see: projbox log %s",
+			       port, report->journal->run_id);
+	}
+}
+
+static void print_unsigned_commits(const struct report *report)
+{
+	AUTO_STRV struct strv advice = { 0 };
+
+	unsigned_commits_find(&advice, &report->project->repo, report->reflog_mark);
+	STRV_EACH(line, &advice)
+		notice("%s", line);
+	if (advice.len && may_offer(report, KEY_LEND_SIGNING))
+		notice("to have the agent's commits signed, run: projbox allow --lend signing");
+}
+
+void report_print(struct report *report, bool quiet)
+{
+	if (!quiet) {
+		refusals_review(&report->refusals);
+		print_background(report);
+		print_refusals(report);
+		print_failures(report);
+		print_withheld_tokens(report);
+		print_unlent_logins(report);
+		print_ports(report);
+		print_unsigned_commits(report);
+	}
+	findings_print(&report->findings);
+	if (report->journal->lost)
+		notice("%zu events could not be logged; free some space for %s",
+		       report->journal->lost, report->journal->path);
+}

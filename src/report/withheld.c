@@ -1,0 +1,58 @@
+#include "report/withheld.h"
+
+#include <string.h>
+
+#include "agent/variables.h"
+#include "base/text.h"
+#include "verdict/secret.h"
+
+/* These words say nothing of whose token it is. */
+#define COMMON_WORDS "api app auth access key token secret password private session www co com"
+
+static const struct {
+	const char *word, *label;
+} short_names[] = { { "gh", "github" }, { "gl", "gitlab" },    { "hf", "huggingface" },
+		    { "npm", "npmjs" }, { "cargo", "crates" }, { "twine", "pypi" } };
+
+/* SENTRY_AUTH_TOKEN is named for sentry.io, and GH_TOKEN for api.github.com. */
+static bool is_named_for(const char *variable, const struct strv *labels)
+{
+	AUTO_FREE char *name = text_lower(xstrdup(variable));
+	AUTO_STRV struct strv words = { 0 };
+
+	strv_split(&words, name, "_");
+	STRV_EACH(word, &words) {
+		if (strv_has(labels, word) && !text_among(word, COMMON_WORDS))
+			return true;
+		for (size_t i = 0; i < ARRAY_LEN(short_names); i++)
+			if (!strcmp(word, short_names[i].word) &&
+			    strv_has(labels, short_names[i].label))
+				return true;
+	}
+	return false;
+}
+
+static bool has_placeholder(const struct policy *policy, const char *variable)
+{
+	SETTINGS_EACH(setting, &policy->settings, KEY_CREDENTIAL)
+		if (!strcmp(setting->parts->variable, variable))
+			return true;
+	return false;
+}
+
+char *withheld_token_for(const struct policy *policy, const char *host)
+{
+	AUTO_STRV struct strv dropped = { 0 };
+	AUTO_STRV struct strv labels = { 0 };
+
+	strv_split(&labels, host, ".");
+	if (labels.len > 1)
+		strv_remove(&labels, labels.len - 1);
+	variables_inherit(NULL, &dropped, &policy->settings);
+	strv_sort(&dropped);
+	STRV_EACH(name, &dropped)
+		if (secret_name(name) && env_value(name) && is_named_for(name, &labels) &&
+		    !has_placeholder(policy, name))
+			return xstrdup(name);
+	return NULL;
+}
