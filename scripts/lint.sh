@@ -49,8 +49,8 @@ files 'src/*/macos/*.c' | tidy "$@" -U_GNU_SOURCE -D_DARWIN_C_SOURCE \
 
 echo "includes"
 files 'src/*' 'include/*' | xargs grep -H '^#include "' | awk -F '[/:"]' '
-	BEGIN { split("base verdict repo ipc policy wire plan lend proxy monitor sandbox launchdarkly gitguard agent undo run cli", names, " ")
-	        split("1 2 2 3 3 4 4 4 5 5 5 5 6 6 7 8 9", levels, " ")
+	BEGIN { split("base verdict ipc repo policy wire plan proxy sandbox launchdarkly agent monitor checkout inside report run cli", names, " ")
+	        split("1 2 3 4 5 5 6 7 7 7 8 9 7 10 10 11 12", levels, " ")
 	        for (i in names) level[names[i]] = levels[i]
 	        in_worker = "^(base|verdict|ipc|wire|proxy)$" }
 	function refuse(why) { print $0 ": " why; failed = 1 }

@@ -19,7 +19,8 @@ void frame_format(struct buf *out, const struct message *message);
 
 /*
  * Parses the first frame in the bytes, without its descriptors. Returns its length, 0 if it is
- * incomplete, or -1. With `untrusted`, only a request within its bounds is accepted.
+ * incomplete, or -1. From an untrusted peer, only its own messages within their bounds are
+ * accepted.
  */
-ssize_t frame_parse(struct message *message, const char *bytes, size_t len, bool untrusted,
+ssize_t frame_parse(struct message *message, const char *bytes, size_t len, enum peer peer,
 		    struct error *err);

@@ -1,6 +1,6 @@
 #pragma once
 
-/* One end of the stream socket between the monitor and the worker, with its queues. */
+/* One end of the stream socket between two of projbox's processes, with its queues. */
 
 #include "base/buf.h"
 #include "base/error.h"
@@ -20,15 +20,22 @@ struct attachments {
 	size_t len;
 };
 
-/* Zero one, and set the first two members. */
+/* Zero one and set the first two members, or call link_open(). */
 struct link {
 	struct watch *watch;
-	bool is_monitors; /* what arrives is untrusted, and no descriptor is accepted */
+	enum peer peer;
 	struct buf in, out;
 	size_t parsed; /* of `in` */
 	struct attachments arrived, leaving;
-	bool ended; /* the other side has gone */
+	bool ended;	     /* the other side has gone */
+	bool got_descriptor; /* from an untrusted peer, which may send none */
 };
+
+/* For a process without a loop, which then waits in the functions below. It takes the socket. */
+void link_open(struct link *link, int socket, enum peer peer);
+
+/* Closes such a link, but for its socket, which it returns. */
+int link_release(struct link *link);
 
 /*
  * Queues a message. Its descriptors stay the caller's. Returns false, with nothing queued, if they
@@ -48,9 +55,18 @@ int link_next(struct link *link, struct message *message, struct error *err);
 /* Without the loop: waits until the socket can be read or takes more of the queue, and flushes. */
 void link_wait(struct link *link, int timeout_ms);
 
+/* Sends a message, and waits until the socket has taken it or the other side has gone. */
+void link_send_now(struct link *link, const struct message *message);
+
 /*
- * For the worker: sends a request and blocks until its ANSWER_RESULT. Other messages stay queued.
- * The process exits if the monitor has gone.
+ * Waits for the next message; with a negative time, for ever. Returns 1, 0 if none came in time, or
+ * -1 if it is a bad one or the other side has gone. err then continues a sentence about that side.
+ */
+int link_await(struct link *link, struct message *message, int timeout_ms, struct error *err);
+
+/*
+ * For a child: sends a request and blocks until its ANSWER_RESULT. Other messages stay queued.
+ * The process exits if its parent has gone.
  */
 void link_call(struct link *link, const struct message *request, struct message *result);
 

@@ -1,9 +1,9 @@
 #pragma once
 
 /*
- * The messages between the monitor and the confined proxy worker. Each has an id, up to
- * MESSAGE_NUMBERS numbers and a list of texts. protocol.c bounds every field of every request, and
- * a worker that exceeds a bound is killed.
+ * The messages between projbox's processes. Each has an id, up to MESSAGE_NUMBERS numbers and a
+ * list of texts. protocol.c bounds every field of every message that a child may send, and a child
+ * that exceeds a bound is killed.
  *
  * A flow is one connection to the outside. The worker names it by an id whose low half is a slot
  * below FLOW_SLOTS, and whose high half tells the slot's successive flows apart.
@@ -22,6 +22,9 @@
 
 #define PUSH_MAX_REFS 2000
 #define PUSH_REF_MAX 1024
+
+#define JOB_LISTS 8
+#define JOB_TEXT_MAX 65536
 
 #define LENT_MAX_BYTES 262144
 #define LENT_MAX_WORDS 64
@@ -93,7 +96,23 @@ enum message_type {
 	ORDER_PING,	   /* nothing */
 	ORDER_STOP,	   /* nothing */
 
+	/* From a child that does a job; ipc/job.h explains them. */
+	JOB_ITEM,   /* which list; text */
+	JOB_NOTICE, /* ; message */
+	JOB_DONE,   /* failed, errno or result; problem, hint */
+
+	/* To such a child. It answers each with any number of the above, and then JOB_DONE. */
+	JOB_ORDER,	   /* which order, and its numbers; its texts */
+	JOB_ORDER_WITH_FD, /* the same */
+
 	MESSAGE_TYPES,
+};
+
+/* Who is at the other end of a link. Only what a trusted peer sends goes unchecked. */
+enum peer {
+	PEER_TRUSTED = 0,
+	PEER_WORKER = 1 << 0,
+	PEER_JOB = 1 << 1,
 };
 
 #define REQUEST_TYPES ANSWER_ADMITTED
@@ -134,6 +153,7 @@ struct message_shape {
 	size_t texts_min, texts_max;
 	size_t text_len_max;
 	size_t fd_count;
+	unsigned senders; /* of a message that is not one of the worker's requests */
 };
 
 extern const struct message_shape message_shapes[MESSAGE_TYPES];

@@ -19,9 +19,16 @@ void frame_format(struct buf *out, const struct message *message)
 	memcpy(out->data + start, &header, sizeof(header));
 }
 
-static int check_header(const struct frame_header *header, struct error *err)
+static bool may_send(enum peer peer, uint32_t type)
 {
-	if (header->type >= REQUEST_TYPES)
+	if (peer == PEER_WORKER)
+		return type < REQUEST_TYPES;
+	return type < MESSAGE_TYPES && (message_shapes[type].senders & peer);
+}
+
+static int check_header(const struct frame_header *header, enum peer peer, struct error *err)
+{
+	if (!may_send(peer, header->type))
 		return error_set(err, "a message that is no request");
 
 	const struct message_shape *shape = &message_shapes[header->type];
@@ -35,16 +42,17 @@ static int check_header(const struct frame_header *header, struct error *err)
 	return 0;
 }
 
-ssize_t frame_parse(struct message *message, const char *bytes, size_t len, bool untrusted,
+ssize_t frame_parse(struct message *message, const char *bytes, size_t len, enum peer peer,
 		    struct error *err)
 {
 	struct frame_header header;
+	bool untrusted = peer != PEER_TRUSTED;
 	size_t count = 0;
 
 	if (len < sizeof(header))
 		return 0;
 	memcpy(&header, bytes, sizeof(header));
-	if (untrusted && check_header(&header, err) < 0)
+	if (untrusted && check_header(&header, peer, err) < 0)
 		return -1;
 	if (len - sizeof(header) < header.texts_len)
 		return 0;

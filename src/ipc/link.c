@@ -8,15 +8,38 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "ipc/frame.h"
 
 #define READ_MAX (64 * KIB)
 
+/* macOS installs the descriptors that arrive even if there is no room to name them. */
+#define KERNEL_FDS_MAX 512
+
 union control {
 	struct cmsghdr header;
-	char bytes[CMSG_SPACE(MESSAGE_FDS * sizeof(int))];
+	char bytes[CMSG_SPACE(KERNEL_FDS_MAX * sizeof(int))];
 };
+
+void link_open(struct link *link, int socket, enum peer peer)
+{
+	*link = (struct link){ .watch = xcalloc(1, sizeof(struct watch)), .peer = peer };
+	*link->watch = (struct watch){ .fd = socket, .readable = true, .writable = true };
+}
+
+static bool is_polled(const struct link *link)
+{
+	return link->watch && link->watch->ready;
+}
+
+static void note_blocked(struct link *link, int which)
+{
+	if (is_polled(link))
+		watch_blocked(link->watch, which);
+	else
+		*(which == UV_READABLE ? &link->watch->readable : &link->watch->writable) = false;
+}
 
 static void drop_first(struct attachments *list)
 {
@@ -64,7 +87,7 @@ void link_flush(struct link *link)
 			if (leaving->len)
 				drop_first(leaving);
 		} else if (errno == EAGAIN) {
-			watch_blocked(link->watch, UV_WRITABLE);
+			note_blocked(link, UV_WRITABLE);
 		} else if (errno == EPIPE || errno == ECONNRESET) {
 			/* What the other side sent before it went is still to be read. */
 			done = link->out.len;
@@ -120,44 +143,60 @@ bool link_send(struct link *link, const struct message *message)
 	return false;
 }
 
+/* The kernel drops those for which this process has no room. */
+static void take_descriptors(struct link *link, struct msghdr *header)
+{
+	struct attachment attachment = { .count = MESSAGE_FDS, .fds = { -1, -1 }, .owned = true };
+	size_t count = 0;
+
+	for (struct cmsghdr *part = CMSG_FIRSTHDR(header); part; part = CMSG_NXTHDR(header, part))
+		for (size_t at = 0; part->cmsg_type == SCM_RIGHTS && CMSG_LEN(at) < part->cmsg_len;
+		     at += sizeof(int)) {
+			int fd;
+
+			memcpy(&fd, CMSG_DATA(part) + at, sizeof(fd));
+			if (link->peer == PEER_TRUSTED && count < MESSAGE_FDS)
+				attachment.fds[count++] = fd;
+			else
+				close(fd);
+		}
+	if (link->peer == PEER_TRUSTED)
+		*ARRAY_PUSH(link->arrived.items, link->arrived.len) = attachment;
+	else
+		link->got_descriptor = true;
+}
+
 bool link_receive(struct link *link)
 {
-	union control control = { 0 };
+	union control control;
 	static char bytes[READ_MAX];
 	struct msghdr header = { .msg_iov = &(struct iovec){ bytes, sizeof(bytes) },
 				 .msg_iovlen = 1,
-				 .msg_control = link->is_monitors ? NULL : &control,
-				 .msg_controllen = link->is_monitors ? 0 : sizeof(control) };
+				 .msg_control = &control,
+				 .msg_controllen = sizeof(control) };
 
 	if (!link->watch->readable)
 		return false;
 	ssize_t len = recvmsg(link->watch->fd, &header, 0);
 	if (len < 0 && errno == EAGAIN)
-		watch_blocked(link->watch, UV_READABLE);
+		note_blocked(link, UV_READABLE);
 	else if (len == 0 || (len < 0 && errno != EINTR))
 		link->ended = true;
 	if (len <= 0)
 		return false;
 	buf_add(&link->in, bytes, (size_t)len);
 
-	/* The kernel drops the descriptors for which this process has no room. */
-	if (!link->is_monitors && (header.msg_controllen || (header.msg_flags & MSG_CTRUNC))) {
-		struct attachment attachment = { .count = MESSAGE_FDS,
-						 .fds = { -1, -1 },
-						 .owned = true };
-
-		if (header.msg_controllen)
-			memcpy(attachment.fds, CMSG_DATA(&control.header),
-			       control.header.cmsg_len - CMSG_LEN(0));
-		*ARRAY_PUSH(link->arrived.items, link->arrived.len) = attachment;
-	}
+	if (header.msg_controllen || (header.msg_flags & MSG_CTRUNC))
+		take_descriptors(link, &header);
 	return true;
 }
 
 int link_next(struct link *link, struct message *message, struct error *err)
 {
+	if (link->got_descriptor)
+		return error_set(err, "a descriptor");
 	ssize_t len = frame_parse(message, buf_str(&link->in) + link->parsed,
-				  link->in.len - link->parsed, link->is_monitors, err);
+				  link->in.len - link->parsed, link->peer, err);
 
 	if (len > 0) {
 		link->parsed += (size_t)len;
@@ -184,14 +223,49 @@ void link_wait(struct link *link, int timeout_ms)
 	link_flush(link);
 }
 
+void link_send_now(struct link *link, const struct message *message)
+{
+	link_send(link, message);
+	while (link->watch && link->out.len && !link->ended) {
+		link->watch->writable = true;
+		link_flush(link);
+		if (link->out.len)
+			poll(&(struct pollfd){ link->watch->fd, POLLOUT, 0 }, 1, -1);
+	}
+}
+
+int link_await(struct link *link, struct message *message, int timeout_ms, struct error *err)
+{
+	int64_t deadline_ms = clock_now_ms() + timeout_ms;
+
+	for (bool looked = false;; looked = true) {
+		int found = link->watch ? link_next(link, message, err) : 0;
+		int64_t left_ms = deadline_ms - clock_now_ms();
+
+		if (found < 0) {
+			AUTO_FREE char *what = xstrdup(err->text);
+
+			return error_set(err, "sent %s", what);
+		}
+		if (found)
+			return 1;
+		if (link->ended || !link->watch)
+			return error_set(err, "has died");
+		if (looked && timeout_ms >= 0 && left_ms <= 0)
+			return 0;
+		link_wait(link, timeout_ms < 0 ? -1 : left_ms > 0 ? (int)left_ms : 0);
+		link_receive(link);
+	}
+}
+
 void link_call(struct link *link, const struct message *request, struct message *result)
 {
 	struct error ignored;
 
 	link_send(link, request);
 	for (size_t at = link->parsed; !link->ended;) {
-		ssize_t len = frame_parse(result, buf_str(&link->in) + at, link->in.len - at, false,
-					  &ignored);
+		ssize_t len = frame_parse(result, buf_str(&link->in) + at, link->in.len - at,
+					  PEER_TRUSTED, &ignored);
 
 		if (!len) {
 			link_wait(link, -1);
@@ -210,9 +284,22 @@ void link_call(struct link *link, const struct message *request, struct message 
 	_exit(EXIT_PROJBOX);
 }
 
+int link_release(struct link *link)
+{
+	int socket = link->watch->fd;
+
+	link->watch->fd = -1;
+	link_close(link);
+	return socket;
+}
+
 void link_close(struct link *link)
 {
-	watch_close(&link->watch);
+	if (is_polled(link))
+		watch_close(&link->watch);
+	if (link->watch)
+		fd_close(&link->watch->fd);
+	free(link->watch);
 	buf_release(&link->in);
 	buf_release(&link->out);
 	while (link->arrived.len)

@@ -41,7 +41,12 @@ const struct message_shape message_shapes[MESSAGE_TYPES] = {
 	[REQUEST_ROOTS] = { "ROOTS", { 0 }, 0, 0, 0, 0 },
 	[REQUEST_SECRETS] = { "SECRETS", { 0 }, 0, 0, 0, 0 },
 
-	/* The worker trusts the monitor, so these have no bounds. Only they carry descriptors. */
+	[JOB_ITEM] = { "ITEM", { JOB_LISTS - 1 }, 1, 1, JOB_TEXT_MAX, 0, PEER_JOB },
+	[JOB_NOTICE] = { "NOTICE", { 0 }, 1, 1, JOB_TEXT_MAX, 0, PEER_JOB },
+	[JOB_DONE] = { "DONE", { YES, INT32_MAX }, 2, 2, KIB, 0, PEER_JOB },
+
+	/* A child trusts its parent, so these have no bounds. Only they carry descriptors. */
+	[JOB_ORDER_WITH_FD] = { .fd_count = 1 },
 	[ANSWER_CONNECTED] = { .fd_count = 1 },
 	[ANSWER_SSH_STARTED] = { .fd_count = 2 },
 	[ANSWER_GATEWAY_PORT] = { .fd_count = 1 },

@@ -139,7 +139,7 @@ int monitor_start(struct monitor *monitor, int worker, struct error *err)
 
 	if (!(monitor->poller = poller_new(config->loop)))
 		fd_close(&worker);
-	monitor->link.is_monitors = true;
+	monitor->link.peer = PEER_WORKER;
 	if (!(monitor->link.watch = watch_new(monitor->poller, worker, serve, monitor)))
 		return error_errno(err, "cannot start the proxy");
 	monitor->link.watch->writable = true;

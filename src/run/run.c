@@ -51,7 +51,7 @@ struct run {
 	struct notifier notifier;
 	struct status status;
 	struct sandbox *sandbox;
-	struct worker worker;
+	struct child worker;
 	struct monitor *monitor;
 	bool lost_worker;
 	struct ports ports;
@@ -225,7 +225,7 @@ static int start_network(struct run *run, struct error *err)
 	run->live.journal = &run->journal;
 	run->live.changed = on_rules_changed;
 	run->live.context = run;
-	if (monitor_start(run->monitor, run->worker.link, err) < 0 ||
+	if (monitor_start(run->monitor, link_release(&run->worker.link), err) < 0 ||
 	    sandbox_proxy_listeners(run->sandbox, listeners, err) < 0)
 		return -1;
 	for (size_t i = 0; i < ARRAY_LEN(listeners); i++)
@@ -251,7 +251,7 @@ static void mind_worker(struct run *run)
 	if (!failure || run->lost_worker)
 		return;
 	run->lost_worker = true;
-	worker_end(&run->worker);
+	child_end(&run->worker, true);
 	sandbox_signal_all(run->sandbox, SIGKILL);
 	AUTO_FREE char *message = xasprintf(
 		"%s, so every connection was cut and the run was ended; start projbox again",
@@ -305,12 +305,12 @@ static void on_stopped(void *context)
 		return;
 	journal_flush(&run->journal);
 	rundir_mark_suspended(&run->dir, true);
-	worker_pause(&run->worker, true);
+	child_pause(&run->worker, true);
 	terminal_suspend();
 	rundir_mark_suspended(&run->dir, false);
 	uv_update_time(&run->loop);
 	live_policy_catch_up(&run->live);
-	worker_pause(&run->worker, false);
+	child_pause(&run->worker, false);
 	gitcopies_catch_up(&run->copies, run->live.policy);
 	sandbox_signal_all(run->sandbox, SIGCONT);
 }
@@ -428,7 +428,7 @@ static void release(struct run *run)
 	rundir_remove(&run->dir);
 	sandbox_free(run->sandbox);
 	gitguard_release(run->guard);
-	worker_end(&run->worker);
+	child_end(&run->worker, true);
 }
 
 /* The process ends straight after this, so the run's memory is left to the kernel. */

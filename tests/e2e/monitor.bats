@@ -342,7 +342,9 @@ assert_nothing_dialled() {
 
 @test "the monitor takes no descriptor from the worker" {
 	worker attach "OPEN 1 $OPEN|allowed.test"
-	assert_has $'descriptor dropped\nserving'
+	assert_has $'descriptor dropped\nthe proxy\'s worker process sent a descriptor'
+	assert_lacks 'ADMITTED 1'
+	worker "OPEN 1 $OPEN|allowed.test"
 	assert_has 'ADMITTED 1'
 }
 

@@ -323,7 +323,7 @@ static void start(struct session *session)
 	REQUIRE(uv_mutex_init(&session->lock) == 0);
 	REQUIRE(uv_socketpair(SOCK_STREAM, 0, ends, 0, UV_NONBLOCK_PIPE) == 0);
 	session->watch = (struct watch){ .fd = ends[0], .writable = true };
-	session->link = (struct link){ .watch = &session->watch, .is_monitors = true };
+	session->link = (struct link){ .watch = &session->watch, .peer = PEER_WORKER };
 	session->proxy = proxy_new(&loop, ends[1], FLOW_SLOTS);
 	REQUIRE(session->proxy);
 

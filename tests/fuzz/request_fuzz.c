@@ -93,14 +93,14 @@ static ssize_t check_frame(struct message *request, const char *bytes, size_t le
 	AUTO_MESSAGE struct message partial = { 0 };
 	AUTO_BUF struct buf again = { 0 };
 	struct error err;
-	ssize_t used = frame_parse(request, bytes, len, true, &err);
+	ssize_t used = frame_parse(request, bytes, len, PEER_WORKER, &err);
 
 	if (used <= 0)
 		return used;
 	REQUIRE((size_t)used <= len && is_within_shape(request));
 	REQUIRE(!request->texts[request->text_count]);
 	REQUIRE(request->fds[0] < 0 && request->fds[1] < 0);
-	REQUIRE(frame_parse(&partial, bytes, (size_t)used - 1, true, &err) == 0);
+	REQUIRE(frame_parse(&partial, bytes, (size_t)used - 1, PEER_WORKER, &err) == 0);
 	frame_format(&again, request);
 	REQUIRE(again.len == (size_t)used && !memcmp(again.data, bytes, again.len));
 	return used;
@@ -137,7 +137,8 @@ static void settle(struct session *session)
 	fuzz_receive(session->socket, answers);
 	for (;;) {
 		AUTO_MESSAGE struct message answer = { 0 };
-		ssize_t len = frame_parse(&answer, buf_str(answers), answers->len, false, &err);
+		ssize_t len =
+			frame_parse(&answer, buf_str(answers), answers->len, PEER_TRUSTED, &err);
 
 		if (len <= 0)
 			break;

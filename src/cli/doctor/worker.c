@@ -8,7 +8,7 @@
 #include "base/net.h"
 #include "base/os.h"
 #include "cli/doctor/doctor.h"
-#include "sandbox/worker.h"
+#include "run/worker.h"
 
 #define SHELL "/bin/sh"
 
@@ -32,10 +32,11 @@ static bool can_connect(int port)
 static _Noreturn void try_confined(int report, int port)
 {
 	struct error err = { 0 };
+	uv_loop_t loop;
 
 	if (!can_open() || !can_connect(port)) {
 		error_errno(&err, "should work before it is confined, and was refused");
-	} else if (sandbox_confine_worker(&err) == 0) {
+	} else if (worker_prepare(&loop, &err) == 0) {
 		if (can_open())
 			error_set(&err, "should be refused, and worked: opening a file");
 		else if (can_connect(port))
