@@ -25,12 +25,6 @@ void repo_release(struct repo *repo);
 /* The user's home, resolved, which the caller frees. */
 char *repo_find_home(struct error *err);
 
-/*
- * Where a one-line pointer leads: a `.git` file, or a git directory's `commondir` or `gitdir`.
- * The caller frees the result, which is NULL if the file cannot be read.
- */
-char *repo_follow_pointer(const char *file);
-
 /* HEAD as "ref: NAME" or as an id, which the caller frees; NULL if it is neither. */
 char *repo_read_head(const char *git_dir);
 

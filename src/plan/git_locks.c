@@ -6,6 +6,7 @@
 #include "checkout/git/gitdirs.h"
 #include "plan/path_rules.h"
 #include "policy/seed/ssh_alias.h"
+#include "repo/gitdir.h"
 #include "repo/scopes.h"
 
 static void lock_name(struct plan *plan, const char *path, const char *what)
@@ -193,11 +194,11 @@ bool git_locks_is_outside_worktree(const struct plan *plan, const char *git_dir)
 	if (plan->platform != PLATFORM_LINUX || strcmp(path_base(parent), "worktrees") != 0)
 		return false;
 	AUTO_FREE char *pointer = path_join(git_dir, "gitdir");
-	AUTO_FREE char *entry = repo_follow_pointer(pointer);
+	AUTO_FREE char *entry = gitdir_follow(pointer);
 	AUTO_FREE char *worktree = entry ? path_parent(entry) : NULL;
 	if (!entry || path_below_any(entry, &plan->checkouts) ||
 	    path_rules_is_writable(plan, worktree))
 		return false;
-	AUTO_FREE char *back = repo_follow_pointer(entry);
+	AUTO_FREE char *back = gitdir_follow(entry);
 	return back && path_same(back, git_dir);
 }

@@ -1,5 +1,6 @@
 #include "repo/repo.h"
 
+#include <fcntl.h>
 #include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,6 +10,7 @@
 #include "base/text.h"
 #include "checkout/git/reftable.h"
 #include "checkout/git/tracked.h"
+#include "repo/gitdir.h"
 #include "repo/scopes.h"
 
 char *repo_find_home(struct error *err)
@@ -26,18 +28,6 @@ char *repo_find_home(struct error *err)
 	return path_resolve(home, NULL, err);
 }
 
-char *repo_follow_pointer(const char *file)
-{
-	AUTO_FREE char *line = file_first_line(file);
-	AUTO_FREE char *dir = path_parent(file);
-
-	if (!line || !*line)
-		return NULL;
-	const char *labelled = text_after(line, "gitdir: ");
-	AUTO_FREE char *target = path_join(dir, labelled ? labelled : line);
-	return path_real(target);
-}
-
 /* The nearest directory with a `.git` entry. core.worktree is untrusted, and is ignored. */
 static char *find_root(const char *cwd)
 {
@@ -53,16 +43,6 @@ static char *find_root(const char *cwd)
 	}
 }
 
-/* git's own test, which holds whatever extensions the repository uses. */
-static bool is_repository(const char *git_dir, const char *common_dir)
-{
-	AUTO_FREE char *head = path_join(git_dir, "HEAD");
-	AUTO_FREE char *objects = path_join(common_dir, "objects");
-	AUTO_FREE char *refs = path_join(common_dir, "refs");
-
-	return file_exists(head) && !file_is_dir(head) && file_is_dir(objects) && file_is_dir(refs);
-}
-
 static int discover(struct repo *repo, struct error *err)
 {
 	repo->root = find_root(repo->cwd);
@@ -71,16 +51,10 @@ static int discover(struct repo *repo, struct error *err)
 		return error_hint(err, "change to a checkout, or make this one with 'git init'");
 	}
 	AUTO_FREE char *entry = path_join(repo->root, ".git");
-	AUTO_FREE char *line = file_is_dir(entry) ? NULL : file_first_line(entry);
-	const char *named = line ? text_after(line, "gitdir: ") : NULL;
-	AUTO_FREE char *target = path_join(repo->root, named ? named : ".git");
 
-	repo->git_dir = path_real(target);
-	AUTO_FREE char *commondir = path_join(repo->git_dir, "commondir");
-	repo->common_dir = repo_follow_pointer(commondir);
-	if (!repo->common_dir)
-		repo->common_dir = xstrdup(repo->git_dir);
-	if (is_repository(repo->git_dir, repo->common_dir))
+	repo->git_dir = gitdir_of_worktree(repo->root);
+	repo->common_dir = gitdir_common(repo->git_dir);
+	if (gitdir_test(AT_FDCWD, repo->git_dir) == GITDIR_WHOLE)
 		return 0;
 	error_set(err, "%s does not lead to a git repository", entry);
 	return error_hint(err,
@@ -99,7 +73,7 @@ static int check_acknowledged(const struct repo *repo, struct error *err)
 		AUTO_FREE char *worktrees = path_join(repo->common_dir, "worktrees");
 		AUTO_FREE char *parent = path_parent(repo->git_dir);
 		AUTO_FREE char *pointer = path_join(repo->git_dir, "gitdir");
-		AUTO_FREE char *back = repo_follow_pointer(pointer);
+		AUTO_FREE char *back = gitdir_follow(pointer);
 
 		if (path_same(parent, worktrees) && back && path_same(back, entry))
 			return 0;

@@ -1,9 +1,11 @@
 #include "checkout/git/gitdirs.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 
 #include "base/path.h"
+#include "repo/gitdir.h"
 
 #define MAX_DEPTH 16
 
@@ -41,11 +43,12 @@ static void add_modules(struct gitdirs *dirs, const struct repo *repo, const cha
 	if (depth < MAX_DEPTH)
 		list_subdirs(dirs, &children, parent);
 	STRV_EACH(child, &children) {
-		AUTO_FREE char *head = path_join(child, "HEAD");
+		enum gitdir_kind kind = gitdir_test(AT_FDCWD, child);
 
-		if (file_exists(head))
+		/* One that is damaged is locked too, as the user would mend it. */
+		if (kind != GITDIR_NONE)
 			add_git_dir(dirs, repo, child, depth + 1);
-		else
+		if (kind != GITDIR_WHOLE)
 			add_modules(dirs, repo, child, depth + 1);
 	}
 }
@@ -62,7 +65,7 @@ static void add_git_dir(struct gitdirs *dirs, const struct repo *repo, const cha
 	list_subdirs(dirs, &linked, worktrees);
 	STRV_EACH(other, &linked) {
 		AUTO_FREE char *pointer = path_join(other, "gitdir");
-		AUTO_FREE char *entry = repo_follow_pointer(pointer);
+		AUTO_FREE char *entry = gitdir_follow(pointer);
 
 		/* A worktree inside this one is the agent's to work in. */
 		if (entry && path_below(entry, repo->root) && depth < MAX_DEPTH) {

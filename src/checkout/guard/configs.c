@@ -11,6 +11,7 @@
 #include "checkout/guard/findings.h"
 #include "checkout/guard/outside_worktrees.h"
 #include "checkout/guard/quarantine.h"
+#include "repo/gitdir.h"
 #include "repo/gitedit.h"
 #include "repo/scopes.h"
 
@@ -50,7 +51,7 @@ static bool is_own_worktree(struct scan_access *scan, const char *config, const 
 		if (path_below(worktree, guard->roots[i].now))
 			return true;
 	AUTO_FREE char *entry = path_join(worktree, ".git");
-	AUTO_FREE char *back = repo_follow_pointer(entry);
+	AUTO_FREE char *back = gitdir_follow(entry);
 	AUTO_FREE char *at_launch = roots_at_launch(guard, git_dir);
 	AUTO_FREE char *fact = xasprintf("%zu:%s%s", strlen(at_launch), at_launch, worktree);
 	return outside_worktrees_has_held(guard, fact, back && path_same(back, git_dir));

@@ -1,6 +1,7 @@
 #include "checkout/guard/repos.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <string.h>
 #include <unistd.h>
@@ -11,6 +12,7 @@
 #include "checkout/guard/findings.h"
 #include "checkout/guard/outside_worktrees.h"
 #include "checkout/guard/quarantine.h"
+#include "repo/gitdir.h"
 
 #define MAX_HOOK_DEPTH 4
 #define LINK_WHAT "a link that git would write through"
@@ -194,18 +196,13 @@ static char *plain_target(struct scan_access *scan, const char *pointer)
 
 	if (real && !file_is_dir(real)) {
 		/* One that was removed just now is no finding, and a link that leads nowhere is. */
-		if (file_read_exact(&text, real, 16 * KIB, &err) < 0)
+		if (file_read_exact(&text, real, GITDIR_POINTER_MAX, &err) < 0)
 			return file_was_missing(&err) && !links.len ? mem_take(&real) : NULL;
-		AUTO_FREE char *line = xstrndup(buf_str(&text), strcspn(buf_str(&text), "\r\n"));
-		if (text.len > strlen(line) + 1)
+		if (text.len > strcspn(buf_str(&text), "\r\n") + 1)
 			return NULL;
-
-		const char *named = strcmp(path_base(pointer), "commondir")
-					    ? text_after(line, "gitdir: ")
-					    : line;
-		AUTO_FREE char *dir = path_parent(pointer);
-		AUTO_FREE char *target = named && *named ? path_join(dir, named) : xstrdup(real);
-		mem_replace(&real, scan_access_resolve(scan, target, &links));
+		AUTO_FREE char *target = gitdir_parse_pointer(pointer, &text);
+		if (target)
+			mem_replace(&real, scan_access_resolve(scan, target, &links));
 	}
 	STRV_EACH(link, &links)
 		if (path_below(link, "/proc") || path_below(link, "/dev"))
@@ -227,7 +224,7 @@ static char *follow(const struct checker *checker, const char *dir, const char *
 	if (target)
 		return target;
 	if (baseline_has_content(&checked, pointer, 0))
-		return file_is_dir(pointer) ? path_real(pointer) : repo_follow_pointer(pointer);
+		return file_is_dir(pointer) ? path_real(pointer) : gitdir_follow(pointer);
 	quarantine(checker->scan, pointer, NULL, "which git would not have written");
 	return NULL;
 }
@@ -270,25 +267,15 @@ static void check_with_common_dir(const struct checker *checker, const char *dir
 		check_git_dir(checker, common);
 }
 
-/*
- * git's own test, which any directory can pass, whatever its name. One that passed at launch needs
- * less, since the user would mend what the agent has broken.
- */
+/* One that was whole at launch needs less, since the user would mend what the agent has broken. */
 static bool is_git_dir(const struct checker *checker, const char *dir)
 {
-	struct scan_access *scan = checker->scan;
-	struct checked_dir checked = { scan, checker->baseline, false, dir };
-	AUTO_FREE char *head = path_join(dir, "HEAD");
-	bool has_common = has_entry(scan, dir, "commondir");
-	struct stat st;
+	struct checked_dir checked = { checker->scan, checker->baseline, false, dir };
 
-	if (!has_common && !has_entry(scan, dir, "objects"))
-		return false;
-	if (baseline_get(&checked, dir))
-		return true;
-	if (!scan_access_may_exist(scan, head) || (!lstat(head, &st) && S_ISDIR(st.st_mode)))
-		return false;
-	return has_common || has_entry(scan, dir, "refs");
+	/* This opens the directory, if the agent has closed it. */
+	has_entry(checker->scan, dir, "HEAD");
+	enum gitdir_kind kind = gitdir_test(AT_FDCWD, dir);
+	return kind == GITDIR_WHOLE || (kind == GITDIR_PARTIAL && baseline_get(&checked, dir));
 }
 
 static void visit(void *context, struct dirnode *node, const char *dir)

@@ -15,6 +15,7 @@
 #include "checkout/guard/quarantine.h"
 #include "checkout/undo/capture.h"
 #include "plan/path_rules.h"
+#include "repo/gitdir.h"
 
 #define DIR_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
 #define MAX_DEPTH 100
@@ -198,7 +199,7 @@ static void enter_checkout(struct tree_scan *scan, struct scan_context *context,
 	const struct save *save = scan->save;
 	AUTO_FREE char *top = save_locate(save, buf_str(&scan->path));
 	AUTO_FREE char *entry = path_join(top, ".git");
-	AUTO_FREE char *pointed = scan->path.len ? repo_follow_pointer(entry) : NULL;
+	AUTO_FREE char *pointed = scan->path.len ? gitdir_follow(entry) : NULL;
 	AUTO_FREE char *excludes = path_real(save->excludes);
 	const char *git_dir = !scan->path.len ? save->git_dir : pointed ? pointed : entry;
 	AUTO_FREE char *file = path_join(git_dir, "index");
@@ -293,7 +294,7 @@ static bool is_checkout_of_another(const struct tree_scan *scan, int dir, const 
 	if (!has_entry(dir, name, ".git"))
 		return false;
 	AUTO_FREE char *entry = xasprintf("%s/%s/.git", scan->save->root, scan->path.data);
-	AUTO_FREE char *git_dir = repo_follow_pointer(entry);
+	AUTO_FREE char *git_dir = gitdir_follow(entry);
 	return git_dir && is_another_worktrees(scan->save, git_dir);
 }
 

@@ -1,0 +1,36 @@
+#pragma once
+
+/* Recognising a git directory, and the pointer files that lead to and from one. */
+
+#include "base/file.h"
+
+#define GITDIR_POINTER_MAX (16 * KIB)
+
+enum gitdir_kind {
+	GITDIR_NONE,
+	GITDIR_PARTIAL, /* it has `objects` or `commondir`, but lacks HEAD or `refs` */
+	GITDIR_WHOLE,
+};
+
+/*
+ * git's own test, which any directory can pass, whatever its name. It goes by the names of the
+ * entries, and one that cannot be examined counts as present. `at` is as for openat().
+ */
+enum gitdir_kind gitdir_test(int at, const char *dir);
+
+/*
+ * The path in a pointer file's text, read as git reads it, and not resolved. The file is a git
+ * directory's `commondir` or `gitdir`, or else a `.git` file. The caller frees the result, which is
+ * NULL if the text names no path.
+ */
+char *gitdir_parse_pointer(const char *file, const struct buf *text);
+
+/* Reads such a file and resolves its path. NULL too if it is a directory or cannot be read. */
+char *gitdir_follow(const char *file);
+
+/* The git directory that a worktree's `.git` is or leads to, resolved. The caller frees it. */
+char *gitdir_of_worktree(const char *worktree);
+
+/* The directory that a git directory shares with other worktrees, or itself. The caller frees it.
+ */
+char *gitdir_common(const char *git_dir);

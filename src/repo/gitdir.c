@@ -1,0 +1,71 @@
+#include "repo/gitdir.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/path.h"
+#include "base/text.h"
+
+/* st_mode is 0 for an entry that cannot be examined. */
+static bool may_have(int at, const char *dir, const char *name, struct stat *st)
+{
+	AUTO_FREE char *path = path_join(dir, name);
+
+	st->st_mode = 0;
+	return fstatat(at, path, st, AT_SYMLINK_NOFOLLOW) == 0 || !file_errno_is_missing();
+}
+
+enum gitdir_kind gitdir_test(int at, const char *dir)
+{
+	struct stat st;
+	bool has_common = may_have(at, dir, "commondir", &st);
+
+	if (!has_common && !may_have(at, dir, "objects", &st))
+		return GITDIR_NONE;
+	if (!may_have(at, dir, "HEAD", &st) || S_ISDIR(st.st_mode))
+		return GITDIR_PARTIAL;
+	return has_common || may_have(at, dir, "refs", &st) ? GITDIR_WHOLE : GITDIR_PARTIAL;
+}
+
+char *gitdir_parse_pointer(const char *file, const struct buf *text)
+{
+	const char *name = path_base(file), *path = buf_str(text);
+
+	if (strcmp(name, "commondir") != 0 && strcmp(name, "gitdir") != 0)
+		path = text_after(path, "gitdir: ");
+	size_t len = path ? text->len - (size_t)(path - buf_str(text)) : 0;
+	while (len && (path[len - 1] == '\n' || path[len - 1] == '\r'))
+		len--;
+	if (!len || !*path)
+		return NULL;
+	AUTO_FREE char *named = xstrndup(path, len);
+	AUTO_FREE char *dir = path_parent(file);
+	return path_join(dir, named);
+}
+
+char *gitdir_follow(const char *file)
+{
+	AUTO_BUF struct buf text = { 0 };
+	struct error ignored;
+
+	if (file_read(&text, file, GITDIR_POINTER_MAX, &ignored) < 0)
+		return NULL;
+	AUTO_FREE char *target = gitdir_parse_pointer(file, &text);
+	return target ? path_real(target) : NULL;
+}
+
+char *gitdir_of_worktree(const char *worktree)
+{
+	AUTO_FREE char *entry = path_join(worktree, ".git");
+	char *target = gitdir_follow(entry);
+
+	return target ? target : path_real(entry);
+}
+
+char *gitdir_common(const char *git_dir)
+{
+	AUTO_FREE char *pointer = path_join(git_dir, "commondir");
+	char *target = gitdir_follow(pointer);
+
+	return target ? target : xstrdup(git_dir);
+}
