@@ -43,7 +43,11 @@ SOURCE_FLAGS = -std=c11 -Iinclude $(FEATURES) -DPROJBOX_VERSION='"$(VERSION)"' $
 COMPILE = $(CC) $(SOURCE_FLAGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) -MMD -MP
 LINK = $(CC) $(CFLAGS) $(PLATFORM_LDFLAGS) $(LDFLAGS)
 
-SOURCES = $(sort $(shell find src -name "*.c" ! -path "*/$(OTHER_PLATFORM)/*"))
+ALL_SOURCES := $(sort $(shell find src -name "*.c"))
+in_folder = $(foreach file,$(ALL_SOURCES),$(if $(findstring /$(1)/,$(file)),$(file)))
+# A file in portable/ gives way to one of the same name in the platform's own folder.
+REPLACED := $(subst /$(PLATFORM)/,/portable/,$(call in_folder,$(PLATFORM)))
+SOURCES := $(filter-out $(REPLACED) $(call in_folder,$(OTHER_PLATFORM)),$(ALL_SOURCES))
 EMBEDDED = $(sort $(wildcard templates/*.sb templates/*.ini templates/presets/*.ini templates/shell/* hooks/*))
 # A preset's lines for macOS come after its others.
 EMBEDDED += $(sort $(wildcard templates/presets/macos/*.ini templates/shims/*))

@@ -27,6 +27,12 @@ bool os_is_leaf(const char *dir);
 /* An empty file that has no name. */
 int os_anonymous_file(void);
 
+/*
+ * Without memfd such a file has a name for a moment, in $TMPDIR unless this is called. Outside a
+ * sandbox, name a directory that no sandbox can reach.
+ */
+void os_keep_anonymous_files_in(const char *dir);
+
 /* The running executable, which the caller frees, or NULL. */
 char *os_own_executable(void);
 

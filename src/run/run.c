@@ -13,6 +13,7 @@
 #include "agent/import.h"
 #include "agent/login.h"
 #include "agent/sessions.h"
+#include "base/os.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "checkout/config/private_config.h"
@@ -133,6 +134,7 @@ static int start_sandbox(struct run *run, struct error *err)
 		      &run->plan, transparent_is_wanted(&run->live.policy->settings), err)) ||
 	    rundir_create(&run->dir, &run->project, &run->plan, err) < 0)
 		return -1;
+	os_keep_anonymous_files_in(run->plan.run_dir);
 	run->saver = saver_start(&run->project, run->live.policy, &run->plan);
 	if (environment_build(&env, &run->project, run->live.policy, &run->plan, run->monitor,
 			      sandbox_proxy_port(run->sandbox), err) < 0 ||

@@ -21,8 +21,10 @@ check-make:
 
 # projbox with the macOS back end, less the calls that only a Mac has. See standin.c.
 ifeq ($(PLATFORM),linux)
-STANDIN_SOURCES = tests/macos/standin.c $(filter-out %/darwin.c,$(wildcard src/sandbox/macos/*.c))
-STANDIN_OBJECTS = $(STANDIN_SOURCES:%.c=$(BUILD)/%.o)
+APPLE_SOURCES = src/base/macos/os.c src/sandbox/macos/darwin.c src/cli/doctor/macos/system.c
+STANDIN_SOURCES = tests/macos/standin.c src/base/linux/os.c src/cli/doctor/linux/system.c \
+	$(filter-out $(APPLE_SOURCES) $(call in_folder,linux),$(ALL_SOURCES))
+STANDIN_OBJECTS = $(STANDIN_SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/embedded.o
 
 test-tools: $(BUILD)/tests/macos/projbox $(BUILD)/tests/macos/preload.so
 
@@ -30,7 +32,7 @@ $(BUILD)/tests/macos/preload.so: tests/macos/preload.c
 	@mkdir -p $(@D)
 	$(CC) $(SOURCE_FLAGS) $(CFLAGS) -shared -fPIC -o $@ $<
 
-$(BUILD)/tests/macos/projbox: $(STANDIN_OBJECTS) $(filter-out $(BUILD)/src/sandbox/linux/%,$(OBJECTS))
+$(BUILD)/tests/macos/projbox: $(STANDIN_OBJECTS)
 	$(LINK) -o $@ $^ $(DEP_LIBS)
 
 -include $(STANDIN_OBJECTS:.o=.d)

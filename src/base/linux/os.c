@@ -6,24 +6,15 @@
 #include <linux/fs.h>
 #include <linux/magic.h>
 #include <linux/openat2.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/vfs.h>
 #include <sys/xattr.h>
 #include <time.h>
 #include <unistd.h>
 
-/* Headers before Linux 5.17 lack these. */
-#ifndef CIFS_SUPER_MAGIC
-#define CIFS_SUPER_MAGIC 0xFF534D42
-#define SMB2_SUPER_MAGIC 0xFE534D42
-#endif
 #include "base/file.h"
 
 const bool os_is_macos = false;
@@ -33,24 +24,12 @@ int os_compare_names(const char *a, const char *b, size_t len)
 	return strncmp(a, b, len);
 }
 
-char *os_kernel_spelling(const char *path)
-{
-	return xstrdup(path);
-}
-
 int os_open_exact(const char *path, int flags)
 {
 	struct open_how how = { .flags = (unsigned)flags | O_CLOEXEC,
 				.resolve = RESOLVE_NO_SYMLINKS };
 
 	return (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof(how));
-}
-
-bool os_is_direct(const char *path)
-{
-	AUTO_CLOSE int fd = os_open_exact(path, O_PATH);
-
-	return fd >= 0 || errno == ENOENT;
 }
 
 bool os_is_leaf(const char *dir)
@@ -69,11 +48,6 @@ bool os_is_leaf(const char *dir)
 			  disk.f_type == TMPFS_MAGIC);
 	}
 	return counts;
-}
-
-int os_anonymous_file(void)
-{
-	return memfd_create("projbox", MFD_CLOEXEC);
 }
 
 char *os_own_executable(void)
@@ -144,24 +118,6 @@ bool os_unlock(int dir, const char *name)
 	return false;
 }
 
-/* The kernel refuses a read lease on such a file. */
-bool os_has_writer(int fd)
-{
-	struct statfs disk;
-
-	/* An open during the lease sends us a signal. SIGIO would kill, and SIGURG is ignored. */
-	fcntl(fd, F_SETSIG, SIGURG);
-	if (fcntl(fd, F_SETLEASE, F_RDLCK) == 0) {
-		fcntl(fd, F_SETLEASE, F_UNLCK);
-		return false;
-	}
-	if (errno != EAGAIN)
-		return false;
-	/* NFS and SMB also refuse it for any file that the server has not delegated. */
-	uint32_t type = fstatfs(fd, &disk) < 0 ? 0 : (uint32_t)disk.f_type;
-	return type != NFS_SUPER_MAGIC && type != CIFS_SUPER_MAGIC && type != SMB2_SUPER_MAGIC;
-}
-
 void os_copy_attributes(int from, int to)
 {
 	AUTO_FREE char *names = xrealloc(NULL, XATTR_LIST_MAX);
@@ -181,24 +137,9 @@ int os_sync_file_system(int fd)
 	return syncfs(fd);
 }
 
-void os_name_process(const char *name)
-{
-	prctl(PR_SET_NAME, name, 0, 0, 0);
-}
-
 void os_close_from(int first)
 {
 	closefrom(first);
-}
-
-int os_socket(int family)
-{
-	return socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-}
-
-int os_accept(int listener)
-{
-	return accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
 }
 
 bool os_has_unsent(int socket)

@@ -6,7 +6,6 @@
 #include <libproc.h>
 #include <limits.h>
 #include <mach-o/dyld.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -17,9 +16,6 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "base/path.h"
-#include "base/text.h"
-
 const bool os_is_macos = true;
 
 int os_compare_names(const char *a, const char *b, size_t len)
@@ -27,58 +23,15 @@ int os_compare_names(const char *a, const char *b, size_t len)
 	return strncasecmp(a, b, len);
 }
 
-/*
- * realpath() gives the case and Unicode form on disk, but may keep the long form of a firmlink.
- * Only what a firmlink leads to has the short form, so the two must be the same file.
- */
-char *os_kernel_spelling(const char *path)
-{
-	AUTO_FREE char *real = realpath(path, NULL);
-
-	if (real) {
-		const char *rest = text_after(real, "/System/Volumes/Data/");
-		AUTO_FREE char *joined = rest ? path_join("/", rest) : NULL;
-		AUTO_FREE char *shortened = rest ? realpath(joined, NULL) : NULL;
-		struct stat a, b;
-
-		if (shortened && !strcmp(shortened, joined) && !stat(real, &a) &&
-		    !stat(joined, &b) && a.st_ino == b.st_ino && a.st_dev == b.st_dev)
-			return mem_take(&joined);
-		return mem_take(&real);
-	}
-	if (!strcmp(path, "/"))
-		return xstrdup(path);
-	AUTO_FREE char *parent = path_parent(path);
-	AUTO_FREE char *spelt = os_kernel_spelling(parent);
-	return path_join(spelt, path_base(path));
-}
-
 int os_open_exact(const char *path, int flags)
 {
 	return open(path, flags | O_CLOEXEC | O_NOFOLLOW_ANY);
-}
-
-bool os_is_direct(const char *path)
-{
-	(void)path;
-	return false;
 }
 
 bool os_is_leaf(const char *dir)
 {
 	(void)dir;
 	return false;
-}
-
-int os_anonymous_file(void)
-{
-	FILE *file = tmpfile();
-
-	if (!file)
-		return -1;
-	int fd = fcntl(fileno(file), F_DUPFD_CLOEXEC, 0);
-	fclose(file);
-	return fd;
 }
 
 char *os_own_executable(void)
@@ -140,15 +93,6 @@ bool os_unlock(int dir, const char *name)
 	return done;
 }
 
-/* There are no leases, and proc_listpidspath() reads every process's descriptors for each file. */
-bool os_has_writer(int fd)
-{
-	struct flock lock = { .l_type = F_WRLCK, .l_whence = SEEK_SET };
-
-	/* A lock at least gives away a database that is in use. */
-	return fcntl(fd, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
-}
-
 void os_copy_attributes(int from, int to)
 {
 	fcopyfile(from, to, NULL, COPYFILE_ACL | COPYFILE_XATTR);
@@ -157,11 +101,6 @@ void os_copy_attributes(int from, int to)
 int os_sync_file_system(int fd)
 {
 	return fsync_volume_np(fd, SYNC_VOLUME_WAIT);
-}
-
-void os_name_process(const char *name)
-{
-	(void)name;
 }
 
 void os_close_from(int first)
@@ -176,23 +115,6 @@ void os_close_from(int first)
 	for (int i = 0; i < size / (int)sizeof(*open_fds); i++)
 		if (open_fds[i].proc_fd >= first)
 			close(open_fds[i].proc_fd);
-}
-
-static int prepare(int fd)
-{
-	if (fd >= 0 && (fcntl(fd, F_SETFD, FD_CLOEXEC) < 0 || fcntl(fd, F_SETFL, O_NONBLOCK) < 0))
-		fd_close(&fd);
-	return fd;
-}
-
-int os_socket(int family)
-{
-	return prepare(socket(family, SOCK_STREAM, 0));
-}
-
-int os_accept(int listener)
-{
-	return prepare(accept(listener, NULL, NULL));
 }
 
 bool os_has_unsent(int socket)
