@@ -188,6 +188,10 @@ int tool_shim_main(char *const *args)
 	put_subcommand_first(&ordered, given);
 	bool is_lent = control_is_lent("pulls");
 	if (call_parse(&call, &lines, strv_items(&ordered), &err) < 0) {
+		/* Lending would not help with this call, so the supervisor is not asked to offer
+		 * it. */
+		if (!is_lent)
+			return shim_exec(real, given);
 		strv_add_all(&words, strv_items(&ordered));
 	} else if (is_lent && resolve(&call, &filter, &err) < 0) {
 		return error_print(&err);

@@ -66,20 +66,25 @@ static bool is_login_page(const struct value_parts *page, const char *url)
 }
 
 static const char *find_objection(const struct browser *browser,
-				  const struct monitor_config *config, const char *url,
-				  const struct target *target)
+				  const struct monitor_config *config, const char *url)
 {
+	AUTO_URL struct url parts = { 0 };
+	struct target target;
+	struct error ignored;
 	bool listed = false;
 
 	if (!browser->opener)
 		return "this run opens no browser";
 	SETTINGS_EACH(page, &config->project->agent->settings, KEY_LOGIN_PAGE)
 		listed = listed || is_login_page(page->parts, url);
-	if (!listed || !target->port || url[strspn(url, URL_CHARS)])
+	if (!listed || url[strspn(url, URL_CHARS)] || !url_parse(&parts, url) ||
+	    !text_among(parts.scheme, "http https") ||
+	    target_set(&target, parts.host, strlen(parts.host), parts.port, &ignored) < 0 ||
+	    !target.port)
 		return "it is not the agent's login page";
 	struct judge judge = { .policy = config->judge->policy,
 			       .flag_rules = config->judge->flag_rules };
-	enum reason reason = decide_host(&judge, target).reason;
+	enum reason reason = decide_host(&judge, &target).reason;
 	if (reason == REASON_DENIED || reason == REASON_KILLED)
 		return "its host is denied";
 	if (browser->opened >= MAX_OPENED ||
@@ -137,14 +142,8 @@ static bool start_opener(struct browser *browser, const struct monitor_config *c
 const char *browser_open(struct browser *browser, const struct monitor_config *config,
 			 const char *url)
 {
-	AUTO_URL struct url parts = { 0 };
-	struct target target;
-	struct error ignored;
+	const char *objection = find_objection(browser, config, url);
 
-	if (!url_parse(&parts, url) || !text_among(parts.scheme, "http https") ||
-	    target_set(&target, parts.host, strlen(parts.host), parts.port, &ignored) < 0)
-		target = (struct target){ 0 };
-	const char *objection = find_objection(browser, config, url, &target);
 	if (!objection && !start_opener(browser, config, url))
 		objection = "the browser did not start";
 

@@ -191,6 +191,8 @@ find_leaks_in_files() {
 	user_policy ''
 	run ! projbox gh pr view 1
 	assert_has "projbox allow --lend pulls"
+	run ! projbox gh repo delete
+	assert_lacks "allow --lend pulls"
 	run -0 box gh --version
 	background run projbox --quiet sh -c 'until gh pr view 1; do sleep 0.1; done'
 	wait_for grep -q "allow --lend pulls" "$SCRATCH/run.out"

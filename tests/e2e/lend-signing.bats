@@ -165,6 +165,22 @@ check_signing() {
 	assert_lacks "allow --lend"
 }
 
+@test "the supervisor parses a payload only once signing is lent" {
+	ssh_key
+	git commit -q --no-gpg-sign --allow-empty -m "a telling subject"
+	git cat-file commit HEAD >payload
+	user_policy ''
+	run -124 box projbox --sign ssh -Y sign payload
+	assert_has "projbox allow --lend signing"
+	assert_logged lend '"operation":"to sign a text"'
+	run -0 log_lines
+	assert_lacks "a telling subject"
+
+	projbox allow --lend signing
+	box projbox --sign ssh -Y sign payload
+	assert_logged lend "a telling subject"
+}
+
 @test "a repository cannot lend, and a misspelt name gets the choices" {
 	user_policy ''
 	repo_policy '[lend]' 'signing = yes'

@@ -12,7 +12,7 @@ struct lent_command {
 	char *dir;	   /* the caller's, for files that the command needs; not yet made */
 	char *result_file; /* if set, what it holds is the result, in place of the output */
 	int timeout_ms;
-	char *subject;	  /* for the log; set as soon as it is known, also for a refusal */
+	char *subject;	  /* for the log; the caller sets it, and a parser may make it more exact */
 	char *cure;	  /* if a failure is worth reporting */
 	char *repository; /* the URL of the one that it acts on, or NULL */
 	struct target remote, server; /* that repository's, for git and for the command */

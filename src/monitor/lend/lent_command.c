@@ -15,14 +15,16 @@
 #define OUTPUT_MAX (16 * MIB)
 #define ERRORS_MAX (64 * KIB)
 
-static const struct {
+static const struct service {
 	enum key_id key;
+	const char *subject; /* for the log, until the words have been read; NULL for a tool */
 	int (*prepare)(struct lent_command *lent, const struct project *project,
 		       const struct policy *policy, const char *const *words, struct error *err);
 } services[] = {
-	[LENT_SIGN] = { KEY_LEND_SIGNING, signing_prepare },
-	[LENT_VERIFY] = { KEY_LEND_SIGNING, signing_prepare_check },
-	[LENT_TOOL] = { KEY_LEND_PULLS, pulls_prepare },
+	[LENT_SIGN] = { KEY_LEND_SIGNING, "to sign a text", signing_prepare },
+	[LENT_VERIFY] = { KEY_LEND_SIGNING, "to check an OpenPGP signature",
+			  signing_prepare_check },
+	[LENT_TOOL] = { KEY_LEND_PULLS, NULL, pulls_prepare },
 };
 
 struct job {
@@ -177,34 +179,46 @@ static int start(struct job *job, struct error *err)
 	return job->process ? 0 : -1;
 }
 
+/* A tool and its subcommand. Later words may be a title or a token. */
+static char *first_words(const char *const *words)
+{
+	struct buf text = { 0 };
+
+	for (size_t i = 0; i < 3 && words[i] && (!i || *words[i] != '-'); i++)
+		buf_addf(&text, "%s%.40s", i ? " " : "", words[i]);
+	return buf_detach(&text);
+}
+
 void lent_commands_request(struct monitor *monitor, const struct message *request)
 {
 	const struct policy *policy = monitor_policy(monitor);
 	AUTO_FREE char *run_dir = path_parent(monitor->config.shared_dir);
+	const struct service *service = &services[request->numbers[0]];
 	struct job *job = xcalloc(1, sizeof(*job));
 	struct error err = { 0 };
 
 	*job = (struct job){ .next = monitor->jobs,
 			     .monitor = monitor,
 			     .id = request->id,
-			     .key = services[request->numbers[0]].key,
+			     .key = service->key,
+			     .lent.subject = service->subject ? xstrdup(service->subject)
+							      : first_words(request->texts),
 			     .lent.dir = xasprintf("%s/lent-%zu", run_dir, ++monitor->job_serial),
 			     .output = -1,
 			     .errors = -1 };
 	monitor->jobs = job;
 
-	int result = services[request->numbers[0]].prepare(&job->lent, monitor->config.project,
-							   policy, request->texts, &err);
+	/* While lending is off, no parser sees the agent's text, and nothing is written. */
 	if (!lend_is_on(policy, job->key)) {
 		AUTO_FREE char *remedy = lend_remedy(job->key);
 		AUTO_FREE char *said = xasprintf(
 			"projbox: your login and keys stay outside the sandbox; %s\n", remedy);
 
-		/* The offer is made only where it would have helped. */
-		if (result == 0)
-			log_job(job, "deny", NULL, remedy);
-		answer(job, LENT_REFUSED, NULL, result == 0 ? said : NULL);
-	} else if (result < 0 || check_hosts(job, &err) < 0 || start(job, &err) < 0) {
+		log_job(job, "deny", NULL, remedy);
+		answer(job, LENT_REFUSED, NULL, said);
+	} else if (service->prepare(&job->lent, monitor->config.project, policy, request->texts,
+				    &err) < 0 ||
+		   check_hosts(job, &err) < 0 || start(job, &err) < 0) {
 		refuse(job, &err);
 	} else {
 		log_job(job, "allow", NULL, NULL);

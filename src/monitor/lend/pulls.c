@@ -410,12 +410,7 @@ int pulls_prepare(struct lent_command *lent, const struct project *project,
 		  const struct policy *policy, const char *const *words, struct error *err)
 {
 	struct request request = { .project = project, .preset = preset_of(project, *words) };
-	AUTO_BUF struct buf subject = { 0 };
 
-	/* Later words may be a title or a token. */
-	for (size_t i = 0; i < 3 && words[i] && (!i || *words[i] != '-'); i++)
-		buf_addf(&subject, "%s%.40s", i ? " " : "", words[i]);
-	lent->subject = buf_detach(&subject);
 	if (request.preset)
 		list_repositories(&request.repositories, request.preset, project, policy);
 	if (!request.repositories.len) {

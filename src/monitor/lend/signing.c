@@ -183,7 +183,6 @@ int signing_prepare(struct lent_command *lent, const struct project *project,
 	const char *text = words[0] && !words[1] ? words[0] : "", *format = signing_format(project);
 
 	(void)policy;
-	lent->subject = xstrdup("to sign a text");
 	if (payload_parse(&payload, text, err) < 0)
 		return -1;
 	mem_replace(&lent->subject,
@@ -205,7 +204,6 @@ int signing_prepare_check(struct lent_command *lent, const struct project *proje
 			  const struct policy *policy, const char *const *words, struct error *err)
 {
 	(void)policy;
-	lent->subject = xstrdup("to check an OpenPGP signature");
 	if (!words[0] || !words[1] || words[2] ||
 	    !text_after(words[0], "-----BEGIN PGP SIGNATURE-----"))
 		return error_set(err, "it is no signature of git's");
