@@ -7,6 +7,8 @@
 /* The directory, among projbox's caches, that holds every repository's layers. */
 #define PLAN_LAYERS "layers"
 
+#define RUN_ID_LEN 12 /* hex digits */
+
 enum platform { PLATFORM_LINUX, PLATFORM_MACOS };
 
 enum access {

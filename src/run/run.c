@@ -84,7 +84,7 @@ static int make_plan(struct run *run, const char *run_id, struct error *err)
 
 static int settle_policy(struct run *run, struct error *err)
 {
-	char run_id[13];
+	char run_id[RUN_ID_LEN + 1];
 
 	text_random_hex(run_id, sizeof(run_id));
 	run->live.project = &run->project;

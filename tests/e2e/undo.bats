@@ -40,6 +40,23 @@ load mac
 	assert_equal "$(everything)" "$before"
 }
 
+@test "names that resemble the guard's are saved, and only a quarantined file is passed over" {
+	names=(page.aside-nav.css v.aside-1-2 dir.aside-x/file .projbox-copy-notes
+		tracked.aside-0123456789ab-1 dir.aside-0123456789ab-2/file)
+	mkdir dir.aside-x dir.aside-0123456789ab-2
+	touch "${names[@]}"
+	git add . && git commit -qm names
+	echo edited | tee "${names[@]}" untracked.aside-nav.css
+	before=$(everything)
+	run -0 box sh -c 'git checkout -q -- .; git rm -q --cached tracked.*; rm untracked.*'
+	assert_has 'work was lost in this run'
+	projbox undo --yes
+	assert_equal "$(everything)" "$before"
+	box touch hook.aside-0123456789ab-3
+	run -0 projbox changes
+	assert_lacks hook.aside
+}
+
 @test "the macOS back end saves and undoes too" {
 	linux_only 'the other tests run on the real one there'
 	busy_checkout

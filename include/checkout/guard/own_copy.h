@@ -6,6 +6,8 @@
 /* A copy is named this, and a number, until it is complete. */
 #define COPY_PREFIX ".projbox-copy-"
 
+bool own_copy_is_temporary(const char *name);
+
 enum copy_result {
 	COPY_FAILED = -1,
 	COPY_NEEDLESS, /* the name no longer leads to that file, or is its only one */

@@ -8,7 +8,7 @@
 
 #define QUARANTINE_RESTORE "to restore it once you have read it: "
 
-/* Whether a name is one that a quarantine, of any run, has left in place. */
+/* Whether a name ends with `.aside-RUN-N`, as one that any run has quarantined in place does. */
 bool quarantine_is_name(const char *name);
 
 /*

@@ -54,9 +54,7 @@ static enum dir_advice advise(void *context, struct dirnode *node, const char *p
 /* An incomplete copy that is still there when nobody is copying was left by a kill. */
 static bool remove_leftover(const struct guard *guard, const char *path, int dir, const char *name)
 {
-	const char *number = text_after(name, COPY_PREFIX);
-
-	if (!number || !*number || number[strspn(number, "0123456789")])
+	if (!own_copy_is_temporary(name))
 		return false;
 	AUTO_FREE char *file = path_join(path, name);
 	AUTO_CLOSE int lock = own_copy_lock(guard);

@@ -4,15 +4,24 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/file.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "base/os.h"
 #include "base/path.h"
+#include "base/text.h"
 
 #define CHUNK (64 * KIB)
 #define ROOM_TO_SPARE MIB
+
+bool own_copy_is_temporary(const char *name)
+{
+	const char *number = text_after(name, COPY_PREFIX);
+
+	return number && *number && !number[strspn(number, "0123456789")];
+}
 
 /* Holes stay holes. A file system that cannot find them has all of the file copied. */
 static int copy_data(const struct copier *copier, int from, int to, off_t size)

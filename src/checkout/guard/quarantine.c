@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -19,7 +20,11 @@
 
 bool quarantine_is_name(const char *name)
 {
-	return strstr(name, MARK) != NULL;
+	const char *suffix = strrchr(name, '.');
+	const char *run = suffix ? text_after(suffix, MARK) : NULL;
+
+	return run && strspn(run, "0123456789abcdef") == RUN_ID_LEN && run[RUN_ID_LEN] == '-' &&
+	       text_number(run + RUN_ID_LEN + 1, LLONG_MAX) >= 0;
 }
 
 static int rename_unlocking(int from, const char *name, int to, const char *new_name)

@@ -221,19 +221,30 @@ static void enter_checkout(struct tree_scan *scan, struct scan_context *context,
 	add_ignore_file(ignore, scan->path.len ? git_dir : save->common_dir, "info/exclude");
 }
 
+/* What git tracks, or the save has, is the user's whatever its name. */
+static bool is_quarantined(const struct tree_scan *scan, const struct scan_context *context,
+			   const char *name)
+{
+	const char *inner = scan->path.data + context->checkout_len;
+
+	return quarantine_is_name(name) && !snapshot_find(scan->known, scan->path.data) &&
+	       !(context->index &&
+		 (index_find(context->index, inner) || index_has_below(context->index, inner)));
+}
+
 static void visit_child(struct tree_scan *scan, int dir, const char *name,
 			struct scan_context context, bool beside_head)
 {
 	size_t len = scan->path.len;
 
-	/* What a guard has renamed stays as it is. */
-	if (quarantine_is_name(name) || text_after(name, COPY_PREFIX))
+	if (own_copy_is_temporary(name))
 		return;
 	buf_adds(&scan->path, len ? "/" : "");
 	buf_adds(&scan->path, name);
 	context.obeyed |= beside_head && text_among(name, "config config.worktree commondir hooks");
-	if (context.git_len ||
-	    strcmp(scan->path.data, save_name(scan->save, scan->save->common_dir)) != 0)
+	if (!is_quarantined(scan, &context, name) &&
+	    (context.git_len ||
+	     strcmp(scan->path.data, save_name(scan->save, scan->save->common_dir)) != 0))
 		visit(scan, dir, name, context);
 	buf_resize(&scan->path, len);
 }
