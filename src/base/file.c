@@ -9,6 +9,7 @@
 #include "base/os.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "base/walk.h"
 
 /* Without O_NONBLOCK, a FIFO in a file's place would hang us in open(). */
 #define READ_FLAGS (O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
@@ -125,22 +126,31 @@ int file_save_exact(const char *path, const struct buf *content, mode_t mode, st
 	return replace(path, content, mode, true, err);
 }
 
-static int remove_at(int dir, const char *name)
+/* Removes a file, or enters a directory so that it is emptied. */
+static int remove_entry(struct walk *walk)
 {
-	if (unlinkat(dir, name, 0) == 0 || errno == ENOENT)
+	if (unlinkat(walk->dir, walk->name, 0) == 0 || errno == ENOENT)
 		return 0;
-	if (os_unlock(dir, name) && unlinkat(dir, name, 0) == 0)
+	if (os_unlock(walk->dir, walk->name) && unlinkat(walk->dir, walk->name, 0) == 0)
 		return 0;
 	/* Go's module cache, for one, takes the write permission off its directories. */
-	if (fchmodat(dir, name, 0700, AT_SYMLINK_NOFOLLOW) < 0 && errno == ENOENT)
+	if (!file_set_mode_at(walk->dir, walk->name, 0700) && errno == ENOENT)
 		return 0;
-	int fd = openat(dir, name, DIR_FLAGS | O_NOFOLLOW);
-	if (fd < 0)
-		return -1;
-	AUTO_DIR DIR *listing = fdopendir(fd);
-	for (struct dirent *entry; (entry = dir_next(listing));)
-		remove_at(fd, entry->d_name);
-	return unlinkat(dir, name, AT_REMOVEDIR);
+	return walk_enter(walk) ? 0 : -1;
+}
+
+/* The top comes last, and cannot be removed if anything below it was not. */
+static int remove_at(int dir, const char *name)
+{
+	AUTO_WALK struct walk walk = { .revisits = true };
+	int result;
+
+	walk_start(&walk, dir, name, name);
+	do {
+		result = walk.is_leaving ? unlinkat(walk.dir, walk.name, AT_REMOVEDIR)
+					 : remove_entry(&walk);
+	} while (walk_next(&walk));
+	return result;
 }
 
 int file_remove_exact(const char *path, struct error *err)

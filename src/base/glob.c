@@ -1,39 +1,32 @@
 #include "base/glob.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fnmatch.h>
 #include <limits.h>
-#include <stdatomic.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
-#include <uv.h>
 
-#include "base/file.h"
 #include "base/os.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "base/walk.h"
 
-/* Listing is most of the cost, so a level of the tree gets a thread for so many directories. */
-#define DIRS_PER_THREAD 128
-#define MAX_THREADS 8
-
-/* Directories, and what is left of the pattern at each. */
-struct level {
-	struct step {
-		char *dir;
-		const char *pattern;
-	} * steps;
-	size_t len;
-	atomic_size_t taken;
+/* A path, and what is left of the pattern there. */
+struct step {
+	char *dir;
+	const char *pattern;
 };
 
-/* One thread's part in a level, and what it has found. */
-struct share {
-	struct level *level, next;
-	struct strv matches, unsearched;
-	uv_thread_t thread;
+struct expansion {
+	struct step *steps; /* still to be taken */
+	size_t step_count;
+	struct strv *unsearched;
+	pthread_mutex_t lock; /* for the above, while threads walk */
+
+	/* The step that is being taken. */
+	const char *wanted, *rest;
+	bool at_any_depth;
 };
 
 bool glob_has_magic(const char *pattern)
@@ -114,83 +107,75 @@ char *glob_split(const char *pattern, const char **rest)
 	return xstrndup(pattern, len > 1 ? len - 1 : len);
 }
 
-static void expand_step(struct share *share, const struct step *step)
+static void add_step(struct expansion *expansion, const char *dir, const char *pattern)
 {
-	const char *pattern = step->pattern;
-
-	while (is_any_depth(pattern))
-		pattern = next_component(pattern);
-	if (!*pattern) {
-		strv_add(&share->matches, step->dir);
-		return;
-	}
-	AUTO_FREE char *wanted = xstrndup(pattern, strcspn(pattern, "/"));
-	/* Most directories of a tree have none below them, and one look-up beats a listing. */
-	if (!strpbrk(wanted, "*?[\\") && os_is_leaf(step->dir)) {
-		AUTO_FREE char *path = path_join(step->dir, wanted);
-
-		if (!file_exists(path) && errno == ENOENT)
-			return;
-	}
-	AUTO_DIR DIR *listing = dir_open_searchable(step->dir);
-	for (struct dirent *entry; (entry = dir_next(listing));) {
-		if (fnmatch(wanted, entry->d_name, 0) == 0)
-			*ARRAY_PUSH(share->next.steps, share->next.len) =
-				(struct step){ path_join(step->dir, entry->d_name),
-					       next_component(pattern) };
-		if (pattern != step->pattern && dir_entry_is_dir(listing, entry) &&
-		    strcmp(entry->d_name, ".git") != 0)
-			*ARRAY_PUSH(share->next.steps, share->next.len) =
-				(struct step){ path_join(step->dir, entry->d_name), step->pattern };
-	}
-	if (errno && !file_errno_is_missing() && errno != ELOOP)
-		strv_add(&share->unsearched, step->dir);
+	pthread_mutex_lock(&expansion->lock);
+	*ARRAY_PUSH(expansion->steps, expansion->step_count) =
+		(struct step){ xstrdup(dir), pattern };
+	pthread_mutex_unlock(&expansion->lock);
 }
 
-static void expand_share(void *context)
+static void add_unsearched(void *context, const char *dir)
 {
-	struct share *share = context;
+	struct expansion *expansion = context;
 
-	for (size_t i; (i = share->level->taken++) < share->level->len;)
-		expand_step(share, &share->level->steps[i]);
+	if (!expansion->unsearched || file_errno_is_missing() || errno == ELOOP)
+		return;
+	pthread_mutex_lock(&expansion->lock);
+	strv_add(expansion->unsearched, dir);
+	pthread_mutex_unlock(&expansion->lock);
+}
+
+/* Most directories of a tree have none below them, and one look-up beats a listing. */
+static bool is_leaf_without(const char *dir, const char *wanted)
+{
+	if (strpbrk(wanted, "*?[\\") || !os_is_leaf(dir))
+		return false;
+	AUTO_FREE char *path = path_join(dir, wanted);
+	return !file_exists(path) && errno == ENOENT;
+}
+
+static bool visit(void *context, const struct walk *walk)
+{
+	struct expansion *expansion = context;
+	const char *path = walk->path.data;
+
+	if (fnmatch(expansion->wanted, walk->name, 0) == 0)
+		add_step(expansion, path, expansion->rest);
+	if (!expansion->at_any_depth || !walk_is_dir(walk) || !strcmp(walk->name, ".git"))
+		return false;
+	/* The walk could go deeper, but no rule could name what it found. */
+	if (walk->path.len + strlen("/.") >= PATH_MAX) {
+		errno = ENAMETOOLONG;
+		add_unsearched(expansion, path);
+		return false;
+	}
+	return !is_leaf_without(path, expansion->wanted);
 }
 
 void glob_expand(struct strv *matches, struct strv *unsearched, const char *dir,
 		 const char *pattern)
 {
-	struct level level = { 0 };
+	struct expansion expansion = { .unsearched = unsearched,
+				       .lock = PTHREAD_MUTEX_INITIALIZER };
 
-	*ARRAY_PUSH(level.steps, level.len) = (struct step){ xstrdup(dir), pattern };
-	while (level.len) {
-		struct share shares[MAX_THREADS] = { { .level = &level } };
-		struct level next = { 0 };
-		size_t count = 1;
+	add_step(&expansion, dir, pattern);
+	while (expansion.step_count) {
+		struct step step = expansion.steps[--expansion.step_count];
 
-		for (; count < MAX_THREADS && count < level.len / DIRS_PER_THREAD &&
-		       (long)count < sysconf(_SC_NPROCESSORS_ONLN);
-		     count++) {
-			shares[count].level = &level;
-			if (uv_thread_create(&shares[count].thread, expand_share, &shares[count]) <
-			    0)
-				break;
-		}
-		expand_share(shares);
-		for (struct share *share = shares; share < shares + count; share++) {
-			if (share != shares)
-				uv_thread_join(&share->thread);
-			for (size_t i = 0; i < share->next.len; i++)
-				*ARRAY_PUSH(next.steps, next.len) = share->next.steps[i];
-			strv_add_all(matches, strv_items(&share->matches));
-			if (unsearched)
-				strv_add_all(unsearched, strv_items(&share->unsearched));
-			free(share->next.steps);
-			strv_release(&share->matches);
-			strv_release(&share->unsearched);
-		}
-		while (level.len)
-			free(level.steps[--level.len].dir);
-		free(level.steps);
-		level = next;
+		expansion.at_any_depth = is_any_depth(step.pattern);
+		while (is_any_depth(step.pattern))
+			step.pattern = next_component(step.pattern);
+		AUTO_FREE char *wanted = xstrndup(step.pattern, strcspn(step.pattern, "/"));
+		expansion.wanted = wanted;
+		expansion.rest = next_component(step.pattern);
+		if (*step.pattern)
+			walk_in_threads(step.dir, &(struct walk_visitor){ visit, add_unsearched,
+									  &expansion });
+		else
+			strv_add(matches, step.dir);
+		free(step.dir);
 	}
+	free(expansion.steps);
 	strv_sort(matches);
 }

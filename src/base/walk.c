@@ -1,0 +1,275 @@
+#include "base/walk.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+#include <uv.h>
+
+#include "base/os.h"
+#include "base/path.h"
+
+#define DIR_FLAGS (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
+
+/* Below this depth, only the directory that the walk is in stays open. */
+#define MAX_OPEN_LEVELS 32
+
+#define MAX_THREADS 8
+/* After this many entries of a subtree, a thread leaves its other directories for all to share. */
+#define ENTRIES_PER_TURN 1000
+
+/* A directory that the walk is in. */
+struct walk_level {
+	DIR *listing;	 /* NULL while the walk is far below it */
+	struct buf text; /* for each entry: its d_type, its name, and a NUL */
+	char **names;
+	size_t count, next;
+	const char *name;
+	size_t path_len;
+	struct stat st;	    /* identifies it while it has no descriptor */
+	mode_t closed_mode; /* to be put back, or 0 */
+};
+
+int walk_by_name(const void *left, const void *right)
+{
+	return strcmp(*(char *const *)left, *(char *const *)right);
+}
+
+void walk_start(struct walk *walk, int dir, const char *name, const char *path)
+{
+	walk->dir = walk->top_dir = dir;
+	walk->name = name;
+	buf_adds(&walk->path, path);
+}
+
+bool walk_open(struct walk *walk, int fd, const char *path)
+{
+	walk_start(walk, -1, "", path);
+	return walk_enter_fd(walk, fd);
+}
+
+static bool read_names(struct walk *walk, struct walk_level *level)
+{
+	for (struct dirent *entry; (entry = dir_next(level->listing)); level->count++) {
+		if (walk->limit && walk->names_read++ >= walk->limit) {
+			walk->is_over_limit = true;
+			break;
+		}
+		buf_addc(&level->text, (char)entry->d_type);
+		buf_add(&level->text, entry->d_name, strlen(entry->d_name) + 1);
+	}
+	if (errno)
+		return false;
+	level->names = xcalloc(level->count, sizeof(char *));
+	for (size_t i = 0, at = 1; i < level->count; at += strlen(level->names[i++]) + 2)
+		level->names[i] = level->text.data + at;
+	if (walk->order)
+		qsort(level->names, level->count, sizeof(char *), walk->order);
+	return true;
+}
+
+static void release_level(struct walk_level *level)
+{
+	dir_close(&level->listing);
+	buf_release(&level->text);
+	free(level->names);
+}
+
+bool walk_enter_fd(struct walk *walk, int fd)
+{
+	struct walk_level level = { .name = walk->name, .path_len = walk->path.len };
+
+	if (fd < 0 || faccessat(fd, ".", X_OK, 0) < 0 || !(level.listing = fdopendir(fd))) {
+		fd_close(&fd);
+		return false;
+	}
+	if (!read_names(walk, &level)) {
+		release_level(&level);
+		return false;
+	}
+	if (walk->depth > MAX_OPEN_LEVELS) {
+		struct walk_level *parent = &walk->levels[walk->depth - 1];
+
+		fstat(walk->dir, &parent->st);
+		dir_close(&parent->listing);
+	}
+	*ARRAY_PUSH(walk->levels, walk->depth) = level;
+	return true;
+}
+
+bool walk_enter(struct walk *walk)
+{
+	struct stat st;
+
+	if (walk_enter_fd(walk, openat(walk->dir, walk->name, DIR_FLAGS | O_NOFOLLOW)))
+		return true;
+	if (errno != EACCES || !walk->opens_closed || !walk_stat(walk, &st) ||
+	    !S_ISDIR(st.st_mode) ||
+	    !file_set_mode_at(walk->dir, walk->name, (st.st_mode & 07777) | S_IRUSR | S_IXUSR))
+		return false;
+	if (!walk_enter_fd(walk, openat(walk->dir, walk->name, DIR_FLAGS | O_NOFOLLOW))) {
+		file_set_mode_at(walk->dir, walk->name, st.st_mode & 07777);
+		return false;
+	}
+	walk->levels[walk->depth - 1].closed_mode = st.st_mode;
+	return true;
+}
+
+bool walk_has(const struct walk *walk, const char *name)
+{
+	const struct walk_level *level = &walk->levels[walk->depth - 1];
+
+	for (size_t i = 0; i < level->count; i++)
+		if (!strcmp(level->names[i], name))
+			return true;
+	return false;
+}
+
+static int fd_of(const struct walk_level *level)
+{
+	return level->listing ? dirfd(level->listing) : -1;
+}
+
+/* If the child was moved meanwhile, ".." is elsewhere. The parent's other entries then fail. */
+static void reopen(struct walk_level *parent, const struct walk_level *child)
+{
+	int fd = openat(fd_of(child), "..", DIR_FLAGS);
+	struct stat st;
+
+	if (fd < 0 || fstat(fd, &st) < 0 || st.st_dev != parent->st.st_dev ||
+	    st.st_ino != parent->st.st_ino || !(parent->listing = fdopendir(fd)))
+		fd_close(&fd);
+}
+
+/* Makes the directory that the walk is in the current entry again. */
+static void leave(struct walk *walk)
+{
+	struct walk_level *level = &walk->levels[--walk->depth];
+
+	if (walk->depth && !level[-1].listing)
+		reopen(level - 1, level);
+	walk->dir = walk->depth ? fd_of(level - 1) : walk->top_dir;
+	walk->name = level->name;
+	if (level->closed_mode)
+		file_set_mode_at(walk->dir, walk->name, level->closed_mode & 07777);
+	release_level(level);
+}
+
+bool walk_next(struct walk *walk)
+{
+	while (walk->depth) {
+		struct walk_level *level = &walk->levels[walk->depth - 1];
+
+		buf_resize(&walk->path, level->path_len);
+		walk->is_leaving = level->next == level->count;
+		if (!walk->is_leaving) {
+			walk->dir = fd_of(level);
+			walk->name = level->names[level->next++];
+			if (walk->path.len && walk->path.data[walk->path.len - 1] != '/')
+				buf_addc(&walk->path, '/');
+			buf_adds(&walk->path, walk->name);
+			return true;
+		}
+		leave(walk);
+		if (walk->revisits)
+			return true;
+	}
+	return false;
+}
+
+bool walk_stat(const struct walk *walk, struct stat *st)
+{
+	return fstatat(walk->dir, walk->name, st, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+bool walk_is_dir(const struct walk *walk)
+{
+	int type = walk->depth ? walk->name[-1] : DT_UNKNOWN;
+	struct stat st;
+
+	return type == DT_UNKNOWN ? walk_stat(walk, &st) && S_ISDIR(st.st_mode) : type == DT_DIR;
+}
+
+void walk_release(struct walk *walk)
+{
+	int saved = errno;
+
+	while (walk->depth)
+		leave(walk);
+	free(walk->levels);
+	buf_release(&walk->path);
+	errno = saved;
+}
+
+/* Subtrees that the threads take in turn. */
+struct round {
+	const struct walk_visitor *visitor;
+	const char *top, *real_top;
+	struct strv dirs;
+	atomic_size_t taken;
+};
+
+struct worker {
+	struct round *round;
+	struct strv left; /* for the next round */
+	uv_thread_t thread;
+};
+
+static void take_turn(const struct walk_visitor *visitor, int fd, const char *path,
+		      struct strv *left)
+{
+	AUTO_WALK struct walk walk = { 0 };
+
+	if (!walk_open(&walk, fd, path))
+		visitor->fail(visitor->context, path);
+	for (size_t seen = 0; walk_next(&walk); seen++) {
+		if (!visitor->visit(visitor->context, &walk))
+			continue;
+		if (seen >= ENTRIES_PER_TURN)
+			strv_add(left, walk.path.data);
+		else if (!walk_enter(&walk))
+			visitor->fail(visitor->context, walk.path.data);
+	}
+}
+
+static void work(void *context)
+{
+	struct worker *worker = context;
+	struct round *round = worker->round;
+
+	for (size_t i; (i = round->taken++) < round->dirs.len;) {
+		const char *path = round->dirs.items[i], *below = path + strlen(round->top);
+		AUTO_FREE char *real = path_join(round->real_top, below + (*below == '/'));
+
+		take_turn(round->visitor, os_open_exact(real, DIR_FLAGS), path, &worker->left);
+	}
+}
+
+void walk_in_threads(const char *top, const struct walk_visitor *visitor)
+{
+	struct round round = { .visitor = visitor, .top = top };
+
+	take_turn(visitor, open(top, DIR_FLAGS), top, &round.dirs);
+	AUTO_FREE char *real_top = round.dirs.len ? path_real(top) : NULL;
+	for (round.real_top = real_top; round.dirs.len; round.taken = 0) {
+		struct worker workers[MAX_THREADS] = { { .round = &round } };
+		size_t count = 1, processors = (size_t)sysconf(_SC_NPROCESSORS_ONLN);
+
+		for (; count < MAX_THREADS && count < processors && count < round.dirs.len;
+		     count++) {
+			workers[count].round = &round;
+			if (uv_thread_create(&workers[count].thread, work, &workers[count]) < 0)
+				break;
+		}
+		work(workers);
+		for (size_t i = 1; i < count; i++)
+			uv_thread_join(&workers[i].thread);
+		strv_release(&round.dirs);
+		for (size_t i = 0; i < count; i++) {
+			strv_add_all(&round.dirs, strv_items(&workers[i].left));
+			strv_release(&workers[i].left);
+		}
+	}
+}
