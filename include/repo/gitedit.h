@@ -14,3 +14,7 @@
  */
 int gitedit_apply(struct buf *out, const struct buf *text, const struct gitconfig *removed,
 		  const struct gitconfig *added, struct error *err);
+
+/* The same, so that each key of `changes` has the values given there and no others. */
+int gitedit_set(struct buf *out, const struct buf *text, struct gitconfig *changes,
+		struct error *err);

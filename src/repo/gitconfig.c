@@ -30,6 +30,7 @@ void gitconfig_release(struct gitconfig *config)
 		free(entry->value);
 	}
 	free(config->entries);
+	json_decref(config->index);
 	*config = (struct gitconfig){ 0 };
 }
 
@@ -63,6 +64,66 @@ bool gitconfig_has(const struct gitconfig *config, const struct gitconfig_entry 
 		if (!strcmp(other->key, entry->key) && !strcmp(other->value, entry->value))
 			return true;
 	return false;
+}
+
+/* Jansson seeds its hash at random, so the agent cannot choose keys that collide. */
+static json_t *index_of(struct gitconfig *config)
+{
+	if (!config->index)
+		config->index = json_object();
+	for (; config->indexed < config->len; config->indexed++) {
+		const struct gitconfig_entry *entry = &config->entries[config->indexed];
+
+		if (strchr(entry->key, '.') && !json_object_get(config->index, entry->key))
+			json_object_set_new_nocheck(config->index, entry->key, json_array());
+		if (entry->value)
+			json_array_append_new(json_object_get(config->index, entry->key),
+					      json_integer((json_int_t)config->indexed));
+	}
+	return config->index;
+}
+
+const char *gitconfig_next_key(struct gitconfig *config, const char *previous)
+{
+	json_t *index = index_of(config);
+
+	return json_object_iter_key(
+		previous ? json_object_iter_next(index, json_object_key_to_iter(previous))
+			 : json_object_iter(index));
+}
+
+bool gitconfig_has_key(struct gitconfig *config, const char *key)
+{
+	return json_object_get(index_of(config), key) != NULL;
+}
+
+size_t gitconfig_count(struct gitconfig *config, const char *key)
+{
+	return json_array_size(json_object_get(index_of(config), key));
+}
+
+const char *gitconfig_value(struct gitconfig *config, const char *key, size_t nth)
+{
+	const json_t *position = json_array_get(json_object_get(index_of(config), key), nth);
+
+	return position ? config->entries[json_integer_value(position)].value : NULL;
+}
+
+void gitconfig_copy_key(struct gitconfig *to, struct gitconfig *from, const char *key)
+{
+	for (size_t i = 0; !i || i < gitconfig_count(from, key); i++)
+		gitconfig_add(to, key, gitconfig_value(from, key, i));
+}
+
+void gitconfig_remove(struct gitconfig *config, const char *key)
+{
+	struct gitconfig rest = { 0 };
+
+	GITCONFIG_EACH(entry, config)
+		if (strcmp(entry->key, key) != 0)
+			gitconfig_add(&rest, entry->key, entry->value);
+	gitconfig_release(config);
+	*config = rest;
 }
 
 char *gitconfig_section(const char *key)
@@ -111,7 +172,7 @@ void gitconfig_format(struct buf *text, const struct gitconfig *config)
 	GITCONFIG_EACH(entry, config) {
 		const char *first = strchr(entry->key, '.'), *last = strrchr(entry->key, '.');
 
-		if (!first)
+		if (!first || !entry->value)
 			continue;
 		size_t heading = (size_t)(last - entry->key) + 1;
 		if (strncmp(previous, entry->key, heading) != 0 ||

@@ -72,6 +72,8 @@ static int plan(struct edit *edit, const struct buf *text, const struct gitconfi
 		AUTO_FREE char *section = gitconfig_section(entry->key);
 		json_int_t index = json_integer_value(json_object_get(last, entry->key));
 
+		if (!entry->value)
+			continue;
 		if (index < 0)
 			index = json_integer_value(json_object_get(last, section));
 		gitconfig_add(index < 0 ? &edit->appended : &edit->items[index].added, entry->key,
@@ -188,4 +190,21 @@ int gitedit_apply(struct buf *out, const struct buf *text, const struct gitconfi
 		return error_set(err, "the edited text would not read back as intended");
 	buf_add(out, result.data, result.len);
 	return 0;
+}
+
+int gitedit_set(struct buf *out, const struct buf *text, struct gitconfig *changes,
+		struct error *err)
+{
+	AUTO_GITSCAN struct gitscan scan = { .text = text };
+	AUTO_GITCONFIG struct gitconfig removed = { 0 };
+
+	if (!changes->len) {
+		buf_add(out, text->data, text->len);
+		return 0;
+	}
+	/* A fault in the text ends this loop, and gitedit_apply() then reports it. */
+	while (gitscan_next(&scan, err) > 0)
+		if (!scan.is_heading && gitconfig_has_key(changes, scan.key.data))
+			gitconfig_add(&removed, scan.key.data, buf_str(&scan.value));
+	return gitedit_apply(out, text, &removed, changes, err);
 }

@@ -9,11 +9,11 @@
 
 #include "base/os.h"
 #include "base/path.h"
+#include "base/text.h"
 
-int gitlock_take(struct gitlock *lock, const char *path, struct error *err)
+static int create(struct gitlock *lock, const char *path, const char *lock_path, struct error *err)
 {
 	AUTO_FREE char *parent = path_parent(path);
-	AUTO_FREE char *lock_path = xasprintf("%s.lock", path);
 	int dir = os_open_exact(parent, O_RDONLY | O_DIRECTORY);
 	int fd = -1;
 
@@ -25,9 +25,26 @@ int gitlock_take(struct gitlock *lock, const char *path, struct error *err)
 		return error_errno(err, "cannot create %s", lock_path);
 	}
 	*lock = (struct gitlock){
-		.path = xstrdup(path), .lock_path = mem_take(&lock_path), .dir = dir, .fd = fd
+		.path = xstrdup(path), .lock_path = xstrdup(lock_path), .dir = dir, .fd = fd
 	};
 	return 0;
+}
+
+int gitlock_take(struct gitlock *lock, const char *path, struct error *err)
+{
+	AUTO_FREE char *lock_path = xasprintf("%s.lock", path);
+
+	return create(lock, path, lock_path, err);
+}
+
+int gitlock_bypass(struct gitlock *lock, const char *path, struct error *err)
+{
+	AUTO_FREE char *parent = path_parent(path);
+	char random[13];
+
+	text_random_hex(random, sizeof(random));
+	AUTO_FREE char *temporary = xasprintf("%s/.projbox-%s", parent, random);
+	return create(lock, path, temporary, err);
 }
 
 /*
@@ -75,20 +92,30 @@ void gitlock_clean_up_if_killed(struct gitlock *lock)
 	lock->cleaner_pipe = ends[1];
 }
 
-int gitlock_commit(struct gitlock *lock, const struct buf *content, bool durable, struct error *err)
+int gitlock_write(struct gitlock *lock, const struct buf *content, bool durable, struct error *err)
 {
-	const char *name = path_base(lock->path);
-	struct stat st;
+	struct stat st = { .st_mode = 0644 };
 
-	if (fstatat(lock->dir, name, &st, AT_SYMLINK_NOFOLLOW) < 0 ||
+	if ((fstatat(lock->dir, path_base(lock->path), &st, AT_SYMLINK_NOFOLLOW) < 0 &&
+	     errno != ENOENT) ||
 	    fd_write_all(lock->fd, content->data, content->len) < 0 ||
 	    fchmod(lock->fd, st.st_mode & 0777) < 0 || (durable && fsync(lock->fd) < 0))
 		return error_errno(err, "cannot write %s", lock->path);
+	return 0;
+}
+
+int gitlock_install(struct gitlock *lock, struct error *err)
+{
 	if (!is_held(lock))
 		return error_set(err, "another process removed %s", lock->lock_path);
-	if (renameat(lock->dir, path_base(lock->lock_path), lock->dir, name) < 0)
+	if (renameat(lock->dir, path_base(lock->lock_path), lock->dir, path_base(lock->path)) < 0)
 		return error_errno(err, "cannot replace %s", lock->path);
 	return 0;
+}
+
+int gitlock_commit(struct gitlock *lock, const struct buf *content, bool durable, struct error *err)
+{
+	return gitlock_write(lock, content, durable, err) < 0 ? -1 : gitlock_install(lock, err);
 }
 
 void gitlock_release(struct gitlock *lock)

@@ -1,35 +1,51 @@
 #include "tables.h"
 
 #include "checkout/config/config_merge.h"
+#include "repo/gitedit.h"
 
 static struct error err;
 
-static json_t *config_of(const char *text)
+static struct gitconfig config_of(const char *text)
 {
 	AUTO_BUF struct buf bytes = { 0 };
+	struct gitconfig config = { 0 };
 
 	buf_adds(&bytes, text);
-	json_t *config = config_merge_read(&bytes, SIZE_MAX, &err);
-	assert_non_null(config);
+	assert_int_equal(gitconfig_parse(&config, &bytes, &err), 0);
 	return config;
+}
+
+/* Each key with its values, so that the order of different keys does not count. */
+static json_t *keys_of(const char *text)
+{
+	AUTO_GITCONFIG struct gitconfig config = config_of(text);
+	json_t *by_key = json_object();
+
+	GITCONFIG_EACH(entry, &config) {
+		if (!json_object_get(by_key, entry->key))
+			json_object_set_new(by_key, entry->key, json_array());
+		json_array_append_new(json_object_get(by_key, entry->key),
+				      json_string(entry->value));
+	}
+	return by_key;
 }
 
 /* The merged config, from the texts of the three sides. */
 static json_t *merged(const char *base_text, const char *users_text, const char *agents_text,
-		      json_t *conflicts)
+		      struct gitconfig *conflicts)
 {
-	AUTO_JSON json_t *base = config_of(base_text);
-	AUTO_JSON json_t *users = config_of(users_text);
-	AUTO_JSON json_t *agents = config_of(agents_text);
-	AUTO_JSON json_t *changes = config_merge_changes(base, agents);
-	AUTO_JSON json_t *protected = config_merge_protected(base, users);
-	AUTO_JSON json_t *resolved = config_merge_resolve(changes, users, protected, conflicts);
-	AUTO_BUF struct buf text = { 0 };
-	AUTO_BUF struct buf out = { 0 };
+	AUTO_GITCONFIG struct gitconfig base = config_of(base_text), users = config_of(users_text),
+					agents = config_of(agents_text);
+	AUTO_GITCONFIG struct gitconfig changes = { 0 }, resolved = { 0 };
+	AUTO_JSON json_t *protected = json_object();
+	AUTO_BUF struct buf text = { 0 }, out = { 0 };
 
+	config_merge_changes(&changes, &base, &agents);
+	config_merge_protected(protected, &base, &users);
+	config_merge_resolve(&resolved, &changes, &users, protected, conflicts);
 	buf_adds(&text, users_text);
-	assert_int_equal(config_merge_apply(&out, &text, resolved, &err), 0);
-	return config_of(buf_str(&out));
+	assert_int_equal(gitedit_set(&out, &text, &resolved, &err), 0);
+	return keys_of(buf_str(&out));
 }
 
 static void a_branch_is_merged_as_its_user_would_expect(void **state)
@@ -51,12 +67,12 @@ static void a_branch_is_merged_as_its_user_would_expect(void **state)
 
 	(void)state;
 	EACH(row, cases) {
-		AUTO_JSON json_t *conflicts = json_object();
-		AUTO_JSON json_t *result = merged(base, row->users, row->agents, conflicts);
-		AUTO_JSON json_t *expected = config_of(row->result);
+		AUTO_GITCONFIG struct gitconfig conflicts = { 0 };
+		AUTO_JSON json_t *result = merged(base, row->users, row->agents, &conflicts);
+		AUTO_JSON json_t *expected = keys_of(row->result);
 
 		check_number(row->users, json_equal(result, expected), true);
-		check_number(row->users, (long long)json_object_size(conflicts), row->conflicts);
+		check_number(row->users, (long long)conflicts.len, row->conflicts);
 	}
 }
 
@@ -83,7 +99,7 @@ static void the_user_wins_and_no_change_is_lost_unreported(void **state)
 	(void)state;
 	for (int round = 0; round < 3000; round++) {
 		unsigned base[KEYS], users[KEYS], agents[KEYS], model[KEYS];
-		AUTO_JSON json_t *conflicts = json_object();
+		AUTO_GITCONFIG struct gitconfig conflicts = { 0 };
 
 		for (size_t i = 0; i < KEYS; i++) {
 			base[i] = users[i] = agents[i] = random_below(&seed, ARRAY_LEN(states));
@@ -97,13 +113,12 @@ static void the_user_wins_and_no_change_is_lost_unreported(void **state)
 		AUTO_FREE char *users_text = text_of(users);
 		AUTO_FREE char *agents_text = text_of(agents);
 		AUTO_FREE char *model_text = text_of(model);
-		AUTO_JSON json_t *result = merged(base_text, users_text, agents_text, conflicts);
-		AUTO_JSON json_t *expected = config_of(model_text);
+		AUTO_JSON json_t *result = merged(base_text, users_text, agents_text, &conflicts);
+		AUTO_JSON json_t *expected = keys_of(model_text);
 
 		check_number(model_text, json_equal(result, expected), true);
 		for (size_t i = 0; i < KEYS; i++)
-			check_number(model_keys[i],
-				     json_object_get(conflicts, model_keys[i]) != NULL,
+			check_number(model_keys[i], gitconfig_has_key(&conflicts, model_keys[i]),
 				     agents[i] != base[i] && agents[i] != model[i]);
 	}
 }

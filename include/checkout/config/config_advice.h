@@ -9,14 +9,14 @@
 #include "report/report.h"
 
 /* Reports each change that was not made to `config`. The reason may be NULL. */
-void config_advice_dropped(struct report *report, const char *path, json_t *config, json_t *changes,
-			   const char *reason);
+void config_advice_dropped(struct report *report, const char *path, struct gitconfig *config,
+			   struct gitconfig *changes, const char *reason);
 void config_advice_all_dropped(struct report *report, const char *path, const char *reason);
 void config_advice_stale_lock(struct report *report, const char *path);
 
 /* Reports a key that the real file lacks, and that later runs will have. */
 void config_advice_kept_inside(struct report *report, const char *path, const char *key,
-			       json_t *values);
+			       struct gitconfig *changes);
 
 /* Reports each key that can run commands and is new in the real file. */
 void config_advice_changed_outside(struct report *report, const char *path,

@@ -17,11 +17,12 @@ struct private_config {
 	struct buf base;      /* what the copy would hold, had the agent changed nothing */
 	uint64_t stamp;	      /* of the real file that base came from */
 	json_t *protected;    /* what the user's edits protect, from the launch up to base */
-	json_t *conflicts;    /* the agent's changes that those edits have replaced in the copy */
-	char *additions;      /* macOS: that file; otherwise NULL */
-	uint64_t published;   /* the stamp of the copy that it was made from */
-	bool is_main;	  /* the repository's own config, and not a submodule's or a worktree's */
-	char *hooks_path; /* the value from an earlier run that the copy started with, or NULL */
+	struct gitconfig
+		conflicts;  /* the agent's changes that those edits have replaced in the copy */
+	char *additions;    /* macOS: that file; otherwise NULL */
+	uint64_t published; /* the stamp of the copy that it was made from */
+	bool is_main;	    /* the repository's own config, and not a submodule's or a worktree's */
+	char *hooks_path;   /* the value from an earlier run that the copy started with, or NULL */
 };
 
 struct gitcopies {

@@ -20,7 +20,7 @@ static const struct {
 
 struct carryback {
 	const struct policy *policy;
-	json_t *real, *changes;
+	struct gitconfig *real, *changes;
 	json_t *branch_settings;   /* the set of "name=value" that the real branches have */
 	struct gitconfig rewrites; /* the url.* keys, so that a rewrite does not visit every key */
 };
@@ -34,7 +34,7 @@ static bool is_remote(const struct carryback *facts, const char *name)
 {
 	AUTO_FREE char *key = xasprintf("remote.%s.url", name);
 
-	return json_object_get(facts->real, key) != NULL;
+	return gitconfig_has_key(facts->real, key);
 }
 
 /* A path as a branch's remote would have git outside run that repository's hooks. */
@@ -63,7 +63,7 @@ static bool is_safe_for_submodule(const struct carryback *facts, const char *sub
 	if (!text_among(name, "url active"))
 		return false;
 	AUTO_FREE char *key = xasprintf("submodule.%s.url", submodule);
-	const char *url = config_merge_value(json_object_get(facts->changes, key), 0);
+	const char *url = gitconfig_value(facts->changes, key, 0);
 	AUTO_FREE char *rewritten = url ? remote_rewrite(&facts->rewrites, url) : NULL;
 
 	if (!rewritten || !settings_find(&facts->policy->settings, KEY_FETCH, rewritten))
@@ -94,34 +94,29 @@ static bool is_safe(const struct carryback *facts, const char *key, const char *
 	return false;
 }
 
-json_t *carry_back_select(const struct repo *repo, const struct policy *policy, json_t *real,
-			  json_t *changes, json_t *unsafe)
+void carry_back_select(struct gitconfig *safe, struct gitconfig *unsafe, const struct repo *repo,
+		       const struct policy *policy, struct gitconfig *real,
+		       struct gitconfig *changes)
 {
 	struct carryback facts = { policy, real, changes, json_object(), { 0 } };
-	json_t *safe = json_object(), *values;
-	const char *key;
 
 	GITCONFIG_EACH(entry, &repo->config)
 		if (text_after(entry->key, "url."))
 			gitconfig_add(&facts.rewrites, entry->key, entry->value);
-	json_object_foreach(real, key, values) {
-		AUTO_FREE char *branch = gitconfig_subsection(key, "branch", name_of(key));
-
-		for (size_t i = 0; branch && i < json_array_size(values); i++) {
-			AUTO_FREE char *setting =
-				xasprintf("%s=%s", name_of(key), config_merge_value(values, i));
-
-			json_object_set_new_nocheck(facts.branch_settings, setting, json_true());
-		}
+	GITCONFIG_EACH(entry, real) {
+		if (!text_after(entry->key, "branch.") ||
+		    !strchr(entry->key + strlen("branch."), '.'))
+			continue;
+		AUTO_FREE char *setting = xasprintf("%s=%s", name_of(entry->key), entry->value);
+		json_object_set_new_nocheck(facts.branch_settings, setting, json_true());
 	}
-	json_object_foreach(changes, key, values) {
-		bool all_safe = is_safe(&facts, key, config_merge_value(values, 0));
+	GITCONFIG_EACH_KEY(key, changes) {
+		bool all_safe = is_safe(&facts, key, gitconfig_value(changes, key, 0));
 
-		for (size_t i = 1; all_safe && i < json_array_size(values); i++)
-			all_safe = is_safe(&facts, key, config_merge_value(values, i));
-		json_object_set_nocheck(all_safe ? safe : unsafe, key, values);
+		for (size_t i = 1; all_safe && i < gitconfig_count(changes, key); i++)
+			all_safe = is_safe(&facts, key, gitconfig_value(changes, key, i));
+		gitconfig_copy_key(all_safe ? safe : unsafe, changes, key);
 	}
 	json_decref(facts.branch_settings);
 	gitconfig_release(&facts.rewrites);
-	return safe;
 }

@@ -24,39 +24,40 @@ static bool has_password(const char *value)
 }
 
 /*
- * The command that takes a key from the values `now` to those `wanted`. Where there is no exact
- * one that is short and free of passwords, it opens the file in the user's editor.
+ * The command that takes a key from its values in `now` to those in `wanted`. Where there is no
+ * exact one that is short and free of passwords, it opens the file in the user's editor.
  */
-static char *change_command(const char *path, const char *key, json_t *now, json_t *wanted)
+static char *change_command(const char *path, const char *key, struct gitconfig *now,
+			    struct gitconfig *wanted)
 {
 	AUTO_FREE char *git = git_config(path);
 	AUTO_FREE char *word = text_shell_word(key);
 	/* Git takes no option after the key, so only the key needs this. */
 	const char *dashes = *key == '-' ? "-- " : "";
-	size_t had = json_array_size(now), kept = 0;
+	size_t had = gitconfig_count(now, key), kept = 0;
 	const char *replace = had > 1 ? "--replace-all " : "";
 	AUTO_BUF struct buf command = { 0 };
 
 	/* The agent sees a lent URL without its password, and the command must not strip that. */
-	for (; kept < had && kept < json_array_size(wanted); kept++) {
-		AUTO_FREE char *redacted = url_redact(config_merge_value(now, kept));
+	for (; kept < had && kept < gitconfig_count(wanted, key); kept++) {
+		AUTO_FREE char *redacted = url_redact(gitconfig_value(now, key, kept));
 
-		if (strcmp(redacted, config_merge_value(wanted, kept)) != 0)
+		if (strcmp(redacted, gitconfig_value(wanted, key, kept)) != 0)
 			break;
 	}
-	for (size_t i = 0; had > 1 && kept < had && json_array_size(wanted) && i < had; i++)
-		if (has_password(config_merge_value(now, i)))
+	for (size_t i = 0; had > 1 && kept < had && gitconfig_count(wanted, key) && i < had; i++)
+		if (has_password(gitconfig_value(now, key, i)))
 			return xasprintf("%s --edit", git);
-	if (kept < had || kept == json_array_size(wanted))
+	if (kept < had || kept == gitconfig_count(wanted, key))
 		kept = 0;
-	if (!json_array_size(wanted))
+	if (!gitconfig_count(wanted, key))
 		buf_addf(&command, "%s --unset%s %s%s", git, had > 1 ? "-all" : "", dashes, word);
-	for (size_t i = kept; i < json_array_size(wanted) && command.len <= MAX_COMMAND_BYTES;
+	for (size_t i = kept; i < gitconfig_count(wanted, key) && command.len <= MAX_COMMAND_BYTES;
 	     i++) {
-		AUTO_FREE char *value = text_shell_word(config_merge_value(wanted, i));
+		AUTO_FREE char *value = text_shell_word(gitconfig_value(wanted, key, i));
 		const char *option = i ? "--add " : replace;
 
-		if (has_password(config_merge_value(wanted, i)))
+		if (has_password(gitconfig_value(wanted, key, i)))
 			return xasprintf("%s --edit", git);
 		buf_addf(&command, "%s%s %s%s%s %s", command.len ? " && " : "", git, option, dashes,
 			 word, value);
@@ -64,16 +65,16 @@ static char *change_command(const char *path, const char *key, json_t *now, json
 	return command.len > MAX_COMMAND_BYTES ? xasprintf("%s --edit", git) : buf_detach(&command);
 }
 
-/* Whether any of the values can run commands, apart from those that are `known`. */
-static bool adds_risk(const char *key, json_t *values, json_t *known)
+/* Whether any of a key's values can run commands, apart from those in `known`, if given. */
+static bool adds_risk(const char *key, struct gitconfig *config, struct gitconfig *known)
 {
 	AUTO_JSON json_t *old = json_object();
 
-	for (size_t i = 0; i < json_array_size(known); i++)
-		json_object_set_new_nocheck(old, config_merge_value(known, i), json_true());
-	for (size_t i = 0; i < json_array_size(values); i++) {
+	for (size_t i = 0; known && i < gitconfig_count(known, key); i++)
+		json_object_set_new_nocheck(old, gitconfig_value(known, key, i), json_true());
+	for (size_t i = 0; i < gitconfig_count(config, key); i++) {
 		struct gitconfig_entry entry = { .key = (char *)key,
-						 .value = (char *)config_merge_value(values, i) };
+						 .value = (char *)gitconfig_value(config, key, i) };
 
 		if (!json_object_get(old, entry.value) && risk_runs_command(&entry))
 			return true;
@@ -81,22 +82,18 @@ static bool adds_risk(const char *key, json_t *values, json_t *known)
 	return false;
 }
 
-void config_advice_dropped(struct report *report, const char *path, json_t *config, json_t *changes,
-			   const char *reason)
+void config_advice_dropped(struct report *report, const char *path, struct gitconfig *config,
+			   struct gitconfig *changes, const char *reason)
 {
-	const char *key;
-	json_t *values;
-
-	json_object_foreach(changes, key, values) {
-		json_t *now = json_object_get(config, key);
-		AUTO_FREE char *command = change_command(path, key, now, values);
+	GITCONFIG_EACH_KEY(key, changes) {
+		AUTO_FREE char *command = change_command(path, key, config, changes);
 		AUTO_FREE char *word = text_shell_word(key);
 		AUTO_BUF struct buf remarks = { 0 };
-		bool removed = !json_array_size(values);
+		bool removed = !gitconfig_count(changes, key);
 
 		if (reason)
 			buf_addf(&remarks, " (%s)", reason);
-		if (adds_risk(key, removed ? now : values, NULL))
+		if (adds_risk(key, removed ? config : changes, NULL))
 			buf_adds(&remarks, " (it can run commands)");
 		if (removed)
 			report_finding(
@@ -111,9 +108,10 @@ void config_advice_dropped(struct report *report, const char *path, json_t *conf
 }
 
 void config_advice_kept_inside(struct report *report, const char *path, const char *key,
-			       json_t *values)
+			       struct gitconfig *changes)
 {
-	AUTO_FREE char *command = change_command(path, key, NULL, values);
+	AUTO_GITCONFIG struct gitconfig none = { 0 };
+	AUTO_FREE char *command = change_command(path, key, &none, changes);
 
 	report_finding(report, path,
 		       "git config %s holds for later runs inside, and not outside (it can run "
@@ -147,25 +145,23 @@ void config_advice_changed_outside(struct report *report, const char *path,
 				   const struct buf *at_launch, const struct buf *now)
 {
 	struct error ignored;
-	AUTO_JSON json_t *before = config_merge_read(at_launch, SIZE_MAX, &ignored);
-	AUTO_JSON json_t *after = config_merge_read(now, SIZE_MAX, &ignored);
-	AUTO_JSON json_t *changes = config_merge_changes(before, after);
+	AUTO_GITCONFIG struct gitconfig before = { 0 }, after = { 0 }, changes = { 0 };
+	bool is_valid = gitconfig_parse(&before, at_launch, &ignored) == 0 &&
+			gitconfig_parse(&after, now, &ignored) == 0;
 	AUTO_FREE char *git = git_config(path);
-	const char *key;
-	json_t *values;
 
-	if (!before || !after || (!risk_text_is_plain(now) && risk_text_is_plain(at_launch)))
+	if (is_valid)
+		config_merge_changes(&changes, &before, &after);
+	if (!is_valid || (!risk_text_is_plain(now) && risk_text_is_plain(at_launch)))
 		report_finding(report, path,
 			       "%s changed during the run, in a way that git does not write; read "
 			       "it: %s --edit",
 			       path, git);
-	json_object_foreach(changes, key, values) {
-		json_t *old = json_object_get(before, key);
-
-		if (!before || !adds_risk(key, values, old))
+	GITCONFIG_EACH_KEY(key, &changes) {
+		if (!adds_risk(key, &changes, &before))
 			continue;
 		AUTO_FREE char *word = text_shell_word(key);
-		AUTO_FREE char *command = change_command(path, key, values, old);
+		AUTO_FREE char *command = change_command(path, key, &changes, &before);
 		report_finding(report, path,
 			       "git config %.300s, which can run commands, changed during the run; "
 			       "if that was not you: %s",

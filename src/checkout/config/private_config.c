@@ -97,7 +97,6 @@ int gitcopies_create(struct gitcopies *copies, const struct project *project,
 						 .copy = xstrdup(rule->copy),
 						 .stamp = file_stamp(rule->path),
 						 .protected = json_object(),
-						 .conflicts = json_object(),
 						 .is_main = path_same(rule->path, main_config) };
 		if (file_read_exact(&copy->at_launch, copy->path, GITCONFIG_MAX_BYTES, err) < 0)
 			return -1;
@@ -113,51 +112,43 @@ int gitcopies_create(struct gitcopies *copies, const struct project *project,
 	return 0;
 }
 
-/* The three sides of a merge, in the forms of config_merge.h. */
+/* The three sides of a merge. */
 struct merge {
-	json_t *base;
-	json_t *changes;   /* the agent's, since base */
-	struct buf text;   /* the real file as the agent may see it */
-	json_t *users;	   /* the config in that text */
-	json_t *protected; /* by the user's edits since base */
+	struct gitconfig changes; /* the agent's, since the copy's base */
+	struct buf text;	  /* the real file as the agent may see it */
+	struct gitconfig users;	  /* the config in that text */
+	json_t *protected;	  /* by the user's edits since the base */
 };
 
 static void merge_release(struct merge *merge)
 {
-	json_decref(merge->base);
-	json_decref(merge->changes);
+	gitconfig_release(&merge->changes);
 	buf_release(&merge->text);
-	json_decref(merge->users);
-	json_decref(merge->protected);
-	*merge = (struct merge){ 0 };
+	gitconfig_release(&merge->users);
+	json_release(&merge->protected);
 }
 
 static int merge_read(struct merge *merge, const struct gitcopies *copies,
 		      const struct private_config *copy, const struct buf *agents,
 		      const struct buf *real, struct error *err)
 {
+	AUTO_GITCONFIG struct gitconfig base = { 0 }, inside = { 0 };
+
 	if (agents->len > copy->base.len + MAX_BYTES_ADDED)
 		return error_set(err, "the private copy grew by over %zu KiB",
 				 MAX_BYTES_ADDED / KIB);
-	merge->base = config_merge_read(&copy->base, SIZE_MAX, err);
-	if (!merge->base)
-		return error_at(err, copy->path);
-
-	size_t max_values = config_merge_count(merge->base) + MAX_VALUES_ADDED;
-	AUTO_JSON json_t *inside = buf_equal(agents, &copy->base)
-					   ? json_incref(merge->base)
-					   : config_merge_read(agents, max_values, err);
-	if (!inside)
-		return error_at(err, "the private copy");
-	merge->changes = config_merge_changes(merge->base, inside);
-
 	add_visible(copies, &merge->text, real);
-	merge->users = buf_equal(&merge->text, &copy->base)
-			       ? json_incref(merge->base)
-			       : config_merge_read(&merge->text, SIZE_MAX, err);
-	if (!merge->users)
+	if (gitconfig_parse(&base, &copy->base, err) < 0 ||
+	    gitconfig_parse(&merge->users, &merge->text, err) < 0)
 		return error_at(err, copy->path);
-	merge->protected = config_merge_protected(merge->base, merge->users);
+	int result = gitconfig_parse(&inside, agents, err);
+	if (inside.len > base.len + MAX_VALUES_ADDED)
+		result = error_set(err, "it has over %zu values", base.len + MAX_VALUES_ADDED);
+	if (result < 0)
+		return error_at(err, "the private copy");
+	config_merge_changes(&merge->changes, &base, &inside);
+	merge->protected = json_object();
+	config_merge_protected(merge->protected, &base, &merge->users);
 	return 0;
 }
 
@@ -196,35 +187,35 @@ static int refresh(const struct gitcopies *copies, struct private_config *copy, 
 	    file_read_exact(&agents, copy->copy, GITCONFIG_MAX_BYTES, err) < 0 ||
 	    merge_read(&merge, copies, copy, &agents, &real, err) < 0)
 		return -1;
-	AUTO_JSON json_t *conflicts = json_object();
-	AUTO_JSON json_t *kept =
-		config_merge_resolve(merge.changes, merge.users, merge.protected, conflicts);
-	if (config_merge_apply(&merged, &merge.text, kept, err) < 0 ||
+	AUTO_GITCONFIG struct gitconfig kept = { 0 }, conflicts = { 0 };
+	config_merge_resolve(&kept, &merge.changes, &merge.users, merge.protected, &conflicts);
+	if (gitedit_set(&merged, &merge.text, &kept, err) < 0 ||
 	    gitlock_commit(&lock, &merged, false, err) < 0)
 		return -1;
 	copy->stamp = stamp;
 	buf_resize(&copy->base, 0);
 	buf_add(&copy->base, merge.text.data, merge.text.len);
 	json_object_update(copy->protected, merge.protected);
-	json_object_update(copy->conflicts, conflicts);
+	config_merge_add_missing(&conflicts, &copy->conflicts);
+	gitconfig_release(&copy->conflicts);
+	config_merge_add_missing(&copy->conflicts, &conflicts);
 	return 0;
 }
 
 /* What becomes of each of the agent's changes when the run ends. */
 struct outcome {
 	struct merge merge;
-	json_t *real; /* the config outside, with its passwords */
-	json_t *safe, *unsafe, *conflicts;
+	struct gitconfig real; /* the config outside, with its passwords */
+	struct gitconfig safe, unsafe, conflicts;
 };
 
 static void outcome_release(struct outcome *outcome)
 {
 	merge_release(&outcome->merge);
-	json_decref(outcome->real);
-	json_decref(outcome->safe);
-	json_decref(outcome->unsafe);
-	json_decref(outcome->conflicts);
-	*outcome = (struct outcome){ 0 };
+	gitconfig_release(&outcome->real);
+	gitconfig_release(&outcome->safe);
+	gitconfig_release(&outcome->unsafe);
+	gitconfig_release(&outcome->conflicts);
 }
 
 /*
@@ -232,7 +223,7 @@ static void outcome_release(struct outcome *outcome)
  * changed: it may have written the copy from an older text, without the lock.
  */
 static int decide(struct outcome *outcome, const struct gitcopies *copies,
-		  const struct private_config *copy, const struct policy *policy,
+		  struct private_config *copy, const struct policy *policy,
 		  const struct buf *agents, const struct buf *real, struct error *err)
 {
 	struct merge *merge = &outcome->merge;
@@ -240,20 +231,17 @@ static int decide(struct outcome *outcome, const struct gitcopies *copies,
 	outcome_release(outcome);
 	if (merge_read(merge, copies, copy, agents, real, err) < 0)
 		return -1;
-	outcome->real = buf_equal(&merge->text, real) ? json_incref(merge->users)
-						      : config_merge_read(real, SIZE_MAX, err);
-	if (!outcome->real)
+	if (gitconfig_parse(&outcome->real, real, err) < 0)
 		return error_at(err, copy->path);
 	json_object_update(merge->protected, copy->protected);
-	json_object_update_missing(merge->changes, copy->conflicts);
+	config_merge_add_missing(&merge->changes, &copy->conflicts);
 	/* `git init` takes the link to the copy for a file system without modes. */
-	json_object_del(merge->changes, "core.filemode");
-	outcome->conflicts = json_object();
-	outcome->unsafe = json_object();
-	AUTO_JSON json_t *resolved = config_merge_resolve(merge->changes, merge->users,
-							  merge->protected, outcome->conflicts);
-	outcome->safe = carry_back_select(&copies->project->repo, policy, merge->users, resolved,
-					  outcome->unsafe);
+	gitconfig_remove(&merge->changes, "core.filemode");
+	AUTO_GITCONFIG struct gitconfig resolved = { 0 };
+	config_merge_resolve(&resolved, &merge->changes, &merge->users, merge->protected,
+			     &outcome->conflicts);
+	carry_back_select(&outcome->safe, &outcome->unsafe, &copies->project->repo, policy,
+			  &merge->users, &resolved);
 	return 0;
 }
 
@@ -271,13 +259,17 @@ static int lock_real_file(struct gitlock *lock, struct gitcopies *copies, const 
 }
 
 /* Makes all the changes or none, since half of a renamed branch is worse than either. */
-static int store(struct gitlock *lock, const struct buf *real, json_t *changes, struct error *err)
+static int store(struct gitlock *lock, const struct buf *real, struct gitconfig *changes,
+		 struct error *err)
 {
 	AUTO_BUF struct buf text = { 0 };
+	size_t values = 0;
 
-	if (config_merge_count(changes) > MAX_VALUES_STORED)
+	GITCONFIG_EACH(entry, changes)
+		values += entry->value != NULL;
+	if (values > MAX_VALUES_STORED)
 		return error_set(err, "a run may store at most %d values", MAX_VALUES_STORED);
-	if (config_merge_apply(&text, real, changes, err) < 0)
+	if (gitedit_set(&text, real, changes, err) < 0)
 		return error_at(err, lock->path);
 	if (text.len > real->len + MAX_BYTES_STORED)
 		return error_set(err, "a run may add at most %zu KiB", MAX_BYTES_STORED / KIB);
@@ -292,7 +284,7 @@ static int store(struct gitlock *lock, const struct buf *real, json_t *changes, 
  * lock, the merge is made again. `problem` says why the outcome's safe changes were not stored.
  */
 static int carry_back(struct outcome *outcome, struct gitcopies *copies,
-		      const struct private_config *copy, const struct policy *policy,
+		      struct private_config *copy, const struct policy *policy,
 		      const struct buf *real, struct error *problem, struct error *err)
 {
 	AUTO_BUF struct buf agents = { 0 };
@@ -301,20 +293,19 @@ static int carry_back(struct outcome *outcome, struct gitcopies *copies,
 
 	if (file_read_exact(&agents, copy->copy, GITCONFIG_MAX_BYTES, err) < 0)
 		return -1;
-	if (buf_equal(&agents, &copy->base) && !json_object_size(copy->conflicts))
+	if (buf_equal(&agents, &copy->base) && !copy->conflicts.len)
 		return 0;
 	if (decide(outcome, copies, copy, policy, &agents, real, err) < 0)
 		return -1;
-	if (!json_object_size(outcome->safe) ||
-	    lock_real_file(&lock, copies, copy->path, problem) < 0 ||
+	if (!outcome->safe.len || lock_real_file(&lock, copies, copy->path, problem) < 0 ||
 	    file_read_exact(&locked, copy->path, GITCONFIG_MAX_BYTES, problem) < 0)
 		return 0;
 	if (!buf_equal(&locked, real) &&
 	    decide(outcome, copies, copy, policy, &agents, &locked, err) < 0)
 		return -1;
 	*problem = (struct error){ 0 };
-	if (json_object_size(outcome->safe))
-		store(&lock, &locked, outcome->safe, problem);
+	if (outcome->safe.len)
+		store(&lock, &locked, &outcome->safe, problem);
 	return 0;
 }
 
@@ -334,13 +325,12 @@ static void store_now(const struct gitcopies *copies, struct private_config *cop
 	    file_read_exact(&real, copy->path, copy->at_launch.len + MAX_BYTES_STORED, &ignored) <
 		    0 ||
 	    decide(&outcome, copies, copy, policy, agents, &real, &ignored) < 0 ||
-	    !json_object_size(outcome.safe) ||
-	    config_merge_apply(&base, &copy->base, outcome.safe, &ignored) < 0 ||
+	    !outcome.safe.len || gitedit_set(&base, &copy->base, &outcome.safe, &ignored) < 0 ||
 	    gitlock_take(&lock, copy->path, &ignored) < 0)
 		return;
 	gitlock_clean_up_if_killed(&lock);
 	if (file_read_exact(&locked, copy->path, GITCONFIG_MAX_BYTES, &ignored) < 0 ||
-	    !buf_equal(&locked, &real) || store(&lock, &real, outcome.safe, &ignored) < 0)
+	    !buf_equal(&locked, &real) || store(&lock, &real, &outcome.safe, &ignored) < 0)
 		return;
 	buf_resize(&copy->base, 0);
 	buf_add(&copy->base, base.data, base.len);
@@ -392,12 +382,11 @@ void gitcopies_catch_up(struct gitcopies *copies, const struct policy *policy)
 static void keep_hooks_path(const struct project *project, const struct private_config *copy,
 			    struct outcome *outcome, struct report *report)
 {
-	json_t *values = json_object_get(outcome->unsafe, HOOKS_PATH_KEY);
-	const char *value = config_merge_value(values, 0);
+	const char *value = gitconfig_value(&outcome->unsafe, HOOKS_PATH_KEY, 0);
 	struct error err;
 
-	if (json_array_size(values) != 1 || !hooks_path_is_valid(value) ||
-	    json_object_get(outcome->real, HOOKS_PATH_KEY))
+	if (gitconfig_count(&outcome->unsafe, HOOKS_PATH_KEY) != 1 || !hooks_path_is_valid(value) ||
+	    gitconfig_has_key(&outcome->real, HOOKS_PATH_KEY))
 		value = NULL;
 	bool unchanged = value && copy->hooks_path ? !strcmp(value, copy->hooks_path)
 						   : value == copy->hooks_path;
@@ -407,12 +396,12 @@ static void keep_hooks_path(const struct project *project, const struct private_
 		return;
 	}
 	if (value && !unchanged)
-		config_advice_kept_inside(report, copy->path, HOOKS_PATH_KEY, values);
+		config_advice_kept_inside(report, copy->path, HOOKS_PATH_KEY, &outcome->unsafe);
 	if (value)
-		json_object_del(outcome->unsafe, HOOKS_PATH_KEY);
+		gitconfig_remove(&outcome->unsafe, HOOKS_PATH_KEY);
 }
 
-static void finish(struct gitcopies *copies, const struct private_config *copy,
+static void finish(struct gitcopies *copies, struct private_config *copy,
 		   const struct policy *policy, struct report *report)
 {
 	AUTO(outcome_release) struct outcome outcome = { 0 };
@@ -440,11 +429,11 @@ static void finish(struct gitcopies *copies, const struct private_config *copy,
 		config_advice_stale_lock(report, path);
 		error_set(&problem, "the file is locked");
 	}
-	config_advice_dropped(report, path, outcome.real, outcome.conflicts,
+	config_advice_dropped(report, path, &outcome.real, &outcome.conflicts,
 			      "it was also changed outside");
-	config_advice_dropped(report, path, outcome.real, outcome.unsafe, NULL);
+	config_advice_dropped(report, path, &outcome.real, &outcome.unsafe, NULL);
 	if (*problem.text)
-		config_advice_dropped(report, path, outcome.real, outcome.safe, problem.text);
+		config_advice_dropped(report, path, &outcome.real, &outcome.safe, problem.text);
 }
 
 void gitcopies_finish(struct gitcopies *copies, const struct policy *policy, struct report *report)

@@ -1,9 +1,6 @@
 #include "checkout/guard/configs.h"
 
-#include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/path.h"
 #include "base/text.h"
@@ -13,6 +10,7 @@
 #include "checkout/guard/quarantine.h"
 #include "repo/gitdir.h"
 #include "repo/gitedit.h"
+#include "repo/gitlock.h"
 #include "repo/scopes.h"
 
 #define MAX_QUICK_BYTES (16 * KIB)
@@ -236,30 +234,20 @@ static void disarm(const struct checked_dir *checked, const char *path)
 	AUTO(reading_release) struct reading reading = { 0 };
 	AUTO_BUF struct buf harmless = { 0 };
 	AUTO_FREE char *parent = path_parent(path);
-	AUTO_FREE char *fresh = xasprintf("%s.lock", path_base(path));
 	AUTO_CLOSE int dir = scan_access_open_dir_to_change(scan, parent);
-	AUTO_CLOSE int fd = openat(dir, fresh, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	bool locked = fd >= 0;
-	char random[13];
+	AUTO_GITLOCK struct gitlock lock = { 0 };
 	struct error err;
-	struct stat st;
-
-	if (!locked) {
-		text_random_hex(random, sizeof(random));
-		mem_replace(&fresh, xasprintf(".projbox-%s", random));
-		fd = openat(dir, fresh, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	}
+	bool locked = dir >= 0 && gitlock_take(&lock, path, &err) == 0;
+	bool can_write = locked || gitlock_bypass(&lock, path, &err) == 0;
 	bool read = read_config(&reading, scan, path, GITCONFIG_MAX_BYTES,
 				baseline_get(checked, path), &err) == 0;
 	bool armed = !read || reading.risky.len || reading.unusual;
-	bool written = read && armed && fd >= 0 && without_risky(&harmless, &reading) == 0 &&
-		       fd_write_all(fd, harmless.data, harmless.len) == 0 && !lstat(path, &st) &&
-		       !fchmod(fd, st.st_mode & 0666);
+	bool written = read && armed && can_write && without_risky(&harmless, &reading) == 0 &&
+		       gitlock_write(&lock, &harmless, false, &err) == 0;
 	AUTO_FREE char *renamed = armed ? quarantine_rename(scan, path, NULL) : NULL;
 
-	written = written && renamed && renameat(dir, fresh, dir, path_base(path)) == 0;
-	if (!written && fd >= 0)
-		unlinkat(dir, fresh, 0);
+	written = written && renamed && gitlock_install(&lock, &err) == 0;
+	gitlock_release(&lock);
 	if (!renamed)
 		return;
 
