@@ -80,8 +80,10 @@ struct plan {
 	struct strv git_dirs; /* the writable git directories that exist at launch */
 	struct strv
 		checkouts; /* the worktree, its git directory, and checkouts that `write` names */
-	struct strv directories;  /* to create before the sandbox starts */
-	struct strv restricted;	  /* what `hide` and `readonly` lines match in the worktree */
+	struct strv directories; /* to create before the sandbox starts */
+	struct strv restricted;	 /* what `hide` and `readonly` lines match in the worktree */
+	struct strv
+		user_hidden; /* what `hide` and `blank` lines match, even where no rule is needed */
 	struct strv secret_links; /* those on the way to what the presets hide */
 	struct strv warnings;	  /* for the user, at launch */
 

@@ -70,10 +70,3 @@ void project_member(const struct project *project, struct strv *names, const cha
 
 /* Does as project_path() for a user's file that an environment variable may have relocated. */
 char *project_locate(const struct project *project, const char *usual);
-
-/*
- * Whether a `hide` line that is no preset's covers path, or `real`, which it leads to. A plan
- * cannot say: it has no rule for a line that hides what a preset already hides.
- */
-bool project_user_hides(const struct project *project, const struct settings *list,
-			const char *path, const char *real);

@@ -5,6 +5,7 @@
  */
 
 #include "policy/config/settings.h"
+#include "policy/config/state.h"
 
 /*
  * On macOS /tmp is shared. Each user has two directories there, with an entry for each run. The git
@@ -27,3 +28,20 @@ struct writable {
 void writable_find(struct writable *writable, const struct project *project,
 		   const struct settings *effective, const struct settings *approval);
 void writable_release(struct writable *writable);
+
+/*
+ * Whether no agent can have chosen what path leads to: neither that nor a link on the way lies in
+ * one of the roots, or where an earlier run could write. With a NULL state, only the roots count.
+ */
+bool path_is_trusted(const char *path, const struct strv *roots, const struct state *state);
+
+/* The same test, for a caller that has resolved a path and will use the result. */
+bool path_steps_are_trusted(const struct strv *steps, const struct strv *roots,
+			    const struct state *state);
+
+/*
+ * The path of a git that passes that test, which the caller frees, or NULL. env, which starts
+ * empty, gets the environment to run it in. It needs no policy, so it serves `undo` too.
+ */
+char *writable_find_trusted_git(struct strv *env, const char *root, const char *common_dir,
+				const struct state *state);

@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
-#include <uv.h>
 
+#include "base/clock.h"
 #include "base/os.h"
 #include "base/path.h"
 #include "plan/path_rules.h"
@@ -12,25 +12,15 @@
 #define NOTICEABLE_MS 1000
 
 /* A preset may hide the directory above, for a settings file's sake. Any other hiding counts. */
-static bool may_show(const struct project *project, const struct policy *policy,
-		     const struct plan *plan, const char *from, const char *real)
+static bool may_show(const struct policy *policy, const struct plan *plan, const char *from,
+		     const char *real)
 {
 	struct path_verdict verdict = path_rules_decide(plan, real);
 
 	if (verdict.access >= ACCESS_COPY || path_rules_may_hold_hidden(plan, real) ||
 	    settings_is(&policy->settings, KEY_HOME, "hidden") ||
-	    project_user_hides(project, &policy->settings, from, real))
+	    path_rules_user_hides(plan, from, real))
 		return false;
-	SETTINGS_EACH(line, &policy->settings, KEY_ANY) {
-		if ((line->key != KEY_HIDE && line->key != KEY_BLANK) ||
-		    line->layer == LAYER_PRESET)
-			continue;
-		/* The plan has no rule for this if a preset hides the directory above. */
-		AUTO_FREE char *hidden = project_path(project, line->value);
-		AUTO_FREE char *resolved = path_real(hidden);
-		if (path_below(resolved, real))
-			return false;
-	}
 	return verdict.access != ACCESS_HIDDEN || !strcmp(from, real);
 }
 
@@ -44,7 +34,7 @@ static void clone_line(const struct project *project, const struct policy *polic
 	if (!path_below(to, project->state.cache) || file_exists(to) || !file_exists(from))
 		return;
 	AUTO_FREE char *real = path_real(from);
-	if (!may_show(project, policy, plan, from, real))
+	if (!may_show(policy, plan, from, real))
 		return;
 	AUTO_FREE char *parent = path_parent(to);
 	/* Tools trust what they find in a cache, so a half-made clone must not have its name. */
@@ -59,13 +49,13 @@ static void clone_line(const struct project *project, const struct policy *polic
 void clones_make(const struct project *project, const struct policy *policy,
 		 const struct plan *plan)
 {
-	uint64_t start = uv_hrtime();
+	int64_t start_ms = clock_now_ms();
 
 	PRESETS_EACH(preset, &project->presets)
 		if (preset->detected || preset_is(preset, "base"))
 			SETTINGS_EACH(line, &preset->settings, KEY_CLONE)
 				clone_line(project, policy, plan, line->parts);
-	uint64_t took_ms = (uv_hrtime() - start) / 1000000;
+	int64_t took_ms = clock_now_ms() - start_ms;
 	if (took_ms >= NOTICEABLE_MS && !project->options->quiet)
 		notice("cloning your tools' caches took %d s; that is done once for a repository",
 		       (int)(took_ms / 1000));

@@ -56,7 +56,7 @@ int environment_arguments(struct strv *argv, struct strv *env, const struct proj
 	if (direct)
 		add_words(argv, project, KEY_ARGS);
 	if (direct && !is_bare)
-		mcp_servers_arguments(argv, env, project, policy);
+		mcp_servers_arguments(argv, env, project, policy, plan);
 	if (direct && automatic)
 		add_words(argv, project, KEY_AUTO);
 	if (briefing_arguments(direct ? argv : NULL, &users, is_bare, project, policy, plan, err) <
@@ -238,6 +238,6 @@ int environment_build(struct strv *env, const struct project *project, const str
 		return -1;
 	export_git_settings(env, &git);
 	if (project->agent && !project->options->quiet)
-		mcp_servers_warn(env, project, policy);
+		mcp_servers_warn(env, project, policy, plan);
 	return 0;
 }

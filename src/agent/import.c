@@ -49,16 +49,6 @@ static bool is_readable(const struct job *job, const char *real)
 	       (!verdict.rule || verdict.rule->kind != PATH_SCRATCH);
 }
 
-/* An agent that once could write a dotfiles checkout may have pointed a link there at a key. */
-static bool may_be_planted(const struct job *job, const struct strv *links)
-{
-	STRV_EACH(link, links)
-		if (path_below_any(link, &job->project->writable.roots) ||
-		    state_was_writable(&job->project->state, link))
-			return true;
-	return false;
-}
-
 /* Removes path, or else the link or file that the agent left in place of a directory above it. */
 static int clear_way(const char *base, const char *path, struct error *err)
 {
@@ -283,11 +273,13 @@ static int carry_path(struct job *job, const char *from, const char *to, int dep
 	AUTO_FREE char *digest = text_digest(to);
 	AUTO_FREE char *record =
 		xasprintf("%s/carried/%s.removed", job->project->state.dir, digest);
-	if (project_user_hides(job->project, &job->policy->settings, from, real))
+	if (path_rules_user_hides(job->plan, from, real))
 		return job->base == job->project->agent_state ? remove_copy(job, to, record, err)
 							      : clear_way(job->base, to, err);
 	unlink(record);
-	if (links.len && !is_readable(job, real) && may_be_planted(job, &links))
+	/* An agent that once could write a dotfiles checkout may have pointed a link at a key. */
+	if (links.len && !is_readable(job, real) &&
+	    !path_steps_are_trusted(&links, &job->project->writable.roots, &job->project->state))
 		return leave_out(job, from, "an agent could have made the link that leads to it");
 	if (S_ISDIR(st.st_mode))
 		return carry_entries(job, real, to, depth, err);

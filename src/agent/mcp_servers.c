@@ -6,6 +6,7 @@
 #include "base/os.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "plan/path_rules.h"
 #include "policy/seed/mcp.h"
 #include "verdict/secret.h"
 
@@ -17,13 +18,13 @@
  * the agent. `carry_newer` keeps the copy unless the user's is newer.
  */
 static char *settings_in_force(const struct project *project, const struct policy *policy,
-			       const char *usual)
+			       const struct plan *plan, const char *usual)
 {
 	AUTO_FREE char *users = project_locate(project, usual);
 	AUTO_FREE char *real = path_real(users);
 	struct stat source, own;
 
-	if (project_user_hides(project, &policy->settings, users, real))
+	if (path_rules_user_hides(plan, users, real))
 		return NULL;
 	SETTINGS_EACH(carry, &project->agent->settings, KEY_CARRY_NEWER) {
 		AUTO_FREE char *copy = project_path(project, carry->parts->destination);
@@ -59,7 +60,7 @@ static char *list_variables(const json_t *server, const struct strv *env)
 }
 
 void mcp_servers_arguments(struct strv *args, const struct strv *env, const struct project *project,
-			   const struct policy *policy)
+			   const struct policy *policy, const struct plan *plan)
 {
 	const struct settings *preset = &project->agent->settings;
 	const struct setting *line = settings_last(preset, KEY_MCP_FILE);
@@ -68,7 +69,7 @@ void mcp_servers_arguments(struct strv *args, const struct strv *env, const stru
 
 	if (!line || !settings_last(preset, KEY_MCP_ARGS))
 		return;
-	AUTO_FREE char *path = settings_in_force(project, policy, line->parts->path);
+	AUTO_FREE char *path = settings_in_force(project, policy, plan, line->parts->path);
 	AUTO_JSON json_t *servers = path ? mcp_read(project, line, path) : NULL;
 	json_object_foreach(servers, name, server) {
 		AUTO_FREE char *variables = list_variables(server, env);
@@ -146,16 +147,16 @@ static void find_hosts(struct strv *needs, const struct project *project,
 }
 
 void mcp_servers_warn(const struct strv *env, const struct project *project,
-		      const struct policy *policy)
+		      const struct policy *policy, const struct plan *plan)
 {
 	SETTINGS_EACH(line, &project->agent->settings, KEY_MCP_FILE) {
 		AUTO_FREE char *path = project_locate(project, line->parts->path);
 		AUTO_FREE char *real = path_real(path);
-		AUTO_JSON json_t *servers =
-			project_user_hides(project, &policy->settings, path, real)
-				? NULL
-				: mcp_read(project, line, real);
-		bool doubtful = json_object_size(servers) && !mcp_is_trusted(project, path);
+		AUTO_JSON json_t *servers = path_rules_user_hides(plan, path, real)
+						    ? NULL
+						    : mcp_read(project, line, real);
+		bool doubtful = json_object_size(servers) &&
+				!path_is_trusted(path, &project->writable.roots, &project->state);
 		const char *name;
 		json_t *server;
 

@@ -34,11 +34,7 @@ static void add_place(struct places *places, const struct project *project, cons
 
 	if (strcmp(real, path) != 0)
 		mem_replace(&real, path_resolve(path, &links, &ignored));
-	STRV_EACH(link, &links)
-		if (path_below_any(link, &project->writable.roots) ||
-		    state_was_writable(&project->state, link))
-			return;
-	if (real)
+	if (real && path_steps_are_trusted(&links, &project->writable.roots, &project->state))
 		*ARRAY_PUSH(places->items, places->len) = (struct place){ mem_take(&real), line };
 }
 

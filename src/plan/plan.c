@@ -187,6 +187,8 @@ static void limit(struct plan *plan, const char *path, enum access access, struc
 	if (!real || !strcmp(real, "/"))
 		return;
 	path_rules_limit(plan, real, access, origin);
+	if (access == ACCESS_HIDDEN && origin.layer != LAYER_PRESET)
+		strv_add(&plan->user_hidden, real);
 	if (path_below(real, plan->root) && file_exists(real))
 		strv_add(&plan->restricted, real);
 }
@@ -362,7 +364,7 @@ void plan_release(struct plan *plan)
 	struct strv *lists[] = { &plan->sockets,      &plan->devices,	 &plan->git_dirs,
 				 &plan->directories,  &plan->restricted, &plan->prefixes,
 				 &plan->pinned,	      &plan->warnings,	 &plan->checkouts,
-				 &plan->secret_links, &plan->services };
+				 &plan->secret_links, &plan->services,	 &plan->user_hidden };
 
 	for (size_t i = 0; i < plan->rule_count; i++) {
 		free(plan->rules[i].path);

@@ -43,15 +43,11 @@ static void keep(struct plan *plan, const struct project *project, const char *p
 	if (*path != '/' || access(path, F_OK) < 0)
 		return;
 	AUTO_FREE char *real = path_resolve(path, &links, &ignored);
-	STRV_EACH(link, &links)
-		if (path_below_any(link, &project->writable.roots))
-			return;
-	if (!real || path_below_any(real, &project->writable.roots))
-		return;
 	/* An earlier run may have pointed a link at a secret, as in its real state. */
-	STRV_EACH(link, &links)
-		if (is_unseen(plan, real) && state_was_writable(&project->state, link))
-			return;
+	if (!real || path_below_any(real, &project->writable.roots) ||
+	    !path_steps_are_trusted(&links, &project->writable.roots,
+				    is_unseen(plan, real) ? &project->state : NULL))
+		return;
 	visible_show_links(plan, &links, ORIGIN_BUILT_IN(why));
 	if (is_unseen(plan, real) && !is_too_wide(plan, real))
 		path_rules_set(plan, real, ACCESS_READ, ORIGIN_BUILT_IN(why));

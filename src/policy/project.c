@@ -5,7 +5,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/glob.h"
 #include "base/program.h"
 #include "base/text.h"
 #include "policy/config/trust.h"
@@ -194,20 +193,4 @@ char *project_locate(const struct project *project, const char *usual)
 	char *moved = relocations_find(&project->presets.moves, usual);
 
 	return moved ? moved : project_path(project, usual);
-}
-
-bool project_user_hides(const struct project *project, const struct settings *list,
-			const char *path, const char *real)
-{
-	SETTINGS_EACH(hide, list, KEY_ANY) {
-		if ((hide->key != KEY_HIDE && hide->key != KEY_BLANK) ||
-		    hide->layer == LAYER_PRESET)
-			continue;
-		AUTO_FREE char *pattern = project_path(project, hide->value);
-		AUTO_FREE char *resolved = path_real(pattern);
-
-		if (glob_match(pattern, path, true) || glob_match(resolved, real, true))
-			return true;
-	}
-	return false;
 }

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/path.h"
+#include "base/program.h"
 #include "policy/project.h"
 
 static char *darwin_dir(bool cache)
@@ -60,4 +60,50 @@ void writable_release(struct writable *writable)
 	free(writable->darwin_cache);
 	strv_release(&writable->roots);
 	*writable = (struct writable){ 0 };
+}
+
+bool path_steps_are_trusted(const struct strv *steps, const struct strv *roots,
+			    const struct state *state)
+{
+	STRV_EACH(step, steps) {
+		/* The record is asked about what lies in a root, and a file can be a root by
+		 * itself. */
+		AUTO_FREE char *within = path_join(step, "file");
+
+		if (path_below_any(step, roots) || (state && state_was_writable(state, within)))
+			return false;
+	}
+	return true;
+}
+
+bool path_is_trusted(const char *path, const struct strv *roots, const struct state *state)
+{
+	AUTO_STRV struct strv steps = { 0 };
+	struct error ignored;
+	char *real = path_resolve(path, &steps, &ignored);
+
+	if (!real)
+		return false;
+	strv_take(&steps, real);
+	return path_steps_are_trusted(&steps, roots, state);
+}
+
+char *writable_find_trusted_git(struct strv *env, const char *root, const char *common_dir,
+				const struct state *state)
+{
+	AUTO_STRV struct strv roots = { 0 }, dirs = { 0 }, kept = { 0 };
+
+	strv_add_all(&roots, (const char *[]){ root, common_dir, state->root, state->cache_root,
+					       MACOS_TMP, NULL });
+	program_environment(env, &roots);
+	strv_split(&dirs, env_get(env, "PATH"), ":");
+	STRV_EACH(dir, &dirs) {
+		AUTO_FREE char *git = path_join(dir, "git");
+
+		if (!file_exists(git) || path_is_trusted(git, &roots, state))
+			strv_add(&kept, dir);
+	}
+	AUTO_FREE char *path = strv_join(&kept, ":");
+	env_set(env, "PATH", path);
+	return program_find("git", env, &roots);
 }

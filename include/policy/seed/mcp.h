@@ -8,9 +8,6 @@
 /* Returns a new object of the servers that are switched on, by name, in one `mcp_file`. */
 json_t *mcp_read(const struct project *project, const struct setting *line, const char *path);
 
-/* Whether no agent can write a file of settings, or ever could. */
-bool mcp_is_trusted(const struct project *project, const char *path);
-
 /* Appends the hosts that a server is reached at, as `allow` takes them. */
 void mcp_hosts(struct strv *hosts, const json_t *server);
 

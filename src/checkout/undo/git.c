@@ -14,34 +14,13 @@
 #define ASK_TIMEOUT_MS 20000
 #define OUTPUT_MAX (256 * MIB)
 
-static char *find_program(struct strv *env, const struct save *save, const struct state *state)
-{
-	AUTO_STRV struct strv untrusted = { 0 };
-
-	strv_add_all(&untrusted, GIT_ARGS(save->root, save->common_dir, state->root,
-					  state->cache_root, MACOS_TMP));
-	for (;;) {
-		strv_release(env);
-		program_environment(env, &untrusted);
-		AUTO_FREE char *program = program_find("git", env, &untrusted);
-		AUTO_FREE char *real = program ? path_real(program) : NULL;
-
-		if (!program)
-			return NULL;
-		if (state_was_writable(state, program))
-			mem_replace(&real, path_parent(program));
-		else if (!state_was_writable(state, real))
-			return mem_take(&program);
-		strv_take(&untrusted, path_real(real));
-	}
-}
-
 void git_init(struct git *git, struct store *store, const struct save *save,
 	      const struct state *state)
 {
 	AUTO_STRV struct strv env = { 0 };
 
-	*git = (struct git){ .program = find_program(&env, save, state),
+	*git = (struct git){ .program = writable_find_trusted_git(&env, save->root,
+								  save->common_dir, state),
 			     .store = store,
 			     .save = save };
 	STRV_EACH(variable, &env)

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/glob.h"
 #include "base/json_pick.h"
 #include "base/program.h"
 #include "base/text.h"
@@ -47,26 +48,6 @@ json_t *mcp_read(const struct project *project, const struct setting *line, cons
 		}
 	}
 	return servers;
-}
-
-bool mcp_is_trusted(const struct project *project, const char *path)
-{
-	AUTO_STRV struct strv steps = { 0 };
-	struct error ignored;
-	char *real = path_resolve(path, &steps, &ignored);
-
-	if (!real)
-		return false;
-	strv_take(&steps, real);
-	STRV_EACH(step, &steps) {
-		/* A file can be a writable root by itself, and the record is kept by root. */
-		AUTO_FREE char *within = path_join(step, "file");
-
-		if (path_below_any(step, &project->writable.roots) ||
-		    state_was_writable(&project->state, within))
-			return false;
-	}
-	return true;
 }
 
 /* Some agents have the command and its arguments in one array. */
@@ -140,6 +121,23 @@ static void seed_server(struct settings *list, const struct project *project, co
 		settings_add(list, KEY_REGISTRIES, toolchain, source, LAYER_PRESET, &ignored);
 }
 
+/* The plan is made from the seeded policy, so there is none yet to ask. */
+static bool is_hidden(const struct project *project, const struct settings *list, const char *path,
+		      const char *real)
+{
+	SETTINGS_EACH(hide, list, KEY_ANY) {
+		if ((hide->key != KEY_HIDE && hide->key != KEY_BLANK) ||
+		    hide->layer == LAYER_PRESET)
+			continue;
+		AUTO_FREE char *pattern = project_path(project, hide->value);
+		AUTO_FREE char *resolved = path_real(pattern);
+
+		if (glob_match(pattern, path, true) || glob_match(resolved, real, true))
+			return true;
+	}
+	return false;
+}
+
 void mcp_seed(struct settings *list, const struct project *project)
 {
 	if (!project->agent || !settings_is(list, KEY_STATE, "project"))
@@ -150,8 +148,9 @@ void mcp_seed(struct settings *list, const struct project *project)
 		const char *name;
 		json_t *server;
 
-		if (!file_exists(real) || !mcp_is_trusted(project, path) ||
-		    project_user_hides(project, list, path, real))
+		if (!file_exists(real) ||
+		    !path_is_trusted(path, &project->writable.roots, &project->state) ||
+		    is_hidden(project, list, path, real))
 			continue;
 		AUTO_JSON json_t *servers = mcp_read(project, line, real);
 		json_object_foreach(servers, name, server) {
