@@ -36,6 +36,8 @@ struct monitor {
 	const struct policy *sent_policy; /* the one whose rules the worker has */
 	bool ready, has_authority, paused;
 	int unanswered_pings;
+	int *listeners; /* our copies of the proxy's, which monitor_listen() explains */
+	size_t listener_count;
 	char *failure;
 	uint64_t misses_second; /* of the loop's clock */
 	int misses;		/* REQUEST_MISS in that second */
@@ -66,7 +68,8 @@ struct flow_ssh {
 	struct answer addresses;
 	bool is_looked_up;
 	struct subprocess *process;
-	int reply; /* where the output of git-lfs-authenticate goes, once it is filtered */
+	int reply;  /* where the output of git-lfs-authenticate goes, once it is filtered */
+	int errors; /* our copy of the worker's end of ssh's error stream */
 };
 
 struct flow {

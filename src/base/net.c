@@ -93,7 +93,9 @@ void net_cut(int socket, bool reset)
 	if (reset)
 		(void)connect(socket, &(struct sockaddr){ .sa_family = AF_UNSPEC },
 			      sizeof(struct sockaddr));
-	shutdown(socket, SHUT_RDWR);
+	/* Once the peer has finished, macOS fails SHUT_RDWR before it shuts the sending side. */
+	shutdown(socket, SHUT_WR);
+	shutdown(socket, SHUT_RD);
 }
 
 /* Enough for the proxy's limit on connections, at two descriptors each. */

@@ -70,6 +70,8 @@ static void cut(struct flow *flow, bool reset)
 {
 	dial_cancel(flow);
 	ssh_stop(flow);
+	if (flow->ssh)
+		fd_close(&flow->ssh->errors);
 	if (flow->fd >= 0)
 		net_cut(flow->fd, reset);
 	fd_close(&flow->fd);

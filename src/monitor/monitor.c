@@ -42,6 +42,8 @@ struct monitor *monitor_new(const struct monitor_config *config, struct error *e
 static void disconnect(struct monitor *monitor)
 {
 	link_close(&monitor->link);
+	while (monitor->listener_count)
+		fd_close(&monitor->listeners[--monitor->listener_count]);
 	FLOW_EACH(flow, monitor)
 	flow_abandon(flow);
 	credential_cancel_all(monitor);
@@ -201,13 +203,21 @@ int monitor_await_worker(struct monitor *monitor, struct error *err)
 	return error_hint(err, "the command was not run; 'projbox doctor' tries each step");
 }
 
+/*
+ * macOS takes a socket whose only reference is in a queued message for garbage, and shuts its
+ * receiving side. So the proxy's listeners stay open here too. Those of local ports, which must be
+ * free to close, exist on Linux alone.
+ */
 void monitor_listen(struct monitor *monitor, int listener, int local_port)
 {
 	net_tune_for_loopback(listener);
 	link_send(&monitor->link, &(struct message){ .type = ORDER_LISTEN,
 						     .numbers = { (uint64_t)local_port },
 						     .fds = { listener } });
-	fd_close(&listener);
+	if (local_port)
+		fd_close(&listener);
+	else
+		*ARRAY_PUSH(monitor->listeners, monitor->listener_count) = listener;
 }
 
 void monitor_unlisten(struct monitor *monitor, int local_port)
@@ -279,6 +289,7 @@ void monitor_free(struct monitor *monitor)
 	upstream_proxies_release(&monitor->upstream);
 	free(monitor->browser.opener);
 	free(monitor->grants);
+	free(monitor->listeners);
 	free(monitor->flows);
 	free(monitor->failure);
 	free(monitor);

@@ -78,6 +78,7 @@ static void serve_ssh(struct monitor *monitor, const struct message *request)
 	*flow->ssh = (struct flow_ssh){ .remote = xstrdup(request->texts[0]),
 					.service = (enum ssh_service)request->numbers[0],
 					.uploads = request->numbers[1],
+					.errors = -1,
 					.protocol = (int)request->numbers[2] - 1,
 					.reply = -1 };
 	flow_review(flow);

@@ -23,6 +23,7 @@ static const char *const ssh_options[] = {
 	"-a",
 	"-x",
 	"-oBatchMode=yes",
+	"-oAddKeysToAgent=no",
 	"-oClearAllForwardings=yes",
 	"-oTunnel=no",
 	"-oGSSAPIDelegateCredentials=no",
@@ -158,8 +159,9 @@ struct denial *ssh_start(struct flow *flow)
 	}
 	/* A shared connection's master holds ssh's streams too, so killing ssh is not enough. */
 	flow->fd = data[0];
+	/* On macOS a socket that is closed here before it arrives there may arrive shut down. */
+	ssh->errors = errors[0];
 	fd_close(&data[1]);
-	fd_close(&errors[0]);
 	fd_close(&errors[1]);
 	if (flow->state == FLOW_OPEN)
 		return NULL;
