@@ -40,7 +40,10 @@
 #define IDLE_TICK_MS 500
 #define IDLE_AFTER_MS 3000
 #define LOGIN_SYNC_MS 2000
+/* A search for servers asks the kernel about each of the user's processes, so it slows down too. */
 #define TICKS_PER_SERVER_SEARCH 5
+#define TICKS_PER_LATE_SERVER_SEARCH 50
+#define LATE_AFTER_TICKS 600
 
 struct run {
 	struct project project;
@@ -285,7 +288,8 @@ static void on_tick(uv_timer_t *timer)
 	}
 	if (now_ms >= run->idle_from_ms && uv_timer_get_repeat(timer) == TICK_MS)
 		uv_timer_start(timer, on_tick, IDLE_TICK_MS, IDLE_TICK_MS);
-	if (++run->ticks % TICKS_PER_SERVER_SEARCH == 0)
+	bool is_late = ++run->ticks > LATE_AFTER_TICKS;
+	if (run->ticks % (is_late ? TICKS_PER_LATE_SERVER_SEARCH : TICKS_PER_SERVER_SEARCH) == 0)
 		loopback_find_closed(&run->closed_port, run->sandbox, &run->plan);
 }
 
