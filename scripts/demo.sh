@@ -29,9 +29,14 @@ fail() {
 mkdir "$scratch/docs"
 echo "hello from the docs server" >"$scratch/docs/index.html"
 : >"$scratch/docs.log"
-"$python" -u -m http.server 0 --bind 127.0.0.1 --directory "$scratch/docs" >"$scratch/docs.log" 2>&1 &
+# `-m http.server` would look this machine's name up first, which on some Macs takes 35 seconds.
+"$python" -u -c 'import http.server, os, socketserver, sys
+os.chdir(sys.argv[1])
+server = socketserver.TCPServer(("127.0.0.1", 0), http.server.SimpleHTTPRequestHandler)
+print("port", server.server_address[1])
+server.serve_forever()' "$scratch/docs" >"$scratch/docs.log" 2>&1 &
 server=$!
-until docs=$(sed -n 's/.* port \([0-9]*\) .*/\1/p' "$scratch/docs.log") && [ -n "$docs" ]; do
+until docs=$(sed -n 's/^port \([0-9][0-9]*\)$/\1/p' "$scratch/docs.log") && [ -n "$docs" ]; do
 	kill -0 $server
 	sleep 0.1
 done

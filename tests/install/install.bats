@@ -27,10 +27,10 @@ does_its_job() {
 	assert_equal "$(command -v projbox)" "$1/bin/projbox"
 	mkdir "$SCRATCH/site"
 	echo served >"$SCRATCH/site/index.html"
-	serve site python3 -u -c 'import http.server as h, os, sys
+	serve site python3 -u -c 'import http.server as h, os, socketserver, sys
 os.chdir(sys.argv[1])
-server = h.ThreadingHTTPServer(("192.0.2.10", 0), h.SimpleHTTPRequestHandler)
-print(server.server_port)
+server = socketserver.TCPServer(("192.0.2.10", 0), h.SimpleHTTPRequestHandler)
+print(server.server_address[1])
 server.serve_forever()' "$SCRATCH/site"
 	run -0 projbox --allow "allowed.test:$PORT" sh -c "curl -fsS http://allowed.test:$PORT/ >got &&
 		git add got && git commit -qm inside && ! curl -fsS http://denied.test:$PORT/ && ! touch ~/stray"

@@ -10,10 +10,10 @@ import io
 import json
 import tarfile
 import zipfile
-from http.server import ThreadingHTTPServer
 from pathlib import Path
 
 from registry import Handler, tarball
+from web import WebServer
 
 
 def publish(base, manifest, package):
@@ -67,7 +67,7 @@ def main():
     parser.add_argument("--zip", type=Path, help="to serve as /distribution.zip")
     options = parser.parse_args()
 
-    server = ThreadingHTTPServer((options.host, 0), Handler)
+    server = WebServer((options.host, 0), Handler)
     base = f"http://{options.host}:{server.server_port}"
     server.files = {}
     for number in range(options.parts):

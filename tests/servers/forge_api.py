@@ -8,8 +8,10 @@ import argparse
 import json
 import re
 import ssl
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from urllib.parse import parse_qs, urlsplit
+
+from web import WebServer
 
 BASE = "https://forge.test/team/app"
 NOW = "2024-01-01T00:00:00Z"
@@ -180,7 +182,7 @@ for name in ("certificate", "key", "token"):
 options = parser.parse_args()
 
 # gh takes no port.
-server = ThreadingHTTPServer(("forge.test", 443), Handler)
+server = WebServer(("forge.test", 443), Handler)
 context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
 context.load_cert_chain(options.certificate, options.key)
 server.socket = context.wrap_socket(

@@ -12,8 +12,10 @@ import re
 import ssl
 import subprocess
 import tempfile
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from pathlib import Path
+
+from web import WebServer
 
 LFS_TYPE = "application/vnd.git-lfs+json"
 
@@ -130,7 +132,7 @@ parser.add_argument("--auth", action="append", default=[], metavar="USER:PASSWOR
 parser.add_argument("--lfs-token", help="what a batch answer gives for each transfer")
 options = parser.parse_args()
 
-server = ThreadingHTTPServer((options.address, options.port), Handler)
+server = WebServer((options.address, options.port), Handler)
 if options.cert:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(options.cert, options.key)

@@ -1,8 +1,9 @@
 """A web server that answers "hello", and for /forever then keeps the connection open."""
 
 from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from socketserver import TCPServer
+from http.server import BaseHTTPRequestHandler
+
+from web import WebServer
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -13,11 +14,6 @@ class Handler(BaseHTTPRequestHandler):
                 self.rfile.read()
 
 
-class Server(ThreadingHTTPServer):
-    # HTTPServer's own would look this machine's name up.
-    server_bind = TCPServer.server_bind
-
-
-server = Server(("192.0.2.10", 0), Handler)
+server = WebServer(("192.0.2.10", 0), Handler)
 print(server.server_address[1], flush=True)
 server.serve_forever()

@@ -13,7 +13,9 @@ import os
 import struct
 import sys
 import urllib.request
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
+
+from web import WebServer
 
 WEBSOCKET_GUID = "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
 MODE, NAME, *REST = sys.argv[1:]
@@ -106,6 +108,6 @@ def serve_stdio():
 if MODE == "stdio":
     serve_stdio()
 else:
-    server = ThreadingHTTPServer((REST[0] if REST else "127.0.0.1", 0), Handler)
+    server = WebServer((REST[0] if REST else "127.0.0.1", 0), Handler)
     print(server.server_port, flush=True)
     server.serve_forever()

@@ -16,8 +16,10 @@ import json
 import ssl
 import sys
 import uuid
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from pathlib import Path
+
+from web import WebServer
 
 DONE = "all done"
 
@@ -196,7 +198,7 @@ class Handler(BaseHTTPRequestHandler):
         self.reply(200, stream, "text/event-stream")
 
 
-class Server(ThreadingHTTPServer):
+class Server(WebServer):
     def handle_error(self, request, client_address):
         # Agents drop their idle connections as they exit.
         if not isinstance(sys.exc_info()[1], OSError):

@@ -19,8 +19,10 @@ import socket
 import ssl
 import sys
 import time
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from urllib.parse import unquote_to_bytes
+
+from web import WebServer
 
 BLOCK = 65536
 
@@ -120,11 +122,8 @@ class Handler(BaseHTTPRequestHandler):
     do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = serve
 
 
-class Server(ThreadingHTTPServer):
+class Server(WebServer):
     request_queue_size = 1024
-
-    def server_bind(self):
-        self.socket.bind(self.server_address)
 
     def handle_error(self, *_):
         pass

@@ -5,7 +5,9 @@ redirect.py HOST BASE
 """
 
 import sys
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
+
+from web import WebServer
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -15,6 +17,6 @@ class Handler(BaseHTTPRequestHandler):
         self.end_headers()
 
 
-server = ThreadingHTTPServer((sys.argv[1], 0), Handler)
+server = WebServer((sys.argv[1], 0), Handler)
 print(server.server_port, flush=True)
 server.serve_forever()

@@ -15,7 +15,9 @@ import ssl
 import sys
 import tarfile
 import zipfile
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
+
+from web import WebServer
 
 GREETING = "hello from the registry"
 
@@ -171,7 +173,7 @@ def main():
     options = parser.parse_args()
 
     Handler.token = options.token
-    server = ThreadingHTTPServer((options.host, 0), Handler)
+    server = WebServer((options.host, 0), Handler)
     base = f"{'https' if options.tls else 'http'}://{options.host}:{server.server_port}"
     server.files = {}
     for ecosystem in (npm, cargo, go, pypi, maven):
