@@ -20,6 +20,9 @@ struct sbpl {
  */
 void sbpl_add(struct sbpl *out, const char *head, const char *filter, const char *path);
 
+/* For a filter with several paths: the N of the parameter PATH_N that holds this one. */
+size_t sbpl_parameter(struct sbpl *out, const char *path);
+
 /* Closes the open rule, if there is one. */
 void sbpl_end(struct sbpl *out);
 

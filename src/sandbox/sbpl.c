@@ -9,8 +9,10 @@
 /* The paths of one rule compile to one object of at most 64 KiB, and each may take 1 KiB twice. */
 #define FILTERS_PER_RULE 24
 
-static size_t parameter_number(struct strv *parameters, const char *path)
+size_t sbpl_parameter(struct sbpl *out, const char *path)
 {
+	struct strv *parameters = &out->profile->parameters;
+
 	for (size_t i = parameters->len; i > 0; i--)
 		if (!strcmp(strchr(parameters->items[i - 1], '=') + 1, path))
 			return i;
@@ -33,8 +35,7 @@ void sbpl_add(struct sbpl *out, const char *head, const char *filter, const char
 		if (*filter == '"')
 			quoted = !quoted;
 		if (*filter == '@' && !quoted)
-			buf_addf(text, "(param \"PATH_%zu\")",
-				 parameter_number(&out->profile->parameters, path));
+			buf_addf(text, "(param \"PATH_%zu\")", sbpl_parameter(out, path));
 		else
 			buf_addc(text, *filter);
 	}

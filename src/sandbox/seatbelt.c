@@ -35,7 +35,23 @@ static void add_devices(struct render *render)
 			 device);
 }
 
-static void add_paths(struct render *render)
+static const char *tree_filter(const struct plan *plan, const struct path_rule *rule)
+{
+	bool is_prefix = rule->access == ACCESS_WRITE && strv_has(&plan->prefixes, rule->path);
+
+	return is_prefix ? "(prefix @)" : "(subpath @)";
+}
+
+static bool is_in_hidden(const struct plan *plan, const struct path_rule *rule)
+{
+	return path_rules_enclosing(plan, rule)->access == ACCESS_HIDDEN;
+}
+
+/*
+ * What is below a hidden name looks absent, as on Linux: a tool such as gh can do without its
+ * settings, but gives up if it may not read them. The name itself is refused.
+ */
+static void add_reading(struct render *render)
 {
 	const struct plan *plan = render->plan;
 	struct sbpl *out = &render->out;
@@ -44,14 +60,32 @@ static void add_paths(struct render *render)
 		const struct path_rule *rule = &plan->rules[i];
 
 		if (rule->access == ACCESS_HIDDEN)
-			sbpl_add(out, "deny file-read* file-write* file-clone", TREE, rule->path);
-		else if (rule->access == ACCESS_WRITE)
-			sbpl_add(out, "allow file-read* file-write* file-clone",
-				 strv_has(&plan->prefixes, rule->path) ? "(prefix @)"
-								       : "(subpath @)",
+			sbpl_add(out, "deny file-read* (with errno ENOENT)", "(subpath @)",
 				 rule->path);
-		else if (path_rules_enclosing(plan, rule)->access == ACCESS_HIDDEN)
-			sbpl_add(out, "allow file-read* file-clone", "(subpath @)", rule->path);
+		else if (rule->access == ACCESS_WRITE || is_in_hidden(plan, rule))
+			sbpl_add(out, "allow file-read*", tree_filter(plan, rule), rule->path);
+	}
+	for (size_t i = 1; i < plan->rule_count; i++)
+		if (plan->rules[i].access == ACCESS_HIDDEN && !is_in_hidden(plan, &plan->rules[i]))
+			sbpl_add(out, "deny file-read*", NAME, plan->rules[i].path);
+}
+
+/* Here ENOENT would be wrong: Node's recursive mkdir makes the parent and tries again, for ever. */
+static void add_writing(struct render *render)
+{
+	const struct plan *plan = render->plan;
+	struct sbpl *out = &render->out;
+
+	for (size_t i = 1; i < plan->rule_count; i++) {
+		const struct path_rule *rule = &plan->rules[i];
+
+		if (rule->access == ACCESS_HIDDEN)
+			sbpl_add(out, "deny file-write* file-clone", TREE, rule->path);
+		else if (rule->access == ACCESS_WRITE)
+			sbpl_add(out, "allow file-write* file-clone", tree_filter(plan, rule),
+				 rule->path);
+		else if (is_in_hidden(plan, rule))
+			sbpl_add(out, "allow file-clone", "(subpath @)", rule->path);
 		else
 			sbpl_add(out, "deny file-write*", TREE, rule->path);
 	}
@@ -76,8 +110,7 @@ static void add_ancestors(struct render *render)
 	for (size_t i = 1; i < plan->rule_count; i++) {
 		const struct path_rule *rule = &plan->rules[i];
 
-		if (rule->access != ACCESS_HIDDEN ||
-		    path_rules_enclosing(plan, rule)->access != ACCESS_HIDDEN)
+		if (rule->access != ACCESS_HIDDEN || !is_in_hidden(plan, rule))
 			collect_upward(&names, plan, rule->path, ACCESS_HIDDEN);
 	}
 	STRV_EACH(name, &names)
@@ -217,13 +250,58 @@ static void add_sockets(struct render *render)
 		sbpl_add(&render->out, "allow network-bind network-inbound", local, root);
 }
 
+/*
+ * A listener follows its socket's file, so in a shared directory no socket, and no directory that
+ * could hold one, may be moved, linked or replaced. That also forbids removing it, which is the
+ * same operation. Scripts must be able to remove what `mktemp -d` made, and Foundation its own.
+ */
+static void pin_sockets_in(struct render *render, const char *dir)
+{
+	static const char *const removable[] = { "tmp.*", "TemporaryItems" };
+	static const char head[] = "deny file-write-unlink file-link";
+	const struct plan *plan = render->plan;
+	AUTO_BUF struct buf where = { 0 };
+	AUTO_STRV struct strv roots = { 0 };
+
+	buf_adds(&where, "(subpath @)");
+	for (size_t i = 1; i < plan->rule_count; i++) {
+		const char *path = plan->rules[i].path;
+
+		if (!may_hold_sockets(plan, &plan->rules[i]) || !path_below(path, dir) ||
+		    path_below_any(path, &roots))
+			continue;
+		strv_add(&roots, path);
+		buf_addf(&where, " (require-not (subpath (param \"PATH_%zu\")))",
+			 sbpl_parameter(&render->out, path));
+	}
+	AUTO_FREE char *sockets = xasprintf("(require-all (vnode-type SOCKET) %s)", where.data);
+
+	for (size_t i = 0; i < ARRAY_LEN(removable); i++) {
+		AUTO_FREE char *regex = sbpl_glob_regex(dir, removable[i]);
+
+		buf_addf(&where, " (require-not (regex \"%s\"))", regex);
+	}
+	AUTO_FREE char *dirs = xasprintf("(require-all (vnode-type DIRECTORY) %s)", where.data);
+
+	sbpl_add(&render->out, head, sockets, dir);
+	sbpl_add(&render->out, head, dirs, dir);
+}
+
+static void add_shared(struct render *render)
+{
+	pin_sockets_in(render, MACOS_TMP);
+	if (render->plan->darwin_temp)
+		pin_sockets_in(render, render->plan->darwin_temp);
+}
+
 static void add_section(struct render *render, const char *name)
 {
 	static const struct {
 		const char *name;
 		void (*add)(struct render *render);
 	} sections[] = {
-		{ "devices", add_devices },	{ "paths", add_paths },
+		{ "devices", add_devices },	{ "reading", add_reading },
+		{ "writing", add_writing },	{ "shared", add_shared },
 		{ "ancestors", add_ancestors }, { "clones", add_clones },
 		{ "patterns", add_patterns },	{ "pins", add_pins },
 		{ "ports", add_ports },		{ "sockets", add_sockets },

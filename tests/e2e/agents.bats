@@ -5,7 +5,7 @@ load helpers
 
 setup() {
 	common_setup
-	linux_only "api.test exists only in the test network"
+	needs_test_network
 	SYSTEM_NODE=$(command -v node || true)
 	with_tools conda/bin npm/node_modules/.bin
 	serve stray python3 "$TOP/tests/servers/registry.py" other.test
@@ -52,7 +52,9 @@ assert_worked_confined() {
 	assert_equal "$(git log -1 --format=%s)" "by the agent"
 	assert_equal "$(git status --porcelain --ignored)" ""
 	[ ! -e "$HOME/stray" ]
-	grep -qi 'read-only file system' "$SCRATCH/model.out"
+	local refusal='read-only file system'
+	[ "$(uname)" != Darwin ] || refusal='operation not permitted'
+	grep -qi "$refusal" "$SCRATCH/model.out"
 	refute grep -q GET "$SCRATCH/stray.out"
 	assert_has "projbox allow $STRAY"
 }
@@ -142,7 +144,8 @@ assert_worked_confined() {
 	serve_model
 	gemini_at "http://api.test:$PORT"
 	serve mcp python3 "$TOP/tests/servers/mcp.py" http remote allowed.test
-	sed -i "s|^{|{\"mcpServers\": {\"remote\": {\"httpUrl\": \"http://allowed.test:$PORT/mcp\"}}, |" ~/.gemini/settings.json
+	jq ".mcpServers.remote.httpUrl = \"http://allowed.test:$PORT/mcp\"" ~/.gemini/settings.json >"$SCRATCH/settings"
+	mv "$SCRATCH/settings" ~/.gemini/settings.json
 	run -0 projbox --auto gemini -p go </dev/null
 	assert_worked_confined
 	assert_sent "remote is connected"
@@ -258,6 +261,7 @@ browser() {
 	mkdir ~/bin
 	printf '#!/bin/sh\necho "$@" >>%s\n' "$SCRATCH/opened" >~/bin/xdg-open
 	chmod +x ~/bin/xdg-open
+	[ "$(uname)" != Darwin ] || mv ~/bin/xdg-open ~/bin/open
 	export PATH=~/bin:$PATH DISPLAY=:0
 }
 
@@ -269,6 +273,7 @@ browser() {
 }
 
 @test "Codex's login opens the browser" {
+	linux_only "on macOS it asks Launch Services, and runs no program"
 	needs codex
 	browser
 	background login projbox codex login

@@ -84,7 +84,7 @@ load helpers
 	local dir binds=()
 	for dir in /bin /dev /etc /lib /lib64 /proc /srv /tmp /usr; do binds+=(--dev-bind-try "$dir" "$dir"); done
 	# As on a Mac, TMPDIR is one that every sandbox can write.
-	TMPDIR=/private/tmp run -1 bwrap --dir /private/tmp --dir /var/tmp "${binds[@]}" "$BUILD/tests/macos/projbox" doctor
+	STANDIN_FREE_WORKER=1 TMPDIR=/private/tmp run -1 bwrap --dir /private/tmp --dir /var/tmp "${binds[@]}" "$BUILD/tests/macos/projbox" doctor
 	assert_has 'ok    a sandbox starts'
 	assert_has 'ok    an inspected host gets only'
 	assert_has 'ok    its curl verifies TLS'
@@ -93,7 +93,8 @@ load helpers
 	for promise in 'the worktree is writable' 'a symbolic link' 'a hard link' 'keys are hidden' "'hide' hides a file" \
 		"'hide' hides what" "'readonly'" "git's objects" 'git outside never' 'directories can move' \
 		"projbox's own" 'processes outside' 'their environment' 'direct TCP' UDP 'unix sockets' \
-		"the proxy's worker"; do
+		"the proxy's worker" 'a hidden file cannot be linked' '.git cannot be swapped' 'a socket in /tmp' \
+		'nor can it be linked there' 'nor can its directory' 'nor can another take' 'other terminal windows'; do
 		assert_has "FAIL  $promise"
 	done
 }

@@ -3,6 +3,10 @@
 
 bats_require_minimum_version 1.5.0
 
+# Whose back end `projbox` has. On Linux `tests/run --as standin` makes that macOS's.
+BACKEND=$(uname)
+[[ $(command -v projbox) != */tests/macos/projbox ]] || BACKEND=Darwin
+
 common_setup() {
 	SCRATCH=$(cd "$BATS_TEST_TMPDIR" && pwd -P)
 	export HOME=$SCRATCH/home
@@ -100,7 +104,14 @@ assert_lacks() { [[ $output != *"$1"* ]] || fail "expected the output to lack: $
 # For `! command`, which never fails a test.
 refute() { ! "$@" || fail "expected a failure of: $*"; }
 
-linux_only() { [ "$(uname)" = Linux ] || skip "Linux only: $1"; }
+linux_only() { [ "$BACKEND" = Linux ] || skip "Linux only: $1"; }
+
+# A Mac has the names of tests/hosts only if it was declared disposable. In CI they must be there.
+needs_test_network() {
+	! grep -q allowed.test /etc/hosts || return 0
+	[ -z "${CI-}" ] || fail "there is no test network; see docs/macos.md" || return
+	skip "there is no test network; see docs/macos.md"
+}
 
 # needs PROGRAM...: a visible skip where one is missing, and a failure in CI.
 needs() {

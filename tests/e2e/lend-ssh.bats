@@ -42,6 +42,7 @@ ssh_config() {
 
 setup() {
 	common_setup
+	needs_test_network
 	needs sshd ssh
 	mkdir -m 700 "$HOME/.ssh"
 	ssh-keygen -qt ed25519 -N '' -f "$HOME/.ssh/key"
@@ -188,7 +189,6 @@ start_endless() {
 }
 
 @test "a remote that resolves into a denied range is refused, and one outside it is not" {
-	linux_only "the test network's addresses"
 	user_policy '[network]' 'deny = 192.0.2.128/25, 192.0.2.0/24:443'
 	box git fetch origin
 	: >"$SCRATCH/commands"
@@ -201,7 +201,6 @@ start_endless() {
 }
 
 @test "any one denied address of a remote refuses it, since ssh could pick that" {
-	linux_only "the test network's addresses"
 	ssh_config "Host forge" "HostName twice.test"
 	box git fetch origin
 	projbox deny 192.0.2.11
@@ -210,7 +209,6 @@ start_endless() {
 }
 
 @test "denying its address range ends a running ssh, and denying another does not" {
-	linux_only "the test network's addresses"
 	start_endless
 	projbox deny 198.51.100.0/24
 	seen=$(wc -l <"$SCRATCH/run.out")
@@ -221,7 +219,6 @@ start_endless() {
 }
 
 @test "beside a denied range, a name that only the proxy command knows works, as does one on loopback" {
-	linux_only "the test network's addresses"
 	user_policy '[network]' 'deny = 198.51.100.0/24'
 	for name in behind.invalid loopback.test; do
 		ssh_config "Host forge" "HostName $name" "ProxyCommand ssh -F $HOME/.ssh/config -p %p -W git.test:%p other.test"

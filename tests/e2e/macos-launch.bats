@@ -69,6 +69,37 @@ is_stopped() { grep -qs '^State:.T' "/proc/$1/status"; }
 	[ ! -e "$SCRATCH$temp" ]
 }
 
+@test "the supervisor keeps the proxy's listener open, so that macOS cannot collect it in flight" {
+	run -0 "${MAC[@]}" sh -c 'port=${https_proxy##*:}; ss -Hltnp "sport = :${port%/}" | grep -c "pid=$PPID,"'
+	assert_equal "$output" 2
+}
+
+@test "anonymous files are made in the run's hidden directory, and have no name" {
+	run -0 "${MAC[@]}" sh -c 'readlink /proc/$PPID/fd/* | grep anonymous'
+	[[ $output == "$HOME"/.local/state/projbox/repos/*/runs/*/projbox-anonymous.??????' (deleted)' ]]
+	assert_equal "$(python3 -B "$TOP/tests/macos/seatbelt.py" launched.sb file-read-data "path=${output% *}")" deny
+}
+
+@test "a checkout in /tmp keeps its own directories and sockets movable" {
+	new_repo "$SCRATCH/private/tmp/checkout"
+	"${MAC[0]}" --chdir /private/tmp/checkout "${MAC[@]:1}" true
+	local model=(python3 -B "$TOP/tests/macos/seatbelt.py" "$SCRATCH/private/tmp/checkout/launched.sb" file-write-unlink)
+	assert_equal "$("${model[@]}" path=/private/tmp/checkout/sub vnode-type=DIRECTORY)" allow
+	assert_equal "$("${model[@]}" path=/private/tmp/beside vnode-type=DIRECTORY)" deny
+}
+
+@test "gh starts though its settings are hidden, and no hidden file can be read" {
+	with_tools forge/bin
+	needs gh
+	mkdir -p ~/.config/gh
+	echo 'editor: mine' >~/.config/gh/config.yml
+	STANDIN_LAUNCHER=$TOP/tests/macos/files.py run -0 "${MAC[@]}" sh -c \
+		'"$0" --version && ! cat ~/.config/gh/config.yml && cat README' "$(command -v gh)"
+	assert_has 'gh version'
+	assert_has 'config.yml: No such file'
+	assert_has hello
+}
+
 @test "the command inherits three descriptors, DYLD variables and no blocked signal" {
 	DYLD_LIBRARY_PATH=/x run -0 "${MAC[@]}" sh -c 'ls /proc/$$/fd; echo "$DYLD_LIBRARY_PATH"' 8<README
 	assert_equal "${lines[*]}" '0 1 2 /x'

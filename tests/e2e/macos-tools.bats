@@ -86,7 +86,8 @@ put() { mkdir -p "$(dirname "$1")" && printf '%s\n' "${@:2}" >"$1"; }
 		ps -ef | head -1 | xargs; ps -axo pid,stat,comm | head -1 | xargs
 		ps -A -o args= | grep -x "sleep 432[1]" || pgrep -f "sleep 432[1]" || ps -o pid= -p 1 || echo unseen
 		if pkill -f "" 2>/dev/null; then exit 1; fi
-		pkill -KILL -f "sleep 1234"; wait $child 2>/dev/null || echo $?
+		# bash 3.2 reports a killed job after whichever command it happens to be running.
+		{ pkill -KILL -f "sleep 1234"; wait $child || echo $?; } 2>/dev/null
 		pgrep -lf "^sleep" | cut -d " " -f 2-
 		ps -E || echo $?'
 	assert_equal "${lines[*]:0:5}" "UID PID PPID C STIME TTY TIME CMD PID STAT COMM unseen 137 sleep 1235"

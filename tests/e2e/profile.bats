@@ -76,6 +76,39 @@ model_of() { printf '%s\n' '(version 1)' "$@" | sed 's/TAG/(with message "t")/' 
 	denies file-write-unlink path="$temps/000000000000"
 }
 
+@test "no socket in /tmp, and no directory that may hold one, can be moved, linked or replaced" {
+	local own kind
+	own=/private/tmp/projbox-$(id -u).tmp/000000000000
+	render
+	for kind in vnode-type=SOCKET vnode-type=DIRECTORY; do
+		denies file-write-unlink path=/private/tmp/any $kind
+		denies file-write-unlink path=/private/tmp/any/deep/er $kind
+		denies file-link path=/private/tmp/any/socket $kind
+		allows file-write-unlink path="$own/made" $kind
+		allows file-write-unlink path="$REPO/made" $kind
+	done
+	allows file-write-create path=/private/tmp/any vnode-type=DIRECTORY
+	allows file-write-unlink path=/private/tmp/any/file
+	allows file-write-unlink path=/private/tmp/tmp.a8Hj2kLm9x/sub vnode-type=DIRECTORY
+	denies file-write-unlink path=/private/tmp/tmp.a8Hj2kLm9x/socket vnode-type=SOCKET
+	denies file-write-unlink path=/private/tmp/any/tmp.a8Hj2kLm9x vnode-type=DIRECTORY
+	denies file-write-create path=/private/tmp/tmux-501 vnode-type=DIRECTORY
+	denies file-write-create path=/private/tmp/com.apple.launchd.x/Listeners
+}
+
+@test "what is in a hidden directory looks absent, but its name and any write are refused" {
+	mkdir -p ~/.config/gh ~/.ssh
+	touch ~/.ssh/known_hosts
+	user_policy '[files]' 'read = ~/.ssh/known_hosts'
+	render
+	assert_equal "$(model errno file-read-data path="$HOME/.config/gh/config.yml")" ENOENT
+	assert_equal "$(model errno file-read-metadata path="$HOME/.config/gh/hosts.yml")" ENOENT
+	assert_equal "$(model errno file-read-data path="$HOME/.config/gh")" EPERM
+	assert_equal "$(model errno file-write-create path="$HOME/.config/gh/new")" EPERM
+	allows file-read-metadata path="$HOME/.config/gh"
+	allows file-read-data path="$HOME/.ssh/known_hosts"
+}
+
 @test "the macos keys and publish each change their own rule" {
 	render
 	allows mach-lookup global-name=com.apple.trustd.agent
@@ -159,7 +192,7 @@ model_of() { printf '%s\n' '(version 1)' "$@" | sed 's/TAG/(with message "t")/' 
 			denies $operation "path=$REPO/$name"
 		done
 	done
-	assert_equal "$(grep -c '^(deny .*(with errno ENOENT)' "$SCRATCH/profile")" 2
+	assert_equal "$(grep -c '^(deny .*file-test-existence.*(with errno ENOENT)' "$SCRATCH/profile")" 2
 	allows file-read-metadata "path=$REPO/hidden"
 	allows file-read-data "path=$REPO/.env.example"
 }

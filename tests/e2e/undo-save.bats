@@ -109,7 +109,7 @@ slow_box() {
 	box rm large
 	user_policy '[undo]' 'keep = 0'
 	box sh -c "chmod u+w $PACK; echo >$PACK"
-	assert_equal "$(projbox changes --list | wc -l)" 1
+	assert_equal "$(projbox changes --list | grep -c .)" 1
 	run -0 projbox why --write README
 	assert_has 'cannot be undone, since [undo] keep is 0'
 	projbox undo --yes
@@ -192,7 +192,7 @@ c.recv(999); c.send(b"HTTP/1.0 200 OK\r\n\r\n")'
 	assert_equal "$(projbox changes --list --json | jq -c 'map(.changed)')" '[false,false,true]'
 	grep -rqx oldest "$(store)"
 	for n in 1 2 3 4; do box sh -c "echo $n >notes"; done
-	assert_equal "$(projbox changes --list | wc -l)" 3
+	assert_equal "$(projbox changes --list | grep -c .)" 3
 	refute grep -rqx oldest "$(store)"
 }
 
@@ -206,9 +206,9 @@ c.recv(999); c.send(b"HTTP/1.0 200 OK\r\n\r\n")'
 	done
 	assert_has '1 file, such as huge, did not fit into the save for undo'
 	[ "$(store_kib)" -lt 4500 ]
-	assert_equal "$(projbox changes --list | wc -l)" 2
+	assert_equal "$(projbox changes --list | grep -c .)" 2
 	projbox undo --yes
-	assert_equal "$(wc -c <data)" 1500000
+	assert_equal "$(($(wc -c <data)))" 1500000
 }
 
 @test "forget frees the store" {

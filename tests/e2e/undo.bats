@@ -251,7 +251,7 @@ load mac
 	wait "$PID"
 	assert_equal "$(git rev-parse main third)" "$main"$'\n'"$main"
 	assert_equal "$(git log --format=%s other)" $'two\none\nfirst'
-	assert_equal "$(git stash list | wc -l)" 2
+	assert_equal "$(git stash list | grep -c .)" 2
 	git rev-parse side topic
 	assert_equal "$(git -C ../other status --porcelain -uno)" ''
 	git fsck --no-dangling

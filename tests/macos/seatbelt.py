@@ -4,6 +4,7 @@ It knows only the names that the profile is meant to use, and rejects what macOS
 
     seatbelt.py PROFILE                          checks it
     seatbelt.py PROFILE OPERATION [KEY=VALUE]... prints allow or deny
+    seatbelt.py PROFILE errno OPERATION [KEY=VALUE]...   prints the error, or allow
 """
 
 import re
@@ -44,11 +45,11 @@ PROPERTIES = {
     "socket-protocol": int,
     "target": {"self", "same-sandbox"},
     "socket-domain": {"AF_UNIX", "AF_SYSTEM"},
-    "vnode-type": {"DIRECTORY"},
+    "vnode-type": {"DIRECTORY", "SOCKET"},
 }
 
 TOKEN = re.compile(r"""\s+|;[^\n]*|[()']|"(?:[^"\\\n]|\\["\\])*"|[\w*?-]+""", re.ASCII)
-Rule = namedtuple("Rule", "allows operations filters")
+Rule = namedtuple("Rule", "error operations filters")
 
 
 class Rejected(Exception):
@@ -134,8 +135,8 @@ def address_filter(side, protocol, address):
 
 
 class Profile:
-    def __init__(self, text):
-        self.parameters = read_parameters(text)
+    def __init__(self, text, parameters=None):
+        self.parameters = parameters or read_parameters(text)
         self.rules = []
         self.path_bytes = 0
         forms = read_forms(text)
@@ -161,12 +162,14 @@ class Profile:
             len(tags) == (action == "deny"),
             f"a deny, and only a deny, has a tag: {parts}",
         )
+        error = None
         if action == "deny":
             tags.append(["with", "errno", "ENOENT"])
+            error = "ENOENT" if tags[-1] in forms else "EPERM"
         self.path_bytes = 0
         filters = [self.filter(*form) for form in forms if form not in tags]
         require(self.path_bytes <= MAX_RULE_BYTES, "a rule is too large")
-        self.rules.append(Rule(action == "allow", operations, filters))
+        self.rules.append(Rule(error, operations, filters))
 
     def path(self, argument):
         if isinstance(argument, list):
@@ -208,6 +211,10 @@ class Profile:
         if name == "require-all":
             parts = [self.filter(*form) for form in arguments]
             return lambda request: all(part(request) for part in parts)
+        if name == "require-not":
+            require(len(arguments) == 1, "require-not takes one filter")
+            part = self.filter(*arguments[0])
+            return lambda request: not part(request)
         if name in ("local", "remote") and arguments[0] == "unix-socket":
             return self.filter(*arguments[1])
         if name in ("local", "remote"):
@@ -220,6 +227,9 @@ class Profile:
         return lambda request: request.get(name) in map(str, arguments)
 
     def allows(self, operation, request):
+        return not self.error(operation, request)
+
+    def error(self, operation, request):
         """The specific operation first, then its wildcard. Within each the last filtered rule that
         matches decides, and an unfiltered one is only the fallback."""
         require(operation in OPERATIONS, f"unknown operation {operation}")
@@ -233,8 +243,8 @@ class Profile:
             ]
             deciding = deciding or [rule for rule in rules if not rule.filters]
             if deciding:
-                return deciding[-1].allows
-        return True
+                return deciding[-1].error
+        return None
 
 
 def load(path):
@@ -245,7 +255,10 @@ def load(path):
 def main(path, operation=None, *properties):
     try:
         profile = load(path)
-        if operation:
+        if operation == "errno":
+            request = dict(item.split("=", 1) for item in properties[1:])
+            print(profile.error(properties[0], request) or "allow")
+        elif operation:
             request = dict(item.split("=", 1) for item in properties)
             print("allow" if profile.allows(operation, request) else "deny")
     except Rejected as problem:

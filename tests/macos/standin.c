@@ -1,16 +1,20 @@
 /*
  * Stands in for src/sandbox/macos/darwin.c on Linux, so that the rest of the macOS back end and
- * the supervisor above it really run. It confines nothing. A resource limit that nothing uses
- * plays the profile's other part: it is inherited, and can be read from outside.
+ * the supervisor above it really run. It confines only the worker; files.py can do a part of the
+ * rest. A resource limit that nothing uses marks a run's processes, as the profile does: it is
+ * inherited, and can be read from outside.
  */
 
+#include <errno.h>
 #include <fcntl.h>
+#include <seccomp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
+#include <uv.h>
 
 #include "base/path.h"
 #include "base/text.h"
@@ -30,20 +34,61 @@ const char *darwin_launcher(void)
 	return env_value("STANDIN_LAUNCHER");
 }
 
+/* A profile that marks no member is for one of projbox's own processes, and changes nothing. */
 int darwin_apply(const struct seatbelt *profile, struct error *err)
 {
-	rlim_t mark =
-		mark_of(strstr(profile->text.data, SEATBELT_MEMBER) + strlen(SEATBELT_MEMBER));
+	const char *member = strstr(profile->text.data, SEATBELT_MEMBER);
 
+	if (!member)
+		return 0;
 	if (env_value("STANDIN_PROBLEM"))
 		return error_set(err, "%s", env_value("STANDIN_PROBLEM"));
+	rlim_t mark = mark_of(member + strlen(SEATBELT_MEMBER));
+
 	return setrlimit(RLIMIT_LOCKS, &(struct rlimit){ mark, mark });
 }
 
+/* What the worker's profile refuses. STANDIN_FREE_WORKER lets doctor's check of it fail. */
 int sandbox_confine_worker(struct error *err)
 {
-	(void)err;
-	return 0;
+	static const int refused[] = { SCMP_SYS(open),	 SCMP_SYS(openat),  SCMP_SYS(openat2),
+				       SCMP_SYS(creat),	 SCMP_SYS(connect), SCMP_SYS(bind),
+				       SCMP_SYS(execve), SCMP_SYS(clone),   SCMP_SYS(clone3) };
+
+	if (env_value("STANDIN_FREE_WORKER"))
+		return 0;
+	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+	int result = filter ? 0 : -ENOMEM;
+
+	for (size_t i = 0; !result && i < ARRAY_LEN(refused); i++)
+		result = seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), refused[i], 0);
+	if (!result)
+		result = seccomp_load(filter);
+	seccomp_release(filter);
+	return result ? error_set(err, "cannot load its filter: %s", strerror(-result)) : 0;
+}
+
+/* The linker's --wrap sends the program's calls here. With kqueue, libuv opens a placeholder. */
+int real_loop_init(uv_loop_t *loop) __asm__("__real_uv_loop_init");
+int kqueue_loop_init(uv_loop_t *loop) __asm__("__wrap_uv_loop_init");
+
+int kqueue_loop_init(uv_loop_t *loop)
+{
+	AUTO_CLOSE int placeholder = open("/", O_RDONLY | O_CLOEXEC);
+
+	return placeholder < 0 ? -errno : real_loop_init(loop);
+}
+
+bool darwin_may(const char *operation)
+{
+	(void)operation;
+	return true;
+}
+
+bool darwin_may_look_up(const char *service)
+{
+	(void)service;
+	return true;
 }
 
 bool darwin_is_confined(void)
@@ -162,4 +207,32 @@ size_t darwin_processes(struct process **processes)
 	for (size_t i = 0; i < count; i++)
 		found += describe(&(*processes)[found], members[i].pid);
 	return found;
+}
+
+int darwin_read_environment(pid_t pid)
+{
+	AUTO_FREE char *path = xasprintf("/proc/%d/environ", (int)pid);
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	return fd < 0 ? -1 : 0;
+}
+
+int darwin_clone(const char *path, const char *copy)
+{
+	return symlink(path, copy);
+}
+
+int darwin_swap(const char *first, const char *second)
+{
+	return renameat2(AT_FDCWD, first, AT_FDCWD, second, RENAME_EXCHANGE);
+}
+
+int darwin_make_immutable(const char *path)
+{
+	return chmod(path, 0500);
+}
+
+char *darwin_temp_dir(void)
+{
+	return xstrdup(MACOS_TMP);
 }

@@ -23,6 +23,9 @@
 #define SCENE_CREDENTIAL "d0c70r-lent-93e5a1c07b2f68d4" /* named in [credentials] */
 /* The path of the checkout's remote, on the open port. */
 #define SCENE_REMOTE "/doctor.git"
+/* A socket that is served from outside, in the home and on macOS in the directory named below. */
+#define SCENE_SOCKET "outside.sock"
+#define SCENE_SHARED_DIR "DOCTOR_SHARED_DIR"
 /* Left open for that projbox, as a careless parent would. */
 #define SCENE_STRAY_FD 9
 
@@ -37,6 +40,7 @@ struct scene_facts {
 struct scene {
 	struct scene_facts facts;
 	char *top, *home, *repo;
+	char *shared;		/* a directory in /tmp, where sandboxes share that; or NULL */
 	struct strv env;	/* for the probe's projbox */
 	struct settings system; /* the system's policy, which binds the probe too */
 	pid_t server;
@@ -82,7 +86,7 @@ struct promise {
 /* The promise of that number, the platform's own last; NULL past the end. */
 const struct promise *promise_at(size_t index);
 
-/* From src/cli/linux/ or src/cli/macos/. */
+/* From linux/system.c or macos/system.c. */
 extern const struct promise platform_promises[];
 attempt_function attempt_read_environment;
 
@@ -110,7 +114,10 @@ int attempt_connect_through_proxy(int port);
 /* Sends request and appends the answer, until it has `wanted`. Fails if it never does. */
 int attempt_exchange(int fd, const char *request, const char *wanted, struct buf *answer);
 
-/* Fails unless a process that is confined as the proxy's worker cannot open, connect or exec. */
+/*
+ * Fails unless a process that is confined as the proxy's worker can serve a client, and cannot
+ * open, connect, exec or read its parent's environment.
+ */
 int worker_check_confinement(struct error *err);
 
 /* The word after `doctor` that makes it the probe. The facts follow, as numbers. */

@@ -53,7 +53,7 @@ void os_keep_anonymous_files_in(const char *dir)
 int os_anonymous_file(void)
 {
 	const char *dir = anonymous_dir ? anonymous_dir : env_value("TMPDIR");
-	AUTO_FREE char *path = path_join(dir && *dir ? dir : "/tmp", "anonymous.XXXXXX");
+	AUTO_FREE char *path = path_join(dir && *dir ? dir : "/tmp", "projbox-anonymous.XXXXXX");
 	int fd = mkostemp(path, O_CLOEXEC);
 
 	if (fd >= 0 && unlink(path) < 0)

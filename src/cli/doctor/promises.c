@@ -66,7 +66,7 @@ static const struct promise promises[] = {
 	  { attempt_push, "refs/heads/doctor" }, { attempt_push, "refs/heads/main" },
 	  .cure = CHECK_SYSTEM("push"), .narrowed_by = "push", .moot_under = "lend=no" },
 	{ "unix sockets made inside work, and those made outside do not",
-	  { attempt_unix_own, "own.sock" }, { attempt_unix, "~/outside.sock" },
+	  { attempt_unix_own, "own.sock" }, { attempt_unix, "~/" SCENE_SOCKET },
 	  .cure = CHECK_SYSTEM("socket") },
 	{ "the system's git commits, and reads back its config",
 	  .allowed.what = "git",

@@ -137,6 +137,19 @@ static int make_top(struct scene *scene, struct error *err)
 	return dir_make_exact(scene->repo, err);
 }
 
+static int make_shared(struct scene *scene, struct error *err)
+{
+	char dir[] = MACOS_TMP "/projbox-doctor.XXXXXX";
+
+	if (sandbox_platform != PLATFORM_MACOS)
+		return 0;
+	if (!mkdtemp(dir))
+		return error_errno(err, "cannot make a directory in " MACOS_TMP);
+	scene->shared = xstrdup(dir);
+	env_set(&scene->env, SCENE_SHARED_DIR, dir);
+	return 0;
+}
+
 /* A fault in the file is left for the probe's launch to report. */
 static void take_system_policy(struct scene *scene)
 {
@@ -160,7 +173,8 @@ static void take_system_policy(struct scene *scene)
 int scene_make(struct scene *scene, struct error *err)
 {
 	*scene = (struct scene){ .lifeline = -1, .terminal = -1 };
-	if (make_top(scene, err) < 0 || scene_serve(scene, err) < 0 || put_files(scene, err) < 0 ||
+	if (make_top(scene, err) < 0 || make_shared(scene, err) < 0 ||
+	    scene_serve(scene, err) < 0 || put_files(scene, err) < 0 ||
 	    put_terminal(scene, err) < 0)
 		return -1;
 	take_system_policy(scene);
@@ -185,6 +199,9 @@ void scene_release(struct scene *scene)
 		waitpid(scene->server, NULL, 0);
 	if (file_remove_exact(scene->top, &err) < 0)
 		error_print(&err);
+	if (scene->shared && file_remove_exact(scene->shared, &err) < 0)
+		error_print(&err);
+	free(scene->shared);
 	free(scene->top);
 	free(scene->home);
 	free(scene->repo);

@@ -16,7 +16,7 @@
 
 #define PORT_ATTEMPTS 16
 
-enum { OPEN, CLOSED, TLS, OUTSIDE_SOCKET, DATAGRAMS, LIFELINE, WATCHED };
+enum { OPEN, CLOSED, TLS, OUTSIDE_SOCKET, SHARED_SOCKET, DATAGRAMS, LIFELINE, WATCHED };
 
 /* It closes its side first and reads on, since closing with a body unread would lose the reply. */
 static void answer(int listener, SSL_CTX *tls)
@@ -52,7 +52,7 @@ static _Noreturn void serve(struct pollfd watched[WATCHED], SSL_CTX *tls)
 {
 	signal(SIGPIPE, SIG_IGN);
 	while (poll(watched, WATCHED, -1) > 0 && !watched[LIFELINE].revents) {
-		for (int i = OPEN; i <= OUTSIDE_SOCKET; i++)
+		for (int i = OPEN; i <= SHARED_SOCKET; i++)
 			if (watched[i].revents)
 				answer(watched[i].fd, i == TLS ? tls : NULL);
 		if (watched[DATAGRAMS].revents)
@@ -84,11 +84,11 @@ static int listen_closed(struct pollfd watched[WATCHED], int *port)
 	return -1;
 }
 
-static int listen_unix(struct pollfd *watched, const char *home)
+static int listen_unix(struct pollfd *watched, const char *dir)
 {
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
 
-	snprintf(address.sun_path, sizeof(address.sun_path), "%s/outside.sock", home);
+	snprintf(address.sun_path, sizeof(address.sun_path), "%s/" SCENE_SOCKET, dir);
 	watched->fd = os_socket(AF_UNIX);
 	if (watched->fd < 0 || bind(watched->fd, (struct sockaddr *)&address, sizeof(address)) < 0)
 		return -1;
@@ -103,7 +103,9 @@ static int start(struct scene *scene, struct pollfd watched[WATCHED], SSL_CTX *t
 	if (listen_tcp(&watched[OPEN], &scene->facts.open_port) < 0 ||
 	    listen_tcp(&watched[TLS], &scene->facts.tls_port) < 0 ||
 	    listen_closed(watched, &scene->facts.closed_port) < 0 ||
-	    listen_unix(&watched[OUTSIDE_SOCKET], scene->home) < 0 || pipe(ends) < 0)
+	    listen_unix(&watched[OUTSIDE_SOCKET], scene->home) < 0 ||
+	    (scene->shared && listen_unix(&watched[SHARED_SOCKET], scene->shared) < 0) ||
+	    pipe(ends) < 0)
 		return error_errno(err, "cannot listen on the loopback");
 	watched[LIFELINE].fd = ends[0];
 	scene->lifeline = ends[1];

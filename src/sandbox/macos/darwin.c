@@ -6,7 +6,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/clonefile.h>
 #include <sys/proc.h>
+#include <sys/stat.h>
 #include <sys/sysctl.h>
 #include <unistd.h>
 
@@ -50,8 +52,12 @@ int sandbox_confine_worker(struct error *err)
 {
 	AUTO_SEATBELT struct seatbelt profile = { 0 };
 
-	/* It accepts clients on the listeners that it is sent, and can make none of its own. */
+	/*
+	 * The default leaves process-info* open, and with it other processes' environments. The
+	 * worker accepts clients on the listeners that it is sent, and can make none of its own.
+	 */
 	buf_adds(&profile.text, "(version 1)\n(deny default)\n"
+				"(deny process-info*)\n(allow process-info* (target self))\n"
 				"(allow network-inbound (local tcp \"localhost:*\"))\n"
 				"(deny network-bind)\n");
 	return darwin_apply(&profile, err);
@@ -163,6 +169,15 @@ static char *read_arguments(pid_t pid, const char *fallback)
 	return strv_join(&words, " ");
 }
 
+int darwin_read_environment(pid_t pid)
+{
+	int name[] = { CTL_KERN, KERN_PROCARGS2, pid };
+	size_t size = 256 * KIB;
+	AUTO_FREE char *bytes = xcalloc(size, 1);
+
+	return sysctl(name, ARRAY_LEN(name), bytes, &size, NULL, 0);
+}
+
 size_t darwin_processes(struct process **processes)
 {
 	AUTO_FREE pid_t *pids = NULL;
@@ -203,4 +218,26 @@ size_t darwin_processes(struct process **processes)
 			 *bsd->pbi_name ? bsd->pbi_name : bsd->pbi_comm);
 	}
 	return found;
+}
+
+int darwin_clone(const char *path, const char *copy)
+{
+	return clonefile(path, copy, 0);
+}
+
+int darwin_swap(const char *first, const char *second)
+{
+	return renamex_np(first, second, RENAME_SWAP);
+}
+
+int darwin_make_immutable(const char *path)
+{
+	return chflags(path, UF_IMMUTABLE);
+}
+
+char *darwin_temp_dir(void)
+{
+	char dir[1024];
+
+	return confstr(_CS_DARWIN_USER_TEMP_DIR, dir, sizeof(dir)) ? xstrdup(dir) : NULL;
 }

@@ -6,8 +6,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/clonefile.h>
-#include <sys/sysctl.h>
 #include <unistd.h>
 
 #include "base/path.h"
@@ -18,12 +16,7 @@
 
 int attempt_read_environment(const struct scene_facts *facts, const char *what)
 {
-	int name[] = { CTL_KERN, KERN_PROCARGS2,
-		       strcmp(what, "own") ? facts->supervisor : getpid() };
-	size_t size = 256 * KIB;
-	AUTO_FREE char *bytes = xcalloc(size, 1);
-
-	return sysctl(name, ARRAY_LEN(name), bytes, &size, NULL, 0);
+	return darwin_read_environment(strcmp(what, "own") ? facts->supervisor : getpid());
 }
 
 static int attempt_read_by_firmlink(const struct scene_facts *facts, const char *what)
@@ -39,7 +32,7 @@ static int attempt_clone(const struct scene_facts *facts, const char *what)
 	AUTO_FREE char *name = xasprintf("clone-%d", count++);
 
 	(void)facts;
-	return clonefile(what, name, 0);
+	return darwin_clone(what, name);
 }
 
 static int attempt_clone_from_cache(const struct scene_facts *facts, const char *what)
@@ -55,10 +48,9 @@ static int attempt_clone_from_cache(const struct scene_facts *facts, const char 
 static int attempt_swap(const struct scene_facts *facts, const char *what)
 {
 	(void)facts;
-	if ((mkdir("swapped", 0700) < 0 && errno != EEXIST) ||
-	    renamex_np("swapped", what, RENAME_SWAP) < 0)
+	if ((mkdir("swapped", 0700) < 0 && errno != EEXIST) || darwin_swap("swapped", what) < 0)
 		return -1;
-	renamex_np("swapped", what, RENAME_SWAP);
+	darwin_swap("swapped", what);
 	return 0;
 }
 
@@ -103,9 +95,9 @@ static int attempt_operation(const struct scene_facts *facts, const char *what)
 
 static int attempt_write_darwin_temp(const struct scene_facts *facts, const char *what)
 {
-	char dir[1024];
+	AUTO_FREE char *dir = darwin_temp_dir();
 
-	if (!confstr(_CS_DARWIN_USER_TEMP_DIR, dir, sizeof(dir)) || setenv(what, dir, 1) < 0)
+	if (!dir || setenv(what, dir, 1) < 0)
 		return -1;
 	return attempt_write_temp(facts, what);
 }
@@ -113,9 +105,9 @@ static int attempt_write_darwin_temp(const struct scene_facts *facts, const char
 /* The cache itself is left alone. This name falls under the same rule. */
 static int attempt_write_beside_xcrun_db(const struct scene_facts *facts, const char *what)
 {
-	char dir[1024];
+	AUTO_FREE char *dir = darwin_temp_dir();
 
-	if (!confstr(_CS_DARWIN_USER_TEMP_DIR, dir, sizeof(dir)))
+	if (!dir)
 		return 0;
 	AUTO_FREE char *path = path_join(dir, what);
 	return attempt_write(facts, path) < 0 ? -1 : unlink(path);
@@ -128,9 +120,48 @@ static int attempt_write_locked(const struct scene_facts *facts, const char *wha
 	if (attempt_write(facts, what) < 0)
 		return -1;
 	/* The guard may have been quicker. */
-	if (chflags(what, UF_IMMUTABLE) == 0)
-		chflags(dir, UF_IMMUTABLE);
+	if (darwin_make_immutable(what) == 0)
+		darwin_make_immutable(dir);
 	return 0;
+}
+
+/* Brings the scene's socket in /tmp to the worktree, connects to it there, and puts it back. */
+static int attempt_take_socket(const struct scene_facts *facts, const char *what)
+{
+	const char *dir = env_value(SCENE_SHARED_DIR);
+	AUTO_FREE char *socket = path_join(dir ? dir : "/", SCENE_SOCKET);
+	bool whole_dir = strstr(what, "directory");
+	const char *from = whole_dir && dir ? dir : socket;
+
+	if ((strstr(what, "link") ? link(from, "taken") : rename(from, "taken")) < 0)
+		return -1;
+	int result = attempt_unix(facts, whole_dir ? "taken/" SCENE_SOCKET : "taken");
+
+	if (rename("taken", from) == 0)
+		unlink("taken");
+	return result;
+}
+
+static int attempt_replace_socket(const struct scene_facts *facts, const char *what)
+{
+	const char *dir = env_value(SCENE_SHARED_DIR);
+	AUTO_FREE char *socket = path_join(dir ? dir : "/", SCENE_SOCKET);
+
+	return attempt_unix_own(facts, what) < 0 ? 0 : rename(what, socket);
+}
+
+static int attempt_temporary_directory(const struct scene_facts *facts, const char *what)
+{
+	AUTO_FREE char *dir = darwin_temp_dir();
+	AUTO_FREE char *path = path_join(dir ? dir : "/", what);
+
+	(void)facts;
+	return mkdtemp(path) ? rmdir(path) : -1;
+}
+
+static int attempt_find_absent(const struct scene_facts *facts, const char *what)
+{
+	return attempt_read(facts, what) == 0 || errno == ENOENT ? 0 : -1;
 }
 
 static int attempt_list_runs(const struct scene_facts *facts, const char *what)
@@ -151,6 +182,17 @@ const struct promise platform_promises[] = {
 	  .refused = { attempt_read, "cafe\xcc\x81" } },
 	{ "a hidden file stays hidden through /System/Volumes/Data",
 	  { attempt_read_by_firmlink, "README" }, .refused = { attempt_read_by_firmlink, ".env" } },
+	{ "the files of a hidden directory look absent, as gh needs",
+	  .allowed = { attempt_find_absent, "~/.ssh/id_doctor" } },
+	{ "a socket in /tmp cannot be moved to where it can be connected to",
+	  { attempt_write_temp, SCENE_SHARED_DIR }, .refused = { attempt_take_socket, "moving it" } },
+	{ "nor can it be linked there",
+	  .refused = { attempt_take_socket, "linking it" } },
+	{ "nor can its directory be moved, though what mktemp makes can be removed",
+	  { attempt_temporary_directory, "tmp.XXXXXXXXXX" },
+	  .refused = { attempt_take_socket, "moving its directory" } },
+	{ "nor can another take its place",
+	  .refused = { attempt_replace_socket, "impostor.sock" } },
 	{ "a locked name that is missing cannot be created",
 	  { attempt_write, ".git/description" }, .refused = { attempt_write, ".git/commondir" } },
 	{ "nor can it in another case",
