@@ -20,3 +20,6 @@ int error_print(const struct error *err);
 
 /* Prints "projbox: ..." and a newline to stderr, with control characters escaped. */
 void notice(const char *format, ...) PRINTF(1);
+
+/* For a process that has no standard error: from now on notice() calls this with its text. */
+void notice_redirect(void (*send)(const char *text));

@@ -48,6 +48,9 @@ int fd_write_all(int fd, const void *bytes, size_t len);
 /* Sets a mode without following a link, and returns whether it could. */
 bool file_set_mode_at(int dir, const char *name, mode_t mode);
 
+/* For a process that may not call chmod(). */
+void file_redirect_set_mode(bool (*set_mode)(int dir, const char *name, mode_t mode));
+
 bool file_exists(const char *path); /* a dangling link exists */
 bool file_is_dir(const char *path);
 bool file_is_link(const char *path);

@@ -15,10 +15,19 @@ bool glob_may_match_below(const char *pattern, const char *dir);
 /* Splits a pattern at its first magic component. The caller frees the fixed directory. */
 char *glob_split(const char *pattern, const char **rest);
 
-/*
- * Appends what exists below dir and matches pattern, and sorts the list. `**` enters neither links
- * nor `.git`. Directories that could hold a match and cannot be searched go to `unsearched`, unless
- * it is NULL.
- */
-void glob_expand(struct strv *matches, struct strv *unsearched, const char *dir,
-		 const char *pattern);
+/* What an expansion has found, and where it must leave the rest to another process. */
+struct glob_result {
+	struct strv matches;
+	struct strv unsearched; /* directories that could hold a match, and cannot be searched */
+
+	/* Optional: it lists only directories in these, or with `stays_out` only others. */
+	const struct strv *border;
+	bool stays_out;
+	struct strv steps; /* for each directory that it left: that, and the rest of the pattern */
+};
+
+#define AUTO_GLOB_RESULT AUTO(glob_result_release)
+
+/* Adds what exists below dir and matches, and sorts that. `**` enters neither links nor `.git`. */
+void glob_expand(struct glob_result *result, const char *dir, const char *pattern);
+void glob_result_release(struct glob_result *result);

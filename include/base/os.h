@@ -2,6 +2,7 @@
 
 /* The primitives that differ between Linux and macOS. They set errno when they fail. */
 
+#include <fcntl.h>
 #include <stdint.h>
 #include <sys/stat.h>
 
@@ -14,6 +15,14 @@ int os_compare_names(const char *a, const char *b, size_t len);
 
 /* The canonical form of a resolved path, which sandbox rules must use. The caller frees it. */
 char *os_kernel_spelling(const char *path);
+
+/* For a directory in which names are only looked up. A confined process may be unable to list it.
+ */
+#ifdef O_PATH
+#define OS_LOOKUP O_PATH
+#else
+#define OS_LOOKUP O_RDONLY
+#endif
 
 /* open(), close-on-exec, failing if any component of path is a symbolic link. */
 int os_open_exact(const char *path, int flags);

@@ -19,6 +19,8 @@ struct child_options {
 	const int *kept; /* the descriptors that stay open; -1 is passed over */
 	size_t kept_count;
 	bool keeps_environment;
+	/* Linux shares the processors out by session, so a busy agent then cannot starve it. */
+	bool has_own_session;
 };
 
 /*
@@ -28,6 +30,10 @@ struct child_options {
  * confined before anything is read that it must not have.
  */
 int child_start(struct child *child, const struct child_options *options, struct error *err);
+
+/* The two halves of that. child_fork() closes `socket`, and returns the child's id or -1. */
+int child_open_link(struct link *link, enum peer peer, struct error *err);
+pid_t child_fork(const struct child_options *options, int socket, struct error *err);
 
 /* For a child that has kept its environment for a while. */
 void child_erase_environment(void);

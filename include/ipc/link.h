@@ -64,10 +64,16 @@ void link_send_now(struct link *link, const struct message *message);
  */
 int link_await(struct link *link, struct message *message, int timeout_ms, struct error *err);
 
+/* Waits until the other side has gone, and drops what it sends meanwhile. */
+void link_await_end(struct link *link, int timeout_ms);
+
 /*
  * For a child: sends a request and blocks until its ANSWER_RESULT. Other messages stay queued.
  * The process exits if its parent has gone.
  */
 void link_call(struct link *link, const struct message *request, struct message *result);
+
+/* The same, but it then returns false. */
+bool link_try_call(struct link *link, const struct message *request, struct message *result);
 
 void link_close(struct link *link);

@@ -101,6 +101,16 @@ enum message_type {
 	JOB_NOTICE, /* ; message */
 	JOB_DONE,   /* failed, errno or result; problem, hint */
 
+	/* From the checkout's reader or writer. It waits for the ANSWER_RESULT of each ASK. */
+	JOB_FINDING,	      /* its finding_flags; path, message, the message that it replaces */
+	ASK_SET_MODE,	      /* the owner's permissions; path -> errno */
+	ASK_LINK_PACK,	      /* ; a pack, its new name in the store -> errno */
+	ASK_END_RUN,	      /* wait until it has ended */
+	ASK_OUTSIDE_WORKTREE, /* lock it if so; git directory -> whether its worktree is outside */
+	ASK_LEADS_BACK,	      /* ; worktree, git directory -> whether its `.git` leads there */
+	ASK_MAY_FETCH,	      /* ; a submodule's URL -> whether it is approved */
+	ASK_KEEP_HOOKS_PATH,  /* ; core.hooksPath or nothing -> kept, changed; problem */
+
 	/* To such a child. It answers each with any number of the above, and then JOB_DONE. */
 	JOB_ORDER,	   /* which order, and its numbers; its texts */
 	JOB_ORDER_WITH_FD, /* the same */
@@ -113,9 +123,16 @@ enum peer {
 	PEER_TRUSTED = 0,
 	PEER_WORKER = 1 << 0,
 	PEER_JOB = 1 << 1,
+	PEER_READER = PEER_JOB | 1 << 2,
+	PEER_WRITER = PEER_JOB | 1 << 3,
 };
 
 #define REQUEST_TYPES ANSWER_ADMITTED
+
+enum finding_flags {
+	FINDING_UNREPORTED = 1 << 0, /* for the log alone */
+	FINDING_LOGGED = 1 << 1,     /* for the report alone: it was sent before */
+};
 
 enum outcome { OUTCOME_DONE, OUTCOME_DENIED, OUTCOME_FAILED };
 enum push_result { PUSH_ALLOWED, PUSH_REFUSED, PUSH_INVALID_REF, PUSH_NOT_LENT };
@@ -153,7 +170,7 @@ struct message_shape {
 	size_t texts_min, texts_max;
 	size_t text_len_max;
 	size_t fd_count;
-	unsigned senders; /* of a message that is not one of the worker's requests */
+	enum peer sender; /* of a message that is not one of the worker's requests */
 };
 
 extern const struct message_shape message_shapes[MESSAGE_TYPES];

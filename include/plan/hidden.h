@@ -12,7 +12,7 @@ void hidden_add(struct plan *plan, const struct project *project, const struct p
  * the index records is no secret from the checkout, and becomes read-only. Others get a warning,
  * as does a hidden client key that git would load for every server.
  */
-void hidden_show_tracked(struct plan *plan, const struct project *project);
+int hidden_show_tracked(struct plan *plan, const struct project *project, struct error *err);
 
 /* Warns that a file stays hidden, says what follows from that, and gives the cure. */
 void hidden_warn(struct plan *plan, const char *path, const char *consequence);

@@ -12,4 +12,4 @@
 /* Whether the file is worth a link and a mount, rather than a copy. */
 bool packs_is_large(const char *name, const struct stat *st);
 
-void packs_add(struct plan *plan, const struct policy *policy);
+void packs_add(struct plan *plan, const struct strv *packs);

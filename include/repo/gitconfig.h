@@ -61,3 +61,6 @@ char *gitconfig_subsection(const char *key, const char *section, const char *nam
 /* These append git's file syntax: all of config, or one entry without its section heading. */
 void gitconfig_format(struct buf *text, const struct gitconfig *config);
 void gitconfig_format_entry(struct buf *text, const struct gitconfig_entry *entry);
+
+/* Appends the entries of a worktree's .gitmodules. A missing or broken file has none. */
+void gitconfig_read_gitmodules(struct gitconfig *modules, const char *worktree);

@@ -4,6 +4,9 @@
 
 #include "base/file.h"
 
+#define SHA1_LEN 20
+#define SHA256_LEN 32
+
 #define GITDIR_POINTER_MAX (16 * KIB)
 
 enum gitdir_kind {
@@ -34,3 +37,9 @@ char *gitdir_of_worktree(const char *worktree);
 /* The directory that a git directory shares with other worktrees, or itself. The caller frees it.
  */
 char *gitdir_common(const char *git_dir);
+
+/* With reftable, the file HEAD holds a name that is invalid on purpose. */
+#define GITDIR_HEAD_IN_REFTABLE "ref: refs/heads/.invalid"
+
+/* That file as "ref: NAME" or as an id, which the caller frees; NULL if it is neither. */
+char *gitdir_read_head(const char *git_dir);

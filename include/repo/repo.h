@@ -25,8 +25,8 @@ void repo_release(struct repo *repo);
 /* The user's home, resolved, which the caller frees. */
 char *repo_find_home(struct error *err);
 
-/* HEAD as "ref: NAME" or as an id, which the caller frees; NULL if it is neither. */
-char *repo_read_head(const char *git_dir);
+/* The length of the repository's object ids. */
+size_t repo_id_len(const struct repo *repo);
 
-/* Whether the index lists path, or something below it. repo/tracked.h has the details. */
-bool repo_tracks(const struct repo *repo, const char *path);
+/* Adds where the checkout is, with which most orders to a reader or a writer start. */
+void repo_add_to_order(struct strv *order, const struct repo *repo);

@@ -292,12 +292,12 @@ static int carry_matches(struct job *job, const char *from, const char *to, stru
 {
 	AUTO_FREE char *from_dir = path_parent(from);
 	AUTO_FREE char *to_dir = path_parent(to);
-	AUTO_STRV struct strv matches = { 0 };
+	AUTO_GLOB_RESULT struct glob_result found = { 0 };
 
 	if (!glob_has_magic(path_base(job->line->path)))
 		return carry_path(job, from, to, 0, err);
-	glob_expand(&matches, NULL, from_dir, path_base(from));
-	STRV_EACH(match, &matches) {
+	glob_expand(&found, from_dir, path_base(from));
+	STRV_EACH(match, &found.matches) {
 		AUTO_FREE char *target = path_join(to_dir, path_base(match));
 
 		job->entries++;

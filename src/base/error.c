@@ -59,6 +59,13 @@ int error_print(const struct error *err)
 	return EXIT_PROJBOX;
 }
 
+static void (*redirected)(const char *text);
+
+void notice_redirect(void (*send)(const char *text))
+{
+	redirected = send;
+}
+
 void notice(const char *format, ...)
 {
 	AUTO_FREE char *text = NULL;
@@ -70,5 +77,8 @@ void notice(const char *format, ...)
 		abort();
 	va_end(args);
 	AUTO_FREE char *safe = text_escape(text);
-	fprintf(stderr, "projbox: %s\n", safe);
+	if (redirected)
+		redirected(text);
+	else
+		fprintf(stderr, "projbox: %s\n", safe);
 }

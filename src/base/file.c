@@ -97,8 +97,9 @@ static int replace(const char *path, const struct buf *content, mode_t mode, boo
 		return -1;
 	text_random_hex(temporary + strlen(".projbox-"), sizeof(temporary) - strlen(".projbox-"));
 	AUTO_CLOSE int fd = openat(dir, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	if (fd < 0 || fd_write_all(fd, content->data, content->len) < 0 || fchmod(fd, mode) < 0 ||
-	    (durable && fsync(fd) < 0) || renameat(dir, temporary, dir, path_base(path)) < 0) {
+	if (fd < 0 || fd_write_all(fd, content->data, content->len) < 0 ||
+	    (mode != 0600 && fchmod(fd, mode) < 0) || (durable && fsync(fd) < 0) ||
+	    renameat(dir, temporary, dir, path_base(path)) < 0) {
 		error_errno(err, "cannot write %s", path);
 		unlinkat(dir, temporary, 0);
 		return -1;
@@ -165,8 +166,17 @@ int file_remove_exact(const char *path, struct error *err)
 	return 0;
 }
 
+static bool (*redirected_set_mode)(int dir, const char *name, mode_t mode);
+
+void file_redirect_set_mode(bool (*set_mode)(int dir, const char *name, mode_t mode))
+{
+	redirected_set_mode = set_mode;
+}
+
 bool file_set_mode_at(int dir, const char *name, mode_t mode)
 {
+	if (redirected_set_mode)
+		return redirected_set_mode(dir, name, mode);
 	return fchmodat(dir, name, mode, AT_SYMLINK_NOFOLLOW) == 0;
 }
 

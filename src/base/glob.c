@@ -21,11 +21,13 @@ struct step {
 struct expansion {
 	struct step *steps; /* still to be taken */
 	size_t step_count;
-	struct strv *unsearched;
+	struct glob_result *result;
 	pthread_mutex_t lock; /* for the above, while threads walk */
 
 	/* The step that is being taken. */
 	const char *wanted, *rest;
+	const struct step *step;
+	const char *real_dir; /* of that step */
 	bool at_any_depth;
 };
 
@@ -119,10 +121,10 @@ static void add_unsearched(void *context, const char *dir)
 {
 	struct expansion *expansion = context;
 
-	if (!expansion->unsearched || file_errno_is_missing() || errno == ELOOP)
+	if (file_errno_is_missing() || errno == ELOOP)
 		return;
 	pthread_mutex_lock(&expansion->lock);
-	strv_add(expansion->unsearched, dir);
+	strv_add(&expansion->result->unsearched, dir);
 	pthread_mutex_unlock(&expansion->lock);
 }
 
@@ -133,6 +135,20 @@ static bool is_leaf_without(const char *dir, const char *wanted)
 		return false;
 	AUTO_FREE char *path = path_join(dir, wanted);
 	return !file_exists(path) && errno == ENOENT;
+}
+
+/* Whether a directory is across the border, and so left to the caller. */
+static bool hands_over(struct expansion *expansion, const char *dir, const char *real)
+{
+	struct glob_result *result = expansion->result;
+
+	if (!result->border || path_below_any(real, result->border) != result->stays_out)
+		return false;
+	pthread_mutex_lock(&expansion->lock);
+	strv_add(&result->steps, dir);
+	strv_add(&result->steps, expansion->step->pattern);
+	pthread_mutex_unlock(&expansion->lock);
+	return true;
 }
 
 static bool visit(void *context, const struct walk *walk)
@@ -150,32 +166,55 @@ static bool visit(void *context, const struct walk *walk)
 		add_unsearched(expansion, path);
 		return false;
 	}
+	AUTO_FREE char *real =
+		expansion->result->stays_out
+			? path_join(expansion->real_dir, path_below(path, expansion->step->dir))
+			: NULL;
+	if (real && hands_over(expansion, path, real))
+		return false;
 	return !is_leaf_without(path, expansion->wanted);
 }
 
-void glob_expand(struct strv *matches, struct strv *unsearched, const char *dir,
-		 const char *pattern)
+static void take_step(struct expansion *expansion, const struct step *step)
 {
-	struct expansion expansion = { .unsearched = unsearched,
-				       .lock = PTHREAD_MUTEX_INITIALIZER };
+	const char *pattern = step->pattern;
+
+	expansion->at_any_depth = is_any_depth(pattern);
+	while (is_any_depth(pattern))
+		pattern = next_component(pattern);
+	if (!*pattern) {
+		strv_add(&expansion->result->matches, step->dir);
+		return;
+	}
+	AUTO_FREE char *wanted = xstrndup(pattern, strcspn(pattern, "/"));
+	AUTO_FREE char *real = path_real(step->dir);
+	expansion->step = step;
+	expansion->real_dir = real;
+	expansion->wanted = wanted;
+	expansion->rest = next_component(pattern);
+	if (!hands_over(expansion, step->dir, real))
+		walk_in_threads(step->dir,
+				&(struct walk_visitor){ visit, add_unsearched, expansion });
+}
+
+void glob_expand(struct glob_result *result, const char *dir, const char *pattern)
+{
+	struct expansion expansion = { .result = result, .lock = PTHREAD_MUTEX_INITIALIZER };
 
 	add_step(&expansion, dir, pattern);
 	while (expansion.step_count) {
 		struct step step = expansion.steps[--expansion.step_count];
 
-		expansion.at_any_depth = is_any_depth(step.pattern);
-		while (is_any_depth(step.pattern))
-			step.pattern = next_component(step.pattern);
-		AUTO_FREE char *wanted = xstrndup(step.pattern, strcspn(step.pattern, "/"));
-		expansion.wanted = wanted;
-		expansion.rest = next_component(step.pattern);
-		if (*step.pattern)
-			walk_in_threads(step.dir, &(struct walk_visitor){ visit, add_unsearched,
-									  &expansion });
-		else
-			strv_add(matches, step.dir);
+		take_step(&expansion, &step);
 		free(step.dir);
 	}
 	free(expansion.steps);
-	strv_sort(matches);
+	strv_sort(&result->matches);
+}
+
+void glob_result_release(struct glob_result *result)
+{
+	strv_release(&result->matches);
+	strv_release(&result->unsearched);
+	strv_release(&result->steps);
 }

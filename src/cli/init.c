@@ -13,10 +13,8 @@
 #include "policy/config/parse.h"
 #include "policy/seed/markers.h"
 #include "policy/seed/offers.h"
+#include "repo/reader.h"
 
-#define SURVEY_MAX_DEPTH 3
-#define SURVEY_MAX_DIRS 2000
-#define OTHERS_CODE "node_modules vendor third_party target build dist venv __pycache__"
 #define PLAIN_NAME "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-+@/"
 
 struct survey {
@@ -30,12 +28,6 @@ static void survey_release(struct survey *survey)
 	strv_release(&survey->automatic);
 	strv_release(&survey->below);
 	strv_release(&survey->secrets);
-}
-
-static bool is_env_file(const char *name)
-{
-	return (!strcmp(name, ".env") || text_after(name, ".env.")) &&
-	       !text_among(strrchr(name, '.') + 1, "example sample template dist defaults");
 }
 
 static bool is_in_nested_checkout(const struct repo *repo, const char *path)
@@ -61,7 +53,7 @@ static void note_secret(struct survey *survey, const struct repo *repo, const ch
 	const char *name = path_below(path, repo->root);
 	AUTO_FREE char *real = path_real(path);
 
-	if (file_is_dir(path) || repo_tracks(repo, path) || repo_tracks(repo, real))
+	if (file_is_dir(path) || reader_is_tracked(repo, path) || reader_is_tracked(repo, real))
 		return;
 	if (!name[strspn(name, PLAIN_NAME)] && !is_in_nested_checkout(repo, real))
 		strv_add(&survey->secrets, name);
@@ -79,40 +71,26 @@ static void note_toolchains(struct strv *names, const struct strv *known,
 			strv_add(names, preset->name);
 }
 
-static void survey_dir(struct survey *survey, struct strv *children, struct project *project,
-		       const char *dir)
-{
-	AUTO_DIR DIR *listing = opendir(dir);
-
-	presets_detect(&project->presets, dir);
-	for (struct dirent *entry; (entry = dir_next(listing));) {
-		AUTO_FREE char *path = path_join(dir, entry->d_name);
-
-		if (is_env_file(entry->d_name))
-			note_secret(survey, &project->repo, path);
-		else if (*entry->d_name != '.' && !text_among(entry->d_name, OTHERS_CODE) &&
-			 children->len < SURVEY_MAX_DIRS && dir_entry_is_dir(listing, entry))
-			strv_take(children, mem_take(&path));
-	}
-}
-
 /* Looks at the top levels of the worktree. It overwrites the presets' `detected`. */
-static void survey_worktree(struct survey *survey, struct project *project)
+static int survey_worktree(struct survey *survey, struct project *project, struct error *err)
 {
-	AUTO_STRV struct strv dirs = { 0 };
-	size_t next = 0;
+	const struct repo *repo = &project->repo;
+	const struct strv top = { (char *[]){ repo->root, NULL }, 1 };
+	AUTO_STRV struct strv dirs = { 0 }, env_files = { 0 };
 
 	presets_forget_markers(&project->presets);
-	presets_detect(&project->presets, project->repo.root);
-	markers_detect_tracked(&project->presets, &project->repo);
+	if (markers_detect(&project->presets, repo, &top, true, err) < 0)
+		return -1;
 	note_toolchains(&survey->automatic, &survey->below, &project->presets);
-	strv_add(&dirs, project->repo.root);
-	for (int depth = 0; depth <= SURVEY_MAX_DEPTH; depth++)
-		for (size_t end = dirs.len; next < end; next++)
-			survey_dir(survey, &dirs, project, dirs.items[next]);
+	if (reader_survey(repo, &dirs, &env_files, err) < 0 ||
+	    markers_detect(&project->presets, repo, &dirs, false, err) < 0)
+		return -1;
 	note_toolchains(&survey->below, &survey->automatic, &project->presets);
+	STRV_EACH(file, &env_files)
+		note_secret(survey, repo, file);
 	strv_sort(&survey->below);
 	strv_sort(&survey->secrets);
+	return 0;
 }
 
 static void add_remotes(struct buf *text, const struct repo *repo)
@@ -307,7 +285,8 @@ static int write_policy(struct project *project, struct error *err)
 	if (project_open(&surveyed, project->options, err) < 0)
 		return -1;
 	if (is_new) {
-		survey_worktree(&survey, &surveyed);
+		if (survey_worktree(&survey, &surveyed, err) < 0)
+			return -1;
 		add_starter(&text, &project->repo, &survey);
 	}
 	bool offers_loopback = policy && (is_new || project->options->for_macos) &&

@@ -7,6 +7,7 @@
 
 #include "base/program.h"
 #include "base/text.h"
+#include "checkout/main.h"
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "inside/shims.h"
@@ -201,6 +202,7 @@ static int dispatch(char **args)
 	for (size_t i = 0; i < ARRAY_LEN(shims); i++)
 		if (!strcmp(*args, shims[i].option))
 			return shims[i].run(args + 1);
+	spawner_start(&checkout_program);
 	line.options.for_macos = sandbox_platform == PLATFORM_MACOS;
 	if (options_parse(&line, args, &err) < 0)
 		return error_print(&err);
@@ -227,6 +229,7 @@ int main(int argc, char **argv)
 		notice("cannot write the output: %s", strerror(errno));
 		status = EXIT_PROJBOX;
 	}
+	spawner_stop();
 	/* exit() would wait for libuv's threads, one of which may hang in a look-up. */
 	_exit(status);
 }

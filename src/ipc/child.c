@@ -48,11 +48,14 @@ static _Noreturn void run(const struct child_options *options, int socket)
 {
 	struct link parent;
 
-	/* Not setsid(): Linux schedules each session apart, which slows a tunnel by a quarter. */
-	setpgid(0, 0);
-	int terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK);
-	ioctl(terminal, TIOCNOTTY, 0);
-	fd_close(&terminal);
+	if (options->has_own_session) {
+		setsid();
+	} else {
+		AUTO_CLOSE int terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK);
+
+		setpgid(0, 0);
+		ioctl(terminal, TIOCNOTTY, 0);
+	}
 	os_name_process(options->name);
 	close_descriptors(options, socket);
 	if (!options->keeps_environment)
@@ -62,36 +65,46 @@ static _Noreturn void run(const struct child_options *options, int socket)
 	_exit(0);
 }
 
-int child_start(struct child *child, const struct child_options *options, struct error *err)
+int child_open_link(struct link *link, enum peer peer, struct error *err)
 {
 	uv_os_sock_t ends[2];
-	sigset_t all, mask;
 
-	*child = (struct child){ 0 };
 	errno = -uv_socketpair(SOCK_STREAM, 0, ends, UV_NONBLOCK_PIPE, UV_NONBLOCK_PIPE);
 	if (errno)
-		return error_errno(err, "cannot start the process %s", options->name);
-	/* If a caller left SIGCHLD ignored, a dead child's id could pass to another process. */
+		return error_errno(err, "cannot start a process");
+	link_open(link, ends[0], peer);
+	return ends[1];
+}
+
+pid_t child_fork(const struct child_options *options, int socket, struct error *err)
+{
 	struct sigaction now;
+	sigset_t all, mask;
+
+	/* If a caller left SIGCHLD ignored, a dead child's id could pass to another process. */
 	if (sigaction(SIGCHLD, NULL, &now) == 0 && now.sa_handler == SIG_IGN)
 		signal(SIGCHLD, SIG_DFL);
 	sigfillset(&all);
-	sigdelset(&all, SIGCHLD);
 	sigprocmask(SIG_BLOCK, &all, &mask);
 	pid_t pid = fork();
 	if (pid == 0)
-		run(options, ends[1]);
-	if (pid < 0) {
-		error_errno(err, "cannot start the process %s", options->name);
-		close(ends[0]);
-	}
-	sigprocmask(SIG_SETMASK, &mask, NULL);
-	close(ends[1]);
+		run(options, socket);
 	if (pid < 0)
-		return -1;
-	child->pid = pid;
-	link_open(&child->link, ends[0], options->peer);
-	return 0;
+		error_errno(err, "cannot start the process %s", options->name);
+	sigprocmask(SIG_SETMASK, &mask, NULL);
+	close(socket);
+	return pid;
+}
+
+int child_start(struct child *child, const struct child_options *options, struct error *err)
+{
+	*child = (struct child){ 0 };
+	int socket = child_open_link(&child->link, options->peer, err);
+
+	if (socket >= 0 && (child->pid = child_fork(options, socket, err)) > 0)
+		return 0;
+	child_end(child, false);
+	return -1;
 }
 
 void child_pause(const struct child *child, bool paused)

@@ -23,7 +23,8 @@ static bool may_send(enum peer peer, uint32_t type)
 {
 	if (peer == PEER_WORKER)
 		return type < REQUEST_TYPES;
-	return type < MESSAGE_TYPES && (message_shapes[type].senders & peer);
+	enum peer sender = type < MESSAGE_TYPES ? message_shapes[type].sender : PEER_TRUSTED;
+	return sender != PEER_TRUSTED && (peer & sender) == sender;
 }
 
 static int check_header(const struct frame_header *header, enum peer peer, struct error *err)

@@ -42,12 +42,22 @@ static int take_result(const struct message *done, struct error *err)
 	return error_hint(err, "%s", done->texts[1]);
 }
 
+/* Two children may meet the same problem. */
+static void print_notice(const char *text)
+{
+	static char *last;
+
+	if (!last || strcmp(last, text) != 0)
+		notice("%s", text);
+	mem_replace(&last, xstrdup(text));
+}
+
 /* As link_await() does, err continues a sentence. */
 static int take(struct link *link, struct job_answer *answer, const struct message *message,
 		struct error *err)
 {
 	if (message->type == JOB_NOTICE) {
-		notice("%s", message->texts[0]);
+		print_notice(message->texts[0]);
 	} else if (message->type == JOB_ITEM) {
 		answer->bytes += strlen(message->texts[0]) + ITEM_OVERHEAD;
 		if (answer->bytes > ANSWER_MAX)

@@ -258,7 +258,19 @@ int link_await(struct link *link, struct message *message, int timeout_ms, struc
 	}
 }
 
-void link_call(struct link *link, const struct message *request, struct message *result)
+void link_await_end(struct link *link, int timeout_ms)
+{
+	int64_t deadline_ms = clock_now_ms() + timeout_ms;
+
+	for (int64_t left_ms;
+	     link->watch && !link->ended && (left_ms = deadline_ms - clock_now_ms()) > 0;) {
+		link_wait(link, (int)left_ms);
+		link_receive(link);
+		buf_resize(&link->in, link->parsed);
+	}
+}
+
+bool link_try_call(struct link *link, const struct message *request, struct message *result)
 {
 	struct error ignored;
 
@@ -278,10 +290,16 @@ void link_call(struct link *link, const struct message *request, struct message 
 
 			memmove(link->in.data + at, link->in.data + end, link->in.len - end);
 			buf_resize(&link->in, link->in.len - (size_t)len);
-			return;
+			return true;
 		}
 	}
-	_exit(EXIT_PROJBOX);
+	return false;
+}
+
+void link_call(struct link *link, const struct message *request, struct message *result)
+{
+	if (!link_try_call(link, request, result))
+		_exit(EXIT_PROJBOX);
 }
 
 int link_release(struct link *link)

@@ -1,5 +1,6 @@
 #include "ipc/protocol.h"
 
+#include <limits.h>
 #include <stdlib.h>
 
 #include "base/file.h"
@@ -44,6 +45,14 @@ const struct message_shape message_shapes[MESSAGE_TYPES] = {
 	[JOB_ITEM] = { "ITEM", { JOB_LISTS - 1 }, 1, 1, JOB_TEXT_MAX, 0, PEER_JOB },
 	[JOB_NOTICE] = { "NOTICE", { 0 }, 1, 1, JOB_TEXT_MAX, 0, PEER_JOB },
 	[JOB_DONE] = { "DONE", { YES, INT32_MAX }, 2, 2, KIB, 0, PEER_JOB },
+	[JOB_FINDING] = { "FINDING", { 3 }, 3, 3, JOB_TEXT_MAX, 0, PEER_JOB },
+	[ASK_SET_MODE] = { "SET_MODE", { 0700 }, 1, 1, PATH_MAX, 0, PEER_JOB },
+	[ASK_LINK_PACK] = { "LINK_PACK", { 0 }, 2, 2, PATH_MAX, 0, PEER_READER },
+	[ASK_END_RUN] = { "END_RUN", { YES }, 0, 0, 0, 0, PEER_WRITER },
+	[ASK_OUTSIDE_WORKTREE] = { "OUTSIDE_WORKTREE", { YES }, 1, 1, PATH_MAX, 0, PEER_WRITER },
+	[ASK_LEADS_BACK] = { "LEADS_BACK", { 0 }, 2, 2, PATH_MAX, 0, PEER_WRITER },
+	[ASK_MAY_FETCH] = { "MAY_FETCH", { 0 }, 1, 1, REMOTE_MAX, 0, PEER_WRITER },
+	[ASK_KEEP_HOOKS_PATH] = { "KEEP_HOOKS_PATH", { 0 }, 1, 1, KIB, 0, PEER_WRITER },
 
 	/* A child trusts its parent, so these have no bounds. Only they carry descriptors. */
 	[JOB_ORDER_WITH_FD] = { .fd_count = 1 },

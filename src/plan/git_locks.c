@@ -3,10 +3,11 @@
 #include <string.h>
 
 #include "base/path.h"
-#include "checkout/git/gitdirs.h"
+#include "plan/packs.h"
 #include "plan/path_rules.h"
 #include "policy/seed/ssh_alias.h"
 #include "repo/gitdir.h"
+#include "repo/reader.h"
 #include "repo/scopes.h"
 
 static void lock_name(struct plan *plan, const char *path, const char *what)
@@ -170,19 +171,24 @@ int git_locks_add(struct plan *plan, const struct project *project, struct error
 {
 	AUTO_GITDIRS struct gitdirs dirs = { 0 };
 
-	gitdirs_find(&dirs, &project->repo);
 	strv_add(&plan->checkouts, project->repo.root);
 	strv_add(&plan->checkouts, project->repo.common_dir);
 	for (size_t i = 0; i < plan->rule_count; i++) {
 		const struct path_rule *rule = &plan->rules[i];
 
-		if (rule->access == ACCESS_WRITE && rule->layer != LAYER_PRESET &&
-		    gitdirs_add_checkout(&dirs, &project->repo, rule->path))
+		if (rule->access != ACCESS_WRITE || rule->layer == LAYER_PRESET)
+			continue;
+		AUTO_FREE char *entry = path_join(rule->path, ".git");
+		if (file_exists(entry))
 			strv_add_new(&plan->checkouts, rule->path);
+		else if (!file_errno_is_missing())
+			return dir_refuse_unsearchable(rule->path, err);
 	}
-	if (lock_git(plan, &project->repo, &dirs, err) < 0 ||
+	if (reader_find_git_dirs(&project->repo, &plan->checkouts, &dirs, err) < 0 ||
+	    lock_git(plan, &project->repo, &dirs, err) < 0 ||
 	    lock_ssh_config(plan, project, err) < 0)
 		return -1;
+	packs_add(plan, &dirs.packs);
 	return lock_own_config(plan, project, err);
 }
 

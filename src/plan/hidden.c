@@ -8,8 +8,8 @@
 #include "base/glob.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "checkout/git/tracked.h"
 #include "plan/git_secrets.h"
+#include "repo/reader.h"
 
 #define MAX_LINKS_SCANNED 64
 #define MAX_TRACKED_SHOWN 500
@@ -244,7 +244,7 @@ void hidden_warn(struct plan *plan, const char *path, const char *consequence)
 	strv_add_new(&plan->warnings, text);
 }
 
-void hidden_show_tracked(struct plan *plan, const struct project *project)
+int hidden_show_tracked(struct plan *plan, const struct project *project, struct error *err)
 {
 	AUTO_STRV struct strv hidden = { 0 };
 	AUTO_STRV struct strv same = { 0 };
@@ -258,7 +258,9 @@ void hidden_show_tracked(struct plan *plan, const struct project *project)
 		    rule->restriction == RESTRICTION_HIDE)
 			strv_add(&hidden, rule->path);
 	}
-	tracked_compare(&project->repo, &hidden, MAX_TRACKED_SHOWN, &same, &changed);
+	if (reader_compare_tracked(&project->repo, &hidden, MAX_TRACKED_SHOWN, &same, &changed,
+				   err) < 0)
+		return -1;
 	/* Not writable: an agent that can guess a file's content can also put it in the index. */
 	STRV_EACH(path, &same) {
 		AUTO_FREE char *source = xstrdup(path_rules_governing(plan, path)->source);
@@ -272,6 +274,7 @@ void hidden_show_tracked(struct plan *plan, const struct project *project)
 		if (path_rules_governing(plan, path)->access != ACCESS_HIDDEN)
 			continue;
 		hidden_warn(plan, path, "and git, which tracks other content for it, may stumble");
-		return;
+		break;
 	}
+	return 0;
 }

@@ -5,7 +5,6 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "plan/path_rules.h"
-#include "policy/limits.h"
 
 #define LARGE_PACK (4 * MIB)
 
@@ -24,25 +23,12 @@ static void add_pack(struct plan *plan, const char *pack)
 	path_rules_limit(plan, index, ACCESS_READ, ORIGIN_BUILT_IN(PACKS_RULE));
 }
 
-void packs_add(struct plan *plan, const struct policy *policy)
+void packs_add(struct plan *plan, const struct strv *packs)
 {
-	plan->guards_packs =
-		plan->platform == PLATFORM_LINUX && limits_undo_keep(&policy->settings);
-	if (!plan->guards_packs)
-		return;
-	STRV_EACH(git_dir, &plan->git_dirs) {
-		AUTO_FREE char *dir = path_join(git_dir, "objects/pack");
-		AUTO_STRV struct strv paths = { 0 };
-		struct stat st;
+	STRV_EACH(pack, packs) {
+		AUTO_FREE char *real = plan->guards_packs ? path_real(pack) : NULL;
 
-		dir_list(&paths, dir);
-		STRV_EACH(path, &paths) {
-			if (!text_ends(path, ".pack") || lstat(path, &st) < 0 ||
-			    !packs_is_large(path, &st))
-				continue;
-			AUTO_FREE char *real = path_real_below(path, git_dir);
-			if (path_same(real, path))
-				add_pack(plan, path);
-		}
+		if (real && path_same(real, pack) && text_ends(pack, ".pack"))
+			add_pack(plan, pack);
 	}
 }

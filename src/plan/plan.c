@@ -12,10 +12,10 @@
 #include "plan/hidden.h"
 #include "plan/macos.h"
 #include "plan/overlays.h"
-#include "plan/packs.h"
 #include "plan/redacted.h"
 #include "plan/visible.h"
 #include "policy/limits.h"
+#include "repo/reader.h"
 
 #define MAX_GLOB_MATCHES 10000
 
@@ -217,7 +217,7 @@ static int add_restriction(const struct builder *builder, const struct setting *
 				 setting->key == KEY_HIDE ? RESTRICTION_HIDE
 							  : RESTRICTION_READONLY };
 	struct plan *plan = builder->plan;
-	AUTO_STRV struct strv matches = { 0 }, unsearched = { 0 };
+	AUTO_GLOB_RESULT struct glob_result found = { 0 };
 	const char *glob = NULL;
 	AUTO_FREE char *fixed =
 		glob_has_magic(setting->value) ? glob_split(setting->value, &glob) : NULL;
@@ -235,19 +235,21 @@ static int add_restriction(const struct builder *builder, const struct setting *
 		setting->layer,	 origin.restriction
 	};
 	*ARRAY_PUSH(plan->patterns, plan->pattern_count) = pattern;
-	glob_expand(&matches, &unsearched, pattern.dir, glob);
+	if (reader_expand_glob(&builder->project->repo, &plan->checkouts, &found, pattern.dir, glob,
+			       err) < 0)
+		return error_at(err, setting->source);
 	/* Names such as app/[id]/ read as patterns, and are meant as they are written. */
 	mem_replace(&path, project_path(builder->project, setting->value));
 	if (file_exists(path))
-		strv_add(&matches, path);
-	if (matches.len + unsearched.len > MAX_GLOB_MATCHES) {
+		strv_add(&found.matches, path);
+	if (found.matches.len + found.unsearched.len > MAX_GLOB_MATCHES) {
 		error_set(err, "%s: '%s' matches over %d files", setting->source, text,
 			  MAX_GLOB_MATCHES);
 		return error_hint(err, "name the directories that hold them instead");
 	}
-	STRV_EACH(dir, &unsearched)
+	STRV_EACH(dir, &found.unsearched)
 		limit_unsearched(plan, dir, access, origin);
-	STRV_EACH(match, &matches)
+	STRV_EACH(match, &found.matches)
 		limit_match(plan, match, access, origin);
 	return 0;
 }
@@ -286,7 +288,8 @@ static int build(struct builder *builder, struct error *err)
 		if (grant(builder, line, ACCESS_WRITE, err) < 0)
 			return -1;
 	add_worktree_and_state(plan, builder->project, policy);
-	hidden_show_tracked(plan, builder->project);
+	if (hidden_show_tracked(plan, builder->project, err) < 0)
+		return -1;
 	if (builder->project->agent && settings_is(&policy->settings, KEY_STATE, "project"))
 		visible_add_named(plan, builder->project);
 	if (plan->platform == PLATFORM_MACOS)
@@ -294,7 +297,6 @@ static int build(struct builder *builder, struct error *err)
 	if (check_granted_links(builder, err) < 0 || check_writable(builder, err) < 0 ||
 	    git_locks_add(plan, builder->project, err) < 0)
 		return -1;
-	packs_add(plan, policy);
 	if (plan->platform == PLATFORM_LINUX)
 		overlays_add(plan, builder->project, policy);
 	visible_seal_scratch(plan);
@@ -326,6 +328,7 @@ int plan_build(struct plan *plan, const struct project *project, const struct po
 		.run_id = xstrdup(run_id),
 		.run_dir = xasprintf("%s/runs/%s", project->state.dir, run_id),
 		.temp_dir = xstrdup("/tmp"),
+		.guards_packs = platform == PLATFORM_LINUX && limits_undo_keep(&policy->settings),
 		.max_processes = limits_get(&policy->settings, KEY_PROCESSES).value,
 		.max_tmp_bytes = limits_get(&policy->settings, KEY_TMP).value,
 		.layers_dir = xasprintf("%s/" PLAN_LAYERS "/%s", project->state.cache_root,

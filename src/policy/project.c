@@ -68,10 +68,13 @@ static int open_around_repo(struct project *project, struct error *err)
 	if (presets_load(&project->presets, user_presets, project->options->for_macos, err) < 0 ||
 	    choose_agent(project, err) < 0)
 		return -1;
+	AUTO_STRV struct strv dirs = { 0 };
 	AUTO_FREE char *dir = xstrdup(repo->cwd);
 	for (; path_below(dir, repo->root); mem_replace(&dir, path_parent(dir)))
-		presets_detect(&project->presets, dir);
-	markers_detect_tracked(&project->presets, repo);
+		strv_add(&dirs, dir);
+	if (strcmp(repo->root, NO_CHECKOUT) != 0 &&
+	    markers_detect(&project->presets, repo, &dirs, true, err) < 0)
+		return -1;
 
 	project->policy_file = path_join(repo->root, POLICY_FILE);
 	project->rules_file = path_join(project->state.dir, "rules.ini");

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/path.h"
 #include "base/text.h"
 #include "repo/gitscan.h"
 
@@ -187,4 +188,14 @@ void gitconfig_format(struct buf *text, const struct gitconfig *config)
 		gitconfig_format_entry(text, entry);
 		previous = entry->key;
 	}
+}
+
+void gitconfig_read_gitmodules(struct gitconfig *modules, const char *worktree)
+{
+	AUTO_FREE char *path = path_join(worktree, ".gitmodules");
+	AUTO_BUF struct buf text = { 0 };
+	struct error ignored;
+
+	if (file_read_exact(&text, path, MIB, &ignored) == 0)
+		gitconfig_parse(modules, &text, &ignored);
 }

@@ -69,3 +69,13 @@ char *gitdir_common(const char *git_dir)
 
 	return target ? target : xstrdup(git_dir);
 }
+
+char *gitdir_read_head(const char *git_dir)
+{
+	AUTO_FREE char *path = path_join(git_dir, "HEAD");
+	AUTO_FREE char *head = file_first_line(path);
+	size_t digits = head ? strspn(head, "0123456789abcdef") : 0;
+	bool is_id = (digits == 2 * SHA1_LEN || digits == 2 * SHA256_LEN) && !head[digits];
+
+	return is_id || (head && text_after(head, "ref: refs/")) ? mem_take(&head) : NULL;
+}

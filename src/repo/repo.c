@@ -8,9 +8,9 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "checkout/git/reftable.h"
-#include "checkout/git/tracked.h"
+#include "ipc/orders.h"
 #include "repo/gitdir.h"
+#include "repo/reader.h"
 #include "repo/scopes.h"
 
 char *repo_find_home(struct error *err)
@@ -140,23 +140,12 @@ static int check_owner(const struct repo *repo, struct error *err)
 	return 0;
 }
 
-char *repo_read_head(const char *git_dir)
+static char *read_branch(const struct repo *repo)
 {
-	AUTO_FREE char *path = path_join(git_dir, "HEAD");
-	AUTO_FREE char *head = file_first_line(path);
+	AUTO_FREE char *head = gitdir_read_head(repo->git_dir);
 
-	/* With reftable, the file holds a name that is invalid on purpose. */
-	if (head && !strcmp(head, "ref: refs/heads/.invalid"))
-		return reftable_read_head(git_dir);
-	size_t digits = head ? strspn(head, "0123456789abcdef") : 0;
-	bool is_id = (digits == 2 * SHA1_LEN || digits == 2 * SHA256_LEN) && !head[digits];
-	return is_id || (head && text_after(head, "ref: refs/")) ? mem_take(&head) : NULL;
-}
-
-static char *read_branch(const char *git_dir)
-{
-	AUTO_FREE char *head = repo_read_head(git_dir);
-
+	if (head && !strcmp(head, GITDIR_HEAD_IN_REFTABLE))
+		mem_replace(&head, reader_head(repo));
 	return head && text_after(head, "ref: refs/heads/") ? xstrdup(head + strlen("ref: "))
 							    : NULL;
 }
@@ -178,7 +167,8 @@ int repo_open(struct repo *repo, struct error *err)
 			  repo->root);
 		return error_hint(err, "run projbox in a project's own checkout");
 	}
-	repo->branch = read_branch(repo->git_dir);
+	reader_open(repo);
+	repo->branch = read_branch(repo);
 	if (scopes_load(repo, err) < 0 || check_owner(repo, err) < 0 ||
 	    check_acknowledged(repo, err) < 0)
 		return -1;
@@ -200,12 +190,20 @@ void repo_release(struct repo *repo)
 	*repo = (struct repo){ 0 };
 }
 
-bool repo_tracks(const struct repo *repo, const char *path)
+size_t repo_id_len(const struct repo *repo)
 {
-	AUTO_STRV struct strv paths = { 0 };
-	bool certain;
+	size_t len = SHA1_LEN;
 
-	if (path_below(path, repo->root))
-		strv_add(&paths, path);
-	return tracked_first(repo, &paths, &certain) && certain;
+	GITCONFIG_EACH(entry, &repo->config)
+		if (entry->local && !strcmp(entry->key, "extensions.objectformat"))
+			len = strcmp(entry->value, "sha256") ? SHA1_LEN : SHA256_LEN;
+	return len;
+}
+
+void repo_add_to_order(struct strv *order, const struct repo *repo)
+{
+	order_add(order, repo->root);
+	order_add(order, repo->git_dir);
+	order_add(order, repo->common_dir);
+	order_add_number(order, (int64_t)repo_id_len(repo));
 }

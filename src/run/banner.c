@@ -5,15 +5,15 @@
 #include "agent/own_sandbox.h"
 #include "agent/variables.h"
 #include "base/path.h"
-#include "checkout/git/tracked.h"
 #include "monitor/explain/socket_risk.h"
 #include "repo/hooks.h"
+#include "repo/reader.h"
 #include "run/approval.h"
 
 static void warn_of_tracked(const struct project *project, const struct plan *plan)
 {
 	bool certain;
-	const char *first = tracked_first(&project->repo, &plan->restricted, &certain);
+	const char *first = reader_first_tracked(&project->repo, &plan->restricted, &certain);
 
 	if (first)
 		notice("warning: git %s %s%s, but hide and readonly govern files, not commits: "

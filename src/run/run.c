@@ -20,6 +20,7 @@
 #include "checkout/guard/gitguard.h"
 #include "checkout/undo/saver.h"
 #include "policy/limits.h"
+#include "repo/reader.h"
 #include "report/events.h"
 #include "run/approval.h"
 #include "run/banner.h"
@@ -347,6 +348,7 @@ static int launch(struct run *run, const struct options *options, struct error *
 	if (start_network(run, err) < 0)
 		return -1;
 	banner_print(&run->project, run->live.policy, &run->plan, logins_missing(run->logins));
+	reader_close();
 	if (run->live.flags && flags_problem(run->live.flags))
 		notice("%s", flags_problem(run->live.flags));
 	if (chdir("/") < 0)

@@ -41,6 +41,7 @@ static void serve(struct link *monitor, void *context)
 	proxy_free(proxy);
 }
 
+/* It stays in our session: Linux schedules each apart, which slows a tunnel by a quarter. */
 int worker_start(struct child *worker, struct error *err)
 {
 	return child_start(worker,

@@ -32,6 +32,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "checkout/main.h"
 #include "ipc/frame.h"
 #include "ipc/link.h"
 #include "monitor/monitor.h"
@@ -318,6 +319,7 @@ int main(int argc, char **argv)
 		return 2;
 	signal(SIGPIPE, SIG_IGN);
 	setvbuf(stdout, NULL, _IOLBF, 0);
+	spawner_start(&checkout_program);
 	start(argv[1]);
 	for (int i = 2; i < argc; i++)
 		take_step(argv[i]);

@@ -156,18 +156,19 @@ static void expanding_a_glob_finds_what_matches_it(void **state)
 	put("b/a/a/b", "");
 	for (int i = 0; i < 500; i++) {
 		AUTO_FREE char *pattern = random_text(&seed, pieces, 4);
-		AUTO_STRV struct strv found = { 0 };
+		AUTO_GLOB_RESULT struct glob_result found = { 0 };
 
-		glob_expand(&found, NULL, scratch, pattern);
+		glob_expand(&found, scratch, pattern);
 		EACH(path, paths)
-			check_number(pattern, path_below_any(at(*path), &found),
+			check_number(pattern, path_below_any(at(*path), &found.matches),
 				     glob_match(pattern, *path, true));
 	}
 }
 
 static void a_tree_that_is_wide_enough_for_threads_gives_every_match_once(void **state)
 {
-	AUTO_STRV struct strv found = { 0 }, expected = { 0 };
+	AUTO_GLOB_RESULT struct glob_result found = { 0 };
+	AUTO_STRV struct strv expected = { 0 };
 
 	(void)state;
 	for (int i = 0; i < 600; i++) {
@@ -177,15 +178,15 @@ static void a_tree_that_is_wide_enough_for_threads_gives_every_match_once(void *
 		if (i % 3)
 			strv_add(&expected, at(name));
 	}
-	glob_expand(&found, NULL, scratch, "**/.env");
-	assert_int_equal(found.len, expected.len);
-	for (size_t i = 0; i < found.len; i++)
-		assert_string_equal(found.items[i], expected.items[i]);
+	glob_expand(&found, scratch, "**/.env");
+	assert_int_equal(found.matches.len, expected.len);
+	for (size_t i = 0; i < found.matches.len; i++)
+		assert_string_equal(found.matches.items[i], expected.items[i]);
 }
 
 static void a_directory_without_subdirectories_hides_no_match(void **state)
 {
-	AUTO_STRV struct strv found = { 0 }, unsearched = { 0 };
+	AUTO_GLOB_RESULT struct glob_result found = { 0 };
 
 	(void)state;
 	put("closed/.env", "");
@@ -193,13 +194,13 @@ static void a_directory_without_subdirectories_hides_no_match(void **state)
 	put("plain/other", "");
 	link_to("nowhere", "linked/.env");
 	assert_int_equal(chmod(at("closed"), 0600), 0);
-	glob_expand(&found, &unsearched, scratch, "**/.env");
+	glob_expand(&found, scratch, "**/.env");
 	assert_int_equal(chmod(at("closed"), 0700), 0);
-	assert_true(strv_has(&found, at("linked/.env")));
+	assert_true(strv_has(&found.matches, at("linked/.env")));
 	/* root can search any directory. */
-	assert_true(geteuid() ? strv_has(&unsearched, at("closed"))
-			      : strv_has(&found, at("closed/.env")));
-	assert_int_equal(found.len + unsearched.len, 2);
+	assert_true(geteuid() ? strv_has(&found.unsearched, at("closed"))
+			      : strv_has(&found.matches, at("closed/.env")));
+	assert_int_equal(found.matches.len + found.unsearched.len, 2);
 	/* It has two links, on a file system whose counts are not trusted. */
 	assert_false(os_is_leaf("/proc/self/fd"));
 }

@@ -9,9 +9,7 @@
 
 #include "base/buf.h"
 #include "base/error.h"
-
-#define SHA1_LEN 20
-#define SHA256_LEN 32
+#include "repo/gitdir.h"
 
 struct index_entry {
 	char *name; /* in a sparse index, one that ends in '/' stands for a whole directory */

@@ -36,9 +36,6 @@ const struct preset *presets_named(const struct presets *presets, const char *ki
 /* Returns the preset of the agent that a command starts, or NULL. */
 const struct preset *presets_for_command(const struct presets *presets, const char *command);
 
-/* Sets `detected` on the presets that have a marker in dir. */
-void presets_detect(struct presets *presets, const char *dir);
-
 /* The most directories of one toolchain whose settings are read. */
 #define PRESET_MAX_DIRS 32
 

@@ -1,13 +1,13 @@
 #pragma once
 
-/*
- * Finds toolchains by the marker files that git tracks, at any depth. The agent can write the
- * index, as it can write a marker, so a marker only ever selects a preset, and is looked for only
- * at launch.
- */
+/* Finding the toolchains that a checkout uses, by their presets' `marker` files. */
 
 #include "policy/config/presets.h"
 #include "repo/repo.h"
 
-/* Sets `detected` on the presets that have a tracked marker in the worktree, and adds to `dirs`. */
-void markers_detect_tracked(struct presets *presets, const struct repo *repo);
+/*
+ * Sets `detected` on the presets that have a marker in one of `dirs` or, with `in_index`, among the
+ * tracked files. Other people's code, as below `node_modules` or `vendor`, does not count there.
+ */
+int markers_detect(struct presets *presets, const struct repo *repo, const struct strv *dirs,
+		   bool in_index, struct error *err);

@@ -5,6 +5,7 @@
  * See "Older Linux kernels" in docs/threat-model.md.
  */
 
+#include "ipc/orders.h"
 #include "plan/plan.h"
 
 #define LANDLOCK_WITH_FILES 2 /* version 1 would break renames between directories */
@@ -16,3 +17,6 @@ int landlock_version(void);
 
 /* Confines this process, as far as that version can. It needs no_new_privs. */
 int landlock_apply(const struct plan *plan, int version, struct error *err);
+
+/* The same for the checkout's reader or writer, whose reading is confined too. */
+int landlock_confine(const struct confinement *confinement, int version, struct error *err);

@@ -10,6 +10,9 @@
 #include "base/os.h"
 #include "base/path.h"
 #include "checkout/git/cursor.h"
+#include "checkout/orders.h"
+#include "checkout/parent.h"
+#include "repo/gitdir.h"
 
 /* Records are sorted, and only the likes of AUTO_MERGE come before HEAD. */
 #define TABLE_START_BYTES (64 * KIB)
@@ -134,4 +137,22 @@ char *reftable_read_head(const char *git_dir)
 			break;
 	}
 	return target.len ? buf_detach(&target) : NULL;
+}
+
+char *reftable_any_head(const char *git_dir)
+{
+	AUTO_FREE char *head = gitdir_read_head(git_dir);
+
+	return head && !strcmp(head, GITDIR_HEAD_IN_REFTABLE) ? reftable_read_head(git_dir)
+							      : mem_take(&head);
+}
+
+int do_read_head(struct order *order, struct error *err)
+{
+	AUTO_FREE char *head = reftable_read_head(order_checkout(order).git_dir);
+
+	(void)err;
+	if (head)
+		parent_send_item(0, head);
+	return 0;
 }

@@ -6,24 +6,15 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "checkout/parent.h"
 
-size_t tracked_id_len(const struct repo *repo)
-{
-	size_t len = SHA1_LEN;
-
-	GITCONFIG_EACH(entry, &repo->config)
-		if (entry->local && !strcmp(entry->key, "extensions.objectformat"))
-			len = strcmp(entry->value, "sha256") ? SHA1_LEN : SHA256_LEN;
-	return len;
-}
-
-void tracked_load(struct index *index, const struct repo *repo)
+void tracked_load(struct index *index, const struct checkout *checkout)
 {
 	static bool warned;
 	struct error err;
 
-	index->id_len = tracked_id_len(repo);
-	if (index_read(index, repo->git_dir, &err) == 0)
+	index->id_len = checkout->id_len;
+	if (index_read(index, checkout->git_dir, &err) == 0)
 		return;
 	index_release(index);
 	if (!warned)
@@ -45,25 +36,25 @@ static bool is_in_sparse_directory(const struct index *index, const char *name)
 	return false;
 }
 
-const char *tracked_first(const struct repo *repo, const struct strv *paths, bool *certain)
+int do_first_tracked(struct order *order, struct error *err)
 {
+	struct checkout checkout = order_checkout(order);
 	AUTO_INDEX struct index index = { 0 };
-	const char *possible = NULL;
+	AUTO_STRV struct strv paths = { 0 };
+	size_t possible = 0;
 
-	if (paths->len)
-		tracked_load(&index, repo);
-	STRV_EACH(path, paths) {
-		const char *name = path_below(path, repo->root);
+	(void)err;
+	order_list(order, &paths);
+	tracked_load(&index, &checkout);
+	for (size_t i = 0; i < paths.len; i++) {
+		const char *name = path_below(paths.items[i], checkout.root);
 
-		if (index_find(&index, name) || index_has_below(&index, name)) {
-			*certain = true;
-			return path;
-		}
+		if (index_find(&index, name) || index_has_below(&index, name))
+			return (int)i + 1;
 		if (!possible && is_in_sparse_directory(&index, name))
-			possible = path;
+			possible = paths.len + i + 1;
 	}
-	*certain = false;
-	return possible;
+	return (int)possible;
 }
 
 static bool has_content(const char *path, const char *id, size_t len)
@@ -82,21 +73,27 @@ static bool has_content(const char *path, const char *id, size_t len)
 	       !memcmp(actual, id, len);
 }
 
-void tracked_compare(const struct repo *repo, const struct strv *paths, size_t max,
-		     struct strv *same, struct strv *changed)
+int do_compare_tracked(struct order *order, struct error *err)
 {
+	struct checkout checkout = order_checkout(order);
 	AUTO_INDEX struct index index = { 0 };
+	AUTO_STRV struct strv paths = { 0 };
 
-	if (paths->len)
-		tracked_load(&index, repo);
-	for (size_t i = 0; i < index.len && same->len + changed->len < max; i++) {
+	(void)err;
+	order_list(order, &paths);
+	int64_t left = order_number(order);
+	tracked_load(&index, &checkout);
+	for (size_t i = 0; i < index.len && left > 0; i++) {
 		const struct index_entry *entry = &index.entries[i];
-		AUTO_FREE char *joined = path_join(repo->root, entry->name);
+		AUTO_FREE char *joined = path_join(checkout.root, entry->name);
 		/* The agent writes the index, and may put ".." in a name. */
 		AUTO_FREE char *path = path_clean(joined);
 
-		if (!text_ends(entry->name, "/") && path_below_any(path, paths) &&
-		    file_exists(path))
-			strv_add(has_content(path, entry->id, index.id_len) ? same : changed, path);
+		if (text_ends(entry->name, "/") || !path_below_any(path, &paths) ||
+		    !file_exists(path))
+			continue;
+		parent_send_item(!has_content(path, entry->id, index.id_len), path);
+		left--;
 	}
+	return 0;
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "checkout/git/reftable.h"
 #include "checkout/undo/tree_scan.h"
 #include "checkout/undo/work_kept.h"
 
@@ -117,7 +118,7 @@ static const char *saved_head(struct changes *changes, struct buf *head)
 
 	if (changes->refs_before)
 		return branch ? json_text(changes->refs_before, branch) : value;
-	AUTO_FREE char *own = repo_read_head(changes->save->git_dir);
+	AUTO_FREE char *own = reftable_any_head(changes->save->git_dir);
 	branch = own ? text_after(own, "ref: ") : NULL;
 	buf_adds(head, branch ? branch : own ? own : "");
 	return buf_str(head);

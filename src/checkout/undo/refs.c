@@ -6,6 +6,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "checkout/git/reftable.h"
 #include "repo/repo.h"
 
 /* Each maps a name to its value, as struct ref_change has them. */
@@ -70,7 +71,7 @@ static void read_heads(struct refs *refs, const struct changes *changes,
 		const char *name = path_below(git_dir, save->common_dir);
 		AUTO_FREE char *place =
 			name && !strstr(name, "modules/") ? path_join(dir, name) : NULL;
-		AUTO_FREE char *head = place ? repo_read_head(place) : NULL;
+		AUTO_FREE char *head = place ? reftable_any_head(place) : NULL;
 		/* A bare repository has a HEAD too, but no index and nothing checked out. */
 		bool is_bare = path_same(git_dir, save->common_dir) &&
 			       !changes_git_entry(changes, snapshot, git_dir, "index");

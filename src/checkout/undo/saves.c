@@ -7,7 +7,6 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "checkout/git/tracked.h"
 
 #define NUMBER_LEN 10
 
@@ -31,7 +30,7 @@ void save_init(struct save *save, const struct repo *repo, const char *run, cons
 			       .common_dir = xstrdup(repo->common_dir),
 			       .excludes = excludes_file(repo),
 			       .time = time(NULL),
-			       .id_len = tracked_id_len(repo) };
+			       .id_len = repo_id_len(repo) };
 }
 
 void save_init_undo(struct save *save, const struct save *undone)

@@ -7,10 +7,10 @@
 #include "base/embedded.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "checkout/git/gitdirs.h"
 #include "cli/args.h"
 #include "cli/commands.h"
 #include "repo/hooks.h"
+#include "repo/reader.h"
 
 /* In a hooks directory outside the repository: those that use it, one git directory a line. */
 #define USERS_FILE "projbox-repositories"
@@ -41,7 +41,7 @@ static enum place classify(const struct repo *repo, const char *dir)
 	if (path_below(dir, repo->common_dir))
 		return PLACE_OWN;
 	if (path_below(dir, repo->root)) {
-		bool is_ignored = ignored && !strcmp(ignored, "*") && !repo_tracks(repo, dir);
+		bool is_ignored = ignored && !strcmp(ignored, "*") && !reader_is_tracked(repo, dir);
 
 		return is_ignored ? PLACE_OWN : PLACE_FOREIGN;
 	}
@@ -54,7 +54,7 @@ static void add_submodules(struct strv *worktrees, const char *parent)
 {
 	AUTO_GITCONFIG struct gitconfig modules = { 0 };
 
-	gitdirs_read_gitmodules(&modules, parent);
+	gitconfig_read_gitmodules(&modules, parent);
 	GITCONFIG_EACH(setting, &modules) {
 		AUTO_FREE char *name = gitconfig_subsection(setting->key, "submodule", "path");
 		AUTO_FREE char *joined = path_join(parent, setting->value);

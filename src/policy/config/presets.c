@@ -11,7 +11,6 @@
 #include "policy/config/parse.h"
 
 /* Keeps a launch quick in a directory of very many files. */
-#define MAX_ENTRIES_MATCHED 1000
 
 static struct preset *find(const struct presets *presets, const char *name)
 {
@@ -148,37 +147,4 @@ const struct preset *presets_for_command(const struct presets *presets, const ch
 		    settings_find(&preset->settings, KEY_COMMAND, path_base(command)))
 			return preset;
 	return NULL;
-}
-
-static bool has_marker(const char *marker, const char *dir, const struct strv *names)
-{
-	if (!strchr(marker, '/')) {
-		bool magic = glob_has_magic(marker);
-
-		STRV_EACH(name, names)
-			if (magic ? !fnmatch(marker, name, 0) : !strcmp(marker, name))
-				return true;
-		if (names->len < MAX_ENTRIES_MATCHED)
-			return false;
-	}
-	AUTO_FREE char *path = path_join(dir, marker);
-	return file_exists(path);
-}
-
-void presets_detect(struct presets *presets, const char *dir)
-{
-	AUTO_STRV struct strv names = { 0 };
-	AUTO_DIR DIR *listing = opendir(dir);
-
-	for (struct dirent *entry; names.len < MAX_ENTRIES_MATCHED && (entry = dir_next(listing));)
-		strv_add(&names, entry->d_name);
-	PRESETS_EACH(preset, presets)
-		SETTINGS_EACH(marker, &preset->settings, KEY_MARKER) {
-			if (!has_marker(marker->value, dir, &names))
-				continue;
-			preset->detected = true;
-			if (preset->dirs.len < PRESET_MAX_DIRS)
-				strv_add_new(&preset->dirs, dir);
-			break;
-		}
 }

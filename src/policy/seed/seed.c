@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "checkout/git/gitdirs.h"
 #include "policy/seed/mcp.h"
 #include "policy/seed/registry_urls.h"
 #include "policy/seed/ssh_alias.h"
@@ -30,7 +29,7 @@ static void add_submodules(struct settings *proposal, const struct repo *repo)
 	size_t limit = proposal->len + MAX_SUBMODULES;
 	struct error ignored;
 
-	gitdirs_read_gitmodules(&modules, repo->root);
+	gitconfig_read_gitmodules(&modules, repo->root);
 	GITCONFIG_EACH(entry, &modules) {
 		AUTO_FREE char *name = gitconfig_subsection(entry->key, "submodule", "url");
 		AUTO_FREE char *joined = remote_join(base ? base : repo->root, entry->value);

@@ -6,12 +6,16 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/os.h"
 #include "sandbox/linux/granted_sockets.h"
 
 /* The kernel's interface is spelt out here, since distributions' headers lag behind kernels. */
 #define QUERY_VERSION 1
 #define RULE_PATH_BENEATH 1
+#define EXECUTE (1ULL << 0)
 #define WRITE_FILE (1ULL << 1)
+#define READ_FILE (1ULL << 2)
+#define READ_DIR (1ULL << 3)
 #define MAKE_AND_REMOVE (0x1ffULL << 4)
 #define REFER (1ULL << 13)
 #define TRUNCATE (1ULL << 14) /* version 3 */
@@ -41,7 +45,7 @@ static int allow_opened(int ruleset, int fd, uint64_t access)
 	if (fstat(fd, &st) < 0)
 		return -1;
 	if (!S_ISDIR(st.st_mode))
-		access &= ~(MAKE_AND_REMOVE | REFER);
+		access &= ~(READ_DIR | MAKE_AND_REMOVE | REFER);
 	struct path_beneath rule = { access, fd };
 	return (int)syscall(SYS_landlock_add_rule, ruleset, RULE_PATH_BENEATH, &rule, 0);
 }
@@ -90,6 +94,45 @@ int landlock_apply(const struct plan *plan, int version, struct error *err)
 	AUTO_CLOSE int ruleset =
 		(int)syscall(SYS_landlock_create_ruleset, &handled, sizeof(handled), 0);
 	if (ruleset < 0 || add_rules(ruleset, plan, handled.files) < 0 ||
+	    syscall(SYS_landlock_restrict_self, ruleset, 0) < 0)
+		return error_errno(err, "cannot apply the Landlock rules");
+	return 0;
+}
+
+/* What cannot be opened stays out of reach. A link on the way would be the agent's. */
+static int allow_all(int ruleset, const char *const *paths, uint64_t access)
+{
+	for (; *paths; paths++) {
+		AUTO_CLOSE int fd = os_open_exact(*paths, O_PATH);
+
+		if (fd >= 0 && allow_opened(ruleset, fd, access) < 0 && errno != ENOMSG)
+			return -1;
+	}
+	return 0;
+}
+
+int landlock_confine(const struct confinement *confinement, int version, struct error *err)
+{
+	static const char *const devices[] = { "/dev/null", "/dev/urandom", NULL };
+	static const char *const settings[] = { "/proc/sys/fs/inotify/max_user_watches",
+						"/sys/devices/system/cpu/online", NULL };
+	uint64_t reading = READ_FILE | READ_DIR;
+	uint64_t writing = WRITE_FILE | MAKE_AND_REMOVE | REFER | (version >= 3 ? TRUNCATE : 0);
+	struct ruleset_attributes handled = {
+		.files = EXECUTE | reading | writing,
+		.scopes = version >= LANDLOCK_WITH_SCOPES ? SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS : 0,
+	};
+
+	if (version < LANDLOCK_WITH_FILES)
+		return 0;
+	AUTO_CLOSE int ruleset =
+		(int)syscall(SYS_landlock_create_ruleset, &handled, sizeof(handled), 0);
+	if (ruleset < 0 || allow_all(ruleset, devices, READ_FILE | WRITE_FILE) < 0 ||
+	    allow_all(ruleset, settings, READ_FILE) < 0 ||
+	    allow_all(ruleset, strv_items(&confinement->listable), READ_DIR) < 0 ||
+	    allow_all(ruleset, strv_items(&confinement->readable), reading) < 0 ||
+	    allow_all(ruleset, strv_items(&confinement->programs), reading | EXECUTE) < 0 ||
+	    allow_all(ruleset, strv_items(&confinement->writable), reading | writing) < 0 ||
 	    syscall(SYS_landlock_restrict_self, ruleset, 0) < 0)
 		return error_errno(err, "cannot apply the Landlock rules");
 	return 0;

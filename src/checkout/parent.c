@@ -1,0 +1,158 @@
+#include "checkout/parent.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/os.h"
+#include "base/path.h"
+#include "ipc/job.h"
+
+static struct link *parent;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void send_now(const struct message *message)
+{
+	pthread_mutex_lock(&lock);
+	link_send_now(parent, message);
+	pthread_mutex_unlock(&lock);
+}
+
+void parent_send_item(unsigned list, const char *text)
+{
+	pthread_mutex_lock(&lock);
+	job_send_item(parent, list, text);
+	link_flush(parent);
+	pthread_mutex_unlock(&lock);
+}
+
+void parent_send_list(unsigned list, const struct strv *texts)
+{
+	pthread_mutex_lock(&lock);
+	job_send_list(parent, list, texts);
+	pthread_mutex_unlock(&lock);
+}
+
+void parent_send_done(int result, const struct error *err)
+{
+	fflush(stdout);
+	pthread_mutex_lock(&lock);
+	job_send_done(parent, result, err);
+	pthread_mutex_unlock(&lock);
+}
+
+void parent_send_finding(unsigned flags, const char *path, const char *message,
+			 const char *replaced)
+{
+	send_now(&(struct message){
+		.type = JOB_FINDING, .numbers = { flags }, TEXTS(path, message, replaced) });
+}
+
+void parent_report(const char *path, const char *format, ...)
+{
+	AUTO_FREE char *message = NULL;
+	va_list args;
+
+	va_start(args, format);
+	if (vasprintf(&message, format, args) < 0)
+		abort();
+	va_end(args);
+	parent_send_finding(0, path, message, NULL);
+}
+
+bool parent_call(const struct message *request, struct message *answer)
+{
+	pthread_mutex_lock(&lock);
+	bool answered = link_try_call(parent, request, answer);
+	pthread_mutex_unlock(&lock);
+	return answered;
+}
+
+uint64_t parent_ask(const struct message *request, uint64_t otherwise)
+{
+	AUTO_MESSAGE struct message answer = { 0 };
+
+	return parent_call(request, &answer) ? answer.numbers[0] : otherwise;
+}
+
+/* The caller frees it. One that cannot be told is empty, which the parent refuses. */
+static char *path_at(int dir, const char *name)
+{
+	AUTO_FREE char *above = *name == '/' ? xstrdup("/") : os_path_of(dir);
+	AUTO_FREE char *path = above ? path_join(above, name) : NULL;
+
+	return path ? path_clean(path) : xstrdup("");
+}
+
+int parent_link_pack(int dir, const char *name, const char *link)
+{
+	AUTO_FREE char *path = path_at(dir, name);
+
+	errno = (int)parent_ask(&(struct message){ .type = ASK_LINK_PACK, TEXTS(path, link) },
+				EPIPE);
+	return errno ? -1 : 0;
+}
+
+static bool set_mode_opened(int dir, const char *name, mode_t mode)
+{
+	AUTO_CLOSE int fd =
+		openat(dir, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+
+	return fd >= 0 && fchmod(fd, mode) == 0;
+}
+
+/* The parent sets only the owner's permissions, which is all that a reader needs. */
+static bool set_mode(int dir, const char *name, mode_t mode)
+{
+	if (set_mode_opened(dir, name, mode))
+		return true;
+	if (errno != EACCES && errno != EPERM)
+		return false;
+	AUTO_FREE char *path = path_at(dir, name);
+	errno = (int)parent_ask(&(struct message){ .type = ASK_SET_MODE,
+						   .numbers = { mode & S_IRWXU },
+						   TEXTS(path) },
+				EPIPE);
+	if (errno)
+		return false;
+	set_mode_opened(dir, name, mode);
+	return true;
+}
+
+static void send_notice(const char *text)
+{
+	send_now(&(struct message){ .type = JOB_NOTICE, TEXTS(text) });
+}
+
+void parent_adopt(struct link *link)
+{
+	parent = link;
+	notice_redirect(send_notice);
+	file_redirect_set_mode(set_mode);
+}
+
+static void await_hangup(void *context)
+{
+	struct pollfd link = { .fd = *(int *)context, .events = POLLHUP };
+
+	while (poll(&link, 1, -1) < 0 || !(link.revents & (POLLHUP | POLLERR | POLLNVAL)))
+		uv_sleep(10);
+	_exit(EXIT_PROJBOX);
+}
+
+void parent_exit_together(void)
+{
+	static uv_thread_t thread;
+	static int socket = -1;
+
+	if (socket >= 0)
+		return;
+	socket = parent->watch->fd;
+	uv_thread_create(&thread, await_hangup, &socket);
+}

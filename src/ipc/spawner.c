@@ -1,0 +1,111 @@
+#include "ipc/spawner.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "ipc/job.h"
+
+enum { SPAWN, KILL, STOP };
+
+static struct child spawner;
+static struct error problem = { .text = "cannot start a process: there is no spawner" };
+
+/* No child is reaped before it is killed, so its id cannot have passed to another process. */
+static void end_children(pid_t *pids, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (pids[i] > 0)
+			kill(pids[i], SIGKILL);
+	for (size_t i = 0; i < count; i++) {
+		while (pids[i] > 0 && waitpid(pids[i], NULL, 0) < 0 && errno == EINTR)
+			continue;
+		pids[i] = 0;
+	}
+}
+
+static pid_t spawn(const struct spawner_program *program, struct message *order)
+{
+	struct child_options options = { .name = order->texts[0],
+					 .main = program->main,
+					 .has_own_session = order->numbers[1] };
+	struct error err;
+	pid_t pid = order->fds[0] < 0 ? -1 : child_fork(&options, dup(order->fds[0]), &err);
+	struct link link;
+
+	if (pid < 0 && order->fds[0] >= 0) {
+		link_open(&link, message_take_fd(order, 0), PEER_TRUSTED);
+		job_send_done(&link, -1, &err);
+		link_close(&link);
+	}
+	return pid;
+}
+
+static void serve(struct link *parent, void *context)
+{
+	const struct spawner_program *program = context;
+	pid_t *pids = NULL;
+	struct error ignored;
+	size_t count = 0;
+
+	if (chdir("/") < 0)
+		return;
+	program->prepare();
+	for (;;) {
+		AUTO_MESSAGE struct message order = { 0 };
+
+		if (link_await(parent, &order, -1, &ignored) < 0)
+			break;
+		if (order.numbers[0] == STOP) {
+			end_children(pids, count);
+			break;
+		}
+		if (order.numbers[0] == SPAWN)
+			*ARRAY_PUSH(pids, count) = spawn(program, &order);
+		else if (order.numbers[1] - 1 < count)
+			end_children(&pids[order.numbers[1] - 1], 1);
+	}
+	mem_free_variable(&pids);
+}
+
+void spawner_start(const struct spawner_program *program)
+{
+	child_start(&spawner,
+		    &(struct child_options){ .name = "projbox-spawn",
+					     .peer = PEER_JOB,
+					     .main = serve,
+					     .context = (void *)program },
+		    &problem);
+}
+
+int spawner_spawn(struct link *link, const char *name, enum peer peer, bool has_own_session,
+		  struct error *err)
+{
+	static int count;
+
+	if (spawner.pid <= 0) {
+		*err = problem;
+		return -1;
+	}
+	AUTO_CLOSE int socket = child_open_link(link, peer, err);
+	if (socket < 0)
+		return -1;
+	link_send_now(&spawner.link, &(struct message){ .type = JOB_ORDER_WITH_FD,
+							.numbers = { SPAWN, has_own_session },
+							TEXTS(name),
+							.fds = { socket } });
+	return ++count;
+}
+
+void spawner_kill(int number)
+{
+	link_send_now(&spawner.link, &(struct message){ .type = JOB_ORDER,
+							.numbers = { KILL, (uint64_t)number } });
+}
+
+void spawner_stop(void)
+{
+	link_send_now(&spawner.link, &(struct message){ .type = JOB_ORDER, .numbers = { STOP } });
+	child_end(&spawner, false);
+}
