@@ -33,9 +33,6 @@ char *path_pretty(const char *path, const char *home);
  */
 char *path_resolve(const char *path, struct strv *links, struct error *err);
 
-/* While this is on, the thread looks only once at each name that it finds to be no link. */
-void path_remember(bool on);
-
 /* Returns the resolved ancestor of path that cannot be searched, or NULL if there is none. */
 char *path_blocked_by(const char *path);
 

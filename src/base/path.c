@@ -6,7 +6,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/json.h"
 #include "base/os.h"
 #include "base/text.h"
 
@@ -104,33 +103,12 @@ char *path_pretty(const char *path, const char *home)
 	return rest ? path_join("~", rest) : xstrdup(path);
 }
 
-/* For each path that was found to be no link, the errno that said so. */
-static _Thread_local json_t *remembered;
-
-void path_remember(bool on)
-{
-	json_decref(remembered);
-	remembered = on ? json_object() : NULL;
-}
-
-static ssize_t read_link(const char *path, char target[PATH_MAX])
-{
-	const json_t *known = json_object_get(remembered, path);
-	ssize_t len = known ? -1 : readlink(path, target, PATH_MAX - 1);
-	int problem = known ? (int)json_integer_value(known) : errno;
-
-	if (remembered && len < 0 && !known)
-		json_object_set_new_nocheck(remembered, path, json_integer(problem));
-	errno = problem;
-	return len;
-}
-
 /* The first `known` bytes of path are a directory that is resolved already. */
 static char *resolve(const char *path, size_t known, struct strv *links, char **blocked,
 		     struct error *err)
 {
 	/* A ".." could lead from a missing directory back to a link. */
-	if (!remembered && *path == '/' && !strstr(path, "/..") && os_is_direct(path))
+	if (*path == '/' && !strstr(path, "/..") && os_is_direct(path))
 		return path_clean(path);
 
 	AUTO_BUF struct buf at = { 0 };
@@ -147,7 +125,7 @@ static char *resolve(const char *path, size_t known, struct strv *links, char **
 		name += len + (name[len] == '/');
 		if (!down)
 			continue;
-		ssize_t target_len = read_link(at.data, target);
+		ssize_t target_len = readlink(at.data, target, sizeof(target) - 1);
 		if (target_len < 0) {
 			if (blocked && !*blocked && errno != EINVAL && errno != ENOENT &&
 			    errno != ENOTDIR)

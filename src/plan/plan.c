@@ -339,10 +339,7 @@ int plan_build(struct plan *plan, const struct project *project, const struct po
 	plan->local_port_count = policy_local_ports(&policy->allow, plan->local_ports, 0);
 	if (policy_check_local_ports(policy, err) < 0)
 		return -1;
-	/* Hundreds of paths share a few directories. */
-	path_remember(true);
 	int result = build(&builder, err);
-	path_remember(false);
 	strv_release(&builder.granted_links);
 	return result;
 }
