@@ -15,3 +15,6 @@ void json_pick_want(json_t *wanted, const struct strv *names);
  * text. In the other members only quotes and brackets are checked.
  */
 json_t *json_pick(struct buf *text, const json_t *wanted);
+
+/* Overwrites each comment in a JSON text with spaces, so that offsets stay as they were. */
+void json_blank_comments(char *at);

@@ -24,8 +24,9 @@ static char *skip_space(char *at)
 		if (at[0] != '/' || (at[1] != '/' && at[1] != '*'))
 			return at;
 		char *close = at[1] == '*' ? strstr(at + 2, "*/") : NULL;
-		size_t len = close ? (size_t)(close + 2 - at) : strcspn(at, "\n");
-		memset(at, ' ', len);
+		if (at[1] == '*' && !close)
+			return at;
+		memset(at, ' ', close ? (size_t)(close + 2 - at) : strcspn(at, "\r\n"));
 	}
 }
 
@@ -34,6 +35,12 @@ static char *skip_string(char *at)
 	for (at++; *(at += strcspn(at, "\"\\")) == '\\' && at[1];)
 		at += 2;
 	return *at == '"' ? at + 1 : NULL;
+}
+
+void json_blank_comments(char *at)
+{
+	while (at && *(at = skip_space(at + strcspn(at, "\"/"))))
+		at = *at == '"' ? skip_string(at) : at + 1;
 }
 
 static char *skip_value(char *at)

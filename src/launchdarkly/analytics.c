@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <time.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "launchdarkly/backoff.h"
 #include "launchdarkly/results.h"
@@ -222,13 +223,13 @@ void analytics_stop(struct analytics *analytics)
 {
 	if (!analytics)
 		return;
-	uint64_t deadline_ms = uv_hrtime() / 1000000 + LAST_SEND_TIMEOUT_MS;
+	int64_t deadline_ms = clock_now_ms() + LAST_SEND_TIMEOUT_MS;
 	fetch_cancel(&analytics->sending);
 	if (analytics->payload)
 		send_payload(analytics, LAST_SEND_TIMEOUT_MS);
-	uint64_t now_ms = uv_hrtime() / 1000000;
+	int64_t now_ms = clock_now_ms();
 	if (!analytics->refused && now_ms < deadline_ms && make_payload(analytics))
-		send_payload(analytics, deadline_ms - now_ms);
+		send_payload(analytics, (uint64_t)(deadline_ms - now_ms));
 	wakeup_free(analytics->flush);
 	json_decref(analytics->events);
 	json_decref(analytics->features);

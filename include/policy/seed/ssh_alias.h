@@ -20,6 +20,9 @@ void ssh_add_destination(struct strv *argv, const struct url *url);
  */
 void ssh_list_config(struct strv *files, struct strv *named, const struct project *project);
 
+/* The same, starting from `files`. A relative Include is below dir. */
+void ssh_add_included(struct strv *files, struct strv *named, const char *home, const char *dir);
+
 /* Finds the host and port that ssh would connect to for a remote, after resolving aliases. */
 int ssh_resolve(struct target *target, const struct project *project, const struct url *url,
 		struct error *err);

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-#include "base/json.h"
+#include "base/json_pick.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/hook/hook.h"
@@ -47,22 +47,9 @@ static void document_release(struct document *doc)
 static void blank_comments(struct document *doc)
 {
 	mem_replace(&doc->bare, xstrdup(buf_str(&doc->text)));
-	char *at = doc->bare;
-
-	if (text_after(at, BOM))
-		memset(at, ' ', strlen(BOM));
-	for (bool quoted = false; *at; at++) {
-		const char *end = !quoted && text_after(at, "/*") ? strstr(at + 2, "*/") : NULL;
-
-		if (end)
-			memset(at, ' ', (size_t)(end + 2 - at));
-		else if (!quoted && text_after(at, "//"))
-			memset(at, ' ', strcspn(at, "\r\n"));
-		else if (*at == '\\' && at[1])
-			at++;
-		else if (*at == '"')
-			quoted = !quoted;
-	}
+	if (text_after(doc->bare, BOM))
+		memset(doc->bare, ' ', strlen(BOM));
+	json_blank_comments(doc->bare);
 }
 
 static void splice(struct document *doc, size_t from, size_t to, const char *text)

@@ -67,13 +67,13 @@ void ssh_add_destination(struct strv *argv, const struct url *url)
 }
 
 /* `named` gets the files that a line names, and the directory in which an Include looks. */
-static void read_line(struct strv *files, struct strv *named, const char *line, const char *home)
+static void read_line(struct strv *files, struct strv *named, const char *line, const char *home,
+		      const char *dir)
 {
 	AUTO_STRV struct strv words = { 0 };
-	AUTO_FREE char *dir = path_join(home, ".ssh");
 
 	strv_split(&words, line, " \t=\"'");
-	for (size_t i = 1; i < words.len && *line != '#'; i++) {
+	for (size_t i = 1; i < words.len; i++) {
 		AUTO_FREE char *spelt = text_replace(words.items[i], "%d", home);
 		AUTO_FREE char *path = path_expand(spelt, home, dir);
 		glob_t found = { 0 };
@@ -94,18 +94,10 @@ static void read_line(struct strv *files, struct strv *named, const char *line, 
 	}
 }
 
-void ssh_list_config(struct strv *files, struct strv *named, const struct project *project)
+void ssh_add_included(struct strv *files, struct strv *named, const char *home, const char *dir)
 {
-	AUTO_STRV struct strv words = { 0 };
-	const char *home = project->repo.home;
 	struct error ignored;
 
-	strv_take(files, path_join(home, ".ssh/config"));
-	strv_add(files, "/etc/ssh/ssh_config");
-	strv_split(&words, shell_command(project) ? shell_command(project) : "", " \t\"'");
-	for (size_t i = 1; i < words.len; i++)
-		if (!strcmp(words.items[i - 1], "-F"))
-			strv_take(files, path_expand(words.items[i], home, "/"));
 	for (size_t i = 0; i < files->len; i++) {
 		AUTO_BUF struct buf text = { 0 };
 		AUTO_STRV struct strv lines = { 0 };
@@ -113,8 +105,24 @@ void ssh_list_config(struct strv *files, struct strv *named, const struct projec
 		file_read(&text, files->items[i], MIB, &ignored);
 		strv_split(&lines, buf_str(&text), "\n");
 		STRV_EACH(line, &lines)
-			read_line(files, named, line, home);
+			if (*line != '#')
+				read_line(files, named, line, home, dir);
 	}
+}
+
+void ssh_list_config(struct strv *files, struct strv *named, const struct project *project)
+{
+	AUTO_STRV struct strv words = { 0 };
+	const char *home = project->repo.home;
+	AUTO_FREE char *dir = path_join(home, ".ssh");
+
+	strv_take(files, path_join(home, ".ssh/config"));
+	strv_add(files, "/etc/ssh/ssh_config");
+	strv_split(&words, shell_command(project) ? shell_command(project) : "", " \t\"'");
+	for (size_t i = 1; i < words.len; i++)
+		if (!strcmp(words.items[i - 1], "-F"))
+			strv_take(files, path_expand(words.items[i], home, "/"));
+	ssh_add_included(files, named, home, dir);
 }
 
 int ssh_resolve(struct target *target, const struct project *project, const struct url *url,

@@ -1,17 +1,16 @@
 #include "sandbox/linux/etc.h"
 
 #include <fcntl.h>
-#include <glob.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "policy/seed/ssh_alias.h"
 #include "sandbox/hosts_file.h"
 
 #define SSH_DIR "/etc/ssh"
-#define SSH_FILES_MAX 64
 
 typedef void editor(struct buf *out, const char *text);
 
@@ -62,33 +61,6 @@ static void cover(struct etc *etc, const char *path, editor *edit)
 		mount_api_bind(etc->tree->masks, name, TREE_READ_ONLY, target);
 }
 
-/* ssh refuses an included file that is neither the user's nor root's, and inside root is nobody. */
-static void find_ssh_includes(struct strv *files, const char *path)
-{
-	AUTO_BUF struct buf text = { 0 };
-	AUTO_STRV struct strv lines = { 0 };
-	struct error ignored;
-
-	file_read(&text, path, MIB, &ignored);
-	strv_split(&lines, buf_str(&text), "\n");
-	STRV_EACH(line, &lines) {
-		AUTO_STRV struct strv words = { 0 };
-
-		if (strcasestr(line, "include"))
-			strv_split(&words, line, " \t\r=\"");
-		for (size_t i = 1; i < words.len && text_among(words.items[0], "include"); i++) {
-			AUTO_FREE char *pattern = path_expand(words.items[i], SSH_DIR, SSH_DIR);
-			glob_t found = { 0 };
-
-			glob(pattern, 0, NULL, &found);
-			for (size_t j = 0; j < found.gl_pathc && files->len < SSH_FILES_MAX; j++)
-				if (strv_add_new(files, found.gl_pathv[j]))
-					find_ssh_includes(files, found.gl_pathv[j]);
-			globfree(&found);
-		}
-	}
-}
-
 void etc_refresh(struct etc *etc)
 {
 	struct stat st;
@@ -105,7 +77,12 @@ void etc_refresh(struct etc *etc)
 
 void etc_cover(struct etc *etc)
 {
-	if (getuid() != 0)
-		find_ssh_includes(&etc->ssh_files, SSH_DIR "/ssh_config");
+	/* ssh refuses an included file that is neither the user's nor root's, and inside root is
+	 * nobody. */
+	if (getuid() != 0) {
+		strv_add(&etc->ssh_files, SSH_DIR "/ssh_config");
+		ssh_add_included(&etc->ssh_files, NULL, SSH_DIR, SSH_DIR);
+		strv_remove(&etc->ssh_files, 0);
+	}
 	etc_refresh(etc);
 }

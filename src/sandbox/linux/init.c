@@ -15,6 +15,7 @@
 #include <unistd.h>
 #include <uv.h>
 
+#include "base/clock.h"
 #include "base/os.h"
 #include "sandbox/linux/channel.h"
 #include "sandbox/linux/command.h"
@@ -37,7 +38,7 @@ struct init {
 	pid_t command;
 	int command_channel;
 	int children; /* a signalfd */
-	uint64_t next_round_ms;
+	int64_t next_round_ms;
 	bool reached_processes, reached_tmp;
 };
 
@@ -220,22 +221,17 @@ static void answer(struct init *init)
 	channel_send(init->config->requests, &request, fd);
 }
 
-static uint64_t now_ms(void)
-{
-	return uv_hrtime() / 1000000;
-}
-
 static int keep_guards(struct init *init, bool has_events, struct error *err)
 {
 	struct guards *guards = &init->guards;
 
 	if (has_events && remount_take_events(guards, err) < 0)
 		return -1;
-	if (now_ms() < init->next_round_ms)
+	if (clock_now_ms() < init->next_round_ms)
 		return remount_step(guards, err);
 	bool polling = guards->unwatched || !guards->dirs;
 	remount_begin_round(guards);
-	init->next_round_ms = now_ms() + (polling ? UNWATCHED_ROUND_MS : ROUND_MS);
+	init->next_round_ms = clock_now_ms() + (polling ? UNWATCHED_ROUND_MS : ROUND_MS);
 	if (remount_step(guards, err) < 0)
 		return -1;
 	etc_refresh(&init->etc);
@@ -251,12 +247,12 @@ _Noreturn void init_run(const struct init_config *config)
 	if (set_up(&init, &failure.err) < 0)
 		finish(&init, &failure);
 	channel_send(config->events, &(struct init_message){ .type = MESSAGE_READY }, -1);
-	init.next_round_ms = now_ms() + FIRST_ROUND_MS;
+	init.next_round_ms = clock_now_ms() + FIRST_ROUND_MS;
 	for (;;) {
 		struct pollfd inputs[] = { { .fd = init.guards.events, .events = POLLIN },
 					   { .fd = init.children, .events = POLLIN },
 					   { .fd = config->requests, .events = POLLIN } };
-		int64_t wait_ms = init.guards.left ? 0 : (int64_t)(init.next_round_ms - now_ms());
+		int64_t wait_ms = init.guards.left ? 0 : init.next_round_ms - clock_now_ms();
 
 		poll(inputs, ARRAY_LEN(inputs), wait_ms > 0 ? (int)wait_ms : 0);
 		if (keep_guards(&init, inputs[0].revents, &failure.err) < 0)
