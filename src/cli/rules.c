@@ -104,7 +104,8 @@ static int report_grant(struct project *project, const struct trial *trial,
 	     i++)
 		notice("%s",
 		       json_string_value(json_array_get(json_object_get(answer, "notes"), i)));
-	AUTO_FREE char *risk = setting->key == KEY_SOCKET ? socket_risk(path) : NULL;
+	AUTO_FREE char *risk =
+		setting->key == KEY_SOCKET ? socket_risk(&project->presets, path) : NULL;
 	if (risk)
 		notice("warning: %s", risk);
 	if (keys[setting->key].check == value_path && !file_exists(path))

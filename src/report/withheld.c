@@ -6,27 +6,20 @@
 #include "base/text.h"
 #include "verdict/secret.h"
 
-/* These words say nothing of whose token it is. */
-#define COMMON_WORDS "api app auth access key token secret password private session www co com"
-
-static const struct {
-	const char *word, *label;
-} short_names[] = { { "gh", "github" }, { "gl", "gitlab" },    { "hf", "huggingface" },
-		    { "npm", "npmjs" }, { "cargo", "crates" }, { "twine", "pypi" } };
-
 /* SENTRY_AUTH_TOKEN is named for sentry.io, and GH_TOKEN for api.github.com. */
-static bool is_named_for(const char *variable, const struct strv *labels)
+static bool is_named_for(const struct settings *settings, const char *variable,
+			 const struct strv *labels)
 {
 	AUTO_FREE char *name = text_lower(xstrdup(variable));
 	AUTO_STRV struct strv words = { 0 };
 
 	strv_split(&words, name, "_");
 	STRV_EACH(word, &words) {
-		if (strv_has(labels, word) && !text_among(word, COMMON_WORDS))
+		if (strv_has(labels, word) && !settings_find(settings, KEY_TOKEN_IGNORE, word))
 			return true;
-		for (size_t i = 0; i < ARRAY_LEN(short_names); i++)
-			if (!strcmp(word, short_names[i].word) &&
-			    strv_has(labels, short_names[i].label))
+		SETTINGS_EACH(alias, settings, KEY_TOKEN_ALIAS)
+			if (!strcmp(word, alias->parts->path) && alias->parts->words.len &&
+			    strv_has(labels, alias->parts->words.items[0]))
 				return true;
 	}
 	return false;
@@ -51,7 +44,8 @@ char *withheld_token_for(const struct policy *policy, const char *host)
 	variables_inherit(NULL, &dropped, &policy->settings);
 	strv_sort(&dropped);
 	STRV_EACH(name, &dropped)
-		if (secret_name(name) && env_value(name) && is_named_for(name, &labels) &&
+		if (secret_name(name) && env_value(name) &&
+		    is_named_for(&policy->settings, name, &labels) &&
 		    !has_placeholder(policy, name))
 			return xstrdup(name);
 	return NULL;

@@ -58,7 +58,7 @@ static void warn_of_sockets(const struct project *project, const struct policy *
 {
 	SETTINGS_EACH(setting, &policy->settings, KEY_SOCKET) {
 		AUTO_FREE char *path = project_path(project, setting->value);
-		AUTO_FREE char *risk = socket_risk(path);
+		AUTO_FREE char *risk = socket_risk(&project->presets, path);
 
 		if (risk)
 			notice("warning: %s (%s)", risk, setting->source);

@@ -86,6 +86,20 @@ as() { projbox --agent "$1" sh -c "$2" sh "${@:3}"; }
 	done
 }
 
+@test "a hidden settings directory is not copied in through the links that it holds" {
+	mkdir -p ~/.claude/rules ~/dotfiles
+	echo private >~/dotfiles/rule.md
+	ln -s ~/dotfiles/rule.md ~/.claude/rules/rule.md
+	as claude 'grep private "$CLAUDE_CONFIG_DIR/rules/rule.md"'
+	# shellcheck disable=SC2088 # projbox expands these
+	for line in '~/.claude/rules/*.md' '~/.claude/rules' '~/dotfiles'; do
+		user_policy '[files]' "hide = $line"
+		as claude '[ ! -e "$CLAUDE_CONFIG_DIR/rules/rule.md" ]'
+		user_policy ''
+		as claude 'grep private "$CLAUDE_CONFIG_DIR/rules/rule.md"'
+	done
+}
+
 SERVERS='{"mcpServers": {"web": {"url": "https://allowed.test/mcp"}, "off": {"url": "https://denied.test", "disabled": true},
 	"bucket": {"url": "https://storage.googleapis.com/x"}, "tool": {"command": "/usr/bin/uvx", "args": ["tool"]},
 	"bridge": {"command": "npx", "args": ["-y", "mcp-remote", "https://other.test/sse", "--proxy", "http://corporate.test"]}}}'

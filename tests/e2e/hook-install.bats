@@ -350,6 +350,19 @@ check_manager() {
 	done
 }
 
+@test "a preset of the user's adds an agent to hook install, and a short line is refused" {
+	mkdir -p ~/.config/projbox/presets
+	printf '%s\n' '[preset]' 'before_tool = "Helper CLI" Before .helper/rc.json HELPER_HOME rc.json' \
+		>~/.config/projbox/presets/helper.ini
+	run -0 projbox hook install --agents
+	assert_has "installed Helper CLI's before-tool hook in ~/.helper/rc.json"
+	grep -q '"Before".* tool helper' ~/.helper/rc.json
+	printf '%s\n' '[preset]' 'before_tool = Helper Before' >~/.config/projbox/presets/helper.ini
+	run -125 projbox hook status
+	assert_has helper.ini:2
+	assert_has 'EVENT FILE VARIABLE'
+}
+
 @test "git's lock on its config is respected" {
 	touch .git/config.lock
 	run -125 projbox hook install

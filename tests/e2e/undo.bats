@@ -215,6 +215,21 @@ load mac
 	[ -e ~/ran ]
 }
 
+@test "undo runs no git that a sandbox of another repository could have written" {
+	busy_checkout
+	git init -q ../tools
+	mkdir ../tools/bin ../mine
+	printf '#!/bin/sh\ntouch "%s/ran"\nexec %s "$@"\n' "$HOME" "$(command -v git)" >../mine/git
+	chmod +x ../mine/git
+	cp ../mine/git ../tools/bin/git
+	(cd ../tools && box true)
+	box git branch -qD topic
+	PATH=$REPO/../tools/bin:$PATH projbox changes
+	[ ! -e ~/ran ]
+	PATH=$REPO/../mine:$PATH projbox changes
+	[ -e ~/ran ]
+}
+
 @test "undo is refused inside, and while a run is live in the worktree" {
 	box rm README
 	run -125 box projbox undo --yes

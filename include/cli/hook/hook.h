@@ -2,6 +2,7 @@
 
 /* The parts of `projbox hook`. docs/hook.md says what each writes. */
 
+#include "policy/config/presets.h"
 #include "policy/config/state.h"
 
 /*
@@ -33,20 +34,13 @@ bool hook_husky_calls_guard(const struct repo *repo, const char *dir, const char
 /* Sets hook.projbox in the repository's config, in one rename. A NULL command removes it. */
 int hook_config_set(const struct repo *repo, const char *command, struct error *err);
 
-struct hook_agent {
-	const char *name, *title;
-	const char *event;	   /* its before-tool event */
-	const char *variable;	   /* moves its settings */
-	const char *moved, *usual; /* their path below that variable's value, and below the home */
-};
-
-/* Ends with a row whose name is NULL. */
-extern const struct hook_agent hook_agents[];
+/* In these, `agent` is the value of a `before_tool` line: its path is the title, and then these. */
+enum { HOOK_EVENT, HOOK_FILE, HOOK_VARIABLE, HOOK_MOVED_FILE };
 
 /* The agent's settings file, which the caller frees. */
-char *hook_agent_path(const struct hook_agent *agent, const char *home);
-bool hook_agent_has(const struct hook_agent *agent, const char *home);
+char *hook_agent_path(const struct value_parts *agent, const char *home);
+bool hook_agent_has(const struct value_parts *agent, const char *home);
 
 /* Sets the guard's entry in those settings, changing no other byte. A NULL command removes it. */
-int hook_agent_set(const struct hook_agent *agent, const char *home, const char *command,
+int hook_agent_set(const struct value_parts *agent, const char *home, const char *command,
 		   struct error *err);

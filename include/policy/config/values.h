@@ -47,6 +47,7 @@ char *value_service_url(const char *text, struct error *err);
 char *value_service(const char *text, struct error *err);
 char *value_pair(const char *text, struct error *err);
 char *value_sandbox_rule(const char *text, struct error *err);
+char *value_before_tool(const char *text, struct error *err);
 
 void split_assignment(struct value_parts *parts, const char *value);
 void split_credential(struct value_parts *parts, const char *value);

@@ -19,3 +19,6 @@ struct init_config {
 
 /* Call it in new user, mount, PID and IPC namespaces, with every signal blocked. */
 _Noreturn void init_run(const struct init_config *config);
+
+/* In a new user namespace, keeps the ids that the process had outside. Sets errno. */
+int init_map_user(uid_t uid, gid_t gid);

@@ -15,14 +15,6 @@
 #define SPACE " \t\r\n"
 #define BOM "\xef\xbb\xbf"
 
-const struct hook_agent hook_agents[] = {
-	{ "claude", "Claude Code", "PreToolUse", "CLAUDE_CONFIG_DIR", "settings.json",
-	  ".claude/settings.json" },
-	{ "gemini", "Gemini CLI", "BeforeTool", "GEMINI_CLI_HOME", ".gemini/settings.json",
-	  ".gemini/settings.json" },
-	{ 0 },
-};
-
 struct document {
 	struct buf text;
 	char *bare; /* text, with spaces in place of comments */
@@ -228,25 +220,27 @@ static int load(struct document *doc, const char *path, struct error *err)
 	return error_hint(err, "it was left as it is; mend it and run this again");
 }
 
-char *hook_agent_path(const struct hook_agent *agent, const char *home)
+char *hook_agent_path(const struct value_parts *agent, const char *home)
 {
-	const char *moved = env_value(agent->variable);
+	const char *moved = env_value(agent->words.items[HOOK_VARIABLE]);
 	AUTO_FREE char *dir = path_expand(moved ? moved : "~", home, home);
 
-	return path_join(dir, moved ? agent->moved : agent->usual);
+	return path_join(dir, moved ? agent->words.items[HOOK_MOVED_FILE]
+				    : agent->words.items[HOOK_FILE]);
 }
 
-bool hook_agent_has(const struct hook_agent *agent, const char *home)
+bool hook_agent_has(const struct value_parts *agent, const char *home)
 {
 	AUTO_FREE char *path = hook_agent_path(agent, home);
 	AUTO_DOCUMENT struct document doc = { 0 };
 	struct item found[IN_LIST + 1];
 	struct error ignored;
 
-	return load(&doc, path, &ignored) == 0 && find_guard(&doc, agent->event, found);
+	return load(&doc, path, &ignored) == 0 &&
+	       find_guard(&doc, agent->words.items[HOOK_EVENT], found);
 }
 
-int hook_agent_set(const struct hook_agent *agent, const char *home, const char *command,
+int hook_agent_set(const struct value_parts *agent, const char *home, const char *command,
 		   struct error *err)
 {
 	AUTO_FREE char *path = hook_agent_path(agent, home);
@@ -255,8 +249,8 @@ int hook_agent_set(const struct hook_agent *agent, const char *home, const char 
 	if (load(&doc, path, err) < 0)
 		return -1;
 	AUTO_FREE char *before = xstrdup(doc.text.data);
-	remove_guard(&doc, agent->event);
-	if (command && add_guard(&doc, agent->event, command, err) < 0) {
+	remove_guard(&doc, agent->words.items[HOOK_EVENT]);
+	if (command && add_guard(&doc, agent->words.items[HOOK_EVENT], command, err) < 0) {
 		error_at(err, path);
 		return error_hint(err, "it was left as it is; mend it and run this again");
 	}

@@ -80,11 +80,12 @@ static int write_guard(const char *dir, struct error *err)
  * nothing. An agent's has no `$`, which Gemini CLI would expand in its settings. git's runs many
  * times for a commit, so it starts no second shell; git appends the arguments to its `:`.
  */
-static char *guard_command(const struct state *state, const struct hook_agent *agent)
+static char *guard_command(const struct state *state, const char *agent)
 {
+	AUTO_FREE char *name = agent ? text_shell_word(agent) : NULL;
 	AUTO_FREE char *path = path_join(state->root, HOOKS_GUARD);
 	AUTO_FREE char *word = text_shell_word(path);
-	AUTO_FREE char *run = agent ? xasprintf("sh %s tool %s", word, agent->name)
+	AUTO_FREE char *run = agent ? xasprintf("sh %s tool %s", word, name)
 				    : xasprintf("{ set -- declared \"$@\"; . %s; }; :", word);
 
 	return xasprintf("! true 2>/dev/null <%s || %s", word, run);
@@ -243,20 +244,35 @@ static int uninstall_files(const struct repo *repo, const char *dir, struct erro
 	return file_remove_exact(guard, err);
 }
 
+static int load_presets(struct presets *presets, const struct state *state, struct error *err)
+{
+	AUTO_FREE char *dir = path_join(state->config_dir, "presets");
+
+	return presets_load(presets, dir, false, err);
+}
+
 static int set_agents(const struct repo *repo, const struct state *state, bool add,
 		      struct error *err)
 {
-	for (const struct hook_agent *agent = hook_agents; agent->name; agent++) {
-		AUTO_FREE char *command = add ? guard_command(state, agent) : NULL;
-		AUTO_FREE char *path = hook_agent_path(agent, repo->home);
-		AUTO_FREE char *pretty = path_pretty(path, repo->home);
-		bool had = hook_agent_has(agent, repo->home);
+	AUTO(presets_release) struct presets presets = { 0 };
 
-		if (hook_agent_set(agent, repo->home, command, err) < 0)
+	if (load_presets(&presets, state, err) < 0)
+		return -1;
+	PRESETS_EACH(preset, &presets) {
+		const struct setting *line = settings_last(&preset->settings, KEY_BEFORE_TOOL);
+
+		if (!line)
+			continue;
+		AUTO_FREE char *command = add ? guard_command(state, preset->name) : NULL;
+		AUTO_FREE char *path = hook_agent_path(line->parts, repo->home);
+		AUTO_FREE char *pretty = path_pretty(path, repo->home);
+		bool had = hook_agent_has(line->parts, repo->home);
+
+		if (hook_agent_set(line->parts, repo->home, command, err) < 0)
 			return -1;
 		if (add || had)
 			notice("%s %s's before-tool hook in %s", add ? "installed" : "removed",
-			       agent->title, pretty);
+			       line->parts->path, pretty);
 	}
 	return 0;
 }
@@ -333,12 +349,19 @@ static int status(const struct repo *repo, const struct state *state, bool agent
 	AUTO_FREE char *users_guard = path_join(state->root, HOOKS_GUARD);
 	AUTO_FREE char *dir = hooks_dir(repo);
 	bool whole = step_everywhere(repo, list_checkout, state, err) == 0;
+	AUTO(presets_release) struct presets presets = { 0 };
 
-	for (const struct hook_agent *agent = hook_agents; agent->name; agent++) {
-		AUTO_FREE char *path = hook_agent_path(agent, repo->home);
-		bool present = file_exists(users_guard) && hook_agent_has(agent, repo->home);
+	if (load_presets(&presets, state, err) < 0)
+		return -1;
+	PRESETS_EACH(preset, &presets) {
+		const struct setting *line = settings_last(&preset->settings, KEY_BEFORE_TOOL);
 
-		print_row(agent->title, present, agents, path, repo->home);
+		if (!line)
+			continue;
+		AUTO_FREE char *path = hook_agent_path(line->parts, repo->home);
+		bool present = file_exists(users_guard) && hook_agent_has(line->parts, repo->home);
+
+		print_row(line->parts->path, present, agents, path, repo->home);
 		whole = whole && (present || !agents);
 	}
 	if (hooks_turned_off(repo))

@@ -47,12 +47,12 @@ static const struct setting *granting_line(const struct project *project,
 	return NULL;
 }
 
-static void judge_socket(json_t *answer, const struct plan *plan, const char *path,
-			 const struct setting *line, bool is_seen)
+static void judge_socket(json_t *answer, const struct project *project, const struct plan *plan,
+			 const char *path, const struct setting *line, bool is_seen)
 {
 	struct path_verdict verdict = path_rules_decide(plan, path);
 	const struct origin *origin = &verdict.origin;
-	char *risk = socket_risk(path);
+	char *risk = socket_risk(&project->presets, path);
 
 	json_set_text(answer, "access", "connect");
 	json_array_clear(json_object_get(answer, "notes"));
@@ -151,7 +151,8 @@ json_t *explain_file(const struct project *project, const struct policy *policy,
 	if (!examine(path, &st))
 		return answer;
 	if (S_ISSOCK(st.st_mode))
-		judge_socket(answer, plan, path, granting_line(project, policy, KEY_SOCKET, path),
+		judge_socket(answer, project, plan, path,
+			     granting_line(project, policy, KEY_SOCKET, path),
 			     seen && *seen == st.st_ino);
 	if (plan->platform != PLATFORM_LINUX ||
 	    strcmp(json_text(answer, "verdict"), "allow") != 0 || rule->kind != PATH_PLAIN ||

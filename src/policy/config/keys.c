@@ -163,6 +163,10 @@ const struct key keys[KEY_COUNT] = {
 	[KEY_TOOL_FORK]      = { PRESET("tool_fork", ONE, NULL) },
 	[KEY_CALL]           = { PRESET("call", LINES, NULL) },
 	[KEY_LOGIN_FILE]     = { PRESET("login_file", LINES, registry_logins_check) },
+	[KEY_SOCKET_RISK]    = { PRESET("socket_risk", LINES, value_pair), .split = split_path_words },
+	[KEY_TOKEN_ALIAS]    = { PRESET("token_alias", COMMAS, value_pair), .split = split_path_words },
+	[KEY_TOKEN_IGNORE]   = { PRESET("token_ignore", WORDS, NULL) },
+	[KEY_BEFORE_TOOL]    = { PRESET("before_tool", ONE, value_before_tool), .split = split_path_words },
 };
 /* clang-format on */
 

@@ -337,3 +337,16 @@ void split_sandbox_rule(struct value_parts *parts, const char *value)
 	parts->key = sandbox_key(value);
 	parts->path = take_word(&value, " \t");
 }
+
+char *value_before_tool(const char *text, struct error *err)
+{
+	const char *rest = text;
+	AUTO_FREE char *title = take_path(&rest);
+	AUTO_STRV struct strv words = { 0 };
+
+	strv_split(&words, rest, " \t");
+	if (words.len != 4 || strpbrk(words.items[0], "\"\\"))
+		return refuse(err, text, "is not a title and four words",
+			      "write: \"TITLE\" EVENT FILE VARIABLE MOVED_FILE");
+	return xstrdup(text);
+}

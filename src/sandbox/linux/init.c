@@ -49,15 +49,21 @@ static int write_setting(const char *path, const char *text)
 	return fd < 0 ? -1 : fd_write_all(fd, text, strlen(text));
 }
 
+int init_map_user(uid_t uid, gid_t gid)
+{
+	AUTO_FREE char *uids = xasprintf("%u %u 1", uid, uid);
+	AUTO_FREE char *gids = xasprintf("%u %u 1", gid, gid);
+
+	if (write_setting("/proc/self/uid_map", uids) < 0 ||
+	    write_setting("/proc/self/setgroups", "deny") < 0)
+		return -1;
+	return write_setting("/proc/self/gid_map", gids);
+}
+
 /* The command keeps the caller's ids: files have their usual owner, and agents do not see root. */
 static int map_user(const struct init_config *config, struct error *err)
 {
-	AUTO_FREE char *uids = xasprintf("%u %u 1", config->uid, config->uid);
-	AUTO_FREE char *gids = xasprintf("%u %u 1", config->gid, config->gid);
-
-	if (write_setting("/proc/self/uid_map", uids) < 0 ||
-	    write_setting("/proc/self/setgroups", "deny") < 0 ||
-	    write_setting("/proc/self/gid_map", gids) < 0)
+	if (init_map_user(config->uid, config->gid) < 0)
 		return error_errno(err, "cannot map the user into the sandbox");
 	/* Forbid ptrace and /proc access: this process holds the unfiltered environment. */
 	if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0)

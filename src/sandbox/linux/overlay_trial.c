@@ -17,6 +17,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "plan/overlays.h"
+#include "sandbox/linux/init.h"
 #include "sandbox/linux/overlay.h"
 #include "sandbox/overlays.h"
 
@@ -73,24 +74,14 @@ static enum finding try_empty(const char *dir)
 	return can_mount(dir, empty) ? FOUND_WORKING : FOUND_KERNEL;
 }
 
-static int write_setting(const char *path, const char *text)
-{
-	AUTO_CLOSE int fd = open(path, O_WRONLY | O_CLOEXEC);
-
-	return fd < 0 ? -1 : fd_write_all(fd, text, strlen(text));
-}
-
 static _Noreturn void try_in_child(const struct plan *plan, struct buf *findings, const char *dir,
 				   const char *path)
 {
-	AUTO_FREE char *uids = xasprintf("%u %u 1", geteuid(), geteuid());
-	AUTO_FREE char *gids = xasprintf("%u %u 1", getegid(), getegid());
+	uid_t uid = geteuid();
+	gid_t gid = getegid();
 	struct error ignored;
 
-	if (unshare(CLONE_NEWUSER | CLONE_NEWNS) < 0 ||
-	    write_setting("/proc/self/uid_map", uids) < 0 ||
-	    write_setting("/proc/self/setgroups", "deny") < 0 ||
-	    write_setting("/proc/self/gid_map", gids) < 0)
+	if (unshare(CLONE_NEWUSER | CLONE_NEWNS) < 0 || init_map_user(uid, gid) < 0)
 		_exit(1);
 	enum finding any = try_empty(dir);
 	for (const struct path_rule *rule = plan->rules; rule < plan->rules + plan->rule_count;
