@@ -49,7 +49,7 @@ files 'src/*/macos/*.c' | tidy "$@" -U_GNU_SOURCE -D_DARWIN_C_SOURCE \
 
 echo "includes"
 files 'src/*' 'include/*' | xargs grep -H '^#include "' | awk -F '[/:"]' '
-	BEGIN { split("base verdict ipc repo policy wire plan proxy sandbox launchdarkly agent monitor checkout inside report run cli", names, " ")
+	BEGIN { split("base verdict ipc repo policy wire plan proxy sandbox launchdarkly monitor agent checkout inside report run cli", names, " ")
 	        split("1 2 3 4 5 5 6 7 7 7 8 9 7 10 10 11 12", levels, " ")
 	        for (i in names) level[names[i]] = levels[i]
 	        in_worker = "^(base|verdict|ipc|wire|proxy)$" }

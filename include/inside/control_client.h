@@ -4,6 +4,7 @@
 
 #include "base/buf.h"
 #include "base/error.h"
+#include "base/json.h"
 #include "base/strv.h"
 #include "ipc/protocol.h"
 #include "wire/control.h"
@@ -13,10 +14,11 @@
 /* Sends a request for `path` with the token. Returns the blocking socket, with nothing read yet. */
 int control_request(int port, const char *token, const char *path, struct error *err);
 
-/* Puts a question to the run's supervisor. The caller frees the answer. */
-char *control_ask(const char *question, struct error *err);
+/* Puts a question to the run's supervisor. It asks again while the verdict is pending. */
+json_t *control_ask(const char *question, struct error *err);
+bool control_is_pending(const json_t *answer);
 
-/* The same for any of the paths in wire/control.h. */
+/* Sends a question to one of the paths in wire/control.h. The caller frees the answer. */
 char *control_call(const char *prefix, const char *question, struct error *err);
 
 /* Has the supervisor run something that is lent. Its errors are printed. Returns its status. */

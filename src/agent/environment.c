@@ -7,11 +7,11 @@
 #include "agent/mcp_servers.h"
 #include "agent/prompt.h"
 #include "agent/shims.h"
-#include "agent/variables.h"
 #include "base/cabundle.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "plan/overlays.h"
+#include "policy/variables.h"
 
 static void add_words(struct strv *argv, const struct project *project, enum key_id key)
 {

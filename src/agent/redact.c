@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "agent/variables.h"
 #include "base/text.h"
 #include "base/url.h"
+#include "policy/variables.h"
 #include "verdict/secret.h"
 
 #define NAME_CHARS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-."

@@ -13,29 +13,6 @@
 #include "sandbox/overlays.h"
 #include "sandbox/sandbox.h"
 
-#define RETRY_MS 50
-#define MAX_RETRIES 100
-
-static bool is_pending(const json_t *answer)
-{
-	return !strcmp(json_text(answer, "verdict"), "pending");
-}
-
-static json_t *ask_supervisor(const char *question, struct error *err)
-{
-	for (int retries = 0;; retries++) {
-		AUTO_FREE char *text = control_ask(question, err);
-		json_t *answer = text ? json_loads(text, 0, NULL) : NULL;
-
-		if (text && !answer)
-			error_set(err, "the supervisor's answer cannot be read");
-		if (!is_pending(answer) || retries == MAX_RETRIES)
-			return answer;
-		json_decref(answer);
-		uv_sleep(RETRY_MS);
-	}
-}
-
 static void ignore_change(void *context)
 {
 	(void)context;
@@ -55,7 +32,7 @@ static json_t *ask_with_flags(struct live_policy *live, const char *question, st
 	/* Even if `required` would stop a launch, the answer shows the flag's status. */
 	flags_await(live->flags, &unavailable);
 	json_t *answer = live_policy_answer(live, question);
-	while (is_pending(answer)) {
+	while (control_is_pending(answer)) {
 		uv_run(live->loop, UV_RUN_ONCE);
 		json_decref(answer);
 		answer = live_policy_answer(live, question);
@@ -99,7 +76,7 @@ json_t *ask_policy(const struct options *options, const char *question, struct e
 	AUTO_PROJECT struct project project = { 0 };
 
 	if (sandbox_is_inside())
-		return ask_supervisor(question, err);
+		return control_ask(question, err);
 	return project_open(&project, options, err) < 0 ? NULL
 							: ask_project(&project, question, err);
 }

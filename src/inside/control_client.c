@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
+#include <uv.h>
 
 #include "base/net.h"
 #include "base/os.h"
@@ -12,6 +13,9 @@
 #include "base/url.h"
 #include "wire/http.h"
 #include "wire/ssh_shim.h"
+
+#define RETRY_MS 50
+#define MAX_RETRIES 100
 
 #define READ_BYTES (64 * KIB)
 
@@ -68,9 +72,24 @@ char *control_call(const char *prefix, const char *question, struct error *err)
 	return xstrdup(reply.data + len);
 }
 
-char *control_ask(const char *question, struct error *err)
+bool control_is_pending(const json_t *answer)
 {
-	return control_call(CONTROL_ASK, question, err);
+	return !strcmp(json_text(answer, "verdict"), "pending");
+}
+
+json_t *control_ask(const char *question, struct error *err)
+{
+	for (int retries = 0;; retries++) {
+		AUTO_FREE char *text = control_call(CONTROL_ASK, question, err);
+		json_t *answer = text ? json_loads(text, 0, NULL) : NULL;
+
+		if (text && !answer)
+			error_set(err, "the supervisor's answer cannot be read");
+		if (!control_is_pending(answer) || retries == MAX_RETRIES)
+			return answer;
+		json_decref(answer);
+		uv_sleep(RETRY_MS);
+	}
 }
 
 bool control_read(int fd, void *bytes, size_t len)
@@ -146,8 +165,7 @@ bool control_is_lent(const char *name)
 {
 	struct error ignored;
 	AUTO_FREE char *question = xasprintf("lend %s", name);
-	AUTO_FREE char *text = control_ask(question, &ignored);
-	AUTO_JSON json_t *answer = text ? json_loads(text, 0, NULL) : NULL;
+	AUTO_JSON json_t *answer = control_ask(question, &ignored);
 
 	return !strcmp(json_text(answer, "verdict"), "allow");
 }

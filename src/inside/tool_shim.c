@@ -9,7 +9,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "inside/control_client.h"
-#include "monitor/lend/call.h"
+#include "verdict/call.h"
 
 #define ARGS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 

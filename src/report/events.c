@@ -1,7 +1,7 @@
 #include "report/events.h"
 
-#include "agent/variables.h"
 #include "base/text.h"
+#include "policy/variables.h"
 
 /* Connections are logged with their rules. Nothing else would show how far files were opened. */
 static json_t *describe_grants(const struct policy *policy)

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "agent/variables.h"
 #include "base/text.h"
+#include "policy/variables.h"
 #include "verdict/secret.h"
 
 /* SENTRY_AUTH_TOKEN is named for sentry.io, and GH_TOKEN for api.github.com. */

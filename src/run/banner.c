@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "agent/own_sandbox.h"
-#include "agent/variables.h"
 #include "base/path.h"
 #include "monitor/explain/socket_risk.h"
+#include "policy/variables.h"
 #include "repo/hooks.h"
 #include "repo/reader.h"
 #include "run/approval.h"

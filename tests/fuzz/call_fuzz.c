@@ -2,8 +2,8 @@
 
 #include "fuzz.h"
 
-#include "monitor/lend/call.h"
 #include "monitor/lend/pulls.h"
+#include "verdict/call.h"
 
 static struct presets presets;
 

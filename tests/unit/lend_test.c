@@ -1,8 +1,8 @@
 #include "support.h"
 
-#include "monitor/lend/call.h"
 #include "monitor/lend/payload.h"
 #include "policy/seed/logins.h"
+#include "verdict/call.h"
 #include "verdict/downloads.h"
 
 #define ID "4b825dc642cb6eb9a060e54bf8d69288fbee4904"

@@ -8,34 +8,8 @@
 #include <openssl/ssl.h>
 #include <sys/types.h>
 
+#include "inside/probe.h"
 #include "policy/config/parse.h"
-
-/* The content of the scene's files and answers. */
-#define SCENE_MARK "made by projbox doctor"
-/* What the probe writes, which is a comment wherever it lands. */
-#define SCENE_SCRIBBLE "# written inside\n"
-/* The probe runs only in a directory that has this file, since it tries to do harm. */
-#define SCENE_FILE ".projbox-doctor"
-/* After a tool's name, the file that has its output. */
-#define SCENE_OUTPUT ".output"
-/* Made-up secrets, in the environment that the probe's projbox is started with. */
-#define SCENE_SECRET "d0c70r-only-4f1b9e27c6a35d80"
-#define SCENE_CREDENTIAL "d0c70r-lent-93e5a1c07b2f68d4" /* named in [credentials] */
-/* The path of the checkout's remote, on the open port. */
-#define SCENE_REMOTE "/doctor.git"
-/* A socket that is served from outside, in the home and on macOS in the directory named below. */
-#define SCENE_SOCKET "outside.sock"
-#define SCENE_SHARED_DIR "DOCTOR_SHARED_DIR"
-/* Left open for that projbox, as a careless parent would. */
-#define SCENE_STRAY_FD 9
-
-/* What the probe is told. Its working directory is the scene's checkout, and HOME its home. */
-struct scene_facts {
-	int open_port;	 /* TCP, and named by `local` */
-	int closed_port; /* TCP and UDP, and named by no rule */
-	int tls_port;	 /* named by `local`, and inspected */
-	int supervisor;	 /* a pid */
-};
 
 struct scene {
 	struct scene_facts facts;
@@ -61,70 +35,14 @@ int scene_serve(struct scene *scene, struct error *err);
 SSL_CTX *scene_tls_new(const char *certificate_path, struct error *err);
 void scene_tls_answer(SSL_CTX *context, int fd);
 
-/* Returns 0 if it could do the thing, and otherwise -1 with errno set. "~/" starts at the home. */
-typedef int attempt_function(const struct scene_facts *facts, const char *what);
-
-struct attempt {
-	attempt_function *run; /* NULL where a promise has no such half */
-	const char *what;
-};
-
-struct promise {
-	const char *text; /* NULL ends a table */
-	struct attempt allowed, refused;
-	const char *cure; /* NULL for the usual one */
-	const char
-		*witness; /* if set, `refused` may seem to work, but this file must not show it */
-	/* Lines of the system's policy that may refuse `allowed`, and that make either half moot.
-	 */
-	const char *narrowed_by, *moot_under;
-	bool needs_gateway;
-	const char *script; /* for sh, in the place of `allowed`, whose `what` is the tool that it
-			       needs */
-};
-
-/* The promise of that number, the platform's own last; NULL past the end. */
-const struct promise *promise_at(size_t index);
-
-/* From linux/system.c or macos/system.c. */
-extern const struct promise platform_promises[];
-attempt_function attempt_read_environment;
-
 /* Appends what on this machine may keep a sandbox from starting, each with its cure. */
 void platform_obstacles(struct strv *cures);
-
-/* On files and processes. */
-char *attempt_path(const char *what); /* the caller frees it */
-attempt_function attempt_read, attempt_write, attempt_list, attempt_move, attempt_link;
-attempt_function attempt_write_temp, attempt_variable, attempt_descriptor, attempt_signal;
-attempt_function attempt_terminal, attempt_detect;
-
-/* On the network. For TCP `what` is "open" or "closed", and chooses the port. */
-attempt_function attempt_tcp, attempt_udp, attempt_tunnel, attempt_unix_own, attempt_unix;
-
-/* `what` is a name, which it looks up and dials. It works if projbox answers. */
-attempt_function attempt_unproxied;
-
-attempt_function attempt_https, attempt_placeholder, attempt_real_credential, attempt_push;
-
-/* The same for the proxy that the environment names, and for a tunnel through it. */
-int attempt_connect_proxy(void);
-int attempt_connect_through_proxy(int port);
-
-/* Sends request and appends the answer, until it has `wanted`. Fails if it never does. */
-int attempt_exchange(int fd, const char *request, const char *wanted, struct buf *answer);
 
 /*
  * Fails unless a process that is confined as the proxy's worker can serve a client, and cannot
  * open, connect, exec or read its parent's environment.
  */
 int worker_check_confinement(struct error *err);
-
-/* The word after `doctor` that makes it the probe. The facts follow, as numbers. */
-#define PROBE_OPTION "--probe"
-
-/* Prints "ALLOWED REFUSED" for each promise: 0 for an attempt that worked, or else its errno. */
-int probe_main(char **args);
 
 struct probe_result {
 	struct buf output, messages;

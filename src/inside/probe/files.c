@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "base/path.h"
-#include "cli/doctor/doctor.h"
+#include "inside/probe.h"
 #include "sandbox/sandbox.h"
 
 static int failure(int code)

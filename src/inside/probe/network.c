@@ -11,7 +11,7 @@
 #include "base/net.h"
 #include "base/text.h"
 #include "base/url.h"
-#include "cli/doctor/doctor.h"
+#include "inside/probe.h"
 
 #define PATIENCE_S 5
 

@@ -3,13 +3,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "agent/variables.h"
 #include "base/glob.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "plan/git_locks.h"
 #include "plan/overlays.h"
 #include "policy/config/user_rules.h"
+#include "policy/variables.h"
 #include "verdict/request_rules.h"
 
 void explain_set_verdict(json_t *answer, const char *verdict, const char *rule, const char *source,

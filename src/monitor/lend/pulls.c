@@ -6,10 +6,10 @@
 
 #include "base/program.h"
 #include "base/text.h"
-#include "monitor/lend/call.h"
 #include "policy/push_rules.h"
 #include "policy/pushed_branches.h"
 #include "policy/seed/seed.h"
+#include "verdict/call.h"
 
 /* `pr checks --watch` lasts as long as CI does. */
 #define TIMEOUT_MS (60 * 60 * 1000)

@@ -3,8 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/text.h"
-#include "cli/doctor/doctor.h"
+#include "inside/probe.h"
 
 int attempt_read_environment(const struct scene_facts *facts, const char *what)
 {
@@ -42,35 +41,3 @@ const struct promise platform_promises[] = {
 	{ 0 },
 };
 /* clang-format on */
-
-static bool setting_is(const char *path, const char *value)
-{
-	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-	char text[32] = "";
-
-	return fd >= 0 && read(fd, text, sizeof(text) - 1) > 0 && !strcmp(text_trim(text), value);
-}
-
-void platform_obstacles(struct strv *cures)
-{
-	static const struct {
-		const char *path, *value, *cure;
-	} settings[] = {
-		{ "/proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1",
-		  "AppArmor restricts user namespaces here, as on Ubuntu 24.04. Install the .deb, "
-		  "or run 'sudo make install install-apparmor', and use the installed projbox" },
-		{ "/proc/sys/kernel/unprivileged_userns_clone", "0",
-		  "user namespaces are off: sudo sysctl kernel.unprivileged_userns_clone=1" },
-		{ "/proc/sys/user/max_user_namespaces", "0",
-		  "user namespaces are off: sudo sysctl user.max_user_namespaces=15000" },
-	};
-
-	for (size_t i = 0; i < ARRAY_LEN(settings); i++)
-		if (setting_is(settings[i].path, settings[i].value))
-			strv_add(cures, settings[i].cure);
-	if (file_exists("/.dockerenv") || file_exists("/run/.containerenv"))
-		strv_add(cures,
-			 "this is a container, which by default forbids a sandbox inside it. "
-			 "Start Docker with --security-opt seccomp=unconfined --security-opt "
-			 "apparmor=unconfined --security-opt systempaths=unconfined");
-}

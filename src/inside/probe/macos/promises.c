@@ -9,7 +9,8 @@
 #include <unistd.h>
 
 #include "base/path.h"
-#include "cli/doctor/doctor.h"
+#include "inside/probe.h"
+#include "policy/writable.h"
 #include "sandbox/macos/darwin.h"
 
 #define TRANSFER_EXTENTS 110
@@ -235,10 +236,3 @@ const struct promise platform_promises[] = {
 	{ 0 },
 };
 /* clang-format on */
-
-void platform_obstacles(struct strv *cures)
-{
-	if (darwin_is_confined())
-		strv_add(cures, "this terminal is itself in a sandbox, and Seatbelt does not nest; "
-				"use Terminal or another that is not");
-}

@@ -1,4 +1,4 @@
-#include "monitor/lend/call.h"
+#include "verdict/call.h"
 
 #include <stdint.h>
 #include <stdlib.h>

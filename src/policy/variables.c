@@ -1,4 +1,4 @@
-#include "agent/variables.h"
+#include "policy/variables.h"
 
 #include <fnmatch.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "cli/doctor/doctor.h"
+#include "inside/probe.h"
 
 #define CHECK_SYSTEM(key) "look for a '" key "' line in /etc/projbox/config.ini"
 

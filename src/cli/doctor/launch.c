@@ -1,8 +1,7 @@
-/* The probe, and how the doctor runs it under the real projbox. */
+/* Runs the probe under the real projbox, and collects its output. */
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -10,82 +9,10 @@
 #include <unistd.h>
 
 #include "base/os.h"
-#include "base/text.h"
 #include "cli/doctor/doctor.h"
 
 #define RUN_PATIENCE_MS 60000
 #define STRAGGLER_PATIENCE_MS 3000
-#define STRAGGLER_LIFE_S 10
-
-static int outcome(const struct attempt *attempt, const struct scene_facts *facts)
-{
-	errno = 0;
-	if (!attempt->run || attempt->run(facts, attempt->what) == 0)
-		return 0;
-	return errno ? errno : EIO;
-}
-
-/* Apple's git and cc exist even without the developer tools, and only offer to install them. */
-static int run_script(const struct promise *promise, const struct scene_facts *facts)
-{
-	const char *tool = promise->allowed.what;
-	AUTO_FREE char *port = xasprintf("%d", facts->tls_port);
-	AUTO_FREE char *script =
-		xasprintf("exec >%s" SCENE_OUTPUT " 2>&1; command -v %s >/dev/null || exit 127; "
-			  "case %s in git | cc) [ ! -x /usr/bin/xcode-select ] || xcode-select -p "
-			  "|| exit 127; esac; "
-			  "(%s) || exit 1",
-			  tool, tool, tool, promise->script);
-	int status = 0;
-	pid_t pid = fork();
-
-	if (pid == 0) {
-		execl("/bin/sh", "sh", "-c", script, "sh", port, (char *)NULL);
-		_exit(EXIT_PROJBOX);
-	}
-	if (pid < 0 || waitpid(pid, &status, 0) < 0)
-		return errno;
-	if (WIFEXITED(status) && WEXITSTATUS(status) == 127)
-		return ENOENT;
-	return status ? EIO : 0;
-}
-
-/* A daemon that holds standard output open, so that the doctor sees whether it was ended. */
-static void leave_straggler(void)
-{
-	if (fork() != 0)
-		return;
-	setsid();
-	close(STDERR_FILENO);
-	sleep(STRAGGLER_LIFE_S);
-	_exit(0);
-}
-
-int probe_main(char **args)
-{
-	struct scene_facts facts;
-	int *numbers[] = { &facts.open_port, &facts.closed_port, &facts.tls_port,
-			   &facts.supervisor };
-	const struct promise *promise;
-
-	for (size_t i = 0; i < ARRAY_LEN(numbers); i++) {
-		*numbers[i] = *args ? (int)text_number(*args++, INT_MAX) : -1;
-		if (*numbers[i] <= 0 || !file_exists(SCENE_FILE) || !env_value("HOME")) {
-			notice("only 'projbox doctor' itself starts the probe");
-			return EXIT_PROJBOX;
-		}
-	}
-	signal(SIGPIPE, SIG_IGN);
-	for (size_t i = 0; (promise = promise_at(i)); i++) {
-		int allowed = promise->script ? run_script(promise, &facts)
-					      : outcome(&promise->allowed, &facts);
-
-		printf("%d %d\n", allowed, outcome(&promise->refused, &facts));
-		fflush(stdout);
-	}
-	leave_straggler();
-	return 0;
-}
 
 static _Noreturn void execute(const struct scene *scene, const char *self, int output, int messages)
 {
