@@ -38,7 +38,7 @@ struct proxy {
 	struct authority *authority;	   /* NULL until it is needed */
 	struct ssl_ctx_st *server_context; /* likewise */
 
-	struct transparent transparent;
+	struct transparent_proxy transparent;
 	struct listener *listeners;
 	struct conn *conns;
 	struct conn **by_slot; /* of their flows. A connection's slot is its client's descriptor. */

@@ -6,7 +6,7 @@
 
 #include "base/strv.h"
 
-struct denial {
+struct seatbelt_denial {
 	int64_t time_ms; /* since 1970; 0 if the line has no time that can be read */
 	char *process;
 	int pid;
@@ -29,5 +29,5 @@ void denials_stream_command(struct strv *argv, const char *run_id);
  * Reads one line of that output. Returns false for anything but a denial of the run, and for those
  * that every program causes as it starts. denial starts zeroed; release it whatever the result.
  */
-bool denial_parse(struct denial *denial, const char *line, const char *run_id);
-void denial_release(struct denial *denial);
+bool denial_parse(struct seatbelt_denial *denial, const char *line, const char *run_id);
+void denial_release(struct seatbelt_denial *denial);

@@ -21,7 +21,7 @@
 #define FAILURE_LIFE_MS 500
 #define THREAD_STACK (512 * KIB)
 
-struct report {
+struct lookup_result {
 	int status, code; /* of getaddrinfo(), and errno */
 	struct answer answer;
 };
@@ -36,7 +36,7 @@ struct entry {
 	char *name;
 	struct watch *watch; /* while the look-up runs */
 	uint64_t expires_ms;
-	struct report report;
+	struct lookup_result report;
 };
 
 struct resolver {
@@ -69,7 +69,7 @@ static void *look_up(void *argument)
 {
 	struct job *job = argument;
 	struct addrinfo hints = { .ai_socktype = SOCK_STREAM }, *list = NULL;
-	struct report report = { 0 };
+	struct lookup_result report = { 0 };
 
 	report.status = getaddrinfo(job->name, NULL, &hints, &list);
 	report.code = errno;
@@ -121,7 +121,7 @@ static void reported(void *context)
 		return;
 	}
 	if (len != sizeof(entry->report))
-		entry->report = (struct report){ .status = EAI_FAIL };
+		entry->report = (struct lookup_result){ .status = EAI_FAIL };
 	watch_close(&entry->watch);
 	resolver->running--;
 	entry->expires_ms =
@@ -175,7 +175,7 @@ int resolver_get(struct resolver *resolver, const char *name, struct answer *ans
 		 struct error *err)
 {
 	struct entry *entry = find(resolver, name);
-	const struct report *report = &entry->report;
+	const struct lookup_result *report = &entry->report;
 
 	if (entry->watch)
 		return 0;

@@ -16,7 +16,7 @@
 
 static const int families[] = { AF_INET, AF_INET6 };
 
-struct door {
+struct host_listener {
 	uv_poll_t poll;
 	int fd;
 	struct published *published;
@@ -26,7 +26,7 @@ struct door {
 struct published {
 	struct ports *ports;
 	struct inside_listener server;
-	struct door *doors[ARRAY_LEN(families)];
+	struct host_listener *listeners[ARRAY_LEN(families)];
 	int host_port; /* of the doors */
 	bool logged_skip;
 };
@@ -100,14 +100,14 @@ void ports_update_local(struct ports *ports)
 	}
 }
 
-static void on_visitor(uv_poll_t *poll, int status, int events)
+static void on_client(uv_poll_t *poll, int status, int events)
 {
-	const struct door *door = poll->data;
-	const struct published *published = door->published;
+	const struct host_listener *listener = poll->data;
+	const struct published *published = listener->published;
 	struct sockaddr_storage address;
 	socklen_t len =
 		address_to_socket(&published->server.address, published->server.port, &address);
-	AUTO_CLOSE int outside = os_accept(door->fd);
+	AUTO_CLOSE int outside = os_accept(listener->fd);
 
 	(void)status;
 	(void)events;
@@ -123,61 +123,61 @@ static void on_visitor(uv_poll_t *poll, int status, int events)
 	outside = inside = -1;
 }
 
-static void free_door(uv_handle_t *poll)
+static void free_listener(uv_handle_t *poll)
 {
 	free(poll->data);
 }
 
-static void close_doors(struct published *published)
+static void close_listeners(struct published *published)
 {
 	for (size_t i = 0; i < ARRAY_LEN(families); i++) {
-		struct door *door = published->doors[i];
+		struct host_listener *listener = published->listeners[i];
 
-		if (!door)
+		if (!listener)
 			continue;
-		uv_close((uv_handle_t *)&door->poll, free_door);
-		close(door->fd);
-		published->doors[i] = NULL;
+		uv_close((uv_handle_t *)&listener->poll, free_listener);
+		close(listener->fd);
+		published->listeners[i] = NULL;
 	}
 }
 
 /* A port that the host uses in either family is taken: `localhost` could mean both. */
-static int open_doors(struct published *published, int port)
+static int open_listeners(struct published *published, int port)
 {
 	for (size_t i = 0; i < ARRAY_LEN(families); i++) {
 		int fd = net_listen_loopback(os_socket(families[i]), families[i], port);
 		int problem = errno;
 
 		if (fd < 0 && (!i || problem == EADDRINUSE)) {
-			close_doors(published);
+			close_listeners(published);
 			return problem;
 		}
-		struct door *door = xcalloc(1, sizeof(*door));
-		if (fd < 0 || uv_poll_init(published->ports->loop, &door->poll, fd) < 0) {
+		struct host_listener *listener = xcalloc(1, sizeof(*listener));
+		if (fd < 0 || uv_poll_init(published->ports->loop, &listener->poll, fd) < 0) {
 			fd_close(&fd);
-			free(door);
+			free(listener);
 			continue;
 		}
-		door->fd = fd;
-		door->published = published;
-		door->poll.data = door;
-		published->doors[i] = door;
+		listener->fd = fd;
+		listener->published = published;
+		listener->poll.data = listener;
+		published->listeners[i] = listener;
 		published->host_port = port = net_local_port(fd);
 	}
 	return 0;
 }
 
 /* Spare ports come in a fixed order, so a server that restarts is found where it was. */
-static void open_spare_doors(struct published *published)
+static void open_spare_listeners(struct published *published)
 {
 	const struct ports *ports = published->ports;
 
 	for (int port = published->server.port + 2 * SPARE_STEP;
-	     port <= PORT_MAX && !published->doors[0]; port += SPARE_STEP)
+	     port <= PORT_MAX && !published->listeners[0]; port += SPARE_STEP)
 		if (!has_port(ports->local, ports->local_count, port))
-			open_doors(published, port);
-	for (int i = 0; i < RANDOM_TRIES && !published->doors[0]; i++)
-		open_doors(published, 0);
+			open_listeners(published, port);
+	for (int i = 0; i < RANDOM_TRIES && !published->listeners[0]; i++)
+		open_listeners(published, 0);
 }
 
 static void log_publishing(const struct published *published, int problem)
@@ -186,7 +186,7 @@ static void log_publishing(const struct published *published, int problem)
 	json_t *event = journal_event(journal, "publish");
 	AUTO_FREE char *message = NULL;
 
-	if (!published->doors[0])
+	if (!published->listeners[0])
 		message = xasprintf("skipped, as the host's port cannot be had: %s",
 				    strerror(problem));
 	else if (problem)
@@ -195,33 +195,34 @@ static void log_publishing(const struct published *published, int problem)
 	else
 		message = xstrdup("a server inside is reachable on the host's loopback");
 	json_object_set_new(event, "port", json_integer(published->server.port));
-	if (published->doors[0])
+	if (published->listeners[0])
 		json_object_set_new(event, "host_port", json_integer(published->host_port));
-	json_set_text(event, "verdict", published->doors[0] ? "allow" : "error");
+	json_set_text(event, "verdict", published->listeners[0] ? "allow" : "error");
 	json_set_text(event, "message", message);
 	journal_add(journal, event);
 }
 
 static void keep_open(struct published *published)
 {
-	if (!published->doors[0]) {
-		int problem = open_doors(published, published->server.port);
+	if (!published->listeners[0]) {
+		int problem = open_listeners(published, published->server.port);
 
 		if (problem == EADDRINUSE || problem == EACCES)
-			open_spare_doors(published);
-		if (published->doors[0] || !published->logged_skip)
+			open_spare_listeners(published);
+		if (published->listeners[0] || !published->logged_skip)
 			log_publishing(published, problem);
 		published->logged_skip = true;
 	}
 	for (size_t i = 0; i < ARRAY_LEN(families); i++)
-		if (published->doors[i] && !uv_is_active((uv_handle_t *)&published->doors[i]->poll))
-			uv_poll_start(&published->doors[i]->poll, UV_READABLE, on_visitor);
+		if (published->listeners[i] &&
+		    !uv_is_active((uv_handle_t *)&published->listeners[i]->poll))
+			uv_poll_start(&published->listeners[i]->poll, UV_READABLE, on_client);
 }
 
 static void withdraw(struct published **slot)
 {
 	if (*slot)
-		close_doors(*slot);
+		close_listeners(*slot);
 	free(*slot);
 	*slot = NULL;
 }
@@ -248,7 +249,7 @@ bool ports_is_ours_inside(const struct ports *ports, int port)
 bool ports_is_ours_outside(const struct ports *ports, int port)
 {
 	for (size_t i = 0; i < PORTS_MAX_PUBLISHED; i++)
-		if (ports->published[i] && ports->published[i]->doors[0] &&
+		if (ports->published[i] && ports->published[i]->listeners[0] &&
 		    ports->published[i]->host_port == port)
 			return true;
 	return false;
@@ -290,7 +291,7 @@ json_t *ports_describe(const struct ports *ports)
 	for (size_t i = 0; i < PORTS_MAX_PUBLISHED; i++) {
 		const struct published *published = ports->published[i];
 
-		if (published && published->doors[0])
+		if (published && published->listeners[0])
 			json_array_append_new(list,
 					      json_pack("{si si}", "port", published->server.port,
 							"host_port", published->host_port));

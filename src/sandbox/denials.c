@@ -67,7 +67,7 @@ static int64_t parse_time(const char *text)
 }
 
 /* "[N duplicate reports for ]Sandbox: NAME(PID) deny(1) OPERATION[ TARGET]" */
-static bool parse_report(struct denial *denial, char *report)
+static bool parse_report(struct seatbelt_denial *denial, char *report)
 {
 	char *name = strstr(report, "Sandbox: ");
 	char *verdict = name ? strstr(name, ") deny(") : NULL;
@@ -91,7 +91,7 @@ static bool parse_report(struct denial *denial, char *report)
 	return denial->pid >= 0 && *denial->operation;
 }
 
-bool denial_parse(struct denial *denial, const char *line, const char *run_id)
+bool denial_parse(struct seatbelt_denial *denial, const char *line, const char *run_id)
 {
 	AUTO_JSON json_t *entry = json_loads(line, 0, NULL);
 	AUTO_FREE char *message = xstrdup(json_text(entry, "eventMessage"));
@@ -115,10 +115,10 @@ bool denial_parse(struct denial *denial, const char *line, const char *run_id)
 	return strcmp(denial->target, markers) != 0;
 }
 
-void denial_release(struct denial *denial)
+void denial_release(struct seatbelt_denial *denial)
 {
 	free(denial->process);
 	free(denial->operation);
 	free(denial->target);
-	*denial = (struct denial){ 0 };
+	*denial = (struct seatbelt_denial){ 0 };
 }

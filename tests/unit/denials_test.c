@@ -8,7 +8,7 @@
 
 static void a_report_is_read_into_its_parts(void **state)
 {
-	AUTO_DENIAL struct denial denial = { 0 };
+	AUTO_DENIAL struct seatbelt_denial denial = { 0 };
 
 	(void)state;
 	assert_true(denial_parse(&denial, WRITE, "ab12"));
@@ -22,7 +22,7 @@ static void a_report_is_read_into_its_parts(void **state)
 
 static void folded_reports_are_counted(void **state)
 {
-	AUTO_DENIAL struct denial denial = { 0 };
+	AUTO_DENIAL struct seatbelt_denial denial = { 0 };
 
 	(void)state;
 	assert_true(denial_parse(
@@ -48,7 +48,7 @@ static void other_lines_are_passed_over(void **state)
 
 	(void)state;
 	for (size_t i = 0; i < ARRAY_LEN(lines); i++) {
-		AUTO_DENIAL struct denial denial = { 0 };
+		AUTO_DENIAL struct seatbelt_denial denial = { 0 };
 
 		if (denial_parse(&denial, lines[i], "ab12"))
 			fail_msg("took %s", lines[i]);
@@ -61,7 +61,7 @@ static void a_damaged_line_is_read_whole_or_not_at_all(void **state)
 
 	(void)state;
 	for (int round = 0; round < 5000; round++) {
-		AUTO_DENIAL struct denial denial = { 0 };
+		AUTO_DENIAL struct seatbelt_denial denial = { 0 };
 		AUTO_BUF struct buf line = { 0 };
 
 		buf_adds(&line, WRITE);

@@ -23,7 +23,7 @@ struct gateway_port {
 	uint64_t opened; /* the count of drains when its listener was opened */
 };
 
-struct transparent {
+struct transparent_proxy {
 	struct watch *sockets[TRANSPARENT_SOCKETS];
 
 	struct stand_ins stand_ins;

@@ -17,7 +17,7 @@
 bool granted_sockets_follows(const struct plan *plan, const char *path);
 
 /* Makes the mount points, while the marker's tmpfs is still writable. */
-int granted_sockets_prepare(const struct guards *guards);
+int granted_sockets_prepare(const struct remounts *remounts);
 
 /* Mounts each socket that is new. Call it in the new tree. */
-int granted_sockets_update(const struct guards *guards, struct error *err);
+int granted_sockets_update(const struct remounts *remounts, struct error *err);

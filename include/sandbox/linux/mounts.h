@@ -6,4 +6,4 @@
 #define MOUNTS_MARKER "/run/projbox"
 
 /* Builds the file tree that guards->plan describes, and makes it the root of this namespace. */
-int mounts_build(struct guards *guards, struct error *err);
+int mounts_build(struct remounts *remounts, struct error *err);

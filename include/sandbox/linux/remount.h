@@ -9,7 +9,7 @@
 #include "plan/plan.h"
 #include "sandbox/linux/mount_api.h"
 
-struct guards {
+struct remounts {
 	struct tree tree;
 	const struct plan *plan;
 	bool *is_guard; /* for each of the plan's rules */
@@ -21,18 +21,18 @@ struct guards {
 };
 
 /* Enforces the rule now, if its path exists, and from then on. */
-int remount_add(struct guards *guards, const struct path_rule *rule, struct error *err);
+int remount_add(struct remounts *remounts, const struct path_rule *rule, struct error *err);
 
 /* Reads the inotify events, and restores the mounts of only the paths that they name. */
-int remount_take_events(struct guards *guards, struct error *err);
+int remount_take_events(struct remounts *remounts, struct error *err);
 
 /*
  * A round is a periodic rescan that adds the watches and restores any missing mount. It runs in
  * short steps, while `left` is not 0, so that it does not delay events. It visits every guard the
  * first time and whenever events may be missed, and otherwise only the next few.
  */
-void remount_begin_round(struct guards *guards);
-int remount_step(struct guards *guards, struct error *err);
+void remount_begin_round(struct remounts *remounts);
+int remount_step(struct remounts *remounts, struct error *err);
 
 /* Makes a directory read-only from now on, and keeps its parent from being moved. */
-int remount_lock(const struct guards *guards, const char *dir, struct error *err);
+int remount_lock(const struct remounts *remounts, const char *dir, struct error *err);

@@ -12,4 +12,4 @@ int sockets_open_list(struct error *err);
 
 /* Masks the listed sockets that are visible in the sandbox, and shows those that the plan grants.
  */
-int sockets_mask(const struct guards *guards, int list, struct error *err);
+int sockets_mask(const struct remounts *remounts, int list, struct error *err);

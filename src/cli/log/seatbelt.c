@@ -28,7 +28,7 @@ static int64_t start_of(const char *log)
 	return strptime(path_base(log), "%Y-%m-%dT%H%M%S", &parts) ? timegm(&parts) : time(NULL);
 }
 
-static json_t *denial_event(const struct denial *denial, const char *run)
+static json_t *denial_event(const struct seatbelt_denial *denial, const char *run)
 {
 	time_t seconds = denial->time_ms ? denial->time_ms / 1000 : time(NULL);
 	char clock[32];
@@ -47,7 +47,7 @@ static json_t *denial_event(const struct denial *denial, const char *run)
 json_t *log_seatbelt_event(const char *line, const struct strv *logs)
 {
 	STRV_EACH(log, logs) {
-		AUTO_DENIAL struct denial denial = { 0 };
+		AUTO_DENIAL struct seatbelt_denial denial = { 0 };
 		AUTO_FREE char *run = run_of(log);
 
 		if (denial_parse(&denial, line, run))

@@ -15,7 +15,7 @@
 #define OUTPUT_MAX (16 * MIB)
 #define ERRORS_MAX (64 * KIB)
 
-static const struct service {
+static const struct lent_handler {
 	enum key_id key;
 	const char *subject; /* for the log, until the words have been read; NULL for a tool */
 	int (*prepare)(struct lent_command *lent, const struct project *project,
@@ -193,7 +193,7 @@ void lent_commands_request(struct monitor *monitor, const struct message *reques
 {
 	const struct policy *policy = monitor_policy(monitor);
 	AUTO_FREE char *run_dir = path_parent(monitor->config.shared_dir);
-	const struct service *service = &services[request->numbers[0]];
+	const struct lent_handler *service = &services[request->numbers[0]];
 	struct job *job = xcalloc(1, sizeof(*job));
 	struct error err = { 0 };
 

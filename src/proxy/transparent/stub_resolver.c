@@ -22,7 +22,7 @@ static void note_once(struct proxy *proxy, bool *told, const char *name, const c
 /* Returns the address to answer with, or 0. It may change the query's status. */
 static uint32_t resolve(struct proxy *proxy, struct dns_query *query)
 {
-	struct transparent *state = &proxy->transparent;
+	struct transparent_proxy *state = &proxy->transparent;
 
 	if (query->type == DNS_TYPE_SRV)
 		note_once(proxy, &state->told_srv, query->name,

@@ -20,7 +20,7 @@ static bool receive(struct watch *watch, struct tcp_segment *segment)
 }
 
 /* The entry of a port, or else the one that has gone unused for longest. */
-static struct gateway_port *find_port(struct transparent *state, int port)
+static struct gateway_port *find_port(struct transparent_proxy *state, int port)
 {
 	struct gateway_port *found = state->ports;
 
@@ -31,7 +31,7 @@ static struct gateway_port *find_port(struct transparent *state, int port)
 }
 
 /* The gateway dropped this SYN, and the client would send it again only after a second. */
-static void resend(const struct transparent *state, struct tcp_segment *syn)
+static void resend(const struct transparent_proxy *state, struct tcp_segment *syn)
 {
 	struct sockaddr_storage here;
 	socklen_t len = net_loopback(&here, AF_INET, 0);
@@ -45,7 +45,7 @@ static void resend(const struct transparent *state, struct tcp_segment *syn)
 static void read_syns(void *context)
 {
 	struct proxy *proxy = context;
-	struct transparent *state = &proxy->transparent;
+	struct transparent_proxy *state = &proxy->transparent;
 	struct watch *watch = state->sockets[TRANSPARENT_SYNS];
 	struct tcp_segment syn;
 
@@ -77,7 +77,7 @@ static void read_syns(void *context)
 
 void transparent_port_opened(struct proxy *proxy, int listener)
 {
-	struct transparent *state = &proxy->transparent;
+	struct transparent_proxy *state = &proxy->transparent;
 	int port = state->held.destination_port;
 	struct gateway_port *entry = find_port(state, port);
 
@@ -91,7 +91,8 @@ void transparent_port_opened(struct proxy *proxy, int listener)
 }
 
 /* A client that waits for a server tries many times a second, and a scan tries every port. */
-static bool is_news(struct transparent *state, const struct tcp_segment *reset, uint64_t second)
+static bool is_news(struct transparent_proxy *state, const struct tcp_segment *reset,
+		    uint64_t second)
 {
 	uint64_t miss = (uint64_t)reset->source << 16 | (uint64_t)reset->source_port;
 
@@ -176,7 +177,7 @@ void transparent_add_socket(struct proxy *proxy, struct message *order)
 
 void transparent_release(struct proxy *proxy)
 {
-	struct transparent *state = &proxy->transparent;
+	struct transparent_proxy *state = &proxy->transparent;
 
 	/* A command may end as soon as its connection is refused. */
 	if (state->sockets[TRANSPARENT_RESETS])

@@ -21,17 +21,17 @@ bool granted_sockets_follows(const struct plan *plan, const char *path)
 	       S_ISSOCK(st.st_mode);
 }
 
-int granted_sockets_prepare(const struct guards *guards)
+int granted_sockets_prepare(const struct remounts *remounts)
 {
-	const struct strv *sockets = &guards->plan->sockets;
-	int root = guards->tree.root;
+	const struct strv *sockets = &remounts->plan->sockets;
+	int root = remounts->tree.root;
 
 	if (sockets->len && mkdirat(root, &GRANTED_SOCKETS_DIR[1], 0755) < 0)
 		return -1;
 	for (size_t i = 0; i < sockets->len; i++) {
 		AUTO_FREE char *path = stand_in(i);
 
-		if (granted_sockets_follows(guards->plan, sockets->items[i]) &&
+		if (granted_sockets_follows(remounts->plan, sockets->items[i]) &&
 		    mknodat(root, path + 1, S_IFREG, 0) < 0)
 			return -1;
 	}
@@ -60,15 +60,15 @@ static int update(const struct tree *tree, const char *name, const char *path)
 	return mount_api_redirect(tree, usual, path);
 }
 
-int granted_sockets_update(const struct guards *guards, struct error *err)
+int granted_sockets_update(const struct remounts *remounts, struct error *err)
 {
-	const struct strv *sockets = &guards->plan->sockets;
+	const struct strv *sockets = &remounts->plan->sockets;
 
 	for (size_t i = 0; i < sockets->len; i++) {
 		AUTO_FREE char *path = stand_in(i);
 
 		/* ENOENT means that it was replaced again, and the next round will see that. */
-		if (update(&guards->tree, sockets->items[i], path) < 0 && errno != ENOENT)
+		if (update(&remounts->tree, sockets->items[i], path) < 0 && errno != ENOENT)
 			return error_errno(err, "cannot give the sandbox the socket %s",
 					   sockets->items[i]);
 	}

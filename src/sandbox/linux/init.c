@@ -31,7 +31,7 @@
 
 struct init {
 	const struct init_config *config;
-	struct guards guards;
+	struct remounts remounts;
 	struct etc etc;
 	int sysctls; /* the host's /proc/sys, since the sandbox's is read-only */
 	int network; /* the sandbox's namespace */
@@ -100,12 +100,12 @@ static int set_up(struct init *init, struct error *err)
 
 	init->sysctls = open("/proc/sys", O_PATH | O_CLOEXEC);
 	if (map_user(init->config, err) < 0 || fork_command(init, err) < 0 ||
-	    mounts_build(&init->guards, err) < 0 ||
-	    sockets_mask(&init->guards, init->config->socket_list, err) < 0)
+	    mounts_build(&init->remounts, err) < 0 ||
+	    sockets_mask(&init->remounts, init->config->socket_list, err) < 0)
 		return -1;
 	if (channel_send(init->command_channel, &message, -1) < 0 && errno != EPIPE)
 		return error_errno(err, "cannot reach the sandbox's process");
-	init->etc = (struct etc){ .tree = &init->guards.tree,
+	init->etc = (struct etc){ .tree = &init->remounts.tree,
 				  .has_resolver = init->config->transparent };
 	etc_cover(&init->etc);
 	/* A child that failed early has left our message unread, which resets the first receive. */
@@ -144,7 +144,7 @@ static void watch_limits(struct init *init)
 		init->reached_processes = true;
 		tell_limit(init, KEY_PROCESSES);
 	}
-	if (!init->reached_tmp && limits_tmp_reached(init->guards.tree.scratch)) {
+	if (!init->reached_tmp && limits_tmp_reached(init->remounts.tree.scratch)) {
 		init->reached_tmp = true;
 		tell_limit(init, KEY_TMP);
 	}
@@ -206,7 +206,7 @@ static void answer(struct init *init)
 	if (request.type == MESSAGE_LOCK) {
 		struct init_message failure = { .type = MESSAGE_FAILED };
 
-		if (remount_lock(&init->guards, request.path, &failure.err) < 0)
+		if (remount_lock(&init->remounts, request.path, &failure.err) < 0)
 			finish(init, &failure);
 		return;
 	}
@@ -227,27 +227,27 @@ static void answer(struct init *init)
 	channel_send(init->config->requests, &request, fd);
 }
 
-static int keep_guards(struct init *init, bool has_events, struct error *err)
+static int keep_mounts(struct init *init, bool has_events, struct error *err)
 {
-	struct guards *guards = &init->guards;
+	struct remounts *remounts = &init->remounts;
 
-	if (has_events && remount_take_events(guards, err) < 0)
+	if (has_events && remount_take_events(remounts, err) < 0)
 		return -1;
 	if (clock_now_ms() < init->next_round_ms)
-		return remount_step(guards, err);
-	bool polling = guards->unwatched || !guards->dirs;
-	remount_begin_round(guards);
+		return remount_step(remounts, err);
+	bool polling = remounts->unwatched || !remounts->dirs;
+	remount_begin_round(remounts);
 	init->next_round_ms = clock_now_ms() + (polling ? UNWATCHED_ROUND_MS : ROUND_MS);
-	if (remount_step(guards, err) < 0)
+	if (remount_step(remounts, err) < 0)
 		return -1;
 	etc_refresh(&init->etc);
 	watch_limits(init);
-	return sockets_mask(guards, init->config->socket_list, err);
+	return sockets_mask(remounts, init->config->socket_list, err);
 }
 
 _Noreturn void init_run(const struct init_config *config)
 {
-	struct init init = { .config = config, .guards = { .plan = config->plan, .events = -1 } };
+	struct init init = { .config = config, .remounts = { .plan = config->plan, .events = -1 } };
 	struct init_message failure = { .type = MESSAGE_FAILED };
 
 	if (set_up(&init, &failure.err) < 0)
@@ -255,13 +255,13 @@ _Noreturn void init_run(const struct init_config *config)
 	channel_send(config->events, &(struct init_message){ .type = MESSAGE_READY }, -1);
 	init.next_round_ms = clock_now_ms() + FIRST_ROUND_MS;
 	for (;;) {
-		struct pollfd inputs[] = { { .fd = init.guards.events, .events = POLLIN },
+		struct pollfd inputs[] = { { .fd = init.remounts.events, .events = POLLIN },
 					   { .fd = init.children, .events = POLLIN },
 					   { .fd = config->requests, .events = POLLIN } };
-		int64_t wait_ms = init.guards.left ? 0 : init.next_round_ms - clock_now_ms();
+		int64_t wait_ms = init.remounts.left ? 0 : init.next_round_ms - clock_now_ms();
 
 		poll(inputs, ARRAY_LEN(inputs), wait_ms > 0 ? (int)wait_ms : 0);
-		if (keep_guards(&init, inputs[0].revents, &failure.err) < 0)
+		if (keep_mounts(&init, inputs[0].revents, &failure.err) < 0)
 			finish(&init, &failure);
 		if (inputs[1].revents)
 			reap(&init);

@@ -20,7 +20,7 @@
 #include "sandbox/linux/special.h"
 
 struct builder {
-	struct guards *guards;
+	struct remounts *remounts;
 	const struct plan *plan;
 	const struct tree *tree;
 	int host;
@@ -294,7 +294,7 @@ static int apply_rules(struct builder *builder, struct error *err)
 			if (mount_overlay(builder, rule, err) < 0)
 				return -1;
 		} else if (needs_guard(builder, rule)) {
-			if (remount_add(builder->guards, rule, err) < 0)
+			if (remount_add(builder->remounts, rule, err) < 0)
 				return -1;
 		} else if (apply(builder, rule) < 0) {
 			return error_errno(err, "cannot mount %s in the sandbox", rule->path);
@@ -351,7 +351,7 @@ static int build(struct builder *builder, struct error *err)
 		if (show(builder, device, TREE_DEVICE) < 0)
 			return error_errno(err, "cannot give the sandbox the device %s", device);
 	if (mount_empty(builder, MOUNTS_MARKER, false) < 0 ||
-	    granted_sockets_prepare(builder->guards) < 0)
+	    granted_sockets_prepare(builder->remounts) < 0)
 		return error_errno(err, "cannot mount " MOUNTS_MARKER " in the sandbox");
 	if (special_add_dev(builder->tree, builder->host, err) < 0 ||
 	    special_add_proc(builder->tree, err) < 0)
@@ -365,16 +365,16 @@ static int build(struct builder *builder, struct error *err)
 	return 0;
 }
 
-int mounts_build(struct guards *guards, struct error *err)
+int mounts_build(struct remounts *remounts, struct error *err)
 {
 	AUTO_CLOSE int host = open("/", O_PATH | O_CLOEXEC);
 	struct builder builder = {
-		.guards = guards, .plan = guards->plan, .tree = &guards->tree, .host = host
+		.remounts = remounts, .plan = remounts->plan, .tree = &remounts->tree, .host = host
 	};
 
-	if (host < 0 || start_tree(&guards->tree, host, guards->plan) < 0)
+	if (host < 0 || start_tree(&remounts->tree, host, remounts->plan) < 0)
 		return error_errno(err, "cannot make the sandbox's file tree");
-	builder.left_out = xcalloc(guards->plan->rule_count, sizeof(bool));
+	builder.left_out = xcalloc(remounts->plan->rule_count, sizeof(bool));
 	mode_t mask = umask(0);
 	int result = build(&builder, err);
 	umask(mask);
@@ -383,7 +383,7 @@ int mounts_build(struct guards *guards, struct error *err)
 	strv_release(&builder.covers);
 	strv_release(&builder.sealed);
 	if (result == 0 &&
-	    (fchdir(guards->tree.root) < 0 || syscall(SYS_pivot_root, ".", ".") < 0 ||
+	    (fchdir(remounts->tree.root) < 0 || syscall(SYS_pivot_root, ".", ".") < 0 ||
 	     syscall(SYS_umount2, ".", UMOUNT_DETACH) < 0 || chdir("/") < 0))
 		return error_errno(err, "cannot enter the sandbox's file tree");
 	return result;

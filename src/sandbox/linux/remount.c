@@ -26,21 +26,21 @@ static int mount_on(const struct tree *tree, const struct path_rule *rule, int t
  * Our capabilities do not let us search a directory of an unmapped group, but the agent owns it and
  * could chmod it. So a directory that blocks the way to a guarded path is masked whole.
  */
-static int mask_obstacle(const struct guards *guards, const char *path)
+static int mask_obstacle(const struct remounts *remounts, const char *path)
 {
 	AUTO_FREE char *dir = path_blocked_by(path);
 
-	if (!dir || !path_rules_is_writable(guards->plan, dir))
+	if (!dir || !path_rules_is_writable(remounts->plan, dir))
 		return 0;
-	AUTO_CLOSE int target = mount_api_open(guards->tree.root, dir);
-	return mount_api_mask(&guards->tree, target);
+	AUTO_CLOSE int target = mount_api_open(remounts->tree.root, dir);
+	return mount_api_mask(&remounts->tree, target);
 }
 
 /* A mount inherited from the host enforces nothing, so `force` mounts over an existing mount. */
-static int enforce(const struct guards *guards, const struct path_rule *rule, bool force,
+static int enforce(const struct remounts *remounts, const struct path_rule *rule, bool force,
 		   struct error *err)
 {
-	const struct tree *tree = &guards->tree;
+	const struct tree *tree = &remounts->tree;
 
 	for (int attempt = 1;; attempt++) {
 		AUTO_CLOSE int target = mount_api_open(tree->root, rule->path);
@@ -53,7 +53,7 @@ static int enforce(const struct guards *guards, const struct path_rule *rule, bo
 		if (target < 0) {
 			if (file_errno_is_missing() || errno == ELOOP)
 				return 0;
-			if (errno == EACCES && mask_obstacle(guards, rule->path) == 0)
+			if (errno == EACCES && mask_obstacle(remounts, rule->path) == 0)
 				return 0;
 		} else if ((!force && mount_api_is_mount(target)) ||
 			   mount_on(tree, rule, target) == 0) {
@@ -65,70 +65,71 @@ static int enforce(const struct guards *guards, const struct path_rule *rule, bo
 	}
 }
 
-int remount_add(struct guards *guards, const struct path_rule *rule, struct error *err)
+int remount_add(struct remounts *remounts, const struct path_rule *rule, struct error *err)
 {
-	if (!guards->is_guard)
-		guards->is_guard = xcalloc(guards->plan->rule_count, sizeof(bool));
-	guards->is_guard[rule - guards->plan->rules] = true;
-	return enforce(guards, rule, true, err);
+	if (!remounts->is_guard)
+		remounts->is_guard = xcalloc(remounts->plan->rule_count, sizeof(bool));
+	remounts->is_guard[rule - remounts->plan->rules] = true;
+	return enforce(remounts, rule, true, err);
 }
 
 /* Any directory on the way can be replaced from outside, so each is watched, from the top down. */
-static void watch_above(struct guards *guards, const char *path)
+static void watch_above(struct remounts *remounts, const char *path)
 {
 	for (const char *slash = path; (slash = strchr(slash + 1, '/'));) {
 		AUTO_FREE char *dir = xstrndup(path, (size_t)(slash - path));
-		int watch = dirwatch_add(guards->events, dir, DIRWATCH_NEW_NAMES);
+		int watch = dirwatch_add(remounts->events, dir, DIRWATCH_NEW_NAMES);
 		char key[16];
 
 		if (watch < 0 && file_errno_is_missing())
 			return;
-		guards->unwatched |= watch < 0 && (errno != EACCES || !strchr(slash + 1, '/'));
+		remounts->unwatched |= watch < 0 && (errno != EACCES || !strchr(slash + 1, '/'));
 		snprintf(key, sizeof(key), "%d", watch);
 		if (watch >= 0)
-			json_object_set_new_nocheck(guards->dirs, key, json_string_nocheck(dir));
+			json_object_set_new_nocheck(remounts->dirs, key, json_string_nocheck(dir));
 	}
 }
 
-static void visit_all(struct guards *guards)
+static void visit_all(struct remounts *remounts)
 {
-	guards->left = guards->plan->rule_count;
+	remounts->left = remounts->plan->rule_count;
 }
 
 struct batch {
-	struct guards *guards;
+	struct remounts *remounts;
 	json_t *paths; /* as its keys, so that a flood of events for one name costs one check */
 };
 
 static void take_event(void *context, int watch, const char *name)
 {
 	const struct batch *batch = context;
-	struct guards *guards = batch->guards;
+	struct remounts *remounts = batch->remounts;
 	char key[16];
 
 	if (watch == DIRWATCH_OVERFLOW)
-		visit_all(guards);
+		visit_all(remounts);
 	snprintf(key, sizeof(key), "%d", watch);
-	const char *dir = json_string_value(json_object_get(guards->dirs, key));
+	const char *dir = json_string_value(json_object_get(remounts->dirs, key));
 	if (!*name)
-		json_object_del(guards->dirs, key);
+		json_object_del(remounts->dirs, key);
 	if (!*name || !dir)
 		return;
 
 	AUTO_FREE char *path = path_join(dir, name);
-	size_t first = path_rules_position(guards->plan, path);
-	if (first < guards->plan->rule_count && path_below(guards->plan->rules[first].path, path))
+	size_t first = path_rules_position(remounts->plan, path);
+	if (first < remounts->plan->rule_count &&
+	    path_below(remounts->plan->rules[first].path, path))
 		json_object_set_new_nocheck(batch->paths, path, json_integer((json_int_t)first));
 }
 
-int remount_take_events(struct guards *guards, struct error *err)
+int remount_take_events(struct remounts *remounts, struct error *err)
 {
-	const struct plan *plan = guards->plan;
+	const struct plan *plan = remounts->plan;
 	AUTO_JSON json_t *paths = json_object();
 	const char *path;
 	json_t *index;
 
-	dirwatch_read(guards->events, take_event, &(struct batch){ guards, paths });
+	dirwatch_read(remounts->events, take_event, &(struct batch){ remounts, paths });
 	json_object_foreach(paths, path, index) {
 		size_t first = (size_t)json_integer_value(index);
 
@@ -136,58 +137,58 @@ int remount_take_events(struct guards *guards, struct error *err)
 		     i < plan->rule_count && path_below(plan->rules[i].path, path); i++) {
 			/* A directory with many guards was replaced, so a round starts there. */
 			if (i - first == GUARDS_PER_STEP) {
-				guards->next = guards->left ? guards->next : i;
-				visit_all(guards);
+				remounts->next = remounts->left ? remounts->next : i;
+				visit_all(remounts);
 				break;
 			}
-			if (!guards->is_guard[i])
+			if (!remounts->is_guard[i])
 				continue;
 			if (!path_same(plan->rules[i].path, path))
-				watch_above(guards, plan->rules[i].path);
-			if (enforce(guards, &plan->rules[i], false, err) < 0)
+				watch_above(remounts, plan->rules[i].path);
+			if (enforce(remounts, &plan->rules[i], false, err) < 0)
 				return -1;
 		}
 	}
 	return 0;
 }
 
-void remount_begin_round(struct guards *guards)
+void remount_begin_round(struct remounts *remounts)
 {
-	if (guards->left || !guards->is_guard)
+	if (remounts->left || !remounts->is_guard)
 		return;
-	guards->left = GUARDS_PER_STEP;
-	if (guards->events < 0 || guards->unwatched)
-		visit_all(guards);
-	if (guards->events < 0)
-		guards->events = dirwatch_open();
-	if (!guards->dirs)
-		guards->dirs = json_object();
-	guards->unwatched = false;
+	remounts->left = GUARDS_PER_STEP;
+	if (remounts->events < 0 || remounts->unwatched)
+		visit_all(remounts);
+	if (remounts->events < 0)
+		remounts->events = dirwatch_open();
+	if (!remounts->dirs)
+		remounts->dirs = json_object();
+	remounts->unwatched = false;
 }
 
-int remount_step(struct guards *guards, struct error *err)
+int remount_step(struct remounts *remounts, struct error *err)
 {
-	for (int done = 0; guards->left && done < GUARDS_PER_STEP; guards->left--) {
-		size_t i = guards->next;
+	for (int done = 0; remounts->left && done < GUARDS_PER_STEP; remounts->left--) {
+		size_t i = remounts->next;
 
-		guards->next = (i + 1) % guards->plan->rule_count;
-		if (!guards->is_guard[i])
+		remounts->next = (i + 1) % remounts->plan->rule_count;
+		if (!remounts->is_guard[i])
 			continue;
 		done++;
-		watch_above(guards, guards->plan->rules[i].path);
-		if (enforce(guards, &guards->plan->rules[i], false, err) < 0)
+		watch_above(remounts, remounts->plan->rules[i].path);
+		if (enforce(remounts, &remounts->plan->rules[i], false, err) < 0)
 			return -1;
 	}
 	return 0;
 }
 
-int remount_lock(const struct guards *guards, const char *dir, struct error *err)
+int remount_lock(const struct remounts *remounts, const char *dir, struct error *err)
 {
 	AUTO_FREE char *above = path_parent(dir);
-	AUTO_CLOSE int parent = mount_api_open(guards->tree.root, above);
+	AUTO_CLOSE int parent = mount_api_open(remounts->tree.root, above);
 
 	if (parent >= 0 && !mount_api_is_mount(parent))
 		mount_api_bind(parent, "", TREE_WRITABLE, parent);
-	return enforce(guards, &(struct path_rule){ .path = (char *)dir, .access = ACCESS_READ },
+	return enforce(remounts, &(struct path_rule){ .path = (char *)dir, .access = ACCESS_READ },
 		       false, err);
 }

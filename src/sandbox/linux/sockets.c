@@ -19,28 +19,28 @@ int sockets_open_list(struct error *err)
 	return fd < 0 ? error_errno(err, "cannot list this machine's unix sockets") : fd;
 }
 
-static int mask_one(const struct guards *guards, const char *path)
+static int mask_one(const struct remounts *remounts, const char *path)
 {
-	AUTO_CLOSE int target = mount_api_open(guards->tree.root, path);
+	AUTO_CLOSE int target = mount_api_open(remounts->tree.root, path);
 	struct stat st;
 
 	if (target < 0 || fstat(target, &st) < 0 || !S_ISSOCK(st.st_mode) || !(st.st_mode & 0777) ||
-	    path_below_any(path, &guards->plan->sockets))
+	    path_below_any(path, &remounts->plan->sockets))
 		return 0;
-	return mount_api_mask(&guards->tree, target) < 0 && errno != ENOENT ? -1 : 0;
+	return mount_api_mask(&remounts->tree, target) < 0 && errno != ENOENT ? -1 : 0;
 }
 
-static int mask_named(const struct guards *guards, const char *name)
+static int mask_named(const struct remounts *remounts, const char *name)
 {
 	AUTO_FREE char *path = path_real(name);
-	const struct path_rule *rule = path_rules_governing(guards->plan, path);
+	const struct path_rule *rule = path_rules_governing(remounts->plan, path);
 
 	/* A socket by that name in a private directory is the agent's own, as in an overlay. */
 	if (rule->kind == PATH_SCRATCH || rule->access == ACCESS_HIDDEN ||
 	    rule->access == ACCESS_COPY)
 		return 0;
 	if (file_exists(path) || rule->access == ACCESS_WRITE)
-		return mask_one(guards, path);
+		return mask_one(remounts, path);
 	/*
 	 * The list shows the name given to bind(). ssh, for one, then renames its socket within the
 	 * directory, so mask every socket there.
@@ -51,22 +51,22 @@ static int mask_named(const struct guards *guards, const char *name)
 		AUTO_FREE char *sibling =
 			entry->d_type == DT_SOCK ? path_join(dir, entry->d_name) : NULL;
 
-		if (sibling && mask_one(guards, sibling) < 0)
+		if (sibling && mask_one(remounts, sibling) < 0)
 			return -1;
 	}
 	return 0;
 }
 
 /* The list does not say what a relative name was relative to, so the likely places are tried. */
-static int mask_relative(const struct guards *guards, const char *name)
+static int mask_relative(const struct remounts *remounts, const char *name)
 {
-	const char *dirs[] = { guards->plan->cwd, guards->plan->root, guards->plan->home };
+	const char *dirs[] = { remounts->plan->cwd, remounts->plan->root, remounts->plan->home };
 
 	for (size_t i = 0; i < ARRAY_LEN(dirs); i++) {
 		AUTO_FREE char *joined = path_join(dirs[i], name);
 		AUTO_FREE char *path = path_clean(joined);
 
-		if (mask_one(guards, path) < 0)
+		if (mask_one(remounts, path) < 0)
 			return -1;
 	}
 	return 0;
@@ -90,7 +90,7 @@ static int read_names(struct strv *names, int list)
 	return (int)len;
 }
 
-int sockets_mask(const struct guards *guards, int list, struct error *err)
+int sockets_mask(const struct remounts *remounts, int list, struct error *err)
 {
 	AUTO_STRV struct strv names = { 0 };
 
@@ -101,8 +101,8 @@ int sockets_mask(const struct guards *guards, int list, struct error *err)
 
 		if (i && !strcmp(name, names.items[i - 1]))
 			continue;
-		if ((*name == '/' ? mask_named(guards, name) : mask_relative(guards, name)) < 0)
+		if ((*name == '/' ? mask_named(remounts, name) : mask_relative(remounts, name)) < 0)
 			return error_errno(err, "cannot hide the socket %s", name);
 	}
-	return granted_sockets_update(guards, err);
+	return granted_sockets_update(remounts, err);
 }

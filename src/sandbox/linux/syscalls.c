@@ -17,13 +17,13 @@
 		argument, SCMP_CMP_MASKED_EQ, bits, bits                                           \
 	}
 
-struct refusal {
+struct refused_call {
 	int call, error;
 	unsigned conditions;
 	struct scmp_arg_cmp when[2];
 };
 
-static const struct refusal refusals[] = {
+static const struct refused_call refusals[] = {
 	/* seccomp cannot see what these do. ENOSYS makes programs use the older calls. */
 	{ .call = SCMP_SYS(io_uring_setup), .error = ENOSYS },
 	{ .call = SCMP_SYS(io_uring_enter), .error = ENOSYS },
@@ -45,16 +45,16 @@ static const struct refusal refusals[] = {
 };
 
 /* The supervisor shares the command's process group, and cannot catch these two. */
-static const struct refusal group_signals[] = {
+static const struct refused_call group_signals[] = {
 	{ SCMP_SYS(kill), EPERM, 2, { INT_IS(0, 0), INT_IS(1, SIGKILL) } },
 	{ SCMP_SYS(kill), EPERM, 2, { INT_IS(0, 0), INT_IS(1, SIGSTOP) } },
 };
 
-static int refuse(scmp_filter_ctx filter, const struct refusal *rows, size_t count)
+static int refuse(scmp_filter_ctx filter, const struct refused_call *rows, size_t count)
 {
 	int result = 0;
 
-	for (const struct refusal *row = rows; !result && row < rows + count; row++)
+	for (const struct refused_call *row = rows; !result && row < rows + count; row++)
 		result = seccomp_rule_add_array(filter, SCMP_ACT_ERRNO(row->error), row->call,
 						row->conditions, row->when);
 	return result;
@@ -67,7 +67,7 @@ static int refuse_families(scmp_filter_ctx filter)
 
 	for (unsigned family = AF_INET + 1; !result && family <= AF_NETLINK; family++) {
 		enum scmp_compare test = family == AF_NETLINK ? SCMP_CMP_GT : SCMP_CMP_EQ;
-		struct refusal row = {
+		struct refused_call row = {
 			SCMP_SYS(socket), EAFNOSUPPORT, 1, { { 0, test, family, 0 } }
 		};
 
