@@ -66,9 +66,15 @@ static void set_jvm_options(const struct monitor *monitor, struct strv *env, int
 		 "-Dhttp.proxyHost=127.0.0.1 -Dhttp.proxyPort=%d -Dhttps.proxyHost=127.0.0.1 "
 		 "-Dhttps.proxyPort=%d -Dhttp.nonProxyHosts=localhost|127.0.0.1|[::1]",
 		 port, port);
-	/* Otherwise it dials ::ffff:127.0.0.1, which Seatbelt does not count as localhost. */
-	if (os_is_macos)
-		buf_adds(&options, " -Djava.net.preferIPv4Stack=true");
+	/*
+	 * Otherwise it dials ::ffff:127.0.0.1, which Seatbelt does not count as localhost, and
+	 * makes its temporary directories where they cannot be removed.
+	 */
+	if (os_is_macos && env_get(env, "TMPDIR")) {
+		AUTO_FREE char *temp = text_shell_word(env_get(env, "TMPDIR"));
+
+		buf_addf(&options, " -Djava.net.preferIPv4Stack=true -Djava.io.tmpdir=%s", temp);
+	}
 	if (monitor->audience == AUDIENCE_ALL) {
 		AUTO_FREE char *store = path_join(monitor->config.shared_dir, TRUST_JVM_STORE);
 		AUTO_FREE char *word = text_shell_word(store);

@@ -105,6 +105,7 @@ assert_lacks() { [[ $output != *"$1"* ]] || fail "expected the output to lack: $
 refute() { ! "$@" || fail "expected a failure of: $*"; }
 
 linux_only() { [ "$BACKEND" = Linux ] || skip "Linux only: $1"; }
+linux_kernel_only() { [ "$(uname)" = Linux ] || skip "Linux only: $1"; }
 
 # A Mac has the names of tests/hosts only if it was declared disposable. In CI they must be there.
 needs_test_network() {

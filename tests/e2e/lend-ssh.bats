@@ -105,6 +105,17 @@ box_ssh() { box sh -c "\$GIT_SSH_COMMAND \"\$@\"" sh "$@"; }
 	refute box env SSH_AUTH_SOCK="$SSH_AUTH_SOCK" ssh-add -l
 }
 
+@test "the key is not handed to an agent, though the user's settings ask for it" {
+	ssh_config "AddKeysToAgent yes"
+	export SSH_AUTH_SOCK=$SCRATCH/agent
+	background agent ssh-agent -D -a "$SSH_AUTH_SOCK"
+	wait_for test -S "$SSH_AUTH_SOCK"
+	box git fetch origin
+	run -1 ssh-add -l
+	ssh -F "$HOME/.ssh/config" forge true
+	ssh-add -l
+}
+
 @test "the key is nowhere inside" {
 	assert_equal "$(find_leaks "$(sed -n 4p "$HOME/.ssh/key")")" ""
 	assert_equal "$(find_leaks test@example.com)" inside

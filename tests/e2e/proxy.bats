@@ -161,7 +161,7 @@ setup_file() { make_certificates; }
 }
 
 @test "a server's reset reaches the client as a reset, after all that it sent" {
-	linux_only "the server asks what is undelivered"
+	linux_kernel_only "the server asks what is undelivered"
 	serve reset python3 "$TOP/tests/servers/abrupt.py" allowed.test reset
 	run wire connect "allowed.test:$PORT" read_to_end
 	assert_connection_reset

@@ -24,7 +24,7 @@ check_backpressure() {
 }
 
 @test "a slow reader gets a 512 MiB download intact, with flat memory" {
-	linux_only "it reads /proc"
+	linux_kernel_only "it reads /proc"
 	start_origin
 	size=$((512 << 20))
 	expected=$(curl -s "http://allowed.test:$PORT/bytes/$size" | sha256)
@@ -32,7 +32,7 @@ check_backpressure() {
 }
 
 @test "memory stays flat over plain HTTP and inspected TLS too" {
-	linux_only "it reads /proc"
+	linux_kernel_only "it reads /proc"
 	trust_test_ca
 	user_policy '[inspect]' 'hosts = api.test'
 	start_origin
@@ -56,7 +56,7 @@ check_backpressure() {
 }
 
 @test "a client that pauses still gets all that a server sent before it reset" {
-	linux_only "the server asks what is undelivered"
+	linux_kernel_only "the server asks what is undelivered"
 	serve cut python3 "$TOP/tests/servers/abrupt.py" allowed.test cut
 	start_wire connect "allowed.test:$PORT" send 'GET / HTTP/1.0\r\n\r\n' read_until '\r\n\r\n' wait_for_file go read_sha256 3000000 read_to_end
 	sleep 6

@@ -13,7 +13,6 @@ large_pack() {
 
 # Holds the save up at a directory until ~/go exists.
 slow_box() {
-	linux_only 'it preloads a library'
 	LD_PRELOAD=$BUILD/tests/preload/faults.so FAULT_PROCESS=projbox-save FAULT_DIR=$REPO/$1 \
 		FAULT_UNTIL=$HOME/go projbox --quiet "${@:2}"
 }
@@ -138,6 +137,7 @@ slow_box() {
 }
 
 @test "a slow save holds connections but not the command, and names what was changed first" {
+	linux_only 'it preloads a library'
 	mkdir slow
 	echo one | tee early slow/late >slow/gone
 	git add . && git commit -qm more
@@ -162,6 +162,7 @@ c.recv(999); c.send(b"HTTP/1.0 200 OK\r\n\r\n")'
 }
 
 @test "with wait = yes the command starts only after the save" {
+	linux_only 'it preloads a library'
 	mkdir slow
 	echo one >slow/file
 	user_policy '[undo]' 'wait = yes'

@@ -217,6 +217,7 @@ int darwin_read_environment(pid_t pid)
 	return fd < 0 ? -1 : 0;
 }
 
+/* doctor asks only whether the copy came to be. */
 int darwin_clone(const char *path, const char *copy)
 {
 	return symlink(path, copy);

@@ -1,4 +1,4 @@
-/* FSEvents cannot be used in a process that has forked without an exec, so callers poll. */
+/* POSIX has no watches, and macOS's FSEvents fails after a fork without an exec. Callers poll. */
 
 #include "base/dirwatch.h"
 

@@ -1,4 +1,4 @@
-/* macOS has no public splice(), so no pipe is ever held and tunnels copy. */
+/* Only Linux has splice(), so here no pipe is ever held and tunnels copy. */
 
 #include "proxy/splice.h"
 

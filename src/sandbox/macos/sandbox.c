@@ -230,7 +230,8 @@ void sandbox_describe_gaps(struct strv *gaps)
 {
 	strv_add(gaps,
 		 "macOS has one /tmp and one set of ports for all: the command can change your "
-		 "files in /tmp, and other machines can reach a server that it starts.");
+		 "files in /tmp, though it cannot remove directories there, and other machines can "
+		 "reach a server that it starts.");
 	strv_add(gaps, "macOS cannot bound a directory, so [limits] tmp does not hold.");
 	if (!darwin_launcher())
 		strv_add(gaps, "sandbox-exec is missing, so the profile is applied through a "
