@@ -9,13 +9,16 @@ PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g
 WARNINGS = -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla
 HARDENING = -fstack-protector-strong -fPIE -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
-PACKAGES = libgit2 inih libuv jansson openssl
+PACKAGES = inih libuv jansson openssl
 
 ifeq ($(OS),Darwin)
 PLATFORM = macos
 OTHER_PLATFORM = linux
 FEATURES = -D_DARWIN_C_SOURCE
 PKG_CONFIG := PKG_CONFIG_PATH="$$PKG_CONFIG_PATH:$(shell brew --prefix openssl@3 2>/dev/null)/lib/pkgconfig" $(PKG_CONFIG)
+# Homebrew's path without a version, which outlasts an upgrade.
+LIBGIT2_DIR = $(shell $(PKG_CONFIG) --variable=libdir libgit2 2>/dev/null | sed 's|/Cellar/libgit2/[^/]*|/opt/libgit2|')
+$(BUILD)/src/repo/libgit2.o: FEATURES += -DLIBGIT2_LIBRARY='"$(LIBGIT2_DIR)/libgit2.dylib"'
 else
 PLATFORM = linux
 OTHER_PLATFORM = macos
@@ -26,12 +29,14 @@ HARDENING += -fstack-clash-protection
 HARDENING += $(if $(filter x86_64-%,$(MACHINE)),-fcf-protection)
 HARDENING += $(if $(filter aarch64-%,$(MACHINE)),-mbranch-protection=standard)
 PLATFORM_LDFLAGS = -pie -Wl,-z,relro,-z,now,-z,noexecstack -Wl,--as-needed
+# src/repo/libgit2.c says why.
+PLATFORM_LDFLAGS += -Wl,--export-dynamic-symbol=mbedtls_x509_crt_parse_file
 PLATFORM_LIBS = -ldl
 endif
 
-# libcurl, and on Linux libgit2, are needed for their headers only: they are loaded on demand.
+# libcurl and libgit2 are needed for their headers only: they are loaded on demand.
 ifndef DEP_CFLAGS
-DEP_CFLAGS = $(shell $(PKG_CONFIG) --cflags $(PACKAGES) 2>/dev/null) $(shell $(PKG_CONFIG) --cflags libcurl 2>/dev/null)
+DEP_CFLAGS = $(shell $(PKG_CONFIG) --cflags $(PACKAGES) libgit2 2>/dev/null) $(shell $(PKG_CONFIG) --cflags libcurl 2>/dev/null)
 # Asked once, unless this very run installs the libraries, as `make deps demo` does.
 ifeq ($(filter deps,$(MAKECMDGOALS)),)
 DEP_CFLAGS := $(DEP_CFLAGS)
@@ -54,6 +59,7 @@ EMBEDDED += $(sort $(wildcard templates/presets/macos/*.ini templates/shims/*))
 OBJECTS = $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/embedded.o
 LIBRARY_OBJECTS = $(filter-out $(BUILD)/src/cli/main.o,$(OBJECTS))
 
+.DEFAULT_GOAL = all
 .PHONY: all clean demo deps
 .DELETE_ON_ERROR:
 
@@ -64,7 +70,7 @@ $(BUILD)/projbox: $(OBJECTS)
 
 # Otherwise a missing library would show as a missing header.
 $(BUILD)/have-libraries:
-	@$(if $(filter command line,$(origin DEP_CFLAGS)),:,$(PKG_CONFIG) --exists --print-errors $(PACKAGES) libcurl) || \
+	@$(if $(filter command line,$(origin DEP_CFLAGS)),:,$(PKG_CONFIG) --exists --print-errors $(PACKAGES) libgit2 libcurl) || \
 		{ echo "To install what is missing, run: make deps" >&2; exit 1; }
 	@mkdir -p $(@D)
 	@touch $@

@@ -38,7 +38,7 @@ $(BUILD)/libprojbox.a: $(LIBRARY_OBJECTS)
 $(BUILD)/tests/unit/%.o: CPPFLAGS += $(shell $(PKG_CONFIG) --cflags cmocka)
 
 $(UNIT_TESTS): %: %.o $(UNIT_SUPPORT) $(BUILD)/libprojbox.a
-	$(LINK) -o $@ $^ $(DEP_LIBS) $(shell $(PKG_CONFIG) --libs cmocka)
+	$(LINK) -o $@ $^ $(DEP_LIBS) $(shell $(PKG_CONFIG) --libs cmocka libgit2)
 
 $(TEST_TOOLS): %: %.o $(BUILD)/libprojbox.a
 	$(LINK) -o $@ $^ $(DEP_LIBS)

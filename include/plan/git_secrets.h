@@ -1,11 +1,9 @@
 #pragma once
 
-/* Finds the credential files that the user's git configuration names. */
-
-#include "repo/gitconfig.h"
+#include "repo/repo.h"
 
 /*
- * Returns the unexpanded path that an entry names, which the caller frees, or NULL. The
- * repository's own entries are ignored, since a checkout could otherwise have any file hidden.
+ * Appends the files of passwords, cookies and keys that the user's git config names, as it spells
+ * them. Every include counts, whether it applies here or not.
  */
-char *git_secrets_file(const struct gitconfig *config, const struct gitconfig_entry *entry);
+void git_secrets_list(struct strv *files, const struct repo *repo);

@@ -21,6 +21,9 @@ enum gitdir_kind {
  */
 enum gitdir_kind gitdir_test(int at, const char *dir);
 
+/* Whether HEAD has a form that git accepts. With any other, git sees no repository there. */
+bool gitdir_has_head(const char *git_dir);
+
 /*
  * The path in a pointer file's text, read as git reads it, and not resolved. The file is a git
  * directory's `commondir` or `gitdir`, or else a `.git` file. The caller frees the result, which is

@@ -15,7 +15,12 @@ struct remotes {
 	size_t len;
 };
 
-void remotes_from_config(struct remotes *remotes, const struct gitconfig *config);
+/* The NAME in remote.NAME.url or pushurl, which the caller frees; NULL for any other key. */
+char *remote_name_of(const char *key);
+
+/* Applies git's rules, and the rewrites in config, to the list from discover_remotes(). */
+void remotes_resolve(struct remotes *remotes, const struct gitconfig *urls,
+		     const struct gitconfig *config);
 void remotes_release(struct remotes *remotes);
 
 /* Applies url.*.insteadOf. The caller frees the result. */

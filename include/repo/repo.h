@@ -7,20 +7,34 @@
 struct repo {
 	char *home; /* the user's */
 	char *cwd;
-	char *root;		 /* the worktree */
-	char *git_dir;		 /* this worktree's own */
-	char *common_dir;	 /* shared by all worktrees; it identifies the repository */
-	char *branch;		 /* checked out, as "refs/heads/x"; NULL when detached or unknown */
-	struct gitconfig config; /* the system's, the user's and the repository's */
+	char *root;	  /* the worktree */
+	char *git_dir;	  /* this worktree's own */
+	char *common_dir; /* shared by all worktrees; it identifies the repository */
+	char *branch;	  /* checked out, as "refs/heads/x"; NULL when detached or unknown */
+	char *git_prefix; /* where git is installed, as in "/usr" */
+	struct gitconfig dormant; /* what the user's includes that do not apply here would add */
+	struct gitconfig config;  /* the system's, the user's and the repository's */
 	struct strv config_files; /* every file that git would or could read, missing ones too */
 	struct remotes remotes;
 };
 
 #define AUTO_REPO AUTO(repo_release)
 
+/* Whether no sandbox can have written a path. Of repo, only the directories are set yet. */
+typedef bool repo_trust(const struct repo *repo, const char *path);
+
 /* Finds the checkout round the working directory. Release repo whatever the result. */
-int repo_open(struct repo *repo, struct error *err);
+int repo_open(struct repo *repo, repo_trust *trusts, struct error *err);
 void repo_release(struct repo *repo);
+
+/* Fails if GIT_DIR or its like would send the command's git to another repository. */
+int repo_check_environment(const struct repo *repo, struct error *err);
+
+/*
+ * Makes a path from git's config absolute: "~", "~user", "%(prefix)", or relative to dir, which may
+ * be NULL. The caller frees the result, which is NULL if that cannot be done.
+ */
+char *repo_expand(const struct repo *repo, const char *path, const char *dir);
 
 /* The user's home, resolved, which the caller frees. */
 char *repo_find_home(struct error *err);

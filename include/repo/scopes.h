@@ -1,12 +1,15 @@
 #pragma once
 
+/* The files and variables that git takes its configuration from, and their includes. */
+
 #include "repo/repo.h"
 
-/* Fills repo->config and repo->config_files from every scope that git reads. */
-int scopes_load(struct repo *repo, struct error *err);
+/* Fills repo's git_prefix, config, dormant and config_files. */
+int scopes_load(struct repo *repo, repo_trust *trusts, struct error *err);
 
 /* Appends the files that one config file includes, at any depth and whatever their conditions. */
-void scopes_list_includes(struct strv *files, const char *path, const char *home);
+void scopes_list_includes(struct strv *files, const char *path, const struct repo *repo);
 
 /* The file that an entry of the file `from` includes, which the caller frees; or NULL. */
-char *scopes_included_file(const struct gitconfig_entry *entry, const char *from, const char *home);
+char *scopes_included_file(const struct gitconfig_entry *entry, const char *from,
+			   const struct repo *repo);

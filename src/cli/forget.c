@@ -142,7 +142,7 @@ static int open_state(struct state *state, bool all, struct error *err)
 	AUTO_FREE char *home = all ? repo_find_home(err) : NULL;
 	const struct repo none = { .home = home, .root = "/dev/null", .common_dir = "/dev/null" };
 
-	if (all ? !home : repo_open(&repo, err) < 0)
+	if (all ? !home : repo_open(&repo, state_trusts, err) < 0)
 		return -1;
 	return state_open(state, all ? &none : &repo, err);
 }

@@ -9,6 +9,7 @@
 #include "repo/gitdir.h"
 #include "repo/reader.h"
 #include "repo/scopes.h"
+#include "verdict/verdict.h"
 
 static void lock_name(struct plan *plan, const char *path, const char *what)
 {
@@ -102,9 +103,9 @@ static void list_includes(struct strv *files, const struct repo *repo, const str
 		AUTO_FREE char *per_worktree = path_join(dir, "config.worktree");
 
 		if (!path_same(dir, repo->common_dir))
-			scopes_list_includes(files, config, repo->home);
+			scopes_list_includes(files, config, repo);
 		if (!path_same(dir, repo->git_dir))
-			scopes_list_includes(files, per_worktree, repo->home);
+			scopes_list_includes(files, per_worktree, repo);
 	}
 	for (size_t i = files->len; i-- > 0;)
 		if (!strcmp(path_base(files->items[i]), "config.worktree") &&
@@ -167,10 +168,30 @@ static int lock_ssh_config(struct plan *plan, const struct project *project, str
 	return 0;
 }
 
+/* Android's `repo` links these to a store that checkouts share, which only the user can grant. */
+static void warn_of_links(struct plan *plan, const struct repo *repo)
+{
+	static const char *const names[] = { "objects", "refs", "logs" };
+
+	for (size_t i = 0; i < ARRAY_LEN(names); i++) {
+		AUTO_FREE char *link = path_join(repo->common_dir, names[i]);
+		AUTO_FREE char *real = file_is_link(link) ? path_real(link) : NULL;
+
+		if (!real || path_rules_is_writable(plan, real))
+			continue;
+		AUTO_FREE char *pretty = path_pretty(link, plan->home);
+		AUTO_FREE char *remedy = verdict_grant("--write", real, false);
+		strv_take(&plan->warnings,
+			  xasprintf("%s is a link out of the checkout, so git cannot commit; %s",
+				    pretty, remedy));
+	}
+}
+
 int git_locks_add(struct plan *plan, const struct project *project, struct error *err)
 {
 	AUTO_GITDIRS struct gitdirs dirs = { 0 };
 
+	warn_of_links(plan, &project->repo);
 	strv_add(&plan->checkouts, project->repo.root);
 	strv_add(&plan->checkouts, project->repo.common_dir);
 	for (size_t i = 0; i < plan->rule_count; i++) {

@@ -41,7 +41,7 @@ static char *store_file(const char *helper)
 	return shell_word(option + strspn(option, " \t="));
 }
 
-char *git_secrets_file(const struct gitconfig *config, const struct gitconfig_entry *entry)
+static char *secret_file(const struct gitconfig *config, const struct gitconfig_entry *entry)
 {
 	const char *name = strrchr(entry->key, '.');
 
@@ -59,4 +59,17 @@ char *git_secrets_file(const struct gitconfig *config, const struct gitconfig_en
 	AUTO_FREE char *key =
 		xasprintf("%.*skey", (int)(strlen(entry->key) - strlen("cert")), entry->key);
 	return gitconfig_get_users(config, key) ? NULL : xstrdup(entry->value);
+}
+
+void git_secrets_list(struct strv *files, const struct repo *repo)
+{
+	const struct gitconfig *configs[] = { &repo->config, &repo->dormant };
+
+	for (size_t i = 0; i < ARRAY_LEN(configs); i++)
+		GITCONFIG_EACH(entry, configs[i]) {
+			AUTO_FREE char *file = secret_file(configs[i], entry);
+
+			if (file)
+				strv_add_new(files, file);
+		}
 }

@@ -217,11 +217,10 @@ void hidden_add(struct plan *plan, const struct project *project, const struct p
 	each_hide(&hider, policy, hide_usual);
 	if (account_home || project->presets.moves.len)
 		each_hide(&hider, policy, hide_elsewhere);
-	GITCONFIG_EACH(entry, &project->repo.config) {
-		AUTO_FREE char *spelt = git_secrets_file(&project->repo.config, entry);
-
+	AUTO_STRV struct strv secrets = { 0 };
+	git_secrets_list(&secrets, &project->repo);
+	STRV_EACH(spelt, &secrets)
 		hide_git_secret(&hider, spelt, "your git config");
-	}
 	hide_git_secret(&hider, env_value("GIT_SSL_KEY"), "$GIT_SSL_KEY");
 	hide_other_runs(&hider, ".local/state/projbox", project->state.root);
 	hide_other_runs(&hider, ".cache/projbox", project->state.cache_root);

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "policy/config/trust.h"
 #include "policy/seed/markers.h"
+#include "repo/discover.h"
 
 #define NO_CHECKOUT "/projbox-no-checkout"
 
@@ -57,16 +58,24 @@ const char *project_tool(const struct project *project, const char *name)
 	return env_get(&project->tools, name);
 }
 
+/* The presets need no repository, so they are read while libgit2 loads. */
+static int begin(struct project *project, const struct options *options, struct error *err)
+{
+	*project = (struct project){ .options = options };
+	AUTO_FREE char *home = discover_start(err) < 0 ? NULL : repo_find_home(err);
+	if (!home)
+		return -1;
+	AUTO_FREE char *config_dir = state_config_dir(home);
+	AUTO_FREE char *user_presets = path_join(config_dir, "presets");
+	return presets_load(&project->presets, user_presets, options->for_macos, err);
+}
+
 static int open_around_repo(struct project *project, struct error *err)
 {
 	const struct repo *repo = &project->repo;
 
 	snprintf(project->uid, sizeof(project->uid), "%u", (unsigned)getuid());
-	if (state_open(&project->state, repo, err) < 0)
-		return -1;
-	AUTO_FREE char *user_presets = path_join(project->state.config_dir, "presets");
-	if (presets_load(&project->presets, user_presets, project->options->for_macos, err) < 0 ||
-	    choose_agent(project, err) < 0)
+	if (state_open(&project->state, repo, err) < 0 || choose_agent(project, err) < 0)
 		return -1;
 	AUTO_STRV struct strv dirs = { 0 };
 	AUTO_FREE char *dir = xstrdup(repo->cwd);
@@ -84,16 +93,19 @@ static int open_around_repo(struct project *project, struct error *err)
 
 int project_open(struct project *project, const struct options *options, struct error *err)
 {
-	*project = (struct project){ .options = options };
-	return repo_open(&project->repo, err) < 0 ? -1 : open_around_repo(project, err);
+	if (begin(project, options, err) < 0)
+		return -1;
+	return repo_open(&project->repo, state_trusts, err) < 0 ? -1
+								: open_around_repo(project, err);
 }
 
 int project_open_anywhere(struct project *project, const struct options *options, struct error *err)
 {
 	struct repo *repo = &project->repo;
 
-	*project = (struct project){ .options = options };
-	if (repo_open(repo, err) < 0) {
+	if (begin(project, options, err) < 0)
+		return -1;
+	if (repo_open(repo, state_trusts, err) < 0) {
 		repo_release(repo);
 		*repo = (struct repo){ .home = repo_find_home(err),
 				       .cwd = xstrdup(NO_CHECKOUT),

@@ -2,9 +2,12 @@
 
 #include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/path.h"
 #include "base/text.h"
+
+#define SHORTEST_ID 40
 
 /* st_mode is 0 for an entry that cannot be examined. */
 static bool may_have(int at, const char *dir, const char *name, struct stat *st)
@@ -25,6 +28,20 @@ enum gitdir_kind gitdir_test(int at, const char *dir)
 	if (!may_have(at, dir, "HEAD", &st) || S_ISDIR(st.st_mode))
 		return GITDIR_PARTIAL;
 	return has_common || may_have(at, dir, "refs", &st) ? GITDIR_WHOLE : GITDIR_PARTIAL;
+}
+
+bool gitdir_has_head(const char *git_dir)
+{
+	AUTO_FREE char *path = path_join(git_dir, "HEAD");
+	char target[sizeof("refs/")] = "";
+
+	if (readlink(path, target, sizeof(target) - 1) >= 0)
+		return !strcmp(target, "refs/");
+	AUTO_FREE char *line = file_first_line(path);
+	const char *name = line ? text_after(line, "ref:") : NULL;
+	if (name)
+		return text_after(name + strspn(name, " \t"), "refs/");
+	return line && strspn(line, "0123456789abcdefABCDEF") >= SHORTEST_ID;
 }
 
 char *gitdir_parse_pointer(const char *file, const struct buf *text)

@@ -13,9 +13,9 @@ char *hooks_dir(const struct repo *repo)
 
 	if (named && !*named)
 		return path_real("/");
-	AUTO_FREE char *dir = named ? path_expand(named, repo->home, repo->root)
-				    : path_join(repo->common_dir, "hooks");
-	return path_real(dir);
+	AUTO_FREE char *dir =
+		named ? repo_expand(repo, named, repo->root) : path_join(repo->common_dir, "hooks");
+	return path_real(dir ? dir : "/");
 }
 
 bool hooks_call_guard(const char *dir, const char *name)

@@ -1,9 +1,15 @@
 #include "repo/libgit2.h"
 
 #include <dlfcn.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "base/library.h"
-#include "base/os.h"
+
+/* On macOS the Makefile gives a path that outlasts Homebrew's upgrades. */
+#ifndef LIBGIT2_LIBRARY
+#define LIBGIT2_LIBRARY "libgit2.so." LIBGIT2_SOVERSION
+#endif
 
 struct libgit2 libgit2;
 
@@ -11,20 +17,68 @@ struct libgit2 libgit2;
 
 static const struct library_symbol symbols[] = { LIBGIT2_FUNCTIONS(SYMBOL) };
 
+static bool starting;
+
+/*
+ * git_libgit2_init() parses the system's CA bundle, which takes as long as the rest of a launch. A
+ * build with mbedTLS has no option against that, so this takes the place of mbedTLS's function. Any
+ * other caller, such as a libcurl with mbedTLS, gets the one from its own libraries.
+ */
+int mbedtls_x509_crt_parse_file(void *chain, const char *path);
+int mbedtls_x509_crt_parse_file(void *chain, const char *path)
+{
+	int (*real)(void *, const char *);
+	const struct library_symbol symbol = { "mbedtls_x509_crt_parse_file", &real };
+	struct error ignored;
+	Dl_info caller;
+
+	if (starting)
+		return 0;
+	if (!dladdr(__builtin_return_address(0), &caller) ||
+	    library_bind(dlopen(caller.dli_fname, RTLD_LAZY | RTLD_NOLOAD), &symbol, 1, &ignored) <
+		    0)
+		return -1;
+	return real(chain, path);
+}
+
+static int initialise(void)
+{
+	/* The same saving for a libgit2 that is built with OpenSSL. */
+	AUTO_FREE char *bundle = xstrdup(getenv("SSL_CERT_FILE"));
+
+	setenv("SSL_CERT_FILE", "/dev/null", 1);
+	starting = true;
+	int result = libgit2.libgit2_init();
+	starting = false;
+	if (bundle)
+		setenv("SSL_CERT_FILE", bundle, 1);
+	else
+		unsetenv("SSL_CERT_FILE");
+	return result;
+}
+
+static int load(struct error *err)
+{
+	int major, minor, patch;
+
+	if (library_bind(dlopen(LIBGIT2_LIBRARY, RTLD_LAZY | RTLD_LOCAL), symbols,
+			 ARRAY_LEN(symbols), err) < 0)
+		return -1;
+	libgit2.libgit2_version(&major, &minor, &patch);
+	if (major != strtol(LIBGIT2_VERSION, NULL, 10))
+		return error_set(err, LIBGIT2_LIBRARY " is now version %d.%d", major, minor);
+	return 0;
+}
+
 int libgit2_start(struct error *err)
 {
-	/* On macOS it is linked, since only the linker knows a path that outlasts its upgrades. */
-	void *library =
-		dlopen(os_is_macos ? NULL : "libgit2.so." LIBGIT2_SOVERSION, RTLD_NOW | RTLD_LOCAL);
-
-	if (library_bind(library, symbols, ARRAY_LEN(symbols), err) < 0) {
+	if (load(err) < 0) {
 		error_at(err, "cannot load libgit2");
-		return error_hint(err, "install version " LIBGIT2_SOVERSION
-				       " of it, or build projbox again");
+		return error_hint(err,
+				  "install version " LIBGIT2_SOVERSION
+				  " of it; if it was upgraded, build or install projbox again");
 	}
-	return libgit2.libgit2_init() < 0
-		       ? error_set(err, "cannot start libgit2: %s", libgit2_problem())
-		       : 0;
+	return initialise() < 0 ? error_set(err, "cannot start libgit2: %s", libgit2_problem()) : 0;
 }
 
 const char *libgit2_problem(void)

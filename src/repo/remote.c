@@ -5,9 +5,18 @@
 
 #include "base/text.h"
 
-/* The longest matching prefix wins. Returns NULL when none matches. */
+static const struct gitconfig_entry *first_with_key(const struct gitconfig *config, const char *key)
+{
+	GITCONFIG_EACH(entry, config)
+		if (!strcmp(entry->key, key))
+			return entry;
+	return NULL;
+}
+
+/* The longest matching prefix wins, and then the base that came first. NULL if none matches. */
 static char *rewrite(const struct gitconfig *config, const char *url, const char *setting)
 {
+	const struct gitconfig_entry *winner = NULL;
 	char *result = NULL;
 	size_t longest = 0;
 
@@ -15,10 +24,14 @@ static char *rewrite(const struct gitconfig *config, const char *url, const char
 		AUTO_FREE char *base = gitconfig_subsection(entry->key, "url", setting);
 		size_t len = strlen(entry->value);
 
-		if (base && len > longest && text_after(url, entry->value)) {
-			longest = len;
-			mem_replace(&result, xasprintf("%s%s", base, url + len));
-		}
+		if (!base || len < longest || !text_after(url, entry->value))
+			continue;
+		const struct gitconfig_entry *first = first_with_key(config, entry->key);
+		if (winner && len == longest && first >= winner)
+			continue;
+		winner = first;
+		longest = len;
+		mem_replace(&result, xasprintf("%s%s", base, url + len));
 	}
 	return result;
 }
@@ -35,23 +48,65 @@ static void take(struct remotes *remotes, const char *name, char *url, bool push
 	*ARRAY_PUSH(remotes->items, remotes->len) = (struct remote){ xstrdup(name), url, pushes };
 }
 
-void remotes_from_config(struct remotes *remotes, const struct gitconfig *config)
+/* An empty value drops those before it. */
+static void list_values(struct strv *values, const struct gitconfig *urls, const char *name,
+			const char *setting)
 {
-	GITCONFIG_EACH(entry, config) {
-		AUTO_FREE char *fetching = gitconfig_subsection(entry->key, "remote", "url");
-		AUTO_FREE char *pushing = gitconfig_subsection(entry->key, "remote", "pushurl");
+	AUTO_FREE char *key = xasprintf("remote.%s.%s", name, setting);
 
-		if (pushing)
-			take(remotes, pushing, remote_rewrite(config, entry->value), true);
-		if (!fetching)
+	GITCONFIG_EACH(entry, urls) {
+		if (strcmp(entry->key, key) != 0)
 			continue;
-		AUTO_FREE char *push_key = xasprintf("remote.%s.pushurl", fetching);
-		bool has_push_url = gitconfig_get(config, push_key) != NULL;
-		char *pushed = has_push_url ? NULL : rewrite(config, entry->value, "pushinsteadof");
-		take(remotes, fetching, remote_rewrite(config, entry->value),
-		     !has_push_url && !pushed);
+		if (*entry->value)
+			strv_add(values, entry->value);
+		else
+			strv_release(values);
+	}
+}
+
+static void add_remote(struct remotes *remotes, const char *name, const struct strv *urls,
+		       const struct strv *push_urls, const struct gitconfig *config)
+{
+	AUTO_STRV struct strv pushes = { 0 };
+
+	STRV_EACH(url, push_urls)
+		strv_take(&pushes, remote_rewrite(config, url));
+	STRV_EACH(url, urls) {
+		char *pushed = push_urls->len ? NULL : rewrite(config, url, "pushinsteadof");
+
 		if (pushed)
-			take(remotes, fetching, pushed, true);
+			strv_take(&pushes, pushed);
+	}
+	/* git fetches from the first alone, and pushes to all of them if it has nowhere else. */
+	for (size_t i = 0; i < urls->len && (!i || !pushes.len); i++)
+		take(remotes, name, remote_rewrite(config, urls->items[i]), !pushes.len);
+	STRV_EACH(url, &pushes)
+		take(remotes, name, xstrdup(url), true);
+}
+
+char *remote_name_of(const char *key)
+{
+	char *name = gitconfig_subsection(key, "remote", "url");
+
+	return name ? name : gitconfig_subsection(key, "remote", "pushurl");
+}
+
+void remotes_resolve(struct remotes *remotes, const struct gitconfig *urls,
+		     const struct gitconfig *config)
+{
+	AUTO_STRV struct strv seen = { 0 };
+
+	/* libgit2 sorts by name. The config's order leaves a host to the first remote that had it.
+	 */
+	GITCONFIG_EACH(entry, config) {
+		AUTO_FREE char *name = remote_name_of(entry->key);
+		AUTO_STRV struct strv fetching = { 0 }, pushing = { 0 };
+
+		if (!name || !strv_add_new(&seen, name))
+			continue;
+		list_values(&fetching, urls, name, "url");
+		list_values(&pushing, urls, name, "pushurl");
+		add_remote(remotes, name, &fetching, &pushing, config);
 	}
 }
 

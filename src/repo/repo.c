@@ -1,6 +1,5 @@
 #include "repo/repo.h"
 
-#include <fcntl.h>
 #include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,6 +8,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "ipc/orders.h"
+#include "repo/discover.h"
 #include "repo/gitdir.h"
 #include "repo/reader.h"
 #include "repo/scopes.h"
@@ -28,37 +28,19 @@ char *repo_find_home(struct error *err)
 	return path_resolve(home, NULL, err);
 }
 
-/* The nearest directory with a `.git` entry. core.worktree is untrusted, and is ignored. */
-static char *find_root(const char *cwd)
+char *repo_expand(const struct repo *repo, const char *path, const char *dir)
 {
-	for (char *dir = xstrdup(cwd);; mem_replace(&dir, path_parent(dir))) {
-		AUTO_FREE char *entry = path_join(dir, ".git");
+	const char *installed = text_after(path, "%(prefix)/"), *rest = path + strcspn(path, "/");
 
-		if (file_exists(entry))
-			return dir;
-		if (!strcmp(dir, "/")) {
-			free(dir);
-			return NULL;
-		}
-	}
-}
-
-static int discover(struct repo *repo, struct error *err)
-{
-	repo->root = find_root(repo->cwd);
-	if (!repo->root) {
-		error_set(err, "%s is not in a git worktree", repo->cwd);
-		return error_hint(err, "change to a checkout, or make this one with 'git init'");
-	}
-	AUTO_FREE char *entry = path_join(repo->root, ".git");
-
-	repo->git_dir = gitdir_of_worktree(repo->root);
-	repo->common_dir = gitdir_common(repo->git_dir);
-	if (gitdir_test(AT_FDCWD, repo->git_dir) == GITDIR_WHOLE)
-		return 0;
-	error_set(err, "%s does not lead to a git repository", entry);
-	return error_hint(err,
-			  "mend or remove it; for a moved worktree, run 'git worktree repair'");
+	if (installed)
+		return path_join(repo->git_prefix ? repo->git_prefix : "/usr", installed);
+	if (*path != '~')
+		return dir || *path == '/' ? path_join(dir, path) : NULL;
+	AUTO_FREE char *name = xstrndup(path + 1, (size_t)(rest - path - 1));
+	if (!*name)
+		return xasprintf("%s%s", repo->home, rest);
+	const struct passwd *user = getpwnam(name);
+	return user ? xasprintf("%s%s", user->pw_dir, rest) : NULL;
 }
 
 /*
@@ -104,11 +86,14 @@ static bool declared_safe(const struct repo *repo)
 	GITCONFIG_EACH(entry, &repo->config) {
 		if (entry->local || strcmp(entry->key, "safe.directory") != 0)
 			continue;
-		if (!*entry->value) {
-			safe = false;
+		if (!*entry->value || !strcmp(entry->value, "*")) {
+			safe = *entry->value;
 			continue;
 		}
-		AUTO_FREE char *named = path_expand(entry->value, repo->home, "/");
+		AUTO_FREE char *named = repo_expand(repo, entry->value,
+						    strcmp(entry->value, ".") ? NULL : repo->cwd);
+		if (!named)
+			continue;
 		bool tree = text_ends(named, "/*");
 
 		if (tree)
@@ -150,17 +135,19 @@ static char *read_branch(const struct repo *repo)
 							    : NULL;
 }
 
-int repo_open(struct repo *repo, struct error *err)
+int repo_open(struct repo *repo, repo_trust *trusts, struct error *err)
 {
 	AUTO_FREE char *cwd = getcwd(NULL, 0);
+	AUTO_GITCONFIG struct gitconfig urls = { 0 };
 
 	*repo = (struct repo){ 0 };
 	if (!cwd)
 		return error_errno(err, "cannot tell the working directory");
 	repo->cwd = path_real(cwd);
 	repo->home = repo_find_home(err);
-	if (!repo->home || discover(repo, err) < 0)
+	if (!repo->home || discover_checkout(repo->cwd, &repo->root, &repo->git_dir, err) < 0)
 		return -1;
+	repo->common_dir = gitdir_common(repo->git_dir);
 	if (path_below(repo->home, repo->root)) {
 		error_set(err,
 			  "the worktree %s holds your home directory, which would become writable",
@@ -169,10 +156,33 @@ int repo_open(struct repo *repo, struct error *err)
 	}
 	reader_open(repo);
 	repo->branch = read_branch(repo);
-	if (scopes_load(repo, err) < 0 || check_owner(repo, err) < 0 ||
-	    check_acknowledged(repo, err) < 0)
+	if (scopes_load(repo, trusts, err) < 0 || check_owner(repo, err) < 0 ||
+	    check_acknowledged(repo, err) < 0 || discover_remotes(&urls, &repo->config, err) < 0)
 		return -1;
-	remotes_from_config(&repo->remotes, &repo->config);
+	remotes_resolve(&repo->remotes, &urls, &repo->config);
+	return 0;
+}
+
+int repo_check_environment(const struct repo *repo, struct error *err)
+{
+	const char *const places[][2] = { { "GIT_DIR", repo->git_dir },
+					  { "GIT_COMMON_DIR", repo->common_dir },
+					  { "GIT_WORK_TREE", repo->root } };
+
+	for (size_t i = 0; i < ARRAY_LEN(places); i++) {
+		const char *name = places[i][0], *value = env_value(name);
+		AUTO_FREE char *path = value ? path_join(repo->cwd, value) : NULL;
+		AUTO_FREE char *real = path ? gitdir_follow(path) : NULL;
+
+		if (path && !real)
+			real = path_real(path);
+		if (!real || path_same(real, places[i][1]))
+			continue;
+		error_set(err, "%s is set to %s, but the checkout here has %s", name, value,
+			  places[i][1]);
+		return error_hint(err, "projbox goes by the working directory; run: unset %s",
+				  name);
+	}
 	return 0;
 }
 
@@ -184,6 +194,8 @@ void repo_release(struct repo *repo)
 	free(repo->git_dir);
 	free(repo->common_dir);
 	free(repo->branch);
+	free(repo->git_prefix);
+	gitconfig_release(&repo->dormant);
 	gitconfig_release(&repo->config);
 	strv_release(&repo->config_files);
 	remotes_release(&repo->remotes);

@@ -1,19 +1,24 @@
 #include "repo/scopes.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-#include "base/glob.h"
 #include "base/os.h"
-#include "base/path.h"
+#include "base/program.h"
 #include "base/text.h"
+#include "repo/conditions.h"
+#include "repo/gitenv.h"
 
 #define MAX_INCLUDE_DEPTH 10
 #define MAX_CONFIG_FILES 256
+#define USUAL_PREFIX "/usr"
 
 struct loader {
 	struct repo *repo;
-	struct gitconfig own; /* the repository's file alone, for hasconfig: conditions */
+	struct gitconfig earlier; /* all of a first reading, for hasconfig: conditions */
+	bool needs_earlier;
 	bool local;
 	int files_read;
 };
@@ -34,160 +39,179 @@ static int read_config(struct gitconfig *config, const char *path, struct error 
 	return 0;
 }
 
-char *scopes_included_file(const struct gitconfig_entry *entry, const char *from, const char *home)
+char *scopes_included_file(const struct gitconfig_entry *entry, const char *from,
+			   const struct repo *repo)
 {
 	AUTO_FREE char *condition = gitconfig_subsection(entry->key, "includeif", "path");
-	AUTO_FREE char *dir = path_parent(from);
 
 	if (!condition && strcmp(entry->key, "include.path") != 0)
 		return NULL;
-	return path_expand(entry->value, home, dir);
+	AUTO_FREE char *dir = from ? path_parent(from) : NULL;
+	return repo_expand(repo, entry->value, dir);
 }
 
-static bool git_dir_matches(const struct repo *repo, const char *pattern, const char *from,
-			    bool fold)
+static void keep_entry(struct gitconfig *config, const struct gitconfig_entry *entry, bool local)
 {
-	AUTO_FREE char *dir = path_parent(from);
-	AUTO_FREE char *git_dir = xstrdup(repo->git_dir);
-	AUTO_FREE char *full = text_after(pattern, "./") ? path_join(dir, pattern + 2)
-							 : path_expand(pattern, repo->home, "/**");
-
-	if (fold) {
-		text_lower(full);
-		text_lower(git_dir);
-	}
-	return glob_match(full, git_dir, text_ends(pattern, "/"));
+	gitconfig_add(config, entry->key, entry->value);
+	config->entries[config->len - 1].local = local;
 }
 
-static bool condition_holds(const struct loader *loader, const char *key, const char *from)
-{
-	AUTO_FREE char *condition = gitconfig_subsection(key, "includeif", "path");
-	const struct repo *repo = loader->repo;
-	const char *pattern;
-
-	if (!condition)
-		return true;
-	if ((pattern = text_after(condition, "gitdir:")))
-		return git_dir_matches(repo, pattern, from, false);
-	if ((pattern = text_after(condition, "gitdir/i:")))
-		return git_dir_matches(repo, pattern, from, true);
-	if ((pattern = text_after(condition, "onbranch:")))
-		return repo->branch && glob_match(pattern, repo->branch + strlen("refs/heads/"),
-						  text_ends(pattern, "/"));
-	if ((pattern = text_after(condition, "hasconfig:remote.*.url:")))
-		GITCONFIG_EACH(entry, &loader->own) {
-			AUTO_FREE char *remote = gitconfig_subsection(entry->key, "remote", "url");
-
-			if (remote && glob_match(pattern, entry->value, false))
-				return true;
-		}
-	return false;
-}
-
-void scopes_list_includes(struct strv *files, const char *path, const char *home)
+/* The entries of each file go to `all`, unless it is NULL. */
+static void follow_all(struct strv *files, struct gitconfig *all, const char *path,
+		       const struct repo *repo)
 {
 	AUTO_GITCONFIG struct gitconfig config = { 0 };
 	struct error ignored;
 
 	read_config(&config, path, &ignored);
 	GITCONFIG_EACH(entry, &config) {
-		AUTO_FREE char *file = scopes_included_file(entry, path, home);
+		AUTO_FREE char *file = scopes_included_file(entry, path, repo);
 
+		if (all)
+			keep_entry(all, entry, false);
 		if (file && files->len < MAX_CONFIG_FILES && strv_add_new(files, file))
-			scopes_list_includes(files, file, home);
+			follow_all(files, all, file, repo);
 	}
 }
 
-static int load(struct loader *loader, const char *path, int depth, struct error *err)
+void scopes_list_includes(struct strv *files, const char *path, const struct repo *repo)
 {
-	AUTO_GITCONFIG struct gitconfig config = { 0 };
+	follow_all(files, NULL, path, repo);
+}
+
+static int load_file(struct loader *loader, const char *path, int depth, struct error *err);
+
+/* `from` is their file, or NULL for the environment. */
+static int load_entries(struct loader *loader, const struct gitconfig *config, const char *from,
+			int depth, struct error *err)
+{
 	struct repo *repo = loader->repo;
 
-	if (depth > MAX_INCLUDE_DEPTH || ++loader->files_read > MAX_CONFIG_FILES) {
-		error_set(err, "%s: git configuration includes too many files, or itself", path);
-		return error_hint(err, "remove the circular include");
-	}
-	strv_add_new(&repo->config_files, path);
-	if (read_config(&config, path, err) < 0)
-		return -1;
-	GITCONFIG_EACH(entry, &config) {
-		AUTO_FREE char *file = scopes_included_file(entry, path, repo->home);
+	GITCONFIG_EACH(entry, config) {
+		AUTO_FREE char *condition = gitconfig_subsection(entry->key, "includeif", "path");
 
-		gitconfig_add(&repo->config, entry->key, entry->value);
-		repo->config.entries[repo->config.len - 1].local = loader->local;
-		if (!file)
+		keep_entry(&repo->config, entry, loader->local);
+		if (!condition && strcmp(entry->key, "include.path") != 0)
 			continue;
-		if (condition_holds(loader, entry->key, path)) {
-			if (load(loader, file, depth + 1, err) < 0)
-				return -1;
-		} else if (strv_add_new(&repo->config_files, file)) {
-			scopes_list_includes(&repo->config_files, file, repo->home);
+		AUTO_FREE char *file = scopes_included_file(entry, from, repo);
+		loader->needs_earlier |= condition && text_after(condition, "hasconfig:");
+		if (condition && !conditions_hold(condition, from, repo, &loader->earlier)) {
+			if (file && strv_add_new(&repo->config_files, file))
+				follow_all(&repo->config_files,
+					   loader->local ? NULL : &repo->dormant, file, repo);
+		} else if (!file) {
+			error_set(err, "%s: cannot tell where the include '%s' is",
+				  from ? from : "git config in the environment", entry->value);
+			return error_hint(err, "give its absolute path");
+		} else if (load_file(loader, file, depth + 1, err) < 0) {
+			return -1;
 		}
 	}
 	return 0;
 }
 
+static int load_file(struct loader *loader, const char *path, int depth, struct error *err)
+{
+	AUTO_GITCONFIG struct gitconfig config = { 0 };
+
+	if (depth > MAX_INCLUDE_DEPTH || ++loader->files_read > MAX_CONFIG_FILES) {
+		error_set(err, "%s: git configuration includes too many files, or itself", path);
+		return error_hint(err, "remove the circular include");
+	}
+	strv_add_new(&loader->repo->config_files, path);
+	if (read_config(&config, path, err) == 0)
+		return load_entries(loader, &config, path, depth, err);
+	/* git passes over a file of the user's that it may not read, but not over an include. */
+	return !depth && !loader->local && err->code == EACCES ? 0 : -1;
+}
+
+/*
+ * Where the git on PATH is installed: above its `bin`, before or else after following links. The
+ * config there can name programs that run outside, so no sandbox may have had a say in it.
+ */
+static char *find_prefix(const struct repo *repo, repo_trust *trusts)
+{
+	AUTO_STRV struct strv env = { 0 }, untrusted = { 0 };
+
+	strv_add_all(&untrusted, (const char *[]){ repo->root, repo->common_dir, NULL });
+	env_set(&env, "PATH", getenv("PATH"));
+	AUTO_FREE char *program = program_find("git", &env, &untrusted);
+	for (int resolved = 0; program && resolved < 2; resolved++) {
+		AUTO_FREE char *path = resolved ? path_real(program) : xstrdup(program);
+		AUTO_FREE char *bin = path_parent(path), *prefix = path_parent(bin);
+		AUTO_FREE char *config = path_join(prefix, "etc/gitconfig");
+
+		if (!strcmp(prefix, USUAL_PREFIX) || !strcmp(prefix, "/"))
+			break;
+		if (file_exists(config) && trusts(repo, program) && trusts(repo, config))
+			return mem_take(&prefix);
+	}
+	return xstrdup(USUAL_PREFIX);
+}
+
+/* Returns false if the variable is not set. An empty one names no file. */
+static bool add_named_by(struct strv *files, const char *variable, const struct repo *repo)
+{
+	if (env_value(variable))
+		strv_take(files, path_join(repo->root, env_value(variable)));
+	return getenv(variable) != NULL;
+}
+
 static void list_users_files(struct strv *files, const struct repo *repo)
 {
-	const char *system = env_value("GIT_CONFIG_SYSTEM"),
-		   *global = env_value("GIT_CONFIG_GLOBAL");
 	const char *xdg = env_value("XDG_CONFIG_HOME");
 
-	if (!gitconfig_is_true(getenv("GIT_CONFIG_NOSYSTEM"))) {
-		strv_take(files, path_join(repo->cwd, system ? system : "/etc/gitconfig"));
-		if (!system && os_is_macos) {
+	if (!gitconfig_is_true(getenv("GIT_CONFIG_NOSYSTEM")) &&
+	    !add_named_by(files, "GIT_CONFIG_SYSTEM", repo)) {
+		bool usual = !strcmp(repo->git_prefix, USUAL_PREFIX);
+
+		strv_take(files, path_join(usual ? "/" : repo->git_prefix, "etc/gitconfig"));
+		if (usual && os_is_macos) {
 			strv_add(files, "/usr/local/etc/gitconfig");
 			strv_add(files, "/opt/homebrew/etc/gitconfig");
 		}
 	}
-	if (global) {
-		strv_take(files, path_join(repo->cwd, global));
+	if (add_named_by(files, "GIT_CONFIG_GLOBAL", repo))
 		return;
-	}
 	strv_take(files, xdg && *xdg == '/' ? path_join(xdg, "git/config")
 					    : path_join(repo->home, ".config/git/config"));
 	strv_take(files, path_join(repo->home, ".gitconfig"));
 }
 
-/* GIT_CONFIG_COUNT and its pairs, which git reads after every file. */
-static void load_environment(struct gitconfig *config)
+static int load_all(struct loader *loader, struct error *err)
 {
-	const char *count = env_value("GIT_CONFIG_COUNT");
-
-	for (long long i = 0; count && i < text_number(count, 1000); i++) {
-		AUTO_FREE char *key_name = xasprintf("GIT_CONFIG_KEY_%lld", i);
-		AUTO_FREE char *value_name = xasprintf("GIT_CONFIG_VALUE_%lld", i);
-		AUTO_FREE char *key = xstrdup(getenv(key_name));
-
-		if (!key || !strchr(key, '.') || !getenv(value_name))
-			continue;
-		char *first_dot = strchr(key, '.');
-		text_lower(strrchr(key, '.'));
-		*first_dot = '\0';
-		text_lower(key);
-		*first_dot = '.';
-		gitconfig_add(config, key, getenv(value_name));
-	}
-}
-
-int scopes_load(struct repo *repo, struct error *err)
-{
+	const struct repo *repo = loader->repo;
 	AUTO_FREE char *shared = path_join(repo->common_dir, "config");
 	AUTO_FREE char *per_worktree = path_join(repo->git_dir, "config.worktree");
+	AUTO_GITCONFIG struct gitconfig own = { 0 }, variables = { 0 };
 	AUTO_STRV struct strv files = { 0 };
-	struct loader loader = { .repo = repo };
-	int result = read_config(&loader.own, shared, err);
 
 	list_users_files(&files, repo);
-	size_t users_files = files.len;
-	strv_add(&files, shared);
-	if (gitconfig_is_true(gitconfig_get(&loader.own, "extensions.worktreeconfig")))
-		strv_add(&files, per_worktree);
-	for (size_t i = 0; result == 0 && i < files.len; i++) {
-		loader.local = i >= users_files;
-		result = load(&loader, files.items[i], 0, err);
-	}
-	load_environment(&repo->config);
-	gitconfig_release(&loader.own);
+	STRV_EACH(file, &files)
+		if (load_file(loader, file, 0, err) < 0)
+			return -1;
+	loader->local = true;
+	strv_add_new(&loader->repo->config_files, shared);
+	if (read_config(&own, shared, err) < 0 || load_entries(loader, &own, shared, 0, err) < 0 ||
+	    (gitconfig_is_true(gitconfig_get(&own, "extensions.worktreeconfig")) &&
+	     load_file(loader, per_worktree, 0, err) < 0))
+		return -1;
+	loader->local = false;
+	return gitenv_read(&variables, err) < 0 ? -1
+						: load_entries(loader, &variables, NULL, 0, err);
+}
+
+int scopes_load(struct repo *repo, repo_trust *trusts, struct error *err)
+{
+	struct loader loader = { .repo = repo };
+
+	repo->git_prefix = find_prefix(repo, trusts);
+	int result = load_all(&loader, err);
+	if (result < 0 || !loader.needs_earlier)
+		return result;
+	loader = (struct loader){ .repo = repo, .earlier = repo->config };
+	repo->config = (struct gitconfig){ 0 };
+	result = load_all(&loader, err);
+	gitconfig_release(&loader.earlier);
 	return result;
 }

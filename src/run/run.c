@@ -20,6 +20,7 @@
 #include "checkout/guard/gitguard.h"
 #include "checkout/undo/saver.h"
 #include "policy/limits.h"
+#include "repo/discover.h"
 #include "repo/reader.h"
 #include "report/events.h"
 #include "run/approval.h"
@@ -270,6 +271,7 @@ static void on_tick(uv_timer_t *timer)
 	struct run *run = timer->data;
 	uint64_t now_ms = uv_now(&run->loop);
 
+	discover_stop();
 	mind_worker(run);
 	gitguard_tick(run->guard);
 	if (gitguard_ended_run(run->guard))
@@ -340,9 +342,12 @@ static void on_ended(void *context, int status)
 
 static int launch(struct run *run, const struct options *options, struct error *err)
 {
-	if (worker_start(&run->worker, err) < 0 || project_open(&run->project, options, err) < 0 ||
-	    settle_policy(run, err) < 0 || start_sandbox(run, err) < 0 ||
-	    prepare_files(run, err) < 0)
+	if (discover_start(err) < 0 || worker_start(&run->worker, err) < 0 ||
+	    project_open(&run->project, options, err) < 0)
+		return -1;
+	discover_stop();
+	if (repo_check_environment(&run->project.repo, err) < 0 || settle_policy(run, err) < 0 ||
+	    start_sandbox(run, err) < 0 || prepare_files(run, err) < 0)
 		return -1;
 	events_log_start(&run->journal, &run->project, run->live.policy, &run->plan);
 	if (start_network(run, err) < 0)

@@ -123,10 +123,10 @@ static void the_longest_rewrite_wins_and_a_pushurl_stops_push_rewrites(void **st
 		      "other\n"
 		      "[remote \"b\"]\nurl = x:r\npushurl = x:p\n"),
 		0);
-	remotes_from_config(&remotes, &config);
+	remotes_resolve(&remotes, &config, &config);
 	for (size_t i = 0; i < remotes.len; i++)
 		buf_addf(&text, "%s=%s ", remotes.items[i].name, remotes.items[i].url);
-	assert_string_equal(buf_str(&text), "a=long/r a=push/t/r a=other b=short/r b=short/p ");
+	assert_string_equal(buf_str(&text), "a=long/r a=push/t/r b=short/r b=short/p ");
 }
 
 static void config_that_runs_commands_is_told_from_ordinary_config(void **state)

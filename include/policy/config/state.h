@@ -16,6 +16,9 @@ struct state {
 	char *cache;	  /* this repository's, below cache_root */
 };
 
+/* The caller frees it. */
+char *state_config_dir(const char *home);
+
 /* Works out the paths and checks the format version. It creates nothing. */
 int state_open(struct state *state, const struct repo *repo, struct error *err);
 
@@ -42,6 +45,9 @@ bool state_was_writable(const struct state *state, const char *path);
 
 /* The same, counting only the sandboxes of other repositories. */
 bool state_was_writable_by_others(const struct state *state, const char *path);
+
+/* For repo_open(). */
+repo_trust state_trusts;
 
 /* Appends the directory of each live run of a repository. A directory's name is its run's id. */
 void state_list_live(struct strv *dirs, const char *state_dir);

@@ -302,7 +302,7 @@ static void check(const struct checked_dir *checked, const char *spelt, int *inc
 		disarm(checked, path);
 
 	GITCONFIG_EACH(entry, &reading.all) {
-		AUTO_FREE char *file = scopes_included_file(entry, spelt, guard->plan->home);
+		AUTO_FREE char *file = scopes_included_file(entry, spelt, &guard->project->repo);
 
 		if (file && !gitconfig_has(&reading.risky, entry) && (*includes_left)-- > 0)
 			check(checked, file, includes_left);

@@ -124,7 +124,7 @@ static int step_in(const struct repo *top, const char *worktree, checkout_step *
 
 	if (chdir(worktree) < 0)
 		return error_errno(err, "cannot enter %s", worktree);
-	int opened = repo_open(&repo, err);
+	int opened = repo_open(&repo, state_trusts, err);
 	if (chdir(top->cwd) < 0)
 		return error_errno(err, "cannot return to %s", top->cwd);
 	if (opened < 0)
@@ -407,7 +407,7 @@ int command_hook(const struct options *options, char **args)
 
 	(void)options;
 	if (!action || args_only_switches(args + 1, switches, "hook", &err) < 0 ||
-	    args_require_outside("hook", &err) < 0 || repo_open(&repo, &err) < 0 ||
+	    args_require_outside("hook", &err) < 0 || repo_open(&repo, state_trusts, &err) < 0 ||
 	    state_open(&state, &repo, &err) < 0)
 		return error_print(&err);
 	int result = action->run(&repo, &state, agents, &err);

@@ -9,7 +9,9 @@
 
 #include "base/os.h"
 #include "base/path.h"
+#include "base/program.h"
 #include "base/text.h"
+#include "policy/writable.h"
 
 static char *xdg_dir(const char *variable, const char *home, const char *usual)
 {
@@ -53,11 +55,16 @@ static char *repository_name(const struct repo *repo)
 	return xasprintf("%s-%s", name, digest);
 }
 
+char *state_config_dir(const char *home)
+{
+	return xdg_dir("XDG_CONFIG_HOME", home, ".config");
+}
+
 int state_open(struct state *state, const struct repo *repo, struct error *err)
 {
 	AUTO_FREE char *name = repository_name(repo);
 
-	state->config_dir = xdg_dir("XDG_CONFIG_HOME", repo->home, ".config");
+	state->config_dir = state_config_dir(repo->home);
 	if (!(state->root = resolve_outside("XDG_STATE_HOME", ".local/state", repo, err)) ||
 	    !(state->cache_root = resolve_outside("XDG_CACHE_HOME", ".cache", repo, err)))
 		return -1;
@@ -117,7 +124,7 @@ static bool find_noted(struct repo *found, const struct state *state)
 int state_open_even_if_lost(struct state *state, struct repo *repo, struct error *err)
 {
 	AUTO(state_release) struct state any = { 0 };
-	int result = repo_open(repo, err);
+	int result = repo_open(repo, state_trusts, err);
 	AUTO_REPO struct repo noted = { .home = xstrdup(repo->home), .cwd = xstrdup(repo->cwd) };
 	const struct repo none = { .home = noted.home,
 				   .root = "/dev/null",
@@ -224,6 +231,20 @@ bool state_was_writable(const struct state *state, const char *path)
 bool state_was_writable_by_others(const struct state *state, const char *path)
 {
 	return was_writable(state, path, path_base(state->dir));
+}
+
+bool state_trusts(const struct repo *repo, const char *path)
+{
+	AUTO(state_release) struct state state = { 0 };
+	AUTO_STRV struct strv writable = { 0 };
+	struct error ignored;
+
+	if (state_open(&state, repo, &ignored) < 0)
+		return false;
+	strv_add_all(&writable, (const char *[]){ repo->root, repo->common_dir, state.root,
+						  state.cache_root, MACOS_TMP, NULL });
+	AUTO_FREE char *real = program_resolve_trusted(path, &writable);
+	return real && !state_was_writable(&state, path) && !state_was_writable(&state, real);
 }
 
 /* The lock is shared, so that two who look at once do not take each other for the run. */
