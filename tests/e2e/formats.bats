@@ -102,6 +102,16 @@ checkout_in() {
 	done
 }
 
+@test "a binary patch applies with SHA-256" {
+	checkout_in sha256
+	printf 'a\0b' | tee changed >gone
+	cp -a . ~/copy
+	box sh -c 'printf "a\0c" | tee changed >new; rm gone; echo more >>README' 2>/dev/null
+	projbox changes --patch >~/patch
+	git -C ~/copy apply ~/patch
+	diff -r -x .git . ~/copy
+}
+
 @test "the index is read as git reads it" {
 	python3 "$TOP/tests/tools/gitdir_compare.py" index "$BUILD/tests/tools/gitdir"
 }

@@ -69,40 +69,61 @@ static void print_text(const char *text, size_t len)
 	}
 }
 
-/* libgit2 takes each buffer for a plain file, so the modes are put into its header. */
-static int print_one(const char *path, const struct entry *before, const struct buf *old,
-		     const struct entry *now, const struct buf *new, struct error *err)
+/* Zeros stand for a side that has no file. */
+static struct id_text blob_id(const struct entry *entry, const struct buf *bytes, size_t id_len)
 {
-	git_diff_options options;
+	struct id id = { 0 };
+
+	if (entry)
+		content_read(&(struct content){ .bytes = buf_str(bytes), .size = bytes->len }, -1,
+			     &id, id_len);
+	return id_format(&id, id_len);
+}
+
+/*
+ * libgit2 takes each buffer for a plain file in a SHA-1 repository, so the modes and the ids in the
+ * header are ours.
+ */
+static int print_one(const char *path, const struct entry *before, const struct buf *old,
+		     const struct entry *now, const struct buf *new, size_t id_len,
+		     struct error *err)
+{
+	/* A later libgit2 fills in a longer structure. */
+	union {
+		git_diff_options known;
+		char room[KIB];
+	} options;
 	bool mode_changed = before && now && strcmp(git_mode(before), git_mode(now)) != 0;
 	bool same = before && now && buf_equal(old, new);
 	git_patch *patch = NULL;
 	git_buf text = { 0 };
 
-	libgit2.diff_options_init(&options, GIT_DIFF_OPTIONS_VERSION);
-	options.flags = GIT_DIFF_SHOW_BINARY;
-	options.id_abbrev = 2 * SHA1_LEN;
+	libgit2.diff_options_init(&options.known, GIT_DIFF_OPTIONS_VERSION);
+	options.known.flags = GIT_DIFF_SHOW_BINARY;
 	/* For a change of the mode alone, any patch has the first line that is needed. */
 	int result = libgit2.patch_from_buffers(&patch, before ? buf_str(old) : NULL, old->len,
 						path, now && !same ? buf_str(new) : NULL,
-						same ? 0 : new->len, path, &options);
+						same ? 0 : new->len, path, &options.known);
 	if (result == 0)
 		result = libgit2.patch_to_buf(&text, patch);
 	libgit2.patch_free(patch);
 	if (result < 0)
 		return error_set(err, "cannot compare %s: %s", path, libgit2_problem());
 
-	const char *second = text.size ? strchr(text.ptr, '\n') + 1 : NULL;
-	const char *mode = second ? strstr(second, " 100644\n") : NULL;
-	if (mode && (mode_changed || !same))
-		print_text(text.ptr, (size_t)(second - text.ptr));
-	if (mode && mode_changed)
+	const char *index = text.size ? strstr(text.ptr, "\nindex ") : NULL;
+	if (text.size && (mode_changed || !same))
+		print_text(text.ptr, strcspn(text.ptr, "\n") + 1);
+	if (text.size && mode_changed)
 		printf("old mode %s\nnew mode %s\n", git_mode(before), git_mode(now));
-	if (mode && !same) {
-		const char *rest = strchr(mode, '\n');
+	if (text.size && (!before || !now))
+		printf("%s file mode %s\n", now ? "new" : "deleted", git_mode(now ? now : before));
+	if (index && !same) {
+		const char *rest = strchr(index + 1, '\n');
 
-		printf("%.*s%s%s", (int)(mode - second), second, mode_changed ? "" : " ",
-		       mode_changed ? "" : git_mode(before ? before : now));
+		printf("index %s..%s", blob_id(before, old, id_len).hex,
+		       blob_id(now, new, id_len).hex);
+		if (before && now && !mode_changed)
+			printf(" %s", git_mode(now));
 		print_text(rest, text.size - (size_t)(rest - text.ptr));
 	}
 	libgit2.buf_dispose(&text);
@@ -116,6 +137,7 @@ static int print_change(const struct changes *changes, const struct file_change 
 	AUTO_BUF struct buf old = { 0 }, new = { 0 };
 	struct content content = { .fd = -1 };
 	const struct buf none = { 0 };
+	size_t id_len = changes->save->id_len;
 
 	if (before && saved_content_open(changes, change, &content, err) < 0)
 		return -1;
@@ -127,10 +149,10 @@ static int print_change(const struct changes *changes, const struct file_change 
 		return 0;
 	}
 	if (!before || !now || before->kind == now->kind)
-		return print_one(change->path, before, &old, now, &new, err);
-	return print_one(change->path, before, &old, NULL, &none, err) < 0
+		return print_one(change->path, before, &old, now, &new, id_len, err);
+	return print_one(change->path, before, &old, NULL, &none, id_len, err) < 0
 		       ? -1
-		       : print_one(change->path, NULL, &none, now, &new, err);
+		       : print_one(change->path, NULL, &none, now, &new, id_len, err);
 }
 
 int patch_print(struct changes *changes, struct error *err)
