@@ -34,6 +34,9 @@ void subprocess_pause(struct subprocess *process, bool paused);
 /* Kills its process group if it still runs. No callback follows. Accepts NULL. */
 void subprocess_free(struct subprocess *process);
 
+/* The failure of one that was not killed, but exited with an error. Any other is -1. */
+#define SUBPROCESS_REFUSED (-2)
+
 /* Runs a program to its end, and fails unless it exits with 0. `ended` is not called. */
 int subprocess_run(struct buf *captured, const struct subprocess_options *options,
 		   struct error *err);

@@ -177,11 +177,11 @@ int subprocess_run(struct buf *captured, const struct subprocess_options *option
 	uv_run(&loop, UV_RUN_DEFAULT);
 	uv_loop_close(&loop);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	if (awaited.status)
-		return error_set(err, "%s %s", argv->items[0],
-				 awaited.status == SUBPROCESS_TIMED_OUT ? "did not answer"
-									: "failed");
-	return awaited.process ? 0 : -1;
+	if (!awaited.status)
+		return awaited.process ? 0 : -1;
+	error_set(err, "%s %s", argv->items[0],
+		  awaited.status == SUBPROCESS_TIMED_OUT ? "did not answer" : "failed");
+	return awaited.status > 0 && awaited.status <= 128 ? SUBPROCESS_REFUSED : -1;
 }
 
 int subprocess_output(struct buf *output, const struct strv *argv, const struct strv *env,

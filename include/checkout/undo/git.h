@@ -6,6 +6,7 @@
  * view, with links to the refs.
  */
 
+#include "base/subprocess.h"
 #include "checkout/undo/saves.h"
 
 struct git {
@@ -34,6 +35,9 @@ char *git_lay_out_refs(struct git *git, const struct snapshot *snapshot, struct 
  */
 char *git_view(struct git *git, const char *refs_dir, bool reftable, bool live_objects,
 	       struct error *err);
+
+/* A failure in which git ran and exited with an error. Any other is -1. */
+#define GIT_REFUSED SUBPROCESS_REFUSED
 
 /* Runs git to its end, with `args` up to NULL. Its output goes to a descriptor. */
 int git_run(const struct git *git, const char *view, const char *const *args,

@@ -207,10 +207,13 @@ static int run(const struct git *git, const char *view, const char *const *args,
 		return error_errno(err, "cannot run git");
 	strv_add_all(&argv, GIT_ARGS(git->program, "--git-dir", view));
 	strv_add_all(&argv, args);
-	if (subprocess_run(NULL, &options, err) == 0)
+	int result = subprocess_run(NULL, &options, err);
+	if (result == 0)
 		return 0;
 	read_back(&said, errors, 800);
-	return said.len ? error_set(err, "git %s failed: %s", *args, text_trim(said.data)) : -1;
+	if (said.len)
+		error_set(err, "git %s failed: %s", *args, text_trim(said.data));
+	return result;
 }
 
 int git_run(const struct git *git, const char *view, const char *const *args,
@@ -225,8 +228,9 @@ int git_ask(const struct git *git, const char *view, const char *const *args,
 	AUTO_CLOSE int output = os_anonymous_file();
 	AUTO_BUF struct buf text = { 0 };
 
-	if (run(git, view, args, input, output, ASK_TIMEOUT_MS, err) < 0)
-		return -1;
+	int result = run(git, view, args, input, output, ASK_TIMEOUT_MS, err);
+	if (result < 0)
+		return result;
 	read_back(&text, output, OUTPUT_MAX);
 	if (lines)
 		strv_split(lines, buf_str(&text), "\n");

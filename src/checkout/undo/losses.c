@@ -2,10 +2,12 @@
 
 #include <string.h>
 
+#include "base/path.h"
 #include "base/text.h"
 #include "checkout/git/reftable.h"
 #include "checkout/undo/tree_scan.h"
 #include "checkout/undo/work_kept.h"
+#include "repo/gitdir.h"
 
 #define NAMES_SHOWN 3
 
@@ -58,12 +60,10 @@ static bool has_lost_objects(struct changes *changes)
 	AUTO_FREE char *saved = mem_take(&changes_git(changes)->objects);
 	AUTO_FREE char *view = live_view(changes);
 	changes->git.objects = mem_take(&saved);
-	return view &&
-	       git_ask(&changes->git, view,
-		       GIT_ARGS("rev-list", "--objects", "--quiet", "--exclude-promisor-objects",
-				"--glob=refs/*"),
-		       NULL, NULL, &err) < 0 &&
-	       strstr(err.text, "failed:");
+	return view && git_ask(&changes->git, view,
+			       GIT_ARGS("rev-list", "--objects", "--quiet",
+					"--exclude-promisor-objects", "--glob=refs/*"),
+			       NULL, NULL, &err) == GIT_REFUSED;
 }
 
 /* How much of a path names the outermost checkout below ours, with the slash; or 0. */
@@ -248,22 +248,39 @@ static void find_lost_refs(struct strv *branches, struct strv *stash, struct cha
 	}
 }
 
+/* Without a HEAD that it understands, git sees no repository. */
+static bool has_lost_head(const struct changes *changes, const struct file_change *change)
+{
+	if (!change->before || change->before->role != ROLE_GIT_HEAD)
+		return false;
+	AUTO_FREE char *head = save_locate(changes->save, change->path);
+	AUTO_FREE char *git_dir = path_parent(head);
+	return !change->now || !gitdir_has_head(git_dir);
+}
+
 void losses_find(struct strv *phrases, struct changes *changes)
 {
 	AUTO_STRV struct strv branches = { 0 }, stash = { 0 }, nested = { 0 };
 	bool lost = changes->repository_lost || has_lost_objects(changes);
 	struct error ignored;
 
-	if (lost)
-		strv_add(phrases, "the repository");
-	else
-		find_lost_refs(&branches, &stash, changes);
 	for (size_t i = 0; !lost && i < changes->file_count; i++) {
 		const struct entry *head = changes->files[i].before;
 
-		if (head && head->role == ROLE_GIT_HEAD && !changes->files[i].now &&
-		    !(head->flags & ENTRY_FOREIGN))
-			strv_take(&nested, xstrndup(head->path, head->git_len));
+		if (!has_lost_head(changes, &changes->files[i]))
+			continue;
+		AUTO_FREE char *name = xstrndup(head->path, head->git_len);
+		AUTO_FREE char *git_dir = save_locate(changes->save, name);
+		lost = path_same(git_dir, changes->save->git_dir) ||
+		       path_same(git_dir, changes->save->common_dir);
+		if (!(head->flags & ENTRY_FOREIGN))
+			strv_add(&nested, name);
+	}
+	if (lost) {
+		strv_release(&nested);
+		strv_add(phrases, "the repository");
+	} else {
+		find_lost_refs(&branches, &stash, changes);
 	}
 	add_phrase(phrases, &nested, "", "nested repository", "nested repositories");
 	add_phrase(phrases, &branches, "commits of ", "branch", "branches");
