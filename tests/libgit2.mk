@@ -22,8 +22,8 @@ $(LIBGIT2_TESTS): test-libgit2-%: $(OBJECTS)
 	@ln -s $(LIBGIT2_PREFIX)/include/git2* $(BUILD)/libgit2-$*/include
 	$(LINK) -I$(BUILD)/libgit2-$*/include $(SOURCE_FLAGS) $(HARDENING) -Werror \
 		-o $(BUILD)/libgit2-$*/projbox $(LIBGIT2_SOURCES) $(LIBGIT2_OTHERS) \
-		$(LIBGIT2_PREFIX)/lib/libgit2.so -Wl,-rpath,$(LIBGIT2_PREFIX)/lib \
-		-Wl,--allow-shlib-undefined $(filter-out -lgit2,$(DEP_LIBS))
+		-DLIBGIT2_LIBRARY='"$(LIBGIT2_PREFIX)/lib/libgit2.so"' $(DEP_LIBS)
 	@grep 'define LIBGIT2_VERSION  *"' $(LIBGIT2_PREFIX)/include/git2/version.h
 	sh scripts/demo.sh $(BUILD)/libgit2-$*/projbox
-	BUILD=$(BUILD)/libgit2-$* sh tests/run --as root -f patch tests/e2e/undo.bats
+	BUILD=$(BUILD)/libgit2-$* sh tests/run --as root -f patch tests/e2e/undo.bats tests/e2e/formats.bats
+	BUILD=$(BUILD)/libgit2-$* sh tests/run --as root tests/e2e/layouts.bats

@@ -2,6 +2,7 @@
 # The makers' own agents, told what to do by a stand-in model API.
 
 load helpers
+load lend
 
 setup() {
 	common_setup
@@ -67,6 +68,23 @@ assert_worked_confined() {
 	assert_sent "own flag"
 	[ ! -e ~/.claude ]
 	[ ! -e ~/.claude.json ]
+}
+
+@test "Claude Code edits, commits and pushes, from below the top of a checkout that libgit2 found" {
+	make_server_repos
+	start_https
+	git config --global credential.helper "store --file $HOME/store"
+	echo "https://me:$PASSWORD@${HTTPS#https://}" >~/store
+	git remote add origin "$HTTPS/repo.git"
+	mkdir below
+	cd below
+	printf '%s\n' 'echo edited >>../README' 'git commit -qam "by the agent"' \
+		'git push origin HEAD:refs/heads/new' >"$SCRATCH/script"
+	serve_model
+	claude_at "http://api.test:$PORT"
+	run -0 projbox claude -p go --allowedTools Bash --add-dir "$REPO" </dev/null
+	assert_equal "$(git -C "$SERVED/repo.git" log -1 --format=%s new)" "by the agent"
+	assert_equal "$(git -C "$SERVED/repo.git" show new:README)" $'hello\nedited'
 }
 
 @test "Claude Code works with --auto when its settings turn its own sandbox on" {

@@ -169,6 +169,119 @@ works_here() {
 	run -0 projbox why --write README
 }
 
+@test "a launch refuses a variable that sends git elsewhere, and takes one that agrees" {
+	new_repo ~/other
+	GIT_DIR=~/other/.git assert_launch_refused "unset GIT_DIR"
+	GIT_COMMON_DIR=~/other/.git assert_launch_refused "unset GIT_COMMON_DIR"
+	GIT_WORK_TREE=~/other assert_launch_refused "unset GIT_WORK_TREE"
+	GIT_DIR=.git GIT_WORK_TREE=$REPO works_here
+}
+
+@test "without libgit2 nothing starts, and a run holds none of it" {
+	linux_only "dyld takes no other library from a variable"
+	local name
+	name=$(grep -ao 'libgit2\.so\.[.0-9]*' "$BUILD/projbox" | head -1)
+	mkdir ~/lib
+	: >~/lib/"$name"
+	LD_LIBRARY_PATH=~/lib assert_launch_refused "cannot load libgit2"
+	assert_has "install version"
+	local words
+	for words in policy "why git.test" init "hook install"; do
+		# shellcheck disable=SC2086
+		LD_LIBRARY_PATH=~/lib run -125 projbox $words
+		assert_has "cannot load libgit2"
+	done
+
+	background run projbox sh -c 'touch started; exec sleep 60'
+	wait_for test -e started
+	wait_for refute pgrep -P "$PID" -x projbox-libgit2
+	[ "$(id -u)" != 0 ] || assert_equal "$(grep -c libgit2 "/proc/$PID/maps")" 0
+}
+
+@test "libgit2 reads no root certificates" {
+	linux_only "strace"
+	needs strace
+	strace -fo "$SCRATCH/trace" -e trace=open,openat projbox policy >/dev/null
+	grep -q libgit2 "$SCRATCH/trace"
+	refute grep -E 'ca-certificates|ca-bundle|cert\.pem' "$SCRATCH/trace"
+}
+
+@test "the config of a git that is installed elsewhere counts, unless a sandbox could write it" {
+	local prefix
+	for prefix in ~/own "$REPO/tools" ~/earlier/tools; do
+		[ "$prefix" != ~/earlier/tools ] || { new_repo ~/earlier && (cd ~/earlier && box true); }
+		mkdir -p "$prefix"/{bin,etc}
+		printf '#!/bin/sh\nexec %s "$@"\n' "$(command -v git)" >"$prefix/bin/git"
+		chmod +x "$prefix/bin/git"
+		printf '[include]\npath = %%(prefix)/etc/more\n' >"$prefix/etc/gitconfig"
+		git config -f "$prefix/etc/more" remote.system.url https://git.test/r.git
+	done
+	PATH=~/own/bin:$PATH allowed git.test "remote system"
+	PATH=$REPO/tools/bin:$PATH denied git.test
+	PATH=~/earlier/tools/bin:$PATH denied git.test
+}
+
+@test "the user's git config may be unreadable, as for git, but an include may not" {
+	[ "$(id -u)" != 0 ] || skip "root reads everything"
+	mkdir -p ~/.config/git
+	touch ~/.config/git/config ~/extra
+	chmod 0 ~/.gitconfig ~/.config/git ~/extra
+	box git status
+	printf '[include]\npath = ~/extra\n' >>.git/config
+	assert_launch_refused "extra: Permission denied"
+}
+
+@test "a credential file is hidden whether its include applies or not" {
+	echo secret | tee ~/work.store ~/deeper.store >~/other
+	git config -f ~/work.inc credential.helper 'store --file ~/work.store'
+	git config -f ~/work.inc include.path deeper.inc
+	git config -f ~/deeper.inc http.cookieFile ~/deeper.store
+	git config --global includeIf.gitdir:~/elsewhere/.path ~/work.inc
+	run box cat ~/work.store ~/deeper.store
+	assert_lacks secret
+	run -0 box cat ~/other
+	assert_has secret
+}
+
+@test "a HEAD that git cannot read is reported, stops the next launch and can be undone" {
+	new_repo nested
+	run -0 box sh -c 'echo junk >nested/.git/HEAD'
+	assert_has "1 nested repository (nested/.git"
+	run -0 box git checkout -q --detach
+	assert_lacks "work was lost"
+	run -0 box sh -c 'echo junk >.git/HEAD'
+	assert_has "work was lost in this run: the repository"
+	assert_launch_refused "projbox undo"
+	projbox undo --yes
+	works_here
+}
+
+@test "with objects linked to a shared store, the launch gives the grant that lets git commit" {
+	mv .git ~/project.git
+	mv ~/project.git/objects ~/objects
+	ln -s ~/project.git .git
+	ln -s ~/objects ~/project.git/objects
+	git config core.worktree "$REPO"
+	run -0 box true
+	assert_has "so git cannot commit"
+	assert_has "projbox allow --write"
+	eval "projbox allow${output##*projbox allow}"
+	run -0 box true
+	assert_lacks "cannot commit"
+	works_here
+}
+
+@test "the host that insteadOf sends to ssh is allowed, however the remote is spelt" {
+	git config url.ssh://git@second.test:2222/.insteadOf https://git.test/
+	git config --global url.ssh://git@other.test/.insteadOf https://allowed.test/
+	local url
+	for url in https://git.test/r.git ssh://second.test:2222/r.git; do
+		git config remote.origin.url "$url"
+		allowed git.test:443 "remote origin"
+		denied allowed.test:443
+	done
+}
+
 @test "a broken .git does not fall through to the checkout round it" {
 	mkdir -p inner/.git
 	cd inner
@@ -197,7 +310,7 @@ works_here() {
 	git config -f .git/config safe.directory '*'
 	assert_launch_refused "owned by another user"
 	local value
-	for value in "$REPO" "$HOME/*" '*'; do
+	for value in "$REPO" "$HOME/*" '*' . "%(prefix)/$REPO"; do
 		git config --global --add safe.directory "$value"
 		allowed ./README
 		git config --global --add safe.directory ''

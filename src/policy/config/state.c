@@ -9,7 +9,6 @@
 
 #include "base/os.h"
 #include "base/path.h"
-#include "base/program.h"
 #include "base/text.h"
 #include "policy/writable.h"
 
@@ -243,8 +242,7 @@ bool state_trusts(const struct repo *repo, const char *path)
 		return false;
 	strv_add_all(&writable, (const char *[]){ repo->root, repo->common_dir, state.root,
 						  state.cache_root, MACOS_TMP, NULL });
-	AUTO_FREE char *real = program_resolve_trusted(path, &writable);
-	return real && !state_was_writable(&state, path) && !state_was_writable(&state, real);
+	return path_is_trusted(path, &writable, &state);
 }
 
 /* The lock is shared, so that two who look at once do not take each other for the run. */

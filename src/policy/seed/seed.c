@@ -104,19 +104,30 @@ static void seed_repository(struct settings *hosts, const struct project *projec
 					settings_copy(hosts, host);
 }
 
+/* A remote need not be spelt as the rewrite would spell it. */
+static bool is_on_server(const char *base, const struct url *remote)
+{
+	AUTO_URL struct url url = { 0 };
+
+	return remote_parse(&url, base) && !strcmp(url.scheme, "ssh") &&
+	       !strcasecmp(url.host, remote->host);
+}
+
 /* The ssh shim fetches a forge's other repositories by the https URL that git was given. */
 static void seed_rewritten(struct settings *hosts, const struct project *project,
-			   const struct setting *setting)
+			   const struct setting *setting, const struct url *remote)
 {
 	GITCONFIG_EACH(entry, &project->repo.config) {
 		AUTO_FREE char *base =
-			entry->local ? NULL : gitconfig_subsection(entry->key, "url", "insteadof");
+			entry->local && project->nested
+				? NULL
+				: gitconfig_subsection(entry->key, "url", "insteadof");
 		AUTO_URL struct url url = { 0 };
 		struct target target;
 		struct error ignored;
 
-		if (base && text_after(setting->value, base) &&
-		    text_after(entry->value, "https://") && url_parse(&url, entry->value) &&
+		if (base && is_on_server(base, remote) && text_after(entry->value, "https://") &&
+		    url_parse(&url, entry->value) &&
 		    target_set(&target, url.host, strlen(url.host), url.port, &ignored) == 0)
 			seed_repository(hosts, project, setting, &target);
 	}
@@ -158,7 +169,7 @@ static void seed_repositories(struct policy *policy, const struct project *proje
 		if (settings_is(&policy->settings, KEY_REMOTES, "yes")) {
 			seed_repository(&hosts, project, setting, &lent.target);
 			if (!strcmp(url.scheme, "ssh"))
-				seed_rewritten(&hosts, project, setting);
+				seed_rewritten(&hosts, project, setting, &url);
 		}
 		if (!strcmp(url.scheme, "git") || settings_is(&policy->settings, KEY_LEND, "no"))
 			continue;
