@@ -34,6 +34,12 @@ start_sshd() {
 	wait_for grep -qs listening "$SCRATCH/sshd.out"
 }
 
+start_agent() {
+	export SSH_AUTH_SOCK=$SCRATCH/agent
+	background agent ssh-agent -D -a "$SSH_AUTH_SOCK"
+	wait_for test -S "$SSH_AUTH_SOCK"
+}
+
 ssh_config() {
 	printf '%s\n' "$@" "Host forge" "HostName git.test" "Port $SSH_PORT" "Host *" "User $SSH_USER" \
 		"IdentityFile $HOME/.ssh/key" "UserKnownHostsFile $HOME/.ssh/known_hosts" \
@@ -96,8 +102,7 @@ box_ssh() { box sh -c "\$GIT_SSH_COMMAND \"\$@\"" sh "$@"; }
 	assert_has "Permission denied"
 	assert_has "load the key with ssh-add"
 
-	export SSH_AUTH_SOCK=$SCRATCH/agent
-	background agent ssh-agent -D -a "$SSH_AUTH_SOCK"
+	start_agent
 	wait_for ssh-add -q "$SCRATCH/key"
 	box git fetch origin
 	assert_equal "$(cat "$SCRATCH/commands")" "git-upload-pack '$SERVED/repo.git' agent=none"
@@ -107,9 +112,7 @@ box_ssh() { box sh -c "\$GIT_SSH_COMMAND \"\$@\"" sh "$@"; }
 
 @test "the key is not handed to an agent, though the user's settings ask for it" {
 	ssh_config "AddKeysToAgent yes"
-	export SSH_AUTH_SOCK=$SCRATCH/agent
-	background agent ssh-agent -D -a "$SSH_AUTH_SOCK"
-	wait_for test -S "$SSH_AUTH_SOCK"
+	start_agent
 	box git fetch origin
 	run -1 ssh-add -l
 	ssh -F "$HOME/.ssh/config" forge true
