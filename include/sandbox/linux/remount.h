@@ -12,12 +12,12 @@
 struct remounts {
 	struct tree tree;
 	const struct plan *plan;
-	bool *is_guard; /* for each of the plan's rules */
-	int events;	/* inotify; -1 before the first round, or if no instance is free */
-	json_t *dirs;	/* maps each watch number to its directory */
-	size_t next;	/* the rule at which the round resumes */
-	size_t left;	/* how many rules the round has yet to visit */
-	bool unwatched; /* some directory has no watch */
+	bool *is_watched; /* for each of the plan's rules */
+	int events;	  /* inotify; -1 before the first round, or if no instance is free */
+	json_t *dirs;	  /* maps each watch number to its directory */
+	size_t next;	  /* the rule at which the round resumes */
+	size_t left;	  /* how many rules the round has yet to visit */
+	bool unwatched;	  /* some directory has no watch */
 };
 
 /* Enforces the rule now, if its path exists, and from then on. */

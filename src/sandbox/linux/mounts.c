@@ -201,7 +201,7 @@ static int pin_ancestors(const struct builder *builder, const struct path_rule *
 }
 
 /* Whether a rule needs a mount on its name, because the host's file would show there otherwise. */
-static bool needs_guard(const struct builder *builder, const struct path_rule *rule)
+static bool needs_own_mount(const struct builder *builder, const struct path_rule *rule)
 {
 	const struct path_rule *enclosing = path_rules_enclosing(builder->plan, rule);
 
@@ -293,7 +293,7 @@ static int apply_rules(struct builder *builder, struct error *err)
 		if (rule->access == ACCESS_COPY) {
 			if (mount_overlay(builder, rule, err) < 0)
 				return -1;
-		} else if (needs_guard(builder, rule)) {
+		} else if (needs_own_mount(builder, rule)) {
 			if (remount_add(builder->remounts, rule, err) < 0)
 				return -1;
 		} else if (apply(builder, rule) < 0) {

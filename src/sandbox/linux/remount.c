@@ -9,7 +9,7 @@
 #include "plan/path_rules.h"
 
 #define MAX_ATTEMPTS 5
-#define GUARDS_PER_STEP 16
+#define MOUNTS_PER_STEP 16
 
 static int mount_on(const struct tree *tree, const struct path_rule *rule, int target)
 {
@@ -24,7 +24,7 @@ static int mount_on(const struct tree *tree, const struct path_rule *rule, int t
 
 /*
  * Our capabilities do not let us search a directory of an unmapped group, but the agent owns it and
- * could chmod it. So a directory that blocks the way to a guarded path is masked whole.
+ * could chmod it. So a directory that blocks the way to a watched path is masked whole.
  */
 static int mask_obstacle(const struct remounts *remounts, const char *path)
 {
@@ -67,9 +67,9 @@ static int enforce(const struct remounts *remounts, const struct path_rule *rule
 
 int remount_add(struct remounts *remounts, const struct path_rule *rule, struct error *err)
 {
-	if (!remounts->is_guard)
-		remounts->is_guard = xcalloc(remounts->plan->rule_count, sizeof(bool));
-	remounts->is_guard[rule - remounts->plan->rules] = true;
+	if (!remounts->is_watched)
+		remounts->is_watched = xcalloc(remounts->plan->rule_count, sizeof(bool));
+	remounts->is_watched[rule - remounts->plan->rules] = true;
 	return enforce(remounts, rule, true, err);
 }
 
@@ -135,13 +135,14 @@ int remount_take_events(struct remounts *remounts, struct error *err)
 
 		for (size_t i = first;
 		     i < plan->rule_count && path_below(plan->rules[i].path, path); i++) {
-			/* A directory with many guards was replaced, so a round starts there. */
-			if (i - first == GUARDS_PER_STEP) {
+			/* A directory with many watched paths was replaced, so a round starts
+			 * there. */
+			if (i - first == MOUNTS_PER_STEP) {
 				remounts->next = remounts->left ? remounts->next : i;
 				visit_all(remounts);
 				break;
 			}
-			if (!remounts->is_guard[i])
+			if (!remounts->is_watched[i])
 				continue;
 			if (!path_same(plan->rules[i].path, path))
 				watch_above(remounts, plan->rules[i].path);
@@ -154,9 +155,9 @@ int remount_take_events(struct remounts *remounts, struct error *err)
 
 void remount_begin_round(struct remounts *remounts)
 {
-	if (remounts->left || !remounts->is_guard)
+	if (remounts->left || !remounts->is_watched)
 		return;
-	remounts->left = GUARDS_PER_STEP;
+	remounts->left = MOUNTS_PER_STEP;
 	if (remounts->events < 0 || remounts->unwatched)
 		visit_all(remounts);
 	if (remounts->events < 0)
@@ -168,11 +169,11 @@ void remount_begin_round(struct remounts *remounts)
 
 int remount_step(struct remounts *remounts, struct error *err)
 {
-	for (int done = 0; remounts->left && done < GUARDS_PER_STEP; remounts->left--) {
+	for (int done = 0; remounts->left && done < MOUNTS_PER_STEP; remounts->left--) {
 		size_t i = remounts->next;
 
 		remounts->next = (i + 1) % remounts->plan->rule_count;
-		if (!remounts->is_guard[i])
+		if (!remounts->is_watched[i])
 			continue;
 		done++;
 		watch_above(remounts, remounts->plan->rules[i].path);
