@@ -1,6 +1,6 @@
 #pragma once
 
-/* What the sandbox's tools must be told, so that they use what is lent. No promise rests on it. */
+/* Configures the sandbox's tools to use what is lent. Security does not depend on it. */
 
 #include "plan/plan.h"
 #include "repo/gitconfig.h"

@@ -26,7 +26,10 @@ struct trial {
 	struct plan plan;
 };
 
-/* Fails if a launch would fail. Hosts pass if it would anyway, and leave the trial unusable. */
+/*
+ * Fails if a launch with these grants would fail. Host rules pass even when the policy is broken
+ * already, and the trial must then not be used.
+ */
 int grants_try(struct trial *trial, struct project *project, const struct rules_edit *edit,
 	       struct error *err);
 void trial_release(struct trial *trial);

@@ -92,7 +92,7 @@ struct flow {
 	bool exact;   /* as in struct verdict */
 	bool granted; /* allowed only as an LFS server */
 	struct denial *denial;
-	struct denial *held; /* what awaits it, unless the user answers in time */
+	struct denial *held; /* applied unless the user allows the host in time */
 
 	struct dial *dial;
 	struct address address; /* if has_address */

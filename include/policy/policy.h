@@ -28,7 +28,7 @@ struct policy {
 
 #define AUTO_POLICY AUTO(policy_release)
 
-/* Settles the project too. Returns NULL, and nothing of a half-read policy, on any fault. */
+/* Also calls project_settle(). On any fault it returns NULL, never a partly read policy. */
 struct policy *policy_load(struct project *project, struct error *err);
 
 /*
@@ -59,5 +59,5 @@ bool policy_publishes(const struct policy *policy, int port);
 size_t policy_local_ports(const struct ruleset *allow, int ports[POLICY_MAX_LOCAL_PORTS],
 			  size_t count);
 
-/* For a launch. A reload must not fail by it, or a deny that came with it would be lost. */
+/* Only a launch checks this. If a reload failed on it, a deny in the same edit would be lost. */
 int policy_check_local_ports(const struct policy *policy, struct error *err);

@@ -12,7 +12,7 @@ struct live_policy {
 	struct project *project;
 	const struct plan *plan;
 	struct journal *journal;
-	void (*changed)(void *context); /* the judge did; its old rules are valid during the call */
+	void (*changed)(void *context); /* the rules changed; the old ones last for the call */
 	void *context;
 
 	struct policy *policy;
@@ -32,10 +32,14 @@ struct live_policy {
 /* Loads the policy, when `project` is set. It may be called again, until live_policy_start(). */
 int live_policy_load(struct live_policy *live, struct error *err);
 
-/* With the first six members set: waits for LaunchDarkly, and takes requests on `control`. */
+/*
+ * Set the first six members first. It waits for LaunchDarkly, and then takes requests on `control`.
+ */
 int live_policy_start(struct live_policy *live, int control, struct error *err);
 
-/* The part of it that starts LaunchDarkly, if that is configured. `journal` may be NULL. */
+/*
+ * The step of live_policy_start() that starts LaunchDarkly, if configured. `journal` may be NULL.
+ */
 int live_policy_start_flags(struct live_policy *live, struct error *err);
 
 /*

@@ -6,8 +6,9 @@
 #include "sandbox/sandbox.h"
 
 /*
- * Sets *port, which starts at 0, to that of a server inside that cannot be reached from there. A
- * fixed port replaces an ephemeral one, such as that of an agent's login, and then stays.
+ * Looks for a server inside that other programs inside cannot reach, and stores its port in *port,
+ * which starts at 0. An ephemeral port, such as that of an agent's login, is replaced once a fixed
+ * one is found.
  */
 void loopback_find_closed(int *port, struct sandbox *sandbox, const struct plan *plan);
 

@@ -11,18 +11,18 @@ struct transparent {
 	struct ports *ports; /* and through it the sandbox, the monitor and the loop */
 	int resolver;	     /* held back until the gateway is ready, so that queries wait */
 	uv_poll_t poll;
-	struct error obstacle; /* why the run has the proxy alone; empty if it does not */
-	json_t *own_names;     /* their addresses, by name; read when they are first needed */
+	struct error obstacle; /* why there is no gateway; empty if there is one */
+	json_t *own_names;     /* the sandbox's own host names, read on first use */
 };
 
 bool transparent_is_wanted(const struct settings *settings);
 
-/* Fails with why a run under these settings would have the proxy alone. It tries the kernel. */
+/* Fails, with the reason, if these settings or this kernel rule out transparent networking. */
 int transparent_check(const struct settings *settings, struct error *err);
 
 /*
- * Corrects an answer of `why` for the way a client takes: it may need the proxy, or stay inside.
- * Outside a run, `transparent` has only its obstacle, and the caller releases its own_names.
+ * Adds to an answer of `why` that the client must use the proxy, or that its connection stays
+ * inside the sandbox. Outside a run, set only `obstacle`, and release own_names afterwards.
  */
 void transparent_explain(json_t *answer, struct transparent *transparent,
 			 const struct judge *judge);

@@ -11,7 +11,7 @@
 
 #define NOTICEABLE_MS 1000
 
-/* A preset may hide the directory above, for a settings file's sake. Any other hiding counts. */
+/* Cloning is allowed if only a preset hides a parent directory, for the settings files in it. */
 static bool may_show(const struct policy *policy, const struct plan *plan, const char *from,
 		     const char *real)
 {

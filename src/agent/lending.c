@@ -86,7 +86,7 @@ static bool has_own_login(const struct strv *env, const struct project *project,
 	return false;
 }
 
-/* The shim is there before anything is lent, so that it can tell of the offer, and take it up. */
+/* The shim is installed even while lending is off, to suggest it and to work once it is on. */
 static int set_up_tool(const struct strv *env, const struct project *project,
 		       const struct policy *policy, const struct plan *plan,
 		       const struct preset *preset, struct error *err)

@@ -75,7 +75,7 @@ static bool read_whole(struct buf *text, const char *path)
 	return value || !text_ends(path, ".json");
 }
 
-/* By the time of change, which the agent cannot set. */
+/* Compares by ctime, which the agent cannot set. */
 static bool is_newer(const char *path, const char *other)
 {
 	struct stat a, b;

@@ -31,7 +31,7 @@ static json_t *member_at(json_t *value, const char *path)
 	return value;
 }
 
-/* The text is a stranger's, so the parser must read its line back as this one rule and no other. */
+/* The text is untrusted, so the parser must read its line back as this one rule and no other. */
 static bool is_one_line(const struct setting *rule)
 {
 	AUTO_FREE char *line = setting_text(rule);

@@ -7,7 +7,7 @@
 #include "base/path.h"
 #include "base/text.h"
 
-/* Holds what the user had in the place that projbox takes, for the start-up file to hand back. */
+/* Saves the user's value of what projbox overrides, for the start-up file to restore. */
 #define USERS_VALUE "PROJBOX_STARTUP"
 
 static bool has_letter(const char *word, char letter)

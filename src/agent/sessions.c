@@ -160,7 +160,10 @@ void sessions_latest(struct strv *names, const struct project *project,
 	strv_release(&search.steps);
 }
 
-/* A carried copy has its source's time, and nothing is added to the run's directory later. */
+/*
+ * Whether a session is newer than the run's directory, which last changed at launch. Copies from
+ * outside keep their older times.
+ */
 static bool wrote_session(const struct project *project, const struct plan *plan)
 {
 	SETTINGS_EACH(line, &project->agent->settings, KEY_CARRY_SESSIONS) {

@@ -12,7 +12,7 @@
 
 /* These write the config, or must see all of it, and run no command of the user's but hooks. */
 #define CONFIG_COMMANDS "config remote branch checkout switch push pull fetch ls-remote submodule"
-/* These leave that to other git commands, as do aliases that start a shell. */
+/* These run other git commands to do so, as do aliases that start a shell. */
 #define DELEGATING_COMMANDS "worktree !"
 /* And these may run git in a submodule. */
 #define RECURSING_COMMANDS "submodule push pull fetch"
@@ -90,7 +90,7 @@ static int add_git(struct gitconfig *git, const struct repo *repo, const struct 
 	AUTO_BUF struct buf settings = { 0 }, item = { 0 }, text = { 0 };
 	size_t copy_count = 0;
 
-	/* For a git that the shim has not redirected, which cannot record an upstream. */
+	/* A git that bypasses the shim cannot write the config, so avoid recording an upstream. */
 	gitconfig_add(&included, "push.default", "current");
 	gitconfig_add(&included, "branch.autosetupmerge", "false");
 	gitconfig_add(git, "include.path", path);

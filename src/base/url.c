@@ -108,7 +108,7 @@ char *url_basic_auth(const char *user, const char *password)
 	return xasprintf("Basic %s", encoded);
 }
 
-/* len includes the "@". A person's long name, such as an email address, soon has a dot. */
+/* len includes the "@". A long user name with an early dot is taken for a person's, not a token. */
 static bool is_token_like(const char *user, size_t len)
 {
 	return len > LONG_TOKEN_LEN || (len && strcspn(user, ".%@") >= SHORT_TOKEN_LEN);

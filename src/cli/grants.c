@@ -142,7 +142,7 @@ int grants_parse(struct rules_edit *edit, enum key_id hosts, char **args, struct
 	return 0;
 }
 
-/* What a plan accepts, and a launch would still stumble on. */
+/* Refuses paths that the plan accepts, but that would make a launch fail. */
 static int check_path(const struct project *project, const struct trial *trial,
 		      const struct setting *setting, bool global, struct error *err)
 {
@@ -177,7 +177,7 @@ static int check_path(const struct project *project, const struct trial *trial,
 	}
 	if (setting->key != KEY_WRITE || !strv_has(&trial->plan.directories, real))
 		return 0;
-	/* It may be a locked file, and a directory in its place would break what reads it. */
+	/* The path may be a locked file that is missing, so do not make a directory there. */
 	if (!path_rules_is_writable(&trial->plan, real)) {
 		struct origin origin = path_rules_decide(&trial->plan, real).origin;
 
@@ -193,7 +193,7 @@ static int check_path(const struct project *project, const struct trial *trial,
 	return error_hint(err, "check the spelling, or create it first");
 }
 
-/* The first route for a host refuses every other request to it, which is no grant. */
+/* Refused here: a host's first route would block all its other paths, and so grant nothing. */
 static int check_route(const struct policy *policy, const struct setting *setting, bool global,
 		       struct error *err)
 {
@@ -236,7 +236,7 @@ int grants_try(struct trial *trial, struct project *project, const struct rules_
 
 	SETTINGS_EACH(setting, &edit->add, KEY_ANY)
 		only_hosts &= setting->key == KEY_ALLOW;
-	/* An agent that breaks the repository's file must not hold off the user's hosts. */
+	/* An agent that breaks the repository's file must not stop the user from allowing hosts. */
 	if (build(trial, project, &(struct settings){ 0 }, err) < 0)
 		return only_hosts ? 0 : -1;
 	SETTINGS_EACH(setting, &edit->add, KEY_ROUTE)

@@ -128,7 +128,7 @@ static int check_options(const struct subcommand *command, const struct strv *gi
 			 struct error *err)
 {
 	STRV_EACH(name, given) {
-		/* It changes no answer, and may come from an alias. */
+		/* Every command accepts --quiet, which may come from a shell alias. */
 		if (!strcmp(name, "--quiet"))
 			continue;
 		if (!text_among(name, command->options)) {

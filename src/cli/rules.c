@@ -15,7 +15,7 @@
 #include "monitor/lend/lend.h"
 #include "run/rundir.h"
 
-/* The exit status when the file is as asked, and the policy still is not. */
+/* The exit status when the rule was saved, but another rule overrides it. */
 #define NO_EFFECT 1
 
 static const char *scope(const struct rules_edit *edit)

@@ -6,7 +6,10 @@
 
 #define DECLINED 1
 
-/* Restrictions stay, as the file may have lost them. An approval that cannot be read goes whole. */
+/*
+ * Keeps the restrictions, since the agent may have cut them from the file. An approval that cannot
+ * be read is removed whole.
+ */
 static int revoke_grants(const struct project *project, struct error *err)
 {
 	AUTO_SETTINGS struct settings approval = { 0 };

@@ -82,7 +82,9 @@ static json_t *ask_path(const struct options *options, const struct query *query
 		sandbox_is_inside()
 			? xasprintf("%llu ", lstat(real, &st) ? 0 : (unsigned long long)st.st_ino)
 			: xstrdup("");
-	/* That link is the sandbox's doing. Outside, the socket itself has the link's name. */
+	/*
+	 * The sandbox made this link. Outside, the socket is at the link's path, so ask about that.
+	 */
 	if (links.len && path_below(real, GRANTED_SOCKETS_DIR))
 		mem_replace(&real, xstrdup(links.items[links.len - 1]));
 	AUTO_FREE char *question =

@@ -13,7 +13,7 @@
 #define LAST_SEND_TIMEOUT_MS 500
 /* The most events in one batch, and the most counters for one flag. Any more are dropped. */
 #define BATCH_MAX 500
-/* So are evaluations, once the values that a batch holds have passed this size. */
+/* Evaluations are dropped too, once the values in a batch exceed this size. */
 #define BATCH_VALUE_BYTES (256 * KIB)
 
 struct analytics {

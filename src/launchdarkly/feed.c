@@ -168,7 +168,7 @@ static void on_stream_done(void *context, const struct fetch_reply *reply)
 	    wakeup_now_ms(feed->config.loop) - feed->live_since_ms >= STREAM_HEALTHY_MS)
 		feed->stream_failures = 0;
 	wakeup_set(feed->reconnect, backoff_ms(feed->stream_failures++, reply, backoff_jitter()));
-	/* Until the stream is live, the polls keep themselves going. */
+	/* Until the stream is live, each poll schedules the next. */
 	if (feed->live)
 		poll_soon(feed);
 	feed->live = false;

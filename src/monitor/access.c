@@ -90,7 +90,10 @@ static struct denial *check_remote(struct flow *flow)
 		    xstrdup(writing.remedy));
 }
 
-/* A grant covers only the flows that were admitted under it. */
+/*
+ * Whether git may reach this LFS server because an ssh remote named it. A flow that was opened
+ * under another rule cannot rely on that later.
+ */
 static bool is_granted(const struct flow *flow)
 {
 	const struct monitor *monitor = flow->monitor;
@@ -146,7 +149,7 @@ static struct denial *check_ssh_addresses(struct flow *flow, bool *pending)
 	return denial;
 }
 
-/* An inspected host must not be reached unread, under the name of one that shares its servers. */
+/* A client must not avoid inspection by naming another host that has the same servers. */
 static struct denial *check_server_name(const struct flow *flow, bool *pending)
 {
 	const struct judge *judge = flow->monitor->config.judge;
@@ -180,7 +183,7 @@ struct denial *access_check(struct flow *flow, bool *pending)
 	if (verdict_refuses(&verdict) || (*pending && flow->state == FLOW_DECIDING))
 		return deny_by(&verdict, &flow->target, NULL);
 	if (!*pending) {
-		/* The verdict's strings go with the policy, which the flow may outlive. */
+		/* Copy the verdict's strings: a reload frees them, and the flow may live longer. */
 		mem_replace(&flow->rule, xstrdup(verdict.rule));
 		mem_replace(&flow->source, xstrdup(verdict.source));
 		flow->exact = verdict.exact;

@@ -29,7 +29,7 @@ void browser_init(struct browser *browser, const struct project *project)
 	*browser = (struct browser){ .opener = browser_find_opener(project) };
 }
 
-/* Whoever is sent the user after the login gets the rest of the URL too. */
+/* The login's result goes to redirect_uri, so that must be this machine. */
 static bool leads_to_loopback(const char *address)
 {
 	AUTO_URL struct url url = { 0 };
@@ -94,7 +94,7 @@ static const char *find_objection(const struct browser *browser,
 	return NULL;
 }
 
-/* It may become the browser, so nothing ends it: it outlives the monitor, and the run. */
+/* The opener may turn into the browser itself, so it is never killed, and may outlive the run. */
 struct opening {
 	struct subprocess *process;
 	struct journal *journal;
@@ -122,7 +122,7 @@ static bool start_opener(struct browser *browser, const struct monitor_config *c
 
 	strv_add_all(&argv, (const char *[]){ browser->opener, url, NULL });
 	strv_add_all(&env, strv_items(&config->project->tool_env));
-	/* xdg-open would run it, and it was passed over if the agent can write it. */
+	/* xdg-open would run $BROWSER, which may name a program that the agent can write. */
 	env_set(&env, "BROWSER", NULL);
 	browser->opened_ms[browser->opened++ % BROWSER_BURST] = uv_now(config->loop);
 	struct subprocess_options options = {

@@ -18,7 +18,7 @@ static void add_sized(struct buf *out, const char *bytes, size_t len, int width)
 	buf_add(out, bytes, len);
 }
 
-/* The format's seal: SHA-1 of the password in UTF-16, a fixed phrase, and the content. */
+/* The format's checksum: SHA-1 of the password in UTF-16, a fixed phrase, and the content. */
 static void seal_jks(struct buf *store)
 {
 	AUTO_BUF struct buf sealed = { 0 };

@@ -86,7 +86,7 @@ static bool may_use(const struct flow *flow, const struct address *address)
 	return allowed;
 }
 
-/* "Connection refused" says more than that the machine has no route for another family. */
+/* Report "connection refused" in preference to another address family's "no route". */
 static void note_failure(struct dial *dial, int code)
 {
 	if (dial->code != ECONNREFUSED)

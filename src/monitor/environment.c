@@ -97,7 +97,7 @@ static void set_trust(const struct monitor *monitor, struct strv *env)
 		env_set(env, "GIT_SSL_CAINFO", bundle);
 }
 
-/* The token tells git's connections from the others, which are then left unopened. */
+/* The token marks git's connections, so that no others need to be decrypted. */
 static void set_git(const struct monitor *monitor, int port, struct gitconfig *git)
 {
 	AUTO_FREE char *url =
@@ -105,7 +105,7 @@ static void set_git(const struct monitor *monitor, int port, struct gitconfig *g
 
 	gitconfig_add(git, "http.proxy", url);
 	gitconfig_add(git, "http.proxyauthmethod", "basic");
-	/* Or git would have the user's helper store the token, and `store` fails loudly here. */
+	/* Otherwise git would have the user's helper store the token, which fails inside. */
 	AUTO_FREE char *helper = xasprintf("credential.http://127.0.0.1:%d.helper", port);
 	gitconfig_add(git, helper, "");
 	/* These would win over http.proxy, and lead to a proxy that the sandbox cannot reach. */

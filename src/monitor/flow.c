@@ -243,7 +243,7 @@ static void give_up_on_user(struct flow *flow)
 	flow_deny(flow, denial);
 }
 
-/* The user answers by changing the rules, which has every flow reviewed. */
+/* `projbox allow` or `deny` changes the rules, and every flow is then reviewed. */
 static void hold_or_deny(struct flow *flow, struct denial *denial)
 {
 	int seconds = held_seconds(flow, denial);

@@ -113,7 +113,7 @@ static char *credential_in_url(const struct lent *lent)
 {
 	AUTO_URL struct url shown = { 0 };
 
-	/* A user name that was left out of the remote's name is a token. */
+	/* A user name that redaction removed from the remote's name is a token. */
 	if (lent->url.password || (lent->url.user && url_parse(&shown, lent->name) && !shown.user))
 		return url_basic_auth(lent->url.user, lent->url.password);
 	return NULL;

@@ -42,7 +42,7 @@ static void serve_open(struct monitor *monitor, const struct message *request)
 	flow_review(flow);
 }
 
-/* A request for a flow that is gone is ignored: it may have crossed our refusal. */
+/* A request for a flow that is gone is ignored: the worker may not have seen our refusal yet. */
 static void serve_dial(struct monitor *monitor, const struct message *request)
 {
 	struct flow *flow = flow_find(monitor, request->id);

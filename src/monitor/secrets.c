@@ -37,7 +37,7 @@ static void add_secret(struct secrets *secrets, const char *name, const char *va
 		(struct secret){ xstrdup(name), xstrdup(value), text_escape(kind) };
 }
 
-/* Whether ordinary requests could be full of it: a path, a reference, a number, a word or two. */
+/* Whether a value is too common to search for: a path, a reference, a number, a word or two. */
 static bool is_commonplace(const char *value)
 {
 	size_t len = strlen(value);

@@ -69,8 +69,9 @@ static void hide_usual(const struct hider *hider, const struct setting *setting)
 }
 
 /*
- * A variable may name anything, /tmp or the working directory included. And a second rule below a
- * hidden directory would outlast the `read` line, or the `state = host`, that opens it.
+ * Hides a path that a variable or git's config names. That may be anything, even /tmp or the
+ * working directory. A path in a hidden directory gets no rule of its own, which would keep it
+ * hidden when a `read` line or `state = host` opens that directory.
  */
 static void hide_other(const struct hider *hider, const char *path, const struct setting *setting)
 {
@@ -225,7 +226,7 @@ void hidden_add(struct plan *plan, const struct project *project, const struct p
 	hide_other_runs(&hider, ".local/state/projbox", project->state.root);
 	hide_other_runs(&hider, ".cache/projbox", project->state.cache_root);
 
-	/* The worktree is about to be opened, even if it is an agent's real state. */
+	/* A worktree that is an agent's real state will be writable, so hide its logins. */
 	if (path_rules_governing(plan, plan->root)->restriction != RESTRICTION_HIDE)
 		return;
 	PRESETS_EACH(preset, &project->presets)
@@ -260,7 +261,7 @@ int hidden_show_tracked(struct plan *plan, const struct project *project, struct
 	if (reader_compare_tracked(&project->repo, &hidden, MAX_TRACKED_SHOWN, &same, &changed,
 				   err) < 0)
 		return -1;
-	/* Not writable: an agent that can guess a file's content can also put it in the index. */
+	/* Only read-only: an agent that guesses a file's content could add it to the index. */
 	STRV_EACH(path, &same) {
 		AUTO_FREE char *source = xstrdup(path_rules_governing(plan, path)->source);
 

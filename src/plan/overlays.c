@@ -67,7 +67,7 @@ static char *below_place(const struct place *place, const char *usual)
 	return move_apply(&(struct move){ place->line->parts->path, place->real }, usual);
 }
 
-/* A `read` or `write` line that names the path has made a rule for it. */
+/* Hides path, unless it has a rule already, as when a `read` or `write` line names it. */
 static bool hide_unless_named(struct plan *plan, const char *path, const char *spelt,
 			      const struct setting *line)
 {
@@ -134,7 +134,7 @@ static struct path_rule *split_rule(struct plan *plan, const char *path)
 			      (struct origin){ text, source, now->layer, now->restriction });
 }
 
-/* In an overlay, the host's own file shows there, and cannot be written even in private. */
+/* Takes path out of its overlay, so that the host's file shows there, read-only. */
 static void except(struct plan *plan, const char *path)
 {
 	if (path_rules_governing(plan, path)->access == ACCESS_COPY)
@@ -187,7 +187,7 @@ void overlays_add(struct plan *plan, const struct project *project, const struct
 	}
 	free(places.items);
 	except(plan, own_config);
-	/* A link to a secret stays a link, though the user's tool may save the secret over it. */
+	/* Keep these as links, or a secret that the user saves over one would show inside. */
 	STRV_EACH(link, &plan->secret_links)
 		except(plan, link);
 	/* No connection reaches the host's socket through an overlay. */

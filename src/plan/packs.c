@@ -16,7 +16,7 @@ bool packs_is_large(const char *name, const struct stat *st)
 
 static void add_pack(struct plan *plan, const char *pack)
 {
-	/* `git gc` would remove the index, and leave a pack that it never cleans up. */
+	/* Protect the index too, or `git gc` would remove it and never clean up the pack. */
 	AUTO_FREE char *index = xasprintf("%.*sidx", (int)(strlen(pack) - strlen("pack")), pack);
 
 	path_rules_limit(plan, pack, ACCESS_READ, ORIGIN_BUILT_IN(PACKS_RULE));

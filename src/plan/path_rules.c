@@ -39,7 +39,7 @@ static struct path_rule *exactly(const struct plan *plan, const char *path)
 									      : NULL;
 }
 
-/* A rule above a path is also above whatever sorts between the two. */
+/* Searches the sorted rules. A rule that governs path also covers every rule between the two. */
 const struct path_rule *path_rules_governing(const struct plan *plan, const char *path)
 {
 	AUTO_FREE char *dir = xstrdup(path);
@@ -113,7 +113,7 @@ struct path_verdict path_rules_decide(const struct plan *plan, const char *path)
 		rule->access, { rule->rule, rule->source, rule->layer, rule->restriction }, rule
 	};
 
-	/* The rule keeps the origin that holds if its overlay is refused. */
+	/* The rule itself stores the origin that applies if the overlay cannot be mounted. */
 	if (rule->access == ACCESS_COPY)
 		verdict.origin = ORIGIN_BUILT_IN(OVERLAYS_RULE);
 	for (size_t i = 0; i < plan->pattern_count; i++) {

@@ -30,7 +30,7 @@ static void make_writable(struct plan *plan, const char *path, const char *what)
 {
 	const struct path_rule *now = path_rules_governing(plan, path);
 
-	/* On macOS a rule of its own pins it, and lets it hold sockets even below /tmp. */
+	/* On macOS a rule of its own stops renames, and allows sockets in it below /tmp. */
 	if (now->access != ACCESS_WRITE || now->kind == PATH_SCRATCH ||
 	    plan->platform == PLATFORM_MACOS)
 		path_rules_set(plan, path, ACCESS_WRITE, ORIGIN_BUILT_IN(what));
@@ -120,7 +120,10 @@ static int check_granted_links(const struct builder *builder, struct error *err)
 	return 0;
 }
 
-/* The user's programs were chosen before the plan was made, and a link may have changed since. */
+/*
+ * Trusted programs were chosen from the writable roots as resolved earlier. If a link has changed
+ * since, the plan could make one of them writable.
+ */
 static int check_writable(const struct builder *builder, struct error *err)
 {
 	for (size_t i = 0; i < builder->plan->rule_count; i++) {
@@ -153,7 +156,10 @@ static void add_worktree_and_state(struct plan *plan, const struct project *proj
 				       "the agent's private state");
 }
 
-/* The agent can take the permissions off a directory in one run, and put them back in the next. */
+/*
+ * Restricts all of a directory that cannot be searched for matches. Otherwise the agent could
+ * remove its permissions in one run, and restore them in the next to reach what it holds.
+ */
 static void limit_unsearched(struct plan *plan, const char *dir, enum access access,
 			     struct origin origin)
 {

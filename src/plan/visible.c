@@ -33,7 +33,10 @@ static bool is_too_wide(const struct plan *plan, const char *path)
 	       path_below(path, "/proc");
 }
 
-/* What is hidden by name stays so; an agent installed below its own state directory shows. */
+/*
+ * Makes a trusted path readable inside a hidden or private directory. A path that a rule hides by
+ * its own name stays hidden.
+ */
 static void keep(struct plan *plan, const struct project *project, const char *path,
 		 const char *why)
 {
@@ -95,7 +98,10 @@ static bool keep_installation(struct plan *plan, const struct project *project, 
 	return true;
 }
 
-/* An agent that is installed below its own state directory has its parts beside it. */
+/*
+ * Shows a program with its installation. For an agent in its own state directory, that is the
+ * directory of the program.
+ */
 static void keep_program(struct plan *plan, const struct project *project, const char *program,
 			 bool is_agent)
 {
@@ -202,7 +208,7 @@ void visible_add_base(struct plan *plan, const struct policy *policy)
 			       ORIGIN_BUILT_IN("read-only outside the worktree"));
 }
 
-/* Were they writable, moving one would take a locked path away from the name that is watched. */
+/* If these were writable, the agent could rename one, and so move a locked path from its watch. */
 void visible_seal_scratch(struct plan *plan)
 {
 	for (size_t i = 1; i < plan->rule_count; i++) {

@@ -247,7 +247,9 @@ static struct policy *load(const struct project *project, struct project *unsett
 
 	if (result == 0 && unsettled)
 		project_settle(unsettled, &loader.policy->settings, &loader.approval);
-	/* A login has its host intercepted, and only a launch makes the tools trust that. */
+	/*
+	 * Lending a login needs TLS interception, and tools learn to trust the CA only at launch.
+	 */
 	if (result == 0 && settings_is(&loader.policy->settings, KEY_LEND_REGISTRIES, "yes") &&
 	    (!previous || previous->logins.len))
 		registry_logins_find(&loader.policy->logins, project);
@@ -333,7 +335,7 @@ static bool is_local(const struct pattern *pattern)
 		       : pattern->kind == PATTERN_NAME && !strcmp(pattern->name, "localhost");
 }
 
-/* Counts one past a full list, and no further. */
+/* Returns the new count, which stops at one over the limit so that the caller sees an overflow. */
 static size_t add_port(int ports[POLICY_MAX_LOCAL_PORTS], size_t count, int port)
 {
 	if (count > POLICY_MAX_LOCAL_PORTS)

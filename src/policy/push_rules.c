@@ -97,7 +97,7 @@ static char *allowing_command(enum push_action action, const char *ref)
 	/* Gerrit's refs for review have the target, a topic and options in their names. */
 	if (action != PUSH_OPTION && text_after(ref, "refs/for/"))
 		name = "refs/for/*";
-	/* The agent chose the name, and pasted into a list it would be more than one pattern. */
+	/* The agent chose the name, which must not read as several patterns in a `push` line. */
 	if (action != PUSH_OPTION && strpbrk(name, ",\"'#;"))
 		return xstrdup("use a branch name without commas, quotes, # or ;");
 	AUTO_FREE char *pattern = xasprintf("%s%s", action == PUSH_DELETE ? ":" : "", name);

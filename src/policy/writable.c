@@ -66,8 +66,7 @@ bool path_steps_are_trusted(const struct strv *steps, const struct strv *roots,
 			    const struct state *state)
 {
 	STRV_EACH(step, steps) {
-		/* The record is asked about what lies in a root, and a file can be a root by
-		 * itself. */
+		/* Ask about a name below the step, in case the step itself was a root. */
 		AUTO_FREE char *within = path_join(step, "file");
 
 		if (path_below_any(step, roots) || (state && state_was_writable(state, within)))

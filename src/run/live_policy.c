@@ -52,7 +52,7 @@ static void log_policy(const struct live_policy *live, const char *verdict, cons
 	journal_add(live->journal, event);
 }
 
-/* While LaunchDarkly is configured and cannot be started, nobody knows what it denies. */
+/* If LaunchDarkly is configured and cannot be started, its denies are unknown. */
 static const struct flag_rules no_flags = {
 	.kill = true, .source = "launchdarkly could not be started; see: projbox log"
 };
@@ -77,8 +77,8 @@ static int save_restrictions(struct live_policy *live, struct error *err)
 }
 
 /*
- * Or the agent could take out of the file a restriction that the user has just put in. Of a file
- * that is over the bound as a whole, what this edit added may still fit.
+ * Stores new restrictions at once, so that the agent cannot remove them from the file. If the file
+ * as a whole has too many to store, those that this edit added may still fit.
  */
 static void keep_restrictions(struct live_policy *live, const struct policy *old)
 {
@@ -158,7 +158,7 @@ static void reload(struct live_policy *live)
 		log_policy(live, NULL, "the policy was loaded again");
 	}
 	live->problem = problem;
-	/* A shortage passes with no edit to announce it, so the files count as unread. */
+	/* No edit will announce that descriptors or memory are back, so force another reload. */
 	if (problem.code == EMFILE || problem.code == ENFILE || problem.code == ENOMEM)
 		live->loaded[0] = ~live->loaded[0];
 	if (fresh)

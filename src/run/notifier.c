@@ -8,7 +8,7 @@
 #include "report/refusals.h"
 #include "run/terminal.h"
 
-/* So many may come at once, and after that one in each interval. */
+/* The rate limit: this many notifications at once, and then one in each interval. */
 #define BURST 3
 #define INTERVAL_MS ((uint64_t)30000)
 #define TIMEOUT_MS 10000
@@ -141,7 +141,7 @@ static void send_news(struct notifier *notifier)
 	json_release(&notifier->news);
 }
 
-/* The user may have answered while the rate limit held the news back. */
+/* The user may have answered while the rate limit delayed the notification. */
 static bool is_settled(const struct notifier *notifier)
 {
 	AUTO_FREE char *pattern = refusal_pattern(notifier->judge, notifier->news);

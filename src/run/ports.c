@@ -22,7 +22,7 @@ struct host_listener {
 	struct published *published;
 };
 
-/* A server inside. One that got no port has no doors, and is tried again at each update. */
+/* A server inside. If it got no host port it has no listeners, and each update tries again. */
 struct published {
 	struct ports *ports;
 	struct inside_listener server;
@@ -47,7 +47,7 @@ static bool open_local(struct ports *ports, int port)
 		int fd = net_listen_loopback(sandbox_socket(ports->sandbox, families[i]),
 					     families[i], port);
 
-		/* If the agent's own server has the port, it keeps both families. */
+		/* If the agent's own server has the port in IPv4, IPv6 is left to it too. */
 		if (fd < 0 && !opened)
 			return false;
 		if (fd >= 0)
@@ -111,7 +111,7 @@ static void on_client(uv_poll_t *poll, int status, int events)
 
 	(void)status;
 	(void)events;
-	/* With no descriptor to spare the visitor stays queued; the next update listens again. */
+	/* With no descriptor to spare the client stays queued; the next update listens again. */
 	if (outside < 0 && (errno == EMFILE || errno == ENFILE))
 		uv_poll_stop(poll);
 	AUTO_CLOSE int inside =

@@ -100,7 +100,7 @@ static void catch_signals(void)
 		sigaction(forwarded[i], &note, NULL);
 	for (size_t i = 0; i < ARRAY_LEN(faults); i++)
 		sigaction(faults[i], &fault, NULL);
-	/* Ignored, they let us write and take the terminal from the background. */
+	/* Ignoring these lets us write to the terminal, and take it, from the background. */
 	signal(SIGTTOU, SIG_IGN);
 	signal(SIGPIPE, SIG_IGN);
 }
@@ -152,8 +152,7 @@ void terminal_finish(bool was_killed)
 
 void terminal_pass_on_interrupt(void)
 {
-	/* As a session's leader we have no shell above us, and the documented status serves better.
-	 */
+	/* A session's leader has no shell that waits for the signal, so it exits with a status. */
 	if (!terminal.interrupted || getsid(0) == getpid())
 		return;
 	signal(SIGINT, SIG_DFL);

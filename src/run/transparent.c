@@ -91,7 +91,7 @@ static int connect_inside(void *context, const struct address *address, int port
 	struct sockaddr_storage server;
 	socklen_t len = address_to_socket(address, port, &server);
 
-	/* A try that failed would be reported as the agent's. */
+	/* Look for a server first, since a failed connect() would be logged as the agent's. */
 	if (!is_served_inside(ports, port))
 		return -1;
 	int fd = sandbox_socket(ports->sandbox, server.ss_family);
@@ -131,7 +131,7 @@ struct inside_network transparent_inside(struct transparent *transparent)
 	};
 }
 
-/* The rules speak of the user's loopback, and the question may be about the sandbox's. */
+/* Rules about localhost mean the host's loopback, but a client may reach the sandbox's own. */
 static void explain_own(json_t *answer, const struct transparent *transparent,
 			const struct judge *judge, const struct address *address, int port)
 {

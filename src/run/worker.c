@@ -26,7 +26,7 @@ static void serve(struct link *monitor, void *context)
 	net_raise_descriptor_limit();
 	/* The system's policy on ciphers and providers cannot be read later. */
 	OPENSSL_init_crypto(OPENSSL_INIT_LOAD_CONFIG, NULL);
-	/* That was all that it needed of the environment. */
+	/* The worker needs no more of the environment, which may hold secrets. */
 	child_erase_environment();
 
 	int fd_ceiling = net_descriptor_ceiling(), socket = dup(monitor->watch->fd);

@@ -64,7 +64,7 @@ static bool has_slash_command(const char *text)
 	return false;
 }
 
-/* The tools put names into search queries, where these would bring in other repositories. */
+/* The tools put names into search queries, where punctuation could add other repositories. */
 static bool widens_search(const char *text)
 {
 	static const char *const widening[] = { "repo:",       "org:", "user:", "owner:",

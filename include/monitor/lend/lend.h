@@ -15,7 +15,7 @@ struct lent_command {
 	char *subject;	  /* for the log; the caller sets it, and a parser may make it more exact */
 	char *cure;	  /* if a failure is worth reporting */
 	char *repository; /* the URL of the one that it acts on, or NULL */
-	struct target remote, server; /* that repository's, for git and for the command */
+	struct target remote, server; /* its git host, and its API host */
 	char *opens;		      /* the branch whose pull request it opens, or NULL */
 };
 

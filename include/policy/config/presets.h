@@ -16,7 +16,7 @@ struct preset {
 struct presets {
 	struct preset *items;
 	size_t len;
-	struct moves moves; /* of them all, by this process's variables */
+	struct moves moves; /* the paths that environment variables relocate */
 };
 
 #define PRESETS_EACH(item, list)                                                                   \

@@ -14,7 +14,7 @@ struct setting {
 	enum layer layer;
 	bool is_stored;	  /* it was read from the stored approval */
 	bool is_registry; /* an `allow` that was seeded for a package registry */
-	bool is_kept;	  /* a restriction that entered the approval without the user's word */
+	bool is_kept;	  /* a restriction that was stored without asking the user */
 };
 
 struct settings {

@@ -1,8 +1,8 @@
 #pragma once
 /*
- * A guard is a rule that is enforced by a mount over a single path. The kernel detaches that mount
- * when a process outside renames another file over the path, so the paths are watched with inotify
- * and mounted over again.
+ * Some rules are enforced by a mount over a single path. The kernel detaches that mount when a
+ * process outside renames another file over the path, so the paths are watched with inotify and
+ * mounted over again.
  */
 
 #include "base/json.h"
@@ -28,8 +28,8 @@ int remount_take_events(struct remounts *remounts, struct error *err);
 
 /*
  * A round is a periodic rescan that adds the watches and restores any missing mount. It runs in
- * short steps, while `left` is not 0, so that it does not delay events. It visits every guard the
- * first time and whenever events may be missed, and otherwise only the next few.
+ * short steps, while `left` is not 0, so that it does not delay events. It visits every watched
+ * path the first time and whenever events may be missed, and otherwise only the next few.
  */
 void remount_begin_round(struct remounts *remounts);
 int remount_step(struct remounts *remounts, struct error *err);

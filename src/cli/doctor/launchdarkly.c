@@ -40,7 +40,7 @@ static void poll_once(const struct service *service, const json_t *context,
 		  reply);
 }
 
-/* Other regions are asked about nobody, so that no name leaves the region that the user chose. */
+/* Asks other regions with an anonymous context, so that no name leaves the user's region. */
 static const struct region *region_that_knows(const struct service *service)
 {
 	AUTO_JSON json_t *nobody =

@@ -151,8 +151,7 @@ static int chain(struct buf *script, const struct hook_file *file, const char *d
 	AUTO_FREE char *alias = path_join(names, name);
 	AUTO_FREE char *target = xasprintf("../%s" KEPT_SUFFIX, name);
 	AUTO_HOOK_FILE struct hook_file earlier = { 0 };
-	/* A compiled program may do anything, and is likelier to want its name than its directory.
-	 */
+	/* Guess whether the hook needs its name or its directory. A binary gets its name. */
 	bool by_name = strlen(buf_str(&file->text)) < file->text.len ||
 		       mentions(&file->text, "basename {0## argv[0] PROGRAM_NAME ).name ).stem");
 	bool by_dir = mentions(&file->text, "dirname {0%/ .parent") &&

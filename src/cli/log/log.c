@@ -48,7 +48,10 @@ static void reading_release(struct reading *reading)
 	json_decref(reading->denials);
 }
 
-/* Shows those from before an event of their run, or all with NULL. Such times sort as text. */
+/*
+ * Prints the Seatbelt denials that precede an event of the same run, or all with NULL. The
+ * timestamps sort as text.
+ */
 static void show_denials(struct reading *reading, const json_t *before)
 {
 	for (size_t i = 0; i < json_array_size(reading->denials);) {

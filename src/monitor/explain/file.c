@@ -77,7 +77,10 @@ static void judge_socket(json_t *answer, const struct project *project, const st
 	}
 }
 
-/* On Linux such a directory of the home shows the entries that it had at launch. */
+/*
+ * Whether dir has a hidden entry. In the home on Linux, it then shows only the entries that it had
+ * at launch.
+ */
 static bool holds_hidden(const struct plan *plan, const char *dir)
 {
 	for (size_t i = path_rules_position(plan, dir);

@@ -245,7 +245,7 @@ bool state_trusts(const struct repo *repo, const char *path)
 	return path_is_trusted(path, &writable, &state);
 }
 
-/* The lock is shared, so that two who look at once do not take each other for the run. */
+/* The lock is shared, so that two listings at once do not mistake each other for a run. */
 void state_list_live(struct strv *dirs, const char *state_dir)
 {
 	AUTO_FREE char *dir = path_join(state_dir, "runs");

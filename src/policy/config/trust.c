@@ -203,10 +203,10 @@ static bool changes_nothing(const struct settings *effective, const struct setti
 }
 
 /*
- * The lines that count, with their strings borrowed: the caller frees `items` alone. The agent
- * could reorder or remove the values of a key that has one, so only the last counts. It could also
- * repeat an approved line that is costly to load, so repeats go, but for `set`, where the last one
- * wins.
+ * Returns the effective lines. Their strings are borrowed, so the caller frees only `items`. For a
+ * key with one value only the last line is kept, or the agent could choose among them by
+ * reordering. Repeated lines are dropped, as some are costly to load, except for `set`, where order
+ * matters.
  */
 static struct settings final_lines(const struct settings *list)
 {
@@ -262,15 +262,14 @@ void trust_weigh(struct settings *effective, struct waiting *waiting,
 	free(asked.items);
 	free(granted.items);
 
-	/* What --trust lends lasts for one run, so only the stored lines count towards the bound.
-	 */
+	/* Lines from --trust last for one run, so only stored lines count towards the limit. */
 	AUTO_SETTINGS struct settings added = { 0 };
 	struct settings stored = *approval;
 	struct error impossible;
 	while (stored.len && !stored.items[stored.len - 1].is_stored)
 		stored.len--;
 	waiting->is_over_bound = !trust_add_restrictions(&added, proposal, &stored);
-	/* Restrictions that only the file records must not be the agent's to remove. */
+	/* These restrictions could not be stored, so lock the file that has them. */
 	if (waiting->is_over_bound)
 		settings_add(effective, KEY_READONLY, POLICY_FILE,
 			     "too many restrictions wait for 'projbox trust'", LAYER_APPROVAL,

@@ -1,6 +1,6 @@
 /*
- * People write these files by hand too, so an edit inserts or cuts bytes and rewrites nothing. The
- * parser has the last word on each: it must read the result as intended.
+ * People write these files by hand too, so an edit only inserts or cuts bytes. Each result is
+ * parsed again, to check that it says what was intended.
  */
 #include "policy/config/user_rules.h"
 

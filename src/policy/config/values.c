@@ -38,7 +38,7 @@ char *value_host(const char *text, struct error *err)
 	return pattern_parse(&pattern, text, err) < 0 ? NULL : pattern_format(&pattern);
 }
 
-/* It judges the spelling that an approval stores, which must be accepted again. */
+/* Checks the canonical form, since an approval stores that and must load again. */
 char *value_download(const char *text, struct error *err)
 {
 	AUTO_FREE char *host = value_host(text, err);
@@ -87,7 +87,7 @@ char *value_name(const char *text, struct error *err)
 	return text_among(text, "no") ? xstrdup("none") : text_lower(xstrdup(text));
 }
 
-/* Each of these would pass for a file's name, match nothing, and so protect nothing. */
+/* Refuses mistakes that would be read as a file's name, match nothing and protect nothing. */
 char *value_glob(const char *text, struct error *err)
 {
 	if (strlen(text) > PATH_VALUE_MAX)

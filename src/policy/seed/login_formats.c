@@ -245,7 +245,7 @@ void logins_read_python(const struct login_source *source)
 		if (!authorization && url.user)
 			authorization = url_basic_auth(url.user, url.password);
 		struct registry_login *login = add_index(source, start, authorization);
-		/* With its password, the variable does not get in. */
+		/* The variable is withheld for its password, so pass it in without that. */
 		if (login && url.user && *source->name == '$') {
 			login->variable = xstrdup(source->name + 1);
 			login->value = url_redact(source->text);

@@ -13,7 +13,7 @@ void offers_missing(struct settings *lines, const struct preset *preset,
 		if (target_parse(&target, route->host, 443, &ignored) < 0 ||
 		    ruleset_match(&policy->deny, &target))
 			continue;
-		/* A route would take the rest of an allowed host away. */
+		/* Adding a route to a host that is allowed already would refuse its other paths. */
 		bool allowed = ruleset_match(&policy->allow, &target);
 		struct verdict verdict = request_decide(&policy->requests, &target, route->method,
 							route->path, false);

@@ -11,7 +11,7 @@
 
 #define MAX_HOSTS 64
 
-/* Of one toolchain's files below the top. The agent can fill them, and each reload reads them. */
+/* The limit for one toolchain's files in subdirectories, which each reload reads. */
 #define MAX_DEEP_BYTES (256 * KIB)
 
 /* Adds the host of each http or https URL in text. True if there was one. */

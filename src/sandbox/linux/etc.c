@@ -47,7 +47,7 @@ static void cover(struct etc *etc, const char *path, editor *edit)
 	struct stat st, masks;
 	struct error ignored;
 
-	/* What is on that file system is one of these copies, or is hidden. */
+	/* A file on the masks' tmpfs is covered or hidden already. */
 	if (target < 0 || fstat(target, &st) < 0 || fstat(etc->tree->masks, &masks) < 0 ||
 	    st.st_dev == masks.st_dev)
 		return;

@@ -52,7 +52,7 @@ static int update(const struct tree *tree, const char *name, const char *path)
 		if (mount_api_bind(source, "", TREE_READ_ONLY, target) < 0)
 			return -1;
 	}
-	/* In a directory of the host's, the link went with the old socket. */
+	/* Replacing the socket detached the link on its name, so mount that again. */
 	AUTO_CLOSE int usual = mount_api_open(tree->root, name);
 	if (usual < 0 || fstat(usual, &inside) < 0 || S_ISLNK(inside.st_mode) ||
 	    S_ISDIR(inside.st_mode))

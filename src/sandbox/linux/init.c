@@ -169,7 +169,7 @@ static void reap(struct init *init)
 	}
 }
 
-/* A child does it, since the kernel may keep it waiting, and the guards must not. */
+/* A child does it, since the kernel may keep it waiting, and remounting must not be delayed. */
 static int begin_gateway(const struct init *init)
 {
 	struct error ignored;

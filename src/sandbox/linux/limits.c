@@ -12,7 +12,7 @@
 #include "sandbox/exec.h"
 #include "sandbox/linux/mount_api.h"
 
-/* The kernel does not use these again once the numbers have wrapped. */
+/* Once PIDs wrap around, the kernel skips those below this number. */
 #define RESERVED_PIDS 300
 #define PAGE_BYTES 4096
 

@@ -255,7 +255,7 @@ static int apply(struct builder *builder, const struct path_rule *rule)
 	if (rule->access == ACCESS_READ) {
 		if (strv_has(&builder->covers, rule->path))
 			return 0;
-		/* Such as projbox's configuration: in an overlay it could otherwise be made. */
+		/* Cover a missing read-only path, or it could be made in the overlay. */
 		if (path_rules_enclosing(builder->plan, rule)->access == ACCESS_COPY &&
 		    rule->layer == LAYER_PRESET && !file_exists(rule->path))
 			return mount_empty(builder, rule->path, false);

@@ -97,7 +97,7 @@ static void visit_all(struct remounts *remounts)
 
 struct batch {
 	struct remounts *remounts;
-	json_t *paths; /* as its keys, so that a flood of events for one name costs one check */
+	json_t *paths; /* a set, so that a flood of events for one name costs one check */
 };
 
 static void take_event(void *context, int watch, const char *name)
