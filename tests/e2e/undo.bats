@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # `projbox changes` and `projbox undo`.
 # shellcheck disable=SC2016 # scripts are quoted for other shells
+# shellcheck disable=SC2030,SC2031 # each test has its own PATH
 
 load helpers
 load undo
