@@ -18,7 +18,7 @@
 	X(repository_set_config)                                                                   \
 	X(repository_free)                                                                         \
 	X(config_open_ondisk)                                                                      \
-	X(config_get_multivar_foreach)                                                             \
+	X(config_foreach)                                                                          \
 	X(config_free)                                                                             \
 	X(remote_list)                                                                             \
 	X(strarray_dispose)                                                                        \

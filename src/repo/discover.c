@@ -67,21 +67,25 @@ static int find_checkout(struct link *parent, const char *cwd, const char *ceili
 	return error_hint(err, "change to a checkout, or make this one with 'git init'");
 }
 
-static int send_entry(const git_config_entry *entry, void *parent)
-{
-	job_send_item(parent, LIST_KEYS, entry->name);
-	job_send_item(parent, LIST_VALUES, entry->value ? entry->value : "");
-	return 0;
-}
+struct listing {
+	struct link *parent;
+	git_strarray names;
+};
 
 /* git_remote_lookup() would give only the last of a remote's URLs. */
-static int send_urls(struct link *parent, const git_config *config, const char *remote,
-		     const char *setting)
+static int send_url(const git_config_entry *entry, void *context)
 {
-	AUTO_FREE char *key = xasprintf("remote.%s.%s", remote, setting);
-	int result = libgit2.config_get_multivar_foreach(config, key, NULL, send_entry, parent);
+	const struct listing *listing = context;
+	AUTO_FREE char *name = remote_name_of(entry->name);
 
-	return result == GIT_ENOTFOUND ? 0 : result;
+	for (size_t i = 0; name && i < listing->names.count; i++) {
+		if (strcmp(name, listing->names.strings[i]) != 0)
+			continue;
+		job_send_item(listing->parent, LIST_KEYS, entry->name);
+		job_send_item(listing->parent, LIST_VALUES, entry->value);
+		break;
+	}
+	return 0;
 }
 
 static int list_remotes(struct link *parent, const char *text, struct error *err)
@@ -90,7 +94,7 @@ static int list_remotes(struct link *parent, const char *text, struct error *err
 	AUTO_FREE char *path = xasprintf("%s/%d", os_is_macos ? "/dev/fd" : "/proc/self/fd", fd);
 	git_repository *repository = NULL;
 	git_config *config = NULL;
-	git_strarray names = { 0 };
+	struct listing listing = { .parent = parent };
 
 	/* libgit2 would take a file that it cannot reach for an empty one. */
 	if (fd < 0 || fd_write_all(fd, text, strlen(text)) < 0 || lseek(fd, 0, SEEK_SET) < 0 ||
@@ -102,17 +106,14 @@ static int list_remotes(struct link *parent, const char *text, struct error *err
 	if (result == 0)
 		result = libgit2.repository_set_config(repository, config);
 	if (result == 0)
-		result = libgit2.remote_list(&names, repository);
-	for (size_t i = 0; result == 0 && i < names.count; i++) {
-		result = send_urls(parent, config, names.strings[i], "url");
-		if (result == 0)
-			result = send_urls(parent, config, names.strings[i], "pushurl");
-	}
+		result = libgit2.remote_list(&listing.names, repository);
+	if (result == 0)
+		result = libgit2.config_foreach(config, send_url, &listing);
 	if (result < 0) {
 		error_set(err, "libgit2 cannot list the remotes: %s", libgit2_problem());
 		error_hint(err, ODD_REMOTE);
 	}
-	libgit2.strarray_dispose(&names);
+	libgit2.strarray_dispose(&listing.names);
 	libgit2.repository_free(repository);
 	libgit2.config_free(config);
 	return result < 0 ? -1 : 0;
@@ -202,12 +203,13 @@ int discover_remotes(struct gitconfig *urls, const struct gitconfig *config, str
 	if (ask(ORDER_REMOTES, buf_str(&text), NULL, &answer, err) < 0)
 		return -1;
 	const struct strv *keys = &answer.lists[LIST_KEYS], *values = &answer.lists[LIST_VALUES];
-	for (size_t i = 0; i < keys->len && i < values->len; i++)
-		gitconfig_add(urls, keys->items[i], values->items[i]);
 	/* The user's identity is lent to these, so an answer with any other is refused. */
-	bool same = urls->len == own.len;
-	GITCONFIG_EACH(entry, urls)
-		same = same && gitconfig_has(&own, entry);
+	bool same = keys->len == own.len && values->len == own.len;
+	for (size_t i = 0; same && i < own.len; i++) {
+		gitconfig_add(urls, keys->items[i], values->items[i]);
+		same = !strcmp(keys->items[i], own.entries[i].key) &&
+		       !strcmp(values->items[i], own.entries[i].value);
+	}
 	if (same)
 		return 0;
 	error_set(err, "libgit2 lists other remotes than git's config has");

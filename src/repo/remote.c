@@ -96,9 +96,7 @@ void remotes_resolve(struct remotes *remotes, const struct gitconfig *urls,
 {
 	AUTO_STRV struct strv seen = { 0 };
 
-	/* libgit2 sorts by name. The config's order leaves a host to the first remote that had it.
-	 */
-	GITCONFIG_EACH(entry, config) {
+	GITCONFIG_EACH(entry, urls) {
 		AUTO_FREE char *name = remote_name_of(entry->key);
 		AUTO_STRV struct strv fetching = { 0 }, pushing = { 0 };
 

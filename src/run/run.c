@@ -408,6 +408,7 @@ static int conclude(struct run *run)
 	int status = run->wait_status;
 
 	uv_timer_stop(&run->tick);
+	discover_stop();
 	notifier_stop(&run->notifier);
 	mind_worker(run);
 	run->proxy_advice = transparent_advice(&run->transparent);
