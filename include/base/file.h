@@ -15,6 +15,7 @@
 
 #define KIB ((size_t)1024)
 #define MIB (KIB * KIB)
+#define SECOND_NS ((int64_t)1000000000)
 
 /* Append a regular file of at most max bytes to text. */
 int file_read(struct buf *text, const char *path, size_t max, struct error *err);
@@ -58,6 +59,20 @@ bool file_is_link(const char *path);
 /* A number that changes whenever the file that path leads to does; 0 when there is none. */
 uint64_t file_stamp(const char *path);
 uint64_t file_stamp_of(const struct stat *st);
+
+/*
+ * Whether a file may have changed at or after a time from os_file_clock_ns(). If so, a stamp that
+ * was taken then proves nothing: a second change in the same tick of the clock would keep it.
+ */
+bool file_changed_since(const struct stat *st, int64_t since_ns);
+
+#define FINGERPRINT_EXECUTABLE " executable"
+
+/*
+ * Appends text that stands for a resolved path's content, and then FINGERPRINT_EXECUTABLE if it is
+ * that. For what is over `max` bytes or unreadable, or if `max` is 0, the stamp stands in.
+ */
+void file_add_fingerprint(struct buf *print, const char *path, const struct stat *st, size_t max);
 
 /* Opens a directory, making it and its parents, private to the user, where they are missing. */
 int dir_open_made_exact(const char *path, struct error *err);

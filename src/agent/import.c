@@ -14,6 +14,7 @@
 #include "base/os.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "base/walk.h"
 #include "plan/path_rules.h"
 
 /* For each line. */
@@ -229,43 +230,24 @@ static int remove_copy(const struct job *job, const char *to, const char *record
 	return file_replace_exact(record, &(struct buf){ 0 }, 0600, err);
 }
 
-static int carry_path(struct job *job, const char *from, const char *to, int depth,
-		      struct error *err);
-
 static bool is_over_limit(const struct job *job)
 {
 	return job->entries > MAX_ENTRIES || job->bytes > MAX_TOTAL_BYTES;
 }
 
-static int carry_entries(struct job *job, const char *from, const char *to, int depth,
-			 struct error *err)
+/* The walk's path is the destination. `dirs` has the resolved source of each directory it is in. */
+static int carry_entry(struct job *job, struct walk *walk, struct strv *dirs, struct error *err)
 {
-	AUTO_DIR DIR *listing = opendir(from);
-
-	if (depth == MAX_DEPTH)
-		return leave_out(job, from, "it is more than 16 directories deep");
-	for (struct dirent *entry; !is_over_limit(job) && (entry = dir_next(listing));) {
-		AUTO_FREE char *source = path_join(from, entry->d_name);
-		AUTO_FREE char *target = path_join(to, entry->d_name);
-
-		job->entries++;
-		if (strcmp(entry->d_name, ".git") != 0 &&
-		    carry_path(job, source, target, depth + 1, err) < 0)
-			return -1;
-	}
-	return 0;
-}
-
-static int carry_path(struct job *job, const char *from, const char *to, int depth,
-		      struct error *err)
-{
+	AUTO_FREE char *from =
+		dirs->len ? path_join(dirs->items[dirs->len - 1], walk->name) : xstrdup(walk->name);
+	const char *to = walk->path.data;
 	AUTO_STRV struct strv links = { 0 };
 	struct stat st;
 
 	if (lstat(from, &st) < 0)
 		return 0;
 	/* Below the top, the directory is resolved already. */
-	bool resolved = depth > 0 && !S_ISLNK(st.st_mode);
+	bool resolved = walk->depth > 0 && !S_ISLNK(st.st_mode);
 	AUTO_FREE char *real = resolved ? xstrdup(from) : path_resolve(from, &links, err);
 	if (!real || (!resolved && lstat(real, &st) < 0) ||
 	    !(S_ISREG(st.st_mode) || S_ISDIR(st.st_mode)))
@@ -281,10 +263,32 @@ static int carry_path(struct job *job, const char *from, const char *to, int dep
 	if (links.len && !is_readable(job, real) &&
 	    !path_steps_are_trusted(&links, &job->project->writable.roots, &job->project->state))
 		return leave_out(job, from, "an agent could have made the link that leads to it");
-	if (S_ISDIR(st.st_mode))
-		return carry_entries(job, real, to, depth, err);
-	job->bytes += (size_t)st.st_size > max_file_bytes(job) ? 0 : (size_t)st.st_size;
-	return carry_file(job, real, &st, to, err);
+	if (S_ISREG(st.st_mode)) {
+		job->bytes += (size_t)st.st_size > max_file_bytes(job) ? 0 : (size_t)st.st_size;
+		return carry_file(job, real, &st, to, err);
+	}
+	if (walk->depth == MAX_DEPTH)
+		return leave_out(job, real, "it is more than 16 directories deep");
+	if (walk_enter_fd(walk, os_open_exact(real, O_RDONLY | O_DIRECTORY)))
+		strv_add(dirs, real);
+	return 0;
+}
+
+static int carry_path(struct job *job, const char *from, const char *to, struct error *err)
+{
+	AUTO_WALK struct walk walk = { .revisits = true };
+	AUTO_STRV struct strv dirs = { 0 };
+
+	walk_start(&walk, AT_FDCWD, from, to);
+	int result = carry_entry(job, &walk, &dirs, err);
+	while (result == 0 && !is_over_limit(job) && walk_next(&walk)) {
+		job->entries += !walk.is_leaving;
+		if (walk.is_leaving)
+			strv_remove(&dirs, dirs.len - 1);
+		else if (strcmp(walk.name, ".git") != 0)
+			result = carry_entry(job, &walk, &dirs, err);
+	}
+	return result;
 }
 
 /* A pattern in the source's last name carries each match, under its own name. */
@@ -295,13 +299,13 @@ static int carry_matches(struct job *job, const char *from, const char *to, stru
 	AUTO_GLOB_RESULT struct glob_result found = { 0 };
 
 	if (!glob_has_magic(path_base(job->line->path)))
-		return carry_path(job, from, to, 0, err);
+		return carry_path(job, from, to, err);
 	glob_expand(&found, from_dir, path_base(from));
 	STRV_EACH(match, &found.matches) {
 		AUTO_FREE char *target = path_join(to_dir, path_base(match));
 
 		job->entries++;
-		if (!is_over_limit(job) && carry_path(job, match, target, 0, err) < 0)
+		if (!is_over_limit(job) && carry_path(job, match, target, err) < 0)
 			return -1;
 	}
 	return 0;
@@ -317,7 +321,7 @@ static int carry_sessions(struct job *job, const char *from, const char *to, str
 		AUTO_FREE char *source = path_join(from, name);
 		AUTO_FREE char *target = path_join(to, name);
 
-		if (job->bytes < MAX_TOTAL_BYTES && carry_path(job, source, target, 0, err) < 0)
+		if (job->bytes < MAX_TOTAL_BYTES && carry_path(job, source, target, err) < 0)
 			return -1;
 	}
 	return 0;

@@ -11,25 +11,12 @@
 #include "base/os.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "base/walk.h"
 
 #define MAX_SESSIONS 10
 #define MAX_CANDIDATES 1000
 #define MAX_ENTRIES 20000
 #define HEAD_BYTES 4096
-
-/* Appends the names in dir that match, in order. Each entry is paid for from the budget. */
-static void list_matches(struct strv *names, const char *dir, const char *pattern, size_t *budget)
-{
-	int fd = os_open_exact(dir, O_RDONLY | O_DIRECTORY);
-	AUTO_DIR DIR *listing = fd < 0 ? NULL : fdopendir(fd);
-
-	if (!listing)
-		fd_close(&fd);
-	for (struct dirent *entry; *budget && (entry = dir_next(listing)); --*budget)
-		if (fnmatch(pattern, entry->d_name, 0) == 0)
-			strv_add(names, entry->d_name);
-	strv_sort(names);
-}
 
 /* A dash for each UTF-16 unit that is no ASCII letter or digit, as JavaScript would have it. */
 static char *dashed(const char *path)
@@ -47,18 +34,17 @@ static char *dashed(const char *path)
 /* The directory in parent whose marker names dir, or else a name that no other can have. */
 static char *marked(const char *parent, const char *marker, const char *dir)
 {
-	AUTO_STRV struct strv names = { 0 };
-	size_t budget = MAX_CANDIDATES;
+	AUTO_WALK struct walk walk = { .order = walk_by_name, .limit = MAX_CANDIDATES };
 
-	list_matches(&names, parent, "*", &budget);
-	STRV_EACH(name, &names) {
-		AUTO_FREE char *path = xasprintf("%s/%s/%s", parent, name, marker);
+	walk_open(&walk, os_open_exact(parent, O_RDONLY | O_DIRECTORY), parent);
+	while (walk_next(&walk)) {
+		AUTO_FREE char *path = xasprintf("%s/%s", walk.path.data, marker);
 		AUTO_BUF struct buf text = { 0 };
 		struct error ignored;
 
 		if (file_read_exact(&text, path, HEAD_BYTES, &ignored) == 0 && text.len &&
 		    !strcmp(text_trim(text.data), dir))
-			return xstrdup(name);
+			return xstrdup(walk.name);
 	}
 	return text_digest(dir);
 }
@@ -91,7 +77,7 @@ struct search {
 	struct strv steps; /* the pattern, a name at a time */
 	char *mention;	   /* what the first line must hold, or NULL */
 	struct session *found;
-	size_t len, candidates, budget;
+	size_t len, candidates;
 };
 
 static void consider(struct search *search, const char *path)
@@ -110,19 +96,24 @@ static void consider(struct search *search, const char *path)
 			(struct session){ xstrdup(path), os_mtime_ns(&st) };
 }
 
-/* Backwards, since names that hold a date then come newest first. */
-static void walk(struct search *search, const char *dir, size_t step)
+/* Names that hold a date then come newest first. */
+static int backwards(const void *a, const void *b)
 {
-	AUTO_STRV struct strv names = { 0 };
+	return walk_by_name(b, a);
+}
 
-	list_matches(&names, dir, search->steps.items[step], &search->budget);
-	for (size_t i = names.len; i-- > 0 && search->candidates < MAX_CANDIDATES;) {
-		AUTO_FREE char *path = path_join(dir, names.items[i]);
+static void find_sessions(struct search *search, const char *dir)
+{
+	AUTO_WALK struct walk walk = { .order = backwards, .limit = MAX_ENTRIES };
 
-		if (step + 1 < search->steps.len)
-			walk(search, path, step + 1);
+	walk_open(&walk, os_open_exact(dir, O_RDONLY | O_DIRECTORY), dir);
+	while (search->candidates < MAX_CANDIDATES && walk_next(&walk)) {
+		if (fnmatch(search->steps.items[walk.depth - 1], walk.name, 0) != 0)
+			continue;
+		if (walk.depth < search->steps.len)
+			walk_enter(&walk);
 		else
-			consider(search, path);
+			consider(search, walk.path.data);
 	}
 }
 
@@ -136,7 +127,7 @@ static int newest_first(const void *a, const void *b)
 void sessions_latest(struct strv *names, const struct project *project,
 		     const struct value_parts *line, const char *dir)
 {
-	struct search search = { .budget = MAX_ENTRIES };
+	struct search search = { 0 };
 
 	strv_split(&search.steps, line->words.len ? line->words.items[0] : "*", "/");
 	if (line->words.len > 1) {
@@ -147,7 +138,7 @@ void sessions_latest(struct strv *names, const struct project *project,
 			xasprintf("\"%s\":%s", line->words.items[1], quoted ? quoted : "\n");
 	}
 	if (search.steps.len)
-		walk(&search, dir, 0);
+		find_sessions(&search, dir);
 	if (search.len)
 		qsort(search.found, search.len, sizeof(*search.found), newest_first);
 	for (size_t i = 0; i < search.len; i++) {

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -213,6 +214,29 @@ uint64_t file_stamp(const char *path)
 	struct stat st;
 
 	return stat(path, &st) < 0 ? 0 : file_stamp_of(&st);
+}
+
+/* A time of whole seconds may come from a file system whose clock ticks every two. */
+bool file_changed_since(const struct stat *st, int64_t since_ns)
+{
+	int64_t changed_ns = os_ctime_ns(st);
+
+	return changed_ns + (changed_ns % SECOND_NS ? 0 : 2 * SECOND_NS) >= since_ns;
+}
+
+void file_add_fingerprint(struct buf *print, const char *path, const struct stat *st, size_t max)
+{
+	AUTO_BUF struct buf content = { 0 };
+	struct error ignored;
+
+	if (max && file_read_exact(&content, path, max, &ignored) == 0) {
+		AUTO_FREE char *digest = text_digest_bytes(buf_str(&content), content.len);
+
+		buf_adds(print, digest);
+	} else {
+		buf_addf(print, "stamp %" PRIx64, file_stamp_of(st));
+	}
+	buf_adds(print, st->st_mode & 0111 ? FINGERPRINT_EXECUTABLE : "");
 }
 
 int dir_open_made_exact(const char *path, struct error *err)

@@ -81,7 +81,8 @@ bool walk_enter_fd(struct walk *walk, int fd)
 {
 	struct walk_level level = { .name = walk->name, .path_len = walk->path.len };
 
-	if (fd < 0 || faccessat(fd, ".", X_OK, 0) < 0 || !(level.listing = fdopendir(fd))) {
+	/* Looking up "." needs the permission to search. */
+	if (fd < 0 || fstatat(fd, ".", &level.st, 0) < 0 || !(level.listing = fdopendir(fd))) {
 		fd_close(&fd);
 		return false;
 	}
@@ -89,12 +90,8 @@ bool walk_enter_fd(struct walk *walk, int fd)
 		release_level(&level);
 		return false;
 	}
-	if (walk->depth > MAX_OPEN_LEVELS) {
-		struct walk_level *parent = &walk->levels[walk->depth - 1];
-
-		fstat(walk->dir, &parent->st);
-		dir_close(&parent->listing);
-	}
+	if (walk->depth > MAX_OPEN_LEVELS)
+		dir_close(&walk->levels[walk->depth - 1].listing);
 	*ARRAY_PUSH(walk->levels, walk->depth) = level;
 	return true;
 }

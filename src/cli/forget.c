@@ -8,6 +8,7 @@
 #include "base/os.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "base/walk.h"
 #include "checkout/undo/store.h"
 #include "cli/args.h"
 #include "cli/ask.h"
@@ -16,7 +17,6 @@
 #include "run/approval.h"
 
 #define DECLINED 1
-#define MAX_DEPTH 128
 #define DIGEST_LEN 32
 #define DIR_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
 
@@ -36,19 +36,20 @@ static char *store_path(const struct state *state, size_t store, const char *nam
 }
 
 /* The agent wrote these trees, so no link is followed. What cannot be searched is not counted. */
-static uint64_t bytes_below(int fd, int depth)
+static uint64_t bytes_below(const char *dir)
 {
-	AUTO_DIR DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+	AUTO_WALK struct walk walk = { 0 };
 	uint64_t bytes = 0;
 	struct stat st;
 
-	for (struct dirent *entry; (entry = dir_next(listing));) {
-		if (fstatat(fd, entry->d_name, &st, AT_SYMLINK_NOFOLLOW) < 0)
+	walk_open(&walk, os_open_exact(dir, DIR_FLAGS), dir);
+	while (walk_next(&walk)) {
+		if (!walk_stat(&walk, &st))
 			continue;
 		bytes += (uint64_t)st.st_blocks * 512 /
 			 (S_ISREG(st.st_mode) && st.st_nlink ? st.st_nlink : 1);
-		if (S_ISDIR(st.st_mode) && depth < MAX_DEPTH)
-			bytes += bytes_below(openat(fd, entry->d_name, DIR_FLAGS), depth + 1);
+		if (S_ISDIR(st.st_mode))
+			walk_enter(&walk);
 	}
 	return bytes;
 }
@@ -85,8 +86,7 @@ static size_t show(const struct state *state, const struct strv *names)
 
 			if (!file_exists(path))
 				continue;
-			ask_print("%9.1f MiB  %-11s  %s",
-				  (double)bytes_below(os_open_exact(path, DIR_FLAGS), 0) / MIB,
+			ask_print("%9.1f MiB  %-11s  %s", (double)bytes_below(path) / MIB,
 				  stores[i].what, path);
 			shown++;
 		}

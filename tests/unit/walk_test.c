@@ -9,28 +9,7 @@
 
 #include "base/path.h"
 #include "base/walk.h"
-
-static char *scratch;
-static struct error err;
-
-/* The tests work in a directory of their own. */
-static int make_scratch(void **state)
-{
-	AUTO_FREE char *name = path_join(env_value("TMPDIR") ? env_value("TMPDIR") : "/tmp",
-					 "projbox-unit.XXXXXX");
-
-	(void)state;
-	scratch = mkdtemp(name) ? path_real(name) : NULL;
-	return scratch ? chdir(scratch) : -1;
-}
-
-static int remove_scratch(void **state)
-{
-	AUTO_FREE char *dir = mem_take(&scratch);
-
-	(void)state;
-	return chdir("/") < 0 ? -1 : file_remove_exact(dir, &err);
-}
+#include "scratch.h"
 
 static void put(const char *name)
 {
@@ -184,8 +163,6 @@ static void threads_visit_each_entry_once_even_below_a_linked_top(void **state)
 	walk_in_threads(top, &(struct walk_visitor){ count_entry, count_failure, &count });
 	assert_int_equal(count, 1 + 3 + 600 * 2);
 }
-
-#define IN_SCRATCH(test) cmocka_unit_test_setup_teardown(test, make_scratch, remove_scratch)
 
 int main(void)
 {

@@ -7,6 +7,7 @@
 
 #include <stdint.h>
 
+#include "base/copy.h"
 #include "checkout/git/index.h"
 
 /* A SHA-1 is padded with zeros. All zeros stand for no id. */
@@ -23,18 +24,5 @@ bool id_equal(const struct id *a, const struct id *b);
 struct id_text id_format(const struct id *id, size_t id_len);
 bool id_parse(struct id *id, const char *hex, size_t id_len);
 
-/* `size` bytes: in memory, or if `bytes` is NULL in a file from `offset` on. */
-struct content {
-	const char *bytes;
-	int fd;
-	uint64_t offset, size;
-};
-
-#define CONTENT_UNREADABLE (-1) /* also if the file is too short */
-#define CONTENT_UNWRITABLE (-2)
-
-/* Computes the id, and writes the bytes to `copy` unless that is -1. Failures set errno. */
-int content_read(const struct content *content, int copy, struct id *id, size_t id_len);
-
-/* Appends the bytes, or returns CONTENT_UNREADABLE. */
-int content_load(const struct content *content, struct buf *out);
+/* Computes the id, or returns CONTENT_UNREADABLE. */
+int content_hash(const struct content *content, struct id *id, size_t id_len);

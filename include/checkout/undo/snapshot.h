@@ -73,6 +73,22 @@ const struct entry *snapshot_above(const struct snapshot *snapshot, const char *
 /* The position of the first entry that does not sort before path. */
 size_t snapshot_seek(const struct snapshot *snapshot, const char *path);
 
+/* Sets an entry's kind, mode, size, stamp and time. */
+void entry_set_status(struct entry *entry, const struct stat *st);
+bool entry_stamp_has_ctime(const struct entry *entry);
+
+enum entry_read_flag {
+	READ_STORE = 1 << 0,  /* the content is stored too */
+	READ_UNLOCK = 1 << 1, /* a file that its owner cannot read is made readable meanwhile */
+};
+
+/*
+ * Reads a file or a link, and sets the entry's id. `st` becomes the file's status after the
+ * reading. Fails as file_copy_at() does; only CONTENT_UNWRITABLE need fill err.
+ */
+int entry_read(struct entry *entry, int dir, const char *name, struct stat *st, unsigned how,
+	       struct store *store, struct error *err);
+
 /* Whether two entries of one path, of which either may be NULL, have the same content and mode. */
 bool entry_same(const struct entry *a, const struct entry *b);
 

@@ -33,7 +33,7 @@ const char *store_scratch(struct store *store, struct error *err);
 
 bool store_has(const struct store *store, const struct id *id, uint64_t size);
 
-/* Copies or clones content, and sets the id of what was stored. Fails as content_read() does. */
+/* Copies or clones content, and sets the id of what was stored. Fails as file_copy_at() does. */
 int store_add(struct store *store, const struct content *content, struct id *id, struct error *err);
 
 /* The same for bytes in memory, which are not written if the store has them. */
@@ -41,6 +41,10 @@ int store_add_bytes(struct store *store, const struct buf *bytes, struct id *id,
 
 /* Gives a file a second name, as the content of that id. Nothing may change the file again. */
 bool store_link_in(struct store *store, const char *path, const struct id *id);
+
+/* Gives what was linked in under a made-up id its real one. With NULL, or on failure, drops it. */
+bool store_rename(const struct store *store, const struct id *old, const struct id *id,
+		  uint64_t size);
 
 /* Gives stored content a second name, in the scratch directory. */
 int store_link_out(const struct store *store, const struct id *id, const char *path,

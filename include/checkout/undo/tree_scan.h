@@ -11,34 +11,32 @@
 #include "checkout/undo/saves.h"
 #include "plan/plan.h"
 
-/* What only the scan at a launch has. That one stores all that git does not have. */
+/* For the scan at a launch, which stores all that git does not have. */
 struct launch_scan {
 	const struct plan *plan;
 	uint64_t size;			   /* the most that it may store */
 	bool alone;			   /* no other run of the repository is live */
-	const _Atomic int64_t *started_ns; /* when the command did, by the files' clock; or 0 */
+	const _Atomic int64_t *started_ns; /* when the command started, by the files' clock; or 0 */
 };
 
 struct tree_scan {
 	struct snapshot *snapshot;
 	struct store *store;
 	const struct save *save;	  /* for its paths */
-	const struct snapshot *cache;	  /* an earlier one, whose ids hold where stamps do */
+	const struct snapshot *cache;	  /* an earlier one, whose ids hold for unchanged stamps */
 	const struct launch_scan *launch; /* or NULL */
-	/* Else the snapshot to be compared with. What that left out is left out; the rest is read.
-	 */
-	const struct snapshot *known;
-	bool keeps_refs;
+	/* After a launch, the snapshot to compare with. Paths that it omitted are skipped. */
+	const struct snapshot *before;
+	bool stores_refs; /* after a launch, HEAD and the refs are still stored */
 	struct progress progress;
 
-	/* The scan's own. */
-	struct buf path;
+	/* Private. */
 	int64_t began_ns;
 	uint64_t stored_bytes, ignored_bytes;
 	size_t ignored_files;
 	json_t *indexes; /* the digest of each index that the snapshot has, by its path */
 	json_t *counted; /* the ids of the large files in stored_bytes */
-	struct strv pending_links;
+	size_t *linked_packs, linked_count; /* positions of entries that are still to be read */
 	bool failed;
 	struct error err;
 };

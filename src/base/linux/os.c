@@ -15,7 +15,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "base/file.h"
+#include "base/path.h"
+#include "base/walk.h"
 
 const bool os_is_macos = false;
 
@@ -24,12 +25,17 @@ int os_compare_names(const char *a, const char *b, size_t len)
 	return strncmp(a, b, len);
 }
 
-int os_open_exact(const char *path, int flags)
+static int open_exact_at(int dir, const char *path, int flags)
 {
 	struct open_how how = { .flags = (unsigned)flags | O_CLOEXEC,
 				.resolve = RESOLVE_NO_SYMLINKS };
 
-	return (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof(how));
+	return (int)syscall(SYS_openat2, dir, path, &how, sizeof(how));
+}
+
+int os_open_exact(const char *path, int flags)
+{
+	return open_exact_at(AT_FDCWD, path, flags);
 }
 
 bool os_is_leaf(const char *dir)
@@ -76,39 +82,39 @@ int os_clone_file(int from, int dir, const char *name)
 	return to;
 }
 
-static int clone_entry(int from, int to, const char *name)
+/* The walk's path names the clone, from `dir`. A directory gets its mode and times last. */
+static bool clone_entry(struct walk *walk, int top, int dir)
 {
-	AUTO_CLOSE int fd = openat(from, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	const char *name = walk->name;
+	AUTO_FREE char *parent = path_parent(walk->path.data);
+	AUTO_CLOSE int into = open_exact_at(dir, parent, O_PATH | O_DIRECTORY);
+	AUTO_CLOSE int from = walk->depth ? open_exact_at(walk->dir, name, O_RDONLY | O_NONBLOCK)
+					  : fcntl(top, F_DUPFD_CLOEXEC, 0);
 	char target[PATH_MAX] = "";
+	struct stat st;
 
-	if (fd >= 0)
-		return os_clone_tree(fd, to, name);
-	return readlinkat(from, name, target, sizeof(target) - 1) < 0 ? -1
-								      : symlinkat(target, to, name);
+	if (from < 0 || fstat(from, &st) < 0)
+		return readlinkat(walk->dir, name, target, sizeof(target) - 1) >= 0 &&
+		       !symlinkat(target, into, name);
+	if (S_ISDIR(st.st_mode) && !walk->is_leaving)
+		return !mkdirat(into, name, 0700) &&
+		       walk_enter_fd(walk, fcntl(from, F_DUPFD_CLOEXEC, 0));
+	AUTO_CLOSE int to = walk->is_leaving ? open_exact_at(into, name, O_RDONLY)
+					     : os_clone_file(from, into, name);
+	return to >= 0 && !fchmod(to, st.st_mode & 0777) &&
+	       !futimens(to, (struct timespec[]){ st.st_atim, st.st_mtim });
 }
 
 int os_clone_tree(int from, int dir, const char *name)
 {
-	AUTO_CLOSE int to = -1;
-	struct stat st;
+	AUTO_WALK struct walk walk = { .revisits = true };
 
-	if (fstat(from, &st) < 0)
-		return -1;
-	if (!S_ISDIR(st.st_mode))
-		to = os_clone_file(from, dir, name);
-	else if (mkdirat(dir, name, 0700) == 0)
-		to = openat(dir, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	if (to < 0)
-		return -1;
-	AUTO_DIR DIR *listing =
-		S_ISDIR(st.st_mode) ? fdopendir(fcntl(from, F_DUPFD_CLOEXEC, 0)) : NULL;
-	errno = S_ISDIR(st.st_mode) ? errno : 0;
-	for (struct dirent *entry; (entry = dir_next(listing));)
-		if (clone_entry(from, to, entry->d_name) < 0)
+	walk_start(&walk, -1, name, name);
+	do {
+		if (!clone_entry(&walk, from, dir))
 			return -1;
-	if (errno || fchmod(to, st.st_mode & 0777) < 0)
-		return -1;
-	return futimens(to, (struct timespec[]){ st.st_atim, st.st_mtim });
+	} while (walk_next(&walk));
+	return 0;
 }
 
 bool os_unlock(int dir, const char *name)

@@ -6,6 +6,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "base/walk.h"
 #include "checkout/orders.h"
 #include "checkout/parent.h"
 #include "plan/packs.h"
@@ -16,53 +17,62 @@
 
 static struct strv checkouts; /* of the order at hand */
 
-static void list_subdirs(struct gitdirs *dirs, struct strv *subdirs, const char *parent)
+static void note_unsearched(struct gitdirs *dirs, const char *dir)
 {
-	AUTO_DIR DIR *listing = dir_open_searchable(parent);
-
-	for (struct dirent *entry; (entry = dir_next(listing));)
-		if (dir_entry_is_dir(listing, entry))
-			strv_take(subdirs, path_join(parent, entry->d_name));
-	if (!errno || file_errno_is_missing())
+	if (file_errno_is_missing())
 		return;
-	AUTO_FREE char *blocked = path_blocked_by(parent);
-	AUTO_FREE char *real = path_real(blocked ? blocked : parent);
-	/* Where a link leads out of the checkouts, we may not look, and there is nothing to lock. */
+	AUTO_FREE char *blocked = path_blocked_by(dir);
+	AUTO_FREE char *real = path_real(blocked ? blocked : dir);
+	/* Where a link leads out of the checkouts, we may not look, and there is nothing to lock.
+	 */
 	if (path_below_any(real, &checkouts))
 		strv_take(&dirs->unsearched, mem_take(&real));
+}
+
+static void start_below(struct gitdirs *dirs, struct walk *walk, const char *git_dir,
+			const char *name)
+{
+	AUTO_FREE char *dir = path_join(git_dir, name);
+
+	if (!walk_open(walk, open(dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC), dir))
+		note_unsearched(dirs, dir);
 }
 
 static void add_git_dir(struct gitdirs *dirs, const char *root, const char *dir, int depth);
 
 /* A submodule's name may hold slashes, so its git directory lies at any depth below modules/. */
-static void add_modules(struct gitdirs *dirs, const char *root, const char *parent, int depth)
+static void add_modules(struct gitdirs *dirs, const char *root, const char *git_dir, int depth)
 {
-	AUTO_STRV struct strv children = { 0 };
+	AUTO_WALK struct walk walk = { 0 };
 
 	if (depth < MAX_DEPTH)
-		list_subdirs(dirs, &children, parent);
-	STRV_EACH(child, &children) {
-		enum gitdir_kind kind = gitdir_test(AT_FDCWD, child);
+		start_below(dirs, &walk, git_dir, "modules");
+	while (walk_next(&walk)) {
+		if (!walk_is_dir(&walk))
+			continue;
+		enum gitdir_kind kind = gitdir_test(walk.dir, walk.name);
+		int below = depth + (int)walk.depth;
 
 		/* One that is damaged is locked too, as the user would mend it. */
 		if (kind != GITDIR_NONE)
-			add_git_dir(dirs, root, child, depth + 1);
-		if (kind != GITDIR_WHOLE)
-			add_modules(dirs, root, child, depth + 1);
+			add_git_dir(dirs, root, walk.path.data, below);
+		if (kind != GITDIR_WHOLE && below < MAX_DEPTH && !walk_enter(&walk))
+			note_unsearched(dirs, walk.path.data);
 	}
 }
 
 static void add_git_dir(struct gitdirs *dirs, const char *root, const char *dir, int depth)
 {
-	AUTO_FREE char *modules = path_join(dir, "modules");
-	AUTO_FREE char *worktrees = path_join(dir, "worktrees");
-	AUTO_STRV struct strv linked = { 0 };
+	AUTO_WALK struct walk walk = { 0 };
 
 	if (!strv_add_new(&dirs->own, dir))
 		return;
-	add_modules(dirs, root, modules, depth);
-	list_subdirs(dirs, &linked, worktrees);
-	STRV_EACH(other, &linked) {
+	add_modules(dirs, root, dir, depth);
+	start_below(dirs, &walk, dir, "worktrees");
+	while (walk_next(&walk)) {
+		if (!walk_is_dir(&walk))
+			continue;
+		const char *other = walk.path.data;
 		AUTO_FREE char *pointer = path_join(other, "gitdir");
 		AUTO_FREE char *entry = gitdir_follow(pointer);
 

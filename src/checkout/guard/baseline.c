@@ -1,5 +1,6 @@
 #include "checkout/guard/baseline.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <string.h>
@@ -7,6 +8,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "base/walk.h"
 #include "plan/path_rules.h"
 
 /* Past these, a file is known by its inode and change time, and a directory is not known. */
@@ -187,7 +189,7 @@ static bool matches(const struct checked_dir *checked, const char *path, const c
 	const char *rest = known ? text_after(known, print) : NULL;
 
 	/* A hook that can no longer be executed does less than it did. */
-	return rest && (!*rest || !strcmp(rest, " executable"));
+	return rest && (!*rest || !strcmp(rest, FINGERPRINT_EXECUTABLE));
 }
 
 static bool add_link(struct buf *print, const char *path)
@@ -213,18 +215,17 @@ bool baseline_has_link(const struct checked_dir *checked, const char *path)
 	return known && text_after(known, print.data);
 }
 
-/* False if some of it cannot be examined. */
-static bool add_content(struct buf *print, struct scan_access *scan, const char *path, int levels,
-			size_t *entries)
+/* Adds the walk's entry, or enters it. False if it cannot be examined. */
+static bool add_content(struct buf *print, struct scan_access *scan, struct walk *walk, int levels)
 {
-	AUTO_FREE char *real =
-		add_link(print, path) ? scan_access_resolve(scan, path, NULL) : xstrdup(path);
-	AUTO_STRV struct strv children = { 0 };
-	AUTO_BUF struct buf content = { 0 };
-	struct error ignored;
+	const char *path = walk->path.data;
+	/* Below the top, the path may lead through a link. */
+	AUTO_FREE char *real = add_link(print, path) || walk->depth
+				       ? scan_access_resolve(scan, path, NULL)
+				       : xstrdup(path);
 	struct stat st;
 
-	if (!real || ++*entries > MAX_ENTRIES)
+	if (!real)
 		return false;
 	if (!guard_agent_writes(scan->guard, real)) {
 		AUTO_FREE char *at_launch = roots_at_launch(scan->guard, real);
@@ -234,36 +235,36 @@ static bool add_content(struct buf *print, struct scan_access *scan, const char 
 	}
 	if (lstat(real, &st) < 0)
 		return file_errno_is_missing();
-	if (S_ISDIR(st.st_mode)) {
-		if (!levels || scan_access_list(scan, &children, real) < 0)
-			return false;
-		STRV_EACH(child, &children) {
-			if (text_ends(child, ".sample"))
-				continue;
-			buf_addf(print, "/%s/", path_base(child));
-			if (!add_content(print, scan, child, levels - 1, entries))
-				return false;
-		}
-		buf_adds(print, "//");
-		return true;
-	}
-	if (file_read_exact(&content, real, MAX_FILE_BYTES, &ignored) == 0) {
-		AUTO_FREE char *digest = text_digest_bytes(buf_str(&content), content.len);
-
-		buf_adds(print, digest);
-	} else {
-		buf_addf(print, "stamp %" PRIx64, file_stamp_of(&st));
-	}
-	buf_adds(print, st.st_mode & 0111 ? " executable" : "");
+	if (S_ISDIR(st.st_mode))
+		return (int)walk->depth < levels &&
+		       walk_enter_fd(walk, scan_access_open_dir(scan, real));
+	file_add_fingerprint(print, real, &st, MAX_FILE_BYTES);
 	return true;
+}
+
+static bool add_tree(struct buf *print, struct scan_access *scan, const char *path, int levels)
+{
+	AUTO_WALK struct walk walk = { .order = walk_by_name, .revisits = true };
+
+	walk_start(&walk, AT_FDCWD, path, path);
+	bool examined = add_content(print, scan, &walk, levels);
+	for (size_t entries = 1; examined && walk_next(&walk);) {
+		if (walk.is_leaving) {
+			buf_adds(print, "//");
+		} else if (!text_ends(walk.name, ".sample")) {
+			buf_addf(print, "/%s/", walk.name);
+			examined =
+				++entries <= MAX_ENTRIES && add_content(print, scan, &walk, levels);
+		}
+	}
+	return examined;
 }
 
 bool baseline_has_content(const struct checked_dir *checked, const char *path, int levels)
 {
 	AUTO_BUF struct buf print = { 0 };
-	size_t entries = 0;
 
-	if (!add_content(&print, checked->scan, path, levels, &entries)) {
+	if (!add_tree(&print, checked->scan, path, levels)) {
 		struct stat st;
 
 		/* What cannot be examined passes only for as long as its own inode is untouched. */

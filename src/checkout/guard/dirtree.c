@@ -11,10 +11,9 @@
 #include "base/path.h"
 #include "plan/path_rules.h"
 
-#define SECOND_NS ((int64_t)1000000000)
-
 /* Examining this many subdirectories from their parent's descriptor pays for opening it. */
 #define WORTH_OPENING 4
+#define MAX_OPEN_BASES 32
 
 /* A closed directory that nobody else has touched is opened this often. */
 #define REOPEN_NS (30 * SECOND_NS)
@@ -23,6 +22,7 @@
 struct base {
 	int fd;
 	size_t len;
+	int open_count; /* this one and those above it */
 };
 
 struct update {
@@ -70,14 +70,6 @@ static void forget(struct dirnode *node)
 	node->stamp = node->marks = 0;
 }
 
-/* A change in the same tick of the clock would leave the time as it is. Some tick every 2 s. */
-static uint64_t settled_stamp(const struct update *update, const struct stat *st)
-{
-	int64_t changed_ns = os_ctime_ns(st), tick_ns = changed_ns % SECOND_NS ? 0 : 2 * SECOND_NS;
-
-	return changed_ns + tick_ns < update->started_ns ? file_stamp_of(st) : 0;
-}
-
 /* The agent has our rights, so it cannot enter another user's directory that we cannot. */
 static bool is_out_of_reach(const char *path)
 {
@@ -106,7 +98,7 @@ static void list(struct update *update, struct dirnode *node)
 		node->marks = harmless ? 0 : DIR_UNSEARCHED;
 		return;
 	}
-	node->stamp = settled_stamp(update, &st);
+	node->stamp = file_changed_since(&st, update->started_ns) ? 0 : file_stamp_of(&st);
 	node->marks = 0;
 	mem_replace(&node->sample, NULL);
 	for (struct dirent *entry; !walk->scan->guard->stopping && (entry = dir_next(listing));) {
@@ -195,11 +187,12 @@ static void update_node(struct update *update, struct dirnode *node, bool parent
 		list(update, node);
 	node->changed = differs || advice == DIR_TOUCHED;
 
-	AUTO_CLOSE int fd = node->count >= WORTH_OPENING && advice != DIR_UNTOUCHED
+	AUTO_CLOSE int fd = node->count >= WORTH_OPENING && advice != DIR_UNTOUCHED &&
+					    base.open_count < MAX_OPEN_BASES
 				    ? os_open_exact(path, O_RDONLY | O_DIRECTORY)
 				    : -1;
 	if (fd >= 0)
-		base = (struct base){ fd, update->path.len + 1 };
+		base = (struct base){ fd, update->path.len + 1, base.open_count + 1 };
 	size_t opened = walk->scan->opened_count;
 	for (size_t i = 0; i < node->count && !guard->stopping; i++) {
 		size_t len = enter(&update->path, &node->children[i]);
@@ -241,7 +234,8 @@ void dirtree_update(struct dirnode *top, const struct strv *dirs, struct dirwalk
 	top->changed = false;
 	for (size_t i = 0; i < top->count; i++) {
 		enter(&update.path, &top->children[i]);
-		update_node(&update, &top->children[i], false, true, (struct base){ AT_FDCWD, 0 });
+		update_node(&update, &top->children[i], false, true,
+			    (struct base){ .fd = AT_FDCWD });
 		top->changed |= top->children[i].changed;
 		buf_resize(&update.path, 0);
 	}

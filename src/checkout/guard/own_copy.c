@@ -9,11 +9,11 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "base/copy.h"
 #include "base/os.h"
 #include "base/path.h"
 #include "base/text.h"
 
-#define CHUNK (64 * KIB)
 #define ROOM_TO_SPARE MIB
 
 bool own_copy_is_temporary(const char *name)
@@ -21,33 +21,6 @@ bool own_copy_is_temporary(const char *name)
 	const char *number = text_after(name, COPY_PREFIX);
 
 	return number && *number && !number[strspn(number, "0123456789")];
-}
-
-/* Holes stay holes. A file system that cannot find them has all of the file copied. */
-static int copy_data(const struct copier *copier, int from, int to, off_t size)
-{
-	AUTO_FREE char *chunk = xrealloc(NULL, CHUNK);
-
-	for (off_t at = 0, hole = 0; at < size;) {
-		if (at >= hole) {
-			off_t data = lseek(from, at, SEEK_DATA);
-
-			if (data < 0 && errno == ENXIO)
-				break;
-			at = data < 0 ? at : data;
-			hole = lseek(from, at, SEEK_HOLE);
-			hole = hole <= at ? size : hole;
-		}
-		size_t wanted = hole - at < (off_t)CHUNK ? (size_t)(hole - at) : CHUNK;
-		ssize_t len = pread(from, chunk, wanted, at);
-		if (!len)
-			break;
-		if (len < 0 || copier->scan->guard->stopping || lseek(to, at, SEEK_SET) < 0 ||
-		    fd_write_all(to, chunk, (size_t)len) < 0)
-			return -1;
-		at += len;
-	}
-	return ftruncate(to, size);
 }
 
 static int create_copy(const struct copier *copier, int from, off_t size, int dir, const char *name)
@@ -59,10 +32,8 @@ static int create_copy(const struct copier *copier, int from, off_t size, int di
 		errno = ENOSPC;
 		return -1;
 	}
-	int to = openat(dir, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	if (to >= 0 && copy_data(copier, from, to, size) < 0)
-		fd_close(&to);
-	return to;
+	return file_copy_at(&(struct content){ .fd = from, .size = (uint64_t)size }, dir, name,
+			    &copier->scan->guard->stopping);
 }
 
 static int copy_metadata(int from, int to, const struct stat *st)
@@ -92,12 +63,15 @@ static enum copy_result replace(struct copier *copier, int dir, struct linked_na
 	if (os_has_writer(from))
 		return COPY_IN_USE;
 
+	/* A clone needs no room, so even a small file gets one if it can. */
 	AUTO_CLOSE int to =
 		copier->without_clones == name->device ? -1 : os_clone_file(from, dir, temporary);
 	if (to < 0) {
 		copier->without_clones = name->device;
 		to = create_copy(copier, from, before.st_size, dir, temporary);
 	}
+	if (to == CONTENT_UNREADABLE && errno == ENODATA)
+		return COPY_IN_USE;
 	if (to < 0 || copy_metadata(from, to, &before) < 0)
 		return COPY_FAILED;
 	if (os_has_writer(from))

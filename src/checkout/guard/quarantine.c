@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/copy.h"
 #include "base/os.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -77,7 +78,6 @@ static bool move_to_state(const struct guard *guard, const char *renamed, const 
 	AUTO_FREE char *parent = path_parent(renamed);
 	AUTO_FREE char *store = path_parent(place);
 	AUTO_CLOSE int from = os_open_exact(parent, O_RDONLY | O_DIRECTORY);
-	AUTO_BUF struct buf content = { 0 };
 	const char *name = path_base(renamed);
 	struct error ignored;
 	struct stat st;
@@ -90,9 +90,15 @@ static bool move_to_state(const struct guard *guard, const char *renamed, const 
 		return false;
 	if (st.st_nlink == 1 && renameat(from, name, AT_FDCWD, place) == 0)
 		return true;
-	if (file_read_exact(&content, renamed, (size_t)st.st_size, &ignored) < 0 ||
-	    file_save_exact(place, &content, st.st_mode & 0777, &ignored) < 0)
+	AUTO_CLOSE int fd = openat(from, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	struct content content = { .fd = fd, .size = (uint64_t)st.st_size };
+	AUTO_CLOSE int copy =
+		fd >= 0 && S_ISREG(st.st_mode) ? file_copy_at(&content, AT_FDCWD, place, NULL) : -1;
+	if (copy < 0 || fchmod(copy, st.st_mode & 0777) < 0 || fsync(copy) < 0 ||
+	    fstat(fd, &st) < 0 || (uint64_t)st.st_size != content.size) {
+		unlink(place);
 		return false;
+	}
 	unlinkat(from, name, 0);
 	return true;
 }

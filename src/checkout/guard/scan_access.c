@@ -71,7 +71,7 @@ int scan_access_open_dir(struct scan_access *scan, const char *path)
 		return -1;
 	if (S_ISDIR(st.st_mode) && (st.st_mode & 0500) != 0500 &&
 	    guard_agent_writes(scan->guard, path) &&
-	    !fchmodat(parent, path_base(path), (st.st_mode & 07777) | 0500, AT_SYMLINK_NOFOLLOW))
+	    file_set_mode_at(parent, path_base(path), (st.st_mode & 07777) | 0500))
 		*ARRAY_PUSH(scan->opened, scan->opened_count) =
 			(struct opened){ xstrdup(path), st.st_ino, st.st_mode & 07777,
 					 scan_access_stamp_of(&st) };

@@ -1,10 +1,11 @@
 #include "checkout/guard/watched.h"
 
-#include <inttypes.h>
+#include <fcntl.h>
 #include <string.h>
 
 #include "base/path.h"
 #include "base/text.h"
+#include "base/walk.h"
 #include "checkout/guard/findings.h"
 #include "plan/path_rules.h"
 #include "repo/hooks.h"
@@ -19,68 +20,59 @@
 #define MAX_DEPTH 12
 #define MAX_LISTED 4
 
-struct walk {
+struct recording {
 	struct scan_access *scan;
 	json_t *files;
 	size_t seen;
 	uint64_t rest; /* the stamps of what is past the limits */
 };
 
-/* Content rather than time, so that switching branches and back is no change. */
-static char *fingerprint(const struct walk *walk, const char *real)
-{
-	AUTO_FREE char *place = roots_at_launch(walk->scan->guard, real);
-	AUTO_BUF struct buf content = { 0 };
-	struct error ignored;
-	struct stat st;
-
-	if (walk->seen > MAX_FILES_READ || stat(real, &st) < 0 ||
-	    file_read_exact(&content, real, MAX_BYTES_READ, &ignored) < 0)
-		return xasprintf("%s %" PRIx64, place, file_stamp(real));
-	AUTO_FREE char *digest = text_digest_bytes(buf_str(&content), content.len);
-	return xasprintf("%s %s %d", place, digest, !!(st.st_mode & S_IXUSR));
-}
-
-/* Stands for all that lies at and below a path. It descends through no link, so it ends. */
+/* The sum of the stamps at and below a resolved path. */
 static uint64_t tree_stamp(struct scan_access *scan, const char *path)
 {
-	AUTO_STRV struct strv entries = { 0 };
-	uint64_t stamp = file_stamp(path);
-	struct stat st;
+	AUTO_WALK struct walk walk = { 0 };
+	uint64_t stamp = 0;
 
-	if (!lstat(path, &st) && S_ISDIR(st.st_mode))
-		scan_access_list(scan, &entries, path);
-	STRV_EACH(entry, &entries)
-		stamp += tree_stamp(scan, entry);
+	walk_start(&walk, AT_FDCWD, path, path);
+	do {
+		stamp += file_stamp(walk.path.data);
+		if (walk_is_dir(&walk))
+			walk_enter_fd(&walk, scan_access_open_dir(scan, walk.path.data));
+	} while (walk_next(&walk));
 	return stamp;
 }
 
-/* What cannot be resolved or listed goes by its times, and any change of mode changes those. */
-static void record(struct walk *walk, const char *at_launch, int depth)
+/*
+ * A file is known by its content, so that switching branches and back is no change. What cannot be
+ * resolved or listed is known by its stamp, which any change of mode changes too.
+ */
+static void record(struct recording *recording, struct walk *walk)
 {
-	AUTO_FREE char *path = roots_now(walk->scan->guard, at_launch);
-	AUTO_STRV struct strv entries = { 0 };
+	struct scan_access *scan = recording->scan;
+	AUTO_FREE char *path = roots_now(scan->guard, walk->path.data);
+	AUTO_BUF struct buf print = { 0 };
+	struct stat st;
 
-	if (!scan_access_may_exist(walk->scan, path))
+	if (!scan_access_may_exist(scan, path))
 		return;
-	AUTO_FREE char *real = scan_access_resolve(walk->scan, path, NULL);
-	if (++walk->seen > MAX_FILES || depth > MAX_DEPTH) {
-		walk->rest +=
-			real && guard_agent_writes(walk->scan->guard, real) && !file_is_link(path)
-				? tree_stamp(walk->scan, real)
-				: file_stamp(path);
-		return;
-	}
-	if (real && file_is_dir(real) && guard_agent_writes(walk->scan->guard, real) &&
-	    scan_access_list(walk->scan, &entries, real) == 0) {
-		STRV_EACH(entry, &entries) {
-			AUTO_FREE char *child = path_join(at_launch, path_base(entry));
-			record(walk, child, depth + 1);
-		}
+	AUTO_FREE char *real = scan_access_resolve(scan, path, NULL);
+	bool is_writable = real && guard_agent_writes(scan->guard, real);
+	if (++recording->seen > MAX_FILES || walk->depth > MAX_DEPTH) {
+		recording->rest += is_writable && !file_is_link(path) ? tree_stamp(scan, real)
+								      : file_stamp(path);
 		return;
 	}
-	AUTO_FREE char *print = fingerprint(walk, real ? real : path);
-	json_object_set_new_nocheck(walk->files, at_launch, json_string_nocheck(print));
+	if (is_writable && file_is_dir(real) &&
+	    walk_enter_fd(walk, scan_access_open_dir(scan, real)))
+		return;
+	const char *file = real ? real : path;
+	AUTO_FREE char *place = roots_at_launch(scan->guard, file);
+	buf_addf(&print, "%s ", place);
+	if (stat(file, &st) == 0)
+		file_add_fingerprint(&print, file, &st,
+				     recording->seen > MAX_FILES_READ ? 0 : MAX_BYTES_READ);
+	json_object_set_new_nocheck(recording->files, walk->path.data,
+				    json_string_nocheck(print.data));
 }
 
 static json_t *record_all(const struct watched *watched, struct scan_access *scan)
@@ -89,16 +81,20 @@ static json_t *record_all(const struct watched *watched, struct scan_access *sca
 	json_t *files = json_object();
 
 	STRV_EACH(path, &watched->paths) {
-		struct walk walk = { .scan = scan, .files = files };
+		struct recording recording = { .scan = scan, .files = files };
+		AUTO_WALK struct walk walk = { .order = walk_by_name };
 
 		/* A submodule's files are named by the plan, and again by the search. */
 		if (json_object_get(done, path))
 			continue;
 		json_object_set_new_nocheck(done, path, json_true());
-		record(&walk, path, 0);
-		if (walk.rest)
+		walk_start(&walk, AT_FDCWD, path, path);
+		do {
+			record(&recording, &walk);
+		} while (walk_next(&walk));
+		if (recording.rest)
 			json_object_set_new_nocheck(files, path,
-						    json_integer((json_int_t)walk.rest));
+						    json_integer((json_int_t)recording.rest));
 	}
 	return files;
 }

@@ -151,7 +151,7 @@ int changes_find(struct changes *changes, const struct save *resumed, struct err
 	AUTO_TREE_SCAN struct tree_scan scan = { .snapshot = &changes->now,
 						 .store = changes->store,
 						 .save = save,
-						 .known = &changes->before,
+						 .before = &changes->before,
 						 .progress = progress_start() };
 
 	if (snapshot_load(&changes->before, changes->store, &save->start, err) < 0 ||

@@ -3,12 +3,10 @@
 
 #include "checkout/undo/content.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <openssl/sha.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -59,26 +57,7 @@ static void hash_add(struct hash *hash, const void *bytes, size_t len)
 		SHA1_Update(&hash->sha1, bytes, len);
 }
 
-static bool read_block(const struct content *content, uint64_t at, char *block, size_t len)
-{
-	if (content->bytes) {
-		memcpy(block, content->bytes + at, len);
-		return true;
-	}
-	for (size_t done = 0; done < len;) {
-		ssize_t got = pread(content->fd, block + done, len - done,
-				    (off_t)(content->offset + at + done));
-
-		if (got == 0)
-			errno = EIO;
-		if (got <= 0)
-			return false;
-		done += (size_t)got;
-	}
-	return true;
-}
-
-int content_read(const struct content *content, int copy, struct id *id, size_t id_len)
+int content_hash(const struct content *content, struct id *id, size_t id_len)
 {
 	struct hash hash = { .is_sha256 = id_len == SHA256_LEN };
 	char block[BLOCK_BYTES];
@@ -90,10 +69,8 @@ int content_read(const struct content *content, int copy, struct id *id, size_t 
 	for (uint64_t at = 0; at < content->size; at += BLOCK_BYTES) {
 		size_t len = content->size - at < BLOCK_BYTES ? content->size - at : BLOCK_BYTES;
 
-		if (!read_block(content, at, block, len))
+		if (content_read_at(content, at, block, len) < 0)
 			return CONTENT_UNREADABLE;
-		if (copy >= 0 && fd_write_all(copy, block, len) < 0)
-			return CONTENT_UNWRITABLE;
 		hash_add(&hash, block, len);
 	}
 	*id = (struct id){ 0 };
@@ -101,13 +78,5 @@ int content_read(const struct content *content, int copy, struct id *id, size_t 
 		SHA256_Final(id->bytes, &hash.sha256);
 	else
 		SHA1_Final(id->bytes, &hash.sha1);
-	return 0;
-}
-
-int content_load(const struct content *content, struct buf *out)
-{
-	if (!read_block(content, 0, buf_reserve(out, content->size), content->size))
-		return CONTENT_UNREADABLE;
-	buf_resize(out, out->len + content->size);
 	return 0;
 }

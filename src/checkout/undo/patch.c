@@ -75,8 +75,8 @@ static struct id_text blob_id(const struct entry *entry, const struct buf *bytes
 	struct id id = { 0 };
 
 	if (entry)
-		content_read(&(struct content){ .bytes = buf_str(bytes), .size = bytes->len }, -1,
-			     &id, id_len);
+		content_hash(&(struct content){ .bytes = buf_str(bytes), .size = bytes->len }, &id,
+			     id_len);
 	return id_format(&id, id_len);
 }
 

@@ -9,7 +9,6 @@
 #include "base/os.h"
 #include "base/path.h"
 #include "checkout/guard/own_copy.h"
-#include "checkout/undo/capture.h"
 #include "checkout/undo/saved_content.h"
 #include "checkout/undo/tree_scan.h"
 #include "plan/packs.h"
@@ -87,7 +86,8 @@ static bool link_pack(struct changes *changes, struct entry *entry, int dir, str
 
 	if (entry->role != ROLE_GIT_OBJECT || !packs_is_large(path, st) ||
 	    !changes_is_common(changes, entry) ||
-	    capture(entry, dir, path_base(path), st, false, true, changes->store, &ignored) < 0 ||
+	    entry_read(entry, dir, path_base(path), st, READ_UNLOCK, changes->store, &ignored) <
+		    0 ||
 	    !store_link_in(changes->store, path, &entry->id))
 		return false;
 	entry->place = PLACE_STORE;
@@ -113,7 +113,8 @@ static int keep(struct changes *changes, struct entry *entry, bool is_target, bo
 	int result = fstatat(dir, name, &st, AT_SYMLINK_NOFOLLOW);
 	struct entry kept = *entry;
 	if (!result && !(alone && !is_target && link_pack(changes, &kept, dir, &st)))
-		result = capture(&kept, dir, name, &st, true, true, changes->store, err);
+		result = entry_read(&kept, dir, name, &st, READ_STORE | READ_UNLOCK, changes->store,
+				    err);
 	if (result == CONTENT_UNREADABLE && is_target) {
 		error_errno(err, "cannot save %s, so nothing was restored", entry->path);
 		return error_hint(err, "move it away, or name only other paths");
@@ -158,7 +159,7 @@ static bool is_as_found(const struct entry *found, int dir, const char *name)
 	if (fstatat(dir, name, &st, AT_SYMLINK_NOFOLLOW) < 0 ||
 	    !(S_ISDIR(st.st_mode) || S_ISREG(st.st_mode) || S_ISLNK(st.st_mode)))
 		return true;
-	capture_stat(&there, &st);
+	entry_set_status(&there, &st);
 	return found && there.kind == found->kind &&
 	       (there.kind == ENTRY_DIR ||
 		(there.size == found->size && there.mtime_ns == found->mtime_ns));
@@ -220,26 +221,16 @@ static int make_dir(const char *path)
 static int write_temporary(const struct changes *changes, const struct entry *entry,
 			   const struct content *content, int dir)
 {
-	struct id id;
-
 	if (entry->kind == ENTRY_LINK) {
 		AUTO_BUF struct buf target = { 0 };
 
 		return content_load(content, &target) < 0 ? -1
 							  : symlinkat(target.data, dir, TEMPORARY);
 	}
-	AUTO_CLOSE int fd = entry->place == PLACE_STORE && entry->size > MIB
-				    ? os_clone_file(content->fd, dir, TEMPORARY)
-				    : -1;
-	if (fd < 0) {
-		fd = openat(dir, TEMPORARY, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-		if (fd < 0 || content_read(content, fd, &id, changes->save->id_len) < 0)
-			return -1;
-	}
-	/* git would trust the index about a file that was restored within the second it was staged.
-	 */
+	AUTO_CLOSE int fd = file_copy_at(content, dir, TEMPORARY, NULL);
+	/* git would trust the index about a file restored within the second it was staged. */
 	struct timespec then = { .tv_sec = (time_t)changes->save->time - 1 };
-	if (fchmod(fd, entry->mode) < 0)
+	if (fd < 0 || fchmod(fd, entry->mode) < 0)
 		return -1;
 	return futimens(fd,
 			entry->role == ROLE_GIT_INDEX ? (struct timespec[]){ then, then } : NULL);
@@ -283,33 +274,55 @@ static int fail(const struct changes *changes, const struct file_change *change,
 			  changes->save->run);
 }
 
-/* Objects come before the refs and the index that name them. */
-static int write_files(const struct changes *changes, struct error *err)
+static int remove_added(const struct changes *changes, struct error *err)
 {
 	struct progress progress = progress_start();
-	size_t count = changes->file_count, done = 0, total = 0;
 
-	for (size_t i = 0; i < count; i++)
-		total += is_restored(&changes->files[i]) && changes->files[i].before;
-	for (size_t i = count; i-- > 0;) {
+	for (size_t i = changes->file_count; i-- > 0;) {
 		if (is_restored(&changes->files[i]) && remove_one(changes, &changes->files[i]) < 0)
 			return fail(changes, &changes->files[i], err);
 		if (progress_is_due(&progress))
 			notice("removing what the run added: %zu files to go", i);
 	}
-	for (size_t i = 0; i < 2 * count; i++) {
-		const struct file_change *change = &changes->files[i % count];
+	return 0;
+}
+
+struct put_count {
+	struct progress progress;
+	size_t done, total;
+};
+
+enum put_pass { PUT_OBJECTS, PUT_OTHER_FILES };
+
+static int put_back_all(const struct changes *changes, enum put_pass pass, struct put_count *count,
+			struct error *err)
+{
+	for (size_t i = 0; i < changes->file_count; i++) {
+		const struct file_change *change = &changes->files[i];
 
 		if (!is_restored(change) || !change->before ||
-		    (change->before->role == ROLE_GIT_OBJECT) != (i < count))
+		    pass != (change->before->role == ROLE_GIT_OBJECT ? PUT_OBJECTS
+								     : PUT_OTHER_FILES))
 			continue;
 		if (put_back(changes, change) < 0)
 			return fail(changes, change, err);
-		done++;
-		if (progress_is_due(&progress))
-			notice("restored %zu of %zu files", done, total);
+		count->done++;
+		if (progress_is_due(&count->progress))
+			notice("restored %zu of %zu files", count->done, count->total);
 	}
 	return 0;
+}
+
+/* Objects come before the refs and the index that name them. */
+static int write_files(const struct changes *changes, struct error *err)
+{
+	struct put_count count = { .progress = progress_start() };
+
+	for (size_t i = 0; i < changes->file_count; i++)
+		count.total += is_restored(&changes->files[i]) && changes->files[i].before;
+	if (remove_added(changes, err) < 0 || put_back_all(changes, PUT_OBJECTS, &count, err) < 0)
+		return -1;
+	return put_back_all(changes, PUT_OTHER_FILES, &count, err);
 }
 
 int restore(struct changes *changes, struct save *undo, bool alone, struct error *err)

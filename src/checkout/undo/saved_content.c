@@ -90,9 +90,8 @@ int saved_content_gather(struct changes *changes, saved_content_filter *wanted, 
 		change->offset = offset + 2 * id_len +
 				 (uint64_t)snprintf(NULL, 0, " blob %" PRIu64 "\n", size);
 		offset = change->offset + size + 1;
-		if (content_read(
-			    &(struct content){ NULL, changes->extracted, change->offset, size }, -1,
-			    &actual, id_len) < 0 ||
+		struct content content = { NULL, changes->extracted, change->offset, size };
+		if (content_hash(&content, &actual, id_len) < 0 ||
 		    !id_equal(&actual, &change->before->id)) {
 			error_set(err, "the saved git objects lack %s, so nothing was restored",
 				  change->path);

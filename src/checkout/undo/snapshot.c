@@ -56,47 +56,6 @@ const struct entry *snapshot_above(const struct snapshot *snapshot, const char *
 	return NULL;
 }
 
-bool entry_same(const struct entry *a, const struct entry *b)
-{
-	if (!a || !b || a->kind != b->kind)
-		return a == b;
-	if (a->kind == ENTRY_DIR)
-		return a->mode == b->mode;
-	/* Even `git status` rewrites the index. */
-	if (a->role == ROLE_GIT_INDEX && a->base && b->base)
-		return a->base == b->base && a->mode == b->mode;
-	if (!id_is_set(&a->id) || !id_is_set(&b->id))
-		return a->stamp == b->stamp;
-	return id_equal(&a->id, &b->id) && (a->kind == ENTRY_LINK || a->mode == b->mode);
-}
-
-bool entry_is_in_git_dir(const struct entry *entry)
-{
-	return entry->role >= ROLE_GIT;
-}
-
-const char *entry_git_name(const struct entry *entry)
-{
-	const char *rest = entry->path + entry->git_len;
-
-	return rest + (*rest == '/');
-}
-
-const char *omission_text(enum omission omission)
-{
-	static const char *const texts[] = {
-		[OMIT_NOTHING] = "not saved",
-		[OMIT_LARGE_IGNORED] = "large and ignored",
-		[OMIT_OVER_SIZE] = "over [undo] size",
-		[OMIT_UNREADABLE] = "unreadable",
-		[OMIT_LATE] = "changed before it was saved",
-		[OMIT_HIDDEN] = "hidden from the sandbox",
-		[OMIT_UNCHECKED] = "another run was live, and git would obey it",
-	};
-
-	return texts[omission];
-}
-
 static void add_number(struct buf *out, uint64_t number, size_t len)
 {
 	char *bytes = buf_reserve(out, len);

@@ -7,12 +7,8 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "base/os.h"
 #include "base/path.h"
 #include "base/text.h"
-
-/* Below this, a clone saves nothing. */
-#define WORTH_CLONING (64 * KIB)
 
 int store_open(struct store *store, const struct state *state, size_t id_len, struct error *err)
 {
@@ -60,40 +56,17 @@ bool store_has(const struct store *store, const struct id *id, uint64_t size)
 	       (uint64_t)st.st_size == size;
 }
 
-/* The clone is what gets its id, since the original may change meanwhile. */
-static bool add_clone(const struct store *store, const struct content *content, const char *name,
-		      struct id *id)
-{
-	if (content->bytes || content->size < WORTH_CLONING)
-		return false;
-	AUTO_CLOSE int made = os_clone_file(content->fd, store->blobs, name);
-	if (made < 0)
-		return false;
-	os_unlock(store->blobs, name);
-	fchmod(made, 0600);
-
-	AUTO_CLOSE int fd = openat(store->blobs, name, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
-	struct content clone = { .fd = fd, .size = content->size };
-	if (fd >= 0 && !content_read(&clone, -1, id, store->id_len) &&
-	    !ftruncate(fd, (off_t)content->size))
-		return true;
-	unlinkat(store->blobs, name, 0);
-	return false;
-}
-
+/* The copy is what gets its id, since the original may change meanwhile. */
 int store_add(struct store *store, const struct content *content, struct id *id, struct error *err)
 {
 	AUTO_FREE char *name = xasprintf("tmp-%d", (int)getpid());
-	int result = 0;
 
 	unlinkat(store->blobs, name, 0);
-	if (!add_clone(store, content, name, id)) {
-		int fd = openat(store->blobs, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-
-		result = fd < 0 ? CONTENT_UNWRITABLE : content_read(content, fd, id, store->id_len);
-		if (fd >= 0 && close(fd) < 0 && !result)
-			result = CONTENT_UNWRITABLE;
-	}
+	struct content copy = { .fd = file_copy_at(content, store->blobs, name, NULL),
+				.size = content->size };
+	int result = copy.fd < 0 ? copy.fd : content_hash(&copy, id, store->id_len);
+	if (copy.fd >= 0 && close(copy.fd) < 0)
+		result = CONTENT_UNWRITABLE;
 	if (!result &&
 	    renameat(store->blobs, name, store->blobs, id_format(id, store->id_len).hex) < 0)
 		result = CONTENT_UNWRITABLE;
@@ -110,7 +83,7 @@ int store_add_bytes(struct store *store, const struct buf *bytes, struct id *id,
 {
 	struct content content = { .bytes = buf_str(bytes), .size = bytes->len };
 
-	content_read(&content, -1, id, store->id_len);
+	content_hash(&content, id, store->id_len);
 	return store_has(store, id, bytes->len) || !store_add(store, &content, id, err) ? 0 : -1;
 }
 
@@ -121,6 +94,18 @@ bool store_link_in(struct store *store, const char *path, const struct id *id)
 	store->grew = true;
 	unlinkat(store->blobs, name.hex, 0);
 	return linkat(AT_FDCWD, path, store->blobs, name.hex, 0) == 0;
+}
+
+bool store_rename(const struct store *store, const struct id *old, const struct id *id,
+		  uint64_t size)
+{
+	struct id_text name = id_format(old, store->id_len);
+	bool done =
+		id && (store_has(store, id, size) || !renameat(store->blobs, name.hex, store->blobs,
+							       id_format(id, store->id_len).hex));
+
+	unlinkat(store->blobs, name.hex, 0);
+	return done;
 }
 
 int store_damaged(const struct store *store, const char *name, struct error *err)
@@ -173,7 +158,7 @@ int store_verify(const struct store *store, const struct id *id, struct content 
 
 	if (store_open_blob(store, id, content, err) < 0)
 		return -1;
-	if (!content_read(content, -1, &actual, store->id_len) && id_equal(&actual, id))
+	if (!content_hash(content, &actual, store->id_len) && id_equal(&actual, id))
 		return 0;
 	fd_close(&content->fd);
 	return blob_damaged(store, id, err);

@@ -1,10 +1,11 @@
 #include "monitor/explain/socket_risk.h"
 
+#include <fcntl.h>
 #include <fnmatch.h>
 #include <string.h>
 
-#include "base/file.h"
 #include "base/path.h"
+#include "base/walk.h"
 
 /* A line may name a directory of sockets, such as /run. */
 #define MAX_DEPTH 3
@@ -30,21 +31,18 @@ static char *describe(const struct presets *presets, const char *path)
 	return power ? xasprintf("the socket %s lets the agent %s", path, power) : NULL;
 }
 
-static char *search(const struct presets *presets, const char *dir, int depth, size_t *budget)
+static char *search(const struct presets *presets, const char *dir)
 {
-	AUTO_STRV struct strv entries = { 0 };
+	AUTO_WALK struct walk walk = { .order = walk_by_name, .limit = MAX_ENTRIES };
 	char *risk = NULL;
 	struct stat st;
 
-	dir_list(&entries, dir);
-	for (size_t i = 0; !risk && i < entries.len && *budget; i++) {
-		--*budget;
-		if (lstat(entries.items[i], &st) < 0)
-			continue;
-		if (S_ISSOCK(st.st_mode))
-			risk = describe(presets, entries.items[i]);
-		else if (S_ISDIR(st.st_mode) && depth > 1)
-			risk = search(presets, entries.items[i], depth - 1, budget);
+	walk_open(&walk, open(dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC), dir);
+	while (!risk && walk_next(&walk)) {
+		if (walk_stat(&walk, &st) && S_ISSOCK(st.st_mode))
+			risk = describe(presets, walk.path.data);
+		else if (walk.depth < MAX_DEPTH && walk_is_dir(&walk))
+			walk_enter(&walk);
 	}
 	return risk;
 }
@@ -52,9 +50,8 @@ static char *search(const struct presets *presets, const char *dir, int depth, s
 char *socket_risk(const struct presets *presets, const char *path)
 {
 	AUTO_FREE char *real = path_real(path);
-	size_t budget = MAX_ENTRIES;
 
 	if (file_is_dir(real))
-		return search(presets, real, MAX_DEPTH, &budget);
+		return search(presets, real);
 	return describe(presets, power_by_name(presets, path) ? path : real);
 }

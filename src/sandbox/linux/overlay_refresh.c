@@ -18,6 +18,7 @@
 #include "base/os.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "base/walk.h"
 #include "plan/path_rules.h"
 #include "sandbox/linux/overlay.h"
 
@@ -68,19 +69,20 @@ static void add_names(struct strv *names, int dir)
 /* For a directory, whether anything in it has. */
 static bool has_changed(struct refresh *refresh, int real, const char *name)
 {
-	AUTO_STRV struct strv names = { 0 };
+	AUTO_WALK struct walk walk = { 0 };
 	struct stat st;
 
-	if (fstatat(real, name, &st, AT_SYMLINK_NOFOLLOW) < 0)
-		return false;
-	if (os_ctime_ns(&st) >= refresh->since_ns)
-		return true;
-	AUTO_CLOSE int dir = S_ISDIR(st.st_mode) ? openat(real, name, OPEN_FLAGS) : -1;
-	if (dir >= 0)
-		add_names(&names, dir);
-	STRV_EACH(inner, &names)
-		if (++refresh->compared > MAX_ENTRIES_COMPARED || has_changed(refresh, dir, inner))
+	walk_start(&walk, real, name, name);
+	do {
+		if (walk.depth && ++refresh->compared > MAX_ENTRIES_COMPARED)
 			return true;
+		if (!walk_stat(&walk, &st))
+			continue;
+		if (file_changed_since(&st, refresh->since_ns))
+			return true;
+		if (S_ISDIR(st.st_mode))
+			walk_enter(&walk);
+	} while (walk_next(&walk));
 	return false;
 }
 
@@ -115,7 +117,7 @@ static bool is_newer(const struct refresh *refresh, int dir)
 {
 	struct stat st;
 
-	return fstat(dir, &st) < 0 || os_ctime_ns(&st) >= refresh->since_ns;
+	return fstat(dir, &st) < 0 || file_changed_since(&st, refresh->since_ns);
 }
 
 /* A rename changes the directory's ctime, but not its mtime, nor any time of what it holds. */
@@ -242,7 +244,7 @@ int overlay_refresh(const struct plan *plan, const struct path_rule *rule, const
 	if (!json_equal(before, after))
 		save_index(index_path, after);
 	const struct timespec times[2] = { { .tv_nsec = UTIME_OMIT },
-					   { now_ns / 1000000000, now_ns % 1000000000 } };
+					   { now_ns / SECOND_NS, now_ns % SECOND_NS } };
 	if (utimensat(AT_FDCWD, dir, times, AT_SYMLINK_NOFOLLOW) < 0)
 		return error_errno(err, "cannot write %s", dir);
 	return 0;

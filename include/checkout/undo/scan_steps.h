@@ -1,0 +1,76 @@
+#pragma once
+
+/*
+ * The steps of a scan, each a file in scan/. An entry passes through them in one direction:
+ *
+ *	list.c      walks the tree, and hands each entry on;
+ *	classify.c  says what it is to git and to the plan, and whether it is left out;
+ *	store.c     at a launch, saves the content of a file that git does not have;
+ *	compare.c   at any later time, reads a file that may differ from the save.
+ *
+ * An entry takes every step before the next is listed, since git may be at work meanwhile.
+ */
+
+#include "base/walk.h"
+#include "checkout/git/ignore.h"
+#include "checkout/undo/tree_scan.h"
+
+#define SCAN_MAX_DEPTH 100
+
+/* The worktree, or a submodule or other repository in it. */
+struct scan_checkout {
+	struct index index;
+	size_t path_len;     /* how much of a path names it, with the slash */
+	bool index_is_saved; /* the snapshot has this very index */
+};
+
+enum ignored_size { SIZE_UNMEASURED, SIZE_SMALL, SIZE_LARGE };
+
+/* What a directory passes on to its entries, besides its entry's `git_len` and `flags`. */
+struct inherited {
+	const struct scan_checkout *checkout; /* the nearest, or NULL */
+	const struct ignore *ignore;
+	bool is_ignored;
+	enum ignored_size size; /* of the ignored tree that it lies in */
+	bool is_obeyed;		/* git would take it for config or a hook */
+	bool may_have_rule;	/* in the plan */
+};
+
+/* An entry on its way through the steps. */
+struct scan_item {
+	struct entry entry;
+	struct stat st;
+	struct inherited inherited;
+	/* The same path elsewhere, or NULL. */
+	const struct entry *before;
+	const struct entry *cached; /* only if the file has not changed since */
+	const struct index_entry *tracked;
+};
+
+/* A directory that the scan is in. */
+struct scan_dir {
+	struct entry entry; /* its path is borrowed */
+	struct inherited inherited;
+	bool has_dot_git, has_head, has_gitignore;
+	bool is_loaded; /* the two below have been read, if it has them */
+	struct scan_checkout checkout;
+	struct ignore ignore;
+};
+
+/* For the directory that the walk has just entered. `dir` starts zeroed, or as an earlier one. */
+void classify_dir(struct scan_dir *dir, const struct scan_item *item, const struct walk *walk);
+void scan_dir_release(struct scan_dir *dir);
+
+/* Completes an item that has only its path and `st`. False if a snapshot does not list it. */
+bool classify_entry(struct tree_scan *scan, struct scan_item *item, struct scan_dir *parent,
+		    const struct walk *walk);
+
+/* Once a file's id is known: tells a clean one from a modified one, and whether git has it. */
+void classify_content(struct scan_item *item);
+
+/* These set the id and the place of a file or a link, or else its omission. */
+void scan_store(struct tree_scan *scan, struct scan_item *item, const struct walk *walk);
+void scan_compare(struct tree_scan *scan, struct scan_item *item, const struct walk *walk);
+
+/* Reads the packs that scan_store() only linked. */
+void scan_store_finish(struct tree_scan *scan);

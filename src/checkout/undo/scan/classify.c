@@ -1,0 +1,405 @@
+/* The second step of a scan: what an entry is to git and to the plan. */
+#include "checkout/undo/scan_steps.h"
+
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <string.h>
+#include <zlib.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "checkout/guard/own_copy.h"
+#include "checkout/guard/quarantine.h"
+#include "plan/path_rules.h"
+#include "repo/gitdir.h"
+
+#define IGNORE_FILE_MAX MIB
+
+/* An ignored file or tree is left out beyond the first two, or once all of them reach the others.
+ */
+#define LARGE_IGNORED_BYTES (8 * MIB)
+#define LARGE_IGNORED_FILES 1000
+#define ALL_IGNORED_BYTES (128 * MIB)
+#define ALL_IGNORED_FILES 20000
+
+bool tree_scan_is_precious(const char *path)
+{
+	static const char *const patterns[] = { ".env*",     "*.env",	"*.local", "*.local.*",
+						"*.pem",     "*.key",	"*.db",	   "*.sqlite*",
+						"*.tfstate", "*.tfvars" };
+
+	for (size_t i = 0; i < ARRAY_LEN(patterns); i++)
+		if (fnmatch(patterns[i], path_base(path), 0) == 0)
+			return true;
+	return false;
+}
+
+/* A digest of what an index stages. It is never 0. */
+static uint64_t digest_index(const struct index *index)
+{
+	uLong names = 0, ids = 0;
+
+	for (size_t i = 0; i < index->len; i++) {
+		const struct index_entry *entry = &index->entries[i];
+
+		names = crc32(names ^ entry->flags, (const Bytef *)entry->name,
+			      (uInt)strlen(entry->name) + 1);
+		ids = crc32(ids ^ entry->mode, (const Bytef *)entry->id, (uInt)index->id_len);
+	}
+	return ((uint64_t)names << 32 | ids) | 1;
+}
+
+static bool is_another_worktrees(const struct save *save, const char *git_dir)
+{
+	AUTO_FREE char *worktrees = path_join(save->common_dir, "worktrees");
+	AUTO_FREE char *parent = path_parent(git_dir);
+
+	return !path_same(git_dir, save->git_dir) &&
+	       (path_same(git_dir, save->common_dir) || path_same(parent, worktrees));
+}
+
+static void add_ignore_file(struct ignore *ignore, const char *dir, const char *name)
+{
+	AUTO_FREE char *path = path_join(dir, name);
+	AUTO_BUF struct buf text = { 0 };
+	struct error ignored;
+
+	if (file_read_exact(&text, path, IGNORE_FILE_MAX, &ignored) == 0)
+		ignore_add(ignore, &text);
+}
+
+/* Reads the index and the excludes of the checkout that a directory is the top of. */
+static void load_checkout(const struct tree_scan *scan, struct scan_dir *dir, const char *top)
+{
+	const struct save *save = scan->save;
+	bool is_worktree = !*dir->entry.path;
+	AUTO_FREE char *git_dir = is_worktree ? xstrdup(save->git_dir) : gitdir_of_worktree(top);
+	AUTO_FREE char *excludes = path_real(save->excludes);
+	AUTO_FREE char *file = path_join(git_dir, "index");
+	struct scan_checkout *checkout = &dir->checkout;
+	struct error ignored;
+
+	checkout->index.id_len = save->id_len;
+	if (index_read(&checkout->index, git_dir, &ignored) < 0)
+		index_release(&checkout->index);
+	checkout->path_len = dir->ignore.dir_len;
+	checkout->index_is_saved =
+		(uint64_t)json_integer_value(json_object_get(scan->indexes, file)) ==
+		digest_index(&checkout->index);
+	dir->inherited.checkout = checkout;
+	dir->inherited.is_ignored = false;
+	if (is_another_worktrees(save, git_dir))
+		dir->entry.flags |= ENTRY_FOREIGN;
+	dir->ignore.outer = NULL;
+	add_ignore_file(&dir->ignore, "/", excludes);
+	add_ignore_file(&dir->ignore, is_worktree ? save->common_dir : git_dir, "info/exclude");
+}
+
+static void load_dir(const struct tree_scan *scan, struct scan_dir *dir)
+{
+	AUTO_FREE char *path = save_locate(scan->save, dir->entry.path);
+	size_t len = strlen(dir->entry.path);
+
+	dir->is_loaded = true;
+	dir->ignore =
+		(struct ignore){ .outer = dir->inherited.ignore, .dir_len = len ? len + 1 : 0 };
+	if (dir->has_dot_git || !len)
+		load_checkout(scan, dir, path);
+	if (dir->has_gitignore)
+		add_ignore_file(&dir->ignore, path, ".gitignore");
+	if (dir->ignore.patterns.len || !dir->ignore.outer)
+		dir->inherited.ignore = &dir->ignore;
+}
+
+void classify_dir(struct scan_dir *dir, const struct scan_item *item, const struct walk *walk)
+{
+	const struct entry *entry = &item->entry;
+	bool is_git_dir = entry->git_len && !*entry_git_name(entry);
+
+	scan_dir_release(dir);
+	*dir = (struct scan_dir){
+		.entry = *entry,
+		.inherited = item->inherited,
+		.has_dot_git = walk_has(walk, ".git"),
+		.has_head = is_git_dir || (entry->role <= ROLE_GIT && walk_has(walk, "HEAD")),
+		.has_gitignore = walk_has(walk, ".gitignore"),
+	};
+}
+
+void scan_dir_release(struct scan_dir *dir)
+{
+	index_release(&dir->checkout.index);
+	ignore_release(&dir->ignore);
+}
+
+static bool is_at_or_below(const char *name, const char *dir)
+{
+	const char *rest = text_after(name, dir);
+
+	return rest && (!*rest || *rest == '/');
+}
+
+static enum entry_role git_role(const char *name)
+{
+	if (!strcmp(name, "HEAD"))
+		return ROLE_GIT_HEAD;
+	if (!strcmp(name, "index"))
+		return ROLE_GIT_INDEX;
+	if (!strcmp(name, "packed-refs") || is_at_or_below(name, "refs") ||
+	    is_at_or_below(name, "reftable") || is_at_or_below(name, "logs/refs"))
+		return ROLE_GIT_REFS;
+	if (is_at_or_below(name, "objects") || is_at_or_below(name, "lfs") ||
+	    text_after(name, "sharedindex."))
+		return ROLE_GIT_OBJECT;
+	return ROLE_GIT;
+}
+
+static bool has_dot_git(const struct walk *walk)
+{
+	AUTO_FREE char *path = path_join(walk->name, ".git");
+	struct stat st;
+
+	return fstatat(walk->dir, path, &st, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+/* Returns false for what a snapshot does not list. */
+static bool classify_in_git_dir(const struct save *save, struct scan_item *item,
+				const struct walk *walk)
+{
+	struct entry *entry = &item->entry;
+	const char *inner = entry_git_name(entry);
+
+	entry->role = (uint8_t)git_role(inner);
+	if (!S_ISDIR(item->st.st_mode))
+		return !text_ends(walk->name, ".lock") &&
+		       !(entry->role == ROLE_GIT_OBJECT && text_after(walk->name, "tmp_"));
+	if (entry->role != ROLE_GIT)
+		return true;
+	/* A bare repository may hold its worktrees. */
+	if (*inner && !item->before && has_dot_git(walk))
+		return false;
+	if ((item->before && item->before->git_len == walk->path.len) ||
+	    ((text_after(inner, "modules/") || text_after(inner, "worktrees/")) &&
+	     gitdir_test(walk->dir, walk->name) == GITDIR_WHOLE))
+		entry->git_len = (uint16_t)walk->path.len;
+	if (entry->git_len == walk->path.len) {
+		AUTO_FREE char *git_dir = save_locate(save, entry->path);
+
+		if (path_same(git_dir, save->git_dir))
+			entry->flags &= ~ENTRY_FOREIGN;
+		if (is_another_worktrees(save, git_dir))
+			entry->flags |= ENTRY_FOREIGN;
+	}
+	return true;
+}
+
+static bool is_another_worktree(const struct save *save, const struct walk *walk)
+{
+	if (!has_dot_git(walk))
+		return false;
+	AUTO_FREE char *pointer = xasprintf("%s/%s/.git", save->root, walk->path.data);
+	AUTO_FREE char *git_dir = gitdir_follow(pointer);
+	return git_dir && is_another_worktrees(save, git_dir);
+}
+
+/* Adds up the walk's entry and what lies below it. Returns false as soon as that proves large. */
+static bool measure(const struct walk *at, size_t *files, uint64_t *bytes)
+{
+	AUTO_WALK struct walk walk = { .limit = LARGE_IGNORED_FILES - 1 };
+	struct stat st;
+
+	walk_start(&walk, at->dir, at->name, "");
+	do {
+		if (!walk_stat(&walk, &st))
+			continue;
+		++*files;
+		*bytes += S_ISREG(st.st_mode) ? (uint64_t)st.st_size : 0;
+		if (S_ISDIR(st.st_mode))
+			walk_enter(&walk);
+		if (walk.is_over_limit || *bytes > LARGE_IGNORED_BYTES ||
+		    walk.depth > SCAN_MAX_DEPTH)
+			return false;
+	} while (walk_next(&walk));
+	return true;
+}
+
+/* What is small counts towards the bound on all ignored files. */
+static enum ignored_size size_of_ignored(struct tree_scan *scan, const struct stat *st,
+					 const struct walk *walk)
+{
+	const struct entry *cached = snapshot_find(scan->cache, walk->path.data);
+	uint64_t bytes = 0;
+	size_t files = 0;
+
+	if (!S_ISDIR(st->st_mode) && tree_scan_is_precious(walk->name))
+		return SIZE_SMALL;
+	if (cached && cached->omission == OMIT_LARGE_IGNORED && cached->stamp == file_stamp_of(st))
+		return SIZE_LARGE;
+	if (!measure(walk, &files, &bytes))
+		return SIZE_LARGE;
+	if (scan->launch && (scan->ignored_files + files > ALL_IGNORED_FILES ||
+			     scan->ignored_bytes + bytes > ALL_IGNORED_BYTES))
+		return SIZE_LARGE;
+	scan->ignored_files += files;
+	scan->ignored_bytes += bytes;
+	return SIZE_SMALL;
+}
+
+/* Sets `tracked`. A directory is tracked if anything below it is. */
+static bool look_up_in_index(struct scan_item *item)
+{
+	const struct scan_checkout *checkout = item->inherited.checkout;
+
+	if (!checkout || item->entry.git_len)
+		return false;
+	const char *inner = item->entry.path + checkout->path_len;
+	item->tracked = index_find(&checkout->index, inner);
+	return item->tracked ||
+	       (S_ISDIR(item->st.st_mode) && index_has_below(&checkout->index, inner));
+}
+
+static void classify_in_worktree(struct tree_scan *scan, struct scan_item *item,
+				 const struct walk *walk)
+{
+	struct inherited *inherited = &item->inherited;
+	struct entry *entry = &item->entry;
+	bool is_dir = S_ISDIR(item->st.st_mode), is_tracked = look_up_in_index(item);
+
+	if (!inherited->is_ignored && (!is_tracked || is_dir))
+		inherited->is_ignored = ignore_matches(inherited->ignore, entry->path, is_dir);
+	entry->role = is_tracked	      ? ROLE_CLEAN
+		      : inherited->is_ignored ? ROLE_IGNORED
+					      : ROLE_UNTRACKED;
+	if (entry->role == ROLE_IGNORED && inherited->size == SIZE_UNMEASURED)
+		inherited->size = size_of_ignored(scan, &item->st, walk);
+	/* Of a tree that has grown large since the save, the part that was saved is still compared.
+	 */
+	if (inherited->size == SIZE_LARGE && !item->before)
+		entry->omission = OMIT_LARGE_IGNORED;
+}
+
+static void consult_plan(const struct tree_scan *scan, struct scan_item *item)
+{
+	const struct plan *plan = scan->launch->plan;
+	AUTO_FREE char *path = save_locate(scan->save, item->entry.path);
+	enum access access = path_rules_decide(plan, path).access;
+
+	if (access == ACCESS_HIDDEN)
+		item->entry.omission = OMIT_HIDDEN;
+	item->entry.flags &= ~ENTRY_GUARDED;
+	if (access != ACCESS_WRITE)
+		item->entry.flags |= ENTRY_GUARDED;
+	/* For Linux, the matches of patterns are among the rules. */
+	item->inherited.may_have_rule = S_ISDIR(item->st.st_mode) &&
+					(path_rules_has_rule_below(plan, path) ||
+					 (plan->platform == PLATFORM_MACOS && plan->pattern_count));
+}
+
+static bool is_passed_over(const struct save *save, struct scan_item *item, const char *name)
+{
+	mode_t mode = item->st.st_mode;
+
+	if (!(S_ISDIR(mode) || S_ISREG(mode) || S_ISLNK(mode)) || own_copy_is_temporary(name))
+		return true;
+	/* What git tracks, or the save has, is the user's whatever its name. */
+	if (quarantine_is_name(name) && !item->before && !look_up_in_index(item))
+		return true;
+	/* The git directory has a walk of its own. */
+	return !item->entry.git_len && !strcmp(item->entry.path, save_name(save, save->common_dir));
+}
+
+static void note_index(struct tree_scan *scan, struct entry *entry, const struct entry *cached)
+{
+	AUTO_INDEX struct index index = { .id_len = scan->save->id_len };
+	AUTO_FREE char *file = save_locate(scan->save, entry->path);
+	AUTO_FREE char *git_dir = path_parent(file);
+	struct error ignored;
+
+	if (cached)
+		entry->base = cached->base;
+	else if (index_read(&index, git_dir, &ignored) == 0)
+		entry->base = digest_index(&index);
+	json_object_set_new_nocheck(scan->indexes, file, json_integer((json_int_t)entry->base));
+}
+
+/* A file whose stamp is as an earlier snapshot had it need not be read. */
+static void consult_cache(struct tree_scan *scan, struct scan_item *item)
+{
+	struct entry *entry = &item->entry;
+	const struct entry *cached = scan->cache == scan->before
+					     ? item->before
+					     : snapshot_find(scan->cache, entry->path);
+
+	if (cached && cached->stamp == entry->stamp && cached->kind == entry->kind &&
+	    !(cached->flags & ENTRY_RACY) && id_is_set(&cached->id)) {
+		item->cached = cached;
+		entry->id = cached->id;
+	}
+	if (entry->role == ROLE_GIT_INDEX)
+		note_index(scan, entry, item->cached);
+}
+
+bool classify_entry(struct tree_scan *scan, struct scan_item *item, struct scan_dir *parent,
+		    const struct walk *walk)
+{
+	struct entry *entry = &item->entry;
+	const struct entry *before = snapshot_find(scan->before, entry->path);
+	bool is_dir = S_ISDIR(item->st.st_mode), is_dot_git = !strcmp(walk->name, ".git");
+
+	/* `.git` is listed first, so that the index is saved before it is believed. */
+	if (!parent->entry.git_len && !parent->is_loaded && !is_dot_git)
+		load_dir(scan, parent);
+	item->before = before;
+	item->inherited = parent->inherited;
+	entry->role = ROLE_UNTRACKED;
+	entry->flags = parent->entry.flags;
+	entry->git_len = parent->entry.git_len;
+	if (is_passed_over(scan->save, item, walk->name))
+		return false;
+
+	if (is_dir && is_dot_git && !entry->git_len)
+		entry->git_len = (uint16_t)walk->path.len;
+	if (entry->git_len && !classify_in_git_dir(scan->save, item, walk))
+		return false;
+	if (is_dir && !entry->git_len && is_another_worktree(scan->save, walk))
+		entry->flags |= ENTRY_FOREIGN;
+	if ((parent->has_head &&
+	     text_among(walk->name, "config config.worktree commondir hooks")) ||
+	    (!is_dir && is_dot_git) || (entry->git_len && S_ISLNK(item->st.st_mode)))
+		item->inherited.is_obeyed = true;
+	if (item->inherited.may_have_rule)
+		consult_plan(scan, item);
+	if (before) {
+		entry->flags = before->flags & (ENTRY_GUARDED | ENTRY_FOREIGN);
+		entry->omission = before->omission;
+	}
+	if (!entry->git_len && before && before->omission)
+		entry->role = before->role;
+	else if (!entry->git_len && !is_dot_git && !entry->omission)
+		classify_in_worktree(scan, item, walk);
+
+	entry_set_status(entry, &item->st);
+	if (entry->omission)
+		entry->stamp = is_dir && before ? before->stamp : file_stamp_of(&item->st);
+	else if (!is_dir)
+		consult_cache(scan, item);
+	return true;
+}
+
+/* With a filter or other line endings, a clean file has other bytes than git has for it. */
+void classify_content(struct scan_item *item)
+{
+	const struct index_entry *tracked = item->tracked;
+	struct entry *entry = &item->entry;
+
+	if (!tracked)
+		return;
+	bool in_git = !memcmp(tracked->id, entry->id.bytes, item->inherited.checkout->index.id_len);
+	bool is_as_staged =
+		tracked->size == (uint32_t)entry->size && tracked->mtime_ns == entry->mtime_ns;
+	memcpy(&entry->base, tracked->id, sizeof(entry->base));
+	entry->role = in_git || is_as_staged ? ROLE_CLEAN : ROLE_MODIFIED;
+	/* The index may list an empty file, as after `git add -N`, with no object behind it. */
+	if (in_git && item->inherited.checkout->index_is_saved && entry->size)
+		entry->place = PLACE_GIT;
+}

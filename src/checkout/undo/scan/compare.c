@@ -1,0 +1,51 @@
+/* The step of a scan after a run: reads the files that may differ from the save. */
+#include "checkout/undo/scan_steps.h"
+
+/* A larger file is compared by its stamp, unless its size says that it could be unchanged. */
+#define WORTH_HASHING (16 * MIB)
+#define MAX_REFS_BYTES (256 * MIB)
+
+void scan_compare(struct tree_scan *scan, struct scan_item *item, const struct walk *walk)
+{
+	struct entry *entry = &item->entry;
+	bool holds_refs = entry->role == ROLE_GIT_REFS || entry->role == ROLE_GIT_HEAD;
+	bool was_stored = item->cached && item->cached->place == PLACE_STORE;
+	bool must_store =
+		scan->stores_refs && holds_refs && !was_stored && entry->size <= MAX_REFS_BYTES;
+	bool must_hash = !item->cached && (entry->size <= WORTH_HASHING ||
+					   (item->before && item->before->size == entry->size));
+	int result = 0;
+
+	if (was_stored)
+		entry->place = PLACE_STORE;
+	if (must_store || must_hash)
+		result = entry_read(entry, walk->dir, walk->name, &item->st,
+				    READ_UNLOCK | (must_store ? READ_STORE : 0), scan->store,
+				    &scan->err);
+	scan->failed |= result == CONTENT_UNWRITABLE;
+	if (result < 0)
+		entry->omission = OMIT_UNREADABLE;
+	else
+		classify_content(item);
+}
+
+int tree_scan_all(struct tree_scan *scan, struct error *err)
+{
+	if (tree_scan_git_dir(scan, err) < 0 || tree_scan_worktree(scan, err) < 0)
+		return -1;
+	return tree_scan_finish(scan, err);
+}
+
+int tree_scan_end(struct snapshot *end, struct store *store, struct save *save,
+		  const struct snapshot *start, struct error *err)
+{
+	AUTO_TREE_SCAN struct tree_scan scan = { .snapshot = end,
+						 .store = store,
+						 .save = save,
+						 .cache = start,
+						 .before = start,
+						 .stores_refs = true,
+						 .progress = progress_start() };
+
+	return tree_scan_all(&scan, err) < 0 ? -1 : snapshot_store(end, store, &save->end, err);
+}

@@ -1,0 +1,160 @@
+/* The first step of a scan: walks the git directory and the worktree. */
+#include "checkout/undo/scan_steps.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/os.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "checkout/git/cursor.h"
+
+#define DIR_FLAGS (O_RDONLY | O_DIRECTORY)
+
+struct lister {
+	struct tree_scan *scan;
+	struct walk walk;
+	struct scan_dir parents[SCAN_MAX_DEPTH + 1]; /* by the depth of their entries */
+};
+
+static void lister_release(struct lister *lister)
+{
+	walk_release(&lister->walk);
+	for (size_t i = 0; i < ARRAY_LEN(lister->parents); i++)
+		scan_dir_release(&lister->parents[i]);
+}
+
+/*
+ * A git that runs meanwhile writes objects before the refs that name them, and packs refs and
+ * objects before it removes the loose ones. In this order, a save has all that its refs need.
+ */
+static int rank(const char *name)
+{
+	if (!strcmp(name, ".git"))
+		return 0;
+	return !strcmp(name, "objects") ? 3 : !strcmp(name, "packed-refs") ? 2 : 1;
+}
+
+static int by_rank(const void *left, const void *right)
+{
+	const char *a = *(char *const *)left, *b = *(char *const *)right;
+
+	return rank(a) != rank(b) ? rank(a) - rank(b) : strcmp(a, b);
+}
+
+/* After a run, directories may be closed because the command took our permissions off them. */
+static struct walk walk_for(const struct tree_scan *scan)
+{
+	return (struct walk){ .order = by_rank, .opens_closed = !scan->launch };
+}
+
+static void enter_dir(struct lister *lister, struct scan_item *item)
+{
+	struct walk *walk = &lister->walk;
+
+	if (walk->depth < SCAN_MAX_DEPTH && walk->path.len <= CURSOR_NAME_MAX - 2 * KIB &&
+	    walk_enter(walk))
+		classify_dir(&lister->parents[walk->depth], item, walk);
+	else
+		item->entry.omission = OMIT_UNREADABLE;
+}
+
+static void read_file(struct tree_scan *scan, struct scan_item *item, const struct walk *walk)
+{
+	struct entry *entry = &item->entry;
+
+	if (scan->launch)
+		scan_store(scan, item, walk);
+	else
+		scan_compare(scan, item, walk);
+	if (entry->omission) {
+		entry->id = (struct id){ 0 };
+		entry->place = PLACE_NOWHERE;
+	}
+	if (!item->cached && entry_stamp_has_ctime(entry) &&
+	    file_changed_since(&item->st, scan->began_ns))
+		entry->flags |= ENTRY_RACY;
+}
+
+static void list_entry(struct lister *lister)
+{
+	struct tree_scan *scan = lister->scan;
+	const struct walk *walk = &lister->walk;
+	struct scan_item item = { .entry.path = walk->path.data };
+
+	if (!walk_stat(walk, &item.st) ||
+	    !classify_entry(scan, &item, &lister->parents[walk->depth], walk))
+		return;
+	item.entry.path = xstrdup(walk->path.data);
+	if (progress_is_due(&scan->progress))
+		notice("%s: %zu files so far",
+		       scan->launch ? "saving for undo" : "looking for changes",
+		       scan->snapshot->len);
+	if (!item.entry.omission && item.entry.kind == ENTRY_DIR)
+		enter_dir(lister, &item);
+	else if (!item.entry.omission)
+		read_file(scan, &item, walk);
+	*ARRAY_PUSH(scan->snapshot->entries, scan->snapshot->len) = item.entry;
+}
+
+static int result_of(const struct tree_scan *scan, struct error *err)
+{
+	if (scan->failed)
+		*err = scan->err;
+	return scan->failed ? -1 : 0;
+}
+
+static int list_rest(struct lister *lister, struct error *err)
+{
+	while (!lister->scan->failed && walk_next(&lister->walk))
+		list_entry(lister);
+	return result_of(lister->scan, err);
+}
+
+int tree_scan_git_dir(struct tree_scan *scan, struct error *err)
+{
+	const char *common_dir = scan->save->common_dir, *name = save_name(scan->save, common_dir);
+	AUTO_FREE char *parent = path_parent(common_dir);
+	AUTO_CLOSE int dir = os_open_exact(parent, DIR_FLAGS);
+	AUTO(lister_release) struct lister lister = { .scan = scan, .walk = walk_for(scan) };
+
+	scan->began_ns = os_file_clock_ns();
+	scan->indexes = json_object();
+	scan->counted = json_object();
+	lister.parents[0].entry.git_len = (uint16_t)strlen(name);
+	lister.parents[0].inherited.may_have_rule = scan->launch;
+	walk_start(&lister.walk, dir, path_base(common_dir), name);
+	list_entry(&lister);
+	return list_rest(&lister, err);
+}
+
+int tree_scan_worktree(struct tree_scan *scan, struct error *err)
+{
+	AUTO(lister_release) struct lister lister = { .scan = scan, .walk = walk_for(scan) };
+	struct scan_item top = { .entry.path = (char *)"",
+				 .inherited.may_have_rule = scan->launch };
+	AUTO_FREE char *word = text_shell_word(scan->save->root);
+
+	if (!walk_open(&lister.walk, os_open_exact(scan->save->root, DIR_FLAGS), "")) {
+		error_errno(err, "cannot list %s", scan->save->root);
+		return error_hint(err, "to let projbox look: mkdir -p %s; chmod u+rwx %s", word,
+				  word);
+	}
+	classify_dir(&lister.parents[1], &top, &lister.walk);
+	return list_rest(&lister, err);
+}
+
+int tree_scan_finish(struct tree_scan *scan, struct error *err)
+{
+	scan_store_finish(scan);
+	snapshot_sort(scan->snapshot);
+	return result_of(scan, err);
+}
+
+void tree_scan_release(struct tree_scan *scan)
+{
+	json_decref(scan->indexes);
+	json_decref(scan->counted);
+	free(scan->linked_packs);
+}
