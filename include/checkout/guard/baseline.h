@@ -9,7 +9,7 @@
 
 struct baseline {
 	json_t *files;
-	struct coverage *others; /* of each live run: where its baseline stands */
+	struct coverage *others; /* for each live run, the paths that its baseline covers */
 	size_t other_count;
 };
 

@@ -10,7 +10,7 @@ enum dir_mark {
 	DIR_HAS_DOT_GIT = 1 << 0,
 	DIR_HAS_HEAD = 1 << 1,
 	DIR_HAS_SYMLINK = 1 << 2,
-	DIR_HAS_HARD_LINK = 1 << 3, /* left to the walk's `file` */
+	DIR_HAS_HARD_LINK = 1 << 3, /* set by the walk's `file` function */
 	DIR_UNSEARCHED = 1 << 4,    /* the agent may get in, and we cannot list it */
 };
 
@@ -18,14 +18,14 @@ struct dirnode {
 	char *name;		  /* a checkout's is its whole path; the top has none */
 	struct dirnode *children; /* sorted by name */
 	size_t count;
-	uint64_t stamp; /* 0 has the next update list it */
-	uint64_t
-		closed_stamp; /* scan_access_stamp_of() it, when it was last listed though closed */
-	int64_t reopen_ns;    /* when it is listed again in any case */
+	uint64_t stamp; /* if 0, the next update lists it */
+	/* For a closed directory: its stamp at the last listing, and when the next is due. */
+	uint64_t closed_stamp;
+	int64_t reopen_ns;
 	unsigned marks;
 	bool changed; /* in the last update: it, or a directory below it */
 
-	/* These are the walk's own. */
+	/* For the use of struct dirwalk's functions. */
 	char *sample; /* the name of one of its files */
 	unsigned sample_links;
 	int watch;

@@ -22,7 +22,7 @@ struct link_search {
 /* Sets `names` and `count`, and updates the tree. */
 void link_search_run(struct link_search *search);
 
-/* Keeps those files that a second look finds incomplete too. Others are for a later search. */
+/* Searches again, and keeps only the files that both searches found to have missing names. */
 void link_search_again(struct link_search *search, bool whole);
 void link_search_release(struct link_search *search);
 

@@ -15,7 +15,7 @@ void outside_worktrees_list_sources(struct strv *sources, const struct guard *gu
 				    const char *path);
 
 /*
- * Whether a fact holds now or has held in this run. Moving a worktree breaks the pointers that
- * showed it to be the user's. Past a limit facts are not remembered.
+ * Remembers a check that passed, since moving a worktree makes it fail later. Returns whether it
+ * passes now or did earlier in this run. Past a limit, no more are remembered.
  */
 bool outside_worktrees_has_held(const struct guard *guard, const char *fact, bool holds);

@@ -13,7 +13,8 @@ bool quarantine_is_name(const char *name);
 
 /*
  * Renames path into the directory `beside`, or with NULL within its own. Returns the new path,
- * which the caller frees. NULL means that it was gone, or that the failure has been dealt with.
+ * which the caller frees. NULL means that it was gone, or could not be renamed; the last
+ * check of a run reports that.
  */
 char *quarantine_rename(struct scan_access *scan, const char *path, const char *beside);
 

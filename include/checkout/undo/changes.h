@@ -32,7 +32,7 @@ struct ref_change {
 	bool is_stash, later;
 	bool lost;	/* no ref leads to one of its commits any more, or to a rewritten one */
 	bool elsewhere; /* another worktree has it checked out, or had */
-	bool is_own;	/* this one has, or had */
+	bool is_own;	/* this worktree has it checked out, or had */
 	enum keep_reason kept;
 };
 
@@ -64,11 +64,13 @@ void changes_init(struct changes *changes, struct store *store, const struct sav
 		  const struct state *state);
 void changes_release(struct changes *changes);
 
-/* Loads the save, scans the checkout, and compares. `resumed` is an undo of it that was cut off.
+/*
+ * Loads the save, scans the checkout, and compares them. `resumed` is an interrupted undo of that
+ * save, or NULL.
  */
 int changes_find(struct changes *changes, const struct save *resumed, struct error *err);
 
-/* The parts of that for `before` and `now` as they stand. */
+/* The comparisons of changes_find(), for a caller that has filled `before` and `now`. */
 void changes_compare_files(struct changes *changes);
 int changes_compare_refs(struct changes *changes, const struct save *resumed, struct error *err);
 
@@ -79,8 +81,7 @@ const struct entry *change_entry(const struct file_change *change);
 struct file_change *changes_find_file(const struct changes *changes, const char *path);
 struct ref_change *changes_find_ref(const struct changes *changes, const char *name);
 
-/* Whether an entry is directly in the common git directory, not in a submodule's or a worktree's.
- */
+/* Whether an entry is in the common git directory, and not in a submodule's or a worktree's. */
 bool changes_is_common(const struct changes *changes, const struct entry *entry);
 
 /* The entry of a name in a git directory, or NULL. */

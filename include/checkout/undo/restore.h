@@ -11,5 +11,5 @@
 /* `undo` is the new save. `alone` says that no run of the repository is live, or can start. */
 int restore(struct changes *changes, struct save *undo, bool alone, struct error *err);
 
-/* The part of that which sets refs through git, once the objects are back. */
+/* The step of restore() that sets refs through git. The objects must be back already. */
 int restore_refs(struct changes *changes, struct error *err);

@@ -6,9 +6,9 @@
 
 typedef bool saved_content_filter(const struct file_change *change);
 
-/* Gets ready the content of the changes that pass, and fails unless all of it is whole. */
+/* Extracts and verifies the content of the wanted changes. Fails if any is damaged. */
 int saved_content_gather(struct changes *changes, saved_content_filter *wanted, struct error *err);
 
-/* Opens one that was gathered. The caller closes content->fd. */
+/* Opens a gathered change's content. The caller closes content->fd. */
 int saved_content_open(const struct changes *changes, const struct file_change *change,
 		       struct content *content, struct error *err);

@@ -64,7 +64,7 @@ int store_load(const struct store *store, const struct id *id, struct buf *out, 
 /* Fills err for a file of the store that is not as it was written. Returns -1. */
 int store_damaged(const struct store *store, const char *name, struct error *err);
 
-/* Adds an id to a set of them. If it is new there, returns the space that only the store holds. */
+/* Adds an id to `marks`. If it is new there, returns the space that removing it would free. */
 uint64_t store_mark(const struct store *store, const struct id *id, json_t *marks);
 
 /* Takes the store for this process alone, if no other has it open. On failure, close the store. */

@@ -2,7 +2,7 @@
 
 /*
  * Makes a snapshot of a checkout. It follows no link, runs nothing, and believes the index only
- * about a file whose bytes have the id that the index gives.
+ * about a file whose bytes have the id that the index gives. scan_steps.h has the design.
  */
 
 #include <stdatomic.h>
@@ -43,7 +43,7 @@ struct tree_scan {
 
 #define AUTO_TREE_SCAN AUTO(tree_scan_release)
 
-/* The three steps of tree_scan_all(). The last reads the packs that the others only linked. */
+/* The three parts of tree_scan_all(). The last reads the packs that the others only linked. */
 int tree_scan_git_dir(struct tree_scan *scan, struct error *err);
 int tree_scan_worktree(struct tree_scan *scan, struct error *err);
 int tree_scan_finish(struct tree_scan *scan, struct error *err);

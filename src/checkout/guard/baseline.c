@@ -11,7 +11,7 @@
 #include "base/walk.h"
 #include "plan/path_rules.h"
 
-/* Past these, a file is known by its inode and change time, and a directory is not known. */
+/* Past these, a file is compared by its stamp, and a directory counts as unexamined. */
 #define MAX_FILE_BYTES (4 * MIB)
 #define MAX_ENTRIES 1000
 
@@ -71,7 +71,7 @@ static void add_entry(struct baseline *baseline, const char *key, json_t *value,
 	json_object_set_new_nocheck(baseline->files, key, entry);
 }
 
-/* Past the end, every string is empty. */
+/* Returns "" past the end. */
 static const char *next_string(const struct buf *text, size_t *at)
 {
 	const char *string = *at < text->len ? text->data + *at : "";
@@ -108,7 +108,8 @@ int baseline_inherit(struct baseline *baseline, const struct guard *guard, struc
 				fields[i] = next_string(&text, &at);
 			AUTO_JSON json_t *value = json_string_nocheck(fields[FIELD_VALUE]);
 
-			/* Any other would go stale here, and be handed on to later runs. */
+			/* An entry that this run does not guard would go stale, and be passed on.
+			 */
 			if (covers(&own, fields[FIELD_DIR], fields[FIELD_PATH]))
 				add_entry(baseline, fields[FIELD_KEY], value, fields[FIELD_DIR],
 					  fields[FIELD_PATH]);
@@ -138,7 +139,7 @@ int baseline_publish(const struct baseline *baseline, const struct guard *guard,
 	return file_replace_exact(file, &text, 0600, err);
 }
 
-/* The caller frees both. */
+/* One key has the directory's inode, the other its path. The caller frees both. */
 static void make_keys(char *keys_made[2], const struct checked_dir *checked, const char *path)
 {
 	const char *below = path_below(path, checked->dir);

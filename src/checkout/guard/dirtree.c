@@ -1,3 +1,7 @@
+/*
+ * An update goes through the remembered tree, and lists only the directories that changed. So it
+ * does not use base/walk.h, which lists each one. PATH_MAX bounds its depth.
+ */
 #include "checkout/guard/dirtree.h"
 
 #include <errno.h>
@@ -18,7 +22,7 @@
 /* A closed directory that nobody else has touched is opened this often. */
 #define REOPEN_NS (30 * SECOND_NS)
 
-/* A directory on the way, from which the rest of a path is looked up. */
+/* An open ancestor, from which the rest of a path is looked up more quickly. */
 struct base {
 	int fd;
 	size_t len;
@@ -63,7 +67,7 @@ static void set_children(struct dirnode *node, struct strv *names)
 	node->count = names->len;
 }
 
-static void forget(struct dirnode *node)
+static void clear_node(struct dirnode *node)
 {
 	set_children(node, &(struct strv){ 0 });
 	mem_replace(&node->sample, NULL);
@@ -94,7 +98,7 @@ static void list(struct update *update, struct dirnode *node)
 		bool harmless = is_out_of_reach(path);
 
 		fd_close(&fd);
-		forget(node);
+		clear_node(node);
 		node->marks = harmless ? 0 : DIR_UNSEARCHED;
 		return;
 	}
@@ -129,7 +133,7 @@ static void list(struct update *update, struct dirnode *node)
  * a change made while we had it open, but no path leads to that until someone else opens the
  * directory, which changes its stamp.
  */
-static bool stays_closed(const struct update *update, struct dirnode *node)
+static bool may_skip_closed(const struct update *update, struct dirnode *node)
 {
 	const char *path = update->path.data;
 	struct stat st;
@@ -155,9 +159,9 @@ static size_t enter(struct buf *path, const struct dirnode *child)
 	return len;
 }
 
-/* `ruled` is false where the plan has no rule further down, which saves asking it. */
+/* `may_have_rule` is false where the plan has no rule further down, which saves asking it. */
 static void update_node(struct update *update, struct dirnode *node, bool parent_changed,
-			bool ruled, struct base base)
+			bool may_have_rule, struct base base)
 {
 	struct dirwalk *walk = update->walk;
 	const struct guard *guard = walk->scan->guard;
@@ -165,14 +169,14 @@ static void update_node(struct update *update, struct dirnode *node, bool parent
 	struct stat st;
 
 	node->changed = false;
-	if (ruled) {
+	if (may_have_rule) {
 		AUTO_FREE char *at_launch = roots_at_launch(guard, path);
 
 		if (!path_rules_is_writable(guard->plan, at_launch)) {
-			forget(node);
+			clear_node(node);
 			return;
 		}
-		ruled = path_rules_has_rule_below(guard->plan, at_launch);
+		may_have_rule = path_rules_has_rule_below(guard->plan, at_launch);
 	}
 	enum dir_advice advice = walk->advise
 					 ? walk->advise(walk->context, node, path, parent_changed)
@@ -181,8 +185,8 @@ static void update_node(struct update *update, struct dirnode *node, bool parent
 		!node->stamp || (advice != DIR_UNTOUCHED &&
 				 (fstatat(base.fd, path + base.len, &st, AT_SYMLINK_NOFOLLOW) < 0 ||
 				  file_stamp_of(&st) != node->stamp));
-	if (differs && stays_closed(update, node))
-		forget(node);
+	if (differs && may_skip_closed(update, node))
+		clear_node(node);
 	else if (differs)
 		list(update, node);
 	node->changed = differs || advice == DIR_TOUCHED;
@@ -197,16 +201,16 @@ static void update_node(struct update *update, struct dirnode *node, bool parent
 	for (size_t i = 0; i < node->count && !guard->stopping; i++) {
 		size_t len = enter(&update->path, &node->children[i]);
 
-		update_node(update, &node->children[i], differs, ruled, base);
+		update_node(update, &node->children[i], differs, may_have_rule, base);
 		node->changed |= node->children[i].changed;
 		buf_resize(&update->path, len);
 	}
-	/* It may be this directory that is closed, which no event would have told us. */
+	/* Something below had to be opened. It may be this directory, so list it next time. */
 	if (walk->scan->opened_count > opened)
 		node->stamp = 0;
 }
 
-/* One that lies in another is walked with it. */
+/* Leaves out a checkout that lies in another, since it is walked with that. */
 static void list_checkouts(struct strv *dirs, const struct guard *guard)
 {
 	for (size_t i = 0; i < guard->root_count; i++) {

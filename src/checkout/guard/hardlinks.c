@@ -9,7 +9,7 @@
 #include "checkout/guard/findings.h"
 #include "checkout/guard/link_search.h"
 
-/* A launch that lists fewer entries saves nothing, so a small tree is examined whole each time. */
+/* A tree with fewer entries is not cached, and is examined whole at each launch. */
 #define WORTH_SAVING 500
 
 /* The thread rests this many times a walk's processor time: while files change, and otherwise. */
@@ -27,7 +27,7 @@ static int compare_largest_first(const void *left, const void *right)
 }
 
 /* The common ancestor of one name and later ones, short of a checkout. The caller frees it. */
-static char *readonly_cure(const struct link_search *search, size_t failed)
+static char *path_to_make_readonly(const struct link_search *search, size_t failed)
 {
 	const struct strv *checkouts = &search->scan->guard->plan->checkouts;
 	char *cure = xstrdup(search->names[failed].path);
@@ -49,7 +49,7 @@ static int separate(struct link_search *search, struct error *err)
 	AUTO_CLOSE int lock = own_copy_lock(search->scan->guard);
 	struct copier copier = { .scan = search->scan };
 
-	/* So a lack of room is blamed on the largest file. */
+	/* Largest first, so that an error about space names the largest file. */
 	qsort(search->names, search->count, sizeof(*search->names), compare_largest_first);
 	for (size_t i = 0; i < search->count; i++)
 		copier.bytes_left += search->names[i].bytes;
@@ -58,7 +58,7 @@ static int separate(struct link_search *search, struct error *err)
 
 		name->result = own_copy_make(&copier, name, err);
 		if (name->result == COPY_FAILED) {
-			AUTO_FREE char *cure = readonly_cure(search, i);
+			AUTO_FREE char *cure = path_to_make_readonly(search, i);
 
 			return error_hint(err,
 					  "a write to it would change a file outside; make room, "

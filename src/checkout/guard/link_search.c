@@ -28,7 +28,7 @@ void link_search_release(struct link_search *search)
 
 /*
  * A link that is made elsewhere, to a file here, does not change this directory. What makes them
- * (git clone, cp -al, backups) links whole trees, so a sample file gives that away. git's objects
+ * (git clone, cp -al, backups) links whole trees, so one sample file shows it. git's objects
  * may all lie in one directory.
  */
 static enum dir_advice advise(void *context, struct dirnode *node, const char *path,
@@ -125,8 +125,7 @@ int link_search_compare(const void *left, const void *right)
 	return strcmp(path_base(a->path), path_base(b->path));
 }
 
-/* Keeps the files that have more names than were found, and were also found by `earlier`, if any.
- */
+/* Keeps the files with more names than were found. With `earlier`, only those that it has too. */
 static void keep_incomplete(struct link_search *search, const struct link_search *earlier)
 {
 	struct linked_name *names = search->names;
@@ -181,7 +180,7 @@ void link_search_again(struct link_search *search, bool whole)
 	walk_once(search, &earlier);
 }
 
-static bool has_news(const struct link_search *search)
+static bool has_new_names(const struct link_search *search)
 {
 	for (size_t i = 0; i < search->count; i++)
 		if (!search->in_use || !strv_has(search->in_use, search->names[i].path))
@@ -201,7 +200,7 @@ static bool changed_since(const struct link_search *search, int64_t since_ns)
  * The missing names may lie in directories that did not change. So the search widens, first to
  * those that are known to hold hard links, as a build's do, and then to all. A walk also misses
  * names that are being made, moved or removed, so a file must be incomplete each time it is
- * examined. That it keeps changing does not excuse it, since an agent can arrange that.
+ * examined. A file that keeps changing is copied anyway, since an agent can arrange that.
  */
 void link_search_run(struct link_search *search)
 {
@@ -211,12 +210,12 @@ void link_search_run(struct link_search *search)
 
 	walk_once(search, NULL);
 	search->first_walk_ns = is_whole ? 0 : os_thread_time_ns() - started_ns;
-	for (int round = 1; round <= 2 && !is_whole && has_news(search); round++) {
+	for (int round = 1; round <= 2 && !is_whole && has_new_names(search); round++) {
 		search->relist = DIR_HAS_HARD_LINK;
 		search->relist_all = round == 2;
 		walk_once(search, NULL);
 	}
-	for (int round = 0; round < MAX_RECHECKS && has_news(search); round++) {
+	for (int round = 0; round < MAX_RECHECKS && has_new_names(search); round++) {
 		/* A file that had one name a moment ago has left no mark on its directory. */
 		link_search_again(search, changed_since(search, began_ns));
 		if (!changed_since(search, began_ns))

@@ -15,7 +15,7 @@
 
 #define MARK ".aside-"
 
-/* For each run. The rest stays in the checkout, where it takes no space that it did not have. */
+/* For each run. Files past these stay in the checkout, renamed, which takes no more space. */
 #define MAX_STORED_FILES 200
 #define MAX_STORED_BYTES (16 * MIB)
 
@@ -72,7 +72,7 @@ char *quarantine_rename(struct scan_access *scan, const char *path, const char *
 	return NULL;
 }
 
-/* A rename would let the agent go on writing, in the state, a file that has a second name. */
+/* A file with a second name is copied, since the agent could still write it through that. */
 static bool move_to_state(const struct guard *guard, const char *renamed, const char *place)
 {
 	AUTO_FREE char *parent = path_parent(renamed);
@@ -116,7 +116,7 @@ char *quarantine_store(struct scan_access *scan, const char *renamed, const char
 	AUTO_FREE char *to = findings_word(dir, path);
 	char *command = xasprintf("mv %s %s", from, to);
 
-	/* The log is bounded, and the agent can flood it. */
+	/* The command is also kept beside the file, since the agent can flood the log. */
 	if (stored) {
 		AUTO_FREE char *list = path_join(store, "restore.txt");
 		AUTO_FREE char *line = xasprintf("%s\n", command);

@@ -15,10 +15,10 @@ struct opened {
 	char *path; /* NULL once it is to stay open */
 	ino_t inode;
 	mode_t mode;
-	uint64_t stamp; /* scan_access_stamp_of() it, before we opened it */
+	uint64_t stamp; /* from before we opened it */
 };
 
-/* What our own chmods did to stamps, by inode. An entry that is overwritten costs one more look. */
+/* How our own chmods changed stamps, by inode. Losing a slot only costs one more listing. */
 static struct {
 	uint64_t before, after;
 } closed[1024];

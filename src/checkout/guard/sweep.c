@@ -11,7 +11,7 @@
 /* A script that writes a hook and then sets its mode must not find it gone in between. */
 #define PERIOD_MS 500
 
-/* The rest after some work, as a multiple of the time that it took. */
+/* How long to pause after some work, as a multiple of the time that it took. */
 #define REST_POLLING 10
 #define REST_RECHECK 20
 /*

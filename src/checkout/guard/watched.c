@@ -11,8 +11,8 @@
 #include "repo/hooks.h"
 
 /*
- * For each watched path. Past the first limit files are told by their times, not their content.
- * Past the second, or the depth, a change is noticed but not which file it was in.
+ * For each watched path. Past the first limit, files are compared by stamp and not by content.
+ * Past the second, or the depth, a change is noticed but its file is not named.
  */
 #define MAX_FILES_READ 200
 #define MAX_FILES 5000
@@ -267,7 +267,7 @@ static bool is_own(const struct watched *watched, const char *path)
 	return false;
 }
 
-/* Another repository may have been moved here, so a file of it that is new may not be. */
+/* Another repository may have been moved here, so its new files are reported as changed. */
 void watched_report(struct watched *watched, struct scan_access *scan, const struct strv *git_dirs)
 {
 	AUTO_JSON json_t *changes = json_object();

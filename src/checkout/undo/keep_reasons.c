@@ -7,7 +7,7 @@
 
 static const struct {
 	const char *name, *text;
-} holds[] = {
+} reasons[] = {
 	[KEEP_LATER] = { "later", "changed after the run" },
 	[KEEP_OTHERS] = { "other worktree", "may be another worktree's" },
 	[KEEP_YOURS] = { "read-only", "the sandbox could not write it" },
@@ -20,22 +20,23 @@ static const struct {
 
 const char *keep_reason_name(enum keep_reason kept)
 {
-	return holds[kept].name;
+	return reasons[kept].name;
 }
 
 const char *keep_reason_text(enum keep_reason kept)
 {
-	return holds[kept].text;
+	return reasons[kept].text;
 }
 
 struct decider {
 	struct changes *changes;
 	const struct selection *selection;
 	const char *common;
-	bool whole, names_git_dir;
-	bool distrusts_objects; /* the run damaged some, so those that it added go too */
-	bool restores_git;	/* some ref or index, which needs its objects */
-	bool keeps_head;	/* on the commit that it is on now */
+	bool undoes_all; /* the user named nothing */
+	bool names_git_dir;
+	bool objects_damaged; /* by the run, so the objects that it added are removed too */
+	bool restores_git;    /* a ref or an index is restored, and needs its objects */
+	bool keeps_head;      /* HEAD stays on its present commit */
 	json_t *later_dirs; /* its keys are the git directories that the user has worked in since */
 };
 
@@ -45,8 +46,8 @@ static const char *below(const char *path, const char *dir)
 }
 
 /* The longest of the named paths that covers a change. `.` means the files, as it does to git. */
-static const char *naming(const struct changes *changes, const struct selection *selection,
-			  const struct file_change *change)
+static const char *longest_named(const struct changes *changes, const struct selection *selection,
+				 const struct file_change *change)
 {
 	const char *common = save_name(changes->save, changes->save->common_dir), *found = NULL;
 
@@ -58,13 +59,13 @@ static const char *naming(const struct changes *changes, const struct selection 
 	return found;
 }
 
-static enum keep_reason keep_ref(const struct decider *decider, const struct ref_change *ref)
+static enum keep_reason reason_for_ref(const struct decider *decider, const struct ref_change *ref)
 {
 	const struct changes *changes = decider->changes;
 
 	if (strv_has(&decider->selection->refs, ref->is_stash ? "refs/stash" : ref->name))
 		return KEEP_NONE;
-	if (!decider->whole && !decider->names_git_dir)
+	if (!decider->undoes_all && !decider->names_git_dir)
 		return KEEP_UNNAMED;
 	/* Without a HEAD, the rest of its git directory would come back unusable. */
 	if (!ref->now && !strcmp(ref->name, "HEAD"))
@@ -88,7 +89,7 @@ static struct ref_change *branch_of_head(const struct changes *changes, const js
  * HEAD and its branch go back together or stay together. Else the user would be left on a branch
  * that is gone, or be taken off the one that they have gone on with. Returns whether they stay.
  */
-static bool tie_head(struct changes *changes)
+static bool keep_head_with_branch(struct changes *changes)
 {
 	struct ref_change *head = changes_find_ref(changes, "HEAD");
 	struct ref_change *current = branch_of_head(changes, changes->refs_now);
@@ -106,7 +107,7 @@ static bool tie_head(struct changes *changes)
 }
 
 /* git cannot have both `a` and `a/b`, and would refuse all other refs along with that one. */
-static void block_clashes(struct changes *changes)
+static void keep_clashing_refs(struct changes *changes)
 {
 	for (size_t k = 0; k < changes->ref_count; k++) {
 		const struct ref_change *kept = &changes->refs[k];
@@ -125,12 +126,13 @@ static void block_clashes(struct changes *changes)
 static void decide_refs(struct decider *decider)
 {
 	struct changes *changes = decider->changes;
-	bool by_git = changes->has_other_worktrees || !(decider->whole || decider->names_git_dir);
+	bool by_git =
+		changes->has_other_worktrees || !(decider->undoes_all || decider->names_git_dir);
 
 	for (size_t i = 0; i < changes->ref_count; i++)
-		changes->refs[i].kept = keep_ref(decider, &changes->refs[i]);
-	block_clashes(changes);
-	decider->keeps_head = decider->whole && tie_head(changes);
+		changes->refs[i].kept = reason_for_ref(decider, &changes->refs[i]);
+	keep_clashing_refs(changes);
+	decider->keeps_head = decider->undoes_all && keep_head_with_branch(changes);
 	for (size_t i = 0; i < changes->ref_count; i++) {
 		by_git |= changes->refs[i].kept != KEEP_NONE;
 		decider->restores_git |= changes->refs[i].kept == KEEP_NONE;
@@ -151,7 +153,7 @@ static char *git_dir_of(const struct entry *entry)
 	return xstrndup(entry->path, entry->git_len);
 }
 
-/* A git directory whose refs are mere files to us goes back whole, or not at all. */
+/* Where refs are handled as plain files, a git directory is restored whole or not at all. */
 static void find_later_dirs(const struct decider *decider)
 {
 	const struct changes *changes = decider->changes;
@@ -194,9 +196,9 @@ static bool was_lost(const struct changes *changes, const struct file_change *ch
 	return entry->role != ROLE_GIT || !snapshot_find(&changes->now, head);
 }
 
-/* Through git, a ref's files are git's to write, but a lost reflog is put back first. */
-static enum keep_reason keep_refs_file(const struct changes *changes,
-				       const struct file_change *change)
+/* When git sets the refs, it writes their files too. Only a lost reflog is put back first. */
+static enum keep_reason reason_for_refs_file(const struct changes *changes,
+					     const struct file_change *change)
 {
 	const struct entry *entry = change_entry(change);
 	const char *name = text_after(entry_git_name(entry), "logs/");
@@ -216,7 +218,7 @@ static bool is_unsaved(const struct file_change *change)
 }
 
 /* A new pack may be all that is left of objects that the save had no room for. */
-static bool distrusts_objects(const struct changes *changes)
+static bool objects_damaged(const struct changes *changes)
 {
 	bool damaged = false;
 
@@ -263,8 +265,8 @@ static bool depends_on_head(const struct file_change *change)
 }
 
 /* Returns false if the entry is to be judged as any file is. */
-static bool keep_in_git_dir(const struct decider *decider, const struct file_change *change,
-			    bool is_named, enum keep_reason *kept)
+static bool reason_in_git_dir(const struct decider *decider, const struct file_change *change,
+			      bool is_named, enum keep_reason *kept)
 {
 	const struct changes *changes = decider->changes;
 	const struct entry *entry = change_entry(change);
@@ -272,17 +274,17 @@ static bool keep_in_git_dir(const struct decider *decider, const struct file_cha
 	AUTO_FREE char *dir = git_dir_of(entry);
 	bool is_common = changes_is_common(changes, entry);
 	bool is_own = !strcmp(dir, save_name(changes->save, changes->save->git_dir));
-	bool is_wanted = decider->whole || is_named;
+	bool is_wanted = decider->undoes_all || is_named;
 
 	if (entry->role == ROLE_GIT_OBJECT && !change->before &&
 	    snapshot_find(&changes->before, dir) && (change->later || !is_emptied(entry)) &&
 	    (changes->has_other_worktrees || change->later ||
-	     !(decider->distrusts_objects || describes_objects(entry))))
+	     !(decider->objects_damaged || describes_objects(entry))))
 		*kept = KEEP_NEEDLESS;
 	else if (entry->role == ROLE_GIT_OBJECT && is_common)
 		*kept = is_wanted || decider->restores_git ? KEEP_NONE : KEEP_UNNAMED;
 	else if (json_object_get(decider->later_dirs, dir) && !is_named)
-		*kept = decider->whole ? KEEP_LATER : KEEP_UNNAMED;
+		*kept = decider->undoes_all ? KEEP_LATER : KEEP_UNNAMED;
 	else if (is_own && decider->keeps_head && depends_on_head(change))
 		*kept = change->later ? KEEP_LATER : KEEP_TIED;
 	else if (is_own && head &&
@@ -293,23 +295,25 @@ static bool keep_in_git_dir(const struct decider *decider, const struct file_cha
 	else if (!is_wanted && !decider->restores_git)
 		*kept = KEEP_UNNAMED;
 	else
-		*kept = changes->refs_through_git ? keep_refs_file(changes, change) : KEEP_NONE;
+		*kept = changes->refs_through_git ? reason_for_refs_file(changes, change)
+						  : KEEP_NONE;
 	return true;
 }
 
-static enum keep_reason keep_file(const struct decider *decider, const struct file_change *change)
+static enum keep_reason reason_for_file(const struct decider *decider,
+					const struct file_change *change)
 {
 	const struct changes *changes = decider->changes;
 	const struct entry *entry = change_entry(change);
-	const char *named = naming(changes, decider->selection, change);
+	const char *named = longest_named(changes, decider->selection, change);
 	const struct entry *named_entry = named ? snapshot_find(&changes->before, named) : NULL;
 	bool in_git = entry_is_in_git_dir(entry);
 	bool is_config = in_git && text_among(entry_git_name(entry), "config config.worktree");
 	enum keep_reason kept;
 
-	if (in_git && keep_in_git_dir(decider, change, named, &kept))
+	if (in_git && reason_in_git_dir(decider, change, named, &kept))
 		return !kept && is_unsaved(change) ? KEEP_UNSAVED : kept;
-	if (!decider->whole && !named)
+	if (!decider->undoes_all && !named)
 		return KEEP_UNNAMED;
 	if (is_unsaved(change))
 		return KEEP_UNSAVED;
@@ -338,8 +342,8 @@ static bool is_dir(const struct entry *entry)
 }
 
 /*
- * What the save left out may have been moved, and removing it would remove the only copy. So if
- * any has gone, a new file stays that is older than the run and not a saved one under a new name.
+ * The run may have moved a file that the save left out, and undo would then remove the only copy.
+ * So if such a file has gone, a new file is kept if it is older than the run and was not saved.
  */
 static void keep_moved_unsaved(const struct decider *decider)
 {
@@ -362,13 +366,13 @@ static void keep_moved_unsaved(const struct decider *decider)
 		if (!change->kept && !change->before && !is_dir(now) && !entry_is_in_git_dir(now) &&
 		    now->mtime_ns / 1000000000 < changes->save->time &&
 		    !json_object_get(saved, id_format(&now->id, id_len).hex) &&
-		    !naming(changes, decider->selection, change))
+		    !longest_named(changes, decider->selection, change))
 			change->kept = KEEP_UNSAVED;
 	}
 }
 
 /* A directory stays if something in it does, and nothing is put below a file that stays. */
-static void settle_blocks(struct changes *changes)
+static void keep_blocked(struct changes *changes)
 {
 	for (size_t i = changes->file_count; i-- > 0;) {
 		const struct file_change *change = &changes->files[i];
@@ -394,15 +398,15 @@ void keep_reasons_decide(struct changes *changes, const struct selection *select
 	struct decider decider = { .changes = changes,
 				   .selection = selection,
 				   .common = save_name(changes->save, changes->save->common_dir),
-				   .whole = !selection->paths.len && !selection->refs.len,
+				   .undoes_all = !selection->paths.len && !selection->refs.len,
 				   .later_dirs = later_dirs };
 
 	decider.names_git_dir = strv_has(&selection->paths, decider.common);
 	decide_refs(&decider);
 	find_later_dirs(&decider);
-	decider.distrusts_objects = distrusts_objects(changes);
+	decider.objects_damaged = objects_damaged(changes);
 	for (size_t i = 0; i < changes->file_count; i++)
-		changes->files[i].kept = keep_file(&decider, &changes->files[i]);
+		changes->files[i].kept = reason_for_file(&decider, &changes->files[i]);
 	keep_moved_unsaved(&decider);
-	settle_blocks(changes);
+	keep_blocked(changes);
 }

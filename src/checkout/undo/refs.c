@@ -38,19 +38,19 @@ static const char *get(const json_t *object, const char *name)
 	return json_string_value(json_object_get(object, name));
 }
 
-static bool holds_refs(const struct entry *entry)
+static bool is_refs_file(const struct entry *entry)
 {
 	return entry->role == ROLE_GIT_REFS || entry->role == ROLE_GIT_HEAD;
 }
 
-/* git would follow a link, and what was left out cannot be laid out. */
-static bool can_be_viewed(const struct changes *changes, const struct snapshot *snapshot)
+/* Not if one is a link, which git would follow, or was left out of the snapshot. */
+static bool git_may_read_refs(const struct changes *changes, const struct snapshot *snapshot)
 {
 	const char *common = changes->save->common_dir;
 	const struct entry *logs = changes_git_entry(changes, snapshot, common, "logs");
 
 	SNAPSHOT_EACH(entry, snapshot)
-		if (holds_refs(entry) && changes_is_common(changes, entry) &&
+		if (is_refs_file(entry) && changes_is_common(changes, entry) &&
 		    (entry->kind == ENTRY_LINK || entry->omission))
 			return false;
 	return changes_git_entry(changes, snapshot, common, "HEAD") &&
@@ -112,7 +112,7 @@ static void read_values(struct refs *refs, const struct git *git)
 	}
 }
 
-/* Refs that git cannot read are no error: there are none then. */
+/* If git cannot read the refs, the result is empty and not `readable`. That is no error. */
 static int refs_read(struct refs *refs, struct changes *changes, const struct snapshot *snapshot,
 		     struct error *err)
 {
@@ -120,7 +120,7 @@ static int refs_read(struct refs *refs, struct changes *changes, const struct sn
 	struct git *git = changes_git(changes);
 
 	*refs = (struct refs){ json_object(), json_object(), json_object(), NULL, false };
-	if (!can_be_viewed(changes, snapshot))
+	if (!git_may_read_refs(changes, snapshot))
 		return 0;
 	AUTO_FREE char *dir =
 		snapshot == &changes->now ? xstrdup(common) : git_lay_out_refs(git, snapshot, err);
@@ -264,7 +264,8 @@ static int compare_with_end(struct changes *changes, const struct refs *now,
 	    (resumed && (snapshot_load(&found, changes->store, &resumed->start, err) < 0 ||
 			 refs_read(&earlier, changes, &found, err) < 0)))
 		return -1;
-	/* A repository that the user has made anew holds nothing yet that a HEAD could name. */
+	/* A repository that the user has just created again has only a HEAD, and no work to keep.
+	 */
 	if (!end.readable && json_object_size(now->values) <= 1)
 		return 0;
 	if (now->readable && (!resumed || earlier.readable))
@@ -282,7 +283,7 @@ int changes_compare_refs(struct changes *changes, const struct save *resumed, st
 	for (size_t i = 0; i < changes->file_count; i++) {
 		const struct entry *entry = change_entry(&changes->files[i]);
 
-		refs_changed |= holds_refs(entry);
+		refs_changed |= is_refs_file(entry);
 		objects_changed |= entry->role == ROLE_GIT_OBJECT && changes->files[i].before;
 	}
 	if (!refs_changed)

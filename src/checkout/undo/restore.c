@@ -15,7 +15,7 @@
 
 #define DIR_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
 
-/* One that a kill leaves is removed by the next undo or launch. */
+/* If a kill leaves this file behind, the next undo or launch removes it. */
 #define TEMPORARY COPY_PREFIX "0"
 
 static bool is_restored(const struct file_change *change)
@@ -54,7 +54,7 @@ static void open_dirs(const struct changes *changes)
 			set_mode(changes, entry->path, entry->mode | S_IRWXU);
 }
 
-/* The deepest come first, while they can still be reached. */
+/* Sets the final modes of directories, deepest first, while they can still be reached. */
 static void close_dirs(const struct changes *changes, bool restored)
 {
 	const struct snapshot *before = &changes->before, *now = &changes->now;
@@ -94,14 +94,14 @@ static bool link_pack(struct changes *changes, struct entry *entry, int dir, str
 	return true;
 }
 
-static int keep(struct changes *changes, struct entry *entry, bool is_target, bool alone,
-		struct error *err)
+static int save_entry(struct changes *changes, struct entry *entry, bool is_target, bool alone,
+		      struct error *err)
 {
 	const char *name = path_base(entry->path);
 	struct content content;
 	struct stat st;
 
-	/* What is about to be overwritten must not rest on a copy that is damaged. */
+	/* A file that is about to be overwritten needs a stored copy that is known to be whole. */
 	if (is_target ? id_is_set(&entry->id) &&
 				!store_verify(changes->store, &entry->id, &content, err) &&
 				!close(content.fd)
@@ -119,15 +119,15 @@ static int keep(struct changes *changes, struct entry *entry, bool is_target, bo
 		error_errno(err, "cannot save %s, so nothing was restored", entry->path);
 		return error_hint(err, "move it away, or name only other paths");
 	}
-	/* If it has changed since the user was asked, the old time has it left alone. */
+	/* The time stays as scanned, so a file that changed since then is not overwritten. */
 	kept.mtime_ns = entry->mtime_ns;
 	*entry = kept;
 	entry->place = result ? PLACE_NOWHERE : PLACE_STORE;
 	return result == CONTENT_UNWRITABLE ? -1 : 0;
 }
 
-/* The git directories go in whole: once the refs are back, `git gc` drops the run's commits. */
-static int save_first(struct changes *changes, struct save *undo, bool alone, struct error *err)
+/* Git directories are saved whole: once the refs are back, `git gc` drops the run's commits. */
+static int save_replaced(struct changes *changes, struct save *undo, bool alone, struct error *err)
 {
 	struct progress progress = progress_start();
 
@@ -136,7 +136,7 @@ static int save_first(struct changes *changes, struct save *undo, bool alone, st
 
 		if (entry->kind != ENTRY_DIR && !entry->omission &&
 		    (is_target || entry_is_in_git_dir(entry)) &&
-		    keep(changes, entry, is_target, alone, err) < 0)
+		    save_entry(changes, entry, is_target, alone, err) < 0)
 			return -1;
 		if (progress_is_due(&progress))
 			notice("saving what is to be replaced: %zu of %zu files",
@@ -151,7 +151,7 @@ static int save_first(struct changes *changes, struct save *undo, bool alone, st
 }
 
 /* The user, or another worktree's run, may be at work. What they have just written is not saved. */
-static bool is_as_found(const struct entry *found, int dir, const char *name)
+static bool is_unchanged_since_scan(const struct entry *found, int dir, const char *name)
 {
 	struct entry there = { .path = (char *)name };
 	struct stat st;
@@ -165,7 +165,7 @@ static bool is_as_found(const struct entry *found, int dir, const char *name)
 		(there.size == found->size && there.mtime_ns == found->mtime_ns));
 }
 
-static int leave_alone(const struct file_change *change)
+static int report_kept(const struct file_change *change)
 {
 	notice("kept %s, which has changed just now", change->path);
 	return 0;
@@ -188,8 +188,8 @@ static int remove_one(const struct changes *changes, const struct file_change *c
 	AUTO_CLOSE int dir = open_parent(changes, change->path);
 	if (dir < 0)
 		return errno == ENOENT ? 0 : -1;
-	if (!is_as_found(now, dir, name))
-		return leave_alone(change);
+	if (!is_unchanged_since_scan(now, dir, name))
+		return report_kept(change);
 	if (unlink_unlocking(dir, name, now->kind == ENTRY_DIR ? AT_REMOVEDIR : 0) == 0)
 		return 0;
 	/* It holds what no snapshot lists, such as a socket or a quarantined file. */
@@ -217,7 +217,7 @@ static int make_dir(const char *path)
 	return openat(parent, name, DIR_FLAGS);
 }
 
-/* It gets the time of now, so that a build does not take it for older than its products. */
+/* The file gets the current time, so that a build does not take it for older than its products. */
 static int write_temporary(const struct changes *changes, const struct entry *entry,
 			   const struct content *content, int dir)
 {
@@ -253,8 +253,8 @@ static int put_back(const struct changes *changes, const struct file_change *cha
 	unlinkat(dir, TEMPORARY, 0);
 	int result = write_temporary(changes, before, &content, dir);
 	fd_close(&content.fd);
-	if (!result && !is_as_found(now, dir, name)) {
-		leave_alone(change);
+	if (!result && !is_unchanged_since_scan(now, dir, name)) {
+		report_kept(change);
 	} else if (!result) {
 		os_unlock(dir, name);
 		if (renameat(dir, TEMPORARY, dir, name) == 0)
@@ -333,7 +333,7 @@ int restore(struct changes *changes, struct save *undo, bool alone, struct error
 	if (saved_content_gather(changes, is_restored, err) < 0)
 		return -1;
 	open_dirs(changes);
-	if (save_first(changes, undo, alone, err) < 0) {
+	if (save_replaced(changes, undo, alone, err) < 0) {
 		close_dirs(changes, false);
 		return -1;
 	}

@@ -25,8 +25,8 @@ static int verify_stored(const struct store *store, const struct entry *entry, s
 	return 0;
 }
 
-/* When git fails, a damaged pack or object is the likeliest cause. It replaces err. Returns -1. */
-static int blame_objects(const struct changes *changes, struct error *err)
+/* After git has failed: if a saved pack or object is damaged, err names that instead. */
+static int fail_naming_damage(const struct changes *changes, struct error *err)
 {
 	SNAPSHOT_EACH(entry, &changes->before)
 		if (entry->role == ROLE_GIT_OBJECT && entry->place == PLACE_STORE &&
@@ -79,7 +79,7 @@ int saved_content_gather(struct changes *changes, saved_content_filter *wanted, 
 			notice("checking the save: %zu of %zu files", i, changes->file_count);
 	}
 	if (ids.len && extract(changes, &ids, err) < 0)
-		return blame_objects(changes, err);
+		return fail_naming_damage(changes, err);
 	for (size_t i = 0; i < changes->file_count; i++) {
 		struct file_change *change = &changes->files[i];
 		struct id actual;
@@ -97,7 +97,7 @@ int saved_content_gather(struct changes *changes, saved_content_filter *wanted, 
 				  change->path);
 			error_hint(err,
 				   "name only the paths that you need, or try another run's save");
-			return blame_objects(changes, err);
+			return fail_naming_damage(changes, err);
 		}
 	}
 	return 0;

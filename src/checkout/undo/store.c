@@ -33,7 +33,7 @@ void store_close(struct store *store)
 	fd_close(&store->blobs);
 }
 
-/* It lies among the blobs, so that a sweep removes one that a kill has left. */
+/* It lies among the blobs, so that store_sweep() removes it if this process is killed. */
 const char *store_scratch(struct store *store, struct error *err)
 {
 	char name[17];
@@ -51,7 +51,7 @@ bool store_has(const struct store *store, const struct id *id, uint64_t size)
 {
 	struct stat st;
 
-	/* The size gives away a file that a power cut has left empty. */
+	/* A power cut can leave a file empty, so the size is checked too. */
 	return !fstatat(store->blobs, id_format(id, store->id_len).hex, &st, AT_SYMLINK_NOFOLLOW) &&
 	       (uint64_t)st.st_size == size;
 }

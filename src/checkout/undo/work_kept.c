@@ -8,8 +8,8 @@
 
 #define FILE_MAX (16 * MIB)
 
-/* A blank line or a brace is in any file. */
-static bool is_telling(const char *line)
+/* Any file has blank lines and lone braces, so those prove nothing. */
+static bool is_distinctive(const char *line)
 {
 	while (*line && isascii((unsigned char)*line) && !isalnum((unsigned char)*line))
 		line++;
@@ -89,7 +89,7 @@ bool work_kept_in_files(struct changes *changes, const char *view, const struct 
 			if (!has_new_content(changes, header))
 				return false;
 			has_evidence = true;
-		} else if (*line == '>' && is_telling(line + 1)) {
+		} else if (*line == '>' && is_distinctive(line + 1)) {
 			if (!json_object_get(added, path))
 				json_object_set_new_nocheck(added, path, json_object());
 			json_object_set_new_nocheck(json_object_get(added, path),
