@@ -58,6 +58,18 @@ load mac
 	assert_lacks hook.aside
 }
 
+@test "a sparse file keeps its holes in the store, and when it is restored" {
+	user_policy '[undo]' 'wait = yes'
+	echo data | dd of=sparse bs=1 seek=30000000 2>/dev/null
+	[ "$(du -k sparse | cut -f1)" -lt 1000 ] || skip "this file system has no holes"
+	before=$(everything)
+	box rm sparse
+	projbox undo --yes
+	assert_equal "$(everything)" "$before"
+	[ "$(du -k sparse | cut -f1)" -lt 1000 ]
+	[ "$(store_kib)" -lt 5000 ]
+}
+
 @test "the macOS back end saves and undoes too" {
 	linux_only 'the other tests run on the real one there'
 	busy_checkout
