@@ -80,9 +80,6 @@ int dir_make_exact(const char *path, struct error *err);
 
 #define AUTO_DIR AUTO(dir_close)
 
-/* opendir(), failing too if the directory's entries cannot be examined. */
-DIR *dir_open_searchable(const char *path);
-
 /*
  * Returns the next entry other than "." and "..". At the end it returns NULL, with errno 0 unless
  * reading failed. A NULL listing has no entries, and leaves errno unchanged.

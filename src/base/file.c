@@ -263,13 +263,6 @@ int dir_make_exact(const char *path, struct error *err)
 	return fd < 0 ? -1 : 0;
 }
 
-DIR *dir_open_searchable(const char *path)
-{
-	AUTO_FREE char *inside = path_join(path, ".");
-
-	return opendir(inside);
-}
-
 struct dirent *dir_next(DIR *listing)
 {
 	while (listing) {
@@ -303,7 +296,9 @@ void dir_close(DIR **listing)
 
 int dir_list(struct strv *paths, const char *dir)
 {
-	AUTO_DIR DIR *listing = dir_open_searchable(dir);
+	/* This fails too for a directory that can be listed but not searched. */
+	AUTO_FREE char *inside = path_join(dir, ".");
+	AUTO_DIR DIR *listing = opendir(inside);
 
 	for (struct dirent *entry; (entry = dir_next(listing));)
 		strv_take(paths, path_join(dir, entry->d_name));
