@@ -20,6 +20,7 @@
 /* Append a regular file of at most max bytes to text. */
 int file_read(struct buf *text, const char *path, size_t max, struct error *err);
 int file_read_exact(struct buf *text, const char *path, size_t max, struct error *err);
+int file_read_opened(struct buf *text, int fd, const char *path, size_t max, struct error *err);
 
 /* Whether err says that a file, or a directory above it, is not there. */
 bool file_was_missing(const struct error *err);

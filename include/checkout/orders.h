@@ -26,12 +26,12 @@ order_function do_read_head, do_first_tracked, do_compare_tracked, do_find_git_d
 order_function do_find_markers, do_survey, do_expand_glob;
 
 /* undo/ */
-order_function do_save, do_open_end, do_record_end, do_drop_save;
-order_function do_list_saves, do_choose_save, do_show_changes, do_restore;
+order_function do_save, do_open_end, do_record_end;
+order_function do_list_saves, do_choose_save, do_show_changes, do_restore, do_verify_save;
 
 /* guard/writer.c */
 order_function do_prepare, do_inherit, do_learn, do_watch, do_tick, do_check, do_catch_up,
-	do_finish;
+	do_finish, do_dismiss;
 
 /* attempts.c */
 order_function do_try;

@@ -26,7 +26,7 @@ bool parent_call(const struct message *request, struct message *answer);
 uint64_t parent_ask(const struct message *request, uint64_t otherwise);
 
 /* linkat() from the checkout into the store, which a reader may not call itself. Sets errno. */
-int parent_link_pack(int dir, const char *name, const char *link);
+int parent_link_pack(const char *path, const char *link);
 
 /* For work that the user is waiting for: has this process exit as soon as its parent does. */
 void parent_exit_together(void);

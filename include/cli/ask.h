@@ -12,9 +12,5 @@ json_t *ask_policy(const struct options *options, const char *question, struct e
 /* The same outside a sandbox, for a project that is open already. */
 json_t *ask_project(struct project *project, const char *question, struct error *err);
 
-/* Prints a line to stdout, with what came from outside made harmless. */
-void ask_print(const char *format, ...) PRINTF(1);
-void ask_print_json(const json_t *answer);
-
 /* Prints the state of the LaunchDarkly flag, if the answer has one. */
 void ask_print_flag_status(const json_t *answer);

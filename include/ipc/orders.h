@@ -8,7 +8,7 @@
 #include "base/strv.h"
 #include "ipc/protocol.h"
 
-/* The comments give the order's fields, and after "->" its lists of items and its result. */
+/* checkout/orders.h names the function that takes each one's fields. */
 enum checkout_order {
 	/* The first that each gets. It is answered only if it fails, in the place of the next. */
 	CHECKOUT_CONFINE, /* a struct confinement */
@@ -21,15 +21,14 @@ enum checkout_order {
 	CHECKOUT_COMPARE_TRACKED,
 	CHECKOUT_FIND_GIT_DIRS,
 	CHECKOUT_EXPAND_GLOB,
+	CHECKOUT_FIND_UNSIGNED,
 
 	/* A run's save and its end, by a reader each; see run/saver.c. */
 	CHECKOUT_SAVE,
 	CHECKOUT_OPEN_END,
 	CHECKOUT_RECORD_END,
-	CHECKOUT_FIND_UNSIGNED,
-	CHECKOUT_DROP_SAVE,
 
-	/* `projbox changes`, by a reader, and `projbox undo`, by a writer; see cli/saves.c. */
+	/* `projbox changes`, by a reader, and `projbox undo`, by a writer; see cli/undo.c. */
 	CHECKOUT_LIST_SAVES,
 	CHECKOUT_CHOOSE_SAVE,
 	CHECKOUT_SHOW_CHANGES,
@@ -44,8 +43,10 @@ enum checkout_order {
 	CHECKOUT_CHECK,
 	CHECKOUT_CATCH_UP,
 	CHECKOUT_FINISH,
+	CHECKOUT_DISMISS,
 
 	/* For `projbox doctor`. */
+	CHECKOUT_VERIFY_SAVE,
 	CHECKOUT_TRY,
 
 	CHECKOUT_ORDERS,
@@ -56,6 +57,17 @@ enum checkout_order {
 
 /* The lists of CHECKOUT_FIND_GIT_DIRS, which repo/reader.h explains. */
 enum { GIT_DIRS_OWN, GIT_DIRS_OTHERS, GIT_DIRS_POINTERS, GIT_DIRS_UNSEARCHED, GIT_DIRS_PACKS };
+
+/* CHECKOUT_SAVE is answered as each of these is done. */
+enum save_stage { SAVE_GIT_DIR = 1, SAVE_WORKTREE, SAVE_RECORDED, SAVE_OVER };
+
+/* The result of an order that opens a save and lists object directories that it cannot read. */
+#define NEEDS_ALTERNATES 1
+
+/* What CHECKOUT_TRY does to its path. Its result is 0, or the errno. */
+enum checkout_attempt { TRY_READ, TRY_CREATE, TRY_SET_MODE, TRY_SOCKET, TRY_VARIABLE, TRY_EXECUTE };
+
+enum changes_form { CHANGES_TEXT, CHANGES_JSON, CHANGES_PATCH, CHANGES_FOR_UNDO };
 
 /* The supervisor builds an order in a struct strv. NULL is sent as an empty text. */
 void order_add(struct strv *order, const char *text);

@@ -170,7 +170,7 @@ struct message_shape {
 	size_t texts_min, texts_max;
 	size_t text_len_max;
 	size_t fd_count;
-	enum peer sender; /* of a message that is not one of the worker's requests */
+	enum peer sender;
 };
 
 extern const struct message_shape message_shapes[MESSAGE_TYPES];

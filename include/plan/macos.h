@@ -20,4 +20,5 @@ bool macos_opens_port(const struct plan *plan, int port);
  * MACOS_SEEN appended, it names the text of the copy from which that list was made.
  */
 char *macos_config_additions(const struct plan *plan, const char *copy);
+char *macos_config_additions_dir(const struct plan *plan);
 #define MACOS_SEEN ".seen"

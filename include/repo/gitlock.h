@@ -13,8 +13,6 @@
 struct gitlock {
 	char *path, *lock_path;
 	int dir, fd;
-	pid_t cleaner;
-	int cleaner_pipe;
 };
 
 #define AUTO_GITLOCK AUTO(gitlock_release)
@@ -24,9 +22,6 @@ int gitlock_take(struct gitlock *lock, const char *path, struct error *err);
 
 /* For when the agent holds the lock: the new content goes to a file with a random name instead. */
 int gitlock_bypass(struct gitlock *lock, const char *path, struct error *err);
-
-/* Starts a process that removes the lock if this one is killed while it holds it. */
-void gitlock_clean_up_if_killed(struct gitlock *lock);
 
 /* Replaces the file and keeps its mode. After a failure the old file is whole. */
 int gitlock_commit(struct gitlock *lock, const struct buf *content, bool durable,

@@ -73,3 +73,6 @@ void gitdirs_release(struct gitdirs *dirs);
 int reader_expand_glob(const struct repo *repo, const struct strv *checkouts,
 		       struct glob_result *result, const char *dir, const char *pattern,
 		       struct error *err);
+
+/* Appends advice on the unsigned commits that HEAD's reflog has after the offset `mark`. */
+void reader_find_unsigned(const struct repo *repo, long long mark, struct strv *advice);

@@ -9,7 +9,7 @@ struct report {
 	struct journal *journal;
 	const struct project *project;
 	struct refusals refusals;
-	struct strv findings;
+	struct strv findings, advice;
 	json_t *ports;		  /* the last `publish` event of each port that was taken outside */
 	json_t *failures;	  /* why each allowed HOST:PORT failed, until it is reached */
 	struct strv unauthorized; /* the hosts that answered 401 */
@@ -27,8 +27,8 @@ void report_observe(struct report *report, const json_t *event);
 /* Adds to an answer of `why` that the last connection to its host failed, and the cause. */
 void report_explain(const struct report *report, json_t *answer);
 
-/* Adds a line about a file, with the command to act on it, and logs it. Repeats are dropped. */
-void report_finding(struct report *report, const char *path, const char *format, ...) PRINTF(3);
+/* Once the command has ended: logs advice on the commits that it could not sign. */
+void report_log_unsigned(struct report *report);
 
 /*
  * Prints the findings, and unless `quiet` the advice that is still true by the judge's final

@@ -16,7 +16,7 @@
 #define READ_FLAGS (O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
 #define DIR_FLAGS (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
 
-static int read_opened(struct buf *text, int fd, const char *path, size_t max, struct error *err)
+int file_read_opened(struct buf *text, int fd, const char *path, size_t max, struct error *err)
 {
 	struct stat st;
 
@@ -44,14 +44,14 @@ int file_read(struct buf *text, const char *path, size_t max, struct error *err)
 {
 	AUTO_CLOSE int fd = open(path, READ_FLAGS);
 
-	return read_opened(text, fd, path, max, err);
+	return file_read_opened(text, fd, path, max, err);
 }
 
 int file_read_exact(struct buf *text, const char *path, size_t max, struct error *err)
 {
 	AUTO_CLOSE int fd = os_open_exact(path, READ_FLAGS);
 
-	return read_opened(text, fd, path, max, err);
+	return file_read_opened(text, fd, path, max, err);
 }
 
 bool file_was_missing(const struct error *err)

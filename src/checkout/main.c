@@ -18,7 +18,25 @@ static order_function *const functions[CHECKOUT_ORDERS] = {
 	[CHECKOUT_COMPARE_TRACKED] = do_compare_tracked,
 	[CHECKOUT_FIND_GIT_DIRS] = do_find_git_dirs,
 	[CHECKOUT_EXPAND_GLOB] = do_expand_glob,
-	// MORE
+	[CHECKOUT_FIND_UNSIGNED] = do_find_unsigned,
+	[CHECKOUT_SAVE] = do_save,
+	[CHECKOUT_OPEN_END] = do_open_end,
+	[CHECKOUT_RECORD_END] = do_record_end,
+	[CHECKOUT_LIST_SAVES] = do_list_saves,
+	[CHECKOUT_CHOOSE_SAVE] = do_choose_save,
+	[CHECKOUT_SHOW_CHANGES] = do_show_changes,
+	[CHECKOUT_RESTORE] = do_restore,
+	[CHECKOUT_VERIFY_SAVE] = do_verify_save,
+	[CHECKOUT_TRY] = do_try,
+	[CHECKOUT_PREPARE] = do_prepare,
+	[CHECKOUT_INHERIT] = do_inherit,
+	[CHECKOUT_LEARN] = do_learn,
+	[CHECKOUT_WATCH] = do_watch,
+	[CHECKOUT_TICK] = do_tick,
+	[CHECKOUT_CHECK] = do_check,
+	[CHECKOUT_CATCH_UP] = do_catch_up,
+	[CHECKOUT_FINISH] = do_finish,
+	[CHECKOUT_DISMISS] = do_dismiss,
 };
 
 struct checkout order_checkout(struct order *order)

@@ -90,10 +90,8 @@ static char *path_at(int dir, const char *name)
 	return path ? path_clean(path) : xstrdup("");
 }
 
-int parent_link_pack(int dir, const char *name, const char *link)
+int parent_link_pack(const char *path, const char *link)
 {
-	AUTO_FREE char *path = path_at(dir, name);
-
 	errno = (int)parent_ask(&(struct message){ .type = ASK_LINK_PACK, TEXTS(path, link) },
 				EPIPE);
 	return errno ? -1 : 0;

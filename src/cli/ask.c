@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/output.h"
 #include "base/text.h"
 #include "inside/control_client.h"
 #include "plan/overlays.h"
@@ -81,24 +82,6 @@ json_t *ask_policy(const struct options *options, const char *question, struct e
 							: ask_project(&project, question, err);
 }
 
-void ask_print(const char *format, ...)
-{
-	char line[4096];
-	va_list args;
-
-	va_start(args, format);
-	vsnprintf(line, sizeof(line), format, args);
-	va_end(args);
-	AUTO_FREE char *safe = text_escape(line);
-	puts(safe);
-}
-
-void ask_print_json(const json_t *answer)
-{
-	json_dumpf(answer, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII);
-	putchar('\n');
-}
-
 void ask_print_flag_status(const json_t *answer)
 {
 	const json_t *flag = json_object_get(answer, "launchdarkly"),
@@ -108,6 +91,6 @@ void ask_print_flag_status(const json_t *answer)
 					 : xstrdup("");
 
 	if (flag)
-		ask_print("launchdarkly %s%s: %s", json_text(flag, "flag"), number,
-			  json_text(flag, "status"));
+		output_line("launchdarkly %s%s: %s", json_text(flag, "flag"), number,
+			    json_text(flag, "status"));
 }

@@ -6,12 +6,11 @@
 #include <unistd.h>
 
 #include "base/os.h"
+#include "base/output.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "base/walk.h"
-#include "checkout/undo/store.h"
 #include "cli/args.h"
-#include "cli/ask.h"
 #include "cli/commands.h"
 #include "plan/plan.h"
 #include "run/approval.h"
@@ -86,7 +85,7 @@ static size_t show(const struct state *state, const struct strv *names)
 
 			if (!file_exists(path))
 				continue;
-			ask_print("%9.1f MiB  %-11s  %s", (double)bytes_below(path) / MIB,
+			output_line("%9.1f MiB  %-11s  %s", (double)bytes_below(path) / MIB,
 				  stores[i].what, path);
 			shown++;
 		}

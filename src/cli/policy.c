@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "base/output.h"
 #include "base/text.h"
 #include "cli/args.h"
 #include "cli/ask.h"
@@ -11,7 +12,7 @@ static void print_rule(const char *lead, const char *key, const char *value, con
 {
 	AUTO_FREE char *text = xasprintf("%s%s = %s", lead, key, value);
 
-	ask_print("%-*s # %s", SOURCE_COLUMN, text, source);
+	output_line("%-*s # %s", SOURCE_COLUMN, text, source);
 }
 
 static void print_rules(const json_t *rules, const char *lead)
@@ -23,7 +24,7 @@ static void print_rules(const json_t *rules, const char *lead)
 	json_array_foreach(rules, i, rule) {
 		if (strcmp(section, json_text(rule, "section")) != 0) {
 			section = json_text(rule, "section");
-			ask_print("%s[%s]", lead, section);
+			output_line("%s[%s]", lead, section);
 		}
 		print_rule(lead, json_text(rule, "key"), json_text(rule, "value"),
 			   json_text(rule, "source"));
@@ -55,19 +56,19 @@ static void print_folded(const json_t *rules, const char *command)
 		else
 			others++;
 	}
-	ask_print(json_array_size(own)
-			  ? "# The project's rules and yours:"
-			  : "# The project has no rules of its own, and you have none.");
+	output_line(json_array_size(own)
+			    ? "# The project's rules and yours:"
+			    : "# The project has no rules of its own, and you have none.");
 	print_rules(own, "");
 	if (json_array_size(hosts)) {
-		ask_print("%s", "");
-		ask_print("# Hosts from presets:");
+		output_line("%s", "");
+		output_line("# Hosts from presets:");
 		print_rules(hosts, "");
 	}
-	ask_print("%s", "");
-	ask_print("# Built in: %zu hidden paths and %zu other rules; to list them: "
-		  "projbox policy --all%s%s",
-		  hidden, others, command ? " " : "", word);
+	output_line("%s", "");
+	output_line("# Built in: %zu hidden paths and %zu other rules; to list them: "
+		    "projbox policy --all%s%s",
+		    hidden, others, command ? " " : "", word);
 }
 
 static void print_flag(const json_t *answer)
@@ -78,7 +79,7 @@ static void print_flag(const json_t *answer)
 
 	if (!flag)
 		return;
-	ask_print("%s", "");
+	output_line("%s", "");
 	ask_print_flag_status(answer);
 	if (json_is_true(json_object_get(flag, "kill")))
 		print_rule("", "kill", "true", "launchdarkly");
@@ -93,10 +94,10 @@ static void print_dropped(const json_t *names)
 	size_t i;
 
 	if (json_array_size(names))
-		ask_print(
+		output_line(
 			"# Variables of yours that are withheld; 'projbox why NAME' explains one:");
 	json_array_foreach(names, i, name)
-		ask_print("#   %s", json_string_value(name));
+		output_line("#   %s", json_string_value(name));
 }
 
 int command_policy(const struct options *options, char **args)
@@ -115,7 +116,7 @@ int command_policy(const struct options *options, char **args)
 	if (!answer)
 		return error_print(&err);
 	if (json) {
-		ask_print_json(answer);
+		output_json(answer);
 		return 0;
 	}
 	if (all)
@@ -125,8 +126,8 @@ int command_policy(const struct options *options, char **args)
 	print_dropped(json_object_get(answer, "dropped"));
 	print_flag(answer);
 	if (json_array_size(json_object_get(answer, "waiting"))) {
-		ask_print("%s", "");
-		ask_print("# Not in force, and waiting for 'projbox trust':");
+		output_line("%s", "");
+		output_line("# Not in force, and waiting for 'projbox trust':");
 		print_rules(json_object_get(answer, "waiting"), "# ");
 	}
 	return 0;

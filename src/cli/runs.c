@@ -3,10 +3,10 @@
 #include <string.h>
 #include <time.h>
 
+#include "base/output.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/args.h"
-#include "cli/ask.h"
 #include "cli/commands.h"
 #include "run/status.h"
 
@@ -130,7 +130,7 @@ int command_runs(const struct options *options, char **args)
 	    find_runs(runs, home, &err) < 0)
 		return error_print(&err);
 	if (json)
-		ask_print_json(runs);
+		output_json(runs);
 	else if (json_array_size(runs))
 		print_table(runs, home);
 	else

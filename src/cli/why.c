@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/output.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "base/url.h"
@@ -223,12 +224,12 @@ static void print_answer(const json_t *answer, bool allowed)
 	const json_t *note;
 	size_t i;
 
-	ask_print("%s: %s", allowed ? "allowed" : "denied", subject);
-	ask_print("  rule:   %s (%s)", json_text(answer, "rule"), json_text(answer, "source"));
+	output_line("%s: %s", allowed ? "allowed" : "denied", subject);
+	output_line("  rule:   %s (%s)", json_text(answer, "rule"), json_text(answer, "source"));
 	if (*json_text(answer, "remedy"))
-		ask_print("  remedy: %s", json_text(answer, "remedy"));
+		output_line("  remedy: %s", json_text(answer, "remedy"));
 	json_array_foreach(json_object_get(answer, "notes"), i, note)
-		ask_print("  note:   %s", json_string_value(note));
+		output_line("  note:   %s", json_string_value(note));
 	ask_print_flag_status(answer);
 }
 
@@ -258,7 +259,7 @@ int command_why(const struct options *options, char **args)
 		return error_print(&err);
 	bool allowed = !strcmp(json_text(answer, "verdict"), "allow");
 	if (query.json)
-		ask_print_json(answer);
+		output_json(answer);
 	else
 		print_answer(answer, allowed);
 	fflush(stdout);

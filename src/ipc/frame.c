@@ -21,9 +21,8 @@ void frame_format(struct buf *out, const struct message *message)
 
 static bool may_send(enum peer peer, uint32_t type)
 {
-	if (peer == PEER_WORKER)
-		return type < REQUEST_TYPES;
 	enum peer sender = type < MESSAGE_TYPES ? message_shapes[type].sender : PEER_TRUSTED;
+
 	return sender != PEER_TRUSTED && (peer & sender) == sender;
 }
 

@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/os.h"
 #include "ipc/job.h"
 
 enum { SPAWN, KILL, STOP };
@@ -61,6 +62,8 @@ static void serve(struct link *parent, void *context)
 			end_children(pids, count);
 			break;
 		}
+		if (order.numbers[0] == SPAWN && os_is_macos)
+			job_send_done(parent, 0, NULL);
 		if (order.numbers[0] == SPAWN)
 			*ARRAY_PUSH(pids, count) = spawn(program, &order);
 		else if (order.numbers[1] - 1 < count)
@@ -95,6 +98,10 @@ int spawner_spawn(struct link *link, const char *name, enum peer peer, bool has_
 							.numbers = { SPAWN, has_own_session },
 							TEXTS(name),
 							.fds = { socket } });
+	/* macOS takes a socket for garbage if all that refers to it is a message on its way. */
+	AUTO_MESSAGE struct message arrived = { 0 };
+	if (os_is_macos)
+		link_await(&spawner.link, &arrived, -1, err);
 	return ++count;
 }
 

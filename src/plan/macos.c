@@ -103,7 +103,14 @@ bool macos_opens_port(const struct plan *plan, int port)
 	return plan->loopback_open;
 }
 
+char *macos_config_additions_dir(const struct plan *plan)
+{
+	return path_join(plan->shared_dir, "git");
+}
+
 char *macos_config_additions(const struct plan *plan, const char *copy)
 {
-	return xasprintf("%s/git/%s", plan->shared_dir, path_base(copy));
+	AUTO_FREE char *dir = macos_config_additions_dir(plan);
+
+	return path_join(dir, path_base(copy));
 }

@@ -1,8 +1,11 @@
 #include "policy/writable.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
+#include "base/os.h"
 #include "base/program.h"
 #include "policy/project.h"
 
@@ -87,22 +90,47 @@ bool path_is_trusted(const char *path, const struct strv *roots, const struct st
 	return path_steps_are_trusted(&steps, roots, state);
 }
 
+/* A confined process cannot run a wrapper: a script, a version manager's shim, or Apple's. */
+static char *unwrap_git(const char *git)
+{
+	static const char *const apples[] = {
+		"/private/var/db/xcode_select_link/usr/bin/git",
+		"/Library/Developer/CommandLineTools/usr/bin/git",
+		"/Applications/Xcode.app/Contents/Developer/usr/bin/git"
+	};
+	AUTO_FREE char *real = path_real(git);
+	AUTO_CLOSE int fd = open(real, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	char start[2];
+
+	if (os_is_macos && !strcmp(real, "/usr/bin/git")) {
+		for (size_t i = 0; i < ARRAY_LEN(apples); i++)
+			if (access(apples[i], X_OK) == 0)
+				return path_real(apples[i]);
+		return NULL;
+	}
+	bool is_program =
+		read(fd, start, 2) == 2 && memcmp(start, "#!", 2) != 0 && access(real, X_OK) == 0;
+	return is_program && !strcmp(path_base(real), "git") ? mem_take(&real) : NULL;
+}
+
 char *writable_find_trusted_git(struct strv *env, const char *root, const char *common_dir,
 				const struct state *state)
 {
-	AUTO_STRV struct strv roots = { 0 }, dirs = { 0 }, kept = { 0 };
+	AUTO_STRV struct strv roots = { 0 }, dirs = { 0 };
 
 	strv_add_all(&roots, (const char *[]){ root, common_dir, state->root, state->cache_root,
 					       MACOS_TMP, NULL });
 	program_environment(env, &roots);
 	strv_split(&dirs, env_get(env, "PATH"), ":");
+	strv_add(&dirs, "/usr/bin");
 	STRV_EACH(dir, &dirs) {
 		AUTO_FREE char *git = path_join(dir, "git");
+		char *program = file_exists(git) && path_is_trusted(git, &roots, state)
+					? unwrap_git(git)
+					: NULL;
 
-		if (!file_exists(git) || path_is_trusted(git, &roots, state))
-			strv_add(&kept, dir);
+		if (program)
+			return program;
 	}
-	AUTO_FREE char *path = strv_join(&kept, ":");
-	env_set(env, "PATH", path);
-	return program_find("git", env, &roots);
+	return NULL;
 }

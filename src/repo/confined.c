@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -110,13 +111,12 @@ int confined_start(struct confined *process, const char *name,
 void confined_send(struct confined *process, enum checkout_order which, const struct strv *order,
 		   int fd)
 {
-	link_send(&process->link, &(struct message){ .type = fd < 0 ? JOB_ORDER : JOB_ORDER_WITH_FD,
-						     .numbers = { which },
-						     .texts = order ? strv_items(order) : NULL,
-						     .text_count = order ? order->len : 0,
-						     .fds = { fd } });
-	if (process->link.watch)
-		link_flush(&process->link);
+	link_send_now(&process->link,
+		      &(struct message){ .type = fd < 0 ? JOB_ORDER : JOB_ORDER_WITH_FD,
+					 .numbers = { which },
+					 .texts = order ? strv_items(order) : NULL,
+					 .text_count = order ? order->len : 0,
+					 .fds = { fd } });
 }
 
 int confined_await(struct confined *process, int timeout_ms, struct error *err)
@@ -149,6 +149,9 @@ void confined_kill(struct confined *process)
 
 void confined_close(struct confined *process)
 {
+	/* The sandbox's first process has a copy of each socket that we had when it was forked. */
+	if (process->link.watch)
+		shutdown(process->link.watch->fd, SHUT_WR);
 	link_close(&process->link);
 	process->number = 0;
 	strv_release(&process->roots);

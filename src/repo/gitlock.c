@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/os.h"
@@ -66,32 +65,6 @@ static void unlock(const struct gitlock *lock)
 		unlinkat(lock->dir, path_base(lock->lock_path), 0);
 }
 
-void gitlock_clean_up_if_killed(struct gitlock *lock)
-{
-	int ends[2];
-	char byte;
-
-	if (pipe(ends) < 0)
-		return;
-	pid_t pid = fork();
-	if (pid == 0) {
-		/* Survive a signal to our process group, and the closing of the terminal. */
-		setsid();
-		close(ends[1]);
-		while (read(ends[0], &byte, 1) < 0 && errno == EINTR)
-			;
-		unlock(lock);
-		_exit(0);
-	}
-	close(ends[0]);
-	if (pid < 0) {
-		close(ends[1]);
-		return;
-	}
-	lock->cleaner = pid;
-	lock->cleaner_pipe = ends[1];
-}
-
 int gitlock_write(struct gitlock *lock, const struct buf *content, bool durable, struct error *err)
 {
 	struct stat st = { .st_mode = 0644 };
@@ -123,11 +96,6 @@ void gitlock_release(struct gitlock *lock)
 	if (!lock->path)
 		return;
 	unlock(lock);
-	if (lock->cleaner) {
-		close(lock->cleaner_pipe);
-		while (waitpid(lock->cleaner, NULL, 0) < 0 && errno == EINTR)
-			;
-	}
 	close(lock->fd);
 	close(lock->dir);
 	free(lock->path);

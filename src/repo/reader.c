@@ -268,3 +268,17 @@ int reader_expand_glob(const struct repo *repo, const struct strv *checkouts,
 	strv_sort(&result->matches);
 	return 0;
 }
+
+void reader_find_unsigned(const struct repo *repo, long long mark, struct strv *advice)
+{
+	AUTO_STRV struct strv order = { 0 };
+	struct error err;
+
+	repo_add_to_order(&order, repo);
+	order_add_number(&order, mark);
+	if (ask(repo, CHECKOUT_FIND_UNSIGNED, &order, &err) < 0)
+		strv_take(advice, xasprintf("cannot tell whether the run's commits are signed: %s",
+					    err.text));
+	else
+		strv_add_all(advice, strv_items(reader.answer.lists));
+}

@@ -1,16 +1,16 @@
 #include "report/report.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/path.h"
 #include "base/url.h"
-#include "checkout/git/unsigned_commits.h"
-#include "checkout/guard/findings.h"
 #include "monitor/explain/explain.h"
 #include "monitor/lend/lend.h"
 #include "monitor/monitor.h"
+#include "repo/reader.h"
+#include "report/findings.h"
 #include "report/withheld.h"
 
 #define MAX_REMEMBERED 1000
@@ -25,6 +25,17 @@ static int number(const json_t *event, const char *name)
 	return (int)json_integer_value(json_object_get(event, name));
 }
 
+/* Where HEAD's reflog ends, or -1 if the user does not sign commits. */
+static long long mark_reflog(const struct repo *repo)
+{
+	AUTO_FREE char *path = path_join(repo->git_dir, "logs/HEAD");
+	struct stat st;
+
+	if (!gitconfig_is_true(gitconfig_get(&repo->config, "commit.gpgsign")))
+		return -1;
+	return lstat(path, &st) < 0 ? 0 : st.st_size;
+}
+
 void report_init(struct report *report, struct journal *journal, const struct project *project,
 		 const struct judge *judge)
 {
@@ -33,7 +44,7 @@ void report_init(struct report *report, struct journal *journal, const struct pr
 				   .refusals.judge = judge,
 				   .ports = json_object(),
 				   .failures = json_object(),
-				   .reflog_mark = unsigned_commits_mark(&project->repo) };
+				   .reflog_mark = mark_reflog(&project->repo) };
 }
 
 static void note_port(struct report *report, const json_t *event)
@@ -79,24 +90,12 @@ void report_observe(struct report *report, const json_t *event)
 		note_connection(report, event);
 	if (!strcmp(kind, "publish"))
 		note_port(report, event);
-	if (!strcmp(kind, "error") && report->findings.len < MAX_REMEMBERED)
-		strv_add_new(&report->findings, json_text(event, "message"));
+	if (!strcmp(kind, "advice") && report->advice.len < MAX_REMEMBERED)
+		strv_add_new(&report->advice, json_text(event, "message"));
 	if (!strcmp(kind, "reply") && report->unauthorized.len < MAX_UNAUTHORIZED)
 		strv_add_new(&report->unauthorized, json_text(event, "host"));
+	findings_observe(&report->findings, event);
 	refusals_observe(&report->refusals, event);
-}
-
-void report_finding(struct report *report, const char *path, const char *format, ...)
-{
-	AUTO_FREE char *line = NULL;
-	va_list args;
-
-	va_start(args, format);
-	if (vasprintf(&line, format, args) < 0)
-		abort();
-	va_end(args);
-	if (report->findings.len >= MAX_REMEMBERED || strv_add_new(&report->findings, line))
-		findings_log(report->journal, path, line);
 }
 
 static bool is_background(const struct report *report, const json_t *entry)
@@ -221,15 +220,17 @@ static void print_ports(const struct report *report)
 	}
 }
 
-static void print_unsigned_commits(const struct report *report)
+void report_log_unsigned(struct report *report)
 {
 	AUTO_STRV struct strv advice = { 0 };
 
-	unsigned_commits_find(&advice, &report->project->repo, report->reflog_mark);
-	STRV_EACH(line, &advice)
-		notice("%s", line);
+	if (report->reflog_mark >= 0 && !report->project->options->quiet)
+		reader_find_unsigned(&report->project->repo, report->reflog_mark, &advice);
 	if (advice.len && may_offer(report, KEY_LEND_SIGNING))
-		notice("to have the agent's commits signed, run: projbox allow --lend signing");
+		strv_add(&advice,
+			 "to have the agent's commits signed, run: projbox allow --lend signing");
+	STRV_EACH(line, &advice)
+		journal_note(report->journal, "advice", line);
 }
 
 void report_print(struct report *report, bool quiet)
@@ -242,7 +243,8 @@ void report_print(struct report *report, bool quiet)
 		print_withheld_tokens(report);
 		print_unlent_logins(report);
 		print_ports(report);
-		print_unsigned_commits(report);
+		STRV_EACH(line, &report->advice)
+			notice("%s", line);
 	}
 	findings_print(&report->findings);
 	if (report->journal->lost)

@@ -16,20 +16,21 @@
 #include "base/os.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "checkout/config/private_config.h"
-#include "checkout/guard/gitguard.h"
-#include "checkout/undo/saver.h"
 #include "policy/limits.h"
 #include "repo/discover.h"
 #include "repo/reader.h"
 #include "report/events.h"
+#include "report/findings.h"
+#include "report/report.h"
 #include "run/approval.h"
 #include "run/banner.h"
+#include "run/guard.h"
 #include "run/live_policy.h"
 #include "run/loopback.h"
 #include "run/notifier.h"
 #include "run/ports.h"
 #include "run/rundir.h"
+#include "run/saver.h"
 #include "run/status.h"
 #include "run/terminal.h"
 #include "run/transparent.h"
@@ -62,12 +63,11 @@ struct run {
 	bool lost_worker;
 	struct ports ports;
 	struct transparent transparent;
-	struct gitcopies copies;
-	struct gitguard *guard;
+	struct run_guard guard;
 	struct saver *saver;
 	struct logins *logins;
 	int closed_port; /* of a server inside */
-	char *waiting_at_launch, *proxy_advice;
+	char *waiting_at_launch;
 
 	uv_loop_t loop;
 	uv_timer_t tick;
@@ -140,6 +140,13 @@ static int start_sandbox(struct run *run, struct error *err)
 	    rundir_create(&run->dir, &run->project, &run->plan, err) < 0)
 		return -1;
 	os_keep_anonymous_files_in(run->plan.run_dir);
+	run->guard = (struct run_guard){ .project = &run->project,
+					 .plan = &run->plan,
+					 .judge = &run->live.judge,
+					 .sandbox = run->sandbox,
+					 .journal = &run->journal };
+	if (run_guard_start(&run->guard, err) < 0)
+		return -1;
 	run->saver = saver_start(&run->project, run->live.policy, &run->plan);
 	if (environment_build(&env, &run->project, run->live.policy, &run->plan, run->monitor,
 			      sandbox_proxy_port(run->sandbox), err) < 0 ||
@@ -197,16 +204,13 @@ static int prepare_files(struct run *run, struct error *err)
 	status_update(&run->status, run->monitor, &run->ports, &run->report.refusals);
 	if (note_writable_roots(run, err) < 0 ||
 	    state_note_checkout(&run->project.state, &run->project.repo, err) < 0 ||
-	    gitcopies_create(&run->copies, &run->project, policy, &run->plan, err) < 0 ||
 	    import_in(&run->project, policy, &run->plan, err) < 0 ||
 	    briefing_store(&run->project, policy, &run->plan, err) < 0)
 		return -1;
 	clones_make(&run->project, policy, &run->plan);
 	run->logins = logins_new(&run->project, policy);
 	logins_sync(run->logins);
-	run->guard = gitguard_start(&run->project, policy, &run->plan, run->sandbox, &run->journal,
-				    run->dir.lock, err);
-	return run->guard ? 0 : -1;
+	return run_guard_watch(&run->guard, run->dir.lock, err);
 }
 
 static void on_rules_changed(void *context)
@@ -273,8 +277,8 @@ static void on_tick(uv_timer_t *timer)
 
 	discover_stop();
 	mind_worker(run);
-	gitguard_tick(run->guard);
-	if (gitguard_ended_run(run->guard))
+	run_guard_tick(&run->guard);
+	if (run->guard.ended_run)
 		sandbox_signal_all(run->sandbox, SIGKILL);
 	monitor_pause(run->monitor, saver_is_busy(run->saver));
 	/* On macOS it is the tick that shows git inside its own changes to its config. */
@@ -284,7 +288,6 @@ static void on_tick(uv_timer_t *timer)
 	ports_update_published(&run->ports);
 	status_update(&run->status, run->monitor, &run->ports, &run->report.refusals);
 	notifier_tick(&run->notifier);
-	gitcopies_refresh(&run->copies, run->live.policy);
 	if (now_ms >= run->login_sync_ms) {
 		run->login_sync_ms = now_ms + LOGIN_SYNC_MS;
 		logins_sync(run->logins);
@@ -309,8 +312,8 @@ static void on_stopped(void *context)
 	if (!terminal_should_suspend())
 		return;
 	sandbox_signal_all(run->sandbox, SIGSTOP);
-	gitguard_check(run->guard);
-	if (gitguard_ended_run(run->guard))
+	run_guard_check(&run->guard);
+	if (run->guard.ended_run)
 		return;
 	journal_flush(&run->journal);
 	rundir_mark_suspended(&run->dir, true);
@@ -320,7 +323,7 @@ static void on_stopped(void *context)
 	uv_update_time(&run->loop);
 	live_policy_catch_up(&run->live);
 	child_pause(&run->worker, false);
-	gitcopies_catch_up(&run->copies, run->live.policy);
+	run_guard_catch_up(&run->guard);
 	sandbox_signal_all(run->sandbox, SIGCONT);
 }
 
@@ -329,7 +332,7 @@ static void on_limit(void *context, enum key_id key)
 	struct run *run = context;
 	AUTO_FREE char *message = limits_describe_reached(&run->live.policy->settings, key);
 
-	report_finding(&run->report, NULL, "%s", message);
+	findings_log(&run->journal, NULL, "%s", message);
 }
 
 static void on_ended(void *context, int status)
@@ -383,23 +386,26 @@ static void report_policy(struct run *run)
 	live_policy_finish(&run->live);
 	AUTO_FREE char *waiting = approval_summary(run->live.policy);
 	if (*run->live.problem.text)
-		report_finding(&run->report, file,
-			       "%s; the next launch will refuse it; check with: projbox policy",
-			       run->live.problem.text);
+		findings_log(&run->journal, file,
+			     "%s; the next launch will refuse it; check with: projbox policy",
+			     run->live.problem.text);
 	if (*waiting && strcmp(waiting, run->waiting_at_launch) != 0)
-		report_finding(
-			&run->report, file,
+		findings_log(
+			&run->journal, file,
 			"a policy change waits for your approval: %s; to review it: projbox trust",
 			waiting);
 }
 
-static void report_losses(struct run *run)
+static void log_network_advice(struct run *run)
 {
-	AUTO_STRV struct strv messages = { 0 };
+	AUTO_FREE char *unproxied = transparent_advice(&run->transparent);
+	AUTO_FREE char *unreachable =
+		run->closed_port ? loopback_advice(run->live.policy, run->closed_port) : NULL;
 
-	saver_finish(run->saver, &messages);
-	STRV_EACH(message, &messages)
-		report_finding(&run->report, run->plan.root, "%s", message);
+	if (unproxied)
+		journal_note(&run->journal, "advice", unproxied);
+	if (unreachable)
+		journal_note(&run->journal, "advice", unreachable);
 }
 
 /* Nothing of the sandbox is running any more. Returns projbox's exit status. */
@@ -409,23 +415,21 @@ static int conclude(struct run *run)
 
 	uv_timer_stop(&run->tick);
 	discover_stop();
+	saver_prepare_end(run->saver);
 	notifier_stop(&run->notifier);
 	mind_worker(run);
-	run->proxy_advice = transparent_advice(&run->transparent);
+	log_network_advice(run);
 	ports_close(&run->ports);
 	run->ports.monitor = NULL;
 	monitor_free(run->monitor);
 	run->monitor = NULL;
 	terminal_finish(WIFSIGNALED(status));
-	gitguard_finish(run->guard, &run->report.findings);
-	for (size_t i = 0; i < run->copies.len; i++)
-		mem_replace(&run->copies.items[i].path,
-			    gitguard_locate(run->guard, run->copies.items[i].path));
-	gitcopies_finish(&run->copies, run->live.policy, &run->report);
+	run_guard_finish(&run->guard);
 	report_policy(run);
 	logins_finish(run->logins, &run->journal);
-	report_losses(run);
-	if (gitguard_ended_run(run->guard) || run->lost_worker)
+	saver_finish(run->saver, &run->journal);
+	report_log_unsigned(&run->report);
+	if (run->guard.ended_run || run->lost_worker)
 		return EXIT_PROJBOX;
 	return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
@@ -441,7 +445,7 @@ static void release(struct run *run)
 	saver_cancel(run->saver);
 	rundir_remove(&run->dir);
 	sandbox_free(run->sandbox);
-	gitguard_release(run->guard);
+	run_guard_release(&run->guard);
 	child_end(&run->worker, true);
 }
 
@@ -459,13 +463,6 @@ int run_confined(const struct options *options)
 	}
 	if (run.journal.path)
 		events_log_exit(&run.journal, status, launched ? NULL : err.text);
-	if (run.proxy_advice && !options->quiet)
-		notice("%s", run.proxy_advice);
-	if (run.closed_port && !options->quiet) {
-		AUTO_FREE char *advice = loopback_advice(run.live.policy, run.closed_port);
-
-		notice("%s", advice);
-	}
 	if (launched) {
 		report_print(&run.report, options->quiet);
 		sessions_report(&run.project, run.live.policy, &run.plan);

@@ -2,28 +2,53 @@
  * Preloaded, it makes the calls that change the disk fail from the FAULT_AT-th on, in the process
  * whose name is FAULT_PROCESS. FAULT is "kill", "full" for a full disk, or "pause" to wait at the
  * first look into the directory FAULT_DIR until the file FAULT_UNTIL exists. The file FAULT_HIT is
- * made when the fault happens.
+ * made when the fault happens, so a confined process is allowed to make it.
  */
 
 #include <dirent.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
+#include <limits.h>
+#include <linux/landlock.h>
 #include <signal.h>
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define REAL(name) ((__typeof__(name) *)dlsym(RTLD_NEXT, #name))
 
-static bool is_set(const char *variable, const char *value)
-{
-	const char *found = getenv(variable);
+static struct {
+	char *fault, *process, *at, *hit, *dir, *until;
+} settings;
 
+static char *copy_of(const char *variable)
+{
+	const char *value = getenv(variable);
+
+	return value ? strdup(value) : NULL;
+}
+
+/* projbox's children erase their environment. */
+static __attribute__((constructor)) void read_settings(void)
+{
+	settings.fault = copy_of("FAULT");
+	settings.process = copy_of("FAULT_PROCESS");
+	settings.at = copy_of("FAULT_AT");
+	settings.hit = copy_of("FAULT_HIT");
+	settings.dir = copy_of("FAULT_DIR");
+	settings.until = copy_of("FAULT_UNTIL");
+}
+
+static bool is_set(const char *found, const char *value)
+{
 	return found && !strcmp(found, value);
 }
 
@@ -32,22 +57,44 @@ static bool is_target(void)
 	char name[17] = "";
 
 	prctl(PR_GET_NAME, name, 0, 0, 0);
-	return is_set("FAULT_PROCESS", name);
+	return is_set(settings.process, name);
 }
 
 static void mark_hit(void)
 {
-	const char *file = getenv("FAULT_HIT");
+	const char *file = settings.hit;
 
 	if (file)
 		close(open(file, O_WRONLY | O_CREAT, 0600));
 }
 
+long syscall(long sysno, ...)
+{
+	long words[6];
+	va_list args;
+
+	va_start(args, sysno);
+	for (size_t i = 0; i < sizeof(words) / sizeof(*words); i++)
+		words[i] = va_arg(args, long);
+	va_end(args);
+	if (sysno == SYS_landlock_restrict_self && settings.hit) {
+		char dir[PATH_MAX];
+
+		snprintf(dir, sizeof(dir), "%s", settings.hit);
+		struct landlock_path_beneath_attr rule = { LANDLOCK_ACCESS_FS_MAKE_REG,
+							   open(dirname(dir), O_PATH | O_CLOEXEC) };
+		REAL(syscall)
+		(SYS_landlock_add_rule, words[0], LANDLOCK_RULE_PATH_BENEATH, &rule, 0);
+		close(rule.parent_fd);
+	}
+	return REAL(syscall)(sysno, words[0], words[1], words[2], words[3], words[4], words[5]);
+}
+
 static bool fails(bool needs_space)
 {
 	static long calls;
-	const char *at = getenv("FAULT_AT");
-	bool kills = is_set("FAULT", "kill");
+	const char *at = settings.at;
+	bool kills = is_set(settings.fault, "kill");
 
 	if (!at || !is_target() || !(kills || needs_space) || ++calls < strtol(at, NULL, 10))
 		return false;
@@ -92,7 +139,7 @@ int unlinkat(int fd, const char *name, int flag)
 
 static void pause_at(const struct stat *st)
 {
-	const char *dir = getenv("FAULT_DIR"), *until = getenv("FAULT_UNTIL");
+	const char *dir = settings.dir, *until = settings.until;
 	struct stat wanted;
 
 	if (!dir || !until || !is_target() || stat(dir, &wanted) || st->st_ino != wanted.st_ino)

@@ -263,7 +263,9 @@ def faults(fault):
     kept = HOME.parent / "kept.tar"
     run("tar", "-C", HOME, "-cf", kept, top.name, state_dir.name)
     for step in range(1, 1000):
-        done = with_fault("projbox", fault, step, "projbox", "undo", "--yes", cwd=top)
+        done = with_fault(
+            "projbox-undo", fault, step, "projbox", "undo", "--yes", cwd=top
+        )
         if not done:
             break
         if fault == "full" and done.returncode and b"No space left" not in done.stderr:

@@ -8,6 +8,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "checkout/git/unsigned_commits.h"
+#include "repo/repo.h"
 
 #define OLD "1111111111111111111111111111111111111111"
 #define NEW "2222222222222222222222222222222222222222"
@@ -81,7 +82,9 @@ static char *advice_for(const struct repo *repo)
 {
 	AUTO_STRV struct strv advice = { 0 };
 
-	unsigned_commits_find(&advice, repo, 0);
+	unsigned_commits_find(
+		&advice,
+		&(struct checkout){ .git_dir = repo->git_dir, .common_dir = repo->common_dir }, 0);
 	return strv_join(&advice, "\n");
 }
 

@@ -2,9 +2,8 @@
 
 /* The allowlist of changes to the private git config that may be applied to the real one. */
 
-#include "policy/policy.h"
+#include "repo/gitconfig.h"
 
 /* Sorts the changes by whether they are safe to make to `real`, the config outside the sandbox. */
-void carry_back_select(struct gitconfig *safe, struct gitconfig *unsafe, const struct repo *repo,
-		       const struct policy *policy, struct gitconfig *real,
+void carry_back_select(struct gitconfig *safe, struct gitconfig *unsafe, struct gitconfig *real,
 		       struct gitconfig *changes);

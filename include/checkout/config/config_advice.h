@@ -6,18 +6,16 @@
  */
 
 #include "checkout/config/config_merge.h"
-#include "report/report.h"
 
 /* Reports each change that was not made to `config`. The reason may be NULL. */
-void config_advice_dropped(struct report *report, const char *path, struct gitconfig *config,
-			   struct gitconfig *changes, const char *reason);
-void config_advice_all_dropped(struct report *report, const char *path, const char *reason);
-void config_advice_stale_lock(struct report *report, const char *path);
+void config_advice_dropped(const char *path, struct gitconfig *config, struct gitconfig *changes,
+			   const char *reason);
+void config_advice_all_dropped(const char *path, const char *reason);
+void config_advice_stale_lock(const char *path);
 
 /* Reports a key that the real file lacks, and that later runs will have. */
-void config_advice_kept_inside(struct report *report, const char *path, const char *key,
-			       struct gitconfig *changes);
+void config_advice_kept_inside(const char *path, const char *key, struct gitconfig *changes);
 
 /* Reports each key that can run commands and is new in the real file. */
-void config_advice_changed_outside(struct report *report, const char *path,
-				   const struct buf *at_launch, const struct buf *now);
+void config_advice_changed_outside(const char *path, const struct buf *at_launch,
+				   const struct buf *now);

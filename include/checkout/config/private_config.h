@@ -7,8 +7,8 @@
  * in a file that git includes.
  */
 
+#include "checkout/orders.h"
 #include "plan/plan.h"
-#include "report/report.h"
 
 struct private_config {
 	char *path;	      /* the real file; it may be replaced when the checkout has moved */
@@ -22,11 +22,11 @@ struct private_config {
 	char *additions;    /* macOS: that file; otherwise NULL */
 	uint64_t published; /* the stamp of the copy that it was made from */
 	bool is_main;	    /* the repository's own config, and not a submodule's or a worktree's */
-	char *hooks_path;   /* the value from an earlier run that the copy started with, or NULL */
+	const char
+		*hooks_path; /* the value from an earlier run that the copy started with, or NULL */
 };
 
 struct gitcopies {
-	const struct project *project;
 	bool redact; /* passwords in remotes' URLs are lent, so the copies do without them */
 	struct private_config *items;
 	size_t len, turn;
@@ -34,17 +34,18 @@ struct gitcopies {
 	int lock_wait_ms; /* what is left of the time that the exit may wait for locks */
 };
 
-int gitcopies_create(struct gitcopies *copies, const struct project *project,
-		     const struct policy *policy, const struct plan *plan, struct error *err);
+/* The order says whether to redact, and gives the core.hooksPath that an earlier run has kept. */
+int gitcopies_create(struct gitcopies *copies, const struct checkout *checkout,
+		     const struct plan *plan, struct order *order, struct error *err);
 
 /*
  * Brings what the user has changed outside into the copies. It never waits: a copy that is locked
  * or damaged, or whose turn it is not, stays as it is until a later call.
  */
-void gitcopies_refresh(struct gitcopies *copies, const struct policy *policy);
+void gitcopies_refresh(struct gitcopies *copies);
 
 /* The same for every copy at once, as after the run was suspended. */
-void gitcopies_catch_up(struct gitcopies *copies, const struct policy *policy);
+void gitcopies_catch_up(struct gitcopies *copies);
 
 /* After the sandbox has exited, applies the safe changes to the real file and reports the rest. */
-void gitcopies_finish(struct gitcopies *copies, const struct policy *policy, struct report *report);
+void gitcopies_finish(struct gitcopies *copies);

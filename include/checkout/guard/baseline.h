@@ -17,8 +17,10 @@ struct baseline {
  * While another run of the repository is live, what a launch finds may be that agent's. So a run
  * publishes its baseline, and a later one takes that over for what both can write.
  */
-int baseline_inherit(struct baseline *baseline, const struct guard *guard, struct error *err);
-int baseline_publish(const struct baseline *baseline, const struct guard *guard, struct error *err);
+int baseline_inherit(struct baseline *baseline, const struct guard *guard, int fd,
+		     struct error *err);
+int baseline_publish(const struct baseline *baseline, const struct guard *guard, int fd,
+		     struct error *err);
 
 /* A directory that is being checked against the baseline, or being learnt into it. */
 struct checked_dir {

@@ -2,8 +2,10 @@
 /* What the parts of the git guard share, and how they look at places that the agent controls. */
 
 #include <stdatomic.h>
+#include <uv.h>
 
-#include "sandbox/sandbox.h"
+#include "checkout/orders.h"
+#include "plan/plan.h"
 
 /* One of the plan's checkouts. The descriptor finds it again if the user moves it. */
 struct checkout_root {
@@ -12,7 +14,7 @@ struct checkout_root {
 	int fd;
 };
 
-/* In memory that the supervisor and the guard's process share. */
+/* In memory that the writer and its watching process share. */
 struct tally {
 	atomic_size_t quarantined, stored_bytes, finding_bytes, logged_bytes;
 	atomic_bool ended_run;
@@ -21,9 +23,11 @@ struct tally {
 };
 
 struct guard {
-	const struct project *project;
+	struct checkout checkout;
 	const struct plan *plan;
-	struct sandbox *sandbox;
+	const char *trees_dir, *aside_dir; /* in projbox's state */
+	const char *git_prefix;		   /* what %(prefix) stands for in git's config, or NULL */
+	bool quiet;
 	struct checkout_root *roots;
 	size_t root_count;
 	struct tally *tally;

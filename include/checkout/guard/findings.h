@@ -4,10 +4,7 @@
  * never waits for the supervisor, and none is lost if either of them is killed.
  */
 
-#include "base/journal.h"
 #include "checkout/guard/context.h"
-
-#define FINDINGS_SHOWN 50
 
 int findings_open(struct guard *guard, struct error *err);
 
@@ -24,14 +21,8 @@ void findings_note(const struct guard *guard, const char *path, const char *mess
 /* How such a command spells a path below dir. The caller frees it. */
 char *findings_word(const char *dir, const char *path);
 
-/* Logs the findings that have not been logged yet. */
-void findings_log_new(const struct guard *guard, struct journal *journal);
+/* Sends the parent the findings from an offset on, and returns the offset of the next. */
+size_t findings_send(const struct guard *guard, size_t from);
 
-/* Appends every message, as it holds now that these are the git directories, and logs changes. */
-void findings_list(const struct guard *guard, const struct strv *git_dirs, struct journal *journal,
-		   struct strv *messages);
-
-/* Prints the first FINDINGS_SHOWN. */
-void findings_print(const struct strv *messages);
-
-void findings_log(struct journal *journal, const char *path, const char *message);
+/* Sends anew those whose commands name a directory that has moved among these git directories. */
+void findings_correct(const struct guard *guard, const struct strv *git_dirs);

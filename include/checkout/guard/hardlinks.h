@@ -7,8 +7,9 @@
 
 #include "checkout/guard/dirtree.h"
 
-/* For a launch, which says what it does. Fills the tree, from the last launch's where it can. */
-int hardlinks_separate(struct scan_access *scan, struct dirnode *tree, const struct policy *policy,
+/* For a launch, which says what it does. Fills the tree, from the last launch's if that had the
+ * same label. */
+int hardlinks_separate(struct scan_access *scan, struct dirnode *tree, const char *label,
 		       struct error *err);
 
 /* A thread of the guard's process, for links that are made during the run. */

@@ -6,13 +6,18 @@
 
 /* Its paths are spelt as they were at launch. */
 struct watched {
+	const char *hooks_dir;	      /* the worktree's */
+	const char *users_hooks_path; /* core.hooksPath in the user's config, or NULL */
+	struct strv named;	      /* the paths of `watch` lines */
 	struct strv paths; /* the first `own` are the worktree's; the rest, other repositories' */
 	size_t own;
 	struct strv in_git_dirs; /* names that are watched in every git directory */
 	json_t *before;		 /* each file below them, to a digest */
 };
 
+void watched_from_order(struct watched *watched, struct order *order);
+
 /* Both take the git directories that the tree has just then. */
 void watched_snapshot(struct watched *watched, struct scan_access *scan,
-		      const struct policy *policy, const struct strv *git_dirs);
+		      const struct strv *git_dirs);
 void watched_report(struct watched *watched, struct scan_access *scan, const struct strv *git_dirs);

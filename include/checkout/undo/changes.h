@@ -39,7 +39,7 @@ struct ref_change {
 struct changes {
 	struct store *store;
 	const struct save *save;
-	const struct state *state;
+	const struct undo_setup *setup;
 	struct git git; /* set up by changes_git() */
 	struct snapshot before, end, now;
 
@@ -61,12 +61,14 @@ struct changes {
 
 /* All three must outlive the changes. Release them whatever the result. */
 void changes_init(struct changes *changes, struct store *store, const struct save *save,
-		  const struct state *state);
+		  const struct undo_setup *setup);
 void changes_release(struct changes *changes);
 
-/*
- * Loads the save, scans the checkout, and compares them. `resumed` is an interrupted undo of that
- * save, or NULL.
+/* Loads the save's first snapshot. Returns NEEDS_ALTERNATES once it has sent the supervisor those.
+ */
+int changes_open(struct changes *changes, struct error *err);
+
+/* Then scans the checkout, and compares. `resumed` is an interrupted undo of the save, or NULL.
  */
 int changes_find(struct changes *changes, const struct save *resumed, struct error *err);
 

@@ -8,9 +8,10 @@
 
 #include "base/subprocess.h"
 #include "checkout/undo/saves.h"
+#include "checkout/undo/setup.h"
 
 struct git {
-	char *program; /* NULL if there is none */
+	const char *program; /* NULL if there is none */
 	struct strv env;
 	struct store *store;
 	const struct save *save;
@@ -18,10 +19,13 @@ struct git {
 	size_t views;
 };
 
-/* Finds git, outside all that a sandbox could write. */
 void git_init(struct git *git, struct store *store, const struct save *save,
-	      const struct state *state);
+	      const struct undo_setup *setup);
 void git_release(struct git *git);
+
+/* Appends the object directories outside the checkout that it borrows from, or did in a snapshot.
+ */
+void git_list_alternates(struct strv *dirs, const struct git *git, const struct snapshot *snapshot);
 
 /* Lets the views that are made from now on read the objects of a snapshot. */
 int git_add_objects(struct git *git, const struct snapshot *snapshot, struct error *err);

@@ -2,6 +2,7 @@
 
 /* A save is the record of one run, or of one undo: its snapshots from before and after. */
 
+#include "checkout/undo/setup.h"
 #include "checkout/undo/snapshot.h"
 
 #define SAVE_FORMAT 1
@@ -29,7 +30,8 @@ struct saves {
 #define AUTO_SAVES AUTO(saves_release)
 
 /* Fills in all but the snapshots, for a save that is about to be made. */
-void save_init(struct save *save, const struct repo *repo, const char *run, const char *command);
+void save_init(struct save *save, const struct undo_setup *setup, const char *run,
+	       const char *command);
 void save_init_undo(struct save *save, const struct save *undone);
 void save_release(struct save *save);
 

@@ -7,9 +7,6 @@
 
 #include "base/json.h"
 #include "checkout/undo/content.h"
-#include "policy/config/state.h"
-
-#define STORE_DIR "undo"
 
 struct store {
 	char *dir;
@@ -25,7 +22,7 @@ struct store {
 		.blobs = -1                                                                        \
 	}
 
-int store_open(struct store *store, const struct state *state, size_t id_len, struct error *err);
+int store_open(struct store *store, const char *dir, size_t id_len, struct error *err);
 void store_close(struct store *store);
 
 /* A directory for temporary files, which store_close() removes. */

@@ -44,6 +44,9 @@ void platform_obstacles(struct strv *cures);
  */
 int worker_check_confinement(struct error *err);
 
+/* Fails unless the checkout's reader, or its writer, can do its work and nothing else. */
+int checkout_check_confinement(bool is_writer, struct error *err);
+
 struct probe_result {
 	struct buf output, messages;
 	int status;	/* a wait status */

@@ -5,6 +5,7 @@
 #include "repo/repo.h"
 
 #define STATE_FORMAT 1
+#define STORE_DIR "undo" /* of the saves, in a repository's directory */
 #define SYSTEM_CONFIG_DIR "/etc/projbox"
 
 /* Symbolic links are resolved in every path except config_dir. */

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "checkout/parent.h"
 #include "policy/push_rules.h"
 
 #define FILTER_CHARS "abcdefghijklmnopqrstuvwxyz0123456789:=+"
@@ -19,10 +20,8 @@ static const struct {
 };
 
 struct carryback {
-	const struct policy *policy;
 	struct gitconfig *real, *changes;
-	json_t *branch_settings;   /* the set of "name=value" that the real branches have */
-	struct gitconfig rewrites; /* the url.* keys, so that a rewrite does not visit every key */
+	json_t *branch_settings; /* the set of "name=value" that the real branches have */
 };
 
 static const char *name_of(const char *key)
@@ -64,9 +63,8 @@ static bool is_safe_for_submodule(const struct carryback *facts, const char *sub
 		return false;
 	AUTO_FREE char *key = xasprintf("submodule.%s.url", submodule);
 	const char *url = gitconfig_value(facts->changes, key, 0);
-	AUTO_FREE char *rewritten = url ? remote_rewrite(&facts->rewrites, url) : NULL;
 
-	if (!rewritten || !settings_find(&facts->policy->settings, KEY_FETCH, rewritten))
+	if (!url || !parent_ask(&(struct message){ .type = ASK_MAY_FETCH, TEXTS(url) }, false))
 		return false;
 	return !strcmp(value, strcmp(name, "url") ? "true" : url);
 }
@@ -94,15 +92,11 @@ static bool is_safe(const struct carryback *facts, const char *key, const char *
 	return false;
 }
 
-void carry_back_select(struct gitconfig *safe, struct gitconfig *unsafe, const struct repo *repo,
-		       const struct policy *policy, struct gitconfig *real,
+void carry_back_select(struct gitconfig *safe, struct gitconfig *unsafe, struct gitconfig *real,
 		       struct gitconfig *changes)
 {
-	struct carryback facts = { policy, real, changes, json_object(), { 0 } };
+	struct carryback facts = { real, changes, json_object() };
 
-	GITCONFIG_EACH(entry, &repo->config)
-		if (text_after(entry->key, "url."))
-			gitconfig_add(&facts.rewrites, entry->key, entry->value);
 	GITCONFIG_EACH(entry, real) {
 		if (!text_after(entry->key, "branch.") ||
 		    !strchr(entry->key + strlen("branch."), '.'))
@@ -118,5 +112,4 @@ void carry_back_select(struct gitconfig *safe, struct gitconfig *unsafe, const s
 		gitconfig_copy_key(all_safe ? safe : unsafe, changes, key);
 	}
 	json_decref(facts.branch_settings);
-	gitconfig_release(&facts.rewrites);
 }

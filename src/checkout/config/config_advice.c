@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "base/url.h"
 #include "checkout/git/risk.h"
+#include "checkout/parent.h"
 
 /* The report cuts long lines, and part of a command must never be offered. */
 #define MAX_COMMAND_BYTES 1500
@@ -82,8 +83,8 @@ static bool adds_risk(const char *key, struct gitconfig *config, struct gitconfi
 	return false;
 }
 
-void config_advice_dropped(struct report *report, const char *path, struct gitconfig *config,
-			   struct gitconfig *changes, const char *reason)
+void config_advice_dropped(const char *path, struct gitconfig *config, struct gitconfig *changes,
+			   const char *reason)
 {
 	GITCONFIG_EACH_KEY(key, changes) {
 		AUTO_FREE char *command = change_command(path, key, config, changes);
@@ -96,53 +97,51 @@ void config_advice_dropped(struct report *report, const char *path, struct gitco
 		if (adds_risk(key, removed ? config : changes, NULL))
 			buf_adds(&remarks, " (it can run commands)");
 		if (removed)
-			report_finding(
-				report, path,
+			parent_report(
+				path,
 				"git config %.300s was removed only inside%s; to remove it: %s",
 				word, buf_str(&remarks), command);
 		else
-			report_finding(report, path,
-				       "git config %.300s was dropped%s; to keep it: %s", word,
-				       buf_str(&remarks), command);
+			parent_report(path, "git config %.300s was dropped%s; to keep it: %s", word,
+				      buf_str(&remarks), command);
 	}
 }
 
-void config_advice_kept_inside(struct report *report, const char *path, const char *key,
-			       struct gitconfig *changes)
+void config_advice_kept_inside(const char *path, const char *key, struct gitconfig *changes)
 {
 	AUTO_GITCONFIG struct gitconfig none = { 0 };
 	AUTO_FREE char *command = change_command(path, key, &none, changes);
 
-	report_finding(report, path,
-		       "git config %s holds for later runs inside, and not outside (it can run "
-		       "commands); to set it outside too: %s",
-		       key, command);
+	parent_report(path,
+		      "git config %s holds for later runs inside, and not outside (it can run "
+		      "commands); to set it outside too: %s",
+		      key, command);
 }
 
-void config_advice_all_dropped(struct report *report, const char *path, const char *reason)
+void config_advice_all_dropped(const char *path, const char *reason)
 {
 	AUTO_FREE char *git = git_config(path);
 
-	report_finding(
-		report, path,
+	parent_report(
+		path,
 		"changes to git config inside were dropped: %s; see what holds with: %s --list",
 		reason, git);
 }
 
-void config_advice_stale_lock(struct report *report, const char *path)
+void config_advice_stale_lock(const char *path)
 {
 	AUTO_FREE char *lock = xasprintf("%s.lock", path);
 	AUTO_FREE char *word = text_shell_word(lock);
 
-	report_finding(report, path,
-		       "%s stayed locked, so nothing was carried back to it; if no git is running, "
-		       "first remove the lock: rm -r %s",
-		       path, word);
+	parent_report(path,
+		      "%s stayed locked, so nothing was carried back to it; if no git is running, "
+		      "first remove the lock: rm -r %s",
+		      path, word);
 }
 
 /* The lock is off for a moment after each edit from outside, so we cannot tell who made these. */
-void config_advice_changed_outside(struct report *report, const char *path,
-				   const struct buf *at_launch, const struct buf *now)
+void config_advice_changed_outside(const char *path, const struct buf *at_launch,
+				   const struct buf *now)
 {
 	struct error ignored;
 	AUTO_GITCONFIG struct gitconfig before = { 0 }, after = { 0 }, changes = { 0 };
@@ -153,18 +152,18 @@ void config_advice_changed_outside(struct report *report, const char *path,
 	if (is_valid)
 		config_merge_changes(&changes, &before, &after);
 	if (!is_valid || (!risk_text_is_plain(now) && risk_text_is_plain(at_launch)))
-		report_finding(report, path,
-			       "%s changed during the run, in a way that git does not write; read "
-			       "it: %s --edit",
-			       path, git);
+		parent_report(path,
+			      "%s changed during the run, in a way that git does not write; read "
+			      "it: %s --edit",
+			      path, git);
 	GITCONFIG_EACH_KEY(key, &changes) {
 		if (!adds_risk(key, &changes, &before))
 			continue;
 		AUTO_FREE char *word = text_shell_word(key);
 		AUTO_FREE char *command = change_command(path, key, &changes, &before);
-		report_finding(report, path,
-			       "git config %.300s, which can run commands, changed during the run; "
-			       "if that was not you: %s",
-			       word, command);
+		parent_report(path,
+			      "git config %.300s, which can run commands, changed during the run; "
+			      "if that was not you: %s",
+			      word, command);
 	}
 }

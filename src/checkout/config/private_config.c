@@ -8,7 +8,7 @@
 #include "base/url.h"
 #include "checkout/config/carry_back.h"
 #include "checkout/config/config_advice.h"
-#include "checkout/config/hooks_path.h"
+#include "checkout/parent.h"
 #include "plan/macos.h"
 #include "repo/gitedit.h"
 #include "repo/gitlock.h"
@@ -26,6 +26,8 @@
 #define REFRESH_PAUSE_FACTOR 10
 /* The configs of submodules and worktrees take turns to be compared with their copies. */
 #define REFRESHED_AT_ONCE 8
+
+#define HOOKS_PATH_KEY "core.hookspath"
 
 #define LOCK_WAIT_MS 5000
 #define LOCK_RETRY_MS 5
@@ -45,16 +47,10 @@ static void add_visible(const struct gitcopies *copies, struct buf *out, const s
  * A kept core.hooksPath goes into the copy and not its base, so it counts as the agent's change:
  * the user's own value replaces it, and it is never carried back.
  */
-static int compose_copy(struct buf *text, const struct project *project,
-			struct private_config *copy, struct error *err)
+static int compose_copy(struct buf *text, const struct private_config *copy, struct error *err)
 {
 	AUTO_GITCONFIG struct gitconfig none = { 0 }, added = { 0 };
-	bool is_users = false;
 
-	GITCONFIG_EACH(entry, &project->repo.config)
-		is_users |= entry->local && !strcmp(entry->key, HOOKS_PATH_KEY);
-	if (copy->is_main && !is_users)
-		copy->hooks_path = hooks_path_load(project);
 	if (!copy->hooks_path) {
 		buf_add(text, copy->base.data, copy->base.len);
 		return 0;
@@ -78,15 +74,14 @@ static int publish(const struct private_config *copy, const struct buf *agents, 
 	return file_replace_exact(seen, agents, 0600, err);
 }
 
-int gitcopies_create(struct gitcopies *copies, const struct project *project,
-		     const struct policy *policy, const struct plan *plan, struct error *err)
+int gitcopies_create(struct gitcopies *copies, const struct checkout *checkout,
+		     const struct plan *plan, struct order *order, struct error *err)
 {
-	AUTO_FREE char *usual = path_join(project->repo.common_dir, "config");
+	AUTO_FREE char *usual = path_join(checkout->common_dir, "config");
 	AUTO_FREE char *main_config = path_real(usual);
 
-	*copies = (struct gitcopies){ .project = project,
-				      .redact = settings_is(&policy->settings, KEY_LEND, "yes"),
-				      .lock_wait_ms = LOCK_WAIT_MS };
+	*copies = (struct gitcopies){ .redact = order_number(order), .lock_wait_ms = LOCK_WAIT_MS };
+	const char *hooks_path = order_optional(order);
 	for (size_t i = 0; i < plan->rule_count; i++) {
 		const struct path_rule *rule = &plan->rules[i];
 
@@ -98,13 +93,14 @@ int gitcopies_create(struct gitcopies *copies, const struct project *project,
 						 .stamp = file_stamp(rule->path),
 						 .protected = json_object(),
 						 .is_main = path_same(rule->path, main_config) };
+		copy->hooks_path = copy->is_main ? hooks_path : NULL;
 		if (file_read_exact(&copy->at_launch, copy->path, GITCONFIG_MAX_BYTES, err) < 0)
 			return -1;
 		add_visible(copies, &copy->base, &copy->at_launch);
 		if (plan->platform == PLATFORM_MACOS)
 			copy->additions = macos_config_additions(plan, copy->copy);
 		AUTO_BUF struct buf text = { 0 };
-		if (compose_copy(&text, project, copy, err) < 0 ||
+		if (compose_copy(&text, copy, err) < 0 ||
 		    file_replace_exact(copy->copy, &text, 0600, err) < 0 ||
 		    (copy->additions && publish(copy, &text, err) < 0))
 			return -1;
@@ -203,13 +199,13 @@ static int refresh(const struct gitcopies *copies, struct private_config *copy, 
 }
 
 /* What becomes of each of the agent's changes when the run ends. */
-struct outcome {
+struct merge_outcome {
 	struct merge merge;
 	struct gitconfig real; /* the config outside, with its passwords */
 	struct gitconfig safe, unsafe, conflicts;
 };
 
-static void outcome_release(struct outcome *outcome)
+static void outcome_release(struct merge_outcome *outcome)
 {
 	merge_release(&outcome->merge);
 	gitconfig_release(&outcome->real);
@@ -222,9 +218,9 @@ static void outcome_release(struct outcome *outcome)
  * Every edit of the user's since the launch counts here, even one that the agent saw and then
  * changed: it may have written the copy from an older text, without the lock.
  */
-static int decide(struct outcome *outcome, const struct gitcopies *copies,
-		  struct private_config *copy, const struct policy *policy,
-		  const struct buf *agents, const struct buf *real, struct error *err)
+static int decide(struct merge_outcome *outcome, const struct gitcopies *copies,
+		  struct private_config *copy, const struct buf *agents, const struct buf *real,
+		  struct error *err)
 {
 	struct merge *merge = &outcome->merge;
 
@@ -240,8 +236,7 @@ static int decide(struct outcome *outcome, const struct gitcopies *copies,
 	AUTO_GITCONFIG struct gitconfig resolved = { 0 };
 	config_merge_resolve(&resolved, &merge->changes, &merge->users, merge->protected,
 			     &outcome->conflicts);
-	carry_back_select(&outcome->safe, &outcome->unsafe, &copies->project->repo, policy,
-			  &merge->users, &resolved);
+	carry_back_select(&outcome->safe, &outcome->unsafe, &merge->users, &resolved);
 	return 0;
 }
 
@@ -254,7 +249,6 @@ static int lock_real_file(struct gitlock *lock, struct gitcopies *copies, const 
 		copies->lock_wait_ms -= LOCK_RETRY_MS;
 		uv_sleep(LOCK_RETRY_MS);
 	}
-	gitlock_clean_up_if_killed(lock);
 	return 0;
 }
 
@@ -283,9 +277,9 @@ static int store(struct gitlock *lock, const struct buf *real, struct gitconfig 
  * The lock is taken only when there is something to store. If the file changed before we had the
  * lock, the merge is made again. `problem` says why the outcome's safe changes were not stored.
  */
-static int carry_back(struct outcome *outcome, struct gitcopies *copies,
-		      struct private_config *copy, const struct policy *policy,
-		      const struct buf *real, struct error *problem, struct error *err)
+static int carry_back(struct merge_outcome *outcome, struct gitcopies *copies,
+		      struct private_config *copy, const struct buf *real, struct error *problem,
+		      struct error *err)
 {
 	AUTO_BUF struct buf agents = { 0 };
 	AUTO_BUF struct buf locked = { 0 };
@@ -295,13 +289,12 @@ static int carry_back(struct outcome *outcome, struct gitcopies *copies,
 		return -1;
 	if (buf_equal(&agents, &copy->base) && !copy->conflicts.len)
 		return 0;
-	if (decide(outcome, copies, copy, policy, &agents, real, err) < 0)
+	if (decide(outcome, copies, copy, &agents, real, err) < 0)
 		return -1;
 	if (!outcome->safe.len || lock_real_file(&lock, copies, copy->path, problem) < 0 ||
 	    file_read_exact(&locked, copy->path, GITCONFIG_MAX_BYTES, problem) < 0)
 		return 0;
-	if (!buf_equal(&locked, real) &&
-	    decide(outcome, copies, copy, policy, &agents, &locked, err) < 0)
+	if (!buf_equal(&locked, real) && decide(outcome, copies, copy, &agents, &locked, err) < 0)
 		return -1;
 	*problem = (struct error){ 0 };
 	if (outcome->safe.len)
@@ -314,9 +307,9 @@ static int carry_back(struct outcome *outcome, struct gitcopies *copies,
  * cannot be stored now, as when the file is locked, is tried again at the end.
  */
 static void store_now(const struct gitcopies *copies, struct private_config *copy,
-		      const struct policy *policy, const struct buf *agents)
+		      const struct buf *agents)
 {
-	AUTO(outcome_release) struct outcome outcome = { 0 };
+	AUTO(outcome_release) struct merge_outcome outcome = { 0 };
 	AUTO_BUF struct buf real = { 0 }, locked = { 0 }, base = { 0 };
 	AUTO_GITLOCK struct gitlock lock = { 0 };
 	struct error ignored;
@@ -324,11 +317,10 @@ static void store_now(const struct gitcopies *copies, struct private_config *cop
 	if (buf_equal(agents, &copy->base) ||
 	    file_read_exact(&real, copy->path, copy->at_launch.len + MAX_BYTES_STORED, &ignored) <
 		    0 ||
-	    decide(&outcome, copies, copy, policy, agents, &real, &ignored) < 0 ||
-	    !outcome.safe.len || gitedit_set(&base, &copy->base, &outcome.safe, &ignored) < 0 ||
+	    decide(&outcome, copies, copy, agents, &real, &ignored) < 0 || !outcome.safe.len ||
+	    gitedit_set(&base, &copy->base, &outcome.safe, &ignored) < 0 ||
 	    gitlock_take(&lock, copy->path, &ignored) < 0)
 		return;
-	gitlock_clean_up_if_killed(&lock);
 	if (file_read_exact(&locked, copy->path, GITCONFIG_MAX_BYTES, &ignored) < 0 ||
 	    !buf_equal(&locked, &real) || store(&lock, &real, &outcome.safe, &ignored) < 0)
 		return;
@@ -336,8 +328,7 @@ static void store_now(const struct gitcopies *copies, struct private_config *cop
 	buf_add(&copy->base, base.data, base.len);
 }
 
-static void follow_agent(const struct gitcopies *copies, struct private_config *copy,
-			 const struct policy *policy)
+static void follow_agent(const struct gitcopies *copies, struct private_config *copy)
 {
 	uint64_t stamp = file_stamp(copy->copy);
 	AUTO_BUF struct buf agents = { 0 };
@@ -346,12 +337,12 @@ static void follow_agent(const struct gitcopies *copies, struct private_config *
 	if (stamp == copy->published ||
 	    file_read_exact(&agents, copy->copy, GITCONFIG_MAX_BYTES, &ignored) < 0)
 		return;
-	store_now(copies, copy, policy, &agents);
+	store_now(copies, copy, &agents);
 	if (publish(copy, &agents, &ignored) == 0)
 		copy->published = stamp;
 }
 
-static void refresh_in_turn(struct gitcopies *copies, const struct policy *policy, size_t count)
+static void refresh_in_turn(struct gitcopies *copies, size_t count)
 {
 	uint64_t start = uv_hrtime();
 	struct error ignored;
@@ -360,84 +351,82 @@ static void refresh_in_turn(struct gitcopies *copies, const struct policy *polic
 		if (copies->items[i].is_main || (i + copies->turn) % copies->len < count)
 			refresh(copies, &copies->items[i], &ignored);
 		if (copies->items[i].additions)
-			follow_agent(copies, &copies->items[i], policy);
+			follow_agent(copies, &copies->items[i]);
 	}
 	copies->turn += count;
 	uint64_t end = uv_hrtime();
 	copies->next_refresh_ns = end + (end - start) * REFRESH_PAUSE_FACTOR;
 }
 
-void gitcopies_refresh(struct gitcopies *copies, const struct policy *policy)
+void gitcopies_refresh(struct gitcopies *copies)
 {
 	if (uv_hrtime() >= copies->next_refresh_ns)
-		refresh_in_turn(copies, policy, REFRESHED_AT_ONCE);
+		refresh_in_turn(copies, REFRESHED_AT_ONCE);
 }
 
-void gitcopies_catch_up(struct gitcopies *copies, const struct policy *policy)
+void gitcopies_catch_up(struct gitcopies *copies)
 {
-	refresh_in_turn(copies, policy, copies->len);
+	refresh_in_turn(copies, copies->len);
 }
 
 /* Takes core.hooksPath out of the changes that are dropped, if it can be kept for later runs. */
-static void keep_hooks_path(const struct project *project, const struct private_config *copy,
-			    struct outcome *outcome, struct report *report)
+static void keep_hooks_path(const struct private_config *copy, struct merge_outcome *outcome)
 {
 	const char *value = gitconfig_value(&outcome->unsafe, HOOKS_PATH_KEY, 0);
-	struct error err;
+	AUTO_MESSAGE struct message answer = { 0 };
 
-	if (gitconfig_count(&outcome->unsafe, HOOKS_PATH_KEY) != 1 || !hooks_path_is_valid(value) ||
+	if (gitconfig_count(&outcome->unsafe, HOOKS_PATH_KEY) != 1 ||
 	    gitconfig_has_key(&outcome->real, HOOKS_PATH_KEY))
 		value = NULL;
-	bool unchanged = value && copy->hooks_path ? !strcmp(value, copy->hooks_path)
-						   : value == copy->hooks_path;
-	if (!unchanged && hooks_path_save(project, value, &err) < 0) {
-		report_finding(report, copy->path, "later runs will miss the change to %s: %s",
-			       HOOKS_PATH_KEY, err.text);
+	if ((!value && !copy->hooks_path) ||
+	    !parent_call(&(struct message){ .type = ASK_KEEP_HOOKS_PATH, TEXTS(value) }, &answer))
 		return;
-	}
-	if (value && !unchanged)
-		config_advice_kept_inside(report, copy->path, HOOKS_PATH_KEY, &outcome->unsafe);
-	if (value)
+	bool is_kept = answer.numbers[0], has_changed = answer.numbers[1];
+	if (*answer.texts[0])
+		parent_report(copy->path, "later runs will miss the change to %s: %s",
+			      HOOKS_PATH_KEY, answer.texts[0]);
+	if (is_kept && has_changed)
+		config_advice_kept_inside(copy->path, HOOKS_PATH_KEY, &outcome->unsafe);
+	if (is_kept)
 		gitconfig_remove(&outcome->unsafe, HOOKS_PATH_KEY);
 }
 
-static void finish(struct gitcopies *copies, struct private_config *copy,
-		   const struct policy *policy, struct report *report)
+static void finish(struct gitcopies *copies, struct private_config *copy)
 {
-	AUTO(outcome_release) struct outcome outcome = { 0 };
+	AUTO(outcome_release) struct merge_outcome outcome = { 0 };
 	AUTO_BUF struct buf real = { 0 };
 	struct error err, problem = { 0 };
 	const char *path = copy->path;
 
 	if (file_read_exact(&real, path, GITCONFIG_MAX_BYTES, &err) < 0) {
 		if (!file_was_missing(&err))
-			report_finding(report, path,
-				       "%s; look at it before you run git there; any changes to it "
-				       "inside were dropped",
-				       err.text);
+			parent_report(path,
+				      "%s; look at it before you run git there; any changes to it "
+				      "inside were dropped",
+				      err.text);
 		return;
 	}
 	if (!buf_equal(&copy->at_launch, &real))
-		config_advice_changed_outside(report, path, &copy->at_launch, &real);
-	if (carry_back(&outcome, copies, copy, policy, &real, &problem, &err) < 0) {
-		config_advice_all_dropped(report, path, err.text);
+		config_advice_changed_outside(path, &copy->at_launch, &real);
+	if (carry_back(&outcome, copies, copy, &real, &problem, &err) < 0) {
+		config_advice_all_dropped(path, err.text);
 		return;
 	}
 	if (copy->is_main)
-		keep_hooks_path(copies->project, copy, &outcome, report);
+		keep_hooks_path(copy, &outcome);
 	if (problem.code == EEXIST) {
-		config_advice_stale_lock(report, path);
+		config_advice_stale_lock(path);
 		error_set(&problem, "the file is locked");
 	}
-	config_advice_dropped(report, path, &outcome.real, &outcome.conflicts,
+	config_advice_dropped(path, &outcome.real, &outcome.conflicts,
 			      "it was also changed outside");
-	config_advice_dropped(report, path, &outcome.real, &outcome.unsafe, NULL);
+	config_advice_dropped(path, &outcome.real, &outcome.unsafe, NULL);
 	if (*problem.text)
-		config_advice_dropped(report, path, &outcome.real, &outcome.safe, problem.text);
+		config_advice_dropped(path, &outcome.real, &outcome.safe, problem.text);
 }
 
-void gitcopies_finish(struct gitcopies *copies, const struct policy *policy, struct report *report)
+void gitcopies_finish(struct gitcopies *copies)
 {
 	for (size_t i = 0; i < copies->len; i++)
-		finish(copies, &copies->items[i], policy, report);
+		finish(copies, &copies->items[i]);
 }

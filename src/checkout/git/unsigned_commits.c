@@ -3,9 +3,11 @@
 #include <string.h>
 #include <zlib.h>
 
+#include "base/file.h"
 #include "base/json.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "checkout/parent.h"
 #include "policy/push_rules.h"
 
 #define REFLOG "logs/HEAD"
@@ -14,16 +16,6 @@
 #define HEADER_MAX (16 * KIB)
 #define MAX_COMMITS 200
 #define MAX_BRANCHES 10
-
-long long unsigned_commits_mark(const struct repo *repo)
-{
-	AUTO_FREE char *path = path_join(repo->git_dir, REFLOG);
-	struct stat st;
-
-	if (!gitconfig_is_true(gitconfig_get(&repo->config, "commit.gpgsign")))
-		return -1;
-	return lstat(path, &st) < 0 ? 0 : st.st_size;
-}
 
 /* What cannot be read is empty. */
 static char *read_text(const char *dir, const char *name, size_t max, size_t from)
@@ -46,9 +38,9 @@ static char *leading_id(const char *text)
 }
 
 /* A loose commit up to its message, which the caller frees, or NULL. */
-static char *read_header(const struct repo *repo, const char *id)
+static char *read_header(const struct checkout *checkout, const char *id)
 {
-	AUTO_FREE char *path = xasprintf("%s/objects/%.2s/%s", repo->common_dir, id, id + 2);
+	AUTO_FREE char *path = xasprintf("%s/objects/%.2s/%s", checkout->common_dir, id, id + 2);
 	AUTO_BUF struct buf packed = { 0 };
 	char object[HEADER_MAX + 2] = { 0 };
 	uLongf len = HEADER_MAX;
@@ -102,7 +94,7 @@ static void read_reflog(json_t *made, struct strv *branches, const char *text)
 }
 
 /* Goes down the first parents, for as long as they were made during the run. */
-static void examine(struct strv *advice, const struct repo *repo, const json_t *made,
+static void examine(struct strv *advice, const struct checkout *checkout, const json_t *made,
 		    const char *tip, const char *branch)
 {
 	AUTO_FREE char *id = leading_id(tip);
@@ -112,7 +104,7 @@ static void examine(struct strv *advice, const struct repo *repo, const json_t *
 	int count = 0;
 
 	for (int i = 0; id && i < MAX_COMMITS && json_object_get(made, id); i++) {
-		AUTO_FREE char *header = read_header(repo, id);
+		AUTO_FREE char *header = read_header(checkout, id);
 
 		if (!header)
 			break;
@@ -141,25 +133,34 @@ static void examine(struct strv *advice, const struct repo *repo, const json_t *
 			    count, count == 1 ? "" : "s", branch, count == 1 ? "is" : "are", cure));
 }
 
-void unsigned_commits_find(struct strv *advice, const struct repo *repo, long long mark)
+void unsigned_commits_find(struct strv *advice, const struct checkout *checkout, long long mark)
 {
 	AUTO_STRV struct strv branches = { 0 };
 
-	if (mark < 0)
-		return;
-	AUTO_FREE char *reflog = read_text(repo->git_dir, REFLOG, REFLOG_MAX, (size_t)mark);
-	AUTO_FREE char *head = read_text(repo->git_dir, "HEAD", KIB, 0);
+	AUTO_FREE char *reflog = read_text(checkout->git_dir, REFLOG, REFLOG_MAX, (size_t)mark);
+	AUTO_FREE char *head = read_text(checkout->git_dir, "HEAD", KIB, 0);
 	AUTO_JSON json_t *made = json_object();
 	const char *current = text_after(head, "ref: refs/heads/");
 
 	if (current)
 		add_branch(&branches, current, strcspn(current, "\n"));
 	read_reflog(made, &branches, reflog);
-	examine(advice, repo, made, head, "HEAD");
+	examine(advice, checkout, made, head, "HEAD");
 	STRV_EACH(branch, &branches) {
 		AUTO_FREE char *ref = xasprintf("refs/heads/%s", branch);
-		AUTO_FREE char *tip = read_text(repo->common_dir, ref, KIB, 0);
+		AUTO_FREE char *tip = read_text(checkout->common_dir, ref, KIB, 0);
 
-		examine(advice, repo, made, tip, branch);
+		examine(advice, checkout, made, tip, branch);
 	}
+}
+
+int do_find_unsigned(struct order *order, struct error *err)
+{
+	struct checkout checkout = order_checkout(order);
+	AUTO_STRV struct strv advice = { 0 };
+
+	(void)err;
+	unsigned_commits_find(&advice, &checkout, order_number(order));
+	parent_send_list(0, &advice);
+	return 0;
 }

@@ -19,7 +19,6 @@
  * The file holds strings that end with NUL: the checkouts, an empty one, the rules, an empty one,
  * and then the fields of each entry.
  */
-#define PUBLISHED "baseline"
 #define MAX_PUBLISHED_BYTES (256 * MIB)
 
 enum field { FIELD_KEY, FIELD_VALUE, FIELD_DIR, FIELD_PATH, FIELD_COUNT };
@@ -80,47 +79,38 @@ static const char *next_string(const struct buf *text, size_t *at)
 	return string;
 }
 
-int baseline_inherit(struct baseline *baseline, const struct guard *guard, struct error *err)
+int baseline_inherit(struct baseline *baseline, const struct guard *guard, int fd,
+		     struct error *err)
 {
-	AUTO_FREE char *dir = path_parent(guard->plan->run_dir);
 	AUTO(coverage_release) struct coverage own = { 0 };
-	AUTO_STRV struct strv runs = { 0 };
+	const char *string, *fields[FIELD_COUNT];
+	AUTO_BUF struct buf text = { 0 };
+	size_t at = 0;
 
-	if (dir_list(&runs, dir) < 0)
-		return dir_refuse_unsearchable(dir, err);
+	if (file_read_opened(&text, fd, "another run's baseline", MAX_PUBLISHED_BYTES, err) < 0)
+		return -1;
 	coverage_init(&own, guard->plan);
-	STRV_EACH(run, &runs) {
-		AUTO_FREE char *file = path_join(run, PUBLISHED);
-		AUTO_BUF struct buf text = { 0 };
-		const char *string, *fields[FIELD_COUNT];
-		size_t at = 0;
+	struct coverage *other = ARRAY_PUSH(baseline->others, baseline->other_count);
+	while (*(string = next_string(&text, &at)))
+		strv_add(&other->checkouts, string);
+	while (*(string = next_string(&text, &at)))
+		strv_add(&other->rules, string);
+	while (at < text.len) {
+		for (int i = 0; i < FIELD_COUNT; i++)
+			fields[i] = next_string(&text, &at);
+		AUTO_JSON json_t *value = json_string_nocheck(fields[FIELD_VALUE]);
 
-		if (file_read(&text, file, MAX_PUBLISHED_BYTES, err) < 0 && !file_was_missing(err))
-			return -1;
-		struct coverage *other = ARRAY_PUSH(baseline->others, baseline->other_count);
-		*other = (struct coverage){ 0 };
-		while (*(string = next_string(&text, &at)))
-			strv_add(&other->checkouts, string);
-		while (*(string = next_string(&text, &at)))
-			strv_add(&other->rules, string);
-		while (at < text.len) {
-			for (int i = 0; i < FIELD_COUNT; i++)
-				fields[i] = next_string(&text, &at);
-			AUTO_JSON json_t *value = json_string_nocheck(fields[FIELD_VALUE]);
-
-			/* An entry that this run does not guard would go stale, and be passed on.
-			 */
-			if (covers(&own, fields[FIELD_DIR], fields[FIELD_PATH]))
-				add_entry(baseline, fields[FIELD_KEY], value, fields[FIELD_DIR],
-					  fields[FIELD_PATH]);
-		}
+		/* An entry that this run does not guard would go stale, and be passed on. */
+		if (covers(&own, fields[FIELD_DIR], fields[FIELD_PATH]))
+			add_entry(baseline, fields[FIELD_KEY], value, fields[FIELD_DIR],
+				  fields[FIELD_PATH]);
 	}
 	return 0;
 }
 
-int baseline_publish(const struct baseline *baseline, const struct guard *guard, struct error *err)
+int baseline_publish(const struct baseline *baseline, const struct guard *guard, int fd,
+		     struct error *err)
 {
-	AUTO_FREE char *file = path_join(guard->plan->run_dir, PUBLISHED);
 	AUTO(coverage_release) struct coverage own = { 0 };
 	AUTO_BUF struct buf text = { 0 };
 	const char *key;
@@ -136,7 +126,9 @@ int baseline_publish(const struct baseline *baseline, const struct guard *guard,
 	json_object_foreach(baseline->files, key, entry)
 		for (size_t i = 0; i < FIELD_COUNT; i++)
 			buf_addf(&text, "%s%c", json_string_value(json_array_get(entry, i)), '\0');
-	return file_replace_exact(file, &text, 0600, err);
+	return fd_write_all(fd, text.data, text.len) < 0
+		       ? error_errno(err, "cannot write the baseline of the run")
+		       : 0;
 }
 
 /* One key has the directory's inode, the other its path. The caller frees both. */

@@ -8,7 +8,7 @@
 #include "checkout/guard/findings.h"
 #include "checkout/guard/outside_worktrees.h"
 #include "checkout/guard/quarantine.h"
-#include "repo/gitdir.h"
+#include "checkout/parent.h"
 #include "repo/gitedit.h"
 #include "repo/gitlock.h"
 #include "repo/scopes.h"
@@ -48,11 +48,11 @@ static bool is_own_worktree(struct scan_access *scan, const char *config, const 
 	for (size_t i = 0; i < guard->root_count; i++)
 		if (path_below(worktree, guard->roots[i].now))
 			return true;
-	AUTO_FREE char *entry = path_join(worktree, ".git");
-	AUTO_FREE char *back = gitdir_follow(entry);
+	bool leads_back = parent_ask(
+		&(struct message){ .type = ASK_LEADS_BACK, TEXTS(worktree, git_dir) }, false);
 	AUTO_FREE char *at_launch = roots_at_launch(guard, git_dir);
 	AUTO_FREE char *fact = xasprintf("%zu:%s%s", strlen(at_launch), at_launch, worktree);
-	return outside_worktrees_has_held(guard, fact, back && path_same(back, git_dir));
+	return outside_worktrees_has_held(guard, fact, leads_back);
 }
 
 /* Adds the entries in a text to a set, for which a JSON object serves. */
@@ -302,7 +302,10 @@ static void check(const struct checked_dir *checked, const char *spelt, int *inc
 		disarm(checked, path);
 
 	GITCONFIG_EACH(entry, &reading.all) {
-		AUTO_FREE char *file = scopes_included_file(entry, spelt, &guard->project->repo);
+		AUTO_FREE char *file = scopes_included_file(
+			entry, spelt,
+			&(struct repo){ .home = guard->plan->home,
+					.git_prefix = (char *)guard->git_prefix });
 
 		if (file && !gitconfig_has(&reading.risky, entry) && (*includes_left)-- > 0)
 			check(checked, file, includes_left);

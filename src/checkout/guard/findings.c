@@ -11,6 +11,7 @@
 #include "base/os.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "checkout/parent.h"
 
 #define MAX_BYTES (2 * MIB)
 
@@ -124,27 +125,24 @@ static bool next_record(const char *fields[FIELD_COUNT], const struct buf *text,
 	return end <= text->len;
 }
 
-void findings_log(struct journal *journal, const char *path, const char *message)
+static unsigned flags_of(const char *const *fields)
 {
-	json_t *event = journal_event(journal, "guard");
-
-	json_set_text(event, "path", path);
-	json_set_text(event, "message", message);
-	journal_add(journal, event);
+	return strcmp(fields[FIELD_DIR], LOG_ONLY) ? 0 : FINDING_UNREPORTED;
 }
 
-void findings_log_new(const struct guard *guard, struct journal *journal)
+size_t findings_send(const struct guard *guard, size_t from)
 {
 	AUTO_BUF struct buf text = { 0 };
 	const char *fields[FIELD_COUNT];
 	size_t at = 0;
 
-	read_from(&text, guard, guard->tally->logged_bytes);
+	read_from(&text, guard, from);
 	while (next_record(fields, &text, &at))
-		findings_log(journal, fields[FIELD_PATH], fields[FIELD_MESSAGE]);
-	if (at)
-		journal_flush(journal);
-	guard->tally->logged_bytes += at;
+		parent_send_finding(
+			flags_of(fields) |
+				(from + at <= guard->tally->logged_bytes ? FINDING_LOGGED : 0),
+			fields[FIELD_PATH], fields[FIELD_MESSAGE], NULL);
+	return from + at;
 }
 
 /* Where a finding's directory is now, which the caller frees. */
@@ -158,11 +156,9 @@ static char *locate(const struct guard *guard, json_t *by_inode, const char *con
 	return moved ? xstrdup(moved) : roots_now(guard, fields[FIELD_DIR]);
 }
 
-void findings_list(const struct guard *guard, const struct strv *git_dirs, struct journal *journal,
-		   struct strv *messages)
+void findings_correct(const struct guard *guard, const struct strv *git_dirs)
 {
 	AUTO_JSON json_t *by_inode = json_object();
-	AUTO_JSON json_t *listed = json_object();
 	AUTO_BUF struct buf text = { 0 };
 	const char *fields[FIELD_COUNT];
 
@@ -178,27 +174,13 @@ void findings_list(const struct guard *guard, const struct strv *git_dirs, struc
 		if (!strcmp(fields[FIELD_DIR], LOG_ONLY))
 			continue;
 		AUTO_FREE char *dir = locate(guard, by_inode, fields);
-		AUTO_FREE char *message = xstrdup(fields[FIELD_MESSAGE]);
-
-		if (strcmp(dir, fields[FIELD_DIR]) != 0) {
-			AUTO_FREE char *old_word = text_shell_word(fields[FIELD_DIR]);
-			AUTO_FREE char *new_word = text_shell_word(dir);
-			AUTO_FREE char *old = xasprintf(" %s/", old_word);
-			AUTO_FREE char *new = xasprintf(" %s/", new_word);
-
-			mem_replace(&message, text_replace(message, old, new));
-			findings_log(journal, fields[FIELD_PATH], message);
-		}
-		if (!json_object_get(listed, message))
-			strv_add(messages, message);
-		json_object_set_new_nocheck(listed, message, json_true());
+		if (!strcmp(dir, fields[FIELD_DIR]))
+			continue;
+		AUTO_FREE char *old_word = text_shell_word(fields[FIELD_DIR]);
+		AUTO_FREE char *new_word = text_shell_word(dir);
+		AUTO_FREE char *old = xasprintf(" %s/", old_word);
+		AUTO_FREE char *new = xasprintf(" %s/", new_word);
+		AUTO_FREE char *message = text_replace(fields[FIELD_MESSAGE], old, new);
+		parent_send_finding(0, fields[FIELD_PATH], message, fields[FIELD_MESSAGE]);
 	}
-}
-
-void findings_print(const struct strv *messages)
-{
-	for (size_t i = 0; i < messages->len && i < FINDINGS_SHOWN; i++)
-		notice("%s", messages->items[i]);
-	if (messages->len > FINDINGS_SHOWN)
-		notice("there is more of this; see: projbox log");
 }

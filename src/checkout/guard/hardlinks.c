@@ -110,29 +110,12 @@ static int check_searched(struct dirnode *tree, struct error *err)
 			       "with 'readonly' under [files] in " POLICY_FILE);
 }
 
-/* Which names count as outside depends on these lines. The caller frees the digest. */
-static char *label_of(const struct scan_access *scan, const struct policy *policy)
-{
-	AUTO_FREE char *checkouts = strv_join(&scan->guard->plan->checkouts, "\n");
-	AUTO_BUF struct buf lines = { 0 };
-
-	buf_addf(&lines, "%s%s", checkouts, scan->guard->plan->guards_packs ? "\npacks" : "");
-	SETTINGS_EACH(setting, &policy->settings, KEY_ANY)
-		if ((setting->key == KEY_HIDE || setting->key == KEY_BLANK ||
-		     setting->key == KEY_READONLY) &&
-		    setting->layer != LAYER_PRESET)
-			buf_addf(&lines, "\n%s", setting->value);
-	return text_digest(lines.data);
-}
-
-int hardlinks_separate(struct scan_access *scan, struct dirnode *tree, const struct policy *policy,
+int hardlinks_separate(struct scan_access *scan, struct dirnode *tree, const char *label,
 		       struct error *err)
 {
-	const struct project *project = scan->guard->project;
-	bool quiet = project->options->quiet;
-	AUTO_FREE char *name = text_digest(project->repo.root);
-	AUTO_FREE char *file = xasprintf("%s/trees/%s", project->state.dir, name);
-	AUTO_FREE char *label = label_of(scan, policy);
+	bool quiet = scan->guard->quiet;
+	AUTO_FREE char *name = text_digest(scan->guard->checkout.root);
+	AUTO_FREE char *file = path_join(scan->guard->trees_dir, name);
 	AUTO(link_search_release)
 	struct link_search search = { .scan = scan,
 				      .tree = tree,

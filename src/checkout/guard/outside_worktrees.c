@@ -5,12 +5,24 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "plan/git_locks.h"
+#include "checkout/parent.h"
+
+/* Only the parent can read the `.git` file outside that must lead back. */
+static bool is_outside(const char *git_dir, bool lock)
+{
+	AUTO_FREE char *parent = path_parent(git_dir);
+
+	return !strcmp(path_base(parent), "worktrees") &&
+	       parent_ask(&(struct message){ .type = ASK_OUTSIDE_WORKTREE,
+					     .numbers = { lock },
+					     TEXTS(git_dir) },
+			  false);
+}
 
 void outside_worktrees_lock(const struct guard *guard, const char *git_dir)
 {
-	if (git_locks_is_outside_worktree(guard->plan, git_dir))
-		sandbox_lock(guard->sandbox, git_dir);
+	if (guard->plan->platform == PLATFORM_LINUX)
+		is_outside(git_dir, true);
 }
 
 bool outside_worktrees_has_held(const struct guard *guard, const char *fact, bool holds)
@@ -32,9 +44,9 @@ bool outside_worktrees_has_held(const struct guard *guard, const char *fact, boo
 void outside_worktrees_list_sources(struct strv *sources, const struct guard *guard,
 				    const char *path)
 {
-	const struct repo *repo = &guard->project->repo;
-	const char *origins[] = { repo->git_dir, repo->common_dir };
-	AUTO_FREE char *common = roots_now(guard, repo->common_dir);
+	const struct checkout *checkout = &guard->checkout;
+	const char *origins[] = { checkout->git_dir, checkout->common_dir };
+	AUTO_FREE char *common = roots_now(guard, checkout->common_dir);
 	AUTO_FREE char *worktrees = path_join(common, "worktrees");
 	const char *name = path_below(path, worktrees);
 	const char *slash = name ? strchr(name, '/') : NULL;
@@ -50,8 +62,7 @@ void outside_worktrees_list_sources(struct strv *sources, const struct guard *gu
 		return;
 	AUTO_FREE char *fact =
 		xasprintf("%" PRIx64 " %.*s", file_stamp_of(&st), (int)(slash - name), name);
-	if (!outside_worktrees_has_held(guard, fact,
-					git_locks_is_outside_worktree(guard->plan, git_dir)))
+	if (!outside_worktrees_has_held(guard, fact, is_outside(git_dir, false)))
 		return;
 	for (size_t i = 0; i < ARRAY_LEN(origins); i++) {
 		AUTO_FREE char *at_launch = path_join(origins[i], slash + 1);

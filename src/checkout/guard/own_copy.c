@@ -122,9 +122,8 @@ enum copy_result own_copy_make(struct copier *copier, struct linked_name *name, 
 
 int own_copy_lock(const struct guard *guard)
 {
-	AUTO_FREE char *dir = path_join(guard->project->state.dir, "trees");
 	struct error ignored;
-	int lock = dir_open_made_exact(dir, &ignored);
+	int lock = dir_open_made_exact(guard->trees_dir, &ignored);
 
 	if (lock >= 0)
 		flock(lock, LOCK_EX);

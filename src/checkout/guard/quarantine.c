@@ -107,8 +107,7 @@ char *quarantine_store(struct scan_access *scan, const char *renamed, const char
 {
 	const struct guard *guard = scan->guard;
 	long long number = text_number(strrchr(renamed, '-') + 1, MAX_STORED_FILES);
-	AUTO_FREE char *store =
-		xasprintf("%s/aside/%s", guard->project->state.dir, guard->plan->run_id);
+	AUTO_FREE char *store = path_join(guard->aside_dir, guard->plan->run_id);
 	AUTO_FREE char *place = xasprintf("%s/%lld-%.200s", store, number, path_base(path));
 	bool stored = number >= 0 && move_to_state(guard, renamed, place);
 	AUTO_FREE char *dir = path_parent(renamed);

@@ -5,6 +5,7 @@
 #include "base/os.h"
 #include "base/path.h"
 #include "checkout/guard/context.h"
+#include "checkout/parent.h"
 #include "plan/path_rules.h"
 
 int roots_open(struct guard *guard, struct error *err)
@@ -91,5 +92,5 @@ const char *guard_name(const struct guard *guard, const char *path)
 void guard_end_run(const struct guard *guard)
 {
 	guard->tally->ended_run = true;
-	sandbox_kill(guard->sandbox, false);
+	parent_ask(&(struct message){ .type = ASK_END_RUN }, 0);
 }

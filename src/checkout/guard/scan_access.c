@@ -64,7 +64,9 @@ int scan_access_open_dir(struct scan_access *scan, const char *path)
 	if (fd >= 0 || errno != EACCES || !strcmp(path, "/"))
 		return fd;
 	AUTO_FREE char *above = path_parent(path);
-	AUTO_CLOSE int parent = scan_access_open_dir(scan, above);
+	AUTO_CLOSE int parent = guard_agent_writes(scan->guard, above)
+					? scan_access_open_dir(scan, above)
+					: os_open_exact(above, OS_LOOKUP | O_DIRECTORY);
 	if (parent >= 0 && guard_agent_writes(scan->guard, path))
 		os_unlock(parent, path_base(path));
 	if (parent < 0 || fstatat(parent, path_base(path), &st, AT_SYMLINK_NOFOLLOW) < 0)

@@ -8,7 +8,6 @@
 #include "base/walk.h"
 #include "checkout/guard/findings.h"
 #include "plan/path_rules.h"
-#include "repo/hooks.h"
 
 /*
  * For each watched path. Past the first limit, files are compared by stamp and not by content.
@@ -111,31 +110,13 @@ static void add(struct watched *watched, const struct plan *plan, const char *di
 		strv_take(&watched->paths, mem_take(&path));
 }
 
-/* Agents read their settings from where they are started, as well as from the root. */
-static void add_setting(struct watched *watched, const struct guard *guard, const char *value)
-{
-	const char *in_git_dir = text_after(value, ".git/");
-	AUTO_FREE char *path = project_path(guard->project, value);
-
-	if (in_git_dir) {
-		strv_add_new(&watched->in_git_dirs, in_git_dir);
-		STRV_EACH(dir, &guard->plan->git_dirs)
-			add(watched, guard->plan, dir, in_git_dir);
-		return;
-	}
-	add(watched, guard->plan, "/", path);
-	if (!strchr("~/$", *value) && !path_same(guard->plan->cwd, guard->plan->root))
-		add(watched, guard->plan, guard->plan->cwd, value);
-}
-
 /* The hook directory is locked or watched, but a hook in it may be a link to a file that is not. */
 static void add_hooks(struct watched *watched, struct scan_access *scan)
 {
-	const struct repo *repo = &scan->guard->project->repo;
-	AUTO_FREE char *dir = hooks_dir(repo);
+	const char *dir = watched->hooks_dir;
 	AUTO_STRV struct strv hooks = { 0 };
 
-	if (!path_same(dir, repo->root))
+	if (!path_same(dir, scan->guard->checkout.root))
 		add(watched, scan->guard->plan, "/", dir);
 	scan_access_list(scan, &hooks, dir);
 	STRV_EACH(hook, &hooks) {
@@ -148,9 +129,8 @@ static void add_hooks(struct watched *watched, struct scan_access *scan)
 }
 
 /* The directory that another checkout's core.hooksPath, or else the user's, names; or NULL. */
-static char *other_hooks_dir(const struct guard *guard, const char *git_dir)
+static char *other_hooks_dir(const struct guard *guard, const char *named, const char *git_dir)
 {
-	const char *named = gitconfig_get_users(&guard->project->repo.config, "core.hookspath");
 	AUTO_FREE char *path = path_join(git_dir, "config");
 	AUTO_GITCONFIG struct gitconfig config = { 0 };
 	AUTO_BUF struct buf text = { 0 };
@@ -175,9 +155,10 @@ static void add_repositories(struct watched *watched, const struct guard *guard,
 {
 	STRV_EACH(git_dir, git_dirs) {
 		AUTO_FREE char *dir = roots_at_launch(guard, git_dir);
-		bool own = path_same(dir, guard->project->repo.common_dir) ||
-			   path_same(dir, guard->project->repo.git_dir);
-		AUTO_FREE char *hooks = own ? NULL : other_hooks_dir(guard, git_dir);
+		bool own = path_same(dir, guard->checkout.common_dir) ||
+			   path_same(dir, guard->checkout.git_dir);
+		AUTO_FREE char *hooks =
+			own ? NULL : other_hooks_dir(guard, watched->users_hooks_path, git_dir);
 
 		if (hooks) {
 			AUTO_FREE char *clean = path_clean(hooks);
@@ -190,13 +171,25 @@ static void add_repositories(struct watched *watched, const struct guard *guard,
 	}
 }
 
-void watched_snapshot(struct watched *watched, struct scan_access *scan,
-		      const struct policy *policy, const struct strv *git_dirs)
+void watched_from_order(struct watched *watched, struct order *order)
 {
-	*watched = (struct watched){ 0 };
+	watched->hooks_dir = order_text(order);
+	watched->users_hooks_path = order_optional(order);
+	order_list(order, &watched->in_git_dirs);
+	order_list(order, &watched->named);
+}
+
+void watched_snapshot(struct watched *watched, struct scan_access *scan,
+		      const struct strv *git_dirs)
+{
+	const struct plan *plan = scan->guard->plan;
+
 	add_hooks(watched, scan);
-	SETTINGS_EACH(setting, &policy->settings, KEY_WATCH)
-		add_setting(watched, scan->guard, setting->value);
+	STRV_EACH(path, &watched->named)
+		add(watched, plan, "/", path);
+	STRV_EACH(name, &watched->in_git_dirs)
+		STRV_EACH(dir, &plan->git_dirs)
+			add(watched, plan, dir, name);
 	watched->own = watched->paths.len;
 	add_repositories(watched, scan->guard, git_dirs);
 	watched->before = record_all(watched, scan);

@@ -4,13 +4,14 @@
 #include <string.h>
 
 #include "base/path.h"
+#include "checkout/parent.h"
 #include "checkout/undo/tree_scan.h"
 
 void changes_init(struct changes *changes, struct store *store, const struct save *save,
-		  const struct state *state)
+		  const struct undo_setup *setup)
 {
 	*changes =
-		(struct changes){ .store = store, .save = save, .state = state, .extracted = -1 };
+		(struct changes){ .store = store, .save = save, .setup = setup, .extracted = -1 };
 	store->id_len = save->id_len;
 }
 
@@ -35,10 +36,39 @@ void changes_release(struct changes *changes)
 	changes->store = NULL;
 }
 
+/* A name that leads elsewhere would have a restore write there. */
+static bool is_in_checkout(const struct save *save, const char *name)
+{
+	if (*name == '/' && !path_below(name, save->common_dir))
+		return false;
+	for (const char *at = name; (at = strstr(at, "..")); at++)
+		if ((at == name || at[-1] == '/') && (!at[2] || at[2] == '/'))
+			return false;
+	return true;
+}
+
+int changes_open(struct changes *changes, struct error *err)
+{
+	const struct save *save = changes->save;
+
+	if (snapshot_load(&changes->before, changes->store, &save->start, err) < 0)
+		return -1;
+	SNAPSHOT_EACH(entry, &changes->before)
+		if (!is_in_checkout(save, entry->path))
+			return store_damaged(changes->store,
+					     path_below(save->file, changes->store->dir), err);
+	if (changes->setup->has_alternates)
+		return 0;
+	AUTO_STRV struct strv alternates = { 0 };
+	git_list_alternates(&alternates, changes_git(changes), &changes->before);
+	parent_send_list(0, &alternates);
+	return alternates.len ? NEEDS_ALTERNATES : 0;
+}
+
 struct git *changes_git(struct changes *changes)
 {
 	if (!changes->git.store)
-		git_init(&changes->git, changes->store, changes->save, changes->state);
+		git_init(&changes->git, changes->store, changes->save, changes->setup);
 	return &changes->git;
 }
 
@@ -154,9 +184,8 @@ int changes_find(struct changes *changes, const struct save *resumed, struct err
 						 .before = &changes->before,
 						 .progress = progress_start() };
 
-	if (snapshot_load(&changes->before, changes->store, &save->start, err) < 0 ||
-	    (id_is_set(&save->end) &&
-	     snapshot_load(&changes->end, changes->store, &save->end, err) < 0))
+	if (id_is_set(&save->end) &&
+	    snapshot_load(&changes->end, changes->store, &save->end, err) < 0)
 		return -1;
 	scan.cache = changes->end.len ? &changes->end : &changes->before;
 	if (tree_scan_all(&scan, err) < 0)

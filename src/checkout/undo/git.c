@@ -5,36 +5,27 @@
 #include <unistd.h>
 
 #include "base/os.h"
-#include "base/program.h"
+#include "base/path.h"
 #include "base/subprocess.h"
 #include "base/text.h"
-#include "policy/writable.h"
 
 /* The command can leave a named pipe where git expects a file. */
 #define ASK_TIMEOUT_MS 20000
 #define OUTPUT_MAX (256 * MIB)
 
 void git_init(struct git *git, struct store *store, const struct save *save,
-	      const struct state *state)
+	      const struct undo_setup *setup)
 {
-	AUTO_STRV struct strv env = { 0 };
-
-	*git = (struct git){ .program = writable_find_trusted_git(&env, save->root,
-								  save->common_dir, state),
-			     .store = store,
-			     .save = save };
-	STRV_EACH(variable, &env)
-		if (!text_after(variable, "GIT_"))
-			strv_add(&git->env, variable);
+	*git = (struct git){ .program = setup->git, .store = store, .save = save };
+	env_set(&git->env, "LD_LIBRARY_PATH", setup->library_path);
 	env_set(&git->env, "HOME", "/dev/null");
-	env_set(&git->env, "XDG_CONFIG_HOME", NULL);
 	env_set(&git->env, "GIT_CONFIG_NOSYSTEM", "1");
+	env_set(&git->env, "GIT_ATTR_NOSYSTEM", "1");
 	env_set(&git->env, "GIT_NO_REPLACE_OBJECTS", "1");
 }
 
 void git_release(struct git *git)
 {
-	free(git->program);
 	free(git->objects);
 	strv_release(&git->env);
 	*git = (struct git){ 0 };
@@ -64,22 +55,45 @@ static void add_alternate(struct buf *list, const char *dir)
 	buf_adds(list, "\"\n");
 }
 
-static void add_saved_alternates(struct buf *list, const struct git *git, const struct entry *entry)
+static void parse_alternates(struct strv *dirs, const char *file, const struct buf *text)
 {
-	AUTO_FREE char *file = save_locate(git->save, entry->path);
+	AUTO_FREE char *objects = xstrndup(file, strlen(file) - strlen("/info/alternates"));
+	AUTO_STRV struct strv lines = { 0 };
+
+	strv_split(&lines, buf_str(text), "\n");
+	STRV_EACH(line, &lines) {
+		AUTO_FREE char *joined = path_join(objects, line);
+
+		strv_take(dirs, path_clean(joined));
+	}
+}
+
+static void list_saved_alternates(struct strv *dirs, const struct git *git,
+				  const struct snapshot *snapshot)
+{
+	SNAPSHOT_EACH(entry, snapshot) {
+		AUTO_BUF struct buf text = { 0 };
+		struct error ignored;
+
+		if (entry->role != ROLE_GIT_OBJECT || entry->place != PLACE_STORE ||
+		    entry->size > MIB ||
+		    strcmp(entry_git_name(entry), "objects/info/alternates") != 0 ||
+		    store_load(git->store, &entry->id, &text, &ignored) < 0)
+			continue;
+		AUTO_FREE char *file = save_locate(git->save, entry->path);
+		parse_alternates(dirs, file, &text);
+	}
+}
+
+void git_list_alternates(struct strv *dirs, const struct git *git, const struct snapshot *snapshot)
+{
+	AUTO_FREE char *live = path_join(git->save->common_dir, "objects/info/alternates");
 	AUTO_BUF struct buf text = { 0 };
-	AUTO_STRV struct strv dirs = { 0 };
 	struct error ignored;
 
-	if (entry->size <= MIB && store_load(git->store, &entry->id, &text, &ignored) == 0)
-		strv_split(&dirs, buf_str(&text), "\n");
-	file[strlen(file) - strlen("/info/alternates")] = '\0';
-	STRV_EACH(dir, &dirs) {
-		AUTO_FREE char *joined = path_join(file, dir);
-		AUTO_FREE char *clean = path_clean(joined);
-
-		add_alternate(list, clean);
-	}
+	list_saved_alternates(dirs, git, snapshot);
+	if (file_read_exact(&text, live, MIB, &ignored) == 0)
+		parse_alternates(dirs, live, &text);
 }
 
 /* Those of all git directories go into one: an id means the same in each. */
@@ -97,14 +111,14 @@ int git_add_objects(struct git *git, const struct snapshot *snapshot, struct err
 		AUTO_FREE char *path = name ? path_join(dir, name) : NULL;
 		struct error missing;
 
-		if (!name || entry->place != PLACE_STORE)
-			continue;
-		if (!strcmp(name, "info/alternates"))
-			add_saved_alternates(&alternates, git, entry);
 		/* One that is lost matters only if it is needed, and is named then. */
-		else if (!text_after(name, "info/"))
+		if (name && entry->place == PLACE_STORE && !text_after(name, "info/"))
 			store_link_out(git->store, &entry->id, path, &missing);
 	}
+	AUTO_STRV struct strv borrowed = { 0 };
+	list_saved_alternates(&borrowed, git, snapshot);
+	STRV_EACH(objects, &borrowed)
+		add_alternate(&alternates, objects);
 	if (write_file(dir, "info/alternates", buf_str(&alternates), err) < 0)
 		return -1;
 	git->objects = mem_take(&dir);

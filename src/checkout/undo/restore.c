@@ -28,7 +28,7 @@ static int open_parent(const struct changes *changes, const char *path)
 	AUTO_FREE char *file = save_locate(changes->save, path);
 	AUTO_FREE char *dir = path_parent(file);
 
-	return os_open_exact(dir, DIR_FLAGS);
+	return os_open_exact(dir, OS_LOOKUP | O_DIRECTORY);
 }
 
 static void set_mode(const struct changes *changes, const char *path, mode_t mode)

@@ -1,6 +1,7 @@
 /* git takes its own locks, so this is safe beside a run in another worktree. */
 #include "checkout/undo/restore.h"
 
+#include <fcntl.h>
 #include <string.h>
 
 #include "base/path.h"
@@ -71,6 +72,20 @@ static int set_each(const struct changes *changes, const char *view, struct erro
 	return 0;
 }
 
+/* git cannot call chmod() in here, so the tables that it writes are private to the user. */
+static void share_new_tables(const char *common_dir)
+{
+	AUTO_FREE char *dir = path_join(common_dir, "reftable");
+	AUTO_STRV struct strv tables = { 0 };
+	struct stat st, made;
+
+	if (lstat(dir, &st) == 0 && S_ISDIR(st.st_mode))
+		dir_list(&tables, dir);
+	STRV_EACH(table, &tables)
+		if (lstat(table, &made) == 0 && (made.st_mode & 0777) == 0600)
+			file_set_mode_at(AT_FDCWD, table, st.st_mode & 0666);
+}
+
 int restore_refs(struct changes *changes, struct error *err)
 {
 	const char *common = changes->save->common_dir;
@@ -82,7 +97,9 @@ int restore_refs(struct changes *changes, struct error *err)
 	if (!changes->uses_reftable && dir_make_exact(logs, err) < 0)
 		return -1;
 	AUTO_FREE char *view = git_view(&changes->git, common, changes->uses_reftable, true, err);
-	if (view && set_each(changes, view, err) == 0)
+	int result = view ? set_each(changes, view, err) : -1;
+	share_new_tables(common);
+	if (result == 0)
 		return 0;
 	return error_hint(err, "nothing is lost; mend that, and go on with: projbox undo %s",
 			  changes->save->run);

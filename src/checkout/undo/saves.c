@@ -10,27 +10,17 @@
 
 #define NUMBER_LEN 10
 
-static char *excludes_file(const struct repo *repo)
-{
-	const char *named = gitconfig_get(&repo->config, "core.excludesfile");
-	const char *config = env_value("XDG_CONFIG_HOME");
-
-	if (named)
-		return path_expand(named, repo->home, repo->root);
-	return config ? path_join(config, "git/ignore")
-		      : path_join(repo->home, ".config/git/ignore");
-}
-
-void save_init(struct save *save, const struct repo *repo, const char *run, const char *command)
+void save_init(struct save *save, const struct undo_setup *setup, const char *run,
+	       const char *command)
 {
 	*save = (struct save){ .run = xstrdup(run),
 			       .command = xstrdup(command),
-			       .root = xstrdup(repo->root),
-			       .git_dir = xstrdup(repo->git_dir),
-			       .common_dir = xstrdup(repo->common_dir),
-			       .excludes = excludes_file(repo),
+			       .root = xstrdup(setup->checkout.root),
+			       .git_dir = xstrdup(setup->checkout.git_dir),
+			       .common_dir = xstrdup(setup->checkout.common_dir),
+			       .excludes = xstrdup(setup->excludes),
 			       .time = time(NULL),
-			       .id_len = repo_id_len(repo) };
+			       .id_len = setup->checkout.id_len };
 }
 
 void save_init_undo(struct save *save, const struct save *undone)

@@ -9,10 +9,11 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "checkout/parent.h"
 
-int store_open(struct store *store, const struct state *state, size_t id_len, struct error *err)
+int store_open(struct store *store, const char *dir, size_t id_len, struct error *err)
 {
-	*store = (struct store){ .dir = path_join(state->dir, STORE_DIR), .id_len = id_len };
+	*store = (struct store){ .dir = xstrdup(dir), .id_len = id_len };
 	AUTO_FREE char *blobs = path_join(store->dir, "blobs");
 
 	store->blobs = dir_open_made_exact(blobs, err);
@@ -93,7 +94,9 @@ bool store_link_in(struct store *store, const char *path, const struct id *id)
 
 	store->grew = true;
 	unlinkat(store->blobs, name.hex, 0);
-	return linkat(AT_FDCWD, path, store->blobs, name.hex, 0) == 0;
+	AUTO_FREE char *link = xasprintf("%s/blobs/%s", store->dir, name.hex);
+	return linkat(AT_FDCWD, path, store->blobs, name.hex, 0) == 0 ||
+	       parent_link_pack(path, link) == 0;
 }
 
 bool store_rename(const struct store *store, const struct id *old, const struct id *id,

@@ -4,9 +4,9 @@
 #include <string.h>
 #include <time.h>
 
+#include "base/output.h"
 #include "base/text.h"
 #include "checkout/undo/keep_reasons.h"
-#include "cli/ask.h"
 
 #define SHORT_ID 12
 #define OMISSIONS_SHOWN 10
@@ -40,13 +40,13 @@ void summary_print_save(const char *lead, const json_t *save)
 	if (localtime_r(&started, &local))
 		strftime(when, sizeof(when), "%Y-%m-%d %H:%M:%S", &local);
 	if (*json_text(save, "problem"))
-		ask_print("%s%s: %s", lead, json_text(save, "run"), json_text(save, "problem"));
+		output_line("%s%s: %s", lead, json_text(save, "run"), json_text(save, "problem"));
 	else
-		ask_print("%s%s, %s: %s%s%s%s", lead, json_text(save, "run"), when,
-			  json_text(save, "command"), *undone ? " " : "", undone,
-			  json_is_false(json_object_get(save, "ended"))	    ? " (live, or killed)"
-			  : json_is_false(json_object_get(save, "changed")) ? " (changed nothing)"
-									    : "");
+		output_line("%s%s, %s: %s%s%s%s", lead, json_text(save, "run"), when,
+			    json_text(save, "command"), *undone ? " " : "", undone,
+			    json_is_false(json_object_get(save, "ended"))     ? " (live, or killed)"
+			    : json_is_false(json_object_get(save, "changed")) ? " (changed nothing)"
+									      : "");
 }
 
 static const char *file_verb(const struct file_change *change)
@@ -173,7 +173,7 @@ static void print_line(const char *verb, const char *name, struct strv *notes, b
 	else if (later)
 		strv_add(notes, keep_reason_text(KEEP_LATER));
 	AUTO_FREE char *list = strv_join(notes, "; ");
-	ask_print("  %-9s %s%s%s%s", verb, name, *list ? "  (" : "", list, *list ? ")" : "");
+	output_line("  %-9s %s%s%s%s", verb, name, *list ? "  (" : "", list, *list ? ")" : "");
 }
 
 /* A directory that came or went stands for all in it that shares its fate. */
@@ -251,13 +251,13 @@ static void print_omissions(const struct snapshot *snapshot)
 		if (!entry->omission || ++count > OMISSIONS_SHOWN)
 			continue;
 		if (count == 1)
-			ask_print("Not saved:");
-		ask_print("  %s%s  (%s)", entry->path, entry->kind == ENTRY_DIR ? "/" : "",
-			  omission_text(entry->omission));
+			output_line("Not saved:");
+		output_line("  %s%s  (%s)", entry->path, entry->kind == ENTRY_DIR ? "/" : "",
+			    omission_text(entry->omission));
 	}
 	if (count > OMISSIONS_SHOWN)
-		ask_print("  and %zu more; for all: projbox changes --json",
-			  count - OMISSIONS_SHOWN);
+		output_line("  and %zu more; for all: projbox changes --json",
+			    count - OMISSIONS_SHOWN);
 }
 
 void summary_print_changes(const struct changes *changes, bool whole)
@@ -267,7 +267,7 @@ void summary_print_changes(const struct changes *changes, bool whole)
 
 	summary_print_save("Since the start of run ", save);
 	if (changes->repository_lost)
-		ask_print("  git cannot read the repository any more");
+		output_line("  git cannot read the repository any more");
 	print_files(changes);
 	for (size_t i = 0; i < changes->file_count; i++)
 		shown += is_listed(changes, &changes->files[i]);
@@ -275,11 +275,12 @@ void summary_print_changes(const struct changes *changes, bool whole)
 		if (changes->refs[i].kept != KEEP_UNNAMED && ++shown)
 			print_ref(&changes->refs[i]);
 	if (unlisted)
-		ask_print("  %-9s %zu of git's own files", "changed", unlisted);
+		output_line("  %-9s %zu of git's own files", "changed", unlisted);
 	if (!shown)
-		ask_print("  nothing has changed");
+		output_line("  nothing has changed");
 	if (!id_is_set(&changes->save->end) && shown)
-		ask_print("The run has no recorded end, so your own later edits are among these.");
+		output_line(
+			"The run has no recorded end, so your own later edits are among these.");
 	if (whole)
 		print_omissions(&changes->before);
 }

@@ -10,7 +10,7 @@
 
 static bool is_here(const struct undo_target *target, const struct save *save)
 {
-	return save->problem || path_same(save->root, target->repo.root);
+	return save->problem || path_same(save->root, target->setup.checkout.root);
 }
 
 static const struct save *find_run(const struct undo_target *target, const char *prefix)
@@ -46,7 +46,7 @@ static int choose(struct undo_target *target, const char *run, struct error *err
 				       "path of that name, put --");
 	}
 	if (!save && !(save = find_latest(target, false))) {
-		error_set(err, "no run in %s has been saved", target->repo.root);
+		error_set(err, "no run in %s has been saved", target->setup.checkout.root);
 		return error_hint(err, "each launch saves, unless [undo] keep is 0");
 	}
 	if (save->problem) {
@@ -59,22 +59,24 @@ static int choose(struct undo_target *target, const char *run, struct error *err
 		error_set(err, "the run %s was in another worktree", save->run);
 		return error_hint(err, "go there first: cd %s", word);
 	}
+	if (undo_setup_adopt(&target->setup, (struct save *)save, err) < 0)
+		return -1;
 	target->save = save;
 	target->resumed = save == undone ? latest : NULL;
 	return 0;
 }
 
-int undo_target_open(struct undo_target *target, struct error *err)
+int undo_target_open(struct undo_target *target, struct order *order, struct error *err)
 {
-	if (state_open_even_if_lost(&target->state, &target->repo, err) < 0 ||
-	    store_open(&target->store, &target->state, SHA1_LEN, err) < 0)
+	undo_setup_from_order(&target->setup, order);
+	if (store_open(&target->store, target->setup.store_dir, SHA1_LEN, err) < 0)
 		return -1;
 	saves_list(&target->saves, &target->store);
 	return 0;
 }
 
-char **undo_target_choose(struct undo_target *target, char **words, bool are_paths,
-			  struct error *err)
+const char *const *undo_target_choose(struct undo_target *target, const char *const *words,
+				      bool are_paths, struct error *err)
 {
 	size_t len = *words && !are_paths ? strspn(*words, "0123456789abcdef") : 0;
 	bool is_run = len >= MIN_RUN_PREFIX && len <= RUN_LEN && !(*words)[len] &&
@@ -94,7 +96,7 @@ static bool names_ref(const struct changes *changes, const char *word)
 static int add_word(struct undo_target *target, const char *word, struct error *err)
 {
 	const struct changes *changes = &target->changes;
-	AUTO_FREE char *joined = path_join(target->repo.cwd, word);
+	AUTO_FREE char *joined = path_join(target->cwd, word);
 	AUTO_FREE char *path = path_clean(joined);
 	const char *name = save_name(target->save, path);
 	AUTO_FREE char *branch = xasprintf("refs/heads/%s", word);
@@ -122,9 +124,8 @@ static int add_word(struct undo_target *target, const char *word, struct error *
 	return 0;
 }
 
-int undo_target_compare(struct undo_target *target, char **words, struct error *err)
+int undo_target_compare(struct undo_target *target, const char *const *words, struct error *err)
 {
-	changes_init(&target->changes, &target->store, target->save, &target->state);
 	if (changes_find(&target->changes, target->resumed, err) < 0)
 		return -1;
 	for (; *words; words++)
@@ -132,15 +133,4 @@ int undo_target_compare(struct undo_target *target, char **words, struct error *
 			return -1;
 	keep_reasons_decide(&target->changes, &target->selection);
 	return 0;
-}
-
-void undo_target_release(struct undo_target *target)
-{
-	strv_release(&target->selection.paths);
-	strv_release(&target->selection.refs);
-	changes_release(&target->changes);
-	saves_release(&target->saves);
-	store_close(&target->store);
-	state_release(&target->state);
-	repo_release(&target->repo);
 }

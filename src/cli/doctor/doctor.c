@@ -19,6 +19,7 @@
 #include "monitor/monitor.h"
 #include "run/notifier.h"
 #include "run/transparent.h"
+#include "sandbox/confine.h"
 #include "sandbox/sandbox.h"
 
 #define USUAL_CURE                                                                                 \
@@ -175,19 +176,35 @@ static void check_sandbox(void)
 		judge_all(&scene, &result);
 }
 
-static void check_worker(void)
+static void judge_confinement(const char *text, int result, const struct error *err)
 {
-	static const char text[] = "the proxy's worker cannot open files, connect or run programs";
 	AUTO_STRV struct strv cures = { 0 };
-	struct error err;
 
-	if (worker_check_confinement(&err) == 0) {
+	if (result == 0) {
 		verdict(true, text);
 		return;
 	}
-	fail_with(text, &err);
+	fail_with(text, err);
 	platform_obstacles(&cures);
 	doctor_detail("cure: ", cures.len ? cures.items[0] : USUAL_CURE);
+}
+
+static void check_confined_processes(void)
+{
+	bool confines_files = sandbox_confines_files();
+	struct error err;
+
+	judge_confinement("the proxy's worker cannot open files, connect or run programs",
+			  worker_check_confinement(&err), &err);
+	judge_confinement(
+		confines_files
+			? "the checkout's reader cannot change it, reach other files or connect"
+			: "the checkout's reader cannot connect",
+		checkout_check_confinement(false, &err), &err);
+	judge_confinement(confines_files
+				  ? "the checkout's writer cannot reach other files or connect"
+				  : "the checkout's writer cannot connect",
+			  checkout_check_confinement(true, &err), &err);
 }
 
 static void note_gaps(void)
@@ -313,7 +330,7 @@ int command_doctor(const struct options *options, char **args)
 	signal(SIGINT, SIG_IGN);
 	check_sandbox();
 	signal(SIGINT, SIG_DFL);
-	check_worker();
+	check_confined_processes();
 	doctor_withhold_details();
 	check_checkout(options);
 	note_gaps();

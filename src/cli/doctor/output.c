@@ -6,9 +6,10 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "base/output.h"
+#include "base/strv.h"
 #include "base/text.h"
 #include "base/url.h"
-#include "cli/ask.h"
 
 static json_t *checks;	/* NULL unless JSON is wanted */
 static json_t *details; /* of the last check, or NULL if they are withheld */
@@ -25,8 +26,8 @@ void doctor_say(const char *status, const char *text, const char *personal)
 	failed += !strcmp(status, "FAIL");
 	skipped += !strcmp(status, "skip");
 	if (!checks) {
-		ask_print("%-5s %s%s%s", status, text, personal ? ": " : "",
-			  personal ? personal : "");
+		output_line("%-5s %s%s%s", status, text, personal ? ": " : "",
+			    personal ? personal : "");
 		return;
 	}
 	AUTO_FREE char *lower = text_lower(xstrdup(status));
@@ -38,7 +39,7 @@ void doctor_say(const char *status, const char *text, const char *personal)
 void doctor_detail(const char *label, const char *text)
 {
 	if (!checks) {
-		ask_print("      %s%s", label, text);
+		output_line("      %s%s", label, text);
 		return;
 	}
 	const struct passwd *account = getpwuid(getuid());
@@ -71,7 +72,7 @@ bool doctor_conclude(void)
 				  "system", "name", system.sysname, "release", system.release,
 				  "machine", system.machine, "root", getuid() == 0, "failed",
 				  failed, "skipped", skipped, "checks", checks);
-		ask_print_json(report);
+		output_json(report);
 	} else if (failed) {
 		printf("\n%d failed.\n", failed);
 	} else if (skipped) {

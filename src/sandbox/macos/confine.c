@@ -11,17 +11,18 @@
  * As on Linux, any file's status can be read, to resolve paths. `(deny default)` leaves
  * process-info open, and with it other processes' environments.
  */
-static const char base[] = "(version 1)\n"
-			   "(deny default)\n"
-			   "(deny process-info*)\n"
-			   "(allow process-info* (target self))\n"
-			   "(allow process-fork)\n"
-			   "(allow signal (target self) (target same-sandbox))\n"
-			   "(allow sysctl-read)\n"
-			   "(deny sysctl-read (sysctl-name-regex \"procargs\"))\n"
-			   "(allow file-read-metadata)\n"
-			   "(allow file-read* (literal \"/\") (literal \"/dev/urandom\"))\n"
-			   "(allow file-read* file-write-data (literal \"/dev/null\"))\n";
+static const char base[] =
+	"(version 1)\n"
+	"(deny default)\n"
+	"(deny process-info*)\n"
+	"(allow process-info* (target self))\n"
+	"(allow process-fork)\n"
+	"(allow signal (target self) (target same-sandbox))\n"
+	"(allow sysctl-read (sysctl-name-prefix \"hw.\") (sysctl-name-prefix \"kern.os\")\n"
+	"  (sysctl-name \"kern.hostname\") (sysctl-name \"kern.version\"))\n"
+	"(allow file-read-metadata)\n"
+	"(allow file-read* (literal \"/\") (literal \"/dev/urandom\"))\n"
+	"(allow file-read* file-write-data (literal \"/dev/null\"))\n";
 
 void sandbox_prepare_to_confine(void)
 {

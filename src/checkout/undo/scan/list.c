@@ -116,7 +116,7 @@ int tree_scan_git_dir(struct tree_scan *scan, struct error *err)
 {
 	const char *common_dir = scan->save->common_dir, *name = save_name(scan->save, common_dir);
 	AUTO_FREE char *parent = path_parent(common_dir);
-	AUTO_CLOSE int dir = os_open_exact(parent, DIR_FLAGS);
+	AUTO_CLOSE int dir = os_open_exact(parent, OS_LOOKUP | O_DIRECTORY);
 	AUTO(lister_release) struct lister lister = { .scan = scan, .walk = walk_for(scan) };
 
 	scan->began_ns = os_file_clock_ns();

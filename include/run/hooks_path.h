@@ -7,8 +7,6 @@
 
 #include "policy/project.h"
 
-#define HOOKS_PATH_KEY "core.hookspath"
-
 /* Whether a value may be kept: a short name of a directory in the worktree. */
 bool hooks_path_is_valid(const char *value);
 

@@ -1,4 +1,4 @@
-#include "checkout/config/hooks_path.h"
+#include "run/hooks_path.h"
 
 #include <string.h>
 
@@ -25,6 +25,10 @@ char *hooks_path_load(const struct project *project)
 	AUTO_BUF struct buf text = { 0 };
 	struct error err;
 
+	/* The repository's own value comes first. */
+	GITCONFIG_EACH(entry, &project->repo.config)
+		if (entry->local && !strcmp(entry->key, "core.hookspath"))
+			return NULL;
 	if (file_read(&text, path, 4 * KIB, &err) < 0 && file_was_missing(&err))
 		return NULL;
 	AUTO_JSON json_t *record = json_loadb(buf_str(&text), text.len, 0, NULL);

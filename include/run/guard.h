@@ -1,0 +1,57 @@
+#pragma once
+
+/*
+ * The supervisor's side of the run's writer, checkout/guard/writer.c, which guards git's hooks and
+ * config and merges the private copies of the config. Its findings go to the journal.
+ */
+
+#include "base/journal.h"
+#include "ipc/child.h"
+#include "policy/judge.h"
+#include "repo/confined.h"
+#include "sandbox/sandbox.h"
+
+struct run_guard {
+	/* Set these first. All must outlive it. The journal is used from run_guard_watch() on. */
+	const struct project *project;
+	const struct plan *plan;
+	const struct judge *judge;
+	struct sandbox *sandbox;
+	struct journal *journal;
+
+	bool ended_run; /* or would have */
+
+	struct confined writer;
+	struct child keeper;
+	int *checkouts;	     /* a descriptor of each of the plan's, which finds it after a move */
+	char *hooks_path;    /* the core.hooksPath that the run has from an earlier one, or NULL */
+	bool is_busy;	     /* with an order whose answer has not been read */
+	bool has_news;	     /* findings have come since the last order */
+	bool has_last_check; /* from the watcher, in the place of a writer that died */
+	bool is_dismissed;
+};
+
+/* Starts the writer, and does not wait. The plan's directories must exist. */
+int run_guard_start(struct run_guard *guard, struct error *err);
+
+/*
+ * Waits until the config is copied, hard links are separated and the checkouts are watched. It
+ * forks the keeper, which keeps `run_lock` open, so the caller must have no threads yet.
+ */
+int run_guard_watch(struct run_guard *guard, int run_lock, struct error *err);
+
+/* Logs new findings, and has the copies of the config refreshed. If a process has died, it ends the
+ * run. */
+void run_guard_tick(struct run_guard *guard);
+
+/* Checks everything now, while the sandbox is stopped. */
+void run_guard_check(struct run_guard *guard);
+
+/* Refreshes every copy of the config at once, as after the run was suspended. */
+void run_guard_catch_up(struct run_guard *guard);
+
+/* Once the sandbox is gone: checks everything, and carries the config back. */
+void run_guard_finish(struct run_guard *guard);
+
+/* Accepts one that was never started. */
+void run_guard_release(struct run_guard *guard);

@@ -1,0 +1,34 @@
+#pragma once
+
+/* The supervisor's side of a reader or a writer that works on a checkout's saves. */
+
+#include "policy/config/state.h"
+#include "repo/confined.h"
+
+struct saves_process {
+	/* Set these first. Both must outlive it. */
+	const struct repo *repo;
+	const struct state *state;
+	const char *name;
+	bool is_writer, runs_git, needs_libgit2;
+
+	struct confined process;
+	struct strv alternates; /* object directories outside the checkout that it may read */
+	bool has_alternates;
+	enum checkout_order first;
+	struct strv fields;
+	int fd;
+};
+
+#define AUTO_SAVES_PROCESS AUTO(saves_process_close)
+
+/* Starts it and sends its first order, without waiting. `fd`, which may be -1, stays the caller's.
+ */
+int saves_process_start(struct saves_process *saves, enum checkout_order first,
+			const struct strv *fields, int fd, struct error *err);
+
+/* Waits for the answer. If the process needs alternates, it is started anew with them. */
+int saves_process_await(struct saves_process *saves, struct error *err);
+
+/* Accepts one that was never started. */
+void saves_process_close(struct saves_process *saves);

@@ -1,0 +1,275 @@
+/*
+ * A run's writer. It keeps what the agent leaves in a checkout from acting outside the sandbox:
+ * git's hooks and config where the kernel cannot lock them, and hard links. It merges git's config,
+ * and makes the checks for which the supervisor waits.
+ *
+ * During the run a fork of it watches the checkouts. That serves the keeper, so it waits for
+ * nothing that the supervisor does, and it makes the last check if this process or the supervisor
+ * is killed.
+ */
+
+#include <poll.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "checkout/config/private_config.h"
+#include "checkout/guard/findings.h"
+#include "checkout/guard/hardlinks.h"
+#include "checkout/guard/missing_locks.h"
+#include "checkout/guard/sweep.h"
+#include "checkout/guard/watched.h"
+#include "checkout/parent.h"
+#include "ipc/child.h"
+#include "ipc/job.h"
+#include "plan/plan_order.h"
+
+/* Closing an inotify instance takes milliseconds, so the briefest runs have the last check alone.
+ */
+#define START_DELAY_MS 20
+#define STOP_TIMEOUT_MS 5000
+#define MAX_ROUNDS 1000
+
+struct shared {
+	struct tally tally;
+	atomic_bool finished; /* the supervisor has logged the last check */
+};
+
+/* A process has one run, and ends with it. */
+static struct writer {
+	struct guard guard;
+	struct plan plan;
+	struct shared *shared;
+	struct dirnode tree;
+	struct baseline baseline;
+	struct missing_locks missing_locks;
+	struct watched watched;
+	struct gitcopies copies;
+	struct strv git_dirs; /* at launch */
+	size_t sent_bytes;    /* of the findings */
+	struct child watcher;
+	int stop; /* in the watcher: its socket to the writer */
+} writer;
+
+static void send_findings(void)
+{
+	writer.sent_bytes = findings_send(&writer.guard, writer.sent_bytes);
+}
+
+/*
+ * It goes round until nothing has moved. The user can move a checkout at any moment, and the agent
+ * can leave a pointer that leads somewhere only once a quarantine has renamed a file.
+ */
+static void check_all(bool is_last)
+{
+	struct guard *guard = &writer.guard;
+
+	for (int round = 1;; round++) {
+		AUTO_SCAN_ACCESS struct scan_access scan = { .guard = guard, .final = true };
+		AUTO_STRV struct strv git_dirs = { 0 };
+
+		roots_follow(guard);
+		missing_locks_check(&writer.missing_locks, &scan);
+		dirtree_update(&writer.tree, NULL, &(struct dirwalk){ .scan = &scan });
+		repos_check(&scan, &writer.tree, &writer.baseline, REPOS_ALL, &git_dirs);
+		if ((roots_follow(guard) || scan.has_renamed) && round < MAX_ROUNDS)
+			continue;
+		if (is_last) {
+			watched_report(&writer.watched, &scan, &git_dirs);
+			missing_locks_report(&writer.missing_locks, &scan);
+			send_findings();
+			findings_correct(guard, &git_dirs);
+		}
+		return;
+	}
+}
+
+/* Whether the writer has told the watcher to stop, or has died. */
+static bool must_stop(int timeout_ms)
+{
+	return poll(&(struct pollfd){ .fd = writer.stop, .events = POLLIN }, 1, timeout_ms) > 0;
+}
+
+static void run_sweep(void *context)
+{
+	sweep_run(context, &writer.tree, &writer.baseline, writer.stop);
+}
+
+static void run_hardlinks(void *context)
+{
+	hardlinks_watch(context, writer.stop);
+}
+
+/* Each job has a thread, so that one which the agent makes slow holds up no other. */
+static void keep_watch(struct guard *guard)
+{
+	uv_thread_t sweep, hardlinks;
+
+	if (uv_thread_create(&sweep, run_sweep, guard) < 0 ||
+	    uv_thread_create(&hardlinks, run_hardlinks, guard) < 0)
+		_exit(EXIT_PROJBOX);
+	missing_locks_run(&writer.missing_locks, guard, writer.stop);
+	while (!must_stop(-1))
+		continue;
+	guard->stopping = true;
+	uv_thread_join(&sweep);
+	uv_thread_join(&hardlinks);
+	guard->stopping = false;
+}
+
+/* The writer sends a message to stop it, hears one back, and hangs up once all is logged. */
+static void run_watcher(struct link *to_writer, void *context)
+{
+	struct message stop;
+	struct link keeper;
+	struct error err;
+
+	link_open(&keeper, *(int *)context, PEER_TRUSTED);
+	parent_adopt(&keeper);
+	writer.stop = to_writer->watch->fd;
+	if (!must_stop(START_DELAY_MS))
+		keep_watch(&writer.guard);
+	while (link_await(to_writer, &stop, -1, &err) > 0)
+		job_send_done(to_writer, 0, NULL);
+	if (writer.shared->finished)
+		return;
+	parent_ask(&(struct message){ .type = ASK_END_RUN, .numbers = { true } }, 0);
+	check_all(true);
+	parent_send_done(0, NULL);
+}
+
+int do_prepare(struct order *order, struct error *err)
+{
+	struct guard *guard = &writer.guard;
+
+	writer.shared = mmap(NULL, sizeof(struct shared), PROT_READ | PROT_WRITE,
+			     MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	if (writer.shared == MAP_FAILED)
+		return error_errno(err, "cannot start the git guard");
+	writer.baseline.files = json_object();
+	guard->tally = &writer.shared->tally;
+	guard->plan = &writer.plan;
+	guard->checkout = order_checkout(order);
+	plan_from_order(&writer.plan, order);
+	guard->trees_dir = order_text(order);
+	guard->aside_dir = order_text(order);
+	guard->git_prefix = order_optional(order);
+	guard->quiet = order_number(order);
+	watched_from_order(&writer.watched, order);
+	const char *label = order_text(order);
+
+	AUTO_SCAN_ACCESS struct scan_access scan = { .guard = guard };
+	if (gitcopies_create(&writer.copies, &guard->checkout, &writer.plan, order, err) < 0 ||
+	    findings_open(guard, err) < 0 || roots_open(guard, err) < 0)
+		return -1;
+	return hardlinks_separate(&scan, &writer.tree, label, err);
+}
+
+int do_inherit(struct order *order, struct error *err)
+{
+	return baseline_inherit(&writer.baseline, &writer.guard, order->fd, err);
+}
+
+int do_learn(struct order *order, struct error *err)
+{
+	AUTO_SCAN_ACCESS struct scan_access scan = { .guard = &writer.guard };
+
+	repos_check(&scan, &writer.tree, &writer.baseline, REPOS_LEARN, &writer.git_dirs);
+	return baseline_publish(&writer.baseline, &writer.guard, order->fd, err);
+}
+
+static void note_watched(void)
+{
+	AUTO_SCAN_ACCESS struct scan_access scan = { .guard = &writer.guard };
+
+	watched_snapshot(&writer.watched, &scan, &writer.git_dirs);
+	missing_locks_init(&writer.missing_locks, &scan);
+}
+
+int do_watch(struct order *order, struct error *err)
+{
+	const struct guard *guard = &writer.guard;
+	AUTO_FREE int *kept = xcalloc(guard->root_count + 2, sizeof(int));
+
+	note_watched();
+	kept[0] = order->fd;
+	kept[1] = guard->findings;
+	for (size_t i = 0; i < guard->root_count; i++)
+		kept[2 + i] = guard->roots[i].fd;
+	return child_start(&writer.watcher,
+			   &(struct child_options){ .name = "gitguard",
+						    .peer = PEER_JOB,
+						    .main = run_watcher,
+						    .context = kept,
+						    .kept = kept,
+						    .kept_count = guard->root_count + 2,
+						    .has_own_session = true },
+			   err);
+}
+
+/* The supervisor has logged all that it was sent before it sends another order. */
+static void begin_order(void)
+{
+	writer.guard.tally->logged_bytes = writer.sent_bytes;
+}
+
+/* The result of each order from here on is whether the guard has ended the run, or would have. */
+static int end_order(void)
+{
+	send_findings();
+	return writer.guard.tally->ended_run;
+}
+
+int do_tick(struct order *order, struct error *err)
+{
+	(void)order;
+	(void)err;
+	begin_order();
+	gitcopies_refresh(&writer.copies);
+	return end_order();
+}
+
+int do_catch_up(struct order *order, struct error *err)
+{
+	(void)order;
+	(void)err;
+	begin_order();
+	gitcopies_catch_up(&writer.copies);
+	return end_order();
+}
+
+int do_check(struct order *order, struct error *err)
+{
+	(void)order;
+	(void)err;
+	begin_order();
+	if (!missing_locks_check_moved(&writer.guard))
+		check_all(false);
+	return end_order();
+}
+
+int do_finish(struct order *order, struct error *err)
+{
+	AUTO_MESSAGE struct message stopped = { 0 };
+
+	(void)order;
+	begin_order();
+	link_send_now(&writer.watcher.link, &(struct message){ .type = JOB_ORDER });
+	if (link_await(&writer.watcher.link, &stopped, STOP_TIMEOUT_MS, err) <= 0)
+		child_end(&writer.watcher, true);
+	check_all(true);
+	for (size_t i = 0; i < writer.copies.len; i++)
+		mem_replace(&writer.copies.items[i].path,
+			    roots_now(&writer.guard, writer.copies.items[i].path));
+	gitcopies_finish(&writer.copies);
+	return end_order();
+}
+
+int do_dismiss(struct order *order, struct error *err)
+{
+	(void)order;
+	(void)err;
+	if (writer.watcher.pid)
+		writer.shared->finished = true;
+	child_end(&writer.watcher, false);
+	return 0;
+}

@@ -1,0 +1,174 @@
+#include "run/saves_process.h"
+
+#include <string.h>
+
+#include "base/os.h"
+#include "base/path.h"
+#include "policy/writable.h"
+
+#define MAX_ALTERNATES 1000
+
+/* Where systems keep programs and what git needs to start. */
+static const char *const system_dirs[] = {
+	"/usr",
+	"/lib",
+	"/lib64",
+	"/lib32",
+	"/etc/ld.so.cache",
+	"/etc/passwd",
+	"/nix/store",
+	"/gnu/store",
+	"/home/linuxbrew/.linuxbrew/Cellar",
+	"/opt/homebrew/Cellar",
+	"/opt/local/lib",
+	"/System/Library",
+	"/System/Volumes/Preboot/Cryptexes",
+	"/private/var/db/dyld",
+};
+static const char *const time_zone_files[] = { "/etc/localtime", "/usr/share/zoneinfo",
+					       "/private/var/db/timezone" };
+
+static char *excludes_file(const struct repo *repo)
+{
+	const char *named = gitconfig_get(&repo->config, "core.excludesfile");
+	const char *config = env_value("XDG_CONFIG_HOME");
+
+	if (named)
+		return path_expand(named, repo->home, repo->root);
+	return config ? path_join(config, "git/ignore")
+		      : path_join(repo->home, ".config/git/ignore");
+}
+
+/* The home itself, or what holds it, is never shown. */
+static void add_existing(struct strv *paths, const char *path, const struct repo *repo)
+{
+	AUTO_FREE char *real = file_exists(path) ? path_real(path) : NULL;
+
+	if (real && !path_below(repo->home, real) && !path_below_any(real, paths))
+		strv_add(paths, real);
+}
+
+static void add_git(struct confinement *confinement, const char *git, const char *library_path,
+		    const struct repo *repo)
+{
+	AUTO_FREE char *real = path_real(git);
+	AUTO_FREE char *bin = path_parent(real);
+	AUTO_STRV struct strv dirs = { 0 };
+
+	for (size_t i = 0; i < ARRAY_LEN(system_dirs); i++)
+		strv_add(&dirs, system_dirs[i]);
+	strv_add(&dirs, real);
+	strv_take(&dirs, path_join(bin, "../lib"));
+	strv_take(&dirs, path_join(bin, "../lib64"));
+	strv_split(&dirs, library_path ? library_path : "", ":");
+	STRV_EACH(dir, &dirs)
+		add_existing(&confinement->programs, dir, repo);
+	confinement->runs_git = true;
+}
+
+static int start(struct saves_process *saves, struct error *err)
+{
+	const struct repo *repo = saves->repo;
+	AUTO_FREE char *store = path_join(saves->state->dir, STORE_DIR);
+	AUTO_FREE char *scratch = path_join(store, "blobs");
+	AUTO_FREE char *excludes = excludes_file(repo);
+	AUTO_STRV struct strv env = { 0 }, order = { 0 };
+	AUTO_FREE char *git = saves->runs_git
+				      ? writable_find_trusted_git(&env, repo->root,
+								  repo->common_dir, saves->state)
+				      : NULL;
+	AUTO_CONFINEMENT struct confinement confinement = { .is_writer = saves->is_writer,
+							    .needs_libgit2 = saves->needs_libgit2,
+							    .scratch = scratch,
+							    .time_zone = env_value("TZ") };
+	struct confined *process = &saves->process;
+
+	if (dir_make_exact(scratch, err) < 0)
+		return -1;
+	strv_add(&process->roots, repo->root);
+	strv_add(&process->roots, repo->common_dir);
+	process->store = saves->is_writer ? NULL : xstrdup(scratch);
+	strv_add_all(saves->is_writer ? &confinement.writable : &confinement.readable,
+		     strv_items(&process->roots));
+	strv_add(&confinement.writable, store);
+	strv_add_all(&confinement.readable, strv_items(&saves->alternates));
+	if (!file_is_dir(excludes))
+		add_existing(&confinement.readable, excludes, repo);
+	for (size_t i = 0; saves->fd >= 0 && saves->runs_git && i < ARRAY_LEN(time_zone_files); i++)
+		add_existing(&confinement.readable, time_zone_files[i], repo);
+	if (git)
+		add_git(&confinement, git, env_get(&env, "LD_LIBRARY_PATH"), repo);
+	if (confined_start(process, saves->name, &confinement, err) < 0)
+		return -1;
+
+	repo_add_to_order(&order, repo);
+	order_add(&order, store);
+	order_add(&order, excludes);
+	order_add(&order, git);
+	order_add(&order, env_get(&env, "LD_LIBRARY_PATH"));
+	order_add_number(&order, saves->has_alternates);
+	strv_add_all(&order, strv_items(&saves->fields));
+	confined_send(process, saves->first, &order, saves->fd);
+	return 0;
+}
+
+int saves_process_start(struct saves_process *saves, enum checkout_order first,
+			const struct strv *fields, int fd, struct error *err)
+{
+	saves->first = first;
+	saves->fd = fd;
+	strv_add_all(&saves->fields, strv_items(fields));
+	return start(saves, err);
+}
+
+/* The agent can name any directory as an alternate, so only one of objects is granted. */
+static void add_alternate(struct saves_process *saves, const char *dir)
+{
+	AUTO_FREE char *real = *dir == '/' ? path_real(dir) : NULL;
+	AUTO_FREE char *packs = real ? path_join(real, "pack") : NULL;
+	AUTO_FREE char *info = real ? path_join(real, "info") : NULL;
+
+	if (real && saves->alternates.len < MAX_ALTERNATES && file_is_dir(packs) &&
+	    file_is_dir(info))
+		add_existing(&saves->alternates, real, saves->repo);
+}
+
+static void add_alternates(struct saves_process *saves, const struct strv *dirs)
+{
+	STRV_EACH(dir, dirs)
+		add_alternate(saves, dir);
+	/* Each may borrow from others in turn. */
+	for (size_t i = 0; i < saves->alternates.len; i++) {
+		AUTO_FREE char *file = path_join(saves->alternates.items[i], "info/alternates");
+		AUTO_STRV struct strv lines = { 0 };
+		AUTO_BUF struct buf text = { 0 };
+		struct error ignored;
+
+		if (file_read(&text, file, MIB, &ignored) == 0)
+			strv_split(&lines, buf_str(&text), "\n");
+		STRV_EACH(line, &lines) {
+			AUTO_FREE char *dir = path_join(saves->alternates.items[i], line);
+
+			add_alternate(saves, dir);
+		}
+	}
+}
+
+int saves_process_await(struct saves_process *saves, struct error *err)
+{
+	int result = confined_await(&saves->process, -1, err);
+
+	if (result != NEEDS_ALTERNATES)
+		return result;
+	add_alternates(saves, saves->process.answer.lists);
+	saves->has_alternates = true;
+	confined_close(&saves->process);
+	return start(saves, err) < 0 ? -1 : confined_await(&saves->process, -1, err);
+}
+
+void saves_process_close(struct saves_process *saves)
+{
+	confined_close(&saves->process);
+	strv_release(&saves->alternates);
+	strv_release(&saves->fields);
+}
