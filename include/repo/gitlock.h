@@ -5,14 +5,14 @@
  * renamed over FILE. No symbolic link is followed, and nothing here waits for another holder.
  */
 
-#include <sys/types.h>
-
 #include "base/file.h"
+#include "ipc/child.h"
 
 /* A zeroed lock is not held. */
 struct gitlock {
 	char *path, *lock_path;
 	int dir, fd;
+	struct child cleaner;
 };
 
 #define AUTO_GITLOCK AUTO(gitlock_release)
@@ -22,6 +22,9 @@ int gitlock_take(struct gitlock *lock, const char *path, struct error *err);
 
 /* For when the agent holds the lock: the new content goes to a file with a random name instead. */
 int gitlock_bypass(struct gitlock *lock, const char *path, struct error *err);
+
+/* Starts a process that removes the lock if this one is killed while it holds it. */
+void gitlock_clean_up_if_killed(struct gitlock *lock);
 
 /* Replaces the file and keeps its mode. After a failure the old file is whole. */
 int gitlock_commit(struct gitlock *lock, const struct buf *content, bool durable,

@@ -65,6 +65,27 @@ static void unlock(const struct gitlock *lock)
 		unlinkat(lock->dir, path_base(lock->lock_path), 0);
 }
 
+static void clean_up(struct link *parent, void *lock)
+{
+	link_await_end(parent, INT32_MAX);
+	unlock(lock);
+}
+
+void gitlock_clean_up_if_killed(struct gitlock *lock)
+{
+	struct error ignored;
+
+	child_start(&lock->cleaner,
+		    &(struct child_options){ .name = "projbox-unlock",
+					     .peer = PEER_JOB,
+					     .main = clean_up,
+					     .context = lock,
+					     .kept = (int[]){ lock->dir, lock->fd },
+					     .kept_count = 2,
+					     .has_own_session = true },
+		    &ignored);
+}
+
 int gitlock_write(struct gitlock *lock, const struct buf *content, bool durable, struct error *err)
 {
 	struct stat st = { .st_mode = 0644 };
@@ -96,6 +117,7 @@ void gitlock_release(struct gitlock *lock)
 	if (!lock->path)
 		return;
 	unlock(lock);
+	child_end(&lock->cleaner, true);
 	close(lock->fd);
 	close(lock->dir);
 	free(lock->path);

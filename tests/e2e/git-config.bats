@@ -161,7 +161,7 @@ branches() { seq -f "$1%g" "$2" | awk '{ printf "[branch \"%s\"]\n\tremote = ori
 	printf '# mine\n[Branch "a"] Remote=origin ; why\n\n[x]\n  long = a\\\n b\r\n  flag\n' >>.git/config
 	chmod 640 .git/config
 	before=$(cat .git/config)
-	strace -qq -o ../calls -e trace=/rename projbox --quiet sh -ec 'git config branch.b.remote origin
+	strace -f -qq -o ../calls -e trace=/rename projbox --quiet sh -ec 'git config branch.b.remote origin
 		git config --add branch.b.merge refs/heads/1; git config --add branch.b.merge refs/heads/2'
 	assert_equal "$(grep -c config.lock ../calls) $(stat -c %a .git/config)" "1 640"
 	assert_equal "$(cat .git/config)" "$before"$'\n[branch "b"]\n\tremote = origin\n\tmerge = refs/heads/1\n\tmerge = refs/heads/2'
@@ -171,7 +171,7 @@ branches() { seq -f "$1%g" "$2" | awk '{ printf "[branch \"%s\"]\n\tremote = ori
 	needs strace
 	before=$(cat .git/config)
 	for fault in signal=KILL error=ENOSPC; do
-		run strace -qq -o /dev/null -P "$REPO/.git/config.lock" -e trace=write -e inject=write:$fault \
+		run strace -f -qq -o /dev/null -P "$REPO/.git/config.lock" -e trace=write -e inject=write:$fault \
 			projbox git config branch.b.remote origin
 		wait_for test ! -e .git/config.lock
 		assert_equal "$(cat .git/config)" "$before"

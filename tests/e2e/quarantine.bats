@@ -72,7 +72,7 @@ guard_pid() { pgrep -P "$1" -x gitguard; }
 	linux_only "it mounts a small file system"
 	box true
 	aside=$(echo ~/.local/state/projbox/repos/*)/aside
-	mkdir "$aside"
+	mkdir -p "$aside"
 	run unshare --user --map-root-user --mount sh -ec 'mount -t tmpfs -o size=16k full "$0"
 		projbox --quiet sh -ec "git init -q n; for i in 1 2 3 4 5 6 7 8; do echo \$i >n/.git/hooks/h\$i; done" 2>../said
 		! ls n/.git/hooks/h? 2>/dev/null; grep -q "mv $0" ../said; grep -q "mv $PWD/n/.git/" ../said

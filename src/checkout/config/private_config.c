@@ -270,6 +270,7 @@ static int store(struct gitlock *lock, const struct buf *real, struct gitconfig 
 	if (text.len > real->len && text.len > MAX_BYTES_GROWN_TO)
 		return error_set(err, "a run may not take the file past %zu MiB",
 				 MAX_BYTES_GROWN_TO / MIB);
+	gitlock_clean_up_if_killed(lock);
 	return gitlock_commit(lock, &text, true, err);
 }
 
