@@ -32,6 +32,7 @@ struct job {
 	const struct value_parts *line;
 	const char *base; /* the state or cache directory that holds the destination */
 	size_t entries, bytes;
+	size_t planted_depth; /* of the directory that an agent's link may have led to, or 0 */
 };
 
 static int leave_out(const struct job *job, const char *path, const char *why)
@@ -241,6 +242,7 @@ static int carry_entry(struct job *job, struct walk *walk, struct strv *dirs, st
 	AUTO_FREE char *from =
 		dirs->len ? path_join(dirs->items[dirs->len - 1], walk->name) : xstrdup(walk->name);
 	const char *to = walk->path.data;
+	size_t depth = dirs->len;
 	AUTO_STRV struct strv links = { 0 };
 	struct stat st;
 
@@ -260,8 +262,12 @@ static int carry_entry(struct job *job, struct walk *walk, struct strv *dirs, st
 							      : clear_way(job->base, to, err);
 	unlink(record);
 	/* An agent that once could write a dotfiles checkout may have pointed a link at a key. */
-	if (links.len && !is_readable(job, real) &&
-	    !path_steps_are_trusted(&links, &job->project->writable.roots, &job->project->state))
+	if (dirs->len < job->planted_depth)
+		job->planted_depth = 0;
+	bool is_planted =
+		job->planted_depth || !path_steps_are_trusted(&links, &job->project->writable.roots,
+							      &job->project->state);
+	if (is_planted && !is_readable(job, real))
 		return leave_out(job, from, "an agent could have made the link that leads to it");
 	if (S_ISREG(st.st_mode)) {
 		job->bytes += (size_t)st.st_size > max_file_bytes(job) ? 0 : (size_t)st.st_size;
@@ -271,6 +277,8 @@ static int carry_entry(struct job *job, struct walk *walk, struct strv *dirs, st
 		return leave_out(job, real, "it is more than 16 directories deep");
 	if (walk_enter_fd(walk, os_open_exact(real, O_RDONLY | O_DIRECTORY)))
 		strv_add(dirs, real);
+	if (is_planted && !job->planted_depth && dirs->len > depth)
+		job->planted_depth = dirs->len;
 	return 0;
 }
 

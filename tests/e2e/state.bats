@@ -135,6 +135,18 @@ in_other_repo() {
 	assert_lacks dummy-private-key
 }
 
+@test "nor does a link to a readable directory that has a key below it" {
+	mkdir -p ~/.config/gh skills
+	echo dummy-private-key >~/.config/gh/hosts.yml
+	echo honest >~/.config/plain
+	ln -s "$REPO/skills" ~/.claude/skills
+	box ln -s ~/.config skills/two
+	run -0 in_other_repo box claude 'grep -r "" skills/'
+	assert_has honest
+	assert_has 'an agent could have made the link'
+	assert_lacks dummy-private-key
+}
+
 @test "what the user hides is not carried, and an earlier copy goes" {
 	mkdir ~/.claude/skills
 	touch ~/.claude/skills/open ~/.claude/skills/private.md
