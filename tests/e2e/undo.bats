@@ -229,18 +229,27 @@ load mac
 }
 
 @test "undo runs no git that a sandbox of another repository could have written" {
+	needs strace
 	busy_checkout
 	git init -q ../tools
 	mkdir ../tools/bin ../mine
-	printf '#!/bin/sh\ntouch "%s/ran"\nexec %s "$@"\n' "$HOME" "$(command -v git)" >../mine/git
-	chmod +x ../mine/git
+	cp "$(command -v git)" ../mine/git
 	cp ../mine/git ../tools/bin/git
 	(cd ../tools && box true)
 	box git branch -qD topic
-	PATH=$REPO/../tools/bin:$PATH projbox changes
-	[ ! -e ~/ran ]
-	PATH=$REPO/../mine:$PATH projbox changes
-	[ -e ~/ran ]
+	PATH=$REPO/../tools/bin:$PATH strace -f -qq -e trace=execve -o ~/ran projbox changes
+	refute grep -q tools/bin/git ~/ran
+	PATH=$REPO/../mine:$PATH strace -f -qq -e trace=execve -o ~/ran projbox changes
+	grep -q 'execve(".*/mine/git"' ~/ran
+}
+
+@test "a wrapper round git, which a confined process could not run, is passed over" {
+	busy_checkout
+	mkdir ~/bin
+	printf '#!/bin/sh\nexec %s "$@"\n' "$(command -v git)" >~/bin/git
+	chmod +x ~/bin/git
+	PATH=~/bin:$PATH run box git branch -qD topic
+	assert_has 'commits of 1 branch (topic)'
 }
 
 @test "undo is refused inside, and while a run is live in the worktree" {

@@ -33,8 +33,10 @@ struct __attribute__((packed)) path_beneath {
 
 int landlock_version(void)
 {
-	long version = syscall(SYS_landlock_create_ruleset, NULL, 0, QUERY_VERSION);
+	static long version;
 
+	if (!version)
+		version = syscall(SYS_landlock_create_ruleset, NULL, 0, QUERY_VERSION);
 	return version < 0 ? 0 : (int)version;
 }
 
