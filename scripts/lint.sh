@@ -50,13 +50,16 @@ files 'src/*/macos/*.c' | tidy "$@" -U_GNU_SOURCE -D_DARWIN_C_SOURCE \
 echo "includes"
 files 'src/*' 'include/*' | xargs grep -H '^#include "' | awk -F '[/:"]' '
 	BEGIN { split("base verdict ipc repo policy wire plan proxy sandbox launchdarkly monitor agent checkout inside report run cli", names, " ")
-	        split("1 2 3 4 5 5 6 7 7 7 8 9 7 10 10 11 12", levels, " ")
+	        split("1 2 3 4 5 5 6 7 7 7 8 9 8 10 10 11 12", levels, " ")
 	        for (i in names) level[names[i]] = levels[i]
-	        in_worker = "^(base|verdict|ipc|wire|proxy)$" }
+	        in_worker = "^(base|verdict|ipc|wire|proxy)$"
+	        for_checkout = "^(base/|ipc/|checkout/|repo/(git[a-z]*|libgit2|scopes|repo).h|plan/(plan|plan_order|path_rules|packs|macos).h|policy/push_rules.h|sandbox/confine.h)" }
 	function refuse(why) { print $0 ": " why; failed = 1 }
 	{ header = $0; sub(/^[^"]*"/, "", header); sub(/".*/, "", header); used = header; sub(/\/.*/, "", used) }
 	!($2 in level) || !(used in level) { refuse("name the folder in scripts/lint.sh and docs/architecture.md") }
 	used != $2 && level[used] >= level[$2] { refuse("includes must point towards base") }
 	$2 ~ in_worker && used !~ in_worker { refuse("the worker must not include privileged code") }
+	$2 == "checkout" && header !~ for_checkout { refuse("checkout/ must not include privileged code") }
+	$2 != "checkout" && used == "checkout" && ($0 !~ /^src.cli.main.c:/ || header != "checkout/main.h") { refuse("the supervisor must not read the checkout itself") }
 	$2 == "monitor" && used == "wire" && header !~ /control|ssh_shim/ { refuse("the monitor must not parse traffic") }
 	END { exit failed }'

@@ -46,3 +46,12 @@ char *gitdir_common(const char *git_dir);
 
 /* That file as "ref: NAME" or as an id, which the caller frees; NULL if it is neither. */
 char *gitdir_read_head(const char *git_dir);
+
+/* The git directories that some checkouts have. */
+struct gitdirs {
+	struct strv own;	/* used from this worktree: its own, the common one, submodules' */
+	struct strv others;	/* of worktrees that lie elsewhere */
+	struct strv pointers;	/* the `.git` entries in the worktree that lead to `own` */
+	struct strv unsearched; /* directories that could hold more, and cannot be searched */
+	struct strv packs;	/* the large ones in `own` */
+};

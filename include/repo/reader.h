@@ -9,6 +9,7 @@
  */
 
 #include "base/glob.h"
+#include "repo/gitdir.h"
 #include "repo/repo.h"
 
 /* Starts a reader for this checkout, unless there is one, and does not wait for it. */
@@ -52,15 +53,6 @@ bool reader_is_tracked(const struct repo *repo, const char *path);
  */
 int reader_compare_tracked(const struct repo *repo, const struct strv *paths, size_t max,
 			   struct strv *same, struct strv *changed, struct error *err);
-
-/* The git directories that some checkouts have. */
-struct gitdirs {
-	struct strv own;	/* used from this worktree: its own, the common one, submodules' */
-	struct strv others;	/* of worktrees that lie elsewhere */
-	struct strv pointers;	/* the `.git` entries in the worktree that lead to `own` */
-	struct strv unsearched; /* directories that could hold more, and cannot be searched */
-	struct strv packs;	/* the large ones in `own` */
-};
 
 #define AUTO_GITDIRS AUTO(gitdirs_release)
 

@@ -11,7 +11,6 @@
 #include "checkout/parent.h"
 #include "plan/packs.h"
 #include "repo/gitdir.h"
-#include "repo/reader.h"
 
 #define MAX_DEPTH 16
 
