@@ -111,8 +111,14 @@ void spawner_kill(int number)
 							.numbers = { KILL, (uint64_t)number } });
 }
 
-void spawner_stop(void)
+void spawner_dismiss(void)
 {
 	link_send_now(&spawner.link, &(struct message){ .type = JOB_ORDER, .numbers = { STOP } });
+	link_close(&spawner.link);
+}
+
+void spawner_stop(void)
+{
+	spawner_dismiss();
 	child_end(&spawner, false);
 }

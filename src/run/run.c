@@ -16,6 +16,7 @@
 #include "base/os.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "ipc/spawner.h"
 #include "policy/limits.h"
 #include "repo/discover.h"
 #include "repo/reader.h"
@@ -93,6 +94,7 @@ static int settle_policy(struct run *run, struct error *err)
 
 	text_random_hex(run_id, sizeof(run_id));
 	run->live.project = &run->project;
+	worker_wake(&run->worker);
 	if (make_plan(run, run_id, err) < 0)
 		return -1;
 	if (policy_is_waiting(run->live.policy) && !run->project.options->trust &&
@@ -443,9 +445,10 @@ static void release(struct run *run)
 	journal_close(&run->journal);
 
 	saver_cancel(run->saver);
+	run_guard_release(&run->guard);
+	spawner_dismiss();
 	rundir_remove(&run->dir);
 	sandbox_free(run->sandbox);
-	run_guard_release(&run->guard);
 	child_end(&run->worker, true);
 }
 

@@ -23,6 +23,7 @@ static void serve(struct link *monitor, void *context)
 	uv_loop_t loop;
 
 	(void)context;
+	link_wait(monitor, -1);
 	net_raise_descriptor_limit();
 	/* The system's policy on ciphers and providers cannot be read later. */
 	OPENSSL_init_crypto(OPENSSL_INIT_LOAD_CONFIG, NULL);
@@ -50,4 +51,9 @@ int worker_start(struct child *worker, struct error *err)
 						    .main = serve,
 						    .keeps_environment = true },
 			   err);
+}
+
+void worker_wake(struct child *worker)
+{
+	link_send_now(&worker->link, &(struct message){ .type = ORDER_PING });
 }
