@@ -28,5 +28,8 @@ uint64_t parent_ask(const struct message *request, uint64_t otherwise);
 /* linkat() from the checkout into the store, which a reader may not call itself. Sets errno. */
 int parent_link_pack(const char *path, const char *link);
 
+/* Whether the parent has gone, or has sent another order without waiting for this one. */
+bool parent_has_moved_on(void);
+
 /* For work that the user is waiting for: has this process exit as soon as its parent does. */
 void parent_exit_together(void);

@@ -48,5 +48,5 @@ bool confined_path_is_in(const char *path, const struct strv *dirs);
 /* Kills the process, and waits until it has gone. */
 void confined_kill(struct confined *process);
 
-/* Leaves it to exit. Accepts a zeroed one. */
+/* The same without waiting, and frees the rest. Accepts a zeroed one. */
 void confined_close(struct confined *process);

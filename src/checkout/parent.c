@@ -135,6 +135,12 @@ void parent_adopt(struct link *link)
 	file_redirect_set_mode(set_mode);
 }
 
+bool parent_has_moved_on(void)
+{
+	return parent->parsed < parent->in.len ||
+	       poll(&(struct pollfd){ .fd = parent->watch->fd, .events = POLLIN }, 1, 0) > 0;
+}
+
 static void await_hangup(void *context)
 {
 	struct pollfd link = { .fd = *(int *)context, .events = POLLHUP };

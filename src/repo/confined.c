@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -149,11 +148,10 @@ void confined_kill(struct confined *process)
 
 void confined_close(struct confined *process)
 {
-	/* The sandbox's first process has a copy of each socket that we had when it was forked. */
-	if (process->link.watch)
-		shutdown(process->link.watch->fd, SHUT_WR);
-	link_close(&process->link);
+	if (process->number)
+		spawner_kill(process->number);
 	process->number = 0;
+	link_close(&process->link);
 	strv_release(&process->roots);
 	mem_replace(&process->store, NULL);
 	job_answer_release(&process->answer);

@@ -300,12 +300,12 @@ void run_guard_release(struct run_guard *guard)
 {
 	struct error ignored;
 
-	if (guard->keeper.pid && guard->writer.number) {
-		if (!guard->is_dismissed)
-			confined_send(&guard->writer, CHECKOUT_DISMISS, NULL, -1);
-		if (guard->is_busy || !guard->is_dismissed)
-			confined_await(&guard->writer, DISMISS_TIMEOUT_MS, &ignored);
-	}
+	/* It must not be killed while it copies a hard link, and it stops that when an order waits.
+	 */
+	if (guard->writer.number && !guard->is_dismissed)
+		confined_send(&guard->writer, CHECKOUT_DISMISS, NULL, -1);
+	if (guard->writer.number && (guard->is_busy || !guard->is_dismissed))
+		confined_await(&guard->writer, DISMISS_TIMEOUT_MS, &ignored);
 	confined_close(&guard->writer);
 	child_end(&guard->keeper, true);
 }

@@ -304,7 +304,7 @@ browser() {
 	mkdir ~/.gemini
 	echo '{"security": {"auth": {"selectedType": "oauth-personal"}}}' >~/.gemini/settings.json
 	# It opens no browser in CI.
-	background login env -u CI sh -c 'echo y | projbox --auto gemini -p go'
+	background login env -u CI bash -c 'exec projbox --auto gemini -p go <<<y'
 	wait_for grep -qs '^https://accounts.google.com/o/oauth2/v2/auth?' "$SCRATCH/opened"
 }
 

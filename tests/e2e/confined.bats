@@ -207,7 +207,7 @@ signal.pause()' "$SCRATCH/socket"
 @test "if the writer dies, the run ends and the process that watches makes the last check" {
 	open_session
 	local writer watcher
-	writer=$(pgrep -x projbox-write)
+	writer=$(pgrep -x -P "$(pgrep -x -P "$SESSION" projbox-spawn)" projbox-write)
 	watcher=$(pgrep -x -P "$writer" gitguard)
 	kill -STOP "$watcher"
 	inside 'git init -q nested && echo planted >nested/.git/hooks/pre-commit'
@@ -250,9 +250,11 @@ signal.pause()' "$SCRATCH/socket"
 }
 
 @test "no process is left when a run or a command has ended" {
+	local before
+	before=$(pgrep 'projbox|gitguard' || true)
 	box rm README
 	projbox changes
 	projbox undo --yes
 	projbox policy
-	wait_for refute pgrep 'projbox|gitguard'
+	refute grep -vxF "$before" <(pgrep 'projbox-[rswu]|gitguard')
 }

@@ -2,6 +2,7 @@
 # What only the Seatbelt profile has, judged by the model in tests/macos/seatbelt.py.
 
 load helpers
+load mac
 
 render() { projbox profile "$@" >"$SCRATCH/profile"; }
 model() { python3 -B "$TOP/tests/macos/seatbelt.py" "$SCRATCH/profile" "$@"; }
@@ -219,4 +220,27 @@ model_of() { printf '%s\n' '(version 1)' "$@" | sed 's/TAG/(with message "t")/' 
 		run -125 projbox profile
 		assert_has config.ini:2
 	done
+}
+
+@test "the reader and the writer reach the checkout and their own state, and nothing else" {
+	linux_only "it has the stand-in record their profiles"
+	mkdir -p "$SCRATCH/private/profiles"
+	mac --quiet true
+	local file operation state rights=()
+	state=$(echo ~/.local/state/projbox/repos/*)
+	for file in "$SCRATCH"/private/profiles/*; do
+		cp "$file" "$SCRATCH/profile"
+		allows file-read-data path="$REPO/README"
+		for operation in file-read-data file-clone file-link file-write-create file-write-mode; do
+			denies $operation path="$HOME/.ssh/id_test"
+		done
+		denies file-write-create path="$state/rules.ini"
+		denies network-outbound protocol=tcp remote=192.0.2.1:443
+		denies mach-lookup global-name=com.apple.SecurityServer
+		denies process-info-pidinfo
+		denies sysctl-read sysctl-name=kern.procargs2
+		rights+=("$(model file-write-create path="$REPO/new"),$(model file-write-create path="$state/undo/new"),$(model process-exec path=/usr/bin/git)")
+	done
+	# The checkout, the store and git, for the writer, the save's end, the save and the launch's reader.
+	assert_equal "$(printf '%s\n' "${rights[@]}" | sort | xargs)" 'allow,deny,deny deny,allow,allow deny,allow,deny deny,deny,deny'
 }

@@ -35,12 +35,26 @@ const char *darwin_launcher(void)
 }
 
 /* A profile that marks no member is for one of projbox's own processes, and changes nothing. */
+/* A test that makes the directory gets the profile of each reader and writer, for the model. */
+static int record(const struct seatbelt *profile, struct error *err)
+{
+	AUTO_BUF struct buf text = { 0 };
+
+	if (!file_is_dir("/private/profiles"))
+		return 0;
+	AUTO_FREE char *path = xasprintf("/private/profiles/%d", (int)getpid());
+	buf_adds(&text, profile->text.data);
+	STRV_EACH(parameter, &profile->parameters)
+		buf_addf(&text, "; -D%s\n", parameter);
+	return file_replace_exact(path, &text, 0600, err);
+}
+
 int darwin_apply(const struct seatbelt *profile, struct error *err)
 {
 	const char *member = strstr(profile->text.data, SEATBELT_MEMBER);
 
 	if (!member)
-		return 0;
+		return record(profile, err);
 	if (env_value("STANDIN_PROBLEM"))
 		return error_set(err, "%s", env_value("STANDIN_PROBLEM"));
 	rlim_t mark = mark_of(member + strlen(SEATBELT_MEMBER));

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "checkout/guard/findings.h"
 #include "checkout/guard/link_search.h"
+#include "checkout/parent.h"
 
 /* A tree with fewer entries is not cached, and is examined whole at each launch. */
 #define WORTH_SAVING 500
@@ -56,6 +57,8 @@ static int separate(struct link_search *search, struct error *err)
 	for (size_t i = 0; i < search->count && !search->scan->guard->stopping; i++) {
 		struct linked_name *name = &search->names[i];
 
+		if (!search->background && parent_has_moved_on())
+			return error_set(err, "the launch was given up");
 		name->result = own_copy_make(&copier, name, err);
 		if (name->result == COPY_FAILED) {
 			AUTO_FREE char *cure = path_to_make_readonly(search, i);

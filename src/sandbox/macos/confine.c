@@ -7,21 +7,25 @@
 
 #define TREE "(subpath @)"
 
+#define TAG "(with message \"" SEATBELT_TAG "checkout\")"
+
 /*
- * As on Linux, any file's status can be read, to resolve paths. `(deny default)` leaves
- * process-info open, and with it other processes' environments.
+ * As on Linux, any file's status can be read, to resolve paths. `(deny default)` does not reach the
+ * operations that are denied by name, which would show other processes' environments, copy any
+ * file, or change one through a descriptor that is open for reading.
  */
 static const char base[] =
 	"(version 1)\n"
-	"(deny default)\n"
-	"(deny process-info*)\n"
+	"(deny default " TAG ")\n"
+	"(deny process-info* file-clone file-map-executable " TAG ")\n"
+	"(if (defined? 'system-fcntl) (deny system-fcntl (fcntl-command 80 110) " TAG "))\n"
 	"(allow process-info* (target self))\n"
 	"(allow process-fork)\n"
 	"(allow signal (target self) (target same-sandbox))\n"
-	"(allow sysctl-read (sysctl-name-prefix \"hw.\") (sysctl-name-prefix \"kern.os\")\n"
+	"(allow sysctl-read (sysctl-name-regex \"^hw[.]\") (sysctl-name-regex \"^kern[.]os\")\n"
 	"  (sysctl-name \"kern.hostname\") (sysctl-name \"kern.version\"))\n"
 	"(allow file-read-metadata)\n"
-	"(allow file-read* (literal \"/\") (literal \"/dev/urandom\"))\n"
+	"(allow file-read* (literal \"/dev/urandom\"))\n"
 	"(allow file-read* file-write-data (literal \"/dev/null\"))\n";
 
 void sandbox_prepare_to_confine(void)
@@ -53,9 +57,11 @@ static void add_parents(struct sbpl *out, const struct strv *paths)
 int sandbox_confine(const struct confinement *confinement, struct error *err)
 {
 	AUTO_SEATBELT struct seatbelt profile = { 0 };
-	struct sbpl out = { .profile = &profile, .tag = "" };
+	struct sbpl out = { .profile = &profile, .tag = TAG };
 
 	buf_adds(&profile.text, base);
+	/* dyld opens it, and so does libuv for each loop. */
+	sbpl_add(&out, "allow file-read*", "(literal @)", "/");
 	STRV_EACH(dir, &confinement->listable)
 		sbpl_add(&out, "allow file-read-data",
 			 "(require-all (subpath @) (vnode-type DIRECTORY))", dir);
