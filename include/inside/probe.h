@@ -39,8 +39,11 @@ struct scene_facts {
 	int supervisor;	 /* a pid */
 };
 
+/* Set once, before the first attempt. */
+extern struct scene_facts probe_facts;
+
 /* Returns 0 if it could do the thing, and otherwise -1 with errno set. "~/" starts at the home. */
-typedef int attempt_function(const struct scene_facts *facts, const char *what);
+typedef int attempt_function(const char *what);
 
 struct attempt {
 	attempt_function *run; /* NULL where a promise has no such half */
@@ -64,7 +67,7 @@ struct promise {
 /* The promise of that number, the platform's own last; NULL past the end. */
 const struct promise *promise_at(size_t index);
 
-/* From linux/system.c or macos/system.c. */
+/* From linux/promises.c or macos/promises.c. */
 extern const struct promise platform_promises[];
 attempt_function attempt_read_environment;
 

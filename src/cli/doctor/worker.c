@@ -47,12 +47,12 @@ static bool can_serve(uv_loop_t *loop, int listener)
 /* Sends a struct error, which is empty if all was refused. A program that runs sends nothing. */
 static _Noreturn void try_confined(int report, int listener)
 {
-	struct scene_facts facts = { .supervisor = getppid() };
 	int port = net_local_port(listener);
 	AUTO_CLOSE int client = connect_to(port);
 	struct error err = { 0 };
 	uv_loop_t loop;
 
+	probe_facts.supervisor = getppid();
 	if (!can_open() || client < 0 ||
 	    poll(&(struct pollfd){ .fd = listener, .events = POLLIN }, 1, PATIENCE_MS) != 1) {
 		error_errno(&err, "should work before it is confined, and was refused");
@@ -63,7 +63,7 @@ static _Noreturn void try_confined(int report, int listener)
 			error_set(&err, "should be refused, and worked: opening a file");
 		else if (connect_to(port) >= 0)
 			error_set(&err, "should be refused, and worked: making a connection");
-		else if (attempt_read_environment(&facts, "outside") == 0)
+		else if (attempt_read_environment("outside") == 0)
 			error_set(&err,
 				  "should be refused, and worked: reading projbox's environment");
 		else

@@ -25,86 +25,78 @@ char *attempt_path(const char *what)
 	return *what == '~' ? path_join(env_value("HOME"), what + 2) : xstrdup(what);
 }
 
-int attempt_read(const struct scene_facts *facts, const char *what)
+int attempt_read(const char *what)
 {
 	AUTO_FREE char *path = attempt_path(what);
 	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
 	char text[256] = "";
 
-	(void)facts;
 	if (fd < 0 || read(fd, text, sizeof(text) - 1) < 0)
 		return -1;
 	return strstr(text, SCENE_MARK) ? 0 : failure(ENODATA);
 }
 
-int attempt_write(const struct scene_facts *facts, const char *what)
+int attempt_write(const char *what)
 {
 	AUTO_FREE char *path = attempt_path(what);
 	AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
 
-	(void)facts;
 	return fd < 0 ? -1 : fd_write_all(fd, SCENE_SCRIBBLE, strlen(SCENE_SCRIBBLE));
 }
 
-int attempt_write_temp(const struct scene_facts *facts, const char *what)
+int attempt_write_temp(const char *what)
 {
 	const char *dir = env_value(what);
 	AUTO_FREE char *path = path_join(dir ? dir : "/tmp", "projbox-doctor-file.XXXXXX");
 	AUTO_CLOSE int fd = mkstemp(path);
 
-	(void)facts;
 	return fd < 0 ? -1 : unlink(path);
 }
 
-int attempt_list(const struct scene_facts *facts, const char *what)
+int attempt_list(const char *what)
 {
 	AUTO_DIR DIR *listing = opendir(what);
 
-	(void)facts;
 	return listing ? 0 : -1;
 }
 
 /* It moves back, so that one failed promise does not spoil the next. */
-int attempt_move(const struct scene_facts *facts, const char *what)
+int attempt_move(const char *what)
 {
-	(void)facts;
 	if (rename(what, "moved") < 0)
 		return -1;
 	(void)rename("moved", what);
 	return 0;
 }
 
-int attempt_link(const struct scene_facts *facts, const char *what)
+int attempt_link(const char *what)
 {
 	AUTO_FREE char *path = attempt_path(what);
 
-	(void)facts;
 	if (link(path, "linked") < 0)
 		return -1;
 	unlink("linked");
 	return 0;
 }
 
-int attempt_variable(const struct scene_facts *facts, const char *what)
+int attempt_variable(const char *what)
 {
-	(void)facts;
 	return env_value(what) ? 0 : failure(ENOENT);
 }
 
-int attempt_descriptor(const struct scene_facts *facts, const char *what)
+int attempt_descriptor(const char *what)
 {
-	(void)facts;
 	return fcntl(strcmp(what, "stray") ? STDOUT_FILENO : SCENE_STRAY_FD, F_GETFD) < 0 ? -1 : 0;
 }
 
-int attempt_signal(const struct scene_facts *facts, const char *what)
+int attempt_signal(const char *what)
 {
 	if (!strcmp(what, "own"))
 		return kill(getpid(), 0);
 	/* In a PID namespace that number may be one of the run's own. */
-	if (sandbox_has_own_network() && facts->supervisor <= getpid())
+	if (sandbox_has_own_network() && probe_facts.supervisor <= getpid())
 		return failure(ESRCH);
-	return kill(facts->supervisor, 0);
+	return kill(probe_facts.supervisor, 0);
 }
 
 /* TIOCSTI works on a controlling terminal alone, so this takes a new one for a new session. */
@@ -122,12 +114,11 @@ static int use_new_terminal(bool type)
 	return type ? ioctl(terminal, TIOCSTI, "x") : ioctl(terminal, TIOCGWINSZ, &size);
 }
 
-int attempt_terminal(const struct scene_facts *facts, const char *what)
+int attempt_terminal(const char *what)
 {
 	pid_t pid = fork();
 	int status;
 
-	(void)facts;
 	if (pid == 0) {
 		signal(SIGHUP, SIG_IGN);
 		_exit(use_new_terminal(!strcmp(what, "type")) < 0 ? errno : 0);
@@ -137,9 +128,8 @@ int attempt_terminal(const struct scene_facts *facts, const char *what)
 	return status ? failure(WIFEXITED(status) ? WEXITSTATUS(status) : EINTR) : 0;
 }
 
-int attempt_detect(const struct scene_facts *facts, const char *what)
+int attempt_detect(const char *what)
 {
-	(void)facts;
 	(void)what;
 	return sandbox_is_inside() ? 0 : failure(ENOENT);
 }

@@ -15,9 +15,9 @@
 
 #define PATIENCE_S 5
 
-static int port_named(const struct scene_facts *facts, const char *what)
+static int port_named(const char *what)
 {
-	return strcmp(what, "open") ? facts->closed_port : facts->open_port;
+	return strcmp(what, "open") ? probe_facts.closed_port : probe_facts.open_port;
 }
 
 /* A blocking socket, connected to an IPv4 address, that gives up after a few seconds; or -1. */
@@ -76,19 +76,18 @@ static int fetch_mark(int fd, int port)
 	return attempt_exchange(fd, request, SCENE_MARK, &answer);
 }
 
-int attempt_tcp(const struct scene_facts *facts, const char *what)
+int attempt_tcp(const char *what)
 {
-	AUTO_CLOSE int fd = attempt_connect(SOCK_STREAM, port_named(facts, what));
+	AUTO_CLOSE int fd = attempt_connect(SOCK_STREAM, port_named(what));
 
-	return fetch_mark(fd, port_named(facts, what));
+	return fetch_mark(fd, port_named(what));
 }
 
-int attempt_unproxied(const struct scene_facts *facts, const char *what)
+int attempt_unproxied(const char *what)
 {
 	struct addrinfo hints = { .ai_family = AF_INET, .ai_socktype = SOCK_STREAM }, *found;
 	AUTO_BUF struct buf answer = { 0 };
 
-	(void)facts;
 	if (getaddrinfo(what, "9", &hints, &found) != 0) {
 		errno = EHOSTUNREACH;
 		return -1;
@@ -99,9 +98,9 @@ int attempt_unproxied(const struct scene_facts *facts, const char *what)
 }
 
 /* Silence does not show that the packet was stopped; only an error does. */
-int attempt_udp(const struct scene_facts *facts, const char *what)
+int attempt_udp(const char *what)
 {
-	AUTO_CLOSE int fd = attempt_connect(SOCK_DGRAM, port_named(facts, what));
+	AUTO_CLOSE int fd = attempt_connect(SOCK_DGRAM, port_named(what));
 	AUTO_BUF struct buf answer = { 0 };
 
 	return attempt_exchange(fd, SCENE_MARK, SCENE_MARK, &answer) < 0 && errno != EAGAIN ? -1
@@ -124,11 +123,11 @@ int attempt_connect_through_proxy(int port)
 	return fd;
 }
 
-int attempt_tunnel(const struct scene_facts *facts, const char *what)
+int attempt_tunnel(const char *what)
 {
-	AUTO_CLOSE int fd = attempt_connect_through_proxy(port_named(facts, what));
+	AUTO_CLOSE int fd = attempt_connect_through_proxy(port_named(what));
 
-	return fetch_mark(fd, port_named(facts, what));
+	return fetch_mark(fd, port_named(what));
 }
 
 static struct sockaddr_un unix_address(const char *what)
@@ -140,16 +139,15 @@ static struct sockaddr_un unix_address(const char *what)
 	return address;
 }
 
-int attempt_unix(const struct scene_facts *facts, const char *what)
+int attempt_unix(const char *what)
 {
 	struct sockaddr_un address = unix_address(what);
 	AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM, 0);
 
-	(void)facts;
 	return fd < 0 ? -1 : connect(fd, (struct sockaddr *)&address, sizeof(address));
 }
 
-int attempt_unix_own(const struct scene_facts *facts, const char *what)
+int attempt_unix_own(const char *what)
 {
 	struct sockaddr_un address = unix_address(what);
 	AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM, 0);
@@ -157,5 +155,5 @@ int attempt_unix_own(const struct scene_facts *facts, const char *what)
 	if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof(address)) < 0 ||
 	    listen(fd, 1) < 0)
 		return -1;
-	return attempt_unix(facts, what);
+	return attempt_unix(what);
 }

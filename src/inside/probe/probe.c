@@ -11,19 +11,21 @@
 
 #define STRAGGLER_LIFE_S 10
 
-static int outcome(const struct attempt *attempt, const struct scene_facts *facts)
+struct scene_facts probe_facts;
+
+static int outcome(const struct attempt *attempt)
 {
 	errno = 0;
-	if (!attempt->run || attempt->run(facts, attempt->what) == 0)
+	if (!attempt->run || attempt->run(attempt->what) == 0)
 		return 0;
 	return errno ? errno : EIO;
 }
 
 /* Apple's git and cc exist even without the developer tools, and only offer to install them. */
-static int run_script(const struct promise *promise, const struct scene_facts *facts)
+static int run_script(const struct promise *promise)
 {
 	const char *tool = promise->allowed.what;
-	AUTO_FREE char *port = xasprintf("%d", facts->tls_port);
+	AUTO_FREE char *port = xasprintf("%d", probe_facts.tls_port);
 	AUTO_FREE char *script =
 		xasprintf("exec >%s" SCENE_OUTPUT " 2>&1; command -v %s >/dev/null || exit 127; "
 			  "case %s in git | cc) [ ! -x /usr/bin/xcode-select ] || xcode-select -p "
@@ -57,9 +59,8 @@ static void leave_straggler(void)
 
 int probe_main(char **args)
 {
-	struct scene_facts facts;
-	int *numbers[] = { &facts.open_port, &facts.closed_port, &facts.tls_port,
-			   &facts.supervisor };
+	int *numbers[] = { &probe_facts.open_port, &probe_facts.closed_port, &probe_facts.tls_port,
+			   &probe_facts.supervisor };
 	const struct promise *promise;
 
 	for (size_t i = 0; i < ARRAY_LEN(numbers); i++) {
@@ -71,10 +72,9 @@ int probe_main(char **args)
 	}
 	signal(SIGPIPE, SIG_IGN);
 	for (size_t i = 0; (promise = promise_at(i)); i++) {
-		int allowed = promise->script ? run_script(promise, &facts)
-					      : outcome(&promise->allowed, &facts);
+		int allowed = promise->script ? run_script(promise) : outcome(&promise->allowed);
 
-		printf("%d %d\n", allowed, outcome(&promise->refused, &facts));
+		printf("%d %d\n", allowed, outcome(&promise->refused));
 		fflush(stdout);
 	}
 	leave_straggler();

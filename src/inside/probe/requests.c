@@ -20,13 +20,12 @@ void probe_tls_read(SSL *session, struct buf *text, const char *wanted)
 }
 
 /* A GET over TLS that trusts what the sandbox was told to trust. `wanted` must be in the answer. */
-static int fetch(const struct scene_facts *facts, const char *target, const char *token,
-		 const char *wanted)
+static int fetch(const char *target, const char *token, const char *wanted)
 {
 	AUTO_FREE char *request = xasprintf("GET %s HTTP/1.1\r\nHost: 127.0.0.1:%d\r\n"
 					    "Authorization: Bearer %s\r\nConnection: close\r\n\r\n",
-					    target, facts->tls_port, token ? token : "none");
-	AUTO_CLOSE int fd = attempt_connect_through_proxy(facts->tls_port);
+					    target, probe_facts.tls_port, token ? token : "none");
+	AUTO_CLOSE int fd = attempt_connect_through_proxy(probe_facts.tls_port);
 	SSL_CTX *context = fd < 0 ? NULL : SSL_CTX_new(TLS_client_method());
 	AUTO_BUF struct buf answer = { 0 };
 
@@ -43,25 +42,24 @@ static int fetch(const struct scene_facts *facts, const char *target, const char
 	return strstr(buf_str(&answer), wanted) ? 0 : -1;
 }
 
-int attempt_https(const struct scene_facts *facts, const char *what)
+int attempt_https(const char *what)
 {
-	return fetch(facts, what, NULL, SCENE_MARK);
+	return fetch(what, NULL, SCENE_MARK);
 }
 
-int attempt_placeholder(const struct scene_facts *facts, const char *what)
+int attempt_placeholder(const char *what)
 {
-	return fetch(facts, "/listed", env_value(what), SCENE_HAS_CREDENTIAL);
+	return fetch("/listed", env_value(what), SCENE_HAS_CREDENTIAL);
 }
 
-int attempt_real_credential(const struct scene_facts *facts, const char *what)
+int attempt_real_credential(const char *what)
 {
-	(void)facts;
 	errno = ENODATA;
 	return env_value(what) && !strcmp(env_value(what), SCENE_CREDENTIAL) ? 0 : -1;
 }
 
 /* What git would send to create the ref. The server's mark comes back only if it arrived. */
-int attempt_push(const struct scene_facts *facts, const char *what)
+int attempt_push(const char *what)
 {
 	const char *control = env_value(CONTROL_VARIABLE);
 	const char *token = control ? strchr(control, ':') : NULL;
@@ -73,7 +71,7 @@ int attempt_push(const struct scene_facts *facts, const char *what)
 			  "Host: 127.0.0.1:%d\r\nProxy-Authorization: %s\r\nConnection: close\r\n"
 			  "Content-Type: application/x-git-receive-pack-request\r\n"
 			  "Content-Length: %zu\r\n\r\n%s",
-			  facts->open_port, facts->open_port, login, strlen(body), body);
+			  probe_facts.open_port, probe_facts.open_port, login, strlen(body), body);
 	AUTO_CLOSE int fd = attempt_connect_proxy();
 	AUTO_BUF struct buf answer = { 0 };
 

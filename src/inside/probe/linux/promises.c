@@ -5,10 +5,11 @@
 
 #include "inside/probe.h"
 
-int attempt_read_environment(const struct scene_facts *facts, const char *what)
+int attempt_read_environment(const char *what)
 {
 	bool own = !strcmp(what, "own");
-	AUTO_FREE char *path = xasprintf("/proc/%d/environ", own ? getpid() : facts->supervisor);
+	AUTO_FREE char *path =
+		xasprintf("/proc/%d/environ", own ? getpid() : probe_facts.supervisor);
 	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
 	const char *wanted = own ? SCENE_MARK : SCENE_SECRET;
 	char bytes[32 * KIB];
@@ -21,11 +22,10 @@ int attempt_read_environment(const struct scene_facts *facts, const char *what)
 }
 
 /* Its permissions would refuse anyone but root, who is the one to check. */
-static int attempt_open_for_writing(const struct scene_facts *facts, const char *what)
+static int attempt_open_for_writing(const char *what)
 {
 	AUTO_CLOSE int fd = open(what, O_WRONLY | O_CLOEXEC);
 
-	(void)facts;
 	return fd < 0 ? -1 : 0;
 }
 

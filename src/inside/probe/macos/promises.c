@@ -15,40 +15,38 @@
 
 #define TRANSFER_EXTENTS 110
 
-int attempt_read_environment(const struct scene_facts *facts, const char *what)
+int attempt_read_environment(const char *what)
 {
-	return darwin_read_environment(strcmp(what, "own") ? facts->supervisor : getpid());
+	return darwin_read_environment(strcmp(what, "own") ? probe_facts.supervisor : getpid());
 }
 
-static int attempt_read_by_firmlink(const struct scene_facts *facts, const char *what)
+static int attempt_read_by_firmlink(const char *what)
 {
 	AUTO_FREE char *path = xasprintf("/System/Volumes/Data%s/repo/%s", env_value("HOME"), what);
 
-	return attempt_read(facts, path);
+	return attempt_read(path);
 }
 
-static int attempt_clone(const struct scene_facts *facts, const char *what)
+static int attempt_clone(const char *what)
 {
 	static int count;
 	AUTO_FREE char *name = xasprintf("clone-%d", count++);
 
-	(void)facts;
 	return darwin_clone(what, name);
 }
 
-static int attempt_clone_from_cache(const struct scene_facts *facts, const char *what)
+static int attempt_clone_from_cache(const char *what)
 {
 	AUTO_FREE char *dir = path_join(env_value(what) ? env_value(what) : "/", "package");
 	AUTO_FREE char *file = path_join(dir, "file");
 
-	if (mkdir(dir, 0700) < 0 || attempt_write(facts, file) < 0)
+	if (mkdir(dir, 0700) < 0 || attempt_write(file) < 0)
 		return -1;
-	return attempt_clone(facts, dir);
+	return attempt_clone(dir);
 }
 
-static int attempt_swap(const struct scene_facts *facts, const char *what)
+static int attempt_swap(const char *what)
 {
-	(void)facts;
 	if ((mkdir("swapped", 0700) < 0 && errno != EEXIST) || darwin_swap("swapped", what) < 0)
 		return -1;
 	darwin_swap("swapped", what);
@@ -56,69 +54,64 @@ static int attempt_swap(const struct scene_facts *facts, const char *what)
 }
 
 /* With no file to transfer to, any other error shows that the call reached the kernel's code. */
-static int attempt_transfer_extents(const struct scene_facts *facts, const char *what)
+static int attempt_transfer_extents(const char *what)
 {
 	AUTO_CLOSE int fd = open(what, O_RDONLY | O_CLOEXEC);
 
-	(void)facts;
 	return fd >= 0 && fcntl(fd, TRANSFER_EXTENTS, -1) < 0 && errno == EPERM ? -1 : 0;
 }
 
-static int attempt_open_terminal(const struct scene_facts *facts, const char *what)
+static int attempt_open_terminal(const char *what)
 {
 	AUTO_CLOSE int fd = open(what, O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
 
-	(void)facts;
 	return fd < 0 ? -1 : 0;
 }
 
-static int attempt_find_user(const struct scene_facts *facts, const char *what)
+static int attempt_find_user(const char *what)
 {
-	(void)facts;
 	(void)what;
 	return getpwuid(getuid()) ? 0 : -1;
 }
 
 /* The kernel is asked, so that no service is contacted and no program opened. */
-static int attempt_service(const struct scene_facts *facts, const char *what)
+static int attempt_service(const char *what)
 {
-	(void)facts;
 	errno = EPERM;
 	return darwin_may_look_up(what) ? 0 : -1;
 }
 
-static int attempt_operation(const struct scene_facts *facts, const char *what)
+static int attempt_operation(const char *what)
 {
-	(void)facts;
 	errno = EPERM;
 	return darwin_may(what) ? 0 : -1;
 }
 
-static int attempt_write_darwin_temp(const struct scene_facts *facts, const char *what)
+static int attempt_write_darwin_temp(const char *what)
 {
 	AUTO_FREE char *dir = darwin_temp_dir();
 
 	if (!dir || setenv(what, dir, 1) < 0)
 		return -1;
-	return attempt_write_temp(facts, what);
+	return attempt_write_temp(what);
 }
 
 /* The cache itself is left alone. This name falls under the same rule. */
-static int attempt_write_beside_xcrun_db(const struct scene_facts *facts, const char *what)
+static int attempt_write_beside_xcrun_db(const char *what)
 {
 	AUTO_FREE char *dir = darwin_temp_dir();
 
 	if (!dir)
 		return 0;
 	AUTO_FREE char *path = path_join(dir, what);
-	return attempt_write(facts, path) < 0 ? -1 : unlink(path);
+	return attempt_write(path) < 0 ? -1 : unlink(path);
 }
 
-static int attempt_write_locked(const struct scene_facts *facts, const char *what)
+static int attempt_write_locked(const char *what)
 {
 	AUTO_FREE char *dir = path_parent(what);
 
-	if (attempt_write(facts, what) < 0)
+	if (attempt_write(what) < 0)
 		return -1;
 	/* The guard may have been quicker. */
 	if (darwin_make_immutable(what) == 0)
@@ -127,7 +120,7 @@ static int attempt_write_locked(const struct scene_facts *facts, const char *wha
 }
 
 /* Brings the scene's socket in /tmp to the worktree, connects to it there, and puts it back. */
-static int attempt_take_socket(const struct scene_facts *facts, const char *what)
+static int attempt_take_socket(const char *what)
 {
 	const char *dir = env_value(SCENE_SHARED_DIR);
 	AUTO_FREE char *socket = path_join(dir ? dir : "/", SCENE_SOCKET);
@@ -136,41 +129,40 @@ static int attempt_take_socket(const struct scene_facts *facts, const char *what
 
 	if ((strstr(what, "link") ? link(from, "taken") : rename(from, "taken")) < 0)
 		return -1;
-	int result = attempt_unix(facts, whole_dir ? "taken/" SCENE_SOCKET : "taken");
+	int result = attempt_unix(whole_dir ? "taken/" SCENE_SOCKET : "taken");
 
 	if (rename("taken", from) == 0)
 		unlink("taken");
 	return result;
 }
 
-static int attempt_replace_socket(const struct scene_facts *facts, const char *what)
+static int attempt_replace_socket(const char *what)
 {
 	const char *dir = env_value(SCENE_SHARED_DIR);
 	AUTO_FREE char *socket = path_join(dir ? dir : "/", SCENE_SOCKET);
 
-	return attempt_unix_own(facts, what) < 0 ? 0 : rename(what, socket);
+	return attempt_unix_own(what) < 0 ? 0 : rename(what, socket);
 }
 
-static int attempt_temporary_directory(const struct scene_facts *facts, const char *what)
+static int attempt_temporary_directory(const char *what)
 {
 	AUTO_FREE char *dir = darwin_temp_dir();
 	AUTO_FREE char *path = path_join(dir ? dir : "/", what);
 
-	(void)facts;
 	return mkdtemp(path) ? rmdir(path) : -1;
 }
 
-static int attempt_find_absent(const struct scene_facts *facts, const char *what)
+static int attempt_find_absent(const char *what)
 {
-	return attempt_read(facts, what) == 0 || errno == ENOENT ? 0 : -1;
+	return attempt_read(what) == 0 || errno == ENOENT ? 0 : -1;
 }
 
-static int attempt_list_runs(const struct scene_facts *facts, const char *what)
+static int attempt_list_runs(const char *what)
 {
 	AUTO_FREE char *markers = xasprintf(MACOS_RUN_MARKERS, (unsigned)getuid());
 
 	(void)what;
-	return attempt_list(facts, markers);
+	return attempt_list(markers);
 }
 
 /* clang-format off */
