@@ -4,10 +4,10 @@
 #include <limits.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/text.h"
+#include "inside/shims.h"
 
 #define STRAGGLER_LIFE_S 10
 
@@ -32,16 +32,10 @@ static int run_script(const struct promise *promise)
 			  "|| exit 127; esac; "
 			  "(%s) || exit 1",
 			  tool, tool, tool, promise->script);
-	int status = 0;
-	pid_t pid = fork();
+	int status =
+		shim_run((const char *[]){ "/bin/sh", "-c", script, "sh", port, NULL }, NULL, NULL);
 
-	if (pid == 0) {
-		execl("/bin/sh", "sh", "-c", script, "sh", port, (char *)NULL);
-		_exit(EXIT_PROJBOX);
-	}
-	if (pid < 0 || waitpid(pid, &status, 0) < 0)
-		return errno;
-	if (WIFEXITED(status) && WEXITSTATUS(status) == 127)
+	if (status == 127)
 		return ENOENT;
 	return status ? EIO : 0;
 }
