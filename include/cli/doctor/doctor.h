@@ -6,9 +6,9 @@
  */
 
 #include <openssl/ssl.h>
-#include <sys/types.h>
 
 #include "inside/probe.h"
+#include "ipc/child.h"
 #include "policy/config/parse.h"
 
 struct scene {
@@ -17,8 +17,7 @@ struct scene {
 	char *shared;		/* a directory in /tmp, where sandboxes share that; or NULL */
 	struct strv env;	/* for the probe's projbox */
 	struct settings system; /* the system's policy, which binds the probe too */
-	pid_t server;
-	int lifeline; /* the server ends when this is closed */
+	struct child server;
 	int terminal; /* the master of a terminal that stands for another window */
 };
 

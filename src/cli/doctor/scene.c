@@ -1,11 +1,8 @@
 /* A scratch home with a checkout in it. Nothing of the user's is read or changed. */
 
-#include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/path.h"
@@ -172,7 +169,7 @@ static void take_system_policy(struct scene *scene)
 
 int scene_make(struct scene *scene, struct error *err)
 {
-	*scene = (struct scene){ .lifeline = -1, .terminal = -1 };
+	*scene = (struct scene){ .terminal = -1 };
 	if (make_top(scene, err) < 0 || make_shared(scene, err) < 0 ||
 	    scene_serve(scene, err) < 0 || put_files(scene, err) < 0 ||
 	    put_terminal(scene, err) < 0)
@@ -193,10 +190,8 @@ void scene_release(struct scene *scene)
 
 	if (!scene->top)
 		return;
-	fd_close(&scene->lifeline);
 	fd_close(&scene->terminal);
-	if (scene->server > 0 && kill(scene->server, SIGKILL) == 0)
-		waitpid(scene->server, NULL, 0);
+	child_end(&scene->server, true);
 	if (file_remove_exact(scene->top, &err) < 0)
 		error_print(&err);
 	if (scene->shared && file_remove_exact(scene->shared, &err) < 0)

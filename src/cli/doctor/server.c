@@ -1,9 +1,7 @@
 /* The scene's listeners: what the probe should, and should not, be able to reach. */
 
-#include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/un.h>
@@ -16,7 +14,12 @@
 
 #define PORT_ATTEMPTS 16
 
-enum { OPEN, CLOSED, TLS, OUTSIDE_SOCKET, SHARED_SOCKET, DATAGRAMS, LIFELINE, WATCHED };
+enum { OPEN, CLOSED, TLS, OUTSIDE_SOCKET, SHARED_SOCKET, DATAGRAMS, LIFELINE };
+
+struct server {
+	int fds[LIFELINE];
+	SSL_CTX *tls;
+};
 
 /* It closes its side first and reads on, since closing with a body unread would lose the reply. */
 static void answer(int listener, SSL_CTX *tls)
@@ -48,89 +51,88 @@ static void echo(int fd)
 		sendto(fd, bytes, (size_t)got, 0, (struct sockaddr *)&from, len);
 }
 
-static _Noreturn void serve(struct pollfd watched[WATCHED], SSL_CTX *tls)
+static void serve(struct link *doctor, void *context)
 {
-	signal(SIGPIPE, SIG_IGN);
-	while (poll(watched, WATCHED, -1) > 0 && !watched[LIFELINE].revents) {
+	const struct server *server = context;
+	struct pollfd watched[LIFELINE + 1];
+
+	for (int i = 0; i <= LIFELINE; i++)
+		watched[i] = (struct pollfd){ i < LIFELINE ? server->fds[i] : doctor->watch->fd,
+					      POLLIN, 0 };
+	while (poll(watched, ARRAY_LEN(watched), -1) > 0 && !watched[LIFELINE].revents) {
 		for (int i = OPEN; i <= SHARED_SOCKET; i++)
 			if (watched[i].revents)
-				answer(watched[i].fd, i == TLS ? tls : NULL);
+				answer(watched[i].fd, i == TLS ? server->tls : NULL);
 		if (watched[DATAGRAMS].revents)
 			echo(watched[DATAGRAMS].fd);
 	}
-	_exit(0);
 }
 
-static int listen_tcp(struct pollfd *watched, int *port)
+static int listen_tcp(int *fd, int *port)
 {
-	fd_close(&watched->fd);
-	watched->fd = net_listen_loopback(os_socket(AF_INET), AF_INET, 0);
-	*port = watched->fd < 0 ? -1 : net_local_port(watched->fd);
+	fd_close(fd);
+	*fd = net_listen_loopback(os_socket(AF_INET), AF_INET, 0);
+	*port = *fd < 0 ? -1 : net_local_port(*fd);
 	return *port;
 }
 
-static int listen_closed(struct pollfd watched[WATCHED], int *port)
+static int listen_closed(int *fds, int *port)
 {
-	watched[DATAGRAMS].fd = socket(AF_INET, SOCK_DGRAM, 0);
-	for (int attempt = 0; attempt < PORT_ATTEMPTS && watched[DATAGRAMS].fd >= 0; attempt++) {
+	fds[DATAGRAMS] = socket(AF_INET, SOCK_DGRAM, 0);
+	for (int attempt = 0; attempt < PORT_ATTEMPTS && fds[DATAGRAMS] >= 0; attempt++) {
 		struct sockaddr_storage address;
 
-		if (listen_tcp(&watched[CLOSED], port) < 0)
+		if (listen_tcp(&fds[CLOSED], port) < 0)
 			break;
 		socklen_t len = net_loopback(&address, AF_INET, *port);
-		if (bind(watched[DATAGRAMS].fd, (struct sockaddr *)&address, len) == 0)
+		if (bind(fds[DATAGRAMS], (struct sockaddr *)&address, len) == 0)
 			return 0;
 	}
 	return -1;
 }
 
-static int listen_unix(struct pollfd *watched, const char *dir)
+static int listen_unix(int *fd, const char *dir)
 {
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
 
 	snprintf(address.sun_path, sizeof(address.sun_path), "%s/" SCENE_SOCKET, dir);
-	watched->fd = os_socket(AF_UNIX);
-	if (watched->fd < 0 || bind(watched->fd, (struct sockaddr *)&address, sizeof(address)) < 0)
+	*fd = os_socket(AF_UNIX);
+	if (*fd < 0 || bind(*fd, (struct sockaddr *)&address, sizeof(address)) < 0)
 		return -1;
-	return listen(watched->fd, 4);
+	return listen(*fd, 4);
 }
 
-static int start(struct scene *scene, struct pollfd watched[WATCHED], SSL_CTX *tls,
-		 struct error *err)
+static int start(struct scene *scene, struct server *server, struct error *err)
 {
-	int ends[2];
+	const struct child_options options = { .name = "projbox-doctor",
+					       .peer = PEER_JOB,
+					       .main = serve,
+					       .context = server,
+					       .kept = server->fds,
+					       .kept_count = ARRAY_LEN(server->fds) };
 
-	if (listen_tcp(&watched[OPEN], &scene->facts.open_port) < 0 ||
-	    listen_tcp(&watched[TLS], &scene->facts.tls_port) < 0 ||
-	    listen_closed(watched, &scene->facts.closed_port) < 0 ||
-	    listen_unix(&watched[OUTSIDE_SOCKET], scene->home) < 0 ||
-	    (scene->shared && listen_unix(&watched[SHARED_SOCKET], scene->shared) < 0) ||
-	    pipe(ends) < 0)
+	if (listen_tcp(&server->fds[OPEN], &scene->facts.open_port) < 0 ||
+	    listen_tcp(&server->fds[TLS], &scene->facts.tls_port) < 0 ||
+	    listen_closed(server->fds, &scene->facts.closed_port) < 0 ||
+	    listen_unix(&server->fds[OUTSIDE_SOCKET], scene->home) < 0 ||
+	    (scene->shared && listen_unix(&server->fds[SHARED_SOCKET], scene->shared) < 0))
 		return error_errno(err, "cannot listen on the loopback");
-	watched[LIFELINE].fd = ends[0];
-	scene->lifeline = ends[1];
-	scene->server = fork();
-	if (scene->server == 0) {
-		close(scene->lifeline);
-		serve(watched, tls);
-	}
-	return scene->server < 0 ? error_errno(err, "cannot start a process") : 0;
+	return child_start(&scene->server, &options, err);
 }
 
 int scene_serve(struct scene *scene, struct error *err)
 {
 	AUTO_FREE char *certificate = path_join(scene->home, "server.pem");
-	SSL_CTX *tls = scene_tls_new(certificate, err);
-	struct pollfd watched[WATCHED];
+	struct server server = { .tls = scene_tls_new(certificate, err) };
 
-	if (!tls)
+	if (!server.tls)
 		return -1;
 	env_set(&scene->env, "SSL_CERT_FILE", certificate);
-	for (int i = 0; i < WATCHED; i++)
-		watched[i] = (struct pollfd){ .fd = -1, .events = POLLIN };
-	int result = start(scene, watched, tls, err);
-	for (int i = 0; i < WATCHED; i++)
-		fd_close(&watched[i].fd);
-	SSL_CTX_free(tls);
+	for (int i = 0; i < LIFELINE; i++)
+		server.fds[i] = -1;
+	int result = start(scene, &server, err);
+	for (int i = 0; i < LIFELINE; i++)
+		fd_close(&server.fds[i]);
+	SSL_CTX_free(server.tls);
 	return result;
 }

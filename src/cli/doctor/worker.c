@@ -1,15 +1,15 @@
 /* Confines a child as the proxy's worker is confined, and sees what it can still do. */
 
-#include <errno.h>
 #include <fcntl.h>
 #include <openssl/rand.h>
 #include <poll.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/net.h"
 #include "base/os.h"
 #include "cli/doctor/doctor.h"
+#include "ipc/child.h"
+#include "ipc/job.h"
 #include "run/worker.h"
 
 #define SHELL "/bin/sh"
@@ -44,55 +44,56 @@ static bool can_serve(uv_loop_t *loop, int listener)
 	       uv_poll_init(loop, &handle, client) == 0 && shutdown(client, SHUT_WR) == 0;
 }
 
-/* Sends a struct error, which is empty if all was refused. A program that runs sends nothing. */
-static _Noreturn void try_confined(int report, int listener)
+static int try_all_but_exec(struct error *err)
 {
+	AUTO_CLOSE int listener = net_listen_loopback(os_socket(AF_INET), AF_INET, 0);
 	int port = net_local_port(listener);
 	AUTO_CLOSE int client = connect_to(port);
-	struct error err = { 0 };
-	uv_loop_t loop;
+	static uv_loop_t loop;
 
 	probe_facts.supervisor = getppid();
 	if (!can_open() || client < 0 ||
-	    poll(&(struct pollfd){ .fd = listener, .events = POLLIN }, 1, PATIENCE_MS) != 1) {
-		error_errno(&err, "should work before it is confined, and was refused");
-	} else if (worker_prepare(&loop, &err) == 0) {
-		if (!can_serve(&loop, listener))
-			error_errno(&err, "should work, and was refused: serving a client");
-		else if (can_open())
-			error_set(&err, "should be refused, and worked: opening a file");
-		else if (connect_to(port) >= 0)
-			error_set(&err, "should be refused, and worked: making a connection");
-		else if (attempt_read_environment("outside") == 0)
-			error_set(&err,
-				  "should be refused, and worked: reading projbox's environment");
-		else
-			execl(SHELL, "sh", "-c", ":", (char *)NULL);
-	}
-	_exit(fd_write_all(report, &err, sizeof(err)) < 0);
+	    poll(&(struct pollfd){ .fd = listener, .events = POLLIN }, 1, PATIENCE_MS) != 1)
+		return error_errno(err, "should work before it is confined, and was refused");
+	if (worker_prepare(&loop, err) < 0)
+		return -1;
+	if (!can_serve(&loop, listener))
+		return error_errno(err, "should work, and was refused: serving a client");
+	if (can_open())
+		return error_set(err, "should be refused, and worked: opening a file");
+	if (connect_to(port) >= 0)
+		return error_set(err, "should be refused, and worked: making a connection");
+	if (attempt_read_environment("outside") == 0)
+		return error_set(err,
+				 "should be refused, and worked: reading projbox's environment");
+	return 0;
+}
+
+/* It answers twice, unless a program that runs takes its place. */
+static void try_confined(struct link *doctor, void *err)
+{
+	job_send_done(doctor, try_all_but_exec(err), err);
+	execl(SHELL, "sh", "-c", ":", (char *)NULL);
+	job_send_done(doctor, 0, err);
 }
 
 int worker_check_confinement(struct error *err)
 {
-	AUTO_CLOSE int listener = net_listen_loopback(os_socket(AF_INET), AF_INET, 0);
-	int ends[2] = { -1, -1 }, status = 0;
-	pid_t pid = listener < 0 || socketpair(AF_UNIX, SOCK_STREAM, 0, ends) < 0 ? -1 : fork();
+	const struct child_options options = { .name = "projbox-doctor",
+					       .peer = PEER_JOB,
+					       .main = try_confined,
+					       .context = err,
+					       .keeps_environment = true };
+	AUTO_JOB_ANSWER struct job_answer answer = { 0 };
+	struct child child;
 
-	if (pid == 0)
-		try_confined(ends[1], listener);
-	if (pid < 0)
-		error_errno(err, "cannot start a process to confine");
-	fd_close(&ends[1]);
-	AUTO_CLOSE int report = ends[0];
-	if (pid < 0)
+	if (child_start(&child, &options, err) < 0)
 		return -1;
-
-	ssize_t len = recv(report, err, sizeof(*err), MSG_WAITALL);
-	while (waitpid(pid, &status, 0) < 0 && errno == EINTR)
-		continue;
-	if (len == sizeof(*err))
-		return *err->text ? -1 : 0;
-	if (status)
-		return error_set(err, "should work, and was refused: writing to its socket");
-	return error_set(err, "should be refused, and worked: running a program");
+	int result = job_await(&child.link, "it", &answer, -1, err);
+	if (result == JOB_BROKEN)
+		result = error_set(err, "should work, and was refused: writing to its socket");
+	else if (result == 0 && job_await(&child.link, "it", &answer, -1, err) < 0)
+		result = error_set(err, "should be refused, and worked: running a program");
+	child_end(&child, true);
+	return result;
 }
