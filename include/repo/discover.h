@@ -13,7 +13,7 @@
  */
 int discover_start(struct error *err);
 
-/* Sets the worktree round cwd and its git directory, which the caller frees. */
+/* Sets the worktree round cwd and its git directory, which the caller frees. ENOENT: none. */
 int discover_checkout(const char *cwd, char **root, char **git_dir, struct error *err);
 
 /* Appends the `url` and `pushurl` entries of each remote that config has, in its order. */

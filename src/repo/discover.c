@@ -4,6 +4,7 @@
  */
 #include "repo/discover.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -64,6 +65,7 @@ static int find_checkout(struct link *parent, const char *cwd, const char *ceili
 			break;
 	}
 	error_set(err, "%s is not in a git worktree", cwd);
+	err->code = ENOENT;
 	return error_hint(err, "change to a checkout, or make this one with 'git init'");
 }
 

@@ -17,6 +17,7 @@
 #include "launchdarkly/flags.h"
 #include "monitor/ca_bundle.h"
 #include "monitor/monitor.h"
+#include "repo/discover.h"
 #include "run/notifier.h"
 #include "run/transparent.h"
 #include "sandbox/confine.h"
@@ -216,17 +217,13 @@ static void note_gaps(void)
 		doctor_say("note", gap, NULL);
 }
 
-static bool is_in_checkout(void)
+/* One that is broken counts, so that its fault is reported. */
+static bool is_in_checkout(const char *cwd)
 {
-	AUTO_FREE char *dir = realpath(".", NULL);
+	AUTO_FREE char *root = NULL, *git_dir = NULL;
+	struct error err;
 
-	for (char *slash; dir && (slash = strrchr(dir, '/')); *slash = '\0') {
-		AUTO_FREE char *entry = path_join(dir, ".git");
-
-		if (file_exists(entry))
-			return true;
-	}
-	return false;
+	return discover_checkout(cwd, &root, &git_dir, &err) == 0 || err.code != ENOENT;
 }
 
 /* A launch also reads the user's own proxy settings, and the variables of [credentials]. */
@@ -262,33 +259,25 @@ static void check_roots(const struct project *project)
 	fail_with(text, &err);
 }
 
-static void check_roots_without_checkout(void)
-{
-	struct error err;
-	AUTO_FREE char *home = repo_find_home(&err), *cwd = realpath(".", NULL);
-
-	check_roots(
-		&(struct project){ .repo = { .home = home ? home : "/", .cwd = cwd ? cwd : "/" } });
-}
-
 static void check_checkout(const struct options *options)
 {
 	static const char text[] = "this checkout's policy can be enforced";
 	AUTO_PROJECT struct project project = { 0 };
 	AUTO_POLICY struct policy *policy = NULL;
 	AUTO_PLAN struct plan plan = { 0 };
-	struct options no_command = *options;
+	AUTO_FREE char *cwd = realpath(".", NULL);
 	struct error err;
 
-	if (!is_in_checkout()) {
+	if (!cwd || !is_in_checkout(cwd)) {
+		AUTO_FREE char *home = repo_find_home(&err);
+
 		doctor_say("note", "This is no git checkout, so no project's policy was checked.",
 			   NULL);
-		check_roots_without_checkout();
+		check_roots(&(struct project){
+			.repo = { .home = home ? home : "/", .cwd = cwd ? cwd : "/" } });
 		return;
 	}
-	no_command.command = NULL;
-	if (project_open(&project, &no_command, &err) < 0 ||
-	    !(policy = policy_load(&project, &err)) ||
+	if (project_open(&project, options, &err) < 0 || !(policy = policy_load(&project, &err)) ||
 	    plan_build(&plan, &project, policy, sandbox_platform, "doctor", &err) < 0 ||
 	    check_proxy(&project, policy, &err) < 0 || flags_check(policy, &err) < 0) {
 		fail_with(text, &err);
@@ -322,7 +311,7 @@ int command_doctor(const struct options *options, char **args)
 	if (*args && !strcmp(*args, PROBE_OPTION))
 		return probe_main(args + 1);
 	if (args_only_switches(args, switches, "doctor", &err) < 0 ||
-	    args_require_outside("doctor", &err) < 0)
+	    args_require_outside("doctor", &err) < 0 || discover_start(&err) < 0)
 		return error_print(&err);
 	if (as_json)
 		doctor_use_json();
