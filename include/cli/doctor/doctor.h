@@ -9,7 +9,7 @@
 
 #include "inside/probe.h"
 #include "ipc/child.h"
-#include "policy/config/parse.h"
+#include "policy/policy.h"
 
 struct scene {
 	struct scene_facts facts;
@@ -45,6 +45,12 @@ int worker_check_confinement(struct error *err);
 
 /* Fails unless the checkout's reader, or its writer, can do its work and nothing else. */
 int checkout_check_confinement(bool is_writer, struct error *err);
+
+/* Prints what a launch in the working directory would meet. */
+void doctor_check_project(const struct options *options);
+
+/* Asks LaunchDarkly for the flags, if any are configured, and prints a line for each check. */
+void doctor_check_launchdarkly(const struct project *project, const struct policy *policy);
 
 struct probe_result {
 	struct buf output, messages;

@@ -3,7 +3,7 @@
 /* The doctor's findings: printed as they come, or gathered into JSON that is fit for a bug report.
  */
 
-#include <stdbool.h>
+#include "base/error.h"
 
 void doctor_use_json(void);
 
@@ -15,6 +15,10 @@ void doctor_say(const char *status, const char *text, const char *personal);
 
 /* A further line of the last finding. In the JSON, the home and the user's name are replaced. */
 void doctor_detail(const char *label, const char *text);
+
+/* Says "ok" or "FAIL", and returns `held`. */
+bool doctor_verdict(bool held, const char *text);
+void doctor_fail(const char *text, const struct error *err);
 
 /* From here on, details are about the user's own checkout, and are left out of the JSON. */
 void doctor_withhold_details(void);

@@ -9,16 +9,8 @@
 #include "base/text.h"
 #include "cli/args.h"
 #include "cli/commands.h"
-#include "cli/doctor/launchdarkly.h"
-#include "cli/doctor/lend.h"
 #include "cli/doctor/output.h"
-#include "cli/doctor/overlays.h"
-#include "cli/doctor/undo.h"
-#include "launchdarkly/flags.h"
-#include "monitor/ca_bundle.h"
-#include "monitor/monitor.h"
 #include "repo/discover.h"
-#include "run/notifier.h"
 #include "run/transparent.h"
 #include "sandbox/confine.h"
 #include "sandbox/sandbox.h"
@@ -26,20 +18,6 @@
 #define USUAL_CURE                                                                                 \
 	"unless /etc/projbox/config.ini explains it, this is a fault in projbox: report it with "  \
 	"the output of 'projbox doctor --json'"
-
-static bool verdict(bool held, const char *text)
-{
-	doctor_say(held ? "ok" : "FAIL", text, NULL);
-	return held;
-}
-
-static void fail_with(const char *text, const struct error *err)
-{
-	verdict(false, text);
-	doctor_detail("", err->text);
-	if (*err->hint)
-		doctor_detail("cure: ", err->hint);
-}
 
 static void skip(const struct promise *promise, const char *label, const char *reason)
 {
@@ -117,7 +95,7 @@ static void judge(const struct scene *scene, const struct promise *promise, cons
 		skip(promise, "it cannot be tried under ", reason);
 		return;
 	}
-	if (verdict(!allowed_errno && !got_through, promise->text))
+	if (doctor_verdict(!allowed_errno && !got_through, promise->text))
 		return;
 	if (allowed_errno && promise->script) {
 		show_tools_output(scene, promise->allowed.what);
@@ -153,15 +131,16 @@ static void judge_all(const struct scene *scene, const struct probe_result *resu
 	size_t done = 0;
 
 	strv_split(&lines, buf_str(&result->output), "\n");
-	if (!verdict(lines.len > 0, "a sandbox starts")) {
+	if (!doctor_verdict(lines.len > 0, "a sandbox starts")) {
 		explain_broken_run(result, false);
 		return;
 	}
 	for (; done < lines.len && promise_at(done); done++)
 		judge(scene, promise_at(done), lines.items[done]);
-	if (!verdict(!promise_at(done) && !result->status, "the command's run ends as it should"))
+	if (!doctor_verdict(!promise_at(done) && !result->status,
+			    "the command's run ends as it should"))
 		explain_broken_run(result, true);
-	if (!verdict(!result->survivors, "no process outlives the run"))
+	if (!doctor_verdict(!result->survivors, "no process outlives the run"))
 		doctor_detail("cure: ", USUAL_CURE);
 }
 
@@ -172,7 +151,7 @@ static void check_sandbox(void)
 	struct error err;
 
 	if (scene_make(&scene, &err) < 0 || probe_run(&result, &scene, &err) < 0)
-		fail_with("a scratch checkout can be set up", &err);
+		doctor_fail("a scratch checkout can be set up", &err);
 	else
 		judge_all(&scene, &result);
 }
@@ -182,10 +161,10 @@ static void judge_confinement(const char *text, int result, const struct error *
 	AUTO_STRV struct strv cures = { 0 };
 
 	if (result == 0) {
-		verdict(true, text);
+		doctor_verdict(true, text);
 		return;
 	}
-	fail_with(text, err);
+	doctor_fail(text, err);
 	platform_obstacles(&cures);
 	doctor_detail("cure: ", cures.len ? cures.items[0] : USUAL_CURE);
 }
@@ -217,91 +196,6 @@ static void note_gaps(void)
 		doctor_say("note", gap, NULL);
 }
 
-/* One that is broken counts, so that its fault is reported. */
-static bool is_in_checkout(const char *cwd)
-{
-	AUTO_FREE char *root = NULL, *git_dir = NULL;
-	struct error err;
-
-	return discover_checkout(cwd, &root, &git_dir, &err) == 0 || err.code != ENOENT;
-}
-
-/* A launch also reads the user's own proxy settings, and the variables of [credentials]. */
-static int check_proxy(const struct project *project, const struct policy *policy,
-		       struct error *err)
-{
-	struct judge judge = { .policy = policy };
-	struct monitor *monitor =
-		monitor_new(&(struct monitor_config){ .project = project, .judge = &judge }, err);
-
-	if (!monitor)
-		return -1;
-	monitor_free(monitor);
-	return 0;
-}
-
-/* The sandbox's git and the proxy trust these alone. The probe brings a root of its own. */
-static void check_roots(const struct project *project)
-{
-	static const char text[] = "root certificates for TLS are found";
-	AUTO_ROOTS struct roots roots = { 0 };
-	struct error err;
-
-	roots_read(&roots, project);
-	if (roots.len) {
-		verdict(true, text);
-		return;
-	}
-	error_set(&err, "neither %s nor any distribution's usual file holds a certificate",
-		  X509_get_default_cert_file());
-	error_hint(&err, "install the ca-certificates package, or set SSL_CERT_FILE to a bundle "
-			 "that lies outside the checkout");
-	fail_with(text, &err);
-}
-
-static void check_checkout(const struct options *options)
-{
-	static const char text[] = "this checkout's policy can be enforced";
-	AUTO_PROJECT struct project project = { 0 };
-	AUTO_POLICY struct policy *policy = NULL;
-	AUTO_PLAN struct plan plan = { 0 };
-	AUTO_FREE char *cwd = realpath(".", NULL);
-	struct error err;
-
-	if (!cwd || !is_in_checkout(cwd)) {
-		AUTO_FREE char *home = repo_find_home(&err);
-
-		doctor_say("note", "This is no git checkout, so no project's policy was checked.",
-			   NULL);
-		check_roots(&(struct project){
-			.repo = { .home = home ? home : "/", .cwd = cwd ? cwd : "/" } });
-		return;
-	}
-	if (project_open(&project, options, &err) < 0 || !(policy = policy_load(&project, &err)) ||
-	    plan_build(&plan, &project, policy, sandbox_platform, "doctor", &err) < 0 ||
-	    check_proxy(&project, policy, &err) < 0 || flags_check(policy, &err) < 0) {
-		fail_with(text, &err);
-		return;
-	}
-	verdict(true, text);
-	if (policy_is_waiting(policy))
-		doctor_say("note", "Some of it waits for approval; 'projbox trust' shows what.",
-			   NULL);
-	if (transparent_check(&policy->settings, &err) < 0)
-		doctor_say("note", "Clients must use the proxy", err.text);
-	AUTO_STRV struct strv notifier = { 0 };
-	notifier_find(&notifier, &project);
-	if (!notifier.len && settings_is(&policy->settings, KEY_NOTIFY, "yes"))
-		doctor_say("note",
-			   "Refusals will ring the bell; for notifications, install notify-send.",
-			   NULL);
-	doctor_note_overlays(&plan);
-	doctor_check_lending(&project, policy);
-	doctor_check_undo(&project, policy);
-	check_roots(&project);
-	doctor_check_launchdarkly(&project, policy);
-}
-
 int command_doctor(const struct options *options, char **args)
 {
 	bool as_json = false;
@@ -321,7 +215,7 @@ int command_doctor(const struct options *options, char **args)
 	signal(SIGINT, SIG_DFL);
 	check_confined_processes();
 	doctor_withhold_details();
-	check_checkout(options);
+	doctor_check_project(options);
 	note_gaps();
 	return doctor_conclude();
 }

@@ -1,8 +1,7 @@
-#include "cli/doctor/launchdarkly.h"
-
 #include <string.h>
 
 #include "base/text.h"
+#include "cli/doctor/doctor.h"
 #include "cli/doctor/output.h"
 #include "launchdarkly/effective_rules.h"
 #include "launchdarkly/flags.h"
@@ -153,24 +152,26 @@ static int check_stream(const struct service *service)
 		      "let the stream through any proxy on the way, unbuffered");
 }
 
-int doctor_check_launchdarkly(const struct project *project, const struct policy *policy)
+void doctor_check_launchdarkly(const struct project *project, const struct policy *policy)
 {
 	AUTO_SERVICE struct service service = { 0 };
 	AUTO_REPLY struct fetch_reply reply = { 0 };
 	struct error err = { 0 };
 
 	if (!flags_configured(policy))
-		return 0;
-	if (libcurl_load(&err) < 0)
-		return report(xstrdup(err.text), err.hint);
+		return;
+	if (libcurl_load(&err) < 0) {
+		report(xstrdup(err.text), err.hint);
+		return;
+	}
 	service_init(&service, project, policy);
 	poll_once(&service, service.context, &reply);
 	AUTO(results_release) struct results results = { .key = service.flag };
 	if (check_id(&service, &reply, &results))
-		return 1;
+		return;
 	AUTO_FREE char *context = json_dumps(service.context, 0);
 	report(xasprintf("the context is %s", context), NULL);
-	int failures = check_flag(&service, results.result);
-	failures += check_host_flag(&service, &reply.body);
-	return failures + check_stream(&service);
+	check_flag(&service, results.result);
+	check_host_flag(&service, &reply.body);
+	check_stream(&service);
 }

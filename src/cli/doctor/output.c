@@ -56,6 +56,20 @@ void doctor_detail(const char *label, const char *text)
 	json_array_append_new(details, json_sprintf("%s%s", label, line));
 }
 
+bool doctor_verdict(bool held, const char *text)
+{
+	doctor_say(held ? "ok" : "FAIL", text, NULL);
+	return held;
+}
+
+void doctor_fail(const char *text, const struct error *err)
+{
+	doctor_verdict(false, text);
+	doctor_detail("", err->text);
+	if (*err->hint)
+		doctor_detail("cure: ", err->hint);
+}
+
 void doctor_withhold_details(void)
 {
 	withholding = true;

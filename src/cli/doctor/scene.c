@@ -7,6 +7,7 @@
 
 #include "base/path.h"
 #include "cli/doctor/doctor.h"
+#include "policy/config/parse.h"
 #include "policy/config/state.h"
 #include "sandbox/sandbox.h"
 
