@@ -23,13 +23,6 @@ struct survey {
 	struct strv secrets;   /* relative to the root */
 };
 
-static void survey_release(struct survey *survey)
-{
-	strv_release(&survey->automatic);
-	strv_release(&survey->below);
-	strv_release(&survey->secrets);
-}
-
 static bool is_in_nested_checkout(const struct repo *repo, const char *path)
 {
 	AUTO_FREE char *dir = path_parent(path);
@@ -277,7 +270,7 @@ static int write_policy(struct project *project, struct error *err)
 	struct error reported_later;
 	AUTO_POLICY struct policy *policy = policy_load(project, &reported_later);
 	AUTO_PROJECT struct project surveyed = { 0 };
-	AUTO(survey_release) struct survey survey = { 0 };
+	struct survey survey = { 0 };
 	AUTO_BUF struct buf text = { 0 }, rules = { 0 };
 	AUTO_STRV struct strv offering = { 0 };
 	bool is_new = !file_exists(project->policy_file);

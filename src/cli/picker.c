@@ -23,12 +23,6 @@ struct picker {
 	json_t *held, *refused;	    /* choices, each a `pattern` and a `note`; the newest first */
 };
 
-static void picker_release(struct picker *picker)
-{
-	json_decref(picker->held);
-	json_decref(picker->refused);
-}
-
 bool picker_is_possible(void)
 {
 	return !sandbox_is_inside() && terminal_is_attended();
@@ -195,7 +189,6 @@ int picker_run(const struct options *options)
 	    !(policy = policy_reload(&project, &(struct policy){ 0 }, &err)))
 		return error_print(&err);
 
-	AUTO(picker_release)
 	struct picker picker = { &project, { .policy = policy }, NULL, json_array(), json_array() };
 	gather(&picker);
 	AUTO_JSON json_t *choices = json_copy(picker.held);

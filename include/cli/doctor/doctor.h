@@ -21,11 +21,9 @@ struct scene {
 	int terminal; /* the master of a terminal that stands for another window */
 };
 
-#define AUTO_SCENE AUTO(scene_release)
-
-/* Release scene whatever the result. That removes the files and ends the server. */
+/* Call scene_remove() whatever the result. It removes the files and ends the server. */
 int scene_make(struct scene *scene, struct error *err);
-void scene_release(struct scene *scene);
+void scene_remove(struct scene *scene);
 
 /* Opens the scene's listeners and serves them from a new process. */
 int scene_serve(struct scene *scene, struct error *err);
@@ -59,4 +57,3 @@ struct probe_result {
 };
 
 int probe_run(struct probe_result *result, const struct scene *scene, struct error *err);
-void probe_result_release(struct probe_result *result);

@@ -146,14 +146,15 @@ static void judge_all(const struct scene *scene, const struct probe_result *resu
 
 static void check_sandbox(void)
 {
-	AUTO(probe_result_release) struct probe_result result = { 0 };
-	AUTO_SCENE struct scene scene = { 0 };
+	struct probe_result result = { 0 };
+	struct scene scene = { 0 };
 	struct error err;
 
 	if (scene_make(&scene, &err) < 0 || probe_run(&result, &scene, &err) < 0)
 		doctor_fail("a scratch checkout can be set up", &err);
 	else
 		judge_all(&scene, &result);
+	scene_remove(&scene);
 }
 
 static void judge_confinement(const char *text, int result, const struct error *err)

@@ -82,9 +82,3 @@ int probe_run(struct probe_result *result, const struct scene *scene, struct err
 	fd_close(&messages[0]);
 	return pid < 0 ? -1 : 0;
 }
-
-void probe_result_release(struct probe_result *result)
-{
-	buf_release(&result->output);
-	buf_release(&result->messages);
-}

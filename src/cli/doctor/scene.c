@@ -185,7 +185,7 @@ int scene_make(struct scene *scene, struct error *err)
 	return 0;
 }
 
-void scene_release(struct scene *scene)
+void scene_remove(struct scene *scene)
 {
 	struct error err;
 
@@ -197,11 +197,4 @@ void scene_release(struct scene *scene)
 		error_print(&err);
 	if (scene->shared && file_remove_exact(scene->shared, &err) < 0)
 		error_print(&err);
-	free(scene->shared);
-	free(scene->top);
-	free(scene->home);
-	free(scene->repo);
-	strv_release(&scene->env);
-	settings_release(&scene->system);
-	*scene = (struct scene){ 0 };
 }

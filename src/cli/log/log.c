@@ -34,20 +34,6 @@ struct reading {
 	json_t *denials; /* Seatbelt's, until their turn comes */
 };
 
-static void reading_release(struct reading *reading)
-{
-	log_view_release(&reading->view);
-	for (size_t i = 0; i < reading->open_count; i++) {
-		free(reading->open[i].path);
-		log_lines_release(&reading->open[i].lines);
-	}
-	free(reading->open);
-	free(reading->dir);
-	strv_release(&reading->known);
-	strv_release(&reading->wanted);
-	json_decref(reading->denials);
-}
-
 /*
  * Prints the Seatbelt denials that precede an event of the same run, or all with NULL. The
  * timestamps sort as text.
@@ -184,15 +170,15 @@ static int show_logs(struct reading *reading, bool all, struct error *err)
 	reading->denials = log_seatbelt_past(&reading->wanted);
 	int result = read_logs(reading, err);
 	if (result == 0 && reading->follow)
-		return follow_logs(reading, err);
-	log_view_flush(&reading->view);
+		result = follow_logs(reading, err);
+	log_view_release(&reading->view);
 	return result < 0 ? -1 : flush_output(err);
 }
 
 /* It loads no policy, so that it can show why a broken one was refused. */
 int command_log(const struct options *options, char **args)
 {
-	AUTO(reading_release) struct reading reading = { .view.out = stdout };
+	struct reading reading = { .view.out = stdout };
 	AUTO(state_release) struct state state = { 0 };
 	AUTO_REPO struct repo repo = { 0 };
 	bool all = false;
