@@ -6,10 +6,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "agent/json_merge.h"
 #include "agent/redact.h"
 #include "agent/sessions.h"
 #include "base/glob.h"
+#include "base/json.h"
 #include "base/json_pick.h"
 #include "base/os.h"
 #include "base/path.h"
@@ -140,6 +140,29 @@ static json_t *pick_members(const struct job *job, struct buf *text)
 	return json_pick(text, wanted);
 }
 
+/*
+ * Applies to `inside` what the user changed between `before`, which may be NULL, and `now`, and
+ * restores members that it lacks. All else stays as it was set inside.
+ */
+static void merge_changes(json_t *inside, json_t *before, json_t *now)
+{
+	const char *name;
+	json_t *value;
+
+	json_object_foreach(before, name, value) {
+		if (!json_object_get(now, name))
+			json_object_del(inside, name);
+	}
+	json_object_foreach(now, name, value) {
+		json_t *own = json_object_get(inside, name), *old = json_object_get(before, name);
+
+		if (json_is_object(own) && json_is_object(value))
+			merge_changes(own, old, value);
+		else if (!own || !json_equal(old, value))
+			json_object_set_new(inside, name, json_deep_copy(value));
+	}
+}
+
 /* What was last carried is kept out of the sandbox's sight, to tell who changed a member. */
 static int store_merged(const struct job *job, const char *to, json_t *now, struct error *err)
 {
@@ -151,7 +174,7 @@ static int store_merged(const struct job *job, const char *to, json_t *now, stru
 	AUTO_JSON json_t *merged = json_deep_copy(inside);
 	AUTO_BUF struct buf text = { 0 };
 
-	json_merge_changes(merged, before, now);
+	merge_changes(merged, before, now);
 	dump_object(&text, merged);
 	if (!json_equal(merged, inside) && import_store(job->base, to, &text, 0600, err) < 0)
 		return -1;
