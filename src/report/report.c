@@ -5,13 +5,15 @@
 #include <string.h>
 
 #include "base/path.h"
+#include "base/text.h"
 #include "base/url.h"
 #include "monitor/explain/explain.h"
 #include "monitor/lend/lend.h"
 #include "monitor/monitor.h"
+#include "policy/variables.h"
 #include "repo/reader.h"
 #include "report/findings.h"
-#include "report/withheld.h"
+#include "verdict/secret.h"
 
 #define MAX_REMEMBERED 1000
 #define MAX_REFUSALS_SHOWN 15
@@ -162,6 +164,52 @@ static void print_failures(const struct report *report)
 		       report->journal->run_id);
 }
 
+/* SENTRY_AUTH_TOKEN is named for sentry.io, and GH_TOKEN for api.github.com. */
+static bool is_named_for(const struct settings *settings, const char *variable,
+			 const struct strv *labels)
+{
+	AUTO_FREE char *name = text_lower(xstrdup(variable));
+	AUTO_STRV struct strv words = { 0 };
+
+	strv_split(&words, name, "_");
+	STRV_EACH(word, &words) {
+		if (strv_has(labels, word) && !settings_find(settings, KEY_TOKEN_IGNORE, word))
+			return true;
+		SETTINGS_EACH(alias, settings, KEY_TOKEN_ALIAS)
+			if (!strcmp(word, alias->parts->path) && alias->parts->words.len &&
+			    strv_has(labels, alias->parts->words.items[0]))
+				return true;
+	}
+	return false;
+}
+
+static bool has_placeholder(const struct policy *policy, const char *variable)
+{
+	SETTINGS_EACH(setting, &policy->settings, KEY_CREDENTIAL)
+		if (!strcmp(setting->parts->variable, variable))
+			return true;
+	return false;
+}
+
+/* Guesses, by its name, which of the variables that stay outside holds a host's token. */
+static char *withheld_token_for(const struct policy *policy, const char *host)
+{
+	AUTO_STRV struct strv dropped = { 0 };
+	AUTO_STRV struct strv labels = { 0 };
+
+	strv_split(&labels, host, ".");
+	if (labels.len > 1)
+		strv_remove(&labels, labels.len - 1);
+	variables_inherit(NULL, &dropped, &policy->settings);
+	strv_sort(&dropped);
+	STRV_EACH(name, &dropped)
+		if (secret_name(name) && env_value(name) &&
+		    is_named_for(&policy->settings, name, &labels) &&
+		    !has_placeholder(policy, name))
+			return xstrdup(name);
+	return NULL;
+}
+
 static void print_withheld_tokens(const struct report *report)
 {
 	AUTO_STRV struct strv named = { 0 };
@@ -179,9 +227,7 @@ static void print_withheld_tokens(const struct report *report)
 /* A user who has written "no" has heard the offer. */
 static bool may_offer(const struct report *report, enum key_id key)
 {
-	const struct setting *line = settings_last(&report->refusals.judge->policy->settings, key);
-
-	return !line;
+	return !settings_last(&report->refusals.judge->policy->settings, key);
 }
 
 /* A tunnel does not show whether the registry wanted the login. */
