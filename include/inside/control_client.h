@@ -25,9 +25,6 @@ char *control_call(const char *prefix, const char *question, struct error *err);
 int control_lent_command(enum lent_service service, const struct strv *words, struct buf *output,
 			 struct error *err);
 
-/* Whether that key of [lend] is on now. */
-bool control_is_lent(const char *name);
-
 /*
  * Passes on one frame, to `output` or, if that is NULL, to the standard output. Returns the exit
  * status if it was the last, CONTROL_STILL_RUNNING if not, or -1 if none came.

@@ -160,12 +160,3 @@ int control_lent_command(enum lent_service service, const struct strv *words, st
 		status = control_copy_frame(fd, output);
 	return status < 0 ? error_set(err, "the supervisor closed the connection") : status;
 }
-
-bool control_is_lent(const char *name)
-{
-	struct error ignored;
-	AUTO_FREE char *question = xasprintf("lend %s", name);
-	AUTO_JSON json_t *answer = control_ask(question, &ignored);
-
-	return !strcmp(json_text(answer, "verdict"), "allow");
-}

@@ -186,7 +186,8 @@ int tool_shim_main(char *const *args)
 	strv_split(&lines, args[2], ";");
 	strv_add(&words, args[0]);
 	put_subcommand_first(&ordered, given);
-	bool is_lent = control_is_lent("pulls");
+	AUTO_JSON json_t *answer = control_ask("lend pulls", &err);
+	bool is_lent = !strcmp(json_text(answer, "verdict"), "allow");
 	if (call_parse(&call, &lines, strv_items(&ordered), &err) < 0) {
 		/* Lending would not help with this call, so the supervisor is not asked to offer
 		 * it. */
