@@ -95,8 +95,8 @@ int attempt_exchange(int fd, const char *request, const char *wanted, struct buf
 /* Appends what a TLS peer sends, until text has `wanted` or the session ends. */
 void probe_tls_read(SSL *session, struct buf *text, const char *wanted);
 
-/* The word after `doctor` that makes it the probe. The facts follow, as numbers. */
-#define PROBE_OPTION "--probe"
+/* The option that makes projbox the probe. The facts follow, as numbers. */
+#define PROBE_OPTION "--doctor-probe"
 
 /* Prints "ALLOWED REFUSED" for each promise: 0 for an attempt that worked, or else its errno. */
-int probe_main(char **args);
+int probe_main(char *const *args);

@@ -10,6 +10,7 @@
 #include "checkout/main.h"
 #include "cli/commands.h"
 #include "cli/options.h"
+#include "inside/probe.h"
 #include "inside/shims.h"
 #include "run/run.h"
 #include "sandbox/sandbox.h"
@@ -55,14 +56,15 @@ static const struct subcommand {
 	  POLICY_OPTIONS },
 };
 
-/* These are for the scripts that projbox writes into a sandbox, and not for users. */
+/* These are what projbox has a sandbox run, and are not for users. */
 static const struct {
 	const char *option;
 	int (*run)(char *const *args);
 } shims[] = { { "--ssh", ssh_shim_main },
 	      { "--browse", browse_shim_main },
 	      { "--sign", sign_shim_main },
-	      { "--tool", tool_shim_main } };
+	      { "--tool", tool_shim_main },
+	      { PROBE_OPTION, probe_main } };
 
 static const struct subcommand *find_subcommand(const char *name)
 {

@@ -115,7 +115,7 @@ load helpers
 }
 
 @test "the probe does nothing in a checkout that doctor did not make" {
-	run -125 projbox doctor --probe 1 2 3 4
+	run -125 projbox --doctor-probe 1 2 3 4
 	assert_has "only 'projbox doctor' itself"
 	assert_equal "$(git status --porcelain)" ''
 }

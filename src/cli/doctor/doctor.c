@@ -203,8 +203,6 @@ int command_doctor(const struct options *options, char **args)
 	const struct switch_option switches[] = { { "--json", &as_json }, { 0 } };
 	struct error err;
 
-	if (*args && !strcmp(*args, PROBE_OPTION))
-		return probe_main(args + 1);
 	if (args_only_switches(args, switches, "doctor", &err) < 0 ||
 	    args_require_outside("doctor", &err) < 0 || discover_start(&err) < 0)
 		return error_print(&err);

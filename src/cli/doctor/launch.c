@@ -19,8 +19,8 @@ static _Noreturn void execute(const struct scene *scene, const char *self, int o
 	struct strv argv = { 0 };
 	int null = open("/dev/null", O_RDONLY);
 
-	strv_add_all(&argv, (const char *const[]){ self, "--quiet", "--", self, "doctor",
-						   PROBE_OPTION, NULL });
+	strv_add_all(&argv,
+		     (const char *const[]){ self, "--quiet", "--", self, PROBE_OPTION, NULL });
 	strv_take(&argv, xasprintf("%d", scene->facts.open_port));
 	strv_take(&argv, xasprintf("%d", scene->facts.closed_port));
 	strv_take(&argv, xasprintf("%d", scene->facts.tls_port));

@@ -51,7 +51,7 @@ static void leave_straggler(void)
 	_exit(0);
 }
 
-int probe_main(char **args)
+int probe_main(char *const *args)
 {
 	int *numbers[] = { &probe_facts.open_port, &probe_facts.closed_port, &probe_facts.tls_port,
 			   &probe_facts.supervisor };
