@@ -1,32 +1,28 @@
 #pragma once
 
-/* Argument parsing that the subcommands share. */
+/* Parses the words after a subcommand's name. */
 
-#include "base/error.h"
+#include "policy/project.h"
 
-struct switch_option {
-	const char *name; /* "--json"; NULL ends a table */
-	bool *set;
+enum args_form {
+	ARGS_SWITCHES_ONLY,
+	ARGS_SWITCHES_FIRST,
+	ARGS_MIXED,
+	ARGS_UNPARSED, /* the subcommand goes through the words itself */
 };
 
-/* Sets the switch of that name, or fails with the nearest one as a hint. */
-int args_set_switch(const char *word, const struct switch_option *switches, const char *command,
-		    struct error *err);
+struct invocation {
+	const char *name;
+	struct options *options;
+	struct strv known, given; /* switches */
+	char **words;		  /* what is not parsed yet, or is no switch; it ends with NULL */
+	bool all_literal;	  /* "--" came before the first of those */
+};
 
-/* Consumes leading switches, and a "--" after them. Returns the other words, or NULL. */
-char **args_switches(char **args, const struct switch_option *switches, const char *command,
-		     struct error *err);
+/* Moves the switches from `words` to `given`. A "--" ends them. */
+int args_parse(struct invocation *call, enum args_form form, struct error *err);
 
-/*
- * The same, with switches also among the other words, which it moves together. `all_literal` says
- * that "--" came before the first of them.
- */
-char **args_switches_anywhere(char **args, const struct switch_option *switches, bool *all_literal,
-			      const char *command, struct error *err);
+/* Takes one switch, or fails with the nearest known one as a hint. */
+int args_add_switch(struct invocation *call, const char *word, struct error *err);
 
-/* Like args_switches(), for a command that takes no other words. */
-int args_only_switches(char **args, const struct switch_option *switches, const char *command,
-		       struct error *err);
-
-/* Fails inside a sandbox, where a command would have to change or read the user's own state. */
-int args_require_outside(const char *command, struct error *err);
+bool args_has(const struct invocation *call, const char *name);

@@ -1,20 +1,20 @@
 #pragma once
 
-/* Each subcommand gets the NULL-terminated words after its name, and returns an exit status. */
+/* Each subcommand returns an exit status, or -1 with err set. */
 
-#include "policy/project.h"
+#include "cli/args.h"
 
-int command_allow(const struct options *options, char **args);
-int command_changes(const struct options *options, char **args);
-int command_deny(const struct options *options, char **args);
-int command_doctor(const struct options *options, char **args);
-int command_forget(const struct options *options, char **args);
-int command_hook(const struct options *options, char **args);
-int command_init(const struct options *options, char **args);
-int command_log(const struct options *options, char **args);
-int command_policy(const struct options *options, char **args);
-int command_profile(const struct options *options, char **args);
-int command_runs(const struct options *options, char **args);
-int command_trust(const struct options *options, char **args);
-int command_undo(const struct options *options, char **args);
-int command_why(const struct options *options, char **args);
+int command_allow(struct invocation *call, struct error *err);
+int command_changes(struct invocation *call, struct error *err);
+int command_deny(struct invocation *call, struct error *err);
+int command_doctor(struct invocation *call, struct error *err);
+int command_forget(struct invocation *call, struct error *err);
+int command_hook(struct invocation *call, struct error *err);
+int command_init(struct invocation *call, struct error *err);
+int command_log(struct invocation *call, struct error *err);
+int command_policy(struct invocation *call, struct error *err);
+int command_profile(struct invocation *call, struct error *err);
+int command_runs(struct invocation *call, struct error *err);
+int command_trust(struct invocation *call, struct error *err);
+int command_undo(struct invocation *call, struct error *err);
+int command_why(struct invocation *call, struct error *err);

@@ -2,6 +2,7 @@
 
 /* What `projbox allow` can grant: its options, and the checks that come before a grant is saved. */
 
+#include "cli/args.h"
 #include "plan/plan.h"
 #include "policy/config/user_rules.h"
 
@@ -18,7 +19,8 @@ const struct grant_kind *grants_kind(enum key_id key);
  * Parses the words after `allow`, or after `deny` if `hosts` is KEY_DENY, into what to add or, with
  * --remove, to remove. An option holds for the words up to the next one.
  */
-int grants_parse(struct rules_edit *edit, enum key_id hosts, char **args, struct error *err);
+int grants_parse(struct rules_edit *edit, enum key_id hosts, struct invocation *call,
+		 struct error *err);
 
 /* A launch as it would be with an edit's grants. */
 struct trial {

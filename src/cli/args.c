@@ -3,75 +3,46 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "sandbox/sandbox.h"
 
-int args_set_switch(const char *word, const struct switch_option *switches, const char *command,
-		    struct error *err)
+int args_add_switch(struct invocation *call, const char *word, struct error *err)
 {
-	const char *meant = NULL;
-
-	for (; switches && switches->name; switches++) {
-		if (!strcmp(word, switches->name)) {
-			*switches->set = true;
-			return 0;
-		}
-		if (*switches->name && text_resembles(word, switches->name))
-			meant = switches->name;
+	if (strv_has(&call->known, word)) {
+		strv_add_new(&call->given, word);
+		return 0;
 	}
-	error_set(err, "'%s' has no option %s", command, word);
-	return meant ? error_hint(err, "did you mean %s?", meant)
-		     : error_hint(err, "see 'projbox --help'");
+	error_set(err, "'%s' has no option %s", call->name, word);
+	error_hint(err, "see 'projbox --help'");
+	STRV_EACH(name, &call->known)
+		if (text_resembles(word, name))
+			error_hint(err, "did you mean %s?", name);
+	return -1;
 }
 
-char **args_switches(char **args, const struct switch_option *switches, const char *command,
-		     struct error *err)
+int args_parse(struct invocation *call, enum args_form form, struct error *err)
 {
-	for (; *args && **args == '-'; args++) {
-		if (!strcmp(*args, "--"))
-			return args + 1;
-		if (args_set_switch(*args, switches, command, err) < 0)
-			return NULL;
-	}
-	return args;
-}
-
-char **args_switches_anywhere(char **args, const struct switch_option *switches, bool *all_literal,
-			      const char *command, struct error *err)
-{
-	bool literal = false;
+	bool literal = form == ARGS_UNPARSED;
 	size_t count = 0;
 
-	for (char **word = args; *word; word++) {
+	for (char **word = call->words; *word; word++) {
 		if (literal || **word != '-') {
-			args[count++] = *word;
+			call->words[count++] = *word;
+			literal |= form != ARGS_MIXED;
 		} else if (!strcmp(*word, "--")) {
 			literal = true;
-			*all_literal = !count;
-		} else if (args_set_switch(*word, switches, command, err) < 0) {
-			return NULL;
+			call->all_literal = !count;
+		} else if (args_add_switch(call, *word, err) < 0) {
+			return -1;
 		}
 	}
-	args[count] = NULL;
-	return args;
-}
-
-int args_only_switches(char **args, const struct switch_option *switches, const char *command,
-		       struct error *err)
-{
-	args = args_switches(args, switches, command, err);
-	if (!args)
-		return -1;
-	if (!*args)
+	call->words[count] = NULL;
+	if (form != ARGS_SWITCHES_ONLY || !count)
 		return 0;
-	error_set(err, "'%s' does not take '%s'", command, *args);
+	error_set(err, "'%s' does not take '%s'", call->name, *call->words);
 	return error_hint(err,
 			  "see 'projbox --help'; to run a program of that name, put -- before it");
 }
 
-int args_require_outside(const char *command, struct error *err)
+bool args_has(const struct invocation *call, const char *name)
 {
-	if (!sandbox_is_inside())
-		return 0;
-	error_set(err, "'%s' does not work inside a sandbox", command);
-	return error_hint(err, "ask the user to run it in a terminal outside");
+	return strv_has(&call->given, name);
 }

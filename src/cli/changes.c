@@ -3,30 +3,22 @@
 #include "cli/commands.h"
 #include "cli/saves.h"
 
-int command_changes(const struct options *options, char **args)
+int command_changes(struct invocation *call, struct error *err)
 {
-	bool as_json = false, as_patch = false, list = false, are_paths = false;
-	const struct switch_option switches[] = {
-		{ "--json", &as_json }, { "--patch", &as_patch }, { "--list", &list }, { 0 }
-	};
+	bool as_json = args_has(call, "--json"), as_patch = args_has(call, "--patch");
+	bool list = args_has(call, "--list");
 	AUTO_SAVES_COMMAND struct saves_command command = SAVES_COMMAND_INIT;
-	struct error err;
 
-	(void)options;
-	if (!(args = args_switches_anywhere(args, switches, &are_paths, "changes", &err)) ||
-	    args_require_outside("changes", &err) < 0)
-		return error_print(&err);
-	if ((as_patch && (as_json || list)) || (list && *args)) {
-		error_set(&err, "%s",
+	if ((as_patch && (as_json || list)) || (list && *call->words)) {
+		error_set(err, "%s",
 			  as_patch ? "--patch goes with neither --json nor --list"
 				   : "--list takes no run and no name");
-		error_hint(&err, "see: projbox help changes");
-		return error_print(&err);
+		return error_hint(err, "see: projbox help changes");
 	}
 	enum changes_form form = as_patch ? CHANGES_PATCH : as_json ? CHANGES_JSON : CHANGES_TEXT;
-	if (saves_command_open(&command, &err) < 0 ||
-	    (list ? saves_command_list(&command, as_json, &err)
-		  : saves_command_show(&command, form, args, are_paths, &err)) < 0)
-		return error_print(&err);
-	return 0;
+	if (saves_command_open(&command, err) < 0)
+		return -1;
+	int result = list ? saves_command_list(&command, as_json, err)
+			  : saves_command_show(&command, form, call->words, call->all_literal, err);
+	return result < 0 ? -1 : 0;
 }

@@ -86,7 +86,7 @@ static size_t show(const struct state *state, const struct strv *names)
 			if (!file_exists(path))
 				continue;
 			output_line("%9.1f MiB  %-11s  %s", (double)bytes_below(path) / MIB,
-				  stores[i].what, path);
+				    stores[i].what, path);
 			shown++;
 		}
 	fflush(stdout);
@@ -146,19 +146,15 @@ static int open_state(struct state *state, bool all, struct error *err)
 	return state_open(state, all ? &none : &repo, err);
 }
 
-int command_forget(const struct options *options, char **args)
+int command_forget(struct invocation *call, struct error *err)
 {
-	bool all = false, yes = false;
-	const struct switch_option switches[] = { { "--all", &all }, { "--yes", &yes }, { 0 } };
+	bool all = args_has(call, "--all");
 	AUTO(state_release) struct state state = { 0 };
 	AUTO_STRV struct strv names = { 0 };
-	struct error err;
 	int status = 0;
 
-	(void)options;
-	if (args_only_switches(args, switches, "forget", &err) < 0 ||
-	    args_require_outside("forget", &err) < 0 || open_state(&state, all, &err) < 0)
-		return error_print(&err);
+	if (open_state(&state, all, err) < 0)
+		return -1;
 	if (all)
 		list_repositories(&names, &state);
 	else
@@ -167,19 +163,18 @@ int command_forget(const struct options *options, char **args)
 		notice("there is nothing to remove");
 		return 0;
 	}
-	int answer = yes ? 1 : approval_confirm("remove these?");
+	int answer = args_has(call, "--yes") ? 1 : approval_confirm("remove these?");
 	if (answer < 0) {
-		error_set(&err, "there is nobody to ask, so nothing was removed");
-		error_hint(&err, "run it on a terminal, or add --yes");
-		return error_print(&err);
+		error_set(err, "there is nobody to ask, so nothing was removed");
+		return error_hint(err, "run it on a terminal, or add --yes");
 	}
 	if (!answer) {
 		notice("nothing was removed");
 		return DECLINED;
 	}
 	STRV_EACH(name, &names)
-		if (forget(&state, name, &err) < 0)
-			status = error_print(&err);
+		if (forget(&state, name, err) < 0)
+			status = error_print(err);
 	if (!status)
 		notice("removed");
 	return status;

@@ -88,18 +88,22 @@ static int refuse_empty(const char *command, const struct grant_kind *kind, stru
 			  *kind->option ? " " : "", kind->example);
 }
 
-int grants_parse(struct rules_edit *edit, enum key_id hosts, char **args, struct error *err)
+static const struct grant_kind *find_option(const char *name)
 {
-	const char *command = keys[hosts].name;
+	for (size_t i = 0; i < ARRAY_LEN(kinds); i++)
+		if (!strcmp(kinds[i].option, name))
+			return &kinds[i];
+	return NULL;
+}
+
+int grants_parse(struct rules_edit *edit, enum key_id hosts, struct invocation *call,
+		 struct error *err)
+{
 	const struct grant_kind *kind = grants_kind(hosts);
-	bool removes = false, is_literal = false, chosen[ARRAY_LEN(kinds)];
-	struct switch_option switches[ARRAY_LEN(kinds) + 3] = { { "--global", &edit->global },
-								{ "--remove", &removes } };
+	bool is_literal = false;
 	size_t before = 0;
 
-	for (size_t i = 0; i < ARRAY_LEN(kinds) && (!i || !lend_is_key(kinds[i - 1].key)); i++)
-		switches[i + 2] = (struct switch_option){ kinds[i].option, &chosen[i] };
-	for (; *args; args++) {
+	for (char **args = call->words; *args; args++) {
 		const char *value = *args;
 
 		if (!is_literal && !strcmp(*args, "--")) {
@@ -109,11 +113,10 @@ int grants_parse(struct rules_edit *edit, enum key_id hosts, char **args, struct
 		if (!is_literal && **args == '-' &&
 		    !(kind->key == KEY_PUSH_ALSO && !strcmp(*args, PUSH_OPTIONS))) {
 			AUTO_FREE char *name = xstrndup(*args, strcspn(*args, "="));
+			const struct grant_kind *found = find_option(name);
 
-			memset(chosen, 0, sizeof(chosen));
-			if (args_set_switch(name, switches, command, err) < 0)
+			if (!found && args_add_switch(call, name, err) < 0)
 				return -1;
-			const bool *found = memchr(chosen, true, sizeof(chosen));
 			value = strchr(*args, '=') ? *args + strlen(name) + 1 : NULL;
 			if (!found && value)
 				return error_set(err, "%s takes no value", name);
@@ -124,9 +127,9 @@ int grants_parse(struct rules_edit *edit, enum key_id hosts, char **args, struct
 					name);
 			}
 			if (found && *kind->option && edit->add.len == before)
-				return refuse_empty(command, kind, err);
+				return refuse_empty(call->name, kind, err);
 			if (found) {
-				kind = &kinds[found - chosen];
+				kind = found;
 				before = edit->add.len;
 			}
 		}
@@ -134,8 +137,9 @@ int grants_parse(struct rules_edit *edit, enum key_id hosts, char **args, struct
 			return -1;
 	}
 	if (edit->add.len == before)
-		return refuse_empty(command, kind, err);
-	if (removes) {
+		return refuse_empty(call->name, kind, err);
+	edit->global = args_has(call, "--global");
+	if (args_has(call, "--remove")) {
 		edit->remove = edit->add;
 		edit->add = (struct settings){ 0 };
 	}

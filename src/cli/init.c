@@ -7,7 +7,6 @@
 #include "base/embedded.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "cli/args.h"
 #include "cli/commands.h"
 #include "cli/hook/hook.h"
 #include "policy/config/parse.h"
@@ -338,17 +337,13 @@ static int mention_waiting(struct project *project, struct error *err)
 	return 0;
 }
 
-int command_init(const struct options *options, char **args)
+int command_init(struct invocation *call, struct error *err)
 {
-	const struct options plain = { .for_macos = options->for_macos };
+	const struct options plain = { .for_macos = call->options->for_macos };
 	AUTO_PROJECT struct project project = { 0 };
-	struct error err;
 
-	if (args_only_switches(args, NULL, "init", &err) < 0 ||
-	    args_require_outside("init", &err) < 0 || project_open(&project, &plain, &err) < 0 ||
-	    write_policy(&project, &err) < 0 ||
-	    hook_install(&project.repo, &project.state, &err) < 0 ||
-	    mention_waiting(&project, &err) < 0)
-		return error_print(&err);
-	return 0;
+	if (project_open(&project, &plain, err) < 0 || write_policy(&project, err) < 0 ||
+	    hook_install(&project.repo, &project.state, err) < 0)
+		return -1;
+	return mention_waiting(&project, err);
 }

@@ -18,42 +18,50 @@
 #define POLICY_OPTIONS "--allow --deny --write --local --agent --trust"
 
 static const struct subcommand {
-	const char *name, *arguments, *summary;
-	int (*run)(const struct options *options, char **args);
+	const char *name;
+	const char *arguments; /* for --help; it accepts the switches that this names */
+	const char *summary;
+	int (*run)(struct invocation *call, struct error *err);
 	const char *options; /* those that may come before its name */
+	enum args_form form;
+	bool works_inside; /* the others read or change the user's own state */
 } subcommands[] = {
 	{ "init", "", "write a starter " POLICY_FILE ", approve it, install the hook", command_init,
-	  "" },
+	  "", .form = ARGS_SWITCHES_ONLY },
 	{ "trust", "[--yes] [--revoke]", "review and approve what " POLICY_FILE " loosens",
-	  command_trust, "" },
+	  command_trust, "", .form = ARGS_SWITCHES_ONLY },
 	{ "allow",
 	  "[--global] [--remove] [HOST...] [--write|--read|--socket|--device PATH...]\n"
 	  "        [--pass NAME...] [--push PATTERN...] [--fetch URL...] [--route ROUTE...]\n"
 	  "        [--lend signing|pulls|registries...]",
-	  "save grants or take them back; alone, pick among recent refusals", command_allow, "" },
+	  "save grants or take them back; alone, pick among recent refusals", command_allow, "",
+	  .form = ARGS_UNPARSED },
 	{ "deny", "[--global] [--remove] HOST...", "deny hosts, and close their open connections",
-	  command_deny, "" },
+	  command_deny, "", .form = ARGS_UNPARSED },
 	{ "policy", "[--json] [--all] [CMD]", "list the rules with their sources", command_policy,
-	  POLICY_OPTIONS },
+	  POLICY_OPTIONS, .form = ARGS_SWITCHES_FIRST, .works_inside = true },
 	{ "why",
 	  "[--json] HOST[:PORT] | [METHOD] URL | [--write|--read] PATH |\n"
 	  "        [--pass] VARIABLE | --push [REMOTE] REF | --lend WHAT",
-	  "give the verdict, its rule and the remedy", command_why, POLICY_OPTIONS },
+	  "give the verdict, its rule and the remedy", command_why, POLICY_OPTIONS,
+	  .form = ARGS_UNPARSED, .works_inside = true },
 	{ "log", "[--json] [--denied] [--follow] [--all] [RUN]",
-	  "show what a run did and was refused", command_log, "" },
-	{ "runs", "[--json]", "list your running sandboxes, in every repository", command_runs,
-	  "" },
+	  "show what a run did and was refused", command_log, "", .form = ARGS_SWITCHES_FIRST },
+	{ "runs", "[--json]", "list your running sandboxes, in every repository", command_runs, "",
+	  .form = ARGS_SWITCHES_ONLY },
 	{ "changes", "[--json | --patch] [RUN] [PATH | REF]... | --list [--json]",
-	  "show what has changed since a run began", command_changes, "" },
+	  "show what has changed since a run began", command_changes, "", .form = ARGS_MIXED },
 	{ "undo", "[--yes] [RUN] [PATH | REF]...",
-	  "put files, refs and the stash back as before a run", command_undo, "" },
+	  "put files, refs and the stash back as before a run", command_undo, "",
+	  .form = ARGS_MIXED },
 	{ "forget", "[--all] [--yes]", "show and free the caches, tool layers and saves for undo",
-	  command_forget, "" },
+	  command_forget, "", .form = ARGS_SWITCHES_ONLY },
 	{ "hook", "install|uninstall|status [--agents]",
-	  "refuse commits by agents outside a sandbox", command_hook, "" },
-	{ "profile", "[CMD]", "print the macOS Seatbelt profile", command_profile, POLICY_OPTIONS },
+	  "refuse commits by agents outside a sandbox", command_hook, "", .form = ARGS_UNPARSED },
+	{ "profile", "[CMD]", "print the macOS Seatbelt profile", command_profile, POLICY_OPTIONS,
+	  .form = ARGS_SWITCHES_FIRST },
 	{ "doctor", "[--json]", "try each promise in a real sandbox", command_doctor,
-	  POLICY_OPTIONS },
+	  POLICY_OPTIONS, .form = ARGS_SWITCHES_ONLY },
 };
 
 /* These are what projbox has a sandbox run, and are not for users. */
@@ -105,10 +113,9 @@ static void fill_closed_streams(void)
 }
 
 /* A NULL topic is projbox as a whole. */
-static int print_help(const char *topic)
+static int print_help(const char *topic, struct error *err)
 {
 	const struct subcommand *command = topic ? find_subcommand(topic) : NULL;
-	struct error err;
 
 	if (command) {
 		print_subcommand(stdout, "Usage: projbox ", command);
@@ -120,10 +127,9 @@ static int print_help(const char *topic)
 		print_usage(stdout);
 		return 0;
 	}
-	error_set(&err, "there is no subcommand '%s'", topic);
-	error_hint(&err,
-		   "'projbox help' lists them; to run a program named help, put -- before it");
-	return error_print(&err);
+	error_set(err, "there is no subcommand '%s'", topic);
+	return error_hint(
+		err, "'projbox help' lists them; to run a program named help, put -- before it");
 }
 
 static int check_options(const struct subcommand *command, const struct strv *given,
@@ -147,18 +153,29 @@ static int check_options(const struct subcommand *command, const struct strv *gi
 	return 0;
 }
 
-static int run_subcommand(const struct subcommand *command, struct command_line *line)
+static int run_subcommand(const struct subcommand *command, struct command_line *line,
+			  struct error *err)
 {
-	char **args = (char **)line->options.command + 1;
-	struct error err;
+	struct invocation call = { command->name, &line->options,
+				   .words = (char **)line->options.command + 1 };
+	AUTO_STRV struct strv usage = { 0 };
 
-	for (char **word = args; *word && strcmp(*word, "--") != 0; word++)
+	for (char **word = call.words; *word && strcmp(*word, "--") != 0; word++)
 		if (options_is_help(*word))
-			return print_help(command->name);
-	if (check_options(command, &line->given, &err) < 0)
-		return error_print(&err);
+			return print_help(command->name, err);
+	strv_split(&usage, command->arguments, " []|\n");
+	STRV_EACH(word, &usage)
+		if (*word == '-')
+			strv_add_new(&call.known, word);
+	if (check_options(command, &line->given, err) < 0 ||
+	    args_parse(&call, command->form, err) < 0)
+		return -1;
+	if (!command->works_inside && sandbox_is_inside()) {
+		error_set(err, "'%s' does not work inside a sandbox", command->name);
+		return error_hint(err, "ask the user to run it in a terminal outside");
+	}
 	line->options.command = NULL;
-	return command->run(&line->options, args);
+	return command->run(&call, err);
 }
 
 /* The launch goes on, to fail as a shell would. */
@@ -176,26 +193,22 @@ static void suggest_subcommand(const char *command)
 	}
 }
 
-static int run_program(const struct command_line *line)
+static int run_program(const struct command_line *line, struct error *err)
 {
-	struct error err;
-
 	if (sandbox_is_inside()) {
-		error_set(&err,
-			  "this is already a projbox sandbox, and another cannot start in it");
-		error_hint(&err,
-			   "run the command as it is; only the user, outside, can widen the rules");
-		return error_print(&err);
+		error_set(err, "this is already a projbox sandbox, and another cannot start in it");
+		return error_hint(
+			err,
+			"run the command as it is; only the user, outside, can widen the rules");
 	}
 	if (!line->literal)
 		suggest_subcommand(line->options.command[0]);
 	return run_confined(&line->options);
 }
 
-static int dispatch(char **args)
+static int dispatch(char **args, struct error *err)
 {
 	static struct command_line line;
-	struct error err;
 
 	if (!*args) {
 		print_usage(stderr);
@@ -206,27 +219,30 @@ static int dispatch(char **args)
 			return shims[i].run(args + 1);
 	spawner_start(&checkout_program);
 	line.options.for_macos = sandbox_platform == PLATFORM_MACOS;
-	if (options_parse(&line, args, &err) < 0)
-		return error_print(&err);
+	if (options_parse(&line, args, err) < 0)
+		return -1;
 	if (line.literal)
-		return run_program(&line);
+		return run_program(&line, err);
 
 	const char *word = line.options.command[0];
 	if (!strcmp(word, "--version"))
 		return puts("projbox " PROJBOX_VERSION) < 0;
 	if (options_is_help(word))
-		return print_help(NULL);
+		return print_help(NULL, err);
 	if (!strcmp(word, "help"))
-		return print_help(line.options.command[1]);
+		return print_help(line.options.command[1], err);
 	const struct subcommand *command = find_subcommand(word);
-	return command ? run_subcommand(command, &line) : run_program(&line);
+	return command ? run_subcommand(command, &line, err) : run_program(&line, err);
 }
 
 int main(int argc, char **argv)
 {
-	fill_closed_streams();
-	int status = dispatch(argv + (argc > 0));
+	struct error err = { 0 };
 
+	fill_closed_streams();
+	int status = dispatch(argv + (argc > 0), &err);
+	if (status < 0)
+		status = error_print(&err);
 	if (fflush(stdout) != 0 && errno != EPIPE) {
 		notice("cannot write the output: %s", strerror(errno));
 		status = EXIT_PROJBOX;

@@ -1,5 +1,3 @@
-#include "cli/picker.h"
-
 #include <stdio.h>
 #include <string.h>
 #include <termios.h>
@@ -11,7 +9,6 @@
 #include "cli/log/reader.h"
 #include "cli/rules.h"
 #include "run/status.h"
-#include "run/terminal.h"
 
 #define MAX_REFUSED 20
 #define LATELY_SECONDS 3600
@@ -22,11 +19,6 @@ struct picker {
 	const struct preset *agent; /* of the log that is being read */
 	json_t *held, *refused;	    /* choices, each a `pattern` and a `note`; the newest first */
 };
-
-bool picker_is_possible(void)
-{
-	return !sandbox_is_inside() && terminal_is_attended();
-}
 
 /* The index of the choice, or the list's size. */
 static size_t find_choice(const json_t *choices, const char *pattern)
@@ -176,18 +168,17 @@ static void ask(struct strv *allow, struct strv *deny, const json_t *choices)
 	}
 }
 
-int picker_run(const struct options *options)
+int picker_run(const struct options *options, struct error *err)
 {
 	AUTO_PROJECT struct project project = { 0 };
 	AUTO_POLICY struct policy *policy = NULL;
 	AUTO_STRV struct strv allow = { 0 };
 	AUTO_STRV struct strv deny = { 0 };
-	struct error err;
 
 	/* As in a run, a file that the agent has broken must not keep the user from answering. */
-	if (project_open(&project, options, &err) < 0 ||
-	    !(policy = policy_reload(&project, &(struct policy){ 0 }, &err)))
-		return error_print(&err);
+	if (project_open(&project, options, err) < 0 ||
+	    !(policy = policy_reload(&project, &(struct policy){ 0 }, err)))
+		return -1;
 
 	struct picker picker = { &project, { .policy = policy }, NULL, json_array(), json_array() };
 	gather(&picker);
@@ -204,6 +195,6 @@ int picker_run(const struct options *options)
 	if (!allow.len && !deny.len)
 		notice("nothing was changed");
 
-	int status = deny.len ? rules_save_hosts(options, KEY_DENY, &deny) : 0;
-	return !status && allow.len ? rules_save_hosts(options, KEY_ALLOW, &allow) : status;
+	int status = deny.len ? rules_save_hosts(options, KEY_DENY, &deny, err) : 0;
+	return !status && allow.len ? rules_save_hosts(options, KEY_ALLOW, &allow, err) : status;
 }

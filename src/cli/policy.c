@@ -100,29 +100,25 @@ static void print_dropped(const json_t *names)
 		output_line("#   %s", json_string_value(name));
 }
 
-int command_policy(const struct options *options, char **args)
+int command_policy(struct invocation *call, struct error *err)
 {
-	bool json = false, all = false;
-	const struct switch_option switches[] = { { "--json", &json }, { "--all", &all }, { 0 } };
-	struct options for_command = *options;
-	struct error err;
+	char **command = call->words;
 
-	if (!(for_command.command = args = args_switches(args, switches, "policy", &err)))
-		return error_print(&err);
-	for (char **word = args + (*args != NULL); *word && text_among(*word, "--json --all");
+	call->options->command = command;
+	for (char **word = command + (*command != NULL); *word && strv_has(&call->known, *word);
 	     word++)
-		args_set_switch(*word, switches, "policy", &err);
-	AUTO_JSON json_t *answer = ask_policy(&for_command, "policy", &err);
+		strv_add(&call->given, *word);
+	AUTO_JSON json_t *answer = ask_policy(call->options, "policy", err);
 	if (!answer)
-		return error_print(&err);
-	if (json) {
+		return -1;
+	if (args_has(call, "--json")) {
 		output_json(answer);
 		return 0;
 	}
-	if (all)
+	if (args_has(call, "--all"))
 		print_rules(json_object_get(answer, "rules"), "");
 	else
-		print_folded(json_object_get(answer, "rules"), *args);
+		print_folded(json_object_get(answer, "rules"), *command);
 	print_dropped(json_object_get(answer, "dropped"));
 	print_flag(answer);
 	if (json_array_size(json_object_get(answer, "waiting"))) {

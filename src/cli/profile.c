@@ -1,7 +1,6 @@
 #include <stdio.h>
 
 #include "base/text.h"
-#include "cli/args.h"
 #include "cli/commands.h"
 #include "sandbox/seatbelt.h"
 
@@ -9,25 +8,22 @@
 #define EXAMPLE_RUN "000000000000"
 #define EXAMPLE_PORT 49152
 
-int command_profile(const struct options *options, char **args)
+int command_profile(struct invocation *call, struct error *err)
 {
-	struct options for_command = *options;
 	AUTO_PROJECT struct project project = { 0 };
 	AUTO_POLICY struct policy *policy = NULL;
 	AUTO_PLAN struct plan plan = { 0 };
 	AUTO_STRV struct strv terminals = { 0 };
 	AUTO_SEATBELT struct seatbelt profile = { 0 };
-	struct error err;
 
-	for_command.for_macos = true;
+	call->options->for_macos = true;
+	call->options->command = call->words;
 	seatbelt_own_terminals(&terminals);
-	for_command.command = args_switches(args, NULL, "profile", &err);
-	if (!for_command.command || args_require_outside("profile", &err) < 0 ||
-	    project_open(&project, &for_command, &err) < 0 ||
-	    !(policy = policy_load(&project, &err)) ||
-	    plan_build(&plan, &project, policy, PLATFORM_MACOS, EXAMPLE_RUN, &err) < 0 ||
-	    seatbelt_render(&profile, &plan, EXAMPLE_PORT, &terminals, &err) < 0)
-		return error_print(&err);
+	if (project_open(&project, call->options, err) < 0 ||
+	    !(policy = policy_load(&project, err)) ||
+	    plan_build(&plan, &project, policy, PLATFORM_MACOS, EXAMPLE_RUN, err) < 0 ||
+	    seatbelt_render(&profile, &plan, EXAMPLE_PORT, &terminals, err) < 0)
+		return -1;
 	fputs(buf_str(&profile.text), stdout);
 	/* The parameters are comments, so that the output as a whole is still a profile. */
 	printf("\n; Parameters. The run's id and the proxy's port, %d, are examples.\n",

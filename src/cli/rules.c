@@ -9,11 +9,11 @@
 #include "cli/ask.h"
 #include "cli/commands.h"
 #include "cli/grants.h"
-#include "cli/picker.h"
 #include "monitor/explain/explain.h"
 #include "monitor/explain/socket_risk.h"
 #include "monitor/lend/lend.h"
 #include "run/rundir.h"
+#include "run/terminal.h"
 
 /* The exit status when the rule was saved, but another rule overrides it. */
 #define NO_EFFECT 1
@@ -82,15 +82,15 @@ static json_t *verdict_on(struct project *project, const struct trial *trial,
 }
 
 static int report_grant(struct project *project, const struct trial *trial,
-			const struct rules_edit *edit, const struct setting *setting)
+			const struct rules_edit *edit, const struct setting *setting,
+			struct error *err)
 {
-	struct error err;
-	AUTO_JSON json_t *answer = verdict_on(project, trial, setting, &err);
+	AUTO_JSON json_t *answer = verdict_on(project, trial, setting, err);
 	AUTO_FREE char *words = as_words(setting);
 	AUTO_FREE char *path = project_path(project, setting->value);
 
 	if (!answer)
-		return error_print(&err);
+		return -1;
 	if (!strcmp(json_text(answer, "verdict"), "deny")) {
 		notice("the rule is saved, but %s is still denied by '%s' (%s); %s", words,
 		       json_text(answer, "rule"), json_text(answer, "source"),
@@ -157,16 +157,14 @@ static int report_removal(const struct project *project, const struct policy *po
 }
 
 /* A run gets past a file that it cannot parse, but not past a policy that cannot be built. */
-static int report_narrowing(const struct project *project, const struct rules_edit *edit)
+static int report_narrowing(const struct project *project, const struct rules_edit *edit,
+			    struct error *err)
 {
-	struct error err;
-	AUTO_POLICY struct policy *policy = policy_reload(project, &(struct policy){ 0 }, &err);
+	AUTO_POLICY struct policy *policy = policy_reload(project, &(struct policy){ 0 }, err);
 	int status = 0;
 
-	if (!policy) {
-		error_at(&err, "the rule is saved, but no sandbox can load it");
-		return error_print(&err);
-	}
+	if (!policy)
+		return error_at(err, "the rule is saved, but no sandbox can load it");
 	SETTINGS_EACH(setting, &edit->add, KEY_DENY)
 		notice("denied %s for %s, from now on", setting->value, scope(edit));
 	for (size_t i = 0; !edit->add.len && i < edit->remove.len; i++)
@@ -174,12 +172,11 @@ static int report_narrowing(const struct project *project, const struct rules_ed
 	return status;
 }
 
-static int save(const struct options *options, struct rules_edit *edit)
+static int save(const struct options *options, struct rules_edit *edit, struct error *err)
 {
 	bool grants = edit->add.len && !settings_last(&edit->add, KEY_DENY);
 	AUTO_PROJECT struct project project = { 0 };
 	AUTO(trial_release) struct trial trial = { 0 };
-	struct error err;
 	int status = 0;
 
 	SETTINGS_EACH(setting, &edit->add, KEY_ANY) {
@@ -188,62 +185,56 @@ static int save(const struct options *options, struct rules_edit *edit)
 		if (lend_is_key(setting->key))
 			mem_replace(&settings_copy(&edit->remove, setting)->value, xstrdup("no"));
 	}
-	if ((edit->global ? project_open_anywhere : project_open)(&project, options, &err) < 0)
-		return error_print(&err);
-	if (grants && grants_try(&trial, &project, edit, &err) < 0) {
-		error_at(&err, "nothing was saved");
-		return error_print(&err);
-	}
-	if (user_rules_edit(&project, edit, &err) < 0 ||
-	    notify_runs(&project.state, edit->global, &err) < 0)
-		return error_print(&err);
+	if ((edit->global ? project_open_anywhere : project_open)(&project, options, err) < 0)
+		return -1;
+	if (grants && grants_try(&trial, &project, edit, err) < 0)
+		return error_at(err, "nothing was saved");
+	if (user_rules_edit(&project, edit, err) < 0 ||
+	    notify_runs(&project.state, edit->global, err) < 0)
+		return -1;
 	for (size_t i = 0; edit->global && edit->add.len && i < edit->removed.len; i++) {
 		AUTO_FREE char *text = setting_text(&edit->removed.items[i]);
 
 		notice("removed '%s' from %s", text, edit->removed.items[i].source);
 	}
 	if (!grants)
-		return report_narrowing(&project, edit);
+		return report_narrowing(&project, edit, err);
 	SETTINGS_EACH(setting, &edit->add, KEY_ANY) {
-		int result = report_grant(&project, &trial, edit, setting);
+		int result = report_grant(&project, &trial, edit, setting, err);
 
-		if (result == EXIT_PROJBOX)
-			return result;
+		if (result < 0)
+			return -1;
 		status |= result;
 	}
 	return status;
 }
 
-int rules_save_hosts(const struct options *options, enum key_id key, const struct strv *hosts)
+int rules_save_hosts(const struct options *options, enum key_id key, const struct strv *hosts,
+		     struct error *err)
 {
 	AUTO(rules_edit_release) struct rules_edit edit = { 0 };
-	struct error err;
 
 	STRV_EACH(host, hosts)
-		if (settings_add(&edit.add, key, host, keys[key].name, LAYER_RULES, &err) < 0)
-			return error_print(&err);
-	return save(options, &edit);
+		if (settings_add(&edit.add, key, host, keys[key].name, LAYER_RULES, err) < 0)
+			return -1;
+	return save(options, &edit, err);
 }
 
-static int run(const struct options *options, enum key_id hosts, char **args)
+static int run(struct invocation *call, enum key_id hosts, struct error *err)
 {
 	AUTO(rules_edit_release) struct rules_edit edit = { 0 };
-	struct error err;
 
-	if (args_require_outside(keys[hosts].name, &err) < 0 ||
-	    grants_parse(&edit, hosts, args, &err) < 0)
-		return error_print(&err);
-	return save(options, &edit);
+	return grants_parse(&edit, hosts, call, err) < 0 ? -1 : save(call->options, &edit, err);
 }
 
-int command_allow(const struct options *options, char **args)
+int command_allow(struct invocation *call, struct error *err)
 {
-	if (!*args && picker_is_possible())
-		return picker_run(options);
-	return run(options, KEY_ALLOW, args);
+	if (!*call->words && terminal_is_attended())
+		return picker_run(call->options, err);
+	return run(call, KEY_ALLOW, err);
 }
 
-int command_deny(const struct options *options, char **args)
+int command_deny(struct invocation *call, struct error *err)
 {
-	return run(options, KEY_DENY, args);
+	return run(call, KEY_DENY, err);
 }

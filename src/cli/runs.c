@@ -116,20 +116,14 @@ static void print_table(const json_t *runs, const char *home)
 	}
 }
 
-int command_runs(const struct options *options, char **args)
+int command_runs(struct invocation *call, struct error *err)
 {
-	bool json = false;
-	const struct switch_option switches[] = { { "--json", &json }, { NULL, NULL } };
 	AUTO_JSON json_t *runs = json_array();
-	AUTO_FREE char *home = NULL;
-	struct error err;
+	AUTO_FREE char *home = repo_find_home(err);
 
-	(void)options;
-	if (args_only_switches(args, switches, "runs", &err) < 0 ||
-	    args_require_outside("runs", &err) < 0 || !(home = repo_find_home(&err)) ||
-	    find_runs(runs, home, &err) < 0)
-		return error_print(&err);
-	if (json)
+	if (!home || find_runs(runs, home, err) < 0)
+		return -1;
+	if (args_has(call, "--json"))
 		output_json(runs);
 	else if (json_array_size(runs))
 		print_table(runs, home);

@@ -50,22 +50,13 @@ static int approve(struct project *project, bool yes, struct error *err)
 	return 0;
 }
 
-int command_trust(const struct options *options, char **args)
+int command_trust(struct invocation *call, struct error *err)
 {
-	bool yes = false, revoking = false;
-	const struct switch_option switches[] = { { "--yes", &yes },
-						  { "--revoke", &revoking },
-						  { 0 } };
 	AUTO_PROJECT struct project project = { 0 };
-	struct options plain = *options;
-	struct error err;
 
-	plain.trust = false;
-	if (args_only_switches(args, switches, "trust", &err) < 0 ||
-	    args_require_outside("trust", &err) < 0 || project_open(&project, &plain, &err) < 0)
-		return error_print(&err);
-	int result = revoking ? revoke_grants(&project, &err) : approve(&project, yes, &err);
-	if (result == 0)
-		result = rundir_notify_all(&project.state, &err);
-	return result < 0 ? error_print(&err) : result;
+	if (project_open(&project, call->options, err) < 0)
+		return -1;
+	int result = args_has(call, "--revoke") ? revoke_grants(&project, err)
+						: approve(&project, args_has(call, "--yes"), err);
+	return result ? result : rundir_notify_all(&project.state, err);
 }

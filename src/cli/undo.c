@@ -50,46 +50,40 @@ static int carry_out(struct saves_command *command, struct error *err)
 	return live < 0 ? -1 : restore(command, true, live == 0, err);
 }
 
-static int show_and_undo(struct saves_command *command, char **words, bool are_paths, bool yes)
+static int show_and_undo(struct saves_command *command, const struct invocation *call,
+			 struct error *err)
 {
-	struct error err;
-	int has_work = saves_command_show(command, CHANGES_FOR_UNDO, words, are_paths, &err);
+	int has_work =
+		saves_command_show(command, CHANGES_FOR_UNDO, call->words, call->all_literal, err);
 
 	if (has_work <= 0)
-		return has_work < 0 ? error_print(&err) : 0;
-	int answer = yes ? 1 : approval_confirm("undo these changes?");
+		return has_work;
+	int answer = args_has(call, "--yes") ? 1 : approval_confirm("undo these changes?");
 	if (answer > 0)
-		return carry_out(command, &err) < 0 ? error_print(&err) : 0;
-	restore(command, false, false, &err);
+		return carry_out(command, err) < 0 ? -1 : 0;
+	restore(command, false, false, err);
 	if (!answer) {
 		notice("nothing was restored");
 		return DECLINED;
 	}
-	error_set(&err, "there is nobody to ask, so nothing was restored");
-	error_hint(&err, "run it on a terminal, or add --yes");
-	return error_print(&err);
+	error_set(err, "there is nobody to ask, so nothing was restored");
+	return error_hint(err, "run it on a terminal, or add --yes");
 }
 
-int command_undo(const struct options *options, char **args)
+int command_undo(struct invocation *call, struct error *err)
 {
-	bool yes = false, are_paths = false;
-	const struct switch_option switches[] = { { "--yes", &yes }, { 0 } };
 	AUTO_SAVES_COMMAND struct saves_command command = SAVES_COMMAND_INIT;
-	struct error err;
 
-	(void)options;
-	if (!(args = args_switches_anywhere(args, switches, &are_paths, "undo", &err)) ||
-	    args_require_outside("undo", &err) < 0 || saves_command_open(&command, &err) < 0 ||
-	    count_live_runs(&command, &err) < 0)
-		return error_print(&err);
+	if (saves_command_open(&command, err) < 0 || count_live_runs(&command, err) < 0)
+		return -1;
 
 	/* The writer can be given only a directory that exists, and cannot make one outside the
 	 * worktree. */
 	const char *common_dir = command.repo.common_dir;
 	bool is_made = !path_below(common_dir, command.repo.root) && !file_exists(common_dir);
-	if (is_made && dir_make_exact(common_dir, &err) < 0)
-		return error_print(&err);
-	int status = show_and_undo(&command, args, are_paths, yes);
+	if (is_made && dir_make_exact(common_dir, err) < 0)
+		return -1;
+	int status = show_and_undo(&command, call, err);
 	if (is_made)
 		rmdir(common_dir);
 	return status;

@@ -20,7 +20,7 @@
 #define NAME_CHARS CAPITALS "abcdefghijklmnopqrstuvwxyz0123456789_"
 
 struct query {
-	bool json, read, write, pass, push, lend;
+	bool read, write, pass, push, lend;
 	const char *first; /* a URL's method or a push's remote, or NULL */
 	const char *word;
 };
@@ -30,24 +30,18 @@ static bool made_of(const char *text, const char *chars)
 	return *text && !text[strspn(text, chars)];
 }
 
-static int parse(struct query *query, char **args, struct error *err)
+static int parse(struct query *query, struct invocation *call, struct error *err)
 {
-	const struct switch_option switches[] = { { "--json", &query->json },
-						  { "--read", &query->read },
-						  { "--write", &query->write },
-						  { "--pass", &query->pass },
-						  { "--push", &query->push },
-						  { "--lend", &query->lend },
-						  { 0 } };
 	bool is_literal = false;
 
-	for (; *args; args++) {
+	for (char **args = call->words; *args; args++) {
 		if (!is_literal && !strcmp(*args, "--")) {
 			is_literal = true;
 		} else if (!is_literal && **args == '-' &&
 			   !(query->push && !strcmp(*args, PUSH_OPTIONS))) {
-			if (args_set_switch(*args, switches, "why", err) < 0)
+			if (args_add_switch(call, *args, err) < 0)
 				return -1;
+			query->push = args_has(call, "--push");
 		} else if (query->first ||
 			   (*query->word && !query->push && !strstr(*args, "://"))) {
 			error_set(err, "'why' does not take '%s'", *args);
@@ -57,6 +51,10 @@ static int parse(struct query *query, char **args, struct error *err)
 			query->word = *args;
 		}
 	}
+	query->read = args_has(call, "--read");
+	query->write = args_has(call, "--write");
+	query->pass = args_has(call, "--pass");
+	query->lend = args_has(call, "--lend");
 	if (query->read + query->write + query->pass + query->push + query->lend > 1)
 		return error_set(
 			err, "'why' takes only one of --read, --write, --pass, --push and --lend");
@@ -248,17 +246,16 @@ static void hint_at_other_meaning(const char *word)
 		       word, word);
 }
 
-int command_why(const struct options *options, char **args)
+int command_why(struct invocation *call, struct error *err)
 {
 	struct query query = { .word = "" };
-	struct error err;
 	AUTO_JSON json_t *answer =
-		parse(&query, args, &err) < 0 ? NULL : ask(options, &query, &err);
+		parse(&query, call, err) < 0 ? NULL : ask(call->options, &query, err);
 
 	if (!answer)
-		return error_print(&err);
+		return -1;
 	bool allowed = !strcmp(json_text(answer, "verdict"), "allow");
-	if (query.json)
+	if (args_has(call, "--json"))
 		output_json(answer);
 	else
 		print_answer(answer, allowed);

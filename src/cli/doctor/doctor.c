@@ -197,16 +197,11 @@ static void note_gaps(void)
 		doctor_say("note", gap, NULL);
 }
 
-int command_doctor(const struct options *options, char **args)
+int command_doctor(struct invocation *call, struct error *err)
 {
-	bool as_json = false;
-	const struct switch_option switches[] = { { "--json", &as_json }, { 0 } };
-	struct error err;
-
-	if (args_only_switches(args, switches, "doctor", &err) < 0 ||
-	    args_require_outside("doctor", &err) < 0 || discover_start(&err) < 0)
-		return error_print(&err);
-	if (as_json)
+	if (discover_start(err) < 0)
+		return -1;
+	if (args_has(call, "--json"))
 		doctor_use_json();
 	/* Ctrl-C ends the probe; the doctor stays to remove the scene. */
 	signal(SIGINT, SIG_IGN);
@@ -214,7 +209,7 @@ int command_doctor(const struct options *options, char **args)
 	signal(SIGINT, SIG_DFL);
 	check_confined_processes();
 	doctor_withhold_details();
-	doctor_check_project(options);
+	doctor_check_project(call->options);
 	note_gaps();
 	return doctor_conclude();
 }

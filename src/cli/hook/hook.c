@@ -378,38 +378,28 @@ static int status(const struct repo *repo, const struct state *state, bool agent
 	return !whole || hooks_turned_off(repo);
 }
 
-static const struct action {
+static const struct {
 	const char *name;
 	int (*run)(const struct repo *, const struct state *, bool agents, struct error *);
 } actions[] = { { "install", install }, { "uninstall", uninstall }, { "status", status } };
 
-static const struct action *find_action(const char *word, struct error *err)
+int command_hook(struct invocation *call, struct error *err)
 {
-	for (size_t i = 0; word && i < ARRAY_LEN(actions); i++)
-		if (!strcmp(word, actions[i].name))
-			return &actions[i];
+	AUTO_REPO struct repo repo = { 0 };
+	AUTO(state_release) struct state state = { 0 };
+	const char *word = *call->words++;
+
+	for (size_t i = 0; word && i < ARRAY_LEN(actions); i++) {
+		if (strcmp(word, actions[i].name) != 0)
+			continue;
+		if (args_parse(call, ARGS_SWITCHES_ONLY, err) < 0 ||
+		    repo_open(&repo, state_trusts, err) < 0 || state_open(&state, &repo, err) < 0)
+			return -1;
+		return actions[i].run(&repo, &state, args_has(call, "--agents"), err);
+	}
 	if (word)
 		error_set(err, "'hook' has no action '%s'", word);
 	else
 		error_set(err, "'hook' needs an action");
-	error_hint(err, "use: projbox hook install|uninstall|status [--agents]");
-	return NULL;
-}
-
-int command_hook(const struct options *options, char **args)
-{
-	bool agents = false;
-	const struct switch_option switches[] = { { "--agents", &agents }, { 0 } };
-	AUTO_REPO struct repo repo = { 0 };
-	AUTO(state_release) struct state state = { 0 };
-	struct error err;
-	const struct action *action = find_action(*args, &err);
-
-	(void)options;
-	if (!action || args_only_switches(args + 1, switches, "hook", &err) < 0 ||
-	    args_require_outside("hook", &err) < 0 || repo_open(&repo, state_trusts, &err) < 0 ||
-	    state_open(&state, &repo, &err) < 0)
-		return error_print(&err);
-	int result = action->run(&repo, &state, agents, &err);
-	return result < 0 ? error_print(&err) : result;
+	return error_hint(err, "use: projbox hook install|uninstall|status [--agents]");
 }

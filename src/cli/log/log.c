@@ -176,30 +176,24 @@ static int show_logs(struct reading *reading, bool all, struct error *err)
 }
 
 /* It loads no policy, so that it can show why a broken one was refused. */
-int command_log(const struct options *options, char **args)
+int command_log(struct invocation *call, struct error *err)
 {
-	struct reading reading = { .view.out = stdout };
+	struct reading reading = { .view.out = stdout, .run = *call->words };
 	AUTO(state_release) struct state state = { 0 };
 	AUTO_REPO struct repo repo = { 0 };
-	bool all = false;
-	const struct switch_option switches[] = { { "--json", &reading.view.json },
-						  { "--denied", &reading.view.denied_only },
-						  { "--follow", &reading.follow },
-						  { "--all", &all },
-						  { NULL, NULL } };
 	const char *terminal = env_value("TERM");
-	struct error err = { 0 };
 
-	(void)options;
-	if ((args = args_switches(args, switches, "log", &err)) && *args)
-		reading.run = *args++;
-	if (!args || args_only_switches(args, switches, "log", &err) < 0 ||
-	    args_require_outside("log", &err) < 0 ||
-	    state_open_even_if_lost(&state, &repo, &err) < 0)
-		return error_print(&err);
+	if (reading.run)
+		call->words++;
+	if (args_parse(call, ARGS_SWITCHES_ONLY, err) < 0 ||
+	    state_open_even_if_lost(&state, &repo, err) < 0)
+		return -1;
+	reading.follow = args_has(call, "--follow");
+	reading.view.json = args_has(call, "--json");
+	reading.view.denied_only = args_has(call, "--denied");
 	reading.state = &state;
 	reading.dir = path_join(state.dir, "logs");
 	reading.view.colour = isatty(STDOUT_FILENO) && !env_value("NO_COLOR") &&
 			      !(terminal && !strcmp(terminal, "dumb"));
-	return show_logs(&reading, all, &err) < 0 ? error_print(&err) : 0;
+	return show_logs(&reading, args_has(call, "--all"), err);
 }
