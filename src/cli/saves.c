@@ -1,11 +1,34 @@
-#include "cli/saves.h"
+/* `projbox changes` and `projbox undo`: a confined process does the work, and this prints it. */
+
+#include <unistd.h>
 
 #include "base/os.h"
 #include "base/output.h"
 #include "base/path.h"
+#include "cli/args.h"
+#include "cli/commands.h"
 #include "repo/reader.h"
+#include "run/approval.h"
+#include "run/saves_process.h"
+#include "run/status.h"
 
-int saves_command_open(struct saves_command *command, struct error *err)
+#define DECLINED 1
+
+struct saves_command {
+	struct repo repo;
+	struct state state;
+	struct saves_process saves;
+	int output;
+	uint64_t copied;
+};
+
+static void saves_command_close(struct saves_command *command)
+{
+	saves_process_close(&command->saves);
+}
+
+/* Finds the checkout, which may have lost its `.git`. */
+static int saves_command_open(struct saves_command *command, struct error *err)
 {
 	if (state_open_even_if_lost(&command->state, &command->repo, err) < 0)
 		return -1;
@@ -30,7 +53,7 @@ static int print(struct saves_command *command, int result)
 	return result;
 }
 
-int saves_command_list(struct saves_command *command, bool as_json, struct error *err)
+static int saves_command_list(struct saves_command *command, bool as_json, struct error *err)
 {
 	AUTO_STRV struct strv fields = { 0 };
 
@@ -41,8 +64,9 @@ int saves_command_list(struct saves_command *command, bool as_json, struct error
 	return print(command, confined_await(&command->saves.process, -1, err));
 }
 
-int saves_command_show(struct saves_command *command, enum changes_form form, char **words,
-		       bool are_paths, struct error *err)
+/* Prints the changes. For an undo, returns whether it has work. */
+static int saves_command_show(struct saves_command *command, enum changes_form form,
+			      const struct invocation *call, struct error *err)
 {
 	struct saves_process *saves = &command->saves;
 	AUTO_STRV struct strv fields = { 0 }, order = { 0 };
@@ -52,8 +76,9 @@ int saves_command_show(struct saves_command *command, enum changes_form form, ch
 	if (saves->is_writer)
 		saves->name = "projbox-undo";
 	order_add(&fields, command->repo.cwd);
-	order_add_number(&fields, are_paths);
-	strv_add_all(&fields, (const char *const *)words);
+	/* The first word is RUN, unless it came after "--". */
+	order_add_number(&fields, call->all_literal);
+	strv_add_all(&fields, (const char *const *)call->words);
 	if (saves_process_start(saves, CHECKOUT_CHOOSE_SAVE, &fields, command->output, err) < 0 ||
 	    saves_process_await(saves, err) < 0)
 		return -1;
@@ -61,10 +86,100 @@ int saves_command_show(struct saves_command *command, enum changes_form form, ch
 	return print(command, confined_ask(&saves->process, CHECKOUT_SHOW_CHANGES, &order, err));
 }
 
-void saves_command_close(struct saves_command *command)
+int command_changes(struct invocation *call, struct error *err)
 {
-	saves_process_close(&command->saves);
-	fd_close(&command->output);
-	state_release(&command->state);
-	repo_release(&command->repo);
+	bool as_json = args_has(call, "--json"), as_patch = args_has(call, "--patch");
+	bool list = args_has(call, "--list");
+	AUTO(saves_command_close) struct saves_command command = { 0 };
+
+	if ((as_patch && (as_json || list)) || (list && *call->words)) {
+		error_set(err, "%s",
+			  as_patch ? "--patch goes with neither --json nor --list"
+				   : "--list takes no run and no name");
+		return error_hint(err, "see: projbox help changes");
+	}
+	enum changes_form form = as_patch ? CHANGES_PATCH : as_json ? CHANGES_JSON : CHANGES_TEXT;
+	if (saves_command_open(&command, err) < 0)
+		return -1;
+	int result = list ? saves_command_list(&command, as_json, err)
+			  : saves_command_show(&command, form, call, err);
+	return result < 0 ? -1 : 0;
+}
+
+/* Returns how many runs of the repository are live, or -1 if one of them could be disturbed. */
+static int count_live_runs(const struct saves_command *command, struct error *err)
+{
+	AUTO_JSON json_t *runs = json_array();
+	const char *root = command->repo.root;
+
+	status_list(runs, command->state.dir);
+	for (size_t i = 0; i < json_array_size(runs); i++) {
+		const json_t *run = json_array_get(runs, i);
+		const char *worktree = json_text(run, "worktree");
+		AUTO_JSON json_t *own = json_object();
+
+		/* That spells the path as the status does. One that is starting has none yet. */
+		json_set_text(own, "worktree", root);
+		if (*worktree && !path_below(json_text(own, "worktree"), worktree))
+			continue;
+		error_set(err, "the run %s is live in this worktree", json_text(run, "id"));
+		return error_hint(err, "end it first; to find it: projbox runs");
+	}
+	return (int)json_array_size(runs);
+}
+
+static int restore(struct saves_command *command, bool is_confirmed, bool alone, struct error *err)
+{
+	AUTO_STRV struct strv order = { 0 };
+
+	order_add_number(&order, is_confirmed);
+	order_add_number(&order, alone);
+	return confined_ask(&command->saves.process, CHECKOUT_RESTORE, &order, err);
+}
+
+static int carry_out(struct saves_command *command, struct error *err)
+{
+	/* Under the repository's lock, no run of it can start. */
+	AUTO_CLOSE int lock = state_lock(&command->state, err);
+	int live = lock < 0 ? -1 : count_live_runs(command, err);
+
+	return live < 0 ? -1 : restore(command, true, live == 0, err);
+}
+
+static int show_and_undo(struct saves_command *command, const struct invocation *call,
+			 struct error *err)
+{
+	int has_work = saves_command_show(command, CHANGES_FOR_UNDO, call, err);
+
+	if (has_work <= 0)
+		return has_work;
+	int answer = args_has(call, "--yes") ? 1 : approval_confirm("undo these changes?");
+	if (answer > 0)
+		return carry_out(command, err) < 0 ? -1 : 0;
+	restore(command, false, false, err);
+	if (!answer) {
+		notice("nothing was restored");
+		return DECLINED;
+	}
+	error_set(err, "there is nobody to ask, so nothing was restored");
+	return error_hint(err, "run it on a terminal, or add --yes");
+}
+
+int command_undo(struct invocation *call, struct error *err)
+{
+	AUTO(saves_command_close) struct saves_command command = { 0 };
+
+	if (saves_command_open(&command, err) < 0 || count_live_runs(&command, err) < 0)
+		return -1;
+
+	/* The writer can be given only a directory that exists, and cannot make one outside the
+	 * worktree. */
+	const char *common_dir = command.repo.common_dir;
+	bool is_made = !path_below(common_dir, command.repo.root) && !file_exists(common_dir);
+	if (is_made && dir_make_exact(common_dir, err) < 0)
+		return -1;
+	int status = show_and_undo(&command, call, err);
+	if (is_made)
+		rmdir(common_dir);
+	return status;
 }
