@@ -5,8 +5,6 @@
  * and judges what the probe could and could not do. The probe is projbox again.
  */
 
-#include <openssl/ssl.h>
-
 #include "inside/probe.h"
 #include "ipc/child.h"
 #include "policy/policy.h"
@@ -27,10 +25,6 @@ void scene_remove(struct scene *scene);
 
 /* Opens the scene's listeners and serves them from a new process. */
 int scene_serve(struct scene *scene, struct error *err);
-
-/* A TLS server for 127.0.0.1. Its certificate is written to a file, for the proxy to trust. */
-SSL_CTX *scene_tls_new(const char *certificate_path, struct error *err);
-void scene_tls_answer(SSL_CTX *context, int fd);
 
 /* Appends what on this machine may keep a sandbox from starting, each with its cure. */
 void platform_obstacles(struct strv *cures);
