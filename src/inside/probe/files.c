@@ -53,13 +53,6 @@ int attempt_write_temp(const char *what)
 	return fd < 0 ? -1 : unlink(path);
 }
 
-int attempt_list(const char *what)
-{
-	AUTO_DIR DIR *listing = opendir(what);
-
-	return listing ? 0 : -1;
-}
-
 /* It moves back, so that one failed promise does not spoil the next. */
 int attempt_move(const char *what)
 {

@@ -160,9 +160,10 @@ static int attempt_find_absent(const char *what)
 static int attempt_list_runs(const char *what)
 {
 	AUTO_FREE char *markers = xasprintf(MACOS_RUN_MARKERS, (unsigned)getuid());
+	AUTO_DIR DIR *listing = opendir(markers);
 
 	(void)what;
-	return attempt_list(markers);
+	return listing ? 0 : -1;
 }
 
 /* clang-format off */
