@@ -12,13 +12,6 @@
 #define TIMEOUT_MS (5 * SECOND_MS)
 #define AVAILABILITY "and tick 'SDKs using Client-side ID' in its settings"
 
-#define AUTO_REPLY AUTO(reply_release)
-
-static void reply_release(struct fetch_reply *reply)
-{
-	buf_release(&reply->body);
-}
-
 /* Takes the finding, and passes the check if there is no cure. Returns the number of failures. */
 static int report(char *finding, const char *cure)
 {
@@ -47,7 +40,7 @@ static const struct region *region_that_knows(const struct service *service)
 	struct service elsewhere = *service;
 
 	for (elsewhere.region = service_regions; elsewhere.region->name; elsewhere.region++) {
-		AUTO_REPLY struct fetch_reply reply = { 0 };
+		struct fetch_reply reply = { 0 };
 
 		if (elsewhere.region == service->region)
 			continue;
@@ -138,7 +131,7 @@ static int check_host_flag(const struct service *service, const struct buf *body
 static int check_stream(const struct service *service)
 {
 	AUTO_FREE char *url = service_stream_url(service);
-	AUTO_REPLY struct fetch_reply reply = { 0 };
+	struct fetch_reply reply = { 0 };
 
 	fetch_now(&service->route,
 		  (struct fetch_call){
@@ -155,7 +148,7 @@ static int check_stream(const struct service *service)
 void doctor_check_launchdarkly(const struct project *project, const struct policy *policy)
 {
 	AUTO_SERVICE struct service service = { 0 };
-	AUTO_REPLY struct fetch_reply reply = { 0 };
+	struct fetch_reply reply = { 0 };
 	struct error err = { 0 };
 
 	if (!flags_configured(policy))
