@@ -1,6 +1,5 @@
 #include "agent/login.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/file.h"

@@ -1,8 +1,6 @@
 #include "cli/ask.h"
 
 #include <signal.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "base/output.h"

@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
-#include <unistd.h>
 
 #include "base/os.h"
 #include "base/output.h"

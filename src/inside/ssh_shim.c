@@ -12,7 +12,6 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/net.h"
 #include "base/text.h"
 #include "inside/control_client.h"
 #include "inside/shims.h"

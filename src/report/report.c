@@ -1,15 +1,13 @@
 #include "report/report.h"
 
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/path.h"
 #include "base/text.h"
 #include "base/url.h"
 #include "monitor/explain/explain.h"
-#include "monitor/lend/lend.h"
 #include "monitor/monitor.h"
+#include "policy/seed/logins.h"
 #include "policy/variables.h"
 #include "repo/reader.h"
 #include "report/findings.h"

@@ -1,6 +1,3 @@
-#include <string.h>
-
-#include "base/text.h"
 #include "cli/doctor/doctor.h"
 #include "cli/doctor/output.h"
 #include "launchdarkly/effective_rules.h"

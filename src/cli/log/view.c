@@ -1,6 +1,5 @@
 #include "cli/log/view.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
