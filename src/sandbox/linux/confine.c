@@ -6,22 +6,13 @@
 #include <linux/capability.h>
 #include <linux/fs.h>
 #include <sched.h>
-#include <seccomp.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "sandbox/linux/filter.h"
 #include "sandbox/linux/landlock.h"
-
-#define IS(argument, value)                                                                        \
-	{                                                                                          \
-		argument, SCMP_CMP_MASKED_EQ, UINT32_MAX, value                                    \
-	}
-#define MASKED(argument, mask, value)                                                              \
-	{                                                                                          \
-		argument, SCMP_CMP_MASKED_EQ, mask, value                                          \
-	}
 
 #define NEW_NAMESPACES                                                                             \
 	(CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS | \
@@ -54,24 +45,17 @@ static const char plain_calls[] =
 	/* The rest of the confinement. */
 	"seccomp capget capset";
 
-struct rule {
-	uint32_t action;
-	int call;
-	unsigned count;
-	struct scmp_arg_cmp when[2];
-};
-
-static const struct rule limited_calls[] = {
+static const struct call_rule limited_calls[] = {
 	{ SCMP_ACT_ALLOW, SCMP_SYS(clone), 1, { MASKED(0, NEW_NAMESPACES, 0) } },
 	/* One of datagrams could send to any socket that has a name. */
 	{ SCMP_ACT_ALLOW,
 	  SCMP_SYS(socketpair),
 	  2,
-	  { IS(0, AF_UNIX), MASKED(1, 0xf, SOCK_STREAM) } },
+	  { INT_IS(0, AF_UNIX), MASKED(1, 0xf, SOCK_STREAM) } },
 	{ SCMP_ACT_ALLOW, SCMP_SYS(utimensat), 1, { { 1, SCMP_CMP_EQ, 0, 0 } } },
-	{ SCMP_ACT_ALLOW, SCMP_SYS(prlimit64), 1, { IS(0, 0) } },
-	{ SCMP_ACT_ALLOW, SCMP_SYS(ioctl), 1, { IS(1, FIONBIO) } },
-	{ SCMP_ACT_ALLOW, SCMP_SYS(ioctl), 1, { IS(1, FICLONE) } },
+	{ SCMP_ACT_ALLOW, SCMP_SYS(prlimit64), 1, { INT_IS(0, 0) } },
+	{ SCMP_ACT_ALLOW, SCMP_SYS(ioctl), 1, { INT_IS(1, FIONBIO) } },
+	{ SCMP_ACT_ALLOW, SCMP_SYS(ioctl), 1, { INT_IS(1, FICLONE) } },
 	/* git gives up on a reftable whose mode it cannot set, so it is told that it could. */
 	{ .action = SCMP_ACT_ERRNO(0), .call = SCMP_SYS(chmod) },
 	{ .action = SCMP_ACT_ERRNO(0), .call = SCMP_SYS(fchmodat) },
@@ -81,7 +65,7 @@ static const struct rule limited_calls[] = {
 };
 
 /* These work on any file that is open, if only for reading. */
-static const struct rule writers_calls[] = {
+static const struct call_rule writers_calls[] = {
 	{ .action = SCMP_ACT_ERRNO(EPERM), .call = SCMP_SYS(fchmod) },
 	{ .action = SCMP_ACT_ERRNO(EPERM), .call = SCMP_SYS(fchown) },
 	{ .action = SCMP_ACT_ERRNO(EPERM), .call = SCMP_SYS(fchown32) },
@@ -89,54 +73,38 @@ static const struct rule writers_calls[] = {
 	{ SCMP_ACT_ERRNO(EPERM), SCMP_SYS(utimensat), 1, { { 2, SCMP_CMP_NE, 0, 0 } } },
 };
 
-static const struct rule exec_call = { .action = SCMP_ACT_ERRNO(EPERM), .call = SCMP_SYS(execve) };
+static const struct call_rule exec_call = { .action = SCMP_ACT_ERRNO(EPERM),
+					    .call = SCMP_SYS(execve) };
 
-static int preparation = -EINVAL;
-
-static int add_rules(scmp_filter_ctx filter, const struct rule *rules, size_t count)
-{
-	int result = filter ? 0 : -ENOMEM;
-
-	for (const struct rule *rule = rules; !result && rule < rules + count; rule++)
-		result = seccomp_rule_add_array(filter, rule->action, rule->call, rule->count,
-						rule->when);
-	return result;
-}
-
-static int load(scmp_filter_ctx filter, int result)
-{
-	if (!result)
-		result = seccomp_load(filter);
-	seccomp_release(filter);
-	return result;
-}
+static int preparation = EINVAL; /* the errno of its failure, or 0 */
 
 /* ENOSYS has the C library fall back from calls that are newer than this list. */
 void sandbox_prepare_to_confine(void)
 {
-	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(ENOSYS));
-	int result = add_rules(filter, limited_calls, ARRAY_LEN(limited_calls));
+	struct filter filter = filter_new(SCMP_ACT_ERRNO(ENOSYS));
 	AUTO_STRV struct strv names = { 0 };
 
+	filter_add(&filter, limited_calls, ARRAY_LEN(limited_calls));
 	strv_split(&names, plain_calls, " ");
 	STRV_EACH(name, &names) {
 		/* A negative number is a call that this architecture lacks. */
 		int call = seccomp_syscall_resolve_name(name);
 
-		if (!result && call >= 0)
-			result = seccomp_rule_add(filter, SCMP_ACT_ALLOW, call, 0);
+		if (call >= 0)
+			filter_allow(&filter, call);
 	}
-	preparation = load(filter, result);
+	preparation = filter_load(&filter) < 0 ? errno : 0;
 }
 
 static int restrict_further(const struct confinement *confinement)
 {
-	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
-	int result = add_rules(filter, &exec_call, !confinement->runs_git);
+	struct filter filter = filter_new(SCMP_ACT_ALLOW);
 
-	if (!result && !confinement->is_writer)
-		result = add_rules(filter, writers_calls, ARRAY_LEN(writers_calls));
-	return load(filter, result);
+	if (!confinement->runs_git)
+		filter_add(&filter, &exec_call, 1);
+	if (!confinement->is_writer)
+		filter_add(&filter, writers_calls, ARRAY_LEN(writers_calls));
+	return filter_load(&filter);
 }
 
 /* Root keeps what it needs for a checkout that has other users' files. */
@@ -163,8 +131,8 @@ bool sandbox_confines_files(void)
 
 int sandbox_confine(const struct confinement *confinement, struct error *err)
 {
-	errno = -(preparation ? preparation : restrict_further(confinement));
-	if (errno)
+	errno = preparation;
+	if (preparation || restrict_further(confinement) < 0)
 		return error_errno(err, "cannot load its seccomp filter");
 	if (landlock_confine(confinement, landlock_version(), err) < 0)
 		return -1;

@@ -6,7 +6,6 @@
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <sched.h>
-#include <seccomp.h>
 #include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -16,14 +15,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define IS(argument, value)                                                                        \
-	{                                                                                          \
-		argument, SCMP_CMP_EQ, value, 0                                                    \
-	}
-#define LACKS(argument, bits)                                                                      \
-	{                                                                                          \
-		argument, SCMP_CMP_MASKED_EQ, bits, 0                                              \
-	}
+#include "sandbox/linux/filter.h"
+
+#define IS(argument, value) MASKED(argument, UINT64_MAX, value)
+#define LACKS(argument, bits) MASKED(argument, bits, 0)
 
 /* Where an architecture lacks one of these, libseccomp passes over it. */
 static const int plain_calls[] = {
@@ -46,40 +41,29 @@ static const int plain_calls[] = {
 	SCMP_SYS(exit_group),
 };
 
-static const struct {
-	int call;
-	unsigned count;
-	struct scmp_arg_cmp when[2];
-} limited_calls[] = {
+static const struct call_rule limited_calls[] = {
 	/*
 	 * The monitor's sockets belong to the host's network. With an address and MSG_FASTOPEN,
 	 * sendto() would connect one anew, and so would sendmsg(). They are all stream sockets,
 	 * which otherwise ignore the address.
 	 */
-	{ SCMP_SYS(sendto), 1, { LACKS(3, MSG_FASTOPEN) } },
-	{ SCMP_SYS(setsockopt), 2, { IS(1, SOL_SOCKET), IS(2, SO_LINGER) } },
-	{ SCMP_SYS(mmap), 1, { LACKS(2, PROT_EXEC) } },
-	{ SCMP_SYS(ioctl), 1, { IS(1, FIONBIO) } },
-	{ SCMP_SYS(ioctl), 1, { IS(1, TIOCOUTQ) } },
-	{ SCMP_SYS(fcntl), 1, { IS(1, F_SETPIPE_SZ) } },
+	{ SCMP_ACT_ALLOW, SCMP_SYS(sendto), 1, { LACKS(3, MSG_FASTOPEN) } },
+	{ SCMP_ACT_ALLOW, SCMP_SYS(setsockopt), 2, { IS(1, SOL_SOCKET), IS(2, SO_LINGER) } },
+	{ SCMP_ACT_ALLOW, SCMP_SYS(mmap), 1, { LACKS(2, PROT_EXEC) } },
+	{ SCMP_ACT_ALLOW, SCMP_SYS(ioctl), 1, { IS(1, FIONBIO) } },
+	{ SCMP_ACT_ALLOW, SCMP_SYS(ioctl), 1, { IS(1, TIOCOUTQ) } },
+	{ SCMP_ACT_ALLOW, SCMP_SYS(fcntl), 1, { IS(1, F_SETPIPE_SZ) } },
 };
 
 /* Other calls fail and do not kill: OpenSSL and libuv try some that they can do without. */
 static int restrict_calls(void)
 {
-	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
-	int result = filter ? 0 : -ENOMEM;
+	struct filter filter = filter_new(SCMP_ACT_ERRNO(EPERM));
 
-	for (size_t i = 0; !result && i < ARRAY_LEN(plain_calls); i++)
-		result = seccomp_rule_add(filter, SCMP_ACT_ALLOW, plain_calls[i], 0);
-	for (size_t i = 0; !result && i < ARRAY_LEN(limited_calls); i++)
-		result = seccomp_rule_add_array(filter, SCMP_ACT_ALLOW, limited_calls[i].call,
-						limited_calls[i].count, limited_calls[i].when);
-	if (!result)
-		result = seccomp_load(filter);
-	seccomp_release(filter);
-	errno = -result;
-	return result;
+	for (size_t i = 0; i < ARRAY_LEN(plain_calls); i++)
+		filter_allow(&filter, plain_calls[i]);
+	filter_add(&filter, limited_calls, ARRAY_LEN(limited_calls));
+	return filter_load(&filter);
 }
 
 int sandbox_confine_worker(struct error *err)
