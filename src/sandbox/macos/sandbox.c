@@ -10,12 +10,15 @@
 #include "base/net.h"
 #include "base/os.h"
 #include "base/path.h"
+#include "ipc/child.h"
 #include "sandbox/exec.h"
 #include "sandbox/macos/darwin.h"
 #include "sandbox/macos/launch.h"
-#include "sandbox/macos/members.h"
 
 #define PORT_ATTEMPTS 32
+/* A process that is stuck in the kernel must not hold projbox for ever. */
+#define MAX_ROUNDS 1000
+#define ROUND_PAUSE_US 2000
 
 struct sandbox {
 	const struct plan *plan;
@@ -24,7 +27,7 @@ struct sandbox {
 	struct strv argv, env;
 	pid_t command; /* 0 before the fork, and once it has been waited for */
 	int channel;
-	struct watcher watcher;
+	struct child watcher;
 	struct sandbox_events events;
 	uv_signal_t child_signal;
 	bool watching;
@@ -82,17 +85,56 @@ int sandbox_proxy_port(const struct sandbox *sandbox)
 	return sandbox->port;
 }
 
+/* Returns how many processes still needed the signal. */
+static size_t signal_once(const char *run_id, int number)
+{
+	AUTO_FREE struct member *members = NULL;
+	size_t count = darwin_members(run_id, &members), signalled = 0;
+
+	for (size_t i = 0; i < count; i++)
+		if (number != SIGSTOP || !members[i].stopped)
+			signalled += kill(members[i].pid, number) == 0;
+	return signalled;
+}
+
+/*
+ * macOS has no PID namespace, so a run's processes are found by the profile that they share.
+ * SIGSTOP and SIGKILL repeat until all have stopped or died.
+ */
+static void members_signal(const char *run_id, int number)
+{
+	bool insist = number == SIGSTOP || number == SIGKILL;
+
+	for (int round = 0; signal_once(run_id, number) && insist && round < MAX_ROUNDS; round++)
+		usleep(ROUND_PAUSE_US);
+}
+
+/* Kills the run when projbox ends, however that happens. Nothing is ever sent to it. */
+static void watch(struct link *parent, void *run_id)
+{
+	struct message none;
+	struct error gone;
+
+	link_await(parent, &none, -1, &gone);
+	members_signal(run_id, SIGKILL);
+}
+
 int sandbox_start(struct sandbox *sandbox, const struct strv *argv, const struct strv *env,
 		  struct error *err)
 {
 	const struct plan *plan = sandbox->plan;
+	/* In its own session, a signal to the whole job does not kill it. */
+	struct child_options watcher = { .name = "projbox-watcher",
+					 .main = watch,
+					 .context = plan->run_id,
+					 .has_own_session = true };
 	AUTO_SEATBELT struct seatbelt profile = { 0 };
 	AUTO_STRV struct strv terminals = { 0 };
 
 	seatbelt_own_terminals(&terminals);
 	if (exec_check_streams(err) < 0 ||
 	    seatbelt_render(&profile, plan, sandbox->port, &terminals, err) < 0 ||
-	    watcher_start(&sandbox->watcher, plan->run_id, err) < 0)
+	    child_start(&sandbox->watcher, &watcher, err) < 0)
 		return -1;
 	pid_t pid = launch_fork(&profile, plan, &sandbox->channel, err);
 	if (pid < 0)
@@ -217,7 +259,7 @@ void sandbox_free(struct sandbox *sandbox)
 	sandbox_signal(sandbox, SIGKILL);
 	while (sandbox->command && waitpid(sandbox->command, NULL, 0) < 0 && errno == EINTR)
 		;
-	watcher_finish(&sandbox->watcher);
+	child_end(&sandbox->watcher, false);
 	strv_release(&sandbox->argv);
 	strv_release(&sandbox->env);
 	if (sandbox->watching)
