@@ -68,8 +68,8 @@ void sandbox_kill(struct sandbox *sandbox, bool wait);
 /* Asynchronously makes a directory read-only for the rest of the run. Does nothing on macOS. */
 void sandbox_lock(struct sandbox *sandbox, const char *dir);
 
-/* Kills whatever is left. The loop must run once more afterwards, to close the handles. */
-void sandbox_free(struct sandbox *sandbox);
+/* Kills whatever is left. The memory and the descriptors last until the process exits. */
+void sandbox_end(struct sandbox *sandbox);
 
 /* Whether the sandbox has a network namespace, as on Linux. The next functions need one. */
 bool sandbox_has_own_network(void);

@@ -448,7 +448,7 @@ static void release(struct run *run)
 	run_guard_release(&run->guard);
 	spawner_dismiss();
 	rundir_remove(&run->dir);
-	sandbox_free(run->sandbox);
+	sandbox_end(run->sandbox);
 	child_end(&run->worker, true);
 }
 

@@ -11,7 +11,7 @@ struct sandbox {
 	pid_t init;
 	int init_fd, requests, events, diag;
 	int gateway_news, syns;
-	bool transparent, polling;
+	bool transparent;
 	uv_poll_t poll;
 	struct sandbox_events callbacks;
 };

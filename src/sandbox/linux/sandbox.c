@@ -8,7 +8,6 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -208,7 +207,6 @@ int sandbox_go(struct sandbox *sandbox, uv_loop_t *loop, const struct sandbox_ev
 
 	if (result < 0)
 		return error_set(err, "cannot watch the sandbox: %s", uv_strerror(result));
-	sandbox->polling = true;
 	sandbox->callbacks = *events;
 	sandbox->poll.data = sandbox;
 	uv_poll_start(&sandbox->poll, UV_READABLE, on_event);
@@ -250,30 +248,13 @@ void sandbox_lock(struct sandbox *sandbox, const char *dir)
 	channel_send(sandbox->requests, &message, -1);
 }
 
-static void free_closed(uv_handle_t *poll)
+void sandbox_end(struct sandbox *sandbox)
 {
-	free(poll->data);
-}
-
-void sandbox_free(struct sandbox *sandbox)
-{
-	if (!sandbox)
+	if (!sandbox || sandbox->init <= 0)
 		return;
-	if (sandbox->init > 0) {
-		kill(sandbox->init, SIGKILL);
-		while (waitpid(sandbox->init, NULL, 0) < 0 && errno == EINTR)
-			continue;
-	}
-	if (sandbox->polling)
-		uv_close((uv_handle_t *)&sandbox->poll, free_closed);
-	fd_close(&sandbox->requests);
-	fd_close(&sandbox->events);
-	fd_close(&sandbox->diag);
-	fd_close(&sandbox->gateway_news);
-	fd_close(&sandbox->syns);
-	fd_close(&sandbox->init_fd);
-	if (!sandbox->polling)
-		free(sandbox);
+	kill(sandbox->init, SIGKILL);
+	while (waitpid(sandbox->init, NULL, 0) < 0 && errno == EINTR)
+		continue;
 }
 
 void sandbox_describe_gaps(struct strv *gaps)

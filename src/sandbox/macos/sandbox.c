@@ -30,7 +30,6 @@ struct sandbox {
 	struct child watcher;
 	struct sandbox_events events;
 	uv_signal_t child_signal;
-	bool watching;
 };
 
 const enum platform sandbox_platform = PLATFORM_MACOS;
@@ -76,7 +75,8 @@ struct sandbox *sandbox_new(const struct plan *plan, bool transparent, struct er
 	*sandbox = (struct sandbox){ .plan = plan, .listeners = { -1, -1 }, .channel = -1 };
 	if (listen_on_both(sandbox, err) == 0)
 		return sandbox;
-	sandbox_free(sandbox);
+	fd_close(&sandbox->listeners[0]);
+	free(sandbox);
 	return NULL;
 }
 
@@ -183,7 +183,6 @@ int sandbox_go(struct sandbox *sandbox, uv_loop_t *loop, const struct sandbox_ev
 {
 	int failure = uv_signal_init(loop, &sandbox->child_signal);
 
-	sandbox->watching = !failure;
 	sandbox->events = *events;
 	sandbox->child_signal.data = sandbox;
 	if (!failure)
@@ -244,28 +243,14 @@ void sandbox_lock(struct sandbox *sandbox, const char *dir)
 	(void)dir;
 }
 
-static void on_closed(uv_handle_t *handle)
-{
-	free(handle->data);
-}
-
-void sandbox_free(struct sandbox *sandbox)
+void sandbox_end(struct sandbox *sandbox)
 {
 	if (!sandbox)
 		return;
-	fd_close(&sandbox->channel);
-	fd_close(&sandbox->listeners[0]);
-	fd_close(&sandbox->listeners[1]);
 	sandbox_signal(sandbox, SIGKILL);
 	while (sandbox->command && waitpid(sandbox->command, NULL, 0) < 0 && errno == EINTR)
 		;
 	child_end(&sandbox->watcher, false);
-	strv_release(&sandbox->argv);
-	strv_release(&sandbox->env);
-	if (sandbox->watching)
-		uv_close((uv_handle_t *)&sandbox->child_signal, on_closed);
-	else
-		free(sandbox);
 }
 
 void sandbox_describe_gaps(struct strv *gaps)
