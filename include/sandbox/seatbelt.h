@@ -18,13 +18,7 @@ struct seatbelt {
 
 #define AUTO_SEATBELT AUTO(seatbelt_release)
 
-/*
- * terminals are the paths of the terminals that the command inherits. Release profile, which
- * starts zeroed, whatever the result.
- */
+/* It opens this process's terminals too. Release profile, which starts zeroed, in any case. */
 int seatbelt_render(struct seatbelt *profile, const struct plan *plan, int proxy_port,
-		    const struct strv *terminals, struct error *err);
+		    struct error *err);
 void seatbelt_release(struct seatbelt *profile);
-
-/* Appends the paths of the terminals on descriptors 0 to 2. */
-void seatbelt_own_terminals(struct strv *terminals);

@@ -13,16 +13,14 @@ int command_profile(struct invocation *call, struct error *err)
 	AUTO_PROJECT struct project project = { 0 };
 	AUTO_POLICY struct policy *policy = NULL;
 	AUTO_PLAN struct plan plan = { 0 };
-	AUTO_STRV struct strv terminals = { 0 };
 	AUTO_SEATBELT struct seatbelt profile = { 0 };
 
 	call->options->for_macos = true;
 	call->options->command = call->words;
-	seatbelt_own_terminals(&terminals);
 	if (project_open(&project, call->options, err) < 0 ||
 	    !(policy = policy_load(&project, err)) ||
 	    plan_build(&plan, &project, policy, PLATFORM_MACOS, EXAMPLE_RUN, err) < 0 ||
-	    seatbelt_render(&profile, &plan, EXAMPLE_PORT, &terminals, err) < 0)
+	    seatbelt_render(&profile, &plan, EXAMPLE_PORT, err) < 0)
 		return -1;
 	fputs(buf_str(&profile.text), stdout);
 	/* The parameters are comments, so that the output as a whole is still a profile. */

@@ -23,12 +23,19 @@ struct render {
 	struct sbpl out;
 	const struct plan *plan;
 	int proxy_port;
-	const struct strv *terminals;
 };
 
 static void add_devices(struct render *render)
 {
-	STRV_EACH(terminal, render->terminals)
+	AUTO_STRV struct strv terminals = { 0 };
+
+	for (int fd = 0; fd <= 2; fd++) {
+		const char *name = isatty(fd) ? ttyname(fd) : NULL;
+
+		if (name)
+			strv_add_new(&terminals, name);
+	}
+	STRV_EACH(terminal, &terminals)
 		sbpl_add(&render->out, "allow file-read* file-write* file-ioctl", NAME, terminal);
 	STRV_EACH(device, &render->plan->devices)
 		sbpl_add(&render->out, "allow file-read* file-write* file-ioctl", "(subpath @)",
@@ -374,10 +381,10 @@ static int refuse_size(struct error *err)
 }
 
 int seatbelt_render(struct seatbelt *profile, const struct plan *plan, int proxy_port,
-		    const struct strv *terminals, struct error *err)
+		    struct error *err)
 {
 	AUTO_FREE char *tag = xasprintf("(with message \"" SEATBELT_TAG "%s\")", plan->run_id);
-	struct render render = { { .profile = profile, .tag = tag }, plan, proxy_port, terminals };
+	struct render render = { { .profile = profile, .tag = tag }, plan, proxy_port };
 
 	if (plan->rule_count + plan->pattern_count > SEATBELT_MAX_PATHS)
 		return refuse_size(err);
@@ -391,14 +398,4 @@ void seatbelt_release(struct seatbelt *profile)
 {
 	buf_release(&profile->text);
 	strv_release(&profile->parameters);
-}
-
-void seatbelt_own_terminals(struct strv *terminals)
-{
-	for (int fd = 0; fd <= 2; fd++) {
-		const char *name = isatty(fd) ? ttyname(fd) : NULL;
-
-		if (name)
-			strv_add_new(terminals, name);
-	}
 }

@@ -129,11 +129,9 @@ int sandbox_start(struct sandbox *sandbox, const struct strv *argv, const struct
 					 .context = plan->run_id,
 					 .has_own_session = true };
 	AUTO_SEATBELT struct seatbelt profile = { 0 };
-	AUTO_STRV struct strv terminals = { 0 };
 
-	seatbelt_own_terminals(&terminals);
 	if (exec_check_streams(err) < 0 ||
-	    seatbelt_render(&profile, plan, sandbox->port, &terminals, err) < 0 ||
+	    seatbelt_render(&profile, plan, sandbox->port, err) < 0 ||
 	    child_start(&sandbox->watcher, &watcher, err) < 0)
 		return -1;
 	pid_t pid = launch_fork(&profile, plan, &sandbox->channel, err);
