@@ -28,6 +28,13 @@ struct sandbox_events {
 /* Whether the kernel shows this process to be in a projbox sandbox. */
 bool sandbox_is_inside(void);
 
+/*
+ * Takes out of a new plan the overlays that this machine cannot mount. It finds them by trying, in
+ * a child process, so the caller must have no threads. Unless `afresh`, it trusts what was found
+ * before, until the machine's mounts change. A new finding is added to the plan's warnings.
+ */
+void sandbox_try_overlays(struct plan *plan, bool afresh);
+
 /* Chooses the proxy's port. The plan must outlive the sandbox. `transparent` prepares for a
  * gateway. */
 struct sandbox *sandbox_new(const struct plan *plan, bool transparent, struct error *err);

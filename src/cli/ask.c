@@ -9,7 +9,6 @@
 #include "plan/overlays.h"
 #include "run/live_policy.h"
 #include "run/transparent.h"
-#include "sandbox/overlays.h"
 #include "sandbox/sandbox.h"
 
 static void ignore_change(void *context)

@@ -36,7 +36,7 @@
 #include "run/terminal.h"
 #include "run/transparent.h"
 #include "run/worker.h"
-#include "sandbox/overlays.h"
+#include "sandbox/sandbox.h"
 
 /* The tick slows down once nothing has happened for some time. */
 #define FIRST_TICK_MS 25

@@ -18,7 +18,6 @@
 #include "run/notifier.h"
 #include "run/saves_process.h"
 #include "run/transparent.h"
-#include "sandbox/overlays.h"
 #include "sandbox/sandbox.h"
 
 static void note_overlays(struct plan *plan)

@@ -19,7 +19,7 @@
 #include "plan/overlays.h"
 #include "sandbox/linux/init.h"
 #include "sandbox/linux/overlay.h"
-#include "sandbox/overlays.h"
+#include "sandbox/sandbox.h"
 
 enum finding { FOUND_WORKING, FOUND_STORE, FOUND_KERNEL, FOUND_DIRECTORY, FOUND_NOTHING };
 

@@ -49,6 +49,13 @@ bool sandbox_is_inside(void)
 	return !listing && access(own, W_OK) == 0;
 }
 
+/* A plan for macOS has none. */
+void sandbox_try_overlays(struct plan *plan, bool afresh)
+{
+	(void)plan;
+	(void)afresh;
+}
+
 /* The profile's "localhost" is both loopbacks, so the port must be the proxy's on both. */
 static int listen_on_both(struct sandbox *sandbox, struct error *err)
 {
