@@ -28,6 +28,3 @@ int gateway_listen(int fd, int port);
 
 /* Makes a raw socket of the sandbox receive only the resets that say "no server on this port". */
 int gateway_filter_resets(int fd);
-
-/* Sets "net/NAME" for the calling process's network. */
-int gateway_set_sysctl(int sysctls, const char *name, const char *value);

@@ -22,3 +22,6 @@ _Noreturn void init_run(const struct init_config *config);
 
 /* In a new user namespace, keeps the ids that the process had outside. Sets errno. */
 int init_map_user(uid_t uid, gid_t gid);
+
+/* Writes one of the kernel's settings, in /proc. Sets errno. */
+int init_write_setting(int dir, const char *path, const char *text);

@@ -29,7 +29,7 @@ int command_make_network(int sysctls, bool transparent, struct error *err)
 	if (fd < 0 || ioctl(fd, SIOCSIFFLAGS, &loopback) < 0)
 		return error_errno(err, "cannot bring up the sandbox's loopback");
 	/* The network is the agent's own, so its servers may have any port. */
-	gateway_set_sysctl(sysctls, "ipv4/ip_unprivileged_port_start", "0");
+	init_write_setting(sysctls, "net/ipv4/ip_unprivileged_port_start", "0");
 	if (transparent)
 		gateway_prepare();
 	int network = ioctl(fd, SIOCGSKNS);

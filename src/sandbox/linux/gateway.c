@@ -1,7 +1,6 @@
 #include "sandbox/linux/gateway.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <linux/fib_rules.h>
 #include <linux/filter.h>
 #include <linux/sockios.h>
@@ -14,9 +13,9 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "base/net.h"
 #include "sandbox/linux/channel.h"
+#include "sandbox/linux/init.h"
 #include "sandbox/linux/netlink.h"
 
 /* 192.0.0.0/29 is set aside for a host's own translation (RFC 7335), so it shadows no real host. */
@@ -40,14 +39,6 @@
 static int open_netlink(void)
 {
 	return socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
-}
-
-int gateway_set_sysctl(int sysctls, const char *name, const char *value)
-{
-	AUTO_FREE char *path = xasprintf("net/%s", name);
-	AUTO_CLOSE int fd = openat(sysctls, path, O_WRONLY | O_CLOEXEC);
-
-	return fd < 0 ? -1 : fd_write_all(fd, value, strlen(value));
 }
 
 /* A default route. With a `via`, the kernel needs one neighbour entry, and not one for each host.
@@ -217,15 +208,15 @@ static int build(int sysctls, int sandbox, struct error *err)
 	int on = 1;
 
 	/* The devices would announce themselves in IPv6, and take longer to start. */
-	gateway_set_sysctl(sysctls, "ipv6/conf/default/disable_ipv6", "1");
+	init_write_setting(sysctls, "net/ipv6/conf/default/disable_ipv6", "1");
 	if (sandbox_network < 0 || add_address(sandbox) < 0 || add_tcp_rule(sandbox, 1, TABLE) < 0)
 		return error_errno(err, "this kernel cannot route by protocol");
 	if (unshare(CLONE_NEWNET) < 0)
 		return error_errno(err, "a second network namespace cannot be made");
-	gateway_set_sysctl(sysctls, "ipv6/conf/default/disable_ipv6", "1");
+	init_write_setting(sysctls, "net/ipv6/conf/default/disable_ipv6", "1");
 	/* A namespace inherits this check, which the rule that discards would fail. */
-	if (gateway_set_sysctl(sysctls, "ipv4/conf/all/rp_filter", "0") < 0 ||
-	    gateway_set_sysctl(sysctls, "ipv4/conf/default/rp_filter", "0") < 0)
+	if (init_write_setting(sysctls, "net/ipv4/conf/all/rp_filter", "0") < 0 ||
+	    init_write_setting(sysctls, "net/ipv4/conf/default/rp_filter", "0") < 0)
 		return error_errno(err, "/proc/sys/net cannot be written");
 
 	AUTO_CLOSE int gateway = open_netlink();

@@ -42,9 +42,9 @@ struct init {
 	bool reached_processes, reached_tmp;
 };
 
-static int write_setting(const char *path, const char *text)
+int init_write_setting(int dir, const char *path, const char *text)
 {
-	AUTO_CLOSE int fd = open(path, O_WRONLY | O_CLOEXEC);
+	AUTO_CLOSE int fd = openat(dir, path, O_WRONLY | O_CLOEXEC);
 
 	return fd < 0 ? -1 : fd_write_all(fd, text, strlen(text));
 }
@@ -54,10 +54,10 @@ int init_map_user(uid_t uid, gid_t gid)
 	AUTO_FREE char *uids = xasprintf("%u %u 1", uid, uid);
 	AUTO_FREE char *gids = xasprintf("%u %u 1", gid, gid);
 
-	if (write_setting("/proc/self/uid_map", uids) < 0 ||
-	    write_setting("/proc/self/setgroups", "deny") < 0)
+	if (init_write_setting(AT_FDCWD, "/proc/self/uid_map", uids) < 0 ||
+	    init_write_setting(AT_FDCWD, "/proc/self/setgroups", "deny") < 0)
 		return -1;
-	return write_setting("/proc/self/gid_map", gids);
+	return init_write_setting(AT_FDCWD, "/proc/self/gid_map", gids);
 }
 
 /* The command keeps the caller's ids: files have their usual owner, and agents do not see root. */

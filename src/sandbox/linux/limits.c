@@ -1,15 +1,14 @@
 #include "sandbox/linux/limits.h"
 
 #include <ctype.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/utsname.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
 #include "sandbox/exec.h"
+#include "sandbox/linux/init.h"
 #include "sandbox/linux/mount_api.h"
 
 /* Once PIDs wrap around, the kernel skips those below this number. */
@@ -43,11 +42,9 @@ void limits_apply(const struct plan *plan, int sysctls)
 		return;
 	exec_limit_processes(plan->max_processes);
 
-	AUTO_CLOSE int fd =
-		geteuid() ? -1 : openat(sysctls, "kernel/pid_max", O_WRONLY | O_CLOEXEC);
 	AUTO_FREE char *text = xasprintf("%" PRIu64, plan->max_processes + RESERVED_PIDS);
-	if (fd >= 0)
-		fd_write_all(fd, text, strlen(text));
+	if (geteuid() == 0)
+		init_write_setting(sysctls, "kernel/pid_max", text);
 }
 
 int limits_create_tmpfs(const struct plan *plan)
