@@ -8,11 +8,11 @@
 #include "base/glob.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "plan/git_secrets.h"
 #include "repo/reader.h"
 
 #define MAX_LINKS_SCANNED 64
 #define MAX_TRACKED_SHOWN 500
+#define NAME_CHARS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
 struct hider {
 	struct plan *plan;
@@ -173,6 +173,61 @@ static void hide_logins(const struct hider *hider, const struct preset *agent)
 	}
 }
 
+/* The first word of a shell command, less its quotes, and with its plain variables expanded. */
+static char *shell_word(const char *at)
+{
+	struct buf word = { 0 };
+
+	for (char quote = 0; *at && (quote || !strchr(" \t;&|", *at)); at++) {
+		if (quote ? *at == quote : *at == '"' || *at == '\'') {
+			quote = (char)(quote ? 0 : *at);
+		} else if (*at == '$' && quote != '\'') {
+			size_t braced = at[1] == '{', len = strspn(at + 1 + braced, NAME_CHARS);
+			AUTO_FREE char *name = xstrndup(at + 1 + braced, len);
+
+			buf_adds(&word, env_value(name) ? env_value(name) : "");
+			at += braced + len;
+			at += braced && at[1] == '}';
+		} else {
+			at += *at == '\\' && !quote && at[1];
+			buf_addc(&word, *at);
+		}
+	}
+	return buf_detach(&word);
+}
+
+/* As in "store --file X", "store --file=X" and "!git credential-store --file X". */
+static char *store_file(const char *helper)
+{
+	const char *store = strstr(helper, "store "),
+		   *option = store ? strstr(store, " --file") : NULL;
+
+	if (!option)
+		return NULL;
+	option += strlen(" --file");
+	return shell_word(option + strspn(option, " \t="));
+}
+
+static char *secret_file(const struct gitconfig *config, const struct gitconfig_entry *entry)
+{
+	const char *name = strrchr(entry->key, '.');
+
+	if (entry->local || !name)
+		return NULL;
+	if (text_after(entry->key, "credential.") && !strcmp(name, ".helper"))
+		return store_file(entry->value);
+	if (!text_after(entry->key, "http."))
+		return NULL;
+	if (text_among(name, ".cookiefile .sslkey .proxysslkey"))
+		return xstrdup(entry->value);
+	if (!text_among(name, ".sslcert .proxysslcert"))
+		return NULL;
+	/* Without a key of its own, a client certificate's file holds the key too. */
+	AUTO_FREE char *key =
+		xasprintf("%.*skey", (int)(strlen(entry->key) - strlen("cert")), entry->key);
+	return gitconfig_get_users(config, key) ? NULL : xstrdup(entry->value);
+}
+
 /* The checkout could point a link of its own at any file, and so have that hidden. */
 static char *locate_git_secret(const struct repo *repo, const char *spelt)
 {
@@ -193,6 +248,17 @@ static void hide_git_secret(const struct hider *hider, const char *spelt, char *
 
 	if (real)
 		hide_other(hider, real, &(struct setting){ .value = real, .source = source });
+}
+
+/* The files of passwords, cookies and keys. Every include counts, whether it applies here or not.
+ */
+static void hide_git_secrets(const struct hider *hider, const struct gitconfig *config)
+{
+	GITCONFIG_EACH(entry, config) {
+		AUTO_FREE char *file = secret_file(config, entry);
+
+		hide_git_secret(hider, file, "your git config");
+	}
 }
 
 /* git loads a certificate that is set for every server before it talks to any. */
@@ -218,10 +284,8 @@ void hidden_add(struct plan *plan, const struct project *project, const struct p
 	each_hide(&hider, policy, hide_usual);
 	if (account_home || project->presets.moves.len)
 		each_hide(&hider, policy, hide_elsewhere);
-	AUTO_STRV struct strv secrets = { 0 };
-	git_secrets_list(&secrets, &project->repo);
-	STRV_EACH(spelt, &secrets)
-		hide_git_secret(&hider, spelt, "your git config");
+	hide_git_secrets(&hider, &project->repo.config);
+	hide_git_secrets(&hider, &project->repo.dormant);
 	hide_git_secret(&hider, env_value("GIT_SSL_KEY"), "$GIT_SSL_KEY");
 	hide_other_runs(&hider, ".local/state/projbox", project->state.root);
 	hide_other_runs(&hider, ".cache/projbox", project->state.cache_root);
