@@ -16,6 +16,8 @@
  *   moved                              path variable[:]text (text is a suffix; ":" is is_list)
  *   clone, carry and the other imports path destination words (the JSON members)
  *   url_file, url_command              path words (the selectors, or the arguments)
+ *   overlay                            path words (the mode, if any)
+ *   fallback, pin and their kin        path variable=text
  *   sandbox_switch, sandbox_rule       path (of a JSON member), and for a rule its key
  */
 struct value_parts {
@@ -48,8 +50,12 @@ char *value_service(const char *text, struct error *err);
 char *value_pair(const char *text, struct error *err);
 char *value_sandbox_rule(const char *text, struct error *err);
 char *value_before_tool(const char *text, struct error *err);
+char *value_overlay(const char *text, struct error *err);
+char *value_fallback(const char *text, struct error *err);
+char *value_pin_setting(const char *text, struct error *err);
 
 void split_assignment(struct value_parts *parts, const char *value);
+void split_fallback(struct value_parts *parts, const char *value);
 void split_credential(struct value_parts *parts, const char *value);
 void split_route(struct value_parts *parts, const char *value);
 void split_provider(struct value_parts *parts, const char *value);

@@ -5,7 +5,7 @@
 
 #include "base/strv.h"
 #include "base/text.h"
-#include "policy/config/overlay_values.h"
+#include "policy/config/values.h"
 #include "policy/limits.h"
 #include "policy/push_rules.h"
 #include "policy/seed/logins.h"

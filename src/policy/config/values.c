@@ -291,6 +291,12 @@ void split_assignment(struct value_parts *parts, const char *value)
 	parts->text = xstrdup(value + 1);
 }
 
+void split_fallback(struct value_parts *parts, const char *value)
+{
+	parts->path = take_until(&value, " ");
+	split_assignment(parts, value + 1);
+}
+
 void split_credential(struct value_parts *parts, const char *value)
 {
 	parts->variable = take_until(&value, "=");
@@ -349,4 +355,55 @@ char *value_before_tool(const char *text, struct error *err)
 		return refuse(err, text, "is not a title and four words",
 			      "write: \"TITLE\" EVENT FILE VARIABLE MOVED_FILE");
 	return xstrdup(text);
+}
+
+/* Checks the path that *at starts with, and returns it. *at moves on to the next word. */
+static char *take_checked_path(const char **at, struct error *err)
+{
+	AUTO_FREE char *path = take_until(at, " \t");
+
+	*at += strspn(*at, " \t");
+	return value_path(path, err);
+}
+
+char *value_overlay(const char *text, struct error *err)
+{
+	const char *rest = text;
+	AUTO_FREE char *path = take_checked_path(&rest, err);
+	AUTO_FREE char *mode = text_lower(xstrdup(rest));
+
+	if (!path || !*mode)
+		return mem_take(&path);
+	if (strchr(mode, ' ') || !text_among(mode, "make run no"))
+		return refuse(err, text, "is not PATH or PATH MODE",
+			      "the modes are make, run and no; separate paths with commas");
+	return xasprintf("%s %s", path, mode);
+}
+
+char *value_fallback(const char *text, struct error *err)
+{
+	const char *rest = text;
+	AUTO_FREE char *path = take_checked_path(&rest, err);
+
+	if (!path)
+		return NULL;
+	AUTO_FREE char *assignment = value_assignment(rest, err);
+	if (!assignment)
+		return refuse(err, text, "is not PATH NAME=VALUE",
+			      "write one a line, as in: ~/.tool TOOL_HOME=${CACHE}/tool");
+	return xasprintf("%s %s", path, assignment);
+}
+
+char *value_pin_setting(const char *text, struct error *err)
+{
+	const char *rest = text;
+	AUTO_FREE char *file = take_checked_path(&rest, err);
+	const char *equals = rest + strcspn(rest, "= \t");
+
+	if (!file)
+		return NULL;
+	if (equals == rest || !text_after(equals, "=~/"))
+		return refuse(err, text, "is not FILE NAME=~/PATH",
+			      "write one a line, as in: ~/.config/tool/rc store=~/.tool");
+	return xasprintf("%s %s", file, rest);
 }
