@@ -10,7 +10,6 @@
 #include "cli/commands.h"
 #include "cli/hook/hook.h"
 #include "policy/config/parse.h"
-#include "policy/seed/markers.h"
 #include "policy/seed/offers.h"
 #include "repo/reader.h"
 

@@ -8,7 +8,6 @@
 #include "base/program.h"
 #include "base/text.h"
 #include "policy/config/trust.h"
-#include "policy/seed/markers.h"
 #include "repo/discover.h"
 
 #define NO_CHECKOUT "/projbox-no-checkout"

@@ -3,6 +3,7 @@
 /* Presets describe agents, toolchains and forges. docs/presets.md gives their format. */
 
 #include "policy/config/relocations.h"
+#include "repo/repo.h"
 
 struct preset {
 	char *name;
@@ -38,6 +39,13 @@ const struct preset *presets_for_command(const struct presets *presets, const ch
 
 /* The most directories of one toolchain whose settings are read. */
 #define PRESET_MAX_DIRS 32
+
+/*
+ * Sets `detected` on the presets that have a marker in one of `dirs` or, with `in_index`, among the
+ * tracked files. Other people's code, as below `node_modules` or `vendor`, does not count there.
+ */
+int markers_detect(struct presets *presets, const struct repo *repo, const struct strv *dirs,
+		   bool in_index, struct error *err);
 
 /* Undoes all detection. */
 void presets_forget_markers(struct presets *presets);
