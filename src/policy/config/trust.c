@@ -90,60 +90,33 @@ int trust_approve(const struct project *project, const struct settings *proposal
 	return lock < 0 ? -1 : store(project, proposal, err);
 }
 
-/* A hash set of lines, which it borrows: their lists must not grow while it is in use. */
+/* A set of lines. jansson's hash is seeded at random, which matters as the agent chooses them. */
 struct lineset {
-	const struct setting **slots;
-	size_t size; /* over twice the number of lines that it will be given */
-	uint64_t multiplier;
+	json_t *values[KEY_COUNT];
 };
 
 #define AUTO_LINESET AUTO(lineset_release)
 
 static void lineset_release(struct lineset *set)
 {
-	free(set->slots);
+	for (size_t key = 0; key < KEY_COUNT; key++)
+		json_decref(set->values[key]);
 }
 
-static const struct setting **slot_of(const struct lineset *set, const struct setting *setting)
+static bool lineset_has(const struct lineset *set, const struct setting *setting)
 {
-	uint64_t hash = setting->key + 1;
-
-	for (const char *c = setting->value; *c; c++) {
-		hash = (hash + (unsigned char)*c) * set->multiplier;
-		hash ^= hash >> 32;
-	}
-	for (;; hash++) {
-		const struct setting **slot = &set->slots[hash % set->size];
-
-		if (!*slot ||
-		    ((*slot)->key == setting->key && !strcmp((*slot)->value, setting->value)))
-			return slot;
-	}
+	return json_object_get(set->values[setting->key], setting->value);
 }
 
 /* Returns false if the set had the line already. */
 static bool lineset_add(struct lineset *set, const struct setting *setting)
 {
-	const struct setting **slot = slot_of(set, setting);
-
-	if (*slot)
+	if (lineset_has(set, setting))
 		return false;
-	*slot = setting;
+	if (!set->values[setting->key])
+		set->values[setting->key] = json_object();
+	json_object_set_new_nocheck(set->values[setting->key], setting->value, json_true());
 	return true;
-}
-
-/* The lines of a list, with room for `more`. The hash is random, as the agent chooses the lines. */
-static struct lineset lineset_of(const struct settings *list, size_t more)
-{
-	struct lineset set = { .size = 2 * (list->len + more) + 1 };
-	char digits[17];
-
-	text_random_hex(digits, sizeof(digits));
-	set.multiplier = strtoull(digits, NULL, 16) | 1;
-	set.slots = xcalloc(set.size, sizeof(void *));
-	SETTINGS_EACH(setting, list, KEY_ANY)
-		lineset_add(&set, setting);
-	return set;
 }
 
 static bool restricts(const struct setting *setting)
@@ -154,11 +127,12 @@ static bool restricts(const struct setting *setting)
 bool trust_add_restrictions(struct settings *list, const struct settings *proposal,
 			    const struct settings *known)
 {
-	AUTO_LINESET struct lineset seen = lineset_of(known, list->len + TRUST_KEPT_LINES + 1);
+	AUTO_LINESET struct lineset seen = { 0 };
 	AUTO_SETTINGS struct settings added = { 0 };
 	size_t lines = list->len, bytes = 0;
 
 	SETTINGS_EACH(setting, known, KEY_ANY) {
+		lineset_add(&seen, setting);
 		lines += setting->is_kept;
 		bytes += setting->is_kept ? strlen(setting->value) : 0;
 	}
@@ -203,15 +177,14 @@ static bool changes_nothing(const struct settings *effective, const struct setti
 }
 
 /*
- * Returns the effective lines. Their strings are borrowed, so the caller frees only `items`. For a
- * key with one value only the last line is kept, or the agent could choose among them by
- * reordering. Repeated lines are dropped, as some are costly to load, except for `set`, where order
- * matters.
+ * Returns the effective lines, and adds them to `seen`. Their strings are borrowed, so the caller
+ * frees only `items`. For a key with one value only the last line is kept, or the agent could
+ * choose among them by reordering. Repeated lines are dropped, as some are costly to load, except
+ * for `set`, where order matters.
  */
-static struct settings final_lines(const struct settings *list)
+static struct settings final_lines(const struct settings *list, struct lineset *seen)
 {
 	struct settings final = { xcalloc(list->len + 1, sizeof(*list->items)), 0 };
-	AUTO_LINESET struct lineset seen = lineset_of(&final, list->len);
 	const struct setting *last[KEY_COUNT] = { 0 };
 
 	SETTINGS_EACH(setting, list, KEY_ANY)
@@ -220,7 +193,7 @@ static struct settings final_lines(const struct settings *list)
 		if (keys[setting->key].shape == SHAPE_ONE && !restricts(setting) &&
 		    setting != last[setting->key])
 			continue;
-		if (lineset_add(&seen, setting) || setting->key == KEY_SET)
+		if (lineset_add(seen, setting) || setting->key == KEY_SET)
 			final.items[final.len++] = *setting;
 	}
 	return final;
@@ -232,7 +205,8 @@ static void add_dropped(struct settings *effective, struct waiting *waiting,
 			enum key_trust kind)
 {
 	SETTINGS_EACH(setting, approval, KEY_ANY) {
-		if (keys_trust(setting->key, setting->value) != kind || *slot_of(proposed, setting))
+		if (keys_trust(setting->key, setting->value) != kind ||
+		    lineset_has(proposed, setting))
 			continue;
 		settings_copy(effective, setting);
 		settings_copy(&waiting->removed, setting);
@@ -242,12 +216,12 @@ static void add_dropped(struct settings *effective, struct waiting *waiting,
 void trust_weigh(struct settings *effective, struct waiting *waiting,
 		 const struct settings *proposal, const struct settings *approval)
 {
-	struct settings asked = final_lines(proposal), granted = final_lines(approval);
-	AUTO_LINESET struct lineset proposed = lineset_of(&asked, 0);
-	AUTO_LINESET struct lineset approved = lineset_of(&granted, asked.len);
+	AUTO_LINESET struct lineset proposed = { 0 }, approved = { 0 };
+	struct settings asked = final_lines(proposal, &proposed);
+	struct settings granted = final_lines(approval, &approved);
 
 	SETTINGS_EACH(setting, &asked, KEY_ANY)
-		if (!restricts(setting) && *slot_of(&approved, setting))
+		if (!restricts(setting) && lineset_has(&approved, setting))
 			settings_copy(effective, setting);
 	add_dropped(effective, waiting, &granted, &proposed, TRUST_AS_APPROVED);
 	/* Restrictions go last, so that they win where a key has one value. */
