@@ -13,8 +13,8 @@ options() { projbox --help 2>&1 | grep -o -- '--[a-z][a-z]*' | sort -u; }
 subcommands() { sed -n 's/^int command_\([a-z]*\)(.*/\1/p' "$TOP/include/cli/commands.h" | grep -vx run; }
 
 keys() {
-	grep -v 'INTERNAL\|"preset"' "$TOP/src/policy/config/keys.c" |
-		sed -n -e 's/.*= { [A-Z]*("[a-z]*", "\([a-z_]*\)".*/\1/p' -e 's/.*= { LAUNCHDARKLY("\([a-z_]*\)".*/\1/p'
+	grep -v 'INTERNAL\|"preset"' "$TOP/include/policy/config/key_table.h" |
+		sed -n -e 's/^KEY([A-Z_]*, *[A-Z]*("[a-z]*", "\([a-z_]*\)".*/\1/p' -e 's/^KEY([A-Z_]*, *LAUNCHDARKLY("\([a-z_]*\)".*/\1/p'
 }
 
 agents() {
