@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/text.h"
 #include "launchdarkly/backoff.h"
 #include "launchdarkly/results.h"
 

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "base/path.h"
-#include "base/text.h"
 
 /* A directory that a preset names, at its usual place or where a variable has moved it. */
 struct place {

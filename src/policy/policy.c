@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/path.h"
-#include "base/text.h"
 #include "policy/config/parse.h"
 #include "policy/seed/seed.h"
 #include "verdict/request_rules.h"

@@ -1,7 +1,6 @@
 #include "policy/push_rules.h"
 
 #include <fnmatch.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"

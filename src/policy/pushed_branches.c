@@ -1,7 +1,5 @@
 #include "policy/pushed_branches.h"
 
-#include <string.h>
-
 #include "base/text.h"
 
 #define MAX_BYTES (16 * MIB)

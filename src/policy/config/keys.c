@@ -1,6 +1,5 @@
 #include "policy/config/keys.h"
 
-#include <string.h>
 #include <strings.h>
 
 #include "base/strv.h"

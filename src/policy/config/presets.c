@@ -1,11 +1,9 @@
 #include "policy/config/presets.h"
 
-#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/embedded.h"
-#include "base/glob.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "policy/config/parse.h"

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/path.h"
 #include "base/text.h"
 
 static void add(struct moves *moves, const char *usual, const char *value, const char *rest)

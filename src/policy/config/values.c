@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "base/glob.h"
 #include "base/text.h"
 #include "repo/remote.h"
 #include "verdict/host.h"

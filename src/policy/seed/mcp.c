@@ -4,7 +4,7 @@
 
 #include "base/glob.h"
 #include "base/json_pick.h"
-#include "base/program.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "base/toml.h"
 #include "verdict/host.h"

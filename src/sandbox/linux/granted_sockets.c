@@ -1,7 +1,6 @@
 #include "sandbox/linux/granted_sockets.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 

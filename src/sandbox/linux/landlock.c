@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/os.h"
-#include "sandbox/linux/granted_sockets.h"
+#include "sandbox/sandbox.h"
 
 /* The kernel's interface is spelt out here, since distributions' headers lag behind kernels. */
 #define QUERY_VERSION 1

@@ -7,6 +7,7 @@
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
+#include "base/mem.h"
 #include "sandbox/linux/filter.h"
 
 #define HAS_BITS(argument, bits) MASKED(argument, bits, bits)
