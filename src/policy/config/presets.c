@@ -96,7 +96,7 @@ int presets_load(struct presets *presets, const char *user_dir, bool for_macos, 
 
 static void note_marker(void *context, size_t pattern, const char *dir, const char *tracked)
 {
-	struct preset *preset = ((struct preset **)context)[pattern];
+	struct preset *preset = ((void **)context)[pattern];
 
 	if (!preset->detected)
 		preset->marker = xstrdup(tracked);
@@ -109,7 +109,7 @@ int markers_detect(struct presets *presets, const struct repo *repo, const struc
 		   bool in_index, struct error *err)
 {
 	struct marker_search search = { .dirs = *dirs, .in_index = in_index, .found = note_marker };
-	AUTO_FREE struct preset **owners = NULL;
+	AUTO_FREE void **owners = NULL; /* the preset of each pattern */
 	size_t count = 0;
 
 	PRESETS_EACH(preset, presets)
