@@ -99,7 +99,7 @@ static int replace(const char *path, const struct buf *content, mode_t mode, boo
 	text_random_hex(temporary + strlen(".projbox-"), sizeof(temporary) - strlen(".projbox-"));
 	AUTO_CLOSE int fd = openat(dir, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	if (fd < 0 || fd_write_all(fd, content->data, content->len) < 0 ||
-	    (mode != 0600 && fchmod(fd, mode) < 0) || (durable && fsync(fd) < 0) ||
+	    (fchmod(fd, mode) < 0 && mode != 0600) || (durable && fsync(fd) < 0) ||
 	    renameat(dir, temporary, dir, path_base(path)) < 0) {
 		error_errno(err, "cannot write %s", path);
 		unlinkat(dir, temporary, 0);

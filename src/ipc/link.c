@@ -94,8 +94,10 @@ void link_flush(struct link *link)
 			while (leaving->len)
 				drop_first(leaving);
 		} else {
-			/* Too many descriptors in flight is a state that passes. */
-			link->ended = errno == EBADF;
+			/* Too little memory, and too many descriptors in flight, are states that
+			 * pass. */
+			link->ended = errno != EINTR && errno != ENOBUFS && errno != ENOMEM &&
+				      errno != ETOOMANYREFS && errno != EMSGSIZE;
 			break;
 		}
 	}
@@ -178,6 +180,12 @@ bool link_receive(struct link *link)
 	if (!link->watch->readable)
 		return false;
 	ssize_t len = recvmsg(link->watch->fd, &header, 0);
+	/* Where Linux drops descriptors for which there is no room, macOS fails once, and keeps the
+	 * bytes. */
+	if (len < 0 && (errno == EMFILE || errno == EMSGSIZE)) {
+		take_descriptors(link, &(struct msghdr){ 0 });
+		return true;
+	}
 	if (len < 0 && errno == EAGAIN)
 		note_blocked(link, UV_READABLE);
 	else if (len == 0 || (len < 0 && errno != EINTR))
@@ -229,7 +237,9 @@ void link_send_now(struct link *link, const struct message *message)
 	while (link->watch && link->out.len && !link->ended) {
 		link->watch->writable = true;
 		link_flush(link);
-		if (link->out.len)
+		if (link->out.len && link->watch->writable)
+			uv_sleep(1);
+		else if (link->out.len)
 			poll(&(struct pollfd){ link->watch->fd, POLLOUT, 0 }, 1, -1);
 	}
 }

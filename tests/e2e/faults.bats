@@ -30,6 +30,19 @@ STATE=.local/state/projbox
 	"$FAILCALL" 1 acct projbox touch ran
 }
 
+@test "the same holds if only one process is refused a step of its confinement" {
+	linux_only "it preloads a library"
+	calls=(capset)
+	projbox doctor | grep -q "no usable Landlock" || calls+=(landlock_add_rule landlock_restrict_self)
+	for process in projbox projbox-write; do
+		for call in "${calls[@]}"; do
+			run -125 env LD_PRELOAD="$BUILD/tests/preload/faults.so" FAULT_PROCESS=$process FAULT="$call" projbox touch ran
+			[ ! -e ran ]
+		done
+	done
+	LD_PRELOAD=$BUILD/tests/preload/faults.so FAULT_PROCESS=other FAULT=capset projbox touch ran
+}
+
 @test "whichever single mount fails, the command is fully confined or never runs" {
 	linux_only namespaces
 	needs strace

@@ -63,8 +63,9 @@ load forge
 	needs strace
 	start_forge
 	before=$(cat .git/config)
-	run strace -qq -o /dev/null -P "$REPO/.git/config.lock" -e trace=write -e inject=write:signal=KILL projbox git branch --track work origin/main
-	assert_status 137
+	run strace -f -qq -o /dev/null -P "$REPO/.git/config.lock" -e trace=write -e inject=write:signal=KILL projbox git branch --track work origin/main
+	assert_status 125
+	assert_has 'the process that writes the checkout has died'
 	assert_equal "$(cat .git/config)" "$before"
 }
 

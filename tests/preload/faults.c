@@ -2,7 +2,8 @@
  * Preloaded, it makes the calls that change the disk fail from the FAULT_AT-th on, in the process
  * whose name is FAULT_PROCESS. FAULT is "kill", "full" for a full disk, or "pause" to wait at the
  * first look into the directory FAULT_DIR until the file FAULT_UNTIL exists. The file FAULT_HIT is
- * made when the fault happens, so a confined process is allowed to make it.
+ * made when the fault happens, so a confined process is allowed to make it. FAULT may also name one
+ * of the calls in `refusable`, which then fails.
  */
 
 #include <dirent.h>
@@ -68,6 +69,13 @@ static void mark_hit(void)
 		close(open(file, O_WRONLY | O_CREAT, 0600));
 }
 
+static const struct {
+	const char *name;
+	long number;
+} refusable[] = { { "capset", SYS_capset },
+		  { "landlock_add_rule", SYS_landlock_add_rule },
+		  { "landlock_restrict_self", SYS_landlock_restrict_self } };
+
 long syscall(long sysno, ...)
 {
 	long words[6];
@@ -77,6 +85,13 @@ long syscall(long sysno, ...)
 	for (size_t i = 0; i < sizeof(words) / sizeof(*words); i++)
 		words[i] = va_arg(args, long);
 	va_end(args);
+	for (size_t i = 0; i < sizeof(refusable) / sizeof(*refusable); i++) {
+		if (sysno == refusable[i].number && is_set(settings.fault, refusable[i].name) &&
+		    is_target()) {
+			errno = EPERM;
+			return -1;
+		}
+	}
 	if (sysno == SYS_landlock_restrict_self && settings.hit) {
 		char dir[PATH_MAX];
 
