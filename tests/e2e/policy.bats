@@ -73,14 +73,16 @@ launchdarkly_settings() {
 
 @test "remotes seed their own host and port, and show no password" {
 	git remote add origin https://user:hunter2@git.test:8443/r.git
-	git remote set-url --push origin git@push.test:r.git
 	git config --add remote.origin.url git://mirror.test/r.git
+	allowed mirror.test:9418
+	git remote set-url --push origin git@push.test:r.git
 	git remote add near ../elsewhere
 	allowed git.test:8443 "remote origin"
 	denied git.test
 	allowed push.test:22
 	denied push.test
-	allowed mirror.test:9418
+	# git now neither fetches from the second URL nor pushes to it.
+	denied mirror.test:9418
 	run -0 projbox policy
 	assert_lacks hunter2
 	run -0 projbox policy --json
