@@ -24,11 +24,6 @@ struct request_line {
 	enum layer layer;
 };
 
-struct route {
-	char *method, *path;
-	struct ruleset host; /* of one rule */
-};
-
 /* Zero one, add rules, and index it. The worker builds its copy from the monitor's `lines`. */
 struct request_rules {
 	struct request_line *lines;
@@ -38,8 +33,6 @@ struct request_rules {
 	struct ruleset credentials; /* hosts that get a real credential, for its placeholder or as a
 				       login */
 	struct ruleset download, routed;
-	struct route *routes;
-	size_t route_count;
 };
 
 /* Copies the line, whose parts must have been checked. */

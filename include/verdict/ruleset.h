@@ -32,6 +32,9 @@ int ruleset_add(struct ruleset *set, const char *pattern, const char *text, cons
 void ruleset_index(struct ruleset *set);
 void ruleset_release(struct ruleset *set);
 
+/* Whether a set of this one pattern would match. An invalid pattern matches nothing. */
+bool ruleset_pattern_matches(const char *pattern, enum reach reach, const struct target *target);
+
 /* These return the most specific rule that matches, or NULL. */
 const struct host_rule *ruleset_match(const struct ruleset *set, const struct target *target);
 const struct host_rule *ruleset_match_address(const struct ruleset *set,

@@ -57,16 +57,6 @@ int request_rules_add(struct request_rules *rules, const struct request_line *li
 				       xstrdup(line->name), xstrdup(line->path),
 				       xstrdup(line->text), xstrdup(line->source),
 				       line->layer };
-	if (line->kind == RULE_ROUTE) {
-		struct route *route = ARRAY_PUSH(rules->routes, rules->route_count);
-
-		*route = (struct route){ xstrdup(line->name),
-					 text_percent_decode(line->path),
-					 { .reach = REACH_INSPECT } };
-		if (ruleset_add(&route->host, line->host, line->text, line->source, line->layer,
-				err) < 0)
-			return -1;
-	}
 	return sets[line->kind] ? ruleset_add(sets[line->kind], line->host, line->text,
 					      line->source, line->layer, err)
 				: 0;
@@ -94,11 +84,6 @@ void request_rules_release(struct request_rules *rules)
 
 	for (size_t i = 0; i < ARRAY_LEN(sets); i++)
 		ruleset_release(sets[i]);
-	for (size_t i = 0; i < rules->route_count; i++) {
-		free(rules->routes[i].method);
-		free(rules->routes[i].path);
-		ruleset_release(&rules->routes[i].host);
-	}
 	for (size_t i = 0; i < rules->line_count; i++) {
 		free(rules->lines[i].host);
 		free(rules->lines[i].name);
@@ -106,7 +91,6 @@ void request_rules_release(struct request_rules *rules)
 		free(rules->lines[i].text);
 		free(rules->lines[i].source);
 	}
-	free(rules->routes);
 	free(rules->lines);
 	*rules = (struct request_rules){ 0 };
 }
@@ -196,16 +180,20 @@ static bool only_reads(const char *method, const char *path)
 	return false;
 }
 
-static const struct host_rule *listing_route(const struct request_rules *rules,
-					     const struct target *target, const char *method,
-					     const char *path)
+static const struct request_line *listing_route(const struct request_rules *rules,
+						const struct target *target, const char *method,
+						const char *path)
 {
-	for (size_t i = 0; i < rules->route_count; i++) {
-		const struct route *route = &rules->routes[i];
+	for (size_t i = 0; i < rules->line_count; i++) {
+		const struct request_line *line = &rules->lines[i];
 
-		if ((!strcmp(route->method, "*") || !strcmp(route->method, method)) &&
-		    ruleset_match(&route->host, target) && fnmatch(route->path, path, 0) == 0)
-			return route->host.rules;
+		if (line->kind != RULE_ROUTE ||
+		    (strcmp(line->name, "*") != 0 && strcmp(line->name, method) != 0))
+			continue;
+		AUTO_FREE char *paths = text_percent_decode(line->path);
+		if (fnmatch(paths, path, 0) == 0 &&
+		    ruleset_pattern_matches(line->host, REACH_INSPECT, target))
+			return line;
 	}
 	return NULL;
 }
@@ -215,11 +203,12 @@ struct verdict request_decide(const struct request_rules *rules, const struct ta
 {
 	const struct host_rule *download = ruleset_match(&rules->download, target);
 	const struct host_rule *routed = ruleset_match(&rules->routed, target);
-	const struct host_rule *listed =
+	const struct request_line *listed =
 		routed && path ? listing_route(rules, target, method, path) : NULL;
 
 	if (listed)
-		return verdict_by_rule(REASON_ALLOWED, listed);
+		return (struct verdict){ REASON_ALLOWED, listed->text, listed->source,
+					 .layer = listed->layer };
 	if (download)
 		return verdict_by_rule(path && !upgrades && only_reads(method, path)
 					       ? REASON_ALLOWED

@@ -134,7 +134,6 @@ static const struct host_rule *match_as_spelled(const struct ruleset *set,
 
 const struct host_rule *ruleset_match(const struct ruleset *set, const struct target *target)
 {
-
 	const struct host_rule *rule = match_as_spelled(set, target);
 
 	if (rule || set->reach != REACH_INSPECT || !set->len || !target_is_localhost(target))
@@ -145,4 +144,12 @@ const struct host_rule *ruleset_match(const struct ruleset *set, const struct ta
 		rule = match_as_spelled(set, &other);
 	}
 	return rule;
+}
+
+bool ruleset_pattern_matches(const char *pattern, enum reach reach, const struct target *target)
+{
+	AUTO(ruleset_release) struct ruleset one = { .reach = reach };
+	struct error ignored;
+
+	return ruleset_add(&one, pattern, "", "", 0, &ignored) == 0 && ruleset_match(&one, target);
 }

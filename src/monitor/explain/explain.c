@@ -51,14 +51,14 @@ static void note_inspection(json_t *answer, const struct policy *policy,
 					 xasprintf("inspected: %s (%s, %s)", kinds[i].effect,
 						   rule->text, rule->source));
 	}
-	for (size_t i = 0; i < policy->requests.route_count; i++) {
-		const struct host_rule *rule =
-			ruleset_match(&policy->requests.routes[i].host, target);
+	for (size_t i = 0; i < policy->requests.line_count; i++) {
+		const struct request_line *line = &policy->requests.lines[i];
 
-		if (rule)
+		if (line->kind == RULE_ROUTE &&
+		    ruleset_pattern_matches(line->host, REACH_INSPECT, target))
 			explain_add_note(answer,
 					 xasprintf("inspected: limited to its routes (%s, %s)",
-						   rule->text, rule->source));
+						   line->text, line->source));
 	}
 	for (size_t i = 0; i < policy->requests.credentials.len; i++) {
 		struct ruleset one = policy->requests.credentials;
@@ -91,16 +91,9 @@ static void note_lending(json_t *answer, const struct policy *policy, const stru
 /* A line of the repository's file that would allow the target, were it approved. */
 static const struct setting *waiting_grant(const struct policy *policy, const struct target *target)
 {
-	SETTINGS_EACH(setting, &policy->waiting.added, KEY_ALLOW) {
-		struct ruleset one = { .reach = REACH_ALLOW };
-		struct error ignored;
-		bool matches = ruleset_add(&one, setting->value, "", "", 0, &ignored) == 0 &&
-			       ruleset_match(&one, target);
-
-		ruleset_release(&one);
-		if (matches)
+	SETTINGS_EACH(setting, &policy->waiting.added, KEY_ALLOW)
+		if (ruleset_pattern_matches(setting->value, REACH_ALLOW, target))
 			return setting;
-	}
 	return NULL;
 }
 

@@ -103,19 +103,17 @@ static bool owns_secret(const struct scanner *scanner, const struct target *targ
 			const struct known_secret *secret)
 {
 	const struct request_rules *rules = &scanner->rules->requests;
-	AUTO(ruleset_release) struct ruleset hosts = { .reach = REACH_INSPECT };
-	struct error ignored;
 	size_t at = 0;
 
 	for (size_t i = 0; i < rules->line_count; i++)
 		if (rules->lines[i].kind == RULE_CREDENTIAL &&
-		    !strcmp(rules->lines[i].name, secret->name))
-			ruleset_add(&hosts, rules->lines[i].host, "", "", 0, &ignored);
-	ruleset_index(&hosts);
+		    !strcmp(rules->lines[i].name, secret->name) &&
+		    ruleset_pattern_matches(rules->lines[i].host, REACH_INSPECT, target))
+			return true;
 
 	const struct secret_shape *shape =
 		secret_find(secret->value, strlen(secret->value), &at, true);
-	return (shape && issues_shape(scanner, target, shape)) || ruleset_match(&hosts, target) ||
+	return (shape && issues_shape(scanner, target, shape)) ||
 	       (secret->is_agents && ruleset_match(&scanner->agent_hosts, target));
 }
 
