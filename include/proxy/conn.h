@@ -40,8 +40,7 @@ struct proxy {
 
 	struct transparent_proxy transparent;
 	struct listener *listeners;
-	struct conn *conns;
-	struct conn **by_slot; /* of their flows. A connection's slot is its client's descriptor. */
+	struct conn **conns; /* by slot, which is the client's descriptor */
 	size_t slot_count;
 	uint32_t flow_serial;
 	size_t conn_count, ssh_count;
@@ -98,7 +97,6 @@ struct admission {
 
 struct conn {
 	struct proxy *proxy;
-	struct conn *previous, *next;
 	enum stage stage;
 	enum reply reply;
 	struct refusal *refusal; /* that conn_advance() has yet to act on */
@@ -123,8 +121,8 @@ struct conn {
 
 /* The body may end the connection that it visits, but no other. */
 #define CONN_EACH(item, proxy)                                                                     \
-	for (struct conn *item = (proxy)->conns, *item##_next;                                     \
-	     item && (item##_next = item->next, true); item = item##_next)
+	for (size_t item##_slot = 0; item##_slot < (proxy)->slot_count; item##_slot++)             \
+		for (struct conn *item = (proxy)->conns[item##_slot]; item; item = NULL)
 
 /* proxy.c */
 

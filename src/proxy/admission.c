@@ -6,14 +6,8 @@
 
 uint64_t admission_begin(struct conn *conn)
 {
-	struct proxy *proxy = conn->proxy;
-	size_t slot = (size_t)conn->client.watch->fd;
-
-	while (proxy->slot_count <= slot)
-		proxy->by_slot =
-			mem_grow(proxy->by_slot, proxy->slot_count++, sizeof(struct conn *));
-	proxy->by_slot[slot] = conn;
-	conn->flow.id = (uint64_t)++proxy->flow_serial << 32 | slot;
+	conn->flow.id =
+		(uint64_t)++conn->proxy->flow_serial << 32 | (uint64_t)conn->client.watch->fd;
 	return conn->flow.id;
 }
 
@@ -35,8 +29,6 @@ void admission_end(struct conn *conn, const struct refusal *refusal)
 					       server->received, (uint64_t)conn->target.port },
 				  TEXTS(conn->target.host, refusal->rule, refusal->source,
 					refusal->problem, refusal->remedy) });
-	if (conn->flow.id)
-		conn->proxy->by_slot[FLOW_SLOT(conn->flow.id)] = NULL;
 	free(conn->flow.upstream_login);
 	conn->flow = (struct admission){ 0 };
 }
@@ -113,7 +105,7 @@ static void take_server(struct conn *conn, int fd)
 void admission_answer(struct proxy *proxy, struct message *answer)
 {
 	size_t slot = FLOW_SLOT(answer->id);
-	struct conn *conn = slot < proxy->slot_count ? proxy->by_slot[slot] : NULL;
+	struct conn *conn = slot < proxy->slot_count ? proxy->conns[slot] : NULL;
 
 	/* The answer may have crossed our REQUEST_END. */
 	if (!conn || conn->flow.id != answer->id)

@@ -113,10 +113,9 @@ struct conn *conn_new(struct proxy *proxy, int fd, enum stage stage, enum reply 
 	}
 	conn->proxy = proxy;
 	conn->reply = reply;
-	conn->next = proxy->conns;
-	if (conn->next)
-		conn->next->previous = conn;
-	proxy->conns = conn;
+	while (proxy->slot_count <= (size_t)fd)
+		proxy->conns = mem_grow(proxy->conns, proxy->slot_count++, sizeof(struct conn *));
+	proxy->conns[fd] = conn;
 	proxy->conn_count++;
 	conn_enter(conn, stage);
 	return conn;
@@ -140,10 +139,8 @@ void conn_free(struct conn *conn)
 {
 	exchange_free(conn);
 	conn_hang_up(conn);
+	conn->proxy->conns[conn->client.watch->fd] = NULL;
 	stream_close(&conn->client);
-	*(conn->previous ? &conn->previous->next : &conn->proxy->conns) = conn->next;
-	if (conn->next)
-		conn->next->previous = conn->previous;
 	conn->proxy->conn_count--;
 	conn->proxy->held_bytes -= conn->held_bytes;
 	refusal_free(conn->refusal);

@@ -188,7 +188,7 @@ void proxy_free(struct proxy *proxy)
 	intercept_release(proxy);
 	splice_drop(&proxy->pipes, &proxy->pipes.spare);
 	poller_free(proxy->poller);
-	free(proxy->by_slot);
+	free(proxy->conns);
 	free(proxy->token);
 	proxy->open_handles = 2;
 	uv_close((uv_handle_t *)&proxy->timer, on_closed);
