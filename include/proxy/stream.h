@@ -10,7 +10,8 @@
 
 struct stream {
 	struct watch *watch; /* NULL when not connected */
-	struct tls *tls;     /* NULL while the bytes travel bare */
+	struct ssl_st *tls;  /* NULL while the bytes travel bare */
+	struct buf early;    /* read from the socket before TLS began */
 	struct buf in;	     /* read, and not yet used */
 	struct buf out;	     /* written, and not yet taken by the kernel */
 	uint64_t sent, received;

@@ -29,4 +29,3 @@ int tls_error(struct error *err, const char *what);
 size_t tls_read(struct stream *stream, char *bytes, size_t max);
 void tls_write(struct stream *stream, const void *bytes, size_t len);
 void tls_say_goodbye(struct stream *stream);
-void tls_free(struct tls *tls);

@@ -29,8 +29,7 @@ int intercept_make_authority(struct proxy *proxy, struct error *err)
 void intercept_release(struct proxy *proxy)
 {
 	authority_free(proxy->authority);
-	if (proxy->server_context)
-		SSL_CTX_free(proxy->server_context);
+	SSL_CTX_free(proxy->server_context);
 }
 
 bool intercept_is_trusted(const struct conn *conn)

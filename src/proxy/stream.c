@@ -127,7 +127,8 @@ void stream_abort(struct stream *stream)
 void stream_close(struct stream *stream)
 {
 	watch_close(&stream->watch);
-	tls_free(stream->tls);
+	SSL_free(stream->tls);
+	buf_release(&stream->early);
 	buf_release(&stream->in);
 	buf_release(&stream->out);
 	*stream = (struct stream){ 0 };

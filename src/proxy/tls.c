@@ -2,7 +2,6 @@
 
 #include <openssl/err.h>
 #include <openssl/x509v3.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/cabundle.h"
@@ -12,15 +11,10 @@
 
 static const unsigned char http_1_1[] = "\x08http/1.1";
 
-struct tls {
-	SSL *ssl;
-	struct buf early; /* read from the socket before TLS began */
-};
-
 static int read_wire(BIO *bio, char *bytes, int max)
 {
 	struct stream *stream = BIO_get_data(bio);
-	struct buf *early = &stream->tls->early;
+	struct buf *early = &stream->early;
 	size_t len = early->len < (size_t)max ? early->len : (size_t)max;
 
 	BIO_clear_retry_flags(bio);
@@ -101,15 +95,9 @@ static int choose_protocol(SSL *ssl, const unsigned char **chosen, unsigned char
 {
 	(void)ssl;
 	(void)unused;
-	for (unsigned at = 0; at < offered_len; at += 1u + offered[at]) {
-		if (at + sizeof(http_1_1) - 1 > offered_len ||
-		    memcmp(offered + at, http_1_1, sizeof(http_1_1) - 1) != 0)
-			continue;
-		*chosen = http_1_1 + 1;
-		*chosen_len = http_1_1[0];
-		return SSL_TLSEXT_ERR_OK;
-	}
-	return SSL_TLSEXT_ERR_NOACK;
+	int found = SSL_select_next_proto((unsigned char **)chosen, chosen_len, http_1_1,
+					  sizeof(http_1_1) - 1, offered, offered_len);
+	return found == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_NOACK;
 }
 
 SSL_CTX *tls_context_for_clients(void)
@@ -162,9 +150,8 @@ static SSL *begin(struct stream *stream, SSL_CTX *context)
 		return NULL;
 	}
 	SSL_set_bio(ssl, wire, wire);
-	stream->tls = xcalloc(1, sizeof(*stream->tls));
-	*stream->tls = (struct tls){ ssl, stream->in };
-	stream->in = (struct buf){ 0 };
+	stream->tls = ssl;
+	buf_move(&stream->early, &stream->in);
 	return ssl;
 }
 
@@ -203,7 +190,7 @@ int tls_connect(struct stream *stream, SSL_CTX *context, const struct target *ta
 
 int tls_handshake(struct stream *stream, struct error *err)
 {
-	SSL *ssl = stream->tls->ssl;
+	SSL *ssl = stream->tls;
 
 	ERR_clear_error();
 	int result = SSL_do_handshake(ssl);
@@ -229,11 +216,11 @@ size_t tls_read(struct stream *stream, char *bytes, size_t max)
 	ERR_clear_error();
 	/* Only whole records are taken, so that the end of the input leaves none behind. */
 	while (max - total >= SSL3_RT_MAX_PLAIN_LENGTH) {
-		if (SSL_read_ex(stream->tls->ssl, bytes + total, max - total, &len)) {
+		if (SSL_read_ex(stream->tls, bytes + total, max - total, &len)) {
 			total += len;
 			continue;
 		}
-		int problem = SSL_get_error(stream->tls->ssl, 0);
+		int problem = SSL_get_error(stream->tls, 0);
 		stream->ended |= problem != SSL_ERROR_WANT_READ;
 		if (problem != SSL_ERROR_WANT_READ && problem != SSL_ERROR_ZERO_RETURN)
 			stream->broken = stream->deaf = true;
@@ -249,23 +236,14 @@ void tls_write(struct stream *stream, const void *bytes, size_t len)
 	if (!len || stream->deaf)
 		return;
 	buf_reserve(&stream->out, len + len / 64);
-	if (!SSL_write_ex(stream->tls->ssl, bytes, len, &written))
+	if (!SSL_write_ex(stream->tls, bytes, len, &written))
 		stream->deaf = true;
 }
 
 void tls_say_goodbye(struct stream *stream)
 {
-	SSL *ssl = stream->tls->ssl;
+	SSL *ssl = stream->tls;
 
 	if (SSL_is_init_finished(ssl) && !(SSL_get_shutdown(ssl) & SSL_SENT_SHUTDOWN))
 		SSL_shutdown(ssl);
-}
-
-void tls_free(struct tls *tls)
-{
-	if (!tls)
-		return;
-	SSL_free(tls->ssl);
-	buf_release(&tls->early);
-	free(tls);
 }

@@ -1,5 +1,6 @@
 #include "proxy/inspect/secret_index.h"
 
+#include <openssl/crypto.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -97,16 +98,7 @@ void secret_index_release(struct secret_index *needles)
 	*needles = (struct secret_index){ 0 };
 }
 
-/* Takes as long however many bytes agree, so that timing does not spell out a secret. */
-static bool same_bytes(const char *a, const char *b, size_t len)
-{
-	int difference = 0;
-
-	for (size_t i = 0; i < len; i++)
-		difference |= a[i] ^ b[i];
-	return !difference;
-}
-
+/* A comparison takes as long however many bytes agree, so timing does not spell out a secret. */
 const char *secret_index_find(const struct secret_index *needles, const char *text, size_t len)
 {
 	for (size_t at = 0; at + SECRET_MIN_LEN <= len; at++)
@@ -114,7 +106,7 @@ const char *secret_index_find(const struct secret_index *needles, const char *te
 			const struct needle *needle = &needles->items[i - 1];
 
 			if (needle->len <= len - at &&
-			    same_bytes(needle->text, text + at, needle->len))
+			    !CRYPTO_memcmp(needle->text, text + at, needle->len))
 				return needle->kind;
 			i = needle->next;
 		}
