@@ -142,7 +142,8 @@ static enum step pass_input(struct conn *conn)
 
 	enum pushgate_state state = PUSHGATE_ALLOWED;
 	if (ssh->gate)
-		state = pushgate_feed(ssh->gate, client->in.data, client->in.len, &out, &err);
+		state = pushgate_feed(ssh->gate, client->in.data, client->in.len, false, &out,
+				      &err);
 	const struct buf *passed = ssh->gate ? &out : &client->in;
 	if (state == PUSHGATE_MALFORMED)
 		return conn_refuse(conn,

@@ -11,12 +11,12 @@ static void check_body(struct scanner *scanner, const struct buf *body, size_t p
 	struct error err;
 	struct scan *scan = scan_new(scanner, NULL, &err);
 	const char *secret = memmem(buf_str(body), body->len, FUZZ_SECRET, strlen(FUZZ_SECRET));
-	int result = scan_feed(scan, body->data, padding, &cleared, &err);
+	int result = scan_feed(scan, body->data, padding, false, &cleared, &err);
 
 	for (size_t at = padding; result == 0 && at < body->len; at += fuzz_piece(at, body->len))
-		result =
-			scan_feed(scan, body->data + at, fuzz_piece(at, body->len), &cleared, &err);
-	if (result == 0 && scan_finish(scan, &cleared, &err) == 0)
+		result = scan_feed(scan, body->data + at, fuzz_piece(at, body->len), false,
+				   &cleared, &err);
+	if (result == 0 && scan_feed(scan, "", 0, true, &cleared, &err) == 0)
 		REQUIRE(!secret && fuzz_same(body, &cleared));
 	REQUIRE(!secret || cleared.len <= (size_t)(secret - body->data));
 	scan_free(scan);

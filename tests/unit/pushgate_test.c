@@ -48,10 +48,10 @@ static struct passage exchange(struct lending *lending, const char *remote,
 	lending_begin_calls(lending);
 	for (size_t at = 0; at < request->len; at += step)
 		if (pushgate_feed(gate, request->data + at,
-				  request->len - at < step ? request->len - at : step, &passage.out,
-				  &passage.err) == PUSHGATE_READING)
+				  request->len - at < step ? request->len - at : step, false,
+				  &passage.out, &passage.err) == PUSHGATE_READING)
 			sent_early += passage.out.len;
-	passage.state = pushgate_finish(gate, &passage.err);
+	passage.state = pushgate_feed(gate, "", 0, true, &passage.out, &passage.err);
 	for (; *answer; answer++)
 		pushgate_observe(gate, answer, 1);
 	pushgate_free(gate);

@@ -94,10 +94,10 @@ static int scan_all(struct scanner *scanner, const char *encoding, const struct 
 	for (size_t at = 0, len; result == 0 && at < body->len; at += len) {
 		len = 1 + random_below(&seed, step);
 		len = len < body->len - at ? len : body->len - at;
-		result = scan_feed(scan, body->data + at, len, cleared, err);
+		result = scan_feed(scan, body->data + at, len, false, cleared, err);
 	}
 	if (result == 0)
-		result = scan_finish(scan, cleared, err);
+		result = scan_feed(scan, "", 0, true, cleared, err);
 	scan_free(scan);
 	return result;
 }

@@ -23,13 +23,11 @@ struct pushgate *pushgate_new(struct link *monitor, const char *remote,
  * Takes the request's next bytes: over HTTP its body, without chunk framing. Once allowed, all that
  * was fed is appended to `out`. The call that refuses appends git's report instead, which over HTTP
  * is the body of a 200 of type application/x-git-receive-pack-result; later calls discard their
- * bytes. Only PUSHGATE_READING ever changes to another state.
+ * bytes. Only PUSHGATE_READING ever changes to another state. A request whose `last` bytes come
+ * before the end of its commands is malformed.
  */
-enum pushgate_state pushgate_feed(struct pushgate *gate, const void *bytes, size_t len,
+enum pushgate_state pushgate_feed(struct pushgate *gate, const void *bytes, size_t len, bool last,
 				  struct buf *out, struct error *err);
-
-/* The request has ended. If that was before the end of its commands, it is malformed. */
-enum pushgate_state pushgate_finish(struct pushgate *gate, struct error *err);
 
 /*
  * Shows the gate all that the server sends (over HTTP the body of a 200, unframed and not

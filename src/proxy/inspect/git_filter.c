@@ -69,10 +69,8 @@ static struct refusal *check_push(struct inspection *inspection, struct buf *pie
 	AUTO_BUF struct buf out = { 0 };
 	struct error err;
 	enum pushgate_state state =
-		pushgate_feed(inspection->gate, buf_str(piece), piece->len, &out, &err);
+		pushgate_feed(inspection->gate, buf_str(piece), piece->len, last, &out, &err);
 
-	if (state == PUSHGATE_READING && last)
-		state = pushgate_finish(inspection->gate, &err);
 	if (state == PUSHGATE_MALFORMED)
 		return refusal_failure(400, "%s", err.text);
 	if (state != PUSHGATE_REFUSED) {

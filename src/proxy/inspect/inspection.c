@@ -149,8 +149,7 @@ void inspection_free(struct inspection *inspection)
 	if (!inspection)
 		return;
 	log_if_owed(inspection);
-	if (inspection->scan)
-		scan_free(inspection->scan);
+	scan_free(inspection->scan);
 	pushgate_free(inspection->gate);
 	frames_release(&inspection->frames);
 	mask_release(&inspection->mask);

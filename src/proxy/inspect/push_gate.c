@@ -75,37 +75,27 @@ static void decide(struct pushgate *gate, struct buf *out)
 	buf_release(&push->bytes);
 }
 
-static enum pushgate_state conclude(const struct pushgate *gate, struct error *err)
-{
-	if (gate->state == PUSHGATE_MALFORMED) {
-		error_set(err, "the push %s", gate->problem);
-		error_hint(err, "nothing was sent to the server");
-	}
-	return gate->state;
-}
-
-enum pushgate_state pushgate_feed(struct pushgate *gate, const void *bytes, size_t len,
+enum pushgate_state pushgate_feed(struct pushgate *gate, const void *bytes, size_t len, bool last,
 				  struct buf *out, struct error *err)
 {
 	/* A flush alone is git's probe, or a push with nothing to do. Nothing may follow it. */
 	if (gate->state == PUSHGATE_ALLOWED && gate->push.commands.len)
 		buf_add(out, bytes, len);
-	if (gate->state != PUSHGATE_READING)
-		return conclude(gate, err);
+	if (gate->state == PUSHGATE_READING) {
+		const char *problem = receive_pack_feed(&gate->push, bytes, len);
 
-	const char *problem = receive_pack_feed(&gate->push, bytes, len);
-	if (problem)
-		malformed(gate, problem);
-	else if (gate->push.complete)
-		decide(gate, out);
-	return conclude(gate, err);
-}
-
-enum pushgate_state pushgate_finish(struct pushgate *gate, struct error *err)
-{
-	if (gate->state == PUSHGATE_READING)
-		malformed(gate, "ends before its commands do");
-	return conclude(gate, err);
+		if (problem)
+			malformed(gate, problem);
+		else if (gate->push.complete)
+			decide(gate, out);
+		else if (last)
+			malformed(gate, "ends before its commands do");
+	}
+	if (gate->state == PUSHGATE_MALFORMED) {
+		error_set(err, "the push %s", gate->problem);
+		error_hint(err, "nothing was sent to the server");
+	}
+	return gate->state;
 }
 
 void pushgate_observe(struct pushgate *gate, const void *bytes, size_t len)

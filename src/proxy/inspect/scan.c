@@ -349,17 +349,12 @@ static int take(struct scan *scan, const char *bytes, size_t len, bool ended, st
 	return 0;
 }
 
-int scan_feed(struct scan *scan, const void *bytes, size_t len, struct buf *cleared,
+int scan_feed(struct scan *scan, const void *bytes, size_t len, bool last, struct buf *cleared,
 	      struct error *err)
 {
 	for (size_t at = 0; at < len; at += STEP_BYTES)
 		if (take(scan, (const char *)bytes + at,
 			 len - at < STEP_BYTES ? len - at : STEP_BYTES, false, cleared, err) < 0)
 			return -1;
-	return 0;
-}
-
-int scan_finish(struct scan *scan, struct buf *cleared, struct error *err)
-{
-	return take(scan, "", 0, true, cleared, err);
+	return last ? take(scan, "", 0, true, cleared, err) : 0;
 }

@@ -64,8 +64,7 @@ static struct refusal *search_body(struct inspection *inspection, struct buf *pi
 
 	if (!inspection->scan)
 		return NULL;
-	if (scan_feed(inspection->scan, buf_str(piece), piece->len, &cleared, &err) < 0 ||
-	    (last && scan_finish(inspection->scan, &cleared, &err) < 0))
+	if (scan_feed(inspection->scan, buf_str(piece), piece->len, last, &cleared, &err) < 0)
 		return inspection_refuse_by(inspection, scanned(inspection), &err);
 	buf_move(piece, &cleared);
 	return NULL;

@@ -5,8 +5,7 @@
 static int unsearchable(struct error *err, const char *why)
 {
 	error_set(err, "a WebSocket message %s, so it cannot be searched for secrets", why);
-	error_hint(err, "take the host out of [inspect] hosts");
-	return -1;
+	return error_hint(err, "take the host out of [inspect] hosts");
 }
 
 /* Returns 1 for a whole frame after those already searched, 0 if there is none yet, or -1. */
@@ -31,9 +30,8 @@ static int search(struct scan **scan, struct scanner *scanner, const struct buf 
 
 	if (!*scan && !(*scan = scan_new(scanner, NULL, err)))
 		return -1;
-	int result = scan_feed(*scan, buf_str(text), text->len, &cleared, err);
+	int result = scan_feed(*scan, buf_str(text), text->len, last, &cleared, err);
 	if (last) {
-		result = result < 0 ? result : scan_finish(*scan, &cleared, err);
 		scan_free(*scan);
 		*scan = NULL;
 	}
@@ -73,6 +71,5 @@ int frames_search(struct frames *frames, struct scanner *scanner, struct buf *pi
 void frames_release(struct frames *frames)
 {
 	buf_release(&frames->held);
-	if (frames->scan)
-		scan_free(frames->scan);
+	scan_free(frames->scan);
 }
