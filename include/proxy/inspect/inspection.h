@@ -107,5 +107,11 @@ struct refusal *inspection_refuse_by(struct inspection *inspection, const struct
 struct refusal *inspection_answer(const struct inspection *inspection, const char *rule,
 				  const char *text);
 
+/* Remembers the tokens that a batch answer has for the target, and adds each to the mask. */
+void lfs_tokens_take(struct inspection *inspection, const struct buf *answer);
+
+/* The Authorization value that is remembered for the request, or NULL. */
+const char *lfs_tokens_find(const struct inspection *inspection);
+
 /* For inspector_release(). */
 void inspector_release_placeholders(struct inspector *inspector);

@@ -3,8 +3,9 @@
 #include <string.h>
 
 #include "proxy/inspect/inspection.h"
-#include "proxy/inspect/lfs_tokens.h"
 #include "proxy/inspect/push_gate.h"
+
+#define LFS_ANSWER_MAX (8 * MIB)
 
 static struct refusal *match(struct inspection *inspection)
 {
@@ -36,10 +37,7 @@ static struct refusal *lend(struct inspection *inspection)
 	struct loan *loan = &inspection->loan;
 	bool checks_body = loan->kind == LOAN_PUSH || loan->kind == LOAN_LFS_BATCH;
 	const char *token =
-		inspection->from_git && !inspection->upgrades
-			? lfs_tokens_find(inspection->inspector->lfs_tokens, &inspection->target,
-					  inspection->secure, head->method, head->target)
-			: NULL;
+		inspection->from_git && !inspection->upgrades ? lfs_tokens_find(inspection) : NULL;
 
 	if (loan->kind == LOAN_NONE) {
 		authorize(inspection, token);
@@ -152,8 +150,7 @@ static void read_answer(struct inspection *inspection, struct buf *piece, bool l
 	buf_resize(piece, 0);
 	if (!last || held->len > LFS_ANSWER_MAX)
 		return;
-	lfs_tokens_take(inspection->inspector->lfs_tokens, held, &inspection->target,
-			inspection->secure, &inspection->mask);
+	lfs_tokens_take(inspection, held);
 	buf_move(piece, held);
 }
 
