@@ -42,10 +42,10 @@ static bool lends_to(const struct conn *conn)
 {
 	if (!conn->local)
 		return intercept_is_trusted(conn) &&
-		       lender_serves(conn->proxy->inspector.lender, &conn->target);
+		       lender_serves(&conn->proxy->inspector.lender, &conn->target);
 	for (size_t i = 0; i < LOCALHOST_SPELLINGS; i++) {
 		struct target spelled = target_localhost(i, conn->target.port);
-		if (lender_serves(conn->proxy->inspector.lender, &spelled))
+		if (lender_serves(&conn->proxy->inspector.lender, &spelled))
 			return true;
 	}
 	return false;

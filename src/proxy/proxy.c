@@ -69,11 +69,11 @@ static void obey(struct proxy *proxy, struct message *message)
 		apply_rules(proxy);
 		break;
 	case ORDER_GRANT:
-		lender_grant(proxy->inspector.lender, message->texts[0], message->texts[1],
+		lender_grant(&proxy->inspector.lender, message->texts[0], message->texts[1],
 			     message_optional(message, 2));
 		break;
 	case ANSWER_CREDENTIAL:
-		lender_learn(proxy->inspector.lender, message->texts[0],
+		lender_learn(&proxy->inspector.lender, message->texts[0],
 			     message_optional(message, 1), message->texts[2], message->numbers[0]);
 		CONN_EACH(conn, proxy)
 			if (conn->stage == STAGE_INSPECT)

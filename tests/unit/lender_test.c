@@ -55,7 +55,7 @@ static void only_a_lent_repositorys_own_operations_match(void **state)
 		{ "POST /plain/git-upload-pack", LOAN_NONE, NULL },
 	};
 	struct lending *lending = *state;
-	struct lender *lender = lending->inspector.lender;
+	struct lender *lender = &lending->inspector.lender;
 	struct loan loan = { 0 };
 
 	lending_lend(lending, "https://git.test/a/b.git", false);
@@ -76,7 +76,7 @@ static void only_a_lent_repositorys_own_operations_match(void **state)
 static void damaged_paths_never_borrow_for_another_repository(void **state)
 {
 	struct lending *lending = *state;
-	struct lender *lender = lending->inspector.lender;
+	struct lender *lender = &lending->inspector.lender;
 	struct loan loan = { 0 };
 	uint64_t seed = 9;
 
@@ -105,7 +105,7 @@ static int check_batch(const struct loan *loan, const char *text)
 static void push_none_leaves_lfs_only_downloads(void **state)
 {
 	struct lending *lending = *state;
-	struct lender *lender = lending->inspector.lender;
+	struct lender *lender = &lending->inspector.lender;
 	struct loan loan = { 0 };
 
 	lending_lend(lending, "https://git.test/r", true);
@@ -171,7 +171,7 @@ static bool git_may_reach(struct lending *lending, const char *host)
 static void a_grant_covers_its_lfs_paths_while_its_remote_is_lent(void **state)
 {
 	struct lending *lending = *state;
-	struct lender *lender = lending->inspector.lender;
+	struct lender *lender = &lending->inspector.lender;
 	struct target target = target_from_text("lfs.test");
 	struct loan loan = { 0 };
 
@@ -197,7 +197,7 @@ static void a_grant_covers_its_lfs_paths_while_its_remote_is_lent(void **state)
 static void a_rejected_credential_is_left_out_until_the_next_401(void **state)
 {
 	struct lending *lending = *state;
-	struct lender *lender = lending->inspector.lender;
+	struct lender *lender = &lending->inspector.lender;
 	struct loan loan = { 0 };
 
 	lending_use_policy(lending, "[network]\nallow = git.test");

@@ -22,11 +22,11 @@ static void obey(struct lending *lending, struct message *message)
 		request_rules_index(&inspector->rules.requests);
 		break;
 	case ORDER_GRANT:
-		lender_grant(inspector->lender, message->texts[0], message->texts[1],
+		lender_grant(&inspector->lender, message->texts[0], message->texts[1],
 			     message_optional(message, 2));
 		break;
 	case ANSWER_CREDENTIAL:
-		lender_learn(inspector->lender, message->texts[0], message_optional(message, 1),
+		lender_learn(&inspector->lender, message->texts[0], message_optional(message, 1),
 			     message->texts[2], message->numbers[0]);
 		break;
 	case ORDER_PING:

@@ -8,7 +8,12 @@
 
 #define LENDER_MAX_BATCH_BYTES MIB
 
-struct lender;
+/* Set the first two members, and zero the last. */
+struct lender {
+	const struct rules *rules; /* they may change under it */
+	struct link *monitor;
+	struct identity *identities;
+};
 
 enum loan_kind {
 	LOAN_NONE,
@@ -33,9 +38,7 @@ struct loan {
 	struct identity *identity;
 };
 
-/* The rules may change under it. */
-struct lender *lender_new(const struct rules *rules, struct link *monitor);
-void lender_free(struct lender *lender); /* after every loan is released */
+void lender_release(struct lender *lender); /* after every loan is released */
 
 /* Whether git's requests to the target must be read: it has a lent repository, or a grant. */
 bool lender_serves(const struct lender *lender, const struct target *target);

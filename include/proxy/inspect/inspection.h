@@ -17,7 +17,7 @@
 struct inspector {
 	struct link *monitor;
 	struct rules rules;
-	struct lender *lender;
+	struct lender lender;
 	json_t *lfs_tokens;
 	struct scanner *scanner;
 	bool has_secrets; /* the monitor has given them to the scanner */

@@ -28,24 +28,9 @@ struct identity {
 	char *rejected;	     /* what the latest 401 answered */
 };
 
-struct lender {
-	const struct rules *rules;
-	struct link *monitor;
-	struct identity *identities;
-};
-
-struct lender *lender_new(const struct rules *rules, struct link *monitor)
+void lender_release(struct lender *lender)
 {
-	struct lender *lender = xcalloc(1, sizeof(*lender));
-
-	lender->rules = rules;
-	lender->monitor = monitor;
-	return lender;
-}
-
-void lender_free(struct lender *lender)
-{
-	while (lender && lender->identities) {
+	while (lender->identities) {
 		struct identity *identity = lender->identities;
 
 		lender->identities = identity->next;
@@ -57,7 +42,6 @@ void lender_free(struct lender *lender)
 		free(identity->moved_to);
 		free(identity);
 	}
-	free(lender);
 }
 
 static bool grant_serves(const struct identity *identity, const struct target *target)

@@ -10,7 +10,7 @@
 static struct refusal *match(struct inspection *inspection)
 {
 	if (inspection->from_git && !inspection->upgrades)
-		lender_match(inspection->inspector->lender, &inspection->loan, &inspection->target,
+		lender_match(&inspection->inspector->lender, &inspection->loan, &inspection->target,
 			     inspection->secure, inspection->head->method,
 			     inspection->head->target);
 	if (inspection->granted && inspection->loan.kind == LOAN_NONE)
@@ -114,7 +114,7 @@ static struct refusal *check_response(struct inspection *inspection, struct http
 	if (loan->kind == LOAN_NONE) {
 		AUTO_FREE char *advice =
 			inspection->from_git && response->status == 401
-				? lender_explain_moved(inspection->inspector->lender,
+				? lender_explain_moved(&inspection->inspector->lender,
 						       &inspection->target, target)
 				: NULL;
 

@@ -23,16 +23,17 @@ static const struct filter *const filters[] = {
 
 void inspector_init(struct inspector *inspector, struct link *monitor)
 {
-	*inspector = (struct inspector){ .monitor = monitor,
-					 .lender = lender_new(&inspector->rules, monitor),
-					 .lfs_tokens = json_object(),
-					 .scanner = scanner_new(&inspector->rules) };
+	*inspector =
+		(struct inspector){ .monitor = monitor,
+				    .lender = { .rules = &inspector->rules, .monitor = monitor },
+				    .lfs_tokens = json_object(),
+				    .scanner = scanner_new(&inspector->rules) };
 }
 
 void inspector_release(struct inspector *inspector)
 {
 	inspector_release_placeholders(inspector);
-	lender_free(inspector->lender);
+	lender_release(&inspector->lender);
 	json_decref(inspector->lfs_tokens);
 	scanner_free(inspector->scanner);
 	rules_release(&inspector->rules);
