@@ -213,6 +213,12 @@ void ssh_stop(struct flow *flow);
 void credential_request(struct monitor *monitor, const struct message *request);
 void credential_cancel_all(struct monitor *monitor);
 
+/* The Authorization value in the command's output, which the caller frees, or NULL. */
+char *credential_answer(const char *output);
+
+/* Whether text can stand in a header, or in a line for a helper. */
+bool credential_is_one_line(const char *text);
+
 /* lend/lent_command.c */
 
 void lent_commands_request(struct monitor *monitor, const struct message *request);

@@ -78,3 +78,8 @@ bool request_is_limited(const struct request_rules *rules, const struct target *
 /* What lifts a refusal of request_decide(). The caller frees it. */
 char *request_remedy(const struct verdict *verdict, const struct target *target, const char *method,
 		     const char *path);
+
+/* The RULE_LOGIN line for a request, or NULL. `path` comes from request_normal_path(). */
+const struct request_line *downloads_find_login(const struct request_rules *rules,
+						const struct target *target, bool secure,
+						const char *method, const char *path);

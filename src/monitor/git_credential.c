@@ -1,4 +1,4 @@
-#include "monitor/git_credential.h"
+/* Asking the user's git credential helper, outside the sandbox and without any prompt. */
 
 #include <stdlib.h>
 #include <string.h>
@@ -8,6 +8,8 @@
 #include "base/program.h"
 #include "base/text.h"
 #include "monitor/state.h"
+
+#define CREDENTIAL_TIMEOUT_MS 20000
 
 struct helper {
 	struct helper *next;

@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "monitor/git_credential.h"
 #include "monitor/state.h"
 #include "policy/seed/ssh_alias.h"
 #include "wire/ssh_shim.h"

@@ -1,4 +1,4 @@
-#include "verdict/downloads.h"
+/* [lend] registries: which requests are downloads, and so get the user's login. */
 
 #include <fnmatch.h>
 #include <string.h>
@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "base/url.h"
+#include "verdict/request_rules.h"
 
 /* Some registries keep these apart from their index, on the same host. */
 static const char *const archives[] = {

@@ -1,6 +1,6 @@
 #include "fuzz.h"
 
-#include "monitor/git_credential.h"
+#include "monitor/state.h"
 
 /* URLs, remotes, submodule URLs, and what a credential helper says of them. */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)

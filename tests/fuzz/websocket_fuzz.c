@@ -1,6 +1,6 @@
 #include "fuzz.h"
 
-#include "proxy/inspect/websocket_scan.h"
+#include "proxy/inspect/scan.h"
 #include "wire/websocket.h"
 
 enum { CONTINUATION = 0, TEXT = 1, PING = 9, FINAL = 0x80, MASKED = 0x80 };

@@ -3,7 +3,7 @@
 #include "monitor/lend/payload.h"
 #include "policy/seed/logins.h"
 #include "verdict/call.h"
-#include "verdict/downloads.h"
+#include "verdict/request_rules.h"
 
 #define ID "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 #define ME "Me <me@a.test> 1700000000 -0130\n"

@@ -4,7 +4,7 @@
 
 #include "base/path.h"
 #include "lending.h"
-#include "monitor/git_credential.h"
+#include "monitor/state.h"
 #include "proxy/ssh_request.h"
 #include "wire/ssh_shim.h"
 

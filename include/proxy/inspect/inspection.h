@@ -9,7 +9,7 @@
 #include "ipc/link.h"
 #include "proxy/inspect/git_auth.h"
 #include "proxy/inspect/mask.h"
-#include "proxy/inspect/websocket_scan.h"
+#include "proxy/inspect/scan.h"
 #include "proxy/refusal.h"
 #include "wire/http.h"
 

@@ -44,3 +44,18 @@ struct scan *scan_new(struct scanner *scanner, const char *encoding, struct erro
 int scan_feed(struct scan *scan, const void *bytes, size_t len, bool last, struct buf *cleared,
 	      struct error *err);
 void scan_free(struct scan *scan);
+
+/* The search of a client's WebSocket messages. Zero one to begin. */
+struct frames {
+	struct buf held; /* whole frames of an unfinished message, then part of a frame */
+	size_t searched; /* how much of that is whole frames */
+	struct scan *scan;
+};
+
+/*
+ * Takes the bytes in `piece` and leaves there the frames that may go out, unchanged. Fails as the
+ * functions above do, also for frames that cannot be searched.
+ */
+int frames_search(struct frames *frames, struct scanner *scanner, struct buf *piece,
+		  struct error *err);
+void frames_release(struct frames *frames);

@@ -6,7 +6,6 @@
 
 #include "base/json.h"
 #include "base/text.h"
-#include "proxy/inspect/git_routes.h"
 
 /* A credential is asked for again this long before it expires. */
 #define EXPIRY_MARGIN_S 30

@@ -1,8 +1,9 @@
-#include "proxy/inspect/git_routes.h"
+/* Which operation of git or LFS an HTTP request is, by its method and path. */
 
 #include <string.h>
 
 #include "base/text.h"
+#include "proxy/inspect/git_auth.h"
 #include "verdict/request_rules.h"
 
 #define OID_DIGITS 64

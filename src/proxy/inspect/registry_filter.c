@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "proxy/inspect/inspection.h"
-#include "verdict/downloads.h"
+#include "verdict/request_rules.h"
 
 static struct refusal *add_login(struct inspection *inspection)
 {

@@ -1,6 +1,11 @@
-#include "proxy/inspect/websocket_scan.h"
+/* Searching a client's WebSocket messages (RFC 6455) for secrets. */
 
+#include "base/file.h"
+#include "proxy/inspect/scan.h"
 #include "wire/websocket.h"
+
+/* A message is held until all of it has been searched. */
+#define FRAMES_MESSAGE_MAX (32 * MIB)
 
 static int unsearchable(struct error *err, const char *why)
 {
