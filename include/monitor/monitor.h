@@ -94,5 +94,8 @@ bool monitor_saw_other_port(const struct monitor *monitor);
  */
 const char *monitor_failure(const struct monitor *monitor);
 
+/* The user's opener, which the caller frees; NULL without one, or without a login page. */
+char *browser_find_opener(const struct project *project);
+
 /* Ends and logs every flow. The loop must run once more afterwards, to close the handles. */
 void monitor_free(struct monitor *monitor);

@@ -4,13 +4,13 @@
 
 #include "base/subprocess.h"
 #include "ipc/link.h"
-#include "monitor/browser.h"
 #include "monitor/monitor.h"
 #include "monitor/resolver.h"
 #include "monitor/secrets.h"
 #include "monitor/upstream_proxy.h"
 
 #define TOKEN_SIZE 33
+#define BROWSER_BURST 3
 
 /* The LFS server that an ssh remote has named. git may reach it without an allow rule. */
 struct grant {
@@ -25,7 +25,9 @@ struct monitor {
 	enum audience audience;
 	struct placeholders placeholders;
 	struct secrets secrets;
-	struct browser browser;
+	char *opener; /* the user's browser, found at launch; NULL if there is none or no need */
+	unsigned opened;
+	uint64_t opened_ms[BROWSER_BURST];
 
 	/* From monitor_start() on. */
 	struct poller *poller;
@@ -206,6 +208,11 @@ bool inside_serve(struct monitor *monitor, uint64_t id, const struct target *tar
 /* Runs the user's ssh for an admitted flow. */
 struct denial *ssh_start(struct flow *flow);
 void ssh_stop(struct flow *flow);
+
+/* browser.c */
+
+/* Logs the request, and starts the opener if it is allowed. Returns NULL, or why not. */
+const char *browser_open(struct monitor *monitor, const char *url);
 
 /* git_credential.c */
 

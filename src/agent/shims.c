@@ -7,7 +7,7 @@
 #include "base/path.h"
 #include "base/program.h"
 #include "base/text.h"
-#include "monitor/browser.h"
+#include "monitor/monitor.h"
 #include "plan/macos.h"
 
 /* These write the config, or must see all of it, and run no command of the user's but hooks. */

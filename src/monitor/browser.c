@@ -1,4 +1,4 @@
-#include "monitor/browser.h"
+/* Opens an agent's login page in the user's browser, and no other page. */
 
 #include <stdlib.h>
 #include <string.h>
@@ -7,6 +7,7 @@
 #include "base/program.h"
 #include "base/subprocess.h"
 #include "base/text.h"
+#include "monitor/state.h"
 
 #define BURST_MS (5 * 60 * 1000ULL)
 #define MAX_OPENED 20
@@ -22,11 +23,6 @@ char *browser_find_opener(const struct project *project)
 		return NULL;
 	char *found = named ? program_find(named, env, untrusted) : NULL;
 	return found ? found : program_find(os_is_macos ? "open" : "xdg-open", env, untrusted);
-}
-
-void browser_init(struct browser *browser, const struct project *project)
-{
-	*browser = (struct browser){ .opener = browser_find_opener(project) };
 }
 
 /* The login's result goes to redirect_uri, so that must be this machine. */
@@ -65,15 +61,15 @@ static bool is_login_page(const struct value_parts *page, const char *url)
 	return true;
 }
 
-static const char *find_objection(const struct browser *browser,
-				  const struct monitor_config *config, const char *url)
+static const char *find_objection(const struct monitor *monitor, const char *url)
 {
+	const struct monitor_config *config = &monitor->config;
 	AUTO_URL struct url parts = { 0 };
 	struct target target;
 	struct error ignored;
 	bool listed = false;
 
-	if (!browser->opener)
+	if (!monitor->opener)
 		return "this run opens no browser";
 	SETTINGS_EACH(page, &config->project->agent->settings, KEY_LOGIN_PAGE)
 		listed = listed || is_login_page(page->parts, url);
@@ -87,9 +83,9 @@ static const char *find_objection(const struct browser *browser,
 	enum reason reason = decide_host(&judge, &target).reason;
 	if (reason == REASON_DENIED || reason == REASON_KILLED)
 		return "its host is denied";
-	if (browser->opened >= MAX_OPENED ||
-	    (browser->opened >= BROWSER_BURST &&
-	     uv_now(config->loop) - browser->opened_ms[browser->opened % BROWSER_BURST] < BURST_MS))
+	if (monitor->opened >= MAX_OPENED ||
+	    (monitor->opened >= BROWSER_BURST &&
+	     uv_now(config->loop) - monitor->opened_ms[monitor->opened % BROWSER_BURST] < BURST_MS))
 		return "too many pages were opened";
 	return NULL;
 }
@@ -113,18 +109,18 @@ static void on_opener_ended(void *context, int status, const struct buf *output)
 	free(opening);
 }
 
-static bool start_opener(struct browser *browser, const struct monitor_config *config,
-			 const char *url)
+static bool start_opener(struct monitor *monitor, const char *url)
 {
+	const struct monitor_config *config = &monitor->config;
 	struct opening *opening = xcalloc(1, sizeof(*opening));
 	AUTO_STRV struct strv argv = { 0 }, env = { 0 };
 	struct error ignored;
 
-	strv_add_all(&argv, (const char *[]){ browser->opener, url, NULL });
+	strv_add_all(&argv, (const char *[]){ monitor->opener, url, NULL });
 	strv_add_all(&env, strv_items(&config->project->tool_env));
 	/* xdg-open would run $BROWSER, which may name a program that the agent can write. */
 	env_set(&env, "BROWSER", NULL);
-	browser->opened_ms[browser->opened++ % BROWSER_BURST] = uv_now(config->loop);
+	monitor->opened_ms[monitor->opened++ % BROWSER_BURST] = uv_now(config->loop);
 	struct subprocess_options options = {
 		.argv = &argv,
 		.env = &env,
@@ -139,23 +135,22 @@ static bool start_opener(struct browser *browser, const struct monitor_config *c
 	return false;
 }
 
-const char *browser_open(struct browser *browser, const struct monitor_config *config,
-			 const char *url)
+const char *browser_open(struct monitor *monitor, const char *url)
 {
-	const char *objection = find_objection(browser, config, url);
+	const char *objection = find_objection(monitor, url);
 
-	if (!objection && !start_opener(browser, config, url))
+	if (!objection && !start_opener(monitor, url))
 		objection = "the browser did not start";
 
 	/* The query holds the login's secrets. */
 	AUTO_FREE char *redacted = url_redact(url);
 	AUTO_FREE char *page = xasprintf("%.*s", (int)strcspn(redacted, "?#"), redacted);
-	json_t *event = journal_event(config->journal, "browse");
+	json_t *event = journal_event(monitor->config.journal, "browse");
 	page[strnlen(page, 200)] = '\0';
 	json_set_text(event, "path", page);
 	json_set_text(event, "verdict", objection ? "deny" : "allow");
 	json_set_text(event, "rule", objection);
 	json_set_text(event, "remedy", objection ? "open it yourself, if you trust it" : NULL);
-	journal_add(config->journal, event);
+	journal_add(monitor->config.journal, event);
 	return objection;
 }

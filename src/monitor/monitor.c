@@ -29,7 +29,7 @@ struct monitor *monitor_new(const struct monitor_config *config, struct error *e
 	monitor->config = *config;
 	monitor->audience = trust_files_audience(monitor_policy(monitor));
 	text_random_hex(monitor->token, sizeof(monitor->token));
-	browser_init(&monitor->browser, config->project);
+	monitor->opener = browser_find_opener(config->project);
 	env_copy_own(&env);
 	if (upstream_proxies_read(&monitor->upstream, &env, err) < 0 ||
 	    placeholders_make(&monitor->placeholders, monitor_policy(monitor), err) < 0) {
@@ -287,7 +287,7 @@ void monitor_free(struct monitor *monitor)
 	secrets_release(&monitor->secrets);
 	placeholders_release(&monitor->placeholders);
 	upstream_proxies_release(&monitor->upstream);
-	free(monitor->browser.opener);
+	free(monitor->opener);
 	free(monitor->grants);
 	free(monitor->listeners);
 	free(monitor->flows);

@@ -158,7 +158,7 @@ static void serve_explain(struct monitor *monitor, const struct message *request
 
 static void serve_browse(struct monitor *monitor, const struct message *request)
 {
-	send_result(monitor, browser_open(&monitor->browser, &monitor->config, request->texts[0]));
+	send_result(monitor, browser_open(monitor, request->texts[0]));
 }
 
 /* The CA is trusted inside the sandbox alone, and the worker keeps its key. */
