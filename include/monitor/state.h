@@ -33,8 +33,10 @@ struct monitor {
 	struct poller *poller;
 	struct resolver *resolver;
 	struct link link;
-	struct upkeep *upkeep;
-	int fd_ceiling;			  /* no flow keeps a descriptor from this number up */
+	uv_prepare_t before_wait;
+	uv_timer_t ping;
+	int open_handles; /* of those two; the monitor is freed when both have closed */
+	int fd_ceiling;	  /* no flow keeps a descriptor from this number up */
 	const struct policy *sent_policy; /* the one whose rules the worker has */
 	bool ready, has_authority, paused;
 	int unanswered_pings;
@@ -183,8 +185,8 @@ struct denial *access_check_address(const struct flow *flow, const struct addres
 /* How long the flow may wait for the user in place of this denial; 0 if it may not. */
 int held_seconds(const struct flow *flow, const struct denial *denial);
 
-/* Whether another flow to the same target is held. */
-bool held_already(const struct flow *flow);
+/* The first flow to the target that is held, or NULL. */
+const struct flow *held_find(const struct monitor *monitor, const struct target *target);
 
 /* dial.c */
 

@@ -116,16 +116,6 @@ static json_t *event_of(const struct flow *flow, const char *name, const struct 
 	return event;
 }
 
-static void log_connect(const struct flow *flow, const struct denial *denial, uint64_t sent,
-			uint64_t received)
-{
-	json_t *event = event_of(flow, "connect", denial);
-
-	json_object_set_new(event, "sent", json_integer((json_int_t)sent));
-	json_object_set_new(event, "received", json_integer((json_int_t)received));
-	journal_add(flow->monitor->config.journal, event);
-}
-
 /* The monitor's own denial goes into the log, whatever the worker reports. */
 static void log_end(struct flow *flow, const struct message *end)
 {
@@ -143,8 +133,13 @@ static void log_end(struct flow *flow, const struct message *end)
 	}
 	if (flow->denial || flow->held)
 		denial = flow->denial ? flow->denial : flow->held;
-	if (denial || flow->state == FLOW_OPEN)
-		log_connect(flow, denial, end->numbers[2], end->numbers[3]);
+	if (!denial && flow->state != FLOW_OPEN)
+		return;
+
+	json_t *event = event_of(flow, "connect", denial);
+	json_object_set_new(event, "sent", json_integer((json_int_t)end->numbers[2]));
+	json_object_set_new(event, "received", json_integer((json_int_t)end->numbers[3]));
+	journal_add(flow->monitor->config.journal, event);
 }
 
 void flow_end(struct flow *flow, const struct message *end)
@@ -256,10 +251,11 @@ static void hold_or_deny(struct flow *flow, struct denial *denial)
 		denial_free(denial);
 		return;
 	}
+	bool is_known = held_find(flow->monitor, &flow->target);
 	flow->held = denial;
 	flow->monitor->held_count++;
 	flow_after(flow, (uint64_t)seconds * 1000, give_up_on_user);
-	if (held_already(flow))
+	if (is_known)
 		return;
 
 	json_t *event = event_of(flow, "hold", denial);

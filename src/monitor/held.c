@@ -22,37 +22,21 @@ int held_seconds(const struct flow *flow, const struct denial *denial)
 	return seconds ? (int)text_number(seconds, ASK_MAX_SECONDS) : 0;
 }
 
-bool held_already(const struct flow *flow)
+const struct flow *held_find(const struct monitor *monitor, const struct target *target)
 {
-	FLOW_EACH(other, flow->monitor)
-	{
-		if (other != flow && other->held && target_same(&other->target, &flow->target))
-			return true;
-	}
-	return false;
+	FLOW_EACH(flow, monitor)
+		if (flow->held && target_same(&flow->target, target))
+			return flow;
+	return NULL;
 }
 
 json_t *held_describe(const struct monitor *monitor)
 {
-	const struct target *seen[HELD_MAX];
-	size_t count = 0;
 	json_t *list = json_array();
 
-	if (!monitor->held_count)
-		return list;
 	FLOW_EACH(flow, monitor)
-	{
-		size_t i = 0;
-
-		if (!flow->held)
-			continue;
-		while (i < count && !target_same(seen[i], &flow->target))
-			i++;
-		if (i < count)
-			continue;
-		seen[count++] = &flow->target;
-		json_array_append_new(list, json_pack("{ss si}", "host", flow->target.host, "port",
-						      flow->target.port));
-	}
+		if (flow->held && held_find(monitor, &flow->target) == flow)
+			json_array_append_new(list, json_pack("{ss si}", "host", flow->target.host,
+							      "port", flow->target.port));
 	return list;
 }

@@ -15,12 +15,6 @@
 /* A worker that does not read its answers gets no more of them. */
 #define BACKLOG_MAX (4 * MIB)
 
-struct upkeep {
-	uv_prepare_t before_wait;
-	uv_timer_t ping;
-	int open_handles;
-};
-
 struct monitor *monitor_new(const struct monitor_config *config, struct error *err)
 {
 	struct monitor *monitor = xcalloc(1, sizeof(*monitor));
@@ -45,7 +39,7 @@ static void disconnect(struct monitor *monitor)
 	while (monitor->listener_count)
 		fd_close(&monitor->listeners[--monitor->listener_count]);
 	FLOW_EACH(flow, monitor)
-	flow_abandon(flow);
+		flow_abandon(flow);
 	credential_cancel_all(monitor);
 	lent_commands_cancel(monitor, 0);
 }
@@ -113,20 +107,11 @@ static void ping(uv_timer_t *timer)
 	link_send(&monitor->link, &(struct message){ .type = ORDER_PING });
 }
 
-static void review_flows(void *context)
-{
-	struct monitor *monitor = context;
-
-	FLOW_EACH(flow, monitor)
-	flow_review(flow);
-}
-
 static void resume_lookups(void *context)
 {
 	struct monitor *monitor = context;
 
-	FLOW_EACH(flow, monitor)
-	{
+	FLOW_EACH(flow, monitor) {
 		if (flow->ssh)
 			flow_review(flow);
 		else if (flow->state == FLOW_DIALLING)
@@ -148,12 +133,12 @@ int monitor_start(struct monitor *monitor, int worker, struct error *err)
 	monitor->fd_ceiling = net_descriptor_ceiling();
 	monitor->resolver = resolver_new(config->loop, monitor->poller, resume_lookups, monitor);
 
-	struct upkeep *upkeep = monitor->upkeep = xcalloc(1, sizeof(*upkeep));
-	uv_prepare_init(config->loop, &upkeep->before_wait);
-	uv_timer_init(config->loop, &upkeep->ping);
-	upkeep->before_wait.data = upkeep->ping.data = monitor;
-	uv_prepare_start(&upkeep->before_wait, before_wait);
-	uv_timer_start(&upkeep->ping, ping, PING_MS, PING_MS);
+	monitor->open_handles = 2;
+	uv_prepare_init(config->loop, &monitor->before_wait);
+	uv_timer_init(config->loop, &monitor->ping);
+	monitor->before_wait.data = monitor->ping.data = monitor;
+	uv_prepare_start(&monitor->before_wait, before_wait);
+	uv_timer_start(&monitor->ping, ping, PING_MS, PING_MS);
 
 	for (size_t i = 0; i < monitor->placeholders.len; i++) {
 		const struct placeholder *item = &monitor->placeholders.items[i];
@@ -241,7 +226,8 @@ void monitor_recheck(struct monitor *monitor)
 {
 	if (!monitor->link.watch)
 		return;
-	review_flows(monitor);
+	FLOW_EACH(flow, monitor)
+		flow_review(flow);
 	lent_commands_review(monitor);
 	worker_rules_send(monitor);
 	link_flush(&monitor->link);
@@ -256,12 +242,12 @@ void monitor_pause(struct monitor *monitor, bool paused)
 		monitor_recheck(monitor);
 }
 
-static void on_upkeep_closed(uv_handle_t *handle)
+static void on_closed(uv_handle_t *handle)
 {
-	struct upkeep *upkeep = handle->data;
+	struct monitor *monitor = handle->data;
 
-	if (--upkeep->open_handles == 0)
-		free(upkeep);
+	if (--monitor->open_handles == 0)
+		free(monitor);
 }
 
 void monitor_free(struct monitor *monitor)
@@ -273,13 +259,6 @@ void monitor_free(struct monitor *monitor)
 	serve_until(monitor, &monitor->link.ended, STOP_MS);
 	disconnect(monitor);
 
-	struct upkeep *upkeep = monitor->upkeep;
-	if (upkeep) {
-		upkeep->before_wait.data = upkeep->ping.data = upkeep;
-		upkeep->open_handles = 2;
-		uv_close((uv_handle_t *)&upkeep->before_wait, on_upkeep_closed);
-		uv_close((uv_handle_t *)&upkeep->ping, on_upkeep_closed);
-	}
 	for (size_t i = 0; i < monitor->grant_count; i++)
 		free(monitor->grants[i].remote);
 	resolver_free(monitor->resolver);
@@ -292,5 +271,10 @@ void monitor_free(struct monitor *monitor)
 	free(monitor->listeners);
 	free(monitor->flows);
 	free(monitor->failure);
-	free(monitor);
+	if (monitor->open_handles) {
+		uv_close((uv_handle_t *)&monitor->before_wait, on_closed);
+		uv_close((uv_handle_t *)&monitor->ping, on_closed);
+	} else {
+		free(monitor);
+	}
 }

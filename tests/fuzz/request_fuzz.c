@@ -145,8 +145,7 @@ static void settle(struct session *session)
 		check_answer(session, &answer);
 		buf_drop(answers, (size_t)len);
 	}
-	FLOW_EACH(flow, session->monitor)
-	{
+	FLOW_EACH(flow, session->monitor) {
 		REQUIRE(flow->state == FLOW_CUT ||
 			(session->judge.policy == &policy && !strcmp(flow->target.host, ALLOWED)));
 		REQUIRE(flow->state != FLOW_CUT || flow->fd < 0);
