@@ -242,7 +242,7 @@ void lent_commands_cancel(struct monitor *monitor, uint64_t id);
 
 void push_check(struct monitor *monitor, const struct message *request);
 void push_done(struct monitor *monitor, const struct message *request);
-void push_log_unreadable(struct monitor *monitor, const struct target *target, const char *problem);
+void push_log_unreadable(struct monitor *monitor, const struct message *request);
 
 /* trust_files.c */
 

@@ -18,6 +18,9 @@ struct target {
 /* host is len bytes from anywhere: a name, or an address with or without brackets. */
 int target_set(struct target *target, const char *host, size_t len, int port, struct error *err);
 
+/* The same for a string, where the reason for a failure does not matter. */
+bool target_read(struct target *target, const char *host, int port);
+
 /* Parses HOST[:PORT]. A default_port of 0 makes the port required. */
 int target_parse(struct target *target, const char *text, int default_port, struct error *err);
 

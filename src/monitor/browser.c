@@ -66,7 +66,6 @@ static const char *find_objection(const struct monitor *monitor, const char *url
 	const struct monitor_config *config = &monitor->config;
 	AUTO_URL struct url parts = { 0 };
 	struct target target;
-	struct error ignored;
 	bool listed = false;
 
 	if (!monitor->opener)
@@ -75,8 +74,7 @@ static const char *find_objection(const struct monitor *monitor, const char *url
 		listed = listed || is_login_page(page->parts, url);
 	if (!listed || url[strspn(url, URL_CHARS)] || !url_parse(&parts, url) ||
 	    !text_among(parts.scheme, "http https") ||
-	    target_set(&target, parts.host, strlen(parts.host), parts.port, &ignored) < 0 ||
-	    !target.port)
+	    !target_read(&target, parts.host, parts.port))
 		return "it is not the agent's login page";
 	struct judge judge = { .policy = config->judge->policy,
 			       .flag_rules = config->judge->flag_rules };

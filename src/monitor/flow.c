@@ -145,12 +145,10 @@ static void log_end(struct flow *flow, const struct message *end)
 void flow_end(struct flow *flow, const struct message *end)
 {
 	struct target spelled;
-	struct error ignored;
 
 	/* On a local port, only the client's request shows how it spells this machine. */
 	if (target_is_localhost(&flow->target) &&
-	    target_set(&spelled, end->texts[0], strlen(end->texts[0]), flow->target.port,
-		       &ignored) == 0 &&
+	    target_read(&spelled, end->texts[0], flow->target.port) &&
 	    target_is_localhost(&spelled))
 		flow->target = spelled;
 	log_end(flow, end);
@@ -166,10 +164,8 @@ void flow_abandon(struct flow *flow)
 void flow_log_unopened(struct monitor *monitor, const struct message *end)
 {
 	struct flow flow = { .monitor = monitor };
-	struct error ignored;
 
-	if (target_set(&flow.target, end->texts[0], strlen(end->texts[0]), (int)end->numbers[4],
-		       &ignored) < 0)
+	if (!target_read(&flow.target, end->texts[0], (int)end->numbers[4]))
 		flow.target = (struct target){ 0 };
 	log_end(&flow, end);
 }

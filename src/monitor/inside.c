@@ -78,11 +78,9 @@ void inside_miss(struct monitor *monitor, const struct message *request)
 	const struct inside_network *inside = &monitor->config.inside;
 	int port = (int)request->numbers[0];
 	struct target target;
-	struct error ignored;
 
 	if (!inside->is_served_outside || is_over_rate(monitor) ||
-	    target_set(&target, request->texts[0], strlen(request->texts[0]), port ? port : 1,
-		       &ignored) < 0)
+	    !target_read(&target, request->texts[0], port ? port : 1))
 		return;
 	if (!port) {
 		AUTO_FREE char *message = xasprintf(

@@ -30,12 +30,14 @@ static void log_push(struct monitor *monitor, const struct target *target, const
 	journal_add(monitor->config.journal, event);
 }
 
-void push_log_unreadable(struct monitor *monitor, const struct target *target, const char *problem)
+void push_log_unreadable(struct monitor *monitor, const struct message *request)
 {
-	AUTO_FREE char *remedy = xasprintf("the push %s", problem);
+	AUTO_FREE char *remedy = xasprintf("the push %s", request->texts[1]);
+	struct target target;
 
-	log_push(monitor, target, NULL, NULL,
-		 &(struct push_verdict){ false, "unreadable push", "built-in", remedy });
+	if (target_read(&target, request->texts[0], (int)request->numbers[0]))
+		log_push(monitor, &target, NULL, NULL,
+			 &(struct push_verdict){ false, "unreadable push", "built-in", remedy });
 }
 
 /* A command is an action's first letter, and then a ref. Returns PUSH_OPTION for a bad one. */

@@ -10,13 +10,6 @@
 #include "monitor/ca_bundle.h"
 #include "monitor/state.h"
 
-static bool read_target(struct target *target, const char *host, uint64_t port)
-{
-	struct error ignored;
-
-	return port && target_set(target, host, strlen(host), (int)port, &ignored) == 0;
-}
-
 static void send_result(struct monitor *monitor, const char *text)
 {
 	link_send(&monitor->link, &(struct message){ .type = ANSWER_RESULT, TEXTS(text) });
@@ -26,7 +19,7 @@ static void serve_open(struct monitor *monitor, const struct message *request)
 {
 	struct target target;
 	struct flow *flow = NULL;
-	bool is_valid = read_target(&target, request->texts[0], request->numbers[0]);
+	bool is_valid = target_read(&target, request->texts[0], (int)request->numbers[0]);
 
 	if (is_valid && inside_serve(monitor, request->id, &target))
 		return;
@@ -59,7 +52,7 @@ static void serve_check_name(struct monitor *monitor, const struct message *requ
 		return;
 	flow->server_name = xcalloc(1, sizeof(*flow->server_name));
 	flow->decrypted = request->numbers[0];
-	if (read_target(flow->server_name, request->texts[0], (uint64_t)flow->target.port))
+	if (target_read(flow->server_name, request->texts[0], flow->target.port))
 		flow_review(flow);
 	else
 		monitor_fail(monitor, "sent CHECK_NAME with an invalid host");
@@ -108,7 +101,7 @@ static void serve_log_request(struct monitor *monitor, const struct message *req
 	bool is_401 = request->numbers[1];
 	struct target target;
 
-	if (!read_target(&target, request->texts[0], request->numbers[0]))
+	if (!target_read(&target, request->texts[0], (int)request->numbers[0]))
 		return;
 	json_t *event = journal_host_event(monitor->config.journal, is_401 ? "reply" : "request",
 					   target.host, target.port);
@@ -122,14 +115,6 @@ static void serve_log_request(struct monitor *monitor, const struct message *req
 		json_set_text(event, fields[i], request->texts[1 + i]);
 	json_set_text(event, "remedy", remedy);
 	journal_add(monitor->config.journal, event);
-}
-
-static void serve_log_bad_push(struct monitor *monitor, const struct message *request)
-{
-	struct target target;
-
-	if (read_target(&target, request->texts[0], request->numbers[0]))
-		push_log_unreadable(monitor, &target, request->texts[1]);
 }
 
 static void serve_ready(struct monitor *monitor, const struct message *request)
@@ -228,7 +213,7 @@ static void (*const handlers[REQUEST_TYPES])(struct monitor *, const struct mess
 	[REQUEST_PUSH_DONE] = push_done,
 	[REQUEST_LOG_NOTE] = serve_log_note,
 	[REQUEST_LOG_REQUEST] = serve_log_request,
-	[REQUEST_LOG_BAD_PUSH] = serve_log_bad_push,
+	[REQUEST_LOG_BAD_PUSH] = push_log_unreadable,
 	[REQUEST_GATEWAY_PORT] = inside_open_port,
 	[REQUEST_MISS] = inside_miss,
 	[REQUEST_READY] = serve_ready,

@@ -63,6 +63,13 @@ int target_set(struct target *target, const char *host, size_t len, int port, st
 	return 0;
 }
 
+bool target_read(struct target *target, const char *host, int port)
+{
+	struct error ignored;
+
+	return target_set(target, host, strlen(host), port, &ignored) == 0;
+}
+
 /* The colon before a port, or NULL. Several colons outside brackets are an IPv6 address. */
 static const char *port_colon(const char *text)
 {
@@ -119,9 +126,8 @@ struct target target_localhost(size_t spelling, int port)
 {
 	static const char *const hosts[LOCALHOST_SPELLINGS] = { "localhost", "127.0.0.1", "::1" };
 	struct target target = { 0 };
-	struct error ignored;
 
-	target_set(&target, hosts[spelling], strlen(hosts[spelling]), port, &ignored);
+	target_read(&target, hosts[spelling], port);
 	return target;
 }
 

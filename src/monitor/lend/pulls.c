@@ -77,11 +77,10 @@ static void add_repository(struct repositories *list, const struct preset *prese
 	AUTO_FREE char *path =
 		url_trim_repo_path(xstrdup(lent->url.path + strspn(lent->url.path, "/")));
 	struct repository found = { .lent = lent };
-	struct error ignored;
 
 	if (!strchr(path, '/') || path[strspn(path, PATH_CHARS)] || strstr(path, "..") ||
 	    !(is_usual || tool_knows(preset, project, authority)) ||
-	    target_set(&found.server, host, strlen(host), port, &ignored) < 0)
+	    !target_read(&found.server, host, port))
 		return;
 	found.url = xasprintf("https://%s/%s", authority, path);
 	found.path = mem_take(&path);

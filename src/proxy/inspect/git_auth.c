@@ -269,12 +269,10 @@ void lender_grant(struct lender *lender, const char *remote, const char *href,
 {
 	struct identity *identity = identity_of(lender, remote);
 	struct url *url = &identity->href;
-	struct error ignored;
 
 	url_release(url);
 	*url = (struct url){ 0 };
 	identity->is_grant =
-		url_parse(url, href) && target_set(&identity->target, url->host, strlen(url->host),
-						   url->port, &ignored) == 0;
+		url_parse(url, href) && target_read(&identity->target, url->host, url->port);
 	lender_learn(lender, remote, authorization, NULL, 0);
 }

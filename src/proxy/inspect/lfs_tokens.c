@@ -21,14 +21,12 @@ static void take_action(struct inspection *inspection, json_t *action, const cha
 {
 	AUTO_URL struct url url = { 0 };
 	struct target target;
-	struct error ignored;
 	const char *name;
 	json_t *value;
 
 	/* A storage service's token opens one object, and we do not see the requests to that. */
 	if (!url_parse(&url, json_text(action, "href")) ||
-	    target_set(&target, url.host, strlen(url.host), url.port, &ignored) < 0 ||
-	    !target_same(&target, &inspection->target))
+	    !target_read(&target, url.host, url.port) || !target_same(&target, &inspection->target))
 		return;
 	AUTO_FREE char *key = key_of(inspection, method, url.path);
 	json_object_foreach(json_object_get(action, "header"), name, value) {

@@ -29,7 +29,7 @@ void rules_add(struct rules *rules, const struct message *order)
 				  .has_port = numbers[1],
 				  .port = (int)numbers[2],
 				  .path = xstrdup(texts[4]) };
-	target_set(&lent->target, texts[5], strlen(texts[5]), (int)numbers[3], &ignored);
+	target_read(&lent->target, texts[5], (int)numbers[3]);
 	lent->writing = (struct push_verdict){ !*texts[6], xstrdup(message_optional(order, 6)),
 					       xstrdup(texts[7]), xstrdup(texts[8]) };
 }

@@ -133,14 +133,13 @@ static void read_resets(void *context)
 bool transparent_restore_name(struct proxy *proxy, struct target *target)
 {
 	struct in_addr address;
-	struct error ignored;
 
 	if (inet_pton(AF_INET, target->host, &address) != 1 ||
 	    !stand_ins_cover(ntohl(address.s_addr)))
 		return true;
 	const char *name = stand_ins_name(&proxy->transparent.stand_ins, ntohl(address.s_addr),
 					  uv_now(proxy->loop));
-	return name && target_set(target, name, strlen(name), target->port, &ignored) == 0;
+	return name && target_read(target, name, target->port);
 }
 
 int transparent_target(struct proxy *proxy, int client, struct target *target, struct error *err)
