@@ -79,7 +79,7 @@ void report_explain(const struct report *report, json_t *answer)
 	const char *cause = subject ? json_text(report->failures, subject) : "";
 
 	if (*cause)
-		explain_add_note(answer, xasprintf("the last connection failed: %s", cause));
+		explain_add_note(answer, "the last connection failed: %s", cause);
 }
 
 void report_observe(struct report *report, const json_t *event)

@@ -73,9 +73,8 @@ void loopback_explain(json_t *answer, const struct plan *plan, const struct poli
 				    plan->loopback_open ? "loopback = open" : "loopback = dev",
 				    line ? line->source : "at launch", "");
 	else if (by_rule && !is_reachable(plan, target->port))
-		explain_add_note(answer, xstrdup("until the next launch, only through the proxy"));
+		explain_add_note(answer, "until the next launch, only through the proxy");
 	else if (!by_rule && dev_would_open(policy, target->port))
-		explain_add_note(answer,
-				 xstrdup("'loopback = dev' below [macos] opens this and the "
-					 "other usual development ports"));
+		explain_add_note(answer, "'loopback = dev' below [macos] opens this and the "
+					 "other usual development ports");
 }

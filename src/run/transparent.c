@@ -140,21 +140,19 @@ static void explain_own(json_t *answer, const struct transparent *transparent,
 	address_format(address, dialled.host);
 	if (strcmp(json_text(answer, "verdict"), "deny") != 0) {
 		if (!target_is_localhost(&dialled) || !ports_is_local(judge, port))
-			explain_add_note(
-				answer,
-				xasprintf("a client that ignores the proxy stays in the sandbox; "
-					  "it gets out as localhost, with: projbox allow "
-					  "localhost:%d",
-					  port));
+			explain_add_note(answer,
+					 "a client that ignores the proxy stays in the sandbox; "
+					 "it gets out as localhost, with: projbox allow "
+					 "localhost:%d",
+					 port);
 	} else if (transparent->ports && is_served_inside(transparent->ports, port)) {
 		explain_set_verdict(answer, "allow", "a server inside the sandbox", "built-in", "");
 		json_array_clear(json_object_get(answer, "notes"));
 	} else {
-		explain_add_note(
-			answer,
-			xasprintf("this is about a server outside; one that is started inside "
-				  "needs no rule%s",
-				  transparent->ports ? ", and none has this port now" : ""));
+		explain_add_note(answer,
+				 "this is about a server outside; one that is started inside "
+				 "needs no rule%s",
+				 transparent->ports ? ", and none has this port now" : "");
 	}
 }
 
@@ -181,9 +179,10 @@ void transparent_explain(json_t *answer, struct transparent *transparent, const 
 		obstacle = "IPv6 addresses have no route inside";
 	if (*obstacle && !strcmp(json_text(answer, "verdict"), "allow") &&
 	    !target_is_localhost(&target))
-		explain_add_note(answer, xasprintf("a client must use the proxy in $https_proxy "
-						   "(HTTP or SOCKS5), since %s",
-						   obstacle));
+		explain_add_note(answer,
+				 "a client must use the proxy in $https_proxy "
+				 "(HTTP or SOCKS5), since %s",
+				 obstacle);
 }
 
 static void finish(struct transparent *transparent)

@@ -39,7 +39,7 @@ json_t *explain_policy(const struct project *project, const struct policy *launc
 
 void explain_set_verdict(json_t *answer, const char *verdict, const char *rule, const char *source,
 			 const char *remedy);
-void explain_add_note(json_t *answer, char *text); /* takes text */
+void explain_add_note(json_t *answer, const char *format, ...) PRINTF(2);
 
 /* Whether a `read`, `write` or `socket` line outweighs this restriction. */
 bool explain_grant_lifts(const struct origin *origin);

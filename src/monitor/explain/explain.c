@@ -1,5 +1,7 @@
 #include "monitor/explain/explain.h"
 
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -21,12 +23,18 @@ void explain_set_verdict(json_t *answer, const char *verdict, const char *rule, 
 	json_set_text(answer, "remedy", remedy);
 }
 
-void explain_add_note(json_t *answer, char *text)
+void explain_add_note(json_t *answer, const char *format, ...)
 {
-	AUTO_FREE char *escaped = text_escape(text);
+	AUTO_FREE char *text = NULL;
+	va_list args;
 
+	va_start(args, format);
+	int len = vasprintf(&text, format, args);
+	va_end(args);
+	if (len < 0)
+		abort();
+	AUTO_FREE char *escaped = text_escape(text);
 	json_array_append_new(json_object_get(answer, "notes"), json_string(escaped));
-	mem_replace(&text, NULL);
 }
 
 static void note_inspection(json_t *answer, const struct policy *policy,
@@ -47,18 +55,16 @@ static void note_inspection(json_t *answer, const struct policy *policy,
 		const struct host_rule *rule = ruleset_match(kinds[i].rules, target);
 
 		if (rule)
-			explain_add_note(answer,
-					 xasprintf("inspected: %s (%s, %s)", kinds[i].effect,
-						   rule->text, rule->source));
+			explain_add_note(answer, "inspected: %s (%s, %s)", kinds[i].effect,
+					 rule->text, rule->source);
 	}
 	for (size_t i = 0; i < policy->requests.line_count; i++) {
 		const struct request_line *line = &policy->requests.lines[i];
 
 		if (line->kind == RULE_ROUTE &&
 		    ruleset_pattern_matches(line->host, REACH_INSPECT, target))
-			explain_add_note(answer,
-					 xasprintf("inspected: limited to its routes (%s, %s)",
-						   line->text, line->source));
+			explain_add_note(answer, "inspected: limited to its routes (%s, %s)",
+					 line->text, line->source);
 	}
 	for (size_t i = 0; i < policy->requests.credentials.len; i++) {
 		struct ruleset one = policy->requests.credentials;
@@ -67,9 +73,9 @@ static void note_inspection(json_t *answer, const struct policy *policy,
 		one.len = 1;
 		if (ruleset_match(&one, target))
 			explain_add_note(answer,
-					 xasprintf("inspected: the real credential replaces its "
-						   "placeholder (%s, %s)",
-						   one.rules->text, one.rules->source));
+					 "inspected: the real credential replaces its "
+					 "placeholder (%s, %s)",
+					 one.rules->text, one.rules->source);
 	}
 }
 
@@ -79,12 +85,10 @@ static void note_lending(json_t *answer, const struct policy *policy, const stru
 		const struct lent *lent = &policy->lent[i];
 
 		if (lent->target.port == target->port && !strcmp(lent->target.host, target->host))
-			explain_add_note(answer,
-					 xasprintf("git may fetch%s %s with your identity (%s)",
-						   lent->may_push
-							   ? " from, and push within [git] push to,"
-							   : " from",
-						   lent->name, lent->source));
+			explain_add_note(answer, "git may fetch%s %s with your identity (%s)",
+					 lent->may_push ? " from, and push within [git] push to,"
+							: " from",
+					 lent->name, lent->source);
 	}
 }
 
@@ -112,20 +116,22 @@ json_t *explain_host(const struct judge *judge, const struct target *target)
 			    verdict.rule, verdict.source, remedy);
 	json_object_set_new(answer, "notes", json_array());
 	if (waiting)
-		explain_add_note(answer, xasprintf("%s would allow it, and waits for approval: run "
-						   "'projbox trust' outside",
-						   waiting->source));
+		explain_add_note(answer,
+				 "%s would allow it, and waits for approval: run "
+				 "'projbox trust' outside",
+				 waiting->source);
 	const struct setting *ask = settings_last(&judge->policy->settings, KEY_ASK);
 	if (verdict.reason == REASON_UNLISTED && ask && strcmp(ask->value, "0") != 0)
 		explain_add_note(answer,
-				 xasprintf("a connection may first wait %s seconds for the user to "
-					   "allow it (%s)",
-					   ask->value, ask->source));
+				 "a connection may first wait %s seconds for the user to "
+				 "allow it (%s)",
+				 ask->value, ask->source);
 	SETTINGS_EACH(offer, &judge->policy->settings, KEY_OFFER)
 		if (verdict.reason == REASON_UNLISTED && !strcmp(offer->parts->host, target->host))
-			explain_add_note(answer, xasprintf("to allow only the downloads of %s, "
-							   "also run: projbox allow --route '%s'",
-							   offer->source, offer->value));
+			explain_add_note(answer,
+					 "to allow only the downloads of %s, "
+					 "also run: projbox allow --route '%s'",
+					 offer->source, offer->value);
 	if (verdict.reason == REASON_ALLOWED) {
 		note_inspection(answer, judge->policy, target);
 		note_lending(answer, judge->policy, target);
@@ -152,10 +158,10 @@ json_t *explain_request(const struct judge *judge, const struct target *target, 
 		explain_set_verdict(answer, allowed ? "allow" : "deny", verdict.rule,
 				    verdict.source, remedy);
 	else if (!allowed)
-		explain_add_note(answer, xasprintf("'%s' (%s) refuses this request too; %s",
-						   verdict.rule, verdict.source, remedy));
+		explain_add_note(answer, "'%s' (%s) refuses this request too; %s", verdict.rule,
+				 verdict.source, remedy);
 	if (!path)
-		explain_add_note(answer, xstrdup("servers read its path in different ways"));
+		explain_add_note(answer, "servers read its path in different ways");
 	return answer;
 }
 
@@ -216,13 +222,11 @@ static void note_guards(json_t *answer, const struct plan *plan, const char *pat
 	if (!path_below_any(path, &plan->checkouts))
 		return;
 	if (strstr(path, "/.git/hooks/") || text_ends(path, "/.git/config"))
-		explain_add_note(answer,
-				 xstrdup("a hook or a command-running key that is written here "
-					 "during a run is moved aside"));
+		explain_add_note(answer, "a hook or a command-running key that is written here "
+					 "during a run is moved aside");
 	if (!lstat(path, &st) && S_ISREG(st.st_mode) && st.st_nlink > 1)
-		explain_add_note(answer,
-				 xstrdup("it has hard links; if one lies outside, a launch first "
-					 "gives this name a copy of its own"));
+		explain_add_note(answer, "it has hard links; if one lies outside, a launch first "
+					 "gives this name a copy of its own");
 }
 
 json_t *explain_path(const struct plan *plan, const char *path, bool write)
@@ -264,38 +268,33 @@ json_t *explain_path(const struct plan *plan, const char *path, bool write)
 	if (write && !allowed && verdict.origin.restriction == RESTRICTION_NONE &&
 	    verdict.access == ACCESS_READ && kind == PATH_PLAIN && verdict.rule &&
 	    !verdict.rule->locked && !file_exists(path))
-		explain_add_note(answer,
-				 xstrdup("it does not exist, so a grant makes it a directory; "
-					 "if it is to be a file, create it first"));
-	char *about_overlay = write && verdict.rule ? overlays_explain(plan, path) : NULL;
+		explain_add_note(answer, "it does not exist, so a grant makes it a directory; "
+					 "if it is to be a file, create it first");
+	AUTO_FREE char *about_overlay = write && verdict.rule ? overlays_explain(plan, path) : NULL;
 	if (about_overlay)
-		explain_add_note(answer, about_overlay);
+		explain_add_note(answer, "%s", about_overlay);
 	if (write && allowed)
 		json_object_set_new(answer, "private",
 				    json_boolean(flag_rules || kind == PATH_SCRATCH));
 	if (kind == PATH_SCRATCH)
-		explain_add_note(answer,
-				 xasprintf("the sandbox has its own %s, which ends with the run",
-					   verdict.rule->path));
+		explain_add_note(answer, "the sandbox has its own %s, which ends with the run",
+				 verdict.rule->path);
 	if (verdict.rule && path_rules_can_be_created(plan, verdict.rule) &&
 	    !file_exists(verdict.rule->path))
-		explain_add_note(answer,
-				 xstrdup("Linux cannot stop it from being created; it is protected "
-					 "from then on, and reported"));
+		explain_add_note(answer, "Linux cannot stop it from being created; it is protected "
+					 "from then on, and reported");
 	if (write && verdict.access == ACCESS_WRITE)
 		note_guards(answer, plan, path);
 	if (verdict.access == ACCESS_HIDDEN && verdict.origin.restriction == RESTRICTION_BLANK)
-		explain_add_note(answer, xstrdup(plan->platform == PLATFORM_LINUX
-							 ? "inside, it reads as empty"
-							 : "inside, it looks absent"));
+		explain_add_note(answer, plan->platform == PLATFORM_LINUX
+						 ? "inside, it reads as empty"
+						 : "inside, it looks absent");
 	if (verdict.access == ACCESS_HIDDEN && verdict.rule && verdict.rule->copy &&
 	    verdict.origin.layer == LAYER_PRESET)
-		explain_add_note(answer,
-				 xstrdup("the sandbox gets a copy without its credentials"));
+		explain_add_note(answer, "the sandbox gets a copy without its credentials");
 	if (kind == PATH_CONFIG)
-		explain_add_note(answer,
-				 xstrdup("git inside writes a private copy; only branch tracking "
-					 "is carried back"));
+		explain_add_note(answer, "git inside writes a private copy; only branch tracking "
+					 "is carried back");
 	return answer;
 }
 
@@ -325,7 +324,7 @@ json_t *explain_variable(const struct policy *launched, const struct policy *now
 	if (text_among(name, "http_proxy https_proxy all_proxy no_proxy") ||
 	    text_among(name, "PROJBOX PROJBOX_PROXY TMPDIR")) {
 		explain_set_verdict(answer, "allow", "set by projbox", "built-in", "");
-		explain_add_note(answer, xstrdup("the command gets projbox's value, not yours"));
+		explain_add_note(answer, "the command gets projbox's value, not yours");
 		return answer;
 	}
 	if (assigning) {
@@ -333,11 +332,11 @@ json_t *explain_variable(const struct policy *launched, const struct policy *now
 								 : setting_text(assigning);
 
 		explain_set_verdict(answer, "allow", text, assigning->source, "");
-		explain_add_note(
-			answer, xstrdup(assigning->key == KEY_SET
-						? "the command gets that line's value, not yours"
-						: "the command gets a placeholder, which the proxy "
-						  "swaps toward that host"));
+		explain_add_note(answer,
+				 assigning->key == KEY_SET
+					 ? "the command gets that line's value, not yours"
+					 : "the command gets a placeholder, which the proxy "
+					   "swaps toward that host");
 		return answer;
 	}
 	AUTO_FREE char *rule = verdict.line ? setting_text(verdict.line) : xstrdup(verdict.reason);
@@ -348,13 +347,12 @@ json_t *explain_variable(const struct policy *launched, const struct policy *now
 			    verdict.line ? verdict.line->source : "built-in",
 			    allowed ? "" : remedy);
 	if (!own)
-		explain_add_note(answer, xstrdup("it is not among your exported variables"));
+		explain_add_note(answer, "it is not among your exported variables");
 	if (verdict.fate == VARIABLE_REDACTED)
-		explain_add_note(answer, xasprintf("the password is taken out; %s", remedy));
+		explain_add_note(answer, "the password is taken out; %s", remedy);
 	if (verdict.fate == VARIABLE_SOCKET)
-		explain_add_note(answer,
-				 xstrdup("the socket needs a grant of its own, which 'projbox "
-					 "why' gives for its path"));
+		explain_add_note(answer, "the socket needs a grant of its own, which 'projbox "
+					 "why' gives for its path");
 	return answer;
 }
 

@@ -52,12 +52,12 @@ static void judge_socket(json_t *answer, const struct project *project, const st
 {
 	struct path_verdict verdict = path_rules_decide(plan, path);
 	const struct origin *origin = &verdict.origin;
-	char *risk = socket_risk(&project->presets, path);
+	AUTO_FREE char *risk = socket_risk(&project->presets, path);
 
 	json_set_text(answer, "access", "connect");
 	json_array_clear(json_object_get(answer, "notes"));
 	if (risk)
-		explain_add_note(answer, risk);
+		explain_add_note(answer, "%s", risk);
 	if (verdict.access == ACCESS_HIDDEN && !explain_grant_lifts(origin)) {
 		AUTO_JSON json_t *hidden = explain_path(plan, path, false);
 
@@ -123,9 +123,9 @@ static void note_running(json_t *answer, const struct project *project, const st
 	if (path_below(dir, plan->home) && examine(entry, &st) &&
 	    started_before(&project->state, st.st_ctime))
 		explain_add_note(answer,
-				 xasprintf("a sandbox is running; if %s was made or replaced since "
-					   "it started, start projbox again to see it there",
-					   entry));
+				 "a sandbox is running; if %s was made or replaced since "
+				 "it started, start projbox again to see it there",
+				 entry);
 }
 
 json_t *explain_file(const struct project *project, const struct policy *policy,
@@ -144,13 +144,11 @@ json_t *explain_file(const struct project *project, const struct policy *policy,
 			answer, "remedy",
 			"git works without changing it; to repack it away, run git gc outside");
 	if (write && path_below(path, plan->root) && !limits_undo_keep(&policy->settings))
-		explain_add_note(answer,
-				 xstrdup("a change cannot be undone, since [undo] keep is 0"));
+		explain_add_note(answer, "a change cannot be undone, since [undo] keep is 0");
 	if (write && rule->kind == PATH_SCRATCH && rule->access == ACCESS_WRITE)
-		explain_add_note(
-			answer,
-			xasprintf("temporary files may take %llu MiB in all, by [limits] tmp",
-				  (unsigned long long)(plan->max_tmp_bytes / MIB)));
+		explain_add_note(answer,
+				 "temporary files may take %llu MiB in all, by [limits] tmp",
+				 (unsigned long long)(plan->max_tmp_bytes / MIB));
 	if (!examine(path, &st))
 		return answer;
 	if (S_ISSOCK(st.st_mode))
@@ -165,9 +163,8 @@ json_t *explain_file(const struct project *project, const struct policy *policy,
 		explain_set_verdict(answer, "deny", "made after the launch", "built-in",
 				    EXPLAIN_START_AGAIN);
 	else if (seen && *seen != st.st_ino && rule->access == ACCESS_READ && S_ISREG(st.st_mode))
-		explain_add_note(answer,
-				 xstrdup("it was replaced after the launch, and this sandbox "
-					 "has the old one; " EXPLAIN_START_AGAIN));
+		explain_add_note(answer, "it was replaced after the launch, and this sandbox "
+					 "has the old one; " EXPLAIN_START_AGAIN);
 	else if (!seen && rule->access == ACCESS_READ)
 		note_running(answer, project, plan, path);
 	return answer;

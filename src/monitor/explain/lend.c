@@ -11,21 +11,18 @@ static void describe_signing(json_t *answer, const struct project *project)
 	const char *format = signing_format(project);
 
 	if (!text_among(format, "ssh openpgp"))
-		explain_add_note(
-			answer,
-			xasprintf("only ssh and OpenPGP keys can be lent, and gpg.format is %.50s",
-				  format));
+		explain_add_note(answer,
+				 "only ssh and OpenPGP keys can be lent, and gpg.format is %.50s",
+				 format);
 	else if (!strcmp(format, "ssh") && !signing_key(project) &&
 		 !gitconfig_get_users(&project->repo.config, "gpg.ssh.defaultkeycommand"))
-		explain_add_note(answer, xstrdup("your git config names no ssh key to sign with; "
-						 "set user.signingKey"));
+		explain_add_note(answer, "your git config names no ssh key to sign with; "
+					 "set user.signingKey");
 	else if (gitconfig_is_true(gitconfig_get(&project->repo.config, "commit.gpgsign")))
-		explain_add_note(answer,
-				 xasprintf("your git signs every commit, with an %s key", format));
+		explain_add_note(answer, "your git signs every commit, with an %s key", format);
 	else
-		explain_add_note(
-			answer,
-			xstrdup("your git signs only when told to, as commit.gpgSign is not set"));
+		explain_add_note(answer,
+				 "your git signs only when told to, as commit.gpgSign is not set");
 }
 
 static void describe_pulls(json_t *answer, const struct project *project,
@@ -35,18 +32,15 @@ static void describe_pulls(json_t *answer, const struct project *project,
 		const char *tool = pulls_tool(preset, project, policy);
 		AUTO_FREE char *program = tool ? pulls_find_program(project, tool) : NULL;
 
-		if (tool)
-			explain_add_note(
-				answer,
-				program ? xasprintf("the remotes' tool is %s", program)
-					: xasprintf(
-						  "the remotes' tool is %s, which is not installed",
-						  tool));
+		if (program)
+			explain_add_note(answer, "the remotes' tool is %s", program);
+		else if (tool)
+			explain_add_note(answer, "the remotes' tool is %s, which is not installed",
+					 tool);
 	}
 	if (!json_array_size(json_object_get(answer, "notes")))
-		explain_add_note(answer,
-				 xstrdup("no remote that is lent is on a host of gh or glab; for a "
-					 "server of your own, log the tool in to it"));
+		explain_add_note(answer, "no remote that is lent is on a host of gh or glab; for a "
+					 "server of your own, log the tool in to it");
 }
 
 static void describe_registries(json_t *answer, const struct registry_logins *logins)
@@ -57,12 +51,11 @@ static void describe_registries(json_t *answer, const struct registry_logins *lo
 		AUTO_FREE char *note = xasprintf("%s has a login for %s", logins->items[i].source,
 						 logins->items[i].url);
 
-		strv_add_new(&notes, note);
+		if (strv_add_new(&notes, note))
+			explain_add_note(answer, "%s", note);
 	}
-	STRV_EACH(note, &notes)
-		explain_add_note(answer, xstrdup(note));
 	if (!logins->len)
-		explain_add_note(answer, xstrdup("your own settings have no login for a registry"));
+		explain_add_note(answer, "your own settings have no login for a registry");
 }
 
 json_t *explain_lend(const struct project *project, const struct policy *launched,

@@ -76,9 +76,9 @@ static void judge_ref(json_t *answer, const struct project *project, const struc
 			    verdict.source, verdict.allowed ? "" : verdict.remedy);
 	if (action == PUSH_CREATE && verdict.allowed && !update.allowed)
 		explain_add_note(answer,
-				 xasprintf("if the remote has this branch already, the push "
-					   "is refused; %s",
-					   update.remedy));
+				 "if the remote has this branch already, the push "
+				 "is refused; %s",
+				 update.remedy);
 }
 
 json_t *explain_push(const struct project *project, const struct judge *judge, const char *word,
