@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "base/url.h"
+#include "verdict/ruleset.h"
 
 /* The first of the space-separated variables that is set, whose name the caller frees, or NULL. */
 static char *first_set(const struct strv *env, const char *names)
@@ -82,26 +83,14 @@ void upstream_proxies_release(struct upstream_proxies *parents)
 	strv_release(&parents->exempt);
 }
 
-/* As in curl, a name covers its subdomains, with or without a leading dot. */
+/* As in curl, a name covers itself and its subdomains, also after "." or "*.". */
 static bool exempts(const char *entry, const struct target *target)
 {
-	AUTO_PATTERN struct pattern pattern = { 0 };
-	struct error ignored;
+	const char *pattern = entry + (*entry == '.'), *name = text_after(pattern, "*.");
 
-	if (pattern_parse(&pattern, entry + (*entry == '.'), &ignored) < 0 ||
-	    (pattern.port > 0 && pattern.port != target->port))
-		return false;
-	if (pattern.kind == PATTERN_ANY)
-		return true;
-	if (pattern.kind == PATTERN_ADDRESSES) {
-		struct address start = address_masked(&target->address, pattern.bits);
-
-		return target->is_address && !memcmp(&start, &pattern.start, sizeof(start));
-	}
-	if (!text_ends(target->host, pattern.name))
-		return false;
-	size_t at = strlen(target->host) - strlen(pattern.name);
-	return !at || target->host[at - 1] == '.';
+	if (name && *name != '*' && !target->is_address)
+		pattern = name;
+	return ruleset_pattern_matches(pattern, REACH_DENY, target);
 }
 
 const struct upstream_proxy *upstream_proxies_choose(const struct upstream_proxies *parents,
