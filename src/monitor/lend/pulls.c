@@ -120,7 +120,7 @@ void pulls_list_calls(struct strv *lines, const struct preset *preset)
 struct request {
 	const struct project *project;
 	const struct preset *preset;
-	struct repositories repositories;
+	const struct repositories *repositories;
 	const struct repository *base; /* that has the pull requests */
 	const struct repository *fork; /* that has the branches */
 };
@@ -182,8 +182,8 @@ static int refuse_repository(const struct request *request, const char *word, st
 {
 	AUTO_STRV struct strv urls = { 0 };
 
-	for (size_t i = 0; i < request->repositories.len; i++)
-		strv_add_new(&urls, request->repositories.items[i].url);
+	for (size_t i = 0; i < request->repositories->len; i++)
+		strv_add_new(&urls, request->repositories->items[i].url);
 	AUTO_FREE char *list = strv_join(&urls, ", ");
 	error_set(err, "'%.200s' is not of this repository's remotes", word);
 	return error_hint(err, "only these are lent: %s", list);
@@ -192,7 +192,7 @@ static int refuse_repository(const struct request *request, const char *word, st
 /* The user's choice with `gh repo set-default` comes first. glab records its own likewise. */
 static const struct repository *default_base(const struct request *request)
 {
-	const struct repositories *list = &request->repositories;
+	const struct repositories *list = request->repositories;
 	const char *tool = settings_value(&request->preset->settings, KEY_TOOL);
 
 	for (size_t i = 0; i < list->len; i++) {
@@ -209,7 +209,7 @@ static const struct repository *default_base(const struct request *request)
 /* Sets the base, and leaves no item that names a repository: a URL becomes a number. */
 static int choose_repository(struct request *request, struct call *call, struct error *err)
 {
-	const struct repositories *list = &request->repositories;
+	const struct repositories *list = request->repositories;
 
 	request->fork = remote_named(list, "origin") ? remote_named(list, "origin") : list->items;
 	request->base = default_base(request);
@@ -264,9 +264,9 @@ static char *owner_prefix(const struct repository *repository)
 /* If the branch is written OWNER:BRANCH, takes that off and returns the owner's remote. */
 static const struct repository *take_owner(const struct request *request, char **branch)
 {
-	for (size_t i = 0; i <= request->repositories.len; i++) {
+	for (size_t i = 0; i <= request->repositories->len; i++) {
 		const struct repository *known =
-			i ? &request->repositories.items[i - 1] : request->fork;
+			i ? &request->repositories->items[i - 1] : request->fork;
 		AUTO_FREE char *owner = owner_prefix(known);
 
 		if (strncasecmp(*branch, owner, strlen(owner)) != 0)
@@ -369,23 +369,30 @@ static const struct preset *preset_of(const struct project *project, const char 
 	return NULL;
 }
 
-static int prepare(struct lent_command *lent, struct request *request, const char *const *words,
-		   struct error *err)
+int pulls_prepare(struct lent_command *lent, const struct project *project,
+		  const struct policy *policy, const char *const *words, struct error *err)
 {
-	const struct project *project = request->project;
+	AUTO_REPOSITORIES struct repositories list = { 0 };
+	struct request request = { project, preset_of(project, *words), .repositories = &list };
 	AUTO_STRV struct strv lines = { 0 };
 	AUTO_CALL struct call call = { 0 };
 
-	pulls_list_calls(&lines, request->preset);
+	if (request.preset)
+		list_repositories(&list, request.preset, project, policy);
+	if (!list.len) {
+		error_set(err, "no remote that is lent is on a host of that tool");
+		return error_hint(err, "outside the sandbox, log the tool in to the remote's host");
+	}
+	pulls_list_calls(&lines, request.preset);
 	if (call_parse(&call, &lines, words + 1, err) < 0 ||
-	    choose_repository(request, &call, err) < 0)
+	    choose_repository(&request, &call, err) < 0)
 		return -1;
 	CALL_EACH(item, &call) {
 		if (item->type == CALL_HEAD && item->value)
 			mem_replace(&lent->opens,
 				    xstrdup(strchr(item->value, ':') ? strchr(item->value, ':') + 1
 								     : item->value));
-		if (settle(request, &call, item, err) < 0)
+		if (settle(&request, &call, item, err) < 0)
 			return -1;
 	}
 	char *program = pulls_find_program(project, *words);
@@ -396,29 +403,13 @@ static int prepare(struct lent_command *lent, struct request *request, const cha
 				  *words);
 	}
 	strv_take(&lent->argv, program);
-	strv_take(&call.fixed, xasprintf("--repo=%s", request->base->url));
+	strv_take(&call.fixed, xasprintf("--repo=%s", request.base->url));
 	call_format(&lent->argv, &call);
 	lent->timeout_ms = TIMEOUT_MS;
-	lent->repository = xstrdup(request->base->url);
-	lent->remote = request->base->lent->target;
-	lent->server = request->base->server;
-	return set_environment(lent, request, err);
-}
-
-int pulls_prepare(struct lent_command *lent, const struct project *project,
-		  const struct policy *policy, const char *const *words, struct error *err)
-{
-	struct request request = { .project = project, .preset = preset_of(project, *words) };
-
-	if (request.preset)
-		list_repositories(&request.repositories, request.preset, project, policy);
-	if (!request.repositories.len) {
-		error_set(err, "no remote that is lent is on a host of that tool");
-		return error_hint(err, "outside the sandbox, log the tool in to the remote's host");
-	}
-	int result = prepare(lent, &request, words, err);
-	repositories_release(&request.repositories);
-	return result;
+	lent->repository = xstrdup(request.base->url);
+	lent->remote = request.base->lent->target;
+	lent->server = request.base->server;
+	return set_environment(lent, &request, err);
 }
 
 /* Only the last line counts: an earlier one may repeat the title, which the agent chose. */
