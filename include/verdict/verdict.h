@@ -52,6 +52,7 @@ char *verdict_remedy(const struct verdict *verdict, const struct target *target,
 char *verdict_grant(const char *option, const char *value, bool is_live);
 
 enum push_action { PUSH_CREATE, PUSH_UPDATE, PUSH_DELETE, PUSH_OPTION };
+extern const char *const push_actions[]; /* their names */
 
 struct push_verdict {
 	bool allowed;

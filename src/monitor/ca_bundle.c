@@ -56,8 +56,7 @@ static bool decode(struct buf *der, const char *base64, size_t len)
 static bool has(const struct roots *roots, const struct buf *der)
 {
 	for (size_t i = 0; i < roots->len; i++)
-		if (roots->items[i].len == der->len &&
-		    !memcmp(roots->items[i].data, der->data, der->len))
+		if (buf_equal(&roots->items[i], der))
 			return true;
 	return false;
 }

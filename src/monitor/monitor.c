@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/net.h"
 #include "base/text.h"
 #include "monitor/state.h"
@@ -168,10 +169,10 @@ int monitor_start(struct monitor *monitor, int worker, struct error *err)
 /* Serves the worker without the loop, until the link closes or *done. */
 static void serve_until(struct monitor *monitor, const bool *done, int timeout_ms)
 {
-	uint64_t deadline_ms = uv_hrtime() / 1000000 + (uint64_t)timeout_ms;
+	int64_t deadline_ms = clock_now_ms() + timeout_ms;
 
-	for (uint64_t now_ms;
-	     monitor->link.watch && !*done && (now_ms = uv_hrtime() / 1000000) < deadline_ms;) {
+	for (int64_t now_ms;
+	     monitor->link.watch && !*done && (now_ms = clock_now_ms()) < deadline_ms;) {
 		link_wait(&monitor->link, (int)(deadline_ms - now_ms));
 		serve(monitor);
 	}

@@ -10,11 +10,6 @@
 #include "policy/pushed_branches.h"
 #include "repo/hooks.h"
 
-static const char *const actions[] = { [PUSH_CREATE] = "create",
-				       [PUSH_UPDATE] = "update",
-				       [PUSH_DELETE] = "delete",
-				       [PUSH_OPTION] = "option" };
-
 static void log_push(struct monitor *monitor, const struct target *target, const char *ref,
 		     const char *action, const struct push_verdict *verdict)
 {
@@ -44,7 +39,7 @@ void push_log_unreadable(struct monitor *monitor, const struct message *request)
 static enum push_action action_of(const char *command)
 {
 	for (size_t i = 0; i < PUSH_OPTION; i++)
-		if (*command == *actions[i] && strlen(command + 1) <= PUSH_REF_MAX &&
+		if (*command == *push_actions[i] && strlen(command + 1) <= PUSH_REF_MAX &&
 		    push_ref_is_valid(command + 1))
 			return (enum push_action)i;
 	return PUSH_OPTION;
@@ -94,7 +89,7 @@ static enum push_result judge(struct monitor *monitor, const struct message *req
 			return PUSH_INVALID_REF;
 	if (request->numbers[0]) {
 		options = push_decide(policy, PUSH_OPTION, NULL, false);
-		log_push(monitor, &lent->target, PUSH_OPTIONS, actions[PUSH_OPTION], &options);
+		log_push(monitor, &lent->target, PUSH_OPTIONS, push_actions[PUSH_OPTION], &options);
 	}
 	const char *cure = options.allowed ? lfs_hook_cure(&project->repo) : NULL;
 	if (cure) {
@@ -127,8 +122,8 @@ static enum push_result judge(struct monitor *monitor, const struct message *req
 		const struct push_verdict *verdict =
 			!allowed && verdicts[i].allowed ? &with_the_rest : &verdicts[i];
 
-		log_push(monitor, &lent->target, commands[i] + 1, actions[action_of(commands[i])],
-			 verdict);
+		log_push(monitor, &lent->target, commands[i] + 1,
+			 push_actions[action_of(commands[i])], verdict);
 		if (!options.allowed)
 			verdict = &options;
 		if (!allowed)

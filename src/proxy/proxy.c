@@ -94,10 +94,8 @@ static void obey(struct proxy *proxy, struct message *message)
 		transparent_add_socket(proxy, message);
 		break;
 	case ANSWER_GATEWAY_PORT:
-		transparent_port_opened(proxy, message_take_fd(message, 0));
-		break;
 	case ANSWER_NO_GATEWAY_PORT:
-		transparent_port_opened(proxy, -1);
+		transparent_port_opened(proxy, message_take_fd(message, 0));
 		break;
 	case ORDER_PING:
 		link_send(&proxy->link, &(struct message){ .type = REQUEST_PONG });

@@ -1,5 +1,6 @@
 #include "verdict/secret.h"
 
+#include <ctype.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -61,17 +62,13 @@ bool secret_name(const char *name)
 	return false;
 }
 
-static bool is_alphanumeric(char c)
-{
-	return (c >= '0' && c <= '9') || ((c | ' ') >= 'a' && (c | ' ') <= 'z');
-}
-
 /* How many letters, digits and symbols text starts with, counting no further than len. */
 static size_t run_length(const char *text, size_t len, const char *symbols)
 {
 	size_t n = 0;
 
-	while (n < len && (is_alphanumeric(text[n]) || (text[n] && strchr(symbols, text[n]))))
+	while (n < len &&
+	       (isalnum((unsigned char)text[n]) || (text[n] && strchr(symbols, text[n]))))
 		n++;
 	return n;
 }
@@ -123,8 +120,8 @@ static bool token_follows(const struct secret_shape *shape, const char *text, si
 /* A token does not start inside a word, but it may follow an escape such as \n or %20. */
 static bool starts_word(const char *text, size_t at)
 {
-	return at == 0 || !is_alphanumeric(text[at - 1]) || (at >= 2 && text[at - 2] == '\\') ||
-	       (at >= 3 && text[at - 3] == '%');
+	return at == 0 || !isalnum((unsigned char)text[at - 1]) ||
+	       (at >= 2 && text[at - 2] == '\\') || (at >= 3 && text[at - 3] == '%');
 }
 
 static const char *next_word(const char *word)

@@ -9,6 +9,8 @@
 const struct verdict verdict_unlisted = { REASON_UNLISTED, "default deny", "built-in",
 					  LAYER_PRESET,	   false,	   NULL };
 
+const char *const push_actions[] = { "create", "update", "delete", "option" };
+
 struct verdict verdict_by_rule(enum reason reason, const struct host_rule *rule)
 {
 	return (struct verdict){ reason,

@@ -84,7 +84,7 @@ static void note_lending(json_t *answer, const struct policy *policy, const stru
 	for (size_t i = 0; i < policy->lent_count; i++) {
 		const struct lent *lent = &policy->lent[i];
 
-		if (lent->target.port == target->port && !strcmp(lent->target.host, target->host))
+		if (target_same(&lent->target, target))
 			explain_add_note(answer, "git may fetch%s %s with your identity (%s)",
 					 lent->may_push ? " from, and push within [git] push to,"
 							: " from",

@@ -84,10 +84,6 @@ static void judge_ref(json_t *answer, const struct project *project, const struc
 json_t *explain_push(const struct project *project, const struct judge *judge, const char *word,
 		     const char *remote_name)
 {
-	static const char *const actions[] = { [PUSH_CREATE] = "create",
-					       [PUSH_UPDATE] = "update",
-					       [PUSH_DELETE] = "delete",
-					       [PUSH_OPTION] = "option" };
 	enum push_action action;
 	AUTO_FREE char *ref = push_parse_ref(word, &action);
 
@@ -108,7 +104,7 @@ json_t *explain_push(const struct project *project, const struct judge *judge, c
 		      : *remote_name ? remote_name
 				     : "origin");
 	json_set_text(answer, "ref", ref);
-	json_set_text(answer, "action", actions[action]);
+	json_set_text(answer, "action", push_actions[action]);
 	if (json_object_get(answer, "verdict"))
 		return answer;
 	if (remote && !remote_parse(&parts, remote->url)) {

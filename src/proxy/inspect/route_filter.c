@@ -58,7 +58,7 @@ static struct refusal *check_head(struct inspection *inspection)
 		http_set(head, "Upgrade", NULL);
 		http_set(head, "Connection", inspection->client_stays ? NULL : "close");
 	}
-	if (ruleset_match(&rules->download, target) || ruleset_match(&rules->routed, target))
+	if (request_is_limited(rules, target))
 		inspection_pin_request(inspection);
 
 	const struct host_rule *inspecting = request_inspecting_rule(rules, target);
