@@ -6,8 +6,7 @@
 
 #include "policy/project.h"
 
-/* The variables that name a file of roots. OpenSSL's also serves Python, Go, Ruby, uv and rustls.
- */
+/* Variables that name a file of roots. OpenSSL's also serves Python, Go, Ruby, uv and rustls. */
 #define ROOTS_VARIABLES                                                                            \
 	"SSL_CERT_FILE CURL_CA_BUNDLE GIT_SSL_CAINFO NODE_EXTRA_CA_CERTS "                         \
 	"npm_config_cafile REQUESTS_CA_BUNDLE PIP_CERT CARGO_HTTP_CAINFO AWS_CA_BUNDLE "           \

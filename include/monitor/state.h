@@ -83,8 +83,7 @@ struct flow {
 	uv_timer_t timer;
 	void (*on_timer)(struct flow *flow);
 
-	/* What the worker asked for. Its claims can choose among what the policy allows, no more.
-	 */
+	/* What the worker asked for. Its claims only choose among what the policy allows. */
 	struct target target;
 	bool from_git, plain_http, dials_at_once;
 	struct target *server_name; /* when the TLS hello names another host */

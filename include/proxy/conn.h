@@ -134,8 +134,7 @@ void proxy_note(struct proxy *proxy, const char *message);
 
 /* listener.c: these take the descriptors. */
 
-/* What its clients ask for: what they say, its port of the host's loopback, or what they dialled.
- */
+/* Its clients ask for what they say, its port of the host's loopback, or what they dialled. */
 enum listener_kind { LISTENER_PROXY, LISTENER_LOCAL, LISTENER_GATEWAY };
 
 bool listener_add(struct proxy *proxy, int fd, enum listener_kind kind, int port);

@@ -16,6 +16,5 @@ struct proxy;
  */
 struct proxy *proxy_new(uv_loop_t *loop, int monitor, int fd_ceiling);
 
-/* Ends every connection and tells the monitor. The loop must run once more, to close the handles.
- */
+/* Ends every connection and tells the monitor. Run the loop once more, to close the handles. */
 void proxy_free(struct proxy *proxy);

@@ -43,8 +43,7 @@ size_t stream_receive(struct stream *stream, char *bytes, size_t max);
 size_t stream_note_read(struct stream *stream, ssize_t result);
 size_t stream_note_write(struct stream *stream, ssize_t result);
 
-/* Makes stream_close() reset the connection, so that what the kernel still holds is not delivered.
- */
+/* Makes stream_close() reset the connection, which discards what the kernel still holds. */
 void stream_abort(struct stream *stream);
 
 /* Leaves the stream zeroed. */

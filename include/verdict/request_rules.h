@@ -17,8 +17,7 @@ enum request_rule {
 struct request_line {
 	enum request_rule kind;
 	char *host; /* a pattern */
-	char *name; /* a credential's variable, a route's method, or a login's Authorization value
-		     */
+	char *name; /* a credential's variable, a route's method, or a login's Authorization */
 	char *path; /* a route's, percent-encoded, or a login's URL */
 	char *text, *source;
 	enum layer layer;

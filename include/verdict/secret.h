@@ -4,8 +4,7 @@
 
 #include "base/mem.h"
 
-/* Requests are searched for at most this many of the user's values, and for none that is shorter.
- */
+/* Requests are searched for at most this many of the user's values, and for no shorter one. */
 #define SECRETS_MAX 4096
 #define SECRET_MIN_LEN 8
 

@@ -11,8 +11,7 @@
 #define CONTROL_OPENED "opened"
 #define CONTROL_URL_MAX 4096
 
-/* Takes "SERVICE,LENGTH". That many bytes follow, as words that end in NUL; the answer is frames.
- */
+/* Takes "SERVICE,LENGTH". That many bytes of NUL-ended words follow; the answer is frames. */
 #define CONTROL_LENT_COMMAND "/lent?"
 
 /* Holds pairs of an ssh URL's start and the https one that the user's `insteadOf` takes to it. */

@@ -13,8 +13,7 @@
 struct receive_pack {
 	struct buf bytes; /* all that was fed */
 	size_t parsed;
-	/* Each is "c", "u" or "d" (create, update, delete), and then a ref that is not yet checked.
-	 */
+	/* Each is "c", "u" or "d" (create, update, delete), then a ref not yet checked. */
 	struct strv commands;
 	struct strv capabilities;
 	bool in_options, has_options;

@@ -13,8 +13,7 @@
 #define DIRECT_HOSTS "localhost,127.0.0.1,::1,0.0.0.0"
 #define JVM_OPTIONS "JAVA_TOOL_OPTIONS"
 
-/* Tools that have variables of their own prefer those, and their configuration files, to the usual.
- */
+/* Some tools prefer their own variables, and their configuration files, to the usual ones. */
 #define PROXY_VARIABLES                                                                            \
 	"http_proxy HTTP_PROXY https_proxy HTTPS_PROXY all_proxy ALL_PROXY "                       \
 	"YARN_HTTP_PROXY YARN_HTTPS_PROXY npm_config_proxy npm_config_https_proxy "                \
@@ -47,8 +46,7 @@ static void drop_login(struct strv *env, const struct upstream_proxy *parent)
 			strv_remove(env, i);
 }
 
-/* The JVM takes the last value of a property, so the user's options can stay, but for a password.
- */
+/* The JVM takes a property's last value, so the user's options can stay, but for a password. */
 static void set_jvm_options(const struct monitor *monitor, struct strv *env, int port)
 {
 	const char *rest = env_get(env, JVM_OPTIONS);

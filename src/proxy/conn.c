@@ -217,8 +217,7 @@ static enum step act_on_refusal(struct conn *conn)
 		return STEP_AGAIN;
 	}
 	if (conn->reply == REPLY_NONE) {
-		/* A reset, so that the client cannot mistake a truncated stream for a complete one.
-		 */
+		/* A reset, so that the client cannot take a truncated stream for a whole one. */
 		stream_abort(&conn->client);
 		return STEP_END;
 	}

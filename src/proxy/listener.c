@@ -17,8 +17,7 @@ struct listener {
 	int port;
 };
 
-/* Closes the client if there is no room for it. Only one of the proxy's own port can be told why.
- */
+/* Closes the client if there is no room for it. Only on the proxy's own port is it told why. */
 static bool has_room(struct proxy *proxy, int fd, enum reply reply)
 {
 	if (proxy->conn_count < MAX_CONNECTIONS && fd < proxy->fd_ceiling)
@@ -59,8 +58,7 @@ static void welcome(const struct listener *listener, int fd)
 		return;
 	if (listener->kind == LISTENER_LOCAL) {
 		conn->target = target_localhost(0, listener->port);
-		/* Only the sandbox can reach such a listener, and git would bring no token to it.
-		 */
+		/* Only the sandbox can reach this listener, and git would bring it no token. */
 		conn->local = conn->from_git = true;
 	} else if (transparent_target(listener->proxy, fd, &conn->target, &err) < 0) {
 		conn_fail(conn, 502, "%s", err.text);

@@ -125,8 +125,7 @@ static enum step take_tunnelled(struct conn *conn, struct http_head *request)
 	if (!is_url)
 		return exchange_begin(conn, request);
 
-	/* npm sends a whole URL. A server would prefer it to the Host field, so it gets the path.
-	 */
+	/* npm sends a whole URL. Servers prefer it to the Host field, so they get the path. */
 	if (target_set(&in_url, url.host, strlen(url.host), url.has_port ? url.port : named.port,
 		       &err) < 0 ||
 	    !target_same(&in_url, &named))

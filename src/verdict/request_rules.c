@@ -142,8 +142,7 @@ char *request_normal_path(const char *request_target)
 	if (*raw != '/' || strchr(raw, '#') || strstr(twice, "%00") || strchr(escaped, '\\') ||
 	    strstr(twice, "..;"))
 		return NULL;
-	/* Servers differ on what ".." removes next to an empty, an escaped or a twice-escaped part.
-	 */
+	/* Servers differ on what ".." removes next to an empty, escaped or twice-escaped part. */
 	if (has_dot_dot(twice) &&
 	    (strstr(raw, "%2f") || strstr(raw, "//") || strcmp(path, twice) != 0))
 		return NULL;

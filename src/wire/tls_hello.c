@@ -80,8 +80,7 @@ enum hello hello_parse(struct target *name, int port, const char *bytes, size_t 
 	struct reader records = { bytes, len < HELLO_MAX ? len : HELLO_MAX, false };
 	AUTO_BUF struct buf joined = { 0 };
 
-	/* Some servers skip a stray record before the hello, so one counts as TLS, and is refused.
-	 */
+	/* Some servers skip a stray record before the hello, so one is refused as bad TLS. */
 	if ((len > 0 && (bytes[0] < RECORD_CHANGE_CIPHER || bytes[0] > RECORD_HANDSHAKE)) ||
 	    (len > 1 && bytes[1] != MAJOR_VERSION))
 		return HELLO_NOT_TLS;

@@ -248,8 +248,7 @@ json_t *explain_path(const struct plan *plan, const char *path, bool write)
 	bool allowed = verdict.access >= (write ? ACCESS_COPY : ACCESS_READ);
 	json_t *answer = json_object();
 
-	/* The host's file of that name is out of sight, whatever the sandbox may do with its own.
-	 */
+	/* The host's file of that name is out of sight, whatever the sandbox does with its own. */
 	if (kind == PATH_SCRATCH && (verdict.access != ACCESS_WRITE || !write) &&
 	    !path_same(path, verdict.rule->path))
 		allowed = false;

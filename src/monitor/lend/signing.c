@@ -9,8 +9,7 @@
 /* Time enough to touch a hardware key. */
 #define TIMEOUT_MS 60000
 
-/* The repository's own config counts, as it does for remotes, unless a sandbox could have made it.
- */
+/* As for remotes, the repository's own config counts unless a sandbox could have made it. */
 static const char *setting(const struct project *project, const char *key)
 {
 	return (project->nested ? gitconfig_get_users : gitconfig_get)(&project->repo.config, key);

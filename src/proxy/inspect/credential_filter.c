@@ -59,8 +59,7 @@ static bool swap_in_field(const struct swap *item, char **value, struct mask *ma
 	return true;
 }
 
-/* The agent chooses between http and https, so plain HTTP needs the user's word: a port of its own.
- */
+/* The agent chooses the scheme, so plain HTTP needs the user's word: a port of its own. */
 static bool may_go_plain(const struct host_rule *rule, const struct target *target)
 {
 	return target_is_localhost(target) || (rule->pattern.port > 0 && target->port != 443);

@@ -120,8 +120,7 @@ static struct refusal *check_response(struct inspection *inspection, struct http
 
 		return advice ? inspection_answer(inspection, NULL, advice) : NULL;
 	}
-	/* git follows a redirect of its first request alone. Sent again, it gets a new credential.
-	 */
+	/* git follows only its first request's redirect. Sent again, it gets a new credential. */
 	if ((loan->kind == LOAN_LFS_BATCH || strstr(target, "/info/refs?")) &&
 	    lender_may_retry(loan, response->status))
 		return refusal_answer(307, NULL, NULL, target, strlen(target));

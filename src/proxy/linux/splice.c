@@ -20,8 +20,7 @@ static struct splice_pipe *take(struct splice_pool *pool)
 	pool->spare = NULL;
 	if (pipe || pool->count == SPLICE_MAX_PIPES || pipe2(fds, O_NONBLOCK | O_CLOEXEC) < 0)
 		return pipe;
-	/* The user's quota of pipe memory may refuse this; the pipe then works at its usual size.
-	 */
+	/* The user's quota of pipe memory may refuse this; the pipe then has its usual size. */
 	fcntl(fds[0], F_SETPIPE_SZ, (int)PIPE_BYTES);
 	pipe = xcalloc(1, sizeof(*pipe));
 	pipe->fds[0] = fds[0];
