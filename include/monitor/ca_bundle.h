@@ -12,27 +12,22 @@
 	"npm_config_cafile REQUESTS_CA_BUNDLE PIP_CERT CARGO_HTTP_CAINFO AWS_CA_BUNDLE "           \
 	"DENO_CERT NIX_SSL_CERT_FILE"
 
-/* Certificates in DER. */
-struct roots {
-	struct buf *items;
-	size_t len;
-};
-
-#define AUTO_ROOTS AUTO(roots_release)
+/* `roots` is a list of certificates, each as one line of base64. */
 
 /* The system's file first, then those that the user's settings name, but none in the checkout. */
 void roots_list_files(struct strv *paths, const struct project *project);
-void roots_read(struct roots *roots, const struct project *project);
-
-void roots_release(struct roots *roots);
+void roots_read(struct strv *roots, const struct project *project);
 
 /* Appends those in OpenSSL's directory of certificates, and in the user's. */
-void roots_read_directories(struct roots *roots, const struct project *project);
+void roots_read_directories(struct strv *roots, const struct project *project);
 
 /* Appends the certificates in a PEM text, and nothing else of it: it may hold a private key. */
-void roots_parse(struct roots *roots, const char *text);
+void roots_parse(struct strv *roots, const char *text);
+
+/* Decodes into an empty buffer, and returns whether there was anything valid. */
+bool roots_decode(struct buf *der, const char *base64, size_t len);
 
 #define ROOTS_JKS_PASSWORD "changeit"
 
-void roots_format_pem(struct buf *out, const struct roots *roots);
-void roots_format_jks(struct buf *out, const struct roots *roots); /* a JVM's trust store */
+void roots_format_pem(struct buf *out, const struct strv *roots);
+void roots_format_jks(struct buf *out, const struct strv *roots); /* a JVM's trust store */

@@ -2,14 +2,13 @@
 
 #include "monitor/ca_bundle.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/cabundle.h"
 #include "base/program.h"
 #include "base/text.h"
 
-#define PEM_LINE_BYTES 48
+#define PEM_LINE_DIGITS 64
 
 static void add_path(struct strv *paths, const struct project *project, const char *path)
 {
@@ -36,7 +35,7 @@ static void add_users_paths(struct strv *paths, const struct project *project,
 			add_path(paths, project, entry->value);
 }
 
-static bool decode(struct buf *der, const char *base64, size_t len)
+bool roots_decode(struct buf *der, const char *base64, size_t len)
 {
 	EVP_ENCODE_CTX *decoder = EVP_ENCODE_CTX_new();
 	unsigned char *bytes = (unsigned char *)buf_reserve(der, len);
@@ -53,25 +52,18 @@ static bool decode(struct buf *der, const char *base64, size_t len)
 	return der->len;
 }
 
-static bool has(const struct roots *roots, const struct buf *der)
-{
-	for (size_t i = 0; i < roots->len; i++)
-		if (buf_equal(&roots->items[i], der))
-			return true;
-	return false;
-}
-
-void roots_parse(struct roots *roots, const char *text)
+void roots_parse(struct strv *roots, const char *text)
 {
 	while ((text = strstr(text, PEM_BEGIN))) {
 		text += strlen(PEM_BEGIN);
 		size_t len = strcspn(text, "-");
-		struct buf der = { 0 };
+		AUTO_BUF struct buf der = { 0 };
 
-		if (text_after(text + len, PEM_END) && decode(&der, text, len) && !has(roots, &der))
-			*ARRAY_PUSH(roots->items, roots->len) = der;
-		else
-			buf_release(&der);
+		if (text_after(text + len, PEM_END) && roots_decode(&der, text, len)) {
+			AUTO_FREE char *digits = text_base64(der.data, der.len);
+
+			strv_add_new(roots, digits);
+		}
 		text += len;
 	}
 }
@@ -85,7 +77,7 @@ void roots_list_files(struct strv *paths, const struct project *project)
 	add_users_paths(paths, project, ROOTS_VARIABLES " NPM_CONFIG_CAFILE", ".sslcainfo");
 }
 
-static void read_file(struct roots *roots, const char *path)
+static void read_file(struct strv *roots, const char *path)
 {
 	AUTO_BUF struct buf text = { 0 };
 	struct error ignored;
@@ -94,7 +86,7 @@ static void read_file(struct roots *roots, const char *path)
 		roots_parse(roots, buf_str(&text));
 }
 
-void roots_read(struct roots *roots, const struct project *project)
+void roots_read(struct strv *roots, const struct project *project)
 {
 	AUTO_STRV struct strv paths = { 0 };
 
@@ -103,16 +95,8 @@ void roots_read(struct roots *roots, const struct project *project)
 		read_file(roots, path);
 }
 
-void roots_release(struct roots *roots)
-{
-	for (size_t i = 0; i < roots->len; i++)
-		buf_release(&roots->items[i]);
-	free(roots->items);
-	*roots = (struct roots){ 0 };
-}
-
 /* OpenSSL finds a certificate in such a directory by a name like 5ad8a5d6.0. */
-void roots_read_directories(struct roots *roots, const struct project *project)
+void roots_read_directories(struct strv *roots, const struct project *project)
 {
 	AUTO_STRV struct strv dirs = { 0 };
 	AUTO_STRV struct strv paths = { 0 };
@@ -129,20 +113,12 @@ void roots_read_directories(struct roots *roots, const struct project *project)
 	}
 }
 
-void roots_format_pem(struct buf *out, const struct roots *roots)
+void roots_format_pem(struct buf *out, const struct strv *roots)
 {
-	for (size_t i = 0; i < roots->len; i++) {
-		const struct buf *der = &roots->items[i];
-
+	STRV_EACH(digits, roots) {
 		buf_adds(out, PEM_BEGIN "\n");
-		for (size_t at = 0; at < der->len; at += PEM_LINE_BYTES) {
-			size_t len =
-				der->len - at < PEM_LINE_BYTES ? der->len - at : PEM_LINE_BYTES;
-			AUTO_FREE char *line = text_base64(der->data + at, len);
-
-			buf_adds(out, line);
-			buf_addc(out, '\n');
-		}
+		for (size_t at = 0, len = strlen(digits); at < len; at += PEM_LINE_DIGITS)
+			buf_addf(out, "%.*s\n", PEM_LINE_DIGITS, digits + at);
 		buf_adds(out, PEM_END "\n");
 	}
 }

@@ -33,7 +33,7 @@ static void seal_jks(struct buf *store)
 	buf_add(store, digest, len);
 }
 
-void roots_format_jks(struct buf *out, const struct roots *roots)
+void roots_format_jks(struct buf *out, const struct strv *roots)
 {
 	enum { VERSION = 2, TRUSTED_CERTIFICATE = 2 };
 
@@ -42,12 +42,14 @@ void roots_format_jks(struct buf *out, const struct roots *roots)
 	add_number(out, roots->len, 4);
 	for (size_t i = 0; i < roots->len; i++) {
 		AUTO_FREE char *alias = xasprintf("root-%zu", i);
+		AUTO_BUF struct buf der = { 0 };
 
+		roots_decode(&der, roots->items[i], strlen(roots->items[i]));
 		add_number(out, TRUSTED_CERTIFICATE, 4);
 		add_sized(out, alias, strlen(alias), 2);
 		add_number(out, 0, 8); /* when it was added */
 		add_sized(out, "X.509", strlen("X.509"), 2);
-		add_sized(out, roots->items[i].data, roots->items[i].len, 4);
+		add_sized(out, der.data, der.len, 4);
 	}
 	seal_jks(out);
 }

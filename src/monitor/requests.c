@@ -161,7 +161,7 @@ static void serve_authority(struct monitor *monitor, const struct message *reque
 
 static void serve_roots(struct monitor *monitor, const struct message *request)
 {
-	AUTO_ROOTS struct roots roots = { 0 };
+	AUTO_STRV struct strv roots = { 0 };
 	AUTO_BUF struct buf pem = { 0 };
 
 	(void)request;

@@ -46,7 +46,7 @@ int trust_files_write(const struct monitor *monitor, const char *authority_pem, 
 	AUTO_FREE char *bundle = path_join(monitor->config.shared_dir, TRUST_BUNDLE);
 	AUTO_FREE char *store = path_join(monitor->config.shared_dir, TRUST_JVM_STORE);
 	AUTO_STRV struct strv files = { 0 };
-	AUTO_ROOTS struct roots roots = { 0 };
+	AUTO_STRV struct strv roots = { 0 };
 	AUTO_BUF struct buf pem = { 0 }, jks = { 0 };
 
 	/* Until there is a CA to add, most users' bundle is just the system's file. */

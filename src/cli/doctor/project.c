@@ -134,7 +134,7 @@ static int check_proxy(const struct project *project, const struct policy *polic
 static void check_roots(const struct project *project)
 {
 	static const char text[] = "root certificates for TLS are found";
-	AUTO_ROOTS struct roots roots = { 0 };
+	AUTO_STRV struct strv roots = { 0 };
 	struct error err;
 
 	roots_read(&roots, project);
