@@ -1,7 +1,6 @@
 /* The JVM's own format for a trust store. */
 
 #include <openssl/evp.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "monitor/ca_bundle.h"

@@ -1,7 +1,6 @@
 /* Pointing the sandbox's programs at the proxy. */
 
 #include <string.h>
-#include <strings.h>
 
 #include "base/os.h"
 #include "base/path.h"

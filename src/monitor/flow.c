@@ -1,7 +1,6 @@
 /* A flow's life: its admission, its socket, its cutting and its entry in the log. */
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/net.h"
 #include "monitor/state.h"

@@ -1,7 +1,5 @@
 /* The worker's requests that concern the sandbox's own network. */
 
-#include <string.h>
-
 #include "base/net.h"
 #include "monitor/state.h"
 

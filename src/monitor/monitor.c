@@ -1,7 +1,6 @@
 /* The monitor's life, its end of the link, and its watch on the worker. */
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/clock.h"
 #include "base/net.h"

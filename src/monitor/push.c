@@ -1,6 +1,5 @@
 /* Applies [git] push to the refs that the worker read from a push, and logs each. */
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/path.h"

@@ -3,10 +3,6 @@
  * bounds in ipc/protocol.c, and nothing more is known of it.
  */
 
-#include <stdlib.h>
-#include <string.h>
-
-#include "base/text.h"
 #include "monitor/ca_bundle.h"
 #include "monitor/state.h"
 

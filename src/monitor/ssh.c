@@ -1,7 +1,5 @@
 /* Runs the user's ssh for a lent remote. The worker gets its standard streams, and nothing else. */
 
-#include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>

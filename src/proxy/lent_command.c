@@ -4,7 +4,6 @@
 
 #include "base/text.h"
 #include "proxy/conn.h"
-#include "wire/control.h"
 #include "wire/ssh_shim.h"
 
 enum step lent_command_begin(struct conn *conn, const char *query)

@@ -1,7 +1,5 @@
 #include "verdict/host.h"
 
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"

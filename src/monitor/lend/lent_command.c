@@ -1,7 +1,6 @@
 /* Runs the user's signing program or forge's tool for the agent, and answers with its output. */
 
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "base/os.h"

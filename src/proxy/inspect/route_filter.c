@@ -1,9 +1,7 @@
 /* Applies `download` and `route`, and leaves the client no way round them. */
 
-#include <string.h>
 #include <strings.h>
 
-#include "base/text.h"
 #include "proxy/inspect/inspection.h"
 
 static struct verdict judge(const struct inspection *inspection)
