@@ -24,7 +24,7 @@
 /* What one step acts on. Either pointer may be NULL. */
 struct step_input {
 	struct session *session;
-	struct peer *client;
+	struct endpoint *client;
 	struct flow *flow;
 	struct span bytes;
 };
@@ -66,7 +66,7 @@ static void set_up(void)
 }
 
 /* Returns the worker's end. */
-static int pair_with(struct peer *peer)
+static int pair_with(struct endpoint *peer)
 {
 	int ends[2];
 
@@ -121,7 +121,7 @@ static void add_client(const struct step_input *in)
 
 	if (session->client_count == MAX_CLIENTS)
 		return;
-	struct peer *client = &session->clients[session->client_count++];
+	struct endpoint *client = &session->clients[session->client_count++];
 	if (has_option(in, 'p')) {
 		int outside = pair_with(client), inside = pair_with(&add_flow(session, 0)->server);
 
@@ -200,7 +200,7 @@ static void restart(const struct step_input *in)
 }
 
 /* No bytes shut the peer's side, "!" closes it, and a leading '*' repeats them in bulk. */
-static void speak(struct peer *peer, struct span bytes)
+static void speak(struct endpoint *peer, struct span bytes)
 {
 	AUTO_BUF struct buf out = { 0 };
 
@@ -254,7 +254,7 @@ static const struct {
 };
 
 /* Returns whether the worker still holds its end. */
-static bool listen_to(struct peer *peer)
+static bool listen_to(struct endpoint *peer)
 {
 	return peer->fd >= 0 && fuzz_receive(peer->fd, &peer->received);
 }
@@ -339,13 +339,13 @@ static void start(struct session *session)
 						.fds = { dup(listeners[i]) } });
 }
 
-static bool was_sent(const struct peer *peer, const char *text)
+static bool was_sent(const struct endpoint *peer, const char *text)
 {
 	return memmem(buf_str(&peer->received), peer->received.len, text, strlen(text));
 }
 
 /* The user's credentials go only to their own hosts. `host` is "" for a peer that is no server. */
-static void finish_peer(struct peer *peer, const char *host)
+static void finish_peer(struct endpoint *peer, const char *host)
 {
 	REQUIRE(!listen_to(peer));
 	REQUIRE(!was_sent(peer, REAL_VALUE) || text_among(host, "key.test"));

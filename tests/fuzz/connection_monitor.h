@@ -10,7 +10,7 @@
 #define HTTP_REMOTE "http://git.test/r"
 
 /* The far end of one of the worker's sockets. */
-struct peer {
+struct endpoint {
 	int fd;
 	size_t sent;
 	struct buf received;
@@ -22,12 +22,12 @@ struct flow {
 	struct target target;
 	bool is_ssh, dial_asked, name_asked, ended;
 	bool admitted, connected, name_passed, over; /* what the worker has been told */
-	struct peer server, errors;
+	struct endpoint server, errors;
 };
 
 struct session {
 	struct proxy *proxy;
-	struct peer clients[MAX_CLIENTS];
+	struct endpoint clients[MAX_CLIENTS];
 	size_t client_count;
 	size_t unsettled; /* steps since the worker last ran */
 	bool inspects;
