@@ -39,6 +39,13 @@ void fd_close(int *fd);
 void mem_free_variable(void *address_of_pointer);
 void *mem_grow(void *array, size_t len, size_t element_size);
 
-/* In a sorted array of structs that start with a `char *`, the first that is not before `name`. */
+/* These are for an array of strings, or of structs that start with a `char *` as their name. */
+int mem_compare_names(const void *left, const void *right);
+void mem_sort(void *array, size_t len, size_t element_size);
+
+/* In a sorted one, the position of the first that is not before `name`. */
 size_t mem_seek(const void *array, size_t len, size_t element_size, const char *name,
 		int (*compare)(const char *, const char *));
+
+/* In a sorted one, the first of that name, or NULL. */
+void *mem_find(const void *array, size_t len, size_t element_size, const char *name);

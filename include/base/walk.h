@@ -38,8 +38,6 @@ struct walk {
 
 #define AUTO_WALK AUTO(walk_release)
 
-int walk_by_name(const void *left, const void *right);
-
 /* Makes a name in `dir` the current entry. Both must outlive the walk. `path` only labels it. */
 void walk_start(struct walk *walk, int dir, const char *name, const char *path);
 

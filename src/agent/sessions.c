@@ -34,7 +34,7 @@ static char *dashed(const char *path)
 /* The directory in parent whose marker names dir, or else a name that no other can have. */
 static char *marked(const char *parent, const char *marker, const char *dir)
 {
-	AUTO_WALK struct walk walk = { .order = walk_by_name, .limit = MAX_CANDIDATES };
+	AUTO_WALK struct walk walk = { .order = mem_compare_names, .limit = MAX_CANDIDATES };
 
 	walk_open(&walk, os_open_exact(parent, O_RDONLY | O_DIRECTORY), parent);
 	while (walk_next(&walk)) {
@@ -99,7 +99,7 @@ static void consider(struct search *search, const char *path)
 /* Names that hold a date then come newest first. */
 static int backwards(const void *a, const void *b)
 {
-	return walk_by_name(b, a);
+	return mem_compare_names(b, a);
 }
 
 static void find_sessions(struct search *search, const char *dir)

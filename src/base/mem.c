@@ -88,6 +88,17 @@ void *mem_grow(void *array, size_t len, size_t element_size)
 	return array;
 }
 
+int mem_compare_names(const void *left, const void *right)
+{
+	return strcmp(*(char *const *)left, *(char *const *)right);
+}
+
+void mem_sort(void *array, size_t len, size_t element_size)
+{
+	if (len)
+		qsort(array, len, element_size, mem_compare_names);
+}
+
 size_t mem_seek(const void *array, size_t len, size_t element_size, const char *name,
 		int (*compare)(const char *, const char *))
 {
@@ -103,4 +114,12 @@ size_t mem_seek(const void *array, size_t len, size_t element_size, const char *
 			high = middle;
 	}
 	return low;
+}
+
+void *mem_find(const void *array, size_t len, size_t element_size, const char *name)
+{
+	size_t at = mem_seek(array, len, element_size, name, strcmp);
+	char *element = at < len ? (char *)array + at * element_size : NULL;
+
+	return element && !mem_compare_names(element, &name) ? element : NULL;
 }

@@ -56,15 +56,9 @@ void strv_remove(struct strv *list, size_t index)
 	list->len--;
 }
 
-static int compare(const void *a, const void *b)
-{
-	return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 void strv_sort(struct strv *list)
 {
-	if (list->len)
-		qsort(list->items, list->len, sizeof(char *), compare);
+	mem_sort(list->items, list->len, sizeof(char *));
 }
 
 void strv_split(struct strv *list, const char *text, const char *separators)

@@ -32,11 +32,6 @@ struct walk_level {
 	mode_t closed_mode; /* to be put back, or 0 */
 };
 
-int walk_by_name(const void *left, const void *right)
-{
-	return strcmp(*(char *const *)left, *(char *const *)right);
-}
-
 void walk_start(struct walk *walk, int dir, const char *name, const char *path)
 {
 	walk->dir = walk->top_dir = dir;

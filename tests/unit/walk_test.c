@@ -39,7 +39,7 @@ static char *trace(struct walk options)
 	AUTO_WALK struct walk walk = options;
 	struct buf text = { 0 };
 
-	walk.order = walk_by_name;
+	walk.order = mem_compare_names;
 	assert_true(walk_open(&walk, open(".", O_RDONLY), ""));
 	while (walk_next(&walk)) {
 		buf_adds(&text, buf_str(&walk.path));
@@ -113,7 +113,7 @@ static void a_very_deep_tree_is_removed_with_few_descriptors(void **state)
 
 static void moving_a_deep_directory_does_not_lead_the_walk_out(void **state)
 {
-	AUTO_WALK struct walk walk = { .order = walk_by_name };
+	AUTO_WALK struct walk walk = { .order = mem_compare_names };
 	AUTO_CLOSE int deepest = nest(50);
 	AUTO_CLOSE int parent = openat(deepest, "..", O_RDONLY);
 	struct stat outside, st;

@@ -61,7 +61,6 @@ struct snapshot {
 	for (struct entry *item = (snapshot)->entries;                                             \
 	     item && item < (snapshot)->entries + (snapshot)->len; item++)
 
-void snapshot_sort(struct snapshot *snapshot);
 void snapshot_release(struct snapshot *snapshot);
 
 /* The entry for a path, or NULL. The snapshot may be NULL. */
@@ -69,9 +68,6 @@ const struct entry *snapshot_find(const struct snapshot *snapshot, const char *p
 
 /* The nearest entry above a path, or NULL. */
 const struct entry *snapshot_above(const struct snapshot *snapshot, const char *path);
-
-/* The position of the first entry that does not sort before path. */
-size_t snapshot_seek(const struct snapshot *snapshot, const char *path);
 
 /* Sets an entry's kind, mode, size, stamp and time. */
 void entry_set_status(struct entry *entry, const struct stat *st);

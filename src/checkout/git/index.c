@@ -176,11 +176,6 @@ static bool *read_bitmap(struct cursor *in, size_t len)
 	return bits;
 }
 
-static int compare_names(const void *a, const void *b)
-{
-	return strcmp(((const struct index_entry *)a)->name, ((const struct index_entry *)b)->name);
-}
-
 /* A split index starts with nameless entries, which replace those of the shared one in order. */
 static bool merge_shared(struct index *index, struct cursor *link, struct source *source)
 {
@@ -205,8 +200,7 @@ static bool merge_shared(struct index *index, struct cursor *link, struct source
 			entry->name = NULL;
 		}
 	}
-	if (index->len)
-		qsort(index->entries, index->len, sizeof(*index->entries), compare_names);
+	mem_sort(index->entries, index->len, sizeof(*index->entries));
 	return !link->failed;
 }
 
@@ -245,24 +239,15 @@ void index_release(struct index *index)
 	*index = (struct index){ 0 };
 }
 
-static const struct index_entry *first_from(const struct index *index, const char *name)
-{
-	size_t at = mem_seek(index->entries, index->len, sizeof(struct index_entry), name, strcmp);
-
-	return at < index->len ? &index->entries[at] : NULL;
-}
-
 const struct index_entry *index_find(const struct index *index, const char *name)
 {
-	const struct index_entry *first = first_from(index, name);
-
-	return first && !strcmp(first->name, name) ? first : NULL;
+	return mem_find(index->entries, index->len, sizeof(*index->entries), name);
 }
 
 bool index_has_below(const struct index *index, const char *dir)
 {
 	AUTO_FREE char *prefix = xasprintf("%s/", dir);
-	const struct index_entry *first = first_from(index, prefix);
+	size_t at = mem_seek(index->entries, index->len, sizeof(*index->entries), prefix, strcmp);
 
-	return first && text_after(first->name, prefix);
+	return at < index->len && text_after(index->entries[at].name, prefix);
 }

@@ -237,7 +237,7 @@ static bool add_content(struct buf *print, struct scan_access *scan, struct walk
 
 static bool add_tree(struct buf *print, struct scan_access *scan, const char *path, int levels)
 {
-	AUTO_WALK struct walk walk = { .order = walk_by_name, .revisits = true };
+	AUTO_WALK struct walk walk = { .order = mem_compare_names, .revisits = true };
 
 	walk_start(&walk, AT_FDCWD, path, path);
 	bool examined = add_content(print, scan, &walk, levels);

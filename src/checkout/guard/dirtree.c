@@ -270,11 +270,6 @@ void dirtree_each(struct dirnode *node, const char *path, bool changed_only, dir
 	each(node, &text, changed_only, visit, context);
 }
 
-static int compare_name(const void *name, const void *node)
-{
-	return strcmp(name, ((const struct dirnode *)node)->name);
-}
-
 struct dirnode *dirtree_find(struct dirnode *top, const char *path)
 {
 	for (size_t i = 0; i < top->count; i++) {
@@ -284,9 +279,8 @@ struct dirnode *dirtree_find(struct dirnode *top, const char *path)
 		if (!below)
 			continue;
 		for (char *rest = below; node && rest && *rest;)
-			node = node->count ? bsearch(strsep(&rest, "/"), node->children,
-						     node->count, sizeof(*node), compare_name)
-					   : NULL;
+			node = mem_find(node->children, node->count, sizeof(*node),
+					strsep(&rest, "/"));
 		return node;
 	}
 	return NULL;

@@ -81,7 +81,7 @@ static json_t *record_all(const struct watched *watched, struct scan_access *sca
 
 	STRV_EACH(path, &watched->paths) {
 		struct recording recording = { .scan = scan, .files = files };
-		AUTO_WALK struct walk walk = { .order = walk_by_name };
+		AUTO_WALK struct walk walk = { .order = mem_compare_names };
 
 		/* A submodule's files are named by the plan, and again by the search. */
 		if (json_object_get(done, path))

@@ -77,16 +77,9 @@ const struct entry *change_entry(const struct file_change *change)
 	return change->before ? change->before : change->now;
 }
 
-static int compare_path(const void *path, const void *change)
-{
-	return strcmp(path, ((const struct file_change *)change)->path);
-}
-
 struct file_change *changes_find_file(const struct changes *changes, const char *path)
 {
-	return changes->file_count ? bsearch(path, changes->files, changes->file_count,
-					     sizeof(*changes->files), compare_path)
-				   : NULL;
+	return mem_find(changes->files, changes->file_count, sizeof(*changes->files), path);
 }
 
 struct ref_change *changes_find_ref(const struct changes *changes, const char *name)

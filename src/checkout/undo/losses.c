@@ -86,7 +86,7 @@ static bool is_in_emptied_worktree(const struct changes *changes, const char *pa
 {
 	const struct snapshot *now = &changes->now;
 	AUTO_FREE char *top = xstrndup(path, nested_checkout_len(changes, path));
-	size_t at = snapshot_seek(now, top);
+	size_t at = mem_seek(now->entries, now->len, sizeof(struct entry), top, strcmp);
 	const char *first = at < now->len ? text_after(now->entries[at].path, top) : NULL;
 
 	return first && !strcmp(first, ".git") &&

@@ -10,17 +10,6 @@
 /* A chunk ends after a path whose checksum this divides, so an insertion changes only one. */
 #define CHUNK_ENTRIES 256
 
-static int compare_entries(const void *a, const void *b)
-{
-	return strcmp(((const struct entry *)a)->path, ((const struct entry *)b)->path);
-}
-
-void snapshot_sort(struct snapshot *snapshot)
-{
-	if (snapshot->len)
-		qsort(snapshot->entries, snapshot->len, sizeof(struct entry), compare_entries);
-}
-
 void snapshot_release(struct snapshot *snapshot)
 {
 	SNAPSHOT_EACH(entry, snapshot)
@@ -29,18 +18,10 @@ void snapshot_release(struct snapshot *snapshot)
 	*snapshot = (struct snapshot){ 0 };
 }
 
-size_t snapshot_seek(const struct snapshot *snapshot, const char *path)
-{
-	return mem_seek(snapshot->entries, snapshot->len, sizeof(struct entry), path, strcmp);
-}
-
 const struct entry *snapshot_find(const struct snapshot *snapshot, const char *path)
 {
-	size_t at = snapshot ? snapshot_seek(snapshot, path) : 0;
-
-	return snapshot && at < snapshot->len && !strcmp(snapshot->entries[at].path, path)
-		       ? &snapshot->entries[at]
-		       : NULL;
+	return snapshot ? mem_find(snapshot->entries, snapshot->len, sizeof(struct entry), path)
+			: NULL;
 }
 
 const struct entry *snapshot_above(const struct snapshot *snapshot, const char *path)

@@ -33,7 +33,7 @@ static char *describe(const struct presets *presets, const char *path)
 
 static char *search(const struct presets *presets, const char *dir)
 {
-	AUTO_WALK struct walk walk = { .order = walk_by_name, .limit = MAX_ENTRIES };
+	AUTO_WALK struct walk walk = { .order = mem_compare_names, .limit = MAX_ENTRIES };
 	char *risk = NULL;
 	struct stat st;
 

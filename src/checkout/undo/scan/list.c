@@ -148,7 +148,7 @@ int tree_scan_worktree(struct tree_scan *scan, struct error *err)
 int tree_scan_finish(struct tree_scan *scan, struct error *err)
 {
 	scan_store_finish(scan);
-	snapshot_sort(scan->snapshot);
+	mem_sort(scan->snapshot->entries, scan->snapshot->len, sizeof(struct entry));
 	return result_of(scan, err);
 }
 
