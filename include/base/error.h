@@ -9,6 +9,9 @@ struct error {
 	int code; /* the errno behind it, or 0 */
 };
 
+/* In place of an error that nobody will read. */
+#define IGNORE_ERROR (&(struct error){ 0 })
+
 /* These return -1, so that `return error_set(...)` reads well. */
 int error_set(struct error *err, const char *format, ...) PRINTF(2);
 int error_errno(struct error *err, const char *format, ...) PRINTF(2); /* adds strerror(errno) */

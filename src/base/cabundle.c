@@ -9,9 +9,8 @@
 bool cabundle_is_usable(const char *path)
 {
 	AUTO_BUF struct buf text = { 0 };
-	struct error ignored;
 
-	if (file_read(&text, path, CABUNDLE_MAX_BYTES, &ignored) < 0)
+	if (file_read(&text, path, CABUNDLE_MAX_BYTES, IGNORE_ERROR) < 0)
 		return false;
 	const char *begin = strstr(buf_str(&text), PEM_BEGIN);
 	return begin && strstr(begin, PEM_END);

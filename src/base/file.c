@@ -67,9 +67,8 @@ bool file_errno_is_missing(void)
 char *file_first_line(const char *path)
 {
 	AUTO_BUF struct buf text = { 0 };
-	struct error ignored;
 
-	if (file_read(&text, path, 16 * KIB, &ignored) < 0)
+	if (file_read(&text, path, 16 * KIB, IGNORE_ERROR) < 0)
 		return NULL;
 	return text_trim(xstrndup(buf_str(&text), strcspn(buf_str(&text), "\n")));
 }
@@ -227,9 +226,8 @@ bool file_changed_since(const struct stat *st, int64_t since_ns)
 void file_add_fingerprint(struct buf *print, const char *path, const struct stat *st, size_t max)
 {
 	AUTO_BUF struct buf content = { 0 };
-	struct error ignored;
 
-	if (max && file_read_exact(&content, path, max, &ignored) == 0) {
+	if (max && file_read_exact(&content, path, max, IGNORE_ERROR) == 0) {
 		AUTO_FREE char *digest = text_digest_bytes(buf_str(&content), content.len);
 
 		buf_adds(print, digest);

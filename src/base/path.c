@@ -155,18 +155,16 @@ char *path_resolve(const char *path, struct strv *links, struct error *err)
 
 char *path_blocked_by(const char *path)
 {
-	struct error ignored;
 	char *blocked = NULL;
 
-	free(resolve(path, 0, NULL, &blocked, &ignored));
+	free(resolve(path, 0, NULL, &blocked, IGNORE_ERROR));
 	return blocked;
 }
 
 char *path_real_below(const char *path, const char *dir)
 {
-	struct error ignored;
 	char *resolved = resolve(path, dir[1] && path_below(path, dir) ? strlen(dir) : 0, NULL,
-				 NULL, &ignored);
+				 NULL, IGNORE_ERROR);
 
 	return resolved ? resolved : path_clean(path);
 }

@@ -11,8 +11,7 @@
 char *program_resolve_trusted(const char *path, const struct strv *untrusted)
 {
 	AUTO_STRV struct strv links = { 0 };
-	struct error ignored;
-	AUTO_FREE char *real = *path == '/' ? path_resolve(path, &links, &ignored) : NULL;
+	AUTO_FREE char *real = *path == '/' ? path_resolve(path, &links, IGNORE_ERROR) : NULL;
 
 	if (!real || path_below_any(real, untrusted))
 		return NULL;

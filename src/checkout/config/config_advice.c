@@ -143,10 +143,9 @@ void config_advice_stale_lock(const char *path)
 void config_advice_changed_outside(const char *path, const struct buf *at_launch,
 				   const struct buf *now)
 {
-	struct error ignored;
 	AUTO_GITCONFIG struct gitconfig before = { 0 }, after = { 0 }, changes = { 0 };
-	bool is_valid = gitconfig_parse(&before, at_launch, &ignored) == 0 &&
-			gitconfig_parse(&after, now, &ignored) == 0;
+	bool is_valid = gitconfig_parse(&before, at_launch, IGNORE_ERROR) == 0 &&
+			gitconfig_parse(&after, now, IGNORE_ERROR) == 0;
 	AUTO_FREE char *git = git_config(path);
 
 	if (is_valid)

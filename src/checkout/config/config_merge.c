@@ -79,10 +79,9 @@ void config_merge_format_additions(struct buf *out, const struct buf *before,
 				   const struct buf *after, size_t max_added)
 {
 	AUTO_GITCONFIG struct gitconfig old = { 0 }, now = { 0 }, changes = { 0 };
-	struct error ignored;
 
-	if (gitconfig_parse(&old, before, &ignored) < 0 ||
-	    gitconfig_parse(&now, after, &ignored) < 0 || now.len > old.len + max_added)
+	if (gitconfig_parse(&old, before, IGNORE_ERROR) < 0 ||
+	    gitconfig_parse(&now, after, IGNORE_ERROR) < 0 || now.len > old.len + max_added)
 		return;
 	config_merge_changes(&changes, &old, &now);
 	gitconfig_format(out, &changes);

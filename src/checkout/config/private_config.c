@@ -313,17 +313,16 @@ static void store_now(const struct gitcopies *copies, struct private_config *cop
 	AUTO(outcome_release) struct merge_outcome outcome = { 0 };
 	AUTO_BUF struct buf real = { 0 }, locked = { 0 }, base = { 0 };
 	AUTO_GITLOCK struct gitlock lock = { 0 };
-	struct error ignored;
 
 	if (buf_equal(agents, &copy->base) ||
-	    file_read_exact(&real, copy->path, copy->at_launch.len + MAX_BYTES_STORED, &ignored) <
-		    0 ||
-	    decide(&outcome, copies, copy, agents, &real, &ignored) < 0 || !outcome.safe.len ||
-	    gitedit_set(&base, &copy->base, &outcome.safe, &ignored) < 0 ||
-	    gitlock_take(&lock, copy->path, &ignored) < 0)
+	    file_read_exact(&real, copy->path, copy->at_launch.len + MAX_BYTES_STORED,
+			    IGNORE_ERROR) < 0 ||
+	    decide(&outcome, copies, copy, agents, &real, IGNORE_ERROR) < 0 || !outcome.safe.len ||
+	    gitedit_set(&base, &copy->base, &outcome.safe, IGNORE_ERROR) < 0 ||
+	    gitlock_take(&lock, copy->path, IGNORE_ERROR) < 0)
 		return;
-	if (file_read_exact(&locked, copy->path, GITCONFIG_MAX_BYTES, &ignored) < 0 ||
-	    !buf_equal(&locked, &real) || store(&lock, &real, &outcome.safe, &ignored) < 0)
+	if (file_read_exact(&locked, copy->path, GITCONFIG_MAX_BYTES, IGNORE_ERROR) < 0 ||
+	    !buf_equal(&locked, &real) || store(&lock, &real, &outcome.safe, IGNORE_ERROR) < 0)
 		return;
 	buf_resize(&copy->base, 0);
 	buf_add(&copy->base, base.data, base.len);
@@ -333,24 +332,22 @@ static void follow_agent(const struct gitcopies *copies, struct private_config *
 {
 	uint64_t stamp = file_stamp(copy->copy);
 	AUTO_BUF struct buf agents = { 0 };
-	struct error ignored;
 
 	if (stamp == copy->published ||
-	    file_read_exact(&agents, copy->copy, GITCONFIG_MAX_BYTES, &ignored) < 0)
+	    file_read_exact(&agents, copy->copy, GITCONFIG_MAX_BYTES, IGNORE_ERROR) < 0)
 		return;
 	store_now(copies, copy, &agents);
-	if (publish(copy, &agents, &ignored) == 0)
+	if (publish(copy, &agents, IGNORE_ERROR) == 0)
 		copy->published = stamp;
 }
 
 static void refresh_in_turn(struct gitcopies *copies, size_t count)
 {
 	uint64_t start = uv_hrtime();
-	struct error ignored;
 
 	for (size_t i = 0; i < copies->len; i++) {
 		if (copies->items[i].is_main || (i + copies->turn) % copies->len < count)
-			refresh(copies, &copies->items[i], &ignored);
+			refresh(copies, &copies->items[i], IGNORE_ERROR);
 		if (copies->items[i].additions)
 			follow_agent(copies, &copies->items[i]);
 	}

@@ -123,9 +123,8 @@ char *reftable_read_head(const char *git_dir)
 	AUTO_FREE char *list_path = path_join(git_dir, "reftable/tables.list");
 	AUTO_BUF struct buf list = { 0 }, target = { 0 };
 	AUTO_STRV struct strv names = { 0 };
-	struct error ignored;
 
-	if (file_read_exact(&list, list_path, MIB, &ignored) < 0)
+	if (file_read_exact(&list, list_path, MIB, IGNORE_ERROR) < 0)
 		return NULL;
 	strv_split(&names, buf_str(&list), "\n");
 	/* The newest table is the last. */

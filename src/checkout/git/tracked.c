@@ -61,9 +61,8 @@ static bool has_content(const char *path, const char *id, size_t len)
 {
 	AUTO_BUF struct buf content = { 0 }, blob = { 0 };
 	unsigned char actual[EVP_MAX_MD_SIZE];
-	struct error ignored;
 
-	if (file_read_exact(&content, path, MIB, &ignored) < 0)
+	if (file_read_exact(&content, path, MIB, IGNORE_ERROR) < 0)
 		return false;
 	buf_addf(&blob, "blob %zu", content.len);
 	buf_addc(&blob, '\0');

@@ -22,9 +22,8 @@ static char *read_text(const char *dir, const char *name, size_t max, size_t fro
 {
 	AUTO_FREE char *path = path_join(dir, name);
 	AUTO_BUF struct buf text = { 0 };
-	struct error ignored;
 
-	if (file_read_exact(&text, path, max, &ignored) < 0 || text.len <= from)
+	if (file_read_exact(&text, path, max, IGNORE_ERROR) < 0 || text.len <= from)
 		return xstrdup("");
 	return xstrdup(text.data + from);
 }
@@ -44,9 +43,8 @@ static char *read_header(const struct checkout *checkout, const char *id)
 	AUTO_BUF struct buf packed = { 0 };
 	char object[HEADER_MAX + 2] = { 0 };
 	uLongf len = HEADER_MAX;
-	struct error ignored;
 
-	if (file_read_exact(&packed, path, OBJECT_MAX, &ignored) < 0)
+	if (file_read_exact(&packed, path, OBJECT_MAX, IGNORE_ERROR) < 0)
 		return NULL;
 	/* A long message does not fit, which is no matter. */
 	uncompress((Bytef *)object, &len, (const Bytef *)packed.data, packed.len);

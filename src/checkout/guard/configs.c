@@ -60,10 +60,9 @@ static void add_lines(json_t *lines, const char *text, size_t len, bool copied)
 {
 	AUTO_GITCONFIG struct gitconfig config = { 0 };
 	AUTO_BUF struct buf copy = { 0 };
-	struct error ignored;
 
 	buf_add(&copy, text, len);
-	gitconfig_parse(&config, &copy, &ignored);
+	gitconfig_parse(&config, &copy, IGNORE_ERROR);
 	GITCONFIG_EACH(entry, &config) {
 		AUTO_FREE char *line = xasprintf("%s\n%s", entry->key, entry->value);
 
@@ -82,9 +81,8 @@ static json_t *known_lines(const struct guard *guard, const char *path, const js
 	outside_worktrees_list_sources(&sources, guard, path);
 	STRV_EACH(source, &sources) {
 		AUTO_BUF struct buf text = { 0 };
-		struct error ignored;
 
-		if (file_read_exact(&text, source, GITCONFIG_MAX_BYTES, &ignored) == 0)
+		if (file_read_exact(&text, source, GITCONFIG_MAX_BYTES, IGNORE_ERROR) == 0)
 			add_lines(lines, buf_str(&text), text.len, true);
 	}
 	if (at_launch)
@@ -185,12 +183,11 @@ bool configs_is_armed(struct scan_access *scan, const char *path)
 static int without_risky(struct buf *out, const struct reading *reading)
 {
 	AUTO_BUF struct buf plain = { 0 };
-	struct error ignored;
 
 	if (reading->unusual)
 		gitconfig_format(&plain, &reading->all);
 	if (gitedit_apply(out, reading->unusual ? &plain : &reading->text, &reading->risky,
-			  &(struct gitconfig){ 0 }, &ignored) < 0)
+			  &(struct gitconfig){ 0 }, IGNORE_ERROR) < 0)
 		return -1;
 	return has_new_unusual_line(out, reading->at_launch) ? -1 : 0;
 }

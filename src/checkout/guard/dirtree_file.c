@@ -31,12 +31,11 @@ static void write_node(struct buf *out, const struct dirnode *node)
 void dirtree_save(struct dirnode *top, const char *file, const char *label)
 {
 	AUTO_BUF struct buf out = { 0 };
-	struct error ignored;
 
 	buf_addf(&out, HEADING, label);
 	write_node(&out, top);
 	if (out.len <= MAX_BYTES)
-		file_replace_exact(file, &out, 0600, &ignored);
+		file_replace_exact(file, &out, 0600, IGNORE_ERROR);
 }
 
 /* An empty string gives NULL. The buffer has a NUL of its own at `end`. */
@@ -72,9 +71,8 @@ void dirtree_load(struct dirnode *top, const char *file, const char *label)
 {
 	AUTO_FREE char *heading = xasprintf(HEADING, label);
 	AUTO_BUF struct buf text = { 0 };
-	struct error ignored;
 
-	if (file_read(&text, file, MAX_BYTES, &ignored) < 0)
+	if (file_read(&text, file, MAX_BYTES, IGNORE_ERROR) < 0)
 		return;
 	const char *at = text_after(buf_str(&text), heading), *end = buf_str(&text) + text.len;
 	if (!at || !read_node(top, &at, end, 0) || at != end)

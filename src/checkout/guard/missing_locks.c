@@ -127,10 +127,9 @@ bool missing_locks_check_moved(const struct guard *guard)
 static void trip(struct scan_access *scan, const char *path)
 {
 	AUTO_STRV struct strv links = { 0 };
-	struct error ignored;
 
 	guard_end_run(scan->guard);
-	free(path_resolve(path, &links, &ignored));
+	free(path_resolve(path, &links, IGNORE_ERROR));
 	if (links.len)
 		path = links.items[0];
 	AUTO_FREE char *renamed = quarantine_rename(scan, path, NULL);

@@ -122,8 +122,7 @@ enum copy_result own_copy_make(struct copier *copier, struct linked_name *name, 
 
 int own_copy_lock(const struct guard *guard)
 {
-	struct error ignored;
-	int lock = dir_open_made_exact(guard->trees_dir, &ignored);
+	int lock = dir_open_made_exact(guard->trees_dir, IGNORE_ERROR);
 
 	if (lock >= 0)
 		flock(lock, LOCK_EX);

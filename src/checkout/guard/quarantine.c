@@ -79,14 +79,13 @@ static bool move_to_state(const struct guard *guard, const char *renamed, const 
 	AUTO_FREE char *store = path_parent(place);
 	AUTO_CLOSE int from = os_open_exact(parent, O_RDONLY | O_DIRECTORY);
 	const char *name = path_base(renamed);
-	struct error ignored;
 	struct stat st;
 
 	if (fstatat(from, name, &st, AT_SYMLINK_NOFOLLOW) < 0 || S_ISDIR(st.st_mode) ||
 	    (size_t)st.st_size > MAX_STORED_BYTES ||
 	    atomic_fetch_add(&guard->tally->stored_bytes, (size_t)st.st_size) + (size_t)st.st_size >
 		    MAX_STORED_BYTES ||
-	    dir_make_exact(store, &ignored) < 0)
+	    dir_make_exact(store, IGNORE_ERROR) < 0)
 		return false;
 	if (st.st_nlink == 1 && renameat(from, name, AT_FDCWD, place) == 0)
 		return true;

@@ -144,10 +144,9 @@ static bool is_copy_of_locked_hook(const struct guard *guard, const char *path)
 	outside_worktrees_list_sources(&sources, guard, path);
 	STRV_EACH(source, &sources) {
 		AUTO_BUF struct buf locked = { 0 }, text = { 0 };
-		struct error ignored;
 
-		if (!access(source, X_OK) && !file_read_exact(&locked, source, MIB, &ignored) &&
-		    !file_read_exact(&text, path, MIB, &ignored) && text.len == locked.len &&
+		if (!access(source, X_OK) && !file_read_exact(&locked, source, MIB, IGNORE_ERROR) &&
+		    !file_read_exact(&text, path, MIB, IGNORE_ERROR) && text.len == locked.len &&
 		    !memcmp(buf_str(&text), buf_str(&locked), text.len))
 			return true;
 	}

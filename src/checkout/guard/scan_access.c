@@ -97,14 +97,12 @@ int scan_access_open_dir_to_change(struct scan_access *scan, const char *path)
 
 char *scan_access_resolve(struct scan_access *scan, const char *path, struct strv *links)
 {
-	struct error ignored;
-
 	for (;;) {
 		AUTO_FREE char *blocked = path_blocked_by(path);
 		size_t before = scan->opened_count;
 
 		if (!blocked)
-			return path_resolve(path, links, &ignored);
+			return path_resolve(path, links, IGNORE_ERROR);
 		AUTO_CLOSE int fd = scan_access_open_dir(scan, blocked);
 		if (scan->opened_count == before || scan->guard->stopping)
 			return NULL;

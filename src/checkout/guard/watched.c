@@ -134,11 +134,10 @@ static char *other_hooks_dir(const struct guard *guard, const char *named, const
 	AUTO_FREE char *path = path_join(git_dir, "config");
 	AUTO_GITCONFIG struct gitconfig config = { 0 };
 	AUTO_BUF struct buf text = { 0 };
-	struct error ignored;
 
-	if (file_read_exact(&text, path, GITCONFIG_MAX_BYTES, &ignored) == 0 &&
+	if (file_read_exact(&text, path, GITCONFIG_MAX_BYTES, IGNORE_ERROR) == 0 &&
 	    (named || strcasestr(buf_str(&text), "hookspath")))
-		gitconfig_parse(&config, &text, &ignored);
+		gitconfig_parse(&config, &text, IGNORE_ERROR);
 	if (gitconfig_get(&config, "core.hookspath"))
 		named = gitconfig_get(&config, "core.hookspath");
 	if (!named)
@@ -202,10 +201,10 @@ static bool is_harmless_todo(const char *path)
 {
 	AUTO_STRV struct strv lines = { 0 };
 	AUTO_BUF struct buf text = { 0 };
-	struct error ignored;
 
 	if (!text_ends(path, "/git-rebase-todo") ||
-	    file_read_exact(&text, path, MIB, &ignored) < 0 || strlen(buf_str(&text)) != text.len)
+	    file_read_exact(&text, path, MIB, IGNORE_ERROR) < 0 ||
+	    strlen(buf_str(&text)) != text.len)
 		return false;
 	strv_split(&lines, buf_str(&text), "\r\n");
 	STRV_EACH(line, &lines)

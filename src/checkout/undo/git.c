@@ -73,12 +73,11 @@ static void list_saved_alternates(struct strv *dirs, const struct git *git,
 {
 	SNAPSHOT_EACH(entry, snapshot) {
 		AUTO_BUF struct buf text = { 0 };
-		struct error ignored;
 
 		if (entry->role != ROLE_GIT_OBJECT || entry->place != PLACE_STORE ||
 		    entry->size > MIB ||
 		    strcmp(entry_git_name(entry), "objects/info/alternates") != 0 ||
-		    store_load(git->store, &entry->id, &text, &ignored) < 0)
+		    store_load(git->store, &entry->id, &text, IGNORE_ERROR) < 0)
 			continue;
 		AUTO_FREE char *file = save_locate(git->save, entry->path);
 		parse_alternates(dirs, file, &text);
@@ -89,10 +88,9 @@ void git_list_alternates(struct strv *dirs, const struct git *git, const struct 
 {
 	AUTO_FREE char *live = path_join(git->save->common_dir, "objects/info/alternates");
 	AUTO_BUF struct buf text = { 0 };
-	struct error ignored;
 
 	list_saved_alternates(dirs, git, snapshot);
-	if (file_read_exact(&text, live, MIB, &ignored) == 0)
+	if (file_read_exact(&text, live, MIB, IGNORE_ERROR) == 0)
 		parse_alternates(dirs, live, &text);
 }
 

@@ -26,10 +26,8 @@ static void add_phrase(struct strv *phrases, const struct strv *names, const cha
 
 static char *live_view(struct changes *changes)
 {
-	struct error ignored;
-
 	return git_view(changes_git(changes), changes->save->common_dir, changes->uses_reftable,
-			true, &ignored);
+			true, IGNORE_ERROR);
 }
 
 /* `git gc` removes objects too, but makes a pack. After any other removal, git is asked. */
@@ -132,7 +130,6 @@ static json_t *committed_at_launch(struct changes *changes, const char *view,
 	AUTO_STRV struct strv lines = { 0 };
 	const char *head = saved_head(changes, &storage);
 	json_t *found = json_object();
-	struct error ignored;
 	struct id id;
 
 	STRV_EACH(path, paths)
@@ -140,7 +137,7 @@ static json_t *committed_at_launch(struct changes *changes, const char *view,
 			 strpbrk(path, "\r\n") ? "/" : path);
 	git_ask(&changes->git, view,
 		GIT_ARGS("cat-file", "--batch-check=%(objectname)", "--buffer"), &input, &lines,
-		&ignored);
+		IGNORE_ERROR);
 	for (size_t i = 0; lines.len == paths->len && i < lines.len; i++) {
 		json_int_t base;
 
@@ -160,7 +157,6 @@ static json_t *surviving_content(struct changes *changes, const char *view)
 	AUTO_STRV struct strv lines = { 0 };
 	size_t id_len = changes->save->id_len;
 	json_t *ids = json_object();
-	struct error ignored;
 
 	for (size_t i = 0; i < changes->file_count; i++)
 		if (changes->files[i].now)
@@ -178,7 +174,7 @@ static json_t *surviving_content(struct changes *changes, const char *view)
 	git_ask(&changes->git, view,
 		GIT_ARGS("rev-list", "--objects", "--no-object-names", "--ignore-missing",
 			 "--stdin"),
-		&input, &lines, &ignored);
+		&input, &lines, IGNORE_ERROR);
 	STRV_EACH(id, &lines)
 		json_object_set_new_nocheck(ids, id, json_true());
 	return ids;
@@ -262,7 +258,6 @@ void losses_find(struct strv *phrases, struct changes *changes)
 {
 	AUTO_STRV struct strv branches = { 0 }, stash = { 0 }, nested = { 0 };
 	bool lost = changes->repository_lost || has_lost_objects(changes);
-	struct error ignored;
 
 	for (size_t i = 0; !lost && i < changes->file_count; i++) {
 		const struct entry *head = changes->files[i].before;
@@ -287,6 +282,6 @@ void losses_find(struct strv *phrases, struct changes *changes)
 	add_phrase(phrases, &stash, "", "stash entry", "stash entries");
 	/* Only the saved objects can still tell which files were committed. */
 	if (lost)
-		git_add_objects(changes_git(changes), &changes->before, &ignored);
+		git_add_objects(changes_git(changes), &changes->before, IGNORE_ERROR);
 	find_lost_files(phrases, changes);
 }

@@ -86,13 +86,12 @@ static void read_heads(struct refs *refs, const struct changes *changes,
 static void read_values(struct refs *refs, const struct git *git)
 {
 	AUTO_STRV struct strv lines = { 0 }, stash = { 0 };
-	struct error ignored;
 
 	refs->readable =
 		git_ask(git, refs->view,
 			GIT_ARGS("for-each-ref", "--format=%(refname) %(if)%(symref)%(then)"
 						 "ref: %(symref)%(else)%(objectname)%(end)"),
-			NULL, &lines, &ignored) == 0;
+			NULL, &lines, IGNORE_ERROR) == 0;
 	for (size_t i = 0; i < lines.len; i++) {
 		char *value = lines.items[i];
 		const char *name = strsep(&value, " ");
@@ -102,7 +101,7 @@ static void read_values(struct refs *refs, const struct git *git)
 		else
 			git_ask(git, refs->view,
 				GIT_ARGS("log", "--walk-reflogs", "--format=%H %gs", name, "--"),
-				NULL, &stash, &ignored);
+				NULL, &stash, IGNORE_ERROR);
 	}
 	for (size_t i = 0; i < stash.len; i++) {
 		char *message = stash.items[i];
@@ -184,7 +183,6 @@ static void commits_only_in(struct strv *lines, const struct git *git, const cha
 			    json_t *from, json_t *but)
 {
 	AUTO_BUF struct buf input = { 0 };
-	struct error ignored;
 
 	changes_add_tips(&input, from, "");
 	if (!input.len)
@@ -193,7 +191,7 @@ static void commits_only_in(struct strv *lines, const struct git *git, const cha
 	git_ask(git, view,
 		GIT_ARGS("log", "--ignore-missing", "--topo-order", "--reverse",
 			 "--format=%H %P,%at %ae", "--stdin"),
-		&input, lines, &ignored);
+		&input, lines, IGNORE_ERROR);
 }
 
 /* Adds to `dropped` each of the commits that was not made again, or has such an ancestor. */

@@ -82,11 +82,10 @@ static void close_dirs(const struct changes *changes, bool restored)
 static bool link_pack(struct changes *changes, struct entry *entry, int dir, struct stat *st)
 {
 	AUTO_FREE char *path = save_locate(changes->save, entry->path);
-	struct error ignored;
 
 	if (entry->role != ROLE_GIT_OBJECT || !packs_is_large(path, st) ||
 	    !changes_is_common(changes, entry) ||
-	    entry_read(entry, dir, path_base(path), st, READ_UNLOCK, changes->store, &ignored) <
+	    entry_read(entry, dir, path_base(path), st, READ_UNLOCK, changes->store, IGNORE_ERROR) <
 		    0 ||
 	    !store_link_in(changes->store, path, &entry->id))
 		return false;
@@ -244,11 +243,10 @@ static int put_back(const struct changes *changes, const struct file_change *cha
 	AUTO_CLOSE int dir = make_dir(before->kind == ENTRY_DIR ? path : parent);
 	const char *name = path_base(path);
 	struct content content;
-	struct error ignored;
 
 	if (dir < 0 || before->kind == ENTRY_DIR)
 		return dir < 0 ? -1 : 0;
-	if (saved_content_open(changes, change, &content, &ignored) < 0)
+	if (saved_content_open(changes, change, &content, IGNORE_ERROR) < 0)
 		return -1;
 	unlinkat(dir, TEMPORARY, 0);
 	int result = write_temporary(changes, before, &content, dir);

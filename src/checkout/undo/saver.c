@@ -12,14 +12,13 @@
 static void load_cache(struct snapshot *cache, const struct store *store, const struct save *save)
 {
 	AUTO_SAVES struct saves saves = { 0 };
-	struct error ignored;
 
 	saves_list(&saves, store);
 	for (const struct save *at = saves.items; at < saves.items + saves.len; at++) {
 		if (at->problem || at->id_len != save->id_len || !path_same(at->root, save->root))
 			continue;
 		if (snapshot_load(cache, store, id_is_set(&at->end) ? &at->end : &at->start,
-				  &ignored) < 0)
+				  IGNORE_ERROR) < 0)
 			snapshot_release(cache);
 		return;
 	}

@@ -158,9 +158,8 @@ uint64_t snapshot_mark(const struct store *store, const struct id *id, json_t *m
 {
 	AUTO_BUF struct buf list = { 0 };
 	uint64_t bytes = store_mark(store, id, marks);
-	struct error ignored;
 
-	store_load(store, id, &list, &ignored);
+	store_load(store, id, &list, IGNORE_ERROR);
 	for (struct cursor in = { .at = list.data, .left = list.len }; in.left && !in.failed;) {
 		AUTO_SNAPSHOT struct snapshot part = { 0 };
 		struct id chunk = read_id(&in, store->id_len);
@@ -168,7 +167,7 @@ uint64_t snapshot_mark(const struct store *store, const struct id *id, json_t *m
 		if (json_object_get(marks, id_format(&chunk, store->id_len).hex))
 			continue;
 		bytes += store_mark(store, &chunk, marks);
-		load_chunk(&part, store, &chunk, &ignored);
+		load_chunk(&part, store, &chunk, IGNORE_ERROR);
 		SNAPSHOT_EACH(entry, &part)
 			if (entry->place == PLACE_STORE)
 				bytes += store_mark(store, &entry->id, marks);

@@ -25,10 +25,8 @@ int store_open(struct store *store, const char *dir, size_t id_len, struct error
 
 void store_close(struct store *store)
 {
-	struct error ignored;
-
 	if (store->scratch)
-		file_remove_exact(store->scratch, &ignored);
+		file_remove_exact(store->scratch, IGNORE_ERROR);
 	mem_replace(&store->scratch, NULL);
 	mem_replace(&store->dir, NULL);
 	fd_close(&store->blobs);
@@ -199,10 +197,9 @@ void store_sweep(const struct store *store, const json_t *marks)
 {
 	AUTO_FREE char *blobs = path_join(store->dir, "blobs");
 	AUTO_STRV struct strv paths = { 0 };
-	struct error ignored;
 
 	dir_list(&paths, blobs);
 	STRV_EACH(path, &paths)
 		if (!json_object_get(marks, path_base(path)))
-			file_remove_exact(path, &ignored);
+			file_remove_exact(path, IGNORE_ERROR);
 }

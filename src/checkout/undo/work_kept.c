@@ -23,10 +23,9 @@ static bool has_half_of(const struct changes *changes, const char *path, const j
 	AUTO_JSON json_t *missing = json_deep_copy(added);
 	AUTO_BUF struct buf text = { 0 };
 	AUTO_STRV struct strv lines = { 0 };
-	struct error ignored;
 
 	if (entry && entry->kind == ENTRY_FILE && !entry->omission &&
-	    file_read_exact(&text, file, FILE_MAX, &ignored) == 0)
+	    file_read_exact(&text, file, FILE_MAX, IGNORE_ERROR) == 0)
 		strv_split(&lines, buf_str(&text), "\n");
 	STRV_EACH(line, &lines)
 		json_object_del(missing, line);
@@ -51,7 +50,6 @@ static int read_patches(struct strv *lines, struct changes *changes, const char 
 			const struct ref_change *ref)
 {
 	AUTO_BUF struct buf input = { 0 };
-	struct error ignored;
 
 	if (ref->is_stash) {
 		buf_addf(&input, "%s\n^%s^\n", ref->name, ref->name);
@@ -64,7 +62,7 @@ static int read_patches(struct strv *lines, struct changes *changes, const char 
 				"--unified=0", "--full-index", "--output-indicator-new=>",
 				ref->is_stash ? "--diff-merges=first-parent" : "--no-merges",
 				"--max-count=200", "--ignore-missing", "--stdin"),
-		       &input, lines, &ignored);
+		       &input, lines, IGNORE_ERROR);
 }
 
 bool work_kept_in_files(struct changes *changes, const char *view, const struct ref_change *ref)

@@ -62,9 +62,8 @@ static void add_ignore_file(struct ignore *ignore, const char *dir, const char *
 {
 	AUTO_FREE char *path = path_join(dir, name);
 	AUTO_BUF struct buf text = { 0 };
-	struct error ignored;
 
-	if (file_read_exact(&text, path, IGNORE_FILE_MAX, &ignored) == 0)
+	if (file_read_exact(&text, path, IGNORE_FILE_MAX, IGNORE_ERROR) == 0)
 		ignore_add(ignore, &text);
 }
 
@@ -77,10 +76,9 @@ static void load_checkout(const struct tree_scan *scan, struct scan_dir *dir, co
 	AUTO_FREE char *excludes = path_real(save->excludes);
 	AUTO_FREE char *file = path_join(git_dir, "index");
 	struct scan_checkout *checkout = &dir->checkout;
-	struct error ignored;
 
 	checkout->index.id_len = save->id_len;
-	if (index_read(&checkout->index, git_dir, &ignored) < 0)
+	if (index_read(&checkout->index, git_dir, IGNORE_ERROR) < 0)
 		index_release(&checkout->index);
 	checkout->path_len = dir->ignore.dir_len;
 	checkout->index_is_saved =
@@ -313,11 +311,10 @@ static void note_index(struct tree_scan *scan, struct entry *entry, const struct
 	AUTO_INDEX struct index index = { .id_len = scan->save->id_len };
 	AUTO_FREE char *file = save_locate(scan->save, entry->path);
 	AUTO_FREE char *git_dir = path_parent(file);
-	struct error ignored;
 
 	if (cached)
 		entry->base = cached->base;
-	else if (index_read(&index, git_dir, &ignored) == 0)
+	else if (index_read(&index, git_dir, IGNORE_ERROR) == 0)
 		entry->base = digest_index(&index);
 	json_object_set_new_nocheck(scan->indexes, file, json_integer((json_int_t)entry->base));
 }
