@@ -85,6 +85,7 @@ int os_accept(int listener);
 /* Whether a stream socket holds bytes that its peer has not acknowledged. */
 bool os_has_unsent(int socket);
 
+int64_t os_nanoseconds(struct timespec time);
 int64_t os_mtime_ns(const struct stat *st);
 int64_t os_ctime_ns(const struct stat *st);
 

@@ -155,21 +155,6 @@ bool os_has_unsent(int socket)
 	return !ioctl(socket, TIOCOUTQ, &bytes) && bytes > 0;
 }
 
-static int64_t nanoseconds(struct timespec time)
-{
-	return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;
-}
-
-int64_t os_mtime_ns(const struct stat *st)
-{
-	return nanoseconds(st->st_mtim);
-}
-
-int64_t os_ctime_ns(const struct stat *st)
-{
-	return nanoseconds(st->st_ctim);
-}
-
 /*
  * File times come from a clock that lags by up to a tick. Since Linux 6.13, changing a file whose
  * times were just read takes the exact time and raises the floor for every later change.
@@ -183,13 +168,5 @@ int64_t os_file_clock_ns(void)
 	if (fd >= 0 && !fstat(fd, &st) && !futimens(fd, NULL) && !fstat(fd, &st))
 		return os_ctime_ns(&st);
 	clock_gettime(CLOCK_REALTIME_COARSE, &now);
-	return nanoseconds(now);
-}
-
-uint64_t os_thread_time_ns(void)
-{
-	struct timespec used = { 0 };
-
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-	return (uint64_t)nanoseconds(used);
+	return os_nanoseconds(now);
 }

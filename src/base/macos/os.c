@@ -125,33 +125,10 @@ bool os_has_unsent(int socket)
 	return !getsockopt(socket, SOL_SOCKET, SO_NWRITE, &bytes, &len) && bytes > 0;
 }
 
-static int64_t nanoseconds(struct timespec time)
-{
-	return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;
-}
-
-int64_t os_mtime_ns(const struct stat *st)
-{
-	return nanoseconds(st->st_mtimespec);
-}
-
-int64_t os_ctime_ns(const struct stat *st)
-{
-	return nanoseconds(st->st_ctimespec);
-}
-
 int64_t os_file_clock_ns(void)
 {
 	struct timespec now;
 
 	clock_gettime(CLOCK_REALTIME, &now);
-	return nanoseconds(now);
-}
-
-uint64_t os_thread_time_ns(void)
-{
-	struct timespec used = { 0 };
-
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-	return (uint64_t)nanoseconds(used);
+	return os_nanoseconds(now);
 }
