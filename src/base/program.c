@@ -61,13 +61,6 @@ int program_check_shell(const char *command, const char *home, const struct strv
 	return 0;
 }
 
-static void search_path(struct strv *dirs, const struct strv *env)
-{
-	const char *path = env_get(env, "PATH");
-
-	strv_split(dirs, path ? path : "/usr/bin:/bin", ":");
-}
-
 /* Whether a variable lists places that code is loaded from, or a config that can name a program. */
 static bool leads_to_code(const char *name)
 {
@@ -131,9 +124,10 @@ void program_environment(struct strv *env, const struct strv *untrusted)
 
 char *program_find(const char *name, const struct strv *env, const struct strv *untrusted)
 {
+	const char *search_path = env_get(env, "PATH");
 	AUTO_STRV struct strv dirs = { 0 };
 
-	search_path(&dirs, env);
+	strv_split(&dirs, search_path ? search_path : "/usr/bin:/bin", ":");
 	STRV_EACH(dir, &dirs) {
 		AUTO_FREE char *path = path_join(dir, name);
 

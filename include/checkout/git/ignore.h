@@ -15,11 +15,8 @@ struct ignore {
 	struct strv patterns;
 };
 
-#define AUTO_IGNORE AUTO(ignore_release)
-
 /* Appends the patterns in a file's text. They outweigh the earlier ones. */
 void ignore_add(struct ignore *ignore, const struct buf *text);
-void ignore_release(struct ignore *ignore);
 
 /* Whether path is ignored by its own name. The caller knows if a directory above it is. */
 bool ignore_matches(const struct ignore *ignore, const char *path, bool is_dir);

@@ -6,7 +6,6 @@
  * view, with links to the refs.
  */
 
-#include "base/subprocess.h"
 #include "checkout/undo/saves.h"
 #include "checkout/undo/setup.h"
 
@@ -40,14 +39,11 @@ char *git_lay_out_refs(struct git *git, const struct snapshot *snapshot, struct 
 char *git_view(struct git *git, const char *refs_dir, bool reftable, bool live_objects,
 	       struct error *err);
 
-/* A failure in which git ran and exited with an error. Any other is -1. */
-#define GIT_REFUSED SUBPROCESS_REFUSED
-
-/* Runs git to its end, with `args` up to NULL. Its output goes to a descriptor. */
+/* Runs git with `args` up to NULL, as subprocess_run() does. Its output goes to a descriptor. */
 int git_run(const struct git *git, const char *view, const char *const *args,
-	    const struct buf *input, int output, struct error *err);
+	    const struct buf *input, int output, int timeout_ms, struct error *err);
 
-/* The same within a time limit. It appends the lines of output, unless `lines` is NULL. */
+/* The same with the usual timeout. It appends the lines of output, unless `lines` is NULL. */
 int git_ask(const struct git *git, const char *view, const char *const *args,
 	    const struct buf *input, struct strv *lines, struct error *err);
 

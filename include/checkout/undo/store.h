@@ -17,10 +17,6 @@ struct store {
 };
 
 #define AUTO_STORE AUTO(store_close)
-#define STORE_INIT                                                                                 \
-	{                                                                                          \
-		.blobs = -1                                                                        \
-	}
 
 int store_open(struct store *store, const char *dir, size_t id_len, struct error *err);
 void store_close(struct store *store);
@@ -64,8 +60,5 @@ int store_damaged(const struct store *store, const char *name, struct error *err
 /* Adds an id to `marks`. If it is new there, returns the space that removing it would free. */
 uint64_t store_mark(const struct store *store, const struct id *id, json_t *marks);
 
-/* Takes the store for this process alone, if no other has it open. On failure, close the store. */
-bool store_try_lock(const struct store *store);
-
-/* With that lock: removes what is not marked, and what killed processes left. */
+/* Removes what is not marked, and what killed processes left. Hold `blobs` exclusively. */
 void store_sweep(const struct store *store, const json_t *marks);

@@ -43,11 +43,6 @@ void ignore_add(struct ignore *ignore, const struct buf *text)
 	}
 }
 
-void ignore_release(struct ignore *ignore)
-{
-	strv_release(&ignore->patterns);
-}
-
 bool ignore_matches(const struct ignore *ignore, const char *path, bool is_dir)
 {
 	const char *name = path_base(path);

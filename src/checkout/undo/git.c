@@ -198,8 +198,8 @@ static void read_back(struct buf *text, int fd, size_t max)
 			     text);
 }
 
-static int run(const struct git *git, const char *view, const char *const *args,
-	       const struct buf *input, int output, int timeout_ms, struct error *err)
+int git_run(const struct git *git, const char *view, const char *const *args,
+	    const struct buf *input, int output, int timeout_ms, struct error *err)
 {
 	AUTO_CLOSE int in = os_anonymous_file(), errors = os_anonymous_file();
 	AUTO_STRV struct strv argv = { 0 };
@@ -228,19 +228,13 @@ static int run(const struct git *git, const char *view, const char *const *args,
 	return result;
 }
 
-int git_run(const struct git *git, const char *view, const char *const *args,
-	    const struct buf *input, int output, struct error *err)
-{
-	return run(git, view, args, input, output, 0, err);
-}
-
 int git_ask(const struct git *git, const char *view, const char *const *args,
 	    const struct buf *input, struct strv *lines, struct error *err)
 {
 	AUTO_CLOSE int output = os_anonymous_file();
 	AUTO_BUF struct buf text = { 0 };
 
-	int result = run(git, view, args, input, output, ASK_TIMEOUT_MS, err);
+	int result = git_run(git, view, args, input, output, ASK_TIMEOUT_MS, err);
 	if (result < 0)
 		return result;
 	read_back(&text, output, OUTPUT_MAX);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/path.h"
+#include "base/subprocess.h"
 #include "base/text.h"
 #include "checkout/git/reftable.h"
 #include "checkout/undo/tree_scan.h"
@@ -61,7 +62,7 @@ static bool has_lost_objects(struct changes *changes)
 	return view && git_ask(&changes->git, view,
 			       GIT_ARGS("rev-list", "--objects", "--quiet",
 					"--exclude-promisor-objects", "--glob=refs/*"),
-			       NULL, NULL, &err) == GIT_REFUSED;
+			       NULL, NULL, &err) == SUBPROCESS_REFUSED;
 }
 
 /* How much of a path names the outermost checkout below ours, with the slash; or 0. */

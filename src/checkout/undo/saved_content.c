@@ -57,7 +57,7 @@ static int extract(struct changes *changes, const struct buf *ids, struct error 
 		return -1;
 	changes->extracted = open(file, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	return git_run(git, view, GIT_ARGS("cat-file", "--batch", "--buffer"), ids,
-		       changes->extracted, err);
+		       changes->extracted, 0, err);
 }
 
 int saved_content_gather(struct changes *changes, saved_content_filter *wanted, struct error *err)

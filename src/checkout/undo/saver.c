@@ -77,7 +77,7 @@ static int make_save(struct save *save, struct store *store, const struct launch
  */
 int do_save(struct order *order, struct error *err)
 {
-	AUTO_STORE struct store store = STORE_INIT;
+	AUTO_STORE struct store store = { .blobs = -1 };
 	AUTO_SAVE struct save save = { 0 };
 	AUTO_STRV struct strv live = { 0 };
 	struct undo_setup setup;

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -223,7 +224,7 @@ void saves_trim(struct store *store, const struct strv *live, size_t keep, uint6
 	AUTO_JSON json_t *marks = json_object();
 	uint64_t bytes = 0;
 
-	if (!store_try_lock(store))
+	if (flock(store->blobs, LOCK_EX | LOCK_NB) < 0)
 		return;
 	saves_list(&saves, store);
 	for (size_t i = 0; i < saves.len; i++)

@@ -188,11 +188,6 @@ uint64_t store_mark(const struct store *store, const struct id *id, json_t *mark
 	return (uint64_t)st.st_size;
 }
 
-bool store_try_lock(const struct store *store)
-{
-	return flock(store->blobs, LOCK_EX | LOCK_NB) == 0;
-}
-
 void store_sweep(const struct store *store, const json_t *marks)
 {
 	AUTO_FREE char *blobs = path_join(store->dir, "blobs");

@@ -127,7 +127,7 @@ void classify_dir(struct scan_dir *dir, const struct scan_item *item, const stru
 void scan_dir_release(struct scan_dir *dir)
 {
 	index_release(&dir->checkout.index);
-	ignore_release(&dir->ignore);
+	strv_release(&dir->ignore.patterns);
 }
 
 static bool is_at_or_below(const char *name, const char *dir)
