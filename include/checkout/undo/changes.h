@@ -40,7 +40,7 @@ struct changes {
 	struct store *store;
 	const struct save *save;
 	const struct undo_setup *setup;
-	struct git git; /* set up by changes_git() */
+	struct git git;
 	struct snapshot before, end, now;
 
 	struct file_change *files; /* sorted by path */
@@ -57,16 +57,12 @@ struct changes {
 	int extracted;
 };
 
-#define AUTO_CHANGES AUTO(changes_release)
-
-/* All three must outlive the changes. Release them whatever the result. */
-void changes_init(struct changes *changes, struct store *store, const struct save *save,
-		  const struct undo_setup *setup);
-void changes_release(struct changes *changes);
-
-/* Loads the save's first snapshot. Returns NEEDS_ALTERNATES once it has sent the supervisor those.
+/*
+ * Loads the save's first snapshot. Returns NEEDS_ALTERNATES once it has sent the supervisor those.
+ * A process has one such comparison, which borrows the three arguments and is never released.
  */
-int changes_open(struct changes *changes, struct error *err);
+int changes_open(struct changes *changes, struct store *store, const struct save *save,
+		 const struct undo_setup *setup, struct error *err);
 
 /* Then scans the checkout, and compares. `resumed` is an interrupted undo of the save, or NULL.
  */
@@ -75,8 +71,6 @@ int changes_find(struct changes *changes, const struct save *resumed, struct err
 /* The comparisons of changes_find(), for a caller that has filled `before` and `now`. */
 void changes_compare_files(struct changes *changes);
 int changes_compare_refs(struct changes *changes, const struct save *resumed, struct error *err);
-
-struct git *changes_git(struct changes *changes);
 
 /* The entry that says what a change is about: the saved one, if there is one. */
 const struct entry *change_entry(const struct file_change *change);

@@ -20,7 +20,6 @@ struct git {
 
 void git_init(struct git *git, struct store *store, const struct save *save,
 	      const struct undo_setup *setup);
-void git_release(struct git *git);
 
 /* Appends the object directories outside the checkout that it borrows from, or did in a snapshot.
  */

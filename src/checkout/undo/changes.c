@@ -1,40 +1,10 @@
 #include "checkout/undo/changes.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/path.h"
 #include "checkout/parent.h"
 #include "checkout/undo/tree_scan.h"
-
-void changes_init(struct changes *changes, struct store *store, const struct save *save,
-		  const struct undo_setup *setup)
-{
-	*changes =
-		(struct changes){ .store = store, .save = save, .setup = setup, .extracted = -1 };
-	store->id_len = save->id_len;
-}
-
-void changes_release(struct changes *changes)
-{
-	if (!changes->store)
-		return;
-	for (size_t i = 0; i < changes->ref_count; i++) {
-		free(changes->refs[i].name);
-		free(changes->refs[i].before);
-		free(changes->refs[i].now);
-	}
-	free(changes->refs);
-	free(changes->files);
-	json_decref(changes->refs_before);
-	json_decref(changes->refs_now);
-	snapshot_release(&changes->before);
-	snapshot_release(&changes->end);
-	snapshot_release(&changes->now);
-	git_release(&changes->git);
-	fd_close(&changes->extracted);
-	changes->store = NULL;
-}
 
 /* A name that leads elsewhere would have a restore write there. */
 static bool is_in_checkout(const struct save *save, const char *name)
@@ -47,29 +17,24 @@ static bool is_in_checkout(const struct save *save, const char *name)
 	return true;
 }
 
-int changes_open(struct changes *changes, struct error *err)
+int changes_open(struct changes *changes, struct store *store, const struct save *save,
+		 const struct undo_setup *setup, struct error *err)
 {
-	const struct save *save = changes->save;
-
-	if (snapshot_load(&changes->before, changes->store, &save->start, err) < 0)
+	*changes =
+		(struct changes){ .store = store, .save = save, .setup = setup, .extracted = -1 };
+	store->id_len = save->id_len;
+	git_init(&changes->git, store, save, setup);
+	if (snapshot_load(&changes->before, store, &save->start, err) < 0)
 		return -1;
 	SNAPSHOT_EACH(entry, &changes->before)
 		if (!is_in_checkout(save, entry->path))
-			return store_damaged(changes->store,
-					     path_below(save->file, changes->store->dir), err);
-	if (changes->setup->has_alternates)
+			return store_damaged(store, path_below(save->file, store->dir), err);
+	if (setup->has_alternates)
 		return 0;
 	AUTO_STRV struct strv alternates = { 0 };
-	git_list_alternates(&alternates, changes_git(changes), &changes->before);
+	git_list_alternates(&alternates, &changes->git, &changes->before);
 	parent_send_list(0, &alternates);
 	return alternates.len ? NEEDS_ALTERNATES : 0;
-}
-
-struct git *changes_git(struct changes *changes)
-{
-	if (!changes->git.store)
-		git_init(&changes->git, changes->store, changes->save, changes->setup);
-	return &changes->git;
 }
 
 const struct entry *change_entry(const struct file_change *change)

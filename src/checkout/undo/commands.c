@@ -52,8 +52,7 @@ int do_choose_save(struct order *order, struct error *err)
 	bool are_paths = order_number(order);
 	if (!(names = undo_target_choose(&target, order->next, are_paths, err)))
 		return -1;
-	changes_init(&target.changes, &target.store, target.save, &target.setup);
-	return changes_open(&target.changes, err);
+	return changes_open(&target.changes, &target.store, target.save, &target.setup, err);
 }
 
 /* Returns whether an undo would change anything. */

@@ -1,6 +1,5 @@
 #include "checkout/undo/git.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -22,13 +21,6 @@ void git_init(struct git *git, struct store *store, const struct save *save,
 	env_set(&git->env, "GIT_CONFIG_NOSYSTEM", "1");
 	env_set(&git->env, "GIT_ATTR_NOSYSTEM", "1");
 	env_set(&git->env, "GIT_NO_REPLACE_OBJECTS", "1");
-}
-
-void git_release(struct git *git)
-{
-	free(git->objects);
-	strv_release(&git->env);
-	*git = (struct git){ 0 };
 }
 
 static char *new_dir(struct git *git, struct error *err)

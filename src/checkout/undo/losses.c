@@ -27,8 +27,8 @@ static void add_phrase(struct strv *phrases, const struct strv *names, const cha
 
 static char *live_view(struct changes *changes)
 {
-	return git_view(changes_git(changes), changes->save->common_dir, changes->uses_reftable,
-			true, IGNORE_ERROR);
+	return git_view(&changes->git, changes->save->common_dir, changes->uses_reftable, true,
+			IGNORE_ERROR);
 }
 
 /* `git gc` removes objects too, but makes a pack. After any other removal, git is asked. */
@@ -56,7 +56,7 @@ static bool has_lost_objects(struct changes *changes)
 		return false;
 
 	/* The saved objects must not stand in for the lost ones. */
-	AUTO_FREE char *saved = mem_take(&changes_git(changes)->objects);
+	AUTO_FREE char *saved = mem_take(&changes->git.objects);
 	AUTO_FREE char *view = live_view(changes);
 	changes->git.objects = mem_take(&saved);
 	return view && git_ask(&changes->git, view,
@@ -283,6 +283,6 @@ void losses_find(struct strv *phrases, struct changes *changes)
 	add_phrase(phrases, &stash, "", "stash entry", "stash entries");
 	/* Only the saved objects can still tell which files were committed. */
 	if (lost)
-		git_add_objects(changes_git(changes), &changes->before, IGNORE_ERROR);
+		git_add_objects(&changes->git, &changes->before, IGNORE_ERROR);
 	find_lost_files(phrases, changes);
 }

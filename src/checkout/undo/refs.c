@@ -116,7 +116,7 @@ static int refs_read(struct refs *refs, struct changes *changes, const struct sn
 		     struct error *err)
 {
 	const char *common = changes->save->common_dir;
-	struct git *git = changes_git(changes);
+	struct git *git = &changes->git;
 
 	*refs = (struct refs){ json_object(), json_object(), json_object(), NULL, false };
 	if (!git_may_read_refs(changes, snapshot))
@@ -286,7 +286,7 @@ int changes_compare_refs(struct changes *changes, const struct save *resumed, st
 	}
 	if (!refs_changed)
 		return 0;
-	if ((objects_changed && git_add_objects(changes_git(changes), &changes->before, err) < 0) ||
+	if ((objects_changed && git_add_objects(&changes->git, &changes->before, err) < 0) ||
 	    refs_read(&before, changes, &changes->before, err) < 0)
 		return -1;
 	changes->refs_unreadable = !before.readable;

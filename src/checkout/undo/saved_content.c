@@ -47,7 +47,7 @@ static bool lacks_objects(const struct snapshot *snapshot)
 /* git writes "ID blob SIZE", the content and a newline for each, all into one file. */
 static int extract(struct changes *changes, const struct buf *ids, struct error *err)
 {
-	struct git *git = changes_git(changes);
+	struct git *git = &changes->git;
 
 	if (git_add_objects(git, &changes->before, err) < 0)
 		return -1;

@@ -123,8 +123,7 @@ int do_open_end(struct order *order, struct error *err)
 	    save_read(&end.save, &end.store, order_text(order), err) < 0 ||
 	    undo_setup_adopt(&end.setup, &end.save, err) < 0)
 		return -1;
-	changes_init(&end.changes, &end.store, &end.save, &end.setup);
-	return changes_open(&end.changes, err);
+	return changes_open(&end.changes, &end.store, &end.save, &end.setup, err);
 }
 
 static void report_omissions(const struct snapshot *before, const char *late, bool quiet)

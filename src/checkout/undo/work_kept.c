@@ -57,7 +57,7 @@ static int read_patches(struct strv *lines, struct changes *changes, const char 
 		buf_addf(&input, "%s\n", ref->before);
 		changes_add_tips(&input, changes->refs_now, "^");
 	}
-	return git_ask(changes_git(changes), view,
+	return git_ask(&changes->git, view,
 		       GIT_ARGS("-c", "core.quotePath=false", "log", "--format=", "--patch",
 				"--unified=0", "--full-index", "--output-indicator-new=>",
 				ref->is_stash ? "--diff-merges=first-parent" : "--no-merges",
