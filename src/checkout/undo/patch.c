@@ -9,7 +9,6 @@
 
 #include "base/os.h"
 #include "base/path.h"
-#include "base/text.h"
 #include "checkout/undo/saved_content.h"
 #include "repo/libgit2.h"
 
@@ -51,22 +50,6 @@ static int read_now(struct buf *text, const struct changes *changes, const struc
 	ssize_t len = readlinkat(dir, path_base(path), buf_reserve(text, PATH_MAX), PATH_MAX);
 	buf_resize(text, len < 0 ? 0 : (size_t)len);
 	return len < 0 ? error_errno(err, "cannot read %s", path) : 0;
-}
-
-/* A file's text must not drive the terminal. */
-static void print_text(const char *text, size_t len)
-{
-	if (!isatty(STDOUT_FILENO)) {
-		fwrite(text, 1, len, stdout);
-		return;
-	}
-	for (size_t at = 0; at < len; at++) {
-		AUTO_FREE char *piece = xstrndup(text + at, strcspn(text + at, "\t\n"));
-		AUTO_FREE char *safe = text_escape(piece);
-
-		at += strlen(piece);
-		printf("%s%.1s", safe, text + at);
-	}
 }
 
 /* Zeros stand for a side that has no file. */
@@ -112,7 +95,7 @@ static int print_one(const char *path, const struct entry *before, const struct 
 
 	const char *index = text.size ? strstr(text.ptr, "\nindex ") : NULL;
 	if (text.size && (mode_changed || !same))
-		print_text(text.ptr, strcspn(text.ptr, "\n") + 1);
+		fwrite(text.ptr, 1, strcspn(text.ptr, "\n") + 1, stdout);
 	if (text.size && mode_changed)
 		printf("old mode %s\nnew mode %s\n", git_mode(before), git_mode(now));
 	if (text.size && (!before || !now))
@@ -124,7 +107,7 @@ static int print_one(const char *path, const struct entry *before, const struct 
 		       blob_id(now, new, id_len).hex);
 		if (before && now && !mode_changed)
 			printf(" %s", git_mode(now));
-		print_text(rest, text.size - (size_t)(rest - text.ptr));
+		fwrite(rest, 1, text.size - (size_t)(rest - text.ptr), stdout);
 	}
 	libgit2.buf_dispose(&text);
 	return 0;
