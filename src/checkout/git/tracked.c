@@ -1,12 +1,12 @@
 #include "checkout/git/tracked.h"
 
-#include <openssl/evp.h>
 #include <string.h>
 
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "checkout/parent.h"
+#include "checkout/undo/content.h"
 
 void tracked_load(struct index *index, const struct checkout *checkout)
 {
@@ -59,17 +59,13 @@ int do_first_tracked(struct order *order, struct error *err)
 
 static bool has_content(const char *path, const char *id, size_t len)
 {
-	AUTO_BUF struct buf content = { 0 }, blob = { 0 };
-	unsigned char actual[EVP_MAX_MD_SIZE];
+	AUTO_BUF struct buf text = { 0 };
+	struct id actual;
 
-	if (file_read_exact(&content, path, MIB, IGNORE_ERROR) < 0)
+	if (file_read_exact(&text, path, MIB, IGNORE_ERROR) < 0)
 		return false;
-	buf_addf(&blob, "blob %zu", content.len);
-	buf_addc(&blob, '\0');
-	buf_add(&blob, buf_str(&content), content.len);
-	return EVP_Digest(blob.data, blob.len, actual, NULL,
-			  len == SHA256_LEN ? EVP_sha256() : EVP_sha1(), NULL) &&
-	       !memcmp(actual, id, len);
+	content_hash(&(struct content){ .bytes = buf_str(&text), .size = text.len }, &actual, len);
+	return !memcmp(actual.bytes, id, len);
 }
 
 int do_compare_tracked(struct order *order, struct error *err)
