@@ -43,11 +43,10 @@ bool store_rename(const struct store *store, const struct id *old, const struct 
 int store_link_out(const struct store *store, const struct id *id, const char *path,
 		   struct error *err);
 
-/* Opens stored content, after checking that it is whole. The caller closes content->fd. */
-int store_verify(const struct store *store, const struct id *id, struct content *content,
-		 struct error *err);
+/* Checks that stored content is whole. */
+int store_verify(const struct store *store, const struct id *id, struct error *err);
 
-/* The same without the check. */
+/* Opens stored content, unchecked. The caller closes content->fd. */
 int store_open_blob(const struct store *store, const struct id *id, struct content *content,
 		    struct error *err);
 

@@ -133,7 +133,6 @@ int do_restore(struct order *order, struct error *err)
 static int check_save(const struct save *save, struct store *store, struct error *err)
 {
 	AUTO_SNAPSHOT struct snapshot snapshot = { 0 };
-	struct content content;
 
 	if (save->problem) {
 		*err = *save->problem;
@@ -142,13 +141,9 @@ static int check_save(const struct save *save, struct store *store, struct error
 	store->id_len = save->id_len;
 	if (snapshot_load(&snapshot, store, &save->start, err) < 0)
 		return -1;
-	SNAPSHOT_EACH(entry, &snapshot) {
-		if (entry->place != PLACE_STORE)
-			continue;
-		if (store_verify(store, &entry->id, &content, err) < 0)
+	SNAPSHOT_EACH(entry, &snapshot)
+		if (entry->place == PLACE_STORE && store_verify(store, &entry->id, err) < 0)
 			return -1;
-		close(content.fd);
-	}
 	return 0;
 }
 

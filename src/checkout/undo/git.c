@@ -124,15 +124,12 @@ char *git_lay_out_refs(struct git *git, const struct snapshot *snapshot, struct 
 		bool wanted = dir && entry->kind == ENTRY_FILE && entry->place == PLACE_STORE &&
 			      (entry->role == ROLE_GIT_REFS || entry->role == ROLE_GIT_HEAD);
 		const char *name = wanted ? path_below(entry->path, common) : NULL;
-		struct content content;
 
 		if (!name || text_after(name, "modules/"))
 			continue;
-		if (store_verify(git->store, &entry->id, &content, err) < 0)
-			return NULL;
-		close(content.fd);
 		AUTO_FREE char *path = path_join(dir, name);
-		if (store_link_out(git->store, &entry->id, path, err) < 0)
+		if (store_verify(git->store, &entry->id, err) < 0 ||
+		    store_link_out(git->store, &entry->id, path, err) < 0)
 			return NULL;
 	}
 	return mem_take(&dir);

@@ -97,13 +97,10 @@ static int save_entry(struct changes *changes, struct entry *entry, bool is_targ
 		      struct error *err)
 {
 	const char *name = path_base(entry->path);
-	struct content content;
 	struct stat st;
 
 	/* A file that is about to be overwritten needs a stored copy that is known to be whole. */
-	if (is_target ? id_is_set(&entry->id) &&
-				!store_verify(changes->store, &entry->id, &content, err) &&
-				!close(content.fd)
+	if (is_target ? id_is_set(&entry->id) && !store_verify(changes->store, &entry->id, err)
 		      : store_has(changes->store, &entry->id, entry->size)) {
 		entry->place = PLACE_STORE;
 		return 0;

@@ -4,7 +4,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/path.h"
 #include "base/progress.h"
@@ -17,12 +16,7 @@ static bool needs(const struct file_change *change, saved_content_filter *wanted
 
 static int verify_stored(const struct store *store, const struct entry *entry, struct error *err)
 {
-	struct content content;
-
-	if (store_verify(store, &entry->id, &content, err) < 0)
-		return error_at(err, entry->path);
-	close(content.fd);
-	return 0;
+	return store_verify(store, &entry->id, err) < 0 ? error_at(err, entry->path) : 0;
 }
 
 /* After git has failed: if a saved pack or object is damaged, err names that instead. */

@@ -152,24 +152,24 @@ int store_open_blob(const struct store *store, const struct id *id, struct conte
 	return 0;
 }
 
-int store_verify(const struct store *store, const struct id *id, struct content *content,
-		 struct error *err)
+int store_verify(const struct store *store, const struct id *id, struct error *err)
 {
+	struct content content;
 	struct id actual;
 
-	if (store_open_blob(store, id, content, err) < 0)
+	if (store_open_blob(store, id, &content, err) < 0)
 		return -1;
-	if (!content_hash(content, &actual, store->id_len) && id_equal(&actual, id))
-		return 0;
-	fd_close(&content->fd);
-	return blob_damaged(store, id, err);
+	AUTO_CLOSE int fd = content.fd;
+	if (content_hash(&content, &actual, store->id_len) < 0 || !id_equal(&actual, id))
+		return blob_damaged(store, id, err);
+	return 0;
 }
 
 int store_load(const struct store *store, const struct id *id, struct buf *out, struct error *err)
 {
 	struct content content;
 
-	if (store_verify(store, id, &content, err) < 0)
+	if (store_verify(store, id, err) < 0 || store_open_blob(store, id, &content, err) < 0)
 		return -1;
 	AUTO_CLOSE int fd = content.fd;
 	return content_load(&content, out) < 0 ? blob_damaged(store, id, err) : 0;
