@@ -11,7 +11,3 @@ struct selection {
 };
 
 void keep_reasons_decide(struct changes *changes, const struct selection *selection);
-
-/* A word for JSON, and a phrase for people. */
-const char *keep_reason_name(enum keep_reason kept);
-const char *keep_reason_text(enum keep_reason kept);

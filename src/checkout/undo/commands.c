@@ -28,19 +28,20 @@ int do_list_saves(struct order *order, struct error *err)
 
 	if (begin(order, err) < 0)
 		return -1;
+	bool as_json = order_number(order);
 	for (size_t i = 0; i < target.saves.len; i++) {
 		const struct save *save = &target.saves.items[i];
 
-		if (save->problem || path_same(save->root, target.setup.checkout.root))
-			json_array_append_new(list, summary_of_save(save));
+		if (!save->problem && !path_same(save->root, target.setup.checkout.root))
+			continue;
+		json_array_append_new(list, summary_of_save(save));
+		if (!as_json)
+			summary_print_save("", save);
 	}
-	bool as_json = order_number(order);
 	if (as_json)
 		output_json(list);
 	else if (!json_array_size(list))
 		notice("no run in this worktree has been saved");
-	for (size_t i = 0; !as_json && i < json_array_size(list); i++)
-		summary_print_save("", json_array_get(list, i));
 	return 0;
 }
 

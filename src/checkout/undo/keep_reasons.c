@@ -5,29 +5,6 @@
 #include "base/path.h"
 #include "base/text.h"
 
-static const struct {
-	const char *name, *text;
-} reasons[] = {
-	[KEEP_LATER] = { "later", "changed after the run" },
-	[KEEP_OTHERS] = { "other worktree", "may be another worktree's" },
-	[KEEP_YOURS] = { "read-only", "the sandbox could not write it" },
-	[KEEP_UNSAVED] = { "unsaved", "not saved" },
-	[KEEP_BLOCKED] = { "blocked", "something that is kept is in the way" },
-	[KEEP_TIED] = { "tied", "it goes with a branch or HEAD that is kept" },
-	[KEEP_UNNAMED] = { "unnamed", "not named" },
-	[KEEP_NEEDLESS] = { "needless", "it does no harm" },
-};
-
-const char *keep_reason_name(enum keep_reason kept)
-{
-	return reasons[kept].name;
-}
-
-const char *keep_reason_text(enum keep_reason kept)
-{
-	return reasons[kept].text;
-}
-
 struct decider {
 	struct changes *changes;
 	const struct selection *selection;

@@ -6,10 +6,23 @@
 
 #include "base/output.h"
 #include "base/text.h"
-#include "checkout/undo/keep_reasons.h"
 
 #define SHORT_ID 12
 #define OMISSIONS_SHOWN 10
+
+/* A word for JSON, and a phrase for people. */
+static const struct {
+	const char *name, *text;
+} reasons[] = {
+	[KEEP_LATER] = { "later", "changed after the run" },
+	[KEEP_OTHERS] = { "other worktree", "may be another worktree's" },
+	[KEEP_YOURS] = { "read-only", "the sandbox could not write it" },
+	[KEEP_UNSAVED] = { "unsaved", "not saved" },
+	[KEEP_BLOCKED] = { "blocked", "something that is kept is in the way" },
+	[KEEP_TIED] = { "tied", "it goes with a branch or HEAD that is kept" },
+	[KEEP_UNNAMED] = { "unnamed", "not named" },
+	[KEEP_NEEDLESS] = { "needless", "it does no harm" },
+};
 
 json_t *summary_of_save(const struct save *save)
 {
@@ -30,23 +43,22 @@ json_t *summary_of_save(const struct save *save)
 	return object;
 }
 
-void summary_print_save(const char *lead, const json_t *save)
+void summary_print_save(const char *lead, const struct save *save)
 {
-	time_t started = (time_t)json_integer_value(json_object_get(save, "started"));
-	const char *undone = json_text(save, "undoes");
+	time_t started = (time_t)save->time;
+	const char *undone = save->undoes ? save->undoes : "";
+	const char *ending = save->changed ? "" : " (changed nothing)";
 	char when[32] = "";
 	struct tm local;
 
 	if (localtime_r(&started, &local))
 		strftime(when, sizeof(when), "%Y-%m-%d %H:%M:%S", &local);
-	if (*json_text(save, "problem"))
-		output_line("%s%s: %s", lead, json_text(save, "run"), json_text(save, "problem"));
+	if (save->problem)
+		output_line("%s%s: %s", lead, save->run, save->problem->text);
 	else
-		output_line("%s%s, %s: %s%s%s%s", lead, json_text(save, "run"), when,
-			    json_text(save, "command"), *undone ? " " : "", undone,
-			    json_is_false(json_object_get(save, "ended"))     ? " (live, or killed)"
-			    : json_is_false(json_object_get(save, "changed")) ? " (changed nothing)"
-									      : "");
+		output_line("%s%s, %s: %s%s%s%s", lead, save->run, when, save->command,
+			    *undone ? " " : "", undone,
+			    id_is_set(&save->end) ? ending : " (live, or killed)");
 }
 
 static const char *file_verb(const struct file_change *change)
@@ -107,7 +119,7 @@ static json_t *new_item(json_t *list, const char *verb, bool later, enum keep_re
 {
 	json_t *item = json_pack("{ss sb}", "change", verb, "later", later);
 
-	json_set_text(item, "kept", kept ? keep_reason_name(kept) : NULL);
+	json_set_text(item, "kept", kept ? reasons[kept].name : NULL);
 	json_array_append_new(list, item);
 	return item;
 }
@@ -147,10 +159,9 @@ json_t *summary_of_changes(const struct changes *changes)
 		json_object_set_new(item, "lost", json_boolean(ref->lost));
 	}
 	SNAPSHOT_EACH(entry, &changes->before) {
-		json_t *item = entry->omission ? json_object() : NULL;
-
-		if (!item)
+		if (!entry->omission)
 			continue;
+		json_t *item = json_object();
 		json_set_text(item, "path", entry->path);
 		json_set_text(item, "reason", omission_text(entry->omission));
 		json_array_append_new(unsaved, item);
@@ -169,9 +180,9 @@ static void print_line(const char *verb, const char *name, struct strv *notes, b
 		       enum keep_reason kept)
 {
 	if (kept)
-		strv_take(notes, xasprintf("undo keeps it: %s", keep_reason_text(kept)));
+		strv_take(notes, xasprintf("undo keeps it: %s", reasons[kept].text));
 	else if (later)
-		strv_add(notes, keep_reason_text(KEEP_LATER));
+		strv_add(notes, reasons[KEEP_LATER].text);
 	AUTO_FREE char *list = strv_join(notes, "; ");
 	output_line("  %-9s %s%s%s%s", verb, name, *list ? "  (" : "", list, *list ? ")" : "");
 }
@@ -262,10 +273,9 @@ static void print_omissions(const struct snapshot *snapshot)
 
 void summary_print_changes(const struct changes *changes, bool whole)
 {
-	AUTO_JSON json_t *save = summary_of_save(changes->save);
 	size_t unlisted = count_unlisted(changes), shown = unlisted;
 
-	summary_print_save("Since the start of run ", save);
+	summary_print_save("Since the start of run ", changes->save);
 	if (changes->repository_lost)
 		output_line("  git cannot read the repository any more");
 	print_files(changes);
