@@ -2,24 +2,146 @@
  * copies. */
 
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/output.h"
 #include "base/path.h"
+#include "base/text.h"
 #include "checkout/parent.h"
+#include "checkout/undo/keep_reasons.h"
 #include "checkout/undo/restore.h"
 #include "checkout/undo/summary.h"
-#include "checkout/undo/target.h"
 
-static struct undo_target target;
+#define MIN_RUN_PREFIX 4
+#define RUN_LEN 12
+
+/* What the command is about: one save of this worktree, and the paths that were named. */
+static struct {
+	struct undo_setup setup;
+	const char *cwd;
+	struct store store;
+	struct saves saves;
+	const struct save *save;
+	const struct save *resumed; /* an undo of it that was cut off, or NULL */
+	struct changes changes;
+	struct selection selection;
+} target;
 static const char *const *names; /* the paths and refs that the user gave */
+
+static bool is_here(const struct save *save)
+{
+	return save->problem || path_same(save->root, target.setup.checkout.root);
+}
+
+static const struct save *find_run(const char *prefix)
+{
+	for (size_t i = 0; i < target.saves.len; i++)
+		if (text_after(target.saves.items[i].run, prefix))
+			return &target.saves.items[i];
+	return NULL;
+}
+
+/* The newest, or with `changed` the newest that is not known to have changed nothing. */
+static const struct save *find_latest(bool changed)
+{
+	for (size_t i = 0; i < target.saves.len; i++) {
+		const struct save *save = &target.saves.items[i];
+
+		if (is_here(save) && (!changed || save->changed || !id_is_set(&save->end)))
+			return save;
+	}
+	return NULL;
+}
+
+static int choose(const char *run, struct error *err)
+{
+	const struct save *latest = find_latest(true);
+	bool was_cut_off = latest && latest->undoes && !id_is_set(&latest->end);
+	const struct save *undone = was_cut_off ? find_run(latest->undoes) : NULL;
+	const struct save *save = run ? find_run(run) : undone ? undone : latest;
+
+	if (!save && run) {
+		error_set(err, "this repository has no save of a run '%s'", run);
+		return error_hint(err, "for those that it has: projbox changes --list; before a "
+				       "path of that name, put --");
+	}
+	if (!save && !(save = find_latest(false))) {
+		error_set(err, "no run in %s has been saved", target.setup.checkout.root);
+		return error_hint(err, "each launch saves, unless [undo] keep is 0");
+	}
+	if (save->problem) {
+		*err = *save->problem;
+		return -1;
+	}
+	if (!is_here(save)) {
+		AUTO_FREE char *word = text_shell_word(save->root);
+
+		error_set(err, "the run %s was in another worktree", save->run);
+		return error_hint(err, "go there first: cd %s", word);
+	}
+	if (undo_setup_adopt(&target.setup, (struct save *)save, err) < 0)
+		return -1;
+	target.save = save;
+	target.resumed = save == undone ? latest : NULL;
+	return 0;
+}
+
+/* Lists the saves of the checkout, which may have lost its `.git`. */
+static int open_saves(struct order *order, struct error *err)
+{
+	undo_setup_from_order(&target.setup, order);
+	if (store_open(&target.store, target.setup.store_dir, SHA1_LEN, err) < 0)
+		return -1;
+	saves_list(&target.saves, &target.store);
+	return 0;
+}
+
+static bool names_ref(const struct changes *changes, const char *word)
+{
+	for (size_t i = 0; i < changes->ref_count; i++)
+		if (!strcmp(word, changes->refs[i].is_stash ? "refs/stash" : changes->refs[i].name))
+			return true;
+	return false;
+}
+
+static int add_word(const char *word, struct error *err)
+{
+	const struct changes *changes = &target.changes;
+	AUTO_FREE char *joined = path_join(target.cwd, word);
+	AUTO_FREE char *path = path_clean(joined);
+	const char *name = save_name(target.save, path);
+	AUTO_FREE char *branch = xasprintf("refs/heads/%s", word);
+	const struct entry *above = snapshot_above(&changes->before, name);
+
+	if (*word && (!*name || snapshot_find(&changes->before, name) ||
+		      snapshot_find(&changes->now, name))) {
+		strv_add(&target.selection.paths, name);
+	} else if (names_ref(changes, word) || names_ref(changes, branch)) {
+		strv_add(&target.selection.refs, names_ref(changes, word) ? word : branch);
+	} else if (above && above->omission) {
+		error_set(err, "%s lies in %s, which was not saved: %s", word, above->path,
+			  omission_text(above->omission));
+		return error_hint(err, "leave it out");
+	} else {
+		error_set(err, "'%s' is neither a path of this checkout nor a ref that changed",
+			  word);
+		if (target.save->undoes)
+			return error_hint(err,
+					  "this save is an undo's; for the run that it undid, see: "
+					  "projbox changes %s",
+					  target.save->undoes);
+		return error_hint(err, "for the names, see: projbox changes %s", target.save->run);
+	}
+	return 0;
+}
 
 static int begin(struct order *order, struct error *err)
 {
 	parent_exit_together();
 	if (dup2(order->fd, STDOUT_FILENO) < 0)
 		return error_errno(err, "cannot write the output");
-	return undo_target_open(&target, order, err);
+	return open_saves(order, err);
 }
 
 int do_list_saves(struct order *order, struct error *err)
@@ -32,7 +154,7 @@ int do_list_saves(struct order *order, struct error *err)
 	for (size_t i = 0; i < target.saves.len; i++) {
 		const struct save *save = &target.saves.items[i];
 
-		if (!save->problem && !path_same(save->root, target.setup.checkout.root))
+		if (!is_here(save))
 			continue;
 		json_array_append_new(list, summary_of_save(save));
 		if (!as_json)
@@ -45,13 +167,24 @@ int do_list_saves(struct order *order, struct error *err)
 	return 0;
 }
 
+/* Whether a word that could also be a path names a run. */
+static bool names_run(const char *word)
+{
+	size_t len = strspn(word, "0123456789abcdef");
+
+	return len >= MIN_RUN_PREFIX && len <= RUN_LEN && !word[len] &&
+	       (find_run(word) || (len == RUN_LEN && !file_exists(word)));
+}
+
 int do_choose_save(struct order *order, struct error *err)
 {
 	if (begin(order, err) < 0)
 		return -1;
 	target.cwd = order_text(order);
 	bool are_paths = order_number(order);
-	if (!(names = undo_target_choose(&target, order->next, are_paths, err)))
+	names = order->next;
+	const char *run = *names && !are_paths && names_run(*names) ? *names++ : NULL;
+	if (choose(run, err) < 0)
 		return -1;
 	return changes_open(&target.changes, &target.store, target.save, &target.setup, err);
 }
@@ -91,8 +224,12 @@ static bool print_for_undo(const struct changes *changes)
 
 static int show(enum changes_form form, struct error *err)
 {
-	if (undo_target_compare(&target, names, err) < 0)
+	if (changes_find(&target.changes, target.resumed, err) < 0)
 		return -1;
+	for (const char *const *word = names; *word; word++)
+		if (add_word(*word, err) < 0)
+			return -1;
+	keep_reasons_decide(&target.changes, &target.selection);
 	if (form == CHANGES_FOR_UNDO)
 		return print_for_undo(&target.changes);
 	if (form == CHANGES_PATCH)
@@ -151,7 +288,7 @@ static int check_save(const struct save *save, struct store *store, struct error
 /* For the doctor. Returns whether there is a save. */
 int do_verify_save(struct order *order, struct error *err)
 {
-	if (undo_target_open(&target, order, err) < 0)
+	if (open_saves(order, err) < 0)
 		return -1;
 	return target.saves.len && check_save(target.saves.items, &target.store, err) < 0
 		       ? -1
