@@ -7,7 +7,6 @@
  */
 
 #include "checkout/undo/saves.h"
-#include "checkout/undo/setup.h"
 
 struct git {
 	const char *program; /* NULL if there is none */

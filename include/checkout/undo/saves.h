@@ -2,10 +2,22 @@
 
 /* A save is the record of one run, or of one undo: its snapshots from before and after. */
 
-#include "checkout/undo/setup.h"
+#include "checkout/orders.h"
 #include "checkout/undo/snapshot.h"
 
 #define SAVE_FORMAT 1
+
+/* What the supervisor tells a process that works on the saves. run/saves_process.c is its side. */
+struct undo_setup {
+	struct checkout checkout;
+	const char *store_dir;
+	const char *excludes; /* the user's own ignore file */
+	const char *git;      /* NULL if there is none that can be trusted */
+	const char *library_path;
+	bool has_alternates; /* it may read all of them that it will be allowed to */
+};
+
+void undo_setup_from_order(struct undo_setup *setup, struct order *order);
 
 struct save {
 	char *file;
@@ -34,6 +46,12 @@ void save_init(struct save *save, const struct undo_setup *setup, const char *ru
 	       const char *command);
 void save_init_undo(struct save *save, const struct save *undone);
 void save_release(struct save *save);
+
+/*
+ * A reader wrote the save's record, and may have been hijacked. This fails unless the record is of
+ * the supervisor's checkout, and gives it the supervisor's ignore file.
+ */
+int save_adopt(struct save *save, const struct undo_setup *setup, struct error *err);
 
 /* Writes the record atomically. The first call gives it its file, as the newest. */
 int save_write(struct save *save, const struct store *store, struct error *err);

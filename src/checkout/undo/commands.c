@@ -80,7 +80,7 @@ static int choose(const char *run, struct error *err)
 		error_set(err, "the run %s was in another worktree", save->run);
 		return error_hint(err, "go there first: cd %s", word);
 	}
-	if (undo_setup_adopt(&target.setup, (struct save *)save, err) < 0)
+	if (save_adopt((struct save *)save, &target.setup, err) < 0)
 		return -1;
 	target.save = save;
 	target.resumed = save == undone ? latest : NULL;

@@ -121,7 +121,7 @@ int do_open_end(struct order *order, struct error *err)
 	undo_setup_from_order(&end.setup, order);
 	if (store_open(&end.store, end.setup.store_dir, end.setup.checkout.id_len, err) < 0 ||
 	    save_read(&end.save, &end.store, order_text(order), err) < 0 ||
-	    undo_setup_adopt(&end.setup, &end.save, err) < 0)
+	    save_adopt(&end.save, &end.setup, err) < 0)
 		return -1;
 	return changes_open(&end.changes, &end.store, &end.save, &end.setup, err);
 }

@@ -11,6 +11,16 @@
 
 #define NUMBER_LEN 10
 
+void undo_setup_from_order(struct undo_setup *setup, struct order *order)
+{
+	setup->checkout = order_checkout(order);
+	setup->store_dir = order_text(order);
+	setup->excludes = order_text(order);
+	setup->git = order_optional(order);
+	setup->library_path = order_optional(order);
+	setup->has_alternates = order_number(order);
+}
+
 void save_init(struct save *save, const struct undo_setup *setup, const char *run,
 	       const char *command)
 {
@@ -38,6 +48,25 @@ void save_init_undo(struct save *save, const struct save *undone)
 			       .excludes = xstrdup(undone->excludes),
 			       .time = time(NULL),
 			       .id_len = undone->id_len };
+}
+
+int save_adopt(struct save *save, const struct undo_setup *setup, struct error *err)
+{
+	AUTO_FREE char *git_dir = path_clean(save->git_dir);
+
+	if (!path_same(save->root, setup->checkout.root) ||
+	    !path_same(save->common_dir, setup->checkout.common_dir) ||
+	    strcmp(git_dir, save->git_dir) != 0 || !path_below(git_dir, save->common_dir)) {
+		error_set(err,
+			  "%s names directories that are not this checkout's, so nothing was "
+			  "restored",
+			  save->file);
+		return error_hint(
+			err,
+			"try another run's save; for those that there are: projbox changes --list");
+	}
+	mem_replace(&save->excludes, xstrdup(setup->excludes));
+	return 0;
 }
 
 void save_release(struct save *save)
