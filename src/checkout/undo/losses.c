@@ -1,16 +1,18 @@
 #include "checkout/undo/losses.h"
 
+#include <ctype.h>
 #include <string.h>
 
+#include "base/file.h"
 #include "base/path.h"
 #include "base/subprocess.h"
 #include "base/text.h"
 #include "checkout/git/reftable.h"
 #include "checkout/undo/tree_scan.h"
-#include "checkout/undo/work_kept.h"
 #include "repo/gitdir.h"
 
 #define NAMES_SHOWN 3
+#define FILE_MAX (16 * MIB)
 
 static void add_phrase(struct strv *phrases, const struct strv *names, const char *before,
 		       const char *one, const char *many)
@@ -222,6 +224,105 @@ static void find_lost_files(struct strv *phrases, struct changes *changes)
 	}
 	add_phrase(phrases, &tracked, "uncommitted changes to ", "file", "files");
 	add_phrase(phrases, &untracked, "", "untracked file", "untracked files");
+}
+
+/* Any file has blank lines and lone braces, so those prove nothing. */
+static bool is_distinctive(const char *line)
+{
+	while (*line && isascii((unsigned char)*line) && !isalnum((unsigned char)*line))
+		line++;
+	return *line;
+}
+
+static bool has_half_of(const struct changes *changes, const char *path, const json_t *added)
+{
+	const struct entry *entry = snapshot_find(&changes->now, path);
+	AUTO_FREE char *file = save_locate(changes->save, path);
+	AUTO_JSON json_t *missing = json_deep_copy(added);
+	AUTO_BUF struct buf text = { 0 };
+	AUTO_STRV struct strv lines = { 0 };
+
+	if (entry && entry->kind == ENTRY_FILE && !entry->omission &&
+	    file_read_exact(&text, file, FILE_MAX, IGNORE_ERROR) == 0)
+		strv_split(&lines, buf_str(&text), "\n");
+	STRV_EACH(line, &lines)
+		json_object_del(missing, line);
+	return 2 * json_object_size(missing) <= json_object_size(added);
+}
+
+/* `header` is a patch's "index OLD..NEW". */
+static bool has_new_content(const struct changes *changes, const char *header)
+{
+	const char *dots = strstr(header, "..");
+	struct id id;
+
+	if (!dots || !id_parse(&id, dots + 2, changes->save->id_len))
+		return false;
+	SNAPSHOT_EACH(entry, &changes->now)
+		if (id_equal(&entry->id, &id))
+			return true;
+	return !id_is_set(&id);
+}
+
+static int read_patches(struct strv *lines, struct changes *changes, const char *view,
+			const struct ref_change *ref)
+{
+	AUTO_BUF struct buf input = { 0 };
+
+	if (ref->is_stash) {
+		buf_addf(&input, "%s\n^%s^\n", ref->name, ref->name);
+	} else {
+		buf_addf(&input, "%s\n", ref->before);
+		changes_add_tips(&input, changes->refs_now, "^");
+	}
+	return git_ask(&changes->git, view,
+		       GIT_ARGS("-c", "core.quotePath=false", "log", "--format=", "--patch",
+				"--unified=0", "--full-index", "--output-indicator-new=>",
+				ref->is_stash ? "--diff-merges=first-parent" : "--no-merges",
+				"--max-count=200", "--ignore-missing", "--stdin"),
+		       &input, lines, IGNORE_ERROR);
+}
+
+/*
+ * Popping a stash entry or squashing commits drops them, but not the work. The files still have
+ * that if each has at least half of the lines that it got. In doubt, they do not. `view` must lead
+ * to the objects.
+ */
+static bool work_kept_in_files(struct changes *changes, const char *view,
+			       const struct ref_change *ref)
+{
+	AUTO_JSON json_t *added = json_object(); /* the set of lines, by path */
+	AUTO_STRV struct strv lines = { 0 };
+	const char *path = "", *header = "";
+	bool has_evidence = false;
+	json_t *set;
+
+	if (read_patches(&lines, changes, view, ref) < 0)
+		return false;
+	for (size_t i = 0; i < lines.len; i++) {
+		char *line = lines.items[i];
+
+		if (text_after(line, "index ")) {
+			header = line;
+		} else if (text_after(line, "+++ ")) {
+			/* A name that git has quoted matches no file. */
+			path = text_after(line, "+++ b/") ? line + strlen("+++ b/") : line;
+		} else if (text_after(line, "Binary files ")) {
+			if (!has_new_content(changes, header))
+				return false;
+			has_evidence = true;
+		} else if (*line == '>' && is_distinctive(line + 1)) {
+			if (!json_object_get(added, path))
+				json_object_set_new_nocheck(added, path, json_object());
+			json_object_set_new_nocheck(json_object_get(added, path),
+						    text_trim(line + 1), json_true());
+			has_evidence = true;
+		}
+	}
+	json_object_foreach(added, path, set)
+		if (!has_half_of(changes, path, set))
+			return false;
+	return has_evidence;
 }
 
 static void find_lost_refs(struct strv *branches, struct strv *stash, struct changes *changes)
