@@ -8,15 +8,16 @@
 
 int findings_open(struct guard *guard, struct error *err);
 
-/* Any thread of either process may call it. The message ends with the command to act on it. */
-void findings_add(const struct guard *guard, const char *path, const char *format, ...) PRINTF(3);
-
-/* The same, for a command that must follow `dir` if that is moved later in the run. */
+/*
+ * Any thread of either process may call it. The message ends with the command to act on it, which
+ * follows `dir` if that is moved later in the run.
+ */
 void findings_add_in(const struct guard *guard, const char *dir, const char *path,
 		     const char *format, ...) PRINTF(4);
+#define findings_add(guard, path, ...) findings_add_in(guard, "", path, __VA_ARGS__)
 
-/* For the log alone, when the user has nothing to do. */
-void findings_note(const struct guard *guard, const char *path, const char *message);
+/* In place of `dir`: the user has nothing to do, so the report leaves it out. */
+#define FINDINGS_LOG_ONLY "-"
 
 /* How such a command spells a path below dir. The caller frees it. */
 char *findings_word(const char *dir, const char *path);

@@ -18,9 +18,6 @@
 /* A record is these strings, each ending with NUL, in one write. The last two may be empty. */
 enum field { FIELD_PATH, FIELD_MESSAGE, FIELD_DIR, FIELD_INODE, FIELD_COUNT };
 
-/* In place of a directory, marks a record that the report leaves out. */
-#define LOG_ONLY "-"
-
 int findings_open(struct guard *guard, struct error *err)
 {
 	guard->findings = os_anonymous_file();
@@ -36,15 +33,18 @@ static char *inode_of(const char *dir)
 	return lstat(dir, &st) < 0 ? xstrdup("") : xasprintf("%" PRIx64, (uint64_t)st.st_ino);
 }
 
-static __attribute__((format(printf, 4, 0))) void
-add(const struct guard *guard, const char *dir, const char *path, const char *format, va_list args)
+void findings_add_in(const struct guard *guard, const char *dir, const char *path,
+		     const char *format, ...)
 {
 	AUTO_FREE char *inode = inode_of(dir);
 	AUTO_BUF struct buf record = { 0 };
 	AUTO_FREE char *message = NULL;
+	va_list args;
 
+	va_start(args, format);
 	if (vasprintf(&message, format, args) < 0)
 		abort();
+	va_end(args);
 	buf_addf(&record, "%s%c%s%c%s%c%s%c", path, 0, message, 0, dir, 0, inode, 0);
 	size_t before = atomic_fetch_add(&guard->tally->finding_bytes, record.len);
 	if (before > MAX_BYTES)
@@ -59,30 +59,6 @@ add(const struct guard *guard, const char *dir, const char *path, const char *fo
 			 guard->roots[0].now, 0, root, common, guard->plan->run_id, 0, 0, 0);
 	}
 	fd_write_all(guard->findings, record.data, record.len);
-}
-
-void findings_add(const struct guard *guard, const char *path, const char *format, ...)
-{
-	va_list args;
-
-	va_start(args, format);
-	add(guard, "", path, format, args);
-	va_end(args);
-}
-
-void findings_add_in(const struct guard *guard, const char *dir, const char *path,
-		     const char *format, ...)
-{
-	va_list args;
-
-	va_start(args, format);
-	add(guard, dir, path, format, args);
-	va_end(args);
-}
-
-void findings_note(const struct guard *guard, const char *path, const char *message)
-{
-	findings_add_in(guard, LOG_ONLY, path, "%s", message);
 }
 
 /* The directory is quoted by itself, so that it can be replaced. */
@@ -127,7 +103,7 @@ static bool next_record(const char *fields[FIELD_COUNT], const struct buf *text,
 
 static unsigned flags_of(const char *const *fields)
 {
-	return strcmp(fields[FIELD_DIR], LOG_ONLY) ? 0 : FINDING_UNREPORTED;
+	return strcmp(fields[FIELD_DIR], FINDINGS_LOG_ONLY) ? 0 : FINDING_UNREPORTED;
 }
 
 size_t findings_send(const struct guard *guard, size_t from)
@@ -171,7 +147,7 @@ void findings_correct(const struct guard *guard, const struct strv *git_dirs)
 					    json_string_nocheck(git_dirs->items[i]));
 	}
 	for (size_t at = 0; next_record(fields, &text, &at);) {
-		if (!strcmp(fields[FIELD_DIR], LOG_ONLY))
+		if (!strcmp(fields[FIELD_DIR], FINDINGS_LOG_ONLY))
 			continue;
 		AUTO_FREE char *dir = locate(guard, by_inode, fields);
 		if (!strcmp(dir, fields[FIELD_DIR]))

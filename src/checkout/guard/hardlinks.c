@@ -178,7 +178,7 @@ static void report_copies(const struct link_search *search, bool written)
 			     "find ~ -inum %llu",
 			     message, (unsigned long long)example->inode);
 	else
-		findings_note(guard, example->path, message);
+		findings_add_in(guard, FINDINGS_LOG_ONLY, example->path, "%s", message);
 }
 
 static void report_still_linked(const struct guard *guard, const struct strv *paths)
