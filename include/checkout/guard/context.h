@@ -38,9 +38,6 @@ struct guard {
 
 int roots_open(struct guard *guard, struct error *err);
 
-/* The first checkout that is no longer at its path, or NULL. */
-const struct checkout_root *roots_moved(const struct guard *guard);
-
 /* Sets where each checkout is now, and says if that is news. No other thread may be running. */
 bool roots_follow(struct guard *guard);
 

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/dirwatch.h"
 #include "base/os.h"
 #include "base/path.h"
@@ -110,17 +111,22 @@ void missing_locks_init(struct missing_locks *locks, struct scan_access *scan)
 
 bool missing_locks_check_moved(const struct guard *guard)
 {
-	const struct checkout_root *checkout = roots_moved(guard);
+	for (size_t i = 0; i < guard->root_count; i++) {
+		const char *at_launch = guard->roots[i].at_launch;
+		AUTO_FREE char *now = os_path_of(guard->roots[i].fd);
 
-	if (!checkout || guard->tally->ended_run)
-		return checkout;
-	AUTO_FREE char *now = os_path_of(checkout->fd);
-	guard_end_run(guard);
-	findings_add(guard, checkout->at_launch,
-		     "the run was ended: %s was %s%s, and the sandbox's rules name its old place; "
-		     "start projbox again",
-		     checkout->at_launch, now ? "moved to " : "removed", now ? now : "");
-	return true;
+		if (now && path_same(now, at_launch))
+			continue;
+		if (guard->tally->ended_run)
+			return true;
+		guard_end_run(guard);
+		findings_add(guard, at_launch,
+			     "the run was ended: %s was %s%s, and the sandbox's rules name its "
+			     "old place; start projbox again",
+			     at_launch, now ? "moved to " : "removed", now ? now : "");
+		return true;
+	}
+	return false;
 }
 
 /* If a link has appeared on the way to path, it is the link that must go. */
@@ -329,14 +335,14 @@ void missing_locks_run(struct missing_locks *locks, struct guard *guard, int sto
 	for (bool busy = false;;) {
 		struct pollfd inputs[] = { { .fd = stop, .events = POLLIN },
 					   { .fd = watcher.events, .events = POLLIN } };
-		int64_t wait_ms = tick_due_ms - (int64_t)(uv_hrtime() / 1000000);
+		int64_t wait_ms = tick_due_ms - clock_now_ms();
 		AUTO_SCAN_ACCESS struct scan_access scan = { .guard = guard };
 
 		poll(inputs, ARRAY_LEN(inputs), wait_ms > 0 && !busy ? (int)wait_ms : 0);
 		if (inputs[0].revents)
 			return;
 		dirwatch_read(watcher.events, note_event, &watcher);
-		int64_t now_ms = (int64_t)(uv_hrtime() / 1000000);
+		int64_t now_ms = clock_now_ms();
 		if (now_ms >= tick_due_ms)
 			tick_due_ms = now_ms + (tick(&watcher) ? TICK_MS : UNWATCHED_TICK_MS);
 		if (missing_locks_check_moved(guard) || guard->tally->ended_run)

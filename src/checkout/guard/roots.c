@@ -21,17 +21,6 @@ int roots_open(struct guard *guard, struct error *err)
 	return 0;
 }
 
-const struct checkout_root *roots_moved(const struct guard *guard)
-{
-	for (size_t i = 0; i < guard->root_count; i++) {
-		AUTO_FREE char *now = os_path_of(guard->roots[i].fd);
-
-		if (!now || !path_same(now, guard->roots[i].at_launch))
-			return &guard->roots[i];
-	}
-	return NULL;
-}
-
 /* For one that was removed, whatever has taken its place is examined. */
 bool roots_follow(struct guard *guard)
 {
