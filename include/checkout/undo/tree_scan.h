@@ -29,6 +29,7 @@ struct tree_scan {
 	const struct snapshot *before;
 	bool stores_refs; /* after a launch, HEAD and the refs are still stored */
 	struct progress progress;
+	struct error *err;
 
 	/* Private. */
 	int64_t began_ns;
@@ -38,17 +39,16 @@ struct tree_scan {
 	json_t *counted; /* the ids of the large files in stored_bytes */
 	size_t *linked_packs, linked_count; /* positions of entries that are still to be read */
 	bool failed;
-	struct error err;
 };
 
 #define AUTO_TREE_SCAN AUTO(tree_scan_release)
 
 /* The three parts of tree_scan_all(). The last reads the packs that the others only linked. */
-int tree_scan_git_dir(struct tree_scan *scan, struct error *err);
-int tree_scan_worktree(struct tree_scan *scan, struct error *err);
-int tree_scan_finish(struct tree_scan *scan, struct error *err);
+int tree_scan_git_dir(struct tree_scan *scan);
+int tree_scan_worktree(struct tree_scan *scan);
+int tree_scan_finish(struct tree_scan *scan);
 
-int tree_scan_all(struct tree_scan *scan, struct error *err);
+int tree_scan_all(struct tree_scan *scan);
 void tree_scan_release(struct tree_scan *scan);
 
 /* Scans and stores how a run or an undo has left the checkout, and sets the save's `end`. */

@@ -140,13 +140,14 @@ int changes_find(struct changes *changes, const struct save *resumed, struct err
 						 .store = changes->store,
 						 .save = save,
 						 .before = &changes->before,
-						 .progress = progress_start() };
+						 .progress = progress_start(),
+						 .err = err };
 
 	if (id_is_set(&save->end) &&
 	    snapshot_load(&changes->end, changes->store, &save->end, err) < 0)
 		return -1;
 	scan.cache = changes->end.len ? &changes->end : &changes->before;
-	if (tree_scan_all(&scan, err) < 0)
+	if (tree_scan_all(&scan) < 0)
 		return -1;
 	changes_compare_files(changes);
 	/* An undo removes what is in the way before it puts something there. */

@@ -53,17 +53,18 @@ static int make_save(struct save *save, struct store *store, const struct launch
 						 .store = store,
 						 .save = save,
 						 .cache = &cache,
-						 .launch = launch };
+						 .launch = launch,
+						 .err = err };
 
 	load_cache(&cache, store, save);
-	if (tree_scan_git_dir(&scan, err) < 0)
+	if (tree_scan_git_dir(&scan) < 0)
 		return -1;
 	parent_send_done(SAVE_GIT_DIR, NULL);
-	if (tree_scan_worktree(&scan, err) < 0)
+	if (tree_scan_worktree(&scan) < 0)
 		return -1;
 	int64_t started_ns = *launch->started_ns;
 	parent_send_done(SAVE_WORKTREE, NULL);
-	if (tree_scan_finish(&scan, err) < 0 ||
+	if (tree_scan_finish(&scan) < 0 ||
 	    snapshot_store(&snapshot, store, &save->start, err) < 0 ||
 	    save_write(save, store, err) < 0)
 		return -1;

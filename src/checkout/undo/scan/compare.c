@@ -21,7 +21,7 @@ void scan_compare(struct tree_scan *scan, struct scan_item *item, const struct w
 	if (must_store || must_hash)
 		result = entry_read(entry, walk->dir, walk->name, &item->st,
 				    READ_UNLOCK | (must_store ? READ_STORE : 0), scan->store,
-				    &scan->err);
+				    scan->err);
 	scan->failed |= result == CONTENT_UNWRITABLE;
 	if (result < 0)
 		entry->omission = OMIT_UNREADABLE;
@@ -29,11 +29,11 @@ void scan_compare(struct tree_scan *scan, struct scan_item *item, const struct w
 		classify_content(item);
 }
 
-int tree_scan_all(struct tree_scan *scan, struct error *err)
+int tree_scan_all(struct tree_scan *scan)
 {
-	if (tree_scan_git_dir(scan, err) < 0 || tree_scan_worktree(scan, err) < 0)
+	if (tree_scan_git_dir(scan) < 0 || tree_scan_worktree(scan) < 0)
 		return -1;
-	return tree_scan_finish(scan, err);
+	return tree_scan_finish(scan);
 }
 
 int tree_scan_end(struct snapshot *end, struct store *store, struct save *save,
@@ -45,7 +45,8 @@ int tree_scan_end(struct snapshot *end, struct store *store, struct save *save,
 						 .cache = start,
 						 .before = start,
 						 .stores_refs = true,
-						 .progress = progress_start() };
+						 .progress = progress_start(),
+						 .err = err };
 
-	return tree_scan_all(&scan, err) < 0 ? -1 : snapshot_store(end, store, &save->end, err);
+	return tree_scan_all(&scan) < 0 ? -1 : snapshot_store(end, store, &save->end, err);
 }

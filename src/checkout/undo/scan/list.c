@@ -98,21 +98,14 @@ static void list_entry(struct lister *lister)
 	*ARRAY_PUSH(scan->snapshot->entries, scan->snapshot->len) = item.entry;
 }
 
-static int result_of(const struct tree_scan *scan, struct error *err)
-{
-	if (scan->failed)
-		*err = scan->err;
-	return scan->failed ? -1 : 0;
-}
-
-static int list_rest(struct lister *lister, struct error *err)
+static int list_rest(struct lister *lister)
 {
 	while (!lister->scan->failed && walk_next(&lister->walk))
 		list_entry(lister);
-	return result_of(lister->scan, err);
+	return lister->scan->failed ? -1 : 0;
 }
 
-int tree_scan_git_dir(struct tree_scan *scan, struct error *err)
+int tree_scan_git_dir(struct tree_scan *scan)
 {
 	const char *common_dir = scan->save->common_dir, *name = save_name(scan->save, common_dir);
 	AUTO_FREE char *parent = path_parent(common_dir);
@@ -126,10 +119,10 @@ int tree_scan_git_dir(struct tree_scan *scan, struct error *err)
 	lister.parents[0].inherited.may_have_rule = scan->launch;
 	walk_start(&lister.walk, dir, path_base(common_dir), name);
 	list_entry(&lister);
-	return list_rest(&lister, err);
+	return list_rest(&lister);
 }
 
-int tree_scan_worktree(struct tree_scan *scan, struct error *err)
+int tree_scan_worktree(struct tree_scan *scan)
 {
 	AUTO(lister_release) struct lister lister = { .scan = scan, .walk = walk_for(scan) };
 	struct scan_item top = { .entry.path = (char *)"",
@@ -137,19 +130,19 @@ int tree_scan_worktree(struct tree_scan *scan, struct error *err)
 	AUTO_FREE char *word = text_shell_word(scan->save->root);
 
 	if (!walk_open(&lister.walk, os_open_exact(scan->save->root, DIR_FLAGS), "")) {
-		error_errno(err, "cannot list %s", scan->save->root);
-		return error_hint(err, "to let projbox look: mkdir -p %s; chmod u+rwx %s", word,
-				  word);
+		error_errno(scan->err, "cannot list %s", scan->save->root);
+		return error_hint(scan->err, "to let projbox look: mkdir -p %s; chmod u+rwx %s",
+				  word, word);
 	}
 	classify_dir(&lister.parents[1], &top, &lister.walk);
-	return list_rest(&lister, err);
+	return list_rest(&lister);
 }
 
-int tree_scan_finish(struct tree_scan *scan, struct error *err)
+int tree_scan_finish(struct tree_scan *scan)
 {
 	scan_store_finish(scan);
 	mem_sort(scan->snapshot->entries, scan->snapshot->len, sizeof(struct entry));
-	return result_of(scan, err);
+	return scan->failed ? -1 : 0;
 }
 
 void tree_scan_release(struct tree_scan *scan)

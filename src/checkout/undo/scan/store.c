@@ -42,7 +42,7 @@ static bool read_content(struct tree_scan *scan, struct scan_item *item, const s
 {
 	struct entry *entry = &item->entry;
 	int result =
-		entry_read(entry, walk->dir, walk->name, &item->st, how, scan->store, &scan->err);
+		entry_read(entry, walk->dir, walk->name, &item->st, how, scan->store, scan->err);
 
 	scan->failed |= result == CONTENT_UNWRITABLE;
 	if (result < 0)
@@ -87,7 +87,7 @@ void scan_store_finish(struct tree_scan *scan)
 		struct stat st;
 		bool is_read = !entry_read(entry, scan->store->blobs,
 					   id_format(&random, scan->save->id_len).hex, &st, 0,
-					   scan->store, &scan->err);
+					   scan->store, scan->err);
 
 		if (store_rename(scan->store, &random, is_read ? &entry->id : NULL, entry->size)) {
 			entry->place = PLACE_STORE;
