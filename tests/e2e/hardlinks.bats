@@ -259,6 +259,17 @@ while not os.path.exists("../stop"):
 	assert_equal "$(echo tree/4/.projbox*)" tree/4/.projbox-copy-notes
 }
 
+@test "a tracked file with the name of an incomplete copy stays, in a nested repository too" {
+	mkdir -p dir inner/dir
+	git init -q inner
+	touch dir/.projbox-copy-1 inner/dir/.projbox-copy-2 dir/.projbox-copy-3 inner/.projbox-copy-4
+	git add dir/.projbox-copy-1
+	git -C inner add dir
+	box true
+	assert_equal "$(find . -name '.projbox-copy-*' | sort)" \
+		$'./dir/.projbox-copy-1\n./inner/dir/.projbox-copy-2'
+}
+
 @test "a local clone made mid-run is separated, and is only logged" {
 	object=$(find .git/objects -type f | head -1)
 	open_session

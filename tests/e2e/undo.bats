@@ -42,7 +42,7 @@ load mac
 }
 
 @test "names that resemble the guard's are saved, and only a quarantined file is passed over" {
-	names=(page.aside-nav.css v.aside-1-2 dir.aside-x/file .projbox-copy-notes
+	names=(page.aside-nav.css v.aside-1-2 dir.aside-x/file .projbox-copy-notes .projbox-copy-0
 		tracked.aside-0123456789ab-1 dir.aside-0123456789ab-2/file)
 	mkdir dir.aside-x dir.aside-0123456789ab-2
 	touch "${names[@]}"

@@ -14,7 +14,7 @@ struct link_search {
 	bool relist_all;
 	bool background;
 	int64_t started_ns;
-	size_t entries, files, dirs;
+	size_t entries, files, dirs, leftovers;
 	uint64_t first_walk_ns;
 	struct progress progress;
 };

@@ -3,7 +3,8 @@
 
 #include "checkout/guard/dirtree.h"
 
-/* A copy is named this, and a number, until it is complete. */
+/* A copy is named this, and a number, until it is complete. No user's file has such a
+ * long number by chance, so what has the name of the next copy may be removed. */
 #define COPY_PREFIX ".projbox-copy-"
 
 bool own_copy_is_temporary(const char *name);

@@ -9,7 +9,9 @@
 #include "base/os.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "checkout/git/index.h"
 #include "plan/path_rules.h"
+#include "repo/gitdir.h"
 
 /* A launch looks at the samples of this many directories, and then at one in so many. */
 #define FIRST_SAMPLES 128
@@ -17,6 +19,9 @@
 
 /* Files whose links keep changing are examined this many more times, and then copied. */
 #define MAX_RECHECKS 8
+
+/* A kill leaves one, and each costs the reading of an index. Any more stay where they are. */
+#define MAX_LEFTOVERS 16
 
 void link_search_release(struct link_search *search)
 {
@@ -51,14 +56,42 @@ static enum dir_advice advise(void *context, struct dirnode *node, const char *p
 	return DIR_COMPARE;
 }
 
-/* An incomplete copy that is still there when nobody is copying was left by a kill. */
-static bool remove_leftover(const struct guard *guard, const char *path, int dir, const char *name)
+/* Whether the nearest checkout above a file tracks it, or has an index that cannot be read. */
+static bool may_be_tracked(const struct checkout *checkout, const char *file)
 {
-	if (!own_copy_is_temporary(name))
+	AUTO_INDEX struct index index = { .id_len = checkout->id_len };
+
+	for (AUTO_FREE char *top = path_parent(file); strcmp(top, "/") != 0;
+	     mem_replace(&top, path_parent(top))) {
+		AUTO_FREE char *dot_git = path_join(top, ".git");
+		bool is_own = path_same(top, checkout->root);
+
+		if (!is_own && !file_exists(dot_git))
+			continue;
+		AUTO_FREE char *git_dir =
+			is_own ? xstrdup(checkout->git_dir) : gitdir_of_worktree(top);
+		return !file_is_dir(git_dir) || index_read(&index, git_dir, IGNORE_ERROR) < 0 ||
+		       index_find(&index, path_below(file, top));
+	}
+	return false;
+}
+
+/*
+ * An incomplete copy that is still there when nobody is copying was left by a kill. Only a launch
+ * removes one: during a run, git may have checked out a file that its index does not have yet.
+ */
+static bool remove_leftover(struct link_search *search, const char *path, int dir, const char *name)
+{
+	const struct guard *guard = search->scan->guard;
+
+	if (search->background || !own_copy_is_temporary(name) ||
+	    search->leftovers++ >= MAX_LEFTOVERS)
 		return false;
 	AUTO_FREE char *file = path_join(path, name);
+	if (!guard_agent_writes(guard, file) || may_be_tracked(&guard->checkout, file))
+		return false;
 	AUTO_CLOSE int lock = own_copy_lock(guard);
-	return lock >= 0 && guard_agent_writes(guard, file) && unlinkat(dir, name, 0) == 0;
+	return lock >= 0 && unlinkat(dir, name, 0) == 0;
 }
 
 static void note_file(void *context, struct dirnode *node, const char *path, int dir,
@@ -70,7 +103,7 @@ static void note_file(void *context, struct dirnode *node, const char *path, int
 	if (++search->files % 1024 == 0 && progress_is_due(&search->progress))
 		notice("looking for hard links that leave the checkout: %zu files so far",
 		       search->files);
-	if (remove_leftover(search->scan->guard, path, dir, name))
+	if (remove_leftover(search, path, dir, name))
 		return;
 	if (fstatat(dir, name, &st, AT_SYMLINK_NOFOLLOW) < 0) {
 		node->marks |= errno == ENOENT ? 0 : DIR_UNSEARCHED;

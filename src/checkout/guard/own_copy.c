@@ -90,7 +90,9 @@ static enum copy_result replace(struct copier *copier, int dir, struct linked_na
 
 enum copy_result own_copy_make(struct copier *copier, struct linked_name *name, struct error *err)
 {
-	AUTO_FREE char *temporary = xasprintf(COPY_PREFIX "%llu", (unsigned long long)name->inode);
+	AUTO_FREE char *temporary =
+		xasprintf(COPY_PREFIX "%llu%llu", (unsigned long long)name->inode,
+			  (unsigned long long)name->ctime_ns);
 	AUTO_FREE char *parent = path_parent(name->path);
 	AUTO_CLOSE int dir = scan_access_open_dir(copier->scan, parent);
 	sigset_t all, mask;

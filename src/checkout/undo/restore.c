@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -14,9 +15,6 @@
 #include "plan/packs.h"
 
 #define DIR_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
-
-/* If a kill leaves this file behind, the next undo or launch removes it. */
-#define TEMPORARY COPY_PREFIX "0"
 
 static bool is_restored(const struct file_change *change)
 {
@@ -215,15 +213,14 @@ static int make_dir(const char *path)
 
 /* The file gets the current time, so that a build does not take it for older than its products. */
 static int write_temporary(const struct changes *changes, const struct entry *entry,
-			   const struct content *content, int dir)
+			   const struct content *content, int dir, const char *name)
 {
 	if (entry->kind == ENTRY_LINK) {
 		AUTO_BUF struct buf target = { 0 };
 
-		return content_load(content, &target) < 0 ? -1
-							  : symlinkat(target.data, dir, TEMPORARY);
+		return content_load(content, &target) < 0 ? -1 : symlinkat(target.data, dir, name);
 	}
-	AUTO_CLOSE int fd = file_copy_at(content, dir, TEMPORARY, NULL);
+	AUTO_CLOSE int fd = file_copy_at(content, dir, name, NULL);
 	/* git would trust the index about a file restored within the second it was staged. */
 	struct timespec then = { .tv_sec = (time_t)changes->save->time - 1 };
 	if (fd < 0 || fchmod(fd, entry->mode) < 0)
@@ -239,25 +236,28 @@ static int put_back(const struct changes *changes, const struct file_change *cha
 	AUTO_FREE char *parent = path_parent(path);
 	AUTO_CLOSE int dir = make_dir(before->kind == ENTRY_DIR ? path : parent);
 	const char *name = path_base(path);
+	/* If a kill leaves this file behind, the next undo of the save, or a launch, removes it. */
+	AUTO_FREE char *temporary =
+		xasprintf(COPY_PREFIX "%llu", strtoull(changes->save->run, NULL, 16));
 	struct content content;
 
 	if (dir < 0 || before->kind == ENTRY_DIR)
 		return dir < 0 ? -1 : 0;
 	if (saved_content_open(changes, change, &content, IGNORE_ERROR) < 0)
 		return -1;
-	unlinkat(dir, TEMPORARY, 0);
-	int result = write_temporary(changes, before, &content, dir);
+	unlinkat(dir, temporary, 0);
+	int result = write_temporary(changes, before, &content, dir, temporary);
 	fd_close(&content.fd);
 	if (!result && !is_unchanged_since_scan(now, dir, name)) {
 		report_kept(change);
 	} else if (!result) {
 		os_unlock(dir, name);
-		if (renameat(dir, TEMPORARY, dir, name) == 0)
+		if (renameat(dir, temporary, dir, name) == 0)
 			return 0;
 		result = -1;
 	}
 	int problem = errno;
-	unlinkat(dir, TEMPORARY, 0);
+	unlinkat(dir, temporary, 0);
 	errno = problem;
 	return result;
 }

@@ -297,10 +297,11 @@ static bool is_passed_over(const struct save *save, struct scan_item *item, cons
 {
 	mode_t mode = item->st.st_mode;
 
-	if (!(S_ISDIR(mode) || S_ISREG(mode) || S_ISLNK(mode)) || own_copy_is_temporary(name))
+	if (!(S_ISDIR(mode) || S_ISREG(mode) || S_ISLNK(mode)))
 		return true;
 	/* What git tracks, or the save has, is the user's whatever its name. */
-	if (quarantine_is_name(name) && !item->before && !look_up_in_index(item))
+	if ((quarantine_is_name(name) || own_copy_is_temporary(name)) && !item->before &&
+	    !look_up_in_index(item))
 		return true;
 	/* The git directory has a walk of its own. */
 	return !item->entry.git_len && !strcmp(item->entry.path, save_name(save, save->common_dir));
