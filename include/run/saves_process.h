@@ -2,13 +2,15 @@
 
 /* The supervisor's side of a reader or a writer that works on a checkout's saves. */
 
+#include "policy/config/presets.h"
 #include "policy/config/state.h"
 #include "repo/confined.h"
 
 struct saves_process {
-	/* Set these first. Both must outlive it. */
+	/* Set these first. They must outlive it. */
 	const struct repo *repo;
 	const struct state *state;
+	const struct presets *presets; /* NULL if it scans nothing */
 	const char *name;
 	bool is_writer, runs_git, needs_libgit2;
 

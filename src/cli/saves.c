@@ -17,6 +17,7 @@
 struct saves_command {
 	struct repo repo;
 	struct state state;
+	struct presets presets;
 	struct saves_process saves;
 	int output;
 	uint64_t copied;
@@ -25,6 +26,7 @@ struct saves_command {
 static void saves_command_close(struct saves_command *command)
 {
 	saves_process_close(&command->saves);
+	presets_release(&command->presets);
 }
 
 /* Finds the checkout, which may have lost its `.git`. */
@@ -70,7 +72,12 @@ static int saves_command_show(struct saves_command *command, enum changes_form f
 {
 	struct saves_process *saves = &command->saves;
 	AUTO_STRV struct strv fields = { 0 }, order = { 0 };
+	AUTO_FREE char *user_presets = path_join(command->state.config_dir, "presets");
 
+	/* The built-in ones are loaded first, and a broken file must not prevent an undo. */
+	if (presets_load(&command->presets, user_presets, false, err) < 0)
+		notice("warning: %s", err->text);
+	saves->presets = &command->presets;
 	saves->needs_libgit2 = form == CHANGES_PATCH;
 	saves->is_writer = form == CHANGES_FOR_UNDO;
 	if (saves->is_writer)

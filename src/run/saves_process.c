@@ -66,6 +66,16 @@ static void add_git(struct confinement *confinement, const char *git, const char
 	confinement->runs_git = true;
 }
 
+static void add_precious(struct strv *order, const struct presets *presets)
+{
+	AUTO_STRV struct strv patterns = { 0 };
+
+	for (size_t i = 0; presets && i < presets->len; i++)
+		SETTINGS_EACH(pattern, &presets->items[i].settings, KEY_PRECIOUS)
+			strv_add(&patterns, pattern->value);
+	order_add_list(order, &patterns);
+}
+
 static int start(struct saves_process *saves, struct error *err)
 {
 	const struct repo *repo = saves->repo;
@@ -107,6 +117,7 @@ static int start(struct saves_process *saves, struct error *err)
 	order_add(&order, git);
 	order_add(&order, env_get(&env, "LD_LIBRARY_PATH"));
 	order_add_number(&order, saves->has_alternates);
+	add_precious(&order, saves->presets);
 	strv_add_all(&order, strv_items(&saves->fields));
 	confined_send(process, saves->first, &order, saves->fd);
 	return 0;

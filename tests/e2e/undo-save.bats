@@ -40,6 +40,21 @@ slow_box() {
 	END
 }
 
+@test "a preset names more precious files, and a broken one does not stop an undo" {
+	mkdir -p ~/.config/projbox/presets
+	printf '[preset]\nprecious = *.vault\n' >~/.config/projbox/presets/base.ini
+	printf '%s\n' '*.vault' '*.out' >>.git/info/exclude
+	echo secret | tee a.vault >a.out
+	truncate -s 9M a.vault
+	user_policy '[undo]' 'wait = yes'
+	run -0 box rm a.vault a.out
+	assert_has 'work was lost in this run: 1 untracked file (a.vault);'
+	echo nonsense >~/.config/projbox/presets/broken.ini
+	run -0 projbox undo --yes
+	assert_has 'broken.ini'
+	assert_equal "$(head -1 a.vault)" secret
+}
+
 @test "it stays silent after ordinary work" {
 	busy_checkout
 	echo '*.o' >>.git/info/exclude

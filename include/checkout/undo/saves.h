@@ -14,10 +14,12 @@ struct undo_setup {
 	const char *excludes; /* the user's own ignore file */
 	const char *git;      /* NULL if there is none that can be trusted */
 	const char *library_path;
-	bool has_alternates; /* it may read all of them that it will be allowed to */
+	bool has_alternates;  /* it may read all of them that it will be allowed to */
+	struct strv precious; /* the presets' patterns of that name */
 };
 
 void undo_setup_from_order(struct undo_setup *setup, struct order *order);
+bool undo_setup_is_precious(const struct undo_setup *setup, const char *path);
 
 struct save {
 	char *file;

@@ -22,6 +22,7 @@ struct launch_scan {
 struct tree_scan {
 	struct snapshot *snapshot;
 	struct store *store;
+	const struct undo_setup *setup;
 	const struct save *save;	  /* for its paths */
 	const struct snapshot *cache;	  /* an earlier one, whose ids hold for unchanged stamps */
 	const struct launch_scan *launch; /* or NULL */
@@ -52,8 +53,5 @@ int tree_scan_all(struct tree_scan *scan);
 void tree_scan_release(struct tree_scan *scan);
 
 /* Scans and stores how a run or an undo has left the checkout, and sets the save's `end`. */
-int tree_scan_end(struct snapshot *end, struct store *store, struct save *save,
-		  const struct snapshot *start, struct error *err);
-
-/* Whether an ignored file's name suggests secrets or data, which no build makes again. */
-bool tree_scan_is_precious(const char *path);
+int tree_scan_end(struct snapshot *end, struct store *store, const struct undo_setup *setup,
+		  struct save *save, const struct snapshot *start, struct error *err);

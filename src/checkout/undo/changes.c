@@ -138,6 +138,7 @@ int changes_find(struct changes *changes, const struct save *resumed, struct err
 	const struct save *save = changes->save;
 	AUTO_TREE_SCAN struct tree_scan scan = { .snapshot = &changes->now,
 						 .store = changes->store,
+						 .setup = changes->setup,
 						 .save = save,
 						 .before = &changes->before,
 						 .progress = progress_start(),

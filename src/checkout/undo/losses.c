@@ -8,7 +8,6 @@
 #include "base/subprocess.h"
 #include "base/text.h"
 #include "checkout/git/reftable.h"
-#include "checkout/undo/tree_scan.h"
 #include "repo/gitdir.h"
 
 #define NAMES_SHOWN 3
@@ -101,7 +100,7 @@ static bool may_be_lost(const struct changes *changes, const struct file_change 
 
 	if (!before || before->kind == ENTRY_DIR || entry_is_in_git_dir(before) || !before->size ||
 	    (before->flags & ENTRY_GUARDED) || before->omission ||
-	    (before->role == ROLE_IGNORED && !tree_scan_is_precious(before->path)))
+	    (before->role == ROLE_IGNORED && !undo_setup_is_precious(changes->setup, before->path)))
 		return false;
 	if (before->flags & ENTRY_FOREIGN)
 		return !now && is_in_emptied_worktree(changes, before->path);

@@ -337,7 +337,8 @@ int restore(struct changes *changes, struct save *undo, bool alone, struct error
 		return -1;
 	close_dirs(changes, true);
 	undo->changed = true;
-	if (tree_scan_end(&after, changes->store, undo, &changes->now, &problem) < 0 ||
+	if (tree_scan_end(&after, changes->store, changes->setup, undo, &changes->now, &problem) <
+		    0 ||
 	    save_write(undo, changes->store, &problem) < 0)
 		notice("warning: %s; to reverse this undo, name it: projbox undo %s", problem.text,
 		       undo->run);

@@ -45,12 +45,13 @@ static void find_missed(const struct tree_scan *scan, int64_t started_ns)
 	}
 }
 
-static int make_save(struct save *save, struct store *store, const struct launch_scan *launch,
-		     struct error *err)
+static int make_save(struct save *save, struct store *store, const struct undo_setup *setup,
+		     const struct launch_scan *launch, struct error *err)
 {
 	struct snapshot snapshot = { 0 }, cache = { 0 };
 	AUTO_TREE_SCAN struct tree_scan scan = { .snapshot = &snapshot,
 						 .store = store,
+						 .setup = setup,
 						 .save = save,
 						 .cache = &cache,
 						 .launch = launch,
@@ -81,7 +82,7 @@ int do_save(struct order *order, struct error *err)
 	AUTO_STORE struct store store = { .blobs = -1 };
 	AUTO_SAVE struct save save = { 0 };
 	AUTO_STRV struct strv live = { 0 };
-	struct undo_setup setup;
+	static struct undo_setup setup;
 	static struct plan plan;
 
 	undo_setup_from_order(&setup, order);
@@ -103,7 +104,7 @@ int do_save(struct order *order, struct error *err)
 		return error_hint(err, "work in one that 'git worktree add' makes");
 	}
 	if (store_open(&store, setup.store_dir, save.id_len, err) < 0 ||
-	    make_save(&save, &store, &launch, err) < 0)
+	    make_save(&save, &store, &setup, &launch, err) < 0)
 		return -1;
 	saves_trim(&store, &live, keep, launch.size);
 	return SAVE_OVER;
@@ -161,7 +162,7 @@ static int record_end(struct order *order, struct error *err)
 	const char *missed = order_optional(order);
 
 	report_omissions(&changes->before, missed, order_number(order));
-	if (tree_scan_end(&changes->now, store, save, &changes->before, err) < 0)
+	if (tree_scan_end(&changes->now, store, &end.setup, save, &changes->before, err) < 0)
 		return -1;
 	changes_compare_files(changes);
 	save->changed = changes->file_count;

@@ -1,5 +1,6 @@
 #include "checkout/undo/saves.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
@@ -19,6 +20,15 @@ void undo_setup_from_order(struct undo_setup *setup, struct order *order)
 	setup->git = order_optional(order);
 	setup->library_path = order_optional(order);
 	setup->has_alternates = order_number(order);
+	order_list(order, &setup->precious);
+}
+
+bool undo_setup_is_precious(const struct undo_setup *setup, const char *path)
+{
+	STRV_EACH(pattern, &setup->precious)
+		if (fnmatch(pattern, path_base(path), 0) == 0)
+			return true;
+	return false;
 }
 
 void save_init(struct save *save, const struct undo_setup *setup, const char *run,

@@ -2,7 +2,6 @@
 #include "checkout/undo/scan_steps.h"
 
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <string.h>
 #include <zlib.h>
 
@@ -21,18 +20,6 @@
 #define LARGE_IGNORED_FILES 1000
 #define ALL_IGNORED_BYTES (128 * MIB)
 #define ALL_IGNORED_FILES 20000
-
-bool tree_scan_is_precious(const char *path)
-{
-	static const char *const patterns[] = { ".env*",     "*.env",	"*.local", "*.local.*",
-						"*.pem",     "*.key",	"*.db",	   "*.sqlite*",
-						"*.tfstate", "*.tfvars" };
-
-	for (size_t i = 0; i < ARRAY_LEN(patterns); i++)
-		if (fnmatch(patterns[i], path_base(path), 0) == 0)
-			return true;
-	return false;
-}
 
 /* A digest of what an index stages. It is never 0. */
 static uint64_t digest_index(const struct index *index)
@@ -229,7 +216,7 @@ static enum ignored_size size_of_ignored(struct tree_scan *scan, const struct st
 	uint64_t bytes = 0;
 	size_t files = 0;
 
-	if (!S_ISDIR(st->st_mode) && tree_scan_is_precious(walk->name))
+	if (!S_ISDIR(st->st_mode) && undo_setup_is_precious(scan->setup, walk->name))
 		return SIZE_SMALL;
 	if (cached && cached->omission == OMIT_LARGE_IGNORED && cached->stamp == file_stamp_of(st))
 		return SIZE_LARGE;

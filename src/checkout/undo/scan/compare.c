@@ -36,11 +36,12 @@ int tree_scan_all(struct tree_scan *scan)
 	return tree_scan_finish(scan);
 }
 
-int tree_scan_end(struct snapshot *end, struct store *store, struct save *save,
-		  const struct snapshot *start, struct error *err)
+int tree_scan_end(struct snapshot *end, struct store *store, const struct undo_setup *setup,
+		  struct save *save, const struct snapshot *start, struct error *err)
 {
 	AUTO_TREE_SCAN struct tree_scan scan = { .snapshot = end,
 						 .store = store,
+						 .setup = setup,
 						 .save = save,
 						 .cache = start,
 						 .before = start,
