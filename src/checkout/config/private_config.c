@@ -189,8 +189,7 @@ static int refresh(const struct gitcopies *copies, struct private_config *copy, 
 	    gitlock_commit(&lock, &merged, false, err) < 0)
 		return -1;
 	copy->stamp = stamp;
-	buf_resize(&copy->base, 0);
-	buf_add(&copy->base, merge.text.data, merge.text.len);
+	buf_move(&copy->base, &merge.text);
 	json_object_update(copy->protected, merge.protected);
 	config_merge_add_missing(&conflicts, &copy->conflicts);
 	gitconfig_release(&copy->conflicts);
@@ -324,8 +323,7 @@ static void store_now(const struct gitcopies *copies, struct private_config *cop
 	if (file_read_exact(&locked, copy->path, GITCONFIG_MAX_BYTES, IGNORE_ERROR) < 0 ||
 	    !buf_equal(&locked, &real) || store(&lock, &real, &outcome.safe, IGNORE_ERROR) < 0)
 		return;
-	buf_resize(&copy->base, 0);
-	buf_add(&copy->base, base.data, base.len);
+	buf_move(&copy->base, &base);
 }
 
 static void follow_agent(const struct gitcopies *copies, struct private_config *copy)

@@ -131,28 +131,26 @@ int baseline_publish(const struct baseline *baseline, const struct guard *guard,
 		       : 0;
 }
 
-/* One key has the directory's inode, the other its path. The caller frees both. */
-static void make_keys(char *keys_made[2], const struct checked_dir *checked, const char *path)
+/* One key has the directory's inode, the other its path. */
+static void make_keys(struct strv *made, const struct checked_dir *checked, const char *path)
 {
 	const char *below = path_below(path, checked->dir);
 	AUTO_FREE char *name = below ? xstrdup(below) : roots_at_launch(checked->scan->guard, path);
 	struct stat st = { 0 };
 
 	lstat(checked->dir, &st);
-	keys_made[0] = xasprintf("%" PRIx64 " %s", (uint64_t)st.st_ino, name);
-	keys_made[1] = xasprintf("%s//%s", checked->dir, name);
+	strv_take(made, xasprintf("%" PRIx64 " %s", (uint64_t)st.st_ino, name));
+	strv_take(made, xasprintf("%s//%s", checked->dir, name));
 }
 
 const json_t *baseline_get(const struct checked_dir *checked, const char *path)
 {
 	const json_t *found = NULL;
-	char *made[2];
+	AUTO_STRV struct strv made = { 0 };
 
-	make_keys(made, checked, path);
-	for (size_t i = 0; i < ARRAY_LEN(made); i++) {
-		found = found ? found : json_object_get(checked->baseline->files, made[i]);
-		mem_replace(&made[i], NULL);
-	}
+	make_keys(&made, checked, path);
+	STRV_EACH(key, &made)
+		found = found ? found : json_object_get(checked->baseline->files, key);
 	return json_array_get(found, FIELD_VALUE);
 }
 
@@ -160,16 +158,14 @@ void baseline_set(const struct checked_dir *checked, const char *path, const cha
 		  size_t len)
 {
 	AUTO_JSON json_t *text = json_stringn_nocheck(value, len);
-	char *made[2];
+	AUTO_STRV struct strv made = { 0 };
 
 	for (size_t i = 0; i < checked->baseline->other_count; i++)
 		if (covers(&checked->baseline->others[i], checked->dir, path))
 			return;
-	make_keys(made, checked, path);
-	for (size_t i = 0; i < ARRAY_LEN(made); i++) {
-		add_entry(checked->baseline, made[i], text, checked->dir, path);
-		mem_replace(&made[i], NULL);
-	}
+	make_keys(&made, checked, path);
+	STRV_EACH(key, &made)
+		add_entry(checked->baseline, key, text, checked->dir, path);
 }
 
 static bool matches(const struct checked_dir *checked, const char *path, const char *print)

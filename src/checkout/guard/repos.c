@@ -146,8 +146,7 @@ static bool is_copy_of_locked_hook(const struct guard *guard, const char *path)
 		AUTO_BUF struct buf locked = { 0 }, text = { 0 };
 
 		if (!access(source, X_OK) && !file_read_exact(&locked, source, MIB, IGNORE_ERROR) &&
-		    !file_read_exact(&text, path, MIB, IGNORE_ERROR) && text.len == locked.len &&
-		    !memcmp(buf_str(&text), buf_str(&locked), text.len))
+		    !file_read_exact(&text, path, MIB, IGNORE_ERROR) && buf_equal(&text, &locked))
 			return true;
 	}
 	return false;
