@@ -74,10 +74,16 @@ is_stopped() { grep -qs '^State:.T' "/proc/$1/status"; }
 	assert_equal "$output" 2
 }
 
-@test "anonymous files are made in the run's hidden directory, and have no name" {
-	run -0 "${MAC[@]}" sh -c 'readlink /proc/$PPID/fd/* | grep anonymous'
-	[[ $output == "$HOME"/.local/state/projbox/repos/*/runs/*/projbox-anonymous.??????' (deleted)' ]]
-	assert_equal "$(python3 -B "$TOP/tests/macos/seatbelt.py" launched.sb file-read-data "path=${output% *}")" deny
+@test "anonymous files are made in projbox's hidden state, and have no name" {
+	needs strace
+	strace -f -qq -o ../calls -e trace=openat,unlink "${MAC[@]}" true
+	local file
+	run -0 sed -n 's/.*openat(AT_FDCWD, "\([^"]*projbox-anonymous[^"]*\)".*/\1/p' ../calls
+	[[ $output == *"$HOME"/.local/state/projbox/repos/*/runs/*/projbox-anonymous.* ]]
+	for file in $output; do
+		grep -qF "unlink(\"$file\"" ../calls
+		assert_equal "$(python3 -B "$TOP/tests/macos/seatbelt.py" launched.sb file-read-data "path=${file/#\/tmp//private/tmp}")" deny
+	done
 }
 
 @test "a checkout in /tmp keeps its own directories and sockets movable" {
