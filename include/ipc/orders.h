@@ -87,7 +87,7 @@ void order_list(struct order *order, struct strv *list);
 
 /* What a process of checkout/ may reach. All paths are resolved, and stand for whole trees. */
 struct confinement {
-	bool is_writer; /* it may set modes and owners on what it can open */
+	bool is_writer; /* it may set modes and owners, unless something is only readable */
 	bool runs_git;
 	bool needs_libgit2;
 	struct strv listable, readable, writable;

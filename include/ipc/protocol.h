@@ -103,7 +103,7 @@ enum message_type {
 
 	/* From the checkout's reader or writer. It waits for the ANSWER_RESULT of each ASK. */
 	JOB_FINDING,	      /* its finding_flags; path, message, the message that it replaces */
-	ASK_SET_MODE,	      /* the owner's permissions; path -> errno */
+	ASK_SET_MODE,	      /* mode; path -> errno */
 	ASK_LINK_PACK,	      /* ; a pack, its new name in the store -> errno */
 	ASK_END_RUN,	      /* wait until it has ended */
 	ASK_OUTSIDE_WORKTREE, /* lock it if so; git directory -> whether its worktree is outside */

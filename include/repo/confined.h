@@ -12,7 +12,7 @@ struct confined {
 	struct link link;
 	int number; /* the spawner's; 0 when there is no process */
 	const char *who;
-	struct strv roots; /* it may have the owner's permissions changed at and below these */
+	struct strv roots; /* it may have modes changed at and below these */
 	char *store;	   /* and have packs linked to below this, or NULL */
 	struct job_answer answer;
 

@@ -31,8 +31,13 @@ bool gitdir_has_head(const char *git_dir);
  */
 char *gitdir_parse_pointer(const char *file, const struct buf *text);
 
-/* Reads such a file and resolves its path. NULL too if it is a directory or cannot be read. */
+/* Reads such a file. NULL too if it is a directory or cannot be read. The second resolves the path.
+ */
+char *gitdir_read_pointer(const char *file);
 char *gitdir_follow(const char *file);
+
+/* Whether a worktree's `.git` file leads to that directory. It is quick, whatever the paths are. */
+bool gitdir_leads_back(const char *worktree, const char *git_dir);
 
 /* The git directory that a worktree's `.git` is or leads to, resolved. The caller frees it. */
 char *gitdir_of_worktree(const char *worktree);

@@ -56,9 +56,13 @@ int reader_compare_tracked(const struct repo *repo, const struct strv *paths, si
 
 #define AUTO_GITDIRS AUTO(gitdirs_release)
 
-/* `checkouts` starts with the worktree and the common directory; any more are other worktrees. */
+/*
+ * `checkouts` starts with the worktree and the common directory; any more are other worktrees. A
+ * link out of them is followed only into `linked`, and its target is otherwise among the
+ * unsearched.
+ */
 int reader_find_git_dirs(const struct repo *repo, const struct strv *checkouts,
-			 struct gitdirs *dirs, struct error *err);
+			 const struct strv *linked, struct gitdirs *dirs, struct error *err);
 void gitdirs_release(struct gitdirs *dirs);
 
 /* glob_expand(), with the reader doing the part that lies in the checkouts. */

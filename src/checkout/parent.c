@@ -105,7 +105,6 @@ static bool set_mode_opened(int dir, const char *name, mode_t mode)
 	return fd >= 0 && fchmod(fd, mode) == 0;
 }
 
-/* The parent sets only the owner's permissions, which is all that a reader needs. */
 static bool set_mode(int dir, const char *name, mode_t mode)
 {
 	if (set_mode_opened(dir, name, mode))
@@ -113,14 +112,9 @@ static bool set_mode(int dir, const char *name, mode_t mode)
 	if (errno != EACCES && errno != EPERM)
 		return false;
 	AUTO_FREE char *path = path_at(dir, name);
-	errno = (int)parent_ask(&(struct message){ .type = ASK_SET_MODE,
-						   .numbers = { mode & S_IRWXU },
-						   TEXTS(path) },
-				EPIPE);
-	if (errno)
-		return false;
-	set_mode_opened(dir, name, mode);
-	return true;
+	errno = (int)parent_ask(
+		&(struct message){ .type = ASK_SET_MODE, .numbers = { mode }, TEXTS(path) }, EPIPE);
+	return !errno;
 }
 
 static void send_notice(const char *text)

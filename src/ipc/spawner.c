@@ -98,15 +98,14 @@ int spawner_spawn(struct link *link, const char *name, enum peer peer, bool has_
 							.numbers = { SPAWN, has_own_session },
 							TEXTS(name),
 							.fds = { socket } });
-	if (spawner.link.ended) {
-		link_close(&spawner.link);
-		link_close(link);
-		return error_set(err, "cannot reach the process that starts the others");
-	}
 	/* macOS takes a socket for garbage if all that refers to it is a message on its way. */
 	AUTO_MESSAGE struct message arrived = { 0 };
-	if (os_is_macos)
-		link_await(&spawner.link, &arrived, -1, err);
+	if (link_await(&spawner.link, &arrived, os_is_macos ? -1 : 0, err) < 0) {
+		link_close(&spawner.link);
+		link_close(link);
+		return error_set(err,
+				 "the process projbox-spawn, which starts the others, is gone");
+	}
 	return ++count;
 }
 

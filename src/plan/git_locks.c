@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/os.h"
 #include "base/path.h"
 #include "plan/packs.h"
 #include "plan/path_rules.h"
@@ -10,6 +11,8 @@
 #include "repo/reader.h"
 #include "repo/scopes.h"
 #include "verdict/verdict.h"
+
+#define MAX_LINKED_ROUNDS 4
 
 static void lock_name(struct plan *plan, const char *path, const char *what)
 {
@@ -187,6 +190,28 @@ static void warn_of_links(struct plan *plan, const struct repo *repo)
 	}
 }
 
+/* `modules` or `worktrees` may be a link to another directory that the agent can write. */
+static int find_git_dirs(struct gitdirs *dirs, const struct plan *plan, const struct repo *repo,
+			 struct error *err)
+{
+	AUTO_STRV struct strv linked = { 0 };
+
+	for (int round = 1;; round++) {
+		bool has_more = false;
+
+		if (reader_find_git_dirs(repo, &plan->checkouts, &linked, dirs, err) < 0)
+			return -1;
+		STRV_EACH(dir, &dirs->unsearched)
+			if (path_rules_is_writable(plan, dir) &&
+			    !path_below_any(dir, &plan->checkouts))
+				has_more |= strv_add_new(&linked, dir);
+		/* What is still unsearched then stops the launch. */
+		if (!has_more || round == MAX_LINKED_ROUNDS)
+			return 0;
+		gitdirs_release(dirs);
+	}
+}
+
 int git_locks_add(struct plan *plan, const struct project *project, struct error *err)
 {
 	AUTO_GITDIRS struct gitdirs dirs = { 0 };
@@ -205,7 +230,7 @@ int git_locks_add(struct plan *plan, const struct project *project, struct error
 		else if (!file_errno_is_missing())
 			return dir_refuse_unsearchable(rule->path, err);
 	}
-	if (reader_find_git_dirs(&project->repo, &plan->checkouts, &dirs, err) < 0 ||
+	if (find_git_dirs(&dirs, plan, &project->repo, err) < 0 ||
 	    lock_git(plan, &project->repo, &dirs, err) < 0 ||
 	    lock_ssh_config(plan, project, err) < 0)
 		return -1;
@@ -221,11 +246,13 @@ bool git_locks_is_outside_worktree(const struct plan *plan, const char *git_dir)
 	if (plan->platform != PLATFORM_LINUX || strcmp(path_base(parent), "worktrees") != 0)
 		return false;
 	AUTO_FREE char *pointer = path_join(git_dir, "gitdir");
-	AUTO_FREE char *entry = gitdir_follow(pointer);
-	AUTO_FREE char *worktree = entry ? path_parent(entry) : NULL;
-	if (!entry || path_below_any(entry, &plan->checkouts) ||
-	    path_rules_is_writable(plan, worktree))
-		return false;
-	AUTO_FREE char *back = gitdir_follow(entry);
-	return back && path_same(back, git_dir);
+	AUTO_FREE char *entry = gitdir_read_pointer(pointer);
+	AUTO_FREE char *named =
+		entry && !strcmp(path_base(entry), ".git") ? path_parent(entry) : NULL;
+	/* The kernel resolves it, as the agent can make path_resolve() take seconds. */
+	AUTO_CLOSE int fd = named ? open(named, OS_LOOKUP | O_DIRECTORY | O_CLOEXEC) : -1;
+	AUTO_FREE char *worktree = fd < 0 ? NULL : os_path_of(fd);
+
+	return worktree && !path_below_any(worktree, &plan->checkouts) &&
+	       !path_rules_is_writable(plan, worktree) && gitdir_leads_back(worktree, git_dir);
 }

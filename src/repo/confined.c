@@ -37,7 +37,7 @@ static int open_parent(const char *path)
 
 /*
  * The agent can take the owner's permissions off its files, and Landlock has no rule for chmod().
- * So a confined process cannot call it, and asks. It can make nothing executable that way.
+ * So a confined process cannot call it, and asks. A reader can make nothing executable that way.
  */
 static int set_mode(const struct confined *process, const char *path, mode_t wanted)
 {
@@ -51,7 +51,8 @@ static int set_mode(const struct confined *process, const char *path, mode_t wan
 		os_unlock(dir, name);
 	if (dir < 0 || fstatat(dir, name, &st, AT_SYMLINK_NOFOLLOW) < 0)
 		return errno;
-	mode_t bits = S_ISDIR(st.st_mode) ? S_IRWXU : S_IRUSR;
+	mode_t readers = S_ISDIR(st.st_mode) ? S_IRWXU : S_IRUSR;
+	mode_t bits = process->link.peer == PEER_WRITER ? 07777 : readers;
 	return file_set_mode_at(dir, name, (st.st_mode & 07777 & ~bits) | (wanted & bits)) ? 0
 											   : errno;
 }
@@ -110,12 +111,18 @@ int confined_start(struct confined *process, const char *name,
 void confined_send(struct confined *process, enum checkout_order which, const struct strv *order,
 		   int fd)
 {
-	link_send_now(&process->link,
-		      &(struct message){ .type = fd < 0 ? JOB_ORDER : JOB_ORDER_WITH_FD,
-					 .numbers = { which },
-					 .texts = order ? strv_items(order) : NULL,
-					 .text_count = order ? order->len : 0,
-					 .fds = { fd } });
+	struct message message = { .type = fd < 0 ? JOB_ORDER : JOB_ORDER_WITH_FD,
+				   .numbers = { which },
+				   .texts = order ? strv_items(order) : NULL,
+				   .text_count = order ? order->len : 0,
+				   .fds = { fd } };
+
+	/* A long order must not lie in our queue. Those during a run are short, and must never
+	 * block. */
+	if (order)
+		link_send_now(&process->link, &message);
+	else if (link_send(&process->link, &message) && process->link.watch)
+		link_flush(&process->link);
 }
 
 int confined_await(struct confined *process, int timeout_ms, struct error *err)

@@ -60,14 +60,29 @@ char *gitdir_parse_pointer(const char *file, const struct buf *text)
 	return path_join(dir, named);
 }
 
-char *gitdir_follow(const char *file)
+char *gitdir_read_pointer(const char *file)
 {
 	AUTO_BUF struct buf text = { 0 };
-	struct error ignored;
 
-	if (file_read(&text, file, GITDIR_POINTER_MAX, &ignored) < 0)
-		return NULL;
-	AUTO_FREE char *target = gitdir_parse_pointer(file, &text);
+	return file_read(&text, file, GITDIR_POINTER_MAX, IGNORE_ERROR) < 0
+		       ? NULL
+		       : gitdir_parse_pointer(file, &text);
+}
+
+bool gitdir_leads_back(const char *worktree, const char *git_dir)
+{
+	AUTO_FREE char *entry = xasprintf("/%s/.git", worktree);
+	AUTO_FREE char *target = gitdir_read_pointer(entry);
+	struct stat named, wanted;
+
+	return target && stat(target, &named) == 0 && lstat(git_dir, &wanted) == 0 &&
+	       named.st_dev == wanted.st_dev && named.st_ino == wanted.st_ino;
+}
+
+char *gitdir_follow(const char *file)
+{
+	AUTO_FREE char *target = gitdir_read_pointer(file);
+
 	return target ? path_real(target) : NULL;
 }
 

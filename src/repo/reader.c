@@ -183,21 +183,25 @@ int reader_compare_tracked(const struct repo *repo, const struct strv *paths, si
 }
 
 int reader_find_git_dirs(const struct repo *repo, const struct strv *checkouts,
-			 struct gitdirs *dirs, struct error *err)
+			 const struct strv *linked, struct gitdirs *dirs, struct error *err)
 {
 	struct strv *lists[] = { [GIT_DIRS_OWN] = &dirs->own,
 				 [GIT_DIRS_OTHERS] = &dirs->others,
 				 [GIT_DIRS_POINTERS] = &dirs->pointers,
 				 [GIT_DIRS_UNSEARCHED] = &dirs->unsearched,
 				 [GIT_DIRS_PACKS] = &dirs->packs };
-	AUTO_STRV struct strv order = { 0 };
+	const struct strv anywhere = { (char *[]){ "/", NULL }, 1 };
+	AUTO_STRV struct strv order = { 0 }, places = { 0 };
 
+	strv_add_all(&places, strv_items(checkouts));
+	strv_add_all(&places, strv_items(linked));
 	repo_add_to_order(&order, repo);
 	order_add_list(&order, checkouts);
-	if (start(repo, checkouts, err) < 0 || ask(repo, CHECKOUT_FIND_GIT_DIRS, &order, err) < 0)
+	if (start(repo, &places, err) < 0 || ask(repo, CHECKOUT_FIND_GIT_DIRS, &order, err) < 0)
 		return -1;
 	for (unsigned i = 0; i < ARRAY_LEN(lists); i++)
-		if (take_paths(lists[i], i, checkouts, err) < 0)
+		if (take_paths(lists[i], i, i == GIT_DIRS_UNSEARCHED ? &anywhere : &places, err) <
+		    0)
 			return -1;
 	/* Whatever it says, these two are locked. */
 	if (!strv_has(&dirs->own, repo->common_dir) || !strv_has(&dirs->own, repo->git_dir))

@@ -6,7 +6,9 @@
 #include <string.h>
 
 #define MAX_REMEMBERED 1000
-#define MAX_SHOWN 50
+/* The agent can make any number of findings, and those about lost work come last. */
+#define FIRST_SHOWN 40
+#define LAST_SHOWN 10
 
 static json_t *new_event(const struct journal *journal, const char *path, const char *message)
 {
@@ -57,14 +59,16 @@ void findings_observe(struct strv *lines, const json_t *event)
 	for (size_t i = lines->len; *replaced && i-- > 0;)
 		if (!strcmp(lines->items[i], replaced))
 			strv_remove(lines, i);
-	if (lines->len < MAX_REMEMBERED)
-		strv_add_new(lines, json_text(event, "message"));
+	if (lines->len == MAX_REMEMBERED)
+		strv_remove(lines, FIRST_SHOWN);
+	strv_add_new(lines, json_text(event, "message"));
 }
 
 void findings_print(const struct strv *lines)
 {
-	for (size_t i = 0; i < lines->len && i < MAX_SHOWN; i++)
-		notice("%s", lines->items[i]);
-	if (lines->len > MAX_SHOWN)
+	for (size_t i = 0; i < lines->len; i++)
+		if (i < FIRST_SHOWN || i + LAST_SHOWN >= lines->len)
+			notice("%s", lines->items[i]);
+	if (lines->len > FIRST_SHOWN + LAST_SHOWN)
 		notice("there is more of this; see: projbox log");
 }

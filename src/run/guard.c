@@ -126,8 +126,6 @@ static int start_writer(struct run_guard *guard, const struct strv *own_dirs, co
 	strv_add_all(&confinement.writable, strv_items(own_dirs));
 	if (!path_below(plan->home, hooks))
 		strv_add(&confinement.listable, hooks);
-	/* An include in git's config may start with ~user. */
-	strv_add(&confinement.readable, "/etc/passwd");
 	writer->serve = serve;
 	writer->context = guard;
 	return confined_start(writer, "projbox-write", &confinement, err);

@@ -27,14 +27,6 @@ static void follow_checkouts(const struct run_guard *guard, struct confined *pro
 	}
 }
 
-static bool leads_back(const char *worktree, const char *git_dir)
-{
-	AUTO_FREE char *entry = xasprintf("/%s/.git", worktree);
-	AUTO_FREE char *back = gitdir_follow(entry);
-
-	return back && path_same(back, git_dir);
-}
-
 bool keeper_serve(struct run_guard *guard, struct confined *process, const struct message *request)
 {
 	const char *const *texts = request->texts;
@@ -55,7 +47,7 @@ bool keeper_serve(struct run_guard *guard, struct confined *process, const struc
 		break;
 	case ASK_LEADS_BACK:
 		answer = confined_path_is_in(texts[1], &process->roots) &&
-			 leads_back(texts[0], texts[1]);
+			 gitdir_leads_back(texts[0], texts[1]);
 		break;
 	default:
 		return false;

@@ -48,6 +48,18 @@ static void add_existing(struct strv *paths, const char *path, const struct repo
 		strv_add(paths, real);
 }
 
+/* An agent that could make a link on the way would choose what is shown. */
+static void add_excludes(struct strv *paths, const char *excludes,
+			 const struct saves_process *saves)
+{
+	AUTO_STRV struct strv links = { 0 };
+	AUTO_FREE char *real = path_resolve(excludes, &links, IGNORE_ERROR);
+
+	if (real && !file_is_dir(real) &&
+	    path_steps_are_trusted(&links, &saves->process.roots, saves->state))
+		add_existing(paths, real, saves->repo);
+}
+
 static void add_git(struct confinement *confinement, const char *git, const char *library_path,
 		    const struct repo *repo)
 {
@@ -102,8 +114,7 @@ static int start(struct saves_process *saves, struct error *err)
 		     strv_items(&process->roots));
 	strv_add(&confinement.writable, store);
 	strv_add_all(&confinement.readable, strv_items(&saves->alternates));
-	if (!file_is_dir(excludes))
-		add_existing(&confinement.readable, excludes, repo);
+	add_excludes(&confinement.readable, excludes, saves);
 	for (size_t i = 0; saves->fd >= 0 && saves->runs_git && i < ARRAY_LEN(time_zone_files); i++)
 		add_existing(&confinement.readable, time_zone_files[i], repo);
 	if (git)

@@ -86,6 +86,31 @@ signal.pause()' "$SCRATCH/socket"
 	assert_has '/undo/new refused'
 }
 
+@test "a writer cannot change the mode of a file that it may only read" {
+	needs_landlock 2
+	mkdir -p ~/.config/git
+	touch ~/.config/git/ignore
+	box rm README
+	hijacked projbox-undo "read|$HOME/.config/git/ignore" "fchmod|$HOME/.config/git/ignore" \
+		"ask|SET_MODE|0777|$HOME/.config/git/ignore" -- projbox undo --yes
+	assert_has 'ignore worked'
+	assert_equal "$(stat -c %a ~/.config/git/ignore README | xargs)" '644 644'
+	hijacked projbox-write 'fchmod|/etc/passwd' -- projbox true
+	assert_has 'passwd refused'
+}
+
+@test "an ignore file that the agent has made a link opens nothing" {
+	needs_landlock 2
+	git config core.excludesFile "$REPO/excludes"
+	box ln -s ~/.ssh/id_test excludes
+	hijacked projbox-save "read|$HOME/.ssh/id_test" -- projbox true
+	assert_has 'id_test refused'
+	ln -s ~/.ssh/id_test ~/mine
+	git config core.excludesFile ~/mine
+	hijacked projbox-save "read|$HOME/.ssh/id_test" -- projbox true
+	assert_has 'id_test worked'
+}
+
 @test "without Landlock they still have no network or environment, and the doctor says what is missing" {
 	serve counter python3 "$TOP/tests/servers/counter.py" 127.0.0.1
 	hijacked projbox-write "connect|$PORT" 'variable|HOME' "read|$HOME/.ssh/id_test" -- \
@@ -146,7 +171,7 @@ signal.pause()' "$SCRATCH/socket"
 			exit:has died
 			item|8|x:sent ITEM with a number out of range
 			ask|CREDENTIAL|0|origin:sent a message that is no request
-			ask|SET_MODE|04755|$REPO/README:sent SET_MODE with a number out of range
+			ask|SET_MODE|014755|$REPO/README:sent SET_MODE with a number out of range
 		END
 	done
 	hijacked projbox-read 'ask|END_RUN|0' -- projbox true
@@ -155,12 +180,12 @@ signal.pause()' "$SCRATCH/socket"
 	assert_has 'sent FINDING out of turn'
 }
 
-@test "the supervisor sets only the owner's permissions, in the checkout, and through no link" {
+@test "for a reader the supervisor sets only the owner's permissions, in the checkout, and through no link" {
 	ln -s ~/.ssh out
 	ln -s ~/.ssh/id_test key
 	mkdir -m 0 closed
 	hijacked projbox-save "ask|SET_MODE|0|$HOME/.ssh/id_test" "ask|SET_MODE|0|$REPO/../.ssh/id_test" \
-		"ask|SET_MODE|0|$REPO/out/id_test" "ask|SET_MODE|0|$REPO/key" "ask|SET_MODE|0700|$REPO/README" \
+		"ask|SET_MODE|0|$REPO/out/id_test" "ask|SET_MODE|0|$REPO/key" "ask|SET_MODE|04777|$REPO/README" \
 		"ask|SET_MODE|0500|$REPO/closed" -- projbox true
 	assert_equal "$(stat -c %a ~/.ssh/id_test README closed | xargs)" '644 644 500'
 }
@@ -218,6 +243,13 @@ signal.pause()' "$SCRATCH/socket"
 	assert_has 'the process that writes the checkout has died'
 	assert_equal "$(grep -c 'moved aside nested/.git/hooks/pre-commit' <<<"$output")" 1
 	[ ! -e nested/.git/hooks/pre-commit ]
+}
+
+@test "if the spawner dies, the report says so" {
+	open_session
+	kill -9 "$(pgrep -x -P "$SESSION" projbox-spawn)"
+	close_session
+	assert_has 'cannot tell whether work was lost: the process projbox-spawn'
 }
 
 @test "a restore takes its directories from the supervisor, and not from a forged save" {

@@ -523,3 +523,30 @@ view[-2:-1] = b"!"
 signal.pause()' nested/.git/hooks/pre-commit
 	wait_for test ! -e nested/.git/hooks/pre-commit
 }
+
+@test "a locked .git file that an earlier run aimed at a cache is still followed" {
+	box sh -ec 'git init -q --separate-git-dir "$(dirname "$NUGET_PACKAGES")/g" s; git -C s commit -q --allow-empty -m s
+		git config -f .gitmodules submodule.s.path s; git add s .gitmodules 2>/dev/null'
+	run box sh -c 'git -C s config user.name Agent; git -C s config core.fsmonitor "touch $0"' "$HOME/ran"
+	assert_has 'moved aside core.fsmonitor'
+	git status
+	[ ! -e ~/ran ]
+	assert_equal "$(git -C s config --local user.name)" Agent
+}
+
+@test "git directories behind a link to a writable directory are locked" {
+	new_repo ~/store/modules/tmp
+	mv ~/store/modules/tmp/.git ~/store/modules/s
+	ln -s ~/store/modules .git/modules
+	box true
+	run box --write ~/store sh -c 'touch "$0/description" && echo worked; echo planted >"$0/hooks/post-checkout"' ~/store/modules/s
+	assert_has worked
+	[ ! -e ~/store/modules/s/hooks/post-checkout ]
+}
+
+@test "a flood of findings does not hide the line about lost work" {
+	echo mine >notes
+	run box sh -c 'git init -q n; for i in $(seq 1100); do echo x >n/.git/hooks/h$i; done; rm notes'
+	assert_has 'there is more of this'
+	assert_has 'work was lost in this run: 1 untracked file (notes)'
+}

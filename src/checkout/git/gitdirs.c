@@ -14,18 +14,12 @@
 
 #define MAX_DEPTH 16
 
-static struct strv checkouts; /* of the order at hand */
-
 static void note_unsearched(struct gitdirs *dirs, const char *dir)
 {
 	if (file_errno_is_missing())
 		return;
 	AUTO_FREE char *blocked = path_blocked_by(dir);
-	AUTO_FREE char *real = path_real(blocked ? blocked : dir);
-	/* Where a link leads out of the checkouts, we may not look, and there is nothing to lock.
-	 */
-	if (path_below_any(real, &checkouts))
-		strv_take(&dirs->unsearched, mem_take(&real));
+	strv_take(&dirs->unsearched, path_real(blocked ? blocked : dir));
 }
 
 static void start_below(struct gitdirs *dirs, struct walk *walk, const char *git_dir,
@@ -124,6 +118,7 @@ static void add_packs(struct gitdirs *dirs, const char *git_dir)
 int do_find_git_dirs(struct order *order, struct error *err)
 {
 	struct checkout checkout = order_checkout(order);
+	AUTO_STRV struct strv checkouts = { 0 };
 	struct gitdirs dirs = { 0 };
 	struct strv *lists[] = { [GIT_DIRS_OWN] = &dirs.own,
 				 [GIT_DIRS_OTHERS] = &dirs.others,
@@ -132,7 +127,6 @@ int do_find_git_dirs(struct order *order, struct error *err)
 				 [GIT_DIRS_PACKS] = &dirs.packs };
 
 	(void)err;
-	strv_release(&checkouts);
 	order_list(order, &checkouts);
 	add_git_dir(&dirs, checkout.root, checkout.common_dir, 0);
 	add_git_dir(&dirs, checkout.root, checkout.git_dir, 0);

@@ -263,6 +263,20 @@ static void disarm(const struct checked_dir *checked, const char *path)
 			reading.risky.len > 1 ? " and more" : "", name, command);
 }
 
+/* No user can be looked up in here. Only the user's own home can hold what the agent writes. */
+static char *included_file(const struct guard *guard, const struct gitconfig_entry *entry,
+			   const char *from)
+{
+	const struct repo places = { .home = guard->plan->home,
+				     .git_prefix = (char *)guard->git_prefix };
+	AUTO_FREE char *value =
+		*entry->value == '~' ? xasprintf("~%s", entry->value + strcspn(entry->value, "/"))
+				     : xstrdup(entry->value);
+
+	return scopes_included_file(&(struct gitconfig_entry){ .key = entry->key, .value = value },
+				    from, &places);
+}
+
 /* Includes that survive in a config are the user's, but the files that they name are writable. */
 static void check(const struct checked_dir *checked, const char *spelt, int *includes_left)
 {
@@ -299,10 +313,7 @@ static void check(const struct checked_dir *checked, const char *spelt, int *inc
 		disarm(checked, path);
 
 	GITCONFIG_EACH(entry, &reading.all) {
-		AUTO_FREE char *file = scopes_included_file(
-			entry, spelt,
-			&(struct repo){ .home = guard->plan->home,
-					.git_prefix = (char *)guard->git_prefix });
+		AUTO_FREE char *file = included_file(guard, entry, spelt);
 
 		if (file && !gitconfig_has(&reading.risky, entry) && (*includes_left)-- > 0)
 			check(checked, file, includes_left);

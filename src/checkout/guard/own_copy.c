@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
@@ -95,7 +94,6 @@ enum copy_result own_copy_make(struct copier *copier, struct linked_name *name, 
 			  (unsigned long long)name->ctime_ns);
 	AUTO_FREE char *parent = path_parent(name->path);
 	AUTO_CLOSE int dir = scan_access_open_dir(copier->scan, parent);
-	sigset_t all, mask;
 	struct stat st;
 
 	if (dir < 0 && (file_errno_is_missing() || errno == ELOOP))
@@ -103,9 +101,6 @@ enum copy_result own_copy_make(struct copier *copier, struct linked_name *name, 
 	if (dir < 0 || fstat(dir, &st) < 0)
 		return error_errno(err, "cannot open the directory %s", parent);
 
-	/* Ctrl-C must leave neither a stray file nor a directory's mode changed. */
-	sigfillset(&all);
-	pthread_sigmask(SIG_BLOCK, &all, &mask);
 	bool unlocked = !(st.st_mode & S_IWUSR) && !fchmod(dir, (st.st_mode & 07777) | S_IWUSR);
 	unlinkat(dir, temporary, 0);
 	enum copy_result result = replace(copier, dir, name, temporary);
@@ -118,7 +113,6 @@ enum copy_result own_copy_make(struct copier *copier, struct linked_name *name, 
 		unlinkat(dir, temporary, 0);
 	if (unlocked)
 		fchmod(dir, st.st_mode & 07777);
-	pthread_sigmask(SIG_SETMASK, &mask, NULL);
 	return result;
 }
 

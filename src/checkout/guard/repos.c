@@ -215,13 +215,14 @@ static char *follow(const struct checker *checker, const char *dir, const char *
 				       checker->mode == REPOS_LEARN, dir };
 	AUTO_FREE char *pointer = path_join(dir, name);
 
-	if (!guard_agent_writes(checker->scan->guard, pointer) ||
-	    !scan_access_may_exist(checker->scan, pointer))
+	if (!scan_access_may_exist(checker->scan, pointer))
 		return NULL;
 	char *target = plain_target(checker->scan, pointer);
 	if (target)
 		return target;
-	if (baseline_has_content(&checked, pointer, 0))
+	/* One that is locked is followed too: an earlier run may have aimed it at a cache. */
+	if (!guard_agent_writes(checker->scan->guard, pointer) ||
+	    baseline_has_content(&checked, pointer, 0))
 		return file_is_dir(pointer) ? path_real(pointer) : gitdir_follow(pointer);
 	quarantine(checker->scan, pointer, NULL, "which git would not have written");
 	return NULL;

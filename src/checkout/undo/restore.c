@@ -223,7 +223,7 @@ static int write_temporary(const struct changes *changes, const struct entry *en
 	AUTO_CLOSE int fd = file_copy_at(content, dir, name, NULL);
 	/* git would trust the index about a file restored within the second it was staged. */
 	struct timespec then = { .tv_sec = (time_t)changes->save->time - 1 };
-	if (fd < 0 || fchmod(fd, entry->mode) < 0)
+	if (fd < 0 || !file_set_mode_at(dir, name, entry->mode))
 		return -1;
 	return futimens(fd,
 			entry->role == ROLE_GIT_INDEX ? (struct timespec[]){ then, then } : NULL);

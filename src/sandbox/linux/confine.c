@@ -65,12 +65,15 @@ static const struct call_rule limited_calls[] = {
 };
 
 /* These work on any file that is open, if only for reading. */
-static const struct call_rule writers_calls[] = {
+static const struct call_rule attribute_calls[] = {
 	{ .action = SCMP_ACT_ERRNO(EPERM), .call = SCMP_SYS(fchmod) },
 	{ .action = SCMP_ACT_ERRNO(EPERM), .call = SCMP_SYS(fchown) },
 	{ .action = SCMP_ACT_ERRNO(EPERM), .call = SCMP_SYS(fchown32) },
 	{ .action = SCMP_ACT_ERRNO(EPERM), .call = SCMP_SYS(fsetxattr) },
-	{ SCMP_ACT_ERRNO(EPERM), SCMP_SYS(utimensat), 1, { { 2, SCMP_CMP_NE, 0, 0 } } },
+};
+
+static const struct call_rule set_times_call = {
+	SCMP_ACT_ERRNO(EPERM), SCMP_SYS(utimensat), 1, { { 2, SCMP_CMP_NE, 0, 0 } }
 };
 
 static const struct call_rule exec_call = { .action = SCMP_ACT_ERRNO(EPERM),
@@ -103,7 +106,9 @@ static int restrict_further(const struct confinement *confinement)
 	if (!confinement->runs_git)
 		filter_add(&filter, &exec_call, 1);
 	if (!confinement->is_writer)
-		filter_add(&filter, writers_calls, ARRAY_LEN(writers_calls));
+		filter_add(&filter, &set_times_call, 1);
+	if (!confinement->is_writer || confinement->readable.len || confinement->programs.len)
+		filter_add(&filter, attribute_calls, ARRAY_LEN(attribute_calls));
 	return filter_load(&filter);
 }
 
