@@ -2,6 +2,7 @@
 #include "checkout/main.h"
 
 #include <stdlib.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/os.h"
@@ -56,8 +57,9 @@ static int confine(struct order *order, struct error *err)
 	confinement_from_order(&confinement, order);
 	if (confinement.scratch)
 		os_keep_anonymous_files_in(confinement.scratch);
-	if (confinement.time_zone)
-		setenv("TZ", confinement.time_zone, 1);
+	/* It may name a file that the confinement hides. */
+	if (confinement.time_zone && setenv("TZ", confinement.time_zone, 1) == 0)
+		tzset();
 	if (confinement.needs_libgit2 && libgit2_start(err) < 0)
 		return -1;
 	if (sandbox_confine(&confinement, err) == 0)

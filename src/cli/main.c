@@ -364,7 +364,7 @@ int main(int argc, char **argv)
 	int status = dispatch(argv + (argc > 0), &err);
 	if (status < 0)
 		status = error_print(&err);
-	if (fflush(stdout) != 0 && errno != EPIPE) {
+	if ((fflush(stdout) != 0 || ferror(stdout)) && errno != EPIPE) {
 		notice("cannot write the output: %s", strerror(errno));
 		status = EXIT_PROJBOX;
 	}

@@ -89,8 +89,10 @@ pid_t child_fork(const struct child_options *options, int socket, struct error *
 	pid_t pid = fork();
 	if (pid == 0)
 		run(options, socket);
-	if (pid < 0)
+	if (pid < 0) {
 		error_errno(err, "cannot start the process %s", options->name);
+		error_hint(err, "free some memory, or raise the limit on processes ('ulimit -u')");
+	}
 	sigprocmask(SIG_SETMASK, &mask, NULL);
 	close(socket);
 	return pid;

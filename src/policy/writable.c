@@ -7,7 +7,11 @@
 
 #include "base/os.h"
 #include "base/program.h"
+#include "base/subprocess.h"
+#include "base/text.h"
 #include "policy/project.h"
+
+#define WRAPPER_TIMEOUT_MS 10000
 
 static char *darwin_dir(bool cache)
 {
@@ -90,27 +94,28 @@ bool path_is_trusted(const char *path, const struct strv *roots, const struct st
 	return path_steps_are_trusted(&steps, roots, state);
 }
 
-/* A confined process cannot run a wrapper: a script, a version manager's shim, or Apple's. */
-static char *unwrap_git(const char *git)
+/* A script, a version manager's shim, or Apple's, none of which a confined process can run. */
+static bool is_wrapper(const char *real)
 {
-	static const char *const apples[] = {
-		"/private/var/db/xcode_select_link/usr/bin/git",
-		"/Library/Developer/CommandLineTools/usr/bin/git",
-		"/Applications/Xcode.app/Contents/Developer/usr/bin/git"
-	};
-	AUTO_FREE char *real = path_real(git);
 	AUTO_CLOSE int fd = open(real, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 	char start[2];
 
-	if (os_is_macos && !strcmp(real, "/usr/bin/git")) {
-		for (size_t i = 0; i < ARRAY_LEN(apples); i++)
-			if (access(apples[i], X_OK) == 0)
-				return path_real(apples[i]);
+	return (os_is_macos && !strcmp(real, "/usr/bin/git")) ||
+	       strcmp(path_base(real), "git") != 0 ||
+	       (read(fd, start, 2) == 2 && !memcmp(start, "#!", 2));
+}
+
+/* git keeps a copy of itself among its helpers, and names their directory without a repository. */
+static char *git_behind(const char *wrapper, const struct strv *env)
+{
+	AUTO_STRV struct strv argv = { 0 };
+	AUTO_BUF struct buf said = { 0 };
+
+	strv_add_all(&argv, (const char *[]){ wrapper, "--exec-path", NULL });
+	if (subprocess_output(&said, &argv, env, WRAPPER_TIMEOUT_MS, IGNORE_ERROR) < 0 ||
+	    *buf_str(&said) != '/')
 		return NULL;
-	}
-	bool is_program =
-		read(fd, start, 2) == 2 && memcmp(start, "#!", 2) != 0 && access(real, X_OK) == 0;
-	return is_program && !strcmp(path_base(real), "git") ? mem_take(&real) : NULL;
+	return path_join(text_trim(said.data), "git");
 }
 
 char *writable_find_trusted_git(struct strv *env, const char *root, const char *common_dir,
@@ -125,12 +130,16 @@ char *writable_find_trusted_git(struct strv *env, const char *root, const char *
 	strv_add(&dirs, "/usr/bin");
 	STRV_EACH(dir, &dirs) {
 		AUTO_FREE char *git = path_join(dir, "git");
-		char *program = file_exists(git) && path_is_trusted(git, &roots, state)
-					? unwrap_git(git)
-					: NULL;
 
-		if (program)
-			return program;
+		if (access(git, X_OK) < 0 || file_is_dir(git) ||
+		    !path_is_trusted(git, &roots, state))
+			continue;
+		AUTO_FREE char *real = path_real(git);
+		if (!is_wrapper(real))
+			return mem_take(&real);
+		AUTO_FREE char *behind = git_behind(git, env);
+		if (behind && access(behind, X_OK) == 0 && path_is_trusted(behind, &roots, state))
+			return path_real(behind);
 	}
 	return NULL;
 }

@@ -57,6 +57,10 @@ static int find_checkout(struct link *parent, const char *cwd, const char *ceili
 		/* git would go on upwards, but a larger checkout must not become writable. */
 		if (target) {
 			error_set(err, "%s does not lead to a git repository", entry);
+			if (file_is_dir(entry))
+				return error_hint(
+					err, "it needs a valid HEAD, and the directories objects "
+					     "and refs; after a run, try 'projbox undo'");
 			return error_hint(err,
 					  "mend or remove it; after a run, try 'projbox undo', "
 					  "and for a moved worktree, 'git worktree repair'");
@@ -66,6 +70,8 @@ static int find_checkout(struct link *parent, const char *cwd, const char *ceili
 	}
 	error_set(err, "%s is not in a git worktree", cwd);
 	err->code = ENOENT;
+	if (*ceilings)
+		return error_hint(err, "change to a checkout, or check GIT_CEILING_DIRECTORIES");
 	return error_hint(err, "change to a checkout, or make this one with 'git init'");
 }
 

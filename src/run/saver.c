@@ -13,6 +13,8 @@
 
 /* From the start of the save. */
 #define LAUNCH_WAIT_MS 50
+/* At least, however long the git directory took. */
+#define WORKTREE_WAIT_MS 20
 /* After this long, connections go ahead rather than time out. */
 #define HOLD_MS 20000
 #define NOTICE_MS 2000
@@ -122,7 +124,9 @@ void saver_await(struct saver *saver)
 	wait_for(saver, SAVE_GIT_DIR, "saving the git directory, for undo");
 	if (saver->waits)
 		wait_for(saver, SAVE_WORKTREE, "saving the worktree, for undo");
-	if (!has_done(saver, SAVE_WORKTREE, saver->began_ms + LAUNCH_WAIT_MS - clock_now_ms())) {
+	int64_t left_ms = saver->began_ms + LAUNCH_WAIT_MS - clock_now_ms();
+	if (!has_done(saver, SAVE_WORKTREE,
+		      left_ms > WORKTREE_WAIT_MS ? left_ms : WORKTREE_WAIT_MS)) {
 		int64_t started_ns = os_file_clock_ns();
 
 		fd_write_all(saver->start_time, &started_ns, sizeof(started_ns));

@@ -4,9 +4,11 @@
 
 #include "base/os.h"
 #include "base/path.h"
+#include "base/subprocess.h"
 #include "policy/writable.h"
 
 #define MAX_ALTERNATES 1000
+#define LOADER_TIMEOUT_MS 10000
 
 /* Where systems keep programs and what git needs to start. */
 static const char *const system_dirs[] = {
@@ -60,21 +62,46 @@ static void add_excludes(struct strv *paths, const char *excludes,
 		add_existing(paths, real, saves->repo);
 }
 
-static void add_git(struct confinement *confinement, const char *git, const char *library_path,
-		    const struct repo *repo)
+/* A git from Stow, Spack or conda has libraries in places that only the loader knows. */
+static void list_libraries(struct strv *paths, const char *git, const struct strv *env)
 {
-	AUTO_FREE char *real = path_real(git);
-	AUTO_FREE char *bin = path_parent(real);
-	AUTO_STRV struct strv dirs = { 0 };
+	AUTO_STRV struct strv argv = { 0 }, tracing = { 0 }, words = { 0 };
+	AUTO_BUF struct buf said = { 0 };
+
+	strv_add_all(&argv, (const char *[]){ git, "--version", NULL });
+	strv_add(&tracing, "LD_TRACE_LOADED_OBJECTS=1");
+	strv_add_all(&tracing, strv_items(env));
+	if (subprocess_output(&said, &argv, &tracing, LOADER_TIMEOUT_MS, IGNORE_ERROR) == 0)
+		strv_split(&words, buf_str(&said), " \t\n");
+	STRV_EACH(word, &words)
+		if (*word == '/')
+			strv_add(paths, word);
+}
+
+static void add_git(struct confinement *confinement, const char *git, const struct strv *env,
+		    const struct saves_process *saves)
+{
+	const char *library_path = env_get(env, "LD_LIBRARY_PATH");
+	AUTO_FREE char *bin = path_parent(git);
+	AUTO_STRV struct strv dirs = { 0 }, libraries = { 0 };
 
 	for (size_t i = 0; i < ARRAY_LEN(system_dirs); i++)
 		strv_add(&dirs, system_dirs[i]);
-	strv_add(&dirs, real);
+	strv_add(&dirs, git);
 	strv_take(&dirs, path_join(bin, "../lib"));
 	strv_take(&dirs, path_join(bin, "../lib64"));
 	strv_split(&dirs, library_path ? library_path : "", ":");
+	if (!os_is_macos && !path_below(git, "/usr/bin"))
+		list_libraries(&libraries, git, env);
+	/* The loader may reach one through a link that lies in another directory. */
+	STRV_EACH(library, &libraries) {
+		if (!path_is_trusted(library, &saves->process.roots, saves->state))
+			continue;
+		strv_take(&dirs, path_parent(library));
+		strv_add(&dirs, library);
+	}
 	STRV_EACH(dir, &dirs)
-		add_existing(&confinement->programs, dir, repo);
+		add_existing(&confinement->programs, dir, saves->repo);
 	confinement->runs_git = true;
 }
 
@@ -118,7 +145,7 @@ static int start(struct saves_process *saves, struct error *err)
 	for (size_t i = 0; saves->fd >= 0 && saves->runs_git && i < ARRAY_LEN(time_zone_files); i++)
 		add_existing(&confinement.readable, time_zone_files[i], repo);
 	if (git)
-		add_git(&confinement, git, env_get(&env, "LD_LIBRARY_PATH"), repo);
+		add_git(&confinement, git, &env, saves);
 	if (confined_start(process, saves->name, &confinement, err) < 0)
 		return -1;
 
@@ -150,8 +177,9 @@ static void add_alternate(struct saves_process *saves, const char *dir)
 	AUTO_FREE char *packs = real ? path_join(real, "pack") : NULL;
 	AUTO_FREE char *info = real ? path_join(real, "info") : NULL;
 
-	if (real && saves->alternates.len < MAX_ALTERNATES && file_is_dir(packs) &&
-	    file_is_dir(info))
+	if (!real || saves->alternates.len >= MAX_ALTERNATES)
+		return;
+	if (!strcmp(path_base(real), "objects") || (file_is_dir(packs) && file_is_dir(info)))
 		add_existing(&saves->alternates, real, saves->repo);
 }
 

@@ -166,6 +166,17 @@ load forge
 	assert_lacks ordinary
 }
 
+@test "a watched link out of the checkout is reported only when it changes" {
+	echo 1 >../envrc
+	ln -s ../envrc .envrc
+	run box true
+	assert_lacks .envrc
+	run box --write ../envrc sh -c 'echo 2 >.envrc'
+	assert_has '.envrc was changed'
+	run box ln -sf README .envrc
+	assert_has '.envrc was changed'
+}
+
 @test "a file name cannot steer the terminal through the report" {
 	run box sh -c 'mkdir -p .claude/hooks; echo x >".claude/hooks/$(printf "a\033[2Jb")"'
 	assert_has 'a\x1b[2Jb'

@@ -243,13 +243,47 @@ load mac
 	grep -q 'execve(".*/mine/git"' ~/ran
 }
 
-@test "a wrapper round git, which a confined process could not run, is passed over" {
+@test "a wrapper round git, which a confined process could not run, leads to the git behind it" {
+	needs strace
 	busy_checkout
-	mkdir ~/bin
-	printf '#!/bin/sh\nexec %s "$@"\n' "$(command -v git)" >~/bin/git
+	mkdir ~/bin ~/helpers
+	cp "$(command -v git)" ~/helpers/git
+	printf '#!/bin/sh\nexec %s --exec-path=%s "$@"\n' "$(command -v git)" ~/helpers >~/bin/git
 	chmod +x ~/bin/git
-	PATH=~/bin:$PATH run box git branch -qD topic
+	run box git branch -qD topic
 	assert_has 'commits of 1 branch (topic)'
+	PATH=~/bin:$PATH run -0 strace -f -qq -e trace=execve -o ~/ran projbox changes
+	assert_has topic
+	grep -q 'execve(".*/helpers/git"' ~/ran
+}
+
+@test "a git that fails is reported, and undo then leaves other worktrees' branches alone" {
+	busy_checkout
+	git worktree add -q ../other -b other
+	mkdir ~/bin
+	cp /bin/false ~/bin/git
+	PATH=~/bin:$PATH run box sh -c 'rm README .git/refs/heads/topic'
+	assert_has 'cannot tell whether commits were lost'
+	PATH=~/bin:$PATH run -0 projbox changes
+	assert_has 'changes to branches and tags cannot be listed'
+	PATH=~/bin:$PATH run -125 projbox undo --yes
+	assert_has 'those of other worktrees'
+	git -C ../other commit -q --allow-empty -m mine
+	mine=$(git rev-parse other)
+	PATH=~/bin:$PATH run projbox doctor
+	assert_has 'bin/git failed'
+	projbox undo --yes
+	git rev-parse -q --verify topic
+	[ "$(git rev-parse other)" = "$mine" ]
+}
+
+@test "changes fails when its output cannot be written" {
+	box rm README
+	for form in '' --json --patch --list; do
+		run -125 sh -c "projbox changes $form >/dev/full"
+		assert_has 'cannot write the output'
+		run -0 sh -c "projbox changes $form >/dev/null"
+	done
 }
 
 @test "undo is refused inside, and while a run is live in the worktree" {

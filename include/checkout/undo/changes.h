@@ -50,8 +50,9 @@ struct changes {
 	json_t *refs_before, *refs_now; /* the value of each ref, or NULL if none was read */
 
 	bool has_other_worktrees;
-	bool repository_lost;  /* git can no longer read what it could */
-	bool refs_unreadable;  /* in the save, so that they can only be treated as files */
+	bool repository_lost;	   /* git can no longer read what it could */
+	bool refs_unreadable;	   /* in the save, so that they can only be treated as files */
+	struct error refs_problem; /* what git said of them, if it was asked */
 	bool refs_through_git; /* some must stay as they are, so their files cannot be put back */
 	bool uses_reftable;
 	int extracted;

@@ -67,9 +67,11 @@ static void record(struct recording *recording, struct walk *walk)
 	const char *file = real ? real : path;
 	AUTO_FREE char *place = roots_at_launch(scan->guard, file);
 	buf_addf(&print, "%s ", place);
+	/* Not every process that records may read what a link out of the checkout leads to. */
+	bool is_read = recording->seen <= MAX_FILES_READ &&
+		       (is_writable || path_below(file, scan->guard->plan->root));
 	if (stat(file, &st) == 0)
-		file_add_fingerprint(&print, file, &st,
-				     recording->seen > MAX_FILES_READ ? 0 : MAX_BYTES_READ);
+		file_add_fingerprint(&print, file, &st, is_read ? MAX_BYTES_READ : 0);
 	json_object_set_new_nocheck(recording->files, walk->path.data,
 				    json_string_nocheck(print.data));
 }

@@ -1,6 +1,7 @@
 /* The confined half of `projbox changes` and `projbox undo`. It prints to a file that the other
  * copies. */
 
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -144,6 +145,13 @@ static int begin(struct order *order, struct error *err)
 	return open_saves(order, err);
 }
 
+static int finish_output(struct error *err)
+{
+	if ((fflush(stdout) != 0 || ferror(stdout)) && errno != EPIPE)
+		return error_errno(err, "cannot write the output");
+	return 0;
+}
+
 int do_list_saves(struct order *order, struct error *err)
 {
 	AUTO_JSON json_t *list = json_array();
@@ -164,7 +172,7 @@ int do_list_saves(struct order *order, struct error *err)
 		output_json(list);
 	else if (!json_array_size(list))
 		notice("no run in this worktree has been saved");
-	return 0;
+	return finish_output(err);
 }
 
 /* Whether a word that could also be a path names a run. */
@@ -222,6 +230,27 @@ static bool print_for_undo(const struct changes *changes)
 	return found;
 }
 
+/* Without git the refs can only go back as files, which would move other worktrees' branches. */
+static int check_refs_can_go_back(const struct changes *changes, struct error *err)
+{
+	if (!*changes->refs_problem.text || !changes->has_other_worktrees ||
+	    changes->repository_lost)
+		return 0;
+	for (size_t i = 0; i < changes->file_count; i++) {
+		const struct file_change *change = &changes->files[i];
+
+		if (change->kept || change_entry(change)->role != ROLE_GIT_REFS)
+			continue;
+		error_set(err, "cannot tell this run's branches from those of other worktrees: %s",
+			  changes->refs_problem.text);
+		return error_hint(err,
+				  "put a git that works first on PATH; for the files alone: "
+				  "projbox undo %s .",
+				  changes->save->run);
+	}
+	return 0;
+}
+
 static int show(enum changes_form form, struct error *err)
 {
 	if (changes_find(&target.changes, target.resumed, err) < 0)
@@ -231,7 +260,9 @@ static int show(enum changes_form form, struct error *err)
 			return -1;
 	keep_reasons_decide(&target.changes, &target.selection);
 	if (form == CHANGES_FOR_UNDO)
-		return print_for_undo(&target.changes);
+		return check_refs_can_go_back(&target.changes, err) < 0
+			       ? -1
+			       : print_for_undo(&target.changes);
 	if (form == CHANGES_PATCH)
 		return patch_print(&target.changes, err);
 	AUTO_JSON json_t *summary =
@@ -250,9 +281,7 @@ int do_show_changes(struct order *order, struct error *err)
 
 	if (result <= 0)
 		store_close(&target.store);
-	if (result >= 0 && fflush(stdout) != 0)
-		return error_errno(err, "cannot write the output");
-	return result;
+	return result < 0 || finish_output(err) < 0 ? -1 : result;
 }
 
 int do_restore(struct order *order, struct error *err)
@@ -285,12 +314,21 @@ static int check_save(const struct save *save, struct store *store, struct error
 	return 0;
 }
 
-/* For the doctor. Returns whether there is a save. */
+/* For the doctor. Returns whether there is a save, and sends git's error if that cannot run here.
+ */
 int do_verify_save(struct order *order, struct error *err)
 {
+	struct error problem = { 0 };
+	struct git git;
+
 	if (open_saves(order, err) < 0)
 		return -1;
-	return target.saves.len && check_save(target.saves.items, &target.store, err) < 0
-		       ? -1
-		       : target.saves.len > 0;
+	if (!target.saves.len)
+		return 0;
+	if (check_save(target.saves.items, &target.store, err) < 0)
+		return -1;
+	git_init(&git, &target.store, target.saves.items, &target.setup);
+	if (git_ask(&git, "/", GIT_ARGS("version"), NULL, NULL, &problem) < 0)
+		parent_send_item(0, problem.text);
+	return 1;
 }

@@ -15,6 +15,7 @@ struct refs {
 	json_t *elsewhere; /* its keys are the branches that other worktrees have checked out */
 	char *view;
 	bool readable;
+	struct error problem; /* if git was asked, and failed */
 };
 
 #define AUTO_REFS AUTO(refs_release)
@@ -91,7 +92,7 @@ static void read_values(struct refs *refs, const struct git *git)
 		git_ask(git, refs->view,
 			GIT_ARGS("for-each-ref", "--format=%(refname) %(if)%(symref)%(then)"
 						 "ref: %(symref)%(else)%(objectname)%(end)"),
-			NULL, &lines, IGNORE_ERROR) == 0;
+			NULL, &lines, &refs->problem) == 0;
 	for (size_t i = 0; i < lines.len; i++) {
 		char *value = lines.items[i];
 		const char *name = strsep(&value, " ");
@@ -118,7 +119,9 @@ static int refs_read(struct refs *refs, struct changes *changes, const struct sn
 	const char *common = changes->save->common_dir;
 	struct git *git = &changes->git;
 
-	*refs = (struct refs){ json_object(), json_object(), json_object(), NULL, false };
+	*refs = (struct refs){ .values = json_object(),
+			       .stash = json_object(),
+			       .elsewhere = json_object() };
 	if (!git_may_read_refs(changes, snapshot))
 		return 0;
 	AUTO_FREE char *dir =
@@ -290,8 +293,10 @@ int changes_compare_refs(struct changes *changes, const struct save *resumed, st
 	    refs_read(&before, changes, &changes->before, err) < 0)
 		return -1;
 	changes->refs_unreadable = !before.readable;
-	if (!before.readable)
+	if (!before.readable) {
+		changes->refs_problem = before.problem;
 		return 0;
+	}
 	if (refs_read(&now, changes, &changes->now, err) < 0)
 		return -1;
 	changes->repository_lost |= !now.readable;

@@ -168,6 +168,11 @@ static int record_end(struct order *order, struct error *err)
 	save->changed = changes->file_count;
 	if (save_write(save, store, err) < 0 || changes_compare_refs(changes, NULL, err) < 0)
 		return -1;
+	if (*changes->refs_problem.text)
+		parent_report(
+			save->root,
+			"cannot tell whether commits were lost: %s; to look: git reflog --all",
+			changes->refs_problem.text);
 	losses_find(&losses, changes);
 	if (losses.len) {
 		AUTO_FREE char *list = strv_join(&losses, ", ");

@@ -133,6 +133,15 @@ int store_link_out(const struct store *store, const struct id *id, const char *p
 	if (!linkat(store->blobs, id_format(id, store->id_len).hex, AT_FDCWD, path, 0) ||
 	    errno == EEXIST)
 		return 0;
+	/* Linux refuses a hard link to a pack of another owner, also to a root without
+	 * capabilities. */
+	if (errno == EPERM) {
+		AUTO_FREE char *blob =
+			xasprintf("%s/blobs/%s", store->dir, id_format(id, store->id_len).hex);
+
+		if (symlink(blob, path) == 0)
+			return 0;
+	}
 	return errno == ENOENT ? blob_damaged(store, id, err)
 			       : error_errno(err, "cannot write %s", path);
 }

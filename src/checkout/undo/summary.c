@@ -278,6 +278,9 @@ void summary_print_changes(const struct changes *changes, bool whole)
 	summary_print_save("Since the start of run ", changes->save);
 	if (changes->repository_lost)
 		output_line("  git cannot read the repository any more");
+	if (*changes->refs_problem.text)
+		output_line("  changes to branches and tags cannot be listed: %s",
+			    changes->refs_problem.text);
 	print_files(changes);
 	for (size_t i = 0; i < changes->file_count; i++)
 		shown += is_listed(changes, &changes->files[i]);

@@ -76,7 +76,8 @@ static void check_store(const struct project *project)
 	AUTO_FREE char *dir = path_join(project->state.dir, STORE_DIR);
 	AUTO_SAVES_PROCESS struct saves_process saves = { .repo = &project->repo,
 							  .state = &project->state,
-							  .name = "projbox-read" };
+							  .name = "projbox-read",
+							  .runs_git = true };
 	struct error err;
 
 	if (!file_exists(dir))
@@ -90,6 +91,13 @@ static void check_store(const struct project *project)
 	if (result < 0) {
 		doctor_detail("", err.text);
 		doctor_detail("cure: ", "to start a new store: projbox forget");
+	}
+	const char *git_error = result > 0 ? *strv_items(saves.process.answer.lists) : NULL;
+	if (result > 0)
+		doctor_say(git_error ? "FAIL" : "ok", "git runs confined, as undo needs", NULL);
+	if (git_error) {
+		doctor_detail("", git_error);
+		doctor_detail("cure: ", "put a git that works first on PATH");
 	}
 }
 
