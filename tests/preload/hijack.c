@@ -60,7 +60,7 @@ static __attribute__((constructor)) void read_settings(void)
 	process = name ? strdup(name) : NULL;
 	steps = strdup(text ? text : "");
 	countdown = at ? strtol(at, NULL, 10) : 1;
-	ranges[0].start = (const char *)&name;
+	ranges[0].start = __builtin_frame_address(0);
 	ranges[1].start = sbrk(0);
 	ranges[1].start = process && process < ranges[1].start ? process : ranges[1].start;
 }
@@ -103,7 +103,8 @@ static void ask(char *const *words)
 
 	for (size_t i = 0; i < sizeof(requests) / sizeof(*requests); i++)
 		if (!strcmp(words[1], requests[i].name))
-			put_frame(requests[i].type, strtoull(words[2], NULL, 0), 0, words + 3);
+			put_frame(requests[i].type, words[2] ? strtoull(words[2], NULL, 0) : 0, 0,
+				  words + 3);
 	poll(&(struct pollfd){ .fd = link_fd, .events = POLLIN }, 1, -1);
 	if (read(link_fd, &answer, sizeof(answer)) != sizeof(answer) ||
 	    (answer.texts_len && read(link_fd, rest, answer.texts_len) < 0))
@@ -145,6 +146,7 @@ static bool is_in_memory(const char *swapped)
 	size_t len = strlen(swapped);
 
 	ranges[1].end = sbrk(0);
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel gives an address as a number */
 	ranges[0].end = (const char *)getauxval(AT_EXECFN);
 	for (size_t i = 0; i < 2; i++)
 		for (const char *at = ranges[i].start; at + len < ranges[i].end; at++)
@@ -206,6 +208,7 @@ static bool take_step(char *line)
 	for (size_t i = 0; i < MAX_WORDS && line; i++)
 		words[i] = strsep(&line, "|");
 	const char *step = words[0];
+	words[1] = words[1] ? words[1] : "";
 	if (!strcmp(step, "item")) {
 		put_frame(JOB_ITEM, strtoull(words[1], NULL, 10), 0, words + 2);
 	} else if (!strcmp(step, "finding")) {
@@ -224,7 +227,8 @@ static bool take_step(char *line)
 	} else if (!strcmp(step, "exit")) {
 		_exit(0);
 	} else {
-		say(step, words[1], attempt(step, words[1], words[2]) ? "worked" : "refused");
+		say(step, words[1],
+		    attempt(step, words[1], words[2] ? words[2] : "") ? "worked" : "refused");
 	}
 	return !strcmp(step, "done");
 }
