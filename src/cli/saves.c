@@ -7,9 +7,9 @@
 #include "base/path.h"
 #include "cli/args.h"
 #include "cli/commands.h"
+#include "plan/saves_process.h"
 #include "repo/reader.h"
 #include "run/approval.h"
-#include "run/saves_process.h"
 #include "run/status.h"
 
 #define DECLINED 1

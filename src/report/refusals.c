@@ -93,14 +93,10 @@ char *refusal_pattern(const struct judge *judge, const json_t *event)
 /* Whatever the event's kind, the answer has the shape of a push's verdict, which owns its text. */
 static struct push_verdict judge_again(const struct judge *judge, const json_t *event)
 {
-	static const char *const actions[] = { [PUSH_CREATE] = "create",
-					       [PUSH_UPDATE] = "update",
-					       [PUSH_DELETE] = "delete",
-					       [PUSH_OPTION] = "option" };
 	struct connection it;
 
-	for (size_t i = 0; i < ARRAY_LEN(actions); i++)
-		if (has(event, "action", actions[i]))
+	for (size_t i = 0; i <= PUSH_OPTION; i++)
+		if (has(event, "action", push_actions[i]))
 			return push_decide(judge->policy, (enum push_action)i,
 					   json_text(event, "ref"), false);
 	/* That line refuses a push before it names a ref. */

@@ -7,9 +7,9 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "plan/plan_order.h"
+#include "plan/saves_process.h"
 #include "policy/limits.h"
 #include "report/findings.h"
-#include "run/saves_process.h"
 
 /* From the start of the save. */
 #define LAUNCH_WAIT_MS 50

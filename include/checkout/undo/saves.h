@@ -7,7 +7,7 @@
 
 #define SAVE_FORMAT 1
 
-/* What the supervisor tells a process that works on the saves. run/saves_process.c is its side. */
+/* What the supervisor tells a process that works on the saves. plan/saves_process.c is its side. */
 struct undo_setup {
 	struct checkout checkout;
 	const char *store_dir;

@@ -13,10 +13,10 @@
 #include "monitor/explain/explain.h"
 #include "monitor/lend/lend.h"
 #include "monitor/monitor.h"
+#include "plan/saves_process.h"
 #include "policy/limits.h"
 #include "repo/discover.h"
 #include "run/notifier.h"
-#include "run/saves_process.h"
 #include "run/transparent.h"
 #include "sandbox/sandbox.h"
 

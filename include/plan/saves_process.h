@@ -1,6 +1,6 @@
 #pragma once
 
-/* The supervisor's side of a reader or a writer that works on a checkout's saves. */
+/* What a reader or a writer that needs the saves or git may reach, and the handle on it. */
 
 #include "policy/config/presets.h"
 #include "policy/config/state.h"
@@ -31,6 +31,9 @@ int saves_process_start(struct saves_process *saves, enum checkout_order first,
 
 /* Waits for the answer. If the process needs alternates, it is started anew with them. */
 int saves_process_await(struct saves_process *saves, struct error *err);
+
+/* The same with a time limit, after which it returns JOB_PENDING. */
+int saves_process_poll(struct saves_process *saves, int timeout_ms, struct error *err);
 
 /* Accepts one that was never started. */
 void saves_process_close(struct saves_process *saves);
