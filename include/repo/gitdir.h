@@ -46,6 +46,22 @@ char *gitdir_of_worktree(const char *worktree);
  */
 char *gitdir_common(const char *git_dir);
 
+/*
+ * While runs are live on Linux, `config` and `config.worktree` are relative links to files of those
+ * names in this directory beside them, as checkout/guard/config_links.h explains. The name `locked`
+ * would not do: in a worktree's git directory it is git's own.
+ */
+#define GITDIR_LOCKED "config.projbox"
+
+/* The file in there, if path is such a link; otherwise path. The caller frees it. */
+char *gitdir_config_path(const char *path);
+
+/* The reverse, by the spelling alone: the name that a file has between runs. */
+char *gitdir_config_name(const char *path);
+
+/* A link to a file that the user does not have leads to an empty one that is dated 1970. */
+bool gitdir_is_placeholder(const struct stat *st);
+
 /* With reftable, the file HEAD holds a name that is invalid on purpose. */
 #define GITDIR_HEAD_IN_REFTABLE "ref: refs/heads/.invalid"
 

@@ -102,6 +102,31 @@ char *gitdir_common(const char *git_dir)
 	return target ? target : xstrdup(git_dir);
 }
 
+char *gitdir_config_path(const char *path)
+{
+	AUTO_FREE char *dir = path_parent(path);
+	AUTO_FREE char *ours = path_join(GITDIR_LOCKED, path_base(path));
+	char target[sizeof(GITDIR_LOCKED "/config.worktree") + 1] = "";
+	bool is_link = text_among(path_base(path), "config config.worktree") &&
+		       readlink(path, target, sizeof(target) - 1) > 0 && !strcmp(target, ours);
+
+	return is_link ? path_join(dir, ours) : xstrdup(path);
+}
+
+char *gitdir_config_name(const char *path)
+{
+	AUTO_FREE char *dir = path_parent(path);
+	AUTO_FREE char *git_dir = path_parent(dir);
+
+	return strcmp(path_base(dir), GITDIR_LOCKED) ? xstrdup(path)
+						     : path_join(git_dir, path_base(path));
+}
+
+bool gitdir_is_placeholder(const struct stat *st)
+{
+	return S_ISREG(st->st_mode) && !st->st_size && !st->st_mtime;
+}
+
 char *gitdir_read_head(const char *git_dir)
 {
 	AUTO_FREE char *path = path_join(git_dir, "HEAD");
