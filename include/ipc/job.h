@@ -15,6 +15,9 @@ void job_send_list(struct link *parent, unsigned list, const struct strv *texts)
 /* A negative result is a failure, which err describes. */
 void job_send_done(struct link *parent, int result, const struct error *err);
 
+/* The same for a result that is a descriptor. Only a trusted child may send one. */
+void job_send_fd(struct link *parent, int fd, const struct error *err);
+
 struct job_answer {
 	struct strv lists[JOB_LISTS];
 	size_t bytes;

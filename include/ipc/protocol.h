@@ -115,6 +115,11 @@ enum message_type {
 	JOB_ORDER,	   /* which order, and its numbers; its texts */
 	JOB_ORDER_WITH_FD, /* the same */
 
+	/* From a child that is trusted: the sandbox's init process, and those that it forks. */
+	JOB_DONE_WITH_FD, /* nothing; the result is the descriptor */
+	INIT_STOPPED,	  /* nothing */
+	INIT_LIMIT,	  /* the key of a limit that was reached */
+
 	MESSAGE_TYPES,
 };
 

@@ -33,8 +33,19 @@ void job_send_done(struct link *parent, int result, const struct error *err)
 				   TEXTS(failed ? err->text : "", failed ? err->hint : "") });
 }
 
-static int take_result(const struct message *done, struct error *err)
+void job_send_fd(struct link *parent, int fd, const struct error *err)
 {
+	if (fd < 0)
+		job_send_done(parent, fd, err);
+	else
+		link_send_now(parent, &(struct message){ .type = JOB_DONE_WITH_FD, .fds = { fd } });
+}
+
+static int take_result(struct message *done, struct error *err)
+{
+	if (done->type == JOB_DONE_WITH_FD)
+		return done->fds[0] < 0 ? error_set(err, "projbox is out of file descriptors")
+					: message_take_fd(done, 0);
 	if (!done->numbers[0])
 		return (int)done->numbers[1];
 	error_set(err, "%s", done->texts[0]);
@@ -87,7 +98,7 @@ int job_await(struct link *link, const char *who, struct job_answer *answer, int
 				       &problem);
 		if (!found)
 			return JOB_PENDING;
-		if (found > 0 && message.type == JOB_DONE)
+		if (found > 0 && (message.type == JOB_DONE || message.type == JOB_DONE_WITH_FD))
 			return take_result(&message, err);
 		if (found < 0 || take(link, answer, &message, &problem) < 0)
 			break;

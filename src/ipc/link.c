@@ -17,6 +17,11 @@
 /* macOS installs the descriptors that arrive even if there is no room to name them. */
 #define KERNEL_FDS_MAX 512
 
+/* macOS lacks it, and there the supervisor is sent no descriptor. */
+#ifndef MSG_CMSG_CLOEXEC
+#define MSG_CMSG_CLOEXEC 0
+#endif
+
 union control {
 	struct cmsghdr header;
 	char bytes[CMSG_SPACE(KERNEL_FDS_MAX * sizeof(int))];
@@ -179,7 +184,7 @@ bool link_receive(struct link *link)
 
 	if (!link->watch->readable)
 		return false;
-	ssize_t len = recvmsg(link->watch->fd, &header, 0);
+	ssize_t len = recvmsg(link->watch->fd, &header, MSG_CMSG_CLOEXEC);
 	/* Where Linux drops descriptors for which there is no room, macOS fails once, and keeps the
 	 * bytes. */
 	if (len < 0 && (errno == EMFILE || errno == EMSGSIZE)) {

@@ -73,7 +73,8 @@ const struct message_shape message_shapes[MESSAGE_TYPES] = {
 	[ASK_MAY_FETCH] = { "MAY_FETCH", { 0 }, 1, 1, REMOTE_MAX, 0, PEER_WRITER },
 	[ASK_KEEP_HOOKS_PATH] = { "KEEP_HOOKS_PATH", { 0 }, 1, 1, KIB, 0, PEER_WRITER },
 
-	/* A child trusts its parent, so these have no bounds. Only they carry descriptors. */
+	/* These come from a trusted peer, so they have no bounds. Only they carry descriptors. */
+	[JOB_DONE_WITH_FD] = { .fd_count = 1 },
 	[JOB_ORDER_WITH_FD] = { .fd_count = 1 },
 	[ANSWER_CONNECTED] = { .fd_count = 1 },
 	[ANSWER_SSH_STARTED] = { .fd_count = 2 },

@@ -8,9 +8,9 @@ int command_make_network(int sysctls, bool transparent, struct error *err);
 /*
  * Runs in the process that becomes the command, a child of the sandbox's first. It makes the
  * network namespace, confines itself, and executes argv only after both steps of this exchange on
- * the channel:
+ * its link to that:
  *
- *   MESSAGE_GO (the file tree is built)  ->  MESSAGE_READY with the namespace, or MESSAGE_FAILED
- *   MESSAGE_GO (the supervisor is ready)
+ *   an order (the file tree is built)  ->  the namespace, or a failure
+ *   an order (the supervisor is ready)
  */
-_Noreturn void command_run(int channel, int sysctls, const struct init_config *config);
+_Noreturn void command_run(struct link *init, int sysctls, const struct init_config *config);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "ipc/job.h"
+
 /*
  * The gateway is a second closed network namespace, joined to the sandbox's by a veth pair. Every
  * address is local there, so its listeners get the connections that were meant for the outside,
@@ -9,8 +11,6 @@
  * of a writable /proc/sys.
  */
 
-#include "base/error.h"
-
 /*
  * The quick part, for the sandbox's network before the command starts. Until gateway_serve() is
  * done, a connection by address is reset, which the worker sees, where it would fail unseen.
@@ -18,10 +18,10 @@
 void gateway_prepare(void);
 
 /*
- * Makes the gateway, and exits. It sends MESSAGE_READY with a raw socket there, which receives the
- * sandbox's SYNs and keeps the namespace alive; or MESSAGE_FAILED, leaving the sandbox no route.
+ * The main function of a child that makes the gateway. Its result is a raw socket there, which
+ * receives the sandbox's SYNs and keeps the namespace alive. A failure leaves the sandbox no route.
  */
-_Noreturn void gateway_serve(int channel, int sysctls);
+void gateway_serve(struct link *parent, void *sysctls);
 
 /* Makes a socket of the gateway listen on a port. It returns fd, or closes it and returns -1. */
 int gateway_listen(int fd, int port);

@@ -2,20 +2,19 @@
 
 /* What the files of the supervisor's side share. */
 
-#include "sandbox/linux/channel.h"
+#include "sandbox/linux/init.h"
 #include "sandbox/sandbox.h"
 
 struct sandbox {
 	const struct plan *plan;
 	int proxy_port;
 	pid_t init;
-	int init_fd, requests, events, diag;
-	int gateway_news, syns;
+	struct link orders, events, gateway;
+	int init_fd, diag, syns;
 	bool transparent;
 	uv_poll_t poll;
 	struct sandbox_events callbacks;
 };
 
-/* Asks init, with a descriptor attached unless it is -1. Returns the answer's descriptor, or -1. */
-int sandbox_request(const struct sandbox *sandbox, enum init_message_type type, int value,
-		    int attached);
+/* Gives init an order, and returns its result, or -1 with errno set. */
+int sandbox_order(struct sandbox *sandbox, const struct message *order);

@@ -13,7 +13,6 @@
 
 #include "base/os.h"
 #include "sandbox/exec.h"
-#include "sandbox/linux/channel.h"
 #include "sandbox/linux/gateway.h"
 #include "sandbox/linux/landlock.h"
 #include "sandbox/linux/syscalls.h"
@@ -57,39 +56,39 @@ static int drop_capabilities(struct error *err)
 	return 0;
 }
 
-static void await_go(int channel)
+static void await_go(struct link *init)
 {
-	struct init_message message;
+	AUTO_MESSAGE struct message go = { 0 };
 
-	if (channel_receive(channel, &message, NULL) < 0 || message.type != MESSAGE_GO)
+	if (link_await(init, &go, -1, IGNORE_ERROR) < 0)
 		_exit(EXIT_PROJBOX);
 }
 
 /* The steps that need no file tree come first, so that they overlap the parent's mounting. */
-static int confine(int channel, const struct plan *plan, struct error *err)
+static int confine(struct link *init, const struct plan *plan, struct error *err)
 {
 	int landlock = landlock_version();
 
 	if (drop_capabilities(err) < 0 ||
 	    syscalls_restrict(landlock >= LANDLOCK_WITH_SCOPES, err) < 0)
 		return -1;
-	await_go(channel);
+	await_go(init);
 	if (chdir(plan->cwd) < 0)
 		return error_errno(err, "cannot enter %s in the sandbox", plan->cwd);
 	return landlock_apply(plan, landlock, err);
 }
 
-_Noreturn void command_run(int channel, int sysctls, const struct init_config *config)
+_Noreturn void command_run(struct link *init, int sysctls, const struct init_config *config)
 {
-	struct init_message result = { .type = MESSAGE_READY };
+	struct error err;
+	int network = command_make_network(sysctls, config->transparent, &err);
 
-	int network = command_make_network(sysctls, config->transparent, &result.err);
-
-	if (network < 0 || confine(channel, config->plan, &result.err) < 0)
-		result.type = MESSAGE_FAILED;
-	if (channel_send(channel, &result, network) < 0 || result.type != MESSAGE_READY)
+	if (network < 0 || confine(init, config->plan, &err) < 0) {
+		job_send_done(init, -1, &err);
 		_exit(EXIT_PROJBOX);
-	await_go(channel);
+	}
+	job_send_fd(init, network, NULL);
+	await_go(init);
 	os_close_from(3);
 	exec_command(config->argv, config->env);
 }

@@ -14,7 +14,6 @@
 #include <unistd.h>
 
 #include "base/net.h"
-#include "sandbox/linux/channel.h"
 #include "sandbox/linux/init.h"
 #include "sandbox/linux/netlink.h"
 
@@ -234,16 +233,14 @@ static int build(int sysctls, int sandbox, struct error *err)
 	return syns;
 }
 
-_Noreturn void gateway_serve(int channel, int sysctls)
+void gateway_serve(struct link *parent, void *sysctls)
 {
-	struct init_message result = { .type = MESSAGE_READY };
-	int sandbox = open_netlink(), syns = build(sysctls, sandbox, &result.err);
+	struct error err;
+	int sandbox = open_netlink(), syns = build(*(int *)sysctls, sandbox, &err);
 
-	if (syns < 0) {
-		result.type = MESSAGE_FAILED;
+	if (syns < 0)
 		change_route(sandbox, RTM_DELROUTE, TABLE, RTN_UNICAST, LOOPBACK_INDEX, 0);
-	}
-	_exit(channel_send(channel, &result, syns) < 0);
+	job_send_fd(parent, syns, &err);
 }
 
 int gateway_listen(int fd, int port)

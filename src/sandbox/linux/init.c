@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/netlink.h>
 #include <linux/sockios.h>
 #include <poll.h>
 #include <sched.h>
@@ -16,7 +15,7 @@
 
 #include "base/clock.h"
 #include "base/os.h"
-#include "sandbox/linux/channel.h"
+#include "ipc/child.h"
 #include "sandbox/linux/command.h"
 #include "sandbox/linux/etc.h"
 #include "sandbox/linux/gateway.h"
@@ -29,13 +28,12 @@
 #define UNWATCHED_ROUND_MS 50 /* when inotify is used up */
 
 struct init {
-	const struct init_config *config;
+	struct init_config *config;
 	struct remounts remounts;
 	struct etc etc;
 	int sysctls; /* the host's /proc/sys, since the sandbox's is read-only */
 	int network; /* the sandbox's namespace */
-	pid_t command;
-	int command_channel;
+	struct child command;
 	int children; /* a signalfd */
 	int64_t next_round_ms;
 	bool reached_processes, reached_tmp;
@@ -70,82 +68,75 @@ static int map_user(const struct init_config *config, struct error *err)
 	return 0;
 }
 
+/* It keeps the terminal, the process group and the descriptors, so child_fork() would not do. */
 static int fork_command(struct init *init, struct error *err)
 {
-	const struct init_config *config = init->config;
+	AUTO_CLOSE int socket = child_open_link(&init->command.link, PEER_TRUSTED, err);
 	sigset_t child;
-	int ends[2];
 
+	if (socket < 0)
+		return -1;
 	sigemptyset(&child);
 	sigaddset(&child, SIGCHLD);
 	init->children = signalfd(-1, &child, SFD_NONBLOCK | SFD_CLOEXEC);
-	if (channel_open(ends, err) < 0)
-		return -1;
-	if (init->children < 0 || (init->command = fork()) < 0)
+	if (init->children < 0 || (init->command.pid = fork()) < 0)
 		return error_errno(err, "cannot start a process in the sandbox");
-	if (init->command == 0) {
-		close(ends[0]);
-		limits_apply(config->plan, init->sysctls);
-		command_run(ends[1], init->sysctls, config);
+	if (init->command.pid == 0) {
+		link_close(&init->command.link);
+		link_open(&init->command.link, socket, PEER_TRUSTED);
+		limits_apply(init->config->plan, init->sysctls);
+		command_run(&init->command.link, init->sysctls, init->config);
 	}
-	close(ends[1]);
-	init->command_channel = ends[0];
 	return 0;
 }
 
 static int set_up(struct init *init, struct error *err)
 {
-	struct init_message message = { .type = MESSAGE_GO };
 
 	init->sysctls = open("/proc/sys", O_PATH | O_CLOEXEC);
 	if (map_user(init->config, err) < 0 || fork_command(init, err) < 0 ||
 	    mounts_build(&init->remounts, err) < 0 ||
 	    sockets_mask(&init->remounts, init->config->socket_list, err) < 0)
 		return -1;
-	if (channel_send(init->command_channel, &message, -1) < 0 && errno != EPIPE)
-		return error_errno(err, "cannot reach the sandbox's process");
+	link_send_now(&init->command.link, &(struct message){ .type = JOB_ORDER });
 	init->etc = (struct etc){ .tree = &init->remounts.tree,
 				  .has_resolver = init->config->transparent };
 	etc_cover(&init->etc);
-	/* A child that failed early has left our message unread, which resets the first receive. */
-	for (int attempt = 0; attempt < 2; attempt++) {
-		if (channel_receive(init->command_channel, &message, &init->network) < 0)
-			continue;
-		*err = message.err;
-		if (message.type != MESSAGE_READY)
-			return -1;
-		if (setns(init->network, CLONE_NEWNET) < 0)
-			return error_errno(err, "cannot join the sandbox's network");
-		return 0;
-	}
-	return error_set(err, "the sandbox's process died while it was being confined");
+	init->network = job_await(&init->command.link, "it", &(struct job_answer){ 0 }, -1, err);
+	if (init->network == JOB_BROKEN)
+		return error_set(err, "the sandbox's process died while it was being confined");
+	if (init->network < 0)
+		return -1;
+	if (setns(init->network, CLONE_NEWNET) < 0)
+		return error_errno(err, "cannot join the sandbox's network");
+	return 0;
 }
 
 /* Kills and reaps every process before reporting the end, so that none can write afterwards. */
-static _Noreturn void finish(const struct init *init, const struct init_message *last)
+static _Noreturn void finish(const struct init *init, int status, const struct error *err)
 {
 	kill(-1, SIGKILL);
 	while (waitpid(-1, NULL, __WALL) > 0)
 		continue;
-	channel_send(init->config->events, last, -1);
+	job_send_done(&init->config->events, status, err);
 	_exit(0);
 }
 
-static void tell_limit(const struct init *init, enum key_id key)
+static void tell(const struct init *init, enum message_type event, uint64_t value)
 {
-	channel_send(init->config->events,
-		     &(struct init_message){ .type = MESSAGE_LIMIT, .value = (int)key }, -1);
+	link_send_now(&init->config->events,
+		      &(struct message){ .type = event, .numbers = { value } });
 }
 
 static void watch_limits(struct init *init)
 {
 	if (!init->reached_processes && limits_processes_reached(init->config->plan)) {
 		init->reached_processes = true;
-		tell_limit(init, KEY_PROCESSES);
+		tell(init, INIT_LIMIT, KEY_PROCESSES);
 	}
 	if (!init->reached_tmp && limits_tmp_reached(init->remounts.tree.scratch)) {
 		init->reached_tmp = true;
-		tell_limit(init, KEY_TMP);
+		tell(init, INIT_LIMIT, KEY_TMP);
 	}
 }
 
@@ -157,73 +148,66 @@ static void reap(struct init *init)
 	while (read(init->children, &signal_info, sizeof(signal_info)) > 0)
 		continue;
 	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
-		if (pid == init->command)
-			watch_limits(init);
-		if (pid == init->command && WIFSTOPPED(status))
-			channel_send(init->config->events,
-				     &(struct init_message){ .type = MESSAGE_STOPPED }, -1);
-		else if (pid == init->command)
-			finish(init,
-			       &(struct init_message){ .type = MESSAGE_ENDED, .value = status });
+		if (pid != init->command.pid)
+			continue;
+		watch_limits(init);
+		if (!WIFSTOPPED(status))
+			finish(init, status, NULL);
+		tell(init, INIT_STOPPED, 0);
 	}
 }
 
 /* A child does it, since the kernel may keep it waiting, and remounting must not be delayed. */
-static int begin_gateway(const struct init *init)
+static int begin_gateway(struct init *init, struct error *err)
 {
-	struct error ignored;
-	int ends[2];
+	const struct child_options options = { .name = "projbox-gateway",
+					       .main = gateway_serve,
+					       .context = &init->sysctls,
+					       .kept = &init->sysctls,
+					       .kept_count = 1 };
+	struct child child;
 
-	if (channel_open(ends, &ignored) < 0)
-		return -1;
-	if (fork() == 0)
-		gateway_serve(ends[1], init->sysctls);
-	close(ends[1]);
-	return ends[0];
+	return child_start(&child, &options, err) < 0 ? -1 : link_release(&child.link);
 }
 
-static int tcp_socket_beside(const struct init *init, int neighbour)
+static int make_socket(const struct init *init, const struct message *order, struct error *err)
 {
-	AUTO_CLOSE int network = ioctl(neighbour, SIOCGSKNS);
+	bool is_elsewhere = order->type == JOB_ORDER_WITH_FD;
+	AUTO_CLOSE int network = is_elsewhere ? ioctl(order->fds[0], SIOCGSKNS) : -1;
 
-	if (setns(network, CLONE_NEWNET) < 0)
-		return -1;
-	int fd = os_socket(AF_INET);
-	if (setns(init->network, CLONE_NEWNET) < 0)
+	if (is_elsewhere && setns(network, CLONE_NEWNET) < 0)
+		return error_errno(err, "cannot join the gateway's network");
+	int fd = socket((int)order->numbers[1],
+			(int)order->numbers[2] | SOCK_NONBLOCK | SOCK_CLOEXEC,
+			(int)order->numbers[3]);
+	if (is_elsewhere && setns(init->network, CLONE_NEWNET) < 0)
 		_exit(EXIT_PROJBOX);
-	return fd;
+	return fd < 0 ? error_errno(err, "cannot make a socket") : fd;
 }
 
 static void answer(struct init *init)
 {
-	struct init_message request;
-	AUTO_CLOSE int neighbour = -1;
-	AUTO_CLOSE int fd = -1;
+	struct link *orders = &init->config->orders;
+	AUTO_MESSAGE struct message order = { 0 };
+	struct error err;
 
-	if (channel_receive(init->config->requests, &request, &neighbour) < 0)
+	if (link_await(orders, &order, -1, &err) < 0)
 		_exit(EXIT_PROJBOX);
-	if (request.type == MESSAGE_LOCK) {
-		struct init_message failure = { .type = MESSAGE_FAILED };
+	enum init_order kind = (enum init_order)order.numbers[0];
+	if (kind == INIT_SOCKET || kind == INIT_GATEWAY) {
+		AUTO_CLOSE int fd = kind == INIT_SOCKET ? make_socket(init, &order, &err)
+							: begin_gateway(init, &err);
 
-		if (remount_lock(&init->remounts, request.path, &failure.err) < 0)
-			finish(init, &failure);
-		return;
+		job_send_fd(orders, fd, &err);
+	} else if (kind == INIT_GO) {
+		link_send_now(&init->command.link, &order);
+		job_send_done(orders, 0, NULL);
+	} else if (kind == INIT_SIGNAL) {
+		kill(order.numbers[2] ? -1 : init->command.pid, (int)order.numbers[1]);
+		job_send_done(orders, 0, NULL);
+	} else if (remount_lock(&init->remounts, order.texts[0], &err) < 0) {
+		finish(init, -1, &err);
 	}
-	if (request.type == MESSAGE_TCP_SOCKET)
-		fd = neighbour < 0 ? os_socket(request.value) : tcp_socket_beside(init, neighbour);
-	else if (request.type == MESSAGE_UDP_SOCKET)
-		fd = socket(AF_INET, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	else if (request.type == MESSAGE_RAW_SOCKET)
-		fd = socket(AF_INET, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, IPPROTO_TCP);
-	else if (request.type == MESSAGE_GATEWAY)
-		fd = begin_gateway(init);
-	else if (request.type == MESSAGE_DIAG_SOCKET)
-		fd = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
-	else if (request.type == MESSAGE_GO)
-		channel_send(init->command_channel, &request, -1);
-	else
-		kill(request.type == MESSAGE_SIGNAL ? init->command : -1, request.value);
-	channel_send(init->config->requests, &request, fd);
 }
 
 static int keep_mounts(struct init *init, bool has_events, struct error *err)
@@ -244,24 +228,24 @@ static int keep_mounts(struct init *init, bool has_events, struct error *err)
 	return sockets_mask(remounts, init->config->socket_list, err);
 }
 
-_Noreturn void init_run(const struct init_config *config)
+_Noreturn void init_run(struct init_config *config)
 {
 	struct init init = { .config = config, .remounts = { .plan = config->plan, .events = -1 } };
-	struct init_message failure = { .type = MESSAGE_FAILED };
+	struct error err;
 
-	if (set_up(&init, &failure.err) < 0)
-		finish(&init, &failure);
-	channel_send(config->events, &(struct init_message){ .type = MESSAGE_READY }, -1);
+	if (set_up(&init, &err) < 0)
+		finish(&init, -1, &err);
+	job_send_done(&config->events, 0, NULL);
 	init.next_round_ms = clock_now_ms() + FIRST_ROUND_MS;
 	for (;;) {
 		struct pollfd inputs[] = { { .fd = init.remounts.events, .events = POLLIN },
 					   { .fd = init.children, .events = POLLIN },
-					   { .fd = config->requests, .events = POLLIN } };
+					   { .fd = config->orders.watch->fd, .events = POLLIN } };
 		int64_t wait_ms = init.remounts.left ? 0 : init.next_round_ms - clock_now_ms();
 
 		poll(inputs, ARRAY_LEN(inputs), wait_ms > 0 ? (int)wait_ms : 0);
-		if (keep_mounts(&init, inputs[0].revents, &failure.err) < 0)
-			finish(&init, &failure);
+		if (keep_mounts(&init, inputs[0].revents, &err) < 0)
+			finish(&init, -1, &err);
 		if (inputs[1].revents)
 			reap(&init);
 		if (inputs[2].revents)

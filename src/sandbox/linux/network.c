@@ -7,10 +7,10 @@
 #include <netinet/tcp.h>
 #include <sched.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/net.h"
+#include "ipc/child.h"
 #include "sandbox/linux/command.h"
 #include "sandbox/linux/gateway.h"
 #include "sandbox/linux/state.h"
@@ -22,9 +22,16 @@ bool sandbox_has_own_network(void)
 	return true;
 }
 
+static int socket_inside(struct sandbox *sandbox, int family, int type, int protocol)
+{
+	return sandbox_order(
+		sandbox,
+		&(struct message){ JOB_ORDER, .numbers = { INIT_SOCKET, family, type, protocol } });
+}
+
 int sandbox_socket(struct sandbox *sandbox, int family)
 {
-	return sandbox_request(sandbox, MESSAGE_TCP_SOCKET, family, -1);
+	return socket_inside(sandbox, family, SOCK_STREAM, 0);
 }
 
 static struct inside_listener describe(const struct inet_diag_msg *socket)
@@ -77,7 +84,7 @@ static size_t listeners_list(int diag, struct inside_listener *listeners, size_t
 size_t sandbox_listeners(struct sandbox *sandbox, struct inside_listener *listeners, size_t max)
 {
 	if (sandbox->diag < 0)
-		sandbox->diag = sandbox_request(sandbox, MESSAGE_DIAG_SOCKET, 0, -1);
+		sandbox->diag = socket_inside(sandbox, AF_NETLINK, SOCK_DGRAM, NETLINK_SOCK_DIAG);
 	return listeners_list(sandbox->diag, listeners, max);
 }
 
@@ -90,7 +97,7 @@ size_t sandbox_host_listeners(struct inside_listener *listeners, size_t max)
 
 int sandbox_watch_resets(struct sandbox *sandbox)
 {
-	int fd = sandbox_request(sandbox, MESSAGE_RAW_SOCKET, 0, -1);
+	int fd = socket_inside(sandbox, AF_INET, SOCK_RAW, IPPROTO_TCP);
 
 	if (gateway_filter_resets(fd) < 0)
 		fd_close(&fd);
@@ -101,7 +108,7 @@ int sandbox_resolver(struct sandbox *sandbox, struct error *err)
 {
 	struct sockaddr_storage address;
 	socklen_t len = net_loopback(&address, AF_INET, DNS_PORT);
-	int fd = sandbox_request(sandbox, MESSAGE_UDP_SOCKET, 0, -1);
+	int fd = socket_inside(sandbox, AF_INET, SOCK_DGRAM, 0);
 
 	if (bind(fd, (struct sockaddr *)&address, len) < 0) {
 		error_errno(err, "the resolver's port cannot be opened");
@@ -112,53 +119,53 @@ int sandbox_resolver(struct sandbox *sandbox, struct error *err)
 
 int sandbox_gateway_begin(struct sandbox *sandbox)
 {
-	return sandbox->gateway_news = sandbox_request(sandbox, MESSAGE_GATEWAY, 0, -1);
+	int socket =
+		sandbox_order(sandbox, &(struct message){ JOB_ORDER, .numbers = { INIT_GATEWAY } });
+
+	if (socket >= 0)
+		link_open(&sandbox->gateway, socket, PEER_TRUSTED);
+	return socket;
 }
 
-static int receive_gateway(int channel, struct error *err)
+static int receive_gateway(struct link *maker, struct error *err)
 {
-	struct init_message result;
-	int syns;
+	int syns = job_await(maker, "it", &(struct job_answer){ 0 }, -1, err);
 
-	if (channel_receive(channel, &result, &syns) < 0 ||
-	    (result.type == MESSAGE_READY && syns < 0))
+	if (syns == JOB_BROKEN)
 		return error_set(err, "the process that makes the gateway did not finish");
-	if (syns < 0)
-		*err = result.err;
 	return syns;
 }
 
 int sandbox_gateway_await(struct sandbox *sandbox, struct error *err)
 {
-	return sandbox->syns = receive_gateway(sandbox->gateway_news, err);
+	return sandbox->syns = receive_gateway(&sandbox->gateway, err);
 }
 
 int sandbox_gateway_listen(struct sandbox *sandbox, int port)
 {
-	if (sandbox->syns < 0)
-		return -1;
-	return gateway_listen(sandbox_request(sandbox, MESSAGE_TCP_SOCKET, AF_INET, sandbox->syns),
-			      port);
+	struct message order = { JOB_ORDER_WITH_FD,
+				 .numbers = { INIT_SOCKET, AF_INET, SOCK_STREAM },
+				 .fds = { sandbox->syns } };
+
+	return sandbox->syns < 0 ? -1 : gateway_listen(sandbox_order(sandbox, &order), port);
+}
+
+static void try_gateway(struct link *parent, void *err)
+{
+	int sysctls = open("/proc/sys", O_PATH | O_CLOEXEC);
+
+	if (unshare(CLONE_NEWUSER) == 0 && command_make_network(sysctls, false, err) >= 0)
+		gateway_serve(parent, &sysctls);
 }
 
 int sandbox_check_gateway(struct error *err)
 {
-	int ends[2];
+	const struct child_options options = { "projbox-gateway", .main = try_gateway,
+					       .context = err };
+	struct child child;
+	AUTO_CLOSE int syns =
+		child_start(&child, &options, err) < 0 ? -1 : receive_gateway(&child.link, err);
 
-	if (channel_open(ends, err) < 0)
-		return -1;
-	pid_t child = fork();
-	if (child == 0) {
-		int sysctls = open("/proc/sys", O_PATH | O_CLOEXEC);
-
-		if (unshare(CLONE_NEWUSER) == 0 && command_make_network(sysctls, false, err) >= 0)
-			gateway_serve(ends[1], sysctls);
-		_exit(0);
-	}
-	close(ends[1]);
-	AUTO_CLOSE int syns = receive_gateway(ends[0], err);
-	close(ends[0]);
-	if (child > 0)
-		waitpid(child, NULL, 0);
+	child_end(&child, false);
 	return syns < 0 ? -1 : 0;
 }

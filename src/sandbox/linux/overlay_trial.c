@@ -9,13 +9,13 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/prctl.h>
-#include <sys/wait.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
 #include "base/os.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "ipc/child.h"
 #include "plan/overlays.h"
 #include "sandbox/linux/init.h"
 #include "sandbox/linux/overlay.h"
@@ -74,29 +74,39 @@ static enum finding try_empty(const char *dir)
 	return can_mount(dir, empty) ? FOUND_WORKING : FOUND_KERNEL;
 }
 
-static _Noreturn void try_in_child(const struct plan *plan, struct buf *findings, const char *dir,
-				   const char *path)
+struct trial {
+	const struct plan *plan;
+	struct buf *findings;
+	const char *path; /* of the findings */
+};
+
+static void try_in_child(struct link *parent, void *context)
 {
+	const struct trial *trial = context;
+	const struct plan *plan = trial->plan;
+	AUTO_FREE char *dir = path_parent(trial->path);
 	uid_t uid = geteuid();
 	gid_t gid = getegid();
 	struct error ignored;
 
+	(void)parent;
 	if (unshare(CLONE_NEWUSER | CLONE_NEWNS) < 0 || init_map_user(uid, gid) < 0)
-		_exit(1);
+		return;
 	enum finding any = try_empty(dir);
 	for (const struct path_rule *rule = plan->rules; rule < plan->rules + plan->rule_count;
 	     rule++) {
-		if (rule->access != ACCESS_COPY || look_up(findings, rule) != FOUND_NOTHING)
+		if (rule->access != ACCESS_COPY || look_up(trial->findings, rule) != FOUND_NOTHING)
 			continue;
 		AUTO_CLOSE int real = os_open_exact(rule->path, O_RDONLY | O_DIRECTORY);
 		bool refused = any == FOUND_WORKING && (real >= 0 || errno != ENOENT) &&
 			       !can_mount(dir, real);
 		AUTO_FREE char *digest = text_digest(rule->path);
 
-		buf_addf(findings, "%s%c\n", digest, 'A' + (refused ? FOUND_DIRECTORY : any));
+		buf_addf(trial->findings, "%s%c\n", digest,
+			 'A' + (refused ? FOUND_DIRECTORY : any));
 	}
-	unlink(path);
-	_exit(file_replace_exact(path, findings, 0600, &ignored) < 0);
+	unlink(trial->path);
+	file_replace_exact(trial->path, trial->findings, 0600, &ignored);
 }
 
 static void load(struct buf *findings, const char *path, const struct buf *circumstances)
@@ -120,19 +130,17 @@ static bool knows_all(const struct plan *plan, const struct buf *findings)
 	return true;
 }
 
-static void try_unknown(const struct plan *plan, struct buf *findings, const char *path,
-			const struct buf *circumstances)
+static void try_unknown(struct trial *trial)
 {
-	AUTO_FREE char *dir = path_parent(path);
-	struct error ignored;
-	AUTO_CLOSE int lock = dir_open_made_exact(dir, &ignored);
-	pid_t child = lock < 0 || flock(lock, LOCK_EX) < 0 ? -1 : fork();
+	const struct child_options options = { "projbox-overlay", .main = try_in_child,
+					       .context = trial };
+	AUTO_FREE char *dir = path_parent(trial->path);
+	AUTO_CLOSE int lock = dir_open_made_exact(dir, IGNORE_ERROR);
+	struct child child;
 
-	if (child == 0)
-		try_in_child(plan, findings, dir, path);
-	while (child > 0 && waitpid(child, NULL, 0) < 0 && errno == EINTR)
-		continue;
-	load(findings, path, circumstances);
+	if (lock >= 0 && flock(lock, LOCK_EX) == 0 &&
+	    child_start(&child, &options, IGNORE_ERROR) == 0)
+		child_end(&child, false);
 }
 
 void sandbox_try_overlays(struct plan *plan, bool afresh)
@@ -146,8 +154,10 @@ void sandbox_try_overlays(struct plan *plan, bool afresh)
 	describe_circumstances(&circumstances);
 	load(&findings, path, &circumstances);
 	bool is_news = !knows_all(plan, &findings);
-	if (is_news)
-		try_unknown(plan, &findings, path, &circumstances);
+	if (is_news) {
+		try_unknown(&(struct trial){ plan, &findings, path });
+		load(&findings, path, &circumstances);
+	}
 	for (struct path_rule *rule = plan->rules; rule < plan->rules + plan->rule_count; rule++) {
 		enum finding found =
 			rule->access == ACCESS_COPY ? look_up(&findings, rule) : FOUND_WORKING;

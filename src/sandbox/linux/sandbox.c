@@ -6,7 +6,6 @@
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -16,8 +15,6 @@
 
 #include "base/net.h"
 #include "sandbox/exec.h"
-#include "sandbox/linux/channel.h"
-#include "sandbox/linux/init.h"
 #include "sandbox/linux/landlock.h"
 #include "sandbox/linux/limits.h"
 #include "sandbox/linux/mounts.h"
@@ -53,10 +50,7 @@ struct sandbox *sandbox_new(const struct plan *plan, bool transparent, struct er
 	*sandbox = (struct sandbox){ .plan = plan,
 				     .proxy_port = FIRST_PROXY_PORT,
 				     .init_fd = -1,
-				     .requests = -1,
-				     .events = -1,
 				     .diag = -1,
-				     .gateway_news = -1,
 				     .syns = -1,
 				     .transparent = transparent };
 	while (is_local_port(plan, sandbox->proxy_port))
@@ -103,23 +97,36 @@ static int add_hint(struct error *err)
 			       "systempaths=unconfined");
 }
 
+/*
+ * Packets keep the keeper's orders and the supervisor's apart. They also make a read take only one
+ * message, so that none waits in a queue where poll() cannot see it.
+ */
+static int open_links(struct link *ours, struct link *theirs, struct error *err)
+{
+	int ends[2];
+
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) < 0)
+		return error_errno(err, "cannot open a channel to the sandbox");
+	link_open(ours, ends[0], PEER_TRUSTED);
+	link_open(theirs, ends[1], PEER_TRUSTED);
+	return 0;
+}
+
 int sandbox_start(struct sandbox *sandbox, const struct strv *argv, const struct strv *env,
 		  struct error *err)
 {
 	AUTO_CLOSE int socket_list = sockets_open_list(err);
-	int requests[2], events[2];
+	struct init_config config = { sandbox->plan,
+				      argv,
+				      env,
+				      geteuid(),
+				      getegid(),
+				      .socket_list = socket_list,
+				      .transparent = sandbox->transparent };
 
-	if (socket_list < 0 || channel_open(requests, err) < 0)
+	if (socket_list < 0 || open_links(&sandbox->orders, &config.orders, err) < 0 ||
+	    open_links(&sandbox->events, &config.events, err) < 0)
 		return -1;
-	sandbox->requests = requests[0];
-	AUTO_CLOSE int their_requests = requests[1];
-	if (channel_open(events, err) < 0)
-		return -1;
-	sandbox->events = events[0];
-	AUTO_CLOSE int their_events = events[1];
-	struct init_config config = { sandbox->plan, argv,	  env,
-				      geteuid(),     getegid(),	  their_requests,
-				      their_events,  socket_list, sandbox->transparent };
 
 	/* If the caller left SIGCHLD ignored, the kernel would discard exit statuses. */
 	signal(SIGCHLD, SIG_DFL);
@@ -130,37 +137,38 @@ int sandbox_start(struct sandbox *sandbox, const struct strv *argv, const struct
 					       CLONE_PIDFD | SIGCHLD,
 				       0, &sandbox->init_fd, 0, 0);
 	if (sandbox->init == 0) {
-		close(sandbox->requests);
-		close(sandbox->events);
+		link_close(&sandbox->orders);
+		link_close(&sandbox->events);
 		init_run(&config);
 	}
 	if (sandbox->init < 0)
 		error_errno(err, "cannot create the sandbox's namespaces");
+	link_close(&config.orders);
+	link_close(&config.events);
 	exec_forked();
 	return sandbox->init < 0 ? add_hint(err) : 0;
 }
 
-int sandbox_request(const struct sandbox *sandbox, enum init_message_type type, int value,
-		    int attached)
+int sandbox_order(struct sandbox *sandbox, const struct message *order)
 {
-	struct init_message message = { .type = type, .value = value };
-	int fd = -1;
+	struct error err;
 
-	if (channel_send(sandbox->requests, &message, attached) == 0)
-		channel_receive(sandbox->requests, &message, &fd);
-	return fd;
+	link_send_now(&sandbox->orders, order);
+	int result = job_await(&sandbox->orders, "it", &(struct job_answer){ 0 }, -1, &err);
+	if (result >= 0)
+		return result;
+	errno = err.code;
+	return -1;
 }
 
 int sandbox_proxy_listeners(struct sandbox *sandbox, int listeners[2], struct error *err)
 {
-	struct init_message message;
+	int result = job_await(&sandbox->events, "it", &(struct job_answer){ 0 }, -1, err);
 
-	if (channel_receive(sandbox->events, &message, NULL) < 0)
+	if (result == JOB_BROKEN)
 		return error_set(err, "the sandbox died while it was being set up");
-	if (message.type != MESSAGE_READY) {
-		*err = message.err;
+	if (result < 0)
 		return add_hint(err);
-	}
 	listeners[0] =
 		net_listen_loopback(sandbox_socket(sandbox, AF_INET), AF_INET, sandbox->proxy_port);
 	listeners[1] = -1;
@@ -169,64 +177,70 @@ int sandbox_proxy_listeners(struct sandbox *sandbox, int listeners[2], struct er
 	return 0;
 }
 
+static bool take_event(void *context, struct link *link, const struct message *event)
+{
+	const struct sandbox_events *callbacks = context;
+
+	(void)link;
+	if (event->type == INIT_STOPPED)
+		callbacks->stopped(callbacks->context);
+	else
+		callbacks->limit_reached(callbacks->context, (enum key_id)event->numbers[0]);
+	return true;
+}
+
 static void on_event(uv_poll_t *poll, int status, int events)
 {
 	struct sandbox *sandbox = poll->data;
-	struct init_message message;
+	struct job_answer answer = { .serve = take_event, .context = &sandbox->callbacks };
+	struct error err;
 
-	(void)status;
 	(void)events;
-	if (channel_receive(sandbox->events, &message, NULL) < 0) {
+	status = job_await(&sandbox->events, "it", &answer, 0, &err);
+	if (status == JOB_PENDING)
+		return;
+	uv_poll_stop(poll);
+	if (status == JOB_BROKEN) {
 		/* Init was killed from outside. This also waits for its whole namespace. */
-		message = (struct init_message){ .type = MESSAGE_ENDED, .value = SIGKILL };
 		waitpid(sandbox->init, NULL, 0);
 		sandbox->init = 0;
+		status = SIGKILL;
+	} else if (status == JOB_FAILED) {
+		notice("the run was ended: %s", err.text);
+		status = W_EXITCODE(EXIT_PROJBOX, 0);
 	}
-	if (message.type == MESSAGE_STOPPED) {
-		sandbox->callbacks.stopped(sandbox->callbacks.context);
-		return;
-	}
-	if (message.type == MESSAGE_LIMIT) {
-		sandbox->callbacks.limit_reached(sandbox->callbacks.context,
-						 (enum key_id)message.value);
-		return;
-	}
-	if (message.type == MESSAGE_FAILED) {
-		notice("the run was ended: %s", message.err.text);
-		message.value = W_EXITCODE(EXIT_PROJBOX, 0);
-	}
-	uv_poll_stop(poll);
-	sandbox->callbacks.ended(sandbox->callbacks.context, message.value);
+	sandbox->callbacks.ended(sandbox->callbacks.context, status);
 }
 
 int sandbox_go(struct sandbox *sandbox, uv_loop_t *loop, const struct sandbox_events *events,
 	       struct error *err)
 {
-	int result = uv_poll_init(loop, &sandbox->poll, sandbox->events);
+	int result = uv_poll_init(loop, &sandbox->poll, sandbox->events.watch->fd);
 
 	if (result < 0)
 		return error_set(err, "cannot watch the sandbox: %s", uv_strerror(result));
 	sandbox->callbacks = *events;
 	sandbox->poll.data = sandbox;
 	uv_poll_start(&sandbox->poll, UV_READABLE, on_event);
-	sandbox_request(sandbox, MESSAGE_GO, 0, -1);
+	sandbox_order(sandbox, &(struct message){ JOB_ORDER, .numbers = { INIT_GO } });
 	return 0;
 }
 
 void sandbox_signal(struct sandbox *sandbox, int number)
 {
-	sandbox_request(sandbox, MESSAGE_SIGNAL, number, -1);
+	sandbox_order(sandbox, &(struct message){ JOB_ORDER, .numbers = { INIT_SIGNAL, number } });
 }
 
 void sandbox_signal_all(struct sandbox *sandbox, int number)
 {
-	sandbox_request(sandbox, MESSAGE_SIGNAL_ALL, number, -1);
+	sandbox_order(sandbox,
+		      &(struct message){ JOB_ORDER, .numbers = { INIT_SIGNAL, number, true } });
 }
 
 void sandbox_guard_descriptors(const struct sandbox *sandbox, int fds[2])
 {
 	fds[0] = sandbox->init_fd;
-	fds[1] = sandbox->requests;
+	fds[1] = sandbox->orders.watch->fd;
 }
 
 /* The first process counts as ended only once the kernel has killed all of its namespace. */
@@ -241,10 +255,8 @@ void sandbox_kill(struct sandbox *sandbox, bool wait)
 
 void sandbox_lock(struct sandbox *sandbox, const char *dir)
 {
-	struct init_message message = { .type = MESSAGE_LOCK };
-
-	snprintf(message.path, sizeof(message.path), "%s", dir);
-	channel_send(sandbox->requests, &message, -1);
+	link_send_now(&sandbox->orders,
+		      &(struct message){ JOB_ORDER, .numbers = { INIT_LOCK }, TEXTS(dir) });
 }
 
 void sandbox_end(struct sandbox *sandbox)

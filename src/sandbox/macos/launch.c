@@ -1,15 +1,14 @@
 #include "sandbox/macos/launch.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/os.h"
 #include "base/text.h"
+#include "ipc/orders.h"
 #include "sandbox/exec.h"
 #include "sandbox/macos/darwin.h"
 
@@ -19,40 +18,23 @@
 #define CHANNEL STDERR_FILENO
 #define SAVED_STDERR 3
 
-/* Each string of the command is sent after one of these, and ends with a NUL. */
-enum { ITEM_ARGUMENT = 'a', ITEM_VARIABLE = 'v', ITEM_END = '.' };
-
-static void read_to_end(struct buf *bytes, int fd, bool stop_at_nul)
-{
-	for (;;) {
-		ssize_t got = read(fd, buf_reserve(bytes, 16 * KIB), 16 * KIB);
-
-		if (got < 0 && errno == EINTR)
-			continue;
-		buf_resize(bytes, bytes->len + (got > 0 ? (size_t)got : 0));
-		if (got <= 0 || (stop_at_nul && strlen(bytes->data) < bytes->len))
-			return;
-	}
-}
-
 /* The command and its environment come this way because macOS drops DYLD_* at sandbox-exec. */
 static _Noreturn void run_confined(void)
 {
 	struct strv argv = { 0 }, env = { 0 };
-	struct buf items = { 0 };
-	size_t at = 0;
+	struct message command;
+	struct link parent;
 
 	if (!darwin_is_confined()) {
 		fputs("the kernel shows no sandbox", stderr);
 		_exit(EXIT_PROJBOX);
 	}
-	if (fd_write_all(CHANNEL, "", 1) < 0)
+	link_open(&parent, CHANNEL, PEER_TRUSTED);
+	if (fd_write_all(CHANNEL, "", 1) < 0 || link_await(&parent, &command, -1, IGNORE_ERROR) < 0)
 		_exit(EXIT_PROJBOX);
-	read_to_end(&items, CHANNEL, false);
-	for (; at < items.len && items.data[at] != ITEM_END; at += strlen(items.data + at) + 1)
-		strv_add(items.data[at] == ITEM_ARGUMENT ? &argv : &env, items.data + at + 1);
-	if (at >= items.len || !argv.len)
-		_exit(EXIT_PROJBOX);
+	struct order order = { command.texts, -1 };
+	order_list(&order, &argv);
+	order_list(&order, &env);
 	if (dup2(SAVED_STDERR, STDERR_FILENO) < 0)
 		close(CHANNEL);
 	os_close_from(SAVED_STDERR);
@@ -107,35 +89,36 @@ static _Noreturn void confine(const struct seatbelt *profile, const struct plan 
 	_exit(EXIT_PROJBOX);
 }
 
-pid_t launch_fork(const struct seatbelt *profile, const struct plan *plan, int *channel,
-		  struct error *err)
+/* It keeps the terminal, the process group and the streams, so child_fork() would not do. */
+int launch_fork(struct child *command, const struct seatbelt *profile, const struct plan *plan,
+		struct error *err)
 {
-	int ends[2];
+	AUTO_CLOSE int socket = child_open_link(&command->link, PEER_JOB, err);
 
-	if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends) < 0)
-		return error_errno(err, "cannot make a socket pair");
-	AUTO_CLOSE int theirs = ends[1];
-
-	*channel = ends[0];
+	if (socket < 0)
+		return -1;
 	exec_block_signals();
-	pid_t pid = fcntl(*channel, F_SETFD, FD_CLOEXEC) < 0 ? -1 : fork();
-	if (pid == 0)
-		confine(profile, plan, theirs);
-	if (pid < 0)
+	if ((command->pid = fork()) == 0)
+		confine(profile, plan, socket);
+	if (command->pid < 0)
 		error_errno(err, "cannot start a process");
 	exec_forked();
-	return pid;
+	return command->pid < 0 ? -1 : 0;
 }
 
-int launch_await(int channel, struct error *err)
+/* A launcher's complaint is plain text, and the second stage sends a NUL. */
+static int await_confinement(struct link *command, struct error *err)
 {
-	AUTO_BUF struct buf said = { 0 };
+	struct buf *said = &command->in;
 
-	read_to_end(&said, channel, true);
-	if (strlen(buf_str(&said)) < said.len)
-		return 0;
+	while (!command->ended) {
+		link_wait(command, -1);
+		link_receive(command);
+		if (strlen(buf_str(said)) < said->len)
+			return 0;
+	}
 	error_set(err, "cannot apply the Seatbelt profile: %s",
-		  said.len ? text_trim(said.data) : "the launcher ended without a word");
+		  said->len ? text_trim(said->data) : "the launcher ended without a word");
 	if (darwin_is_confined())
 		return error_hint(err, "Seatbelt does not nest: start projbox from a terminal that "
 				       "is not itself in a sandbox");
@@ -143,22 +126,17 @@ int launch_await(int channel, struct error *err)
 			       "whether it fails for a plain checkout too");
 }
 
-static void add_items(struct buf *items, char kind, const struct strv *texts)
+int launch_release(struct link *command, const struct strv *argv, const struct strv *env,
+		   struct error *err)
 {
-	STRV_EACH(text, texts) {
-		buf_addc(items, kind);
-		buf_add(items, text, strlen(text) + 1);
-	}
-}
+	AUTO_STRV struct strv order = { 0 };
 
-int launch_release(int channel, const struct strv *argv, const struct strv *env, struct error *err)
-{
-	AUTO_BUF struct buf items = { 0 };
-
-	add_items(&items, ITEM_ARGUMENT, argv);
-	add_items(&items, ITEM_VARIABLE, env);
-	buf_addc(&items, ITEM_END);
-	if (fd_write_all(channel, items.data, items.len) < 0 || shutdown(channel, SHUT_WR) < 0)
-		return error_errno(err, "cannot hand the command to the sandbox");
+	if (await_confinement(command, err) < 0)
+		return -1;
+	order_add_list(&order, argv);
+	order_add_list(&order, env);
+	link_send_now(command, &(struct message){ JOB_ORDER, .texts = strv_items(&order),
+						  .text_count = order.len });
+	link_close(command);
 	return 0;
 }

@@ -10,7 +10,6 @@
 #include "base/net.h"
 #include "base/os.h"
 #include "base/path.h"
-#include "ipc/child.h"
 #include "sandbox/exec.h"
 #include "sandbox/macos/darwin.h"
 #include "sandbox/macos/launch.h"
@@ -25,8 +24,7 @@ struct sandbox {
 	int port;
 	int listeners[2];
 	struct strv argv, env;
-	pid_t command; /* 0 before the fork, and once it has been waited for */
-	int channel;
+	struct child command; /* its id is 0 before the fork, and once it has been waited for */
 	struct child watcher;
 	struct sandbox_events events;
 	uv_signal_t child_signal;
@@ -79,7 +77,7 @@ struct sandbox *sandbox_new(const struct plan *plan, bool transparent, struct er
 	(void)transparent;
 	struct sandbox *sandbox = xcalloc(1, sizeof(*sandbox));
 
-	*sandbox = (struct sandbox){ .plan = plan, .listeners = { -1, -1 }, .channel = -1 };
+	*sandbox = (struct sandbox){ .plan = plan, .listeners = { -1, -1 } };
 	if (listen_on_both(sandbox, err) == 0)
 		return sandbox;
 	fd_close(&sandbox->listeners[0]);
@@ -141,13 +139,9 @@ int sandbox_start(struct sandbox *sandbox, const struct strv *argv, const struct
 	    seatbelt_render(&profile, plan, sandbox->port, err) < 0 ||
 	    child_start(&sandbox->watcher, &watcher, err) < 0)
 		return -1;
-	pid_t pid = launch_fork(&profile, plan, &sandbox->channel, err);
-	if (pid < 0)
-		return -1;
-	sandbox->command = pid;
 	strv_add_all(&sandbox->argv, strv_items(argv));
 	strv_add_all(&sandbox->env, strv_items(env));
-	return 0;
+	return launch_fork(&sandbox->command, &profile, plan, err);
 }
 
 int sandbox_proxy_listeners(struct sandbox *sandbox, int listeners[2], struct error *err)
@@ -166,13 +160,14 @@ static void on_child_signal(uv_signal_t *handle, int number)
 	int status;
 
 	(void)number;
-	if (!sandbox->command || waitpid(sandbox->command, &status, WNOHANG | WUNTRACED) <= 0)
+	if (!sandbox->command.pid ||
+	    waitpid(sandbox->command.pid, &status, WNOHANG | WUNTRACED) <= 0)
 		return;
 	if (WIFSTOPPED(status)) {
 		sandbox->events.stopped(sandbox->events.context);
 		return;
 	}
-	sandbox->command = 0;
+	sandbox->command.pid = 0;
 
 	AUTO_FREE struct member *members = NULL;
 	if (exec_is_near_limit(darwin_members(sandbox->plan->run_id, &members),
@@ -194,19 +189,16 @@ int sandbox_go(struct sandbox *sandbox, uv_loop_t *loop, const struct sandbox_ev
 		failure = uv_signal_start(&sandbox->child_signal, on_child_signal, SIGCHLD);
 	if (failure)
 		return error_set(err, "cannot watch the command: %s", uv_strerror(failure));
-	if (launch_await(sandbox->channel, err) < 0 ||
-	    launch_release(sandbox->channel, &sandbox->argv, &sandbox->env, err) < 0) {
-		uv_signal_stop(&sandbox->child_signal);
-		return -1;
-	}
-	fd_close(&sandbox->channel);
-	return 0;
+	if (launch_release(&sandbox->command.link, &sandbox->argv, &sandbox->env, err) == 0)
+		return 0;
+	uv_signal_stop(&sandbox->child_signal);
+	return -1;
 }
 
 void sandbox_signal(struct sandbox *sandbox, int number)
 {
-	if (sandbox->command)
-		kill(sandbox->command, number);
+	if (sandbox->command.pid > 0)
+		kill(sandbox->command.pid, number);
 }
 
 void sandbox_signal_all(struct sandbox *sandbox, int number)
@@ -252,9 +244,7 @@ void sandbox_end(struct sandbox *sandbox)
 {
 	if (!sandbox)
 		return;
-	sandbox_signal(sandbox, SIGKILL);
-	while (sandbox->command && waitpid(sandbox->command, NULL, 0) < 0 && errno == EINTR)
-		;
+	child_end(&sandbox->command, true);
 	child_end(&sandbox->watcher, false);
 }
 
