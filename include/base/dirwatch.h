@@ -8,7 +8,7 @@
 
 enum dirwatch_kind {
 	DIRWATCH_NEW_NAMES,   /* each name that is created in the directory, or moved into it */
-	DIRWATCH_NEW_CONTENT, /* the same, and each write to a file in it */
+	DIRWATCH_NEW_CONTENT, /* the same, each removal, and each write to a file in it */
 	DIRWATCH_ANY_CHANGE,  /* one event, for the next change to an entry; then the watch ends */
 };
 

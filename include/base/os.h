@@ -66,6 +66,12 @@ bool os_unlock(int dir, const char *name);
  */
 bool os_has_writer(int fd);
 
+/* Exchanges two names in one step. Fails with EINVAL where the file system cannot. */
+int os_exchange(int dir, const char *name, int other_dir, const char *other);
+
+/* Asks that this thread run soon after it wakes on a busy machine. */
+void os_prefer_promptness(void);
+
 /* Copies extended attributes and the ACL, as far as the user may. */
 void os_copy_attributes(int from, int to);
 

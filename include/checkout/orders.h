@@ -33,5 +33,8 @@ order_function do_list_saves, do_choose_save, do_show_changes, do_restore, do_ve
 order_function do_prepare, do_inherit, do_learn, do_watch, do_tick, do_check, do_catch_up,
 	do_finish, do_dismiss;
 
+/* For when the supervisor has gone. It does nothing in any process but a run's writer. */
+void writer_abandon(void);
+
 /* attempts.c */
 order_function do_try;

@@ -35,7 +35,7 @@ enum checkout_order {
 	CHECKOUT_RESTORE,
 
 	/* A run's writer; see run/guard.c. */
-	CHECKOUT_PREPARE,
+	CHECKOUT_PREPARE, /* answered twice: first when git's config is linked */
 	CHECKOUT_INHERIT,
 	CHECKOUT_LEARN,
 	CHECKOUT_WATCH,

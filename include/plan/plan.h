@@ -20,9 +20,10 @@ enum access {
 
 enum path_kind {
 	PATH_PLAIN,
-	PATH_SCRATCH,	/* Linux: an empty directory of the sandbox's own stands in its place */
-	PATH_CONFIG,	/* a git config file, for which git inside uses `copy` */
-	PATH_TRANSIENT, /* an overlay whose writes last only for the run */
+	PATH_SCRATCH,	  /* Linux: an empty directory of the sandbox's own stands in its place */
+	PATH_CONFIG,	  /* a git config file, for which git inside uses `copy` */
+	PATH_REAL_CONFIG, /* Linux: GITDIR_LOCKED, which looks empty inside */
+	PATH_TRANSIENT,	  /* an overlay whose writes last only for the run */
 };
 
 /* The kind of policy line that restricts a path. A preset's hidden paths count as `hide`. */

@@ -34,6 +34,9 @@ struct run_guard {
 /* Starts the writer, and does not wait. The plan's directories must exist. */
 int run_guard_start(struct run_guard *guard, struct error *err);
 
+/* Waits until git's config files are links, so that the save sees no file change its kind. */
+int run_guard_await_links(struct run_guard *guard, struct error *err);
+
 /*
  * Waits until the config is copied, hard links are separated and the checkouts are watched. It
  * forks the keeper, which keeps `run_lock` open, so the caller must have no threads yet.

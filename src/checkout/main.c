@@ -90,6 +90,7 @@ static void serve(struct link *parent, void *context)
 		if (!confined && result < 0)
 			return;
 	}
+	writer_abandon();
 }
 
 const struct spawner_program checkout_program = { sandbox_prepare_to_confine, serve };

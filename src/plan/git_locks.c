@@ -49,32 +49,32 @@ static int lock_all(struct plan *plan, const struct strv *paths, const char *wha
 	return 0;
 }
 
-/* git saves its config by renaming over it. On macOS the shim redirects only the shared file. */
-static void redirect_config(struct plan *plan, const char *config)
-{
-	AUTO_FREE char *real = path_real(config);
-	struct path_rule *rule = (struct path_rule *)path_rules_governing(plan, real);
-
-	if (!rule->locked || !path_same(rule->path, real) || !file_exists(real) ||
-	    (plan->platform == PLATFORM_MACOS && strcmp(path_base(real), "config") != 0))
-		return;
-	rule->kind = PATH_CONFIG;
-	mem_replace(&rule->copy, xasprintf("%s/%zu", plan->copies_dir, plan->rule_count));
-}
-
+/*
+ * git inside saves its config by renaming over a private copy. On macOS the shim redirects only the
+ * shared file. On Linux the file is about to become a link, if it is none yet, so it will exist.
+ */
 static int lock_config(struct plan *plan, const char *dir, const char *name, struct error *err)
 {
-	AUTO_FREE char *config = path_join(dir, name);
-
-	/* On Linux one that appears is judged by what it holds: `git sparse-checkout` makes one. */
-	if (plan->platform == PLATFORM_LINUX && !strcmp(name, "config.worktree") &&
-	    !file_exists(config))
-		return 0;
+	static const char what[] = "locked git config";
+	AUTO_FREE char *config = path_join(dir, name), *lock_file = xasprintf("%s.lock", config);
+	AUTO_FREE char *resolved = path_real_below(config, dir);
+	AUTO_FREE char *real = gitdir_config_name(resolved);
 	size_t before = plan->rule_count;
-	if (lock(plan, config, "locked git config", err) < 0)
+
+	if (lock(plan, config, what, err) < 0)
 		return -1;
-	if (plan->rule_count > before)
-		redirect_config(plan, config);
+	struct path_rule *rule = (struct path_rule *)path_rules_governing(plan, real);
+	bool has_copy = plan->platform == PLATFORM_LINUX
+				? file_exists(real) || path_same(real, config)
+				: file_exists(real) && !strcmp(path_base(real), "config");
+
+	if (has_copy && plan->rule_count > before && rule->locked && path_same(rule->path, real)) {
+		rule->kind = PATH_CONFIG;
+		mem_replace(&rule->copy, xasprintf("%s/%zu", plan->copies_dir, plan->rule_count));
+	}
+	/* git outside writes the new text there, before it renames that. */
+	if (plan->platform == PLATFORM_MACOS)
+		path_rules_limit(plan, lock_file, ACCESS_READ, ORIGIN_BUILT_IN(what));
 	return 0;
 }
 
@@ -84,7 +84,14 @@ static int lock_git_dir(struct plan *plan, const char *dir, struct error *err)
 	AUTO_FREE char *gitdir = path_join(dir, "gitdir");
 	AUTO_FREE char *hooks = path_join(dir, "hooks");
 
-	strv_add(&plan->git_dirs, dir);
+	if (plan->platform == PLATFORM_LINUX) {
+		AUTO_FREE char *locked = path_join(dir, GITDIR_LOCKED);
+		struct path_rule *rule = path_rules_set(plan, locked, ACCESS_HIDDEN,
+							ORIGIN_BUILT_IN("the real git config"));
+
+		rule->kind = PATH_REAL_CONFIG;
+		rule->locked = true;
+	}
 	if (lock_config(plan, dir, "config.worktree", err) < 0 ||
 	    lock(plan, commondir, "locked git directory link", err) < 0)
 		return -1;
@@ -110,10 +117,6 @@ static void list_includes(struct strv *files, const struct repo *repo, const str
 		if (!path_same(dir, repo->git_dir))
 			scopes_list_includes(files, per_worktree, repo);
 	}
-	for (size_t i = files->len; i-- > 0;)
-		if (!strcmp(path_base(files->items[i]), "config.worktree") &&
-		    !file_exists(files->items[i]))
-			strv_remove(files, i);
 }
 
 static int lock_git(struct plan *plan, const struct repo *repo, const struct gitdirs *dirs,
@@ -127,10 +130,13 @@ static int lock_git(struct plan *plan, const struct repo *repo, const struct git
 	STRV_EACH(other, &dirs->others)
 		if (!strv_has(&dirs->own, other))
 			lock_name(plan, other, LOCKS_OTHER_WORKTREE);
-	STRV_EACH(dir, &dirs->own)
-		if (path_rules_governing(plan, dir)->access == ACCESS_WRITE &&
-		    lock_git_dir(plan, dir, err) < 0)
+	STRV_EACH(dir, &dirs->own) {
+		AUTO_FREE char *real = path_real_below(dir, repo->common_dir);
+
+		if (path_rules_governing(plan, real)->access == ACCESS_WRITE &&
+		    strv_add_new(&plan->git_dirs, real) && lock_git_dir(plan, real, err) < 0)
 			return -1;
+	}
 	STRV_EACH(pointer, &dirs->pointers)
 		lock_name(plan, pointer, "locked .git entry");
 	list_includes(&includes, repo, &dirs->own);

@@ -15,6 +15,7 @@
 #include "plan/redacted.h"
 #include "plan/visible.h"
 #include "policy/limits.h"
+#include "repo/gitdir.h"
 #include "repo/reader.h"
 
 #define MAX_GLOB_MATCHES 10000
@@ -182,7 +183,8 @@ static void limit(struct plan *plan, const char *path, enum access access, struc
 {
 	AUTO_STRV struct strv links = { 0 };
 	struct error ignored;
-	AUTO_FREE char *real = path_resolve(path, &links, &ignored);
+	AUTO_FREE char *resolved = path_resolve(path, &links, &ignored);
+	AUTO_FREE char *real = resolved ? gitdir_config_name(resolved) : NULL;
 	AUTO_FREE char *blocked = path_blocked_by(path);
 
 	if (blocked)

@@ -8,6 +8,7 @@
 #include "base/text.h"
 
 #define SHORTEST_ID 40
+#define CONFIG_NAMES "config config.worktree"
 
 /* st_mode is 0 for an entry that cannot be examined. */
 static bool may_have(int at, const char *dir, const char *name, struct stat *st)
@@ -107,7 +108,7 @@ char *gitdir_config_path(const char *path)
 	AUTO_FREE char *dir = path_parent(path);
 	AUTO_FREE char *ours = path_join(GITDIR_LOCKED, path_base(path));
 	char target[sizeof(GITDIR_LOCKED "/config.worktree") + 1] = "";
-	bool is_link = text_among(path_base(path), "config config.worktree") &&
+	bool is_link = text_among(path_base(path), CONFIG_NAMES) &&
 		       readlink(path, target, sizeof(target) - 1) > 0 && !strcmp(target, ours);
 
 	return is_link ? path_join(dir, ours) : xstrdup(path);
@@ -117,9 +118,10 @@ char *gitdir_config_name(const char *path)
 {
 	AUTO_FREE char *dir = path_parent(path);
 	AUTO_FREE char *git_dir = path_parent(dir);
+	bool is_ours =
+		!strcmp(path_base(dir), GITDIR_LOCKED) && text_among(path_base(path), CONFIG_NAMES);
 
-	return strcmp(path_base(dir), GITDIR_LOCKED) ? xstrdup(path)
-						     : path_join(git_dir, path_base(path));
+	return is_ours ? path_join(git_dir, path_base(path)) : xstrdup(path);
 }
 
 bool gitdir_is_placeholder(const struct stat *st)

@@ -159,6 +159,11 @@ int run_guard_start(struct run_guard *guard, struct error *err)
 	return 0;
 }
 
+int run_guard_await_links(struct run_guard *guard, struct error *err)
+{
+	return confined_await(&guard->writer, -1, err) < 0 ? -1 : 0;
+}
+
 static int hand_over(struct run_guard *guard, enum checkout_order which, const char *run_dir,
 		     int flags, struct error *err)
 {

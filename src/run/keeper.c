@@ -38,6 +38,7 @@ bool keeper_serve(struct run_guard *guard, struct confined *process, const struc
 	case ASK_END_RUN:
 		guard->ended_run = true;
 		sandbox_kill(guard->sandbox, request->numbers[0]);
+		answer = true;
 		break;
 	case ASK_OUTSIDE_WORKTREE:
 		answer = confined_path_is_in(texts[0], &process->roots) &&
@@ -91,6 +92,7 @@ static void run(struct link *supervisor, void *context)
 	struct error err;
 
 	keeper->supervisor = supervisor;
+	os_prefer_promptness();
 	if (chdir("/") < 0)
 		return;
 	int result = confined_await(&keeper->watcher, -1, &err);

@@ -149,13 +149,15 @@ static int start_sandbox(struct run *run, struct error *err)
 					 .journal = &run->journal };
 	if (run_guard_start(&run->guard, err) < 0)
 		return -1;
-	run->saver = saver_start(&run->project, run->live.policy, &run->plan);
 	if (environment_build(&env, &run->project, run->live.policy, &run->plan, run->monitor,
 			      sandbox_proxy_port(run->sandbox), err) < 0 ||
 	    environment_arguments(&argv, &env, &run->project, run->live.policy, &run->plan, err) <
-		    0)
+		    0 ||
+	    sandbox_start(run->sandbox, &argv, &env, err) < 0 ||
+	    run_guard_await_links(&run->guard, err) < 0)
 		return -1;
-	return sandbox_start(run->sandbox, &argv, &env, err);
+	run->saver = saver_start(&run->project, run->live.policy, &run->plan);
+	return 0;
 }
 
 static int note_writable_roots(const struct run *run, struct error *err)

@@ -146,13 +146,15 @@ branches() { seq -f "$1%g" "$2" | awk '{ printf "[branch \"%s\"]\n\tremote = ori
 }
 
 @test "a stale lock is left alone, and reported with the commands that make the changes" {
-	touch .git/config.lock
+	open_session
+	touch .git/config.projbox/config.lock
 	run box git config user.name Dropped
 	assert_lacks locked
 	run box sh -ec 'git config branch.b.remote origin; git config branch.b.merge refs/heads/b'
 	assert_has "$REPO/.git/config stayed locked"
 	refute git config branch.b.remote
 	follow_advice
+	close_session
 	assert_equal "$(values branch.b.remote)$(values branch.b.merge)" "origin refs/heads/b "
 }
 
@@ -171,9 +173,9 @@ branches() { seq -f "$1%g" "$2" | awk '{ printf "[branch \"%s\"]\n\tremote = ori
 	needs strace
 	before=$(cat .git/config)
 	for fault in signal=KILL error=ENOSPC; do
-		run strace -f -qq -o /dev/null -P "$REPO/.git/config.lock" -e trace=write -e inject=write:$fault \
-			projbox git config branch.b.remote origin
-		wait_for test ! -e .git/config.lock
+		run strace -f -qq -o /dev/null -P "$REPO/.git/config.projbox/config.lock" -e trace=write \
+			-e inject=write:$fault projbox git config branch.b.remote origin
+		assert_equal "$(echo .git/config*)" .git/config
 		assert_equal "$(cat .git/config)" "$before"
 	done
 	assert_has "No space left on device"
@@ -219,15 +221,6 @@ branches() { seq -f "$1%g" "$2" | awk '{ printf "[branch \"%s\"]\n\tremote = ori
 	refute git config m.new
 	follow_advice
 	assert_equal "$(git config --local --list | sort -st= -k1,1)" "$(cat wanted)"
-}
-
-@test "the command for a change outside restores the key's earlier values" {
-	git config credential.helper mine
-	open_session
-	git config --add credential.helper planted
-	close_session
-	follow_advice
-	assert_equal "$(values credential.helper)" "mine "
 }
 
 @test "no command is cut short, shows a password or strips one" {

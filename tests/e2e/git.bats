@@ -54,7 +54,7 @@ load forge
 	wait_for inside 'git config alias.x && test -L .git/config'
 	assert_equal "$(inside 'git config branch.work.remote')" origin
 	close_session
-	assert_has "alias.x, which can run commands, changed during the run"
+	assert_lacks alias.x
 	assert_equal "$(git config user.name) $(git config branch.work.remote)" "Outside origin"
 }
 
@@ -63,7 +63,7 @@ load forge
 	needs strace
 	start_forge
 	before=$(cat .git/config)
-	run strace -f -qq -o /dev/null -P "$REPO/.git/config.lock" -e trace=write -e inject=write:signal=KILL projbox git branch --track work origin/main
+	run strace -f -qq -o /dev/null -P "$REPO/.git/config.projbox/config.lock" -e trace=write -e inject=write:signal=KILL projbox git branch --track work origin/main
 	assert_status 125
 	assert_has 'the process that writes the checkout has died'
 	assert_equal "$(cat .git/config)" "$before"

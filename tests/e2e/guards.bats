@@ -153,15 +153,17 @@ writes_stay_in_the_worktree() {
 	git status
 }
 
-@test "a config.worktree may appear, unless it runs commands" {
+@test "a config.worktree that is made inside gets no key that runs commands" {
 	linux_only "macOS refuses to create it"
 	git config extensions.worktreeConfig true
 	box git config --worktree core.sparseCheckout false
+	assert_equal "$(git config --worktree core.sparseCheckout)" false
 	rm .git/config.worktree
-	run box sh -c 'git config --worktree core.fsmonitor "touch ran" && sleep 30'
-	assert_status 125
+	run box git config --worktree core.fsmonitor "touch ran"
+	assert_status 0
+	assert_has "core.fsmonitor was dropped"
 	git status
-	[ ! -e ran ]
+	[ ! -e ran ] && [ ! -e .git/config.worktree ]
 }
 
 @test "the agent can propose a rule, but not grant one" {

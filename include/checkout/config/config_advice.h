@@ -15,7 +15,3 @@ void config_advice_stale_lock(const char *path);
 
 /* Reports a key that the real file lacks, and that later runs will have. */
 void config_advice_kept_inside(const char *path, const char *key, struct gitconfig *changes);
-
-/* Reports each key that can run commands and is new in the real file. */
-void config_advice_changed_outside(const char *path, const struct buf *at_launch,
-				   const struct buf *now);

@@ -11,12 +11,12 @@
 #include "plan/plan.h"
 
 struct private_config {
-	char *path;	      /* the real file; it may be replaced when the checkout has moved */
-	char *copy;	      /* the file that git inside writes */
-	struct buf at_launch; /* the real file */
-	struct buf base;      /* what the copy would hold, had the agent changed nothing */
-	uint64_t stamp;	      /* of the real file that base came from */
-	json_t *protected;    /* what the user's edits protect, from the launch up to base */
+	char *path;		/* the real file; it may be replaced when the checkout has moved */
+	char *copy;		/* the file that git inside writes */
+	size_t bytes_at_launch; /* of the real file */
+	struct buf base;	/* what the copy would hold, had the agent changed nothing */
+	uint64_t stamp;		/* of the real file that base came from */
+	json_t *protected;	/* what the user's edits protect, from the launch up to base */
 	struct gitconfig
 		conflicts;  /* the agent's changes that those edits have replaced in the copy */
 	char *additions;    /* macOS: that file; otherwise NULL */

@@ -28,9 +28,15 @@ struct index {
 	/* Optional. Entries that it declines may be left out, which saves time and memory. */
 	bool (*wants)(const void *context, const char *name, size_t len);
 	const void *context;
+	bool wants_only_gitlinks;
 };
 
 #define AUTO_INDEX AUTO(index_release)
+
+static inline bool index_is_gitlink(uint32_t mode)
+{
+	return (mode & 0170000) == 0160000;
+}
 
 /* A missing index is an empty one. Release index whatever the result. */
 int index_read(struct index *index, const char *git_dir, struct error *err);

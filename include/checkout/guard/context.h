@@ -18,6 +18,8 @@ struct checkout_root {
 struct tally {
 	atomic_size_t quarantined, stored_bytes, finding_bytes, logged_bytes;
 	atomic_bool ended_run;
+	atomic_uint planted;
+	_Atomic int64_t config_armed_ms; /* when a real config file was last found armed, or 0 */
 	atomic_size_t fact_count;
 	char facts[1024][32]; /* digests, for outside_worktrees_has_held() */
 };
@@ -34,6 +36,8 @@ struct guard {
 	int findings;
 	atomic_bool stopping; /* the guard's threads are to return */
 	atomic_uint changes;  /* counts the sweeps that saw a directory change */
+	/* From this time on, gitlinks.c may have missed a repository. */
+	_Atomic int64_t gitlinks_late_from_ms;
 };
 
 int roots_open(struct guard *guard, struct error *err);
@@ -61,7 +65,7 @@ void guard_end_run(const struct guard *guard);
 struct scan_access {
 	struct guard *guard;
 	bool final; /* the sandbox is stopped or gone, so a failure is no race, and is reported */
-	bool has_renamed;
+	char *planted_in; /* the directory of the last file that it quarantined, or NULL */
 	struct opened *opened;
 	size_t opened_count;
 };

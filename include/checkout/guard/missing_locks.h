@@ -2,11 +2,12 @@
 /*
  * What cannot wait for the sweep. Linux cannot mount on a name that is not there, so a locked name
  * that appears, such as `commondir`, is quarantined, and the run ends. It also ends when a checkout
- * is moved. All that this does for an event is bounded, whatever the agent writes.
+ * is moved. All that this does for an event is bounded, whatever the agent writes. It also notices
+ * when a link to git's config is replaced.
  */
 
 #include "base/json.h"
-#include "checkout/guard/context.h"
+#include "checkout/guard/config_links.h"
 
 struct missing_locks {
 	struct lock_dir *dirs;
@@ -16,9 +17,10 @@ struct missing_locks {
 };
 
 /* Notes which names are missing. Call it before the command starts. */
-void missing_locks_init(struct missing_locks *locks, struct scan_access *scan);
+void missing_locks_init(struct missing_locks *locks, struct config_links *links,
+			struct scan_access *scan);
 
-/* The main thread of the guard's process. Returns when `stop` is readable, or the run is ended. */
+/* The main thread of the guard's process. Returns when `stop` is readable, or a checkout moves. */
 void missing_locks_run(struct missing_locks *locks, struct guard *guard, int stop);
 
 /* Ends the run, and says why, if a checkout is no longer at its path. */

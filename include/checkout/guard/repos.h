@@ -17,5 +17,15 @@ enum repos_mode {
 void repos_check(struct scan_access *scan, struct dirnode *tree, struct baseline *baseline,
 		 enum repos_mode mode, struct strv *found);
 
+/* The hooks that git runs in a repository which it only enters, with a slash between them. */
+#define REPOS_HOOKS_ON_ENTRY "post-index-change/reference-transaction"
+
+/*
+ * The quick part of that check, for what git obeys when it enters a worktree. `found` gets its git
+ * directory, and then the common one.
+ */
+void repos_check_entered(struct scan_access *scan, struct baseline *baseline, const char *worktree,
+			 struct strv *found);
+
 /* Quarantines an entry at the top of a git directory, if it is a symbolic link. */
 void repos_check_new_entry(struct scan_access *scan, const char *git_dir, const char *name);

@@ -23,6 +23,9 @@ struct remounts {
 /* Enforces the rule now, if its path exists, and from then on. */
 int remount_add(struct remounts *remounts, const struct path_rule *rule, struct error *err);
 
+/* Call it last before the command starts: git's config is linked while the tree is being built. */
+int remount_locks(const struct remounts *remounts, struct error *err);
+
 /* Reads the inotify events, and restores the mounts of only the paths that they name. */
 int remount_take_events(struct remounts *remounts, struct error *err);
 

@@ -16,10 +16,10 @@ int dirwatch_open(void)
 
 int dirwatch_add(int fd, const char *dir, enum dirwatch_kind kind)
 {
-	uint32_t mask = IN_CREATE | IN_MOVED_TO | IN_ONLYDIR | IN_DONT_FOLLOW;
+	uint32_t mask = IN_CREATE | IN_MOVED_TO | IN_ONLYDIR | IN_DONT_FOLLOW | IN_MASK_ADD;
 
 	if (kind == DIRWATCH_NEW_CONTENT)
-		mask |= IN_MODIFY;
+		mask |= IN_MODIFY | IN_DELETE;
 	if (kind == DIRWATCH_ANY_CHANGE)
 		mask |= IN_DELETE | IN_MOVED_FROM | IN_MODIFY | IN_ONESHOT;
 	return inotify_add_watch(fd, dir, mask);

@@ -117,6 +117,28 @@ int os_clone_tree(int from, int dir, const char *name)
 	return 0;
 }
 
+int os_exchange(int dir, const char *name, int other_dir, const char *other)
+{
+	return (int)syscall(SYS_renameat2, dir, name, other_dir, other, RENAME_EXCHANGE);
+}
+
+/* Since Linux 6.12 the shortest time slice goes first. Before 6.6 any thread that had slept did. */
+void os_prefer_promptness(void)
+{
+	struct {
+		uint32_t size, policy;
+		uint64_t flags;
+		int32_t nice;
+		uint32_t priority;
+		uint64_t slice_ns, deadline_ns, period_ns;
+	} attributes = { 0 };
+
+	if (syscall(SYS_sched_getattr, 0, &attributes, sizeof(attributes), 0) < 0)
+		return;
+	attributes.slice_ns = 100000;
+	syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
 bool os_unlock(int dir, const char *name)
 {
 	(void)dir;

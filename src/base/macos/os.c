@@ -6,6 +6,8 @@
 #include <libproc.h>
 #include <limits.h>
 #include <mach-o/dyld.h>
+#include <pthread/qos.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -69,6 +71,19 @@ int os_clone_tree(int from, int dir, const char *name)
 }
 
 /* setattrlistat() does not open the file, which the ACL may forbid. */
+int os_exchange(int dir, const char *name, int other_dir, const char *other)
+{
+	int result = renameatx_np(dir, name, other_dir, other, RENAME_SWAP);
+
+	errno = errno == ENOTSUP ? EINVAL : errno;
+	return result;
+}
+
+void os_prefer_promptness(void)
+{
+	pthread_set_qos_class_self_np(QOS_CLASS_USER_INTERACTIVE, 0);
+}
+
 bool os_unlock(int dir, const char *name)
 {
 	struct attrlist flags = { ATTR_BIT_MAP_COUNT, .commonattr = ATTR_CMN_FLAGS };

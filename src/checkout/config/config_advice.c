@@ -6,6 +6,7 @@
 #include "base/url.h"
 #include "checkout/git/risk.h"
 #include "checkout/parent.h"
+#include "repo/gitdir.h"
 
 /* The report cuts long lines, and part of a command must never be offered. */
 #define MAX_COMMAND_BYTES 1500
@@ -66,18 +67,13 @@ static char *change_command(const char *path, const char *key, struct gitconfig 
 	return command.len > MAX_COMMAND_BYTES ? xasprintf("%s --edit", git) : buf_detach(&command);
 }
 
-/* Whether any of a key's values can run commands, apart from those in `known`, if given. */
-static bool adds_risk(const char *key, struct gitconfig *config, struct gitconfig *known)
+static bool runs_command(const char *key, struct gitconfig *config)
 {
-	AUTO_JSON json_t *old = json_object();
-
-	for (size_t i = 0; known && i < gitconfig_count(known, key); i++)
-		json_object_set_new_nocheck(old, gitconfig_value(known, key, i), json_true());
 	for (size_t i = 0; i < gitconfig_count(config, key); i++) {
 		struct gitconfig_entry entry = { .key = (char *)key,
 						 .value = (char *)gitconfig_value(config, key, i) };
 
-		if (!json_object_get(old, entry.value) && risk_runs_command(&entry))
+		if (risk_runs_command(&entry))
 			return true;
 	}
 	return false;
@@ -94,7 +90,7 @@ void config_advice_dropped(const char *path, struct gitconfig *config, struct gi
 
 		if (reason)
 			buf_addf(&remarks, " (%s)", reason);
-		if (adds_risk(key, removed ? config : changes, NULL))
+		if (runs_command(key, removed ? config : changes))
 			buf_adds(&remarks, " (it can run commands)");
 		if (removed)
 			parent_report(
@@ -130,39 +126,11 @@ void config_advice_all_dropped(const char *path, const char *reason)
 
 void config_advice_stale_lock(const char *path)
 {
-	AUTO_FREE char *lock = xasprintf("%s.lock", path);
+	AUTO_FREE char *file = gitdir_config_path(path), *lock = xasprintf("%s.lock", file);
 	AUTO_FREE char *word = text_shell_word(lock);
 
 	parent_report(path,
 		      "%s stayed locked, so nothing was carried back to it; if no git is running, "
 		      "first remove the lock: rm -r %s",
 		      path, word);
-}
-
-/* The lock is off for a moment after each edit from outside, so we cannot tell who made these. */
-void config_advice_changed_outside(const char *path, const struct buf *at_launch,
-				   const struct buf *now)
-{
-	AUTO_GITCONFIG struct gitconfig before = { 0 }, after = { 0 }, changes = { 0 };
-	bool is_valid = gitconfig_parse(&before, at_launch, IGNORE_ERROR) == 0 &&
-			gitconfig_parse(&after, now, IGNORE_ERROR) == 0;
-	AUTO_FREE char *git = git_config(path);
-
-	if (is_valid)
-		config_merge_changes(&changes, &before, &after);
-	if (!is_valid || (!risk_text_is_plain(now) && risk_text_is_plain(at_launch)))
-		parent_report(path,
-			      "%s changed during the run, in a way that git does not write; read "
-			      "it: %s --edit",
-			      path, git);
-	GITCONFIG_EACH_KEY(key, &changes) {
-		if (!adds_risk(key, &changes, &before))
-			continue;
-		AUTO_FREE char *word = text_shell_word(key);
-		AUTO_FREE char *command = change_command(path, key, &changes, &before);
-		parent_report(path,
-			      "git config %.300s, which can run commands, changed during the run; "
-			      "if that was not you: %s",
-			      word, command);
-	}
 }

@@ -10,6 +10,7 @@
 #include "checkout/config/config_advice.h"
 #include "checkout/parent.h"
 #include "plan/macos.h"
+#include "repo/gitdir.h"
 #include "repo/gitedit.h"
 #include "repo/gitlock.h"
 
@@ -31,6 +32,20 @@
 
 #define LOCK_WAIT_MS 5000
 #define LOCK_RETRY_MS 5
+
+static int read_real(struct buf *text, const char *path, size_t max, struct error *err)
+{
+	AUTO_FREE char *file = gitdir_config_path(path);
+
+	return file_read_exact(text, file, max, err);
+}
+
+static int lock_real(struct gitlock *lock, const char *path, struct error *err)
+{
+	AUTO_FREE char *file = gitdir_config_path(path);
+
+	return gitlock_take(lock, file, err);
+}
 
 /* Appends the real file's text as the agent may see it. */
 static void add_visible(const struct gitcopies *copies, struct buf *out, const struct buf *real)
@@ -78,7 +93,7 @@ int gitcopies_create(struct gitcopies *copies, const struct checkout *checkout,
 		     const struct plan *plan, struct order *order, struct error *err)
 {
 	AUTO_FREE char *usual = path_join(checkout->common_dir, "config");
-	AUTO_FREE char *main_config = path_real(usual);
+	AUTO_FREE char *real = path_real(usual), *main_config = gitdir_config_name(real);
 
 	*copies = (struct gitcopies){ .redact = order_number(order), .lock_wait_ms = LOCK_WAIT_MS };
 	const char *hooks_path = order_optional(order);
@@ -94,9 +109,12 @@ int gitcopies_create(struct gitcopies *copies, const struct checkout *checkout,
 						 .protected = json_object(),
 						 .is_main = path_same(rule->path, main_config) };
 		copy->hooks_path = copy->is_main ? hooks_path : NULL;
-		if (file_read_exact(&copy->at_launch, copy->path, GITCONFIG_MAX_BYTES, err) < 0)
+		AUTO_BUF struct buf at_launch = { 0 };
+		if (read_real(&at_launch, copy->path, GITCONFIG_MAX_BYTES, err) < 0 &&
+		    !file_was_missing(err))
 			return -1;
-		add_visible(copies, &copy->base, &copy->at_launch);
+		copy->bytes_at_launch = at_launch.len;
+		add_visible(copies, &copy->base, &at_launch);
 		if (plan->platform == PLATFORM_MACOS)
 			copy->additions = macos_config_additions(plan, copy->copy);
 		AUTO_BUF struct buf text = { 0 };
@@ -172,7 +190,7 @@ static int refresh(const struct gitcopies *copies, struct private_config *copy, 
 
 	if (stamp == copy->stamp)
 		return 0;
-	if (file_read_exact(&real, copy->path, GITCONFIG_MAX_BYTES, err) < 0)
+	if (read_real(&real, copy->path, GITCONFIG_MAX_BYTES, err) < 0)
 		return -1;
 	/* As after store_now(). git inside does not wait for the lock, so it is not taken idly. */
 	if (is_base(copies, copy, &real)) {
@@ -242,7 +260,7 @@ static int decide(struct merge_outcome *outcome, const struct gitcopies *copies,
 static int lock_real_file(struct gitlock *lock, struct gitcopies *copies, const char *path,
 			  struct error *err)
 {
-	while (gitlock_take(lock, path, err) < 0) {
+	while (lock_real(lock, path, err) < 0) {
 		if (err->code != EEXIST || copies->lock_wait_ms <= 0)
 			return -1;
 		copies->lock_wait_ms -= LOCK_RETRY_MS;
@@ -292,7 +310,7 @@ static int carry_back(struct merge_outcome *outcome, struct gitcopies *copies,
 	if (decide(outcome, copies, copy, &agents, real, err) < 0)
 		return -1;
 	if (!outcome->safe.len || lock_real_file(&lock, copies, copy->path, problem) < 0 ||
-	    file_read_exact(&locked, copy->path, GITCONFIG_MAX_BYTES, problem) < 0)
+	    read_real(&locked, copy->path, GITCONFIG_MAX_BYTES, problem) < 0)
 		return 0;
 	if (!buf_equal(&locked, real) && decide(outcome, copies, copy, &agents, &locked, err) < 0)
 		return -1;
@@ -314,13 +332,13 @@ static void store_now(const struct gitcopies *copies, struct private_config *cop
 	AUTO_GITLOCK struct gitlock lock = { 0 };
 
 	if (buf_equal(agents, &copy->base) ||
-	    file_read_exact(&real, copy->path, copy->at_launch.len + MAX_BYTES_STORED,
-			    IGNORE_ERROR) < 0 ||
+	    read_real(&real, copy->path, copy->bytes_at_launch + MAX_BYTES_STORED, IGNORE_ERROR) <
+		    0 ||
 	    decide(&outcome, copies, copy, agents, &real, IGNORE_ERROR) < 0 || !outcome.safe.len ||
 	    gitedit_set(&base, &copy->base, &outcome.safe, IGNORE_ERROR) < 0 ||
-	    gitlock_take(&lock, copy->path, IGNORE_ERROR) < 0)
+	    lock_real(&lock, copy->path, IGNORE_ERROR) < 0)
 		return;
-	if (file_read_exact(&locked, copy->path, GITCONFIG_MAX_BYTES, IGNORE_ERROR) < 0 ||
+	if (read_real(&locked, copy->path, GITCONFIG_MAX_BYTES, IGNORE_ERROR) < 0 ||
 	    !buf_equal(&locked, &real) || store(&lock, &real, &outcome.safe, IGNORE_ERROR) < 0)
 		return;
 	buf_move(&copy->base, &base);
@@ -394,7 +412,7 @@ static void finish(struct gitcopies *copies, struct private_config *copy)
 	struct error err, problem = { 0 };
 	const char *path = copy->path;
 
-	if (file_read_exact(&real, path, GITCONFIG_MAX_BYTES, &err) < 0) {
+	if (read_real(&real, path, GITCONFIG_MAX_BYTES, &err) < 0) {
 		if (!file_was_missing(&err))
 			parent_report(path,
 				      "%s; look at it before you run git there; any changes to it "
@@ -402,8 +420,6 @@ static void finish(struct gitcopies *copies, struct private_config *copy)
 				      err.text);
 		return;
 	}
-	if (!buf_equal(&copy->at_launch, &real))
-		config_advice_changed_outside(path, &copy->at_launch, &real);
 	if (carry_back(&outcome, copies, copy, &real, &problem, &err) < 0) {
 		config_advice_all_dropped(path, err.text);
 		return;

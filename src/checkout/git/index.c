@@ -16,6 +16,7 @@
 /* It bounds a file, and also its names once they are expanded. */
 #define INDEX_MAX_BYTES (256 * MIB)
 #define STAT_BYTES 40
+#define MODE_OFFSET 24
 #define FLAG_EXTENDED 0x4000
 #define FLAG_NAME_LEN 0x0fff
 
@@ -88,6 +89,10 @@ static void read_entry(struct index *index, struct cursor *in, uint64_t version,
 	/* The nameless entries of a split index count by their position. */
 	if (in->failed ||
 	    (index->wants && name->len && !index->wants(index->context, name->data, name->len)))
+		return;
+	if (index->wants_only_gitlinks && name->len &&
+	    !index_is_gitlink((uint32_t)cursor_number(
+		    &(struct cursor){ .at = start + MODE_OFFSET, .left = 4 }, 4)))
 		return;
 	struct index_entry *entry = ARRAY_PUSH(index->entries, index->len);
 	entry->name = xstrdup(buf_str(name));

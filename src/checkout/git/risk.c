@@ -17,10 +17,24 @@ static const char *const risky_endings[] = {
 	"receivepack", "vcs",	  "viewer",   "twohead",  "octopus", "mergeoptions",
 };
 
+/* What `git lfs install` sets. These run the user's own git-lfs, as they do for any repository. */
+static const char *const lfs_filter[] = {
+	"filter.lfs.clean=git-lfs clean -- %f",
+	"filter.lfs.smudge=git-lfs smudge -- %f",
+	"filter.lfs.process=git-lfs filter-process",
+	"filter.lfs.smudge=git-lfs smudge --skip -- %f",
+	"filter.lfs.process=git-lfs filter-process --skip",
+	"filter.lfs.required=true",
+};
+
 bool risk_runs_command(const struct gitconfig_entry *entry)
 {
 	AUTO_FREE char *section = xstrndup(entry->key, strcspn(entry->key, "."));
+	AUTO_FREE char *line = xasprintf("%s=%s", entry->key, entry->value);
 
+	for (size_t i = 0; i < ARRAY_LEN(lfs_filter); i++)
+		if (!strcmp(line, lfs_filter[i]))
+			return false;
 	if (text_among(section, risky_sections) || *entry->value == '!')
 		return true;
 	/* "helper::address" runs git-remote-helper, and ext:: runs the address itself. */

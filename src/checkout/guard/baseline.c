@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "base/walk.h"
 #include "plan/path_rules.h"
+#include "repo/gitdir.h"
 
 /* Past these, a file is compared by its stamp, and a directory counts as unexamined. */
 #define MAX_FILE_BYTES (4 * MIB)
@@ -134,8 +135,9 @@ int baseline_publish(const struct baseline *baseline, const struct guard *guard,
 /* One key has the directory's inode, the other its path. */
 static void make_keys(struct strv *made, const struct checked_dir *checked, const char *path)
 {
-	const char *below = path_below(path, checked->dir);
-	AUTO_FREE char *name = below ? xstrdup(below) : roots_at_launch(checked->scan->guard, path);
+	AUTO_FREE char *file = gitdir_config_name(path);
+	const char *below = path_below(file, checked->dir);
+	AUTO_FREE char *name = below ? xstrdup(below) : roots_at_launch(checked->scan->guard, file);
 	struct stat st = { 0 };
 
 	lstat(checked->dir, &st);

@@ -1,31 +1,26 @@
 #include "checkout/guard/configs.h"
 
+#include <pthread.h>
 #include <string.h>
 
 #include "base/path.h"
 #include "base/text.h"
+#include "checkout/config/config_merge.h"
 #include "checkout/git/risk.h"
 #include "checkout/guard/findings.h"
 #include "checkout/guard/outside_worktrees.h"
 #include "checkout/guard/quarantine.h"
 #include "checkout/parent.h"
+#include "repo/gitdir.h"
 #include "repo/gitedit.h"
 #include "repo/gitlock.h"
 #include "repo/scopes.h"
 
-#define MAX_QUICK_BYTES (16 * KIB)
 #define MAX_INCLUDES 64
 #define MAX_KEYS_LISTED 10
 #define MAX_VALUE_LISTED 300
 
-struct reading {
-	struct buf text;
-	struct gitconfig all, risky;
-	const json_t *at_launch; /* the text that the file had, or NULL */
-	bool unusual;		 /* git might find a key in it that we do not */
-};
-
-static void reading_release(struct reading *reading)
+void configs_release(struct config_reading *reading)
 {
 	buf_release(&reading->text);
 	gitconfig_release(&reading->all);
@@ -39,7 +34,7 @@ static void reading_release(struct reading *reading)
 static bool is_own_worktree(struct scan_access *scan, const char *config, const char *value)
 {
 	const struct guard *guard = scan->guard;
-	AUTO_FREE char *git_dir = path_parent(config);
+	AUTO_FREE char *name = gitdir_config_name(config), *git_dir = path_parent(name);
 	AUTO_FREE char *joined = path_join(git_dir, value);
 	AUTO_FREE char *worktree = scan_access_resolve(scan, joined, NULL);
 
@@ -75,14 +70,16 @@ static void add_lines(json_t *lines, const char *text, size_t len, bool copied)
 /* The user's entries: those at launch, and those that `git worktree add` copies. */
 static json_t *known_lines(const struct guard *guard, const char *path, const json_t *at_launch)
 {
+	AUTO_FREE char *name = gitdir_config_name(path);
 	AUTO_STRV struct strv sources = { 0 };
 	json_t *lines = json_object();
 
-	outside_worktrees_list_sources(&sources, guard, path);
+	outside_worktrees_list_sources(&sources, guard, name);
 	STRV_EACH(source, &sources) {
+		AUTO_FREE char *file = gitdir_config_path(source);
 		AUTO_BUF struct buf text = { 0 };
 
-		if (file_read_exact(&text, source, GITCONFIG_MAX_BYTES, IGNORE_ERROR) == 0)
+		if (file_read_exact(&text, file, GITCONFIG_MAX_BYTES, IGNORE_ERROR) == 0)
 			add_lines(lines, buf_str(&text), text.len, true);
 	}
 	if (at_launch)
@@ -134,25 +131,26 @@ static bool has_new_unusual_line(const struct buf *text, const json_t *at_launch
 	return json_object_size(known) > count;
 }
 
-static int read_config(struct reading *reading, struct scan_access *scan, const char *path,
-		       size_t max, const json_t *at_launch, struct error *err)
+static int read_config(struct config_reading *reading, struct scan_access *scan, const char *path,
+		       const json_t *at_launch, struct error *err)
 {
 	const struct buf *text = &reading->text;
 
-	if (file_read_exact(&reading->text, path, max, err) < 0)
+	if (file_read_exact(&reading->text, path, GITCONFIG_MAX_BYTES, err) < 0)
 		return -1;
 	bool same = at_launch && json_string_length(at_launch) == text->len &&
 		    !memcmp(json_string_value(at_launch), buf_str(text), text->len);
 	if (same) {
 		if (strcasestr(buf_str(text), "[include"))
 			gitconfig_parse(&reading->all, text, err);
+		reading->is_read = true;
 		return 0;
 	}
 	if (gitconfig_parse(&reading->all, text, err) < 0)
 		return -1;
+	reading->is_read = true;
 
 	AUTO_JSON json_t *known = known_lines(scan->guard, path, at_launch);
-	reading->at_launch = at_launch;
 	reading->unusual = has_new_unusual_line(text, at_launch);
 	GITCONFIG_EACH(entry, &reading->all) {
 		AUTO_FREE char *line = xasprintf("%s\n%s", entry->key, entry->value);
@@ -167,20 +165,35 @@ static int read_config(struct reading *reading, struct scan_access *scan, const 
 	return 0;
 }
 
-bool configs_is_armed(struct scan_access *scan, const char *path)
+static bool is_armed(const struct config_reading *reading)
 {
-	AUTO(reading_release) struct reading reading = { 0 };
-	struct error err;
+	return !reading->is_read || reading->risky.len || reading->unusual;
+}
 
-	if (!scan_access_may_exist(scan, path))
+bool configs_screen(struct config_reading *reading, struct buf *safe, struct scan_access *scan,
+		    const char *path, const struct buf *before)
+{
+	AUTO_JSON json_t *known = json_stringn_nocheck(buf_str(before), before->len);
+	AUTO_GITCONFIG struct gitconfig old = { 0 }, changes = { 0 }, harmless = { 0 };
+
+	read_config(reading, scan, path, known, IGNORE_ERROR);
+	if (!is_armed(reading)) {
+		buf_add(safe, reading->text.data, reading->text.len);
 		return false;
-	if (read_config(&reading, scan, path, MAX_QUICK_BYTES, NULL, &err) < 0)
-		return !file_was_missing(&err);
-	return reading.risky.len || reading.unusual;
+	}
+	if (reading->is_read && gitconfig_parse(&old, before, IGNORE_ERROR) == 0)
+		config_merge_changes(&changes, &old, &reading->all);
+	GITCONFIG_EACH(entry, &changes)
+		if (entry->value && !gitconfig_has_key(&reading->risky, entry->key))
+			gitconfig_add(&harmless, entry->key, entry->value);
+	if (gitedit_set(safe, before, &harmless, IGNORE_ERROR) < 0)
+		buf_add(safe, before->data, before->len);
+	return true;
 }
 
 /* An unusual file is written anew, as we read it, which leaves its comments in the copy. */
-static int without_risky(struct buf *out, const struct reading *reading)
+static int without_risky(struct buf *out, const struct config_reading *reading,
+			 const json_t *at_launch)
 {
 	AUTO_BUF struct buf plain = { 0 };
 
@@ -189,11 +202,12 @@ static int without_risky(struct buf *out, const struct reading *reading)
 	if (gitedit_apply(out, reading->unusual ? &plain : &reading->text, &reading->risky,
 			  &(struct gitconfig){ 0 }, IGNORE_ERROR) < 0)
 		return -1;
-	return has_new_unusual_line(out, reading->at_launch) ? -1 : 0;
+	return has_new_unusual_line(out, at_launch) ? -1 : 0;
 }
 
 /* A command for each key brings back that key alone, and keeps what was set since. */
-static bool list_keys(const struct guard *guard, const char *path, const struct reading *reading)
+static bool list_keys(const struct guard *guard, const char *path,
+		      const struct config_reading *reading)
 {
 	AUTO_FREE char *dir = path_parent(path);
 	AUTO_FREE char *file = findings_word(dir, path);
@@ -221,46 +235,71 @@ static bool list_keys(const struct guard *guard, const char *path, const struct 
 	return true;
 }
 
-/*
- * Under git's lock, no edit of the user's can come between the reading and the writing. The agent
- * can hold that lock for ever, so it is not waited for; the whole file is quarantined either way.
- */
-static void disarm(const struct checked_dir *checked, const char *path)
+void configs_report(struct scan_access *scan, const char *file,
+		    const struct config_reading *reading, const char *renamed,
+		    enum config_remains remains)
 {
-	struct scan_access *scan = checked->scan;
-	AUTO(reading_release) struct reading reading = { 0 };
-	AUTO_BUF struct buf harmless = { 0 };
-	AUTO_FREE char *parent = path_parent(path);
-	AUTO_CLOSE int dir = scan_access_open_dir_to_change(scan, parent);
-	AUTO_GITLOCK struct gitlock lock = { 0 };
-	struct error err;
-	bool locked = dir >= 0 && gitlock_take(&lock, path, &err) == 0;
-	bool can_write = locked || gitlock_bypass(&lock, path, &err) == 0;
-	bool read = read_config(&reading, scan, path, GITCONFIG_MAX_BYTES,
-				baseline_get(checked, path), &err) == 0;
-	bool armed = !read || reading.risky.len || reading.unusual;
-	bool written = read && armed && can_write && without_risky(&harmless, &reading) == 0 &&
-		       gitlock_write(&lock, &harmless, false, &err) == 0;
-	AUTO_FREE char *renamed = armed ? quarantine_rename(scan, path, NULL) : NULL;
-
-	written = written && renamed && gitlock_install(&lock, &err) == 0;
-	gitlock_release(&lock);
-	if (!renamed)
-		return;
-
+	AUTO_FREE char *path = gitdir_config_name(file), *parent = path_parent(path);
 	AUTO_FREE char *command = quarantine_store(scan, renamed, path);
 	const char *name = guard_name(scan->guard, path);
-	if (!written)
+
+	if (remains == CONFIG_GONE || !reading->is_read)
 		findings_add_in(scan->guard, parent, path,
 				"moved aside %s, a git config that %s; " QUARANTINE_RESTORE "%s",
-				name, read ? "could run commands" : "cannot be checked", command);
-	else if (!locked || !list_keys(scan->guard, path, &reading))
+				name, reading->is_read ? "could run commands" : "cannot be checked",
+				command);
+	else if (remains == CONFIG_MENDED_BLOCKED || !list_keys(scan->guard, path, reading))
 		findings_add_in(
 			scan->guard, parent, path,
 			"moved aside %.200s%s in %s, which could run commands; " QUARANTINE_RESTORE
 			"%s",
-			reading.risky.len ? reading.risky.entries[0].key : "unusual lines",
-			reading.risky.len > 1 ? " and more" : "", name, command);
+			reading->risky.len ? reading->risky.entries[0].key : "unusual lines",
+			reading->risky.len > 1 ? " and more" : "", name, command);
+}
+
+/*
+ * Under git's lock, no edit of the user's can come between the reading and the writing. The agent
+ * can hold that lock for ever, so it is not waited for; the whole file is quarantined either way.
+ */
+static bool disarm(const struct checked_dir *checked, const char *path)
+{
+	struct scan_access *scan = checked->scan;
+	AUTO_CONFIG_READING struct config_reading reading = { 0 };
+	AUTO_BUF struct buf harmless = { 0 };
+	AUTO_FREE char *name = gitdir_config_name(path), *beside = path_parent(name);
+	AUTO_FREE char *parent = path_parent(path);
+	AUTO_CLOSE int dir = scan_access_open_dir_to_change(scan, parent);
+	const json_t *at_launch = baseline_get(checked, path);
+	AUTO_GITLOCK struct gitlock lock = { 0 };
+	struct error err;
+	bool locked = dir >= 0 && gitlock_take(&lock, path, &err) == 0;
+	bool can_write = locked || gitlock_bypass(&lock, path, &err) == 0;
+
+	read_config(&reading, scan, path, at_launch, &err);
+	if (!is_armed(&reading))
+		return false;
+	bool written = reading.is_read && can_write &&
+		       without_risky(&harmless, &reading, at_launch) == 0 &&
+		       gitlock_write(&lock, &harmless, false, &err) == 0;
+	AUTO_FREE char *renamed = quarantine_rename(scan, path, beside);
+
+	written = written && renamed && gitlock_install(&lock, &err) == 0;
+	gitlock_release(&lock);
+	enum config_remains mended = locked ? CONFIG_MENDED : CONFIG_MENDED_BLOCKED;
+	if (renamed)
+		configs_report(scan, path, &reading, renamed, written ? mended : CONFIG_GONE);
+	return renamed != NULL;
+}
+
+/* Two threads check, and the second would take the first's lock for the agent's. */
+bool configs_disarm(const struct checked_dir *checked, const char *path)
+{
+	static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+
+	pthread_mutex_lock(&turn);
+	bool was_armed = disarm(checked, path);
+	pthread_mutex_unlock(&turn);
+	return was_armed;
 }
 
 /* No user can be looked up in here. Only the user's own home can hold what the agent writes. */
@@ -281,7 +320,7 @@ static char *included_file(const struct guard *guard, const struct gitconfig_ent
 static void check(const struct checked_dir *checked, const char *spelt, int *includes_left)
 {
 	const struct guard *guard = checked->scan->guard;
-	AUTO(reading_release) struct reading reading = { 0 };
+	AUTO_CONFIG_READING struct config_reading reading = { 0 };
 	AUTO_STRV struct strv links = { 0 };
 	struct error err;
 
@@ -291,7 +330,11 @@ static void check(const struct checked_dir *checked, const char *spelt, int *inc
 	if (!path)
 		mem_replace(&path, path_resolve(spelt, &links, &err));
 	STRV_EACH(link, &links) {
-		if (guard_agent_writes(guard, link) && !baseline_has_link(checked, link)) {
+		AUTO_FREE char *behind = gitdir_config_path(link);
+
+		/* A run that locks this git directory has made that one, or made its original. */
+		if (path_same(behind, link) && guard_agent_writes(guard, link) &&
+		    !baseline_has_link(checked, link)) {
 			quarantine(checked->scan, link, NULL, "a link to more git config");
 			return;
 		}
@@ -303,14 +346,13 @@ static void check(const struct checked_dir *checked, const char *spelt, int *inc
 	    file_read_exact(&reading.text, path, GITCONFIG_MAX_BYTES, &err) == 0)
 		baseline_set(checked, path, buf_str(&reading.text), reading.text.len);
 	buf_resize(&reading.text, 0);
-	if (read_config(&reading, checked->scan, path, GITCONFIG_MAX_BYTES,
-			baseline_get(checked, path), &err) < 0) {
+	if (read_config(&reading, checked->scan, path, baseline_get(checked, path), &err) < 0) {
 		if (!file_was_missing(&err) && !baseline_has_content(checked, path, 0))
-			disarm(checked, path);
+			configs_disarm(checked, path);
 		return;
 	}
-	if (!checked->learning && (reading.risky.len || reading.unusual))
-		disarm(checked, path);
+	if (!checked->learning && is_armed(&reading))
+		configs_disarm(checked, path);
 
 	GITCONFIG_EACH(entry, &reading.all) {
 		AUTO_FREE char *file = included_file(guard, entry, spelt);

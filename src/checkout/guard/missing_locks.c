@@ -10,10 +10,10 @@
 #include "base/os.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "checkout/guard/configs.h"
 #include "checkout/guard/findings.h"
 #include "checkout/guard/outside_worktrees.h"
 #include "checkout/guard/quarantine.h"
+#include "checkout/guard/replaced_config.h"
 #include "checkout/guard/repos.h"
 #include "plan/path_rules.h"
 
@@ -34,10 +34,10 @@ enum role {
 struct lock_dir {
 	char *path;
 	enum role role;
-	struct strv absent; /* must not appear */
-	char *config;	    /* may appear, but must not run commands; or NULL */
+	struct strv absent;	  /* must not appear */
+	struct linked_dir *links; /* of a git directory */
 	int watch;
-	bool due, config_due;
+	bool due, config_due, config_pending;
 };
 
 struct watcher {
@@ -47,6 +47,7 @@ struct watcher {
 	json_t *by_watch; /* a watch's number, to the index of its directory */
 	size_t max_dirs;
 	size_t next_config;
+	int64_t tick_due_ms;
 	struct {
 		size_t dir;
 		char *name;
@@ -62,7 +63,8 @@ static struct lock_dir *add_dir(struct missing_locks *locks, const char *path, e
 	return dir;
 }
 
-void missing_locks_init(struct missing_locks *locks, struct scan_access *scan)
+void missing_locks_init(struct missing_locks *locks, struct config_links *links,
+			struct scan_access *scan)
 {
 	const struct plan *plan = scan->guard->plan;
 	AUTO_JSON json_t *by_path = json_object();
@@ -80,19 +82,16 @@ void missing_locks_init(struct missing_locks *locks, struct scan_access *scan)
 				strv_add(&locks->restricted, plan->rules[i].path);
 		return;
 	}
-	STRV_EACH(git_dir, &plan->git_dirs) {
-		AUTO_FREE char *config = path_join(git_dir, "config.worktree");
-
-		json_object_set_new_nocheck(by_path, git_dir,
-					    json_integer((json_int_t)locks->count));
-		add_dir(locks, git_dir, ROLE_GIT_DIR)->config =
-			path_rules_is_writable(plan, config) ? mem_take(&config) : NULL;
+	for (size_t i = 0; i < links->count; i++) {
+		json_object_set_new_nocheck(by_path, links->dirs[i].git_dir,
+					    json_integer((json_int_t)i));
+		add_dir(locks, links->dirs[i].git_dir, ROLE_GIT_DIR)->links = &links->dirs[i];
 	}
 	for (size_t i = 1; i < plan->rule_count; i++) {
 		const struct path_rule *rule = &plan->rules[i];
 
 		if (!(rule->locked || path_rules_can_be_created(plan, rule)) ||
-		    scan_access_may_exist(scan, rule->path))
+		    rule->kind != PATH_PLAIN || scan_access_may_exist(scan, rule->path))
 			continue;
 		if (!rule->locked) {
 			strv_add(&locks->restricted, rule->path);
@@ -157,20 +156,10 @@ static void check_absent(struct scan_access *scan, const struct lock_dir *dir)
 	}
 }
 
-static void check_config(struct scan_access *scan, const struct lock_dir *dir)
-{
-	AUTO_FREE char *config = dir->config ? roots_now(scan->guard, dir->config) : NULL;
-
-	if (config && configs_is_armed(scan, config))
-		trip(scan, config);
-}
-
 void missing_locks_check(const struct missing_locks *locks, struct scan_access *scan)
 {
-	for (size_t i = 0; i < locks->count; i++) {
+	for (size_t i = 0; i < locks->count; i++)
 		check_absent(scan, &locks->dirs[i]);
-		check_config(scan, &locks->dirs[i]);
-	}
 }
 
 void missing_locks_report(const struct missing_locks *locks, struct scan_access *scan)
@@ -269,11 +258,11 @@ static void take_names(struct watcher *watcher, struct scan_access *scan)
 
 static void check_due(struct missing_locks *locks, struct scan_access *scan)
 {
-	for (size_t i = 0; i < locks->count && !scan->guard->tally->ended_run; i++) {
+	for (size_t i = 0; i < locks->count; i++) {
 		if (!locks->dirs[i].due)
 			continue;
 		locks->dirs[i].due = false;
-		locks->dirs[i].config_due = locks->dirs[i].config != NULL;
+		locks->dirs[i].config_due = locks->dirs[i].links != NULL;
 		check_absent(scan, &locks->dirs[i]);
 		if (locks->dirs[i].role == ROLE_NEW_WORKTREE)
 			outside_worktrees_lock(scan->guard, locks->dirs[i].path);
@@ -284,13 +273,16 @@ static void check_due(struct missing_locks *locks, struct scan_access *scan)
 static bool check_next_config(struct watcher *watcher, struct scan_access *scan)
 {
 	struct missing_locks *locks = watcher->locks;
+	int64_t soon_ms = clock_now_ms() + UNWATCHED_TICK_MS;
 
 	for (size_t i = 0; i < locks->count; i++) {
 		struct lock_dir *dir = &locks->dirs[watcher->next_config++ % locks->count];
 
 		if (dir->config_due) {
 			dir->config_due = false;
-			check_config(scan, dir);
+			dir->config_pending = replaced_config_check(dir->links, scan);
+			if (dir->config_pending && watcher->tick_due_ms > soon_ms)
+				watcher->tick_due_ms = soon_ms;
 			return true;
 		}
 	}
@@ -299,7 +291,7 @@ static bool check_next_config(struct watcher *watcher, struct scan_access *scan)
 
 /*
  * A parent that is no git directory can be missing, or be replaced from outside, so it is watched
- * anew on each tick. Returns whether every locked name has a watch.
+ * anew on each tick. So is a git directory that was removed, whose watch our descriptor keeps. Returns whether every locked name has a watch.
  */
 static bool tick(struct watcher *watcher)
 {
@@ -311,11 +303,13 @@ static bool tick(struct watcher *watcher)
 	for (size_t i = 0; i < locks->count; i++) {
 		enum role role = locks->dirs[i].role;
 
-		if (role > ROLE_GIT_DIR || (role == ROLE_GIT_DIR && locks->dirs[i].watch >= 0))
+		locks->dirs[i].config_due |= locks->dirs[i].config_pending;
+		if (role > ROLE_GIT_DIR || (role == ROLE_GIT_DIR && locks->dirs[i].watch >= 0 &&
+					    !locks->dirs[i].links->is_gone))
 			continue;
 		watch(watcher, i);
 		if (locks->dirs[i].watch < 0)
-			complete = false;
+			complete &= role == ROLE_GIT_DIR && locks->dirs[i].links->is_gone;
 		else if (role == ROLE_GIT_DIR)
 			watch_below(watcher, locks->dirs[i].path, "worktrees", ROLE_WORKTREES);
 	}
@@ -330,12 +324,11 @@ void missing_locks_run(struct missing_locks *locks, struct guard *guard, int sto
 				   .events = -1,
 				   .by_watch = by_watch,
 				   .max_dirs = 2 * locks->count + MAX_NEW_WORKTREES };
-	int64_t tick_due_ms = 0;
 
 	for (bool busy = false;;) {
 		struct pollfd inputs[] = { { .fd = stop, .events = POLLIN },
 					   { .fd = watcher.events, .events = POLLIN } };
-		int64_t wait_ms = tick_due_ms - clock_now_ms();
+		int64_t wait_ms = watcher.tick_due_ms - clock_now_ms();
 		AUTO_SCAN_ACCESS struct scan_access scan = { .guard = guard };
 
 		poll(inputs, ARRAY_LEN(inputs), wait_ms > 0 && !busy ? (int)wait_ms : 0);
@@ -343,9 +336,10 @@ void missing_locks_run(struct missing_locks *locks, struct guard *guard, int sto
 			return;
 		dirwatch_read(watcher.events, note_event, &watcher);
 		int64_t now_ms = clock_now_ms();
-		if (now_ms >= tick_due_ms)
-			tick_due_ms = now_ms + (tick(&watcher) ? TICK_MS : UNWATCHED_TICK_MS);
-		if (missing_locks_check_moved(guard) || guard->tally->ended_run)
+		if (now_ms >= watcher.tick_due_ms)
+			watcher.tick_due_ms =
+				now_ms + (tick(&watcher) ? TICK_MS : UNWATCHED_TICK_MS);
+		if (missing_locks_check_moved(guard))
 			return;
 		check_due(locks, &scan);
 		take_names(&watcher, &scan);

@@ -52,7 +52,7 @@ char *quarantine_rename(struct scan_access *scan, const char *path, const char *
 		from < 0 ? -1 : scan_access_open_dir_to_change(scan, beside ? beside : parent);
 
 	if (to >= 0 && rename_unlocking(from, path_base(path), to, path_base(renamed)) == 0) {
-		scan->has_renamed = true;
+		mem_replace(&scan->planted_in, xstrdup(parent));
 		return mem_take(&renamed);
 	}
 	/* Another run's guard may have been first. */

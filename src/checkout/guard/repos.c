@@ -25,7 +25,7 @@
 
 struct checker {
 	struct scan_access *scan;
-	struct dirnode *tree;
+	struct dirnode *tree; /* NULL for the quick check */
 	struct baseline *baseline;
 	json_t *seen; /* the git directories of this scan, as its keys */
 	enum repos_mode mode;
@@ -57,10 +57,10 @@ static bool is_harmful_link(const struct guard *guard, const char *path)
 	       guard_agent_writes(guard, path);
 }
 
-/* These are judged by what they lead to, or git never uses them. */
+/* These are judged by what they lead to, or git never writes through them. */
 static bool is_checked_elsewhere(const char *name)
 {
-	return text_among(name, "hooks config config.worktree") || quarantine_is_name(name);
+	return !strcmp(name, "hooks") || text_after(name, "config") || quarantine_is_name(name);
 }
 
 void repos_check_new_entry(struct scan_access *scan, const char *git_dir, const char *name)
@@ -184,6 +184,24 @@ static void check_hooks(const struct checked_dir *checked, const char *path, int
 	}
 }
 
+/* The others wait for the sweep: an installer that writes a hook and then sets its mode needs it.
+ */
+static void check_hooks_on_entry(const struct checked_dir *checked, const char *hooks)
+{
+	AUTO_STRV struct strv names = { 0 };
+
+	if (file_is_link(hooks)) {
+		check_hooks(checked, hooks, 0);
+		return;
+	}
+	strv_split(&names, REPOS_HOOKS_ON_ENTRY, "/");
+	STRV_EACH(name, &names) {
+		AUTO_FREE char *path = path_join(hooks, name);
+
+		check_hooks(checked, path, 1);
+	}
+}
+
 /* Where git, wherever it runs, would follow a pointer; NULL if we cannot be sure of that. */
 static char *plain_target(struct scan_access *scan, const char *pointer)
 {
@@ -242,7 +260,7 @@ static void check_git_dir(const struct checker *checker, const char *dir)
 	json_object_set_new_nocheck(checker->seen, dir, json_true());
 	if (checked.learning)
 		baseline_set(&checked, dir, "", 0);
-	if (!checker->scan->final)
+	if (!checker->scan->final && checker->tree)
 		outside_worktrees_lock(guard, dir);
 
 	/* What the plan locks is not writable, and is passed over. */
@@ -253,6 +271,10 @@ static void check_git_dir(const struct checker *checker, const char *dir)
 			configs_check(&checked, config);
 	}
 	AUTO_FREE char *hooks = path_join(dir, "hooks");
+	if (!checker->tree) {
+		check_hooks_on_entry(&checked, hooks);
+		return;
+	}
 	check_hooks(&checked, hooks, 0);
 	if (has_entry(checker->scan, dir, "HEAD") || has_entry(checker->scan, dir, "objects"))
 		check_links(checker, &checked);
@@ -293,6 +315,24 @@ static void visit(void *context, struct dirnode *node, const char *dir)
 		check_with_common_dir(checker, dir);
 }
 
+static void list_seen(struct strv *found, json_t *seen)
+{
+	for (void *at = json_object_iter(seen); at && found; at = json_object_iter_next(seen, at))
+		strv_add(found, json_object_iter_key(at));
+}
+
+void repos_check_entered(struct scan_access *scan, struct baseline *baseline, const char *worktree,
+			 struct strv *found)
+{
+	AUTO_JSON json_t *seen = json_object();
+	struct checker checker = { scan, NULL, baseline, seen, REPOS_ALL };
+	AUTO_FREE char *git_dir = follow(&checker, worktree, ".git");
+
+	if (git_dir)
+		check_with_common_dir(&checker, git_dir);
+	list_seen(found, seen);
+}
+
 void repos_check(struct scan_access *scan, struct dirnode *tree, struct baseline *baseline,
 		 enum repos_mode mode, struct strv *found)
 {
@@ -308,6 +348,5 @@ void repos_check(struct scan_access *scan, struct dirnode *tree, struct baseline
 		if (dir)
 			check_git_dir(&checker, dir);
 	}
-	for (void *at = json_object_iter(seen); at && found; at = json_object_iter_next(seen, at))
-		strv_add(found, json_object_iter_key(at));
+	list_seen(found, seen);
 }

@@ -143,4 +143,5 @@ void scan_access_end(struct scan_access *scan)
 	}
 	mem_free_variable(&scan->opened);
 	scan->opened = NULL;
+	mem_replace(&scan->planted_in, NULL);
 }

@@ -3,8 +3,10 @@
 #include <poll.h>
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/dirwatch.h"
 #include "base/os.h"
+#include "checkout/guard/planting.h"
 
 #define MS_NS ((uint64_t)1000000)
 
@@ -115,6 +117,12 @@ void sweep_run(struct guard *guard, struct dirnode *tree, struct baseline *basel
 			recheck_due_ns = uv_hrtime() + (uv_hrtime() - started_ns) * REST_RECHECK +
 					 (sweep.polled ? 0 : used_ns * REST_RECHECK_WATCHED);
 		}
+		/* The agent can make the other thread slow, and gains no tries by that. */
+		if (scan.planted_in)
+			planting_count(guard, scan.planted_in,
+				       clock_now_ms() < guard->gitlinks_late_from_ms
+					       ? PLANTING_ELSEWHERE
+					       : PLANTING_AT_HAND);
 	}
 	free(sweep.fired);
 }

@@ -12,8 +12,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/os.h"
 #include "checkout/config/private_config.h"
 #include "checkout/guard/findings.h"
+#include "checkout/guard/gitlinks.h"
 #include "checkout/guard/hardlinks.h"
 #include "checkout/guard/missing_locks.h"
 #include "checkout/guard/sweep.h"
@@ -22,6 +24,7 @@
 #include "ipc/child.h"
 #include "ipc/job.h"
 #include "plan/plan_order.h"
+#include "checkout/guard/replaced_config.h"
 
 /* Closing an inotify instance takes milliseconds, so the briefest runs have the last check alone.
  */
@@ -41,6 +44,7 @@ static struct writer {
 	struct shared *shared;
 	struct dirnode tree;
 	struct baseline baseline;
+	struct config_links config_links;
 	struct missing_locks missing_locks;
 	struct watched watched;
 	struct gitcopies copies;
@@ -69,9 +73,10 @@ static void check_all(bool is_last)
 
 		roots_follow(guard);
 		missing_locks_check(&writer.missing_locks, &scan);
+		replaced_config_settle(&writer.config_links, &scan);
 		dirtree_update(&writer.tree, NULL, &(struct dirwalk){ .scan = &scan });
 		repos_check(&scan, &writer.tree, &writer.baseline, REPOS_ALL, &git_dirs);
-		if ((roots_follow(guard) || scan.has_renamed) && round < MAX_ROUNDS)
+		if ((roots_follow(guard) || scan.planted_in) && round < MAX_ROUNDS)
 			continue;
 		if (is_last) {
 			watched_report(&writer.watched, &scan, &git_dirs);
@@ -94,6 +99,12 @@ static void run_sweep(void *context)
 	sweep_run(context, &writer.tree, &writer.baseline, writer.stop);
 }
 
+static void run_gitlinks(void *context)
+{
+	os_prefer_promptness();
+	gitlinks_run(context, &writer.baseline, writer.stop);
+}
+
 static void run_hardlinks(void *context)
 {
 	hardlinks_watch(context, writer.stop);
@@ -102,18 +113,27 @@ static void run_hardlinks(void *context)
 /* Each job has a thread, so that one which the agent makes slow holds up no other. */
 static void keep_watch(struct guard *guard)
 {
-	uv_thread_t sweep, hardlinks;
+	uv_thread_cb jobs[] = { run_gitlinks, run_sweep, run_hardlinks };
+	uv_thread_t threads[ARRAY_LEN(jobs)];
 
-	if (uv_thread_create(&sweep, run_sweep, guard) < 0 ||
-	    uv_thread_create(&hardlinks, run_hardlinks, guard) < 0)
-		_exit(EXIT_PROJBOX);
+	for (size_t i = 0; i < ARRAY_LEN(jobs); i++)
+		if (uv_thread_create(&threads[i], jobs[i], guard) < 0)
+			_exit(EXIT_PROJBOX);
+	os_prefer_promptness();
 	missing_locks_run(&writer.missing_locks, guard, writer.stop);
 	while (!must_stop(-1))
 		continue;
 	guard->stopping = true;
-	uv_thread_join(&sweep);
-	uv_thread_join(&hardlinks);
+	for (size_t i = 0; i < ARRAY_LEN(jobs); i++)
+		uv_thread_join(&threads[i]);
 	guard->stopping = false;
+}
+
+static void unlink_configs(void)
+{
+	AUTO_SCAN_ACCESS struct scan_access scan = { .guard = &writer.guard };
+
+	config_links_remove(&writer.config_links, &scan);
 }
 
 /* The writer sends a message to stop it, hears one back, and hangs up once all is logged. */
@@ -132,8 +152,12 @@ static void run_watcher(struct link *to_writer, void *context)
 		job_send_done(to_writer, 0, NULL);
 	if (writer.shared->finished)
 		return;
-	parent_ask(&(struct message){ .type = ASK_END_RUN, .numbers = { true } }, 0);
+	bool has_ended =
+		parent_ask(&(struct message){ .type = ASK_END_RUN, .numbers = { true } }, false);
 	check_all(true);
+	if (has_ended)
+		unlink_configs();
+	send_findings();
 	parent_send_done(0, NULL);
 }
 
@@ -158,8 +182,11 @@ int do_prepare(struct order *order, struct error *err)
 	const char *label = order_text(order);
 
 	AUTO_SCAN_ACCESS struct scan_access scan = { .guard = guard };
-	if (gitcopies_create(&writer.copies, &guard->checkout, &writer.plan, order, err) < 0 ||
-	    findings_open(guard, err) < 0 || roots_open(guard, err) < 0)
+	if (findings_open(guard, err) < 0 || roots_open(guard, err) < 0 ||
+	    config_links_make(&writer.config_links, &scan, err) < 0)
+		return -1;
+	parent_send_done(0, NULL);
+	if (gitcopies_create(&writer.copies, &guard->checkout, &writer.plan, order, err) < 0)
 		return -1;
 	return hardlinks_separate(&scan, &writer.tree, label, err);
 }
@@ -182,26 +209,29 @@ static void note_watched(void)
 	AUTO_SCAN_ACCESS struct scan_access scan = { .guard = &writer.guard };
 
 	watched_snapshot(&writer.watched, &scan, &writer.git_dirs);
-	missing_locks_init(&writer.missing_locks, &scan);
+	missing_locks_init(&writer.missing_locks, &writer.config_links, &scan);
 }
 
 int do_watch(struct order *order, struct error *err)
 {
 	const struct guard *guard = &writer.guard;
-	AUTO_FREE int *kept = xcalloc(guard->root_count + 2, sizeof(int));
+	AUTO_FREE int *kept = NULL;
+	size_t count = 0;
 
 	note_watched();
-	kept[0] = order->fd;
-	kept[1] = guard->findings;
+	*ARRAY_PUSH(kept, count) = order->fd;
+	*ARRAY_PUSH(kept, count) = guard->findings;
 	for (size_t i = 0; i < guard->root_count; i++)
-		kept[2 + i] = guard->roots[i].fd;
+		*ARRAY_PUSH(kept, count) = guard->roots[i].fd;
+	for (size_t i = 0; i < writer.config_links.count; i++)
+		*ARRAY_PUSH(kept, count) = writer.config_links.dirs[i].locked;
 	return child_start(&writer.watcher,
 			   &(struct child_options){ .name = "gitguard",
 						    .peer = PEER_JOB,
 						    .main = run_watcher,
 						    .context = kept,
 						    .kept = kept,
-						    .kept_count = guard->root_count + 2,
+						    .kept_count = count,
 						    .has_own_session = true },
 			   err);
 }
@@ -261,6 +291,7 @@ int do_finish(struct order *order, struct error *err)
 		mem_replace(&writer.copies.items[i].path,
 			    roots_now(&writer.guard, writer.copies.items[i].path));
 	gitcopies_finish(&writer.copies);
+	unlink_configs();
 	return end_order();
 }
 
@@ -270,6 +301,14 @@ int do_dismiss(struct order *order, struct error *err)
 	(void)err;
 	if (writer.watcher.pid)
 		writer.shared->finished = true;
+	unlink_configs();
 	child_end(&writer.watcher, false);
 	return 0;
+}
+
+/* Before there is a watcher, no command has started. */
+void writer_abandon(void)
+{
+	if (!writer.watcher.pid)
+		unlink_configs();
 }

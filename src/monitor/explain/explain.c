@@ -12,6 +12,7 @@
 #include "plan/overlays.h"
 #include "policy/config/user_rules.h"
 #include "policy/variables.h"
+#include "repo/gitdir.h"
 #include "verdict/request_rules.h"
 
 void explain_set_verdict(json_t *answer, const char *verdict, const char *rule, const char *source,
@@ -229,8 +230,9 @@ static void note_guards(json_t *answer, const struct plan *plan, const char *pat
 					 "gives this name a copy of its own");
 }
 
-json_t *explain_path(const struct plan *plan, const char *path, bool write)
+json_t *explain_path(const struct plan *plan, const char *resolved, bool write)
 {
+	AUTO_FREE char *path = gitdir_config_name(resolved);
 	static const struct path_rule locked = { .path = "/",
 						 .access = ACCESS_READ,
 						 .locked = true };

@@ -53,6 +53,8 @@ static const struct call_rule limited_calls[] = {
 	  2,
 	  { INT_IS(0, AF_UNIX), MASKED(1, 0xf, SOCK_STREAM) } },
 	{ SCMP_ACT_ALLOW, SCMP_SYS(utimensat), 1, { { 1, SCMP_CMP_EQ, 0, 0 } } },
+	{ SCMP_ACT_ALLOW, SCMP_SYS(sched_getattr), 1, { INT_IS(0, 0) } },
+	{ SCMP_ACT_ALLOW, SCMP_SYS(sched_setattr), 1, { INT_IS(0, 0) } },
 	{ SCMP_ACT_ALLOW, SCMP_SYS(prlimit64), 1, { INT_IS(0, 0) } },
 	{ SCMP_ACT_ALLOW, SCMP_SYS(ioctl), 1, { INT_IS(1, FIONBIO) } },
 	{ SCMP_ACT_ALLOW, SCMP_SYS(ioctl), 1, { INT_IS(1, FICLONE) } },

@@ -200,6 +200,8 @@ static void answer(struct init *init)
 
 		job_send_fd(orders, fd, &err);
 	} else if (kind == INIT_GO) {
+		if (remount_locks(&init->remounts, &err) < 0)
+			finish(init, -1, &err);
 		link_send_now(&init->command.link, &order);
 		job_send_done(orders, 0, NULL);
 	} else if (kind == INIT_SIGNAL) {
@@ -236,6 +238,7 @@ _Noreturn void init_run(struct init_config *config)
 	if (set_up(&init, &err) < 0)
 		finish(&init, -1, &err);
 	job_send_done(&config->events, 0, NULL);
+	os_prefer_promptness();
 	init.next_round_ms = clock_now_ms() + FIRST_ROUND_MS;
 	for (;;) {
 		struct pollfd inputs[] = { { .fd = init.remounts.events, .events = POLLIN },

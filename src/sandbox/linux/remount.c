@@ -13,7 +13,8 @@
 
 static int mount_on(const struct tree *tree, const struct path_rule *rule, int target)
 {
-	if (rule->restriction == RESTRICTION_BLANK && rule->access == ACCESS_HIDDEN)
+	if ((rule->restriction == RESTRICTION_BLANK && rule->access == ACCESS_HIDDEN) ||
+	    rule->kind == PATH_REAL_CONFIG)
 		return mount_api_blank(tree, target);
 	if (rule->access == ACCESS_HIDDEN)
 		return mount_api_mask(tree, target);
@@ -71,6 +72,17 @@ int remount_add(struct remounts *remounts, const struct path_rule *rule, struct 
 		remounts->is_watched = xcalloc(remounts->plan->rule_count, sizeof(bool));
 	remounts->is_watched[rule - remounts->plan->rules] = true;
 	return enforce(remounts, rule, true, err);
+}
+
+int remount_locks(const struct remounts *remounts, struct error *err)
+{
+	const struct plan *plan = remounts->plan;
+
+	for (size_t i = 0; remounts->is_watched && i < plan->rule_count; i++)
+		if (remounts->is_watched[i] && plan->rules[i].locked &&
+		    enforce(remounts, &plan->rules[i], false, err) < 0)
+			return -1;
+	return 0;
 }
 
 /* Any directory on the way can be replaced from outside, so each is watched, from the top down. */

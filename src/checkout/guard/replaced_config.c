@@ -1,0 +1,172 @@
+#include "checkout/guard/replaced_config.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/os.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "checkout/guard/configs.h"
+#include "checkout/guard/planting.h"
+#include "checkout/guard/quarantine.h"
+#include "repo/gitdir.h"
+#include "repo/gitlock.h"
+
+/* Putting the link back takes git's lock, which would fail the next command of a user's script. */
+#define QUIET_NS (SECOND_NS / 10)
+/* The agent can keep the file busy, or hold its lock. */
+#define PATIENCE_MS 2000
+/* A program that has read an armed file is about to save it again. */
+#define ECHO_MS 500
+
+struct replacement {
+	struct scan_access *scan;
+	const struct linked_dir *dir;
+	int git_dir;
+	const char *name, *path, *behind_link;
+};
+
+/* `sed -i.bak` and `mv` leave the link under another name, where the user expects the old text. */
+static void fill_backups(const struct replacement *file)
+{
+	AUTO_FREE char *git_dir = path_parent(file->path);
+	AUTO_STRV struct strv entries = { 0 };
+	AUTO_BUF struct buf text = { 0 };
+
+	if (file_read_exact(&text, file->behind_link, GITCONFIG_MAX_BYTES, IGNORE_ERROR) == 0)
+		scan_access_list(file->scan, &entries, git_dir);
+	STRV_EACH(entry, &entries) {
+		const char *suffix = text_after(entry, file->path);
+		AUTO_FREE char *real =
+			suffix && *suffix && file_is_link(entry) ? path_real(entry) : NULL;
+
+		if (real && path_same(real, file->behind_link) && strcmp(suffix, ".worktree") != 0)
+			file_replace_exact(entry, &text, 0600, IGNORE_ERROR);
+	}
+}
+
+static bool has_writer(const char *path)
+{
+	AUTO_CLOSE int fd = os_open_exact(path, O_RDONLY | O_NONBLOCK);
+
+	return fd < 0 || os_has_writer(fd);
+}
+
+/* A copy, since the agent may have the file open. With that file's time, it does not count as
+ * newer.
+ */
+static int store(struct gitlock *lock, const struct buf *text, const struct stat *st)
+{
+	struct timespec time = { st->st_mtime, os_mtime_ns(st) % SECOND_NS };
+
+	if (gitlock_write(lock, text, false, IGNORE_ERROR) < 0)
+		return -1;
+	futimens(lock->fd, (struct timespec[]){ time, time });
+	return gitlock_install(lock, IGNORE_ERROR);
+}
+
+/* The inner lock comes before the reading, or one run could store an older text over another's. */
+static bool take_over(const struct replacement *file, bool is_overdue)
+{
+	AUTO_CONFIG_READING struct config_reading reading = { 0 };
+	AUTO_GITLOCK struct gitlock inner = { 0 }, outer = { 0 };
+	AUTO_BUF struct buf before = { 0 }, safe = { 0 };
+	bool is_locked = gitlock_take(&inner, file->behind_link, IGNORE_ERROR) == 0;
+	struct stat st;
+
+	if (file_read_exact(&before, file->behind_link, GITCONFIG_MAX_BYTES, IGNORE_ERROR) < 0 ||
+	    lstat(file->path, &st) < 0)
+		return false;
+	bool is_armed = configs_screen(&reading, &safe, file->scan, file->path, &before);
+	AUTO_FREE char *now = gitdir_config_path(file->path);
+	if (!path_same(now, file->path) || !file_exists(file->path))
+		return false;
+	if (is_armed) {
+		file->scan->guard->tally->config_armed_ms = clock_now_ms();
+		planting_count(file->scan->guard, file->path, PLANTING_AT_HAND);
+	}
+	bool must_act = is_armed || is_overdue;
+	if (!must_act && (!is_locked || has_writer(file->path)))
+		return false;
+	/* With no room for the new text, the old one is still better than one that is armed. */
+	if (!buf_equal(&safe, &before) &&
+	    ((!is_locked && gitlock_bypass(&inner, file->behind_link, IGNORE_ERROR) < 0) ||
+	     store(&inner, &safe, &st) < 0) &&
+	    !is_armed)
+		return false;
+	gitlock_release(&inner);
+	bool is_quiet = os_file_clock_ns() - os_ctime_ns(&st) >= QUIET_NS;
+	if (!must_act && !is_quiet)
+		return false;
+	if (gitlock_take(&outer, file->path, IGNORE_ERROR) < 0 && !must_act)
+		return false;
+	AUTO_FREE char *displaced = config_links_put(file->dir, file->git_dir, file->name, &st);
+	AUTO_FREE char *locked = path_parent(file->behind_link), *git_dir = path_parent(locked);
+	AUTO_FREE char *path = displaced ? path_join(locked, displaced) : NULL;
+	AUTO_FREE char *renamed =
+		path && is_armed ? quarantine_rename(file->scan, path, git_dir) : NULL;
+
+	if (renamed)
+		configs_report(file->scan, file->path, &reading, renamed, CONFIG_MENDED);
+	else if (displaced)
+		unlinkat(file->dir->locked, displaced, 0);
+	return displaced != NULL;
+}
+
+static bool check_file(struct linked_dir *dir, struct linked_file *state, struct scan_access *scan,
+		       const char *git_dir, int fd)
+{
+	AUTO_FREE char *path = path_join(git_dir, state->name);
+	AUTO_FREE char *behind_link = xasprintf("%s/" GITDIR_LOCKED "/%s", git_dir, state->name);
+	AUTO_FREE char *now = gitdir_config_path(path);
+	struct replacement file = { scan, dir, fd, state->name, path, behind_link };
+
+	/* The user has removed the git directory. One that takes its place is not locked. */
+	if (dir->is_gone) {
+		struct checked_dir checked = { scan, &(struct baseline){ 0 }, false, git_dir };
+		AUTO_CONFIG_READING struct config_reading reading = { 0 };
+		AUTO_BUF struct buf none = { 0 }, safe = { 0 };
+
+		if (file_exists(now) && configs_screen(&reading, &safe, scan, now, &none) &&
+		    configs_disarm(&checked, now))
+			planting_count(scan->guard, path, PLANTING_AT_HAND);
+		return file_exists(now);
+	}
+	if (path_same(now, behind_link)) {
+		state->replaced_from_ms = 0;
+		return false;
+	}
+	if (!state->replaced_from_ms) {
+		state->replaced_from_ms = clock_now_ms();
+		fill_backups(&file);
+	}
+	if (!file_exists(path))
+		return false;
+	return !take_over(&file, clock_now_ms() - state->replaced_from_ms > PATIENCE_MS);
+}
+
+bool replaced_config_check(struct linked_dir *dir, struct scan_access *scan)
+{
+	AUTO_FREE char *git_dir = roots_now(scan->guard, dir->git_dir);
+	AUTO_CLOSE int fd = dir->locked < 0 ? -1 : scan_access_open_dir_to_change(scan, git_dir);
+	bool is_pending = false;
+
+	dir->is_gone = dir->locked >= 0 && !config_links_is_held(dir, fd);
+	for (size_t i = 0; fd >= 0 && i < ARRAY_LEN(dir->files); i++)
+		if (dir->files[i].name)
+			is_pending |= check_file(dir, &dir->files[i], scan, git_dir, fd);
+	return is_pending;
+}
+
+void replaced_config_settle(struct config_links *links, struct scan_access *scan)
+{
+	for (int64_t started_ms = clock_now_ms();; uv_sleep(1)) {
+		for (size_t i = 0; i < links->count; i++)
+			replaced_config_check(&links->dirs[i], scan);
+		int64_t armed_ms = scan->guard->tally->config_armed_ms, now_ms = clock_now_ms();
+		if (!armed_ms || now_ms - armed_ms > ECHO_MS || now_ms - started_ms > PATIENCE_MS)
+			return;
+	}
+}
