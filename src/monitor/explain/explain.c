@@ -223,8 +223,10 @@ static void note_guards(json_t *answer, const struct plan *plan, const char *pat
 	if (!path_below_any(path, &plan->checkouts))
 		return;
 	if (strstr(path, "/.git/hooks/") || text_ends(path, "/.git/config"))
-		explain_add_note(answer, "a hook or a command-running key that is written here "
-					 "during a run is moved aside");
+		explain_add_note(
+			answer,
+			"a hook or a command-running key that is written here "
+			"during a run is moved aside, and a run that keeps writing them is ended");
 	if (!lstat(path, &st) && S_ISREG(st.st_mode) && st.st_nlink > 1)
 		explain_add_note(answer, "it has hard links; if one lies outside, a launch first "
 					 "gives this name a copy of its own");

@@ -168,6 +168,8 @@ static int attempt_list_runs(const char *what)
 
 /* clang-format off */
 const struct promise platform_promises[] = {
+	{ "the file in which git outside saves its config is out of reach",
+	  { attempt_read, ".git/config" }, .refused = { attempt_write, ".git/config.lock" } },
 	{ "a hidden name stays hidden in another case",
 	  .refused = { attempt_read, ".ENV" } },
 	{ "a pattern matches in another case",
