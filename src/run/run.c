@@ -152,12 +152,9 @@ static int start_sandbox(struct run *run, struct error *err)
 	if (environment_build(&env, &run->project, run->live.policy, &run->plan, run->monitor,
 			      sandbox_proxy_port(run->sandbox), err) < 0 ||
 	    environment_arguments(&argv, &env, &run->project, run->live.policy, &run->plan, err) <
-		    0 ||
-	    sandbox_start(run->sandbox, &argv, &env, err) < 0 ||
-	    run_guard_await_links(&run->guard, err) < 0)
+		    0)
 		return -1;
-	run->saver = saver_start(&run->project, run->live.policy, &run->plan);
-	return 0;
+	return sandbox_start(run->sandbox, &argv, &env, err);
 }
 
 static int note_writable_roots(const struct run *run, struct error *err)
@@ -204,6 +201,9 @@ static int prepare_files(struct run *run, struct error *err)
 	notifier_init(&run->notifier, &run->loop, &run->project, &run->live.judge);
 	run->journal.observe = on_event;
 	run->journal.context = run;
+	if (run_guard_await_links(&run->guard, err) < 0)
+		return -1;
+	run->saver = saver_start(&run->project, policy, &run->plan);
 	status_init(&run->status, &run->project, &run->plan);
 	status_update(&run->status, run->monitor, &run->ports, &run->report.refusals);
 	if (note_writable_roots(run, err) < 0 ||
