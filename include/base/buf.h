@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string.h>
+
 #include "base/mem.h"
 
 /* A growable byte buffer. A zeroed buf is empty. Once anything is added, data[len] is NUL. */
@@ -9,6 +11,9 @@ struct buf {
 };
 
 #define AUTO_BUF AUTO(buf_release)
+
+/* A string as a buffer that is only read. It borrows the text, until the end of the block. */
+#define BUF_OF(text) (&(const struct buf){ (char *)(text), strlen(text), 0 })
 
 void buf_add(struct buf *buf, const void *bytes, size_t len);
 void buf_adds(struct buf *buf, const char *text);

@@ -2,7 +2,9 @@
 
 #include <jansson.h>
 
+#include "base/buf.h"
 #include "base/mem.h"
+#include "base/strv.h"
 
 #define AUTO_JSON AUTO(json_release)
 
@@ -13,3 +15,15 @@ void json_set_text(json_t *object, const char *name, const char *text);
 
 /* A member's string, or "" when it has none. */
 const char *json_text(const json_t *object, const char *name);
+
+/* A member's integer, or 0 when it has none. */
+long long json_int(const json_t *object, const char *name);
+
+/* A new array of the texts. */
+json_t *json_from_strv(const struct strv *texts);
+
+/* The value in a file that file_read_exact() can read, or NULL. */
+json_t *json_read_exact(const char *path, size_t max);
+
+/* Appends the value, as json_dumps() gives it, and a newline. */
+void json_add_line(struct buf *text, const json_t *value, size_t flags);

@@ -33,3 +33,5 @@ void net_cut(int socket, bool reset);
 
 /* Raises the limit on descriptors as far as the proxy needs, or the system allows. */
 void net_raise_descriptor_limit(void);
+
+bool net_has_port(const int *ports, size_t count, int port);

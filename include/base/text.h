@@ -4,6 +4,14 @@
 
 #include "base/buf.h"
 
+#define TEXT_CAPITALS "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#define TEXT_LETTERS TEXT_CAPITALS "abcdefghijklmnopqrstuvwxyz"
+#define TEXT_ALPHANUMERIC TEXT_LETTERS "0123456789"
+#define TEXT_WORD TEXT_ALPHANUMERIC "_"
+
+/* Whether text has at least one of the characters, and no others. */
+bool text_made_of(const char *text, const char *chars);
+
 /* What follows prefix in text, or NULL if text does not start with it. */
 const char *text_after(const char *text, const char *prefix);
 bool text_ends(const char *text, const char *suffix);

@@ -2,8 +2,8 @@
 
 /* What a run was refused, as its events tell it, and which of that would still be refused. */
 
-#include "base/json.h"
 #include "policy/judge.h"
+#include "report/events.h"
 
 /* Set `judge`, whose members may change, and zero the rest. */
 struct refusals {

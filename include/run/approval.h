@@ -11,7 +11,6 @@ extern const char approval_over_bound[];
 void approval_show(const struct policy *policy);
 
 /* Reads a line from standard input: 1 for yes, 0 for anything else, -1 if there is none. */
-int approval_ask(void);
 int approval_confirm(const char *question);
 
 /* Returns a short summary of what awaits approval, or "". The caller frees it. */

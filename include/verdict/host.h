@@ -3,6 +3,7 @@
 /* Hosts that a client asks for, and the patterns that rules write them with. */
 
 #include "base/error.h"
+#include "base/url.h"
 #include "verdict/address.h"
 
 #define HOST_MAX 253
@@ -20,6 +21,10 @@ int target_set(struct target *target, const char *host, size_t len, int port, st
 
 /* The same for a string, where the reason for a failure does not matter. */
 bool target_read(struct target *target, const char *host, int port);
+
+/* The host and port of a URL. The second takes only one of the space-separated schemes. */
+int target_from_url(struct target *target, const struct url *url, struct error *err);
+bool target_read_url(struct target *target, const char *text, const char *schemes);
 
 /* Parses HOST[:PORT]. A default_port of 0 makes the port required. */
 int target_parse(struct target *target, const char *text, int default_port, struct error *err);

@@ -113,7 +113,6 @@ int briefing_arguments(struct strv *added, struct strv *users, bool is_bare,
 	    (users->len && settings_find(preset, KEY_SUBCOMMANDS, users->items[0])))
 		return 0;
 
-	AUTO_BUF struct buf text = { 0 };
 	AUTO_FREE char *composed = compose(project, plan);
 	SETTINGS_EACH(word, preset, KEY_BRIEF_ARGS)
 		if (text_ends(word->value, "=${BRIEF}") &&
@@ -135,8 +134,7 @@ int briefing_arguments(struct strv *added, struct strv *users, bool is_bare,
 
 		strv_take(added, text_replace(placed, "${BRIEF}", composed));
 	}
-	buf_adds(&text, composed);
-	return file_replace_exact(path, &text, 0600, err);
+	return file_replace_exact(path, BUF_OF(composed), 0600, err);
 }
 
 /* Appends old without the briefing, and without the blank line that was put before it. */

@@ -106,20 +106,9 @@ static int store_copy(const struct job *job, const char *to, const struct buf *c
 /* The object in a file, or an empty one. */
 static json_t *load_object(const char *path)
 {
-	AUTO_BUF struct buf text = { 0 };
-	struct error ignored;
+	AUTO_JSON json_t *value = json_read_exact(path, MAX_FILE_BYTES);
 
-	if (file_read_exact(&text, path, MAX_FILE_BYTES, &ignored) < 0)
-		return json_object();
-	AUTO_JSON json_t *value = json_loadb(buf_str(&text), text.len, 0, NULL);
 	return json_is_object(value) ? json_incref(value) : json_object();
-}
-
-static void dump_object(struct buf *text, const json_t *object)
-{
-	AUTO_FREE char *dumped = json_dumps(object, JSON_INDENT(2));
-
-	buf_addf(text, "%s\n", dumped ? dumped : "{}");
 }
 
 /* Returns the members that the line names, or with no names the whole. */
@@ -173,11 +162,11 @@ static int store_merged(const struct job *job, const char *to, json_t *now, stru
 	AUTO_BUF struct buf text = { 0 };
 
 	merge_changes(merged, before, now);
-	dump_object(&text, merged);
+	json_add_line(&text, merged, JSON_INDENT(2));
 	if (!json_equal(merged, inside) && import_store(job->base, to, &text, 0600, err) < 0)
 		return -1;
 	buf_resize(&text, 0);
-	dump_object(&text, now);
+	json_add_line(&text, now, JSON_INDENT(2));
 	return json_equal(before, now) ? 0 : file_replace_exact(record, &text, 0600, err);
 }
 

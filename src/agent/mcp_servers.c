@@ -10,7 +10,6 @@
 #include "policy/seed/mcp.h"
 #include "verdict/secret.h"
 
-#define NAME_CHARS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
 #define MAX_NEEDS 16
 
 /*
@@ -55,7 +54,7 @@ static char *list_variables(const json_t *server, const struct strv *env)
 		 * Tokens and placeholders are not passed on, as the server would not get them
 		 * outside.
 		 */
-		if (!name[strspn(name, NAME_CHARS)] && !secret_name(name) && env_get(env, name) &&
+		if (!name[strspn(name, TEXT_WORD)] && !secret_name(name) && env_get(env, name) &&
 		    (!outside || strcmp(outside, env_get(env, name)) != 0))
 			json_array_append_new(names, json_string(name));
 	}
@@ -78,7 +77,7 @@ void mcp_servers_arguments(struct strv *args, const struct strv *env, const stru
 		AUTO_FREE char *variables = list_variables(server, env);
 
 		if (!variables || strlen(variables) + strlen(name) > 8 * KIB ||
-		    !*json_text(server, "command") || name[strspn(name, NAME_CHARS "-")])
+		    !*json_text(server, "command") || name[strspn(name, TEXT_WORD "-")])
 			continue;
 		SETTINGS_EACH(word, preset, KEY_MCP_ARGS) {
 			AUTO_FREE char *named = text_replace(word->value, "${SERVER}", name);
@@ -90,7 +89,7 @@ void mcp_servers_arguments(struct strv *args, const struct strv *env, const stru
 
 static void add_variable(struct strv *needs, const struct strv *env, const char *text)
 {
-	AUTO_FREE char *name = xstrndup(text, strspn(text, NAME_CHARS));
+	AUTO_FREE char *name = xstrndup(text, strspn(text, TEXT_WORD));
 	AUTO_FREE char *need =
 		xasprintf("the variable %s, which is withheld; to let it in: projbox "
 			  "allow --pass %s",

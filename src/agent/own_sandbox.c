@@ -36,13 +36,8 @@ static bool is_one_line(const struct setting *rule)
 {
 	AUTO_FREE char *line = setting_text(rule);
 	AUTO_FREE char *escaped = text_escape(line);
-	AUTO_FREE char *text = xasprintf("[%s]\n%s\n", keys[rule->key].section, line);
-	AUTO_SETTINGS struct settings parsed = { 0 };
-	struct error ignored;
 
-	return !strcmp(line, escaped) &&
-	       parse_policy(&parsed, text, strlen(text), "", LAYER_REPO, &ignored) == 0 &&
-	       parsed.len == 1 && !strcmp(parsed.items[0].value, rule->value);
+	return !strcmp(line, escaped) && parse_gives_only(line, rule->key, rule->value);
 }
 
 static char *absolute(const struct project *project, const char *value)
@@ -154,14 +149,11 @@ static void read_settings(struct reader *reader, const char *path, const char *d
 	const struct setting *toggle = settings_last(&reader->agent->settings, KEY_SANDBOX_SWITCH);
 	AUTO_FREE char *source = in_worktree ? xstrdup(in_worktree) : path_pretty(path, repo->home);
 	AUTO_FREE char *real = path_real(path);
-	AUTO_BUF struct buf text = { 0 };
-	struct error ignored;
 
 	/* A link that leaves the worktree is not followed: the agent could have made it. */
-	if ((in_worktree && !path_below(real, repo->root)) ||
-	    file_read_exact(&text, real, POLICY_MAX_BYTES, &ignored) < 0)
+	if (in_worktree && !path_below(real, repo->root))
 		return;
-	AUTO_JSON json_t *document = json_loadb(buf_str(&text), text.len, 0, NULL);
+	AUTO_JSON json_t *document = json_read_exact(real, POLICY_MAX_BYTES);
 	json_t *on = toggle ? member_at(document, toggle->parts->path) : NULL;
 	if (json_is_boolean(on))
 		reader->is_off = json_is_false(on);

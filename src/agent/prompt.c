@@ -76,12 +76,11 @@ int prompt_mark(struct strv *added, struct strv *users, struct strv *env, const 
 	AUTO_FREE char *template = xasprintf("templates/shell/prompt.%s", lower);
 	AUTO_FREE char *dir = path_join(plan->shared_dir, "shell");
 	AUTO_FREE char *path = path_join(dir, strcmp(lower, "zsh") ? "prompt" : ".zshenv");
-	AUTO_BUF struct buf text = { 0 };
+	const char *text = embedded_text(template);
 
-	buf_adds(&text, embedded_text(template));
 	env_set(env, USERS_VALUE, NULL);
 	if (!strcmp(lower, "fish")) {
-		strv_add_all(added, (const char *[]){ "--init-command", text.data, NULL });
+		strv_add_all(added, (const char *[]){ "--init-command", text, NULL });
 		return 0;
 	}
 	if (!strcmp(lower, "zsh") && has_option(users, 'f', "--no-rcs")) {
@@ -97,5 +96,5 @@ int prompt_mark(struct strv *added, struct strv *users, struct strv *env, const 
 		take_variable(env, "ENV", path);
 	else
 		take_variable(env, "ZDOTDIR", dir);
-	return file_replace_exact(path, &text, 0600, err);
+	return file_replace_exact(path, BUF_OF(text), 0600, err);
 }

@@ -39,10 +39,8 @@ static int write_script(const char *dir, const char *name, const char *template,
 	AUTO_FREE char *path = path_join(dir, name);
 	AUTO_FREE char *filled =
 		text_replace(embedded_text(template), "#@settings\n", buf_str(settings));
-	AUTO_BUF struct buf text = { 0 };
 
-	buf_adds(&text, filled);
-	return file_replace_exact(path, &text, 0700, err);
+	return file_replace_exact(path, BUF_OF(filled), 0700, err);
 }
 
 static void include_for(struct gitconfig *included, const char *git_dir, const char *additions)

@@ -94,19 +94,12 @@ json_t *journal_host_event(const struct journal *journal, const char *name, cons
 	return event;
 }
 
-static int append(const char *bytes, size_t len, void *pending)
-{
-	buf_add(pending, bytes, len);
-	return 0;
-}
-
 void journal_add(struct journal *journal, json_t *event)
 {
 	if (journal->observe)
 		journal->observe(journal->context, event);
 	/* ASCII alone, so that even `cat` of the log cannot steer a terminal. */
-	json_dump_callback(event, append, &journal->pending, JSON_COMPACT | JSON_ENSURE_ASCII);
-	buf_addc(&journal->pending, '\n');
+	json_add_line(&journal->pending, event, JSON_COMPACT | JSON_ENSURE_ASCII);
 	json_decref(event);
 	if (journal->pending.len > 64 * KIB)
 		journal_flush(journal);

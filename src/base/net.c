@@ -62,6 +62,14 @@ int net_local_port(int fd)
 								      : ntohs(address.sin6_port);
 }
 
+bool net_has_port(const int *ports, size_t count, int port)
+{
+	for (size_t i = 0; i < count; i++)
+		if (ports[i] == port)
+			return true;
+	return false;
+}
+
 int net_descriptor_ceiling(void)
 {
 	struct rlimit limit;

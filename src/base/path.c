@@ -61,6 +61,14 @@ bool path_below_any(const char *path, const struct strv *dirs)
 	return false;
 }
 
+bool path_steps_avoid(const struct strv *steps, const struct strv *roots)
+{
+	STRV_EACH(path, steps)
+		if (path_below_any(path, roots))
+			return false;
+	return true;
+}
+
 /* Takes one step from the directory in `at`, which is "" for the root. True if it went down. */
 static bool step(struct buf *at, const char *name, size_t len)
 {

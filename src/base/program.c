@@ -6,19 +6,15 @@
 #include "base/file.h"
 #include "base/text.h"
 
-#define NAME_CHARS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
-
 char *program_resolve_trusted(const char *path, const struct strv *untrusted)
 {
-	AUTO_STRV struct strv links = { 0 };
-	AUTO_FREE char *real = *path == '/' ? path_resolve(path, &links, IGNORE_ERROR) : NULL;
+	AUTO_STRV struct strv steps = { 0 };
+	AUTO_FREE char *real = *path == '/' ? path_resolve(path, &steps, IGNORE_ERROR) : NULL;
 
-	if (!real || path_below_any(real, untrusted))
+	if (!real)
 		return NULL;
-	STRV_EACH(link, &links)
-		if (path_below_any(link, untrusted))
-			return NULL;
-	return mem_take(&real);
+	strv_add(&steps, real);
+	return path_steps_avoid(&steps, untrusted) ? mem_take(&real) : NULL;
 }
 
 /* Replaces each $NAME and ${NAME} by this process's variable. */
@@ -29,7 +25,7 @@ static char *expand_variables(const char *text)
 	for (const char *dollar; (dollar = strchr(text, '$'));) {
 		bool braced = dollar[1] == '{';
 		const char *start = dollar + 1 + braced;
-		AUTO_FREE char *name = xstrndup(start, strspn(start, NAME_CHARS));
+		AUTO_FREE char *name = xstrndup(start, strspn(start, TEXT_WORD));
 
 		buf_addf(&out, "%.*s%s", (int)(dollar - text), text,
 			 env_value(name) ? env_value(name) : "");

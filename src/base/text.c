@@ -12,7 +12,10 @@
 #include <openssl/evp.h>
 #include <openssl/sha.h>
 
-#define ALPHANUMERIC "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+bool text_made_of(const char *text, const char *chars)
+{
+	return *text && !text[strspn(text, chars)];
+}
 
 const char *text_after(const char *text, const char *prefix)
 {
@@ -161,7 +164,7 @@ static char *printf_word(const char *text)
 		len--;
 	buf_adds(&word, "\"$(printf '");
 	for (size_t i = 0; i < len; i++) {
-		if (strchr(ALPHANUMERIC "_./:@+=, ", text[i]) || (i && text[i] == '-'))
+		if (strchr(TEXT_ALPHANUMERIC "_./:@+=, ", text[i]) || (i && text[i] == '-'))
 			buf_addc(&word, text[i]);
 		else
 			buf_addf(&word, "\\%03o", (unsigned char)text[i]);
@@ -175,7 +178,7 @@ static char *printf_word(const char *text)
 
 char *text_shell_word(const char *text)
 {
-	if (*text && !text[strspn(text, ALPHANUMERIC "_-./:@%+=,")])
+	if (*text && !text[strspn(text, TEXT_ALPHANUMERIC "_-./:@%+=,")])
 		return xstrdup(text);
 	AUTO_FREE char *escaped = text_escape(text);
 	if (strcmp(escaped, text) != 0)
@@ -236,7 +239,7 @@ char *text_percent_encode(const char *text)
 	struct buf out = { 0 };
 
 	for (; *text; text++) {
-		if (strchr(ALPHANUMERIC "-._~", *text))
+		if (strchr(TEXT_ALPHANUMERIC "-._~", *text))
 			buf_addc(&out, *text);
 		else
 			buf_addf(&out, "%%%02X", (unsigned char)*text);

@@ -92,32 +92,19 @@ static size_t show(const struct state *state, const struct strv *names)
 	return shown;
 }
 
-/* A run holds a lock on a directory of its own in each of these. */
-static bool any_is_locked(const char *dir)
-{
-	AUTO_STRV struct strv entries = { 0 };
-
-	dir_list(&entries, dir);
-	STRV_EACH(entry, &entries) {
-		AUTO_CLOSE int fd = os_open_exact(entry, DIR_FLAGS);
-
-		if (fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) < 0)
-			return true;
-	}
-	return false;
-}
-
 static int forget(const struct state *state, const char *name, struct error *err)
 {
 	AUTO_FREE char *dir = xasprintf("%s/repos/%s", state->root, name);
-	AUTO_FREE char *runs = path_join(dir, "runs");
+	AUTO_STRV struct strv in_use = { 0 };
 	AUTO_FREE char *layers = xasprintf("%s/" PLAN_LAYERS "/%s", state->cache_root, name);
 	/* Under the repository's lock, no run of it can start. */
 	AUTO_CLOSE int lock = os_open_exact(dir, DIR_FLAGS);
 
 	if (lock >= 0 && flock(lock, LOCK_EX) < 0)
 		return error_errno(err, "cannot lock %s", dir);
-	if (any_is_locked(runs) || any_is_locked(layers)) {
+	state_list_live(&in_use, dir);
+	state_list_locked(&in_use, layers);
+	if (in_use.len) {
 		error_set(err, "a sandbox of %s is running, so its files were kept", name);
 		return error_hint(err, "end that run, and try again");
 	}
@@ -133,26 +120,16 @@ static int forget(const struct state *state, const char *name, struct error *err
 	return 0;
 }
 
-/* --all needs no checkout, and the state's roots do not depend on one. */
-static int open_state(struct state *state, bool all, struct error *err)
-{
-	AUTO(repo_release) struct repo repo = { 0 };
-	AUTO_FREE char *home = all ? repo_find_home(err) : NULL;
-	const struct repo none = { .home = home, .root = "/dev/null", .common_dir = "/dev/null" };
-
-	if (all ? !home : repo_open(&repo, state_trusts, err) < 0)
-		return -1;
-	return state_open(state, all ? &none : &repo, err);
-}
-
 int command_forget(struct invocation *call, struct error *err)
 {
 	bool all = args_has(call, "--all");
 	AUTO(state_release) struct state state = { 0 };
 	AUTO_STRV struct strv names = { 0 };
+	AUTO_REPO struct repo repo = { 0 };
 	int status = 0;
 
-	if (open_state(&state, all, err) < 0)
+	if (all ? state_open_shared(&state, err) < 0
+		: repo_open(&repo, state_trusts, err) < 0 || state_open(&state, &repo, err) < 0)
 		return -1;
 	if (all)
 		list_repositories(&names, &state);

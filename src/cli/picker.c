@@ -36,13 +36,9 @@ static void add_held(struct picker *picker, const json_t *run)
 	const json_t *held = json_object_get(run, "held");
 
 	for (size_t i = 0; i < json_array_size(held); i++) {
-		const char *host = json_text(json_array_get(held, i), "host");
-		json_int_t port =
-			json_integer_value(json_object_get(json_array_get(held, i), "port"));
 		struct target target;
-		struct error ignored;
 
-		if (target_set(&target, host, strlen(host), (int)port, &ignored) < 0)
+		if (!event_target(&target, json_array_get(held, i)))
 			continue;
 		AUTO_FREE char *pattern = target_as_pattern(&target);
 		AUTO_FREE char *note =

@@ -120,20 +120,11 @@ static int report_grant(struct project *project, const struct trial *trial,
 	return 0;
 }
 
-static const struct setting *find_same(const struct project *project, const struct settings *list,
-				       const struct setting *wanted)
-{
-	SETTINGS_EACH(setting, list, wanted->key)
-		if (user_rules_same(project, setting, wanted))
-			return setting;
-	return NULL;
-}
-
 static int report_removal(const struct project *project, const struct policy *policy,
 			  const struct rules_edit *edit, const struct setting *setting)
 {
-	const struct setting *removed = find_same(project, &edit->removed, setting);
-	const struct setting *other = find_same(project, &policy->settings, setting);
+	const struct setting *removed = user_rules_find(project, &edit->removed, setting);
+	const struct setting *other = user_rules_find(project, &policy->settings, setting);
 	AUTO_FREE char *text = setting_text(setting);
 	AUTO_FREE char *words = as_words(setting);
 

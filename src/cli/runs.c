@@ -14,20 +14,14 @@ static const char *const headings[] = { "ID",	 "PID",	    "AGE",	"REFUSALS",
 					"PORTS", "COMMAND", "WORKTREE", NULL };
 #define COLUMNS (ARRAY_LEN(headings) - 1)
 
-static long long number(const json_t *object, const char *name)
-{
-	return json_integer_value(json_object_get(object, name));
-}
-
 /* Of every repository, the oldest first. It needs no checkout, and loads no policy. */
-static int find_runs(json_t *runs, char *home, struct error *err)
+static int find_runs(json_t *runs, struct error *err)
 {
-	struct repo none = { .home = home, .root = "/dev/null", .common_dir = "/dev/null" };
 	AUTO(state_release) struct state state = { 0 };
 	AUTO_STRV struct strv repositories = { 0 };
 	AUTO_JSON json_t *found = json_array();
 
-	if (state_open(&state, &none, err) < 0)
+	if (state_open_shared(&state, err) < 0)
 		return -1;
 	AUTO_FREE char *dir = path_join(state.root, "repos");
 	if (dir_list(&repositories, dir) < 0)
@@ -36,13 +30,13 @@ static int find_runs(json_t *runs, char *home, struct error *err)
 		status_list(found, repository);
 	for (size_t i = 0; i < json_array_size(found); i++) {
 		json_t *run = json_array_get(found, i);
-		long long started = number(run, "started"), now = time(NULL);
+		long long started = json_int(run, "started"), now = time(NULL);
 		size_t at = i;
 
 		if (started > 0)
 			json_object_set_new(run, "age",
 					    json_integer(now > started ? now - started : 0));
-		while (at && number(json_array_get(runs, at - 1), "started") > started)
+		while (at && json_int(json_array_get(runs, at - 1), "started") > started)
 			at--;
 		json_array_insert(runs, at, run);
 	}
@@ -64,8 +58,8 @@ static char *format_ports(const json_t *ports)
 	AUTO_STRV struct strv words = { 0 };
 
 	for (size_t i = 0; i < json_array_size(ports); i++) {
-		long long inside = number(json_array_get(ports, i), "port");
-		long long outside = number(json_array_get(ports, i), "host_port");
+		long long inside = json_int(json_array_get(ports, i), "port");
+		long long outside = json_int(json_array_get(ports, i), "host_port");
 
 		strv_take(&words, outside == inside ? xasprintf("%lld", inside)
 						    : xasprintf("%lld->%lld", outside, inside));
@@ -85,9 +79,9 @@ static void add_row(struct strv *cells, const json_t *run, const char *home)
 			strv_add(cells, "?");
 		return;
 	}
-	strv_take(cells, xasprintf("%lld", number(run, "pid")));
-	strv_take(cells, format_age(number(run, "age")));
-	strv_take(cells, xasprintf("%lld%s", number(run, "refusals"), waiting));
+	strv_take(cells, xasprintf("%lld", json_int(run, "pid")));
+	strv_take(cells, format_age(json_int(run, "age")));
+	strv_take(cells, xasprintf("%lld%s", json_int(run, "refusals"), waiting));
 	strv_take(cells, format_ports(json_object_get(run, "ports")));
 	strv_take(cells,
 		  xasprintf("%s%s", path_base(json_text(run, "command")),
@@ -121,7 +115,7 @@ int command_runs(struct invocation *call, struct error *err)
 	AUTO_JSON json_t *runs = json_array();
 	AUTO_FREE char *home = repo_find_home(err);
 
-	if (!home || find_runs(runs, home, err) < 0)
+	if (!home || find_runs(runs, err) < 0)
 		return -1;
 	if (args_has(call, "--json"))
 		output_json(runs);

@@ -33,7 +33,7 @@ static int approve(struct project *project, bool yes, struct error *err)
 		return -1;
 	bool waiting = policy_is_waiting(policy);
 	approval_show(policy);
-	int answer = yes || !waiting ? 1 : approval_ask();
+	int answer = yes || !waiting ? 1 : approval_confirm("approve?");
 	if (answer < 0) {
 		error_set(err, "there is nobody to ask, so nothing was approved");
 		return error_hint(err, "run it on a terminal, or after reading the lines above: "

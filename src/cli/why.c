@@ -13,22 +13,15 @@
 #include "monitor/lend/lend.h"
 #include "policy/push_rules.h"
 #include "repo/remote.h"
+#include "report/events.h"
 #include "sandbox/sandbox.h"
 #include "verdict/host.h"
-
-#define CAPITALS "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
-#define NAME_CHARS CAPITALS "abcdefghijklmnopqrstuvwxyz0123456789_"
 
 struct query {
 	bool read, write, pass, push, lend;
 	const char *first; /* a URL's method or a push's remote, or NULL */
 	const char *word;
 };
-
-static bool made_of(const char *text, const char *chars)
-{
-	return *text && !text[strspn(text, chars)];
-}
 
 static int parse(struct query *query, struct invocation *call, struct error *err)
 {
@@ -123,12 +116,12 @@ static json_t *ask_url(const struct options *options, const struct query *query,
 		return NULL;
 	}
 	bool is_web = text_among(url.scheme, "http https");
-	if (!made_of(method, CAPITALS) || (query->first && !is_web)) {
+	if (!text_made_of(method, TEXT_CAPITALS) || (query->first && !is_web)) {
 		error_set(err, "'%s' is not a method for '%s'", method, shown);
 		error_hint(err, "for example: projbox why POST https://example.com/upload");
 		return NULL;
 	}
-	if (target_set(&target, url.host, strlen(url.host), url.port, err) < 0)
+	if (target_from_url(&target, &url, err) < 0)
 		return NULL;
 	AUTO_FREE char *authority = url_authority(target.host, target.port);
 	AUTO_FREE char *path = text_replace(*url.path == '/' ? url.path : "/", " ", "%20");
@@ -173,7 +166,7 @@ static json_t *ask(const struct options *options, const struct query *query, str
 
 		return lend_find_key(word, err) < 0 ? NULL : ask_policy(options, question, err);
 	}
-	if (query->pass && !made_of(word, NAME_CHARS)) {
+	if (query->pass && !text_made_of(word, TEXT_WORD)) {
 		error_set(err, "'%.*s' is not a variable's name", (int)strcspn(word, "="), word);
 		error_hint(err, "write the name alone, without $ or a value");
 		return NULL;
@@ -183,7 +176,7 @@ static json_t *ask(const struct options *options, const struct query *query, str
 	if (query->read || query->write || strchr(word, '/') || *word == '.' || *word == '~')
 		return ask_path(options, query, err);
 	/* Inside, only the supervisor knows of a variable that was withheld. */
-	if (made_of(word, NAME_CHARS) && (query->pass || getenv(word) || sandbox_is_inside())) {
+	if (text_made_of(word, TEXT_WORD) && (query->pass || getenv(word) || sandbox_is_inside())) {
 		AUTO_FREE char *question = xasprintf("variable %s", word);
 		json_t *answer = ask_policy(options, question, err);
 
@@ -197,9 +190,7 @@ static json_t *ask(const struct options *options, const struct query *query, str
 
 static char *subject_of(const json_t *answer)
 {
-	AUTO_FREE char *authority =
-		url_authority(json_text(answer, "host"),
-			      (int)json_integer_value(json_object_get(answer, "port")));
+	AUTO_FREE char *authority = event_authority(answer);
 
 	if (json_object_get(answer, "variable"))
 		return xasprintf("variable %s", json_text(answer, "variable"));
@@ -240,7 +231,7 @@ static void hint_at_other_meaning(const char *word)
 	if (file_exists(path))
 		notice("hint: '%s' was taken as a host; for the file, run: projbox why %s", word,
 		       quoted);
-	else if (made_of(word, CAPITALS "0123456789_"))
+	else if (text_made_of(word, TEXT_CAPITALS "0123456789_"))
 		notice("hint: no variable '%s' is exported, so it was taken as a host; for the "
 		       "variable, run: projbox why --pass %s",
 		       word, word);

@@ -146,18 +146,9 @@ int effective_rules_restore(struct effective_rules *rules, const json_t *value, 
 	return 0;
 }
 
-static json_t *pattern_array(const struct strv *patterns)
-{
-	json_t *array = json_array();
-
-	STRV_EACH(pattern, patterns)
-		json_array_append_new(array, json_string(pattern));
-	return array;
-}
-
 json_t *effective_rules_restrictions(const struct effective_rules *rules)
 {
-	return json_pack("{sb so}", "kill", rules->kill, "deny", pattern_array(&rules->deny));
+	return json_pack("{sb so}", "kill", rules->kill, "deny", json_from_strv(&rules->deny));
 }
 
 static bool is_in_force(const struct effective_rules *rules)
@@ -248,7 +239,7 @@ json_t *effective_rules_describe(const struct effective_rules *rules)
 		"{ss so sn ss sb so so}", "flag", rules->flag, "version",
 		rules->version < 0 ? json_null() : json_integer(rules->version), "reason", "status",
 		effective_rules_status(rules), "kill", rules->kill || is_halted(rules), "allow",
-		pattern_array(allows(rules)), "deny", pattern_array(&rules->deny));
+		json_from_strv(allows(rules)), "deny", json_from_strv(&rules->deny));
 
 	if (rules->reason && *rules->reason)
 		json_set_text(description, "reason", rules->reason);

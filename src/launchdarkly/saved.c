@@ -32,7 +32,7 @@ int saved_load(struct effective_rules *rules, const char *path, struct error *er
 	if (file_read(&text, path, SAVED_MAX_BYTES, err) < 0)
 		return file_was_missing(err) ? 0 : damaged(path, err);
 	AUTO_JSON json_t *saved = json_loadb(buf_str(&text), text.len, 0, NULL);
-	long long format = json_integer_value(json_object_get(saved, "format"));
+	long long format = json_int(saved, "format");
 	if (format > SAVED_FORMAT) {
 		error_set(err, "%s is in format %lld, and this projbox reads format %d", path,
 			  format, SAVED_FORMAT);
@@ -42,7 +42,7 @@ int saved_load(struct effective_rules *rules, const char *path, struct error *er
 		error_set(err, "the file is damaged");
 		return damaged(path, err);
 	}
-	long long version = json_integer_value(json_object_get(saved, "version"));
+	long long version = json_int(saved, "version");
 	return effective_rules_restore(rules, saved, version, err) < 0 ? damaged(path, err) : 0;
 }
 
@@ -65,12 +65,8 @@ int saved_store(const struct effective_rules *rules, const char *path, struct er
 					    rules->flag, "version", (json_int_t)rules->version);
 	AUTO_JSON json_t *restrictions = effective_rules_restrictions(rules);
 	json_object_update(saved, restrictions);
-	AUTO_FREE char *json = json_dumps(saved, JSON_COMPACT);
-	buf_addf(&text, "%s\n", json);
+	json_add_line(&text, saved, JSON_COMPACT);
 	if (file_read(&old, path, SAVED_MAX_BYTES, err) == 0 && !strcmp(buf_str(&old), text.data))
 		return 0;
-	AUTO_FREE char *dir = path_parent(path);
-	if (dir_make_exact(dir, err) < 0)
-		return -1;
 	return file_replace(path, &text, 0600, err);
 }

@@ -81,9 +81,7 @@ static char *trusted_path(struct service *service, const struct project *project
 static void choose_route(struct service *service, const struct project *project)
 {
 	struct fetch_route *route = &service->route;
-	AUTO_URL struct url url = { 0 };
 	struct target target;
-	struct error ignored;
 
 	route->ca_file = trusted_path(service, project, "CURL_CA_BUNDLE");
 	if (!route->ca_file)
@@ -94,8 +92,7 @@ static void choose_route(struct service *service, const struct project *project)
 	 * Bypass proxies for a local relay: their localhost differs, and the request may be plain
 	 * http.
 	 */
-	route->direct = service->url && url_parse(&url, service->url) &&
-			target_set(&target, url.host, strlen(url.host), url.port, &ignored) == 0 &&
+	route->direct = service->url && target_read_url(&target, service->url, "http https") &&
 			target_is_localhost(&target);
 }
 

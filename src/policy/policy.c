@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/net.h"
 #include "base/path.h"
 #include "policy/config/parse.h"
 #include "policy/seed/seed.h"
@@ -185,11 +186,9 @@ static int index_setting(struct policy *policy, const struct setting *setting, s
 
 static int index_login(struct policy *policy, const struct registry_login *login, struct error *err)
 {
-	AUTO_URL struct url url = { 0 };
 	struct target target;
 
-	if (!url_parse(&url, login->url) ||
-	    target_set(&target, url.host, strlen(url.host), url.port, err) < 0)
+	if (!target_read_url(&target, login->url, "http https"))
 		return 0;
 	AUTO_FREE char *host = url_authority(target.host, target.port);
 	struct request_line line = { RULE_LOGIN,
@@ -337,11 +336,8 @@ static bool is_local(const struct pattern *pattern)
 /* Returns the new count, which stops at one over the limit so that the caller sees an overflow. */
 static size_t add_port(int ports[POLICY_MAX_LOCAL_PORTS], size_t count, int port)
 {
-	if (count > POLICY_MAX_LOCAL_PORTS)
+	if (count > POLICY_MAX_LOCAL_PORTS || net_has_port(ports, count, port))
 		return count;
-	for (size_t i = 0; i < count; i++)
-		if (ports[i] == port)
-			return count;
 	if (count < POLICY_MAX_LOCAL_PORTS)
 		ports[count] = port;
 	return count + 1;

@@ -62,11 +62,8 @@ void variables_inherit(struct strv *kept, struct strv *dropped, const struct set
 json_t *variables_dropped(const struct settings *list)
 {
 	AUTO_STRV struct strv names = { 0 };
-	json_t *array = json_array();
 
 	variables_inherit(NULL, &names, list);
 	strv_sort(&names);
-	STRV_EACH(name, &names)
-		json_array_append_new(array, json_string(name));
-	return array;
+	return json_from_strv(&names);
 }

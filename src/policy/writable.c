@@ -76,10 +76,10 @@ bool path_steps_are_trusted(const struct strv *steps, const struct strv *roots,
 		/* Ask about a name below the step, in case the step itself was a root. */
 		AUTO_FREE char *within = path_join(step, "file");
 
-		if (path_below_any(step, roots) || (state && state_was_writable(state, within)))
+		if (state && state_was_writable(state, within))
 			return false;
 	}
-	return true;
+	return path_steps_avoid(steps, roots);
 }
 
 bool path_is_trusted(const char *path, const struct strv *roots, const struct state *state)

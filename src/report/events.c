@@ -48,3 +48,13 @@ void events_log_exit(struct journal *journal, int status, const char *message)
 	journal_add(journal, event);
 	journal_flush(journal);
 }
+
+bool event_target(struct target *target, const json_t *event)
+{
+	return target_read(target, json_text(event, "host"), (int)json_int(event, "port"));
+}
+
+char *event_authority(const json_t *event)
+{
+	return url_authority(json_text(event, "host"), (int)json_int(event, "port"));
+}

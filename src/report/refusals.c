@@ -14,20 +14,10 @@ static bool has(const json_t *event, const char *name, const char *value)
 	return !strcmp(json_text(event, name), value);
 }
 
-static bool read_target(struct target *target, const json_t *event)
-{
-	const char *host = json_text(event, "host");
-	struct error ignored;
-
-	return target_set(target, host, strlen(host),
-			  (int)json_integer_value(json_object_get(event, "port")), &ignored) == 0;
-}
-
 char *refusal_subject(const json_t *event)
 {
 	const char *host = json_text(event, "host");
-	AUTO_FREE char *where =
-		url_authority(host, (int)json_integer_value(json_object_get(event, "port")));
+	AUTO_FREE char *where = event_authority(event);
 
 	if (has(event, "event", "push"))
 		return xasprintf("the push of %s to %s", json_text(event, "ref"), host);
@@ -45,7 +35,7 @@ bool refusal_is_background(const struct preset *agent, const json_t *event)
 {
 	struct target target;
 
-	return has(event, "rule", verdict_unlisted.rule) && read_target(&target, event) &&
+	return has(event, "rule", verdict_unlisted.rule) && event_target(&target, event) &&
 	       held_is_background(agent, &target);
 }
 
@@ -62,7 +52,7 @@ static bool judge_connection(struct connection *it, const struct judge *judge, c
 {
 	struct judge rules = { .policy = judge->policy, .flag_rules = judge->flag_rules };
 
-	if (!read_target(&it->target, event))
+	if (!event_target(&it->target, event))
 		return false;
 	it->verdict = decide_host(&rules, &it->target);
 	it->by_address = !verdict_refuses(&it->verdict) &&
@@ -138,7 +128,7 @@ static void count_refusal(struct refusals *refusals, const char *subject, const 
 	}
 	if (!refusals->entries)
 		refusals->entries = json_object();
-	json_int_t count = json_integer_value(json_object_get(entry, "count")) + 1;
+	json_int_t count = json_int(entry, "count") + 1;
 	json_object_set_new_nocheck(refusals->entries, subject,
 				    json_pack("{sI ss ss sb so}", "count", count, "rule",
 					      json_text(event, "rule"), "remedy",
@@ -169,8 +159,7 @@ void refusals_observe(struct refusals *refusals, const json_t *event)
 
 	/* A client was waiting for the agent's own server, and not for the user's. */
 	if (has(event, "event", "publish")) {
-		AUTO_FREE char *own = url_authority(
-			"localhost", (int)json_integer_value(json_object_get(event, "port")));
+		AUTO_FREE char *own = url_authority("localhost", (int)json_int(event, "port"));
 
 		json_object_del(refusals->entries, own);
 	}

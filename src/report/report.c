@@ -20,11 +20,6 @@
 #define MAX_UNAUTHORIZED 100
 #define MAX_REACHED 100
 
-static int number(const json_t *event, const char *name)
-{
-	return (int)json_integer_value(json_object_get(event, name));
-}
-
 /* Where HEAD's reflog ends, or -1 if the user does not sign commits. */
 static long long mark_reflog(const struct repo *repo)
 {
@@ -49,10 +44,10 @@ void report_init(struct report *report, struct journal *journal, const struct pr
 
 static void note_port(struct report *report, const json_t *event)
 {
-	AUTO_FREE char *port = xasprintf("%d", number(event, "port"));
+	AUTO_FREE char *port = xasprintf("%d", (int)json_int(event, "port"));
 
 	json_object_del(report->ports, port);
-	if (number(event, "host_port") != number(event, "port") &&
+	if (json_int(event, "host_port") != json_int(event, "port") &&
 	    json_object_size(report->ports) < MAX_PORTS_SHOWN)
 		json_object_set_new(report->ports, port, json_deep_copy(event));
 }
@@ -130,7 +125,7 @@ static void print_refusals(const struct report *report)
 	json_t *entry;
 
 	json_object_foreach(report->refusals.entries, subject, entry) {
-		json_int_t count = json_integer_value(json_object_get(entry, "count"));
+		json_int_t count = json_int(entry, "count");
 		AUTO_FREE char *times =
 			count > 1 ? xasprintf(" %lld times", (long long)count) : xstrdup("");
 		const char *remedy = json_text(entry, "remedy");
@@ -253,10 +248,10 @@ static void print_ports(const struct report *report)
 	json_t *event;
 
 	json_object_foreach(report->ports, port, event) {
-		if (number(event, "host_port"))
+		if (json_int(event, "host_port"))
 			notice("the server on port %s inside was published on port %d, as the "
 			       "host's port %s could not be had",
-			       port, number(event, "host_port"), port);
+			       port, (int)json_int(event, "host_port"), port);
 		else
 			notice("the server on port %s inside was not published, as no port of the "
 			       "host could be had; see: projbox log %s",

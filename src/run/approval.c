@@ -48,11 +48,6 @@ void approval_show(const struct policy *policy)
 	show(&policy->waiting.removed, '-');
 }
 
-int approval_ask(void)
-{
-	return approval_confirm("approve?");
-}
-
 int approval_confirm(const char *question)
 {
 	AUTO_BUF struct buf line = { 0 };

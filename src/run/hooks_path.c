@@ -33,8 +33,7 @@ char *hooks_path_load(const struct project *project)
 		return NULL;
 	AUTO_JSON json_t *record = json_loadb(buf_str(&text), text.len, 0, NULL);
 	const char *value = json_text(record, "value");
-	if (json_integer_value(json_object_get(record, "format")) != STATE_FORMAT ||
-	    !hooks_path_is_valid(value)) {
+	if (json_int(record, "format") != STATE_FORMAT || !hooks_path_is_valid(value)) {
 		notice("warning: %s is damaged, so the hooks that were set up inside do not run; "
 		       "set them up again, or remove it",
 		       path);

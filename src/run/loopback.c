@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "base/text.h"
+#include "base/net.h"
 #include "monitor/explain/explain.h"
 #include "plan/macos.h"
 
@@ -16,10 +16,8 @@ static bool is_fixed(int port)
 
 static bool is_reachable(const struct plan *plan, int port)
 {
-	for (size_t i = 0; i < plan->local_port_count; i++)
-		if (plan->local_ports[i] == port)
-			return true;
-	return macos_opens_port(plan, port);
+	return net_has_port(plan->local_ports, plan->local_port_count, port) ||
+	       macos_opens_port(plan, port);
 }
 
 void loopback_find_closed(int *port, struct sandbox *sandbox, const struct plan *plan)

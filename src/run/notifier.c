@@ -48,12 +48,6 @@ static bool is_hold(const json_t *event)
 	return !strcmp(json_text(event, "event"), "hold");
 }
 
-static char *authority_of(const json_t *event)
-{
-	return url_authority(json_text(event, "host"),
-			     (int)json_integer_value(json_object_get(event, "port")));
-}
-
 /* A host that is held again needs an answer again. The monitor logs that once for its waiters. */
 void notifier_observe(struct notifier *notifier, const json_t *event)
 {
@@ -61,7 +55,7 @@ void notifier_observe(struct notifier *notifier, const json_t *event)
 	    !*json_text(event, "host") || refusal_is_background(notifier->project->agent, event) ||
 	    !settings_is(&notifier->judge->policy->settings, KEY_NOTIFY, "yes"))
 		return;
-	AUTO_FREE char *authority = authority_of(event);
+	AUTO_FREE char *authority = event_authority(event);
 	bool is_first = !json_object_get(notifier->told, authority);
 	if (!is_first && !is_hold(event))
 		return;
@@ -80,7 +74,7 @@ void notifier_observe(struct notifier *notifier, const json_t *event)
 static char *summary_of(const json_t *event, size_t others)
 {
 	const char *kind = json_text(event, "event");
-	AUTO_FREE char *authority = authority_of(event);
+	AUTO_FREE char *authority = event_authority(event);
 	AUTO_FREE char *more = others ? xasprintf(", and %zu more", others) : xstrdup("");
 
 	if (!strcmp(kind, "push") || !strcmp(kind, "request"))

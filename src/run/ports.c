@@ -31,14 +31,6 @@ struct published {
 	bool logged_skip;
 };
 
-static bool has_port(const int *list, size_t count, int port)
-{
-	for (size_t i = 0; i < count; i++)
-		if (list[i] == port)
-			return true;
-	return false;
-}
-
 static bool open_local(struct ports *ports, int port)
 {
 	bool opened = false;
@@ -69,7 +61,7 @@ bool ports_is_local(const struct judge *judge, int port)
 {
 	int wanted[POLICY_MAX_LOCAL_PORTS];
 
-	return has_port(wanted, list_local(judge, wanted), port);
+	return net_has_port(wanted, list_local(judge, wanted), port);
 }
 
 void ports_update_local(struct ports *ports)
@@ -80,13 +72,13 @@ void ports_update_local(struct ports *ports)
 	if (!sandbox_has_own_network())
 		return;
 	for (size_t i = ports->local_count; i-- > 0;) {
-		if (has_port(wanted, count, ports->local[i]))
+		if (net_has_port(wanted, count, ports->local[i]))
 			continue;
 		monitor_unlisten(ports->monitor, ports->local[i]);
 		ports->local[i] = ports->local[--ports->local_count];
 	}
 	for (size_t i = 0; i < count; i++) {
-		if (has_port(ports->local, ports->local_count, wanted[i]))
+		if (net_has_port(ports->local, ports->local_count, wanted[i]))
 			continue;
 		if (open_local(ports, wanted[i])) {
 			ports->local[ports->local_count++] = wanted[i];
@@ -174,7 +166,7 @@ static void open_spare_listeners(struct published *published)
 
 	for (int port = published->server.port + 2 * SPARE_STEP;
 	     port <= PORT_MAX && !published->listeners[0]; port += SPARE_STEP)
-		if (!has_port(ports->local, ports->local_count, port))
+		if (!net_has_port(ports->local, ports->local_count, port))
 			open_listeners(published, port);
 	for (int i = 0; i < RANDOM_TRIES && !published->listeners[0]; i++)
 		open_listeners(published, 0);
@@ -243,7 +235,7 @@ static struct published **slot_for(struct ports *ports, int port)
 bool ports_is_ours_inside(const struct ports *ports, int port)
 {
 	return port == sandbox_proxy_port(ports->sandbox) ||
-	       has_port(ports->local, ports->local_count, port);
+	       net_has_port(ports->local, ports->local_count, port);
 }
 
 bool ports_is_ours_outside(const struct ports *ports, int port)

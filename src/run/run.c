@@ -100,7 +100,7 @@ static int settle_policy(struct run *run, struct error *err)
 	if (policy_is_waiting(run->live.policy) && !run->project.options->trust &&
 	    terminal_is_attended()) {
 		approval_show(run->live.policy);
-		if (approval_ask() == 1 &&
+		if (approval_confirm("approve?") == 1 &&
 		    (trust_approve(&run->project, &run->live.policy->proposal, err) < 0 ||
 		     make_plan(run, run_id, err) < 0))
 			return -1;

@@ -34,13 +34,6 @@ static int use_control_socket(int dir, bool serve)
 	return fd;
 }
 
-static void list_runs(struct strv *runs, const char *state_dir)
-{
-	AUTO_FREE char *dir = path_join(state_dir, "runs");
-
-	dir_list(runs, dir);
-}
-
 /* On macOS a run has two more directories, each beside those of the others, under the run's id. */
 static void remove_run(const struct plan *plan, const char *run_dir)
 {
@@ -73,13 +66,14 @@ int rundir_create(struct rundir *dir, const struct project *project, const struc
 {
 	/* Under the repository's lock, no other launch takes the new directory for a dead run's. */
 	AUTO_CLOSE int lock = state_lock(&project->state, err);
+	AUTO_FREE char *all_runs = path_join(project->state.dir, "runs");
 	AUTO_STRV struct strv runs = { 0 };
 
 	*dir = (struct rundir){ .plan = plan, .lock = -1, .control = -1 };
 	if (lock < 0)
 		return -1;
 	/* A directory whose lock is free was left by a run that was killed. */
-	list_runs(&runs, project->state.dir);
+	dir_list(&runs, all_runs);
 	STRV_EACH(run, &runs) {
 		AUTO_CLOSE int fd = os_open_exact(run, O_RDONLY | O_DIRECTORY);
 
@@ -136,7 +130,7 @@ int rundir_notify_all(const struct state *state, struct error *err)
 	AUTO_STRV struct strv runs = { 0 };
 	size_t silent = 0;
 
-	list_runs(&runs, state->dir);
+	state_list_live(&runs, state->dir);
 	STRV_EACH(run, &runs) {
 		AUTO_CLOSE int dir = os_open_exact(run, O_RDONLY | O_DIRECTORY);
 

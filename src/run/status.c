@@ -38,8 +38,7 @@ void status_update(struct status *status, const struct monitor *monitor, const s
 	set_fact(status, "refusals", json_integer((json_int_t)refusals->total));
 	if (status->is_saved)
 		return;
-	AUTO_FREE char *json = json_dumps(status->facts, JSON_COMPACT | JSON_ENSURE_ASCII);
-	buf_addf(&text, "%s\n", json);
+	json_add_line(&text, status->facts, JSON_COMPACT | JSON_ENSURE_ASCII);
 	status->is_saved = file_replace_exact(status->path, &text, 0600, &ignored) == 0;
 }
 
@@ -51,14 +50,11 @@ void status_list(json_t *runs, const char *state_dir)
 	state_list_live(&dirs, state_dir);
 	STRV_EACH(dir, &dirs) {
 		AUTO_FREE char *path = path_join(dir, STATUS_FILE);
-		AUTO_BUF struct buf text = { 0 };
+		AUTO_JSON json_t *facts = json_read_exact(path, MIB);
 		json_t *run = json_object();
-		struct error ignored;
 
-		file_read_exact(&text, path, MIB, &ignored);
-		AUTO_JSON json_t *facts = json_loads(buf_str(&text), 0, NULL);
 		json_set_text(run, "id", path_base(dir));
-		if (json_integer_value(json_object_get(facts, "format")) == STATUS_FORMAT)
+		if (json_int(facts, "format") == STATUS_FORMAT)
 			json_object_update_missing(run, facts);
 		json_object_del(run, "format");
 		json_object_set_new(run, "suspended", json_boolean(rundir_is_suspended(dir)));

@@ -5,6 +5,7 @@
 #include "base/net.h"
 #include "base/text.h"
 #include "monitor/explain/explain.h"
+#include "report/events.h"
 #include "sandbox/hosts_file.h"
 
 #define MAX_LISTED 4096
@@ -158,21 +159,18 @@ static void explain_own(json_t *answer, const struct transparent *transparent,
 
 void transparent_explain(json_t *answer, struct transparent *transparent, const struct judge *judge)
 {
-	const char *host = json_text(answer, "host"), *obstacle = transparent->obstacle.text;
-	int port = (int)json_integer_value(json_object_get(answer, "port"));
+	const char *obstacle = transparent->obstacle.text;
 	struct address address;
 	struct target target;
-	struct error ignored;
 
 	/* A push is made from outside. */
-	if (json_object_get(answer, "ref") ||
-	    target_set(&target, host, strlen(host), port, &ignored) < 0)
+	if (json_object_get(answer, "ref") || !event_target(&target, answer))
 		return;
 	/* Servers print this address, and a client that dials it reaches loopback. */
-	if (!strcmp(host, "0.0.0.0"))
-		target = target_localhost(0, port);
+	if (!strcmp(target.host, "0.0.0.0"))
+		target = target_localhost(0, target.port);
 	if (is_own(transparent, &target, &address)) {
-		explain_own(answer, transparent, judge, &address, port);
+		explain_own(answer, transparent, judge, &address, target.port);
 		return;
 	}
 	if (!*obstacle && target.is_address && !address_is_v4(&target.address))

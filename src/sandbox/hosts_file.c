@@ -9,7 +9,6 @@ void hosts_file_keep_local(struct buf *out, const char *text)
 {
 	char own_name[HOST_MAX + 2] = "";
 	struct target valid;
-	struct error ignored;
 
 	for (size_t len; *text; text += len + (text[len] == '\n')) {
 		text += strspn(text, " \t");
@@ -23,6 +22,6 @@ void hosts_file_keep_local(struct buf *out, const char *text)
 			buf_addf(out, "%.*s\n", (int)len, text);
 	}
 	gethostname(own_name, sizeof(own_name) - 1);
-	if (target_set(&valid, own_name, strlen(own_name), 1, &ignored) == 0)
+	if (target_read(&valid, own_name, 1))
 		buf_addf(out, "127.0.0.1 %s\n", own_name);
 }

@@ -6,7 +6,6 @@
 
 #include "base/text.h"
 
-#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define EVERY_LINE_HAS "-R|--repo=repository"
 #define NAME_MAX_BYTES 1024
 
@@ -56,7 +55,7 @@ static bool has_slash_command(const char *text)
 
 	for (const char *line = plain; line; line = strchr(line, '\n')) {
 		line += strspn(line, "\n \t\f\v");
-		size_t len = *line == '/' ? strspn(line + 1, LETTERS "_-") : 0;
+		size_t len = *line == '/' ? strspn(line + 1, TEXT_LETTERS "_-") : 0;
 
 		if (len && (unsigned char)line[1 + len] <= ' ')
 			return true;
@@ -205,7 +204,7 @@ static bool take_command(struct strv *command, struct strv *words, const char *c
 {
 	bool matches = true;
 
-	for (; words->len && strchr(LETTERS, *words->items[0]); strv_remove(words, 0)) {
+	for (; words->len && strchr(TEXT_LETTERS, *words->items[0]); strv_remove(words, 0)) {
 		AUTO_STRV struct strv spellings = { 0 };
 
 		strv_split(&spellings, words->items[0], "|");

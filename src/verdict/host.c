@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "base/url.h"
 
 #define LABEL_MAX 63
 
@@ -66,6 +65,19 @@ bool target_read(struct target *target, const char *host, int port)
 	struct error ignored;
 
 	return target_set(target, host, strlen(host), port, &ignored) == 0;
+}
+
+int target_from_url(struct target *target, const struct url *url, struct error *err)
+{
+	return target_set(target, url->host, strlen(url->host), url->port, err);
+}
+
+bool target_read_url(struct target *target, const char *text, const char *schemes)
+{
+	AUTO_URL struct url url = { 0 };
+
+	return url_parse(&url, text) && text_among(url.scheme, schemes) &&
+	       target_read(target, url.host, url.port);
 }
 
 /* The colon before a port, or NULL. Several colons outside brackets are an IPv6 address. */

@@ -17,3 +17,6 @@ int parse_policy(struct settings *list, const char *text, size_t len, const char
 /* Does the same for a file, which may be missing. The repository's must not be a symlink. */
 int parse_policy_file(struct settings *list, const char *path, const char *name, enum layer layer,
 		      struct error *err);
+
+/* Whether the line, in the key's section, is read as that one value and nothing else. */
+bool parse_gives_only(const char *line, enum key_id key, const char *value);

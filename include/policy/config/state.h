@@ -23,6 +23,9 @@ char *state_config_dir(const char *home);
 /* Works out the paths and checks the format version. It creates nothing. */
 int state_open(struct state *state, const struct repo *repo, struct error *err);
 
+/* The same without a checkout, for the paths that do not depend on one. */
+int state_open_shared(struct state *state, struct error *err);
+
 /*
  * repo_open() and state_open(), but it also finds a checkout that has lost its `.git`, by the note
  * that each launch leaves. Then repo has only its paths. Release both whatever the result.
@@ -49,6 +52,9 @@ bool state_was_writable_by_others(const struct state *state, const char *path);
 
 /* For repo_open(). */
 repo_trust state_trusts;
+
+/* Appends the directories in parent that a run holds the lock of. */
+void state_list_locked(struct strv *dirs, const char *parent);
 
 /* Appends the directory of each live run of a repository. A directory's name is its run's id. */
 void state_list_live(struct strv *dirs, const char *state_dir);

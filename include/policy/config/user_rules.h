@@ -18,6 +18,6 @@ int user_rules_edit(const struct project *project, struct rules_edit *edit, stru
 /* Whether a policy file can hold this value of this key. */
 bool user_rules_can_hold(enum key_id key, const char *value);
 
-/* Whether two settings say the same, however a path is spelt. */
-bool user_rules_same(const struct project *project, const struct setting *a,
-		     const struct setting *b);
+/* The first in the list that says the same, however a path is spelt; or NULL. */
+const struct setting *user_rules_find(const struct project *project, const struct settings *list,
+				      const struct setting *wanted);

@@ -39,14 +39,8 @@ static const char *const marked_files[] = {
 static int put(const struct scene *scene, const char *name, const char *text, struct error *err)
 {
 	AUTO_FREE char *path = path_join(scene->home, name);
-	AUTO_FREE char *dir = path_parent(path);
 
-	if (dir_make_exact(dir, err) < 0)
-		return -1;
-	AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	if (fd < 0 || fd_write_all(fd, text, strlen(text)) < 0)
-		return error_errno(err, "cannot write %s", path);
-	return 0;
+	return file_replace_exact(path, BUF_OF(text), 0600, err);
 }
 
 static int put_link(const struct scene *scene, const char *name, const char *target,

@@ -69,10 +69,8 @@ static void add_submodules(struct strv *worktrees, const char *parent)
 static int write_guard(const char *dir, struct error *err)
 {
 	AUTO_FREE char *path = path_join(dir, HOOKS_GUARD);
-	AUTO_BUF struct buf text = { 0 };
 
-	buf_adds(&text, embedded_text("hooks/guard.sh"));
-	return file_save_exact(path, &text, 0644, err);
+	return file_save_exact(path, BUF_OF(embedded_text("hooks/guard.sh")), 0644, err);
 }
 
 /*
@@ -193,8 +191,7 @@ static int install_checkout(const struct repo *repo, const struct state *state, 
 	if (hook_dir_is_huskys(repo, dir) && !file_exists(dir)) {
 		AUTO_FREE char *ignore_file = path_join(dir, ".gitignore");
 
-		if (file_save_exact(ignore_file, &(struct buf){ .data = "*", .len = 1 }, 0644,
-				    err) < 0)
+		if (file_save_exact(ignore_file, BUF_OF("*"), 0644, err) < 0)
 			return -1;
 	}
 	if (file_exists(dir) && (!file_is_dir(dir) || !strcmp(dir, "/"))) {

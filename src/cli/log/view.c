@@ -6,6 +6,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "base/url.h"
+#include "report/events.h"
 
 #define SUBJECT_WIDTH 32
 #define LABEL_WIDTH 20
@@ -39,9 +40,8 @@ static void add_word(struct buf *text, const char *separator, const char *word)
 
 static void describe_host(struct buf *subject, const json_t *event)
 {
-	json_int_t port = json_integer_value(json_object_get(event, "port"));
-	const char *host = json_text(event, "host");
-	AUTO_FREE char *authority = port ? url_authority(host, (int)port) : xstrdup(host);
+	AUTO_FREE char *authority = json_int(event, "port") ? event_authority(event)
+							    : xstrdup(json_text(event, "host"));
 
 	add_word(subject, " ", authority);
 }

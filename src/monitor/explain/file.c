@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <string.h>
-#include <sys/file.h>
 
 #include "base/os.h"
 #include "base/path.h"
@@ -93,18 +92,13 @@ static bool holds_hidden(const struct plan *plan, const char *dir)
 
 static bool started_before(const struct state *state, time_t moment)
 {
-	AUTO_FREE char *dir = path_join(state->dir, "runs");
 	AUTO_STRV struct strv runs = { 0 };
 	struct stat st;
 
-	dir_list(&runs, dir);
-	STRV_EACH(run, &runs) {
-		AUTO_CLOSE int fd = os_open_exact(run, O_RDONLY | O_DIRECTORY);
-
-		if (fd >= 0 && fstat(fd, &st) == 0 && st.st_mtime <= moment &&
-		    flock(fd, LOCK_SH | LOCK_NB) < 0)
+	state_list_live(&runs, state->dir);
+	STRV_EACH(run, &runs)
+		if (lstat(run, &st) == 0 && st.st_mtime <= moment)
 			return true;
-	}
 	return false;
 }
 

@@ -26,10 +26,8 @@ char *lent_command_write(const struct lent_command *lent, const char *name, cons
 			 struct error *err)
 {
 	AUTO_FREE char *path = path_join(lent->dir, name);
-	AUTO_BUF struct buf content = { 0 };
 
-	buf_adds(&content, text);
-	return file_replace_exact(path, &content, 0600, err) < 0 ? NULL : mem_take(&path);
+	return file_replace_exact(path, BUF_OF(text), 0600, err) < 0 ? NULL : mem_take(&path);
 }
 
 int lend_find_key(const char *name, struct error *err)

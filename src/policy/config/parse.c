@@ -122,3 +122,12 @@ int parse_policy_file(struct settings *list, const char *path, const char *name,
 			  name);
 	return error_hint(err, "a policy file is a readable, regular file of at most 1 MiB");
 }
+
+bool parse_gives_only(const char *line, enum key_id key, const char *value)
+{
+	AUTO_FREE char *text = xasprintf("[%s]\n%s", keys[key].section, line);
+	AUTO_SETTINGS struct settings parsed = { 0 };
+
+	return parse_policy(&parsed, text, strlen(text), "", LAYER_RULES, IGNORE_ERROR) == 0 &&
+	       parsed.len == 1 && settings_find(&parsed, key, value);
+}

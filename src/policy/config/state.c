@@ -29,14 +29,12 @@ static char *resolve_outside(const char *variable, const char *usual, const stru
 	if (!real)
 		return NULL;
 	strv_add(&steps, real);
-	STRV_EACH(step, &steps) {
-		if (path_below(step, repo->root) || path_below(step, repo->common_dir)) {
-			error_set(err, "projbox's own directory %s lies in the checkout", path);
-			error_hint(err, "point %s at a directory elsewhere", variable);
-			return NULL;
-		}
-	}
-	return mem_take(&real);
+	if (path_steps_avoid(&steps,
+			     &(struct strv){ (char *[]){ repo->root, repo->common_dir, NULL }, 2 }))
+		return mem_take(&real);
+	error_set(err, "projbox's own directory %s lies in the checkout", path);
+	error_hint(err, "point %s at a directory elsewhere", variable);
+	return NULL;
 }
 
 /* A name for people to find it by, and a digest to tell repositories apart. */
@@ -83,6 +81,14 @@ int state_open(struct state *state, const struct repo *repo, struct error *err)
 	return error_hint(err, "upgrade projbox; nothing stored was changed");
 }
 
+int state_open_shared(struct state *state, struct error *err)
+{
+	AUTO_FREE char *home = repo_find_home(err);
+	const struct repo none = { .home = home, .root = "/dev/null", .common_dir = "/dev/null" };
+
+	return home ? state_open(state, &none, err) : -1;
+}
+
 static char *checkout_note(const struct state *state, const char *root)
 {
 	AUTO_FREE char *digest = text_digest(root);
@@ -93,12 +99,10 @@ static char *checkout_note(const struct state *state, const char *root)
 int state_note_checkout(const struct state *state, const struct repo *repo, struct error *err)
 {
 	AUTO_FREE char *note = checkout_note(state, repo->root);
-	AUTO_BUF struct buf old = { 0 }, text = { 0 };
-
-	buf_adds(&text, repo->common_dir);
-	if (file_read_exact(&old, note, MIB, err) == 0 && buf_equal(&old, &text))
+	AUTO_BUF struct buf old = { 0 };
+	if (file_read_exact(&old, note, MIB, err) == 0 && buf_equal(&old, BUF_OF(repo->common_dir)))
 		return 0;
-	return file_replace_exact(note, &text, 0600, err);
+	return file_replace_exact(note, BUF_OF(repo->common_dir), 0600, err);
 }
 
 /* The nearest directory that a run has had as its worktree, up to the nearest with a `.git`. */
@@ -124,12 +128,9 @@ int state_open_even_if_lost(struct state *state, struct repo *repo, struct error
 	AUTO(state_release) struct state any = { 0 };
 	int result = repo_open(repo, state_trusts, err);
 	AUTO_REPO struct repo noted = { .home = xstrdup(repo->home), .cwd = xstrdup(repo->cwd) };
-	const struct repo none = { .home = noted.home,
-				   .root = "/dev/null",
-				   .common_dir = "/dev/null" };
 	struct error ignored;
 
-	if (noted.home && state_open(&any, &none, &ignored) == 0 && find_noted(&noted, &any) &&
+	if (noted.home && state_open_shared(&any, &ignored) == 0 && find_noted(&noted, &any) &&
 	    (result < 0 || !path_same(noted.root, repo->root))) {
 		repo_release(repo);
 		*repo = noted;
@@ -245,16 +246,22 @@ bool state_trusts(const struct repo *repo, const char *path)
 }
 
 /* The lock is shared, so that two listings at once do not mistake each other for a run. */
-void state_list_live(struct strv *dirs, const char *state_dir)
+void state_list_locked(struct strv *dirs, const char *parent)
 {
-	AUTO_FREE char *dir = path_join(state_dir, "runs");
-	AUTO_STRV struct strv runs = { 0 };
+	AUTO_STRV struct strv all = { 0 };
 
-	dir_list(&runs, dir);
-	STRV_EACH(run, &runs) {
-		AUTO_CLOSE int fd = os_open_exact(run, O_RDONLY | O_DIRECTORY);
+	dir_list(&all, parent);
+	STRV_EACH(dir, &all) {
+		AUTO_CLOSE int fd = os_open_exact(dir, O_RDONLY | O_DIRECTORY);
 
 		if (fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK)
-			strv_add(dirs, run);
+			strv_add(dirs, dir);
 	}
+}
+
+void state_list_live(struct strv *dirs, const char *state_dir)
+{
+	AUTO_FREE char *runs = path_join(state_dir, "runs");
+
+	state_list_locked(dirs, runs);
 }

@@ -30,8 +30,7 @@ static int add_stored(struct settings *approval, const json_t *document, struct 
 	const json_t *lines = json_object_get(document, "settings"), *line;
 	size_t i;
 
-	if (json_integer_value(json_object_get(document, "format")) != STATE_FORMAT ||
-	    !json_is_array(lines))
+	if (json_int(document, "format") != STATE_FORMAT || !json_is_array(lines))
 		return error_set(err, "it is not an approval of format %d", STATE_FORMAT);
 	json_array_foreach(lines, i, line) {
 		int id = keys_find(json_text(line, "section"), json_text(line, "key"), err);
@@ -76,8 +75,7 @@ static int store(const struct project *project, const struct settings *approval,
 			json_object_set_new(line, "kept", json_true());
 		json_array_append_new(json_object_get(document, "settings"), line);
 	}
-	AUTO_FREE char *dumped = json_dumps(document, 0);
-	buf_addf(&text, "%s\n", dumped);
+	json_add_line(&text, document, 0);
 	if (text.len > APPROVAL_MAX_BYTES)
 		return error_set(err, "%s would grow past 32 MiB", path);
 	return file_replace(path, &text, 0600, err);

@@ -132,12 +132,8 @@ static char *format_line(enum key_id id, const char *value)
 	for (size_t i = 0; i < ARRAY_LEN(quotes); i++) {
 		AUTO_FREE char *line =
 			xasprintf("%s = %s%s%s", key->name, quotes[i][0], value, quotes[i][1]);
-		AUTO(document_release) struct document trial = { .name = xstrdup("") };
-		struct error ignored;
 
-		buf_addf(&trial.text, "[%s]\n%s", key->section, line);
-		if (parse(&trial, &ignored) == 0 && trial.settings.len == 1 &&
-		    settings_find(&trial.settings, id, value))
+		if (parse_gives_only(line, id, value))
 			return mem_take(&line);
 	}
 	return NULL;
@@ -189,8 +185,7 @@ static int add_setting(struct document *document, const struct setting *setting,
 	return error_hint(err, "use a value without quotes or control characters");
 }
 
-bool user_rules_same(const struct project *project, const struct setting *a,
-		     const struct setting *b)
+static bool is_same(const struct project *project, const struct setting *a, const struct setting *b)
 {
 	if (a->key != b->key || keys[a->key].check != value_path)
 		return a->key == b->key && !strcmp(a->value, b->value);
@@ -201,29 +196,29 @@ bool user_rules_same(const struct project *project, const struct setting *a,
 	return path_same(first, second);
 }
 
-static bool has(const struct project *project, const struct settings *list,
-		const struct setting *wanted)
+const struct setting *user_rules_find(const struct project *project, const struct settings *list,
+				      const struct setting *wanted)
 {
 	SETTINGS_EACH(setting, list, wanted->key)
-		if (user_rules_same(project, setting, wanted))
-			return true;
-	return false;
+		if (is_same(project, setting, wanted))
+			return setting;
+	return NULL;
 }
 
 static int apply(struct document *document, const struct project *project, struct rules_edit *edit,
 		 struct error *err)
 {
 	SETTINGS_EACH(setting, &document->settings, KEY_ANY)
-		if (has(project, &edit->remove, setting))
+		if (user_rules_find(project, &edit->remove, setting))
 			settings_copy(&edit->removed, setting);
 	for (size_t i = 0; i < document->settings.len;) {
-		if (!has(project, &edit->remove, &document->settings.items[i]))
+		if (!user_rules_find(project, &edit->remove, &document->settings.items[i]))
 			i++;
 		else if (remove_setting(document, i, err) < 0)
 			return -1;
 	}
 	SETTINGS_EACH(setting, &edit->add, KEY_ANY)
-		if (!has(project, &document->settings, setting) &&
+		if (!user_rules_find(project, &document->settings, setting) &&
 		    add_setting(document, setting, err) < 0)
 			return -1;
 	if (document->text.len <= POLICY_MAX_BYTES)

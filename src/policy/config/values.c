@@ -6,7 +6,6 @@
 #include "repo/remote.h"
 #include "verdict/host.h"
 
-#define WORD_CHARS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 #define PATH_VALUE_MAX 1000
 
 static char *refuse(struct error *err, const char *text, const char *problem, const char *hint)
@@ -14,11 +13,6 @@ static char *refuse(struct error *err, const char *text, const char *problem, co
 	error_set(err, "'%.200s' %s", text, problem);
 	error_hint(err, "%s", hint);
 	return NULL;
-}
-
-static bool made_of(const char *text, const char *chars)
-{
-	return *text && !text[strspn(text, chars)];
 }
 
 char *value_unquote(const char *text)
@@ -80,7 +74,7 @@ char *value_publish(const char *text, struct error *err)
 
 char *value_name(const char *text, struct error *err)
 {
-	if (!made_of(text, WORD_CHARS "-"))
+	if (!text_made_of(text, TEXT_WORD "-"))
 		return refuse(err, text, "is not a preset's name",
 			      "write auto, none, or names such as npm");
 	return text_among(text, "no") ? xstrdup("none") : text_lower(xstrdup(text));
@@ -125,7 +119,7 @@ char *value_path(const char *text, struct error *err)
 
 char *value_variables(const char *text, struct error *err)
 {
-	if (!made_of(text, WORD_CHARS "*"))
+	if (!text_made_of(text, TEXT_WORD "*"))
 		return refuse(err, text, "is not a variable's name",
 			      "write names such as MY_TOKEN or MY_*");
 	return xstrdup(text);
@@ -133,7 +127,7 @@ char *value_variables(const char *text, struct error *err)
 
 char *value_assignment(const char *text, struct error *err)
 {
-	size_t name_len = strspn(text, WORD_CHARS);
+	size_t name_len = strspn(text, TEXT_WORD);
 	const char *equals = text + name_len + strspn(text + name_len, " \t");
 
 	if (!name_len || *equals != '=')
@@ -145,7 +139,7 @@ char *value_assignment(const char *text, struct error *err)
 
 char *value_credential(const char *text, struct error *err)
 {
-	size_t name_len = strspn(text, WORD_CHARS);
+	size_t name_len = strspn(text, TEXT_WORD);
 
 	if (!name_len || text[name_len] != '=')
 		return refuse(err, text, "does not name a variable",
@@ -166,7 +160,7 @@ char *value_repository(const char *text, struct error *err)
 	if (!remote_parse(&url, redacted))
 		return refuse(err, redacted, "is not a repository's URL",
 			      "write it as for git clone: git@example.com:team/library.git");
-	if (target_set(&target, url.host, strlen(url.host), url.port, err) < 0)
+	if (target_from_url(&target, &url, err) < 0)
 		return NULL;
 	return mem_take(&redacted);
 }
@@ -180,7 +174,7 @@ char *value_client_id(const char *text, struct error *err)
 				"was shared");
 		return NULL;
 	}
-	if (!made_of(text, WORD_CHARS "-.") || *text == '.' || strlen(text) > 128)
+	if (!text_made_of(text, TEXT_WORD "-.") || *text == '.' || strlen(text) > 128)
 		return refuse(err, text, "is not a client-side ID",
 			      "copy it from the environment's settings");
 	return xstrdup(text);
@@ -188,7 +182,7 @@ char *value_client_id(const char *text, struct error *err)
 
 char *value_flag_key(const char *text, struct error *err)
 {
-	if (!made_of(text, WORD_CHARS "-.") || strlen(text) > 256)
+	if (!text_made_of(text, TEXT_WORD "-.") || strlen(text) > 256)
 		return refuse(err, text, "is not a flag's key",
 			      "use the key, not the name: projbox-policy");
 	return xstrdup(text);
@@ -201,8 +195,7 @@ char *value_service_url(const char *text, struct error *err)
 	struct target target;
 
 	if (!url_parse(&url, text) || !text_among(url.scheme, "http https") || url.user ||
-	    strpbrk(text, "?# ") ||
-	    target_set(&target, url.host, strlen(url.host), url.port, err) < 0)
+	    strpbrk(text, "?# ") || target_from_url(&target, &url, err) < 0)
 		return refuse(err, shown, "is not a service's base URL",
 			      "write: https://relay.example.com:8030");
 	if (!strcmp(url.scheme, "http") && !target_is_localhost(&target))
@@ -219,7 +212,8 @@ char *value_service(const char *text, struct error *err)
 	AUTO_FREE char *name = xstrndup(text, strlen(text) - is_prefix);
 	size_t dots = 0;
 
-	if (!made_of(name, WORD_CHARS "-.@") || strlen(name) > 127 || text_after(name, "projbox."))
+	if (!text_made_of(name, TEXT_WORD "-.@") || strlen(name) > 127 ||
+	    text_after(name, "projbox."))
 		return refuse(err, text, "is not a Mach service's name",
 			      "copy it from a mach-lookup line of 'projbox log --denied'");
 	for (const char *at = name; *at; at++)

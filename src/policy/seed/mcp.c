@@ -65,12 +65,9 @@ static void command_words(struct strv *words, const json_t *server)
 
 static void add_host(struct strv *hosts, const char *text)
 {
-	AUTO_URL struct url url = { 0 };
 	struct target target;
-	struct error ignored;
 
-	if (!url_parse(&url, text) || !text_among(url.scheme, "http https ws wss") ||
-	    target_set(&target, url.host, strlen(url.host), url.port, &ignored) < 0)
+	if (!target_read_url(&target, text, "http https ws wss"))
 		return;
 	AUTO_FREE char *pattern = target_as_pattern(&target);
 	strv_add_new(hosts, pattern);

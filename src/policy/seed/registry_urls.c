@@ -23,13 +23,11 @@ static bool add_urls(struct settings *hosts, const char *text, const char *sourc
 		if (!text_after(at, "http://") && !text_after(at, "https://"))
 			continue;
 		AUTO_FREE char *word = xstrndup(at, strcspn(at, " \t\r\n\"'<>,|)"));
-		AUTO_URL struct url url = { 0 };
 		struct target target;
 		struct error ignored;
 
 		at += strlen(word) - 1;
-		if (!url_parse(&url, word) ||
-		    target_set(&target, url.host, strlen(url.host), url.port, &ignored) < 0)
+		if (!target_read_url(&target, word, "http https"))
 			continue;
 		AUTO_FREE char *pattern = target_as_pattern(&target);
 		if (!settings_find(hosts, KEY_ALLOW, pattern))

@@ -122,13 +122,10 @@ static void seed_rewritten(struct settings *hosts, const struct project *project
 			entry->local && project->nested
 				? NULL
 				: gitconfig_subsection(entry->key, "url", "insteadof");
-		AUTO_URL struct url url = { 0 };
 		struct target target;
-		struct error ignored;
 
 		if (base && is_on_server(base, remote) && text_after(entry->value, "https://") &&
-		    url_parse(&url, entry->value) &&
-		    target_set(&target, url.host, strlen(url.host), url.port, &ignored) == 0)
+		    target_read_url(&target, entry->value, "https"))
 			seed_repository(hosts, project, setting, &target);
 	}
 }
@@ -162,8 +159,7 @@ static void seed_repositories(struct policy *policy, const struct project *proje
 			continue;
 		int result = !strcmp(url.scheme, "ssh")
 				     ? ssh_resolve(&lent.target, project, &url, &ignored)
-				     : target_set(&lent.target, url.host, strlen(url.host),
-						  url.port, &ignored);
+				     : target_from_url(&lent.target, &url, &ignored);
 		if (result < 0)
 			continue;
 		if (settings_is(&policy->settings, KEY_REMOTES, "yes")) {

@@ -167,8 +167,7 @@ static int add_settings_files(const struct plan *plan, const struct path_rule *t
 		if (path_rules_governing(plan, file->path) != top)
 			continue;
 		AUTO_FREE char *path = path_join(upper, path_below(file->path, top->path));
-		if (file_replace_exact(path, &(struct buf){ file->text, strlen(file->text), 0 },
-				       0600, err) < 0)
+		if (file_replace_exact(path, BUF_OF(file->text), 0600, err) < 0)
 			return -1;
 	}
 	return 0;

@@ -188,16 +188,6 @@ static char *digest_rules_below(const struct plan *plan, const struct path_rule 
 	return text_digest(buf_str(&paths));
 }
 
-static json_t *load_index(const char *path)
-{
-	AUTO_BUF struct buf text = { 0 };
-	struct error ignored;
-
-	if (file_read_exact(&text, path, MAX_INDEX_BYTES, &ignored) < 0)
-		return NULL;
-	return json_loadb(buf_str(&text), text.len, 0, NULL);
-}
-
 /* An index that cannot be written, as on a full disk, must not be trusted the next time. */
 static void save_index(const char *path, json_t *index)
 {
@@ -209,7 +199,7 @@ static void save_index(const char *path, json_t *index)
 		text = json_dumps(index, JSON_COMPACT);
 	unlink(path);
 	if (text)
-		file_replace_exact(path, &(struct buf){ text, strlen(text), 0 }, 0600, &ignored);
+		file_replace_exact(path, BUF_OF(text), 0600, &ignored);
 }
 
 int overlay_refresh(const struct plan *plan, const struct path_rule *rule, const char *dir,
@@ -230,8 +220,8 @@ int overlay_refresh(const struct plan *plan, const struct path_rule *rule, const
 	if (upper < 0 || dir_make_exact(work_path, err) < 0)
 		return -1;
 	AUTO_FREE char *rules = digest_rules_below(plan, rule);
-	AUTO_JSON json_t *before = load_index(index_path);
-	if (json_integer_value(json_object_get(before, "format")) == INDEX_FORMAT &&
+	AUTO_JSON json_t *before = json_read_exact(index_path, MAX_INDEX_BYTES);
+	if (json_int(before, "format") == INDEX_FORMAT &&
 	    !strcmp(json_text(before, "rules"), rules) && lstat(dir, &st) == 0 &&
 	    os_mtime_ns(&st) <= now_ns)
 		refresh.since_ns = os_mtime_ns(&st);

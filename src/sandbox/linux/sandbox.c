@@ -34,14 +34,6 @@ bool sandbox_is_inside(void)
 	       prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 1;
 }
 
-static bool is_local_port(const struct plan *plan, int port)
-{
-	for (size_t i = 0; i < plan->local_port_count; i++)
-		if (plan->local_ports[i] == port)
-			return true;
-	return false;
-}
-
 struct sandbox *sandbox_new(const struct plan *plan, bool transparent, struct error *err)
 {
 	if (exec_check_streams(err) < 0)
@@ -53,7 +45,7 @@ struct sandbox *sandbox_new(const struct plan *plan, bool transparent, struct er
 				     .diag = -1,
 				     .syns = -1,
 				     .transparent = transparent };
-	while (is_local_port(plan, sandbox->proxy_port))
+	while (net_has_port(plan->local_ports, plan->local_port_count, sandbox->proxy_port))
 		sandbox->proxy_port++;
 	return sandbox;
 }
