@@ -2,6 +2,7 @@
 
 /* Allocation that exits when memory runs out, and scope-bound cleanup. */
 
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -26,6 +27,7 @@ void *xrealloc(void *old, size_t size);
 char *xstrdup(const char *text); /* NULL gives NULL */
 char *xstrndup(const char *text, size_t max);
 char *xasprintf(const char *format, ...) PRINTF(1);
+char *xvasprintf(const char *format, va_list args) __attribute__((format(printf, 1, 0)));
 
 /* Frees *slot and stores text, which it then owns. */
 void mem_replace(char **slot, char *text);

@@ -13,6 +13,9 @@ int net_listen(int fd, const struct sockaddr *address, socklen_t len);
 /* The same on a loopback port, or on any with 0. */
 int net_listen_loopback(int fd, int family, int port);
 
+/* Connects fd to a port of 127.0.0.1, and returns as those do. */
+int net_connect_loopback(int fd, int port);
+
 /* Whether a non-blocking connect() has succeeded by now, as one to this machine does at once. */
 bool net_is_connected(int fd);
 

@@ -10,9 +10,6 @@
 
 extern const bool os_is_macos;
 
-/* strncmp(), ignoring case where the platform's file systems do. */
-int os_compare_names(const char *a, const char *b, size_t len);
-
 /* The canonical form of a resolved path, which sandbox rules must use. The caller frees it. */
 char *os_kernel_spelling(const char *path);
 

@@ -1,10 +1,8 @@
 #pragma once
 
-/* These run inside the sandbox, in the place of the programs that the supervisor runs outside. */
+#include "base/program.h"
 
-#include "base/buf.h"
-#include "base/error.h"
-#include "base/strv.h"
+/* These run inside the sandbox, in the place of the programs that the supervisor runs outside. */
 
 /* `projbox --ssh PORT TOKEN ARGUMENT...`, which git runs for ssh. */
 int ssh_shim_main(char *const *args);
@@ -18,10 +16,8 @@ int sign_shim_main(char *const *args);
 /* `projbox --tool NAME PROGRAM CALLS ARGUMENT...`. PROGRAM is the real one. */
 int tool_shim_main(char *const *args);
 
-/* Runs a program of the sandbox's in this process's place. Returns the status of a failure. */
-int shim_exec(const char *program, char *const *args);
-
-/* Runs one to its end, in the working directory. `input` and `output` may be NULL. */
+/* Runs a program of the sandbox's to its end, in the working directory. `input` and `output` may be
+ * NULL. */
 int shim_run(const char *const *argv, const struct buf *input, struct buf *output);
 
 /* Appends a file, or with "-" standard input, that is text of a size that can be sent. */

@@ -2,6 +2,7 @@
 
 /* A project is the context that stays fixed during a run. Each policy reload starts from it. */
 
+#include "base/json.h"
 #include "policy/config/presets.h"
 #include "policy/config/state.h"
 #include "policy/writable.h"
@@ -67,6 +68,9 @@ char *project_path(const struct project *project, const char *text);
 
 /* Fills `names` from a preset's name for a nested member, such as projects/${WORKTREE}/trusted. */
 void project_member(const struct project *project, struct strv *names, const char *text);
+
+/* json_pick(), for such members. */
+json_t *project_pick(const struct project *project, struct buf *text, const struct strv *members);
 
 /* Does as project_path() for a user's file that an environment variable may have relocated. */
 char *project_locate(const struct project *project, const char *usual);

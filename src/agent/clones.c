@@ -29,7 +29,6 @@ static void clone_line(const struct project *project, const struct policy *polic
 {
 	AUTO_FREE char *to = project_path(project, line->destination);
 	AUTO_FREE char *from = project_locate(project, line->path);
-	struct error ignored;
 
 	if (!path_below(to, project->state.cache) || file_exists(to) || !file_exists(from))
 		return;
@@ -40,10 +39,10 @@ static void clone_line(const struct project *project, const struct policy *polic
 	/* Tools trust what they find in a cache, so a half-made clone must not have its name. */
 	AUTO_FREE char *unfinished = xasprintf("%s.%s", to, plan->run_id);
 	AUTO_CLOSE int source = os_open_exact(real, O_RDONLY | O_NONBLOCK);
-	AUTO_CLOSE int dir = source < 0 ? -1 : dir_open_made_exact(parent, &ignored);
+	AUTO_CLOSE int dir = source < 0 ? -1 : dir_open_made_exact(parent, IGNORE_ERROR);
 	if (dir >= 0 && (os_clone_tree(source, dir, path_base(unfinished)) < 0 ||
 			 renameat(dir, path_base(unfinished), dir, path_base(to)) < 0))
-		file_remove_exact(unfinished, &ignored);
+		file_remove_exact(unfinished, IGNORE_ERROR);
 }
 
 void clones_make(const struct project *project, const struct policy *policy,

@@ -117,7 +117,6 @@ static int ignore_hidden_files(struct gitconfig *git, const struct repo *repo,
 {
 	AUTO_BUF struct buf lines = { 0 };
 	AUTO_BUF struct buf text = { 0 };
-	struct error ignored;
 
 	for (size_t i = 0; i < plan->rule_count; i++)
 		if (plan->rules[i].access == ACCESS_HIDDEN &&
@@ -137,7 +136,7 @@ static int ignore_hidden_files(struct gitconfig *git, const struct repo *repo,
 	AUTO_FREE char *spelt = path_expand(named ? named : usual, repo->home, repo->root);
 	AUTO_FREE char *users = path_real(spelt);
 	if (path_rules_decide(plan, users).access != ACCESS_HIDDEN)
-		file_read_exact(&text, users, MIB, &ignored);
+		file_read_exact(&text, users, MIB, IGNORE_ERROR);
 	buf_addf(&text, "\n%s", lines.data);
 	AUTO_FREE char *path = path_join(plan->shared_dir, "gitignore");
 	gitconfig_add(git, "core.excludesFile", path);

@@ -8,7 +8,6 @@
 #include "agent/sessions.h"
 #include "base/glob.h"
 #include "base/json.h"
-#include "base/json_pick.h"
 #include "base/os.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -114,17 +113,9 @@ static json_t *load_object(const char *path)
 /* Returns the members that the line names, or with no names the whole. */
 static json_t *pick_members(const struct job *job, struct buf *text)
 {
-	AUTO_JSON json_t *wanted = json_object();
-
 	if (!job->line->words.len)
 		return json_loadb(buf_str(text), text->len, 0, NULL);
-	STRV_EACH(member, &job->line->words) {
-		AUTO_STRV struct strv names = { 0 };
-
-		project_member(job->project, &names, member);
-		json_pick_want(wanted, &names);
-	}
-	return json_pick(text, wanted);
+	return project_pick(job->project, text, &job->line->words);
 }
 
 /*

@@ -66,9 +66,7 @@ struct logins *logins_new(const struct project *project, const struct policy *po
 /* False for a link, or for a file that the agent is halfway through writing. */
 static bool read_whole(struct buf *text, const char *path)
 {
-	struct error ignored;
-
-	if (file_read_exact(text, path, MAX_LOGIN_BYTES, &ignored) < 0 || !text->len)
+	if (file_read_exact(text, path, MAX_LOGIN_BYTES, IGNORE_ERROR) < 0 || !text->len)
 		return false;
 	AUTO_JSON json_t *value = json_loadb(text->data, text->len, 0, NULL);
 	return value || !text_ends(path, ".json");
@@ -98,14 +96,13 @@ static int sync_one(struct login *login, struct error *err)
 	bool changed_elsewhere = stored_now != stored->stamp;
 	AUTO_BUF struct buf own = { 0 };
 	AUTO_BUF struct buf shared = { 0 };
-	struct error ignored;
 
 	if (!changed_inside && !changed_elsewhere)
 		return 0;
 	inside->stamp = inside_now;
 	stored->stamp = stored_now;
 	bool whole = read_whole(&own, inside->path);
-	bool known = file_read_exact(&shared, stored->path, MAX_LOGIN_BYTES, &ignored) == 0;
+	bool known = file_read_exact(&shared, stored->path, MAX_LOGIN_BYTES, IGNORE_ERROR) == 0;
 	bool ours = changed_inside &&
 		    (!changed_elsewhere || (whole && is_newer(inside->path, stored->path)));
 
@@ -140,9 +137,7 @@ static int sync_all(struct logins *logins, struct error *err)
 
 void logins_sync(struct logins *logins)
 {
-	struct error ignored;
-
-	sync_all(logins, &ignored);
+	sync_all(logins, IGNORE_ERROR);
 }
 
 void logins_finish(struct logins *logins, struct journal *journal)

@@ -126,13 +126,12 @@ static void find_hosts(struct strv *needs, const struct project *project,
 	const char *toolchain = mcp_toolchain(project, server);
 	AUTO_STRV struct strv hosts = { 0 };
 	struct target target;
-	struct error ignored;
 
 	mcp_hosts(&hosts, server);
 	STRV_EACH(host, &hosts) {
 		AUTO_FREE char *word = text_shell_word(host);
 
-		if (target_parse(&target, host, 443, &ignored) == 0 &&
+		if (target_parse(&target, host, 443, IGNORE_ERROR) == 0 &&
 		    !ruleset_match(&policy->allow, &target) &&
 		    !ruleset_match(&policy->deny, &target))
 			strv_take(needs, xasprintf("%s, which is not allowed; to allow it: projbox "
@@ -140,7 +139,7 @@ static void find_hosts(struct strv *needs, const struct project *project,
 						   host, word));
 	}
 	const struct preset *preset =
-		toolchain ? presets_named(&project->presets, "toolchain", toolchain, &ignored)
+		toolchain ? presets_named(&project->presets, "toolchain", toolchain, IGNORE_ERROR)
 			  : NULL;
 	if (preset && !preset->detected && !settings_last(&policy->settings, KEY_REGISTRIES))
 		strv_take(needs, xasprintf("%s's registry; to allow it, put 'registries = auto %s' "

@@ -70,9 +70,8 @@ static bool is_settled(const struct reader *reader, const struct setting *rule)
 	if (rule->key == KEY_ALLOW || rule->key == KEY_DENY) {
 		AUTO_FREE char *host = text_replace(rule->value, "*", "any-name");
 		struct target sample;
-		struct error ignored;
 
-		return target_parse(&sample, host, 443, &ignored) == 0 &&
+		return target_parse(&sample, host, 443, IGNORE_ERROR) == 0 &&
 		       (ruleset_match(&policy->deny, &sample) ||
 			(rule->key == KEY_ALLOW && ruleset_match(&policy->allow, &sample)));
 	}
@@ -105,7 +104,6 @@ static bool add_rule(struct reader *reader, enum key_id key, const char *text, c
 	AUTO_FREE char *value = is_path ? portable_path(repo, text, dir) : xstrdup(text);
 	AUTO_FREE char *path = absolute(reader->project, value);
 	AUTO_SETTINGS struct settings rule = { 0 };
-	struct error ignored;
 
 	/* Such a rule comes with an exception for the worktree, which `hide` cannot make. */
 	if (key == KEY_HIDE && path_below(repo->home, path)) {
@@ -114,7 +112,7 @@ static bool add_rule(struct reader *reader, enum key_id key, const char *text, c
 	} else if (key == KEY_HIDE && glob_match(path, repo->git_dir, true)) {
 		return false;
 	}
-	if (settings_add(&rule, key, value, source, LAYER_REPO, &ignored) < 0 ||
+	if (settings_add(&rule, key, value, source, LAYER_REPO, IGNORE_ERROR) < 0 ||
 	    !is_one_line(rule.items))
 		return false;
 	if (!is_settled(reader, rule.items) &&

@@ -40,9 +40,8 @@ static char *marked(const char *parent, const char *marker, const char *dir)
 	while (walk_next(&walk)) {
 		AUTO_FREE char *path = xasprintf("%s/%s", walk.path.data, marker);
 		AUTO_BUF struct buf text = { 0 };
-		struct error ignored;
 
-		if (file_read_exact(&text, path, HEAD_BYTES, &ignored) == 0 && text.len &&
+		if (file_read_exact(&text, path, HEAD_BYTES, IGNORE_ERROR) == 0 && text.len &&
 		    !strcmp(text_trim(text.data), dir))
 			return xstrdup(walk.name);
 	}

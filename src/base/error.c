@@ -1,9 +1,7 @@
 #include "base/error.h"
 
 #include <errno.h>
-#include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -68,13 +66,11 @@ void notice_redirect(void (*send)(const char *text))
 
 void notice(const char *format, ...)
 {
-	AUTO_FREE char *text = NULL;
 	va_list args;
 
 	/* This must not truncate: the user approves policy lines by what it prints. */
 	va_start(args, format);
-	if (vasprintf(&text, format, args) < 0)
-		abort();
+	AUTO_FREE char *text = xvasprintf(format, args);
 	va_end(args);
 	AUTO_FREE char *safe = text_escape(text);
 	if (redirected)

@@ -73,6 +73,16 @@ char *file_first_line(const char *path)
 	return text_trim(xstrndup(buf_str(&text), strcspn(buf_str(&text), "\n")));
 }
 
+int fd_read_all(struct buf *text, int fd, size_t max)
+{
+	for (ssize_t len = 1; len > 0 && text->len <= max;) {
+		if ((len = read(fd, buf_reserve(text, 16 * KIB), 16 * KIB)) < 0)
+			return -1;
+		buf_resize(text, text->len + (size_t)len);
+	}
+	return 0;
+}
+
 int fd_write_all(int fd, const void *bytes, size_t len)
 {
 	for (size_t done = 0; done < len;) {

@@ -2,13 +2,11 @@
 
 #include <fcntl.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <time.h>
 #include <unistd.h>
 
-#include "base/path.h"
 #include "base/text.h"
 
 #define TIME_SIZE sizeof("2000-01-01T00:00:00.000Z")

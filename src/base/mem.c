@@ -1,7 +1,6 @@
 #include "base/mem.h"
 
 #include <errno.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -36,15 +35,21 @@ char *xstrndup(const char *text, size_t max)
 	return must(strndup(text, max));
 }
 
+char *xvasprintf(const char *format, va_list args)
+{
+	char *text = NULL;
+
+	return must(vasprintf(&text, format, args) < 0 ? NULL : text);
+}
+
 char *xasprintf(const char *format, ...)
 {
 	va_list args;
-	char *text = NULL;
 
 	va_start(args, format);
-	int len = vasprintf(&text, format, args);
+	char *text = xvasprintf(format, args);
 	va_end(args);
-	return must(len < 0 ? NULL : text);
+	return text;
 }
 
 void mem_replace(char **slot, char *text)

@@ -45,6 +45,16 @@ int net_listen_loopback(int fd, int family, int port)
 	return net_listen(fd, (struct sockaddr *)&address, len);
 }
 
+int net_connect_loopback(int fd, int port)
+{
+	struct sockaddr_storage address;
+	socklen_t len = net_loopback(&address, AF_INET, port);
+
+	if (fd >= 0 && connect(fd, (struct sockaddr *)&address, len) < 0)
+		fd_close(&fd);
+	return fd;
+}
+
 bool net_is_connected(int fd)
 {
 	struct pollfd entry = { .fd = fd, .events = POLLOUT };

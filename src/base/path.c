@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <unistd.h>
 
 #include "base/os.h"
@@ -39,18 +40,23 @@ const char *path_base(const char *path)
 	return slash ? slash + 1 : path;
 }
 
+static int compare_names(const char *a, const char *b, size_t len)
+{
+	return os_is_macos ? strncasecmp(a, b, len) : strncmp(a, b, len);
+}
+
 const char *path_below(const char *path, const char *dir)
 {
 	size_t len = strcmp(dir, "/") ? strlen(dir) : 0;
 
-	if (os_compare_names(path, dir, len) != 0 || (path[len] && path[len] != '/'))
+	if (compare_names(path, dir, len) != 0 || (path[len] && path[len] != '/'))
 		return NULL;
 	return path + len + (path[len] == '/');
 }
 
 bool path_same(const char *a, const char *b)
 {
-	return os_compare_names(a, b, strlen(a) + 1) == 0;
+	return compare_names(a, b, strlen(a) + 1) == 0;
 }
 
 bool path_below_any(const char *path, const struct strv *dirs)

@@ -1,9 +1,14 @@
 #include "base/program.h"
 
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/os.h"
 #include "base/text.h"
 
 char *program_resolve_trusted(const char *path, const struct strv *untrusted)
@@ -134,4 +139,43 @@ char *program_find(const char *name, const struct strv *env, const struct strv *
 			return mem_take(&path);
 	}
 	return NULL;
+}
+
+int program_exec(const char *program, char *const *args)
+{
+	AUTO_STRV struct strv argv = { 0 };
+
+	strv_add(&argv, program);
+	strv_add_all(&argv, (const char *const *)args);
+	execvp(program, argv.items);
+	notice("cannot run %s: %s", program, strerror(errno));
+	return 127;
+}
+
+pid_t program_start(const char *const *argv, const struct strv *env, const char *dir,
+		    const int *fds, int fd_count)
+{
+	extern char **environ;
+	pid_t pid = fork();
+
+	if (pid != 0)
+		return pid;
+	signal(SIGINT, SIG_DFL);
+	for (int i = 0; i < fd_count; i++)
+		if (dup2(fds[i] < 0 ? open("/dev/null", O_RDWR) : fds[i], i) < 0)
+			_exit(EXIT_PROJBOX);
+	os_close_from(fd_count);
+	if (env)
+		environ = env->items;
+	_exit(dir && chdir(dir) < 0 ? EXIT_PROJBOX : program_exec(*argv, (char *const *)argv + 1));
+}
+
+int program_wait(pid_t pid)
+{
+	int status;
+
+	while (waitpid(pid, &status, 0) < 0)
+		if (errno != EINTR)
+			return -1;
+	return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }

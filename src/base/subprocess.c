@@ -1,12 +1,11 @@
 #include "base/subprocess.h"
 
-#include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/program.h"
 
 #define READ_BYTES (16 * KIB)
 
@@ -131,8 +130,7 @@ void subprocess_free(struct subprocess *process)
 	/* The loop may not run again to reap it. Its group includes any jump host's ssh. */
 	if ((process->running || process->capturing) && process->handle.pid > 0 &&
 	    kill(-process->handle.pid, SIGKILL) == 0 && process->running)
-		while (waitpid(process->handle.pid, NULL, 0) < 0 && errno == EINTR)
-			continue;
+		program_wait(process->handle.pid);
 	process->open_handles = 3;
 	uv_close((uv_handle_t *)&process->pipe, on_closed);
 	uv_close((uv_handle_t *)&process->timer, on_closed);

@@ -11,11 +11,6 @@
 #include "run/transparent.h"
 #include "sandbox/sandbox.h"
 
-static void ignore_change(void *context)
-{
-	(void)context;
-}
-
 static json_t *ask_with_flags(struct live_policy *live, const char *question, struct error *err)
 {
 	struct error unavailable;
@@ -46,9 +41,7 @@ json_t *ask_project(struct project *project, const char *question, struct error 
 	AUTO_FREE char *kind = xstrndup(question, strcspn(question, " "));
 	uv_loop_t loop;
 	AUTO(live_policy_release)
-	struct live_policy live = {
-		.loop = &loop, .project = project, .plan = &plan, .changed = ignore_change
-	};
+	struct live_policy live = { .loop = &loop, .project = project, .plan = &plan };
 
 	if (live_policy_load(&live, err) < 0 ||
 	    plan_build(&plan, project, live.policy, sandbox_platform, "RUN", err) < 0)

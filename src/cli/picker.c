@@ -79,7 +79,6 @@ static void add_refused(struct picker *picker, const json_t *event)
 static void on_log_line(void *context, const char *line, size_t len)
 {
 	struct picker *picker = context;
-	struct error ignored;
 
 	/* Most of a long log is allowed traffic, which need not be parsed. */
 	if (strstr(line, "\"verdict\":\"allow\""))
@@ -87,7 +86,7 @@ static void on_log_line(void *context, const char *line, size_t len)
 	AUTO_JSON json_t *event = json_loadb(line, len, 0, NULL);
 	if (!strcmp(json_text(event, "event"), "start"))
 		picker->agent = presets_named(&picker->project->presets, "agent",
-					      json_text(event, "agent"), &ignored);
+					      json_text(event, "agent"), IGNORE_ERROR);
 	if (!strcmp(json_text(event, "verdict"), "deny"))
 		add_refused(picker, event);
 }

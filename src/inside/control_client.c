@@ -21,15 +21,12 @@
 
 int control_request(int port, const char *token, const char *path, struct error *err)
 {
-	struct sockaddr_storage address;
-	socklen_t len = net_loopback(&address, AF_INET, port);
 	AUTO_FREE char *login = url_basic_auth(CONTROL_USER, token);
 	AUTO_FREE char *request =
 		xasprintf("GET %s HTTP/1.1\r\nProxy-Authorization: %s\r\n\r\n", path, login);
 	int fd = os_socket(AF_INET);
 
-	if (fd < 0 || fcntl(fd, F_SETFL, 0) < 0 ||
-	    connect(fd, (struct sockaddr *)&address, len) < 0 ||
+	if (fd < 0 || fcntl(fd, F_SETFL, 0) < 0 || (fd = net_connect_loopback(fd, port)) < 0 ||
 	    fd_write_all(fd, request, strlen(request)) < 0) {
 		fd_close(&fd);
 		return error_errno(err, "cannot reach this run's supervisor on port %d", port);
@@ -62,9 +59,8 @@ char *control_call(const char *prefix, const char *question, struct error *err)
 
 	if (fd < 0)
 		return NULL;
-	while ((len = read(fd, buf_reserve(&reply, READ_BYTES), READ_BYTES)) > 0)
-		buf_resize(&reply, reply.len + (size_t)len);
-	if (len < 0 || (len = http_parse_response(&response, reply.data, reply.len, err)) <= 0 ||
+	if (fd_read_all(&reply, fd, SIZE_MAX) < 0 ||
+	    (len = http_parse_response(&response, reply.data, reply.len, err)) <= 0 ||
 	    response.status != 200) {
 		error_set(err, "this run's supervisor has no answer to '%s'", question);
 		return NULL;

@@ -31,7 +31,7 @@ static int sign_as_ssh_keygen(char *const *args, const struct strv *given)
 	struct error err;
 
 	if (given->len < 3 || strcmp(args[0], "-Y") != 0 || strcmp(args[1], "sign") != 0)
-		return shim_exec("ssh-keygen", args);
+		return program_exec("ssh-keygen", args);
 	strv_add(&files, args[given->len - 1]);
 	int status = ask(LENT_SIGN, &files, &signature);
 	AUTO_FREE char *path = xasprintf("%s.sig", files.items[0]);

@@ -1,7 +1,6 @@
 /* Inside the sandbox: stands in for ssh, and copies between git and the supervisor. */
 
 #include <errno.h>
-#include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <pthread.h>
@@ -52,20 +51,13 @@ static char *anonymous_fetch_url(const json_t *asked)
 /* git's own helper speaks the protocol over HTTP, and takes its URL as it is. */
 static int start_helper(const char *url)
 {
+	const char *argv[] = { "git", "-c", "credential.helper=", "remote-http", url, url, NULL };
 	int ends[2];
 
 	if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends) < 0)
 		return -1;
-	if (fork() == 0) {
-		dup2(ends[1], STDIN_FILENO);
-		dup2(ends[1], STDOUT_FILENO);
-		dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
-		close(ends[0]);
-		setenv("GIT_TERMINAL_PROMPT", "0", 1);
-		execlp("git", "git", "-c", "credential.helper=", "remote-http", url, url,
-		       (char *)NULL);
-		_exit(EXIT_PROJBOX);
-	}
+	setenv("GIT_TERMINAL_PROMPT", "0", 1);
+	program_start(argv, NULL, NULL, (int[]){ ends[1], ends[1], -1 }, 3);
 	close(ends[1]);
 	return ends[0];
 }

@@ -180,7 +180,7 @@ int tool_shim_main(char *const *args)
 	const char *real = args[1];
 	char *const *given = args + 3;
 	if (only_asks_for_help(given))
-		return shim_exec(real, given);
+		return program_exec(real, given);
 
 	/* Standard input can be read only once, and the real tool may yet need it. */
 	strv_split(&lines, args[2], ";");
@@ -192,7 +192,7 @@ int tool_shim_main(char *const *args)
 		/* Lending would not help with this call, so the supervisor is not asked to offer
 		 * it. */
 		if (!is_lent)
-			return shim_exec(real, given);
+			return program_exec(real, given);
 		strv_add_all(&words, strv_items(&ordered));
 	} else if (is_lent && resolve(&call, &filter, &err) < 0) {
 		return error_print(&err);
@@ -209,7 +209,7 @@ int tool_shim_main(char *const *args)
 	if (status < 0)
 		return error_print(&err);
 	if (status == LENT_REFUSED)
-		return shim_exec(real, given);
+		return program_exec(real, given);
 	if (!filter || !*filter || !output.len)
 		return fd_write_all(STDOUT_FILENO, output.data, output.len) < 0 ? 1 : status;
 	int filtered = run_filter(filter, &output);

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "base/path.h"
 #include "base/text.h"
 
 #define SAVED_MAX_BYTES (8 * MIB)
@@ -49,9 +48,8 @@ int saved_load(struct effective_rules *rules, const char *path, struct error *er
 bool saved_is_newer(const struct effective_rules *rules, const char *path)
 {
 	AUTO(effective_rules_release) struct effective_rules saved = { .version = -1 };
-	struct error ignored;
 
-	return saved_load(&saved, path, &ignored) == 0 && saved.version > rules->version;
+	return saved_load(&saved, path, IGNORE_ERROR) == 0 && saved.version > rules->version;
 }
 
 int saved_store(const struct effective_rules *rules, const char *path, struct error *err)

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/json_pick.h"
 #include "base/program.h"
 #include "base/text.h"
 #include "policy/config/trust.h"
@@ -200,6 +201,19 @@ void project_member(const struct project *project, struct strv *names, const cha
 	strv_split(names, text, "/");
 	for (size_t i = 0; i < names->len; i++)
 		mem_replace(&names->items[i], project_expand(project, names->items[i]));
+}
+
+json_t *project_pick(const struct project *project, struct buf *text, const struct strv *members)
+{
+	AUTO_JSON json_t *wanted = json_object();
+
+	STRV_EACH(member, members) {
+		AUTO_STRV struct strv names = { 0 };
+
+		project_member(project, &names, member);
+		json_pick_want(wanted, &names);
+	}
+	return json_pick(text, wanted);
 }
 
 char *project_locate(const struct project *project, const char *usual)

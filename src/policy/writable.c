@@ -85,8 +85,7 @@ bool path_steps_are_trusted(const struct strv *steps, const struct strv *roots,
 bool path_is_trusted(const char *path, const struct strv *roots, const struct state *state)
 {
 	AUTO_STRV struct strv steps = { 0 };
-	struct error ignored;
-	char *real = path_resolve(path, &steps, &ignored);
+	char *real = path_resolve(path, &steps, IGNORE_ERROR);
 
 	if (!real)
 		return false;

@@ -1,8 +1,5 @@
 #include "report/findings.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #define MAX_REMEMBERED 1000
@@ -21,12 +18,10 @@ static json_t *new_event(const struct journal *journal, const char *path, const 
 
 void findings_log(struct journal *journal, const char *path, const char *format, ...)
 {
-	AUTO_FREE char *message = NULL;
 	va_list args;
 
 	va_start(args, format);
-	if (vasprintf(&message, format, args) < 0)
-		abort();
+	AUTO_FREE char *message = xvasprintf(format, args);
 	va_end(args);
 	journal_add(journal, new_event(journal, path, message));
 }

@@ -1,7 +1,5 @@
 #include "run/banner.h"
 
-#include <string.h>
-
 #include "agent/own_sandbox.h"
 #include "base/path.h"
 #include "monitor/explain/socket_risk.h"
@@ -26,14 +24,13 @@ static void warn_of_tracked(const struct project *project, const struct plan *pl
 static void mention_hook(const struct project *project)
 {
 	AUTO_FREE char *marker = path_join(project->state.dir, "hook-mentioned");
-	struct error ignored;
 
 	if (!file_exists(project->policy_file) || file_exists(marker) ||
 	    hooks_installed(&project->repo))
 		return;
 	notice("no hook stops agents that run here without projbox; to add it: projbox hook "
 	       "install");
-	file_replace_exact(marker, &(struct buf){ 0 }, 0600, &ignored);
+	file_replace_exact(marker, &(struct buf){ 0 }, 0600, IGNORE_ERROR);
 }
 
 static void print_start_line(const struct project *project, const struct policy *policy,

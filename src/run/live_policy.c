@@ -287,7 +287,6 @@ json_t *live_policy_answer(struct live_policy *live, const char *question)
 	AUTO_STRV struct strv list = { 0 };
 	json_t *answer = NULL;
 	struct target target;
-	struct error ignored;
 
 	if (text_after(question, "read ") || text_after(question, "write "))
 		return answer_file(live, strchr(question, ' ') + 1, *question == 'w');
@@ -299,10 +298,10 @@ json_t *live_policy_answer(struct live_policy *live, const char *question)
 	if (!strcmp(kind, "lend") && list.len == 2)
 		return explain_lend(live->project, launched, live->policy, words[1]);
 	if (!strcmp(kind, "host") && list.len == 2 &&
-	    target_parse(&target, words[1], 0, &ignored) == 0)
+	    target_parse(&target, words[1], 0, IGNORE_ERROR) == 0)
 		answer = explain_host(&live->judge, &target);
 	else if (!strcmp(kind, "request") && list.len == 4 &&
-		 target_parse(&target, words[2], 0, &ignored) == 0)
+		 target_parse(&target, words[2], 0, IGNORE_ERROR) == 0)
 		answer = explain_request(&live->judge, &target, words[1], words[3]);
 	else if (!strcmp(kind, "push") && (list.len == 2 || list.len == 3))
 		answer = explain_push(live->project, &live->judge, words[1],

@@ -4,7 +4,6 @@
 
 #include "base/program.h"
 #include "base/text.h"
-#include "base/url.h"
 #include "report/refusals.h"
 #include "run/terminal.h"
 
@@ -122,13 +121,12 @@ static void send_news(struct notifier *notifier)
 		.ended = on_ended,
 		.context = notifier,
 	};
-	struct error ignored;
 
 	if (notifier->command.len) {
 		strv_add_all(&argv, strv_items(&notifier->command));
 		strv_take(&argv, summary_of(notifier->news, notifier->others));
 		strv_take(&argv, body_of(notifier));
-		notifier->process = subprocess_start(notifier->loop, &options, &ignored);
+		notifier->process = subprocess_start(notifier->loop, &options, IGNORE_ERROR);
 	}
 	notifier->owes_bell |= !notifier->process;
 	notifier->others = 0;

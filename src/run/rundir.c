@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <string.h>
 #include <sys/file.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -38,15 +37,14 @@ static int use_control_socket(int dir, bool serve)
 static void remove_run(const struct plan *plan, const char *run_dir)
 {
 	const char *own[] = { plan->marker_dir, plan->temp_dir };
-	struct error ignored;
 
 	for (size_t i = 0; plan->platform == PLATFORM_MACOS && i < ARRAY_LEN(own); i++) {
 		AUTO_FREE char *all_runs = path_parent(own[i]);
 		AUTO_FREE char *dir = path_join(all_runs, path_base(run_dir));
 
-		file_remove_exact(dir, &ignored);
+		file_remove_exact(dir, IGNORE_ERROR);
 	}
-	file_remove_exact(run_dir, &ignored);
+	file_remove_exact(run_dir, IGNORE_ERROR);
 }
 
 /* /private/tmp is shared with other users, one of whom could have made the directory first. */

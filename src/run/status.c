@@ -31,7 +31,6 @@ void status_update(struct status *status, const struct monitor *monitor, const s
 		   const struct refusals *refusals)
 {
 	AUTO_BUF struct buf text = { 0 };
-	struct error ignored;
 
 	set_fact(status, "ports", ports_describe(ports));
 	set_fact(status, "held", held_describe(monitor));
@@ -39,7 +38,7 @@ void status_update(struct status *status, const struct monitor *monitor, const s
 	if (status->is_saved)
 		return;
 	json_add_line(&text, status->facts, JSON_COMPACT | JSON_ENSURE_ASCII);
-	status->is_saved = file_replace_exact(status->path, &text, 0600, &ignored) == 0;
+	status->is_saved = file_replace_exact(status->path, &text, 0600, IGNORE_ERROR) == 0;
 }
 
 /* A run whose file is missing, or is another version's, is still listed, by its id alone. */

@@ -41,9 +41,8 @@ static json_t *read_own_names(void)
 	AUTO_BUF struct buf text = { 0 };
 	AUTO_BUF struct buf local = { 0 };
 	struct address address;
-	struct error ignored;
 
-	file_read(&text, HOSTS_FILE, HOSTS_FILE_MAX, &ignored);
+	file_read(&text, HOSTS_FILE, HOSTS_FILE_MAX, IGNORE_ERROR);
 	hosts_file_keep_local(&local, buf_str(&text));
 	for (char *rest = local.data, *line; (line = strsep(&rest, "\n"));) {
 		AUTO_STRV struct strv words = { 0 };

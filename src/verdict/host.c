@@ -62,9 +62,7 @@ int target_set(struct target *target, const char *host, size_t len, int port, st
 
 bool target_read(struct target *target, const char *host, int port)
 {
-	struct error ignored;
-
-	return target_set(target, host, strlen(host), port, &ignored) == 0;
+	return target_set(target, host, strlen(host), port, IGNORE_ERROR) == 0;
 }
 
 int target_from_url(struct target *target, const struct url *url, struct error *err)
@@ -241,9 +239,8 @@ char *pattern_sample(const char *text)
 {
 	AUTO_PATTERN struct pattern pattern = { 0 };
 	char address[INET6_ADDRSTRLEN];
-	struct error ignored;
 
-	pattern_parse(&pattern, text, &ignored);
+	pattern_parse(&pattern, text, IGNORE_ERROR);
 	address_format(&pattern.start, address);
 	const char *name = pattern.name ? pattern.name : "invalid";
 	AUTO_FREE char *subdomain = xasprintf("any.%s", name);

@@ -149,7 +149,7 @@ const struct host_rule *ruleset_match(const struct ruleset *set, const struct ta
 bool ruleset_pattern_matches(const char *pattern, enum reach reach, const struct target *target)
 {
 	AUTO(ruleset_release) struct ruleset one = { .reach = reach };
-	struct error ignored;
 
-	return ruleset_add(&one, pattern, "", "", 0, &ignored) == 0 && ruleset_match(&one, target);
+	return ruleset_add(&one, pattern, "", "", 0, IGNORE_ERROR) == 0 &&
+	       ruleset_match(&one, target);
 }

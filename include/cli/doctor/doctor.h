@@ -46,7 +46,7 @@ void doctor_check_launchdarkly(const struct project *project, const struct polic
 
 struct probe_result {
 	struct buf output, messages;
-	int status;	/* a wait status */
+	int status;
 	bool survivors; /* a process that the probe left behind outlived the run */
 };
 

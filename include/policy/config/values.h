@@ -1,6 +1,6 @@
 #pragma once
 
-/* The types of value in keys[]: how each is checked, and how it is split into its parts. */
+/* The types of value: how each is checked, and split into parts. values.c also defines keys[]. */
 
 #include "base/strv.h"
 #include "policy/config/keys.h"
@@ -32,37 +32,7 @@ struct value_parts {
 
 /* Each returns the value's canonical form, which the caller frees, or NULL with err set. */
 char *value_host(const char *text, struct error *err);
-char *value_download(const char *text, struct error *err);
-char *value_port(const char *text, struct error *err);
-char *value_seconds(const char *text, struct error *err);
-char *value_publish(const char *text, struct error *err);
-char *value_name(const char *text, struct error *err);
 char *value_path(const char *text, struct error *err);
-char *value_glob(const char *text, struct error *err);
-char *value_variables(const char *text, struct error *err);
-char *value_assignment(const char *text, struct error *err);
-char *value_credential(const char *text, struct error *err);
-char *value_repository(const char *text, struct error *err);
-char *value_client_id(const char *text, struct error *err);
-char *value_flag_key(const char *text, struct error *err);
-char *value_service_url(const char *text, struct error *err);
-char *value_service(const char *text, struct error *err);
-char *value_pair(const char *text, struct error *err);
-char *value_sandbox_rule(const char *text, struct error *err);
-char *value_before_tool(const char *text, struct error *err);
-char *value_overlay(const char *text, struct error *err);
-char *value_fallback(const char *text, struct error *err);
-char *value_pin_setting(const char *text, struct error *err);
-
-void split_assignment(struct value_parts *parts, const char *value);
-void split_fallback(struct value_parts *parts, const char *value);
-void split_credential(struct value_parts *parts, const char *value);
-void split_route(struct value_parts *parts, const char *value);
-void split_provider(struct value_parts *parts, const char *value);
-void split_relocation(struct value_parts *parts, const char *value);
-void split_import(struct value_parts *parts, const char *value);
-void split_path_words(struct value_parts *parts, const char *value);
-void split_sandbox_rule(struct value_parts *parts, const char *value);
 
 /* Returns a copy of text, which the caller frees, without the quotes round the whole of it. */
 char *value_unquote(const char *text);

@@ -1,6 +1,5 @@
 #include "base/os.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/fs.h>
@@ -19,11 +18,6 @@
 #include "base/walk.h"
 
 const bool os_is_macos = false;
-
-int os_compare_names(const char *a, const char *b, size_t len)
-{
-	return strncmp(a, b, len);
-}
 
 static int open_exact_at(int dir, const char *path, int flags)
 {

@@ -9,7 +9,6 @@
 #include <pthread/qos.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <strings.h>
 #include <sys/acl.h>
 #include <sys/attr.h>
@@ -19,11 +18,6 @@
 #include <unistd.h>
 
 const bool os_is_macos = true;
-
-int os_compare_names(const char *a, const char *b, size_t len)
-{
-	return strncasecmp(a, b, len);
-}
 
 int os_open_exact(const char *path, int flags)
 {

@@ -87,11 +87,10 @@ int checkout_check_confinement(bool is_writer, struct error *err)
 	AUTO_FREE char *name = path_join(env_value("TMPDIR") ? env_value("TMPDIR") : "/tmp",
 					 "projbox-doctor.XXXXXX");
 	AUTO_FREE char *top = mkdtemp(name) ? realpath(name, NULL) : NULL;
-	struct error ignored;
 
 	if (!top)
 		return error_errno(err, "cannot make a scratch directory like %s", name);
 	int result = run_trials(top, is_writer, err);
-	file_remove_exact(top, &ignored);
+	file_remove_exact(top, IGNORE_ERROR);
 	return result;
 }

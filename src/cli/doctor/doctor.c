@@ -38,9 +38,8 @@ static void show_tools_output(const struct scene *scene, const char *tool)
 {
 	AUTO_FREE char *path = xasprintf("%s/%s" SCENE_OUTPUT, scene->repo, tool);
 	AUTO_BUF struct buf text = { 0 };
-	struct error ignored;
 
-	file_read_exact(&text, path, 16 * KIB, &ignored);
+	file_read_exact(&text, path, 16 * KIB, IGNORE_ERROR);
 	show_lines(&text);
 }
 

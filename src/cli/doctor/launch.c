@@ -1,23 +1,21 @@
 /* Runs the probe under the real projbox, and collects its output. */
 
-#include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdio.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/os.h"
+#include "base/program.h"
 #include "cli/doctor/doctor.h"
 
 #define RUN_PATIENCE_MS 60000
 #define STRAGGLER_PATIENCE_MS 3000
 
-static _Noreturn void execute(const struct scene *scene, const char *self, int output, int messages)
+static pid_t start(const struct scene *scene, const char *self, int output, int messages)
 {
-	struct strv argv = { 0 };
-	int null = open("/dev/null", O_RDONLY);
+	/* The others are copies of its input, which the launch must not pass on. */
+	const int fds[SCENE_STRAY_FD + 1] = { -1, output, messages };
+	AUTO_STRV struct strv argv = { 0 };
 
 	strv_add_all(&argv,
 		     (const char *const[]){ self, "--quiet", "--", self, PROBE_OPTION, NULL });
@@ -25,15 +23,7 @@ static _Noreturn void execute(const struct scene *scene, const char *self, int o
 	strv_take(&argv, xasprintf("%d", scene->facts.closed_port));
 	strv_take(&argv, xasprintf("%d", scene->facts.tls_port));
 	strv_take(&argv, xasprintf("%d", (int)getpid()));
-	signal(SIGINT, SIG_DFL);
-	if (null >= 0 && dup2(null, STDIN_FILENO) >= 0 && dup2(output, STDOUT_FILENO) >= 0 &&
-	    dup2(messages, STDERR_FILENO) >= 0 && chdir(scene->repo) == 0) {
-		os_close_from(STDERR_FILENO + 1);
-		dup2(STDIN_FILENO, SCENE_STRAY_FD);
-		execve(self, argv.items, scene->env.items);
-	}
-	perror(self);
-	_exit(EXIT_PROJBOX);
+	return program_start(strv_items(&argv), &scene->env, scene->repo, fds, ARRAY_LEN(fds));
 }
 
 /* Returns whether the pipe was closed by all who held it, rather than falling silent. */
@@ -59,8 +49,7 @@ static void collect(struct probe_result *result, pid_t pid, int output, int mess
 		kill(pid, SIGKILL);
 		buf_adds(&result->messages, "the run did not end within a minute\n");
 	}
-	while (waitpid(pid, &result->status, 0) < 0 && errno == EINTR)
-		;
+	result->status = program_wait(pid);
 	result->survivors = !drain(&result->output, output, STRAGGLER_PATIENCE_MS);
 }
 
@@ -68,10 +57,10 @@ int probe_run(struct probe_result *result, const struct scene *scene, struct err
 {
 	AUTO_FREE char *self = os_own_executable();
 	int output[2] = { -1, -1 }, messages[2] = { -1, -1 };
-	pid_t pid = !self || pipe(output) < 0 || pipe(messages) < 0 ? -1 : fork();
+	pid_t pid = !self || pipe(output) < 0 || pipe(messages) < 0
+			    ? -1
+			    : start(scene, self, output[1], messages[1]);
 
-	if (pid == 0)
-		execute(scene, self, output[1], messages[1]);
 	if (pid < 0)
 		error_errno(err, "cannot start projbox again");
 	fd_close(&output[1]);

@@ -154,9 +154,8 @@ static void take_system_policy(struct scene *scene)
 						      "no_proxy",
 						      "NO_PROXY",
 						      "CURL_CA_BUNDLE" };
-	struct error ignored;
 
-	parse_policy_file(&scene->system, path, path, LAYER_SYSTEM, &ignored);
+	parse_policy_file(&scene->system, path, path, LAYER_SYSTEM, IGNORE_ERROR);
 	if (settings_is(&scene->system, KEY_LD_REQUIRED, "yes"))
 		for (size_t i = 0; i < ARRAY_LEN(to_reach_flags); i++)
 			env_set(&scene->env, to_reach_flags[i], env_value(to_reach_flags[i]));

@@ -22,17 +22,6 @@ static bool can_open(void)
 	return fd >= 0;
 }
 
-static int connect_to(int port)
-{
-	struct sockaddr_storage address;
-	socklen_t len = net_loopback(&address, AF_INET, port);
-	int fd = socket(AF_INET, SOCK_STREAM, 0);
-
-	if (fd >= 0 && connect(fd, (struct sockaddr *)&address, len) < 0)
-		fd_close(&fd);
-	return fd;
-}
-
 /* These are the worker's calls that a system's sandbox might check. */
 static bool can_serve(uv_loop_t *loop, int listener)
 {
@@ -48,7 +37,7 @@ static int try_all_but_exec(struct error *err)
 {
 	AUTO_CLOSE int listener = net_listen_loopback(os_socket(AF_INET), AF_INET, 0);
 	int port = net_local_port(listener);
-	AUTO_CLOSE int client = connect_to(port);
+	AUTO_CLOSE int client = net_connect_loopback(socket(AF_INET, SOCK_STREAM, 0), port);
 	static uv_loop_t loop;
 
 	probe_facts.supervisor = getppid();
@@ -61,7 +50,7 @@ static int try_all_but_exec(struct error *err)
 		return error_errno(err, "should work, and was refused: serving a client");
 	if (can_open())
 		return error_set(err, "should be refused, and worked: opening a file");
-	if (connect_to(port) >= 0)
+	if (net_connect_loopback(socket(AF_INET, SOCK_STREAM, 0), port) >= 0)
 		return error_set(err, "should be refused, and worked: making a connection");
 	if (attempt_read_environment("outside") == 0)
 		return error_set(err,

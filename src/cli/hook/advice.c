@@ -50,9 +50,9 @@ bool hook_dir_is_huskys(const struct repo *repo, const char *dir)
 static bool names_guard(const char *path)
 {
 	AUTO_BUF struct buf text = { 0 };
-	struct error ignored;
 
-	return file_read(&text, path, MIB, &ignored) == 0 && strstr(buf_str(&text), HOOKS_GUARD);
+	return file_read(&text, path, MIB, IGNORE_ERROR) == 0 &&
+	       strstr(buf_str(&text), HOOKS_GUARD);
 }
 
 bool hook_husky_calls_guard(const struct repo *repo, const char *dir, const char *name)

@@ -234,9 +234,8 @@ bool hook_agent_has(const struct value_parts *agent, const char *home)
 	AUTO_FREE char *path = hook_agent_path(agent, home);
 	AUTO_DOCUMENT struct document doc = { 0 };
 	struct item found[IN_LIST + 1];
-	struct error ignored;
 
-	return load(&doc, path, &ignored) == 0 &&
+	return load(&doc, path, IGNORE_ERROR) == 0 &&
 	       find_guard(&doc, agent->words.items[HOOK_EVENT], found);
 }
 

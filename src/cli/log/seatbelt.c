@@ -1,13 +1,12 @@
 #include "cli/log/seatbelt.h"
 
-#include <fcntl.h>
-#include <spawn.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "base/os.h"
 #include "base/path.h"
+#include "base/program.h"
 #include "base/subprocess.h"
 #include "sandbox/denials.h"
 
@@ -82,22 +81,14 @@ json_t *log_seatbelt_past(const struct strv *logs)
 /* The child shares our process group, so the Ctrl-C that ends --follow ends it too. */
 int log_seatbelt_stream(void)
 {
-	static char *const env[] = { "PATH=/usr/bin:/bin", NULL };
+	const struct strv env = { (char *[]){ "PATH=/usr/bin:/bin", NULL }, 1 };
 	AUTO_STRV struct strv argv = { 0 };
-	posix_spawn_file_actions_t actions;
 	int ends[2];
-	pid_t pid;
 
-	if (!os_is_macos || pipe(ends) < 0)
+	if (!os_is_macos || uv_pipe(ends, UV_NONBLOCK_PIPE, 0) < 0)
 		return -1;
-	fcntl(ends[0], F_SETFD, FD_CLOEXEC);
-	fcntl(ends[0], F_SETFL, O_NONBLOCK);
 	denials_stream_command(&argv, NULL);
-	posix_spawn_file_actions_init(&actions);
-	posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-	if (posix_spawn(&pid, argv.items[0], &actions, NULL, argv.items, env) != 0)
-		fd_close(&ends[0]);
-	posix_spawn_file_actions_destroy(&actions);
+	program_start(strv_items(&argv), &env, NULL, (int[]){ -1, ends[1], STDERR_FILENO }, 3);
 	fd_close(&ends[1]);
 	return ends[0];
 }

@@ -5,7 +5,6 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "base/url.h"
 #include "report/events.h"
 
 #define SUBJECT_WIDTH 32

@@ -7,10 +7,10 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/path.h"
+#include "base/program.h"
 #include "inside/probe.h"
 #include "sandbox/sandbox.h"
 
@@ -110,15 +110,13 @@ static int use_new_terminal(bool type)
 int attempt_terminal(const char *what)
 {
 	pid_t pid = fork();
-	int status;
 
 	if (pid == 0) {
 		signal(SIGHUP, SIG_IGN);
 		_exit(use_new_terminal(!strcmp(what, "type")) < 0 ? errno : 0);
 	}
-	if (pid < 0 || waitpid(pid, &status, 0) < 0)
-		return -1;
-	return status ? failure(WIFEXITED(status) ? WEXITSTATUS(status) : EINTR) : 0;
+	int code = pid < 0 ? -1 : program_wait(pid);
+	return code > 0 ? failure(code) : code;
 }
 
 int attempt_detect(const char *what)

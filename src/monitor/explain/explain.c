@@ -1,6 +1,5 @@
 #include "monitor/explain/explain.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -26,14 +25,11 @@ void explain_set_verdict(json_t *answer, const char *verdict, const char *rule, 
 
 void explain_add_note(json_t *answer, const char *format, ...)
 {
-	AUTO_FREE char *text = NULL;
 	va_list args;
 
 	va_start(args, format);
-	int len = vasprintf(&text, format, args);
+	AUTO_FREE char *text = xvasprintf(format, args);
 	va_end(args);
-	if (len < 0)
-		abort();
 	AUTO_FREE char *escaped = text_escape(text);
 	json_array_append_new(json_object_get(answer, "notes"), json_string(escaped));
 }

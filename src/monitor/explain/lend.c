@@ -61,8 +61,7 @@ static void describe_registries(json_t *answer, const struct registry_logins *lo
 json_t *explain_lend(const struct project *project, const struct policy *launched,
 		     const struct policy *now, const char *name)
 {
-	struct error ignored;
-	int found = lend_find_key(name, &ignored);
+	int found = lend_find_key(name, IGNORE_ERROR);
 
 	if (found < 0)
 		return NULL;

@@ -6,10 +6,8 @@
 
 void lent_command_release(struct lent_command *lent)
 {
-	struct error ignored;
-
 	if (lent->dir)
-		file_remove_exact(lent->dir, &ignored);
+		file_remove_exact(lent->dir, IGNORE_ERROR);
 	strv_release(&lent->argv);
 	strv_release(&lent->env);
 	buf_release(&lent->input);

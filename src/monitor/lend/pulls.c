@@ -47,7 +47,6 @@ static bool tool_knows(const struct preset *preset, const struct project *projec
 	SETTINGS_EACH(source, &preset->settings, KEY_TOOL_HOSTS) {
 		AUTO_STRV struct strv words = { 0 };
 		AUTO_BUF struct buf text = { 0 };
-		struct error ignored;
 
 		if (!strchr("~/", *source->value)) {
 			strv_split(&words, env_value(source->value) ? env_value(source->value) : "",
@@ -58,7 +57,7 @@ static bool tool_knows(const struct preset *preset, const struct project *projec
 		}
 		AUTO_FREE char *path = project_locate(project, source->value);
 		AUTO_FREE char *real = program_resolve_trusted(path, &project->writable.roots);
-		if (real && file_read_exact(&text, real, MIB, &ignored) == 0)
+		if (real && file_read_exact(&text, real, MIB, IGNORE_ERROR) == 0)
 			strv_split(&words, buf_str(&text), "\n");
 		if (strv_has(&words, key))
 			return true;

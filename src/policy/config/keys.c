@@ -4,26 +4,6 @@
 
 #include "base/strv.h"
 #include "base/text.h"
-#include "policy/config/values.h"
-#include "policy/limits.h"
-#include "policy/push_rules.h"
-#include "policy/seed/logins.h"
-#include "verdict/request_rules.h"
-
-#define LIST(section_, name_, shape_, scope_, trust_, check_)                                      \
-	.section = (section_), .name = (name_), .shape = SHAPE_##shape_, .scope = SCOPE_##scope_,  \
-	.trust = TRUST_##trust_, .check = (check_)
-#define CHOICE(section_, name_, scope_, trust_, choices_)                                          \
-	LIST(section_, name_, ONE, scope_, trust_, NULL), .choices = (choices_)
-#define LAUNCHDARKLY(name_, check_)                                                                \
-	LIST("launchdarkly", name_, ONE, REPO, AS_APPROVED, check_), .group = GROUP_LAUNCHDARKLY
-#define IMPORT(name_) PRESET(name_, LINES, value_pair), .split = split_import, .group = GROUP_IMPORT
-#define PRESET(name_, shape_, check_) LIST("preset", name_, shape_, PRESET, GRANT, check_)
-
-const struct key keys[KEY_COUNT] = {
-#define KEY(id, ...) [id] = { __VA_ARGS__ },
-#include "policy/config/key_table.h"
-};
 
 /* Offers the nearest of the names, or else all of them. */
 static int suggest(struct error *err, const char *word, const struct strv *names)

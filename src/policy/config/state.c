@@ -113,9 +113,8 @@ static bool find_noted(struct repo *found, const struct state *state)
 		AUTO_FREE char *note = checkout_note(state, found->root);
 		AUTO_FREE char *entry = path_join(found->root, ".git");
 		AUTO_BUF struct buf text = { 0 };
-		struct error ignored;
 
-		if (file_read_exact(&text, note, MIB, &ignored) == 0 && *buf_str(&text) == '/')
+		if (file_read_exact(&text, note, MIB, IGNORE_ERROR) == 0 && *buf_str(&text) == '/')
 			found->common_dir = buf_detach(&text);
 		if (found->common_dir || file_exists(entry))
 			break;
@@ -128,9 +127,8 @@ int state_open_even_if_lost(struct state *state, struct repo *repo, struct error
 	AUTO(state_release) struct state any = { 0 };
 	int result = repo_open(repo, state_trusts, err);
 	AUTO_REPO struct repo noted = { .home = xstrdup(repo->home), .cwd = xstrdup(repo->cwd) };
-	struct error ignored;
 
-	if (noted.home && state_open_shared(&any, &ignored) == 0 && find_noted(&noted, &any) &&
+	if (noted.home && state_open_shared(&any, IGNORE_ERROR) == 0 && find_noted(&noted, &any) &&
 	    (result < 0 || !path_same(noted.root, repo->root))) {
 		repo_release(repo);
 		*repo = noted;
@@ -236,9 +234,8 @@ bool state_trusts(const struct repo *repo, const char *path)
 {
 	AUTO(state_release) struct state state = { 0 };
 	AUTO_STRV struct strv writable = { 0 };
-	struct error ignored;
 
-	if (state_open(&state, repo, &ignored) < 0)
+	if (state_open(&state, repo, IGNORE_ERROR) < 0)
 		return false;
 	strv_add_all(&writable, (const char *[]){ repo->root, repo->common_dir, state.root,
 						  state.cache_root, MACOS_TMP, NULL });

@@ -45,10 +45,9 @@ static bool splice(struct document *document, const char *start, const char *end
 {
 	AUTO(document_release) struct document edited = { .name = xstrdup(document->name) };
 	const char *text = buf_str(&document->text);
-	struct error ignored;
 
 	buf_addf(&edited.text, "%.*s%s%s", (int)(start - text), text, with, end);
-	if (parse(&edited, &ignored) < 0 || edited.settings.len != count)
+	if (parse(&edited, IGNORE_ERROR) < 0 || edited.settings.len != count)
 		return false;
 	struct document before = *document;
 	*document = edited;
@@ -73,8 +72,7 @@ static bool spells(const char *start, const char *end, const struct setting *set
 {
 	AUTO_FREE char *written = xstrndup(start, (size_t)(end - start));
 	AUTO_FREE char *bare = value_unquote(written);
-	struct error ignored;
-	AUTO_FREE char *value = keys_check_value(setting->key, bare, &ignored);
+	AUTO_FREE char *value = keys_check_value(setting->key, bare, IGNORE_ERROR);
 
 	return value && !strcmp(value, setting->value);
 }

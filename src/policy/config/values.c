@@ -3,8 +3,12 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "policy/limits.h"
+#include "policy/push_rules.h"
+#include "policy/seed/logins.h"
 #include "repo/remote.h"
 #include "verdict/host.h"
+#include "verdict/request_rules.h"
 
 #define PATH_VALUE_MAX 1000
 
@@ -32,7 +36,7 @@ char *value_host(const char *text, struct error *err)
 }
 
 /* Checks the canonical form, since an approval stores that and must load again. */
-char *value_download(const char *text, struct error *err)
+static char *value_download(const char *text, struct error *err)
 {
 	AUTO_FREE char *host = value_host(text, err);
 
@@ -42,7 +46,7 @@ char *value_download(const char *text, struct error *err)
 	return mem_take(&host);
 }
 
-char *value_port(const char *text, struct error *err)
+static char *value_port(const char *text, struct error *err)
 {
 	long long port = text_number(text, 65535);
 
@@ -52,7 +56,7 @@ char *value_port(const char *text, struct error *err)
 	return xasprintf("%lld", port);
 }
 
-char *value_seconds(const char *text, struct error *err)
+static char *value_seconds(const char *text, struct error *err)
 {
 	long long seconds = text_among(text, "no") ? 0 : text_number(text, ASK_MAX_SECONDS);
 
@@ -62,7 +66,7 @@ char *value_seconds(const char *text, struct error *err)
 	return xasprintf("%lld", seconds);
 }
 
-char *value_publish(const char *text, struct error *err)
+static char *value_publish(const char *text, struct error *err)
 {
 	if (text_among(text, "auto none no"))
 		return xstrdup(text_among(text, "auto") ? "auto" : "none");
@@ -72,7 +76,7 @@ char *value_publish(const char *text, struct error *err)
 	return port;
 }
 
-char *value_name(const char *text, struct error *err)
+static char *value_name(const char *text, struct error *err)
 {
 	if (!text_made_of(text, TEXT_WORD "-"))
 		return refuse(err, text, "is not a preset's name",
@@ -81,7 +85,7 @@ char *value_name(const char *text, struct error *err)
 }
 
 /* Refuses mistakes that would be read as a file's name, match nothing and protect nothing. */
-char *value_glob(const char *text, struct error *err)
+static char *value_glob(const char *text, struct error *err)
 {
 	if (strlen(text) > PATH_VALUE_MAX)
 		return refuse(err, text, "is too long for a path", "the limit is 1000 bytes");
@@ -117,7 +121,7 @@ char *value_path(const char *text, struct error *err)
 	return value_glob(text, err);
 }
 
-char *value_variables(const char *text, struct error *err)
+static char *value_variables(const char *text, struct error *err)
 {
 	if (!text_made_of(text, TEXT_WORD "*"))
 		return refuse(err, text, "is not a variable's name",
@@ -125,7 +129,7 @@ char *value_variables(const char *text, struct error *err)
 	return xstrdup(text);
 }
 
-char *value_assignment(const char *text, struct error *err)
+static char *value_assignment(const char *text, struct error *err)
 {
 	size_t name_len = strspn(text, TEXT_WORD);
 	const char *equals = text + name_len + strspn(text + name_len, " \t");
@@ -137,7 +141,7 @@ char *value_assignment(const char *text, struct error *err)
 	return xasprintf("%.*s=%s", (int)name_len, text, value);
 }
 
-char *value_credential(const char *text, struct error *err)
+static char *value_credential(const char *text, struct error *err)
 {
 	size_t name_len = strspn(text, TEXT_WORD);
 
@@ -151,7 +155,7 @@ char *value_credential(const char *text, struct error *err)
 	return host ? xasprintf("%.*s=%s", (int)name_len, text, host) : NULL;
 }
 
-char *value_repository(const char *text, struct error *err)
+static char *value_repository(const char *text, struct error *err)
 {
 	AUTO_URL struct url url = { 0 };
 	AUTO_FREE char *redacted = url_redact(text);
@@ -165,7 +169,7 @@ char *value_repository(const char *text, struct error *err)
 	return mem_take(&redacted);
 }
 
-char *value_client_id(const char *text, struct error *err)
+static char *value_client_id(const char *text, struct error *err)
 {
 	if (text_after(text, "sdk-") || text_after(text, "api-") || text_after(text, "mob-")) {
 		error_set(err, "a key that starts with '%.4s' is not a client-side ID%s", text,
@@ -180,7 +184,7 @@ char *value_client_id(const char *text, struct error *err)
 	return xstrdup(text);
 }
 
-char *value_flag_key(const char *text, struct error *err)
+static char *value_flag_key(const char *text, struct error *err)
 {
 	if (!text_made_of(text, TEXT_WORD "-.") || strlen(text) > 256)
 		return refuse(err, text, "is not a flag's key",
@@ -188,7 +192,7 @@ char *value_flag_key(const char *text, struct error *err)
 	return xstrdup(text);
 }
 
-char *value_service_url(const char *text, struct error *err)
+static char *value_service_url(const char *text, struct error *err)
 {
 	AUTO_URL struct url url = { 0 };
 	AUTO_FREE char *shown = url_redact(text);
@@ -206,7 +210,7 @@ char *value_service_url(const char *text, struct error *err)
 }
 
 /* A short prefix would open most of the system's services, or the names that mark a run. */
-char *value_service(const char *text, struct error *err)
+static char *value_service(const char *text, struct error *err)
 {
 	bool is_prefix = text_ends(text, "*");
 	AUTO_FREE char *name = xstrndup(text, strlen(text) - is_prefix);
@@ -224,7 +228,7 @@ char *value_service(const char *text, struct error *err)
 	return xstrdup(text);
 }
 
-char *value_pair(const char *text, struct error *err)
+static char *value_pair(const char *text, struct error *err)
 {
 	if (!strpbrk(text, " \t"))
 		return refuse(err, text, "needs at least two words",
@@ -244,7 +248,7 @@ static enum key_id sandbox_key(const char *text)
 	return KEY_COUNT;
 }
 
-char *value_sandbox_rule(const char *text, struct error *err)
+static char *value_sandbox_rule(const char *text, struct error *err)
 {
 	if (sandbox_key(text) == KEY_COUNT)
 		return refuse(err, text, "is not MEMBER KEY",
@@ -278,38 +282,38 @@ static char *take_path(const char **at)
 	return path;
 }
 
-void split_assignment(struct value_parts *parts, const char *value)
+static void split_assignment(struct value_parts *parts, const char *value)
 {
 	parts->variable = take_until(&value, "=");
 	parts->text = xstrdup(value + 1);
 }
 
-void split_fallback(struct value_parts *parts, const char *value)
+static void split_fallback(struct value_parts *parts, const char *value)
 {
 	parts->path = take_until(&value, " ");
 	split_assignment(parts, value + 1);
 }
 
-void split_credential(struct value_parts *parts, const char *value)
+static void split_credential(struct value_parts *parts, const char *value)
 {
 	parts->variable = take_until(&value, "=");
 	parts->host = xstrdup(value + 1);
 }
 
-void split_route(struct value_parts *parts, const char *value)
+static void split_route(struct value_parts *parts, const char *value)
 {
 	parts->method = take_word(&value, " ");
 	parts->host = take_word(&value, " /");
 	parts->path = xstrdup(value);
 }
 
-void split_provider(struct value_parts *parts, const char *value)
+static void split_provider(struct value_parts *parts, const char *value)
 {
 	parts->variable = take_word(&value, " \t,");
 	strv_split(&parts->words, value, " \t,");
 }
 
-void split_relocation(struct value_parts *parts, const char *value)
+static void split_relocation(struct value_parts *parts, const char *value)
 {
 	parts->path = take_until(&value, " \t");
 	value += strspn(value, " \t");
@@ -318,26 +322,26 @@ void split_relocation(struct value_parts *parts, const char *value)
 	parts->text = xstrdup(value + parts->is_list);
 }
 
-void split_import(struct value_parts *parts, const char *value)
+static void split_import(struct value_parts *parts, const char *value)
 {
 	parts->path = take_path(&value);
 	parts->destination = take_word(&value, " \t");
 	strv_split(&parts->words, value, " \t");
 }
 
-void split_path_words(struct value_parts *parts, const char *value)
+static void split_path_words(struct value_parts *parts, const char *value)
 {
 	parts->path = take_path(&value);
 	strv_split(&parts->words, value, " \t");
 }
 
-void split_sandbox_rule(struct value_parts *parts, const char *value)
+static void split_sandbox_rule(struct value_parts *parts, const char *value)
 {
 	parts->key = sandbox_key(value);
 	parts->path = take_word(&value, " \t");
 }
 
-char *value_before_tool(const char *text, struct error *err)
+static char *value_before_tool(const char *text, struct error *err)
 {
 	const char *rest = text;
 	AUTO_FREE char *title = take_path(&rest);
@@ -359,7 +363,7 @@ static char *take_checked_path(const char **at, struct error *err)
 	return value_path(path, err);
 }
 
-char *value_overlay(const char *text, struct error *err)
+static char *value_overlay(const char *text, struct error *err)
 {
 	const char *rest = text;
 	AUTO_FREE char *path = take_checked_path(&rest, err);
@@ -373,7 +377,7 @@ char *value_overlay(const char *text, struct error *err)
 	return xasprintf("%s %s", path, mode);
 }
 
-char *value_fallback(const char *text, struct error *err)
+static char *value_fallback(const char *text, struct error *err)
 {
 	const char *rest = text;
 	AUTO_FREE char *path = take_checked_path(&rest, err);
@@ -387,7 +391,7 @@ char *value_fallback(const char *text, struct error *err)
 	return xasprintf("%s %s", path, assignment);
 }
 
-char *value_pin_setting(const char *text, struct error *err)
+static char *value_pin_setting(const char *text, struct error *err)
 {
 	const char *rest = text;
 	AUTO_FREE char *file = take_checked_path(&rest, err);
@@ -400,3 +404,18 @@ char *value_pin_setting(const char *text, struct error *err)
 			      "write one a line, as in: ~/.config/tool/rc store=~/.tool");
 	return xasprintf("%s %s", file, rest);
 }
+
+#define LIST(section_, name_, shape_, scope_, trust_, check_)                                      \
+	.section = (section_), .name = (name_), .shape = SHAPE_##shape_, .scope = SCOPE_##scope_,  \
+	.trust = TRUST_##trust_, .check = (check_)
+#define CHOICE(section_, name_, scope_, trust_, choices_)                                          \
+	LIST(section_, name_, ONE, scope_, trust_, NULL), .choices = (choices_)
+#define LAUNCHDARKLY(name_, check_)                                                                \
+	LIST("launchdarkly", name_, ONE, REPO, AS_APPROVED, check_), .group = GROUP_LAUNCHDARKLY
+#define IMPORT(name_) PRESET(name_, LINES, value_pair), .split = split_import, .group = GROUP_IMPORT
+#define PRESET(name_, shape_, check_) LIST("preset", name_, shape_, PRESET, GRANT, check_)
+
+const struct key keys[KEY_COUNT] = {
+#define KEY(id, ...) [id] = { __VA_ARGS__ },
+#include "policy/config/key_table.h"
+};

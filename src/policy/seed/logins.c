@@ -63,14 +63,13 @@ struct registry_login *registry_logins_add(const struct login_source *source, co
 static char *read_source(const struct project *project, const char *name)
 {
 	AUTO_BUF struct buf text = { 0 };
-	struct error ignored;
 
 	if (!name || *name == '$')
 		return xstrdup(name && env_value(name + 1) ? env_value(name + 1) : "");
 	AUTO_FREE char *spelt = text_percent_decode(name);
 	AUTO_FREE char *path = project_locate(project, spelt);
 	AUTO_FREE char *real = program_resolve_trusted(path, &project->writable.roots);
-	if (!real || file_read_exact(&text, real, MIB, &ignored) < 0)
+	if (!real || file_read_exact(&text, real, MIB, IGNORE_ERROR) < 0)
 		return xstrdup("");
 	const char *start = text_after(buf_str(&text), "\xef\xbb\xbf");
 	return xstrdup(start ? start : buf_str(&text));

@@ -1,9 +1,6 @@
 #include "policy/seed/mcp.h"
 
-#include <string.h>
-
 #include "base/glob.h"
-#include "base/json_pick.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "base/toml.h"
@@ -17,21 +14,13 @@ json_t *mcp_read(const struct project *project, const struct setting *line, cons
 {
 	bool is_toml = text_ends(line->parts->path, ".toml");
 	json_t *servers = json_object(), *server;
-	AUTO_JSON json_t *wanted = json_object();
 	AUTO_BUF struct buf text = { 0 };
-	struct error ignored;
 	const char *name;
 
-	if (file_read_exact(&text, path, is_toml ? MIB : MAX_JSON_BYTES, &ignored) < 0)
+	if (file_read_exact(&text, path, is_toml ? MIB : MAX_JSON_BYTES, IGNORE_ERROR) < 0)
 		return servers;
-	STRV_EACH(member, &line->parts->words) {
-		AUTO_STRV struct strv names = { 0 };
-
-		project_member(project, &names, member);
-		json_pick_want(wanted, &names);
-	}
-	AUTO_JSON json_t *document =
-		is_toml ? toml_parse(buf_str(&text)) : json_pick(&text, wanted);
+	AUTO_JSON json_t *document = is_toml ? toml_parse(buf_str(&text))
+					     : project_pick(project, &text, &line->parts->words);
 	STRV_EACH(member, &line->parts->words) {
 		AUTO_STRV struct strv names = { 0 };
 		json_t *found = document;
@@ -102,20 +91,19 @@ static void seed_server(struct settings *list, const struct project *project, co
 {
 	const char *toolchain = mcp_toolchain(project, server);
 	AUTO_STRV struct strv hosts = { 0 };
-	struct error ignored;
 
 	mcp_hosts(&hosts, server);
 	STRV_EACH(host, &hosts)
 		if (!settings_find(list, KEY_NEVER, host) && !settings_find(list, KEY_ALLOW, host))
-			settings_add(list, KEY_ALLOW, host, source, LAYER_PRESET, &ignored);
+			settings_add(list, KEY_ALLOW, host, source, LAYER_PRESET, IGNORE_ERROR);
 	if (!toolchain || settings_find(list, KEY_REGISTRIES, toolchain))
 		return;
 	/* A `registries` line without `auto` is the whole list. */
 	if (!settings_last(list, KEY_REGISTRIES))
-		settings_add(list, KEY_REGISTRIES, "auto", source, LAYER_PRESET, &ignored);
+		settings_add(list, KEY_REGISTRIES, "auto", source, LAYER_PRESET, IGNORE_ERROR);
 	if (settings_find(list, KEY_REGISTRIES, "auto") &&
 	    !settings_find(list, KEY_REGISTRIES, "none"))
-		settings_add(list, KEY_REGISTRIES, toolchain, source, LAYER_PRESET, &ignored);
+		settings_add(list, KEY_REGISTRIES, toolchain, source, LAYER_PRESET, IGNORE_ERROR);
 }
 
 /* The plan is made from the seeded policy, so there is none yet to ask. */

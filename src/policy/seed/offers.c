@@ -4,13 +4,12 @@ void offers_missing(struct settings *lines, const struct preset *preset,
 		    const struct policy *policy)
 {
 	AUTO_SETTINGS struct settings routes = { 0 };
-	struct error ignored;
 
 	SETTINGS_EACH(offer, &preset->settings, KEY_OFFER) {
 		const struct value_parts *route = offer->parts;
 		struct target target;
 
-		if (target_parse(&target, route->host, 443, &ignored) < 0 ||
+		if (target_parse(&target, route->host, 443, IGNORE_ERROR) < 0 ||
 		    ruleset_match(&policy->deny, &target))
 			continue;
 		/* Adding a route to a host that is allowed already would refuse its other paths. */
@@ -21,9 +20,9 @@ void offers_missing(struct settings *lines, const struct preset *preset,
 			continue;
 		if (!allowed && !settings_find(lines, KEY_ALLOW, route->host))
 			settings_add(lines, KEY_ALLOW, route->host, offer->source, LAYER_PRESET,
-				     &ignored);
+				     IGNORE_ERROR);
 		settings_add(&routes, KEY_ROUTE, offer->value, offer->source, LAYER_PRESET,
-			     &ignored);
+			     IGNORE_ERROR);
 	}
 	settings_copy_all(lines, &routes);
 }

@@ -24,14 +24,13 @@ static bool add_urls(struct settings *hosts, const char *text, const char *sourc
 			continue;
 		AUTO_FREE char *word = xstrndup(at, strcspn(at, " \t\r\n\"'<>,|)"));
 		struct target target;
-		struct error ignored;
 
 		at += strlen(word) - 1;
 		if (!target_read_url(&target, word, "http https"))
 			continue;
 		AUTO_FREE char *pattern = target_as_pattern(&target);
 		if (!settings_find(hosts, KEY_ALLOW, pattern))
-			settings_add(hosts, KEY_ALLOW, pattern, source, layer, &ignored);
+			settings_add(hosts, KEY_ALLOW, pattern, source, layer, IGNORE_ERROR);
 		found = true;
 	}
 	return found;
@@ -136,10 +135,9 @@ static bool scan_path(struct settings *hosts, const struct setting *setting, con
 		      const char *name, enum layer layer, size_t *budget)
 {
 	AUTO_BUF struct buf text = { 0 };
-	struct error ignored;
 	bool settled = false;
 
-	if (file_read_exact(&text, path, *budget, &ignored) < 0)
+	if (file_read_exact(&text, path, *budget, IGNORE_ERROR) < 0)
 		return false;
 	*budget -= text.len;
 	STRV_EACH(selector, &setting->parts->words)

@@ -12,13 +12,11 @@
 /* A remote that is a local path or a helper's address needs no rule, and fails the check. */
 static void add_remotes(struct settings *list, const struct repo *repo, enum layer layer)
 {
-	struct error ignored;
-
 	for (size_t i = 0; i < repo->remotes.len; i++) {
 		AUTO_FREE char *source = xasprintf("remote %s", repo->remotes.items[i].name);
 
 		settings_add(list, repo->remotes.items[i].pushes ? KEY_REMOTE : KEY_FETCH,
-			     repo->remotes.items[i].url, source, layer, &ignored);
+			     repo->remotes.items[i].url, source, layer, IGNORE_ERROR);
 	}
 }
 
@@ -27,7 +25,6 @@ static void add_submodules(struct settings *proposal, const struct repo *repo)
 	AUTO_GITCONFIG struct gitconfig modules = { 0 };
 	const char *base = gitconfig_get(&repo->config, "remote.origin.url");
 	size_t limit = proposal->len + MAX_SUBMODULES;
-	struct error ignored;
 
 	gitconfig_read_gitmodules(&modules, repo->root);
 	GITCONFIG_EACH(entry, &modules) {
@@ -36,7 +33,8 @@ static void add_submodules(struct settings *proposal, const struct repo *repo)
 		AUTO_FREE char *url = remote_rewrite(&repo->config, joined);
 
 		if (name && proposal->len < limit)
-			settings_add(proposal, KEY_FETCH, url, ".gitmodules", LAYER_REPO, &ignored);
+			settings_add(proposal, KEY_FETCH, url, ".gitmodules", LAYER_REPO,
+				     IGNORE_ERROR);
 	}
 }
 
@@ -44,11 +42,10 @@ static void add_submodules(struct settings *proposal, const struct repo *repo)
 static void add_ssh_command(struct settings *proposal, const struct repo *repo)
 {
 	const char *command = gitconfig_get(&repo->config, "core.sshcommand");
-	struct error ignored;
 
 	if (command && *command && command != gitconfig_get_users(&repo->config, "core.sshcommand"))
 		settings_add(proposal, KEY_SSH_COMMAND, command, ".git/config", LAYER_REPO,
-			     &ignored);
+			     IGNORE_ERROR);
 }
 
 /* Hosts that serve anyone's bucket take a rule that a person wrote. */
@@ -92,11 +89,10 @@ static void seed_repository(struct settings *hosts, const struct project *projec
 			    const struct setting *setting, const struct target *target)
 {
 	AUTO_FREE char *pattern = url_authority(target->host, target->port);
-	struct error ignored;
 
 	if (settings_find(hosts, KEY_ALLOW, pattern))
 		return;
-	settings_add(hosts, KEY_ALLOW, pattern, setting->source, LAYER_PRESET, &ignored);
+	settings_add(hosts, KEY_ALLOW, pattern, setting->source, LAYER_PRESET, IGNORE_ERROR);
 	PRESETS_EACH(preset, &project->presets)
 		if (seed_forge_serves(preset, target))
 			SETTINGS_EACH(host, &preset->settings, KEY_ALLOW)
@@ -145,7 +141,6 @@ static const char *unredacted(const struct repo *repo, const char *value)
 static void seed_repositories(struct policy *policy, const struct project *project)
 {
 	AUTO_SETTINGS struct settings hosts = { 0 };
-	struct error ignored;
 
 	if (!project->nested)
 		add_remotes(&policy->settings, &project->repo, LAYER_PRESET);
@@ -158,8 +153,8 @@ static void seed_repositories(struct policy *policy, const struct project *proje
 		if (!remote_parse(&url, unredacted(&project->repo, setting->value)))
 			continue;
 		int result = !strcmp(url.scheme, "ssh")
-				     ? ssh_resolve(&lent.target, project, &url, &ignored)
-				     : target_from_url(&lent.target, &url, &ignored);
+				     ? ssh_resolve(&lent.target, project, &url, IGNORE_ERROR)
+				     : target_from_url(&lent.target, &url, IGNORE_ERROR);
 		if (result < 0)
 			continue;
 		if (settings_is(&policy->settings, KEY_REMOTES, "yes")) {

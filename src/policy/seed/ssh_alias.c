@@ -96,13 +96,11 @@ static void read_line(struct strv *files, struct strv *named, const char *line, 
 
 void ssh_add_included(struct strv *files, struct strv *named, const char *home, const char *dir)
 {
-	struct error ignored;
-
 	for (size_t i = 0; i < files->len; i++) {
 		AUTO_BUF struct buf text = { 0 };
 		AUTO_STRV struct strv lines = { 0 };
 
-		file_read(&text, files->items[i], MIB, &ignored);
+		file_read(&text, files->items[i], MIB, IGNORE_ERROR);
 		strv_split(&lines, buf_str(&text), "\n");
 		STRV_EACH(line, &lines)
 			if (*line != '#')

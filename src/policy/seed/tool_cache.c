@@ -17,7 +17,6 @@ char *tool_cache_get(const struct project *project, const struct strv *argv,
 	AUTO_FREE char *path = xasprintf("%s/answers/%s", project->state.root, name);
 	AUTO_BUF struct buf stored = { 0 };
 	AUTO_BUF struct buf fresh = { 0 };
-	struct error ignored;
 	struct stat st;
 
 	/* The first line says which versions of the files the answer was for. */
@@ -26,14 +25,14 @@ char *tool_cache_get(const struct project *project, const struct strv *argv,
 		buf_addf(&fresh, " %" PRIx64, file_stamp(file));
 	buf_addc(&fresh, '\n');
 	size_t heading = fresh.len;
-	if (file_read(&stored, path, 2 * MIB, &ignored) == 0 &&
+	if (file_read(&stored, path, 2 * MIB, IGNORE_ERROR) == 0 &&
 	    text_after(buf_str(&stored), fresh.data) &&
 	    (stored.len > heading ||
 	     (!stat(path, &st) && time(NULL) - st.st_mtime < FAILURE_KEPT_S)))
 		return xstrdup(stored.data + heading);
-	if (subprocess_output(&fresh, argv, &project->tool_env, TIMEOUT_MS, &ignored) < 0)
+	if (subprocess_output(&fresh, argv, &project->tool_env, TIMEOUT_MS, IGNORE_ERROR) < 0)
 		buf_resize(&fresh, heading);
-	if (state_create(&project->state, &ignored) == 0)
-		file_replace_exact(path, &fresh, 0600, &ignored);
+	if (state_create(&project->state, IGNORE_ERROR) == 0)
+		file_replace_exact(path, &fresh, 0600, IGNORE_ERROR);
 	return xstrdup(fresh.data + heading);
 }

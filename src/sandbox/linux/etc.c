@@ -45,13 +45,12 @@ static void cover(struct etc *etc, const char *path, editor *edit)
 	AUTO_BUF struct buf text = { 0 };
 	AUTO_BUF struct buf edited = { 0 };
 	struct stat st, masks;
-	struct error ignored;
 
 	/* A file on the masks' tmpfs is covered or hidden already. */
 	if (target < 0 || fstat(target, &st) < 0 || fstat(etc->tree->masks, &masks) < 0 ||
 	    st.st_dev == masks.st_dev)
 		return;
-	if (file_read(&text, path, HOSTS_FILE_MAX, &ignored) < 0 && edit != name_the_stub)
+	if (file_read(&text, path, HOSTS_FILE_MAX, IGNORE_ERROR) < 0 && edit != name_the_stub)
 		return;
 	edit(&edited, buf_str(&text));
 

@@ -14,7 +14,6 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/os.h"
 #include "ipc/child.h"
 #include "sandbox/linux/command.h"
 #include "sandbox/linux/etc.h"
@@ -92,7 +91,6 @@ static int fork_command(struct init *init, struct error *err)
 
 static int set_up(struct init *init, struct error *err)
 {
-
 	init->sysctls = open("/proc/sys", O_PATH | O_CLOEXEC);
 	if (map_user(init->config, err) < 0 || fork_command(init, err) < 0 ||
 	    mounts_build(&init->remounts, err) < 0 ||

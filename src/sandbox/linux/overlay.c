@@ -79,10 +79,9 @@ void overlay_tidy(const char *dir)
 {
 	AUTO_FREE char *work_path = path_join(dir, OVERLAY_WORK), *mark = path_join(dir, MARK);
 	AUTO_CLOSE int work = os_open_exact(work_path, O_RDONLY | O_DIRECTORY);
-	struct error ignored;
 
 	if (fchmodat(work, "work", S_IRWXU, 0) == 0)
-		file_remove_exact(mark, &ignored);
+		file_remove_exact(mark, IGNORE_ERROR);
 }
 
 /*

@@ -4,8 +4,8 @@
  * the layer's directory.
  *
  * Only names that both sides have can matter. They are kept in an index, as nested objects, so that
- * a directory is listed only if it has changed. The agent wrote the layer: no link in it is
- * followed.
+ * a directory is listed only if it has changed; base/walk.h would list each one. The host's tree
+ * bounds the depth. The agent wrote the layer: no link in it is followed.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -58,11 +58,11 @@ static bool stems_from_host(int upper, const char *name)
 
 static void add_names(struct strv *names, int dir)
 {
-	int fd = openat(dir, ".", OPEN_FLAGS);
-	AUTO_DIR DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+	AUTO_WALK struct walk walk = { 0 };
 
-	for (struct dirent *entry; (entry = dir_next(listing));)
-		strv_add(names, entry->d_name);
+	walk_open(&walk, openat(dir, ".", OPEN_FLAGS), "");
+	while (walk_next(&walk))
+		strv_add(names, walk.name);
 }
 
 /* For a directory, whether anything in it has. */
@@ -192,14 +192,13 @@ static char *digest_rules_below(const struct plan *plan, const struct path_rule 
 static void save_index(const char *path, json_t *index)
 {
 	AUTO_FREE char *text = json_dumps(index, JSON_COMPACT);
-	struct error ignored;
 
 	/* A name is not UTF-8. Without the names, the next launch lists every directory. */
 	if (!text && json_object_del(index, "shared") == 0)
 		text = json_dumps(index, JSON_COMPACT);
 	unlink(path);
 	if (text)
-		file_replace_exact(path, BUF_OF(text), 0600, &ignored);
+		file_replace_exact(path, BUF_OF(text), 0600, IGNORE_ERROR);
 }
 
 int overlay_refresh(const struct plan *plan, const struct path_rule *rule, const char *dir,

@@ -33,13 +33,12 @@ static const char *const refusals[] = {
 static void describe_circumstances(struct buf *line)
 {
 	AUTO_BUF struct buf text = { 0 };
-	struct error ignored;
 	struct stat users = { 0 };
 
 	stat("/proc/self/ns/user", &users);
 	buf_addf(&text, "%ju %d ", (uintmax_t)users.st_ino, prctl(PR_GET_SECCOMP));
-	file_read(&text, "/proc/sys/kernel/random/boot_id", KIB, &ignored);
-	file_read(&text, "/proc/self/mountinfo", 16 * MIB, &ignored);
+	file_read(&text, "/proc/sys/kernel/random/boot_id", KIB, IGNORE_ERROR);
+	file_read(&text, "/proc/self/mountinfo", 16 * MIB, IGNORE_ERROR);
 	AUTO_FREE char *digest = text_digest(buf_str(&text));
 	buf_addf(line, "format 1 %s\n", digest);
 }
@@ -55,8 +54,7 @@ static enum finding look_up(const struct buf *findings, const struct path_rule *
 
 static bool can_mount(const char *dir, int real)
 {
-	struct error ignored;
-	AUTO_CLOSE int mount = real < 0 ? -1 : overlay_create(dir, -1, real, &ignored);
+	AUTO_CLOSE int mount = real < 0 ? -1 : overlay_create(dir, -1, real, IGNORE_ERROR);
 
 	overlay_tidy(dir);
 	return mount >= 0;
@@ -66,8 +64,7 @@ static bool can_mount(const char *dir, int real)
 static enum finding try_empty(const char *dir)
 {
 	AUTO_FREE char *path = path_join(dir, "empty");
-	struct error ignored;
-	AUTO_CLOSE int empty = dir_open_made_exact(path, &ignored);
+	AUTO_CLOSE int empty = dir_open_made_exact(path, IGNORE_ERROR);
 
 	if (empty < 0 || fsetxattr(empty, "user.projbox", "", 0, 0) < 0)
 		return FOUND_STORE;
@@ -87,7 +84,6 @@ static void try_in_child(struct link *parent, void *context)
 	AUTO_FREE char *dir = path_parent(trial->path);
 	uid_t uid = geteuid();
 	gid_t gid = getegid();
-	struct error ignored;
 
 	(void)parent;
 	if (unshare(CLONE_NEWUSER | CLONE_NEWNS) < 0 || init_map_user(uid, gid) < 0)
@@ -106,15 +102,13 @@ static void try_in_child(struct link *parent, void *context)
 			 'A' + (refused ? FOUND_DIRECTORY : any));
 	}
 	unlink(trial->path);
-	file_replace_exact(trial->path, trial->findings, 0600, &ignored);
+	file_replace_exact(trial->path, trial->findings, 0600, IGNORE_ERROR);
 }
 
 static void load(struct buf *findings, const char *path, const struct buf *circumstances)
 {
-	struct error ignored;
-
 	buf_resize(findings, 0);
-	if (file_read_exact(findings, path, MIB, &ignored) == 0 &&
+	if (file_read_exact(findings, path, MIB, IGNORE_ERROR) == 0 &&
 	    text_after(buf_str(findings), buf_str(circumstances)))
 		return;
 	buf_resize(findings, 0);

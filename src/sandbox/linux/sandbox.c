@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "base/net.h"
+#include "base/program.h"
 #include "sandbox/exec.h"
 #include "sandbox/linux/landlock.h"
 #include "sandbox/linux/limits.h"
@@ -194,7 +195,7 @@ static void on_event(uv_poll_t *poll, int status, int events)
 	uv_poll_stop(poll);
 	if (status == JOB_BROKEN) {
 		/* Init was killed from outside. This also waits for its whole namespace. */
-		waitpid(sandbox->init, NULL, 0);
+		program_wait(sandbox->init);
 		sandbox->init = 0;
 		status = SIGKILL;
 	} else if (status == JOB_FAILED) {
@@ -256,8 +257,7 @@ void sandbox_end(struct sandbox *sandbox)
 	if (!sandbox || sandbox->init <= 0)
 		return;
 	kill(sandbox->init, SIGKILL);
-	while (waitpid(sandbox->init, NULL, 0) < 0 && errno == EINTR)
-		continue;
+	program_wait(sandbox->init);
 }
 
 void sandbox_describe_gaps(struct strv *gaps)

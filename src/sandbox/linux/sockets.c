@@ -10,8 +10,6 @@
 #include "plan/path_rules.h"
 #include "sandbox/linux/granted_sockets.h"
 
-#define CHUNK (16 * KIB)
-
 int sockets_open_list(struct error *err)
 {
 	int fd = open("/proc/self/net/unix", O_RDONLY | O_CLOEXEC);
@@ -75,10 +73,9 @@ static int mask_relative(const struct remounts *remounts, const char *name)
 static int read_names(struct strv *names, int list)
 {
 	AUTO_BUF struct buf text = { 0 };
-	ssize_t len;
 
-	while ((len = pread(list, buf_reserve(&text, CHUNK), CHUNK, (off_t)text.len)) > 0)
-		buf_resize(&text, text.len + (size_t)len);
+	if (lseek(list, 0, SEEK_SET) < 0 || fd_read_all(&text, list, SIZE_MAX) < 0)
+		return -1;
 	for (char *rest = text.data, *line; (line = strsep(&rest, "\n"));) {
 		int name_at = 0;
 
@@ -87,7 +84,7 @@ static int read_names(struct strv *names, int list)
 			strv_add(names, line + name_at);
 	}
 	strv_sort(names);
-	return (int)len;
+	return 0;
 }
 
 int sockets_mask(const struct remounts *remounts, int list, struct error *err)
