@@ -28,6 +28,7 @@ bool file_errno_is_missing(void);
 
 /* The first line of a small file, trimmed, which the caller frees; NULL if it cannot be read. */
 char *file_first_line(const char *path);
+bool file_first_line_is(const char *path, const char *text);
 
 /*
  * Replaces a file durably: a crash leaves the old content or the new. It writes through links and

@@ -16,8 +16,7 @@ int sign_shim_main(char *const *args);
 /* `projbox --tool NAME PROGRAM CALLS ARGUMENT...`. PROGRAM is the real one. */
 int tool_shim_main(char *const *args);
 
-/* Runs a program of the sandbox's to its end, in the working directory. `input` and `output` may be
- * NULL. */
+/* Runs a program to its end, in the working directory. `input` and `output` may be NULL. */
 int shim_run(const char *const *argv, const struct buf *input, struct buf *output);
 
 /* Appends a file, or with "-" standard input, that is text of a size that can be sent. */

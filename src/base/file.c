@@ -73,6 +73,13 @@ char *file_first_line(const char *path)
 	return text_trim(xstrndup(buf_str(&text), strcspn(buf_str(&text), "\n")));
 }
 
+bool file_first_line_is(const char *path, const char *text)
+{
+	AUTO_FREE char *line = file_first_line(path);
+
+	return line && !strcmp(line, text);
+}
+
 int fd_read_all(struct buf *text, int fd, size_t max)
 {
 	for (ssize_t len = 1; len > 0 && text->len <= max;) {

@@ -12,7 +12,7 @@ typedef void log_line_handler(void *context, const char *line, size_t len);
 /* Appends the paths of the logs in a directory, the oldest first. */
 void log_list(struct strv *logs, const char *dir);
 
-/* Whether a log belongs to one of the runs that rundir_list_live() gave. */
+/* Whether a log belongs to one of the runs that state_list_live() gave. */
 bool log_is_of_any(const char *log, const struct strv *run_dirs);
 
 /* Set the descriptor and zero the rest. */

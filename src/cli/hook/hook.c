@@ -36,12 +36,12 @@ static bool in_a_checkout(const char *dir)
 static enum place classify(const struct repo *repo, const char *dir)
 {
 	AUTO_FREE char *ignore_file = path_join(dir, ".gitignore");
-	AUTO_FREE char *ignored = file_first_line(ignore_file);
 
 	if (path_below(dir, repo->common_dir))
 		return PLACE_OWN;
 	if (path_below(dir, repo->root)) {
-		bool is_ignored = ignored && !strcmp(ignored, "*") && !reader_is_tracked(repo, dir);
+		bool is_ignored =
+			file_first_line_is(ignore_file, "*") && !reader_is_tracked(repo, dir);
 
 		return is_ignored ? PLACE_OWN : PLACE_FOREIGN;
 	}

@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/os.h"
 #include "ipc/child.h"
 #include "sandbox/linux/command.h"
 #include "sandbox/linux/etc.h"

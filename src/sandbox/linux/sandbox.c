@@ -6,7 +6,6 @@
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/vfs.h>
@@ -56,13 +55,6 @@ int sandbox_proxy_port(const struct sandbox *sandbox)
 	return sandbox->proxy_port;
 }
 
-static bool setting_is(const char *path, const char *value)
-{
-	AUTO_FREE char *line = file_first_line(path);
-
-	return line && !strcmp(line, value);
-}
-
 /* Adds a hint. Each way of disabling user namespaces fails a different step, so all use this. */
 static int add_hint(struct error *err)
 {
@@ -75,12 +67,12 @@ static int add_hint(struct error *err)
 	if (err->code != EPERM && err->code != EACCES && err->code != ENOSPC &&
 	    err->code != EUSERS && err->code != EINVAL)
 		return error_hint(err, "the command was not run; 'projbox doctor' tries each step");
-	if (setting_is("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1"))
+	if (file_first_line_is("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1"))
 		return error_hint(
 			err,
 			"AppArmor restricts user namespaces here: install projbox's profile with "
 			"'sudo make install-apparmor', or install the .deb");
-	if (setting_is("/proc/sys/kernel/unprivileged_userns_clone", "0"))
+	if (file_first_line_is("/proc/sys/kernel/unprivileged_userns_clone", "0"))
 		return error_hint(
 			err,
 			"allow user namespaces: sudo sysctl kernel.unprivileged_userns_clone=1");

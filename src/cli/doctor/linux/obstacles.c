@@ -1,17 +1,5 @@
-#include <fcntl.h>
-#include <string.h>
-#include <unistd.h>
 
-#include "base/text.h"
 #include "cli/doctor/doctor.h"
-
-static bool setting_is(const char *path, const char *value)
-{
-	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-	char text[32] = "";
-
-	return fd >= 0 && read(fd, text, sizeof(text) - 1) > 0 && !strcmp(text_trim(text), value);
-}
 
 void platform_obstacles(struct strv *cures)
 {
@@ -28,7 +16,7 @@ void platform_obstacles(struct strv *cures)
 	};
 
 	for (size_t i = 0; i < ARRAY_LEN(settings); i++)
-		if (setting_is(settings[i].path, settings[i].value))
+		if (file_first_line_is(settings[i].path, settings[i].value))
 			strv_add(cures, settings[i].cure);
 	if (file_exists("/.dockerenv") || file_exists("/run/.containerenv"))
 		strv_add(cures,
