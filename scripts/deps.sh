@@ -13,11 +13,11 @@ deps=${PROJBOX_DEPS:-$top/.deps}
 apt_build="build-essential pkg-config libgit2-dev libcurl4-openssl-dev libinih-dev libuv1-dev
 	libjansson-dev libssl-dev libseccomp-dev zlib1g-dev git curl python3"
 apt_test="libcmocka-dev bats shellcheck clang clang-format clang-tidy libclang-rt-dev bubblewrap
-	iproute2 procps strace tmux jq openssl openssh-client openssh-server gnupg git-lfs pre-commit
+	iproute2 procps strace tmux jq openssl openssh-client openssh-server gnupg git-lfs pre-commit mercurial
 	default-jdk-headless maven apparmor mandoc zsh fish ruby xfsprogs chromium original-awk"
 apt_bench="bubblewrap iproute2 squid tinyproxy-bin socat ripgrep"
 brew_build="pkgconf libgit2 inih libuv jansson openssl@3"
-brew_test="cmocka bats-core shellcheck clang-format tmux jq git-lfs pre-commit maven fish"
+brew_test="cmocka bats-core shellcheck clang-format tmux jq git-lfs pre-commit mercurial maven fish"
 conda_tools="zig=0.15.2 nodejs=22 git go rust pip uv ruff=0.16 actionlint"
 
 say() { echo "deps: $*" >&2; }
@@ -119,6 +119,7 @@ install_tools() {
 		install_missing conda "$conda_tools"
 		install_apart servers bin/postgres postgresql redis-server nodejs=20
 		install_apart forge bin/gitea gitea=1.25 gh glab
+		install_apart jj bin/jj jujutsu
 		# Without its own JDK, which would take the place of the system's.
 		install_apart gradle bin/gradle --no-deps gradle=9.3.1
 		if [ "$(uname -sm)" = "Linux x86_64" ]; then

@@ -10,6 +10,7 @@
 #include "plan/saves_process.h"
 #include "repo/reader.h"
 #include "run/approval.h"
+#include "run/leftovers.h"
 #include "run/status.h"
 
 #define DECLINED 1
@@ -141,6 +142,9 @@ static int restore(struct saves_command *command, bool is_confirmed, bool alone,
 
 	order_add_number(&order, is_confirmed);
 	order_add_number(&order, alone);
+	strv_take(&order, path_join(command->state.dir, "aside"));
+	order_add(&order, command->repo.home);
+	leftovers_add_to_order(&order, &command->repo, &command->presets);
 	return confined_ask(&command->saves.process, CHECKOUT_RESTORE, &order, err);
 }
 

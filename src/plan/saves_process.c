@@ -30,7 +30,7 @@ static const char *const system_dirs[] = {
 static const char *const time_zone_files[] = { "/etc/localtime", "/usr/share/zoneinfo",
 					       "/private/var/db/timezone" };
 
-static char *excludes_file(const struct repo *repo)
+char *saves_process_excludes_file(const struct repo *repo)
 {
 	const char *named = gitconfig_get(&repo->config, "core.excludesfile");
 	const char *config = env_value("XDG_CONFIG_HOME");
@@ -105,14 +105,25 @@ static void add_git(struct confinement *confinement, const char *git, const stru
 	confinement->runs_git = true;
 }
 
-static void add_precious(struct strv *order, const struct presets *presets)
+void saves_process_add_values(struct strv *order, const struct presets *presets, enum key_id key)
 {
-	AUTO_STRV struct strv patterns = { 0 };
+	AUTO_STRV struct strv values = { 0 };
 
 	for (size_t i = 0; presets && i < presets->len; i++)
-		SETTINGS_EACH(pattern, &presets->items[i].settings, KEY_PRECIOUS)
-			strv_add(&patterns, pattern->value);
-	order_add_list(order, &patterns);
+		SETTINGS_EACH(setting, &presets->items[i].settings, key)
+			strv_add(&values, setting->value);
+	order_add_list(order, &values);
+}
+
+/* An undo's check takes nothing outside the checkout for a worktree. */
+static bool serve_check(void *context, struct link *link, const struct message *request)
+{
+	(void)context;
+	if (request->type == ASK_LEADS_BACK || request->type == ASK_OUTSIDE_WORKTREE)
+		return confined_reply(link, false);
+	if (request->type == JOB_FINDING)
+		notice("%s", request->texts[1]);
+	return request->type == JOB_FINDING;
 }
 
 static int start(struct saves_process *saves, struct error *err)
@@ -120,7 +131,8 @@ static int start(struct saves_process *saves, struct error *err)
 	const struct repo *repo = saves->repo;
 	AUTO_FREE char *store = path_join(saves->state->dir, STORE_DIR);
 	AUTO_FREE char *scratch = path_join(store, "blobs");
-	AUTO_FREE char *excludes = excludes_file(repo);
+	AUTO_FREE char *aside = path_join(saves->state->dir, "aside");
+	AUTO_FREE char *excludes = saves_process_excludes_file(repo);
 	AUTO_STRV struct strv env = { 0 }, order = { 0 };
 	AUTO_FREE char *git = saves->runs_git
 				      ? writable_find_trusted_git(&env, repo->root,
@@ -132,8 +144,13 @@ static int start(struct saves_process *saves, struct error *err)
 							    .time_zone = env_value("TZ") };
 	struct confined *process = &saves->process;
 
-	if (dir_make_exact(scratch, err) < 0)
+	if (dir_make_exact(scratch, err) < 0 ||
+	    (saves->is_writer && dir_make_exact(aside, err) < 0))
 		return -1;
+	if (saves->is_writer) {
+		strv_add(&confinement.writable, aside);
+		process->serve = serve_check;
+	}
 	strv_add(&process->roots, repo->root);
 	strv_add(&process->roots, repo->common_dir);
 	process->store = saves->is_writer ? NULL : xstrdup(scratch);
@@ -155,7 +172,7 @@ static int start(struct saves_process *saves, struct error *err)
 	order_add(&order, git);
 	order_add(&order, env_get(&env, "LD_LIBRARY_PATH"));
 	order_add_number(&order, saves->has_alternates);
-	add_precious(&order, saves->presets);
+	saves_process_add_values(&order, saves->presets, KEY_PRECIOUS);
 	strv_add_all(&order, strv_items(&saves->fields));
 	confined_send(process, saves->first, &order, saves->fd);
 	return 0;

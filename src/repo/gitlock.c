@@ -93,7 +93,9 @@ int gitlock_write(struct gitlock *lock, const struct buf *content, bool durable,
 	if ((fstatat(lock->dir, path_base(lock->path), &st, AT_SYMLINK_NOFOLLOW) < 0 &&
 	     errno != ENOENT) ||
 	    fd_write_all(lock->fd, content->data, content->len) < 0 ||
-	    fchmod(lock->fd, st.st_mode & 0777) < 0 || (durable && fsync(lock->fd) < 0))
+	    (fchmod(lock->fd, st.st_mode & 0777) < 0 &&
+	     !file_set_mode_at(lock->dir, path_base(lock->lock_path), st.st_mode & 0777)) ||
+	    (durable && fsync(lock->fd) < 0))
 		return error_errno(err, "cannot write %s", lock->path);
 	return 0;
 }

@@ -12,6 +12,7 @@
 #include "report/findings.h"
 #include "run/hooks_path.h"
 #include "run/keeper.h"
+#include "run/leftovers.h"
 
 /* Nearly every tick is answered within this. Any other is taken up by the next. */
 #define TICK_WAIT_MS 2
@@ -84,7 +85,7 @@ static void add_watched(struct strv *order, const struct run_guard *guard, const
 			strv_take(&paths, path_join(plan->cwd, value));
 	}
 	order_add(order, hooks);
-	order_add(order, gitconfig_get_users(&guard->project->repo.config, "core.hookspath"));
+	leftovers_add_to_order(order, &guard->project->repo, &guard->project->presets);
 	order_add_list(order, &in_git_dirs);
 	order_add_list(order, &paths);
 }

@@ -224,8 +224,8 @@ load forge
 		echo "exec planted" >.git/rebase-merge/git-rebase-todo
 		mkdir ../.git/rebase-merge; echo "pick 1234567 plain" >../.git/rebase-merge/git-rebase-todo'
 	for part in "core.pager in inner/.git/extra" hooks/pre-commit.legacy hooks/pre-commit.d/x "inner/tools/pre-commit was changed" \
-		"inner/.git/rebase-merge/git-rebase-todo was changed"; do assert_has "$part"; done
-	assert_lacks "projbox: .git/rebase-merge"
+		"moved aside inner/.git/rebase-merge/git-rebase-todo"; do assert_has "$part"; done
+	assert_lacks "aside .git/rebase-merge"
 	assert_equal "$(git -C inner config include.path)" extra
 }
 

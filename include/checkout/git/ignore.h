@@ -8,6 +8,8 @@
 #include "base/buf.h"
 #include "base/strv.h"
 
+#define IGNORE_MAX_PATTERNS 10000
+
 /* The patterns of one directory. They outweigh those of `outer`, which may be NULL. */
 struct ignore {
 	const struct ignore *outer;

@@ -11,6 +11,9 @@
 #include "base/error.h"
 #include "repo/gitdir.h"
 
+#define INDEX_ASSUME_UNCHANGED 0x8000
+#define INDEX_SKIP_WORKTREE 0x40000000
+
 struct index_entry {
 	char *name; /* in a sparse index, one that ends in '/' stands for a whole directory */
 	char id[SHA256_LEN];

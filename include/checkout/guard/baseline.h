@@ -11,6 +11,7 @@ struct baseline {
 	json_t *files;
 	struct coverage *others; /* for each live run, the paths that its baseline covers */
 	size_t other_count;
+	bool (*admits)(const char *dir, const char *path); /* if set, all else is not learnt */
 };
 
 /*

@@ -12,6 +12,7 @@ enum dir_mark {
 	DIR_HAS_SYMLINK = 1 << 2,
 	DIR_HAS_HARD_LINK = 1 << 3, /* set by the walk's `file` function */
 	DIR_UNSEARCHED = 1 << 4,    /* the agent may get in, and we cannot list it */
+	DIR_HAS_DOT_NAME = 1 << 5,  /* of a directory or a link, such as `.hg` */
 };
 
 struct dirnode {

@@ -1,14 +1,13 @@
 #pragma once
 /* Files that the agent may change, and that run code when a person next uses the repository. */
 
-#include "base/json.h"
-#include "checkout/guard/context.h"
+#include "checkout/guard/leftovers.h"
 
 /* Its paths are spelt as they were at launch. */
 struct watched {
-	const char *hooks_dir;	      /* the worktree's */
-	const char *users_hooks_path; /* core.hooksPath in the user's config, or NULL */
-	struct strv named;	      /* the paths of `watch` lines */
+	const char *hooks_dir;	    /* the worktree's */
+	struct leftovers leftovers; /* what is quarantined instead; its check comes first */
+	struct strv named;	    /* the paths of `watch` lines */
 	struct strv paths; /* the first `own` are the worktree's; the rest, other repositories' */
 	size_t own;
 	struct strv in_git_dirs; /* names that are watched in every git directory */

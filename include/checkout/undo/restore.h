@@ -8,8 +8,12 @@
 
 #include "checkout/undo/changes.h"
 
-/* `undo` is the new save. `alone` says that no run of the repository is live, or can start. */
-int restore(struct changes *changes, struct save *undo, bool alone, struct error *err);
+/*
+ * `undo` is the new save, and `resumed` an interrupted one, or NULL. The order says whether no run
+ * of the repository is live or can start, and goes on with what restore_check_begin() needs.
+ */
+int restore(struct changes *changes, struct save *undo, const struct save *resumed,
+	    struct order *order, struct error *err);
 
 /* The step of restore() that sets refs through git. The objects must be back already. */
 int restore_refs(struct changes *changes, struct error *err);

@@ -35,9 +35,10 @@ enum omission {
 };
 
 enum entry_flag {
-	ENTRY_FOREIGN = 1 << 0, /* it belongs to another worktree */
-	ENTRY_GUARDED = 1 << 1, /* the sandbox could not write it */
-	ENTRY_RACY = 1 << 2,	/* a change in the same tick of the clock would keep its stamp */
+	ENTRY_FOREIGN = 1 << 0,	  /* it belongs to another worktree */
+	ENTRY_GUARDED = 1 << 1,	  /* the sandbox could not write it */
+	ENTRY_RACY = 1 << 2,	  /* a change in the same tick of the clock would keep its stamp */
+	ENTRY_UNCHECKED = 1 << 3, /* another run was live, and may have written it */
 };
 
 struct entry {

@@ -149,4 +149,7 @@ KEY(KEY_SOCKET_RISK,     PRESET("socket_risk", LINES, value_pair), .split = spli
 KEY(KEY_TOKEN_ALIAS,     PRESET("token_alias", COMMAS, value_pair), .split = split_path_words)
 KEY(KEY_TOKEN_IGNORE,    PRESET("token_ignore", WORDS, NULL))
 KEY(KEY_PRECIOUS,        PRESET("precious", WORDS, NULL))
+KEY(KEY_QUARANTINE,      PRESET("quarantine", LINES, value_quarantine))
+KEY(KEY_QUARANTINE_IGNORED, PRESET("quarantine_ignored", WORDS, value_quarantine))
+KEY(KEY_STOCK,           PRESET("stock", WORDS, NULL))
 KEY(KEY_BEFORE_TOOL,     PRESET("before_tool", ONE, value_before_tool), .split = split_path_words)

@@ -7,8 +7,6 @@
 #include "base/path.h"
 #include "base/text.h"
 
-#define MAX_PATTERNS 10000
-
 /* A stored pattern starts with three marks, each of which may be a space instead. */
 enum { NEGATED, DIRS_ONLY, ANCHORED, MARKS };
 
@@ -35,7 +33,8 @@ void ignore_add(struct ignore *ignore, const struct buf *text)
 {
 	const char *line = text_after(buf_str(text), "\xef\xbb\xbf");
 
-	for (line = line ? line : buf_str(text); *line && ignore->patterns.len < MAX_PATTERNS;) {
+	for (line = line ? line : buf_str(text);
+	     *line && ignore->patterns.len < IGNORE_MAX_PATTERNS;) {
 		size_t len = strcspn(line, "\n");
 
 		add_line(ignore, line, len);

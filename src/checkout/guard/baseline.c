@@ -162,6 +162,8 @@ void baseline_set(const struct checked_dir *checked, const char *path, const cha
 	AUTO_JSON json_t *text = json_stringn_nocheck(value, len);
 	AUTO_STRV struct strv made = { 0 };
 
+	if (checked->baseline->admits && !checked->baseline->admits(checked->dir, path))
+		return;
 	for (size_t i = 0; i < checked->baseline->other_count; i++)
 		if (covers(&checked->baseline->others[i], checked->dir, path))
 			return;

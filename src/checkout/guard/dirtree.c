@@ -114,6 +114,8 @@ static void list(struct update *update, struct dirnode *node)
 			node->marks |= DIR_HAS_DOT_GIT;
 		if (!strcasecmp(entry->d_name, "HEAD"))
 			node->marks |= DIR_HAS_HEAD;
+		if (*entry->d_name == '.' && entry->d_type != DT_REG)
+			node->marks |= DIR_HAS_DOT_NAME;
 		if (entry->d_type == DT_LNK || untyped)
 			node->marks |= DIR_HAS_SYMLINK;
 		if (dir_entry_is_dir(listing, entry))

@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "checkout/guard/dirtree.h"
 
-#define HEADING "projbox directories 1 %s\n"
+#define HEADING "projbox directories 2 %s\n"
 #define MAX_BYTES (64 * MIB)
 
 struct record {

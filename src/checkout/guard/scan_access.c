@@ -41,7 +41,9 @@ static void close_again(int fd, const struct opened *opened)
 	size_t slot = opened->inode % ARRAY_LEN(closed);
 	struct stat st;
 
-	if (fchmod(fd, opened->mode) < 0 || fstat(fd, &st) < 0)
+	if ((fchmod(fd, opened->mode) < 0 &&
+	     !file_set_mode_at(AT_FDCWD, opened->path, opened->mode)) ||
+	    fstat(fd, &st) < 0)
 		return;
 	pthread_mutex_lock(&closed_lock);
 	closed[slot].before = opened->stamp;

@@ -21,6 +21,7 @@
 
 struct recording {
 	struct scan_access *scan;
+	const struct leftovers *leftovers;
 	json_t *files;
 	size_t seen;
 	uint64_t rest; /* the stamps of what is past the limits */
@@ -64,6 +65,8 @@ static void record(struct recording *recording, struct walk *walk)
 	if (is_writable && file_is_dir(real) &&
 	    walk_enter_fd(walk, scan_access_open_dir(scan, real)))
 		return;
+	if (leftovers_is_stock(recording->leftovers, path))
+		return;
 	const char *file = real ? real : path;
 	AUTO_FREE char *place = roots_at_launch(scan->guard, file);
 	buf_addf(&print, "%s ", place);
@@ -82,7 +85,9 @@ static json_t *record_all(const struct watched *watched, struct scan_access *sca
 	json_t *files = json_object();
 
 	STRV_EACH(path, &watched->paths) {
-		struct recording recording = { .scan = scan, .files = files };
+		struct recording recording = { .scan = scan,
+					       .leftovers = &watched->leftovers,
+					       .files = files };
 		AUTO_WALK struct walk walk = { .order = mem_compare_names };
 
 		/* A submodule's files are named by the plan, and again by the search. */
@@ -130,42 +135,19 @@ static void add_hooks(struct watched *watched, struct scan_access *scan)
 	}
 }
 
-/* The directory that another checkout's core.hooksPath, or else the user's, names; or NULL. */
-static char *other_hooks_dir(const struct guard *guard, const char *named, const char *git_dir)
-{
-	AUTO_FREE char *path = path_join(git_dir, "config");
-	AUTO_GITCONFIG struct gitconfig config = { 0 };
-	AUTO_BUF struct buf text = { 0 };
-
-	if (file_read_exact(&text, path, GITCONFIG_MAX_BYTES, IGNORE_ERROR) == 0 &&
-	    (named || strcasestr(buf_str(&text), "hookspath")))
-		gitconfig_parse(&config, &text, IGNORE_ERROR);
-	if (gitconfig_get(&config, "core.hookspath"))
-		named = gitconfig_get(&config, "core.hookspath");
-	if (!named)
-		return NULL;
-	const char *elsewhere = gitconfig_get(&config, "core.worktree");
-	AUTO_FREE char *worktree = path_join(git_dir, elsewhere ? elsewhere : "..");
-	AUTO_FREE char *dir = path_expand(named, guard->plan->home, worktree);
-	/* husky's own scripts in `_` run those beside it. */
-	return text_ends(dir, "/_") ? path_parent(dir) : mem_take(&dir);
-}
-
 static void add_repositories(struct watched *watched, const struct guard *guard,
 			     const struct strv *git_dirs)
 {
+	STRV_EACH(hooks, &watched->leftovers.hook_dirs) {
+		AUTO_FREE char *at_launch = roots_at_launch(guard, hooks);
+
+		add(watched, guard->plan, "/", at_launch);
+	}
 	STRV_EACH(git_dir, git_dirs) {
 		AUTO_FREE char *dir = roots_at_launch(guard, git_dir);
 		bool own = path_same(dir, guard->checkout.common_dir) ||
 			   path_same(dir, guard->checkout.git_dir);
-		AUTO_FREE char *hooks =
-			own ? NULL : other_hooks_dir(guard, watched->users_hooks_path, git_dir);
 
-		if (hooks) {
-			AUTO_FREE char *clean = path_clean(hooks);
-			AUTO_FREE char *at_launch = roots_at_launch(guard, clean);
-			add(watched, guard->plan, "/", at_launch);
-		}
 		STRV_EACH(name, &watched->in_git_dirs)
 			if (!own)
 				add(watched, guard->plan, dir, name);
@@ -175,7 +157,7 @@ static void add_repositories(struct watched *watched, const struct guard *guard,
 void watched_from_order(struct watched *watched, struct order *order)
 {
 	watched->hooks_dir = order_text(order);
-	watched->users_hooks_path = order_optional(order);
+	leftovers_from_order(&watched->leftovers, order);
 	order_list(order, &watched->in_git_dirs);
 	order_list(order, &watched->named);
 }
@@ -198,23 +180,6 @@ void watched_snapshot(struct watched *watched, struct scan_access *scan,
 		strv_remove(&watched->paths, watched->paths.len - 1);
 }
 
-/* A to-do list runs something only if it says so, and every stopped rebase leaves one. */
-static bool is_harmless_todo(const char *path)
-{
-	AUTO_STRV struct strv lines = { 0 };
-	AUTO_BUF struct buf text = { 0 };
-
-	if (!text_ends(path, "/git-rebase-todo") ||
-	    file_read_exact(&text, path, MIB, IGNORE_ERROR) < 0 ||
-	    strlen(buf_str(&text)) != text.len)
-		return false;
-	strv_split(&lines, buf_str(&text), "\r\n");
-	STRV_EACH(line, &lines)
-		if (*line == 'x' || text_after(line, "exec"))
-			return false;
-	return true;
-}
-
 static void report_change(struct scan_access *scan, const char *at_launch, const char *how)
 {
 	const struct guard *guard = scan->guard;
@@ -227,7 +192,7 @@ static void report_change(struct scan_access *scan, const char *at_launch, const
 		findings_add(guard, path,
 			     "%s, a watched file, was removed; if git tracks it: git restore %s",
 			     name, word);
-	else if (!is_harmless_todo(path))
+	else
 		findings_add(guard, path,
 			     "%s %s, and can run code outside the sandbox; read it first: %s %s",
 			     name, how, file_is_dir(path) ? "grep -rn ''" : "less", word);

@@ -18,13 +18,13 @@
 #include "checkout/guard/gitlinks.h"
 #include "checkout/guard/hardlinks.h"
 #include "checkout/guard/missing_locks.h"
+#include "checkout/guard/replaced_config.h"
 #include "checkout/guard/sweep.h"
 #include "checkout/guard/watched.h"
 #include "checkout/parent.h"
 #include "ipc/child.h"
 #include "ipc/job.h"
 #include "plan/plan_order.h"
-#include "checkout/guard/replaced_config.h"
 
 /* Closing an inotify instance takes milliseconds, so the briefest runs have the last check alone.
  */
@@ -76,6 +76,8 @@ static void check_all(bool is_last)
 		replaced_config_settle(&writer.config_links, &scan);
 		dirtree_update(&writer.tree, NULL, &(struct dirwalk){ .scan = &scan });
 		repos_check(&scan, &writer.tree, &writer.baseline, REPOS_ALL, &git_dirs);
+		leftovers_check(&writer.watched.leftovers, &scan, &writer.tree, &writer.baseline,
+				REPOS_ALL, &git_dirs);
 		if ((roots_follow(guard) || scan.planted_in) && round < MAX_ROUNDS)
 			continue;
 		if (is_last) {
@@ -201,6 +203,8 @@ int do_learn(struct order *order, struct error *err)
 	AUTO_SCAN_ACCESS struct scan_access scan = { .guard = &writer.guard };
 
 	repos_check(&scan, &writer.tree, &writer.baseline, REPOS_LEARN, &writer.git_dirs);
+	leftovers_check(&writer.watched.leftovers, &scan, &writer.tree, &writer.baseline,
+			REPOS_LEARN, &writer.git_dirs);
 	return baseline_publish(&writer.baseline, &writer.guard, order->fd, err);
 }
 

@@ -286,11 +286,11 @@ int do_show_changes(struct order *order, struct error *err)
 
 int do_restore(struct order *order, struct error *err)
 {
-	bool is_confirmed = order_number(order), alone = order_number(order);
+	bool is_confirmed = order_number(order);
 	AUTO_SAVE struct save undo = { 0 };
 
 	save_init_undo(&undo, target.save);
-	int result = is_confirmed ? restore(&target.changes, &undo, alone, err) : 0;
+	int result = is_confirmed ? restore(&target.changes, &undo, target.resumed, order, err) : 0;
 	if (is_confirmed && result == 0)
 		notice("restored; to reverse this: projbox undo %s", undo.run);
 	store_close(&target.store);

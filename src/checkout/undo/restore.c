@@ -10,9 +10,11 @@
 #include "base/os.h"
 #include "base/path.h"
 #include "checkout/guard/own_copy.h"
+#include "checkout/undo/restore_check.h"
 #include "checkout/undo/saved_content.h"
 #include "checkout/undo/tree_scan.h"
 #include "plan/packs.h"
+#include "repo/gitdir.h"
 
 #define DIR_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
 
@@ -21,9 +23,16 @@ static bool is_restored(const struct file_change *change)
 	return change && !change->kept;
 }
 
-static int open_parent(const struct changes *changes, const char *path)
+/* While runs are live, a config is read and written through its link. */
+static char *locate(const struct changes *changes, const struct entry *entry)
 {
-	AUTO_FREE char *file = save_locate(changes->save, path);
+	AUTO_FREE char *path = save_locate(changes->save, entry->path);
+
+	return entry->git_len ? gitdir_config_path(path) : mem_take(&path);
+}
+
+static int open_parent(const char *file)
+{
 	AUTO_FREE char *dir = path_parent(file);
 
 	return os_open_exact(dir, OS_LOOKUP | O_DIRECTORY);
@@ -31,7 +40,8 @@ static int open_parent(const struct changes *changes, const char *path)
 
 static void set_mode(const struct changes *changes, const char *path, mode_t mode)
 {
-	AUTO_CLOSE int dir = open_parent(changes, path);
+	AUTO_FREE char *file = save_locate(changes->save, path);
+	AUTO_CLOSE int dir = open_parent(file);
 
 	file_set_mode_at(dir, path_base(path), mode);
 }
@@ -103,7 +113,8 @@ static int save_entry(struct changes *changes, struct entry *entry, bool is_targ
 		entry->place = PLACE_STORE;
 		return 0;
 	}
-	AUTO_CLOSE int dir = open_parent(changes, entry->path);
+	AUTO_FREE char *file = locate(changes, entry);
+	AUTO_CLOSE int dir = open_parent(file);
 	int result = fstatat(dir, name, &st, AT_SYMLINK_NOFOLLOW);
 	struct entry kept = *entry;
 	if (!result && !(alone && !is_target && link_pack(changes, &kept, dir, &st)))
@@ -128,6 +139,9 @@ static int save_replaced(struct changes *changes, struct save *undo, bool alone,
 	SNAPSHOT_EACH(entry, &changes->now) {
 		bool is_target = is_restored(changes_find_file(changes, entry->path));
 
+		if (!alone && !(entry->flags & ENTRY_GUARDED) &&
+		    changes_find_file(changes, entry->path))
+			entry->flags |= ENTRY_UNCHECKED;
 		if (entry->kind != ENTRY_DIR && !entry->omission &&
 		    (is_target || entry_is_in_git_dir(entry)) &&
 		    save_entry(changes, entry, is_target, alone, err) < 0)
@@ -151,7 +165,8 @@ static bool is_unchanged_since_scan(const struct entry *found, int dir, const ch
 	struct stat st;
 
 	if (fstatat(dir, name, &st, AT_SYMLINK_NOFOLLOW) < 0 ||
-	    !(S_ISDIR(st.st_mode) || S_ISREG(st.st_mode) || S_ISLNK(st.st_mode)))
+	    !(S_ISDIR(st.st_mode) || S_ISREG(st.st_mode) || S_ISLNK(st.st_mode)) ||
+	    gitdir_is_placeholder(&st))
 		return true;
 	entry_set_status(&there, &st);
 	return found && there.kind == found->kind &&
@@ -179,7 +194,8 @@ static int remove_one(const struct changes *changes, const struct file_change *c
 
 	if (!now || (before && (before->kind == ENTRY_DIR) == (now->kind == ENTRY_DIR)))
 		return 0;
-	AUTO_CLOSE int dir = open_parent(changes, change->path);
+	AUTO_FREE char *file = locate(changes, now);
+	AUTO_CLOSE int dir = open_parent(file);
 	if (dir < 0)
 		return errno == ENOENT ? 0 : -1;
 	if (!is_unchanged_since_scan(now, dir, name))
@@ -232,7 +248,7 @@ static int write_temporary(const struct changes *changes, const struct entry *en
 static int put_back(const struct changes *changes, const struct file_change *change)
 {
 	const struct entry *before = change->before, *now = change->now;
-	AUTO_FREE char *path = save_locate(changes->save, change->path);
+	AUTO_FREE char *path = locate(changes, before);
 	AUTO_FREE char *parent = path_parent(path);
 	AUTO_CLOSE int dir = make_dir(before->kind == ENTRY_DIR ? path : parent);
 	const char *name = path_base(path);
@@ -320,20 +336,25 @@ static int write_files(const struct changes *changes, struct error *err)
 	return put_back_all(changes, PUT_OTHER_FILES, &count, err);
 }
 
-int restore(struct changes *changes, struct save *undo, bool alone, struct error *err)
+int restore(struct changes *changes, struct save *undo, const struct save *resumed,
+	    struct order *order, struct error *err)
 {
 	AUTO_SNAPSHOT struct snapshot after = { 0 };
+	bool alone = order_number(order);
 	struct error problem;
 
 	if (saved_content_gather(changes, is_restored, err) < 0)
 		return -1;
 	open_dirs(changes);
-	if (save_replaced(changes, undo, alone, err) < 0) {
+	if (restore_check_begin(changes, undo, resumed, order, err) < 0 ||
+	    save_replaced(changes, undo, alone, err) < 0) {
 		close_dirs(changes, false);
 		return -1;
 	}
-	if (write_files(changes, err) < 0 ||
-	    (changes->refs_through_git && restore_refs(changes, err) < 0))
+	bool failed = write_files(changes, err) < 0 ||
+		      (changes->refs_through_git && restore_refs(changes, err) < 0);
+	restore_check_end();
+	if (failed)
 		return -1;
 	close_dirs(changes, true);
 	undo->changed = true;

@@ -1,14 +1,17 @@
 #include "monitor/explain/file.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <string.h>
 
 #include "base/os.h"
 #include "base/path.h"
+#include "base/text.h"
 #include "monitor/explain/socket_risk.h"
 #include "plan/packs.h"
 #include "plan/path_rules.h"
 #include "policy/limits.h"
+#include "repo/hooks.h"
 
 /* The agent chooses the path, so no link is followed. */
 static bool examine(const char *path, struct stat *st)
@@ -122,6 +125,35 @@ static void note_running(json_t *answer, const struct project *project, const st
 				 entry);
 }
 
+/* The guard matches the same patterns below each directory that it finds. */
+static bool may_be_quarantined(const struct project *project, const char *path, enum key_id key)
+{
+	for (size_t i = 0; i < project->presets.len; i++)
+		SETTINGS_EACH(line, &project->presets.items[i].settings, key) {
+			const char *in_git_dir = text_after(line->value, ".git/");
+			const char *pattern = in_git_dir ? in_git_dir : line->value;
+			AUTO_FREE char *glob = xasprintf("%s/%.*s", in_git_dir ? "*.git*" : "*",
+							 (int)strcspn(pattern, " "), pattern);
+
+			if (fnmatch(glob, path, FNM_CASEFOLD) == 0)
+				return true;
+		}
+	return false;
+}
+
+static void note_quarantine(json_t *answer, const struct project *project, const char *path)
+{
+	AUTO_FREE char *hooks = hooks_dir(&project->repo);
+	AUTO_FREE char *dir = path_parent(path);
+
+	if (may_be_quarantined(project, path, KEY_QUARANTINE))
+		explain_add_note(answer,
+				 "a command that is left in it is quarantined when the run stops");
+	else if (may_be_quarantined(project, path, KEY_QUARANTINE_IGNORED) || path_same(dir, hooks))
+		explain_add_note(answer, "a hook or setting here that git status would not show is "
+					 "quarantined when the run stops");
+}
+
 json_t *explain_file(const struct project *project, const struct policy *policy,
 		     const struct plan *plan, const char *path, bool write, const ino_t *seen)
 {
@@ -139,6 +171,8 @@ json_t *explain_file(const struct project *project, const struct policy *policy,
 			"git works without changing it; to repack it away, run git gc outside");
 	if (write && path_below(path, plan->root) && !limits_undo_keep(&policy->settings))
 		explain_add_note(answer, "a change cannot be undone, since [undo] keep is 0");
+	if (write && path_rules_is_writable(plan, path) && path_below_any(path, &plan->checkouts))
+		note_quarantine(answer, project, path);
 	if (write && rule->kind == PATH_SCRATCH && rule->access == ACCESS_WRITE)
 		explain_add_note(answer,
 				 "temporary files may take %llu MiB in all, by [limits] tmp",

@@ -1,5 +1,6 @@
 #include "policy/config/values.h"
 
+#include <regex.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -233,6 +234,18 @@ static char *value_pair(const char *text, struct error *err)
 	if (!strpbrk(text, " \t"))
 		return refuse(err, text, "needs at least two words",
 			      "see the presets reference for this key");
+	return xstrdup(text);
+}
+
+static char *value_quarantine(const char *text, struct error *err)
+{
+	const char *space = strchr(text, ' ');
+	regex_t regex;
+
+	if (strchr("/~$", *text) || regcomp(&regex, space ? space + 1 : ".", REG_EXTENDED) != 0)
+		return refuse(err, text, "is not PATTERN or PATTERN REGEX",
+			      "write a relative path, then any POSIX extended regular expression");
+	regfree(&regex);
 	return xstrdup(text);
 }
 

@@ -355,7 +355,7 @@ bool classify_entry(struct tree_scan *scan, struct scan_item *item, struct scan_
 	if (item->inherited.may_have_rule)
 		consult_plan(scan, item);
 	if (before) {
-		entry->flags = before->flags & (ENTRY_GUARDED | ENTRY_FOREIGN);
+		entry->flags = before->flags & (ENTRY_GUARDED | ENTRY_FOREIGN | ENTRY_UNCHECKED);
 		entry->omission = before->omission;
 	}
 	if (!entry->git_len && before && before->omission)

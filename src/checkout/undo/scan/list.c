@@ -9,8 +9,10 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "checkout/git/cursor.h"
+#include "repo/gitdir.h"
 
 #define DIR_FLAGS (O_RDONLY | O_DIRECTORY)
+#define MAX_TRIES 4
 
 struct lister {
 	struct tree_scan *scan;
@@ -77,13 +79,14 @@ static void read_file(struct tree_scan *scan, struct scan_item *item, const stru
 		entry->flags |= ENTRY_RACY;
 }
 
-static void list_entry(struct lister *lister)
+static void list_entry(struct lister *lister, const struct walk *walk)
 {
 	struct tree_scan *scan = lister->scan;
-	const struct walk *walk = &lister->walk;
 	struct scan_item item = { .entry.path = walk->path.data };
 
 	if (!walk_stat(walk, &item.st) ||
+	    (walk != &lister->walk &&
+	     (!S_ISREG(item.st.st_mode) || gitdir_is_placeholder(&item.st))) ||
 	    !classify_entry(scan, &item, &lister->parents[walk->depth], walk))
 		return;
 	item.entry.path = xstrdup(walk->path.data);
@@ -98,10 +101,47 @@ static void list_entry(struct lister *lister)
 	*ARRAY_PUSH(scan->snapshot->entries, scan->snapshot->len) = item.entry;
 }
 
+/*
+ * While runs are live a config is a link, and is listed as the file that it leads to. Another run
+ * may make or remove the link at any moment, so the entry is listed again if that has happened.
+ */
+static void list_config(struct lister *lister)
+{
+	struct snapshot *snapshot = lister->scan->snapshot;
+	AUTO_FREE char *path = save_locate(lister->scan->save, lister->walk.path.data);
+
+	for (size_t len = snapshot->len, tries = 1;; tries++) {
+		AUTO_FREE char *file = gitdir_config_path(path);
+		struct walk linked = lister->walk;
+		bool is_linked = strcmp(file, path) != 0;
+		AUTO_CLOSE int dir = is_linked ? openat(linked.dir, GITDIR_LOCKED,
+							DIR_FLAGS | O_NOFOLLOW | O_CLOEXEC)
+					       : -1;
+
+		linked.dir = dir;
+		list_entry(lister, is_linked ? &linked : &lister->walk);
+		AUTO_FREE char *again = gitdir_config_path(path);
+		if (!strcmp(file, again) || tries == MAX_TRIES)
+			return;
+		while (snapshot->len > len)
+			free(snapshot->entries[--snapshot->len].path);
+	}
+}
+
 static int list_rest(struct lister *lister)
 {
-	while (!lister->scan->failed && walk_next(&lister->walk))
-		list_entry(lister);
+	struct walk *walk = &lister->walk;
+
+	while (!lister->scan->failed && walk_next(walk)) {
+		const struct entry *parent = &lister->parents[walk->depth].entry;
+		bool in_git_dir = parent->git_len && !*entry_git_name(parent);
+
+		if (in_git_dir && text_among(walk->name, "config config.worktree") &&
+		    !walk_is_dir(walk))
+			list_config(lister);
+		else if (!in_git_dir || strcmp(walk->name, GITDIR_LOCKED) != 0)
+			list_entry(lister, walk);
+	}
 	return lister->scan->failed ? -1 : 0;
 }
 
@@ -118,7 +158,7 @@ int tree_scan_git_dir(struct tree_scan *scan)
 	lister.parents[0].entry.git_len = (uint16_t)strlen(name);
 	lister.parents[0].inherited.may_have_rule = scan->launch;
 	walk_start(&lister.walk, dir, path_base(common_dir), name);
-	list_entry(&lister);
+	list_entry(&lister, &lister.walk);
 	return list_rest(&lister);
 }
 

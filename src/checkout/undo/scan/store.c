@@ -123,6 +123,9 @@ void scan_store(struct tree_scan *scan, struct scan_item *item, const struct wal
 	classify_content(item);
 	if (entry->place == PLACE_GIT)
 		return;
+	if (!scan->launch->alone && !is_guarded &&
+	    (!is_stored || (item->cached->flags & ENTRY_UNCHECKED)))
+		entry->flags |= ENTRY_UNCHECKED;
 	if (!take_space(scan, entry))
 		entry->omission = OMIT_OVER_SIZE;
 	else if (is_stored || store_has(scan->store, &entry->id, entry->size))

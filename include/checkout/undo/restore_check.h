@@ -1,0 +1,15 @@
+#pragma once
+
+/*
+ * Checks a restore as the git guard checks a run. A save may hold what an agent planted where git
+ * did not yet obey it, and a restore can put that together with what is there now.
+ */
+
+#include "checkout/undo/changes.h"
+
+/* Notes what is in force before the restore. `resumed` is an interrupted undo, or NULL. */
+int restore_check_begin(const struct changes *changes, const struct save *undo,
+			const struct save *resumed, struct order *order, struct error *err);
+
+/* Quarantines what is in force now, and was neither then nor when the save was made. */
+void restore_check_end(void);
