@@ -328,7 +328,25 @@ resolve() { echo both >README && git add README && git "$1" --continue; }
 	grep -q 'exec echo mine' .git/rebase-merge/git-rebase-todo
 }
 
-@test "a config that is a link for a run's sake is saved, compared and restored as a file" {
+@test "undo restores the config while another worktree's run is live" {
+	linux_only "only there is the config a link"
+	git worktree add -q ../other
+	git config alias.mine '!echo mine'
+	box rm README
+	git config --unset alias.mine
+	cd ../other
+	open_session
+	cd "$REPO"
+	[ -L .git/config ]
+	run -0 projbox undo --yes .git/config
+	assert_lacks "moved aside"
+	[ -L .git/config ]
+	close_session
+	[ ! -L .git/config ]
+	assert_equal "$(git mine)" mine
+}
+
+@test "a config that a kill has left as a link is saved, compared and restored as a file" {
 	link_config() {
 		mkdir .git/config.projbox
 		mv .git/config .git/config.projbox/

@@ -62,6 +62,11 @@ static void enter_dir(struct lister *lister, struct scan_item *item)
 		item->entry.omission = OMIT_UNREADABLE;
 }
 
+static bool is_config(const char *name)
+{
+	return text_among(name, "config config.worktree");
+}
+
 static void read_file(struct tree_scan *scan, struct scan_item *item, const struct walk *walk)
 {
 	struct entry *entry = &item->entry;
@@ -77,6 +82,12 @@ static void read_file(struct tree_scan *scan, struct scan_item *item, const stru
 	if (!item->cached && entry_stamp_has_ctime(entry) &&
 	    file_changed_since(&item->st, scan->began_ns))
 		entry->flags |= ENTRY_RACY;
+	/* Each run moves a locked config, so its stamp would only make every snapshot differ. */
+	if (entry->git_len && (entry->flags & ENTRY_GUARDED) && id_is_set(&entry->id) &&
+	    is_config(entry_git_name(entry))) {
+		entry->stamp = 0;
+		entry->flags &= ~ENTRY_RACY;
+	}
 }
 
 static void list_entry(struct lister *lister, const struct walk *walk)
@@ -136,8 +147,7 @@ static int list_rest(struct lister *lister)
 		const struct entry *parent = &lister->parents[walk->depth].entry;
 		bool in_git_dir = parent->git_len && !*entry_git_name(parent);
 
-		if (in_git_dir && text_among(walk->name, "config config.worktree") &&
-		    !walk_is_dir(walk))
+		if (in_git_dir && is_config(walk->name) && !walk_is_dir(walk))
 			list_config(lister);
 		else if (!in_git_dir || strcmp(walk->name, GITDIR_LOCKED) != 0)
 			list_entry(lister, walk);
