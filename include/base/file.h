@@ -44,6 +44,7 @@ int file_save_exact(const char *path, const struct buf *content, mode_t mode, st
 
 /* Removes a file or a tree. What is already missing is no error. */
 int file_remove_exact(const char *path, struct error *err);
+int file_remove_at(int dir, const char *name);
 
 /* Appends what a blocking descriptor gives, until it ends or text is over max. Sets errno. */
 int fd_read_all(struct buf *text, int fd, size_t max);

@@ -158,7 +158,7 @@ static int remove_entry(struct walk *walk)
 }
 
 /* The top comes last, and cannot be removed if anything below it was not. */
-static int remove_at(int dir, const char *name)
+int file_remove_at(int dir, const char *name)
 {
 	AUTO_WALK struct walk walk = { .revisits = true };
 	int result;
@@ -178,7 +178,7 @@ int file_remove_exact(const char *path, struct error *err)
 
 	if (dir < 0 && errno == ENOENT)
 		return 0;
-	if (dir < 0 || remove_at(dir, path_base(path)) < 0)
+	if (dir < 0 || file_remove_at(dir, path_base(path)) < 0)
 		return error_errno(err, "cannot remove %s", path);
 	return 0;
 }

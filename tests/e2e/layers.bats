@@ -40,6 +40,19 @@ prints() {
 	done
 }
 
+@test "the next run removes those writes from the disk, even after a removal was cut short" {
+	put ~/.config/tool/rc real
+	prints 'echo mine >~/.config/last-run' ''
+	local layer
+	layer=$(dirname "$(find ~/.cache/projbox/layers -name last-run)")/..
+	put "$layer/work/old-upper/earlier-run" mine
+	put "$layer/work/old-work/earlier-run" mine
+	open_session
+	inside 'test ! -e ~/.config/last-run && test ! -e ~/.config/earlier-run'
+	wait_for test ! -e "$layer/work/old-upper" -a ! -e "$layer/work/old-work"
+	assert_equal "$(find "$layer" -name '*-run')" ''
+}
+
 @test "a directory that the user lacks is made inside alone, and joins the one that they make later" {
 	untouched box sh -c 'echo mine >~/.npm/mine'
 	put ~/.npm/real real

@@ -6,6 +6,8 @@
  * writes. docs/state.md describes how that one is stored.
  */
 
+#include <uv.h>
+
 #include "plan/plan.h"
 #include "sandbox/linux/mount_api.h"
 
@@ -40,8 +42,12 @@ void overlay_jobs_release(struct overlay_jobs *jobs);
 /* The mount itself, for the layer stored in `dir`. `whiteouts` may be -1. Sets errno too. */
 int overlay_create(const char *dir, int whiteouts, int real, struct error *err);
 
-/* After a mount, opens up what the kernel made with mode 0, which would stop `rm -r ~/.cache`. */
-void overlay_tidy(const char *dir);
+/*
+ * After a mount, opens up what the kernel made with mode 0, which would stop `rm -r ~/.cache`, and
+ * removes what the run before left. Once it has posted `opened`, which may be NULL, it uses neither
+ * its arguments nor any path, so the root may change. If it is cut short, the next launch goes on.
+ */
+void overlay_tidy(const char *dir, uv_sem_t *opened);
 
 /* Removes from the layer stored in `dir` what would shadow the user's later changes. */
 int overlay_refresh(const struct plan *plan, const struct path_rule *rule, const char *dir,

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
@@ -15,14 +16,17 @@
 #include "plan/path_rules.h"
 
 #define MANY_DESCRIPTORS 255
-#define MARK OVERLAY_WORK "/work/incompat" /* what `volatile` leaves, to stop the next mount */
+/* In the work directory: the kernel's own, and what waits to be removed. */
+#define KERNELS "work"
+#define MARK KERNELS "/incompat/volatile"
+#define OLD_KERNELS "old-work"
+#define OLD_UPPER "old-upper"
 
 struct overlay_job {
 	const struct tree *tree;
 	const struct plan *plan;
 	const struct path_rule *rule;
 	char *dir; /* where its layer is stored */
-	uv_thread_t thread;
 	uv_sem_t mounted;
 	bool threaded;
 	int mount;
@@ -53,16 +57,29 @@ static char *name_of(int fd)
 	return xasprintf("/proc/self/fd/%d", fd);
 }
 
-/* Without `volatile`, each exit would wait until the layer's whole file system is on the disk. */
+/* Removing a directory can wait for the disk, so overlay_tidy() does that after the mount. */
+static int set_aside(const char *dir, const char *name, const char *old_name, struct error *err)
+{
+	AUTO_FREE char *path = path_join(dir, name), *work_path = path_join(dir, OVERLAY_WORK);
+	AUTO_CLOSE int work = dir_open_made_exact(work_path, err);
+
+	if (work < 0)
+		return -1;
+	return renameat(AT_FDCWD, path, work, old_name) == 0 ? 0 : file_remove_exact(path, err);
+}
+
+/*
+ * Without `volatile`, each exit would wait until the layer's whole file system is on the disk. It
+ * leaves a mark in the kernel's directory, which would stop the next mount.
+ */
 int overlay_create(const char *dir, int whiteouts, int real, struct error *err)
 {
 	AUTO_FREE char *upper_path = path_join(dir, OVERLAY_UPPER);
 	AUTO_FREE char *work_path = path_join(dir, OVERLAY_WORK);
-	AUTO_FREE char *mark = path_join(dir, MARK);
 	AUTO_CLOSE int upper = dir_open_made_exact(upper_path, err);
 	AUTO_CLOSE int work = dir_open_made_exact(work_path, err);
 
-	if (upper < 0 || work < 0 || file_remove_exact(mark, err) < 0)
+	if (upper < 0 || work < 0 || set_aside(dir, OVERLAY_WORK "/" KERNELS, OLD_KERNELS, err) < 0)
 		return -1;
 	AUTO_FREE char *upper_name = name_of(upper), *work_name = name_of(work);
 	AUTO_FREE char *lower_names = name_of(real);
@@ -75,13 +92,18 @@ int overlay_create(const char *dir, int whiteouts, int real, struct error *err)
 	return mount < 0 ? error_errno(err, "cannot mount an overlay") : mount;
 }
 
-void overlay_tidy(const char *dir)
+void overlay_tidy(const char *dir, uv_sem_t *opened)
 {
-	AUTO_FREE char *work_path = path_join(dir, OVERLAY_WORK), *mark = path_join(dir, MARK);
+	static const char *const closed[] = { KERNELS, KERNELS "/incompat", MARK, MARK "/dirty" };
+	AUTO_FREE char *work_path = path_join(dir, OVERLAY_WORK);
 	AUTO_CLOSE int work = os_open_exact(work_path, O_RDONLY | O_DIRECTORY);
 
-	if (fchmodat(work, "work", S_IRWXU, 0) == 0)
-		file_remove_exact(mark, IGNORE_ERROR);
+	for (size_t i = 0; i < ARRAY_LEN(closed) && fchmodat(work, closed[i], S_IRWXU, 0) == 0; i++)
+		continue;
+	if (opened)
+		uv_sem_post(opened);
+	if (work >= 0 && file_remove_at(work, OLD_KERNELS) == 0)
+		file_remove_at(work, OLD_UPPER);
 }
 
 /*
@@ -180,7 +202,7 @@ static int open_layers(const struct tree *tree, const struct plan *plan,
 
 	if (real < 0 && errno != ENOENT)
 		return error_errno(err, "cannot open the directory");
-	if ((rule->kind == PATH_TRANSIENT ? file_remove_exact(upper_path, err)
+	if ((rule->kind == PATH_TRANSIENT ? set_aside(dir, OVERLAY_UPPER, OLD_UPPER, err)
 					  : overlay_refresh(plan, rule, dir, real, err)) < 0)
 		return -1;
 	AUTO_CLOSE int upper = dir_open_made_exact(upper_path, err);
@@ -204,8 +226,7 @@ static void run_job(void *context)
 	struct overlay_job *job = context;
 
 	job->mount = open_layers(job->tree, job->plan, job->rule, job->dir, &job->err);
-	uv_sem_post(&job->mounted);
-	overlay_tidy(job->dir);
+	overlay_tidy(job->dir, &job->mounted);
 }
 
 int overlay_start(struct overlay_jobs *jobs, const struct tree *tree, const struct plan *plan,
@@ -227,11 +248,14 @@ int overlay_start(struct overlay_jobs *jobs, const struct tree *tree, const stru
 	}
 	for (size_t i = 0; i < jobs->len; i++) {
 		struct overlay_job *job = &jobs->items[i];
+		pthread_t thread;
 
 		uv_sem_init(&job->mounted, 0);
 		job->threaded =
 			(job->rule->kind == PATH_TRANSIENT || file_exists(job->rule->path)) &&
-			uv_thread_create(&job->thread, run_job, job) == 0;
+			uv_thread_create(&thread, run_job, job) == 0;
+		if (job->threaded)
+			pthread_detach(thread);
 	}
 	return 0;
 }
@@ -258,8 +282,10 @@ void overlay_jobs_release(struct overlay_jobs *jobs)
 	for (size_t i = 0; i < jobs->len; i++) {
 		struct overlay_job *job = &jobs->items[i];
 
-		if (job->threaded && uv_thread_join(&job->thread) == 0 && i >= jobs->taken)
+		if (job->threaded && i >= jobs->taken) {
+			uv_sem_wait(&job->mounted);
 			fd_close(&job->mount);
+		}
 		free(job->dir);
 	}
 	free(jobs->items);

@@ -56,7 +56,7 @@ static bool can_mount(const char *dir, int real)
 {
 	AUTO_CLOSE int mount = real < 0 ? -1 : overlay_create(dir, -1, real, IGNORE_ERROR);
 
-	overlay_tidy(dir);
+	overlay_tidy(dir, NULL);
 	return mount >= 0;
 }
 
