@@ -9,7 +9,8 @@ PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g
 WARNINGS = -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla
 HARDENING = -fstack-protector-strong -fPIE -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
-PACKAGES = inih libuv jansson openssl
+# OpenSSL comes first, since nearly every symbol that the loader searches for is its own.
+PACKAGES = libcrypto libssl inih libuv jansson
 
 ifeq ($(OS),Darwin)
 PLATFORM = macos
