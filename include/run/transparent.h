@@ -10,7 +10,7 @@
 struct transparent {
 	struct ports *ports; /* and through it the sandbox, the monitor and the loop */
 	int resolver;	     /* held back until the gateway is ready, so that queries wait */
-	uv_poll_t poll;
+	uv_poll_t queries, poll;
 	struct error obstacle; /* why there is no gateway; empty if there is one */
 	json_t *own_names;     /* the sandbox's own host names, read on first use */
 };
@@ -33,7 +33,10 @@ struct inside_network transparent_inside(struct transparent *transparent);
 /* Call it before the command starts. It waits for the gateway only if a rule allows an address. */
 void transparent_start(struct transparent *transparent, struct ports *ports);
 
-/* Call it once the command has started. */
+/*
+ * Begins the gateway, unless a DNS query has. Call it once the command has had time to start, which
+ * making a network would slow.
+ */
 void transparent_continue(struct transparent *transparent);
 
 /* Advice for the exit report, which the caller frees, or NULL. The monitor must still exist. */

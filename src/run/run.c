@@ -279,6 +279,7 @@ static void on_tick(uv_timer_t *timer)
 	uint64_t now_ms = uv_now(&run->loop);
 
 	discover_stop();
+	transparent_continue(&run->transparent);
 	mind_worker(run);
 	run_guard_tick(&run->guard);
 	if (run->guard.ended_run)
@@ -378,7 +379,6 @@ static int launch(struct run *run, const struct options *options, struct error *
 	    sandbox_go(run->sandbox, &run->loop,
 		       &(struct sandbox_events){ on_stopped, on_limit, on_ended, run }, err) < 0)
 		return -1;
-	transparent_continue(&run->transparent);
 	return 0;
 }
 

@@ -204,6 +204,13 @@ static bool allows_address(const struct ruleset *allow)
 	return false;
 }
 
+static void on_query(uv_poll_t *poll, int status, int events)
+{
+	(void)status;
+	(void)events;
+	transparent_continue(poll->data);
+}
+
 void transparent_start(struct transparent *transparent, struct ports *ports)
 {
 	const struct judge *judge = ports->judge;
@@ -217,10 +224,14 @@ void transparent_start(struct transparent *transparent, struct ports *ports)
 		return;
 	/* A client that dials an address does not wait for the resolver. */
 	if (allows_address(&judge->policy->allow) ||
-	    (judge->flag_rules && allows_address(&judge->flag_rules->allow))) {
+	    (judge->flag_rules && allows_address(&judge->flag_rules->allow)) ||
+	    uv_poll_init(ports->loop, &transparent->queries, transparent->resolver) < 0) {
 		sandbox_gateway_begin(ports->sandbox);
 		finish(transparent);
+		return;
 	}
+	transparent->queries.data = transparent;
+	uv_poll_start(&transparent->queries, UV_READABLE, on_query);
 }
 
 static void on_news(uv_poll_t *poll, int status, int events)
@@ -233,8 +244,9 @@ static void on_news(uv_poll_t *poll, int status, int events)
 
 void transparent_continue(struct transparent *transparent)
 {
-	if (transparent->resolver < 0)
+	if (!uv_is_active((uv_handle_t *)&transparent->queries))
 		return;
+	uv_poll_stop(&transparent->queries);
 	int news = sandbox_gateway_begin(transparent->ports->sandbox);
 	if (news < 0 || uv_poll_init(transparent->ports->loop, &transparent->poll, news) < 0) {
 		finish(transparent);
