@@ -31,7 +31,7 @@ HARDENING += $(if $(filter x86_64-%,$(MACHINE)),-fcf-protection)
 HARDENING += $(if $(filter aarch64-%,$(MACHINE)),-mbranch-protection=standard)
 PLATFORM_LDFLAGS = -pie -Wl,-z,relro,-z,now,-z,noexecstack -Wl,--as-needed
 # src/repo/libgit2.c says why.
-PLATFORM_LDFLAGS += -Wl,--export-dynamic-symbol=mbedtls_x509_crt_parse_file
+PLATFORM_LDFLAGS += -Wl,--export-dynamic-symbol=mbedtls_x509_crt_parse_file,--export-dynamic-symbol=libssh2_init
 PLATFORM_LIBS = -ldl
 endif
 

@@ -14,6 +14,7 @@
 #include "inside/probe.h"
 #include "inside/shims.h"
 #include "policy/project.h"
+#include "repo/discover.h"
 #include "run/run.h"
 #include "sandbox/sandbox.h"
 
@@ -296,6 +297,7 @@ static int run_subcommand(const struct subcommand *command, struct command_line 
 		return error_hint(err, "ask the user to run it in a terminal outside");
 	}
 	line->options.command = NULL;
+	spawner_start(&checkout_program);
 	return command->run(&call, err);
 }
 
@@ -322,6 +324,10 @@ static int run_program(const struct command_line *line, struct error *err)
 			err,
 			"run the command as it is; only the user, outside, can widen the rules");
 	}
+	/* The launch waits longest for libgit2, so that starts first. */
+	if (discover_start(err) < 0)
+		return -1;
+	spawner_start(&checkout_program);
 	if (!line->literal)
 		suggest_subcommand(line->options.command[0]);
 	return run_confined(&line->options);
@@ -338,7 +344,6 @@ static int dispatch(char **args, struct error *err)
 	for (size_t i = 0; i < ARRAY_LEN(shims); i++)
 		if (!strcmp(*args, shims[i].option))
 			return shims[i].run(args + 1);
-	spawner_start(&checkout_program);
 	line.options.for_macos = sandbox_platform == PLATFORM_MACOS;
 	if (options_parse(&line, args, err) < 0)
 		return -1;

@@ -19,26 +19,41 @@ static const struct library_symbol symbols[] = { LIBGIT2_FUNCTIONS(SYMBOL) };
 
 static bool starting;
 
+/* Finds the function that the library at `address` would have called, had we not taken its place. */
+static bool find_real(const char *name, void *slot, const void *address)
+{
+	const struct library_symbol symbol = { name, slot };
+	Dl_info caller;
+
+	return dladdr(address, &caller) &&
+	       library_bind(dlopen(caller.dli_fname, RTLD_LAZY | RTLD_NOLOAD), &symbol, 1,
+			    IGNORE_ERROR) == 0;
+}
+
 /*
- * git_libgit2_init() parses the system's CA bundle, which takes as long as the rest of a launch. A
- * build with mbedTLS has no option against that, so this takes the place of mbedTLS's function. Any
- * other caller, such as a libcurl with mbedTLS, gets the one from its own libraries.
+ * git_libgit2_init() prepares for a network that it will never use here. It parses the system's CA
+ * bundle, which takes as long as the rest of a launch, and starts libssh2 and so OpenSSL. It has no
+ * option against either, so these take the place of the libraries' functions. Any other caller, such
+ * as libcurl, gets the one from its own libraries.
  */
 int mbedtls_x509_crt_parse_file(void *chain, const char *path);
 int mbedtls_x509_crt_parse_file(void *chain, const char *path)
 {
 	int (*real)(void *, const char *);
-	const struct library_symbol symbol = { "mbedtls_x509_crt_parse_file", &real };
-	struct error ignored;
-	Dl_info caller;
 
 	if (starting)
 		return 0;
-	if (!dladdr(__builtin_return_address(0), &caller) ||
-	    library_bind(dlopen(caller.dli_fname, RTLD_LAZY | RTLD_NOLOAD), &symbol, 1, &ignored) <
-		    0)
-		return -1;
-	return real(chain, path);
+	return find_real(__func__, &real, __builtin_return_address(0)) ? real(chain, path) : -1;
+}
+
+int libssh2_init(int flags);
+int libssh2_init(int flags)
+{
+	int (*real)(int);
+
+	if (starting)
+		return 0;
+	return find_real(__func__, &real, __builtin_return_address(0)) ? real(flags) : -1;
 }
 
 static int initialise(void)

@@ -349,7 +349,7 @@ static void on_ended(void *context, int status)
 
 static int launch(struct run *run, const struct options *options, struct error *err)
 {
-	if (discover_start(err) < 0 || worker_start(&run->worker, err) < 0 ||
+	if (worker_start(&run->worker, err) < 0 ||
 	    project_open(&run->project, options, err) < 0)
 		return -1;
 	discover_stop();
