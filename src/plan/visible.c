@@ -215,12 +215,13 @@ void visible_add_base(struct plan *plan, const struct policy *policy)
 void visible_seal_scratch(struct plan *plan)
 {
 	for (size_t i = 1; i < plan->rule_count; i++) {
-		const struct path_rule *rule = &plan->rules[i],
-				       *scratch = path_rules_enclosing(plan, rule);
-		const char *slash = strchr(path_below(rule->path, scratch->path), '/');
+		const struct path_rule *rule = &plan->rules[i];
 
-		if (scratch->kind != PATH_SCRATCH || scratch->access != ACCESS_WRITE || !slash ||
-		    rule->access == ACCESS_HIDDEN)
+		if (rule->access == ACCESS_HIDDEN)
+			continue;
+		const struct path_rule *scratch = path_rules_enclosing(plan, rule);
+		const char *slash = strchr(path_below(rule->path, scratch->path), '/');
+		if (scratch->kind != PATH_SCRATCH || scratch->access != ACCESS_WRITE || !slash)
 			continue;
 		AUTO_FREE char *dir = xstrndup(rule->path, (size_t)(slash - rule->path));
 		path_rules_set(plan, dir, ACCESS_READ, ORIGIN_BUILT_IN("private to the run"))
