@@ -6,6 +6,9 @@ struct filter filter_new(uint32_t otherwise)
 {
 	scmp_filter_ctx context = seccomp_init(otherwise);
 
+	/* The kernel runs a new filter for every call's number, which a list makes slow. */
+	if (context && otherwise != SCMP_ACT_ALLOW)
+		seccomp_attr_set(context, SCMP_FLTATR_CTL_OPTIMIZE, 2);
 	return (struct filter){ context, context ? 0 : -ENOMEM };
 }
 
