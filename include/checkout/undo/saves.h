@@ -63,7 +63,8 @@ char *save_locate(const struct save *save, const char *path);
 const char *save_name(const struct save *save, const char *absolute);
 
 int save_read(struct save *save, const struct store *store, const char *run, struct error *err);
-void saves_list(struct saves *saves, const struct store *store);
+/* Newest first. With `until_root`, it stops at the first sound save of that worktree. */
+void saves_list(struct saves *saves, const struct store *store, const char *until_root);
 void saves_release(struct saves *saves);
 
 /*

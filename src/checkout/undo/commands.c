@@ -94,7 +94,7 @@ static int open_saves(struct order *order, struct error *err)
 	undo_setup_from_order(&target.setup, order);
 	if (store_open(&target.store, target.setup.store_dir, SHA1_LEN, err) < 0)
 		return -1;
-	saves_list(&target.saves, &target.store);
+	saves_list(&target.saves, &target.store, NULL);
 	return 0;
 }
 

@@ -13,7 +13,7 @@ static void load_cache(struct snapshot *cache, const struct store *store, const 
 {
 	AUTO_SAVES struct saves saves = { 0 };
 
-	saves_list(&saves, store);
+	saves_list(&saves, store, save->root);
 	for (const struct save *at = saves.items; at < saves.items + saves.len; at++) {
 		if (at->problem || at->id_len != save->id_len || !path_same(at->root, save->root))
 			continue;

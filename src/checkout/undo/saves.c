@@ -198,7 +198,7 @@ int save_read(struct save *save, const struct store *store, const char *run, str
 	return error_set(err, "the save of run %s has been removed", run);
 }
 
-void saves_list(struct saves *saves, const struct store *store)
+void saves_list(struct saves *saves, const struct store *store, const char *until_root)
 {
 	AUTO_STRV struct strv files = { 0 };
 
@@ -210,10 +210,12 @@ void saves_list(struct saves *saves, const struct store *store)
 
 		save->file = xstrdup(files.items[i]);
 		save->run = xstrndup(run, strcspn(run, "."));
-		if (read_record(save, store, &err) == 0)
-			continue;
-		save->problem = xcalloc(1, sizeof(err));
-		*save->problem = err;
+		if (read_record(save, store, &err) < 0) {
+			save->problem = xcalloc(1, sizeof(err));
+			*save->problem = err;
+		} else if (until_root && path_same(save->root, until_root)) {
+			return;
+		}
 	}
 }
 
@@ -265,7 +267,7 @@ void saves_trim(struct store *store, const struct strv *live, size_t keep, uint6
 
 	if (flock(store->blobs, LOCK_EX | LOCK_NB) < 0)
 		return;
-	saves_list(&saves, store);
+	saves_list(&saves, store, NULL);
 	for (size_t i = 0; i < saves.len; i++)
 		if (saves.items[i].is_newer)
 			return;
