@@ -28,7 +28,7 @@ struct run_guard {
 	bool is_busy;	     /* with an order whose answer has not been read */
 	bool has_news;	     /* findings have come since the last order */
 	bool has_last_check; /* from the watcher, in the place of a writer that died */
-	bool is_dismissed;
+	bool is_finishing, is_dismissed;
 };
 
 /* Starts the writer, and does not wait. The plan's directories must exist. */
@@ -54,6 +54,7 @@ void run_guard_check(struct run_guard *guard);
 void run_guard_catch_up(struct run_guard *guard);
 
 /* Once the sandbox is gone: checks everything, and carries the config back. */
+void run_guard_begin_finish(struct run_guard *guard); /* does not wait, and is optional */
 void run_guard_finish(struct run_guard *guard);
 
 /* Accepts one that was never started. */

@@ -279,11 +279,21 @@ void run_guard_catch_up(struct run_guard *guard)
 	give_order(guard, CHECKOUT_CATCH_UP, -1);
 }
 
+void run_guard_begin_finish(struct run_guard *guard)
+{
+	guard->is_finishing = !guard->is_busy;
+	if (guard->is_finishing)
+		give_order(guard, CHECKOUT_FINISH, 0);
+}
+
 void run_guard_finish(struct run_guard *guard)
 {
 	struct error err;
 
-	give_order(guard, CHECKOUT_FINISH, -1);
+	if (guard->is_finishing)
+		await_answer(guard, -1);
+	else
+		give_order(guard, CHECKOUT_FINISH, -1);
 	if (guard->writer.number) {
 		give_order(guard, CHECKOUT_DISMISS, 0);
 		guard->is_dismissed = true;

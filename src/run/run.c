@@ -349,8 +349,7 @@ static void on_ended(void *context, int status)
 
 static int launch(struct run *run, const struct options *options, struct error *err)
 {
-	if (worker_start(&run->worker, err) < 0 ||
-	    project_open(&run->project, options, err) < 0)
+	if (worker_start(&run->worker, err) < 0 || project_open(&run->project, options, err) < 0)
 		return -1;
 	discover_stop();
 	if (repo_check_environment(&run->project.repo, err) < 0 || settle_policy(run, err) < 0 ||
@@ -418,6 +417,8 @@ static int conclude(struct run *run)
 
 	uv_timer_stop(&run->tick);
 	discover_stop();
+	terminal_finish(WIFSIGNALED(status));
+	run_guard_begin_finish(&run->guard);
 	saver_prepare_end(run->saver);
 	notifier_stop(&run->notifier);
 	mind_worker(run);
@@ -426,7 +427,6 @@ static int conclude(struct run *run)
 	run->ports.monitor = NULL;
 	monitor_free(run->monitor);
 	run->monitor = NULL;
-	terminal_finish(WIFSIGNALED(status));
 	run_guard_finish(&run->guard);
 	report_policy(run);
 	logins_finish(run->logins, &run->journal);
