@@ -5,7 +5,6 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "cli/args.h"
 #include "monitor/lend/lend.h"
 #include "plan/path_rules.h"
 #include "policy/push_rules.h"

@@ -8,7 +8,6 @@
 
 #include "base/net.h"
 #include "base/os.h"
-#include "base/strv.h"
 #include "base/text.h"
 #include "base/url.h"
 #include "wire/http.h"

@@ -7,7 +7,6 @@
 #include "base/path.h"
 #include "policy/config/parse.h"
 #include "policy/seed/seed.h"
-#include "verdict/request_rules.h"
 
 #define CLIENT_ID_VARIABLE "LAUNCHDARKLY_CLIENT_ID"
 

@@ -7,7 +7,6 @@
 #include <netinet/tcp.h>
 #include <sched.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/net.h"
 #include "ipc/child.h"

@@ -1,4 +1,3 @@
-
 #include "cli/doctor/doctor.h"
 
 void platform_obstacles(struct strv *cures)
