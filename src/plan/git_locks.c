@@ -55,13 +55,12 @@ static int lock_all(struct plan *plan, const struct strv *paths, const char *wha
  */
 static int lock_config(struct plan *plan, const char *dir, const char *name, struct error *err)
 {
-	static const char what[] = "locked git config";
 	AUTO_FREE char *config = path_join(dir, name), *lock_file = xasprintf("%s.lock", config);
 	AUTO_FREE char *resolved = path_real_below(config, dir);
 	AUTO_FREE char *real = gitdir_config_name(resolved);
 	size_t before = plan->rule_count;
 
-	if (lock(plan, config, what, err) < 0)
+	if (lock(plan, config, LOCKS_CONFIG, err) < 0)
 		return -1;
 	struct path_rule *rule = (struct path_rule *)path_rules_governing(plan, real);
 	bool has_copy = plan->platform == PLATFORM_LINUX
@@ -74,7 +73,7 @@ static int lock_config(struct plan *plan, const char *dir, const char *name, str
 	}
 	/* git outside writes the new text there, before it renames that. */
 	if (plan->platform == PLATFORM_MACOS)
-		path_rules_limit(plan, lock_file, ACCESS_READ, ORIGIN_BUILT_IN(what));
+		path_rules_limit(plan, lock_file, ACCESS_READ, ORIGIN_BUILT_IN(LOCKS_CONFIG));
 	return 0;
 }
 
@@ -140,7 +139,7 @@ static int lock_git(struct plan *plan, const struct repo *repo, const struct git
 	STRV_EACH(pointer, &dirs->pointers)
 		lock_name(plan, pointer, "locked .git entry");
 	list_includes(&includes, repo, &dirs->own);
-	return lock_all(plan, &includes, "locked git config", err);
+	return lock_all(plan, &includes, LOCKS_CONFIG, err);
 }
 
 /* Each may be a link into the worktree, when that is the user's dotfiles. */

@@ -173,3 +173,14 @@ config_files() { find .git -name 'config*' -printf '%p %y %i %m %T@\n' | sort; }
 	run projbox why --write .git/config
 	assert_equal "$output" "$before"
 }
+
+@test "an included file that is replaced mid-run is reported" {
+	git config include.path ../.gitconfig
+	git config -f .gitconfig pull.rebase true
+	run box true
+	assert_lacks .gitconfig
+	open_session
+	git config -f .gitconfig core.pager planted
+	close_session
+	assert_has ".gitconfig was changed, and can run code"
+}

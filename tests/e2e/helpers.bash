@@ -24,7 +24,14 @@ common_teardown() {
 		kill -9 "$pid" 2>/dev/null || true
 		wait "$pid" 2>/dev/null || true
 	done
-	[ "$(uname)" != Linux ] || rm -f /etc/projbox/config.ini
+	if [ "$(uname)" = Linux ]; then
+		rm -f /etc/projbox/config.ini
+		# A killed run's guard is still at work in the checkout. Only the tests' own are in sight.
+		for _ in $(seq 150); do
+			pgrep -x -r R,S,D 'gitguard|projbox-write' >/dev/null || break
+			sleep 0.02
+		done
+	fi
 	chmod -R u+rwX "$SCRATCH"
 }
 

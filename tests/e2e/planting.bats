@@ -61,6 +61,21 @@ assert_ended() {
 	assert_status 0
 	assert_has "moved aside core.hookspath in sub/.git/config"
 	assert_equal "$(git -C sub config filter.lfs.required)" true
+	assert_lacks pre-push
+	[ -x sub/.git/hooks/pre-push ]
+}
+
+@test "a hook that only resembles git-lfs's is moved aside" {
+	needs git-lfs
+	cat >tamper <<-'END'
+		git init -q sub; cd sub; git lfs install --local; cd .git/hooks; cp pre-push kept
+		sed -i 's/This repo/$(id) repo/' pre-push
+		sed -i 's/This repo/"; id; echo "/' post-merge
+		sed -i '1a id' post-checkout
+		echo id >>post-commit
+	END
+	box sh -e tamper
+	assert_equal "$(cd sub/.git/hooks && ls -I '*.sample')" kept
 }
 
 @test "nor does a test suite that makes many repositories with hooks and config" {

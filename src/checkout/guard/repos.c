@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <regex.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -136,7 +137,25 @@ static void check_links(const struct checker *checker, struct checked_dir *check
 	}
 }
 
-/* git-lfs installs the same hooks in each clone of a submodule. */
+/* git-lfs installs these again at each of its commands. Its releases differ only in the message. */
+static bool is_lfs_hook(const char *path)
+{
+	static const char form[] =
+		"^#!/bin/sh\n(command -v git-lfs >/dev/null 2>&1 \\|\\| \\{ (echo|printf) >&2"
+		"( \"([-a-zA-Z .,;'/()]|\\\\n|%s)*\")+; exit [02]; }\n)?git lfs (pre|post)-[a-z]+ "
+		"\"\\$@\"\n$";
+	AUTO_BUF struct buf text = { 0 };
+	regex_t regex;
+
+	if (file_read_exact(&text, path, KIB, IGNORE_ERROR) < 0 ||
+	    strlen(buf_str(&text)) != text.len || regcomp(&regex, form, REG_EXTENDED | REG_NOSUB))
+		return false;
+	bool matches = !regexec(&regex, buf_str(&text), 0, NULL, 0);
+	regfree(&regex);
+	return matches;
+}
+
+/* A template puts the same hooks in each clone of a submodule. */
 static bool is_copy_of_locked_hook(const struct guard *guard, const char *path)
 {
 	AUTO_STRV struct strv sources = { 0 };
@@ -167,7 +186,7 @@ static void check_hooks(const struct checked_dir *checked, const char *path, int
 			check_hooks(checked, entry, depth + 1);
 		return;
 	}
-	if (baseline_has_content(checked, path, MAX_HOOK_DEPTH) ||
+	if (baseline_has_content(checked, path, MAX_HOOK_DEPTH) || is_lfs_hook(path) ||
 	    is_copy_of_locked_hook(checked->scan->guard, path))
 		return;
 	if (!baseline_has_link(checked, path)) {

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/walk.h"
 #include "checkout/guard/findings.h"
+#include "plan/git_locks.h"
 #include "plan/path_rules.h"
 
 /*
@@ -154,6 +155,21 @@ static void add_repositories(struct watched *watched, const struct guard *guard,
 	}
 }
 
+/* Unlike git's own config, a file that it includes is within the agent's reach while it is saved.
+ */
+static void add_includes(struct watched *watched, const struct plan *plan)
+{
+	for (const struct path_rule *rule = plan->rules; rule < plan->rules + plan->rule_count;
+	     rule++) {
+		AUTO_FREE char *dir = path_parent(rule->path);
+
+		if (rule->locked && !strcmp(rule->rule, LOCKS_CONFIG) && file_exists(rule->path) &&
+		    !(text_among(path_base(rule->path), "config config.worktree") &&
+		      strv_has(&plan->git_dirs, dir)))
+			strv_add(&watched->paths, rule->path);
+	}
+}
+
 void watched_from_order(struct watched *watched, struct order *order)
 {
 	watched->hooks_dir = order_text(order);
@@ -168,6 +184,7 @@ void watched_snapshot(struct watched *watched, struct scan_access *scan,
 	const struct plan *plan = scan->guard->plan;
 
 	add_hooks(watched, scan);
+	add_includes(watched, plan);
 	STRV_EACH(path, &watched->named)
 		add(watched, plan, "/", path);
 	STRV_EACH(name, &watched->in_git_dirs)
