@@ -49,7 +49,7 @@ enum message_type {
 	REQUEST_LOG_NOTE,     /* ; message */
 	REQUEST_LOG_REQUEST,  /* port, 401; host, method, path, rule, source, remedy if refused */
 	REQUEST_LOG_BAD_PUSH, /* port; host, problem */
-	REQUEST_GATEWAY_PORT, /* port on which to listen */
+	REQUEST_GATEWAY_PORT, /* port and IPv4 address on which to listen; its host, if known */
 	REQUEST_MISS,  /* port or 0; the address that had no server there, or a name left unresolved
 			*/
 	REQUEST_READY, /* ; why the worker cannot serve, if so */
@@ -78,7 +78,7 @@ enum message_type {
 	ANSWER_CREDENTIAL,	/* when it expires, or 0; remote, Authorization value, or else the
 				   problem */
 	ANSWER_GATEWAY_PORT,	/* with the listener */
-	ANSWER_NO_GATEWAY_PORT, /* nothing */
+	ANSWER_NO_GATEWAY_PORT, /* whether a rule refuses the host */
 
 	/* From the monitor, unasked. The RULE messages take effect with the next ORDER_APPLY. */
 	ORDER_START,	   /* audience, make the CA at once; the run's token */

@@ -16,7 +16,7 @@ struct monitor;
 
 /* The sandbox's own network. Zeroed, there is none. The sockets are non-blocking, or -1. */
 struct inside_network {
-	int (*listen)(void *context, int port); /* in the gateway */
+	int (*listen)(void *context, uint32_t address, int port); /* in the gateway */
 	/* Whether the target is on the sandbox's loopback, and at which address. */
 	bool (*is_own)(void *context, const struct target *target, struct address *address);
 	int (*connect)(void *context, const struct address *address, int port);

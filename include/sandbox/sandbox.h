@@ -110,8 +110,8 @@ int sandbox_resolver(struct sandbox *sandbox, struct error *err);
 int sandbox_gateway_begin(struct sandbox *sandbox);
 int sandbox_gateway_await(struct sandbox *sandbox, struct error *err);
 
-/* A listener for the sandbox's connections to that port of any outside address, or -1. */
-int sandbox_gateway_listen(struct sandbox *sandbox, int port);
+/* A listener for the sandbox's connections to that port of an outside IPv4 address, or -1. */
+int sandbox_gateway_listen(struct sandbox *sandbox, uint32_t address, int port);
 
 /* Fails unless this system can make a gateway. It forks, and tries. */
 int sandbox_check_gateway(struct error *err);

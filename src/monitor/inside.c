@@ -4,6 +4,7 @@
 #include "monitor/state.h"
 
 #define MISSES_A_SECOND 32
+#define HTTP_PORT 80
 
 void monitor_give_socket(struct monitor *monitor, enum transparent_socket kind, int fd)
 {
@@ -18,19 +19,6 @@ static bool send_socket(struct monitor *monitor, const struct message *message)
 {
 	return message->fds[0] >= 0 && message->fds[0] < monitor->fd_ceiling &&
 	       link_send(&monitor->link, message);
-}
-
-/* A listener admits nothing: each of its clients needs an OPEN. */
-void inside_open_port(struct monitor *monitor, const struct message *request)
-{
-	const struct inside_network *inside = &monitor->config.inside;
-	int port = (int)request->numbers[0];
-	AUTO_CLOSE int fd = port && inside->listen ? inside->listen(inside->context, port) : -1;
-
-	if (fd >= 0)
-		net_tune_for_loopback(fd);
-	if (!send_socket(monitor, &(struct message){ .type = ANSWER_GATEWAY_PORT, .fds = { fd } }))
-		link_send(&monitor->link, &(struct message){ .type = ANSWER_NO_GATEWAY_PORT });
 }
 
 /* The agent could connect to its own server anyway, so this is no flow, and is not logged. */
@@ -69,6 +57,44 @@ static void log_miss(struct monitor *monitor, const struct target *target, enum 
 			  &(struct message){ .numbers = { outcome, [4] = (uint64_t)target->port },
 					     TEXTS(target->host, verdict->rule, verdict->source,
 						   remedy, remedy) });
+}
+
+/* Logs the refusal. A client that may be held, or that can read the reason, must connect first. */
+static bool refuses_handshake(struct monitor *monitor, const struct target *target)
+{
+	const struct inside_network *inside = &monitor->config.inside;
+	struct verdict verdict = decide_host(monitor->config.judge, target);
+	struct flow flow = { .monitor = monitor, .target = *target };
+	struct address own;
+
+	if (!verdict_refuses(&verdict) || target->port == HTTP_PORT ||
+	    held_seconds(&flow,
+			 &(struct denial){ .is_unlisted = verdict.reason == REASON_UNLISTED }) ||
+	    (inside->is_own && inside->is_own(inside->context, target, &own)))
+		return false;
+	AUTO_FREE char *remedy = verdict_remedy(&verdict, target, NULL);
+	log_miss(monitor, target, OUTCOME_DENIED, &verdict, remedy);
+	return true;
+}
+
+/* A listener admits nothing: each of its clients needs an OPEN. */
+void inside_open_port(struct monitor *monitor, const struct message *request)
+{
+	const struct inside_network *inside = &monitor->config.inside;
+	int port = (int)request->numbers[0];
+	struct target target;
+	bool refused = target_read(&target, request->texts[0], port) &&
+		       refuses_handshake(monitor, &target);
+	AUTO_CLOSE int fd =
+		port && !refused && inside->listen
+			? inside->listen(inside->context, (uint32_t)request->numbers[1], port)
+			: -1;
+
+	if (fd >= 0)
+		net_tune_for_loopback(fd);
+	if (!send_socket(monitor, &(struct message){ .type = ANSWER_GATEWAY_PORT, .fds = { fd } }))
+		link_send(&monitor->link, &(struct message){ .type = ANSWER_NO_GATEWAY_PORT,
+							     .numbers = { refused } });
 }
 
 void inside_miss(struct monitor *monitor, const struct message *request)

@@ -50,6 +50,7 @@ static void apply_rules(struct proxy *proxy)
 	request_rules_index(&proxy->inspector.rules.requests);
 	CONN_EACH(conn, proxy)
 		admission_review(conn);
+	transparent_close_ports(proxy);
 }
 
 static void obey(struct proxy *proxy, struct message *message)
@@ -95,7 +96,7 @@ static void obey(struct proxy *proxy, struct message *message)
 		break;
 	case ANSWER_GATEWAY_PORT:
 	case ANSWER_NO_GATEWAY_PORT:
-		transparent_port_opened(proxy, message_take_fd(message, 0));
+		transparent_port_opened(proxy, message_take_fd(message, 0), message->numbers[0]);
 		break;
 	case ORDER_PING:
 		link_send(&proxy->link, &(struct message){ .type = REQUEST_PONG });

@@ -30,9 +30,10 @@ int transparent_check(const struct settings *settings, struct error *err)
 	return check_wanted(settings, err) < 0 ? -1 : sandbox_check_gateway(err);
 }
 
-static int listen_at_gateway(void *context, int port)
+static int listen_at_gateway(void *context, uint32_t address, int port)
 {
-	return sandbox_gateway_listen(((struct transparent *)context)->ports->sandbox, port);
+	return sandbox_gateway_listen(((struct transparent *)context)->ports->sandbox, address,
+				      port);
 }
 
 static json_t *read_own_names(void)

@@ -117,8 +117,10 @@ without_veth() {
 		run -0 reach "$PORT" node -e "$get" "http://$name:$PORT/"
 		assert_has "200 "
 	done
-	run -0 reach "$PORT" node -e "$get" "http://other.dns.test:$PORT/forbidden"
-	assert_has "403 projbox: other.dns.test:$PORT is refused by 'default deny'"
+	run -0 reach "$PORT" node -e "$get" "http://other.dns.test/forbidden"
+	assert_has "403 projbox: other.dns.test:80 is refused by 'default deny'"
+	run -1 reach "$PORT" node -e "$get" "http://other.dns.test:$PORT/forbidden"
+	assert_has ECONNREFUSED
 	assert_refused other.dns.test "$PORT"
 	refute origin_saw forbidden
 }
@@ -143,7 +145,7 @@ without_veth() {
 	run -0 reach 6379 java "$TOP/tests/tools/Dial.java" 6379 "${NAMES[@]}" other.dns.test
 	assert_has "allowed.test +PONG"
 	assert_has "db.dns.test +PONG"
-	assert_has "other.dns.test Connection reset"
+	assert_has "other.dns.test Connection refused"
 	assert_refused other.dns.test 6379
 	assert_equal "$(redis_clients)" 2
 }
@@ -171,10 +173,29 @@ without_veth() {
 	assert_equal "$(redis_clients)" 1
 }
 
-@test "a refused client gets a TLS alert, or a reset if it awaits a greeting; UDP fails at once" {
-	run -35 projbox curl -sS --noproxy '*' https://denied.test
+@test "connect fails for a refused host, port or address, until it is allowed and once it is denied" {
+	start_redis
+	cat >probe <<-'END'
+		for target in allowed.test/6379 db.dns.test/6379 allowed.test/443 192.0.2.10/6379; do
+			(exec 3<>"/dev/tcp/$target") 2>&1 | grep -q 'Connection refused' && echo -n 'no ' || echo -n 'yes '
+		done
+		echo
+	END
+	run -0 reach 6379 bash probe
+	assert_has "yes yes no no"
+	assert_refused 192.0.2.10 6379
+	background client projbox --quiet --allow allowed.test:6379 sh -c 'while bash probe; do sleep 0.02; done'
+	wait_for grep -q 'yes no no no' "$SCRATCH/client.out"
+	projbox allow db.dns.test:6379
+	wait_for grep -q 'yes yes no no' "$SCRATCH/client.out"
+	projbox deny allowed.test
+	wait_for grep -q 'no yes no no' "$SCRATCH/client.out"
+}
+
+@test "a client that is refused after it has connected gets a TLS alert or a reset; UDP fails at once" {
+	run -35 projbox curl -sS --noproxy '*' https://denied.test:80
 	assert_has "access denied"
-	run -1 box python3 -c 'import socket; socket.create_connection(("denied.test", 25)).recv(1)'
+	run -1 box python3 -c 'import socket; socket.create_connection(("denied.test", 80)).recv(1)'
 	assert_has ConnectionResetError
 	run -1 box --allow 'allowed.test:*' python3 -c 'import socket
 socket.socket(type=socket.SOCK_DGRAM).sendto(b"x", ("allowed.test", 53))'

@@ -3,7 +3,7 @@
 /*
  * Serving clients that know no proxy. A stub resolver gives every name a stand-in address. The
  * sandbox's TCP is routed to a gateway, where a raw socket shows each SYN, so that a listener can
- * be opened for its port. The address that a client dialled then tells the name.
+ * be opened for its address and port, or the SYN be refused. The address tells the name.
  */
 
 #include "base/poller.h"
@@ -18,6 +18,7 @@
 struct proxy;
 
 struct gateway_port {
+	uint32_t address;
 	int port;
 	uint64_t used;	 /* the count of SYNs when it last had one */
 	uint64_t opened; /* the count of drains when its listener was opened */
@@ -42,7 +43,10 @@ void transparent_add_socket(struct proxy *proxy, struct message *order);
 void transparent_release(struct proxy *proxy);
 
 /* Takes ANSWER_GATEWAY_PORT, with its listener or -1. */
-void transparent_port_opened(struct proxy *proxy, int listener);
+void transparent_port_opened(struct proxy *proxy, int listener, bool is_refused);
+
+/* Closes the gateway's listeners, so that the next SYNs are judged by the rules as they are now. */
+void transparent_close_ports(struct proxy *proxy);
 
 /*
  * Replaces a stand-in address by its name, since a client may look a name up and then give the

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <stdint.h>
+
 #include "ipc/job.h"
 
 /*
@@ -24,7 +26,7 @@ void gateway_prepare(void);
 void gateway_serve(struct link *parent, void *sysctls);
 
 /* Makes a socket of the gateway listen on a port. It returns fd, or closes it and returns -1. */
-int gateway_listen(int fd, int port);
+int gateway_listen(int fd, uint32_t address, int port);
 
 /* Makes a raw socket of the sandbox receive only the resets that say "no server on this port". */
 int gateway_filter_resets(int fd);

@@ -88,7 +88,7 @@ int attempt_unproxied(const char *what)
 	struct addrinfo hints = { .ai_family = AF_INET, .ai_socktype = SOCK_STREAM }, *found;
 	AUTO_BUF struct buf answer = { 0 };
 
-	if (getaddrinfo(what, "9", &hints, &found) != 0) {
+	if (getaddrinfo(what, "80", &hints, &found) != 0) {
 		errno = EHOSTUNREACH;
 		return -1;
 	}

@@ -3,7 +3,6 @@
 #include <arpa/inet.h>
 #include <string.h>
 
-#include "base/net.h"
 #include "proxy/conn.h"
 
 #define SEGMENTS_PER_TURN 64
@@ -19,26 +18,49 @@ static bool receive(struct watch *watch, struct tcp_segment *segment)
 	return len >= 0;
 }
 
-/* The entry of a port, or else the one that has gone unused for longest. */
-static struct gateway_port *find_port(struct transparent_proxy *state, int port)
+static bool is_for(const struct gateway_port *entry, const struct tcp_segment *syn)
+{
+	return entry->port == syn->destination_port && entry->address == syn->destination;
+}
+
+/* The entry for a SYN, or else the one that has gone unused for longest. */
+static struct gateway_port *find_port(struct transparent_proxy *state,
+				      const struct tcp_segment *syn)
 {
 	struct gateway_port *found = state->ports;
 
-	for (size_t i = 0; i < GATEWAY_PORTS_MAX && found->port != port; i++)
-		if (state->ports[i].port == port || state->ports[i].used < found->used)
+	for (size_t i = 0; i < GATEWAY_PORTS_MAX && !is_for(found, syn); i++)
+		if (is_for(&state->ports[i], syn) || state->ports[i].used < found->used)
 			found = &state->ports[i];
 	return found;
 }
 
-/* The gateway dropped this SYN, and the client would send it again only after a second. */
-static void resend(const struct transparent_proxy *state, struct tcp_segment *syn)
+/* The gateway drops a SYN without a listener, and the client would repeat it only after a second.
+ */
+static void send_segment(const struct transparent_proxy *state, struct tcp_segment *segment,
+			 uint32_t to)
 {
-	struct sockaddr_storage here;
-	socklen_t len = net_loopback(&here, AF_INET, 0);
+	struct sockaddr_in next = { .sin_family = AF_INET, .sin_addr = { htonl(to) } };
 
-	tcp_segment_set_checksum(syn);
-	sendto(state->sockets[TRANSPARENT_SYNS]->fd, syn->bytes, syn->len, 0,
-	       (struct sockaddr *)&here, len);
+	tcp_segment_set_checksum(segment);
+	sendto(state->sockets[TRANSPARENT_SYNS]->fd, segment->bytes, segment->len, 0,
+	       (struct sockaddr *)&next, sizeof(next));
+}
+
+static void ask_for_port(struct proxy *proxy, const struct tcp_segment *syn)
+{
+	char literal[INET_ADDRSTRLEN];
+	const char *host = stand_ins_cover(syn->destination)
+				   ? stand_ins_name(&proxy->transparent.stand_ins, syn->destination,
+						    uv_now(proxy->loop))
+				   : inet_ntop(AF_INET, &(uint32_t){ htonl(syn->destination) },
+					       literal, sizeof(literal));
+
+	proxy->transparent.held = *syn;
+	link_send(&proxy->link, &(struct message){ .type = REQUEST_GATEWAY_PORT,
+						   .numbers = { (uint64_t)syn->destination_port,
+								syn->destination },
+						   TEXTS(host) });
 }
 
 /* One listener is asked for at a time. Other SYNs wait in the socket, whose buffer bounds them. */
@@ -60,34 +82,46 @@ static void read_syns(void *context)
 		}
 		if (!syn.len || !syn.destination_port)
 			continue;
-		struct gateway_port *entry = find_port(state, syn.destination_port);
-		if (entry->port == syn.destination_port) {
-			entry->used = ++state->syns;
-			/* It may have come before the listener did. */
-			if (entry->opened == state->drains)
-				resend(state, &syn);
+		struct gateway_port *entry = find_port(state, &syn);
+		if (!is_for(entry, &syn)) {
+			ask_for_port(proxy, &syn);
 			continue;
 		}
-		state->held = syn;
-		link_send(&proxy->link,
-			  &(struct message){ .type = REQUEST_GATEWAY_PORT,
-					     .numbers = { (uint64_t)syn.destination_port } });
+		entry->used = ++state->syns;
+		/* It may have come before the listener did. */
+		if (entry->opened == state->drains)
+			send_segment(state, &syn, INADDR_LOOPBACK);
 	}
 }
 
-void transparent_port_opened(struct proxy *proxy, int listener)
+/* A listener is known by its entry's number. */
+void transparent_port_opened(struct proxy *proxy, int listener, bool is_refused)
 {
 	struct transparent_proxy *state = &proxy->transparent;
-	int port = state->held.destination_port;
-	struct gateway_port *entry = find_port(state, port);
+	struct tcp_segment *syn = &state->held;
+	struct gateway_port *entry = find_port(state, syn);
 
-	if (listener_add(proxy, listener, LISTENER_GATEWAY, port)) {
-		listener_remove(proxy, LISTENER_GATEWAY, entry->port);
-		*entry = (struct gateway_port){ port, ++state->syns, state->drains };
-		resend(state, &state->held);
+	if (is_refused) {
+		tcp_segment_refuse(syn);
+		send_segment(state, syn, syn->source);
+	} else {
+		listener_remove(proxy, LISTENER_GATEWAY, (int)(entry - state->ports));
+		*entry = (struct gateway_port){ 0 };
+		if (listener_add(proxy, listener, LISTENER_GATEWAY, (int)(entry - state->ports))) {
+			*entry = (struct gateway_port){ syn->destination, syn->destination_port,
+							++state->syns, state->drains };
+			send_segment(state, syn, INADDR_LOOPBACK);
+		}
 	}
-	state->held.len = 0;
+	syn->len = 0;
 	read_syns(proxy);
+}
+
+void transparent_close_ports(struct proxy *proxy)
+{
+	for (int i = 0; i < GATEWAY_PORTS_MAX; i++)
+		listener_remove(proxy, LISTENER_GATEWAY, i);
+	memset(proxy->transparent.ports, 0, sizeof(proxy->transparent.ports));
 }
 
 /* A client that waits for a server tries many times a second, and a scan tries every port. */

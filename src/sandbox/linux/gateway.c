@@ -204,7 +204,7 @@ int gateway_filter_resets(int fd)
 static int build(int sysctls, int sandbox, struct error *err)
 {
 	AUTO_CLOSE int sandbox_network = ioctl(sandbox, SIOCGSKNS);
-	int on = 1;
+	int on = 1, mark = LISTENER_MARK;
 
 	/* The devices would announce themselves in IPv6, and take longer to start. */
 	init_write_setting(sysctls, "net/ipv6/conf/default/disable_ipv6", "1");
@@ -224,6 +224,7 @@ static int build(int sysctls, int sandbox, struct error *err)
 	int syns = socket(AF_INET, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, IPPROTO_TCP);
 	if (syns < 0 || filter(syns, GATEWAY_INDEX, TH_SYN) < 0 ||
 	    setsockopt(syns, IPPROTO_IP, IP_HDRINCL, &on, sizeof(on)) < 0 ||
+	    setsockopt(syns, SOL_SOCKET, SO_MARK, &mark, sizeof(mark)) < 0 ||
 	    bring_up(gateway, LOOPBACK_INDEX) < 0 || bring_up(gateway, GATEWAY_INDEX) < 0 ||
 	    bring_up(sandbox, SANDBOX_INDEX) < 0 || await_carrier(gateway) < 0 ||
 	    add_routes(gateway, sandbox) < 0) {
@@ -243,13 +244,15 @@ void gateway_serve(struct link *parent, void *sysctls)
 	job_send_fd(parent, syns, &err);
 }
 
-int gateway_listen(int fd, int port)
+int gateway_listen(int fd, uint32_t address, int port)
 {
-	struct sockaddr_in any = { .sin_family = AF_INET, .sin_port = htons((uint16_t)port) };
+	struct sockaddr_in dialled = { .sin_family = AF_INET,
+				       .sin_addr = { htonl(address) },
+				       .sin_port = htons((uint16_t)port) };
 	int on = 1, mark = LISTENER_MARK;
 
 	if (fd >= 0 && (setsockopt(fd, IPPROTO_IP, IP_TRANSPARENT, &on, sizeof(on)) < 0 ||
 			setsockopt(fd, SOL_SOCKET, SO_MARK, &mark, sizeof(mark)) < 0))
 		fd_close(&fd);
-	return net_listen(fd, (struct sockaddr *)&any, sizeof(any));
+	return net_listen(fd, (struct sockaddr *)&dialled, sizeof(dialled));
 }

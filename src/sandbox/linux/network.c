@@ -140,13 +140,14 @@ int sandbox_gateway_await(struct sandbox *sandbox, struct error *err)
 	return sandbox->syns = receive_gateway(&sandbox->gateway, err);
 }
 
-int sandbox_gateway_listen(struct sandbox *sandbox, int port)
+int sandbox_gateway_listen(struct sandbox *sandbox, uint32_t address, int port)
 {
 	struct message order = { JOB_ORDER_WITH_FD,
 				 .numbers = { INIT_SOCKET, AF_INET, SOCK_STREAM },
 				 .fds = { sandbox->syns } };
 
-	return sandbox->syns < 0 ? -1 : gateway_listen(sandbox_order(sandbox, &order), port);
+	return sandbox->syns < 0 ? -1
+				 : gateway_listen(sandbox_order(sandbox, &order), address, port);
 }
 
 static void try_gateway(struct link *parent, void *err)

@@ -50,8 +50,9 @@ int sandbox_gateway_await(struct sandbox *sandbox, struct error *err)
 	return sandbox_check_gateway(err);
 }
 
-int sandbox_gateway_listen(struct sandbox *sandbox, int port)
+int sandbox_gateway_listen(struct sandbox *sandbox, uint32_t address, int port)
 {
+	(void)address;
 	(void)port;
 	return sandbox_socket(sandbox, AF_INET);
 }
