@@ -31,6 +31,9 @@ struct subprocess *subprocess_start(uv_loop_t *loop, const struct subprocess_opt
 /* Stops or continues its process group. */
 void subprocess_pause(struct subprocess *process, bool paused);
 
+/* Gives it at most that long to exit, without the loop. Free it next. */
+void subprocess_linger(struct subprocess *process, int timeout_ms);
+
 /* Kills its process group if it still runs. No callback follows. Accepts NULL. */
 void subprocess_free(struct subprocess *process);
 

@@ -44,9 +44,10 @@ enum message_type {
 	/* With an id of 0, it logs a connection that was refused or failed before it had a flow. */
 	REQUEST_END, /* outcome, reset, sent, received, port; host, rule, source, problem, remedy */
 
-	REQUEST_CREDENTIAL,   /* ; remote */
-	REQUEST_PUSH_DONE,    /* ; remote, then the commands that the server confirmed */
-	REQUEST_LOG_NOTE,     /* ; message */
+	REQUEST_CREDENTIAL,	 /* ; remote */
+	REQUEST_CREDENTIAL_USED, /* whether the server accepted it; remote */
+	REQUEST_PUSH_DONE,	 /* ; remote, then the commands that the server confirmed */
+	REQUEST_LOG_NOTE,	 /* ; message */
 	REQUEST_LOG_REQUEST,  /* port, 401; host, method, path, rule, source, remedy if refused */
 	REQUEST_LOG_BAD_PUSH, /* port; host, problem */
 	REQUEST_GATEWAY_PORT, /* port and IPv4 address on which to listen; its host, if known */

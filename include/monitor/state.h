@@ -53,7 +53,7 @@ struct monitor {
 	size_t grant_count;
 	struct job *jobs; /* the lent commands that are running */
 	size_t job_serial;
-	struct helper *helpers; /* the credential helpers that are running */
+	struct helper *helpers; /* what the credential helpers have given */
 };
 
 enum flow_state {
@@ -220,6 +220,9 @@ const char *browser_open(struct monitor *monitor, const char *url);
 /* Finds the user's credential for a lent repository, and sends ANSWER_CREDENTIAL. */
 void credential_request(struct monitor *monitor, const struct message *request);
 void credential_cancel_all(struct monitor *monitor);
+
+/* Has the helpers store or erase the credential that they gave, as git does. */
+void credential_used(struct monitor *monitor, const struct message *request);
 
 /* The Authorization value in the command's output, which the caller frees, or NULL. */
 char *credential_answer(const char *output);

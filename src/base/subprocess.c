@@ -2,6 +2,7 @@
 
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -111,6 +112,15 @@ void subprocess_pause(struct subprocess *process, bool paused)
 	if (process->running && paused != process->paused)
 		kill(-process->handle.pid, paused ? SIGSTOP : SIGCONT);
 	process->paused = paused;
+}
+
+void subprocess_linger(struct subprocess *process, int timeout_ms)
+{
+	for (; process->running && timeout_ms > 0; timeout_ms--) {
+		process->running = waitpid(process->handle.pid, NULL, WNOHANG) == 0;
+		uv_sleep(process->running);
+	}
+	process->capturing = false;
 }
 
 static void on_closed(uv_handle_t *handle)

@@ -10,12 +10,17 @@
 #include "monitor/state.h"
 
 #define CREDENTIAL_TIMEOUT_MS 20000
+#define LINGER_MS 2000
 
+/* One for each remote. A command runs at a time, so that a stale token is gone before the next. */
 struct helper {
 	struct helper *next;
 	struct monitor *monitor;
 	char *remote;
 	struct subprocess *process;
+	char *credential; /* what `fill` printed last, until the server rejects it */
+	bool is_approved, was_rejected;
+	bool must_reject, must_fill, is_filling;
 };
 
 bool credential_is_one_line(const char *text)
@@ -64,26 +69,13 @@ static int pass_config(struct strv *env, const struct project *project, struct e
 	return 0;
 }
 
-/* Fills in the command, its environment and its input. */
-static int credential_question(struct strv *argv, struct strv *env, struct buf *input,
-			       const struct project *project, const struct url *url,
-			       struct error *err)
+static int credential_question(struct buf *input, const struct url *url, struct error *err)
 {
 	AUTO_FREE char *host = url_authority(url->host, url->port);
 	AUTO_FREE char *path = text_percent_decode(url->path + strspn(url->path, "/"));
 
 	if (!credential_is_one_line(path) || (url->user && !credential_is_one_line(url->user)))
 		return error_set(err, "the remote's URL holds a control character");
-	const char *git = project_tool(project, "git");
-	if (!git)
-		return error_set(err, "cannot find git outside the checkout");
-	strv_add(argv, git);
-	strv_add_all(argv, (const char *[]){ "credential", "fill", NULL });
-
-	strv_add_all(env, strv_items(&project->tool_env));
-	env_set(env, "GIT_TERMINAL_PROMPT", "0");
-	env_set(env, "GIT_ASKPASS", "");
-	env_set(env, "GCM_INTERACTIVE", "never");
 
 	/* Helpers file a credential under the URL as git spells it. */
 	if (!url->has_port)
@@ -92,7 +84,7 @@ static int credential_question(struct strv *argv, struct strv *env, struct buf *
 		 host, (int)strlen(path) - text_ends(path, "/"), path);
 	if (url->user)
 		buf_addf(input, "username=%s\n", url->user);
-	return pass_config(env, project, err);
+	return 0;
 }
 
 char *credential_answer(const char *output)
@@ -130,17 +122,16 @@ static void answer(struct monitor *monitor, const char *remote, const char *auth
 				     TEXTS(remote, authorization, problem) });
 }
 
-static void forget(struct helper *helper)
+static struct helper *find_helper(const struct monitor *monitor, const char *remote)
 {
-	struct helper **link = &helper->monitor->helpers;
+	struct helper *helper = monitor->helpers;
 
-	while (*link != helper)
-		link = &(*link)->next;
-	*link = helper->next;
-	subprocess_free(helper->process);
-	free(helper->remote);
-	free(helper);
+	while (helper && strcmp(helper->remote, remote) != 0)
+		helper = helper->next;
+	return helper;
 }
+
+static void advance(struct helper *helper);
 
 static void on_helper_ended(void *context, int status, const struct buf *output)
 {
@@ -148,48 +139,95 @@ static void on_helper_ended(void *context, int status, const struct buf *output)
 	AUTO_FREE char *authorization = status ? NULL : credential_answer(buf_str(output));
 	const char *expiry = strstr(buf_str(output), "\npassword_expiry_utc=");
 
-	answer(helper->monitor, helper->remote, authorization,
-	       status == SUBPROCESS_TIMED_OUT
-		       ? "your credential helper did not answer in 20 seconds"
-		       : "no credential helper of yours has one without a prompt",
-	       expiry ? strtoll(strchr(expiry, '=') + 1, NULL, 10) : 0);
-	forget(helper);
+	if (helper->is_filling) {
+		mem_replace(&helper->credential, authorization ? xstrdup(buf_str(output)) : NULL);
+		helper->is_filling = helper->is_approved = false;
+		answer(helper->monitor, helper->remote, authorization,
+		       status == SUBPROCESS_TIMED_OUT
+			       ? "your credential helper did not answer in 20 seconds"
+		       : helper->was_rejected
+			       ? "did not accept your credential, which was then erased"
+			       : "no credential helper of yours has one without a prompt",
+		       expiry ? strtoll(strchr(expiry, '=') + 1, NULL, 10) : 0);
+	}
+	subprocess_free(helper->process);
+	helper->process = NULL;
+	advance(helper);
 }
 
-static int start_helper(struct monitor *monitor, const struct lent *lent, struct error *err)
+static void credential_forbid_prompts(struct strv *env)
 {
-	AUTO_STRV struct strv argv = { 0 };
-	AUTO_STRV struct strv env = { 0 };
-	AUTO_BUF struct buf question = { 0 };
+	env_set(env, "GIT_TERMINAL_PROMPT", "0");
+	env_set(env, "GIT_ASKPASS", "");
+	env_set(env, "GCM_INTERACTIVE", "never");
+}
 
-	if (credential_question(&argv, &env, &question, monitor->config.project, &lent->url, err) <
-	    0)
-		return -1;
+static int run(struct helper *helper, const char *action, const char *text, struct error *err)
+{
+	const struct project *project = helper->monitor->config.project;
+	const char *git = project_tool(project, "git");
+	AUTO_STRV struct strv argv = { 0 }, env = { 0 };
 	AUTO_CLOSE int input = os_anonymous_file();
-	if (input < 0 || pwrite(input, question.data, question.len, 0) < 0)
-		return error_errno(err, "cannot ask your credential helper");
-
-	struct helper *helper = xcalloc(1, sizeof(*helper));
 	struct subprocess_options options = { &argv,
 					      &env,
 					      { input, SUBPROCESS_CAPTURE, SUBPROCESS_NULL },
 					      CREDENTIAL_TIMEOUT_MS,
 					      on_helper_ended,
 					      helper };
-	*helper = (struct helper){ monitor->helpers, monitor, xstrdup(lent->name),
-				   subprocess_start(monitor->config.loop, &options, err) };
-	monitor->helpers = helper;
-	if (helper->process)
-		return 0;
-	forget(helper);
-	return -1;
+
+	if (!git)
+		return error_set(err, "cannot find git outside the checkout");
+	if (input < 0 || pwrite(input, text, strlen(text), 0) < 0)
+		return error_errno(err, "cannot ask your credential helper");
+	strv_add_all(&argv, (const char *[]){ git, "credential", action, NULL });
+	strv_add_all(&env, strv_items(&project->tool_env));
+	credential_forbid_prompts(&env);
+	if (pass_config(&env, project, err) == 0)
+		helper->process = subprocess_start(helper->monitor->config.loop, &options, err);
+	return helper->process ? 0 : -1;
+}
+
+static void advance(struct helper *helper)
+{
+	const struct lent *lent = policy_find_lent(monitor_policy(helper->monitor), helper->remote);
+	AUTO_BUF struct buf question = { 0 };
+	struct error err = { .text = "yours is not lent to that repository" };
+
+	if (!helper->process && helper->must_reject) {
+		AUTO_FREE char *stale = mem_take(&helper->credential);
+
+		helper->must_reject = false;
+		run(helper, "reject", stale, IGNORE_ERROR);
+	}
+	if (helper->process || !helper->must_fill)
+		return;
+	helper->must_fill = false;
+	helper->is_filling = lent && credential_question(&question, &lent->url, &err) == 0 &&
+			     run(helper, "fill", question.data, &err) == 0;
+	if (!helper->is_filling)
+		answer(helper->monitor, helper->remote, NULL, err.text, 0);
+}
+
+void credential_used(struct monitor *monitor, const struct message *request)
+{
+	struct helper *helper = find_helper(monitor, request->texts[0]);
+
+	if (!helper || !helper->credential || helper->is_filling)
+		return;
+	if (!request->numbers[0]) {
+		helper->must_reject = helper->was_rejected = true;
+		advance(helper);
+	} else if (!helper->is_approved && !helper->process) {
+		helper->is_approved = true;
+		run(helper, "approve", helper->credential, IGNORE_ERROR);
+	}
 }
 
 void credential_request(struct monitor *monitor, const struct message *request)
 {
 	const char *remote = request->texts[0];
 	const struct lent *lent = policy_find_lent(monitor_policy(monitor), remote);
-	struct error err;
+	struct helper *helper = find_helper(monitor, remote);
 
 	if (!lent || !text_among(lent->url.scheme, "https http")) {
 		answer(monitor, remote, NULL, "yours is not lent to that repository", 0);
@@ -200,21 +238,31 @@ void credential_request(struct monitor *monitor, const struct message *request)
 		answer(monitor, remote, NULL, "yours is not lent while its host is refused", 0);
 		return;
 	}
-	for (const struct helper *helper = monitor->helpers; helper; helper = helper->next)
-		if (!strcmp(helper->remote, remote))
-			return;
-
 	AUTO_FREE char *in_url = credential_in_url(lent);
-	if (in_url)
+	if (in_url) {
 		answer(monitor, remote, in_url, NULL, 0);
-	else if (start_helper(monitor, lent, &err) < 0)
-		answer(monitor, remote, NULL, err.text, 0);
+		return;
+	}
+	if (!helper) {
+		helper = xcalloc(1, sizeof(*helper));
+		*helper = (struct helper){ .next = monitor->helpers,
+					   .monitor = monitor,
+					   .remote = xstrdup(remote) };
+		monitor->helpers = helper;
+	}
+	helper->must_fill = !helper->is_filling;
+	advance(helper);
 }
 
+/* A helper that is killed while it stores a refreshed token may lose it, so it gets a moment. */
 void credential_cancel_all(struct monitor *monitor)
 {
-	for (struct helper *helper = monitor->helpers, *next; helper; helper = next) {
-		next = helper->next;
-		forget(helper);
+	for (struct helper *helper; (helper = monitor->helpers); free(helper)) {
+		monitor->helpers = helper->next;
+		if (helper->process && !helper->is_filling)
+			subprocess_linger(helper->process, LINGER_MS);
+		subprocess_free(helper->process);
+		free(helper->credential);
+		free(helper->remote);
 	}
 }

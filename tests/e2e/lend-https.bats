@@ -141,7 +141,7 @@ setup() {
 	with_tools conda/bin
 	needs "$DEPS/conda/bin/git"
 	git config --global credential.helper \
-		"!echo >>$SCRATCH/asked; echo username=me; echo password=$PASSWORD; cat $SCRATCH/more; :"
+		"!f() { [ \$1 != get ] || echo >>$SCRATCH/asked; echo username=me; echo password=$PASSWORD; cat $SCRATCH/more; }; f"
 	touch "$SCRATCH/more"
 	box sh -c 'git fetch origin && git fetch origin'
 	assert_equal "$(wc -l <"$SCRATCH/asked")" 1
@@ -164,4 +164,16 @@ setup() {
 	check_lfs
 	assert_lacks dummy-token-for-one-transfer
 	grep -q 'GET /store/.* user=token' "$SCRATCH/https.out"
+}
+
+@test "helpers are told what the server made of a token, so a cache drops a stale one" {
+	printf '#!/bin/sh\n[ "$1" != get ] || printf "username=me\\npassword=%s\\n"\n' "$PASSWORD" >~/oauth
+	chmod +x ~/oauth
+	git config --global --add credential.helper ~/oauth
+	store_password stale
+	box git -c http.extraHeader='X-Other: 1' fetch origin || true
+	grep -q stale ~/.git-credentials
+	box git fetch origin
+	refute grep -q stale ~/.git-credentials
+	grep -q "$PASSWORD" ~/.git-credentials
 }

@@ -148,6 +148,10 @@ check_signing() {
 	assert_has "projbox allow --lend signing"
 	git cat-file commit HEAD >payload
 	refute box projbox --sign ssh -Y sign payload
+	# While it is off, the text is not even parsed.
+	echo junk >payload
+	run ! box projbox --sign ssh -Y sign payload
+	assert_has "your login and keys stay outside the sandbox"
 
 	run -0 projbox allow --lend signing
 	assert_has "from the next launch"

@@ -304,6 +304,7 @@ assert_nothing_dialled() {
 		SSH 1 16384 3 1 3
 		END 5 16384 2 1 0x7fffffffffffffff 0x7fffffffffffffff 65535
 		CREDENTIAL 1 16384
+		CREDENTIAL_USED 1 16384 1
 		PUSH_DONE 2 2048
 		LOG_NOTE 1 4096
 		LOG_REQUEST 6 100000 65535 1
@@ -323,8 +324,8 @@ assert_nothing_dialled() {
 
 @test "the monitor's own types of message, and unknown ones, end the service" {
 	local type
-	for type in {21..44} 4294967295; do dropped 'sent a message that is no request' "$type 1"; done
-	worker 20
+	for type in {22..45} 4294967295; do dropped 'sent a message that is no request' "$type 1"; done
+	worker 21
 	assert_serving
 }
 

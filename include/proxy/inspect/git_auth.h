@@ -63,6 +63,9 @@ bool lender_identify(struct loan *loan);
 void lender_learn(struct lender *lender, const char *remote, const char *authorization,
 		  const char *problem, uint64_t expiry);
 
+/* Tells the monitor what the server made of the loan's credential, if that is still the latest. */
+void lender_report(const struct loan *loan, bool accepted);
+
 /* Takes the status of a response. After a 401, true means: forgotten, and worth one more try. */
 bool lender_may_retry(struct loan *loan, int status);
 

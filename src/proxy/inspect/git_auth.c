@@ -182,6 +182,18 @@ void lender_learn(struct lender *lender, const char *remote, const char *authori
 		mem_replace(&identity->authorization, NULL);
 }
 
+void lender_report(const struct loan *loan, bool accepted)
+{
+	const struct identity *identity = loan->identity;
+
+	if (loan->authorization && identity->known && identity->authorization &&
+	    !strcmp(loan->authorization, identity->authorization))
+		link_send(identity->lender->monitor,
+			  &(struct message){ .type = REQUEST_CREDENTIAL_USED,
+					     .numbers = { accepted },
+					     TEXTS(identity->remote) });
+}
+
 bool lender_may_retry(struct loan *loan, int status)
 {
 	struct identity *identity = loan->identity;

@@ -2,10 +2,12 @@
 
 #include <string.h>
 
+#include "base/text.h"
 #include "proxy/inspect/inspection.h"
 #include "proxy/inspect/push_gate.h"
 
 #define LFS_ANSWER_MAX (8 * MIB)
+#define GIT_FIELDS "Host User-Agent Accept Accept-Language Pragma Git-Protocol Authorization"
 
 static struct refusal *match(struct inspection *inspection)
 {
@@ -106,6 +108,15 @@ static struct refusal *check_body(struct inspection *inspection, struct buf *pie
 	return NULL;
 }
 
+/* The agent could provoke a 401 with a field of its own, and so have a good credential erased. */
+static bool is_as_git_sends_it(const struct http_head *head)
+{
+	for (size_t i = 0; i < head->field_count; i++)
+		if (!text_among(head->fields[i].name, GIT_FIELDS))
+			return false;
+	return strstr(head->target, "/info/refs?");
+}
+
 static struct refusal *check_response(struct inspection *inspection, struct http_head *response)
 {
 	struct loan *loan = &inspection->loan;
@@ -120,6 +131,9 @@ static struct refusal *check_response(struct inspection *inspection, struct http
 
 		return advice ? inspection_answer(inspection, NULL, advice) : NULL;
 	}
+	if (response->status == 200 ||
+	    (response->status == 401 && is_as_git_sends_it(inspection->head)))
+		lender_report(loan, response->status == 200);
 	/* git follows only its first request's redirect. Sent again, it gets a new credential. */
 	if ((loan->kind == LOAN_LFS_BATCH || strstr(target, "/info/refs?")) &&
 	    lender_may_retry(loan, response->status))
