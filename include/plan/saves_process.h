@@ -35,11 +35,9 @@ int saves_process_await(struct saves_process *saves, struct error *err);
 /* The same with a time limit, after which it returns JOB_PENDING. */
 int saves_process_poll(struct saves_process *saves, int timeout_ms, struct error *err);
 
-/* The path of the user's own ignore file, which the caller frees. */
-char *saves_process_excludes_file(const struct repo *repo);
-
-/* Adds a list of what all presets, which may be NULL, give for a key. */
-void saves_process_add_values(struct strv *order, const struct presets *presets, enum key_id key);
+/* Adds what an undo's writer needs for checkout/guard/leftovers.h. A run's needs the same. */
+void saves_process_add_leftovers(struct strv *order, const struct repo *repo,
+				 const struct presets *presets);
 
 /* Accepts one that was never started. */
 void saves_process_close(struct saves_process *saves);

@@ -10,7 +10,6 @@
 #include "plan/saves_process.h"
 #include "repo/reader.h"
 #include "run/approval.h"
-#include "run/leftovers.h"
 #include "run/status.h"
 
 #define DECLINED 1
@@ -144,7 +143,7 @@ static int restore(struct saves_command *command, bool is_confirmed, bool alone,
 	order_add_number(&order, alone);
 	strv_take(&order, path_join(command->state.dir, "aside"));
 	order_add(&order, command->repo.home);
-	leftovers_add_to_order(&order, &command->repo, &command->presets);
+	saves_process_add_leftovers(&order, &command->repo, &command->presets);
 	return confined_ask(&command->saves.process, CHECKOUT_RESTORE, &order, err);
 }
 

@@ -5,6 +5,7 @@
 #include "base/os.h"
 #include "base/path.h"
 #include "base/subprocess.h"
+#include "base/text.h"
 #include "policy/writable.h"
 
 #define MAX_ALTERNATES 1000
@@ -30,7 +31,7 @@ static const char *const system_dirs[] = {
 static const char *const time_zone_files[] = { "/etc/localtime", "/usr/share/zoneinfo",
 					       "/private/var/db/timezone" };
 
-char *saves_process_excludes_file(const struct repo *repo)
+static char *excludes_file(const struct repo *repo)
 {
 	const char *named = gitconfig_get(&repo->config, "core.excludesfile");
 	const char *config = env_value("XDG_CONFIG_HOME");
@@ -105,7 +106,7 @@ static void add_git(struct confinement *confinement, const char *git, const stru
 	confinement->runs_git = true;
 }
 
-void saves_process_add_values(struct strv *order, const struct presets *presets, enum key_id key)
+static void add_values(struct strv *order, const struct presets *presets, enum key_id key)
 {
 	AUTO_STRV struct strv values = { 0 };
 
@@ -113,6 +114,28 @@ void saves_process_add_values(struct strv *order, const struct presets *presets,
 		SETTINGS_EACH(setting, &presets->items[i].settings, key)
 			strv_add(&values, setting->value);
 	order_add_list(order, &values);
+}
+
+void saves_process_add_leftovers(struct strv *order, const struct repo *repo,
+				 const struct presets *presets)
+{
+	const char *users = gitconfig_get_users(&repo->config, "core.hookspath");
+	const char *own = gitconfig_get(&repo->config, "core.hookspath");
+	const char *untracked = gitconfig_get(&repo->config, "status.showuntrackedfiles");
+	AUTO_FREE char *file = excludes_file(repo);
+	AUTO_STRV struct strv hooks_paths = { 0 };
+	AUTO_BUF struct buf excludes = { 0 };
+	struct error err;
+
+	add_values(order, presets, KEY_QUARANTINE);
+	add_values(order, presets, KEY_QUARANTINE_IGNORED);
+	add_values(order, presets, KEY_STOCK);
+	strv_add_all(&hooks_paths, (const char *[]){ own, users, NULL });
+	order_add_list(order, &hooks_paths);
+	buf_adds(&excludes, "\n");
+	bool is_read = file_read(&excludes, file, 60 * KIB, &err) == 0 || file_was_missing(&err);
+	bool is_hidden = untracked && text_among(untracked, "no false off 0");
+	order_add(order, is_read && !is_hidden ? buf_str(&excludes) : NULL);
 }
 
 /* An undo's check takes nothing outside the checkout for a worktree. */
@@ -132,7 +155,7 @@ static int start(struct saves_process *saves, struct error *err)
 	AUTO_FREE char *store = path_join(saves->state->dir, STORE_DIR);
 	AUTO_FREE char *scratch = path_join(store, "blobs");
 	AUTO_FREE char *aside = path_join(saves->state->dir, "aside");
-	AUTO_FREE char *excludes = saves_process_excludes_file(repo);
+	AUTO_FREE char *excludes = excludes_file(repo);
 	AUTO_STRV struct strv env = { 0 }, order = { 0 };
 	AUTO_FREE char *git = saves->runs_git
 				      ? writable_find_trusted_git(&env, repo->root,
@@ -172,7 +195,7 @@ static int start(struct saves_process *saves, struct error *err)
 	order_add(&order, git);
 	order_add(&order, env_get(&env, "LD_LIBRARY_PATH"));
 	order_add_number(&order, saves->has_alternates);
-	saves_process_add_values(&order, saves->presets, KEY_PRECIOUS);
+	add_values(&order, saves->presets, KEY_PRECIOUS);
 	strv_add_all(&order, strv_items(&saves->fields));
 	confined_send(process, saves->first, &order, saves->fd);
 	return 0;

@@ -8,11 +8,11 @@
 #include "plan/macos.h"
 #include "plan/path_rules.h"
 #include "plan/plan_order.h"
+#include "plan/saves_process.h"
 #include "repo/hooks.h"
 #include "report/findings.h"
 #include "run/hooks_path.h"
 #include "run/keeper.h"
-#include "run/leftovers.h"
 
 /* Nearly every tick is answered within this. Any other is taken up by the next. */
 #define TICK_WAIT_MS 2
@@ -85,7 +85,7 @@ static void add_watched(struct strv *order, const struct run_guard *guard, const
 			strv_take(&paths, path_join(plan->cwd, value));
 	}
 	order_add(order, hooks);
-	leftovers_add_to_order(order, &guard->project->repo, &guard->project->presets);
+	saves_process_add_leftovers(order, &guard->project->repo, &guard->project->presets);
 	order_add_list(order, &in_git_dirs);
 	order_add_list(order, &paths);
 }

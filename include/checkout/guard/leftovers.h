@@ -7,7 +7,7 @@
 
 #include "checkout/guard/repos.h"
 
-/* run/leftovers.c sends these. */
+/* plan/saves_process.c sends these. */
 struct leftovers {
 	struct strv always, if_ignored, stock; /* the values of the presets' keys */
 	struct strv hooks_paths; /* core.hooksPath for the user, and in this worktree */
