@@ -193,7 +193,7 @@ static void advance(struct helper *helper)
 	AUTO_BUF struct buf question = { 0 };
 	struct error err = { .text = "yours is not lent to that repository" };
 
-	if (!helper->process && helper->must_reject) {
+	if (!helper->process && helper->must_reject && helper->credential) {
 		AUTO_FREE char *stale = mem_take(&helper->credential);
 
 		helper->must_reject = false;
@@ -203,7 +203,7 @@ static void advance(struct helper *helper)
 		return;
 	helper->must_fill = false;
 	helper->is_filling = lent && credential_question(&question, &lent->url, &err) == 0 &&
-			     run(helper, "fill", question.data, &err) == 0;
+			     run(helper, "fill", buf_str(&question), &err) == 0;
 	if (!helper->is_filling)
 		answer(helper->monitor, helper->remote, NULL, err.text, 0);
 }
