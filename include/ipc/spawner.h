@@ -16,9 +16,6 @@ struct spawner_program {
 /* If this fails, so does each spawner_spawn(). */
 void spawner_start(const struct spawner_program *program);
 
-/* Has it prepare now, and not for its first process. Call it when about to leave a core idle. */
-void spawner_wake(void);
-
 /* Has a process started, without waiting for that. Returns its number, which is not 0, or -1. */
 int spawner_spawn(struct link *link, const char *name, enum peer peer, bool has_own_session,
 		  struct error *err);

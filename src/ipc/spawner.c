@@ -8,7 +8,7 @@
 #include "base/os.h"
 #include "ipc/job.h"
 
-enum { PREPARE, SPAWN, KILL, STOP };
+enum { SPAWN, KILL, STOP };
 
 static struct child spawner;
 static struct error problem = { .text = "cannot start a process: there is no spawner" };
@@ -52,7 +52,8 @@ static void serve(struct link *parent, void *context)
 
 	if (chdir("/") < 0)
 		return;
-	for (bool prepared = false;; prepared = true) {
+	program->prepare();
+	for (;;) {
 		AUTO_MESSAGE struct message order = { 0 };
 
 		if (link_await(parent, &order, -1, &ignored) < 0)
@@ -61,8 +62,6 @@ static void serve(struct link *parent, void *context)
 			end_children(pids, count);
 			break;
 		}
-		if (!prepared)
-			program->prepare();
 		if (order.numbers[0] == SPAWN && os_is_macos)
 			job_send_done(parent, 0, NULL);
 		if (order.numbers[0] == SPAWN)
@@ -81,11 +80,6 @@ void spawner_start(const struct spawner_program *program)
 					     .main = serve,
 					     .context = (void *)program },
 		    &problem);
-}
-
-void spawner_wake(void)
-{
-	link_send_now(&spawner.link, &(struct message){ .type = JOB_ORDER, .numbers = { PREPARE } });
 }
 
 int spawner_spawn(struct link *link, const char *name, enum peer peer, bool has_own_session,

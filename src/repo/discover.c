@@ -14,7 +14,6 @@
 #include "base/path.h"
 #include "ipc/child.h"
 #include "ipc/job.h"
-#include "ipc/spawner.h"
 #include "repo/gitdir.h"
 #include "repo/libgit2.h"
 #include "repo/remote.h"
@@ -180,7 +179,6 @@ int discover_checkout(const char *cwd, char **root, char **git_dir, struct error
 {
 	AUTO_JOB_ANSWER struct job_answer answer = { 0 };
 
-	spawner_wake();
 	if (ask(ORDER_CHECKOUT, cwd, getenv("GIT_CEILING_DIRECTORIES"), &answer, err) < 0)
 		return -1;
 	const struct strv *roots = &answer.lists[LIST_ROOT], *dirs = &answer.lists[LIST_GIT_DIR];
