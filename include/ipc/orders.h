@@ -8,49 +8,44 @@
 #include "base/strv.h"
 #include "ipc/protocol.h"
 
-/* checkout/orders.h names the function that takes each one's fields. */
-enum checkout_order {
-	/* The first that each gets. It is answered only if it fails, in the place of the next. */
-	CHECKOUT_CONFINE, /* a struct confinement */
+/* Each order, and the function in checkout/ that takes its fields and carries it out. */
+#define CHECKOUT_ORDER_TABLE(ROW)                                                                  \
+	/* Questions to a reader; repo/reader.h has them as functions. */                          \
+	ROW(CHECKOUT_READ_HEAD, do_read_head)                                                      \
+	ROW(CHECKOUT_FIND_MARKERS, do_find_markers)                                                \
+	ROW(CHECKOUT_SURVEY, do_survey)                                                            \
+	ROW(CHECKOUT_FIRST_TRACKED, do_first_tracked)                                              \
+	ROW(CHECKOUT_COMPARE_TRACKED, do_compare_tracked)                                          \
+	ROW(CHECKOUT_FIND_GIT_DIRS, do_find_git_dirs)                                              \
+	ROW(CHECKOUT_EXPAND_GLOB, do_expand_glob)                                                  \
+	ROW(CHECKOUT_FIND_UNSIGNED, do_find_unsigned)                                              \
+	/* A run's save and its end, by a reader each; see run/saver.c. */                         \
+	ROW(CHECKOUT_SAVE, do_save)                                                                \
+	ROW(CHECKOUT_OPEN_END, do_open_end)                                                        \
+	ROW(CHECKOUT_RECORD_END, do_record_end)                                                    \
+	/* `projbox changes`, by a reader, and `projbox undo`, by a writer; see cli/saves.c. */    \
+	ROW(CHECKOUT_LIST_SAVES, do_list_saves)                                                    \
+	ROW(CHECKOUT_CHOOSE_SAVE, do_choose_save)                                                  \
+	ROW(CHECKOUT_SHOW_CHANGES, do_show_changes)                                                \
+	ROW(CHECKOUT_RESTORE, do_restore)                                                          \
+	/* A run's writer; see run/guard.c. */                                                     \
+	ROW(CHECKOUT_PREPARE, do_prepare) /* answered twice: first when git's config is linked */  \
+	ROW(CHECKOUT_INHERIT, do_inherit)                                                          \
+	ROW(CHECKOUT_LEARN, do_learn)                                                              \
+	ROW(CHECKOUT_WATCH, do_watch)                                                              \
+	ROW(CHECKOUT_TICK, do_guard)                                                               \
+	ROW(CHECKOUT_CHECK, do_guard)                                                              \
+	ROW(CHECKOUT_CATCH_UP, do_guard)                                                           \
+	ROW(CHECKOUT_FINISH, do_guard)                                                             \
+	ROW(CHECKOUT_DISMISS, do_dismiss)                                                          \
+	/* For `projbox doctor`. */                                                                \
+	ROW(CHECKOUT_VERIFY_SAVE, do_verify_save)                                                  \
+	ROW(CHECKOUT_TRY, do_try)
 
-	/* Questions to a reader; repo/reader.h has them as functions. */
-	CHECKOUT_READ_HEAD,
-	CHECKOUT_FIND_MARKERS,
-	CHECKOUT_SURVEY,
-	CHECKOUT_FIRST_TRACKED,
-	CHECKOUT_COMPARE_TRACKED,
-	CHECKOUT_FIND_GIT_DIRS,
-	CHECKOUT_EXPAND_GLOB,
-	CHECKOUT_FIND_UNSIGNED,
+#define ORDER_NAME(name, function) name,
 
-	/* A run's save and its end, by a reader each; see run/saver.c. */
-	CHECKOUT_SAVE,
-	CHECKOUT_OPEN_END,
-	CHECKOUT_RECORD_END,
-
-	/* `projbox changes`, by a reader, and `projbox undo`, by a writer; see cli/undo.c. */
-	CHECKOUT_LIST_SAVES,
-	CHECKOUT_CHOOSE_SAVE,
-	CHECKOUT_SHOW_CHANGES,
-	CHECKOUT_RESTORE,
-
-	/* A run's writer; see run/guard.c. */
-	CHECKOUT_PREPARE, /* answered twice: first when git's config is linked */
-	CHECKOUT_INHERIT,
-	CHECKOUT_LEARN,
-	CHECKOUT_WATCH,
-	CHECKOUT_TICK,
-	CHECKOUT_CHECK,
-	CHECKOUT_CATCH_UP,
-	CHECKOUT_FINISH,
-	CHECKOUT_DISMISS,
-
-	/* For `projbox doctor`. */
-	CHECKOUT_VERIFY_SAVE,
-	CHECKOUT_TRY,
-
-	CHECKOUT_ORDERS,
-};
+/* The first gives a struct confinement, and is answered only if it fails, in place of the next. */
+enum checkout_order { CHECKOUT_CONFINE, CHECKOUT_ORDER_TABLE(ORDER_NAME) };
 
 /* The most files in the index that CHECKOUT_FIND_MARKERS reports for each pattern. */
 #define MAX_MARKERS_FOUND 32
@@ -78,6 +73,7 @@ void order_add_list(struct strv *order, const struct strv *list);
 struct order {
 	const char *const *next;
 	int fd; /* or -1; it is closed after the order, unless it is taken */
+	enum checkout_order which;
 };
 
 const char *order_text(struct order *order);

@@ -11,34 +11,9 @@
 #include "repo/libgit2.h"
 #include "sandbox/confine.h"
 
-static order_function *const functions[CHECKOUT_ORDERS] = {
-	[CHECKOUT_READ_HEAD] = do_read_head,
-	[CHECKOUT_FIND_MARKERS] = do_find_markers,
-	[CHECKOUT_SURVEY] = do_survey,
-	[CHECKOUT_FIRST_TRACKED] = do_first_tracked,
-	[CHECKOUT_COMPARE_TRACKED] = do_compare_tracked,
-	[CHECKOUT_FIND_GIT_DIRS] = do_find_git_dirs,
-	[CHECKOUT_EXPAND_GLOB] = do_expand_glob,
-	[CHECKOUT_FIND_UNSIGNED] = do_find_unsigned,
-	[CHECKOUT_SAVE] = do_save,
-	[CHECKOUT_OPEN_END] = do_open_end,
-	[CHECKOUT_RECORD_END] = do_record_end,
-	[CHECKOUT_LIST_SAVES] = do_list_saves,
-	[CHECKOUT_CHOOSE_SAVE] = do_choose_save,
-	[CHECKOUT_SHOW_CHANGES] = do_show_changes,
-	[CHECKOUT_RESTORE] = do_restore,
-	[CHECKOUT_VERIFY_SAVE] = do_verify_save,
-	[CHECKOUT_TRY] = do_try,
-	[CHECKOUT_PREPARE] = do_prepare,
-	[CHECKOUT_INHERIT] = do_inherit,
-	[CHECKOUT_LEARN] = do_learn,
-	[CHECKOUT_WATCH] = do_watch,
-	[CHECKOUT_TICK] = do_tick,
-	[CHECKOUT_CHECK] = do_check,
-	[CHECKOUT_CATCH_UP] = do_catch_up,
-	[CHECKOUT_FINISH] = do_finish,
-	[CHECKOUT_DISMISS] = do_dismiss,
-};
+#define ORDER_ROW(name, function) [name] = (function),
+static int (*const functions[])(struct order *,
+				struct error *) = { CHECKOUT_ORDER_TABLE(ORDER_ROW) };
 
 struct checkout order_checkout(struct order *order)
 {
@@ -78,9 +53,10 @@ static void serve(struct link *parent, void *context)
 	(void)context;
 	parent_adopt(parent);
 	for (bool confined = false; link_await(parent, &message, -1, &err) > 0; confined = true) {
-		struct order order = { message.texts, message.fds[0] };
-		int result = confined ? functions[message.numbers[0]](&order, &err)
-				      : confine(&order, &err);
+		struct order order = { message.texts, message.fds[0],
+				       (enum checkout_order)message.numbers[0] };
+		int result =
+			confined ? functions[order.which](&order, &err) : confine(&order, &err);
 
 		fd_close(&order.fd);
 		if (!message.text_count)

@@ -4,9 +4,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
-#include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -56,12 +54,10 @@ void parent_send_finding(unsigned flags, const char *path, const char *message,
 
 void parent_report(const char *path, const char *format, ...)
 {
-	AUTO_FREE char *message = NULL;
 	va_list args;
 
 	va_start(args, format);
-	if (vasprintf(&message, format, args) < 0)
-		abort();
+	AUTO_FREE char *message = xvasprintf(format, args);
 	va_end(args);
 	parent_send_finding(0, path, message, NULL);
 }

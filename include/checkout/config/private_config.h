@@ -40,12 +40,10 @@ int gitcopies_create(struct gitcopies *copies, const struct checkout *checkout,
 
 /*
  * Brings what the user has changed outside into the copies. It never waits: a copy that is locked
- * or damaged, or whose turn it is not, stays as it is until a later call.
+ * or damaged, or whose turn it is not, stays as it is until a later call. With `all`, as after the
+ * run was suspended, it is every copy's turn.
  */
-void gitcopies_refresh(struct gitcopies *copies);
-
-/* The same for every copy at once, as after the run was suspended. */
-void gitcopies_catch_up(struct gitcopies *copies);
+void gitcopies_refresh(struct gitcopies *copies, bool all);
 
 /* After the sandbox has exited, applies the safe changes to the real file and reports the rest. */
 void gitcopies_finish(struct gitcopies *copies);

@@ -7,9 +7,14 @@
 #include "base/json.h"
 #include "checkout/guard/context.h"
 
+/* What a run guards. A rule is its path, after '+' if the agent can write there and '-' if not. */
+struct coverage {
+	struct strv checkouts, rules;
+};
+
 struct baseline {
 	json_t *files;
-	struct coverage *others; /* for each live run, the paths that its baseline covers */
+	struct coverage own, *others; /* the second for each live run */
 	size_t other_count;
 	bool (*admits)(const char *dir, const char *path); /* if set, all else is not learnt */
 };
@@ -18,16 +23,12 @@ struct baseline {
  * While another run of the repository is live, what a launch finds may be that agent's. So a run
  * publishes its baseline, and a later one takes that over for what both can write.
  */
-int baseline_inherit(struct baseline *baseline, const struct guard *guard, int fd,
-		     struct error *err);
-int baseline_publish(const struct baseline *baseline, const struct guard *guard, int fd,
-		     struct error *err);
+int baseline_inherit(const struct guard *guard, int fd, struct error *err);
+int baseline_publish(const struct guard *guard, int fd, struct error *err);
 
 /* A directory that is being checked against the baseline, or being learnt into it. */
 struct checked_dir {
 	struct scan_access *scan;
-	struct baseline *baseline;
-	bool learning;
 	const char *dir;
 };
 

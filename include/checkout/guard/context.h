@@ -7,6 +7,8 @@
 #include "checkout/orders.h"
 #include "plan/plan.h"
 
+#define FINDINGS_MAX_BYTES ((size_t)2 << 20)
+
 /* One of the plan's checkouts. The descriptor finds it again if the user moves it. */
 struct checkout_root {
 	const char *at_launch;
@@ -14,14 +16,17 @@ struct checkout_root {
 	int fd;
 };
 
-/* In memory that the writer and its watching process share. */
+/* In memory that the writer and its watching process share, at the same address. */
 struct tally {
-	atomic_size_t quarantined, stored_bytes, finding_bytes, logged_bytes;
+	atomic_size_t quarantined, stored_bytes, finding_bytes, logged_count;
 	atomic_bool ended_run;
+	atomic_bool finished; /* the supervisor has logged the last check */
 	atomic_uint planted;
 	_Atomic int64_t config_armed_ms; /* when a real config file was last found armed, or 0 */
 	atomic_size_t fact_count;
 	char facts[1024][32]; /* digests, for outside_worktrees_has_held() */
+	_Atomic(struct finding *) first_finding;
+	_Alignas(max_align_t) char findings[2 * FINDINGS_MAX_BYTES];
 };
 
 struct guard {
@@ -33,14 +38,21 @@ struct guard {
 	struct checkout_root *roots;
 	size_t root_count;
 	struct tally *tally;
-	int findings;
+	struct dirnode *tree;
+	struct baseline *baseline;
+	size_t sent_count;    /* of the findings, by this process */
+	int stop;	      /* in the watching process: its socket to the writer */
 	atomic_bool stopping; /* the guard's threads are to return */
 	atomic_uint changes;  /* counts the sweeps that saw a directory change */
 	/* From this time on, gitlinks.c may have missed a repository. */
 	_Atomic int64_t gitlinks_late_from_ms;
 };
 
-int roots_open(struct guard *guard, struct error *err);
+/* Opens the plan's checkouts, and starts with an empty tally, tree and baseline. */
+int guard_open(struct guard *guard, struct error *err);
+
+/* Waits that long, or until `events` (which may be -1) is readable. False if the watch is over. */
+bool guard_wait(const struct guard *guard, int events, int64_t wait_ms);
 
 /* Sets where each checkout is now, and says if that is news. No other thread may be running. */
 bool roots_follow(struct guard *guard);
@@ -65,6 +77,7 @@ void guard_end_run(const struct guard *guard);
 struct scan_access {
 	struct guard *guard;
 	bool final; /* the sandbox is stopped or gone, so a failure is no race, and is reported */
+	bool learning;	  /* what it finds goes into the baseline, and passes */
 	char *planted_in; /* the directory of the last file that it quarantined, or NULL */
 	struct opened *opened;
 	size_t opened_count;

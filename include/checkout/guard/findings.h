@@ -1,12 +1,10 @@
 #pragma once
 /*
- * What the guard has to tell the user. Findings wait in a file without a name, so that the guard
+ * What the guard has to tell the user. Findings wait in a list in shared memory, so that the guard
  * never waits for the supervisor, and none is lost if either of them is killed.
  */
 
 #include "checkout/guard/context.h"
-
-int findings_open(struct guard *guard, struct error *err);
 
 /*
  * Any thread of either process may call it. The message ends with the command to act on it, which
@@ -22,8 +20,8 @@ void findings_add_in(const struct guard *guard, const char *dir, const char *pat
 /* How such a command spells a path below dir. The caller frees it. */
 char *findings_word(const char *dir, const char *path);
 
-/* Sends the parent the findings from an offset on, and returns the offset of the next. */
-size_t findings_send(const struct guard *guard, size_t from);
+/* Sends the parent those that this process has not sent yet. */
+void findings_send(struct guard *guard);
 
 /* Sends anew those whose commands name a directory that has moved among these git directories. */
 void findings_correct(const struct guard *guard, const struct strv *git_dirs);

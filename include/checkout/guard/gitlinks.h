@@ -7,5 +7,4 @@
 
 #include "checkout/guard/baseline.h"
 
-/* Returns when `stop` is readable. */
-void gitlinks_run(struct guard *guard, struct baseline *baseline, int stop);
+void gitlinks_run(void *guard); /* returns when the watch is over */

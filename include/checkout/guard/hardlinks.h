@@ -9,8 +9,8 @@
 
 /* For a launch, which says what it does. Fills the tree, from the last launch's if that had the
  * same label. */
-int hardlinks_separate(struct scan_access *scan, struct dirnode *tree, const char *label,
-		       struct error *err);
+int hardlinks_separate(struct scan_access *scan, const char *label, struct error *err);
 
-/* A thread of the guard's process, for links that are made during the run. */
-void hardlinks_watch(struct guard *guard, int stop);
+/* A thread of the guard's process, given the struct guard, for links that are made during the run.
+ */
+void hardlinks_watch(void *context);

@@ -19,10 +19,10 @@ void leftovers_from_order(struct leftovers *leftovers, struct order *order);
 
 /*
  * Quarantines what is not in the baseline, and puts back the text that is. `git_dirs` are what
- * repos_check() has just found, in the same mode.
+ * repos_check() has just found.
  */
-void leftovers_check(struct leftovers *leftovers, struct scan_access *scan, struct dirnode *tree,
-		     struct baseline *baseline, enum repos_mode mode, const struct strv *git_dirs);
+void leftovers_check(struct leftovers *leftovers, struct scan_access *scan,
+		     const struct strv *git_dirs);
 
 /* Whether a resolved path is a file that a hook manager writes, as it writes it. */
 bool leftovers_is_stock(const struct leftovers *leftovers, const char *path);

@@ -20,8 +20,8 @@ struct missing_locks {
 void missing_locks_init(struct missing_locks *locks, struct config_links *links,
 			struct scan_access *scan);
 
-/* The main thread of the guard's process. Returns when `stop` is readable, or a checkout moves. */
-void missing_locks_run(struct missing_locks *locks, struct guard *guard, int stop);
+/* The main thread of the guard's process. Returns when the watch is over, or a checkout moves. */
+void missing_locks_run(struct missing_locks *locks, struct guard *guard);
 
 /* Ends the run, and says why, if a checkout is no longer at its path. */
 bool missing_locks_check_moved(const struct guard *guard);

@@ -3,5 +3,4 @@
 
 #include "checkout/guard/repos.h"
 
-/* Returns when `stop` is readable. */
-void sweep_run(struct guard *guard, struct dirnode *tree, struct baseline *baseline, int stop);
+void sweep_run(void *context); /* of the struct guard; it returns when the watch is over */

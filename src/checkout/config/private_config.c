@@ -357,10 +357,13 @@ static void follow_agent(const struct gitcopies *copies, struct private_config *
 		copy->published = stamp;
 }
 
-static void refresh_in_turn(struct gitcopies *copies, size_t count)
+void gitcopies_refresh(struct gitcopies *copies, bool all)
 {
+	size_t count = all ? copies->len : REFRESHED_AT_ONCE;
 	uint64_t start = uv_hrtime();
 
+	if (!all && start < copies->next_refresh_ns)
+		return;
 	for (size_t i = 0; i < copies->len; i++) {
 		if (copies->items[i].is_main || (i + copies->turn) % copies->len < count)
 			refresh(copies, &copies->items[i], IGNORE_ERROR);
@@ -370,17 +373,6 @@ static void refresh_in_turn(struct gitcopies *copies, size_t count)
 	copies->turn += count;
 	uint64_t end = uv_hrtime();
 	copies->next_refresh_ns = end + (end - start) * REFRESH_PAUSE_FACTOR;
-}
-
-void gitcopies_refresh(struct gitcopies *copies)
-{
-	if (uv_hrtime() >= copies->next_refresh_ns)
-		refresh_in_turn(copies, REFRESHED_AT_ONCE);
-}
-
-void gitcopies_catch_up(struct gitcopies *copies)
-{
-	refresh_in_turn(copies, copies->len);
 }
 
 /* Takes core.hooksPath out of the changes that are dropped, if it can be kept for later runs. */

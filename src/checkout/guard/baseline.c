@@ -24,19 +24,13 @@
 
 enum field { FIELD_KEY, FIELD_VALUE, FIELD_DIR, FIELD_PATH, FIELD_COUNT };
 
-/* What a run guards. A rule is its path, after '+' if the agent can write there and '-' if not. */
-struct coverage {
-	struct strv checkouts, rules;
-};
-
-static void coverage_release(struct coverage *coverage)
+static const struct coverage *own_coverage(const struct guard *guard)
 {
-	strv_release(&coverage->checkouts);
-	strv_release(&coverage->rules);
-}
+	struct coverage *coverage = &guard->baseline->own;
+	const struct plan *plan = guard->plan;
 
-static void coverage_init(struct coverage *coverage, const struct plan *plan)
-{
+	if (coverage->checkouts.len)
+		return coverage;
 	strv_add_all(&coverage->checkouts, strv_items(&plan->checkouts));
 	for (size_t i = 0; i < plan->rule_count; i++) {
 		const struct path_rule *rule = &plan->rules[i];
@@ -46,6 +40,7 @@ static void coverage_init(struct coverage *coverage, const struct plan *plan)
 
 		strv_take(&coverage->rules, xasprintf("%c%s", writable ? '+' : '-', rule->path));
 	}
+	return coverage;
 }
 
 /* Of the rules above a path, the last is the deepest. */
@@ -80,17 +75,15 @@ static const char *next_string(const struct buf *text, size_t *at)
 	return string;
 }
 
-int baseline_inherit(struct baseline *baseline, const struct guard *guard, int fd,
-		     struct error *err)
+int baseline_inherit(const struct guard *guard, int fd, struct error *err)
 {
-	AUTO(coverage_release) struct coverage own = { 0 };
+	struct baseline *baseline = guard->baseline;
 	const char *string, *fields[FIELD_COUNT];
 	AUTO_BUF struct buf text = { 0 };
 	size_t at = 0;
 
 	if (file_read_opened(&text, fd, "another run's baseline", MAX_PUBLISHED_BYTES, err) < 0)
 		return -1;
-	coverage_init(&own, guard->plan);
 	struct coverage *other = ARRAY_PUSH(baseline->others, baseline->other_count);
 	while (*(string = next_string(&text, &at)))
 		strv_add(&other->checkouts, string);
@@ -102,29 +95,27 @@ int baseline_inherit(struct baseline *baseline, const struct guard *guard, int f
 		AUTO_JSON json_t *value = json_string_nocheck(fields[FIELD_VALUE]);
 
 		/* An entry that this run does not guard would go stale, and be passed on. */
-		if (covers(&own, fields[FIELD_DIR], fields[FIELD_PATH]))
+		if (covers(own_coverage(guard), fields[FIELD_DIR], fields[FIELD_PATH]))
 			add_entry(baseline, fields[FIELD_KEY], value, fields[FIELD_DIR],
 				  fields[FIELD_PATH]);
 	}
 	return 0;
 }
 
-int baseline_publish(const struct baseline *baseline, const struct guard *guard, int fd,
-		     struct error *err)
+int baseline_publish(const struct guard *guard, int fd, struct error *err)
 {
-	AUTO(coverage_release) struct coverage own = { 0 };
+	const struct coverage *own = own_coverage(guard);
 	AUTO_BUF struct buf text = { 0 };
 	const char *key;
 	json_t *entry;
 
-	coverage_init(&own, guard->plan);
-	STRV_EACH(checkout, &own.checkouts)
+	STRV_EACH(checkout, &own->checkouts)
 		buf_addf(&text, "%s%c", checkout, '\0');
 	buf_addc(&text, '\0');
-	STRV_EACH(rule, &own.rules)
+	STRV_EACH(rule, &own->rules)
 		buf_addf(&text, "%s%c", rule, '\0');
 	buf_addc(&text, '\0');
-	json_object_foreach(baseline->files, key, entry)
+	json_object_foreach(guard->baseline->files, key, entry)
 		for (size_t i = 0; i < FIELD_COUNT; i++)
 			buf_addf(&text, "%s%c", json_string_value(json_array_get(entry, i)), '\0');
 	return fd_write_all(fd, text.data, text.len) < 0
@@ -152,29 +143,30 @@ const json_t *baseline_get(const struct checked_dir *checked, const char *path)
 
 	make_keys(&made, checked, path);
 	STRV_EACH(key, &made)
-		found = found ? found : json_object_get(checked->baseline->files, key);
+		found = found ? found : json_object_get(checked->scan->guard->baseline->files, key);
 	return json_array_get(found, FIELD_VALUE);
 }
 
 void baseline_set(const struct checked_dir *checked, const char *path, const char *value,
 		  size_t len)
 {
+	struct baseline *baseline = checked->scan->guard->baseline;
 	AUTO_JSON json_t *text = json_stringn_nocheck(value, len);
 	AUTO_STRV struct strv made = { 0 };
 
-	if (checked->baseline->admits && !checked->baseline->admits(checked->dir, path))
+	if (baseline->admits && !baseline->admits(checked->dir, path))
 		return;
-	for (size_t i = 0; i < checked->baseline->other_count; i++)
-		if (covers(&checked->baseline->others[i], checked->dir, path))
+	for (size_t i = 0; i < baseline->other_count; i++)
+		if (covers(&baseline->others[i], checked->dir, path))
 			return;
 	make_keys(&made, checked, path);
 	STRV_EACH(key, &made)
-		add_entry(checked->baseline, key, text, checked->dir, path);
+		add_entry(baseline, key, text, checked->dir, path);
 }
 
 static bool matches(const struct checked_dir *checked, const char *path, const char *print)
 {
-	if (checked->learning) {
+	if (checked->scan->learning) {
 		baseline_set(checked, path, print, strlen(print));
 		return true;
 	}
@@ -201,7 +193,7 @@ bool baseline_has_link(const struct checked_dir *checked, const char *path)
 
 	if (!add_link(&print, path))
 		return file_errno_is_missing();
-	if (checked->learning)
+	if (checked->scan->learning)
 		return matches(checked, path, print.data);
 	/* baseline_has_content() has the target's print follow the link's. */
 	const char *known = json_string_value(baseline_get(checked, path));

@@ -342,7 +342,7 @@ static void check(const struct checked_dir *checked, const char *spelt, int *inc
 	if (!path || !guard_agent_writes(guard, path) || file_is_dir(path))
 		return;
 
-	if (checked->learning &&
+	if (checked->scan->learning &&
 	    file_read_exact(&reading.text, path, GITCONFIG_MAX_BYTES, &err) == 0)
 		baseline_set(checked, path, buf_str(&reading.text), reading.text.len);
 	buf_resize(&reading.text, 0);
@@ -351,7 +351,7 @@ static void check(const struct checked_dir *checked, const char *spelt, int *inc
 			configs_disarm(checked, path);
 		return;
 	}
-	if (!checked->learning && is_armed(&reading))
+	if (!checked->scan->learning && is_armed(&reading))
 		configs_disarm(checked, path);
 
 	GITCONFIG_EACH(entry, &reading.all) {

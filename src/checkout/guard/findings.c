@@ -1,64 +1,66 @@
 #include "checkout/guard/findings.h"
 
-#include <fcntl.h>
-#include <inttypes.h>
-#include <stdarg.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "base/os.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "checkout/parent.h"
 
-#define MAX_BYTES (2 * MIB)
+struct finding {
+	_Atomic(struct finding *) next;
+	ino_t inode;	     /* of `dir`, or 0 */
+	char *message, *dir; /* these follow the path */
+	char path[];
+};
 
-/* A record is these strings, each ending with NUL, in one write. The last two may be empty. */
-enum field { FIELD_PATH, FIELD_MESSAGE, FIELD_DIR, FIELD_INODE, FIELD_COUNT };
-
-int findings_open(struct guard *guard, struct error *err)
-{
-	guard->findings = os_anonymous_file();
-	if (guard->findings < 0 || fcntl(guard->findings, F_SETFL, O_APPEND) < 0)
-		return error_errno(err, "cannot make a scratch file");
-	return 0;
-}
-
-static char *inode_of(const char *dir)
+static ino_t inode_of(const char *dir)
 {
 	struct stat st;
 
-	return lstat(dir, &st) < 0 ? xstrdup("") : xasprintf("%" PRIx64, (uint64_t)st.st_ino);
+	return lstat(dir, &st) < 0 ? 0 : st.st_ino;
+}
+
+/* It joins the list in one step, once it is whole, so a kill at any point leaves the list sound. */
+static void append(struct tally *tally, size_t at, const char *dir, const char *path,
+		   const char *message)
+{
+	struct finding *finding = (void *)(tally->findings + at);
+	_Atomic(struct finding *) *end = &tally->first_finding;
+
+	finding->inode = inode_of(dir);
+	finding->message = stpcpy(finding->path, path) + 1;
+	finding->dir = stpcpy(finding->message, message) + 1;
+	stpcpy(finding->dir, dir);
+	while (*end || !atomic_compare_exchange_strong(end, &(struct finding *){ NULL }, finding))
+		end = &(*end)->next;
 }
 
 void findings_add_in(const struct guard *guard, const char *dir, const char *path,
 		     const char *format, ...)
 {
-	AUTO_FREE char *inode = inode_of(dir);
-	AUTO_BUF struct buf record = { 0 };
-	AUTO_FREE char *message = NULL;
 	va_list args;
 
 	va_start(args, format);
-	if (vasprintf(&message, format, args) < 0)
-		abort();
+	AUTO_FREE char *message = xvasprintf(format, args);
 	va_end(args);
-	buf_addf(&record, "%s%c%s%c%s%c%s%c", path, 0, message, 0, dir, 0, inode, 0);
-	size_t before = atomic_fetch_add(&guard->tally->finding_bytes, record.len);
-	if (before > MAX_BYTES)
-		return;
-	if (before + record.len > MAX_BYTES) {
+	/* A whole number of structures, so that the next is aligned. */
+	size_t len = strlen(path) + strlen(message) + strlen(dir) + 3;
+	size_t size = (2 + len / sizeof(struct finding)) * sizeof(struct finding);
+	size_t at = atomic_fetch_add(&guard->tally->finding_bytes, size);
+
+	if (at + size <= FINDINGS_MAX_BYTES) {
+		append(guard->tally, at, dir, path, message);
+	} else if (at <= FINDINGS_MAX_BYTES) {
+		/* Only one caller gets here, and has all of the room past the limit. */
 		AUTO_FREE char *root = text_shell_word(guard->roots[0].now);
 		AUTO_FREE char *common = text_shell_word(guard->roots[1].now);
+		AUTO_FREE char *last =
+			xasprintf("there was too much to list; to see what else was moved aside: "
+				  "find %s %s -name '*.aside-%s-*'",
+				  root, common, guard->plan->run_id);
 
-		buf_addf(&record,
-			 "%s%cthere was too much to list; to see what else was moved aside: "
-			 "find %s %s -name '*.aside-%s-*'%c%c%c",
-			 guard->roots[0].now, 0, root, common, guard->plan->run_id, 0, 0, 0);
+		append(guard->tally, at, "", guard->roots[0].now, last);
 	}
-	fd_write_all(guard->findings, record.data, record.len);
 }
 
 /* The directory is quoted by itself, so that it can be replaced. */
@@ -73,90 +75,40 @@ char *findings_word(const char *dir, const char *path)
 	return xasprintf("%s/%s", first, rest);
 }
 
-static void read_from(struct buf *text, const struct guard *guard, size_t offset)
+void findings_send(struct guard *guard)
 {
-	struct stat st;
+	size_t count = 0;
 
-	if (!guard->tally->finding_bytes || fstat(guard->findings, &st) < 0 ||
-	    (size_t)st.st_size <= offset)
-		return;
-	size_t room = (size_t)st.st_size - offset;
-	ssize_t len = pread(guard->findings, buf_reserve(text, room), room, (off_t)offset);
-	buf_resize(text, len > 0 ? (size_t)len : 0);
-}
-
-/* Moves *at past a whole record, or returns false. */
-static bool next_record(const char *fields[FIELD_COUNT], const struct buf *text, size_t *at)
-{
-	size_t end = *at;
-
-	for (int i = 0; i < FIELD_COUNT; i++) {
-		if (end >= text->len)
-			return false;
-		fields[i] = text->data + end;
-		end += strlen(fields[i]) + 1;
+	for (const struct finding *at = guard->tally->first_finding; at; at = at->next) {
+		if (++count <= guard->sent_count)
+			continue;
+		unsigned flags = count <= guard->tally->logged_count ? FINDING_LOGGED : 0;
+		flags |= strcmp(at->dir, FINDINGS_LOG_ONLY) ? 0 : FINDING_UNREPORTED;
+		parent_send_finding(flags, at->path, at->message, NULL);
 	}
-	if (end <= text->len)
-		*at = end;
-	return end <= text->len;
-}
-
-static unsigned flags_of(const char *const *fields)
-{
-	return strcmp(fields[FIELD_DIR], FINDINGS_LOG_ONLY) ? 0 : FINDING_UNREPORTED;
-}
-
-size_t findings_send(const struct guard *guard, size_t from)
-{
-	AUTO_BUF struct buf text = { 0 };
-	const char *fields[FIELD_COUNT];
-	size_t at = 0;
-
-	read_from(&text, guard, from);
-	while (next_record(fields, &text, &at))
-		parent_send_finding(
-			flags_of(fields) |
-				(from + at <= guard->tally->logged_bytes ? FINDING_LOGGED : 0),
-			fields[FIELD_PATH], fields[FIELD_MESSAGE], NULL);
-	return from + at;
-}
-
-/* Where a finding's directory is now, which the caller frees. */
-static char *locate(const struct guard *guard, json_t *by_inode, const char *const *fields)
-{
-	const char *moved = json_string_value(json_object_get(by_inode, fields[FIELD_INODE]));
-	AUTO_FREE char *inode = inode_of(fields[FIELD_DIR]);
-
-	if (!*fields[FIELD_DIR] || !strcmp(inode, fields[FIELD_INODE]))
-		return xstrdup(fields[FIELD_DIR]);
-	return moved ? xstrdup(moved) : roots_now(guard, fields[FIELD_DIR]);
+	guard->sent_count = count;
 }
 
 void findings_correct(const struct guard *guard, const struct strv *git_dirs)
 {
-	AUTO_JSON json_t *by_inode = json_object();
-	AUTO_BUF struct buf text = { 0 };
-	const char *fields[FIELD_COUNT];
+	AUTO_FREE ino_t *inodes = xcalloc(git_dirs->len + 1, sizeof(*inodes));
 
-	read_from(&text, guard, 0);
-	for (size_t i = 0; text.len && i < git_dirs->len; i++) {
-		AUTO_FREE char *inode = inode_of(git_dirs->items[i]);
-
-		if (*inode)
-			json_object_set_new(by_inode, inode,
-					    json_string_nocheck(git_dirs->items[i]));
-	}
-	for (size_t at = 0; next_record(fields, &text, &at);) {
-		if (!strcmp(fields[FIELD_DIR], FINDINGS_LOG_ONLY))
+	for (size_t i = 0; guard->tally->first_finding && i < git_dirs->len; i++)
+		inodes[i] = inode_of(git_dirs->items[i]);
+	for (const struct finding *at = guard->tally->first_finding; at; at = at->next) {
+		if (*at->dir != '/' || inode_of(at->dir) == at->inode)
 			continue;
-		AUTO_FREE char *dir = locate(guard, by_inode, fields);
-		if (!strcmp(dir, fields[FIELD_DIR]))
+		AUTO_FREE char *dir = roots_now(guard, at->dir);
+		for (size_t i = 0; at->inode && i < git_dirs->len; i++)
+			if (inodes[i] == at->inode)
+				mem_replace(&dir, xstrdup(git_dirs->items[i]));
+		if (!strcmp(dir, at->dir))
 			continue;
-		AUTO_FREE char *old_word = text_shell_word(fields[FIELD_DIR]);
+		AUTO_FREE char *old_word = text_shell_word(at->dir);
 		AUTO_FREE char *new_word = text_shell_word(dir);
 		AUTO_FREE char *old = xasprintf(" %s/", old_word);
 		AUTO_FREE char *new = xasprintf(" %s/", new_word);
-		AUTO_FREE char *message = text_replace(fields[FIELD_MESSAGE], old, new);
-		parent_send_finding(0, fields[FIELD_PATH], message, fields[FIELD_MESSAGE]);
+		AUTO_FREE char *message = text_replace(at->message, old, new);
+		parent_send_finding(0, at->path, message, at->message);
 	}
 }

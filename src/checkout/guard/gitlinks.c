@@ -1,7 +1,6 @@
 #include "checkout/guard/gitlinks.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -27,7 +26,6 @@ enum { DUE_CHECK = 1, DUE_LIST = 2 };
 
 struct watcher {
 	struct guard *guard;
-	struct baseline *baseline;
 	int events;
 	json_t *names;	 /* "WATCH NAME", to what an event for that name calls for */
 	json_t *indexes; /* each git directory, to its index's stamp followed by its gitlinks */
@@ -152,7 +150,7 @@ static void check(struct watcher *watcher, struct scan_access *scan, const char 
 	watch_way(watcher, worktree);
 	watch(watcher, worktree, ".git", DUE_CHECK, DIRWATCH_NEW_CONTENT);
 	mem_replace(&scan->planted_in, NULL);
-	repos_check_entered(scan, watcher->baseline, worktree, &git_dirs);
+	repos_check_entered(scan, worktree, &git_dirs);
 	if (scan->planted_in)
 		planting_count(scan->guard, scan->planted_in, PLANTING_AT_HAND);
 	STRV_EACH(dir, &git_dirs) {
@@ -212,22 +210,17 @@ static int64_t take_step(struct watcher *watcher, bool is_listing)
 	return clock_now_ms() + (rest_ms > least_ms ? rest_ms : least_ms);
 }
 
-void gitlinks_run(struct guard *guard, struct baseline *baseline, int stop)
+void gitlinks_run(void *guard)
 {
 	AUTO_JSON json_t *names = json_object(), *indexes = json_object();
-	struct watcher watcher = {
-		guard,		baseline, dirwatch_open(),
-		names,		indexes,  .max_names = dirwatch_limit() / SHARE_OF_WATCHES,
-		.due = DUE_LIST
-	};
+	struct watcher watcher = { guard, dirwatch_open(), names, indexes,
+				   .max_names = dirwatch_limit() / SHARE_OF_WATCHES };
 
+	os_prefer_promptness();
 	for (int64_t check_ms = 0, list_ms = 0;;) {
-		struct pollfd inputs[] = { { .fd = stop, .events = POLLIN },
-					   { .fd = watcher.events, .events = POLLIN } };
 		int64_t wait_ms = (check_ms < list_ms ? check_ms : list_ms) - clock_now_ms();
 
-		poll(inputs, ARRAY_LEN(inputs), wait_ms > 0 && !watcher.due ? (int)wait_ms : 0);
-		if (inputs[0].revents)
+		if (!guard_wait(guard, watcher.events, watcher.due ? 0 : wait_ms))
 			break;
 		dirwatch_read(watcher.events, note_event, &watcher);
 		unsigned due = watcher.due;

@@ -1,6 +1,5 @@
 #include "checkout/guard/hardlinks.h"
 
-#include <poll.h>
 #include <stdlib.h>
 
 #include "base/os.h"
@@ -113,9 +112,9 @@ static int check_searched(struct dirnode *tree, struct error *err)
 			       "with 'readonly' under [files] in " POLICY_FILE);
 }
 
-int hardlinks_separate(struct scan_access *scan, struct dirnode *tree, const char *label,
-		       struct error *err)
+int hardlinks_separate(struct scan_access *scan, const char *label, struct error *err)
 {
+	struct dirnode *tree = scan->guard->tree;
 	bool quiet = scan->guard->quiet;
 	AUTO_FREE char *name = text_digest(scan->guard->checkout.root);
 	AUTO_FREE char *file = path_join(scan->guard->trees_dir, name);
@@ -197,14 +196,15 @@ static void report_still_linked(const struct guard *guard, const struct strv *pa
 }
 
 /* Its tree starts empty, so the first walk examines each file, which a launch cannot afford. */
-void hardlinks_watch(struct guard *guard, int stop)
+void hardlinks_watch(void *context)
 {
+	struct guard *guard = context;
 	struct dirnode tree = { 0 };
 	AUTO_STRV struct strv in_use = { 0 };
 	uint64_t walk_ns = 0, ended_ns = 0;
 	unsigned changes = 0;
 
-	while (poll(&(struct pollfd){ .fd = stop, .events = POLLIN }, 1, 1000) <= 0) {
+	while (guard_wait(guard, -1, 1000)) {
 		AUTO_SCAN_ACCESS struct scan_access scan = { .guard = guard };
 		AUTO(link_search_release)
 		struct link_search search = {

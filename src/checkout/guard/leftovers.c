@@ -88,7 +88,7 @@ static bool check(const struct search *search, const char *path)
 	if (!guard_agent_writes(guard, path))
 		return true;
 	bool has_text = read_text(&text, path);
-	if (checked->learning && has_text)
+	if (checked->scan->learning && has_text)
 		baseline_set(checked, text_key, buf_str(&text), text.len);
 	if (file_is_link(path) ? baseline_has_link(checked, path)
 			       : baseline_has_content(checked, path, 0))
@@ -97,7 +97,7 @@ static bool check(const struct search *search, const char *path)
 	/* In a to-do list each line stands by itself. In other files, it depends on those above. */
 	const char *at_launch = json_string_value(baseline_get(checked, text_key));
 	bool is_filtered = search->harmless && has_text, is_list = text_ends(path, "todo");
-	if (checked->learning || leftovers_is_stock(search->leftovers, path) ||
+	if (checked->scan->learning || leftovers_is_stock(search->leftovers, path) ||
 	    (is_filtered &&
 	     keep_lines(&kept, buf_str(&text), search->harmless, is_list ? at_launch : NULL)) ||
 	    (search->if_ignored && status_shows(path, checked->dir, search->leftovers->excludes)))
@@ -242,14 +242,13 @@ static void visit(void *context, struct dirnode *node, const char *dir)
 		check_dir(context, dir, git_dir);
 }
 
-void leftovers_check(struct leftovers *leftovers, struct scan_access *scan, struct dirnode *tree,
-		     struct baseline *baseline, enum repos_mode mode, const struct strv *git_dirs)
+void leftovers_check(struct leftovers *leftovers, struct scan_access *scan,
+		     const struct strv *git_dirs)
 {
-	struct search search = { .leftovers = leftovers,
-				 .checked = { scan, baseline, mode == REPOS_LEARN, NULL } };
+	struct search search = { .leftovers = leftovers, .checked.scan = scan };
 
 	strv_release(&leftovers->hook_dirs);
-	dirtree_each(tree, "", false, visit, &search);
+	dirtree_each(scan->guard->tree, "", false, visit, &search);
 	STRV_EACH(dir, git_dirs)
 		check_dir(&search, dir, dir);
 }

@@ -1,6 +1,5 @@
 #include "checkout/guard/missing_locks.h"
 
-#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -291,7 +290,8 @@ static bool check_next_config(struct watcher *watcher, struct scan_access *scan)
 
 /*
  * A parent that is no git directory can be missing, or be replaced from outside, so it is watched
- * anew on each tick. So is a git directory that was removed, whose watch our descriptor keeps. Returns whether every locked name has a watch.
+ * anew on each tick. So is a git directory that was removed, whose watch our descriptor keeps.
+ * Returns whether every locked name has a watch.
  */
 static bool tick(struct watcher *watcher)
 {
@@ -316,7 +316,7 @@ static bool tick(struct watcher *watcher)
 	return complete;
 }
 
-void missing_locks_run(struct missing_locks *locks, struct guard *guard, int stop)
+void missing_locks_run(struct missing_locks *locks, struct guard *guard)
 {
 	AUTO_JSON json_t *by_watch = json_object();
 	struct watcher watcher = { .locks = locks,
@@ -325,15 +325,10 @@ void missing_locks_run(struct missing_locks *locks, struct guard *guard, int sto
 				   .by_watch = by_watch,
 				   .max_dirs = 2 * locks->count + MAX_NEW_WORKTREES };
 
-	for (bool busy = false;;) {
-		struct pollfd inputs[] = { { .fd = stop, .events = POLLIN },
-					   { .fd = watcher.events, .events = POLLIN } };
-		int64_t wait_ms = watcher.tick_due_ms - clock_now_ms();
+	for (bool busy = false;
+	     guard_wait(guard, watcher.events, busy ? 0 : watcher.tick_due_ms - clock_now_ms());) {
 		AUTO_SCAN_ACCESS struct scan_access scan = { .guard = guard };
 
-		poll(inputs, ARRAY_LEN(inputs), wait_ms > 0 && !busy ? (int)wait_ms : 0);
-		if (inputs[0].revents)
-			return;
 		dirwatch_read(watcher.events, note_event, &watcher);
 		int64_t now_ms = clock_now_ms();
 		if (now_ms >= watcher.tick_due_ms)

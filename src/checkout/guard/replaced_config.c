@@ -125,12 +125,11 @@ static bool check_file(struct linked_dir *dir, struct linked_file *state, struct
 
 	/* The user has removed the git directory. One that takes its place is not locked. */
 	if (dir->is_gone) {
-		struct checked_dir checked = { scan, &(struct baseline){ 0 }, false, git_dir };
 		AUTO_CONFIG_READING struct config_reading reading = { 0 };
 		AUTO_BUF struct buf none = { 0 }, safe = { 0 };
 
 		if (file_exists(now) && configs_screen(&reading, &safe, scan, now, &none) &&
-		    configs_disarm(&checked, now))
+		    configs_disarm(&(struct checked_dir){ scan, git_dir }, now))
 			planting_count(scan->guard, path, PLANTING_AT_HAND);
 		return file_exists(now);
 	}

@@ -27,9 +27,7 @@
 struct checker {
 	struct scan_access *scan;
 	struct dirnode *tree; /* NULL for the quick check */
-	struct baseline *baseline;
-	json_t *seen; /* the git directories of this scan, as its keys */
-	enum repos_mode mode;
+	json_t *seen;	      /* the git directories of this scan, as its keys */
 };
 
 static bool has_entry(struct scan_access *scan, const char *dir, const char *name)
@@ -246,22 +244,20 @@ static char *plain_target(struct scan_access *scan, const char *pointer)
 }
 
 /* A `.git` entry or a `commondir` can lead to anywhere that the agent writes, its caches too. */
-static char *follow(const struct checker *checker, const char *dir, const char *name)
+static char *follow(struct scan_access *scan, const char *dir, const char *name)
 {
-	struct checked_dir checked = { checker->scan, checker->baseline,
-				       checker->mode == REPOS_LEARN, dir };
 	AUTO_FREE char *pointer = path_join(dir, name);
 
-	if (!scan_access_may_exist(checker->scan, pointer))
+	if (!scan_access_may_exist(scan, pointer))
 		return NULL;
-	char *target = plain_target(checker->scan, pointer);
+	char *target = plain_target(scan, pointer);
 	if (target)
 		return target;
 	/* One that is locked is followed too: an earlier run may have aimed it at a cache. */
-	if (!guard_agent_writes(checker->scan->guard, pointer) ||
-	    baseline_has_content(&checked, pointer, 0))
+	if (!guard_agent_writes(scan->guard, pointer) ||
+	    baseline_has_content(&(struct checked_dir){ scan, dir }, pointer, 0))
 		return file_is_dir(pointer) ? path_real(pointer) : gitdir_follow(pointer);
-	quarantine(checker->scan, pointer, NULL, "which git would not have written");
+	quarantine(scan, pointer, NULL, "which git would not have written");
 	return NULL;
 }
 
@@ -270,14 +266,13 @@ static void check_git_dir(const struct checker *checker, const char *dir)
 {
 	static const char *const configs[] = { "config", "config.worktree" };
 	const struct guard *guard = checker->scan->guard;
-	struct checked_dir checked = { checker->scan, checker->baseline,
-				       checker->mode == REPOS_LEARN, dir };
+	struct checked_dir checked = { checker->scan, dir };
 
 	if (json_object_get(checker->seen, dir) || !guard_agent_writes(guard, dir) ||
 	    !scan_access_may_exist(checker->scan, dir))
 		return;
 	json_object_set_new_nocheck(checker->seen, dir, json_true());
-	if (checked.learning)
+	if (checker->scan->learning)
 		baseline_set(&checked, dir, "", 0);
 	if (!checker->scan->final && checker->tree)
 		outside_worktrees_lock(guard, dir);
@@ -302,7 +297,7 @@ static void check_git_dir(const struct checker *checker, const char *dir)
 static void check_with_common_dir(const struct checker *checker, const char *dir)
 {
 	check_git_dir(checker, dir);
-	AUTO_FREE char *common = follow(checker, dir, "commondir");
+	AUTO_FREE char *common = follow(checker->scan, dir, "commondir");
 	if (common)
 		check_git_dir(checker, common);
 }
@@ -310,7 +305,7 @@ static void check_with_common_dir(const struct checker *checker, const char *dir
 /* One that was whole at launch needs less, since the user would mend what the agent has broken. */
 static bool is_git_dir(const struct checker *checker, const char *dir)
 {
-	struct checked_dir checked = { checker->scan, checker->baseline, false, dir };
+	struct checked_dir checked = { checker->scan, dir };
 
 	/* This opens the directory, if the agent has closed it. */
 	has_entry(checker->scan, dir, "HEAD");
@@ -327,7 +322,7 @@ static void visit(void *context, struct dirnode *node, const char *dir)
 		return;
 	check_searched(scan, node, dir);
 	AUTO_FREE char *target =
-		node->marks & DIR_HAS_DOT_GIT ? follow(checker, dir, ".git") : NULL;
+		node->marks & DIR_HAS_DOT_GIT ? follow(checker->scan, dir, ".git") : NULL;
 	if (target)
 		check_with_common_dir(checker, target);
 	if ((node->marks & DIR_HAS_HEAD) && is_git_dir(checker, dir))
@@ -340,29 +335,26 @@ static void list_seen(struct strv *found, json_t *seen)
 		strv_add(found, json_object_iter_key(at));
 }
 
-void repos_check_entered(struct scan_access *scan, struct baseline *baseline, const char *worktree,
-			 struct strv *found)
+void repos_check_entered(struct scan_access *scan, const char *worktree, struct strv *found)
 {
 	AUTO_JSON json_t *seen = json_object();
-	struct checker checker = { scan, NULL, baseline, seen, REPOS_ALL };
-	AUTO_FREE char *git_dir = follow(&checker, worktree, ".git");
+	struct checker checker = { scan, NULL, seen };
+	AUTO_FREE char *git_dir = follow(scan, worktree, ".git");
 
 	if (git_dir)
 		check_with_common_dir(&checker, git_dir);
 	list_seen(found, seen);
 }
 
-void repos_check(struct scan_access *scan, struct dirnode *tree, struct baseline *baseline,
-		 enum repos_mode mode, struct strv *found)
+void repos_check(struct scan_access *scan, bool changed_only, struct strv *found)
 {
 	AUTO_JSON json_t *seen = json_object();
-	struct checker checker = { scan, tree, baseline, seen, mode };
+	struct checker checker = { scan, scan->guard->tree, seen };
 
-	dirtree_each(tree, "", mode == REPOS_CHANGED, visit, &checker);
+	dirtree_each(checker.tree, "", changed_only, visit, &checker);
 	/* One that has lost its HEAD is a git directory again as soon as the user mends that. */
 	STRV_EACH(at_launch, &scan->guard->plan->git_dirs) {
-		AUTO_FREE char *dir =
-			mode == REPOS_CHANGED ? NULL : roots_now(scan->guard, at_launch);
+		AUTO_FREE char *dir = changed_only ? NULL : roots_now(scan->guard, at_launch);
 
 		if (dir)
 			check_git_dir(&checker, dir);

@@ -1,15 +1,24 @@
 /* Where the checkouts are. The plan has their paths at launch, and the user can move them. */
 
 #include <fcntl.h>
+#include <poll.h>
+#include <sys/mman.h>
 
 #include "base/os.h"
 #include "base/path.h"
-#include "checkout/guard/context.h"
+#include "checkout/guard/repos.h"
 #include "checkout/parent.h"
 #include "plan/path_rules.h"
 
-int roots_open(struct guard *guard, struct error *err)
+int guard_open(struct guard *guard, struct error *err)
 {
+	guard->tree = xcalloc(1, sizeof(*guard->tree));
+	guard->baseline = xcalloc(1, sizeof(*guard->baseline));
+	guard->baseline->files = json_object();
+	guard->tally = mmap(NULL, sizeof(*guard->tally), PROT_READ | PROT_WRITE,
+			    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	if (guard->tally == MAP_FAILED)
+		return error_errno(err, "cannot start the git guard");
 	STRV_EACH(path, &guard->plan->checkouts) {
 		int fd = os_open_exact(path, O_RDONLY | O_DIRECTORY);
 
@@ -82,4 +91,13 @@ void guard_end_run(const struct guard *guard)
 {
 	guard->tally->ended_run = true;
 	parent_ask(&(struct message){ .type = ASK_END_RUN }, 0);
+}
+
+bool guard_wait(const struct guard *guard, int events, int64_t wait_ms)
+{
+	struct pollfd inputs[] = { { .fd = guard->stop, .events = POLLIN },
+				   { .fd = events, .events = POLLIN } };
+
+	poll(inputs, ARRAY_LEN(inputs), wait_ms > 0 ? (int)wait_ms : 0);
+	return !inputs[0].revents;
 }

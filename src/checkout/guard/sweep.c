@@ -1,6 +1,5 @@
 #include "checkout/guard/sweep.h"
 
-#include <poll.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -75,14 +74,15 @@ static enum dir_advice advise(void *context, struct dirnode *node, const char *p
  * A file can change with no event in its directory, as through a mapping, or a second name. So
  * every git directory is checked now and then, and not only those where an event came from.
  */
-void sweep_run(struct guard *guard, struct dirnode *tree, struct baseline *baseline, int stop)
+void sweep_run(void *context)
 {
+	struct guard *guard = context;
+	struct dirnode *tree = guard->tree;
 	struct sweep sweep = { .events = -1, .polled = 1 };
 	uint64_t recheck_due_ns = 0;
 	size_t share = 0;
 
-	for (int rest_ms = PERIOD_MS;
-	     poll(&(struct pollfd){ .fd = stop, .events = POLLIN }, 1, rest_ms) <= 0;) {
+	for (int rest_ms = PERIOD_MS; guard_wait(guard, -1, rest_ms);) {
 		AUTO_SCAN_ACCESS struct scan_access scan = { .guard = guard };
 		uint64_t started_ns = uv_hrtime();
 
@@ -107,12 +107,12 @@ void sweep_run(struct guard *guard, struct dirnode *tree, struct baseline *basel
 			if (!tree->changed && spent_ms * REST_POLLING > PERIOD_MS)
 				rest_ms = (int)(spent_ms * REST_POLLING);
 			guard->changes += tree->changed;
-			repos_check(&scan, tree, baseline, REPOS_CHANGED, NULL);
+			repos_check(&scan, true, NULL);
 		}
 		if ((started_ns = uv_hrtime()) >= recheck_due_ns) {
 			uint64_t used_ns = os_thread_time_ns();
 
-			repos_check(&scan, tree, baseline, REPOS_ALL, NULL);
+			repos_check(&scan, false, NULL);
 			used_ns = os_thread_time_ns() - used_ns;
 			recheck_due_ns = uv_hrtime() + (uv_hrtime() - started_ns) * REST_RECHECK +
 					 (sweep.polled ? 0 : used_ns * REST_RECHECK_WATCHED);

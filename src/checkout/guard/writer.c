@@ -8,8 +8,6 @@
  * is killed.
  */
 
-#include <poll.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/os.h"
@@ -32,32 +30,17 @@
 #define STOP_TIMEOUT_MS 5000
 #define MAX_ROUNDS 1000
 
-struct shared {
-	struct tally tally;
-	atomic_bool finished; /* the supervisor has logged the last check */
-};
-
 /* A process has one run, and ends with it. */
 static struct writer {
 	struct guard guard;
 	struct plan plan;
-	struct shared *shared;
-	struct dirnode tree;
-	struct baseline baseline;
 	struct config_links config_links;
 	struct missing_locks missing_locks;
 	struct watched watched;
 	struct gitcopies copies;
 	struct strv git_dirs; /* at launch */
-	size_t sent_bytes;    /* of the findings */
 	struct child watcher;
-	int stop; /* in the watcher: its socket to the writer */
 } writer;
-
-static void send_findings(void)
-{
-	writer.sent_bytes = findings_send(&writer.guard, writer.sent_bytes);
-}
 
 /*
  * It goes round until nothing has moved. The user can move a checkout at any moment, and the agent
@@ -74,56 +57,33 @@ static void check_all(bool is_last)
 		roots_follow(guard);
 		missing_locks_check(&writer.missing_locks, &scan);
 		replaced_config_settle(&writer.config_links, &scan);
-		dirtree_update(&writer.tree, NULL, &(struct dirwalk){ .scan = &scan });
-		repos_check(&scan, &writer.tree, &writer.baseline, REPOS_ALL, &git_dirs);
-		leftovers_check(&writer.watched.leftovers, &scan, &writer.tree, &writer.baseline,
-				REPOS_ALL, &git_dirs);
+		dirtree_update(guard->tree, NULL, &(struct dirwalk){ .scan = &scan });
+		repos_check(&scan, false, &git_dirs);
+		leftovers_check(&writer.watched.leftovers, &scan, &git_dirs);
 		if ((roots_follow(guard) || scan.planted_in) && round < MAX_ROUNDS)
 			continue;
 		if (is_last) {
 			watched_report(&writer.watched, &scan, &git_dirs);
 			missing_locks_report(&writer.missing_locks, &scan);
-			send_findings();
+			findings_send(&writer.guard);
 			findings_correct(guard, &git_dirs);
 		}
 		return;
 	}
 }
 
-/* Whether the writer has told the watcher to stop, or has died. */
-static bool must_stop(int timeout_ms)
-{
-	return poll(&(struct pollfd){ .fd = writer.stop, .events = POLLIN }, 1, timeout_ms) > 0;
-}
-
-static void run_sweep(void *context)
-{
-	sweep_run(context, &writer.tree, &writer.baseline, writer.stop);
-}
-
-static void run_gitlinks(void *context)
-{
-	os_prefer_promptness();
-	gitlinks_run(context, &writer.baseline, writer.stop);
-}
-
-static void run_hardlinks(void *context)
-{
-	hardlinks_watch(context, writer.stop);
-}
-
 /* Each job has a thread, so that one which the agent makes slow holds up no other. */
 static void keep_watch(struct guard *guard)
 {
-	uv_thread_cb jobs[] = { run_gitlinks, run_sweep, run_hardlinks };
+	uv_thread_cb jobs[] = { gitlinks_run, sweep_run, hardlinks_watch };
 	uv_thread_t threads[ARRAY_LEN(jobs)];
 
 	for (size_t i = 0; i < ARRAY_LEN(jobs); i++)
 		if (uv_thread_create(&threads[i], jobs[i], guard) < 0)
 			_exit(EXIT_PROJBOX);
 	os_prefer_promptness();
-	missing_locks_run(&writer.missing_locks, guard, writer.stop);
-	while (!must_stop(-1))
+	missing_locks_run(&writer.missing_locks, guard);
+	while (guard_wait(guard, -1, STOP_TIMEOUT_MS))
 		continue;
 	guard->stopping = true;
 	for (size_t i = 0; i < ARRAY_LEN(jobs); i++)
@@ -147,19 +107,19 @@ static void run_watcher(struct link *to_writer, void *context)
 
 	link_open(&keeper, *(int *)context, PEER_TRUSTED);
 	parent_adopt(&keeper);
-	writer.stop = to_writer->watch->fd;
-	if (!must_stop(START_DELAY_MS))
+	writer.guard.stop = to_writer->watch->fd;
+	if (guard_wait(&writer.guard, -1, START_DELAY_MS))
 		keep_watch(&writer.guard);
 	while (link_await(to_writer, &stop, -1, &err) > 0)
 		job_send_done(to_writer, 0, NULL);
-	if (writer.shared->finished)
+	if (writer.guard.tally->finished)
 		return;
 	bool has_ended =
 		parent_ask(&(struct message){ .type = ASK_END_RUN, .numbers = { true } }, false);
 	check_all(true);
 	if (has_ended)
 		unlink_configs();
-	send_findings();
+	findings_send(&writer.guard);
 	parent_send_done(0, NULL);
 }
 
@@ -167,12 +127,6 @@ int do_prepare(struct order *order, struct error *err)
 {
 	struct guard *guard = &writer.guard;
 
-	writer.shared = mmap(NULL, sizeof(struct shared), PROT_READ | PROT_WRITE,
-			     MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	if (writer.shared == MAP_FAILED)
-		return error_errno(err, "cannot start the git guard");
-	writer.baseline.files = json_object();
-	guard->tally = &writer.shared->tally;
 	guard->plan = &writer.plan;
 	guard->checkout = order_checkout(order);
 	plan_from_order(&writer.plan, order);
@@ -184,28 +138,26 @@ int do_prepare(struct order *order, struct error *err)
 	const char *label = order_text(order);
 
 	AUTO_SCAN_ACCESS struct scan_access scan = { .guard = guard };
-	if (findings_open(guard, err) < 0 || roots_open(guard, err) < 0 ||
-	    config_links_make(&writer.config_links, &scan, err) < 0)
+	if (guard_open(guard, err) < 0 || config_links_make(&writer.config_links, &scan, err) < 0)
 		return -1;
 	parent_send_done(0, NULL);
 	if (gitcopies_create(&writer.copies, &guard->checkout, &writer.plan, order, err) < 0)
 		return -1;
-	return hardlinks_separate(&scan, &writer.tree, label, err);
+	return hardlinks_separate(&scan, label, err);
 }
 
 int do_inherit(struct order *order, struct error *err)
 {
-	return baseline_inherit(&writer.baseline, &writer.guard, order->fd, err);
+	return baseline_inherit(&writer.guard, order->fd, err);
 }
 
 int do_learn(struct order *order, struct error *err)
 {
-	AUTO_SCAN_ACCESS struct scan_access scan = { .guard = &writer.guard };
+	AUTO_SCAN_ACCESS struct scan_access scan = { .guard = &writer.guard, .learning = true };
 
-	repos_check(&scan, &writer.tree, &writer.baseline, REPOS_LEARN, &writer.git_dirs);
-	leftovers_check(&writer.watched.leftovers, &scan, &writer.tree, &writer.baseline,
-			REPOS_LEARN, &writer.git_dirs);
-	return baseline_publish(&writer.baseline, &writer.guard, order->fd, err);
+	repos_check(&scan, false, &writer.git_dirs);
+	leftovers_check(&writer.watched.leftovers, &scan, &writer.git_dirs);
+	return baseline_publish(&writer.guard, order->fd, err);
 }
 
 static void note_watched(void)
@@ -224,7 +176,6 @@ int do_watch(struct order *order, struct error *err)
 
 	note_watched();
 	*ARRAY_PUSH(kept, count) = order->fd;
-	*ARRAY_PUSH(kept, count) = guard->findings;
 	for (size_t i = 0; i < guard->root_count; i++)
 		*ARRAY_PUSH(kept, count) = guard->roots[i].fd;
 	for (size_t i = 0; i < writer.config_links.count; i++)
@@ -240,55 +191,12 @@ int do_watch(struct order *order, struct error *err)
 			   err);
 }
 
-/* The supervisor has logged all that it was sent before it sends another order. */
-static void begin_order(void)
-{
-	writer.guard.tally->logged_bytes = writer.sent_bytes;
-}
-
-/* The result of each order from here on is whether the guard has ended the run, or would have. */
-static int end_order(void)
-{
-	send_findings();
-	return writer.guard.tally->ended_run;
-}
-
-int do_tick(struct order *order, struct error *err)
-{
-	(void)order;
-	(void)err;
-	begin_order();
-	gitcopies_refresh(&writer.copies);
-	return end_order();
-}
-
-int do_catch_up(struct order *order, struct error *err)
-{
-	(void)order;
-	(void)err;
-	begin_order();
-	gitcopies_catch_up(&writer.copies);
-	return end_order();
-}
-
-int do_check(struct order *order, struct error *err)
-{
-	(void)order;
-	(void)err;
-	begin_order();
-	if (!missing_locks_check_moved(&writer.guard))
-		check_all(false);
-	return end_order();
-}
-
-int do_finish(struct order *order, struct error *err)
+static void finish(void)
 {
 	AUTO_MESSAGE struct message stopped = { 0 };
 
-	(void)order;
-	begin_order();
 	link_send_now(&writer.watcher.link, &(struct message){ .type = JOB_ORDER });
-	if (link_await(&writer.watcher.link, &stopped, STOP_TIMEOUT_MS, err) <= 0)
+	if (link_await(&writer.watcher.link, &stopped, STOP_TIMEOUT_MS, IGNORE_ERROR) <= 0)
 		child_end(&writer.watcher, true);
 	check_all(true);
 	for (size_t i = 0; i < writer.copies.len; i++)
@@ -296,7 +204,24 @@ int do_finish(struct order *order, struct error *err)
 			    roots_now(&writer.guard, writer.copies.items[i].path));
 	gitcopies_finish(&writer.copies);
 	unlink_configs();
-	return end_order();
+}
+
+/* Each order during the run. The result is whether the guard has ended the run, or would have. */
+int do_guard(struct order *order, struct error *err)
+{
+	struct guard *guard = &writer.guard;
+
+	(void)err;
+	/* The supervisor has logged all that it was sent before it sends another order. */
+	guard->tally->logged_count = guard->sent_count;
+	if (order->which == CHECKOUT_FINISH)
+		finish();
+	else if (order->which != CHECKOUT_CHECK)
+		gitcopies_refresh(&writer.copies, order->which == CHECKOUT_CATCH_UP);
+	else if (!missing_locks_check_moved(guard))
+		check_all(false);
+	findings_send(guard);
+	return guard->tally->ended_run;
 }
 
 int do_dismiss(struct order *order, struct error *err)
@@ -304,7 +229,7 @@ int do_dismiss(struct order *order, struct error *err)
 	(void)order;
 	(void)err;
 	if (writer.watcher.pid)
-		writer.shared->finished = true;
+		writer.guard.tally->finished = true;
 	unlink_configs();
 	child_end(&writer.watcher, false);
 	return 0;

@@ -17,10 +17,7 @@ static struct {
 	const struct changes *changes;
 	const struct snapshot *saved; /* vouches for what is being learnt */
 	struct plan plan;
-	struct tally tally;
 	struct guard guard;
-	struct dirnode tree;
-	struct baseline baseline;
 	struct leftovers leftovers;
 	struct strv git_dirs;	   /* empty while they are being found */
 	struct strv outside_links; /* each pointer that led out of the checkout, and its target */
@@ -94,18 +91,19 @@ static void check_pointers(void *context, struct dirnode *node, const char *dir)
 }
 
 /* Learns only what `saved` vouches for, unless that is NULL. Returns whether it moved anything. */
-static bool scan_checkout(enum repos_mode mode, const struct snapshot *saved)
+static bool scan_checkout(bool learning, const struct snapshot *saved)
 {
-	AUTO_SCAN_ACCESS struct scan_access scan = { .guard = &check.guard, .final = true };
+	AUTO_SCAN_ACCESS struct scan_access scan = { .guard = &check.guard,
+						     .final = true,
+						     .learning = learning };
 
 	check.saved = saved;
-	check.baseline.admits = saved ? was_in_force : NULL;
+	check.guard.baseline->admits = saved ? was_in_force : NULL;
 	strv_release(&check.git_dirs);
-	dirtree_update(&check.tree, NULL, &(struct dirwalk){ .scan = &scan });
-	dirtree_each(&check.tree, "", false, check_pointers, &scan);
-	repos_check(&scan, &check.tree, &check.baseline, mode, &check.git_dirs);
-	leftovers_check(&check.leftovers, &scan, &check.tree, &check.baseline, mode,
-			&check.git_dirs);
+	dirtree_update(check.guard.tree, NULL, &(struct dirwalk){ .scan = &scan });
+	dirtree_each(check.guard.tree, "", false, check_pointers, &scan);
+	repos_check(&scan, false, &check.git_dirs);
+	leftovers_check(&check.leftovers, &scan, &check.git_dirs);
 	return scan.planted_in != NULL;
 }
 
@@ -116,11 +114,9 @@ int restore_check_begin(const struct changes *changes, const struct save *undo,
 	struct plan *plan = &check.plan;
 
 	check.changes = changes;
-	check.baseline.files = json_object();
 	check.guard = (struct guard){ .checkout = changes->setup->checkout,
 				      .plan = plan,
-				      .aside_dir = order_text(order),
-				      .tally = &check.tally };
+				      .aside_dir = order_text(order) };
 	plan->home = xstrdup(order_text(order));
 	leftovers_from_order(&check.leftovers, order);
 	plan->run_id = xstrdup(undo->run);
@@ -132,19 +128,19 @@ int restore_check_begin(const struct changes *changes, const struct save *undo,
 	path_rules_set(plan, "/", ACCESS_READ, ORIGIN_BUILT_IN(""));
 	STRV_EACH(dir, &plan->checkouts)
 		path_rules_set(plan, dir, ACCESS_WRITE, ORIGIN_BUILT_IN(""));
-	if (findings_open(&check.guard, err) < 0 || roots_open(&check.guard, err) < 0 ||
+	if (guard_open(&check.guard, err) < 0 ||
 	    (resumed && snapshot_load(&interrupted, changes->store, &resumed->start, err) < 0))
 		return -1;
 	/* What an interrupted undo has written was never checked. */
-	scan_checkout(REPOS_LEARN, resumed ? &interrupted : NULL);
+	scan_checkout(true, resumed ? &interrupted : NULL);
 	return 0;
 }
 
 void restore_check_end(void)
 {
 	check.is_over = true;
-	scan_checkout(REPOS_LEARN, &check.changes->before);
-	for (int round = 1; scan_checkout(REPOS_ALL, NULL) && round < MAX_ROUNDS; round++)
+	scan_checkout(true, &check.changes->before);
+	for (int round = 1; scan_checkout(false, NULL) && round < MAX_ROUNDS; round++)
 		continue;
-	findings_send(&check.guard, 0);
+	findings_send(&check.guard);
 }

@@ -32,7 +32,7 @@ static _Noreturn void run_confined(void)
 	link_open(&parent, CHANNEL, PEER_TRUSTED);
 	if (fd_write_all(CHANNEL, "", 1) < 0 || link_await(&parent, &command, -1, IGNORE_ERROR) < 0)
 		_exit(EXIT_PROJBOX);
-	struct order order = { command.texts, -1 };
+	struct order order = { .next = command.texts, .fd = -1 };
 	order_list(&order, &argv);
 	order_list(&order, &env);
 	if (dup2(SAVED_STDERR, STDERR_FILENO) < 0)
