@@ -23,6 +23,8 @@ assert_ended() {
 
 @test "so does one that links the repository last, or while it loads every core" {
 	assert_ended 'new a/b/sub; while :; do git -C a/b/sub config core.fsmonitor "$plant"; done & sleep 0.2; git add a; wait'
+	# The end of that run may have killed git while it held its lock.
+	rm -f a/b/sub/.git/config.lock
 	assert_ended 'for i in 1 2 3 4 5 6 7 8; do while :; do :; done & done
 		while :; do git -C a/b/sub config core.fsmonitor "$plant"; done'
 }
