@@ -80,6 +80,9 @@ bool file_changed_since(const struct stat *st, int64_t since_ns);
  */
 void file_add_fingerprint(struct buf *print, const char *path, const struct stat *st, size_t max);
 
+/* Opens the directory that holds a resolved path, through no link, for the *at() calls. */
+int dir_open_parent(const char *path);
+
 /* Opens a directory, making it and its parents, private to the user, where they are missing. */
 int dir_open_made_exact(const char *path, struct error *err);
 int dir_make_exact(const char *path, struct error *err);

@@ -47,11 +47,11 @@ int run_guard_watch(struct run_guard *guard, int run_lock, struct error *err);
  * run. */
 void run_guard_tick(struct run_guard *guard);
 
-/* Checks everything now, while the sandbox is stopped. */
-void run_guard_check(struct run_guard *guard);
-
-/* Refreshes every copy of the config at once, as after the run was suspended. */
-void run_guard_catch_up(struct run_guard *guard);
+/*
+ * Waits for CHECKOUT_CHECK, which checks everything while the sandbox is stopped, or for
+ * CHECKOUT_CATCH_UP, which refreshes every copy of the config before it continues.
+ */
+void run_guard_order(struct run_guard *guard, enum checkout_order which);
 
 /* Once the sandbox is gone: checks everything, and carries the config back. */
 void run_guard_begin_finish(struct run_guard *guard); /* does not wait, and is optional */

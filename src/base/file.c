@@ -171,6 +171,13 @@ int file_remove_at(int dir, const char *name)
 	return result;
 }
 
+int dir_open_parent(const char *path)
+{
+	AUTO_FREE char *parent = path_parent(path);
+
+	return os_open_exact(parent, OS_LOOKUP | O_DIRECTORY);
+}
+
 int file_remove_exact(const char *path, struct error *err)
 {
 	AUTO_FREE char *parent = path_parent(path);

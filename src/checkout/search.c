@@ -2,7 +2,6 @@
 
 #include <fnmatch.h>
 #include <limits.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/glob.h"
@@ -32,36 +31,27 @@ struct marker {
 };
 
 /*
- * An index may hold a million names, so each is compared only with the markers that end in the same
- * byte, and with those that end in a wildcard, which are filed under 0.
+ * An index may hold a million names, so each is compared only with the markers that can end in its
+ * last byte.
  */
-struct table {
-	struct bucket {
-		struct marker *items;
-		size_t len;
-	} by_last_byte[UCHAR_MAX + 1];
+struct bucket {
+	struct marker **items;
+	size_t len;
 };
 
-static void table_add(struct table *table, size_t number, const char *pattern)
+static void table_add(struct bucket *table, struct marker *marker, const char *pattern)
 {
 	const char *end = pattern + strlen(pattern), *tail = end;
 
 	while (tail > pattern && !strchr("*?]", tail[-1]))
 		tail--;
-	struct bucket *bucket = &table->by_last_byte[*tail ? (unsigned char)end[-1] : 0];
-	*ARRAY_PUSH(bucket->items, bucket->len) =
-		(struct marker){ number,
-				 0,
-				 pattern,
-				 tail,
-				 (size_t)(end - tail),
-				 strchr("*?[\\", *pattern) ? 0 : *pattern };
-}
-
-static void table_release(struct table *table)
-{
-	for (size_t i = 0; i < ARRAY_LEN(table->by_last_byte); i++)
-		free(table->by_last_byte[i].items);
+	marker->pattern = pattern;
+	marker->tail = tail;
+	marker->tail_len = (size_t)(end - tail);
+	marker->first = strchr("*?[\\", *pattern) ? 0 : *pattern;
+	for (int byte = 0; byte <= UCHAR_MAX; byte++)
+		if (!*tail || byte == (unsigned char)end[-1])
+			*ARRAY_PUSH(table[byte].items, table[byte].len) = marker;
 }
 
 /* Returns the last components of name, if they match the marker. */
@@ -80,20 +70,14 @@ static const char *match(const struct marker *marker, const char *name, size_t l
 	return NULL;
 }
 
-static bool is_in_bucket(const struct bucket *bucket, const char *name, size_t len)
+static bool is_marker(const void *table, const char *name, size_t len)
 {
+	const struct bucket *bucket = (const struct bucket *)table + (unsigned char)name[len - 1];
+
 	for (size_t i = 0; i < bucket->len; i++)
-		if (match(&bucket->items[i], name, len))
+		if (match(bucket->items[i], name, len))
 			return true;
 	return false;
-}
-
-static bool is_marker(const void *context, const char *name, size_t len)
-{
-	const struct bucket *buckets = ((const struct table *)context)->by_last_byte;
-
-	return is_in_bucket(&buckets[(unsigned char)name[len - 1]], name, len) ||
-	       is_in_bucket(&buckets[0], name, len);
 }
 
 /* git writes no name that leaves the worktree, but the agent can. */
@@ -117,8 +101,9 @@ static void send_marker(size_t number, const char *place)
 
 static void find_in_bucket(const struct bucket *bucket, const char *root, const char *name)
 {
-	for (struct marker *marker = bucket->items; marker && marker < bucket->items + bucket->len;
-	     marker++) {
+	for (size_t i = 0; i < bucket->len; i++) {
+		struct marker *marker = bucket->items[i];
+
 		if (marker->found == MAX_MARKERS_FOUND || !match(marker, name, strlen(name)) ||
 		    !is_projects_own(name))
 			continue;
@@ -133,20 +118,21 @@ static void find_in_bucket(const struct bucket *bucket, const char *root, const 
 
 static void find_in_index(const struct checkout *checkout, const struct strv *patterns)
 {
-	AUTO(table_release) struct table table = { 0 };
-	AUTO_INDEX struct index index = { .wants = is_marker, .context = &table };
+	AUTO_FREE struct marker *markers = xcalloc(patterns->len + 1, sizeof(*markers));
+	struct bucket table[UCHAR_MAX + 1] = { 0 };
+	AUTO_INDEX struct index index = { .wants = is_marker, .context = table };
 
-	for (size_t i = 0; i < patterns->len; i++)
-		table_add(&table, i, patterns->items[i]);
+	for (size_t i = 0; i < patterns->len; i++) {
+		markers[i].number = i;
+		table_add(table, &markers[i], patterns->items[i]);
+	}
 	tracked_load(&index, checkout);
 	for (size_t i = 0; i < index.len; i++) {
 		const char *name = index.entries[i].name;
 
-		if (!*name)
-			continue;
-		find_in_bucket(&table.by_last_byte[(unsigned char)name[strlen(name) - 1]],
-			       checkout->root, name);
-		find_in_bucket(&table.by_last_byte[0], checkout->root, name);
+		if (*name)
+			find_in_bucket(&table[(unsigned char)name[strlen(name) - 1]],
+				       checkout->root, name);
 	}
 }
 

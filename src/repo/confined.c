@@ -28,13 +28,6 @@ bool confined_reply(struct link *link, uint64_t number)
 	return true;
 }
 
-static int open_parent(const char *path)
-{
-	AUTO_FREE char *parent = path_parent(path);
-
-	return os_open_exact(parent, OS_LOOKUP | O_DIRECTORY);
-}
-
 /*
  * The agent can take the owner's permissions off its files, and Landlock has no rule for chmod().
  * So a confined process cannot call it, and asks. A reader can make nothing executable that way.
@@ -43,7 +36,7 @@ static int set_mode(const struct confined *process, const char *path, mode_t wan
 {
 	if (!confined_path_is_in(path, &process->roots))
 		return EPERM;
-	AUTO_CLOSE int dir = open_parent(path);
+	AUTO_CLOSE int dir = dir_open_parent(path);
 	const char *name = path_base(path);
 	struct stat st;
 
@@ -65,7 +58,7 @@ static int link_pack(const struct confined *process, const char *pack, const cha
 	if (!process->store || !confined_path_is_in(pack, &process->roots) ||
 	    !text_ends(pack, ".pack") || !confined_path_is_in(name, &store))
 		return EPERM;
-	AUTO_CLOSE int from = open_parent(pack), to = open_parent(name);
+	AUTO_CLOSE int from = dir_open_parent(pack), to = dir_open_parent(name);
 	struct stat st;
 
 	if (fstatat(from, path_base(pack), &st, AT_SYMLINK_NOFOLLOW) < 0)

@@ -6,14 +6,12 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/os.h"
 #include "base/path.h"
 #include "base/text.h"
 
 static int create(struct gitlock *lock, const char *path, const char *lock_path, struct error *err)
 {
-	AUTO_FREE char *parent = path_parent(path);
-	int dir = os_open_exact(parent, O_RDONLY | O_DIRECTORY);
+	int dir = dir_open_parent(path);
 	int fd = -1;
 
 	if (dir >= 0)

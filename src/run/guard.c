@@ -269,14 +269,9 @@ void run_guard_tick(struct run_guard *guard)
 	end_run(guard, result < 0 ? err.text : "the process that writes the checkout has died");
 }
 
-void run_guard_check(struct run_guard *guard)
+void run_guard_order(struct run_guard *guard, enum checkout_order which)
 {
-	give_order(guard, CHECKOUT_CHECK, -1);
-}
-
-void run_guard_catch_up(struct run_guard *guard)
-{
-	give_order(guard, CHECKOUT_CATCH_UP, -1);
+	give_order(guard, which, -1);
 }
 
 void run_guard_begin_finish(struct run_guard *guard)

@@ -316,7 +316,7 @@ static void on_stopped(void *context)
 	if (!terminal_should_suspend())
 		return;
 	sandbox_signal_all(run->sandbox, SIGSTOP);
-	run_guard_check(&run->guard);
+	run_guard_order(&run->guard, CHECKOUT_CHECK);
 	if (run->guard.ended_run)
 		return;
 	journal_flush(&run->journal);
@@ -327,7 +327,7 @@ static void on_stopped(void *context)
 	uv_update_time(&run->loop);
 	live_policy_catch_up(&run->live);
 	child_pause(&run->worker, false);
-	run_guard_catch_up(&run->guard);
+	run_guard_order(&run->guard, CHECKOUT_CATCH_UP);
 	sandbox_signal_all(run->sandbox, SIGCONT);
 }
 

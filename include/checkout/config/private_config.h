@@ -31,7 +31,7 @@ struct gitcopies {
 	struct private_config *items;
 	size_t len, turn;
 	uint64_t next_refresh_ns;
-	int lock_wait_ms; /* what is left of the time that the exit may wait for locks */
+	int lock_wait_ms; /* how much longer the exit may wait for locks; 0 before that */
 };
 
 /* The order says whether to redact, and gives the core.hooksPath that an earlier run has kept. */

@@ -59,15 +59,20 @@ struct changes {
 };
 
 /*
- * Loads the save's first snapshot. Returns NEEDS_ALTERNATES once it has sent the supervisor those.
+ * Adopts the save, and loads its first snapshot. Returns NEEDS_ALTERNATES once it has sent the
+ * supervisor those.
  * A process has one such comparison, which borrows the three arguments and is never released.
  */
-int changes_open(struct changes *changes, struct store *store, const struct save *save,
+int changes_open(struct changes *changes, struct store *store, struct save *save,
 		 const struct undo_setup *setup, struct error *err);
 
 /* Then scans the checkout, and compares. `resumed` is an interrupted undo of the save, or NULL.
  */
 int changes_find(struct changes *changes, const struct save *resumed, struct error *err);
+
+/* Scans how a run or an undo that began at `start` has left the checkout, and stores that. */
+int changes_scan_end(const struct changes *changes, struct snapshot *end,
+		     const struct snapshot *start, struct id *id, struct error *err);
 
 /* The comparisons of changes_find(), for a caller that has filled `before` and `now`. */
 void changes_compare_files(struct changes *changes);

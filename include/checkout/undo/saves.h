@@ -10,7 +10,6 @@
 /* What the supervisor tells a process that works on the saves. plan/saves_process.c is its side. */
 struct undo_setup {
 	struct checkout checkout;
-	const char *store_dir;
 	const char *excludes; /* the user's own ignore file */
 	const char *git;      /* NULL if there is none that can be trusted */
 	const char *library_path;
@@ -18,15 +17,18 @@ struct undo_setup {
 	struct strv precious; /* the presets' patterns of that name */
 };
 
-void undo_setup_from_order(struct undo_setup *setup, struct order *order);
+/* Takes the fields with which such a process's first order starts, and opens the store. */
+int undo_setup_open(struct undo_setup *setup, struct store *store, struct order *order,
+		    struct error *err);
 bool undo_setup_is_precious(const struct undo_setup *setup, const char *path);
 
+/* Its texts last until the process ends. */
 struct save {
-	char *file;
-	char *run, *command;
-	char *undoes; /* for an undo, the run that it undid; else NULL */
-	char *root, *git_dir, *common_dir;
-	char *excludes; /* the user's own ignore file */
+	const char *file;
+	const char *run, *command;
+	const char *undoes; /* for an undo, the run that it undid; else NULL */
+	const char *root, *git_dir, *common_dir;
+	const char *excludes; /* the user's own ignore file */
 	int64_t time;
 	size_t id_len;
 	struct id start, end;  /* there is no end while the run is live, or if it was killed */
@@ -40,18 +42,14 @@ struct saves {
 	size_t len;
 };
 
-#define AUTO_SAVE AUTO(save_release)
-#define AUTO_SAVES AUTO(saves_release)
-
 /* Fills in all but the snapshots, for a save that is about to be made. */
 void save_init(struct save *save, const struct undo_setup *setup, const char *run,
 	       const char *command);
 void save_init_undo(struct save *save, const struct save *undone);
-void save_release(struct save *save);
 
 /*
- * A reader wrote the save's record, and may have been hijacked. This fails unless the record is of
- * the supervisor's checkout, and gives it the supervisor's ignore file.
+ * A reader wrote the save's record, and may have been hijacked. This fails unless the record is
+ * sound and of the supervisor's checkout, and gives it the supervisor's ignore file.
  */
 int save_adopt(struct save *save, const struct undo_setup *setup, struct error *err);
 
@@ -62,10 +60,8 @@ int save_write(struct save *save, const struct store *store, struct error *err);
 char *save_locate(const struct save *save, const char *path);
 const char *save_name(const struct save *save, const char *absolute);
 
-int save_read(struct save *save, const struct store *store, const char *run, struct error *err);
-/* Newest first. With `until_root`, it stops at the first sound save of that worktree. */
-void saves_list(struct saves *saves, const struct store *store, const char *until_root);
-void saves_release(struct saves *saves);
+/* With `until`, a worktree or a run, it stops at the newest save of that, and returns it. */
+struct save *saves_list(struct saves *saves, const struct store *store, const char *until);
 
 /*
  * Drops saves beyond `keep` or `size`, but for the newest and those of the live runs, and frees

@@ -32,7 +32,7 @@ struct tree_scan {
 	struct progress progress;
 	struct error *err;
 
-	/* Private. */
+	/* Private, and kept until the process ends. */
 	int64_t began_ns;
 	uint64_t stored_bytes, ignored_bytes;
 	size_t ignored_files;
@@ -42,16 +42,7 @@ struct tree_scan {
 	bool failed;
 };
 
-#define AUTO_TREE_SCAN AUTO(tree_scan_release)
-
-/* The three parts of tree_scan_all(). The last reads the packs that the others only linked. */
+/* The three parts of a scan, in order. The last reads the packs that the others only linked. */
 int tree_scan_git_dir(struct tree_scan *scan);
 int tree_scan_worktree(struct tree_scan *scan);
 int tree_scan_finish(struct tree_scan *scan);
-
-int tree_scan_all(struct tree_scan *scan);
-void tree_scan_release(struct tree_scan *scan);
-
-/* Scans and stores how a run or an undo has left the checkout, and sets the save's `end`. */
-int tree_scan_end(struct snapshot *end, struct store *store, const struct undo_setup *setup,
-		  struct save *save, const struct snapshot *start, struct error *err);

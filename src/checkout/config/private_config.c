@@ -40,13 +40,6 @@ static int read_real(struct buf *text, const char *path, size_t max, struct erro
 	return file_read_exact(text, file, max, err);
 }
 
-static int lock_real(struct gitlock *lock, const char *path, struct error *err)
-{
-	AUTO_FREE char *file = gitdir_config_path(path);
-
-	return gitlock_take(lock, file, err);
-}
-
 /* Appends the real file's text as the agent may see it. */
 static void add_visible(const struct gitcopies *copies, struct buf *out, const struct buf *real)
 {
@@ -56,23 +49,6 @@ static void add_visible(const struct gitcopies *copies, struct buf *out, const s
 		buf_adds(out, redacted);
 	else
 		buf_add(out, real->data, real->len);
-}
-
-/*
- * A kept core.hooksPath goes into the copy and not its base, so it counts as the agent's change:
- * the user's own value replaces it, and it is never carried back.
- */
-static int compose_copy(struct buf *text, const struct private_config *copy, struct error *err)
-{
-	AUTO_GITCONFIG struct gitconfig none = { 0 }, added = { 0 };
-
-	if (!copy->hooks_path) {
-		buf_add(text, copy->base.data, copy->base.len);
-		return 0;
-	}
-	gitconfig_add(&added, HOOKS_PATH_KEY, copy->hooks_path);
-	return gitedit_apply(text, &copy->base, &none, &added, err) < 0 ? error_at(err, copy->path)
-									: 0;
 }
 
 /* Answers the shim, which waits for `agents` to appear. A copy that git cannot read adds nothing.
@@ -95,7 +71,7 @@ int gitcopies_create(struct gitcopies *copies, const struct checkout *checkout,
 	AUTO_FREE char *usual = path_join(checkout->common_dir, "config");
 	AUTO_FREE char *real = path_real(usual), *main_config = gitdir_config_name(real);
 
-	*copies = (struct gitcopies){ .redact = order_number(order), .lock_wait_ms = LOCK_WAIT_MS };
+	*copies = (struct gitcopies){ .redact = order_number(order) };
 	const char *hooks_path = order_optional(order);
 	for (size_t i = 0; i < plan->rule_count; i++) {
 		const struct path_rule *rule = &plan->rules[i];
@@ -117,21 +93,31 @@ int gitcopies_create(struct gitcopies *copies, const struct checkout *checkout,
 		add_visible(copies, &copy->base, &at_launch);
 		if (plan->platform == PLATFORM_MACOS)
 			copy->additions = macos_config_additions(plan, copy->copy);
+		/*
+		 * A kept core.hooksPath goes into the copy and not its base, so it counts as the
+		 * agent's change: the user's own value replaces it, and it is never carried back.
+		 */
+		AUTO_GITCONFIG struct gitconfig added = { 0 };
 		AUTO_BUF struct buf text = { 0 };
-		if (compose_copy(&text, copy, err) < 0 ||
-		    file_replace_exact(copy->copy, &text, 0600, err) < 0 ||
+		if (copy->hooks_path)
+			gitconfig_add(&added, HOOKS_PATH_KEY, copy->hooks_path);
+		if (gitedit_set(&text, &copy->base, &added, err) < 0)
+			return error_at(err, copy->path);
+		if (file_replace_exact(copy->copy, &text, 0600, err) < 0 ||
 		    (copy->additions && publish(copy, &text, err) < 0))
 			return -1;
 	}
 	return 0;
 }
 
-/* The three sides of a merge. */
+/* The three sides of a merge, and what becomes of each of the agent's changes. */
 struct merge {
 	struct gitconfig changes; /* the agent's, since the copy's base */
 	struct buf text;	  /* the real file as the agent may see it */
 	struct gitconfig users;	  /* the config in that text */
 	json_t *protected;	  /* by the user's edits since the base */
+	struct gitconfig real;	  /* the config outside, with its passwords */
+	struct gitconfig safe, unsafe, conflicts;
 };
 
 static void merge_release(struct merge *merge)
@@ -140,6 +126,10 @@ static void merge_release(struct merge *merge)
 	buf_release(&merge->text);
 	gitconfig_release(&merge->users);
 	json_release(&merge->protected);
+	gitconfig_release(&merge->real);
+	gitconfig_release(&merge->safe);
+	gitconfig_release(&merge->unsafe);
+	gitconfig_release(&merge->conflicts);
 }
 
 static int merge_read(struct merge *merge, const struct gitcopies *copies,
@@ -201,50 +191,32 @@ static int refresh(const struct gitcopies *copies, struct private_config *copy, 
 	    file_read_exact(&agents, copy->copy, GITCONFIG_MAX_BYTES, err) < 0 ||
 	    merge_read(&merge, copies, copy, &agents, &real, err) < 0)
 		return -1;
-	AUTO_GITCONFIG struct gitconfig kept = { 0 }, conflicts = { 0 };
-	config_merge_resolve(&kept, &merge.changes, &merge.users, merge.protected, &conflicts);
+	AUTO_GITCONFIG struct gitconfig kept = { 0 };
+	config_merge_resolve(&kept, &merge.changes, &merge.users, merge.protected,
+			     &merge.conflicts);
 	if (gitedit_set(&merged, &merge.text, &kept, err) < 0 ||
 	    gitlock_commit(&lock, &merged, false, err) < 0)
 		return -1;
 	copy->stamp = stamp;
 	buf_move(&copy->base, &merge.text);
 	json_object_update(copy->protected, merge.protected);
-	config_merge_add_missing(&conflicts, &copy->conflicts);
+	config_merge_add_missing(&merge.conflicts, &copy->conflicts);
 	gitconfig_release(&copy->conflicts);
-	config_merge_add_missing(&copy->conflicts, &conflicts);
+	config_merge_add_missing(&copy->conflicts, &merge.conflicts);
 	return 0;
-}
-
-/* What becomes of each of the agent's changes when the run ends. */
-struct merge_outcome {
-	struct merge merge;
-	struct gitconfig real; /* the config outside, with its passwords */
-	struct gitconfig safe, unsafe, conflicts;
-};
-
-static void outcome_release(struct merge_outcome *outcome)
-{
-	merge_release(&outcome->merge);
-	gitconfig_release(&outcome->real);
-	gitconfig_release(&outcome->safe);
-	gitconfig_release(&outcome->unsafe);
-	gitconfig_release(&outcome->conflicts);
 }
 
 /*
  * Every edit of the user's since the launch counts here, even one that the agent saw and then
  * changed: it may have written the copy from an older text, without the lock.
  */
-static int decide(struct merge_outcome *outcome, const struct gitcopies *copies,
-		  struct private_config *copy, const struct buf *agents, const struct buf *real,
-		  struct error *err)
+static int decide(struct merge *merge, const struct gitcopies *copies, struct private_config *copy,
+		  const struct buf *agents, const struct buf *real, struct error *err)
 {
-	struct merge *merge = &outcome->merge;
-
-	outcome_release(outcome);
+	merge_release(merge);
 	if (merge_read(merge, copies, copy, agents, real, err) < 0)
 		return -1;
-	if (gitconfig_parse(&outcome->real, real, err) < 0)
+	if (gitconfig_parse(&merge->real, real, err) < 0)
 		return error_at(err, copy->path);
 	json_object_update(merge->protected, copy->protected);
 	config_merge_add_missing(&merge->changes, &copy->conflicts);
@@ -252,21 +224,22 @@ static int decide(struct merge_outcome *outcome, const struct gitcopies *copies,
 	gitconfig_remove(&merge->changes, "core.filemode");
 	AUTO_GITCONFIG struct gitconfig resolved = { 0 };
 	config_merge_resolve(&resolved, &merge->changes, &merge->users, merge->protected,
-			     &outcome->conflicts);
-	carry_back_select(&outcome->safe, &outcome->unsafe, &merge->users, &resolved);
+			     &merge->conflicts);
+	carry_back_select(&merge->safe, &merge->unsafe, &merge->users, &resolved);
 	return 0;
 }
 
-static int lock_real_file(struct gitlock *lock, struct gitcopies *copies, const char *path,
-			  struct error *err)
+static int lock_real(struct gitlock *lock, const char *path, int *wait_ms, struct error *err)
 {
-	while (lock_real(lock, path, err) < 0) {
-		if (err->code != EEXIST || copies->lock_wait_ms <= 0)
+	for (;; *wait_ms -= LOCK_RETRY_MS) {
+		AUTO_FREE char *file = gitdir_config_path(path);
+
+		if (gitlock_take(lock, file, err) == 0)
+			return 0;
+		if (err->code != EEXIST || *wait_ms <= 0)
 			return -1;
-		copies->lock_wait_ms -= LOCK_RETRY_MS;
 		uv_sleep(LOCK_RETRY_MS);
 	}
-	return 0;
 }
 
 /* Makes all the changes or none, since half of a renamed branch is worse than either. */
@@ -293,30 +266,27 @@ static int store(struct gitlock *lock, const struct buf *real, struct gitconfig 
 
 /*
  * The lock is taken only when there is something to store. If the file changed before we had the
- * lock, the merge is made again. `problem` says why the outcome's safe changes were not stored.
+ * lock, the merge is made again. `problem` says why the safe changes were not stored.
  */
-static int carry_back(struct merge_outcome *outcome, struct gitcopies *copies,
-		      struct private_config *copy, const struct buf *real, struct error *problem,
+static int carry_back(struct merge *merge, struct gitcopies *copies, struct private_config *copy,
+		      const struct buf *agents, const struct buf *real, struct error *problem,
 		      struct error *err)
 {
-	AUTO_BUF struct buf agents = { 0 };
 	AUTO_BUF struct buf locked = { 0 };
 	AUTO_GITLOCK struct gitlock lock = { 0 };
 
-	if (file_read_exact(&agents, copy->copy, GITCONFIG_MAX_BYTES, err) < 0)
-		return -1;
-	if (buf_equal(&agents, &copy->base) && !copy->conflicts.len)
+	if (buf_equal(agents, &copy->base) && !copy->conflicts.len)
 		return 0;
-	if (decide(outcome, copies, copy, &agents, real, err) < 0)
+	if (decide(merge, copies, copy, agents, real, err) < 0)
 		return -1;
-	if (!outcome->safe.len || lock_real_file(&lock, copies, copy->path, problem) < 0 ||
+	if (!merge->safe.len || lock_real(&lock, copy->path, &copies->lock_wait_ms, problem) < 0 ||
 	    read_real(&locked, copy->path, GITCONFIG_MAX_BYTES, problem) < 0)
 		return 0;
-	if (!buf_equal(&locked, real) && decide(outcome, copies, copy, &agents, &locked, err) < 0)
+	if (!buf_equal(&locked, real) && decide(merge, copies, copy, agents, &locked, err) < 0)
 		return -1;
 	*problem = (struct error){ 0 };
-	if (outcome->safe.len)
-		store(&lock, &locked, &outcome->safe, problem);
+	if (merge->safe.len)
+		store(&lock, &locked, &merge->safe, problem);
 	return 0;
 }
 
@@ -324,27 +294,20 @@ static int carry_back(struct merge_outcome *outcome, struct gitcopies *copies,
  * What is stored joins the base, or the next refresh would take it for the user's edit. Whatever
  * cannot be stored now, as when the file is locked, is tried again at the end.
  */
-static void store_now(const struct gitcopies *copies, struct private_config *copy,
+static void store_now(struct gitcopies *copies, struct private_config *copy,
 		      const struct buf *agents)
 {
-	AUTO(outcome_release) struct merge_outcome outcome = { 0 };
-	AUTO_BUF struct buf real = { 0 }, locked = { 0 }, base = { 0 };
-	AUTO_GITLOCK struct gitlock lock = { 0 };
+	AUTO(merge_release) struct merge merge = { 0 };
+	AUTO_BUF struct buf real = { 0 }, base = { 0 };
+	struct error err, problem = { 0 };
 
-	if (buf_equal(agents, &copy->base) ||
-	    read_real(&real, copy->path, copy->bytes_at_launch + MAX_BYTES_STORED, IGNORE_ERROR) <
-		    0 ||
-	    decide(&outcome, copies, copy, agents, &real, IGNORE_ERROR) < 0 || !outcome.safe.len ||
-	    gitedit_set(&base, &copy->base, &outcome.safe, IGNORE_ERROR) < 0 ||
-	    lock_real(&lock, copy->path, IGNORE_ERROR) < 0)
-		return;
-	if (read_real(&locked, copy->path, GITCONFIG_MAX_BYTES, IGNORE_ERROR) < 0 ||
-	    !buf_equal(&locked, &real) || store(&lock, &real, &outcome.safe, IGNORE_ERROR) < 0)
-		return;
-	buf_move(&copy->base, &base);
+	if (read_real(&real, copy->path, copy->bytes_at_launch + MAX_BYTES_STORED, &err) == 0 &&
+	    carry_back(&merge, copies, copy, agents, &real, &problem, &err) == 0 &&
+	    !*problem.text && gitedit_set(&base, &copy->base, &merge.safe, &err) == 0)
+		buf_move(&copy->base, &base);
 }
 
-static void follow_agent(const struct gitcopies *copies, struct private_config *copy)
+static void follow_agent(struct gitcopies *copies, struct private_config *copy)
 {
 	uint64_t stamp = file_stamp(copy->copy);
 	AUTO_BUF struct buf agents = { 0 };
@@ -376,13 +339,13 @@ void gitcopies_refresh(struct gitcopies *copies, bool all)
 }
 
 /* Takes core.hooksPath out of the changes that are dropped, if it can be kept for later runs. */
-static void keep_hooks_path(const struct private_config *copy, struct merge_outcome *outcome)
+static void keep_hooks_path(const struct private_config *copy, struct merge *merge)
 {
-	const char *value = gitconfig_value(&outcome->unsafe, HOOKS_PATH_KEY, 0);
+	const char *value = gitconfig_value(&merge->unsafe, HOOKS_PATH_KEY, 0);
 	AUTO_MESSAGE struct message answer = { 0 };
 
-	if (gitconfig_count(&outcome->unsafe, HOOKS_PATH_KEY) != 1 ||
-	    gitconfig_has_key(&outcome->real, HOOKS_PATH_KEY))
+	if (gitconfig_count(&merge->unsafe, HOOKS_PATH_KEY) != 1 ||
+	    gitconfig_has_key(&merge->real, HOOKS_PATH_KEY))
 		value = NULL;
 	if ((!value && !copy->hooks_path) ||
 	    !parent_call(&(struct message){ .type = ASK_KEEP_HOOKS_PATH, TEXTS(value) }, &answer))
@@ -392,15 +355,15 @@ static void keep_hooks_path(const struct private_config *copy, struct merge_outc
 		parent_report(copy->path, "later runs will miss the change to %s: %s",
 			      HOOKS_PATH_KEY, answer.texts[0]);
 	if (is_kept && has_changed)
-		config_advice_kept_inside(copy->path, HOOKS_PATH_KEY, &outcome->unsafe);
+		config_advice_kept_inside(copy->path, HOOKS_PATH_KEY, &merge->unsafe);
 	if (is_kept)
-		gitconfig_remove(&outcome->unsafe, HOOKS_PATH_KEY);
+		gitconfig_remove(&merge->unsafe, HOOKS_PATH_KEY);
 }
 
 static void finish(struct gitcopies *copies, struct private_config *copy)
 {
-	AUTO(outcome_release) struct merge_outcome outcome = { 0 };
-	AUTO_BUF struct buf real = { 0 };
+	AUTO(merge_release) struct merge merge = { 0 };
+	AUTO_BUF struct buf real = { 0 }, agents = { 0 };
 	struct error err, problem = { 0 };
 	const char *path = copy->path;
 
@@ -412,25 +375,26 @@ static void finish(struct gitcopies *copies, struct private_config *copy)
 				      err.text);
 		return;
 	}
-	if (carry_back(&outcome, copies, copy, &real, &problem, &err) < 0) {
+	if (file_read_exact(&agents, copy->copy, GITCONFIG_MAX_BYTES, &err) < 0 ||
+	    carry_back(&merge, copies, copy, &agents, &real, &problem, &err) < 0) {
 		config_advice_all_dropped(path, err.text);
 		return;
 	}
 	if (copy->is_main)
-		keep_hooks_path(copy, &outcome);
+		keep_hooks_path(copy, &merge);
 	if (problem.code == EEXIST) {
 		config_advice_stale_lock(path);
 		error_set(&problem, "the file is locked");
 	}
-	config_advice_dropped(path, &outcome.real, &outcome.conflicts,
-			      "it was also changed outside");
-	config_advice_dropped(path, &outcome.real, &outcome.unsafe, NULL);
+	config_advice_dropped(path, &merge.real, &merge.conflicts, "it was also changed outside");
+	config_advice_dropped(path, &merge.real, &merge.unsafe, NULL);
 	if (*problem.text)
-		config_advice_dropped(path, &outcome.real, &outcome.safe, problem.text);
+		config_advice_dropped(path, &merge.real, &merge.safe, problem.text);
 }
 
 void gitcopies_finish(struct gitcopies *copies)
 {
+	copies->lock_wait_ms = LOCK_WAIT_MS;
 	for (size_t i = 0; i < copies->len; i++)
 		finish(copies, &copies->items[i]);
 }

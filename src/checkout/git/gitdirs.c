@@ -14,21 +14,21 @@
 
 #define MAX_DEPTH 16
 
-static void note_unsearched(struct gitdirs *dirs, const char *dir)
+static void note_unsearched(const char *dir)
 {
 	if (file_errno_is_missing())
 		return;
 	AUTO_FREE char *blocked = path_blocked_by(dir);
-	strv_take(&dirs->unsearched, path_real(blocked ? blocked : dir));
+	AUTO_FREE char *real = path_real(blocked ? blocked : dir);
+	parent_send_item(GIT_DIRS_UNSEARCHED, real);
 }
 
-static void start_below(struct gitdirs *dirs, struct walk *walk, const char *git_dir,
-			const char *name)
+static void start_below(struct walk *walk, const char *git_dir, const char *name)
 {
 	AUTO_FREE char *dir = path_join(git_dir, name);
 
 	if (!walk_open(walk, open(dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC), dir))
-		note_unsearched(dirs, dir);
+		note_unsearched(dir);
 }
 
 static void add_git_dir(struct gitdirs *dirs, const char *root, const char *dir, int depth);
@@ -39,7 +39,7 @@ static void add_modules(struct gitdirs *dirs, const char *root, const char *git_
 	AUTO_WALK struct walk walk = { 0 };
 
 	if (depth < MAX_DEPTH)
-		start_below(dirs, &walk, git_dir, "modules");
+		start_below(&walk, git_dir, "modules");
 	while (walk_next(&walk)) {
 		if (!walk_is_dir(&walk))
 			continue;
@@ -50,7 +50,7 @@ static void add_modules(struct gitdirs *dirs, const char *root, const char *git_
 		if (kind != GITDIR_NONE)
 			add_git_dir(dirs, root, walk.path.data, below);
 		if (kind != GITDIR_WHOLE && below < MAX_DEPTH && !walk_enter(&walk))
-			note_unsearched(dirs, walk.path.data);
+			note_unsearched(walk.path.data);
 	}
 }
 
@@ -61,7 +61,7 @@ static void add_git_dir(struct gitdirs *dirs, const char *root, const char *dir,
 	if (!strv_add_new(&dirs->own, dir))
 		return;
 	add_modules(dirs, root, dir, depth);
-	start_below(dirs, &walk, dir, "worktrees");
+	start_below(&walk, dir, "worktrees");
 	while (walk_next(&walk)) {
 		if (!walk_is_dir(&walk))
 			continue;
@@ -75,7 +75,7 @@ static void add_git_dir(struct gitdirs *dirs, const char *root, const char *dir,
 				strv_add_new(&dirs->pointers, entry);
 			add_git_dir(dirs, root, other, depth + 1);
 		} else {
-			strv_add(&dirs->others, other);
+			parent_send_item(GIT_DIRS_OTHERS, other);
 		}
 	}
 }
@@ -103,7 +103,7 @@ static void add_checkout(struct gitdirs *dirs, const char *root, const char *wor
 	}
 }
 
-static void add_packs(struct gitdirs *dirs, const char *git_dir)
+static void send_packs(const char *git_dir)
 {
 	AUTO_FREE char *dir = path_join(git_dir, "objects/pack");
 	AUTO_STRV struct strv paths = { 0 };
@@ -112,7 +112,7 @@ static void add_packs(struct gitdirs *dirs, const char *git_dir)
 	dir_list(&paths, dir);
 	STRV_EACH(path, &paths)
 		if (text_ends(path, ".pack") && lstat(path, &st) == 0 && packs_is_large(path, &st))
-			strv_add(&dirs->packs, path);
+			parent_send_item(GIT_DIRS_PACKS, path);
 }
 
 int do_find_git_dirs(struct order *order, struct error *err)
@@ -120,11 +120,6 @@ int do_find_git_dirs(struct order *order, struct error *err)
 	struct checkout checkout = order_checkout(order);
 	AUTO_STRV struct strv checkouts = { 0 };
 	struct gitdirs dirs = { 0 };
-	struct strv *lists[] = { [GIT_DIRS_OWN] = &dirs.own,
-				 [GIT_DIRS_OTHERS] = &dirs.others,
-				 [GIT_DIRS_POINTERS] = &dirs.pointers,
-				 [GIT_DIRS_UNSEARCHED] = &dirs.unsearched,
-				 [GIT_DIRS_PACKS] = &dirs.packs };
 
 	(void)err;
 	order_list(order, &checkouts);
@@ -134,10 +129,8 @@ int do_find_git_dirs(struct order *order, struct error *err)
 		if (!path_same(worktree, checkout.common_dir) || path_same(worktree, checkout.root))
 			add_checkout(&dirs, checkout.root, worktree, 0);
 	STRV_EACH(git_dir, &dirs.own)
-		add_packs(&dirs, git_dir);
-	for (unsigned i = 0; i < ARRAY_LEN(lists); i++) {
-		parent_send_list(i, lists[i]);
-		strv_release(lists[i]);
-	}
+		send_packs(git_dir);
+	parent_send_list(GIT_DIRS_OWN, &dirs.own);
+	parent_send_list(GIT_DIRS_POINTERS, &dirs.pointers);
 	return 0;
 }

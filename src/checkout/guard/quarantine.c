@@ -75,9 +75,8 @@ char *quarantine_rename(struct scan_access *scan, const char *path, const char *
 /* A file with a second name is copied, since the agent could still write it through that. */
 static bool move_to_state(const struct guard *guard, const char *renamed, const char *place)
 {
-	AUTO_FREE char *parent = path_parent(renamed);
 	AUTO_FREE char *store = path_parent(place);
-	AUTO_CLOSE int from = os_open_exact(parent, O_RDONLY | O_DIRECTORY);
+	AUTO_CLOSE int from = dir_open_parent(renamed);
 	const char *name = path_base(renamed);
 	struct stat st;
 

@@ -17,14 +17,15 @@ static bool is_in_checkout(const struct save *save, const char *name)
 	return true;
 }
 
-int changes_open(struct changes *changes, struct store *store, const struct save *save,
+int changes_open(struct changes *changes, struct store *store, struct save *save,
 		 const struct undo_setup *setup, struct error *err)
 {
 	*changes =
 		(struct changes){ .store = store, .save = save, .setup = setup, .extracted = -1 };
 	store->id_len = save->id_len;
 	git_init(&changes->git, store, save, setup);
-	if (snapshot_load(&changes->before, store, &save->start, err) < 0)
+	if (save_adopt(save, setup, err) < 0 ||
+	    snapshot_load(&changes->before, store, &save->start, err) < 0)
 		return -1;
 	SNAPSHOT_EACH(entry, &changes->before)
 		if (!is_in_checkout(save, entry->path))
@@ -133,22 +134,38 @@ void changes_compare_files(struct changes *changes)
 				   has_gone(changes, save->common_dir, "objects");
 }
 
+/* The caller has set the snapshots. */
+static int scan_checkout(const struct changes *changes, struct tree_scan *scan, struct error *err)
+{
+	scan->store = changes->store;
+	scan->setup = changes->setup;
+	scan->save = changes->save;
+	scan->progress = progress_start();
+	scan->err = err;
+	return tree_scan_git_dir(scan) < 0 || tree_scan_worktree(scan) < 0 ? -1
+									   : tree_scan_finish(scan);
+}
+
+int changes_scan_end(const struct changes *changes, struct snapshot *end,
+		     const struct snapshot *start, struct id *id, struct error *err)
+{
+	struct tree_scan scan = { end, .cache = start, .before = start, .stores_refs = true };
+
+	return scan_checkout(changes, &scan, err) < 0
+		       ? -1
+		       : snapshot_store(end, changes->store, id, err);
+}
+
 int changes_find(struct changes *changes, const struct save *resumed, struct error *err)
 {
 	const struct save *save = changes->save;
-	AUTO_TREE_SCAN struct tree_scan scan = { .snapshot = &changes->now,
-						 .store = changes->store,
-						 .setup = changes->setup,
-						 .save = save,
-						 .before = &changes->before,
-						 .progress = progress_start(),
-						 .err = err };
+	struct tree_scan scan = { &changes->now, .before = &changes->before };
 
 	if (id_is_set(&save->end) &&
 	    snapshot_load(&changes->end, changes->store, &save->end, err) < 0)
 		return -1;
 	scan.cache = changes->end.len ? &changes->end : &changes->before;
-	if (tree_scan_all(&scan) < 0)
+	if (scan_checkout(changes, &scan, err) < 0)
 		return -1;
 	changes_compare_files(changes);
 	/* An undo removes what is in the way before it puts something there. */

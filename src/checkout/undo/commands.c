@@ -23,7 +23,7 @@ static struct {
 	const char *cwd;
 	struct store store;
 	struct saves saves;
-	const struct save *save;
+	struct save *save;
 	const struct save *resumed; /* an undo of it that was cut off, or NULL */
 	struct changes changes;
 	struct selection selection;
@@ -35,7 +35,7 @@ static bool is_here(const struct save *save)
 	return save->problem || path_same(save->root, target.setup.checkout.root);
 }
 
-static const struct save *find_run(const char *prefix)
+static struct save *find_run(const char *prefix)
 {
 	for (size_t i = 0; i < target.saves.len; i++)
 		if (text_after(target.saves.items[i].run, prefix))
@@ -44,10 +44,10 @@ static const struct save *find_run(const char *prefix)
 }
 
 /* The newest, or with `changed` the newest that is not known to have changed nothing. */
-static const struct save *find_latest(bool changed)
+static struct save *find_latest(bool changed)
 {
 	for (size_t i = 0; i < target.saves.len; i++) {
-		const struct save *save = &target.saves.items[i];
+		struct save *save = &target.saves.items[i];
 
 		if (is_here(save) && (!changed || save->changed || !id_is_set(&save->end)))
 			return save;
@@ -57,10 +57,10 @@ static const struct save *find_latest(bool changed)
 
 static int choose(const char *run, struct error *err)
 {
-	const struct save *latest = find_latest(true);
+	struct save *latest = find_latest(true);
 	bool was_cut_off = latest && latest->undoes && !id_is_set(&latest->end);
-	const struct save *undone = was_cut_off ? find_run(latest->undoes) : NULL;
-	const struct save *save = run ? find_run(run) : undone ? undone : latest;
+	struct save *undone = was_cut_off ? find_run(latest->undoes) : NULL;
+	struct save *save = run ? find_run(run) : undone ? undone : latest;
 
 	if (!save && run) {
 		error_set(err, "this repository has no save of a run '%s'", run);
@@ -71,18 +71,12 @@ static int choose(const char *run, struct error *err)
 		error_set(err, "no run in %s has been saved", target.setup.checkout.root);
 		return error_hint(err, "each launch saves, unless [undo] keep is 0");
 	}
-	if (save->problem) {
-		*err = *save->problem;
-		return -1;
-	}
 	if (!is_here(save)) {
 		AUTO_FREE char *word = text_shell_word(save->root);
 
 		error_set(err, "the run %s was in another worktree", save->run);
 		return error_hint(err, "go there first: cd %s", word);
 	}
-	if (save_adopt((struct save *)save, &target.setup, err) < 0)
-		return -1;
 	target.save = save;
 	target.resumed = save == undone ? latest : NULL;
 	return 0;
@@ -91,8 +85,7 @@ static int choose(const char *run, struct error *err)
 /* Lists the saves of the checkout, which may have lost its `.git`. */
 static int open_saves(struct order *order, struct error *err)
 {
-	undo_setup_from_order(&target.setup, order);
-	if (store_open(&target.store, target.setup.store_dir, SHA1_LEN, err) < 0)
+	if (undo_setup_open(&target.setup, &target.store, order, err) < 0)
 		return -1;
 	saves_list(&target.saves, &target.store, NULL);
 	return 0;
@@ -287,7 +280,7 @@ int do_show_changes(struct order *order, struct error *err)
 int do_restore(struct order *order, struct error *err)
 {
 	bool is_confirmed = order_number(order);
-	AUTO_SAVE struct save undo = { 0 };
+	struct save undo;
 
 	save_init_undo(&undo, target.save);
 	int result = is_confirmed ? restore(&target.changes, &undo, target.resumed, order, err) : 0;

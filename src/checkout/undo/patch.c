@@ -1,13 +1,11 @@
 /* libgit2 compares bytes in memory, so no attribute, filter or diff driver has a say. */
 #include "checkout/undo/summary.h"
 
-#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "base/os.h"
 #include "base/path.h"
 #include "checkout/undo/saved_content.h"
 #include "repo/libgit2.h"
@@ -42,11 +40,10 @@ static int read_now(struct buf *text, const struct changes *changes, const struc
 		    struct error *err)
 {
 	AUTO_FREE char *path = save_locate(changes->save, entry->path);
-	AUTO_FREE char *parent = path_parent(path);
 
 	if (entry->kind == ENTRY_FILE)
 		return file_read_exact(text, path, PATCH_FILE_MAX, err);
-	AUTO_CLOSE int dir = os_open_exact(parent, O_RDONLY | O_DIRECTORY);
+	AUTO_CLOSE int dir = dir_open_parent(path);
 	ssize_t len = readlinkat(dir, path_base(path), buf_reserve(text, PATH_MAX), PATH_MAX);
 	buf_resize(text, len < 0 ? 0 : (size_t)len);
 	return len < 0 ? error_errno(err, "cannot read %s", path) : 0;

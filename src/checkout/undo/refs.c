@@ -1,7 +1,6 @@
 /* The changes to refs and to the stash, whatever files hold them. */
 #include "checkout/undo/changes.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/path.h"
@@ -9,7 +8,7 @@
 #include "checkout/git/reftable.h"
 #include "repo/repo.h"
 
-/* Each maps a name to its value, as struct ref_change has them. */
+/* Each maps a name to its value, as struct ref_change has them. They are never freed. */
 struct refs {
 	json_t *values, *stash;
 	json_t *elsewhere; /* its keys are the branches that other worktrees have checked out */
@@ -17,16 +16,6 @@ struct refs {
 	bool readable;
 	struct error problem; /* if git was asked, and failed */
 };
-
-#define AUTO_REFS AUTO(refs_release)
-
-static void refs_release(struct refs *refs)
-{
-	json_decref(refs->values);
-	json_decref(refs->stash);
-	json_decref(refs->elsewhere);
-	free(refs->view);
-}
 
 static void set(json_t *object, const char *name, const char *value)
 {
@@ -259,7 +248,7 @@ static int compare_with_end(struct changes *changes, const struct refs *now,
 			    const struct save *resumed, struct error *err)
 {
 	AUTO_SNAPSHOT struct snapshot found = { 0 };
-	AUTO_REFS struct refs end = { 0 }, earlier = { 0 };
+	struct refs end = { 0 }, earlier = { 0 };
 
 	if (refs_read(&end, changes, &changes->end, err) < 0 ||
 	    (resumed && (snapshot_load(&found, changes->store, &resumed->start, err) < 0 ||
@@ -276,7 +265,7 @@ static int compare_with_end(struct changes *changes, const struct refs *now,
 
 int changes_compare_refs(struct changes *changes, const struct save *resumed, struct error *err)
 {
-	AUTO_REFS struct refs before = { 0 }, now = { 0 };
+	struct refs before = { 0 }, now = { 0 };
 	bool refs_changed = false, objects_changed = false;
 
 	changes->uses_reftable =
@@ -300,8 +289,8 @@ int changes_compare_refs(struct changes *changes, const struct save *resumed, st
 	if (refs_read(&now, changes, &changes->now, err) < 0)
 		return -1;
 	changes->repository_lost |= !now.readable;
-	changes->refs_before = json_incref(before.values);
-	changes->refs_now = json_incref(now.values);
+	changes->refs_before = before.values;
+	changes->refs_now = now.values;
 	add_differences(changes, before.values, now.values, false);
 	add_differences(changes, before.stash, now.stash, true);
 	for (size_t i = 0; i < changes->ref_count; i++) {

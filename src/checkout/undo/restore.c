@@ -9,10 +9,10 @@
 
 #include "base/os.h"
 #include "base/path.h"
+#include "base/progress.h"
 #include "checkout/guard/own_copy.h"
 #include "checkout/undo/restore_check.h"
 #include "checkout/undo/saved_content.h"
-#include "checkout/undo/tree_scan.h"
 #include "plan/packs.h"
 #include "repo/gitdir.h"
 
@@ -31,17 +31,10 @@ static char *locate(const struct changes *changes, const struct entry *entry)
 	return entry->git_len ? gitdir_config_path(path) : mem_take(&path);
 }
 
-static int open_parent(const char *file)
-{
-	AUTO_FREE char *dir = path_parent(file);
-
-	return os_open_exact(dir, OS_LOOKUP | O_DIRECTORY);
-}
-
 static void set_mode(const struct changes *changes, const char *path, mode_t mode)
 {
 	AUTO_FREE char *file = save_locate(changes->save, path);
-	AUTO_CLOSE int dir = open_parent(file);
+	AUTO_CLOSE int dir = dir_open_parent(file);
 
 	file_set_mode_at(dir, path_base(path), mode);
 }
@@ -114,7 +107,7 @@ static int save_entry(struct changes *changes, struct entry *entry, bool is_targ
 		return 0;
 	}
 	AUTO_FREE char *file = locate(changes, entry);
-	AUTO_CLOSE int dir = open_parent(file);
+	AUTO_CLOSE int dir = dir_open_parent(file);
 	int result = fstatat(dir, name, &st, AT_SYMLINK_NOFOLLOW);
 	struct entry kept = *entry;
 	if (!result && !(alone && !is_target && link_pack(changes, &kept, dir, &st)))
@@ -195,7 +188,7 @@ static int remove_one(const struct changes *changes, const struct file_change *c
 	if (!now || (before && (before->kind == ENTRY_DIR) == (now->kind == ENTRY_DIR)))
 		return 0;
 	AUTO_FREE char *file = locate(changes, now);
-	AUTO_CLOSE int dir = open_parent(file);
+	AUTO_CLOSE int dir = dir_open_parent(file);
 	if (dir < 0)
 		return errno == ENOENT ? 0 : -1;
 	if (!is_unchanged_since_scan(now, dir, name))
@@ -358,8 +351,7 @@ int restore(struct changes *changes, struct save *undo, const struct save *resum
 		return -1;
 	close_dirs(changes, true);
 	undo->changed = true;
-	if (tree_scan_end(&after, changes->store, changes->setup, undo, &changes->now, &problem) <
-		    0 ||
+	if (changes_scan_end(changes, &after, &changes->now, &undo->end, &problem) < 0 ||
 	    save_write(undo, changes->store, &problem) < 0)
 		notice("warning: %s; to reverse this undo, name it: projbox undo %s", problem.text,
 		       undo->run);

@@ -11,17 +11,12 @@
 
 static void load_cache(struct snapshot *cache, const struct store *store, const struct save *save)
 {
-	AUTO_SAVES struct saves saves = { 0 };
+	const struct save *last = saves_list(&(struct saves){ 0 }, store, save->root);
 
-	saves_list(&saves, store, save->root);
-	for (const struct save *at = saves.items; at < saves.items + saves.len; at++) {
-		if (at->problem || at->id_len != save->id_len || !path_same(at->root, save->root))
-			continue;
-		if (snapshot_load(cache, store, id_is_set(&at->end) ? &at->end : &at->start,
-				  IGNORE_ERROR) < 0)
-			snapshot_release(cache);
-		return;
-	}
+	if (last && last->id_len == save->id_len &&
+	    snapshot_load(cache, store, id_is_set(&last->end) ? &last->end : &last->start,
+			  IGNORE_ERROR) < 0)
+		snapshot_release(cache);
 }
 
 /* Only an earlier save can tell what a directory held that the command changed first. */
@@ -49,13 +44,13 @@ static int make_save(struct save *save, struct store *store, const struct undo_s
 		     const struct launch_scan *launch, struct error *err)
 {
 	struct snapshot snapshot = { 0 }, cache = { 0 };
-	AUTO_TREE_SCAN struct tree_scan scan = { .snapshot = &snapshot,
-						 .store = store,
-						 .setup = setup,
-						 .save = save,
-						 .cache = &cache,
-						 .launch = launch,
-						 .err = err };
+	struct tree_scan scan = { .snapshot = &snapshot,
+				  .store = store,
+				  .setup = setup,
+				  .save = save,
+				  .cache = &cache,
+				  .launch = launch,
+				  .err = err };
 
 	load_cache(&cache, store, save);
 	if (tree_scan_git_dir(&scan) < 0)
@@ -80,12 +75,13 @@ static int make_save(struct save *save, struct store *store, const struct undo_s
 int do_save(struct order *order, struct error *err)
 {
 	AUTO_STORE struct store store = { .blobs = -1 };
-	AUTO_SAVE struct save save = { 0 };
+	struct save save;
 	AUTO_STRV struct strv live = { 0 };
 	static struct undo_setup setup;
 	static struct plan plan;
 
-	undo_setup_from_order(&setup, order);
+	if (undo_setup_open(&setup, &store, order, err) < 0)
+		return -1;
 	plan_from_order(&plan, order);
 	save_init(&save, &setup, plan.run_id, order_text(order));
 	order_list(order, &live);
@@ -103,8 +99,7 @@ int do_save(struct order *order, struct error *err)
 		error_set(err, "%s is a git directory, and not a worktree", save.root);
 		return error_hint(err, "work in one that 'git worktree add' makes");
 	}
-	if (store_open(&store, setup.store_dir, save.id_len, err) < 0 ||
-	    make_save(&save, &store, &setup, &launch, err) < 0)
+	if (make_save(&save, &store, &setup, &launch, err) < 0)
 		return -1;
 	saves_trim(&store, &live, keep, launch.size);
 	return SAVE_OVER;
@@ -113,19 +108,20 @@ int do_save(struct order *order, struct error *err)
 static struct {
 	struct undo_setup setup;
 	struct store store;
-	struct save save;
+	struct save *save;
 	struct changes changes;
 } end;
 
 /* This may come before the guard's last check, and does not look at the worktree. */
 int do_open_end(struct order *order, struct error *err)
 {
-	undo_setup_from_order(&end.setup, order);
-	if (store_open(&end.store, end.setup.store_dir, end.setup.checkout.id_len, err) < 0 ||
-	    save_read(&end.save, &end.store, order_text(order), err) < 0 ||
-	    save_adopt(&end.save, &end.setup, err) < 0)
+	if (undo_setup_open(&end.setup, &end.store, order, err) < 0)
 		return -1;
-	return changes_open(&end.changes, &end.store, &end.save, &end.setup, err);
+	const char *run = order_text(order);
+	end.save = saves_list(&(struct saves){ 0 }, &end.store, run);
+	if (!end.save)
+		return error_set(err, "the save of run %s has been removed", run);
+	return changes_open(&end.changes, &end.store, end.save, &end.setup, err);
 }
 
 static void report_omissions(const struct snapshot *before, const char *late, bool quiet)
@@ -140,13 +136,13 @@ static void report_omissions(const struct snapshot *before, const char *late, bo
 			large = entry->path;
 	}
 	if (late)
-		parent_report(end.save.root,
+		parent_report(end.save->root,
 			      "files such as %s were changed before they could be saved for undo; "
 			      "to have a "
 			      "launch wait for the save, set [undo] wait = yes",
 			      late);
 	if (large && !quiet)
-		parent_report(end.save.root,
+		parent_report(end.save->root,
 			      "%zu file%s, such as %s, did not fit into the save for undo; have "
 			      "git ignore "
 			      "what needs none, or raise [undo] size",
@@ -155,18 +151,17 @@ static void report_omissions(const struct snapshot *before, const char *late, bo
 
 static int record_end(struct order *order, struct error *err)
 {
-	struct store *store = &end.store;
 	struct changes *changes = &end.changes;
 	AUTO_STRV struct strv losses = { 0 };
-	struct save *save = &end.save;
+	struct save *save = end.save;
 	const char *missed = order_optional(order);
 
 	report_omissions(&changes->before, missed, order_number(order));
-	if (tree_scan_end(&changes->now, store, &end.setup, save, &changes->before, err) < 0)
+	if (changes_scan_end(changes, &changes->now, &changes->before, &save->end, err) < 0)
 		return -1;
 	changes_compare_files(changes);
 	save->changed = changes->file_count;
-	if (save_write(save, store, err) < 0 || changes_compare_refs(changes, NULL, err) < 0)
+	if (save_write(save, &end.store, err) < 0 || changes_compare_refs(changes, NULL, err) < 0)
 		return -1;
 	if (*changes->refs_problem.text)
 		parent_report(

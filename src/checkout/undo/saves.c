@@ -12,15 +12,17 @@
 
 #define NUMBER_LEN 10
 
-void undo_setup_from_order(struct undo_setup *setup, struct order *order)
+int undo_setup_open(struct undo_setup *setup, struct store *store, struct order *order,
+		    struct error *err)
 {
 	setup->checkout = order_checkout(order);
-	setup->store_dir = order_text(order);
+	const char *store_dir = order_text(order);
 	setup->excludes = order_text(order);
 	setup->git = order_optional(order);
 	setup->library_path = order_optional(order);
 	setup->has_alternates = order_number(order);
 	order_list(order, &setup->precious);
+	return store_open(store, store_dir, setup->checkout.id_len, err);
 }
 
 bool undo_setup_is_precious(const struct undo_setup *setup, const char *path)
@@ -35,11 +37,11 @@ void save_init(struct save *save, const struct undo_setup *setup, const char *ru
 	       const char *command)
 {
 	*save = (struct save){ .run = xstrdup(run),
-			       .command = xstrdup(command),
-			       .root = xstrdup(setup->checkout.root),
-			       .git_dir = xstrdup(setup->checkout.git_dir),
-			       .common_dir = xstrdup(setup->checkout.common_dir),
-			       .excludes = xstrdup(setup->excludes),
+			       .command = command,
+			       .root = setup->checkout.root,
+			       .git_dir = setup->checkout.git_dir,
+			       .common_dir = setup->checkout.common_dir,
+			       .excludes = setup->excludes,
 			       .time = time(NULL),
 			       .id_len = setup->checkout.id_len };
 }
@@ -50,20 +52,23 @@ void save_init_undo(struct save *save, const struct save *undone)
 
 	text_random_hex(run, sizeof(run));
 	*save = (struct save){ .run = xstrdup(run),
-			       .command = xstrdup("undo"),
-			       .undoes = xstrdup(undone->run),
-			       .root = xstrdup(undone->root),
-			       .git_dir = xstrdup(undone->git_dir),
-			       .common_dir = xstrdup(undone->common_dir),
-			       .excludes = xstrdup(undone->excludes),
+			       .command = "undo",
+			       .undoes = undone->run,
+			       .root = undone->root,
+			       .git_dir = undone->git_dir,
+			       .common_dir = undone->common_dir,
+			       .excludes = undone->excludes,
 			       .time = time(NULL),
 			       .id_len = undone->id_len };
 }
 
 int save_adopt(struct save *save, const struct undo_setup *setup, struct error *err)
 {
+	if (save->problem) {
+		*err = *save->problem;
+		return -1;
+	}
 	AUTO_FREE char *git_dir = path_clean(save->git_dir);
-
 	if (!path_same(save->root, setup->checkout.root) ||
 	    !path_same(save->common_dir, setup->checkout.common_dir) ||
 	    strcmp(git_dir, save->git_dir) != 0 || !path_below(git_dir, save->common_dir)) {
@@ -75,18 +80,8 @@ int save_adopt(struct save *save, const struct undo_setup *setup, struct error *
 			err,
 			"try another run's save; for those that there are: projbox changes --list");
 	}
-	mem_replace(&save->excludes, xstrdup(setup->excludes));
+	save->excludes = setup->excludes;
 	return 0;
-}
-
-void save_release(struct save *save)
-{
-	void *owned[] = { save->file,	 save->run,	   save->command,  save->undoes, save->root,
-			  save->git_dir, save->common_dir, save->excludes, save->problem };
-
-	for (size_t i = 0; i < ARRAY_LEN(owned); i++)
-		free(owned[i]);
-	*save = (struct save){ 0 };
 }
 
 char *save_locate(const struct save *save, const char *path)
@@ -149,32 +144,28 @@ int save_write(struct save *save, const struct store *store, struct error *err)
 		json_set_text(record, "end", id_format(&save->end, save->id_len).hex);
 		json_object_set_new(record, "changed", json_boolean(save->changed));
 	}
-	AUTO_FREE char *json = json_dumps(record, JSON_COMPACT);
-	buf_addf(&text, "%s\n", json);
+	json_add_line(&text, record, JSON_COMPACT);
 	return file_replace_exact(save->file, &text, 0600, err);
 }
 
 static int read_record(struct save *save, const struct store *store, struct error *err)
 {
-	AUTO_BUF struct buf text = { 0 };
+	AUTO_JSON json_t *record = json_read_exact(save->file, MIB);
+	long long format = json_int(record, "format");
 
-	file_read_exact(&text, save->file, MIB, err);
-	AUTO_JSON json_t *record = json_loads(buf_str(&text), 0, NULL);
-	json_int_t format = json_integer_value(json_object_get(record, "format"));
 	save->is_newer = format > SAVE_FORMAT;
 	if (save->is_newer) {
 		error_set(err, "%s has format %lld, and this projbox reads format %d", save->file,
-			  (long long)format, SAVE_FORMAT);
+			  format, SAVE_FORMAT);
 		return error_hint(err, "upgrade projbox; nothing stored was changed");
 	}
-	save->time = json_integer_value(json_object_get(record, "time"));
+	save->time = json_int(record, "time");
 	save->id_len = strcmp(json_text(record, "hash"), "sha256") ? SHA1_LEN : SHA256_LEN;
 	save->command = xstrdup(json_text(record, "command"));
 	save->undoes = xstrdup(json_string_value(json_object_get(record, "undoes")));
 	save->root = text_percent_decode(json_text(record, "worktree"));
 	save->git_dir = text_percent_decode(json_text(record, "git_dir"));
 	save->common_dir = text_percent_decode(json_text(record, "common_dir"));
-	save->excludes = text_percent_decode(json_text(record, "excludes"));
 	save->changed = json_is_true(json_object_get(record, "changed"));
 	id_parse(&save->end, json_text(record, "end"), save->id_len);
 	if (format == SAVE_FORMAT && *save->root == '/' && *save->git_dir == '/' &&
@@ -184,21 +175,7 @@ static int read_record(struct save *save, const struct store *store, struct erro
 	return store_damaged(store, path_below(save->file, store->dir), err);
 }
 
-int save_read(struct save *save, const struct store *store, const char *run, struct error *err)
-{
-	AUTO_FREE char *ending = xasprintf("-%s.json", run);
-	AUTO_STRV struct strv files = { 0 };
-
-	list_files(&files, store);
-	STRV_EACH(file, &files)
-		if (text_ends(file, ending)) {
-			*save = (struct save){ .file = xstrdup(file), .run = xstrdup(run) };
-			return read_record(save, store, err);
-		}
-	return error_set(err, "the save of run %s has been removed", run);
-}
-
-void saves_list(struct saves *saves, const struct store *store, const char *until_root)
+struct save *saves_list(struct saves *saves, const struct store *store, const char *until)
 {
 	AUTO_STRV struct strv files = { 0 };
 
@@ -213,18 +190,12 @@ void saves_list(struct saves *saves, const struct store *store, const char *unti
 		if (read_record(save, store, &err) < 0) {
 			save->problem = xcalloc(1, sizeof(err));
 			*save->problem = err;
-		} else if (until_root && path_same(save->root, until_root)) {
-			return;
 		}
+		if (until &&
+		    (!strcmp(save->run, until) || (!save->problem && path_same(save->root, until))))
+			return save;
 	}
-}
-
-void saves_release(struct saves *saves)
-{
-	while (saves->len)
-		save_release(&saves->items[--saves->len]);
-	mem_free_variable(&saves->items);
-	saves->items = NULL;
+	return NULL;
 }
 
 static bool may_drop(const struct saves *saves, size_t i, const struct strv *live)
@@ -238,7 +209,7 @@ static bool may_drop(const struct saves *saves, size_t i, const struct strv *liv
 static void drop(struct save *save)
 {
 	unlink(save->file);
-	mem_replace(&save->file, NULL);
+	save->file = NULL;
 }
 
 /* Runs that changed nothing go first, so that they push out no save that is worth having. */
@@ -261,7 +232,7 @@ static size_t drop_by_count(struct saves *saves, const struct strv *live, size_t
 
 void saves_trim(struct store *store, const struct strv *live, size_t keep, uint64_t size)
 {
-	AUTO_SAVES struct saves saves = { 0 };
+	struct saves saves = { 0 };
 	AUTO_JSON json_t *marks = json_object();
 	uint64_t bytes = 0;
 

@@ -28,26 +28,3 @@ void scan_compare(struct tree_scan *scan, struct scan_item *item, const struct w
 	else
 		classify_content(item);
 }
-
-int tree_scan_all(struct tree_scan *scan)
-{
-	if (tree_scan_git_dir(scan) < 0 || tree_scan_worktree(scan) < 0)
-		return -1;
-	return tree_scan_finish(scan);
-}
-
-int tree_scan_end(struct snapshot *end, struct store *store, const struct undo_setup *setup,
-		  struct save *save, const struct snapshot *start, struct error *err)
-{
-	AUTO_TREE_SCAN struct tree_scan scan = { .snapshot = end,
-						 .store = store,
-						 .setup = setup,
-						 .save = save,
-						 .cache = start,
-						 .before = start,
-						 .stores_refs = true,
-						 .progress = progress_start(),
-						 .err = err };
-
-	return tree_scan_all(&scan) < 0 ? -1 : snapshot_store(end, store, &save->end, err);
-}

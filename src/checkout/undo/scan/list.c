@@ -158,8 +158,7 @@ static int list_rest(struct lister *lister)
 int tree_scan_git_dir(struct tree_scan *scan)
 {
 	const char *common_dir = scan->save->common_dir, *name = save_name(scan->save, common_dir);
-	AUTO_FREE char *parent = path_parent(common_dir);
-	AUTO_CLOSE int dir = os_open_exact(parent, OS_LOOKUP | O_DIRECTORY);
+	AUTO_CLOSE int dir = dir_open_parent(common_dir);
 	AUTO(lister_release) struct lister lister = { .scan = scan, .walk = walk_for(scan) };
 
 	scan->began_ns = os_file_clock_ns();
@@ -193,11 +192,4 @@ int tree_scan_finish(struct tree_scan *scan)
 	scan_store_finish(scan);
 	mem_sort(scan->snapshot->entries, scan->snapshot->len, sizeof(struct entry));
 	return scan->failed ? -1 : 0;
-}
-
-void tree_scan_release(struct tree_scan *scan)
-{
-	json_decref(scan->indexes);
-	json_decref(scan->counted);
-	free(scan->linked_packs);
 }
