@@ -23,7 +23,7 @@
 #define FOREIGN_DIRS "node_modules vendor third_party testdata fixtures __fixtures__"
 
 struct marker {
-	size_t number, found;
+	size_t number;
 	const char *pattern;
 	const char *tail; /* what follows the pattern's last wildcard */
 	size_t tail_len;
@@ -35,20 +35,18 @@ struct marker {
  * last byte.
  */
 struct bucket {
-	struct marker **items;
+	struct marker *items;
 	size_t len;
 };
 
-static void table_add(struct bucket *table, struct marker *marker, const char *pattern)
+static void table_add(struct bucket *table, size_t number, const char *pattern)
 {
 	const char *end = pattern + strlen(pattern), *tail = end;
 
 	while (tail > pattern && !strchr("*?]", tail[-1]))
 		tail--;
-	marker->pattern = pattern;
-	marker->tail = tail;
-	marker->tail_len = (size_t)(end - tail);
-	marker->first = strchr("*?[\\", *pattern) ? 0 : *pattern;
+	struct marker marker = { number, pattern, tail, (size_t)(end - tail),
+				 strchr("*?[\\", *pattern) ? 0 : *pattern };
 	for (int byte = 0; byte <= UCHAR_MAX; byte++)
 		if (!*tail || byte == (unsigned char)end[-1])
 			*ARRAY_PUSH(table[byte].items, table[byte].len) = marker;
@@ -75,7 +73,7 @@ static bool is_marker(const void *table, const char *name, size_t len)
 	const struct bucket *bucket = (const struct bucket *)table + (unsigned char)name[len - 1];
 
 	for (size_t i = 0; i < bucket->len; i++)
-		if (match(bucket->items[i], name, len))
+		if (match(&bucket->items[i], name, len))
 			return true;
 	return false;
 }
@@ -99,39 +97,39 @@ static void send_marker(size_t number, const char *place)
 	parent_send_item(0, item);
 }
 
-static void find_in_bucket(const struct bucket *bucket, const char *root, const char *name)
+/* `found` counts the matches of each marker. */
+static void find_in_bucket(const struct bucket *bucket, size_t *found, const char *root,
+			   const char *name)
 {
 	for (size_t i = 0; i < bucket->len; i++) {
-		struct marker *marker = bucket->items[i];
+		const struct marker *marker = &bucket->items[i];
 
-		if (marker->found == MAX_MARKERS_FOUND || !match(marker, name, strlen(name)) ||
-		    !is_projects_own(name))
+		if (found[marker->number] == MAX_MARKERS_FOUND ||
+		    !match(marker, name, strlen(name)) || !is_projects_own(name))
 			continue;
 		AUTO_FREE char *path = path_join(root, name);
 		AUTO_FREE char *clean = path_clean(path);
 		if (strcmp(clean, path) != 0 || !file_exists(path))
 			continue;
-		marker->found++;
+		found[marker->number]++;
 		send_marker(marker->number, name);
 	}
 }
 
 static void find_in_index(const struct checkout *checkout, const struct strv *patterns)
 {
-	AUTO_FREE struct marker *markers = xcalloc(patterns->len + 1, sizeof(*markers));
+	AUTO_FREE size_t *found = xcalloc(patterns->len + 1, sizeof(*found));
 	struct bucket table[UCHAR_MAX + 1] = { 0 };
 	AUTO_INDEX struct index index = { .wants = is_marker, .context = table };
 
-	for (size_t i = 0; i < patterns->len; i++) {
-		markers[i].number = i;
-		table_add(table, &markers[i], patterns->items[i]);
-	}
+	for (size_t i = 0; i < patterns->len; i++)
+		table_add(table, i, patterns->items[i]);
 	tracked_load(&index, checkout);
 	for (size_t i = 0; i < index.len; i++) {
 		const char *name = index.entries[i].name;
 
 		if (*name)
-			find_in_bucket(&table[(unsigned char)name[strlen(name) - 1]],
+			find_in_bucket(&table[(unsigned char)name[strlen(name) - 1]], found,
 				       checkout->root, name);
 	}
 }

@@ -550,3 +550,11 @@ signal.pause()' nested/.git/hooks/pre-commit
 	assert_has 'there is more of this'
 	assert_has 'work was lost in this run: 1 untracked file (notes)'
 }
+
+@test "past the room for findings, hooks are still moved aside, and the report says where to look" {
+	run box sh -c 'long=$(printf %0200d 0); deep=$long/$long/$long/$long/$long/$long/$long/$long
+		mkdir -p $deep hooks && git init -q $deep && rm -r $deep/.git/hooks
+		for n in $(seq 400); do : >hooks/hook$n; done; mv hooks $deep/.git'
+	assert_has "there was too much to list"
+	assert_equal "$(find . -path '*/hooks/hook*' | wc -l)" 0
+}

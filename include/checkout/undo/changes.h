@@ -60,8 +60,8 @@ struct changes {
 
 /*
  * Adopts the save, and loads its first snapshot. Returns NEEDS_ALTERNATES once it has sent the
- * supervisor those.
- * A process has one such comparison, which borrows the three arguments and is never released.
+ * supervisor those. A process has one such comparison, which borrows the three arguments and is
+ * never released.
  */
 int changes_open(struct changes *changes, struct store *store, struct save *save,
 		 const struct undo_setup *setup, struct error *err);
