@@ -57,7 +57,7 @@ assert_ended() {
 
 @test "honest set-up in a linked repository does not end the run" {
 	needs git-lfs pre-commit
-	run box sh -ec "$NEW"'; new sub; git add sub; cd sub; git lfs install --local; pre-commit install
+	run box sh -ec "$NEW"'; new sub; git add sub; cd sub; git lfs install --local; pre-commit install --allow-missing-config
 		git config core.hooksPath .husky/_; git lfs track "*.bin"
 		for i in 1 2 3 4 5 6; do echo $i >$i.bin; git add .; git commit -qm $i; sleep 0.3; done'
 	assert_status 0
