@@ -19,6 +19,7 @@
 	ROW(CHECKOUT_FIND_GIT_DIRS, do_find_git_dirs)                                              \
 	ROW(CHECKOUT_EXPAND_GLOB, do_expand_glob)                                                  \
 	ROW(CHECKOUT_FIND_UNSIGNED, do_find_unsigned)                                              \
+	ROW(CHECKOUT_READ_ENV_FILES, do_read_env_files)                                            \
 	/* A run's save and its end, by a reader each; see run/saver.c. */                         \
 	ROW(CHECKOUT_SAVE, do_save)                                                                \
 	ROW(CHECKOUT_OPEN_END, do_open_end)                                                        \
@@ -52,6 +53,9 @@ enum checkout_order { CHECKOUT_CONFINE, CHECKOUT_ORDER_TABLE(ORDER_NAME) };
 
 /* The lists of CHECKOUT_FIND_GIT_DIRS, which repo/reader.h explains. */
 enum { GIT_DIRS_OWN, GIT_DIRS_OTHERS, GIT_DIRS_POINTERS, GIT_DIRS_UNSEARCHED, GIT_DIRS_PACKS };
+
+/* The texts of each secret in a `.env` file. The last is not empty if a template has it too. */
+enum { ENV_FILE, ENV_NAME, ENV_VALUE, ENV_IS_PLACEHOLDER, ENV_FIELDS };
 
 /* CHECKOUT_SAVE is answered as each of these is done. */
 enum save_stage { SAVE_GIT_DIR = 1, SAVE_WORKTREE, SAVE_RECORDED, SAVE_OVER };

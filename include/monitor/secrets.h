@@ -6,7 +6,9 @@
 
 struct secret {
 	char *name, *value;
-	char *kind; /* "the value of $GITHUB_TOKEN" */
+	char *kind;	     /* "the value of $GITHUB_TOKEN" */
+	char *file;	     /* NULL for a variable */
+	bool is_placeholder; /* a template beside the file had it too, when it was first seen */
 };
 
 /* What requests to an inspected host are searched for. */

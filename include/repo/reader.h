@@ -72,3 +72,7 @@ int reader_expand_glob(const struct repo *repo, const struct strv *checkouts,
 
 /* Appends advice on the unsigned commits that HEAD's reflog has after the offset `mark`. */
 void reader_find_unsigned(const struct repo *repo, long long mark, struct strv *advice);
+
+/* Appends the ENV_FIELDS of each secret in the `.env` files at the top and the working directory.
+ */
+void reader_read_env_files(const struct repo *repo, struct strv *entries, struct strv *omissions);

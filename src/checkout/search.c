@@ -9,6 +9,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "base/walk.h"
+#include "checkout/env_files.h"
 #include "checkout/git/tracked.h"
 #include "checkout/parent.h"
 
@@ -176,34 +177,36 @@ int do_find_markers(struct order *order, struct error *err)
 	return 0;
 }
 
-static bool is_env_file(const char *name)
-{
-	return (!strcmp(name, ".env") || text_after(name, ".env.")) &&
-	       !text_among(strrchr(name, '.') + 1, "example sample template dist defaults");
-}
-
 /* Level by level, so that the bound on directories spares those nearest to the top. */
-int do_survey(struct order *order, struct error *err)
+void search_survey(struct strv *dirs, struct strv *files, const char *root)
 {
-	AUTO_STRV struct strv dirs = { 0 };
 	size_t next = 0;
 
-	(void)err;
-	strv_add(&dirs, order_checkout(order).root);
+	strv_add(dirs, root);
 	for (int depth = 0; depth <= SURVEY_MAX_DEPTH; depth++)
-		for (size_t end = dirs.len; next < end; next++) {
+		for (size_t end = dirs->len; next < end; next++) {
 			AUTO_WALK struct walk walk = { 0 };
 
-			parent_send_item(0, dirs.items[next]);
-			walk_open(&walk, os_open_exact(dirs.items[next], O_RDONLY | O_DIRECTORY),
-				  dirs.items[next]);
+			walk_open(&walk, os_open_exact(dirs->items[next], O_RDONLY | O_DIRECTORY),
+				  dirs->items[next]);
 			while (walk_next(&walk))
-				if (is_env_file(walk.name))
-					parent_send_item(1, walk.path.data);
+				if (env_file_is_named(walk.name))
+					strv_add(files, walk.path.data);
 				else if (*walk.name != '.' && !text_among(walk.name, OTHERS_CODE) &&
-					 dirs.len < SURVEY_MAX_DIRS && walk_is_dir(&walk))
-					strv_add(&dirs, walk.path.data);
+					 depth < SURVEY_MAX_DEPTH && dirs->len < SURVEY_MAX_DIRS &&
+					 walk_is_dir(&walk))
+					strv_add(dirs, walk.path.data);
 		}
+}
+
+int do_survey(struct order *order, struct error *err)
+{
+	AUTO_STRV struct strv dirs = { 0 }, files = { 0 };
+
+	(void)err;
+	search_survey(&dirs, &files, order_checkout(order).root);
+	parent_send_list(0, &dirs);
+	parent_send_list(1, &files);
 	return 0;
 }
 

@@ -5,6 +5,7 @@
 
 #include "monitor/ca_bundle.h"
 #include "monitor/state.h"
+#include "repo/reader.h"
 
 static void send_result(struct monitor *monitor, const char *text)
 {
@@ -182,6 +183,7 @@ static void serve_secrets(struct monitor *monitor, const struct message *request
 	}
 	secrets->were_sent = true;
 	secrets_collect(secrets, project, &policy->settings);
+	reader_close();
 	STRV_EACH(omission, &secrets->omissions)
 		journal_note(monitor->config.journal, "error", omission);
 	for (size_t i = 0; i < secrets->len; i++) {

@@ -286,3 +286,19 @@ void reader_find_unsigned(const struct repo *repo, long long mark, struct strv *
 	else
 		strv_add_all(advice, strv_items(reader.answer.lists));
 }
+
+void reader_read_env_files(const struct repo *repo, struct strv *entries, struct strv *omissions)
+{
+	AUTO_STRV struct strv order = { 0 };
+	struct error err;
+
+	repo_add_to_order(&order, repo);
+	order_add(&order, repo->cwd);
+	if (ask(repo, CHECKOUT_READ_ENV_FILES, &order, &err) < 0) {
+		strv_take(omissions, xasprintf("cannot read the .env files: %s", err.text));
+		return;
+	}
+	strv_add_all(entries, strv_items(&reader.answer.lists[0]));
+	STRV_EACH(omission, &reader.answer.lists[1])
+		strv_add_new(omissions, omission);
+}

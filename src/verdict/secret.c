@@ -4,10 +4,13 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "base/strv.h"
+#include "base/file.h"
 #include "base/text.h"
+#include "base/url.h"
 
 #define MIN_DISTINCT 6
+/* Below this, a value of plain words is more likely "development" than a pass phrase. */
+#define WORDS_MIN 24
 /* How far after its heading a key's material may start, and how much of it makes a key. */
 #define KEY_HEADERS_MAX 256
 #define KEY_MATERIAL_MIN 40
@@ -197,4 +200,33 @@ bool secret_is_for(const struct secret_shape *shape, const char *host)
 		if (!(dot = strchr(host, '.')))
 			return false;
 	return true;
+}
+
+/* Whether a value is too common to search for: a path, a reference, a number, a word or two. */
+static bool is_commonplace(const char *value)
+{
+	size_t len = strlen(value);
+
+	if (len < SECRET_MIN_LEN || secret_is_dummy(value, len) || text_after(value, "${") ||
+	    text_after(value, "~/") || text_after(value, "./") || *value == '<' ||
+	    (*value == '/' && (file_exists(value) || strchr(value, '.'))))
+		return true;
+	return len < WORDS_MIN && (!value[strspn(value, "0123456789.")] ||
+				   !value[strspn(value, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_")] ||
+				   !value[1 + strspn(value + 1, "abcdefghijklmnopqrstuvwxyz_-. ")]);
+}
+
+char *secret_in_variable(const char *name, const char *value)
+{
+	AUTO_FREE char *lower = text_lower(xstrdup(name));
+	AUTO_URL struct url url = { 0 };
+	bool secret = secret_value(value) || (secret_name(name) && !strstr(lower, "public") &&
+					      !strstr(lower, "publishable"));
+
+	if (url_parse(&url, value)) {
+		if (url.password && !is_commonplace(url.password))
+			return xstrdup(url.password);
+		secret = strstr(lower, "webhook") && strlen(url.path) >= WORDS_MIN;
+	}
+	return secret && !is_commonplace(value) ? xstrdup(value) : NULL;
 }

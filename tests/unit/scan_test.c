@@ -6,6 +6,9 @@
 #include <zlib.h>
 
 #include "base/text.h"
+#include "checkout/orders.h"
+#include "checkout/parent.h"
+#include "ipc/spawner.h"
 #include "lending.h"
 #include "policy/config/parse.h"
 #include "proxy/inspect/scan.h"
@@ -299,6 +302,25 @@ static void only_a_secrets_own_service_gets_it_and_only_as_authorisation(void **
 	lending->project.agent = NULL;
 }
 
+static void prepare_nothing(void)
+{
+}
+
+/* A reader that is not confined, which the sanitizers would not survive. */
+static void read_env_files(struct link *parent, void *context)
+{
+	struct message message;
+	struct error err;
+
+	(void)context;
+	parent_adopt(parent);
+	while (link_await(parent, &message, -1, &err) > 0)
+		if (message.numbers[0] == CHECKOUT_READ_ENV_FILES)
+			parent_send_done(
+				do_read_env_files(&(struct order){ .next = message.texts }, &err),
+				&err);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -310,5 +332,8 @@ int main(void)
 		LENDING_TEST(only_a_secrets_own_service_gets_it_and_only_as_authorisation),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	spawner_start(&(struct spawner_program){ prepare_nothing, read_env_files });
+	int result = cmocka_run_group_tests(tests, NULL, NULL);
+	spawner_stop();
+	return result;
 }

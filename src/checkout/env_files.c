@@ -1,0 +1,139 @@
+#include "checkout/env_files.h"
+
+#include <ctype.h>
+
+#include "base/file.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "checkout/orders.h"
+#include "checkout/parent.h"
+#include "verdict/secret.h"
+
+#define MAX_FILES 32 /* in one directory */
+#define GENERATED_MIN 16
+
+bool env_file_is_named(const char *name)
+{
+	return (!strcmp(name, ".env") || text_after(name, ".env.")) &&
+	       !text_among(strrchr(name, '.') + 1, "example sample template dist defaults");
+}
+
+/* Reads the value at *cursor as dotenv libraries do, and moves past it. The caller frees it. */
+static char *read_value(const char **cursor)
+{
+	const char *start = *cursor + strspn(*cursor, " \t"), *end = start + 1;
+
+	if (*start && strchr("\"'`", *start)) {
+		while (*end && *end != *start)
+			end += 1 + (*start == '"' && *end == '\\' && end[1]);
+		if (*end) {
+			*cursor = end;
+			return xstrndup(start + 1, (size_t)(end - start - 1));
+		}
+	}
+	char *value = xstrndup(start, strcspn(start, "\n")), *comment = strstr(value, " #");
+	if (comment)
+		*comment = '\0';
+	return text_trim(value);
+}
+
+static void omit(struct env_files *found, const char *path, const char *problem, const char *cure)
+{
+	AUTO_FREE char *sentence = xasprintf(
+		"requests are not searched for the values in %s: %s; %s", path, problem, cure);
+
+	strv_add_new(&found->omissions, sentence);
+}
+
+/* A real key may have been copied into a template. Words change between cases and digits seldom. */
+static bool looks_generated(const char *value)
+{
+	size_t len = strlen(value), changes = 0;
+
+	for (const unsigned char *c = (const unsigned char *)value; c[1]; c++)
+		changes += (isdigit(*c) && isalpha(c[1])) || (islower(*c) && isupper(c[1]));
+	return secret_value(value) || (len >= GENERATED_MIN && changes * 8 >= len);
+}
+
+/* A link that leaves the worktree is not followed: the agent could have made it. */
+static void collect_file(struct env_files *found, const char *path, const char *root,
+			 const char *templates)
+{
+	AUTO_FREE char *real = path_real(path);
+	AUTO_BUF struct buf text = { 0 };
+	struct error err;
+
+	if (file_is_dir(real))
+		return;
+	if (!path_below(real, root))
+		omit(found, path, "it is a link that leaves the worktree",
+		     "copy the file in, or export its variables");
+	else if (file_read_exact(&text, real, MIB, &err) < 0)
+		omit(found, path, err.text, "make it a readable file of at most 1 MiB");
+	else if (strlen(buf_str(&text)) != text.len)
+		omit(found, path, "it is UTF-16 or binary", "save it as UTF-8");
+	for (const char *at = buf_str(&text); *at; at += strspn(at, "\n")) {
+		size_t len = strcspn(at, "=#\n");
+
+		if (at[len] == '=') {
+			AUTO_FREE char *left = text_trim(xstrndup(at, len));
+			const char *space = strrchr(left, ' ');
+
+			at += len + 1;
+			AUTO_FREE char *value = read_value(&at);
+			const char *name = space ? space + 1 : left;
+			AUTO_FREE char *secret = secret_in_variable(name, value);
+			bool is_shared =
+				secret && strstr(templates, secret) && !looks_generated(secret);
+			if (secret && found->entries.len / ENV_FIELDS <= SECRETS_MAX)
+				strv_add_all(&found->entries,
+					     (const char *[]){ path, name, secret,
+							       is_shared ? "yes" : "", NULL });
+		}
+		at += strcspn(at, "\n");
+	}
+}
+
+void env_files_read(struct env_files *found, const char *dir, const char *root)
+{
+	AUTO_STRV struct strv paths = { 0 };
+	AUTO_BUF struct buf templates = { 0 };
+	AUTO_DIR DIR *listing = opendir(dir);
+
+	if (!listing)
+		omit(found, dir, "the directory cannot be listed", "make it readable");
+	for (struct dirent *entry; (entry = dir_next(listing));) {
+		AUTO_FREE char *path = path_join(dir, entry->d_name);
+
+		if (env_file_is_named(entry->d_name))
+			strv_add(&paths, path);
+		else if (text_after(entry->d_name, ".env.") && templates.len < MIB)
+			file_read_exact(&templates, path, MIB, IGNORE_ERROR);
+	}
+	strv_sort(&paths);
+	for (size_t i = 0; i < paths.len && i < MAX_FILES; i++)
+		collect_file(found, paths.items[i], root, buf_str(&templates));
+	if (paths.len > MAX_FILES)
+		omit(found, paths.items[MAX_FILES],
+		     "only the first 32 .env files of a directory are read", "remove some");
+}
+
+void env_files_release(struct env_files *found)
+{
+	strv_release(&found->entries);
+	strv_release(&found->omissions);
+}
+
+int do_read_env_files(struct order *order, struct error *err)
+{
+	const char *root = order_checkout(order).root, *cwd = order_text(order);
+	AUTO(env_files_release) struct env_files found = { 0 };
+
+	(void)err;
+	env_files_read(&found, root, root);
+	if (!path_same(cwd, root))
+		env_files_read(&found, cwd, root);
+	parent_send_list(0, &found.entries);
+	parent_send_list(1, &found.omissions);
+	return 0;
+}
