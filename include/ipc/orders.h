@@ -20,6 +20,8 @@
 	ROW(CHECKOUT_EXPAND_GLOB, do_expand_glob)                                                  \
 	ROW(CHECKOUT_FIND_UNSIGNED, do_find_unsigned)                                              \
 	ROW(CHECKOUT_READ_ENV_FILES, do_read_env_files)                                            \
+	/* A push, by a reader of its own; see monitor/push_review.c. */                           \
+	ROW(CHECKOUT_EXAMINE_PUSH, do_examine_push)                                                \
 	/* A run's save and its end, by a reader each; see run/saver.c. */                         \
 	ROW(CHECKOUT_SAVE, do_save)                                                                \
 	ROW(CHECKOUT_OPEN_END, do_open_end)                                                        \
@@ -56,6 +58,15 @@ enum { GIT_DIRS_OWN, GIT_DIRS_OTHERS, GIT_DIRS_POINTERS, GIT_DIRS_UNSEARCHED, GI
 
 /* The texts of each secret in a `.env` file. The last is not empty if a template has it too. */
 enum { ENV_FILE, ENV_NAME, ENV_VALUE, ENV_IS_PLACEHOLDER, ENV_FIELDS };
+
+/* The lists of CHECKOUT_EXAMINE_PUSH, after that of the alternates. */
+enum {
+	PUSH_LOSSES = 1, /* for each command, what it would drop that it may not, or nothing */
+	PUSH_LEAK,	 /* which file has which secret, if any has */
+	PUSH_COMMITS,	 /* the ids of those that no remote has, up to PUSH_COMMITS_MAX */
+	PUSH_USES_LFS,	 /* not empty if the checkout has LFS files */
+};
+#define PUSH_COMMITS_MAX 2000
 
 /* CHECKOUT_SAVE is answered as each of these is done. */
 enum save_stage { SAVE_GIT_DIR = 1, SAVE_WORKTREE, SAVE_RECORDED, SAVE_OVER };

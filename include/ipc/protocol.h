@@ -46,6 +46,7 @@ enum message_type {
 
 	REQUEST_CREDENTIAL,	 /* ; remote */
 	REQUEST_CREDENTIAL_USED, /* whether the server accepted it; remote */
+	REQUEST_PUSH_HELD,	 /* ; its shallow ids. The flow's pack is all in its file. */
 	REQUEST_PUSH_DONE,	 /* ; remote, then the commands that the server confirmed */
 	REQUEST_LOG_NOTE,	 /* ; message */
 	REQUEST_LOG_REQUEST,  /* port, 401; host, method, path, rule, source, remedy if refused */
@@ -57,7 +58,7 @@ enum message_type {
 	REQUEST_PONG,  /* nothing */
 
 	/* The worker blocks on each of these until its ANSWER_RESULT, whose fields follow "->". */
-	REQUEST_PUSH_CHECK, /* has options; remote, then each ref after "c", "u" or "d"
+	REQUEST_PUSH_CHECK, /* has options; remote, then each "OLD NEW REF"; for a flow
 			       -> a push_result; rule, source and remedy of each ref */
 	REQUEST_EXPLAIN,    /* ; question -> ; JSON */
 	REQUEST_BROWSE,	    /* ; URL -> ; why it was not opened, if so */
@@ -72,8 +73,10 @@ enum message_type {
 	ANSWER_SSH_STARTED, /* with sockets for standard input and output, and for standard error */
 	ANSWER_SSH_ENDED,   /* exit status */
 	ANSWER_LENT_COMMAND, /* exit status; output, errors */
-	ANSWER_NAME_PASSED,  /* nothing */
-	ANSWER_REFUSED,	     /* HTTP status; rule if there is one, problem, remedy */
+	ANSWER_PUSH_FILE,   /* before a PUSH_CHECK allows; with the file that is to hold the pack */
+	ANSWER_PUSH_JUDGED, /* after PUSH_HELD, as the result of PUSH_CHECK */
+	ANSWER_NAME_PASSED, /* nothing */
+	ANSWER_REFUSED,	    /* HTTP status; rule if there is one, problem, remedy */
 
 	ANSWER_RESULT,
 	ANSWER_CREDENTIAL,	/* when it expires, or 0; remote, Authorization value, or else the

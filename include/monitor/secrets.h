@@ -11,7 +11,7 @@ struct secret {
 	bool is_placeholder; /* a template beside the file had it too, when it was first seen */
 };
 
-/* What requests to an inspected host are searched for. */
+/* What pushes, and requests to an inspected host, are searched for. */
 struct secrets {
 	struct secret *items;
 	size_t len;

@@ -8,6 +8,8 @@
 #include "monitor/resolver.h"
 #include "monitor/secrets.h"
 #include "monitor/upstream_proxy.h"
+#include "plan/saves_process.h"
+#include "policy/push_rules.h"
 
 #define TOKEN_SIZE 33
 #define BROWSER_BURST 3
@@ -34,8 +36,8 @@ struct monitor {
 	struct resolver *resolver;
 	struct link link;
 	uv_prepare_t before_wait;
-	uv_timer_t ping;
-	int open_handles; /* of those two; the monitor is freed when both have closed */
+	uv_timer_t ping, review_poll;
+	int open_handles; /* of those three; the monitor is freed when all have closed */
 	int fd_ceiling;	  /* no flow keeps a descriptor from this number up */
 	const struct policy *sent_policy; /* the one whose rules the worker has */
 	bool ready, has_authority, paused;
@@ -54,6 +56,7 @@ struct monitor {
 	struct job *jobs; /* the lent commands that are running */
 	size_t job_serial;
 	struct helper *helpers; /* what the credential helpers have given */
+	struct push_review *reviews;
 };
 
 enum flow_state {
@@ -210,6 +213,9 @@ bool inside_serve(struct monitor *monitor, uint64_t id, const struct target *tar
 struct denial *ssh_start(struct flow *flow);
 void ssh_stop(struct flow *flow);
 
+/* Has git run the user's ssh as ssh_start() does. */
+void ssh_set_for_git(struct strv *env, const struct project *project);
+
 /* browser.c */
 
 /* Logs the request, and starts the opener if it is allowed. Returns NULL, or why not. */
@@ -223,6 +229,11 @@ void credential_cancel_all(struct monitor *monitor);
 
 /* Has the helpers store or erase the credential that they gave, as git does. */
 void credential_used(struct monitor *monitor, const struct message *request);
+
+/* The latest Authorization value for a repository, which the caller frees, or NULL. */
+char *credential_current(const struct monitor *monitor, const struct lent *lent);
+
+void credential_forbid_prompts(struct strv *env);
 
 /* The Authorization value in the command's output, which the caller frees, or NULL. */
 char *credential_answer(const char *output);
@@ -240,8 +251,37 @@ void lent_commands_review(struct monitor *monitor);
 /* Stops the one with that id, or with 0 all. */
 void lent_commands_cancel(struct monitor *monitor, uint64_t id);
 
+/* push_review.c */
+
+/* A push whose refs the rules allow, until its pack and the remote's refs have been looked at. */
+struct push_review {
+	struct push_review *next;
+	struct monitor *monitor;
+	uint64_t flow; /* 0 once that has ended */
+	char *remote, *shallow;
+	struct strv commands;
+	bool has_options, has_begun;
+	int pack, listing;
+	struct subprocess *ls_remote;
+	char *head; /* the remote's default branch, or NULL */
+	struct saves_process reader;
+	struct error problem; /* why it cannot be judged, if so */
+};
+
+/* Sends ANSWER_PUSH_FILE for a REQUEST_PUSH_CHECK. */
+int push_review_open(struct monitor *monitor, const struct message *request, struct error *err);
+void push_review_begin(struct monitor *monitor, const struct message *request);
+
+/* Drops that flow's review, or with 0 all. */
+void push_review_cancel(struct monitor *monitor, uint64_t flow);
+
+/* The BASE of BRANCHES_BASES for the command's old id. It is borrowed from either. */
+const char *push_base(const struct strv *bases, const struct push_command *command);
+
 /* push.c */
 
+/* Logs the verdict on a review that is over, and sends it. */
+void push_conclude(const struct push_review *review);
 void push_check(struct monitor *monitor, const struct message *request);
 void push_done(struct monitor *monitor, const struct message *request);
 void push_log_unreadable(struct monitor *monitor, const struct message *request);

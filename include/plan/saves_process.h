@@ -32,6 +32,9 @@ int saves_process_start(struct saves_process *saves, enum checkout_order first,
 /* Waits for the answer. If the process needs alternates, it is started anew with them. */
 int saves_process_await(struct saves_process *saves, struct error *err);
 
+/* The same with a time limit, after which it returns JOB_PENDING. */
+int saves_process_poll(struct saves_process *saves, int timeout_ms, struct error *err);
+
 /* Adds what an undo's writer needs for checkout/guard/leftovers.h. A run's needs the same. */
 void saves_process_add_leftovers(struct strv *order, const struct repo *repo,
 				 const struct presets *presets);

@@ -13,7 +13,19 @@ char *push_check_value(const char *text, struct error *err);
 /* The same for `push_also`, which adds to the `push` lines or the default, and replaces neither. */
 char *push_check_addition(const char *text, struct error *err);
 
+/* The same for `force`, which takes patterns alone. */
+char *push_check_force(const char *text, struct error *err);
+
 bool push_ref_is_valid(const char *ref);
+
+struct push_command {
+	enum push_action action;
+	char old[65], new[65]; /* zeros for none */
+	const char *ref;
+};
+
+/* Reads "OLD NEW REF", which it borrows from. */
+bool push_read_command(struct push_command *command, const char *text);
 
 /*
  * Reads a branch, a full ref, a refspec or PUSH_OPTIONS. Returns the ref that it would change,
@@ -21,12 +33,20 @@ bool push_ref_is_valid(const char *ref);
  */
 char *push_parse_ref(const char *word, enum push_action *action);
 
-/*
- * `ref` is a full name, and is ignored for PUSH_OPTION. `is_agents` says that the branch was
- * checked out at launch, or was created on that remote from a sandbox.
- */
+enum branch_kind {
+	BRANCH_OTHERS,
+	BRANCH_AGENTS,	/* checked out at launch, or created on that remote from a sandbox */
+	BRANCH_DEFAULT, /* the remote's HEAD */
+};
+
+/* `ref` is a full name, and is ignored for PUSH_OPTION. */
 struct push_verdict push_decide(const struct policy *policy, enum push_action action,
-				const char *ref, bool is_agents);
+				const char *ref, enum branch_kind kind);
+
+#define PUSH_FORCE_RULE "others' commits stay"
+
+/* Whether a push to the ref may drop commits that were not made in this clone. */
+struct push_verdict push_decide_force(const struct policy *policy, const char *ref);
 
 /* Whether anything at all may be written to a lent repository. Release the verdict. */
 struct push_verdict push_may_write(const struct policy *policy, const struct lent *lent);

@@ -2,7 +2,7 @@
 
 /* The branches that sandboxes of this repository have created, by remote. Runs share the list. */
 
-#include "policy/config/state.h"
+#include "policy/push_rules.h"
 
 #define BRANCHES_FORMAT "projbox branches 1"
 /* Beyond this many, the oldest are forgotten. */
@@ -14,3 +14,22 @@ int branches_read(struct strv *refs, const struct state *state, const char *remo
 
 int branches_change(const struct state *state, const char *remote, const struct strv *created,
 		    const struct strv *deleted, struct error *err);
+
+/* Further lists of a remote have one of these before its name. */
+#define BRANCHES_DEFAULT "default of " /* its default branch, at the latest push */
+#define BRANCHES_SENT "commits"	   /* the ids of those that sandboxes sent; one for all remotes */
+#define BRANCHES_TRIED "tried on " /* the refs that they were allowed to push */
+/* "REF TIP BASE": a sandbox set REF to TIP, and anyone else last set it to BASE, zeros if never. */
+#define BRANCHES_BASES "bases of "
+
+/* Appends one of those lists. What cannot be read is empty. */
+void branches_recall(struct strv *items, const struct state *state, const char *list,
+		     const char *remote);
+
+/* Adds to one of them, and removes what is in `gone`, which may be NULL. */
+int branches_note(const struct state *state, const char *list, const char *remote,
+		  const struct strv *items, const struct strv *gone, struct error *err);
+
+/* `created` is from branches_read(), and `head` is the remote's default branch, or NULL. */
+enum branch_kind branches_kind(const struct repo *repo, const struct strv *created,
+			       const char *head, const char *ref);

@@ -2,6 +2,9 @@
 
 /* What looks like a secret. */
 
+#include <stdint.h>
+#include <string.h>
+
 #include "base/mem.h"
 
 /* Requests are searched for at most this many of the user's values, and for no shorter one. */
@@ -39,3 +42,15 @@ bool secret_is_dummy(const char *text, size_t len);
 
 /* The part of a variable's value that is worth searching for, which the caller frees, or NULL. */
 char *secret_in_variable(const char *name, const char *value);
+
+/* A hash of the first SECRET_MIN_LEN bytes, too short to give them away. */
+static inline uint16_t secret_bucket(const char *bytes)
+{
+	uint64_t start;
+
+	memcpy(&start, bytes, sizeof(start));
+	return (uint16_t)(start * 0x9e3779b97f4a7c15U >> 48);
+}
+
+/* "BUCKET LENGTH DIGEST", by which a process can find a value that it must not learn. */
+char *secret_fingerprint(const char *value);

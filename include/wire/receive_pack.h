@@ -13,10 +13,11 @@
 struct receive_pack {
 	struct buf bytes; /* all that was fed */
 	size_t parsed;
-	/* Each is "c", "u" or "d" (create, update, delete), then a ref not yet checked. */
+	/* Each is "OLD NEW REF", with a ref that is not yet checked. */
 	struct strv commands;
 	struct strv capabilities;
-	bool in_options, has_options;
+	struct buf shallow; /* the ids at which the server may cut the history off */
+	bool in_options, has_options, has_pack;
 	bool complete; /* the commands and options have ended */
 
 	struct buf answer, report; /* unfinished packets, and those within the side band */

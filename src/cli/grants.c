@@ -19,6 +19,7 @@ static const struct grant_kind kinds[] = {
 	{ "--device", "/dev/dri", KEY_DEVICE, false },
 	{ "--pass", "MY_TOKEN", KEY_PASS, false },
 	{ "--push", "'release/*'", KEY_PUSH_ALSO, true },
+	{ "--force", "my-branch", KEY_FORCE, true },
 	{ "--fetch", "git@example.com:team/library.git", KEY_FETCH, false },
 	{ "--route", "'POST api.example.com/v1/search'", KEY_ROUTE, true },
 	/* These come last, and share one option, whose value names the key. */

@@ -35,8 +35,8 @@ static const struct subcommand {
 	  command_trust, "", .form = ARGS_SWITCHES_ONLY },
 	{ "allow",
 	  "[--global] [--remove] [HOST...] [--write|--read|--socket|--device PATH...]\n"
-	  "        [--pass NAME...] [--push PATTERN...] [--fetch URL...] [--route ROUTE...]\n"
-	  "        [--lend signing|pulls|registries...]",
+	  "        [--pass NAME...] [--push PATTERN...] [--force PATTERN...] [--fetch URL...]\n"
+	  "        [--route ROUTE...] [--lend signing|pulls|registries...]",
 	  "save grants or take them back; alone, pick among recent refusals", command_allow, "",
 	  .form = ARGS_UNPARSED },
 	{ "deny", "[--global] [--remove] HOST...", "deny hosts, and close their open connections",

@@ -76,8 +76,8 @@ static json_t *verdict_on(struct project *project, const struct trial *trial,
 
 		return ask_project(project, question, err);
 	}
-	if (setting->key == KEY_PUSH_ALSO || setting->key == KEY_FETCH)
-		return explain_lending_off(trial->policy, setting->key == KEY_PUSH_ALSO);
+	if (setting->key == KEY_PUSH_ALSO || setting->key == KEY_FORCE || setting->key == KEY_FETCH)
+		return explain_lending_off(trial->policy, setting->key != KEY_FETCH);
 	return json_object();
 }
 

@@ -155,7 +155,7 @@ static void on_helper_ended(void *context, int status, const struct buf *output)
 	advance(helper);
 }
 
-static void credential_forbid_prompts(struct strv *env)
+void credential_forbid_prompts(struct strv *env)
 {
 	env_set(env, "GIT_TERMINAL_PROMPT", "0");
 	env_set(env, "GIT_ASKPASS", "");
@@ -221,6 +221,14 @@ void credential_used(struct monitor *monitor, const struct message *request)
 		helper->is_approved = true;
 		run(helper, "approve", helper->credential, IGNORE_ERROR);
 	}
+}
+
+char *credential_current(const struct monitor *monitor, const struct lent *lent)
+{
+	const struct helper *helper = find_helper(monitor, lent->name);
+
+	return helper && helper->credential ? credential_answer(helper->credential)
+					    : credential_in_url(lent);
 }
 
 void credential_request(struct monitor *monitor, const struct message *request)

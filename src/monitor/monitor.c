@@ -40,6 +40,7 @@ static void disconnect(struct monitor *monitor)
 		fd_close(&monitor->listeners[--monitor->listener_count]);
 	FLOW_EACH(flow, monitor)
 		flow_abandon(flow);
+	push_review_cancel(monitor, 0);
 	credential_cancel_all(monitor);
 	lent_commands_cancel(monitor, 0);
 }
@@ -133,10 +134,11 @@ int monitor_start(struct monitor *monitor, int worker, struct error *err)
 	monitor->fd_ceiling = net_descriptor_ceiling();
 	monitor->resolver = resolver_new(config->loop, monitor->poller, resume_lookups, monitor);
 
-	monitor->open_handles = 2;
+	monitor->open_handles = 3;
 	uv_prepare_init(config->loop, &monitor->before_wait);
 	uv_timer_init(config->loop, &monitor->ping);
-	monitor->before_wait.data = monitor->ping.data = monitor;
+	uv_timer_init(config->loop, &monitor->review_poll);
+	monitor->before_wait.data = monitor->review_poll.data = monitor->ping.data = monitor;
 	uv_prepare_start(&monitor->before_wait, before_wait);
 	uv_timer_start(&monitor->ping, ping, PING_MS, PING_MS);
 
@@ -274,6 +276,7 @@ void monitor_free(struct monitor *monitor)
 	if (monitor->open_handles) {
 		uv_close((uv_handle_t *)&monitor->before_wait, on_closed);
 		uv_close((uv_handle_t *)&monitor->ping, on_closed);
+		uv_close((uv_handle_t *)&monitor->review_poll, on_closed);
 	} else {
 		free(monitor);
 	}

@@ -1,4 +1,4 @@
-/* Applies [git] push to the refs that the worker read from a push, and logs each. */
+/* Decides on a push: by its refs at first, and again after its review. It logs each ref. */
 
 #include <string.h>
 
@@ -9,14 +9,16 @@
 #include "policy/pushed_branches.h"
 #include "repo/hooks.h"
 
-static void log_push(struct monitor *monitor, const struct target *target, const char *ref,
-		     const char *action, const struct push_verdict *verdict)
+static void log_push(struct monitor *monitor, const struct target *target,
+		     const struct push_command *command, const struct push_verdict *verdict)
 {
 	json_t *event =
 		journal_host_event(monitor->config.journal, "push", target->host, target->port);
 
-	json_set_text(event, "ref", ref);
-	json_set_text(event, "action", action);
+	json_set_text(event, "ref", command ? command->ref : NULL);
+	json_set_text(event, "action", command ? push_actions[command->action] : NULL);
+	json_set_text(event, "old", command && *command->old ? command->old : NULL);
+	json_set_text(event, "new", command && *command->new ? command->new : NULL);
 	json_set_text(event, "verdict", verdict->allowed ? "allow" : "deny");
 	json_set_text(event, "rule", verdict->rule);
 	json_set_text(event, "source", verdict->source);
@@ -30,18 +32,8 @@ void push_log_unreadable(struct monitor *monitor, const struct message *request)
 	struct target target;
 
 	if (target_read(&target, request->texts[0], (int)request->numbers[0]))
-		log_push(monitor, &target, NULL, NULL,
+		log_push(monitor, &target, NULL,
 			 &(struct push_verdict){ false, "unreadable push", "built-in", remedy });
-}
-
-/* A command is an action's first letter, and then a ref. Returns PUSH_OPTION for a bad one. */
-static enum push_action action_of(const char *command)
-{
-	for (size_t i = 0; i < PUSH_OPTION; i++)
-		if (*command == *push_actions[i] && strlen(command + 1) <= PUSH_REF_MAX &&
-		    push_ref_is_valid(command + 1))
-			return (enum push_action)i;
-	return PUSH_OPTION;
 }
 
 /*
@@ -50,14 +42,12 @@ static enum push_action action_of(const char *command)
  */
 static const char *lfs_hook_cure(const struct repo *repo)
 {
-	AUTO_FREE char *objects = path_join(repo->common_dir, "lfs/objects");
 	AUTO_FREE char *dir = path_join(repo->common_dir, "hooks");
 	AUTO_FREE char *hook = path_join(dir, "pre-push");
-	AUTO_DIR DIR *listing = opendir(objects);
 	AUTO_BUF struct buf text = { 0 };
 	struct error ignored;
 
-	if (!dir_next(listing) || gitconfig_get(&repo->config, "core.hookspath"))
+	if (gitconfig_get(&repo->config, "core.hookspath"))
 		return NULL;
 	if (!file_exists(hook))
 		return "git lfs update";
@@ -68,61 +58,108 @@ static const char *lfs_hook_cure(const struct repo *repo)
 	return NULL;
 }
 
-/* Appends the rule, source and remedy that hold for each command. */
-static enum push_result judge(struct monitor *monitor, const struct message *request,
-			      struct strv *answer)
+static struct push_verdict refusal(const char *rule, char *remedy)
 {
-	const struct project *project = monitor->config.project;
+	return (struct push_verdict){ false, xstrdup(rule), xstrdup("built-in"), remedy };
+}
+
+/* What speaks against the push as a whole. */
+static struct push_verdict judge_content(const struct push_review *review)
+{
+	const struct strv *found = review->reader.process.answer.lists;
+	const struct error *problem = &review->problem;
+	const char *cure = found[PUSH_USES_LFS].len
+				   ? lfs_hook_cure(&review->monitor->config.project->repo)
+				   : NULL;
+
+	if (*problem->text)
+		return refusal("a push must be checked",
+			       xasprintf("%s; %s", problem->text,
+					 *problem->hint ? problem->hint : "push again"));
+	if (found[PUSH_LEAK].len)
+		return refusal(
+			"no secrets in a push",
+			xasprintf("%.600s; take it out of every commit that has it, or if it is no "
+				  "secret, run outside the sandbox: git push",
+				  found[PUSH_LEAK].items[0]));
+	if (cure)
+		return refusal("Git LFS has no pre-push hook",
+			       xasprintf("its files would go without their content; "
+					 "run outside the sandbox: %s",
+					 cure));
+	return (struct push_verdict){ .allowed = true };
+}
+
+static struct push_verdict judge_command(const struct push_review *review,
+					 const struct strv *created, size_t index)
+{
+	const struct policy *policy = monitor_policy(review->monitor);
+	const struct strv *losses = &review->reader.process.answer.lists[PUSH_LOSSES];
+	struct push_command command;
+
+	push_read_command(&command, review->commands.items[index]);
+	struct push_verdict verdict =
+		push_decide(policy, command.action, command.ref,
+			    branches_kind(&review->monitor->config.project->repo, created,
+					  review->head, command.ref));
+	if (!verdict.allowed)
+		return verdict;
+	struct push_verdict content = judge_content(review);
+	if (content.allowed && (index >= losses->len || !*losses->items[index]))
+		return verdict;
+	push_verdict_release(&verdict);
+	if (!content.allowed)
+		return content;
+	verdict = push_decide_force(policy, command.ref);
+	if (!verdict.allowed)
+		mem_replace(
+			&verdict.remedy,
+			xasprintf("it would drop %.100s; fetch, and build on that commit, or %s",
+				  losses->items[index], verdict.remedy));
+	return verdict;
+}
+
+/* Appends the rule, source and remedy of each command if it refuses. Only a final verdict is
+ * logged. */
+static enum push_result judge(const struct push_review *review, struct strv *answer)
+{
+	static const struct push_verdict with_the_rest = {
+		false, "all or nothing", "built-in", "push it again without what else was refused"
+	};
+	struct monitor *monitor = review->monitor;
 	const struct policy *policy = monitor_policy(monitor);
-	const struct lent *lent = policy_find_lent(policy, request->texts[0]);
-	const char *const *commands = request->texts + 1;
-	size_t count = request->text_count - 1;
+	const struct lent *lent = policy_find_lent(policy, review->remote);
+	size_t count = review->commands.len;
 	AUTO(push_verdict_release) struct push_verdict options = { .allowed = true };
-	AUTO_STRV struct strv agents = { 0 };
+	AUTO_STRV struct strv created = { 0 };
+	struct push_command command = { .action = PUSH_OPTION, .ref = PUSH_OPTIONS };
 	struct error err;
 
 	if (!lent || !lent->may_push)
 		return PUSH_NOT_LENT;
-	for (size_t i = 0; i < count; i++)
-		if (action_of(commands[i]) == PUSH_OPTION)
+	STRV_EACH(text, &review->commands)
+		if (!push_read_command(&(struct push_command){ 0 }, text))
 			return PUSH_INVALID_REF;
-	if (request->numbers[0]) {
-		options = push_decide(policy, PUSH_OPTION, NULL, false);
-		log_push(monitor, &lent->target, PUSH_OPTIONS, push_actions[PUSH_OPTION], &options);
-	}
-	const char *cure = options.allowed ? lfs_hook_cure(&project->repo) : NULL;
-	if (cure) {
-		push_verdict_release(&options);
-		options = (struct push_verdict){
-			false, xstrdup("Git LFS has no pre-push hook"), xstrdup("built-in"),
-			xasprintf("its files would go without their content; "
-				  "run outside the sandbox: %s",
-				  cure)
-		};
-		log_push(monitor, &lent->target, "LFS files", NULL, &options);
-	}
-	if (branches_read(&agents, &project->state, lent->name, &err) < 0)
+	if (review->has_options)
+		options = push_decide(policy, PUSH_OPTION, NULL, BRANCH_OTHERS);
+	if (branches_read(&created, &monitor->config.project->state, lent->name, &err) < 0)
 		journal_note(monitor->config.journal, "error", err.text);
-	if (project->repo.branch)
-		strv_add(&agents, project->repo.branch);
 
 	AUTO_FREE struct push_verdict *verdicts = xcalloc(count + 1, sizeof(*verdicts));
 	bool allowed = options.allowed;
 	for (size_t i = 0; i < count; i++) {
-		verdicts[i] = push_decide(policy, action_of(commands[i]), commands[i] + 1,
-					  strv_has(&agents, commands[i] + 1));
+		verdicts[i] = judge_command(review, &created, i);
 		allowed &= verdicts[i].allowed;
 	}
+	bool is_final = !allowed || review->has_begun;
+	if (is_final && review->has_options)
+		log_push(monitor, &lent->target, &command, &options);
 	for (size_t i = 0; i < count; i++) {
-		static const struct push_verdict with_the_rest = {
-			false, "all or nothing", "built-in",
-			"push it again without what else was refused"
-		};
 		const struct push_verdict *verdict =
 			!allowed && verdicts[i].allowed ? &with_the_rest : &verdicts[i];
 
-		log_push(monitor, &lent->target, commands[i] + 1,
-			 push_actions[action_of(commands[i])], verdict);
+		if (is_final && push_read_command(&command, review->commands.items[i]))
+			log_push(monitor, &lent->target, &command, verdict);
 		if (!options.allowed)
 			verdict = &options;
 		if (!allowed)
@@ -133,15 +170,67 @@ static enum push_result judge(struct monitor *monitor, const struct message *req
 	return allowed ? PUSH_ALLOWED : PUSH_REFUSED;
 }
 
+static void send_verdict(const struct push_review *review, enum push_result result,
+			 const struct strv *answer)
+{
+	link_send(&review->monitor->link,
+		  &(struct message){ .type = review->has_begun ? ANSWER_PUSH_JUDGED : ANSWER_RESULT,
+				     .id = review->flow,
+				     .numbers = { result },
+				     .texts = strv_items(answer),
+				     .text_count = answer->len });
+}
+
+/* What the refs alone refuse is not worth a review. */
 void push_check(struct monitor *monitor, const struct message *request)
 {
+	struct push_review early = { .monitor = monitor,
+				     .remote = (char *)request->texts[0],
+				     .commands = { (char **)request->texts + 1,
+						   request->text_count - 1 },
+				     .has_options = request->numbers[0] };
 	AUTO_STRV struct strv answer = { 0 };
-	enum push_result result = judge(monitor, request, &answer);
+	enum push_result result = judge(&early, &answer);
 
-	link_send(&monitor->link, &(struct message){ .type = ANSWER_RESULT,
-						     .numbers = { result },
-						     .texts = strv_items(&answer),
-						     .text_count = answer.len });
+	if (result == PUSH_ALLOWED && early.commands.len &&
+	    push_review_open(monitor, request, &early.problem) < 0)
+		result = judge(&early, &answer);
+	send_verdict(&early, result, &answer);
+}
+
+static void note(struct monitor *monitor, const char *list, const char *remote,
+		 const struct strv *items, const struct strv *gone)
+{
+	struct error err;
+
+	if ((items->len || (gone && gone->len)) &&
+	    branches_note(&monitor->config.project->state, list, remote, items, gone, &err) < 0)
+		journal_note(monitor->config.journal, "error", err.text);
+}
+
+void push_conclude(const struct push_review *review)
+{
+	struct monitor *monitor = review->monitor;
+	AUTO_STRV struct strv answer = { 0 }, known = { 0 }, head = { 0 }, refs = { 0 },
+			      sent = { 0 };
+	enum push_result result = judge(review, &answer);
+
+	branches_recall(&known, &monitor->config.project->state, BRANCHES_DEFAULT, review->remote);
+	if (review->head && !strv_has(&known, review->head)) {
+		strv_add(&head, review->head);
+		note(monitor, BRANCHES_DEFAULT, review->remote, &head, &known);
+	}
+	/* Not when the server confirms it, which the agent can keep us from seeing. */
+	if (result == PUSH_ALLOWED) {
+		STRV_EACH(text, &review->commands)
+			strv_add(&refs, strrchr(text, ' ') + 1);
+		STRV_EACH(id, &review->reader.process.answer.lists[PUSH_COMMITS])
+			if (sent.len < PUSH_COMMITS_MAX)
+				strv_take(&sent, xstrndup(id, 64));
+		note(monitor, BRANCHES_TRIED, review->remote, &refs, NULL);
+		note(monitor, BRANCHES_SENT, "", &sent, NULL);
+	}
+	send_verdict(review, result, &answer);
 }
 
 /* A branch that the server has created becomes the agent's, if the rules let it create that. */
@@ -149,24 +238,26 @@ void push_done(struct monitor *monitor, const struct message *request)
 {
 	const struct policy *policy = monitor_policy(monitor);
 	const struct lent *lent = policy_find_lent(policy, request->texts[0]);
-	AUTO_STRV struct strv created = { 0 };
-	AUTO_STRV struct strv deleted = { 0 };
-	struct error err;
+	AUTO_STRV struct strv created = { 0 }, deleted = { 0 }, bases = { 0 }, moved = { 0 };
+	struct push_command command;
 
-	for (size_t i = 1; lent && lent->may_push && i < request->text_count; i++) {
-		enum push_action action = action_of(request->texts[i]);
-		const char *ref = request->texts[i] + 1;
-
-		if ((action != PUSH_CREATE && action != PUSH_DELETE) ||
-		    !text_after(ref, "refs/heads/"))
+	if (!lent || !lent->may_push)
+		return;
+	branches_recall(&bases, &monitor->config.project->state, BRANCHES_BASES, lent->name);
+	for (size_t i = 1; i < request->text_count; i++) {
+		if (!push_read_command(&command, request->texts[i]))
 			continue;
 		AUTO(push_verdict_release)
-		struct push_verdict verdict = push_decide(policy, action, ref, false);
-		if (verdict.allowed)
-			strv_add(action == PUSH_CREATE ? &created : &deleted, ref);
+		struct push_verdict verdict =
+			push_decide(policy, command.action, command.ref, BRANCH_AGENTS);
+		if (!verdict.allowed)
+			continue;
+		if (command.action != PUSH_DELETE)
+			strv_take(&moved, xasprintf("%s %s %s", command.ref, command.new,
+						    push_base(&bases, &command)));
+		if (command.action != PUSH_UPDATE && text_after(command.ref, "refs/heads/"))
+			strv_add(command.action == PUSH_CREATE ? &created : &deleted, command.ref);
 	}
-	if ((created.len || deleted.len) &&
-	    branches_change(&monitor->config.project->state, lent->name, &created, &deleted, &err) <
-		    0)
-		journal_note(monitor->config.journal, "error", err.text);
+	note(monitor, "", lent->name, &created, &deleted);
+	note(monitor, BRANCHES_BASES, lent->name, &moved, NULL);
 }

@@ -209,6 +209,7 @@ static void (*const handlers[REQUEST_TYPES])(struct monitor *, const struct mess
 	[REQUEST_END] = serve_end,
 	[REQUEST_CREDENTIAL] = credential_request,
 	[REQUEST_CREDENTIAL_USED] = credential_used,
+	[REQUEST_PUSH_HELD] = push_review_begin,
 	[REQUEST_PUSH_DONE] = push_done,
 	[REQUEST_LOG_NOTE] = serve_log_note,
 	[REQUEST_LOG_REQUEST] = serve_log_request,

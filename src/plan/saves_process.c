@@ -244,16 +244,21 @@ static void add_alternates(struct saves_process *saves, const struct strv *dirs)
 	}
 }
 
-int saves_process_await(struct saves_process *saves, struct error *err)
+int saves_process_poll(struct saves_process *saves, int timeout_ms, struct error *err)
 {
-	int result = confined_await(&saves->process, -1, err);
+	int result = confined_await(&saves->process, timeout_ms, err);
 
 	if (result != NEEDS_ALTERNATES)
 		return result;
 	add_alternates(saves, saves->process.answer.lists);
 	saves->has_alternates = true;
 	confined_close(&saves->process);
-	return start(saves, err) < 0 ? -1 : confined_await(&saves->process, -1, err);
+	return start(saves, err) < 0 ? -1 : confined_await(&saves->process, timeout_ms, err);
+}
+
+int saves_process_await(struct saves_process *saves, struct error *err)
+{
+	return saves_process_poll(saves, -1, err);
 }
 
 void saves_process_close(struct saves_process *saves)

@@ -4,6 +4,9 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "ipc/protocol.h"
+
+#define HEX "0123456789abcdef"
 
 /* The rules of git-check-ref-format(1). */
 bool push_ref_is_valid(const char *ref)
@@ -18,6 +21,23 @@ bool push_ref_is_valid(const char *ref)
 			return false;
 	return text_after(ref, "refs/") && !text_ends(ref, "/") && !text_ends(ref, ".") &&
 	       !text_ends(ref, ".lock");
+}
+
+bool push_read_command(struct push_command *command, const char *text)
+{
+	size_t digits = strspn(text, HEX);
+
+	if ((digits != 40 && digits != 64) || text[digits] != ' ' ||
+	    strspn(text + digits + 1, HEX) != digits || text[2 * digits + 1] != ' ')
+		return false;
+	*command = (struct push_command){ .ref = text + 2 * digits + 2, .action = PUSH_UPDATE };
+	memcpy(command->old, text, digits);
+	memcpy(command->new, text + digits + 1, digits);
+	if (strspn(command->new, "0") == digits)
+		command->action = PUSH_DELETE;
+	else if (strspn(command->old, "0") == digits)
+		command->action = PUSH_CREATE;
+	return strlen(command->ref) <= PUSH_REF_MAX && push_ref_is_valid(command->ref);
 }
 
 /* A pattern names branches, unless it starts with refs/. */
@@ -48,6 +68,15 @@ char *push_check_addition(const char *text, struct error *err)
 	return NULL;
 }
 
+char *push_check_force(const char *text, struct error *err)
+{
+	if (*text != ':' && !text_among(text, "none no default " PUSH_OPTIONS))
+		return push_check_value(text, err);
+	error_set(err, "'%s' is not a pattern of branches", text);
+	error_hint(err, "name what may be rewritten or deleted, as in: release/*");
+	return NULL;
+}
+
 char *push_parse_ref(const char *word, enum push_action *action)
 {
 	const char *colon = strchr(word, ':');
@@ -61,31 +90,31 @@ char *push_parse_ref(const char *word, enum push_action *action)
 	return push_ref_is_valid(ref) && !strchr(word, ' ') ? mem_take(&ref) : NULL;
 }
 
-static bool default_allows(enum push_action action, const char *ref, bool is_agents)
+static bool default_allows(enum push_action action, const char *ref, enum branch_kind kind)
 {
 	const char *branch = action == PUSH_OPTION ? NULL : text_after(ref, "refs/heads/");
 
 	/* A branch called HEAD, tags/v1 or origin/main would shadow what people mean by that name.
 	 */
 	AUTO_FREE char *first = branch ? xstrndup(branch, strcspn(branch, "/")) : NULL;
-	if (!branch || text_among(branch, "main master HEAD") ||
+	if (!branch || kind == BRANCH_DEFAULT || text_among(branch, "main master HEAD") ||
 	    (strchr(branch, '/') && text_among(first, "refs heads tags remotes origin upstream")))
 		return false;
-	return action == PUSH_CREATE || (action == PUSH_UPDATE && is_agents);
+	return action == PUSH_CREATE || (action == PUSH_UPDATE && kind == BRANCH_AGENTS);
 }
 
 static bool value_allows(const char *value, enum push_action action, const char *ref,
-			 bool is_agents)
+			 enum branch_kind kind)
 {
 	if (!strcmp(value, "default"))
-		return default_allows(action, ref, is_agents);
+		return default_allows(action, ref, kind);
 	if (action == PUSH_OPTION || !strcmp(value, PUSH_OPTIONS))
 		return action == PUSH_OPTION && !strcmp(value, PUSH_OPTIONS);
 	AUTO_FREE char *pattern = full_pattern(value + (*value == ':'));
 	return (*value == ':') == (action == PUSH_DELETE) && fnmatch(pattern, ref, 0) == 0;
 }
 
-static char *allowing_command(enum push_action action, const char *ref)
+static char *allowing_command(const char *option, enum push_action action, const char *ref)
 {
 	const char *name = action == PUSH_OPTION ? PUSH_OPTIONS : text_after(ref, "refs/heads/");
 
@@ -100,11 +129,11 @@ static char *allowing_command(enum push_action action, const char *ref)
 	if (action != PUSH_OPTION && strpbrk(name, ",\"'#;"))
 		return xstrdup("use a branch name without commas, quotes, # or ;");
 	AUTO_FREE char *pattern = xasprintf("%s%s", action == PUSH_DELETE ? ":" : "", name);
-	return verdict_grant("--push", pattern, true);
+	return verdict_grant(option, pattern, true);
 }
 
 struct push_verdict push_decide(const struct policy *policy, enum push_action action,
-				const char *ref, bool is_agents)
+				const char *ref, enum branch_kind kind)
 {
 	const struct setting *none = settings_find(&policy->settings, KEY_PUSH, "none");
 	const struct setting *last = settings_last(&policy->settings, KEY_PUSH);
@@ -112,17 +141,31 @@ struct push_verdict push_decide(const struct policy *policy, enum push_action ac
 	if (none)
 		return (struct push_verdict){ false, setting_text(none), xstrdup(none->source),
 					      xstrdup("to allow it, remove that line") };
-	if (!last && default_allows(action, ref, is_agents))
+	if (!last && default_allows(action, ref, kind))
 		return (struct push_verdict){ true, xstrdup("push = default"), xstrdup("built-in"),
 					      NULL };
 	SETTINGS_EACH(setting, &policy->settings, KEY_ANY)
 		if ((setting->key == KEY_PUSH || setting->key == KEY_PUSH_ALSO) &&
-		    value_allows(setting->value, action, ref, is_agents))
+		    value_allows(setting->value, action, ref, kind))
 			return (struct push_verdict){ true, setting_text(setting),
 						      xstrdup(setting->source), NULL };
-	return (struct push_verdict){ false, last ? setting_text(last) : xstrdup("push = default"),
-				      xstrdup(last ? last->source : "built-in"),
-				      allowing_command(action, ref) };
+	AUTO_FREE char *cure = allowing_command("--push", action, ref);
+	return (struct push_verdict){
+		false, last ? setting_text(last) : xstrdup("push = default"),
+		xstrdup(last ? last->source : "built-in"),
+		xasprintf("%s%s",
+			  kind == BRANCH_DEFAULT ? "it is the remote's default branch; " : "", cure)
+	};
+}
+
+struct push_verdict push_decide_force(const struct policy *policy, const char *ref)
+{
+	SETTINGS_EACH(setting, &policy->settings, KEY_FORCE)
+		if (value_allows(setting->value, PUSH_UPDATE, ref, BRANCH_OTHERS))
+			return (struct push_verdict){ true, setting_text(setting),
+						      xstrdup(setting->source), NULL };
+	return (struct push_verdict){ false, xstrdup(PUSH_FORCE_RULE), xstrdup("built-in"),
+				      allowing_command("--force", PUSH_UPDATE, ref) };
 }
 
 struct push_verdict push_may_write(const struct policy *policy, const struct lent *lent)
@@ -134,6 +177,6 @@ struct push_verdict push_may_write(const struct policy *policy, const struct len
 				"as a remote outside the sandbox and start again")
 		};
 	if (settings_find(&policy->settings, KEY_PUSH, "none"))
-		return push_decide(policy, PUSH_OPTION, NULL, false);
+		return push_decide(policy, PUSH_OPTION, NULL, BRANCH_OTHERS);
 	return (struct push_verdict){ .allowed = true };
 }

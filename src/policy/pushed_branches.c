@@ -1,5 +1,7 @@
 #include "policy/pushed_branches.h"
 
+#include <string.h>
+
 #include "base/text.h"
 
 #define MAX_BYTES (16 * MIB)
@@ -44,4 +46,31 @@ int branches_change(const struct state *state, const char *remote, const struct 
 		if (!strv_has(deleted, refs.items[i]))
 			buf_addf(&text, "%s\n", refs.items[i]);
 	return file_replace_exact(path, &text, 0600, err);
+}
+
+void branches_recall(struct strv *items, const struct state *state, const char *list,
+		     const char *remote)
+{
+	AUTO_FREE char *name = xasprintf("%s%s", list, remote);
+
+	branches_read(items, state, name, IGNORE_ERROR);
+}
+
+int branches_note(const struct state *state, const char *list, const char *remote,
+		  const struct strv *items, const struct strv *gone, struct error *err)
+{
+	AUTO_FREE char *name = xasprintf("%s%s", list, remote);
+
+	return branches_change(state, name, items, gone ? gone : &(struct strv){ 0 }, err);
+}
+
+/* A server on a file system that ignores case takes either spelling for its default branch. */
+enum branch_kind branches_kind(const struct repo *repo, const struct strv *created,
+			       const char *head, const char *ref)
+{
+	if (head && !strcasecmp(ref, head))
+		return BRANCH_DEFAULT;
+	return strv_has(created, ref) || (repo->branch && !strcmp(ref, repo->branch))
+		       ? BRANCH_AGENTS
+		       : BRANCH_OTHERS;
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "proxy/exchange.h"
+#include "proxy/inspect/push_gate.h"
 
 uint64_t admission_begin(struct conn *conn)
 {
@@ -125,6 +126,10 @@ void admission_answer(struct proxy *proxy, struct message *answer)
 		conn_refuse(conn, refusal_new(OUTCOME_DONE, (int)answer->numbers[0],
 					      message_optional(answer, 0), NULL, answer->texts[1],
 					      message_optional(answer, 2)));
+	} else if (!conn->ssh &&
+		   (answer->type == ANSWER_PUSH_FILE || answer->type == ANSWER_PUSH_JUDGED)) {
+		if (conn->exchange && conn->exchange->inspection)
+			pushgate_answer(conn->exchange->inspection->gate, answer);
 	} else if (answer->type == ANSWER_LENT_COMMAND) {
 		lent_command_answer(conn, answer);
 	} else {

@@ -4,6 +4,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "proxy/inspect/push_gate.h"
+
 void exchange_free(struct conn *conn)
 {
 	struct exchange *exchange = conn->exchange;
@@ -75,6 +77,7 @@ enum step exchange_inspect_step(struct conn *conn)
 		exchange->inspection = xcalloc(1, sizeof(*exchange->inspection));
 		*exchange->inspection =
 			(struct inspection){ .inspector = inspector,
+					     .flow = conn->flow.id,
 					     .target = conn->target,
 					     .head = &exchange->request,
 					     .secure = conn->secure,
@@ -162,6 +165,12 @@ static enum step mind_waiting_client(struct conn *conn)
 	return client->broken ? STEP_END : STEP_WAIT;
 }
 
+static bool has_uploaded(const struct exchange *exchange)
+{
+	return exchange->upload.done &&
+	       !(exchange->inspection && pushgate_has_more(exchange->inspection->gate));
+}
+
 static enum step upload(struct conn *conn)
 {
 	struct exchange *exchange = conn->exchange;
@@ -169,7 +178,7 @@ static enum step upload(struct conn *conn)
 
 	if (!stream_flush(&conn->server) || (exchange->head_sent && conn->server.deaf))
 		return STEP_WAIT;
-	if (exchange->head_sent && exchange->upload.done)
+	if (exchange->head_sent && has_uploaded(exchange))
 		return mind_waiting_client(conn);
 	int decoded = decode(exchange, &exchange->upload, &conn->client, &err);
 	/* A client that has its whole answer need not finish. */
@@ -192,14 +201,17 @@ static enum step upload(struct conn *conn)
 			return conn_refuse(conn, refusal);
 		if (held && !exchange->content.len && !exchange->upload.done)
 			return STEP_AGAIN;
+		if (exchange->head_sent && !exchange->content.len && exchange->upload.done &&
+		    !has_uploaded(exchange))
+			return mind_waiting_client(conn);
 		exchange->withheld -= exchange->content.len;
 		/* The server would take the start of the next request for the rest of this body. */
-		if (exchange->upload.done && exchange->withheld)
+		if (has_uploaded(exchange) && exchange->withheld)
 			return conn_fail(conn, 400, "the request goes on after its end");
 	}
 	if (!exchange->head_sent)
 		format_request(conn);
-	send_content(exchange, exchange->upload.framing, exchange->upload.done, &conn->server);
+	send_content(exchange, exchange->upload.framing, has_uploaded(exchange), &conn->server);
 	return STEP_AGAIN;
 }
 
@@ -208,7 +220,7 @@ static bool is_still_uploading(struct conn *conn)
 {
 	struct stream *server = &conn->server;
 
-	if (!conn->exchange->awaits_upload || (conn->exchange->upload.done && !server->out.len))
+	if (!conn->exchange->awaits_upload || (has_uploaded(conn->exchange) && !server->out.len))
 		return false;
 	if (!server->in.len)
 		stream_fill(server);
@@ -221,7 +233,7 @@ static enum step finish(struct conn *conn)
 
 	if (is_still_uploading(conn))
 		return STEP_WAIT;
-	bool client_stays = exchange->client_stays && exchange->upload.done;
+	bool client_stays = exchange->client_stays && has_uploaded(exchange);
 	bool server_stays = exchange->server_stays && !conn->server.in.len &&
 			    !conn->server.out.len && !conn->server.deaf;
 

@@ -93,15 +93,15 @@ enum step ssh_relay_ask_step(struct conn *conn)
 		return conn_refuse(conn, refusal);
 
 	conn->ssh->remote = xstrdup(request.lent->name);
-	if (request.service == SSH_PUSH)
-		conn->ssh->gate =
-			pushgate_new(&conn->proxy->link, request.lent->name, &conn->target);
 	link_send(&conn->proxy->link,
 		  &(struct message){ .type = REQUEST_SSH,
 				     .id = admission_begin(conn),
 				     .numbers = { request.service, request.uploads,
 						  (uint64_t)(request.protocol + 1) },
 				     TEXTS(request.lent->name) });
+	if (request.service == SSH_PUSH)
+		conn->ssh->gate = pushgate_new(&conn->proxy->link, conn->flow.id,
+					       request.lent->name, &conn->target);
 	return conn_enter(conn, STAGE_SSH);
 }
 
@@ -109,6 +109,10 @@ void ssh_relay_answer(struct conn *conn, struct message *answer)
 {
 	struct poller *poller = conn->proxy->poller;
 
+	if (answer->type == ANSWER_PUSH_FILE || answer->type == ANSWER_PUSH_JUDGED) {
+		pushgate_answer(conn->ssh->gate, answer);
+		return;
+	}
 	if (answer->type == ANSWER_SSH_ENDED) {
 		conn->ssh->exited = true;
 		conn->ssh->status = (int)answer->numbers[0];
@@ -134,7 +138,8 @@ static enum step pass_input(struct conn *conn)
 		return STEP_WAIT;
 	if (!client->in.len && !client->ended)
 		stream_fill(client);
-	if (!client->in.len) {
+	bool has_more = pushgate_has_more(ssh->gate);
+	if (!client->in.len && !has_more) {
 		if (client->ended || ssh->push_refused)
 			stream_finish(server);
 		return client->broken ? STEP_END : STEP_WAIT;
@@ -142,8 +147,8 @@ static enum step pass_input(struct conn *conn)
 
 	enum pushgate_state state = PUSHGATE_ALLOWED;
 	if (ssh->gate)
-		state = pushgate_feed(ssh->gate, client->in.data, client->in.len, false, &out,
-				      &err);
+		state = pushgate_feed(ssh->gate, client->in.data, client->in.len,
+				      has_more && client->ended, &out, &err);
 	const struct buf *passed = ssh->gate ? &out : &client->in;
 	if (state == PUSHGATE_MALFORMED)
 		return conn_refuse(conn,
@@ -157,6 +162,8 @@ static enum step pass_input(struct conn *conn)
 		server->sent = 0;
 		send_frame(conn, FRAME_STDOUT, out.data, out.len);
 	}
+	if (state == PUSHGATE_HOLDING && !client->in.len)
+		return client->broken ? STEP_END : STEP_WAIT;
 	stream_consume(client, client->in.len);
 	return STEP_AGAIN;
 }

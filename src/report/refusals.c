@@ -85,14 +85,16 @@ static struct push_verdict judge_again(const struct judge *judge, const json_t *
 {
 	struct connection it;
 
+	if (has(event, "rule", PUSH_FORCE_RULE))
+		return push_decide_force(judge->policy, json_text(event, "ref"));
 	for (size_t i = 0; i <= PUSH_OPTION; i++)
 		if (has(event, "action", push_actions[i]))
 			return push_decide(judge->policy, (enum push_action)i,
-					   json_text(event, "ref"), false);
+					   json_text(event, "ref"), BRANCH_OTHERS);
 	/* That line refuses a push before it names a ref. */
 	if (has(event, "rule", "push = none"))
 		return settings_find(&judge->policy->settings, KEY_PUSH, "none")
-			       ? push_decide(judge->policy, PUSH_OPTION, NULL, false)
+			       ? push_decide(judge->policy, PUSH_OPTION, NULL, BRANCH_OTHERS)
 			       : (struct push_verdict){ .allowed = true };
 	if (!judge_connection(&it, judge, event))
 		return (struct push_verdict){ .allowed = true };

@@ -230,3 +230,10 @@ char *secret_in_variable(const char *name, const char *value)
 	}
 	return secret && !is_commonplace(value) ? xstrdup(value) : NULL;
 }
+
+char *secret_fingerprint(const char *value)
+{
+	AUTO_FREE char *digest = text_digest(value);
+
+	return xasprintf("%u %zu %s", secret_bucket(value), strlen(value), digest);
+}

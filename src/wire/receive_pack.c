@@ -17,6 +17,11 @@ static size_t object_name(const char *text)
 	return len == SHA1_DIGITS || len == SHA256_DIGITS ? len : 0;
 }
 
+static const char *ref_of(const char *command)
+{
+	return command + 2 * object_name(command) + 2;
+}
+
 /* "OLD NEW REF". Returns what is wrong with it, or NULL. */
 static const char *read_command(struct receive_pack *push, const char *line)
 {
@@ -25,19 +30,17 @@ static const char *read_command(struct receive_pack *push, const char *line)
 	if (!digits || line[digits] != ' ' || object_name(line + digits + 1) != digits ||
 	    line[2 * digits + 1] != ' ')
 		return "has a line that is no command";
-	const char *ref = line + 2 * digits + 2;
+	const char *ref = ref_of(line);
 	if (strlen(ref) > PUSH_REF_MAX)
 		return "names an invalid ref";
 	if (push->commands.len == PUSH_MAX_REFS)
 		return "changes more than 2000 refs";
 	/* The server's "ok" names only the ref, so it must stand for one command. */
 	for (size_t i = 0; i < push->commands.len; i++)
-		if (!strcmp(push->commands.items[i] + 1, ref))
+		if (!strcmp(ref_of(push->commands.items[i]), ref))
 			return "names a ref twice";
-	char action = strspn(line, "0") == digits ? 'c' : 'u';
-	if (strspn(line + digits + 1, "0") == digits)
-		action = 'd';
-	strv_take(&push->commands, xasprintf("%c%s", action, ref));
+	push->has_pack |= strspn(line + digits + 1, "0") != digits;
+	strv_add(&push->commands, line);
 	return NULL;
 }
 
@@ -50,6 +53,8 @@ static const char *read_line(struct receive_pack *push, const char *bytes, size_
 
 	if (!strcmp(line, "push-cert"))
 		return "is signed, and projbox does not read certificates; push with --no-signed";
+	if (shallow)
+		buf_addf(&push->shallow, "%s ", shallow);
 	if (shallow)
 		return used == len && object_name(shallow) && !shallow[object_name(shallow)]
 			       ? NULL
@@ -108,7 +113,7 @@ void receive_pack_reject(const struct receive_pack *push, const struct strv *rea
 		for (size_t i = 0; i < reasons->len; i++) {
 			AUTO_FREE char *reason = text_escape(reasons->items[i]);
 			AUTO_FREE char *line =
-				xasprintf("ng %s %s", push->commands.items[i] + 1, reason);
+				xasprintf("ng %s %s", ref_of(push->commands.items[i]), reason);
 
 			pktline_add(&report, line);
 		}
@@ -131,7 +136,7 @@ static void read_status(const struct receive_pack *push, const char *data, size_
 	const char *ref = text_after(line, "ok ");
 
 	for (size_t i = 0; ref && i < push->commands.len; i++)
-		if (!strcmp(push->commands.items[i] + 1, ref))
+		if (!strcmp(ref_of(push->commands.items[i]), ref))
 			strv_add_new(confirmed, push->commands.items[i]);
 }
 
@@ -169,6 +174,7 @@ void receive_pack_release(struct receive_pack *push)
 	buf_release(&push->bytes);
 	strv_release(&push->commands);
 	strv_release(&push->capabilities);
+	buf_release(&push->shallow);
 	buf_release(&push->answer);
 	buf_release(&push->report);
 }

@@ -57,7 +57,7 @@ _projbox() {
 	why) [[ ${COMP_WORDS[COMP_CWORD]} != -* ]] || _projbox_offer -W '--json --read --write --pass --push --lend' ;;
 	allow)
 		[[ ${COMP_WORDS[COMP_CWORD]} != -* ]] ||
-			_projbox_offer -W '--global --remove --write --read --socket --device --pass --push --fetch --route --lend'
+			_projbox_offer -W '--global --remove --write --read --socket --device --pass --push --force --fetch --route --lend'
 		;;
 	deny) _projbox_offer -W '--global --remove' ;;
 	init) ;;

@@ -64,6 +64,7 @@ complete -c projbox -n '__projbox_in allow' -l socket -rF -d 'A unix socket'
 complete -c projbox -n '__projbox_in allow' -l device -rF -d 'A device'
 complete -c projbox -n '__projbox_in allow why' -l pass -x -a '(set -nx)' -d 'A variable'
 complete -c projbox -n '__projbox_in allow why' -l push -x -d 'A branch to push'
+complete -c projbox -n '__projbox_in allow' -l force -x -d "A branch from which others' commits may be dropped"
 complete -c projbox -n '__projbox_in allow' -l fetch -x -d 'A repository to fetch'
 complete -c projbox -n '__projbox_in allow' -l route -x -d 'A request to an inspected host'
 complete -c projbox -n '__projbox_in allow why' -l lend -x -a 'signing pulls registries' -d 'What is done with your credentials'

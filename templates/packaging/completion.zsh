@@ -46,6 +46,7 @@ allow)
 		'*--write[a path to write]:path:_files' '*--read[a path to read]:path:_files' \
 		'*--socket[a unix socket]:path:_files' '*--device[a device]:path:_files' \
 		'*--pass[a variable]:name:_parameters -g "*export*"' '*--push[branches to push]:pattern:' \
+		'*--force[branches from which any commit may be dropped]:pattern:' \
 		'*--fetch[a repository to fetch]:URL:' '*--route[a request to an inspected host]:route:' \
 		'*--lend[what to do with your credentials]:what:(signing pulls registries)' '*:host:_hosts'
 	;;

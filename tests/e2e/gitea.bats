@@ -3,6 +3,7 @@
 
 load helpers
 load gitea
+load push
 
 setup() {
 	common_setup
@@ -86,4 +87,22 @@ check_signed_branch_with_lfs() {
 	run ! box git clone "$GITEA_HTTPS/team/private.git"
 	assert_has "projbox allow --fetch"
 	box git fetch origin
+}
+
+check_pushes() {
+	check_own_rewrites
+	check_others_commits
+	git push -q origin HEAD:refs/heads/develop
+	wait_for gitea_api PATCH /repos/team/app '{"default_branch": "develop"}' >/dev/null
+	check_default_branch
+}
+
+@test "over https, own commits are rewritten, and others' and the default branch need a grant" {
+	use_remote "$GITEA_HTTPS"
+	check_pushes
+}
+
+@test "over ssh, likewise" {
+	use_remote "$GITEA_SSH"
+	check_pushes
 }

@@ -223,18 +223,20 @@ assert_nothing_dialled() {
 
 @test "a push is judged, and a branch remembered, only for valid refs of a lent remote" {
 	lend
-	local command
-	for command in '' c xrefs/heads/new cHEAD crefs/heads/../new crefs/heads//new $'crefs/heads/a\nrefs/heads/b' \
-		"crefs/heads/$(repeated a 1100)"; do
-		worker "PUSH_CHECK|$SSH_REMOTE|crefs/heads/good|$command" "PUSH_DONE|$SSH_REMOTE|$command"
+	local command zero one
+	zero=$(repeated 0 40) one=$(repeated 1 40)
+	local create="$zero $one " update="$one ${one//1/2} "
+	for command in '' "$create" "$zero ${one}1 refs/heads/new" "${create}HEAD" "${create}refs/heads/../new" \
+		"${create}refs/heads//new" "$create"$'refs/heads/a\nrefs/heads/b' "${create}refs/heads/$(repeated a 1100)"; do
+		worker "PUSH_CHECK|$SSH_REMOTE|${create}refs/heads/good|$command" "PUSH_DONE|$SSH_REMOTE|$command"
 		assert_equal "$output" $'RESULT 0 2\nserving'
 	done
-	worker 'PUSH_CHECK|git@git.test:other.git|crefs/heads/new' 'PUSH_DONE|git@git.test:other.git|crefs/heads/new' \
-		"PUSH_DONE|$SSH_REMOTE|urefs/heads/theirs|crefs/tags/v1" "PUSH_CHECK|$SSH_REMOTE|urefs/heads/theirs"
+	worker "PUSH_CHECK|git@git.test:other.git|${create}refs/heads/new" "PUSH_DONE|git@git.test:other.git|${create}refs/heads/new" \
+		"PUSH_DONE|$SSH_REMOTE|${update}refs/heads/main|${create}refs/tags/v1" "PUSH_CHECK|$SSH_REMOTE|${update}refs/heads/theirs"
 	assert_has $'RESULT 0 3\nRESULT 0 1|push = default'
 	refute compgen -G "$HOME/.local/state/projbox/repos/*/branches/*"
 
-	worker "PUSH_DONE|$SSH_REMOTE|crefs/heads/mine" "PUSH_CHECK|$SSH_REMOTE|urefs/heads/mine"
+	worker "PUSH_DONE|$SSH_REMOTE|${create}refs/heads/mine" "PUSH_HELD 7|" "PUSH_CHECK|$SSH_REMOTE|${update}refs/heads/mine"
 	assert_equal "$output" $'RESULT 0 0\nserving'
 }
 
@@ -305,6 +307,7 @@ assert_nothing_dialled() {
 		END 5 16384 2 1 0x7fffffffffffffff 0x7fffffffffffffff 65535
 		CREDENTIAL 1 16384
 		CREDENTIAL_USED 1 16384 1
+		PUSH_HELD 1 100000
 		PUSH_DONE 2 2048
 		LOG_NOTE 1 4096
 		LOG_REQUEST 6 100000 65535 1
@@ -324,8 +327,8 @@ assert_nothing_dialled() {
 
 @test "the monitor's own types of message, and unknown ones, end the service" {
 	local type
-	for type in {22..45} 4294967295; do dropped 'sent a message that is no request' "$type 1"; done
-	worker 21
+	for type in {23..48} 4294967295; do dropped 'sent a message that is no request' "$type 1"; done
+	worker 22
 	assert_serving
 }
 

@@ -1,5 +1,6 @@
 #include "connection_monitor.h"
 
+#include <fcntl.h>
 #include <poll.h>
 
 void tell(struct session *session, struct message message)
@@ -76,6 +77,11 @@ static void answer_push(struct session *session, const struct message *request)
 	REQUIRE(text_among(request->texts[0], SSH_REMOTE " " HTTP_REMOTE));
 	for (size_t i = 1; session->refuses_calls && i < request->text_count; i++)
 		strv_add_all(&texts, (const char *[]){ "rule", "source", "remedy", NULL });
+	/* What is read back from it is zeros, without end. */
+	if (!texts.len && request->text_count > 1)
+		tell(session, (struct message){ .type = ANSWER_PUSH_FILE,
+						.id = request->id,
+						.fds = { open("/dev/zero", O_RDWR | O_CLOEXEC) } });
 	tell(session, (struct message){ .type = ANSWER_RESULT,
 					.numbers = { texts.len ? PUSH_REFUSED : PUSH_ALLOWED },
 					.texts = strv_items(&texts),
@@ -114,6 +120,9 @@ static void serve(struct session *session, const struct message *request)
 		break;
 	case REQUEST_PUSH_CHECK:
 		answer_push(session, request);
+		break;
+	case REQUEST_PUSH_HELD:
+		tell(session, (struct message){ .type = ANSWER_PUSH_JUDGED, .id = request->id });
 		break;
 	case REQUEST_SECRETS:
 		tell(session, (struct message){ .type = ANSWER_RESULT,

@@ -63,7 +63,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 		const char *command = whole.commands.items[i];
 
 		REQUIRE(!strcmp(command, cut.commands.items[i]));
-		REQUIRE(*command && strchr("cud", *command) &&
+		REQUIRE(strspn(command, "0123456789abcdef") >= 40 &&
 			strlen(command) <= shape->text_len_max);
 	}
 	if (whole.complete)

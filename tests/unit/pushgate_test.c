@@ -1,5 +1,8 @@
 #include "support.h"
 
+#include <unistd.h>
+
+#include "base/os.h"
 #include "base/text.h"
 #include "lending.h"
 #include "proxy/inspect/push_gate.h"
@@ -41,7 +44,7 @@ static struct passage exchange(struct lending *lending, const char *remote,
 			       const struct buf *request, size_t step, const char *answer)
 {
 	struct target target = target_from_text("git.test");
-	struct pushgate *gate = pushgate_new(&lending->link, remote, &target);
+	struct pushgate *gate = pushgate_new(&lending->link, 1, remote, &target);
 	struct passage passage = { 0 };
 	size_t sent_early = 0;
 
@@ -52,6 +55,20 @@ static struct passage exchange(struct lending *lending, const char *remote,
 				  &passage.out, &passage.err) == PUSHGATE_READING)
 			sent_early += passage.out.len;
 	passage.state = pushgate_feed(gate, "", 0, true, &passage.out, &passage.err);
+	/* The monitor knows no such flow, so the review is ours. */
+	if (passage.state == PUSHGATE_HOLDING) {
+		AUTO_CLOSE int file = os_anonymous_file();
+
+		pushgate_answer(
+			gate, &(struct message){ .type = ANSWER_PUSH_FILE, .fds = { dup(file) } });
+		pushgate_feed(gate, "", 0, true, &passage.out, &passage.err);
+		sent_early += passage.out.len;
+		lseek(file, 0, SEEK_SET);
+		pushgate_answer(gate, &(struct message){ .type = ANSWER_PUSH_JUDGED });
+		while (pushgate_has_more(gate))
+			passage.state =
+				pushgate_feed(gate, "", 0, true, &passage.out, &passage.err);
+	}
 	for (; *answer; answer++)
 		pushgate_observe(gate, answer, 1);
 	pushgate_free(gate);

@@ -10,6 +10,9 @@ const char *signing_format(const struct project *project);
 /* user.signingKey, or NULL. */
 const char *signing_key(const struct project *project);
 
+/* The address under which the user commits, or NULL. The agent cannot change it. */
+const char *signing_email(const struct project *project);
+
 /* `words` is the payload. */
 int signing_prepare(struct lent_command *lent, const struct project *project,
 		    const struct policy *policy, const char *const *words, struct error *err);

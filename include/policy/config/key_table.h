@@ -43,6 +43,7 @@ KEY(KEY_TMP,       LIST("limits", "tmp", ONE, REPO, RESTRICTION, limits_check_si
 KEY(KEY_PUSH,        LIST("git", "push", WORDS, REPO, AS_APPROVED, push_check_value),
                      .restricting = "none")
 KEY(KEY_PUSH_ALSO,   LIST("git", "push_also", WORDS, USER, GRANT, push_check_addition))
+KEY(KEY_FORCE,       LIST("git", "force", WORDS, USER, GRANT, push_check_force))
 KEY(KEY_FETCH,       LIST("git", "fetch", WORDS, REPO, GRANT, value_repository))
 KEY(KEY_LEND,        CHOICE("git", "lend", REPO, GRANT, "yes no"), .restricting = "no")
 KEY(KEY_REMOTE,      LIST("git", "remote", LINES, INTERNAL, GRANT, value_repository))

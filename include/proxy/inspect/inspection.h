@@ -35,6 +35,7 @@ void inspector_add_placeholder(struct inspector *inspector, const struct message
 struct inspection {
 	/* The caller sets these, and zeroes the rest. */
 	struct inspector *inspector;
+	uint64_t flow;
 	struct target target;
 	struct http_head *head;	    /* filters edit it */
 	const char *upstream_login; /* that the request will carry to the user's own proxy */

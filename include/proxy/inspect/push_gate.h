@@ -10,24 +10,30 @@ struct pushgate;
 
 enum pushgate_state {
 	PUSHGATE_READING, /* nothing may be forwarded yet */
+	PUSHGATE_HOLDING, /* nor now: the commands have passed, and the pack is awaited or judged */
 	PUSHGATE_ALLOWED, /* forward `out`, and keep feeding */
 	PUSHGATE_REFUSED, /* forward nothing, read the request to its end, and answer with `out` */
 	PUSHGATE_MALFORMED, /* forward nothing; err says why */
 };
 
 /* `remote` is the lent repository's name. It and the target are copied. */
-struct pushgate *pushgate_new(struct link *monitor, const char *remote,
+struct pushgate *pushgate_new(struct link *monitor, uint64_t flow, const char *remote,
 			      const struct target *target);
 
 /*
  * Takes the request's next bytes: over HTTP its body, without chunk framing. Once allowed, all that
- * was fed is appended to `out`. The call that refuses appends git's report instead, which over HTTP
- * is the body of a 200 of type application/x-git-receive-pack-result; later calls discard their
- * bytes. Only PUSHGATE_READING ever changes to another state. A request whose `last` bytes come
- * before the end of its commands is malformed.
+ * was fed is appended to `out`, a piece at each call. Once refused, git's report is instead, which
+ * over HTTP is the body of a 200 of type application/x-git-receive-pack-result. A request whose
+ * `last` bytes come before the end of its commands is malformed.
  */
 enum pushgate_state pushgate_feed(struct pushgate *gate, const void *bytes, size_t len, bool last,
 				  struct buf *out, struct error *err);
+
+/* Whether it must be fed again, if only with nothing. Accepts NULL. */
+bool pushgate_has_more(const struct pushgate *gate);
+
+/* Takes ANSWER_PUSH_FILE or ANSWER_PUSH_JUDGED. Feed it next. Accepts NULL. */
+void pushgate_answer(struct pushgate *gate, struct message *answer);
 
 /*
  * Shows the gate all that the server sends (over HTTP the body of a 200, unframed and not

@@ -61,21 +61,24 @@ static void add_branch(struct strv *branches, const char *name, size_t len)
 		strv_add_new(branches, ref + strlen("refs/heads/"));
 }
 
-/* Whether a reflog's message is that of a new commit, and not of a move to an existing one. */
-static bool makes_commit(const char *message)
+bool reflog_makes_commit(const char *message)
 {
 	AUTO_FREE char *action = xstrndup(message, strcspn(message, ":"));
 
-	return !text_among(action, "checkout reset clone Branch") &&
-	       !text_ends(action, "(start)") && !text_ends(action, "(finish)") &&
-	       !text_ends(action, "(abort)") && !text_ends(action, "(reset)") &&
+	return !text_among(action, "checkout reset clone Branch") && *message &&
+	       !text_after(action, "fetch") && !text_ends(action, "(start)") &&
+	       !text_ends(action, "(finish)") && !text_ends(action, "(abort)") &&
+	       !text_ends(action, "(reset)") &&
 	       !text_among(message + strlen(action) + strspn(message + strlen(action), ": "),
 			   "fast-forward");
 }
 
 /* Each line is "OLD NEW WHO WHEN<tab>MESSAGE". */
-static void read_reflog(json_t *made, struct strv *branches, const char *text)
+void reflog_read(json_t *made, struct strv *branches, const char *git_dir, size_t from)
 {
+	AUTO_FREE char *reflog = read_text(git_dir, REFLOG, REFLOG_MAX, from);
+	const char *text = reflog;
+
 	for (const char *end; (end = strchr(text, '\n')); text = end + 1) {
 		AUTO_FREE char *line = xstrndup(text, (size_t)(end - text));
 		const char *space = strchr(line, ' '), *tab = strchr(line, '\t');
@@ -84,9 +87,9 @@ static void read_reflog(json_t *made, struct strv *branches, const char *text)
 		if (!id || !tab)
 			continue;
 		const char *left = text_after(tab + 1, "checkout: moving from ");
-		if (left)
+		if (left && branches)
 			add_branch(branches, left, strcspn(left, " "));
-		if (makes_commit(tab + 1))
+		if (reflog_makes_commit(tab + 1))
 			json_object_set_new(made, id, json_true());
 	}
 }
@@ -134,15 +137,13 @@ static void examine(struct strv *advice, const struct checkout *checkout, const 
 void unsigned_commits_find(struct strv *advice, const struct checkout *checkout, long long mark)
 {
 	AUTO_STRV struct strv branches = { 0 };
-
-	AUTO_FREE char *reflog = read_text(checkout->git_dir, REFLOG, REFLOG_MAX, (size_t)mark);
 	AUTO_FREE char *head = read_text(checkout->git_dir, "HEAD", KIB, 0);
 	AUTO_JSON json_t *made = json_object();
 	const char *current = text_after(head, "ref: refs/heads/");
 
 	if (current)
 		add_branch(&branches, current, strcspn(current, "\n"));
-	read_reflog(made, &branches, reflog);
+	reflog_read(made, &branches, checkout->git_dir, (size_t)mark);
 	examine(advice, checkout, made, head, "HEAD");
 	STRV_EACH(branch, &branches) {
 		AUTO_FREE char *ref = xasprintf("refs/heads/%s", branch);

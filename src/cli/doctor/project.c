@@ -11,7 +11,7 @@
 #include "launchdarkly/flags.h"
 #include "monitor/ca_bundle.h"
 #include "monitor/explain/explain.h"
-#include "monitor/lend/lend.h"
+#include "monitor/lend/signing.h"
 #include "monitor/monitor.h"
 #include "plan/saves_process.h"
 #include "policy/limits.h"
@@ -67,6 +67,27 @@ static void note_lending(const struct project *project, const struct policy *pol
 		doctor_say("note", text, NULL);
 		json_array_foreach(json_object_get(answer, "notes"), i, note)
 			doctor_detail("", json_string_value(note));
+	}
+}
+
+static void check_pushes(const struct project *project, const struct policy *policy)
+{
+	static const char text[] = "pushes can be checked";
+	bool may_push = false;
+	struct error err;
+
+	for (size_t i = 0; i < policy->lent_count; i++)
+		may_push |= policy->lent[i].may_push;
+	if (may_push && !project_tool(project, "git")) {
+		error_set(&err, "cannot find git outside the checkout");
+		error_hint(&err, "install git, or add its directory to PATH");
+		doctor_fail(text, &err);
+	} else if (may_push && signing_email(project)) {
+		doctor_say("note", "A push may drop only commits made here, by a sandbox or by",
+			   signing_email(project));
+	} else if (may_push) {
+		doctor_say("note", "Without user.email, a push may drop only a sandbox's commits.",
+			   NULL);
 	}
 }
 
@@ -195,6 +216,7 @@ void doctor_check_project(const struct options *options)
 			   NULL);
 	note_overlays(&plan);
 	note_lending(&project, policy);
+	check_pushes(&project, policy);
 	check_undo(&project, policy);
 	check_roots(&project);
 	doctor_check_launchdarkly(&project, policy);

@@ -58,27 +58,59 @@ static bool is_tracked(const struct repo *repo, const char *remote, const char *
 		strstr(buf_str(&text), line_end));
 }
 
+/* As the remote gave it at the latest push, or else to `git clone`. The caller frees it. */
+static char *default_branch(const struct project *project, const struct lent *lent,
+			    const char *remote)
+{
+	AUTO_FREE char *path =
+		xasprintf("%s/refs/remotes/%s/HEAD", project->repo.common_dir, remote);
+	AUTO_FREE char *prefix = xasprintf("ref: refs/remotes/%s/", remote);
+	AUTO_STRV struct strv known = { 0 };
+	AUTO_BUF struct buf text = { 0 };
+
+	branches_recall(&known, &project->state, BRANCHES_DEFAULT, lent->name);
+	if (known.len || file_read_exact(&text, path, KIB, IGNORE_ERROR) < 0 ||
+	    !text_after(buf_str(&text), prefix))
+		return xstrdup(*strv_items(&known));
+	return xasprintf("refs/heads/%s", text_trim(text.data) + strlen(prefix));
+}
+
 static void judge_ref(json_t *answer, const struct project *project, const struct policy *policy,
 		      const struct lent *lent, enum push_action action, const char *ref)
 {
-	AUTO_STRV struct strv agents = { 0 };
-	struct error ignored;
+	AUTO_FREE char *head = default_branch(project, lent, json_text(answer, "remote"));
+	AUTO_STRV struct strv created = { 0 };
 
-	branches_read(&agents, &project->state, lent->name, &ignored);
-	if (project->repo.branch)
-		strv_add(&agents, project->repo.branch);
+	branches_read(&created, &project->state, lent->name, IGNORE_ERROR);
+	enum branch_kind kind = branches_kind(&project->repo, &created, head, ref);
 	AUTO(push_verdict_release)
-	struct push_verdict verdict = push_decide(policy, action, ref, strv_has(&agents, ref));
+	struct push_verdict verdict = push_decide(policy, action, ref, kind);
 	AUTO(push_verdict_release)
-	struct push_verdict update = push_decide(policy, PUSH_UPDATE, ref, strv_has(&agents, ref));
+	struct push_verdict update = push_decide(policy, PUSH_UPDATE, ref, kind);
+	AUTO(push_verdict_release) struct push_verdict force = push_decide_force(policy, ref);
+	AUTO(push_verdict_release)
+	struct push_verdict as_head = push_decide(policy, action, ref, BRANCH_DEFAULT);
 
 	explain_set_verdict(answer, verdict.allowed ? "allow" : "deny", verdict.rule,
 			    verdict.source, verdict.allowed ? "" : verdict.remedy);
-	if (action == PUSH_CREATE && verdict.allowed && !update.allowed)
+	if (!verdict.allowed || action == PUSH_OPTION)
+		return;
+	if (action == PUSH_CREATE && !update.allowed) {
 		explain_add_note(answer,
-				 "if the remote has this branch already, the push "
-				 "is refused; %s",
+				 "if the remote has this branch already, the push is refused; %s",
 				 update.remedy);
+		return;
+	}
+	if (!head && !as_head.allowed)
+		explain_add_note(answer, "it is refused if this is the remote's default branch");
+	if (force.allowed)
+		explain_add_note(answer, "it may drop anyone's commits, by '%s' (%s)", force.rule,
+				 force.source);
+	else
+		explain_add_note(
+			answer,
+			"it is refused if it drops a commit that was not made in this clone; %s",
+			force.remedy);
 }
 
 json_t *explain_push(const struct project *project, const struct judge *judge, const char *word,

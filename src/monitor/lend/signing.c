@@ -37,6 +37,11 @@ static const char *identity_part(const struct project *project, const char *vari
 	return setting(project, own) ? setting(project, own) : setting(project, usual);
 }
 
+const char *signing_email(const struct project *project)
+{
+	return identity_part(project, "GIT_COMMITTER_EMAIL", "email");
+}
+
 /* git takes some punctuation off both ends of each part; older versions also a dot. */
 static char *without_crud(const char *identity)
 {
@@ -51,7 +56,7 @@ static char *without_crud(const char *identity)
 static char *check_signer(const struct project *project, const char *signer, struct error *err)
 {
 	const char *name = identity_part(project, "GIT_COMMITTER_NAME", "name");
-	const char *email = identity_part(project, "GIT_COMMITTER_EMAIL", "email");
+	const char *email = signing_email(project);
 
 	if (!name || !email) {
 		error_set(err, "your git config does not say who you are");

@@ -57,8 +57,8 @@ static struct refusal *lend(struct inspection *inspection)
 	http_set(head, "Accept-Encoding", NULL);
 	authorize(inspection, token ? token : loan->authorization);
 	if (loan->kind == LOAN_PUSH)
-		inspection->gate = pushgate_new(inspection->inspector->monitor, loan->remote,
-						&inspection->target);
+		inspection->gate = pushgate_new(inspection->inspector->monitor, inspection->flow,
+						loan->remote, &inspection->target);
 	inspection->holds_head |= checks_body;
 	return NULL;
 }
@@ -73,6 +73,8 @@ static struct refusal *check_push(struct inspection *inspection, struct buf *pie
 
 	if (state == PUSHGATE_MALFORMED)
 		return refusal_failure(400, "%s", err.text);
+	/* A server closes an idle connection sooner than a large pack is judged. */
+	inspection->holds_head &= state != PUSHGATE_HOLDING;
 	if (state != PUSHGATE_REFUSED) {
 		buf_move(piece, &out);
 		return NULL;

@@ -118,6 +118,9 @@ struct refusal *inspection_upload(struct inspection *inspection, struct buf *pie
 {
 	struct refusal *refusal = NULL;
 
+	/* A push is judged, and then goes out, after its end. */
+	if (inspection->body_ended)
+		return git_filter.upload(inspection, piece, last);
 	inspection->body_ended = last;
 	for (size_t i = 0; !refusal && i < ARRAY_LEN(filters); i++)
 		refusal = filters[i]->upload ? filters[i]->upload(inspection, piece, last) : NULL;

@@ -1,0 +1,332 @@
+/*
+ * Gathers the facts about a push, without blocking. The worker puts the pack in a file, the user's
+ * git asks the remote for its refs, and a reader then examines the pack and the history.
+ */
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/os.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "monitor/lend/signing.h"
+#include "monitor/state.h"
+#include "policy/pushed_branches.h"
+#include "verdict/secret.h"
+
+#define MAX_REVIEWS 16
+#define LISTING_TIMEOUT_MS 60000
+#define LISTING_MAX (128 * MIB)
+#define POLL_MS 3
+
+static void drop(struct push_review *review)
+{
+	struct push_review **link = &review->monitor->reviews;
+
+	while (*link != review)
+		link = &(*link)->next;
+	*link = review->next;
+	subprocess_free(review->ls_remote);
+	saves_process_close(&review->reader);
+	fd_close(&review->pack);
+	fd_close(&review->listing);
+	strv_release(&review->commands);
+	free(review->remote);
+	free(review->shallow);
+	free(review->head);
+	free(review);
+}
+
+/* A reader that was killed would leave its git and its files behind, as often as the agent liked.
+ */
+void push_review_cancel(struct monitor *monitor, uint64_t flow)
+{
+	for (struct push_review *review = monitor->reviews, *next; review; review = next) {
+		next = review->next;
+		if (!flow || (review->flow == flow && !review->reader.process.number))
+			drop(review);
+		else if (review->flow == flow)
+			review->flow = 0;
+	}
+}
+
+int push_review_open(struct monitor *monitor, const struct message *request, struct error *err)
+{
+	const struct project *project = monitor->config.project;
+	AUTO_FREE char *path = path_join(project->state.dir, "pack.XXXXXX");
+	size_t count = 0;
+
+	if (!flow_find(monitor, request->id))
+		return 0;
+	push_review_cancel(monitor, request->id);
+	for (const struct push_review *other = monitor->reviews; other; other = other->next)
+		count++;
+	if (count == MAX_REVIEWS)
+		return error_set(err, "%d other pushes are being checked", MAX_REVIEWS);
+	/* On the disk, since an anonymous file may be in memory. */
+	int pack = mkostemp(path, O_CLOEXEC);
+	if (pack < 0 || unlink(path) < 0 ||
+	    !link_send(&monitor->link, &(struct message){ .type = ANSWER_PUSH_FILE,
+							  .id = request->id,
+							  .fds = { pack } })) {
+		fd_close(&pack);
+		return error_errno(err, "cannot make a file in %s", project->state.dir);
+	}
+	struct push_review *review = xcalloc(1, sizeof(*review));
+	*review = (struct push_review){ .next = monitor->reviews,
+					.monitor = monitor,
+					.flow = request->id,
+					.remote = xstrdup(request->texts[0]),
+					.has_options = request->numbers[0],
+					.pack = pack,
+					.listing = os_anonymous_file(),
+					.reader = { .repo = &project->repo,
+						    .state = &project->state,
+						    .name = "projbox-read",
+						    .runs_git = true } };
+	strv_add_all(&review->commands, request->texts + 1);
+	monitor->reviews = review;
+	return 0;
+}
+
+static void finish(struct push_review *review)
+{
+	if (lseek(review->pack, 0, SEEK_SET) < 0)
+		error_errno(&review->problem, "cannot read its pack");
+	if (review->flow)
+		push_conclude(review);
+	drop(review);
+}
+
+static void poll_readers(uv_timer_t *timer)
+{
+	bool pending = false;
+
+	for (struct push_review *review = ((struct monitor *)timer->data)->reviews, *next; review;
+	     review = next) {
+		struct error err;
+
+		next = review->next;
+		if (!review->reader.process.number)
+			continue;
+		int result = saves_process_poll(&review->reader, 0, &err);
+		pending |= result == JOB_PENDING;
+		if (result == JOB_PENDING)
+			continue;
+		if (result < 0)
+			review->problem = err;
+		else if (review->reader.process.answer.lists[PUSH_LOSSES].len !=
+			 review->commands.len)
+			error_set(&review->problem,
+				  "its reader gave an answer that cannot be true");
+		finish(review);
+	}
+	if (!pending)
+		uv_timer_stop(timer);
+}
+
+const char *push_base(const struct strv *bases, const struct push_command *command)
+{
+	AUTO_FREE char *key = xasprintf("%s %s ", command->ref, command->old);
+
+	for (size_t i = bases->len; i-- > 0;)
+		if (text_after(bases->items[i], key))
+			return bases->items[i] + strlen(key);
+	return command->old;
+}
+
+/* Returns an object of each ref's id. The lines are "ID<tab>REF", and "ref: REF<tab>HEAD". */
+static json_t *read_listing(struct push_review *review, const struct buf *text)
+{
+	AUTO_STRV struct strv lines = { 0 };
+	json_t *tips = json_object();
+
+	strv_split(&lines, buf_str(text), "\n");
+	STRV_EACH(line, &lines) {
+		const char *tab = strchr(line, '\t'), *target = text_after(line, "ref: ");
+
+		if (tab && target && !strcmp(tab, "\tHEAD"))
+			mem_replace(&review->head, xstrndup(target, (size_t)(tab - target)));
+		else if (tab && !target && push_ref_is_valid(tab + 1))
+			json_object_set_new_nocheck(tips, tab + 1,
+						    json_stringn(line, (size_t)(tab - line)));
+	}
+	return tips;
+}
+
+/*
+ * Adds the commands, and for each the id that someone other than a sandbox last gave its ref. git's
+ * server deletes a ref whatever it holds if it does not know the old id, so that is checked here.
+ */
+static int add_commands(struct strv *fields, struct push_review *review, json_t *tips)
+{
+	AUTO_STRV struct strv bases = { 0 };
+	struct push_command command;
+
+	branches_recall(&bases, &review->monitor->config.project->state, BRANCHES_BASES,
+			review->remote);
+	order_add_list(fields, &review->commands);
+	order_add_number(fields, (int64_t)review->commands.len);
+	STRV_EACH(text, &review->commands) {
+		push_read_command(&command, text);
+		if (strcmp(json_text(tips, command.ref),
+			   command.action == PUSH_CREATE ? "" : command.old) != 0) {
+			error_set(&review->problem, "%.200s is not where the push expects it",
+				  command.ref);
+			return error_hint(&review->problem, "fetch, and push again");
+		}
+		order_add(fields, push_base(&bases, &command));
+		json_object_del(tips, command.ref);
+	}
+	return 0;
+}
+
+/*
+ * Adds the other branches and tags. A commit that a fixed one has is not lost. Those that a sandbox
+ * can move do not count as fixed, or two pushes could each rely on the other's branch.
+ */
+static void add_tips(struct strv *fields, const struct push_review *review, json_t *tips)
+{
+	const struct project *project = review->monitor->config.project;
+	AUTO_STRV struct strv fixed = { 0 }, others = { 0 }, tried = { 0 };
+	const char *ref;
+	json_t *id;
+
+	branches_recall(&tried, &project->state, BRANCHES_TRIED, review->remote);
+	branches_read(&tried, &project->state, review->remote, IGNORE_ERROR);
+	json_object_foreach(tips, ref, id) {
+		if (!text_after(ref, "refs/heads/") && !text_after(ref, "refs/tags/"))
+			continue;
+		enum branch_kind kind = branches_kind(&project->repo, &tried, review->head, ref);
+		const struct policy *policy = monitor_policy(review->monitor);
+		AUTO(push_verdict_release)
+		struct push_verdict update = push_decide(policy, PUSH_UPDATE, ref, kind);
+		AUTO(push_verdict_release)
+		struct push_verdict delete = push_decide(policy, PUSH_DELETE, ref, kind);
+		bool is_fixed = kind == BRANCH_DEFAULT ||
+				(kind == BRANCH_OTHERS && !update.allowed && !delete.allowed);
+
+		strv_add(is_fixed ? &fixed : &others, json_string_value(id));
+	}
+	order_add_list(fields, &fixed);
+	order_add_list(fields, &others);
+}
+
+static int start_reader(struct push_review *review, const struct buf *listing)
+{
+	struct monitor *monitor = review->monitor;
+	const struct project *project = monitor->config.project;
+	AUTO_STRV struct strv fields = { 0 }, sent = { 0 }, secrets = { 0 };
+	const struct lent *lent = policy_find_lent(monitor_policy(monitor), review->remote);
+	AUTO_JSON json_t *tips = read_listing(review, listing);
+
+	if (add_commands(&fields, review, tips) < 0)
+		return -1;
+	add_tips(&fields, review, tips);
+	branches_recall(&sent, &project->state, BRANCHES_SENT, "");
+	order_add_list(&fields, &sent);
+	for (size_t i = 0; i < monitor->secrets.len; i++) {
+		const struct secret *secret = &monitor->secrets.items[i];
+
+		if (secret->is_placeholder)
+			continue;
+		strv_take(&secrets, secret_fingerprint(secret->value));
+		order_add(&secrets, secret->name);
+		order_add(&secrets, secret->file);
+	}
+	order_add_list(&fields, &secrets);
+	order_add(&fields, signing_email(project));
+	order_add(&fields, review->shallow);
+	order_add(&fields, lent ? text_after(lent->source, "remote ") : NULL);
+	uv_timer_start(&monitor->review_poll, poll_readers, POLL_MS, POLL_MS);
+	return saves_process_start(&review->reader, CHECKOUT_EXAMINE_PUSH, &fields, review->pack,
+				   &review->problem);
+}
+
+static void on_listed(void *context, int status, const struct buf *output)
+{
+	struct push_review *review = context;
+	AUTO_FREE char *word = text_shell_word(review->remote);
+	AUTO_BUF struct buf listing = { 0 };
+
+	(void)output;
+	subprocess_free(review->ls_remote);
+	review->ls_remote = NULL;
+	if (status || lseek(review->listing, 0, SEEK_SET) < 0 ||
+	    file_read_opened(&listing, review->listing, "the refs", LISTING_MAX, IGNORE_ERROR) <
+		    0) {
+		error_set(&review->problem, "your git could not list the remote's branches");
+		error_hint(&review->problem,
+			   "outside the sandbox, this must work without a prompt: git -C / "
+			   "ls-remote %s",
+			   word);
+	}
+	if (*review->problem.text || start_reader(review, &listing) < 0)
+		finish(review);
+}
+
+/* In the environment, since other users can read a command line. */
+static void add_parameter(struct buf *parameters, const char *key, const char *value)
+{
+	AUTO_FREE char *plain = xasprintf("%s=%s", key, value);
+	AUTO_FREE char *quoted = text_replace(plain, "'", "'\\''");
+
+	buf_addf(parameters, "%s'%s'", parameters->len ? " " : "", quoted);
+}
+
+/* receive-pack does not say which branch is the default. No text from the sandbox gets here. */
+static int list_remote(struct push_review *review, struct error *err)
+{
+	const struct project *project = review->monitor->config.project;
+	const struct lent *lent = policy_find_lent(monitor_policy(review->monitor), review->remote);
+	const char *git = project_tool(project, "git");
+	AUTO_STRV struct strv argv = { 0 }, env = { 0 };
+	AUTO_BUF struct buf parameters = { 0 };
+	struct subprocess_options options = { &argv,
+					      &env,
+					      { SUBPROCESS_NULL, review->listing, SUBPROCESS_NULL },
+					      LISTING_TIMEOUT_MS,
+					      on_listed,
+					      review };
+
+	if (!git || !lent) {
+		error_set(err, "cannot find git outside the checkout");
+		return error_hint(err, "install git, or add its directory to PATH");
+	}
+	strv_add_all(&argv,
+		     (const char *[]){ git, "ls-remote", "--symref", "--", lent->name, NULL });
+	strv_add_all(&env, strv_items(&project->tool_env));
+	credential_forbid_prompts(&env);
+	/* From "/", git matches no includeIf. */
+	GITCONFIG_EACH(entry, &project->repo.config)
+		if (!entry->local && text_after(entry->key, "http.") &&
+		    !text_ends(entry->key, ".extraheader"))
+			add_parameter(&parameters, entry->key, entry->value);
+	/* Version 0 takes one request, so the credential follows no redirect to another host. */
+	add_parameter(&parameters, "protocol.version", "0");
+	add_parameter(&parameters, "credential.helper", "");
+	AUTO_FREE char *credential = credential_current(review->monitor, lent);
+	AUTO_FREE char *header = credential ? xasprintf("Authorization: %s", credential) : NULL;
+	if (header)
+		add_parameter(&parameters, "http.extraheader", header);
+	env_set(&env, "GIT_CONFIG_PARAMETERS", parameters.data);
+	ssh_set_for_git(&env, project);
+	review->ls_remote = subprocess_start(review->monitor->config.loop, &options, err);
+	return review->ls_remote ? 0 : -1;
+}
+
+void push_review_begin(struct monitor *monitor, const struct message *request)
+{
+	struct push_review *review = monitor->reviews;
+
+	while (review && review->flow != request->id)
+		review = review->next;
+	if (!review || review->has_begun)
+		return;
+	review->has_begun = true;
+	review->shallow = xstrdup(request->texts[0]);
+	if (list_remote(review, &review->problem) < 0)
+		finish(review);
+}
