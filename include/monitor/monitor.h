@@ -44,7 +44,7 @@ struct monitor_config {
 
 /*
  * Reads the user's own proxy settings and makes the run's token. It comes before the sandbox
- * forks, so it is quick, starts no thread and does not touch the loop.
+ * forks, so it is quick, starts no thread and does not touch the loop. A process has one.
  */
 struct monitor *monitor_new(const struct monitor_config *config, struct error *err);
 
@@ -97,5 +97,5 @@ const char *monitor_failure(const struct monitor *monitor);
 /* The user's opener, which the caller frees; NULL without one, or without a login page. */
 char *browser_find_opener(const struct project *project);
 
-/* Ends and logs every flow. The loop must run once more afterwards, to close the handles. */
-void monitor_free(struct monitor *monitor);
+/* Ends and logs every flow. The rest lasts as long as the process. Accepts NULL. */
+void monitor_stop(struct monitor *monitor);

@@ -7,17 +7,36 @@
 
 #define RESOLVER_MAX_LOOKUPS 64
 #define RESOLVER_MAX_ADDRESSES 16
+#define RESOLVER_REMEMBERED 256
 
-struct resolver;
 
 struct answer {
 	struct address addresses[RESOLVER_MAX_ADDRESSES];
 	size_t count;
 };
 
-/* `answered` is called whenever a look-up ends. */
-struct resolver *resolver_new(uv_loop_t *loop, struct poller *poller,
-			      void (*answered)(void *context), void *context);
+struct lookup_result {
+	int status, code; /* of getaddrinfo(), and errno */
+	struct answer answer;
+};
+
+struct lookup {
+	struct resolver *resolver;
+	char name[HOST_MAX + 1];
+	struct watch *watch; /* while it runs */
+	uint64_t expires_ms;
+	struct lookup_result report;
+};
+
+/* Set the first four members, and zero the rest. */
+struct resolver {
+	uv_loop_t *loop;
+	struct poller *poller;
+	void (*answered)(void *context); /* called whenever a look-up ends */
+	void *context;
+	size_t count, running;
+	struct lookup entries[RESOLVER_REMEMBERED];
+};
 
 /*
  * Returns 1 with the answer, 0 while the look-up runs, or -1. err->code is then ENOENT if the name
@@ -26,5 +45,3 @@ struct resolver *resolver_new(uv_loop_t *loop, struct poller *poller,
 int resolver_get(struct resolver *resolver, const char *name, struct answer *answer,
 		 struct error *err);
 
-/* Does not wait for look-ups that still run. */
-void resolver_free(struct resolver *resolver);

@@ -22,7 +22,6 @@ struct secrets {
 /* Adds the secrets that this process's environment and the worktree's .env files have just now. */
 void secrets_collect(struct secrets *secrets, const struct project *project,
 		     const struct settings *settings);
-void secrets_release(struct secrets *secrets);
 
 /* Whether the agent's preset passes this variable. `agent` may be NULL. */
 bool secrets_is_agents(const struct preset *agent, const char *name);
@@ -42,9 +41,8 @@ struct placeholders {
 	size_t len;
 };
 
-/* Takes the real values from this process's environment. Release the list whatever the result. */
+/* Takes the real values from this process's environment. */
 int placeholders_make(struct placeholders *list, const struct policy *policy, struct error *err);
-void placeholders_release(struct placeholders *list);
 
 /* Sets the variables, and replaces the real values in every other. */
 void placeholders_export(const struct placeholders *list, struct strv *env);

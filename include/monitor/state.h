@@ -33,11 +33,10 @@ struct monitor {
 
 	/* From monitor_start() on. */
 	struct poller *poller;
-	struct resolver *resolver;
+	struct resolver resolver;
 	struct link link;
 	uv_prepare_t before_wait;
 	uv_timer_t ping, review_poll;
-	int open_handles; /* of those three; the monitor is freed when all have closed */
 	int fd_ceiling;	  /* no flow keeps a descriptor from this number up */
 	const struct policy *sent_policy; /* the one whose rules the worker has */
 	bool ready, has_authority, paused;

@@ -16,10 +16,9 @@ struct upstream_proxies {
 	struct strv exempt; /* no_proxy */
 };
 
-/* Reads https_proxy, http_proxy, all_proxy and no_proxy. Release parents whatever the result. */
+/* Reads https_proxy, http_proxy, all_proxy and no_proxy. */
 int upstream_proxies_read(struct upstream_proxies *parents, const struct strv *env,
 			  struct error *err);
-void upstream_proxies_release(struct upstream_proxies *parents);
 
 /* The proxy that leads to the target, or NULL to go directly. */
 const struct upstream_proxy *upstream_proxies_choose(const struct upstream_proxies *parents,

@@ -4,14 +4,9 @@
 
 #include "proxy/tls.h"
 
-struct authority;
-
-struct authority *authority_new(struct error *err);
-void authority_free(struct authority *authority);
-
-/* The authority's own certificate in PEM, which the caller frees. */
-char *authority_certificate(const struct authority *authority);
+/* Its certificate in PEM, which the caller frees, or NULL. The first call makes it. */
+char *authority_certificate(struct error *err);
 
 /* Begins TLS with a client, under a certificate for the target. */
-int authority_accept(struct authority *authority, struct stream *client,
+int authority_accept(struct stream *client,
 		     const struct target *target, struct error *err);

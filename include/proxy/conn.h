@@ -28,15 +28,14 @@ struct proxy {
 	struct link link;
 	uv_timer_t timer;
 	uv_prepare_t before_wait;
-	int open_handles;
 	int fd_ceiling;
 
 	char *token;
 	enum audience audience;
 	struct inspector inspector;
 	struct rules next_rules;	   /* as far as they have arrived */
-	struct authority *authority;	   /* NULL until it is needed */
-	struct ssl_ctx_st *server_context; /* likewise */
+	bool has_authority; /* the monitor has added the run's CA to the trusted files */
+	struct ssl_ctx_st *server_context; /* NULL until it is needed */
 
 	struct transparent_proxy transparent;
 	struct listener *listeners;
@@ -205,7 +204,6 @@ enum step tunnel_step(struct conn *conn);
 
 /* Makes the run's CA, unless it exists, and has the monitor add it to the trusted files. */
 int intercept_make_authority(struct proxy *proxy, struct error *err);
-void intercept_release(struct proxy *proxy);
 
 /* Whether the requests in the connection's tunnel must be read. */
 bool intercept_is_due(const struct conn *conn);

@@ -13,8 +13,9 @@ struct proxy;
 /*
  * Takes the non-blocking socket to the monitor, and serves on the loop until the monitor says to
  * stop or has gone. No connection keeps a descriptor from fd_ceiling up. Returns NULL on failure.
+ * A process has one.
  */
-struct proxy *proxy_new(uv_loop_t *loop, int monitor, int fd_ceiling);
+struct proxy *proxy_start(uv_loop_t *loop, int monitor, int fd_ceiling);
 
-/* Ends every connection and tells the monitor. Run the loop once more, to close the handles. */
-void proxy_free(struct proxy *proxy);
+/* Ends every connection and tells the monitor. The rest lasts as long as the process. */
+void proxy_stop(struct proxy *proxy);

@@ -135,7 +135,7 @@ static struct denial *check_ssh_addresses(struct flow *flow, bool *pending)
 
 	if (!ssh->is_looked_up && !flow->target.is_address &&
 	    decide_denies_addresses(flow->monitor->config.judge, flow->target.port)) {
-		found = resolver_get(flow->monitor->resolver, flow->target.host, &ssh->addresses,
+		found = resolver_get(&flow->monitor->resolver, flow->target.host, &ssh->addresses,
 				     &err);
 		if (found < 0 && err.code != ENOENT)
 			return denial_failure(flow, 502, "%s", err.text);

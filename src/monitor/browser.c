@@ -88,31 +88,20 @@ static const char *find_objection(const struct monitor *monitor, const char *url
 	return NULL;
 }
 
-/* The opener may turn into the browser itself, so it is never killed, and may outlive the run. */
-struct opening {
-	struct subprocess *process;
-	struct journal *journal;
-};
-
-static void on_opener_ended(void *context, int status, const struct buf *output)
+static void on_opener_ended(void *journal, int status, const struct buf *output)
 {
-	struct opening *opening = context;
-
 	(void)output;
 	if (status)
-		journal_note(opening->journal, "error",
+		journal_note(journal, "error",
 			     "the browser did not start; open the login page yourself, or name a "
 			     "program in $BROWSER");
-	subprocess_free(opening->process);
-	free(opening);
 }
 
+/* It may turn into the browser itself, so it is never killed or freed, and may outlive the run. */
 static bool start_opener(struct monitor *monitor, const char *url)
 {
 	const struct monitor_config *config = &monitor->config;
-	struct opening *opening = xcalloc(1, sizeof(*opening));
 	AUTO_STRV struct strv argv = { 0 }, env = { 0 };
-	struct error ignored;
 
 	strv_add_all(&argv, (const char *[]){ monitor->opener, url, NULL });
 	strv_add_all(&env, strv_items(&config->project->tool_env));
@@ -124,13 +113,9 @@ static bool start_opener(struct monitor *monitor, const char *url)
 		.env = &env,
 		.stdio = { SUBPROCESS_NULL, SUBPROCESS_NULL, SUBPROCESS_NULL },
 		.ended = on_opener_ended,
-		.context = opening,
+		.context = config->journal,
 	};
-	opening->journal = config->journal;
-	if ((opening->process = subprocess_start(config->loop, &options, &ignored)))
-		return true;
-	free(opening);
-	return false;
+	return subprocess_start(config->loop, &options, IGNORE_ERROR);
 }
 
 const char *browser_open(struct monitor *monitor, const char *url)

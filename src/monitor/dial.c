@@ -72,7 +72,7 @@ static int find_addresses(struct flow *flow, struct error *err)
 		answer->addresses[answer->count++] = dial->peer->address;
 	} else {
 		dial->guarded = !dial->upstream;
-		return resolver_get(flow->monitor->resolver, dial->peer->host, answer, err);
+		return resolver_get(&flow->monitor->resolver, dial->peer->host, answer, err);
 	}
 	return 1;
 }

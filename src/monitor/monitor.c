@@ -17,19 +17,18 @@
 
 struct monitor *monitor_new(const struct monitor_config *config, struct error *err)
 {
-	struct monitor *monitor = xcalloc(1, sizeof(*monitor));
+	static struct monitor only;
+	struct monitor *monitor = &only;
 	AUTO_STRV struct strv env = { 0 };
 
-	monitor->config = *config;
+	*monitor = (struct monitor){ .config = *config };
 	monitor->audience = trust_files_audience(monitor_policy(monitor));
 	text_random_hex(monitor->token, sizeof(monitor->token));
 	monitor->opener = browser_find_opener(config->project);
 	env_copy_own(&env);
 	if (upstream_proxies_read(&monitor->upstream, &env, err) < 0 ||
-	    placeholders_make(&monitor->placeholders, monitor_policy(monitor), err) < 0) {
-		monitor_free(monitor);
+	    placeholders_make(&monitor->placeholders, monitor_policy(monitor), err) < 0)
 		return NULL;
-	}
 	return monitor;
 }
 
@@ -132,9 +131,8 @@ int monitor_start(struct monitor *monitor, int worker, struct error *err)
 		return error_errno(err, "cannot start the proxy");
 	monitor->link.watch->writable = true;
 	monitor->fd_ceiling = net_descriptor_ceiling();
-	monitor->resolver = resolver_new(config->loop, monitor->poller, resume_lookups, monitor);
+	monitor->resolver = (struct resolver){ config->loop, monitor->poller, resume_lookups, .context = monitor };
 
-	monitor->open_handles = 3;
 	uv_prepare_init(config->loop, &monitor->before_wait);
 	uv_timer_init(config->loop, &monitor->ping);
 	uv_timer_init(config->loop, &monitor->review_poll);
@@ -244,15 +242,7 @@ void monitor_pause(struct monitor *monitor, bool paused)
 		monitor_recheck(monitor);
 }
 
-static void on_closed(uv_handle_t *handle)
-{
-	struct monitor *monitor = handle->data;
-
-	if (--monitor->open_handles == 0)
-		free(monitor);
-}
-
-void monitor_free(struct monitor *monitor)
+void monitor_stop(struct monitor *monitor)
 {
 	if (!monitor)
 		return;
@@ -260,24 +250,4 @@ void monitor_free(struct monitor *monitor)
 	link_send(&monitor->link, &(struct message){ .type = ORDER_STOP });
 	serve_until(monitor, &monitor->link.ended, STOP_MS);
 	disconnect(monitor);
-
-	for (size_t i = 0; i < monitor->grant_count; i++)
-		free(monitor->grants[i].remote);
-	resolver_free(monitor->resolver);
-	poller_free(monitor->poller);
-	secrets_release(&monitor->secrets);
-	placeholders_release(&monitor->placeholders);
-	upstream_proxies_release(&monitor->upstream);
-	free(monitor->opener);
-	free(monitor->grants);
-	free(monitor->listeners);
-	free(monitor->flows);
-	free(monitor->failure);
-	if (monitor->open_handles) {
-		uv_close((uv_handle_t *)&monitor->before_wait, on_closed);
-		uv_close((uv_handle_t *)&monitor->ping, on_closed);
-		uv_close((uv_handle_t *)&monitor->review_poll, on_closed);
-	} else {
-		free(monitor);
-	}
 }

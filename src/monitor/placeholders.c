@@ -59,18 +59,6 @@ int placeholders_make(struct placeholders *list, const struct policy *policy, st
 	return 0;
 }
 
-void placeholders_release(struct placeholders *list)
-{
-	for (size_t i = 0; i < list->len; i++) {
-		free(list->items[i].host);
-		free(list->items[i].variable);
-		free(list->items[i].real);
-		free(list->items[i].text);
-		free(list->items[i].source);
-	}
-	free(list->items);
-}
-
 void placeholders_export(const struct placeholders *list, struct strv *env)
 {
 	for (size_t i = 0; i < list->len; i++) {

@@ -16,36 +16,13 @@
 
 #include "base/file.h"
 
-#define REMEMBERED_NAMES 256
 #define ANSWER_LIFE_MS 10000
 #define FAILURE_LIFE_MS 500
 #define THREAD_STACK (512 * KIB)
 
-struct lookup_result {
-	int status, code; /* of getaddrinfo(), and errno */
-	struct answer answer;
-};
-
 struct job {
 	int fd;
 	char name[HOST_MAX + 1];
-};
-
-struct entry {
-	struct resolver *resolver;
-	char *name;
-	struct watch *watch; /* while the look-up runs */
-	uint64_t expires_ms;
-	struct lookup_result report;
-};
-
-struct resolver {
-	uv_loop_t *loop;
-	struct poller *poller;
-	void (*answered)(void *context);
-	void *context;
-	struct entry *entries[REMEMBERED_NAMES];
-	size_t count, running;
 };
 
 /* Keeps the system's order within a family, and takes turns between the families. */
@@ -110,7 +87,7 @@ static int start_thread(const char *name, int fd)
 
 static void reported(void *context)
 {
-	struct entry *entry = context;
+	struct lookup *entry = context;
 	struct resolver *resolver = entry->resolver;
 
 	if (!entry->watch->readable)
@@ -129,7 +106,7 @@ static void reported(void *context)
 	resolver->answered(resolver->context);
 }
 
-static int start(struct entry *entry, struct error *err)
+static int start(struct lookup *entry, struct error *err)
 {
 	struct resolver *resolver = entry->resolver;
 	uv_os_sock_t fds[2];
@@ -150,23 +127,22 @@ static int start(struct entry *entry, struct error *err)
 }
 
 /* The name's entry; else a new one, or the one that is closest to its end. */
-static struct entry *find(struct resolver *resolver, const char *name)
+static struct lookup *find(struct resolver *resolver, const char *name)
 {
-	struct entry *oldest = NULL;
+	struct lookup *oldest = NULL;
 
 	for (size_t i = 0; i < resolver->count; i++) {
-		struct entry *entry = resolver->entries[i];
+		struct lookup *entry = &resolver->entries[i];
 
 		if (!strcmp(entry->name, name))
 			return entry;
 		if (!entry->watch && (!oldest || entry->expires_ms < oldest->expires_ms))
 			oldest = entry;
 	}
-	if (!oldest || resolver->count < REMEMBERED_NAMES) {
-		oldest = resolver->entries[resolver->count++] = xcalloc(1, sizeof(*oldest));
-		oldest->resolver = resolver;
-	}
-	mem_replace(&oldest->name, xstrdup(name));
+	if (!oldest || resolver->count < RESOLVER_REMEMBERED)
+		oldest = &resolver->entries[resolver->count++];
+	oldest->resolver = resolver;
+	snprintf(oldest->name, sizeof(oldest->name), "%s", name);
 	oldest->expires_ms = 0;
 	return oldest;
 }
@@ -174,7 +150,7 @@ static struct entry *find(struct resolver *resolver, const char *name)
 int resolver_get(struct resolver *resolver, const char *name, struct answer *answer,
 		 struct error *err)
 {
-	struct entry *entry = find(resolver, name);
+	struct lookup *entry = find(resolver, name);
 	const struct lookup_result *report = &entry->report;
 
 	if (entry->watch)
@@ -193,24 +169,3 @@ int resolver_get(struct resolver *resolver, const char *name, struct answer *ans
 	return 1;
 }
 
-struct resolver *resolver_new(uv_loop_t *loop, struct poller *poller,
-			      void (*answered)(void *context), void *context)
-{
-	struct resolver *resolver = xcalloc(1, sizeof(*resolver));
-
-	resolver->loop = loop;
-	resolver->poller = poller;
-	resolver->answered = answered;
-	resolver->context = context;
-	return resolver;
-}
-
-void resolver_free(struct resolver *resolver)
-{
-	for (size_t i = 0; resolver && i < resolver->count; i++) {
-		watch_close(&resolver->entries[i]->watch);
-		free(resolver->entries[i]->name);
-		free(resolver->entries[i]);
-	}
-	free(resolver);
-}

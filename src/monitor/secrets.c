@@ -65,18 +65,6 @@ void secrets_collect(struct secrets *secrets, const struct project *project,
 	}
 }
 
-void secrets_release(struct secrets *secrets)
-{
-	for (size_t i = 0; i < secrets->len; i++) {
-		free(secrets->items[i].name);
-		free(secrets->items[i].value);
-		free(secrets->items[i].kind);
-		free(secrets->items[i].file);
-	}
-	free(secrets->items);
-	strv_release(&secrets->omissions);
-}
-
 bool secrets_is_agents(const struct preset *agent, const char *name)
 {
 	if (!agent)

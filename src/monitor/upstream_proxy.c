@@ -74,15 +74,6 @@ int upstream_proxies_read(struct upstream_proxies *parents, const struct strv *e
 			   err);
 }
 
-void upstream_proxies_release(struct upstream_proxies *parents)
-{
-	free(parents->for_tunnels.authorization);
-	free(parents->for_tunnels.written_login);
-	free(parents->for_http.authorization);
-	free(parents->for_http.written_login);
-	strv_release(&parents->exempt);
-}
-
 /* As in curl, a name covers itself and its subdomains, also after "." or "*.". */
 static bool exempts(const char *entry, const struct target *target)
 {

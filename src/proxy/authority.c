@@ -16,7 +16,7 @@ struct leaf {
 	X509 *certificate;
 };
 
-struct authority {
+static struct {
 	EVP_PKEY *key;
 	X509 *certificate;
 	/* Made for the first client. Every leaf has the same key. */
@@ -24,7 +24,7 @@ struct authority {
 	EVP_PKEY *leaf_key;
 	struct leaf leaves[REMEMBERED_LEAVES];
 	size_t issued;
-};
+} authority;
 
 struct extension {
 	int nid;
@@ -60,23 +60,23 @@ static bool describe(X509 *certificate, const char *role, EVP_PKEY *key)
 }
 
 /* While the authority has no certificate, the new one is its own issuer. */
-static X509 *issue(const struct authority *authority, const char *role, EVP_PKEY *key,
+static X509 *issue(const char *role, EVP_PKEY *key,
 		   const struct extension *extensions, size_t count)
 {
 	X509 *certificate = key ? X509_new() : NULL;
-	X509 *issuer = authority->certificate ? authority->certificate : certificate;
+	X509 *issuer = authority.certificate ? authority.certificate : certificate;
 	bool sound = certificate && describe(certificate, role, key) &&
 		     X509_set_issuer_name(certificate, X509_get_subject_name(issuer));
 
 	for (size_t i = 0; sound && i < count; i++)
 		sound = add_extension(certificate, issuer, &extensions[i]);
-	if (sound && X509_sign(certificate, authority->key, EVP_sha256()))
+	if (sound && X509_sign(certificate, authority.key, EVP_sha256()))
 		return certificate;
 	X509_free(certificate);
 	return NULL;
 }
 
-struct authority *authority_new(struct error *err)
+char *authority_certificate(struct error *err)
 {
 	/* Strict verifiers, such as Python's since 3.13, want the usage and the key identifiers. */
 	static const struct extension extensions[] = {
@@ -84,44 +84,23 @@ struct authority *authority_new(struct error *err)
 		{ NID_key_usage, "critical,keyCertSign,cRLSign" },
 		{ NID_subject_key_identifier, "hash" },
 	};
-	struct authority *authority = xcalloc(1, sizeof(*authority));
-
-	authority->key = EVP_EC_gen("P-256");
-	authority->certificate = issue(authority, "run authority", authority->key, extensions,
-				       ARRAY_LEN(extensions));
-	if (authority->certificate)
-		return authority;
-	tls_error(err, "cannot make the run's certificate authority");
-	authority_free(authority);
-	return NULL;
-}
-
-void authority_free(struct authority *authority)
-{
-	if (!authority)
-		return;
-	for (size_t i = 0; i < REMEMBERED_LEAVES; i++) {
-		free(authority->leaves[i].host);
-		X509_free(authority->leaves[i].certificate);
-	}
-	SSL_CTX_free(authority->context);
-	EVP_PKEY_free(authority->leaf_key);
-	X509_free(authority->certificate);
-	EVP_PKEY_free(authority->key);
-	free(authority);
-}
-
-char *authority_certificate(const struct authority *authority)
-{
 	unsigned char *der = NULL;
-	int len = i2d_X509(authority->certificate, &der);
-	AUTO_FREE char *digits = text_base64(der, len > 0 ? (size_t)len : 0);
 
+	if (!authority.key)
+		authority.key = EVP_EC_gen("P-256");
+	if (!authority.certificate)
+		authority.certificate = issue("run authority", authority.key, extensions, ARRAY_LEN(extensions));
+	int len = authority.certificate ? i2d_X509(authority.certificate, &der) : 0;
+	if (len <= 0) {
+		tls_error(err, "cannot make the run's certificate authority");
+		return NULL;
+	}
+	AUTO_FREE char *digits = text_base64(der, (size_t)len);
 	OPENSSL_free(der);
 	return xasprintf(PEM_BEGIN "\n%s\n" PEM_END "\n", digits);
 }
 
-static X509 *issue_leaf(const struct authority *authority, const struct target *target)
+static X509 *issue_leaf(const struct target *target)
 {
 	/* A client that dials a local port does not say how it spells this machine. */
 	AUTO_FREE char *names =
@@ -137,32 +116,32 @@ static X509 *issue_leaf(const struct authority *authority, const struct target *
 		{ NID_subject_alt_name, names },
 	};
 
-	return issue(authority, "inspection", authority->leaf_key, extensions,
+	return issue("inspection", authority.leaf_key, extensions,
 		     ARRAY_LEN(extensions));
 }
 
-static X509 *find_leaf(struct authority *authority, const struct target *target)
+static X509 *find_leaf(const struct target *target)
 {
 	for (size_t i = 0; i < REMEMBERED_LEAVES; i++)
-		if (authority->leaves[i].certificate &&
-		    !strcmp(authority->leaves[i].host, target->host))
-			return authority->leaves[i].certificate;
-	struct leaf *leaf = &authority->leaves[authority->issued++ % REMEMBERED_LEAVES];
+		if (authority.leaves[i].certificate &&
+		    !strcmp(authority.leaves[i].host, target->host))
+			return authority.leaves[i].certificate;
+	struct leaf *leaf = &authority.leaves[authority.issued++ % REMEMBERED_LEAVES];
 
 	X509_free(leaf->certificate);
 	mem_replace(&leaf->host, xstrdup(target->host));
-	return leaf->certificate = issue_leaf(authority, target);
+	return leaf->certificate = issue_leaf(target);
 }
 
-int authority_accept(struct authority *authority, struct stream *client,
+int authority_accept(struct stream *client,
 		     const struct target *target, struct error *err)
 {
-	if (!authority->context)
-		authority->context = tls_context_for_clients();
-	if (!authority->leaf_key)
-		authority->leaf_key = EVP_EC_gen("P-256");
-	X509 *leaf = find_leaf(authority, target);
+	if (!authority.context)
+		authority.context = tls_context_for_clients();
+	if (!authority.leaf_key)
+		authority.leaf_key = EVP_EC_gen("P-256");
+	X509 *leaf = find_leaf(target);
 	if (!leaf)
 		return tls_error(err, "cannot make a certificate");
-	return tls_accept(client, authority->context, leaf, authority->leaf_key, err);
+	return tls_accept(client, authority.context, leaf, authority.leaf_key, err);
 }

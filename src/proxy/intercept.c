@@ -9,27 +9,14 @@ int intercept_make_authority(struct proxy *proxy, struct error *err)
 {
 	AUTO_MESSAGE struct message result = { 0 };
 
-	if (proxy->authority || proxy->audience == AUDIENCE_NONE)
+	if (proxy->has_authority || proxy->audience == AUDIENCE_NONE)
 		return 0;
-	struct authority *authority = authority_new(err);
-	if (!authority)
+	AUTO_FREE char *pem = authority_certificate(err);
+	if (!pem)
 		return -1;
-
-	AUTO_FREE char *pem = authority_certificate(authority);
-	link_call(&proxy->link, &(struct message){ .type = REQUEST_AUTHORITY, TEXTS(pem) },
-		  &result);
-	if (*result.texts[0]) {
-		authority_free(authority);
-		return error_set(err, "%s", result.texts[0]);
-	}
-	proxy->authority = authority;
-	return 0;
-}
-
-void intercept_release(struct proxy *proxy)
-{
-	authority_free(proxy->authority);
-	SSL_CTX_free(proxy->server_context);
+	link_call(&proxy->link, &(struct message){ .type = REQUEST_AUTHORITY, TEXTS(pem) }, &result);
+	proxy->has_authority = !*result.texts[0];
+	return proxy->has_authority ? 0 : error_set(err, "%s", result.texts[0]);
 }
 
 bool intercept_is_trusted(const struct conn *conn)
@@ -63,9 +50,9 @@ enum step intercept_client(struct conn *conn)
 {
 	struct error err;
 
-	if (!conn->proxy->authority)
+	if (!conn->proxy->has_authority)
 		return conn_fail(conn, 502, "this run cannot open TLS; start projbox again");
-	if (authority_accept(conn->proxy->authority, &conn->client, &conn->target, &err) < 0) {
+	if (authority_accept(&conn->client, &conn->target, &err) < 0) {
 		conn->reply = REPLY_NONE;
 		return conn_fail(conn, 502, "%s", err.text);
 	}

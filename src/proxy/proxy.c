@@ -143,16 +143,14 @@ static void before_wait(uv_prepare_t *prepare)
 	link_flush(&proxy->link);
 }
 
-struct proxy *proxy_new(uv_loop_t *loop, int monitor, int fd_ceiling)
+struct proxy *proxy_start(uv_loop_t *loop, int monitor, int fd_ceiling)
 {
-	struct proxy *proxy = xcalloc(1, sizeof(*proxy));
+	static struct proxy only;
+	struct proxy *proxy = &only;
 
 	if (!(proxy->poller = poller_new(loop)) ||
-	    !(proxy->link.watch = watch_new(proxy->poller, monitor, on_link_ready, proxy))) {
-		poller_free(proxy->poller);
-		free(proxy);
+	    !(proxy->link.watch = watch_new(proxy->poller, monitor, on_link_ready, proxy)))
 		return NULL;
-	}
 	proxy->loop = loop;
 	proxy->fd_ceiling = fd_ceiling < FLOW_SLOTS ? fd_ceiling : FLOW_SLOTS;
 	inspector_init(&proxy->inspector, &proxy->link);
@@ -163,33 +161,14 @@ struct proxy *proxy_new(uv_loop_t *loop, int monitor, int fd_ceiling)
 	return proxy;
 }
 
-static void on_closed(uv_handle_t *handle)
-{
-	struct proxy *proxy = handle->data;
-
-	if (--proxy->open_handles == 0)
-		free(proxy);
-}
-
-void proxy_free(struct proxy *proxy)
+void proxy_stop(struct proxy *proxy)
 {
 	listener_remove_all(proxy);
-	transparent_release(proxy);
+	transparent_stop(proxy);
 	CONN_EACH(conn, proxy)
 		conn_free(conn);
 	while (proxy->link.out.len && !proxy->link.ended) {
 		link_wait(&proxy->link, -1);
 		link_receive(&proxy->link);
 	}
-	link_close(&proxy->link);
-	inspector_release(&proxy->inspector);
-	rules_release(&proxy->next_rules);
-	intercept_release(proxy);
-	splice_drop(&proxy->pipes, &proxy->pipes.spare);
-	poller_free(proxy->poller);
-	free(proxy->conns);
-	free(proxy->token);
-	proxy->open_handles = 2;
-	uv_close((uv_handle_t *)&proxy->timer, on_closed);
-	uv_close((uv_handle_t *)&proxy->before_wait, on_closed);
 }

@@ -425,7 +425,7 @@ static int conclude(struct run *run)
 	log_network_advice(run);
 	ports_close(&run->ports);
 	run->ports.monitor = NULL;
-	monitor_free(run->monitor);
+	monitor_stop(run->monitor);
 	run->monitor = NULL;
 	run_guard_finish(&run->guard);
 	report_policy(run);
@@ -440,7 +440,7 @@ static int conclude(struct run *run)
 static void release(struct run *run)
 {
 	run->ports.monitor = NULL;
-	monitor_free(run->monitor);
+	monitor_stop(run->monitor);
 	run->monitor = NULL;
 	live_policy_stop(&run->live);
 	journal_close(&run->journal);

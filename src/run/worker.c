@@ -32,14 +32,14 @@ static void serve(struct link *monitor, void *context)
 
 	int fd_ceiling = net_descriptor_ceiling(), socket = dup(monitor->watch->fd);
 	struct proxy *proxy =
-		worker_prepare(&loop, &err) < 0 ? NULL : proxy_new(&loop, socket, fd_ceiling);
+		worker_prepare(&loop, &err) < 0 ? NULL : proxy_start(&loop, socket, fd_ceiling);
 	if (!proxy) {
 		link_send_now(monitor, &(struct message){ .type = REQUEST_READY, TEXTS(err.text) });
 		_exit(EXIT_PROJBOX);
 	}
 	link_close(monitor);
 	uv_run(&loop, UV_RUN_DEFAULT);
-	proxy_free(proxy);
+	proxy_stop(proxy);
 }
 
 /* It stays in our session: Linux schedules each apart, which slows a tunnel by a quarter. */

@@ -13,6 +13,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "../unit/release.h"
+
 #define MAX_FLOWS 16 /* that get a socket */
 #define MAX_UNSETTLED 4
 #define LOCAL_PORT 80
@@ -324,7 +326,7 @@ static void start(struct session *session)
 	REQUIRE(uv_socketpair(SOCK_STREAM, 0, ends, 0, UV_NONBLOCK_PIPE) == 0);
 	session->watch = (struct watch){ .fd = ends[0], .writable = true };
 	session->link = (struct link){ .watch = &session->watch, .peer = PEER_WORKER };
-	session->proxy = proxy_new(&loop, ends[1], FLOW_SLOTS);
+	session->proxy = proxy_start(&loop, ends[1], FLOW_SLOTS);
 	REQUIRE(session->proxy);
 
 	tell(session,
@@ -370,8 +372,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 	while (rest.len)
 		play(&session, fuzz_cut(&rest, '|'));
 	settle(&session);
-	proxy_free(session.proxy);
-	uv_run(&loop, UV_RUN_DEFAULT);
+	proxy_stop(session.proxy);
+	proxy_release(session.proxy);
 	uv_thread_join(&thread);
 
 	REQUIRE(!session.link.in.len);

@@ -69,11 +69,11 @@ bool fuzz_receive(int socket, struct buf *bytes)
 struct scanner *fuzz_scanner(void)
 {
 	static const struct rules rules;
-	static struct scanner *scanner;
+	static struct scanner scanner = { .rules = &rules };
 
-	if (!scanner) {
-		scanner = scanner_new(&rules);
-		scanner_add_secret(scanner, "TOKEN", FUZZ_SECRET, "the value of $TOKEN", false);
+	if (!scanner.needles.buckets) {
+		secret_index_init(&scanner.needles);
+		secret_index_add(&scanner.needles, "TOKEN", FUZZ_SECRET, "the value of $TOKEN", false);
 	}
-	return scanner;
+	return &scanner;
 }

@@ -30,3 +30,4 @@ $(FUZZ_PROGRAMS:%=$(BUILD)/%): %: %.o $(BUILD)/tests/fuzz/fuzz.o $(BUILD)/libpro
 	$(LINK) -fsanitize=fuzzer -o $@ $(filter %.o,$^) $(filter %.a,$^) $(DEP_LIBS)
 
 $(BUILD)/tests/fuzz/connection_fuzz: $(BUILD)/tests/fuzz/connection_monitor.o
+$(BUILD)/tests/fuzz/connection_fuzz $(BUILD)/tests/fuzz/request_fuzz: $(BUILD)/tests/unit/release.o

@@ -15,6 +15,7 @@
 #include "monitor/state.h"
 #include "policy/config/parse.h"
 #include "repo/remote.h"
+#include "../unit/release.h"
 
 #define NOWHERE "/dev/null/nowhere"
 #define NO_DOTENV "/dev" /* a worktree that can be listed, or each start would warn */
@@ -321,8 +322,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 		REQUIRE(!session.broke_protocol && session.results == session.calls);
 
 	fd_close(&session.socket);
-	monitor_free(session.monitor);
-	uv_run(&loop, UV_RUN_DEFAULT);
+	monitor_stop(session.monitor);
+	monitor_release(session.monitor);
 	buf_release(&session.requests);
 	buf_release(&session.answers);
 	buf_release(&session.journal.pending);

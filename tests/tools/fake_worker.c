@@ -333,8 +333,7 @@ int main(int argc, char **argv)
 							       : "descriptor dropped");
 	puts(monitor_failure(rig.monitor) ? monitor_failure(rig.monitor) : "serving");
 	fd_close(&rig.watch.fd);
-	monitor_free(rig.monitor);
-	uv_run(&rig.loop, UV_RUN_NOWAIT);
+	monitor_stop(rig.monitor);
 	journal_close(&rig.journal);
 	return 0;
 }

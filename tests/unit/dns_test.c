@@ -1,5 +1,7 @@
 #include "support.h"
 
+#include <stdlib.h>
+
 #include "proxy/transparent/stand_ins.h"
 #include "wire/dns.h"
 
@@ -63,7 +65,7 @@ static void a_damaged_query_gets_a_short_reply_that_is_no_query(void **state)
 
 static void a_full_table_forgets_only_names_that_no_client_may_hold(void **state)
 {
-	AUTO(stand_ins_release) struct stand_ins table = { 0 };
+	struct stand_ins table = { 0 };
 	const uint64_t later_ms = STAND_IN_TTL_S * 1000 + 1;
 	uint32_t first = stand_ins_assign(&table, "first", 0);
 	uint32_t second = stand_ins_assign(&table, "second", 0), last = 0;
@@ -84,6 +86,7 @@ static void a_full_table_forgets_only_names_that_no_client_may_hold(void **state
 	assert_string_equal(stand_ins_name(&table, first, later_ms), "first");
 	assert_null(stand_ins_name(&table, second, later_ms));
 	assert_non_null(stand_ins_name(&table, last, later_ms));
+	free(table.items);
 }
 
 int main(void)

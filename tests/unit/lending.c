@@ -5,6 +5,7 @@
 #include "base/path.h"
 #include "lending.h"
 #include "monitor/state.h"
+#include "release.h"
 
 static void obey(struct lending *lending, struct message *message)
 {
@@ -210,8 +211,8 @@ int lending_teardown(void **state)
 	message_release(&lending->answer);
 	inspector_release(&lending->inspector);
 	link_close(&lending->link);
-	monitor_free(lending->monitor);
-	uv_run(&lending->loop, UV_RUN_DEFAULT);
+	monitor_stop(lending->monitor);
+	monitor_release(lending->monitor);
 	assert_int_equal(uv_loop_close(&lending->loop), 0);
 	journal_close(&lending->journal);
 	int result = file_remove_exact(lending->dir, &err);

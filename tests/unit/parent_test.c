@@ -1,6 +1,7 @@
 #include "support.h"
 
 #include "monitor/upstream_proxy.h"
+#include "release.h"
 
 /* The variables are separated by '|'. */
 static int read_from(struct upstream_proxies *parents, const char *variables, struct error *err)

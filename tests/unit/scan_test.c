@@ -77,7 +77,7 @@ static struct scanner *scanner_with_policy(struct lending *lending, const char *
 	assert_null(refusal);
 	assert_true(lending->inspector.has_secrets);
 	free(inspection.shown);
-	return lending->inspector.scanner;
+	return &lending->inspector.scanner;
 }
 
 static struct scanner *scanner_with_dotenv(struct lending *lending, const char *text)

@@ -8,6 +8,23 @@
 
 #define LENDER_MAX_BATCH_BYTES MIB
 
+/* How the user is known to one repository, or to the LFS server that an ssh remote named. */
+struct identity {
+	struct identity *next;
+	struct lender *lender;
+	char *remote;
+	bool is_grant;
+	struct url href;      /* of a grant */
+	struct target target; /* of a grant */
+
+	bool known, asked, retried;
+	uint64_t expiry;     /* in Unix seconds, or 0 */
+	char *moved_to;	     /* the path of the repository, by the latest redirect */
+	char *authorization; /* NULL if the user has none */
+	char *problem;	     /* why not */
+	char *rejected;	     /* what the latest 401 answered */
+};
+
 /* Set the first two members, and zero the last. */
 struct lender {
 	const struct rules *rules; /* they may change under it */
@@ -38,7 +55,6 @@ struct loan {
 	struct identity *identity;
 };
 
-void lender_release(struct lender *lender); /* after every loan is released */
 
 /* Whether git's requests to the target must be read: it has a lent repository, or a grant. */
 bool lender_serves(const struct lender *lender, const struct target *target);

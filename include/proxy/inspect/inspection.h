@@ -13,13 +13,19 @@
 #include "proxy/refusal.h"
 #include "wire/http.h"
 
+struct swap {
+	char *variable, *pattern;
+	char *real, *text;   /* equally long, so that masking changes no Content-Length */
+	struct ruleset host; /* of one rule */
+};
+
 /* What the inspections of a run share. */
 struct inspector {
 	struct link *monitor;
 	struct rules rules;
 	struct lender lender;
 	json_t *lfs_tokens;
-	struct scanner *scanner;
+	struct scanner scanner;
 	bool has_secrets; /* the monitor has given them to the scanner */
 	struct swap *swaps;
 	size_t swap_count;
@@ -27,7 +33,6 @@ struct inspector {
 
 /* The inspector must not move afterwards. */
 void inspector_init(struct inspector *inspector, struct link *monitor);
-void inspector_release(struct inspector *inspector);
 
 /* Takes an ORDER_PLACEHOLDER. */
 void inspector_add_placeholder(struct inspector *inspector, const struct message *order);
@@ -114,5 +119,3 @@ void lfs_tokens_take(struct inspection *inspection, const struct buf *answer);
 /* The Authorization value that is remembered for the request, or NULL. */
 const char *lfs_tokens_find(const struct inspection *inspection);
 
-/* For inspector_release(). */
-void inspector_release_placeholders(struct inspector *inspector);

@@ -8,19 +8,15 @@
 
 #include "base/buf.h"
 #include "proxy/inspect/rules.h"
+#include "proxy/inspect/secret_index.h"
 
-/* What a run looks for. */
-struct scanner;
-
-/* The rules may change under it. */
-struct scanner *scanner_new(const struct rules *rules);
-void scanner_free(struct scanner *scanner); /* after every scan of its own */
-
-/* `kind` describes it. One that `is_agents` may go to the agent's own hosts. */
-void scanner_add_secret(struct scanner *scanner, const char *name, const char *value,
-			const char *kind, bool is_agents);
-/* The list of patterns ends with NULL. */
-void scanner_add_agent_hosts(struct scanner *scanner, const char *const *patterns);
+/* What a run looks for. The rules may change under it. */
+struct scanner {
+	const struct rules *rules;
+	struct secret_index needles;
+	struct ruleset agent_hosts;
+	struct buf plain; /* room for unescaping */
+};
 
 /* A request target, query included. */
 int scan_url(struct scanner *scanner, const char *request_target, struct error *err);

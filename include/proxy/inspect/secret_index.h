@@ -15,6 +15,13 @@ struct known_secret {
 	bool is_agents;
 };
 
+struct needle {
+	char *text;
+	size_t len;
+	const char *kind;
+	uint16_t next; /* in its bucket; like a bucket, an index plus 1, or 0 */
+};
+
 struct secret_index {
 	struct known_secret *secrets;
 	size_t secret_count;
@@ -27,7 +34,6 @@ struct secret_index {
 void secret_index_init(struct secret_index *needles);
 void secret_index_add(struct secret_index *needles, const char *name, const char *value,
 		      const char *kind, bool is_agents);
-void secret_index_release(struct secret_index *needles);
 
 /* The kind of a secret that text holds, or NULL. */
 const char *secret_index_find(const struct secret_index *needles, const char *text, size_t len);

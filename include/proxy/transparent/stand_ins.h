@@ -26,4 +26,3 @@ bool stand_ins_cover(uint32_t address);
 
 /* The name that has this address, or NULL. */
 const char *stand_ins_name(struct stand_ins *table, uint32_t address, uint64_t now_ms);
-void stand_ins_release(struct stand_ins *table);

@@ -40,7 +40,7 @@ struct transparent_proxy {
 
 /* Takes ORDER_TRANSPARENT. */
 void transparent_add_socket(struct proxy *proxy, struct message *order);
-void transparent_release(struct proxy *proxy);
+void transparent_stop(struct proxy *proxy);
 
 /* Takes ANSWER_GATEWAY_PORT, with its listener or -1. */
 void transparent_port_opened(struct proxy *proxy, int listener, bool is_refused);

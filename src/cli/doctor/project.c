@@ -150,13 +150,9 @@ static int check_proxy(const struct project *project, const struct policy *polic
 		       struct error *err)
 {
 	struct judge judge = { .policy = policy };
-	struct monitor *monitor =
-		monitor_new(&(struct monitor_config){ .project = project, .judge = &judge }, err);
+	struct monitor_config config = { .project = project, .judge = &judge };
 
-	if (!monitor)
-		return -1;
-	monitor_free(monitor);
-	return 0;
+	return monitor_new(&config, err) ? 0 : -1;
 }
 
 /* The sandbox's git and the proxy trust these alone. The probe brings a root of its own. */

@@ -7,12 +7,6 @@
 #include "base/text.h"
 #include "proxy/inspect/inspection.h"
 
-struct swap {
-	char *variable, *pattern;
-	char *real, *text;   /* equally long, so that masking changes no Content-Length */
-	struct ruleset host; /* of one rule */
-};
-
 void inspector_add_placeholder(struct inspector *inspector, const struct message *order)
 {
 	const char *const *texts = order->texts;
@@ -26,18 +20,6 @@ void inspector_add_placeholder(struct inspector *inspector, const struct message
 			       { .reach = REACH_INSPECT } };
 	ruleset_add(&item->host, texts[1], "", texts[2], 0, &ignored);
 	ruleset_index(&item->host);
-}
-
-void inspector_release_placeholders(struct inspector *inspector)
-{
-	for (size_t i = 0; i < inspector->swap_count; i++) {
-		free(inspector->swaps[i].variable);
-		free(inspector->swaps[i].pattern);
-		free(inspector->swaps[i].real);
-		free(inspector->swaps[i].text);
-		ruleset_release(&inspector->swaps[i].host);
-	}
-	free(inspector->swaps);
 }
 
 static bool swap_in_field(const struct swap *item, char **value, struct mask *mask)

@@ -10,39 +10,6 @@
 /* A credential is asked for again this long before it expires. */
 #define EXPIRY_MARGIN_S 30
 
-/* How the user is known to one repository, or to the LFS server that an ssh remote named. */
-struct identity {
-	struct identity *next;
-	struct lender *lender;
-	char *remote;
-	bool is_grant;
-	struct url href;      /* of a grant */
-	struct target target; /* of a grant */
-
-	bool known, asked, retried;
-	uint64_t expiry;     /* in Unix seconds, or 0 */
-	char *moved_to;	     /* the path of the repository, by the latest redirect */
-	char *authorization; /* NULL if the user has none */
-	char *problem;	     /* why not */
-	char *rejected;	     /* what the latest 401 answered */
-};
-
-void lender_release(struct lender *lender)
-{
-	while (lender->identities) {
-		struct identity *identity = lender->identities;
-
-		lender->identities = identity->next;
-		url_release(&identity->href);
-		free(identity->remote);
-		free(identity->authorization);
-		free(identity->problem);
-		free(identity->rejected);
-		free(identity->moved_to);
-		free(identity);
-	}
-}
-
 static bool grant_serves(const struct identity *identity, const struct target *target)
 {
 	return identity->is_grant && target_same(&identity->target, target) &&

@@ -27,16 +27,8 @@ void inspector_init(struct inspector *inspector, struct link *monitor)
 		(struct inspector){ .monitor = monitor,
 				    .lender = { .rules = &inspector->rules, .monitor = monitor },
 				    .lfs_tokens = json_object(),
-				    .scanner = scanner_new(&inspector->rules) };
-}
-
-void inspector_release(struct inspector *inspector)
-{
-	inspector_release_placeholders(inspector);
-	lender_release(&inspector->lender);
-	json_decref(inspector->lfs_tokens);
-	scanner_free(inspector->scanner);
-	rules_release(&inspector->rules);
+				    .scanner.rules = &inspector->rules };
+	secret_index_init(&inspector->scanner.needles);
 }
 
 /* After this no other entry is owed. A remedy makes it a refusal. */

@@ -7,7 +7,6 @@
 #include <zlib.h>
 
 #include "base/text.h"
-#include "proxy/inspect/secret_index.h"
 #include "verdict/secret.h"
 #include "wire/http.h"
 
@@ -23,13 +22,6 @@
 /* A tarball that is sent with a Content-Encoding is packed twice. */
 #define MAX_DEPTH 2
 #define ZLIB_ANY_HEADER (MAX_WBITS + 32)
-
-struct scanner {
-	const struct rules *rules;
-	struct secret_index needles;
-	struct ruleset agent_hosts;
-	struct buf plain; /* room for unescaping */
-};
 
 /* Positions count from the start of the body, or of what it unpacks to. */
 struct scan {
@@ -47,40 +39,6 @@ struct scan {
 	/* Once the inner scan clears mark_unpacked, the body is safe up to mark_packed. */
 	uint64_t mark_packed, mark_unpacked, safe;
 };
-
-struct scanner *scanner_new(const struct rules *rules)
-{
-	struct scanner *scanner = xcalloc(1, sizeof(*scanner));
-
-	scanner->rules = rules;
-	secret_index_init(&scanner->needles);
-	return scanner;
-}
-
-void scanner_free(struct scanner *scanner)
-{
-	if (!scanner)
-		return;
-	secret_index_release(&scanner->needles);
-	ruleset_release(&scanner->agent_hosts);
-	buf_release(&scanner->plain);
-	free(scanner);
-}
-
-void scanner_add_secret(struct scanner *scanner, const char *name, const char *value,
-			const char *kind, bool is_agents)
-{
-	secret_index_add(&scanner->needles, name, value, kind, is_agents);
-}
-
-void scanner_add_agent_hosts(struct scanner *scanner, const char *const *patterns)
-{
-	struct error ignored;
-
-	for (; *patterns; patterns++)
-		ruleset_add(&scanner->agent_hosts, *patterns, "", "", 0, &ignored);
-	ruleset_index(&scanner->agent_hosts);
-}
 
 /* Forges, registries and model APIs are also run under names that only this project knows. */
 static bool issues_shape(const struct scanner *scanner, const struct target *target,

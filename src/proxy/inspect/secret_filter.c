@@ -11,6 +11,7 @@ static const struct ruleset *scanned(const struct inspection *inspection)
 
 static void fetch_secrets(struct inspector *inspector)
 {
+	struct scanner *scanner = &inspector->scanner;
 	AUTO_MESSAGE struct message result = { 0 };
 
 	link_call(inspector->monitor, &(struct message){ .type = REQUEST_SECRETS }, &result);
@@ -18,14 +19,15 @@ static void fetch_secrets(struct inspector *inspector)
 
 	const char *const *text = result.texts;
 	for (size_t i = 0; i < result.numbers[0]; i++, text += 4)
-		scanner_add_secret(inspector->scanner, text[0], text[1], text[2], *text[3]);
-	if (inspector->has_secrets)
-		scanner_add_agent_hosts(inspector->scanner, text);
+		secret_index_add(&scanner->needles, text[0], text[1], text[2], *text[3]);
+	for (; inspector->has_secrets && *text; text++)
+		ruleset_add(&scanner->agent_hosts, *text, "", "", 0, IGNORE_ERROR);
+	ruleset_index(&scanner->agent_hosts);
 }
 
 static struct refusal *search_head(struct inspection *inspection)
 {
-	struct scanner *scanner = inspection->inspector->scanner;
+	struct scanner *scanner = &inspection->inspector->scanner;
 	struct http_head *head = inspection->head;
 	struct error err = { 0 };
 
@@ -77,7 +79,7 @@ struct refusal *inspection_frames(struct inspection *inspection, struct buf *pie
 	struct error err = { 0 };
 
 	if (inspection->searched &&
-	    frames_search(&inspection->frames, inspection->inspector->scanner, piece, &err) < 0)
+	    frames_search(&inspection->frames, &inspection->inspector->scanner, piece, &err) < 0)
 		return inspection_refuse_by(inspection, scanned(inspection), &err);
 	return NULL;
 }

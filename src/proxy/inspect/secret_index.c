@@ -7,28 +7,12 @@
 #include "base/text.h"
 #include "verdict/secret.h"
 
-#define BUCKET_BITS 16
-
-struct needle {
-	char *text;
-	size_t len;
-	const char *kind;
-	uint16_t next; /* in its bucket; like a bucket, an index plus 1, or 0 */
-};
-
-static unsigned bucket_of(const char *text)
-{
-	uint32_t start;
-
-	memcpy(&start, text, sizeof(start));
-	return (start * 2654435761U) >> (32 - BUCKET_BITS);
-}
 
 static void add_needle(struct secret_index *needles, const char *text, size_t len, const char *kind)
 {
 	if (len < SECRET_MIN_LEN || memchr(text, '\0', len))
 		return;
-	uint16_t *bucket = &needles->buckets[bucket_of(text)];
+	uint16_t *bucket = &needles->buckets[secret_bucket(text)];
 	for (size_t i = *bucket; i; i = needles->items[i - 1].next)
 		if (needles->items[i - 1].len == len &&
 		    !memcmp(needles->items[i - 1].text, text, len))
@@ -65,7 +49,7 @@ static void add_base64(struct secret_index *needles, const char *value, const ch
 
 void secret_index_init(struct secret_index *needles)
 {
-	*needles = (struct secret_index){ .buckets = xcalloc(1 << BUCKET_BITS,
+	*needles = (struct secret_index){ .buckets = xcalloc(UINT16_MAX + 1,
 							     sizeof(*needles->buckets)) };
 	add_base64(needles, "PRIVATE KEY-----\n", "a private key");
 }
@@ -83,26 +67,11 @@ void secret_index_add(struct secret_index *needles, const char *name, const char
 	add_base64(needles, start, secret->kind);
 }
 
-void secret_index_release(struct secret_index *needles)
-{
-	for (size_t i = 0; i < needles->secret_count; i++) {
-		free(needles->secrets[i].name);
-		free(needles->secrets[i].value);
-		free(needles->secrets[i].kind);
-	}
-	for (size_t i = 0; i < needles->len; i++)
-		free(needles->items[i].text);
-	free(needles->secrets);
-	free(needles->items);
-	free(needles->buckets);
-	*needles = (struct secret_index){ 0 };
-}
-
 /* A comparison takes as long however many bytes agree, so timing does not spell out a secret. */
 const char *secret_index_find(const struct secret_index *needles, const char *text, size_t len)
 {
 	for (size_t at = 0; at + SECRET_MIN_LEN <= len; at++)
-		for (size_t i = needles->buckets[bucket_of(text + at)]; i;) {
+		for (size_t i = needles->buckets[secret_bucket(text + at)]; i;) {
 			const struct needle *needle = &needles->items[i - 1];
 
 			if (needle->len <= len - at &&

@@ -1,14 +1,16 @@
 #include "proxy/transparent/stand_ins.h"
 
-#include <stdlib.h>
+#include <stdio.h>
 #include <string.h>
+
+#include "verdict/host.h"
 
 /* No host of 28/8 is on the internet, yet SSRF filters, which refuse private ranges, pass it. */
 #define NETWORK 0x1c710000U
 #define HOST_BITS 0xffffU
 
 struct stand_in {
-	char *name;
+	char name[HOST_MAX + 1];
 	uint32_t address;
 	uint64_t used_ms;
 };
@@ -36,7 +38,7 @@ uint32_t stand_ins_assign(struct stand_ins *table, const char *name, uint64_t no
 	} else {
 		return 0;
 	}
-	mem_replace(&slot->name, xstrdup(name));
+	snprintf(slot->name, sizeof(slot->name), "%s", name);
 	slot->used_ms = now_ms;
 	return slot->address = NETWORK | (slot->address & HOST_BITS);
 }
@@ -56,10 +58,3 @@ const char *stand_ins_name(struct stand_ins *table, uint32_t address, uint64_t n
 	return table->items[slot].name;
 }
 
-void stand_ins_release(struct stand_ins *table)
-{
-	for (size_t i = 0; i < table->len; i++)
-		free(table->items[i].name);
-	free(table->items);
-	*table = (struct stand_ins){ 0 };
-}

@@ -208,14 +208,10 @@ void transparent_add_socket(struct proxy *proxy, struct message *order)
 		watch_new(proxy->poller, message_take_fd(order, 0), readers[kind], proxy);
 }
 
-void transparent_release(struct proxy *proxy)
+/* A command may end as soon as its connection is refused. */
+void transparent_stop(struct proxy *proxy)
 {
-	struct transparent_proxy *state = &proxy->transparent;
-
-	/* A command may end as soon as its connection is refused. */
-	if (state->sockets[TRANSPARENT_RESETS])
+	if (proxy->transparent.sockets[TRANSPARENT_RESETS])
 		read_resets(proxy);
-	for (size_t i = 0; i < TRANSPARENT_SOCKETS; i++)
-		watch_close(&state->sockets[i]);
-	stand_ins_release(&state->stand_ins);
 }
+
