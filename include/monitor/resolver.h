@@ -9,7 +9,6 @@
 #define RESOLVER_MAX_ADDRESSES 16
 #define RESOLVER_REMEMBERED 256
 
-
 struct answer {
 	struct address addresses[RESOLVER_MAX_ADDRESSES];
 	size_t count;
@@ -44,4 +43,3 @@ struct resolver {
  */
 int resolver_get(struct resolver *resolver, const char *name, struct answer *answer,
 		 struct error *err);
-

@@ -4,6 +4,7 @@
 
 #include "base/subprocess.h"
 #include "ipc/link.h"
+#include "ipc/refusal.h"
 #include "monitor/monitor.h"
 #include "monitor/resolver.h"
 #include "monitor/secrets.h"
@@ -37,7 +38,7 @@ struct monitor {
 	struct link link;
 	uv_prepare_t before_wait;
 	uv_timer_t ping, review_poll;
-	int fd_ceiling;	  /* no flow keeps a descriptor from this number up */
+	int fd_ceiling;			  /* no flow keeps a descriptor from this number up */
 	const struct policy *sent_policy; /* the one whose rules the worker has */
 	bool ready, has_authority, paused;
 	int unanswered_pings;
@@ -49,7 +50,7 @@ struct monitor {
 	bool told_obstacle, saw_other_port;
 
 	struct flow **flows; /* by slot */
-	size_t slot_count, flow_count, ssh_count, held_count;
+	size_t slot_count, flow_count, ssh_count;
 	struct grant *grants;
 	size_t grant_count;
 	struct job *jobs; /* the lent commands that are running */
@@ -96,22 +97,13 @@ struct flow {
 	char *rule, *source;
 	bool exact;   /* as in struct verdict */
 	bool granted; /* allowed only as an LFS server */
-	struct denial *denial;
-	struct denial *held; /* applied unless the user allows the host in time */
+	struct refusal
+		*refusal; /* while it is held, applied unless the user allows the host in time */
 
 	struct dial *dial;
 	struct address address; /* if has_address */
 	bool has_address;	/* it came from looking up the target */
 	int fd;			/* our copy of the worker's socket, with which we can cut it */
-};
-
-/* Why a flow may not go on. Without a rule it is a failure, and not the policy's refusal. */
-struct denial {
-	int status; /* for an HTTP client */
-	struct target target;
-	char *rule, *source, *problem, *remedy;
-	bool is_unlisted;		/* only for want of an allow rule */
-	char address[INET6_ADDRSTRLEN]; /* that was refused; empty if the name was */
 };
 
 /* The body may end the flow that it visits. */
@@ -122,6 +114,11 @@ struct denial {
 static inline const struct policy *monitor_policy(const struct monitor *monitor)
 {
 	return monitor->config.judge->policy;
+}
+
+static inline bool flow_is_held(const struct flow *flow)
+{
+	return flow->state == FLOW_DECIDING && flow->refusal;
 }
 
 /* monitor.c */
@@ -154,8 +151,8 @@ void flow_review(struct flow *flow);
 /* Takes a connected socket, and passes a copy to the worker. It may free the flow. */
 void flow_connected(struct flow *flow, int fd);
 
-/* Takes the denial, tells the worker, and cuts the flow. It may free the flow. */
-void flow_deny(struct flow *flow, struct denial *denial);
+/* Takes the refusal, tells the worker, and cuts the flow. It may free the flow. */
+void flow_deny(struct flow *flow, struct refusal *refusal);
 
 /* Logs the flow, closes its socket for both processes, and frees it. */
 void flow_end(struct flow *flow, const struct message *end);
@@ -168,23 +165,19 @@ void flow_log_unopened(struct monitor *monitor, const struct message *end);
 
 /* access.c */
 
-struct denial *denial_failure(const struct flow *flow, int status, const char *format, ...)
-	PRINTF(3);
-void denial_free(struct denial *denial);
-
 /*
  * The one admission check, for new flows, changed rules and ssh. Returns NULL if nothing refuses
  * the flow; *pending then says that a verdict is still awaited.
  */
-struct denial *access_check(struct flow *flow, bool *pending);
+struct refusal *access_check(struct flow *flow, bool *pending);
 
 /* The part of it that concerns one address of the target. */
-struct denial *access_check_address(const struct flow *flow, const struct address *address);
+struct refusal *access_check_address(const struct flow *flow, const struct address *address);
 
 /* held.c */
 
-/* How long the flow may wait for the user in place of this denial; 0 if it may not. */
-int held_seconds(const struct flow *flow, const struct denial *denial);
+/* How long the flow may wait for the user in place of this refusal; 0 if it may not. */
+int held_seconds(const struct flow *flow, const struct refusal *refusal);
 
 /* The first flow to the target that is held, or NULL. */
 const struct flow *held_find(const struct monitor *monitor, const struct target *target);
@@ -209,7 +202,7 @@ bool inside_serve(struct monitor *monitor, uint64_t id, const struct target *tar
 /* ssh.c */
 
 /* Runs the user's ssh for an admitted flow. */
-struct denial *ssh_start(struct flow *flow);
+struct refusal *ssh_start(struct flow *flow);
 void ssh_stop(struct flow *flow);
 
 /* Has git run the user's ssh as ssh_start() does. */

@@ -8,5 +8,4 @@
 char *authority_certificate(struct error *err);
 
 /* Begins TLS with a client, under a certificate for the target. */
-int authority_accept(struct stream *client,
-		     const struct target *target, struct error *err);
+int authority_accept(struct stream *client, const struct target *target, struct error *err);

@@ -33,8 +33,8 @@ struct proxy {
 	char *token;
 	enum audience audience;
 	struct inspector inspector;
-	struct rules next_rules;	   /* as far as they have arrived */
-	bool has_authority; /* the monitor has added the run's CA to the trusted files */
+	struct rules next_rules; /* as far as they have arrived */
+	bool has_authority;	 /* the monitor has added the run's CA to the trusted files */
 	struct ssl_ctx_st *server_context; /* NULL until it is needed */
 
 	struct transparent_proxy transparent;
@@ -175,8 +175,8 @@ enum step conn_refuse(struct conn *conn, struct refusal *refusal);
 /* Gives the connection a new flow, and returns its id. */
 uint64_t admission_begin(struct conn *conn);
 
-/* Tells the monitor how the flow ended. `refusal` may be NULL. */
-void admission_end(struct conn *conn, const struct refusal *refusal);
+/* Tells the monitor how the flow ended: by the connection's refusal, if it has one. */
+void admission_end(struct conn *conn);
 
 enum step admission_step(struct conn *conn);
 enum step admission_dial_step(struct conn *conn);

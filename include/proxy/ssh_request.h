@@ -3,8 +3,8 @@
 /* Which lent repository and which service `projbox --ssh` asks for. */
 
 #include "base/json.h"
+#include "ipc/refusal.h"
 #include "proxy/inspect/rules.h"
-#include "proxy/refusal.h"
 
 struct ssh_request {
 	struct target target; /* where it leads if lent, else as named; port 0 if that is invalid */

@@ -52,10 +52,9 @@ void http_drop_hop_fields(struct http_head *head);
 
 void http_format(struct buf *out, const struct http_head *head);
 
-/* Append a whole response that ends its connection, a reply as plain text. `rule` may be NULL. */
-void http_format_content(struct buf *out, int status, const char *rule, const char *type,
-			 const struct buf *content);
-void http_format_reply(struct buf *out, int status, const char *rule, const char *text);
+/* Append a whole response that ends its connection. `rule` may be NULL, and `type` for text. */
+void http_format_reply(struct buf *out, int status, const char *rule, const char *type,
+		       const struct buf *content);
 void http_format_redirect(struct buf *out, const char *location);
 
 /* Decodes a field that holds a Basic credential into an empty buffer. Padding becomes NULs. */

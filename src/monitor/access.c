@@ -1,82 +1,39 @@
 /* May this flow go on? Every host, address, server name and ssh remote is judged here. */
 
 #include <errno.h>
-#include <stdarg.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "monitor/state.h"
 #include "policy/push_rules.h"
 
-struct denial *denial_failure(const struct flow *flow, int status, const char *format, ...)
-{
-	struct denial *denial = xcalloc(1, sizeof(*denial));
-	char problem[1024];
-	va_list args;
-
-	va_start(args, format);
-	vsnprintf(problem, sizeof(problem), format, args);
-	va_end(args);
-	*denial = (struct denial){ .status = status,
-				   .target = flow->target,
-				   .problem = xstrdup(problem) };
-	return denial;
-}
-
-void denial_free(struct denial *denial)
-{
-	if (!denial)
-		return;
-	free(denial->rule);
-	free(denial->source);
-	free(denial->problem);
-	free(denial->remedy);
-	free(denial);
-}
-
-/* Takes the problem and the remedy. */
-static struct denial *deny(const struct target *target, const char *rule, const char *source,
-			   char *problem, char *remedy)
-{
-	struct denial *denial = xcalloc(1, sizeof(*denial));
-
-	*denial = (struct denial){ .status = 403,
-				   .target = *target,
-				   .rule = xstrdup(rule),
-				   .source = xstrdup(source),
-				   .problem = problem,
-				   .remedy = remedy };
-	return denial;
-}
-
 /* NULL unless the verdict refuses. */
-static struct denial *deny_by(const struct verdict *verdict, const struct target *target,
-			      const struct address *address)
+static struct refusal *deny_by(const struct verdict *verdict, const struct target *target,
+			       const struct address *address)
 {
 	if (!verdict_refuses(verdict))
 		return NULL;
-	struct denial *denial =
-		deny(target, verdict->rule, verdict->source, verdict_problem(verdict, target),
-		     verdict_remedy(verdict, target, address));
+	AUTO_FREE char *remedy = verdict_remedy(verdict, target, address);
+	struct refusal *refusal = refusal_by_verdict(verdict, target, remedy);
 
-	denial->is_unlisted = verdict->reason == REASON_UNLISTED;
 	if (address)
-		address_format(address, denial->address);
-	return denial;
+		address_format(address, refusal->address);
+	return refusal;
 }
 
 /* Sets the target of an ssh flow, which is where its remote leads. */
-static struct denial *check_remote(struct flow *flow)
+static struct refusal *check_remote(struct flow *flow)
 {
 	const struct policy *policy = monitor_policy(flow->monitor);
 	const struct flow_ssh *ssh = flow->ssh;
 	const struct lent *lent = policy_find_lent(policy, ssh->remote);
 
-	if (!lent || strcmp(lent->url.scheme, "ssh") != 0 || *lent->url.path == '-')
-		return deny(&flow->target, "remotes only", "built-in",
-			    xasprintf("your ssh identity is not lent to %.256s", ssh->remote),
-			    xstrdup("add it as a remote outside the sandbox and start again"));
+	if (!lent || strcmp(lent->url.scheme, "ssh") != 0 || *lent->url.path == '-') {
+		AUTO_FREE char *problem =
+			xasprintf("your ssh identity is not lent to %.256s", ssh->remote);
+
+		return refusal_new(OUTCOME_DENIED, 403, "remotes only", "built-in", problem,
+				   "add it as a remote outside the sandbox and start again");
+	}
 	flow->target = lent->target;
 	if (ssh->service != SSH_PUSH && !ssh->uploads)
 		return NULL;
@@ -84,10 +41,10 @@ static struct denial *check_remote(struct flow *flow)
 	AUTO(push_verdict_release) struct push_verdict writing = push_may_write(policy, lent);
 	if (writing.allowed)
 		return NULL;
-	return deny(&flow->target, writing.rule, writing.source,
-		    xasprintf("writing to %s is refused by '%s' (%s)", lent->name, writing.rule,
-			      writing.source),
-		    xstrdup(writing.remedy));
+	AUTO_FREE char *problem = xasprintf("writing to %s is refused by '%s' (%s)", lent->name,
+					    writing.rule, writing.source);
+	return refusal_new(OUTCOME_DENIED, 403, writing.rule, writing.source, problem,
+			   writing.remedy);
 }
 
 /*
@@ -111,7 +68,7 @@ static bool is_granted(const struct flow *flow)
  * ssh is exempt from the guards on private addresses, though not from deny rules: the user chose
  * the host, and ssh checks its key.
  */
-struct denial *access_check_address(const struct flow *flow, const struct address *address)
+struct refusal *access_check_address(const struct flow *flow, const struct address *address)
 {
 	struct verdict by_name = { .reason = REASON_ALLOWED, .exact = flow->exact };
 	struct verdict verdict =
@@ -126,10 +83,10 @@ struct denial *access_check_address(const struct flow *flow, const struct addres
  * ssh does its own look-up and may use any of the name's addresses, so one that is denied refuses
  * the remote. A name that has no address here passes, since a jump host may know it.
  */
-static struct denial *check_ssh_addresses(struct flow *flow, bool *pending)
+static struct refusal *check_ssh_addresses(struct flow *flow, bool *pending)
 {
 	struct flow_ssh *ssh = flow->ssh;
-	struct denial *denial = NULL;
+	struct refusal *refusal = NULL;
 	struct error err;
 	int found = 1;
 
@@ -138,19 +95,19 @@ static struct denial *check_ssh_addresses(struct flow *flow, bool *pending)
 		found = resolver_get(&flow->monitor->resolver, flow->target.host, &ssh->addresses,
 				     &err);
 		if (found < 0 && err.code != ENOENT)
-			return denial_failure(flow, 502, "%s", err.text);
+			return refusal_failure(502, "%s", err.text);
 		ssh->is_looked_up = found != 0;
 	}
 	*pending |= !found;
 	if (ssh->process)
 		subprocess_pause(ssh->process, !found);
-	for (size_t i = 0; !denial && i < ssh->addresses.count; i++)
-		denial = access_check_address(flow, &ssh->addresses.addresses[i]);
-	return denial;
+	for (size_t i = 0; !refusal && i < ssh->addresses.count; i++)
+		refusal = access_check_address(flow, &ssh->addresses.addresses[i]);
+	return refusal;
 }
 
 /* A client must not avoid inspection by naming another host that has the same servers. */
-static struct denial *check_server_name(const struct flow *flow, bool *pending)
+static struct refusal *check_server_name(const struct flow *flow, bool *pending)
 {
 	const struct judge *judge = flow->monitor->config.judge;
 	const struct target *name = flow->server_name;
@@ -161,17 +118,17 @@ static struct denial *check_server_name(const struct flow *flow, bool *pending)
 	if (!rule || flow->decrypted || verdict_refuses(&verdict))
 		return deny_by(&verdict, name, NULL);
 	verdict = verdict_by_rule(REASON_REQUEST, rule);
-	return deny(name, rule->text, rule->source, verdict_problem(&verdict, name),
-		    xasprintf("it is inspected, so connect to it by its own name, not as %s",
-			      flow->target.host));
+	AUTO_FREE char *remedy = xasprintf(
+		"it is inspected, so connect to it by its own name, not as %s", flow->target.host);
+	return refusal_by_verdict(&verdict, name, remedy);
 }
 
-struct denial *access_check(struct flow *flow, bool *pending)
+struct refusal *access_check(struct flow *flow, bool *pending)
 {
-	struct denial *denial = flow->ssh ? check_remote(flow) : NULL;
+	struct refusal *refusal = flow->ssh ? check_remote(flow) : NULL;
 
-	if (denial)
-		return denial;
+	if (refusal)
+		return refusal;
 	struct verdict verdict = decide_host(flow->monitor->config.judge, &flow->target);
 	flow->granted = verdict.reason == REASON_UNLISTED && is_granted(flow);
 	if (flow->granted)
@@ -190,7 +147,7 @@ struct denial *access_check(struct flow *flow, bool *pending)
 	}
 	if (flow->ssh)
 		return check_ssh_addresses(flow, pending);
-	if (flow->has_address && (denial = access_check_address(flow, &flow->address)))
-		return denial;
+	if (flow->has_address && (refusal = access_check_address(flow, &flow->address)))
+		return refusal;
 	return flow->server_name ? check_server_name(flow, pending) : NULL;
 }

@@ -79,10 +79,10 @@ static int find_addresses(struct flow *flow, struct error *err)
 
 static bool may_use(const struct flow *flow, const struct address *address)
 {
-	struct denial *denial = flow->dial->guarded ? access_check_address(flow, address) : NULL;
-	bool allowed = !denial;
+	struct refusal *refusal = flow->dial->guarded ? access_check_address(flow, address) : NULL;
+	bool allowed = !refusal;
 
-	denial_free(denial);
+	refusal_free(refusal);
 	return allowed;
 }
 
@@ -172,7 +172,7 @@ static void pick_winner(struct flow *flow)
 	}
 }
 
-static struct denial *explain_failure(const struct flow *flow)
+static struct refusal *explain_failure(const struct flow *flow)
 {
 	const struct dial *dial = flow->dial;
 	AUTO_FREE char *peer = url_authority(dial->peer->host, dial->peer->port);
@@ -180,16 +180,16 @@ static struct denial *explain_failure(const struct flow *flow)
 			 dial->code != EAFNOSUPPORT;
 
 	for (size_t i = 0; dial->guarded && !was_tried && i < dial->answer.count; i++) {
-		struct denial *denial = access_check_address(flow, &dial->answer.addresses[i]);
+		struct refusal *refusal = access_check_address(flow, &dial->answer.addresses[i]);
 
-		if (denial)
-			return denial;
+		if (refusal)
+			return refusal;
 	}
 	if (dial->code == EMFILE)
-		return denial_failure(flow, 503, OUT_OF_DESCRIPTORS);
-	return denial_failure(flow, 502, "cannot connect to %s%s: %s",
-			      dial->upstream ? "your proxy " : "", peer,
-			      strerror(dial->code ? dial->code : EHOSTUNREACH));
+		return refusal_failure(503, OUT_OF_DESCRIPTORS);
+	return refusal_failure(502, "cannot connect to %s%s: %s",
+			       dial->upstream ? "your proxy " : "", peer,
+			       strerror(dial->code ? dial->code : EHOSTUNREACH));
 }
 
 /*
@@ -197,7 +197,7 @@ static struct denial *explain_failure(const struct flow *flow)
  * proxy for any host, as it still can on a flow for plain HTTP. Only the status is read: error
  * pages may quote the request's password.
  */
-static struct denial *ask_upstream(struct flow *flow, int *fd)
+static struct refusal *ask_upstream(struct flow *flow, int *fd)
 {
 	struct dial *dial = flow->dial;
 	struct buf *head = &dial->head;
@@ -214,15 +214,15 @@ static struct denial *ask_upstream(struct flow *flow, int *fd)
 	/* A byte at a time, since what follows the head belongs to the tunnel. */
 	while (head->len < 4 || memcmp(head->data + head->len - 4, "\r\n\r\n", 4) != 0) {
 		if (head->len == UPSTREAM_HEAD_MAX)
-			return denial_failure(flow, 502,
-					      "your proxy's answer is malformed: it is too long");
+			return refusal_failure(502,
+					       "your proxy's answer is malformed: it is too long");
 		if ((len = recv(watch->fd, &byte, 1, 0)) < 0 && errno == EAGAIN) {
 			watch_blocked(watch, UV_READABLE);
 			return NULL;
 		}
 		if (len <= 0)
-			return denial_failure(flow, 502,
-					      "your proxy closed the connection without an answer");
+			return refusal_failure(
+				502, "your proxy closed the connection without an answer");
 		buf_addc(head, byte);
 	}
 
@@ -230,12 +230,11 @@ static struct denial *ask_upstream(struct flow *flow, int *fd)
 	AUTO_FREE char *digits = xstrndup(rest && *rest && rest[1] == ' ' ? rest + 2 : "", 3);
 	long long status = text_number(digits, 999);
 	if (status < 100)
-		return denial_failure(flow, 502,
-				      "your proxy's answer is malformed: it has no status");
+		return refusal_failure(502, "your proxy's answer is malformed: it has no status");
 	if (status / 100 != 2)
-		return denial_failure(
-			flow, 502, "your proxy refused the connection with status %lld%s", status,
-			status == 407 ? ": check the password in https_proxy" : "");
+		return refusal_failure(502, "your proxy refused the connection with status %lld%s",
+				       status,
+				       status == 407 ? ": check the password in https_proxy" : "");
 	*fd = watch_release(&dial->winner);
 	return NULL;
 }
@@ -260,20 +259,20 @@ static void begin(struct flow *flow)
 }
 
 /* Sets *fd once the target is reached. */
-static struct denial *step(struct flow *flow, uint64_t now_ms, int *fd)
+static struct refusal *step(struct flow *flow, uint64_t now_ms, int *fd)
 {
 	struct dial *dial = flow->dial;
 	struct error err;
 
 	if (now_ms >= dial->deadline_ms)
-		return denial_failure(flow, 502,
-				      "the host was not looked up and reached within %d seconds",
-				      DIAL_MS / 1000);
+		return refusal_failure(502,
+				       "the host was not looked up and reached within %d seconds",
+				       DIAL_MS / 1000);
 	if (!dial->resolved) {
 		int found = find_addresses(flow, &err);
 
 		if (found <= 0)
-			return found ? denial_failure(flow, 502, "%s", err.text) : NULL;
+			return found ? refusal_failure(502, "%s", err.text) : NULL;
 		dial->resolved = true;
 	}
 	pick_winner(flow);
@@ -294,9 +293,9 @@ void dial_advance(struct flow *flow)
 	if (!flow->dial)
 		begin(flow);
 	struct dial *dial = flow->dial;
-	struct denial *denial = step(flow, now_ms, &fd);
-	if (denial)
-		flow_deny(flow, denial);
+	struct refusal *refusal = step(flow, now_ms, &fd);
+	if (refusal)
+		flow_deny(flow, refusal);
 	else if (fd >= 0)
 		flow_connected(flow, fd);
 	else

@@ -56,7 +56,7 @@ static void on_closed(uv_handle_t *timer)
 
 	if (flow->ssh)
 		free(flow->ssh->remote);
-	denial_free(flow->denial);
+	refusal_free(flow->refusal);
 	free(flow->ssh);
 	free(flow->server_name);
 	free(flow->rule);
@@ -77,66 +77,59 @@ static void cut(struct flow *flow, bool reset)
 	fd_close(&flow->fd);
 }
 
-static void stop_holding(struct flow *flow)
-{
-	flow->monitor->held_count -= flow->held != NULL;
-	denial_free(flow->held);
-	flow->held = NULL;
-}
-
 static void free_flow(struct flow *flow, bool reset)
 {
-	stop_holding(flow);
 	cut(flow, reset);
 	flow->monitor->flows[FLOW_SLOT(flow->id)] = NULL;
 	flow->monitor->flow_count--;
 	uv_close((uv_handle_t *)&flow->timer, on_closed);
 }
 
-/* Without a denial, it is the event of an allowed connection. */
-static json_t *event_of(const struct flow *flow, const char *name, const struct denial *denial)
+/* Without a refusal, it is the event of an allowed connection. */
+static json_t *event_of(const struct flow *flow, const char *name, const struct refusal *refusal)
 {
-	const struct target *target = denial ? &denial->target : &flow->target;
+	const struct target *target =
+		refusal && refusal->target.port ? &refusal->target : &flow->target;
 	json_t *event =
 		journal_host_event(flow->monitor->config.journal, name, target->host, target->port);
-	bool is_refusal = denial && denial->rule;
-	const char *rule = is_refusal ? denial->rule : flow->rule;
-	const char *source = is_refusal ? denial->source : flow->source;
+	bool is_refusal = refusal && refusal->rule;
+	const char *rule = is_refusal ? refusal->rule : flow->rule;
+	const char *source = is_refusal ? refusal->source : flow->source;
 
-	json_set_text(event, "verdict", is_refusal ? "deny" : denial ? "error" : "allow");
+	json_set_text(event, "verdict", is_refusal ? "deny" : refusal ? "error" : "allow");
 	json_set_text(event, "rule", rule ? rule : "");
 	json_set_text(event, "source", source ? source : "");
-	if (denial && *denial->address)
-		json_set_text(event, "address", denial->address);
-	if (denial && !is_refusal)
-		json_set_text(event, "message", denial->problem);
-	if (denial)
+	if (refusal && *refusal->address)
+		json_set_text(event, "address", refusal->address);
+	if (refusal && !is_refusal)
+		json_set_text(event, "message", refusal->problem);
+	if (refusal)
 		json_set_text(event, "remedy",
-			      flow->ssh && !denial->remedy ? denial->problem : denial->remedy);
+			      flow->ssh && !refusal->remedy ? refusal->problem : refusal->remedy);
 	return event;
 }
 
-/* The monitor's own denial goes into the log, whatever the worker reports. */
+/* The monitor's own refusal goes into the log, whatever the worker reports. */
 static void log_end(struct flow *flow, const struct message *end)
 {
 	enum outcome outcome = (enum outcome)end->numbers[0];
-	struct denial reported = { .target = flow->target,
-				   .rule = outcome == OUTCOME_DENIED ? (char *)end->texts[1] : NULL,
-				   .source = (char *)end->texts[2],
-				   .problem = (char *)end->texts[3],
-				   .remedy = (char *)message_optional(end, 4) };
-	const struct denial *denial = outcome == OUTCOME_DONE ? NULL : &reported;
+	struct refusal reported = { .rule = outcome == OUTCOME_DENIED ? (char *)end->texts[1]
+								      : NULL,
+				    .source = (char *)end->texts[2],
+				    .problem = (char *)end->texts[3],
+				    .remedy = (char *)message_optional(end, 4) };
+	const struct refusal *refusal = outcome == OUTCOME_DONE ? NULL : &reported;
 
-	if (!denial && flow->state == FLOW_DIALLING) {
+	if (!refusal && flow->state == FLOW_DIALLING) {
 		reported.problem = MONITOR_DIAL_ABANDONED;
-		denial = &reported;
+		refusal = &reported;
 	}
-	if (flow->denial || flow->held)
-		denial = flow->denial ? flow->denial : flow->held;
-	if (!denial && flow->state != FLOW_OPEN)
+	if (flow->refusal)
+		refusal = flow->refusal;
+	if (!refusal && flow->state != FLOW_OPEN)
 		return;
 
-	json_t *event = event_of(flow, "connect", denial);
+	json_t *event = event_of(flow, "connect", refusal);
 	json_object_set_new(event, "sent", json_integer((json_int_t)end->numbers[2]));
 	json_object_set_new(event, "received", json_integer((json_int_t)end->numbers[3]));
 	journal_add(flow->monitor->config.journal, event);
@@ -170,15 +163,18 @@ void flow_log_unopened(struct monitor *monitor, const struct message *end)
 	log_end(&flow, end);
 }
 
-void flow_deny(struct flow *flow, struct denial *denial)
+void flow_deny(struct flow *flow, struct refusal *refusal)
 {
 	struct link *link = &flow->monitor->link;
 
-	flow->denial = denial;
-	link_send(link, &(struct message){ .type = ANSWER_REFUSED,
-					   .id = flow->id,
-					   .numbers = { (uint64_t)denial->status },
-					   TEXTS(denial->rule, denial->problem, denial->remedy) });
+	if (flow->refusal != refusal)
+		refusal_free(flow->refusal);
+	flow->refusal = refusal;
+	link_send(link,
+		  &(struct message){ .type = ANSWER_REFUSED,
+				     .id = flow->id,
+				     .numbers = { (uint64_t)refusal->status },
+				     TEXTS(refusal->rule, refusal->problem, refusal->remedy) });
 	if (flow->state != FLOW_OPEN) {
 		flow_abandon(flow);
 		return;
@@ -212,7 +208,7 @@ void flow_connected(struct flow *flow, int fd)
 	dial_cancel(flow);
 	flow->fd = fd;
 	if (!send_admission(flow, ANSWER_CONNECTED)) {
-		flow_deny(flow, denial_failure(flow, 503, OUT_OF_DESCRIPTORS));
+		flow_deny(flow, refusal_failure(503, OUT_OF_DESCRIPTORS));
 		return;
 	}
 	flow->state = FLOW_OPEN;
@@ -221,40 +217,35 @@ void flow_connected(struct flow *flow, int fd)
 
 static void give_up_on_verdict(struct flow *flow)
 {
-	flow_deny(flow, denial_failure(flow, 502, "LaunchDarkly gave no verdict within %d seconds",
-				       VERDICT_MS / 1000));
+	flow_deny(flow, refusal_failure(502, "LaunchDarkly gave no verdict within %d seconds",
+					VERDICT_MS / 1000));
 }
 
 static void give_up_on_user(struct flow *flow)
 {
-	struct denial *denial = flow->held;
-
-	flow->held = NULL;
-	flow->monitor->held_count--;
-	flow_deny(flow, denial);
+	flow_deny(flow, flow->refusal);
 }
 
 /* `projbox allow` or `deny` changes the rules, and every flow is then reviewed. */
-static void hold_or_deny(struct flow *flow, struct denial *denial)
+static void hold_or_deny(struct flow *flow, struct refusal *refusal)
 {
-	int seconds = held_seconds(flow, denial);
+	int seconds = held_seconds(flow, refusal);
 
 	if (!seconds) {
-		flow_deny(flow, denial);
+		flow_deny(flow, refusal);
 		return;
 	}
-	if (flow->held) {
-		denial_free(denial);
+	if (flow_is_held(flow)) {
+		refusal_free(refusal);
 		return;
 	}
 	bool is_known = held_find(flow->monitor, &flow->target);
-	flow->held = denial;
-	flow->monitor->held_count++;
+	flow->refusal = refusal;
 	flow_after(flow, (uint64_t)seconds * 1000, give_up_on_user);
 	if (is_known)
 		return;
 
-	json_t *event = event_of(flow, "hold", denial);
+	json_t *event = event_of(flow, "hold", refusal);
 	json_object_del(event, "verdict");
 	json_object_set_new(event, "seconds", json_integer(seconds));
 	journal_add(flow->monitor->config.journal, event);
@@ -267,16 +258,17 @@ void flow_review(struct flow *flow)
 
 	if (flow->state == FLOW_CUT)
 		return;
-	struct denial *denial = access_check(flow, &pending);
+	struct refusal *refusal = access_check(flow, &pending);
 	pending |= is_new && flow->monitor->paused;
-	if (!denial && !pending && is_new) {
+	if (!refusal && !pending && is_new) {
 		uv_timer_stop(&flow->timer);
-		stop_holding(flow);
+		refusal_free(flow->refusal);
+		flow->refusal = NULL;
 		flow->state = FLOW_ADMITTED;
-		denial = flow->ssh ? ssh_start(flow) : NULL;
+		refusal = flow->ssh ? ssh_start(flow) : NULL;
 	}
-	if (denial) {
-		hold_or_deny(flow, denial);
+	if (refusal) {
+		hold_or_deny(flow, refusal);
 	} else if (pending) {
 		if (is_new && !uv_is_active((uv_handle_t *)&flow->timer))
 			flow_after(flow, VERDICT_MS, give_up_on_verdict);

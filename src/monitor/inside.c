@@ -69,7 +69,7 @@ static bool refuses_handshake(struct monitor *monitor, const struct target *targ
 
 	if (!verdict_refuses(&verdict) || target->port == HTTP_PORT ||
 	    held_seconds(&flow,
-			 &(struct denial){ .is_unlisted = verdict.reason == REASON_UNLISTED }) ||
+			 &(struct refusal){ .is_unlisted = verdict.reason == REASON_UNLISTED }) ||
 	    (inside->is_own && inside->is_own(inside->context, target, &own)))
 		return false;
 	AUTO_FREE char *remedy = verdict_remedy(&verdict, target, NULL);

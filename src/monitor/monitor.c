@@ -131,7 +131,8 @@ int monitor_start(struct monitor *monitor, int worker, struct error *err)
 		return error_errno(err, "cannot start the proxy");
 	monitor->link.watch->writable = true;
 	monitor->fd_ceiling = net_descriptor_ceiling();
-	monitor->resolver = (struct resolver){ config->loop, monitor->poller, resume_lookups, .context = monitor };
+	monitor->resolver = (struct resolver){ config->loop, monitor->poller, resume_lookups,
+					       .context = monitor };
 
 	uv_prepare_init(config->loop, &monitor->before_wait);
 	uv_timer_init(config->loop, &monitor->ping);

@@ -168,4 +168,3 @@ int resolver_get(struct resolver *resolver, const char *name, struct answer *ans
 	*answer = report->answer;
 	return 1;
 }
-

@@ -94,7 +94,7 @@ static void on_ended(void *context, int status, const struct buf *output)
 	struct error err;
 
 	if (status == 0 && flow->ssh->reply >= 0 && take_grant(flow, output, &err) < 0) {
-		flow_deny(flow, denial_failure(flow, 502, "%s", err.text));
+		flow_deny(flow, refusal_failure(502, "%s", err.text));
 		return;
 	}
 	ssh_stop(flow);
@@ -103,7 +103,7 @@ static void on_ended(void *context, int status, const struct buf *output)
 							   .numbers = { (uint64_t)status } });
 }
 
-struct denial *ssh_start(struct flow *flow)
+struct refusal *ssh_start(struct flow *flow)
 {
 	struct monitor *monitor = flow->monitor;
 	const struct project *project = monitor->config.project;
@@ -117,8 +117,7 @@ struct denial *ssh_start(struct flow *flow)
 	struct error err = { 0 };
 
 	if (monitor->ssh_count == MAX_PROCESSES)
-		return denial_failure(flow, 503, "%d ssh connections are open already",
-				      MAX_PROCESSES);
+		return refusal_failure(503, "%d ssh connections are open already", MAX_PROCESSES);
 	if (ssh_command(&argv, project, &err) == 0) {
 		strv_add_all(&argv, ssh_options);
 		ssh_add_destination(&argv, &lent->url);
@@ -162,10 +161,7 @@ struct denial *ssh_start(struct flow *flow)
 	fd_close(&errors[1]);
 	if (flow->state == FLOW_OPEN)
 		return NULL;
-
-	struct denial *denial = denial_failure(flow, 502, "%s", err.text);
-	denial->remedy = *err.hint ? xstrdup(err.hint) : NULL;
-	return denial;
+	return refusal_new(OUTCOME_FAILED, 502, NULL, NULL, err.text, *err.hint ? err.hint : NULL);
 }
 
 void ssh_stop(struct flow *flow)

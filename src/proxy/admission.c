@@ -12,13 +12,12 @@ uint64_t admission_begin(struct conn *conn)
 	return conn->flow.id;
 }
 
-void admission_end(struct conn *conn, const struct refusal *refusal)
+void admission_end(struct conn *conn)
 {
 	static const struct refusal none = { .outcome = OUTCOME_DONE };
+	const struct refusal *refusal = conn->refusal ? conn->refusal : &none;
 	const struct stream *server = &conn->server;
 
-	if (!refusal)
-		refusal = &none;
 	if (refusal->outcome == OUTCOME_FAILED && !conn->target.port && !conn->flow.id)
 		proxy_note(conn->proxy, refusal->problem);
 	else if (conn->flow.id || refusal->outcome != OUTCOME_DONE)

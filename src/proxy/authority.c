@@ -60,8 +60,8 @@ static bool describe(X509 *certificate, const char *role, EVP_PKEY *key)
 }
 
 /* While the authority has no certificate, the new one is its own issuer. */
-static X509 *issue(const char *role, EVP_PKEY *key,
-		   const struct extension *extensions, size_t count)
+static X509 *issue(const char *role, EVP_PKEY *key, const struct extension *extensions,
+		   size_t count)
 {
 	X509 *certificate = key ? X509_new() : NULL;
 	X509 *issuer = authority.certificate ? authority.certificate : certificate;
@@ -89,7 +89,8 @@ char *authority_certificate(struct error *err)
 	if (!authority.key)
 		authority.key = EVP_EC_gen("P-256");
 	if (!authority.certificate)
-		authority.certificate = issue("run authority", authority.key, extensions, ARRAY_LEN(extensions));
+		authority.certificate =
+			issue("run authority", authority.key, extensions, ARRAY_LEN(extensions));
 	int len = authority.certificate ? i2d_X509(authority.certificate, &der) : 0;
 	if (len <= 0) {
 		tls_error(err, "cannot make the run's certificate authority");
@@ -116,8 +117,7 @@ static X509 *issue_leaf(const struct target *target)
 		{ NID_subject_alt_name, names },
 	};
 
-	return issue("inspection", authority.leaf_key, extensions,
-		     ARRAY_LEN(extensions));
+	return issue("inspection", authority.leaf_key, extensions, ARRAY_LEN(extensions));
 }
 
 static X509 *find_leaf(const struct target *target)
@@ -133,8 +133,7 @@ static X509 *find_leaf(const struct target *target)
 	return leaf->certificate = issue_leaf(target);
 }
 
-int authority_accept(struct stream *client,
-		     const struct target *target, struct error *err)
+int authority_accept(struct stream *client, const struct target *target, struct error *err)
 {
 	if (!authority.context)
 		authority.context = tls_context_for_clients();

@@ -121,18 +121,13 @@ struct conn *conn_new(struct proxy *proxy, int fd, enum stage stage, enum reply 
 	return conn;
 }
 
-static void hang_up(struct conn *conn, const struct refusal *refusal)
+void conn_hang_up(struct conn *conn)
 {
-	admission_end(conn, refusal);
+	admission_end(conn);
 	ssh_relay_free(conn);
 	splice_drop(&conn->proxy->pipes, &conn->up.held);
 	splice_drop(&conn->proxy->pipes, &conn->down.held);
 	stream_close(&conn->server);
-}
-
-void conn_hang_up(struct conn *conn)
-{
-	hang_up(conn, NULL);
 }
 
 void conn_free(struct conn *conn)
@@ -182,12 +177,9 @@ static void format_reply(struct buf *out, enum reply reply, const struct refusal
 	}
 	if (reply == REPLY_HTTP && refusal->status == 307) {
 		http_format_redirect(out, buf_str(&refusal->content));
-	} else if (reply == REPLY_HTTP && refusal->type) {
-		http_format_content(out, refusal->status, refusal->rule, refusal->type,
-				    &refusal->content);
 	} else if (reply == REPLY_HTTP) {
-		http_format_reply(out, refusal->status, refusal->rule,
-				  buf_str(refusal->problem ? &text : &refusal->content));
+		http_format_reply(out, refusal->status, refusal->rule, refusal->type,
+				  refusal->problem ? &text : &refusal->content);
 	} else if (reply == REPLY_ALERT) {
 		buf_add(out, access_denied, sizeof(access_denied));
 	} else if (reply == REPLY_SSH) {
@@ -207,10 +199,10 @@ static enum step act_on_refusal(struct conn *conn)
 
 	exchange_free(conn);
 	stream_abort(&conn->server);
-	hang_up(conn, conn->refusal);
+	conn_hang_up(conn);
+	conn->refusal->outcome = OUTCOME_DONE; /* it is logged now */
 	if (conn->reply == REPLY_UNKNOWN) {
 		conn->untold = conn->refusal;
-		conn->untold->outcome = OUTCOME_DONE;
 		conn->refusal = NULL;
 		conn_enter(conn, STAGE_GUESS);
 		conn->wake_ms = conn_after(conn, GUESS_MS);

@@ -14,7 +14,8 @@ int intercept_make_authority(struct proxy *proxy, struct error *err)
 	AUTO_FREE char *pem = authority_certificate(err);
 	if (!pem)
 		return -1;
-	link_call(&proxy->link, &(struct message){ .type = REQUEST_AUTHORITY, TEXTS(pem) }, &result);
+	link_call(&proxy->link, &(struct message){ .type = REQUEST_AUTHORITY, TEXTS(pem) },
+		  &result);
 	proxy->has_authority = !*result.texts[0];
 	return proxy->has_authority ? 0 : error_set(err, "%s", result.texts[0]);
 }
@@ -52,12 +53,10 @@ enum step intercept_client(struct conn *conn)
 
 	if (!conn->proxy->has_authority)
 		return conn_fail(conn, 502, "this run cannot open TLS; start projbox again");
-	if (authority_accept(&conn->client, &conn->target, &err) < 0) {
-		conn->reply = REPLY_NONE;
-		return conn_fail(conn, 502, "%s", err.text);
-	}
-	conn->secure = true;
 	conn->reply = REPLY_NONE;
+	if (authority_accept(&conn->client, &conn->target, &err) < 0)
+		return conn_fail(conn, 502, "%s", err.text);
+	conn->secure = true;
 	return conn_enter(conn, STAGE_ACCEPT);
 }
 

@@ -33,7 +33,7 @@ static bool has_room(struct proxy *proxy, int fd, enum reply reply)
 		AUTO_BUF struct buf response = { 0 };
 		char request[4 * KIB];
 
-		http_format_reply(&response, 503, NULL, text);
+		http_format_reply(&response, 503, NULL, NULL, BUF_OF(text));
 		send(fd, response.data, response.len, MSG_NOSIGNAL);
 		/* Unread bytes would turn the close into a reset. */
 		recv(fd, request, sizeof(request), 0);

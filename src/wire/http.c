@@ -258,8 +258,8 @@ static const char *reason_of(int status)
 	return "Bad Request";
 }
 
-void http_format_content(struct buf *out, int status, const char *rule, const char *type,
-			 const struct buf *content)
+void http_format_reply(struct buf *out, int status, const char *rule, const char *type,
+		       const struct buf *content)
 {
 	buf_addf(out, "HTTP/1.1 %d %s\r\n", status, reason_of(status));
 	if (rule) {
@@ -267,8 +267,8 @@ void http_format_content(struct buf *out, int status, const char *rule, const ch
 
 		buf_addf(out, "X-Projbox-Rule: %s\r\n", escaped);
 	}
-	buf_addf(out, "Content-Type: %s\r\nContent-Length: %zu\r\nConnection: close\r\n\r\n", type,
-		 content->len);
+	buf_addf(out, "Content-Type: %s\r\nContent-Length: %zu\r\nConnection: close\r\n\r\n",
+		 type ? type : "text/plain; charset=utf-8", content->len);
 	buf_add(out, content->data, content->len);
 }
 
@@ -278,14 +278,6 @@ void http_format_redirect(struct buf *out, const char *location)
 		 "HTTP/1.1 307 Temporary Redirect\r\nLocation: %s\r\nContent-Length: 0\r\n"
 		 "Connection: close\r\n\r\n",
 		 location);
-}
-
-void http_format_reply(struct buf *out, int status, const char *rule, const char *text)
-{
-	AUTO_BUF struct buf content = { 0 };
-
-	buf_adds(&content, text);
-	http_format_content(out, status, rule, "text/plain; charset=utf-8", &content);
 }
 
 bool http_basic_login(struct buf *login, const char *value)

@@ -73,7 +73,8 @@ struct scanner *fuzz_scanner(void)
 
 	if (!scanner.needles.buckets) {
 		secret_index_init(&scanner.needles);
-		secret_index_add(&scanner.needles, "TOKEN", FUZZ_SECRET, "the value of $TOKEN", false);
+		secret_index_add(&scanner.needles, "TOKEN", FUZZ_SECRET, "the value of $TOKEN",
+				 false);
 	}
 	return &scanner;
 }

@@ -11,11 +11,11 @@
 
 #include <sys/socket.h>
 
+#include "../unit/release.h"
 #include "ipc/frame.h"
 #include "monitor/state.h"
 #include "policy/config/parse.h"
 #include "repo/remote.h"
-#include "../unit/release.h"
 
 #define NOWHERE "/dev/null/nowhere"
 #define NO_DOTENV "/dev" /* a worktree that can be listed, or each start would warn */

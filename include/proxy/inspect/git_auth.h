@@ -55,7 +55,6 @@ struct loan {
 	struct identity *identity;
 };
 
-
 /* Whether git's requests to the target must be read: it has a lent repository, or a grant. */
 bool lender_serves(const struct lender *lender, const struct target *target);
 

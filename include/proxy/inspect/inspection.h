@@ -7,10 +7,10 @@
 
 #include "base/json.h"
 #include "ipc/link.h"
+#include "ipc/refusal.h"
 #include "proxy/inspect/git_auth.h"
 #include "proxy/inspect/mask.h"
 #include "proxy/inspect/scan.h"
-#include "proxy/refusal.h"
 #include "wire/http.h"
 
 struct swap {
@@ -118,4 +118,3 @@ void lfs_tokens_take(struct inspection *inspection, const struct buf *answer);
 
 /* The Authorization value that is remembered for the request, or NULL. */
 const char *lfs_tokens_find(const struct inspection *inspection);
-

@@ -7,7 +7,6 @@
 #include "base/text.h"
 #include "verdict/secret.h"
 
-
 static void add_needle(struct secret_index *needles, const char *text, size_t len, const char *kind)
 {
 	if (len < SECRET_MIN_LEN || memchr(text, '\0', len))

@@ -57,4 +57,3 @@ const char *stand_ins_name(struct stand_ins *table, uint32_t address, uint64_t n
 	table->items[slot].used_ms = now_ms;
 	return table->items[slot].name;
 }
-

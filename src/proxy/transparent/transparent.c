@@ -214,4 +214,3 @@ void transparent_stop(struct proxy *proxy)
 	if (proxy->transparent.sockets[TRANSPARENT_RESETS])
 		read_resets(proxy);
 }
-

@@ -1,4 +1,4 @@
-#include "proxy/refusal.h"
+#include "ipc/refusal.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -39,8 +39,11 @@ struct refusal *refusal_by_verdict(const struct verdict *verdict, const struct t
 	AUTO_FREE char *problem = verdict_problem(verdict, target);
 	AUTO_FREE char *usual = remedy ? NULL : verdict_remedy(verdict, target, NULL);
 
-	return refusal_new(OUTCOME_DENIED, 403, verdict->rule, verdict->source, problem,
-			   remedy ? remedy : usual);
+	struct refusal *refusal = refusal_new(OUTCOME_DENIED, 403, verdict->rule, verdict->source,
+					      problem, remedy ? remedy : usual);
+	refusal->target = *target;
+	refusal->is_unlisted = verdict->reason == REASON_UNLISTED;
+	return refusal;
 }
 
 struct refusal *refusal_answer(int status, const char *rule, const char *type, const char *content,

@@ -2,7 +2,7 @@
 
 /*
  * Why a connection goes no further, and what its client is told. Checks return one, or NULL to let
- * things pass. Only conn_advance() acts on it.
+ * things pass. Only conn_advance() in the worker, and flow_deny() in the monitor, act on it.
  */
 
 #include "base/buf.h"
@@ -16,6 +16,11 @@ struct refusal {
 	const char *type;			/* of `content`; NULL for plain text */
 	struct buf
 		content; /* what the client gets if there is no `problem`; for 307, where to go */
+
+	/* These are set only from a verdict. */
+	struct target target;
+	bool is_unlisted;		/* only for want of an allow rule */
+	char address[INET6_ADDRSTRLEN]; /* that was refused; empty if the name was */
 };
 
 /* Copies the texts. */
