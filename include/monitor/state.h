@@ -56,7 +56,6 @@ struct monitor {
 	struct job *jobs; /* the lent commands that are running */
 	size_t job_serial;
 	struct helper *helpers; /* what the credential helpers have given */
-	struct push_review *reviews;
 };
 
 enum flow_state {
@@ -225,7 +224,10 @@ void credential_used(struct monitor *monitor, const struct message *request);
 /* The latest Authorization value for a repository, which the caller frees, or NULL. */
 char *credential_current(const struct monitor *monitor, const struct lent *lent);
 
-void credential_forbid_prompts(struct strv *env);
+/* Starts the user's git so that nothing prompts. `options` needs no argv. */
+struct subprocess *credential_start_git(const struct monitor *monitor, const char *const *args,
+					const struct gitconfig *settings,
+					struct subprocess_options options, struct error *err);
 
 /* The Authorization value in the command's output, which the caller frees, or NULL. */
 char *credential_answer(const char *output);
@@ -247,12 +249,12 @@ void lent_commands_cancel(struct monitor *monitor, uint64_t id);
 
 /* A push whose refs the rules allow, until its pack and the remote's refs have been looked at. */
 struct push_review {
-	struct push_review *next;
-	struct monitor *monitor;
-	uint64_t flow; /* 0 once that has ended */
-	char *remote, *shallow;
+	struct monitor *monitor; /* NULL in a free slot */
+	uint64_t flow;		 /* 0 once that has ended */
+	char *remote;
+	char *shallow; /* NULL until the pack is all there */
 	struct strv commands;
-	bool has_options, has_begun;
+	bool has_options;
 	int pack, listing;
 	struct subprocess *ls_remote;
 	char *head; /* the remote's default branch, or NULL */
@@ -265,7 +267,7 @@ int push_review_open(struct monitor *monitor, const struct message *request, str
 void push_review_begin(struct monitor *monitor, const struct message *request);
 
 /* Drops that flow's review, or with 0 all. */
-void push_review_cancel(struct monitor *monitor, uint64_t flow);
+void push_review_cancel(uint64_t flow);
 
 /* The BASE of BRANCHES_BASES for the command's old id. It is borrowed from either. */
 const char *push_base(const struct strv *bases, const struct push_command *command);

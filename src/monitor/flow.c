@@ -69,7 +69,7 @@ static void cut(struct flow *flow, bool reset)
 {
 	dial_cancel(flow);
 	ssh_stop(flow);
-	push_review_cancel(flow->monitor, flow->id);
+	push_review_cancel(flow->id);
 	if (flow->ssh)
 		fd_close(&flow->ssh->errors);
 	if (flow->fd >= 0)

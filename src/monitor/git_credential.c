@@ -31,24 +31,12 @@ bool credential_is_one_line(const char *text)
 	return true;
 }
 
-static void set_config(struct strv *env, size_t *count, const char *key, const char *value)
-{
-	AUTO_FREE char *key_name = xasprintf("GIT_CONFIG_KEY_%zu", *count);
-	AUTO_FREE char *value_name = xasprintf("GIT_CONFIG_VALUE_%zu", *count);
-	AUTO_FREE char *total = xasprintf("%zu", ++*count);
-
-	env_set(env, key_name, key);
-	env_set(env, value_name, value);
-	env_set(env, "GIT_CONFIG_COUNT", total);
-}
-
 /*
  * From "/", git matches no includeIf, so it is handed the user's settings as they hold in the
  * checkout. Apple's git has a helper in a file of its own, which emptying the list would lose.
  */
-static int pass_config(struct strv *env, const struct project *project, struct error *err)
+static int pass_config(struct gitconfig *settings, const struct project *project, struct error *err)
 {
-	size_t count = 0;
 	bool emptied = os_is_macos;
 
 	GITCONFIG_EACH(entry, &project->repo.config) {
@@ -60,12 +48,12 @@ static int pass_config(struct strv *env, const struct project *project, struct e
 						err) < 0)
 				return error_at(err, "your credential helper");
 			if (!emptied)
-				set_config(env, &count, "credential.helper", "");
+				gitconfig_add(settings, "credential.helper", "");
 			emptied = true;
 		}
-		set_config(env, &count, entry->key, entry->value);
+		gitconfig_add(settings, entry->key, entry->value);
 	}
-	set_config(env, &count, "credential.interactive", "false");
+	gitconfig_add(settings, "credential.interactive", "false");
 	return 0;
 }
 
@@ -155,35 +143,56 @@ static void on_helper_ended(void *context, int status, const struct buf *output)
 	advance(helper);
 }
 
-void credential_forbid_prompts(struct strv *env)
+struct subprocess *credential_start_git(const struct monitor *monitor, const char *const *args,
+					const struct gitconfig *settings,
+					struct subprocess_options options, struct error *err)
 {
-	env_set(env, "GIT_TERMINAL_PROMPT", "0");
-	env_set(env, "GIT_ASKPASS", "");
-	env_set(env, "GCM_INTERACTIVE", "never");
+	const struct project *project = monitor->config.project;
+	const char *git = project_tool(project, "git");
+	AUTO_STRV struct strv argv = { 0 }, env = { 0 };
+	AUTO_BUF struct buf parameters = { 0 };
+
+	if (!git) {
+		error_set(err, "cannot find git outside the checkout");
+		error_hint(err, "install git, or add its directory to PATH");
+		return NULL;
+	}
+	strv_add(&argv, git);
+	strv_add_all(&argv, args);
+	strv_add_all(&env, strv_items(options.env));
+	env_set(&env, "GIT_TERMINAL_PROMPT", "0");
+	env_set(&env, "GIT_ASKPASS", "");
+	env_set(&env, "GCM_INTERACTIVE", "never");
+	/* In the environment, since other users can read a command line. */
+	GITCONFIG_EACH(entry, settings) {
+		AUTO_FREE char *plain = xasprintf("%s=%s", entry->key, entry->value);
+		AUTO_FREE char *quoted = text_replace(plain, "'", "'\\''");
+
+		buf_addf(&parameters, "%s'%s'", parameters.len ? " " : "", quoted);
+	}
+	env_set(&env, "GIT_CONFIG_PARAMETERS", parameters.data);
+	options.argv = &argv;
+	options.env = &env;
+	return subprocess_start(monitor->config.loop, &options, err);
 }
 
 static int run(struct helper *helper, const char *action, const char *text, struct error *err)
 {
 	const struct project *project = helper->monitor->config.project;
-	const char *git = project_tool(project, "git");
-	AUTO_STRV struct strv argv = { 0 }, env = { 0 };
+	const char *args[] = { "credential", action, NULL };
+	AUTO_GITCONFIG struct gitconfig settings = { 0 };
 	AUTO_CLOSE int input = os_anonymous_file();
-	struct subprocess_options options = { &argv,
-					      &env,
+	struct subprocess_options options = { .env = &project->tool_env,
 					      { input, SUBPROCESS_CAPTURE, SUBPROCESS_NULL },
 					      CREDENTIAL_TIMEOUT_MS,
 					      on_helper_ended,
 					      helper };
 
-	if (!git)
-		return error_set(err, "cannot find git outside the checkout");
 	if (input < 0 || pwrite(input, text, strlen(text), 0) < 0)
 		return error_errno(err, "cannot ask your credential helper");
-	strv_add_all(&argv, (const char *[]){ git, "credential", action, NULL });
-	strv_add_all(&env, strv_items(&project->tool_env));
-	credential_forbid_prompts(&env);
-	if (pass_config(&env, project, err) == 0)
-		helper->process = subprocess_start(helper->monitor->config.loop, &options, err);
+	if (pass_config(&settings, project, err) == 0)
+		helper->process =
+			credential_start_git(helper->monitor, args, &settings, options, err);
 	return helper->process ? 0 : -1;
 }
 

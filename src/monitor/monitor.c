@@ -39,7 +39,7 @@ static void disconnect(struct monitor *monitor)
 		fd_close(&monitor->listeners[--monitor->listener_count]);
 	FLOW_EACH(flow, monitor)
 		flow_abandon(flow);
-	push_review_cancel(monitor, 0);
+	push_review_cancel(0);
 	credential_cancel_all(monitor);
 	lent_commands_cancel(monitor, 0);
 }

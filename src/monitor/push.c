@@ -4,6 +4,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "monitor/explain/explain.h"
 #include "monitor/state.h"
 #include "policy/push_rules.h"
 #include "policy/pushed_branches.h"
@@ -19,10 +20,8 @@ static void log_push(struct monitor *monitor, const struct target *target,
 	json_set_text(event, "action", command ? push_actions[command->action] : NULL);
 	json_set_text(event, "old", command && *command->old ? command->old : NULL);
 	json_set_text(event, "new", command && *command->new ? command->new : NULL);
-	json_set_text(event, "verdict", verdict->allowed ? "allow" : "deny");
-	json_set_text(event, "rule", verdict->rule);
-	json_set_text(event, "source", verdict->source);
-	json_set_text(event, "remedy", verdict->remedy);
+	explain_set_verdict(event, verdict->allowed ? "allow" : "deny", verdict->rule,
+			    verdict->source, verdict->remedy);
 	journal_add(monitor->config.journal, event);
 }
 
@@ -142,7 +141,8 @@ static enum push_result judge(const struct push_review *review, struct strv *ans
 			return PUSH_INVALID_REF;
 	if (review->has_options)
 		options = push_decide(policy, PUSH_OPTION, NULL, BRANCH_OTHERS);
-	if (branches_read(&created, &monitor->config.project->state, lent->name, &err) < 0)
+	if (branches_read(&created, &monitor->config.project->state, BRANCHES_CREATED, lent->name,
+			  &err) < 0)
 		journal_note(monitor->config.journal, "error", err.text);
 
 	AUTO_FREE struct push_verdict *verdicts = xcalloc(count + 1, sizeof(*verdicts));
@@ -151,7 +151,7 @@ static enum push_result judge(const struct push_review *review, struct strv *ans
 		verdicts[i] = judge_command(review, &created, i);
 		allowed &= verdicts[i].allowed;
 	}
-	bool is_final = !allowed || review->has_begun;
+	bool is_final = !allowed || review->shallow;
 	if (is_final && review->has_options)
 		log_push(monitor, &lent->target, &command, &options);
 	for (size_t i = 0; i < count; i++) {
@@ -174,7 +174,7 @@ static void send_verdict(const struct push_review *review, enum push_result resu
 			 const struct strv *answer)
 {
 	link_send(&review->monitor->link,
-		  &(struct message){ .type = review->has_begun ? ANSWER_PUSH_JUDGED : ANSWER_RESULT,
+		  &(struct message){ .type = review->shallow ? ANSWER_PUSH_JUDGED : ANSWER_RESULT,
 				     .id = review->flow,
 				     .numbers = { result },
 				     .texts = strv_items(answer),
@@ -204,7 +204,7 @@ static void note(struct monitor *monitor, const char *list, const char *remote,
 	struct error err;
 
 	if ((items->len || (gone && gone->len)) &&
-	    branches_note(&monitor->config.project->state, list, remote, items, gone, &err) < 0)
+	    branches_change(&monitor->config.project->state, list, remote, items, gone, &err) < 0)
 		journal_note(monitor->config.journal, "error", err.text);
 }
 
@@ -215,7 +215,8 @@ void push_conclude(const struct push_review *review)
 			      sent = { 0 };
 	enum push_result result = judge(review, &answer);
 
-	branches_recall(&known, &monitor->config.project->state, BRANCHES_DEFAULT, review->remote);
+	branches_read(&known, &monitor->config.project->state, BRANCHES_DEFAULT, review->remote,
+		      IGNORE_ERROR);
 	if (review->head && !strv_has(&known, review->head)) {
 		strv_add(&head, review->head);
 		note(monitor, BRANCHES_DEFAULT, review->remote, &head, &known);
@@ -243,7 +244,8 @@ void push_done(struct monitor *monitor, const struct message *request)
 
 	if (!lent || !lent->may_push)
 		return;
-	branches_recall(&bases, &monitor->config.project->state, BRANCHES_BASES, lent->name);
+	branches_read(&bases, &monitor->config.project->state, BRANCHES_BASES, lent->name,
+		      IGNORE_ERROR);
 	for (size_t i = 1; i < request->text_count; i++) {
 		if (!push_read_command(&command, request->texts[i]))
 			continue;
@@ -258,6 +260,6 @@ void push_done(struct monitor *monitor, const struct message *request)
 		if (command.action != PUSH_UPDATE && text_after(command.ref, "refs/heads/"))
 			strv_add(command.action == PUSH_CREATE ? &created : &deleted, command.ref);
 	}
-	note(monitor, "", lent->name, &created, &deleted);
+	note(monitor, BRANCHES_CREATED, lent->name, &created, &deleted);
 	note(monitor, BRANCHES_BASES, lent->name, &moved, NULL);
 }

@@ -11,6 +11,7 @@
 #include "base/os.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "monitor/explain/explain.h"
 #include "monitor/lend/signing.h"
 #include "monitor/state.h"
 #include "policy/pushed_branches.h"
@@ -21,13 +22,14 @@
 #define LISTING_MAX (128 * MIB)
 #define POLL_MS 3
 
+static struct push_review reviews[MAX_REVIEWS];
+
+#define REVIEW_EACH(item)                                                                          \
+	for (struct push_review *item = reviews; item < reviews + MAX_REVIEWS; item++)             \
+		if (item->monitor)
+
 static void drop(struct push_review *review)
 {
-	struct push_review **link = &review->monitor->reviews;
-
-	while (*link != review)
-		link = &(*link)->next;
-	*link = review->next;
 	subprocess_free(review->ls_remote);
 	saves_process_close(&review->reader);
 	fd_close(&review->pack);
@@ -36,15 +38,14 @@ static void drop(struct push_review *review)
 	free(review->remote);
 	free(review->shallow);
 	free(review->head);
-	free(review);
+	review->monitor = NULL;
 }
 
 /* A reader that was killed would leave its git and its files behind, as often as the agent liked.
  */
-void push_review_cancel(struct monitor *monitor, uint64_t flow)
+void push_review_cancel(uint64_t flow)
 {
-	for (struct push_review *review = monitor->reviews, *next; review; review = next) {
-		next = review->next;
+	REVIEW_EACH(review) {
 		if (!flow || (review->flow == flow && !review->reader.process.number))
 			drop(review);
 		else if (review->flow == flow)
@@ -56,14 +57,14 @@ int push_review_open(struct monitor *monitor, const struct message *request, str
 {
 	const struct project *project = monitor->config.project;
 	AUTO_FREE char *path = path_join(project->state.dir, "pack.XXXXXX");
-	size_t count = 0;
+	struct push_review *review = reviews;
 
 	if (!flow_find(monitor, request->id))
 		return 0;
-	push_review_cancel(monitor, request->id);
-	for (const struct push_review *other = monitor->reviews; other; other = other->next)
-		count++;
-	if (count == MAX_REVIEWS)
+	push_review_cancel(request->id);
+	while (review < reviews + MAX_REVIEWS && review->monitor)
+		review++;
+	if (review == reviews + MAX_REVIEWS)
 		return error_set(err, "%d other pushes are being checked", MAX_REVIEWS);
 	/* On the disk, since an anonymous file may be in memory. */
 	int pack = mkostemp(path, O_CLOEXEC);
@@ -74,9 +75,7 @@ int push_review_open(struct monitor *monitor, const struct message *request, str
 		fd_close(&pack);
 		return error_errno(err, "cannot make a file in %s", project->state.dir);
 	}
-	struct push_review *review = xcalloc(1, sizeof(*review));
-	*review = (struct push_review){ .next = monitor->reviews,
-					.monitor = monitor,
+	*review = (struct push_review){ .monitor = monitor,
 					.flow = request->id,
 					.remote = xstrdup(request->texts[0]),
 					.has_options = request->numbers[0],
@@ -87,7 +86,6 @@ int push_review_open(struct monitor *monitor, const struct message *request, str
 						    .name = "projbox-read",
 						    .runs_git = true } };
 	strv_add_all(&review->commands, request->texts + 1);
-	monitor->reviews = review;
 	return 0;
 }
 
@@ -104,11 +102,9 @@ static void poll_readers(uv_timer_t *timer)
 {
 	bool pending = false;
 
-	for (struct push_review *review = ((struct monitor *)timer->data)->reviews, *next; review;
-	     review = next) {
+	REVIEW_EACH(review) {
 		struct error err;
 
-		next = review->next;
 		if (!review->reader.process.number)
 			continue;
 		int result = saves_process_poll(&review->reader, 0, &err);
@@ -165,8 +161,8 @@ static int add_commands(struct strv *fields, struct push_review *review, json_t 
 	AUTO_STRV struct strv bases = { 0 };
 	struct push_command command;
 
-	branches_recall(&bases, &review->monitor->config.project->state, BRANCHES_BASES,
-			review->remote);
+	branches_read(&bases, &review->monitor->config.project->state, BRANCHES_BASES,
+		      review->remote, IGNORE_ERROR);
 	order_add_list(fields, &review->commands);
 	order_add_number(fields, (int64_t)review->commands.len);
 	STRV_EACH(text, &review->commands) {
@@ -194,8 +190,8 @@ static void add_tips(struct strv *fields, const struct push_review *review, json
 	const char *ref;
 	json_t *id;
 
-	branches_recall(&tried, &project->state, BRANCHES_TRIED, review->remote);
-	branches_read(&tried, &project->state, review->remote, IGNORE_ERROR);
+	branches_read(&tried, &project->state, BRANCHES_TRIED, review->remote, IGNORE_ERROR);
+	branches_read(&tried, &project->state, BRANCHES_CREATED, review->remote, IGNORE_ERROR);
 	json_object_foreach(tips, ref, id) {
 		if (!text_after(ref, "refs/heads/") && !text_after(ref, "refs/tags/"))
 			continue;
@@ -225,7 +221,7 @@ static int start_reader(struct push_review *review, const struct buf *listing)
 	if (add_commands(&fields, review, tips) < 0)
 		return -1;
 	add_tips(&fields, review, tips);
-	branches_recall(&sent, &project->state, BRANCHES_SENT, "");
+	branches_read(&sent, &project->state, BRANCHES_SENT, "", IGNORE_ERROR);
 	order_add_list(&fields, &sent);
 	for (size_t i = 0; i < monitor->secrets.len; i++) {
 		const struct secret *secret = &monitor->secrets.items[i];
@@ -267,13 +263,22 @@ static void on_listed(void *context, int status, const struct buf *output)
 		finish(review);
 }
 
-/* In the environment, since other users can read a command line. */
-static void add_parameter(struct buf *parameters, const char *key, const char *value)
+/* git makes its own connection, so a deny or the kill switch has to stop it here. */
+static int admit_listing(const struct monitor *monitor, const struct lent *lent, struct error *err)
 {
-	AUTO_FREE char *plain = xasprintf("%s=%s", key, value);
-	AUTO_FREE char *quoted = text_replace(plain, "'", "'\\''");
+	struct verdict verdict = decide_host(monitor->config.judge, &lent->target);
+	AUTO_FREE char *remedy = verdict_remedy(&verdict, &lent->target, NULL);
+	json_t *event = journal_event(monitor->config.journal, "lend");
 
-	buf_addf(parameters, "%s'%s'", parameters->len ? " " : "", quoted);
+	json_set_text(event, "operation", "git ls-remote");
+	json_set_text(event, "repository", lent->name);
+	explain_set_verdict(event, *remedy ? "deny" : "allow", verdict.rule, verdict.source,
+			    *remedy ? remedy : NULL);
+	journal_add(monitor->config.journal, event);
+	if (!verdict_refuses(&verdict))
+		return 0;
+	error_set(err, "its host is refused by '%s' (%s)", verdict.rule, verdict.source);
+	return error_hint(err, "%s", remedy);
 }
 
 /* receive-pack does not say which branch is the default. No text from the sandbox gets here. */
@@ -281,52 +286,45 @@ static int list_remote(struct push_review *review, struct error *err)
 {
 	const struct project *project = review->monitor->config.project;
 	const struct lent *lent = policy_find_lent(monitor_policy(review->monitor), review->remote);
-	const char *git = project_tool(project, "git");
-	AUTO_STRV struct strv argv = { 0 }, env = { 0 };
-	AUTO_BUF struct buf parameters = { 0 };
-	struct subprocess_options options = { &argv,
-					      &env,
+	const char *args[] = { "ls-remote", "--symref", "--", review->remote, NULL };
+	AUTO_STRV struct strv env = { 0 };
+	AUTO_GITCONFIG struct gitconfig settings = { 0 };
+	struct subprocess_options options = { .env = &env,
 					      { SUBPROCESS_NULL, review->listing, SUBPROCESS_NULL },
 					      LISTING_TIMEOUT_MS,
 					      on_listed,
 					      review };
 
-	if (!git || !lent) {
-		error_set(err, "cannot find git outside the checkout");
-		return error_hint(err, "install git, or add its directory to PATH");
-	}
-	strv_add_all(&argv,
-		     (const char *[]){ git, "ls-remote", "--symref", "--", lent->name, NULL });
-	strv_add_all(&env, strv_items(&project->tool_env));
-	credential_forbid_prompts(&env);
+	if (!lent)
+		return error_set(err, "the repository is no longer lent");
+	if (admit_listing(review->monitor, lent, err) < 0)
+		return -1;
 	/* From "/", git matches no includeIf. */
 	GITCONFIG_EACH(entry, &project->repo.config)
 		if (!entry->local && text_after(entry->key, "http.") &&
 		    !text_ends(entry->key, ".extraheader"))
-			add_parameter(&parameters, entry->key, entry->value);
+			gitconfig_add(&settings, entry->key, entry->value);
 	/* Version 0 takes one request, so the credential follows no redirect to another host. */
-	add_parameter(&parameters, "protocol.version", "0");
-	add_parameter(&parameters, "credential.helper", "");
+	gitconfig_add(&settings, "protocol.version", "0");
+	gitconfig_add(&settings, "credential.helper", "");
 	AUTO_FREE char *credential = credential_current(review->monitor, lent);
 	AUTO_FREE char *header = credential ? xasprintf("Authorization: %s", credential) : NULL;
 	if (header)
-		add_parameter(&parameters, "http.extraheader", header);
-	env_set(&env, "GIT_CONFIG_PARAMETERS", parameters.data);
+		gitconfig_add(&settings, "http.extraheader", header);
+	strv_add_all(&env, strv_items(&project->tool_env));
 	ssh_set_for_git(&env, project);
-	review->ls_remote = subprocess_start(review->monitor->config.loop, &options, err);
+	review->ls_remote = credential_start_git(review->monitor, args, &settings, options, err);
 	return review->ls_remote ? 0 : -1;
 }
 
 void push_review_begin(struct monitor *monitor, const struct message *request)
 {
-	struct push_review *review = monitor->reviews;
-
-	while (review && review->flow != request->id)
-		review = review->next;
-	if (!review || review->has_begun)
-		return;
-	review->has_begun = true;
-	review->shallow = xstrdup(request->texts[0]);
-	if (list_remote(review, &review->problem) < 0)
-		finish(review);
+	(void)monitor;
+	REVIEW_EACH(review) {
+		if (review->flow != request->id || review->shallow)
+			continue;
+		review->shallow = xstrdup(request->texts[0]);
+		if (list_remote(review, &review->problem) < 0)
+			finish(review);
+	}
 }

@@ -177,17 +177,14 @@ void ssh_stop(struct flow *flow)
 void ssh_set_for_git(struct strv *env, const struct project *project)
 {
 	AUTO_STRV struct strv argv = { 0 };
-	AUTO_BUF struct buf command = { 0 };
 
 	if (ssh_command(&argv, project, IGNORE_ERROR) < 0)
 		strv_add(&argv, "false");
 	strv_add_all(&argv, ssh_options);
-	STRV_EACH(word, &argv) {
-		AUTO_FREE char *quoted = text_replace(word, "'", "'\\''");
-
-		buf_addf(&command, "'%s' ", quoted);
-	}
-	env_set(env, "GIT_SSH_COMMAND", command.data);
+	for (size_t i = 0; i < argv.len; i++)
+		mem_replace(&argv.items[i], text_shell_word(argv.items[i]));
+	AUTO_FREE char *command = strv_join(&argv, " ");
+	env_set(env, "GIT_SSH_COMMAND", command);
 	env_set(env, "GIT_SSH_VARIANT", "ssh");
 	env_set(env, "SSH_ASKPASS_REQUIRE", "never");
 }

@@ -6,17 +6,17 @@
 
 #define MAX_BYTES (16 * MIB)
 
-static char *file_of(const struct state *state, const char *remote)
+static char *file_of(const struct state *state, const char *list, const char *remote)
 {
-	AUTO_FREE char *digest = text_digest(remote);
+	AUTO_FREE char *name = xasprintf("%s%s", list, remote), *digest = text_digest(name);
 
 	return xasprintf("%s/branches/%s", state->dir, digest);
 }
 
-int branches_read(struct strv *refs, const struct state *state, const char *remote,
-		  struct error *err)
+int branches_read(struct strv *refs, const struct state *state, const char *list,
+		  const char *remote, struct error *err)
 {
-	AUTO_FREE char *path = file_of(state, remote);
+	AUTO_FREE char *path = file_of(state, list, remote);
 	AUTO_BUF struct buf text = { 0 };
 
 	if (file_read(&text, path, MAX_BYTES, err) < 0)
@@ -29,39 +29,23 @@ int branches_read(struct strv *refs, const struct state *state, const char *remo
 	return 0;
 }
 
-int branches_change(const struct state *state, const char *remote, const struct strv *created,
-		    const struct strv *deleted, struct error *err)
+int branches_change(const struct state *state, const char *list, const char *remote,
+		    const struct strv *added, const struct strv *gone, struct error *err)
 {
 	AUTO_CLOSE int lock = state_lock(state, err);
-	AUTO_FREE char *path = file_of(state, remote);
+	AUTO_FREE char *path = file_of(state, list, remote);
 	AUTO_STRV struct strv refs = { 0 };
 	AUTO_BUF struct buf text = { 0 };
 
-	if (lock < 0 || branches_read(&refs, state, remote, err) < 0)
+	if (lock < 0 || branches_read(&refs, state, list, remote, err) < 0)
 		return -1;
-	STRV_EACH(ref, created)
+	STRV_EACH(ref, added)
 		strv_add_new(&refs, ref);
 	buf_adds(&text, BRANCHES_FORMAT "\n");
 	for (size_t i = refs.len > BRANCHES_MAX ? refs.len - BRANCHES_MAX : 0; i < refs.len; i++)
-		if (!strv_has(deleted, refs.items[i]))
+		if (!gone || !strv_has(gone, refs.items[i]))
 			buf_addf(&text, "%s\n", refs.items[i]);
 	return file_replace_exact(path, &text, 0600, err);
-}
-
-void branches_recall(struct strv *items, const struct state *state, const char *list,
-		     const char *remote)
-{
-	AUTO_FREE char *name = xasprintf("%s%s", list, remote);
-
-	branches_read(items, state, name, IGNORE_ERROR);
-}
-
-int branches_note(const struct state *state, const char *list, const char *remote,
-		  const struct strv *items, const struct strv *gone, struct error *err)
-{
-	AUTO_FREE char *name = xasprintf("%s%s", list, remote);
-
-	return branches_change(state, name, items, gone ? gone : &(struct strv){ 0 }, err);
 }
 
 /* A server on a file system that ignores case takes either spelling for its default branch. */

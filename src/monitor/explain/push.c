@@ -68,7 +68,7 @@ static char *default_branch(const struct project *project, const struct lent *le
 	AUTO_STRV struct strv known = { 0 };
 	AUTO_BUF struct buf text = { 0 };
 
-	branches_recall(&known, &project->state, BRANCHES_DEFAULT, lent->name);
+	branches_read(&known, &project->state, BRANCHES_DEFAULT, lent->name, IGNORE_ERROR);
 	if (known.len || file_read_exact(&text, path, KIB, IGNORE_ERROR) < 0 ||
 	    !text_after(buf_str(&text), prefix))
 		return xstrdup(*strv_items(&known));
@@ -81,7 +81,7 @@ static void judge_ref(json_t *answer, const struct project *project, const struc
 	AUTO_FREE char *head = default_branch(project, lent, json_text(answer, "remote"));
 	AUTO_STRV struct strv created = { 0 };
 
-	branches_read(&created, &project->state, lent->name, IGNORE_ERROR);
+	branches_read(&created, &project->state, BRANCHES_CREATED, lent->name, IGNORE_ERROR);
 	enum branch_kind kind = branches_kind(&project->repo, &created, head, ref);
 	AUTO(push_verdict_release)
 	struct push_verdict verdict = push_decide(policy, action, ref, kind);

@@ -226,18 +226,13 @@ static int choose_repository(struct request *request, struct call *call, struct 
 	return 0;
 }
 
-static char *opened_list(const char *url)
-{
-	return xasprintf("pull requests of %s", url);
-}
-
-/* Each line of the record is "NUMBER BRANCH". The latest for a branch counts. */
+/* The latest for a branch counts. */
 static int find_own(const struct request *request, struct call_item *item, struct error *err)
 {
-	AUTO_FREE char *name = opened_list(request->base->url);
 	AUTO_STRV struct strv opened = { 0 };
 
-	if (branches_read(&opened, &request->project->state, name, err) < 0)
+	if (branches_read(&opened, &request->project->state, BRANCHES_PULLS, request->base->url,
+			  err) < 0)
 		return -1;
 	for (size_t i = opened.len; i-- > 0;) {
 		char *branch = opened.items[i];
@@ -416,7 +411,6 @@ int pulls_note_opened(const struct lent_command *lent, const struct project *pro
 		      const char *output, struct error *err)
 {
 	AUTO_STRV struct strv lines = { 0 }, opened = { 0 };
-	AUTO_FREE char *name = opened_list(lent->repository);
 	size_t len = strlen(lent->repository);
 
 	strv_split(&lines, output, "\n");
@@ -427,5 +421,6 @@ int pulls_note_opened(const struct lent_command *lent, const struct project *pro
 			err, "%s did not name a pull request of %s, so the agent cannot edit it",
 			lent->subject, lent->repository);
 	strv_take(&opened, xasprintf("%lld %s", number, lent->opens));
-	return branches_change(&project->state, name, &opened, &(struct strv){ 0 }, err);
+	return branches_change(&project->state, BRANCHES_PULLS, lent->repository, &opened, NULL,
+			       err);
 }
