@@ -24,9 +24,6 @@ void roots_read_directories(struct strv *roots, const struct project *project);
 /* Appends the certificates in a PEM text, and nothing else of it: it may hold a private key. */
 void roots_parse(struct strv *roots, const char *text);
 
-/* Decodes into an empty buffer, and returns whether there was anything valid. */
-bool roots_decode(struct buf *der, const char *base64, size_t len);
-
 #define ROOTS_JKS_PASSWORD "changeit"
 
 void roots_format_pem(struct buf *out, const struct strv *roots);

@@ -35,36 +35,20 @@ static void add_users_paths(struct strv *paths, const struct project *project,
 			add_path(paths, project, entry->value);
 }
 
-bool roots_decode(struct buf *der, const char *base64, size_t len)
-{
-	EVP_ENCODE_CTX *decoder = EVP_ENCODE_CTX_new();
-	unsigned char *bytes = (unsigned char *)buf_reserve(der, len);
-	int most = 0, rest = 0;
-
-	if (!decoder)
-		return false;
-	EVP_DecodeInit(decoder);
-	bool sound = EVP_DecodeUpdate(decoder, bytes, &most, (const unsigned char *)base64,
-				      (int)len) >= 0 &&
-		     EVP_DecodeFinal(decoder, bytes + most, &rest) > 0;
-	EVP_ENCODE_CTX_free(decoder);
-	buf_resize(der, sound ? (size_t)most + (size_t)rest : 0);
-	return der->len;
-}
-
 void roots_parse(struct strv *roots, const char *text)
 {
 	while ((text = strstr(text, PEM_BEGIN))) {
 		text += strlen(PEM_BEGIN);
-		size_t len = strcspn(text, "-");
-		AUTO_BUF struct buf der = { 0 };
+		AUTO_BUF struct buf digits = { 0 };
 
-		if (text_after(text + len, PEM_END) && roots_decode(&der, text, len)) {
-			AUTO_FREE char *digits = text_base64(der.data, der.len);
-
-			strv_add_new(roots, digits);
-		}
-		text += len;
+		for (; *text && *text != '-'; text++)
+			if (!isspace((unsigned char)*text))
+				buf_addc(&digits, *text);
+		const char *padding =
+			buf_str(&digits) + strspn(buf_str(&digits), TEXT_ALPHANUMERIC "+/");
+		if (text_after(text, PEM_END) && digits.len && digits.len % 4 == 0 &&
+		    text_ends("==", padding))
+			strv_add_new(roots, digits.data);
 	}
 }
 

@@ -41,14 +41,16 @@ void roots_format_jks(struct buf *out, const struct strv *roots)
 	add_number(out, roots->len, 4);
 	for (size_t i = 0; i < roots->len; i++) {
 		AUTO_FREE char *alias = xasprintf("root-%zu", i);
-		AUTO_BUF struct buf der = { 0 };
+		const char *digits = roots->items[i];
+		AUTO_FREE char *der = xcalloc(strlen(digits), 1);
 
-		roots_decode(&der, roots->items[i], strlen(roots->items[i]));
+		EVP_DecodeBlock((unsigned char *)der, (const unsigned char *)digits,
+				(int)strlen(digits));
 		add_number(out, TRUSTED_CERTIFICATE, 4);
 		add_sized(out, alias, strlen(alias), 2);
 		add_number(out, 0, 8); /* when it was added */
 		add_sized(out, "X.509", strlen("X.509"), 2);
-		add_sized(out, der.data, der.len, 4);
+		add_sized(out, der, strcspn(digits, "=") * 3 / 4, 4);
 	}
 	seal_jks(out);
 }

@@ -1,7 +1,7 @@
 #include "fuzz.h"
 
+#include "base/cursor.h"
 #include "base/path.h"
-#include "checkout/git/cursor.h"
 #include "checkout/git/index.h"
 #include "checkout/git/reftable.h"
 

@@ -7,11 +7,11 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/cursor.h"
 #include "base/file.h"
 #include "base/os.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "checkout/git/cursor.h"
 
 /* It bounds a file, and also its names once they are expanded. */
 #define INDEX_MAX_BYTES (256 * MIB)

@@ -6,10 +6,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/cursor.h"
 #include "base/file.h"
 #include "base/os.h"
 #include "base/path.h"
-#include "checkout/git/cursor.h"
 #include "checkout/orders.h"
 #include "checkout/parent.h"
 #include "repo/gitdir.h"

@@ -4,8 +4,8 @@
 #include <string.h>
 #include <zlib.h>
 
+#include "base/cursor.h"
 #include "base/path.h"
-#include "checkout/git/cursor.h"
 
 /* A chunk ends after a path whose checksum this divides, so an insertion changes only one. */
 #define CHUNK_ENTRIES 256

@@ -37,42 +37,23 @@ void explain_add_note(json_t *answer, const char *format, ...)
 static void note_inspection(json_t *answer, const struct policy *policy,
 			    const struct target *target)
 {
-	const struct {
-		const struct ruleset *rules;
-		const char *effect;
-	} kinds[] = {
-		{ &policy->requests.scanned,
-		  "requests are logged, and refused if they carry a secret" },
-		{ &policy->requests.download, "only reading is allowed" },
+	static const char *const effects[] = {
+		[RULE_SCAN] = "requests are logged, and refused if they carry a secret",
+		[RULE_CREDENTIAL] = "the real credential replaces its placeholder",
+		[RULE_DOWNLOAD] = "only reading is allowed",
+		[RULE_ROUTE] = "limited to its routes",
+		[RULE_LOGIN] = "downloads get your login",
 	};
 
 	json_object_set_new(answer, "inspected",
 			    json_boolean(request_inspecting_rule(&policy->requests, target)));
-	for (size_t i = 0; i < ARRAY_LEN(kinds); i++) {
-		const struct host_rule *rule = ruleset_match(kinds[i].rules, target);
-
-		if (rule)
-			explain_add_note(answer, "inspected: %s (%s, %s)", kinds[i].effect,
-					 rule->text, rule->source);
-	}
 	for (size_t i = 0; i < policy->requests.line_count; i++) {
 		const struct request_line *line = &policy->requests.lines[i];
 
-		if (line->kind == RULE_ROUTE &&
+		if (effects[line->kind] &&
 		    ruleset_pattern_matches(line->host, REACH_INSPECT, target))
-			explain_add_note(answer, "inspected: limited to its routes (%s, %s)",
+			explain_add_note(answer, "inspected: %s (%s, %s)", effects[line->kind],
 					 line->text, line->source);
-	}
-	for (size_t i = 0; i < policy->requests.credentials.len; i++) {
-		struct ruleset one = policy->requests.credentials;
-
-		one.rules += i;
-		one.len = 1;
-		if (ruleset_match(&one, target))
-			explain_add_note(answer,
-					 "inspected: the real credential replaces its "
-					 "placeholder (%s, %s)",
-					 one.rules->text, one.rules->source);
 	}
 }
 

@@ -5,10 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/cursor.h"
 #include "base/os.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "checkout/git/cursor.h"
 #include "repo/gitdir.h"
 
 #define DIR_FLAGS (O_RDONLY | O_DIRECTORY)

@@ -1,6 +1,6 @@
 #pragma once
 
-/* Bounded reading of git's binary formats. After one read fails, every later one does too. */
+/* Bounded reading of binary formats. After one read fails, every later one does too. */
 
 #include <stdint.h>
 

@@ -1,4 +1,4 @@
-#include "checkout/git/cursor.h"
+#include "base/cursor.h"
 
 #include <string.h>
 
