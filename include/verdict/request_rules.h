@@ -5,13 +5,15 @@
 #include "base/strv.h"
 #include "verdict/verdict.h"
 
+/* A verdict names the first kind that covers a host. */
 enum request_rule {
+	RULE_ROUTE,
+	RULE_DOWNLOAD,
 	RULE_SCAN, /* [inspect] hosts */
 	RULE_CREDENTIAL,
-	RULE_DOWNLOAD,
-	RULE_ROUTE,
-	RULE_REGISTRY, /* an allow rule that was seeded for a package registry */
 	RULE_LOGIN,    /* [lend] registries */
+	RULE_REGISTRY, /* an allow rule that was seeded for a package registry; it inspects nothing
+			*/
 };
 
 struct request_line {
@@ -27,11 +29,7 @@ struct request_line {
 struct request_rules {
 	struct request_line *lines;
 	size_t line_count;
-
-	struct ruleset scanned;	    /* hosts whose requests are searched for secrets */
-	struct ruleset credentials; /* hosts that get a real credential, for its placeholder or as a
-				       login */
-	struct ruleset download, routed;
+	struct ruleset hosts[RULE_REGISTRY]; /* of the lines of each other kind */
 };
 
 /* Copies the line, whose parts must have been checked. */

@@ -1,6 +1,5 @@
 /* Opens an agent's login page in the user's browser, and no other page. */
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/os.h"

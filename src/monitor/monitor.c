@@ -1,7 +1,5 @@
 /* The monitor's life, its end of the link, and its watch on the worker. */
 
-#include <stdlib.h>
-
 #include "base/clock.h"
 #include "base/net.h"
 #include "base/text.h"
@@ -137,7 +135,7 @@ int monitor_start(struct monitor *monitor, int worker, struct error *err)
 	uv_prepare_init(config->loop, &monitor->before_wait);
 	uv_timer_init(config->loop, &monitor->ping);
 	uv_timer_init(config->loop, &monitor->review_poll);
-	monitor->before_wait.data = monitor->review_poll.data = monitor->ping.data = monitor;
+	monitor->before_wait.data = monitor->ping.data = monitor;
 	uv_prepare_start(&monitor->before_wait, before_wait);
 	uv_timer_start(&monitor->ping, ping, PING_MS, PING_MS);
 
@@ -158,7 +156,7 @@ int monitor_start(struct monitor *monitor, int worker, struct error *err)
 
 	/* Now, before the command can move their files, since inspection may begin later. */
 	secrets_collect(&monitor->secrets, config->project, &monitor_policy(monitor)->settings);
-	if (monitor_policy(monitor)->requests.scanned.len)
+	if (monitor_policy(monitor)->requests.hosts[RULE_SCAN].len)
 		STRV_EACH(omission, &monitor->secrets.omissions)
 			notice("warning: %s", omission);
 	if (monitor->audience == AUDIENCE_NONE || needs_authority)

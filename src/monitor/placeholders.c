@@ -1,7 +1,6 @@
 /* Making the placeholders of [credentials]. The worker swaps them for the real values. */
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"

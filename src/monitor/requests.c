@@ -177,7 +177,7 @@ static void serve_secrets(struct monitor *monitor, const struct message *request
 	AUTO_STRV struct strv texts = { 0 };
 
 	(void)request;
-	if (!policy->requests.scanned.len || secrets->were_sent) {
+	if (!policy->requests.hosts[RULE_SCAN].len || secrets->were_sent) {
 		send_result(monitor, NULL);
 		return;
 	}

@@ -1,7 +1,6 @@
 #include "monitor/secrets.h"
 
 #include <fnmatch.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/path.h"

@@ -1,6 +1,5 @@
 #include "monitor/upstream_proxy.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"

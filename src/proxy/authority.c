@@ -2,7 +2,6 @@
 
 #include <openssl/rand.h>
 #include <openssl/x509v3.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/cabundle.h"

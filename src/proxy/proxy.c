@@ -1,7 +1,5 @@
 /* The worker as a whole: its end of the link, the monitor's orders, and its clock. */
 
-#include <stdlib.h>
-
 #include "proxy/conn.h"
 
 #define TICK_MS 100

@@ -45,45 +45,29 @@ char *request_check_route(const char *text, struct error *err)
 int request_rules_add(struct request_rules *rules, const struct request_line *line,
 		      struct error *err)
 {
-	struct ruleset *sets[] = { [RULE_SCAN] = &rules->scanned,
-				   [RULE_CREDENTIAL] = &rules->credentials,
-				   [RULE_DOWNLOAD] = &rules->download,
-				   [RULE_ROUTE] = &rules->routed,
-				   [RULE_REGISTRY] = NULL,
-				   [RULE_LOGIN] = &rules->credentials };
-
 	*ARRAY_PUSH(rules->lines, rules->line_count) =
 		(struct request_line){ line->kind,	    xstrdup(line->host),
 				       xstrdup(line->name), xstrdup(line->path),
 				       xstrdup(line->text), xstrdup(line->source),
 				       line->layer };
-	return sets[line->kind] ? ruleset_add(sets[line->kind], line->host, line->text,
-					      line->source, line->layer, err)
-				: 0;
+	if (line->kind == RULE_REGISTRY)
+		return 0;
+	return ruleset_add(&rules->hosts[line->kind], line->host, line->text, line->source,
+			   line->layer, err);
 }
-
-/* The sets of host rules, from the one that is named first in a verdict to the last. */
-#define RULESETS(rules)                                                                            \
-	{                                                                                          \
-		&(rules)->routed, &(rules)->download, &(rules)->scanned, &(rules)->credentials     \
-	}
 
 void request_rules_index(struct request_rules *rules)
 {
-	struct ruleset *sets[] = RULESETS(rules);
-
-	for (size_t i = 0; i < ARRAY_LEN(sets); i++) {
-		sets[i]->reach = REACH_INSPECT;
-		ruleset_index(sets[i]);
+	for (size_t i = 0; i < ARRAY_LEN(rules->hosts); i++) {
+		rules->hosts[i].reach = REACH_INSPECT;
+		ruleset_index(&rules->hosts[i]);
 	}
 }
 
 void request_rules_release(struct request_rules *rules)
 {
-	struct ruleset *sets[] = RULESETS(rules);
-
-	for (size_t i = 0; i < ARRAY_LEN(sets); i++)
-		ruleset_release(sets[i]);
+	for (size_t i = 0; i < ARRAY_LEN(rules->hosts); i++)
+		ruleset_release(&rules->hosts[i]);
 	for (size_t i = 0; i < rules->line_count; i++) {
 		free(rules->lines[i].host);
 		free(rules->lines[i].name);
@@ -110,19 +94,20 @@ bool request_rules_has(const struct request_rules *rules, enum request_rule kind
 
 bool request_rules_inspect_any(const struct request_rules *rules)
 {
-	return rules->scanned.len || rules->credentials.len || rules->download.len ||
-	       rules->routed.len;
+	for (size_t i = 0; i < ARRAY_LEN(rules->hosts); i++)
+		if (rules->hosts[i].len)
+			return true;
+	return false;
 }
 
 const struct host_rule *request_inspecting_rule(const struct request_rules *rules,
 						const struct target *target)
 {
-	const struct ruleset *sets[] = RULESETS(rules);
 	const struct host_rule *rule = NULL;
 
-	for (size_t i = 0; !rule && i < ARRAY_LEN(sets); i++)
-		if (sets[i]->len)
-			rule = ruleset_match(sets[i], target);
+	for (size_t i = 0; !rule && i < ARRAY_LEN(rules->hosts); i++)
+		if (rules->hosts[i].len)
+			rule = ruleset_match(&rules->hosts[i], target);
 	return rule;
 }
 
@@ -200,8 +185,8 @@ static const struct request_line *listing_route(const struct request_rules *rule
 struct verdict request_decide(const struct request_rules *rules, const struct target *target,
 			      const char *method, const char *path, bool upgrades)
 {
-	const struct host_rule *download = ruleset_match(&rules->download, target);
-	const struct host_rule *routed = ruleset_match(&rules->routed, target);
+	const struct host_rule *download = ruleset_match(&rules->hosts[RULE_DOWNLOAD], target);
+	const struct host_rule *routed = ruleset_match(&rules->hosts[RULE_ROUTE], target);
 	const struct request_line *listed =
 		routed && path ? listing_route(rules, target, method, path) : NULL;
 
@@ -220,7 +205,8 @@ struct verdict request_decide(const struct request_rules *rules, const struct ta
 
 bool request_is_limited(const struct request_rules *rules, const struct target *target)
 {
-	return ruleset_match(&rules->download, target) || ruleset_match(&rules->routed, target);
+	return ruleset_match(&rules->hosts[RULE_DOWNLOAD], target) ||
+	       ruleset_match(&rules->hosts[RULE_ROUTE], target);
 }
 
 char *request_remedy(const struct verdict *verdict, const struct target *target, const char *method,

@@ -72,7 +72,7 @@ static struct scanner *scanner_with_policy(struct lending *lending, const char *
 
 	lending_use_policy(lending, policy);
 	lending_begin_calls(lending);
-	struct refusal *refusal = secret_filter.head(&inspection);
+	struct refusal *refusal = secret_filter_head(&inspection);
 	lending_end_calls(lending);
 	assert_null(refusal);
 	assert_true(lending->inspector.has_secrets);

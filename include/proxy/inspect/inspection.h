@@ -69,17 +69,19 @@ struct inspection {
 	struct buf held; /* an LFS batch request or its answer, or the report on a refused push */
 };
 
-/* Any member may be NULL. A filter replaces a piece by what may go on, which may be less. */
-struct filter {
-	/* If it sets `waits`, it is called again. */
-	struct refusal *(*head)(struct inspection *inspection);
-	struct refusal *(*upload)(struct inspection *inspection, struct buf *piece, bool last);
-	struct refusal *(*response)(struct inspection *inspection, struct http_head *response);
-	void (*download)(struct inspection *inspection, struct buf *piece, bool last);
-};
+/* The filters of a request's head. One that sets `waits` is called again. */
+struct refusal *git_filter_match(struct inspection *inspection);
+struct refusal *secret_filter_head(struct inspection *inspection);
+struct refusal *route_filter_head(struct inspection *inspection);
+struct refusal *credential_filter_head(struct inspection *inspection);
+struct refusal *registry_filter_head(struct inspection *inspection);
+struct refusal *git_filter_head(struct inspection *inspection);
 
-extern const struct filter git_match_filter, secret_filter, route_filter, credential_filter,
-	registry_filter, git_filter, mask_filter;
+/* Those of what follows it. They replace a piece by what may go on, which may be less. */
+struct refusal *secret_filter_upload(struct inspection *inspection, struct buf *piece, bool last);
+struct refusal *git_filter_upload(struct inspection *inspection, struct buf *piece, bool last);
+struct refusal *git_filter_response(struct inspection *inspection, struct http_head *response);
+void git_filter_download(struct inspection *inspection, struct buf *piece, bool last);
 
 /* These run the filters in order. inspection_head() is called until `waits` is false. */
 struct refusal *inspection_head(struct inspection *inspection);

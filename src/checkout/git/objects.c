@@ -2,7 +2,6 @@
 
 #include <openssl/evp.h>
 #include <poll.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>

@@ -37,7 +37,7 @@ void explain_add_note(json_t *answer, const char *format, ...)
 static void note_inspection(json_t *answer, const struct policy *policy,
 			    const struct target *target)
 {
-	static const char *const effects[] = {
+	static const char *const effects[RULE_REGISTRY + 1] = {
 		[RULE_SCAN] = "requests are logged, and refused if they carry a secret",
 		[RULE_CREDENTIAL] = "the real credential replaces its placeholder",
 		[RULE_DOWNLOAD] = "only reading is allowed",

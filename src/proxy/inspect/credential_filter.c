@@ -1,6 +1,5 @@
-/* [credentials]: placeholders become real values on the way out, and are masked on the way back. */
+/* [credentials]: placeholders become real values on the way out, and join the mask. */
 
-#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -47,7 +46,7 @@ static bool may_go_plain(const struct host_rule *rule, const struct target *targ
 	return target_is_localhost(target) || (rule->pattern.port > 0 && target->port != 443);
 }
 
-static struct refusal *swap_placeholders(struct inspection *inspection)
+struct refusal *credential_filter_head(struct inspection *inspection)
 {
 	const struct inspector *inspector = inspection->inspector;
 	const struct request_rules *rules = &inspector->rules.requests;
@@ -74,51 +73,7 @@ static struct refusal *swap_placeholders(struct inspection *inspection)
 		error_set(&err, "$%s would be sent unencrypted", item->variable);
 		error_hint(&err, "use https, or accept that by adding the port to the host at %s",
 			   rule->source);
-		return inspection_refuse_by(inspection, &rules->credentials, &err);
+		return inspection_refuse_by(inspection, &rules->hosts[RULE_CREDENTIAL], &err);
 	}
 	return NULL;
 }
-
-const struct filter credential_filter = { .head = swap_placeholders };
-
-/* Some proxies quote the request's login in their error pages, also inside a link. */
-static struct refusal *learn_upstream_login(struct inspection *inspection)
-{
-	if (!inspection->upstream_login)
-		return NULL;
-	const char *encoded = strchr(inspection->upstream_login, ' ') + 1;
-	AUTO_FREE char *bare = xstrndup(encoded, strcspn(encoded, "="));
-	AUTO_FREE char *linked = text_percent_encode(bare);
-	const char *spellings[] = { bare, linked };
-
-	for (size_t i = 0; i < ARRAY_LEN(spellings); i++) {
-		AUTO_FREE char *stars = xstrdup(spellings[i]);
-
-		mask_add(&inspection->mask, spellings[i], memset(stars, '*', strlen(stars)));
-	}
-	return NULL;
-}
-
-static struct refusal *mask_response(struct inspection *inspection, struct http_head *response)
-{
-	const char *encoding = http_get(response, "Content-Encoding");
-
-	if (inspection->has_credential && encoding && strcasecmp(encoding, "identity") != 0)
-		return refusal_failure(502, "the response is compressed, though that was not asked "
-					    "for, so it cannot be checked for your credential");
-	mask_text(&inspection->mask, response->reason);
-	for (size_t i = 0; i < response->field_count; i++) {
-		mask_text(&inspection->mask, response->fields[i].name);
-		mask_text(&inspection->mask, response->fields[i].value);
-	}
-	return NULL;
-}
-
-static void mask_body(struct inspection *inspection, struct buf *piece, bool last)
-{
-	mask_stream(&inspection->mask, piece, last);
-}
-
-const struct filter mask_filter = { .head = learn_upstream_login,
-				    .response = mask_response,
-				    .download = mask_body };

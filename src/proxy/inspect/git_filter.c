@@ -9,7 +9,7 @@
 #define LFS_ANSWER_MAX (8 * MIB)
 #define GIT_FIELDS "Host User-Agent Accept Accept-Language Pragma Git-Protocol Authorization"
 
-static struct refusal *match(struct inspection *inspection)
+struct refusal *git_filter_match(struct inspection *inspection)
 {
 	if (inspection->from_git && !inspection->upgrades)
 		lender_match(&inspection->inspector->lender, &inspection->loan, &inspection->target,
@@ -19,8 +19,6 @@ static struct refusal *match(struct inspection *inspection)
 		return refusal_by_verdict(&verdict_unlisted, &inspection->target, NULL);
 	return NULL;
 }
-
-const struct filter git_match_filter = { .head = match };
 
 /* LFS servers repeat the value in their answers, so it is masked there. */
 static void authorize(struct inspection *inspection, const char *authorization)
@@ -33,7 +31,7 @@ static void authorize(struct inspection *inspection, const char *authorization)
 	inspection->has_credential = inspection->has_login = true;
 }
 
-static struct refusal *lend(struct inspection *inspection)
+struct refusal *git_filter_head(struct inspection *inspection)
 {
 	struct http_head *head = inspection->head;
 	struct loan *loan = &inspection->loan;
@@ -87,7 +85,7 @@ static struct refusal *check_push(struct inspection *inspection, struct buf *pie
 		    : NULL;
 }
 
-static struct refusal *check_body(struct inspection *inspection, struct buf *piece, bool last)
+struct refusal *git_filter_upload(struct inspection *inspection, struct buf *piece, bool last)
 {
 	const struct loan *loan = &inspection->loan;
 	struct error err = { 0 };
@@ -119,7 +117,7 @@ static bool is_as_git_sends_it(const struct http_head *head)
 	return strstr(head->target, "/info/refs?");
 }
 
-static struct refusal *check_response(struct inspection *inspection, struct http_head *response)
+struct refusal *git_filter_response(struct inspection *inspection, struct http_head *response)
 {
 	struct loan *loan = &inspection->loan;
 	const char *target = inspection->head->target, *location = http_get(response, "Location");
@@ -151,7 +149,7 @@ static struct refusal *check_response(struct inspection *inspection, struct http
 	return NULL;
 }
 
-static void read_answer(struct inspection *inspection, struct buf *piece, bool last)
+void git_filter_download(struct inspection *inspection, struct buf *piece, bool last)
 {
 	struct buf *held = &inspection->held;
 
@@ -168,5 +166,3 @@ static void read_answer(struct inspection *inspection, struct buf *piece, bool l
 	lfs_tokens_take(inspection, held);
 	buf_move(piece, held);
 }
-
-const struct filter git_filter = { lend, check_body, check_response, read_answer };

@@ -10,15 +10,33 @@
 #define WITHHELD "(withheld)"
 #define LFS_TYPE "application/vnd.git-lfs+json"
 
+/* Some proxies quote the request's login in their error pages, also inside a link. */
+static struct refusal *learn_upstream_login(struct inspection *inspection)
+{
+	if (!inspection->upstream_login)
+		return NULL;
+	const char *encoded = strchr(inspection->upstream_login, ' ') + 1;
+	AUTO_FREE char *bare = xstrndup(encoded, strcspn(encoded, "="));
+	AUTO_FREE char *linked = text_percent_encode(bare);
+	const char *spellings[] = { bare, linked };
+
+	for (size_t i = 0; i < ARRAY_LEN(spellings); i++) {
+		AUTO_FREE char *stars = xstrdup(spellings[i]);
+
+		mask_add(&inspection->mask, spellings[i], memset(stars, '*', strlen(stars)));
+	}
+	return NULL;
+}
+
 /* The search sees what the client sent, before any of the user's credentials is put in. */
-static const struct filter *const filters[] = {
-	&git_match_filter,  /* is it an operation on a lent repository? */
-	&secret_filter,	    /* does it carry a secret? */
-	&route_filter,	    /* do `download` and `route` admit it? */
-	&credential_filter, /* placeholders become the real values */
-	&registry_filter,   /* a download gets the login to its registry */
-	&git_filter,	    /* git gets the user's identity, within the limits on writing */
-	&mask_filter,	    /* no real credential comes back */
+static struct refusal *(*const filters[])(struct inspection *) = {
+	git_filter_match,	/* is it an operation on a lent repository? */
+	secret_filter_head,	/* does it carry a secret? */
+	route_filter_head,	/* do `download` and `route` admit it? */
+	credential_filter_head, /* placeholders become the real values */
+	registry_filter_head,	/* a download gets the login to its registry */
+	git_filter_head,	/* git gets the user's identity, within the limits on writing */
+	learn_upstream_login,
 };
 
 void inspector_init(struct inspector *inspector, struct link *monitor)
@@ -95,8 +113,7 @@ struct refusal *inspection_head(struct inspection *inspection)
 	if (!inspection->heads_done)
 		inspection->path = request_normal_path(inspection->head->target);
 	for (; inspection->heads_done < ARRAY_LEN(filters); inspection->heads_done++) {
-		const struct filter *filter = filters[inspection->heads_done];
-		struct refusal *refusal = filter->head ? filter->head(inspection) : NULL;
+		struct refusal *refusal = filters[inspection->heads_done](inspection);
 
 		if (refusal || inspection->waits)
 			return refusal;
@@ -108,36 +125,45 @@ struct refusal *inspection_head(struct inspection *inspection)
 
 struct refusal *inspection_upload(struct inspection *inspection, struct buf *piece, bool last)
 {
-	struct refusal *refusal = NULL;
-
 	/* A push is judged, and then goes out, after its end. */
 	if (inspection->body_ended)
-		return git_filter.upload(inspection, piece, last);
+		return git_filter_upload(inspection, piece, last);
 	inspection->body_ended = last;
-	for (size_t i = 0; !refusal && i < ARRAY_LEN(filters); i++)
-		refusal = filters[i]->upload ? filters[i]->upload(inspection, piece, last) : NULL;
+
+	struct refusal *refusal = secret_filter_upload(inspection, piece, last);
+	if (!refusal)
+		refusal = git_filter_upload(inspection, piece, last);
 	if (!refusal && last)
 		log_if_owed(inspection);
 	return refusal;
 }
 
+/* No real credential comes back. */
 struct refusal *inspection_response(struct inspection *inspection, struct http_head *response)
 {
-	struct refusal *refusal = NULL;
+	struct refusal *refusal = git_filter_response(inspection, response);
+	const char *encoding = http_get(response, "Content-Encoding");
 
+	if (refusal)
+		return refusal;
+	if (inspection->has_credential && encoding && strcasecmp(encoding, "identity") != 0)
+		return refusal_failure(502, "the response is compressed, though that was not asked "
+					    "for, so it cannot be checked for your credential");
 	/* A session cookie would carry the lent identity to every other path of the host. */
 	if (inspection->has_login)
 		http_set(response, "Set-Cookie", NULL);
-	for (size_t i = 0; !refusal && i < ARRAY_LEN(filters); i++)
-		refusal = filters[i]->response ? filters[i]->response(inspection, response) : NULL;
-	return refusal;
+	mask_text(&inspection->mask, response->reason);
+	for (size_t i = 0; i < response->field_count; i++) {
+		mask_text(&inspection->mask, response->fields[i].name);
+		mask_text(&inspection->mask, response->fields[i].value);
+	}
+	return NULL;
 }
 
 void inspection_download(struct inspection *inspection, struct buf *piece, bool last)
 {
-	for (size_t i = 0; i < ARRAY_LEN(filters); i++)
-		if (filters[i]->download)
-			filters[i]->download(inspection, piece, last);
+	git_filter_download(inspection, piece, last);
+	mask_stream(&inspection->mask, piece, last);
 }
 
 void inspection_free(struct inspection *inspection)

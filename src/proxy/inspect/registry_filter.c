@@ -5,7 +5,7 @@
 #include "proxy/inspect/inspection.h"
 #include "verdict/request_rules.h"
 
-static struct refusal *add_login(struct inspection *inspection)
+struct refusal *registry_filter_head(struct inspection *inspection)
 {
 	struct http_head *head = inspection->head;
 	const struct request_line *login =
@@ -28,5 +28,3 @@ static struct refusal *add_login(struct inspection *inspection)
 	inspection->has_credential = inspection->has_login = true;
 	return NULL;
 }
-
-const struct filter registry_filter = { .head = add_login };

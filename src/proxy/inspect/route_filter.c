@@ -13,7 +13,7 @@ static struct verdict judge(const struct inspection *inspection)
 
 	/* A lent request has its own limits, so `download` does not stop it. */
 	if (inspection->loan.kind != LOAN_NONE &&
-	    ruleset_match(&rules->download, &inspection->target))
+	    ruleset_match(&rules->hosts[RULE_DOWNLOAD], &inspection->target))
 		verdict.reason = REASON_ALLOWED;
 	return verdict;
 }
@@ -44,7 +44,7 @@ void inspection_pin_request(struct inspection *inspection)
 	http_set(head, "X-Method-Override", NULL);
 }
 
-static struct refusal *check_head(struct inspection *inspection)
+struct refusal *route_filter_head(struct inspection *inspection)
 {
 	const struct request_rules *rules = &inspection->inspector->rules.requests;
 	const struct target *target = &inspection->target;
@@ -67,5 +67,3 @@ static struct refusal *check_head(struct inspection *inspection)
 	}
 	return inspection_check_routes(inspection);
 }
-
-const struct filter route_filter = { .head = check_head };

@@ -6,7 +6,7 @@
 
 static const struct ruleset *scanned(const struct inspection *inspection)
 {
-	return &inspection->inspector->rules.requests.scanned;
+	return &inspection->inspector->rules.requests.hosts[RULE_SCAN];
 }
 
 static void fetch_secrets(struct inspector *inspector)
@@ -25,7 +25,7 @@ static void fetch_secrets(struct inspector *inspector)
 	ruleset_index(&scanner->agent_hosts);
 }
 
-static struct refusal *search_head(struct inspection *inspection)
+struct refusal *secret_filter_head(struct inspection *inspection)
 {
 	struct scanner *scanner = &inspection->inspector->scanner;
 	struct http_head *head = inspection->head;
@@ -59,7 +59,7 @@ static struct refusal *search_head(struct inspection *inspection)
 				: inspection_refuse_by(inspection, scanned(inspection), &err);
 }
 
-static struct refusal *search_body(struct inspection *inspection, struct buf *piece, bool last)
+struct refusal *secret_filter_upload(struct inspection *inspection, struct buf *piece, bool last)
 {
 	AUTO_BUF struct buf cleared = { 0 };
 	struct error err = { 0 };
@@ -71,8 +71,6 @@ static struct refusal *search_body(struct inspection *inspection, struct buf *pi
 	buf_move(piece, &cleared);
 	return NULL;
 }
-
-const struct filter secret_filter = { .head = search_head, .upload = search_body };
 
 struct refusal *inspection_frames(struct inspection *inspection, struct buf *piece)
 {

@@ -1,7 +1,6 @@
 #include "proxy/inspect/secret_index.h"
 
 #include <openssl/crypto.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
