@@ -15,12 +15,6 @@
 #define TOKEN_SIZE 33
 #define BROWSER_BURST 3
 
-/* The LFS server that an ssh remote has named. git may reach it without an allow rule. */
-struct grant {
-	char *remote;
-	struct target target;
-};
-
 struct monitor {
 	struct monitor_config config;
 	struct upstream_proxies upstream;
@@ -51,8 +45,7 @@ struct monitor {
 
 	struct flow **flows; /* by slot */
 	size_t slot_count, flow_count, ssh_count;
-	struct grant *grants;
-	size_t grant_count;
+	json_t *grants;	  /* by ssh remote, "HOST:PORT" of its LFS server, which git may reach */
 	struct job *jobs; /* the lent commands that are running */
 	size_t job_serial;
 	struct helper *helpers; /* what the credential helpers have given */

@@ -37,9 +37,6 @@ const struct secret_shape *secret_find(const char *text, size_t len, size_t *at,
 /* Whether host is one of the shape's domains, or lies below one. */
 bool secret_is_for(const struct secret_shape *shape, const char *host);
 
-/* Whether text is too monotonous to be random, or calls itself an example. */
-bool secret_is_dummy(const char *text, size_t len);
-
 /* The part of a variable's value that is worth searching for, which the caller frees, or NULL. */
 char *secret_in_variable(const char *name, const char *value);
 

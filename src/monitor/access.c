@@ -53,13 +53,15 @@ static struct refusal *check_remote(struct flow *flow)
  */
 static bool is_granted(const struct flow *flow)
 {
-	const struct monitor *monitor = flow->monitor;
+	const char *remote;
+	json_t *server;
 
 	if (!flow->from_git || (flow->state != FLOW_DECIDING && !flow->granted))
 		return false;
-	for (size_t i = 0; i < monitor->grant_count; i++)
-		if (target_same(&monitor->grants[i].target, &flow->target) &&
-		    policy_find_lent(monitor_policy(monitor), monitor->grants[i].remote))
+	AUTO_FREE char *wanted = url_authority(flow->target.host, flow->target.port);
+	json_object_foreach(flow->monitor->grants, remote, server)
+		if (!strcmp(json_string_value(server), wanted) &&
+		    policy_find_lent(monitor_policy(flow->monitor), remote))
 			return true;
 	return false;
 }

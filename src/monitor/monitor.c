@@ -19,7 +19,7 @@ struct monitor *monitor_new(const struct monitor_config *config, struct error *e
 	struct monitor *monitor = &only;
 	AUTO_STRV struct strv env = { 0 };
 
-	*monitor = (struct monitor){ .config = *config };
+	*monitor = (struct monitor){ .config = *config, .grants = json_object() };
 	monitor->audience = trust_files_audience(monitor_policy(monitor));
 	text_random_hex(monitor->token, sizeof(monitor->token));
 	monitor->opener = browser_find_opener(config->project);

@@ -67,14 +67,8 @@ static int take_grant(struct flow *flow, const struct buf *output, struct error 
 	if (target_set(&target, url.host, strlen(url.host), url.port, err) < 0)
 		return -1;
 
-	size_t i = 0;
-	while (i < monitor->grant_count &&
-	       strcmp(monitor->grants[i].remote, flow->ssh->remote) != 0)
-		i++;
-	if (i == monitor->grant_count)
-		ARRAY_PUSH(monitor->grants, monitor->grant_count)->remote =
-			xstrdup(flow->ssh->remote);
-	monitor->grants[i].target = target;
+	AUTO_FREE char *server = url_authority(target.host, target.port);
+	json_object_set_new_nocheck(monitor->grants, flow->ssh->remote, json_string(server));
 	link_send(&monitor->link,
 		  &(struct message){ .type = ORDER_GRANT,
 				     TEXTS(flow->ssh->remote, href, authorization) });

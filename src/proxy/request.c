@@ -172,42 +172,38 @@ static bool has_token(const struct proxy *proxy, const struct http_head *request
 	return strlen(given) == strlen(expected) && !CRYPTO_memcmp(given, expected, strlen(given));
 }
 
-static enum step take_browse(struct conn *conn, const char *encoded)
+/* The client gets the monitor's answer, or `usual` in place of an empty one. */
+static enum step ask_monitor(struct conn *conn, enum message_type type, const char *encoded,
+			     const char *usual)
 {
-	AUTO_FREE char *url = text_percent_decode(encoded);
+	AUTO_FREE char *text = text_percent_decode(encoded);
 	AUTO_MESSAGE struct message result = { 0 };
 
-	if (strlen(url) > CONTROL_URL_MAX)
+	if (type == REQUEST_BROWSE && strlen(text) > CONTROL_URL_MAX)
 		return conn_fail(conn, 400, "the URL is too long to open");
-	link_call(&conn->proxy->link, &(struct message){ .type = REQUEST_BROWSE, TEXTS(url) },
-		  &result);
-	const char *answer = *result.texts[0] ? result.texts[0] : CONTROL_OPENED;
-	return conn_refuse(conn, refusal_answer(200, NULL, NULL, answer, strlen(answer)));
+	link_call(&conn->proxy->link, &(struct message){ .type = type, TEXTS(text) }, &result);
+	const char *answer = *result.texts[0] ? result.texts[0] : usual;
+	return conn_refuse(conn,
+			   refusal_answer(*answer ? 200 : 404, NULL, NULL, answer, strlen(answer)));
 }
 
 /* A request for a bare path is meant for projbox itself. */
 static enum step take_control(struct conn *conn, const struct http_head *request)
 {
-	const char *encoded = text_after(request->target, CONTROL_ASK);
-	AUTO_FREE char *question = encoded ? text_percent_decode(encoded) : NULL;
-	AUTO_MESSAGE struct message result = { 0 };
+	const char *query;
 
 	if (!has_token(conn->proxy, request))
 		return conn_fail(conn, 400,
 				 "this is a proxy: send CONNECT, or a request for a whole URL");
 	if (!strcmp(request->target, SSH_SHIM_PATH))
 		return ssh_relay_begin(conn);
-	if (text_after(request->target, CONTROL_LENT_COMMAND))
-		return lent_command_begin(conn, text_after(request->target, CONTROL_LENT_COMMAND));
-	if (text_after(request->target, CONTROL_BROWSE))
-		return take_browse(conn, text_after(request->target, CONTROL_BROWSE));
-	if (question)
-		link_call(&conn->proxy->link,
-			  &(struct message){ .type = REQUEST_EXPLAIN, TEXTS(question) }, &result);
-
-	const char *answer = question ? result.texts[0] : "";
-	return conn_refuse(conn,
-			   refusal_answer(*answer ? 200 : 404, NULL, NULL, answer, strlen(answer)));
+	if ((query = text_after(request->target, CONTROL_LENT_COMMAND)))
+		return lent_command_begin(conn, query);
+	if ((query = text_after(request->target, CONTROL_BROWSE)))
+		return ask_monitor(conn, REQUEST_BROWSE, query, CONTROL_OPENED);
+	if ((query = text_after(request->target, CONTROL_ASK)))
+		return ask_monitor(conn, REQUEST_EXPLAIN, query, "");
+	return conn_refuse(conn, refusal_answer(404, NULL, NULL, "", 0));
 }
 
 /* A server that speaks, or closes, between requests is of no more use. */

@@ -81,7 +81,8 @@ static size_t smaller(size_t a, size_t b)
 	return a < b ? a : b;
 }
 
-bool secret_is_dummy(const char *text, size_t len)
+/* Whether text is too monotonous to be random, or calls itself an example. */
+static bool is_dummy(const char *text, size_t len)
 {
 	bool seen[256] = { false };
 	size_t distinct = 0;
@@ -103,7 +104,7 @@ static bool key_follows(const char *text, size_t len)
 	for (size_t i = label; i < len && i < KEY_HEADERS_MAX; i++) {
 		size_t run = run_length(text + i, smaller(len - i, LONGEST), "+/");
 
-		if (run >= KEY_MATERIAL_MIN && !secret_is_dummy(text + i, run))
+		if (run >= KEY_MATERIAL_MIN && !is_dummy(text + i, run))
 			return true;
 		i += run;
 	}
@@ -115,7 +116,7 @@ static bool token_follows(const struct secret_shape *shape, const char *text, si
 {
 	size_t run = run_length(text, smaller(len, shape->max + 1), shape->symbols);
 
-	if (run < shape->min || secret_is_dummy(text, run))
+	if (run < shape->min || is_dummy(text, run))
 		return false;
 	return shape->max == LONGEST || (run <= shape->max && (run < len || ended));
 }
@@ -207,7 +208,7 @@ static bool is_commonplace(const char *value)
 {
 	size_t len = strlen(value);
 
-	if (len < SECRET_MIN_LEN || secret_is_dummy(value, len) || text_after(value, "${") ||
+	if (len < SECRET_MIN_LEN || is_dummy(value, len) || text_after(value, "${") ||
 	    text_after(value, "~/") || text_after(value, "./") || *value == '<' ||
 	    (*value == '/' && (file_exists(value) || strchr(value, '.'))))
 		return true;

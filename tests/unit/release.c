@@ -95,8 +95,6 @@ void inspector_release(struct inspector *inspector)
 
 void monitor_release(struct monitor *monitor)
 {
-	for (size_t i = 0; i < monitor->grant_count; i++)
-		free(monitor->grants[i].remote);
 	for (size_t i = 0; i < monitor->resolver.count; i++)
 		watch_close(&monitor->resolver.entries[i].watch);
 	poller_free(monitor->poller);
@@ -104,7 +102,7 @@ void monitor_release(struct monitor *monitor)
 	placeholders_release(&monitor->placeholders);
 	upstream_proxies_release(&monitor->upstream);
 	free(monitor->opener);
-	free(monitor->grants);
+	json_decref(monitor->grants);
 	free(monitor->listeners);
 	free(monitor->flows);
 	free(monitor->failure);

@@ -46,7 +46,6 @@ enum loan_kind {
 /* One request's use of the identity. It owns its strings, and holds nothing of the policy. */
 struct loan {
 	enum loan_kind kind;
-	char *remote;	      /* the lent repository's name */
 	char *request_target; /* origin-form, rebuilt so that the server reads it as we did */
 	/* Why the repository cannot be written, for a 403 and the log; NULL if it can. */
 	char *rule, *source, *remedy;

@@ -50,7 +50,6 @@ static struct identity *identity_of(struct lender *lender, const char *remote)
 
 static void make_loan(struct lender *lender, struct loan *loan, const struct lent_remote *lent)
 {
-	loan->remote = xstrdup(lent->name);
 	loan->identity = identity_of(lender, lent->name);
 	if (loan->identity->expiry &&
 	    (uint64_t)time(NULL) + EXPIRY_MARGIN_S >= loan->identity->expiry)
@@ -215,7 +214,7 @@ char *lender_rejected(struct loan *loan)
 {
 	struct identity *identity = loan->identity;
 	bool pushes = loan->kind == LOAN_PUSH_REFS || loan->kind == LOAN_PUSH;
-	AUTO_FREE char *word = text_shell_word(loan->remote);
+	AUTO_FREE char *word = text_shell_word(loan->identity->remote);
 	AUTO_FREE char *cause =
 		loan->authorization || !identity->problem
 			? xstrdup("the server did not accept your credential")
@@ -234,7 +233,6 @@ char *lender_rejected(struct loan *loan)
 
 void loan_release(struct loan *loan)
 {
-	free(loan->remote);
 	free(loan->request_target);
 	free(loan->rule);
 	free(loan->source);

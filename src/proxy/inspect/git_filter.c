@@ -56,7 +56,7 @@ struct refusal *git_filter_head(struct inspection *inspection)
 	authorize(inspection, token ? token : loan->authorization);
 	if (loan->kind == LOAN_PUSH)
 		inspection->gate = pushgate_new(inspection->inspector->monitor, inspection->flow,
-						loan->remote, &inspection->target);
+						loan->identity->remote, &inspection->target);
 	inspection->holds_head |= checks_body;
 	return NULL;
 }
