@@ -2,6 +2,7 @@
 
 #include "monitor/ca_bundle.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "base/cabundle.h"

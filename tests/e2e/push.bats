@@ -146,6 +146,11 @@ open(path, \"wb\").write(graph[:at] + struct.pack(\">I\", 0x70000000) + graph[at
 	refute compgen -G "$HOME/.local/state/projbox/repos/*/pack.*"
 }
 
+@test "the listing of the remote's refs that a push needs is logged" {
+	box git push -q origin HEAD:refs/heads/new
+	assert_logged lend '"operation":"git ls-remote"' "\"repository\":\"http://git.test:$PORT/repo.git\"" '"verdict":"allow"'
+}
+
 @test "a push that cannot be checked is refused with its cure" {
 	git config --global protocol.http.allow never
 	run ! box git -c protocol.http.allow=always push origin HEAD:refs/heads/new
