@@ -34,4 +34,3 @@ struct trial {
  */
 int grants_try(struct trial *trial, struct project *project, const struct rules_edit *edit,
 	       struct error *err);
-void trial_release(struct trial *trial);

@@ -114,12 +114,9 @@ struct plan {
 	bool loopback_open, trustd, keychain, clipboard, jvm_attach, servers;
 };
 
-#define AUTO_PLAN AUTO(plan_release)
-
-/* It looks at the disk and at ports, and changes nothing. Release plan whatever the result. */
+/* It looks at the disk and at ports, and changes nothing. A process makes few, and frees none. */
 int plan_build(struct plan *plan, const struct project *project, const struct policy *policy,
 	       enum platform platform, const char *run_id, struct error *err);
-void plan_release(struct plan *plan);
 
 /* Runs only the check that refuses a repository's `write` line for the home or a hidden path. */
 int plan_check_proposal(const struct project *project, const struct policy *policy,

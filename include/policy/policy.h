@@ -41,7 +41,6 @@ struct policy *policy_reload(const struct project *project, const struct policy 
 
 /* Builds the rule indexes from policy->settings. policy_load() calls it. */
 int policy_index(struct policy *policy, struct error *err);
-void policy_free(struct policy *policy);
 void policy_release(struct policy **policy);
 
 /* The lent repository of that name, or NULL. If it is lent twice, the remote is preferred. */

@@ -37,15 +37,12 @@ struct project {
 	struct strv tools;    /* those programs, as NAME=PATH */
 };
 
-#define AUTO_PROJECT AUTO(project_release)
-
-/* options must outlive the project. Release it whatever the result. */
+/* options must outlive the project, which lasts until the process ends and is never freed. */
 int project_open(struct project *project, const struct options *options, struct error *err);
 
 /* The same, but outside a checkout it is the project of an empty one, which must not be run. */
 int project_open_anywhere(struct project *project, const struct options *options,
 			  struct error *err);
-void project_release(struct project *project);
 
 /* Computes the agent's writable paths, and finds the user's programs outside them. */
 void project_settle(struct project *project, const struct settings *effective,

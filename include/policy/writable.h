@@ -27,7 +27,6 @@ struct writable {
 /* A `write` line of the approval counts as a root, since an earlier run may have had it. */
 void writable_find(struct writable *writable, const struct project *project,
 		   const struct settings *effective, const struct settings *approval);
-void writable_release(struct writable *writable);
 
 /*
  * Whether no agent can have chosen what path leads to: neither that nor a link on the way lies in

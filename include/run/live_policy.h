@@ -63,4 +63,3 @@ void live_policy_finish(struct live_policy *live);
 json_t *live_policy_answer(struct live_policy *live, const char *question);
 
 void live_policy_stop(struct live_policy *live);
-void live_policy_release(struct live_policy *live);

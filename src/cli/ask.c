@@ -37,10 +37,9 @@ static json_t *ask_with_flags(struct live_policy *live, const char *question, st
 
 json_t *ask_project(struct project *project, const char *question, struct error *err)
 {
-	AUTO_PLAN struct plan plan = { 0 };
+	struct plan plan = { 0 };
 	AUTO_FREE char *kind = xstrndup(question, strcspn(question, " "));
 	uv_loop_t loop;
-	AUTO(live_policy_release)
 	struct live_policy live = { .loop = &loop, .project = project, .plan = &plan };
 
 	if (live_policy_load(&live, err) < 0 ||
@@ -58,13 +57,14 @@ json_t *ask_project(struct project *project, const char *question, struct error 
 	if (*json_text(answer, "host"))
 		transparent_check(&live.policy->settings, &transparent.obstacle);
 	transparent_explain(answer, &transparent, &(struct judge){ .policy = live.policy });
-	json_decref(transparent.own_names);
+	/* `allow` asks once for each of its hosts. */
+	policy_release(&live.policy);
 	return answer;
 }
 
 json_t *ask_policy(const struct options *options, const char *question, struct error *err)
 {
-	AUTO_PROJECT struct project project = { 0 };
+	struct project project = { 0 };
 
 	if (sandbox_is_inside())
 		return control_ask(question, err);

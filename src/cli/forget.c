@@ -123,7 +123,7 @@ static int forget(const struct state *state, const char *name, struct error *err
 int command_forget(struct invocation *call, struct error *err)
 {
 	bool all = args_has(call, "--all");
-	AUTO(state_release) struct state state = { 0 };
+	struct state state = { 0 };
 	AUTO_STRV struct strv names = { 0 };
 	AUTO_REPO struct repo repo = { 0 };
 	int status = 0;

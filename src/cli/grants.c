@@ -223,7 +223,6 @@ static int build(struct trial *trial, struct project *project, const struct sett
 	struct options options = *usual;
 	int result = -1;
 
-	trial_release(trial);
 	options.settings = *grants;
 	project->options = &options;
 	if ((trial->policy = policy_load(project, err)))
@@ -253,10 +252,4 @@ int grants_try(struct trial *trial, struct project *project, const struct rules_
 		    check_path(project, trial, setting, edit->global, err) < 0)
 			return -1;
 	return 0;
-}
-
-void trial_release(struct trial *trial)
-{
-	plan_release(&trial->plan);
-	policy_release(&trial->policy);
 }

@@ -16,9 +16,10 @@
 #define PLAIN_NAME "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-+@/"
 
 struct survey {
-	struct strv automatic; /* the toolchains that a launch at the top finds */
-	struct strv below;     /* the others */
-	struct strv secrets;   /* relative to the root */
+	struct presets presets; /* with those that it finds `detected` */
+	struct strv automatic;	/* the toolchains that a launch at the top finds */
+	struct strv below;	/* the others */
+	struct strv secrets;	/* relative to the root */
 };
 
 static bool is_in_nested_checkout(const struct repo *repo, const char *path)
@@ -62,21 +63,22 @@ static void note_toolchains(struct strv *names, const struct strv *known,
 			strv_add(names, preset->name);
 }
 
-/* Looks at the top levels of the worktree. It overwrites the presets' `detected`. */
-static int survey_worktree(struct survey *survey, struct project *project, struct error *err)
+/* Looks at the top levels of the worktree. */
+static int survey_worktree(struct survey *survey, const struct project *project, struct error *err)
 {
 	const struct repo *repo = &project->repo;
 	const struct strv top = { (char *[]){ repo->root, NULL }, 1 };
 	AUTO_STRV struct strv dirs = { 0 }, env_files = { 0 };
 
-	presets_forget_markers(&project->presets);
-	if (markers_detect(&project->presets, repo, &top, true, err) < 0)
+	if (presets_load(&survey->presets, project->state.config_dir, project->options->for_macos,
+			 err) < 0 ||
+	    markers_detect(&survey->presets, repo, &top, true, err) < 0)
 		return -1;
-	note_toolchains(&survey->automatic, &survey->below, &project->presets);
+	note_toolchains(&survey->automatic, &survey->below, &survey->presets);
 	if (reader_survey(repo, &dirs, &env_files, err) < 0 ||
-	    markers_detect(&project->presets, repo, &dirs, false, err) < 0)
+	    markers_detect(&survey->presets, repo, &dirs, false, err) < 0)
 		return -1;
-	note_toolchains(&survey->below, &survey->automatic, &project->presets);
+	note_toolchains(&survey->below, &survey->automatic, &survey->presets);
 	STRV_EACH(file, &env_files)
 		note_secret(survey, repo, file);
 	strv_sort(&survey->below);
@@ -267,23 +269,20 @@ static int write_policy(struct project *project, struct error *err)
 				     "that you want, deny the others, then run: projbox trust";
 	struct error reported_later;
 	AUTO_POLICY struct policy *policy = policy_load(project, &reported_later);
-	AUTO_PROJECT struct project surveyed = { 0 };
 	struct survey survey = { 0 };
 	AUTO_BUF struct buf text = { 0 }, rules = { 0 };
 	AUTO_STRV struct strv offering = { 0 };
 	bool is_new = !file_exists(project->policy_file);
-
-	if (project_open(&surveyed, project->options, err) < 0)
-		return -1;
+	const struct presets *presets = is_new ? &survey.presets : &project->presets;
 	if (is_new) {
-		if (survey_worktree(&survey, &surveyed, err) < 0)
+		if (survey_worktree(&survey, project, err) < 0)
 			return -1;
 		add_starter(&text, &project->repo, &survey);
 	}
 	bool offers_loopback = policy && (is_new || project->options->for_macos) &&
-			       add_dev_loopback(&text, &surveyed.presets, policy);
+			       add_dev_loopback(&text, presets, policy);
 	if (policy) {
-		add_offers(&text, &offering, &surveyed.presets, policy);
+		add_offers(&text, &offering, presets, policy);
 		add_agents_rules(&rules, project, policy);
 	}
 	buf_adds(&text, buf_str(&rules));
@@ -339,7 +338,7 @@ static int mention_waiting(struct project *project, struct error *err)
 int command_init(struct invocation *call, struct error *err)
 {
 	const struct options plain = { .for_macos = call->options->for_macos };
-	AUTO_PROJECT struct project project = { 0 };
+	struct project project = { 0 };
 
 	if (project_open(&project, &plain, err) < 0 || write_policy(&project, err) < 0 ||
 	    hook_install(&project.repo, &project.state, err) < 0)

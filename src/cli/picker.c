@@ -165,7 +165,7 @@ static void ask(struct strv *allow, struct strv *deny, const json_t *choices)
 
 int picker_run(const struct options *options, struct error *err)
 {
-	AUTO_PROJECT struct project project = { 0 };
+	struct project project = { 0 };
 	AUTO_POLICY struct policy *policy = NULL;
 	AUTO_STRV struct strv allow = { 0 };
 	AUTO_STRV struct strv deny = { 0 };

@@ -10,9 +10,9 @@
 
 int command_profile(struct invocation *call, struct error *err)
 {
-	AUTO_PROJECT struct project project = { 0 };
+	struct project project = { 0 };
 	AUTO_POLICY struct policy *policy = NULL;
-	AUTO_PLAN struct plan plan = { 0 };
+	struct plan plan = { 0 };
 	AUTO_SEATBELT struct seatbelt profile = { 0 };
 
 	call->options->for_macos = true;

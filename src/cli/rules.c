@@ -166,8 +166,8 @@ static int report_narrowing(const struct project *project, const struct rules_ed
 static int save(const struct options *options, struct rules_edit *edit, struct error *err)
 {
 	bool grants = edit->add.len && !settings_last(&edit->add, KEY_DENY);
-	AUTO_PROJECT struct project project = { 0 };
-	AUTO(trial_release) struct trial trial = { 0 };
+	struct project project = { 0 };
+	struct trial trial = { 0 };
 	int status = 0;
 
 	SETTINGS_EACH(setting, &edit->add, KEY_ANY) {
@@ -203,7 +203,7 @@ static int save(const struct options *options, struct rules_edit *edit, struct e
 int rules_save_hosts(const struct options *options, enum key_id key, const struct strv *hosts,
 		     struct error *err)
 {
-	AUTO(rules_edit_release) struct rules_edit edit = { 0 };
+	struct rules_edit edit = { 0 };
 
 	STRV_EACH(host, hosts)
 		if (settings_add(&edit.add, key, host, keys[key].name, LAYER_RULES, err) < 0)
@@ -213,7 +213,7 @@ int rules_save_hosts(const struct options *options, enum key_id key, const struc
 
 static int run(struct invocation *call, enum key_id hosts, struct error *err)
 {
-	AUTO(rules_edit_release) struct rules_edit edit = { 0 };
+	struct rules_edit edit = { 0 };
 
 	return grants_parse(&edit, hosts, call, err) < 0 ? -1 : save(call->options, &edit, err);
 }

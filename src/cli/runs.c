@@ -17,7 +17,7 @@ static const char *const headings[] = { "ID",	 "PID",	    "AGE",	"REFUSALS",
 /* Of every repository, the oldest first. It needs no checkout, and loads no policy. */
 static int find_runs(json_t *runs, struct error *err)
 {
-	AUTO(state_release) struct state state = { 0 };
+	struct state state = { 0 };
 	AUTO_STRV struct strv repositories = { 0 };
 	AUTO_JSON json_t *found = json_array();
 

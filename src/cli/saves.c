@@ -26,7 +26,6 @@ struct saves_command {
 static void saves_command_close(struct saves_command *command)
 {
 	saves_process_close(&command->saves);
-	presets_release(&command->presets);
 }
 
 /* Finds the checkout, which may have lost its `.git`. */
@@ -72,10 +71,9 @@ static int saves_command_show(struct saves_command *command, enum changes_form f
 {
 	struct saves_process *saves = &command->saves;
 	AUTO_STRV struct strv fields = { 0 }, order = { 0 };
-	AUTO_FREE char *user_presets = path_join(command->state.config_dir, "presets");
 
 	/* The built-in ones are loaded first, and a broken file must not prevent an undo. */
-	if (presets_load(&command->presets, user_presets, false, err) < 0)
+	if (presets_load(&command->presets, command->state.config_dir, false, err) < 0)
 		notice("warning: %s", err->text);
 	saves->presets = &command->presets;
 	saves->needs_libgit2 = form == CHANGES_PATCH;

@@ -52,7 +52,7 @@ static int approve(struct project *project, bool yes, struct error *err)
 
 int command_trust(struct invocation *call, struct error *err)
 {
-	AUTO_PROJECT struct project project = { 0 };
+	struct project project = { 0 };
 
 	if (project_open(&project, call->options, err) < 0)
 		return -1;

@@ -1,7 +1,6 @@
 #include "plan/plan.h"
 
 #include <fcntl.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -355,48 +354,11 @@ int plan_build(struct plan *plan, const struct project *project, const struct po
 int plan_check_proposal(const struct project *project, const struct policy *policy,
 			enum platform platform, struct error *err)
 {
-	AUTO_PLAN struct plan plan = { .platform = platform,
-				       .home = xstrdup(project->repo.home),
-				       .root = xstrdup(project->repo.root) };
+	struct plan plan = { .platform = platform,
+			     .home = xstrdup(project->repo.home),
+			     .root = xstrdup(project->repo.root) };
 
 	visible_add_base(&plan, policy);
 	hidden_add(&plan, project, policy);
 	return check_repo_writes(&plan, project, policy, err);
-}
-
-void plan_release(struct plan *plan)
-{
-	char *texts[] = { plan->home,	     plan->root,       plan->cwd,	 plan->run_id,
-			  plan->run_dir,     plan->shared_dir, plan->copies_dir, plan->temp_dir,
-			  plan->runtime_dir, plan->layers_dir, plan->marker_dir };
-	struct strv *lists[] = { &plan->sockets,      &plan->devices,	 &plan->git_dirs,
-				 &plan->directories,  &plan->restricted, &plan->prefixes,
-				 &plan->pinned,	      &plan->warnings,	 &plan->checkouts,
-				 &plan->secret_links, &plan->services,	 &plan->user_hidden };
-
-	for (size_t i = 0; i < plan->rule_count; i++) {
-		free(plan->rules[i].path);
-		free(plan->rules[i].copy);
-		free(plan->rules[i].rule);
-		free(plan->rules[i].source);
-	}
-	for (size_t i = 0; i < plan->pattern_count; i++) {
-		free(plan->patterns[i].dir);
-		free(plan->patterns[i].glob);
-		free(plan->patterns[i].rule);
-		free(plan->patterns[i].source);
-	}
-	for (size_t i = 0; i < plan->settings_file_count; i++) {
-		free(plan->settings_files[i].path);
-		free(plan->settings_files[i].text);
-	}
-	for (size_t i = 0; i < ARRAY_LEN(texts); i++)
-		free(texts[i]);
-	for (size_t i = 0; i < ARRAY_LEN(lists); i++)
-		strv_release(lists[i]);
-	free(plan->rules);
-	free(plan->patterns);
-	free(plan->settings_files);
-	free(plan->dev_ports);
-	*plan = (struct plan){ 0 };
 }

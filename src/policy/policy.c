@@ -270,10 +270,13 @@ struct policy *policy_reload(const struct project *project, const struct policy 
 	return load(project, NULL, previous, err);
 }
 
-void policy_free(struct policy *policy)
+void policy_release(struct policy **slot)
 {
+	struct policy *policy = *slot;
+
 	if (!policy)
 		return;
+	*slot = NULL;
 	ruleset_release(&policy->allow);
 	ruleset_release(&policy->deny);
 	request_rules_release(&policy->requests);
@@ -289,12 +292,6 @@ void policy_free(struct policy *policy)
 	settings_release(&policy->waiting.removed);
 	free(policy->lent);
 	free(policy);
-}
-
-void policy_release(struct policy **policy)
-{
-	policy_free(*policy);
-	*policy = NULL;
 }
 
 const struct lent *policy_find_lent(const struct policy *policy, const char *name)

@@ -1,7 +1,6 @@
 #include "policy/project.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -40,7 +39,6 @@ static void find_tool(struct project *project, const char *name)
 void project_settle(struct project *project, const struct settings *effective,
 		    const struct settings *approval)
 {
-	writable_release(&project->writable);
 	strv_release(&project->tool_env);
 	writable_find(&project->writable, project, effective, approval);
 	program_environment(&project->tool_env, &project->writable.roots);
@@ -66,8 +64,7 @@ static int begin(struct project *project, const struct options *options, struct 
 	if (!home)
 		return -1;
 	AUTO_FREE char *config_dir = state_config_dir(home);
-	AUTO_FREE char *user_presets = path_join(config_dir, "presets");
-	return presets_load(&project->presets, user_presets, options->for_macos, err);
+	return presets_load(&project->presets, config_dir, options->for_macos, err);
 }
 
 static int open_around_repo(struct project *project, struct error *err)
@@ -114,22 +111,6 @@ int project_open_anywhere(struct project *project, const struct options *options
 				       .common_dir = xstrdup(NO_CHECKOUT "/.git") };
 	}
 	return repo->home ? open_around_repo(project, err) : -1;
-}
-
-void project_release(struct project *project)
-{
-	repo_release(&project->repo);
-	state_release(&project->state);
-	presets_release(&project->presets);
-	free(project->agent_state);
-	free(project->policy_file);
-	free(project->rules_file);
-	free(project->ssh_command);
-	writable_release(&project->writable);
-	strv_release(&project->tools);
-	strv_release(&project->tool_env);
-	settings_release(&project->trusted);
-	*project = (struct project){ 0 };
 }
 
 void project_policy_files(const struct project *project, struct strv *paths)

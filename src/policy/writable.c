@@ -1,7 +1,6 @@
 #include "policy/writable.h"
 
 #include <fcntl.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -58,15 +57,6 @@ void writable_find(struct writable *writable, const struct project *project,
 		add_root(writable, project, line->value);
 	if (settings_is(effective, KEY_KEYCHAIN, "yes"))
 		strv_take(&writable->roots, path_join(project->repo.home, MACOS_KEYCHAINS));
-}
-
-void writable_release(struct writable *writable)
-{
-	settings_release(&writable->lines);
-	free(writable->darwin_temp);
-	free(writable->darwin_cache);
-	strv_release(&writable->roots);
-	*writable = (struct writable){ 0 };
 }
 
 bool path_steps_are_trusted(const struct strv *steps, const struct strv *roots,

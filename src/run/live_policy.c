@@ -317,15 +317,6 @@ json_t *live_policy_answer(struct live_policy *live, const char *question)
 
 void live_policy_stop(struct live_policy *live)
 {
-	if (live->flags)
-		flags_stop(live->flags);
+	flags_stop(live->flags);
 	live->flags = NULL;
-}
-
-void live_policy_release(struct live_policy *live)
-{
-	policy_release(&live->policy);
-	policy_release(&live->launched);
-	strv_release(&live->files);
-	settings_release(&live->unsaved);
 }

@@ -79,7 +79,6 @@ struct run {
 
 static int make_plan(struct run *run, const char *run_id, struct error *err)
 {
-	plan_release(&run->plan);
 	if (live_policy_load(&run->live, err) < 0)
 		return -1;
 

@@ -64,7 +64,7 @@ static int stop(void **state)
 	(void)state;
 	flags_stop(world.flags);
 	assert_true(!world.judge.flag_rules && !world.judge.ask);
-	policy_free((struct policy *)world.judge.policy);
+	policy_release(&(struct policy *){ (struct policy *)world.judge.policy });
 	journal_close(&world.journal);
 	uv_loop_close(&world.loop);
 	AUTO_FREE char *dir = world.project.state.dir;

@@ -131,7 +131,7 @@ static void send_rules(struct lending *lending)
 
 void lending_use_policy(struct lending *lending, const char *text)
 {
-	policy_free(lending->policy);
+	policy_release(&lending->policy);
 	lending->judge.policy = lending->policy = policy_from_text(text);
 	send_rules(lending);
 }
@@ -216,7 +216,7 @@ int lending_teardown(void **state)
 	assert_int_equal(uv_loop_close(&lending->loop), 0);
 	journal_close(&lending->journal);
 	int result = file_remove_exact(lending->dir, &err);
-	policy_free(lending->policy);
+	policy_release(&lending->policy);
 	free(lending->dir);
 	free(lending);
 	return result;

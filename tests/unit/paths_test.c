@@ -25,13 +25,23 @@ static const struct path_rule *deepest(const struct plan *plan, const char *path
 	return best;
 }
 
+static void release_rules(struct plan *plan)
+{
+	for (size_t i = 0; i < plan->rule_count; i++) {
+		free(plan->rules[i].path);
+		free(plan->rules[i].rule);
+		free(plan->rules[i].source);
+	}
+	free(plan->rules);
+}
+
 static void the_deepest_rule_governs_and_a_limit_only_lowers(void **state)
 {
 	uint64_t seed = 12;
 
 	(void)state;
 	for (int round = 0; round < 3000; round++) {
-		AUTO_PLAN struct plan plan = { 0 };
+		AUTO(release_rules) struct plan plan = { 0 };
 		AUTO_FREE char *probe = random_path(&seed);
 		AUTO_FREE char *limited = random_path(&seed);
 		enum access limit = (enum access)random_below(&seed, 3);
@@ -55,7 +65,7 @@ static void the_deepest_rule_governs_and_a_limit_only_lowers(void **state)
 
 static void a_pattern_lowers_access_and_never_raises_it(void **state)
 {
-	AUTO_PLAN struct plan plan = { 0 };
+	static struct plan plan;
 
 	(void)state;
 	path_rules_set(&plan, "/", ACCESS_READ, origin);

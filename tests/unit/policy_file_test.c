@@ -246,7 +246,7 @@ static void every_key_is_found_and_restricts_as_it_says(void **state)
 
 static void the_presets_and_every_example_of_the_starter_load(void **state)
 {
-	AUTO(presets_release) struct presets presets = { 0 };
+	static struct presets presets;
 	AUTO_STRV struct strv lines = { 0 };
 	AUTO_BUF struct buf text = { 0 };
 	AUTO_SETTINGS struct settings list = { 0 };

@@ -14,12 +14,6 @@ static int load(void **state)
 	return 0;
 }
 
-static int release(void **state)
-{
-	presets_release(*state);
-	return 0;
-}
-
 static void each_agent_is_found_by_its_command_and_hides_its_state(void **state)
 {
 	static const char *const names[] = { "claude",	"codex", "gemini", "opencode",	   "pi",
@@ -95,5 +89,5 @@ int main(void)
 		cmocka_unit_test(copies_and_logins_stay_in_the_sandboxs_own_directories),
 	};
 
-	return cmocka_run_group_tests(tests, load, release);
+	return cmocka_run_group_tests(tests, load, NULL);
 }

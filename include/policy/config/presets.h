@@ -24,9 +24,9 @@ struct presets {
 	for (struct preset *item = (list)->items; item && item < (list)->items + (list)->len;      \
 	     item++)
 
-/* Loads the built-in presets, their lines for macOS, and user_dir. Files of one name add up. */
-int presets_load(struct presets *presets, const char *user_dir, bool for_macos, struct error *err);
-void presets_release(struct presets *presets);
+/* Loads the built-in presets, their lines for macOS, and the user's. Files of one name add up. */
+int presets_load(struct presets *presets, const char *config_dir, bool for_macos,
+		 struct error *err);
 
 bool preset_is(const struct preset *preset, const char *kind);
 
@@ -46,6 +46,3 @@ const struct preset *presets_for_command(const struct presets *presets, const ch
  */
 int markers_detect(struct presets *presets, const struct repo *repo, const struct strv *dirs,
 		   bool in_index, struct error *err);
-
-/* Undoes all detection. */
-void presets_forget_markers(struct presets *presets);

@@ -20,7 +20,6 @@ struct moves {
  * variable of a `fallback` or `pin` line relocates that line's path.
  */
 void relocations_add(struct moves *moves, const struct settings *preset);
-void relocations_release(struct moves *moves);
 
 /* Returns a preset's path after one relocation, or NULL if unaffected. The caller frees it. */
 char *move_apply(const struct move *move, const char *usual);

@@ -28,11 +28,10 @@ int state_open_shared(struct state *state, struct error *err);
 
 /*
  * repo_open() and state_open(), but it also finds a checkout that has lost its `.git`, by the note
- * that each launch leaves. Then repo has only its paths. Release both whatever the result.
+ * that each launch leaves. Then repo has only its paths. Release it whatever the result.
  */
 int state_open_even_if_lost(struct state *state, struct repo *repo, struct error *err);
 int state_note_checkout(const struct state *state, const struct repo *repo, struct error *err);
-void state_release(struct state *state);
 
 /* Creates the repository's directory, if need be. */
 int state_create(const struct state *state, struct error *err);

@@ -10,8 +10,6 @@ struct rules_edit {
 	struct settings removed; /* the result: what the file had, with its place there */
 };
 
-void rules_edit_release(struct rules_edit *edit);
-
 /* Applies the edit whole or not at all. Every other byte of the file stays as it is. */
 int user_rules_edit(const struct project *project, struct rules_edit *edit, struct error *err);
 

@@ -177,9 +177,9 @@ static void check_roots(const struct project *project)
 void doctor_check_project(const struct options *options)
 {
 	static const char text[] = "this checkout's policy can be enforced";
-	AUTO_PROJECT struct project project = { 0 };
+	struct project project = { 0 };
 	AUTO_POLICY struct policy *policy = NULL;
-	AUTO_PLAN struct plan plan = { 0 };
+	struct plan plan = { 0 };
 	AUTO_FREE char *cwd = realpath(".", NULL);
 	struct error err;
 

@@ -28,14 +28,6 @@ struct item {
 /* The containers round a hook: {"hooks": {EVENT: [{"hooks": [HOOK]}]}} */
 enum depth { IN_SETTINGS, IN_HOOKS, IN_EVENT, IN_GROUP, IN_LIST };
 
-#define AUTO_DOCUMENT AUTO(document_release)
-
-static void document_release(struct document *doc)
-{
-	buf_release(&doc->text);
-	mem_replace(&doc->bare, NULL);
-}
-
 static void blank_comments(struct document *doc)
 {
 	mem_replace(&doc->bare, xstrdup(buf_str(&doc->text)));
@@ -50,8 +42,7 @@ static void splice(struct document *doc, size_t from, size_t to, const char *tex
 
 	buf_add(&edited, buf_str(&doc->text), from);
 	buf_addf(&edited, "%s%s", text, buf_str(&doc->text) + to);
-	buf_release(&doc->text);
-	doc->text = edited;
+	buf_move(&doc->text, &edited);
 	blank_comments(doc);
 }
 
@@ -232,7 +223,7 @@ char *hook_agent_path(const struct value_parts *agent, const char *home)
 bool hook_agent_has(const struct value_parts *agent, const char *home)
 {
 	AUTO_FREE char *path = hook_agent_path(agent, home);
-	AUTO_DOCUMENT struct document doc = { 0 };
+	struct document doc = { 0 };
 	struct item found[IN_LIST + 1];
 
 	return load(&doc, path, IGNORE_ERROR) == 0 &&
@@ -243,7 +234,7 @@ int hook_agent_set(const struct value_parts *agent, const char *home, const char
 		   struct error *err)
 {
 	AUTO_FREE char *path = hook_agent_path(agent, home);
-	AUTO_DOCUMENT struct document doc = { 0 };
+	struct document doc = { 0 };
 
 	if (load(&doc, path, err) < 0)
 		return -1;

@@ -241,19 +241,12 @@ static int uninstall_files(const struct repo *repo, const char *dir, struct erro
 	return file_remove_exact(guard, err);
 }
 
-static int load_presets(struct presets *presets, const struct state *state, struct error *err)
-{
-	AUTO_FREE char *dir = path_join(state->config_dir, "presets");
-
-	return presets_load(presets, dir, false, err);
-}
-
 static int set_agents(const struct repo *repo, const struct state *state, bool add,
 		      struct error *err)
 {
-	AUTO(presets_release) struct presets presets = { 0 };
+	struct presets presets = { 0 };
 
-	if (load_presets(&presets, state, err) < 0)
+	if (presets_load(&presets, state->config_dir, false, err) < 0)
 		return -1;
 	PRESETS_EACH(preset, &presets) {
 		const struct setting *line = settings_last(&preset->settings, KEY_BEFORE_TOOL);
@@ -346,9 +339,9 @@ static int status(const struct repo *repo, const struct state *state, bool agent
 	AUTO_FREE char *users_guard = path_join(state->root, HOOKS_GUARD);
 	AUTO_FREE char *dir = hooks_dir(repo);
 	bool whole = step_everywhere(repo, list_checkout, state, err) == 0;
-	AUTO(presets_release) struct presets presets = { 0 };
+	struct presets presets = { 0 };
 
-	if (load_presets(&presets, state, err) < 0)
+	if (presets_load(&presets, state->config_dir, false, err) < 0)
 		return -1;
 	PRESETS_EACH(preset, &presets) {
 		const struct setting *line = settings_last(&preset->settings, KEY_BEFORE_TOOL);
@@ -383,7 +376,7 @@ static const struct {
 int command_hook(struct invocation *call, struct error *err)
 {
 	AUTO_REPO struct repo repo = { 0 };
-	AUTO(state_release) struct state state = { 0 };
+	struct state state = { 0 };
 	const char *word = *call->words++;
 
 	for (size_t i = 0; word && i < ARRAY_LEN(actions); i++) {

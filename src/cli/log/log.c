@@ -179,7 +179,7 @@ static int show_logs(struct reading *reading, bool all, struct error *err)
 int command_log(struct invocation *call, struct error *err)
 {
 	struct reading reading = { .view.out = stdout, .run = *call->words };
-	AUTO(state_release) struct state state = { 0 };
+	struct state state = { 0 };
 	AUTO_REPO struct repo repo = { 0 };
 	const char *terminal = env_value("TERM");
 

@@ -1,6 +1,5 @@
 #include "policy/config/presets.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/embedded.h"
@@ -63,8 +62,9 @@ static void add_moved_state(struct preset *preset)
 	settings_copy_all(&preset->settings, &moved);
 }
 
-int presets_load(struct presets *presets, const char *user_dir, bool for_macos, struct error *err)
+int presets_load(struct presets *presets, const char *config_dir, bool for_macos, struct error *err)
 {
+	AUTO_FREE char *user_dir = path_join(config_dir, "presets");
 	AUTO_STRV struct strv files = { 0 };
 
 	for (const struct embedded *file = embedded_files; file->name; file++) {
@@ -121,27 +121,6 @@ int markers_detect(struct presets *presets, const struct repo *repo, const struc
 	int result = reader_find_markers(repo, &search, err);
 	strv_release(&search.patterns);
 	return result;
-}
-
-void presets_forget_markers(struct presets *presets)
-{
-	PRESETS_EACH(preset, presets) {
-		preset->detected = false;
-		mem_replace(&preset->marker, NULL);
-		strv_release(&preset->dirs);
-	}
-}
-
-void presets_release(struct presets *presets)
-{
-	presets_forget_markers(presets);
-	PRESETS_EACH(preset, presets) {
-		free(preset->name);
-		settings_release(&preset->settings);
-	}
-	free(presets->items);
-	relocations_release(&presets->moves);
-	*presets = (struct presets){ 0 };
 }
 
 bool preset_is(const struct preset *preset, const char *kind)

@@ -1,6 +1,5 @@
 #include "policy/config/relocations.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -50,16 +49,6 @@ void relocations_add(struct moves *moves, const struct settings *preset)
 			 env_value(setting->parts->variable))
 			add(moves, setting->parts->path, env_value(setting->parts->variable), "");
 	}
-}
-
-void relocations_release(struct moves *moves)
-{
-	for (size_t i = 0; i < moves->len; i++) {
-		free(moves->items[i].usual);
-		free(moves->items[i].actual);
-	}
-	free(moves->items);
-	*moves = (struct moves){ 0 };
 }
 
 char *move_apply(const struct move *move, const char *usual)

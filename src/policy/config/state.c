@@ -124,7 +124,7 @@ static bool find_noted(struct repo *found, const struct state *state)
 
 int state_open_even_if_lost(struct state *state, struct repo *repo, struct error *err)
 {
-	AUTO(state_release) struct state any = { 0 };
+	struct state any = { 0 };
 	int result = repo_open(repo, state_trusts, err);
 	AUTO_REPO struct repo noted = { .home = xstrdup(repo->home), .cwd = xstrdup(repo->cwd) };
 
@@ -136,16 +136,6 @@ int state_open_even_if_lost(struct state *state, struct repo *repo, struct error
 		result = 0;
 	}
 	return result < 0 ? -1 : state_open(state, repo, err);
-}
-
-void state_release(struct state *state)
-{
-	free(state->config_dir);
-	free(state->root);
-	free(state->dir);
-	free(state->cache_root);
-	free(state->cache);
-	*state = (struct state){ 0 };
 }
 
 int state_create(const struct state *state, struct error *err)
@@ -232,7 +222,7 @@ bool state_was_writable_by_others(const struct state *state, const char *path)
 
 bool state_trusts(const struct repo *repo, const char *path)
 {
-	AUTO(state_release) struct state state = { 0 };
+	struct state state = { 0 };
 	AUTO_STRV struct strv writable = { 0 };
 
 	if (state_open(&state, repo, IGNORE_ERROR) < 0)

@@ -252,10 +252,3 @@ int user_rules_edit(const struct project *project, struct rules_edit *edit, stru
 	}
 	return file_replace(path, &document.text, 0600, err);
 }
-
-void rules_edit_release(struct rules_edit *edit)
-{
-	settings_release(&edit->add);
-	settings_release(&edit->remove);
-	settings_release(&edit->removed);
-}
