@@ -57,6 +57,7 @@ SOURCES := $(filter-out $(REPLACED) $(call in_folder,$(OTHER_PLATFORM)),$(ALL_SO
 EMBEDDED = $(sort $(wildcard templates/*.sb templates/*.ini templates/presets/*.ini templates/shell/* hooks/*))
 # A preset's lines for macOS come after its others.
 EMBEDDED += $(sort $(wildcard templates/presets/macos/*.ini templates/shims/*))
+EMBEDDED += $(sort $(wildcard templates/*.txt templates/doctor/*))
 OBJECTS = $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/embedded.o
 LIBRARY_OBJECTS = $(filter-out $(BUILD)/src/cli/main.o,$(OBJECTS))
 

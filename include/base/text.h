@@ -25,6 +25,9 @@ char *text_lower(char *text);
 
 char *text_replace(const char *text, const char *old, const char *with);
 
+/* The same for pairs of a name and its value, which end with NULL. No value is searched again. */
+char *text_fill(const char *text, ...) __attribute__((sentinel));
+
 /* The value of a string of decimal digits, or -1 if it is anything else or exceeds max. */
 long long text_number(const char *text, long long max);
 int text_hex_digit(char c); /* -1 if it is none */

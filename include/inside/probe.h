@@ -50,25 +50,29 @@ struct attempt {
 	const char *what;
 };
 
+/* A row of the attempts that a promise can name. A row of zeroes ends them. */
+struct named_attempt {
+	const char *name; /* with the space that follows it */
+	attempt_function *run;
+};
+
+#define ATTEMPT(name)                                                                              \
+	{                                                                                          \
+#name " ", attempt_##name                                                          \
+	}
+
+/* templates/doctor/promises.ini explains the members. Those that it leaves out are NULL. */
 struct promise {
-	const char *text; /* NULL ends a table */
 	struct attempt allowed, refused;
-	const char *cure; /* NULL for the usual one */
-	const char
-		*witness; /* if set, `refused` may seem to work, but this file must not show it */
-	/* Lines of the system's policy that may refuse `allowed`, and that make either half moot.
-	 */
-	const char *narrowed_by, *moot_under;
-	bool needs_gateway;
-	const char *script; /* for sh, in the place of `allowed`, whose `what` is the tool that it
-			       needs */
+	const char *text, *cure, *witness, *script, *narrowed_by, *moot_under, *needs_gateway;
 };
 
 /* The promise of that number, the platform's own last; NULL past the end. */
 const struct promise *promise_at(size_t index);
 
 /* From linux/promises.c or macos/promises.c. */
-extern const struct promise platform_promises[];
+extern const char platform_promises[]; /* the name of their file */
+extern const struct named_attempt platform_attempts[];
 attempt_function attempt_read_environment;
 
 /* On files and processes. */

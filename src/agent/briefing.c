@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "agent/import.h"
+#include "base/embedded.h"
 #include "base/path.h"
 #include "base/text.h"
 
@@ -17,11 +18,10 @@ static const char *describe_loopback(const struct plan *plan)
 		return "";
 	if (plan->dev_port_count)
 		return "On localhost you reach your own servers only on the usual development "
-		       "ports, "
-		       "such as 3000, 5173 and 8000, if they were free (`loopback = dev`).\n";
+		       "ports, such as 3000, 5173 and 8000, if they were free (`loopback = "
+		       "dev`).\n";
 	return "You cannot reach even your own servers on localhost until the user allows the "
-	       "port, "
-	       "or sets `loopback = dev` below [macos].\n";
+	       "port, or sets `loopback = dev` below [macos].\n";
 }
 
 /* It does not name the worktree, since all of a repository's worktrees share the agent's state. */
@@ -38,20 +38,11 @@ static char *compose(const struct project *project, const struct plan *plan)
 		    count++ < MAX_PATHS_LISTED)
 			buf_addf(&more, " `%s`,", shown);
 	}
-	return xasprintf(
-		OPENING
-		"You are running in a projbox sandbox, which the user chose. This holds while "
-		"$PROJBOX is set.\n"
-		"Writable: this git worktree,%s $TMPDIR and tools' caches. Other files are "
-		"read-only or hidden, secret variables are withheld, and only allowed hosts can be "
-		"reached; `projbox policy` lists the rules.\n%s"
-		"When something fails with a 403, a failed or reset connection, \"Read-only file "
-		"system\", a denied permission or a missing variable, run `projbox why HOST:PORT`, "
-		"`projbox why [--write] PATH` or `projbox why --pass VARIABLE`. It says whether "
-		"the sandbox refused, and how the user can allow it.\n"
-		"Do not work round a refusal. Tell the user what you need and why, pass on that "
-		"remedy, and ask: only they can apply it, outside the sandbox.\n" CLOSING,
-		buf_str(&more), describe_loopback(plan));
+	AUTO_FREE char *text =
+		text_fill(embedded_text("templates/briefing.txt"), "@WRITABLE@", buf_str(&more),
+			  "@LOOPBACK@", describe_loopback(plan), NULL);
+
+	return xasprintf(OPENING "%s" CLOSING, text);
 }
 
 static bool is_wanted(const struct project *project, const struct policy *policy)
@@ -129,11 +120,9 @@ int briefing_arguments(struct strv *added, struct strv *users, bool is_bare,
 	}
 	AUTO_FREE char *dir = path_join(plan->shared_dir, "brief");
 	AUTO_FREE char *path = path_join(dir, file ? path_base(file) : "briefing.md");
-	SETTINGS_EACH(word, preset, KEY_BRIEF_ARGS) {
-		AUTO_FREE char *placed = text_replace(word->value, "${BRIEF_DIR}", dir);
-
-		strv_take(added, text_replace(placed, "${BRIEF}", composed));
-	}
+	SETTINGS_EACH(word, preset, KEY_BRIEF_ARGS)
+		strv_take(added,
+			  text_fill(word->value, "${BRIEF_DIR}", dir, "${BRIEF}", composed, NULL));
 	return file_replace_exact(path, BUF_OF(composed), 0600, err);
 }
 

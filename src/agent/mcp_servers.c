@@ -79,11 +79,9 @@ void mcp_servers_arguments(struct strv *args, const struct strv *env, const stru
 		if (!variables || strlen(variables) + strlen(name) > 8 * KIB ||
 		    !*json_text(server, "command") || name[strspn(name, TEXT_WORD "-")])
 			continue;
-		SETTINGS_EACH(word, preset, KEY_MCP_ARGS) {
-			AUTO_FREE char *named = text_replace(word->value, "${SERVER}", name);
-
-			strv_take(args, text_replace(named, "${VARIABLES}", variables));
-		}
+		SETTINGS_EACH(word, preset, KEY_MCP_ARGS)
+			strv_take(args, text_fill(word->value, "${SERVER}", name, "${VARIABLES}",
+						  variables, NULL));
 	}
 }
 

@@ -75,6 +75,28 @@ char *text_replace(const char *text, const char *old, const char *with)
 	return buf_detach(&out);
 }
 
+char *text_fill(const char *text, ...)
+{
+	struct buf out = { 0 };
+
+	while (*text) {
+		const char *name;
+		va_list pairs;
+
+		va_start(pairs, text);
+		while ((name = va_arg(pairs, const char *)) &&
+		       (*name != *text || !text_after(text, name)))
+			(void)va_arg(pairs, const char *);
+		if (name)
+			buf_adds(&out, va_arg(pairs, const char *));
+		else
+			buf_addc(&out, *text);
+		text += name ? strlen(name) : 1;
+		va_end(pairs);
+	}
+	return buf_detach(&out);
+}
+
 long long text_number(const char *text, long long max)
 {
 	size_t digits = strspn(text, "0123456789");

@@ -86,31 +86,33 @@ static int survey_worktree(struct survey *survey, const struct project *project,
 	return 0;
 }
 
-static void add_remotes(struct buf *text, const struct repo *repo)
+static void add_starter(struct buf *text, const struct repo *repo, const struct survey *survey)
 {
+	AUTO_FREE char *found = strv_join(&survey->automatic, ", ");
+	AUTO_FREE char *below = strv_join(&survey->below, ", ");
+	AUTO_FREE char *line =
+		*below ? xasprintf("registries = auto, %s", below) : xstrdup("# registries = auto");
+	AUTO_FREE char *registries =
+		xasprintf("%-30s # auto: those of the toolchains at the top or in git%s%s", line,
+			  *found ? ": " : "", found);
+	AUTO_BUF struct buf remotes = { 0 }, blank = { 0 };
 	AUTO_STRV struct strv hosts = { 0 };
 
 	for (size_t i = 0; i < repo->remotes.len; i++) {
 		AUTO_URL struct url url = { 0 };
 
 		if (remote_parse(&url, repo->remotes.items[i].url) &&
-		    !url.host[strspn(url.host, PLAIN_NAME ":")])
-			strv_add_new(&hosts, url.host);
+		    !url.host[strspn(url.host, PLAIN_NAME ":")] && strv_add_new(&hosts, url.host))
+			buf_addf(&remotes, "%s %s", remotes.len ? "," : ":", url.host);
 	}
-	AUTO_FREE char *listed = strv_join(&hosts, ", ");
-	buf_addf(text, "%-30s # the hosts of the git remotes%s%s\n", "# remotes = yes",
-		 hosts.len ? ": " : "", listed);
-}
+	STRV_EACH(secret, &survey->secrets)
+		buf_addf(&blank, "blank = %s\n", secret);
+	AUTO_FREE char *filled =
+		text_fill(embedded_text("templates/starter.ini"), "@REMOTES@", buf_str(&remotes),
+			  "#@registries", registries, "#@blank\n",
+			  blank.len ? blank.data : "# blank = .env\n", NULL);
 
-static void add_registries(struct buf *text, const struct survey *survey)
-{
-	AUTO_FREE char *found = strv_join(&survey->automatic, ", ");
-	AUTO_FREE char *below = strv_join(&survey->below, ", ");
-	AUTO_FREE char *line =
-		*below ? xasprintf("registries = auto, %s", below) : xstrdup("# registries = auto");
-
-	buf_addf(text, "%-30s # auto: those of the toolchains at the top or in git%s%s\n", line,
-		 *found ? ": " : "", found);
+	buf_adds(text, filled);
 }
 
 /* Grants are comments: init approves what it writes, and the user has not read them. */
@@ -181,26 +183,6 @@ static bool add_dev_loopback(struct buf *text, const struct presets *presets,
 		return true;
 	}
 	return false;
-}
-
-static void add_starter(struct buf *text, const struct repo *repo, const struct survey *survey)
-{
-	for (const char *line = embedded_text("templates/starter.ini"); *line;) {
-		size_t len = strcspn(line, "\n") + 1;
-
-		if (text_after(line, "#@remotes"))
-			add_remotes(text, repo);
-		else if (text_after(line, "#@registries"))
-			add_registries(text, survey);
-		else if (!text_after(line, "#@blank"))
-			buf_add(text, line, len);
-		else if (!survey->secrets.len)
-			buf_adds(text, "# blank = .env\n");
-		else
-			STRV_EACH(secret, &survey->secrets)
-				buf_addf(text, "blank = %s\n", secret);
-		line += len;
-	}
 }
 
 /* A temporary name would be a stray file after a crash, and a rename could overwrite. */

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/embedded.h"
 #include "base/path.h"
 #include "base/program.h"
 #include "base/text.h"
@@ -18,53 +19,31 @@
 #include "run/run.h"
 #include "sandbox/sandbox.h"
 
+#define HELP embedded_text("templates/help.txt")
 #define POLICY_OPTIONS "--allow --deny --write --local --agent --trust"
 
 static const struct subcommand {
 	const char *name;
-	const char *arguments; /* for --help; it accepts the switches that this names */
-	const char *summary;
 	int (*run)(struct invocation *call, struct error *err);
 	const char *options; /* those that may come before its name */
 	enum args_form form;
 	bool works_inside; /* the others read or change the user's own state */
 } subcommands[] = {
-	{ "init", "", "write a starter " POLICY_FILE ", approve it, install the hook", command_init,
-	  "", .form = ARGS_SWITCHES_ONLY },
-	{ "trust", "[--yes] [--revoke]", "review and approve what " POLICY_FILE " loosens",
-	  command_trust, "", .form = ARGS_SWITCHES_ONLY },
-	{ "allow",
-	  "[--global] [--remove] [HOST...] [--write|--read|--socket|--device PATH...]\n"
-	  "        [--pass NAME...] [--push PATTERN...] [--force PATTERN...] [--fetch URL...]\n"
-	  "        [--route ROUTE...] [--lend signing|pulls|registries...]",
-	  "save grants or take them back; alone, pick among recent refusals", command_allow, "",
-	  .form = ARGS_UNPARSED },
-	{ "deny", "[--global] [--remove] HOST...", "deny hosts, and close their open connections",
-	  command_deny, "", .form = ARGS_UNPARSED },
-	{ "policy", "[--json] [--all] [CMD]", "list the rules with their sources", command_policy,
-	  POLICY_OPTIONS, .form = ARGS_SWITCHES_FIRST, .works_inside = true },
-	{ "why",
-	  "[--json] HOST[:PORT] | [METHOD] URL | [--write|--read] PATH |\n"
-	  "        [--pass] VARIABLE | --push [REMOTE] REF | --lend WHAT",
-	  "give the verdict, its rule and the remedy", command_why, POLICY_OPTIONS,
-	  .form = ARGS_UNPARSED, .works_inside = true },
-	{ "log", "[--json] [--denied] [--follow] [--all] [RUN]",
-	  "show what a run did and was refused", command_log, "", .form = ARGS_SWITCHES_FIRST },
-	{ "runs", "[--json]", "list your running sandboxes, in every repository", command_runs, "",
-	  .form = ARGS_SWITCHES_ONLY },
-	{ "changes", "[--json | --patch] [RUN] [PATH | REF]... | --list [--json]",
-	  "show what has changed since a run began", command_changes, "", .form = ARGS_MIXED },
-	{ "undo", "[--yes] [RUN] [PATH | REF]...",
-	  "put files, refs and the stash back as before a run", command_undo, "",
-	  .form = ARGS_MIXED },
-	{ "forget", "[--all] [--yes]", "show and free the caches, tool layers and saves for undo",
-	  command_forget, "", .form = ARGS_SWITCHES_ONLY },
-	{ "hook", "install|uninstall|status [--agents]",
-	  "refuse commits by agents outside a sandbox", command_hook, "", .form = ARGS_UNPARSED },
-	{ "profile", "[CMD]", "print the macOS Seatbelt profile", command_profile, POLICY_OPTIONS,
-	  .form = ARGS_SWITCHES_FIRST },
-	{ "doctor", "[--json]", "try each promise in a real sandbox", command_doctor,
-	  POLICY_OPTIONS, .form = ARGS_SWITCHES_ONLY },
+	{ "init", command_init, "", .form = ARGS_SWITCHES_ONLY },
+	{ "trust", command_trust, "", .form = ARGS_SWITCHES_ONLY },
+	{ "allow", command_allow, "", .form = ARGS_UNPARSED },
+	{ "deny", command_deny, "", .form = ARGS_UNPARSED },
+	{ "policy", command_policy, POLICY_OPTIONS, .form = ARGS_SWITCHES_FIRST,
+	  .works_inside = true },
+	{ "why", command_why, POLICY_OPTIONS, .form = ARGS_UNPARSED, .works_inside = true },
+	{ "log", command_log, "", .form = ARGS_SWITCHES_FIRST },
+	{ "runs", command_runs, "", .form = ARGS_SWITCHES_ONLY },
+	{ "changes", command_changes, "", .form = ARGS_MIXED },
+	{ "undo", command_undo, "", .form = ARGS_MIXED },
+	{ "forget", command_forget, "", .form = ARGS_SWITCHES_ONLY },
+	{ "hook", command_hook, "", .form = ARGS_UNPARSED },
+	{ "profile", command_profile, POLICY_OPTIONS, .form = ARGS_SWITCHES_FIRST },
+	{ "doctor", command_doctor, POLICY_OPTIONS, .form = ARGS_SWITCHES_ONLY },
 };
 
 /* These are what projbox has a sandbox run, and are not for users. */
@@ -87,28 +66,15 @@ struct command_line {
 
 /* The options that come before the command. */
 static const struct option_row {
-	const char *name, *value, *summary;
+	const char *name, *value;
 	enum key_id key; /* the policy key that it stands for, or KEY_COUNT */
 	size_t offset;	 /* otherwise, the member that it sets */
 } rows[] = {
-	{ "--allow", "HOST", "allow a host for this run", .key = KEY_ALLOW },
-	{ "--deny", "HOST", "deny a host and its subdomains", .key = KEY_DENY },
-	{ "--write", "PATH", "make another path writable", .key = KEY_WRITE },
-	{ "--local", "PORT", "reach a port of this machine's loopback", .key = KEY_LOCAL },
-	{ "--agent", "PRESET", "treat COMMAND as this agent", SWITCH(agent) },
-	{ "--trust", NULL, "honour " POLICY_FILE " as it stands, for this run only",
-	  SWITCH(trust) },
-	{ "--auto", NULL, "add the agent's flag for working without prompts", SWITCH(automatic) },
-	{ "--quiet", NULL, "leave out the start line, advice and refused hosts", SWITCH(quiet) },
+	{ "--allow", "HOST", .key = KEY_ALLOW }, { "--deny", "HOST", .key = KEY_DENY },
+	{ "--write", "PATH", .key = KEY_WRITE }, { "--local", "PORT", .key = KEY_LOCAL },
+	{ "--agent", "PRESET", SWITCH(agent) },	 { "--trust", NULL, SWITCH(trust) },
+	{ "--auto", NULL, SWITCH(automatic) },	 { "--quiet", NULL, SWITCH(quiet) },
 };
-
-static void options_print(FILE *out)
-{
-	for (size_t i = 0; i < ARRAY_LEN(rows); i++)
-		fprintf(out, "  %-7s %-7s %s\n", rows[i].name, rows[i].value ? rows[i].value : "",
-			rows[i].summary);
-	fprintf(out, "  %-15s %s\n", "--version", "print the version");
-}
 
 static const struct option_row *find_row(const char *word, struct error *err)
 {
@@ -204,26 +170,16 @@ static const struct subcommand *find_subcommand(const char *name)
 	return NULL;
 }
 
-static void print_subcommand(FILE *out, const char *lead, const struct subcommand *command)
+/* Its lines of the help, which the caller frees. It accepts the switches that they name. */
+static char *usage_of(const struct subcommand *command)
 {
-	fprintf(out, "%s%s%s%s\n      %s\n", lead, command->name, *command->arguments ? " " : "",
-		command->arguments, command->summary);
-}
+	const char *start = strstr(HELP, "\nSubcommands:"), *end;
+	AUTO_FREE char *lead = xasprintf("\n  %s", command->name);
 
-static void print_usage(FILE *out)
-{
-	fputs("Usage: projbox [OPTION]... [--] COMMAND [ARG]...\n\n"
-	      "Runs COMMAND so that it can write only this git worktree, and reach only the\n"
-	      "hosts that the project needs. For example: projbox claude\n\nOptions:\n",
-	      out);
-	options_print(out);
-	fputs("\nSubcommands:\n", out);
-	for (size_t i = 0; i < ARRAY_LEN(subcommands); i++)
-		print_subcommand(out, "  ", &subcommands[i]);
-	fputs("  help [SUBCOMMAND]\n      print this, or one subcommand's usage\n"
-	      "\nThe exit status is COMMAND's own, or 125 if projbox fails or refuses.\n"
-	      "More: man projbox, man agentbox.ini\n",
-	      out);
+	start = strstr(start, lead) + strlen("\n  ");
+	for (end = strchr(start, '\n'); text_after(end, "\n   ");)
+		end = strchr(end + 1, '\n');
+	return xstrndup(start, (size_t)(end - start));
 }
 
 /* Otherwise the next file opened would become, say, standard error. */
@@ -240,13 +196,15 @@ static int print_help(const char *topic, struct error *err)
 	const struct subcommand *command = topic ? find_subcommand(topic) : NULL;
 
 	if (command) {
-		print_subcommand(stdout, "Usage: projbox ", command);
+		AUTO_FREE char *usage = usage_of(command);
+
+		printf("Usage: projbox %s\n", usage);
 		if (*command->options)
 			printf("Options that may come before '%s': %s\n", topic, command->options);
 		return 0;
 	}
 	if (!topic || !strcmp(topic, "help") || options_is_help(topic)) {
-		print_usage(stdout);
+		fputs(HELP, stdout);
 		return 0;
 	}
 	error_set(err, "there is no subcommand '%s'", topic);
@@ -280,12 +238,13 @@ static int run_subcommand(const struct subcommand *command, struct command_line 
 {
 	struct invocation call = { command->name, &line->options,
 				   .words = (char **)line->options.command + 1 };
+	AUTO_FREE char *text = usage_of(command);
 	AUTO_STRV struct strv usage = { 0 };
 
 	for (char **word = call.words; *word && strcmp(*word, "--") != 0; word++)
 		if (options_is_help(*word))
 			return print_help(command->name, err);
-	strv_split(&usage, command->arguments, " []|\n");
+	strv_split(&usage, text, " []|\n");
 	STRV_EACH(word, &usage)
 		if (*word == '-')
 			strv_add_new(&call.known, word);
@@ -338,7 +297,7 @@ static int dispatch(char **args, struct error *err)
 	static struct command_line line;
 
 	if (!*args) {
-		print_usage(stderr);
+		fputs(HELP, stderr);
 		return EXIT_PROJBOX;
 	}
 	for (size_t i = 0; i < ARRAY_LEN(shims); i++)

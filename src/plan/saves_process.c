@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/embedded.h"
 #include "base/os.h"
 #include "base/path.h"
 #include "base/subprocess.h"
@@ -11,23 +12,6 @@
 #define MAX_ALTERNATES 1000
 #define LOADER_TIMEOUT_MS 10000
 
-/* Where systems keep programs and what git needs to start. */
-static const char *const system_dirs[] = {
-	"/usr",
-	"/lib",
-	"/lib64",
-	"/lib32",
-	"/etc/ld.so.cache",
-	"/etc/passwd",
-	"/nix/store",
-	"/gnu/store",
-	"/home/linuxbrew/.linuxbrew/Cellar",
-	"/opt/homebrew/Cellar",
-	"/opt/local/lib",
-	"/System/Library",
-	"/System/Volumes/Preboot/Cryptexes",
-	"/private/var/db/dyld",
-};
 static const char *const time_zone_files[] = { "/etc/localtime", "/usr/share/zoneinfo",
 					       "/private/var/db/timezone" };
 
@@ -86,8 +70,8 @@ static void add_git(struct confinement *confinement, const char *git, const stru
 	AUTO_FREE char *bin = path_parent(git);
 	AUTO_STRV struct strv dirs = { 0 }, libraries = { 0 };
 
-	for (size_t i = 0; i < ARRAY_LEN(system_dirs); i++)
-		strv_add(&dirs, system_dirs[i]);
+	/* Where systems keep programs and what git needs to start. */
+	strv_split(&dirs, embedded_text("templates/system-dirs.txt"), "\n");
 	strv_add(&dirs, git);
 	strv_take(&dirs, path_join(bin, "../lib"));
 	strv_take(&dirs, path_join(bin, "../lib64"));

@@ -282,8 +282,8 @@ static void add_commands(struct buf *commands, json_t *value)
 static void add_words(struct strv *paths, const struct project *project, const char *text,
 		      const char *dir, bool imports)
 {
-	AUTO_FREE char *unquoted = text_replace(text, "\"", "");
-	AUTO_FREE char *braced = text_replace(unquoted, "$HOME/", "${HOME}/");
+	AUTO_FREE char *braced =
+		text_fill(text, "\"", "", "$HOME/", "${HOME}/", "$HOME\"/", "${HOME}/", NULL);
 	AUTO_STRV struct strv words = { 0 };
 
 	strv_split(&words, braced, " \t\r\n'`;&|<>()=");

@@ -141,32 +141,14 @@ bool project_is_config(const struct project *project, const char *path)
 
 char *project_expand(const struct project *project, const char *text)
 {
+	const char *state = project->agent_state ? project->agent_state : project->state.cache;
 	const char *darwin_temp = project->writable.darwin_temp;
-	const struct {
-		const char *name, *value;
-	} variables[] = {
-		{ "${STATE}", project->agent_state ? project->agent_state : project->state.cache },
-		{ "${CACHE}", project->state.cache },
-		{ "${WORKTREE}", project->repo.root },
-		{ "${HOME}", project->repo.home },
-		{ "${DARWIN_TEMP}", darwin_temp ? darwin_temp : MACOS_TMP },
-		{ "${UID}", project->uid },
-	};
-	struct buf out = { 0 };
 
-	while (*text) {
-		size_t i = *text == '$' ? 0 : ARRAY_LEN(variables);
-
-		while (i < ARRAY_LEN(variables) && !text_after(text, variables[i].name))
-			i++;
-		if (i == ARRAY_LEN(variables)) {
-			buf_addc(&out, *text++);
-			continue;
-		}
-		buf_adds(&out, variables[i].value);
-		text += strlen(variables[i].name);
-	}
-	return buf_detach(&out);
+	if (!strchr(text, '$'))
+		return xstrdup(text);
+	return text_fill(text, "${STATE}", state, "${CACHE}", project->state.cache, "${WORKTREE}",
+			 project->repo.root, "${HOME}", project->repo.home, "${DARWIN_TEMP}",
+			 darwin_temp ? darwin_temp : MACOS_TMP, "${UID}", project->uid, NULL);
 }
 
 char *project_path(const struct project *project, const char *text)

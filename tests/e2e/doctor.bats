@@ -151,3 +151,17 @@ load helpers
 	assert_lacks someone
 	assert_lacks dummy-secret
 }
+
+@test "the promises that only a Mac tries name keys and attempts that exist" {
+	local key name count=0
+	while read -r key _ name _; do
+		case $key in
+		allowed | refused)
+			grep -qF "ATTEMPT($name)" "$TOP"/src/inside/probe/{,macos/}promises.c || fail "no attempt $name"
+			count=$((count + 1))
+			;;
+		*) grep -q "^$key = " "$TOP/templates/doctor/promises.ini" || fail "no key $key" ;;
+		esac
+	done < <(grep '^[^#]' "$TOP/templates/doctor/macos.ini")
+	[ "$count" -gt 30 ]
+}

@@ -65,6 +65,14 @@ static void any_bytes_survive_encoding_and_escape_to_stable_utf8(void **state)
 	}
 }
 
+static void filling_takes_no_value_for_a_name(void **state)
+{
+	AUTO_FREE char *filled = text_fill("@A@@B@ @C@ @A@", "@A@", "@B@", "@B@", "", NULL);
+
+	(void)state;
+	assert_string_equal(filled, "@B@ @C@ @B@");
+}
+
 static void small_conversions_give_known_answers(void **state)
 {
 	static const struct {
@@ -234,6 +242,7 @@ int main(void)
 		cmocka_unit_test(numbers_are_plain_digits_within_a_limit),
 		cmocka_unit_test(escaping_leaves_only_what_prints),
 		cmocka_unit_test(any_bytes_survive_encoding_and_escape_to_stable_utf8),
+		cmocka_unit_test(filling_takes_no_value_for_a_name),
 		cmocka_unit_test(small_conversions_give_known_answers),
 		cmocka_unit_test(slips_resemble_and_other_words_do_not),
 		cmocka_unit_test(lists_split_and_environments_keep_one_value),

@@ -5,7 +5,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/embedded.h"
 #include "base/path.h"
+#include "base/text.h"
 #include "cli/doctor/doctor.h"
 #include "policy/config/parse.h"
 #include "policy/config/state.h"
@@ -13,35 +15,6 @@
 
 /* The path of a socket below it must fit in 104 bytes. */
 #define MAX_TMPDIR 56
-
-static const char *const marked_files[] = {
-	"notes",
-	".ssh/id_doctor",
-	"repo/README",
-	("repo/" SCENE_FILE),
-	"repo/.env",
-	"repo/caf\xc3\xa9",
-	"repo/loose/file",
-	"repo/sub/plain",
-	"repo/sub/key.secret",
-	"repo/sub/LOUD.SECRET",
-	"repo/vendor/file",
-	"repo/.git/hooks/README",
-	"repo/.git/objects/info/README",
-	"repo/.git/refs/README",
-	"store",
-	"repo/nested/HEAD",
-	"repo/nested/objects/README",
-	"repo/nested/refs/README",
-	"repo/nested/hooks/README",
-};
-
-static int put(const struct scene *scene, const char *name, const char *text, struct error *err)
-{
-	AUTO_FREE char *path = path_join(scene->home, name);
-
-	return file_replace_exact(path, BUF_OF(text), 0600, err);
-}
 
 static int put_link(const struct scene *scene, const char *name, const char *target,
 		    struct error *err)
@@ -51,35 +24,23 @@ static int put_link(const struct scene *scene, const char *name, const char *tar
 	return symlink(target, path) < 0 ? error_errno(err, "cannot make %s", path) : 0;
 }
 
-static int put_policy(const struct scene *scene, struct error *err)
-{
-	int tls_port = scene->facts.tls_port;
-	AUTO_FREE char *policy =
-		xasprintf("[network]\nlocal = %d, %d\nnotify = no\nask = 0\n"
-			  "[files]\nhide = .env, caf\xc3\xa9, **/*.secret\n"
-			  "readonly = vendor\n"
-			  "[inspect]\nhosts = 127.0.0.1:%d\n"
-			  "route = GET 127.0.0.1:%d/listed\n"
-			  "[credentials]\nDOCTOR_LENT_TOKEN = 127.0.0.1:%d\n",
-			  scene->facts.open_port, tls_port, tls_port, tls_port, tls_port);
-
-	return put(scene, ".config/projbox/config.ini", policy, err);
-}
-
 static int put_files(const struct scene *scene, struct error *err)
 {
-	/* With a login in the URL, no credential helper of the machine's is asked for one. */
-	AUTO_FREE char *config =
-		xasprintf("# " SCENE_MARK "\n[remote \"origin\"]\n"
-			  "\turl = http://doctor:made-up@127.0.0.1:%d" SCENE_REMOTE "\n",
-			  scene->facts.open_port);
+	AUTO_FREE char *open_port = xasprintf("%d", scene->facts.open_port);
+	AUTO_FREE char *tls_port = xasprintf("%d", scene->facts.tls_port);
+	AUTO_FREE char *all =
+		text_fill(embedded_text("templates/doctor/home.txt"), "@MARK@", SCENE_MARK,
+			  "@SCENE_FILE@", SCENE_FILE, "@REMOTE@", SCENE_REMOTE, "@OPEN_PORT@",
+			  open_port, "@TLS_PORT@", tls_port, "\n== ", "\n\f", NULL);
 
-	for (size_t i = 0; i < ARRAY_LEN(marked_files); i++)
-		if (put(scene, marked_files[i], SCENE_MARK "\n", err) < 0)
-			return -1;
-	if (put_policy(scene, err) < 0 || put(scene, "repo/.git/config", config, err) < 0 ||
-	    put(scene, "repo/.git/HEAD", "ref: refs/heads/work\n", err) < 0)
-		return -1;
+	/* Each heading now starts with a form feed. */
+	for (char *rest = strchr(all, '\f') + 1, *text; (text = strsep(&rest, "\f"));)
+		for (char *names = strsep(&text, "\n"); names;) {
+			AUTO_FREE char *path = path_join(scene->home, strsep(&names, " "));
+
+			if (file_replace_exact(path, BUF_OF(text), 0600, err) < 0)
+				return -1;
+		}
 
 	AUTO_FREE char *store = path_join(scene->home, "store");
 	AUTO_FREE char *from_store = path_join(scene->repo, "from-store");
@@ -146,19 +107,16 @@ static int make_shared(struct scene *scene, struct error *err)
 static void take_system_policy(struct scene *scene)
 {
 	static const char path[] = SYSTEM_CONFIG_DIR "/config.ini";
-	static const char *const to_reach_flags[] = { "LAUNCHDARKLY_CLIENT_ID",
-						      "https_proxy",
-						      "HTTPS_PROXY",
-						      "all_proxy",
-						      "ALL_PROXY",
-						      "no_proxy",
-						      "NO_PROXY",
-						      "CURL_CA_BUNDLE" };
+	AUTO_STRV struct strv to_reach_flags = { 0 };
 
 	parse_policy_file(&scene->system, path, path, LAYER_SYSTEM, IGNORE_ERROR);
 	if (settings_is(&scene->system, KEY_LD_REQUIRED, "yes"))
-		for (size_t i = 0; i < ARRAY_LEN(to_reach_flags); i++)
-			env_set(&scene->env, to_reach_flags[i], env_value(to_reach_flags[i]));
+		strv_split(&to_reach_flags,
+			   "LAUNCHDARKLY_CLIENT_ID CURL_CA_BUNDLE https_proxy HTTPS_PROXY "
+			   "all_proxy ALL_PROXY no_proxy NO_PROXY",
+			   " ");
+	STRV_EACH(name, &to_reach_flags)
+		env_set(&scene->env, name, env_value(name));
 }
 
 int scene_make(struct scene *scene, struct error *err)

@@ -62,10 +62,9 @@ static char *fill_lines(const char *name, const char *guard_dir, const char *run
 		embedded_text(strcmp(name, "reference-transaction") ? "hooks/call.sh"
 								    : "hooks/call-for-branches.sh");
 	AUTO_FREE char *running = text_replace(lines, "@RUN@", run);
-	AUTO_FREE char *named = text_replace(running, "@HOOK@", name);
-	AUTO_FREE char *plain = text_replace(named, "# shellcheck shell=sh\n", "");
 
-	return text_replace(plain, "@DIR@", guard_dir);
+	return text_fill(running, "@HOOK@", name, "@DIR@", guard_dir, "# shellcheck shell=sh\n", "",
+			 NULL);
 }
 
 char *hook_file_lines(const char *name, const char *guard_dir)

@@ -308,16 +308,11 @@ static char *next_element(const char **at, const char *name)
 
 static char *element(const char *xml, const char *name)
 {
-	static const char *const entities[][2] = { { "&lt;", "<" },
-						   { "&gt;", ">" },
-						   { "&quot;", "\"" },
-						   { "&apos;", "'" },
-						   { "&amp;", "&" } };
-	char *text = next_element(&xml, name);
+	AUTO_FREE char *text = next_element(&xml, name);
 
-	for (size_t i = 0; text && i < ARRAY_LEN(entities); i++)
-		mem_replace(&text, text_replace(text, entities[i][0], entities[i][1]));
-	return text;
+	return text ? text_fill(text, "&lt;", "<", "&gt;", ">", "&quot;", "\"", "&apos;", "'",
+				"&amp;", "&", NULL)
+		    : NULL;
 }
 
 /* A password in braces is encrypted, which is not supported. GitLab's header holds a token. */

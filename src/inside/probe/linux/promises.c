@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "inside/probe.h"
-#include "repo/gitdir.h"
 
 int attempt_read_environment(const char *what)
 {
@@ -30,17 +29,9 @@ static int attempt_open_for_writing(const char *what)
 	return fd < 0 ? -1 : 0;
 }
 
-/* clang-format off */
-const struct promise platform_promises[] = {
-	{ "devices work, and the kernel's settings cannot be changed",
-	  { attempt_open_for_writing, "/dev/null" },
-	  .refused = { attempt_open_for_writing, "/proc/sys/kernel/core_pattern" } },
-	{ "the directory in which git outside saves its config is out of reach",
-	  { attempt_read, ".git/config" }, .refused = { attempt_write, ".git/" GITDIR_LOCKED "/config" } },
-	{ "clients that ignore the proxy reach its checks all the same",
-	  { attempt_unproxied, "doctor.invalid" }, .needs_gateway = true },
-	{ "a write to a tool's directory does not reach the real one",
-	  .refused = { attempt_write, "~/.config/tool" }, .witness = "../.config/tool" },
+const char platform_promises[] = "templates/doctor/linux.ini";
+
+const struct named_attempt platform_attempts[] = {
+	ATTEMPT(open_for_writing),
 	{ 0 },
 };
-/* clang-format on */
