@@ -59,6 +59,7 @@ bool file_set_mode_at(int dir, const char *name, mode_t mode);
 void file_redirect_set_mode(bool (*set_mode)(int dir, const char *name, mode_t mode));
 
 bool file_exists(const char *path); /* a dangling link exists */
+bool file_exists_in(const char *dir, const char *name);
 bool file_is_dir(const char *path);
 bool file_is_link(const char *path);
 

@@ -8,6 +8,15 @@
 
 #define AUTO_JSON AUTO(json_release)
 
+/* Jansson's loops, declaring their own variables. Any other type of value has nothing to visit. */
+#define JSON_EACH(item, array)                                                                     \
+	for (size_t item##_at = 0, item##_once = 1; item##_once; item##_once = 0)                  \
+		for (json_t * item; (item = json_array_get(array, item##_at)); item##_at++)
+#define JSON_MEMBERS_EACH(name, value, object)                                                     \
+	for (const char *name, *name##_once = ""; name##_once;)                                    \
+		for (json_t * value; name##_once; name##_once = NULL)                              \
+			json_object_foreach(object, name, value)
+
 void json_release(json_t **value);
 
 /* Sets a member to text, escaping any bytes that JSON cannot hold. NULL sets nothing. */

@@ -124,14 +124,11 @@ static json_t *pick_members(const struct job *job, struct buf *text)
  */
 static void merge_changes(json_t *inside, json_t *before, json_t *now)
 {
-	const char *name;
-	json_t *value;
-
-	json_object_foreach(before, name, value) {
+	JSON_MEMBERS_EACH(name, value, before) {
 		if (!json_object_get(now, name))
 			json_object_del(inside, name);
 	}
-	json_object_foreach(now, name, value) {
+	JSON_MEMBERS_EACH(name, value, now) {
 		json_t *own = json_object_get(inside, name), *old = json_object_get(before, name);
 
 		if (json_is_object(own) && json_is_object(value))

@@ -43,8 +43,8 @@ static char *list_variables(const json_t *server, const struct strv *env)
 	AUTO_JSON json_t *names = json_array();
 
 	json_array_extend(names, json_object_get(server, "env_vars"));
-	for (size_t i = 0; i < json_array_size(names); i++)
-		if (!json_is_string(json_array_get(names, i)))
+	JSON_EACH(listed, names)
+		if (!json_is_string(listed))
 			return NULL;
 	STRV_EACH(entry, env) {
 		AUTO_FREE char *name = xstrndup(entry, strcspn(entry, "="));
@@ -66,14 +66,12 @@ void mcp_servers_arguments(struct strv *args, const struct strv *env, const stru
 {
 	const struct settings *preset = &project->agent->settings;
 	const struct setting *line = settings_last(preset, KEY_MCP_FILE);
-	const char *name;
-	json_t *server;
 
 	if (!line || !settings_last(preset, KEY_MCP_ARGS))
 		return;
 	AUTO_FREE char *path = settings_in_force(project, policy, plan, line->parts->path);
 	AUTO_JSON json_t *servers = path ? mcp_read(project, line, path) : NULL;
-	json_object_foreach(servers, name, server) {
+	JSON_MEMBERS_EACH(name, server, servers) {
 		AUTO_FREE char *variables = list_variables(server, env);
 
 		if (!variables || strlen(variables) + strlen(name) > 8 * KIB ||
@@ -100,18 +98,16 @@ static void add_variable(struct strv *needs, const struct strv *env, const char 
 /* Agents name a variable as $NAME, ${NAME} or {env:NAME}, or bare in a member meant for that. */
 static void find_variables(struct strv *needs, const struct strv *env, json_t *value, bool bare)
 {
-	const char *at = json_is_string(value) ? json_string_value(value) : "", *name;
-	json_t *member;
-	size_t i;
+	const char *at = json_is_string(value) ? json_string_value(value) : "";
 
 	if (bare)
 		add_variable(needs, env, at);
 	for (; *(at += strcspn(at, "${")); at++)
 		if (*at == '$' || text_after(at, "{env:"))
 			add_variable(needs, env, at + (*at == '{' ? 5 : 1 + (at[1] == '{')));
-	json_array_foreach(value, i, member)
+	JSON_EACH(member, value)
 		find_variables(needs, env, member, bare);
-	json_object_foreach(value, name, member)
+	JSON_MEMBERS_EACH(name, member, value)
 		find_variables(needs, env, member,
 			       bare || text_among(name, "env_vars bearer_token_env_var "
 							"env_http_headers"));
@@ -156,10 +152,8 @@ void mcp_servers_warn(const struct strv *env, const struct project *project,
 						    : mcp_read(project, line, real);
 		bool doubtful = json_object_size(servers) &&
 				!path_is_trusted(path, &project->writable.roots, &project->state);
-		const char *name;
-		json_t *server;
 
-		json_object_foreach(servers, name, server) {
+		JSON_MEMBERS_EACH(name, server, servers) {
 			AUTO_STRV struct strv needs = { 0 };
 
 			find_hosts(&needs, project, policy, server);

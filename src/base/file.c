@@ -211,6 +211,13 @@ bool file_exists(const char *path)
 	return lstat(path, &st) == 0;
 }
 
+bool file_exists_in(const char *dir, const char *name)
+{
+	AUTO_FREE char *path = path_join(dir, name);
+
+	return file_exists(path);
+}
+
 bool file_is_dir(const char *path)
 {
 	struct stat st;

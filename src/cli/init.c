@@ -28,9 +28,7 @@ static bool is_in_nested_checkout(const struct repo *repo, const char *path)
 
 	for (; path_below(dir, repo->root) && !path_same(dir, repo->root);
 	     mem_replace(&dir, path_parent(dir))) {
-		AUTO_FREE char *git = path_join(dir, ".git");
-
-		if (file_exists(git))
+		if (file_exists_in(dir, ".git"))
 			return true;
 	}
 	return false;

@@ -33,12 +33,10 @@ static size_t find_choice(const json_t *choices, const char *pattern)
 
 static void add_held(struct picker *picker, const json_t *run)
 {
-	const json_t *held = json_object_get(run, "held");
-
-	for (size_t i = 0; i < json_array_size(held); i++) {
+	JSON_EACH(held, json_object_get(run, "held")) {
 		struct target target;
 
-		if (!event_target(&target, json_array_get(held, i)))
+		if (!event_target(&target, held))
 			continue;
 		AUTO_FREE char *pattern = target_as_pattern(&target);
 		AUTO_FREE char *note =
@@ -102,8 +100,8 @@ static void gather(struct picker *picker)
 	struct stat st;
 
 	status_list(runs, state_dir);
-	for (size_t i = 0; i < json_array_size(runs); i++)
-		add_held(picker, json_array_get(runs, i));
+	JSON_EACH(run, runs)
+		add_held(picker, run);
 	state_list_live(&live, state_dir);
 	log_list(&logs, dir);
 	for (size_t i = 0; i < logs.len; i++) {

@@ -18,10 +18,8 @@ static void print_rule(const char *lead, const char *key, const char *value, con
 static void print_rules(const json_t *rules, const char *lead)
 {
 	const char *section = "";
-	const json_t *rule;
-	size_t i;
 
-	json_array_foreach(rules, i, rule) {
+	JSON_EACH(rule, rules) {
 		if (strcmp(section, json_text(rule, "section")) != 0) {
 			section = json_text(rule, "section");
 			output_line("%s[%s]", lead, section);
@@ -43,10 +41,9 @@ static void print_folded(const json_t *rules, const char *command)
 {
 	AUTO_JSON json_t *own = json_array(), *hosts = json_array();
 	AUTO_FREE char *word = command ? text_shell_word(command) : xstrdup("");
-	size_t i, hidden = 0, others = 0;
-	json_t *rule;
+	size_t hidden = 0, others = 0;
 
-	json_array_foreach(rules, i, rule) {
+	JSON_EACH(rule, rules) {
 		if (!is_built_in(rule))
 			json_array_append(own, rule);
 		else if (!strcmp(json_text(rule, "key"), keys[KEY_ALLOW].name))
@@ -74,8 +71,7 @@ static void print_folded(const json_t *rules, const char *command)
 static void print_flag(const json_t *answer)
 {
 	static const char *const lists[] = { "allow", "deny" };
-	const json_t *flag = json_object_get(answer, "launchdarkly"), *host;
-	size_t i;
+	const json_t *flag = json_object_get(answer, "launchdarkly");
 
 	if (!flag)
 		return;
@@ -84,19 +80,16 @@ static void print_flag(const json_t *answer)
 	if (json_is_true(json_object_get(flag, "kill")))
 		print_rule("", "kill", "true", "launchdarkly");
 	for (size_t list = 0; list < ARRAY_LEN(lists); list++)
-		json_array_foreach(json_object_get(flag, lists[list]), i, host)
+		JSON_EACH(host, json_object_get(flag, lists[list]))
 			print_rule("", lists[list], json_string_value(host), "launchdarkly");
 }
 
 static void print_dropped(const json_t *names)
 {
-	const json_t *name;
-	size_t i;
-
 	if (json_array_size(names))
 		output_line(
 			"# Variables of yours that are withheld; 'projbox why NAME' explains one:");
-	json_array_foreach(names, i, name)
+	JSON_EACH(name, names)
 		output_line("#   %s", json_string_value(name));
 }
 

@@ -99,11 +99,9 @@ static int report_grant(struct project *project, const struct trial *trial,
 	}
 	notice("allowed %s for %s, %s", words, scope(edit),
 	       grants_kind(setting->key)->is_live ? "from now on" : "from the next launch");
-	for (size_t i = 0;
-	     lend_is_key(setting->key) && i < json_array_size(json_object_get(answer, "notes"));
-	     i++)
-		notice("%s",
-		       json_string_value(json_array_get(json_object_get(answer, "notes"), i)));
+	if (lend_is_key(setting->key))
+		JSON_EACH(note, json_object_get(answer, "notes"))
+			notice("%s", json_string_value(note));
 	AUTO_FREE char *risk =
 		setting->key == KEY_SOCKET ? socket_risk(&project->presets, path) : NULL;
 	if (risk)

@@ -28,10 +28,9 @@ static int find_runs(json_t *runs, struct error *err)
 		return error_errno(err, "cannot list %s", dir);
 	STRV_EACH(repository, &repositories)
 		status_list(found, repository);
-	for (size_t i = 0; i < json_array_size(found); i++) {
-		json_t *run = json_array_get(found, i);
+	JSON_EACH(run, found) {
 		long long started = json_int(run, "started"), now = time(NULL);
-		size_t at = i;
+		size_t at = json_array_size(runs);
 
 		if (started > 0)
 			json_object_set_new(run, "age",
@@ -57,9 +56,8 @@ static char *format_ports(const json_t *ports)
 {
 	AUTO_STRV struct strv words = { 0 };
 
-	for (size_t i = 0; i < json_array_size(ports); i++) {
-		long long inside = json_int(json_array_get(ports, i), "port");
-		long long outside = json_int(json_array_get(ports, i), "host_port");
+	JSON_EACH(port, ports) {
+		long long inside = json_int(port, "port"), outside = json_int(port, "host_port");
 
 		strv_take(&words, outside == inside ? xasprintf("%lld", inside)
 						    : xasprintf("%lld->%lld", outside, inside));
@@ -95,8 +93,8 @@ static void print_table(const json_t *runs, const char *home)
 	size_t widths[COLUMNS] = { 0 };
 
 	strv_add_all(&cells, headings);
-	for (size_t i = 0; i < json_array_size(runs); i++)
-		add_row(&cells, json_array_get(runs, i), home);
+	JSON_EACH(run, runs)
+		add_row(&cells, run, home);
 	for (size_t i = 0; i < cells.len; i++) {
 		mem_replace(&cells.items[i], text_escape(cells.items[i]));
 		if (strlen(cells.items[i]) > widths[i % COLUMNS])

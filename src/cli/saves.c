@@ -118,8 +118,7 @@ static int count_live_runs(const struct saves_command *command, struct error *er
 	const char *root = command->repo.root;
 
 	status_list(runs, command->state.dir);
-	for (size_t i = 0; i < json_array_size(runs); i++) {
-		const json_t *run = json_array_get(runs, i);
+	JSON_EACH(run, runs) {
 		const char *worktree = json_text(run, "worktree");
 		AUTO_JSON json_t *own = json_object();
 

@@ -210,14 +210,12 @@ static char *subject_of(const json_t *answer)
 static void print_answer(const json_t *answer, bool allowed)
 {
 	AUTO_FREE char *subject = subject_of(answer);
-	const json_t *note;
-	size_t i;
 
 	output_line("%s: %s", allowed ? "allowed" : "denied", subject);
 	output_line("  rule:   %s (%s)", json_text(answer, "rule"), json_text(answer, "source"));
 	if (*json_text(answer, "remedy"))
 		output_line("  remedy: %s", json_text(answer, "remedy"));
-	json_array_foreach(json_object_get(answer, "notes"), i, note)
+	JSON_EACH(note, json_object_get(answer, "notes"))
 		output_line("  note:   %s", json_string_value(note));
 	ask_print_flag_status(answer);
 }

@@ -154,10 +154,9 @@ void analytics_identify(struct analytics *analytics, json_t *context)
 
 static json_t *context_kinds(json_t *context)
 {
-	json_t *kinds = json_array(), *member;
-	const char *name;
+	json_t *kinds = json_array();
 
-	json_object_foreach(context, name, member)
+	JSON_MEMBERS_EACH(name, member, context)
 		if (json_is_object(member))
 			json_array_append_new(kinds, json_string(name));
 	if (!json_array_size(kinds))
@@ -167,10 +166,7 @@ static json_t *context_kinds(json_t *context)
 
 static void add_count(json_t *counters, json_t *outcome)
 {
-	json_t *counter;
-	size_t i;
-
-	json_array_foreach(counters, i, counter) {
+	JSON_EACH(counter, counters) {
 		json_t *count = json_object_get(counter, "count");
 
 		json_object_set(outcome, "count", count);

@@ -102,8 +102,7 @@ static void apply(struct effective_rules *rules, const struct reading *reading)
 void effective_rules_take(struct effective_rules *rules, const json_t *result)
 {
 	AUTO(reading_release) struct reading reading = { 0 };
-	json_t *value = json_object_get(result, "value"), *member;
-	const char *name;
+	json_t *value = json_object_get(result, "value");
 	bool has_value = value && !json_is_null(value);
 
 	if (!strcmp(result_reason(result), "ERROR"))
@@ -112,7 +111,7 @@ void effective_rules_take(struct effective_rules *rules, const json_t *result)
 				    json_text(json_object_get(result, "reason"), "errorKind")));
 	if (has_value && !json_is_object(value))
 		add_fault(&reading, xstrdup("its value is not a JSON object"));
-	json_object_foreach(value, name, member)
+	JSON_MEMBERS_EACH(name, member, value)
 		read_member(&reading, name, member);
 	apply(rules, &reading);
 	rules->value = has_value ? VALUE_VALID : VALUE_MISSING;
@@ -133,8 +132,8 @@ int effective_rules_restore(struct effective_rules *rules, const json_t *value, 
 	if (!json_is_array(deny) || !json_is_boolean(kill))
 		return error_set(err, "it lacks \"deny\" or \"kill\"");
 	/* Invalid values accumulate denies, so the list may exceed the limit for one value. */
-	for (size_t i = 0; i < json_array_size(deny); i++) {
-		AUTO_JSON json_t *one = json_pack("[O]", json_array_get(deny, i));
+	JSON_EACH(pattern, deny) {
+		AUTO_JSON json_t *one = json_pack("[O]", pattern);
 
 		read_patterns(&reading, &reading.deny, "deny", one);
 	}

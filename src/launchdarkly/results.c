@@ -24,14 +24,11 @@ static enum results_outcome take(struct results *results, json_t *result, const 
 
 static enum results_outcome put(struct results *results, json_t *all)
 {
-	const char *key;
-	json_t *result;
-
 	/* A gateway's {"error": "..."} must not be read as an environment without our flag. */
-	json_object_foreach(all, key, result)
+	JSON_MEMBERS_EACH(key, result, all)
 		if (!json_object_get(result, "value") && !json_object_get(result, "version"))
 			return RESULTS_MALFORMED;
-	result = json_object_get(all, results->key);
+	json_t *result = json_object_get(all, results->key);
 	return take(results, result, json_object_get(result, "version"));
 }
 

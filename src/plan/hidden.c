@@ -53,10 +53,8 @@ static void hide_real(struct plan *plan, const char *real, const struct setting 
 
 static void note_links(struct plan *plan, const char *path, const char *real)
 {
-	struct error ignored;
-
 	if (strcmp(path, real) != 0)
-		free(path_resolve(path, &plan->secret_links, &ignored));
+		free(path_resolve(path, &plan->secret_links, IGNORE_ERROR));
 }
 
 static void hide_usual(const struct hider *hider, const struct setting *setting)
@@ -233,8 +231,7 @@ static char *locate_git_secret(const struct repo *repo, const char *spelt)
 {
 	AUTO_FREE char *path = spelt && *spelt ? path_expand(spelt, repo->home, repo->root) : NULL;
 	AUTO_STRV struct strv links = { 0 };
-	struct error ignored;
-	AUTO_FREE char *real = path ? path_resolve(path, &links, &ignored) : NULL;
+	AUTO_FREE char *real = path ? path_resolve(path, &links, IGNORE_ERROR) : NULL;
 
 	STRV_EACH(link, &links)
 		if (path_below(link, repo->root) || path_below(link, repo->common_dir))

@@ -28,11 +28,10 @@ static void add_place(struct places *places, const struct project *project, cons
 		      const struct setting *line)
 {
 	AUTO_STRV struct strv links = { 0 };
-	struct error ignored;
 	AUTO_FREE char *real = path_real_below(path, project->repo.home);
 
 	if (strcmp(real, path) != 0)
-		mem_replace(&real, path_resolve(path, &links, &ignored));
+		mem_replace(&real, path_resolve(path, &links, IGNORE_ERROR));
 	if (real && path_steps_are_trusted(&links, &project->writable.roots, &project->state))
 		*ARRAY_PUSH(places->items, places->len) = (struct place){ mem_take(&real), line };
 }

@@ -194,10 +194,9 @@ static bool user_hides_name(const struct plan *plan, const char *path)
 bool path_rules_user_hides(const struct plan *plan, const char *path, const char *real)
 {
 	AUTO_STRV struct strv links = { 0 };
-	struct error ignored;
 
 	if (strcmp(path, real) != 0) {
-		free(path_resolve(path, &links, &ignored));
+		free(path_resolve(path, &links, IGNORE_ERROR));
 		strv_add(&links, path);
 	}
 	STRV_EACH(link, &links)

@@ -216,9 +216,8 @@ static void add_alternates(struct saves_process *saves, const struct strv *dirs)
 		AUTO_FREE char *file = path_join(saves->alternates.items[i], "info/alternates");
 		AUTO_STRV struct strv lines = { 0 };
 		AUTO_BUF struct buf text = { 0 };
-		struct error ignored;
 
-		if (file_read(&text, file, MIB, &ignored) == 0)
+		if (file_read(&text, file, MIB, IGNORE_ERROR) == 0)
 			strv_split(&lines, buf_str(&text), "\n");
 		STRV_EACH(line, &lines) {
 			AUTO_FREE char *dir = path_join(saves->alternates.items[i], line);

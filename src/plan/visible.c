@@ -44,11 +44,10 @@ static void keep(struct plan *plan, const struct project *project, const char *p
 		 const char *why)
 {
 	AUTO_STRV struct strv links = { 0 };
-	struct error ignored;
 
 	if (*path != '/' || access(path, F_OK) < 0)
 		return;
-	AUTO_FREE char *real = path_resolve(path, &links, &ignored);
+	AUTO_FREE char *real = path_resolve(path, &links, IGNORE_ERROR);
 	/* An earlier run may have pointed a link at a secret, as in its real state. */
 	if (!real || path_below_any(real, &project->writable.roots) ||
 	    !path_steps_are_trusted(&links, &project->writable.roots,
@@ -73,9 +72,7 @@ static void keep_prefix(struct plan *plan, const struct project *project, const 
 	if (!is_unseen(plan, real) || is_too_wide(plan, real) || text_ends(prefix, "/.local"))
 		return;
 	for (size_t i = 0; i < ARRAY_LEN(marks); i++) {
-		AUTO_FREE char *mark = path_join(prefix, marks[i]);
-
-		if (file_exists(mark))
+		if (file_exists_in(prefix, marks[i]))
 			keep(plan, project, prefix, "installed tools");
 	}
 	dir_list(&entries, prefix);
@@ -234,11 +231,10 @@ static void keep_logical_cwd(struct plan *plan, const struct project *project)
 {
 	const char *logical = env_value("PWD");
 	AUTO_STRV struct strv links = { 0 };
-	struct error ignored;
 
 	if (!logical || *logical != '/' || !strcmp(logical, plan->cwd))
 		return;
-	AUTO_FREE char *real = path_resolve(logical, &links, &ignored);
+	AUTO_FREE char *real = path_resolve(logical, &links, IGNORE_ERROR);
 	for (size_t i = links.len; i-- > 0;)
 		if (path_below_any(links.items[i], &project->writable.roots))
 			strv_remove(&links, i);
@@ -266,13 +262,9 @@ void visible_add_tools(struct plan *plan, const struct project *project,
 /* Only commands count: a permission rule may name a file just to forbid it. */
 static void add_commands(struct buf *commands, json_t *value)
 {
-	const char *name;
-	json_t *member;
-	size_t i;
-
-	json_array_foreach(value, i, member)
+	JSON_EACH(member, value)
 		add_commands(commands, member);
-	json_object_foreach(value, name, member) {
+	JSON_MEMBERS_EACH(name, member, value) {
 		if (json_is_string(member) && !strcmp(name, "command"))
 			buf_addf(commands, "%s\n", json_string_value(member));
 		add_commands(commands, member);
@@ -309,9 +301,9 @@ static void find_named(struct strv *paths, const struct project *project)
 		AUTO_FREE char *mention = xasprintf("/%s/", path_base(dir));
 		AUTO_BUF struct buf text = { 0 };
 		AUTO_BUF struct buf commands = { 0 };
-		struct error ignored;
 
-		if (file_read(&text, file, MIB, &ignored) < 0 || !strstr(buf_str(&text), mention))
+		if (file_read(&text, file, MIB, IGNORE_ERROR) < 0 ||
+		    !strstr(buf_str(&text), mention))
 			continue;
 		bool imports = text_ends(file, ".md");
 		AUTO_JSON json_t *json = imports ? NULL : json_loads(buf_str(&text), 0, NULL);
@@ -326,9 +318,8 @@ static bool holds_login(const struct project *project, const char *path)
 	AUTO_FREE char *real = path_real(path);
 
 	SETTINGS_EACH(login, &project->agent->settings, KEY_LOGIN) {
-		AUTO_FREE char *inside = path_join(real, path_base(login->value));
-
-		if (!strcmp(path_base(real), path_base(login->value)) || file_exists(inside))
+		if (!strcmp(path_base(real), path_base(login->value)) ||
+		    file_exists_in(real, path_base(login->value)))
 			return true;
 	}
 	return false;
@@ -337,8 +328,7 @@ static bool holds_login(const struct project *project, const char *path)
 static bool is_reachable(const struct plan *plan, const char *path)
 {
 	AUTO_STRV struct strv steps = { 0 };
-	struct error ignored;
-	char *real = path_resolve(path, &steps, &ignored);
+	char *real = path_resolve(path, &steps, IGNORE_ERROR);
 
 	if (!real)
 		return false;

@@ -194,8 +194,7 @@ void gitconfig_read_gitmodules(struct gitconfig *modules, const char *worktree)
 {
 	AUTO_FREE char *path = path_join(worktree, ".gitmodules");
 	AUTO_BUF struct buf text = { 0 };
-	struct error ignored;
 
-	if (file_read_exact(&text, path, MIB, &ignored) == 0)
-		gitconfig_parse(modules, &text, &ignored);
+	if (file_read_exact(&text, path, MIB, IGNORE_ERROR) == 0)
+		gitconfig_parse(modules, &text, IGNORE_ERROR);
 }

@@ -143,9 +143,7 @@ static void render(struct buf *out, const struct edit *edit, const struct buf *t
 
 static bool next_entry_is(struct gitscan *scan, const char *key, const char *value)
 {
-	struct error ignored;
-
-	while (gitscan_next(scan, &ignored) > 0)
+	while (gitscan_next(scan, IGNORE_ERROR) > 0)
 		if (!scan->is_heading)
 			return !strcmp(scan->key.data, key) &&
 			       !strcmp(buf_str(&scan->value), value);
@@ -157,10 +155,9 @@ static bool reads_back(const struct buf *result, const struct edit *edit, const 
 {
 	AUTO_GITSCAN struct gitscan old = { .text = text };
 	AUTO_GITSCAN struct gitscan new = { .text = result };
-	struct error ignored;
 	int more;
 
-	for (size_t i = 0; i < edit->len && gitscan_next(&old, &ignored) > 0; i++) {
+	for (size_t i = 0; i < edit->len && gitscan_next(&old, IGNORE_ERROR) > 0; i++) {
 		if (!old.is_heading && !edit->items[i].removed &&
 		    !next_entry_is(&new, old.key.data, buf_str(&old.value)))
 			return false;
@@ -171,7 +168,7 @@ static bool reads_back(const struct buf *result, const struct edit *edit, const 
 	GITCONFIG_EACH(entry, &edit->appended)
 		if (!next_entry_is(&new, entry->key, entry->value))
 			return false;
-	while ((more = gitscan_next(&new, &ignored)) > 0)
+	while ((more = gitscan_next(&new, IGNORE_ERROR)) > 0)
 		if (!new.is_heading)
 			return false;
 	return more == 0;

@@ -71,8 +71,6 @@ static void clean_up(struct link *parent, void *lock)
 
 void gitlock_clean_up_if_killed(struct gitlock *lock)
 {
-	struct error ignored;
-
 	child_start(&lock->cleaner,
 		    &(struct child_options){ .name = "projbox-unlock",
 					     .peer = PEER_JOB,
@@ -81,7 +79,7 @@ void gitlock_clean_up_if_killed(struct gitlock *lock)
 					     .kept = (int[]){ lock->dir, lock->fd },
 					     .kept_count = 2,
 					     .has_own_session = true },
-		    &ignored);
+		    IGNORE_ERROR);
 }
 
 int gitlock_write(struct gitlock *lock, const struct buf *content, bool durable, struct error *err)

@@ -22,9 +22,8 @@ bool hooks_call_guard(const char *dir, const char *name)
 {
 	AUTO_FREE char *path = path_join(dir, name);
 	AUTO_BUF struct buf text = { 0 };
-	struct error ignored;
 
-	return access(path, X_OK) == 0 && file_read(&text, path, MIB, &ignored) == 0 &&
+	return access(path, X_OK) == 0 && file_read(&text, path, MIB, IGNORE_ERROR) == 0 &&
 	       strstr(buf_str(&text), HOOKS_GUARD);
 }
 

@@ -38,9 +38,7 @@ static int start(const struct repo *repo, const struct strv *more, struct error 
 
 void reader_open(const struct repo *repo)
 {
-	struct error ignored;
-
-	start(repo, &(struct strv){ 0 }, &ignored);
+	start(repo, &(struct strv){ 0 }, IGNORE_ERROR);
 }
 
 static int ask(const struct repo *repo, enum checkout_order which, const struct strv *order,

@@ -61,9 +61,8 @@ static void follow_all(struct strv *files, struct gitconfig *all, const char *pa
 		       const struct repo *repo)
 {
 	AUTO_GITCONFIG struct gitconfig config = { 0 };
-	struct error ignored;
 
-	read_config(&config, path, &ignored);
+	read_config(&config, path, IGNORE_ERROR);
 	GITCONFIG_EACH(entry, &config) {
 		AUTO_FREE char *file = scopes_included_file(entry, path, repo);
 

@@ -180,10 +180,8 @@ void refusals_observe(struct refusals *refusals, const json_t *event)
 void refusals_review(struct refusals *refusals)
 {
 	AUTO_STRV struct strv lifted = { 0 };
-	const char *subject;
-	json_t *entry;
 
-	json_object_foreach(refusals->entries, subject, entry) {
+	JSON_MEMBERS_EACH(subject, entry, refusals->entries) {
 		if (!json_is_true(json_object_get(entry, "by_rules")))
 			continue;
 		AUTO(push_verdict_release)

@@ -102,10 +102,8 @@ static bool is_background(const struct report *report, const json_t *entry)
 static void print_background(const struct report *report)
 {
 	AUTO_STRV struct strv hosts = { 0 };
-	const char *subject;
-	json_t *entry;
 
-	json_object_foreach(report->refusals.entries, subject, entry)
+	JSON_MEMBERS_EACH(subject, entry, report->refusals.entries)
 		if (is_background(report, entry))
 			strv_add(&hosts, json_text(json_object_get(entry, "event"), "host"));
 	if (!hosts.len)
@@ -121,10 +119,8 @@ static void print_refusals(const struct report *report)
 	AUTO_FREE char *see_log =
 		xasprintf("see: projbox log --denied %s", report->journal->run_id);
 	size_t shown = 0, more = report->refusals.uncounted;
-	const char *subject;
-	json_t *entry;
 
-	json_object_foreach(report->refusals.entries, subject, entry) {
+	JSON_MEMBERS_EACH(subject, entry, report->refusals.entries) {
 		json_int_t count = json_int(entry, "count");
 		AUTO_FREE char *times =
 			count > 1 ? xasprintf(" %lld times", (long long)count) : xstrdup("");
@@ -145,10 +141,8 @@ static void print_refusals(const struct report *report)
 static void print_failures(const struct report *report)
 {
 	size_t count = 0;
-	const char *subject;
-	json_t *cause;
 
-	json_object_foreach(report->failures, subject, cause)
+	JSON_MEMBERS_EACH(subject, cause, report->failures)
 		if (count++ < MAX_FAILURES_SHOWN)
 			notice("the last connection to %s failed: %s", subject,
 			       json_string_value(cause));
@@ -244,10 +238,7 @@ static void print_unlent_logins(const struct report *report)
 
 static void print_ports(const struct report *report)
 {
-	const char *port;
-	json_t *event;
-
-	json_object_foreach(report->ports, port, event) {
+	JSON_MEMBERS_EACH(port, event, report->ports) {
 		if (json_int(event, "host_port"))
 			notice("the server on port %s inside was published on port %d, as the "
 			       "host's port %s could not be had",

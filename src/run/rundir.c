@@ -118,9 +118,7 @@ void rundir_remove(struct rundir *dir)
 
 bool rundir_is_suspended(const char *dir)
 {
-	AUTO_FREE char *mark = path_join(dir, SUSPENDED);
-
-	return file_exists(mark);
+	return file_exists_in(dir, SUSPENDED);
 }
 
 int rundir_notify_all(const struct state *state, struct error *err)

@@ -61,11 +61,9 @@ static void note_lending(const struct project *project, const struct policy *pol
 		AUTO_JSON json_t *answer = explain_lend(project, policy, policy, keys[key].name);
 		AUTO_FREE char *text = xasprintf("%s (%s)", json_text(answer, "rule"),
 						 json_text(answer, "source"));
-		const json_t *note;
-		size_t i;
 
 		doctor_say("note", text, NULL);
-		json_array_foreach(json_object_get(answer, "notes"), i, note)
+		JSON_EACH(note, json_object_get(answer, "notes"))
 			doctor_detail("", json_string_value(note));
 	}
 }
@@ -94,14 +92,13 @@ static void check_pushes(const struct project *project, const struct policy *pol
 static void check_store(const struct project *project)
 {
 	static const char text[] = "the latest save for undo is whole";
-	AUTO_FREE char *dir = path_join(project->state.dir, STORE_DIR);
 	AUTO_SAVES_PROCESS struct saves_process saves = { .repo = &project->repo,
 							  .state = &project->state,
 							  .name = "projbox-read",
 							  .runs_git = true };
 	struct error err;
 
-	if (!file_exists(dir))
+	if (!file_exists_in(project->state.dir, STORE_DIR))
 		return;
 	int result =
 		saves_process_start(&saves, CHECKOUT_VERIFY_SAVE, &(struct strv){ 0 }, -1, &err);

@@ -57,12 +57,10 @@ static bool names_guard(const char *path)
 
 bool hook_husky_calls_guard(const struct repo *repo, const char *dir, const char *name)
 {
-	AUTO_FREE char *runner = path_join(dir, "h");
-	AUTO_FREE char *stub = path_join(dir, name);
 	AUTO_FREE char *script = xasprintf("%s/../%s", dir, name);
 
-	return hook_dir_is_huskys(repo, dir) && file_exists(runner) && file_exists(stub) &&
-	       names_guard(script);
+	return hook_dir_is_huskys(repo, dir) && file_exists_in(dir, "h") &&
+	       file_exists_in(dir, name) && names_guard(script);
 }
 
 static void advise_husky(const struct repo *repo, const char *husky)

@@ -25,9 +25,7 @@ static bool in_a_checkout(const char *dir)
 {
 	for (AUTO_FREE char *at = xstrdup(dir); strcmp(at, "/") != 0;
 	     mem_replace(&at, path_parent(at))) {
-		AUTO_FREE char *entry = path_join(at, ".git");
-
-		if (file_exists(entry))
+		if (file_exists_in(at, ".git"))
 			return true;
 	}
 	return false;
@@ -59,9 +57,8 @@ static void add_submodules(struct strv *worktrees, const char *parent)
 		AUTO_FREE char *name = gitconfig_subsection(setting->key, "submodule", "path");
 		AUTO_FREE char *joined = path_join(parent, setting->value);
 		AUTO_FREE char *path = path_real(joined);
-		AUTO_FREE char *entry = path_join(path, ".git");
 
-		if (name && path_below(path, parent) && file_exists(entry))
+		if (name && path_below(path, parent) && file_exists_in(path, ".git"))
 			strv_add_new(worktrees, path);
 	}
 }
@@ -315,10 +312,8 @@ static int list_checkout(const struct repo *repo, const struct state *state, str
 {
 	AUTO_FREE char *dir = hooks_dir(repo);
 	AUTO_FREE char *config = path_join(repo->common_dir, "config");
-	AUTO_FREE char *users_guard = path_join(state->root, HOOKS_GUARD);
-	AUTO_FREE char *guard = path_join(dir, HOOKS_GUARD);
-	bool has_guard = file_exists(guard) || classify(repo, dir) == PLACE_FOREIGN;
-	bool whole = hooks_declared(repo) && file_exists(users_guard);
+	bool has_guard = file_exists_in(dir, HOOKS_GUARD) || classify(repo, dir) == PLACE_FOREIGN;
+	bool whole = hooks_declared(repo) && file_exists_in(state->root, HOOKS_GUARD);
 
 	(void)err;
 	print_row("git config", whole, true, config, repo->home);
@@ -336,7 +331,6 @@ static int list_checkout(const struct repo *repo, const struct state *state, str
 static int status(const struct repo *repo, const struct state *state, bool agents,
 		  struct error *err)
 {
-	AUTO_FREE char *users_guard = path_join(state->root, HOOKS_GUARD);
 	AUTO_FREE char *dir = hooks_dir(repo);
 	bool whole = step_everywhere(repo, list_checkout, state, err) == 0;
 	struct presets presets = { 0 };
@@ -349,7 +343,8 @@ static int status(const struct repo *repo, const struct state *state, bool agent
 		if (!line)
 			continue;
 		AUTO_FREE char *path = hook_agent_path(line->parts, repo->home);
-		bool present = file_exists(users_guard) && hook_agent_has(line->parts, repo->home);
+		bool present = file_exists_in(state->root, HOOKS_GUARD) &&
+			       hook_agent_has(line->parts, repo->home);
 
 		print_row(line->parts->path, present, agents, path, repo->home);
 		whole = whole && (present || !agents);

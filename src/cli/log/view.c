@@ -72,11 +72,9 @@ static void describe_path(struct buf *subject, const json_t *event)
 
 static void describe_start(struct buf *subject, const json_t *event)
 {
-	const json_t *command = json_object_get(event, "command");
-
 	buf_adds(subject, json_text(event, "command"));
-	for (size_t i = 0; i < json_array_size(command); i++) {
-		const char *text = json_string_value(json_array_get(command, i));
+	JSON_EACH(argument, json_object_get(event, "command")) {
+		const char *text = json_string_value(argument);
 		AUTO_FREE char *word = text_shell_word(text ? text : "");
 
 		add_word(subject, " ", word);
@@ -298,10 +296,7 @@ static void fold(struct log_view *view, json_t *event)
 
 static void print_folds(struct log_view *view, bool only_new)
 {
-	const char *key;
-	json_t *entry;
-
-	json_object_foreach(view->folds, key, entry) {
+	JSON_MEMBERS_EACH(key, entry, view->folds) {
 		const json_t *total = json_object_get(entry, "total");
 
 		if (!total || (only_new && json_object_get(entry, "shown")))

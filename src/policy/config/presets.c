@@ -50,14 +50,13 @@ static int apply_includes(const struct presets *presets, struct preset *preset, 
 static void add_moved_state(struct preset *preset)
 {
 	AUTO_SETTINGS struct settings moved = { 0 };
-	struct error ignored;
 
 	SETTINGS_EACH(set, &preset->settings, KEY_STATE_SET) {
 		const char *dir = env_value(set->parts->variable);
 
 		if (dir && *dir == '/' && !strcmp(set->parts->text, "${STATE}"))
 			settings_add(&moved, KEY_REAL_STATE, dir, set->source, LAYER_PRESET,
-				     &ignored);
+				     IGNORE_ERROR);
 	}
 	settings_copy_all(&preset->settings, &moved);
 }

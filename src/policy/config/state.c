@@ -111,12 +111,11 @@ static bool find_noted(struct repo *found, const struct state *state)
 	for (found->root = xstrdup(found->cwd); strcmp(found->root, "/") != 0;
 	     mem_replace(&found->root, path_parent(found->root))) {
 		AUTO_FREE char *note = checkout_note(state, found->root);
-		AUTO_FREE char *entry = path_join(found->root, ".git");
 		AUTO_BUF struct buf text = { 0 };
 
 		if (file_read_exact(&text, note, MIB, IGNORE_ERROR) == 0 && *buf_str(&text) == '/')
 			found->common_dir = buf_detach(&text);
-		if (found->common_dir || file_exists(entry))
+		if (found->common_dir || file_exists_in(found->root, ".git"))
 			break;
 	}
 	return found->common_dir;

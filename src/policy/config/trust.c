@@ -27,12 +27,11 @@ char *trust_approval_path(const struct project *project)
 
 static int add_stored(struct settings *approval, const json_t *document, struct error *err)
 {
-	const json_t *lines = json_object_get(document, "settings"), *line;
-	size_t i;
+	const json_t *lines = json_object_get(document, "settings");
 
 	if (json_int(document, "format") != STATE_FORMAT || !json_is_array(lines))
 		return error_set(err, "it is not an approval of format %d", STATE_FORMAT);
-	json_array_foreach(lines, i, line) {
+	JSON_EACH(line, lines) {
 		int id = keys_find(json_text(line, "section"), json_text(line, "key"), err);
 
 		if (id < 0 || settings_add(approval, id, json_text(line, "value"), APPROVAL_SOURCE,

@@ -103,8 +103,6 @@ void logins_read_npmrc(const struct login_source *source)
 {
 	AUTO_JSON json_t *groups = json_object();
 	AUTO_STRV struct strv lines = { 0 };
-	const char *place;
-	json_t *group;
 
 	strv_split(&lines, source->text, "\n");
 	for (size_t i = 0; i < lines.len; i++) {
@@ -117,7 +115,7 @@ void logins_read_npmrc(const struct login_source *source)
 			set_member(groups, colon ? key : "", colon ? colon + 1 : key,
 				   text_trim(value));
 	}
-	json_object_foreach(groups, place, group) {
+	JSON_MEMBERS_EACH(place, group, groups) {
 		const char *spelt = *place ? place : member(group, "registry");
 		AUTO_FREE char *url =
 			spelt && strlen(spelt) > 2 ? complete_url(source->text, spelt) : NULL;
@@ -149,8 +147,6 @@ void logins_read_yarnrc(const struct login_source *source)
 {
 	AUTO_JSON json_t *groups = json_object();
 	AUTO_FREE char *heading = xstrdup("");
-	const char *place;
-	json_t *group;
 
 	for (const char *at = source->text; *at; at += strspn(at, "\r\n")) {
 		AUTO_FREE char *line = text_trim(xstrndup(at, strcspn(at, "\r\n")));
@@ -168,7 +164,7 @@ void logins_read_yarnrc(const struct login_source *source)
 			set_member(groups, is_top ? "" : heading, line, text_trim(value + 1));
 		}
 	}
-	json_object_foreach(groups, place, group) {
+	JSON_MEMBERS_EACH(place, group, groups) {
 		const char *spelt =
 			strstr(place, "//") ? place : member(group, "npmRegistryServer");
 
@@ -230,8 +226,6 @@ void logins_read_python(const struct login_source *source)
 {
 	AUTO_JSON json_t *document = toml_parse(source->text);
 	AUTO_STRV struct strv words = { 0 };
-	const json_t *index;
-	size_t i;
 
 	split_settings(&words, source->text, " \t\"',[]");
 	STRV_EACH(word, &words) {
@@ -251,7 +245,7 @@ void logins_read_python(const struct login_source *source)
 			login->value = url_redact(source->text);
 		}
 	}
-	json_array_foreach(json_object_get(document, "index"), i, index) {
+	JSON_EACH(index, json_object_get(document, "index")) {
 		AUTO_FREE char *user =
 			variable_for("UV_INDEX_", json_text(index, "name"), "_USERNAME");
 		AUTO_FREE char *password =
@@ -268,10 +262,8 @@ void logins_read_python(const struct login_source *source)
 void logins_read_cargo(const struct login_source *source)
 {
 	AUTO_JSON json_t *config = toml_parse(source->text), *secrets = toml_parse(source->more);
-	const char *name;
-	json_t *registry;
 
-	json_object_foreach(json_object_get(config, "registries"), name, registry) {
+	JSON_MEMBERS_EACH(name, registry, json_object_get(config, "registries")) {
 		AUTO_FREE char *variable = variable_for("CARGO_REGISTRIES_", name, "_TOKEN");
 		const char *token = env_value(variable);
 		const char *inside[][2] = { { "_TOKEN", STAND_IN },

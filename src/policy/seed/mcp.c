@@ -13,9 +13,8 @@
 json_t *mcp_read(const struct project *project, const struct setting *line, const char *path)
 {
 	bool is_toml = text_ends(line->parts->path, ".toml");
-	json_t *servers = json_object(), *server;
+	json_t *servers = json_object();
 	AUTO_BUF struct buf text = { 0 };
-	const char *name;
 
 	if (file_read_exact(&text, path, is_toml ? MIB : MAX_JSON_BYTES, IGNORE_ERROR) < 0)
 		return servers;
@@ -28,7 +27,7 @@ json_t *mcp_read(const struct project *project, const struct setting *line, cons
 		project_member(project, &names, member);
 		STRV_EACH(step, &names)
 			found = json_object_get(found, step);
-		json_object_foreach(found, name, server) {
+		JSON_MEMBERS_EACH(name, server, found) {
 			if (json_is_false(json_object_get(server, "enabled")) ||
 			    json_is_true(json_object_get(server, "disabled")))
 				json_object_del(servers, name);
@@ -130,15 +129,13 @@ void mcp_seed(struct settings *list, const struct project *project)
 	SETTINGS_EACH(line, &project->agent->settings, KEY_MCP_FILE) {
 		AUTO_FREE char *path = project_locate(project, line->parts->path);
 		AUTO_FREE char *real = path_real(path);
-		const char *name;
-		json_t *server;
 
 		if (!file_exists(real) ||
 		    !path_is_trusted(path, &project->writable.roots, &project->state) ||
 		    is_hidden(project, list, path, real))
 			continue;
 		AUTO_JSON json_t *servers = mcp_read(project, line, real);
-		json_object_foreach(servers, name, server) {
+		JSON_MEMBERS_EACH(name, server, servers) {
 			AUTO_FREE char *source =
 				xasprintf("%s, MCP server %.60s", line->parts->path, name);
 
