@@ -34,10 +34,9 @@ static json_t *member_at(json_t *value, const char *path)
 /* The text is untrusted, so the parser must read its line back as this one rule and no other. */
 static bool is_one_line(const struct setting *rule)
 {
-	AUTO_FREE char *line = setting_text(rule);
-	AUTO_FREE char *escaped = text_escape(line);
+	AUTO_FREE char *escaped = text_escape(rule->text);
 
-	return !strcmp(line, escaped) && parse_gives_only(line, rule->key, rule->value);
+	return !strcmp(rule->text, escaped) && parse_gives_only(rule->text, rule->key, rule->value);
 }
 
 static char *absolute(const struct project *project, const char *value)
@@ -199,14 +198,13 @@ void own_sandbox_warn(const struct project *project, const struct policy *policy
 	own_sandbox_missing(&missing, &problems, project, project->agent, policy);
 	for (size_t i = 0, count; i < missing.len; i += count) {
 		const struct setting *first = &missing.items[i];
-		AUTO_FREE char *line = setting_text(first);
 
 		for (count = 1;
 		     i + count < missing.len && !strcmp(first[count].source, first->source);)
 			count++;
 		notice("warning: projbox turns off the sandbox that %s sets up, and the policy "
 		       "lacks %zu of its rules, such as '%s'; to get them: projbox init",
-		       first->source, count, line);
+		       first->source, count, first->text);
 	}
 	if (problems.len)
 		notice("warning: projbox turns off %s's own sandbox; %s", project->agent->name,

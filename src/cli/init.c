@@ -119,7 +119,6 @@ static void add_lines(struct buf *text, const struct settings *lines, const char
 	const char *section = "", *source = "";
 
 	SETTINGS_EACH(rule, lines, KEY_ANY) {
-		AUTO_FREE char *line = setting_text(rule);
 		AUTO_FREE char *file = text_escape(rule->source);
 		bool restricts = keys_trust(rule->key, rule->value) == TRUST_RESTRICTION;
 
@@ -129,7 +128,7 @@ static void add_lines(struct buf *text, const struct settings *lines, const char
 		}
 		if (strcmp(section, keys[rule->key].section) != 0)
 			buf_addf(text, "[%s]\n", keys[rule->key].section);
-		buf_addf(text, "%s%s\n", restricts ? "" : "# ", line);
+		buf_addf(text, "%s%s\n", restricts ? "" : "# ", rule->text);
 		source = rule->source;
 		section = keys[rule->key].section;
 	}
@@ -233,13 +232,10 @@ static int write_new(const struct project *project, const char *text, struct err
 		return -1;
 	notice("wrote and approved " POLICY_FILE "; read it, then commit it. %s",
 	       lines.len ? "Its rules are:" : "It has only examples, and no rule.");
-	SETTINGS_EACH(setting, &lines, KEY_ANY) {
-		AUTO_FREE char *line = setting_text(setting);
-
+	SETTINGS_EACH(setting, &lines, KEY_ANY)
 		if (setting->key != KEY_REGISTRIES || strcmp(setting->value, "auto") != 0)
-			notice("  [%s] %s%s", keys[setting->key].section, line,
+			notice("  [%s] %s%s", keys[setting->key].section, setting->text,
 			       effect_of(setting->key, project->options->for_macos));
-	}
 	return 0;
 }
 
@@ -300,16 +296,10 @@ static int mention_waiting(struct project *project, struct error *err)
 
 	if (!policy)
 		return -1;
-	SETTINGS_EACH(setting, &policy->waiting.added, KEY_ANY) {
-		AUTO_FREE char *line = setting_text(setting);
-
-		notice("not approved: %s (%s)", line, setting->source);
-	}
-	SETTINGS_EACH(setting, &policy->waiting.removed, KEY_ANY) {
-		AUTO_FREE char *line = setting_text(setting);
-
-		notice("still holds from an earlier " POLICY_FILE ": %s", line);
-	}
+	SETTINGS_EACH(setting, &policy->waiting.added, KEY_ANY)
+		notice("not approved: %s (%s)", setting->text, setting->source);
+	SETTINGS_EACH(setting, &policy->waiting.removed, KEY_ANY)
+		notice("still holds from an earlier " POLICY_FILE ": %s", setting->text);
 	if (policy_is_waiting(policy))
 		notice("to review and change that, run: projbox trust");
 	return 0;

@@ -123,16 +123,16 @@ static int report_removal(const struct project *project, const struct policy *po
 {
 	const struct setting *removed = user_rules_find(project, &edit->removed, setting);
 	const struct setting *other = user_rules_find(project, &policy->settings, setting);
-	AUTO_FREE char *text = setting_text(setting);
 	AUTO_FREE char *words = as_words(setting);
 
 	if (removed)
-		notice("removed '%s' for %s, %s", text, scope(edit),
+		notice("removed '%s' for %s, %s", setting->text, scope(edit),
 		       grants_kind(setting->key)->is_live || lend_is_key(setting->key)
 			       ? "from now on"
 			       : "from the next launch; a running sandbox keeps it");
 	else
-		notice("your rules for %s have no '%s'; see: projbox policy", scope(edit), text);
+		notice("your rules for %s have no '%s'; see: projbox policy", scope(edit),
+		       setting->text);
 	if (other && (other->layer == LAYER_USER || other->layer == LAYER_RULES)) {
 		if (!*grants_kind(setting->key)->option)
 			mem_replace(&words, text_shell_word(setting->value));
@@ -170,9 +170,11 @@ static int save(const struct options *options, struct rules_edit *edit, struct e
 
 	SETTINGS_EACH(setting, &edit->add, KEY_ANY) {
 		if (setting->key == KEY_ALLOW || setting->key == KEY_DENY)
-			settings_copy(&edit->remove, setting)->key = grants ? KEY_DENY : KEY_ALLOW;
+			settings_add(&edit->remove, grants ? KEY_DENY : KEY_ALLOW, setting->value,
+				     setting->source, LAYER_RULES, err);
 		if (lend_is_key(setting->key))
-			mem_replace(&settings_copy(&edit->remove, setting)->value, xstrdup("no"));
+			settings_add(&edit->remove, setting->key, "no", setting->source,
+				     LAYER_RULES, err);
 	}
 	if ((edit->global ? project_open_anywhere : project_open)(&project, options, err) < 0)
 		return -1;
@@ -181,11 +183,9 @@ static int save(const struct options *options, struct rules_edit *edit, struct e
 	if (user_rules_edit(&project, edit, err) < 0 ||
 	    notify_runs(&project.state, edit->global, err) < 0)
 		return -1;
-	for (size_t i = 0; edit->global && edit->add.len && i < edit->removed.len; i++) {
-		AUTO_FREE char *text = setting_text(&edit->removed.items[i]);
-
-		notice("removed '%s' from %s", text, edit->removed.items[i].source);
-	}
+	for (size_t i = 0; edit->global && edit->add.len && i < edit->removed.len; i++)
+		notice("removed '%s' from %s", edit->removed.items[i].text,
+		       edit->removed.items[i].source);
 	if (!grants)
 		return report_narrowing(&project, edit, err);
 	SETTINGS_EACH(setting, &edit->add, KEY_ANY) {

@@ -73,8 +73,7 @@ static int grant(struct builder *builder, const struct setting *setting, enum ac
 	AUTO_STRV struct strv links = { 0 };
 	AUTO_FREE char *path = project_path(builder->project, setting->value);
 	AUTO_FREE char *real = path_resolve(path, &links, err);
-	AUTO_FREE char *text = setting_text(setting);
-	struct origin origin = { text, setting->source, setting->layer, RESTRICTION_NONE };
+	struct origin origin = { setting->text, setting->source, setting->layer, RESTRICTION_NONE };
 
 	if (!real)
 		return error_at(err, setting->source);
@@ -82,7 +81,7 @@ static int grant(struct builder *builder, const struct setting *setting, enum ac
 	bool is_device = path_below(real, "/dev") && !path_below(real, "/dev/shm");
 	if (!strcmp(real, "/") || path_below(real, state->root) || is_kernels ||
 	    (is_device && setting->key != KEY_DEVICE)) {
-		error_set(err, "%s: '%s' would undo the sandbox", setting->source, text);
+		error_set(err, "%s: '%s' would undo the sandbox", setting->source, setting->text);
 		return error_hint(err, "name a narrower path; devices take the key 'device'");
 	}
 	strv_add_all(&builder->granted_links, strv_items(&links));
@@ -218,8 +217,7 @@ static int add_restriction(const struct builder *builder, const struct setting *
 			   struct error *err)
 {
 	enum access access = setting->key == KEY_READONLY ? ACCESS_READ : ACCESS_HIDDEN;
-	AUTO_FREE char *text = setting_text(setting);
-	struct origin origin = { text, setting->source, setting->layer,
+	struct origin origin = { setting->text, setting->source, setting->layer,
 				 setting->key == KEY_HIDE ? RESTRICTION_HIDE
 							  : RESTRICTION_READONLY };
 	struct plan *plan = builder->plan;
@@ -236,10 +234,13 @@ static int add_restriction(const struct builder *builder, const struct setting *
 			limit(plan, path, access, origin);
 		return 0;
 	}
-	struct path_pattern pattern = {
-		path_real(path), xstrdup(glob),	    access, xstrdup(text), xstrdup(setting->source),
-		setting->layer,	 origin.restriction
-	};
+	struct path_pattern pattern = { path_real(path),
+					xstrdup(glob),
+					access,
+					xstrdup(setting->text),
+					xstrdup(setting->source),
+					setting->layer,
+					origin.restriction };
 	*ARRAY_PUSH(plan->patterns, plan->pattern_count) = pattern;
 	if (reader_expand_glob(&builder->project->repo, &plan->checkouts, &found, pattern.dir, glob,
 			       err) < 0)
@@ -249,7 +250,7 @@ static int add_restriction(const struct builder *builder, const struct setting *
 	if (file_exists(path))
 		strv_add(&found.matches, path);
 	if (found.matches.len + found.unsearched.len > MAX_GLOB_MATCHES) {
-		error_set(err, "%s: '%s' matches over %d files", setting->source, text,
+		error_set(err, "%s: '%s' matches over %d files", setting->source, setting->text,
 			  MAX_GLOB_MATCHES);
 		return error_hint(err, "name the directories that hold them instead");
 	}

@@ -131,10 +131,9 @@ static void settle_registries(struct settings *list)
 static int add_request_rule(struct policy *policy, enum request_rule kind, char *host,
 			    const struct setting *setting, struct error *err)
 {
-	AUTO_FREE char *text = setting_text(setting);
-	struct request_line line = {
-		kind, host, NULL, NULL, text, setting->source, setting->layer
-	};
+	struct request_line line = { kind,	    host,	   NULL,
+				     NULL,	    setting->text, setting->source,
+				     setting->layer };
 
 	if (kind == RULE_CREDENTIAL)
 		line.name = setting->parts->variable;
@@ -147,7 +146,8 @@ static int add_request_rule(struct policy *policy, enum request_rule kind, char 
 
 static int index_setting(struct policy *policy, const struct setting *setting, struct error *err)
 {
-	AUTO_FREE char *text = setting_text(setting), *local = NULL;
+	const char *text = setting->text;
+	AUTO_FREE char *local = NULL;
 
 	switch (setting->key) {
 	case KEY_LOCAL:

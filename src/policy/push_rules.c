@@ -139,7 +139,7 @@ struct push_verdict push_decide(const struct policy *policy, enum push_action ac
 	const struct setting *last = settings_last(&policy->settings, KEY_PUSH);
 
 	if (none)
-		return (struct push_verdict){ false, setting_text(none), xstrdup(none->source),
+		return (struct push_verdict){ false, xstrdup(none->text), xstrdup(none->source),
 					      xstrdup("to allow it, remove that line") };
 	if (!last && default_allows(action, ref, kind))
 		return (struct push_verdict){ true, xstrdup("push = default"), xstrdup("built-in"),
@@ -147,11 +147,11 @@ struct push_verdict push_decide(const struct policy *policy, enum push_action ac
 	SETTINGS_EACH(setting, &policy->settings, KEY_ANY)
 		if ((setting->key == KEY_PUSH || setting->key == KEY_PUSH_ALSO) &&
 		    value_allows(setting->value, action, ref, kind))
-			return (struct push_verdict){ true, setting_text(setting),
+			return (struct push_verdict){ true, xstrdup(setting->text),
 						      xstrdup(setting->source), NULL };
 	AUTO_FREE char *cure = allowing_command("--push", action, ref);
 	return (struct push_verdict){
-		false, last ? setting_text(last) : xstrdup("push = default"),
+		false, last ? xstrdup(last->text) : xstrdup("push = default"),
 		xstrdup(last ? last->source : "built-in"),
 		xasprintf("%s%s",
 			  kind == BRANCH_DEFAULT ? "it is the remote's default branch; " : "", cure)
@@ -162,7 +162,7 @@ struct push_verdict push_decide_force(const struct policy *policy, const char *r
 {
 	SETTINGS_EACH(setting, &policy->settings, KEY_FORCE)
 		if (value_allows(setting->value, PUSH_UPDATE, ref, BRANCH_OTHERS))
-			return (struct push_verdict){ true, setting_text(setting),
+			return (struct push_verdict){ true, xstrdup(setting->text),
 						      xstrdup(setting->source), NULL };
 	return (struct push_verdict){ false, xstrdup(PUSH_FORCE_RULE), xstrdup("built-in"),
 				      allowing_command("--force", PUSH_UPDATE, ref) };

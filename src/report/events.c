@@ -12,10 +12,9 @@ static json_t *describe_grants(const struct policy *policy)
 		if (setting->layer == LAYER_PRESET ||
 		    !text_among(keys[setting->key].name, "write read socket device pass state"))
 			continue;
-		AUTO_FREE char *text = setting_text(setting);
 		json_t *line = json_object();
 
-		json_set_text(line, "rule", text);
+		json_set_text(line, "rule", setting->text);
 		json_set_text(line, "source", setting->source);
 		json_array_append_new(lines, line);
 	}

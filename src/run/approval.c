@@ -30,12 +30,9 @@ static const char *effect_of(const struct setting *setting)
 
 static void show(const struct settings *list, char sign)
 {
-	SETTINGS_EACH(setting, list, KEY_ANY) {
-		AUTO_FREE char *text = setting_text(setting);
-
-		notice("  %c [%s] %s  (%s%s)", sign, keys[setting->key].section, text,
+	SETTINGS_EACH(setting, list, KEY_ANY)
+		notice("  %c [%s] %s  (%s%s)", sign, keys[setting->key].section, setting->text,
 		       setting->source, sign == '+' ? effect_of(setting) : "");
-	}
 }
 
 void approval_show(const struct policy *policy)
@@ -73,10 +70,9 @@ char *approval_summary(const struct policy *policy)
 	const struct setting *first =
 		waiting->added.len ? waiting->added.items : waiting->removed.items;
 	size_t others = waiting->added.len + waiting->removed.len - 1;
-	AUTO_FREE char *text = setting_text(first);
 	AUTO_FREE char *more = others ? xasprintf(", and %zu more", others) : xstrdup("");
 
 	if (waiting->added.len)
-		return xasprintf("'%.200s' at %s%s", text, first->source, more);
-	return xasprintf("the removal of '%.200s' from " POLICY_FILE "%s", text, more);
+		return xasprintf("'%.200s' at %s%s", first->text, first->source, more);
+	return xasprintf("the removal of '%.200s' from " POLICY_FILE "%s", first->text, more);
 }

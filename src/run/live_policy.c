@@ -224,9 +224,9 @@ void live_policy_finish(struct live_policy *live)
 	live_policy_catch_up(live);
 	save_flags_finally(live);
 	if (save_restrictions(live, &err) < 0) {
-		AUTO_FREE char *first = setting_text(live->unsaved.items);
 		AUTO_FREE char *what = xasprintf("'%.200s'%s from " POLICY_FILE " was never saved",
-						 first, live->unsaved.len > 1 ? " and more" : "");
+						 live->unsaved.items->text,
+						 live->unsaved.len > 1 ? " and more" : "");
 
 		error_at(&err, what);
 		error_hint(&err, "mend that, see that the file still has your restrictions, and "

@@ -12,7 +12,7 @@ static char *listed(const struct settings *list)
 	AUTO_STRV struct strv lines = { 0 };
 
 	SETTINGS_EACH(setting, list, KEY_ANY)
-		strv_take(&lines, setting_text(setting));
+		strv_add(&lines, setting->text);
 	return strv_join(&lines, "|");
 }
 
@@ -139,11 +139,8 @@ static char *as_file(const struct settings *list)
 {
 	struct buf text = { 0 };
 
-	SETTINGS_EACH(setting, list, KEY_ANY) {
-		AUTO_FREE char *line = setting_text(setting);
-
-		buf_addf(&text, "[%s]\n%s\n", keys[setting->key].section, line);
-	}
+	SETTINGS_EACH(setting, list, KEY_ANY)
+		buf_addf(&text, "[%s]\n%s\n", keys[setting->key].section, setting->text);
 	return buf_detach(&text);
 }
 

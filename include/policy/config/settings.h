@@ -8,6 +8,7 @@
 struct setting {
 	enum key_id key;
 	char *value;		   /* in its canonical form */
+	char *text;		   /* the line as a policy file has it: "allow = example.com" */
 	struct value_parts *parts; /* NULL unless the key has a `split` */
 	char *source;		   /* "file:line", "remote origin", "preset npm" */
 	int line;		   /* in the file that it was parsed from, or 0 */
@@ -51,6 +52,3 @@ const char *settings_value(const struct settings *list, enum key_id key);
 
 /* For a key with fixed choices: whether its last value, or else its default, is this one. */
 bool settings_is(const struct settings *list, enum key_id key, const char *choice);
-
-/* Returns the line as a policy file has it, "allow = example.com". The caller frees it. */
-char *setting_text(const struct setting *setting);

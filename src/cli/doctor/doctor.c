@@ -88,8 +88,7 @@ static void judge(const struct scene *scene, const struct promise *promise, cons
 	if (!excuse && !got_through)
 		excuse = system_line(scene, promise->narrowed_by);
 	if (excuse && (allowed_errno || got_through)) {
-		AUTO_FREE char *text = setting_text(excuse);
-		AUTO_FREE char *reason = xasprintf("%s (%s)", text, excuse->source);
+		AUTO_FREE char *reason = xasprintf("%s (%s)", excuse->text, excuse->source);
 
 		skip(promise, "it cannot be tried under ", reason);
 		return;

@@ -309,7 +309,7 @@ json_t *explain_variable(const struct policy *launched, const struct policy *now
 	}
 	if (assigning) {
 		AUTO_FREE char *text = assigning->key == KEY_SET ? xasprintf("set = %s=...", name)
-								 : setting_text(assigning);
+								 : xstrdup(assigning->text);
 
 		explain_set_verdict(answer, "allow", text, assigning->source, "");
 		explain_add_note(answer,
@@ -319,7 +319,7 @@ json_t *explain_variable(const struct policy *launched, const struct policy *now
 					   "swaps toward that host");
 		return answer;
 	}
-	AUTO_FREE char *rule = verdict.line ? setting_text(verdict.line) : xstrdup(verdict.reason);
+	const char *rule = verdict.line ? verdict.line->text : verdict.reason;
 	AUTO_FREE char *remedy = variables_decide(&now->settings, name, value).fate == VARIABLE_KEPT
 					 ? xstrdup("it is passed now; " EXPLAIN_START_AGAIN)
 					 : verdict_grant("--pass", name, false);

@@ -66,9 +66,8 @@ static void judge_socket(json_t *answer, const struct project *project, const st
 		explain_set_verdict(answer, "deny", origin->rule, origin->source,
 				    json_text(hidden, "remedy"));
 	} else if (verdict.access != ACCESS_HIDDEN && path_below_any(path, &plan->sockets)) {
-		AUTO_FREE char *text = line ? setting_text(line) : xstrdup("socket");
-
-		explain_set_verdict(answer, "allow", text, line ? line->source : "at launch", "");
+		explain_set_verdict(answer, "allow", line ? line->text : "socket",
+				    line ? line->source : "at launch", "");
 	} else if (is_agents_socket(plan, path, is_seen)) {
 		explain_set_verdict(answer, "allow", origin->rule, origin->source, "");
 	} else {
@@ -211,9 +210,8 @@ void explain_file_later_grant(json_t *answer, const struct project *project,
 		if (!line || strcmp(json_text(answer, "remedy"), advice) != 0 ||
 		    granting_line(project, launched, grants[i], path))
 			continue;
-		AUTO_FREE char *text = setting_text(line);
 		AUTO_FREE char *remedy =
-			xasprintf("'%s' came after the launch; " EXPLAIN_START_AGAIN, text);
+			xasprintf("'%s' came after the launch; " EXPLAIN_START_AGAIN, line->text);
 		json_set_text(answer, "remedy", remedy);
 	}
 }

@@ -19,11 +19,10 @@ json_t *explain_lending_off(const struct policy *policy, bool push)
 		off = settings_last(list, KEY_LEND);
 	if (!off)
 		return answer;
-	AUTO_FREE char *text = setting_text(off);
 	AUTO_FREE char *remedy = verdict_remedy(
-		&(struct verdict){ REASON_DENIED, text, off->source, off->layer, false, NULL },
+		&(struct verdict){ REASON_DENIED, off->text, off->source, off->layer, false, NULL },
 		NULL, NULL);
-	explain_set_verdict(answer, "deny", text, off->source, remedy);
+	explain_set_verdict(answer, "deny", off->text, off->source, remedy);
 	return answer;
 }
 

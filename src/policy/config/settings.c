@@ -18,6 +18,7 @@ int settings_add(struct settings *list, enum key_id key, const char *value, cons
 		 enum layer layer, struct error *err)
 {
 	char *checked = keys_check_value(key, value, err);
+	struct buf text = { 0 };
 
 	if (!checked)
 		return -1;
@@ -29,6 +30,11 @@ int settings_add(struct settings *list, enum key_id key, const char *value, cons
 		setting->parts = xcalloc(1, sizeof(*setting->parts));
 		keys[key].split(setting->parts, checked);
 	}
+	/* Every preset comes through here at each launch, so it avoids printf(). */
+	buf_adds(&text, key == KEY_CREDENTIAL ? setting->parts->variable : keys[key].name);
+	buf_adds(&text, " = ");
+	buf_adds(&text, key == KEY_CREDENTIAL ? setting->parts->host : checked);
+	setting->text = buf_detach(&text);
 	return 0;
 }
 
@@ -37,6 +43,7 @@ struct setting *settings_copy(struct settings *list, const struct setting *setti
 	struct setting copy = *setting;
 
 	copy.value = xstrdup(copy.value);
+	copy.text = xstrdup(copy.text);
 	copy.source = xstrdup(copy.source);
 	if (copy.parts)
 		copy.parts->copies++;
@@ -56,6 +63,7 @@ static void setting_release(const struct setting *setting)
 	struct value_parts *parts = setting->parts;
 
 	free(setting->value);
+	free(setting->text);
 	free(setting->source);
 	if (!parts || parts->copies-- > 0)
 		return;
@@ -113,11 +121,4 @@ bool settings_is(const struct settings *list, enum key_id key, const char *choic
 	const char *rest = text_after(keys[key].choices, choice);
 
 	return value ? !strcmp(value, choice) : rest && *rest == ' ';
-}
-
-char *setting_text(const struct setting *setting)
-{
-	if (setting->key == KEY_CREDENTIAL)
-		return xasprintf("%s = %s", setting->parts->variable, setting->parts->host);
-	return xasprintf("%s = %s", keys[setting->key].name, setting->value);
 }
