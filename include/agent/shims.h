@@ -16,5 +16,8 @@ int shims_add(struct strv *env, struct gitconfig *git, const struct project *pro
 /* Writes a script that runs this program, with `option` before its own arguments. */
 int shims_add_own(const char *bin, const char *name, const char *option, struct error *err);
 
+/* A pattern for git that matches the path, and fits on a line. The caller frees it. */
+char *shims_git_pattern(const char *path);
+
 /* Appends a setting as one item of GIT_CONFIG_PARAMETERS. */
 void shims_quote_setting(struct buf *text, const struct gitconfig_entry *entry);

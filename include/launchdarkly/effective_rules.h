@@ -38,9 +38,6 @@ void effective_rules_take(struct effective_rules *rules, const json_t *result);
 int effective_rules_restore(struct effective_rules *rules, const json_t *value, long long version,
 			    struct error *err);
 
-/* Returns a new {kill, deny} object: the rules that must survive a restart. */
-json_t *effective_rules_restrictions(const struct effective_rules *rules);
-
 /* One of waiting, unreachable, ok, offline, expired, missing, unused and invalid. */
 const char *effective_rules_status(const struct effective_rules *rules);
 

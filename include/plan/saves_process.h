@@ -29,11 +29,8 @@ struct saves_process {
 int saves_process_start(struct saves_process *saves, enum checkout_order first,
 			const struct strv *fields, int fd, struct error *err);
 
-/* Waits for the answer. If the process needs alternates, it is started anew with them. */
-int saves_process_await(struct saves_process *saves, struct error *err);
-
-/* The same with a time limit, after which it returns JOB_PENDING. */
-int saves_process_poll(struct saves_process *saves, int timeout_ms, struct error *err);
+/* confined_await(), but a process that needs alternates is started anew with them. */
+int saves_process_await(struct saves_process *saves, int timeout_ms, struct error *err);
 
 /* Adds what an undo's writer needs for checkout/guard/leftovers.h. A run's needs the same. */
 void saves_process_add_leftovers(struct strv *order, const struct repo *repo,

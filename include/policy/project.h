@@ -63,8 +63,8 @@ char *project_expand(const struct project *project, const char *text);
 /* Also makes the result absolute, from the home or the worktree. It resolves no symlinks. */
 char *project_path(const struct project *project, const char *text);
 
-/* Fills `names` from a preset's name for a nested member, such as projects/${WORKTREE}/trusted. */
-void project_member(const struct project *project, struct strv *names, const char *text);
+/* Finds a nested member by a preset's name for it, such as projects/${WORKTREE}/trusted. */
+json_t *project_member(const struct project *project, json_t *value, const char *member);
 
 /* json_pick(), for such members. */
 json_t *project_pick(const struct project *project, struct buf *text, const struct strv *members);

@@ -13,6 +13,8 @@ extern const char *const hooks_names[];
 /* The directory that git runs hooks from, after core.hooksPath, resolved. The caller frees it. */
 char *hooks_dir(const struct repo *repo);
 
+bool hooks_file_names_guard(const char *path);
+
 /* Whether git would run the guard from the hook file of that name. */
 bool hooks_call_guard(const char *dir, const char *name);
 

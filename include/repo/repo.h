@@ -36,6 +36,12 @@ int repo_check_environment(const struct repo *repo, struct error *err);
  */
 char *repo_expand(const struct repo *repo, const char *path, const char *dir);
 
+/* The user's own ignore file, as git finds it. The caller frees it. */
+char *repo_excludes_file(const struct repo *repo);
+
+/* Whether the directory, or one above it and below `top`, has a `.git`. */
+bool repo_is_in_checkout(const char *dir, const char *top);
+
 /* The user's home, resolved, which the caller frees. */
 char *repo_find_home(struct error *err);
 

@@ -24,4 +24,4 @@ bool rundir_is_suspended(const char *dir);
  * Has every run of the repository load its policy again, and waits until they have. A suspended
  * run does so before it continues. Fails if another does not answer.
  */
-int rundir_notify_all(const struct state *state, struct error *err);
+int rundir_notify_all(const char *state_dir, struct error *err);

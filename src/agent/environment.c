@@ -100,17 +100,6 @@ static void assign_all(struct strv *env, const struct project *project, const st
 	}
 }
 
-static void add_ignore_line(struct buf *text, const char *name)
-{
-	buf_addc(text, '/');
-	for (; *name; name++) {
-		if (strchr("\\*?[ ", *name))
-			buf_addc(text, '\\');
-		buf_addc(text, *name == '\n' ? '?' : *name);
-	}
-	buf_addc(text, '\n');
-}
-
 /* `git add -A` gives up at the first file that it cannot read, so git ignores the hidden ones. */
 static int ignore_hidden_files(struct gitconfig *git, const struct repo *repo,
 			       const struct plan *plan, struct error *err)
@@ -118,10 +107,15 @@ static int ignore_hidden_files(struct gitconfig *git, const struct repo *repo,
 	AUTO_BUF struct buf lines = { 0 };
 	AUTO_BUF struct buf text = { 0 };
 
-	for (size_t i = 0; i < plan->rule_count; i++)
-		if (plan->rules[i].access == ACCESS_HIDDEN &&
-		    path_below(plan->rules[i].path, plan->root))
-			add_ignore_line(&lines, path_below(plan->rules[i].path, plan->root));
+	for (size_t i = 0; i < plan->rule_count; i++) {
+		const char *name = path_below(plan->rules[i].path, plan->root);
+		AUTO_FREE char *pattern = name && plan->rules[i].access == ACCESS_HIDDEN
+						  ? shims_git_pattern(name)
+						  : NULL;
+
+		if (pattern)
+			buf_addf(&lines, "/%s\n", pattern);
+	}
 	for (size_t i = 0; plan->platform == PLATFORM_MACOS && i < plan->pattern_count; i++) {
 		const char *dir = path_below(plan->patterns[i].dir, plan->root);
 
@@ -130,10 +124,7 @@ static int ignore_hidden_files(struct gitconfig *git, const struct repo *repo,
 	}
 	if (!lines.len)
 		return 0;
-	const char *named = gitconfig_get(&repo->config, "core.excludesfile"),
-		   *xdg = env_value("XDG_CONFIG_HOME");
-	AUTO_FREE char *usual = path_join(xdg ? xdg : "~/.config", "git/ignore");
-	AUTO_FREE char *spelt = path_expand(named ? named : usual, repo->home, repo->root);
+	AUTO_FREE char *spelt = repo_excludes_file(repo);
 	AUTO_FREE char *users = path_real(spelt);
 	if (path_rules_decide(plan, users).access != ACCESS_HIDDEN)
 		file_read_exact(&text, users, MIB, IGNORE_ERROR);

@@ -142,8 +142,7 @@ static void merge_changes(json_t *inside, json_t *before, json_t *now)
 static int store_merged(const struct job *job, const char *to, json_t *now, struct error *err)
 {
 	AUTO_FREE char *id = xasprintf("%s\n%s", to, job->plan->root);
-	AUTO_FREE char *digest = text_digest(id);
-	AUTO_FREE char *record = xasprintf("%s/carried/%s", job->project->state.dir, digest);
+	AUTO_FREE char *record = state_file_for(job->project->state.dir, "carried", id);
 	AUTO_JSON json_t *before = load_object(record);
 	AUTO_JSON json_t *inside = load_object(to);
 	AUTO_JSON json_t *merged = json_deep_copy(inside);

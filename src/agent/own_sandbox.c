@@ -20,17 +20,6 @@ struct reader {
 	bool is_off;
 };
 
-/* `path` has a slash between the names of nested members. */
-static json_t *member_at(json_t *value, const char *path)
-{
-	AUTO_STRV struct strv names = { 0 };
-
-	strv_split(&names, path, "/");
-	STRV_EACH(name, &names)
-		value = json_object_get(value, name);
-	return value;
-}
-
 /* The text is untrusted, so the parser must read its line back as this one rule and no other. */
 static bool is_one_line(const struct setting *rule)
 {
@@ -151,12 +140,12 @@ static void read_settings(struct reader *reader, const char *path, const char *d
 	if (in_worktree && !path_below(real, repo->root))
 		return;
 	AUTO_JSON json_t *document = json_read_exact(real, POLICY_MAX_BYTES);
-	json_t *on = toggle ? member_at(document, toggle->parts->path) : NULL;
+	json_t *on = toggle ? project_member(reader->project, document, toggle->parts->path) : NULL;
 	if (json_is_boolean(on))
 		reader->is_off = json_is_false(on);
 	SETTINGS_EACH(rule, &reader->agent->settings, KEY_SANDBOX_RULE)
-		add_list(reader, member_at(document, rule->parts->path), rule->parts->key, dir,
-			 source);
+		add_list(reader, project_member(reader->project, document, rule->parts->path),
+			 rule->parts->key, dir, source);
 }
 
 void own_sandbox_missing(struct settings *missing, struct strv *problems,

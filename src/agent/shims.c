@@ -25,6 +25,12 @@ void shims_quote_setting(struct buf *text, const struct gitconfig_entry *entry)
 	buf_addf(text, "'%s'", quoted);
 }
 
+char *shims_git_pattern(const char *path)
+{
+	return text_fill(path, "\\", "\\\\", "*", "\\*", "?", "\\?", "[", "\\[", " ", "\\ ", "\n",
+			 "?", NULL);
+}
+
 static void assign(struct buf *script, const char *name, const char *value)
 {
 	AUTO_FREE char *word = text_shell_word(value);
@@ -46,16 +52,10 @@ static int write_script(const char *dir, const char *name, const char *template,
 static void include_for(struct gitconfig *included, const char *git_dir, const char *additions)
 {
 	static const char *const suffixes[] = { "", "/worktrees/" };
-	AUTO_BUF struct buf pattern = { 0 };
-
-	for (; *git_dir; git_dir++) {
-		if (strchr("\\*?[", *git_dir))
-			buf_addc(&pattern, '\\');
-		buf_addc(&pattern, *git_dir == '\n' ? '?' : *git_dir);
-	}
+	AUTO_FREE char *pattern = shims_git_pattern(git_dir);
 	for (size_t i = 0; i < ARRAY_LEN(suffixes); i++) {
 		AUTO_FREE char *key =
-			xasprintf("includeif.gitdir/i:%s%s.path", pattern.data, suffixes[i]);
+			xasprintf("includeif.gitdir/i:%s%s.path", pattern, suffixes[i]);
 
 		gitconfig_add(included, key, additions);
 	}

@@ -14,7 +14,6 @@
 #include "plan/plan.h"
 #include "run/approval.h"
 
-#define DECLINED 1
 #define DIGEST_LEN 32
 #define DIR_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
 
@@ -126,7 +125,6 @@ int command_forget(struct invocation *call, struct error *err)
 	struct state state = { 0 };
 	AUTO_STRV struct strv names = { 0 };
 	AUTO_REPO struct repo repo = { 0 };
-	int status = 0;
 
 	if (all ? state_open_shared(&state, err) < 0
 		: repo_open(&repo, state_trusts, err) < 0 || state_open(&state, &repo, err) < 0)
@@ -139,15 +137,10 @@ int command_forget(struct invocation *call, struct error *err)
 		notice("there is nothing to remove");
 		return 0;
 	}
-	int answer = args_has(call, "--yes") ? 1 : approval_confirm("remove these?");
-	if (answer < 0) {
-		error_set(err, "there is nobody to ask, so nothing was removed");
-		return error_hint(err, "run it on a terminal, or add --yes");
-	}
-	if (!answer) {
-		notice("nothing was removed");
-		return DECLINED;
-	}
+	int status =
+		args_has(call, "--yes") ? 0 : approval_require("remove these?", "removed", err);
+	if (status)
+		return status;
 	STRV_EACH(name, &names)
 		if (forget(&state, name, err) < 0)
 			status = error_print(err);

@@ -22,18 +22,6 @@ struct survey {
 	struct strv secrets;	/* relative to the root */
 };
 
-static bool is_in_nested_checkout(const struct repo *repo, const char *path)
-{
-	AUTO_FREE char *dir = path_parent(path);
-
-	for (; path_below(dir, repo->root) && !path_same(dir, repo->root);
-	     mem_replace(&dir, path_parent(dir))) {
-		if (file_exists_in(dir, ".git"))
-			return true;
-	}
-	return false;
-}
-
 /*
  * git takes a blank file that it tracks for emptied, and a submodule's index is not read. A name
  * comes from the checkout, and must not be able to write a line of its own.
@@ -45,7 +33,7 @@ static void note_secret(struct survey *survey, const struct repo *repo, const ch
 
 	if (file_is_dir(path) || reader_is_tracked(repo, path) || reader_is_tracked(repo, real))
 		return;
-	if (!name[strspn(name, PLAIN_NAME)] && !is_in_nested_checkout(repo, real))
+	if (!name[strspn(name, PLAIN_NAME)] && !repo_is_in_checkout(real, repo->root))
 		strv_add(&survey->secrets, name);
 	else
 		notice("'%s' may hold secrets; to hide it, add a pattern for it to [files] blank",

@@ -43,15 +43,11 @@ static int notify_runs(const struct state *state, bool global, struct error *err
 	int result = 0;
 
 	if (!global)
-		return rundir_notify_all(state, err);
+		return rundir_notify_all(state->dir, err);
 	dir_list(&dirs, repos);
-	for (size_t i = 0; i < dirs.len; i++) {
-		struct state other = *state;
-
-		other.dir = dirs.items[i];
-		if (rundir_notify_all(&other, err) < 0)
+	STRV_EACH(dir, &dirs)
+		if (rundir_notify_all(dir, err) < 0)
 			result = -1;
-	}
 	return result;
 }
 

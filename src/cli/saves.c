@@ -12,8 +12,6 @@
 #include "run/approval.h"
 #include "run/status.h"
 
-#define DECLINED 1
-
 struct saves_command {
 	struct repo repo;
 	struct state state;
@@ -85,7 +83,7 @@ static int saves_command_show(struct saves_command *command, enum changes_form f
 	order_add_number(&fields, call->all_literal);
 	strv_add_all(&fields, (const char *const *)call->words);
 	if (saves_process_start(saves, CHECKOUT_CHOOSE_SAVE, &fields, command->output, err) < 0 ||
-	    saves_process_await(saves, err) < 0)
+	    saves_process_await(saves, -1, err) < 0)
 		return -1;
 	order_add_number(&order, form);
 	return print(command, confined_ask(&saves->process, CHECKOUT_SHOW_CHANGES, &order, err));
@@ -160,16 +158,13 @@ static int show_and_undo(struct saves_command *command, const struct invocation 
 
 	if (has_work <= 0)
 		return has_work;
-	int answer = args_has(call, "--yes") ? 1 : approval_confirm("undo these changes?");
-	if (answer > 0)
+	int status = args_has(call, "--yes")
+			     ? 0
+			     : approval_require("undo these changes?", "restored", err);
+	if (!status)
 		return carry_out(command, err) < 0 ? -1 : 0;
-	restore(command, false, false, err);
-	if (!answer) {
-		notice("nothing was restored");
-		return DECLINED;
-	}
-	error_set(err, "there is nobody to ask, so nothing was restored");
-	return error_hint(err, "run it on a terminal, or add --yes");
+	restore(command, false, false, IGNORE_ERROR);
+	return status;
 }
 
 int command_undo(struct invocation *call, struct error *err)

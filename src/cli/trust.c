@@ -4,8 +4,6 @@
 #include "run/rundir.h"
 #include "sandbox/sandbox.h"
 
-#define DECLINED 1
-
 /*
  * Keeps the restrictions, since the agent may have cut them from the file. An approval that cannot
  * be read is removed whole.
@@ -33,16 +31,12 @@ static int approve(struct project *project, bool yes, struct error *err)
 		return -1;
 	bool waiting = policy_is_waiting(policy);
 	approval_show(policy);
-	int answer = yes || !waiting ? 1 : approval_confirm("approve?");
-	if (answer < 0) {
-		error_set(err, "there is nobody to ask, so nothing was approved");
+	int status = yes || !waiting ? 0 : approval_require("approve?", "approved", err);
+	if (status < 0)
 		return error_hint(err, "run it on a terminal, or after reading the lines above: "
 				       "projbox trust --yes");
-	}
-	if (!answer) {
-		notice("nothing was approved");
-		return DECLINED;
-	}
+	if (status)
+		return status;
 	if (trust_approve(project, &policy->proposal, err) < 0)
 		return -1;
 	notice("%s", waiting || policy->waiting.is_over_bound ? "approved"
@@ -58,5 +52,5 @@ int command_trust(struct invocation *call, struct error *err)
 		return -1;
 	int result = args_has(call, "--revoke") ? revoke_grants(&project, err)
 						: approve(&project, args_has(call, "--yes"), err);
-	return result ? result : rundir_notify_all(&project.state, err);
+	return result ? result : rundir_notify_all(project.state.dir, err);
 }

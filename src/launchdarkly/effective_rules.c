@@ -145,11 +145,6 @@ int effective_rules_restore(struct effective_rules *rules, const json_t *value, 
 	return 0;
 }
 
-json_t *effective_rules_restrictions(const struct effective_rules *rules)
-{
-	return json_pack("{sb so}", "kill", rules->kill, "deny", json_from_strv(&rules->deny));
-}
-
 static bool is_in_force(const struct effective_rules *rules)
 {
 	return rules->contact != CONTACT_EXPIRED &&

@@ -59,10 +59,10 @@ int saved_store(const struct effective_rules *rules, const char *path, struct er
 
 	if (!rules->kill && !rules->deny.len)
 		return file_exists(path) ? file_remove_exact(path, err) : 0;
-	AUTO_JSON json_t *saved = json_pack("{si ss sI}", "format", SAVED_FORMAT, "flag",
-					    rules->flag, "version", (json_int_t)rules->version);
-	AUTO_JSON json_t *restrictions = effective_rules_restrictions(rules);
-	json_object_update(saved, restrictions);
+	AUTO_JSON json_t *saved =
+		json_pack("{si ss sI sb so}", "format", SAVED_FORMAT, "flag", rules->flag,
+			  "version", (json_int_t)rules->version, "kill", rules->kill, "deny",
+			  json_from_strv(&rules->deny));
 	json_add_line(&text, saved, JSON_COMPACT);
 	if (file_read(&old, path, SAVED_MAX_BYTES, err) == 0 && !strcmp(buf_str(&old), text.data))
 		return 0;

@@ -107,7 +107,7 @@ static void poll_readers(uv_timer_t *timer)
 
 		if (!review->reader.process.number)
 			continue;
-		int result = saves_process_poll(&review->reader, 0, &err);
+		int result = saves_process_await(&review->reader, 0, &err);
 		pending |= result == JOB_PENDING;
 		if (result == JOB_PENDING)
 			continue;

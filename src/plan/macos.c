@@ -97,10 +97,7 @@ void macos_add(struct plan *plan, const struct policy *policy)
 
 bool macos_opens_port(const struct plan *plan, int port)
 {
-	for (size_t i = 0; i < plan->dev_port_count; i++)
-		if (plan->dev_ports[i] == port)
-			return true;
-	return plan->loopback_open;
+	return plan->loopback_open || net_has_port(plan->dev_ports, plan->dev_port_count, port);
 }
 
 char *macos_config_additions_dir(const struct plan *plan)

@@ -15,17 +15,6 @@
 static const char *const time_zone_files[] = { "/etc/localtime", "/usr/share/zoneinfo",
 					       "/private/var/db/timezone" };
 
-static char *excludes_file(const struct repo *repo)
-{
-	const char *named = gitconfig_get(&repo->config, "core.excludesfile");
-	const char *config = env_value("XDG_CONFIG_HOME");
-
-	if (named)
-		return path_expand(named, repo->home, repo->root);
-	return config ? path_join(config, "git/ignore")
-		      : path_join(repo->home, ".config/git/ignore");
-}
-
 /* The home itself, or what holds it, is never shown. */
 static void add_existing(struct strv *paths, const char *path, const struct repo *repo)
 {
@@ -106,7 +95,7 @@ void saves_process_add_leftovers(struct strv *order, const struct repo *repo,
 	const char *users = gitconfig_get_users(&repo->config, "core.hookspath");
 	const char *own = gitconfig_get(&repo->config, "core.hookspath");
 	const char *untracked = gitconfig_get(&repo->config, "status.showuntrackedfiles");
-	AUTO_FREE char *file = excludes_file(repo);
+	AUTO_FREE char *file = repo_excludes_file(repo);
 	AUTO_STRV struct strv hooks_paths = { 0 };
 	AUTO_BUF struct buf excludes = { 0 };
 	struct error err;
@@ -139,7 +128,7 @@ static int start(struct saves_process *saves, struct error *err)
 	AUTO_FREE char *store = path_join(saves->state->dir, STORE_DIR);
 	AUTO_FREE char *scratch = path_join(store, "blobs");
 	AUTO_FREE char *aside = path_join(saves->state->dir, "aside");
-	AUTO_FREE char *excludes = excludes_file(repo);
+	AUTO_FREE char *excludes = repo_excludes_file(repo);
 	AUTO_STRV struct strv env = { 0 }, order = { 0 };
 	AUTO_FREE char *git = saves->runs_git
 				      ? writable_find_trusted_git(&env, repo->root,
@@ -227,7 +216,7 @@ static void add_alternates(struct saves_process *saves, const struct strv *dirs)
 	}
 }
 
-int saves_process_poll(struct saves_process *saves, int timeout_ms, struct error *err)
+int saves_process_await(struct saves_process *saves, int timeout_ms, struct error *err)
 {
 	int result = confined_await(&saves->process, timeout_ms, err);
 
@@ -237,11 +226,6 @@ int saves_process_poll(struct saves_process *saves, int timeout_ms, struct error
 	saves->has_alternates = true;
 	confined_close(&saves->process);
 	return start(saves, err) < 0 ? -1 : confined_await(&saves->process, timeout_ms, err);
-}
-
-int saves_process_await(struct saves_process *saves, struct error *err)
-{
-	return saves_process_poll(saves, -1, err);
 }
 
 void saves_process_close(struct saves_process *saves)

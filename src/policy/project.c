@@ -158,12 +158,22 @@ char *project_path(const struct project *project, const char *text)
 	return path_expand(expanded, project->repo.home, project->repo.root);
 }
 
-void project_member(const struct project *project, struct strv *names, const char *text)
+static void split_member(const struct project *project, struct strv *names, const char *text)
 {
 	/* It is split before it is expanded, since ${WORKTREE} holds slashes. */
 	strv_split(names, text, "/");
 	for (size_t i = 0; i < names->len; i++)
 		mem_replace(&names->items[i], project_expand(project, names->items[i]));
+}
+
+json_t *project_member(const struct project *project, json_t *value, const char *member)
+{
+	AUTO_STRV struct strv names = { 0 };
+
+	split_member(project, &names, member);
+	STRV_EACH(name, &names)
+		value = json_object_get(value, name);
+	return value;
 }
 
 json_t *project_pick(const struct project *project, struct buf *text, const struct strv *members)
@@ -173,7 +183,7 @@ json_t *project_pick(const struct project *project, struct buf *text, const stru
 	STRV_EACH(member, members) {
 		AUTO_STRV struct strv names = { 0 };
 
-		project_member(project, &names, member);
+		split_member(project, &names, member);
 		json_pick_want(wanted, &names);
 	}
 	return json_pick(text, wanted);

@@ -18,13 +18,19 @@ char *hooks_dir(const struct repo *repo)
 	return path_real(dir ? dir : "/");
 }
 
+bool hooks_file_names_guard(const char *path)
+{
+	AUTO_BUF struct buf text = { 0 };
+
+	return file_read(&text, path, MIB, IGNORE_ERROR) == 0 &&
+	       strstr(buf_str(&text), HOOKS_GUARD);
+}
+
 bool hooks_call_guard(const char *dir, const char *name)
 {
 	AUTO_FREE char *path = path_join(dir, name);
-	AUTO_BUF struct buf text = { 0 };
 
-	return access(path, X_OK) == 0 && file_read(&text, path, MIB, IGNORE_ERROR) == 0 &&
-	       strstr(buf_str(&text), HOOKS_GUARD);
+	return access(path, X_OK) == 0 && hooks_file_names_guard(path);
 }
 
 bool hooks_declared(const struct repo *repo)

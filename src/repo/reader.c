@@ -41,11 +41,18 @@ void reader_open(const struct repo *repo)
 	start(repo, &(struct strv){ 0 }, IGNORE_ERROR);
 }
 
-static int ask(const struct repo *repo, enum checkout_order which, const struct strv *order,
+/* Every order starts with the checkout. `fields` is the rest of it, or NULL. */
+static int ask(const struct repo *repo, enum checkout_order which, const struct strv *fields,
 	       struct error *err)
 {
-	return start(repo, &(struct strv){ 0 }, err) < 0 ? -1
-							 : confined_ask(&reader, which, order, err);
+	AUTO_STRV struct strv order = { 0 };
+
+	if (start(repo, &(struct strv){ 0 }, err) < 0)
+		return -1;
+	repo_add_to_order(&order, repo);
+	if (fields)
+		strv_add_all(&order, strv_items(fields));
+	return confined_ask(&reader, which, &order, err);
 }
 
 static int refuse(const char *answer, struct error *err)
@@ -69,11 +76,9 @@ static int take_paths(struct strv *paths, unsigned list, const struct strv *dirs
 
 char *reader_head(const struct repo *repo)
 {
-	AUTO_STRV struct strv order = { 0 };
 	struct error err;
 
-	repo_add_to_order(&order, repo);
-	if (ask(repo, CHECKOUT_READ_HEAD, &order, &err) >= 0)
+	if (ask(repo, CHECKOUT_READ_HEAD, NULL, &err) >= 0)
 		return xstrdup(*strv_items(reader.answer.lists));
 	notice("warning: cannot tell which branch is checked out: %s", err.text);
 	return NULL;
@@ -107,7 +112,6 @@ int reader_find_markers(const struct repo *repo, const struct marker_search *sea
 {
 	AUTO_STRV struct strv order = { 0 };
 
-	repo_add_to_order(&order, repo);
 	order_add_list(&order, &search->patterns);
 	order_add_list(&order, &search->dirs);
 	order_add_number(&order, search->in_index);
@@ -123,10 +127,8 @@ int reader_survey(const struct repo *repo, struct strv *dirs, struct strv *env_f
 		  struct error *err)
 {
 	const struct strv worktree = { (char *[]){ repo->root, NULL }, 1 };
-	AUTO_STRV struct strv order = { 0 };
 
-	repo_add_to_order(&order, repo);
-	if (ask(repo, CHECKOUT_SURVEY, &order, err) < 0 || take_paths(dirs, 0, &worktree, err) < 0)
+	if (ask(repo, CHECKOUT_SURVEY, NULL, err) < 0 || take_paths(dirs, 0, &worktree, err) < 0)
 		return -1;
 	return take_paths(env_files, 1, &worktree, err);
 }
@@ -141,7 +143,6 @@ const char *reader_first_tracked(const struct repo *repo, const struct strv *pat
 	*certain = false;
 	if (!paths->len)
 		return NULL;
-	repo_add_to_order(&order, repo);
 	order_add_list(&order, paths);
 	int result = ask(repo, CHECKOUT_FIRST_TRACKED, &order, &err);
 	if (result > 0 && (size_t)result > 2 * paths->len)
@@ -171,7 +172,6 @@ int reader_compare_tracked(const struct repo *repo, const struct strv *paths, si
 
 	if (!paths->len)
 		return 0;
-	repo_add_to_order(&order, repo);
 	order_add_list(&order, paths);
 	order_add_number(&order, (int64_t)max);
 	if (ask(repo, CHECKOUT_COMPARE_TRACKED, &order, err) < 0 ||
@@ -193,7 +193,6 @@ int reader_find_git_dirs(const struct repo *repo, const struct strv *checkouts,
 
 	strv_add_all(&places, strv_items(checkouts));
 	strv_add_all(&places, strv_items(linked));
-	repo_add_to_order(&order, repo);
 	order_add_list(&order, checkouts);
 	if (start(repo, &places, err) < 0 || ask(repo, CHECKOUT_FIND_GIT_DIRS, &order, err) < 0)
 		return -1;
@@ -225,7 +224,6 @@ static int expand_in_reader(const struct repo *repo, const struct strv *checkout
 	const struct strv *rests = &reader.answer.lists[3];
 	AUTO_STRV struct strv order = { 0 }, dirs = { 0 };
 
-	repo_add_to_order(&order, repo);
 	order_add_list(&order, checkouts);
 	order_add(&order, dir);
 	order_add(&order, pattern);
@@ -276,7 +274,6 @@ void reader_find_unsigned(const struct repo *repo, long long mark, struct strv *
 	AUTO_STRV struct strv order = { 0 };
 	struct error err;
 
-	repo_add_to_order(&order, repo);
 	order_add_number(&order, mark);
 	if (ask(repo, CHECKOUT_FIND_UNSIGNED, &order, &err) < 0)
 		strv_take(advice, xasprintf("cannot tell whether the run's commits are signed: %s",
@@ -290,7 +287,6 @@ void reader_read_env_files(const struct repo *repo, struct strv *entries, struct
 	AUTO_STRV struct strv order = { 0 };
 	struct error err;
 
-	repo_add_to_order(&order, repo);
 	order_add(&order, repo->cwd);
 	if (ask(repo, CHECKOUT_READ_ENV_FILES, &order, &err) < 0) {
 		strv_take(omissions, xasprintf("cannot read the .env files: %s", err.text));

@@ -202,6 +202,24 @@ void repo_release(struct repo *repo)
 	*repo = (struct repo){ 0 };
 }
 
+char *repo_excludes_file(const struct repo *repo)
+{
+	const char *named = gitconfig_get(&repo->config, "core.excludesfile");
+	const char *config = env_value("XDG_CONFIG_HOME");
+	AUTO_FREE char *usual = path_join(config ? config : "~/.config", "git/ignore");
+
+	return path_expand(named ? named : usual, repo->home, repo->root);
+}
+
+bool repo_is_in_checkout(const char *dir, const char *top)
+{
+	for (AUTO_FREE char *at = xstrdup(dir); path_below(at, top) && !path_same(at, top);
+	     mem_replace(&at, path_parent(at)))
+		if (file_exists_in(at, ".git"))
+			return true;
+	return false;
+}
+
 size_t repo_id_len(const struct repo *repo)
 {
 	size_t len = SHA1_LEN;

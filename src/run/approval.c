@@ -61,6 +61,18 @@ int approval_confirm(const char *question)
 	return text_among(text_trim(line.data), "y yes");
 }
 
+int approval_require(const char *question, const char *participle, struct error *err)
+{
+	int answer = approval_confirm(question);
+
+	if (!answer)
+		notice("nothing was %s", participle);
+	if (answer >= 0)
+		return !answer;
+	error_set(err, "there is nobody to ask, so nothing was %s", participle);
+	return error_hint(err, "run it on a terminal, or add --yes");
+}
+
 char *approval_summary(const struct policy *policy)
 {
 	const struct waiting *waiting = &policy->waiting;

@@ -22,16 +22,14 @@ bool hooks_path_is_valid(const char *value)
 char *hooks_path_load(const struct project *project)
 {
 	AUTO_FREE char *path = record_path(project);
-	AUTO_BUF struct buf text = { 0 };
-	struct error err;
 
 	/* The repository's own value comes first. */
 	GITCONFIG_EACH(entry, &project->repo.config)
 		if (entry->local && !strcmp(entry->key, "core.hookspath"))
 			return NULL;
-	if (file_read(&text, path, 4 * KIB, &err) < 0 && file_was_missing(&err))
+	if (!file_exists(path))
 		return NULL;
-	AUTO_JSON json_t *record = json_loadb(buf_str(&text), text.len, 0, NULL);
+	AUTO_JSON json_t *record = json_read_exact(path, 4 * KIB);
 	const char *value = json_text(record, "value");
 	if (json_int(record, "format") != STATE_FORMAT || !hooks_path_is_valid(value)) {
 		notice("warning: %s is damaged, so the hooks that were set up inside do not run; "

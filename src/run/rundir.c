@@ -121,12 +121,12 @@ bool rundir_is_suspended(const char *dir)
 	return file_exists_in(dir, SUSPENDED);
 }
 
-int rundir_notify_all(const struct state *state, struct error *err)
+int rundir_notify_all(const char *state_dir, struct error *err)
 {
 	AUTO_STRV struct strv runs = { 0 };
 	size_t silent = 0;
 
-	state_list_live(&runs, state->dir);
+	state_list_live(&runs, state_dir);
 	STRV_EACH(run, &runs) {
 		AUTO_CLOSE int dir = os_open_exact(run, O_RDONLY | O_DIRECTORY);
 

@@ -166,7 +166,7 @@ static int record_end(struct saver *saver, struct journal *journal)
 	AUTO_STRV struct strv order = { 0 };
 
 	saver_prepare_end(saver);
-	if (!saver->is_ending || saves_process_await(&saver->ending, &saver->problem) < 0)
+	if (!saver->is_ending || saves_process_await(&saver->ending, -1, &saver->problem) < 0)
 		return -1;
 	process->serve = findings_serve;
 	process->context = journal;

@@ -33,6 +33,9 @@ int state_open_shared(struct state *state, struct error *err);
 int state_open_even_if_lost(struct state *state, struct repo *repo, struct error *err);
 int state_note_checkout(const struct state *state, const struct repo *repo, struct error *err);
 
+/* The path, which the caller frees, of what is stored about a subject: DIR/KIND/DIGEST. */
+char *state_file_for(const char *dir, const char *kind, const char *subject);
+
 /* Creates the repository's directory, if need be. */
 int state_create(const struct state *state, struct error *err);
 

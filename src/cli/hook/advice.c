@@ -47,20 +47,12 @@ bool hook_dir_is_huskys(const struct repo *repo, const char *dir)
 	return path_below(dir, repo->root) && text_ends(dir, "/.husky/_");
 }
 
-static bool names_guard(const char *path)
-{
-	AUTO_BUF struct buf text = { 0 };
-
-	return file_read(&text, path, MIB, IGNORE_ERROR) == 0 &&
-	       strstr(buf_str(&text), HOOKS_GUARD);
-}
-
 bool hook_husky_calls_guard(const struct repo *repo, const char *dir, const char *name)
 {
 	AUTO_FREE char *script = xasprintf("%s/../%s", dir, name);
 
 	return hook_dir_is_huskys(repo, dir) && file_exists_in(dir, "h") &&
-	       file_exists_in(dir, name) && names_guard(script);
+	       file_exists_in(dir, name) && hooks_file_names_guard(script);
 }
 
 static void advise_husky(const struct repo *repo, const char *husky)
@@ -72,7 +64,7 @@ static void advise_husky(const struct repo *repo, const char *husky)
 		AUTO_FREE char *shown = shown_path(repo, path);
 		AUTO_FREE char *lines = portable_lines(husky_names[i]);
 
-		if (names_guard(path))
+		if (hooks_file_names_guard(path))
 			continue;
 		if (!explained)
 			puts("\nhusky's install replaces the hook files, and older git then runs "

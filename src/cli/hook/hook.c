@@ -21,16 +21,6 @@ enum place {
 	PLACE_FOREIGN, /* a checkout's files, or not writable: the user adds the lines */
 };
 
-static bool in_a_checkout(const char *dir)
-{
-	for (AUTO_FREE char *at = xstrdup(dir); strcmp(at, "/") != 0;
-	     mem_replace(&at, path_parent(at))) {
-		if (file_exists_in(at, ".git"))
-			return true;
-	}
-	return false;
-}
-
 static enum place classify(const struct repo *repo, const char *dir)
 {
 	AUTO_FREE char *ignore_file = path_join(dir, ".gitignore");
@@ -43,7 +33,8 @@ static enum place classify(const struct repo *repo, const char *dir)
 
 		return is_ignored ? PLACE_OWN : PLACE_FOREIGN;
 	}
-	if (!strcmp(dir, "/") || !file_is_dir(dir) || access(dir, W_OK) < 0 || in_a_checkout(dir))
+	if (!strcmp(dir, "/") || !file_is_dir(dir) || access(dir, W_OK) < 0 ||
+	    repo_is_in_checkout(dir, "/"))
 		return PLACE_FOREIGN;
 	return PLACE_SHARED;
 }

@@ -89,16 +89,16 @@ int state_open_shared(struct state *state, struct error *err)
 	return home ? state_open(state, &none, err) : -1;
 }
 
-static char *checkout_note(const struct state *state, const char *root)
+char *state_file_for(const char *dir, const char *kind, const char *subject)
 {
-	AUTO_FREE char *digest = text_digest(root);
+	AUTO_FREE char *digest = text_digest(subject);
 
-	return xasprintf("%s/checkouts/%s", state->root, digest);
+	return xasprintf("%s/%s/%s", dir, kind, digest);
 }
 
 int state_note_checkout(const struct state *state, const struct repo *repo, struct error *err)
 {
-	AUTO_FREE char *note = checkout_note(state, repo->root);
+	AUTO_FREE char *note = state_file_for(state->root, "checkouts", repo->root);
 	AUTO_BUF struct buf old = { 0 };
 	if (file_read_exact(&old, note, MIB, err) == 0 && buf_equal(&old, BUF_OF(repo->common_dir)))
 		return 0;
@@ -110,7 +110,7 @@ static bool find_noted(struct repo *found, const struct state *state)
 {
 	for (found->root = xstrdup(found->cwd); strcmp(found->root, "/") != 0;
 	     mem_replace(&found->root, path_parent(found->root))) {
-		AUTO_FREE char *note = checkout_note(state, found->root);
+		AUTO_FREE char *note = state_file_for(state->root, "checkouts", found->root);
 		AUTO_BUF struct buf text = { 0 };
 
 		if (file_read_exact(&text, note, MIB, IGNORE_ERROR) == 0 && *buf_str(&text) == '/')
@@ -174,17 +174,10 @@ int state_lock_config(const struct state *state, struct error *err)
 	return real ? lock_directory(real, err) : -1;
 }
 
-/* A directory with one note for each repository whose sandbox could write below dir. */
-static char *writable_notes(const struct state *state, const char *dir)
-{
-	AUTO_FREE char *digest = text_digest(dir);
-
-	return xasprintf("%s/writable/%s", state->root, digest);
-}
-
+/* A directory has one note for each repository whose sandbox could write below it. */
 int state_note_writable(const struct state *state, const char *dir, struct error *err)
 {
-	AUTO_FREE char *notes = writable_notes(state, dir);
+	AUTO_FREE char *notes = state_file_for(state->root, "writable", dir);
 	AUTO_FREE char *note = path_join(notes, path_base(state->dir));
 	AUTO_BUF struct buf text = { 0 };
 
@@ -197,7 +190,7 @@ static bool was_writable(const struct state *state, const char *path, const char
 	AUTO_FREE char *dir = path_parent(path);
 
 	for (; strcmp(dir, "/") != 0; mem_replace(&dir, path_parent(dir))) {
-		AUTO_FREE char *notes = writable_notes(state, dir);
+		AUTO_FREE char *notes = state_file_for(state->root, "writable", dir);
 		AUTO_DIR DIR *listing = opendir(notes);
 
 		for (struct dirent *note; (note = dir_next(listing));)

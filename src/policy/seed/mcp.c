@@ -21,12 +21,7 @@ json_t *mcp_read(const struct project *project, const struct setting *line, cons
 	AUTO_JSON json_t *document = is_toml ? toml_parse(buf_str(&text))
 					     : project_pick(project, &text, &line->parts->words);
 	STRV_EACH(member, &line->parts->words) {
-		AUTO_STRV struct strv names = { 0 };
-		json_t *found = document;
-
-		project_member(project, &names, member);
-		STRV_EACH(step, &names)
-			found = json_object_get(found, step);
+		json_t *found = project_member(project, document, member);
 		JSON_MEMBERS_EACH(name, server, found) {
 			if (json_is_false(json_object_get(server, "enabled")) ||
 			    json_is_true(json_object_get(server, "disabled")))

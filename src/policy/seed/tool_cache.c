@@ -13,8 +13,7 @@ char *tool_cache_get(const struct project *project, const struct strv *argv,
 		     const struct strv *depends)
 {
 	AUTO_FREE char *question = strv_join(argv, "\n");
-	AUTO_FREE char *name = text_digest(question);
-	AUTO_FREE char *path = xasprintf("%s/answers/%s", project->state.root, name);
+	AUTO_FREE char *path = state_file_for(project->state.root, "answers", question);
 	AUTO_BUF struct buf stored = { 0 };
 	AUTO_BUF struct buf fresh = { 0 };
 	struct stat st;
