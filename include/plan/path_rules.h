@@ -4,13 +4,6 @@
 
 #include "plan/plan.h"
 
-/* The policy line or built-in reason behind a rule. `rule` and `source` are only for display. */
-struct origin {
-	const char *rule, *source;
-	enum layer layer;
-	enum restriction restriction;
-};
-
 #define OVERLAYS_RULE "copy-on-write"
 #define ORIGIN_BUILT_IN(text) ((struct origin){ text, "built-in", LAYER_PRESET, RESTRICTION_NONE })
 

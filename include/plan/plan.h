@@ -35,6 +35,13 @@ enum restriction {
 	RESTRICTION_HOME,
 };
 
+/* The policy line or built-in reason behind a rule. `rule` and `source` are only for display. */
+struct origin {
+	const char *rule, *source;
+	enum layer layer;
+	enum restriction restriction;
+};
+
 /*
  * Holds for path and all below it, up to the next rule. No component of path but the last is a
  * symbolic link; if the last is one, the rule is about the link. The path may not exist.
@@ -57,9 +64,7 @@ struct path_pattern {
 	char *dir;
 	char *glob; /* relative to dir, as base/glob.h reads it */
 	enum access access;
-	char *rule, *source;
-	enum layer layer;
-	enum restriction restriction;
+	struct origin origin; /* borrowed from the policy that the plan was built from */
 };
 
 /* A file that a run starts with, in an overlay that lasts only for the run. */

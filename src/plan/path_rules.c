@@ -122,10 +122,7 @@ struct path_verdict path_rules_decide(const struct plan *plan, const char *path)
 
 		if (below && pattern->access < verdict.access &&
 		    glob_match(pattern->glob, below, true))
-			verdict = (struct path_verdict){ pattern->access,
-							 { pattern->rule, pattern->source,
-							   pattern->layer, pattern->restriction },
-							 NULL };
+			verdict = (struct path_verdict){ pattern->access, pattern->origin, NULL };
 	}
 	return verdict;
 }
@@ -184,8 +181,8 @@ static bool user_hides_name(const struct plan *plan, const char *path)
 		const struct path_pattern *pattern = &plan->patterns[i];
 		const char *below = path_below(path, pattern->dir);
 
-		if (below && pattern->access == ACCESS_HIDDEN && pattern->layer != LAYER_PRESET &&
-		    glob_match(pattern->glob, below, true))
+		if (below && pattern->access == ACCESS_HIDDEN &&
+		    pattern->origin.layer != LAYER_PRESET && glob_match(pattern->glob, below, true))
 			return true;
 	}
 	return path_below_any(path, &plan->user_hidden);

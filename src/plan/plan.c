@@ -234,13 +234,7 @@ static int add_restriction(const struct builder *builder, const struct setting *
 			limit(plan, path, access, origin);
 		return 0;
 	}
-	struct path_pattern pattern = { path_real(path),
-					xstrdup(glob),
-					access,
-					xstrdup(setting->text),
-					xstrdup(setting->source),
-					setting->layer,
-					origin.restriction };
+	struct path_pattern pattern = { path_real(path), xstrdup(glob), access, origin };
 	*ARRAY_PUSH(plan->patterns, plan->pattern_count) = pattern;
 	if (reader_expand_glob(&builder->project->repo, &plan->checkouts, &found, pattern.dir, glob,
 			       err) < 0)

@@ -157,7 +157,7 @@ static void add_patterns(struct render *render)
 			xasprintf("(require-all (subpath @) (regex \"%s\"))", regex);
 		const char *head = "deny file-write*";
 
-		if (pattern->restriction == RESTRICTION_BLANK)
+		if (pattern->origin.restriction == RESTRICTION_BLANK)
 			head = LOOKS_ABSENT;
 		else if (pattern->access == ACCESS_HIDDEN)
 			head = "deny file-read-data file-read-xattr file-write* file-clone";
@@ -365,8 +365,8 @@ static int check_patterns(const struct plan *plan, struct error *err)
 
 		if (strlen(regex) <= SBPL_MAX_STRING)
 			continue;
-		error_set(err, "%s: '%s' is too long a pattern for macOS", pattern->source,
-			  pattern->rule);
+		error_set(err, "%s: '%s' is too long a pattern for macOS", pattern->origin.source,
+			  pattern->origin.rule);
 		return error_hint(err, "shorten what follows its first wildcard");
 	}
 	return 0;

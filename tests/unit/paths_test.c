@@ -75,7 +75,7 @@ static void a_pattern_lowers_access_and_never_raises_it(void **state)
 		(struct path_pattern){ .dir = xstrdup("/w"),
 				       .glob = xstrdup("**/*.lock"),
 				       .access = ACCESS_READ,
-				       .rule = xstrdup("pattern") };
+				       .origin.rule = "pattern" };
 	assert_string_equal(path_rules_decide(&plan, "/w/a/b.lock/c").origin.rule, "pattern");
 	assert_int_equal(path_rules_decide(&plan, "/w/b.lock").access, ACCESS_READ);
 	assert_int_equal(path_rules_decide(&plan, "/w/b.locks").access, ACCESS_WRITE);

@@ -21,6 +21,9 @@ static const struct {
 	const char *verdict, *colour;
 } colours[] = { { "allow", "\033[32m" }, { "deny", "\033[31m" }, { "error", "\033[33m" } };
 
+/* The events whose repeats are folded. */
+#define TRAFFIC "connect open hold reply request push publish browse lend seatbelt proxy error"
+
 /* Two events are repeats if they agree on all of these. */
 static const char *const identity[] = { "run",	  "event",  "verdict", "host",	  "port",
 					"method", "path",   "ref",     "action",  "rule",
@@ -37,42 +40,16 @@ static void add_word(struct buf *text, const char *separator, const char *word)
 		buf_addf(text, "%s%s", text->len ? separator : "", word);
 }
 
-static void describe_host(struct buf *subject, const json_t *event)
+/* It goes by the fields that docs/log.md lists, of which each kind of event has a few. */
+static void describe_subject(struct buf *subject, const json_t *event)
 {
-	AUTO_FREE char *authority = json_int(event, "port") ? event_authority(event)
-							    : xstrdup(json_text(event, "host"));
+	static const char *const words[] = { "command", "method", "action", "operation", "ref" };
+	const char *host = json_text(event, "host");
+	AUTO_FREE char *authority =
+		json_int(event, "port") ? event_authority(event) : xstrdup(host);
 
-	add_word(subject, " ", authority);
-}
-
-static void describe_request(struct buf *subject, const json_t *event)
-{
-	buf_adds(subject, json_text(event, "method"));
-	describe_host(subject, event);
-	buf_adds(subject, json_text(event, "path"));
-}
-
-static void describe_push(struct buf *subject, const json_t *event)
-{
-	buf_adds(subject, json_text(event, "action"));
-	add_word(subject, " ", json_text(event, "ref"));
-	add_word(subject, " at ", json_text(event, "host"));
-}
-
-static void describe_publish(struct buf *subject, const json_t *event)
-{
-	buf_addf(subject, "port %.0f", number(event, "port"));
-}
-
-static void describe_path(struct buf *subject, const json_t *event)
-{
-	buf_adds(subject, json_text(event, "operation"));
-	add_word(subject, " ", json_text(event, "path"));
-}
-
-static void describe_start(struct buf *subject, const json_t *event)
-{
-	buf_adds(subject, json_text(event, "command"));
+	for (size_t i = 0; i < ARRAY_LEN(words); i++)
+		add_word(subject, " ", json_text(event, words[i]));
 	JSON_EACH(argument, json_object_get(event, "command")) {
 		const char *text = json_string_value(argument);
 		AUTO_FREE char *word = text_shell_word(text ? text : "");
@@ -81,50 +58,18 @@ static void describe_start(struct buf *subject, const json_t *event)
 	}
 	if (*json_text(event, "agent"))
 		buf_addf(subject, " (preset %s)", json_text(event, "agent"));
-}
-
-static void describe_exit(struct buf *subject, const json_t *event)
-{
-	buf_addf(subject, "status %.0f", number(event, "status"));
-}
-
-static void describe_flag(struct buf *subject, const json_t *event)
-{
+	if (!strcmp(json_text(event, "event"), "push"))
+		add_word(subject, " at ", host);
+	else if (*host)
+		add_word(subject, " ", authority);
+	else if (json_object_get(event, "port"))
+		buf_addf(subject, "port %.0f", number(event, "port"));
+	add_word(subject, *host ? "" : " ", json_text(event, "path"));
+	if (json_is_number(json_object_get(event, "status")))
+		buf_addf(subject, "status %.0f", number(event, "status"));
 	if (json_object_get(event, "version"))
 		buf_addf(subject, "v%.0f", number(event, "version"));
 	add_word(subject, " ", json_text(event, "reason"));
-}
-
-/* Any other event is shown by its name and its message. */
-static const struct kind {
-	const char *name;
-	void (*describe)(struct buf *subject, const json_t *event); /* may be NULL */
-	bool is_traffic;					    /* so its repeats are folded */
-} kinds[] = {
-	{ "connect", describe_host, true },
-	{ "open", describe_host, true },
-	{ "hold", describe_host, true },
-	{ "reply", describe_host, true },
-	{ "request", describe_request, true },
-	{ "push", describe_push, true },
-	{ "publish", describe_publish, true },
-	{ "browse", describe_path, true },
-	{ "lend", describe_path, true },
-	{ "seatbelt", describe_path, true },
-	{ "proxy", NULL, true },
-	{ "error", NULL, true },
-	{ "guard", describe_path, false },
-	{ "start", describe_start, false },
-	{ "exit", describe_exit, false },
-	{ "flag", describe_flag, false },
-};
-
-static const struct kind *kind_of(const json_t *event)
-{
-	for (size_t i = 0; i < ARRAY_LEN(kinds); i++)
-		if (!strcmp(json_text(event, "event"), kinds[i].name))
-			return &kinds[i];
-	return NULL;
 }
 
 static char *format_size(double bytes)
@@ -232,15 +177,14 @@ static void print_event(struct log_view *view, const json_t *event)
 {
 	AUTO_BUF struct buf subject = { 0 };
 	AUTO_BUF struct buf details = { 0 };
-	const struct kind *kind = kind_of(event);
+	bool is_traffic = text_among(json_text(event, "event"), TRAFFIC);
 	const char *verdict = json_text(event, "verdict"), *colour = NULL;
 	struct moment moment = moment_of(event);
 
 	for (size_t i = 0; i < ARRAY_LEN(colours); i++)
 		if (!strcmp(verdict, colours[i].verdict))
 			colour = colours[i].colour;
-	if (kind && kind->describe)
-		kind->describe(&subject, event);
+	describe_subject(&subject, event);
 	describe_details(&details, event);
 
 	announce_run(view, json_text(event, "run"), moment.day);
@@ -251,7 +195,7 @@ static void print_event(struct log_view *view, const json_t *event)
 	if (subject.len)
 		put_column(view, NULL, details.len ? SUBJECT_WIDTH : 0, subject.data);
 	if (details.len)
-		put_column(view, kind && kind->is_traffic ? DIM : NULL, 0, details.data);
+		put_column(view, is_traffic ? DIM : NULL, 0, details.data);
 	if (*json_text(event, "remedy")) {
 		fputc('\n', view->out);
 		put_label(view, json_text(event, "run"));
@@ -309,8 +253,7 @@ static void print_folds(struct log_view *view, bool only_new)
 
 void log_view_add(struct log_view *view, json_t *event)
 {
-	const struct kind *kind = kind_of(event);
-	bool is_traffic = kind && kind->is_traffic;
+	bool is_traffic = text_among(json_text(event, "event"), TRAFFIC);
 	bool is_denial = !strcmp(json_text(event, "verdict"), "deny") ||
 			 text_among(json_text(event, "event"), "guard hold");
 
