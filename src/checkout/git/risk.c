@@ -13,7 +13,7 @@ static const char risky_sections[] = "alias browser credential difftool filter g
 static const char *const risky_endings[] = {
 	"askpass",     "browser", "cmd",      "command",  "dir",     "difffilter",
 	"driver",      "editor",  "external", "helper",	  "hook",    "hookspath",
-	"pager",       "program", "proxy",    "textconv", "tool",    "uploadpack",
+	"pager",       "prog", "program", "proxy",    "textconv", "tool",    "uploadpack",
 	"receivepack", "vcs",	  "viewer",   "twohead",  "octopus", "mergeoptions",
 };
 
