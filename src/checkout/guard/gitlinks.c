@@ -13,7 +13,7 @@
 
 /* The pauses between polls: at least so long, and so many times as long as the last poll took. */
 #define LIST_MS 2000
-#define CHECK_MS 100 /* for writes that cause no event, as through a mapping */
+#define CHECK_MS 20 /* for writes that cause no event, as through a mapping */
 #define UNWATCHED_MS 50
 #define REST 50
 
