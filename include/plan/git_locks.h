@@ -4,7 +4,6 @@
 
 #include "plan/plan.h"
 
-#define LOCKS_CONFIG "locked git config"
 #define LOCKS_OTHER_WORKTREE "another worktree's git directory"
 
 /* Makes git's config and hooks, ssh's config and projbox's config read-only in the plan. */

@@ -7,6 +7,9 @@
 /* The directory, among projbox's caches, that holds every repository's layers. */
 #define PLAN_LAYERS "layers"
 
+/* What the rules for git's config files and their includes are called. */
+#define LOCKS_CONFIG "locked git config"
+
 #define RUN_ID_LEN 12 /* hex digits */
 
 enum platform { PLATFORM_LINUX, PLATFORM_MACOS };

@@ -184,3 +184,24 @@ config_files() { find .git -name 'config*' -printf '%p %y %i %m %T@\n' | sort; }
 	close_session
 	assert_has ".gitconfig was changed, and can run code"
 }
+
+@test "git init outside leaves the config's mode and core.filemode as it would with no run" {
+	chmod 640 .git/config
+	open_session
+	git init -q
+	wait_for sh -c '[ "$(stat -Lc %a .git/config) $(git config core.filemode)" = "640 true" ]'
+	git init -q
+	close_session
+	assert_equal "$(stat -c %a .git/config) $(git config core.filemode)" "640 true"
+}
+
+@test "an editor that has a swap file can save after the run has ended" {
+	open_session
+	file=$(GIT_EDITOR=echo git config --edit)
+	touch "${file%/*}/.config.swp"
+	close_session
+	printf '[user]\nname = Edited\n' >>"$file"
+	rm "${file%/*}/.config.swp"
+	box true
+	assert_equal "$(echo .git/config*) $(git config user.name)" ".git/config Edited"
+}

@@ -11,7 +11,7 @@ NEW='new() { git init -q "$@" && git -C "$1" commit -q --allow-empty -m x; }; pl
 assert_ended() {
 	run box timeout 40 sh -c "$NEW; $1"
 	assert_status 125
-	assert_has "kept coming back"
+	assert_has "kept appearing"
 	git status
 	git diff
 	[ ! -e ~/ran ]

@@ -70,7 +70,7 @@ def churn(seed, done, may_kill_all, problems):
                 with suppress(ProcessLookupError):
                     os.kill(pid, signal.SIGKILL)
         errors = run.communicate()[1].decode()
-        if how == "exit" and run.returncode and "kept coming back" not in errors:
+        if how == "exit" and run.returncode and "kept appearing" not in errors:
             problems.append(errors)
         time.sleep(chance.uniform(0, 0.15))
 

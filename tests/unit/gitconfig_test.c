@@ -136,6 +136,8 @@ static void config_that_runs_commands_is_told_from_ordinary_config(void **state)
 		bool risky;
 	} cases[] = {
 		{ "core.fsmonitor", "./x", true },
+		{ "core.fsmonitor", "true", false },
+		{ "svn.authorsprog", "./x", true },
 		{ "core.fsmonitor", "false", false },
 		{ "core.hookspath", "h", true },
 		{ "core.hookspath", "off", true },

@@ -13,6 +13,7 @@
 struct private_config {
 	char *path;		/* the real file; it may be replaced when the checkout has moved */
 	char *copy;		/* the file that git inside writes */
+	mode_t mode;		/* the real file's at launch */
 	size_t bytes_at_launch; /* of the real file */
 	struct buf base;	/* what the copy would hold, had the agent changed nothing */
 	uint64_t stamp;		/* of the real file that base came from */

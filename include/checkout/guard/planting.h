@@ -10,6 +10,7 @@
 enum planting {
 	PLANTING_ELSEWHERE =
 		1,	       /* it runs only if the user goes there, or commits or pushes there */
+	PLANTING_IN_SAVE = 10, /* the real config, when the key may well be the user's own */
 	PLANTING_AT_HAND = 25, /* a `git status` in the user's checkout would run it */
 };
 

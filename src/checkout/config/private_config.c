@@ -28,6 +28,7 @@
 /* The configs of submodules and worktrees take turns to be compared with their copies. */
 #define REFRESHED_AT_ONCE 8
 
+#define MODE_AFTER_INIT (0777 ^ S_IXUSR)
 #define HOOKS_PATH_KEY "core.hookspath"
 
 #define LOCK_WAIT_MS 5000
@@ -38,6 +39,31 @@ static int read_real(struct buf *text, const char *path, size_t max, struct erro
 	AUTO_FREE char *file = gitdir_config_path(path);
 
 	return file_read_exact(text, file, max, err);
+}
+
+/*
+ * `git init` tries whether modes work by reading the link's and setting the file's. It concludes
+ * that they do not, and leaves the file open to all.
+ */
+static void mend_after_init(const struct private_config *copy)
+{
+	AUTO_FREE char *file = gitdir_config_path(copy->path);
+	AUTO_GITCONFIG struct gitconfig config = { 0 }, changes = { 0 };
+	AUTO_BUF struct buf text = { 0 }, mended = { 0 };
+	AUTO_GITLOCK struct gitlock lock = { 0 };
+	struct stat st;
+
+	if (lstat(file, &st) < 0 || (st.st_mode & 0777) != MODE_AFTER_INIT ||
+	    gitlock_take(&lock, file, IGNORE_ERROR) < 0 ||
+	    file_read_exact(&text, file, GITCONFIG_MAX_BYTES, IGNORE_ERROR) < 0 ||
+	    gitconfig_parse(&config, &text, IGNORE_ERROR) < 0 ||
+	    gitconfig_is_true(gitconfig_get(&config, "core.filemode")))
+		return;
+	gitconfig_add(&changes, "core.filemode", "true");
+	if (gitedit_set(&mended, &text, &changes, IGNORE_ERROR) == 0 &&
+	    gitlock_write(&lock, &mended, true, IGNORE_ERROR) == 0 &&
+	    fchmod(lock.fd, copy->mode) == 0)
+		gitlock_install(&lock, IGNORE_ERROR);
 }
 
 /* Appends the real file's text as the agent may see it. */
@@ -90,6 +116,9 @@ int gitcopies_create(struct gitcopies *copies, const struct checkout *checkout,
 		    !file_was_missing(err))
 			return -1;
 		copy->bytes_at_launch = at_launch.len;
+		struct stat st;
+		bool has_mode = !stat(copy->path, &st) && (st.st_mode & 0777) != MODE_AFTER_INIT;
+		copy->mode = has_mode ? st.st_mode & 0777 : 0644;
 		add_visible(copies, &copy->base, &at_launch);
 		if (plan->platform == PLATFORM_MACOS)
 			copy->additions = macos_config_additions(plan, copy->copy);
@@ -180,6 +209,7 @@ static int refresh(const struct gitcopies *copies, struct private_config *copy, 
 
 	if (stamp == copy->stamp)
 		return 0;
+	mend_after_init(copy);
 	if (read_real(&real, copy->path, GITCONFIG_MAX_BYTES, err) < 0)
 		return -1;
 	/* As after store_now(). git inside does not wait for the lock, so it is not taken idly. */
@@ -367,6 +397,7 @@ static void finish(struct gitcopies *copies, struct private_config *copy)
 	struct error err, problem = { 0 };
 	const char *path = copy->path;
 
+	mend_after_init(copy);
 	if (read_real(&real, path, GITCONFIG_MAX_BYTES, &err) < 0) {
 		if (!file_was_missing(&err))
 			parent_report(path,

@@ -11,10 +11,10 @@ static const char risky_sections[] = "alias browser credential difftool filter g
 
 /* Matched at the end of a key's last part, so that keys of later git versions are caught too. */
 static const char *const risky_endings[] = {
-	"askpass",     "browser", "cmd",      "command",  "dir",     "difffilter",
-	"driver",      "editor",  "external", "helper",	  "hook",    "hookspath",
-	"pager",       "prog", "program", "proxy",    "textconv", "tool",    "uploadpack",
-	"receivepack", "vcs",	  "viewer",   "twohead",  "octopus", "mergeoptions",
+	"askpass", "browser",  "cmd",	   "command",	   "dir",	 "difffilter",	"driver",
+	"editor",  "external", "helper",   "hook",	   "hookspath",	 "pager",	"prog",
+	"program", "proxy",    "textconv", "tool",	   "uploadpack", "receivepack", "vcs",
+	"viewer",  "twohead",  "octopus",  "mergeoptions",
 };
 
 /* What `git lfs install` sets. These run the user's own git-lfs, as they do for any repository. */
@@ -44,9 +44,10 @@ bool risk_runs_command(const struct gitconfig_entry *entry)
 	if (text_after(entry->key, "lfs.customtransfer.") ||
 	    text_after(entry->key, "lfs.extension."))
 		return true;
-	/* For any other key, "off" or "no" is the name of a directory or a program. */
+	/* For any other key, "off" or "no" is the name of a directory or a program. "true" is git's
+	 * own daemon. */
 	if (text_ends(entry->key, "fsmonitor"))
-		return gitconfig_is_true(entry->value);
+		return gitconfig_is_true(entry->value) && strcmp(entry->value, "true") != 0;
 	for (size_t i = 0; i < ARRAY_LEN(risky_endings); i++)
 		if (text_ends(entry->key, risky_endings[i]))
 			return *entry->value != '\0';

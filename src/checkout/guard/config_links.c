@@ -311,6 +311,18 @@ int config_links_make(struct config_links *links, struct scan_access *scan, stru
 	return 0;
 }
 
+/* `git config --edit` gives the editor the path behind the link, where it keeps a swap file. */
+static bool is_being_edited(const char *git_dir)
+{
+	AUTO_FREE char *path = path_join(git_dir, GITDIR_LOCKED);
+	AUTO_DIR DIR *listing = opendir(path);
+
+	for (struct dirent *entry; (entry = dir_next(listing));)
+		if (*entry->d_name == '.')
+			return true;
+	return false;
+}
+
 void config_links_remove(struct config_links *links, struct scan_access *scan)
 {
 	int wait_ms = LOCK_WAIT_MS;
@@ -322,7 +334,7 @@ void config_links_remove(struct config_links *links, struct scan_access *scan)
 
 		/* A fork shares the lock, so closing alone would not end it. */
 		flock(dir->locked, LOCK_UN);
-		if (git_dir >= 0)
+		if (git_dir >= 0 && !is_being_edited(path))
 			remove_if_unused(&(struct swap){ scan, path, git_dir, &wait_ms });
 		fd_close(&dir->locked);
 	}

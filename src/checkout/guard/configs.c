@@ -225,12 +225,16 @@ static bool list_keys(const struct guard *guard, const char *path,
 	GITCONFIG_EACH(entry, &reading->risky) {
 		AUTO_FREE char *key = text_shell_word(entry->key);
 		AUTO_FREE char *value = text_shell_word(entry->value);
+		size_t count = 0;
 
+		GITCONFIG_EACH(other, &reading->all)
+			count += !strcmp(other->key, entry->key);
 		findings_add_in(
 			guard, dir, path,
 			"moved aside %s in %s, which could run commands; " QUARANTINE_RESTORE
-			"git config --file %s --add %s %s",
-			entry->key, guard_name(guard, path), file, key, value);
+			"git config --file %s --%s %s %s",
+			entry->key, guard_name(guard, path), file,
+			count == 1 ? "replace-all" : "add", key, value);
 	}
 	return true;
 }

@@ -11,7 +11,7 @@ void planting_count(struct guard *guard, const char *path, enum planting kind)
 	guard_end_run(guard);
 	findings_add(guard, path,
 		     "the run was ended: hooks or git config that would run commands outside kept "
-		     "coming back, last in %s; if they are wanted, set them up with no sandbox "
+		     "appearing, last in %s; if they are wanted, set them up with no sandbox "
 		     "running, and start projbox again",
 		     guard_name(guard, path));
 }

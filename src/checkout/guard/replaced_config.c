@@ -84,8 +84,12 @@ static bool take_over(const struct replacement *file, bool is_overdue)
 	if (!path_same(now, file->path) || !file_exists(file->path))
 		return false;
 	if (is_armed) {
-		file->scan->guard->tally->config_armed_ms = clock_now_ms();
-		planting_count(file->scan->guard, file->path, PLANTING_AT_HAND);
+		int64_t now_ms = clock_now_ms();
+		int64_t last_ms =
+			atomic_exchange(&file->scan->guard->tally->config_armed_ms, now_ms);
+
+		planting_count(file->scan->guard, file->path,
+			       now_ms - last_ms > ECHO_MS ? PLANTING_IN_SAVE : PLANTING_AT_HAND);
 	}
 	bool must_act = is_armed || is_overdue;
 	if (!must_act && (!is_locked || has_writer(file->path)))

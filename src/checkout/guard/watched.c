@@ -7,7 +7,6 @@
 #include "base/text.h"
 #include "base/walk.h"
 #include "checkout/guard/findings.h"
-#include "plan/git_locks.h"
 #include "plan/path_rules.h"
 
 /*
