@@ -8,7 +8,7 @@ struct secret {
 	char *name, *value;
 	char *kind;	     /* "the value of $GITHUB_TOKEN" */
 	char *file;	     /* NULL for a variable */
-	bool is_placeholder; /* a template beside the file had it too, when it was first seen */
+	bool is_placeholder; /* it looks like a stand-in or a name, so a push may have it */
 };
 
 /* What pushes, and requests to an inspected host, are searched for. */

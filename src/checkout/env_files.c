@@ -1,6 +1,6 @@
 #include "checkout/env_files.h"
 
-#include <ctype.h>
+#include <string.h>
 
 #include "base/file.h"
 #include "base/path.h"
@@ -9,8 +9,8 @@
 #include "checkout/parent.h"
 #include "verdict/secret.h"
 
-#define MAX_FILES 32 /* in one directory */
-#define GENERATED_MIN 16
+#define MAX_FILES 32	/* in one directory */
+#define MAX_NAME_LEN 20 /* of a cookie or a header; a longer value is its content */
 
 bool env_file_is_named(const char *name)
 {
@@ -45,19 +45,25 @@ static void omit(struct env_files *found, const char *path, const char *problem,
 	strv_add_new(&found->omissions, sentence);
 }
 
-/* A real key may have been copied into a template. Words change between cases and digits seldom. */
-static bool looks_generated(const char *value)
+/* Whether source code may well have the value: a variable's name says so, or it is a stand-in. */
+static bool is_no_secret(const char *name, const char *value)
 {
-	size_t len = strlen(value), changes = 0;
+	static const char *const stand_ins[] = { "your",   "change", "replace",	   "example",
+						 "sample", "local",  "placeholder" };
+	AUTO_FREE char *last =
+		text_lower(xstrdup(strrchr(name, '_') ? strrchr(name, '_') + 1 : ""));
+	bool is_stand_in = false;
 
-	for (const unsigned char *c = (const unsigned char *)value; c[1]; c++)
-		changes += (isdigit(*c) && isalpha(c[1])) || (islower(*c) && isupper(c[1]));
-	return secret_value(value) || (len >= GENERATED_MIN && changes * 8 >= len);
+	for (size_t i = 0; i < ARRAY_LEN(stand_ins); i++)
+		is_stand_in |= strcasestr(value, stand_ins[i]) != NULL;
+	return !secret_value(value) &&
+	       (is_stand_in ||
+		text_among(last, "alg algo algorithm dir file model name path type") ||
+		(text_among(last, "cookie header") && strlen(value) < MAX_NAME_LEN));
 }
 
 /* A link that leaves the worktree is not followed: the agent could have made it. */
-static void collect_file(struct env_files *found, const char *path, const char *root,
-			 const char *templates)
+static void collect_file(struct env_files *found, const char *path, const char *root)
 {
 	AUTO_FREE char *real = path_real(path);
 	AUTO_BUF struct buf text = { 0 };
@@ -83,12 +89,11 @@ static void collect_file(struct env_files *found, const char *path, const char *
 			AUTO_FREE char *value = read_value(&at);
 			const char *name = space ? space + 1 : left;
 			AUTO_FREE char *secret = secret_in_variable(name, value);
-			bool is_shared =
-				secret && strstr(templates, secret) && !looks_generated(secret);
+			bool is_harmless = secret && is_no_secret(name, secret);
 			if (secret && found->entries.len / ENV_FIELDS <= SECRETS_MAX)
 				strv_add_all(&found->entries,
 					     (const char *[]){ path, name, secret,
-							       is_shared ? "yes" : "", NULL });
+							       is_harmless ? "yes" : "", NULL });
 		}
 		at += strcspn(at, "\n");
 	}
@@ -97,22 +102,16 @@ static void collect_file(struct env_files *found, const char *path, const char *
 void env_files_read(struct env_files *found, const char *dir, const char *root)
 {
 	AUTO_STRV struct strv paths = { 0 };
-	AUTO_BUF struct buf templates = { 0 };
 	AUTO_DIR DIR *listing = opendir(dir);
 
 	if (!listing)
 		omit(found, dir, "the directory cannot be listed", "make it readable");
-	for (struct dirent *entry; (entry = dir_next(listing));) {
-		AUTO_FREE char *path = path_join(dir, entry->d_name);
-
+	for (struct dirent *entry; (entry = dir_next(listing));)
 		if (env_file_is_named(entry->d_name))
-			strv_add(&paths, path);
-		else if (text_after(entry->d_name, ".env.") && templates.len < MIB)
-			file_read_exact(&templates, path, MIB, IGNORE_ERROR);
-	}
+			strv_take(&paths, path_join(dir, entry->d_name));
 	strv_sort(&paths);
 	for (size_t i = 0; i < paths.len && i < MAX_FILES; i++)
-		collect_file(found, paths.items[i], root, buf_str(&templates));
+		collect_file(found, paths.items[i], root);
 	if (paths.len > MAX_FILES)
 		omit(found, paths.items[MAX_FILES],
 		     "only the first 32 .env files of a directory are read", "remove some");

@@ -63,8 +63,15 @@ static struct push_verdict refusal(const char *rule, char *remedy)
 }
 
 /* What speaks against the push as a whole. */
-static struct push_verdict judge_content(const struct push_review *review)
+static struct push_verdict judge_content(const struct push_review *review,
+					 const struct push_command *command)
 {
+	const struct lent *lent = policy_find_lent(monitor_policy(review->monitor), review->remote);
+	const char *name = text_after(lent->source, "remote ");
+	AUTO_FREE char *remote = text_shell_word(name ? name : review->remote);
+	AUTO_FREE char *refspec = xasprintf(
+		"%.12s:%s", command->action == PUSH_DELETE ? "" : command->new, command->ref);
+	AUTO_FREE char *word = text_shell_word(refspec);
 	const struct strv *found = review->reader.process.answer.lists;
 	const struct error *problem = &review->problem;
 	const char *cure = found[PUSH_USES_LFS].len
@@ -79,8 +86,8 @@ static struct push_verdict judge_content(const struct push_review *review)
 		return refusal(
 			"no secrets in a push",
 			xasprintf("%.600s; take it out of every commit that has it, or if it is no "
-				  "secret, run outside the sandbox: git push",
-				  found[PUSH_LEAK].items[0]));
+				  "secret, run outside the sandbox: git push %s %s",
+				  found[PUSH_LEAK].items[0], remote, word));
 	if (cure)
 		return refusal("Git LFS has no pre-push hook",
 			       xasprintf("its files would go without their content; "
@@ -103,7 +110,7 @@ static struct push_verdict judge_command(const struct push_review *review,
 					  review->head, command.ref));
 	if (!verdict.allowed)
 		return verdict;
-	struct push_verdict content = judge_content(review);
+	struct push_verdict content = judge_content(review, &command);
 	if (content.allowed && (index >= losses->len || !*losses->items[index]))
 		return verdict;
 	push_verdict_release(&verdict);

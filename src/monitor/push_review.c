@@ -299,6 +299,12 @@ static int list_remote(struct push_review *review, struct error *err)
 		return error_set(err, "the repository is no longer lent");
 	if (admit_listing(review->monitor, lent, err) < 0)
 		return -1;
+	/* The URL has been rewritten once. Of the rules that match it, git takes the longest. */
+	AUTO_FREE char *unchanged = xasprintf("url.%s.insteadof", review->remote);
+	gitconfig_add(&settings, unchanged, review->remote);
+	/* It trusts the roots that the proxy does, unless the user's config names others. */
+	AUTO_FREE char *roots = path_join(review->monitor->config.shared_dir, TRUST_BUNDLE);
+	gitconfig_add(&settings, "http.sslcainfo", roots);
 	/* From "/", git matches no includeIf. */
 	GITCONFIG_EACH(entry, &project->repo.config)
 		if (!entry->local && text_after(entry->key, "http.") &&

@@ -191,3 +191,30 @@ open(path, \"wb\").write(graph[:at] + struct.pack(\">I\", 0x70000000) + graph[at
 	box sh -c 'cp .env again && git add -A && git commit -qm more && git push origin HEAD:refs/heads/new'
 	served_ref new
 }
+
+@test "a password stays a secret once a template has it, and the refusal's command pushes it" {
+	ignore_env
+	echo 'SMTP_PASSWORD=Winter-2026!mail' | tee .env >.env.example
+	git add .env.example
+	git commit -qm example
+	run ! box git push origin HEAD:refs/heads/new
+	refute served_ref new
+	eval "$(sed -n 's/.*remote rejected.*outside the sandbox: \(.*\))$/\1/p' <<<"$output")"
+	served_ref new
+}
+
+@test "names, paths and stand-ins from a .env file are pushed" {
+	ignore_env
+	printf '%s\n' API_KEY_HEADER=X-API-Key PASSWORD_HASH_ALGO=argon2id PRIVATE_KEY_PATH=certs/dev.pem \
+		JWT_SECRET_NAME=prod/app/jwt OPENAI_API_KEY=your-openai-api-key-here APP_SECRET=replaceWithYourOwnSecret >.env
+	box sh -c 'cp .env env.example && git add -A && git commit -qm example && git push origin HEAD:refs/heads/new'
+	served_ref new
+}
+
+@test "a URL that insteadOf would rewrite twice is pushed to" {
+	git clone -q --bare . "$SERVED/git/deep.git"
+	git config --global "url.http://git.test:$PORT/git/.insteadOf" "http://git.test:$PORT/"
+	git remote set-url origin "http://git.test:$PORT/deep.git"
+	box git push origin HEAD:refs/heads/new
+	git -C "$SERVED/git/deep.git" rev-parse new
+}

@@ -189,7 +189,10 @@ static char *find_loss(struct history *history, const struct push_command *comma
 		if (!commit->type)
 			return xasprintf("%.12s, which cannot be read here", commit->id);
 		if (commit->type == OBJECT_COMMIT && !may_drop(history, commit, knows_base))
-			return xasprintf("%.12s, which was not made in this clone", commit->id);
+			return xasprintf("%.12s, %s", commit->id,
+					 json_object_get(history->made, commit->id)
+						 ? "whose committer is not your user.email"
+						 : "which was not made in this clone");
 	}
 	return NULL;
 }
