@@ -14,7 +14,6 @@ bool env_file_is_named(const char *name);
 
 /* Adds those of one directory of the worktree `root`. */
 void env_files_read(struct env_files *found, const char *dir, const char *root);
-void env_files_release(struct env_files *found);
 
 /* search.c: lists the project's own directories near the top, and the `.env` files in them. */
 void search_survey(struct strv *dirs, struct strv *files, const char *root);

@@ -9,6 +9,12 @@
 /* The most that the commands and options before the pack may take. */
 #define RECEIVE_PACK_MAX_BYTES MIB
 
+/* git's packets: four hex digits of length, then data. "0000" is a flush. */
+#define PKT_HEAD 4
+
+/* The whole length of the packet that `bytes` starts with, 0 if more must come, or -1. */
+int pktline_length(const char *bytes, size_t len);
+
 /* Zero one to begin. */
 struct receive_pack {
 	struct buf bytes; /* all that was fed */

@@ -117,16 +117,10 @@ void env_files_read(struct env_files *found, const char *dir, const char *root)
 		     "only the first 32 .env files of a directory are read", "remove some");
 }
 
-void env_files_release(struct env_files *found)
-{
-	strv_release(&found->entries);
-	strv_release(&found->omissions);
-}
-
 int do_read_env_files(struct order *order, struct error *err)
 {
 	const char *root = order_checkout(order).root, *cwd = order_text(order);
-	AUTO(env_files_release) struct env_files found = { 0 };
+	struct env_files found = { 0 };
 
 	(void)err;
 	env_files_read(&found, root, root);
@@ -134,5 +128,7 @@ int do_read_env_files(struct order *order, struct error *err)
 		env_files_read(&found, cwd, root);
 	parent_send_list(0, &found.entries);
 	parent_send_list(1, &found.omissions);
+	strv_release(&found.entries);
+	strv_release(&found.omissions);
 	return 0;
 }

@@ -14,7 +14,7 @@
 #include "base/text.h"
 #include "inside/control_client.h"
 #include "inside/shims.h"
-#include "wire/pktline.h"
+#include "wire/receive_pack.h"
 #include "wire/ssh_shim.h"
 
 #define CONNECT "stateless-connect git-upload-pack\n"

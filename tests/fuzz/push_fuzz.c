@@ -1,7 +1,6 @@
 #include "fuzz.h"
 
 #include "ipc/protocol.h"
-#include "wire/pktline.h"
 #include "wire/receive_pack.h"
 
 #define AUTO_PUSH AUTO(receive_pack_release)

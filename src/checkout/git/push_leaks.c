@@ -74,7 +74,7 @@ static void add_needle(const struct undo_setup *setup, const char *fingerprint,
 /* The supervisor's are from the launch, before the agent could move a file. */
 static void add_needles(const struct examination *it)
 {
-	AUTO(env_files_release) struct env_files found = { 0 };
+	static struct env_files found;
 	AUTO_STRV struct strv dirs = { 0 }, files = { 0 };
 
 	for (char **secret = it->secrets.items; secret && *secret; secret += 3)

@@ -6,6 +6,7 @@
 #include "base/os.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "monitor/explain/explain.h"
 #include "monitor/lend/pulls.h"
 #include "monitor/lend/signing.h"
 #include "monitor/state.h"
@@ -50,8 +51,7 @@ static void job_free(struct job *job)
 	free(job);
 }
 
-static void log_job(const struct job *job, const char *verdict, const char *rule,
-		    const char *remedy)
+static void log_job(const struct job *job, const char *rule, const char *remedy)
 {
 	const struct setting *line =
 		settings_last(&monitor_policy(job->monitor)->settings, job->key);
@@ -60,10 +60,8 @@ static void log_job(const struct job *job, const char *verdict, const char *rule
 
 	json_set_text(event, "operation", job->lent.subject);
 	json_set_text(event, "repository", job->lent.repository);
-	json_set_text(event, "verdict", verdict);
-	json_set_text(event, "rule", rule ? rule : text);
-	json_set_text(event, "source", line && !rule ? line->source : "built-in");
-	json_set_text(event, "remedy", remedy);
+	explain_set_verdict(event, remedy ? "deny" : "allow", rule ? rule : text,
+			    line && !rule ? line->source : "built-in", remedy);
 	journal_add(job->monitor->config.journal, event);
 }
 
@@ -83,7 +81,7 @@ static void refuse(struct job *job, const struct error *err)
 	AUTO_FREE char *said = xasprintf("projbox: refused %s: %s\n%s%s%s", subject, problem,
 					 *hint ? "hint: " : "", hint, *hint ? "\n" : "");
 
-	log_job(job, "deny", err->text, err->hint);
+	log_job(job, err->text, err->hint);
 	answer(job, EXIT_PROJBOX, NULL, said);
 }
 
@@ -213,14 +211,14 @@ void lent_commands_request(struct monitor *monitor, const struct message *reques
 		AUTO_FREE char *said = xasprintf(
 			"projbox: your login and keys stay outside the sandbox; %s\n", remedy);
 
-		log_job(job, "deny", NULL, remedy);
+		log_job(job, NULL, remedy);
 		answer(job, LENT_REFUSED, NULL, said);
 	} else if (service->prepare(&job->lent, monitor->config.project, policy, request->texts,
 				    &err) < 0 ||
 		   check_hosts(job, &err) < 0 || start(job, &err) < 0) {
 		refuse(job, &err);
 	} else {
-		log_job(job, "allow", NULL, NULL);
+		log_job(job, NULL, NULL);
 	}
 }
 
