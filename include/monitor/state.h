@@ -247,12 +247,12 @@ struct push_review {
 	char *remote;
 	char *shallow; /* NULL until the pack is all there */
 	struct strv commands;
-	bool has_options;
 	int pack, listing;
 	struct subprocess *ls_remote;
 	char *head; /* the remote's default branch, or NULL */
 	struct saves_process reader;
 	struct error problem; /* why it cannot be judged, if so */
+	bool has_options;
 };
 
 /* Sends ANSWER_PUSH_FILE for a REQUEST_PUSH_CHECK. */

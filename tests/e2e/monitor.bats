@@ -240,6 +240,21 @@ assert_nothing_dialled() {
 	assert_equal "$output" $'RESULT 0 0\nserving'
 }
 
+@test "a push on another host's flow does not have a denied remote listed" {
+	lend
+	local steps=("OPEN 1 $OPEN 0 0 1|allowed.test" wait
+		"PUSH_CHECK 1|$SSH_REMOTE|$(repeated 0 40) $(repeated 1 40) refs/heads/new" wait 'PUSH_HELD 1|' wait)
+	worker "${steps[@]}"
+	grep -q git-upload-pack "$MARKS"
+	rm "$MARKS"
+
+	policy 'deny = git.test'
+	worker "${steps[@]}"
+	assert_has "its host is refused by 'deny = git.test'"
+	monitor_log | grep -F '"operation":"git ls-remote"' | grep -qF '"verdict":"deny"'
+	[ ! -e "$MARKS" ]
+}
+
 @test "secrets are sent only if the policy has them searched for, and only once" {
 	export TEST_API_TOKEN=dummy-4f1b9e27c6a35d80aa
 	worker SECRETS
