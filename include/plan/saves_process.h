@@ -11,7 +11,6 @@ struct saves_process {
 	const struct repo *repo;
 	const struct state *state;
 	const struct presets *presets; /* NULL if it scans nothing */
-	const char *name;
 	bool is_writer, runs_git, needs_libgit2;
 
 	struct confined process;

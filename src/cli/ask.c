@@ -13,8 +13,6 @@
 
 static json_t *ask_with_flags(struct live_policy *live, const char *question, struct error *err)
 {
-	struct error unavailable;
-
 	if (uv_loop_init(live->loop) < 0) {
 		error_set(err, "cannot start the event loop");
 		return NULL;
@@ -23,7 +21,7 @@ static json_t *ask_with_flags(struct live_policy *live, const char *question, st
 	if (live_policy_start_flags(live, err) < 0)
 		return NULL;
 	/* Even if `required` would stop a launch, the answer shows the flag's status. */
-	flags_await(live->flags, &unavailable);
+	flags_await(live->flags, IGNORE_ERROR);
 	json_t *answer = live_policy_answer(live, question);
 	while (control_is_pending(answer)) {
 		uv_run(live->loop, UV_RUN_ONCE);

@@ -231,8 +231,8 @@ static int write_policy(struct project *project, struct error *err)
 {
 	static const char grants[] = "any grants among them are comments: remove the # from those "
 				     "that you want, deny the others, then run: projbox trust";
-	struct error reported_later;
-	AUTO_POLICY struct policy *policy = policy_load(project, &reported_later);
+	/* mention_waiting() reports a fault. */
+	AUTO_POLICY struct policy *policy = policy_load(project, IGNORE_ERROR);
 	struct survey survey = { 0 };
 	AUTO_BUF struct buf text = { 0 }, rules = { 0 };
 	AUTO_STRV struct strv offering = { 0 };

@@ -34,7 +34,6 @@ static int saves_command_open(struct saves_command *command, struct error *err)
 	reader_close();
 	command->saves = (struct saves_process){ .repo = &command->repo,
 						 .state = &command->state,
-						 .name = "projbox-read",
 						 .runs_git = true };
 	/* No sandbox can reach the state, where macOS gives such a file a name for a moment. */
 	if (dir_make_exact(command->state.dir, err) < 0)
@@ -76,8 +75,6 @@ static int saves_command_show(struct saves_command *command, enum changes_form f
 	saves->presets = &command->presets;
 	saves->needs_libgit2 = form == CHANGES_PATCH;
 	saves->is_writer = form == CHANGES_FOR_UNDO;
-	if (saves->is_writer)
-		saves->name = "projbox-undo";
 	order_add(&fields, command->repo.cwd);
 	/* The first word is RUN, unless it came after "--". */
 	order_add_number(&fields, call->all_literal);

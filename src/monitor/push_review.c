@@ -75,16 +75,15 @@ int push_review_open(struct monitor *monitor, const struct message *request, str
 		fd_close(&pack);
 		return error_errno(err, "cannot make a file in %s", project->state.dir);
 	}
-	*review = (struct push_review){ .monitor = monitor,
-					.flow = request->id,
-					.remote = xstrdup(request->texts[0]),
-					.has_options = request->numbers[0],
-					.pack = pack,
-					.listing = os_anonymous_file(),
-					.reader = { .repo = &project->repo,
-						    .state = &project->state,
-						    .name = "projbox-read",
-						    .runs_git = true } };
+	*review = (struct push_review){
+		.monitor = monitor,
+		.flow = request->id,
+		.remote = xstrdup(request->texts[0]),
+		.has_options = request->numbers[0],
+		.pack = pack,
+		.listing = os_anonymous_file(),
+		.reader = { .repo = &project->repo, .state = &project->state, .runs_git = true }
+	};
 	strv_add_all(&review->commands, request->texts + 1);
 	return 0;
 }

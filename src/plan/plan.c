@@ -340,9 +340,7 @@ int plan_build(struct plan *plan, const struct project *project, const struct po
 	plan->local_port_count = policy_local_ports(&policy->allow, plan->local_ports, 0);
 	if (policy_check_local_ports(policy, err) < 0)
 		return -1;
-	int result = build(&builder, err);
-	strv_release(&builder.granted_links);
-	return result;
+	return build(&builder, err);
 }
 
 int plan_check_proposal(const struct project *project, const struct policy *policy,

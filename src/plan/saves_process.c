@@ -159,7 +159,9 @@ static int start(struct saves_process *saves, struct error *err)
 		add_existing(&confinement.readable, time_zone_files[i], repo);
 	if (git)
 		add_git(&confinement, git, &env, saves);
-	if (confined_start(process, saves->name, &confinement, err) < 0)
+	const char *name = saves->first == CHECKOUT_SAVE ? "projbox-save" : "projbox-read";
+	if (confined_start(process, saves->is_writer ? "projbox-undo" : name, &confinement, err) <
+	    0)
 		return -1;
 
 	repo_add_to_order(&order, repo);

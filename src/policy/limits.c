@@ -82,8 +82,8 @@ char *limits_describe_reached(const struct settings *list, enum key_id key)
 				   : "the run filled its temporary space";
 
 	if (limit.line)
-		return xasprintf("%s, [limits] %s = %s; to raise it, edit %s", what, keys[key].name,
-				 limit.line->value, limit.line->source);
+		return xasprintf("%s, [limits] %s; to raise it, edit %s", what, limit.line->text,
+				 limit.line->source);
 	return xasprintf("%s, [limits] %s = %" PRIu64 "%s; to raise it, set that key in "
 			 "~/.config/projbox/config.ini",
 			 what, keys[key].name, key == KEY_TMP ? limit.value / MIB : limit.value,

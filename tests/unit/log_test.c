@@ -30,7 +30,9 @@ static const char *screen_text(struct screen *screen)
 
 static void screen_release(struct screen *screen)
 {
-	log_view_release(&screen->view);
+	log_view_flush(&screen->view);
+	json_decref(screen->view.labels);
+	free(screen->view.heading);
 	fclose(screen->view.out);
 	free(screen->text);
 }

@@ -24,6 +24,3 @@ void log_view_show_new(struct log_view *view);
 
 /* Prints everything that is held back. */
 void log_view_flush(struct log_view *view);
-
-/* Flushes first. */
-void log_view_release(struct log_view *view);

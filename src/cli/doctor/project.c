@@ -94,7 +94,6 @@ static void check_store(const struct project *project)
 	static const char text[] = "the latest save for undo is whole";
 	AUTO_SAVES_PROCESS struct saves_process saves = { .repo = &project->repo,
 							  .state = &project->state,
-							  .name = "projbox-read",
 							  .runs_git = true };
 	struct error err;
 
@@ -104,16 +103,15 @@ static void check_store(const struct project *project)
 		saves_process_start(&saves, CHECKOUT_VERIFY_SAVE, &(struct strv){ 0 }, -1, &err);
 	if (result == 0)
 		result = confined_await(&saves.process, -1, &err);
-	if (result)
-		doctor_say(result < 0 ? "FAIL" : "ok", text, NULL);
 	if (result < 0) {
-		doctor_detail("", err.text);
-		doctor_detail("cure: ", "to start a new store: projbox forget");
+		error_hint(&err, "to start a new store: projbox forget");
+		doctor_fail(text, &err);
 	}
-	const char *git_error = result > 0 ? *strv_items(saves.process.answer.lists) : NULL;
-	if (result > 0)
-		doctor_say(git_error ? "FAIL" : "ok", "git runs confined, as undo needs", NULL);
-	if (git_error) {
+	if (result <= 0)
+		return;
+	const char *git_error = *strv_items(saves.process.answer.lists);
+	doctor_verdict(true, text);
+	if (!doctor_verdict(!git_error, "git runs confined, as undo needs")) {
 		doctor_detail("", git_error);
 		doctor_detail("cure: ", "put a git that works first on PATH");
 	}

@@ -171,7 +171,7 @@ static int show_logs(struct reading *reading, bool all, struct error *err)
 	int result = read_logs(reading, err);
 	if (result == 0 && reading->follow)
 		result = follow_logs(reading, err);
-	log_view_release(&reading->view);
+	log_view_flush(&reading->view);
 	return result < 0 ? -1 : flush_output(err);
 }
 

@@ -285,10 +285,3 @@ void log_view_flush(struct log_view *view)
 	print_folds(view, false);
 	json_release(&view->folds);
 }
-
-void log_view_release(struct log_view *view)
-{
-	log_view_flush(view);
-	json_release(&view->labels);
-	mem_replace(&view->heading, NULL);
-}

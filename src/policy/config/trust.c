@@ -236,7 +236,6 @@ void trust_weigh(struct settings *effective, struct waiting *waiting,
 	/* Lines from --trust last for one run, so only stored lines count towards the limit. */
 	AUTO_SETTINGS struct settings added = { 0 };
 	struct settings stored = *approval;
-	struct error impossible;
 	while (stored.len && !stored.items[stored.len - 1].is_stored)
 		stored.len--;
 	waiting->is_over_bound = !trust_add_restrictions(&added, proposal, &stored);
@@ -244,5 +243,5 @@ void trust_weigh(struct settings *effective, struct waiting *waiting,
 	if (waiting->is_over_bound)
 		settings_add(effective, KEY_READONLY, POLICY_FILE,
 			     "too many restrictions wait for 'projbox trust'", LAYER_APPROVAL,
-			     &impossible);
+			     IGNORE_ERROR);
 }
