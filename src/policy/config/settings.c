@@ -31,9 +31,10 @@ int settings_add(struct settings *list, enum key_id key, const char *value, cons
 		keys[key].split(setting->parts, checked);
 	}
 	/* Every preset comes through here at each launch, so it avoids printf(). */
-	buf_adds(&text, key == KEY_CREDENTIAL ? setting->parts->variable : keys[key].name);
+	const struct value_parts *credential = key == KEY_CREDENTIAL ? setting->parts : NULL;
+	buf_adds(&text, credential ? credential->variable : keys[key].name);
 	buf_adds(&text, " = ");
-	buf_adds(&text, key == KEY_CREDENTIAL ? setting->parts->host : checked);
+	buf_adds(&text, credential ? credential->host : checked);
 	setting->text = buf_detach(&text);
 	return 0;
 }
