@@ -14,28 +14,37 @@ const struct setting *settings_next(const struct settings *list, const struct se
 	return NULL;
 }
 
+/* A launch makes thousands of settings, so a value is the end of its text's allocation. */
+static void copy_text(struct setting *setting, const char *text, const char *value)
+{
+	size_t size = (size_t)(value - text) + strlen(value) + 1;
+
+	setting->text = memcpy(xrealloc(NULL, size), text, size);
+	setting->value = setting->text + (value - text);
+}
+
 int settings_add(struct settings *list, enum key_id key, const char *value, const char *source,
 		 enum layer layer, struct error *err)
 {
-	char *checked = keys_check_value(key, value, err);
-	struct buf text = { 0 };
+	AUTO_FREE char *checked = keys_check_value(key, value, err);
+	AUTO_BUF struct buf text = { 0 };
 
 	if (!checked)
 		return -1;
 	struct setting *setting = ARRAY_PUSH(list->items, list->len);
-	*setting = (struct setting){
-		.key = key, .value = checked, .source = xstrdup(source), .layer = layer
-	};
+	*setting = (struct setting){ .key = key, .source = xstrdup(source), .layer = layer };
 	if (keys[key].split) {
 		setting->parts = xcalloc(1, sizeof(*setting->parts));
 		keys[key].split(setting->parts, checked);
 	}
-	/* Every preset comes through here at each launch, so it avoids printf(). */
-	const struct value_parts *credential = key == KEY_CREDENTIAL ? setting->parts : NULL;
-	buf_adds(&text, credential ? credential->variable : keys[key].name);
-	buf_adds(&text, " = ");
-	buf_adds(&text, credential ? credential->host : checked);
-	setting->text = buf_detach(&text);
+	if (key == KEY_CREDENTIAL && setting->parts) {
+		buf_addf(&text, "%s = %s%c", setting->parts->variable, setting->parts->host, '\0');
+	} else {
+		buf_adds(&text, keys[key].name);
+		buf_adds(&text, " = ");
+	}
+	buf_adds(&text, checked);
+	copy_text(setting, text.data, text.data + text.len - strlen(checked));
 	return 0;
 }
 
@@ -43,8 +52,7 @@ struct setting *settings_copy(struct settings *list, const struct setting *setti
 {
 	struct setting copy = *setting;
 
-	copy.value = xstrdup(copy.value);
-	copy.text = xstrdup(copy.text);
+	copy_text(&copy, setting->text, setting->value);
 	copy.source = xstrdup(copy.source);
 	if (copy.parts)
 		copy.parts->copies++;
@@ -63,7 +71,6 @@ static void setting_release(const struct setting *setting)
 {
 	struct value_parts *parts = setting->parts;
 
-	free(setting->value);
 	free(setting->text);
 	free(setting->source);
 	if (!parts || parts->copies-- > 0)
