@@ -1,7 +1,6 @@
 #pragma once
 
-/* Libraries that most launches do not need are loaded on demand, as each brings dozens of others.
- */
+/* Libraries that few launches need are loaded on demand, as each brings dozens of others. */
 
 #include "base/error.h"
 

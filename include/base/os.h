@@ -13,8 +13,7 @@ extern const bool os_is_macos;
 /* The canonical form of a resolved path, which sandbox rules must use. The caller frees it. */
 char *os_kernel_spelling(const char *path);
 
-/* For a directory in which names are only looked up. A confined process may be unable to list it.
- */
+/* For a directory in which names are only looked up. A confined process may not list it. */
 #ifdef O_PATH
 #define OS_LOOKUP O_PATH
 #else

@@ -22,8 +22,7 @@ struct job_answer {
 	struct strv lists[JOB_LISTS];
 	size_t bytes;
 
-	/* Optional. It gets every other message, and returns false for one that it does not serve.
-	 */
+	/* Optional. It gets every other message, and returns false if it does not serve one. */
 	bool (*serve)(void *context, struct link *link, const struct message *request);
 	void *context;
 };

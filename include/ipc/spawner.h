@@ -22,8 +22,7 @@ int spawner_spawn(struct link *link, const char *name, enum peer peer, bool has_
 
 void spawner_kill(int number);
 
-/* Has it kill all that it has started, and exit. If we are killed instead, they are left to finish.
- */
+/* Has it kill all that it has started, and exit. If we are killed, they are left to finish. */
 void spawner_dismiss(void);
 
 /* The same, and waits for that. */

@@ -1,7 +1,6 @@
 #pragma once
 
-/* The parts of a plan that only Seatbelt has. They are built on any system, for `projbox profile`.
- */
+/* The parts of a plan that only Seatbelt has. Any system builds them, for `projbox profile`. */
 
 #include "plan/plan.h"
 

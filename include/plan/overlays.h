@@ -21,8 +21,7 @@ void overlays_refuse(struct path_rule *rule, const char *why);
 /* The overlay that a write to a resolved path goes to, or NULL. */
 const struct path_rule *overlays_holding(const struct plan *plan, const char *path);
 
-/* Says what becomes of such a write, or why path has no overlay. The caller frees it. May be NULL.
- */
+/* What becomes of such a write, or why path has no overlay, or NULL. The caller frees it. */
 char *overlays_explain(const struct plan *plan, const char *path);
 
 /* The value that a `fallback`, `fallback_append` or `pin` line gives its variable, or NULL. */

@@ -23,8 +23,7 @@ struct saves_process {
 
 #define AUTO_SAVES_PROCESS AUTO(saves_process_close)
 
-/* Starts it and sends its first order, without waiting. `fd`, which may be -1, stays the caller's.
- */
+/* Starts it and sends its first order, without waiting. `fd`, if not -1, stays the caller's. */
 int saves_process_start(struct saves_process *saves, enum checkout_order first,
 			const struct strv *fields, int fd, struct error *err);
 

@@ -16,8 +16,7 @@ struct confined {
 	char *store;	   /* and have packs linked to below this, or NULL */
 	struct job_answer answer;
 
-	/* Optional. It gets the other requests, and returns false for one that it does not serve.
-	 */
+	/* Optional. It gets the other requests, and returns false if it does not serve one. */
 	bool (*serve)(void *context, struct link *link, const struct message *request);
 	void *context;
 };

@@ -31,8 +31,7 @@ bool gitdir_has_head(const char *git_dir);
  */
 char *gitdir_parse_pointer(const char *file, const struct buf *text);
 
-/* Reads such a file. NULL too if it is a directory or cannot be read. The second resolves the path.
- */
+/* Reads such a file. NULL too for a directory or a failure. The second resolves the path. */
 char *gitdir_read_pointer(const char *file);
 char *gitdir_follow(const char *file);
 
@@ -42,8 +41,7 @@ bool gitdir_leads_back(const char *worktree, const char *git_dir);
 /* The git directory that a worktree's `.git` is or leads to, resolved. The caller frees it. */
 char *gitdir_of_worktree(const char *worktree);
 
-/* The directory that a git directory shares with other worktrees, or itself. The caller frees it.
- */
+/* The directory that it shares with other worktrees, or else itself. The caller frees it. */
 char *gitdir_common(const char *git_dir);
 
 /*

@@ -32,8 +32,7 @@ struct marker_search {
 int reader_find_markers(const struct repo *repo, const struct marker_search *search,
 			struct error *err);
 
-/* Lists the project's own directories near the top of the worktree, and the `.env` files in them.
- */
+/* Lists the project's own directories near the top of the worktree, and their `.env` files. */
 int reader_survey(const struct repo *repo, struct strv *dirs, struct strv *env_files,
 		  struct error *err);
 
@@ -73,6 +72,5 @@ int reader_expand_glob(const struct repo *repo, const struct strv *checkouts,
 /* Appends advice on the unsigned commits that HEAD's reflog has after the offset `mark`. */
 void reader_find_unsigned(const struct repo *repo, long long mark, struct strv *advice);
 
-/* Appends the ENV_FIELDS of each secret in the `.env` files at the top and the working directory.
- */
+/* Appends the ENV_FIELDS of each secret in the `.env` files of the top and working directories. */
 void reader_read_env_files(const struct repo *repo, struct strv *entries, struct strv *omissions);

@@ -45,8 +45,5 @@ bool repo_is_in_checkout(const char *dir, const char *top);
 /* The user's home, resolved, which the caller frees. */
 char *repo_find_home(struct error *err);
 
-/* The length of the repository's object ids. */
-size_t repo_id_len(const struct repo *repo);
-
 /* Adds where the checkout is, with which most orders to a reader or a writer start. */
 void repo_add_to_order(struct strv *order, const struct repo *repo);

@@ -13,8 +13,7 @@ void approval_show(const struct policy *policy);
 /* Reads a line from standard input: 1 for yes, 0 for anything else, -1 if there is none. */
 int approval_confirm(const char *question);
 
-/* The same for a subcommand that has --yes. Returns 0 to go on, or else as the subcommand should.
- */
+/* The same for a subcommand that has --yes. Returns 0 to go on, or else the subcommand's result. */
 int approval_require(const char *question, const char *participle, struct error *err);
 
 /* Returns a short summary of what awaits approval, or "". The caller frees it. */

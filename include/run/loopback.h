@@ -15,7 +15,6 @@ void loopback_find_closed(int *port, struct sandbox *sandbox, const struct plan 
 /* The exit report's line for that port, which the caller frees. */
 char *loopback_advice(const struct policy *policy, int port);
 
-/* Corrects what `why` says of a port of this machine, which needs no proxy if the profile opens it.
- */
+/* Corrects what `why` says of a local port, which needs no proxy if the profile opens it. */
 void loopback_explain(json_t *answer, const struct plan *plan, const struct policy *policy,
 		      const struct target *target);

@@ -24,8 +24,7 @@ struct notifier {
 void notifier_init(struct notifier *notifier, uv_loop_t *loop, const struct project *project,
 		   const struct judge *judge);
 
-/* The program that a launch would notify with, then its first arguments; nothing if there is none.
- */
+/* The program that a launch would notify with, then its first arguments; or nothing. */
 void notifier_find(struct strv *command, const struct project *project);
 void notifier_observe(struct notifier *notifier, const json_t *event);
 

@@ -95,8 +95,7 @@ size_t sandbox_listeners(struct sandbox *sandbox, struct inside_listener *listen
 /* The same for those outside. */
 size_t sandbox_host_listeners(struct inside_listener *listeners, size_t max);
 
-/* A raw socket that receives a reset whenever a client inside finds no server on loopback, or -1.
- */
+/* A raw socket that gets a reset whenever a client inside finds no server on loopback, or -1. */
 int sandbox_watch_resets(struct sandbox *sandbox);
 
 /* The UDP socket to which the sandbox's programs send their DNS queries, or -1. */

@@ -143,8 +143,7 @@ static void add_git_settings(struct gitconfig *git, const struct repo *repo,
 	/* In the background it would be killed with the run, and leave its locks. */
 	gitconfig_add(git, "gc.autoDetach", "false");
 	gitconfig_add(git, "maintenance.autoDetach", "false");
-	/* These steps of gc write to every worktree's git directory, and one can be added mid-run.
-	 */
+	/* These steps of gc write to every worktree's git directory; one can be added mid-run. */
 	gitconfig_add(git, "gc.reflogExpire", "never");
 	gitconfig_add(git, "gc.reflogExpireUnreachable", "never");
 	gitconfig_add(git, "gc.worktreePruneExpire", "never");

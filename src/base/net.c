@@ -96,8 +96,7 @@ void net_tune_for_loopback(int fd)
 
 	setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
 #ifdef TCP_CONGESTION
-	/* Where BBR is the default, its pacing timers take a third of a download's processor time.
-	 */
+	/* Where BBR is the default, its pacing takes a third of a download's processor time. */
 	setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno"));
 #endif
 }

@@ -83,8 +83,7 @@ static void drop_untrusted(struct strv *env, const char *name, const struct strv
 
 	strv_split(&places, env_get(env, name), ":");
 	STRV_EACH(place, &places) {
-		/* Tools run from "/". On PATH, a relative entry would find the checkout's programs.
-		 */
+		/* Tools run from "/". A relative PATH entry would find the checkout's programs. */
 		AUTO_FREE char *path =
 			strcmp(name, "PATH") ? path_join("/", place) : xstrdup(place);
 		AUTO_FREE char *real = program_resolve_trusted(path, untrusted);

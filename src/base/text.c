@@ -5,7 +5,6 @@
 #include <string.h>
 #include <strings.h>
 #include <sys/random.h>
-#include <unistd.h>
 
 /* The one-shot SHA-256 calls load a provider, which takes a millisecond of every launch. */
 #define OPENSSL_SUPPRESS_DEPRECATED

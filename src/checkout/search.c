@@ -146,8 +146,7 @@ static bool has_marker(const char *marker, const char *dir, const struct strv *n
 		if (names->len < MAX_ENTRIES_MATCHED)
 			return false;
 	}
-	AUTO_FREE char *path = path_join(dir, marker);
-	return file_exists(path);
+	return file_exists_in(dir, marker);
 }
 
 static void find_in_dir(const char *dir, const struct strv *patterns)

@@ -17,8 +17,7 @@
 #define DIGEST_LEN 32
 #define DIR_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
 
-/* Each of these directories, below the caches' root or the state's, has an entry for a repository.
- */
+/* Each of these, below the caches' root or the state's, has an entry for a repository. */
 static const struct {
 	bool is_state;
 	const char *dir, *below, *what;

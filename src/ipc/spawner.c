@@ -47,7 +47,6 @@ static void serve(struct link *parent, void *context)
 {
 	const struct spawner_program *program = context;
 	pid_t *pids = NULL;
-	struct error ignored;
 	size_t count = 0;
 
 	if (chdir("/") < 0)
@@ -56,7 +55,7 @@ static void serve(struct link *parent, void *context)
 	for (;;) {
 		AUTO_MESSAGE struct message order = { 0 };
 
-		if (link_await(parent, &order, -1, &ignored) < 0)
+		if (link_await(parent, &order, -1, IGNORE_ERROR) < 0)
 			break;
 		if (order.numbers[0] == STOP) {
 			end_children(pids, count);

@@ -53,13 +53,10 @@ static struct refusal *check_remote(struct flow *flow)
  */
 static bool is_granted(const struct flow *flow)
 {
-	const char *remote;
-	json_t *server;
-
 	if (!flow->from_git || (flow->state != FLOW_DECIDING && !flow->granted))
 		return false;
 	AUTO_FREE char *wanted = url_authority(flow->target.host, flow->target.port);
-	json_object_foreach(flow->monitor->grants, remote, server)
+	JSON_MEMBERS_EACH(remote, server, flow->monitor->grants)
 		if (!strcmp(json_string_value(server), wanted) &&
 		    policy_find_lent(monitor_policy(flow->monitor), remote))
 			return true;

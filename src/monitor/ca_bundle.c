@@ -65,9 +65,8 @@ void roots_list_files(struct strv *paths, const struct project *project)
 static void read_file(struct strv *roots, const char *path)
 {
 	AUTO_BUF struct buf text = { 0 };
-	struct error ignored;
 
-	if (file_read(&text, path, CABUNDLE_MAX_BYTES, &ignored) == 0)
+	if (file_read(&text, path, CABUNDLE_MAX_BYTES, IGNORE_ERROR) == 0)
 		roots_parse(roots, buf_str(&text));
 }
 

@@ -44,14 +44,13 @@ static const char *lfs_hook_cure(const struct repo *repo)
 	AUTO_FREE char *dir = path_join(repo->common_dir, "hooks");
 	AUTO_FREE char *hook = path_join(dir, "pre-push");
 	AUTO_BUF struct buf text = { 0 };
-	struct error ignored;
 
 	if (gitconfig_get(&repo->config, "core.hookspath"))
 		return NULL;
 	if (!file_exists(hook))
 		return "git lfs update";
 	/* git-lfs does not add to another hook. One of the user's own may call it in any way. */
-	if (hooks_call_guard(dir, "pre-push") && !file_read(&text, hook, MIB, &ignored) &&
+	if (hooks_call_guard(dir, "pre-push") && !file_read(&text, hook, MIB, IGNORE_ERROR) &&
 	    !strstr(buf_str(&text), "lfs"))
 		return "projbox hook uninstall && git lfs update; projbox hook install";
 	return NULL;

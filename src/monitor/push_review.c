@@ -41,8 +41,7 @@ static void drop(struct push_review *review)
 	review->monitor = NULL;
 }
 
-/* A reader that was killed would leave its git and its files behind, as often as the agent liked.
- */
+/* A killed reader would leave its git and its files behind, as often as the agent liked. */
 void push_review_cancel(uint64_t flow)
 {
 	REVIEW_EACH(review) {
@@ -186,12 +185,10 @@ static void add_tips(struct strv *fields, const struct push_review *review, json
 {
 	const struct project *project = review->monitor->config.project;
 	AUTO_STRV struct strv fixed = { 0 }, others = { 0 }, tried = { 0 };
-	const char *ref;
-	json_t *id;
 
 	branches_read(&tried, &project->state, BRANCHES_TRIED, review->remote, IGNORE_ERROR);
 	branches_read(&tried, &project->state, BRANCHES_CREATED, review->remote, IGNORE_ERROR);
-	json_object_foreach(tips, ref, id) {
+	JSON_MEMBERS_EACH(ref, id, tips) {
 		if (!text_after(ref, "refs/heads/") && !text_after(ref, "refs/tags/"))
 			continue;
 		enum branch_kind kind = branches_kind(&project->repo, &tried, review->head, ref);

@@ -247,8 +247,7 @@ static void hide_git_secret(const struct hider *hider, const char *spelt, char *
 		hide_other(hider, real, &(struct setting){ .value = real, .source = source });
 }
 
-/* The files of passwords, cookies and keys. Every include counts, whether it applies here or not.
- */
+/* The files of passwords, cookies and keys. Every include counts, even one that does not apply. */
 static void hide_git_secrets(const struct hider *hider, const struct gitconfig *config)
 {
 	GITCONFIG_EACH(entry, config) {

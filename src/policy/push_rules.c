@@ -94,8 +94,7 @@ static bool default_allows(enum push_action action, const char *ref, enum branch
 {
 	const char *branch = action == PUSH_OPTION ? NULL : text_after(ref, "refs/heads/");
 
-	/* A branch called HEAD, tags/v1 or origin/main would shadow what people mean by that name.
-	 */
+	/* A branch called HEAD, tags/v1 or origin/main would shadow what people mean by it. */
 	AUTO_FREE char *first = branch ? xstrndup(branch, strcspn(branch, "/")) : NULL;
 	if (!branch || kind == BRANCH_DEFAULT || text_among(branch, "main master HEAD") ||
 	    (strchr(branch, '/') && text_among(first, "refs heads tags remotes origin upstream")))

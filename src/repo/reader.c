@@ -133,8 +133,7 @@ int reader_survey(const struct repo *repo, struct strv *dirs, struct strv *env_f
 	return take_paths(env_files, 1, &worktree, err);
 }
 
-/* The result is 0 for none, or else counts from 1 through the paths, and again for uncertain ones.
- */
+/* The result is 0 for none, or counts from 1 through the paths, and again for uncertain ones. */
 const char *reader_first_tracked(const struct repo *repo, const struct strv *paths, bool *certain)
 {
 	AUTO_STRV struct strv order = { 0 };

@@ -220,7 +220,7 @@ bool repo_is_in_checkout(const char *dir, const char *top)
 	return false;
 }
 
-size_t repo_id_len(const struct repo *repo)
+static size_t id_len(const struct repo *repo)
 {
 	size_t len = SHA1_LEN;
 
@@ -235,5 +235,5 @@ void repo_add_to_order(struct strv *order, const struct repo *repo)
 	order_add(order, repo->root);
 	order_add(order, repo->git_dir);
 	order_add(order, repo->common_dir);
-	order_add_number(order, (int64_t)repo_id_len(repo));
+	order_add_number(order, (int64_t)id_len(repo));
 }

@@ -139,8 +139,7 @@ static void count_refusal(struct refusals *refusals, const char *subject, const 
 					      json_deep_copy(event)));
 }
 
-/* Success shows what judge_again() cannot: the per-host flag's verdict, and the agent's branches.
- */
+/* Success shows what judge_again() cannot: the per-host flag's verdict, the agent's branches. */
 static bool is_lifted_by(const json_t *entry, const json_t *allowed)
 {
 	const json_t *refused = json_object_get(entry, "event");

@@ -90,8 +90,7 @@ static void add_watched(struct strv *order, const struct run_guard *guard, const
 	order_add_list(order, &paths);
 }
 
-/* Which hard links count as outside depends on these lines, so the cached tree is labelled by them.
- */
+/* Which hard links count as outside depends on these lines, so they label the cached tree. */
 static void add_tree_label(struct strv *order, const struct plan *plan, const struct policy *policy)
 {
 	AUTO_FREE char *checkouts = strv_join(&plan->checkouts, "\n");
@@ -179,8 +178,7 @@ static int hand_over(struct run_guard *guard, enum checkout_order which, const c
 	return confined_await(&guard->writer, -1, err);
 }
 
-/* Under the lock, no other run can start its agent between our looking for runs and our learning.
- */
+/* Under the lock, no other run can start its agent between our search for runs and our scan. */
 static int learn_baseline(struct run_guard *guard, struct error *err)
 {
 	AUTO_CLOSE int lock = state_lock(&guard->project->state, err);
@@ -307,14 +305,11 @@ void run_guard_finish(struct run_guard *guard)
 
 void run_guard_release(struct run_guard *guard)
 {
-	struct error ignored;
-
-	/* It must not be killed while it copies a hard link, and it stops that when an order waits.
-	 */
+	/* It must not be killed while it copies a hard link; a waiting order stops that. */
 	if (guard->writer.number && !guard->is_dismissed)
 		confined_send(&guard->writer, CHECKOUT_DISMISS, NULL, -1);
 	if (guard->writer.number && (guard->is_busy || !guard->is_dismissed))
-		confined_await(&guard->writer, DISMISS_TIMEOUT_MS, &ignored);
+		confined_await(&guard->writer, DISMISS_TIMEOUT_MS, IGNORE_ERROR);
 	confined_close(&guard->writer);
 	child_end(&guard->keeper, true);
 }

@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include "base/os.h"
-#include "base/path.h"
 #include "plan/git_locks.h"
 #include "repo/gitdir.h"
 #include "report/findings.h"

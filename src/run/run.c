@@ -118,8 +118,7 @@ static char *answer_question(void *context, const char *question)
 	return answer ? json_dumps(answer, 0) : NULL;
 }
 
-/* Nothing before the fork may leave a thread running, or hold a key that the child would inherit.
- */
+/* Nothing before the fork may leave a thread running, or hold a key for the child to inherit. */
 static int start_sandbox(struct run *run, struct error *err)
 {
 	struct monitor_config config = { &run->loop,

@@ -22,7 +22,6 @@ bool dns_parse_query(struct dns_query *query, const uint8_t *packet, size_t len)
 	size_t at = HEADER, name_len = 0;
 	bool has_dot_in_label = false;
 	struct target target;
-	struct error ignored;
 
 	if (len < HEADER || (packet[2] & IS_REPLY))
 		return false;
@@ -47,7 +46,7 @@ bool dns_parse_query(struct dns_query *query, const uint8_t *packet, size_t len)
 	query->type = read_16(packet + at + 1);
 	query->status = DNS_NO_SUCH_NAME;
 	if (read_16(packet + at + 3) == CLASS_INTERNET && !has_dot_in_label &&
-	    target_set(&target, name, name_len, 1, &ignored) == 0 && !target.is_address) {
+	    target_set(&target, name, name_len, 1, IGNORE_ERROR) == 0 && !target.is_address) {
 		memcpy(query->name, target.host, sizeof(query->name));
 		query->status = DNS_OK;
 	}

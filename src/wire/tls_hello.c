@@ -20,10 +20,9 @@ static bool read_name(struct target *name, int port, struct cursor extension)
 	struct cursor list = take_vector(&extension, 2);
 	size_t kind = cursor_number(&list, 1);
 	struct cursor host = take_vector(&list, 2);
-	struct error ignored;
 
 	return !host.failed && !extension.left && !list.left && kind == NAME_OF_HOST &&
-	       target_set(name, host.at, host.left, port, &ignored) == 0;
+	       target_set(name, host.at, host.left, port, IGNORE_ERROR) == 0;
 }
 
 static enum hello read_hello(struct target *name, int port, struct cursor hello)

@@ -112,8 +112,9 @@ load forge
 @test "a nested repository's command-running config and hooks are moved aside, and can be restored" {
 	mkdir -p old/deep
 	run box sh -ec 'git init -q old/deep/nested; cd old/deep/nested; git commit -q --allow-empty -m x
-		git -C "$0" add -A 2>/dev/null; git config user.name Kept; git config core.fsmonitor "touch $0/ran"
-		printf "#!/bin/sh\ntouch $0/ran\n" >.git/hooks/post-index-change; chmod +x .git/hooks/*; chmod a-w .git .git/hooks' "$REPO"
+		git config user.name Kept; git config core.fsmonitor "touch $0/ran"
+		printf "#!/bin/sh\ntouch $0/ran\n" >.git/hooks/post-index-change; chmod +x .git/hooks/*; chmod a-w .git .git/hooks
+		git -C "$0" add -A 2>/dev/null' "$REPO"
 	assert_has "moved aside core.fsmonitor in old/deep/nested/.git/config"
 	assert_has "moved aside old/deep/nested/.git/hooks/post-index-change"
 	git status

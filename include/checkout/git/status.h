@@ -8,3 +8,7 @@
  * the user's ignore file, or NULL if no untracked file counts. In doubt, the answer is no.
  */
 bool status_shows(const char *path, const char *top, const char *excludes);
+
+/* Whether patterns may ignore a path below `root`, be it tracked or not. In doubt, they do. */
+bool status_ignores(const char *path, const char *root, const char *common_dir,
+		    const char *excludes);

@@ -11,6 +11,5 @@
  * same label. */
 int hardlinks_separate(struct scan_access *scan, const char *label, struct error *err);
 
-/* A thread of the guard's process, given the struct guard, for links that are made during the run.
- */
+/* A thread of the guard's process, given the struct guard, for links made during the run. */
 void hardlinks_watch(void *context);

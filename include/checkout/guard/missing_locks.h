@@ -2,8 +2,8 @@
 /*
  * What cannot wait for the sweep. Linux cannot mount on a name that is not there, so a locked name
  * that appears, such as `commondir`, is quarantined, and the run ends. It also ends when a checkout
- * is moved. All that this does for an event is bounded, whatever the agent writes. It also notices
- * when a link to git's config is replaced.
+ * is moved. All that this does for an event is bounded, whatever the agent writes, unless a link to
+ * git's config has been replaced.
  */
 
 #include "base/json.h"

@@ -66,8 +66,7 @@ struct changes {
 int changes_open(struct changes *changes, struct store *store, struct save *save,
 		 const struct undo_setup *setup, struct error *err);
 
-/* Then scans the checkout, and compares. `resumed` is an interrupted undo of the save, or NULL.
- */
+/* Then scans the checkout, and compares. `resumed` is the save's interrupted undo, or NULL. */
 int changes_find(struct changes *changes, const struct save *resumed, struct error *err);
 
 /* Scans how a run or an undo that began at `start` has left the checkout, and stores that. */

@@ -20,8 +20,7 @@ struct git {
 void git_init(struct git *git, struct store *store, const struct save *save,
 	      const struct undo_setup *setup);
 
-/* Appends the object directories outside the checkout that it borrows from, or did in a snapshot.
- */
+/* Appends the outside object directories that the checkout borrows from, or did in a snapshot. */
 void git_list_alternates(struct strv *dirs, const struct git *git, const struct snapshot *snapshot);
 
 /* Lets the views that are made from now on read the objects of a snapshot. */

@@ -1,7 +1,6 @@
 #pragma once
 
-/* The doctor's findings: printed as they come, or gathered into JSON that is fit for a bug report.
- */
+/* The doctor's findings: printed as they come, or gathered into JSON for a bug report. */
 
 #include "base/error.h"
 

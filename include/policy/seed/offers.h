@@ -8,7 +8,6 @@
 
 #include "policy/policy.h"
 
-/* Appends the `allow` lines, then the `route` lines, that the policy lacks for a preset's offers.
- */
+/* Appends the `allow` and then `route` lines that the policy lacks for a preset's offers. */
 void offers_missing(struct settings *lines, const struct preset *preset,
 		    const struct policy *policy);

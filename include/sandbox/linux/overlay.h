@@ -34,8 +34,7 @@ struct overlay_jobs {
 int overlay_start(struct overlay_jobs *jobs, const struct tree *tree, const struct plan *plan,
 		  struct error *err);
 
-/* Waits for the overlay of the plan's next rule with ACCESS_COPY, and returns its detached mount.
- */
+/* Waits for the overlay of the plan's next ACCESS_COPY rule, and returns its detached mount. */
 int overlay_take(struct overlay_jobs *jobs, struct error *err);
 void overlay_jobs_release(struct overlay_jobs *jobs);
 

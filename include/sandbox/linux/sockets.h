@@ -10,6 +10,5 @@
 /* Opens /proc/net/unix. The descriptor still lists this network namespace from inside another. */
 int sockets_open_list(struct error *err);
 
-/* Masks the listed sockets that are visible in the sandbox, and shows those that the plan grants.
- */
+/* Masks the listed sockets that are visible inside, and shows those that the plan grants. */
 int sockets_mask(const struct remounts *remounts, int list, struct error *err);

@@ -90,8 +90,7 @@ bool os_unlock(int dir, const char *name)
 	int saved = errno;
 	struct stat st;
 
-	/* A flag stops the ACL from being changed, and an ACL can stop the flags from being read.
-	 */
+	/* A flag stops changes to the ACL, and an ACL can stop the flags from being read. */
 	bool done = !setattrlistat(dir, name, &security, &no_acl, sizeof(no_acl), FSOPT_NOFOLLOW);
 	uint32_t kept = fstatat(dir, name, &st, AT_SYMLINK_NOFOLLOW) ? 0 : st.st_flags;
 	kept &= ~(uint32_t)(UF_IMMUTABLE | UF_APPEND);

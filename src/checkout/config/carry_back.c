@@ -8,8 +8,7 @@
 
 #define FILTER_CHARS "abcdefghijklmnopqrstuvwxyz0123456789:=+"
 
-/* These describe what is on disk. Without them git outside would take the repository for damaged.
- */
+/* These describe what is on disk. Without them git outside would see a damaged repository. */
 static const struct {
 	const char *key, *values;
 } formats[] = {

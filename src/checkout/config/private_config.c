@@ -1,7 +1,6 @@
 #include "checkout/config/private_config.h"
 
 #include <errno.h>
-#include <string.h>
 #include <uv.h>
 
 #include "base/path.h"
@@ -77,8 +76,7 @@ static void add_visible(const struct gitcopies *copies, struct buf *out, const s
 		buf_add(out, real->data, real->len);
 }
 
-/* Answers the shim, which waits for `agents` to appear. A copy that git cannot read adds nothing.
- */
+/* Answers the shim, which waits for `agents` to appear. An unreadable copy adds nothing. */
 static int publish(const struct private_config *copy, const struct buf *agents, struct error *err)
 {
 	AUTO_FREE char *seen = xasprintf("%s" MACOS_SEEN, copy->additions);

@@ -1,8 +1,6 @@
 /* Finds the git directories that the checkouts have at launch. */
 
-#include <errno.h>
 #include <fcntl.h>
-#include <string.h>
 
 #include "base/path.h"
 #include "base/text.h"

@@ -6,8 +6,8 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "checkout/env_files.h"
-#include "checkout/git/ignore.h"
 #include "checkout/git/push.h"
+#include "checkout/git/status.h"
 #include "checkout/parent.h"
 #include "verdict/secret.h"
 
@@ -23,33 +23,14 @@ struct needle {
 static struct needle *buckets[UINT16_MAX + 1];
 static size_t found_count;
 
-static void read_patterns(struct ignore *ignore, const char *dir, const char *name)
-{
-	AUTO_FREE char *joined = path_join(dir, name), *path = path_real(joined);
-	AUTO_BUF struct buf text = { 0 };
-
-	if (file_read_exact(&text, path, MIB, IGNORE_ERROR) == 0)
-		ignore_add(ignore, &text);
-}
-
 /* By the patterns alone, since `git add --force` is one of the accidents. */
-static bool is_ignored(const struct undo_setup *setup, const char *name, size_t at,
-		       const struct ignore *outer)
+static bool is_ignored(const struct undo_setup *setup, const char *path)
 {
-	struct ignore here = { .outer = outer, .dir_len = at };
-	size_t end = at + strcspn(name + at, "/");
-	AUTO_FREE char *file = xasprintf("%.*s.gitignore", (int)at, name);
-	AUTO_FREE char *part = xstrndup(name, end);
+	AUTO_BUF struct buf excludes = { 0 };
 
-	if (!outer) {
-		read_patterns(&here, "/", setup->excludes);
-		read_patterns(&here, setup->checkout.common_dir, "info/exclude");
-	}
-	read_patterns(&here, setup->checkout.root, file);
-	bool ignored = ignore_matches(&here, part, name[end]) ||
-		       (name[end] && is_ignored(setup, name, end + 1, &here));
-	strv_release(&here.patterns);
-	return ignored;
+	file_read(&excludes, setup->excludes, MIB, IGNORE_ERROR);
+	return status_ignores(path, setup->checkout.root, setup->checkout.common_dir,
+			      buf_str(&excludes));
 }
 
 /* `file` is empty for a variable. */
@@ -59,7 +40,7 @@ static void add_needle(const struct undo_setup *setup, const char *fingerprint,
 	const char *name = *file ? path_below(file, setup->checkout.root) : NULL;
 	char *rest;
 
-	if (*file && !(name && is_ignored(setup, name, 0, NULL)))
+	if (*file && !(name && is_ignored(setup, file)))
 		return;
 	struct needle **bucket = &buckets[(uint16_t)strtoul(fingerprint, &rest, 10)];
 	struct needle *needle = xcalloc(1, sizeof(*needle));

@@ -8,7 +8,6 @@
 #include <string.h>
 
 #include "base/path.h"
-#include "base/text.h"
 #include "checkout/git/push.h"
 #include "checkout/git/unsigned_commits.h"
 #include "checkout/parent.h"

@@ -46,11 +46,20 @@ static bool file_ignores(const char *dir, const char *file, const char *name)
 	return strlen(buf_str(&text)) != text.len || ignores(buf_str(&text), name);
 }
 
-static bool is_worktree(const char *dir)
+bool status_ignores(const char *path, const char *root, const char *common_dir,
+		    const char *excludes)
 {
-	AUTO_FREE char *entry = path_join(dir, ".git");
+	const char *name = path_below(path, root);
+	bool is_ignored = ignores(excludes, name) || file_ignores(common_dir, "info/exclude", name);
 
-	return file_exists(entry);
+	for (const char *at = name - 1; at && !is_ignored; at = strchr(at + 1, '/')) {
+		AUTO_FREE char *dir = xstrndup(path, (size_t)(at - path));
+
+		/* git looks into no other repository. */
+		is_ignored = file_ignores(dir, ".gitignore", at + 1) ||
+			     (at >= name && file_exists_in(dir, ".git"));
+	}
+	return is_ignored;
 }
 
 bool status_shows(const char *path, const char *top, const char *excludes)
@@ -58,10 +67,10 @@ bool status_shows(const char *path, const char *top, const char *excludes)
 	AUTO_FREE char *root = path_below(path, top) ? xstrdup(top) : path_parent(path);
 	AUTO_INDEX struct index index = { .id_len = SHA1_LEN };
 
-	while (!is_worktree(root) && strcmp(root, "/") != 0)
+	while (!file_exists_in(root, ".git") && strcmp(root, "/") != 0)
 		mem_replace(&root, path_parent(root));
 	const char *name = path_below(path, root);
-	if (!is_worktree(root) || strcasestr(name - 1, "/.git/"))
+	if (!file_exists_in(root, ".git") || strcasestr(name - 1, "/.git/"))
 		return false;
 	AUTO_FREE char *git_dir = gitdir_of_worktree(root);
 	AUTO_FREE char *common = gitdir_common(git_dir);
@@ -74,15 +83,5 @@ bool status_shows(const char *path, const char *top, const char *excludes)
 	const struct index_entry *tracked = index_find(&index, name);
 	if (tracked)
 		return !(tracked->flags & (INDEX_ASSUME_UNCHANGED | INDEX_SKIP_WORKTREE));
-
-	bool is_ignored =
-		!excludes || ignores(excludes, name) || file_ignores(common, "info/exclude", name);
-	for (const char *at = name - 1; at && !is_ignored; at = strchr(at + 1, '/')) {
-		AUTO_FREE char *dir = xstrndup(path, (size_t)(at - path));
-
-		/* git looks into no other repository. */
-		is_ignored =
-			file_ignores(dir, ".gitignore", at + 1) || (at >= name && is_worktree(dir));
-	}
-	return !is_ignored;
+	return excludes && !status_ignores(path, root, common, excludes);
 }

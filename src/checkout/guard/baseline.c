@@ -106,8 +106,6 @@ int baseline_publish(const struct guard *guard, int fd, struct error *err)
 {
 	const struct coverage *own = own_coverage(guard);
 	AUTO_BUF struct buf text = { 0 };
-	const char *key;
-	json_t *entry;
 
 	STRV_EACH(checkout, &own->checkouts)
 		buf_addf(&text, "%s%c", checkout, '\0');
@@ -115,7 +113,7 @@ int baseline_publish(const struct guard *guard, int fd, struct error *err)
 	STRV_EACH(rule, &own->rules)
 		buf_addf(&text, "%s%c", rule, '\0');
 	buf_addc(&text, '\0');
-	json_object_foreach(guard->baseline->files, key, entry)
+	JSON_MEMBERS_EACH(key, entry, guard->baseline->files)
 		for (size_t i = 0; i < FIELD_COUNT; i++)
 			buf_addf(&text, "%s%c", json_string_value(json_array_get(entry, i)), '\0');
 	return fd_write_all(fd, text.data, text.len) < 0

@@ -112,23 +112,17 @@ bool config_links_is_held(const struct linked_dir *dir, int git_dir)
 	       held.st_dev == named.st_dev && held.st_ino == named.st_ino;
 }
 
-static bool is_link(const struct swap *swap, const char *name)
-{
-	AUTO_FREE char *path = path_join(swap->path, name);
-	AUTO_FREE char *file = gitdir_config_path(path);
-
-	return strcmp(file, path) != 0;
-}
-
 /* The file keeps its old name too, for a reader that has just followed the link. */
 static bool put_back(const struct swap *swap, int locked, const char *name)
 {
-	AUTO_FREE char *new = temporary_name();
+	AUTO_FREE char *path = path_join(swap->path, name), *new = temporary_name();
 	struct stat link, file;
 
 	unlock(locked, name);
 	unlock(swap->git_dir, name);
-	if (fstatat(swap->git_dir, name, &link, AT_SYMLINK_NOFOLLOW) < 0 || !is_link(swap, name))
+	bool exists = fstatat(swap->git_dir, name, &link, AT_SYMLINK_NOFOLLOW) == 0;
+	AUTO_FREE char *behind = gitdir_config_path(path);
+	if (!exists || path_same(behind, path))
 		return true;
 	lock(swap, locked, name);
 	if (fstatat(locked, name, &file, AT_SYMLINK_NOFOLLOW) < 0 || gitdir_is_placeholder(&file))
@@ -243,8 +237,7 @@ static int link_present(const struct swap *swap, const struct linked_dir *dir, c
 	return displaced ? 0 : -1;
 }
 
-/* If another run was first, or a program has just replaced the file, replaced_config.c sees to it.
- */
+/* If another run was first, or the file has just been replaced, replaced_config.c sees to it. */
 static int link_file(const struct swap *swap, struct linked_dir *dir, size_t index)
 {
 	const char *name = names[index];

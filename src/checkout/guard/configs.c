@@ -140,15 +140,11 @@ static int read_config(struct config_reading *reading, struct scan_access *scan,
 		return -1;
 	bool same = at_launch && json_string_length(at_launch) == text->len &&
 		    !memcmp(json_string_value(at_launch), buf_str(text), text->len);
-	if (same) {
-		if (strcasestr(buf_str(text), "[include"))
-			gitconfig_parse(&reading->all, text, err);
-		reading->is_read = true;
-		return 0;
-	}
-	if (gitconfig_parse(&reading->all, text, err) < 0)
-		return -1;
-	reading->is_read = true;
+	/* A text that is as it was matters only for its includes. */
+	bool needs_parsing = !same || strcasestr(buf_str(text), "[include");
+	reading->is_read = !needs_parsing || gitconfig_parse(&reading->all, text, err) == 0 || same;
+	if (same || !reading->is_read)
+		return same ? 0 : -1;
 
 	AUTO_JSON json_t *known = known_lines(scan->guard, path, at_launch);
 	reading->unusual = has_new_unusual_line(text, at_launch);

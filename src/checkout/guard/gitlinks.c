@@ -1,7 +1,6 @@
 #include "checkout/guard/gitlinks.h"
 
 #include <fcntl.h>
-#include <string.h>
 
 #include "base/clock.h"
 #include "base/dirwatch.h"

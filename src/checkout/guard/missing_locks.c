@@ -1,6 +1,5 @@
 #include "checkout/guard/missing_locks.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -36,16 +35,14 @@ struct lock_dir {
 	struct strv absent;	  /* must not appear */
 	struct linked_dir *links; /* of a git directory */
 	int watch;
-	bool due, config_due, config_pending;
+	bool due;
 };
 
 struct watcher {
 	struct missing_locks *locks;
 	struct guard *guard;
 	int events;
-	json_t *by_watch; /* a watch's number, to the index of its directory */
 	size_t max_dirs;
-	size_t next_config;
 	int64_t tick_due_ms;
 	struct {
 		size_t dir;
@@ -179,17 +176,10 @@ void missing_locks_report(const struct missing_locks *locks, struct scan_access 
 	}
 }
 
-static void watch(struct watcher *watcher, size_t index)
+static void watch(const struct watcher *watcher, struct lock_dir *dir)
 {
-	struct lock_dir *dir = &watcher->locks->dirs[index];
-	char key[16];
-
 	dir->due = true;
 	dir->watch = dirwatch_add(watcher->events, dir->path, DIRWATCH_NEW_CONTENT);
-	snprintf(key, sizeof(key), "%d", dir->watch);
-	if (dir->watch >= 0)
-		json_object_set_new_nocheck(watcher->by_watch, key,
-					    json_integer((json_int_t)index));
 }
 
 /* git makes a worktree's directory first and fills it next, so each new one is watched in turn. */
@@ -202,12 +192,7 @@ static void watch_below(struct watcher *watcher, const char *parent, const char 
 	if (locks->count == watcher->max_dirs || !guard_agent_writes(watcher->guard, path) ||
 	    !file_is_dir(path))
 		return;
-	add_dir(locks, path, role);
-	/* One that is locked from the launch has its watch already. */
-	int number = dirwatch_add(watcher->events, path, DIRWATCH_NEW_CONTENT);
-	AUTO_FREE char *key = xasprintf("%d", number);
-	if (!json_object_get(watcher->by_watch, key))
-		watch(watcher, locks->count - 1);
+	watch(watcher, add_dir(locks, path, role));
 
 	AUTO_DIR DIR *listing = role == ROLE_WORKTREES ? opendir(path) : NULL;
 	struct dirent *entry;
@@ -218,22 +203,19 @@ static void watch_below(struct watcher *watcher, const char *parent, const char 
 static void note_event(void *context, int number, const char *name)
 {
 	struct watcher *watcher = context;
-	struct missing_locks *locks = watcher->locks;
-	char key[16];
 
-	for (size_t i = 0; number == DIRWATCH_OVERFLOW && i < locks->count; i++)
-		locks->dirs[i].due = true;
-	snprintf(key, sizeof(key), "%d", number);
-	const json_t *found = json_object_get(watcher->by_watch, key);
-	if (!found)
-		return;
-	size_t index = (size_t)json_integer_value(found);
-	locks->dirs[index].due = true;
-	if (!*name) {
-		locks->dirs[index].watch = -1;
-	} else if (watcher->name_count < MAX_NAMES_AT_ONCE) {
-		watcher->names[watcher->name_count].dir = index;
-		watcher->names[watcher->name_count++].name = xstrdup(name);
+	for (size_t i = 0; i < watcher->locks->count; i++) {
+		struct lock_dir *dir = &watcher->locks->dirs[i];
+
+		dir->due |= number == DIRWATCH_OVERFLOW || number == dir->watch;
+		if (number == DIRWATCH_OVERFLOW || number != dir->watch)
+			continue;
+		if (!*name) {
+			dir->watch = -1;
+		} else if (watcher->name_count < MAX_NAMES_AT_ONCE) {
+			watcher->names[watcher->name_count].dir = i;
+			watcher->names[watcher->name_count++].name = xstrdup(name);
+		}
 	}
 }
 
@@ -255,37 +237,23 @@ static void take_names(struct watcher *watcher, struct scan_access *scan)
 	watcher->name_count = 0;
 }
 
-static void check_due(struct missing_locks *locks, struct scan_access *scan)
+/* A config that is not yet behind its link again stays due, and the next tick comes sooner. */
+static void check_due(struct watcher *watcher, struct scan_access *scan)
 {
-	for (size_t i = 0; i < locks->count; i++) {
-		if (!locks->dirs[i].due)
-			continue;
-		locks->dirs[i].due = false;
-		locks->dirs[i].config_due = locks->dirs[i].links != NULL;
-		check_absent(scan, &locks->dirs[i]);
-		if (locks->dirs[i].role == ROLE_NEW_WORKTREE)
-			outside_worktrees_lock(scan->guard, locks->dirs[i].path);
-	}
-}
-
-/* Parsing is the slow part, so the files take turns, one between two looks at the events. */
-static bool check_next_config(struct watcher *watcher, struct scan_access *scan)
-{
-	struct missing_locks *locks = watcher->locks;
 	int64_t soon_ms = clock_now_ms() + UNWATCHED_TICK_MS;
 
-	for (size_t i = 0; i < locks->count; i++) {
-		struct lock_dir *dir = &locks->dirs[watcher->next_config++ % locks->count];
+	for (size_t i = 0; i < watcher->locks->count; i++) {
+		struct lock_dir *dir = &watcher->locks->dirs[i];
 
-		if (dir->config_due) {
-			dir->config_due = false;
-			dir->config_pending = replaced_config_check(dir->links, scan);
-			if (dir->config_pending && watcher->tick_due_ms > soon_ms)
-				watcher->tick_due_ms = soon_ms;
-			return true;
-		}
+		if (!dir->due)
+			continue;
+		check_absent(scan, dir);
+		if (dir->role == ROLE_NEW_WORKTREE)
+			outside_worktrees_lock(scan->guard, dir->path);
+		dir->due = dir->links && replaced_config_check(dir->links, scan);
+		if (dir->due && watcher->tick_due_ms > soon_ms)
+			watcher->tick_due_ms = soon_ms;
 	}
-	return false;
 }
 
 /*
@@ -303,11 +271,10 @@ static bool tick(struct watcher *watcher)
 	for (size_t i = 0; i < locks->count; i++) {
 		enum role role = locks->dirs[i].role;
 
-		locks->dirs[i].config_due |= locks->dirs[i].config_pending;
 		if (role > ROLE_GIT_DIR || (role == ROLE_GIT_DIR && locks->dirs[i].watch >= 0 &&
 					    !locks->dirs[i].links->is_gone))
 			continue;
-		watch(watcher, i);
+		watch(watcher, &locks->dirs[i]);
 		if (locks->dirs[i].watch < 0)
 			complete &= role == ROLE_GIT_DIR && locks->dirs[i].links->is_gone;
 		else if (role == ROLE_GIT_DIR)
@@ -318,15 +285,12 @@ static bool tick(struct watcher *watcher)
 
 void missing_locks_run(struct missing_locks *locks, struct guard *guard)
 {
-	AUTO_JSON json_t *by_watch = json_object();
 	struct watcher watcher = { .locks = locks,
 				   .guard = guard,
 				   .events = -1,
-				   .by_watch = by_watch,
 				   .max_dirs = 2 * locks->count + MAX_NEW_WORKTREES };
 
-	for (bool busy = false;
-	     guard_wait(guard, watcher.events, busy ? 0 : watcher.tick_due_ms - clock_now_ms());) {
+	while (guard_wait(guard, watcher.events, watcher.tick_due_ms - clock_now_ms())) {
 		AUTO_SCAN_ACCESS struct scan_access scan = { .guard = guard };
 
 		dirwatch_read(watcher.events, note_event, &watcher);
@@ -336,9 +300,8 @@ void missing_locks_run(struct missing_locks *locks, struct guard *guard)
 				now_ms + (tick(&watcher) ? TICK_MS : UNWATCHED_TICK_MS);
 		if (missing_locks_check_moved(guard))
 			return;
-		check_due(locks, &scan);
+		check_due(&watcher, &scan);
 		take_names(&watcher, &scan);
-		check_due(locks, &scan);
-		busy = check_next_config(&watcher, &scan);
+		check_due(&watcher, &scan);
 	}
 }

@@ -201,8 +201,7 @@ static void check_hooks(const struct checked_dir *checked, const char *path, int
 	}
 }
 
-/* The others wait for the sweep: an installer that writes a hook and then sets its mode needs it.
- */
+/* The others wait for the sweep, so that an installer can write a hook and then set its mode. */
 static void check_hooks_on_entry(const struct checked_dir *checked, const char *hooks)
 {
 	AUTO_STRV struct strv names = { 0 };

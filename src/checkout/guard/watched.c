@@ -154,8 +154,7 @@ static void add_repositories(struct watched *watched, const struct guard *guard,
 	}
 }
 
-/* Unlike git's own config, a file that it includes is within the agent's reach while it is saved.
- */
+/* Unlike git's own config, an included file is within the agent's reach while it is saved. */
 static void add_includes(struct watched *watched, const struct plan *plan)
 {
 	for (const struct path_rule *rule = plan->rules; rule < plan->rules + plan->rule_count;
@@ -218,10 +217,8 @@ static void report_change(struct scan_access *scan, const char *at_launch, const
 static void report_below(struct scan_access *scan, const char *top, json_t *changes)
 {
 	AUTO_STRV struct strv paths = { 0 };
-	const char *path;
-	json_t *how;
 
-	json_object_foreach(changes, path, how)
+	JSON_MEMBERS_EACH(path, how, changes)
 		if (path_below(path, top))
 			strv_add(&paths, path);
 	AUTO_FREE char *many = xasprintf("has %zu changed files", paths.len);
@@ -246,12 +243,10 @@ static bool is_own(const struct watched *watched, const char *path)
 void watched_report(struct watched *watched, struct scan_access *scan, const struct strv *git_dirs)
 {
 	AUTO_JSON json_t *changes = json_object();
-	const char *path;
-	json_t *print;
 
 	add_repositories(watched, scan->guard, git_dirs);
 	AUTO_JSON json_t *after = record_all(watched, scan);
-	json_object_foreach(after, path, print) {
+	JSON_MEMBERS_EACH(path, print, after) {
 		json_t *before = json_object_get(watched->before, path);
 
 		if (!json_equal(before, print))
@@ -260,7 +255,7 @@ void watched_report(struct watched *watched, struct scan_access *scan, const str
 									? "was changed"
 									: "was created"));
 	}
-	json_object_foreach(watched->before, path, print) {
+	JSON_MEMBERS_EACH(path, print, watched->before) {
 		AUTO_FREE char *now = roots_now(scan->guard, path);
 
 		if (!json_object_get(after, path) && is_own(watched, path) &&

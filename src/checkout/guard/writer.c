@@ -24,8 +24,7 @@
 #include "ipc/job.h"
 #include "plan/plan_order.h"
 
-/* Closing an inotify instance takes milliseconds, so the briefest runs have the last check alone.
- */
+/* Closing an inotify instance takes milliseconds, so the briefest runs get only the last check. */
 #define START_DELAY_MS 20
 #define STOP_TIMEOUT_MS 5000
 #define MAX_ROUNDS 1000

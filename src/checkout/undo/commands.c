@@ -307,8 +307,7 @@ static int check_save(const struct save *save, struct store *store, struct error
 	return 0;
 }
 
-/* For the doctor. Returns whether there is a save, and sends git's error if that cannot run here.
- */
+/* For the doctor. Returns whether there is a save, and sends git's error if git cannot run. */
 int do_verify_save(struct order *order, struct error *err)
 {
 	struct error problem = { 0 };

@@ -6,7 +6,6 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "checkout/git/reftable.h"
-#include "repo/repo.h"
 
 /* Each maps a name to its value, as struct ref_change has them. They are never freed. */
 struct refs {
@@ -131,16 +130,13 @@ static bool differ(const char *a, const char *b)
 
 static void add_differences(struct changes *changes, json_t *before, json_t *now, bool is_stash)
 {
-	const char *name;
-	json_t *value;
-
-	json_object_foreach(now, name, value)
+	JSON_MEMBERS_EACH(name, value, now)
 		if (!get(before, name))
 			*ARRAY_PUSH(changes->refs, changes->ref_count) =
 				(struct ref_change){ .name = xstrdup(name),
 						     .now = xstrdup(json_string_value(value)),
 						     .is_stash = is_stash };
-	json_object_foreach(before, name, value)
+	JSON_MEMBERS_EACH(name, value, before)
 		if (is_stash ? !get(now, name) : differ(json_string_value(value), get(now, name)))
 			*ARRAY_PUSH(changes->refs, changes->ref_count) =
 				(struct ref_change){ .name = xstrdup(name),
@@ -159,10 +155,7 @@ static bool is_checked_out(const struct refs *refs, const char *name)
 
 void changes_add_tips(struct buf *input, json_t *refs, const char *prefix)
 {
-	const char *name;
-	json_t *value;
-
-	json_object_foreach(refs, name, value)
+	JSON_MEMBERS_EACH(name, value, refs)
 		if (!text_after(json_string_value(value), "ref: "))
 			buf_addf(input, "%s%s\n", prefix, json_string_value(value));
 }
@@ -254,8 +247,7 @@ static int compare_with_end(struct changes *changes, const struct refs *now,
 	    (resumed && (snapshot_load(&found, changes->store, &resumed->start, err) < 0 ||
 			 refs_read(&earlier, changes, &found, err) < 0)))
 		return -1;
-	/* A repository that the user has just created again has only a HEAD, and no work to keep.
-	 */
+	/* A repository that the user has just made again has only a HEAD, and no work to keep. */
 	if (!end.readable && json_object_size(now->values) <= 1)
 		return 0;
 	if (now->readable && (!resumed || earlier.readable))

@@ -1,7 +1,6 @@
 #include "checkout/undo/restore_check.h"
 
 #include <fcntl.h>
-#include <string.h>
 
 #include "base/path.h"
 #include "checkout/guard/findings.h"

@@ -70,8 +70,7 @@ static int make_save(struct save *save, struct store *store, const struct undo_s
 	return 0;
 }
 
-/* It goes on if the supervisor is killed. That writes to the order's file when the command starts.
- */
+/* It goes on if the supervisor is killed. That writes to the order's file as the command starts. */
 int do_save(struct order *order, struct error *err)
 {
 	AUTO_STORE struct store store = { .blobs = -1 };

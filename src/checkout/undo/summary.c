@@ -1,6 +1,5 @@
 #include "checkout/undo/summary.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 

@@ -174,8 +174,7 @@ static int install_checkout(const struct repo *repo, const struct state *state, 
 
 	if (hook_config_set(repo, command, err) < 0)
 		return -1;
-	/* In a new worktree husky has not run yet. Its directory is made as husky would: ignored.
-	 */
+	/* In a new worktree husky has not run yet. Its directory is made ignored, as by husky. */
 	if (hook_dir_is_huskys(repo, dir) && !file_exists(dir)) {
 		AUTO_FREE char *ignore_file = path_join(dir, ".gitignore");
 

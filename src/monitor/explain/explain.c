@@ -1,6 +1,5 @@
 #include "monitor/explain/explain.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 

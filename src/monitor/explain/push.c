@@ -50,10 +50,9 @@ static bool is_tracked(const struct repo *repo, const char *remote, const char *
 	AUTO_FREE char *packed = path_join(repo->common_dir, "packed-refs");
 	AUTO_FREE char *line_end = xasprintf(" %s\n", name);
 	AUTO_BUF struct buf text = { 0 };
-	struct error ignored;
 
-	return file_read_exact(&text, loose, KIB, &ignored) == 0 ||
-	       (file_read_exact(&text, packed, PACKED_REFS_MAX_BYTES, &ignored) == 0 &&
+	return file_read_exact(&text, loose, KIB, IGNORE_ERROR) == 0 ||
+	       (file_read_exact(&text, packed, PACKED_REFS_MAX_BYTES, IGNORE_ERROR) == 0 &&
 		strstr(buf_str(&text), line_end));
 }
 

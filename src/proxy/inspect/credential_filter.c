@@ -10,14 +10,13 @@ void inspector_add_placeholder(struct inspector *inspector, const struct message
 {
 	const char *const *texts = order->texts;
 	struct swap *item = ARRAY_PUSH(inspector->swaps, inspector->swap_count);
-	struct error ignored;
 
 	*item = (struct swap){ xstrdup(texts[0]),
 			       xstrdup(texts[1]),
 			       xstrdup(texts[3]),
 			       xstrdup(texts[4]),
 			       { .reach = REACH_INSPECT } };
-	ruleset_add(&item->host, texts[1], "", texts[2], 0, &ignored);
+	ruleset_add(&item->host, texts[1], "", texts[2], 0, IGNORE_ERROR);
 	ruleset_index(&item->host);
 }
 

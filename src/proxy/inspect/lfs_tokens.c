@@ -21,15 +21,13 @@ static void take_action(struct inspection *inspection, json_t *action, const cha
 {
 	AUTO_URL struct url url = { 0 };
 	struct target target;
-	const char *name;
-	json_t *value;
 
 	/* A storage service's token opens one object, and we do not see the requests to that. */
 	if (!url_parse(&url, json_text(action, "href")) ||
 	    !target_read(&target, url.host, url.port) || !target_same(&target, &inspection->target))
 		return;
 	AUTO_FREE char *key = key_of(inspection, method, url.path);
-	json_object_foreach(json_object_get(action, "header"), name, value) {
+	JSON_MEMBERS_EACH(name, value, json_object_get(action, "header")) {
 		const char *token = json_string_value(value);
 		AUTO_FREE char *printable = token ? text_escape(token) : NULL;
 
@@ -46,12 +44,11 @@ void lfs_tokens_take(struct inspection *inspection, const struct buf *answer)
 						  { "upload", "PUT" },
 						  { "verify", "POST" } };
 	AUTO_JSON json_t *batch = json_loadb(buf_str(answer), answer->len, 0, NULL);
-	json_t *tokens = inspection->inspector->lfs_tokens, *object;
-	size_t i;
+	json_t *tokens = inspection->inspector->lfs_tokens;
 
 	if (json_object_size(tokens) > MAX_REMEMBERED)
 		json_object_clear(tokens);
-	json_array_foreach(json_object_get(batch, "objects"), i, object) {
+	JSON_EACH(object, json_object_get(batch, "objects")) {
 		json_t *offered = json_object_get(object, "actions");
 
 		for (size_t j = 0; j < ARRAY_LEN(actions); j++)

@@ -35,8 +35,7 @@ static struct gateway_port *find_port(struct transparent_proxy *state,
 	return found;
 }
 
-/* The gateway drops a SYN without a listener, and the client would repeat it only after a second.
- */
+/* The gateway drops a SYN without a listener, and the client repeats it only after a second. */
 static void send_segment(const struct transparent_proxy *state, struct tcp_segment *segment,
 			 uint32_t to)
 {

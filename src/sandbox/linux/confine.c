@@ -2,7 +2,6 @@
 #include "sandbox/confine.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <linux/capability.h>
 #include <linux/fs.h>
 #include <sched.h>

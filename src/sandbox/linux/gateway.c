@@ -40,8 +40,7 @@ static int open_netlink(void)
 	return socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
 }
 
-/* A default route. With a `via`, the kernel needs one neighbour entry, and not one for each host.
- */
+/* A default route. With a `via`, the kernel needs one neighbour entry, not one for each host. */
 static int change_route(int netlink, int action, uint8_t table, uint8_t type, int device,
 			uint32_t via)
 {

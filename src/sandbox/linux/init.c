@@ -1,6 +1,5 @@
 #include "sandbox/linux/init.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <linux/sockios.h>
 #include <poll.h>

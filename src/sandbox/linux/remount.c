@@ -138,11 +138,9 @@ int remount_take_events(struct remounts *remounts, struct error *err)
 {
 	const struct plan *plan = remounts->plan;
 	AUTO_JSON json_t *paths = json_object();
-	const char *path;
-	json_t *index;
 
 	dirwatch_read(remounts->events, take_event, &(struct batch){ remounts, paths });
-	json_object_foreach(paths, path, index) {
+	JSON_MEMBERS_EACH(path, index, paths) {
 		size_t first = (size_t)json_integer_value(index);
 
 		for (size_t i = first;

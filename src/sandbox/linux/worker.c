@@ -79,8 +79,7 @@ int sandbox_confine_worker(struct error *err)
 	    chdir("/dev") < 0 || syscall(SYS_pivot_root, ".", ".") < 0 ||
 	    umount2(".", MNT_DETACH) < 0)
 		return error_errno(err, "cannot give it an empty root");
-	/* Without the supervisor nobody could cut its connections. A core dump would hold tokens.
-	 */
+	/* With no supervisor nobody could cut its connections. A core dump would hold tokens. */
 	if (syscall(SYS_capset, &header, none) < 0 ||
 	    prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0 || prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
 		return error_errno(err, "cannot drop its privileges");

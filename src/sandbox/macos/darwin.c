@@ -4,7 +4,6 @@
 #include <mach/mach_time.h>
 #include <netinet/in.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/clonefile.h>
 #include <sys/proc.h>

@@ -257,8 +257,7 @@ static void classify_in_worktree(struct tree_scan *scan, struct scan_item *item,
 					      : ROLE_UNTRACKED;
 	if (entry->role == ROLE_IGNORED && inherited->size == SIZE_UNMEASURED)
 		inherited->size = size_of_ignored(scan, &item->st, walk);
-	/* Of a tree that has grown large since the save, the part that was saved is still compared.
-	 */
+	/* If a tree has grown large since the save, its saved part is still compared. */
 	if (inherited->size == SIZE_LARGE && !item->before)
 		entry->omission = OMIT_LARGE_IGNORED;
 }
