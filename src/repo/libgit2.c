@@ -19,7 +19,7 @@ static const struct library_symbol symbols[] = { LIBGIT2_FUNCTIONS(SYMBOL) };
 
 static bool starting;
 
-/* Finds the function that the library at `address` would have called, had we not taken its place. */
+/* Finds the function that the library at `address` would call if we had not taken its place. */
 static bool find_real(const char *name, void *slot, const void *address)
 {
 	const struct library_symbol symbol = { name, slot };
@@ -33,8 +33,8 @@ static bool find_real(const char *name, void *slot, const void *address)
 /*
  * git_libgit2_init() prepares for a network that it will never use here. It parses the system's CA
  * bundle, which takes as long as the rest of a launch, and starts libssh2 and so OpenSSL. It has no
- * option against either, so these take the place of the libraries' functions. Any other caller, such
- * as libcurl, gets the one from its own libraries.
+ * option against either, so these take the place of the libraries' functions. Any other caller,
+ * such as libcurl, gets the one from its own libraries.
  */
 int mbedtls_x509_crt_parse_file(void *chain, const char *path);
 int mbedtls_x509_crt_parse_file(void *chain, const char *path)

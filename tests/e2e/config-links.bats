@@ -200,7 +200,7 @@ config_files() { find .git -name 'config*' -printf '%p %y %i %m %T@\n' | sort; }
 
 @test "an editor that has a swap file can save after the run has ended" {
 	open_session
-	file=$(GIT_EDITOR=echo git config --edit)
+	file=$(GIT_EDITOR="echo" git config --edit)
 	touch "${file%/*}/.config.swp"
 	close_session
 	printf '[user]\nname = Edited\n' >>"$file"

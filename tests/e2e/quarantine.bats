@@ -22,7 +22,12 @@ restore_all() {
 	log_lines | jq -r 'select(.event == "guard").message' | sed -n 's/.*once you have read it: //p' | sh -e
 }
 
-guard_pid() { pgrep -P "$1" -x gitguard; }
+# signal_guard SIGNAL SUPERVISOR: to the process that watches, and to the one that serves it.
+signal_guard() {
+	local writer
+	writer=$(pgrep -x -P "$(pgrep -x -P "$2" projbox-spawn)" projbox-write)
+	pkill "-$1" -x -P "$2,$writer" gitguard
+}
 
 @test "the hooks of sixty nested repositories stay through a chmod, a touch and a move" {
 	users_repo r1
@@ -232,13 +237,12 @@ for n in range(3000):
 		$PLANT; echo x >.envrc; echo ../x >.git/commondir; touch done; sleep 30" nested
 	wait_for test -e started
 	# The guard is held, so that the agent gets all of its writes in.
-	guard=$(guard_pid "$PID") || guard=$PID
-	kill -STOP "$guard"
+	signal_guard STOP "$PID"
 	mv "$REPO" ~/renamed
 	cd ~/renamed
 	touch go
 	wait_for test -e 'done'
-	kill -CONT "$guard"
+	signal_guard CONT "$PID"
 	SESSION=$PID
 	ln -s run.out "$SCRATCH/session.out"
 	await_session
@@ -278,10 +282,9 @@ for n in range(3000):
 @test "if the guard's process dies, the run ends and the last check is still made" {
 	linux_only "it finds the process by its name"
 	open_session
-	guard=$(guard_pid "$SESSION")
-	kill -STOP "$guard"
+	signal_guard STOP "$SESSION"
 	inside "sh -c '$PLANT' nested"
-	kill -9 "$guard"
+	signal_guard KILL "$SESSION"
 	await_session
 	assert_status 125
 	assert_has "died"

@@ -247,9 +247,10 @@ static void play(struct session *session, struct span line)
 	settle(session);
 }
 
-static int no_listener(void *context, int port)
+static int no_listener(void *context, uint32_t address, int port)
 {
 	(void)context;
+	(void)address;
 	REQUIRE(port > 0 && port <= 65535);
 	return -1;
 }
@@ -264,7 +265,7 @@ static bool is_own(void *context, const struct target *target, struct address *a
 static int no_server(void *context, const struct address *address, int port)
 {
 	REQUIRE(address_classify(address, NULL) == ADDRESS_LOOPBACK);
-	return no_listener(context, port);
+	return no_listener(context, 0, port);
 }
 
 static bool is_served_outside(void *context, const struct target *target)
