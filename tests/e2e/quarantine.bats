@@ -221,9 +221,10 @@ for n in range(3000):
 }
 
 @test "a hidden name is guarded when a link takes the place of its missing directory" {
-	repo_policy '[files]' 'hide = conf/key'
+	# With so many names, the slow round over all of them cannot be what finds it.
+	repo_policy '[files]' "$(seq -f 'hide = a%g' 500)" 'hide = conf/key'
 	open_session
-	inside 'mkdir open && ln -s open conf'
+	inside 'sleep 0.3 && mkdir open && ln -s open conf && sleep 0.3'
 	echo dummy-secret >conf/key
 	linux_only "macOS refuses to create the link"
 	wait_for fails_inside 'cat open/key'

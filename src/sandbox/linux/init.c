@@ -24,7 +24,7 @@
 
 #define FIRST_ROUND_MS 20
 #define ROUND_MS 1000
-#define UNWATCHED_ROUND_MS 50 /* when inotify is used up */
+#define UNWATCHED_ROUND_MS 50 /* when a directory has no watch */
 
 struct init {
 	struct init_config *config;
@@ -216,6 +216,8 @@ static int keep_mounts(struct init *init, bool has_events, struct error *err)
 
 	if (has_events && remount_take_events(remounts, err) < 0)
 		return -1;
+	if (remounts->unwatched && init->next_round_ms > clock_now_ms() + UNWATCHED_ROUND_MS)
+		init->next_round_ms = clock_now_ms() + UNWATCHED_ROUND_MS;
 	if (clock_now_ms() < init->next_round_ms)
 		return remount_step(remounts, err);
 	bool polling = remounts->unwatched || !remounts->dirs;

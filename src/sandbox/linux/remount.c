@@ -93,7 +93,8 @@ static void watch_above(struct remounts *remounts, const char *path)
 		int watch = dirwatch_add(remounts->events, dir, DIRWATCH_NEW_NAMES);
 		char key[16];
 
-		if (watch < 0 && file_errno_is_missing())
+		/* What happens behind a link raises no event here. */
+		if (watch < 0 && file_errno_is_missing() && !file_is_link(dir))
 			return;
 		remounts->unwatched |= watch < 0 && (errno != EACCES || !strchr(slash + 1, '/'));
 		snprintf(key, sizeof(key), "%d", watch);
