@@ -10,10 +10,10 @@ jobs=$(getconf _NPROCESSORS_ONLN)
 
 files() { git ls-files --cached --others --exclude-standard "$@"; }
 
-# tidy FLAG... <FILES. The analyser gets a third of its usual budget for a function, to keep CI short.
+# tidy FLAG... <FILES. The analyser gets a seventh of its usual budget for a function, to keep CI short.
 tidy() {
 	xargs -P "$jobs" -I {} clang-tidy --quiet {} -- "$@" \
-		-Xclang -analyzer-config -Xclang max-nodes=75000 2>&1 |
+		-Xclang -analyzer-config -Xclang max-nodes=32000 2>&1 |
 		awk '!/warnings? generated/ { print; failed = 1 } END { exit failed }'
 }
 

@@ -4,7 +4,7 @@ UNIT_SOURCES = $(wildcard tests/unit/*_test.c)
 UNIT_SUPPORT = $(patsubst %.c,$(BUILD)/%.o,$(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c)))
 UNIT_TESTS = $(UNIT_SOURCES:%.c=$(BUILD)/%)
 TEST_TOOLS = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/tools/*.c tests/tools/$(PLATFORM)/*.c))
-SANITIZE = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+SANITIZE = -Og -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
 .PHONY: lint test test-programs unit-programs test-unit test-sanitized test-e2e test-tools
 

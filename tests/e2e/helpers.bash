@@ -3,8 +3,11 @@
 
 bats_require_minimum_version 1.5.0
 
+KERNEL=Linux
+[[ $OSTYPE != darwin* ]] || KERNEL=Darwin
+
 # Whose back end `projbox` has. On Linux `tests/run --as standin` makes that macOS's.
-BACKEND=$(uname)
+BACKEND=$KERNEL
 [[ $(command -v projbox) != */tests/macos/projbox ]] || BACKEND=Darwin
 
 common_setup() {
@@ -24,11 +27,11 @@ common_teardown() {
 		kill -9 "$pid" 2>/dev/null || true
 		wait "$pid" 2>/dev/null || true
 	done
-	if [ "$(uname)" = Linux ]; then
+	if [ "$KERNEL" = Linux ]; then
 		rm -f /etc/projbox/config.ini
 		# A killed run's guard is still at work in the checkout. Only the tests' own are in sight.
-		for _ in $(seq 150); do
-			pgrep -xr R,S,D gitguard >/dev/null || pgrep -xr R,S,D projbox-write >/dev/null || break
+		for _ in {1..150}; do
+			pgrep -xr R,S,D 'gitguard|projbox-write' >/dev/null || break
 			sleep 0.02
 		done
 	fi
@@ -112,7 +115,7 @@ assert_lacks() { [[ $output != *"$1"* ]] || fail "expected the output to lack: $
 refute() { ! "$@" || fail "expected a failure of: $*"; }
 
 linux_only() { [ "$BACKEND" = Linux ] || skip "Linux only: $1"; }
-linux_kernel_only() { [ "$(uname)" = Linux ] || skip "Linux only: $1"; }
+linux_kernel_only() { [ "$KERNEL" = Linux ] || skip "Linux only: $1"; }
 
 # A Mac has the names of tests/hosts only if it was declared disposable. In CI they must be there.
 needs_test_network() {

@@ -129,7 +129,7 @@ without_veth() {
 	with_tools conda/bin
 	needs go
 	start_redis
-	CGO_ENABLED=0 GOCACHE=$BATS_SUITE_TMPDIR/go go build -o dial "$TOP/tests/tools/dial.go"
+	CGO_ENABLED=0 GOCACHE=$BATS_SUITE_TMPDIR/go go build -gcflags=all='-N -l' -o dial "$TOP/tests/tools/dial.go"
 	for name in "${NAMES[@]}"; do
 		run -0 reach 6379 ./dial "$name:6379"
 		assert_has +PONG

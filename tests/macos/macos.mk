@@ -10,7 +10,7 @@ CROSS_CC = ZIG_GLOBAL_CACHE_DIR=$(abspath $(CROSS))/cache ZIG_LOCAL_CACHE_DIR=$(
 # Compiles and links the whole program for arm64. The result names a library that exists nowhere,
 # so it is a check and cannot be shipped.
 cross-macos: $(CROSS)/libdeps.tbd
-	$(MAKE) OS=Darwin BUILD=$(CROSS) CC='$(CROSS_CC)' CFLAGS='-O1 -Werror' \
+	$(MAKE) OS=Darwin BUILD=$(CROSS) CC='$(CROSS_CC)' CFLAGS='-O0 -Werror' \
 		DEP_CFLAGS='-isystem $(CROSS)/include' DEP_LIBS='-L$(CROSS) -ldeps' all
 
 $(CROSS)/libdeps.tbd: tests/macos/libraries.sh
