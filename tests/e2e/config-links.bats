@@ -52,7 +52,8 @@ config_files() { find .git -name 'config*' -printf '%p %y %i %m %T@\n' | sort; }
 	open_session
 	(cd ../elsewhere && box true)
 	box true
-	[ -L .git/config ] && [ -L .git/modules/sub/config ]
+	[ -L .git/config ]
+	[ -L .git/modules/sub/config ]
 	assert_equal "$(inside 'ls -A .git/config.projbox; git config core.bare')" false
 	close_session
 	assert_lacks config

@@ -247,7 +247,11 @@ signal.pause()' "$SCRATCH/socket"
 
 @test "if the spawner dies, the report says so" {
 	open_session
-	kill -9 "$(pgrep -x -P "$SESSION" projbox-spawn)"
+	local spawner
+	spawner=$(pgrep -x -P "$SESSION" projbox-spawn)
+	wait_for refute pgrep -x -r R,S,D -P "$spawner" projbox-save
+	kill -9 "$spawner"
+	wait_for refute pgrep -x -r R,S,D -P "$SESSION" projbox-spawn
 	close_session
 	assert_has 'cannot tell whether work was lost: the process projbox-spawn'
 }

@@ -163,7 +163,8 @@ writes_stay_in_the_worktree() {
 	assert_status 0
 	assert_has "core.fsmonitor was dropped"
 	git status
-	[ ! -e ran ] && [ ! -e .git/config.worktree ]
+	[ ! -e ran ]
+	[ ! -e .git/config.worktree ]
 }
 
 @test "the agent can propose a rule, but not grant one" {

@@ -31,7 +31,7 @@ common_teardown() {
 		rm -f /etc/projbox/config.ini
 		# A killed run's guard is still at work in the checkout. Only the tests' own are in sight.
 		for _ in {1..150}; do
-			pgrep -xr R,S,D 'gitguard|projbox-write' >/dev/null || break
+			pgrep -xr R,S,D gitguard >/dev/null || pgrep -xr R,S,D projbox-write >/dev/null || break
 			sleep 0.02
 		done
 	fi

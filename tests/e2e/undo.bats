@@ -162,7 +162,9 @@ load mac
 	projbox changes --patch >../patch
 	git -C ../copy apply ../patch
 	diff -r --no-dereference -x .git . ../copy
-	[ -x ../copy/mode ] && [ -x ../copy/both ] && [ -x ../copy/new ]
+	[ -x ../copy/mode ]
+	[ -x ../copy/both ]
+	[ -x ../copy/new ]
 	run -0 projbox changes --patch README
 	assert_has '+more'
 	assert_lacks binary
@@ -189,7 +191,8 @@ load mac
 	assert_has 'lies in deps, which was not saved'
 	projbox undo --yes
 	assert_equal "$(cat cache/file .env)" $'small\nsmall'
-	[ -e deps/2 ] && [ -e more/1 ]
+	[ -e deps/2 ]
+	[ -e more/1 ]
 }
 
 @test "a file comes back with its own bytes, though a filter or assume-unchanged hides them" {
@@ -348,7 +351,8 @@ load mac
 	wait $!
 	run -0 projbox undo --yes
 	assert_has 'the sandbox could not write it'
-	[ -e README ] && [ -e .git/hooks/pre-commit ]
+	[ -e README ]
+	[ -e .git/hooks/pre-commit ]
 }
 
 @test "a damaged store is named, and nothing is restored" {

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Real tools find inside what they downloaded outside, and leave the real home as it was.
-# They are slow, and do not depend on who runs them, so root's pass skips them.
+# They are slow, and do not depend on who runs them, so root skips them.
 # shellcheck disable=SC2016 # the shell inside expands these
 
 load helpers
