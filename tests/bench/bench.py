@@ -115,7 +115,11 @@ def running(command, **options):
         try:
             yield process
         finally:
-            process.kill()
+            # A killed projbox leaves its guard at work in a checkout that is about to go.
+            if command[0] in [WRAPPERS[who][0] for who in OURS]:
+                process.terminate()
+            else:
+                process.kill()
 
 
 @contextmanager
