@@ -221,10 +221,14 @@ static bool has_new_names(const struct link_search *search)
 	return false;
 }
 
+/* A name that went after the walk had seen it makes the file's other names miscount. */
 static bool changed_since(const struct link_search *search, int64_t since_ns)
 {
+	struct stat st;
+
 	for (size_t i = 0; i < search->count; i++)
-		if (search->names[i].ctime_ns >= since_ns)
+		if (lstat(search->names[i].path, &st) < 0 ? file_errno_is_missing()
+							  : os_ctime_ns(&st) >= since_ns)
 			return true;
 	return false;
 }
