@@ -37,6 +37,8 @@ assert_ended() {
 @test "so does swapping in a repository that was armed elsewhere, or a pointer to one" {
 	assert_ended 'new a/sub; git add a; n=0
 		while n=$((n + 1)); do new b/sub; git -C b/sub config core.fsmonitor "$plant"; mv a old$n; mv b a; done'
+	# The end of that run may have come between the two renames.
+	mkdir -p a/sub
 	assert_ended 'rm -rf a/sub/.git; n=0
 		while n=$((n + 1)); do new c$n; git -C c$n config core.fsmonitor "$plant"; echo "gitdir: $PWD/c$n/.git" >a/sub/.git; done'
 }
