@@ -1,11 +1,13 @@
 #include "plan/hidden.h"
 
+#include <errno.h>
 #include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/glob.h"
+#include "base/os.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "repo/reader.h"
@@ -40,7 +42,9 @@ static void hide_link_targets(struct plan *plan, const char *dir, struct origin 
 	}
 }
 
-static void hide_real(struct plan *plan, const char *real, const struct setting *setting)
+/* `real` is resolved. */
+static void hide_real(struct plan *plan, const char *real, bool may_exist,
+		      const struct setting *setting)
 {
 	AUTO_FREE char *text = xasprintf("hide = %s", setting->value);
 	struct origin origin = { text, setting->source, LAYER_PRESET, RESTRICTION_HIDE };
@@ -48,7 +52,8 @@ static void hide_real(struct plan *plan, const char *real, const struct setting 
 	if (path_below(plan->home, real) || path_below(real, "/dev"))
 		return;
 	path_rules_set(plan, real, ACCESS_HIDDEN, origin);
-	hide_link_targets(plan, real, origin);
+	if (may_exist)
+		hide_link_targets(plan, real, origin);
 }
 
 static void note_links(struct plan *plan, const char *path, const char *real)
@@ -57,13 +62,25 @@ static void note_links(struct plan *plan, const char *path, const char *real)
 		free(path_resolve(path, &plan->secret_links, IGNORE_ERROR));
 }
 
+/* Whether path is missing, and all that exists of it is spelt as a rule must spell it. */
+static bool is_plainly_missing(const char *path)
+{
+	if (os_is_macos || strstr(path, "/.."))
+		return false;
+	AUTO_CLOSE int fd = os_open_exact(path, OS_LOOKUP);
+	return fd < 0 && errno == ENOENT;
+}
+
+/* Most of these are missing, and then cost one look-up. */
 static void hide_usual(const struct hider *hider, const struct setting *setting)
 {
 	AUTO_FREE char *path = project_path(hider->project, setting->value);
-	AUTO_FREE char *real = path_real_below(path, hider->plan->home);
+	bool is_missing = is_plainly_missing(path);
+	AUTO_FREE char *real =
+		is_missing ? path_clean(path) : path_real_below(path, hider->plan->home);
 
 	note_links(hider->plan, path, real);
-	hide_real(hider->plan, real, setting);
+	hide_real(hider->plan, real, !is_missing, setting);
 }
 
 /*
@@ -83,7 +100,7 @@ static void hide_other(const struct hider *hider, const char *path, const struct
 		return;
 	if (rule->access != ACCESS_HIDDEN || path_same(rule->path, plan->home) ||
 	    path_below(plan->root, rule->path))
-		hide_real(plan, real, setting);
+		hide_real(plan, real, true, setting);
 }
 
 static void hide_elsewhere(const struct hider *hider, const struct setting *setting)
@@ -164,7 +181,7 @@ static void hide_logins(const struct hider *hider, const struct preset *agent)
 			AUTO_FREE char *real = path_real(path);
 
 			if (path_below(real, hider->plan->root) && file_is_dir(dir))
-				hide_real(hider->plan, real,
+				hide_real(hider->plan, real, true,
 					  &(struct setting){ .value = path,
 							     .source = login->source });
 		}

@@ -23,15 +23,20 @@ static bool has_mode(const struct setting *line, const char *mode)
 	return line->key == KEY_OVERLAY && strv_has(&line->parts->words, mode);
 }
 
+static bool may_be_made(const struct setting *line)
+{
+	return has_mode(line, "make") || has_mode(line, "run");
+}
+
 /* The agent must not choose, by a link, what a later run may change. */
 static void add_place(struct places *places, const struct project *project, const char *path,
 		      const struct setting *line)
 {
 	AUTO_STRV struct strv links = { 0 };
-	AUTO_FREE char *real = path_real_below(path, project->repo.home);
 
-	if (strcmp(real, path) != 0)
-		mem_replace(&real, path_resolve(path, &links, IGNORE_ERROR));
+	if (!may_be_made(line) && !file_exists(path))
+		return;
+	AUTO_FREE char *real = path_resolve(path, &links, IGNORE_ERROR);
 	if (real && path_steps_are_trusted(&links, &project->writable.roots, &project->state))
 		*ARRAY_PUSH(places->items, places->len) = (struct place){ mem_take(&real), line };
 }
@@ -55,8 +60,8 @@ static bool is_usable(const struct plan *plan, const struct place *place)
 		return false;
 	if (lstat(place->real, &st) == 0)
 		return S_ISDIR(st.st_mode) && st.st_uid == geteuid();
-	return (has_mode(place->line, "make") || has_mode(place->line, "run")) &&
-	       path_same(parent, plan->home) && strcmp(parent, "/") != 0;
+	return may_be_made(place->line) && path_same(parent, plan->home) &&
+	       strcmp(parent, "/") != 0;
 }
 
 /* Where a path of the presets lies, if that is below the place. The caller frees it. */

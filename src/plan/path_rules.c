@@ -140,18 +140,15 @@ static void assign(struct path_rule *rule, enum access access, struct origin ori
 struct path_rule *path_rules_set(struct plan *plan, const char *path, enum access access,
 				 struct origin origin)
 {
-	struct path_rule *rule = exactly(plan, path);
+	size_t at = path_rules_position(plan, path), later = plan->rule_count - at;
 
-	if (!rule) {
-		size_t at = path_rules_position(plan, path);
-
+	if (!later || !path_same(plan->rules[at].path, path)) {
 		(void)ARRAY_PUSH(plan->rules, plan->rule_count);
-		rule = &plan->rules[at];
-		memmove(rule + 1, rule, (plan->rule_count - 1 - at) * sizeof(*rule));
-		*rule = (struct path_rule){ .path = xstrdup(path) };
+		memmove(&plan->rules[at + 1], &plan->rules[at], later * sizeof(*plan->rules));
+		plan->rules[at] = (struct path_rule){ .path = xstrdup(path) };
 	}
-	assign(rule, access, origin);
-	return rule;
+	assign(&plan->rules[at], access, origin);
+	return &plan->rules[at];
 }
 
 struct path_rule *path_rules_limit(struct plan *plan, const char *path, enum access access,

@@ -14,30 +14,18 @@
  * Every toolchain's caches and hidden files apply everywhere, since `npx` is run in projects of
  * any language; only its hosts wait for a marker. Every agent's files are hidden and watched.
  */
-static bool preset_line_applies(const struct preset *preset, const struct project *project,
-				enum key_id key)
+static void add_preset(struct settings *list, const struct preset *preset)
 {
-	if (key == KEY_KIND || key == KEY_LOGIN_FILE || preset_is(preset, "part") ||
-	    preset_is(preset, "forge"))
-		return false;
-	if (preset_is(preset, "toolchain"))
-		return key != KEY_ALLOW;
-	return !preset_is(preset, "agent") || preset == project->agent || key == KEY_WATCH ||
-	       key == KEY_HIDE;
-}
+	bool is_agent = preset_is(preset, "agent"), is_toolchain = preset_is(preset, "toolchain");
 
-static void add_presets(struct settings *list, const struct project *project)
-{
-	for (size_t i = 0; i < project->presets.len; i++) {
-		const struct preset *preset = &project->presets.items[i];
+	SETTINGS_EACH(setting, &preset->settings, KEY_ANY) {
+		enum key_id key = setting->key;
 
-		if (preset != project->agent)
-			SETTINGS_EACH(setting, &preset->settings, KEY_ANY)
-				if (preset_line_applies(preset, project, setting->key))
-					settings_copy(list, setting);
+		if (is_agent && key != KEY_WATCH && key != KEY_HIDE)
+			continue;
+		if (!is_toolchain || key != KEY_ALLOW)
+			settings_copy(list, setting);
 	}
-	if (project->agent)
-		settings_copy_all(list, &project->agent->settings);
 }
 
 struct loader {
@@ -223,7 +211,12 @@ static int read_layers(struct loader *loader, struct error *err)
 	AUTO_FREE char *users = path_join(project->state.config_dir, "config.ini");
 	struct settings *list = &loader->policy->settings;
 
-	add_presets(list, project);
+	PRESETS_EACH(preset, &project->presets)
+		if (preset != project->agent && !preset_is(preset, "part") &&
+		    !preset_is(preset, "forge"))
+			add_preset(list, preset);
+	if (project->agent)
+		settings_copy_all(list, &project->agent->settings);
 	if (add_users_file(loader, SYSTEM_CONFIG_DIR "/config.ini", LAYER_SYSTEM, err) < 0 ||
 	    add_users_file(loader, users, LAYER_USER, err) < 0 || add_repository(loader, err) < 0 ||
 	    add_users_file(loader, project->rules_file, LAYER_RULES, err) < 0)

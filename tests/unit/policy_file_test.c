@@ -227,12 +227,21 @@ static void values_are_split_into_parts_that_outlive_the_original(void **state)
 	}
 }
 
+static bool may_be_proposed(int id)
+{
+	return keys[id].scope == SCOPE_REPO || keys[id].scope == SCOPE_INTERNAL;
+}
+
 static void every_key_is_found_and_restricts_as_it_says(void **state)
 {
 	(void)state;
 	for (int id = 0; id < KEY_COUNT; id++) {
 		assert_non_null(keys[id].name);
 		assert_int_equal(keys_find(keys[id].section, keys[id].name, &err), id);
+		/* An approval's lines are told apart without their sections. */
+		for (int other = 0; other < id; other++)
+			if (may_be_proposed(id) && may_be_proposed(other))
+				assert_string_not_equal(keys[id].name, keys[other].name);
 		if (!keys[id].restricting)
 			continue;
 		check_made(keys[id].name, keys_check_value(id, keys[id].restricting, &err),

@@ -29,6 +29,22 @@ static void each_agent_is_found_by_its_command_and_hides_its_state(void **state)
 	}
 }
 
+/* A launch takes them as they are written. */
+static void every_value_is_valid_and_in_its_canonical_form(void **state)
+{
+	const struct presets *presets = *state;
+	struct error err;
+
+	PRESETS_EACH(preset, presets)
+		SETTINGS_EACH(line, &preset->settings, KEY_ANY) {
+			AUTO_FREE char *checked = keys_check_value(line->key, line->value, &err);
+
+			if (!checked)
+				fail_msg("%s: %s", line->source, err.text);
+			assert_string_equal(checked, line->value);
+		}
+}
+
 static void no_preset_allows_a_bucket_host_and_no_toolchain_a_forge(void **state)
 {
 	const struct presets *presets = *state;
@@ -84,6 +100,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(each_agent_is_found_by_its_command_and_hides_its_state),
+		cmocka_unit_test(every_value_is_valid_and_in_its_canonical_form),
 		cmocka_unit_test(no_preset_allows_a_bucket_host_and_no_toolchain_a_forge),
 		cmocka_unit_test(offers_only_read_below_one_directory),
 		cmocka_unit_test(copies_and_logins_stay_in_the_sandboxs_own_directories),

@@ -14,7 +14,10 @@
 int parse_policy(struct settings *list, const char *text, size_t len, const char *name,
 		 enum layer layer, struct error *err);
 
-/* Does the same for a file, which may be missing. The repository's must not be a symlink. */
+/* For a preset that is compiled in. A unit test validates their values, so that no launch need. */
+int parse_built_in(struct settings *list, const char *text, const char *name, struct error *err);
+
+/* As parse_policy() for a file, which may be missing. The repository's must not be a symlink. */
 int parse_policy_file(struct settings *list, const char *path, const char *name, enum layer layer,
 		      struct error *err);
 

@@ -5,11 +5,12 @@
 #include "policy/config/values.h"
 #include "verdict/verdict.h"
 
+/* Copies share the strings and the parts, which therefore never change. */
 struct setting {
 	enum key_id key;
 	char *value;		   /* in its canonical form */
 	char *text;		   /* the line as a policy file has it: "allow = example.com" */
-	struct value_parts *parts; /* NULL unless the key has a `split` */
+	struct value_parts *parts; /* empty unless the key has a `split` */
 	char *source;		   /* "file:line", "remote origin", "preset npm" */
 	int line;		   /* in the file that it was parsed from, or 0 */
 	enum layer layer;
@@ -36,6 +37,10 @@ const struct setting *settings_next(const struct settings *list, const struct se
 /* Validates the value, splits it into its parts, and appends the setting. */
 int settings_add(struct settings *list, enum key_id key, const char *value, const char *source,
 		 enum layer layer, struct error *err);
+
+/* The same for a value that is known to be canonical, which it takes. Returns the setting. */
+struct setting *settings_take(struct settings *list, enum key_id key, char *value,
+			      const char *source, enum layer layer);
 
 /* Appends a copy and returns it. The pointer is valid until the list next grows. */
 struct setting *settings_copy(struct settings *list, const struct setting *setting);

@@ -6,8 +6,7 @@
 #include "policy/config/keys.h"
 
 /*
- * The parts of a value, which copies of a setting share. A key has the members shown here, and the
- * others are NULL or empty.
+ * The parts of a value. A key has the members shown here, and the others are NULL or empty.
  *
  *   set, state_set, auto_set, append   variable=text
  *   [credentials]                      variable=host

@@ -10,6 +10,7 @@ struct parser {
 	struct settings *list;
 	const char *name;
 	enum layer layer;
+	bool is_built_in;
 };
 
 /* Quotes may stand round the whole list, or round single items, which then keep their commas. */
@@ -87,13 +88,14 @@ static int add_line(void *context, const struct inifile_line *line, struct error
 					 ? xstrdup(parser->name)
 					 : xasprintf("%s:%d", parser->name, line->number);
 	STRV_EACH(item, &items) {
-		AUTO_FREE char *pair =
-			id == KEY_CREDENTIAL ? xasprintf("%s=%s", line->key, item) : NULL;
+		char *value =
+			id == KEY_CREDENTIAL ? xasprintf("%s=%s", line->key, item) : xstrdup(item);
 
-		if (settings_add(parser->list, id, pair ? pair : item, source, parser->layer, err) <
-		    0)
+		if (!parser->is_built_in)
+			mem_replace(&value, keys_check_value(id, value, err));
+		if (!value)
 			return -1;
-		parser->list->items[parser->list->len - 1].line = line->number;
+		settings_take(parser->list, id, value, source, parser->layer)->line = line->number;
 	}
 	return 0;
 }
@@ -101,9 +103,16 @@ static int add_line(void *context, const struct inifile_line *line, struct error
 int parse_policy(struct settings *list, const char *text, size_t len, const char *name,
 		 enum layer layer, struct error *err)
 {
-	struct parser parser = { list, name, layer };
+	struct parser parser = { list, name, layer, false };
 
 	return inifile_parse(text, len, name, add_line, &parser, err);
+}
+
+int parse_built_in(struct settings *list, const char *text, const char *name, struct error *err)
+{
+	struct parser parser = { list, name, LAYER_PRESET, true };
+
+	return inifile_parse(text, strlen(text), name, add_line, &parser, err);
 }
 
 int parse_policy_file(struct settings *list, const char *path, const char *name, enum layer layer,

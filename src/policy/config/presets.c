@@ -1,6 +1,7 @@
 #include "policy/config/presets.h"
 
 #include <string.h>
+#include <strings.h>
 
 #include "base/embedded.h"
 #include "base/path.h"
@@ -11,7 +12,7 @@
 static struct preset *find(const struct presets *presets, const char *name)
 {
 	PRESETS_EACH(preset, presets)
-		if (text_among(name, preset->name))
+		if (!strcasecmp(name, preset->name))
 			return preset;
 	return NULL;
 }
@@ -72,8 +73,7 @@ int presets_load(struct presets *presets, const char *config_dir, bool for_macos
 			continue;
 		struct preset *preset = preset_for_file(presets, file->name);
 		AUTO_FREE char *source = xasprintf("preset %s", preset->name);
-		if (parse_policy(&preset->settings, file->text, strlen(file->text), source,
-				 LAYER_PRESET, err) < 0)
+		if (parse_built_in(&preset->settings, file->text, source, err) < 0)
 			return -1;
 	}
 	dir_list(&files, user_dir);

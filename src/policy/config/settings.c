@@ -14,49 +14,40 @@ const struct setting *settings_next(const struct settings *list, const struct se
 	return NULL;
 }
 
-/* A launch makes thousands of settings, so a value is the end of its text's allocation. */
-static void copy_text(struct setting *setting, const char *text, const char *value)
+struct setting *settings_take(struct settings *list, enum key_id key, char *value,
+			      const char *source, enum layer layer)
 {
-	size_t size = (size_t)(value - text) + strlen(value) + 1;
+	struct value_parts *parts = xcalloc(1, sizeof(*parts));
+	struct setting *setting = ARRAY_PUSH(list->items, list->len);
+	struct buf text = { 0 };
 
-	setting->text = memcpy(xrealloc(NULL, size), text, size);
-	setting->value = setting->text + (value - text);
+	if (keys[key].split)
+		keys[key].split(parts, value);
+	buf_adds(&text, key == KEY_CREDENTIAL ? parts->variable : keys[key].name);
+	buf_adds(&text, " = ");
+	buf_adds(&text, key == KEY_CREDENTIAL ? parts->host : value);
+	*setting =
+		(struct setting){ key, value, text.data, parts, xstrdup(source), .layer = layer };
+	return setting;
 }
 
 int settings_add(struct settings *list, enum key_id key, const char *value, const char *source,
 		 enum layer layer, struct error *err)
 {
-	AUTO_FREE char *checked = keys_check_value(key, value, err);
-	AUTO_BUF struct buf text = { 0 };
+	char *checked = keys_check_value(key, value, err);
 
 	if (!checked)
 		return -1;
-	struct setting *setting = ARRAY_PUSH(list->items, list->len);
-	*setting = (struct setting){ .key = key, .source = xstrdup(source), .layer = layer };
-	if (keys[key].split) {
-		setting->parts = xcalloc(1, sizeof(*setting->parts));
-		keys[key].split(setting->parts, checked);
-	}
-	if (key == KEY_CREDENTIAL && setting->parts) {
-		buf_addf(&text, "%s = %s%c", setting->parts->variable, setting->parts->host, '\0');
-	} else {
-		buf_adds(&text, keys[key].name);
-		buf_adds(&text, " = ");
-	}
-	buf_adds(&text, checked);
-	copy_text(setting, text.data, text.data + text.len - strlen(checked));
+	settings_take(list, key, checked, source, layer);
 	return 0;
 }
 
 struct setting *settings_copy(struct settings *list, const struct setting *setting)
 {
 	struct setting copy = *setting;
-
-	copy_text(&copy, setting->text, setting->value);
-	copy.source = xstrdup(copy.source);
-	if (copy.parts)
-		copy.parts->copies++;
 	struct setting *slot = ARRAY_PUSH(list->items, list->len);
+
+	copy.parts->copies++;
 	*slot = copy;
 	return slot;
 }
@@ -71,10 +62,11 @@ static void setting_release(const struct setting *setting)
 {
 	struct value_parts *parts = setting->parts;
 
+	if (parts->copies-- > 0)
+		return;
+	free(setting->value);
 	free(setting->text);
 	free(setting->source);
-	if (!parts || parts->copies-- > 0)
-		return;
 	free(parts->variable);
 	free(parts->text);
 	free(parts->method);

@@ -33,11 +33,12 @@ static int add_stored(struct settings *approval, const json_t *document, struct 
 		return error_set(err, "it is not an approval of format %d", STATE_FORMAT);
 	JSON_EACH(line, lines) {
 		int id = keys_find(json_text(line, "section"), json_text(line, "key"), err);
+		char *value = id < 0 ? NULL : keys_check_value(id, json_text(line, "value"), err);
 
-		if (id < 0 || settings_add(approval, id, json_text(line, "value"), APPROVAL_SOURCE,
-					   LAYER_APPROVAL, err) < 0)
+		if (!value)
 			return -1;
-		struct setting *added = &approval->items[approval->len - 1];
+		struct setting *added =
+			settings_take(approval, id, value, APPROVAL_SOURCE, LAYER_APPROVAL);
 		added->is_stored = true;
 		added->is_kept = json_is_true(json_object_get(line, "kept"));
 	}
@@ -87,32 +88,21 @@ int trust_approve(const struct project *project, const struct settings *proposal
 	return lock < 0 ? -1 : store(project, proposal, err);
 }
 
-/* A set of lines. jansson's hash is seeded at random, which matters as the agent chooses them. */
-struct lineset {
-	json_t *values[KEY_COUNT];
-};
-
-#define AUTO_LINESET AUTO(lineset_release)
-
-static void lineset_release(struct lineset *set)
+/*
+ * A set of lines is a JSON object of their texts, as no two keys of a repository's share a name.
+ * Jansson's hash is seeded at random, which matters as the agent chooses them.
+ */
+static bool lineset_has(const json_t *set, const struct setting *setting)
 {
-	for (size_t key = 0; key < KEY_COUNT; key++)
-		json_decref(set->values[key]);
-}
-
-static bool lineset_has(const struct lineset *set, const struct setting *setting)
-{
-	return json_object_get(set->values[setting->key], setting->value);
+	return json_object_get(set, setting->text);
 }
 
 /* Returns false if the set had the line already. */
-static bool lineset_add(struct lineset *set, const struct setting *setting)
+static bool lineset_add(json_t *set, const struct setting *setting)
 {
 	if (lineset_has(set, setting))
 		return false;
-	if (!set->values[setting->key])
-		set->values[setting->key] = json_object();
-	json_object_set_new_nocheck(set->values[setting->key], setting->value, json_true());
+	json_object_set_new_nocheck(set, setting->text, json_true());
 	return true;
 }
 
@@ -124,21 +114,21 @@ static bool restricts(const struct setting *setting)
 bool trust_add_restrictions(struct settings *list, const struct settings *proposal,
 			    const struct settings *known)
 {
-	AUTO_LINESET struct lineset seen = { 0 };
+	AUTO_JSON json_t *seen = json_object();
 	AUTO_SETTINGS struct settings added = { 0 };
 	size_t lines = list->len, bytes = 0;
 
 	SETTINGS_EACH(setting, known, KEY_ANY) {
-		lineset_add(&seen, setting);
+		lineset_add(seen, setting);
 		lines += setting->is_kept;
 		bytes += setting->is_kept ? strlen(setting->value) : 0;
 	}
 	SETTINGS_EACH(setting, list, KEY_ANY) {
-		lineset_add(&seen, setting);
+		lineset_add(seen, setting);
 		bytes += strlen(setting->value);
 	}
 	SETTINGS_EACH(setting, proposal, KEY_ANY) {
-		if (!restricts(setting) || !lineset_add(&seen, setting))
+		if (!restricts(setting) || !lineset_add(seen, setting))
 			continue;
 		bytes += strlen(setting->value);
 		if (++lines > TRUST_KEPT_LINES || bytes > TRUST_KEPT_BYTES)
@@ -174,14 +164,13 @@ static bool changes_nothing(const struct settings *effective, const struct setti
 }
 
 /*
- * Returns the effective lines, and adds them to `seen`. Their strings are borrowed, so the caller
- * frees only `items`. For a key with one value only the last line is kept, or the agent could
- * choose among them by reordering. Repeated lines are dropped, as some are costly to load, except
- * for `set`, where order matters.
+ * Returns the effective lines, and adds them to `seen`. For a key with one value only the last line
+ * is kept, or the agent could choose among them by reordering. Repeated lines are dropped, as some
+ * are costly to load, except for `set`, where order matters.
  */
-static struct settings final_lines(const struct settings *list, struct lineset *seen)
+static struct settings final_lines(const struct settings *list, json_t *seen)
 {
-	struct settings final = { xcalloc(list->len + 1, sizeof(*list->items)), 0 };
+	struct settings final = { 0 };
 	const struct setting *last[KEY_COUNT] = { 0 };
 
 	SETTINGS_EACH(setting, list, KEY_ANY)
@@ -191,14 +180,14 @@ static struct settings final_lines(const struct settings *list, struct lineset *
 		    setting != last[setting->key])
 			continue;
 		if (lineset_add(seen, setting) || setting->key == KEY_SET)
-			final.items[final.len++] = *setting;
+			settings_copy(&final, setting);
 	}
 	return final;
 }
 
 /* Of the approved lines that the file no longer has, adds those of one kind. */
 static void add_dropped(struct settings *effective, struct waiting *waiting,
-			const struct settings *approval, const struct lineset *proposed,
+			const struct settings *approval, const json_t *proposed,
 			enum key_trust kind)
 {
 	SETTINGS_EACH(setting, approval, KEY_ANY) {
@@ -213,25 +202,23 @@ static void add_dropped(struct settings *effective, struct waiting *waiting,
 void trust_weigh(struct settings *effective, struct waiting *waiting,
 		 const struct settings *proposal, const struct settings *approval)
 {
-	AUTO_LINESET struct lineset proposed = { 0 }, approved = { 0 };
-	struct settings asked = final_lines(proposal, &proposed);
-	struct settings granted = final_lines(approval, &approved);
+	AUTO_JSON json_t *proposed = json_object(), *approved = json_object();
+	AUTO_SETTINGS struct settings asked = final_lines(proposal, proposed);
+	AUTO_SETTINGS struct settings granted = final_lines(approval, approved);
 
 	SETTINGS_EACH(setting, &asked, KEY_ANY)
-		if (!restricts(setting) && lineset_has(&approved, setting))
+		if (!restricts(setting) && lineset_has(approved, setting))
 			settings_copy(effective, setting);
-	add_dropped(effective, waiting, &granted, &proposed, TRUST_AS_APPROVED);
+	add_dropped(effective, waiting, &granted, proposed, TRUST_AS_APPROVED);
 	/* Restrictions go last, so that they win where a key has one value. */
 	SETTINGS_EACH(setting, &asked, KEY_ANY)
 		if (restricts(setting))
 			settings_copy(effective, setting);
-	add_dropped(effective, waiting, &granted, &proposed, TRUST_RESTRICTION);
+	add_dropped(effective, waiting, &granted, proposed, TRUST_RESTRICTION);
 	SETTINGS_EACH(setting, &asked, KEY_ANY)
-		if (!restricts(setting) && lineset_add(&approved, setting) &&
+		if (!restricts(setting) && lineset_add(approved, setting) &&
 		    !changes_nothing(effective, setting))
 			settings_copy(&waiting->added, setting);
-	free(asked.items);
-	free(granted.items);
 
 	/* Lines from --trust last for one run, so only stored lines count towards the limit. */
 	AUTO_SETTINGS struct settings added = { 0 };

@@ -49,16 +49,28 @@ static void add_ssh_command(struct settings *proposal, const struct repo *repo)
 }
 
 /* Hosts that serve anyone's bucket take a rule that a person wrote. */
-static void add_seeds(struct settings *list, const struct settings *hosts,
-		      const struct project *project, bool registries)
+static bool may_seed(const struct project *project, const char *host)
 {
-	SETTINGS_EACH(host, hosts, KEY_ALLOW) {
-		bool never = false;
+	PRESETS_EACH(preset, &project->presets)
+		if (settings_find(&preset->settings, KEY_NEVER, host))
+			return false;
+	return true;
+}
 
-		PRESETS_EACH(preset, &project->presets)
-			never = never || settings_find(&preset->settings, KEY_NEVER, host->value);
-		if (!never)
-			settings_copy(list, host)->is_registry = registries;
+/* A marker deep in the tree is hard to find, so the rules that it brings name it, if it is given.
+ */
+static void add_seeds(struct settings *list, const struct settings *hosts,
+		      const struct project *project, bool registries, const char *marker)
+{
+	AUTO_FREE char *name = text_escape(marker ? marker : "");
+
+	SETTINGS_EACH(host, hosts, KEY_ALLOW) {
+		AUTO_FREE char *source =
+			xasprintf("%s%s%.200s", host->source, marker ? ", for " : "", name);
+
+		if (may_seed(project, host->value))
+			settings_take(list, KEY_ALLOW, xstrdup(host->value), source, host->layer)
+				->is_registry = registries;
 	}
 }
 
@@ -69,7 +81,7 @@ void seed_proposals(struct settings *proposal, const struct project *project)
 	PRESETS_EACH(preset, &project->presets)
 		if (preset->detected)
 			registry_urls_from_checkout(&hosts, project, preset);
-	add_seeds(proposal, &hosts, project, true);
+	add_seeds(proposal, &hosts, project, true, NULL);
 	add_submodules(proposal, &project->repo);
 	add_ssh_command(proposal, &project->repo);
 	if (project->nested)
@@ -170,17 +182,7 @@ static void seed_repositories(struct policy *policy, const struct project *proje
 		lent.source = xstrdup(setting->source);
 		*ARRAY_PUSH(policy->lent, policy->lent_count) = lent;
 	}
-	add_seeds(&policy->settings, &hosts, project, false);
-}
-
-/* A marker deep in the tree is hard to find, so the rules that it brings name it. */
-static void name_marker(struct settings *list, size_t first, const char *marker)
-{
-	AUTO_FREE char *name = text_escape(marker);
-
-	for (size_t i = first; i < list->len; i++)
-		mem_replace(&list->items[i].source,
-			    xasprintf("%s, for %.200s", list->items[i].source, name));
+	add_seeds(&policy->settings, &hosts, project, false, NULL);
 }
 
 /* Most wrappers and manifests name the usual registry, and that is not worth a question. */
@@ -210,15 +212,12 @@ static int seed_registries(struct policy *policy, const struct project *project,
 		bool wanted = (automatic && preset->detected) ||
 			      settings_find(list, KEY_REGISTRIES, preset->name);
 		AUTO_SETTINGS struct settings hosts = { 0 };
-		size_t first = list->len;
 
 		if (!wanted || !preset_is(preset, "toolchain"))
 			continue;
 		registry_urls_from_user(&hosts, project, preset, true);
-		add_seeds(list, &hosts, project, true);
-		add_seeds(list, &preset->settings, project, true);
-		if (automatic && preset->marker)
-			name_marker(list, first, preset->marker);
+		settings_copy_all(&hosts, &preset->settings);
+		add_seeds(list, &hosts, project, true, automatic ? preset->marker : NULL);
 	}
 	drop_needless_questions(policy);
 	return 0;
@@ -245,7 +244,7 @@ static int seed_agent(struct policy *policy, const struct project *project, stru
 					 err) < 0)
 				return error_at(err, provider->source);
 	}
-	add_seeds(&policy->settings, &hosts, project, false);
+	add_seeds(&policy->settings, &hosts, project, false, NULL);
 	return 0;
 }
 
