@@ -27,8 +27,6 @@
 	ROW(CHECKOUT_OPEN_END, do_open_end)                                                        \
 	ROW(CHECKOUT_RECORD_END, do_record_end)                                                    \
 	/* `projbox changes`, by a reader, and `projbox undo`, by a writer; see cli/saves.c. */    \
-	ROW(CHECKOUT_LIST_SAVES, do_list_saves)                                                    \
-	ROW(CHECKOUT_CHOOSE_SAVE, do_choose_save)                                                  \
 	ROW(CHECKOUT_SHOW_CHANGES, do_show_changes)                                                \
 	ROW(CHECKOUT_RESTORE, do_restore)                                                          \
 	/* A run's writer; see run/guard.c. */                                                     \
@@ -77,7 +75,16 @@ enum save_stage { SAVE_GIT_DIR = 1, SAVE_WORKTREE, SAVE_RECORDED, SAVE_OVER };
 /* What CHECKOUT_TRY does to its path. Its result is 0, or the errno. */
 enum checkout_attempt { TRY_READ, TRY_CREATE, TRY_SET_MODE, TRY_SOCKET, TRY_VARIABLE, TRY_EXECUTE };
 
-enum changes_form { CHANGES_TEXT, CHANGES_JSON, CHANGES_PATCH, CHANGES_FOR_UNDO };
+/* What CHECKOUT_SHOW_CHANGES prints. The last has the result HAS_WORK if there is any. */
+enum changes_form {
+	SAVES_TEXT,
+	SAVES_JSON,
+	CHANGES_TEXT,
+	CHANGES_JSON,
+	CHANGES_PATCH,
+	CHANGES_FOR_UNDO
+};
+#define HAS_WORK 2
 
 /* The supervisor builds an order in a struct strv. NULL is sent as an empty text. */
 void order_add(struct strv *order, const char *text);

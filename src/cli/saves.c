@@ -18,7 +18,6 @@ struct saves_command {
 	struct presets presets;
 	struct saves_process saves;
 	int output;
-	uint64_t copied;
 };
 
 static void saves_command_close(struct saves_command *command)
@@ -43,47 +42,32 @@ static int saves_command_open(struct saves_command *command, struct error *err)
 	return command->output < 0 ? error_errno(err, "cannot make a scratch file") : 0;
 }
 
-static int print(struct saves_command *command, int result)
-{
-	output_copy(command->output, &command->copied);
-	STRV_EACH(note, command->saves.process.answer.lists)
-		notice("%s", note);
-	return result;
-}
-
-static int saves_command_list(struct saves_command *command, bool as_json, struct error *err)
-{
-	AUTO_STRV struct strv fields = { 0 };
-
-	order_add_number(&fields, as_json);
-	if (saves_process_start(&command->saves, CHECKOUT_LIST_SAVES, &fields, command->output,
-				err) < 0)
-		return -1;
-	return print(command, confined_await(&command->saves.process, -1, err));
-}
-
-/* Prints the changes. For an undo, returns whether it has work. */
-static int saves_command_show(struct saves_command *command, enum changes_form form,
-			      const struct invocation *call, struct error *err)
+/* Prints the saves or the changes, and returns the order's result. */
+static int show(struct saves_command *command, enum changes_form form,
+		const struct invocation *call, struct error *err)
 {
 	struct saves_process *saves = &command->saves;
-	AUTO_STRV struct strv fields = { 0 }, order = { 0 };
+	AUTO_STRV struct strv fields = { 0 };
 
 	/* The built-in ones are loaded first, and a broken file must not prevent an undo. */
-	if (presets_load(&command->presets, command->state.config_dir, false, err) < 0)
+	if (form >= CHANGES_TEXT &&
+	    presets_load(&command->presets, command->state.config_dir, false, err) < 0)
 		notice("warning: %s", err->text);
 	saves->presets = &command->presets;
 	saves->needs_libgit2 = form == CHANGES_PATCH;
 	saves->is_writer = form == CHANGES_FOR_UNDO;
+	order_add_number(&fields, form);
 	order_add(&fields, command->repo.cwd);
 	/* The first word is RUN, unless it came after "--". */
 	order_add_number(&fields, call->all_literal);
 	strv_add_all(&fields, (const char *const *)call->words);
-	if (saves_process_start(saves, CHECKOUT_CHOOSE_SAVE, &fields, command->output, err) < 0 ||
-	    saves_process_await(saves, -1, err) < 0)
+	if (saves_process_start(saves, CHECKOUT_SHOW_CHANGES, &fields, command->output, err) < 0)
 		return -1;
-	order_add_number(&order, form);
-	return print(command, confined_ask(&saves->process, CHECKOUT_SHOW_CHANGES, &order, err));
+	int result = saves_process_await(saves, -1, err);
+	output_copy(command->output, &(uint64_t){ 0 });
+	STRV_EACH(note, saves->process.answer.lists)
+		notice("%s", note);
+	return result;
 }
 
 int command_changes(struct invocation *call, struct error *err)
@@ -98,12 +82,13 @@ int command_changes(struct invocation *call, struct error *err)
 				   : "--list takes no run and no name");
 		return error_hint(err, "see: projbox help changes");
 	}
-	enum changes_form form = as_patch ? CHANGES_PATCH : as_json ? CHANGES_JSON : CHANGES_TEXT;
-	if (saves_command_open(&command, err) < 0)
-		return -1;
-	int result = list ? saves_command_list(&command, as_json, err)
-			  : saves_command_show(&command, form, call, err);
-	return result < 0 ? -1 : 0;
+	enum changes_form form = as_json ? CHANGES_JSON : CHANGES_TEXT;
+	if (as_patch)
+		form = CHANGES_PATCH;
+	if (list)
+		form = as_json ? SAVES_JSON : SAVES_TEXT;
+	return saves_command_open(&command, err) < 0 || show(&command, form, call, err) < 0 ? -1
+											    : 0;
 }
 
 /* Returns how many runs of the repository are live, or -1 if one of them could be disturbed. */
@@ -127,41 +112,33 @@ static int count_live_runs(const struct saves_command *command, struct error *er
 	return (int)json_array_size(runs);
 }
 
-static int restore(struct saves_command *command, bool is_confirmed, bool alone, struct error *err)
-{
-	AUTO_STRV struct strv order = { 0 };
-
-	order_add_number(&order, is_confirmed);
-	order_add_number(&order, alone);
-	strv_take(&order, path_join(command->state.dir, "aside"));
-	order_add(&order, command->repo.home);
-	saves_process_add_leftovers(&order, &command->repo, &command->presets);
-	return confined_ask(&command->saves.process, CHECKOUT_RESTORE, &order, err);
-}
-
-static int carry_out(struct saves_command *command, struct error *err)
+static int restore(struct saves_command *command, struct error *err)
 {
 	/* Under the repository's lock, no run of it can start. */
 	AUTO_CLOSE int lock = state_lock(&command->state, err);
 	int live = lock < 0 ? -1 : count_live_runs(command, err);
+	AUTO_STRV struct strv order = { 0 };
 
-	return live < 0 ? -1 : restore(command, true, live == 0, err);
+	if (live < 0)
+		return -1;
+	order_add_number(&order, live == 0);
+	strv_take(&order, path_join(command->state.dir, "aside"));
+	order_add(&order, command->repo.home);
+	saves_process_add_leftovers(&order, &command->repo, &command->presets);
+	return confined_ask(&command->saves.process, CHECKOUT_RESTORE, &order, err) < 0 ? -1 : 0;
 }
 
 static int show_and_undo(struct saves_command *command, const struct invocation *call,
 			 struct error *err)
 {
-	int has_work = saves_command_show(command, CHANGES_FOR_UNDO, call, err);
+	int result = show(command, CHANGES_FOR_UNDO, call, err);
 
-	if (has_work <= 0)
-		return has_work;
+	if (result != HAS_WORK)
+		return result < 0 ? -1 : 0;
 	int status = args_has(call, "--yes")
 			     ? 0
 			     : approval_require("undo these changes?", "restored", err);
-	if (!status)
-		return carry_out(command, err) < 0 ? -1 : 0;
-	restore(command, false, false, IGNORE_ERROR);
-	return status;
+	return status ? status : restore(command, err);
 }
 
 int command_undo(struct invocation *call, struct error *err)

@@ -79,6 +79,19 @@ static void add_git(struct confinement *confinement, const char *git, const stru
 	confinement->runs_git = true;
 }
 
+/* git gets no config but that of its view. */
+static void add_git_env(struct strv *order, const struct strv *users)
+{
+	AUTO_STRV struct strv env = { 0 };
+
+	strv_split(
+		&env,
+		"HOME=/dev/null GIT_CONFIG_NOSYSTEM=1 GIT_ATTR_NOSYSTEM=1 GIT_NO_REPLACE_OBJECTS=1",
+		" ");
+	env_set(&env, "LD_LIBRARY_PATH", env_get(users, "LD_LIBRARY_PATH"));
+	order_add_list(order, &env);
+}
+
 static void add_values(struct strv *order, const struct presets *presets, enum key_id key)
 {
 	AUTO_STRV struct strv values = { 0 };
@@ -168,7 +181,7 @@ static int start(struct saves_process *saves, struct error *err)
 	order_add(&order, store);
 	order_add(&order, excludes);
 	order_add(&order, git);
-	order_add(&order, env_get(&env, "LD_LIBRARY_PATH"));
+	add_git_env(&order, &env);
 	order_add_number(&order, saves->has_alternates);
 	add_values(&order, saves->presets, KEY_PRECIOUS);
 	strv_add_all(&order, strv_items(&saves->fields));
@@ -222,7 +235,7 @@ int saves_process_await(struct saves_process *saves, int timeout_ms, struct erro
 {
 	int result = confined_await(&saves->process, timeout_ms, err);
 
-	if (result != NEEDS_ALTERNATES)
+	if (result != NEEDS_ALTERNATES || saves->has_alternates)
 		return result;
 	add_alternates(saves, saves->process.answer.lists);
 	saves->has_alternates = true;

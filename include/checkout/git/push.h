@@ -7,8 +7,7 @@
 #include "checkout/undo/git.h"
 
 struct examination {
-	struct undo_setup setup;
-	struct git git;
+	struct undo undo;
 	char *view; /* has the pack's objects and the checkout's */
 
 	/* The supervisor's facts, which monitor/push_review.c explains. */

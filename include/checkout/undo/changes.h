@@ -37,11 +37,11 @@ struct ref_change {
 };
 
 struct changes {
-	struct store *store;
-	const struct save *save;
-	const struct undo_setup *setup;
-	struct git git;
+	struct undo *undo;
+	struct save *save;
 	struct snapshot before, end, now;
+	struct snapshot
+		*interrupted; /* the start of an undo of this save that was cut off, or NULL */
 
 	struct file_change *files; /* sorted by path */
 	size_t file_count;
@@ -55,16 +55,15 @@ struct changes {
 	struct error refs_problem; /* what git said of them, if it was asked */
 	bool refs_through_git; /* some must stay as they are, so their files cannot be put back */
 	bool uses_reftable;
+	char *saved_objects; /* git_lay_out_objects() of `before`, once views need them */
 	int extracted;
 };
 
 /*
- * Adopts the save, and loads its first snapshot. Returns NEEDS_ALTERNATES once it has sent the
- * supervisor those. A process has one such comparison, which borrows the three arguments and is
- * never released.
+ * Adopts the save, and loads its first snapshot. It may return as git_send_alternates() does. A
+ * process has one such comparison, which is never released.
  */
-int changes_open(struct changes *changes, struct store *store, struct save *save,
-		 const struct undo_setup *setup, struct error *err);
+int changes_open(struct changes *changes, struct undo *undo, struct save *save, struct error *err);
 
 /* Then scans the checkout, and compares. `resumed` is the save's interrupted undo, or NULL. */
 int changes_find(struct changes *changes, const struct save *resumed, struct error *err);
@@ -75,7 +74,10 @@ int changes_scan_end(const struct changes *changes, struct snapshot *end,
 
 /* The comparisons of changes_find(), for a caller that has filled `before` and `now`. */
 void changes_compare_files(struct changes *changes);
-int changes_compare_refs(struct changes *changes, const struct save *resumed, struct error *err);
+int changes_compare_refs(struct changes *changes, struct error *err);
+
+/* git_view() of the refs in a common directory, with the live objects and `saved_objects`. */
+char *changes_view(const struct changes *changes, const char *refs_dir, struct error *err);
 
 /* The entry that says what a change is about: the saved one, if there is one. */
 const struct entry *change_entry(const struct file_change *change);

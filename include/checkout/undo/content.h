@@ -13,6 +13,7 @@
 /* A SHA-1 is padded with zeros. All zeros stand for no id. */
 struct id {
 	unsigned char bytes[SHA256_LEN];
+	uint8_t len;
 };
 
 struct id_text {
@@ -21,8 +22,12 @@ struct id_text {
 
 bool id_is_set(const struct id *id);
 bool id_equal(const struct id *a, const struct id *b);
-struct id_text id_format(const struct id *id, size_t id_len);
+struct id id_from_bytes(const void *bytes, size_t id_len);
+struct id_text id_format(const struct id *id);
 bool id_parse(struct id *id, const char *hex, size_t id_len);
 
 /* Computes the id, or returns CONTENT_UNREADABLE. */
 int content_hash(const struct content *content, struct id *id, size_t id_len);
+
+/* Whether the content can be read, and is the object of that id and type, such as "blob". */
+bool content_has_id(const struct content *content, const char *type, const struct id *id);

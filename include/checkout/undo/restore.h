@@ -9,11 +9,10 @@
 #include "checkout/undo/changes.h"
 
 /*
- * `undo` is the new save, and `resumed` an interrupted one, or NULL. The order says whether no run
- * of the repository is live or can start, and goes on with what restore_check_begin() needs.
+ * The order says whether no run of the repository is live or can start, and goes on with what
+ * restore_check_begin() needs.
  */
-int restore(struct changes *changes, struct save *undo, const struct save *resumed,
-	    struct order *order, struct error *err);
+int restore(struct changes *changes, struct order *order, struct error *err);
 
 /* The step of restore() that sets refs through git. The objects must be back already. */
 int restore_refs(struct changes *changes, struct error *err);

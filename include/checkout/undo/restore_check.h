@@ -7,9 +7,9 @@
 
 #include "checkout/undo/changes.h"
 
-/* Notes what is in force before the restore. `resumed` is an interrupted undo, or NULL. */
-int restore_check_begin(const struct changes *changes, const struct save *undo,
-			const struct save *resumed, struct order *order, struct error *err);
+/* Notes what is in force before the restore. `run` is the id of this undo. */
+int restore_check_begin(const struct changes *changes, const char *run, struct order *order,
+			struct error *err);
 
 /* Quarantines what is in force now, and was neither then nor when the save was made. */
 void restore_check_end(void);

@@ -44,11 +44,11 @@ enum entry_flag {
 struct entry {
 	char *path; /* from the top of the worktree; absolute in a git directory outside that */
 	uint8_t kind, role, place, omission, flags;
+	struct id id;
 	uint16_t mode;
 	uint16_t git_len; /* how much of the path names its git directory, or 0 */
 	uint64_t size, stamp;
 	uint64_t base; /* how the index's id for it begins; for an index, a digest of its entries */
-	struct id id;
 	int64_t mtime_ns; /* not stored */
 };
 
@@ -90,6 +90,7 @@ int entry_read(struct entry *entry, int dir, const char *name, struct stat *st, 
 bool entry_same(const struct entry *a, const struct entry *b);
 
 bool entry_is_in_git_dir(const struct entry *entry);
+bool entry_holds_refs(const struct entry *entry); /* or a HEAD */
 
 /* The part of its path below its git directory. */
 const char *entry_git_name(const struct entry *entry);

@@ -10,19 +10,21 @@
 
 struct store {
 	char *dir;
-	char *scratch; /* this process's own directory in it, once store_scratch() has made that */
-	int blobs;     /* holds a shared lock, which keeps store_sweep() out */
-	size_t id_len;
+	struct strv scratch; /* this process's temporary directories */
+	int blobs;	     /* holds a shared lock, which keeps store_sweep() out */
+	size_t id_len;	     /* for what is added */
 	bool grew;
 };
 
-#define AUTO_STORE AUTO(store_close)
+/* The result is never freed. */
+struct store *store_open(const char *dir, size_t id_len, struct error *err);
 
-int store_open(struct store *store, const char *dir, size_t id_len, struct error *err);
+/* Gives up the lock, and removes the temporary directories. */
 void store_close(struct store *store);
 
-/* A directory for temporary files, which store_close() removes. */
-const char *store_scratch(struct store *store, struct error *err);
+/* Makes a temporary directory. The caller frees its path. */
+char *store_make_scratch(struct store *store, struct error *err);
+void store_remove_scratch(struct store *store);
 
 bool store_has(const struct store *store, const struct id *id, uint64_t size);
 
@@ -39,7 +41,7 @@ bool store_link_in(struct store *store, const char *path, const struct id *id);
 bool store_rename(const struct store *store, const struct id *old, const struct id *id,
 		  uint64_t size);
 
-/* Gives stored content a second name, in the scratch directory. */
+/* Gives stored content a second name, in a temporary directory. */
 int store_link_out(const struct store *store, const struct id *id, const char *path,
 		   struct error *err);
 
@@ -53,8 +55,9 @@ int store_open_blob(const struct store *store, const struct id *id, struct conte
 /* Appends stored content, after checking it. */
 int store_load(const struct store *store, const struct id *id, struct buf *out, struct error *err);
 
-/* Fills err for a file of the store that is not as it was written. Returns -1. */
-int store_damaged(const struct store *store, const char *name, struct error *err);
+/* These fill err for a file of the store that is not as it was written, and return -1. */
+int store_damaged(const char *file, struct error *err);
+int store_blob_damaged(const struct store *store, const struct id *id, struct error *err);
 
 /* Adds an id to `marks`. If it is new there, returns the space that removing it would free. */
 uint64_t store_mark(const struct store *store, const struct id *id, json_t *marks);

@@ -7,7 +7,6 @@
 
 #include <stdatomic.h>
 
-#include "base/progress.h"
 #include "checkout/undo/saves.h"
 #include "plan/plan.h"
 
@@ -21,15 +20,12 @@ struct launch_scan {
 
 struct tree_scan {
 	struct snapshot *snapshot;
-	struct store *store;
-	const struct undo_setup *setup;
-	const struct save *save;	  /* for its paths */
+	struct undo *undo;
 	const struct snapshot *cache;	  /* an earlier one, whose ids hold for unchanged stamps */
 	const struct launch_scan *launch; /* or NULL */
 	/* After a launch, the snapshot to compare with. Paths that it omitted are skipped. */
 	const struct snapshot *before;
 	bool stores_refs; /* after a launch, HEAD and the refs are still stored */
-	struct progress progress;
 	struct error *err;
 
 	/* Private, and kept until the process ends. */

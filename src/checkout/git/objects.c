@@ -1,11 +1,12 @@
 /* Reading objects through the user's git, which is trusted to unpack them and for nothing else. */
 
-#include <openssl/evp.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/os.h"
+#include "base/path.h"
 #include "base/subprocess.h"
 #include "base/text.h"
 #include "checkout/git/push.h"
@@ -17,30 +18,26 @@
 
 static int index_pack(struct examination *it, int fd, struct error *err)
 {
-	AUTO_STRV struct strv argv = { 0 }, lines = { 0 };
-	AUTO_BUF struct buf said = { 0 }, index = { 0 };
-	struct subprocess_options options = { .argv = &argv,
-					      .env = &it->git.env,
-					      .stdio = { fd, SUBPROCESS_CAPTURE, SUBPROCESS_NULL },
-					      .timeout_ms = INDEX_TIMEOUT_MS };
-	int digits = 2 * (int)it->setup.checkout.id_len;
+	AUTO_FREE char *dir = path_join(it->view, "objects/pack");
+	AUTO_FREE char *pack = path_join(dir, "push.pack"), *file = path_join(dir, "push.idx");
+	AUTO_CLOSE int unread = os_anonymous_file();
+	AUTO_STRV struct strv lines = { 0 };
+	AUTO_BUF struct buf index = { 0 };
+	size_t id_len = it->undo.store->id_len;
+	const char *format = id_len == SHA256_LEN ? "--object-format=sha256" : NULL;
 
-	strv_add_all(&argv, GIT_ARGS(it->git.program, "--git-dir", it->view, "index-pack",
-				     "--stdin", "--fix-thin"));
-	if (lseek(fd, 0, SEEK_SET) < 0 || subprocess_run(&said, &options, err) < 0 ||
-	    !text_after(buf_str(&said), "pack\t")) {
+	if (dir_make_exact(dir, err) < 0)
+		return -1;
+	if (git_run(&it->undo, it->view, GIT_ARGS("index-pack", "--stdin", "--fix-thin", pack), fd,
+		    unread, INDEX_TIMEOUT_MS, err) < 0) {
 		error_set(err, "its pack is damaged, or builds on objects that the checkout lacks");
-		return error_hint(err, "run git fetch in %s, and push again",
-				  it->setup.checkout.root);
+		return error_hint(err, "run git fetch in %s, and push again", it->undo.root);
 	}
-	AUTO_FREE char *path = xasprintf("%s/objects/pack/pack-%.*s.idx", it->view, digits,
-					 said.data + strlen("pack\t"));
-	const char *format = digits == 2 * SHA256_LEN ? "--object-format=sha256" : NULL;
-	if (file_read_exact(&index, path, INDEX_MAX, err) < 0 ||
-	    git_ask(&it->git, it->view, GIT_ARGS("show-index", format), &index, &lines, err) < 0)
+	if (file_read_exact(&index, file, INDEX_MAX, err) < 0 ||
+	    git_ask(&it->undo, it->view, GIT_ARGS("show-index", format), &index, &lines, err) < 0)
 		return -1;
 	STRV_EACH(line, &lines)
-		strv_take(&it->pack, xstrndup(line + strcspn(line, " ") + 1, (size_t)digits));
+		strv_take(&it->pack, xstrndup(line + strcspn(line, " ") + 1, 2 * id_len));
 	return 0;
 }
 
@@ -50,19 +47,18 @@ int objects_open(struct examination *it, int fd, struct error *err)
 	int ends[2];
 
 	/* This also says why git does not run, if so. */
-	if (git_ask(&it->git, it->view, GIT_ARGS("version"), NULL, NULL, err) < 0 ||
+	if (git_ask(&it->undo, it->view, GIT_ARGS("version"), NULL, NULL, err) < 0 ||
 	    (lseek(fd, 0, SEEK_END) && index_pack(it, fd, err) < 0))
 		return -1;
 	if (uv_loop_init(&it->loop) < 0 || uv_socketpair(SOCK_STREAM, 0, ends, 0, 0) < 0)
 		return error_errno(err, "cannot run git");
 	AUTO_CLOSE int theirs = ends[1];
 	struct subprocess_options options = { .argv = &argv,
-					      .env = &it->git.env,
+					      .env = &it->undo.git_env,
 					      .stdio = { theirs, theirs, SUBPROCESS_NULL } };
 
 	it->socket = ends[0];
-	strv_add_all(&argv,
-		     GIT_ARGS(it->git.program, "--git-dir", it->view, "cat-file", "--batch"));
+	strv_add_all(&argv, GIT_ARGS(it->undo.git, "--git-dir", it->view, "cat-file", "--batch"));
 	return (it->cat_file = subprocess_start(&it->loop, &options, err)) ? 0 : -1;
 }
 
@@ -85,18 +81,6 @@ static bool receive(struct examination *it)
 	else
 		objects_close(it);
 	return len > 0;
-}
-
-static bool has_id(const char *type, const struct buf *content, const char *hex, size_t id_len)
-{
-	AUTO_BUF struct buf whole = { 0 };
-	struct id wanted, actual = { 0 };
-
-	buf_addf(&whole, "%s %zu%c", type, content->len, '\0');
-	buf_add(&whole, content->data, content->len);
-	return EVP_Digest(whole.data, whole.len, actual.bytes, NULL,
-			  id_len == SHA256_LEN ? EVP_sha256() : EVP_sha1(), NULL) &&
-	       id_parse(&wanted, hex, id_len) && id_equal(&wanted, &actual);
 }
 
 /* git answers "ID TYPE SIZE", the content and a line break, or else "ID missing". */
@@ -123,7 +107,10 @@ enum object_type objects_read(struct examination *it, const char *id, struct buf
 	buf_resize(content, (size_t)size);
 
 	const char *type = words.items[1];
-	if (!has_id(type, content, id, it->setup.checkout.id_len))
+	struct id wanted;
+	if (!id_parse(&wanted, id, it->undo.store->id_len) ||
+	    !content_has_id(&(struct content){ buf_str(content), .size = content->len }, type,
+			    &wanted))
 		return OBJECT_MISSING;
 	if (!text_among(type, "commit tag"))
 		return OBJECT_OTHER;
@@ -137,11 +124,11 @@ void objects_add_parents(struct strv *ids, const struct buf *content, size_t id_
 	struct id id;
 
 	if (hex && id_parse(&id, hex, id_len))
-		strv_add(ids, id_format(&id, id_len).hex);
+		strv_add(ids, id_format(&id).hex);
 	for (at = hex ? "" : at + strcspn(at, "\n");
 	     (hex = text_after(at, "\nparent ")) && id_parse(&id, hex, id_len);
 	     at = hex + 2 * id_len)
-		strv_add(ids, id_format(&id, id_len).hex);
+		strv_add(ids, id_format(&id).hex);
 }
 
 void objects_list(struct examination *it, const struct strv *tips, const char *const *options,
@@ -155,5 +142,5 @@ void objects_list(struct examination *it, const struct strv *tips, const char *c
 	strv_add_all(&args,
 		     GIT_ARGS("rev-list", "--missing=allow-any", "--ignore-missing", "--stdin"));
 	strv_add_all(&args, options);
-	git_ask(&it->git, it->view, strv_items(&args), &input, lines, IGNORE_ERROR);
+	git_ask(&it->undo, it->view, strv_items(&args), &input, lines, IGNORE_ERROR);
 }

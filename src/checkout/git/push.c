@@ -19,10 +19,11 @@ static void send_new_commits(struct examination *it)
 
 static int examine(struct examination *it, int pack, struct error *err)
 {
-	const char *common_dir = it->setup.checkout.common_dir;
+	const char *common_dir = it->undo.common_dir;
 	AUTO_FREE char *reftable = path_join(common_dir, "reftable");
 	AUTO_FREE char *lfs = path_join(common_dir, "lfs/objects");
 	AUTO_DIR DIR *lfs_objects = opendir(lfs);
+	struct view_of live = { common_dir, NULL, file_is_dir(reftable), true };
 
 	STRV_EACH(text, &it->commands) {
 		struct push_command command;
@@ -35,8 +36,8 @@ static int examine(struct examination *it, int pack, struct error *err)
 	strv_add_all(&it->remote_tips, strv_items(&it->other_tips));
 	if (dir_next(lfs_objects))
 		parent_send_item(PUSH_USES_LFS, "yes");
-	if (!(it->view = git_view(&it->git, common_dir, file_is_dir(reftable), true, err)) ||
-	    objects_open(it, pack, err) < 0 || push_send_leak(it, err) < 0)
+	if (!(it->view = git_view(&it->undo, live, err)) || objects_open(it, pack, err) < 0 ||
+	    push_send_leak(it, err) < 0)
 		return -1;
 	push_send_losses(it);
 	send_new_commits(it);
@@ -47,11 +48,8 @@ static int examine(struct examination *it, int pack, struct error *err)
 int do_examine_push(struct order *order, struct error *err)
 {
 	static struct examination it;
-	static struct save save;
-	AUTO_STORE struct store store = { .blobs = -1 };
-	AUTO_STRV struct strv alternates = { 0 };
 
-	if (undo_setup_open(&it.setup, &store, order, err) < 0)
+	if (undo_open(&it.undo, order, err) < 0)
 		return -1;
 	order_list(order, &it.commands);
 	order_list(order, &it.bases);
@@ -62,14 +60,10 @@ int do_examine_push(struct order *order, struct error *err)
 	it.email = order_optional(order);
 	it.shallow = order_text(order);
 	it.remote = order_text(order);
-	save_init(&save, &it.setup, "push", "");
-	git_init(&it.git, &store, &save, &it.setup);
-	if (!it.setup.has_alternates)
-		git_list_alternates(&alternates, &it.git, &(struct snapshot){ 0 });
-	parent_send_list(0, &alternates);
-	if (alternates.len)
+	if (git_send_alternates(&it.undo, &(struct snapshot){ 0 }))
 		return NEEDS_ALTERNATES;
 	int result = examine(&it, order->fd, err);
 	objects_close(&it);
+	store_close(it.undo.store);
 	return result;
 }

@@ -24,23 +24,22 @@ static struct needle *buckets[UINT16_MAX + 1];
 static size_t found_count;
 
 /* By the patterns alone, since `git add --force` is one of the accidents. */
-static bool is_ignored(const struct undo_setup *setup, const char *path)
+static bool is_ignored(const struct undo *undo, const char *path)
 {
 	AUTO_BUF struct buf excludes = { 0 };
 
-	file_read(&excludes, setup->excludes, MIB, IGNORE_ERROR);
-	return status_ignores(path, setup->checkout.root, setup->checkout.common_dir,
-			      buf_str(&excludes));
+	file_read(&excludes, undo->excludes, MIB, IGNORE_ERROR);
+	return status_ignores(path, undo->root, undo->common_dir, buf_str(&excludes));
 }
 
 /* `file` is empty for a variable. */
-static void add_needle(const struct undo_setup *setup, const char *fingerprint,
-		       const char *variable, const char *file)
+static void add_needle(const struct undo *undo, const char *fingerprint, const char *variable,
+		       const char *file)
 {
-	const char *name = *file ? path_below(file, setup->checkout.root) : NULL;
+	const char *name = *file ? path_below(file, undo->root) : NULL;
 	char *rest;
 
-	if (*file && !(name && is_ignored(setup, file)))
+	if (*file && !(name && is_ignored(undo, file)))
 		return;
 	struct needle **bucket = &buckets[(uint16_t)strtoul(fingerprint, &rest, 10)];
 	struct needle *needle = xcalloc(1, sizeof(*needle));
@@ -59,15 +58,15 @@ static void add_needles(const struct examination *it)
 	AUTO_STRV struct strv dirs = { 0 }, files = { 0 };
 
 	for (char **secret = it->secrets.items; secret && *secret; secret += 3)
-		add_needle(&it->setup, secret[0], secret[1], secret[2]);
-	search_survey(&dirs, &files, it->setup.checkout.root);
+		add_needle(&it->undo, secret[0], secret[1], secret[2]);
+	search_survey(&dirs, &files, it->undo.root);
 	STRV_EACH(dir, &dirs)
-		env_files_read(&found, dir, it->setup.checkout.root);
+		env_files_read(&found, dir, it->undo.root);
 	for (char **entry = found.entries.items; entry && *entry; entry += ENV_FIELDS) {
 		AUTO_FREE char *fingerprint = secret_fingerprint(entry[ENV_VALUE]);
 
 		if (!*entry[ENV_IS_PLACEHOLDER])
-			add_needle(&it->setup, fingerprint, entry[ENV_NAME], entry[ENV_FILE]);
+			add_needle(&it->undo, fingerprint, entry[ENV_NAME], entry[ENV_FILE]);
 	}
 }
 
@@ -114,7 +113,7 @@ int push_send_leak(struct examination *it, struct error *err)
 			return error_hint(err, "check the checkout with git fsck");
 		}
 		if (type == OBJECT_COMMIT)
-			objects_add_parents(&parents, &content, it->setup.checkout.id_len);
+			objects_add_parents(&parents, &content, it->undo.store->id_len);
 		search(&content, id);
 	}
 	if (!found_count)

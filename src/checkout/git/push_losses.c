@@ -66,7 +66,7 @@ static size_t load(struct history *history, const char *id)
 	if (history->count < MAX_COMMITS)
 		commit->type = objects_read(history->it, id, &content);
 	if (commit->type == OBJECT_COMMIT || commit->type == OBJECT_TAG)
-		objects_add_parents(&commit->parents, &content, history->it->setup.checkout.id_len);
+		objects_add_parents(&commit->parents, &content, history->it->undo.store->id_len);
 	if (commit->type == OBJECT_COMMIT)
 		read_committer(commit, content.data, history->it->email);
 	else if (commit->type == OBJECT_TAG)
@@ -116,7 +116,7 @@ static bool spread(struct history *history, size_t old)
 static void read_reflogs(struct history *history)
 {
 	struct examination *it = history->it;
-	const char *common_dir = it->setup.checkout.common_dir;
+	const char *common_dir = it->undo.common_dir;
 	AUTO_FREE char *worktrees = path_join(common_dir, "worktrees");
 	AUTO_STRV struct strv dirs = { 0 }, lines = { 0 };
 
@@ -128,7 +128,7 @@ static void read_reflogs(struct history *history)
 	STRV_EACH(dir, &dirs)
 		reflog_read(history->made, NULL, dir, 0);
 	/* These outlast a worktree, and only git reads a reftable's. */
-	git_ask(&it->git, it->view,
+	git_ask(&it->undo, it->view,
 		GIT_ARGS("log", "--walk-reflogs", "--format=%H %gs", "--ignore-missing",
 			 "--branches", "HEAD"),
 		NULL, &lines, IGNORE_ERROR);

@@ -60,12 +60,11 @@ int do_first_tracked(struct order *order, struct error *err)
 static bool has_content(const char *path, const char *id, size_t len)
 {
 	AUTO_BUF struct buf text = { 0 };
-	struct id actual;
+	struct id wanted = id_from_bytes(id, len);
 
-	if (file_read_exact(&text, path, MIB, IGNORE_ERROR) < 0)
-		return false;
-	content_hash(&(struct content){ .bytes = buf_str(&text), .size = text.len }, &actual, len);
-	return !memcmp(actual.bytes, id, len);
+	return file_read_exact(&text, path, MIB, IGNORE_ERROR) == 0 &&
+	       content_has_id(&(struct content){ buf_str(&text), .size = text.len }, "blob",
+			      &wanted);
 }
 
 int do_compare_tracked(struct order *order, struct error *err)

@@ -3,13 +3,12 @@
 #include <string.h>
 
 #include "base/path.h"
-#include "checkout/parent.h"
 #include "checkout/undo/tree_scan.h"
 
 /* A name that leads elsewhere would have a restore write there. */
-static bool is_in_checkout(const struct save *save, const char *name)
+static bool is_in_checkout(const struct undo *undo, const char *name)
 {
-	if (*name == '/' && !path_below(name, save->common_dir))
+	if (*name == '/' && !path_below(name, undo->common_dir))
 		return false;
 	for (const char *at = name; (at = strstr(at, "..")); at++)
 		if ((at == name || at[-1] == '/') && (!at[2] || at[2] == '/'))
@@ -17,25 +16,23 @@ static bool is_in_checkout(const struct save *save, const char *name)
 	return true;
 }
 
-int changes_open(struct changes *changes, struct store *store, struct save *save,
-		 const struct undo_setup *setup, struct error *err)
+int changes_open(struct changes *changes, struct undo *undo, struct save *save, struct error *err)
 {
-	*changes =
-		(struct changes){ .store = store, .save = save, .setup = setup, .extracted = -1 };
-	store->id_len = save->id_len;
-	git_init(&changes->git, store, save, setup);
-	if (save_adopt(save, setup, err) < 0 ||
-	    snapshot_load(&changes->before, store, &save->start, err) < 0)
+	*changes = (struct changes){ .undo = undo, .save = save, .extracted = -1 };
+	if (save_adopt(save, undo, err) < 0 ||
+	    snapshot_load(&changes->before, undo->store, &save->start, err) < 0)
 		return -1;
 	SNAPSHOT_EACH(entry, &changes->before)
-		if (!is_in_checkout(save, entry->path))
-			return store_damaged(store, path_below(save->file, store->dir), err);
-	if (setup->has_alternates)
-		return 0;
-	AUTO_STRV struct strv alternates = { 0 };
-	git_list_alternates(&alternates, &changes->git, &changes->before);
-	parent_send_list(0, &alternates);
-	return alternates.len ? NEEDS_ALTERNATES : 0;
+		if (!is_in_checkout(undo, entry->path))
+			return store_damaged(save->file, err);
+	return git_send_alternates(undo, &changes->before);
+}
+
+char *changes_view(const struct changes *changes, const char *refs_dir, struct error *err)
+{
+	struct view_of shown = { refs_dir, changes->saved_objects, changes->uses_reftable, true };
+
+	return git_view(changes->undo, shown, err);
 }
 
 const struct entry *change_entry(const struct file_change *change)
@@ -58,7 +55,7 @@ struct ref_change *changes_find_ref(const struct changes *changes, const char *n
 
 bool changes_is_common(const struct changes *changes, const struct entry *entry)
 {
-	const char *common = save_name(changes->save, changes->save->common_dir);
+	const char *common = undo_name(changes->undo, changes->undo->common_dir);
 
 	return entry->git_len == strlen(common) && !strncmp(entry->path, common, entry->git_len);
 }
@@ -69,7 +66,7 @@ const struct entry *changes_git_entry(const struct changes *changes,
 {
 	AUTO_FREE char *path = path_join(git_dir, name);
 
-	return snapshot_find(snapshot, save_name(changes->save, path));
+	return snapshot_find(snapshot, undo_name(changes->undo, path));
 }
 
 static void add_file(struct changes *changes, const struct entry *before, const struct entry *now)
@@ -110,7 +107,7 @@ static bool has_foreign_head(const struct snapshot *snapshot)
 void changes_compare_files(struct changes *changes)
 {
 	const struct snapshot *before = &changes->before, *now = &changes->now;
-	const struct save *save = changes->save;
+	const struct undo *undo = changes->undo;
 
 	for (size_t b = 0, n = 0; b < before->len || n < now->len;) {
 		int order = b == before->len ? 1
@@ -127,23 +124,21 @@ void changes_compare_files(struct changes *changes)
 		changes->files[i].parent = changes_find_file(changes, dir);
 	}
 	changes->has_other_worktrees = has_foreign_head(before) || has_foreign_head(now);
-	changes->repository_lost = has_gone(changes, save->root, ".git") ||
-				   has_gone(changes, save->git_dir, "HEAD") ||
-				   has_gone(changes, save->common_dir, "HEAD") ||
-				   has_gone(changes, save->common_dir, "refs") ||
-				   has_gone(changes, save->common_dir, "objects");
+	changes->repository_lost = has_gone(changes, undo->root, ".git") ||
+				   has_gone(changes, undo->git_dir, "HEAD") ||
+				   has_gone(changes, undo->common_dir, "HEAD") ||
+				   has_gone(changes, undo->common_dir, "refs") ||
+				   has_gone(changes, undo->common_dir, "objects");
 }
 
-/* The caller has set the snapshots. */
-static int scan_checkout(const struct changes *changes, struct tree_scan *scan, struct error *err)
+static int scan_checkout(struct tree_scan *scan, struct undo *undo, struct error *err)
 {
-	scan->store = changes->store;
-	scan->setup = changes->setup;
-	scan->save = changes->save;
-	scan->progress = progress_start();
+	scan->undo = undo;
 	scan->err = err;
-	return tree_scan_git_dir(scan) < 0 || tree_scan_worktree(scan) < 0 ? -1
-									   : tree_scan_finish(scan);
+	undo->progress = progress_start();
+	if (tree_scan_git_dir(scan) < 0 || tree_scan_worktree(scan) < 0)
+		return -1;
+	return tree_scan_finish(scan);
 }
 
 int changes_scan_end(const struct changes *changes, struct snapshot *end,
@@ -151,21 +146,23 @@ int changes_scan_end(const struct changes *changes, struct snapshot *end,
 {
 	struct tree_scan scan = { end, .cache = start, .before = start, .stores_refs = true };
 
-	return scan_checkout(changes, &scan, err) < 0
-		       ? -1
-		       : snapshot_store(end, changes->store, id, err);
+	if (scan_checkout(&scan, changes->undo, err) < 0)
+		return -1;
+	return snapshot_store(end, changes->undo->store, id, err);
 }
 
 int changes_find(struct changes *changes, const struct save *resumed, struct error *err)
 {
-	const struct save *save = changes->save;
+	const struct store *store = changes->undo->store;
+	const struct id *end = &changes->save->end;
 	struct tree_scan scan = { &changes->now, .before = &changes->before };
 
-	if (id_is_set(&save->end) &&
-	    snapshot_load(&changes->end, changes->store, &save->end, err) < 0)
+	changes->interrupted = resumed ? xcalloc(1, sizeof(struct snapshot)) : NULL;
+	if ((id_is_set(end) && snapshot_load(&changes->end, store, end, err) < 0) ||
+	    (resumed && snapshot_load(changes->interrupted, store, &resumed->start, err) < 0))
 		return -1;
 	scan.cache = changes->end.len ? &changes->end : &changes->before;
-	if (scan_checkout(changes, &scan, err) < 0)
+	if (scan_checkout(&scan, changes->undo, err) < 0)
 		return -1;
 	changes_compare_files(changes);
 	/* An undo removes what is in the way before it puts something there. */
@@ -174,5 +171,5 @@ int changes_find(struct changes *changes, const struct save *resumed, struct err
 
 		change->later &= change->now && change->now->kind != ENTRY_DIR;
 	}
-	return changes_compare_refs(changes, resumed, err);
+	return changes_compare_refs(changes, err);
 }

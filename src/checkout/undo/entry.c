@@ -95,6 +95,11 @@ bool entry_is_in_git_dir(const struct entry *entry)
 	return entry->role >= ROLE_GIT;
 }
 
+bool entry_holds_refs(const struct entry *entry)
+{
+	return entry->role == ROLE_GIT_REFS || entry->role == ROLE_GIT_HEAD;
+}
+
 const char *entry_git_name(const struct entry *entry)
 {
 	const char *rest = entry->path + entry->git_len;

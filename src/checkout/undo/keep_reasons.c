@@ -26,7 +26,7 @@ static const char *below(const char *path, const char *dir)
 static const char *longest_named(const struct changes *changes, const struct selection *selection,
 				 const struct file_change *change)
 {
-	const char *common = save_name(changes->save, changes->save->common_dir), *found = NULL;
+	const char *common = undo_name(changes->undo, changes->undo->common_dir), *found = NULL;
 
 	STRV_EACH(name, &selection->paths)
 		if (below(change->path, name) &&
@@ -144,7 +144,7 @@ static void find_later_dirs(const struct decider *decider)
 			continue;
 		AUTO_FREE char *dir = git_dir_of(entry);
 		bool is_ours = !strcmp(dir, decider->common) ||
-			       !strcmp(dir, save_name(changes->save, changes->save->git_dir));
+			       !strcmp(dir, undo_name(changes->undo, changes->undo->git_dir));
 		if (!is_ours || changes->refs_unreadable)
 			json_object_set_new_nocheck(decider->later_dirs, dir, json_true());
 	}
@@ -250,7 +250,7 @@ static bool reason_in_git_dir(const struct decider *decider, const struct file_c
 	const struct ref_change *head = changes_find_ref(changes, "HEAD");
 	AUTO_FREE char *dir = git_dir_of(entry);
 	bool is_common = changes_is_common(changes, entry);
-	bool is_own = !strcmp(dir, save_name(changes->save, changes->save->git_dir));
+	bool is_own = !strcmp(dir, undo_name(changes->undo, changes->undo->git_dir));
 	bool is_wanted = decider->undoes_all || is_named;
 
 	if (entry->role == ROLE_GIT_OBJECT && !change->before &&
@@ -326,7 +326,6 @@ static void keep_moved_unsaved(const struct decider *decider)
 {
 	const struct changes *changes = decider->changes;
 	AUTO_JSON json_t *saved = json_object();
-	size_t id_len = changes->save->id_len;
 	bool any_gone = false;
 
 	for (size_t i = 0; i < changes->file_count; i++)
@@ -335,14 +334,14 @@ static void keep_moved_unsaved(const struct decider *decider)
 		return;
 	SNAPSHOT_EACH(entry, &changes->before)
 		if (entry->place != PLACE_NOWHERE)
-			json_object_set_new(saved, id_format(&entry->id, id_len).hex, json_true());
+			json_object_set_new(saved, id_format(&entry->id).hex, json_true());
 	for (size_t i = 0; i < changes->file_count; i++) {
 		struct file_change *change = &changes->files[i];
 		const struct entry *now = change->now;
 
 		if (!change->kept && !change->before && !is_dir(now) && !entry_is_in_git_dir(now) &&
 		    now->mtime_ns / 1000000000 < changes->save->time &&
-		    !json_object_get(saved, id_format(&now->id, id_len).hex) &&
+		    !json_object_get(saved, id_format(&now->id).hex) &&
 		    !longest_named(changes, decider->selection, change))
 			change->kept = KEEP_UNSAVED;
 	}
@@ -374,7 +373,7 @@ void keep_reasons_decide(struct changes *changes, const struct selection *select
 	AUTO_JSON json_t *later_dirs = json_object();
 	struct decider decider = { .changes = changes,
 				   .selection = selection,
-				   .common = save_name(changes->save, changes->save->common_dir),
+				   .common = undo_name(changes->undo, changes->undo->common_dir),
 				   .undoes_all = !selection->paths.len && !selection->refs.len,
 				   .later_dirs = later_dirs };
 

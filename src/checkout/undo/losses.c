@@ -26,12 +26,6 @@ static void add_phrase(struct strv *phrases, const struct strv *names, const cha
 					     names->len > NAMES_SHOWN ? ", ..." : ""));
 }
 
-static char *live_view(struct changes *changes)
-{
-	return git_view(&changes->git, changes->save->common_dir, changes->uses_reftable, true,
-			IGNORE_ERROR);
-}
-
 /* `git gc` removes objects too, but makes a pack. After any other removal, git is asked. */
 static bool has_lost_objects(struct changes *changes)
 {
@@ -57,10 +51,9 @@ static bool has_lost_objects(struct changes *changes)
 		return false;
 
 	/* The saved objects must not stand in for the lost ones. */
-	AUTO_FREE char *saved = mem_take(&changes->git.objects);
-	AUTO_FREE char *view = live_view(changes);
-	changes->git.objects = mem_take(&saved);
-	return view && git_ask(&changes->git, view,
+	struct view_of live = { changes->undo->common_dir, NULL, changes->uses_reftable, true };
+	AUTO_FREE char *view = git_view(changes->undo, live, IGNORE_ERROR);
+	return view && git_ask(changes->undo, view,
 			       GIT_ARGS("rev-list", "--objects", "--quiet",
 					"--exclude-promisor-objects", "--glob=refs/*"),
 			       NULL, NULL, &err) == SUBPROCESS_REFUSED;
@@ -100,7 +93,7 @@ static bool may_be_lost(const struct changes *changes, const struct file_change 
 
 	if (!before || before->kind == ENTRY_DIR || entry_is_in_git_dir(before) || !before->size ||
 	    (before->flags & ENTRY_GUARDED) || before->omission ||
-	    (before->role == ROLE_IGNORED && !undo_setup_is_precious(changes->setup, before->path)))
+	    (before->role == ROLE_IGNORED && !undo_is_precious(changes->undo, before->path)))
 		return false;
 	if (before->flags & ENTRY_FOREIGN)
 		return !now && is_in_emptied_worktree(changes, before->path);
@@ -111,39 +104,39 @@ static bool may_be_lost(const struct changes *changes, const struct file_change 
 		(changes->repository_lost && before->role == ROLE_MODIFIED));
 }
 
-static const char *saved_head(struct changes *changes, struct buf *head)
+/* What git is to call the commit at launch. The caller frees it. */
+static char *saved_head(const struct changes *changes)
 {
-	const char *value = json_text(changes->refs_before, "HEAD");
-	const char *branch = text_after(value, "ref: ");
+	const json_t *refs = changes->refs_before;
+	AUTO_FREE char *head =
+		refs ? xstrdup(json_text(refs, "HEAD")) : reftable_any_head(changes->undo->git_dir);
+	const char *branch = head ? text_after(head, "ref: ") : NULL;
 
-	if (changes->refs_before)
-		return branch ? json_text(changes->refs_before, branch) : value;
-	AUTO_FREE char *own = reftable_any_head(changes->save->git_dir);
-	branch = own ? text_after(own, "ref: ") : NULL;
-	buf_adds(head, branch ? branch : own ? own : "");
-	return buf_str(head);
+	if (!branch)
+		return mem_take(&head);
+	return xstrdup(refs ? json_text(refs, branch) : branch);
 }
 
 /* Maps each candidate that the commit at launch had, to that content's `base`. */
 static json_t *committed_at_launch(struct changes *changes, const char *view,
 				   const struct strv *paths)
 {
-	AUTO_BUF struct buf input = { 0 }, storage = { 0 };
+	AUTO_BUF struct buf input = { 0 };
 	AUTO_STRV struct strv lines = { 0 };
-	const char *head = saved_head(changes, &storage);
+	AUTO_FREE char *head = saved_head(changes);
 	json_t *found = json_object();
 	struct id id;
 
 	STRV_EACH(path, paths)
-		buf_addf(&input, "%s:%s\n", *head ? head : "none",
+		buf_addf(&input, "%s:%s\n", head && *head ? head : "none",
 			 strpbrk(path, "\r\n") ? "/" : path);
-	git_ask(&changes->git, view,
+	git_ask(changes->undo, view,
 		GIT_ARGS("cat-file", "--batch-check=%(objectname)", "--buffer"), &input, &lines,
 		IGNORE_ERROR);
 	for (size_t i = 0; lines.len == paths->len && i < lines.len; i++) {
 		json_int_t base;
 
-		if (!id_parse(&id, lines.items[i], changes->save->id_len) ||
+		if (!id_parse(&id, lines.items[i], changes->undo->store->id_len) ||
 		    text_ends(lines.items[i], " missing"))
 			continue;
 		memcpy(&base, id.bytes, sizeof(base));
@@ -157,12 +150,11 @@ static json_t *surviving_content(struct changes *changes, const char *view)
 {
 	AUTO_BUF struct buf input = { 0 };
 	AUTO_STRV struct strv lines = { 0 };
-	size_t id_len = changes->save->id_len;
 	json_t *ids = json_object();
 
 	for (size_t i = 0; i < changes->file_count; i++)
 		if (changes->files[i].now)
-			json_object_set_new(ids, id_format(&changes->files[i].now->id, id_len).hex,
+			json_object_set_new(ids, id_format(&changes->files[i].now->id).hex,
 					    json_true());
 	for (size_t i = 0; i < changes->ref_count; i++) {
 		const struct ref_change *ref = &changes->refs[i];
@@ -173,7 +165,7 @@ static json_t *surviving_content(struct changes *changes, const char *view)
 	if (!input.len)
 		return ids;
 	changes_add_tips(&input, changes->refs_before, "^");
-	git_ask(&changes->git, view,
+	git_ask(changes->undo, view,
 		GIT_ARGS("rev-list", "--objects", "--no-object-names", "--ignore-missing",
 			 "--stdin"),
 		&input, &lines, IGNORE_ERROR);
@@ -204,7 +196,9 @@ static void find_lost_files(struct strv *phrases, struct changes *changes)
 	for (size_t i = 0; i < changes->file_count; i++)
 		if (may_be_lost(changes, &changes->files[i]))
 			strv_add(&candidates, changes->files[i].path);
-	AUTO_FREE char *view = candidates.len ? live_view(changes) : NULL;
+	AUTO_FREE char *view =
+		candidates.len ? changes_view(changes, changes->undo->common_dir, IGNORE_ERROR)
+			       : NULL;
 	if (!view)
 		return;
 	AUTO_JSON json_t *committed = committed_at_launch(changes, view, &candidates);
@@ -216,8 +210,7 @@ static void find_lost_files(struct strv *phrases, struct changes *changes)
 			continue;
 		if (!surviving)
 			surviving = surviving_content(changes, view);
-		if (!json_object_get(surviving,
-				     id_format(&change->before->id, changes->save->id_len).hex))
+		if (!json_object_get(surviving, id_format(&change->before->id).hex))
 			strv_add(change->before->role <= ROLE_MODIFIED ? &tracked : &untracked,
 				 path);
 	}
@@ -236,7 +229,7 @@ static bool is_distinctive(const char *line)
 static bool has_half_of(const struct changes *changes, const char *path, const json_t *added)
 {
 	const struct entry *entry = snapshot_find(&changes->now, path);
-	AUTO_FREE char *file = save_locate(changes->save, path);
+	AUTO_FREE char *file = undo_locate(changes->undo, path);
 	AUTO_JSON json_t *missing = json_deep_copy(added);
 	AUTO_BUF struct buf text = { 0 };
 	AUTO_STRV struct strv lines = { 0 };
@@ -255,7 +248,7 @@ static bool has_new_content(const struct changes *changes, const char *header)
 	const char *dots = strstr(header, "..");
 	struct id id;
 
-	if (!dots || !id_parse(&id, dots + 2, changes->save->id_len))
+	if (!dots || !id_parse(&id, dots + 2, changes->undo->store->id_len))
 		return false;
 	SNAPSHOT_EACH(entry, &changes->now)
 		if (id_equal(&entry->id, &id))
@@ -274,7 +267,7 @@ static int read_patches(struct strv *lines, struct changes *changes, const char 
 		buf_addf(&input, "%s\n", ref->before);
 		changes_add_tips(&input, changes->refs_now, "^");
 	}
-	return git_ask(&changes->git, view,
+	return git_ask(changes->undo, view,
 		       GIT_ARGS("-c", "core.quotePath=false", "log", "--format=", "--patch",
 				"--unified=0", "--full-index", "--output-indicator-new=>",
 				ref->is_stash ? "--diff-merges=first-parent" : "--no-merges",
@@ -335,7 +328,7 @@ static void find_lost_refs(struct strv *branches, struct strv *stash, struct cha
 		if (!ref->lost || (ref->elsewhere && ref->now))
 			continue;
 		if (!view)
-			view = live_view(changes);
+			view = changes_view(changes, changes->undo->common_dir, IGNORE_ERROR);
 		if (view && work_kept_in_files(changes, view, ref))
 			continue;
 		if (ref->is_stash)
@@ -350,7 +343,7 @@ static bool has_lost_head(const struct changes *changes, const struct file_chang
 {
 	if (!change->before || change->before->role != ROLE_GIT_HEAD)
 		return false;
-	AUTO_FREE char *head = save_locate(changes->save, change->path);
+	AUTO_FREE char *head = undo_locate(changes->undo, change->path);
 	AUTO_FREE char *git_dir = path_parent(head);
 	return !change->now || !gitdir_has_head(git_dir);
 }
@@ -366,9 +359,9 @@ void losses_find(struct strv *phrases, struct changes *changes)
 		if (!has_lost_head(changes, &changes->files[i]))
 			continue;
 		AUTO_FREE char *name = xstrndup(head->path, head->git_len);
-		AUTO_FREE char *git_dir = save_locate(changes->save, name);
-		lost = path_same(git_dir, changes->save->git_dir) ||
-		       path_same(git_dir, changes->save->common_dir);
+		AUTO_FREE char *git_dir = undo_locate(changes->undo, name);
+		lost = path_same(git_dir, changes->undo->git_dir) ||
+		       path_same(git_dir, changes->undo->common_dir);
 		if (!(head->flags & ENTRY_FOREIGN))
 			strv_add(&nested, name);
 	}
@@ -382,7 +375,8 @@ void losses_find(struct strv *phrases, struct changes *changes)
 	add_phrase(phrases, &branches, "commits of ", "branch", "branches");
 	add_phrase(phrases, &stash, "", "stash entry", "stash entries");
 	/* Only the saved objects can still tell which files were committed. */
-	if (lost)
-		git_add_objects(&changes->git, &changes->before, IGNORE_ERROR);
+	if (lost && !changes->saved_objects)
+		changes->saved_objects =
+			git_lay_out_objects(changes->undo, &changes->before, IGNORE_ERROR);
 	find_lost_files(phrases, changes);
 }

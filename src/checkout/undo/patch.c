@@ -39,7 +39,7 @@ static const char *git_mode(const struct entry *entry)
 static int read_now(struct buf *text, const struct changes *changes, const struct entry *entry,
 		    struct error *err)
 {
-	AUTO_FREE char *path = save_locate(changes->save, entry->path);
+	AUTO_FREE char *path = undo_locate(changes->undo, entry->path);
 
 	if (entry->kind == ENTRY_FILE)
 		return file_read_exact(text, path, PATCH_FILE_MAX, err);
@@ -52,12 +52,12 @@ static int read_now(struct buf *text, const struct changes *changes, const struc
 /* Zeros stand for a side that has no file. */
 static struct id_text blob_id(const struct entry *entry, const struct buf *bytes, size_t id_len)
 {
-	struct id id = { 0 };
+	struct id id = { .len = (uint8_t)id_len };
 
 	if (entry)
 		content_hash(&(struct content){ .bytes = buf_str(bytes), .size = bytes->len }, &id,
 			     id_len);
-	return id_format(&id, id_len);
+	return id_format(&id);
 }
 
 /*
@@ -117,7 +117,7 @@ static int print_change(const struct changes *changes, const struct file_change 
 	AUTO_BUF struct buf old = { 0 }, new = { 0 };
 	struct content content = { .fd = -1 };
 	const struct buf none = { 0 };
-	size_t id_len = changes->save->id_len;
+	size_t id_len = changes->undo->store->id_len;
 
 	if (before && saved_content_open(changes, change, &content, err) < 0)
 		return -1;

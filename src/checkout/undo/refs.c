@@ -27,19 +27,14 @@ static const char *get(const json_t *object, const char *name)
 	return json_string_value(json_object_get(object, name));
 }
 
-static bool is_refs_file(const struct entry *entry)
-{
-	return entry->role == ROLE_GIT_REFS || entry->role == ROLE_GIT_HEAD;
-}
-
 /* Not if one is a link, which git would follow, or was left out of the snapshot. */
 static bool git_may_read_refs(const struct changes *changes, const struct snapshot *snapshot)
 {
-	const char *common = changes->save->common_dir;
+	const char *common = changes->undo->common_dir;
 	const struct entry *logs = changes_git_entry(changes, snapshot, common, "logs");
 
 	SNAPSHOT_EACH(entry, snapshot)
-		if (is_refs_file(entry) && changes_is_common(changes, entry) &&
+		if (entry_holds_refs(entry) && changes_is_common(changes, entry) &&
 		    (entry->kind == ENTRY_LINK || entry->omission))
 			return false;
 	return changes_git_entry(changes, snapshot, common, "HEAD") &&
@@ -50,34 +45,34 @@ static bool git_may_read_refs(const struct changes *changes, const struct snapsh
 static void read_heads(struct refs *refs, const struct changes *changes,
 		       const struct snapshot *snapshot, const char *dir)
 {
-	const struct save *save = changes->save;
+	const struct undo *undo = changes->undo;
 
 	SNAPSHOT_EACH(entry, snapshot) {
 		if (entry->role != ROLE_GIT_HEAD || entry->kind != ENTRY_FILE)
 			continue;
-		AUTO_FREE char *file = save_locate(save, entry->path);
+		AUTO_FREE char *file = undo_locate(undo, entry->path);
 		AUTO_FREE char *git_dir = path_parent(file);
-		const char *name = path_below(git_dir, save->common_dir);
+		const char *name = path_below(git_dir, undo->common_dir);
 		AUTO_FREE char *place =
 			name && !strstr(name, "modules/") ? path_join(dir, name) : NULL;
 		AUTO_FREE char *head = place ? reftable_any_head(place) : NULL;
 		/* A bare repository has a HEAD too, but no index and nothing checked out. */
-		bool is_bare = path_same(git_dir, save->common_dir) &&
+		bool is_bare = path_same(git_dir, undo->common_dir) &&
 			       !changes_git_entry(changes, snapshot, git_dir, "index");
 
-		if (path_same(git_dir, save->git_dir))
+		if (path_same(git_dir, undo->git_dir))
 			set(refs->values, "HEAD", head);
 		else if (head && text_after(head, "ref: ") && !is_bare)
 			set(refs->elsewhere, head + strlen("ref: "), "");
 	}
 }
 
-static void read_values(struct refs *refs, const struct git *git)
+static void read_values(struct refs *refs, const struct undo *undo)
 {
 	AUTO_STRV struct strv lines = { 0 }, stash = { 0 };
 
 	refs->readable =
-		git_ask(git, refs->view,
+		git_ask(undo, refs->view,
 			GIT_ARGS("for-each-ref", "--format=%(refname) %(if)%(symref)%(then)"
 						 "ref: %(symref)%(else)%(objectname)%(end)"),
 			NULL, &lines, &refs->problem) == 0;
@@ -88,7 +83,7 @@ static void read_values(struct refs *refs, const struct git *git)
 		if (strcmp(name, "refs/stash") != 0)
 			set(refs->values, name, value);
 		else
-			git_ask(git, refs->view,
+			git_ask(undo, refs->view,
 				GIT_ARGS("log", "--walk-reflogs", "--format=%H %gs", name, "--"),
 				NULL, &stash, IGNORE_ERROR);
 	}
@@ -104,20 +99,20 @@ static void read_values(struct refs *refs, const struct git *git)
 static int refs_read(struct refs *refs, struct changes *changes, const struct snapshot *snapshot,
 		     struct error *err)
 {
-	const char *common = changes->save->common_dir;
-	struct git *git = &changes->git;
+	const char *common = changes->undo->common_dir;
 
 	*refs = (struct refs){ .values = json_object(),
 			       .stash = json_object(),
 			       .elsewhere = json_object() };
 	if (!git_may_read_refs(changes, snapshot))
 		return 0;
-	AUTO_FREE char *dir =
-		snapshot == &changes->now ? xstrdup(common) : git_lay_out_refs(git, snapshot, err);
-	if (!dir || !(refs->view = git_view(git, dir, changes->uses_reftable, true, err)))
+	AUTO_FREE char *dir = snapshot == &changes->now
+				      ? xstrdup(common)
+				      : git_lay_out_refs(changes->undo, snapshot, err);
+	if (!dir || !(refs->view = changes_view(changes, dir, err)))
 		return -1;
 	read_heads(refs, changes, snapshot, dir);
-	read_values(refs, git);
+	read_values(refs, changes->undo);
 	if (!refs->readable)
 		json_object_clear(refs->values);
 	return 0;
@@ -164,7 +159,7 @@ void changes_add_tips(struct buf *input, json_t *refs, const char *prefix)
  * Appends "ID PARENT...,DATE AUTHOR" for each commit that only `from` leads to, parents first.
  * A rebase keeps what follows the comma.
  */
-static void commits_only_in(struct strv *lines, const struct git *git, const char *view,
+static void commits_only_in(struct strv *lines, const struct undo *undo, const char *view,
 			    json_t *from, json_t *but)
 {
 	AUTO_BUF struct buf input = { 0 };
@@ -173,7 +168,7 @@ static void commits_only_in(struct strv *lines, const struct git *git, const cha
 	if (!input.len)
 		return;
 	changes_add_tips(&input, but, "^");
-	git_ask(git, view,
+	git_ask(undo, view,
 		GIT_ARGS("log", "--ignore-missing", "--topo-order", "--reverse",
 			 "--format=%H %P,%at %ae", "--stdin"),
 		&input, lines, IGNORE_ERROR);
@@ -211,10 +206,10 @@ static void find_lost(struct changes *changes, const char *view)
 		if (text_after(ref->name, "refs/heads/") || !strcmp(ref->name, "HEAD"))
 			set(tips, ref->name, ref->before);
 	}
-	commits_only_in(&gone, &changes->git, view, tips, changes->refs_now);
+	commits_only_in(&gone, changes->undo, view, tips, changes->refs_now);
 	if (!gone.len)
 		return;
-	commits_only_in(&made, &changes->git, view, changes->refs_now, changes->refs_before);
+	commits_only_in(&made, changes->undo, view, changes->refs_now, changes->refs_before);
 	find_dropped(dropped, &gone, &made);
 	for (size_t i = 0; i < changes->ref_count; i++) {
 		struct ref_change *ref = &changes->refs[i];
@@ -237,40 +232,39 @@ static void find_later(struct changes *changes, const struct refs *end, const st
 }
 
 /* An undo that was cut off has changed refs itself, so its own save tells what the user did. */
-static int compare_with_end(struct changes *changes, const struct refs *now,
-			    const struct save *resumed, struct error *err)
+static int compare_with_end(struct changes *changes, const struct refs *now, struct error *err)
 {
-	AUTO_SNAPSHOT struct snapshot found = { 0 };
-	struct refs end = { 0 }, earlier = { 0 };
+	struct refs end, since = *now;
 
 	if (refs_read(&end, changes, &changes->end, err) < 0 ||
-	    (resumed && (snapshot_load(&found, changes->store, &resumed->start, err) < 0 ||
-			 refs_read(&earlier, changes, &found, err) < 0)))
+	    (changes->interrupted && refs_read(&since, changes, changes->interrupted, err) < 0))
 		return -1;
 	/* A repository that the user has just made again has only a HEAD, and no work to keep. */
 	if (!end.readable && json_object_size(now->values) <= 1)
 		return 0;
-	if (now->readable && (!resumed || earlier.readable))
-		find_later(changes, &end, resumed ? &earlier : now);
+	if (now->readable && since.readable)
+		find_later(changes, &end, &since);
 	return 0;
 }
 
-int changes_compare_refs(struct changes *changes, const struct save *resumed, struct error *err)
+int changes_compare_refs(struct changes *changes, struct error *err)
 {
 	struct refs before = { 0 }, now = { 0 };
 	bool refs_changed = false, objects_changed = false;
 
 	changes->uses_reftable =
-		changes_git_entry(changes, &changes->before, changes->save->common_dir, "reftable");
+		changes_git_entry(changes, &changes->before, changes->undo->common_dir, "reftable");
 	for (size_t i = 0; i < changes->file_count; i++) {
 		const struct entry *entry = change_entry(&changes->files[i]);
 
-		refs_changed |= is_refs_file(entry);
+		refs_changed |= entry_holds_refs(entry);
 		objects_changed |= entry->role == ROLE_GIT_OBJECT && changes->files[i].before;
 	}
 	if (!refs_changed)
 		return 0;
-	if ((objects_changed && git_add_objects(&changes->git, &changes->before, err) < 0) ||
+	if (objects_changed)
+		changes->saved_objects = git_lay_out_objects(changes->undo, &changes->before, err);
+	if ((objects_changed && !changes->saved_objects) ||
 	    refs_read(&before, changes, &changes->before, err) < 0)
 		return -1;
 	changes->refs_unreadable = !before.readable;
@@ -297,7 +291,5 @@ int changes_compare_refs(struct changes *changes, const struct save *resumed, st
 			      is_checked_out(&now, ref->name);
 	}
 	find_lost(changes, before.view);
-	return changes->ref_count && changes->end.len
-		       ? compare_with_end(changes, &now, resumed, err)
-		       : 0;
+	return changes->ref_count && changes->end.len ? compare_with_end(changes, &now, err) : 0;
 }

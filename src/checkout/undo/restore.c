@@ -5,11 +5,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/os.h"
 #include "base/path.h"
-#include "base/progress.h"
+#include "base/text.h"
 #include "checkout/guard/own_copy.h"
 #include "checkout/undo/restore_check.h"
 #include "checkout/undo/saved_content.h"
@@ -23,17 +24,22 @@ static bool is_restored(const struct file_change *change)
 	return change && !change->kept;
 }
 
+static bool goes_back(const struct changes *changes, const struct entry *entry)
+{
+	return is_restored(changes_find_file(changes, entry->path));
+}
+
 /* While runs are live, a config is read and written through its link. */
 static char *locate(const struct changes *changes, const struct entry *entry)
 {
-	AUTO_FREE char *path = save_locate(changes->save, entry->path);
+	AUTO_FREE char *path = undo_locate(changes->undo, entry->path);
 
 	return entry->git_len ? gitdir_config_path(path) : mem_take(&path);
 }
 
 static void set_mode(const struct changes *changes, const char *path, mode_t mode)
 {
-	AUTO_FREE char *file = save_locate(changes->save, path);
+	AUTO_FREE char *file = undo_locate(changes->undo, path);
 	AUTO_CLOSE int dir = dir_open_parent(file);
 
 	file_set_mode_at(dir, path_base(path), mode);
@@ -48,8 +54,8 @@ static void open_dirs(const struct changes *changes)
 {
 	struct stat st;
 
-	if (!lstat(changes->save->root, &st) && (st.st_mode & S_IRWXU) != S_IRWXU)
-		set_mode(changes, changes->save->root, (st.st_mode & 07777) | S_IRWXU);
+	if (!lstat(changes->undo->root, &st) && (st.st_mode & S_IRWXU) != S_IRWXU)
+		set_mode(changes, changes->undo->root, (st.st_mode & 07777) | S_IRWXU);
 	SNAPSHOT_EACH(entry, &changes->now)
 		if (is_closed_dir(entry))
 			set_mode(changes, entry->path, entry->mode | S_IRWXU);
@@ -58,37 +64,31 @@ static void open_dirs(const struct changes *changes)
 /* Sets the final modes of directories, deepest first, while they can still be reached. */
 static void close_dirs(const struct changes *changes, bool restored)
 {
-	const struct snapshot *before = &changes->before, *now = &changes->now;
+	AUTO_FREE struct entry *dirs = NULL;
+	size_t count = 0;
 
-	for (size_t b = before->len, n = now->len; b || n;) {
-		int order = !b	 ? -1
-			    : !n ? 1
-				 : strcmp(before->entries[b - 1].path, now->entries[n - 1].path);
-		const struct entry *old = order >= 0 ? &before->entries[--b] : NULL;
-		const struct entry *found = order <= 0 ? &now->entries[--n] : NULL;
-		bool was_dir = old && old->kind == ENTRY_DIR;
-
-		if (!was_dir && !(found && is_closed_dir(found)))
-			continue;
-		const char *path = old ? old->path : found->path;
-		bool goes_back = restored && is_restored(changes_find_file(changes, path));
-		if (was_dir && (goes_back || (restored && !found)))
-			set_mode(changes, path, old->mode);
-		else if (found && is_closed_dir(found) && !goes_back)
-			set_mode(changes, path, found->mode);
-	}
+	SNAPSHOT_EACH(entry, &changes->now)
+		if (is_closed_dir(entry) && !(restored && goes_back(changes, entry)))
+			*ARRAY_PUSH(dirs, count) = *entry;
+	SNAPSHOT_EACH(entry, &changes->before)
+		if (restored && entry->kind == ENTRY_DIR &&
+		    (goes_back(changes, entry) || !snapshot_find(&changes->now, entry->path)))
+			*ARRAY_PUSH(dirs, count) = *entry;
+	mem_sort(dirs, count, sizeof(*dirs));
+	while (count--)
+		set_mode(changes, dirs[count].path, dirs[count].mode);
 }
 
 /* The next launch makes such a pack read-only inside, or gives it a copy. */
 static bool link_pack(struct changes *changes, struct entry *entry, int dir, struct stat *st)
 {
-	AUTO_FREE char *path = save_locate(changes->save, entry->path);
+	AUTO_FREE char *path = undo_locate(changes->undo, entry->path);
 
 	if (entry->role != ROLE_GIT_OBJECT || !packs_is_large(path, st) ||
 	    !changes_is_common(changes, entry) ||
-	    entry_read(entry, dir, path_base(path), st, READ_UNLOCK, changes->store, IGNORE_ERROR) <
-		    0 ||
-	    !store_link_in(changes->store, path, &entry->id))
+	    entry_read(entry, dir, path_base(path), st, READ_UNLOCK, changes->undo->store,
+		       IGNORE_ERROR) < 0 ||
+	    !store_link_in(changes->undo->store, path, &entry->id))
 		return false;
 	entry->place = PLACE_STORE;
 	return true;
@@ -101,8 +101,9 @@ static int save_entry(struct changes *changes, struct entry *entry, bool is_targ
 	struct stat st;
 
 	/* A file that is about to be overwritten needs a stored copy that is known to be whole. */
-	if (is_target ? id_is_set(&entry->id) && !store_verify(changes->store, &entry->id, err)
-		      : store_has(changes->store, &entry->id, entry->size)) {
+	if (is_target
+		    ? id_is_set(&entry->id) && !store_verify(changes->undo->store, &entry->id, err)
+		    : store_has(changes->undo->store, &entry->id, entry->size)) {
 		entry->place = PLACE_STORE;
 		return 0;
 	}
@@ -111,8 +112,8 @@ static int save_entry(struct changes *changes, struct entry *entry, bool is_targ
 	int result = fstatat(dir, name, &st, AT_SYMLINK_NOFOLLOW);
 	struct entry kept = *entry;
 	if (!result && !(alone && !is_target && link_pack(changes, &kept, dir, &st)))
-		result = entry_read(&kept, dir, name, &st, READ_STORE | READ_UNLOCK, changes->store,
-				    err);
+		result = entry_read(&kept, dir, name, &st, READ_STORE | READ_UNLOCK,
+				    changes->undo->store, err);
 	if (result == CONTENT_UNREADABLE && is_target) {
 		error_errno(err, "cannot save %s, so nothing was restored", entry->path);
 		return error_hint(err, "move it away, or name only other paths");
@@ -125,12 +126,12 @@ static int save_entry(struct changes *changes, struct entry *entry, bool is_targ
 }
 
 /* Git directories are saved whole: once the refs are back, `git gc` drops the run's commits. */
-static int save_replaced(struct changes *changes, struct save *undo, bool alone, struct error *err)
+static int save_replaced(struct changes *changes, struct save *own, bool alone, struct error *err)
 {
-	struct progress progress = progress_start();
+	struct undo *undo = changes->undo;
 
 	SNAPSHOT_EACH(entry, &changes->now) {
-		bool is_target = is_restored(changes_find_file(changes, entry->path));
+		bool is_target = goes_back(changes, entry);
 
 		if (!alone && !(entry->flags & ENTRY_GUARDED) &&
 		    changes_find_file(changes, entry->path))
@@ -139,15 +140,15 @@ static int save_replaced(struct changes *changes, struct save *undo, bool alone,
 		    (is_target || entry_is_in_git_dir(entry)) &&
 		    save_entry(changes, entry, is_target, alone, err) < 0)
 			return -1;
-		if (progress_is_due(&progress))
+		if (progress_is_due(&undo->progress))
 			notice("saving what is to be replaced: %zu of %zu files",
 			       (size_t)(entry - changes->now.entries), changes->now.len);
 	}
-	if (snapshot_store(&changes->now, changes->store, &undo->start, err) < 0 ||
-	    save_write(undo, changes->store, err) < 0)
+	if (snapshot_store(&changes->now, undo->store, &own->start, err) < 0 ||
+	    save_write(own, undo, err) < 0)
 		return -1;
-	if (os_sync_file_system(changes->store->blobs) < 0)
-		return error_errno(err, "cannot write to %s", changes->store->dir);
+	if (os_sync_file_system(undo->store->blobs) < 0)
+		return error_errno(err, "cannot write to %s", undo->store->dir);
 	return 0;
 }
 
@@ -271,89 +272,76 @@ static int put_back(const struct changes *changes, const struct file_change *cha
 	return result;
 }
 
-static int fail(const struct changes *changes, const struct file_change *change, struct error *err)
-{
-	error_errno(err, "cannot restore %s", change->path);
-	return error_hint(err, "nothing is lost; mend that, and go on with: projbox undo %s",
-			  changes->save->run);
-}
-
 static int remove_added(const struct changes *changes, struct error *err)
 {
-	struct progress progress = progress_start();
-
 	for (size_t i = changes->file_count; i-- > 0;) {
-		if (is_restored(&changes->files[i]) && remove_one(changes, &changes->files[i]) < 0)
-			return fail(changes, &changes->files[i], err);
-		if (progress_is_due(&progress))
+		const struct file_change *change = &changes->files[i];
+
+		if (is_restored(change) && remove_one(changes, change) < 0)
+			return error_errno(err, "cannot restore %s", change->path);
+		if (progress_is_due(&changes->undo->progress))
 			notice("removing what the run added: %zu files to go", i);
 	}
 	return 0;
 }
 
-struct put_count {
-	struct progress progress;
-	size_t done, total;
-};
-
-enum put_pass { PUT_OBJECTS, PUT_OTHER_FILES };
-
-static int put_back_all(const struct changes *changes, enum put_pass pass, struct put_count *count,
-			struct error *err)
+/* Objects come before the refs and the index that name them. */
+static int put_back_all(const struct changes *changes, struct error *err)
 {
-	for (size_t i = 0; i < changes->file_count; i++) {
-		const struct file_change *change = &changes->files[i];
+	AUTO_FREE const struct file_change **queue = NULL;
+	size_t count = 0;
 
-		if (!is_restored(change) || !change->before ||
-		    pass != (change->before->role == ROLE_GIT_OBJECT ? PUT_OBJECTS
-								     : PUT_OTHER_FILES))
-			continue;
-		if (put_back(changes, change) < 0)
-			return fail(changes, change, err);
-		count->done++;
-		if (progress_is_due(&count->progress))
-			notice("restored %zu of %zu files", count->done, count->total);
+	for (int objects = 1; objects >= 0; objects--)
+		for (size_t i = 0; i < changes->file_count; i++) {
+			const struct file_change *change = &changes->files[i];
+
+			if (is_restored(change) && change->before &&
+			    (change->before->role == ROLE_GIT_OBJECT) == objects)
+				*ARRAY_PUSH(queue, count) = change;
+		}
+	for (size_t i = 0; i < count; i++) {
+		if (put_back(changes, queue[i]) < 0)
+			return error_errno(err, "cannot restore %s", queue[i]->path);
+		if (progress_is_due(&changes->undo->progress))
+			notice("restored %zu of %zu files", i + 1, count);
 	}
 	return 0;
 }
 
-/* Objects come before the refs and the index that name them. */
-static int write_files(const struct changes *changes, struct error *err)
-{
-	struct put_count count = { .progress = progress_start() };
-
-	for (size_t i = 0; i < changes->file_count; i++)
-		count.total += is_restored(&changes->files[i]) && changes->files[i].before;
-	if (remove_added(changes, err) < 0 || put_back_all(changes, PUT_OBJECTS, &count, err) < 0)
-		return -1;
-	return put_back_all(changes, PUT_OTHER_FILES, &count, err);
-}
-
-int restore(struct changes *changes, struct save *undo, const struct save *resumed,
-	    struct order *order, struct error *err)
+int restore(struct changes *changes, struct order *order, struct error *err)
 {
 	AUTO_SNAPSHOT struct snapshot after = { 0 };
 	bool alone = order_number(order);
+	char run[RUN_ID_LEN + 1];
+	struct save own = { .run = run,
+			    .command = "undo",
+			    .undoes = changes->save->run,
+			    .time = time(NULL),
+			    .changed = true };
 	struct error problem;
 
+	text_random_hex(run, sizeof(run));
+	changes->undo->progress = progress_start();
 	if (saved_content_gather(changes, is_restored, err) < 0)
 		return -1;
 	open_dirs(changes);
-	if (restore_check_begin(changes, undo, resumed, order, err) < 0 ||
-	    save_replaced(changes, undo, alone, err) < 0) {
+	if (restore_check_begin(changes, run, order, err) < 0 ||
+	    save_replaced(changes, &own, alone, err) < 0) {
 		close_dirs(changes, false);
 		return -1;
 	}
-	bool failed = write_files(changes, err) < 0 ||
+	bool failed = remove_added(changes, err) < 0 || put_back_all(changes, err) < 0 ||
 		      (changes->refs_through_git && restore_refs(changes, err) < 0);
 	restore_check_end();
 	if (failed)
-		return -1;
+		return error_hint(err,
+				  "nothing is lost; mend that, and go on with: projbox undo %s",
+				  own.undoes);
 	close_dirs(changes, true);
-	undo->changed = true;
-	if (changes_scan_end(changes, &after, &changes->now, &undo->end, &problem) < 0 ||
-	    save_write(undo, changes->store, &problem) < 0)
+	if (changes_scan_end(changes, &after, &changes->now, &own.end, &problem) < 0 ||
+	    save_write(&own, changes->undo, &problem) < 0)
 		notice("warning: %s; to reverse this undo, name it: projbox undo %s", problem.text,
-		       undo->run);
+		       run);
+	notice("restored; to reverse this: projbox undo %s", run);
 	return 0;
 }

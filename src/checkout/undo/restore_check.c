@@ -40,7 +40,8 @@ static bool is_as_saved(const char *dir, const char *name)
 	if (!saved || saved->omission || (saved->flags & ENTRY_UNCHECKED) || lstat(path, &st) < 0)
 		return false;
 	entry_set_status(&now, &st);
-	return entry_read(&now, AT_FDCWD, path, &st, 0, check.changes->store, IGNORE_ERROR) == 0 &&
+	return entry_read(&now, AT_FDCWD, path, &st, 0, check.changes->undo->store, IGNORE_ERROR) ==
+		       0 &&
 	       entry_same(saved, &now);
 }
 
@@ -106,19 +107,20 @@ static bool scan_checkout(bool learning, const struct snapshot *saved)
 	return scan.planted_in != NULL;
 }
 
-int restore_check_begin(const struct changes *changes, const struct save *undo,
-			const struct save *resumed, struct order *order, struct error *err)
+int restore_check_begin(const struct changes *changes, const char *run, struct order *order,
+			struct error *err)
 {
-	AUTO_SNAPSHOT struct snapshot interrupted = { 0 };
+	const struct undo *undo = changes->undo;
 	struct plan *plan = &check.plan;
 
 	check.changes = changes;
-	check.guard = (struct guard){ .checkout = changes->setup->checkout,
+	check.guard = (struct guard){ .checkout = { undo->root, undo->git_dir, undo->common_dir,
+						    undo->store->id_len },
 				      .plan = plan,
 				      .aside_dir = order_text(order) };
 	plan->home = xstrdup(order_text(order));
 	leftovers_from_order(&check.leftovers, order);
-	plan->run_id = xstrdup(undo->run);
+	plan->run_id = xstrdup(run);
 	strv_add(&plan->checkouts, undo->root);
 	strv_add(&plan->checkouts,
 		 path_below(undo->common_dir, undo->root) ? undo->root : undo->common_dir);
@@ -127,11 +129,10 @@ int restore_check_begin(const struct changes *changes, const struct save *undo,
 	path_rules_set(plan, "/", ACCESS_READ, ORIGIN_BUILT_IN(""));
 	STRV_EACH(dir, &plan->checkouts)
 		path_rules_set(plan, dir, ACCESS_WRITE, ORIGIN_BUILT_IN(""));
-	if (guard_open(&check.guard, err) < 0 ||
-	    (resumed && snapshot_load(&interrupted, changes->store, &resumed->start, err) < 0))
+	if (guard_open(&check.guard, err) < 0)
 		return -1;
 	/* What an interrupted undo has written was never checked. */
-	scan_checkout(true, resumed ? &interrupted : NULL);
+	scan_checkout(true, changes->interrupted);
 	return 0;
 }
 

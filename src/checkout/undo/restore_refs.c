@@ -20,7 +20,7 @@ static bool is_for_git(const struct changes *changes, const struct ref_change *r
 	return !ref->kept && !ref->is_stash &&
 	       (strcmp(ref->name, "HEAD") != 0 ||
 		(changes->uses_reftable &&
-		 path_same(changes->save->git_dir, changes->save->common_dir)));
+		 path_same(changes->undo->git_dir, changes->undo->common_dir)));
 }
 
 /* Each names the value that it expects, so that a commit made just now is not overwritten. */
@@ -35,15 +35,16 @@ static int update(const struct changes *changes, const char *view, bool deleting
 		if (!is_for_git(changes, ref) || deleting != !ref->before ||
 		    is_symbolic(ref->before))
 			continue;
-		buf_addf(&input, "option no-deref\n%s %s%s%s%s%s\n",
-			 deleting   ? "delete"
-			 : ref->now ? "update"
-				    : "create",
-			 ref->name, deleting ? "" : " ", deleting ? "" : ref->before,
-			 *expected ? " " : "", expected);
+		buf_adds(&input, "option no-deref\n");
+		if (deleting)
+			buf_addf(&input, "delete %s", ref->name);
+		else
+			buf_addf(&input, "%s %s %s", ref->now ? "update" : "create", ref->name,
+				 ref->before);
+		buf_addf(&input, "%s%s\n", *expected ? " " : "", expected);
 	}
 	return input.len
-		       ? git_ask(&changes->git, view,
+		       ? git_ask(changes->undo, view,
 				 GIT_ARGS("update-ref", "-m", REASON, "--stdin"), &input, NULL, err)
 		       : 0;
 }
@@ -57,13 +58,13 @@ static int set_each(const struct changes *changes, const char *view, struct erro
 		const struct ref_change *ref = &changes->refs[i];
 
 		if (is_for_git(changes, ref) && is_symbolic(ref->before) &&
-		    git_ask(&changes->git, view,
+		    git_ask(changes->undo, view,
 			    GIT_ARGS("symbolic-ref", "-m", REASON, "--", ref->name,
 				     text_after(ref->before, "ref: ")),
 			    NULL, NULL, err) < 0)
 			return -1;
 		if (ref->is_stash && !ref->kept && ref->before &&
-		    git_ask(&changes->git, view,
+		    git_ask(changes->undo, view,
 			    GIT_ARGS("update-ref", "--create-reflog", "-m",
 				     *ref->before ? ref->before : REASON, "refs/stash", ref->name),
 			    NULL, NULL, err) < 0)
@@ -88,7 +89,7 @@ static void share_new_tables(const char *common_dir)
 
 int restore_refs(struct changes *changes, struct error *err)
 {
-	const char *common = changes->save->common_dir;
+	const char *common = changes->undo->common_dir;
 	AUTO_FREE char *logs = path_join(common, "logs");
 
 	if (!changes->ref_count)
@@ -96,11 +97,8 @@ int restore_refs(struct changes *changes, struct error *err)
 	/* Or git would write the stash's reflog into the view. */
 	if (!changes->uses_reftable && dir_make_exact(logs, err) < 0)
 		return -1;
-	AUTO_FREE char *view = git_view(&changes->git, common, changes->uses_reftable, true, err);
+	AUTO_FREE char *view = changes_view(changes, common, err);
 	int result = view ? set_each(changes, view, err) : -1;
 	share_new_tables(common);
-	if (result == 0)
-		return 0;
-	return error_hint(err, "nothing is lost; mend that, and go on with: projbox undo %s",
-			  changes->save->run);
+	return result < 0 ? -1 : 0;
 }

@@ -5,7 +5,6 @@
 #include <stdio.h>
 
 #include "base/path.h"
-#include "base/progress.h"
 
 static bool needs(const struct file_change *change, saved_content_filter *wanted,
 		  enum entry_place place)
@@ -23,7 +22,7 @@ static int fail_naming_damage(const struct changes *changes, struct error *err)
 {
 	SNAPSHOT_EACH(entry, &changes->before)
 		if (entry->role == ROLE_GIT_OBJECT && entry->place == PLACE_STORE &&
-		    verify_stored(changes->store, entry, err) < 0)
+		    verify_stored(changes->undo->store, entry, err) < 0)
 			break;
 	return -1;
 }
@@ -40,23 +39,24 @@ static bool lacks_objects(const struct snapshot *snapshot)
 /* git writes "ID blob SIZE", the content and a newline for each, all into one file. */
 static int extract(struct changes *changes, const struct buf *ids, struct error *err)
 {
-	struct git *git = &changes->git;
+	const struct undo *undo = changes->undo;
+	AUTO_FREE char *objects = git_lay_out_objects(undo, &changes->before, err);
+	struct view_of shown = { .objects = objects,
+				 .live_objects = lacks_objects(&changes->before) };
+	AUTO_FREE char *view = objects ? git_view(undo, shown, err) : NULL;
 
-	if (git_add_objects(git, &changes->before, err) < 0)
+	if (!view)
 		return -1;
-	AUTO_FREE char *view = git_view(git, NULL, false, lacks_objects(&changes->before), err);
-	AUTO_FREE char *file = view ? path_join(view, "extracted") : NULL;
-	if (!file)
-		return -1;
+	AUTO_FREE char *file = path_join(view, "extracted");
+	AUTO_CLOSE int input = git_input(ids);
 	changes->extracted = open(file, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	return git_run(git, view, GIT_ARGS("cat-file", "--batch", "--buffer"), ids,
+	return git_run(undo, view, GIT_ARGS("cat-file", "--batch", "--buffer"), input,
 		       changes->extracted, 0, err);
 }
 
 int saved_content_gather(struct changes *changes, saved_content_filter *wanted, struct error *err)
 {
-	struct progress progress = progress_start();
-	size_t id_len = changes->save->id_len;
+	size_t id_len = changes->undo->store->id_len;
 	AUTO_BUF struct buf ids = { 0 };
 	uint64_t offset = 0;
 
@@ -64,18 +64,17 @@ int saved_content_gather(struct changes *changes, saved_content_filter *wanted, 
 		const struct file_change *change = &changes->files[i];
 
 		if (needs(change, wanted, PLACE_GIT))
-			buf_addf(&ids, "%s\n", id_format(&change->before->id, id_len).hex);
+			buf_addf(&ids, "%s\n", id_format(&change->before->id).hex);
 		if (needs(change, wanted, PLACE_STORE) &&
-		    verify_stored(changes->store, change->before, err) < 0)
+		    verify_stored(changes->undo->store, change->before, err) < 0)
 			return -1;
-		if (progress_is_due(&progress))
+		if (progress_is_due(&changes->undo->progress))
 			notice("checking the save: %zu of %zu files", i, changes->file_count);
 	}
 	if (ids.len && extract(changes, &ids, err) < 0)
 		return fail_naming_damage(changes, err);
 	for (size_t i = 0; i < changes->file_count; i++) {
 		struct file_change *change = &changes->files[i];
-		struct id actual;
 
 		if (!needs(change, wanted, PLACE_GIT))
 			continue;
@@ -84,8 +83,7 @@ int saved_content_gather(struct changes *changes, saved_content_filter *wanted, 
 				 (uint64_t)snprintf(NULL, 0, " blob %" PRIu64 "\n", size);
 		offset = change->offset + size + 1;
 		struct content content = { NULL, changes->extracted, change->offset, size };
-		if (content_hash(&content, &actual, id_len) < 0 ||
-		    !id_equal(&actual, &change->before->id)) {
+		if (!content_has_id(&content, "blob", &change->before->id)) {
 			error_set(err, "the saved git objects lack %s, so nothing was restored",
 				  change->path);
 			error_hint(err,
@@ -100,7 +98,7 @@ int saved_content_open(const struct changes *changes, const struct file_change *
 		       struct content *content, struct error *err)
 {
 	if (change->before->place == PLACE_STORE)
-		return store_open_blob(changes->store, &change->before->id, content, err);
+		return store_open_blob(changes->undo->store, &change->before->id, content, err);
 	*content = (struct content){ .fd = fcntl(changes->extracted, F_DUPFD_CLOEXEC, 0),
 				     .offset = change->offset,
 				     .size = change->before->size };

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/path.h"
@@ -12,65 +11,51 @@
 
 #define NUMBER_LEN 10
 
-int undo_setup_open(struct undo_setup *setup, struct store *store, struct order *order,
-		    struct error *err)
+int undo_open(struct undo *undo, struct order *order, struct error *err)
 {
-	setup->checkout = order_checkout(order);
+	struct checkout checkout = order_checkout(order);
 	const char *store_dir = order_text(order);
-	setup->excludes = order_text(order);
-	setup->git = order_optional(order);
-	setup->library_path = order_optional(order);
-	setup->has_alternates = order_number(order);
-	order_list(order, &setup->precious);
-	return store_open(store, store_dir, setup->checkout.id_len, err);
+
+	undo->root = checkout.root;
+	undo->git_dir = checkout.git_dir;
+	undo->common_dir = checkout.common_dir;
+	undo->excludes = order_text(order);
+	undo->git = order_optional(order);
+	order_list(order, &undo->git_env);
+	undo->has_alternates = order_number(order);
+	order_list(order, &undo->precious);
+	undo->store = store_open(store_dir, checkout.id_len, err);
+	return undo->store ? 0 : -1;
 }
 
-bool undo_setup_is_precious(const struct undo_setup *setup, const char *path)
+bool undo_is_precious(const struct undo *undo, const char *path)
 {
-	STRV_EACH(pattern, &setup->precious)
+	STRV_EACH(pattern, &undo->precious)
 		if (fnmatch(pattern, path_base(path), 0) == 0)
 			return true;
 	return false;
 }
 
-void save_init(struct save *save, const struct undo_setup *setup, const char *run,
-	       const char *command)
+char *undo_locate(const struct undo *undo, const char *path)
 {
-	*save = (struct save){ .run = xstrdup(run),
-			       .command = command,
-			       .root = setup->checkout.root,
-			       .git_dir = setup->checkout.git_dir,
-			       .common_dir = setup->checkout.common_dir,
-			       .excludes = setup->excludes,
-			       .time = time(NULL),
-			       .id_len = setup->checkout.id_len };
+	return *path ? path_join(undo->root, path) : xstrdup(undo->root);
 }
 
-void save_init_undo(struct save *save, const struct save *undone)
+const char *undo_name(const struct undo *undo, const char *absolute)
 {
-	char run[13];
+	const char *below = path_below(absolute, undo->root);
 
-	text_random_hex(run, sizeof(run));
-	*save = (struct save){ .run = xstrdup(run),
-			       .command = "undo",
-			       .undoes = undone->run,
-			       .root = undone->root,
-			       .git_dir = undone->git_dir,
-			       .common_dir = undone->common_dir,
-			       .excludes = undone->excludes,
-			       .time = time(NULL),
-			       .id_len = undone->id_len };
+	return below ? below : absolute;
 }
 
-int save_adopt(struct save *save, const struct undo_setup *setup, struct error *err)
+int save_adopt(const struct save *save, struct undo *undo, struct error *err)
 {
 	if (save->problem) {
 		*err = *save->problem;
 		return -1;
 	}
 	AUTO_FREE char *git_dir = path_clean(save->git_dir);
-	if (!path_same(save->root, setup->checkout.root) ||
-	    !path_same(save->common_dir, setup->checkout.common_dir) ||
+	if (!path_same(save->root, undo->root) || !path_same(save->common_dir, undo->common_dir) ||
 	    strcmp(git_dir, save->git_dir) != 0 || !path_below(git_dir, save->common_dir)) {
 		error_set(err,
 			  "%s names directories that are not this checkout's, so nothing was "
@@ -80,20 +65,11 @@ int save_adopt(struct save *save, const struct undo_setup *setup, struct error *
 			err,
 			"try another run's save; for those that there are: projbox changes --list");
 	}
-	save->excludes = setup->excludes;
+	undo->root = save->root;
+	undo->git_dir = save->git_dir;
+	undo->common_dir = save->common_dir;
+	undo->store->id_len = save->start.len;
 	return 0;
-}
-
-char *save_locate(const struct save *save, const char *path)
-{
-	return *path ? path_join(save->root, path) : xstrdup(save->root);
-}
-
-const char *save_name(const struct save *save, const char *absolute)
-{
-	const char *below = path_below(absolute, save->root);
-
-	return below ? below : absolute;
 }
 
 /* Each is NUMBER-RUN.json. They are numbered, since the clock can be set back. */
@@ -117,41 +93,42 @@ static void set_path(json_t *record, const char *name, const char *path)
 	json_set_text(record, name, text);
 }
 
-int save_write(struct save *save, const struct store *store, struct error *err)
+int save_write(struct save *save, const struct undo *undo, struct error *err)
 {
 	AUTO_JSON json_t *record =
 		json_pack("{si sI ss}", "format", SAVE_FORMAT, "time", (json_int_t)save->time,
-			  "hash", save->id_len == SHA256_LEN ? "sha256" : "sha1");
+			  "hash", save->start.len == SHA256_LEN ? "sha256" : "sha1");
 	AUTO_BUF struct buf text = { 0 };
 
 	if (!save->file) {
 		AUTO_STRV struct strv files = { 0 };
 
-		list_files(&files, store);
+		list_files(&files, undo->store);
 		long long last =
 			files.len ? strtoll(path_base(files.items[files.len - 1]), NULL, 10) : 0;
-		save->file = xasprintf("%s/saves/%0*lld-%s.json", store->dir, NUMBER_LEN, last + 1,
-				       save->run);
+		save->file = xasprintf("%s/saves/%0*lld-%s.json", undo->store->dir, NUMBER_LEN,
+				       last + 1, save->run);
 	}
 	json_set_text(record, "command", save->command);
 	json_set_text(record, "undoes", save->undoes);
-	set_path(record, "worktree", save->root);
-	set_path(record, "git_dir", save->git_dir);
-	set_path(record, "common_dir", save->common_dir);
-	set_path(record, "excludes", save->excludes);
-	json_set_text(record, "start", id_format(&save->start, save->id_len).hex);
+	set_path(record, "worktree", undo->root);
+	set_path(record, "git_dir", undo->git_dir);
+	set_path(record, "common_dir", undo->common_dir);
+	set_path(record, "excludes", undo->excludes);
+	json_set_text(record, "start", id_format(&save->start).hex);
 	if (id_is_set(&save->end)) {
-		json_set_text(record, "end", id_format(&save->end, save->id_len).hex);
+		json_set_text(record, "end", id_format(&save->end).hex);
 		json_object_set_new(record, "changed", json_boolean(save->changed));
 	}
 	json_add_line(&text, record, JSON_COMPACT);
 	return file_replace_exact(save->file, &text, 0600, err);
 }
 
-static int read_record(struct save *save, const struct store *store, struct error *err)
+static int read_record(struct save *save, struct error *err)
 {
 	AUTO_JSON json_t *record = json_read_exact(save->file, MIB);
 	long long format = json_int(record, "format");
+	size_t id_len = strcmp(json_text(record, "hash"), "sha256") ? SHA1_LEN : SHA256_LEN;
 
 	save->is_newer = format > SAVE_FORMAT;
 	if (save->is_newer) {
@@ -160,19 +137,17 @@ static int read_record(struct save *save, const struct store *store, struct erro
 		return error_hint(err, "upgrade projbox; nothing stored was changed");
 	}
 	save->time = json_int(record, "time");
-	save->id_len = strcmp(json_text(record, "hash"), "sha256") ? SHA1_LEN : SHA256_LEN;
 	save->command = xstrdup(json_text(record, "command"));
 	save->undoes = xstrdup(json_string_value(json_object_get(record, "undoes")));
 	save->root = text_percent_decode(json_text(record, "worktree"));
 	save->git_dir = text_percent_decode(json_text(record, "git_dir"));
 	save->common_dir = text_percent_decode(json_text(record, "common_dir"));
 	save->changed = json_is_true(json_object_get(record, "changed"));
-	id_parse(&save->end, json_text(record, "end"), save->id_len);
+	id_parse(&save->end, json_text(record, "end"), id_len);
 	if (format == SAVE_FORMAT && *save->root == '/' && *save->git_dir == '/' &&
-	    *save->common_dir == '/' &&
-	    id_parse(&save->start, json_text(record, "start"), save->id_len))
+	    *save->common_dir == '/' && id_parse(&save->start, json_text(record, "start"), id_len))
 		return 0;
-	return store_damaged(store, path_below(save->file, store->dir), err);
+	return store_damaged(save->file, err);
 }
 
 struct save *saves_list(struct saves *saves, const struct store *store, const char *until)
@@ -187,7 +162,7 @@ struct save *saves_list(struct saves *saves, const struct store *store, const ch
 
 		save->file = xstrdup(files.items[i]);
 		save->run = xstrndup(run, strcspn(run, "."));
-		if (read_record(save, store, &err) < 0) {
+		if (read_record(save, &err) < 0) {
 			save->problem = xcalloc(1, sizeof(err));
 			*save->problem = err;
 		}
@@ -251,7 +226,6 @@ void saves_trim(struct store *store, const struct strv *live, size_t keep, uint6
 		if (!save->file || save->problem)
 			continue;
 		AUTO_JSON json_t *before = json_copy(marks);
-		store->id_len = save->id_len;
 		uint64_t more = snapshot_mark(store, &save->start, marks);
 		more += id_is_set(&save->end) ? snapshot_mark(store, &save->end, marks) : 0;
 		if (more && bytes + more > size && may_drop(&saves, i, live)) {

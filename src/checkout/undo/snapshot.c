@@ -5,7 +5,6 @@
 #include <zlib.h>
 
 #include "base/cursor.h"
-#include "base/path.h"
 
 /* A chunk ends after a path whose checksum this divides, so an insertion changes only one. */
 #define CHUNK_ENTRIES 256
@@ -70,11 +69,15 @@ static void encode(struct buf *chunk, const struct entry *entry, const char *pre
 static struct id read_id(struct cursor *in, size_t id_len)
 {
 	const char *bytes = cursor_take(in, id_len);
-	struct id id = { 0 };
 
-	if (bytes)
-		memcpy(id.bytes, bytes, id_len);
-	return id;
+	return bytes ? id_from_bytes(bytes, id_len) : (struct id){ 0 };
+}
+
+/* Its numbers index tables, and the reader that stored it may have been hijacked. */
+static bool is_sound(const struct entry *entry, size_t path_len)
+{
+	return path_len && entry->git_len <= path_len && entry->omission <= OMIT_UNCHECKED &&
+	       entry->kind >= ENTRY_DIR && entry->kind <= ENTRY_LINK && entry->role >= ROLE_CLEAN;
 }
 
 static bool decode(struct snapshot *snapshot, const struct buf *chunk, size_t id_len)
@@ -98,8 +101,7 @@ static bool decode(struct snapshot *snapshot, const struct buf *chunk, size_t id
 		entry.stamp = cursor_number(&in, 8);
 		entry.base = cursor_number(&in, 8);
 		entry.id = read_id(&in, id_len);
-		if (in.failed || !path.len || entry.git_len > path.len ||
-		    entry.omission > OMIT_UNCHECKED)
+		if (in.failed || !is_sound(&entry, path.len))
 			return false;
 		entry.path = xstrdup(path.data);
 		*ARRAY_PUSH(snapshot->entries, snapshot->len) = entry;
@@ -131,11 +133,10 @@ static int load_chunk(struct snapshot *snapshot, const struct store *store, cons
 		      struct error *err)
 {
 	AUTO_BUF struct buf chunk = { 0 };
-	AUTO_FREE char *name = path_join("blobs", id_format(id, store->id_len).hex);
 
 	if (store_load(store, id, &chunk, err) < 0)
 		return -1;
-	return decode(snapshot, &chunk, store->id_len) ? 0 : store_damaged(store, name, err);
+	return decode(snapshot, &chunk, id->len) ? 0 : store_blob_damaged(store, id, err);
 }
 
 int snapshot_load(struct snapshot *snapshot, const struct store *store, const struct id *id,
@@ -146,7 +147,7 @@ int snapshot_load(struct snapshot *snapshot, const struct store *store, const st
 	if (store_load(store, id, &list, err) < 0)
 		return -1;
 	for (struct cursor in = { .at = list.data, .left = list.len }; in.left && !in.failed;) {
-		struct id chunk = read_id(&in, store->id_len);
+		struct id chunk = read_id(&in, id->len);
 
 		if (load_chunk(snapshot, store, &chunk, err) < 0)
 			return -1;
@@ -162,9 +163,9 @@ uint64_t snapshot_mark(const struct store *store, const struct id *id, json_t *m
 	store_load(store, id, &list, IGNORE_ERROR);
 	for (struct cursor in = { .at = list.data, .left = list.len }; in.left && !in.failed;) {
 		AUTO_SNAPSHOT struct snapshot part = { 0 };
-		struct id chunk = read_id(&in, store->id_len);
+		struct id chunk = read_id(&in, id->len);
 
-		if (json_object_get(marks, id_format(&chunk, store->id_len).hex))
+		if (json_object_get(marks, id_format(&chunk).hex))
 			continue;
 		bytes += store_mark(store, &chunk, marks);
 		load_chunk(&part, store, &chunk, IGNORE_ERROR);

@@ -10,39 +10,50 @@
 #include "base/text.h"
 #include "checkout/parent.h"
 
-int store_open(struct store *store, const char *dir, size_t id_len, struct error *err)
+static char *blob_path(const struct store *store, const char *name)
 {
-	*store = (struct store){ .dir = xstrdup(dir), .id_len = id_len };
-	AUTO_FREE char *blobs = path_join(store->dir, "blobs");
+	return xasprintf("%s/blobs/%s", store->dir, name);
+}
 
-	store->blobs = dir_open_made_exact(blobs, err);
-	while (store->blobs >= 0 && flock(store->blobs, LOCK_SH) < 0)
-		if (errno != EINTR)
-			return error_errno(err, "cannot lock %s", blobs);
-	return store->blobs < 0 ? -1 : 0;
+struct store *store_open(const char *dir, size_t id_len, struct error *err)
+{
+	AUTO_FREE char *path = path_join(dir, "blobs");
+	int blobs = dir_open_made_exact(path, err);
+
+	while (blobs >= 0 && flock(blobs, LOCK_SH) < 0)
+		if (errno != EINTR) {
+			error_errno(err, "cannot lock %s", path);
+			fd_close(&blobs);
+		}
+	if (blobs < 0)
+		return NULL;
+	struct store *store = xcalloc(1, sizeof(*store));
+	*store = (struct store){ .dir = xstrdup(dir), .blobs = blobs, .id_len = id_len };
+	return store;
 }
 
 void store_close(struct store *store)
 {
-	if (store->scratch)
-		file_remove_exact(store->scratch, IGNORE_ERROR);
-	mem_replace(&store->scratch, NULL);
-	mem_replace(&store->dir, NULL);
+	store_remove_scratch(store);
 	fd_close(&store->blobs);
 }
 
 /* It lies among the blobs, so that store_sweep() removes it if this process is killed. */
-const char *store_scratch(struct store *store, struct error *err)
+char *store_make_scratch(struct store *store, struct error *err)
 {
-	char name[17];
+	char name[] = "tmp-0123456789abcdef";
 
-	if (store->scratch)
-		return store->scratch;
-	text_random_hex(name, sizeof(name));
-	AUTO_FREE char *dir = xasprintf("%s/blobs/tmp-%s", store->dir, name);
-	if (dir_make_exact(dir, err) == 0)
-		store->scratch = mem_take(&dir);
-	return store->scratch;
+	text_random_hex(name + strlen("tmp-"), sizeof(name) - strlen("tmp-"));
+	AUTO_FREE char *dir = blob_path(store, name);
+	strv_add(&store->scratch, dir);
+	return dir_make_exact(dir, err) < 0 ? NULL : mem_take(&dir);
+}
+
+void store_remove_scratch(struct store *store)
+{
+	STRV_EACH(dir, &store->scratch)
+		file_remove_exact(dir, IGNORE_ERROR);
+	strv_release(&store->scratch);
 }
 
 bool store_has(const struct store *store, const struct id *id, uint64_t size)
@@ -50,7 +61,7 @@ bool store_has(const struct store *store, const struct id *id, uint64_t size)
 	struct stat st;
 
 	/* A power cut can leave a file empty, so the size is checked too. */
-	return !fstatat(store->blobs, id_format(id, store->id_len).hex, &st, AT_SYMLINK_NOFOLLOW) &&
+	return !fstatat(store->blobs, id_format(id).hex, &st, AT_SYMLINK_NOFOLLOW) &&
 	       (uint64_t)st.st_size == size;
 }
 
@@ -65,8 +76,7 @@ int store_add(struct store *store, const struct content *content, struct id *id,
 	int result = copy.fd < 0 ? copy.fd : content_hash(&copy, id, store->id_len);
 	if (copy.fd >= 0 && close(copy.fd) < 0)
 		result = CONTENT_UNWRITABLE;
-	if (!result &&
-	    renameat(store->blobs, name, store->blobs, id_format(id, store->id_len).hex) < 0)
+	if (!result && renameat(store->blobs, name, store->blobs, id_format(id).hex) < 0)
 		result = CONTENT_UNWRITABLE;
 	store->grew |= !result;
 	if (!result)
@@ -87,11 +97,11 @@ int store_add_bytes(struct store *store, const struct buf *bytes, struct id *id,
 
 bool store_link_in(struct store *store, const char *path, const struct id *id)
 {
-	struct id_text name = id_format(id, store->id_len);
+	struct id_text name = id_format(id);
 
 	store->grew = true;
 	unlinkat(store->blobs, name.hex, 0);
-	AUTO_FREE char *link = xasprintf("%s/blobs/%s", store->dir, name.hex);
+	AUTO_FREE char *link = blob_path(store, name.hex);
 	return linkat(AT_FDCWD, path, store->blobs, name.hex, 0) == 0 ||
 	       parent_link_pack(path, link) == 0;
 }
@@ -99,49 +109,42 @@ bool store_link_in(struct store *store, const char *path, const struct id *id)
 bool store_rename(const struct store *store, const struct id *old, const struct id *id,
 		  uint64_t size)
 {
-	struct id_text name = id_format(old, store->id_len);
-	bool done =
-		id && (store_has(store, id, size) || !renameat(store->blobs, name.hex, store->blobs,
-							       id_format(id, store->id_len).hex));
+	struct id_text name = id_format(old);
+	bool done = id && (store_has(store, id, size) ||
+			   !renameat(store->blobs, name.hex, store->blobs, id_format(id).hex));
 
 	unlinkat(store->blobs, name.hex, 0);
 	return done;
 }
 
-int store_damaged(const struct store *store, const char *name, struct error *err)
+int store_damaged(const char *file, struct error *err)
 {
-	error_set(err, "%s/%s is damaged or missing, so nothing was restored", store->dir, name);
+	error_set(err, "%s is damaged or missing, so nothing was restored", file);
 	return error_hint(err, "name only the paths that you need, or try another run's save; to "
 			       "start a new store: projbox forget");
 }
 
-static int blob_damaged(const struct store *store, const struct id *id, struct error *err)
+int store_blob_damaged(const struct store *store, const struct id *id, struct error *err)
 {
-	AUTO_FREE char *name = path_join("blobs", id_format(id, store->id_len).hex);
+	AUTO_FREE char *file = blob_path(store, id_format(id).hex);
 
-	return store_damaged(store, name, err);
+	return store_damaged(file, err);
 }
 
 int store_link_out(const struct store *store, const struct id *id, const char *path,
 		   struct error *err)
 {
-	AUTO_FREE char *dir = path_parent(path);
+	AUTO_FREE char *dir = path_parent(path), *blob = blob_path(store, id_format(id).hex);
 
 	if (dir_make_exact(dir, err) < 0)
 		return -1;
-	if (!linkat(store->blobs, id_format(id, store->id_len).hex, AT_FDCWD, path, 0) ||
-	    errno == EEXIST)
+	if (linkat(store->blobs, path_base(blob), AT_FDCWD, path, 0) == 0 || errno == EEXIST)
 		return 0;
-	/* Linux refuses a hard link to a pack of another owner, also to a root without
-	 * capabilities. */
-	if (errno == EPERM) {
-		AUTO_FREE char *blob =
-			xasprintf("%s/blobs/%s", store->dir, id_format(id, store->id_len).hex);
-
-		if (symlink(blob, path) == 0)
-			return 0;
-	}
-	return errno == ENOENT ? blob_damaged(store, id, err)
+	/* Linux refuses a hard link to another owner's pack, also to a root without capabilities.
+	 */
+	if (errno == EPERM && symlink(blob, path) == 0)
+		return 0;
+	return errno == ENOENT ? store_blob_damaged(store, id, err)
 			       : error_errno(err, "cannot write %s", path);
 }
 
@@ -150,11 +153,11 @@ int store_open_blob(const struct store *store, const struct id *id, struct conte
 {
 	struct stat st;
 
-	*content = (struct content){ .fd = openat(store->blobs, id_format(id, store->id_len).hex,
+	*content = (struct content){ .fd = openat(store->blobs, id_format(id).hex,
 						  O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC) };
 	if (content->fd < 0 || fstat(content->fd, &st) < 0) {
 		fd_close(&content->fd);
-		return blob_damaged(store, id, err);
+		return store_blob_damaged(store, id, err);
 	}
 	content->size = (uint64_t)st.st_size;
 	return 0;
@@ -163,14 +166,11 @@ int store_open_blob(const struct store *store, const struct id *id, struct conte
 int store_verify(const struct store *store, const struct id *id, struct error *err)
 {
 	struct content content;
-	struct id actual;
 
 	if (store_open_blob(store, id, &content, err) < 0)
 		return -1;
 	AUTO_CLOSE int fd = content.fd;
-	if (content_hash(&content, &actual, store->id_len) < 0 || !id_equal(&actual, id))
-		return blob_damaged(store, id, err);
-	return 0;
+	return content_has_id(&content, "blob", id) ? 0 : store_blob_damaged(store, id, err);
 }
 
 int store_load(const struct store *store, const struct id *id, struct buf *out, struct error *err)
@@ -180,12 +180,12 @@ int store_load(const struct store *store, const struct id *id, struct buf *out, 
 	if (store_verify(store, id, err) < 0 || store_open_blob(store, id, &content, err) < 0)
 		return -1;
 	AUTO_CLOSE int fd = content.fd;
-	return content_load(&content, out) < 0 ? blob_damaged(store, id, err) : 0;
+	return content_load(&content, out) < 0 ? store_blob_damaged(store, id, err) : 0;
 }
 
 uint64_t store_mark(const struct store *store, const struct id *id, json_t *marks)
 {
-	struct id_text name = id_format(id, store->id_len);
+	struct id_text name = id_format(id);
 	struct stat st;
 
 	if (json_object_get(marks, name.hex))

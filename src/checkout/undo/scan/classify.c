@@ -36,13 +36,13 @@ static uint64_t digest_index(const struct index *index)
 	return ((uint64_t)names << 32 | ids) | 1;
 }
 
-static bool is_another_worktrees(const struct save *save, const char *git_dir)
+static bool is_another_worktrees(const struct undo *undo, const char *git_dir)
 {
-	AUTO_FREE char *worktrees = path_join(save->common_dir, "worktrees");
+	AUTO_FREE char *worktrees = path_join(undo->common_dir, "worktrees");
 	AUTO_FREE char *parent = path_parent(git_dir);
 
-	return !path_same(git_dir, save->git_dir) &&
-	       (path_same(git_dir, save->common_dir) || path_same(parent, worktrees));
+	return !path_same(git_dir, undo->git_dir) &&
+	       (path_same(git_dir, undo->common_dir) || path_same(parent, worktrees));
 }
 
 static void add_ignore_file(struct ignore *ignore, const char *dir, const char *name)
@@ -57,14 +57,14 @@ static void add_ignore_file(struct ignore *ignore, const char *dir, const char *
 /* Reads the index and the excludes of the checkout that a directory is the top of. */
 static void load_checkout(const struct tree_scan *scan, struct scan_dir *dir, const char *top)
 {
-	const struct save *save = scan->save;
+	const struct undo *undo = scan->undo;
 	bool is_worktree = !*dir->entry.path;
-	AUTO_FREE char *git_dir = is_worktree ? xstrdup(save->git_dir) : gitdir_of_worktree(top);
-	AUTO_FREE char *excludes = path_real(save->excludes);
+	AUTO_FREE char *git_dir = is_worktree ? xstrdup(undo->git_dir) : gitdir_of_worktree(top);
+	AUTO_FREE char *excludes = path_real(undo->excludes);
 	AUTO_FREE char *file = path_join(git_dir, "index");
 	struct scan_checkout *checkout = &dir->checkout;
 
-	checkout->index.id_len = save->id_len;
+	checkout->index.id_len = undo->store->id_len;
 	if (index_read(&checkout->index, git_dir, IGNORE_ERROR) < 0)
 		index_release(&checkout->index);
 	checkout->path_len = dir->ignore.dir_len;
@@ -73,16 +73,16 @@ static void load_checkout(const struct tree_scan *scan, struct scan_dir *dir, co
 		digest_index(&checkout->index);
 	dir->inherited.checkout = checkout;
 	dir->inherited.is_ignored = false;
-	if (is_another_worktrees(save, git_dir))
+	if (is_another_worktrees(undo, git_dir))
 		dir->entry.flags |= ENTRY_FOREIGN;
 	dir->ignore.outer = NULL;
 	add_ignore_file(&dir->ignore, "/", excludes);
-	add_ignore_file(&dir->ignore, is_worktree ? save->common_dir : git_dir, "info/exclude");
+	add_ignore_file(&dir->ignore, is_worktree ? undo->common_dir : git_dir, "info/exclude");
 }
 
 static void load_dir(const struct tree_scan *scan, struct scan_dir *dir)
 {
-	AUTO_FREE char *path = save_locate(scan->save, dir->entry.path);
+	AUTO_FREE char *path = undo_locate(scan->undo, dir->entry.path);
 	size_t len = strlen(dir->entry.path);
 
 	dir->is_loaded = true;
@@ -148,7 +148,7 @@ static bool has_dot_git(const struct walk *walk)
 }
 
 /* Returns false for what a snapshot does not list. */
-static bool classify_in_git_dir(const struct save *save, struct scan_item *item,
+static bool classify_in_git_dir(const struct undo *undo, struct scan_item *item,
 				const struct walk *walk)
 {
 	struct entry *entry = &item->entry;
@@ -168,23 +168,23 @@ static bool classify_in_git_dir(const struct save *save, struct scan_item *item,
 	     gitdir_test(walk->dir, walk->name) == GITDIR_WHOLE))
 		entry->git_len = (uint16_t)walk->path.len;
 	if (entry->git_len == walk->path.len) {
-		AUTO_FREE char *git_dir = save_locate(save, entry->path);
+		AUTO_FREE char *git_dir = undo_locate(undo, entry->path);
 
-		if (path_same(git_dir, save->git_dir))
+		if (path_same(git_dir, undo->git_dir))
 			entry->flags &= ~ENTRY_FOREIGN;
-		if (is_another_worktrees(save, git_dir))
+		if (is_another_worktrees(undo, git_dir))
 			entry->flags |= ENTRY_FOREIGN;
 	}
 	return true;
 }
 
-static bool is_another_worktree(const struct save *save, const struct walk *walk)
+static bool is_another_worktree(const struct undo *undo, const struct walk *walk)
 {
 	if (!has_dot_git(walk))
 		return false;
-	AUTO_FREE char *pointer = xasprintf("%s/%s/.git", save->root, walk->path.data);
+	AUTO_FREE char *pointer = xasprintf("%s/%s/.git", undo->root, walk->path.data);
 	AUTO_FREE char *git_dir = gitdir_follow(pointer);
-	return git_dir && is_another_worktrees(save, git_dir);
+	return git_dir && is_another_worktrees(undo, git_dir);
 }
 
 /* Adds up the walk's entry and what lies below it. Returns false as soon as that proves large. */
@@ -216,7 +216,7 @@ static enum ignored_size size_of_ignored(struct tree_scan *scan, const struct st
 	uint64_t bytes = 0;
 	size_t files = 0;
 
-	if (!S_ISDIR(st->st_mode) && undo_setup_is_precious(scan->setup, walk->name))
+	if (!S_ISDIR(st->st_mode) && undo_is_precious(scan->undo, walk->name))
 		return SIZE_SMALL;
 	if (cached && cached->omission == OMIT_LARGE_IGNORED && cached->stamp == file_stamp_of(st))
 		return SIZE_LARGE;
@@ -265,7 +265,7 @@ static void classify_in_worktree(struct tree_scan *scan, struct scan_item *item,
 static void consult_plan(const struct tree_scan *scan, struct scan_item *item)
 {
 	const struct plan *plan = scan->launch->plan;
-	AUTO_FREE char *path = save_locate(scan->save, item->entry.path);
+	AUTO_FREE char *path = undo_locate(scan->undo, item->entry.path);
 	enum access access = path_rules_decide(plan, path).access;
 
 	if (access == ACCESS_HIDDEN)
@@ -279,7 +279,7 @@ static void consult_plan(const struct tree_scan *scan, struct scan_item *item)
 					 (plan->platform == PLATFORM_MACOS && plan->pattern_count));
 }
 
-static bool is_passed_over(const struct save *save, struct scan_item *item, const char *name)
+static bool is_passed_over(const struct undo *undo, struct scan_item *item, const char *name)
 {
 	mode_t mode = item->st.st_mode;
 
@@ -290,13 +290,13 @@ static bool is_passed_over(const struct save *save, struct scan_item *item, cons
 	    !look_up_in_index(item))
 		return true;
 	/* The git directory has a walk of its own. */
-	return !item->entry.git_len && !strcmp(item->entry.path, save_name(save, save->common_dir));
+	return !item->entry.git_len && !strcmp(item->entry.path, undo_name(undo, undo->common_dir));
 }
 
 static void note_index(struct tree_scan *scan, struct entry *entry, const struct entry *cached)
 {
-	AUTO_INDEX struct index index = { .id_len = scan->save->id_len };
-	AUTO_FREE char *file = save_locate(scan->save, entry->path);
+	AUTO_INDEX struct index index = { .id_len = scan->undo->store->id_len };
+	AUTO_FREE char *file = undo_locate(scan->undo, entry->path);
 	AUTO_FREE char *git_dir = path_parent(file);
 
 	if (cached)
@@ -338,14 +338,14 @@ bool classify_entry(struct tree_scan *scan, struct scan_item *item, struct scan_
 	entry->role = ROLE_UNTRACKED;
 	entry->flags = parent->entry.flags;
 	entry->git_len = parent->entry.git_len;
-	if (is_passed_over(scan->save, item, walk->name))
+	if (is_passed_over(scan->undo, item, walk->name))
 		return false;
 
 	if (is_dir && is_dot_git && !entry->git_len)
 		entry->git_len = (uint16_t)walk->path.len;
-	if (entry->git_len && !classify_in_git_dir(scan->save, item, walk))
+	if (entry->git_len && !classify_in_git_dir(scan->undo, item, walk))
 		return false;
-	if (is_dir && !entry->git_len && is_another_worktree(scan->save, walk))
+	if (is_dir && !entry->git_len && is_another_worktree(scan->undo, walk))
 		entry->flags |= ENTRY_FOREIGN;
 	if ((parent->has_head &&
 	     text_among(walk->name, "config config.worktree commondir hooks")) ||

@@ -8,10 +8,9 @@
 void scan_compare(struct tree_scan *scan, struct scan_item *item, const struct walk *walk)
 {
 	struct entry *entry = &item->entry;
-	bool holds_refs = entry->role == ROLE_GIT_REFS || entry->role == ROLE_GIT_HEAD;
 	bool was_stored = item->cached && item->cached->place == PLACE_STORE;
-	bool must_store =
-		scan->stores_refs && holds_refs && !was_stored && entry->size <= MAX_REFS_BYTES;
+	bool must_store = scan->stores_refs && entry_holds_refs(entry) && !was_stored &&
+			  entry->size <= MAX_REFS_BYTES;
 	bool must_hash = !item->cached && (entry->size <= WORTH_HASHING ||
 					   (item->before && item->before->size == entry->size));
 	int result = 0;
@@ -20,7 +19,7 @@ void scan_compare(struct tree_scan *scan, struct scan_item *item, const struct w
 		entry->place = PLACE_STORE;
 	if (must_store || must_hash)
 		result = entry_read(entry, walk->dir, walk->name, &item->st,
-				    READ_UNLOCK | (must_store ? READ_STORE : 0), scan->store,
+				    READ_UNLOCK | (must_store ? READ_STORE : 0), scan->undo->store,
 				    scan->err);
 	scan->failed |= result == CONTENT_UNWRITABLE;
 	if (result < 0)

@@ -101,10 +101,8 @@ static void list_entry(struct lister *lister, const struct walk *walk)
 	    !classify_entry(scan, &item, &lister->parents[walk->depth], walk))
 		return;
 	item.entry.path = xstrdup(walk->path.data);
-	if (progress_is_due(&scan->progress))
-		notice("%s: %zu files so far",
-		       scan->launch ? "saving for undo" : "looking for changes",
-		       scan->snapshot->len);
+	if (progress_is_due(&scan->undo->progress))
+		notice("looking for changes: %zu files so far", scan->snapshot->len);
 	if (!item.entry.omission && item.entry.kind == ENTRY_DIR)
 		enter_dir(lister, &item);
 	else if (!item.entry.omission)
@@ -119,7 +117,7 @@ static void list_entry(struct lister *lister, const struct walk *walk)
 static void list_config(struct lister *lister)
 {
 	struct snapshot *snapshot = lister->scan->snapshot;
-	AUTO_FREE char *path = save_locate(lister->scan->save, lister->walk.path.data);
+	AUTO_FREE char *path = undo_locate(lister->scan->undo, lister->walk.path.data);
 
 	for (size_t len = snapshot->len, tries = 1;; tries++) {
 		AUTO_FREE char *file = gitdir_config_path(path);
@@ -157,7 +155,7 @@ static int list_rest(struct lister *lister)
 
 int tree_scan_git_dir(struct tree_scan *scan)
 {
-	const char *common_dir = scan->save->common_dir, *name = save_name(scan->save, common_dir);
+	const char *common_dir = scan->undo->common_dir, *name = undo_name(scan->undo, common_dir);
 	AUTO_CLOSE int dir = dir_open_parent(common_dir);
 	AUTO(lister_release) struct lister lister = { .scan = scan, .walk = walk_for(scan) };
 
@@ -176,10 +174,10 @@ int tree_scan_worktree(struct tree_scan *scan)
 	AUTO(lister_release) struct lister lister = { .scan = scan, .walk = walk_for(scan) };
 	struct scan_item top = { .entry.path = (char *)"",
 				 .inherited.may_have_rule = scan->launch };
-	AUTO_FREE char *word = text_shell_word(scan->save->root);
+	AUTO_FREE char *word = text_shell_word(scan->undo->root);
 
-	if (!walk_open(&lister.walk, os_open_exact(scan->save->root, DIR_FLAGS), "")) {
-		error_errno(scan->err, "cannot list %s", scan->save->root);
+	if (!walk_open(&lister.walk, os_open_exact(scan->undo->root, DIR_FLAGS), "")) {
+		error_errno(scan->err, "cannot list %s", scan->undo->root);
 		return error_hint(scan->err, "to let projbox look: mkdir -p %s; chmod u+rwx %s",
 				  word, word);
 	}

@@ -25,7 +25,7 @@ static bool fits(const struct tree_scan *scan, uint64_t size)
 /* Large content counts once, since Git LFS has each file twice. */
 static bool take_space(struct tree_scan *scan, const struct entry *entry)
 {
-	struct id_text id = id_format(&entry->id, scan->save->id_len);
+	struct id_text id = id_format(&entry->id);
 
 	if (entry->size > MIB && json_object_get(scan->counted, id.hex))
 		return true;
@@ -41,8 +41,8 @@ static bool read_content(struct tree_scan *scan, struct scan_item *item, const s
 			 unsigned how)
 {
 	struct entry *entry = &item->entry;
-	int result =
-		entry_read(entry, walk->dir, walk->name, &item->st, how, scan->store, scan->err);
+	int result = entry_read(entry, walk->dir, walk->name, &item->st, how, scan->undo->store,
+				scan->err);
 
 	scan->failed |= result == CONTENT_UNWRITABLE;
 	if (result < 0)
@@ -58,18 +58,19 @@ static bool read_content(struct tree_scan *scan, struct scan_item *item, const s
  */
 static bool link_pack(struct tree_scan *scan, struct scan_item *item)
 {
-	AUTO_FREE char *path = save_locate(scan->save, item->entry.path);
+	AUTO_FREE char *path = undo_locate(scan->undo, item->entry.path);
+	struct store *store = scan->undo->store;
 	struct id_text name;
 	struct stat st;
 	struct id id;
 
-	text_random_hex(name.hex, 2 * scan->save->id_len + 1);
-	id_parse(&id, name.hex, scan->save->id_len);
-	if (!store_link_in(scan->store, path, &id))
+	text_random_hex(name.hex, 2 * store->id_len + 1);
+	id_parse(&id, name.hex, store->id_len);
+	if (!store_link_in(store, path, &id))
 		return false;
-	if (fstatat(scan->store->blobs, name.hex, &st, AT_SYMLINK_NOFOLLOW) < 0 ||
+	if (fstatat(store->blobs, name.hex, &st, AT_SYMLINK_NOFOLLOW) < 0 ||
 	    st.st_ino != item->st.st_ino) {
-		store_rename(scan->store, &id, NULL, 0);
+		store_rename(store, &id, NULL, 0);
 		return false;
 	}
 	item->st = st;
@@ -81,15 +82,16 @@ static bool link_pack(struct tree_scan *scan, struct scan_item *item)
 
 void scan_store_finish(struct tree_scan *scan)
 {
+	struct store *store = scan->undo->store;
+
 	for (size_t i = 0; i < scan->linked_count; i++) {
 		struct entry *entry = &scan->snapshot->entries[scan->linked_packs[i]];
 		struct id random = entry->id;
 		struct stat st;
-		bool is_read = !entry_read(entry, scan->store->blobs,
-					   id_format(&random, scan->save->id_len).hex, &st, 0,
-					   scan->store, scan->err);
+		bool is_read = !entry_read(entry, store->blobs, id_format(&random).hex, &st, 0,
+					   store, scan->err);
 
-		if (store_rename(scan->store, &random, is_read ? &entry->id : NULL, entry->size)) {
+		if (store_rename(store, &random, is_read ? &entry->id : NULL, entry->size)) {
 			entry->place = PLACE_STORE;
 		} else {
 			entry->id = (struct id){ 0 };
@@ -104,7 +106,7 @@ void scan_store(struct tree_scan *scan, struct scan_item *item, const struct wal
 	bool is_guarded = entry->flags & ENTRY_GUARDED;
 	bool is_pack = entry->role == ROLE_GIT_OBJECT && packs_is_large(walk->name, &item->st);
 	bool is_stored = item->cached && item->cached->place == PLACE_STORE &&
-			 store_has(scan->store, &entry->id, entry->size);
+			 store_has(scan->undo->store, &entry->id, entry->size);
 
 	if (is_pack && is_stored && item->st.st_nlink > 1) {
 		entry->place = PLACE_STORE;
@@ -128,7 +130,7 @@ void scan_store(struct tree_scan *scan, struct scan_item *item, const struct wal
 		entry->flags |= ENTRY_UNCHECKED;
 	if (!take_space(scan, entry))
 		entry->omission = OMIT_OVER_SIZE;
-	else if (is_stored || store_has(scan->store, &entry->id, entry->size))
+	else if (is_stored || store_has(scan->undo->store, &entry->id, entry->size))
 		entry->place = PLACE_STORE;
 	else
 		read_content(scan, item, walk, READ_STORE);
