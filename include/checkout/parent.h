@@ -8,6 +8,7 @@
 /* From now on, notice() and file_set_mode_at() go by way of this link too. */
 void parent_adopt(struct link *link);
 
+/* Items are sent at the latest with the result. */
 void parent_send_item(unsigned list, const char *text);
 void parent_send_list(unsigned list, const struct strv *texts);
 void parent_send_done(int result, const struct error *err);

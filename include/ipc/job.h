@@ -10,7 +10,6 @@
 
 /* In the child. A text is cut to JOB_TEXT_MAX. */
 void job_send_item(struct link *parent, unsigned list, const char *text);
-void job_send_list(struct link *parent, unsigned list, const struct strv *texts);
 
 /* A negative result is a failure, which err describes. */
 void job_send_done(struct link *parent, int result, const struct error *err);

@@ -39,6 +39,9 @@ enum branch_kind {
 	BRANCH_DEFAULT, /* the remote's HEAD */
 };
 
+/* It copies `rule` and `source`, and takes `remedy`. */
+struct push_verdict push_refusal(const char *rule, const char *source, char *remedy);
+
 /* `ref` is a full name, and is ignored for PUSH_OPTION. */
 struct push_verdict push_decide(const struct policy *policy, enum push_action action,
 				const char *ref, enum branch_kind kind);

@@ -26,15 +26,13 @@ void parent_send_item(unsigned list, const char *text)
 {
 	pthread_mutex_lock(&lock);
 	job_send_item(parent, list, text);
-	link_flush(parent);
 	pthread_mutex_unlock(&lock);
 }
 
 void parent_send_list(unsigned list, const struct strv *texts)
 {
-	pthread_mutex_lock(&lock);
-	job_send_list(parent, list, texts);
-	pthread_mutex_unlock(&lock);
+	STRV_EACH(text, texts)
+		parent_send_item(list, text);
 }
 
 void parent_send_done(int result, const struct error *err)
@@ -93,17 +91,12 @@ int parent_link_pack(const char *path, const char *link)
 	return errno ? -1 : 0;
 }
 
-static bool set_mode_opened(int dir, const char *name, mode_t mode)
+static bool set_mode(int dir, const char *name, mode_t mode)
 {
 	AUTO_CLOSE int fd =
 		openat(dir, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 
-	return fd >= 0 && fchmod(fd, mode) == 0;
-}
-
-static bool set_mode(int dir, const char *name, mode_t mode)
-{
-	if (set_mode_opened(dir, name, mode))
+	if (fd >= 0 && fchmod(fd, mode) == 0)
 		return true;
 	if (errno != EACCES && errno != EPERM)
 		return false;
@@ -133,7 +126,7 @@ bool parent_has_moved_on(void)
 
 static void await_hangup(void *context)
 {
-	struct pollfd link = { .fd = *(int *)context, .events = POLLHUP };
+	struct pollfd link = { .fd = ((struct watch *)context)->fd, .events = POLLHUP };
 
 	while (poll(&link, 1, -1) < 0 || !(link.revents & (POLLHUP | POLLERR | POLLNVAL)))
 		uv_sleep(10);
@@ -143,10 +136,6 @@ static void await_hangup(void *context)
 void parent_exit_together(void)
 {
 	static uv_thread_t thread;
-	static int socket = -1;
 
-	if (socket >= 0)
-		return;
-	socket = parent->watch->fd;
-	uv_thread_create(&thread, await_hangup, &socket);
+	uv_thread_create(&thread, await_hangup, parent->watch);
 }

@@ -16,12 +16,6 @@ void job_send_item(struct link *parent, unsigned list, const char *text)
 	link_send(parent, &(struct message){ .type = JOB_ITEM, .numbers = { list }, TEXTS(text) });
 }
 
-void job_send_list(struct link *parent, unsigned list, const struct strv *texts)
-{
-	STRV_EACH(text, texts)
-		job_send_item(parent, list, text);
-}
-
 void job_send_done(struct link *parent, int result, const struct error *err)
 {
 	bool failed = result < 0;

@@ -56,11 +56,6 @@ static const char *lfs_hook_cure(const struct repo *repo)
 	return NULL;
 }
 
-static struct push_verdict refusal(const char *rule, char *remedy)
-{
-	return (struct push_verdict){ false, xstrdup(rule), xstrdup("built-in"), remedy };
-}
-
 /* What speaks against the push as a whole. */
 static struct push_verdict judge_content(const struct push_review *review,
 					 const struct push_command *command)
@@ -78,20 +73,20 @@ static struct push_verdict judge_content(const struct push_review *review,
 				   : NULL;
 
 	if (*problem->text)
-		return refusal("a push must be checked",
-			       xasprintf("%s; %s", problem->text,
-					 *problem->hint ? problem->hint : "push again"));
+		return push_refusal("a push must be checked", "built-in",
+				    xasprintf("%s; %s", problem->text,
+					      *problem->hint ? problem->hint : "push again"));
 	if (found[PUSH_LEAK].len)
-		return refusal(
-			"no secrets in a push",
+		return push_refusal(
+			"no secrets in a push", "built-in",
 			xasprintf("%.600s; take it out of every commit that has it, or if it is no "
 				  "secret, run outside the sandbox: git push %s %s",
 				  found[PUSH_LEAK].items[0], remote, word));
 	if (cure)
-		return refusal("Git LFS has no pre-push hook",
-			       xasprintf("its files would go without their content; "
-					 "run outside the sandbox: %s",
-					 cure));
+		return push_refusal("Git LFS has no pre-push hook", "built-in",
+				    xasprintf("its files would go without their content; "
+					      "run outside the sandbox: %s",
+					      cure));
 	return (struct push_verdict){ .allowed = true };
 }
 

@@ -14,21 +14,18 @@ bool packs_is_large(const char *name, const struct stat *st)
 	       text_ends(name, ".pack");
 }
 
-static void add_pack(struct plan *plan, const char *pack)
-{
-	/* Protect the index too, or `git gc` would remove it and never clean up the pack. */
-	AUTO_FREE char *index = xasprintf("%.*sidx", (int)(strlen(pack) - strlen("pack")), pack);
-
-	path_rules_limit(plan, pack, ACCESS_READ, ORIGIN_BUILT_IN(PACKS_RULE));
-	path_rules_limit(plan, index, ACCESS_READ, ORIGIN_BUILT_IN(PACKS_RULE));
-}
-
 void packs_add(struct plan *plan, const struct strv *packs)
 {
 	STRV_EACH(pack, packs) {
 		AUTO_FREE char *real = plan->guards_packs ? path_real(pack) : NULL;
 
-		if (real && path_same(real, pack) && text_ends(pack, ".pack"))
-			add_pack(plan, pack);
+		if (!real || !path_same(real, pack) || !text_ends(pack, ".pack"))
+			continue;
+		/* Protect the index too, or `git gc` would remove it and never clean up the pack.
+		 */
+		AUTO_FREE char *index =
+			xasprintf("%.*sidx", (int)(strlen(pack) - strlen("pack")), pack);
+		path_rules_limit(plan, pack, ACCESS_READ, ORIGIN_BUILT_IN(PACKS_RULE));
+		path_rules_limit(plan, index, ACCESS_READ, ORIGIN_BUILT_IN(PACKS_RULE));
 	}
 }

@@ -115,66 +115,72 @@ static bool value_allows(const char *value, enum push_action action, const char 
 
 static char *allowing_command(const char *option, enum push_action action, const char *ref)
 {
-	const char *name = action == PUSH_OPTION ? PUSH_OPTIONS : text_after(ref, "refs/heads/");
-
-	if (action != PUSH_OPTION &&
-	    (!name || *name == '-' || text_among(name, "none no default") ||
-	     text_after(name, "refs/")))
+	if (action == PUSH_OPTION)
+		return verdict_grant(option, PUSH_OPTIONS, true);
+	const char *name = text_after(ref, "refs/heads/");
+	if (!name || *name == '-' || text_among(name, "none no default") ||
+	    text_after(name, "refs/"))
 		name = ref;
 	/* Gerrit's refs for review have the target, a topic and options in their names. */
-	if (action != PUSH_OPTION && text_after(ref, "refs/for/"))
+	if (text_after(ref, "refs/for/"))
 		name = "refs/for/*";
 	/* The agent chose the name, which must not read as several patterns in a `push` line. */
-	if (action != PUSH_OPTION && strpbrk(name, ",\"'#;"))
+	if (strpbrk(name, ",\"'#;"))
 		return xstrdup("use a branch name without commas, quotes, # or ;");
 	AUTO_FREE char *pattern = xasprintf("%s%s", action == PUSH_DELETE ? ":" : "", name);
 	return verdict_grant(option, pattern, true);
 }
 
+struct push_verdict push_refusal(const char *rule, const char *source, char *remedy)
+{
+	return (struct push_verdict){ false, xstrdup(rule), xstrdup(source), remedy };
+}
+
+static struct push_verdict allowed_by(const struct setting *setting)
+{
+	return (struct push_verdict){ true, xstrdup(setting->text), xstrdup(setting->source),
+				      NULL };
+}
+
 struct push_verdict push_decide(const struct policy *policy, enum push_action action,
 				const char *ref, enum branch_kind kind)
 {
+	static const struct setting built_in = { .text = "push = default", .source = "built-in" };
 	const struct setting *none = settings_find(&policy->settings, KEY_PUSH, "none");
 	const struct setting *last = settings_last(&policy->settings, KEY_PUSH);
 
 	if (none)
-		return (struct push_verdict){ false, xstrdup(none->text), xstrdup(none->source),
-					      xstrdup("to allow it, remove that line") };
+		return push_refusal(none->text, none->source,
+				    xstrdup("to allow it, remove that line"));
 	if (!last && default_allows(action, ref, kind))
-		return (struct push_verdict){ true, xstrdup("push = default"), xstrdup("built-in"),
-					      NULL };
+		return allowed_by(&built_in);
 	SETTINGS_EACH(setting, &policy->settings, KEY_ANY)
 		if ((setting->key == KEY_PUSH || setting->key == KEY_PUSH_ALSO) &&
 		    value_allows(setting->value, action, ref, kind))
-			return (struct push_verdict){ true, xstrdup(setting->text),
-						      xstrdup(setting->source), NULL };
+			return allowed_by(setting);
 	AUTO_FREE char *cure = allowing_command("--push", action, ref);
-	return (struct push_verdict){
-		false, last ? xstrdup(last->text) : xstrdup("push = default"),
-		xstrdup(last ? last->source : "built-in"),
-		xasprintf("%s%s",
-			  kind == BRANCH_DEFAULT ? "it is the remote's default branch; " : "", cure)
-	};
+	const char *why = kind == BRANCH_DEFAULT ? "it is the remote's default branch; " : "";
+	last = last ? last : &built_in;
+	return push_refusal(last->text, last->source, xasprintf("%s%s", why, cure));
 }
 
 struct push_verdict push_decide_force(const struct policy *policy, const char *ref)
 {
 	SETTINGS_EACH(setting, &policy->settings, KEY_FORCE)
 		if (value_allows(setting->value, PUSH_UPDATE, ref, BRANCH_OTHERS))
-			return (struct push_verdict){ true, xstrdup(setting->text),
-						      xstrdup(setting->source), NULL };
-	return (struct push_verdict){ false, xstrdup(PUSH_FORCE_RULE), xstrdup("built-in"),
-				      allowing_command("--force", PUSH_UPDATE, ref) };
+			return allowed_by(setting);
+	return push_refusal(PUSH_FORCE_RULE, "built-in",
+			    allowing_command("--force", PUSH_UPDATE, ref));
 }
 
 struct push_verdict push_may_write(const struct policy *policy, const struct lent *lent)
 {
+	AUTO_FREE char *rule = xasprintf("fetch = %s", lent->name);
+
 	if (!lent->may_push)
-		return (struct push_verdict){
-			false, xasprintf("fetch = %s", lent->name), xstrdup(lent->source),
-			xstrdup("it is lent for fetching only; to push, add it "
-				"as a remote outside the sandbox and start again")
-		};
+		return push_refusal(rule, lent->source,
+				    xstrdup("it is lent for fetching only; to push, add it "
+					    "as a remote outside the sandbox and start again"));
 	if (settings_find(&policy->settings, KEY_PUSH, "none"))
 		return push_decide(policy, PUSH_OPTION, NULL, BRANCH_OTHERS);
 	return (struct push_verdict){ .allowed = true };

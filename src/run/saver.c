@@ -23,9 +23,8 @@ struct saver {
 	const struct project *project;
 	const struct plan *plan;
 	bool waits;
-	struct saves_process saving, ending;
-	int start_time; /* a file that the reader has mapped, for the time at which the command
-			   starts */
+	struct saves_process reader; /* the one that saves, and then the one that records the end */
+	int start_time; /* a file that the first has mapped, for when the command starts */
 	int done;	/* the last save_stage */
 	bool is_saved, is_ending, is_finished;
 	char *missed; /* a file that the command removed before the save got there */
@@ -45,7 +44,7 @@ static int start(struct saver *saver, const struct policy *policy, struct error 
 	order_add_list(&fields, &live);
 	order_add_number(&fields, (int64_t)limits_undo_keep(&policy->settings));
 	order_add_number(&fields, (int64_t)limits_undo_size(&policy->settings));
-	return saves_process_start(&saver->saving, CHECKOUT_SAVE, &fields, saver->start_time, err);
+	return saves_process_start(&saver->reader, CHECKOUT_SAVE, &fields, saver->start_time, err);
 }
 
 struct saver *saver_start(const struct project *project, const struct policy *policy,
@@ -60,13 +59,7 @@ struct saver *saver_start(const struct project *project, const struct policy *po
 		.project = project,
 		.plan = plan,
 		.waits = settings_is(&policy->settings, KEY_UNDO_WAIT, "yes"),
-		.saving = { .repo = &project->repo,
-			    .state = &project->state,
-			    .presets = &project->presets },
-		.ending = { .repo = &project->repo,
-			    .state = &project->state,
-			    .presets = &project->presets,
-			    .runs_git = true },
+		.reader = { &project->repo, &project->state, &project->presets },
 		.start_time = os_anonymous_file(),
 		.began_ms = clock_now_ms(),
 	};
@@ -77,7 +70,7 @@ struct saver *saver_start(const struct project *project, const struct policy *po
 
 static bool has_done(struct saver *saver, enum save_stage stage, int64_t wait_ms)
 {
-	struct confined *process = &saver->saving.process;
+	struct confined *process = &saver->reader.process;
 	int64_t until_ms = clock_now_ms() + wait_ms;
 
 	while (saver->done < (int)stage) {
@@ -91,7 +84,7 @@ static bool has_done(struct saver *saver, enum save_stage stage, int64_t wait_ms
 		saver->is_saved |= saver->done == SAVE_RECORDED;
 		if (saver->done == SAVE_OVER) {
 			saver->missed = xstrdup(*strv_items(process->answer.lists));
-			saves_process_close(&saver->saving);
+			saves_process_close(&saver->reader);
 		}
 	}
 	return true;
@@ -154,17 +147,18 @@ void saver_prepare_end(struct saver *saver)
 	if (!saver || saver->is_ending || !has_done(saver, SAVE_OVER, 0) || !saver->is_saved)
 		return;
 	order_add(&fields, saver->plan->run_id);
-	saver->is_ending = saves_process_start(&saver->ending, CHECKOUT_OPEN_END, &fields, -1,
+	saver->reader.runs_git = true;
+	saver->is_ending = saves_process_start(&saver->reader, CHECKOUT_OPEN_END, &fields, -1,
 					       &saver->problem) == 0;
 }
 
 static int record_end(struct saver *saver, struct journal *journal)
 {
-	struct confined *process = &saver->ending.process;
+	struct confined *process = &saver->reader.process;
 	AUTO_STRV struct strv order = { 0 };
 
 	saver_prepare_end(saver);
-	if (!saver->is_ending || saves_process_await(&saver->ending, -1, &saver->problem) < 0)
+	if (!saver->is_ending || saves_process_await(&saver->reader, -1, &saver->problem) < 0)
 		return -1;
 	process->serve = findings_serve;
 	process->context = journal;
@@ -189,7 +183,7 @@ void saver_finish(struct saver *saver, struct journal *journal)
 		findings_log(journal, plan->root,
 			     "cannot tell whether work was lost: %s; to look: projbox changes %s",
 			     saver->problem.text, plan->run_id);
-	saves_process_close(&saver->ending);
+	saves_process_close(&saver->reader);
 }
 
 void saver_cancel(struct saver *saver)
@@ -200,7 +194,7 @@ void saver_cancel(struct saver *saver)
 	AUTO_FREE char *ending = xasprintf("-%s.json", saver->plan->run_id);
 	AUTO_STRV struct strv records = { 0 };
 
-	confined_kill(&saver->saving.process);
+	confined_kill(&saver->reader.process);
 	dir_list(&records, dir);
 	STRV_EACH(record, &records)
 		if (text_ends(record, ending))

@@ -5,7 +5,6 @@
  * open, and blocks on a .gitignore that is a named pipe.
  */
 
-#include "base/buf.h"
 #include "base/strv.h"
 
 #define IGNORE_MAX_PATTERNS 10000
@@ -18,7 +17,7 @@ struct ignore {
 };
 
 /* Appends the patterns in a file's text. They outweigh the earlier ones. */
-void ignore_add(struct ignore *ignore, const struct buf *text);
+void ignore_add(struct ignore *ignore, const char *text);
 
 /* Whether path is ignored by its own name. The caller knows if a directory above it is. */
 bool ignore_matches(const struct ignore *ignore, const char *path, bool is_dir);

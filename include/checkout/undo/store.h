@@ -34,12 +34,8 @@ int store_add(struct store *store, const struct content *content, struct id *id,
 /* The same for bytes in memory, which are not written if the store has them. */
 int store_add_bytes(struct store *store, const struct buf *bytes, struct id *id, struct error *err);
 
-/* Gives a file a second name, as the content of that id. Nothing may change the file again. */
-bool store_link_in(struct store *store, const char *path, const struct id *id);
-
-/* Gives what was linked in under a made-up id its real one. With NULL, or on failure, drops it. */
-bool store_rename(const struct store *store, const struct id *old, const struct id *id,
-		  uint64_t size);
+/* Gives a file a second name among the blobs. Nothing may change the file again. */
+bool store_link_in(struct store *store, const char *path, const char *name);
 
 /* Gives stored content a second name, in a temporary directory. */
 int store_link_out(const struct store *store, const struct id *id, const char *path,
@@ -52,7 +48,7 @@ int store_verify(const struct store *store, const struct id *id, struct error *e
 int store_open_blob(const struct store *store, const struct id *id, struct content *content,
 		    struct error *err);
 
-/* Appends stored content, after checking it. */
+/* Reads stored content into an empty buffer, and checks it. */
 int store_load(const struct store *store, const struct id *id, struct buf *out, struct error *err);
 
 /* These fill err for a file of the store that is not as it was written, and return -1. */

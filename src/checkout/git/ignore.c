@@ -29,12 +29,11 @@ static void add_line(struct ignore *ignore, const char *line, size_t len)
 			    text_ends(glob, "/**") ? "/*" : ""));
 }
 
-void ignore_add(struct ignore *ignore, const struct buf *text)
+void ignore_add(struct ignore *ignore, const char *text)
 {
-	const char *line = text_after(buf_str(text), "\xef\xbb\xbf");
+	const char *line = text_after(text, "\xef\xbb\xbf");
 
-	for (line = line ? line : buf_str(text);
-	     *line && ignore->patterns.len < IGNORE_MAX_PATTERNS;) {
+	for (line = line ? line : text; *line && ignore->patterns.len < IGNORE_MAX_PATTERNS;) {
 		size_t len = strcspn(line, "\n");
 
 		add_line(ignore, line, len);

@@ -2,6 +2,7 @@
 
 #include "checkout/git/index.h"
 
+#include <arpa/inet.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,10 +16,11 @@
 
 /* It bounds a file, and also its names once they are expanded. */
 #define INDEX_MAX_BYTES (256 * MIB)
-#define STAT_BYTES 40
-#define MODE_OFFSET 24
 #define FLAG_EXTENDED 0x4000
 #define FLAG_NAME_LEN 0x0fff
+
+/* Offsets in an entry. */
+enum { AT_SECONDS = 8, AT_NANOSECONDS = 12, AT_MODE = 24, AT_SIZE = 36, AT_ID = 40 };
 
 /* Reading a large index whole costs more in page faults than it takes to parse it. */
 #define CHUNK_BYTES (128 * KIB)
@@ -76,9 +78,17 @@ static void source_fill(struct source *source, size_t wanted)
 	}
 }
 
+static uint32_t number_at(const char *bytes)
+{
+	uint32_t number;
+
+	memcpy(&number, bytes, sizeof(number));
+	return ntohl(number);
+}
+
 static void read_entry(struct index *index, struct cursor *in, uint64_t version, struct buf *name)
 {
-	const char *start = cursor_take(in, STAT_BYTES + index->id_len);
+	const char *start = cursor_take(in, AT_ID + index->id_len);
 	uint64_t flags = cursor_number(in, 2);
 
 	if (flags & FLAG_EXTENDED)
@@ -91,22 +101,16 @@ static void read_entry(struct index *index, struct cursor *in, uint64_t version,
 	    (index->wants && name->len && !index->wants(index->context, name->data, name->len)))
 		return;
 	if (index->wants_only_gitlinks && name->len &&
-	    !index_is_gitlink((uint32_t)cursor_number(
-		    &(struct cursor){ .at = start + MODE_OFFSET, .left = 4 }, 4)))
+	    !index_is_gitlink(number_at(start + AT_MODE)))
 		return;
 	struct index_entry *entry = ARRAY_PUSH(index->entries, index->len);
 	entry->name = xstrdup(buf_str(name));
 	entry->flags = (uint32_t)flags & ~(uint32_t)(FLAG_EXTENDED | FLAG_NAME_LEN);
-	memcpy(entry->id, start + STAT_BYTES, index->id_len);
-
-	struct cursor status = { .at = start, .left = STAT_BYTES };
-	cursor_take(&status, 8); /* ctime */
-	entry->mtime_ns = (int64_t)cursor_number(&status, 4) * 1000000000;
-	entry->mtime_ns += (int64_t)cursor_number(&status, 4);
-	cursor_take(&status, 8); /* device and inode */
-	entry->mode = (uint32_t)cursor_number(&status, 4);
-	cursor_take(&status, 8); /* user and group */
-	entry->size = (uint32_t)cursor_number(&status, 4);
+	memcpy(entry->id, start + AT_ID, index->id_len);
+	entry->mtime_ns =
+		number_at(start + AT_SECONDS) * SECOND_NS + number_at(start + AT_NANOSECONDS);
+	entry->mode = number_at(start + AT_MODE);
+	entry->size = number_at(start + AT_SIZE);
 }
 
 /* Reads one file. `link` gets the extension that makes it a split index, if it has that. */

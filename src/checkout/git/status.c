@@ -14,16 +14,14 @@ static bool ignores(const char *text, const char *name)
 
 	/* core.ignoreCase may be set. */
 	for (int folded = 0; folded < 2; folded++) {
-		AUTO_FREE char *path = xstrdup(name);
-		AUTO_BUF struct buf lines = { 0 };
+		AUTO_FREE char *path = xstrdup(name), *lines = xstrdup(text);
 		struct ignore ignore = { 0 };
 
-		buf_adds(&lines, text);
-		if (folded && lines.len) {
-			text_lower(lines.data);
+		if (folded) {
+			text_lower(lines);
 			text_lower(path);
 		}
-		ignore_add(&ignore, &lines);
+		ignore_add(&ignore, lines);
 		found |= ignore.patterns.len == IGNORE_MAX_PATTERNS ||
 			 ignore_matches(&ignore, path, false);
 		for (char *slash; (slash = strrchr(path, '/'));) {

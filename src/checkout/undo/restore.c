@@ -88,7 +88,7 @@ static bool link_pack(struct changes *changes, struct entry *entry, int dir, str
 	    !changes_is_common(changes, entry) ||
 	    entry_read(entry, dir, path_base(path), st, READ_UNLOCK, changes->undo->store,
 		       IGNORE_ERROR) < 0 ||
-	    !store_link_in(changes->undo->store, path, &entry->id))
+	    !store_link_in(changes->undo->store, path, id_format(&entry->id).hex))
 		return false;
 	entry->place = PLACE_STORE;
 	return true;

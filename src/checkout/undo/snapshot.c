@@ -160,7 +160,8 @@ uint64_t snapshot_mark(const struct store *store, const struct id *id, json_t *m
 	AUTO_BUF struct buf list = { 0 };
 	uint64_t bytes = store_mark(store, id, marks);
 
-	store_load(store, id, &list, IGNORE_ERROR);
+	if (store_load(store, id, &list, IGNORE_ERROR) < 0)
+		return bytes;
 	for (struct cursor in = { .at = list.data, .left = list.len }; in.left && !in.failed;) {
 		AUTO_SNAPSHOT struct snapshot part = { 0 };
 		struct id chunk = read_id(&in, id->len);

@@ -95,26 +95,14 @@ int store_add_bytes(struct store *store, const struct buf *bytes, struct id *id,
 	return store_has(store, id, bytes->len) || !store_add(store, &content, id, err) ? 0 : -1;
 }
 
-bool store_link_in(struct store *store, const char *path, const struct id *id)
+bool store_link_in(struct store *store, const char *path, const char *name)
 {
-	struct id_text name = id_format(id);
+	AUTO_FREE char *link = blob_path(store, name);
 
 	store->grew = true;
-	unlinkat(store->blobs, name.hex, 0);
-	AUTO_FREE char *link = blob_path(store, name.hex);
-	return linkat(AT_FDCWD, path, store->blobs, name.hex, 0) == 0 ||
+	unlinkat(store->blobs, name, 0);
+	return linkat(AT_FDCWD, path, store->blobs, name, 0) == 0 ||
 	       parent_link_pack(path, link) == 0;
-}
-
-bool store_rename(const struct store *store, const struct id *old, const struct id *id,
-		  uint64_t size)
-{
-	struct id_text name = id_format(old);
-	bool done = id && (store_has(store, id, size) ||
-			   !renameat(store->blobs, name.hex, store->blobs, id_format(id).hex));
-
-	unlinkat(store->blobs, name.hex, 0);
-	return done;
 }
 
 int store_damaged(const char *file, struct error *err)
@@ -148,13 +136,18 @@ int store_link_out(const struct store *store, const struct id *id, const char *p
 			       : error_errno(err, "cannot write %s", path);
 }
 
+static int open_blob(const struct store *store, const struct id *id)
+{
+	return openat(store->blobs, id_format(id).hex,
+		      O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+}
+
 int store_open_blob(const struct store *store, const struct id *id, struct content *content,
 		    struct error *err)
 {
 	struct stat st;
 
-	*content = (struct content){ .fd = openat(store->blobs, id_format(id).hex,
-						  O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC) };
+	*content = (struct content){ .fd = open_blob(store, id) };
 	if (content->fd < 0 || fstat(content->fd, &st) < 0) {
 		fd_close(&content->fd);
 		return store_blob_damaged(store, id, err);
@@ -175,12 +168,12 @@ int store_verify(const struct store *store, const struct id *id, struct error *e
 
 int store_load(const struct store *store, const struct id *id, struct buf *out, struct error *err)
 {
-	struct content content;
+	AUTO_CLOSE int fd = open_blob(store, id);
 
-	if (store_verify(store, id, err) < 0 || store_open_blob(store, id, &content, err) < 0)
-		return -1;
-	AUTO_CLOSE int fd = content.fd;
-	return content_load(&content, out) < 0 ? store_blob_damaged(store, id, err) : 0;
+	if (file_read_opened(out, fd, "", SIZE_MAX, err) < 0 ||
+	    !content_has_id(&(struct content){ buf_str(out), .size = out->len }, "blob", id))
+		return store_blob_damaged(store, id, err);
+	return 0;
 }
 
 uint64_t store_mark(const struct store *store, const struct id *id, json_t *marks)

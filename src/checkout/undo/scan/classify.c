@@ -14,8 +14,7 @@
 
 #define IGNORE_FILE_MAX MIB
 
-/* An ignored file or tree is left out beyond the first two, or once all of them reach the others.
- */
+/* An ignored file or tree is left out beyond the first two, or once all reach the others. */
 #define LARGE_IGNORED_BYTES (8 * MIB)
 #define LARGE_IGNORED_FILES 1000
 #define ALL_IGNORED_BYTES (128 * MIB)
@@ -51,7 +50,7 @@ static void add_ignore_file(struct ignore *ignore, const char *dir, const char *
 	AUTO_BUF struct buf text = { 0 };
 
 	if (file_read_exact(&text, path, IGNORE_FILE_MAX, IGNORE_ERROR) == 0)
-		ignore_add(ignore, &text);
+		ignore_add(ignore, buf_str(&text));
 }
 
 /* Reads the index and the excludes of the checkout that a directory is the top of. */
@@ -252,9 +251,10 @@ static void classify_in_worktree(struct tree_scan *scan, struct scan_item *item,
 
 	if (!inherited->is_ignored && (!is_tracked || is_dir))
 		inherited->is_ignored = ignore_matches(inherited->ignore, entry->path, is_dir);
-	entry->role = is_tracked	      ? ROLE_CLEAN
-		      : inherited->is_ignored ? ROLE_IGNORED
-					      : ROLE_UNTRACKED;
+	if (is_tracked)
+		entry->role = ROLE_CLEAN;
+	else if (inherited->is_ignored)
+		entry->role = ROLE_IGNORED;
 	if (entry->role == ROLE_IGNORED && inherited->size == SIZE_UNMEASURED)
 		inherited->size = size_of_ignored(scan, &item->st, walk);
 	/* If a tree has grown large since the save, its saved part is still compared. */

@@ -2,9 +2,10 @@
 #include "checkout/undo/scan_steps.h"
 
 #include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
 
 #include "base/os.h"
-#include "base/text.h"
 #include "plan/packs.h"
 
 static bool changed_after_start(const struct tree_scan *scan, const struct stat *st)
@@ -52,29 +53,27 @@ static bool read_content(struct tree_scan *scan, struct scan_item *item, const s
 	return !entry->omission;
 }
 
-/*
- * The sandbox cannot change the pack, so reading it can wait until all else is saved. Until then
- * it has a random id.
- */
+/* The name of a linked pack among the blobs, until its id is known. The caller frees it. */
+static char *pack_name(size_t position)
+{
+	return xasprintf("tmp-%d-%zu", (int)getpid(), position);
+}
+
+/* The sandbox cannot change the pack, so reading it can wait until all else is saved. */
 static bool link_pack(struct tree_scan *scan, struct scan_item *item)
 {
 	AUTO_FREE char *path = undo_locate(scan->undo, item->entry.path);
+	AUTO_FREE char *name = pack_name(scan->snapshot->len);
 	struct store *store = scan->undo->store;
-	struct id_text name;
 	struct stat st;
-	struct id id;
 
-	text_random_hex(name.hex, 2 * store->id_len + 1);
-	id_parse(&id, name.hex, store->id_len);
-	if (!store_link_in(store, path, &id))
-		return false;
-	if (fstatat(store->blobs, name.hex, &st, AT_SYMLINK_NOFOLLOW) < 0 ||
+	if (!store_link_in(store, path, name) ||
+	    fstatat(store->blobs, name, &st, AT_SYMLINK_NOFOLLOW) < 0 ||
 	    st.st_ino != item->st.st_ino) {
-		store_rename(store, &id, NULL, 0);
+		unlinkat(store->blobs, name, 0);
 		return false;
 	}
 	item->st = st;
-	item->entry.id = id;
 	entry_set_status(&item->entry, &st);
 	*ARRAY_PUSH(scan->linked_packs, scan->linked_count) = scan->snapshot->len;
 	return true;
@@ -86,17 +85,18 @@ void scan_store_finish(struct tree_scan *scan)
 
 	for (size_t i = 0; i < scan->linked_count; i++) {
 		struct entry *entry = &scan->snapshot->entries[scan->linked_packs[i]];
-		struct id random = entry->id;
+		AUTO_FREE char *name = pack_name(scan->linked_packs[i]);
 		struct stat st;
-		bool is_read = !entry_read(entry, store->blobs, id_format(&random).hex, &st, 0,
-					   store, scan->err);
 
-		if (store_rename(store, &random, is_read ? &entry->id : NULL, entry->size)) {
+		if (!entry_read(entry, store->blobs, name, &st, 0, store, scan->err) &&
+		    (store_has(store, &entry->id, entry->size) ||
+		     !renameat(store->blobs, name, store->blobs, id_format(&entry->id).hex))) {
 			entry->place = PLACE_STORE;
 		} else {
 			entry->id = (struct id){ 0 };
 			entry->omission = OMIT_UNREADABLE;
 		}
+		unlinkat(store->blobs, name, 0);
 	}
 }
 
