@@ -20,7 +20,7 @@ static int index_pack(struct examination *it, int fd, struct error *err)
 {
 	AUTO_FREE char *dir = path_join(it->view, "objects/pack");
 	AUTO_FREE char *pack = path_join(dir, "push.pack"), *file = path_join(dir, "push.idx");
-	AUTO_CLOSE int unread = os_anonymous_file();
+	AUTO_CLOSE int output = os_anonymous_file();
 	AUTO_STRV struct strv lines = { 0 };
 	AUTO_BUF struct buf index = { 0 };
 	size_t id_len = it->undo.store->id_len;
@@ -29,7 +29,7 @@ static int index_pack(struct examination *it, int fd, struct error *err)
 	if (dir_make_exact(dir, err) < 0)
 		return -1;
 	if (git_run(&it->undo, it->view, GIT_ARGS("index-pack", "--stdin", "--fix-thin", pack), fd,
-		    unread, INDEX_TIMEOUT_MS, err) < 0) {
+		    output, INDEX_TIMEOUT_MS, err) < 0) {
 		error_set(err, "its pack is damaged, or builds on objects that the checkout lacks");
 		return error_hint(err, "run git fetch in %s, and push again", it->undo.root);
 	}

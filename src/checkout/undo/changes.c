@@ -71,8 +71,6 @@ const struct entry *changes_git_entry(const struct changes *changes,
 
 static void add_file(struct changes *changes, const struct entry *before, const struct entry *now)
 {
-	if (!before && !now)
-		return;
 	const char *path = before ? before->path : now->path;
 	const struct entry *above = now ? NULL : snapshot_above(&changes->now, path);
 
@@ -108,15 +106,17 @@ void changes_compare_files(struct changes *changes)
 {
 	const struct snapshot *before = &changes->before, *now = &changes->now;
 	const struct undo *undo = changes->undo;
+	size_t next = 0;
 
-	for (size_t b = 0, n = 0; b < before->len || n < now->len;) {
-		int order = b == before->len ? 1
-			    : n == now->len  ? -1
-					    : strcmp(before->entries[b].path, now->entries[n].path);
-		const struct entry *old = order <= 0 ? &before->entries[b++] : NULL;
+	SNAPSHOT_EACH(old, before) {
+		int order = 1;
 
-		add_file(changes, old, order >= 0 ? &now->entries[n++] : NULL);
+		while (next < now->len && (order = strcmp(now->entries[next].path, old->path)) < 0)
+			add_file(changes, NULL, &now->entries[next++]);
+		add_file(changes, old, order == 0 ? &now->entries[next++] : NULL);
 	}
+	while (next < now->len)
+		add_file(changes, NULL, &now->entries[next++]);
 	for (size_t i = 0; i < changes->file_count; i++) {
 		const char *path = changes->files[i].path, *slash = strrchr(path, '/');
 		AUTO_FREE char *dir = xstrndup(path, slash ? (size_t)(slash - path) : 0);

@@ -13,9 +13,9 @@
 
 void entry_set_status(struct entry *entry, const struct stat *st)
 {
-	entry->kind = S_ISDIR(st->st_mode)   ? ENTRY_DIR
-		      : S_ISLNK(st->st_mode) ? ENTRY_LINK
-					     : ENTRY_FILE;
+	entry->kind = S_ISLNK(st->st_mode) ? ENTRY_LINK : ENTRY_FILE;
+	if (S_ISDIR(st->st_mode))
+		entry->kind = ENTRY_DIR;
 	entry->mode = st->st_mode & 07777;
 	entry->size = entry->kind == ENTRY_DIR ? 0 : (uint64_t)st->st_size;
 	entry->stamp = entry->kind == ENTRY_DIR ? 0 : file_stamp_of(st);

@@ -285,25 +285,29 @@ static int remove_added(const struct changes *changes, struct error *err)
 	return 0;
 }
 
-/* Objects come before the refs and the index that name them. */
-static int put_back_all(const struct changes *changes, struct error *err)
+static bool is_put_back(const struct file_change *change)
 {
-	AUTO_FREE const struct file_change **queue = NULL;
-	size_t count = 0;
+	return is_restored(change) && change->before;
+}
 
-	for (int objects = 1; objects >= 0; objects--)
-		for (size_t i = 0; i < changes->file_count; i++) {
-			const struct file_change *change = &changes->files[i];
+/* Puts back either git's objects or all else. `done` counts both. */
+static int put_back_all(const struct changes *changes, bool objects, size_t *done,
+			struct error *err)
+{
+	size_t total = 0;
 
-			if (is_restored(change) && change->before &&
-			    (change->before->role == ROLE_GIT_OBJECT) == objects)
-				*ARRAY_PUSH(queue, count) = change;
-		}
-	for (size_t i = 0; i < count; i++) {
-		if (put_back(changes, queue[i]) < 0)
-			return error_errno(err, "cannot restore %s", queue[i]->path);
+	for (size_t i = 0; i < changes->file_count; i++)
+		total += is_put_back(&changes->files[i]);
+	for (size_t i = 0; i < changes->file_count; i++) {
+		const struct file_change *change = &changes->files[i];
+
+		if (!is_put_back(change) || (change->before->role == ROLE_GIT_OBJECT) != objects)
+			continue;
+		if (put_back(changes, change) < 0)
+			return error_errno(err, "cannot restore %s", change->path);
+		++*done;
 		if (progress_is_due(&changes->undo->progress))
-			notice("restored %zu of %zu files", i + 1, count);
+			notice("restored %zu of %zu files", *done, total);
 	}
 	return 0;
 }
@@ -319,6 +323,7 @@ int restore(struct changes *changes, struct order *order, struct error *err)
 			    .time = time(NULL),
 			    .changed = true };
 	struct error problem;
+	size_t done = 0;
 
 	text_random_hex(run, sizeof(run));
 	changes->undo->progress = progress_start();
@@ -330,7 +335,10 @@ int restore(struct changes *changes, struct order *order, struct error *err)
 		close_dirs(changes, false);
 		return -1;
 	}
-	bool failed = remove_added(changes, err) < 0 || put_back_all(changes, err) < 0 ||
+	/* Objects come before the refs and the index that name them. */
+	bool failed = remove_added(changes, err) < 0 ||
+		      put_back_all(changes, true, &done, err) < 0 ||
+		      put_back_all(changes, false, &done, err) < 0 ||
 		      (changes->refs_through_git && restore_refs(changes, err) < 0);
 	restore_check_end();
 	if (failed)
