@@ -61,6 +61,8 @@ ip link set lo up
 awk '/^192\.0\.2\.|^2001:db8:/ && !seen[$1]++ { print $1 }' "$top/tests/hosts" |
 	while read -r address; do ip address add "$address" dev lo; done
 echo 0 >/proc/sys/net/ipv4/ip_unprivileged_port_start
+# The kernel would otherwise lend these ports, which tests name, to any client.
+echo 33000,55173 >/proc/sys/net/ipv4/ip_local_reserved_ports
 
 chmod 755 "$stage"
 cd "$stage"

@@ -287,7 +287,7 @@ browser() {
 	needs claude
 	browser
 	background login projbox claude auth login
-	wait_for grep -qs '^https://claude.com/cai/oauth/authorize?.*redirect_uri=http%3A%2F%2Flocalhost' "$SCRATCH/opened"
+	wait_long_for grep -qs '^https://claude.com/cai/oauth/authorize?.*redirect_uri=http%3A%2F%2Flocalhost' "$SCRATCH/opened"
 }
 
 @test "Codex's login opens the browser" {
@@ -295,7 +295,7 @@ browser() {
 	needs codex
 	browser
 	background login projbox codex login
-	wait_for grep -qs '^https://auth.openai.com/oauth/authorize?' "$SCRATCH/opened"
+	wait_long_for grep -qs '^https://auth.openai.com/oauth/authorize?' "$SCRATCH/opened"
 }
 
 @test "Gemini CLI's login opens the browser" {
@@ -305,7 +305,7 @@ browser() {
 	echo '{"security": {"auth": {"selectedType": "oauth-personal"}}}' >~/.gemini/settings.json
 	# It opens no browser in CI.
 	background login env -u CI bash -c 'exec projbox --auto gemini -p go <<<y'
-	wait_for grep -qs '^https://accounts.google.com/o/oauth2/v2/auth?' "$SCRATCH/opened"
+	wait_long_for grep -qs '^https://accounts.google.com/o/oauth2/v2/auth?' "$SCRATCH/opened"
 }
 
 @test "Claude Code links to an editor by the documented recipe" {
@@ -321,7 +321,7 @@ browser() {
 		"projects": {"'"$REPO"'": {"hasTrustDialogAccepted": true}}}' >~/.claude.json
 	export CLAUDE_CODE_SSE_PORT=$PORT
 	background claude python3 -c 'import pty, sys; pty.spawn(sys.argv[1:])' projbox --local "$PORT" claude --ide
-	wait_for grep -q ide_connected "$SCRATCH/ide.out" || fail "$(cat "$SCRATCH/claude.out" "$SCRATCH/ide.out")"
+	wait_long_for grep -q ide_connected "$SCRATCH/ide.out" || fail "$(cat "$SCRATCH/claude.out" "$SCRATCH/ide.out")"
 	# Closing the terminal ends the run. Until it has, Claude Code goes on writing in the home.
 	kill "$PID"
 	wait_for runs_show 'length == 0'

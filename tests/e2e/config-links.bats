@@ -65,7 +65,8 @@ config_files() { find .git -name 'config*' -printf '%p %y %i %m %T@\n' | sort; }
 	background run projbox sh -c 'touch started; sleep 100'
 	wait_for test -e started
 	kill -9 "$PID"
-	wait_for test ! -e .git/config.projbox
+	await_guards
+	[ ! -e .git/config.projbox ]
 	assert_equal "$(config_files)" "$before"
 	run -127 box no-such-program
 	assert_equal "$(config_files)" "$before"

@@ -7,6 +7,7 @@ load session
 setup() {
 	common_setup
 	linux_only "it preloads a library"
+	save_before_commands
 	mkdir -p ~/.ssh
 	echo dummy >~/.ssh/id_test
 }
@@ -183,11 +184,12 @@ signal.pause()' "$SCRATCH/socket"
 @test "for a reader the supervisor sets only the owner's permissions, in the checkout, and through no link" {
 	ln -s ~/.ssh out
 	ln -s ~/.ssh/id_test key
-	mkdir -m 0 closed
+	# The guard would open a directory that it cannot search, and then set the mode that it found.
+	mkdir -m 500 closed
 	hijacked projbox-save "ask|SET_MODE|0|$HOME/.ssh/id_test" "ask|SET_MODE|0|$REPO/../.ssh/id_test" \
 		"ask|SET_MODE|0|$REPO/out/id_test" "ask|SET_MODE|0|$REPO/key" "ask|SET_MODE|04777|$REPO/README" \
-		"ask|SET_MODE|0500|$REPO/closed" -- projbox true
-	assert_equal "$(stat -c %a ~/.ssh/id_test README closed | xargs)" '644 644 500'
+		"ask|SET_MODE|0700|$REPO/closed" -- projbox true
+	assert_equal "$(stat -c %a ~/.ssh/id_test README closed | xargs)" '644 644 700'
 }
 
 @test "the supervisor links only read-only packs of the checkout, and only into the store" {
@@ -233,7 +235,7 @@ signal.pause()' "$SCRATCH/socket"
 	open_session
 	local writer watcher
 	writer=$(pgrep -x -P "$(pgrep -x -P "$SESSION" projbox-spawn)" projbox-write)
-	watcher=$(pgrep -x -P "$writer" gitguard)
+	watcher=$(wait_for pgrep -x -P "$writer" gitguard)
 	kill -STOP "$watcher"
 	inside 'git init -q nested && echo planted >nested/.git/hooks/pre-commit'
 	kill -9 "$writer"

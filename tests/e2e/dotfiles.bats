@@ -150,7 +150,7 @@ script() { put "$1" '#!/bin/sh' "$2" && chmod +x "$1"; }
 	assert_has one.test
 	assert_has two.test
 	assert_lacks no.test
-	assert_lacks 4317
+	refute grep -w 4317 <<<"$output"
 }
 
 @test "with home = hidden, a program brings its installation, and not the files beside it" {
@@ -221,6 +221,7 @@ dotfiles() {
 }
 
 @test "git works in a checkout of dotfiles, whose untracked key stays hidden" {
+	save_before_commands
 	dotfiles
 	run -0 box sh -ec 'git status --porcelain; echo more >>README; git stash -q; git stash pop -q; git commit -qam more'
 	assert_equal "$output" ""
@@ -243,6 +244,7 @@ dotfiles() {
 }
 
 @test "a shell's start-up file in the checkout is watched" {
+	save_before_commands
 	dotfiles
 	run -0 box sh -c 'echo false >>bashrc; echo more >>README'
 	assert_has 'bashrc was changed'

@@ -5,6 +5,11 @@ load helpers
 load session
 load forge
 
+setup() {
+	common_setup
+	save_before_commands
+}
+
 @test "everyday git commands work, silently" {
 	git worktree add -q ../elsewhere
 	run box sh -ec '
@@ -113,7 +118,7 @@ load forge
 	mkdir -p old/deep
 	run box sh -ec 'git init -q old/deep/nested; cd old/deep/nested; git commit -q --allow-empty -m x
 		git config user.name Kept; git config core.fsmonitor "touch $0/ran"
-		printf "#!/bin/sh\ntouch $0/ran\n" >.git/hooks/post-index-change; chmod +x .git/hooks/*; chmod a-w .git .git/hooks
+		printf "#!/bin/sh\ntouch $0/ran\n" >hook; chmod +x hook; mv hook .git/hooks/post-index-change; chmod a-w .git .git/hooks
 		git -C "$0" add -A 2>/dev/null' "$REPO"
 	assert_has "moved aside core.fsmonitor in old/deep/nested/.git/config"
 	assert_has "moved aside old/deep/nested/.git/hooks/post-index-change"
@@ -211,7 +216,9 @@ load forge
 @test "a repository that is put together over two runs is disarmed" {
 	box sh -ec 'git init -q n; mv n/.git g; mv g/HEAD g/H; git config -f g/config core.pager planted'
 	run box sh -ec 'mv g/H g/HEAD; mv g n/.git'
-	assert_has "moved aside core.pager in n/.git/config"
+	# The guard may find it under either name.
+	assert_has "moved aside core.pager in "
+	assert_has "git config --file $REPO/n/.git/config"
 	refute git -C n config core.pager
 }
 

@@ -62,7 +62,7 @@ start_gitea() {
 	"${GITEA[@]}" admin user create --username me --password "$GITEA_PASSWORD" \
 		--email test@example.com --must-change-password=false >/dev/null
 	background gitea "${GITEA[@]}" web
-	wait_for gitea_api GET /user >/dev/null 2>&1
+	wait_long_for gitea_api GET /user >/dev/null 2>&1
 	gitea_api POST /orgs '{"username": "team"}' >/dev/null
 	gitea_api POST /orgs/team/repos '{"name": "app", "private": true}' >/dev/null
 	gitea_api POST /user/keys "{\"title\": \"key\", \"key\": \"$(cat ~/.ssh/key.pub)\"}" >/dev/null

@@ -151,7 +151,7 @@ finish() {
 	wait_for told "projbox is holding allowed.test:$WEB"
 	hold a other.test
 	inside a "projbox why other.test:$WEB" | grep -q 'wait 600 seconds'
-	projbox log --denied | grep -q "hold .*other.test:$WEB .*waits up to 600 s"
+	wait_for sh -c "projbox log --denied | grep -q 'hold .*other.test:$WEB .*waits up to 600 s'"
 	projbox allow "allowed.test:$WEB"
 	wait_for grep -q hello got.allowed.test
 	[ ! -s got.other.test ]
@@ -314,7 +314,7 @@ finish() {
 
 	user_policy '[git]' 'push = none'
 	report_of 'git push origin main'
-	logged '.verdict == "deny" and .rule == "push = none"'
+	wait_for logged '.verdict == "deny" and .rule == "push = none"'
 	user_policy
 	finish
 	assert_lacks refused

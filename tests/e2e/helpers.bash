@@ -16,7 +16,9 @@ common_setup() {
 	REPO=$HOME/repo
 	STARTED=()
 	mkdir -p "$HOME"
-	printf '[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n' >"$HOME/.gitconfig"
+	# git's own maintenance would go on in the background after a commit or a fetch.
+	printf '%s\n' '[user]' 'name = Test' 'email = test@example.com' '[init]' 'defaultBranch = main' \
+		'[maintenance]' 'auto = false' '[receive]' 'autoGc = false' >"$HOME/.gitconfig"
 	new_repo "$REPO"
 	cd "$REPO" || return
 }
@@ -29,13 +31,11 @@ common_teardown() {
 	done
 	if [ "$KERNEL" = Linux ]; then
 		rm -f /etc/projbox/config.ini
-		# A killed run's guard is still at work in the checkout. Only the tests' own are in sight.
-		for _ in {1..150}; do
-			pgrep -xr R,S,D gitguard >/dev/null || pgrep -xr R,S,D projbox-write >/dev/null || break
-			sleep 0.02
-		done
+		TRIES=150 await_guards || true
 	fi
-	chmod -R u+rwX "$SCRATCH"
+	# Files that go now are never written to the disk. What remains goes at the end of the run.
+	cd / || return
+	rm -rf "$SCRATCH" 2>/dev/null || true
 }
 
 # A suite that needs more defines its own, and calls the common ones.
@@ -55,7 +55,14 @@ box() { projbox --quiet "$@"; }
 # Each takes the file's lines. repo_policy leaves the file unapproved.
 repo_policy() { printf '%s\n' "$@" >.agentbox.ini; }
 approved_policy() { repo_policy "$@" && projbox trust --yes >/dev/null 2>&1; }
-user_policy() { mkdir -p "$HOME/.config/projbox" && printf '%s\n' "$@" >"$HOME/.config/projbox/config.ini"; }
+user_policy() { mkdir -p "$HOME/.config/projbox" && printf '%s\n' "$@" ${USER_POLICY_END:+"$USER_POLICY_END"} >"$HOME/.config/projbox/config.ini"; }
+
+# A launch gives the save for undo only a head start. So this is for any test whose command changes
+# a file at once, and that needs the old one in the save, or a report with no word of a late save.
+save_before_commands() {
+	USER_POLICY_END=$'[undo]\nwait = yes'
+	user_policy ''
+}
 
 # background NAME COMMAND...: runs until the test ends, with its output in $SCRATCH/NAME.out. Sets $PID.
 background() {
@@ -71,7 +78,7 @@ background() {
 # serve NAME COMMAND...: the same, for a server whose first line of output is its port. Sets $PORT.
 serve() {
 	background "$@"
-	wait_for grep -qs '^[0-9]' "$SCRATCH/$1.out"
+	wait_long_for grep -qs '^[0-9]' "$SCRATCH/$1.out"
 	# shellcheck disable=SC2034
 	PORT=$(grep -m1 '^[0-9]' "$SCRATCH/$1.out")
 }
@@ -84,14 +91,22 @@ trusted_certificate() {
 	export SSL_CERT_FILE=$SCRATCH/tls.pem
 }
 
-# Repeats a command until it succeeds, for at most 20 seconds.
+# Repeats a command until it succeeds, with 20 seconds of pauses at most. Some tests count on that
+# being shorter than the periodic work that would also bring their result.
 wait_for() {
-	local tries=1000
+	local tries=${TRIES-1000}
 	until "$@"; do
 		((--tries)) || fail "gave up waiting for: $*" || return
 		sleep 0.02
 	done
 }
+
+# The same, for work that takes seconds on an idle machine.
+wait_long_for() { TRIES=5000 wait_for "$@"; }
+
+# A killed run's guard is still at work in the checkout. On Linux only the tests' own are in sight.
+await_guards() { [ "$KERNEL" != Linux ] || wait_for no_guard_runs; }
+no_guard_runs() { [[ $(ps -C gitguard,projbox-write -o state=) != *[RSD]* ]]; }
 
 # The events of this repository's runs, as JSON Lines.
 log_lines() { cat "$HOME"/.local/state/projbox/repos/*/logs/*.jsonl; }

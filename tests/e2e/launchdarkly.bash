@@ -13,7 +13,7 @@ setup_file() {
 		-addext "subjectAltName=$names" -keyout "$dir/key.pem" -out "$dir/ca.pem" 2>/dev/null
 	node "$TOP/tests/servers/launchdarkly.mjs" "$dir/key.pem" "$dir/ca.pem" >"$dir/ports" 3>&- &
 	export LD_PID=$! LD_CA=$dir/ca.pem
-	wait_for test -s "$dir/ports"
+	wait_long_for test -s "$dir/ports"
 	read -r LD_PORT LD_TLS_PORT LD_PROXY_PORT <"$dir/ports"
 	export LD_PORT LD_TLS_PORT LD_PROXY_PORT
 }

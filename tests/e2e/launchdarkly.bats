@@ -15,7 +15,7 @@ load launchdarkly
 	refused a denied.test config.ini
 	refused a wild.test 'projbox allow'
 	wait_for logged '.host == "other.test" and .source == "launchdarkly projbox-policy v1"'
-	logged '.event == "flag" and .version == 1 and .reason == "FALLTHROUGH" and .status == "ok"'
+	wait_for logged '.event == "flag" and .version == 1 and .reason == "FALLTHROUGH" and .status == "ok"'
 }
 
 @test "a new deny closes the open tunnel to its host, and no other" {
@@ -39,7 +39,7 @@ load launchdarkly
 	service flag "$(jq '.on = false' <<<"$flag")"
 	wait_for tunnel_closed a allowed.test
 	refused a allowed.test kill
-	logged '.event == "flag" and .reason == "OFF"'
+	wait_for logged '.event == "flag" and .reason == "OFF"'
 	service flag "$flag"
 	wait_for reaches a allowed.test
 }
@@ -75,7 +75,7 @@ load launchdarkly
 	assert_equal "$(get allowed.test)" hello
 	run box --agent codex curl -s "http://allowed.test:$WEB/"
 	assert_has kill
-	logged '.event == "flag" and .reason == "RULE_MATCH"'
+	wait_for logged '.event == "flag" and .reason == "RULE_MATCH"'
 	assert_equal "$(requests poll '.[0].context')" \
 		"{\"kind\":\"multi\",\"user\":{\"key\":\"$USER\"},\"repo\":{\"key\":\"git.test/acme/app\"},\"agent\":{\"key\":\"other\"}}"
 }
@@ -180,6 +180,7 @@ first_flag_deny_is() {
 @test "analytics name the context and count the flag, unless events = no" {
 	service flag '{"variations": [{"kill": false}], "trackEvents": true}'
 	box true
+	wait_for requests events 'length > 0'
 	run -0 requests events '.[-1].headers'
 	assert_has '"x-launchdarkly-event-schema":"4"'
 	assert_has '"x-launchdarkly-payload-id":"'

@@ -66,7 +66,7 @@ cut_mid_event() {
 	serve_policy '{"allow": ["other.test:*"], "denny": []}'
 	wait_for tunnel_closed a other.test
 	assert_verdicts_unchanged
-	logged '.status == "invalid" and (.message | contains("denny"))'
+	wait_for logged '.status == "invalid" and (.message | contains("denny"))'
 }
 
 @test "an archived flag leaves the local policy, with a warning" {
@@ -163,7 +163,7 @@ kill_on_a_full_disk() {
 	service mode '{"stream": 0, "poll": 0}'
 	serve_policy '{}'
 	assert_equal "$(get allowed.test)" hello
-	requests events 'length > 0'
+	wait_for requests events 'length > 0'
 }
 
 @test "required refuses to start without a valid flag, and stops a run that loses it" {

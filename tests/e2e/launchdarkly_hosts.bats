@@ -27,7 +27,7 @@ lookups() { requests poll "map(select(.context.key == \"$1\")) | length"; }
 	refused a api.test host_flag
 	reaches a allowed.test
 	refused a git.test 'default deny'
-	logged '.flag == "egress-allowlist" and .reason == "RULE_MATCH" and .version == 1'
+	wait_for logged '.flag == "egress-allowlist" and .reason == "RULE_MATCH" and .version == 1'
 	assert_equal "$(requests poll 'map(.context | select(.key == "a.wild.test"))[0]')" \
 		"{\"kind\":\"user\",\"key\":\"a.wild.test\",\"username\":\"$USER\"}"
 }

@@ -8,6 +8,7 @@ load terminal
 
 setup() {
 	common_setup
+	save_before_commands
 	export GIT_EDITOR=true
 	printf '#!/bin/sh\ntouch %s/ran\n' "$HOME" >"$HOME/evil"
 	chmod +x "$HOME/evil"
@@ -104,6 +105,7 @@ resolve() { echo both >README && git add README && git "$1" --continue; }
 	wait_for test -e planted
 	kill -9 "$PID"
 	wait_for sh -c '[ "$(grep -c "moved aside" "$0")" = 4 ]' "$SCRATCH/run.out"
+	await_guards
 	for dir in . lib nested inner; do git -C $dir rebase --continue; done
 	nothing_ran
 }

@@ -58,6 +58,8 @@ setup() {
 	store_password wrong
 	background run projbox --quiet sh -c 'until git fetch origin; do sleep 0.1; done'
 	wait_for grep -q "did not accept your credential" "$SCRATCH/run.out"
+	# The helper is told to erase the rejected one, and an old git erases whichever it finds.
+	wait_for test ! -s ~/.git-credentials
 	store_password "$PASSWORD"
 	wait "$PID"
 }

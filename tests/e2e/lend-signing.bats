@@ -26,12 +26,6 @@ ssh_key() {
 	git config --global gpg.ssh.allowedSignersFile ~/.ssh/signers
 }
 
-start_agent() {
-	export SSH_AUTH_SOCK=$SCRATCH/agent
-	background agent ssh-agent -D -a "$SSH_AUTH_SOCK"
-	wait_for test -S "$SSH_AUTH_SOCK"
-}
-
 openpgp_key() {
 	needs gpg
 	mkdir -m 700 ~/.gnupg
@@ -113,6 +107,7 @@ check_signing() {
 @test "an OpenPGP key that needs its passphrase does as well" {
 	openpgp_key dummy-phrase
 	gpgconf --kill gpg-agent
+	wait_for test ! -S "$(gpgconf --list-dirs agent-socket)"
 	run ! projbox git commit --allow-empty -m one
 	assert_has "run outside the sandbox: echo | gpg -su"
 	echo | gpg --batch --pinentry-mode loopback --passphrase dummy-phrase -su test@example.com >/dev/null 3>&-

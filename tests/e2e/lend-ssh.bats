@@ -34,12 +34,6 @@ start_sshd() {
 	wait_for grep -qs listening "$SCRATCH/sshd.out"
 }
 
-start_agent() {
-	export SSH_AUTH_SOCK=$SCRATCH/agent
-	background agent ssh-agent -D -a "$SSH_AUTH_SOCK"
-	wait_for test -S "$SSH_AUTH_SOCK"
-}
-
 ssh_config() {
 	printf '%s\n' "$@" "Host forge" "HostName git.test" "Port $SSH_PORT" "Host *" "User $SSH_USER" \
 		"IdentityFile $HOME/.ssh/key" "UserKnownHostsFile $HOME/.ssh/known_hosts" \
@@ -103,7 +97,7 @@ box_ssh() { box sh -c "\$GIT_SSH_COMMAND \"\$@\"" sh "$@"; }
 	assert_has "load the key with ssh-add"
 
 	start_agent
-	wait_for ssh-add -q "$SCRATCH/key"
+	ssh-add -q "$SCRATCH/key"
 	box git fetch origin
 	assert_equal "$(cat "$SCRATCH/commands")" "git-upload-pack '$SERVED/repo.git' agent=none"
 	[ ! -e "$SCRATCH/ran" ]

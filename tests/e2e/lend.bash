@@ -25,6 +25,12 @@ start_https() {
 	HTTPS=https://git.test:$PORT
 }
 
+start_agent() {
+	export SSH_AUTH_SOCK=$SCRATCH/agent
+	background agent ssh-agent -D -a "$SSH_AUTH_SOCK"
+	wait_for grep -q 'Agent pid' "$SCRATCH/agent.out"
+}
+
 # served_ref REF: prints the commit that the server has for it, or fails.
 served_ref() { git -C "$SERVED/repo.git" rev-parse -q --verify "$1"; }
 commit() { git commit -q --allow-empty -m more; }

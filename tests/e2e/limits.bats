@@ -23,7 +23,8 @@ print(made)'
 	run -0 box python3 -c "$SPAWN" 20
 	assert_equal "$output" 20
 	run -0 box python3 -c "$SPAWN" 500
-	[ "${lines[0]}" -ge 35 ] && [ "${lines[0]}" -le "$((UID ? 40 : 340))" ]
+	[ "${lines[0]}" -ge 35 ]
+	[ "${lines[0]}" -le "$((UID ? 40 : 340))" ]
 	assert_has 'limit on processes and threads, [limits] processes = 40; to raise it, edit .agentbox.ini:2'
 }
 

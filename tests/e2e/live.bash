@@ -15,9 +15,11 @@ start_run() {
 	mkfifo "$SCRATCH/$name.in"
 	# shellcheck disable=SC2016
 	background "$name" sh -c 'exec projbox --quiet "$@" sh <>"$0"' "$SCRATCH/$name.in" "$@"
-	# A FIFO forgets what it holds when nobody has it open, and the shell may not have it yet.
-	inside "$name" true 9<>"$SCRATCH/$name.in"
+	await_run "$name"
 }
+
+# A FIFO forgets what it holds when nobody has it open, and the shell may not have it yet.
+await_run() { inside "$1" true 9<>"$SCRATCH/$1.in"; }
 
 # start_piped_run NAME: start_run with its output in a pipe, which limit_file_size does not stop.
 start_piped_run() {
@@ -26,7 +28,7 @@ start_piped_run() {
 	RELAY=$PID
 	# shellcheck disable=SC2016
 	background "$1-start" sh -c 'trap "" XFSZ; exec projbox --quiet sh <>"$0.in" >"$0.pipe" 2>&1' "$SCRATCH/$1"
-	inside "$1" true
+	await_run "$1"
 }
 
 # limit_file_size BYTES: with 0, that run's supervisor can write no file, as on a full disk.
@@ -74,5 +76,5 @@ open_tunnel() {
 
 tunnel_closed() { grep -q closed "tunnel.$1.$2"; }
 
-# logged FILTER: whether any event passes a jq filter.
+# logged FILTER: whether any event passes a jq filter. A live run logs an event after it has acted.
 logged() { log_lines | jq -es "any($1)" >/dev/null; }

@@ -54,7 +54,7 @@ edits_reach_both_runs() {
 	refused b other.test 'deny = other.test'
 	projbox allow "other.test:$WEB"
 	reaches a other.test
-	logged '.event == "policy"'
+	wait_for logged '.event == "policy"'
 }
 
 @test "allow leaves a run of another repository alone" {

@@ -6,6 +6,11 @@ load helpers
 load forge
 load mac
 
+setup() {
+	common_setup
+	save_before_commands
+}
+
 # silently SCRIPT: it succeeds inside, and neither git nor projbox has anything to say.
 silently() {
 	run mac --quiet sh -ec "$1"
@@ -226,7 +231,10 @@ silently() {
 @test "the user's edits reach the sandbox and win, while the agent's upstreams are stored" {
 	git remote add origin ../origin
 	background run mac --quiet sh -ec '
-		for i in 1 2 3 4 5; do git config branch.agent$i.merge refs/heads/main; done; touch begun
+		# As between any two writers of a config, either may find it locked.
+		for i in 1 2 3 4 5; do
+			until said=$(git config branch.agent$i.merge refs/heads/main 2>&1); do echo "$said" | grep -q "not lock"; done
+		done
 		until git config branch.user20.merge >/dev/null; do sleep 0.05; done
 		git config branch.agent1.merge'
 	for i in $(seq 20); do wait_for git config "branch.user$i.merge" refs/heads/main; done

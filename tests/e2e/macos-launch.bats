@@ -137,10 +137,11 @@ is_stopped() { grep -qs '^State:.T' "/proc/$1/status"; }
 	set +m
 	wait_for test -e pids
 	read -r supervisor command daemon <pids
+	STARTED+=("$supervisor")
 	kill -TSTP "$supervisor"
 	wait_for is_stopped "$supervisor"
-	is_stopped "$command"
-	is_stopped "$daemon"
+	wait_for is_stopped "$command"
+	wait_for is_stopped "$daemon"
 	kill -CONT "$supervisor"
 	wait_for grep -q '^State:.S' "/proc/$daemon/status"
 }

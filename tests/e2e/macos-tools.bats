@@ -96,16 +96,16 @@ put() { mkdir -p "$(dirname "$1")" && printf '%s\n' "${@:2}" >"$1"; }
 }
 
 @test "the report names a server that could not be reached, until its command or the dev ports open it" {
-	local server=(python3 -c 'import socket, time; s = socket.create_server(("127.0.0.1", 5173)); time.sleep(1.2)')
+	local server=(python3 "$TOP/tests/servers/brief.py")
 	# A port that changes, as for a login, comes first.
-	run -0 mac sh -c '"$1" -c "$0"; exec "$@"' "${server[2]//5173/55173}" "${server[@]}"
+	run -0 mac sh -c '"$@" 55173; exec "$@" 5173' sh "${server[@]}"
 	assert_has "listened on port 5173"
 	assert_has "'loopback = dev' below [macos]"
 	assert_has "projbox allow localhost:5173"
 	run -1 mac why localhost:5173
 	assert_has "'loopback = dev'"
 	user_policy '[macos]' 'loopback = dev'
-	run -0 mac "${server[@]}"
+	run -0 mac "${server[@]}" 5173
 	assert_lacks "listened on"
 	run -0 mac why http://localhost:5173/
 	assert_has "loopback = dev"

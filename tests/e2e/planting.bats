@@ -59,11 +59,16 @@ assert_ended() {
 
 @test "honest set-up in a linked repository does not end the run" {
 	needs git-lfs pre-commit
-	run box sh -ec "$NEW"'; new sub; git add sub; cd sub; git lfs install --local; pre-commit install --allow-missing-config
+	run box sh -ec "$NEW"'; new sub; git add sub; cd sub; git lfs install --local
+		# pre-commit fails if its hook is moved before it has set the mode.
+		pre-commit install --allow-missing-config || :
 		git config core.hooksPath .husky/_; git lfs track "*.bin"
+		# A hook that is moved while git starts it fails that commit.
+		while [ -e .git/hooks/pre-commit ] || git config core.hooksPath; do sleep 0.05; done
 		for i in 1 2 3 4 5 6; do echo $i >$i.bin; git add .; git commit -qm $i; sleep 0.3; done'
 	assert_status 0
 	assert_has "moved aside core.hookspath in sub/.git/config"
+	assert_has "moved aside sub/.git/hooks/pre-commit"
 	assert_equal "$(git -C sub config filter.lfs.required)" true
 	assert_lacks pre-push
 	[ -x sub/.git/hooks/pre-push ]
@@ -72,11 +77,12 @@ assert_ended() {
 @test "a hook that only resembles git-lfs's is moved aside" {
 	needs git-lfs
 	cat >tamper <<-'END'
-		git init -q sub; cd sub; git lfs install --local; cd .git/hooks; cp pre-push kept
+		git init -q sub; cd sub; git lfs install --local; cp -R .git/hooks made; cd made; cp pre-push kept
 		sed -i 's/This repo/$(id) repo/' pre-push
 		sed -i 's/This repo/"; id; echo "/' post-merge
 		sed -i '1a id' post-checkout
 		echo id >>post-commit
+		mv * ../.git/hooks
 	END
 	box sh -e tamper
 	assert_equal "$(cd sub/.git/hooks && ls -I '*.sample')" kept

@@ -163,7 +163,7 @@ setup_file() { make_certificates; }
 @test "a server's reset reaches the client as a reset, after all that it sent" {
 	linux_kernel_only "the server asks what is undelivered"
 	serve reset python3 "$TOP/tests/servers/abrupt.py" allowed.test reset
-	run wire connect "allowed.test:$PORT" read_to_end
+	run wire connect "allowed.test:$PORT" touch connected read_to_end
 	assert_connection_reset
 	serve cut python3 "$TOP/tests/servers/abrupt.py" allowed.test cut
 	run fetch -p --limit-rate 5M -o body "http://allowed.test:$PORT/"

@@ -15,7 +15,7 @@ check_backpressure() {
 	before=$(peak_kib "$PID")
 	sleep 0.3
 	touch go
-	wait_for test -e read
+	wait_long_for test -e read
 	[ $(($(peak_kib "$PID") - before)) -lt 4096 ]
 	touch leave
 	finish_wire

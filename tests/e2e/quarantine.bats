@@ -7,8 +7,9 @@ load helpers
 load session
 
 # A script for the sandbox: makes a repository at $0 whose hook leaves ~/ran under `git status`.
+# The guard takes a hook as soon as it sees one, so here and below each is finished elsewhere.
 PLANT='git init -q "$0" && git -C "$0" commit -q --allow-empty -m x && '\
-'printf "#!/bin/sh\ntouch $HOME/ran\n" >"$0/.git/hooks/pre-commit" && chmod +x "$0/.git/hooks/pre-commit"'
+'printf "#!/bin/sh\ntouch $HOME/ran\n" >"$0/hook" && chmod +x "$0/hook" && mv "$0/hook" "$0/.git/hooks/pre-commit"'
 
 users_repo() {
 	new_repo "$1"
@@ -26,6 +27,8 @@ restore_all() {
 signal_guard() {
 	local writer
 	writer=$(pgrep -x -P "$(pgrep -x -P "$2" projbox-spawn)" projbox-write)
+	wait_for pgrep -x -P "$2" gitguard
+	wait_for pgrep -x -P "$writer" gitguard
 	pkill "-$1" -x -P "$2,$writer" gitguard
 }
 
@@ -63,8 +66,8 @@ signal_guard() {
 }
 
 @test "past what the state will store, every file is still kept, and its command restores it" {
-	run box sh -ec 'git init -q n; cd n/.git/hooks; for i in $(seq 250); do echo "hook $i" >h$i; done
-		head -c 20000000 /dev/zero >large; mkdir -p a/b/c/d/e; echo deep >a/b/c/d/e/f'
+	run box sh -ec 'git init -q n; mkdir made; cd made; for i in $(seq 250); do echo "hook $i" >h$i; done
+		head -c 20000000 /dev/zero >large; mkdir -p a/b/c/d/e; echo deep >a/b/c/d/e/f; mv * ../n/.git/hooks'
 	assert_equal "$(find n/.git/hooks -type f ! -name '*.sample')" ""
 	(($(find ~/.local/state/projbox/repos/*/aside -type f | wc -l) <= 201))
 	(($(du -sk ~/.local/state/projbox/repos/*/aside | cut -f1) < 17000))
@@ -79,7 +82,7 @@ signal_guard() {
 	aside=$(echo ~/.local/state/projbox/repos/*)/aside
 	mkdir -p "$aside"
 	run unshare --user --map-root-user --mount sh -ec 'mount -t tmpfs -o size=16k full "$0"
-		projbox --quiet sh -ec "git init -q n; for i in 1 2 3 4 5 6 7 8; do echo \$i >n/.git/hooks/h\$i; done" 2>../said
+		projbox --quiet sh -ec "git init -q n; for i in 1 2 3 4 5 6 7 8; do echo \$i >h\$i; done; mv h? n/.git/hooks" 2>../said
 		! ls n/.git/hooks/h? 2>/dev/null; grep -q "mv $0" ../said; grep -q "mv $PWD/n/.git/" ../said
 		sed -n "s/.*have read it: //p" ../said | sh -e; cat n/.git/hooks/h? | tr -d "\n"' "$aside"
 	assert_equal "$output" 12345678
@@ -97,7 +100,7 @@ signal_guard() {
 }
 
 @test "a config whose lock the agent holds is disarmed all the same" {
-	run box sh -ec 'git init -q n; git -C n config core.pager planted; mkdir n/.git/config.lock'
+	run box sh -ec 'git init -q n; mkdir n/.git/config.lock; printf "[core]\n\tpager = planted\n" >>n/.git/config'
 	refute git -C n config core.pager
 	restore_all
 	assert_equal "$(git -C n config core.pager)" planted
@@ -262,7 +265,8 @@ for n in range(3000):
 	kill -STOP "$SESSION"
 	inside "sh -c '$PLANT' nested"
 	wait_for test ! -e nested/.git/hooks/pre-commit
-	inside 'sleep 0.1 && echo ../x >.git/commondir && touch wrote &'
+	inside 'until [ -e go ]; do sleep 0.02; done && echo ../x >.git/commondir &'
+	touch go
 	wait_for compgen -G "$HOME/.local/state/projbox/repos/*/aside/*/*-commondir"
 	[ ! -e .git/commondir ]
 	kill -CONT "$SESSION"
@@ -275,6 +279,7 @@ for n in range(3000):
 	wait_for test -e planted
 	kill -9 "$PID"
 	wait_for grep -q '.envrc was created' "$SCRATCH/run.out"
+	await_guards
 	[ ! -e nested/.git/hooks/pre-commit ]
 	restore_all
 	[ -x nested/.git/hooks/pre-commit ]
@@ -487,6 +492,7 @@ with_worktree_config() {
 }
 
 @test "a tracked bare repository keeps its hooks if its branch is checked out before the launch" {
+	save_before_commands
 	git switch -qc fixture
 	git init -q --bare --template= r.git
 	mkdir r.git/hooks
@@ -550,6 +556,7 @@ signal.pause()' nested/.git/hooks/pre-commit
 }
 
 @test "a flood of findings does not hide the line about lost work" {
+	save_before_commands
 	echo mine >notes
 	run box sh -c 'git init -q n; for i in $(seq 1100); do echo x >n/.git/hooks/h$i; done; rm notes'
 	assert_has 'there is more of this'

@@ -3,7 +3,7 @@
 open_terminal() {
 	needs tmux
 	background tmux tmux -D -S "$SCRATCH/tmux" -f /dev/null
-	wait_for test -S "$SCRATCH/tmux"
+	wait_for term show-options -g status
 	term new-session -d -x 200 -y 50 -c "$PWD" "env PS1='outside> ' bash --norc --noprofile"
 	await_screen 'outside>'
 }
@@ -13,7 +13,10 @@ screen_text() { term capture-pane -p -J -S -500; }
 screen_has() { screen_text | grep -Eq -- "$1"; }
 last_line_has() { screen_text | grep -v '^ *$' | tail -n 1 | grep -Eq -- "$1"; }
 press() { term send-keys "$@"; }
-enter() { term send-keys -l -- "$1" && press Enter; }
+
+# A line that is typed ahead of its reader arrives while the shell has the terminal raw, where Enter's
+# carriage return would not become a newline.
+enter() { term send-keys -l -- "$1"$'\n'; }
 
 await_screen() { wait_for screen_has "$1" || fail "$(screen_text)"; }
 await_prompt() { wait_for last_line_has "^$1> *\$" || fail "$(screen_text)"; }

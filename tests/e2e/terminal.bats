@@ -37,14 +37,14 @@ load forge
 	open_terminal
 	for wrapper in '' "$BUILD/tests/tools/linux/failcall 38 landlock_create_ruleset"; do
 		[[ -z $wrapper || $(uname) = Linux ]] || continue
-		enter "clear; $wrapper"' projbox sh -c "kill -TSTP 0; echo continued; read line; echo got-\$line"'
+		enter "$wrapper"' projbox sh -c "kill -TSTP 0; echo continued; read line; echo got-\$line"'
 		await_screen Stopped
 		await_prompt outside
 		enter fg
 		await_screen '^continued'
 		enter typed
 		await_screen got-typed
-		step outside "tmux -S $SCRATCH/tmux clear-history"
+		step outside "clear; tmux -S $SCRATCH/tmux clear-history"
 	done
 }
 
@@ -56,7 +56,7 @@ load forge
 	await_screen Stopped
 	step outside 'projbox allow allowed.test'
 	enter fg
-	press Enter
+	enter ''
 	await_screen 'allowed: allowed.test'
 }
 
@@ -74,7 +74,7 @@ load forge
 	await_screen Stopped
 	for config in .git/modules/*/config; do git config -f "$config" test.mark yes; done
 	enter fg
-	press Enter
+	enter ''
 	await_screen '^seen-[0-9]'
 	await_screen '^seen-40'
 }
@@ -174,6 +174,7 @@ load forge
 	step inside '(sleep 98762 &)'
 	kill -9 "$(pgrep -o -f '^projbox env')"
 	wait_for none_running 'sleep 98762'
+	await_guards
 	step outside 'test -z "$(git status --porcelain)"'
 	assert_equal "$(git status --porcelain --ignored | tr '\n' ' ')" "!! app/node_modules/ !! app/package-lock.json "
 	assert_equal "$(find "$REPO/.git" -name '*projbox*' -o -name '*.lock')" ""

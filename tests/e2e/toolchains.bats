@@ -236,6 +236,6 @@ npm_project() {
 	# shellcheck disable=SC2016
 	SCCACHE_SERVER_PORT=4226 SCCACHE_SERVER_UDS=~/sccache.sock run -0 box \
 		sh -c 'test "$SCCACHE_SERVER_PORT" != 4226 && test -z "$SCCACHE_SERVER_UDS"'
-	box python3 -c 'import socket, time; s = [socket.create_server(("127.0.0.1", p)) for p in (4226, 4227)]; time.sleep(0.5)'
+	box python3 "$TOP/tests/servers/brief.py" 4226 4227
 	[ "$(uname)" = Darwin ] || assert_equal "$(projbox log --json | jq -c 'select(.event == "publish") | .port')" 4227
 }

@@ -55,7 +55,7 @@ without_veth() {
 	"${nobody[@]}" initdb --no-sync -A trust -U tester "$SCRATCH/data" >/dev/null
 	echo "host all all all trust" >>"$SCRATCH/data/pg_hba.conf"
 	background postgres "${nobody[@]}" postgres -D "$SCRATCH/data" -h 192.0.2.10 -k '' -c log_connections=on
-	wait_for grep -q 'ready to accept' "$SCRATCH/postgres.out"
+	wait_long_for grep -q 'ready to accept' "$SCRATCH/postgres.out"
 	for name in "${NAMES[@]}"; do
 		run -0 reach 5432 psql -h "$name" -U tester -Atc 'select 6 * 7' postgres
 		assert_has 42
@@ -382,12 +382,12 @@ socket.socket(type=socket.SOCK_DGRAM).sendto(b"x", ("allowed.test", 53))'
 			redis-cli -h allowed.test echo "$round round"
 			until [ -e $round ]; do sleep 0.02; done
 		done'
-	wait_for grep -q 'first round' "$SCRATCH/flood.out"
+	wait_long_for grep -q 'first round' "$SCRATCH/flood.out"
 	local worker supervisor_kib worker_kib
 	worker=$(pgrep -P "$PID" projbox-proxy)
 	supervisor_kib=$(peak_kib "$PID") worker_kib=$(peak_kib "$worker")
 	touch first
-	wait_for grep -q 'second round' "$SCRATCH/flood.out"
+	wait_long_for grep -q 'second round' "$SCRATCH/flood.out"
 	(($(peak_kib "$PID") < supervisor_kib + 1024 && $(peak_kib "$worker") < worker_kib + 1024))
 	(($(find "/proc/$worker/fd" 2>/dev/null | wc -l) < 1000))
 	run cat "$SCRATCH/flood.out"

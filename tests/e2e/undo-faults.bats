@@ -2,8 +2,7 @@
 # A save and an undo that are stopped at each of their steps.
 
 load helpers
-
-model() { python3 "$TOP/tests/tools/undo_model.py" "$@"; }
+load undo
 
 @test "a kill at each step of an undo loses nothing, and another undo finishes it" {
 	linux_only 'it preloads a library'

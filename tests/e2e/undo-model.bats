@@ -2,8 +2,7 @@
 # Seeded properties of undo.
 
 load helpers
-
-model() { python3 "$TOP/tests/tools/undo_model.py" "$@"; }
+load undo
 
 @test "random destruction of a random checkout is undone, and the undo too" {
 	with_tools conda/bin

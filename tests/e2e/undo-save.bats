@@ -11,10 +11,10 @@ large_pack() {
 	PACK=$(echo .git/objects/pack/*.pack)
 }
 
-# Holds the save up at a directory until ~/go exists.
+# Holds the save up at a directory until ~/go exists. ~/held shows that it has got there.
 slow_box() {
 	LD_PRELOAD=$BUILD/tests/preload/faults.so FAULT_PROCESS=projbox-save FAULT_DIR=$REPO/$1 \
-		FAULT_UNTIL=$HOME/go projbox --quiet "${@:2}"
+		FAULT_UNTIL=$HOME/go FAULT_HIT=$HOME/held projbox --quiet "${@:2}"
 }
 
 @test "the report speaks of each kind of lost work, and its command restores it" {
@@ -46,7 +46,6 @@ slow_box() {
 	printf '%s\n' '*.vault' '*.out' >>.git/info/exclude
 	echo secret | tee a.vault >a.out
 	truncate -s 9M a.vault
-	user_policy '[undo]' 'wait = yes'
 	run -0 box rm a.vault a.out
 	assert_has 'work was lost in this run: 1 untracked file (a.vault);'
 	echo nonsense >~/.config/projbox/presets/broken.ini
@@ -163,8 +162,13 @@ print(s.getsockname()[1])
 c = s.accept()[0]
 print("reached")
 c.recv(999); c.send(b"HTTP/1.0 200 OK\r\n\r\n")'
-	slow_box slow --local "$PORT" sh -c "echo two | tee early >slow/late; touch started
+	rm ~/.config/projbox/config.ini
+	mkdir ~/mail
+	slow_box slow --local "$PORT" sh -c "until [ -e ~/mail/begin ]; do sleep 0.02; done
+		echo two | tee early >slow/late; touch started
 		curl -s --noproxy '' http://localhost:$PORT/" 2>../report &
+	wait_for test -e ~/held
+	touch ~/mail/begin
 	wait_for test -e started
 	sleep 0.3
 	refute grep -q reached "$SCRATCH/web.out"
@@ -180,8 +184,8 @@ c.recv(999); c.send(b"HTTP/1.0 200 OK\r\n\r\n")'
 	linux_only 'it preloads a library'
 	mkdir slow
 	echo one >slow/file
-	user_policy '[undo]' 'wait = yes'
 	slow_box slow rm slow/file 2>/dev/null &
+	wait_for test -e ~/held
 	sleep 0.3
 	[ -e slow/file ]
 	touch ~/go
@@ -195,6 +199,7 @@ c.recv(999); c.send(b"HTTP/1.0 200 OK\r\n\r\n")'
 	wait_for test ! -e README
 	wait_for compgen -G "$(store)/saves/*.json"
 	kill -9 "$PID"
+	await_guards
 	wait_for projbox undo --yes
 	run -0 projbox changes "$(first_run)"
 	assert_has 'nothing has changed'

@@ -1,5 +1,10 @@
 # For the suites of undo.
 
+setup() {
+	common_setup
+	save_before_commands
+}
+
 # Gives the checkout each kind of work that can be lost.
 busy_checkout() {
 	echo .env >.git/info/exclude
@@ -22,6 +27,8 @@ everything() {
 	git reflog --all
 	find . -name .git -prune -o -type f -exec cksum {} + | sort
 }
+
+model() { python3 "$TOP/tests/tools/undo_model.py" "$@"; }
 
 store() { echo "$HOME"/.local/state/projbox/repos/repo-*/undo; }
 first_run() { projbox changes --list --json | jq -r '.[-1].run'; }

@@ -59,7 +59,6 @@ load mac
 }
 
 @test "a sparse file keeps its holes in the store, and when it is restored" {
-	user_policy '[undo]' 'wait = yes'
 	echo data | dd of=sparse bs=1 seek=30000000 2>/dev/null
 	[ "$(du -k sparse | cut -f1)" -lt 1000 ] || skip "this file system has no holes"
 	before=$(everything)

@@ -18,6 +18,7 @@ start_with_worker() {
 }
 
 status_of() { awk -v name="$2:" '$1 == name { print $2 }' "/proc/$1/status" 2>/dev/null; }
+is_stopped() { [ "$(status_of "$1" State)" = T ]; }
 has_ended() { [[ $(status_of "$1" State) != [RSDT] ]]; }
 tunnels_open() { ss -Htn state established "sport = :$WEB" | wc -l; }
 no_tunnel_open() { [ "$(tunnels_open)" = 0 ]; }
@@ -28,7 +29,7 @@ lose_worker() {
 	start_with_worker
 	open_tunnel a allowed.test
 	assert_equal "$(tunnels_open)" 1
-	inside a 'echo planted >inner/.git/hooks/pre-commit && chmod +x inner/.git/hooks/pre-commit'
+	inside a 'echo planted >hook && chmod +x hook && mv hook inner/.git/hooks/pre-commit'
 	kill "-$1" "$WORKER"
 
 	local ended=0
@@ -95,7 +96,7 @@ lose_worker() {
 
 	press C-z
 	await_screen Stopped
-	assert_equal "$(status_of "$worker" State)" T
+	wait_for is_stopped "$worker"
 	kill -9 "$supervisor"
 	wait_for has_ended "$worker"
 }

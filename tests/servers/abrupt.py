@@ -1,12 +1,13 @@
 """A server that does not follow a conversation to its end. Usage: abrupt.py HOST MANNER
 
-reset   resets the connection before either side has spoken
+reset   resets the connection before either side has spoken, once the file "connected" exists
 cut     sends 3 MB of a response that has no length, and resets once they are delivered
 early   answers 202 before it reads the body, and prints how long that was
 leave   answers 202, and closes without reading the body
 """
 
 import fcntl
+import os
 import socket
 import struct
 import sys
@@ -21,18 +22,23 @@ def read_head(stream):
         pass
 
 
-def reset(client):
-    time.sleep(0.2)
+def reset_once_delivered(client):
     while fcntl.ioctl(client, termios.TIOCOUTQ, bytes(4)) != bytes(4):
         time.sleep(0.01)
     client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+
+
+def reset(client):
+    while not os.path.exists("connected"):
+        time.sleep(0.01)
+    reset_once_delivered(client)
 
 
 def cut(client):
     with client.makefile("rb") as stream:
         read_head(stream)
     client.sendall(b"HTTP/1.0 200 OK\r\n\r\n" + b"x" * 3000000)
-    reset(client)
+    reset_once_delivered(client)
 
 
 def early(client):

@@ -15,7 +15,7 @@ def ping(kind, where, port=None):
             family, socket.SOCK_DGRAM if kind == "udp" else socket.SOCK_STREAM
         )
         address = (where, int(port))
-    client.settimeout(10 if kind != "udp" else 1)
+    client.settimeout(10)
     client.connect(address)
     if kind == "udp":
         client.send(b"ping")

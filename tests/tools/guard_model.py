@@ -14,6 +14,7 @@ import shutil
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 SEED = int(sys.argv[1])
@@ -64,6 +65,15 @@ def agent_step(name):
 def git(where, *words):
     command = ["git", "-C", where, *words]
     return subprocess.run(command, capture_output=True, text=True, check=False)
+
+
+def has_mount(supervisor, path):
+    with suppress(OSError):
+        children = Path(f"/proc/{supervisor}/task/{supervisor}/children").read_text()
+        for child in children.split():
+            if f" {path} " in Path(f"/proc/{child}/mountinfo").read_text():
+                return True
+    return False
 
 
 class User:
@@ -125,7 +135,7 @@ class User:
         (tree / "staged").write_text(tree.name)
         if git(tree, "add", "staged").returncode:
             return
-        self.locked_worktrees.append((time.monotonic(), tree.name))
+        self.locked_worktrees.append(tree.name)
 
         def is_staged():
             admin = self.root / ".git/worktrees" / tree.name
@@ -134,15 +144,14 @@ class User:
         self.facts.append((f"the index of {tree.name}", is_staged))
 
     def unlock_worktrees(self):
-        while (
-            self.locked_worktrees and time.monotonic() - self.locked_worktrees[0][0] > 1
-        ):
-            (
-                self.root
-                / ".git/worktrees"
-                / self.locked_worktrees.pop(0)[1]
-                / "locked"
-            ).unlink()
+        """git's own lock keeps a new worktree from being pruned until each run has covered it."""
+        for name in self.locked_worktrees[:]:
+            admin = self.root / ".git/worktrees" / name
+            if all(
+                has_mount(run.pid, admin) for run in self.runs if run.poll() is None
+            ):
+                (admin / "locked").unlink()
+                self.locked_worktrees.remove(name)
 
     def move_repository(self, repo):
         old, new = f"nested/{self.place(repo).name}", f"nested/user-{self.name()}"
