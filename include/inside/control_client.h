@@ -33,6 +33,3 @@ int control_copy_frame(int fd, struct buf *output);
 
 /* Reads exactly `len` bytes. */
 bool control_read(int fd, void *bytes, size_t len);
-
-/* A thread that copies standard input to the socket that the argument points at. */
-void *control_copy_input(void *socket);

@@ -14,8 +14,7 @@ struct refusal {
 	int status;	      /* for an HTTP client */
 	char *rule, *source, *problem, *remedy; /* each may be NULL */
 	const char *type;			/* of `content`; NULL for plain text */
-	struct buf
-		content; /* what the client gets if there is no `problem`; for 307, where to go */
+	struct buf content; /* for the client if there is no `problem`; for 307, where to go */
 
 	/* These are set only from a verdict. */
 	struct target target;
@@ -30,9 +29,9 @@ struct refusal *refusal_new(enum outcome outcome, int status, const char *rule, 
 /* Something went wrong that is no rule's doing. */
 struct refusal *refusal_failure(int status, const char *format, ...) PRINTF(2);
 
-/* A rule refuses the whole connection. Without a remedy, it has the verdict's. */
+/* NULL unless the verdict refuses. `address` is the one that was judged, or NULL for the name. */
 struct refusal *refusal_by_verdict(const struct verdict *verdict, const struct target *target,
-				   const char *remedy);
+				   const struct address *address);
 
 /* The proxy answers the request in the server's place. `type` is a constant; NULL is plain text. */
 struct refusal *refusal_answer(int status, const char *rule, const char *type, const char *content,

@@ -4,9 +4,6 @@
 
 #include "monitor/monitor.h"
 
-/* Further connections are refused at once. */
-#define HELD_MAX 64
-
 /* Returns a new array, with the `host` and `port` of each target that is held, each once. */
 json_t *held_describe(const struct monitor *monitor);
 

@@ -81,16 +81,15 @@ struct flow {
 	/* What the worker asked for. Its claims only choose among what the policy allows. */
 	struct target target;
 	bool from_git, plain_http, dials_at_once;
-	struct target *server_name; /* when the TLS hello names another host */
+	struct target server_name; /* its port is 0 unless the TLS hello names another host */
 	bool decrypted, server_name_passed;
 	struct flow_ssh *ssh;
 
 	/* What was decided. */
 	char *rule, *source;
-	bool exact;   /* as in struct verdict */
-	bool granted; /* allowed only as an LFS server */
-	struct refusal
-		*refusal; /* while it is held, applied unless the user allows the host in time */
+	bool exact;		 /* as in struct verdict */
+	bool granted;		 /* allowed only as an LFS server */
+	struct refusal *refusal; /* while it is held, applied unless the user allows the host */
 
 	struct dial *dial;
 	struct address address; /* if has_address */
@@ -108,11 +107,6 @@ static inline const struct policy *monitor_policy(const struct monitor *monitor)
 	return monitor->config.judge->policy;
 }
 
-static inline bool flow_is_held(const struct flow *flow)
-{
-	return flow->state == FLOW_DECIDING && flow->refusal;
-}
-
 /* monitor.c */
 
 /* Stops serving the worker for good. `what` completes "the proxy's worker process ...". */
@@ -122,11 +116,6 @@ void monitor_fail(struct monitor *monitor, const char *what);
 
 /* Acts on a request that frame_parse() has accepted. */
 void requests_serve(struct monitor *monitor, const struct message *request);
-
-/* worker_rules.c */
-
-/* Sends the worker the rules that it applies to requests, unless it has them. */
-void worker_rules_send(struct monitor *monitor);
 
 /* flow.c */
 
@@ -146,14 +135,18 @@ void flow_connected(struct flow *flow, int fd);
 /* Takes the refusal, tells the worker, and cuts the flow. It may free the flow. */
 void flow_deny(struct flow *flow, struct refusal *refusal);
 
-/* Logs the flow, closes its socket for both processes, and frees it. */
-void flow_end(struct flow *flow, const struct message *end);
+/* Logs the end of a connection, and why it ended unless that is NULL. */
+void flow_log(const struct flow *flow, const struct refusal *refusal, uint64_t sent,
+	      uint64_t received);
 
-/* Ends a flow of which the worker can tell nothing any more. */
+/* Closes its socket for both processes. */
+void flow_free(struct flow *flow, bool reset);
+
+/* Logs and frees a flow of which the worker can tell nothing any more. */
 void flow_abandon(struct flow *flow);
 
-/* Logs a REQUEST_END that has no flow. */
-void flow_log_unopened(struct monitor *monitor, const struct message *end);
+/* How long the flow may wait for the user in place of this refusal; 0 if it may not. */
+int flow_hold_seconds(const struct flow *flow, const struct refusal *refusal);
 
 /* access.c */
 
@@ -165,14 +158,6 @@ struct refusal *access_check(struct flow *flow, bool *pending);
 
 /* The part of it that concerns one address of the target. */
 struct refusal *access_check_address(const struct flow *flow, const struct address *address);
-
-/* held.c */
-
-/* How long the flow may wait for the user in place of this refusal; 0 if it may not. */
-int held_seconds(const struct flow *flow, const struct refusal *refusal);
-
-/* The first flow to the target that is held, or NULL. */
-const struct flow *held_find(const struct monitor *monitor, const struct target *target);
 
 /* dial.c */
 
@@ -273,7 +258,7 @@ void push_check(struct monitor *monitor, const struct message *request);
 void push_done(struct monitor *monitor, const struct message *request);
 void push_log_unreadable(struct monitor *monitor, const struct message *request);
 
-/* trust_files.c */
+/* ca_bundle.c */
 
 /* Files in the shared directory. */
 #define TRUST_BUNDLE "ca-bundle.pem"

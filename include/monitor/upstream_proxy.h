@@ -17,8 +17,7 @@ struct upstream_proxies {
 };
 
 /* Reads https_proxy, http_proxy, all_proxy and no_proxy. */
-int upstream_proxies_read(struct upstream_proxies *parents, const struct strv *env,
-			  struct error *err);
+int upstream_proxies_read(struct upstream_proxies *parents, struct error *err);
 
 /* The proxy that leads to the target, or NULL to go directly. */
 const struct upstream_proxy *upstream_proxies_choose(const struct upstream_proxies *parents,

@@ -12,8 +12,7 @@ enum request_rule {
 	RULE_SCAN, /* [inspect] hosts */
 	RULE_CREDENTIAL,
 	RULE_LOGIN,    /* [lend] registries */
-	RULE_REGISTRY, /* an allow rule that was seeded for a package registry; it inspects nothing
-			*/
+	RULE_REGISTRY, /* an allow rule seeded for a package registry; it inspects nothing */
 };
 
 struct request_line {
@@ -58,8 +57,7 @@ const struct host_rule *request_inspecting_rule(const struct request_rules *rule
  */
 char *request_normal_path(const char *request_target);
 
-/* The target to forward, which the caller frees: if it has dot segments, the `path` that was
- * judged. */
+/* The target to forward, which the caller frees: with dot segments, the `path` that was judged. */
 char *request_plain_target(const char *request_target, const char *path);
 
 /*

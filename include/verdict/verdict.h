@@ -42,9 +42,7 @@ struct verdict verdict_by_rule(enum reason reason, const struct host_rule *rule)
 /* Whether it is neither an allowance nor pending. */
 bool verdict_refuses(const struct verdict *verdict);
 
-/* The caller frees these sentences: "HOST:PORT is refused by ...", and what the user can do. */
-char *verdict_problem(const struct verdict *verdict, const struct target *target);
-/* `address` is the one that was refused, or NULL if the name was. */
+/* What the user can do, which the caller frees. `address` was refused, or if NULL the name. */
 char *verdict_remedy(const struct verdict *verdict, const struct target *target,
 		     const struct address *address);
 

@@ -123,18 +123,6 @@ int control_copy_frame(int fd, struct buf *output)
 	return CONTROL_STILL_RUNNING;
 }
 
-void *control_copy_input(void *socket)
-{
-	int fd = *(int *)socket;
-	char bytes[READ_BYTES];
-
-	for (ssize_t len; (len = read(STDIN_FILENO, bytes, sizeof(bytes))) != 0;)
-		if (len < 0 ? errno != EINTR : fd_write_all(fd, bytes, (size_t)len) < 0)
-			break;
-	shutdown(fd, SHUT_WR);
-	return NULL;
-}
-
 int control_lent_command(enum lent_service service, const struct strv *words, struct buf *output,
 			 struct error *err)
 {

@@ -6,7 +6,7 @@
 
 #include "base/file.h"
 #include "base/os.h"
-#include "ipc/protocol.h"
+#include "inside/control_client.h"
 
 int shim_run(const char *const *argv, const struct buf *input, struct buf *output)
 {
@@ -35,4 +35,21 @@ int shim_read(struct buf *text, const char *path, struct error *err)
 		return error_set(err, "%s is not text of at most %d KiB", path,
 				 LENT_MAX_BYTES / 1024);
 	return 0;
+}
+
+int browse_shim_main(char *const *args)
+{
+	struct error err;
+
+	if (!args[0] || args[1] || strlen(args[0]) > CONTROL_URL_MAX) {
+		notice("inside the sandbox, only the URL of the agent's login page can be opened");
+		return 1;
+	}
+	AUTO_FREE char *answer = control_call(CONTROL_BROWSE, args[0], &err);
+	if (!answer)
+		return error_print(&err);
+	if (!strcmp(answer, CONTROL_OPENED))
+		return 0;
+	notice("the browser was not opened, since %s; ask the user to open: %s", answer, args[0]);
+	return 1;
 }

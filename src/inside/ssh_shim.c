@@ -48,6 +48,19 @@ static char *anonymous_fetch_url(const json_t *asked)
 	return NULL;
 }
 
+/* A thread that copies standard input to the socket that the argument points at. */
+static void *copy_input(void *socket)
+{
+	int fd = *(int *)socket;
+	char bytes[64 * KIB];
+
+	for (ssize_t len; (len = read(STDIN_FILENO, bytes, sizeof(bytes))) != 0;)
+		if (len < 0 ? errno != EINTR : fd_write_all(fd, bytes, (size_t)len) < 0)
+			break;
+	shutdown(fd, SHUT_WR);
+	return NULL;
+}
+
 /* git's own helper speaks the protocol over HTTP, and takes its URL as it is. */
 static int start_helper(const char *url)
 {
@@ -73,7 +86,7 @@ static int anonymous_fetch(const char *url)
 	if ((helper = start_helper(url)) < 0 ||
 	    fd_write_all(helper, CONNECT, strlen(CONNECT)) < 0 ||
 	    !control_read(helper, packet, 1) || *packet != '\n' ||
-	    pthread_create(&input, NULL, control_copy_input, &helper))
+	    pthread_create(&input, NULL, copy_input, &helper))
 		return ANONYMOUS_FETCH_UNSTARTED;
 	while (control_read(helper, packet, PKT_HEAD)) {
 		packet[PKT_HEAD] = '\0';
@@ -123,7 +136,7 @@ static int relay(int port, const char *token, const json_t *asked, struct error 
 		status = control_copy_frame(fd, NULL);
 	/* Either direction may block while the other must move. */
 	if (status == CONTROL_STILL_RUNNING &&
-	    (errno = pthread_create(&input, NULL, control_copy_input, &fd)))
+	    (errno = pthread_create(&input, NULL, copy_input, &fd)))
 		return error_errno(err, "cannot start a thread");
 	while (status == CONTROL_STILL_RUNNING)
 		status = control_copy_frame(fd, NULL);

@@ -34,15 +34,21 @@ struct refusal *refusal_failure(int status, const char *format, ...)
 }
 
 struct refusal *refusal_by_verdict(const struct verdict *verdict, const struct target *target,
-				   const char *remedy)
+				   const struct address *address)
 {
-	AUTO_FREE char *problem = verdict_problem(verdict, target);
-	AUTO_FREE char *usual = remedy ? NULL : verdict_remedy(verdict, target, NULL);
+	if (!verdict_refuses(verdict))
+		return NULL;
+	struct refusal *refusal =
+		refusal_new(OUTCOME_DENIED, 403, verdict->rule, verdict->source, NULL, NULL);
+	AUTO_FREE char *authority = url_authority(target->host, target->port);
 
-	struct refusal *refusal = refusal_new(OUTCOME_DENIED, 403, verdict->rule, verdict->source,
-					      problem, remedy ? remedy : usual);
+	refusal->problem =
+		xasprintf("%s is refused by '%s' (%s)", authority, verdict->rule, verdict->source);
+	refusal->remedy = verdict_remedy(verdict, target, address);
 	refusal->target = *target;
 	refusal->is_unlisted = verdict->reason == REASON_UNLISTED;
+	if (address)
+		address_format(address, refusal->address);
 	return refusal;
 }
 

@@ -4,21 +4,6 @@
 #include <string.h>
 
 #include "monitor/state.h"
-#include "policy/push_rules.h"
-
-/* NULL unless the verdict refuses. */
-static struct refusal *deny_by(const struct verdict *verdict, const struct target *target,
-			       const struct address *address)
-{
-	if (!verdict_refuses(verdict))
-		return NULL;
-	AUTO_FREE char *remedy = verdict_remedy(verdict, target, address);
-	struct refusal *refusal = refusal_by_verdict(verdict, target, remedy);
-
-	if (address)
-		address_format(address, refusal->address);
-	return refusal;
-}
 
 /* Sets the target of an ssh flow, which is where its remote leads. */
 static struct refusal *check_remote(struct flow *flow)
@@ -75,7 +60,7 @@ struct refusal *access_check_address(const struct flow *flow, const struct addre
 
 	if (flow->ssh && verdict.reason != REASON_DENIED)
 		return NULL;
-	return deny_by(&verdict, &flow->target, address);
+	return refusal_by_verdict(&verdict, &flow->target, address);
 }
 
 /*
@@ -109,17 +94,19 @@ static struct refusal *check_ssh_addresses(struct flow *flow, bool *pending)
 static struct refusal *check_server_name(const struct flow *flow, bool *pending)
 {
 	const struct judge *judge = flow->monitor->config.judge;
-	const struct target *name = flow->server_name;
+	const struct target *name = &flow->server_name;
 	struct verdict verdict = decide_host(judge, name);
 	const struct host_rule *rule = request_inspecting_rule(&judge->policy->requests, name);
 
 	*pending |= verdict.reason == REASON_PENDING;
 	if (!rule || flow->decrypted || verdict_refuses(&verdict))
-		return deny_by(&verdict, name, NULL);
+		return refusal_by_verdict(&verdict, name, NULL);
 	verdict = verdict_by_rule(REASON_REQUEST, rule);
-	AUTO_FREE char *remedy = xasprintf(
-		"it is inspected, so connect to it by its own name, not as %s", flow->target.host);
-	return refusal_by_verdict(&verdict, name, remedy);
+	struct refusal *refusal = refusal_by_verdict(&verdict, name, NULL);
+	mem_replace(&refusal->remedy,
+		    xasprintf("it is inspected, so connect to it by its own name, not as %s",
+			      flow->target.host));
+	return refusal;
 }
 
 struct refusal *access_check(struct flow *flow, bool *pending)
@@ -131,13 +118,12 @@ struct refusal *access_check(struct flow *flow, bool *pending)
 	struct verdict verdict = decide_host(flow->monitor->config.judge, &flow->target);
 	flow->granted = verdict.reason == REASON_UNLISTED && is_granted(flow);
 	if (flow->granted)
-		verdict = (struct verdict){ REASON_ALLOWED, "LFS server of a remote",
-					    "ssh remote",   LAYER_PRESET,
-					    true,	    NULL };
+		verdict = (struct verdict){ REASON_ALLOWED, "LFS server of a remote", "ssh remote",
+					    .exact = true };
 	*pending = verdict.reason == REASON_PENDING;
 	/* Nothing is looked up for a name until it has been allowed. */
 	if (verdict_refuses(&verdict) || (*pending && flow->state == FLOW_DECIDING))
-		return deny_by(&verdict, &flow->target, NULL);
+		return refusal_by_verdict(&verdict, &flow->target, NULL);
 	if (!*pending) {
 		/* Copy the verdict's strings: a reload frees them, and the flow may live longer. */
 		mem_replace(&flow->rule, xstrdup(verdict.rule));
@@ -148,5 +134,5 @@ struct refusal *access_check(struct flow *flow, bool *pending)
 		return check_ssh_addresses(flow, pending);
 	if (flow->has_address && (refusal = access_check_address(flow, &flow->address)))
 		return refusal;
-	return flow->server_name ? check_server_name(flow, pending) : NULL;
+	return flow->server_name.port ? check_server_name(flow, pending) : NULL;
 }

@@ -11,7 +11,7 @@
 #define BURST_MS (5 * 60 * 1000ULL)
 #define MAX_OPENED 20
 /* An opener may be a shell script, and a browser must read the URL as it is read here. */
-#define URL_CHARS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._~:/?&=%+"
+#define URL_CHARS TEXT_ALPHANUMERIC "-._~:/?&=%+"
 
 char *browser_find_opener(const struct project *project)
 {
@@ -63,7 +63,6 @@ static bool is_login_page(const struct value_parts *page, const char *url)
 static const char *find_objection(const struct monitor *monitor, const char *url)
 {
 	const struct monitor_config *config = &monitor->config;
-	AUTO_URL struct url parts = { 0 };
 	struct target target;
 	bool listed = false;
 
@@ -71,9 +70,7 @@ static const char *find_objection(const struct monitor *monitor, const char *url
 		return "this run opens no browser";
 	SETTINGS_EACH(page, &config->project->agent->settings, KEY_LOGIN_PAGE)
 		listed = listed || is_login_page(page->parts, url);
-	if (!listed || url[strspn(url, URL_CHARS)] || !url_parse(&parts, url) ||
-	    !text_among(parts.scheme, "http https") ||
-	    !target_read(&target, parts.host, parts.port))
+	if (!listed || url[strspn(url, URL_CHARS)] || !target_read_url(&target, url, "http https"))
 		return "it is not the agent's login page";
 	struct judge judge = { .policy = config->judge->policy,
 			       .flag_rules = config->judge->flag_rules };
@@ -126,7 +123,7 @@ const char *browser_open(struct monitor *monitor, const char *url)
 
 	/* The query holds the login's secrets. */
 	AUTO_FREE char *redacted = url_redact(url);
-	AUTO_FREE char *page = xasprintf("%.*s", (int)strcspn(redacted, "?#"), redacted);
+	AUTO_FREE char *page = xstrndup(redacted, strcspn(redacted, "?#"));
 	json_t *event = journal_event(monitor->config.journal, "browse");
 	page[strnlen(page, 200)] = '\0';
 	json_set_text(event, "path", page);

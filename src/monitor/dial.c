@@ -29,7 +29,7 @@ struct dial {
 	int code; /* why an attempt failed, or 0 if none has */
 
 	struct watch *winner;
-	struct buf request, head; /* of the CONNECT to the user's proxy, and of its response */
+	struct buf head; /* of the response of the user's proxy */
 };
 
 const struct upstream_proxy *dial_upstream(const struct flow *flow)
@@ -51,7 +51,6 @@ void dial_cancel(struct flow *flow)
 		return;
 	close_attempts(dial);
 	watch_close(&dial->winner);
-	buf_release(&dial->request);
 	buf_release(&dial->head);
 	free(dial);
 	flow->dial = NULL;
@@ -142,6 +141,24 @@ static int try_next_address(struct flow *flow)
 	return -1;
 }
 
+/*
+ * The monitor asks the user's proxy for a tunnel itself, or the worker could ask that proxy for any
+ * host, as it still can on a flow for plain HTTP.
+ */
+static void send_connect(const struct flow *flow, int fd)
+{
+	const char *login = flow->dial->upstream->authorization;
+	AUTO_FREE char *authority = url_authority(flow->target.host, flow->target.port);
+	AUTO_BUF struct buf request = { 0 };
+
+	buf_addf(&request, "CONNECT %s HTTP/1.1\r\nHost: %s\r\n", authority, authority);
+	if (login)
+		buf_addf(&request, "Proxy-Authorization: %s\r\n", login);
+	buf_adds(&request, "\r\n");
+	/* A new socket has room for it. If it fails, there is no answer. */
+	send(fd, request.data, request.len, MSG_NOSIGNAL);
+}
+
 /* Keeps the first attempt that has succeeded, and drops those that failed. */
 static void pick_winner(struct flow *flow)
 {
@@ -163,6 +180,8 @@ static void pick_winner(struct flow *flow)
 			dial->next_attempt_ms = dial->deadline_ms;
 			take_address(flow, i);
 			close_attempts(dial);
+			if (dial->upstream && !flow->plain_http)
+				send_connect(flow, watch->fd);
 		} else {
 			note_failure(dial, code);
 			watch_close(&dial->attempts[i]);
@@ -192,24 +211,13 @@ static struct refusal *explain_failure(const struct flow *flow)
 			       strerror(dial->code ? dial->code : EHOSTUNREACH));
 }
 
-/*
- * Asks the user's proxy for a tunnel. The monitor does this itself, or the worker could ask that
- * proxy for any host, as it still can on a flow for plain HTTP. Only the status is read: error
- * pages may quote the request's password.
- */
-static struct refusal *ask_upstream(struct flow *flow, int *fd)
+/* Only the status is read: error pages may quote the request's password. */
+static struct refusal *await_upstream(struct dial *dial, int *fd)
 {
-	struct dial *dial = flow->dial;
 	struct buf *head = &dial->head;
 	struct watch *watch = dial->winner;
-	ssize_t len = 0;
+	ssize_t len;
 	char byte;
-
-	while (dial->request.len &&
-	       (len = send(watch->fd, dial->request.data, dial->request.len, MSG_NOSIGNAL)) > 0)
-		buf_drop(&dial->request, (size_t)len);
-	if (len < 0 && errno == EAGAIN)
-		watch_blocked(watch, UV_WRITABLE);
 
 	/* A byte at a time, since what follows the head belongs to the tunnel. */
 	while (head->len < 4 || memcmp(head->data + head->len - 4, "\r\n\r\n", 4) != 0) {
@@ -239,25 +247,6 @@ static struct refusal *ask_upstream(struct flow *flow, int *fd)
 	return NULL;
 }
 
-static void begin(struct flow *flow)
-{
-	struct dial *dial = flow->dial = xcalloc(1, sizeof(*dial));
-
-	flow->state = FLOW_DIALLING;
-	dial->upstream = dial_upstream(flow);
-	dial->peer = dial->upstream ? &dial->upstream->target : &flow->target;
-	dial->deadline_ms = uv_now(flow->monitor->config.loop) + DIAL_MS;
-	if (!dial->upstream || flow->plain_http)
-		return;
-
-	AUTO_FREE char *authority = url_authority(flow->target.host, flow->target.port);
-	buf_addf(&dial->request, "CONNECT %s HTTP/1.1\r\nHost: %s\r\n", authority, authority);
-	if (dial->upstream->authorization)
-		buf_addf(&dial->request, "Proxy-Authorization: %s\r\n",
-			 dial->upstream->authorization);
-	buf_adds(&dial->request, "\r\n");
-}
-
 /* Sets *fd once the target is reached. */
 static struct refusal *step(struct flow *flow, uint64_t now_ms, int *fd)
 {
@@ -277,7 +266,7 @@ static struct refusal *step(struct flow *flow, uint64_t now_ms, int *fd)
 	}
 	pick_winner(flow);
 	if (dial->winner && dial->upstream && !flow->plain_http)
-		return ask_upstream(flow, fd);
+		return await_upstream(dial, fd);
 	if (dial->winner)
 		*fd = watch_release(&dial->winner);
 	else if (now_ms >= dial->next_attempt_ms)
@@ -290,8 +279,14 @@ void dial_advance(struct flow *flow)
 	uint64_t now_ms = uv_now(flow->monitor->config.loop);
 	int fd = -1;
 
-	if (!flow->dial)
-		begin(flow);
+	if (!flow->dial) {
+		const struct upstream_proxy *upstream = dial_upstream(flow);
+
+		flow->state = FLOW_DIALLING;
+		flow->dial = xcalloc(1, sizeof(*flow->dial));
+		*flow->dial = (struct dial){ upstream, upstream ? &upstream->target : &flow->target,
+					     .deadline_ms = now_ms + DIAL_MS };
+	}
 	struct dial *dial = flow->dial;
 	struct refusal *refusal = step(flow, now_ms, &fd);
 	if (refusal)

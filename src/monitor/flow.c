@@ -1,8 +1,10 @@
-/* A flow's life: its admission, its socket, its cutting and its entry in the log. */
+/* A flow's life: its admission or its wait for the user, its socket, its end and its log entry. */
 
 #include <stdlib.h>
 
 #include "base/net.h"
+#include "base/text.h"
+#include "monitor/held.h"
 #include "monitor/state.h"
 
 #define VERDICT_MS 30000
@@ -10,6 +12,8 @@
 #define ANNOUNCE_MS 1000
 /* How long the log entry of a cut flow waits for the worker's byte counts. */
 #define COUNTS_MS 1000
+/* While this many wait for the user, further connections are refused at once. */
+#define HELD_MAX 64
 
 struct flow *flow_new(struct monitor *monitor, uint64_t id)
 {
@@ -58,7 +62,6 @@ static void on_closed(uv_handle_t *timer)
 		free(flow->ssh->remote);
 	refusal_free(flow->refusal);
 	free(flow->ssh);
-	free(flow->server_name);
 	free(flow->rule);
 	free(flow->source);
 	free(flow);
@@ -77,14 +80,6 @@ static void cut(struct flow *flow, bool reset)
 	fd_close(&flow->fd);
 }
 
-static void free_flow(struct flow *flow, bool reset)
-{
-	cut(flow, reset);
-	flow->monitor->flows[FLOW_SLOT(flow->id)] = NULL;
-	flow->monitor->flow_count--;
-	uv_close((uv_handle_t *)&flow->timer, on_closed);
-}
-
 /* Without a refusal, it is the event of an allowed connection. */
 static json_t *event_of(const struct flow *flow, const char *name, const struct refusal *refusal)
 {
@@ -92,75 +87,53 @@ static json_t *event_of(const struct flow *flow, const char *name, const struct 
 		refusal && refusal->target.port ? &refusal->target : &flow->target;
 	json_t *event =
 		journal_host_event(flow->monitor->config.journal, name, target->host, target->port);
-	bool is_refusal = refusal && refusal->rule;
-	const char *rule = is_refusal ? refusal->rule : flow->rule;
-	const char *source = is_refusal ? refusal->source : flow->source;
+	bool is_denial = refusal && refusal->rule;
+	const char *rule = is_denial ? refusal->rule : flow->rule;
+	const char *source = is_denial ? refusal->source : flow->source;
 
-	json_set_text(event, "verdict", is_refusal ? "deny" : refusal ? "error" : "allow");
+	json_set_text(event, "verdict", is_denial ? "deny" : refusal ? "error" : "allow");
 	json_set_text(event, "rule", rule ? rule : "");
 	json_set_text(event, "source", source ? source : "");
-	if (refusal && *refusal->address)
-		json_set_text(event, "address", refusal->address);
-	if (refusal && !is_refusal)
-		json_set_text(event, "message", refusal->problem);
-	if (refusal)
-		json_set_text(event, "remedy",
-			      flow->ssh && !refusal->remedy ? refusal->problem : refusal->remedy);
+	if (!refusal)
+		return event;
+	json_set_text(event, "address", *refusal->address ? refusal->address : NULL);
+	json_set_text(event, "message", is_denial ? NULL : refusal->problem);
+	json_set_text(event, "remedy",
+		      flow->ssh && !refusal->remedy ? refusal->problem : refusal->remedy);
 	return event;
 }
 
-/* The monitor's own refusal goes into the log, whatever the worker reports. */
-static void log_end(struct flow *flow, const struct message *end)
+void flow_log(const struct flow *flow, const struct refusal *refusal, uint64_t sent,
+	      uint64_t received)
 {
-	enum outcome outcome = (enum outcome)end->numbers[0];
-	struct refusal reported = { .rule = outcome == OUTCOME_DENIED ? (char *)end->texts[1]
-								      : NULL,
-				    .source = (char *)end->texts[2],
-				    .problem = (char *)end->texts[3],
-				    .remedy = (char *)message_optional(end, 4) };
-	const struct refusal *refusal = outcome == OUTCOME_DONE ? NULL : &reported;
+	static const struct refusal abandoned = { .problem = MONITOR_DIAL_ABANDONED };
 
-	if (!refusal && flow->state == FLOW_DIALLING) {
-		reported.problem = MONITOR_DIAL_ABANDONED;
-		refusal = &reported;
-	}
+	/* The monitor's own refusal goes into the log, whatever the worker reports. */
 	if (flow->refusal)
 		refusal = flow->refusal;
+	if (!refusal && flow->state == FLOW_DIALLING)
+		refusal = &abandoned;
 	if (!refusal && flow->state != FLOW_OPEN)
 		return;
 
 	json_t *event = event_of(flow, "connect", refusal);
-	json_object_set_new(event, "sent", json_integer((json_int_t)end->numbers[2]));
-	json_object_set_new(event, "received", json_integer((json_int_t)end->numbers[3]));
+	json_object_set_new(event, "sent", json_integer((json_int_t)sent));
+	json_object_set_new(event, "received", json_integer((json_int_t)received));
 	journal_add(flow->monitor->config.journal, event);
 }
 
-void flow_end(struct flow *flow, const struct message *end)
+void flow_free(struct flow *flow, bool reset)
 {
-	struct target spelled;
-
-	/* On a local port, only the client's request shows how it spells this machine. */
-	if (target_is_localhost(&flow->target) &&
-	    target_read(&spelled, end->texts[0], flow->target.port) &&
-	    target_is_localhost(&spelled))
-		flow->target = spelled;
-	log_end(flow, end);
-	free_flow(flow, end->numbers[1]);
+	cut(flow, reset);
+	flow->monitor->flows[FLOW_SLOT(flow->id)] = NULL;
+	flow->monitor->flow_count--;
+	uv_close((uv_handle_t *)&flow->timer, on_closed);
 }
 
 void flow_abandon(struct flow *flow)
 {
-	flow_end(flow,
-		 &(struct message){ .numbers = { OUTCOME_DONE, true }, TEXTS("", "", "", "", "") });
-}
-
-void flow_log_unopened(struct monitor *monitor, const struct message *end)
-{
-	struct flow flow = { .monitor = monitor };
-
-	if (!target_read(&flow.target, end->texts[0], (int)end->numbers[4]))
-		flow.target = (struct target){ 0 };
-	log_end(&flow, end);
+	flow_log(flow, NULL, 0, 0);
+	flow_free(flow, true);
 }
 
 void flow_deny(struct flow *flow, struct refusal *refusal)
@@ -221,6 +194,52 @@ static void give_up_on_verdict(struct flow *flow)
 					VERDICT_MS / 1000));
 }
 
+static bool flow_is_held(const struct flow *flow)
+{
+	return flow->state == FLOW_DECIDING && flow->refusal;
+}
+
+/* On another port it is news. */
+bool held_is_background(const struct preset *agent, const struct target *target)
+{
+	return agent && target->port == 443 &&
+	       settings_find(&agent->settings, KEY_BACKGROUND, target->host);
+}
+
+int flow_hold_seconds(const struct flow *flow, const struct refusal *refusal)
+{
+	const struct monitor *monitor = flow->monitor;
+	const char *seconds = settings_value(&monitor_policy(monitor)->settings, KEY_ASK);
+	size_t others = 0;
+
+	if (!seconds || !refusal->is_unlisted || flow->state != FLOW_DECIDING ||
+	    held_is_background(monitor->config.project->agent, &flow->target))
+		return 0;
+	FLOW_EACH(other, monitor)
+		others += other != flow && flow_is_held(other);
+	return others < HELD_MAX ? (int)text_number(seconds, ASK_MAX_SECONDS) : 0;
+}
+
+/* The first flow to the target that is held, or NULL. */
+static const struct flow *held_find(const struct monitor *monitor, const struct target *target)
+{
+	FLOW_EACH(flow, monitor)
+		if (flow_is_held(flow) && target_same(&flow->target, target))
+			return flow;
+	return NULL;
+}
+
+json_t *held_describe(const struct monitor *monitor)
+{
+	json_t *list = json_array();
+
+	FLOW_EACH(flow, monitor)
+		if (flow_is_held(flow) && held_find(monitor, &flow->target) == flow)
+			json_array_append_new(list, json_pack("{ss si}", "host", flow->target.host,
+							      "port", flow->target.port));
+	return list;
+}
+
 static void give_up_on_user(struct flow *flow)
 {
 	flow_deny(flow, flow->refusal);
@@ -229,7 +248,7 @@ static void give_up_on_user(struct flow *flow)
 /* `projbox allow` or `deny` changes the rules, and every flow is then reviewed. */
 static void hold_or_deny(struct flow *flow, struct refusal *refusal)
 {
-	int seconds = held_seconds(flow, refusal);
+	int seconds = flow_hold_seconds(flow, refusal);
 
 	if (!seconds) {
 		flow_deny(flow, refusal);
@@ -274,7 +293,7 @@ void flow_review(struct flow *flow)
 			flow_after(flow, VERDICT_MS, give_up_on_verdict);
 	} else if (is_new && flow->dials_at_once) {
 		dial_advance(flow);
-	} else if (flow->server_name && !flow->server_name_passed) {
+	} else if (flow->server_name.port && !flow->server_name_passed) {
 		flow->server_name_passed = true;
 		link_send(&flow->monitor->link,
 			  &(struct message){ .type = ANSWER_NAME_PASSED, .id = flow->id });

@@ -50,31 +50,21 @@ static bool is_over_rate(struct monitor *monitor)
 	return ++monitor->misses > MISSES_A_SECOND;
 }
 
-static void log_miss(struct monitor *monitor, const struct target *target, enum outcome outcome,
-		     const struct verdict *verdict, const char *remedy)
-{
-	flow_log_unopened(monitor,
-			  &(struct message){ .numbers = { outcome, [4] = (uint64_t)target->port },
-					     TEXTS(target->host, verdict->rule, verdict->source,
-						   remedy, remedy) });
-}
-
 /* Logs the refusal. A client that may be held, or that can read the reason, must connect first. */
 static bool refuses_handshake(struct monitor *monitor, const struct target *target)
 {
 	const struct inside_network *inside = &monitor->config.inside;
 	struct verdict verdict = decide_host(monitor->config.judge, target);
-	struct flow flow = { .monitor = monitor, .target = *target };
+	struct refusal *refusal = refusal_by_verdict(&verdict, target, NULL);
+	struct flow flow = { monitor, .target = *target };
 	struct address own;
+	bool refuses = refusal && target->port != HTTP_PORT && !flow_hold_seconds(&flow, refusal) &&
+		       !(inside->is_own && inside->is_own(inside->context, target, &own));
 
-	if (!verdict_refuses(&verdict) || target->port == HTTP_PORT ||
-	    held_seconds(&flow,
-			 &(struct refusal){ .is_unlisted = verdict.reason == REASON_UNLISTED }) ||
-	    (inside->is_own && inside->is_own(inside->context, target, &own)))
-		return false;
-	AUTO_FREE char *remedy = verdict_remedy(&verdict, target, NULL);
-	log_miss(monitor, target, OUTCOME_DENIED, &verdict, remedy);
-	return true;
+	if (refuses)
+		flow_log(&flow, refusal, 0, 0);
+	refusal_free(refusal);
+	return refuses;
 }
 
 /* A listener admits nothing: each of its clients needs an OPEN. */
@@ -125,12 +115,13 @@ void inside_miss(struct monitor *monitor, const struct message *request)
 		target = target_localhost(0, port);
 
 	struct verdict verdict = decide_host(monitor->config.judge, &target);
-	AUTO_FREE char *remedy = verdict_remedy(&verdict, &target, NULL);
-	if (verdict_refuses(&verdict))
-		log_miss(monitor, &target, OUTCOME_DENIED, &verdict, remedy);
-	else
-		log_miss(monitor, &target, OUTCOME_FAILED, &verdict,
-			 is_loopback
-				 ? "only the proxy in $https_proxy leads to this address outside"
-				 : "it was dialled before the network was ready; try again");
+	struct refusal *refusal = refusal_by_verdict(&verdict, &target, NULL);
+	const char *why = is_loopback
+				  ? "only the proxy in $https_proxy leads to this address outside"
+				  : "it was dialled before the network was ready; try again";
+
+	if (!refusal)
+		refusal = refusal_new(OUTCOME_FAILED, 502, NULL, NULL, why, why);
+	flow_log(&(struct flow){ monitor, .target = target }, refusal, 0, 0);
+	refusal_free(refusal);
 }

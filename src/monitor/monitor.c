@@ -1,5 +1,7 @@
 /* The monitor's life, its end of the link, and its watch on the worker. */
 
+#include <string.h>
+
 #include "base/clock.h"
 #include "base/net.h"
 #include "base/text.h"
@@ -17,14 +19,12 @@ struct monitor *monitor_new(const struct monitor_config *config, struct error *e
 {
 	static struct monitor only;
 	struct monitor *monitor = &only;
-	AUTO_STRV struct strv env = { 0 };
 
 	*monitor = (struct monitor){ .config = *config, .grants = json_object() };
 	monitor->audience = trust_files_audience(monitor_policy(monitor));
 	text_random_hex(monitor->token, sizeof(monitor->token));
 	monitor->opener = browser_find_opener(config->project);
-	env_copy_own(&env);
-	if (upstream_proxies_read(&monitor->upstream, &env, err) < 0 ||
+	if (upstream_proxies_read(&monitor->upstream, err) < 0 ||
 	    placeholders_make(&monitor->placeholders, monitor_policy(monitor), err) < 0)
 		return NULL;
 	return monitor;
@@ -117,6 +117,43 @@ static void resume_lookups(void *context)
 	}
 }
 
+/* What the worker knows of the policy: the [inspect] rules, and the lent repositories. */
+static void send_rules(struct monitor *monitor)
+{
+	const struct policy *policy = monitor_policy(monitor);
+
+	if (policy == monitor->sent_policy)
+		return;
+	monitor->sent_policy = policy;
+	for (size_t i = 0; i < policy->requests.line_count; i++) {
+		const struct request_line *line = &policy->requests.lines[i];
+
+		link_send(&monitor->link,
+			  &(struct message){ .type = ORDER_RULE,
+					     .numbers = { line->kind, line->layer },
+					     TEXTS(line->host, line->name, line->path, line->text,
+						   line->source) });
+	}
+	for (size_t i = 0; i < policy->lent_count; i++) {
+		const struct lent *lent = &policy->lent[i];
+		const struct url *url = &lent->url;
+		AUTO(push_verdict_release)
+		struct push_verdict writing = push_may_write(policy, lent);
+		/* The user name in an HTTP URL may be a token. */
+		const char *user = strcmp(url->scheme, "ssh") ? NULL : url->user;
+
+		link_send(&monitor->link,
+			  &(struct message){ .type = ORDER_REMOTE,
+					     .numbers = { lent->may_push, url->has_port,
+							  (uint64_t)url->port,
+							  (uint64_t)lent->target.port },
+					     TEXTS(lent->name, url->scheme, user, url->host,
+						   url->path, lent->target.host, writing.rule,
+						   writing.source, writing.remedy, lent->source) });
+	}
+	link_send(&monitor->link, &(struct message){ .type = ORDER_APPLY });
+}
+
 int monitor_start(struct monitor *monitor, int worker, struct error *err)
 {
 	const struct monitor_config *config = &monitor->config;
@@ -147,7 +184,7 @@ int monitor_start(struct monitor *monitor, int worker, struct error *err)
 					     TEXTS(item->variable, item->host, item->source,
 						   item->real, item->text) });
 	}
-	worker_rules_send(monitor);
+	send_rules(monitor);
 	link_send(&monitor->link,
 		  &(struct message){ .type = ORDER_START,
 				     .numbers = { monitor->audience, needs_authority },
@@ -228,7 +265,7 @@ void monitor_recheck(struct monitor *monitor)
 	FLOW_EACH(flow, monitor)
 		flow_review(flow);
 	lent_commands_review(monitor);
-	worker_rules_send(monitor);
+	send_rules(monitor);
 	link_flush(&monitor->link);
 }
 

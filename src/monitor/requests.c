@@ -45,11 +45,10 @@ static void serve_check_name(struct monitor *monitor, const struct message *requ
 {
 	struct flow *flow = flow_find(monitor, request->id);
 
-	if (!flow || flow->state != FLOW_OPEN || flow->ssh || flow->server_name)
+	if (!flow || flow->state != FLOW_OPEN || flow->ssh || flow->server_name.port)
 		return;
-	flow->server_name = xcalloc(1, sizeof(*flow->server_name));
 	flow->decrypted = request->numbers[0];
-	if (target_read(flow->server_name, request->texts[0], flow->target.port))
+	if (target_read(&flow->server_name, request->texts[0], flow->target.port))
 		flow_review(flow);
 	else
 		monitor_fail(monitor, "sent CHECK_NAME with an invalid host");
@@ -76,14 +75,30 @@ static void serve_ssh(struct monitor *monitor, const struct message *request)
 
 static void serve_end(struct monitor *monitor, const struct message *request)
 {
+	const uint64_t *numbers = request->numbers;
+	char *const *texts = (char *const *)request->texts;
+	struct refusal reported = { .rule = numbers[0] == OUTCOME_DENIED ? texts[1] : NULL,
+				    .source = texts[2],
+				    .problem = texts[3],
+				    .remedy = *texts[4] ? texts[4] : NULL };
+	const struct refusal *refusal = numbers[0] == OUTCOME_DONE ? NULL : &reported;
 	struct flow *flow = flow_find(monitor, request->id);
+	struct target named;
 
-	if (flow)
-		flow_end(flow, request);
-	else if (!request->id)
-		flow_log_unopened(monitor, request);
-	else
+	if (!target_read(&named, texts[0], flow ? flow->target.port : (int)numbers[4]))
+		named = (struct target){ 0 };
+	if (flow) {
+		/* On a local port, only the client's request shows how it spells this machine. */
+		if (target_is_localhost(&flow->target) && target_is_localhost(&named))
+			flow->target = named;
+		flow_log(flow, refusal, numbers[2], numbers[3]);
+		flow_free(flow, numbers[1]);
+	} else if (!request->id) {
+		flow_log(&(struct flow){ monitor, .target = named }, refusal, numbers[2],
+			 numbers[3]);
+	} else {
 		lent_commands_cancel(monitor, request->id);
+	}
 }
 
 static void serve_log_note(struct monitor *monitor, const struct message *request)
@@ -104,13 +119,12 @@ static void serve_log_request(struct monitor *monitor, const struct message *req
 					   target.host, target.port);
 	if (is_401) {
 		json_set_text(event, "message", "401 Unauthorized");
-		journal_add(monitor->config.journal, event);
-		return;
+	} else {
+		json_set_text(event, "verdict", remedy ? "deny" : "allow");
+		for (size_t i = 0; i < ARRAY_LEN(fields); i++)
+			json_set_text(event, fields[i], request->texts[1 + i]);
+		json_set_text(event, "remedy", remedy);
 	}
-	json_set_text(event, "verdict", remedy ? "deny" : "allow");
-	for (size_t i = 0; i < ARRAY_LEN(fields); i++)
-		json_set_text(event, fields[i], request->texts[1 + i]);
-	json_set_text(event, "remedy", remedy);
 	journal_add(monitor->config.journal, event);
 }
 
@@ -158,14 +172,10 @@ static void serve_authority(struct monitor *monitor, const struct message *reque
 
 static void serve_roots(struct monitor *monitor, const struct message *request)
 {
-	AUTO_STRV struct strv roots = { 0 };
-	AUTO_BUF struct buf pem = { 0 };
+	AUTO_FREE char *pem = roots_for_servers(monitor->config.project);
 
 	(void)request;
-	roots_read(&roots, monitor->config.project);
-	roots_read_directories(&roots, monitor->config.project);
-	roots_format_pem(&pem, &roots);
-	send_result(monitor, buf_str(&pem));
+	send_result(monitor, pem);
 }
 
 /* The worker learns the user's secrets only if the policy has it search requests for them. */

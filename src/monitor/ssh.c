@@ -52,19 +52,18 @@ static int take_grant(struct flow *flow, const struct buf *output, struct error 
 {
 	struct monitor *monitor = flow->monitor;
 	AUTO_JSON json_t *grant = json_loadb(buf_str(output), output->len, 0, NULL);
-	json_t *header = json_object_get(grant, "header");
 	const char *href = json_text(grant, "href"), *authorization = NULL;
 	AUTO_URL struct url url = { 0 };
 	struct target target;
 
-	for (void *at = json_object_iter(header); at; at = json_object_iter_next(header, at))
-		if (text_among(json_object_iter_key(at), "authorization"))
-			authorization = json_string_value(json_object_iter_value(at));
+	JSON_MEMBERS_EACH(name, value, json_object_get(grant, "header"))
+		if (text_among(name, "authorization"))
+			authorization = json_string_value(value);
 	if (!url_parse(&url, href) || !text_among(url.scheme, "https http") || url.user ||
 	    strpbrk(url.path, "?# ") || !credential_is_one_line(href) ||
 	    (authorization && (!*authorization || !credential_is_one_line(authorization))))
 		return error_set(err, "the server named an LFS endpoint that projbox cannot use");
-	if (target_set(&target, url.host, strlen(url.host), url.port, err) < 0)
+	if (target_from_url(&target, &url, err) < 0)
 		return -1;
 
 	AUTO_FREE char *server = url_authority(target.host, target.port);

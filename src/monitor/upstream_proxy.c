@@ -6,36 +6,29 @@
 #include "base/url.h"
 #include "verdict/ruleset.h"
 
-/* The first of the space-separated variables that is set, whose name the caller frees, or NULL. */
-static char *first_set(const struct strv *env, const char *names)
+/* The first of the variables that is set, or NULL. */
+static const char *first_set(const char *const *names)
 {
-	AUTO_STRV struct strv list = { 0 };
-
-	strv_split(&list, names, " ");
-	STRV_EACH(name, &list) {
-		const char *value = env_get(env, name);
-
-		if (value && *value)
-			return xstrdup(name);
-	}
-	return NULL;
+	while (*names && !env_value(*names))
+		names++;
+	return *names;
 }
 
 /* The messages never quote the value, which may hold a password. */
-static int read_parent(struct upstream_proxy *parent, const struct strv *env, const char *names,
+static int read_parent(struct upstream_proxy *parent, const char *lower, const char *upper,
 		       struct error *err)
 {
-	AUTO_FREE char *name = first_set(env, names);
+	const char *name =
+		first_set((const char *[]){ lower, upper, "all_proxy", "ALL_PROXY", NULL });
 	AUTO_URL struct url url = { 0 };
 
 	if (!name)
 		return 0;
-	const char *value = env_get(env, name);
+	const char *value = env_value(name);
 	AUTO_FREE char *text = xasprintf("%s%s", strstr(value, "://") ? "" : "http://", value);
 
 	if (!url_parse(&url, text) || strchr(url.path, '@') ||
-	    (!strcmp(url.scheme, "http") &&
-	     target_set(&parent->target, url.host, strlen(url.host), url.port, err) < 0)) {
+	    (!strcmp(url.scheme, "http") && target_from_url(&parent->target, &url, err) < 0)) {
 		error_set(err, "$%s is not the URL of a proxy", name);
 		return error_hint(err, "write it as http://USER:PASSWORD@HOST:PORT, with any / ? # "
 				       "in the password percent-encoded");
@@ -58,19 +51,16 @@ static int read_parent(struct upstream_proxy *parent, const struct strv *env, co
 	return 0;
 }
 
-int upstream_proxies_read(struct upstream_proxies *parents, const struct strv *env,
-			  struct error *err)
+int upstream_proxies_read(struct upstream_proxies *parents, struct error *err)
 {
-	AUTO_FREE char *exempting = first_set(env, "no_proxy NO_PROXY");
+	const char *exempting = first_set((const char *[]){ "no_proxy", "NO_PROXY", NULL });
 
 	*parents = (struct upstream_proxies){ 0 };
 	if (exempting)
-		strv_split(&parents->exempt, env_get(env, exempting), ", ");
-	if (read_parent(&parents->for_tunnels, env, "https_proxy HTTPS_PROXY all_proxy ALL_PROXY",
-			err) < 0)
+		strv_split(&parents->exempt, env_value(exempting), ", ");
+	if (read_parent(&parents->for_tunnels, "https_proxy", "HTTPS_PROXY", err) < 0)
 		return -1;
-	return read_parent(&parents->for_http, env, "http_proxy HTTP_PROXY all_proxy ALL_PROXY",
-			   err);
+	return read_parent(&parents->for_http, "http_proxy", "HTTP_PROXY", err);
 }
 
 /* As in curl, a name covers itself and its subdomains, also after "." or "*.". */

@@ -42,12 +42,14 @@ static struct refusal *check_unread(const struct conn *conn)
 	if (!rule || conn->flow.inside)
 		return NULL;
 	struct verdict verdict = verdict_by_rule(REASON_REQUEST, rule);
-	return refusal_by_verdict(
-		&verdict, &conn->target,
-		intercept_is_trusted(conn)
-			? "its inspection began while this connection was open; connect again"
-			: "its inspection began during this run, whose programs do not trust "
-			  "projbox's certificates; start projbox again");
+	struct refusal *refusal = refusal_by_verdict(&verdict, &conn->target, NULL);
+	const char *remedy = "its inspection began while this connection was open; connect again";
+
+	if (!intercept_is_trusted(conn))
+		remedy = "its inspection began during this run, whose programs do not trust "
+			 "projbox's certificates; start projbox again";
+	mem_replace(&refusal->remedy, xstrdup(remedy));
+	return refusal;
 }
 
 /* A flow that is kept for the next request is not judged again: the monitor would have cut it. */
@@ -114,7 +116,8 @@ void admission_answer(struct proxy *proxy, struct message *answer)
 		conn->flow.admitted = true;
 		conn->flow.granted = answer->numbers[0];
 		conn->flow.forwarded = answer->numbers[1];
-		conn->flow.name_passed |= conn->flow.inside = answer->numbers[2];
+		conn->flow.inside = answer->numbers[2];
+		conn->flow.name_passed |= conn->flow.inside;
 		if (!conn->flow.upstream_login)
 			conn->flow.upstream_login = xstrdup(message_optional(answer, 0));
 		if (answer->type == ANSWER_CONNECTED)

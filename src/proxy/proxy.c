@@ -68,12 +68,10 @@ static void obey(struct proxy *proxy, struct message *message)
 		apply_rules(proxy);
 		break;
 	case ORDER_GRANT:
-		lender_grant(&proxy->inspector.lender, message->texts[0], message->texts[1],
-			     message_optional(message, 2));
+		inspector_add_grant(&proxy->inspector, message);
 		break;
 	case ANSWER_CREDENTIAL:
-		lender_learn(&proxy->inspector.lender, message->texts[0],
-			     message_optional(message, 1), message->texts[2], message->numbers[0]);
+		inspector_add_credential(&proxy->inspector, message);
 		CONN_EACH(conn, proxy)
 			if (conn->stage == STAGE_INSPECT)
 				conn_advance(conn);

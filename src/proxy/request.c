@@ -96,10 +96,11 @@ static bool parse_web_url(struct url *url, const char *text)
 	return url_parse(url, text) && text_among(url->scheme, "http https ws wss") && !url->user;
 }
 
-/* The caller frees it. */
-static char *origin_form(const struct url *url)
+/* The server gets the URL's path alone. */
+static enum step begin_at(struct conn *conn, struct http_head *request, const struct url *url)
 {
-	return xasprintf("%s%s", *url->path == '/' ? "" : "/", url->path);
+	mem_replace(&request->target, xasprintf("%s%s", *url->path == '/' ? "" : "/", url->path));
+	return exchange_begin(conn, request);
 }
 
 /* Servers choose a site by the Host field, so it must not name another than the tunnel does. */
@@ -126,13 +127,11 @@ static enum step take_tunnelled(struct conn *conn, struct http_head *request)
 		return exchange_begin(conn, request);
 
 	/* npm sends a whole URL. Servers prefer it to the Host field, so they get the path. */
-	if (target_set(&in_url, url.host, strlen(url.host), url.has_port ? url.port : named.port,
-		       &err) < 0 ||
+	if (!target_read(&in_url, url.host, url.has_port ? url.port : named.port) ||
 	    !target_same(&in_url, &named))
 		return conn_fail(conn, 421,
 				 "the URL names another host or port than the tunnel does");
-	mem_replace(&request->target, origin_form(&url));
-	return exchange_begin(conn, request);
+	return begin_at(conn, request, &url);
 }
 
 /* The URL decides where a request goes, so its Host field is made to agree. */
@@ -145,7 +144,7 @@ static enum step take_url(struct conn *conn, struct http_head *request)
 	if (!parse_web_url(&url, request->target))
 		return bad_request(conn, 400,
 				   "the request's target is not an HTTP URL without a user name");
-	if (target_set(&target, url.host, strlen(url.host), url.port, &err) < 0)
+	if (target_from_url(&target, &url, &err) < 0)
 		return bad_request(conn, 400, err.text);
 	transparent_restore_name(conn->proxy, &target);
 	bool secure = text_among(url.scheme, "https wss");
@@ -158,8 +157,7 @@ static enum step take_url(struct conn *conn, struct http_head *request)
 	if (!url.has_port)
 		*strrchr(authority, ':') = '\0';
 	http_set(request, "Host", authority);
-	mem_replace(&request->target, origin_form(&url));
-	return exchange_begin(conn, request);
+	return begin_at(conn, request, &url);
 }
 
 static bool has_token(const struct proxy *proxy, const struct http_head *request)

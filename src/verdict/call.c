@@ -14,38 +14,37 @@ static const char *const type_names[CALL_TYPES] = {
 	"here", "head", "pull", "own",	  "file",   "fill",	  "jq",
 };
 
-/* One word of a line, after the subcommand: "-t|--title=text", "-d|--draft" or "=pull". */
-struct parameter {
-	struct strv names;
-	enum call_type type;
-	const char *targets;
-};
-
-#define AUTO_PARAMETER AUTO(parameter_release)
-
-static void parameter_release(struct parameter *parameter)
+/*
+ * After its subcommand, a line has parameters such as "-t|--title=text", "-d|--draft" and "=pull".
+ * This gives CALL_TYPES for any other word.
+ */
+static enum call_type type_of(const char *word)
 {
-	strv_release(&parameter->names);
+	const char *given = strchr(word, '=') ? strchr(word, '=') + 1 : "";
+	AUTO_FREE char *name = xstrndup(given, strcspn(given, ":"));
+	enum call_type type = CALL_FLAG;
+
+	while (type < CALL_TYPES && strcmp(name, type_names[type]) != 0)
+		type++;
+	return *word == '-' || (*word == '=' && *name) ? type : CALL_TYPES;
 }
 
-static bool parameter_read(struct parameter *parameter, const char *word)
+/* A parameter's last spelling, which the caller frees; "" for the operand. */
+static char *name_of(const char *parameter)
+{
+	AUTO_FREE char *names = xstrndup(parameter, strcspn(parameter, "="));
+
+	return xstrdup(strrchr(names, '|') ? strrchr(names, '|') + 1 : names);
+}
+
+/* For a parameter, or a word of a subcommand. */
+static bool has_spelling(const char *word, const char *given)
 {
 	AUTO_FREE char *names = xstrndup(word, strcspn(word, "="));
-	const char *type = word + strlen(names) + (word[strlen(names)] == '=');
-	size_t len = strcspn(type, ":");
+	AUTO_STRV struct strv spellings = { 0 };
 
-	*parameter = (struct parameter){ .targets = type + len };
-	strv_split(&parameter->names, names, "|");
-	while (parameter->type < CALL_TYPES &&
-	       (strlen(type_names[parameter->type]) != len ||
-		strncmp(type, type_names[parameter->type], len) != 0))
-		parameter->type++;
-	return parameter->type < CALL_TYPES && (*word == '-' || (*word == '=' && len));
-}
-
-static const char *last_name(const struct parameter *parameter)
-{
-	return parameter->names.len ? parameter->names.items[parameter->names.len - 1] : "";
+	strv_split(&spellings, names, "|");
+	return strv_has(&spellings, given);
 }
 
 /* GitLab runs a line such as /merge as a command, and so do bots on GitHub. */
@@ -90,7 +89,7 @@ static int check_value(const char *name, enum call_type type, const char *value,
 		error_set(err, "%s would open an editor", what);
 		return error_hint(err, "give the text itself");
 	}
-	if (type == CALL_TEXT || type >= CALL_FILE || type == CALL_FLAG)
+	if (type == CALL_TEXT || type >= CALL_FILE)
 		return 0;
 	if (!*value || *value == '-' || strlen(value) > NAME_MAX_BYTES ||
 	    strcmp(escaped, value) != 0 ||
@@ -107,11 +106,13 @@ static int check_value(const char *name, enum call_type type, const char *value,
 	return 0;
 }
 
-static void add_item(struct call *call, const struct parameter *parameter, const char *value)
+static void add_item(struct call *call, const char *parameter, const char *value)
 {
+	const char *type = parameter + strcspn(parameter, "=");
+
 	*ARRAY_PUSH(call->items, call->len) =
-		(struct call_item){ xstrdup(last_name(parameter)), parameter->type, xstrdup(value),
-				    xstrdup(parameter->targets) };
+		(struct call_item){ name_of(parameter), type_of(parameter), xstrdup(value),
+				    xstrdup(type + strcspn(type, ":")) };
 }
 
 static bool has_item(const struct call *call, const char *name)
@@ -126,13 +127,9 @@ static int refuse_word(const struct strv *parameters, const char *word, struct e
 {
 	AUTO_STRV struct strv allowed = { 0 };
 
-	STRV_EACH(spelt, parameters) {
-		AUTO_PARAMETER struct parameter parameter = { 0 };
-
-		if (parameter_read(&parameter, spelt))
-			strv_add(&allowed,
-				 parameter.names.len ? last_name(&parameter) : "one argument");
-	}
+	STRV_EACH(parameter, parameters)
+		strv_take(&allowed,
+			  *parameter == '=' ? xstrdup("one argument") : name_of(parameter));
 	AUTO_FREE char *list = strv_join(&allowed, ", ");
 	error_set(err, "'%.*s' is not lent",
 		  (int)strnlen(word, *word == '-' ? strcspn(word, "=") : 100), word);
@@ -143,30 +140,35 @@ static int refuse_word(const struct strv *parameters, const char *word, struct e
 static int take_argument(struct call *call, const struct strv *parameters, const char *const *args,
 			 bool is_operand, struct error *err)
 {
-	const char *word = *args;
-	size_t len = is_operand ? 0 : word[1] == '-' ? strcspn(word, "=") : 2;
-	AUTO_FREE char *name = xstrndup(word, len);
-	const char *attached = is_operand  ? word
-			       : word[len] ? word + len + (word[len] == '=')
-					   : NULL;
+	const char *word = *args, *attached = word;
+	AUTO_FREE char *given = NULL;
 
-	STRV_EACH(spelt, parameters) {
-		AUTO_PARAMETER struct parameter parameter = { 0 };
+	if (!is_operand) {
+		size_t len = word[1] == '-' ? strcspn(word, "=") : 2;
 
-		if (!parameter_read(&parameter, spelt) ||
-		    (is_operand ? parameter.names.len || has_item(call, "")
-				: !strv_has(&parameter.names, name)))
+		given = xstrndup(word, len);
+		attached = word[len] ? word + len + (word[len] == '=') : NULL;
+	}
+	STRV_EACH(parameter, parameters) {
+		if (is_operand ? *parameter != '=' || has_item(call, "")
+			       : !has_spelling(parameter, given))
 			continue;
-		bool is_flag = parameter.type == CALL_FLAG || parameter.type == CALL_FILL;
-		const char *value = is_flag ? "" : attached ? attached : args[1];
-		if (is_flag && attached)
-			break;
+		AUTO_FREE char *name = name_of(parameter);
+		enum call_type type = type_of(parameter);
+		const char *value = attached ? attached : args[1];
+
+		if (type == CALL_FLAG || type == CALL_FILL) {
+			if (attached)
+				break;
+			add_item(call, parameter, "");
+			return 1;
+		}
 		if (!value)
-			return error_set(err, "%s needs a value", name);
-		if (check_value(last_name(&parameter), parameter.type, value, err) < 0)
+			return error_set(err, "%s needs a value", given);
+		if (check_value(name, type, value, err) < 0)
 			return -1;
-		add_item(call, &parameter, value);
-		return is_flag || attached ? 1 : 2;
+		add_item(call, parameter, value);
+		return attached ? 1 : 2;
 	}
 	return refuse_word(parameters, word, err);
 }
@@ -187,14 +189,12 @@ static int take_arguments(struct call *call, const struct strv *parameters, cons
 		if (taken < 0)
 			return -1;
 	}
-	STRV_EACH(spelt, parameters) {
-		AUTO_PARAMETER struct parameter parameter = { 0 };
+	STRV_EACH(parameter, parameters) {
+		AUTO_FREE char *name = name_of(parameter);
+		enum call_type type = type_of(parameter);
 
-		if (*spelt == '+')
-			strv_add(&call->fixed, spelt + 1);
-		else if (parameter_read(&parameter, spelt) && parameter.type >= CALL_BASE &&
-			 parameter.type < CALL_FILE && !has_item(call, last_name(&parameter)))
-			add_item(call, &parameter, NULL);
+		if (type >= CALL_BASE && type < CALL_FILE && !has_item(call, name))
+			add_item(call, parameter, NULL);
 	}
 	return 0;
 }
@@ -205,11 +205,10 @@ static bool take_command(struct strv *command, struct strv *words, const char *c
 	bool matches = true;
 
 	for (; words->len && strchr(TEXT_LETTERS, *words->items[0]); strv_remove(words, 0)) {
-		AUTO_STRV struct strv spellings = { 0 };
+		const char *word = words->items[0];
 
-		strv_split(&spellings, words->items[0], "|");
-		matches = matches && args[command->len] && strv_has(&spellings, args[command->len]);
-		strv_add(command, spellings.items[0]);
+		matches = matches && args[command->len] && has_spelling(word, args[command->len]);
+		strv_take(command, xstrndup(word, strcspn(word, "|")));
 	}
 	return matches && command->len;
 }
@@ -229,7 +228,11 @@ int call_parse(struct call *call, const struct strv *lines, const char *const *a
 		    (!call->command.len || call->command.len == command.len)) {
 			strv_release(&call->command);
 			strv_add_all(&call->command, strv_items(&command));
-			strv_add_all(&parameters, strv_items(&words));
+			STRV_EACH(word, &words)
+				if (*word == '+')
+					strv_add(&call->fixed, word + 1);
+				else if (type_of(word) != CALL_TYPES)
+					strv_add(&parameters, word);
 		}
 		AUTO_FREE char *name = strv_join(&command, " ");
 		strv_add_new(&allowed, name);

@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/path.h"
 #include "base/text.h"
@@ -11,12 +12,37 @@
 #define METHODS "GET HEAD POST PUT PATCH DELETE OPTIONS"
 
 /* Reads that their protocols make with POST. */
-static const char *const reading_posts[] = {
-	"*/git-upload-pack",
-	"*/info/lfs/objects/batch",
-	"*/-/npm/v1/security/advisories/bulk",
-	"*/-/npm/v1/security/audits",
-	"*/-/npm/v1/security/audits/quick",
+#define NPM_AUDITS                                                                                 \
+	"*/-/npm/v1/security/advisories/bulk */-/npm/v1/security/audits "                          \
+	"*/-/npm/v1/security/audits/quick"
+#define READING_POSTS "*/git-upload-pack */info/lfs/objects/batch " NPM_AUDITS
+
+/* Some registries keep these apart from their index, on the same host. */
+#define ARCHIVES "*.tgz *.whl *.whl.metadata *.crate */crates/*/download"
+
+/* A forge's source code and CI artifacts, whose names can pass for a package's. */
+#define SOURCES                                                                                    \
+	"*/-/archive/* */-/raw/* */-/blob/* */-/jobs/* */api/v4/*/repository/files/* "             \
+	"*/api/v4/*/repository/archive* */api/v4/*/jobs/*artifacts/* */api/v1/repos/*"
+
+/* What [lend] registries lends for. The first match decides; any other path is a download. */
+static const struct {
+	bool is_download;
+	const char *patterns;
+} registry_paths[] = {
+	/* A package may be called auth. */
+	{ true, "*/@*/auth/-/*.tgz" },
+	/* These answer with a token, or say whose it is. Artifactory has one in each repository. */
+	{ false, "*/-/npm/v1/token* */-/npm/v1/user* */-/user/* */-/whoami*" },
+	{ false, "*/api/npm/auth* */api/npm/*/auth/*" },
+	{ true, "*/-/*.tgz */api/packages/* */api/*/packages/* /download/@*" },
+	{ true, "*/api/npm/* */api/pypi/* */api/cargo/* */api/v1/crates/*" },
+	/* A Maven group or artifact is often called api. */
+	{ true, "*.jar *.pom *.module *.aar *.war *.md5 *.sha1 *.sha256 *.sha512" },
+	{ true, "*/maven-metadata.xml" },
+	/* A token for a forge or an artifact server also opens its pages and the rest of its API.
+	 */
+	{ false, "*/-/* */api/* */info/refs */raw/* */archive/* /service/rest/*" },
 };
 
 char *request_check_route(const char *text, struct error *err)
@@ -152,16 +178,24 @@ char *request_plain_target(const char *request_target, const char *path)
 	return buf_detach(&target);
 }
 
+/* `patterns` are separated by spaces. */
+static bool matches(const char *path, const char *patterns)
+{
+	AUTO_STRV struct strv list = { 0 };
+
+	strv_split(&list, patterns, " ");
+	STRV_EACH(pattern, &list)
+		if (fnmatch(pattern, path, 0) == 0)
+			return true;
+	return false;
+}
+
 static bool only_reads(const char *method, const char *path)
 {
 	if (!strcmp(method, "GET") || !strcmp(method, "HEAD") || !strcmp(method, "OPTIONS"))
 		return true;
 	/* Some servers drop what follows a semicolon, and would see another path. */
-	for (size_t i = 0;
-	     !strcmp(method, "POST") && !strchr(path, ';') && i < ARRAY_LEN(reading_posts); i++)
-		if (fnmatch(reading_posts[i], path, 0) == 0)
-			return true;
-	return false;
+	return !strcmp(method, "POST") && !strchr(path, ';') && matches(path, READING_POSTS);
 }
 
 static const struct request_line *listing_route(const struct request_rules *rules,
@@ -220,4 +254,47 @@ char *request_remedy(const struct verdict *verdict, const struct target *target,
 	AUTO_FREE char *readable = text_replace(encoded, "%2F", "/");
 	AUTO_FREE char *route = xasprintf("%s %s%s", method, host, readable);
 	return verdict_grant("--route", route, true);
+}
+
+static bool is_download(const char *method, const char *spelt)
+{
+	AUTO_FREE char *path = text_lower(xstrdup(spelt));
+
+	/* Some servers drop what follows a semicolon, and would see another path. */
+	if (strchr(path, ';') || matches(path, SOURCES))
+		return false;
+	if (!strcmp(method, "POST"))
+		return matches(path, NPM_AUDITS);
+	if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0)
+		return false;
+	for (size_t i = 0; i < ARRAY_LEN(registry_paths); i++)
+		if (matches(path, registry_paths[i].patterns))
+			return registry_paths[i].is_download;
+	return true;
+}
+
+const struct request_line *downloads_find_login(const struct request_rules *rules,
+						const struct target *target, bool secure,
+						const char *method, const char *path)
+{
+	const struct request_line *found = NULL;
+	size_t best = 0;
+
+	for (size_t i = 0; path && i < rules->line_count; i++) {
+		const struct request_line *line = &rules->lines[i];
+		AUTO_URL struct url url = { 0 };
+
+		if (line->kind != RULE_LOGIN || !url_parse(&url, line->path) ||
+		    strcasecmp(url.host, target->host) != 0 || url.port != target->port ||
+		    secure != !strcmp(url.scheme, "https"))
+			continue;
+		AUTO_FREE char *prefix = text_percent_decode(url.path);
+		size_t score =
+			text_after(path, prefix) ? 1 + strlen(prefix) : matches(path, ARCHIVES);
+		if (score > best) {
+			best = score;
+			found = line;
+		}
+	}
+	return found && is_download(method, path) ? found : NULL;
 }

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "base/url.h"
 
 const struct verdict verdict_unlisted = { REASON_UNLISTED, "default deny", "built-in",
 					  LAYER_PRESET,	   false,	   NULL };
@@ -24,13 +23,6 @@ struct verdict verdict_by_rule(enum reason reason, const struct host_rule *rule)
 bool verdict_refuses(const struct verdict *verdict)
 {
 	return verdict->reason != REASON_ALLOWED && verdict->reason != REASON_PENDING;
-}
-
-char *verdict_problem(const struct verdict *verdict, const struct target *target)
-{
-	AUTO_FREE char *authority = url_authority(target->host, target->port);
-
-	return xasprintf("%s is refused by '%s' (%s)", authority, verdict->rule, verdict->source);
 }
 
 char *verdict_grant(const char *option, const char *value, bool is_live)

@@ -1,25 +1,24 @@
 #include "wire/websocket.h"
 
+#include "base/cursor.h"
+
 enum { BIT_FINAL = 0x80, BITS_RESERVED = 0x70, BIT_CONTROL = 0x08, BIT_MASKED = 0x80 };
 enum { LENGTH_IN_2_BYTES = 126, LENGTH_IN_8_BYTES = 127, KEY_LEN = 4 };
 
 int websocket_parse_head(struct websocket_frame *frame, const char *bytes, size_t len)
 {
-	const uint8_t *head = (const uint8_t *)bytes;
+	struct cursor head = { bytes, len, false };
+	uint64_t flags = cursor_number(&head, 1), size = cursor_number(&head, 1);
 
-	if (len < 2)
-		return 0;
-	if ((head[0] & BITS_RESERVED) || !(head[1] & BIT_MASKED))
+	if (!head.failed && ((flags & BITS_RESERVED) || !(size & BIT_MASKED)))
 		return -1;
-
-	uint64_t size = head[1] & ~BIT_MASKED;
-	size_t width = size == LENGTH_IN_8_BYTES ? 8 : size == LENGTH_IN_2_BYTES ? 2 : 0;
-	if (len < 2 + width + KEY_LEN)
+	size &= ~(uint64_t)BIT_MASKED;
+	if (size >= LENGTH_IN_2_BYTES)
+		size = cursor_number(&head, size == LENGTH_IN_8_BYTES ? 8 : 2);
+	if (!cursor_take(&head, KEY_LEN))
 		return 0;
-	for (size_t i = 0; i < width; i++)
-		size = (i ? size << 8 : 0) | head[2 + i];
-	*frame = (struct websocket_frame){ head[0] & BIT_FINAL, head[0] & BIT_CONTROL,
-					   2 + width + KEY_LEN, size };
+	*frame = (struct websocket_frame){ flags & BIT_FINAL, flags & BIT_CONTROL, len - head.left,
+					   size };
 	return 1;
 }
 

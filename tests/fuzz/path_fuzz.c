@@ -14,16 +14,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 		REQUIRE(*path == '/' && !strstr(path, "/../") && !strstr(path, "//") &&
 			!text_ends(path, "/.."));
 	for (size_t i = 0; i < ARRAY_LEN(methods); i++) {
-		AUTO_FREE char *rebuilt = NULL;
-		AUTO_FREE char *again = NULL;
-		enum loan_kind kind = git_routes_match("/a/b.git", methods[i], text, &rebuilt);
+		struct loan loan = { 0 }, again = { 0 };
 
-		if (kind == LOAN_NONE)
+		if (!git_routes_match(&loan, "/a/b.git", methods[i], text))
 			continue;
+		AUTO_FREE char *rebuilt = loan.request_target;
 		REQUIRE(text_after(rebuilt, "/a/b.git/") &&
 			strcspn(rebuilt, "%") >= strcspn(rebuilt, "?"));
-		REQUIRE(git_routes_match("/a/b.git", methods[i], rebuilt, &again) == kind);
-		REQUIRE(!strcmp(again, rebuilt));
+		REQUIRE(git_routes_match(&again, "/a/b.git", methods[i], rebuilt));
+		REQUIRE(again.kind == loan.kind && !strcmp(again.request_target, rebuilt));
+		free(again.request_target);
 	}
 	return 0;
 }

@@ -1,6 +1,6 @@
 #include "fuzz.h"
 
-#include "monitor/lend/payload.h"
+#include "monitor/lend/signing.h"
 
 /* Whatever would be signed is a commit or a tag in its headers, with one signer and no signature.
  */

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "proxy/transparent/stand_ins.h"
+#include "proxy/transparent/transparent.h"
 #include "wire/dns.h"
 
 #define HEAD "ab\1\0\0\1\0\0\0\0\0\0"

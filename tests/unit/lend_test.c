@@ -1,6 +1,6 @@
 #include "support.h"
 
-#include "monitor/lend/payload.h"
+#include "monitor/lend/signing.h"
 #include "policy/seed/logins.h"
 #include "verdict/call.h"
 #include "verdict/request_rules.h"

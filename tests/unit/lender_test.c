@@ -10,14 +10,41 @@
 
 #define OID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
 
-static enum loan_kind match(struct lender *lender, struct loan *loan, const char *host,
+/* A request of git's over TLS, as far as the first filter. */
+struct sent {
+	struct http_head head;
+	struct inspection *inspection;
+	struct loan *loan;
+};
+
+static void sent_release(struct sent *sent)
+{
+	inspection_free(sent->inspection);
+	http_head_release(&sent->head);
+}
+
+static enum loan_kind match(struct lending *lending, struct sent *sent, const char *host,
 			    const char *request)
 {
-	AUTO_FREE char *method = xstrndup(request, strcspn(request, " "));
-	struct target target = target_from_text(host);
+	sent_release(sent);
+	sent->head.method = xstrndup(request, strcspn(request, " "));
+	sent->head.target = xstrdup(strchr(request, ' ') + 1);
+	sent->inspection = xcalloc(1, sizeof(*sent->inspection));
+	*sent->inspection = (struct inspection){ .inspector = &lending->inspector,
+						 .target = target_from_text(host),
+						 .head = &sent->head,
+						 .secure = true,
+						 .from_git = true };
+	sent->loan = &sent->inspection->loan;
+	assert_null(git_filter_match(sent->inspection));
+	return sent->loan->kind;
+}
 
-	loan_release(loan);
-	return lender_match(lender, loan, &target, true, method, strchr(request, ' ') + 1);
+/* Whether the request can go out without asking the monitor. */
+static bool identify(const struct sent *sent)
+{
+	assert_null(git_filter_head(sent->inspection));
+	return !sent->inspection->waits;
 }
 
 static void only_a_lent_repositorys_own_operations_match(void **state)
@@ -55,29 +82,28 @@ static void only_a_lent_repositorys_own_operations_match(void **state)
 		{ "POST /plain/git-upload-pack", LOAN_NONE, NULL },
 	};
 	struct lending *lending = *state;
-	struct lender *lender = &lending->inspector.lender;
-	struct loan loan = { 0 };
+	AUTO(sent_release) struct sent sent = { 0 };
 
 	lending_lend(lending, "https://git.test/a/b.git", false);
 	lending_lend(lending, "https://git.test/a/b.git/", true);
 	lending_lend(lending, "https://git.test/lib", false);
 	lending_lend(lending, "http://git.test:443/plain", true);
 	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
-		if (match(lender, &loan, "git.test", cases[i].request) != cases[i].kind)
-			fail_msg("%s gave %d", cases[i].request, loan.kind);
-		if (loan.kind != LOAN_NONE)
-			assert_string_equal(loan.request_target,
+		if (match(lending, &sent, "git.test", cases[i].request) != cases[i].kind)
+			fail_msg("%s gave %d", cases[i].request, sent.loan->kind);
+		if (sent.loan->kind != LOAN_NONE)
+			assert_string_equal(sent.loan->request_target,
 					    cases[i].sent ? cases[i].sent
 							  : strchr(cases[i].request, ' ') + 1);
-		assert_int_equal(match(lender, &loan, "git.test:444", cases[i].request), LOAN_NONE);
+		assert_int_equal(match(lending, &sent, "git.test:444", cases[i].request),
+				 LOAN_NONE);
 	}
 }
 
 static void damaged_paths_never_borrow_for_another_repository(void **state)
 {
 	struct lending *lending = *state;
-	struct lender *lender = &lending->inspector.lender;
-	struct loan loan = { 0 };
+	AUTO(sent_release) struct sent sent = { 0 };
 	uint64_t seed = 9;
 
 	lending_lend(lending, "https://git.test/a/b.git", true);
@@ -87,43 +113,44 @@ static void damaged_paths_never_borrow_for_another_repository(void **state)
 		buf_adds(&path, "/a/./c/../b//git-upload-pack");
 		random_mutate(&seed, &path);
 		AUTO_FREE char *request = xasprintf("POST %s", buf_str(&path));
-		if (match(lender, &loan, "git.test", request) != LOAN_NONE)
-			assert_string_equal(loan.request_target, "/a/b.git/git-upload-pack");
+		if (match(lending, &sent, "git.test", request) != LOAN_NONE)
+			assert_string_equal(sent.loan->request_target, "/a/b.git/git-upload-pack");
 	}
-	loan_release(&loan);
 }
 
-static int check_batch(const struct loan *loan, const char *text)
+static int check_batch(const struct sent *sent, const char *text)
 {
 	AUTO_BUF struct buf body = { 0 };
-	struct error err;
 
 	buf_adds(&body, text);
-	return lender_check_batch(loan, &body, &err);
+	buf_release(&sent->inspection->held);
+	struct refusal *refusal = git_filter_upload(sent->inspection, &body, true);
+	int result = refusal ? -1 : 0;
+
+	refusal_free(refusal);
+	return result;
 }
 
 static void push_none_leaves_lfs_only_downloads(void **state)
 {
 	struct lending *lending = *state;
-	struct lender *lender = &lending->inspector.lender;
-	struct loan loan = { 0 };
+	AUTO(sent_release) struct sent sent = { 0 };
 
 	lending_lend(lending, "https://git.test/r", true);
-	match(lender, &loan, "git.test", "POST /r.git/info/lfs/objects/batch");
-	assert_int_equal(check_batch(&loan, "{\"operation\":\"upload\"}"), 0);
+	match(lending, &sent, "git.test", "POST /r.git/info/lfs/objects/batch");
+	assert_int_equal(check_batch(&sent, "{\"operation\":\"upload\"}"), 0);
 
 	lending_use_policy(lending, "[git]\npush = none");
 	lending_lend(lending, "https://git.test/r", true);
-	match(lender, &loan, "git.test", "POST /r.git/info/lfs/objects/batch");
-	assert_string_equal(loan.rule, "push = none");
-	assert_int_equal(check_batch(&loan, "{\"operation\":\"download\"}"), 0);
-	assert_int_equal(check_batch(&loan, "{\"operation\":\"upload\"}"), -1);
+	match(lending, &sent, "git.test", "POST /r.git/info/lfs/objects/batch");
+	assert_string_equal(sent.loan->writing.rule, "push = none");
+	assert_int_equal(check_batch(&sent, "{\"operation\":\"download\"}"), 0);
+	assert_int_equal(check_batch(&sent, "{\"operation\":\"upload\"}"), -1);
 	assert_int_equal(
-		check_batch(&loan, "{\"operation\":\"download\",\"Operation\":\"upload\"}"), -1);
+		check_batch(&sent, "{\"operation\":\"download\",\"Operation\":\"upload\"}"), -1);
 	assert_int_equal(
-		check_batch(&loan, "{\"operation\":\"upload\",\"operation\":\"download\"}"), -1);
-	assert_int_equal(check_batch(&loan, "download"), -1);
-	loan_release(&loan);
+		check_batch(&sent, "{\"operation\":\"upload\",\"operation\":\"download\"}"), -1);
+	assert_int_equal(check_batch(&sent, "download"), -1);
 }
 
 /* In place of the user's ssh: it keeps its last argument and GIT_PROTOCOL, and prints "reply". */
@@ -171,52 +198,56 @@ static bool git_may_reach(struct lending *lending, const char *host)
 static void a_grant_covers_its_lfs_paths_while_its_remote_is_lent(void **state)
 {
 	struct lending *lending = *state;
-	struct lender *lender = &lending->inspector.lender;
 	struct target target = target_from_text("lfs.test");
-	struct loan loan = { 0 };
+	AUTO(sent_release) struct sent sent = { 0 };
 
 	lending_use_policy(lending, "[network]\nallow = git.test:22");
 	lending_lend(lending, "git@git.test:r", true);
-	assert_false(lender_serves(lender, &target));
+	assert_false(inspector_lends_to(&lending->inspector, &target));
 	assert_int_equal(authenticate(lending, "a\\r\\nb: c"), ANSWER_REFUSED);
 	assert_contains(lending->answer.texts[1], "an LFS endpoint that projbox cannot use");
-	assert_false(lender_serves(lender, &target) || git_may_reach(lending, "lfs.test"));
+	assert_false(inspector_lends_to(&lending->inspector, &target) ||
+		     git_may_reach(lending, "lfs.test"));
 	assert_int_equal(authenticate(lending, "Token abc"), ANSWER_SSH_ENDED);
-	assert_int_equal(match(lender, &loan, "lfs.test", "POST /r/git-receive-pack"), LOAN_NONE);
-	assert_int_equal(match(lender, &loan, "lfs.test", "POST /r2/objects/batch"), LOAN_NONE);
-	assert_int_equal(match(lender, &loan, "lfs.test", "POST /r/objects/batch"), LOAN_LFS_BATCH);
-	assert_true(lender_identify(&loan));
-	assert_string_equal(loan.authorization, "Token abc");
+	assert_int_equal(match(lending, &sent, "lfs.test", "POST /r/git-receive-pack"), LOAN_NONE);
+	assert_int_equal(match(lending, &sent, "lfs.test", "POST /r2/objects/batch"), LOAN_NONE);
+	assert_int_equal(match(lending, &sent, "lfs.test", "POST /r/objects/batch"),
+			 LOAN_LFS_BATCH);
+	assert_true(identify(&sent));
+	assert_string_equal(sent.loan->authorization, "Token abc");
 
-	assert_true(lender_serves(lender, &target) && git_may_reach(lending, "lfs.test"));
+	assert_true(inspector_lends_to(&lending->inspector, &target) &&
+		    git_may_reach(lending, "lfs.test"));
 	lending_use_policy(lending, "");
-	assert_false(lender_serves(lender, &target) || git_may_reach(lending, "lfs.test"));
-	loan_release(&loan);
+	assert_false(inspector_lends_to(&lending->inspector, &target) ||
+		     git_may_reach(lending, "lfs.test"));
 }
 
 static void a_rejected_credential_is_left_out_until_the_next_401(void **state)
 {
 	struct lending *lending = *state;
-	struct lender *lender = &lending->inspector.lender;
-	struct loan loan = { 0 };
+	AUTO(sent_release) struct sent sent = { 0 };
 
 	lending_use_policy(lending, "[network]\nallow = git.test");
 	lending_lend(lending, "https://u:stale@git.test/r", true);
 	for (int attempt = 0; attempt < 4; attempt++) {
 		bool pushes = attempt >= 2; /* a refused push says nothing against fetching */
 
-		match(lender, &loan, "git.test",
+		match(lending, &sent, "git.test",
 		      pushes ? "POST /r/git-receive-pack" : "POST /r/git-upload-pack");
-		assert_false(lender_identify(&loan));
+		assert_false(identify(&sent));
 		lending_settle(lending);
-		assert_true(lender_identify(&loan));
-		assert_int_equal(loan.authorization == NULL, attempt == 1);
-		AUTO_FREE char *advice = lender_rejected(&loan);
+		assert_true(identify(&sent));
+		assert_int_equal(sent.loan->authorization == NULL, attempt == 1);
+		struct refusal *refusal =
+			git_filter_response(sent.inspection, &(struct http_head){ .status = 401 });
+		AUTO_FREE char *advice = buf_detach(&refusal->content);
+
+		refusal_free(refusal);
 		assert_contains(advice, "did not accept");
 		assert_contains(advice, pushes ? "git push --dry-run https://git.test/r HEAD"
 					       : "git ls-remote");
 	}
-	loan_release(&loan);
 }
 
 static void a_helpers_answer_becomes_one_header(void **state)

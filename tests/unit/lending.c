@@ -23,12 +23,10 @@ static void obey(struct lending *lending, struct message *message)
 		request_rules_index(&inspector->rules.requests);
 		break;
 	case ORDER_GRANT:
-		lender_grant(&inspector->lender, message->texts[0], message->texts[1],
-			     message_optional(message, 2));
+		inspector_add_grant(inspector, message);
 		break;
 	case ANSWER_CREDENTIAL:
-		lender_learn(&inspector->lender, message->texts[0], message_optional(message, 1),
-			     message->texts[2], message->numbers[0]);
+		inspector_add_credential(inspector, message);
 		break;
 	case ORDER_PING:
 		link_send(&lending->link, &(struct message){ .type = REQUEST_PONG });

@@ -6,10 +6,15 @@
 /* The variables are separated by '|'. */
 static int read_from(struct upstream_proxies *parents, const char *variables, struct error *err)
 {
+	extern char **environ;
+	char **own = environ;
 	AUTO_STRV struct strv env = { 0 };
 
 	strv_split(&env, variables, "|");
-	return upstream_proxies_read(parents, &env, err);
+	environ = (char **)strv_items(&env);
+	int result = upstream_proxies_read(parents, err);
+	environ = own;
+	return result;
 }
 
 static void each_target_gets_the_proxy_that_the_variables_give_it(void **state)

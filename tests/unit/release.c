@@ -18,12 +18,12 @@ static void inspector_release_placeholders(struct inspector *inspector)
 	free(inspector->swaps);
 }
 
-static void lender_release(struct lender *lender)
+static void identities_release(struct inspector *inspector)
 {
-	while (lender->identities) {
-		struct identity *identity = lender->identities;
+	while (inspector->identities) {
+		struct identity *identity = inspector->identities;
 
-		lender->identities = identity->next;
+		inspector->identities = identity->next;
 		url_release(&identity->href);
 		free(identity->remote);
 		free(identity->authorization);
@@ -85,7 +85,7 @@ void upstream_proxies_release(struct upstream_proxies *parents)
 void inspector_release(struct inspector *inspector)
 {
 	inspector_release_placeholders(inspector);
-	lender_release(&inspector->lender);
+	identities_release(inspector);
 	json_decref(inspector->lfs_tokens);
 	secret_index_release(&inspector->scanner.needles);
 	ruleset_release(&inspector->scanner.agent_hosts);

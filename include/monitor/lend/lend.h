@@ -19,8 +19,6 @@ struct lent_command {
 	char *opens;		      /* the branch whose pull request it opens, or NULL */
 };
 
-void lent_command_release(struct lent_command *lent);
-
 /* Writes a file into the command's directory. The caller frees its path. */
 char *lent_command_write(const struct lent_command *lent, const char *name, const char *text,
 			 struct error *err);

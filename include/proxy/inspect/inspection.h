@@ -23,7 +23,7 @@ struct swap {
 struct inspector {
 	struct link *monitor;
 	struct rules rules;
-	struct lender lender;
+	struct identity *identities;
 	json_t *lfs_tokens;
 	struct scanner scanner;
 	bool has_secrets; /* the monitor has given them to the scanner */
@@ -36,6 +36,15 @@ void inspector_init(struct inspector *inspector, struct link *monitor);
 
 /* Takes an ORDER_PLACEHOLDER. */
 void inspector_add_placeholder(struct inspector *inspector, const struct message *order);
+
+/* Takes an ANSWER_CREDENTIAL. */
+void inspector_add_credential(struct inspector *inspector, const struct message *answer);
+
+/* Takes an ORDER_GRANT: requests for the LFS paths below its URL get its authorization. */
+void inspector_add_grant(struct inspector *inspector, const struct message *order);
+
+/* Whether git's requests to the target must be read: it has a lent repository, or a grant. */
+bool inspector_lends_to(const struct inspector *inspector, const struct target *target);
 
 struct inspection {
 	/* The caller sets these, and zeroes the rest. */
@@ -76,6 +85,7 @@ struct refusal *route_filter_head(struct inspection *inspection);
 struct refusal *credential_filter_head(struct inspection *inspection);
 struct refusal *registry_filter_head(struct inspection *inspection);
 struct refusal *git_filter_head(struct inspection *inspection);
+struct refusal *upstream_filter_head(struct inspection *inspection);
 
 /* Those of what follows it. They replace a piece by what may go on, which may be less. */
 struct refusal *secret_filter_upload(struct inspection *inspection, struct buf *piece, bool last);
@@ -111,12 +121,12 @@ struct refusal *inspection_refuse(struct inspection *inspection, const char *rul
 struct refusal *inspection_refuse_by(struct inspection *inspection, const struct ruleset *set,
 				     const struct error *err);
 
+/* Sets the Authorization field to a login of the user's, and masks it in the response. */
+void inspection_authorize(struct inspection *inspection, const char *authorization);
+
 /* A 403 with that text, in a form that the client shows. */
 struct refusal *inspection_answer(const struct inspection *inspection, const char *rule,
 				  const char *text);
 
-/* Remembers the tokens that a batch answer has for the target, and adds each to the mask. */
-void lfs_tokens_take(struct inspection *inspection, const struct buf *answer);
-
-/* The Authorization value that is remembered for the request, or NULL. */
+/* The Authorization value that an LFS batch answer gave for the request, or NULL. */
 const char *lfs_tokens_find(const struct inspection *inspection);

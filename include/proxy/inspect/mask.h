@@ -14,7 +14,7 @@ struct mask {
 	struct buf plain, masked; /* what waits for the next piece, as it came and as it will go */
 };
 
-/* The secret holds no control character. An empty one is ignored. */
+/* The secret holds no control character, and the stand-in is no shorter. "" is ignored. */
 void mask_add(struct mask *mask, const char *secret, const char *stand_in);
 
 /* Adds the value of an Authorization field, less its scheme. */

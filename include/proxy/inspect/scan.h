@@ -33,9 +33,9 @@ struct scan *scan_new(struct scanner *scanner, const char *encoding, struct erro
 
 /*
  * Takes the body's next bytes, without chunk framing, and appends those that may be forwarded to
- * `cleared`, unchanged and in order. The last few KiB (at most 1 MiB of a compressed body) wait for
- * the `last` call, whatever they hold: a delay that depended on them would let a client guess a
- * secret byte by byte.
+ * `cleared` unless it is NULL, unchanged and in order. The last few KiB (at most 1 MiB of a
+ * compressed body) wait for the `last` call, whatever they hold: a delay that depended on them
+ * would let a client guess a secret byte by byte.
  */
 int scan_feed(struct scan *scan, const void *bytes, size_t len, bool last, struct buf *cleared,
 	      struct error *err);

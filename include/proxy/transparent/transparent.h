@@ -8,14 +8,33 @@
 
 #include "base/poller.h"
 #include "ipc/protocol.h"
-#include "proxy/transparent/stand_ins.h"
 #include "verdict/host.h"
 #include "wire/tcp_segment.h"
 
 #define GATEWAY_PORTS_MAX 128
 #define MISSES_A_SECOND 16
+#define STAND_INS_MAX 4096
+/* How long a client may keep an address. */
+#define STAND_IN_TTL_S 30
 
 struct proxy;
+
+/* The addresses that names get inside. They lie in 28.113.0.0/16. A zeroed table is empty. */
+struct stand_ins {
+	struct stand_in *items;
+	size_t len;
+};
+
+/*
+ * The name's address. A full table forgets the name that has gone unused for longest, unless a
+ * client may still hold its address; then this returns 0.
+ */
+uint32_t stand_ins_assign(struct stand_ins *table, const char *name, uint64_t now_ms);
+
+bool stand_ins_cover(uint32_t address);
+
+/* The name that has this address, or NULL. */
+const char *stand_ins_name(struct stand_ins *table, uint32_t address, uint64_t now_ms);
 
 struct gateway_port {
 	uint32_t address;
@@ -48,11 +67,8 @@ void transparent_port_opened(struct proxy *proxy, int listener, bool is_refused)
 /* Closes the gateway's listeners, so that the next SYNs are judged by the rules as they are now. */
 void transparent_close_ports(struct proxy *proxy);
 
-/*
- * Replaces a stand-in address by its name, since a client may look a name up and then give the
- * address to the proxy. Returns false, and leaves the target, for one that no name has.
- */
-bool transparent_restore_name(struct proxy *proxy, struct target *target);
+/* A client may look a name up and give the proxy its stand-in address. This puts the name back. */
+void transparent_restore_name(struct proxy *proxy, struct target *target);
 
 /* What a client of the gateway has dialled. Fails for an address that no name has any more. */
 int transparent_target(struct proxy *proxy, int client, struct target *target, struct error *err);

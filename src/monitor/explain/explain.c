@@ -69,46 +69,44 @@ static void note_lending(json_t *answer, const struct policy *policy, const stru
 	}
 }
 
-/* A line of the repository's file that would allow the target, were it approved. */
-static const struct setting *waiting_grant(const struct policy *policy, const struct target *target)
+/* What else could let an unlisted host through. */
+static void note_unlisted(json_t *answer, const struct policy *policy, const struct target *target)
 {
-	SETTINGS_EACH(setting, &policy->waiting.added, KEY_ALLOW)
-		if (ruleset_pattern_matches(setting->value, REACH_ALLOW, target))
-			return setting;
-	return NULL;
+	const struct setting *ask = settings_last(&policy->settings, KEY_ASK);
+
+	SETTINGS_EACH(waiting, &policy->waiting.added, KEY_ALLOW)
+		if (ruleset_pattern_matches(waiting->value, REACH_ALLOW, target)) {
+			explain_add_note(answer,
+					 "%s would allow it, and waits for approval: run 'projbox "
+					 "trust' outside",
+					 waiting->source);
+			break;
+		}
+	if (ask && strcmp(ask->value, "0") != 0)
+		explain_add_note(
+			answer,
+			"a connection may first wait %s seconds for the user to allow it (%s)",
+			ask->value, ask->source);
+	SETTINGS_EACH(offer, &policy->settings, KEY_OFFER)
+		if (!strcmp(offer->parts->host, target->host))
+			explain_add_note(answer,
+					 "to allow only the downloads of %s, also run: projbox "
+					 "allow --route '%s'",
+					 offer->source, offer->value);
 }
 
 json_t *explain_host(const struct judge *judge, const struct target *target)
 {
 	struct verdict verdict = decide_host(judge, target);
-	const struct setting *waiting =
-		verdict.reason == REASON_UNLISTED ? waiting_grant(judge->policy, target) : NULL;
 	json_t *answer = json_pack("{ss si}", "host", target->host, "port", target->port);
 	AUTO_FREE char *remedy = verdict_remedy(&verdict, target, NULL);
+	const char *word = verdict_refuses(&verdict) ? "deny" : "allow";
 
-	explain_set_verdict(answer,
-			    verdict.reason == REASON_ALLOWED   ? "allow"
-			    : verdict.reason == REASON_PENDING ? "pending"
-							       : "deny",
+	explain_set_verdict(answer, verdict.reason == REASON_PENDING ? "pending" : word,
 			    verdict.rule, verdict.source, remedy);
 	json_object_set_new(answer, "notes", json_array());
-	if (waiting)
-		explain_add_note(answer,
-				 "%s would allow it, and waits for approval: run "
-				 "'projbox trust' outside",
-				 waiting->source);
-	const struct setting *ask = settings_last(&judge->policy->settings, KEY_ASK);
-	if (verdict.reason == REASON_UNLISTED && ask && strcmp(ask->value, "0") != 0)
-		explain_add_note(answer,
-				 "a connection may first wait %s seconds for the user to "
-				 "allow it (%s)",
-				 ask->value, ask->source);
-	SETTINGS_EACH(offer, &judge->policy->settings, KEY_OFFER)
-		if (verdict.reason == REASON_UNLISTED && !strcmp(offer->parts->host, target->host))
-			explain_add_note(answer,
-					 "to allow only the downloads of %s, "
-					 "also run: projbox allow --route '%s'",
-					 offer->source, offer->value);
+	if (verdict.reason == REASON_UNLISTED)
+		note_unlisted(answer, judge->policy, target);
 	if (verdict.reason == REASON_ALLOWED) {
 		note_inspection(answer, judge->policy, target);
 		note_lending(answer, judge->policy, target);
@@ -300,8 +298,8 @@ json_t *explain_variable(const struct policy *launched, const struct policy *now
 	json_t *answer = json_pack("{sb s[]}", "set", own != NULL, "notes");
 
 	json_set_text(answer, "variable", name);
-	if (text_among(name, "http_proxy https_proxy all_proxy no_proxy") ||
-	    text_among(name, "PROJBOX PROJBOX_PROXY TMPDIR")) {
+	if (text_among(name,
+		       "http_proxy https_proxy all_proxy no_proxy PROJBOX PROJBOX_PROXY TMPDIR")) {
 		explain_set_verdict(answer, "allow", "set by projbox", "built-in", "");
 		explain_add_note(answer, "the command gets projbox's value, not yours");
 		return answer;
@@ -335,17 +333,16 @@ json_t *explain_variable(const struct policy *launched, const struct policy *now
 	return answer;
 }
 
-static json_t *describe(const struct setting *setting)
+static void describe(json_t *lines, enum key_id id, const char *value, const char *source)
 {
-	const struct key *key = &keys[setting->key];
-	const char *equals = setting->key == KEY_CREDENTIAL ? strchr(setting->value, '=') : NULL;
-	AUTO_FREE char *name = equals ? xstrndup(setting->value, (size_t)(equals - setting->value))
-				      : xstrdup(key->name);
-	json_t *line = json_pack("{ss ss}", "section", key->section, "key", name);
+	const char *equals = id == KEY_CREDENTIAL ? strchr(value, '=') : NULL;
+	AUTO_FREE char *name =
+		equals ? xstrndup(value, (size_t)(equals - value)) : xstrdup(keys[id].name);
+	json_t *line = json_pack("{ss ss}", "section", keys[id].section, "key", name);
 
-	json_set_text(line, "value", equals ? equals + 1 : setting->value);
-	json_set_text(line, "source", setting->source);
-	return line;
+	json_set_text(line, "value", equals ? equals + 1 : value);
+	json_set_text(line, "source", source);
+	json_array_append_new(lines, line);
 }
 
 static json_t *describe_all(const struct settings *list)
@@ -353,7 +350,7 @@ static json_t *describe_all(const struct settings *list)
 	json_t *lines = json_array();
 
 	SETTINGS_EACH(setting, list, KEY_ANY)
-		json_array_append_new(lines, describe(setting));
+		describe(lines, setting->key, setting->value, setting->source);
 	return lines;
 }
 
@@ -367,25 +364,19 @@ static void describe_key(json_t *rules, const struct project *project, const str
 	if (id == KEY_PUBLISH || id == KEY_REGISTRIES || id == KEY_PUSH)
 		usual = xstrdup(id == KEY_PUSH ? "default" : "auto");
 	if (!last && usual)
-		json_array_append_new(rules,
-				      describe(&(struct setting){
-					      .key = id, .value = usual, .source = "built-in" }));
+		describe(rules, id, usual, "built-in");
 	SETTINGS_EACH(setting, list, id) {
-		struct setting shown = *setting;
 		AUTO_FREE char *expanded = project_expand(project, setting->value);
 
-		shown.value = expanded;
 		if (keys[id].shape != SHAPE_ONE || setting == last)
-			json_array_append_new(rules, describe(&shown));
+			describe(rules, id, expanded, setting->source);
 	}
-	for (size_t i = 0; id == KEY_HIDE && i < project->presets.len; i++)
-		SETTINGS_EACH(state, &project->presets.items[i].settings, KEY_REAL_STATE)
-			if (&project->presets.items[i] != project->agent ||
-			    settings_is(list, KEY_STATE, "project"))
-				json_array_append_new(rules, describe(&(struct setting){
-								     .key = id,
-								     .value = state->value,
-								     .source = state->source }));
+	if (id != KEY_HIDE)
+		return;
+	PRESETS_EACH(preset, &project->presets)
+		if (preset != project->agent || settings_is(list, KEY_STATE, "project"))
+			SETTINGS_EACH(state, &preset->settings, KEY_REAL_STATE)
+				describe(rules, id, state->value, state->source);
 }
 
 json_t *explain_policy(const struct project *project, const struct policy *launched,

@@ -67,9 +67,10 @@ json_t *explain_lend(const struct project *project, const struct policy *launche
 		return NULL;
 	enum key_id key = (enum key_id)found;
 	const struct setting *line = settings_last(&now->settings, key);
-	AUTO_FREE char *rule = lend_rule(now, key), *remedy = lend_remedy(key);
+	AUTO_FREE char *rule = lend_rule(now, key);
 	AUTO_REGISTRY_LOGINS struct registry_logins logins = { 0 };
 	bool is_on = lend_is_on(now, key);
+	AUTO_FREE char *remedy = is_on ? xstrdup("") : lend_remedy(key);
 
 	if (key == KEY_LEND_REGISTRIES)
 		registry_logins_find(&logins, project);
@@ -80,9 +81,7 @@ json_t *explain_lend(const struct project *project, const struct policy *launche
 
 	explain_set_verdict(answer, is_on && !is_late ? "allow" : "deny", rule,
 			    line ? line->source : "built-in",
-			    is_late ? EXPLAIN_START_AGAIN
-			    : is_on ? ""
-				    : remedy);
+			    is_late ? EXPLAIN_START_AGAIN : remedy);
 	if (key == KEY_LEND_SIGNING)
 		describe_signing(answer, project);
 	else if (key == KEY_LEND_PULLS)

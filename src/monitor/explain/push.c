@@ -124,34 +124,27 @@ json_t *explain_push(const struct project *project, const struct judge *judge, c
 	AUTO_FREE char *url = url_redact(remote ? remote->url : "");
 	const struct lent *lent = policy_find_lent(judge->policy, url);
 	json_t *answer = explain_lending_off(judge->policy, true);
+	const char *name = *remote_name ? remote_name : "origin";
 	AUTO_URL struct url parts = { 0 };
+	const char *remedy = NULL;
 
 	if (action == PUSH_CREATE && remote && branch &&
 	    is_tracked(&project->repo, remote->name, branch))
 		action = PUSH_UPDATE;
-	json_set_text(answer, "remote",
-		      remote	     ? remote->name
-		      : *remote_name ? remote_name
-				     : "origin");
+	json_set_text(answer, "remote", remote ? remote->name : name);
 	json_set_text(answer, "ref", ref);
 	json_set_text(answer, "action", push_actions[action]);
 	if (json_object_get(answer, "verdict"))
 		return answer;
-	if (remote && !remote_parse(&parts, remote->url)) {
-		explain_set_verdict(
-			answer, "deny", "remotes only", "built-in",
-			"your identity is lent over ssh and https alone; for a directory, "
-			"ask: projbox why --write PATH");
-		return answer;
-	}
-	if (!lent || !lent->may_push) {
-		explain_set_verdict(
-			answer, "deny", "remotes only", "built-in",
-			remote && project->nested
-				? "to approve the remote, run outside the sandbox: "
-				  "projbox trust"
-				: "add it as an ssh or https remote outside the sandbox "
-				  "and start again");
+	if (remote && !remote_parse(&parts, remote->url))
+		remedy = "your identity is lent over ssh and https alone; for a directory, ask: "
+			 "projbox why --write PATH";
+	else if (!(lent && lent->may_push) && remote && project->nested)
+		remedy = "to approve the remote, run outside the sandbox: projbox trust";
+	else if (!(lent && lent->may_push))
+		remedy = "add it as an ssh or https remote outside the sandbox and start again";
+	if (remedy) {
+		explain_set_verdict(answer, "deny", "remotes only", "built-in", remedy);
 		return answer;
 	}
 	AUTO_JSON json_t *host = explain_host(judge, &lent->target);

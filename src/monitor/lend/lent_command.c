@@ -37,9 +37,48 @@ struct job {
 	int output, errors;
 };
 
+char *lent_command_write(const struct lent_command *lent, const char *name, const char *text,
+			 struct error *err)
+{
+	AUTO_FREE char *path = path_join(lent->dir, name);
+
+	return file_replace_exact(path, BUF_OF(text), 0600, err) < 0 ? NULL : mem_take(&path);
+}
+
+int lend_find_key(const char *name, struct error *err)
+{
+	int key = keys_find(keys[KEY_LEND_SIGNING].section, name, err);
+
+	if (key >= 0)
+		return key;
+	error_set(err, "'%.200s' cannot be lent", name);
+	return error_hint(err, "the choices are: signing, pulls, registries");
+}
+
+bool lend_is_key(enum key_id key)
+{
+	return key >= KEY_LEND_SIGNING && key <= KEY_LEND_REGISTRIES;
+}
+
+bool lend_is_on(const struct policy *policy, enum key_id key)
+{
+	return settings_is(&policy->settings, key, "yes");
+}
+
+char *lend_rule(const struct policy *policy, enum key_id key)
+{
+	return xasprintf("[lend] %s = %s", keys[key].name, lend_is_on(policy, key) ? "yes" : "no");
+}
+
+char *lend_remedy(enum key_id key)
+{
+	return verdict_grant("--lend", keys[key].name, key == KEY_LEND_PULLS);
+}
+
 static void job_free(struct job *job)
 {
 	struct job **link = &job->monitor->jobs;
+	struct lent_command *lent = &job->lent;
 
 	while (*link != job)
 		link = &(*link)->next;
@@ -47,7 +86,16 @@ static void job_free(struct job *job)
 	subprocess_free(job->process);
 	fd_close(&job->output);
 	fd_close(&job->errors);
-	lent_command_release(&job->lent);
+	file_remove_exact(lent->dir, IGNORE_ERROR);
+	strv_release(&lent->argv);
+	strv_release(&lent->env);
+	buf_release(&lent->input);
+	free(lent->dir);
+	free(lent->result_file);
+	free(lent->subject);
+	free(lent->cure);
+	free(lent->repository);
+	free(lent->opens);
 	free(job);
 }
 
@@ -142,10 +190,11 @@ static int check_hosts(const struct job *job, struct error *err)
 
 		if (!verdict_refuses(&verdict) || (i && verdict.reason == REASON_UNLISTED))
 			continue;
-		AUTO_FREE char *problem = verdict_problem(&verdict, targets[i]);
-		AUTO_FREE char *remedy = verdict_remedy(&verdict, targets[i], NULL);
-		error_set(err, "%s", problem);
-		return error_hint(err, "%s", remedy);
+		struct refusal *refusal = refusal_by_verdict(&verdict, targets[i], NULL);
+		error_set(err, "%s", refusal->problem);
+		error_hint(err, "%s", refusal->remedy);
+		refusal_free(refusal);
+		return -1;
 	}
 	return 0;
 }

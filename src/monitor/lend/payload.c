@@ -1,4 +1,4 @@
-#include "monitor/lend/payload.h"
+#include "monitor/lend/signing.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -62,11 +62,10 @@ static bool skip_optional_headers(const char **at)
 
 static bool parse_commit(struct payload *payload, const char *at)
 {
-	for (char *parent; (parent = take(&at, "parent"));) {
-		bool valid = is_id(parent);
+	while (text_after(at, "parent ")) {
+		AUTO_FREE char *parent = take(&at, "parent");
 
-		free(parent);
-		if (!valid)
+		if (!is_id(parent))
 			return false;
 	}
 	AUTO_FREE char *author = take(&at, "author");

@@ -13,30 +13,31 @@
 
 /* `pr checks --watch` lasts as long as CI does. */
 #define TIMEOUT_MS (60 * 60 * 1000)
-#define PATH_CHARS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-/"
+#define PATH_CHARS TEXT_ALPHANUMERIC "._-/"
 
 /* A remote, as the forge's web pages and API know it. */
 struct repository {
 	const struct lent *lent;
 	struct target server;
-	char *path; /* OWNER/NAME */
 	char *url;
+	const char *remote, *path; /* its name in git's config, and the OWNER/NAME in `url` */
 };
 
-struct repositories {
+/* The remotes that a preset's tool serves. */
+struct forge {
+	const struct project *project;
+	const struct preset *preset;
 	struct repository *items;
 	size_t len;
+	const struct repository *base; /* that has the pull requests */
+	const struct repository *fork; /* that has the branches */
 };
 
-#define AUTO_REPOSITORIES AUTO(repositories_release)
-
-static void repositories_release(struct repositories *list)
+static void forge_release(struct forge *forge)
 {
-	for (size_t i = 0; i < list->len; i++) {
-		free(list->items[i].path);
-		free(list->items[i].url);
-	}
-	free(list->items);
+	for (size_t i = 0; i < forge->len; i++)
+		free(forge->items[i].url);
+	free(forge->items);
 }
 
 /* The tool would send its token to any host that it is given, so it must know this one already. */
@@ -65,9 +66,9 @@ static bool tool_knows(const struct preset *preset, const struct project *projec
 	return false;
 }
 
-static void add_repository(struct repositories *list, const struct preset *preset,
-			   const struct project *project, const struct lent *lent)
+static void add_repository(struct forge *forge, const struct lent *lent)
 {
+	const struct preset *preset = forge->preset;
 	bool is_usual = seed_forge_serves(preset, &lent->target);
 	const char *host = is_usual ? settings_next(&preset->settings, NULL, KEY_FORGE)->value
 				    : lent->target.host;
@@ -75,34 +76,26 @@ static void add_repository(struct repositories *list, const struct preset *prese
 	AUTO_FREE char *authority = port == 443 ? xstrdup(host) : url_authority(host, port);
 	AUTO_FREE char *path =
 		url_trim_repo_path(xstrdup(lent->url.path + strspn(lent->url.path, "/")));
-	struct repository found = { .lent = lent };
+	struct repository found = { lent, .remote = text_after(lent->source, "remote ") };
 
-	if (!strchr(path, '/') || path[strspn(path, PATH_CHARS)] || strstr(path, "..") ||
-	    !(is_usual || tool_knows(preset, project, authority)) ||
+	if (!found.remote || !strchr(path, '/') || !text_made_of(path, PATH_CHARS) ||
+	    strstr(path, "..") || !(is_usual || tool_knows(preset, forge->project, authority)) ||
 	    !target_read(&found.server, host, port))
 		return;
 	found.url = xasprintf("https://%s/%s", authority, path);
-	found.path = mem_take(&path);
-	*ARRAY_PUSH(list->items, list->len) = found;
-}
-
-static void list_repositories(struct repositories *list, const struct preset *preset,
-			      const struct project *project, const struct policy *policy)
-{
-	for (size_t i = 0; i < policy->lent_count; i++)
-		if (text_after(policy->lent[i].source, "remote "))
-			add_repository(list, preset, project, &policy->lent[i]);
+	found.path = found.url + strlen(found.url) - strlen(path);
+	*ARRAY_PUSH(forge->items, forge->len) = found;
 }
 
 const char *pulls_tool(const struct preset *preset, const struct project *project,
 		       const struct policy *policy)
 {
 	const char *tool = settings_value(&preset->settings, KEY_TOOL);
-	AUTO_REPOSITORIES struct repositories list = { 0 };
+	AUTO(forge_release) struct forge forge = { project, .preset = preset };
 
-	if (tool)
-		list_repositories(&list, preset, project, policy);
-	return list.len ? tool : NULL;
+	for (size_t i = 0; tool && i < policy->lent_count; i++)
+		add_repository(&forge, &policy->lent[i]);
+	return forge.len ? tool : NULL;
 }
 
 char *pulls_find_program(const struct project *project, const char *tool)
@@ -116,59 +109,40 @@ void pulls_list_calls(struct strv *lines, const struct preset *preset)
 		strv_add(lines, line->value);
 }
 
-struct request {
-	const struct project *project;
-	const struct preset *preset;
-	const struct repositories *repositories;
-	const struct repository *base; /* that has the pull requests */
-	const struct repository *fork; /* that has the branches */
-};
-
-static const char *remote_name(const struct repository *repository)
+static const struct repository *remote_named(const struct forge *forge, const char *name,
+					     const struct repository *otherwise)
 {
-	return text_after(repository->lent->source, "remote ");
+	for (size_t i = 0; i < forge->len; i++)
+		if (!strcmp(forge->items[i].remote, name))
+			return &forge->items[i];
+	return otherwise;
 }
 
-static const struct repository *remote_named(const struct repositories *list, const char *name)
+/* A word may be OWNER/NAME, HOST/OWNER/NAME or a URL. */
+static bool names_repository(const struct repository *known, const char *word)
 {
-	for (size_t i = 0; i < list->len; i++)
-		if (!strcmp(remote_name(&list->items[i]), name))
-			return &list->items[i];
-	return NULL;
-}
+	const char *spellings[] = { known->url, known->url + strlen("https://"), known->path,
+				    known->lent->name };
 
-/* A word may be OWNER/NAME, HOST/OWNER/NAME or a URL. `rest` gets what follows a URL's path. */
-static const struct repository *repository_in(const struct repositories *list, const char *word,
-					      const char **rest)
-{
-	for (size_t i = 0; i < list->len; i++) {
-		const struct repository *known = &list->items[i];
-		const char *spellings[] = { known->url, known->url + strlen("https://"),
-					    known->path, known->lent->name };
+	for (size_t i = 0; i < ARRAY_LEN(spellings); i++) {
+		size_t len = strlen(spellings[i]);
 
-		for (size_t j = 0; j < (rest ? 1 : ARRAY_LEN(spellings)); j++) {
-			size_t len = strlen(spellings[j]);
-
-			if (strncasecmp(word, spellings[j], len) != 0 ||
-			    (rest ? word[len] != '/'
-				  : word[len] && !text_among(word + len, ".git /")))
-				continue;
-			if (rest)
-				*rest = word + len;
-			return known;
-		}
+		if (!strncasecmp(word, spellings[i], len) &&
+		    (!word[len] || text_among(word + len, ".git /")))
+			return true;
 	}
-	return NULL;
+	return false;
 }
 
-/* The number in what follows a repository's URL, or -1. */
-static long long number_in(const char *rest)
+/* The number in the URL of one of a repository's pull requests or issues, or -1. */
+static long long number_in(const char *url, const char *repository)
 {
 	static const char *const pages[] = { "/pull/", "/issues/", "/-/merge_requests/",
 					     "/-/issues/", "/-/work_items/" };
+	size_t len = strlen(repository);
 
-	for (size_t i = 0; i < ARRAY_LEN(pages); i++) {
-		const char *digits = text_after(rest, pages[i]);
+	for (size_t i = 0; !strncasecmp(url, repository, len) && i < ARRAY_LEN(pages); i++) {
+		const char *digits = text_after(url + len, pages[i]);
 		AUTO_FREE char *number = digits ? xstrndup(digits, strcspn(digits, "/?#")) : NULL;
 
 		if (number)
@@ -177,62 +151,48 @@ static long long number_in(const char *rest)
 	return -1;
 }
 
-static int refuse_repository(const struct request *request, const char *word, struct error *err)
+/* Makes the item's repository the base, and leaves only the number of a URL, or else nothing. */
+static int take_repository(struct forge *forge, struct call_item *item, bool is_url,
+			   struct error *err)
 {
 	AUTO_STRV struct strv urls = { 0 };
 
-	for (size_t i = 0; i < request->repositories->len; i++)
-		strv_add_new(&urls, request->repositories->items[i].url);
+	for (size_t i = 0; i < forge->len; i++) {
+		long long number = number_in(item->value, forge->items[i].url);
+
+		if (is_url ? number >= 0 : names_repository(&forge->items[i], item->value)) {
+			forge->base = &forge->items[i];
+			mem_replace(&item->value, is_url ? xasprintf("%lld", number) : NULL);
+			return 0;
+		}
+		strv_add_new(&urls, forge->items[i].url);
+	}
 	AUTO_FREE char *list = strv_join(&urls, ", ");
-	error_set(err, "'%.200s' is not of this repository's remotes", word);
+	error_set(err, "'%.200s' is not of this repository's remotes", item->value);
 	return error_hint(err, "only these are lent: %s", list);
 }
 
 /* The user's choice with `gh repo set-default` comes first. glab records its own likewise. */
-static const struct repository *default_base(const struct request *request)
+static const struct repository *default_base(const struct forge *forge, const char *tool)
 {
-	const struct repositories *list = request->repositories;
-	const char *tool = settings_value(&request->preset->settings, KEY_TOOL);
-
-	for (size_t i = 0; i < list->len; i++) {
+	for (size_t i = 0; i < forge->len; i++) {
 		AUTO_FREE char *key =
-			xasprintf("remote.%s.%s-resolved", remote_name(&list->items[i]), tool);
-		const char *choice = gitconfig_get(&request->project->repo.config, key);
+			xasprintf("remote.%s.%s-resolved", forge->items[i].remote, tool);
+		const char *choice = gitconfig_get(&forge->project->repo.config, key);
 
 		if (choice && !strcmp(choice, "base"))
-			return &list->items[i];
+			return &forge->items[i];
 	}
-	return remote_named(list, "upstream") ? remote_named(list, "upstream") : request->fork;
-}
-
-/* Sets the base, and leaves no item that names a repository: a URL becomes a number. */
-static int choose_repository(struct request *request, struct call *call, struct error *err)
-{
-	const struct repositories *list = request->repositories;
-
-	request->fork = remote_named(list, "origin") ? remote_named(list, "origin") : list->items;
-	request->base = default_base(request);
-	CALL_EACH(item, call) {
-		bool is_url = !*item->name && item->value && strstr(item->value, "://");
-		const char *rest = "";
-
-		if (!item->value || (item->type != CALL_REPOSITORY && !is_url))
-			continue;
-		request->base = repository_in(list, item->value, is_url ? &rest : NULL);
-		if (!request->base || (is_url && number_in(rest) < 0))
-			return refuse_repository(request, item->value, err);
-		mem_replace(&item->value, is_url ? xasprintf("%lld", number_in(rest)) : NULL);
-	}
-	return 0;
+	return remote_named(forge, "upstream", forge->fork);
 }
 
 /* The latest for a branch counts. */
-static int find_own(const struct request *request, struct call_item *item, struct error *err)
+static int find_own(const struct forge *forge, struct call_item *item, struct error *err)
 {
 	AUTO_STRV struct strv opened = { 0 };
 
-	if (branches_read(&opened, &request->project->state, BRANCHES_PULLS, request->base->url,
-			  err) < 0)
+	if (branches_read(&opened, &forge->project->state, BRANCHES_PULLS, forge->base->url, err) <
+	    0)
 		return -1;
 	for (size_t i = opened.len; i-- > 0;) {
 		char *branch = opened.items[i];
@@ -250,55 +210,48 @@ static int find_own(const struct request *request, struct call_item *item, struc
 	return error_hint(err, "it can be read and commented on; edit it outside the sandbox");
 }
 
-static char *owner_prefix(const struct repository *repository)
-{
-	return xasprintf("%.*s:", (int)strcspn(repository->path, "/"), repository->path);
-}
-
 /* If the branch is written OWNER:BRANCH, takes that off and returns the owner's remote. */
-static const struct repository *take_owner(const struct request *request, char **branch)
+static const struct repository *take_owner(const struct forge *forge, char **branch)
 {
-	for (size_t i = 0; i <= request->repositories->len; i++) {
-		const struct repository *known =
-			i ? &request->repositories->items[i - 1] : request->fork;
-		AUTO_FREE char *owner = owner_prefix(known);
+	for (size_t i = 0; i <= forge->len; i++) {
+		const struct repository *known = i ? &forge->items[i - 1] : forge->fork;
+		size_t len = strcspn(known->path, "/");
 
-		if (strncasecmp(*branch, owner, strlen(owner)) != 0)
-			continue;
-		mem_replace(branch, xstrdup(*branch + strlen(owner)));
-		return known;
+		if (!strncasecmp(*branch, known->path, len) && (*branch)[len] == ':') {
+			mem_replace(branch, xstrdup(*branch + len + 1));
+			return known;
+		}
 	}
-	return request->fork;
+	return forge->fork;
 }
 
 /* A branch of a fork is OWNER:BRANCH to gh, and to glab it goes with an option. */
-static int settle_branch(struct request *request, struct call *call, struct call_item *item,
+static int settle_branch(struct forge *forge, struct call *call, struct call_item *item,
 			 struct error *err)
 {
-	const char *option = settings_value(&request->preset->settings, KEY_TOOL_FORK);
-	const struct repository *fork = take_owner(request, &item->value);
-	AUTO_FREE char *owner = owner_prefix(fork);
+	const char *option = settings_value(&forge->preset->settings, KEY_TOOL_FORK);
+	const struct repository *fork = take_owner(forge, &item->value);
+	AUTO_FREE char *owner = xstrndup(fork->path, strcspn(fork->path, "/"));
 	AUTO_FREE char *ref = xasprintf("refs/heads/%s", item->value);
 	if (!push_ref_is_valid(ref) || *item->value == '-') {
 		error_set(err, "'%.200s' is no branch of this repository's remotes", item->value);
 		return error_hint(err, "give a branch's name, or the pull request's number");
 	}
 	if (item->type == CALL_HEAD)
-		request->fork = fork;
+		forge->fork = fork;
 	if (item->type == CALL_OWN_PULL)
-		return find_own(request, item, err);
-	if (!strcmp(fork->url, request->base->url) ||
+		return find_own(forge, item, err);
+	if (!strcmp(fork->url, forge->base->url) ||
 	    (item->type != CALL_HEAD && item->type != CALL_PULL))
 		return 0;
 	if (!option)
-		mem_replace(&item->value, xasprintf("%s%s", owner, item->value));
+		mem_replace(&item->value, xasprintf("%s:%s", owner, item->value));
 	else if (item->type == CALL_HEAD)
 		strv_take(&call->fixed, xasprintf("%s=%s", option, fork->url));
 	return 0;
 }
 
-static int settle(struct request *request, struct call *call, struct call_item *item,
-		  struct error *err)
+static int settle(struct forge *forge, struct call *call, struct call_item *item, struct error *err)
 {
 	bool names_number =
 		item->type == CALL_ISSUE || item->type == CALL_PULL || item->type == CALL_OWN_PULL;
@@ -319,23 +272,22 @@ static int settle(struct request *request, struct call *call, struct call_item *
 	    text_number(item->value + 1, INT32_MAX) >= 0)
 		mem_replace(&item->value, xstrdup(item->value + 1));
 	if (names_number && text_number(item->value, INT32_MAX) >= 0)
-		return item->type == CALL_OWN_PULL ? find_own(request, item, err) : 0;
+		return item->type == CALL_OWN_PULL ? find_own(forge, item, err) : 0;
 	if (item->type == CALL_ISSUE)
 		return error_set(err, "'%.200s' is not an issue's number", item->value);
-	return settle_branch(request, call, item, err);
+	return settle_branch(forge, call, item, err);
 }
 
 /*
  * The tools ask git for remotes, so they get a repository that has those and nothing else. Without
  * the fork, glab would add it and fetch all of it.
  */
-static int set_environment(struct lent_command *lent, const struct request *request,
-			   struct error *err)
+static int set_environment(struct lent_command *lent, const struct forge *forge, struct error *err)
 {
 	AUTO_FREE char *config = xasprintf("[core]\nrepositoryformatversion = 0\nbare = true\n"
 					   "[remote \"origin\"]\nurl = %s.git\n"
 					   "[remote \"fork\"]\nurl = %s.git\n",
-					   request->base->url, request->fork->url);
+					   forge->base->url, forge->fork->url);
 	const char *files[][2] = { { "config", config },
 				   { "HEAD", "ref: refs/heads/none\n" },
 				   { "objects/info/packs", "" },
@@ -347,46 +299,48 @@ static int set_environment(struct lent_command *lent, const struct request *requ
 		if (!path)
 			return -1;
 	}
-	strv_add_all(&lent->env, strv_items(&request->project->tool_env));
+	strv_add_all(&lent->env, strv_items(&forge->project->tool_env));
 	env_set(&lent->env, "GIT_DIR", lent->dir);
-	SETTINGS_EACH(set, &request->preset->settings, KEY_TOOL_SET)
+	SETTINGS_EACH(set, &forge->preset->settings, KEY_TOOL_SET)
 		env_set(&lent->env, set->parts->variable,
 			*set->parts->text ? set->parts->text : NULL);
 	return 0;
 }
 
-static const struct preset *preset_of(const struct project *project, const char *tool)
-{
-	PRESETS_EACH(preset, &project->presets)
-		if (tool && settings_find(&preset->settings, KEY_TOOL, tool))
-			return preset;
-	return NULL;
-}
-
 int pulls_prepare(struct lent_command *lent, const struct project *project,
 		  const struct policy *policy, const char *const *words, struct error *err)
 {
-	AUTO_REPOSITORIES struct repositories list = { 0 };
-	struct request request = { project, preset_of(project, *words), .repositories = &list };
+	AUTO(forge_release) struct forge forge = { .project = project };
 	AUTO_STRV struct strv lines = { 0 };
 	AUTO_CALL struct call call = { 0 };
 
-	if (request.preset)
-		list_repositories(&list, request.preset, project, policy);
-	if (!list.len) {
+	PRESETS_EACH(preset, &project->presets)
+		if (!forge.preset && settings_find(&preset->settings, KEY_TOOL, *words))
+			forge.preset = preset;
+	for (size_t i = 0; forge.preset && i < policy->lent_count; i++)
+		add_repository(&forge, &policy->lent[i]);
+	if (!forge.len) {
 		error_set(err, "no remote that is lent is on a host of that tool");
 		return error_hint(err, "outside the sandbox, log the tool in to the remote's host");
 	}
-	pulls_list_calls(&lines, request.preset);
-	if (call_parse(&call, &lines, words + 1, err) < 0 ||
-	    choose_repository(&request, &call, err) < 0)
+	pulls_list_calls(&lines, forge.preset);
+	if (call_parse(&call, &lines, words + 1, err) < 0)
 		return -1;
+	forge.fork = remote_named(&forge, "origin", forge.items);
+	forge.base = default_base(&forge, *words);
+	CALL_EACH(item, &call) {
+		bool is_url = !*item->name && item->value && strstr(item->value, "://");
+
+		if ((is_url || item->type == CALL_REPOSITORY) &&
+		    take_repository(&forge, item, is_url, err) < 0)
+			return -1;
+	}
 	CALL_EACH(item, &call) {
 		if (item->type == CALL_HEAD && item->value)
 			mem_replace(&lent->opens,
 				    xstrdup(strchr(item->value, ':') ? strchr(item->value, ':') + 1
 								     : item->value));
-		if (settle(&request, &call, item, err) < 0)
+		if (settle(&forge, &call, item, err) < 0)
 			return -1;
 	}
 	char *program = pulls_find_program(project, *words);
@@ -397,13 +351,13 @@ int pulls_prepare(struct lent_command *lent, const struct project *project,
 				  *words);
 	}
 	strv_take(&lent->argv, program);
-	strv_take(&call.fixed, xasprintf("--repo=%s", request.base->url));
+	strv_take(&call.fixed, xasprintf("--repo=%s", forge.base->url));
 	call_format(&lent->argv, &call);
 	lent->timeout_ms = TIMEOUT_MS;
-	lent->repository = xstrdup(request.base->url);
-	lent->remote = request.base->lent->target;
-	lent->server = request.base->server;
-	return set_environment(lent, &request, err);
+	lent->repository = xstrdup(forge.base->url);
+	lent->remote = forge.base->lent->target;
+	lent->server = forge.base->server;
+	return set_environment(lent, &forge, err);
 }
 
 /* Only the last line counts: an earlier one may repeat the title, which the agent chose. */
@@ -411,11 +365,10 @@ int pulls_note_opened(const struct lent_command *lent, const struct project *pro
 		      const char *output, struct error *err)
 {
 	AUTO_STRV struct strv lines = { 0 }, opened = { 0 };
-	size_t len = strlen(lent->repository);
 
 	strv_split(&lines, output, "\n");
 	const char *last = lines.len ? lines.items[lines.len - 1] : "";
-	long long number = strncasecmp(last, lent->repository, len) ? -1 : number_in(last + len);
+	long long number = number_in(last, lent->repository);
 	if (number < 0)
 		return error_set(
 			err, "%s did not name a pull request of %s, so the agent cannot edit it",

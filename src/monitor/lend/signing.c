@@ -4,7 +4,6 @@
 
 #include "base/program.h"
 #include "base/text.h"
-#include "monitor/lend/payload.h"
 
 /* Time enough to touch a hardware key. */
 #define TIMEOUT_MS 60000

@@ -1,7 +1,6 @@
-/* [credentials]: placeholders become real values on the way out, and join the mask. */
+/* The filters that put the user's credentials into a request, and mask them in its response. */
 
 #include <string.h>
-#include <strings.h>
 
 #include "base/text.h"
 #include "proxy/inspect/inspection.h"
@@ -45,6 +44,7 @@ static bool may_go_plain(const struct host_rule *rule, const struct target *targ
 	return target_is_localhost(target) || (rule->pattern.port > 0 && target->port != 443);
 }
 
+/* [credentials]: placeholders become the real values. */
 struct refusal *credential_filter_head(struct inspection *inspection)
 {
 	const struct inspector *inspector = inspection->inspector;
@@ -74,5 +74,51 @@ struct refusal *credential_filter_head(struct inspection *inspection)
 			   rule->source);
 		return inspection_refuse_by(inspection, &rules->hosts[RULE_CREDENTIAL], &err);
 	}
+	return NULL;
+}
+
+void inspection_authorize(struct inspection *inspection, const char *authorization)
+{
+	http_set(inspection->head, "Authorization", authorization);
+	mask_add_authorization(&inspection->mask, authorization);
+	inspection->has_credential = inspection->has_login = true;
+}
+
+/* [lend] registries: a download gets the user's login. */
+struct refusal *registry_filter_head(struct inspection *inspection)
+{
+	struct http_head *head = inspection->head;
+	const struct request_line *login =
+		downloads_find_login(&inspection->inspector->rules.requests, &inspection->target,
+				     inspection->secure, head->method, inspection->path);
+	AUTO_BUF struct buf decoded = { 0 };
+
+	if (!login || inspection->upgrades || inspection->loan.kind != LOAN_NONE ||
+	    (inspection->has_body && strcmp(head->method, "POST") != 0))
+		return NULL;
+	inspection_pin_request(inspection);
+	inspection_authorize(inspection, login->name);
+	http_set(head, "Accept-Encoding", "identity");
+	/* A range could cut an echo of the login in two. */
+	http_set(head, "Range", NULL);
+	if (http_basic_login(&decoded, login->name) && strchr(decoded.data, ':') &&
+	    strlen(strchr(decoded.data, ':')) > MASK_MIN_PART)
+		mask_add_authorization(&inspection->mask, strchr(decoded.data, ':') + 1);
+	return NULL;
+}
+
+/* Some proxies quote the request's login in their error pages, also inside a link. */
+struct refusal *upstream_filter_head(struct inspection *inspection)
+{
+	if (!inspection->upstream_login)
+		return NULL;
+	const char *encoded = strchr(inspection->upstream_login, ' ') + 1;
+	AUTO_FREE char *bare = xstrndup(encoded, strcspn(encoded, "="));
+	AUTO_FREE char *linked = text_percent_encode(bare);
+	AUTO_FREE char *stars = xstrdup(linked);
+
+	memset(stars, '*', strlen(stars));
+	mask_add(&inspection->mask, bare, stars);
+	mask_add(&inspection->mask, linked, stars);
 	return NULL;
 }

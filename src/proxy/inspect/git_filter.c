@@ -1,4 +1,4 @@
-/* A request that goes out with the user's identity, and the limits on what its body may ask. */
+/* The bodies of what goes out with the user's identity: pushes, LFS batches, and their answers. */
 
 #include <string.h>
 
@@ -7,59 +7,8 @@
 #include "proxy/inspect/push_gate.h"
 
 #define LFS_ANSWER_MAX (8 * MIB)
-#define GIT_FIELDS "Host User-Agent Accept Accept-Language Pragma Git-Protocol Authorization"
-
-struct refusal *git_filter_match(struct inspection *inspection)
-{
-	if (inspection->from_git && !inspection->upgrades)
-		lender_match(&inspection->inspector->lender, &inspection->loan, &inspection->target,
-			     inspection->secure, inspection->head->method,
-			     inspection->head->target);
-	if (inspection->granted && inspection->loan.kind == LOAN_NONE)
-		return refusal_by_verdict(&verdict_unlisted, &inspection->target, NULL);
-	return NULL;
-}
-
-/* LFS servers repeat the value in their answers, so it is masked there. */
-static void authorize(struct inspection *inspection, const char *authorization)
-{
-	if (!authorization)
-		return;
-	http_set(inspection->head, "Authorization", authorization);
-	http_set(inspection->head, "Accept-Encoding", NULL);
-	mask_add_authorization(&inspection->mask, authorization);
-	inspection->has_credential = inspection->has_login = true;
-}
-
-struct refusal *git_filter_head(struct inspection *inspection)
-{
-	struct http_head *head = inspection->head;
-	struct loan *loan = &inspection->loan;
-	bool checks_body = loan->kind == LOAN_PUSH || loan->kind == LOAN_LFS_BATCH;
-	const char *token =
-		inspection->from_git && !inspection->upgrades ? lfs_tokens_find(inspection) : NULL;
-
-	if (loan->kind == LOAN_NONE) {
-		authorize(inspection, token);
-		return NULL;
-	}
-	if (loan->kind == LOAN_REFUSED)
-		return inspection_refuse(inspection, loan->rule, loan->source, "", loan->remedy);
-	if (checks_body && http_get(head, "Content-Encoding"))
-		return refusal_failure(400, "a compressed push or LFS batch cannot be checked");
-	inspection->waits = !lender_identify(loan);
-	if (inspection->waits)
-		return NULL;
-
-	mem_replace(&head->target, xstrdup(loan->request_target));
-	http_set(head, "Accept-Encoding", NULL);
-	authorize(inspection, token ? token : loan->authorization);
-	if (loan->kind == LOAN_PUSH)
-		inspection->gate = pushgate_new(inspection->inspector->monitor, inspection->flow,
-						loan->identity->remote, &inspection->target);
-	inspection->holds_head |= checks_body;
-	return NULL;
-}
+#define LFS_BATCH_MAX MIB
+#define MAX_TOKENS 20000
 
 static struct refusal *check_push(struct inspection *inspection, struct buf *piece, bool last)
 {
@@ -85,68 +34,101 @@ static struct refusal *check_push(struct inspection *inspection, struct buf *pie
 		    : NULL;
 }
 
+static bool only_downloads(const struct buf *body)
+{
+	AUTO_JSON json_t *batch =
+		json_loadb(buf_str(body), body->len, JSON_REJECT_DUPLICATES, NULL);
+
+	/* Go reads a member whatever the case of its name. */
+	JSON_MEMBERS_EACH(name, value, batch)
+		if (text_among(name, "operation") && strcmp(name, "operation") != 0)
+			return false;
+	return !strcmp(json_text(batch, "operation"), "download");
+}
+
 struct refusal *git_filter_upload(struct inspection *inspection, struct buf *piece, bool last)
 {
-	const struct loan *loan = &inspection->loan;
-	struct error err = { 0 };
+	const struct push_verdict *writing = &inspection->loan.writing;
 
 	if (inspection->gate)
 		return check_push(inspection, piece, last);
-	if (loan->kind != LOAN_LFS_BATCH)
+	if (inspection->loan.kind != LOAN_LFS_BATCH)
 		return NULL;
 	buf_add(&inspection->held, piece->data, piece->len);
 	buf_resize(piece, 0);
-	if (inspection->held.len > LENDER_MAX_BATCH_BYTES)
+	if (inspection->held.len > LFS_BATCH_MAX)
 		return refusal_failure(400, "an LFS batch request is longer than %zu KiB",
-				       LENDER_MAX_BATCH_BYTES / KIB);
+				       LFS_BATCH_MAX / KIB);
 	if (!last)
 		return NULL;
-	if (lender_check_batch(loan, &inspection->held, &err) < 0)
-		return inspection_refuse(inspection, loan->rule, loan->source, err.text,
-					 loan->remedy);
+	if (!writing->allowed && !only_downloads(&inspection->held)) {
+		AUTO_FREE char *problem =
+			xasprintf("an LFS request other than a download is refused by '%s' (%s)",
+				  writing->rule, writing->source);
+
+		return inspection_refuse(inspection, writing->rule, writing->source, problem,
+					 writing->remedy);
+	}
 	buf_move(piece, &inspection->held);
 	return NULL;
 }
 
-/* The agent could provoke a 401 with a field of its own, and so have a good credential erased. */
-static bool is_as_git_sends_it(const struct http_head *head)
+static char *key_of(const struct inspection *inspection, const char *method, const char *path)
 {
-	for (size_t i = 0; i < head->field_count; i++)
-		if (!text_among(head->fields[i].name, GIT_FIELDS))
-			return false;
-	return strstr(head->target, "/info/refs?");
+	return xasprintf("%s %d %s %d %s", method, inspection->secure, inspection->target.host,
+			 inspection->target.port, path);
 }
 
-struct refusal *git_filter_response(struct inspection *inspection, struct http_head *response)
+static void take_action(struct inspection *inspection, json_t *action, const char *method)
 {
-	struct loan *loan = &inspection->loan;
-	const char *target = inspection->head->target, *location = http_get(response, "Location");
+	AUTO_URL struct url url = { 0 };
+	struct target target;
 
-	if (loan->kind == LOAN_NONE) {
-		AUTO_FREE char *advice =
-			inspection->from_git && response->status == 401
-				? lender_explain_moved(&inspection->inspector->lender,
-						       &inspection->target, target)
-				: NULL;
+	/* A storage service's token opens one object, and we do not see the requests to that. */
+	if (!url_parse(&url, json_text(action, "href")) ||
+	    !target_read(&target, url.host, url.port) || !target_same(&target, &inspection->target))
+		return;
+	AUTO_FREE char *key = key_of(inspection, method, url.path);
+	JSON_MEMBERS_EACH(name, value, json_object_get(action, "header")) {
+		const char *token = json_string_value(value);
+		AUTO_FREE char *printable = token ? text_escape(token) : NULL;
 
-		return advice ? inspection_answer(inspection, NULL, advice) : NULL;
+		if (!text_among(name, "Authorization") || !token || strcmp(token, printable) != 0)
+			continue;
+		json_object_set_nocheck(inspection->inspector->lfs_tokens, key, value);
+		mask_add_authorization(&inspection->mask, token);
 	}
-	if (response->status == 200 ||
-	    (response->status == 401 && is_as_git_sends_it(inspection->head)))
-		lender_report(loan, response->status == 200);
-	/* git follows only its first request's redirect. Sent again, it gets a new credential. */
-	if ((loan->kind == LOAN_LFS_BATCH || strstr(target, "/info/refs?")) &&
-	    lender_may_retry(loan, response->status))
-		return refusal_answer(307, NULL, NULL, target, strlen(target));
-	if (response->status == 401) {
-		AUTO_FREE char *advice = lender_rejected(loan);
+}
 
-		return inspection_answer(inspection, NULL, advice);
+/*
+ * An LFS server may answer a batch request with a new token for each transfer. One for the server
+ * itself is masked and kept, and added to the request that it was meant for.
+ */
+static void take_tokens(struct inspection *inspection, const struct buf *answer)
+{
+	static const char *const actions[][2] = { { "download", "GET" },
+						  { "upload", "PUT" },
+						  { "verify", "POST" } };
+	AUTO_JSON json_t *batch = json_loadb(buf_str(answer), answer->len, 0, NULL);
+	json_t *tokens = inspection->inspector->lfs_tokens;
+
+	if (json_object_size(tokens) > MAX_TOKENS)
+		json_object_clear(tokens);
+	JSON_EACH(object, json_object_get(batch, "objects")) {
+		json_t *offered = json_object_get(object, "actions");
+
+		for (size_t j = 0; j < ARRAY_LEN(actions); j++)
+			take_action(inspection, json_object_get(offered, actions[j][0]),
+				    actions[j][1]);
 	}
-	if (response->status / 100 == 3 && location)
-		lender_moved(loan, location);
-	inspection->reports_on_push = inspection->gate && response->status == 200;
-	return NULL;
+}
+
+const char *lfs_tokens_find(const struct inspection *inspection)
+{
+	AUTO_FREE char *key =
+		key_of(inspection, inspection->head->method, inspection->head->target);
+
+	return json_string_value(json_object_get(inspection->inspector->lfs_tokens, key));
 }
 
 void git_filter_download(struct inspection *inspection, struct buf *piece, bool last)
@@ -163,6 +145,6 @@ void git_filter_download(struct inspection *inspection, struct buf *piece, bool 
 	buf_resize(piece, 0);
 	if (!last || held->len > LFS_ANSWER_MAX)
 		return;
-	lfs_tokens_take(inspection, held);
+	take_tokens(inspection, held);
 	buf_move(piece, held);
 }

@@ -84,19 +84,20 @@ static bool query_fits(const char *wanted, const char *query)
 	return wanted ? *query && !strcmp(query + 1, wanted) : !*query;
 }
 
-static enum loan_kind match(const struct operation *row, const char *method, const char *rest,
-			    const char *query)
+/* `rest` follows `base` in the request's path, and may be NULL. */
+static bool match(struct loan *loan, const struct operation *row, const char *method,
+		  const char *base, const char *rest, const char *request_target)
 {
+	const char *query = request_target + strcspn(request_target, "?");
+
 	for (; rest && row->path; row++)
 		if (text_among(method, row->methods) && path_fits(row->path, rest) &&
-		    query_fits(row->query, query))
-			return row->kind;
-	return LOAN_NONE;
-}
-
-static const char *query_of(const char *request_target)
-{
-	return request_target + strcspn(request_target, "?");
+		    query_fits(row->query, query)) {
+			loan->kind = row->kind;
+			mem_replace(&loan->request_target, xasprintf("%s%s%s", base, rest, query));
+			return true;
+		}
+	return false;
 }
 
 static char *without_slashes(const char *base)
@@ -117,8 +118,8 @@ static char *path_after(const char *base, const char *request_target)
 	return path && start ? xstrdup(text_after(path, start)) : NULL;
 }
 
-enum loan_kind git_routes_match(const char *base, const char *method, const char *request_target,
-				char **rebuilt)
+bool git_routes_match(struct loan *loan, const char *base, const char *method,
+		      const char *request_target)
 {
 	AUTO_FREE char *stem = without_slashes(base);
 	bool suffixed = text_ends(stem, ".git") && !text_ends(stem, "/.git");
@@ -126,30 +127,26 @@ enum loan_kind git_routes_match(const char *base, const char *method, const char
 	if (suffixed)
 		stem[strlen(stem) - strlen(".git")] = '\0';
 	AUTO_FREE char *after = path_after(stem, request_target);
-	const char *rest = after, *query = query_of(request_target);
+	const char *rest = after;
 	if (!rest)
-		return LOAN_NONE;
+		return false;
 	/* ".git" is only ever added: servers redirect to it, and without it may lie another. */
 	if (*stem && text_after(rest, ".git")) {
 		rest += strlen(".git");
 		suffixed = true;
 	}
-	enum loan_kind kind = match(git_operations, method, rest, query);
-	if (kind == LOAN_NONE)
-		kind = match(lfs_operations, method, text_after(rest, LFS_ROOT), query);
-	if (kind != LOAN_NONE)
-		*rebuilt = xasprintf("%s%s%s%s", stem, suffixed ? ".git" : "", rest, query);
-	return kind;
+	AUTO_FREE char *root = xasprintf("%s%s", stem, suffixed ? ".git" : "");
+	AUTO_FREE char *lfs_root = xasprintf("%s" LFS_ROOT, root);
+	return match(loan, git_operations, method, root, rest, request_target) ||
+	       match(loan, lfs_operations, method, lfs_root, text_after(rest, LFS_ROOT),
+		     request_target);
 }
 
-enum loan_kind git_routes_match_lfs(const char *base, const char *method,
-				    const char *request_target, char **rebuilt)
+bool git_routes_match_lfs(struct loan *loan, const char *base, const char *method,
+			  const char *request_target)
 {
 	AUTO_FREE char *root = without_slashes(base);
 	AUTO_FREE char *rest = path_after(root, request_target);
-	enum loan_kind kind = match(lfs_operations, method, rest, query_of(request_target));
 
-	if (kind != LOAN_NONE)
-		*rebuilt = xasprintf("%s%s%s", root, rest, query_of(request_target));
-	return kind;
+	return match(loan, lfs_operations, method, root, rest, request_target);
 }

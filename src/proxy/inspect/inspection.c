@@ -10,24 +10,6 @@
 #define WITHHELD "(withheld)"
 #define LFS_TYPE "application/vnd.git-lfs+json"
 
-/* Some proxies quote the request's login in their error pages, also inside a link. */
-static struct refusal *learn_upstream_login(struct inspection *inspection)
-{
-	if (!inspection->upstream_login)
-		return NULL;
-	const char *encoded = strchr(inspection->upstream_login, ' ') + 1;
-	AUTO_FREE char *bare = xstrndup(encoded, strcspn(encoded, "="));
-	AUTO_FREE char *linked = text_percent_encode(bare);
-	const char *spellings[] = { bare, linked };
-
-	for (size_t i = 0; i < ARRAY_LEN(spellings); i++) {
-		AUTO_FREE char *stars = xstrdup(spellings[i]);
-
-		mask_add(&inspection->mask, spellings[i], memset(stars, '*', strlen(stars)));
-	}
-	return NULL;
-}
-
 /* The search sees what the client sent, before any of the user's credentials is put in. */
 static struct refusal *(*const filters[])(struct inspection *) = {
 	git_filter_match,	/* is it an operation on a lent repository? */
@@ -36,16 +18,14 @@ static struct refusal *(*const filters[])(struct inspection *) = {
 	credential_filter_head, /* placeholders become the real values */
 	registry_filter_head,	/* a download gets the login to its registry */
 	git_filter_head,	/* git gets the user's identity, within the limits on writing */
-	learn_upstream_login,
+	upstream_filter_head,	/* the login to the user's own proxy is masked */
 };
 
 void inspector_init(struct inspector *inspector, struct link *monitor)
 {
-	*inspector =
-		(struct inspector){ .monitor = monitor,
-				    .lender = { .rules = &inspector->rules, .monitor = monitor },
-				    .lfs_tokens = json_object(),
-				    .scanner.rules = &inspector->rules };
+	*inspector = (struct inspector){ .monitor = monitor,
+					 .lfs_tokens = json_object(),
+					 .scanner.rules = &inspector->rules };
 	secret_index_init(&inspector->scanner.needles);
 }
 
@@ -175,7 +155,9 @@ void inspection_free(struct inspection *inspection)
 	pushgate_free(inspection->gate);
 	frames_release(&inspection->frames);
 	mask_release(&inspection->mask);
-	loan_release(&inspection->loan);
+	push_verdict_release(&inspection->loan.writing);
+	free(inspection->loan.request_target);
+	free(inspection->loan.authorization);
 	buf_release(&inspection->held);
 	free(inspection->path);
 	free(inspection->shown);

@@ -31,11 +31,9 @@ static int next_frame(const struct frames *frames, struct websocket_frame *frame
 static int search(struct scan **scan, struct scanner *scanner, const struct buf *text, bool last,
 		  struct error *err)
 {
-	AUTO_BUF struct buf cleared = { 0 };
-
-	if (!*scan && !(*scan = scan_new(scanner, NULL, err)))
-		return -1;
-	int result = scan_feed(*scan, buf_str(text), text->len, last, &cleared, err);
+	if (!*scan)
+		*scan = scan_new(scanner, NULL, err);
+	int result = scan_feed(*scan, buf_str(text), text->len, last, NULL, err);
 	if (last) {
 		scan_free(*scan);
 		*scan = NULL;

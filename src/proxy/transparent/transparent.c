@@ -46,20 +46,12 @@ static void send_segment(const struct transparent_proxy *state, struct tcp_segme
 	       (struct sockaddr *)&next, sizeof(next));
 }
 
-static void ask_for_port(struct proxy *proxy, const struct tcp_segment *syn)
+/* The name that a stand-in address has, or NULL. Any other address gives its text, in a static. */
+static const char *host_at(struct proxy *proxy, uint32_t address)
 {
-	char literal[INET_ADDRSTRLEN];
-	const char *host = stand_ins_cover(syn->destination)
-				   ? stand_ins_name(&proxy->transparent.stand_ins, syn->destination,
-						    uv_now(proxy->loop))
-				   : inet_ntop(AF_INET, &(uint32_t){ htonl(syn->destination) },
-					       literal, sizeof(literal));
-
-	proxy->transparent.held = *syn;
-	link_send(&proxy->link, &(struct message){ .type = REQUEST_GATEWAY_PORT,
-						   .numbers = { (uint64_t)syn->destination_port,
-								syn->destination },
-						   TEXTS(host) });
+	if (stand_ins_cover(address))
+		return stand_ins_name(&proxy->transparent.stand_ins, address, uv_now(proxy->loop));
+	return inet_ntoa((struct in_addr){ htonl(address) });
 }
 
 /* One listener is asked for at a time. Other SYNs wait in the socket, whose buffer bounds them. */
@@ -83,7 +75,12 @@ static void read_syns(void *context)
 			continue;
 		struct gateway_port *entry = find_port(state, &syn);
 		if (!is_for(entry, &syn)) {
-			ask_for_port(proxy, &syn);
+			state->held = syn;
+			link_send(&proxy->link,
+				  &(struct message){ .type = REQUEST_GATEWAY_PORT,
+						     .numbers = { (uint64_t)syn.destination_port,
+								  syn.destination },
+						     TEXTS(host_at(proxy, syn.destination)) });
 			continue;
 		}
 		entry->used = ++state->syns;
@@ -146,7 +143,6 @@ static void read_resets(void *context)
 	struct proxy *proxy = context;
 	struct watch *watch = proxy->transparent.sockets[TRANSPARENT_RESETS];
 	struct tcp_segment reset;
-	char host[INET_ADDRSTRLEN];
 
 	for (int count = 0; count < SEGMENTS_PER_TURN; count++) {
 		if (!receive(watch, &reset))
@@ -154,7 +150,7 @@ static void read_resets(void *context)
 		if (!reset.len || !reset.source_port ||
 		    !is_news(&proxy->transparent, &reset, uv_now(proxy->loop) / 1000))
 			continue;
-		inet_ntop(AF_INET, &(uint32_t){ htonl(reset.source) }, host, sizeof(host));
+		const char *host = inet_ntoa((struct in_addr){ htonl(reset.source) });
 		link_send(&proxy->link,
 			  &(struct message){ .type = REQUEST_MISS,
 					     .numbers = { (uint64_t)reset.source_port },
@@ -163,35 +159,29 @@ static void read_resets(void *context)
 	watch_yield(watch);
 }
 
-bool transparent_restore_name(struct proxy *proxy, struct target *target)
+void transparent_restore_name(struct proxy *proxy, struct target *target)
 {
 	struct in_addr address;
 
-	if (inet_pton(AF_INET, target->host, &address) != 1 ||
-	    !stand_ins_cover(ntohl(address.s_addr)))
-		return true;
-	const char *name = stand_ins_name(&proxy->transparent.stand_ins, ntohl(address.s_addr),
-					  uv_now(proxy->loop));
-	return name && target_read(target, name, target->port);
+	if (inet_pton(AF_INET, target->host, &address) != 1)
+		return;
+	const char *host = host_at(proxy, ntohl(address.s_addr));
+	if (host)
+		target_read(target, host, target->port);
 }
 
 int transparent_target(struct proxy *proxy, int client, struct target *target, struct error *err)
 {
 	struct sockaddr_in dialled = { 0 };
 	socklen_t len = sizeof(dialled);
-	char literal[INET_ADDRSTRLEN];
-	struct target found;
 
 	if (getsockname(client, (struct sockaddr *)&dialled, &len) < 0)
 		return error_errno(err, "cannot tell what a client has dialled");
-	inet_ntop(AF_INET, &dialled.sin_addr, literal, sizeof(literal));
-	if (target_set(&found, literal, strlen(literal), ntohs(dialled.sin_port), err) < 0)
-		return -1;
-	if (!transparent_restore_name(proxy, &found))
+	const char *host = host_at(proxy, ntohl(dialled.sin_addr.s_addr));
+	if (!host)
 		return error_set(err, "%s stands for no name in this run; look the name up again",
-				 literal);
-	*target = found;
-	return 0;
+				 inet_ntoa(dialled.sin_addr));
+	return target_set(target, host, strlen(host), ntohs(dialled.sin_port), err);
 }
 
 void transparent_add_socket(struct proxy *proxy, struct message *order)
