@@ -40,7 +40,7 @@ enum message_type {
 	REQUEST_DIAL,	      /* nothing */
 	REQUEST_CHECK_NAME,   /* decrypted; the server name in a TLS hello */
 	REQUEST_SSH,	      /* service, LFS upload, git's protocol version + 1; remote */
-	REQUEST_LENT_COMMAND, /* an lent_command_service; its words */
+	REQUEST_LENT_COMMAND, /* a lent_service; its words */
 	/* With an id of 0, it logs a connection that was refused or failed before it had a flow. */
 	REQUEST_END, /* outcome, reset, sent, received, port; host, rule, source, problem, remedy */
 
@@ -52,8 +52,7 @@ enum message_type {
 	REQUEST_LOG_REQUEST,  /* port, 401; host, method, path, rule, source, remedy if refused */
 	REQUEST_LOG_BAD_PUSH, /* port; host, problem */
 	REQUEST_GATEWAY_PORT, /* port and IPv4 address on which to listen; its host, if known */
-	REQUEST_MISS,  /* port or 0; the address that had no server there, or a name left unresolved
-			*/
+	REQUEST_MISS,  /* port or 0; the address that had no server, or a name left unresolved */
 	REQUEST_READY, /* ; why the worker cannot serve, if so */
 	REQUEST_PONG,  /* nothing */
 
@@ -167,6 +166,9 @@ struct message {
 	size_t text_count;
 	int fds[MESSAGE_FDS]; /* as many as its type has; -1 where the receiver had no room */
 };
+
+/* A message of that type, with any other members that follow, until the end of the block. */
+#define MESSAGE(...) (&(const struct message){ .type = __VA_ARGS__ })
 
 /* Fills `texts` and `text_count` in a message's initialiser. */
 #define TEXTS(...)                                                                                 \

@@ -144,10 +144,8 @@ void flow_deny(struct flow *flow, struct refusal *refusal)
 		refusal_free(flow->refusal);
 	flow->refusal = refusal;
 	link_send(link,
-		  &(struct message){ .type = ANSWER_REFUSED,
-				     .id = flow->id,
-				     .numbers = { (uint64_t)refusal->status },
-				     TEXTS(refusal->rule, refusal->problem, refusal->remedy) });
+		  MESSAGE(ANSWER_REFUSED, .id = flow->id, .numbers = { (uint64_t)refusal->status },
+			  TEXTS(refusal->rule, refusal->problem, refusal->remedy)));
 	if (flow->state != FLOW_OPEN) {
 		flow_abandon(flow);
 		return;
@@ -163,12 +161,10 @@ static bool send_admission(struct flow *flow, enum message_type type)
 {
 	const struct upstream_proxy *forwarder = flow->plain_http ? dial_upstream(flow) : NULL;
 
-	return link_send(&flow->monitor->link,
-			 &(struct message){ .type = type,
-					    .id = flow->id,
-					    .numbers = { flow->granted, forwarder != NULL },
-					    TEXTS(forwarder ? forwarder->authorization : NULL),
-					    .fds = { flow->fd } });
+	return link_send(
+		&flow->monitor->link,
+		MESSAGE(type, .id = flow->id, .numbers = { flow->granted, forwarder != NULL },
+			TEXTS(forwarder ? forwarder->authorization : NULL), .fds = { flow->fd }));
 }
 
 static void announce(struct flow *flow)
@@ -295,8 +291,7 @@ void flow_review(struct flow *flow)
 		dial_advance(flow);
 	} else if (flow->server_name.port && !flow->server_name_passed) {
 		flow->server_name_passed = true;
-		link_send(&flow->monitor->link,
-			  &(struct message){ .type = ANSWER_NAME_PASSED, .id = flow->id });
+		link_send(&flow->monitor->link, MESSAGE(ANSWER_NAME_PASSED, .id = flow->id));
 	} else if (!flow->ssh && (is_new || flow->granted != was_granted)) {
 		send_admission(flow, ANSWER_ADMITTED);
 	}

@@ -105,9 +105,8 @@ static void answer(struct monitor *monitor, const char *remote, const char *auth
 		   const char *problem, long long expiry)
 {
 	link_send(&monitor->link,
-		  &(struct message){ .type = ANSWER_CREDENTIAL,
-				     .numbers = { expiry > 0 ? (uint64_t)expiry : 0 },
-				     TEXTS(remote, authorization, problem) });
+		  MESSAGE(ANSWER_CREDENTIAL, .numbers = { expiry > 0 ? (uint64_t)expiry : 0 },
+			  TEXTS(remote, authorization, problem)));
 }
 
 static struct helper *find_helper(const struct monitor *monitor, const char *remote)

@@ -9,9 +9,8 @@
 void monitor_give_socket(struct monitor *monitor, enum transparent_socket kind, int fd)
 {
 	if (fd >= 0)
-		link_send(&monitor->link, &(struct message){ .type = ORDER_TRANSPARENT,
-							     .numbers = { kind },
-							     .fds = { fd } });
+		link_send(&monitor->link,
+			  MESSAGE(ORDER_TRANSPARENT, .numbers = { kind }, .fds = { fd }));
 }
 
 /* Whether the message left with its descriptor, which may be -1. */
@@ -33,11 +32,8 @@ bool inside_serve(struct monitor *monitor, uint64_t id, const struct target *tar
 	AUTO_CLOSE int fd = inside->connect(inside->context, &address, target->port);
 	if (fd < 0 && !target->is_address && address_parse(&address, "::1"))
 		fd = inside->connect(inside->context, &address, target->port);
-	return send_socket(monitor, &(struct message){ .type = ANSWER_CONNECTED,
-						       .id = id,
-						       .numbers = { [2] = true },
-						       TEXTS(NULL),
-						       .fds = { fd } });
+	return send_socket(monitor, MESSAGE(ANSWER_CONNECTED, .id = id, .numbers = { [2] = true },
+					    TEXTS(NULL), .fds = { fd }));
 }
 
 static bool is_over_rate(struct monitor *monitor)
@@ -82,9 +78,8 @@ void inside_open_port(struct monitor *monitor, const struct message *request)
 
 	if (fd >= 0)
 		net_tune_for_loopback(fd);
-	if (!send_socket(monitor, &(struct message){ .type = ANSWER_GATEWAY_PORT, .fds = { fd } }))
-		link_send(&monitor->link, &(struct message){ .type = ANSWER_NO_GATEWAY_PORT,
-							     .numbers = { refused } });
+	if (!send_socket(monitor, MESSAGE(ANSWER_GATEWAY_PORT, .fds = { fd })))
+		link_send(&monitor->link, MESSAGE(ANSWER_NO_GATEWAY_PORT, .numbers = { refused }));
 }
 
 void inside_miss(struct monitor *monitor, const struct message *request)

@@ -102,7 +102,7 @@ static void ping(uv_timer_t *timer)
 
 	if (++monitor->unanswered_pings > PINGS_MISSED_MAX)
 		monitor_fail(monitor, "has not answered for 10 seconds");
-	link_send(&monitor->link, &(struct message){ .type = ORDER_PING });
+	link_send(&monitor->link, MESSAGE(ORDER_PING));
 }
 
 static void resume_lookups(void *context)
@@ -129,10 +129,9 @@ static void send_rules(struct monitor *monitor)
 		const struct request_line *line = &policy->requests.lines[i];
 
 		link_send(&monitor->link,
-			  &(struct message){ .type = ORDER_RULE,
-					     .numbers = { line->kind, line->layer },
-					     TEXTS(line->host, line->name, line->path, line->text,
-						   line->source) });
+			  MESSAGE(ORDER_RULE, .numbers = { line->kind, line->layer },
+				  TEXTS(line->host, line->name, line->path, line->text,
+					line->source)));
 	}
 	for (size_t i = 0; i < policy->lent_count; i++) {
 		const struct lent *lent = &policy->lent[i];
@@ -143,15 +142,14 @@ static void send_rules(struct monitor *monitor)
 		const char *user = strcmp(url->scheme, "ssh") ? NULL : url->user;
 
 		link_send(&monitor->link,
-			  &(struct message){ .type = ORDER_REMOTE,
-					     .numbers = { lent->may_push, url->has_port,
-							  (uint64_t)url->port,
-							  (uint64_t)lent->target.port },
-					     TEXTS(lent->name, url->scheme, user, url->host,
-						   url->path, lent->target.host, writing.rule,
-						   writing.source, writing.remedy, lent->source) });
+			  MESSAGE(ORDER_REMOTE,
+				  .numbers = { lent->may_push, url->has_port, (uint64_t)url->port,
+					       (uint64_t)lent->target.port },
+				  TEXTS(lent->name, url->scheme, user, url->host, url->path,
+					lent->target.host, writing.rule, writing.source,
+					writing.remedy, lent->source)));
 	}
-	link_send(&monitor->link, &(struct message){ .type = ORDER_APPLY });
+	link_send(&monitor->link, MESSAGE(ORDER_APPLY));
 }
 
 int monitor_start(struct monitor *monitor, int worker, struct error *err)
@@ -180,15 +178,13 @@ int monitor_start(struct monitor *monitor, int worker, struct error *err)
 		const struct placeholder *item = &monitor->placeholders.items[i];
 
 		link_send(&monitor->link,
-			  &(struct message){ .type = ORDER_PLACEHOLDER,
-					     TEXTS(item->variable, item->host, item->source,
-						   item->real, item->text) });
+			  MESSAGE(ORDER_PLACEHOLDER, TEXTS(item->variable, item->host, item->source,
+							   item->real, item->text)));
 	}
 	send_rules(monitor);
 	link_send(&monitor->link,
-		  &(struct message){ .type = ORDER_START,
-				     .numbers = { monitor->audience, needs_authority },
-				     TEXTS(monitor->token) });
+		  MESSAGE(ORDER_START, .numbers = { monitor->audience, needs_authority },
+			  TEXTS(monitor->token)));
 	link_flush(&monitor->link);
 
 	/* Now, before the command can move their files, since inspection may begin later. */
@@ -232,9 +228,8 @@ int monitor_await_worker(struct monitor *monitor, struct error *err)
 void monitor_listen(struct monitor *monitor, int listener, int local_port)
 {
 	net_tune_for_loopback(listener);
-	link_send(&monitor->link, &(struct message){ .type = ORDER_LISTEN,
-						     .numbers = { (uint64_t)local_port },
-						     .fds = { listener } });
+	link_send(&monitor->link,
+		  MESSAGE(ORDER_LISTEN, .numbers = { (uint64_t)local_port }, .fds = { listener }));
 	if (local_port)
 		fd_close(&listener);
 	else
@@ -243,8 +238,7 @@ void monitor_listen(struct monitor *monitor, int listener, int local_port)
 
 void monitor_unlisten(struct monitor *monitor, int local_port)
 {
-	link_send(&monitor->link,
-		  &(struct message){ .type = ORDER_UNLISTEN, .numbers = { (uint64_t)local_port } });
+	link_send(&monitor->link, MESSAGE(ORDER_UNLISTEN, .numbers = { (uint64_t)local_port }));
 	link_flush(&monitor->link);
 }
 
@@ -252,8 +246,7 @@ void monitor_relay(struct monitor *monitor, int outside, int inside)
 {
 	net_tune_for_loopback(outside);
 	net_tune_for_loopback(inside);
-	link_send(&monitor->link,
-		  &(struct message){ .type = ORDER_RELAY, .fds = { outside, inside } });
+	link_send(&monitor->link, MESSAGE(ORDER_RELAY, .fds = { outside, inside }));
 	fd_close(&outside);
 	fd_close(&inside);
 }
@@ -283,7 +276,7 @@ void monitor_stop(struct monitor *monitor)
 	if (!monitor)
 		return;
 	/* The worker reports the end of each flow, and exits. */
-	link_send(&monitor->link, &(struct message){ .type = ORDER_STOP });
+	link_send(&monitor->link, MESSAGE(ORDER_STOP));
 	serve_until(monitor, &monitor->link.ended, STOP_MS);
 	disconnect(monitor);
 }

@@ -9,7 +9,7 @@
 
 static void send_result(struct monitor *monitor, const char *text)
 {
-	link_send(&monitor->link, &(struct message){ .type = ANSWER_RESULT, TEXTS(text) });
+	link_send(&monitor->link, MESSAGE(ANSWER_RESULT, TEXTS(text)));
 }
 
 static void serve_open(struct monitor *monitor, const struct message *request)
@@ -204,10 +204,8 @@ static void serve_secrets(struct monitor *monitor, const struct message *request
 						       owner, NULL });
 	}
 	secrets_add_agent_hosts(&texts, project, &policy->settings);
-	link_send(&monitor->link, &(struct message){ .type = ANSWER_RESULT,
-						     .numbers = { secrets->len, true },
-						     .texts = strv_items(&texts),
-						     .text_count = texts.len });
+	link_send(&monitor->link, MESSAGE(ANSWER_RESULT, .numbers = { secrets->len, true },
+					  .texts = strv_items(&texts), .text_count = texts.len));
 }
 
 static void (*const handlers[REQUEST_TYPES])(struct monitor *, const struct message *) = {

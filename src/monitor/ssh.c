@@ -69,8 +69,7 @@ static int take_grant(struct flow *flow, const struct buf *output, struct error 
 	AUTO_FREE char *server = url_authority(target.host, target.port);
 	json_object_set_new_nocheck(monitor->grants, flow->ssh->remote, json_string(server));
 	link_send(&monitor->link,
-		  &(struct message){ .type = ORDER_GRANT,
-				     TEXTS(flow->ssh->remote, href, authorization) });
+		  MESSAGE(ORDER_GRANT, TEXTS(flow->ssh->remote, href, authorization)));
 	link_flush(&monitor->link);
 
 	AUTO_JSON json_t *reply = json_pack("{sO sO* sO*}", "href", json_object_get(grant, "href"),
@@ -91,9 +90,8 @@ static void on_ended(void *context, int status, const struct buf *output)
 		return;
 	}
 	ssh_stop(flow);
-	link_send(&flow->monitor->link, &(struct message){ .type = ANSWER_SSH_ENDED,
-							   .id = flow->id,
-							   .numbers = { (uint64_t)status } });
+	link_send(&flow->monitor->link,
+		  MESSAGE(ANSWER_SSH_ENDED, .id = flow->id, .numbers = { (uint64_t)status }));
 }
 
 struct refusal *ssh_start(struct flow *flow)
@@ -139,9 +137,8 @@ struct refusal *ssh_start(struct flow *flow)
 	if (errors[1] >= 0 &&
 	    (ssh->process = subprocess_start(monitor->config.loop, &options, &err))) {
 		monitor->ssh_count++;
-		if (link_send(&monitor->link, &(struct message){ .type = ANSWER_SSH_STARTED,
-								 .id = flow->id,
-								 .fds = { data[0], errors[0] } }))
+		if (link_send(&monitor->link, MESSAGE(ANSWER_SSH_STARTED, .id = flow->id,
+						      .fds = { data[0], errors[0] })))
 			flow->state = FLOW_OPEN;
 		else
 			error_set(&err, OUT_OF_DESCRIPTORS);

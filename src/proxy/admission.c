@@ -22,13 +22,11 @@ void admission_end(struct conn *conn)
 		proxy_note(conn->proxy, refusal->problem);
 	else if (conn->flow.id || refusal->outcome != OUTCOME_DONE)
 		link_send(&conn->proxy->link,
-			  &(struct message){
-				  .type = REQUEST_END,
-				  .id = conn->flow.id,
+			  MESSAGE(REQUEST_END, .id = conn->flow.id,
 				  .numbers = { refusal->outcome, server->aborted, server->sent,
 					       server->received, (uint64_t)conn->target.port },
 				  TEXTS(conn->target.host, refusal->rule, refusal->source,
-					refusal->problem, refusal->remedy) });
+					refusal->problem, refusal->remedy)));
 	free(conn->flow.upstream_login);
 	conn->flow = (struct admission){ 0 };
 }
@@ -63,13 +61,11 @@ enum step admission_step(struct conn *conn)
 
 		/* A tunnel has nothing more to be checked first, which saves it a round trip. */
 		conn->flow.dial_asked = !conn->exchange && !unread;
-		link_send(
-			&conn->proxy->link,
-			&(struct message){ .type = REQUEST_OPEN,
-					   .id = admission_begin(conn),
-					   .numbers = { (uint64_t)conn->target.port, conn->from_git,
-							plain_http, conn->flow.dial_asked },
-					   TEXTS(conn->target.host) });
+		link_send(&conn->proxy->link,
+			  MESSAGE(REQUEST_OPEN, .id = admission_begin(conn),
+				  .numbers = { (uint64_t)conn->target.port, conn->from_git,
+					       plain_http, conn->flow.dial_asked },
+				  TEXTS(conn->target.host)));
 	}
 	if (!conn->flow.admitted) {
 		refusal_free(unread);
@@ -88,8 +84,7 @@ enum step admission_dial_step(struct conn *conn)
 		return conn_enter(conn, conn->secure && !conn->server.tls ? STAGE_SECURE
 									  : STAGE_EXCHANGE);
 	if (!conn->flow.dial_asked)
-		link_send(&conn->proxy->link,
-			  &(struct message){ .type = REQUEST_DIAL, .id = conn->flow.id });
+		link_send(&conn->proxy->link, MESSAGE(REQUEST_DIAL, .id = conn->flow.id));
 	conn->flow.dial_asked = true;
 	return STEP_WAIT;
 }

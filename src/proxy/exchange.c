@@ -273,9 +273,9 @@ static enum step pass_final(struct conn *conn, struct http_head *response)
 	/* git gets a 401 as a matter of course, and its logins are not variables. */
 	if (response->status == 401 && !conn->from_git)
 		link_send(&conn->proxy->link,
-			  &(struct message){ .type = REQUEST_LOG_REQUEST,
-					     .numbers = { (uint64_t)conn->target.port, true },
-					     TEXTS(conn->target.host, "", "", "", "", "") });
+			  MESSAGE(REQUEST_LOG_REQUEST,
+				  .numbers = { (uint64_t)conn->target.port, true },
+				  TEXTS(conn->target.host, "", "", "", "", "")));
 	if (body_of_response(&exchange->download, response, exchange->request.method, &err) < 0)
 		return conn_fail(conn, 502, "the response is malformed: %s", err.text);
 	enum framing framing = exchange->download.framing;

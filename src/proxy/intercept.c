@@ -102,8 +102,7 @@ int intercept_make_authority(struct proxy *proxy, struct error *err)
 	AUTO_FREE char *digits = text_base64(der, (size_t)len);
 	AUTO_FREE char *pem = xasprintf(PEM_BEGIN "\n%s\n" PEM_END "\n", digits);
 	OPENSSL_free(der);
-	link_call(&proxy->link, &(struct message){ .type = REQUEST_AUTHORITY, TEXTS(pem) },
-		  &result);
+	link_call(&proxy->link, MESSAGE(REQUEST_AUTHORITY, TEXTS(pem)), &result);
 	proxy->has_authority = !*result.texts[0];
 	return proxy->has_authority ? 0 : error_set(err, "%s", result.texts[0]);
 }
@@ -213,7 +212,7 @@ enum step intercept_secure_step(struct conn *conn)
 	if (!proxy->server_context) {
 		AUTO_MESSAGE struct message roots = { 0 };
 
-		link_call(&proxy->link, &(struct message){ .type = REQUEST_ROOTS }, &roots);
+		link_call(&proxy->link, MESSAGE(REQUEST_ROOTS), &roots);
 		proxy->server_context = tls_context_for_servers(roots.texts[0]);
 	}
 	if (conn->server.tls ||

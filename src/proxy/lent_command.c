@@ -34,11 +34,10 @@ enum step lent_command_ask_step(struct conn *conn)
 	stream_consume(client, client->in.len);
 	if (words.len > LENT_MAX_WORDS)
 		return conn_fail(conn, 400, "the command has over %d arguments", LENT_MAX_WORDS);
-	link_send(&conn->proxy->link, &(struct message){ .type = REQUEST_LENT_COMMAND,
-							 .id = admission_begin(conn),
-							 .numbers = { conn->lent },
-							 .texts = strv_items(&words),
-							 .text_count = words.len });
+	link_send(&conn->proxy->link,
+		  MESSAGE(REQUEST_LENT_COMMAND, .id = admission_begin(conn),
+			  .numbers = { conn->lent }, .texts = strv_items(&words),
+			  .text_count = words.len));
 	return conn_enter(conn, STAGE_LENT_COMMAND);
 }
 

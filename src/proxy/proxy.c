@@ -8,7 +8,7 @@
 
 void proxy_note(struct proxy *proxy, const char *message)
 {
-	link_send(&proxy->link, &(struct message){ .type = REQUEST_LOG_NOTE, TEXTS(message) });
+	link_send(&proxy->link, MESSAGE(REQUEST_LOG_NOTE, TEXTS(message)));
 }
 
 static void tick(uv_timer_t *timer)
@@ -36,8 +36,7 @@ static void start(struct proxy *proxy, const struct message *order)
 	proxy->audience = (enum audience)order->numbers[0];
 	mem_replace(&proxy->token, xstrdup(order->texts[0]));
 	bool failed = order->numbers[1] && intercept_make_authority(proxy, &err) < 0;
-	link_send(&proxy->link,
-		  &(struct message){ .type = REQUEST_READY, TEXTS(failed ? err.text : NULL) });
+	link_send(&proxy->link, MESSAGE(REQUEST_READY, TEXTS(failed ? err.text : NULL)));
 }
 
 static void apply_rules(struct proxy *proxy)
@@ -95,7 +94,7 @@ static void obey(struct proxy *proxy, struct message *message)
 		transparent_port_opened(proxy, message_take_fd(message, 0), message->numbers[0]);
 		break;
 	case ORDER_PING:
-		link_send(&proxy->link, &(struct message){ .type = REQUEST_PONG });
+		link_send(&proxy->link, MESSAGE(REQUEST_PONG));
 		break;
 	case ORDER_STOP:
 		uv_stop(proxy->loop);

@@ -179,7 +179,7 @@ static enum step ask_monitor(struct conn *conn, enum message_type type, const ch
 
 	if (type == REQUEST_BROWSE && strlen(text) > CONTROL_URL_MAX)
 		return conn_fail(conn, 400, "the URL is too long to open");
-	link_call(&conn->proxy->link, &(struct message){ .type = type, TEXTS(text) }, &result);
+	link_call(&conn->proxy->link, MESSAGE(type, TEXTS(text)), &result);
 	const char *answer = *result.texts[0] ? result.texts[0] : usual;
 	return conn_refuse(conn,
 			   refusal_answer(*answer ? 200 : 404, NULL, NULL, answer, strlen(answer)));

@@ -93,12 +93,10 @@ enum step ssh_relay_ask_step(struct conn *conn)
 		return conn_refuse(conn, refusal);
 
 	conn->ssh->remote = xstrdup(request.lent->name);
-	link_send(&conn->proxy->link,
-		  &(struct message){ .type = REQUEST_SSH,
-				     .id = admission_begin(conn),
-				     .numbers = { request.service, request.uploads,
-						  (uint64_t)(request.protocol + 1) },
-				     TEXTS(request.lent->name) });
+	link_send(&conn->proxy->link, MESSAGE(REQUEST_SSH, .id = admission_begin(conn),
+					      .numbers = { request.service, request.uploads,
+							   (uint64_t)(request.protocol + 1) },
+					      TEXTS(request.lent->name)));
 	if (request.service == SSH_PUSH)
 		conn->ssh->gate = pushgate_new(&conn->proxy->link, conn->flow.id,
 					       request.lent->name, &conn->target);

@@ -177,10 +177,9 @@ enum step tunnel_hello_step(struct conn *conn)
 		return pass(conn, hello != HELLO_NOT_TLS);
 	/* Servers choose a site by this name, so the monitor judges it too. */
 	if (!conn->flow.name_asked)
-		link_send(&conn->proxy->link, &(struct message){ .type = REQUEST_CHECK_NAME,
-								 .id = conn->flow.id,
-								 .numbers = { conn->intercepted },
-								 TEXTS(name.host) });
+		link_send(&conn->proxy->link,
+			  MESSAGE(REQUEST_CHECK_NAME, .id = conn->flow.id,
+				  .numbers = { conn->intercepted }, TEXTS(name.host)));
 	conn->flow.name_asked = true;
 	conn_hurry(conn);
 	return conn->flow.name_passed ? pass(conn, true) : STEP_WAIT;

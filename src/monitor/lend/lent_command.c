@@ -115,10 +115,9 @@ static void log_job(const struct job *job, const char *rule, const char *remedy)
 
 static void answer(struct job *job, int status, const char *output, const char *errors)
 {
-	link_send(&job->monitor->link, &(struct message){ .type = ANSWER_LENT_COMMAND,
-							  .id = job->id,
-							  .numbers = { (uint64_t)status },
-							  TEXTS(output, errors) });
+	link_send(&job->monitor->link,
+		  MESSAGE(ANSWER_LENT_COMMAND, .id = job->id, .numbers = { (uint64_t)status },
+			  TEXTS(output, errors)));
 	job_free(job);
 }
 

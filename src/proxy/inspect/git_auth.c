@@ -146,8 +146,7 @@ struct refusal *git_filter_head(struct inspection *inspection)
 	inspection->waits = identity && !identity->known && !identity->is_grant;
 	if (inspection->waits) {
 		if (!identity->asked)
-			link_send(monitor, &(struct message){ .type = REQUEST_CREDENTIAL,
-							      TEXTS(identity->remote) });
+			link_send(monitor, MESSAGE(REQUEST_CREDENTIAL, TEXTS(identity->remote)));
 		identity->asked = true;
 		return NULL;
 	}
@@ -252,9 +251,8 @@ struct refusal *git_filter_response(struct inspection *inspection, struct http_h
 	    loan->authorization && identity->authorization &&
 	    !strcmp(loan->authorization, identity->authorization))
 		link_send(inspection->inspector->monitor,
-			  &(struct message){ .type = REQUEST_CREDENTIAL_USED,
-					     .numbers = { accepted },
-					     TEXTS(identity->remote) });
+			  MESSAGE(REQUEST_CREDENTIAL_USED, .numbers = { accepted },
+				  TEXTS(identity->remote)));
 	/* git follows only its first request's redirect. Sent again, it gets a new credential. */
 	if (loan->kind == LOAN_LFS_BATCH || strstr(target, "/info/refs?")) {
 		identity->retried = rejected && loan->authorization && !identity->is_grant &&

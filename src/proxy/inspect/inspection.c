@@ -37,10 +37,8 @@ static void log_request(struct inspection *inspection, const char *rule, const c
 	const char *path = inspection->shown ? inspection->shown : WITHHELD;
 
 	link_send(inspection->inspector->monitor,
-		  &(struct message){
-			  .type = REQUEST_LOG_REQUEST,
-			  .numbers = { (uint64_t)inspection->target.port },
-			  TEXTS(inspection->target.host, method, path, rule, source, remedy) });
+		  MESSAGE(REQUEST_LOG_REQUEST, .numbers = { (uint64_t)inspection->target.port },
+			  TEXTS(inspection->target.host, method, path, rule, source, remedy)));
 	mem_replace(&inspection->rule, NULL);
 	mem_replace(&inspection->source, NULL);
 }

@@ -48,9 +48,9 @@ static void malformed(struct pushgate *gate, const char *problem)
 {
 	gate->state = PUSHGATE_MALFORMED;
 	gate->problem = problem;
-	link_send(gate->monitor, &(struct message){ .type = REQUEST_LOG_BAD_PUSH,
-						    .numbers = { (uint64_t)gate->target.port },
-						    TEXTS(gate->target.host, problem) });
+	link_send(gate->monitor,
+		  MESSAGE(REQUEST_LOG_BAD_PUSH, .numbers = { (uint64_t)gate->target.port },
+			  TEXTS(gate->target.host, problem)));
 }
 
 static void take_verdict(struct pushgate *gate, const struct message *result)
@@ -88,11 +88,8 @@ static void check_commands(struct pushgate *gate)
 	strv_add(&texts, gate->remote);
 	strv_add_all(&texts, strv_items(&push->commands));
 	link_call(gate->monitor,
-		  &(struct message){ .type = REQUEST_PUSH_CHECK,
-				     .id = gate->flow,
-				     .numbers = { push->has_options },
-				     .texts = strv_items(&texts),
-				     .text_count = texts.len },
+		  MESSAGE(REQUEST_PUSH_CHECK, .id = gate->flow, .numbers = { push->has_options },
+			  .texts = strv_items(&texts), .text_count = texts.len),
 		  &result);
 	if (result.numbers[0] != PUSH_ALLOWED || !push->commands.len)
 		take_verdict(gate, &result);
@@ -111,9 +108,8 @@ static void file_pack(struct pushgate *gate)
 	else if (fd_write_all(gate->file, push->bytes.data + push->parsed, len) < 0)
 		malformed(gate, "does not fit on the disk of projbox's state; free some space");
 	else if ((gate->is_judged = gate->ended || !push->has_pack))
-		link_send(gate->monitor, &(struct message){ .type = REQUEST_PUSH_HELD,
-							    .id = gate->flow,
-							    TEXTS(push->shallow.data) });
+		link_send(gate->monitor,
+			  MESSAGE(REQUEST_PUSH_HELD, .id = gate->flow, TEXTS(push->shallow.data)));
 	buf_resize(&push->bytes, push->parsed);
 }
 
@@ -183,8 +179,7 @@ void pushgate_observe(struct pushgate *gate, const void *bytes, size_t len)
 	receive_pack_observe(&gate->push, bytes, len, &texts);
 	if (gate->state != PUSHGATE_ALLOWED || texts.len == 1)
 		return;
-	link_send(gate->monitor, &(struct message){ .type = REQUEST_PUSH_DONE,
-						    .texts = strv_items(&texts),
-						    .text_count = texts.len });
+	link_send(gate->monitor,
+		  MESSAGE(REQUEST_PUSH_DONE, .texts = strv_items(&texts), .text_count = texts.len));
 	link_flush(gate->monitor);
 }

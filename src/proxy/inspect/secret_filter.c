@@ -14,7 +14,7 @@ static void fetch_secrets(struct inspector *inspector)
 	struct scanner *scanner = &inspector->scanner;
 	AUTO_MESSAGE struct message result = { 0 };
 
-	link_call(inspector->monitor, &(struct message){ .type = REQUEST_SECRETS }, &result);
+	link_call(inspector->monitor, MESSAGE(REQUEST_SECRETS), &result);
 	inspector->has_secrets = result.numbers[1];
 
 	const char *const *text = result.texts;

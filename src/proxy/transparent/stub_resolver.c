@@ -88,8 +88,7 @@ static uint32_t resolve(struct proxy *proxy, struct dns_query *query)
 	uint32_t address = 0;
 	if (!state->sockets[TRANSPARENT_SYNS]) {
 		if (!state->told_no_gateway)
-			link_send(&proxy->link,
-				  &(struct message){ .type = REQUEST_MISS, TEXTS(query->name) });
+			link_send(&proxy->link, MESSAGE(REQUEST_MISS, TEXTS(query->name)));
 		state->told_no_gateway = true;
 	} else if (!(address = stand_ins_assign(&state->stand_ins, query->name,
 						uv_now(proxy->loop)))) {

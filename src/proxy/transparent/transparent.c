@@ -76,11 +76,10 @@ static void read_syns(void *context)
 		struct gateway_port *entry = find_port(state, &syn);
 		if (!is_for(entry, &syn)) {
 			state->held = syn;
-			link_send(&proxy->link,
-				  &(struct message){ .type = REQUEST_GATEWAY_PORT,
-						     .numbers = { (uint64_t)syn.destination_port,
-								  syn.destination },
-						     TEXTS(host_at(proxy, syn.destination)) });
+			link_send(&proxy->link, MESSAGE(REQUEST_GATEWAY_PORT,
+							.numbers = { (uint64_t)syn.destination_port,
+								     syn.destination },
+							TEXTS(host_at(proxy, syn.destination))));
 			continue;
 		}
 		entry->used = ++state->syns;
@@ -152,9 +151,8 @@ static void read_resets(void *context)
 			continue;
 		const char *host = inet_ntoa((struct in_addr){ htonl(reset.source) });
 		link_send(&proxy->link,
-			  &(struct message){ .type = REQUEST_MISS,
-					     .numbers = { (uint64_t)reset.source_port },
-					     TEXTS(host) });
+			  MESSAGE(REQUEST_MISS, .numbers = { (uint64_t)reset.source_port },
+				  TEXTS(host)));
 	}
 	watch_yield(watch);
 }
