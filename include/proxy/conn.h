@@ -77,12 +77,6 @@ enum step {
 /* What the client is waiting for, and so how it can be told of a refusal. */
 enum reply { REPLY_HTTP, REPLY_SOCKS, REPLY_ALERT, REPLY_SSH, REPLY_UNKNOWN, REPLY_NONE };
 
-/* One direction of a tunnel. */
-struct direction {
-	struct splice_pipe *held;
-	bool bulk;
-};
-
 /* What the monitor has said about the connection's target. It is zeroed when the flow ends. */
 struct admission {
 	uint64_t id; /* of the flow, or 0 */
@@ -101,7 +95,6 @@ struct conn {
 	struct refusal *refusal; /* that conn_advance() has yet to act on */
 	struct refusal *untold;	 /* during STAGE_GUESS */
 	struct stream client, server;
-	struct direction up, down;
 	size_t held_bytes;	       /* on their way through, when it last ran */
 	uint64_t deadline_ms, wake_ms; /* on the loop's clock; 0 for never */
 

@@ -48,16 +48,14 @@ static void drop_login(struct strv *env, const struct upstream_proxy *parent)
 /* The JVM takes a property's last value, so the user's options can stay, but for a password. */
 static void set_jvm_options(const struct monitor *monitor, struct strv *env, int port)
 {
-	const char *rest = env_get(env, JVM_OPTIONS);
+	AUTO_FREE char *users = xstrdup(env_get(env, JVM_OPTIONS));
 	AUTO_BUF struct buf options = { 0 };
 
-	while (rest && *rest) {
-		size_t len = strcspn(rest, " ");
-		AUTO_FREE char *word = xstrndup(rest, len);
+	for (char *rest = users; rest && *rest;) {
+		const char *word = strsep(&rest, " ");
 
 		if (!strstr(word, ".proxyPassword="))
 			buf_addf(&options, "%s ", word);
-		rest += len + (rest[len] == ' ');
 	}
 	buf_addf(&options,
 		 "-Dhttp.proxyHost=127.0.0.1 -Dhttp.proxyPort=%d -Dhttps.proxyHost=127.0.0.1 "

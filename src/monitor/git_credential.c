@@ -125,16 +125,16 @@ static void on_helper_ended(void *context, int status, const struct buf *output)
 	struct helper *helper = context;
 	AUTO_FREE char *authorization = status ? NULL : credential_answer(buf_str(output));
 	const char *expiry = strstr(buf_str(output), "\npassword_expiry_utc=");
+	const char *problem = "no credential helper of yours has one without a prompt";
 
+	if (helper->was_rejected)
+		problem = "did not accept your credential, which was then erased";
+	if (status == SUBPROCESS_TIMED_OUT)
+		problem = "your credential helper did not answer in 20 seconds";
 	if (helper->is_filling) {
 		mem_replace(&helper->credential, authorization ? xstrdup(buf_str(output)) : NULL);
 		helper->is_filling = helper->is_approved = false;
-		answer(helper->monitor, helper->remote, authorization,
-		       status == SUBPROCESS_TIMED_OUT
-			       ? "your credential helper did not answer in 20 seconds"
-		       : helper->was_rejected
-			       ? "did not accept your credential, which was then erased"
-			       : "no credential helper of yours has one without a prompt",
+		answer(helper->monitor, helper->remote, authorization, problem,
 		       expiry ? strtoll(strchr(expiry, '=') + 1, NULL, 10) : 0);
 	}
 	subprocess_free(helper->process);

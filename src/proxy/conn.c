@@ -125,8 +125,8 @@ void conn_hang_up(struct conn *conn)
 {
 	admission_end(conn);
 	ssh_relay_free(conn);
-	splice_drop(&conn->proxy->pipes, &conn->up.held);
-	splice_drop(&conn->proxy->pipes, &conn->down.held);
+	splice_drop(&conn->proxy->pipes, &conn->client.piped);
+	splice_drop(&conn->proxy->pipes, &conn->server.piped);
 	stream_close(&conn->server);
 }
 

@@ -34,21 +34,19 @@ static bool is_searched(const struct conn *conn, const struct stream *from)
 	return from == &conn->client && conn->exchange && conn->exchange->inspection;
 }
 
-static bool take_in(struct conn *conn, struct direction *direction, struct stream *from,
-		    struct stream *to)
+static bool take_in(struct conn *conn, struct stream *from, struct stream *to)
 {
 	if (from->tls || to->tls || is_searched(conn, from))
 		return stream_fill(from);
 	if (!from->watch->readable)
 		return false;
-	ssize_t moved =
-		direction->bulk ? splice_move(&conn->proxy->pipes, &direction->held, from, to) : -1;
+	ssize_t moved = from->bulk ? splice_move(&conn->proxy->pipes, &from->piped, from, to) : -1;
 	if (moved >= 0) {
-		direction->bulk = !moved || (size_t)moved >= BULK_BYTES;
+		from->bulk = !moved || (size_t)moved >= BULK_BYTES;
 		return moved || from->ended;
 	}
 	bool happened = stream_fill(from);
-	direction->bulk = from->in.len >= BULK_BYTES;
+	from->bulk = from->in.len >= BULK_BYTES;
 	return happened;
 }
 
@@ -80,13 +78,11 @@ static bool pass_on_reset(struct conn *conn, struct stream *to)
 }
 
 /* Reads only when all that was read before has left, which is what bounds memory. */
-static bool pump(struct conn *conn, struct direction *direction, struct stream *from,
-		 struct stream *to)
+static bool pump(struct conn *conn, struct stream *from, struct stream *to)
 {
-	if (!stream_flush(to) || !splice_flush(&conn->proxy->pipes, &direction->held, to) ||
-	    to->deaf)
+	if (!stream_flush(to) || !splice_flush(&conn->proxy->pipes, &from->piped, to) || to->deaf)
 		return false;
-	if (!from->in.len && !from->ended && !take_in(conn, direction, from, to))
+	if (!from->in.len && !from->ended && !take_in(conn, from, to))
 		return false;
 	struct refusal *refusal = is_searched(conn, from)
 					  ? inspection_frames(conn->exchange->inspection, &from->in)
@@ -111,11 +107,11 @@ static bool pump(struct conn *conn, struct direction *direction, struct stream *
 
 enum step tunnel_step(struct conn *conn)
 {
-	bool moved = pump(conn, &conn->up, &conn->client, &conn->server);
+	bool moved = pump(conn, &conn->client, &conn->server);
 
 	if (conn->refusal)
 		return STEP_REFUSED;
-	moved |= pump(conn, &conn->down, &conn->server, &conn->client);
+	moved |= pump(conn, &conn->server, &conn->client);
 	if (conn->client.deaf && conn->server.deaf)
 		return STEP_END;
 	return moved ? STEP_AGAIN : STEP_WAIT;
@@ -154,7 +150,7 @@ static enum step await_hello(struct conn *conn)
 		return STEP_AGAIN;
 	if (conn->intercepted)
 		return mind_inspected_server(conn);
-	bool moved = pump(conn, &conn->down, &conn->server, client);
+	bool moved = pump(conn, &conn->server, client);
 	/* No hello can reach the server any more, so there is none to judge. */
 	if (conn->server.deaf)
 		return pass(conn, false);

@@ -3,6 +3,8 @@
 #include <arpa/inet.h>
 #include <string.h>
 
+#include "base/cursor.h"
+
 #define HEADER 12
 #define LABEL_MAX 63
 #define IS_REPLY 0x80
@@ -11,42 +13,36 @@
 #define HAS_RECURSION 0x80
 #define CLASS_INTERNET 1
 
-static int read_16(const uint8_t *bytes)
-{
-	return bytes[0] << 8 | bytes[1];
-}
-
 bool dns_parse_query(struct dns_query *query, const uint8_t *packet, size_t len)
 {
-	char name[HOST_MAX + 1];
-	size_t at = HEADER, name_len = 0;
+	struct cursor in = { (const char *)packet, len, false };
+	AUTO_BUF struct buf name = { 0 };
 	bool has_dot_in_label = false;
 	struct target target;
 
-	if (len < HEADER || (packet[2] & IS_REPLY))
+	if (!cursor_take(&in, HEADER) || (packet[2] & IS_REPLY))
 		return false;
 	*query = (struct dns_query){ .status = DNS_MALFORMED, .echoed = HEADER };
-	if ((packet[2] & OPCODE) || read_16(packet + 4) != 1)
+	/* It must ask one question. */
+	if ((packet[2] & OPCODE) || packet[4] != 0 || packet[5] != 1)
 		return true;
 	/* The first name of a packet has nothing to point back to, so it is never compressed. */
-	while (at < len && packet[at]) {
-		size_t label = packet[at++];
+	for (size_t size; (size = cursor_number(&in, 1));) {
+		const char *label = cursor_take(&in, size);
 
-		if (label > LABEL_MAX || label > len - at || name_len + label >= sizeof(name))
+		if (!label || size > LABEL_MAX || name.len + size > HOST_MAX)
 			return true;
-		has_dot_in_label |= memchr(packet + at, '.', label) != NULL;
-		memcpy(name + name_len, packet + at, label);
-		name_len += label;
-		name[name_len++] = '.';
-		at += label;
+		has_dot_in_label |= memchr(label, '.', size) != NULL;
+		buf_add(&name, label, size);
+		buf_addc(&name, '.');
 	}
-	if (len - at < 5)
+	uint64_t type = cursor_number(&in, 2), class = cursor_number(&in, 2);
+	if (in.failed)
 		return true;
-	query->echoed = at + 5;
-	query->type = read_16(packet + at + 1);
-	query->status = DNS_NO_SUCH_NAME;
-	if (read_16(packet + at + 3) == CLASS_INTERNET && !has_dot_in_label &&
-	    target_set(&target, name, name_len, 1, IGNORE_ERROR) == 0 && !target.is_address) {
+	*query = (struct dns_query){ DNS_NO_SUCH_NAME, .type = (int)type, .echoed = len - in.left };
+	if (class == CLASS_INTERNET && !has_dot_in_label &&
+	    target_set(&target, buf_str(&name), name.len, 1, IGNORE_ERROR) == 0 &&
+	    !target.is_address) {
 		memcpy(query->name, target.host, sizeof(query->name));
 		query->status = DNS_OK;
 	}

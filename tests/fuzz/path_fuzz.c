@@ -1,6 +1,6 @@
 #include "fuzz.h"
 
-#include "proxy/inspect/git_auth.h"
+#include "proxy/inspect/inspection.h"
 #include "verdict/request_rules.h"
 
 /* A normal path has no way up, and a lent request stays within its repository. */

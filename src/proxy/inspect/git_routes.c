@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "proxy/inspect/git_auth.h"
+#include "proxy/inspect/inspection.h"
 #include "verdict/request_rules.h"
 
 #define OID_DIGITS 64

@@ -1,9 +1,10 @@
-#include "proxy/inspect/secret_index.h"
+/* The index of the user's own secrets. */
 
 #include <openssl/crypto.h>
 #include <string.h>
 
 #include "base/text.h"
+#include "proxy/inspect/scan.h"
 #include "verdict/secret.h"
 
 static void add_needle(struct secret_index *needles, const char *text, size_t len, const char *kind)
