@@ -40,8 +40,7 @@ static const struct {
 	/* A Maven group or artifact is often called api. */
 	{ true, "*.jar *.pom *.module *.aar *.war *.md5 *.sha1 *.sha256 *.sha512" },
 	{ true, "*/maven-metadata.xml" },
-	/* A token for a forge or an artifact server also opens its pages and the rest of its API.
-	 */
+	/* A forge's or an artifact server's token also opens its pages and the rest of its API. */
 	{ false, "*/-/* */api/* */info/refs */raw/* */archive/* /service/rest/*" },
 };
 
