@@ -34,9 +34,8 @@ struct effective_rules {
 /* Takes the flag's result, or NULL if the service has no such flag. */
 void effective_rules_take(struct effective_rules *rules, const json_t *result);
 
-/* Takes {kill, deny} from an earlier run. Fails on anything else. */
-int effective_rules_restore(struct effective_rules *rules, const json_t *value, long long version,
-			    struct error *err);
+/* Takes {version, kill, deny} from an earlier run. Fails on anything else. */
+int effective_rules_restore(struct effective_rules *rules, const json_t *saved, struct error *err);
 
 /* One of waiting, unreachable, ok, offline, expired, missing, unused and invalid. */
 const char *effective_rules_status(const struct effective_rules *rules);

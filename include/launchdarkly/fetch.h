@@ -9,6 +9,7 @@
 
 /* How to reach the service. The user's proxy variables are libcurl's to read. */
 struct fetch_route {
+	uv_loop_t *loop;	/* its `data` must start as NULL, and keeps libcurl's connections */
 	char *ca_file, *ca_dir; /* NULL for the system's */
 	char *system_file;	/* the fallback when libcurl's built-in bundle path is unusable */
 	bool direct;		/* bypass any proxy */
@@ -22,37 +23,33 @@ struct fetch_reply {
 	uint64_t retry_after_ms;
 };
 
+typedef void fetch_done(void *context, const struct fetch_reply *reply);
+
 struct fetch_call {
 	const char *url;
 	const char *body;	    /* makes it a POST */
 	const char *const *headers; /* ends with NULL; may itself be NULL */
 	uint64_t timeout_ms;	    /* for the whole answer, or for a stream's first bytes */
 	uint64_t silence_ms;	    /* not 0 for an event stream: the longest gap between bytes */
-	void (*receive)(void *context, const char *bytes, size_t len); /* a stream's bytes */
-	void (*done)(void *context, const struct fetch_reply *reply);
+	/* A stream's bytes. Without it, a stream is done at its first. */
+	void (*receive)(void *context, const char *bytes, size_t len);
+	fetch_done *done;
 	void *context;
 };
 
-struct fetcher;
 struct fetch;
 
-/* libcurl must have been loaded. The route must outlive the fetcher. */
-struct fetcher *fetcher_new(uv_loop_t *loop, const struct fetch_route *route);
-
-/* Cancels the remaining requests. Must not be called from a request's callbacks. */
-void fetcher_free(struct fetcher *fetcher);
+/* Call it first. libcurl brings some thirty libraries, which most launches do not need. */
+int fetch_load_libcurl(struct error *err);
 
 /*
  * The callbacks come from the loop, never from here, and may start and cancel requests. The
  * request is gone by the time done() is called.
  */
-struct fetch *fetch_start(struct fetcher *fetcher, const struct fetch_call *call);
+struct fetch *fetch_start(const struct fetch_route *route, const struct fetch_call *call);
 
 /* Ends a request, if there is one, without calling done(), and sets the pointer to NULL. */
 void fetch_cancel(struct fetch **fetch);
 
-/*
- * Makes one request on a loop of its own, ignoring the call's callbacks. A stream ends at its
- * first bytes. The caller releases the reply's body.
- */
-void fetch_now(const struct fetch_route *route, struct fetch_call call, struct fetch_reply *reply);
+/* Waits for a request without callbacks, on another loop. The caller releases the body. */
+void fetch_now(struct fetch_route route, struct fetch_call call, struct fetch_reply *reply);

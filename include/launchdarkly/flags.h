@@ -21,7 +21,7 @@ struct flags_config {
 	struct judge *judge;
 	/*
 	 * Called after every change and every per-host answer, while the previous rules are still
-	 * valid. It may be NULL, and must not call flags_stop().
+	 * valid. It must not call flags_stop().
 	 */
 	void (*changed)(void *context);
 	void *context;
@@ -37,7 +37,7 @@ bool flags_same_settings(const struct policy *a, const struct policy *b);
 
 /*
  * Copies the settings of judge->policy, applies the saved denies at once, and from then on keeps
- * the judge's overlay, ask and ask_context current. It does not itself call changed(), and sends
+ * the judge's flag_rules, ask and ask_context current. It does not itself call changed(), and sends
  * nothing and starts no thread until the loop runs. Fails if libcurl is missing or the saved
  * denies cannot be read.
  */
@@ -62,8 +62,7 @@ const char *flags_problem(const struct flags *flags);
 json_t *flags_describe(const struct flags *flags);
 
 /*
- * Clears the judge's members without calling changed(), and spends at most
- * half a second on unsent analytics. The loop must run once more afterwards, to close the handles.
- * Accepts NULL.
+ * Clears the judge's members without calling changed(), and spends at most half a second on unsent
+ * analytics. Accepts NULL.
  */
 void flags_stop(struct flags *flags);

@@ -1,9 +1,10 @@
 #pragma once
 
-/* The [launchdarkly] settings, the service's URLs, and the evaluation context. */
+/* The [launchdarkly] settings, the evaluation context, and how to talk to the service. */
 
 #include "base/json.h"
 #include "launchdarkly/fetch.h"
+#include "launchdarkly/results.h"
 #include "policy/policy.h"
 
 struct region {
@@ -28,7 +29,8 @@ struct service {
 
 #define AUTO_SERVICE AUTO(service_release)
 
-void service_init(struct service *service, const struct project *project,
+/* `loop` may be NULL, if only fetch_now() is used. */
+void service_init(struct service *service, uv_loop_t *loop, const struct project *project,
 		  const struct policy *policy);
 void service_release(struct service *service);
 
@@ -42,3 +44,17 @@ char *service_events_url(const struct service *service);
 
 /* A failed request in a few words, which the caller frees. */
 char *service_explain(const struct service *service, const struct fetch_reply *reply);
+
+/* Asks for the flags of a context. */
+struct fetch *service_poll(const struct service *service, const json_t *context, fetch_done *done,
+			   void *done_context);
+
+/* Takes the reply to a poll. Returns what is wrong with it, which the caller frees, or NULL. */
+char *service_read_poll(const struct service *service, const struct fetch_reply *reply,
+			struct results *results);
+
+/* Whether a failure is transient. A 4xx is not, except 400, 408 and 429. */
+bool service_is_transient(int status);
+
+/* The retry delay after a failure that follows `failures` others. */
+uint64_t service_backoff_ms(unsigned failures, const struct fetch_reply *reply);

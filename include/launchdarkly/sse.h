@@ -14,18 +14,14 @@ struct sse {
 	bool after_cr; /* a line feed now would belong to the previous line */
 };
 
-enum sse_result {
-	SSE_OK,
-	SSE_STOPPED,   /* the handler returned false */
-	SSE_TOO_LARGE, /* an event, or a line, is over SSE_EVENT_MAX */
-};
-
 /* `data` has len bytes and then a NUL. An event without a name is called "message". */
 typedef bool sse_handler(void *context, const char *name, const char *data, size_t len);
 
-/* Calls the handler for each event that the bytes complete. After any fault, only release it. */
-enum sse_result sse_feed(struct sse *sse, const char *bytes, size_t len, sse_handler *handler,
-			 void *context);
+/*
+ * Calls the handler for each event that the bytes complete. Returns false if the handler does, or
+ * if an event or a line is over SSE_EVENT_MAX. Then only release it.
+ */
+bool sse_feed(struct sse *sse, const char *bytes, size_t len, sse_handler *handler, void *context);
 
 /* Drops any unfinished event, and leaves the parser ready for a new stream. */
 void sse_release(struct sse *sse);

@@ -11,9 +11,15 @@
 #include "run/transparent.h"
 #include "sandbox/sandbox.h"
 
+static void stop_loop(void *loop)
+{
+	uv_stop(loop);
+}
+
 static json_t *ask_with_flags(struct live_policy *live, const char *question, struct error *err)
 {
-	if (uv_loop_init(live->loop) < 0) {
+	live->context = live->loop = uv_default_loop();
+	if (!live->loop) {
 		error_set(err, "cannot start the event loop");
 		return NULL;
 	}
@@ -29,7 +35,6 @@ static json_t *ask_with_flags(struct live_policy *live, const char *question, st
 		answer = live_policy_answer(live, question);
 	}
 	live_policy_stop(live);
-	uv_run(live->loop, UV_RUN_NOWAIT);
 	return answer;
 }
 
@@ -37,8 +42,7 @@ json_t *ask_project(struct project *project, const char *question, struct error 
 {
 	struct plan plan = { 0 };
 	AUTO_FREE char *kind = xstrndup(question, strcspn(question, " "));
-	uv_loop_t loop;
-	struct live_policy live = { .loop = &loop, .project = project, .plan = &plan };
+	struct live_policy live = { .project = project, .plan = &plan, .changed = stop_loop };
 
 	if (live_policy_load(&live, err) < 0 ||
 	    plan_build(&plan, project, live.policy, sandbox_platform, "RUN", err) < 0)

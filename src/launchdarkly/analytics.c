@@ -1,12 +1,11 @@
-#include "launchdarkly/analytics.h"
+/* Sends usage events, so that LaunchDarkly does not show the flags as unused. Best effort. */
 
 #include <stdlib.h>
 #include <time.h>
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "launchdarkly/backoff.h"
-#include "launchdarkly/results.h"
+#include "launchdarkly/state.h"
 
 #define FLUSH_INTERVAL_MS (30 * SECOND_MS)
 #define SEND_TIMEOUT_MS (10 * SECOND_MS)
@@ -17,7 +16,6 @@
 #define BATCH_VALUE_BYTES (256 * KIB)
 
 struct analytics {
-	struct fetcher *fetcher;
 	const struct service *service;
 	struct wakeup *flush;
 	bool scheduled, refused;
@@ -76,13 +74,13 @@ static void on_sent(void *context, const struct fetch_reply *reply)
 	struct analytics *analytics = context;
 
 	analytics->sending = NULL;
-	if (*reply->problem && backoff_is_transient(reply->status) && !analytics->retried) {
+	if (*reply->problem && service_is_transient(reply->status) && !analytics->retried) {
 		analytics->retried = true;
 		wakeup_set(analytics->flush, SECOND_MS);
 		return;
 	}
 	/* 413 refuses this batch alone. */
-	analytics->refused = !backoff_is_transient(reply->status) && reply->status != 413;
+	analytics->refused = !service_is_transient(reply->status) && reply->status != 413;
 	mem_replace(&analytics->payload, NULL);
 	if (analytics->scheduled && !analytics->refused)
 		wakeup_set(analytics->flush, analytics->delay_ms);
@@ -103,10 +101,10 @@ static void send_payload(struct analytics *analytics, uint64_t wait_ms)
 	struct fetch_reply reply;
 
 	if (wait_ms) {
-		fetch_now(&analytics->service->route, call, &reply);
+		fetch_now(analytics->service->route, call, &reply);
 		buf_release(&reply.body);
 	} else {
-		analytics->sending = fetch_start(analytics->fetcher, &call);
+		analytics->sending = fetch_start(&analytics->service->route, &call);
 	}
 }
 
@@ -121,14 +119,12 @@ static void on_flush(void *context)
 		send_payload(analytics, 0);
 }
 
-struct analytics *analytics_start(uv_loop_t *loop, struct fetcher *fetcher,
-				  const struct service *service)
+struct analytics *analytics_start(const struct service *service)
 {
 	struct analytics *analytics = xcalloc(1, sizeof(*analytics));
 
-	analytics->fetcher = fetcher;
 	analytics->service = service;
-	analytics->flush = wakeup_new(loop, on_flush, analytics);
+	analytics->flush = wakeup_new(service->route.loop, on_flush, analytics);
 	analytics->events = json_array();
 	analytics->features = json_object();
 	return analytics;

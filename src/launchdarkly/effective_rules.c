@@ -5,21 +5,11 @@
 
 #include "launchdarkly/results.h"
 
-/* What could be read of a value, and the first thing that was wrong with it. */
-struct reading {
-	bool kill;
-	struct strv allow, deny;
-	char *fault;
-};
+/* Invalid values accumulate denies, so these may exceed the limit for one value. */
+#define MAX_DENIES (2 * FLAG_MAX_PATTERNS)
 
-static void reading_release(struct reading *reading)
-{
-	strv_release(&reading->allow);
-	strv_release(&reading->deny);
-	free(reading->fault);
-}
-
-static void add_fault(struct reading *reading, char *fault)
+/* A `reading` has what could be read of a value, and the first thing that was wrong with it. */
+static void add_fault(struct effective_rules *reading, char *fault)
 {
 	if (reading->fault)
 		free(fault);
@@ -27,15 +17,14 @@ static void add_fault(struct reading *reading, char *fault)
 		reading->fault = fault;
 }
 
-static void read_patterns(struct reading *reading, struct strv *list, const char *name,
-			  const json_t *array)
+static void read_patterns(struct effective_rules *reading, struct strv *list, const char *name,
+			  const json_t *array, size_t max)
 {
 	if (!json_is_array(array))
 		add_fault(reading, xasprintf("\"%s\" is not a list of hosts", name));
-	if (json_array_size(array) > FLAG_MAX_PATTERNS)
-		add_fault(reading,
-			  xasprintf("\"%s\" has more than %d hosts", name, FLAG_MAX_PATTERNS));
-	for (size_t i = 0; i < json_array_size(array) && i < FLAG_MAX_PATTERNS; i++) {
+	if (json_array_size(array) > max)
+		add_fault(reading, xasprintf("\"%s\" has more than %zu hosts", name, max));
+	for (size_t i = 0; i < json_array_size(array) && i < max; i++) {
 		const json_t *item = json_array_get(array, i);
 		const char *text = json_string_value(item);
 		AUTO_PATTERN struct pattern pattern = { 0 };
@@ -52,12 +41,12 @@ static void read_patterns(struct reading *reading, struct strv *list, const char
 }
 
 /* An unknown member is a fault, or a misspelt "deny" would pass unnoticed. */
-static void read_member(struct reading *reading, const char *name, const json_t *member)
+static void read_member(struct effective_rules *reading, const char *name, const json_t *member)
 {
 	if (!strcmp(name, "allow")) {
-		read_patterns(reading, &reading->allow, name, member);
+		read_patterns(reading, &reading->allow, name, member, FLAG_MAX_PATTERNS);
 	} else if (!strcmp(name, "deny")) {
-		read_patterns(reading, &reading->deny, name, member);
+		read_patterns(reading, &reading->deny, name, member, FLAG_MAX_PATTERNS);
 	} else if (!strcmp(name, "kill")) {
 		reading->kill = json_is_true(member);
 		if (!json_is_boolean(member))
@@ -86,7 +75,7 @@ static void merge(struct strv *list, const struct strv *more)
 }
 
 /* An invalid value may add restrictions but never remove any, since its intent is unknown. */
-static void apply(struct effective_rules *rules, const struct reading *reading)
+static void apply(struct effective_rules *rules, const struct effective_rules *reading)
 {
 	strv_release(&rules->allow);
 	if (!reading->fault) {
@@ -95,13 +84,13 @@ static void apply(struct effective_rules *rules, const struct reading *reading)
 		merge(&rules->allow, &reading->allow);
 	}
 	rules->kill |= reading->kill;
-	if (rules->deny.len + reading->deny.len <= 2 * FLAG_MAX_PATTERNS)
+	if (rules->deny.len + reading->deny.len <= MAX_DENIES)
 		merge(&rules->deny, &reading->deny);
 }
 
 void effective_rules_take(struct effective_rules *rules, const json_t *result)
 {
-	AUTO(reading_release) struct reading reading = { 0 };
+	AUTO(effective_rules_release) struct effective_rules reading = { 0 };
 	json_t *value = json_object_get(result, "value");
 	bool has_value = value && !json_is_null(value);
 
@@ -123,25 +112,19 @@ void effective_rules_take(struct effective_rules *rules, const json_t *result)
 	mem_replace(&rules->fault, mem_take(&reading.fault));
 }
 
-int effective_rules_restore(struct effective_rules *rules, const json_t *value, long long version,
-			    struct error *err)
+int effective_rules_restore(struct effective_rules *rules, const json_t *saved, struct error *err)
 {
-	AUTO(reading_release) struct reading reading = { 0 };
-	const json_t *deny = json_object_get(value, "deny"), *kill = json_object_get(value, "kill");
+	AUTO(effective_rules_release) struct effective_rules reading = { 0 };
+	const json_t *deny = json_object_get(saved, "deny"), *kill = json_object_get(saved, "kill");
 
 	if (!json_is_array(deny) || !json_is_boolean(kill))
 		return error_set(err, "it lacks \"deny\" or \"kill\"");
-	/* Invalid values accumulate denies, so the list may exceed the limit for one value. */
-	JSON_EACH(pattern, deny) {
-		AUTO_JSON json_t *one = json_pack("[O]", pattern);
-
-		read_patterns(&reading, &reading.deny, "deny", one);
-	}
+	read_patterns(&reading, &reading.deny, "deny", deny, MAX_DENIES);
 	if (reading.fault)
 		return error_set(err, "%s", reading.fault);
 	reading.kill = json_is_true(kill);
 	apply(rules, &reading);
-	rules->version = version;
+	rules->version = json_int(saved, "version");
 	return 0;
 }
 
@@ -242,15 +225,14 @@ json_t *effective_rules_describe(const struct effective_rules *rules)
 	return description;
 }
 
+/* Each pattern has been parsed before, so none can fail. */
 static void add_rules(struct ruleset *set, const char *verb, const struct strv *patterns,
 		      const char *source)
 {
-	struct error impossible; /* each has been parsed before */
-
 	STRV_EACH(pattern, patterns) {
 		AUTO_FREE char *text = xasprintf("%s = %s", verb, pattern);
 
-		ruleset_add(set, pattern, text, source, LAYER_FLAG, &impossible);
+		ruleset_add(set, pattern, text, source, LAYER_FLAG, IGNORE_ERROR);
 	}
 	ruleset_index(set);
 }
@@ -285,5 +267,4 @@ void effective_rules_release(struct effective_rules *rules)
 	free(rules->reason);
 	strv_release(&rules->allow);
 	strv_release(&rules->deny);
-	*rules = (struct effective_rules){ 0 };
 }

@@ -1,11 +1,10 @@
-#include "launchdarkly/feed.h"
+/* Keeps the policy flag's result current: by a stream, and by polls while that is down. */
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "launchdarkly/backoff.h"
-#include "launchdarkly/results.h"
 #include "launchdarkly/sse.h"
+#include "launchdarkly/state.h"
 
 /* These are LaunchDarkly's own figures for clients. */
 #define POLL_INTERVAL_MS (30 * SECOND_MS)
@@ -13,11 +12,12 @@
 #define STREAM_SILENCE_MS (5 * MINUTE_MS)
 #define STREAM_HEALTHY_MS MINUTE_MS
 
-#define POLL_TIMEOUT_MS (10 * SECOND_MS)
 #define STREAM_TIMEOUT_MS (30 * SECOND_MS)
 
 struct feed {
-	struct feed_config config;
+	struct flags *flags;
+	bool once;		 /* a single poll */
+	long long saved_version; /* of the flag, as an earlier run saw it, or -1 */
 	struct results results;
 
 	struct fetch *stream;
@@ -39,12 +39,12 @@ struct feed {
 static void report_if_cut_off(struct feed *feed)
 {
 	if (feed->poll_problem && (!feed->stream || feed->poll_needed))
-		feed->config.failed(feed->config.context, feed->poll_problem);
+		flags_lose_contact(feed->flags, feed->poll_problem);
 }
 
 static void poll_soon(struct feed *feed)
 {
-	uint64_t now = wakeup_now_ms(feed->config.loop);
+	uint64_t now = wakeup_now_ms(feed->flags->config.loop);
 
 	if (feed->poll)
 		feed->changed_during_poll = true;
@@ -56,17 +56,17 @@ static void poll_soon(struct feed *feed)
  * Applies a poll's answer, and returns what is wrong with it, or NULL. While the stream is down, an
  * older version must come from a stale cache. It is ignored, since it could lift a kill switch.
  */
-static char *take_answer(struct feed *feed, const struct buf *body)
+static char *take_answer(struct feed *feed, const struct fetch_reply *reply)
 {
 	AUTO(results_release) struct results answer = { .key = feed->results.key };
+	char *problem = service_read_poll(&feed->flags->service, reply, &answer);
 
-	if (results_apply(&answer, "put", buf_str(body), body->len) != RESULTS_TAKEN)
-		return xstrdup("its answer is not a set of flags");
+	if (problem)
+		return problem;
 	long long version = result_version(answer.result);
-	if (!feed->live && !feed->results.result && version >= 0 &&
-	    version < feed->config.saved_version)
+	if (!feed->live && !feed->results.result && version >= 0 && version < feed->saved_version)
 		return xasprintf("it serves v%lld, which is older than the saved v%lld", version,
-				 feed->config.saved_version);
+				 feed->saved_version);
 	if (feed->live || !answer.versioned || !feed->results.versioned ||
 	    answer.version >= feed->results.version) {
 		struct results older = feed->results;
@@ -82,15 +82,14 @@ static void on_poll_done(void *context, const struct fetch_reply *reply)
 	struct feed *feed = context;
 
 	feed->poll = NULL;
-	char *problem = *reply->problem ? service_explain(feed->config.service, reply)
-					: take_answer(feed, &reply->body);
+	char *problem = take_answer(feed, reply);
 	if (problem) {
-		uint64_t delay_ms = backoff_ms(feed->poll_failures++, reply, backoff_jitter());
+		uint64_t delay_ms = service_backoff_ms(feed->poll_failures++, reply);
 
 		mem_replace(&feed->poll_problem, problem);
 		if (reply->retry_after_ms)
-			feed->next_poll_ms = wakeup_now_ms(feed->config.loop) + delay_ms;
-		if (!feed->config.once)
+			feed->next_poll_ms = wakeup_now_ms(feed->flags->config.loop) + delay_ms;
+		if (!feed->once)
 			wakeup_set(feed->poll_due,
 				   delay_ms > POLL_SPACING_MS ? delay_ms : POLL_SPACING_MS);
 		report_if_cut_off(feed);
@@ -101,24 +100,19 @@ static void on_poll_done(void *context, const struct fetch_reply *reply)
 	feed->poll_needed &= feed->changed_during_poll;
 	if (feed->changed_during_poll)
 		poll_soon(feed);
-	else if (!feed->live && !feed->config.once)
+	else if (!feed->live && !feed->once)
 		wakeup_set(feed->poll_due, POLL_INTERVAL_MS);
-	feed->config.result(feed->config.context, feed->results.result);
+	flags_take_result(feed->flags, feed->results.result);
 }
 
 static void start_poll(void *context)
 {
 	struct feed *feed = context;
-	const struct service *service = feed->config.service;
-	AUTO_FREE char *url = service_poll_url(service, service->context);
+	const struct service *service = &feed->flags->service;
 
 	feed->changed_during_poll = false;
-	feed->next_poll_ms = wakeup_now_ms(feed->config.loop) + POLL_SPACING_MS;
-	feed->poll = fetch_start(feed->config.fetcher,
-				 &(struct fetch_call){ .url = url,
-						       .timeout_ms = POLL_TIMEOUT_MS,
-						       .done = on_poll_done,
-						       .context = feed });
+	feed->next_poll_ms = wakeup_now_ms(feed->flags->config.loop) + POLL_SPACING_MS;
+	feed->poll = service_poll(service, service->context, on_poll_done, feed);
 }
 
 /* A poll that began before the stream's put could undo it. */
@@ -140,7 +134,7 @@ static bool on_event(void *context, const char *name, const char *data, size_t l
 		return false;
 	if ((is_ping || is_put) && !feed->live) {
 		feed->live = true;
-		feed->live_since_ms = wakeup_now_ms(feed->config.loop);
+		feed->live_since_ms = wakeup_now_ms(feed->flags->config.loop);
 	}
 	if (is_put)
 		stop_polling(feed);
@@ -153,8 +147,9 @@ static bool on_event(void *context, const char *name, const char *data, size_t l
 		poll_soon(feed);
 	}
 	if (outcome == RESULTS_TAKEN)
-		feed->config.result(feed->config.context, feed->results.result);
-	feed->config.announced(feed->config.context);
+		flags_take_result(feed->flags, feed->results.result);
+	if (feed->flags->host_flag)
+		host_flag_expire(feed->flags->host_flag);
 	return true;
 }
 
@@ -165,9 +160,9 @@ static void on_stream_done(void *context, const struct fetch_reply *reply)
 	feed->stream = NULL;
 	sse_release(&feed->sse);
 	if (feed->live &&
-	    wakeup_now_ms(feed->config.loop) - feed->live_since_ms >= STREAM_HEALTHY_MS)
+	    wakeup_now_ms(feed->flags->config.loop) - feed->live_since_ms >= STREAM_HEALTHY_MS)
 		feed->stream_failures = 0;
-	wakeup_set(feed->reconnect, backoff_ms(feed->stream_failures++, reply, backoff_jitter()));
+	wakeup_set(feed->reconnect, service_backoff_ms(feed->stream_failures++, reply));
 	/* Until the stream is live, each poll schedules the next. */
 	if (feed->live)
 		poll_soon(feed);
@@ -179,21 +174,21 @@ static void on_stream_bytes(void *context, const char *bytes, size_t len)
 {
 	struct feed *feed = context;
 
-	if (sse_feed(&feed->sse, bytes, len, on_event, feed) != SSE_OK) {
+	if (!sse_feed(&feed->sse, bytes, len, on_event, feed)) {
 		/* The unreadable data may hold a change. A new stream resends all flags. */
 		fetch_cancel(&feed->stream);
 		on_stream_done(feed, &(struct fetch_reply){ 0 });
 	} else if (feed->live && !feed->poll_needed) {
-		feed->config.alive(feed->config.context);
+		flags_keep_contact(feed->flags);
 	}
 }
 
 static void start_stream(void *context)
 {
 	struct feed *feed = context;
-	AUTO_FREE char *url = service_stream_url(feed->config.service);
+	AUTO_FREE char *url = service_stream_url(&feed->flags->service);
 
-	feed->stream = fetch_start(feed->config.fetcher,
+	feed->stream = fetch_start(&feed->flags->service.route,
 				   &(struct fetch_call){ .url = url,
 							 .timeout_ms = STREAM_TIMEOUT_MS,
 							 .silence_ms = STREAM_SILENCE_MS,
@@ -203,15 +198,17 @@ static void start_stream(void *context)
 }
 
 /* The stream and a poll start together, because some proxies buffer streamed responses. */
-struct feed *feed_start(const struct feed_config *config)
+struct feed *feed_start(struct flags *flags)
 {
 	struct feed *feed = xcalloc(1, sizeof(*feed));
 
-	feed->config = *config;
-	feed->results.key = config->service->flag;
-	feed->reconnect = wakeup_new(config->loop, start_stream, feed);
-	feed->poll_due = wakeup_new(config->loop, start_poll, feed);
-	if (!config->once)
+	feed->flags = flags;
+	feed->once = !flags->config.journal;
+	feed->saved_version = flags->rules.version;
+	feed->results.key = flags->service.flag;
+	feed->reconnect = wakeup_new(flags->config.loop, start_stream, feed);
+	feed->poll_due = wakeup_new(flags->config.loop, start_poll, feed);
+	if (!feed->once)
 		wakeup_set(feed->reconnect, 0);
 	wakeup_set(feed->poll_due, 0);
 	return feed;

@@ -1,5 +1,10 @@
 #include "launchdarkly/fetch.h"
 
+/* The type checks are macros round direct calls, and the older options work in every version. */
+#define CURL_DISABLE_TYPECHECK
+#define CURL_DISABLE_DEPRECATION
+#include <curl/curl.h>
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -7,27 +12,51 @@
 #include <strings.h>
 
 #include "base/cabundle.h"
-#include "launchdarkly/libcurl.h"
+#include "base/library.h"
+#include "base/os.h"
 
 #define EVENT_STREAM "text/event-stream"
 
+#define LIBCURL_FUNCTIONS(X)                                                                       \
+	X(global_init)                                                                             \
+	X(version_info)                                                                            \
+	X(easy_init)                                                                               \
+	X(easy_setopt)                                                                             \
+	X(easy_getinfo)                                                                            \
+	X(easy_strerror)                                                                           \
+	X(easy_cleanup)                                                                            \
+	X(multi_init)                                                                              \
+	X(multi_setopt)                                                                            \
+	X(multi_add_handle)                                                                        \
+	X(multi_remove_handle)                                                                     \
+	X(multi_assign)                                                                            \
+	X(multi_socket_action)                                                                     \
+	X(multi_info_read)                                                                         \
+	X(multi_cleanup)                                                                           \
+	X(slist_append)                                                                            \
+	X(slist_free_all)
+
+#define LIBCURL_MEMBER(name) __typeof__(curl_##name) *name;
+#define LIBCURL_SYMBOL(name) { "curl_" #name, &libcurl.name },
+
+static struct {
+	LIBCURL_FUNCTIONS(LIBCURL_MEMBER)
+} libcurl;
+
+/* libcurl on one loop. It is never freed, since that would wait for its resolver's threads. */
 struct fetcher {
 	uv_loop_t *loop;
-	const struct fetch_route *route;
 	CURLM *multi;
 	struct wakeup *tick;
-	struct fetch *fetches;
-	struct socket_poll *watches;
 };
 
 struct fetch {
-	struct fetch *next;
-	struct fetcher *fetcher;
 	struct fetch_call call; /* its strings are not kept */
 	struct fetch_reply reply;
+	CURLM *multi;
 	CURL *easy;
 	struct curl_slist *headers;
-	struct wakeup *deadline;
+	struct wakeup *wakeup; /* at its deadline, or at once when there is news */
 	char curl_error[CURL_ERROR_SIZE];
 	bool resolving, finished;
 	/*
@@ -38,13 +67,33 @@ struct fetch {
 	bool abandoned;
 };
 
-/* One of libcurl's sockets. */
-struct socket_poll {
-	uv_poll_t poll;
-	struct socket_poll *next;
-	struct fetcher *fetcher;
-	curl_socket_t fd;
-};
+static void *open_library(void)
+{
+	/* A bare name would be looked for in the working directory on macOS. */
+	if (os_is_macos)
+		return dlopen("/usr/lib/libcurl.4.dylib", RTLD_NOW | RTLD_LOCAL);
+	void *library = dlopen("libcurl.so.4", RTLD_NOW | RTLD_LOCAL);
+	return library ? library : dlopen("libcurl-gnutls.so.4", RTLD_NOW | RTLD_LOCAL);
+}
+
+int fetch_load_libcurl(struct error *err)
+{
+	static const struct library_symbol symbols[] = { LIBCURL_FUNCTIONS(LIBCURL_SYMBOL) };
+	static bool loaded;
+
+	if (loaded)
+		return 0;
+	if (library_bind(open_library(), symbols, ARRAY_LEN(symbols), err) < 0) {
+		error_at(err, "LaunchDarkly is configured, but libcurl cannot be loaded");
+		return error_hint(err,
+				  "install version 7.66 or later (libcurl4 on Debian and Ubuntu)");
+	}
+	CURLcode code = libcurl.global_init(CURL_GLOBAL_DEFAULT);
+	if (code != CURLE_OK)
+		return error_set(err, "cannot start libcurl: %s", libcurl.easy_strerror(code));
+	loaded = true;
+	return 0;
+}
 
 static void set_problem(struct fetch *fetch, const char *problem)
 {
@@ -60,16 +109,11 @@ void fetch_cancel(struct fetch **slot)
 	if (!fetch)
 		return;
 	fetch->abandoned = true;
-	wakeup_free(fetch->deadline);
-	fetch->deadline = NULL;
-	if (fetch->resolving && !fetch->finished)
+	wakeup_clear(fetch->wakeup);
+	if (fetch->resolving)
 		return;
-
-	struct fetch **link = &fetch->fetcher->fetches;
-	while (*link != fetch)
-		link = &(*link)->next;
-	*link = fetch->next;
-	libcurl.multi_remove_handle(fetch->fetcher->multi, fetch->easy);
+	wakeup_free(fetch->wakeup);
+	libcurl.multi_remove_handle(fetch->multi, fetch->easy);
 	libcurl.easy_cleanup(fetch->easy);
 	libcurl.slist_free_all(fetch->headers);
 	buf_release(&fetch->reply.body);
@@ -87,6 +131,31 @@ static void conclude(struct fetch *fetch)
 	if (wanted)
 		call.done(call.context, &reply);
 	buf_release(&reply.body);
+}
+
+/*
+ * Makes the callbacks, since libcurl may not be called from its own. Deadlines are kept here too,
+ * because libcurl's would wait for the resolver.
+ */
+static void on_wakeup(void *context)
+{
+	struct fetch *fetch = context;
+	bool has_streamed = fetch->call.silence_ms && fetch->reply.body.len;
+
+	if (has_streamed && fetch->call.receive && !fetch->abandoned) {
+		AUTO_BUF struct buf bytes = { 0 };
+
+		buf_move(&bytes, &fetch->reply.body);
+		wakeup_set(fetch->wakeup, fetch->finished ? 0 : fetch->call.silence_ms);
+		fetch->call.receive(fetch->call.context, bytes.data, bytes.len);
+		return;
+	}
+	if (fetch->resolving)
+		set_problem(fetch, "its name did not resolve in time");
+	if (!fetch->finished && !has_streamed)
+		set_problem(fetch,
+			    fetch->reply.status ? "it fell silent" : "it did not answer in time");
+	conclude(fetch);
 }
 
 /* Notes the status, and says whether the body is the one that was asked for. */
@@ -114,6 +183,8 @@ static void note_finished(struct fetch *fetch, CURLcode code)
 	curl_off_t seconds = 0;
 
 	fetch->finished = true;
+	fetch->resolving = false;
+	wakeup_set(fetch->wakeup, 0);
 	check_head(fetch);
 	if (code != CURLE_OK)
 		set_problem(fetch,
@@ -126,27 +197,6 @@ static void note_finished(struct fetch *fetch, CURLcode code)
 			SECOND_MS * (seconds < INT32_MAX ? seconds : INT32_MAX);
 }
 
-/* Makes one callback, if any is due. It may change the list, so each search starts afresh. */
-static bool deliver_one(struct fetcher *fetcher)
-{
-	for (struct fetch *fetch = fetcher->fetches; fetch; fetch = fetch->next) {
-		if (fetch->call.silence_ms && fetch->reply.body.len && !fetch->abandoned) {
-			AUTO_BUF struct buf bytes = fetch->reply.body;
-
-			fetch->reply.body = (struct buf){ 0 };
-			wakeup_set(fetch->deadline, fetch->call.silence_ms);
-			fetch->call.receive(fetch->call.context, bytes.data, bytes.len);
-			return true;
-		}
-		if (fetch->finished) {
-			conclude(fetch);
-			return true;
-		}
-	}
-	return false;
-}
-
-/* libcurl may not be called from its own callbacks, so ours are made once it has returned. */
 static void act(struct fetcher *fetcher, curl_socket_t fd, int events)
 {
 	const CURLMsg *message;
@@ -160,8 +210,6 @@ static void act(struct fetcher *fetcher, curl_socket_t fd, int events)
 		if (message->msg == CURLMSG_DONE)
 			note_finished((struct fetch *)fetch, message->data.result);
 	}
-	while (deliver_one(fetcher))
-		continue;
 }
 
 static void on_tick(void *fetcher)
@@ -171,62 +219,40 @@ static void on_tick(void *fetcher)
 
 static void on_ready(uv_poll_t *poll, int status, int events)
 {
-	struct socket_poll *watch = poll->data;
+	int fd = -1;
 
-	act(watch->fetcher, watch->fd,
+	uv_fileno((uv_handle_t *)poll, &fd);
+	act(poll->loop->data, fd,
 	    (status < 0 ? CURL_CSELECT_ERR : 0) | (events & UV_READABLE ? CURL_CSELECT_IN : 0) |
 		    (events & UV_WRITABLE ? CURL_CSELECT_OUT : 0));
 }
 
-static void on_socket_poll_closed(uv_handle_t *handle)
+static void on_closed(uv_handle_t *poll)
 {
-	free(handle->data);
-}
-
-static void socket_poll_close(struct socket_poll *watch)
-{
-	struct socket_poll **link = &watch->fetcher->watches;
-
-	while (*link != watch)
-		link = &(*link)->next;
-	*link = watch->next;
-	uv_close((uv_handle_t *)&watch->poll, on_socket_poll_closed);
-}
-
-static struct socket_poll *socket_poll_open(struct fetcher *fetcher, curl_socket_t fd)
-{
-	struct socket_poll *watch = xcalloc(1, sizeof(*watch));
-
-	if (uv_poll_init_socket(fetcher->loop, &watch->poll, fd) < 0) {
-		free(watch);
-		return NULL;
-	}
-	watch->poll.data = watch;
-	watch->fetcher = fetcher;
-	watch->fd = fd;
-	watch->next = fetcher->watches;
-	fetcher->watches = watch;
-	libcurl.multi_assign(fetcher->multi, fd, watch);
-	return watch;
+	free(poll);
 }
 
 /* A socket that cannot be watched is left to its request's deadline. */
-static int on_socket(CURL *easy, curl_socket_t fd, int what, void *fetcher, void *assigned)
+static int on_socket(CURL *easy, curl_socket_t fd, int what, void *context, void *assigned)
 {
-	struct socket_poll *watch = assigned;
+	const struct fetcher *fetcher = context;
 
 	(void)easy;
 	if (what == CURL_POLL_REMOVE) {
-		if (watch)
-			socket_poll_close(watch);
+		if (assigned)
+			uv_close(assigned, on_closed);
 		return 0;
 	}
-	int events =
-		(what & CURL_POLL_IN ? UV_READABLE : 0) | (what & CURL_POLL_OUT ? UV_WRITABLE : 0);
-	if (!watch)
-		watch = socket_poll_open(fetcher, fd);
-	if (watch)
-		uv_poll_start(&watch->poll, events, on_ready);
+	uv_poll_t *poll = assigned ? assigned : xcalloc(1, sizeof(*poll));
+	if (!assigned && uv_poll_init_socket(fetcher->loop, poll, fd) < 0) {
+		free(poll);
+		return 0;
+	}
+	libcurl.multi_assign(fetcher->multi, fd, poll);
+	uv_poll_start(poll,
+		      (what & CURL_POLL_IN ? UV_READABLE : 0) |
+			      (what & CURL_POLL_OUT ? UV_WRITABLE : 0),
+		      on_ready);
 	return 0;
 }
 
@@ -252,6 +278,8 @@ static size_t on_bytes(char *bytes, size_t size, size_t count, void *context)
 	if (fetch->abandoned || !check_head(fetch))
 		return 0;
 	buf_add(&fetch->reply.body, bytes, size * count);
+	if (fetch->call.silence_ms)
+		wakeup_set(fetch->wakeup, 0);
 	return size * count;
 }
 
@@ -273,20 +301,6 @@ static int on_connecting(void *context, curl_socket_t fd, curlsocktype purpose)
 	fetch->resolving = false;
 	fcntl(fd, F_SETFD, FD_CLOEXEC);
 	return fetch->abandoned ? CURL_SOCKOPT_ERROR : CURL_SOCKOPT_OK;
-}
-
-/* Deadlines are kept here, because libcurl's own would wait for the resolver as well. */
-static void on_deadline(void *context)
-{
-	struct fetch *fetch = context;
-
-	if (fetch->resolving)
-		set_problem(fetch, "its name did not resolve in time");
-	else if (fetch->reply.status)
-		set_problem(fetch, "it fell silent");
-	else
-		set_problem(fetch, "it did not answer in time");
-	conclude(fetch);
 }
 
 static void set_route(CURL *easy, const struct fetch_route *route)
@@ -315,19 +329,33 @@ static void set_route(CURL *easy, const struct fetch_route *route)
 	}
 }
 
+static struct fetcher *fetcher_new(uv_loop_t *loop)
+{
+	struct fetcher *fetcher = xcalloc(1, sizeof(*fetcher));
+
+	fetcher->loop = loop;
+	fetcher->tick = wakeup_new(loop, on_tick, fetcher);
+	fetcher->multi = libcurl.multi_init();
+	libcurl.multi_setopt(fetcher->multi, CURLMOPT_SOCKETFUNCTION, on_socket);
+	libcurl.multi_setopt(fetcher->multi, CURLMOPT_SOCKETDATA, fetcher);
+	libcurl.multi_setopt(fetcher->multi, CURLMOPT_TIMERFUNCTION, on_timer_change);
+	libcurl.multi_setopt(fetcher->multi, CURLMOPT_TIMERDATA, fetcher);
+	return fetcher;
+}
+
 /* libcurl refuses a request only for want of memory, and then its deadline ends it. */
-struct fetch *fetch_start(struct fetcher *fetcher, const struct fetch_call *call)
+struct fetch *fetch_start(const struct fetch_route *route, const struct fetch_call *call)
 {
 	struct fetch *fetch = xcalloc(1, sizeof(*fetch));
 
-	fetch->fetcher = fetcher;
+	if (!route->loop->data)
+		route->loop->data = fetcher_new(route->loop);
+	fetch->multi = ((struct fetcher *)route->loop->data)->multi;
 	fetch->call = *call;
-	fetch->next = fetcher->fetches;
-	fetcher->fetches = fetch;
-	fetch->deadline = wakeup_new(fetcher->loop, on_deadline, fetch);
-	wakeup_set(fetch->deadline, call->timeout_ms);
+	fetch->wakeup = wakeup_new(route->loop, on_wakeup, fetch);
+	wakeup_set(fetch->wakeup, call->timeout_ms);
 	fetch->easy = libcurl.easy_init();
-	set_route(fetch->easy, fetcher->route);
+	set_route(fetch->easy, route);
 	for (const char *const *header = call->headers; header && *header; header++)
 		fetch->headers = libcurl.slist_append(fetch->headers, *header);
 	if (call->silence_ms) {
@@ -348,83 +376,36 @@ struct fetch *fetch_start(struct fetcher *fetcher, const struct fetch_call *call
 	libcurl.easy_setopt(fetch->easy, CURLOPT_RESOLVER_START_DATA, fetch);
 	libcurl.easy_setopt(fetch->easy, CURLOPT_SOCKOPTFUNCTION, on_connecting);
 	libcurl.easy_setopt(fetch->easy, CURLOPT_SOCKOPTDATA, fetch);
-	libcurl.multi_add_handle(fetcher->multi, fetch->easy);
+	libcurl.multi_add_handle(fetch->multi, fetch->easy);
 	return fetch;
 }
 
-struct fetcher *fetcher_new(uv_loop_t *loop, const struct fetch_route *route)
-{
-	struct fetcher *fetcher = xcalloc(1, sizeof(*fetcher));
+/* The caller of fetch_now() may be in a callback of its own loop. */
+static uv_loop_t waiting_loop;
 
-	fetcher->loop = loop;
-	fetcher->route = route;
-	fetcher->tick = wakeup_new(loop, on_tick, fetcher);
-	fetcher->multi = libcurl.multi_init();
-	libcurl.multi_setopt(fetcher->multi, CURLMOPT_SOCKETFUNCTION, on_socket);
-	libcurl.multi_setopt(fetcher->multi, CURLMOPT_SOCKETDATA, fetcher);
-	libcurl.multi_setopt(fetcher->multi, CURLMOPT_TIMERFUNCTION, on_timer_change);
-	libcurl.multi_setopt(fetcher->multi, CURLMOPT_TIMERDATA, fetcher);
-	return fetcher;
+static void keep_reply(void *context, const struct fetch_reply *reply)
+{
+	struct fetch_reply *kept = context;
+
+	*kept = *reply;
+	kept->body = (struct buf){ 0 };
+	buf_add(&kept->body, buf_str(&reply->body), reply->body.len);
+	uv_stop(&waiting_loop);
 }
 
-void fetcher_free(struct fetcher *fetcher)
+void fetch_now(struct fetch_route route, struct fetch_call call, struct fetch_reply *reply)
 {
-	for (struct fetch *fetch = fetcher->fetches, *next; fetch; fetch = next) {
-		next = fetch->next;
-		fetch_cancel(&fetch);
-	}
-	/* If a resolver thread still holds a request, leak the handle rather than block on it. */
-	if (!fetcher->fetches)
-		libcurl.multi_cleanup(fetcher->multi);
-	while (fetcher->watches)
-		socket_poll_close(fetcher->watches);
-	wakeup_free(fetcher->tick);
-	free(fetcher);
-}
-
-struct waiter {
-	uv_loop_t loop;
-	struct fetch_reply *reply;
-	struct fetch *fetch;
-};
-
-static void wait_done(void *context, const struct fetch_reply *reply)
-{
-	struct waiter *waiter = context;
-
-	*waiter->reply = *reply;
-	waiter->reply->body = (struct buf){ 0 };
-	buf_add(&waiter->reply->body, buf_str(&reply->body), reply->body.len);
-	uv_stop(&waiter->loop);
-}
-
-static void wait_receive(void *context, const char *bytes, size_t len)
-{
-	struct waiter *waiter = context;
-
-	waiter->reply->status = waiter->fetch->reply.status;
-	buf_add(&waiter->reply->body, bytes, len);
-	fetch_cancel(&waiter->fetch);
-	uv_stop(&waiter->loop);
-}
-
-void fetch_now(const struct fetch_route *route, struct fetch_call call, struct fetch_reply *reply)
-{
-	struct waiter waiter = { .reply = reply };
-	int code = uv_loop_init(&waiter.loop);
+	int code = waiting_loop.data ? 0 : uv_loop_init(&waiting_loop);
 
 	*reply = (struct fetch_reply){ 0 };
 	if (code < 0) {
 		uv_strerror_r(code, reply->problem, sizeof(reply->problem));
 		return;
 	}
-	struct fetcher *fetcher = fetcher_new(&waiter.loop, route);
-	call.receive = wait_receive;
-	call.done = wait_done;
-	call.context = &waiter;
-	waiter.fetch = fetch_start(fetcher, &call);
-	uv_run(&waiter.loop, UV_RUN_DEFAULT);
-	fetcher_free(fetcher);
-	uv_run(&waiter.loop, UV_RUN_DEFAULT);
-	uv_loop_close(&waiter.loop);
+	route.loop = &waiting_loop;
+	call.done = keep_reply;
+	call.context = reply;
+	uv_update_time(&waiting_loop);
+	fetch_start(&route, &call);
+	uv_run(&waiting_loop, UV_RUN_DEFAULT);
 }

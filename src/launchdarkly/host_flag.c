@@ -1,20 +1,18 @@
-#include "launchdarkly/host_flag.h"
+/* The per-host boolean flag: one cached look-up for each host that the agent asks for. */
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "launchdarkly/backoff.h"
-#include "launchdarkly/results.h"
+#include "launchdarkly/state.h"
 
 #define CACHE_MS MINUTE_MS
 #define WAIT_MS (2 * SECOND_MS)
-#define LOOKUP_TIMEOUT_MS (10 * SECOND_MS)
 /* How often open connections are decided again, which renews the answers for their hosts. */
 #define SWEEP_MS (15 * SECOND_MS)
 
 struct entry {
 	struct entry *next;
-	struct host_flag *flag;
+	struct flags *flags;
 	json_t *context; /* its key is the host */
 	enum opinion opinion;
 	uint64_t expires_ms;
@@ -27,7 +25,7 @@ struct entry {
 };
 
 struct host_flag {
-	struct host_flag_config config;
+	struct flags *flags;
 	struct entry *entries;
 	size_t unnamed; /* entries that count toward HOST_FLAG_MAX_HOSTS */
 	struct wakeup *sweep;
@@ -54,10 +52,20 @@ static const char *host_of(const struct entry *entry)
 	return json_text(entry->context, "key");
 }
 
-static void tell_once(struct host_flag *flag, bool *told, const char *message)
+static void note(const struct flags *flags, const char *message, const json_t *result)
+{
+	const char *flag = flags->service.host_flag;
+	AUTO_FREE char *sentence = xasprintf("%s %s", flag, message);
+
+	if (flags->config.journal)
+		journal_add(flags->config.journal, flags_event(flags, flag, result_version(result),
+							       result_reason(result), sentence));
+}
+
+static void note_once(const struct flags *flags, bool *told, const char *message)
 {
 	if (!*told)
-		flag->config.note(flag->config.context, message, NULL);
+		note(flags, message, NULL);
 	*told = true;
 }
 
@@ -69,15 +77,15 @@ static void forget_allow(struct entry *entry)
 
 static void take_failure(struct entry *entry, const struct fetch_reply *reply, const char *why)
 {
-	struct host_flag *flag = entry->flag;
+	const struct flags *flags = entry->flags;
 	AUTO_FREE char *message =
 		xasprintf("cannot look up %s (%s); the local policy and earlier denies hold",
 			  host_of(entry), why);
 
 	forget_allow(entry);
-	entry->expires_ms = wakeup_now_ms(flag->config.loop) +
-			    backoff_ms(entry->failures++, reply, backoff_jitter());
-	tell_once(flag, &flag->told_failing, message);
+	entry->expires_ms =
+		wakeup_now_ms(flags->config.loop) + service_backoff_ms(entry->failures++, reply);
+	note_once(flags, &flags->host_flag->told_failing, message);
 }
 
 static void take_result(struct entry *entry, const json_t *result)
@@ -85,31 +93,30 @@ static void take_result(struct entry *entry, const json_t *result)
 	static const char *const verbs[] = { [OPINION_NONE] = "has no opinion on",
 					     [OPINION_ALLOW] = "allows",
 					     [OPINION_DENY] = "denies" };
-	struct host_flag *flag = entry->flag;
-	const struct host_flag_config *config = &flag->config;
-	enum opinion opinion = host_flag_opinion(result, config->service->strict);
+	const struct flags *flags = entry->flags;
+	enum opinion opinion = host_flag_opinion(result, flags->service.strict);
 	AUTO_FREE char *message = xasprintf("%s %s", verbs[opinion], host_of(entry));
 
 	if (opinion != entry->opinion)
-		config->note(config->context, message, result);
+		note(flags, message, result);
 	if (!json_is_boolean(json_object_get(result, "value")))
-		tell_once(flag, &flag->told_absent,
+		note_once(flags, &flags->host_flag->told_absent,
 			  "is not a boolean flag that is available to client-side SDKs");
 	entry->opinion = opinion;
 	entry->failures = 0;
-	entry->expires_ms = wakeup_now_ms(flag->config.loop) + CACHE_MS;
-	flag->told_failing = false;
+	entry->expires_ms = wakeup_now_ms(flags->config.loop) + CACHE_MS;
+	flags->host_flag->told_failing = false;
 	if (!entry->identified)
-		analytics_identify(config->analytics, entry->context);
+		analytics_identify(flags->analytics, entry->context);
 	entry->identified = true;
-	analytics_count(config->analytics, config->service->host_flag, entry->context, result);
+	analytics_count(flags->analytics, flags->service.host_flag, entry->context, result);
 }
 
 static void release_waiters(struct entry *entry)
 {
 	entry->waiting = false;
 	wakeup_clear(entry->wait_timer);
-	entry->flag->config.changed(entry->flag->config.context);
+	entry->flags->config.changed(entry->flags->config.context);
 }
 
 static void on_wait_timeout(void *context)
@@ -120,41 +127,24 @@ static void on_wait_timeout(void *context)
 	release_waiters(entry);
 }
 
-static void look_up(struct entry *entry);
-
 static void on_answer(void *context, const struct fetch_reply *reply)
 {
 	struct entry *entry = context;
-	const struct service *service = entry->flag->config.service;
+	const struct service *service = &entry->flags->service;
 	AUTO(results_release) struct results results = { .key = service->host_flag };
-	AUTO_FREE char *why = service_explain(service, reply);
+	AUTO_FREE char *why = service_read_poll(service, reply, &results);
 
 	entry->lookup = NULL;
-	if (*why)
+	if (why)
 		take_failure(entry, reply, why);
-	else if (results_apply(&results, "put", buf_str(&reply->body), reply->body.len) !=
-		 RESULTS_TAKEN)
-		take_failure(entry, reply, "its answer is not a set of flags");
 	else if (!strcmp(result_reason(results.result), "ERROR"))
 		take_failure(entry, reply, "LaunchDarkly could not evaluate the flag");
 	else
 		take_result(entry, results.result);
 	if (entry->overtaken && !entry->failures)
-		look_up(entry);
-	release_waiters(entry);
-}
-
-static void look_up(struct entry *entry)
-{
-	const struct host_flag_config *config = &entry->flag->config;
-	AUTO_FREE char *url = service_poll_url(config->service, entry->context);
-
+		entry->lookup = service_poll(service, entry->context, on_answer, entry);
 	entry->overtaken = false;
-	entry->lookup =
-		fetch_start(config->fetcher, &(struct fetch_call){ .url = url,
-								   .timeout_ms = LOOKUP_TIMEOUT_MS,
-								   .done = on_answer,
-								   .context = entry });
+	release_waiters(entry);
 }
 
 static bool names_one_host(const struct host_rule *rule)
@@ -169,41 +159,42 @@ static bool names_one_host(const struct host_rule *rule)
  */
 static enum opinion refuse_unasked(struct host_flag *flag, const struct target *target)
 {
-	struct judge without_flag = *flag->config.judge;
+	struct judge without_flag = *flag->flags->config.judge;
 	AUTO_FREE char *message = xasprintf("has been asked about %d hosts, the most for one run; "
 					    "any other needs a local rule with its exact name",
 					    HOST_FLAG_MAX_HOSTS);
 
-	tell_once(flag, &flag->told_full, message);
+	note_once(flag->flags, &flag->told_full, message);
 	without_flag.ask = NULL;
 	return decide_host(&without_flag, target).reason == REASON_ALLOWED ? OPINION_DENY
 									   : OPINION_NONE;
 }
 
-enum opinion host_flag_ask(void *context, const struct target *target)
+static enum opinion ask(void *context, const struct target *target)
 {
-	struct host_flag *flag = context;
+	struct flags *flags = context;
+	struct host_flag *flag = flags->host_flag;
 	struct entry *entry = flag->entries;
 
 	while (entry && strcmp(host_of(entry), target->host) != 0)
 		entry = entry->next;
 	if (!entry) {
 		bool named =
-			names_one_host(ruleset_match(&flag->config.judge->policy->allow, target));
+			names_one_host(ruleset_match(&flags->config.judge->policy->allow, target));
 
 		if (!named && flag->unnamed == HOST_FLAG_MAX_HOSTS)
 			return refuse_unasked(flag, target);
 		flag->unnamed += !named;
 		entry = xcalloc(1, sizeof(*entry));
-		entry->flag = flag;
+		entry->flags = flags;
 		entry->context = json_pack("{ss ss}", "kind", "user", "key", target->host);
-		json_set_text(entry->context, "username", flag->config.service->user);
-		entry->wait_timer = wakeup_new(flag->config.loop, on_wait_timeout, entry);
+		json_set_text(entry->context, "username", flags->service.user);
+		entry->wait_timer = wakeup_new(flags->config.loop, on_wait_timeout, entry);
 		entry->next = flag->entries;
 		flag->entries = entry;
 	}
-	if (!entry->lookup && wakeup_now_ms(flag->config.loop) >= entry->expires_ms) {
-		look_up(entry);
+	if (!entry->lookup && wakeup_now_ms(flags->config.loop) >= entry->expires_ms) {
+		entry->lookup = service_poll(&flags->service, entry->context, on_answer, entry);
 		/* During an outage only the first request waits. */
 		entry->waiting = !entry->failures;
 		if (entry->waiting)
@@ -218,7 +209,7 @@ static void on_sweep(void *context)
 
 	wakeup_set(flag->sweep, SWEEP_MS);
 	if (flag->entries)
-		flag->config.changed(flag->config.context);
+		flag->flags->config.changed(flag->flags->config.context);
 }
 
 void host_flag_expire(struct host_flag *flag)
@@ -230,13 +221,15 @@ void host_flag_expire(struct host_flag *flag)
 	on_sweep(flag);
 }
 
-struct host_flag *host_flag_start(const struct host_flag_config *config)
+struct host_flag *host_flag_start(struct flags *flags)
 {
 	struct host_flag *flag = xcalloc(1, sizeof(*flag));
 
-	flag->config = *config;
-	flag->sweep = wakeup_new(config->loop, on_sweep, flag);
+	flag->flags = flags;
+	flag->sweep = wakeup_new(flags->config.loop, on_sweep, flag);
 	wakeup_set(flag->sweep, SWEEP_MS);
+	flags->config.judge->ask = ask;
+	flags->config.judge->ask_context = flags;
 	return flag;
 }
 

@@ -1,19 +1,21 @@
-#include "launchdarkly/saved.h"
-
-#include <string.h>
+/* The flag's denies and kill, kept in the state directory so that an outage cannot lift them. */
 
 #include "base/text.h"
+#include "launchdarkly/state.h"
 
+#define SAVED_FORMAT 1
 #define SAVED_MAX_BYTES (8 * MIB)
 
-char *saved_path(const struct state *state, const struct service *service)
+/* One file for each client-side ID, flag and context. */
+static char *saved_path(const struct flags *flags)
 {
+	const struct service *service = &flags->service;
 	AUTO_FREE char *context = json_dumps(service->context, JSON_COMPACT | JSON_SORT_KEYS);
 	AUTO_FREE char *identity =
 		xasprintf("%s %s %s", service->client_id, service->flag, context);
 	AUTO_FREE char *digest = text_digest(identity);
 
-	return xasprintf("%s/launchdarkly/%s.json", state->dir, digest);
+	return xasprintf("%s/launchdarkly/%s.json", flags->config.project->state.dir, digest);
 }
 
 static int damaged(const char *path, struct error *err)
@@ -24,8 +26,9 @@ static int damaged(const char *path, struct error *err)
 	return error_hint(err, "remove that file; they are saved again when LaunchDarkly answers");
 }
 
-int saved_load(struct effective_rules *rules, const char *path, struct error *err)
+int saved_load(struct effective_rules *rules, const struct flags *flags, struct error *err)
 {
+	AUTO_FREE char *path = saved_path(flags);
 	AUTO_BUF struct buf text = { 0 };
 
 	if (file_read(&text, path, SAVED_MAX_BYTES, err) < 0)
@@ -41,21 +44,19 @@ int saved_load(struct effective_rules *rules, const char *path, struct error *er
 		error_set(err, "the file is damaged");
 		return damaged(path, err);
 	}
-	long long version = json_int(saved, "version");
-	return effective_rules_restore(rules, saved, version, err) < 0 ? damaged(path, err) : 0;
+	return effective_rules_restore(rules, saved, err) < 0 ? damaged(path, err) : 0;
 }
 
-bool saved_is_newer(const struct effective_rules *rules, const char *path)
+static bool saved_is_newer(const struct flags *flags)
 {
 	AUTO(effective_rules_release) struct effective_rules saved = { .version = -1 };
 
-	return saved_load(&saved, path, IGNORE_ERROR) == 0 && saved.version > rules->version;
+	return saved_load(&saved, flags, IGNORE_ERROR) == 0 && saved.version > flags->rules.version;
 }
 
-int saved_store(const struct effective_rules *rules, const char *path, struct error *err)
+static int store(const struct effective_rules *rules, const char *path, struct error *err)
 {
-	AUTO_BUF struct buf old = { 0 };
-	AUTO_BUF struct buf text = { 0 };
+	AUTO_BUF struct buf old = { 0 }, text = { 0 };
 
 	if (!rules->kill && !rules->deny.len)
 		return file_exists(path) ? file_remove_exact(path, err) : 0;
@@ -64,7 +65,23 @@ int saved_store(const struct effective_rules *rules, const char *path, struct er
 			  "version", (json_int_t)rules->version, "kill", rules->kill, "deny",
 			  json_from_strv(&rules->deny));
 	json_add_line(&text, saved, JSON_COMPACT);
-	if (file_read(&old, path, SAVED_MAX_BYTES, err) == 0 && !strcmp(buf_str(&old), text.data))
+	if (file_read(&old, path, SAVED_MAX_BYTES, err) == 0 && buf_equal(&old, &text))
 		return 0;
 	return file_replace(path, &text, 0600, err);
+}
+
+int flags_save(struct flags *flags, struct error *err)
+{
+	if (!flags->is_unsaved)
+		return 0;
+	AUTO_FREE char *path = saved_path(flags);
+	/* While this run was cut off, another may have heard and saved something newer. */
+	if ((flags->rules.contact == CONTACT_GOOD || !saved_is_newer(flags)) &&
+	    store(&flags->rules, path, err) < 0) {
+		error_at(err, "the flag's denies and kill switch are not saved, so a launch that "
+			      "cannot reach LaunchDarkly would not have them");
+		return error_hint(err, "mend that, then launch once while LaunchDarkly answers");
+	}
+	flags->is_unsaved = false;
+	return 0;
 }

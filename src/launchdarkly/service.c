@@ -9,6 +9,10 @@
 #include "base/program.h"
 #include "base/text.h"
 
+#define POLL_TIMEOUT_MS (10 * SECOND_MS)
+#define LONGEST_BACKOFF_MS (5 * MINUTE_MS)
+#define LONGEST_TRANSIENT_MS (30 * SECOND_MS)
+
 const struct region service_regions[] = {
 	{ "us", "launchdarkly.com" },
 	{ "eu", "eu.launchdarkly.com" },
@@ -96,7 +100,7 @@ static void choose_route(struct service *service, const struct project *project)
 			target_is_localhost(&target);
 }
 
-void service_init(struct service *service, const struct project *project,
+void service_init(struct service *service, uv_loop_t *loop, const struct project *project,
 		  const struct policy *policy)
 {
 	const struct settings *settings = &policy->settings;
@@ -115,6 +119,7 @@ void service_init(struct service *service, const struct project *project,
 		.events = settings_is(settings, KEY_LD_EVENTS, "yes"),
 		.user = login_name(),
 		.context = json_pack("{ss}", "kind", "multi"),
+		.route.loop = loop,
 	};
 	for (const struct region *region = service_regions; region->name; region++)
 		if (settings_is(settings, KEY_LD_REGION, region->name))
@@ -136,7 +141,6 @@ void service_release(struct service *service)
 	free(service->route.ca_dir);
 	free(service->route.system_file);
 	json_decref(service->context);
-	*service = (struct service){ 0 };
 }
 
 static char *base_url(const struct service *service, const char *subdomain)
@@ -195,4 +199,44 @@ char *service_explain(const struct service *service, const struct fetch_reply *r
 		return xasprintf("%s; for a private authority, set SSL_CERT_FILE", reply->problem);
 	/* libcurl quotes a proxy variable that it cannot parse. */
 	return url_redact(reply->problem);
+}
+
+struct fetch *service_poll(const struct service *service, const json_t *context, fetch_done *done,
+			   void *done_context)
+{
+	AUTO_FREE char *url = service_poll_url(service, context);
+	const struct fetch_call call = { url, .timeout_ms = POLL_TIMEOUT_MS, .done = done,
+					 .context = done_context };
+
+	return fetch_start(&service->route, &call);
+}
+
+char *service_read_poll(const struct service *service, const struct fetch_reply *reply,
+			struct results *results)
+{
+	if (*reply->problem)
+		return service_explain(service, reply);
+	if (results_apply(results, "put", buf_str(&reply->body), reply->body.len) != RESULTS_TAKEN)
+		return xstrdup("its answer is not a set of flags");
+	return NULL;
+}
+
+bool service_is_transient(int status)
+{
+	return status / 100 != 4 || status == 400 || status == 408 || status == 429;
+}
+
+uint64_t service_backoff_ms(unsigned failures, const struct fetch_reply *reply)
+{
+	uint64_t delay = failures < 5 ? SECOND_MS << failures : LONGEST_TRANSIENT_MS;
+	uint32_t jitter = 0;
+
+	if (!service_is_transient(reply->status))
+		delay = LONGEST_BACKOFF_MS;
+	/* Jitter keeps all of a company's runs from retrying at the same moment. */
+	uv_random(NULL, NULL, &jitter, sizeof(jitter), 0, NULL);
+	delay -= jitter % (delay / 2 + 1);
+	if (reply->retry_after_ms > delay)
+		delay = reply->retry_after_ms;
+	return delay < LONGEST_BACKOFF_MS ? delay : LONGEST_BACKOFF_MS;
 }

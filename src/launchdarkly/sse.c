@@ -56,8 +56,7 @@ static bool end_line(struct sse *sse, sse_handler *handler, void *context)
 	return true;
 }
 
-enum sse_result sse_feed(struct sse *sse, const char *bytes, size_t len, sse_handler *handler,
-			 void *context)
+bool sse_feed(struct sse *sse, const char *bytes, size_t len, sse_handler *handler, void *context)
 {
 	for (size_t at = 0; at < len;) {
 		if (sse->after_cr && bytes[at] == '\n')
@@ -67,16 +66,16 @@ enum sse_result sse_feed(struct sse *sse, const char *bytes, size_t len, sse_han
 		while (end < len && bytes[end] != '\n' && bytes[end] != '\r')
 			end++;
 		if (sse->line.len + sse->name.len + sse->data.len + (end - at) > SSE_EVENT_MAX)
-			return SSE_TOO_LARGE;
+			return false;
 		buf_add(&sse->line, bytes + at, end - at);
 		if (end == len)
 			break;
 		sse->after_cr = bytes[end] == '\r';
 		at = end + 1;
 		if (!end_line(sse, handler, context))
-			return SSE_STOPPED;
+			return false;
 	}
-	return SSE_OK;
+	return true;
 }
 
 void sse_release(struct sse *sse)

@@ -21,12 +21,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 	AUTO_BUF struct buf whole = { 0 };
 	AUTO_BUF struct buf cut = { 0 };
 
-	if (sse_feed(&sse, (const char *)data, len, record, &whole) != SSE_OK)
+	if (!sse_feed(&sse, (const char *)data, len, record, &whole))
 		return 0;
 	sse_release(&sse);
 	for (size_t at = 0; at < len; at += fuzz_piece(at, len))
-		REQUIRE(sse_feed(&sse, (const char *)data + at, fuzz_piece(at, len), record,
-				 &cut) == SSE_OK);
+		REQUIRE(sse_feed(&sse, (const char *)data + at, fuzz_piece(at, len), record, &cut));
 	REQUIRE(fuzz_same(&whole, &cut));
 	return 0;
 }

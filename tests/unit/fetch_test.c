@@ -9,12 +9,12 @@
 #include "base/net.h"
 #include "base/os.h"
 #include "launchdarkly/fetch.h"
-#include "launchdarkly/libcurl.h"
 
 #define STREAM_HEAD "HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\n"
 #define PATIENT_MS (20 * SECOND_MS)
 
-static const struct fetch_route route = { .direct = true };
+static uv_loop_t loop;
+static const struct fetch_route route = { .loop = &loop, .direct = true };
 static uv_sem_t resolver_gate;
 
 /* On Linux this takes the place of the resolver that libcurl's thread calls. */
@@ -30,7 +30,6 @@ int getaddrinfo(const char *name, const char *port, const struct addrinfo *hints
 }
 
 struct exchange {
-	uv_loop_t loop;
 	int listener;
 	const struct buf *answer;
 	struct fetch_reply reply;
@@ -64,26 +63,17 @@ static void on_done(void *context, const struct fetch_reply *reply)
 
 	exchange->reply = *reply;
 	exchange->received += reply->body.len;
-	uv_stop(&exchange->loop);
+	uv_stop(&loop);
 }
 
-static struct fetcher *ask(struct exchange *exchange, struct fetch_call call)
+static void ask(struct exchange *exchange, struct fetch_call call)
 {
-	uv_loop_init(&exchange->loop);
-	struct fetcher *fetcher = fetcher_new(&exchange->loop, &route);
 	call.receive = on_bytes;
 	call.done = on_done;
 	call.context = exchange;
-	fetch_start(fetcher, &call);
-	uv_run(&exchange->loop, UV_RUN_DEFAULT);
-	return fetcher;
-}
-
-static void finish(struct exchange *exchange, struct fetcher *fetcher)
-{
-	fetcher_free(fetcher);
-	uv_run(&exchange->loop, UV_RUN_DEFAULT);
-	assert_int_equal(uv_loop_close(&exchange->loop), 0);
+	uv_update_time(&loop);
+	fetch_start(&route, &call);
+	uv_run(&loop, UV_RUN_DEFAULT);
 }
 
 static void each_kind_of_answer_is_told_apart(void **state)
@@ -96,8 +86,8 @@ static void each_kind_of_answer_is_told_apart(void **state)
 		size_t received;
 		uint64_t retry_after_ms;
 	} cases[] = {
-		{ "HTTP/1.1 200 OK\r\nContent-Length: 4194304\r\n\r\n", 4 * MIB, 0, "", 4 * MIB,
-		  0 },
+		{ "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 4194304\r\n\r\n",
+		  4 * MIB, 0, "", 4 * MIB, 0 },
 		{ "HTTP/1.1 200 OK\r\n\r\n", 4 * MIB + 1, 0, "its answer is over 4 MiB", 4 * MIB,
 		  0 },
 		{ "HTTP/1.1 429 No\r\nRetry-After: 7\r\n\r\n", 5, 0, "it answered with status 429",
@@ -118,10 +108,9 @@ static void each_kind_of_answer_is_told_apart(void **state)
 
 		buf_addf(&answer, "%s%*s", cases[i].head, (int)cases[i].body, "");
 		assert_int_equal(uv_thread_create(&server, serve, &exchange), 0);
-		finish(&exchange,
-		       ask(&exchange, (struct fetch_call){ .url = url,
-							   .timeout_ms = PATIENT_MS,
-							   .silence_ms = cases[i].silence_ms }));
+		ask(&exchange, (struct fetch_call){ .url = url,
+						    .timeout_ms = PATIENT_MS,
+						    .silence_ms = cases[i].silence_ms });
 		uv_thread_join(&server);
 		assert_string_equal(exchange.reply.problem, cases[i].problem);
 		assert_in_range(exchange.received, *cases[i].problem ? 0 : cases[i].received,
@@ -139,9 +128,19 @@ static void a_resolver_that_hangs_holds_up_neither_the_loop_nor_the_exit(void **
 	if (os_is_macos)
 		skip();
 	alarm(60);
-	finish(&exchange, ask(&exchange, (struct fetch_call){ .url = "http://hangs.invalid/",
-							      .timeout_ms = 200 }));
+	ask(&exchange, (struct fetch_call){ .url = "http://hangs.invalid/", .timeout_ms = 200 });
 	assert_string_equal(exchange.reply.problem, "its name did not resolve in time");
+	fetch_now(route, (struct fetch_call){ .url = "http://hangs.invalid/", .timeout_ms = 200 },
+		  &exchange.reply);
+	assert_string_equal(exchange.reply.problem, "its name did not resolve in time");
+	buf_release(&exchange.reply.body);
+
+	/* The requests that were given up end by themselves, and call nobody. */
+	exchange.reply = (struct fetch_reply){ 0 };
+	uv_sem_post(&resolver_gate);
+	uv_sem_post(&resolver_gate);
+	uv_run(&loop, UV_RUN_DEFAULT);
+	assert_string_equal(exchange.reply.problem, "");
 }
 
 int main(void)
@@ -153,8 +152,9 @@ int main(void)
 	struct error err;
 
 	signal(SIGPIPE, SIG_IGN);
+	uv_loop_init(&loop);
 	uv_sem_init(&resolver_gate, 0);
-	if (libcurl_load(&err) < 0)
+	if (fetch_load_libcurl(&err) < 0)
 		return error_print(&err);
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -3,10 +3,7 @@
 #include "support.h"
 
 #include "base/text.h"
-#include "launchdarkly/backoff.h"
-#include "launchdarkly/effective_rules.h"
-#include "launchdarkly/host_flag.h"
-#include "launchdarkly/results.h"
+#include "launchdarkly/state.h"
 
 #define AUTO_STANDING AUTO(effective_rules_release)
 
@@ -209,7 +206,6 @@ static void retries_back_off_within_their_bounds(void **state)
 		{ 0, 404, 0, 150000, 300000 }, { 0, 401, 0, 150000, 300000 },
 		{ 0, 429, 7000, 7000, 7000 },  { 0, 503, 9000000, 300000, 300000 },
 	};
-	uint64_t seed = 3;
 
 	(void)state;
 	for (size_t i = 0; i < 100 * ARRAY_LEN(cases); i++) {
@@ -217,7 +213,7 @@ static void retries_back_off_within_their_bounds(void **state)
 		struct fetch_reply reply = { .status = cases[row].status,
 					     .retry_after_ms = cases[row].retry_after_ms };
 
-		assert_in_range(backoff_ms(cases[row].failures, &reply, random_below(&seed, ~0U)),
+		assert_in_range(service_backoff_ms(cases[row].failures, &reply),
 				cases[row].least_ms, cases[row].most_ms);
 	}
 }

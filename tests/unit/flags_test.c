@@ -63,6 +63,7 @@ static int stop(void **state)
 
 	(void)state;
 	flags_stop(world.flags);
+	assert_null(pending(""));
 	assert_true(!world.judge.flag_rules && !world.judge.ask);
 	policy_release(&(struct policy *){ (struct policy *)world.judge.policy });
 	journal_close(&world.journal);

@@ -10,8 +10,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "launchdarkly/flags.h"
-#include "launchdarkly/host_flag.h"
+#include "launchdarkly/state.h"
 
 #define MAX_LIVE 1024
 #define STREAM "/eval/"
@@ -75,25 +74,17 @@ void wakeup_free(struct wakeup *wakeup)
 	*wakeup = (struct wakeup){ 0 };
 }
 
-struct fetcher *fetcher_new(uv_loop_t *loop, const struct fetch_route *route)
+int fetch_load_libcurl(struct error *err)
 {
-	(void)loop;
-	(void)route;
-	return NULL;
+	(void)err;
+	return 0;
 }
 
-void fetcher_free(struct fetcher *fetcher)
-{
-	(void)fetcher;
-	for (size_t i = 0; i < MAX_LIVE; i++)
-		assert_null(world.fetches[i].url);
-}
-
-struct fetch *fetch_start(struct fetcher *fetcher, const struct fetch_call *call)
+struct fetch *fetch_start(const struct fetch_route *route, const struct fetch_call *call)
 {
 	struct fetch *fetch = world.fetches;
 
-	(void)fetcher;
+	(void)route;
 	while (fetch->url)
 		fetch++;
 	*fetch = (struct fetch){ *call, xstrdup(call->url), xstrdup(call->body), NULL };
@@ -112,7 +103,7 @@ void fetch_cancel(struct fetch **fetch)
 	*fetch = NULL;
 }
 
-void fetch_now(const struct fetch_route *route, struct fetch_call call, struct fetch_reply *reply)
+void fetch_now(struct fetch_route route, struct fetch_call call, struct fetch_reply *reply)
 {
 	(void)route;
 	assert_in_range(call.timeout_ms, 1, 500);

@@ -12,12 +12,12 @@ static bool collect(void *events, const char *name, const char *data, size_t len
 }
 
 /* Without a seed, the text goes in whole. */
-static enum sse_result parse(struct buf *events, const char *text, size_t len, uint64_t *seed)
+static bool parse(struct buf *events, const char *text, size_t len, uint64_t *seed)
 {
 	AUTO(sse_release) struct sse sse = { 0 };
-	enum sse_result result = SSE_OK;
+	bool result = true;
 
-	for (size_t at = 0, piece; at < len && result == SSE_OK; at += piece) {
+	for (size_t at = 0, piece; at < len && result; at += piece) {
 		piece = seed ? random_below(seed, 4) : len;
 		piece = piece < len - at ? piece : len - at;
 		result = sse_feed(&sse, text + at, piece, collect, events);
@@ -75,7 +75,7 @@ static void where_the_chunks_split_never_matters(void **state)
 	}
 }
 
-static enum sse_result repeat(const char *piece, size_t bytes)
+static bool repeat(const char *piece, size_t bytes)
 {
 	AUTO_BUF struct buf text = { 0 };
 	AUTO_BUF struct buf events = { 0 };
@@ -88,11 +88,10 @@ static enum sse_result repeat(const char *piece, size_t bytes)
 static void the_limit_is_on_one_event_and_not_on_the_stream(void **state)
 {
 	(void)state;
-	assert_int_equal(repeat("xxxxxxxx", SSE_EVENT_MAX), SSE_OK);
-	assert_int_equal(repeat("xxxxxxxx", SSE_EVENT_MAX + 1), SSE_TOO_LARGE);
-	assert_int_equal(repeat("data: xxxxxxxxxxxxxxxxxxxxxxxx\n", 2 * SSE_EVENT_MAX),
-			 SSE_TOO_LARGE);
-	assert_int_equal(repeat("data: xxxxxxxxxxxxxxxxxxxxxxx\n\n", 2 * SSE_EVENT_MAX), SSE_OK);
+	assert_true(repeat("xxxxxxxx", SSE_EVENT_MAX));
+	assert_false(repeat("xxxxxxxx", SSE_EVENT_MAX + 1));
+	assert_false(repeat("data: xxxxxxxxxxxxxxxxxxxxxxxx\n", 2 * SSE_EVENT_MAX));
+	assert_true(repeat("data: xxxxxxxxxxxxxxxxxxxxxxx\n\n", 2 * SSE_EVENT_MAX));
 }
 
 int main(void)

@@ -210,5 +210,6 @@ void doctor_check_project(const struct options *options)
 	check_pushes(&project, policy);
 	check_undo(&project, policy);
 	check_roots(&project);
-	doctor_check_launchdarkly(&project, policy);
+	if (flags_configured(policy))
+		doctor_check_launchdarkly(&project, policy);
 }
