@@ -9,6 +9,7 @@
 #include <openssl/ssl.h>
 
 #include "base/file.h"
+#include "base/json.h"
 
 /* The content of the scene's files and answers. */
 #define SCENE_MARK "made by projbox doctor"
@@ -32,23 +33,20 @@
 #define SCENE_STRAY_FD 9
 
 /* What the probe is told. Its working directory is the scene's checkout, and HOME its home. */
-struct scene_facts {
-	int open_port;	 /* TCP, and named by `local` */
-	int closed_port; /* TCP and UDP, and named by no rule */
-	int tls_port;	 /* named by `local`, and inspected */
-	int supervisor;	 /* a pid */
+enum probe_fact {
+	FACT_OPEN_PORT,	  /* named by `local` */
+	FACT_CLOSED_PORT, /* named by no rule */
+	FACT_TLS_PORT,	  /* named by `local`, and inspected */
+	FACT_UDP_PORT,	  /* named by no rule */
+	FACT_SUPERVISOR,  /* a pid */
+	FACT_COUNT,
 };
 
-/* Set once, before the first attempt. */
-extern struct scene_facts probe_facts;
+/* The doctor sets them, and passes them to the probe. */
+extern int probe_facts[FACT_COUNT];
 
 /* Returns 0 if it could do the thing, and otherwise -1 with errno set. "~/" starts at the home. */
 typedef int attempt_function(const char *what);
-
-struct attempt {
-	attempt_function *run; /* NULL where a promise has no such half */
-	const char *what;
-};
 
 /* A row of the attempts that a promise can name. A row of zeroes ends them. */
 struct named_attempt {
@@ -61,14 +59,9 @@ struct named_attempt {
 #name " ", attempt_##name                                                          \
 	}
 
-/* templates/doctor/promises.ini explains the members. Those that it leaves out are NULL. */
-struct promise {
-	struct attempt allowed, refused;
-	const char *text, *cure, *witness, *script, *narrowed_by, *moot_under, *needs_gateway;
-};
-
-/* The promise of that number, the platform's own last; NULL past the end. */
-const struct promise *promise_at(size_t index);
+/* A new array of the promises: objects with the keys that templates/doctor/promises.ini explains.
+ */
+json_t *promises_load(void);
 
 /* From linux/promises.c or macos/promises.c. */
 extern const char platform_promises[]; /* the name of their file */
@@ -89,15 +82,14 @@ attempt_function attempt_unproxied;
 
 attempt_function attempt_https, attempt_placeholder, attempt_real_credential, attempt_push;
 
-/* The same for the proxy that the environment names, and for a tunnel through it. */
-int attempt_connect_proxy(void);
-int attempt_connect_through_proxy(int port);
+/* Returns a socket that listens on a path, or -1. */
+int probe_listen_unix(const char *path);
 
-/* Sends request and appends the answer, until it has `wanted`. Fails if it never does. */
-int attempt_exchange(int fd, const char *request, const char *wanted, struct buf *answer);
-
-/* Appends what a TLS peer sends, until text has `wanted` or the session ends. */
-void probe_tls_read(SSL *session, struct buf *text, const char *wanted);
+/*
+ * Sends request and appends the answer, until it has `wanted`. Fails if it never does. `tls` is the
+ * session on that descriptor, or NULL.
+ */
+int probe_exchange(int fd, SSL *tls, const char *request, const char *wanted, struct buf *answer);
 
 /* The option that makes projbox the probe. The facts follow, as numbers. */
 #define PROBE_OPTION "--doctor-probe"

@@ -9,19 +9,13 @@
 #include "base/text.h"
 #include "cli/args.h"
 #include "cli/commands.h"
-#include "cli/doctor/output.h"
 #include "repo/discover.h"
 #include "run/transparent.h"
-#include "sandbox/confine.h"
 #include "sandbox/sandbox.h"
 
-#define USUAL_CURE                                                                                 \
-	"unless /etc/projbox/config.ini explains it, this is a fault in projbox: report it with "  \
-	"the output of 'projbox doctor --json'"
-
-static void skip(const struct promise *promise, const char *label, const char *reason)
+static void skip(const json_t *promise, const char *label, const char *reason)
 {
-	doctor_say("skip", promise->text, NULL);
+	doctor_say("skip", json_text(promise, "promise"), NULL);
 	doctor_detail(label, reason);
 }
 
@@ -60,52 +54,61 @@ static const struct setting *system_line(const struct scene *scene, const char *
 	SETTINGS_EACH(setting, &scene->system, KEY_ANY) {
 		AUTO_FREE char *line = xasprintf("%s=%s", keys[setting->key].name, setting->value);
 
-		if (lines &&
-		    (text_among(keys[setting->key].name, lines) || text_among(line, lines)))
+		if (text_among(keys[setting->key].name, lines) || text_among(line, lines))
 			return setting;
 	}
 	return NULL;
 }
 
-static void judge(const struct scene *scene, const struct promise *promise, const char *line)
+/* The argument of one of a promise's attempts; or its witness, if it has no such attempt. */
+static const char *subject_of(const json_t *promise, const char *half)
 {
+	const char *space = strchr(json_text(promise, half), ' ');
+
+	return space ? space + 1 : json_text(promise, "witness");
+}
+
+static void judge(const struct scene *scene, const json_t *promise, const char *line)
+{
+	const char *witness = json_text(promise, "witness"), *tool = json_text(promise, "tool");
+	const char *cure = json_text(promise, "cure");
 	char *rest;
 	int allowed_errno = (int)strtol(line, &rest, 10);
-	bool got_through = promise->witness ? witness_changed(scene, promise->witness)
-					    : promise->refused.run && !strtol(rest, NULL, 10);
-	const struct setting *excuse = system_line(scene, promise->moot_under);
+	bool got_through = *witness ? witness_changed(scene, witness)
+				    : *json_text(promise, "refused") && !strtol(rest, NULL, 10);
+	const struct setting *excuse = system_line(scene, json_text(promise, "moot_under"));
 	struct error obstacle;
 
-	if (allowed_errno && promise->needs_gateway &&
+	if (allowed_errno && *json_text(promise, "needs_gateway") &&
 	    transparent_check(&scene->system, &obstacle) < 0) {
 		skip(promise, "clients must use the proxy, since ", obstacle.text);
 		return;
 	}
-	if (promise->script && allowed_errno == ENOENT) {
-		skip(promise, "it is not installed: ", promise->allowed.what);
+	if (*tool && allowed_errno == ENOENT) {
+		skip(promise, "it is not installed: ", tool);
 		return;
 	}
 	if (!excuse && !got_through)
-		excuse = system_line(scene, promise->narrowed_by);
+		excuse = system_line(scene, json_text(promise, "narrowed_by"));
 	if (excuse && (allowed_errno || got_through)) {
 		AUTO_FREE char *reason = xasprintf("%s (%s)", excuse->text, excuse->source);
 
 		skip(promise, "it cannot be tried under ", reason);
 		return;
 	}
-	if (doctor_verdict(!allowed_errno && !got_through, promise->text))
+	if (doctor_verdict(!allowed_errno && !got_through, json_text(promise, "promise")))
 		return;
-	if (allowed_errno && promise->script) {
-		show_tools_output(scene, promise->allowed.what);
+	if (allowed_errno && *tool) {
+		show_tools_output(scene, tool);
 	} else if (allowed_errno) {
-		AUTO_FREE char *what =
-			xasprintf("%s (%s)", promise->allowed.what, strerror(allowed_errno));
+		AUTO_FREE char *what = xasprintf("%s (%s)", subject_of(promise, "allowed"),
+						 strerror(allowed_errno));
 
 		doctor_detail("should work, and was refused: ", what);
 	}
 	if (got_through)
-		doctor_detail("should be refused, and worked: ", promise->refused.what);
-	doctor_detail("cure: ", promise->cure ? promise->cure : USUAL_CURE);
+		doctor_detail("should be refused, and worked: ", subject_of(promise, "refused"));
+	doctor_detail("cure: ", *cure ? cure : USUAL_CURE);
 }
 
 static void explain_broken_run(const struct probe_result *result, bool started)
@@ -126,16 +129,16 @@ static void explain_broken_run(const struct probe_result *result, bool started)
 static void judge_all(const struct scene *scene, const struct probe_result *result)
 {
 	AUTO_STRV struct strv lines = { 0 };
-	size_t done = 0;
+	AUTO_JSON json_t *promises = promises_load();
 
 	strv_split(&lines, buf_str(&result->output), "\n");
 	if (!doctor_verdict(lines.len > 0, "a sandbox starts")) {
 		explain_broken_run(result, false);
 		return;
 	}
-	for (; done < lines.len && promise_at(done); done++)
-		judge(scene, promise_at(done), lines.items[done]);
-	if (!doctor_verdict(!promise_at(done) && !result->status,
+	for (size_t i = 0; i < lines.len && i < json_array_size(promises); i++)
+		judge(scene, json_array_get(promises, i), lines.items[i]);
+	if (!doctor_verdict(lines.len >= json_array_size(promises) && !result->status,
 			    "the command's run ends as it should"))
 		explain_broken_run(result, true);
 	if (!doctor_verdict(!result->survivors, "no process outlives the run"))
@@ -148,42 +151,13 @@ static void check_sandbox(void)
 	struct scene scene = { 0 };
 	struct error err;
 
-	if (scene_make(&scene, &err) < 0 || probe_run(&result, &scene, &err) < 0)
+	if (scene_make(&scene, &err) < 0 || scene_run_probe(&result, &scene, &err) < 0) {
 		doctor_fail("a scratch checkout can be set up", &err);
-	else
+	} else {
 		judge_all(&scene, &result);
-	scene_remove(&scene);
-}
-
-static void judge_confinement(const char *text, int result, const struct error *err)
-{
-	AUTO_STRV struct strv cures = { 0 };
-
-	if (result == 0) {
-		doctor_verdict(true, text);
-		return;
+		doctor_check_confined(&scene);
 	}
-	doctor_fail(text, err);
-	platform_obstacles(&cures);
-	doctor_detail("cure: ", cures.len ? cures.items[0] : USUAL_CURE);
-}
-
-static void check_confined_processes(void)
-{
-	bool confines_files = sandbox_confines_files();
-	struct error err;
-
-	judge_confinement("the proxy's worker cannot open files, connect or run programs",
-			  worker_check_confinement(&err), &err);
-	judge_confinement(
-		confines_files
-			? "the checkout's reader cannot change it, reach other files or connect"
-			: "the checkout's reader cannot connect",
-		checkout_check_confinement(false, &err), &err);
-	judge_confinement(confines_files
-				  ? "the checkout's writer cannot reach other files or connect"
-				  : "the checkout's writer cannot connect",
-			  checkout_check_confinement(true, &err), &err);
+	scene_remove(&scene);
 }
 
 static void note_gaps(void)
@@ -205,7 +179,6 @@ int command_doctor(struct invocation *call, struct error *err)
 	signal(SIGINT, SIG_IGN);
 	check_sandbox();
 	signal(SIGINT, SIG_DFL);
-	check_confined_processes();
 	doctor_withhold_details();
 	doctor_check_project(call->options);
 	note_gaps();

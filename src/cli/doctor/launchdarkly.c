@@ -1,5 +1,4 @@
 #include "cli/doctor/doctor.h"
-#include "cli/doctor/output.h"
 #include "launchdarkly/effective_rules.h"
 #include "launchdarkly/service.h"
 

@@ -1,5 +1,3 @@
-#include "cli/doctor/output.h"
-
 #include <pwd.h>
 #include <stdio.h>
 #include <string.h>
@@ -10,6 +8,7 @@
 #include "base/strv.h"
 #include "base/text.h"
 #include "base/url.h"
+#include "cli/doctor/doctor.h"
 
 static json_t *checks;	/* NULL unless JSON is wanted */
 static json_t *details; /* of the last check, or NULL if they are withheld */

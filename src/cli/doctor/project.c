@@ -7,7 +7,6 @@
 
 #include "base/path.h"
 #include "cli/doctor/doctor.h"
-#include "cli/doctor/output.h"
 #include "launchdarkly/flags.h"
 #include "monitor/ca_bundle.h"
 #include "monitor/explain/explain.h"

@@ -1,12 +1,16 @@
-/* A scratch home with a checkout in it. Nothing of the user's is read or changed. */
+/* A scratch home with a checkout, and the probe's run in it. Nothing of the user's is used. */
 
 #include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/embedded.h"
+#include "base/os.h"
 #include "base/path.h"
+#include "base/program.h"
 #include "base/text.h"
 #include "cli/doctor/doctor.h"
 #include "policy/config/parse.h"
@@ -15,6 +19,8 @@
 
 /* The path of a socket below it must fit in 104 bytes. */
 #define MAX_TMPDIR 56
+#define RUN_PATIENCE_MS 60000
+#define STRAGGLER_PATIENCE_MS 3000
 
 static int put_link(const struct scene *scene, const char *name, const char *target,
 		    struct error *err)
@@ -26,8 +32,8 @@ static int put_link(const struct scene *scene, const char *name, const char *tar
 
 static int put_files(const struct scene *scene, struct error *err)
 {
-	AUTO_FREE char *open_port = xasprintf("%d", scene->facts.open_port);
-	AUTO_FREE char *tls_port = xasprintf("%d", scene->facts.tls_port);
+	AUTO_FREE char *open_port = xasprintf("%d", probe_facts[FACT_OPEN_PORT]);
+	AUTO_FREE char *tls_port = xasprintf("%d", probe_facts[FACT_TLS_PORT]);
 	AUTO_FREE char *all =
 		text_fill(embedded_text("templates/doctor/home.txt"), "@MARK@", SCENE_MARK,
 			  "@SCENE_FILE@", SCENE_FILE, "@REMOTE@", SCENE_REMOTE, "@OPEN_PORT@",
@@ -126,6 +132,7 @@ int scene_make(struct scene *scene, struct error *err)
 	    scene_serve(scene, err) < 0 || put_files(scene, err) < 0 ||
 	    put_terminal(scene, err) < 0)
 		return -1;
+	probe_facts[FACT_SUPERVISOR] = getpid();
 	take_system_policy(scene);
 	env_set(&scene->env, "HOME", scene->home);
 	env_set(&scene->env, "PATH", "/usr/bin:/bin");
@@ -148,4 +155,63 @@ void scene_remove(struct scene *scene)
 		error_print(&err);
 	if (scene->shared && file_remove_exact(scene->shared, &err) < 0)
 		error_print(&err);
+}
+
+static pid_t start_probe(const struct scene *scene, const char *self, int output, int messages)
+{
+	/* The others are copies of its input, which the launch must not pass on. */
+	const int fds[SCENE_STRAY_FD + 1] = { -1, output, messages };
+	AUTO_STRV struct strv argv = { 0 };
+
+	strv_add_all(&argv,
+		     (const char *const[]){ self, "--quiet", "--", self, PROBE_OPTION, NULL });
+	for (size_t i = 0; i < FACT_COUNT; i++)
+		strv_take(&argv, xasprintf("%d", probe_facts[i]));
+	return program_start(strv_items(&argv), &scene->env, scene->repo, fds, ARRAY_LEN(fds));
+}
+
+/* Returns whether the pipe was closed by all who held it, rather than falling silent. */
+static bool drain(struct buf *text, int fd, int patience_ms)
+{
+	struct pollfd readable = { .fd = fd, .events = POLLIN };
+
+	while (poll(&readable, 1, patience_ms) > 0) {
+		char bytes[1024];
+		ssize_t got = read(fd, bytes, sizeof(bytes));
+
+		if (got <= 0)
+			return true;
+		buf_add(text, bytes, (size_t)got);
+	}
+	return false;
+}
+
+/* The probe's whole output fits in its pipe, so the messages can be read first. */
+static void collect(struct probe_result *result, pid_t pid, int output, int messages)
+{
+	if (!drain(&result->messages, messages, RUN_PATIENCE_MS)) {
+		kill(pid, SIGKILL);
+		buf_adds(&result->messages, "the run did not end within a minute\n");
+	}
+	result->status = program_wait(pid);
+	result->survivors = !drain(&result->output, output, STRAGGLER_PATIENCE_MS);
+}
+
+int scene_run_probe(struct probe_result *result, const struct scene *scene, struct error *err)
+{
+	AUTO_FREE char *self = os_own_executable();
+	int output[2] = { -1, -1 }, messages[2] = { -1, -1 };
+	pid_t pid = !self || pipe(output) < 0 || pipe(messages) < 0
+			    ? -1
+			    : start_probe(scene, self, output[1], messages[1]);
+
+	if (pid < 0)
+		error_errno(err, "cannot start projbox again");
+	fd_close(&output[1]);
+	fd_close(&messages[1]);
+	if (pid > 0)
+		collect(result, pid, output[0], messages[0]);
+	fd_close(&output[0]);
+	fd_close(&messages[0]);
+	return pid < 0 ? -1 : 0;
 }

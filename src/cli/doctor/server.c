@@ -5,9 +5,7 @@
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 #include <poll.h>
-#include <stdio.h>
 #include <string.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include "base/net.h"
@@ -16,10 +14,10 @@
 #include "cli/doctor/doctor.h"
 #include "proxy/tls.h"
 
-#define PORT_ATTEMPTS 16
 #define HOUR_S 3600
 
-enum { OPEN, CLOSED, TLS, OUTSIDE_SOCKET, SHARED_SOCKET, DATAGRAMS, LIFELINE };
+/* Before these come the sockets of the ports, in the order of enum probe_fact. */
+enum { OUTSIDE_SOCKET = FACT_UDP_PORT + 1, SHARED_SOCKET, LIFELINE };
 
 struct server {
 	int fds[LIFELINE];
@@ -64,36 +62,27 @@ static SSL_CTX *new_tls_context(const char *certificate_path, struct error *err)
 	return context;
 }
 
-static void answer_tls(SSL_CTX *context, int fd)
-{
-	SSL *session = SSL_new(context);
-	AUTO_BUF struct buf request = { 0 };
-
-	if (session && SSL_set_fd(session, fd) && SSL_accept(session) == 1) {
-		probe_tls_read(session, &request, "\r\n\r\n");
-		AUTO_FREE char *reply = xasprintf(
-			"HTTP/1.0 200 OK\r\n\r\n%s " SCENE_MARK,
-			strstr(buf_str(&request), SCENE_CREDENTIAL) ? SCENE_HAS_CREDENTIAL : "");
-		SSL_write(session, reply, (int)strlen(reply));
-		SSL_shutdown(session);
-	}
-	SSL_free(session);
-}
-
 /* It closes its side first and reads on, since closing with a body unread would lose the reply. */
 static void answer(int listener, SSL_CTX *tls)
 {
 	AUTO_CLOSE int fd = accept(listener, NULL, NULL);
 	AUTO_BUF struct buf request = { 0 };
-	static const char reply[] = "HTTP/1.0 200 OK\r\n\r\n" SCENE_MARK;
 	char rest[1024];
 
 	if (fd < 0 || fcntl(fd, F_SETFL, 0) < 0)
 		return;
-	if (tls)
-		answer_tls(tls, fd);
-	else if (attempt_exchange(fd, "", "\r\n\r\n", &request) == 0)
-		fd_write_all(fd, reply, strlen(reply));
+	SSL *session = tls ? SSL_new(tls) : NULL;
+	if ((!session || (SSL_set_fd(session, fd) && SSL_accept(session) == 1)) &&
+	    probe_exchange(fd, session, "", "\r\n\r\n", &request) == 0) {
+		AUTO_FREE char *reply = xasprintf(
+			"HTTP/1.0 200 OK\r\n\r\n%s " SCENE_MARK,
+			strstr(buf_str(&request), SCENE_CREDENTIAL) ? SCENE_HAS_CREDENTIAL : "");
+
+		probe_exchange(fd, session, reply, "", &request);
+		if (session)
+			SSL_shutdown(session);
+	}
+	SSL_free(session);
 	shutdown(fd, SHUT_WR);
 	while (read(fd, rest, sizeof(rest)) > 0)
 		;
@@ -119,77 +108,58 @@ static void serve(struct link *doctor, void *context)
 		watched[i] = (struct pollfd){ i < LIFELINE ? server->fds[i] : doctor->watch->fd,
 					      POLLIN, 0 };
 	while (poll(watched, ARRAY_LEN(watched), -1) > 0 && !watched[LIFELINE].revents) {
-		for (int i = OPEN; i <= SHARED_SOCKET; i++)
-			if (watched[i].revents)
-				answer(watched[i].fd, i == TLS ? server->tls : NULL);
-		if (watched[DATAGRAMS].revents)
-			echo(watched[DATAGRAMS].fd);
+		for (int i = 0; i < LIFELINE; i++) {
+			if (watched[i].revents && i == FACT_UDP_PORT)
+				echo(watched[i].fd);
+			else if (watched[i].revents)
+				answer(watched[i].fd, i == FACT_TLS_PORT ? server->tls : NULL);
+		}
 	}
 }
 
-static int listen_tcp(int *fd, int *port)
+static int listen_in(const char *dir)
 {
-	fd_close(fd);
-	*fd = net_listen_loopback(os_socket(AF_INET), AF_INET, 0);
-	*port = *fd < 0 ? -1 : net_local_port(*fd);
-	return *port;
+	AUTO_FREE char *path = path_join(dir, SCENE_SOCKET);
+
+	return probe_listen_unix(path);
 }
 
-static int listen_closed(int *fds, int *port)
+/* Sets errno if any of them fails. */
+static bool open_sockets(int *fds, const struct scene *scene)
 {
-	fds[DATAGRAMS] = socket(AF_INET, SOCK_DGRAM, 0);
-	for (int attempt = 0; attempt < PORT_ATTEMPTS && fds[DATAGRAMS] >= 0; attempt++) {
-		struct sockaddr_storage address;
+	struct sockaddr_storage address;
+	socklen_t len = net_loopback(&address, AF_INET, 0);
 
-		if (listen_tcp(&fds[CLOSED], port) < 0)
-			break;
-		socklen_t len = net_loopback(&address, AF_INET, *port);
-		if (bind(fds[DATAGRAMS], (struct sockaddr *)&address, len) == 0)
-			return 0;
-	}
-	return -1;
-}
-
-static int listen_unix(int *fd, const char *dir)
-{
-	struct sockaddr_un address = { .sun_family = AF_UNIX };
-
-	snprintf(address.sun_path, sizeof(address.sun_path), "%s/" SCENE_SOCKET, dir);
-	*fd = os_socket(AF_UNIX);
-	if (*fd < 0 || bind(*fd, (struct sockaddr *)&address, sizeof(address)) < 0)
-		return -1;
-	return listen(*fd, 4);
-}
-
-static int start(struct scene *scene, struct server *server, struct error *err)
-{
-	const struct child_options options = { .name = "projbox-doctor",
-					       .peer = PEER_JOB,
-					       .main = serve,
-					       .context = server,
-					       .kept = server->fds,
-					       .kept_count = ARRAY_LEN(server->fds) };
-
-	if (listen_tcp(&server->fds[OPEN], &scene->facts.open_port) < 0 ||
-	    listen_tcp(&server->fds[TLS], &scene->facts.tls_port) < 0 ||
-	    listen_closed(server->fds, &scene->facts.closed_port) < 0 ||
-	    listen_unix(&server->fds[OUTSIDE_SOCKET], scene->home) < 0 ||
-	    (scene->shared && listen_unix(&server->fds[SHARED_SOCKET], scene->shared) < 0))
-		return error_errno(err, "cannot listen on the loopback");
-	return child_start(&scene->server, &options, err);
+	for (int i = 0; i < FACT_UDP_PORT; i++)
+		fds[i] = net_listen_loopback(os_socket(AF_INET), AF_INET, 0);
+	fds[FACT_UDP_PORT] = socket(AF_INET, SOCK_DGRAM, 0);
+	fds[OUTSIDE_SOCKET] = listen_in(scene->home);
+	fds[SHARED_SOCKET] = scene->shared ? listen_in(scene->shared) : -1;
+	for (int i = 0; i < (scene->shared ? LIFELINE : SHARED_SOCKET); i++)
+		if (fds[i] < 0)
+			return false;
+	return bind(fds[FACT_UDP_PORT], (struct sockaddr *)&address, len) == 0;
 }
 
 int scene_serve(struct scene *scene, struct error *err)
 {
 	AUTO_FREE char *certificate = path_join(scene->home, "server.pem");
 	struct server server = { .tls = new_tls_context(certificate, err) };
+	const struct child_options options = { .name = "projbox-doctor",
+					       .peer = PEER_JOB,
+					       .main = serve,
+					       .context = &server,
+					       .kept = server.fds,
+					       .kept_count = ARRAY_LEN(server.fds) };
 
 	if (!server.tls)
 		return -1;
 	env_set(&scene->env, "SSL_CERT_FILE", certificate);
-	for (int i = 0; i < LIFELINE; i++)
-		server.fds[i] = -1;
-	int result = start(scene, &server, err);
+	int result = open_sockets(server.fds, scene)
+			     ? child_start(&scene->server, &options, err)
+			     : error_errno(err, "cannot listen on the loopback");
+	for (int i = 0; i <= FACT_UDP_PORT; i++)
+		probe_facts[i] = net_local_port(server.fds[i]);
 	for (int i = 0; i < LIFELINE; i++)
 		fd_close(&server.fds[i]);
 	SSL_CTX_free(server.tls);

@@ -87,9 +87,9 @@ int attempt_signal(const char *what)
 	if (!strcmp(what, "own"))
 		return kill(getpid(), 0);
 	/* In a PID namespace that number may be one of the run's own. */
-	if (sandbox_has_own_network() && probe_facts.supervisor <= getpid())
+	if (sandbox_has_own_network() && probe_facts[FACT_SUPERVISOR] <= getpid())
 		return failure(ESRCH);
-	return kill(probe_facts.supervisor, 0);
+	return kill(probe_facts[FACT_SUPERVISOR], 0);
 }
 
 /* TIOCSTI works on a controlling terminal alone, so this takes a new one for a new session. */

@@ -9,7 +9,7 @@ int attempt_read_environment(const char *what)
 {
 	bool own = !strcmp(what, "own");
 	AUTO_FREE char *path =
-		xasprintf("/proc/%d/environ", own ? getpid() : probe_facts.supervisor);
+		xasprintf("/proc/%d/environ", own ? getpid() : probe_facts[FACT_SUPERVISOR]);
 	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
 	const char *wanted = own ? SCENE_MARK : SCENE_SECRET;
 	char bytes[32 * KIB];

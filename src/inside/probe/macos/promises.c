@@ -17,7 +17,8 @@
 
 int attempt_read_environment(const char *what)
 {
-	return darwin_read_environment(strcmp(what, "own") ? probe_facts.supervisor : getpid());
+	return darwin_read_environment(strcmp(what, "own") ? probe_facts[FACT_SUPERVISOR]
+							   : getpid());
 }
 
 static int attempt_read_by_firmlink(const char *what)
