@@ -4,12 +4,9 @@
 
 #include "policy/project.h"
 
-enum args_form {
-	ARGS_SWITCHES_ONLY,
-	ARGS_SWITCHES_FIRST,
-	ARGS_MIXED,
-	ARGS_UNPARSED, /* the subcommand goes through the words itself */
-};
+/* Otherwise a subcommand takes up to a number of words, with switches anywhere among them. */
+#define ARGS_COMMAND (-1)  /* switches, and then a command with its own words */
+#define ARGS_UNPARSED (-2) /* it goes through the words itself */
 
 struct invocation {
 	const char *name;
@@ -20,7 +17,7 @@ struct invocation {
 };
 
 /* Moves the switches from `words` to `given`. A "--" ends them. */
-int args_parse(struct invocation *call, enum args_form form, struct error *err);
+int args_parse(struct invocation *call, int max_words, struct error *err);
 
 /* Takes one switch, or fails with the nearest known one as a hint. */
 int args_add_switch(struct invocation *call, const char *word, struct error *err);

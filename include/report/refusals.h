@@ -8,7 +8,7 @@
 /* Set `judge`, whose members may change, and zero the rest. */
 struct refusals {
 	const struct judge *judge;
-	json_t *entries;  /* each subject to its `count`, `rule`, `remedy` and latest `event` */
+	json_t *entries;  /* each subject to its latest event, with a `count` and `by_rules` */
 	size_t uncounted; /* refusals beyond what is remembered */
 	size_t total;
 };

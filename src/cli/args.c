@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "policy/push_rules.h"
 
 int args_add_switch(struct invocation *call, const char *word, struct error *err)
 {
@@ -18,28 +19,32 @@ int args_add_switch(struct invocation *call, const char *word, struct error *err
 	return -1;
 }
 
-int args_parse(struct invocation *call, enum args_form form, struct error *err)
+int args_parse(struct invocation *call, int max_words, struct error *err)
 {
-	bool literal = form == ARGS_UNPARSED;
-	size_t count = 0;
+	bool literal = max_words == ARGS_UNPARSED;
+	int count = 0;
 
 	for (char **word = call->words; *word; word++) {
-		if (literal || **word != '-') {
-			call->words[count++] = *word;
-			literal |= form != ARGS_MIXED;
-		} else if (!strcmp(*word, "--")) {
+		bool is_switch = !literal && **word == '-' &&
+				 !(args_has(call, "--push") && !strcmp(*word, PUSH_OPTIONS));
+
+		if (is_switch && !strcmp(*word, "--")) {
 			literal = true;
 			call->all_literal = !count;
-		} else if (args_add_switch(call, *word, err) < 0) {
-			return -1;
+		} else if (is_switch) {
+			if (args_add_switch(call, *word, err) < 0)
+				return -1;
+		} else if (count == max_words) {
+			error_set(err, "'%s' does not take '%s'", call->name, *word);
+			return error_hint(err, "see 'projbox --help'; to run a program of that "
+					       "name, put -- before it");
+		} else {
+			call->words[count++] = *word;
+			literal |= max_words == ARGS_COMMAND;
 		}
 	}
 	call->words[count] = NULL;
-	if (form != ARGS_SWITCHES_ONLY || !count)
-		return 0;
-	error_set(err, "'%s' does not take '%s'", call->name, *call->words);
-	return error_hint(err,
-			  "see 'projbox --help'; to run a program of that name, put -- before it");
+	return 0;
 }
 
 bool args_has(const struct invocation *call, const char *name)

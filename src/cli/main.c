@@ -1,6 +1,6 @@
 #include <errno.h>
 #include <fcntl.h>
-#include <stddef.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -26,24 +26,24 @@ static const struct subcommand {
 	const char *name;
 	int (*run)(struct invocation *call, struct error *err);
 	const char *options; /* those that may come before its name */
-	enum args_form form;
-	bool works_inside; /* the others read or change the user's own state */
+	int max_words;	     /* see args_parse() */
+	bool works_inside;   /* the others read or change the user's own state */
 } subcommands[] = {
-	{ "init", command_init, "", .form = ARGS_SWITCHES_ONLY },
-	{ "trust", command_trust, "", .form = ARGS_SWITCHES_ONLY },
-	{ "allow", command_allow, "", .form = ARGS_UNPARSED },
-	{ "deny", command_deny, "", .form = ARGS_UNPARSED },
-	{ "policy", command_policy, POLICY_OPTIONS, .form = ARGS_SWITCHES_FIRST,
+	{ "init", command_init, "", .max_words = 0 },
+	{ "trust", command_trust, "", .max_words = 0 },
+	{ "allow", command_allow, "", .max_words = ARGS_UNPARSED },
+	{ "deny", command_deny, "", .max_words = ARGS_UNPARSED },
+	{ "policy", command_policy, POLICY_OPTIONS, .max_words = ARGS_COMMAND,
 	  .works_inside = true },
-	{ "why", command_why, POLICY_OPTIONS, .form = ARGS_UNPARSED, .works_inside = true },
-	{ "log", command_log, "", .form = ARGS_SWITCHES_FIRST },
-	{ "runs", command_runs, "", .form = ARGS_SWITCHES_ONLY },
-	{ "changes", command_changes, "", .form = ARGS_MIXED },
-	{ "undo", command_undo, "", .form = ARGS_MIXED },
-	{ "forget", command_forget, "", .form = ARGS_SWITCHES_ONLY },
-	{ "hook", command_hook, "", .form = ARGS_UNPARSED },
-	{ "profile", command_profile, POLICY_OPTIONS, .form = ARGS_SWITCHES_FIRST },
-	{ "doctor", command_doctor, POLICY_OPTIONS, .form = ARGS_SWITCHES_ONLY },
+	{ "why", command_why, POLICY_OPTIONS, .max_words = INT_MAX, .works_inside = true },
+	{ "log", command_log, "", .max_words = 1 },
+	{ "runs", command_runs, "", .max_words = 0 },
+	{ "changes", command_changes, "", .max_words = INT_MAX },
+	{ "undo", command_undo, "", .max_words = INT_MAX },
+	{ "forget", command_forget, "", .max_words = 0 },
+	{ "hook", command_hook, "", .max_words = 1 },
+	{ "profile", command_profile, POLICY_OPTIONS, .max_words = ARGS_COMMAND },
+	{ "doctor", command_doctor, POLICY_OPTIONS, .max_words = 0 },
 };
 
 /* These are what projbox has a sandbox run, and are not for users. */
@@ -56,8 +56,6 @@ static const struct {
 	      { "--tool", tool_shim_main },
 	      { PROBE_OPTION, probe_main } };
 
-#define SWITCH(member) .key = KEY_COUNT, .offset = offsetof(struct options, member)
-
 struct command_line {
 	struct options options;
 	struct strv given; /* the options' names */
@@ -68,12 +66,11 @@ struct command_line {
 static const struct option_row {
 	const char *name, *value;
 	enum key_id key; /* the policy key that it stands for, or KEY_COUNT */
-	size_t offset;	 /* otherwise, the member that it sets */
 } rows[] = {
-	{ "--allow", "HOST", .key = KEY_ALLOW }, { "--deny", "HOST", .key = KEY_DENY },
-	{ "--write", "PATH", .key = KEY_WRITE }, { "--local", "PORT", .key = KEY_LOCAL },
-	{ "--agent", "PRESET", SWITCH(agent) },	 { "--trust", NULL, SWITCH(trust) },
-	{ "--auto", NULL, SWITCH(automatic) },	 { "--quiet", NULL, SWITCH(quiet) },
+	{ "--allow", "HOST", KEY_ALLOW },   { "--deny", "HOST", KEY_DENY },
+	{ "--write", "PATH", KEY_WRITE },   { "--local", "PORT", KEY_LOCAL },
+	{ "--agent", "PRESET", KEY_COUNT }, { "--trust", NULL, KEY_COUNT },
+	{ "--auto", NULL, KEY_COUNT },	    { "--quiet", NULL, KEY_COUNT },
 };
 
 static const struct option_row *find_row(const char *word, struct error *err)
@@ -114,8 +111,6 @@ static int add_setting(struct options *options, const struct option_row *row, co
 static int apply(struct options *options, const struct option_row *row, const char *value,
 		 struct error *err)
 {
-	void *member = (char *)options + row->offset;
-
 	if (!row->value && value)
 		return error_set(err, "%s takes no value", row->name);
 	if (row->value && (!value || !*value || *value == '-')) {
@@ -124,10 +119,8 @@ static int apply(struct options *options, const struct option_row *row, const ch
 	}
 	if (value && row->key != KEY_COUNT)
 		return add_setting(options, row, value, err);
-	if (row->value)
-		*(const char **)member = value;
-	else
-		*(bool *)member = true;
+	if (value)
+		options->agent = value;
 	return 0;
 }
 
@@ -155,6 +148,9 @@ static int options_parse(struct command_line *line, char **args, struct error *e
 			return -1;
 		strv_add_new(&line->given, row->name);
 	}
+	line->options.trust = strv_has(&line->given, "--trust");
+	line->options.automatic = strv_has(&line->given, "--auto");
+	line->options.quiet = strv_has(&line->given, "--quiet");
 	line->options.command = args;
 	if (*args)
 		return 0;
@@ -249,7 +245,7 @@ static int run_subcommand(const struct subcommand *command, struct command_line 
 		if (*word == '-')
 			strv_add_new(&call.known, word);
 	if (check_options(command, &line->given, err) < 0 ||
-	    args_parse(&call, command->form, err) < 0)
+	    args_parse(&call, command->max_words, err) < 0)
 		return -1;
 	if (!command->works_inside && sandbox_is_inside()) {
 		error_set(err, "'%s' does not work inside a sandbox", command->name);

@@ -6,130 +6,109 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "cli/commands.h"
 #include "cli/log/reader.h"
-#include "cli/rules.h"
 #include "run/status.h"
 
 #define MAX_REFUSED 20
 #define LATELY_SECONDS 3600
 
-struct picker {
-	const struct project *project;
-	struct judge judge;
-	const struct preset *agent; /* of the log that is being read */
-	json_t *held, *refused;	    /* choices, each a `pattern` and a `note`; the newest first */
+struct choices {
+	struct strv patterns, notes;
 };
 
-/* The index of the choice, or the list's size. */
-static size_t find_choice(const json_t *choices, const char *pattern)
+static void add_choice(struct choices *choices, const char *pattern, const char *note)
 {
-	size_t i = 0;
-
-	while (i < json_array_size(choices) &&
-	       strcmp(json_text(json_array_get(choices, i), "pattern"), pattern) != 0)
-		i++;
-	return i;
+	if (strv_add_new(&choices->patterns, pattern))
+		strv_add(&choices->notes, note);
 }
 
-static void add_held(struct picker *picker, const json_t *run)
+static void add_held(struct choices *choices, const json_t *run)
 {
-	JSON_EACH(held, json_object_get(run, "held")) {
-		struct target target;
+	AUTO_FREE char *note = xasprintf("held now, for %s in %s", json_text(run, "command"),
+					 path_base(json_text(run, "worktree")));
+	struct target target;
 
+	JSON_EACH(held, json_object_get(run, "held")) {
 		if (!event_target(&target, held))
 			continue;
 		AUTO_FREE char *pattern = target_as_pattern(&target);
-		AUTO_FREE char *note =
-			xasprintf("held now, for %s in %s", json_text(run, "command"),
-				  path_base(json_text(run, "worktree")));
-		if (find_choice(picker->held, pattern) == json_array_size(picker->held))
-			json_array_append_new(picker->held, json_pack("{ss ss}", "pattern", pattern,
-								      "note", note));
+		add_choice(choices, pattern, note);
 	}
 }
 
-/* The log's times sort as text. */
-static void add_refused(struct picker *picker, const json_t *event)
+/* Appends "TIME NUMBER\tPATTERN\tNOTE" for each refusal that `allow` would lift. These sort by age.
+ */
+static void read_refusals(struct strv *refusals, const char *log, const struct project *project,
+			  const struct policy *policy)
 {
-	AUTO_FREE char *pattern = refusal_pattern(&picker->judge, event);
-	const char *time = json_text(event, "time");
-	json_t *list = picker->refused;
+	AUTO(log_reader_release) struct log_reader reader = { .fd = -1 };
+	AUTO_STRV struct strv lines = { 0 };
+	const struct preset *agent = NULL;
 
-	if (!pattern || find_choice(picker->held, pattern) < json_array_size(picker->held))
-		return;
-	size_t at = 0, before = find_choice(list, pattern);
-	while (at < json_array_size(list) &&
-	       strcmp(json_text(json_array_get(list, at), "time"), time) > 0)
-		at++;
-	if (before < at)
-		return;
-
-	AUTO_FREE char *note =
-		refusal_is_background(picker->agent, event)
-			? xasprintf("refused; %s works without it", picker->agent->name)
-			: xasprintf("refused (%s)", json_text(event, "rule"));
-	json_array_remove(list, before);
-	json_array_insert_new(
-		list, at, json_pack("{ss ss ss}", "pattern", pattern, "note", note, "time", time));
-	json_array_remove(list, MAX_REFUSED);
+	log_read(&reader, log, &lines, IGNORE_ERROR);
+	STRV_EACH(line, &lines) {
+		/* Most of a long log is allowed traffic, which need not be parsed. */
+		if (strstr(line, "\"verdict\":\"allow\""))
+			continue;
+		AUTO_JSON json_t *event = json_loads(line, 0, NULL);
+		if (!strcmp(json_text(event, "event"), "start"))
+			agent = presets_named(&project->presets, "agent", json_text(event, "agent"),
+					      IGNORE_ERROR);
+		AUTO_FREE char *pattern =
+			refusal_pattern(&(struct judge){ .policy = policy }, event);
+		if (!pattern || strcmp(json_text(event, "verdict"), "deny") != 0)
+			continue;
+		AUTO_FREE char *note =
+			refusal_is_background(agent, event)
+				? xasprintf("refused; %s works without it", agent->name)
+				: xasprintf("refused (%s)", json_text(event, "rule"));
+		strv_take(refusals, xasprintf("%s %09zu\t%s\t%s", json_text(event, "time"),
+					      refusals->len, pattern, note));
+	}
 }
 
-static void on_log_line(void *context, const char *line, size_t len)
+/* What is held comes first. "Lately" covers the live runs, the latest, and any of the last hour. */
+static void gather(struct choices *choices, const struct project *project,
+		   const struct policy *policy)
 {
-	struct picker *picker = context;
-
-	/* Most of a long log is allowed traffic, which need not be parsed. */
-	if (strstr(line, "\"verdict\":\"allow\""))
-		return;
-	AUTO_JSON json_t *event = json_loadb(line, len, 0, NULL);
-	if (!strcmp(json_text(event, "event"), "start"))
-		picker->agent = presets_named(&picker->project->presets, "agent",
-					      json_text(event, "agent"), IGNORE_ERROR);
-	if (!strcmp(json_text(event, "verdict"), "deny"))
-		add_refused(picker, event);
-}
-
-/* "Lately" covers the live runs, the latest run, and any other of the last hour. */
-static void gather(struct picker *picker)
-{
-	const char *state_dir = picker->project->state.dir;
-	AUTO_FREE char *dir = path_join(state_dir, "logs");
+	AUTO_STRV struct strv logs = { 0 }, live = { 0 }, refusals = { 0 };
 	AUTO_JSON json_t *runs = json_array();
-	AUTO_STRV struct strv logs = { 0 };
-	AUTO_STRV struct strv live = { 0 };
 	struct stat st;
 
-	status_list(runs, state_dir);
+	status_list(runs, project->state.dir);
 	JSON_EACH(run, runs)
-		add_held(picker, run);
-	state_list_live(&live, state_dir);
-	log_list(&logs, dir);
-	for (size_t i = 0; i < logs.len; i++) {
-		AUTO(log_lines_release) struct log_lines lines = { .fd = -1 };
-		const char *log = logs.items[i];
-
-		picker->agent = NULL;
-		if (i + 1 == logs.len || log_is_of_any(log, &live) ||
+		add_held(choices, run);
+	state_list_live(&live, project->state.dir);
+	log_list(&logs, &project->state);
+	STRV_EACH(log, &logs)
+		if (log == logs.items[logs.len - 1] || log_is_of_any(log, &live) ||
 		    (stat(log, &st) == 0 && time(NULL) - st.st_mtime < LATELY_SECONDS))
-			log_read(&lines, log, on_log_line, picker);
+			read_refusals(&refusals, log, project, policy);
+	strv_sort(&refusals);
+
+	size_t most = choices->patterns.len + MAX_REFUSED;
+	for (size_t i = refusals.len; i-- > 0 && choices->patterns.len < most;) {
+		char *note = strchr(refusals.items[i], '\t') + 1, *pattern = strsep(&note, "\t");
+
+		add_choice(choices, pattern, note);
 	}
 }
 
 /* "1 3" allows, and "d2" denies. Either all of the answer is understood, or none. */
 static int parse_answer(struct strv *allow, struct strv *deny, const char *answer,
-			const json_t *choices, struct error *err)
+			const struct strv *patterns, struct error *err)
 {
 	AUTO_STRV struct strv words = { 0 };
 
 	strv_split(&words, answer, ", \t\n");
 	STRV_EACH(word, &words) {
 		bool denies = *word == 'd';
-		long long number = text_number(word + denies, (long long)json_array_size(choices));
+		long long number = text_number(word + denies, (long long)patterns->len);
 
 		if (number < 1)
 			return error_set(err, "'%.40s' is not one of the numbers", word);
-		const char *pattern =
-			json_text(json_array_get(choices, (size_t)number - 1), "pattern");
+		const char *pattern = patterns->items[number - 1];
 		if (strv_has(denies ? allow : deny, pattern))
 			return error_set(err, "%lld cannot be both allowed and denied", number);
 		strv_add_new(denies ? deny : allow, pattern);
@@ -137,14 +116,14 @@ static int parse_answer(struct strv *allow, struct strv *deny, const char *answe
 	return 0;
 }
 
-static void ask(struct strv *allow, struct strv *deny, const json_t *choices)
+static void ask(struct strv *allow, struct strv *deny, const struct choices *choices)
 {
 	char answer[1024];
 	struct error err;
 
-	for (size_t i = 0; i < json_array_size(choices); i++)
-		notice("%3zu  %-32s  %s", i + 1, json_text(json_array_get(choices, i), "pattern"),
-		       json_text(json_array_get(choices, i), "note"));
+	for (size_t i = 0; i < choices->patterns.len; i++)
+		notice("%3zu  %-32s  %s", i + 1, choices->patterns.items[i],
+		       choices->notes.items[i]);
 	for (;;) {
 		/* What was typed before the list appeared is no answer to it. */
 		tcflush(STDIN_FILENO, TCIFLUSH);
@@ -153,7 +132,7 @@ static void ask(struct strv *allow, struct strv *deny, const json_t *choices)
 			fputc('\n', stderr);
 			return;
 		}
-		if (parse_answer(allow, deny, answer, choices, &err) == 0)
+		if (parse_answer(allow, deny, answer, &choices->patterns, &err) == 0)
 			return;
 		notice("%s", err.text);
 		strv_release(allow);
@@ -161,33 +140,31 @@ static void ask(struct strv *allow, struct strv *deny, const json_t *choices)
 	}
 }
 
-int picker_run(const struct options *options, struct error *err)
+int picker_run(struct options *options, struct error *err)
 {
 	struct project project = { 0 };
 	AUTO_POLICY struct policy *policy = NULL;
-	AUTO_STRV struct strv allow = { 0 };
-	AUTO_STRV struct strv deny = { 0 };
+	AUTO_STRV struct strv allow = { 0 }, deny = { 0 };
+	struct choices choices = { 0 };
 
 	/* As in a run, a file that the agent has broken must not keep the user from answering. */
 	if (project_open(&project, options, err) < 0 ||
 	    !(policy = policy_reload(&project, &(struct policy){ 0 }, err)))
 		return -1;
-
-	struct picker picker = { &project, { .policy = policy }, NULL, json_array(), json_array() };
-	gather(&picker);
-	AUTO_JSON json_t *choices = json_copy(picker.held);
-	json_array_extend(choices, picker.refused);
-	if (!json_array_size(choices)) {
+	gather(&choices, &project, policy);
+	if (!choices.patterns.len) {
 		notice("nothing is held, and no unlisted host was refused lately in this "
 		       "repository");
 		notice("hint: name a host, as in: projbox allow example.com; or see: projbox log "
 		       "--denied");
 		return 0;
 	}
-	ask(&allow, &deny, choices);
+	ask(&allow, &deny, &choices);
 	if (!allow.len && !deny.len)
 		notice("nothing was changed");
 
-	int status = deny.len ? rules_save_hosts(options, KEY_DENY, &deny, err) : 0;
-	return !status && allow.len ? rules_save_hosts(options, KEY_ALLOW, &allow, err) : status;
+	struct invocation call = { "allow", options, .words = deny.items, .all_literal = true };
+	int status = deny.len ? command_deny(&call, err) : 0;
+	call.words = allow.items;
+	return !status && allow.len ? command_allow(&call, err) : status;
 }

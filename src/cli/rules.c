@@ -1,22 +1,167 @@
 /* `projbox allow` and `projbox deny`. */
-#include "cli/rules.h"
-
 #include <string.h>
+#include <unistd.h>
 
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/args.h"
 #include "cli/ask.h"
 #include "cli/commands.h"
-#include "cli/grants.h"
+#include "cli/trial.h"
 #include "monitor/explain/explain.h"
 #include "monitor/explain/socket_risk.h"
 #include "monitor/lend/lend.h"
+#include "policy/push_rules.h"
 #include "run/rundir.h"
 #include "run/terminal.h"
 
 /* The exit status when the rule was saved, but another rule overrides it. */
 #define NO_EFFECT 1
+
+static const struct grant_kind {
+	const char *option; /* "" for hosts */
+	const char *example;
+	enum key_id key;
+	bool is_live; /* running sandboxes obey it */
+} kinds[] = {
+	{ "", "example.com", KEY_ALLOW, true },
+	{ "", "example.com", KEY_DENY, true },
+	{ "--write", "~/notes", KEY_WRITE, false },
+	{ "--read", "~/.aws/config", KEY_READ, false },
+	{ "--socket", "/run/postgresql", KEY_SOCKET, false },
+	{ "--device", "/dev/dri", KEY_DEVICE, false },
+	{ "--pass", "MY_TOKEN", KEY_PASS, false },
+	{ "--push", "'release/*'", KEY_PUSH_ALSO, true },
+	{ "--force", "my-branch", KEY_FORCE, true },
+	{ "--fetch", "git@example.com:team/library.git", KEY_FETCH, false },
+	{ "--route", "'POST api.example.com/v1/search'", KEY_ROUTE, true },
+	/* These come last, and share one option, whose value names the key. */
+	{ "--lend", "signing", KEY_LEND_SIGNING, false },
+	{ "--lend", "pulls", KEY_LEND_PULLS, true },
+	{ "--lend", "registries", KEY_LEND_REGISTRIES, false },
+};
+
+static const struct grant_kind *kind_of(enum key_id key)
+{
+	for (size_t i = 0; i < ARRAY_LEN(kinds); i++)
+		if (kinds[i].key == key)
+			return &kinds[i];
+	return kinds;
+}
+
+/* Links stay as they are written, for the plan to judge: the agent may have made one. */
+static char *spell_path(const char *word, struct error *err)
+{
+	AUTO_FREE char *home = repo_find_home(err);
+	AUTO_FREE char *cwd = home ? getcwd(NULL, 0) : NULL;
+
+	if (home && !cwd)
+		error_errno(err, "cannot tell the working directory");
+	if (!cwd)
+		return NULL;
+	AUTO_FREE char *absolute = path_expand(word, home, cwd);
+	AUTO_FREE char *clean = path_clean(absolute);
+	return path_pretty(clean, home);
+}
+
+static int add_word(struct settings *list, const struct grant_kind *kind, const char *word,
+		    struct error *err)
+{
+	const struct key *key = &keys[kind->key];
+	AUTO_STRV struct strv values = { 0 };
+
+	if (key->shape == SHAPE_WORDS || lend_is_key(kind->key)) {
+		strv_split(&values, word, ", ");
+	} else if (*word) {
+		char *value = key->check == value_path ? spell_path(word, err) : xstrdup(word);
+
+		if (!value)
+			return -1;
+		strv_take(&values, value);
+	}
+	STRV_EACH(value, &values) {
+		bool is_loan = lend_is_key(kind->key);
+		int id = is_loan ? lend_find_key(value, err) : (int)kind->key;
+
+		if (id < 0 ||
+		    settings_add(list, (enum key_id)id, is_loan ? "yes" : value,
+				 *kind->option ? kind->option : key->name, LAYER_RULES, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+static int refuse_empty(const char *command, const struct grant_kind *kind, struct error *err)
+{
+	if (*kind->option)
+		error_set(err, "%s needs a value", kind->option);
+	else
+		error_set(err, "'%s' needs a host", command);
+	return error_hint(err, "for example: projbox %s %s%s%s", command, kind->option,
+			  *kind->option ? " " : "", kind->example);
+}
+
+static const struct grant_kind *find_option(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_LEN(kinds); i++)
+		if (!strcmp(kinds[i].option, name))
+			return &kinds[i];
+	return NULL;
+}
+
+/*
+ * Parses the words after `allow`, or after `deny` if `hosts` is KEY_DENY, into what to add or, with
+ * --remove, to remove. An option holds for the words up to the next one.
+ */
+static int parse_edit(struct rules_edit *edit, enum key_id hosts, struct invocation *call,
+		      struct error *err)
+{
+	const struct grant_kind *kind = kind_of(hosts);
+	bool is_literal = call->all_literal;
+	size_t before = 0;
+
+	for (char **args = call->words; *args; args++) {
+		const char *value = *args;
+
+		if (!is_literal && !strcmp(*args, "--")) {
+			is_literal = true;
+			continue;
+		}
+		if (!is_literal && **args == '-' &&
+		    !(kind->key == KEY_PUSH_ALSO && !strcmp(*args, PUSH_OPTIONS))) {
+			AUTO_FREE char *name = xstrndup(*args, strcspn(*args, "="));
+			const struct grant_kind *found = find_option(name);
+
+			if (!found && args_add_switch(call, name, err) < 0)
+				return -1;
+			value = strchr(*args, '=') ? *args + strlen(name) + 1 : NULL;
+			if (!found && value)
+				return error_set(err, "%s takes no value", name);
+			if (found && hosts == KEY_DENY) {
+				error_set(err, "'deny' takes hosts alone");
+				return error_hint(
+					err, "to take a grant back: projbox allow --remove %s ...",
+					name);
+			}
+			if (found && *kind->option && edit->add.len == before)
+				return refuse_empty(call->name, kind, err);
+			if (found) {
+				kind = found;
+				before = edit->add.len;
+			}
+		}
+		if (value && add_word(&edit->add, kind, value, err) < 0)
+			return -1;
+	}
+	if (edit->add.len == before)
+		return refuse_empty(call->name, kind, err);
+	edit->global = args_has(call, "--global");
+	if (args_has(call, "--remove")) {
+		edit->remove = edit->add;
+		edit->add = (struct settings){ 0 };
+	}
+	return 0;
+}
 
 static const char *scope(const struct rules_edit *edit)
 {
@@ -26,7 +171,7 @@ static const char *scope(const struct rules_edit *edit)
 /* The setting as the words that `allow` takes for it. */
 static char *as_words(const struct setting *setting)
 {
-	const char *option = grants_kind(setting->key)->option;
+	const char *option = kind_of(setting->key)->option;
 	const char *in_home = text_after(setting->value, "~/");
 	AUTO_FREE char *word = text_shell_word(in_home ? in_home : setting->value);
 
@@ -94,7 +239,7 @@ static int report_grant(struct project *project, const struct trial *trial,
 		return NO_EFFECT;
 	}
 	notice("allowed %s for %s, %s", words, scope(edit),
-	       grants_kind(setting->key)->is_live ? "from now on" : "from the next launch");
+	       kind_of(setting->key)->is_live ? "from now on" : "from the next launch");
 	if (lend_is_key(setting->key))
 		JSON_EACH(note, json_object_get(answer, "notes"))
 			notice("%s", json_string_value(note));
@@ -123,14 +268,14 @@ static int report_removal(const struct project *project, const struct policy *po
 
 	if (removed)
 		notice("removed '%s' for %s, %s", setting->text, scope(edit),
-		       grants_kind(setting->key)->is_live || lend_is_key(setting->key)
+		       kind_of(setting->key)->is_live || lend_is_key(setting->key)
 			       ? "from now on"
 			       : "from the next launch; a running sandbox keeps it");
 	else
 		notice("your rules for %s have no '%s'; see: projbox policy", scope(edit),
 		       setting->text);
 	if (other && (other->layer == LAYER_USER || other->layer == LAYER_RULES)) {
-		if (!*grants_kind(setting->key)->option)
+		if (!*kind_of(setting->key)->option)
 			mem_replace(&words, text_shell_word(setting->value));
 		notice("it still holds by %s; to remove that: projbox %s%s --remove %s",
 		       other->source, setting->key == KEY_DENY ? "deny" : "allow",
@@ -174,7 +319,7 @@ static int save(const struct options *options, struct rules_edit *edit, struct e
 	}
 	if ((edit->global ? project_open_anywhere : project_open)(&project, options, err) < 0)
 		return -1;
-	if (grants && grants_try(&trial, &project, edit, err) < 0)
+	if (grants && trial_run(&trial, &project, edit, err) < 0)
 		return error_at(err, "nothing was saved");
 	if (user_rules_edit(&project, edit, err) < 0 ||
 	    notify_runs(&project.state, edit->global, err) < 0)
@@ -194,22 +339,11 @@ static int save(const struct options *options, struct rules_edit *edit, struct e
 	return status;
 }
 
-int rules_save_hosts(const struct options *options, enum key_id key, const struct strv *hosts,
-		     struct error *err)
-{
-	struct rules_edit edit = { 0 };
-
-	STRV_EACH(host, hosts)
-		if (settings_add(&edit.add, key, host, keys[key].name, LAYER_RULES, err) < 0)
-			return -1;
-	return save(options, &edit, err);
-}
-
 static int run(struct invocation *call, enum key_id hosts, struct error *err)
 {
 	struct rules_edit edit = { 0 };
 
-	return grants_parse(&edit, hosts, call, err) < 0 ? -1 : save(call->options, &edit, err);
+	return parse_edit(&edit, hosts, call, err) < 0 ? -1 : save(call->options, &edit, err);
 }
 
 int command_allow(struct invocation *call, struct error *err)

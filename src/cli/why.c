@@ -17,53 +17,13 @@
 #include "sandbox/sandbox.h"
 #include "verdict/host.h"
 
-struct query {
-	bool read, write, pass, push, lend;
-	const char *first; /* a URL's method or a push's remote, or NULL */
-	const char *word;
-};
-
-static int parse(struct query *query, struct invocation *call, struct error *err)
-{
-	bool is_literal = false;
-
-	for (char **args = call->words; *args; args++) {
-		if (!is_literal && !strcmp(*args, "--")) {
-			is_literal = true;
-		} else if (!is_literal && **args == '-' &&
-			   !(query->push && !strcmp(*args, PUSH_OPTIONS))) {
-			if (args_add_switch(call, *args, err) < 0)
-				return -1;
-			query->push = args_has(call, "--push");
-		} else if (query->first ||
-			   (*query->word && !query->push && !strstr(*args, "://"))) {
-			error_set(err, "'why' does not take '%s'", *args);
-			return error_hint(err, "ask about one thing at a time");
-		} else {
-			query->first = *query->word ? query->word : NULL;
-			query->word = *args;
-		}
-	}
-	query->read = args_has(call, "--read");
-	query->write = args_has(call, "--write");
-	query->pass = args_has(call, "--pass");
-	query->lend = args_has(call, "--lend");
-	if (query->read + query->write + query->pass + query->push + query->lend > 1)
-		return error_set(
-			err, "'why' takes only one of --read, --write, --pass, --push and --lend");
-	if (*query->word)
-		return 0;
-	error_set(err, "'why' needs a host, a URL, a path, a variable or a branch");
-	return error_hint(err, "for example: projbox why example.com, projbox why --write ~/notes, "
-			       "or projbox why --push main");
-}
-
 /* Inside, the supervisor needs to know which file has that name here. */
-static json_t *ask_path(const struct options *options, const struct query *query, struct error *err)
+static json_t *ask_path(const struct options *options, const char *word, bool write,
+			struct error *err)
 {
 	AUTO_FREE char *home = repo_find_home(err);
 	AUTO_FREE char *cwd = getcwd(NULL, 0);
-	AUTO_FREE char *path = home ? path_expand(query->word, home, cwd ? cwd : "/") : NULL;
+	AUTO_FREE char *path = home ? path_expand(word, home, cwd ? cwd : "/") : NULL;
 	AUTO_STRV struct strv links = { 0 };
 	AUTO_FREE char *real = path ? path_resolve(path, &links, err) : NULL;
 	struct stat st;
@@ -79,44 +39,42 @@ static json_t *ask_path(const struct options *options, const struct query *query
 	 */
 	if (links.len && path_below(real, GRANTED_SOCKETS_DIR))
 		mem_replace(&real, xstrdup(links.items[links.len - 1]));
-	AUTO_FREE char *question =
-		xasprintf("%s %s%s", query->write ? "write" : "read", seen, real);
+	AUTO_FREE char *question = xasprintf("%s %s%s", write ? "write" : "read", seen, real);
 	return ask_policy(options, question, err);
 }
 
-static json_t *ask_push(const struct options *options, const struct query *query, struct error *err)
+static json_t *ask_push(const struct options *options, const char *remote, const char *word,
+			struct error *err)
 {
-	AUTO_FREE char *ref = NULL;
 	enum push_action action;
+	AUTO_FREE char *ref = push_parse_ref(word, &action);
 
-	if (!(ref = push_parse_ref(query->word, &action)) ||
-	    (query->first && strchr(query->first, ' '))) {
-		error_set(err, "'%s' is not a branch of a remote", query->word);
+	if (!ref || strchr(remote, ' ')) {
+		error_set(err, "'%s' is not a branch of a remote", word);
 		error_hint(err, "write [REMOTE] BRANCH, refs/tags/NAME, :BRANCH (to delete) "
 				"or " PUSH_OPTIONS);
 		return NULL;
 	}
-	AUTO_FREE char *question =
-		xasprintf("push %s %s", query->word, query->first ? query->first : "");
+	AUTO_FREE char *question = xasprintf("push %s %s", word, remote);
 	return ask_policy(options, question, err);
 }
 
 /* A login and a query decide nothing, and may be secret, so they go no further. */
-static json_t *ask_url(const struct options *options, const struct query *query, struct error *err)
+static json_t *ask_url(const struct options *options, const char *given, const char *word,
+		       struct error *err)
 {
-	AUTO_FREE char *shown = url_redact(query->word);
-	const char *method = query->first ? query->first : "GET";
+	AUTO_FREE char *shown = url_redact(word);
+	const char *method = *given ? given : "GET";
 	AUTO_URL struct url url = { 0 };
 	struct target target;
 
-	if (!(strstr(query->word, "://") ? url_parse : remote_parse)(&url, query->word) ||
-	    !url.port) {
+	if (!(strstr(word, "://") ? url_parse : remote_parse)(&url, word) || !url.port) {
 		error_set(err, "cannot tell the host and port of '%s'", shown);
 		error_hint(err, "write both, as in: postgres://db.example.com:5432");
 		return NULL;
 	}
 	bool is_web = text_among(url.scheme, "http https");
-	if (!text_made_of(method, TEXT_CAPITALS) || (query->first && !is_web)) {
+	if (!text_made_of(method, TEXT_CAPITALS) || (*given && !is_web)) {
 		error_set(err, "'%s' is not a method for '%s'", method, shown);
 		error_hint(err, "for example: projbox why POST https://example.com/upload");
 		return NULL;
@@ -155,32 +113,36 @@ static bool is_scp_address(const char *word)
 	return !strchr(".~", *word) && word[len] == ':' && memchr(word, '@', len);
 }
 
-static json_t *ask(const struct options *options, const struct query *query, struct error *err)
+/* `first` is a URL's method or a push's remote, or "". */
+static json_t *ask(const struct invocation *call, const char *first, const char *word,
+		   struct error *err)
 {
-	const char *word = query->word;
+	const struct options *options = call->options;
+	bool is_path = args_has(call, "--read") || args_has(call, "--write");
+	bool is_variable = args_has(call, "--pass");
 
-	if (query->push)
-		return ask_push(options, query, err);
-	if (query->lend) {
+	if (args_has(call, "--push"))
+		return ask_push(options, first, word, err);
+	if (args_has(call, "--lend")) {
 		AUTO_FREE char *question = xasprintf("lend %s", word);
 
 		return lend_find_key(word, err) < 0 ? NULL : ask_policy(options, question, err);
 	}
-	if (query->pass && !text_made_of(word, TEXT_WORD)) {
+	if (is_variable && !text_made_of(word, TEXT_WORD)) {
 		error_set(err, "'%.*s' is not a variable's name", (int)strcspn(word, "="), word);
 		error_hint(err, "write the name alone, without $ or a value");
 		return NULL;
 	}
-	if (strstr(word, "://") || (is_scp_address(word) && !query->read && !query->write))
-		return ask_url(options, query, err);
-	if (query->read || query->write || strchr(word, '/') || *word == '.' || *word == '~')
-		return ask_path(options, query, err);
+	if (strstr(word, "://") || (is_scp_address(word) && !is_path))
+		return ask_url(options, first, word, err);
+	if (is_path || strchr(word, '/') || *word == '.' || *word == '~')
+		return ask_path(options, word, args_has(call, "--write"), err);
 	/* Inside, only the supervisor knows of a variable that was withheld. */
-	if (text_made_of(word, TEXT_WORD) && (query->pass || getenv(word) || sandbox_is_inside())) {
+	if (text_made_of(word, TEXT_WORD) && (is_variable || getenv(word) || sandbox_is_inside())) {
 		AUTO_FREE char *question = xasprintf("variable %s", word);
 		json_t *answer = ask_policy(options, question, err);
 
-		if (!answer || query->pass || getenv(word) ||
+		if (!answer || is_variable || getenv(word) ||
 		    json_is_true(json_object_get(answer, "set")))
 			return answer;
 		json_decref(answer);
@@ -235,11 +197,31 @@ static void hint_at_other_meaning(const char *word)
 		       word, word);
 }
 
+/* Returns the position of the subject among the words. */
+static int find_subject(const struct invocation *call, struct error *err)
+{
+	char **words = call->words;
+	int at = *words && words[1] && (args_has(call, "--push") || strstr(words[1], "://"));
+
+	if (*words && words[at + 1]) {
+		error_set(err, "'why' does not take '%s'", words[at + 1]);
+		return error_hint(err, "ask about one thing at a time");
+	}
+	if (call->given.len - args_has(call, "--json") > 1)
+		return error_set(
+			err, "'why' takes only one of --read, --write, --pass, --push and --lend");
+	if (*words && *words[at])
+		return at;
+	error_set(err, "'why' needs a host, a URL, a path, a variable or a branch");
+	return error_hint(err, "for example: projbox why example.com, projbox why --write ~/notes, "
+			       "or projbox why --push main");
+}
+
 int command_why(struct invocation *call, struct error *err)
 {
-	struct query query = { .word = "" };
+	int at = find_subject(call, err);
 	AUTO_JSON json_t *answer =
-		parse(&query, call, err) < 0 ? NULL : ask(call->options, &query, err);
+		at < 0 ? NULL : ask(call, at ? *call->words : "", call->words[at], err);
 
 	if (!answer)
 		return -1;
@@ -249,7 +231,7 @@ int command_why(struct invocation *call, struct error *err)
 	else
 		print_answer(answer, allowed);
 	fflush(stdout);
-	if (!query.push && json_object_get(answer, "host"))
-		hint_at_other_meaning(query.word);
+	if (!args_has(call, "--push") && json_object_get(answer, "host"))
+		hint_at_other_meaning(call->words[at]);
 	return !allowed;
 }

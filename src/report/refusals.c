@@ -130,27 +130,23 @@ static void count_refusal(struct refusals *refusals, const char *subject, const 
 	}
 	if (!refusals->entries)
 		refusals->entries = json_object();
-	json_int_t count = json_int(entry, "count") + 1;
-	json_object_set_new_nocheck(refusals->entries, subject,
-				    json_pack("{sI ss ss sb so}", "count", count, "rule",
-					      json_text(event, "rule"), "remedy",
-					      json_text(event, "remedy"), "by_rules",
-					      follows_from_rules(refusals->judge, event), "event",
-					      json_deep_copy(event)));
+	json_t *latest = json_deep_copy(event);
+	json_object_set_new(latest, "count", json_integer(json_int(entry, "count") + 1));
+	json_object_set_new(latest, "by_rules",
+			    json_boolean(follows_from_rules(refusals->judge, event)));
+	json_object_set_new_nocheck(refusals->entries, subject, latest);
 }
 
 /* Success shows what judge_again() cannot: the per-host flag's verdict, the agent's branches. */
-static bool is_lifted_by(const json_t *entry, const json_t *allowed)
+static bool is_lifted_by(const json_t *refused, const json_t *allowed)
 {
-	const json_t *refused = json_object_get(entry, "event");
-
-	if (!entry || has(allowed, "event", "request"))
+	if (!refused || has(allowed, "event", "request"))
 		return false;
 	if (has(allowed, "event", "lend"))
 		return text_after(json_text(refused, "rule"), "[lend]");
 	if (has(allowed, "event", "push"))
 		return has(refused, "action", json_text(allowed, "action"));
-	return json_is_true(json_object_get(entry, "by_rules")) ||
+	return json_is_true(json_object_get(refused, "by_rules")) ||
 	       has(refused, "rule", keys[KEY_LD_HOST_FLAG].name);
 }
 
@@ -178,22 +174,19 @@ void refusals_observe(struct refusals *refusals, const json_t *event)
 
 void refusals_review(struct refusals *refusals)
 {
-	AUTO_STRV struct strv lifted = { 0 };
+	AUTO_JSON json_t *all = json_copy(refusals->entries);
 
-	JSON_MEMBERS_EACH(subject, entry, refusals->entries) {
-		if (!json_is_true(json_object_get(entry, "by_rules")))
+	JSON_MEMBERS_EACH(subject, event, all) {
+		if (!json_is_true(json_object_get(event, "by_rules")))
 			continue;
 		AUTO(push_verdict_release)
-		struct push_verdict now =
-			judge_again(refusals->judge, json_object_get(entry, "event"));
+		struct push_verdict now = judge_again(refusals->judge, event);
 
 		if (now.allowed) {
-			strv_add(&lifted, subject);
-		} else if (!has(entry, "rule", now.rule)) {
-			json_set_text(entry, "rule", now.rule);
-			json_set_text(entry, "remedy", now.remedy);
+			json_object_del(refusals->entries, subject);
+		} else if (!has(event, "rule", now.rule)) {
+			json_set_text(event, "rule", now.rule);
+			json_set_text(event, "remedy", now.remedy);
 		}
 	}
-	STRV_EACH(name, &lifted)
-		json_object_del(refusals->entries, name);
 }

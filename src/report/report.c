@@ -93,19 +93,13 @@ void report_observe(struct report *report, const json_t *event)
 	refusals_observe(&report->refusals, event);
 }
 
-static bool is_background(const struct report *report, const json_t *entry)
-{
-	return !strcmp(json_text(entry, "rule"), verdict_unlisted.rule) &&
-	       refusal_is_background(report->project->agent, json_object_get(entry, "event"));
-}
-
 static void print_background(const struct report *report)
 {
 	AUTO_STRV struct strv hosts = { 0 };
 
 	JSON_MEMBERS_EACH(subject, entry, report->refusals.entries)
-		if (is_background(report, entry))
-			strv_add(&hosts, json_text(json_object_get(entry, "event"), "host"));
+		if (refusal_is_background(report->project->agent, entry))
+			strv_add(&hosts, json_text(entry, "host"));
 	if (!hosts.len)
 		return;
 	AUTO_FREE char *list = strv_join(&hosts, ", "), *words = strv_join(&hosts, " ");
@@ -126,7 +120,7 @@ static void print_refusals(const struct report *report)
 			count > 1 ? xasprintf(" %lld times", (long long)count) : xstrdup("");
 		const char *remedy = json_text(entry, "remedy");
 
-		if (is_background(report, entry))
+		if (refusal_is_background(report->project->agent, entry))
 			continue;
 		if (shown++ < MAX_REFUSALS_SHOWN)
 			notice("refused %s%s (%s); %s", subject, times, json_text(entry, "rule"),

@@ -362,13 +362,12 @@ int command_hook(struct invocation *call, struct error *err)
 {
 	AUTO_REPO struct repo repo = { 0 };
 	struct state state = { 0 };
-	const char *word = *call->words++;
+	const char *word = *call->words;
 
 	for (size_t i = 0; word && i < ARRAY_LEN(actions); i++) {
 		if (strcmp(word, actions[i].name) != 0)
 			continue;
-		if (args_parse(call, ARGS_SWITCHES_ONLY, err) < 0 ||
-		    repo_open(&repo, state_trusts, err) < 0 || state_open(&state, &repo, err) < 0)
+		if (repo_open(&repo, state_trusts, err) < 0 || state_open(&state, &repo, err) < 0)
 			return -1;
 		return actions[i].run(&repo, &state, args_has(call, "--agents"), err);
 	}

@@ -3,13 +3,16 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/path.h"
 #include "base/text.h"
 
-void log_list(struct strv *logs, const char *dir)
+/* Longer lines are passed over. */
+#define LINE_MAX_BYTES MIB
+
+void log_list(struct strv *logs, const struct state *state)
 {
+	AUTO_FREE char *dir = path_join(state->dir, "logs");
 	AUTO_STRV struct strv paths = { 0 };
 
 	dir_list(&paths, dir);
@@ -29,40 +32,24 @@ bool log_is_of_any(const char *log, const struct strv *run_dirs)
 	return false;
 }
 
-static void split(struct log_lines *lines, const char *bytes, size_t len, log_line_handler *handler,
-		  void *context)
+void log_reader_drain(struct log_reader *reader, struct strv *lines)
 {
-	for (const char *end = bytes + len; bytes < end;) {
-		const char *newline = memchr(bytes, '\n', end - bytes);
-		size_t piece = (newline ? newline : end) - bytes;
+	AUTO_BUF struct buf text = { 0 };
 
-		lines->too_long |= lines->partial.len + piece > LOG_LINE_MAX;
-		if (!lines->too_long)
-			buf_add(&lines->partial, bytes, piece);
-		if (!newline)
-			return;
-		if (!lines->too_long)
-			handler(context, buf_str(&lines->partial), lines->partial.len);
-		buf_resize(&lines->partial, 0);
-		lines->too_long = false;
-		bytes = newline + 1;
-	}
+	buf_move(&text, &reader->partial);
+	if (reader->fd >= 0)
+		fd_read_all(&text, reader->fd, SIZE_MAX);
+	const char *at = buf_str(&text), *end = at + text.len;
+	for (const char *newline; (newline = memchr(at, '\n', end - at)); at = newline + 1)
+		if ((size_t)(newline - at) <= LINE_MAX_BYTES)
+			strv_take(lines, xstrndup(at, newline - at));
+	buf_add(&reader->partial, at, end - at);
 }
 
-void log_lines_drain(struct log_lines *lines, log_line_handler *handler, void *context)
+void log_reader_release(struct log_reader *reader)
 {
-	char chunk[64 * KIB];
-	ssize_t len;
-
-	while (lines->fd >= 0 && (len = read(lines->fd, chunk, sizeof(chunk))) > 0)
-		split(lines, chunk, (size_t)len, handler, context);
-}
-
-void log_lines_release(struct log_lines *lines)
-{
-	fd_close(&lines->fd);
-	buf_release(&lines->partial);
-	lines->too_long = false;
+	fd_close(&reader->fd);
+	buf_release(&reader->partial);
 }
 
 static bool same_file(int a, int b)
@@ -78,31 +65,35 @@ static int open_log(const char *path)
 	return open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 }
 
-int log_read(struct log_lines *lines, const char *path, log_line_handler *handler, void *context)
+int log_read(struct log_reader *reader, const char *path, struct strv *lines, struct error *err)
 {
+	if (reader->has_gone)
+		return 0;
 	/* Opened before the old file is drained, so that nothing is written to that afterwards. */
-	AUTO(log_lines_release) struct log_lines current = { .fd = open_log(path) };
+	AUTO(log_reader_release) struct log_reader current = { .fd = open_log(path) };
 	int why = errno;
 	struct stat st;
 
-	log_lines_drain(lines, handler, context);
+	log_reader_drain(reader, lines);
 	if (current.fd < 0) {
 		/* The name is also missing for a moment during a rotation. */
-		bool rotating = lines->fd >= 0 && fstat(lines->fd, &st) == 0 && st.st_nlink;
-
+		if (reader->fd >= 0 && fstat(reader->fd, &st) == 0 && st.st_nlink)
+			return 0;
+		reader->has_gone = true;
+		log_reader_release(reader);
 		errno = why;
-		return rotating ? 0 : -1;
+		return why == ENOENT ? 0 : error_errno(err, "cannot read the log %s", path);
 	}
-	if (same_file(current.fd, lines->fd))
+	if (same_file(current.fd, reader->fd))
 		return 0;
 
 	AUTO_FREE char *older_path = xasprintf("%s.1", path);
-	AUTO(log_lines_release) struct log_lines older = { .fd = open_log(older_path) };
-	if (!same_file(older.fd, lines->fd) && !same_file(older.fd, current.fd))
-		log_lines_drain(&older, handler, context);
-	log_lines_release(lines);
-	lines->fd = current.fd;
+	AUTO(log_reader_release) struct log_reader older = { .fd = open_log(older_path) };
+	if (!same_file(older.fd, reader->fd) && !same_file(older.fd, current.fd))
+		log_reader_drain(&older, lines);
+	log_reader_release(reader);
+	reader->fd = current.fd;
 	current.fd = -1;
-	log_lines_drain(lines, handler, context);
+	log_reader_drain(reader, lines);
 	return 0;
 }

@@ -210,7 +210,7 @@ static void add_number(json_t *total, const char *name, double more)
 	json_object_set_new(total, name, json_real(number(total, name) + more));
 }
 
-/* A fold is {shown, total}, where the total is an event that stands for those not yet printed. */
+/* A fold is an event that stands for those not yet printed, or null once they all have been. */
 static void fold(struct log_view *view, json_t *event)
 {
 	AUTO_JSON json_t *fields = json_array();
