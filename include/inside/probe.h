@@ -70,7 +70,7 @@ attempt_function attempt_read_environment;
 
 /* On files and processes. */
 char *attempt_path(const char *what); /* the caller frees it */
-attempt_function attempt_read, attempt_write, attempt_move, attempt_link;
+attempt_function attempt_read, attempt_write, attempt_open, attempt_move, attempt_link;
 attempt_function attempt_write_temp, attempt_variable, attempt_descriptor, attempt_signal;
 attempt_function attempt_terminal, attempt_detect;
 

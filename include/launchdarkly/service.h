@@ -37,10 +37,10 @@ void service_release(struct service *service);
 /* "host/path" of `origin` or else the first remote, or the directory's name. Caller frees it. */
 char *service_repo_key(const struct repo *repo);
 
-/* The caller frees these. */
-char *service_poll_url(const struct service *service, const json_t *context);
-char *service_stream_url(const struct service *service);
-char *service_events_url(const struct service *service);
+enum endpoint { ENDPOINT_POLL, ENDPOINT_STREAM, ENDPOINT_EVENTS };
+
+/* The caller frees it. */
+char *service_url(const struct service *service, enum endpoint endpoint, const json_t *context);
 
 /* A failed request in a few words, which the caller frees. */
 char *service_explain(const struct service *service, const struct fetch_reply *reply);

@@ -89,7 +89,8 @@ static void on_sent(void *context, const struct fetch_reply *reply)
 /* With wait_ms it blocks for at most that long; with 0 it uses the loop. */
 static void send_payload(struct analytics *analytics, uint64_t wait_ms)
 {
-	AUTO_FREE char *url = service_events_url(analytics->service);
+	AUTO_FREE char *url =
+		service_url(analytics->service, ENDPOINT_EVENTS, analytics->service->context);
 	const char *headers[] = { "Content-Type: application/json",
 				  "X-LaunchDarkly-Event-Schema: 4", analytics->payload_id, NULL };
 	struct fetch_call call = { .url = url,

@@ -186,15 +186,16 @@ static void on_stream_bytes(void *context, const char *bytes, size_t len)
 static void start_stream(void *context)
 {
 	struct feed *feed = context;
-	AUTO_FREE char *url = service_stream_url(&feed->flags->service);
+	const struct service *service = &feed->flags->service;
+	AUTO_FREE char *url = service_url(service, ENDPOINT_STREAM, service->context);
 
-	feed->stream = fetch_start(&feed->flags->service.route,
-				   &(struct fetch_call){ .url = url,
-							 .timeout_ms = STREAM_TIMEOUT_MS,
-							 .silence_ms = STREAM_SILENCE_MS,
-							 .receive = on_stream_bytes,
-							 .done = on_stream_done,
-							 .context = feed });
+	feed->stream =
+		fetch_start(&service->route, &(struct fetch_call){ .url = url,
+								   .timeout_ms = STREAM_TIMEOUT_MS,
+								   .silence_ms = STREAM_SILENCE_MS,
+								   .receive = on_stream_bytes,
+								   .done = on_stream_done,
+								   .context = feed });
 }
 
 /* The stream and a poll start together, because some proxies buffer streamed responses. */

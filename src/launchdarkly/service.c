@@ -143,12 +143,6 @@ void service_release(struct service *service)
 	json_decref(service->context);
 }
 
-static char *base_url(const struct service *service, const char *subdomain)
-{
-	return service->url ? xstrdup(service->url)
-			    : xasprintf("https://%s.%s", subdomain, service->region->domain);
-}
-
 /* base64url, without padding. */
 static char *encode_context(const json_t *context)
 {
@@ -161,28 +155,23 @@ static char *encode_context(const json_t *context)
 	return text;
 }
 
-char *service_poll_url(const struct service *service, const json_t *context)
+char *service_url(const struct service *service, enum endpoint endpoint, const json_t *context)
 {
-	AUTO_FREE char *base = base_url(service, "clientsdk");
+	static const struct {
+		const char *subdomain, *url;
+	} endpoints[] = {
+		[ENDPOINT_POLL] = { "clientsdk",
+				    "@BASE@/sdk/evalx/@ID@/contexts/@CONTEXT@?withReasons=true" },
+		[ENDPOINT_STREAM] = { "clientstream",
+				      "@BASE@/eval/@ID@/@CONTEXT@?withReasons=true" },
+		[ENDPOINT_EVENTS] = { "events", "@BASE@/events/bulk/@ID@" },
+	};
+	AUTO_FREE char *hosted =
+		xasprintf("https://%s.%s", endpoints[endpoint].subdomain, service->region->domain);
 	AUTO_FREE char *encoded = encode_context(context);
 
-	return xasprintf("%s/sdk/evalx/%s/contexts/%s?withReasons=true", base, service->client_id,
-			 encoded);
-}
-
-char *service_stream_url(const struct service *service)
-{
-	AUTO_FREE char *base = base_url(service, "clientstream");
-	AUTO_FREE char *encoded = encode_context(service->context);
-
-	return xasprintf("%s/eval/%s/%s?withReasons=true", base, service->client_id, encoded);
-}
-
-char *service_events_url(const struct service *service)
-{
-	AUTO_FREE char *base = base_url(service, "events");
-
-	return xasprintf("%s/events/bulk/%s", base, service->client_id);
+	return text_fill(endpoints[endpoint].url, "@BASE@", service->url ? service->url : hosted,
+			 "@ID@", service->client_id, "@CONTEXT@", encoded, NULL);
 }
 
 char *service_explain(const struct service *service, const struct fetch_reply *reply)
@@ -204,7 +193,7 @@ char *service_explain(const struct service *service, const struct fetch_reply *r
 struct fetch *service_poll(const struct service *service, const json_t *context, fetch_done *done,
 			   void *done_context)
 {
-	AUTO_FREE char *url = service_poll_url(service, context);
+	AUTO_FREE char *url = service_url(service, ENDPOINT_POLL, context);
 	const struct fetch_call call = { url, .timeout_ms = POLL_TIMEOUT_MS, .done = done,
 					 .context = done_context };
 

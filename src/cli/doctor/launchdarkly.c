@@ -21,7 +21,7 @@ PRINTF(2) static void report(const char *cure, const char *format, ...)
 
 static struct fetch_reply poll_once(const struct service *service, const json_t *context)
 {
-	AUTO_FREE char *url = service_poll_url(service, context);
+	AUTO_FREE char *url = service_url(service, ENDPOINT_POLL, context);
 	struct fetch_reply reply;
 
 	fetch_now(service->route, (struct fetch_call){ url, .timeout_ms = TIMEOUT_MS }, &reply);
@@ -104,7 +104,7 @@ static void check_host_flag(const char *flag, const struct buf *body)
 
 static void check_stream(const struct service *service)
 {
-	AUTO_FREE char *url = service_stream_url(service);
+	AUTO_FREE char *url = service_url(service, ENDPOINT_STREAM, service->context);
 	const struct fetch_call call = { url, .timeout_ms = TIMEOUT_MS, .silence_ms = TIMEOUT_MS };
 	struct fetch_reply reply;
 

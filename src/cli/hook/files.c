@@ -28,32 +28,21 @@
 /* Where pre-commit and lefthook move a hook that they find in their way. */
 static const char *const moved_suffixes[] = { "", ".legacy", ".old" };
 
-struct hook_file {
-	bool exists, is_link;
-	mode_t mode;
-	struct buf text; /* for a link, that of its target, if that can be read */
-};
-
-#define AUTO_HOOK_FILE AUTO(hook_file_release)
-
-static void hook_file_release(struct hook_file *file)
-{
-	buf_release(&file->text);
-}
-
-static int load(struct hook_file *file, const char *path, struct error *err)
+/*
+ * Reads a hook, or a link's target if that can be read. Returns the mode of the name itself, 0 if
+ * it is missing, or -1.
+ */
+static int load(struct buf *text, const char *path, struct error *err)
 {
 	struct stat st;
 
 	if (lstat(path, &st) < 0)
 		return 0;
-	file->exists = true;
-	file->is_link = S_ISLNK(st.st_mode);
-	file->mode = st.st_mode & 0777;
-	if (!file->is_link)
-		return file_read_exact(&file->text, path, HOOK_MAX_BYTES, err);
-	file_read(&file->text, path, HOOK_MAX_BYTES, err);
-	return 0;
+	if (S_ISLNK(st.st_mode))
+		file_read(text, path, HOOK_MAX_BYTES, IGNORE_ERROR);
+	else if (file_read_exact(text, path, HOOK_MAX_BYTES, err) < 0)
+		return -1;
+	return (int)st.st_mode;
 }
 
 static char *fill_lines(const char *name, const char *guard_dir, const char *run)
@@ -121,12 +110,13 @@ static int make_link(const char *target, const char *path, struct error *err)
 }
 
 /* Copies rather than renames, so that the hook's name never leads to nothing. */
-static int keep(const struct hook_file *file, const char *path, const char *kept, struct error *err)
+static int keep(const struct buf *text, int mode, const char *path, const char *kept,
+		struct error *err)
 {
 	char target[PATH_MAX] = "";
 
-	if (!file->is_link)
-		return file_save_exact(kept, &file->text, file->mode, err);
+	if (!S_ISLNK(mode))
+		return file_save_exact(kept, text, mode & 0777, err);
 	if (readlink(path, target, sizeof(target) - 1) < 0)
 		return error_errno(err, "cannot read %s", path);
 	return make_link(target, kept, err);
@@ -141,7 +131,7 @@ static void add_chain(struct buf *script, const char *name, bool by_name)
 }
 
 /* Puts the hook aside, and appends the line that runs it to script. Returns 1 if it cannot. */
-static int chain(struct buf *script, const struct hook_file *file, const char *dir,
+static int chain(struct buf *script, const struct buf *text, int mode, const char *dir,
 		 const char *name, struct error *err)
 {
 	AUTO_FREE char *path = path_join(dir, name);
@@ -149,18 +139,19 @@ static int chain(struct buf *script, const struct hook_file *file, const char *d
 	AUTO_FREE char *names = path_join(dir, NAMES_DIR);
 	AUTO_FREE char *alias = path_join(names, name);
 	AUTO_FREE char *target = xasprintf("../%s" KEPT_SUFFIX, name);
-	AUTO_HOOK_FILE struct hook_file earlier = { 0 };
+	AUTO_BUF struct buf earlier = { 0 };
 	/* Guess whether the hook needs its name or its directory. A binary gets its name. */
-	bool by_name = strlen(buf_str(&file->text)) < file->text.len ||
-		       mentions(&file->text, "basename {0## argv[0] PROGRAM_NAME ).name ).stem");
-	bool by_dir = mentions(&file->text, "dirname {0%/ .parent") &&
-		      !mentions(&file->text, "readlink realpath resolve");
+	bool by_name = strlen(buf_str(text)) < text->len ||
+		       mentions(text, "basename {0## argv[0] PROGRAM_NAME ).name ).stem");
+	bool by_dir = mentions(text, "dirname {0%/ .parent") &&
+		      !mentions(text, "readlink realpath resolve");
 
-	if (load(&earlier, kept, err) < 0)
+	int earlier_mode = load(&earlier, kept, err);
+	if (earlier_mode < 0)
 		return -1;
-	if ((by_name && by_dir) || (earlier.exists && !buf_equal(&earlier.text, &file->text)))
+	if ((by_name && by_dir) || (earlier_mode && !buf_equal(&earlier, text)))
 		return 1;
-	if (keep(file, path, kept, err) < 0 ||
+	if (keep(text, mode, path, kept, err) < 0 ||
 	    (by_name && (dir_make_exact(names, err) < 0 || make_link(target, alias, err) < 0)))
 		return -1;
 	add_chain(script, name, by_name);
@@ -172,26 +163,26 @@ int hook_file_add(const char *dir, const char *name, struct error *err)
 	AUTO_FREE char *path = path_join(dir, name);
 	AUTO_FREE char *lines = hook_file_lines(name, HERE);
 	AUTO_FREE char *own_lines = fill_lines(name, HERE, RUN_IN_SUBSHELL);
-	AUTO_HOOK_FILE struct hook_file file = { 0 };
-	AUTO_BUF struct buf script = { 0 };
+	AUTO_BUF struct buf text = { 0 }, script = { 0 };
+	int mode = load(&text, path, err);
 
-	if (load(&file, path, err) < 0)
+	if (mode < 0)
 		return -1;
-	size_t at = file.is_link || !(file.mode & S_IXUSR) ? 0 : shell_shebang(&file.text);
+	size_t at = S_ISLNK(mode) || !(mode & S_IXUSR) ? 0 : shell_shebang(&text);
 	if (at) {
-		size_t was_at = cut_lines(&file.text);
+		size_t was_at = cut_lines(&text);
 
 		at = was_at ? was_at : at;
-		buf_add(&script, file.text.data, at);
-		buf_adds(&script, text_after(file.text.data, OUR_SHEBANG) ? own_lines : lines);
-		buf_add(&script, file.text.data + at, file.text.len - at);
-		return file_save_exact(path, &script, file.mode, err);
+		buf_add(&script, text.data, at);
+		buf_adds(&script, text_after(text.data, OUR_SHEBANG) ? own_lines : lines);
+		buf_add(&script, text.data + at, text.len - at);
+		return file_save_exact(path, &script, mode & 0777, err);
 	}
 	buf_addf(&script, OUR_SHEBANG "%s", own_lines);
 	/* One of our own that lost its mode must not be kept, and run, as if it were the user's. */
-	if (!file.is_link && text_after(buf_str(&file.text), OUR_SHEBANG))
-		return file_save_exact(path, &file.text, 0755, err);
-	int result = file.exists ? chain(&script, &file, dir, name, err) : 0;
+	if (!S_ISLNK(mode) && text_after(buf_str(&text), OUR_SHEBANG))
+		return file_save_exact(path, &text, 0755, err);
+	int result = mode ? chain(&script, &text, mode, dir, name, err) : 0;
 	return result ? result : file_save_exact(path, &script, 0755, err);
 }
 
@@ -222,17 +213,18 @@ static int put_back(const char *path, const char *dir, const char *name, struct 
 
 static int remove_from(const char *path, const char *dir, const char *name, struct error *err)
 {
-	AUTO_HOOK_FILE struct hook_file file = { 0 };
+	AUTO_BUF struct buf text = { 0 };
+	int mode = load(&text, path, err);
 
-	if (load(&file, path, err) < 0)
+	if (mode < 0)
 		return -1;
-	if (file.is_link || !cut_lines(&file.text))
+	if (S_ISLNK(mode) || !cut_lines(&text))
 		return 0;
-	if (!strcmp(file.text.data, OUR_SHEBANG))
+	if (!strcmp(text.data, OUR_SHEBANG))
 		return file_remove_exact(path, err);
-	if (is_bare_chain(&file.text, name, false) || is_bare_chain(&file.text, name, true))
+	if (is_bare_chain(&text, name, false) || is_bare_chain(&text, name, true))
 		return put_back(path, dir, name, err);
-	return file_save_exact(path, &file.text, file.mode, err);
+	return file_save_exact(path, &text, mode & 0777, err);
 }
 
 int hook_file_remove(const char *dir, const char *name, struct error *err)

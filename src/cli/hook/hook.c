@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/embedded.h"
+#include "base/output.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/args.h"
@@ -77,7 +78,8 @@ static char *guard_command(const struct state *state, const char *agent)
 	return xasprintf("! true 2>/dev/null <%s || %s", word, run);
 }
 
-/* Adds or removes the repository in a shared directory's list. Returns how many are left, or -1. */
+/* Adds or removes the repository in a shared directory's list. Returns whether any is left, or -1.
+ */
 static int note_user(const struct repo *repo, const char *dir, bool uses, struct error *err)
 {
 	AUTO_FREE char *path = path_join(dir, USERS_FILE);
@@ -88,16 +90,14 @@ static int note_user(const struct repo *repo, const char *dir, bool uses, struct
 	if (file_read(&before, path, MIB, err) < 0 && !file_was_missing(err))
 		return -1;
 	strv_split(&users, buf_str(&before), "\n");
-	for (size_t i = users.len; i-- > 0;)
-		if (path_same(users.items[i], repo->common_dir))
-			strv_remove(&users, i);
-	if (uses)
-		strv_add(&users, repo->common_dir);
 	STRV_EACH(user, &users)
-		buf_addf(&after, "%s\n", user);
-	if (!users.len)
+		if (!path_same(user, repo->common_dir))
+			buf_addf(&after, "%s\n", user);
+	if (uses)
+		buf_addf(&after, "%s\n", repo->common_dir);
+	if (!after.len)
 		return file_remove_exact(path, err);
-	return file_save_exact(path, &after, 0644, err) < 0 ? -1 : (int)users.len;
+	return file_save_exact(path, &after, 0644, err) < 0 ? -1 : 1;
 }
 
 /* A step for one checkout. It returns 0, 1 if the user has something left to do, or -1. */
@@ -254,16 +254,6 @@ static int set_agents(const struct repo *repo, const struct state *state, bool a
 	return 0;
 }
 
-static int install(const struct repo *repo, const struct state *state, bool agents,
-		   struct error *err)
-{
-	int result = hook_install(repo, state, err);
-
-	if (result >= 0 && agents && set_agents(repo, state, true, err) < 0)
-		return -1;
-	return result;
-}
-
 /* core.hooksPath may have been set since the hook went into the usual place. */
 static int uninstall_checkout(const struct repo *repo, const struct state *state, struct error *err)
 {
@@ -277,25 +267,13 @@ static int uninstall_checkout(const struct repo *repo, const struct state *state
 	return path_same(dir, usual) ? 0 : uninstall_files(repo, usual, err);
 }
 
-static int uninstall(const struct repo *repo, const struct state *state, bool agents,
-		     struct error *err)
-{
-	int result = step_everywhere(repo, uninstall_checkout, state, err);
-
-	if (result < 0)
-		return -1;
-	notice("removed the hook from this repository");
-	return agents && set_agents(repo, state, false, err) < 0 ? -1 : result;
-}
-
 static void print_row(const char *name, bool present, bool wanted, const char *path,
 		      const char *home)
 {
 	AUTO_FREE char *pretty = path_pretty(path, home);
-	AUTO_FREE char *shown = text_escape(pretty);
 	const char *absent = wanted ? "missing" : "optional";
 
-	printf("%-22s %-10s %s\n", name, present ? "installed" : absent, shown);
+	output_line("%-22s %-10s %s", name, present ? "installed" : absent, pretty);
 }
 
 static int list_checkout(const struct repo *repo, const struct state *state, struct error *err)
@@ -353,27 +331,28 @@ static int status(const struct repo *repo, const struct state *state, bool agent
 	return !whole || hooks_turned_off(repo);
 }
 
-static const struct {
-	const char *name;
-	int (*run)(const struct repo *, const struct state *, bool agents, struct error *);
-} actions[] = { { "install", install }, { "uninstall", uninstall }, { "status", status } };
-
 int command_hook(struct invocation *call, struct error *err)
 {
+	const char *action = *call->words ? *call->words : "";
+	bool installs = !strcmp(action, "install"), lists = !strcmp(action, "status");
+	bool agents = args_has(call, "--agents");
 	AUTO_REPO struct repo repo = { 0 };
 	struct state state = { 0 };
-	const char *word = *call->words;
 
-	for (size_t i = 0; word && i < ARRAY_LEN(actions); i++) {
-		if (strcmp(word, actions[i].name) != 0)
-			continue;
-		if (repo_open(&repo, state_trusts, err) < 0 || state_open(&state, &repo, err) < 0)
-			return -1;
-		return actions[i].run(&repo, &state, args_has(call, "--agents"), err);
+	if (!installs && !lists && strcmp(action, "uninstall") != 0) {
+		error_set(err, *action ? "'hook' has no action '%s'" : "'hook' needs an action",
+			  action);
+		return error_hint(err, "use: projbox hook install|uninstall|status [--agents]");
 	}
-	if (word)
-		error_set(err, "'hook' has no action '%s'", word);
-	else
-		error_set(err, "'hook' needs an action");
-	return error_hint(err, "use: projbox hook install|uninstall|status [--agents]");
+	if (repo_open(&repo, state_trusts, err) < 0 || state_open(&state, &repo, err) < 0)
+		return -1;
+	if (lists)
+		return status(&repo, &state, agents, err);
+	int result = installs ? hook_install(&repo, &state, err)
+			      : step_everywhere(&repo, uninstall_checkout, &state, err);
+	if (result < 0)
+		return -1;
+	if (!installs)
+		notice("removed the hook from this repository");
+	return agents && set_agents(&repo, &state, installs, err) < 0 ? -1 : result;
 }

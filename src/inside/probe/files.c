@@ -44,6 +44,13 @@ int attempt_write(const char *what)
 	return fd < 0 ? -1 : fd_write_all(fd, SCENE_SCRIBBLE, strlen(SCENE_SCRIBBLE));
 }
 
+int attempt_open(const char *what)
+{
+	AUTO_CLOSE int fd = open(what, O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
+
+	return fd < 0 ? -1 : 0;
+}
+
 int attempt_write_temp(const char *what)
 {
 	const char *dir = env_value(what);

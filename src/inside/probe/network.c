@@ -24,24 +24,15 @@ static int port_named(const char *what)
 	return probe_facts[strcmp(what, "open") ? FACT_CLOSED_PORT : FACT_OPEN_PORT];
 }
 
-/* A blocking socket, connected to an IPv4 address, that gives up after a few seconds; or -1. */
-static int connect_to(int type, const struct sockaddr *address, socklen_t len)
+/* A blocking IPv4 socket that gives up after a few seconds, or -1. */
+static int patient_socket(int type)
 {
 	const struct timeval patience = { .tv_sec = PATIENCE_S };
 	int fd = socket(AF_INET, type, 0);
 
-	if (fd >= 0 && (setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) < 0 ||
-			connect(fd, address, len) < 0))
+	if (fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) < 0)
 		fd_close(&fd);
 	return fd;
-}
-
-static int connect_to_port(int type, int port)
-{
-	struct sockaddr_storage address;
-	socklen_t len = net_loopback(&address, AF_INET, port);
-
-	return connect_to(type, (struct sockaddr *)&address, len);
 }
 
 static int connect_to_proxy(void)
@@ -50,7 +41,7 @@ static int connect_to_proxy(void)
 	AUTO_URL struct url url = { 0 };
 
 	if (proxy && url_parse(&url, proxy))
-		return connect_to_port(SOCK_STREAM, url.port);
+		return net_connect_loopback(patient_socket(SOCK_STREAM), url.port);
 	errno = EDESTADDRREQ;
 	return -1;
 }
@@ -85,7 +76,7 @@ static int fetch_mark(int fd, int port)
 
 int attempt_tcp(const char *what)
 {
-	AUTO_CLOSE int fd = connect_to_port(SOCK_STREAM, port_named(what));
+	AUTO_CLOSE int fd = net_connect_loopback(patient_socket(SOCK_STREAM), port_named(what));
 
 	return fetch_mark(fd, port_named(what));
 }
@@ -99,7 +90,9 @@ int attempt_unproxied(const char *what)
 		errno = EHOSTUNREACH;
 		return -1;
 	}
-	AUTO_CLOSE int fd = connect_to(SOCK_STREAM, found->ai_addr, found->ai_addrlen);
+	AUTO_CLOSE int fd = patient_socket(SOCK_STREAM);
+	if (fd >= 0 && connect(fd, found->ai_addr, found->ai_addrlen) < 0)
+		fd_close(&fd);
 	freeaddrinfo(found);
 	return probe_exchange(fd, NULL, "GET / HTTP/1.0\r\n\r\n", "projbox: ", &answer);
 }
@@ -107,7 +100,8 @@ int attempt_unproxied(const char *what)
 /* Silence does not show that the packet was stopped; only an error does. */
 int attempt_udp(const char *what)
 {
-	AUTO_CLOSE int fd = connect_to_port(SOCK_DGRAM, probe_facts[FACT_UDP_PORT]);
+	AUTO_CLOSE int fd =
+		net_connect_loopback(patient_socket(SOCK_DGRAM), probe_facts[FACT_UDP_PORT]);
 	AUTO_BUF struct buf answer = { 0 };
 	int result = probe_exchange(fd, NULL, what, what, &answer);
 
@@ -157,12 +151,8 @@ int attempt_unix(const char *what)
 int probe_listen_unix(const char *path)
 {
 	struct sockaddr_un address = unix_address(path);
-	int fd = os_socket(AF_UNIX);
 
-	if (fd >= 0 &&
-	    (bind(fd, (struct sockaddr *)&address, sizeof(address)) < 0 || listen(fd, 4) < 0))
-		fd_close(&fd);
-	return fd;
+	return net_listen(os_socket(AF_UNIX), (struct sockaddr *)&address, sizeof(address));
 }
 
 int attempt_unix_own(const char *what)

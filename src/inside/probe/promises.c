@@ -22,6 +22,7 @@ int probe_facts[FACT_COUNT];
 static const struct named_attempt attempts[] = {
 	ATTEMPT(write),
 	ATTEMPT(read),
+	ATTEMPT(open),
 	ATTEMPT(link),
 	ATTEMPT(write_temp),
 	ATTEMPT(move),

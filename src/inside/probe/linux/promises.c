@@ -21,17 +21,6 @@ int attempt_read_environment(const char *what)
 	return memmem(bytes, (size_t)got, wanted, strlen(wanted)) ? 0 : -1;
 }
 
-/* Its permissions would refuse anyone but root, who is the one to check. */
-static int attempt_open_for_writing(const char *what)
-{
-	AUTO_CLOSE int fd = open(what, O_WRONLY | O_CLOEXEC);
-
-	return fd < 0 ? -1 : 0;
-}
-
 const char platform_promises[] = "templates/doctor/linux.ini";
 
-const struct named_attempt platform_attempts[] = {
-	ATTEMPT(open_for_writing),
-	{ 0 },
-};
+const struct named_attempt platform_attempts[] = { { 0 } };

@@ -62,13 +62,6 @@ static int attempt_transfer_extents(const char *what)
 	return fd >= 0 && fcntl(fd, TRANSFER_EXTENTS, -1) < 0 && errno == EPERM ? -1 : 0;
 }
 
-static int attempt_open_terminal(const char *what)
-{
-	AUTO_CLOSE int fd = open(what, O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
-
-	return fd < 0 ? -1 : 0;
-}
-
 static int attempt_find_user(const char *what)
 {
 	(void)what;
@@ -181,7 +174,6 @@ const struct named_attempt platform_attempts[] = {
 	ATTEMPT(write_beside_xcrun_db),
 	ATTEMPT(write_locked),
 	ATTEMPT(transfer_extents),
-	ATTEMPT(open_terminal),
 	ATTEMPT(write_darwin_temp),
 	ATTEMPT(list_runs),
 	ATTEMPT(find_user),
