@@ -58,6 +58,9 @@ bool walk_enter(struct walk *walk);
  */
 bool walk_enter_fd(struct walk *walk, int fd);
 
+/* The same, but unless `names` is NULL it takes those for the entries, and lists nothing. */
+bool walk_enter_known(struct walk *walk, int fd, const struct strv *names);
+
 /* Whether the directory that was just entered has a name. */
 bool walk_has(const struct walk *walk, const char *name);
 

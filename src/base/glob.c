@@ -4,7 +4,6 @@
 #include <fnmatch.h>
 #include <limits.h>
 #include <pthread.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/os.h"
@@ -12,23 +11,12 @@
 #include "base/text.h"
 #include "base/walk.h"
 
-/* A path, and what is left of the pattern there. */
-struct step {
-	char *dir;
-	const char *pattern;
-};
-
-struct expansion {
-	struct step *steps; /* still to be taken */
-	size_t step_count;
+/* The search of one directory for the first component of a pattern, after any `**`. */
+struct search {
 	struct glob_result *result;
-	pthread_mutex_t lock; /* for the above, while threads walk */
-
-	/* The step that is being taken. */
-	const char *wanted, *rest;
-	const struct step *step;
-	const char *real_dir; /* of that step */
-	bool at_any_depth;
+	const char *dir, *real_dir, *pattern, *wanted;
+	struct strv found;
+	pthread_mutex_t lock; /* for that and the result, while threads walk */
 };
 
 bool glob_has_magic(const char *pattern)
@@ -109,23 +97,15 @@ char *glob_split(const char *pattern, const char **rest)
 	return xstrndup(pattern, len > 1 ? len - 1 : len);
 }
 
-static void add_step(struct expansion *expansion, const char *dir, const char *pattern)
-{
-	pthread_mutex_lock(&expansion->lock);
-	*ARRAY_PUSH(expansion->steps, expansion->step_count) =
-		(struct step){ xstrdup(dir), pattern };
-	pthread_mutex_unlock(&expansion->lock);
-}
-
 static void add_unsearched(void *context, const char *dir)
 {
-	struct expansion *expansion = context;
+	struct search *search = context;
 
 	if (file_errno_is_missing() || errno == ELOOP)
 		return;
-	pthread_mutex_lock(&expansion->lock);
-	strv_add(&expansion->result->unsearched, dir);
-	pthread_mutex_unlock(&expansion->lock);
+	pthread_mutex_lock(&search->lock);
+	strv_add(&search->result->unsearched, dir);
+	pthread_mutex_unlock(&search->lock);
 }
 
 /* Most directories of a tree have none below them, and one look-up beats a listing. */
@@ -138,77 +118,71 @@ static bool is_leaf_without(const char *dir, const char *wanted)
 }
 
 /* Whether a directory is across the border, and so left to the caller. */
-static bool hands_over(struct expansion *expansion, const char *dir, const char *real)
+static bool hands_over(struct search *search, const char *dir, const char *real)
 {
-	struct glob_result *result = expansion->result;
+	struct glob_result *result = search->result;
 
 	if (!result->border || path_below_any(real, result->border) != result->stays_out)
 		return false;
-	pthread_mutex_lock(&expansion->lock);
+	pthread_mutex_lock(&search->lock);
 	strv_add(&result->steps, dir);
-	strv_add(&result->steps, expansion->step->pattern);
-	pthread_mutex_unlock(&expansion->lock);
+	strv_add(&result->steps, search->pattern);
+	pthread_mutex_unlock(&search->lock);
 	return true;
 }
 
 static bool visit(void *context, const struct walk *walk)
 {
-	struct expansion *expansion = context;
+	struct search *search = context;
 	const char *path = walk->path.data;
 
-	if (fnmatch(expansion->wanted, walk->name, 0) == 0)
-		add_step(expansion, path, expansion->rest);
-	if (!expansion->at_any_depth || !walk_is_dir(walk) || !strcmp(walk->name, ".git"))
+	if (fnmatch(search->wanted, walk->name, 0) == 0) {
+		pthread_mutex_lock(&search->lock);
+		strv_add(&search->found, path);
+		pthread_mutex_unlock(&search->lock);
+	}
+	if (!is_any_depth(search->pattern) || !walk_is_dir(walk) || !strcmp(walk->name, ".git"))
 		return false;
 	/* The walk could go deeper, but no rule could name what it found. */
 	if (walk->path.len + strlen("/.") >= PATH_MAX) {
 		errno = ENAMETOOLONG;
-		add_unsearched(expansion, path);
+		add_unsearched(search, path);
 		return false;
 	}
-	AUTO_FREE char *real =
-		expansion->result->stays_out
-			? path_join(expansion->real_dir, path_below(path, expansion->step->dir))
-			: NULL;
-	if (real && hands_over(expansion, path, real))
-		return false;
-	return !is_leaf_without(path, expansion->wanted);
+	if (search->result->stays_out) {
+		AUTO_FREE char *real = path_join(search->real_dir, path_below(path, search->dir));
+
+		if (hands_over(search, path, real))
+			return false;
+	}
+	return !is_leaf_without(path, search->wanted);
 }
 
-static void take_step(struct expansion *expansion, const struct step *step)
+/* It recurses once for each component that has matched. */
+static void expand(struct glob_result *result, const char *dir, const char *pattern)
 {
-	const char *pattern = step->pattern;
+	const char *first = pattern;
 
-	expansion->at_any_depth = is_any_depth(pattern);
-	while (is_any_depth(pattern))
-		pattern = next_component(pattern);
-	if (!*pattern) {
-		strv_add(&expansion->result->matches, step->dir);
+	while (is_any_depth(first))
+		first = next_component(first);
+	if (!*first) {
+		strv_add(&result->matches, dir);
 		return;
 	}
-	AUTO_FREE char *wanted = xstrndup(pattern, strcspn(pattern, "/"));
-	AUTO_FREE char *real = path_real(step->dir);
-	expansion->step = step;
-	expansion->real_dir = real;
-	expansion->wanted = wanted;
-	expansion->rest = next_component(pattern);
-	if (!hands_over(expansion, step->dir, real))
-		walk_in_threads(step->dir,
-				&(struct walk_visitor){ visit, add_unsearched, expansion });
+	AUTO_FREE char *wanted = xstrndup(first, strcspn(first, "/"));
+	AUTO_FREE char *real = path_real(dir);
+	struct search search = { result,  dir,	  real,
+				 pattern, wanted, .lock = PTHREAD_MUTEX_INITIALIZER };
+	if (!hands_over(&search, dir, real))
+		walk_in_threads(dir, &(struct walk_visitor){ visit, add_unsearched, &search });
+	STRV_EACH(path, &search.found)
+		expand(result, path, next_component(first));
+	strv_release(&search.found);
 }
 
 void glob_expand(struct glob_result *result, const char *dir, const char *pattern)
 {
-	struct expansion expansion = { .result = result, .lock = PTHREAD_MUTEX_INITIALIZER };
-
-	add_step(&expansion, dir, pattern);
-	while (expansion.step_count) {
-		struct step step = expansion.steps[--expansion.step_count];
-
-		take_step(&expansion, &step);
-		free(step.dir);
-	}
-	free(expansion.steps);
+	expand(result, dir, pattern);
 	strv_sort(&result->matches);
 }
 

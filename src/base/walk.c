@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -45,24 +46,23 @@ bool walk_open(struct walk *walk, int fd, const char *path)
 	return walk_enter_fd(walk, fd);
 }
 
+static void add_name(struct walk_level *level, const char *name, unsigned char type)
+{
+	buf_addc(&level->text, (char)type);
+	buf_add(&level->text, name, strlen(name) + 1);
+	level->count++;
+}
+
 static bool read_names(struct walk *walk, struct walk_level *level)
 {
-	for (struct dirent *entry; (entry = dir_next(level->listing)); level->count++) {
+	for (struct dirent *entry; (entry = dir_next(level->listing));) {
 		if (walk->limit && walk->names_read++ >= walk->limit) {
 			walk->is_over_limit = true;
 			break;
 		}
-		buf_addc(&level->text, (char)entry->d_type);
-		buf_add(&level->text, entry->d_name, strlen(entry->d_name) + 1);
+		add_name(level, entry->d_name, entry->d_type);
 	}
-	if (errno)
-		return false;
-	level->names = xcalloc(level->count, sizeof(char *));
-	for (size_t i = 0, at = 1; i < level->count; at += strlen(level->names[i++]) + 2)
-		level->names[i] = level->text.data + at;
-	if (walk->order)
-		qsort(level->names, level->count, sizeof(char *), walk->order);
-	return true;
+	return errno == 0;
 }
 
 static void release_level(struct walk_level *level)
@@ -72,7 +72,7 @@ static void release_level(struct walk_level *level)
 	free(level->names);
 }
 
-bool walk_enter_fd(struct walk *walk, int fd)
+bool walk_enter_known(struct walk *walk, int fd, const struct strv *names)
 {
 	struct walk_level level = { .name = walk->name, .path_len = walk->path.len };
 
@@ -81,14 +81,26 @@ bool walk_enter_fd(struct walk *walk, int fd)
 		fd_close(&fd);
 		return false;
 	}
-	if (!read_names(walk, &level)) {
+	for (size_t i = 0; names && i < names->len; i++)
+		add_name(&level, names->items[i], DT_UNKNOWN);
+	if (!names && !read_names(walk, &level)) {
 		release_level(&level);
 		return false;
 	}
+	level.names = xcalloc(level.count, sizeof(char *));
+	for (size_t i = 0, at = 1; i < level.count; at += strlen(level.names[i++]) + 2)
+		level.names[i] = level.text.data + at;
+	if (walk->order)
+		qsort(level.names, level.count, sizeof(char *), walk->order);
 	if (walk->depth > MAX_OPEN_LEVELS)
 		dir_close(&walk->levels[walk->depth - 1].listing);
 	*ARRAY_PUSH(walk->levels, walk->depth) = level;
 	return true;
+}
+
+bool walk_enter_fd(struct walk *walk, int fd)
+{
+	return walk_enter_known(walk, fd, NULL);
 }
 
 bool walk_enter(struct walk *walk)
@@ -201,17 +213,13 @@ struct round {
 	const char *top, *real_top;
 	struct strv dirs;
 	atomic_size_t taken;
-};
-
-struct worker {
-	struct round *round;
 	struct strv left; /* for the next round */
-	uv_thread_t thread;
+	pthread_mutex_t left_lock;
 };
 
-static void take_turn(const struct walk_visitor *visitor, int fd, const char *path,
-		      struct strv *left)
+static void take_turn(struct round *round, int fd, const char *path)
 {
+	const struct walk_visitor *visitor = round->visitor;
 	AUTO_WALK struct walk walk = { 0 };
 
 	if (!walk_open(&walk, fd, path))
@@ -219,49 +227,46 @@ static void take_turn(const struct walk_visitor *visitor, int fd, const char *pa
 	for (size_t seen = 0; walk_next(&walk); seen++) {
 		if (!visitor->visit(visitor->context, &walk))
 			continue;
-		if (seen >= ENTRIES_PER_TURN)
-			strv_add(left, walk.path.data);
-		else if (!walk_enter(&walk))
+		if (seen >= ENTRIES_PER_TURN) {
+			pthread_mutex_lock(&round->left_lock);
+			strv_add(&round->left, walk.path.data);
+			pthread_mutex_unlock(&round->left_lock);
+		} else if (!walk_enter(&walk)) {
 			visitor->fail(visitor->context, walk.path.data);
+		}
 	}
 }
 
 static void work(void *context)
 {
-	struct worker *worker = context;
-	struct round *round = worker->round;
+	struct round *round = context;
 
 	for (size_t i; (i = round->taken++) < round->dirs.len;) {
 		const char *path = round->dirs.items[i], *below = path + strlen(round->top);
 		AUTO_FREE char *real = path_join(round->real_top, below + (*below == '/'));
 
-		take_turn(round->visitor, os_open_exact(real, DIR_FLAGS), path, &worker->left);
+		take_turn(round, os_open_exact(real, DIR_FLAGS), path);
 	}
 }
 
 void walk_in_threads(const char *top, const struct walk_visitor *visitor)
 {
-	struct round round = { .visitor = visitor, .top = top };
+	struct round round = { visitor, top, .left_lock = PTHREAD_MUTEX_INITIALIZER };
 
-	take_turn(visitor, open(top, DIR_FLAGS), top, &round.dirs);
-	AUTO_FREE char *real_top = round.dirs.len ? path_real(top) : NULL;
-	for (round.real_top = real_top; round.dirs.len; round.taken = 0) {
-		struct worker workers[MAX_THREADS] = { { .round = &round } };
+	take_turn(&round, open(top, DIR_FLAGS), top);
+	AUTO_FREE char *real_top = round.left.len ? path_real(top) : NULL;
+	for (round.real_top = real_top; round.left.len; round.taken = 0) {
 		size_t count = 1, processors = (size_t)sysconf(_SC_NPROCESSORS_ONLN);
+		uv_thread_t threads[MAX_THREADS]; /* the first is this one */
 
-		for (; count < MAX_THREADS && count < processors && count < round.dirs.len;
-		     count++) {
-			workers[count].round = &round;
-			if (uv_thread_create(&workers[count].thread, work, &workers[count]) < 0)
-				break;
-		}
-		work(workers);
-		for (size_t i = 1; i < count; i++)
-			uv_thread_join(&workers[i].thread);
+		round.dirs = round.left;
+		round.left = (struct strv){ 0 };
+		while (count < MAX_THREADS && count < processors && count < round.dirs.len &&
+		       uv_thread_create(&threads[count], work, &round) == 0)
+			count++;
+		work(&round);
+		while (--count)
+			uv_thread_join(&threads[count]);
 		strv_release(&round.dirs);
-		for (size_t i = 0; i < count; i++) {
-			strv_add_all(&round.dirs, strv_items(&workers[i].left));
-			strv_release(&workers[i].left);
-		}
 	}
 }

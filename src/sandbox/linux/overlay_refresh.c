@@ -4,11 +4,11 @@
  * the layer's directory.
  *
  * Only names that both sides have can matter. They are kept in an index, as nested objects, so that
- * a directory is listed only if it has changed; base/walk.h would list each one. The host's tree
- * bounds the depth. The agent wrote the layer: no link in it is followed.
+ * a directory is listed only if it has changed.
  */
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/xattr.h>
 #include <unistd.h>
@@ -27,10 +27,20 @@
 #define MAX_ENTRIES_COMPARED 5000
 #define OPEN_FLAGS (O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
 
+/* A directory that both sides have. */
+struct level {
+	int real;
+	bool real_changed;
+	int64_t since_ns;
+	json_t *known, *shared; /* its part of the old index, and of the new */
+	struct strv files;	/* the names in that which are not the host's directories */
+};
+
 struct refresh {
 	const struct plan *plan;
 	const char *top, *upper; /* the host's directory, and the layer over it */
-	int64_t since_ns;
+	struct walk walk;	 /* of the layer, with the host's paths */
+	struct level *levels;	 /* one for each of its depths */
 	size_t compared;
 	struct error *err;
 	bool failed;
@@ -56,28 +66,19 @@ static bool stems_from_host(int upper, const char *name)
 	return fd >= 0 && fgetxattr(fd, OVERLAY_XATTR("origin"), NULL, 0) >= 0;
 }
 
-static void add_names(struct strv *names, int dir)
-{
-	AUTO_WALK struct walk walk = { 0 };
-
-	walk_open(&walk, openat(dir, ".", OPEN_FLAGS), "");
-	while (walk_next(&walk))
-		strv_add(names, walk.name);
-}
-
 /* For a directory, whether anything in it has. */
-static bool has_changed(struct refresh *refresh, int real, const char *name)
+static bool has_changed(struct refresh *refresh, const struct level *level, const char *name)
 {
 	AUTO_WALK struct walk walk = { 0 };
 	struct stat st;
 
-	walk_start(&walk, real, name, name);
+	walk_start(&walk, level->real, name, name);
 	do {
 		if (walk.depth && ++refresh->compared > MAX_ENTRIES_COMPARED)
 			return true;
 		if (!walk_stat(&walk, &st))
 			continue;
-		if (file_changed_since(&st, refresh->since_ns))
+		if (file_changed_since(&st, level->since_ns))
 			return true;
 		if (S_ISDIR(st.st_mode))
 			walk_enter(&walk);
@@ -85,96 +86,97 @@ static bool has_changed(struct refresh *refresh, int real, const char *name)
 	return false;
 }
 
-static void discard(struct refresh *refresh, const char *dir, const char *name, const char *suffix)
+/* Removes from the layer what shadows a path of the host's. */
+static void discard(struct refresh *refresh, const char *path)
 {
-	AUTO_FREE char *path =
-		xasprintf("%s%s/%s%s", refresh->upper, dir + strlen(refresh->top), name, suffix);
+	AUTO_FREE char *ours = path_join(refresh->upper, path_below(path, refresh->top));
 
-	if (strlen(path_base(path)) <= NAME_MAX && file_remove_exact(path, refresh->err) < 0)
+	if (strlen(path_base(ours)) <= NAME_MAX && file_remove_exact(ours, refresh->err) < 0)
 		refresh->failed = true;
 }
 
+/* It takes both descriptors, and adds the directory's part of the new index to `above`. */
+static void enter(struct refresh *refresh, const struct level *above, int upper, int real)
+{
+	struct walk *walk = &refresh->walk;
+	struct level level = { real, .since_ns = above->since_ns,
+			       .known = json_object_get(above->known, walk->name),
+			       .shared = json_object() };
+	AUTO_STRV struct strv names = { 0 };
+	size_t depth = walk->depth;
+	struct stat st = { 0 };
+
+	json_object_set_new_nocheck(above->shared, walk->name, level.shared);
+	level.real_changed = fstat(real, &st) < 0 || file_changed_since(&st, level.since_ns);
+	/* A rename changes the directory's ctime, but not its mtime, nor any time of what it holds.
+	 */
+	if (level.real_changed && os_ctime_ns(&st) != os_mtime_ns(&st))
+		level.since_ns = 0;
+	bool is_known = !level.real_changed && json_is_object(level.known) &&
+			fstat(upper, &st) == 0 && !file_changed_since(&st, level.since_ns);
+	JSON_MEMBERS_EACH(name, value, level.known)
+		strv_add(&names, name);
+	if (walk_enter_known(walk, upper, is_known ? &names : NULL))
+		*ARRAY_PUSH(refresh->levels, depth) = level;
+	else
+		close(real);
+}
+
 /* A database's files must come from one side, so those of a directory go together. */
-static void discard_files_if_stale(struct refresh *refresh, const char *dir, int real,
-				   const struct strv *files)
+static void leave(struct refresh *refresh, struct level *level)
 {
 	static const char *const sqlite_suffixes[] = { "", "-wal", "-shm", "-journal" };
 	bool stale = false;
 
-	STRV_EACH(name, files) {
+	STRV_EACH(name, &level->files) {
 		AUTO_FREE char *log = xasprintf("%s-wal", name);
 
-		stale = stale || has_changed(refresh, real, name) ||
-			has_changed(refresh, real, log);
+		stale = stale || has_changed(refresh, level, name) ||
+			has_changed(refresh, level, log);
 	}
-	STRV_EACH(name, files)
-		for (size_t i = 0; stale && i < ARRAY_LEN(sqlite_suffixes); i++)
-			discard(refresh, dir, name, sqlite_suffixes[i]);
+	STRV_EACH(name, &level->files) {
+		for (size_t i = 0; stale && i < ARRAY_LEN(sqlite_suffixes); i++) {
+			AUTO_FREE char *path = xasprintf("%s/%s%s", refresh->walk.path.data, name,
+							 sqlite_suffixes[i]);
+
+			discard(refresh, path);
+		}
+	}
+	strv_release(&level->files);
+	close(level->real);
 }
 
-static bool is_newer(const struct refresh *refresh, int dir)
+static void visit(struct refresh *refresh, struct level *level)
 {
+	const struct walk *walk = &refresh->walk;
+	const char *name = walk->name, *path = walk->path.data;
 	struct stat st;
 
-	return fstat(dir, &st) < 0 || file_changed_since(&st, refresh->since_ns);
-}
-
-/* A rename changes the directory's ctime, but not its mtime, nor any time of what it holds. */
-static bool may_have_moved(const struct refresh *refresh, int dir)
-{
-	struct stat st;
-
-	return is_newer(refresh, dir) && fstat(dir, &st) == 0 &&
-	       os_ctime_ns(&st) != os_mtime_ns(&st);
-}
-
-/* Refreshes a directory that both sides have, and returns its part of the new index. */
-static json_t *refresh_dir(struct refresh *refresh, const char *dir, int upper, int real,
-			   json_t *known)
-{
-	AUTO_STRV struct strv names = { 0 }, files = { 0 };
-	bool real_changed = is_newer(refresh, real);
-	int64_t since_ns = refresh->since_ns;
-	json_t *shared = json_object();
-	struct stat st;
-
-	if (may_have_moved(refresh, real))
-		refresh->since_ns = 0;
-	if (real_changed || !json_is_object(known) || is_newer(refresh, upper))
-		add_names(&names, upper);
+	if (fstatat(level->real, name, &st, AT_SYMLINK_NOFOLLOW) < 0) {
+		if (errno == ENOENT && level->real_changed && stems_from_host(walk->dir, name))
+			discard(refresh, path);
+		return;
+	}
+	if (path_rules_governing(refresh->plan, path)->access != ACCESS_COPY) {
+		/* The rule may be new, and the layer's file a copy of what it hides. */
+		if (!level->since_ns)
+			discard(refresh, path);
+		return;
+	}
+	json_object_set_new_nocheck(level->shared, name, json_true());
+	if (!S_ISDIR(st.st_mode)) {
+		strv_add(&level->files, name);
+		return;
+	}
+	int ours = openat(walk->dir, name, OPEN_FLAGS | O_DIRECTORY);
+	bool is_merged = ours >= 0 && !overlay_is_opaque(ours);
+	int theirs = is_merged ? openat(level->real, name, OPEN_FLAGS | O_DIRECTORY) : -1;
+	if (theirs >= 0)
+		enter(refresh, level, ours, theirs);
 	else
-		for (void *at = json_object_iter(known); at; at = json_object_iter_next(known, at))
-			strv_add(&names, json_object_iter_key(at));
-	STRV_EACH(name, &names) {
-		if (fstatat(real, name, &st, AT_SYMLINK_NOFOLLOW) < 0) {
-			if (errno == ENOENT && real_changed && stems_from_host(upper, name))
-				discard(refresh, dir, name, "");
-			continue;
-		}
-		AUTO_FREE char *path = path_join(dir, name);
-		if (path_rules_governing(refresh->plan, path)->access != ACCESS_COPY) {
-			/* The rule may be new, and the layer's file a copy of what it hides. */
-			if (!refresh->since_ns)
-				discard(refresh, dir, name, "");
-			continue;
-		}
-		bool is_dir = S_ISDIR(st.st_mode);
-		AUTO_CLOSE int ours = is_dir ? openat(upper, name, OPEN_FLAGS | O_DIRECTORY) : -1;
-		bool merged = ours >= 0 && !overlay_is_opaque(ours);
-		AUTO_CLOSE int theirs = merged ? openat(real, name, OPEN_FLAGS | O_DIRECTORY) : -1;
-
-		json_object_set_new_nocheck(shared, name,
-					    theirs < 0 ? json_true()
-						       : refresh_dir(refresh, path, ours, theirs,
-								     json_object_get(known, name)));
-		if (!is_dir)
-			strv_add(&files, name);
-		else if (!merged && has_changed(refresh, real, name))
-			discard(refresh, dir, name, "");
-	}
-	discard_files_if_stale(refresh, dir, real, &files);
-	refresh->since_ns = since_ns;
-	return shared;
+		fd_close(&ours);
+	if (!is_merged && has_changed(refresh, level, name))
+		discard(refresh, path);
 }
 
 /* When a path's rule comes, goes or changes, the host's file there is as good as new. */
@@ -205,28 +207,38 @@ int overlay_refresh(const struct plan *plan, const struct path_rule *rule, const
 		    int real, struct error *err)
 {
 	AUTO_FREE char *upper_path = path_join(dir, OVERLAY_UPPER);
+	AUTO_FREE char *work_path = path_join(dir, OVERLAY_WORK);
 	AUTO_FREE char *index_path = path_join(dir, "index.json");
-	struct refresh refresh = { plan, rule->path, upper_path, .err = err };
-	int64_t now_ns = os_file_clock_ns();
+	struct refresh refresh = { plan, rule->path, upper_path, { .revisits = true }, .err = err };
 	struct stat st;
 
 	/* The user has removed the directory, if the layer was ever merged with one. */
 	if (real < 0)
 		return file_exists(index_path) ? file_remove_exact(dir, err) : 0;
-	/* The first mount would otherwise make the second directory, and so change the time. */
-	AUTO_FREE char *work_path = path_join(dir, OVERLAY_WORK);
-	AUTO_CLOSE int upper = dir_open_made_exact(upper_path, err);
-	if (upper < 0 || dir_make_exact(work_path, err) < 0)
+	int64_t now_ns = os_file_clock_ns();
+	/* The first mount would otherwise make the work directory, and so change the time. */
+	int upper = dir_make_exact(work_path, err) < 0 ? -1 : dir_open_made_exact(upper_path, err);
+	if (upper < 0)
 		return -1;
 	AUTO_FREE char *rules = digest_rules_below(plan, rule);
 	AUTO_JSON json_t *before = json_read_exact(index_path, MAX_INDEX_BYTES);
+	AUTO_JSON json_t *after = json_pack("{si ss}", "format", INDEX_FORMAT, "rules", rules);
+	/* In an index, the top directory is the member of this name. */
+	struct level index = { .known = before, .shared = after };
+	walk_start(&refresh.walk, -1, "shared", rule->path);
 	if (json_int(before, "format") == INDEX_FORMAT &&
 	    !strcmp(json_text(before, "rules"), rules) && lstat(dir, &st) == 0 &&
 	    os_mtime_ns(&st) <= now_ns)
-		refresh.since_ns = os_mtime_ns(&st);
-	AUTO_JSON json_t *after = json_pack(
-		"{si ss so}", "format", INDEX_FORMAT, "rules", rules, "shared",
-		refresh_dir(&refresh, rule->path, upper, real, json_object_get(before, "shared")));
+		index.since_ns = os_mtime_ns(&st);
+	enter(&refresh, &index, upper, fcntl(real, F_DUPFD_CLOEXEC, 0));
+	while (walk_next(&refresh.walk)) {
+		if (refresh.walk.is_leaving)
+			leave(&refresh, &refresh.levels[refresh.walk.depth]);
+		else
+			visit(&refresh, &refresh.levels[refresh.walk.depth - 1]);
+	}
+	walk_release(&refresh.walk);
+	free(refresh.levels);
 	if (refresh.failed)
 		return -1;
 	if (!json_equal(before, after))
