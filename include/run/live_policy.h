@@ -16,7 +16,7 @@ struct live_policy {
 	void *context;
 
 	struct policy *policy;
-	struct policy *launched; /* the first one, once it has been replaced */
+	struct policy *launched; /* the first one, which lasts */
 	struct judge judge;
 	struct flags *flags;
 	struct error problem; /* what is wrong with a policy file just now; empty if nothing */

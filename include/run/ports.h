@@ -2,12 +2,21 @@
 
 /* Joins the sandbox's loopback to the host's, port by port, where the two are not the same. */
 
+#include "base/poller.h"
 #include "monitor/monitor.h"
 #include "sandbox/sandbox.h"
 
 #define PORTS_MAX_PUBLISHED 64
 
-struct published;
+/* A server inside, or with a port of 0 a free slot. Without a host port, each update tries again.
+ */
+struct published {
+	struct ports *ports;
+	struct inside_listener server;
+	struct watch *listeners[2]; /* on the host's loopback, for IPv4 and IPv6 */
+	int host_port;		    /* theirs, or 0 */
+	bool was_tried;
+};
 
 struct ports {
 	uv_loop_t *loop;
@@ -17,7 +26,8 @@ struct ports {
 	struct journal *journal;
 	int local[POLICY_MAX_LOCAL_PORTS]; /* the host's ports that are open inside */
 	size_t local_count;
-	struct published *published[PORTS_MAX_PUBLISHED];
+	struct published published[PORTS_MAX_PUBLISHED];
+	struct poller *poller; /* made on first use */
 };
 
 /* Opens inside the ports that the rules now name, and closes those that they no longer do. */

@@ -28,7 +28,7 @@ int live_policy_load(struct live_policy *live, struct error *err)
 {
 	note_stamps(live);
 	policy_release(&live->policy);
-	live->judge.policy = live->policy = policy_load(live->project, err);
+	live->judge.policy = live->launched = live->policy = policy_load(live->project, err);
 	return live->policy ? 0 : -1;
 }
 
@@ -114,10 +114,8 @@ static void replace_policy(struct live_policy *live, struct policy *fresh)
 	live->changed(live->context);
 	keep_restrictions(live, old);
 	bool same_flags = flags_same_settings(old, fresh);
-	if (!live->launched) {
-		live->launched = old;
+	if (old == live->launched)
 		old = NULL;
-	}
 	if (same_flags && live->judge.flag_rules != &no_flags)
 		return;
 	save_flags_finally(live);
@@ -274,16 +272,15 @@ static json_t *answer_file(const struct live_policy *live, const char *rest, boo
 	if (!path)
 		return NULL;
 	AUTO_FREE char *clean = path_clean(path);
-	json_t *answer = explain_file(live->project, live->launched ? live->launched : live->policy,
-				      live->plan, clean, write, path == rest ? NULL : &seen);
-	if (live->launched)
+	json_t *answer = explain_file(live->project, live->launched, live->plan, clean, write,
+				      path == rest ? NULL : &seen);
+	if (live->launched != live->policy)
 		explain_file_later_grant(answer, live->project, live->launched, live->policy);
 	return answer;
 }
 
 json_t *live_policy_answer(struct live_policy *live, const char *question)
 {
-	const struct policy *launched = live->launched ? live->launched : live->policy;
 	AUTO_STRV struct strv list = { 0 };
 	json_t *answer = NULL;
 	struct target target;
@@ -294,9 +291,9 @@ json_t *live_policy_answer(struct live_policy *live, const char *question)
 	char *const *words = list.items;
 	const char *kind = list.len ? words[0] : "";
 	if (!strcmp(kind, "variable") && list.len == 2)
-		return explain_variable(launched, live->policy, words[1]);
+		return explain_variable(live->launched, live->policy, words[1]);
 	if (!strcmp(kind, "lend") && list.len == 2)
-		return explain_lend(live->project, launched, live->policy, words[1]);
+		return explain_lend(live->project, live->launched, live->policy, words[1]);
 	if (!strcmp(kind, "host") && list.len == 2 &&
 	    target_parse(&target, words[1], 0, IGNORE_ERROR) == 0)
 		answer = explain_host(&live->judge, &target);
@@ -307,7 +304,7 @@ json_t *live_policy_answer(struct live_policy *live, const char *question)
 		answer = explain_push(live->project, &live->judge, words[1],
 				      words[2] ? words[2] : "");
 	else if (!strcmp(question, "policy"))
-		answer = explain_policy(live->project, launched, live->policy);
+		answer = explain_policy(live->project, live->launched, live->policy);
 	if (json_object_get(answer, "host") && text_among(kind, "host request"))
 		loopback_explain(answer, live->plan, live->policy, &target);
 	if (answer && live->flags)

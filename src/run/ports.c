@@ -1,9 +1,7 @@
 #include "run/ports.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/net.h"
 #include "base/os.h"
@@ -16,37 +14,18 @@
 
 static const int families[] = { AF_INET, AF_INET6 };
 
-struct host_listener {
-	uv_poll_t poll;
-	int fd;
-	struct published *published;
-};
-
-/* A server inside. If it got no host port it has no listeners, and each update tries again. */
-struct published {
-	struct ports *ports;
-	struct inside_listener server;
-	struct host_listener *listeners[ARRAY_LEN(families)];
-	int host_port; /* of the doors */
-	bool logged_skip;
-};
-
 static bool open_local(struct ports *ports, int port)
 {
-	bool opened = false;
-
 	for (size_t i = 0; i < ARRAY_LEN(families); i++) {
 		int fd = net_listen_loopback(sandbox_socket(ports->sandbox, families[i]),
 					     families[i], port);
 
 		/* If the agent's own server has the port in IPv4, IPv6 is left to it too. */
-		if (fd < 0 && !opened)
-			return false;
-		if (fd >= 0)
-			monitor_listen(ports->monitor, fd, port);
-		opened |= fd >= 0;
+		if (fd < 0)
+			return i > 0;
+		monitor_listen(ports->monitor, fd, port);
 	}
-	return opened;
+	return true;
 }
 
 static size_t list_local(const struct judge *judge, int wanted[POLICY_MAX_LOCAL_PORTS])
@@ -92,20 +71,18 @@ void ports_update_local(struct ports *ports)
 	}
 }
 
-static void on_client(uv_poll_t *poll, int status, int events)
+static void take_client(const struct published *published, struct watch *listener)
 {
-	const struct host_listener *listener = poll->data;
-	const struct published *published = listener->published;
 	struct sockaddr_storage address;
 	socklen_t len =
 		address_to_socket(&published->server.address, published->server.port, &address);
 	AUTO_CLOSE int outside = os_accept(listener->fd);
 
-	(void)status;
-	(void)events;
-	/* With no descriptor to spare the client stays queued; the next update listens again. */
-	if (outside < 0 && (errno == EMFILE || errno == ENFILE))
-		uv_poll_stop(poll);
+	/* With no descriptor to spare the client stays queued, for the next update. */
+	if (outside < 0 && errno == EAGAIN)
+		watch_blocked(listener, UV_READABLE);
+	else if (outside >= 0 || (errno != EMFILE && errno != ENFILE))
+		watch_yield(listener);
 	AUTO_CLOSE int inside =
 		outside < 0 ? -1 : sandbox_socket(published->ports->sandbox, address.ss_family);
 	if (inside < 0 ||
@@ -115,47 +92,37 @@ static void on_client(uv_poll_t *poll, int status, int events)
 	outside = inside = -1;
 }
 
-static void free_listener(uv_handle_t *poll)
+static void take_clients(void *context)
 {
-	free(poll->data);
+	const struct published *published = context;
+
+	for (size_t i = 0; i < ARRAY_LEN(families); i++)
+		if (published->listeners[i] && published->listeners[i]->readable)
+			take_client(published, published->listeners[i]);
 }
 
-static void close_listeners(struct published *published)
-{
-	for (size_t i = 0; i < ARRAY_LEN(families); i++) {
-		struct host_listener *listener = published->listeners[i];
-
-		if (!listener)
-			continue;
-		uv_close((uv_handle_t *)&listener->poll, free_listener);
-		close(listener->fd);
-		published->listeners[i] = NULL;
-	}
-}
-
-/* A port that the host uses in either family is taken: `localhost` could mean both. */
+/*
+ * Returns 0 or an errno. A port that the host uses in either family is taken, since `localhost`
+ * could mean both.
+ */
 static int open_listeners(struct published *published, int port)
 {
+	struct ports *ports = published->ports;
+
+	if (!ports->poller && !(ports->poller = poller_new(ports->loop)))
+		return errno;
 	for (size_t i = 0; i < ARRAY_LEN(families); i++) {
 		int fd = net_listen_loopback(os_socket(families[i]), families[i], port);
-		int problem = errno;
 
-		if (fd < 0 && (!i || problem == EADDRINUSE)) {
-			close_listeners(published);
-			return problem;
+		published->listeners[i] = watch_new(ports->poller, fd, take_clients, published);
+		if (published->listeners[i]) {
+			port = net_local_port(fd);
+		} else if (!i || errno == EADDRINUSE) {
+			watch_close(&published->listeners[0]);
+			return errno;
 		}
-		struct host_listener *listener = xcalloc(1, sizeof(*listener));
-		if (fd < 0 || uv_poll_init(published->ports->loop, &listener->poll, fd) < 0) {
-			fd_close(&fd);
-			free(listener);
-			continue;
-		}
-		listener->fd = fd;
-		listener->published = published;
-		listener->poll.data = listener;
-		published->listeners[i] = listener;
-		published->host_port = port = net_local_port(fd);
 	}
+	published->host_port = port;
 	return 0;
 }
 
@@ -165,10 +132,10 @@ static void open_spare_listeners(struct published *published)
 	const struct ports *ports = published->ports;
 
 	for (int port = published->server.port + 2 * SPARE_STEP;
-	     port <= PORT_MAX && !published->listeners[0]; port += SPARE_STEP)
+	     port <= PORT_MAX && !published->host_port; port += SPARE_STEP)
 		if (!net_has_port(ports->local, ports->local_count, port))
 			open_listeners(published, port);
-	for (int i = 0; i < RANDOM_TRIES && !published->listeners[0]; i++)
+	for (int i = 0; i < RANDOM_TRIES && !published->host_port; i++)
 		open_listeners(published, 0);
 }
 
@@ -178,7 +145,7 @@ static void log_publishing(const struct published *published, int problem)
 	json_t *event = journal_event(journal, "publish");
 	AUTO_FREE char *message = NULL;
 
-	if (!published->listeners[0])
+	if (!published->host_port)
 		message = xasprintf("skipped, as the host's port cannot be had: %s",
 				    strerror(problem));
 	else if (problem)
@@ -187,49 +154,37 @@ static void log_publishing(const struct published *published, int problem)
 	else
 		message = xstrdup("a server inside is reachable on the host's loopback");
 	json_object_set_new(event, "port", json_integer(published->server.port));
-	if (published->listeners[0])
+	if (published->host_port)
 		json_object_set_new(event, "host_port", json_integer(published->host_port));
-	json_set_text(event, "verdict", published->listeners[0] ? "allow" : "error");
+	json_set_text(event, "verdict", published->host_port ? "allow" : "error");
 	json_set_text(event, "message", message);
 	journal_add(journal, event);
 }
 
-static void keep_open(struct published *published)
+static void publish(struct published *published)
 {
-	if (!published->listeners[0]) {
-		int problem = open_listeners(published, published->server.port);
+	int problem = open_listeners(published, published->server.port);
 
-		if (problem == EADDRINUSE || problem == EACCES)
-			open_spare_listeners(published);
-		if (published->listeners[0] || !published->logged_skip)
-			log_publishing(published, problem);
-		published->logged_skip = true;
-	}
+	if (problem == EADDRINUSE || problem == EACCES)
+		open_spare_listeners(published);
+	if (published->host_port || !published->was_tried)
+		log_publishing(published, problem);
+	published->was_tried = true;
+}
+
+static void withdraw(struct published *published)
+{
 	for (size_t i = 0; i < ARRAY_LEN(families); i++)
-		if (published->listeners[i] &&
-		    !uv_is_active((uv_handle_t *)&published->listeners[i]->poll))
-			uv_poll_start(&published->listeners[i]->poll, UV_READABLE, on_client);
+		watch_close(&published->listeners[i]);
+	*published = (struct published){ 0 };
 }
 
-static void withdraw(struct published **slot)
+static struct published *find(struct ports *ports, int port)
 {
-	if (*slot)
-		close_listeners(*slot);
-	free(*slot);
-	*slot = NULL;
-}
-
-static struct published **slot_for(struct ports *ports, int port)
-{
-	struct published **empty = NULL;
-
-	for (size_t i = 0; i < PORTS_MAX_PUBLISHED; i++) {
-		if (ports->published[i] && ports->published[i]->server.port == port)
+	for (size_t i = 0; i < PORTS_MAX_PUBLISHED; i++)
+		if (ports->published[i].server.port == port)
 			return &ports->published[i];
-		if (!ports->published[i] && !empty)
-			empty = &ports->published[i];
-	}
-	return empty;
+	return NULL;
 }
 
 bool ports_is_ours_inside(const struct ports *ports, int port)
@@ -241,8 +196,7 @@ bool ports_is_ours_inside(const struct ports *ports, int port)
 bool ports_is_ours_outside(const struct ports *ports, int port)
 {
 	for (size_t i = 0; i < PORTS_MAX_PUBLISHED; i++)
-		if (ports->published[i] && ports->published[i]->listeners[0] &&
-		    ports->published[i]->host_port == port)
+		if (ports->published[i].host_port == port)
 			return true;
 	return false;
 }
@@ -261,15 +215,17 @@ void ports_update_published(struct ports *ports)
 		if (ports_is_ours_inside(ports, port) ||
 		    !policy_publishes(ports->judge->policy, port))
 			continue;
-		struct published **slot = slot_for(ports, port);
-		if (!slot || alive[slot - ports->published])
+		struct published *published = find(ports, port);
+		if (!published)
+			published = find(ports, 0);
+		if (!published || alive[published - ports->published])
 			continue;
-		if (!*slot)
-			*slot = xcalloc(1, sizeof(**slot));
-		(*slot)->ports = ports;
-		(*slot)->server = servers[i];
-		alive[slot - ports->published] = true;
-		keep_open(*slot);
+		alive[published - ports->published] = true;
+		published->ports = ports;
+		published->server = servers[i];
+		if (!published->host_port)
+			publish(published);
+		take_clients(published);
 	}
 	for (size_t i = 0; i < PORTS_MAX_PUBLISHED; i++)
 		if (!alive[i])
@@ -281,9 +237,9 @@ json_t *ports_describe(const struct ports *ports)
 	json_t *list = json_array();
 
 	for (size_t i = 0; i < PORTS_MAX_PUBLISHED; i++) {
-		const struct published *published = ports->published[i];
+		const struct published *published = &ports->published[i];
 
-		if (published && published->listeners[0])
+		if (published->host_port)
 			json_array_append_new(list,
 					      json_pack("{si si}", "port", published->server.port,
 							"host_port", published->host_port));
