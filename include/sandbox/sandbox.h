@@ -104,7 +104,8 @@ int sandbox_resolver(struct sandbox *sandbox, struct error *err);
 /*
  * Starts to make the gateway, to which the sandbox's TCP is routed, in the background. Returns a
  * descriptor that becomes readable when sandbox_gateway_await() will not block, or -1. That returns
- * the raw socket that receives the gateway's SYNs, or -1. The sandbox keeps both descriptors.
+ * the raw socket that receives the gateway's SYNs, or -1. The sandbox keeps both descriptors. If
+ * it failed only because the run is ending, err is left empty.
  */
 int sandbox_gateway_begin(struct sandbox *sandbox);
 int sandbox_gateway_await(struct sandbox *sandbox, struct error *err);

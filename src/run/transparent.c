@@ -190,7 +190,7 @@ static void finish(struct transparent *transparent)
 
 	if (syns >= 0)
 		monitor_give_socket(ports->monitor, TRANSPARENT_SYNS, syns);
-	else
+	else if (*transparent->obstacle.text)
 		journal_note(ports->journal, "proxy", transparent->obstacle.text);
 	monitor_give_socket(ports->monitor, TRANSPARENT_RESOLVER, transparent->resolver);
 	fd_close(&transparent->resolver);

@@ -205,6 +205,12 @@ static void answer(struct init *init)
 	} else if (kind == INIT_SIGNAL) {
 		kill(order.numbers[2] ? -1 : init->command.pid, (int)order.numbers[1]);
 		job_send_done(orders, 0, NULL);
+		/* No later order is answered, by which the supervisor knows that the run is over.
+		 */
+		if (order.numbers[2] && order.numbers[1] == SIGKILL) {
+			watch_limits(init);
+			finish(init, SIGKILL, NULL);
+		}
 	} else if (remount_lock(&init->remounts, order.texts[0], &err) < 0) {
 		finish(init, -1, &err);
 	}

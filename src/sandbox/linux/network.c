@@ -45,9 +45,13 @@ static struct inside_listener describe(const struct inet_diag_msg *socket)
 	return listener;
 }
 
-/* Unlike /proc/net/tcp, this does not walk the table of every connection on the machine. */
-static size_t list_family(int diag, int family, struct inside_listener *listeners, size_t max)
+/*
+ * Lists the TCP listeners of the network that a NETLINK_SOCK_DIAG socket belongs to. Unlike
+ * /proc/net/tcp, this does not walk the table of every connection on the machine.
+ */
+static size_t listeners_list(int diag, struct inside_listener *listeners, size_t max)
 {
+	static const uint8_t families[] = { AF_INET, AF_INET6 };
 	struct {
 		struct nlmsghdr header;
 		struct inet_diag_req_v2 query;
@@ -55,29 +59,21 @@ static size_t list_family(int diag, int family, struct inside_listener *listener
 		{ .nlmsg_len = sizeof(request),
 		  .nlmsg_type = SOCK_DIAG_BY_FAMILY,
 		  .nlmsg_flags = NLM_F_REQUEST | NLM_F_DUMP },
-		{ .sdiag_family = (uint8_t)family,
-		  .sdiag_protocol = IPPROTO_TCP,
-		  .idiag_states = 1 << TCP_LISTEN },
+		{ .sdiag_protocol = IPPROTO_TCP, .idiag_states = 1 << TCP_LISTEN },
 	};
 	_Alignas(struct nlmsghdr) char reply[8192];
 	size_t count = 0;
 
-	if (send(diag, &request, sizeof(request), 0) < 0)
-		return 0;
-	for (ssize_t len; (len = recv(diag, reply, sizeof(reply), MSG_DONTWAIT)) > 0;)
-		for (struct nlmsghdr *part = (struct nlmsghdr *)reply; NLMSG_OK(part, len);
-		     part = NLMSG_NEXT(part, len))
-			if (part->nlmsg_type == SOCK_DIAG_BY_FAMILY && count < max)
-				listeners[count++] = describe(NLMSG_DATA(part));
+	for (size_t i = 0; i < ARRAY_LEN(families); i++) {
+		request.query.sdiag_family = families[i];
+		send(diag, &request, sizeof(request), 0);
+		for (ssize_t len; (len = recv(diag, reply, sizeof(reply), MSG_DONTWAIT)) > 0;)
+			for (struct nlmsghdr *part = (struct nlmsghdr *)reply; NLMSG_OK(part, len);
+			     part = NLMSG_NEXT(part, len))
+				if (part->nlmsg_type == SOCK_DIAG_BY_FAMILY && count < max)
+					listeners[count++] = describe(NLMSG_DATA(part));
+	}
 	return count;
-}
-
-/* Lists the TCP listeners of the network that a NETLINK_SOCK_DIAG socket belongs to. */
-static size_t listeners_list(int diag, struct inside_listener *listeners, size_t max)
-{
-	size_t count = list_family(diag, AF_INET, listeners, max);
-
-	return count + list_family(diag, AF_INET6, listeners + count, max - count);
 }
 
 size_t sandbox_listeners(struct sandbox *sandbox, struct inside_listener *listeners, size_t max)
@@ -137,7 +133,13 @@ static int receive_gateway(struct link *maker, struct error *err)
 
 int sandbox_gateway_await(struct sandbox *sandbox, struct error *err)
 {
-	return sandbox->syns = receive_gateway(&sandbox->gateway, err);
+	const struct message probe = { JOB_ORDER, .numbers = { INIT_SIGNAL, 0 } };
+
+	sandbox->syns = receive_gateway(&sandbox->gateway, err);
+	/* The end of a run kills that process with the rest, and init then answers nothing. */
+	if (sandbox->syns < 0 && !sandbox->gateway.watch && sandbox_order(sandbox, &probe) < 0)
+		*err = (struct error){ 0 };
+	return sandbox->syns;
 }
 
 int sandbox_gateway_listen(struct sandbox *sandbox, uint32_t address, int port)
