@@ -8,7 +8,7 @@
 #include <linux/mount.h>
 #include <sys/stat.h>
 
-#include "base/mem.h"
+#include "plan/plan.h"
 
 #define UMOUNT_DETACH 2 /* <sys/mount.h> clashes with <linux/mount.h> in some C libraries */
 #define TREE_WRITABLE (MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV)
@@ -16,8 +16,9 @@
 #define TREE_DEVICE (MOUNT_ATTR_NOSUID | MOUNT_ATTR_RDONLY)
 
 struct tree {
+	const struct plan *plan;
 	int root;
-	int masks;   /* a tmpfs, unreachable by the agent, that holds the masks to mount */
+	int masks;   /* a tmpfs, unreachable by the agent, for all that it gets read-only from us */
 	int scratch; /* the tmpfs of the temporary directories, mounted in that one */
 	int host;    /* with granted sockets, the host's tree, mounted in that tmpfs; else -1 */
 };
@@ -37,18 +38,12 @@ int mount_api_attach(int mount, int dir, const char *name);
 /* mount_api_clone(), then mount_api_attach() on target. */
 int mount_api_bind(int dir, const char *name, unsigned attributes, int target);
 
-int mount_api_make_read_only(int mount);
-int mount_api_make_read_only_below(int mount); /* every mount below it, but not itself */
+/* Sets and clears attributes. With AT_RECURSIVE in `flags`, also those of the mounts below. */
+int mount_api_change(int mount, unsigned set, unsigned clear, unsigned flags);
 bool mount_api_is_mount(int fd);
 
-/* Creates the empty file, directory and socket that mount_api_mask() mounts. */
-int mount_api_create_masks(const struct tree *tree);
-
-/* Masks target: mounts over it an empty file, directory or socket of mode 0. */
-int mount_api_mask(const struct tree *tree, int target);
-
-/* The same with an empty file or directory that can be read. */
-int mount_api_blank(const struct tree *tree, int target);
+/* Mounts an empty file, directory or socket over target. Unless `is_readable`, it has mode 0. */
+int mount_api_mask(const struct tree *tree, int target, bool is_readable);
 
 /* Mounts a symbolic link to `to` over a file. */
 int mount_api_redirect(const struct tree *tree, int target, const char *to);

@@ -8,7 +8,6 @@
 
 #include <uv.h>
 
-#include "plan/plan.h"
 #include "sandbox/linux/mount_api.h"
 
 #define OVERLAY_UPPER "upper"
@@ -31,8 +30,7 @@ struct overlay_jobs {
  * not support two mounts of one layer. Release jobs whatever the result, while the host's tree is
  * still the root.
  */
-int overlay_start(struct overlay_jobs *jobs, const struct tree *tree, const struct plan *plan,
-		  struct error *err);
+int overlay_start(struct overlay_jobs *jobs, const struct tree *tree, struct error *err);
 
 /* Waits for the overlay of the plan's next ACCESS_COPY rule, and returns its detached mount. */
 int overlay_take(struct overlay_jobs *jobs, struct error *err);

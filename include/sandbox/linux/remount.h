@@ -6,12 +6,10 @@
  */
 
 #include "base/json.h"
-#include "plan/plan.h"
 #include "sandbox/linux/mount_api.h"
 
 struct remounts {
 	struct tree tree;
-	const struct plan *plan;
 	bool *is_watched; /* for each of the plan's rules */
 	int events;	  /* inotify; -1 before the first round, or if no instance is free */
 	json_t *dirs;	  /* maps each watch number to its directory */
@@ -19,6 +17,8 @@ struct remounts {
 	size_t left;	  /* how many rules the round has yet to visit */
 	bool unwatched;	  /* some directory has no watch */
 };
+
+void remount_init(struct remounts *remounts, const struct plan *plan);
 
 /* Enforces the rule now, if its path exists, and from then on. */
 int remount_add(struct remounts *remounts, const struct path_rule *rule, struct error *err);

@@ -34,7 +34,7 @@ struct init {
 	int network; /* the sandbox's namespace */
 	struct child command;
 	int children; /* a signalfd */
-	int64_t next_round_ms;
+	int64_t last_round_ms;
 	bool reached_processes, reached_tmp;
 };
 
@@ -94,7 +94,7 @@ static int set_up(struct init *init, struct error *err)
 	init->sysctls = open("/proc/sys", O_PATH | O_CLOEXEC);
 	if (map_user(init->config, err) < 0 || fork_command(init, err) < 0 ||
 	    mounts_build(&init->remounts, err) < 0 ||
-	    sockets_mask(&init->remounts, init->config->socket_list, err) < 0)
+	    sockets_update(&init->remounts.tree, init->config->socket_list, err) < 0)
 		return -1;
 	link_send_now(&init->command.link, &(struct message){ .type = JOB_ORDER });
 	init->etc = (struct etc){ .tree = &init->remounts.tree,
@@ -216,41 +216,46 @@ static void answer(struct init *init)
 	}
 }
 
+static int64_t ms_until_round(const struct init *init)
+{
+	int interval_ms = init->remounts.unwatched ? UNWATCHED_ROUND_MS : ROUND_MS;
+
+	return init->last_round_ms + interval_ms - clock_now_ms();
+}
+
 static int keep_mounts(struct init *init, bool has_events, struct error *err)
 {
 	struct remounts *remounts = &init->remounts;
 
 	if (has_events && remount_take_events(remounts, err) < 0)
 		return -1;
-	if (remounts->unwatched && init->next_round_ms > clock_now_ms() + UNWATCHED_ROUND_MS)
-		init->next_round_ms = clock_now_ms() + UNWATCHED_ROUND_MS;
-	if (clock_now_ms() < init->next_round_ms)
+	if (ms_until_round(init) > 0)
 		return remount_step(remounts, err);
-	bool polling = remounts->unwatched || !remounts->dirs;
+	init->last_round_ms = clock_now_ms();
 	remount_begin_round(remounts);
-	init->next_round_ms = clock_now_ms() + (polling ? UNWATCHED_ROUND_MS : ROUND_MS);
 	if (remount_step(remounts, err) < 0)
 		return -1;
 	etc_refresh(&init->etc);
 	watch_limits(init);
-	return sockets_mask(remounts, init->config->socket_list, err);
+	return sockets_update(&remounts->tree, init->config->socket_list, err);
 }
 
 _Noreturn void init_run(struct init_config *config)
 {
-	struct init init = { .config = config, .remounts = { .plan = config->plan, .events = -1 } };
+	struct init init = { .config = config };
 	struct error err;
 
+	remount_init(&init.remounts, config->plan);
 	if (set_up(&init, &err) < 0)
 		finish(&init, -1, &err);
 	job_send_done(&config->events, 0, NULL);
 	os_prefer_promptness();
-	init.next_round_ms = clock_now_ms() + FIRST_ROUND_MS;
+	init.last_round_ms = clock_now_ms() + FIRST_ROUND_MS - ROUND_MS;
 	for (;;) {
 		struct pollfd inputs[] = { { .fd = init.remounts.events, .events = POLLIN },
 					   { .fd = init.children, .events = POLLIN },
 					   { .fd = config->orders.watch->fd, .events = POLLIN } };
-		int64_t wait_ms = init.remounts.left ? 0 : init.next_round_ms - clock_now_ms();
+		int64_t wait_ms = init.remounts.left ? 0 : ms_until_round(&init);
 
 		poll(inputs, ARRAY_LEN(inputs), wait_ms > 0 ? (int)wait_ms : 0);
 		if (keep_mounts(&init, inputs[0].revents, &err) < 0)

@@ -16,9 +16,9 @@ int mount_api_open(int root, const char *path)
 	return (int)syscall(SYS_openat2, root, path[1] ? path + 1 : ".", &how, sizeof(how));
 }
 
-static int set_attributes(int mount, unsigned attributes, unsigned flags)
+int mount_api_change(int mount, unsigned set, unsigned clear, unsigned flags)
 {
-	struct mount_attr change = { .attr_set = attributes };
+	struct mount_attr change = { .attr_set = set, .attr_clr = clear };
 
 	return (int)syscall(SYS_mount_setattr, mount, "", AT_EMPTY_PATH | flags, &change,
 			    sizeof(change));
@@ -30,7 +30,7 @@ int mount_api_clone(int dir, const char *name, unsigned attributes)
 				 OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE |
 					 AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT);
 
-	if (mount >= 0 && set_attributes(mount, attributes, AT_RECURSIVE) < 0)
+	if (mount >= 0 && mount_api_change(mount, attributes, 0, AT_RECURSIVE) < 0)
 		fd_close(&mount);
 	return mount;
 }
@@ -70,20 +70,6 @@ int mount_api_bind(int dir, const char *name, unsigned attributes, int target)
 	return mount_api_attach(mount, target, "");
 }
 
-int mount_api_make_read_only(int mount)
-{
-	return set_attributes(mount, MOUNT_ATTR_RDONLY, 0);
-}
-
-int mount_api_make_read_only_below(int mount)
-{
-	struct mount_attr undo = { .attr_clr = MOUNT_ATTR_RDONLY };
-
-	if (set_attributes(mount, TREE_READ_ONLY, AT_RECURSIVE) < 0)
-		return -1;
-	return (int)syscall(SYS_mount_setattr, mount, "", AT_EMPTY_PATH, &undo, sizeof(undo));
-}
-
 bool mount_api_is_mount(int fd)
 {
 	struct statx st;
@@ -92,36 +78,23 @@ bool mount_api_is_mount(int fd)
 	       (st.stx_attributes & STATX_ATTR_MOUNT_ROOT);
 }
 
-int mount_api_create_masks(const struct tree *tree)
-{
-	if (mkdirat(tree->masks, "directory", 0) < 0 ||
-	    mkdirat(tree->masks, "blank-directory", 0555) < 0 ||
-	    mknodat(tree->masks, "blank-file", S_IFREG | 0444, 0) < 0 ||
-	    mknodat(tree->masks, "file", S_IFREG, 0) < 0)
-		return -1;
-	return mknodat(tree->masks, "socket", S_IFSOCK, 0);
-}
-
-int mount_api_mask(const struct tree *tree, int target)
+int mount_api_mask(const struct tree *tree, int target, bool is_readable)
 {
 	struct stat st;
 
 	if (target < 0 || fstat(target, &st) < 0)
 		return -1;
-	const char *kind = S_ISDIR(st.st_mode) ? "directory" : "file";
-	if (S_ISSOCK(st.st_mode))
-		kind = "socket";
-	return mount_api_bind(tree->masks, kind, TREE_READ_ONLY, target);
-}
-
-int mount_api_blank(const struct tree *tree, int target)
-{
-	struct stat st;
-
-	if (fstat(target, &st) < 0)
+	mode_t mode = S_IFREG | (is_readable ? 0444 : 0);
+	if (S_ISDIR(st.st_mode))
+		mode = S_IFDIR | (is_readable ? 0555 : 0);
+	else if (S_ISSOCK(st.st_mode) && !is_readable)
+		mode = S_IFSOCK;
+	AUTO_FREE char *name = xasprintf("mask-%o", mode);
+	int made = S_ISDIR(mode) ? mkdirat(tree->masks, name, mode & 0777)
+				 : mknodat(tree->masks, name, mode, 0);
+	if (made < 0 && errno != EEXIST)
 		return -1;
-	return mount_api_bind(tree->masks, S_ISDIR(st.st_mode) ? "blank-directory" : "blank-file",
-			      TREE_READ_ONLY, target);
+	return mount_api_bind(tree->masks, name, TREE_READ_ONLY, target);
 }
 
 int mount_api_redirect(const struct tree *tree, int target, const char *to)

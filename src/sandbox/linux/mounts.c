@@ -14,9 +14,9 @@
 
 #include "base/path.h"
 #include "plan/path_rules.h"
-#include "sandbox/linux/granted_sockets.h"
 #include "sandbox/linux/limits.h"
 #include "sandbox/linux/overlay.h"
+#include "sandbox/linux/sockets.h"
 #include "sandbox/linux/special.h"
 
 struct builder {
@@ -26,8 +26,8 @@ struct builder {
 	int host;
 	struct strv covers; /* directories to rebuild without their hidden entries */
 	bool *left_out;	    /* for each rule, whether a cover enforces it */
-	struct strv sealed; /* tmpfs mounts to make read-only once they are filled */
-	size_t scratch_count;
+	struct strv sealed; /* empty directories to make read-only once they are filled */
+	size_t empty_count;
 	struct overlay_jobs overlays;
 };
 
@@ -50,37 +50,29 @@ static int mount_point(const struct tree *tree, const char *path, bool directory
 	return mount_api_open(tree->root, path);
 }
 
+/* All such directories share two file systems, since making one takes longer than a bind mount. */
 static int mount_empty(struct builder *builder, const char *path, bool writable)
 {
 	AUTO_CLOSE int target = mount_point(builder->tree, path, true);
+	AUTO_FREE char *name = xasprintf("%zu", builder->empty_count++);
+	int tmpfs = writable ? builder->tree->scratch : builder->tree->masks;
+	mode_t mode = 0755;
 
-	if (target < 0)
+	if (writable)
+		mode = path_same(path, builder->plan->runtime_dir) ? 0700 : 01777;
+	else
+		strv_add(&builder->sealed, path);
+	if (target < 0 || mkdirat(tmpfs, name, mode) < 0)
 		return -1;
-	if (writable) {
-		AUTO_FREE char *name = xasprintf("%zu", builder->scratch_count++);
-		mode_t mode = path_same(path, builder->plan->runtime_dir) ? 0700 : 01777;
-
-		if (mkdirat(builder->tree->scratch, name, mode) < 0)
-			return -1;
-		return mount_api_bind(builder->tree->scratch, name, TREE_WRITABLE, target);
-	}
-	AUTO_CLOSE int mount =
-		mount_api_create("tmpfs", (const char *[]){ "mode", "755", NULL }, TREE_WRITABLE);
-	strv_add(&builder->sealed, path);
-	return mount_api_attach(mount, target, "");
+	return mount_api_bind(tmpfs, name, TREE_WRITABLE, target);
 }
 
-static int copy_link(const struct builder *builder, int source, const char *path)
+static int make_link(const struct tree *tree, const char *path, const char *to)
 {
 	AUTO_FREE char *above = path_parent(path);
-	AUTO_CLOSE int parent = mount_point(builder->tree, above, true);
-	char target[PATH_MAX];
-	ssize_t len = parent < 0 ? -1 : readlinkat(source, "", target, sizeof(target) - 1);
+	AUTO_CLOSE int parent = mount_point(tree, above, true);
 
-	if (len < 0)
-		return -1;
-	target[len] = '\0';
-	return symlinkat(target, parent, path_base(path)) < 0 && errno != EEXIST ? -1 : 0;
+	return parent < 0 ? -1 : symlinkat(to, parent, path_base(path));
 }
 
 /* Bind-mounts a host path at the same path in the sandbox. A missing one is skipped. */
@@ -93,10 +85,15 @@ static int show(const struct builder *builder, const char *path, unsigned attrib
 		return file_errno_is_missing() ? 0 : -1;
 	if (fstat(source, &st) < 0)
 		return -1;
-	if (S_ISLNK(st.st_mode))
-		return copy_link(builder, source, path);
+	if (S_ISLNK(st.st_mode)) {
+		char to[PATH_MAX] = "";
+
+		if (readlinkat(source, "", to, sizeof(to) - 1) < 0)
+			return -1;
+		return make_link(builder->tree, path, to) < 0 && errno != EEXIST ? -1 : 0;
+	}
 	AUTO_CLOSE int target = mount_point(builder->tree, path, S_ISDIR(st.st_mode));
-	if (target >= 0 && S_ISSOCK(st.st_mode) && granted_sockets_follows(builder->plan, path))
+	if (target >= 0 && S_ISSOCK(st.st_mode) && sockets_is_followed(builder->plan, path))
 		return 0;
 	return mount_api_bind(source, "", attributes, target);
 }
@@ -166,7 +163,10 @@ static int cover(struct builder *builder, const char *dir)
 		if (show_entry(builder, path, entry) < 0 && (errno == ENOSPC || errno == ENOMEM))
 			return -1;
 	}
-	return mount_api_make_read_only_below(mount);
+	/* The cover itself has yet to take the mount points of the rules below it. */
+	if (mount_api_change(mount, TREE_READ_ONLY, 0, AT_RECURSIVE) < 0)
+		return -1;
+	return mount_api_change(mount, 0, MOUNT_ATTR_RDONLY, 0);
 }
 
 /*
@@ -194,7 +194,7 @@ static int pin_ancestors(const struct builder *builder, const struct path_rule *
 	for (size_t i = dirs.len; i-- > 0;) {
 		AUTO_CLOSE int target = mount_api_open(builder->tree->root, dirs.items[i]);
 
-		if (mount_api_mask(builder->tree, target) < 0 && !file_errno_is_missing())
+		if (mount_api_mask(builder->tree, target, false) < 0 && !file_errno_is_missing())
 			return -1;
 	}
 	return 0;
@@ -220,25 +220,19 @@ static bool needs_own_mount(const struct builder *builder, const struct path_rul
 static int add_substitute(const struct builder *builder, const struct path_rule *rule)
 {
 	const struct path_rule *enclosing = path_rules_enclosing(builder->plan, rule);
-	AUTO_FREE char *above = path_parent(rule->path);
-	AUTO_CLOSE int fd = -1;
+	bool is_in_overlay = enclosing->access == ACCESS_COPY;
+	bool is_in_tmpfs = builder->left_out[rule - builder->plan->rules] ||
+			   (is_host_path(enclosing, ACCESS_HIDDEN) &&
+			    path_rules_shows_something(builder->plan, enclosing));
 
-	if (enclosing->access == ACCESS_COPY && !rule->copy && file_exists(rule->path)) {
-		fd = mount_point(builder->tree, rule->path, file_is_dir(rule->path));
-		return fd < 0 ? -1 : mount_api_blank(builder->tree, fd);
-	}
-	if (!builder->left_out[rule - builder->plan->rules] &&
-	    !(is_host_path(enclosing, ACCESS_HIDDEN) &&
-	      path_rules_shows_something(builder->plan, enclosing)))
+	if (rule->copy)
+		return is_in_tmpfs ? make_link(builder->tree, rule->path, rule->copy) : 0;
+	if ((!is_in_overlay && !is_in_tmpfs) || !file_exists(rule->path))
 		return 0;
-	if (rule->copy) {
-		fd = mount_point(builder->tree, above, true);
-		return fd < 0 ? -1 : symlinkat(rule->copy, fd, path_base(rule->path));
-	}
-	if (!file_exists(rule->path))
-		return 0;
-	fd = mount_point(builder->tree, rule->path, file_is_dir(rule->path));
-	return fd < 0 ? -1 : 0;
+	AUTO_CLOSE int blank = mount_point(builder->tree, rule->path, file_is_dir(rule->path));
+	if (blank < 0)
+		return -1;
+	return is_in_overlay ? mount_api_mask(builder->tree, blank, true) : 0;
 }
 
 static int apply(struct builder *builder, const struct path_rule *rule)
@@ -309,9 +303,9 @@ static int compare_paths(const void *a, const void *b)
 }
 
 /* The tmpfs of masks is mounted on /run, where the sandbox's own /run then covers it. */
-static int start_tree(struct tree *tree, int host, const struct plan *plan)
+static int start_tree(struct tree *tree, int host)
 {
-	bool keep_host = plan->sockets.len > 0;
+	bool keep_host = tree->plan->sockets.len > 0;
 
 	if (syscall(SYS_mount, NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
 		return -1;
@@ -325,16 +319,15 @@ static int start_tree(struct tree *tree, int host, const struct plan *plan)
 	if (keep_host && (mkdirat(tree->masks, "host", 0) < 0 ||
 			  mount_api_attach(tree->host, tree->masks, "host") < 0))
 		return -1;
-	tree->scratch = limits_create_tmpfs(plan);
-	if (mkdirat(tree->masks, "scratch", 0) < 0 ||
-	    mount_api_attach(tree->scratch, tree->masks, "scratch") < 0)
+	tree->scratch = limits_create_tmpfs(tree->plan);
+	if (mkdirat(tree->masks, "scratch", 0) < 0)
 		return -1;
-	return mount_api_create_masks(tree);
+	return mount_api_attach(tree->scratch, tree->masks, "scratch");
 }
 
 static int build(struct builder *builder, struct error *err)
 {
-	if (overlay_start(&builder->overlays, builder->tree, builder->plan, err) < 0)
+	if (overlay_start(&builder->overlays, builder->tree, err) < 0)
 		return -1;
 	for (size_t i = 1; i < builder->plan->rule_count; i++) {
 		AUTO_FREE char *dir = cover_for(builder, &builder->plan->rules[i]);
@@ -350,8 +343,7 @@ static int build(struct builder *builder, struct error *err)
 	STRV_EACH(device, &builder->plan->devices)
 		if (show(builder, device, TREE_DEVICE) < 0)
 			return error_errno(err, "cannot give the sandbox the device %s", device);
-	if (mount_empty(builder, MOUNTS_MARKER, false) < 0 ||
-	    granted_sockets_prepare(builder->remounts) < 0)
+	if (mount_empty(builder, MOUNTS_MARKER, false) < 0 || sockets_prepare(builder->tree) < 0)
 		return error_errno(err, "cannot mount " MOUNTS_MARKER " in the sandbox");
 	if (special_add_dev(builder->tree, builder->host, err) < 0 ||
 	    special_add_proc(builder->tree, err) < 0)
@@ -359,7 +351,7 @@ static int build(struct builder *builder, struct error *err)
 	STRV_EACH(path, &builder->sealed) {
 		AUTO_CLOSE int mount = mount_api_open(builder->tree->root, path);
 
-		if (mount < 0 || mount_api_make_read_only(mount) < 0)
+		if (mount < 0 || mount_api_change(mount, MOUNT_ATTR_RDONLY, 0, 0) < 0)
 			return error_errno(err, "cannot make %s read-only in the sandbox", path);
 	}
 	return 0;
@@ -367,24 +359,20 @@ static int build(struct builder *builder, struct error *err)
 
 int mounts_build(struct remounts *remounts, struct error *err)
 {
+	struct tree *tree = &remounts->tree;
 	AUTO_CLOSE int host = open("/", O_PATH | O_CLOEXEC);
-	struct builder builder = {
-		.remounts = remounts, .plan = remounts->plan, .tree = &remounts->tree, .host = host
-	};
+	AUTO_FREE bool *left_out = xcalloc(tree->plan->rule_count, sizeof(bool));
+	struct builder builder = { remounts, tree->plan, tree, host, .left_out = left_out };
 
-	if (host < 0 || start_tree(&remounts->tree, host, remounts->plan) < 0)
+	umask(0);
+	if (host < 0 || start_tree(tree, host) < 0)
 		return error_errno(err, "cannot make the sandbox's file tree");
-	builder.left_out = xcalloc(remounts->plan->rule_count, sizeof(bool));
-	mode_t mask = umask(0);
 	int result = build(&builder, err);
-	umask(mask);
-	free(builder.left_out);
 	overlay_jobs_release(&builder.overlays);
 	strv_release(&builder.covers);
 	strv_release(&builder.sealed);
-	if (result == 0 &&
-	    (fchdir(remounts->tree.root) < 0 || syscall(SYS_pivot_root, ".", ".") < 0 ||
-	     syscall(SYS_umount2, ".", UMOUNT_DETACH) < 0 || chdir("/") < 0))
+	if (result == 0 && (fchdir(tree->root) < 0 || syscall(SYS_pivot_root, ".", ".") < 0 ||
+			    syscall(SYS_umount2, ".", UMOUNT_DETACH) < 0 || chdir("/") < 0))
 		return error_errno(err, "cannot enter the sandbox's file tree");
 	return result;
 }

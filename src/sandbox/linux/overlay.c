@@ -24,9 +24,8 @@
 
 struct overlay_job {
 	const struct tree *tree;
-	const struct plan *plan;
 	const struct path_rule *rule;
-	char *dir; /* where its layer is stored */
+	char *dir, *upper; /* where its layer is stored, and OVERLAY_UPPER in that */
 	uv_sem_t mounted;
 	bool threaded;
 	int mount;
@@ -98,8 +97,9 @@ void overlay_tidy(const char *dir, uv_sem_t *opened)
 	AUTO_FREE char *work_path = path_join(dir, OVERLAY_WORK);
 	AUTO_CLOSE int work = os_open_exact(work_path, O_RDONLY | O_DIRECTORY);
 
-	for (size_t i = 0; i < ARRAY_LEN(closed) && fchmodat(work, closed[i], S_IRWXU, 0) == 0; i++)
-		continue;
+	for (size_t i = 0; work >= 0 && i < ARRAY_LEN(closed); i++)
+		if (fchmodat(work, closed[i], S_IRWXU, 0) < 0)
+			break;
 	if (opened)
 		uv_sem_post(opened);
 	if (work >= 0 && file_remove_at(work, OLD_KERNELS) == 0)
@@ -150,16 +150,11 @@ static int clear_way(const char *upper, const char *name, bool keep_dir, struct 
 	return 0;
 }
 
-static int open_whiteouts(const struct tree *tree, const char *name)
+static int apply_rules_below(struct overlay_job *job, int whiteouts, int real)
 {
-	if (mkdirat(tree->masks, name, S_IRWXU) < 0)
-		return -1;
-	return openat(tree->masks, name, O_PATH | O_CLOEXEC);
-}
+	const struct plan *plan = job->tree->plan;
+	const struct path_rule *top = job->rule;
 
-static int apply_rules_below(const struct plan *plan, const struct path_rule *top,
-			     const char *upper, int whiteouts, int real, struct error *err)
-{
 	for (const struct path_rule *rule = top; (rule = path_rules_next_below(plan, top, rule));) {
 		const char *name = path_below(rule->path, top->path);
 		bool hidden = rule->access == ACCESS_HIDDEN;
@@ -171,51 +166,53 @@ static int apply_rules_below(const struct plan *plan, const struct path_rule *to
 		bool is_link = !hidden && readlinkat(real, name, link, sizeof(link) - 1) > 0;
 		if ((hidden || is_link) && real >= 0 &&
 		    add_whiteout(whiteouts, real, name, is_link ? link : rule->copy) < 0)
-			return error_errno(err, "cannot hide %s", rule->path);
+			return error_errno(&job->err, "cannot hide %s", rule->path);
 		if ((!hidden || blank || path_rules_shows_something(plan, rule)) &&
-		    clear_way(upper, name, hidden && !blank, err) < 0)
+		    clear_way(job->upper, name, hidden && !blank, &job->err) < 0)
 			return -1;
 	}
 	return 0;
 }
 
-static int add_settings_files(const struct plan *plan, const struct path_rule *top,
-			      const char *upper, struct error *err)
+static int add_settings_files(struct overlay_job *job)
 {
+	const struct plan *plan = job->tree->plan;
+
 	for (size_t i = 0; i < plan->settings_file_count; i++) {
 		const struct settings_file *file = &plan->settings_files[i];
 
-		if (path_rules_governing(plan, file->path) != top)
+		if (path_rules_governing(plan, file->path) != job->rule)
 			continue;
-		AUTO_FREE char *path = path_join(upper, path_below(file->path, top->path));
-		if (file_replace_exact(path, BUF_OF(file->text), 0600, err) < 0)
+		AUTO_FREE char *path =
+			path_join(job->upper, path_below(file->path, job->rule->path));
+		if (file_replace_exact(path, BUF_OF(file->text), 0600, &job->err) < 0)
 			return -1;
 	}
 	return 0;
 }
 
-static int open_layers(const struct tree *tree, const struct plan *plan,
-		       const struct path_rule *rule, const char *dir, struct error *err)
+static int open_layers(struct overlay_job *job)
 {
-	AUTO_FREE char *upper_path = path_join(dir, OVERLAY_UPPER);
-	AUTO_CLOSE int real = os_open_exact(rule->path, O_RDONLY | O_DIRECTORY);
+	struct error *err = &job->err;
+	AUTO_CLOSE int real = os_open_exact(job->rule->path, O_RDONLY | O_DIRECTORY);
+	AUTO_CLOSE int whiteouts = -1;
 
 	if (real < 0 && errno != ENOENT)
 		return error_errno(err, "cannot open the directory");
-	if ((rule->kind == PATH_TRANSIENT ? set_aside(dir, OVERLAY_UPPER, OLD_UPPER, err)
-					  : overlay_refresh(plan, rule, dir, real, err)) < 0)
-		return -1;
-	AUTO_CLOSE int upper = dir_open_made_exact(upper_path, err);
+	int cleared = job->rule->kind == PATH_TRANSIENT
+			      ? set_aside(job->dir, OVERLAY_UPPER, OLD_UPPER, err)
+			      : overlay_refresh(job->tree->plan, job->rule, job->dir, real, err);
+	AUTO_CLOSE int upper = cleared < 0 ? -1 : dir_open_made_exact(job->upper, err);
 	if (upper < 0)
 		return -1;
-	AUTO_CLOSE int whiteouts = real < 0 ? -1 : open_whiteouts(tree, path_base(dir));
+	if (real >= 0 && mkdirat(job->tree->masks, path_base(job->dir), S_IRWXU) == 0)
+		whiteouts = openat(job->tree->masks, path_base(job->dir), O_PATH | O_CLOEXEC);
 	if ((real >= 0 && whiteouts < 0) || fchmod(upper, S_IRWXU) < 0)
 		return error_errno(err, "cannot prepare its layers");
-	if (apply_rules_below(plan, rule, upper_path, whiteouts, real, err) < 0 ||
-	    add_settings_files(plan, rule, upper_path, err) < 0)
+	if (apply_rules_below(job, whiteouts, real) < 0 || add_settings_files(job) < 0)
 		return -1;
 	if (real >= 0)
-		return overlay_create(dir, whiteouts, real, err);
+		return overlay_create(job->dir, whiteouts, real, err);
 	/* With nothing of the host's to show, the layer alone will do, and is quicker. */
 	int mount = mount_api_clone(upper, "", TREE_WRITABLE);
 	return mount < 0 ? error_errno(err, "cannot mount its layer") : mount;
@@ -225,13 +222,13 @@ static void run_job(void *context)
 {
 	struct overlay_job *job = context;
 
-	job->mount = open_layers(job->tree, job->plan, job->rule, job->dir, &job->err);
+	job->mount = open_layers(job);
 	overlay_tidy(job->dir, &job->mounted);
 }
 
-int overlay_start(struct overlay_jobs *jobs, const struct tree *tree, const struct plan *plan,
-		  struct error *err)
+int overlay_start(struct overlay_jobs *jobs, const struct tree *tree, struct error *err)
 {
+	const struct plan *plan = tree->plan;
 	/* Growing the table of descriptors takes milliseconds once threads share it. */
 	AUTO_CLOSE int high = fcntl(tree->root, F_DUPFD_CLOEXEC, MANY_DESCRIPTORS);
 	AUTO_FREE char *slot = NULL;
@@ -242,9 +239,10 @@ int overlay_start(struct overlay_jobs *jobs, const struct tree *tree, const stru
 		if (!slot && !(slot = take_slot(plan, err)))
 			return -1;
 		AUTO_FREE char *digest = text_digest(plan->rules[i].path);
+		char *dir = path_join(slot, digest);
 		*ARRAY_PUSH(jobs->items, jobs->len) =
-			(struct overlay_job){ tree, plan, &plan->rules[i], path_join(slot, digest),
-					      .mount = -1 };
+			(struct overlay_job){ tree, &plan->rules[i], dir,
+					      path_join(dir, OVERLAY_UPPER), .mount = -1 };
 	}
 	for (size_t i = 0; i < jobs->len; i++) {
 		struct overlay_job *job = &jobs->items[i];
@@ -270,7 +268,8 @@ int overlay_take(struct overlay_jobs *jobs, struct error *err)
 	if (job->mount >= 0)
 		return job->mount;
 	/* The next launch tries each overlay first, and does without those that fail. */
-	AUTO_FREE char *findings = xasprintf("%s/../" OVERLAY_FINDINGS, job->plan->layers_dir);
+	AUTO_FREE char *findings =
+		xasprintf("%s/../" OVERLAY_FINDINGS, job->tree->plan->layers_dir);
 	unlink(findings);
 	*err = job->err;
 	error_at(err, job->rule->path);
@@ -287,6 +286,7 @@ void overlay_jobs_release(struct overlay_jobs *jobs)
 			fd_close(&job->mount);
 		}
 		free(job->dir);
+		free(job->upper);
 	}
 	free(jobs->items);
 }

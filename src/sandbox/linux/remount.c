@@ -15,9 +15,9 @@ static int mount_on(const struct tree *tree, const struct path_rule *rule, int t
 {
 	if ((rule->restriction == RESTRICTION_BLANK && rule->access == ACCESS_HIDDEN) ||
 	    rule->kind == PATH_REAL_CONFIG)
-		return mount_api_blank(tree, target);
+		return mount_api_mask(tree, target, true);
 	if (rule->access == ACCESS_HIDDEN)
-		return mount_api_mask(tree, target);
+		return mount_api_mask(tree, target, false);
 	if (rule->kind == PATH_CONFIG)
 		return mount_api_redirect(tree, target, rule->copy);
 	return mount_api_bind(target, "", TREE_READ_ONLY, target);
@@ -27,22 +27,20 @@ static int mount_on(const struct tree *tree, const struct path_rule *rule, int t
  * Our capabilities do not let us search a directory of an unmapped group, but the agent owns it and
  * could chmod it. So a directory that blocks the way to a watched path is masked whole.
  */
-static int mask_obstacle(const struct remounts *remounts, const char *path)
+static int mask_obstacle(const struct tree *tree, const char *path)
 {
 	AUTO_FREE char *dir = path_blocked_by(path);
 
-	if (!dir || !path_rules_is_writable(remounts->plan, dir))
+	if (!dir || !path_rules_is_writable(tree->plan, dir))
 		return 0;
-	AUTO_CLOSE int target = mount_api_open(remounts->tree.root, dir);
-	return mount_api_mask(&remounts->tree, target);
+	AUTO_CLOSE int target = mount_api_open(tree->root, dir);
+	return mount_api_mask(tree, target, false);
 }
 
 /* A mount inherited from the host enforces nothing, so `force` mounts over an existing mount. */
-static int enforce(const struct remounts *remounts, const struct path_rule *rule, bool force,
+static int enforce(const struct tree *tree, const struct path_rule *rule, bool force,
 		   struct error *err)
 {
-	const struct tree *tree = &remounts->tree;
-
 	for (int attempt = 1;; attempt++) {
 		AUTO_CLOSE int target = mount_api_open(tree->root, rule->path);
 
@@ -54,7 +52,7 @@ static int enforce(const struct remounts *remounts, const struct path_rule *rule
 		if (target < 0) {
 			if (file_errno_is_missing() || errno == ELOOP)
 				return 0;
-			if (errno == EACCES && mask_obstacle(remounts, rule->path) == 0)
+			if (errno == EACCES && mask_obstacle(tree, rule->path) == 0)
 				return 0;
 		} else if ((!force && mount_api_is_mount(target)) ||
 			   mount_on(tree, rule, target) == 0) {
@@ -66,21 +64,27 @@ static int enforce(const struct remounts *remounts, const struct path_rule *rule
 	}
 }
 
+void remount_init(struct remounts *remounts, const struct plan *plan)
+{
+	*remounts = (struct remounts){ .tree.plan = plan,
+				       .is_watched = xcalloc(plan->rule_count, sizeof(bool)),
+				       .events = -1,
+				       .dirs = json_object() };
+}
+
 int remount_add(struct remounts *remounts, const struct path_rule *rule, struct error *err)
 {
-	if (!remounts->is_watched)
-		remounts->is_watched = xcalloc(remounts->plan->rule_count, sizeof(bool));
-	remounts->is_watched[rule - remounts->plan->rules] = true;
-	return enforce(remounts, rule, true, err);
+	remounts->is_watched[rule - remounts->tree.plan->rules] = true;
+	return enforce(&remounts->tree, rule, true, err);
 }
 
 int remount_locks(const struct remounts *remounts, struct error *err)
 {
-	const struct plan *plan = remounts->plan;
+	const struct plan *plan = remounts->tree.plan;
 
-	for (size_t i = 0; remounts->is_watched && i < plan->rule_count; i++)
+	for (size_t i = 0; i < plan->rule_count; i++)
 		if (remounts->is_watched[i] && plan->rules[i].locked &&
-		    enforce(remounts, &plan->rules[i], false, err) < 0)
+		    enforce(&remounts->tree, &plan->rules[i], false, err) < 0)
 			return -1;
 	return 0;
 }
@@ -105,7 +109,7 @@ static void watch_above(struct remounts *remounts, const char *path)
 
 static void visit_all(struct remounts *remounts)
 {
-	remounts->left = remounts->plan->rule_count;
+	remounts->left = remounts->tree.plan->rule_count;
 }
 
 struct batch {
@@ -129,15 +133,15 @@ static void take_event(void *context, int watch, const char *name)
 		return;
 
 	AUTO_FREE char *path = path_join(dir, name);
-	size_t first = path_rules_position(remounts->plan, path);
-	if (first < remounts->plan->rule_count &&
-	    path_below(remounts->plan->rules[first].path, path))
+	size_t first = path_rules_position(remounts->tree.plan, path);
+	if (first < remounts->tree.plan->rule_count &&
+	    path_below(remounts->tree.plan->rules[first].path, path))
 		json_object_set_new_nocheck(batch->paths, path, json_integer((json_int_t)first));
 }
 
 int remount_take_events(struct remounts *remounts, struct error *err)
 {
-	const struct plan *plan = remounts->plan;
+	const struct plan *plan = remounts->tree.plan;
 	AUTO_JSON json_t *paths = json_object();
 
 	dirwatch_read(remounts->events, take_event, &(struct batch){ remounts, paths });
@@ -146,8 +150,7 @@ int remount_take_events(struct remounts *remounts, struct error *err)
 
 		for (size_t i = first;
 		     i < plan->rule_count && path_below(plan->rules[i].path, path); i++) {
-			/* A directory with many watched paths was replaced, so a round starts
-			 * there. */
+			/* What is left of a directory with many rules goes to a round. */
 			if (i - first == MOUNTS_PER_STEP) {
 				remounts->next = remounts->left ? remounts->next : i;
 				visit_all(remounts);
@@ -157,7 +160,7 @@ int remount_take_events(struct remounts *remounts, struct error *err)
 				continue;
 			if (!path_same(plan->rules[i].path, path))
 				watch_above(remounts, plan->rules[i].path);
-			if (enforce(remounts, &plan->rules[i], false, err) < 0)
+			if (enforce(&remounts->tree, &plan->rules[i], false, err) < 0)
 				return -1;
 		}
 	}
@@ -166,15 +169,13 @@ int remount_take_events(struct remounts *remounts, struct error *err)
 
 void remount_begin_round(struct remounts *remounts)
 {
-	if (remounts->left || !remounts->is_watched)
+	if (remounts->left)
 		return;
 	remounts->left = MOUNTS_PER_STEP;
 	if (remounts->events < 0 || remounts->unwatched)
 		visit_all(remounts);
 	if (remounts->events < 0)
 		remounts->events = dirwatch_open();
-	if (!remounts->dirs)
-		remounts->dirs = json_object();
 	remounts->unwatched = false;
 }
 
@@ -183,12 +184,12 @@ int remount_step(struct remounts *remounts, struct error *err)
 	for (int done = 0; remounts->left && done < MOUNTS_PER_STEP; remounts->left--) {
 		size_t i = remounts->next;
 
-		remounts->next = (i + 1) % remounts->plan->rule_count;
+		remounts->next = (i + 1) % remounts->tree.plan->rule_count;
 		if (!remounts->is_watched[i])
 			continue;
 		done++;
-		watch_above(remounts, remounts->plan->rules[i].path);
-		if (enforce(remounts, &remounts->plan->rules[i], false, err) < 0)
+		watch_above(remounts, remounts->tree.plan->rules[i].path);
+		if (enforce(&remounts->tree, &remounts->tree.plan->rules[i], false, err) < 0)
 			return -1;
 	}
 	return 0;
@@ -201,6 +202,7 @@ int remount_lock(const struct remounts *remounts, const char *dir, struct error 
 
 	if (parent >= 0 && !mount_api_is_mount(parent))
 		mount_api_bind(parent, "", TREE_WRITABLE, parent);
-	return enforce(remounts, &(struct path_rule){ .path = (char *)dir, .access = ACCESS_READ },
-		       false, err);
+	return enforce(&remounts->tree,
+		       &(struct path_rule){ .path = (char *)dir, .access = ACCESS_READ }, false,
+		       err);
 }
