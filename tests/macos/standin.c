@@ -157,7 +157,7 @@ size_t darwin_count_own_processes(void)
 	return count;
 }
 
-size_t darwin_listening_ports(pid_t pid, int *ports, size_t max)
+size_t darwin_listening_ports(pid_t pid, struct inside_listener *listeners, size_t max)
 {
 	AUTO_FREE char *dir = xasprintf("/proc/%d/fd", (int)pid);
 	AUTO_STRV struct strv fds = { 0 }, lines = { 0 };
@@ -176,7 +176,7 @@ size_t darwin_listening_ports(pid_t pid, int *ports, size_t max)
 		STRV_EACH(fd, &fds)
 			if (found < max && !strcmp(words.items[3], "0A") && !stat(fd, &st) &&
 			    S_ISSOCK(st.st_mode) && st.st_ino == strtoul(words.items[9], NULL, 10))
-				ports[found++] =
+				listeners[found++].port =
 					(int)strtol(strchr(words.items[1], ':') + 1, NULL, 16);
 	}
 	return found;

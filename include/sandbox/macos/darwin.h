@@ -5,6 +5,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "sandbox/sandbox.h"
 #include "sandbox/seatbelt.h"
 
 /* The path of sandbox-exec, or NULL on a system that no longer has it. */
@@ -32,7 +33,7 @@ size_t darwin_members(const char *run_id, struct member **members);
 size_t darwin_count_own_processes(void);
 
 /* Stores up to max of the TCP ports that a process listens on, and returns how many. */
-size_t darwin_listening_ports(pid_t pid, int *ports, size_t max);
+size_t darwin_listening_ports(pid_t pid, struct inside_listener *listeners, size_t max);
 
 struct process {
 	pid_t pid, parent, group;

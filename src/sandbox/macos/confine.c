@@ -1,32 +1,13 @@
 /* A Seatbelt profile that denies all but a few directories. */
 #include "sandbox/confine.h"
 
+#include "base/embedded.h"
 #include "base/path.h"
+#include "base/text.h"
 #include "sandbox/macos/darwin.h"
 #include "sandbox/sbpl.h"
 
-#define TREE "(subpath @)"
-
 #define TAG "(with message \"" SEATBELT_TAG "checkout\")"
-
-/*
- * As on Linux, any file's status can be read, to resolve paths. `(deny default)` does not reach the
- * operations that are denied by name, which would show other processes' environments, copy any
- * file, or change one through a descriptor that is open for reading.
- */
-static const char base[] =
-	"(version 1)\n"
-	"(deny default " TAG ")\n"
-	"(deny process-info* file-clone file-map-executable " TAG ")\n"
-	"(if (defined? 'system-fcntl) (deny system-fcntl (fcntl-command 80 110) " TAG "))\n"
-	"(allow process-info* (target self))\n"
-	"(allow process-fork)\n"
-	"(allow signal (target self) (target same-sandbox))\n"
-	"(allow sysctl-read (sysctl-name-regex \"^hw[.]\") (sysctl-name-regex \"^kern[.]os\")\n"
-	"  (sysctl-name \"kern.hostname\") (sysctl-name \"kern.version\"))\n"
-	"(allow file-read-metadata)\n"
-	"(allow file-read* (literal \"/dev/urandom\"))\n"
-	"(allow file-read* file-write-data (literal \"/dev/null\"))\n";
 
 void sandbox_prepare_to_confine(void)
 {
@@ -40,7 +21,7 @@ bool sandbox_confines_files(void)
 static void add_trees(struct sbpl *out, const char *head, const struct strv *paths)
 {
 	STRV_EACH(path, paths)
-		sbpl_add(out, head, TREE, path);
+		sbpl_add(out, head, "(subpath @)", path);
 }
 
 /* macOS has no way to open a directory only to look a name up in it. */
@@ -58,6 +39,8 @@ int sandbox_confine(const struct confinement *confinement, struct error *err)
 {
 	AUTO_SEATBELT struct seatbelt profile = { 0 };
 	struct sbpl out = { .profile = &profile, .tag = TAG };
+	AUTO_FREE char *base =
+		text_replace(embedded_text("templates/seatbelt-checkout.sb"), "@TAG@", TAG);
 
 	buf_adds(&profile.text, base);
 	/* dyld opens it, and so does libuv for each loop. */

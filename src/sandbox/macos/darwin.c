@@ -11,6 +11,7 @@
 #include <sys/sysctl.h>
 #include <unistd.h>
 
+#include "base/embedded.h"
 #include "sandbox/worker.h"
 
 #define LAUNCHER "/usr/bin/sandbox-exec"
@@ -51,14 +52,7 @@ int sandbox_confine_worker(struct error *err)
 {
 	AUTO_SEATBELT struct seatbelt profile = { 0 };
 
-	/*
-	 * The default leaves process-info* open, and with it other processes' environments. The
-	 * worker accepts clients on the listeners that it is sent, and can make none of its own.
-	 */
-	buf_adds(&profile.text, "(version 1)\n(deny default)\n"
-				"(deny process-info*)\n(allow process-info* (target self))\n"
-				"(allow network-inbound (local tcp \"localhost:*\"))\n"
-				"(deny network-bind)\n");
+	buf_adds(&profile.text, embedded_text("templates/seatbelt-worker.sb"));
 	return darwin_apply(&profile, err);
 }
 
@@ -130,7 +124,7 @@ size_t darwin_members(const char *run_id, struct member **members)
 	return found;
 }
 
-size_t darwin_listening_ports(pid_t pid, int *ports, size_t max)
+size_t darwin_listening_ports(pid_t pid, struct inside_listener *listeners, size_t max)
 {
 	static struct proc_fdinfo fds[4096];
 	int size = proc_pidinfo(pid, PROC_PIDLISTFDS, 0, fds, sizeof(fds));
@@ -144,7 +138,7 @@ size_t darwin_listening_ports(pid_t pid, int *ports, size_t max)
 		    proc_pidfdinfo(pid, fds[i].proc_fd, PROC_PIDFDSOCKETINFO, &socket,
 				   sizeof(socket)) == sizeof(socket) &&
 		    socket.psi.soi_kind == SOCKINFO_TCP && tcp->tcpsi_state == TSI_S_LISTEN)
-			ports[found++] = ntohs((uint16_t)tcp->tcpsi_ini.insi_lport);
+			listeners[found++].port = ntohs((uint16_t)tcp->tcpsi_ini.insi_lport);
 	}
 	return found;
 }

@@ -147,10 +147,7 @@ int sandbox_start(struct sandbox *sandbox, const struct strv *argv, const struct
 int sandbox_proxy_listeners(struct sandbox *sandbox, int listeners[2], struct error *err)
 {
 	(void)err;
-	for (int i = 0; i < 2; i++) {
-		listeners[i] = sandbox->listeners[i];
-		sandbox->listeners[i] = -1;
-	}
+	memcpy(listeners, sandbox->listeners, sizeof(sandbox->listeners));
 	return 0;
 }
 
@@ -212,13 +209,10 @@ void sandbox_signal_all(struct sandbox *sandbox, int number)
 size_t sandbox_listeners(struct sandbox *sandbox, struct inside_listener *listeners, size_t max)
 {
 	AUTO_FREE struct member *members = NULL;
-	AUTO_FREE int *ports = xcalloc(max, sizeof(*ports));
 	size_t count = darwin_members(sandbox->plan->run_id, &members), found = 0;
 
 	for (size_t i = 0; i < count; i++)
-		found += darwin_listening_ports(members[i].pid, ports + found, max - found);
-	for (size_t i = 0; i < found; i++)
-		listeners[i] = (struct inside_listener){ .port = ports[i] };
+		found += darwin_listening_ports(members[i].pid, listeners + found, max - found);
 	return found;
 }
 
