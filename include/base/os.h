@@ -22,6 +22,7 @@ char *os_kernel_spelling(const char *path);
 
 /* open(), close-on-exec, failing if any component of path is a symbolic link. */
 int os_open_exact(const char *path, int flags);
+int os_open_exact_at(int dir, const char *path, int flags);
 
 /* Whether all that exists of path can be reached through no link. macOS does not tell. */
 bool os_is_direct(const char *path);
@@ -47,7 +48,11 @@ char *os_path_of(int dir);
 /* Creates a copy-on-write clone and returns it open. Fails if the file system has no clones. */
 int os_clone_file(int from, int dir, const char *name);
 
-/* The same for a file or a whole directory, with its links as they are. It may leave part made. */
+/*
+ * The same for a file or a whole directory, with its links as they are. It may leave part made.
+ * Unlike file_copy_at() it never copies, which for a tool's cache could take gigabytes. On macOS
+ * one fclonefileat() clones the tree, with no walk.
+ */
 int os_clone_tree(int from, int dir, const char *name);
 
 /*

@@ -17,8 +17,8 @@ extern const enum platform sandbox_platform;
 struct sandbox_events {
 	void (*stopped)(void *context);			       /* the command was suspended */
 	void (*limit_reached)(void *context, enum key_id key); /* once for each */
-	void (*ended)(void *context,
-		      int status); /* a wait status; nothing else of the run is left */
+	/* With a wait status. Nothing else of the run is left. */
+	void (*ended)(void *context, int status);
 	void *context;
 };
 
@@ -35,8 +35,7 @@ bool sandbox_is_inside(void);
  */
 void sandbox_try_overlays(struct plan *plan, bool afresh);
 
-/* Chooses the proxy's port. The plan must outlive the sandbox. `transparent` prepares for a
- * gateway. */
+/* Chooses the proxy's port. The plan must outlive it. `transparent` prepares for a gateway. */
 struct sandbox *sandbox_new(const struct plan *plan, bool transparent, struct error *err);
 int sandbox_proxy_port(const struct sandbox *sandbox);
 
@@ -85,7 +84,7 @@ bool sandbox_has_own_network(void);
 int sandbox_socket(struct sandbox *sandbox, int family);
 
 struct inside_listener {
-	struct address address; /* at which to reach it */
+	struct address address; /* at which to reach it; not set on macOS */
 	int port;
 };
 

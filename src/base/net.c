@@ -4,9 +4,9 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
-#include <stdint.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <uv.h>
 
 #define RESERVED_DESCRIPTORS 512
 #define BACKLOG 4096
@@ -14,16 +14,10 @@
 socklen_t net_loopback(struct sockaddr_storage *address, int family, int port)
 {
 	if (family == AF_INET6) {
-		*(struct sockaddr_in6 *)address =
-			(struct sockaddr_in6){ .sin6_family = AF_INET6,
-					       .sin6_port = htons((uint16_t)port),
-					       .sin6_addr = in6addr_loopback };
+		uv_ip6_addr("::1", port, (struct sockaddr_in6 *)address);
 		return sizeof(struct sockaddr_in6);
 	}
-	*(struct sockaddr_in *)address =
-		(struct sockaddr_in){ .sin_family = AF_INET,
-				      .sin_port = htons((uint16_t)port),
-				      .sin_addr = { htonl(INADDR_LOOPBACK) } };
+	uv_ip4_addr("127.0.0.1", port, (struct sockaddr_in *)address);
 	return sizeof(struct sockaddr_in);
 }
 
@@ -68,8 +62,9 @@ int net_local_port(int fd)
 	struct sockaddr_in6 address = { 0 }; /* an IPv4 address has its port in the same place */
 	socklen_t len = sizeof(address);
 
-	return getsockname(fd, (struct sockaddr *)&address, &len) < 0 ? -1
-								      : ntohs(address.sin6_port);
+	if (getsockname(fd, (struct sockaddr *)&address, &len) < 0)
+		return -1;
+	return ntohs(address.sin6_port);
 }
 
 bool net_has_port(const int *ports, size_t count, int port)

@@ -10,8 +10,7 @@
 
 /* The first number of an order to it, and what the others are. */
 enum init_order {
-	INIT_SOCKET,  /* family, type, protocol; in the network of a socket that comes with it, if
-			 any */
+	INIT_SOCKET,  /* family, type, protocol; in the network of any socket that comes with it */
 	INIT_GATEWAY, /* for the socket to a child that runs gateway_serve() */
 	INIT_GO,
 	INIT_SIGNAL, /* the signal, whether for every process */

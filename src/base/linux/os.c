@@ -19,17 +19,12 @@
 
 const bool os_is_macos = false;
 
-static int open_exact_at(int dir, const char *path, int flags)
+int os_open_exact_at(int dir, const char *path, int flags)
 {
 	struct open_how how = { .flags = (unsigned)flags | O_CLOEXEC,
 				.resolve = RESOLVE_NO_SYMLINKS };
 
 	return (int)syscall(SYS_openat2, dir, path, &how, sizeof(how));
-}
-
-int os_open_exact(const char *path, int flags)
-{
-	return open_exact_at(AT_FDCWD, path, flags);
 }
 
 bool os_is_leaf(const char *dir)
@@ -81,8 +76,8 @@ static bool clone_entry(struct walk *walk, int top, int dir)
 {
 	const char *name = walk->name;
 	AUTO_FREE char *parent = path_parent(walk->path.data);
-	AUTO_CLOSE int into = open_exact_at(dir, parent, O_PATH | O_DIRECTORY);
-	AUTO_CLOSE int from = walk->depth ? open_exact_at(walk->dir, name, O_RDONLY | O_NONBLOCK)
+	AUTO_CLOSE int into = os_open_exact_at(dir, parent, O_PATH | O_DIRECTORY);
+	AUTO_CLOSE int from = walk->depth ? os_open_exact_at(walk->dir, name, O_RDONLY | O_NONBLOCK)
 					  : fcntl(top, F_DUPFD_CLOEXEC, 0);
 	char target[PATH_MAX] = "";
 	struct stat st;
@@ -93,7 +88,7 @@ static bool clone_entry(struct walk *walk, int top, int dir)
 	if (S_ISDIR(st.st_mode) && !walk->is_leaving)
 		return !mkdirat(into, name, 0700) &&
 		       walk_enter_fd(walk, fcntl(from, F_DUPFD_CLOEXEC, 0));
-	AUTO_CLOSE int to = walk->is_leaving ? open_exact_at(into, name, O_RDONLY)
+	AUTO_CLOSE int to = walk->is_leaving ? os_open_exact_at(into, name, O_RDONLY)
 					     : os_clone_file(from, into, name);
 	return to >= 0 && !fchmod(to, st.st_mode & 0777) &&
 	       !futimens(to, (struct timespec[]){ st.st_atim, st.st_mtim });

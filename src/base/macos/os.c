@@ -19,9 +19,9 @@
 
 const bool os_is_macos = true;
 
-int os_open_exact(const char *path, int flags)
+int os_open_exact_at(int dir, const char *path, int flags)
 {
-	return open(path, flags | O_CLOEXEC | O_NOFOLLOW_ANY);
+	return openat(dir, path, flags | O_CLOEXEC | O_NOFOLLOW_ANY);
 }
 
 bool os_is_leaf(const char *dir)
@@ -64,7 +64,6 @@ int os_clone_tree(int from, int dir, const char *name)
 	return fclonefileat(from, dir, name, 0);
 }
 
-/* setattrlistat() does not open the file, which the ACL may forbid. */
 int os_exchange(int dir, const char *name, int other_dir, const char *other)
 {
 	int result = renameatx_np(dir, name, other_dir, other, RENAME_SWAP);
@@ -78,6 +77,7 @@ void os_prefer_promptness(void)
 	pthread_set_qos_class_self_np(QOS_CLASS_USER_INTERACTIVE, 0);
 }
 
+/* setattrlistat() does not open the file, which the ACL may forbid. */
 bool os_unlock(int dir, const char *name)
 {
 	struct attrlist flags = { ATTR_BIT_MAP_COUNT, .commonattr = ATTR_CMN_FLAGS };

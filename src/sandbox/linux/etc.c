@@ -76,8 +76,7 @@ void etc_refresh(struct etc *etc)
 
 void etc_cover(struct etc *etc)
 {
-	/* ssh refuses an included file that is neither the user's nor root's, and inside root is
-	 * nobody. */
+	/* ssh includes only the user's files and root's, and inside root is nobody. */
 	if (getuid() != 0) {
 		strv_add(&etc->ssh_files, SSH_DIR "/ssh_config");
 		ssh_add_included(&etc->ssh_files, NULL, SSH_DIR, SSH_DIR);

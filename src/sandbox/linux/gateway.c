@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <linux/fib_rules.h>
 #include <linux/filter.h>
+#include <linux/rtnetlink.h>
 #include <linux/sockios.h>
 #include <linux/veth.h>
 #include <net/if.h>
@@ -15,7 +16,6 @@
 
 #include "base/net.h"
 #include "sandbox/linux/init.h"
-#include "sandbox/linux/netlink.h"
 
 /* 192.0.0.0/29 is set aside for a host's own translation (RFC 7335), so it shadows no real host. */
 #define GATEWAY_ADDRESS 0xc0000001
@@ -38,6 +38,60 @@
 static int open_netlink(void)
 {
 	return socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
+}
+
+static void add_padded(struct buf *request, const void *bytes, size_t len)
+{
+	buf_add(request, bytes, len);
+	buf_add(request, "\0\0\0", NLMSG_ALIGN(len) - len);
+}
+
+/* Starts a request to NETLINK_ROUTE, whose fixed part is `body`. */
+static void netlink_begin(struct buf *request, int type, int flags, const void *body, size_t len)
+{
+	struct nlmsghdr header = { .nlmsg_type = (uint16_t)type,
+				   .nlmsg_flags = (uint16_t)(NLM_F_REQUEST | NLM_F_ACK | flags) };
+
+	add_padded(request, &header, sizeof(header));
+	add_padded(request, body, len);
+}
+
+/* Appends an attribute. Returns its offset, for netlink_close_nest(). */
+static size_t netlink_add(struct buf *request, int type, const void *value, size_t len)
+{
+	struct rtattr header = { (uint16_t)RTA_LENGTH(len), (uint16_t)type };
+	size_t offset = request->len;
+
+	add_padded(request, &header, sizeof(header));
+	add_padded(request, value, len);
+	return offset;
+}
+
+static void netlink_add_32(struct buf *request, int type, uint32_t value)
+{
+	netlink_add(request, type, &value, sizeof(value));
+}
+
+/* Extends the attribute at that offset over all that has been appended since. */
+static void netlink_close_nest(struct buf *request, size_t offset)
+{
+	memcpy(request->data + offset, &(uint16_t){ (uint16_t)(request->len - offset) },
+	       sizeof(uint16_t));
+}
+
+/* Returns -1 with errno set if the kernel refuses the request. */
+static int netlink_call(int fd, struct buf *request)
+{
+	struct {
+		struct nlmsghdr header;
+		struct nlmsgerr result;
+	} reply;
+
+	memcpy(request->data, &(uint32_t){ (uint32_t)request->len }, sizeof(uint32_t));
+	if (send(fd, request->data, request->len, 0) < 0 || recv(fd, &reply, sizeof(reply), 0) < 0)
+		return -1;
+	errno = -reply.result.error;
+	return errno ? -1 : 0;
 }
 
 /* A default route. With a `via`, the kernel needs one neighbour entry, not one for each host. */

@@ -2,18 +2,15 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/os.h"
 #include "base/path.h"
 
 int mount_api_open(int root, const char *path)
 {
-	struct open_how how = { .flags = O_PATH | O_NOFOLLOW | O_CLOEXEC,
-				.resolve = RESOLVE_NO_SYMLINKS };
-
-	return (int)syscall(SYS_openat2, root, path[1] ? path + 1 : ".", &how, sizeof(how));
+	return os_open_exact_at(root, path[1] ? path + 1 : ".", O_PATH | O_NOFOLLOW);
 }
 
 int mount_api_change(int mount, unsigned set, unsigned clear, unsigned flags)

@@ -108,8 +108,7 @@ static void enter(struct refresh *refresh, const struct level *above, int upper,
 
 	json_object_set_new_nocheck(above->shared, walk->name, level.shared);
 	level.real_changed = fstat(real, &st) < 0 || file_changed_since(&st, level.since_ns);
-	/* A rename changes the directory's ctime, but not its mtime, nor any time of what it holds.
-	 */
+	/* A rename changes a directory's ctime, but not its mtime, nor any time inside it. */
 	if (level.real_changed && os_ctime_ns(&st) != os_mtime_ns(&st))
 		level.since_ns = 0;
 	bool is_known = !level.real_changed && json_is_object(level.known) &&
