@@ -12,5 +12,4 @@ int import_in(const struct project *project, const struct policy *policy, const 
 	      struct error *err);
 
 /* Writes a file below base, the sandbox's own directory, whatever the agent left in its way. */
-int import_store(const char *base, const char *to, const struct buf *content, mode_t mode,
-		 struct error *err);
+int import_store(const char *base, const char *to, const struct buf *text, struct error *err);

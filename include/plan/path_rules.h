@@ -59,11 +59,5 @@ int path_rules_compare(const char *a, const char *b);
 void path_rules_add_own_dir(struct plan *plan, const char *path, enum access access,
 			    const char *what);
 
-/*
- * Whether a `hide` or `blank` line that is no preset's covers path, a link on its way, or `real`,
- * which it leads to. What only a preset hides may be copied into the sandbox, and this may not.
- */
-bool path_rules_user_hides(const struct plan *plan, const char *path, const char *real);
-
 /* Whether a rule, a line or a pattern hides something in dir, or would if it were made. */
 bool path_rules_may_hold_hidden(const struct plan *plan, const char *dir);

@@ -2,6 +2,7 @@
 
 /* A plan is the file system policy of one sandbox, as plain data. A back end only applies it. */
 
+#include "policy/path_set.h"
 #include "policy/policy.h"
 
 /* The directory, among projbox's caches, that holds every repository's layers. */
@@ -89,12 +90,11 @@ struct plan {
 	struct strv git_dirs; /* the writable git directories that exist at launch */
 	struct strv
 		checkouts; /* the worktree, its git directory, and checkouts that `write` names */
-	struct strv directories; /* to create before the sandbox starts */
-	struct strv restricted;	 /* what `hide` and `readonly` lines match in the worktree */
-	struct strv
-		user_hidden; /* what `hide` and `blank` lines match, even where no rule is needed */
-	struct strv secret_links; /* those on the way to what the presets hide */
-	struct strv warnings;	  /* for the user, at launch */
+	struct strv directories;     /* to create before the sandbox starts */
+	struct strv restricted;	     /* what `hide` and `readonly` lines match in the worktree */
+	struct path_set user_hidden; /* with its matches, even where no rule is needed */
+	struct strv secret_links;    /* those on the way to what the presets hide */
+	struct strv warnings;	     /* for the user, at launch */
 
 	int local_ports[POLICY_MAX_LOCAL_PORTS]; /* of the host's loopback, at launch */
 	size_t local_port_count;

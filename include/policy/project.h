@@ -63,6 +63,9 @@ char *project_expand(const struct project *project, const char *text);
 /* Also makes the result absolute, from the home or the worktree. It resolves no symlinks. */
 char *project_path(const struct project *project, const char *text);
 
+/* The same with path_real(). */
+char *project_resolve(const struct project *project, const char *text);
+
 /* Finds a nested member by a preset's name for it, such as projects/${WORKTREE}/trusted. */
 json_t *project_member(const struct project *project, json_t *value, const char *member);
 

@@ -170,7 +170,7 @@ int briefing_store(const struct project *project, const struct policy *policy,
 			mem_replace(&pending, NULL);
 		}
 		if (!buf_equal(&old, &text) &&
-		    (text.len ? import_store(project->agent_state, path, &text, 0600, err)
+		    (text.len ? import_store(project->agent_state, path, &text, err)
 			      : file_remove_exact(path, err)) < 0)
 			return -1;
 	}

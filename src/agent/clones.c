@@ -19,7 +19,7 @@ static bool may_show(const struct policy *policy, const struct plan *plan, const
 
 	if (verdict.access >= ACCESS_COPY || path_rules_may_hold_hidden(plan, real) ||
 	    settings_is(&policy->settings, KEY_HOME, "hidden") ||
-	    path_rules_user_hides(plan, from, real))
+	    path_set_covers(&plan->user_hidden, from, real))
 		return false;
 	return verdict.access != ACCESS_HIDDEN || !strcmp(from, real);
 }

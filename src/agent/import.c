@@ -1,11 +1,14 @@
 #include "agent/import.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "agent/redact.h"
 #include "agent/sessions.h"
+#include "base/copy.h"
 #include "base/glob.h"
 #include "base/json.h"
 #include "base/os.h"
@@ -63,20 +66,56 @@ static int clear_way(const char *base, const char *path, struct error *err)
 	return file_remove_exact(path, err);
 }
 
-int import_store(const char *base, const char *to, const struct buf *content, mode_t mode,
-		 struct error *err)
-{
-	if (file_replace_exact(to, content, mode, err) == 0 ||
-	    (clear_way(base, to, err) == 0 && file_replace_exact(to, content, mode, err) == 0))
-		return 0;
-	return error_hint(err, "%s is the sandbox's own; make it writable, or remove it", base);
-}
-
-/* A copy gets its source's time, so that the next launch need not read either. */
-static bool is_current(const struct job *job, const struct stat *source, const char *to)
+/* A copy gets its source's time, if it has one, so that the next launch need not read either. */
+static int replace(const char *to, const struct content *content, const struct stat *source,
+		   struct error *err)
 {
 	AUTO_FREE char *parent = path_parent(to);
-	AUTO_CLOSE int dir = os_open_exact(parent, O_RDONLY | O_DIRECTORY);
+	AUTO_CLOSE int dir = dir_open_made_exact(parent, err);
+	char random[RUN_ID_LEN + 1];
+
+	if (dir < 0)
+		return CONTENT_UNWRITABLE;
+	text_random_hex(random, sizeof(random));
+	AUTO_FREE char *temporary = xasprintf(".projbox-%s", random);
+	AUTO_CLOSE int fd = file_copy_at(content, dir, temporary, NULL);
+	if (fd >= 0 && source) {
+		int64_t ns = os_mtime_ns(source);
+
+		fchmod(fd, 0600 | (source->st_mode & 0100));
+		futimens(fd, (struct timespec[]){ { .tv_nsec = UTIME_OMIT },
+						  { ns / SECOND_NS, ns % SECOND_NS } });
+	}
+	if (fd >= 0 && renameat(dir, temporary, dir, path_base(to)) == 0)
+		return 0;
+	error_errno(err, "cannot write %s", to);
+	unlinkat(dir, temporary, 0);
+	return fd < 0 ? fd : CONTENT_UNWRITABLE;
+}
+
+/* Fails as file_copy_at() does. */
+static int store(const char *base, const char *to, const struct content *content,
+		 const struct stat *source, struct error *err)
+{
+	int result = replace(to, content, source, err);
+
+	if (result == CONTENT_UNWRITABLE && clear_way(base, to, err) == 0)
+		result = replace(to, content, source, err);
+	if (result < 0)
+		error_hint(err, "%s is the sandbox's own; make it writable, or remove it", base);
+	return result;
+}
+
+int import_store(const char *base, const char *to, const struct buf *text, struct error *err)
+{
+	return store(base, to, &(struct content){ buf_str(text), .size = text->len }, NULL, err) < 0
+		       ? -1
+		       : 0;
+}
+
+static bool is_current(const struct job *job, const struct stat *source, const char *to)
+{
+	AUTO_CLOSE int dir = dir_open_parent(to);
 	struct stat copy;
 
 	if (dir < 0 || fstatat(dir, path_base(to), &copy, AT_SYMLINK_NOFOLLOW) < 0 ||
@@ -87,35 +126,12 @@ static bool is_current(const struct job *job, const struct stat *source, const c
 	return os_mtime_ns(&copy) == os_mtime_ns(source) && copy.st_size == source->st_size;
 }
 
-static int store_copy(const struct job *job, const char *to, const struct buf *content,
-		      const struct stat *source, struct error *err)
-{
-	int64_t ns = os_mtime_ns(source);
-	const struct timespec times[2] = { { .tv_nsec = UTIME_OMIT },
-					   { ns / 1000000000, ns % 1000000000 } };
-
-	if (import_store(job->base, to, content, 0600 | (source->st_mode & 0100), err) < 0)
-		return -1;
-	AUTO_CLOSE int fd = os_open_exact(to, O_RDONLY | O_NONBLOCK);
-	if (fd >= 0)
-		futimens(fd, times);
-	return 0;
-}
-
 /* The object in a file, or an empty one. */
 static json_t *load_object(const char *path)
 {
 	AUTO_JSON json_t *value = json_read_exact(path, MAX_FILE_BYTES);
 
 	return json_is_object(value) ? json_incref(value) : json_object();
-}
-
-/* Returns the members that the line names, or with no names the whole. */
-static json_t *pick_members(const struct job *job, struct buf *text)
-{
-	if (!job->line->words.len)
-		return json_loadb(buf_str(text), text->len, 0, NULL);
-	return project_pick(job->project, text, &job->line->words);
 }
 
 /*
@@ -150,7 +166,7 @@ static int store_merged(const struct job *job, const char *to, json_t *now, stru
 
 	merge_changes(merged, before, now);
 	json_add_line(&text, merged, JSON_INDENT(2));
-	if (!json_equal(merged, inside) && import_store(job->base, to, &text, 0600, err) < 0)
+	if (!json_equal(merged, inside) && import_store(job->base, to, &text, err) < 0)
 		return -1;
 	buf_resize(&text, 0);
 	json_add_line(&text, now, JSON_INDENT(2));
@@ -167,52 +183,71 @@ static size_t max_file_bytes(const struct job *job)
 }
 
 /* A session only grows, so a copy that is not the start of its source went on inside too. */
-static int store_session(const struct job *job, const char *from, const char *to,
-			 const struct buf *text, const struct stat *source, struct error *err)
+static bool went_on_inside(struct buf *own, const char *to, struct content source)
 {
-	AUTO_BUF struct buf own = { 0 };
+	AUTO_BUF struct buf start = { 0 };
 
-	if (file_read_exact(&own, to, MAX_TOTAL_BYTES, err) < 0 || !own.len ||
-	    (own.len <= text->len && !memcmp(own.data, buf_str(text), own.len)))
-		return store_copy(job, to, text, source, err);
-	leave_out(job, from, "that session went on inside too, and stays as it is there");
-	return store_copy(job, to, &own, source, err);
+	if (file_read_exact(own, to, MAX_TOTAL_BYTES, IGNORE_ERROR) < 0)
+		return false;
+	source.size = own->len;
+	return content_load(&source, &start) < 0 || !buf_equal(own, &start);
 }
 
-static int carry_file(const struct job *job, const char *from, const struct stat *source,
-		      const char *to, struct error *err)
+static int store_redacted(const struct job *job, const char *from, const char *text, const char *to,
+			  struct error *err)
 {
+	AUTO_BUF struct buf redacted = { 0 }, old = { 0 };
+	AUTO_STRV struct strv variables = { 0 };
+
+	if (strchr(text, '$'))
+		redact_list_variables(&variables, &job->policy->settings);
+	redact_config(&redacted, text, is_readable(job, from), &variables);
+	if (file_read_exact(&old, to, MAX_FILE_BYTES, err) == 0 && buf_equal(&old, &redacted))
+		return 0;
+	return import_store(job->base, to, &redacted, err);
+}
+
+static int carry_file(const struct job *job, const char *from, struct stat source, const char *to,
+		      struct error *err)
+{
+	bool is_parsed = job->key == KEY_CARRY_JSON || job->key == KEY_CARRY_REDACTED;
 	AUTO_BUF struct buf text = { 0 };
 
-	if (job->key != KEY_CARRY_JSON && job->key != KEY_CARRY_REDACTED &&
-	    is_current(job, source, to))
+	if (!is_parsed && is_current(job, &source, to))
 		return 0;
-	if (file_read_exact(&text, from, max_file_bytes(job), err) < 0) {
+	AUTO_CLOSE int fd = os_open_exact(from, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+	if (fd < 0 || fstat(fd, &source) < 0)
+		return leave_out(job, from, strerror(errno));
+	struct content content = { .fd = fd, .size = (uint64_t)source.st_size };
+	if (content.size > max_file_bytes(job)) {
 		AUTO_FREE char *large = xasprintf("it is over %zu MiB", max_file_bytes(job) / MIB);
 
-		return leave_out(job, from, err->code ? strerror(err->code) : large);
+		return leave_out(job, from, large);
 	}
-	if (job->key == KEY_CARRY_SESSIONS)
-		return store_session(job, from, to, &text, source, err);
-	if (job->key == KEY_CARRY_REDACTED) {
-		AUTO_BUF struct buf redacted = { 0 }, old = { 0 };
-		AUTO_STRV struct strv variables = { 0 };
+	if (is_parsed && content_load(&content, &text) < 0)
+		return leave_out(job, from, strerror(errno));
+	if (job->key == KEY_CARRY_REDACTED)
+		return store_redacted(job, from, buf_str(&text), to, err);
+	if (job->key == KEY_CARRY_JSON) {
+		const struct strv *members = &job->line->words;
+		AUTO_JSON json_t *users = members->len
+						  ? project_pick(job->project, &text, members)
+						  : json_loadb(buf_str(&text), text.len, 0, NULL);
 
-		if (strchr(buf_str(&text), '$'))
-			redact_list_variables(&variables, &job->policy->settings);
-		redact_config(&redacted, buf_str(&text), is_readable(job, from), &variables);
-		if (file_read_exact(&old, to, MAX_FILE_BYTES, err) == 0 &&
-		    buf_equal(&old, &redacted))
-			return 0;
-		return import_store(job->base, to, &redacted, 0600, err);
+		if (json_is_object(users))
+			return store_merged(job, to, users, err);
 	}
-	AUTO_JSON json_t *users = job->key == KEY_CARRY_JSON ? pick_members(job, &text) : NULL;
-	if (json_is_object(users))
-		return store_merged(job, to, users, err);
 	/* The members that were not listed may be secrets. */
-	if (job->line->words.len)
+	if (job->key != KEY_CARRY_SESSIONS && job->line->words.len)
 		return leave_out(job, from, "it is not a JSON object");
-	return store_copy(job, to, &text, source, err);
+	if (job->key == KEY_CARRY_SESSIONS && went_on_inside(&text, to, content)) {
+		leave_out(job, from, "that session went on inside too, and stays as it is there");
+		content = (struct content){ buf_str(&text), .size = text.len };
+	}
+	int result = store(job->base, to, &content, &source, err);
+	if (result == CONTENT_UNREADABLE)
+		return leave_out(job, from, strerror(err->code));
+	return result < 0 ? -1 : 0;
 }
 
 /*
@@ -254,7 +289,7 @@ static int carry_entry(struct job *job, struct walk *walk, struct strv *dirs, st
 	AUTO_FREE char *digest = text_digest(to);
 	AUTO_FREE char *record =
 		xasprintf("%s/carried/%s.removed", job->project->state.dir, digest);
-	if (path_rules_user_hides(job->plan, from, real))
+	if (path_set_covers(&job->plan->user_hidden, from, real))
 		return job->base == job->project->agent_state ? remove_copy(job, to, record, err)
 							      : clear_way(job->base, to, err);
 	unlink(record);
@@ -268,7 +303,7 @@ static int carry_entry(struct job *job, struct walk *walk, struct strv *dirs, st
 		return leave_out(job, from, "an agent could have made the link that leads to it");
 	if (S_ISREG(st.st_mode)) {
 		job->bytes += (size_t)st.st_size > max_file_bytes(job) ? 0 : (size_t)st.st_size;
-		return carry_file(job, real, &st, to, err);
+		return carry_file(job, real, st, to, err);
 	}
 	if (walk->depth == MAX_DEPTH)
 		return leave_out(job, real, "it is more than 16 directories deep");

@@ -6,7 +6,6 @@
 #include "base/os.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "plan/path_rules.h"
 #include "policy/seed/mcp.h"
 #include "verdict/secret.h"
 
@@ -23,7 +22,7 @@ static char *settings_in_force(const struct project *project, const struct polic
 	AUTO_FREE char *real = path_real(users);
 	struct stat source, own;
 
-	if (path_rules_user_hides(plan, users, real))
+	if (path_set_covers(&plan->user_hidden, users, real))
 		return NULL;
 	SETTINGS_EACH(carry, &project->agent->settings, KEY_CARRY_NEWER) {
 		AUTO_FREE char *copy = project_path(project, carry->parts->destination);
@@ -147,7 +146,7 @@ void mcp_servers_warn(const struct strv *env, const struct project *project,
 	SETTINGS_EACH(line, &project->agent->settings, KEY_MCP_FILE) {
 		AUTO_FREE char *path = project_locate(project, line->parts->path);
 		AUTO_FREE char *real = path_real(path);
-		AUTO_JSON json_t *servers = path_rules_user_hides(plan, path, real)
+		AUTO_JSON json_t *servers = path_set_covers(&plan->user_hidden, path, real)
 						    ? NULL
 						    : mcp_read(project, line, real);
 		bool doubtful = json_object_size(servers) &&

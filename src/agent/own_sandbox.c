@@ -7,6 +7,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "policy/config/parse.h"
+#include "policy/path_set.h"
 
 /* The most that are read from one list. */
 #define MAX_RULES 256
@@ -14,8 +15,7 @@
 struct reader {
 	const struct project *project;
 	const struct preset *agent;
-	const struct policy *policy;
-	struct settings missing;
+	struct settings rules;
 	struct strv problems;
 	bool is_off;
 };
@@ -35,22 +35,10 @@ static char *absolute(const struct project *project, const char *value)
 	return path_clean(path);
 }
 
-static bool covers_path(const struct reader *reader, enum key_id key, const char *path)
-{
-	SETTINGS_EACH(setting, &reader->policy->settings, key) {
-		AUTO_FREE char *pattern = absolute(reader->project, setting->value);
-
-		if (path_below(path, pattern) || glob_match(pattern, path, true))
-			return true;
-	}
-	return false;
-}
-
 /* A grant is also settled by a restriction: the user has then decided against it. */
-static bool is_settled(const struct reader *reader, const struct setting *rule)
+static bool is_settled(const struct setting *rule, const struct path_set sets[KEY_COUNT],
+		       const struct project *project, const struct policy *policy)
 {
-	const struct policy *policy = reader->policy;
-
 	if (rule->key == KEY_HOME)
 		return settings_is(&policy->settings, KEY_HOME, rule->value);
 	if (settings_find(&policy->settings, rule->key, rule->value))
@@ -63,13 +51,30 @@ static bool is_settled(const struct reader *reader, const struct setting *rule)
 		       (ruleset_match(&policy->deny, &sample) ||
 			(rule->key == KEY_ALLOW && ruleset_match(&policy->allow, &sample)));
 	}
-	AUTO_FREE char *path = absolute(reader->project, rule->value);
+	AUTO_FREE char *path = absolute(project, rule->value), *real = path_real(path);
 	if (rule->key == KEY_WRITE &&
-	    (path_below(path, reader->project->repo.root) || path_below(path, "/tmp") ||
-	     covers_path(reader, KEY_WRITE, path)))
+	    (path_below(path, project->repo.root) || path_below(path, "/tmp") ||
+	     path_set_covers(&sets[KEY_WRITE], path, real)))
 		return true;
-	return covers_path(reader, KEY_HIDE, path) || covers_path(reader, KEY_BLANK, path) ||
-	       (rule->key != KEY_HIDE && covers_path(reader, KEY_READONLY, path));
+	return path_set_covers(&sets[KEY_HIDE], path, real) ||
+	       path_set_covers(&sets[KEY_BLANK], path, real) ||
+	       (rule->key != KEY_HIDE && path_set_covers(&sets[KEY_READONLY], path, real));
+}
+
+static void add_unsettled(struct settings *missing, const struct settings *rules,
+			  const struct project *project, const struct policy *policy)
+{
+	struct path_set sets[KEY_COUNT] = { 0 };
+
+	SETTINGS_EACH(line, &policy->settings, KEY_ANY)
+		if (line->key == KEY_HIDE || line->key == KEY_BLANK || line->key == KEY_READONLY ||
+		    line->key == KEY_WRITE)
+			path_set_add(&sets[line->key], project, line);
+	SETTINGS_EACH(rule, rules, KEY_ANY)
+		if (!is_settled(rule, sets, project, policy))
+			settings_copy(missing, rule);
+	for (size_t key = 0; key < KEY_COUNT; key++)
+		path_set_release(&sets[key]);
 }
 
 /* A path as a committed policy would spell it. A relative one starts at dir. */
@@ -103,9 +108,8 @@ static bool add_rule(struct reader *reader, enum key_id key, const char *text, c
 	if (settings_add(&rule, key, value, source, LAYER_REPO, IGNORE_ERROR) < 0 ||
 	    !is_one_line(rule.items))
 		return false;
-	if (!is_settled(reader, rule.items) &&
-	    !settings_find(&reader->missing, key, rule.items->value))
-		settings_copy(&reader->missing, rule.items);
+	if (!settings_find(&reader->rules, key, rule.items->value))
+		settings_copy(&reader->rules, rule.items);
 	return true;
 }
 
@@ -152,7 +156,7 @@ void own_sandbox_missing(struct settings *missing, struct strv *problems,
 			 const struct project *project, const struct preset *agent,
 			 const struct policy *policy)
 {
-	struct reader reader = { .project = project, .agent = agent, .policy = policy };
+	struct reader reader = { .project = project, .agent = agent };
 	const char *tops[] = { project->repo.root, project->repo.cwd };
 
 	SETTINGS_EACH(file, &agent->settings, KEY_SANDBOX_FILE) {
@@ -169,11 +173,11 @@ void own_sandbox_missing(struct settings *missing, struct strv *problems,
 			read_settings(&reader, path, tops[i]);
 		}
 	}
-	if (!reader.is_off) {
-		settings_copy_all(missing, &reader.missing);
+	if (!reader.is_off && reader.rules.len)
+		add_unsettled(missing, &reader.rules, project, policy);
+	if (!reader.is_off)
 		strv_add_all(problems, strv_items(&reader.problems));
-	}
-	settings_release(&reader.missing);
+	settings_release(&reader.rules);
 	strv_release(&reader.problems);
 }
 

@@ -1,6 +1,5 @@
 #include "plan/path_rules.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/glob.h"
@@ -172,36 +171,9 @@ void path_rules_add_own_dir(struct plan *plan, const char *path, enum access acc
 	strv_add(&plan->directories, path);
 }
 
-static bool user_hides_name(const struct plan *plan, const char *path)
-{
-	for (size_t i = 0; i < plan->pattern_count; i++) {
-		const struct path_pattern *pattern = &plan->patterns[i];
-		const char *below = path_below(path, pattern->dir);
-
-		if (below && pattern->access == ACCESS_HIDDEN &&
-		    pattern->origin.layer != LAYER_PRESET && glob_match(pattern->glob, below, true))
-			return true;
-	}
-	return path_below_any(path, &plan->user_hidden);
-}
-
-bool path_rules_user_hides(const struct plan *plan, const char *path, const char *real)
-{
-	AUTO_STRV struct strv links = { 0 };
-
-	if (strcmp(path, real) != 0) {
-		free(path_resolve(path, &links, IGNORE_ERROR));
-		strv_add(&links, path);
-	}
-	STRV_EACH(link, &links)
-		if (user_hides_name(plan, link))
-			return true;
-	return user_hides_name(plan, real);
-}
-
 bool path_rules_may_hold_hidden(const struct plan *plan, const char *dir)
 {
-	STRV_EACH(hidden, &plan->user_hidden)
+	STRV_EACH(hidden, &plan->user_hidden.paths)
 		if (path_below(hidden, dir))
 			return true;
 	for (size_t i = 0; i < plan->pattern_count; i++) {

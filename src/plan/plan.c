@@ -41,8 +41,7 @@ static int check_repo_writes(const struct plan *plan, const struct project *proj
 			     const struct policy *policy, struct error *err)
 {
 	SETTINGS_EACH(setting, &policy->proposal, KEY_WRITE) {
-		AUTO_FREE char *spelt = project_path(project, setting->value);
-		AUTO_FREE char *path = path_real(spelt);
+		AUTO_FREE char *path = project_resolve(project, setting->value);
 		const struct path_rule *covered = path_rules_governing(plan, path);
 		bool covers_home = path_below(plan->home, path) != NULL;
 
@@ -193,7 +192,7 @@ static void limit(struct plan *plan, const char *path, enum access access, struc
 		return;
 	path_rules_limit(plan, real, access, origin);
 	if (access == ACCESS_HIDDEN && origin.layer != LAYER_PRESET)
-		strv_add(&plan->user_hidden, real);
+		strv_add(&plan->user_hidden.paths, real);
 	if (path_below(real, plan->root) && file_exists(real))
 		strv_add(&plan->restricted, real);
 }
@@ -301,6 +300,7 @@ static int build(struct builder *builder, struct error *err)
 	if (plan->platform == PLATFORM_LINUX)
 		overlays_add(plan, builder->project, policy);
 	visible_seal_scratch(plan);
+	path_set_add_user_hidden(&plan->user_hidden, builder->project, &policy->settings);
 	SETTINGS_EACH(setting, &policy->settings, KEY_ANY)
 		if ((setting->key == KEY_HIDE || setting->key == KEY_READONLY) &&
 		    add_restriction(builder, setting, err) < 0)

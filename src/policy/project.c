@@ -158,6 +158,13 @@ char *project_path(const struct project *project, const char *text)
 	return path_expand(expanded, project->repo.home, project->repo.root);
 }
 
+char *project_resolve(const struct project *project, const char *text)
+{
+	AUTO_FREE char *path = project_path(project, text);
+
+	return path_real(path);
+}
+
 static void split_member(const struct project *project, struct strv *names, const char *text)
 {
 	/* It is split before it is expanded, since ${WORKTREE} holds slashes. */

@@ -25,13 +25,6 @@ static char *darwin_dir(bool cache)
 	return NULL;
 }
 
-static void add_root(struct writable *writable, const struct project *project, const char *value)
-{
-	AUTO_FREE char *path = project_path(project, value);
-
-	strv_take(&writable->roots, path_real(path));
-}
-
 void writable_find(struct writable *writable, const struct project *project,
 		   const struct settings *effective, const struct settings *approval)
 {
@@ -52,9 +45,11 @@ void writable_find(struct writable *writable, const struct project *project,
 
 	SETTINGS_EACH(line, effective, KEY_ANY)
 		if (line->key == KEY_WRITE || (line->key == KEY_REAL_STATE && real_state))
-			add_root(writable, project, settings_copy(&writable->lines, line)->value);
+			settings_copy(&writable->lines, line);
+	SETTINGS_EACH(line, &writable->lines, KEY_ANY)
+		strv_take(&writable->roots, project_resolve(project, line->value));
 	SETTINGS_EACH(line, approval, KEY_WRITE)
-		add_root(writable, project, line->value);
+		strv_take(&writable->roots, project_resolve(project, line->value));
 	if (settings_is(effective, KEY_KEYCHAIN, "yes"))
 		strv_take(&writable->roots, path_join(project->repo.home, MACOS_KEYCHAINS));
 }

@@ -1,9 +1,9 @@
 #include "policy/seed/mcp.h"
 
-#include "base/glob.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "base/toml.h"
+#include "policy/path_set.h"
 #include "verdict/host.h"
 
 #define MAX_JSON_BYTES (256 * MIB)
@@ -100,34 +100,20 @@ static void seed_server(struct settings *list, const struct project *project, co
 		settings_add(list, KEY_REGISTRIES, toolchain, source, LAYER_PRESET, IGNORE_ERROR);
 }
 
-/* The plan is made from the seeded policy, so there is none yet to ask. */
-static bool is_hidden(const struct project *project, const struct settings *list, const char *path,
-		      const char *real)
-{
-	SETTINGS_EACH(hide, list, KEY_ANY) {
-		if ((hide->key != KEY_HIDE && hide->key != KEY_BLANK) ||
-		    hide->layer == LAYER_PRESET)
-			continue;
-		AUTO_FREE char *pattern = project_path(project, hide->value);
-		AUTO_FREE char *resolved = path_real(pattern);
-
-		if (glob_match(pattern, path, true) || glob_match(resolved, real, true))
-			return true;
-	}
-	return false;
-}
-
 void mcp_seed(struct settings *list, const struct project *project)
 {
+	AUTO_PATH_SET struct path_set hidden = { 0 };
+
 	if (!project->agent || !settings_is(list, KEY_STATE, "project"))
 		return;
+	path_set_add_user_hidden(&hidden, project, list);
 	SETTINGS_EACH(line, &project->agent->settings, KEY_MCP_FILE) {
 		AUTO_FREE char *path = project_locate(project, line->parts->path);
 		AUTO_FREE char *real = path_real(path);
 
 		if (!file_exists(real) ||
 		    !path_is_trusted(path, &project->writable.roots, &project->state) ||
-		    is_hidden(project, list, path, real))
+		    path_set_covers(&hidden, path, real))
 			continue;
 		AUTO_JSON json_t *servers = mcp_read(project, line, real);
 		JSON_MEMBERS_EACH(name, server, servers) {
