@@ -80,16 +80,14 @@ struct plan {
 	enum platform platform;
 	struct path_rule *rules; /* sorted: a directory comes just before what lies below it */
 	size_t rule_count;	 /* the first rule is for "/" */
-	struct path_pattern
-		*patterns; /* for Linux, their matches at launch are among the rules too */
+	struct path_pattern *patterns; /* on Linux their matches at launch are rules too */
 	size_t pattern_count;
 	struct settings_file *settings_files;
 	size_t settings_file_count;
 	struct strv sockets; /* unix sockets outside that may be connected to */
 	struct strv devices;
-	struct strv git_dirs; /* the writable git directories that exist at launch */
-	struct strv
-		checkouts; /* the worktree, its git directory, and checkouts that `write` names */
+	struct strv git_dirs;	     /* the writable git directories that exist at launch */
+	struct strv checkouts;	     /* the worktree, its git directory, and those `write` names */
 	struct strv directories;     /* to create before the sandbox starts */
 	struct strv restricted;	     /* what `hide` and `readonly` lines match in the worktree */
 	struct path_set user_hidden; /* with its matches, even where no rule is needed */

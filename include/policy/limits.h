@@ -6,11 +6,6 @@
 
 #include "policy/config/settings.h"
 
-/* Each returns the value's canonical form, which the caller frees, or NULL with err set. */
-char *limits_check_processes(const char *text, struct error *err);
-char *limits_check_keep(const char *text, struct error *err);
-char *limits_check_size(const char *text, struct error *err);
-
 struct limit {
 	uint64_t value;
 	const struct setting *line; /* NULL for the default */

@@ -51,6 +51,13 @@ void project_settle(struct project *project, const struct settings *effective,
 /* Returns the path of git, ssh, $GIT_SSH or a `url_command` as found at launch, or NULL. */
 const char *project_tool(const struct project *project, const char *name);
 
+/*
+ * Returns what such a tool prints, which the caller frees; "" if it fails. Tools are too slow to
+ * run at every launch, so the answer is kept until the command, or a file in `depends`, changes.
+ */
+char *project_ask_tool(const struct project *project, const struct strv *argv,
+		       const struct strv *depends);
+
 /* Appends every file that a policy is loaded from, so that a run can watch them. */
 void project_policy_files(const struct project *project, struct strv *paths);
 

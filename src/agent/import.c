@@ -32,7 +32,7 @@ struct job {
 	const struct value_parts *line;
 	const char *base; /* the state or cache directory that holds the destination */
 	size_t entries, bytes;
-	size_t planted_depth; /* of the directory that an agent's link may have led to, or 0 */
+	char *planted; /* the copy of the last directory that an agent's link may have led to */
 };
 
 static int leave_out(const struct job *job, const char *path, const char *why)
@@ -274,7 +274,6 @@ static int carry_entry(struct job *job, struct walk *walk, struct strv *dirs, st
 	AUTO_FREE char *from =
 		dirs->len ? path_join(dirs->items[dirs->len - 1], walk->name) : xstrdup(walk->name);
 	const char *to = walk->path.data;
-	size_t depth = dirs->len;
 	AUTO_STRV struct strv links = { 0 };
 	struct stat st;
 
@@ -294,11 +293,10 @@ static int carry_entry(struct job *job, struct walk *walk, struct strv *dirs, st
 							      : clear_way(job->base, to, err);
 	unlink(record);
 	/* An agent that once could write a dotfiles checkout may have pointed a link at a key. */
-	if (dirs->len < job->planted_depth)
-		job->planted_depth = 0;
+	bool is_in_planted = job->planted && path_below(to, job->planted);
 	bool is_planted =
-		job->planted_depth || !path_steps_are_trusted(&links, &job->project->writable.roots,
-							      &job->project->state);
+		is_in_planted || !path_steps_are_trusted(&links, &job->project->writable.roots,
+							 &job->project->state);
 	if (is_planted && !is_readable(job, real))
 		return leave_out(job, from, "an agent could have made the link that leads to it");
 	if (S_ISREG(st.st_mode)) {
@@ -307,10 +305,10 @@ static int carry_entry(struct job *job, struct walk *walk, struct strv *dirs, st
 	}
 	if (walk->depth == MAX_DEPTH)
 		return leave_out(job, real, "it is more than 16 directories deep");
+	if (is_planted && !is_in_planted)
+		mem_replace(&job->planted, xstrdup(to));
 	if (walk_enter_fd(walk, os_open_exact(real, O_RDONLY | O_DIRECTORY)))
 		strv_add(dirs, real);
-	if (is_planted && !job->planted_depth && dirs->len > depth)
-		job->planted_depth = dirs->len;
 	return 0;
 }
 
@@ -328,6 +326,7 @@ static int carry_path(struct job *job, const char *from, const char *to, struct 
 		else if (strcmp(walk.name, ".git") != 0)
 			result = carry_entry(job, &walk, &dirs, err);
 	}
+	mem_replace(&job->planted, NULL);
 	return result;
 }
 

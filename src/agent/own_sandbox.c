@@ -147,9 +147,14 @@ static void read_settings(struct reader *reader, const char *path, const char *d
 	json_t *on = toggle ? project_member(reader->project, document, toggle->parts->path) : NULL;
 	if (json_is_boolean(on))
 		reader->is_off = json_is_false(on);
-	SETTINGS_EACH(rule, &reader->agent->settings, KEY_SANDBOX_RULE)
-		add_list(reader, project_member(reader->project, document, rule->parts->path),
-			 rule->parts->key, dir, source);
+	SETTINGS_EACH(rule, &reader->agent->settings, KEY_SANDBOX_RULE) {
+		const char *name = strrchr(rule->value, ' ') + 1;
+		int key = keys_find(text_among(name, "allow deny") ? "network" : "files", name,
+				    IGNORE_ERROR);
+
+		add_list(reader, project_member(reader->project, document, rule->parts->path), key,
+			 dir, source);
+	}
 }
 
 void own_sandbox_missing(struct settings *missing, struct strv *problems,

@@ -67,32 +67,32 @@ static void point_bash(struct strv *added, struct strv *users, struct strv *env,
 int prompt_mark(struct strv *added, struct strv *users, struct strv *env, const char *command,
 		const struct plan *plan, struct error *err)
 {
-	const char *shell =
-		text_among(path_base(command), "dash ash ksh mksh") ? "sh" : path_base(command);
+	const char *name = path_base(command);
+	AUTO_FREE char *shell =
+		text_lower(xstrdup(text_among(name, "dash ash ksh mksh") ? "sh" : name));
 
 	if (!text_among(shell, "bash zsh fish sh") || !is_interactive(users))
 		return 0;
-	AUTO_FREE char *lower = text_lower(xstrdup(shell));
-	AUTO_FREE char *template = xasprintf("templates/shell/prompt.%s", lower);
+	AUTO_FREE char *template = xasprintf("templates/shell/prompt.%s", shell);
 	AUTO_FREE char *dir = path_join(plan->shared_dir, "shell");
-	AUTO_FREE char *path = path_join(dir, strcmp(lower, "zsh") ? "prompt" : ".zshenv");
+	AUTO_FREE char *path = path_join(dir, strcmp(shell, "zsh") ? "prompt" : ".zshenv");
 	const char *text = embedded_text(template);
 
 	env_set(env, USERS_VALUE, NULL);
-	if (!strcmp(lower, "fish")) {
+	if (!strcmp(shell, "fish")) {
 		strv_add_all(added, (const char *[]){ "--init-command", text, NULL });
 		return 0;
 	}
-	if (!strcmp(lower, "zsh") && has_option(users, 'f', "--no-rcs")) {
+	if (!strcmp(shell, "zsh") && has_option(users, 'f', "--no-rcs")) {
 		AUTO_FREE char *prompt = xasprintf(
 			"(projbox) %s", env_get(env, "PS1") ? env_get(env, "PS1") : "%m%# ");
 
 		env_set(env, "PS1", prompt);
 		return 0;
 	}
-	if (!strcmp(lower, "bash"))
+	if (!strcmp(shell, "bash"))
 		point_bash(added, users, env, path);
-	else if (!strcmp(lower, "sh"))
+	else if (!strcmp(shell, "sh"))
 		take_variable(env, "ENV", path);
 	else
 		take_variable(env, "ZDOTDIR", dir);

@@ -127,16 +127,6 @@ static bool narrow_hiding(struct plan *plan, const struct policy *policy, const 
 	return narrowed;
 }
 
-/* Gives path a rule of its own, which says what the governing one says. */
-static struct path_rule *split_rule(struct plan *plan, const char *path)
-{
-	const struct path_rule *now = path_rules_governing(plan, path);
-	AUTO_FREE char *text = xstrdup(now->rule), *source = xstrdup(now->source);
-
-	return path_rules_set(plan, path, now->access,
-			      (struct origin){ text, source, now->layer, now->restriction });
-}
-
 /* Takes path out of its overlay, so that the host's file shows there, read-only. */
 static void except(struct plan *plan, const char *path)
 {
@@ -150,14 +140,15 @@ static void add_overlay(struct plan *plan, const struct policy *policy, const st
 	const struct path_rule *now = path_rules_governing(plan, place->real);
 	enum path_kind kind = has_mode(place->line, "run") ? PATH_TRANSIENT : PATH_PLAIN;
 	enum access before = now->access;
+	/* The overlay keeps the origin that holds if it cannot be mounted. */
+	struct origin origin = { now->rule, now->source, now->layer, now->restriction };
 
 	if (before == ACCESS_WRITE || now->kind == PATH_SCRATCH || now->locked ||
 	    (before == ACCESS_COPY && (kind == PATH_PLAIN || kind == now->kind)) ||
 	    !is_usable(plan, place) ||
 	    (before == ACCESS_HIDDEN && !narrow_hiding(plan, policy, place)))
 		return;
-	struct path_rule *rule = split_rule(plan, place->real);
-	rule->access = ACCESS_COPY;
+	struct path_rule *rule = path_rules_set(plan, place->real, ACCESS_COPY, origin);
 	rule->kind = kind;
 	rule->without_overlay = before == ACCESS_HIDDEN ? ACCESS_HIDDEN : ACCESS_READ;
 }

@@ -11,20 +11,12 @@
 #include "plan/hidden.h"
 #include "plan/macos.h"
 #include "plan/overlays.h"
-#include "plan/redacted.h"
 #include "plan/visible.h"
 #include "policy/limits.h"
 #include "repo/gitdir.h"
 #include "repo/reader.h"
 
 #define MAX_GLOB_MATCHES 10000
-
-struct builder {
-	struct plan *plan;
-	const struct project *project;
-	const struct policy *policy;
-	struct strv granted_links; /* every link on the way to something that a line grants */
-};
 
 static void make_writable(struct plan *plan, const char *path, const char *what)
 {
@@ -64,13 +56,12 @@ static int check_repo_writes(const struct plan *plan, const struct project *proj
 	return 0;
 }
 
-static int grant(struct builder *builder, const struct setting *setting, enum access access,
-		 struct error *err)
+/* `all_links` gets the links on the way to what the line grants. */
+static int grant(struct plan *plan, const struct project *project, const struct setting *setting,
+		 enum access access, struct strv *all_links, struct error *err)
 {
-	const struct state *state = &builder->project->state;
-	struct plan *plan = builder->plan;
 	AUTO_STRV struct strv links = { 0 };
-	AUTO_FREE char *path = project_path(builder->project, setting->value);
+	AUTO_FREE char *path = project_path(project, setting->value);
 	AUTO_FREE char *real = path_resolve(path, &links, err);
 	struct origin origin = { setting->text, setting->source, setting->layer, RESTRICTION_NONE };
 
@@ -78,12 +69,12 @@ static int grant(struct builder *builder, const struct setting *setting, enum ac
 		return error_at(err, setting->source);
 	bool is_kernels = path_below(real, "/proc") || path_below(real, "/sys");
 	bool is_device = path_below(real, "/dev") && !path_below(real, "/dev/shm");
-	if (!strcmp(real, "/") || path_below(real, state->root) || is_kernels ||
+	if (!strcmp(real, "/") || path_below(real, project->state.root) || is_kernels ||
 	    (is_device && setting->key != KEY_DEVICE)) {
 		error_set(err, "%s: '%s' would undo the sandbox", setting->source, setting->text);
 		return error_hint(err, "name a narrower path; devices take the key 'device'");
 	}
-	strv_add_all(&builder->granted_links, strv_items(&links));
+	strv_add_all(all_links, strv_items(&links));
 	visible_show_links(plan, &links, origin);
 	if (setting->key == KEY_SOCKET)
 		strv_add(&plan->sockets, real);
@@ -102,12 +93,12 @@ static int grant(struct builder *builder, const struct setting *setting, enum ac
 }
 
 /* A link in a writable place would let the agent choose what the next launch grants. */
-static int check_granted_links(const struct builder *builder, struct error *err)
+static int check_granted_links(const struct plan *plan, const struct strv *links, struct error *err)
 {
-	STRV_EACH(link, &builder->granted_links) {
-		const struct path_rule *rule = path_rules_governing(builder->plan, link);
+	STRV_EACH(link, links) {
+		const struct path_rule *rule = path_rules_governing(plan, link);
 
-		if (rule->access != ACCESS_WRITE && !path_below(link, builder->plan->root))
+		if (rule->access != ACCESS_WRITE && !path_below(link, plan->root))
 			continue;
 		error_set(
 			err,
@@ -122,13 +113,13 @@ static int check_granted_links(const struct builder *builder, struct error *err)
  * Trusted programs were chosen from the writable roots as resolved earlier. If a link has changed
  * since, the plan could make one of them writable.
  */
-static int check_writable(const struct builder *builder, struct error *err)
+static int check_writable(const struct plan *plan, const struct project *project, struct error *err)
 {
-	for (size_t i = 0; i < builder->plan->rule_count; i++) {
-		const struct path_rule *rule = &builder->plan->rules[i];
+	for (size_t i = 0; i < plan->rule_count; i++) {
+		const struct path_rule *rule = &plan->rules[i];
 
 		if (rule->access != ACCESS_WRITE || rule->kind == PATH_SCRATCH ||
-		    path_below_any(rule->path, &builder->project->writable.roots))
+		    path_below_any(rule->path, &project->writable.roots))
 			continue;
 		error_set(err, "%s: '%s' changed its place during the launch", rule->source,
 			  rule->rule);
@@ -212,19 +203,18 @@ static void limit_match(struct plan *plan, const char *match, enum access access
 		strv_add(&plan->restricted, real);
 }
 
-static int add_restriction(const struct builder *builder, const struct setting *setting,
-			   struct error *err)
+static int add_restriction(struct plan *plan, const struct project *project,
+			   const struct setting *setting, struct error *err)
 {
 	enum access access = setting->key == KEY_READONLY ? ACCESS_READ : ACCESS_HIDDEN;
 	struct origin origin = { setting->text, setting->source, setting->layer,
 				 setting->key == KEY_HIDE ? RESTRICTION_HIDE
 							  : RESTRICTION_READONLY };
-	struct plan *plan = builder->plan;
 	AUTO_GLOB_RESULT struct glob_result found = { 0 };
 	const char *glob = NULL;
 	AUTO_FREE char *fixed =
 		glob_has_magic(setting->value) ? glob_split(setting->value, &glob) : NULL;
-	AUTO_FREE char *path = project_path(builder->project, fixed ? fixed : setting->value);
+	AUTO_FREE char *path = project_path(project, fixed ? fixed : setting->value);
 
 	if (setting->key == KEY_BLANK)
 		origin.restriction = RESTRICTION_BLANK;
@@ -235,11 +225,11 @@ static int add_restriction(const struct builder *builder, const struct setting *
 	}
 	struct path_pattern pattern = { path_real(path), xstrdup(glob), access, origin };
 	*ARRAY_PUSH(plan->patterns, plan->pattern_count) = pattern;
-	if (reader_expand_glob(&builder->project->repo, &plan->checkouts, &found, pattern.dir, glob,
-			       err) < 0)
+	if (reader_expand_glob(&project->repo, &plan->checkouts, &found, pattern.dir, glob, err) <
+	    0)
 		return error_at(err, setting->source);
 	/* Names such as app/[id]/ read as patterns, and are meant as they are written. */
-	mem_replace(&path, project_path(builder->project, setting->value));
+	mem_replace(&path, project_path(project, setting->value));
 	if (file_exists(path))
 		strv_add(&found.matches, path);
 	if (found.matches.len + found.unsearched.len > MAX_GLOB_MATCHES) {
@@ -267,60 +257,58 @@ static int check_visible(const struct plan *plan, const char *path, const char *
 }
 
 /* Each step may override the one before, so that the user's restrictions have the last word. */
-static int build(struct builder *builder, struct error *err)
+static int build(struct plan *plan, const struct project *project, const struct policy *policy,
+		 struct error *err)
 {
 	static const enum key_id readable[] = { KEY_READ, KEY_SOCKET, KEY_DEVICE };
-	const struct policy *policy = builder->policy;
-	struct plan *plan = builder->plan;
+	AUTO_STRV struct strv links = { 0 };
 
 	visible_add_base(plan, policy);
 	if (plan->platform == PLATFORM_MACOS)
-		macos_add_temps(plan, &builder->project->writable, &policy->settings);
-	hidden_add(plan, builder->project, policy);
-	visible_add_tools(plan, builder->project, policy);
-	if (check_repo_writes(plan, builder->project, policy, err) < 0)
+		macos_add_temps(plan, &project->writable, &policy->settings);
+	hidden_add(plan, project, policy);
+	visible_add_tools(plan, project, policy);
+	if (check_repo_writes(plan, project, policy, err) < 0)
 		return -1;
 	for (size_t i = 0; i < ARRAY_LEN(readable); i++)
 		SETTINGS_EACH(line, &policy->settings, readable[i])
-			if (grant(builder, line, ACCESS_READ, err) < 0)
+			if (grant(plan, project, line, ACCESS_READ, &links, err) < 0)
 				return -1;
-	SETTINGS_EACH(line, &builder->project->writable.lines, KEY_ANY)
-		if (grant(builder, line, ACCESS_WRITE, err) < 0)
+	SETTINGS_EACH(line, &project->writable.lines, KEY_ANY)
+		if (grant(plan, project, line, ACCESS_WRITE, &links, err) < 0)
 			return -1;
-	add_worktree_and_state(plan, builder->project, policy);
-	if (hidden_show_tracked(plan, builder->project, err) < 0)
+	add_worktree_and_state(plan, project, policy);
+	if (hidden_show_tracked(plan, project, err) < 0)
 		return -1;
-	if (builder->project->agent && settings_is(&policy->settings, KEY_STATE, "project"))
-		visible_add_named(plan, builder->project);
+	if (project->agent && settings_is(&policy->settings, KEY_STATE, "project"))
+		visible_add_named(plan, project);
 	if (plan->platform == PLATFORM_MACOS)
 		macos_add(plan, policy);
-	if (check_granted_links(builder, err) < 0 || check_writable(builder, err) < 0 ||
-	    git_locks_add(plan, builder->project, err) < 0)
+	if (check_granted_links(plan, &links, err) < 0 || check_writable(plan, project, err) < 0 ||
+	    git_locks_add(plan, project, err) < 0)
 		return -1;
 	if (plan->platform == PLATFORM_LINUX)
-		overlays_add(plan, builder->project, policy);
+		overlays_add(plan, project, policy);
 	visible_seal_scratch(plan);
-	path_set_add_user_hidden(&plan->user_hidden, builder->project, &policy->settings);
+	path_set_add_user_hidden(&plan->user_hidden, project, &policy->settings);
 	SETTINGS_EACH(setting, &policy->settings, KEY_ANY)
 		if ((setting->key == KEY_HIDE || setting->key == KEY_READONLY) &&
-		    add_restriction(builder, setting, err) < 0)
+		    add_restriction(plan, project, setting, err) < 0)
 			return -1;
 	/* What is hidden already stays so, whatever the order of the lines. */
 	SETTINGS_EACH(setting, &policy->settings, KEY_BLANK)
-		if (add_restriction(builder, setting, err) < 0)
+		if (add_restriction(plan, project, setting, err) < 0)
 			return -1;
-	redacted_add(plan, builder->project);
-	overlays_pin_settings(plan, builder->project, policy);
+	hidden_show_redacted(plan, project);
+	overlays_pin_settings(plan, project, policy);
 	if (check_visible(plan, plan->cwd, "the working directory", err) < 0)
 		return -1;
-	return check_visible(plan, builder->project->repo.git_dir, "the git directory", err);
+	return check_visible(plan, project->repo.git_dir, "the git directory", err);
 }
 
 int plan_build(struct plan *plan, const struct project *project, const struct policy *policy,
 	       enum platform platform, const char *run_id, struct error *err)
 {
-	struct builder builder = { .plan = plan, .project = project, .policy = policy };
-
 	*plan = (struct plan){
 		.platform = platform,
 		.home = xstrdup(project->repo.home),
@@ -340,7 +328,7 @@ int plan_build(struct plan *plan, const struct project *project, const struct po
 	plan->local_port_count = policy_local_ports(&policy->allow, plan->local_ports, 0);
 	if (policy_check_local_ports(policy, err) < 0)
 		return -1;
-	return build(&builder, err);
+	return build(plan, project, policy, err);
 }
 
 int plan_check_proposal(const struct project *project, const struct policy *policy,

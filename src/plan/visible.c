@@ -166,29 +166,26 @@ static void keep_git_files(struct plan *plan, const struct project *project)
 	}
 }
 
+static void make_scratch(struct plan *plan, const char *dir, enum access access)
+{
+	path_rules_set(plan, dir, access, ORIGIN_BUILT_IN("private to the run"))->kind =
+		PATH_SCRATCH;
+}
+
 static void add_scratch(struct plan *plan)
 {
-	static const struct {
-		const char *path;
-		enum access access;
-	} dirs[] = {
-		{ "/tmp", ACCESS_WRITE },     { "/var/tmp", ACCESS_WRITE },
-		{ "/dev/shm", ACCESS_WRITE }, { "/run", ACCESS_READ },
-		{ "/dev", ACCESS_READ },
-	};
+	static const char *const dirs[] = { "/tmp", "/var/tmp", "/dev/shm", "/run", "/dev" };
 
 	for (size_t i = 0; i < ARRAY_LEN(dirs); i++) {
-		AUTO_FREE char *real = path_below(dirs[i].path, "/dev") ? xstrdup(dirs[i].path)
-									: path_real(dirs[i].path);
+		AUTO_FREE char *real =
+			path_below(dirs[i], "/dev") ? xstrdup(dirs[i]) : path_real(dirs[i]);
 
 		if (file_is_dir(real))
-			path_rules_set(plan, real, dirs[i].access,
-				       ORIGIN_BUILT_IN("private to the run"))
-				->kind = PATH_SCRATCH;
+			make_scratch(plan, real,
+				     text_among(dirs[i], "/run /dev") ? ACCESS_READ : ACCESS_WRITE);
 	}
 	mem_replace(&plan->runtime_dir, xasprintf("/run/user/%u", (unsigned)geteuid()));
-	path_rules_set(plan, plan->runtime_dir, ACCESS_WRITE, ORIGIN_BUILT_IN("private to the run"))
-		->kind = PATH_SCRATCH;
+	make_scratch(plan, plan->runtime_dir, ACCESS_WRITE);
 }
 
 void visible_add_base(struct plan *plan, const struct policy *policy)
@@ -221,8 +218,7 @@ void visible_seal_scratch(struct plan *plan)
 		if (scratch->kind != PATH_SCRATCH || scratch->access != ACCESS_WRITE || !slash)
 			continue;
 		AUTO_FREE char *dir = xstrndup(rule->path, (size_t)(slash - rule->path));
-		path_rules_set(plan, dir, ACCESS_READ, ORIGIN_BUILT_IN("private to the run"))
-			->kind = PATH_SCRATCH;
+		make_scratch(plan, dir, ACCESS_READ);
 	}
 }
 

@@ -9,9 +9,9 @@ static struct verdict by_host_flag(enum reason reason)
 
 static struct verdict guarded(enum address_class class)
 {
-	return (struct verdict){ REASON_GUARDED, address_class_name(class),
-				 "built-in",	 LAYER_PRESET,
-				 false,		 NULL };
+	const char *name = address_class_name(class);
+
+	return (struct verdict){ REASON_GUARDED, name, "built-in", LAYER_PRESET, false, NULL };
 }
 
 /*

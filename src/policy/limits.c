@@ -6,50 +6,11 @@
 #include <uv.h>
 
 #include "base/file.h"
-#include "base/text.h"
 
 #define DEFAULT_PROCESSES 16384
-#define MIN_PROCESSES 16
-#define MAX_PROCESSES 4000000
 #define DEFAULT_KEEP 20
-#define MAX_KEEP 1000
 #define DEFAULT_UNDO_SIZE ((uint64_t)2048 * MIB)
 #define UNITS "MGT"
-
-static char *check_count(const char *text, long long min, long long max, const char *example,
-			 struct error *err)
-{
-	long long count = text_number(text, max);
-
-	if (count >= min)
-		return xasprintf("%lld", count);
-	error_set(err, "'%.200s' is not a number from %lld to %lld", text, min, max);
-	error_hint(err, "write digits alone, as in: %s", example);
-	return NULL;
-}
-
-char *limits_check_processes(const char *text, struct error *err)
-{
-	return check_count(text, MIN_PROCESSES, MAX_PROCESSES, "processes = 2000", err);
-}
-
-char *limits_check_keep(const char *text, struct error *err)
-{
-	return check_count(text_among(text, "no off") ? "0" : text, 0, MAX_KEEP, "keep = 50", err);
-}
-
-char *limits_check_size(const char *text, struct error *err)
-{
-	AUTO_FREE char *digits = xstrndup(text, strspn(text, "0123456789"));
-	const char *unit = text + strlen(digits) + strspn(text + strlen(digits), " ");
-	long long number = text_number(digits, 1000000);
-
-	if (number > 0 && text_among(unit, "M MB MiB G GB GiB T TB TiB"))
-		return xasprintf("%lld%c", number, *unit & ~0x20);
-	error_set(err, "'%.200s' is not a size", text);
-	error_hint(err, "write a whole number and M, G or T, as in 500M or 4G");
-	return NULL;
-}
 
 static uint64_t number_of(const char *canonical)
 {

@@ -76,29 +76,23 @@ static int add_repository(struct loader *loader, struct error *err)
 	return 0;
 }
 
-static bool is_launchdarkly(const struct setting *setting)
-{
-	return keys[setting->key].group == GROUP_LAUNCHDARKLY;
-}
-
 /*
  * A system file that names an environment owns the whole section, since another `url` or `flag`
  * would switch its rules off. One that does not is final for the keys that it has.
  */
 static int settle_launchdarkly(struct settings *list, struct error *err)
 {
-	AUTO_SETTINGS struct settings system = { 0 };
 	const char *from_env = env_value(CLIENT_ID_VARIABLE);
+	bool system_has[KEY_COUNT] = { false };
 
 	SETTINGS_EACH(setting, list, KEY_ANY)
-		if (is_launchdarkly(setting) && setting->layer == LAYER_SYSTEM)
-			settings_copy(&system, setting);
-	bool owned = settings_last(&system, KEY_LD_CLIENT_ID) != NULL;
+		system_has[setting->key] |= setting->layer == LAYER_SYSTEM;
 	for (size_t i = list->len; i-- > 0;) {
 		const struct setting *setting = &list->items[i];
 
-		if (is_launchdarkly(setting) && setting->layer != LAYER_SYSTEM &&
-		    (owned || settings_last(&system, setting->key)))
+		if (keys[setting->key].group == GROUP_LAUNCHDARKLY &&
+		    setting->layer != LAYER_SYSTEM &&
+		    (system_has[KEY_LD_CLIENT_ID] || system_has[setting->key]))
 			settings_remove(list, i);
 	}
 	if (from_env && !settings_last(list, KEY_LD_CLIENT_ID) &&
@@ -116,54 +110,51 @@ static void settle_registries(struct settings *list)
 			settings_remove(list, i);
 }
 
+static int add_host_rule(struct ruleset *set, const char *host, const struct setting *setting,
+			 struct error *err)
+{
+	return ruleset_add(set, host, setting->text, setting->source, setting->layer, err);
+}
+
 static int add_request_rule(struct policy *policy, enum request_rule kind, char *host,
 			    const struct setting *setting, struct error *err)
 {
-	struct request_line line = { kind,	    host,	   NULL,
-				     NULL,	    setting->text, setting->source,
+	const struct value_parts *parts = setting->parts;
+	char *name = kind == RULE_ROUTE ? parts->method : parts->variable;
+	struct request_line line = { kind,	    host,	   name,
+				     parts->path,   setting->text, setting->source,
 				     setting->layer };
 
-	if (kind == RULE_CREDENTIAL)
-		line.name = setting->parts->variable;
-	if (kind == RULE_ROUTE) {
-		line.name = setting->parts->method;
-		line.path = setting->parts->path;
-	}
 	return request_rules_add(&policy->requests, &line, err);
 }
 
 static int index_setting(struct policy *policy, const struct setting *setting, struct error *err)
 {
-	const char *text = setting->text;
+	char *host = setting->parts->host ? setting->parts->host : setting->value;
 	AUTO_FREE char *local = NULL;
 
 	switch (setting->key) {
 	case KEY_LOCAL:
 		local = xasprintf("localhost:%s", setting->value);
-		return ruleset_add(&policy->allow, local, text, setting->source, setting->layer,
-				   err);
+		return add_host_rule(&policy->allow, local, setting, err);
 	case KEY_ALLOW:
 		if (setting->is_registry)
-			add_request_rule(policy, RULE_REGISTRY, setting->value, setting, err);
-		return ruleset_add(&policy->allow, setting->value, text, setting->source,
-				   setting->layer, err);
+			add_request_rule(policy, RULE_REGISTRY, host, setting, err);
+		return add_host_rule(&policy->allow, host, setting, err);
 	case KEY_DENY:
-		return ruleset_add(&policy->deny, setting->value, text, setting->source,
-				   setting->layer, err);
+		return add_host_rule(&policy->deny, host, setting, err);
 	case KEY_INSPECT:
-		return add_request_rule(policy, RULE_SCAN, setting->value, setting, err);
+		return add_request_rule(policy, RULE_SCAN, host, setting, err);
 	case KEY_CREDENTIAL:
-		return add_request_rule(policy, RULE_CREDENTIAL, setting->parts->host, setting,
-					err);
+		return add_request_rule(policy, RULE_CREDENTIAL, host, setting, err);
 	case KEY_ROUTE:
-		return add_request_rule(policy, RULE_ROUTE, setting->parts->host, setting, err);
+		return add_request_rule(policy, RULE_ROUTE, host, setting, err);
 	case KEY_DOWNLOAD:
-		if (strcmp(setting->value, "registries") != 0)
-			return add_request_rule(policy, RULE_DOWNLOAD, setting->value, setting,
-						err);
-		SETTINGS_EACH(host, &policy->settings, KEY_ALLOW)
-			if (host->is_registry &&
-			    add_request_rule(policy, RULE_DOWNLOAD, host->value, setting, err) < 0)
+		if (strcmp(host, "registries") != 0)
+			return add_request_rule(policy, RULE_DOWNLOAD, host, setting, err);
+		SETTINGS_EACH(allow, &policy->settings, KEY_ALLOW)
+			if (allow->is_registry &&
+			    add_request_rule(policy, RULE_DOWNLOAD, allow->value, setting, err) < 0)
 				return -1;
 		return 0;
 	default:
@@ -178,12 +169,9 @@ static int index_login(struct policy *policy, const struct registry_login *login
 	if (!target_read_url(&target, login->url, "http https"))
 		return 0;
 	AUTO_FREE char *host = url_authority(target.host, target.port);
-	struct request_line line = { RULE_LOGIN,
-				     host,
-				     login->authorization,
-				     login->url,
-				     "[lend] registries = yes",
-				     login->source,
+	char *text = "[lend] registries = yes";
+	struct request_line line = { RULE_LOGIN, host, login->authorization,
+				     login->url, text, login->source,
 				     LAYER_USER };
 	return request_rules_add(&policy->requests, &line, err);
 }
@@ -237,9 +225,7 @@ static struct policy *load(const struct project *project, struct project *unsett
 
 	if (result == 0 && unsettled)
 		project_settle(unsettled, &loader.policy->settings, &loader.approval);
-	/*
-	 * Lending a login needs TLS interception, and tools learn to trust the CA only at launch.
-	 */
+	/* Lending a login needs TLS interception, and tools trust the CA only from a launch on. */
 	if (result == 0 && settings_is(&loader.policy->settings, KEY_LEND_REGISTRIES, "yes") &&
 	    (!previous || previous->logins.len))
 		registry_logins_find(&loader.policy->logins, project);

@@ -1,16 +1,21 @@
 #include "policy/project.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/json_pick.h"
 #include "base/program.h"
+#include "base/subprocess.h"
 #include "base/text.h"
 #include "policy/config/trust.h"
 #include "repo/discover.h"
 
 #define NO_CHECKOUT "/projbox-no-checkout"
+#define TOOL_TIMEOUT_MS 10000
+#define FAILURE_KEPT_S 600
 
 static int choose_agent(struct project *project, struct error *err)
 {
@@ -56,61 +61,80 @@ const char *project_tool(const struct project *project, const char *name)
 	return env_get(&project->tools, name);
 }
 
-/* The presets need no repository, so they are read while libgit2 loads. */
-static int begin(struct project *project, const struct options *options, struct error *err)
+char *project_ask_tool(const struct project *project, const struct strv *argv,
+		       const struct strv *depends)
 {
+	AUTO_FREE char *question = strv_join(argv, "\n");
+	AUTO_FREE char *path = state_file_for(project->state.root, "answers", question);
+	AUTO_BUF struct buf stored = { 0 };
+	AUTO_BUF struct buf fresh = { 0 };
+	struct stat st;
+
+	/* The first line says which versions of the files the answer was for. */
+	buf_addf(&fresh, "%" PRIx64, file_stamp(argv->items[0]));
+	STRV_EACH(file, depends)
+		buf_addf(&fresh, " %" PRIx64, file_stamp(file));
+	buf_addc(&fresh, '\n');
+	size_t heading = fresh.len;
+	if (file_read(&stored, path, 2 * MIB, IGNORE_ERROR) == 0 &&
+	    text_after(buf_str(&stored), fresh.data) &&
+	    (stored.len > heading ||
+	     (!stat(path, &st) && time(NULL) - st.st_mtime < FAILURE_KEPT_S)))
+		return xstrdup(stored.data + heading);
+	if (subprocess_output(&fresh, argv, &project->tool_env, TOOL_TIMEOUT_MS, IGNORE_ERROR) < 0)
+		buf_resize(&fresh, heading);
+	if (state_create(&project->state, IGNORE_ERROR) == 0)
+		file_replace_exact(path, &fresh, 0600, IGNORE_ERROR);
+	return xstrdup(fresh.data + heading);
+}
+
+static int open_project(struct project *project, const struct options *options, bool anywhere,
+			struct error *err)
+{
+	struct repo *repo = &project->repo;
+	AUTO_STRV struct strv dirs = { 0 };
+
 	*project = (struct project){ .options = options };
+	snprintf(project->uid, sizeof(project->uid), "%u", (unsigned)getuid());
 	AUTO_FREE char *home = discover_start(err) < 0 ? NULL : repo_find_home(err);
 	if (!home)
 		return -1;
+	/* The presets need no repository, so they are read while libgit2 loads. */
 	AUTO_FREE char *config_dir = state_config_dir(home);
-	return presets_load(&project->presets, config_dir, options->for_macos, err);
-}
-
-static int open_around_repo(struct project *project, struct error *err)
-{
-	const struct repo *repo = &project->repo;
-
-	snprintf(project->uid, sizeof(project->uid), "%u", (unsigned)getuid());
-	if (state_open(&project->state, repo, err) < 0 || choose_agent(project, err) < 0)
+	if (presets_load(&project->presets, config_dir, options->for_macos, err) < 0)
 		return -1;
-	AUTO_STRV struct strv dirs = { 0 };
-	AUTO_FREE char *dir = xstrdup(repo->cwd);
-	for (; path_below(dir, repo->root); mem_replace(&dir, path_parent(dir)))
-		strv_add(&dirs, dir);
-	if (strcmp(repo->root, NO_CHECKOUT) != 0 &&
-	    markers_detect(&project->presets, repo, &dirs, true, err) < 0)
+	bool has_checkout = repo_open(repo, state_trusts, err) == 0;
+	if (!has_checkout && !anywhere)
 		return -1;
-
-	project->policy_file = path_join(repo->root, POLICY_FILE);
-	project->rules_file = path_join(project->state.dir, "rules.ini");
-	project->nested = state_was_writable_by_others(&project->state, repo->common_dir);
-	return project->options->trust ? trust_read_proposal(&project->trusted, project, err) : 0;
-}
-
-int project_open(struct project *project, const struct options *options, struct error *err)
-{
-	if (begin(project, options, err) < 0)
-		return -1;
-	return repo_open(&project->repo, state_trusts, err) < 0 ? -1
-								: open_around_repo(project, err);
-}
-
-int project_open_anywhere(struct project *project, const struct options *options, struct error *err)
-{
-	struct repo *repo = &project->repo;
-
-	if (begin(project, options, err) < 0)
-		return -1;
-	if (repo_open(repo, state_trusts, err) < 0) {
+	if (!has_checkout) {
 		repo_release(repo);
-		*repo = (struct repo){ .home = repo_find_home(err),
+		*repo = (struct repo){ .home = mem_take(&home),
 				       .cwd = xstrdup(NO_CHECKOUT),
 				       .root = xstrdup(NO_CHECKOUT),
 				       .git_dir = xstrdup(NO_CHECKOUT "/.git"),
 				       .common_dir = xstrdup(NO_CHECKOUT "/.git") };
 	}
-	return repo->home ? open_around_repo(project, err) : -1;
+	AUTO_FREE char *dir = xstrdup(repo->cwd);
+	for (; path_below(dir, repo->root); mem_replace(&dir, path_parent(dir)))
+		strv_add(&dirs, dir);
+	if (state_open(&project->state, repo, err) < 0 || choose_agent(project, err) < 0 ||
+	    (has_checkout && markers_detect(&project->presets, repo, &dirs, true, err) < 0))
+		return -1;
+
+	project->policy_file = path_join(repo->root, POLICY_FILE);
+	project->rules_file = path_join(project->state.dir, "rules.ini");
+	project->nested = state_was_writable_by_others(&project->state, repo->common_dir);
+	return options->trust ? trust_read_proposal(&project->trusted, project, err) : 0;
+}
+
+int project_open(struct project *project, const struct options *options, struct error *err)
+{
+	return open_project(project, options, false, err);
+}
+
+int project_open_anywhere(struct project *project, const struct options *options, struct error *err)
+{
+	return open_project(project, options, true, err);
 }
 
 void project_policy_files(const struct project *project, struct strv *paths)

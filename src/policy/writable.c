@@ -32,16 +32,12 @@ void writable_find(struct writable *writable, const struct project *project,
 
 	*writable = (struct writable){ .darwin_temp = darwin_dir(false),
 				       .darwin_cache = darwin_dir(true) };
-	const char *always[] = { project->repo.root,
-				 project->repo.common_dir,
-				 project->state.root,
-				 project->state.cache_root,
-				 writable->darwin_temp,
-				 writable->darwin_cache,
-				 MACOS_TMP };
-	for (size_t i = 0; i < ARRAY_LEN(always); i++)
-		if (always[i])
-			strv_add(&writable->roots, always[i]);
+	state_list_roots(&writable->roots, &project->state, project->repo.root,
+			 project->repo.common_dir);
+	if (writable->darwin_temp)
+		strv_add(&writable->roots, writable->darwin_temp);
+	if (writable->darwin_cache)
+		strv_add(&writable->roots, writable->darwin_cache);
 
 	SETTINGS_EACH(line, effective, KEY_ANY)
 		if (line->key == KEY_WRITE || (line->key == KEY_REAL_STATE && real_state))
@@ -107,8 +103,7 @@ char *writable_find_trusted_git(struct strv *env, const char *root, const char *
 {
 	AUTO_STRV struct strv roots = { 0 }, dirs = { 0 };
 
-	strv_add_all(&roots, (const char *[]){ root, common_dir, state->root, state->cache_root,
-					       MACOS_TMP, NULL });
+	state_list_roots(&roots, state, root, common_dir);
 	program_environment(env, &roots);
 	strv_split(&dirs, env_get(env, "PATH"), ":");
 	strv_add(&dirs, "/usr/bin");

@@ -197,7 +197,6 @@ int discover_checkout(const char *cwd, char **root, char **git_dir, struct error
 int discover_remotes(struct gitconfig *urls, const struct gitconfig *config, struct error *err)
 {
 	AUTO_JOB_ANSWER struct job_answer answer = { 0 };
-	AUTO_GITCONFIG struct gitconfig own = { 0 };
 	AUTO_BUF struct buf text = { 0 };
 
 	GITCONFIG_EACH(entry, config) {
@@ -205,19 +204,17 @@ int discover_remotes(struct gitconfig *urls, const struct gitconfig *config, str
 
 		/* git passes over a name that could be a path. */
 		if (name && *name != '/')
-			gitconfig_add(&own, entry->key, entry->value);
+			gitconfig_add(urls, entry->key, entry->value);
 	}
-	gitconfig_format(&text, &own);
+	gitconfig_format(&text, urls);
 	if (ask(ORDER_REMOTES, buf_str(&text), NULL, &answer, err) < 0)
 		return -1;
 	const struct strv *keys = &answer.lists[LIST_KEYS], *values = &answer.lists[LIST_VALUES];
 	/* The user's identity is lent to these, so an answer with any other is refused. */
-	bool same = keys->len == own.len && values->len == own.len;
-	for (size_t i = 0; same && i < own.len; i++) {
-		gitconfig_add(urls, keys->items[i], values->items[i]);
-		same = !strcmp(keys->items[i], own.entries[i].key) &&
-		       !strcmp(values->items[i], own.entries[i].value);
-	}
+	bool same = keys->len == urls->len && values->len == urls->len;
+	for (size_t i = 0; same && i < urls->len; i++)
+		same = !strcmp(keys->items[i], urls->entries[i].key) &&
+		       !strcmp(values->items[i], urls->entries[i].value);
 	if (same)
 		return 0;
 	error_set(err, "libgit2 lists other remotes than git's config has");

@@ -203,7 +203,7 @@ static void values_are_split_into_parts_that_outlive_the_original(void **state)
 		{ KEY_MOVED, "~/.a LIST:", "LIST||||~/.a||" },
 		{ KEY_CARRY_JSON, "~/.a ${STATE}/a b c/d", "||||~/.a|${STATE}/a|b c/d" },
 		{ KEY_URL_COMMAND, "npm config get", "||||npm||config get" },
-		{ KEY_SANDBOX_RULE, "a/b deny", "||||a/b||" },
+		{ KEY_SANDBOX_RULE, "a/b deny", "||||a/b||deny" },
 	};
 
 	(void)state;
@@ -223,7 +223,6 @@ static void values_are_split_into_parts_that_outlive_the_original(void **state)
 		buf_adds(&shown, words);
 		check_made(row->value, buf_detach(&shown), row->parts);
 		check_number(row->value, parts->is_list, text_ends(row->value, ":"));
-		check_number(row->value, parts->key == KEY_DENY, row->key == KEY_SANDBOX_RULE);
 	}
 }
 

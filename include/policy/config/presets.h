@@ -2,22 +2,32 @@
 
 /* Presets describe agents, toolchains and forges. docs/presets.md gives their format. */
 
-#include "policy/config/relocations.h"
+#include "policy/config/settings.h"
 #include "repo/repo.h"
 
 struct preset {
 	char *name;
-	const char *kind;	  /* its `kind` line's value, or NULL; ask preset_is() */
 	struct settings settings; /* with those of the presets that it includes */
 	bool detected;		  /* a marker of it was in the checkout at launch */
 	char *marker;		  /* that file, if it was found only in git's index, or NULL */
 	struct strv dirs;	  /* the first few that hold a marker */
 };
 
+/* Environment variables such as GNUPGHOME relocate the files that presets name. */
+struct move {
+	char *usual;  /* as presets write it: "~/.gnupg" */
+	char *actual; /* absolute */
+};
+
+struct moves {
+	struct move *items;
+	size_t len;
+};
+
 struct presets {
 	struct preset *items;
 	size_t len;
-	struct moves moves; /* the paths that environment variables relocate */
+	struct moves moves;
 };
 
 #define PRESETS_EACH(item, list)                                                                   \
@@ -36,6 +46,12 @@ const struct preset *presets_named(const struct presets *presets, const char *ki
 
 /* Returns the preset of the agent that a command starts, or NULL. */
 const struct preset *presets_for_command(const struct presets *presets, const char *command);
+
+/* Returns a preset's path after one relocation, or NULL if unaffected. The caller frees it. */
+char *move_apply(const struct move *move, const char *usual);
+
+/* Does the same with the most specific relocation that applies. */
+char *relocations_find(const struct moves *moves, const char *usual);
 
 /* The most directories of one toolchain whose settings are read. */
 #define PRESET_MAX_DIRS 32

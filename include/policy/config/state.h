@@ -52,6 +52,10 @@ bool state_was_writable(const struct state *state, const char *path);
 /* The same, counting only the sandboxes of other repositories. */
 bool state_was_writable_by_others(const struct state *state, const char *path);
 
+/* Appends the directories in which a checkout's sandbox can write under any policy. */
+void state_list_roots(struct strv *roots, const struct state *state, const char *root,
+		      const char *common_dir);
+
 /* For repo_open(). */
 repo_trust state_trusts;
 

@@ -17,12 +17,11 @@
  *   url_file, url_command              path words (the selectors, or the arguments)
  *   overlay                            path words (the mode, if any)
  *   fallback, pin and their kin        path variable=text
- *   sandbox_switch, sandbox_rule       path (of a JSON member), and for a rule its key
+ *   sandbox_switch, sandbox_rule       path (of a JSON member) words (a rule's key)
  */
 struct value_parts {
 	char *variable, *text, *method, *host, *path, *destination;
 	struct strv words;
-	enum key_id key;
 	bool is_list;
 	size_t copies; /* the number of other settings that share it */
 };

@@ -70,8 +70,7 @@ static int take_line(struct reader *reader)
 	/* Joining files leaves a byte-order mark at the start of a later line. */
 	if (c - start >= 3 && !memcmp(start, "\xef\xbb\xbf", 3))
 		start += 3;
-	mem_replace(&reader->line,
-		    text_trim(blank_no_break_spaces(xstrndup(start, (size_t)(c - start)))));
+	mem_replace(&reader->line, blank_no_break_spaces(xstrndup(start, (size_t)(c - start))));
 	if (c + 1 < reader->end && c[0] == '\r' && c[1] == '\n')
 		c++;
 	reader->next = c < reader->end ? c + 1 : c;

@@ -62,6 +62,83 @@ static void add_moved_state(struct preset *preset)
 	settings_copy_all(&preset->settings, &moved);
 }
 
+static void add_move(struct moves *moves, const char *usual, const char *value, const char *rest)
+{
+	if (*value != '/')
+		return;
+	*ARRAY_PUSH(moves->items, moves->len) =
+		(struct move){ xstrdup(usual), xasprintf("%s%s", value, rest) };
+}
+
+static void add_stated(struct moves *moves, const struct value_parts *moved)
+{
+	const char *value = env_value(moved->variable);
+	AUTO_STRV struct strv values = { 0 };
+
+	strv_split(&values, value ? value : "", moved->is_list ? ":" : "");
+	STRV_EACH(one, &values)
+		add_move(moves, moved->path, one, moved->text);
+}
+
+static void add_implied(struct moves *moves, const struct settings *preset,
+			const struct value_parts *set)
+{
+	const char *value = env_value(set->variable);
+
+	if (!value || *set->text != '$' || !strcmp(set->text, "${CACHE}"))
+		return;
+	SETTINGS_EACH(import, preset, KEY_ANY) {
+		if (keys[import->key].group != GROUP_IMPORT)
+			continue;
+		const char *rest = text_after(import->parts->destination, set->text);
+		if (rest && (!*rest || *rest == '/'))
+			add_move(moves, import->parts->path, value, rest);
+	}
+}
+
+/*
+ * Adds a preset's `moved` lines. If the preset sets a variable such as PIP_CONFIG_FILE to an
+ * imported copy, the user's own value of that variable also relocates the copy's source. The
+ * variable of a `fallback` or `pin` line relocates that line's path.
+ */
+static void add_moves(struct moves *moves, const struct settings *preset)
+{
+	SETTINGS_EACH(setting, preset, KEY_ANY) {
+		if (setting->key == KEY_MOVED)
+			add_stated(moves, setting->parts);
+		else if (setting->key == KEY_SET || setting->key == KEY_STATE_SET)
+			add_implied(moves, preset, setting->parts);
+		else if ((setting->key == KEY_FALLBACK || setting->key == KEY_PIN) &&
+			 env_value(setting->parts->variable))
+			add_move(moves, setting->parts->path, env_value(setting->parts->variable),
+				 "");
+	}
+}
+
+char *move_apply(const struct move *move, const char *usual)
+{
+	const char *rest = text_after(usual, move->usual);
+
+	return rest && (!*rest || *rest == '/') ? xasprintf("%s%s", move->actual, rest) : NULL;
+}
+
+char *relocations_find(const struct moves *moves, const char *usual)
+{
+	size_t longest = 0;
+	char *found = NULL;
+
+	for (size_t i = 0; i < moves->len; i++) {
+		const struct move *move = &moves->items[i];
+		char *path = strlen(move->usual) > longest ? move_apply(move, usual) : NULL;
+
+		if (path) {
+			mem_replace(&found, path);
+			longest = strlen(move->usual);
+		}
+	}
+	return found;
+}
+
 int presets_load(struct presets *presets, const char *config_dir, bool for_macos, struct error *err)
 {
 	AUTO_FREE char *user_dir = path_join(config_dir, "presets");
@@ -82,13 +159,11 @@ int presets_load(struct presets *presets, const char *config_dir, bool for_macos
 		    parse_policy_file(&preset_for_file(presets, path)->settings, path, path,
 				      LAYER_PRESET, err) < 0)
 			return -1;
-	PRESETS_EACH(preset, presets)
-		preset->kind = settings_value(&preset->settings, KEY_KIND);
 	PRESETS_EACH(preset, presets) {
 		if (apply_includes(presets, preset, err) < 0)
 			return -1;
 		add_moved_state(preset);
-		relocations_add(&presets->moves, &preset->settings);
+		add_moves(&presets->moves, &preset->settings);
 	}
 	return 0;
 }
@@ -124,7 +199,7 @@ int markers_detect(struct presets *presets, const struct repo *repo, const struc
 
 bool preset_is(const struct preset *preset, const char *kind)
 {
-	return !strcmp(preset->kind ? preset->kind : "agent", kind);
+	return settings_is(&preset->settings, KEY_KIND, kind);
 }
 
 const struct preset *presets_named(const struct presets *presets, const char *kind,

@@ -211,6 +211,13 @@ bool state_was_writable_by_others(const struct state *state, const char *path)
 	return was_writable(state, path, path_base(state->dir));
 }
 
+void state_list_roots(struct strv *roots, const struct state *state, const char *root,
+		      const char *common_dir)
+{
+	strv_add_all(roots, (const char *[]){ root, common_dir, state->root, state->cache_root,
+					      MACOS_TMP, NULL });
+}
+
 bool state_trusts(const struct repo *repo, const char *path)
 {
 	struct state state = { 0 };
@@ -218,8 +225,7 @@ bool state_trusts(const struct repo *repo, const char *path)
 
 	if (state_open(&state, repo, IGNORE_ERROR) < 0)
 		return false;
-	strv_add_all(&writable, (const char *[]){ repo->root, repo->common_dir, state.root,
-						  state.cache_root, MACOS_TMP, NULL });
+	state_list_roots(&writable, &state, repo->root, repo->common_dir);
 	return path_is_trusted(path, &writable, &state);
 }
 

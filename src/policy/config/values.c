@@ -1,10 +1,10 @@
 #include "policy/config/values.h"
 
+#include <ctype.h>
 #include <regex.h>
 #include <string.h>
 
 #include "base/text.h"
-#include "policy/limits.h"
 #include "policy/push_rules.h"
 #include "policy/seed/logins.h"
 #include "repo/remote.h"
@@ -47,24 +47,50 @@ static char *value_download(const char *text, struct error *err)
 	return mem_take(&host);
 }
 
+static char *number(const char *text, long long min, long long max, const char *problem,
+		    const char *hint, struct error *err)
+{
+	long long value = text_number(text, max);
+
+	return value < min ? refuse(err, text, problem, hint) : xasprintf("%lld", value);
+}
+
 static char *value_port(const char *text, struct error *err)
 {
-	long long port = text_number(text, 65535);
-
-	if (port < 1)
-		return refuse(err, text, "is not a port",
-			      "write numbers from 1 to 65535, as in: 5432, 6379");
-	return xasprintf("%lld", port);
+	return number(text, 1, 65535, "is not a port",
+		      "write numbers from 1 to 65535, as in: 5432, 6379", err);
 }
 
 static char *value_seconds(const char *text, struct error *err)
 {
-	long long seconds = text_among(text, "no") ? 0 : text_number(text, ASK_MAX_SECONDS);
+	return number(text_among(text, "no") ? "0" : text, 0, ASK_MAX_SECONDS,
+		      "is not a number of seconds",
+		      "write a number from 0 to 3600, as in: ask = 60", err);
+}
 
-	if (seconds < 0)
-		return refuse(err, text, "is not a number of seconds",
-			      "write a number from 0 to 3600, as in: ask = 60");
-	return xasprintf("%lld", seconds);
+static char *value_processes(const char *text, struct error *err)
+{
+	return number(text, 16, 4000000, "is not a number from 16 to 4000000",
+		      "write digits alone, as in: processes = 2000", err);
+}
+
+static char *value_keep(const char *text, struct error *err)
+{
+	return number(text_among(text, "no off") ? "0" : text, 0, 1000,
+		      "is not a number from 0 to 1000", "write digits alone, as in: keep = 50",
+		      err);
+}
+
+static char *value_size(const char *text, struct error *err)
+{
+	AUTO_FREE char *digits = xstrndup(text, strspn(text, "0123456789"));
+	const char *unit = text + strlen(digits) + strspn(text + strlen(digits), " ");
+	long long count = text_number(digits, 1000000);
+
+	if (count < 1 || !text_among(unit, "M MB MiB G GB GiB T TB TiB"))
+		return refuse(err, text, "is not a size",
+			      "write a whole number and M, G or T, as in 500M or 4G");
+	return xasprintf("%lld%c", count, toupper(*unit));
 }
 
 static char *value_publish(const char *text, struct error *err)
@@ -249,21 +275,11 @@ static char *value_quarantine(const char *text, struct error *err)
 	return xstrdup(text);
 }
 
-static enum key_id sandbox_key(const char *text)
-{
-	static const enum key_id choices[] = { KEY_ALLOW, KEY_DENY, KEY_WRITE, KEY_READONLY,
-					       KEY_HIDE };
-	const char *space = strrchr(text, ' ');
-
-	for (size_t i = 0; space && i < ARRAY_LEN(choices); i++)
-		if (!strcmp(space + 1, keys[choices[i]].name))
-			return choices[i];
-	return KEY_COUNT;
-}
-
 static char *value_sandbox_rule(const char *text, struct error *err)
 {
-	if (sandbox_key(text) == KEY_COUNT)
+	const char *space = strrchr(text, ' ');
+
+	if (!space || !text_among(space + 1, "allow deny write readonly hide"))
 		return refuse(err, text, "is not MEMBER KEY",
 			      "end it with allow, deny, write, readonly or hide");
 	return xstrdup(text);
@@ -348,12 +364,6 @@ static void split_path_words(struct value_parts *parts, const char *value)
 	strv_split(&parts->words, value, " \t");
 }
 
-static void split_sandbox_rule(struct value_parts *parts, const char *value)
-{
-	parts->key = sandbox_key(value);
-	parts->path = take_word(&value, " \t");
-}
-
 static char *value_before_tool(const char *text, struct error *err)
 {
 	const char *rest = text;
@@ -426,6 +436,9 @@ static char *value_pin_setting(const char *text, struct error *err)
 #define LAUNCHDARKLY(name_, check_)                                                                \
 	LIST("launchdarkly", name_, ONE, REPO, AS_APPROVED, check_), .group = GROUP_LAUNCHDARKLY
 #define IMPORT(name_) PRESET(name_, LINES, value_pair), .split = split_import, .group = GROUP_IMPORT
+#define ASSIGNMENT(name_, shape_) PRESET(name_, shape_, value_assignment), .split = split_assignment
+#define FALLBACK(name_, check_) PRESET(name_, LINES, check_), .split = split_fallback
+#define PATH_WORDS(name_, shape_, check_) PRESET(name_, shape_, check_), .split = split_path_words
 #define PRESET(name_, shape_, check_) LIST("preset", name_, shape_, PRESET, GRANT, check_)
 
 const struct key keys[KEY_COUNT] = {

@@ -6,7 +6,6 @@
 #include "base/path.h"
 #include "base/program.h"
 #include "base/text.h"
-#include "policy/seed/tool_cache.h"
 #include "verdict/host.h"
 
 #define MAX_HOSTS 64
@@ -183,7 +182,7 @@ static void ask_tool(struct settings *hosts, const struct project *project,
 			continue;
 		strv_add(&argv, tool);
 		strv_add_all(&argv, strv_items(&setting->parts->words));
-		AUTO_FREE char *answer = tool_cache_get(project, &argv, depends);
+		AUTO_FREE char *answer = project_ask_tool(project, &argv, depends);
 		if (add_urls(hosts, answer, setting->source, LAYER_PRESET))
 			return;
 	}

@@ -29,12 +29,12 @@ static void add_submodules(struct settings *proposal, const struct repo *repo)
 	gitconfig_read_gitmodules(&modules, repo->root);
 	GITCONFIG_EACH(entry, &modules) {
 		AUTO_FREE char *name = gitconfig_subsection(entry->key, "submodule", "url");
+
+		if (!name || proposal->len >= limit)
+			continue;
 		AUTO_FREE char *joined = remote_join(base ? base : repo->root, entry->value);
 		AUTO_FREE char *url = remote_rewrite(&repo->config, joined);
-
-		if (name && proposal->len < limit)
-			settings_add(proposal, KEY_FETCH, url, ".gitmodules", LAYER_REPO,
-				     IGNORE_ERROR);
+		settings_add(proposal, KEY_FETCH, url, ".gitmodules", LAYER_REPO, IGNORE_ERROR);
 	}
 }
 
@@ -126,13 +126,11 @@ static void seed_rewritten(struct settings *hosts, const struct project *project
 			   const struct setting *setting, const struct url *remote)
 {
 	GITCONFIG_EACH(entry, &project->repo.config) {
-		AUTO_FREE char *base =
-			entry->local && project->nested
-				? NULL
-				: gitconfig_subsection(entry->key, "url", "insteadof");
+		AUTO_FREE char *base = gitconfig_subsection(entry->key, "url", "insteadof");
 		struct target target;
 
-		if (base && is_on_server(base, remote) && text_after(entry->value, "https://") &&
+		if (base && !(entry->local && project->nested) && is_on_server(base, remote) &&
+		    text_after(entry->value, "https://") &&
 		    target_read_url(&target, entry->value, "https"))
 			seed_repository(hosts, project, setting, &target);
 	}

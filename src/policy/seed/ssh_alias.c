@@ -8,7 +8,6 @@
 #include "base/glob.h"
 #include "base/program.h"
 #include "base/text.h"
-#include "policy/seed/tool_cache.h"
 
 #define MAX_CONFIG_FILES 1024
 
@@ -142,7 +141,7 @@ int ssh_resolve(struct target *target, const struct project *project, const stru
 	strv_add(&argv, "-G");
 	ssh_add_destination(&argv, url);
 	ssh_list_config(&files, NULL, project);
-	AUTO_FREE char *answer = tool_cache_get(project, &argv, &files);
+	AUTO_FREE char *answer = project_ask_tool(project, &argv, &files);
 	strv_split(&lines, answer, "\n");
 	STRV_EACH(line, &lines) {
 		if (text_after(line, "hostname "))
