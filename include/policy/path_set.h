@@ -16,7 +16,7 @@ struct path_set {
 
 void path_set_add(struct path_set *set, const struct project *project, const struct setting *line);
 
-/* Adds the `hide` and `blank` lines that are no preset's. Nothing that they cover is copied in. */
+/* Adds the `hide` and `blank` lines that are no preset's. What they cover is not carried in. */
 void path_set_add_user_hidden(struct path_set *set, const struct project *project,
 			      const struct settings *list);
 

@@ -245,7 +245,7 @@ static char *secret_file(const struct gitconfig *config, const struct gitconfig_
 /* The checkout could point a link of its own at any file, and so have that hidden. */
 static char *locate_git_secret(const struct repo *repo, const char *spelt)
 {
-	AUTO_FREE char *path = spelt && *spelt ? path_expand(spelt, repo->home, repo->root) : NULL;
+	AUTO_FREE char *path = spelt && *spelt ? repo_expand(repo, spelt, repo->root) : NULL;
 	AUTO_STRV struct strv links = { 0 };
 	AUTO_FREE char *real = path ? path_resolve(path, &links, IGNORE_ERROR) : NULL;
 

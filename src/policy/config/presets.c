@@ -64,10 +64,9 @@ static void add_moved_state(struct preset *preset)
 
 static void add_move(struct moves *moves, const char *usual, const char *value, const char *rest)
 {
-	if (*value != '/')
-		return;
-	*ARRAY_PUSH(moves->items, moves->len) =
-		(struct move){ xstrdup(usual), xasprintf("%s%s", value, rest) };
+	if (value && *value == '/')
+		*ARRAY_PUSH(moves->items, moves->len) =
+			(struct move){ xstrdup(usual), xasprintf("%s%s", value, rest) };
 }
 
 static void add_stated(struct moves *moves, const struct value_parts *moved)
@@ -104,14 +103,14 @@ static void add_implied(struct moves *moves, const struct settings *preset,
 static void add_moves(struct moves *moves, const struct settings *preset)
 {
 	SETTINGS_EACH(setting, preset, KEY_ANY) {
+		const struct value_parts *parts = setting->parts;
+
 		if (setting->key == KEY_MOVED)
-			add_stated(moves, setting->parts);
+			add_stated(moves, parts);
 		else if (setting->key == KEY_SET || setting->key == KEY_STATE_SET)
-			add_implied(moves, preset, setting->parts);
-		else if ((setting->key == KEY_FALLBACK || setting->key == KEY_PIN) &&
-			 env_value(setting->parts->variable))
-			add_move(moves, setting->parts->path, env_value(setting->parts->variable),
-				 "");
+			add_implied(moves, preset, parts);
+		else if (setting->key == KEY_FALLBACK || setting->key == KEY_PIN)
+			add_move(moves, parts->path, env_value(parts->variable), "");
 	}
 }
 
