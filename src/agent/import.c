@@ -66,7 +66,7 @@ static int clear_way(const char *base, const char *path, struct error *err)
 	return file_remove_exact(path, err);
 }
 
-/* A copy gets its source's time, if it has one, so that the next launch need not read either. */
+/* The copy of a file gets its time, so that the next launch need not read either. */
 static int replace(const char *to, const struct content *content, const struct stat *source,
 		   struct error *err)
 {
@@ -108,9 +108,9 @@ static int store(const char *base, const char *to, const struct content *content
 
 int import_store(const char *base, const char *to, const struct buf *text, struct error *err)
 {
-	return store(base, to, &(struct content){ buf_str(text), .size = text->len }, NULL, err) < 0
-		       ? -1
-		       : 0;
+	const struct content content = { buf_str(text), .size = text->len };
+
+	return store(base, to, &content, NULL, err) < 0 ? -1 : 0;
 }
 
 static bool is_current(const struct job *job, const struct stat *source, const char *to)

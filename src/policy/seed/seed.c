@@ -57,20 +57,20 @@ static bool may_seed(const struct project *project, const char *host)
 	return true;
 }
 
-/* A marker deep in the tree is hard to find, so the rules that it brings name it, if it is given.
- */
+/* A marker deep in the tree is hard to find, so the rules that it brings name it. */
 static void add_seeds(struct settings *list, const struct settings *hosts,
 		      const struct project *project, bool registries, const char *marker)
 {
 	AUTO_FREE char *name = text_escape(marker ? marker : "");
 
 	SETTINGS_EACH(host, hosts, KEY_ALLOW) {
+		if (!may_seed(project, host->value))
+			continue;
 		AUTO_FREE char *source =
 			xasprintf("%s%s%.200s", host->source, marker ? ", for " : "", name);
-
-		if (may_seed(project, host->value))
-			settings_take(list, KEY_ALLOW, xstrdup(host->value), source, host->layer)
-				->is_registry = registries;
+		struct setting *seed =
+			settings_take(list, KEY_ALLOW, xstrdup(host->value), source, host->layer);
+		seed->is_registry = registries;
 	}
 }
 
