@@ -32,10 +32,12 @@ struct checked_dir {
 	const char *dir;
 };
 
-/* A file is known by its directory's inode as well as by its path, so a repository can move. */
-const json_t *baseline_get(const struct checked_dir *checked, const char *path);
-void baseline_set(const struct checked_dir *checked, const char *path, const char *value,
-		  size_t len);
+/*
+ * A file is known by its directory's inode as well as by its path, so a repository can move. The
+ * result is borrowed, and its data is NULL if the baseline lacks the file.
+ */
+struct buf baseline_get(const struct checked_dir *checked, const char *path);
+void baseline_set(const struct checked_dir *checked, const char *path, const struct buf *value);
 
 /* Whether a symbolic link says what it said at launch. When learning, these remember and pass. */
 bool baseline_has_link(const struct checked_dir *checked, const char *path);

@@ -32,7 +32,7 @@ struct config_links {
 int config_links_make(struct config_links *links, struct scan_access *scan, struct error *err);
 
 /* Call it only when nothing of the sandbox is left. */
-void config_links_remove(struct config_links *links, struct scan_access *scan);
+void config_links_remove(struct config_links *links, struct guard *guard);
 
 /* Whether the directory that the run holds is still that git directory's. */
 bool config_links_is_held(const struct linked_dir *dir, int git_dir);

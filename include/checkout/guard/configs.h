@@ -10,6 +10,9 @@ void configs_check(const struct checked_dir *checked, const char *path);
 /* The same for one resolved path, whatever the plan says of it. Returns whether it had any. */
 bool configs_disarm(const struct checked_dir *checked, const char *path);
 
+/* A path in git's config as an absolute one, which the caller frees. */
+char *configs_expand(const struct guard *guard, const char *value, const char *dir);
+
 struct config_reading {
 	struct buf text;
 	struct gitconfig all, risky;

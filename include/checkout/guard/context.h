@@ -9,13 +9,6 @@
 
 #define FINDINGS_MAX_BYTES ((size_t)2 << 20)
 
-/* One of the plan's checkouts. The descriptor finds it again if the user moves it. */
-struct checkout_root {
-	const char *at_launch;
-	char *now;
-	int fd;
-};
-
 /* In memory that the writer and its watching process share, at the same address. */
 struct tally {
 	atomic_size_t quarantined, stored_bytes, finding_bytes, logged_count;
@@ -35,8 +28,8 @@ struct guard {
 	const char *trees_dir, *aside_dir; /* in projbox's state */
 	const char *git_prefix;		   /* what %(prefix) stands for in git's config, or NULL */
 	bool quiet;
-	struct checkout_root *roots;
-	size_t root_count;
+	struct strv roots; /* where each of the plan's checkouts is now */
+	int *root_fds;	   /* these find them again if the user moves them */
 	struct tally *tally;
 	struct dirnode *tree;
 	struct baseline *baseline;

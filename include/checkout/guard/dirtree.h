@@ -9,10 +9,11 @@
 enum dir_mark {
 	DIR_HAS_DOT_GIT = 1 << 0,
 	DIR_HAS_HEAD = 1 << 1,
-	DIR_HAS_SYMLINK = 1 << 2,
-	DIR_HAS_HARD_LINK = 1 << 3, /* set by the walk's `file` function */
-	DIR_UNSEARCHED = 1 << 4,    /* the agent may get in, and we cannot list it */
-	DIR_HAS_DOT_NAME = 1 << 5,  /* of a directory or a link, such as `.hg` */
+	DIR_HAS_SYMLINK = 1 << 2,     /* whose name does not start with `config` */
+	DIR_HAS_HARD_LINK = 1 << 3,   /* set by the walk's `file` function */
+	DIR_UNSEARCHED = 1 << 4,      /* the agent may get in, and we cannot list it */
+	DIR_HAS_DOT_NAME = 1 << 5,    /* of a directory or a link, such as `.hg` */
+	DIR_HAS_CONFIG_LINK = 1 << 6, /* a link whose name does */
 };
 
 struct dirnode {
@@ -48,14 +49,15 @@ struct dirwalk {
 	void (*file)(void *context, struct dirnode *node, const char *path, int dir,
 		     const char *name);
 	void *context;
-	size_t entries; /* counts those that were listed */
+	size_t entries;	    /* counts those that were listed */
+	int64_t started_ns; /* the last update's start, by os_file_clock_ns() */
 };
 
 /* file_stamp_of(), but unchanged by a scan of this process opening and closing the directory. */
 uint64_t scan_access_stamp_of(const struct stat *st);
 
-/* Brings the tree, which starts zeroed, up to date for those directories, or the checkouts. */
-void dirtree_update(struct dirnode *top, const struct strv *dirs, struct dirwalk *walk);
+/* Brings the tree, which starts zeroed, up to date for one directory, or else the checkouts. */
+void dirtree_update(struct dirnode *top, const char *only, struct dirwalk *walk);
 
 typedef void dirtree_fn(void *context, struct dirnode *node, const char *path);
 

@@ -4,17 +4,19 @@
 #include "base/progress.h"
 #include "checkout/guard/own_copy.h"
 
+/* Which directories a walk lists. */
+enum relist { RELIST_CHANGED, RELIST_LINKED /* those with hard links too */, RELIST_ALL };
+
 struct link_search {
 	struct scan_access *scan;
 	struct dirnode *tree;
 	struct linked_name *names;
 	size_t count;
 	const struct strv *in_use; /* paths that the last search had to leave linked */
-	unsigned relist; /* directories with one of these marks are listed though unchanged */
-	bool relist_all;
+	enum relist relist;
 	bool background;
-	int64_t started_ns;
-	size_t entries, files, dirs, leftovers;
+	struct dirwalk walk;
+	size_t files, dirs, leftovers;
 	uint64_t first_walk_ns;
 	struct progress progress;
 };
@@ -22,8 +24,8 @@ struct link_search {
 /* Sets `names` and `count`, and updates the tree. */
 void link_search_run(struct link_search *search);
 
-/* Searches again, and keeps only the files that both searches found to have missing names. */
-void link_search_again(struct link_search *search, bool whole);
+/* One more walk. A recheck keeps only the files that the last also found to have missing names. */
+void link_search_again(struct link_search *search, enum relist relist, bool is_recheck);
 void link_search_release(struct link_search *search);
 
 /* Orders linked names. A bind mount shows one name under two paths, and those compare equal. */

@@ -6,14 +6,12 @@
  * git's config has been replaced.
  */
 
-#include "base/json.h"
 #include "checkout/guard/config_links.h"
 
 struct missing_locks {
 	struct lock_dir *dirs;
 	size_t count;
-	struct strv
-		restricted; /* missing names under `hide` or `readonly`; reported if they appear */
+	struct strv restricted; /* missing names that are only reported if they appear */
 };
 
 /* Notes which names are missing. Call it before the command starts. */

@@ -7,8 +7,8 @@
 
 #include "checkout/guard/context.h"
 
-/* Locks a directory, if it is such a one. */
-void outside_worktrees_lock(const struct guard *guard, const char *git_dir);
+/* Whether a directory is such a one. With `lock`, it is then locked. */
+bool outside_worktrees_ask(const char *git_dir, bool lock);
 
 /* For a path in one, or in its submodules', appends the files of that name that are locked. */
 void outside_worktrees_list_sources(struct strv *sources, const struct guard *guard,

@@ -8,8 +8,7 @@ struct watched {
 	const char *hooks_dir;	    /* the worktree's */
 	struct leftovers leftovers; /* what is quarantined instead; its check comes first */
 	struct strv named;	    /* the paths of `watch` lines */
-	struct strv paths; /* the first `own` are the worktree's; the rest, other repositories' */
-	size_t own;
+	struct strv own; /* all the watched paths of the worktree, and none of other repositories */
 	struct strv in_git_dirs; /* names that are watched in every git directory */
 	json_t *before;		 /* each file below them, to a digest */
 };

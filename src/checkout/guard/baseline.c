@@ -1,6 +1,5 @@
 #include "checkout/guard/baseline.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <string.h>
@@ -8,7 +7,6 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "base/walk.h"
 #include "plan/path_rules.h"
 #include "repo/gitdir.h"
 
@@ -54,15 +52,13 @@ static bool covers(const struct coverage *coverage, const char *dir, const char 
 	return true;
 }
 
-static void add_entry(struct baseline *baseline, const char *key, json_t *value, const char *dir,
-		      const char *path)
+static void add_entry(struct baseline *baseline, const char *key, const struct buf *value,
+		      const char *dir, const char *path)
 {
-	json_t *entry = json_array();
+	json_t *entry = json_pack("[oooo]", json_string_nocheck(key),
+				  json_stringn_nocheck(buf_str(value), value->len),
+				  json_string_nocheck(dir), json_string_nocheck(path));
 
-	json_array_append_new(entry, json_string_nocheck(key));
-	json_array_append(entry, value);
-	json_array_append_new(entry, json_string_nocheck(dir));
-	json_array_append_new(entry, json_string_nocheck(path));
 	json_object_set_new_nocheck(baseline->files, key, entry);
 }
 
@@ -92,12 +88,10 @@ int baseline_inherit(const struct guard *guard, int fd, struct error *err)
 	while (at < text.len) {
 		for (int i = 0; i < FIELD_COUNT; i++)
 			fields[i] = next_string(&text, &at);
-		AUTO_JSON json_t *value = json_string_nocheck(fields[FIELD_VALUE]);
-
 		/* An entry that this run does not guard would go stale, and be passed on. */
 		if (covers(own_coverage(guard), fields[FIELD_DIR], fields[FIELD_PATH]))
-			add_entry(baseline, fields[FIELD_KEY], value, fields[FIELD_DIR],
-				  fields[FIELD_PATH]);
+			add_entry(baseline, fields[FIELD_KEY], BUF_OF(fields[FIELD_VALUE]),
+				  fields[FIELD_DIR], fields[FIELD_PATH]);
 	}
 	return 0;
 }
@@ -116,9 +110,9 @@ int baseline_publish(const struct guard *guard, int fd, struct error *err)
 	JSON_MEMBERS_EACH(key, entry, guard->baseline->files)
 		for (size_t i = 0; i < FIELD_COUNT; i++)
 			buf_addf(&text, "%s%c", json_string_value(json_array_get(entry, i)), '\0');
-	return fd_write_all(fd, text.data, text.len) < 0
-		       ? error_errno(err, "cannot write the baseline of the run")
-		       : 0;
+	if (fd_write_all(fd, text.data, text.len) < 0)
+		return error_errno(err, "cannot write the baseline of the run");
+	return 0;
 }
 
 /* One key has the directory's inode, the other its path. */
@@ -134,7 +128,7 @@ static void make_keys(struct strv *made, const struct checked_dir *checked, cons
 	strv_take(made, xasprintf("%s//%s", checked->dir, name));
 }
 
-const json_t *baseline_get(const struct checked_dir *checked, const char *path)
+struct buf baseline_get(const struct checked_dir *checked, const char *path)
 {
 	const json_t *found = NULL;
 	AUTO_STRV struct strv made = { 0 };
@@ -142,14 +136,13 @@ const json_t *baseline_get(const struct checked_dir *checked, const char *path)
 	make_keys(&made, checked, path);
 	STRV_EACH(key, &made)
 		found = found ? found : json_object_get(checked->scan->guard->baseline->files, key);
-	return json_array_get(found, FIELD_VALUE);
+	const json_t *value = json_array_get(found, FIELD_VALUE);
+	return (struct buf){ (char *)json_string_value(value), json_string_length(value), 0 };
 }
 
-void baseline_set(const struct checked_dir *checked, const char *path, const char *value,
-		  size_t len)
+void baseline_set(const struct checked_dir *checked, const char *path, const struct buf *value)
 {
 	struct baseline *baseline = checked->scan->guard->baseline;
-	AUTO_JSON json_t *text = json_stringn_nocheck(value, len);
 	AUTO_STRV struct strv made = { 0 };
 
 	if (baseline->admits && !baseline->admits(checked->dir, path))
@@ -159,20 +152,7 @@ void baseline_set(const struct checked_dir *checked, const char *path, const cha
 			return;
 	make_keys(&made, checked, path);
 	STRV_EACH(key, &made)
-		add_entry(baseline, key, text, checked->dir, path);
-}
-
-static bool matches(const struct checked_dir *checked, const char *path, const char *print)
-{
-	if (checked->scan->learning) {
-		baseline_set(checked, path, print, strlen(print));
-		return true;
-	}
-	const char *known = json_string_value(baseline_get(checked, path));
-	const char *rest = known ? text_after(known, print) : NULL;
-
-	/* A hook that can no longer be executed does less than it did. */
-	return rest && (!*rest || !strcmp(rest, FINGERPRINT_EXECUTABLE));
+		add_entry(baseline, key, value, checked->dir, path);
 }
 
 static bool add_link(struct buf *print, const char *path)
@@ -191,24 +171,25 @@ bool baseline_has_link(const struct checked_dir *checked, const char *path)
 
 	if (!add_link(&print, path))
 		return file_errno_is_missing();
-	if (checked->scan->learning)
-		return matches(checked, path, print.data);
+	if (checked->scan->learning) {
+		baseline_set(checked, path, &print);
+		return true;
+	}
 	/* baseline_has_content() has the target's print follow the link's. */
-	const char *known = json_string_value(baseline_get(checked, path));
+	const char *known = baseline_get(checked, path).data;
 	return known && text_after(known, print.data);
 }
 
-/* Adds the walk's entry, or enters it. False if it cannot be examined. */
-static bool add_content(struct buf *print, struct scan_access *scan, struct walk *walk, int levels)
+/* Returns false if it cannot be examined. `count` is of the entries that it has met. */
+static bool add_content(struct buf *print, struct scan_access *scan, const char *path, int levels,
+			size_t *count)
 {
-	const char *path = walk->path.data;
-	/* Below the top, the path may lead through a link. */
-	AUTO_FREE char *real = add_link(print, path) || walk->depth
-				       ? scan_access_resolve(scan, path, NULL)
-				       : xstrdup(path);
+	AUTO_FREE char *real =
+		add_link(print, path) ? scan_access_resolve(scan, path, NULL) : xstrdup(path);
+	AUTO_STRV struct strv entries = { 0 };
 	struct stat st;
 
-	if (!real)
+	if (!real || ++*count > MAX_ENTRIES)
 		return false;
 	if (!guard_agent_writes(scan->guard, real)) {
 		AUTO_FREE char *at_launch = roots_at_launch(scan->guard, real);
@@ -218,42 +199,41 @@ static bool add_content(struct buf *print, struct scan_access *scan, struct walk
 	}
 	if (lstat(real, &st) < 0)
 		return file_errno_is_missing();
-	if (S_ISDIR(st.st_mode))
-		return (int)walk->depth < levels &&
-		       walk_enter_fd(walk, scan_access_open_dir(scan, real));
-	file_add_fingerprint(print, real, &st, MAX_FILE_BYTES);
-	return true;
-}
-
-static bool add_tree(struct buf *print, struct scan_access *scan, const char *path, int levels)
-{
-	AUTO_WALK struct walk walk = { .order = mem_compare_names, .revisits = true };
-
-	walk_start(&walk, AT_FDCWD, path, path);
-	bool examined = add_content(print, scan, &walk, levels);
-	for (size_t entries = 1; examined && walk_next(&walk);) {
-		if (walk.is_leaving) {
-			buf_adds(print, "//");
-		} else if (!text_ends(walk.name, ".sample")) {
-			buf_addf(print, "/%s/", walk.name);
-			examined =
-				++entries <= MAX_ENTRIES && add_content(print, scan, &walk, levels);
-		}
+	if (!S_ISDIR(st.st_mode)) {
+		file_add_fingerprint(print, real, &st, MAX_FILE_BYTES);
+		return true;
 	}
-	return examined;
+	if (!levels || scan_access_list(scan, &entries, real) < 0)
+		return false;
+	STRV_EACH(entry, &entries) {
+		if (text_ends(entry, ".sample"))
+			continue;
+		buf_addf(print, "/%s/", path_base(entry));
+		if (!add_content(print, scan, entry, levels - 1, count))
+			return false;
+	}
+	buf_adds(print, "//");
+	return true;
 }
 
 bool baseline_has_content(const struct checked_dir *checked, const char *path, int levels)
 {
 	AUTO_BUF struct buf print = { 0 };
+	struct stat st;
 
-	if (!add_tree(&print, checked->scan, path, levels)) {
-		struct stat st;
-
-		/* What cannot be examined passes only for as long as its own inode is untouched. */
+	/* What cannot be examined passes only for as long as its own inode is untouched. */
+	if (!add_content(&print, checked->scan, path, levels, &(size_t){ 0 })) {
 		if (lstat(path, &st) < 0)
 			return false;
 		buf_addf(&print, " unexamined %" PRIx64, file_stamp_of(&st));
 	}
-	return matches(checked, path, buf_str(&print));
+	if (checked->scan->learning) {
+		baseline_set(checked, path, &print);
+		return true;
+	}
+	const char *known = baseline_get(checked, path).data;
+	const char *rest = known ? text_after(known, buf_str(&print)) : NULL;
+
+	/* A hook that can no longer be executed does less than it did. */
+	return rest && (!*rest || !strcmp(rest, FINGERPRINT_EXECUTABLE));
 }

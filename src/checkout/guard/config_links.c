@@ -159,20 +159,22 @@ static bool remove_if_unused(const struct swap *swap)
 		return false;
 	for (size_t i = 0; i < ARRAY_LEN(names); i++)
 		is_back &= put_back(swap, locked, names[i]);
-	AUTO_FREE char *renamed = is_back ? quarantine_rename(swap->scan, path, NULL) : NULL;
+	AUTO_FREE char *renamed = quarantine_name(swap->scan->guard, path, uv_hrtime());
+	bool is_renamed = is_back && renameat(swap->git_dir, GITDIR_LOCKED, swap->git_dir,
+					      path_base(renamed)) == 0;
 	for (size_t i = 0; i < ARRAY_LEN(names); i++) {
 		unlock(locked, names[i]);
-		if (renamed && is_superseded(swap, locked, names[i]))
+		if (is_renamed && is_superseded(swap, locked, names[i]))
 			unlinkat(locked, names[i], 0);
 	}
-	if (renamed && unlinkat(swap->git_dir, path_base(renamed), AT_REMOVEDIR) < 0) {
+	if (is_renamed && unlinkat(swap->git_dir, path_base(renamed), AT_REMOVEDIR) < 0) {
 		AUTO_FREE char *word = text_shell_word(renamed);
 
 		findings_add(swap->scan->guard, path,
 			     "%s had files that git does not read; they are kept: ls -lA %s",
 			     guard_name(swap->scan->guard, path), word);
 	}
-	return renamed != NULL;
+	return is_renamed;
 }
 
 /* What root makes in another user's repository, or anyone in a shared one, must serve them all. */
@@ -247,20 +249,21 @@ static int link_file(const struct swap *swap, struct linked_dir *dir, size_t ind
 
 	if (!rule->locked || !path_same(rule->path, path))
 		return 0;
-	if (readlink(path, target, sizeof(target) - 1) > 0 &&
-	    strcmp(target, GITDIR_LOCKED "/") != 0)
+	bool exists = readlink(path, target, sizeof(target) - 1) > 0 || errno != ENOENT;
+	if (*target && strcmp(target, GITDIR_LOCKED "/") != 0)
 		return 0;
 	dir->files[index].name = name;
-	if (*target || file_is_dir(path))
+	if (*target || (exists && file_is_dir(path)))
 		return 0;
-	bool is_locked = file_exists(path) && lock(swap, swap->git_dir, name);
-	int result = file_exists(path) ? link_present(swap, dir, name)
-				       : link_missing(swap, dir->locked, name);
+	bool is_locked = exists && lock(swap, swap->git_dir, name);
+	int result = exists && file_exists(path) ? link_present(swap, dir, name)
+						 : link_missing(swap, dir->locked, name);
 	int problem = result < 0 && errno != EEXIST && errno != EAGAIN ? errno : 0;
 
 	if (is_locked)
 		unlock(swap->git_dir, name);
-	return (errno = problem) ? -1 : 0;
+	errno = problem;
+	return problem ? -1 : 0;
 }
 
 static int link_dir(struct linked_dir *dir, struct scan_access *scan, int *wait_ms)
@@ -316,19 +319,21 @@ static bool is_being_edited(const char *git_dir)
 	return false;
 }
 
-void config_links_remove(struct config_links *links, struct scan_access *scan)
+void config_links_remove(struct config_links *links, struct guard *guard)
 {
+	AUTO_SCAN_ACCESS struct scan_access scan = { .guard = guard };
 	int wait_ms = LOCK_WAIT_MS;
 
 	for (struct linked_dir *dir = links->dirs; dir < links->dirs + links->count; dir++) {
-		AUTO_FREE char *path = roots_now(scan->guard, dir->git_dir);
-		AUTO_CLOSE int git_dir =
-			dir->locked < 0 ? -1 : scan_access_open_dir_to_change(scan, path);
+		if (dir->locked < 0)
+			continue;
+		AUTO_FREE char *path = roots_now(guard, dir->git_dir);
+		AUTO_CLOSE int git_dir = scan_access_open_dir_to_change(&scan, path);
 
 		/* A fork shares the lock, so closing alone would not end it. */
 		flock(dir->locked, LOCK_UN);
 		if (git_dir >= 0 && !is_being_edited(path))
-			remove_if_unused(&(struct swap){ scan, path, git_dir, &wait_ms });
+			remove_if_unused(&(struct swap){ &scan, path, git_dir, &wait_ms });
 		fd_close(&dir->locked);
 	}
 }

@@ -1,5 +1,6 @@
 #include "checkout/guard/configs.h"
 
+#include <fnmatch.h>
 #include <pthread.h>
 #include <string.h>
 
@@ -14,7 +15,7 @@
 #include "repo/gitdir.h"
 #include "repo/gitedit.h"
 #include "repo/gitlock.h"
-#include "repo/scopes.h"
+#include "repo/repo.h"
 
 #define MAX_INCLUDES 64
 #define MAX_KEYS_LISTED 10
@@ -40,9 +41,8 @@ static bool is_own_worktree(struct scan_access *scan, const char *config, const 
 
 	if (!worktree)
 		return false;
-	for (size_t i = 0; i < guard->root_count; i++)
-		if (path_below(worktree, guard->roots[i].now))
-			return true;
+	if (path_below_any(worktree, &guard->roots))
+		return true;
 	bool leads_back = parent_ask(
 		&(struct message){ .type = ASK_LEADS_BACK, TEXTS(worktree, git_dir) }, false);
 	AUTO_FREE char *at_launch = roots_at_launch(guard, git_dir);
@@ -51,13 +51,11 @@ static bool is_own_worktree(struct scan_access *scan, const char *config, const 
 }
 
 /* Adds the entries in a text to a set, for which a JSON object serves. */
-static void add_lines(json_t *lines, const char *text, size_t len, bool copied)
+static void add_lines(json_t *lines, const struct buf *text, bool copied)
 {
 	AUTO_GITCONFIG struct gitconfig config = { 0 };
-	AUTO_BUF struct buf copy = { 0 };
 
-	buf_add(&copy, text, len);
-	gitconfig_parse(&config, &copy, IGNORE_ERROR);
+	gitconfig_parse(&config, text, IGNORE_ERROR);
 	GITCONFIG_EACH(entry, &config) {
 		AUTO_FREE char *line = xasprintf("%s\n%s", entry->key, entry->value);
 
@@ -68,7 +66,7 @@ static void add_lines(json_t *lines, const char *text, size_t len, bool copied)
 }
 
 /* The user's entries: those at launch, and those that `git worktree add` copies. */
-static json_t *known_lines(const struct guard *guard, const char *path, const json_t *at_launch)
+static json_t *known_lines(const struct guard *guard, const char *path, const struct buf *at_launch)
 {
 	AUTO_FREE char *name = gitdir_config_name(path);
 	AUTO_STRV struct strv sources = { 0 };
@@ -80,11 +78,9 @@ static json_t *known_lines(const struct guard *guard, const char *path, const js
 		AUTO_BUF struct buf text = { 0 };
 
 		if (file_read_exact(&text, file, GITCONFIG_MAX_BYTES, IGNORE_ERROR) == 0)
-			add_lines(lines, buf_str(&text), text.len, true);
+			add_lines(lines, &text, true);
 	}
-	if (at_launch)
-		add_lines(lines, json_string_value(at_launch), json_string_length(at_launch),
-			  false);
+	add_lines(lines, at_launch, false);
 	return lines;
 }
 
@@ -92,15 +88,17 @@ static json_t *known_lines(const struct guard *guard, const char *path, const js
  * The set of a text's unusual lines. Each is taken with the lines that may continue it and with the
  * heading above it, so an equal one in another text means the same there.
  */
-static json_t *unusual_lines_of(const char *text, size_t len)
+static json_t *unusual_lines_of(const struct buf *config)
 {
+	const char *text = config->data;
 	AUTO_FREE char *heading = xstrdup("");
 	json_t *lines = json_object();
 
-	for (size_t at = 0; at < len; at++) {
+	for (size_t at = 0; at < config->len; at++) {
 		AUTO_BUF struct buf line = { 0 };
 
-		for (bool continued = false; at < len && (text[at] != '\n' || continued); at++) {
+		for (bool continued = false; at < config->len && (text[at] != '\n' || continued);
+		     at++) {
 			continued = text[at] == '\\' || (continued && text[at] == '\r');
 			buf_addc(&line, text[at]);
 		}
@@ -116,35 +114,33 @@ static json_t *unusual_lines_of(const char *text, size_t len)
 	return lines;
 }
 
-static bool has_new_unusual_line(const struct buf *text, const json_t *at_launch)
+static bool has_new_unusual_line(const struct buf *text, const struct buf *at_launch)
 {
 	if (risk_text_is_plain(text))
 		return false;
-	if (!at_launch)
+	if (!at_launch->data)
 		return true;
-	AUTO_JSON json_t *known =
-		unusual_lines_of(json_string_value(at_launch), json_string_length(at_launch));
-	AUTO_JSON json_t *now = unusual_lines_of(text->data, text->len);
+	AUTO_JSON json_t *known = unusual_lines_of(at_launch);
+	AUTO_JSON json_t *now = unusual_lines_of(text);
 	size_t count = json_object_size(known);
 
 	json_object_update(known, now);
 	return json_object_size(known) > count;
 }
 
-static int read_config(struct config_reading *reading, struct scan_access *scan, const char *path,
-		       const json_t *at_launch, struct error *err)
+/* Fills in the rest of a reading that has its text. */
+static void examine(struct config_reading *reading, struct scan_access *scan, const char *path,
+		    const struct buf *at_launch)
 {
 	const struct buf *text = &reading->text;
+	bool is_same = at_launch->data && buf_equal(text, at_launch);
 
-	if (file_read_exact(&reading->text, path, GITCONFIG_MAX_BYTES, err) < 0)
-		return -1;
-	bool same = at_launch && json_string_length(at_launch) == text->len &&
-		    !memcmp(json_string_value(at_launch), buf_str(text), text->len);
 	/* A text that is as it was matters only for its includes. */
-	bool needs_parsing = !same || strcasestr(buf_str(text), "[include");
-	reading->is_read = !needs_parsing || gitconfig_parse(&reading->all, text, err) == 0 || same;
-	if (same || !reading->is_read)
-		return same ? 0 : -1;
+	if (!is_same || strcasestr(buf_str(text), "[include"))
+		reading->is_read = gitconfig_parse(&reading->all, text, IGNORE_ERROR) == 0;
+	reading->is_read |= is_same;
+	if (is_same || !reading->is_read)
+		return;
 
 	AUTO_JSON json_t *known = known_lines(scan->guard, path, at_launch);
 	reading->unusual = has_new_unusual_line(text, at_launch);
@@ -158,7 +154,6 @@ static int read_config(struct config_reading *reading, struct scan_access *scan,
 			    : !is_own_worktree(scan, path, entry->value))
 			gitconfig_add(&reading->risky, entry->key, entry->value);
 	}
-	return 0;
 }
 
 static bool is_armed(const struct config_reading *reading)
@@ -169,10 +164,10 @@ static bool is_armed(const struct config_reading *reading)
 bool configs_screen(struct config_reading *reading, struct buf *safe, struct scan_access *scan,
 		    const char *path, const struct buf *before)
 {
-	AUTO_JSON json_t *known = json_stringn_nocheck(buf_str(before), before->len);
 	AUTO_GITCONFIG struct gitconfig old = { 0 }, changes = { 0 }, harmless = { 0 };
 
-	read_config(reading, scan, path, known, IGNORE_ERROR);
+	if (file_read_exact(&reading->text, path, GITCONFIG_MAX_BYTES, IGNORE_ERROR) == 0)
+		examine(reading, scan, path, before);
 	if (!is_armed(reading)) {
 		buf_add(safe, reading->text.data, reading->text.len);
 		return false;
@@ -189,7 +184,7 @@ bool configs_screen(struct config_reading *reading, struct buf *safe, struct sca
 
 /* An unusual file is written anew, as we read it, which leaves its comments in the copy. */
 static int without_risky(struct buf *out, const struct config_reading *reading,
-			 const json_t *at_launch)
+			 const struct buf *at_launch)
 {
 	AUTO_BUF struct buf plain = { 0 };
 
@@ -269,17 +264,18 @@ static bool disarm(const struct checked_dir *checked, const char *path)
 	AUTO_FREE char *name = gitdir_config_name(path), *beside = path_parent(name);
 	AUTO_FREE char *parent = path_parent(path);
 	AUTO_CLOSE int dir = scan_access_open_dir_to_change(scan, parent);
-	const json_t *at_launch = baseline_get(checked, path);
+	const struct buf at_launch = baseline_get(checked, path);
 	AUTO_GITLOCK struct gitlock lock = { 0 };
 	struct error err;
 	bool locked = dir >= 0 && gitlock_take(&lock, path, &err) == 0;
 	bool can_write = locked || gitlock_bypass(&lock, path, &err) == 0;
 
-	read_config(&reading, scan, path, at_launch, &err);
+	if (file_read_exact(&reading.text, path, GITCONFIG_MAX_BYTES, &err) == 0)
+		examine(&reading, scan, path, &at_launch);
 	if (!is_armed(&reading))
 		return false;
 	bool written = reading.is_read && can_write &&
-		       without_risky(&harmless, &reading, at_launch) == 0 &&
+		       without_risky(&harmless, &reading, &at_launch) == 0 &&
 		       gitlock_write(&lock, &harmless, false, &err) == 0;
 	AUTO_FREE char *renamed = quarantine_rename(scan, path, beside);
 
@@ -303,17 +299,14 @@ bool configs_disarm(const struct checked_dir *checked, const char *path)
 }
 
 /* No user can be looked up in here. Only the user's own home can hold what the agent writes. */
-static char *included_file(const struct guard *guard, const struct gitconfig_entry *entry,
-			   const char *from)
+char *configs_expand(const struct guard *guard, const char *value, const char *dir)
 {
 	const struct repo places = { .home = guard->plan->home,
 				     .git_prefix = (char *)guard->git_prefix };
-	AUTO_FREE char *value =
-		*entry->value == '~' ? xasprintf("~%s", entry->value + strcspn(entry->value, "/"))
-				     : xstrdup(entry->value);
 
-	return scopes_included_file(&(struct gitconfig_entry){ .key = entry->key, .value = value },
-				    from, &places);
+	if (*value == '~')
+		return xasprintf("%s%s", places.home, value + strcspn(value, "/"));
+	return repo_expand(&places, value, dir);
 }
 
 /* Includes that survive in a config are the user's, but the files that they name are writable. */
@@ -342,22 +335,29 @@ static void check(const struct checked_dir *checked, const char *spelt, int *inc
 	if (!path || !guard_agent_writes(guard, path) || file_is_dir(path))
 		return;
 
-	if (checked->scan->learning &&
-	    file_read_exact(&reading.text, path, GITCONFIG_MAX_BYTES, &err) == 0)
-		baseline_set(checked, path, buf_str(&reading.text), reading.text.len);
-	buf_resize(&reading.text, 0);
-	if (read_config(&reading, checked->scan, path, baseline_get(checked, path), &err) < 0) {
-		if (!file_was_missing(&err) && !baseline_has_content(checked, path, 0))
+	if (file_read_exact(&reading.text, path, GITCONFIG_MAX_BYTES, &err) == 0) {
+		if (checked->scan->learning)
+			baseline_set(checked, path, &reading.text);
+		const struct buf at_launch = baseline_get(checked, path);
+		examine(&reading, checked->scan, path, &at_launch);
+	} else if (file_was_missing(&err)) {
+		return;
+	}
+	if (!reading.is_read) {
+		if (!baseline_has_content(checked, path, 0))
 			configs_disarm(checked, path);
 		return;
 	}
 	if (!checked->scan->learning && is_armed(&reading))
 		configs_disarm(checked, path);
 
+	AUTO_FREE char *dir = path_parent(spelt);
 	GITCONFIG_EACH(entry, &reading.all) {
-		AUTO_FREE char *file = included_file(guard, entry, spelt);
-
-		if (file && !gitconfig_has(&reading.risky, entry) && (*includes_left)-- > 0)
+		if (strcmp(entry->key, "include.path") != 0 &&
+		    fnmatch("includeif.*.path", entry->key, 0) != 0)
+			continue;
+		AUTO_FREE char *file = configs_expand(guard, entry->value, dir);
+		if (!gitconfig_has(&reading.risky, entry) && (*includes_left)-- > 0)
 			check(checked, file, includes_left);
 	}
 }

@@ -13,10 +13,11 @@
 
 #include "base/os.h"
 #include "base/path.h"
+#include "base/text.h"
 #include "plan/path_rules.h"
 
 /* Examining this many subdirectories from their parent's descriptor pays for opening it. */
-#define WORTH_OPENING 4
+#define WORTH_OPENING 8
 #define MAX_OPEN_BASES 32
 
 /* A closed directory that nobody else has touched is opened this often. */
@@ -27,12 +28,6 @@ struct base {
 	int fd;
 	size_t len;
 	int open_count; /* this one and those above it */
-};
-
-struct update {
-	struct dirwalk *walk;
-	struct buf path;
-	int64_t started_ns;
 };
 
 void dirtree_release(struct dirnode *node)
@@ -85,10 +80,8 @@ static bool is_out_of_reach(const char *path)
 	       access(path, X_OK) < 0;
 }
 
-static void list(struct update *update, struct dirnode *node)
+static void list(struct dirwalk *walk, struct dirnode *node, const char *path)
 {
-	struct dirwalk *walk = update->walk;
-	const char *path = update->path.data;
 	AUTO_STRV struct strv subdirs = { 0 };
 	int fd = scan_access_open_dir(walk->scan, path);
 	struct stat st;
@@ -102,7 +95,7 @@ static void list(struct update *update, struct dirnode *node)
 		node->marks = harmless ? 0 : DIR_UNSEARCHED;
 		return;
 	}
-	node->stamp = file_changed_since(&st, update->started_ns) ? 0 : file_stamp_of(&st);
+	node->stamp = file_changed_since(&st, walk->started_ns) ? 0 : file_stamp_of(&st);
 	node->marks = 0;
 	mem_replace(&node->sample, NULL);
 	for (struct dirent *entry; !walk->scan->guard->stopping && (entry = dir_next(listing));) {
@@ -117,7 +110,8 @@ static void list(struct update *update, struct dirnode *node)
 		if (*entry->d_name == '.' && entry->d_type != DT_REG)
 			node->marks |= DIR_HAS_DOT_NAME;
 		if (entry->d_type == DT_LNK || untyped)
-			node->marks |= DIR_HAS_SYMLINK;
+			node->marks |= text_after(entry->d_name, "config") ? DIR_HAS_CONFIG_LINK
+									   : DIR_HAS_SYMLINK;
 		if (dir_entry_is_dir(listing, entry))
 			strv_add(&subdirs, entry->d_name);
 		else if (walk->file && (entry->d_type == DT_REG || untyped))
@@ -135,39 +129,27 @@ static void list(struct update *update, struct dirnode *node)
  * a change made while we had it open, but no path leads to that until someone else opens the
  * directory, which changes its stamp.
  */
-static bool may_skip_closed(const struct update *update, struct dirnode *node)
+static bool may_skip_closed(const struct dirwalk *walk, struct dirnode *node, const char *path)
 {
-	const char *path = update->path.data;
 	struct stat st;
 
-	if (update->walk->scan->final || access(path, X_OK) == 0 || lstat(path, &st) < 0 ||
+	if (walk->scan->final || access(path, X_OK) == 0 || lstat(path, &st) < 0 ||
 	    (node->marks & DIR_UNSEARCHED))
 		return false;
 	uint64_t stamp = scan_access_stamp_of(&st);
-	if (stamp == node->closed_stamp && update->started_ns < node->reopen_ns)
+	if (stamp == node->closed_stamp && walk->started_ns < node->reopen_ns)
 		return true;
 	node->closed_stamp = stamp;
-	node->reopen_ns = update->started_ns + REOPEN_NS;
+	node->reopen_ns = walk->started_ns + REOPEN_NS;
 	return false;
 }
 
-static size_t enter(struct buf *path, const struct dirnode *child)
-{
-	size_t len = path->len;
-
-	if (len)
-		buf_addc(path, '/');
-	buf_adds(path, child->name);
-	return len;
-}
-
 /* `may_have_rule` is false where the plan has no rule further down, which saves asking it. */
-static void update_node(struct update *update, struct dirnode *node, bool parent_changed,
-			bool may_have_rule, struct base base)
+static void update(struct dirwalk *walk, struct dirnode *node, const char *path,
+		   bool parent_changed, bool may_have_rule, struct base base)
 {
-	struct dirwalk *walk = update->walk;
 	const struct guard *guard = walk->scan->guard;
-	const char *path = update->path.data;
+	enum dir_advice advice = DIR_COMPARE;
 	struct stat st;
 
 	node->changed = false;
@@ -180,96 +162,69 @@ static void update_node(struct update *update, struct dirnode *node, bool parent
 		}
 		may_have_rule = path_rules_has_rule_below(guard->plan, at_launch);
 	}
-	enum dir_advice advice = walk->advise
-					 ? walk->advise(walk->context, node, path, parent_changed)
-					 : DIR_COMPARE;
+	if (walk->advise)
+		advice = walk->advise(walk->context, node, path, parent_changed);
 	bool differs =
 		!node->stamp || (advice != DIR_UNTOUCHED &&
 				 (fstatat(base.fd, path + base.len, &st, AT_SYMLINK_NOFOLLOW) < 0 ||
 				  file_stamp_of(&st) != node->stamp));
-	if (differs && may_skip_closed(update, node))
+	if (differs && may_skip_closed(walk, node, path))
 		clear_node(node);
 	else if (differs)
-		list(update, node);
+		list(walk, node, path);
 	node->changed = differs || advice == DIR_TOUCHED;
 
-	AUTO_CLOSE int fd = node->count >= WORTH_OPENING && advice != DIR_UNTOUCHED &&
-					    base.open_count < MAX_OPEN_BASES
-				    ? os_open_exact(path, O_RDONLY | O_DIRECTORY)
-				    : -1;
+	bool is_base = node->count >= WORTH_OPENING && advice != DIR_UNTOUCHED &&
+		       base.open_count < MAX_OPEN_BASES;
+	AUTO_CLOSE int fd = is_base ? os_open_exact(path, OS_LOOKUP | O_DIRECTORY) : -1;
 	if (fd >= 0)
-		base = (struct base){ fd, update->path.len + 1, base.open_count + 1 };
+		base = (struct base){ fd, strlen(path) + 1, base.open_count + 1 };
 	size_t opened = walk->scan->opened_count;
 	for (size_t i = 0; i < node->count && !guard->stopping; i++) {
-		size_t len = enter(&update->path, &node->children[i]);
+		AUTO_FREE char *below = path_join(path, node->children[i].name);
 
-		update_node(update, &node->children[i], differs, may_have_rule, base);
+		update(walk, &node->children[i], below, differs, may_have_rule, base);
 		node->changed |= node->children[i].changed;
-		buf_resize(&update->path, len);
 	}
 	/* Something below had to be opened. It may be this directory, so list it next time. */
 	if (walk->scan->opened_count > opened)
 		node->stamp = 0;
 }
 
-/* Leaves out a checkout that lies in another, since it is walked with that. */
-static void list_checkouts(struct strv *dirs, const struct guard *guard)
+void dirtree_update(struct dirnode *top, const char *only, struct dirwalk *walk)
 {
-	for (size_t i = 0; i < guard->root_count; i++) {
-		const char *dir = guard->roots[i].now;
-		bool inner = false;
+	AUTO_STRV struct strv dirs = { 0 }, outermost = { 0 };
 
-		for (size_t j = 0; j < guard->root_count; j++)
-			inner |= path_below(dir, guard->roots[j].now) &&
-				 !path_same(dir, guard->roots[j].now);
-		if (!inner)
-			strv_add_new(dirs, dir);
-	}
-}
-
-void dirtree_update(struct dirnode *top, const struct strv *dirs, struct dirwalk *walk)
-{
-	struct update update = { .walk = walk, .started_ns = os_file_clock_ns() };
-	AUTO_STRV struct strv names = { 0 };
-
-	if (dirs)
-		strv_add_all(&names, strv_items(dirs));
+	if (only)
+		strv_add(&dirs, only);
 	else
-		list_checkouts(&names, walk->scan->guard);
-	set_children(top, &names);
+		strv_add_all(&dirs, strv_items(&walk->scan->guard->roots));
+	strv_sort(&dirs);
+	STRV_EACH(dir, &dirs)
+		if (!path_below_any(dir, &outermost))
+			strv_add(&outermost, dir);
+	set_children(top, &outermost);
+	walk->started_ns = os_file_clock_ns();
 	top->changed = false;
 	for (size_t i = 0; i < top->count; i++) {
-		enter(&update.path, &top->children[i]);
-		update_node(&update, &top->children[i], false, true,
-			    (struct base){ .fd = AT_FDCWD });
+		update(walk, &top->children[i], top->children[i].name, false, true,
+		       (struct base){ .fd = AT_FDCWD });
 		top->changed |= top->children[i].changed;
-		buf_resize(&update.path, 0);
-	}
-	buf_release(&update.path);
-}
-
-static void each(struct dirnode *node, struct buf *path, bool changed_only, dirtree_fn *visit,
-		 void *context)
-{
-	if (changed_only && !node->changed)
-		return;
-	if (node->name)
-		visit(context, node, buf_str(path));
-	for (size_t i = 0; i < node->count; i++) {
-		size_t len = enter(path, &node->children[i]);
-
-		each(&node->children[i], path, changed_only, visit, context);
-		buf_resize(path, len);
 	}
 }
 
 void dirtree_each(struct dirnode *node, const char *path, bool changed_only, dirtree_fn *visit,
 		  void *context)
 {
-	AUTO_BUF struct buf text = { 0 };
+	if (changed_only && !node->changed)
+		return;
+	if (node->name)
+		visit(context, node, path);
+	for (size_t i = 0; i < node->count; i++) {
+		AUTO_FREE char *below = path_join(path, node->children[i].name);
 
-	buf_adds(&text, path);
-	each(node, &text, changed_only, visit, context);
+		dirtree_each(&node->children[i], below, changed_only, visit, context);
+	}
 }
 
 struct dirnode *dirtree_find(struct dirnode *top, const char *path)

@@ -52,14 +52,14 @@ void findings_add_in(const struct guard *guard, const char *dir, const char *pat
 		append(guard->tally, at, dir, path, message);
 	} else if (at <= FINDINGS_MAX_BYTES) {
 		/* Only one caller gets here, and has all of the room past the limit. */
-		AUTO_FREE char *root = text_shell_word(guard->roots[0].now);
-		AUTO_FREE char *common = text_shell_word(guard->roots[1].now);
+		AUTO_FREE char *root = text_shell_word(guard->roots.items[0]);
+		AUTO_FREE char *common = text_shell_word(guard->roots.items[1]);
 		AUTO_FREE char *last =
 			xasprintf("there was too much to list; to see what else was moved aside: "
 				  "find %s %s -name '*.aside-%s-*'",
 				  root, common, guard->plan->run_id);
 
-		append(guard->tally, at, "", guard->roots[0].now, last);
+		append(guard->tally, at, "", guard->roots.items[0], last);
 	}
 }
 

@@ -7,7 +7,7 @@
 #include "base/os.h"
 #include "base/path.h"
 #include "checkout/git/index.h"
-#include "checkout/guard/planting.h"
+#include "checkout/guard/quarantine.h"
 #include "checkout/guard/repos.h"
 
 /* The pauses between polls: at least so long, and so many times as long as the last poll took. */
@@ -26,9 +26,10 @@ enum { DUE_CHECK = 1, DUE_LIST = 2 };
 struct watcher {
 	struct guard *guard;
 	int events;
-	json_t *names;	 /* "WATCH NAME", to what an event for that name calls for */
-	json_t *indexes; /* each git directory, to its index's stamp followed by its gitlinks */
-	json_t *seen;	 /* the worktrees of this step */
+	json_t *names;	   /* "WATCH NAME", to what an event for that name calls for */
+	json_t *indexes;   /* each git directory, to its index's stamp followed by its gitlinks */
+	json_t *seen;	   /* the worktrees of this step, as a set */
+	struct strv queue; /* the same, in the order of their visits */
 	struct strv unlocked; /* the worktrees that locked indexes link, and that are not locked */
 	size_t max_names;
 	unsigned due;
@@ -99,11 +100,18 @@ static json_t *read_gitlinks(const char *git_dir, uint64_t stamp)
 	return links;
 }
 
-static void visit(struct watcher *watcher, struct scan_access *scan, const char *worktree,
-		  bool is_listing);
+static void enqueue(struct watcher *watcher, const char *worktree)
+{
+	if (watcher->queue.len == MAX_REPOSITORIES) {
+		watcher->is_incomplete = true;
+	} else if (!json_object_get(watcher->seen, worktree)) {
+		json_object_set_new_nocheck(watcher->seen, worktree, json_true());
+		strv_add(&watcher->queue, worktree);
+	}
+}
 
-static void visit_links(struct watcher *watcher, struct scan_access *scan, const char *worktree,
-			const char *git_dir, bool is_listing)
+static void enqueue_links(struct watcher *watcher, struct scan_access *scan, const char *worktree,
+			  const char *git_dir, bool is_listing)
 {
 	AUTO_FREE char *index = path_join(git_dir, "index");
 	json_t *known = json_object_get(watcher->indexes, git_dir);
@@ -119,27 +127,30 @@ static void visit_links(struct watcher *watcher, struct scan_access *scan, const
 		watcher->is_incomplete |= has_writer;
 		json_object_set_new_nocheck(watcher->indexes, git_dir, known);
 	}
-	AUTO_JSON json_t *links = json_incref(known);
-	for (size_t i = 1; i < json_array_size(links); i++) {
-		const char *name = json_string_value(json_array_get(links, i));
+	for (size_t i = 1; i < json_array_size(known) && !scan->guard->stopping; i++) {
+		const char *name = json_string_value(json_array_get(known, i));
 		AUTO_FREE char *path = name ? path_join(worktree, name) : NULL;
 		AUTO_FREE char *real = path ? scan_access_resolve(scan, path, NULL) : NULL;
 
 		watcher->is_incomplete |= !real;
 		if (real && guard_agent_writes(scan->guard, real))
-			visit(watcher, scan, real, is_listing);
+			enqueue(watcher, real);
 	}
 }
 
-/* Returns the git directory, if the plan locks that and the way to it. */
-static char *locked_git_dir(const struct guard *guard, const char *worktree)
+/* Goes on through a worktree whose git directory, and the way to that, the plan locks. */
+static void list(struct watcher *watcher, struct scan_access *scan, const char *worktree)
 {
+	const struct guard *guard = scan->guard;
 	AUTO_FREE char *entry = path_join(worktree, ".git");
 	AUTO_FREE char *git_dir =
 		guard_agent_writes(guard, entry) ? xstrdup(entry) : gitdir_of_worktree(worktree);
 	AUTO_FREE char *pointer = path_join(git_dir, "commondir");
 
-	return guard_agent_writes(guard, pointer) ? NULL : mem_take(&git_dir);
+	if (guard_agent_writes(guard, pointer))
+		strv_add(&watcher->unlocked, worktree);
+	else
+		enqueue_links(watcher, scan, worktree, git_dir, true);
 }
 
 static void check(struct watcher *watcher, struct scan_access *scan, const char *worktree)
@@ -151,7 +162,7 @@ static void check(struct watcher *watcher, struct scan_access *scan, const char 
 	mem_replace(&scan->planted_in, NULL);
 	repos_check_entered(scan, worktree, &git_dirs);
 	if (scan->planted_in)
-		planting_count(scan->guard, scan->planted_in, PLANTING_AT_HAND);
+		quarantine_count_try(scan->guard, scan->planted_in, PLANTING_AT_HAND);
 	STRV_EACH(dir, &git_dirs) {
 		AUTO_FREE char *hooks = path_join(dir, "hooks");
 
@@ -162,24 +173,7 @@ static void check(struct watcher *watcher, struct scan_access *scan, const char 
 		watch(watcher, hooks, REPOS_HOOKS_ON_ENTRY, DUE_CHECK, DIRWATCH_NEW_CONTENT);
 	}
 	if (git_dirs.len)
-		visit_links(watcher, scan, worktree, git_dirs.items[0], false);
-}
-
-static void visit(struct watcher *watcher, struct scan_access *scan, const char *worktree,
-		  bool is_listing)
-{
-	watcher->is_incomplete |= json_object_size(watcher->seen) == MAX_REPOSITORIES;
-	if (json_object_size(watcher->seen) == MAX_REPOSITORIES || scan->guard->stopping ||
-	    json_object_get(watcher->seen, worktree))
-		return;
-	json_object_set_new_nocheck(watcher->seen, worktree, json_true());
-	AUTO_FREE char *locked = is_listing ? locked_git_dir(scan->guard, worktree) : NULL;
-	if (locked)
-		visit_links(watcher, scan, worktree, locked, true);
-	else if (is_listing)
-		strv_add(&watcher->unlocked, worktree);
-	else
-		check(watcher, scan, worktree);
+		enqueue_links(watcher, scan, worktree, git_dirs.items[0], false);
 }
 
 /* Returns when the step is next due, if no event comes first. */
@@ -197,7 +191,13 @@ static int64_t take_step(struct watcher *watcher, bool is_listing)
 		watcher->due |= DUE_CHECK;
 	}
 	STRV_EACH(worktree, is_listing ? &guard->plan->checkouts : &watcher->unlocked)
-		visit(watcher, &scan, worktree, is_listing);
+		enqueue(watcher, worktree);
+	for (size_t i = 0; i < watcher->queue.len && !guard->stopping; i++)
+		if (is_listing)
+			list(watcher, &scan, watcher->queue.items[i]);
+		else
+			check(watcher, &scan, watcher->queue.items[i]);
+	strv_release(&watcher->queue);
 	guard->gitlinks_late_from_ms = watcher->is_incomplete ? 0 : INT64_MAX;
 
 	int64_t rest_ms = (int64_t)((os_thread_time_ns() - used_ns) * REST / 1000000);

@@ -23,7 +23,9 @@ static int compare_largest_first(const void *left, const void *right)
 {
 	const struct linked_name *a = left, *b = right;
 
-	return a->bytes == b->bytes ? link_search_compare(a, b) : a->bytes > b->bytes ? -1 : 1;
+	if (a->bytes == b->bytes)
+		return link_search_compare(a, b);
+	return a->bytes > b->bytes ? -1 : 1;
 }
 
 /* The common ancestor of one name and later ones, short of a checkout. The caller frees it. */
@@ -118,12 +120,10 @@ int hardlinks_separate(struct scan_access *scan, const char *label, struct error
 	bool quiet = scan->guard->quiet;
 	AUTO_FREE char *name = text_digest(scan->guard->checkout.root);
 	AUTO_FREE char *file = path_join(scan->guard->trees_dir, name);
-	AUTO(link_search_release)
-	struct link_search search = { .scan = scan,
-				      .tree = tree,
-				      .progress =
-					      quiet ? (struct progress){ 0 } : progress_start() };
+	AUTO(link_search_release) struct link_search search = { .scan = scan, .tree = tree };
 
+	if (!quiet)
+		search.progress = progress_start();
 	dirtree_load(tree, file, label);
 	link_search_run(&search);
 	if (check_searched(tree, err) < 0)
@@ -131,14 +131,13 @@ int hardlinks_separate(struct scan_access *scan, const char *label, struct error
 	if (search.count) {
 		if (!quiet)
 			notice("%zu file%s here, such as %s, %s hard-linked to files outside, "
-			       "which "
-			       "a write would change too; copying %s, once",
+			       "which a write would change too; copying %s, once",
 			       search.count, search.count == 1 ? "" : "s",
 			       guard_name(scan->guard, search.names[0].path),
 			       search.count == 1 ? "is" : "are", search.count == 1 ? "it" : "them");
 		if (separate(&search, err) < 0 || check_not_in_use(&search, err) < 0)
 			return -1;
-		link_search_again(&search, false);
+		link_search_again(&search, RELIST_LINKED, true);
 		if (search.count) {
 			error_set(err, "%s is still hard-linked to a file outside",
 				  search.names[0].path);
@@ -146,7 +145,7 @@ int hardlinks_separate(struct scan_access *scan, const char *label, struct error
 		}
 	}
 	launched_ns = os_file_clock_ns();
-	if (search.entries > WORTH_SAVING)
+	if (search.walk.entries > WORTH_SAVING)
 		dirtree_save(tree, file, label);
 	return 0;
 }

@@ -7,6 +7,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "checkout/git/status.h"
+#include "checkout/guard/configs.h"
 #include "checkout/guard/quarantine.h"
 #include "repo/gitconfig.h"
 #include "repo/gitdir.h"
@@ -24,8 +25,9 @@ static const char hook_names[] =
 struct search {
 	struct leftovers *leftovers;
 	struct checked_dir checked;
-	bool if_ignored;      /* what git would show may stay */
-	const char *harmless; /* a regular expression for lines, or NULL */
+	bool if_ignored;	    /* what git would show may stay */
+	const char *harmless;	    /* a regular expression for lines, or NULL */
+	json_t *without_hooks_path; /* the set of git directories that are known to have none */
 };
 
 void leftovers_from_order(struct leftovers *leftovers, struct order *order)
@@ -89,13 +91,13 @@ static bool check(const struct search *search, const char *path)
 		return true;
 	bool has_text = read_text(&text, path);
 	if (checked->scan->learning && has_text)
-		baseline_set(checked, text_key, buf_str(&text), text.len);
+		baseline_set(checked, text_key, &text);
 	if (file_is_link(path) ? baseline_has_link(checked, path)
 			       : baseline_has_content(checked, path, 0))
 		return true;
 
 	/* In a to-do list each line stands by itself. In other files, it depends on those above. */
-	const char *at_launch = json_string_value(baseline_get(checked, text_key));
+	const char *at_launch = baseline_get(checked, text_key).data;
 	bool is_filtered = search->harmless && has_text, is_list = text_ends(path, "todo");
 	if (checked->scan->learning || leftovers_is_stock(search->leftovers, path) ||
 	    (is_filtered &&
@@ -111,7 +113,7 @@ static bool check(const struct search *search, const char *path)
 		buf_resize(&kept, 0);
 		buf_adds(&kept, at_launch);
 	}
-	const char *print = json_string_value(baseline_get(checked, path));
+	const char *print = baseline_get(checked, path).data;
 	AUTO_FREE char *parent = path_parent(path);
 	AUTO_CLOSE int dir = scan_access_open_dir(checked->scan, parent);
 	if (file_replace_exact(path, &kept, 0600, IGNORE_ERROR) == 0 && print &&
@@ -168,7 +170,7 @@ static void check_hook_dir(const struct search *search, const char *dir)
 }
 
 /* Every value counts, since which one holds can depend on the branch. */
-static void add_hooks_paths(struct strv *values, const char *git_dir, const char *home)
+static void add_hooks_paths(struct strv *values, const char *git_dir, const struct guard *guard)
 {
 	AUTO_FREE char *common = gitdir_common(git_dir);
 	AUTO_STRV struct strv files = { 0 };
@@ -188,7 +190,7 @@ static void add_hooks_paths(struct strv *values, const char *git_dir, const char
 			if (!strcmp(entry->key, "core.hookspath"))
 				strv_add_new(values, entry->value);
 			else if (text_after(entry->key, "include"))
-				strv_take(&files, path_expand(entry->value, home, dir));
+				strv_take(&files, configs_expand(guard, entry->value, dir));
 	}
 }
 
@@ -218,14 +220,18 @@ static void check_dir(struct search *search, const char *dir, const char *git_di
 	search->if_ignored = true;
 	STRV_EACH(pattern, &search->leftovers->if_ignored)
 		check_matches(search, &paths, pattern);
-	strv_add_all(&values, strv_items(&search->leftovers->hooks_paths));
-	add_hooks_paths(&values, git_dir, guard->plan->home);
+	if (!json_object_get(search->without_hooks_path, git_dir))
+		add_hooks_paths(&values, git_dir, guard);
+	if (!values.len)
+		json_object_set_new_nocheck(search->without_hooks_path, git_dir, json_true());
+	STRV_EACH(value, &search->leftovers->hooks_paths)
+		strv_add_new(&values, value);
 	STRV_EACH(value, &values) {
-		AUTO_FREE char *hooks = path_expand(value, guard->plan->home, dir);
+		AUTO_FREE char *hooks = configs_expand(guard, value, dir);
 		AUTO_FREE char *clean = path_clean(hooks);
 
 		/* A new repository may share a directory that the baseline has from before. */
-		search->checked.dir = path_below(clean, dir) ? dir : guard->roots[0].now;
+		search->checked.dir = path_below(clean, dir) ? dir : guard->roots.items[0];
 		check_hook_dir(search, hooks);
 		/* The hooks in husky's `_` run their namesakes beside it, once it is made. */
 		AUTO_FREE char *above = path_parent(clean);
@@ -245,7 +251,8 @@ static void visit(void *context, struct dirnode *node, const char *dir)
 void leftovers_check(struct leftovers *leftovers, struct scan_access *scan,
 		     const struct strv *git_dirs)
 {
-	struct search search = { .leftovers = leftovers, .checked.scan = scan };
+	AUTO_JSON json_t *set = json_object();
+	struct search search = { leftovers, .checked.scan = scan, .without_hooks_path = set };
 
 	strv_release(&leftovers->hook_dirs);
 	dirtree_each(scan->guard->tree, "", false, visit, &search);

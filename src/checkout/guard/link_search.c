@@ -28,7 +28,6 @@ void link_search_release(struct link_search *search)
 	while (search->count)
 		free(search->names[--search->count].path);
 	free(search->names);
-	search->names = NULL;
 }
 
 /*
@@ -48,9 +47,10 @@ static enum dir_advice advise(void *context, struct dirnode *node, const char *p
 
 	(void)parent_changed;
 	/* Names behind a closed directory count too. */
-	if (search->relist || (search->in_use && search->in_use->len))
+	if (search->relist != RELIST_CHANGED || (search->in_use && search->in_use->len))
 		node->closed_stamp = 0;
-	if (search->relist_all || (node->marks & search->relist) ||
+	if (search->relist == RELIST_ALL ||
+	    (search->relist == RELIST_LINKED && (node->marks & DIR_HAS_HARD_LINK)) ||
 	    (sample && (lstat(sample, &st) < 0 || st.st_nlink != node->sample_links)))
 		node->stamp = 0;
 	return DIR_COMPARE;
@@ -63,10 +63,9 @@ static bool may_be_tracked(const struct checkout *checkout, const char *file)
 
 	for (AUTO_FREE char *top = path_parent(file); strcmp(top, "/") != 0;
 	     mem_replace(&top, path_parent(top))) {
-		AUTO_FREE char *dot_git = path_join(top, ".git");
 		bool is_own = path_same(top, checkout->root);
 
-		if (!is_own && !file_exists(dot_git))
+		if (!is_own && !file_exists_in(top, ".git"))
 			continue;
 		AUTO_FREE char *git_dir =
 			is_own ? xstrdup(checkout->git_dir) : gitdir_of_worktree(top);
@@ -121,7 +120,7 @@ static void note_file(void *context, struct dirnode *node, const char *path, int
 		return;
 	node->marks |= DIR_HAS_HARD_LINK;
 	/* Its names may be miscounted, so the next walk counts them again. */
-	if (os_ctime_ns(&st) >= search->started_ns)
+	if (os_ctime_ns(&st) >= search->walk.started_ns)
 		node->stamp = 0;
 
 	AUTO_FREE char *file = path_join(path, name);
@@ -189,28 +188,18 @@ static void keep_incomplete(struct link_search *search, const struct link_search
 	search->count = kept;
 }
 
-static void walk_once(struct link_search *search, const struct link_search *earlier)
-{
-	struct dirwalk walk = { search->scan, advise, note_file, search, 0 };
-
-	link_search_release(search);
-	search->started_ns = os_file_clock_ns();
-	dirtree_update(search->tree, NULL, &walk);
-	search->entries += walk.entries;
-	keep_incomplete(search, earlier);
-}
-
-void link_search_again(struct link_search *search, bool whole)
+void link_search_again(struct link_search *search, enum relist relist, bool is_recheck)
 {
 	AUTO(link_search_release)
 	struct link_search earlier = { .names = search->names, .count = search->count };
 
-	qsort(earlier.names, earlier.count, sizeof(*earlier.names), compare_files);
+	if (is_recheck)
+		qsort(earlier.names, earlier.count, sizeof(*earlier.names), compare_files);
 	search->names = NULL;
 	search->count = 0;
-	search->relist = DIR_HAS_HARD_LINK;
-	search->relist_all = whole;
-	walk_once(search, &earlier);
+	search->relist = relist;
+	dirtree_update(search->tree, NULL, &search->walk);
+	keep_incomplete(search, is_recheck ? &earlier : NULL);
 }
 
 static bool has_new_names(const struct link_search *search)
@@ -242,19 +231,20 @@ static bool changed_since(const struct link_search *search, int64_t since_ns)
 void link_search_run(struct link_search *search)
 {
 	bool is_whole = !search->tree->count;
-	int64_t began_ns = os_file_clock_ns();
 	uint64_t started_ns = os_thread_time_ns();
 
-	walk_once(search, NULL);
+	search->walk = (struct dirwalk){ search->scan, advise, note_file, .context = search };
+	link_search_again(search, RELIST_CHANGED, false);
+	int64_t began_ns = search->walk.started_ns;
 	search->first_walk_ns = is_whole ? 0 : os_thread_time_ns() - started_ns;
-	for (int round = 1; round <= 2 && !is_whole && has_new_names(search); round++) {
-		search->relist = DIR_HAS_HARD_LINK;
-		search->relist_all = round == 2;
-		walk_once(search, NULL);
-	}
+	if (!is_whole && has_new_names(search))
+		link_search_again(search, RELIST_LINKED, false);
+	if (!is_whole && has_new_names(search))
+		link_search_again(search, RELIST_ALL, false);
 	for (int round = 0; round < MAX_RECHECKS && has_new_names(search); round++) {
 		/* A file that had one name a moment ago has left no mark on its directory. */
-		link_search_again(search, changed_since(search, began_ns));
+		link_search_again(
+			search, changed_since(search, began_ns) ? RELIST_ALL : RELIST_LINKED, true);
 		if (!changed_since(search, began_ns))
 			break;
 	}

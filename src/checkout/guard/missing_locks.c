@@ -35,6 +35,7 @@ struct lock_dir {
 	struct strv absent;	  /* must not appear */
 	struct linked_dir *links; /* of a git directory */
 	int watch;
+	bool is_watched; /* for certain; any event may be the last of its watch */
 	bool due;
 };
 
@@ -44,8 +45,9 @@ struct watcher {
 	int events;
 	size_t max_dirs;
 	int64_t tick_due_ms;
+	bool fired[1 << 12]; /* by watch number; where two share a slot, both are examined */
 	struct {
-		size_t dir;
+		int watch;
 		char *name;
 	} names[MAX_NAMES_AT_ONCE];
 	size_t name_count;
@@ -63,52 +65,37 @@ void missing_locks_init(struct missing_locks *locks, struct config_links *links,
 			struct scan_access *scan)
 {
 	const struct plan *plan = scan->guard->plan;
-	AUTO_JSON json_t *by_path = json_object();
 
-	*locks = (struct missing_locks){ 0 };
-	/*
-	 * Seatbelt refuses to create them, so there one that appears should be the user's own. It
-	 * is reported in case the file system takes for that name a spelling that Seatbelt does
-	 * not.
-	 */
-	if (plan->platform != PLATFORM_LINUX) {
-		for (size_t i = 1; i < plan->rule_count; i++)
-			if (plan->rules[i].locked &&
-			    !scan_access_may_exist(scan, plan->rules[i].path))
-				strv_add(&locks->restricted, plan->rules[i].path);
-		return;
-	}
-	for (size_t i = 0; i < links->count; i++) {
-		json_object_set_new_nocheck(by_path, links->dirs[i].git_dir,
-					    json_integer((json_int_t)i));
+	for (size_t i = 0; i < links->count; i++)
 		add_dir(locks, links->dirs[i].git_dir, ROLE_GIT_DIR)->links = &links->dirs[i];
-	}
+	mem_sort(locks->dirs, locks->count, sizeof(*locks->dirs));
 	for (size_t i = 1; i < plan->rule_count; i++) {
 		const struct path_rule *rule = &plan->rules[i];
 
 		if (!(rule->locked || path_rules_can_be_created(plan, rule)) ||
 		    rule->kind != PATH_PLAIN || scan_access_may_exist(scan, rule->path))
 			continue;
-		if (!rule->locked) {
+		/*
+		 * Seatbelt refuses to create a locked name, so one that appears should be the
+		 * user's own, unless the file system knows a spelling of it that Seatbelt does not.
+		 */
+		if (!rule->locked || plan->platform != PLATFORM_LINUX) {
 			strv_add(&locks->restricted, rule->path);
 			continue;
 		}
 		AUTO_FREE char *parent = path_parent(rule->path);
-		const json_t *index = json_object_get(by_path, parent);
-		if (!index)
-			json_object_set_new_nocheck(by_path, parent,
-						    json_integer((json_int_t)locks->count));
-		struct lock_dir *dir = index ? &locks->dirs[json_integer_value(index)]
-					     : add_dir(locks, parent, ROLE_PARENT);
+		struct lock_dir *dir = mem_find(locks->dirs, links->count, sizeof(*dir), parent);
+		if (!dir)
+			dir = add_dir(locks, parent, ROLE_PARENT);
 		strv_add(&dir->absent, rule->path);
 	}
 }
 
 bool missing_locks_check_moved(const struct guard *guard)
 {
-	for (size_t i = 0; i < guard->root_count; i++) {
-		const char *at_launch = guard->roots[i].at_launch;
-		AUTO_FREE char *now = os_path_of(guard->roots[i].fd);
+	for (size_t i = 0; i < guard->roots.len; i++) {
+		const char *at_launch = guard->plan->checkouts.items[i];
+		AUTO_FREE char *now = os_path_of(guard->root_fds[i]);
 
 		if (now && path_same(now, at_launch))
 			continue;
@@ -176,10 +163,15 @@ void missing_locks_report(const struct missing_locks *locks, struct scan_access 
 	}
 }
 
+/* If this fails, as when the agent has closed the directory, an earlier watch still counts. */
 static void watch(const struct watcher *watcher, struct lock_dir *dir)
 {
+	int number = dirwatch_add(watcher->events, dir->path, DIRWATCH_NEW_CONTENT);
+
 	dir->due = true;
-	dir->watch = dirwatch_add(watcher->events, dir->path, DIRWATCH_NEW_CONTENT);
+	dir->is_watched = number >= 0;
+	if (dir->is_watched)
+		dir->watch = number;
 }
 
 /* git makes a worktree's directory first and fills it next, so each new one is watched in turn. */
@@ -204,37 +196,44 @@ static void note_event(void *context, int number, const char *name)
 {
 	struct watcher *watcher = context;
 
+	if (number == DIRWATCH_OVERFLOW)
+		memset(watcher->fired, true, sizeof(watcher->fired));
+	else
+		watcher->fired[(size_t)number % sizeof(watcher->fired)] = true;
+	if (*name && watcher->name_count < MAX_NAMES_AT_ONCE) {
+		watcher->names[watcher->name_count].watch = number;
+		watcher->names[watcher->name_count++].name = xstrdup(name);
+	}
+}
+
+static void read_events(struct watcher *watcher)
+{
+	memset(watcher->fired, false, sizeof(watcher->fired));
+	dirwatch_read(watcher->events, note_event, watcher);
 	for (size_t i = 0; i < watcher->locks->count; i++) {
 		struct lock_dir *dir = &watcher->locks->dirs[i];
 
-		dir->due |= number == DIRWATCH_OVERFLOW || number == dir->watch;
-		if (number == DIRWATCH_OVERFLOW || number != dir->watch)
-			continue;
-		if (!*name) {
-			dir->watch = -1;
-		} else if (watcher->name_count < MAX_NAMES_AT_ONCE) {
-			watcher->names[watcher->name_count].dir = i;
-			watcher->names[watcher->name_count++].name = xstrdup(name);
+		if (watcher->fired[(size_t)dir->watch % sizeof(watcher->fired)]) {
+			dir->due = true;
+			dir->is_watched = false;
 		}
 	}
 }
 
-static void take_names(struct watcher *watcher, struct scan_access *scan)
+static void take_name(struct watcher *watcher, struct scan_access *scan, int number,
+		      const char *name)
 {
-	for (size_t i = 0; i < watcher->name_count; i++) {
-		const struct lock_dir *dir = &watcher->locks->dirs[watcher->names[i].dir];
-		AUTO_FREE char *name = watcher->names[i].name;
-		const char *path = dir->path;
-		enum role role = dir->role;
+	for (size_t i = 0, count = watcher->locks->count; i < count; i++) {
+		const struct lock_dir *dir = &watcher->locks->dirs[i];
 
-		if (role == ROLE_GIT_DIR)
-			repos_check_new_entry(scan, path, name);
-		if (role == ROLE_GIT_DIR && !strcmp(name, "worktrees"))
-			watch_below(watcher, path, name, ROLE_WORKTREES);
-		if (role == ROLE_WORKTREES)
-			watch_below(watcher, path, name, ROLE_NEW_WORKTREE);
+		if (dir->watch == number && dir->role == ROLE_WORKTREES) {
+			watch_below(watcher, dir->path, name, ROLE_NEW_WORKTREE);
+		} else if (dir->watch == number && dir->role == ROLE_GIT_DIR) {
+			repos_check_new_entry(scan, dir->path, name);
+			if (!strcmp(name, "worktrees"))
+				watch_below(watcher, dir->path, name, ROLE_WORKTREES);
+		}
 	}
-	watcher->name_count = 0;
 }
 
 /* A config that is not yet behind its link again stays due, and the next tick comes sooner. */
@@ -249,7 +248,7 @@ static void check_due(struct watcher *watcher, struct scan_access *scan)
 			continue;
 		check_absent(scan, dir);
 		if (dir->role == ROLE_NEW_WORKTREE)
-			outside_worktrees_lock(scan->guard, dir->path);
+			outside_worktrees_ask(dir->path, true);
 		dir->due = dir->links && replaced_config_check(dir->links, scan);
 		if (dir->due && watcher->tick_due_ms > soon_ms)
 			watcher->tick_due_ms = soon_ms;
@@ -269,16 +268,16 @@ static bool tick(struct watcher *watcher)
 	if (watcher->events < 0 && locks->count)
 		watcher->events = dirwatch_open();
 	for (size_t i = 0; i < locks->count; i++) {
-		enum role role = locks->dirs[i].role;
+		struct lock_dir *dir = &locks->dirs[i];
+		bool is_gone = dir->links && dir->links->is_gone;
+		int before = dir->watch;
 
-		if (role > ROLE_GIT_DIR || (role == ROLE_GIT_DIR && locks->dirs[i].watch >= 0 &&
-					    !locks->dirs[i].links->is_gone))
+		if (dir->role > ROLE_GIT_DIR || (dir->links && dir->is_watched && !is_gone))
 			continue;
-		watch(watcher, &locks->dirs[i]);
-		if (locks->dirs[i].watch < 0)
-			complete &= role == ROLE_GIT_DIR && locks->dirs[i].links->is_gone;
-		else if (role == ROLE_GIT_DIR)
-			watch_below(watcher, locks->dirs[i].path, "worktrees", ROLE_WORKTREES);
+		watch(watcher, dir);
+		complete &= dir->is_watched || is_gone;
+		if (dir->links && dir->watch != before)
+			watch_below(watcher, dir->path, "worktrees", ROLE_WORKTREES);
 	}
 	return complete;
 }
@@ -293,7 +292,7 @@ void missing_locks_run(struct missing_locks *locks, struct guard *guard)
 	while (guard_wait(guard, watcher.events, watcher.tick_due_ms - clock_now_ms())) {
 		AUTO_SCAN_ACCESS struct scan_access scan = { .guard = guard };
 
-		dirwatch_read(watcher.events, note_event, &watcher);
+		read_events(&watcher);
 		int64_t now_ms = clock_now_ms();
 		if (now_ms >= watcher.tick_due_ms)
 			watcher.tick_due_ms =
@@ -301,7 +300,11 @@ void missing_locks_run(struct missing_locks *locks, struct guard *guard)
 		if (missing_locks_check_moved(guard))
 			return;
 		check_due(&watcher, &scan);
-		take_names(&watcher, &scan);
+		for (size_t i = 0; i < watcher.name_count; i++) {
+			take_name(&watcher, &scan, watcher.names[i].watch, watcher.names[i].name);
+			free(watcher.names[i].name);
+		}
+		watcher.name_count = 0;
 		check_due(&watcher, &scan);
 	}
 }

@@ -8,7 +8,7 @@
 #include "checkout/parent.h"
 
 /* Only the parent can read the `.git` file outside that must lead back. */
-static bool is_outside(const char *git_dir, bool lock)
+bool outside_worktrees_ask(const char *git_dir, bool lock)
 {
 	AUTO_FREE char *parent = path_parent(git_dir);
 
@@ -17,12 +17,6 @@ static bool is_outside(const char *git_dir, bool lock)
 					     .numbers = { lock },
 					     TEXTS(git_dir) },
 			  false);
-}
-
-void outside_worktrees_lock(const struct guard *guard, const char *git_dir)
-{
-	if (guard->plan->platform == PLATFORM_LINUX)
-		is_outside(git_dir, true);
 }
 
 bool outside_worktrees_has_held(const struct guard *guard, const char *fact, bool holds)
@@ -62,7 +56,7 @@ void outside_worktrees_list_sources(struct strv *sources, const struct guard *gu
 		return;
 	AUTO_FREE char *fact =
 		xasprintf("%" PRIx64 " %.*s", file_stamp_of(&st), (int)(slash - name), name);
-	if (!outside_worktrees_has_held(guard, fact, is_outside(git_dir, false)))
+	if (!outside_worktrees_has_held(guard, fact, outside_worktrees_ask(git_dir, false)))
 		return;
 	for (size_t i = 0; i < ARRAY_LEN(origins); i++) {
 		AUTO_FREE char *at_launch = path_join(origins[i], slash + 1);

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/file.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
@@ -19,7 +18,7 @@ bool own_copy_is_temporary(const char *name)
 {
 	const char *number = text_after(name, COPY_PREFIX);
 
-	return number && *number && !number[strspn(number, "0123456789")];
+	return number && text_made_of(number, "0123456789");
 }
 
 static int create_copy(const struct copier *copier, int from, off_t size, int dir, const char *name)

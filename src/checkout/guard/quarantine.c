@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -14,10 +15,16 @@
 #include "checkout/guard/findings.h"
 
 #define MARK ".aside-"
+#define PLANTING_ALLOWANCE 100
 
 /* For each run. Files past these stay in the checkout, renamed, which takes no more space. */
 #define MAX_STORED_FILES 200
 #define MAX_STORED_BYTES (16 * MIB)
+
+char *quarantine_name(const struct guard *guard, const char *path, uint64_t number)
+{
+	return xasprintf("%s" MARK "%s-%" PRIu64, path, guard->plan->run_id, number);
+}
 
 bool quarantine_is_name(const char *name)
 {
@@ -44,9 +51,8 @@ char *quarantine_rename(struct scan_access *scan, const char *path, const char *
 {
 	const struct guard *guard = scan->guard;
 	AUTO_FREE char *parent = path_parent(path);
-	AUTO_FREE char *renamed =
-		xasprintf("%s/%.200s" MARK "%s-%zu", beside ? beside : parent, path_base(path),
-			  guard->plan->run_id, atomic_fetch_add(&guard->tally->quarantined, 1) + 1);
+	AUTO_FREE char *stem = xasprintf("%s/%.200s", beside ? beside : parent, path_base(path));
+	AUTO_FREE char *renamed = quarantine_name(guard, stem, ++guard->tally->quarantined);
 	AUTO_CLOSE int from = scan_access_open_dir_to_change(scan, parent);
 	AUTO_CLOSE int to =
 		from < 0 ? -1 : scan_access_open_dir_to_change(scan, beside ? beside : parent);
@@ -134,4 +140,18 @@ void quarantine(struct scan_access *scan, const char *path, const char *beside, 
 	AUTO_FREE char *dir = path_parent(renamed);
 	findings_add_in(scan->guard, dir, path, "moved aside %s, %s; " QUARANTINE_RESTORE "%s",
 			guard_name(scan->guard, path), what, command);
+}
+
+void quarantine_count_try(const struct guard *guard, const char *path, enum planting kind)
+{
+	unsigned before = atomic_fetch_add(&guard->tally->planted, kind);
+
+	if (before >= PLANTING_ALLOWANCE || before + kind < PLANTING_ALLOWANCE)
+		return;
+	guard_end_run(guard);
+	findings_add(guard, path,
+		     "the run was ended: hooks or git config that would run commands outside kept "
+		     "appearing, last in %s; if they are wanted, set them up with no sandbox "
+		     "running, and start projbox again",
+		     guard_name(guard, path));
 }

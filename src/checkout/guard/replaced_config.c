@@ -9,7 +9,6 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "checkout/guard/configs.h"
-#include "checkout/guard/planting.h"
 #include "checkout/guard/quarantine.h"
 #include "repo/gitdir.h"
 #include "repo/gitlock.h"
@@ -88,8 +87,9 @@ static bool take_over(const struct replacement *file, bool is_overdue)
 		int64_t last_ms =
 			atomic_exchange(&file->scan->guard->tally->config_armed_ms, now_ms);
 
-		planting_count(file->scan->guard, file->path,
-			       now_ms - last_ms > ECHO_MS ? PLANTING_IN_SAVE : PLANTING_AT_HAND);
+		quarantine_count_try(file->scan->guard, file->path,
+				     now_ms - last_ms > ECHO_MS ? PLANTING_IN_SAVE
+								: PLANTING_AT_HAND);
 	}
 	bool must_act = is_armed || is_overdue;
 	if (!must_act && (!is_locked || has_writer(file->path)))
@@ -134,7 +134,7 @@ static bool check_file(struct linked_dir *dir, struct linked_file *state, struct
 
 		if (file_exists(now) && configs_screen(&reading, &safe, scan, now, &none) &&
 		    configs_disarm(&(struct checked_dir){ scan, git_dir }, now))
-			planting_count(scan->guard, path, PLANTING_AT_HAND);
+			quarantine_count_try(scan->guard, path, PLANTING_AT_HAND);
 		return file_exists(now);
 	}
 	if (path_same(now, behind_link)) {

@@ -28,6 +28,7 @@ struct checker {
 	struct scan_access *scan;
 	struct dirnode *tree; /* NULL for the quick check */
 	json_t *seen;	      /* the git directories of this scan, as its keys */
+	struct strv *found;   /* the same as a list, or NULL */
 };
 
 static bool has_entry(struct scan_access *scan, const char *dir, const char *name)
@@ -80,12 +81,13 @@ void repos_check_new_entry(struct scan_access *scan, const char *git_dir, const 
 static void check_links_in(void *context, struct dirnode *node, const char *dir)
 {
 	const struct checked_dir *checked = context;
+	bool is_top = path_same(dir, checked->dir);
 	AUTO_STRV struct strv paths = { 0 };
 
-	if (node->marks & DIR_HAS_SYMLINK)
+	if ((node->marks & DIR_HAS_SYMLINK) || (!is_top && (node->marks & DIR_HAS_CONFIG_LINK)))
 		scan_access_list(checked->scan, &paths, dir);
 	STRV_EACH(path, &paths)
-		if (!(path_same(dir, checked->dir) && is_checked_elsewhere(path_base(path))) &&
+		if (!(is_top && is_checked_elsewhere(path_base(path))) &&
 		    is_harmful_link(checked->scan->guard, path) &&
 		    !baseline_has_link(checked, path))
 			quarantine(checked->scan, path, checked->dir, LINK_WHAT);
@@ -99,7 +101,7 @@ static void check_searched(void *context, struct dirnode *node, const char *dir)
 		return;
 	/* git, which uses relative paths, gets a little deeper than we can. */
 	if (strlen(dir) + strlen("/.") >= PATH_MAX) {
-		quarantine(scan, dir, scan->guard->roots[0].now,
+		quarantine(scan, dir, scan->guard->roots.items[0],
 			   "too deep a directory to be searched");
 		return;
 	}
@@ -116,10 +118,7 @@ static void check_links(const struct checker *checker, struct checked_dir *check
 	struct dirnode *node = dirtree_find(checker->tree, checked->dir);
 
 	if (!node) {
-		AUTO_STRV struct strv dirs = { 0 };
-
-		strv_add(&dirs, checked->dir);
-		dirtree_update(&own_tree, &dirs, &(struct dirwalk){ .scan = checker->scan });
+		dirtree_update(&own_tree, checked->dir, &(struct dirwalk){ .scan = checker->scan });
 		dirtree_each(&own_tree, "", false, check_searched, checker->scan);
 		node = own_tree.children;
 	}
@@ -175,8 +174,8 @@ static void check_hooks(const struct checked_dir *checked, const char *path, int
 	AUTO_STRV struct strv entries = { 0 };
 	struct stat st;
 
-	if (text_ends(path, ".sample") || !scan_access_may_exist(checked->scan, path) ||
-	    !guard_agent_writes(checked->scan->guard, path))
+	if (text_ends(path, ".sample") || !guard_agent_writes(checked->scan->guard, path) ||
+	    !scan_access_may_exist(checked->scan, path))
 		return;
 	if (!lstat(path, &st) && S_ISDIR(st.st_mode) && depth < MAX_HOOK_DEPTH &&
 	    scan_access_list(checked->scan, &entries, path) == 0) {
@@ -271,10 +270,12 @@ static void check_git_dir(const struct checker *checker, const char *dir)
 	    !scan_access_may_exist(checker->scan, dir))
 		return;
 	json_object_set_new_nocheck(checker->seen, dir, json_true());
+	if (checker->found)
+		strv_add(checker->found, dir);
 	if (checker->scan->learning)
-		baseline_set(&checked, dir, "", 0);
+		baseline_set(&checked, dir, BUF_OF(""));
 	if (!checker->scan->final && checker->tree)
-		outside_worktrees_lock(guard, dir);
+		outside_worktrees_ask(dir, true);
 
 	/* What the plan locks is not writable, and is passed over. */
 	for (size_t i = 0; i < ARRAY_LEN(configs); i++) {
@@ -309,7 +310,7 @@ static bool is_git_dir(const struct checker *checker, const char *dir)
 	/* This opens the directory, if the agent has closed it. */
 	has_entry(checker->scan, dir, "HEAD");
 	enum gitdir_kind kind = gitdir_test(AT_FDCWD, dir);
-	return kind == GITDIR_WHOLE || (kind == GITDIR_PARTIAL && baseline_get(&checked, dir));
+	return kind == GITDIR_WHOLE || (kind == GITDIR_PARTIAL && baseline_get(&checked, dir).data);
 }
 
 static void visit(void *context, struct dirnode *node, const char *dir)
@@ -328,35 +329,28 @@ static void visit(void *context, struct dirnode *node, const char *dir)
 		check_with_common_dir(checker, dir);
 }
 
-static void list_seen(struct strv *found, json_t *seen)
-{
-	for (void *at = json_object_iter(seen); at && found; at = json_object_iter_next(seen, at))
-		strv_add(found, json_object_iter_key(at));
-}
-
 void repos_check_entered(struct scan_access *scan, const char *worktree, struct strv *found)
 {
 	AUTO_JSON json_t *seen = json_object();
-	struct checker checker = { scan, NULL, seen };
+	struct checker checker = { scan, NULL, seen, found };
 	AUTO_FREE char *git_dir = follow(scan, worktree, ".git");
 
 	if (git_dir)
 		check_with_common_dir(&checker, git_dir);
-	list_seen(found, seen);
 }
 
 void repos_check(struct scan_access *scan, bool changed_only, struct strv *found)
 {
 	AUTO_JSON json_t *seen = json_object();
-	struct checker checker = { scan, scan->guard->tree, seen };
+	struct checker checker = { scan, scan->guard->tree, seen, found };
 
 	dirtree_each(checker.tree, "", changed_only, visit, &checker);
+	if (changed_only)
+		return;
 	/* One that has lost its HEAD is a git directory again as soon as the user mends that. */
 	STRV_EACH(at_launch, &scan->guard->plan->git_dirs) {
-		AUTO_FREE char *dir = changed_only ? NULL : roots_now(scan->guard, at_launch);
+		AUTO_FREE char *dir = roots_now(scan->guard, at_launch);
 
-		if (dir)
-			check_git_dir(&checker, dir);
+		check_git_dir(&checker, dir);
 	}
-	list_seen(found, seen);
 }

@@ -19,13 +19,14 @@ int guard_open(struct guard *guard, struct error *err)
 			    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	if (guard->tally == MAP_FAILED)
 		return error_errno(err, "cannot start the git guard");
+	guard->root_fds = xcalloc(guard->plan->checkouts.len, sizeof(int));
 	STRV_EACH(path, &guard->plan->checkouts) {
 		int fd = os_open_exact(path, O_RDONLY | O_DIRECTORY);
 
 		if (fd < 0)
 			return dir_refuse_unsearchable(path, err);
-		*ARRAY_PUSH(guard->roots, guard->root_count) =
-			(struct checkout_root){ path, xstrdup(path), fd };
+		guard->root_fds[guard->roots.len] = fd;
+		strv_add(&guard->roots, path);
 	}
 	return 0;
 }
@@ -35,29 +36,28 @@ bool roots_follow(struct guard *guard)
 {
 	bool moved = false;
 
-	for (size_t i = 0; i < guard->root_count; i++) {
-		char *now = os_path_of(guard->roots[i].fd);
+	for (size_t i = 0; i < guard->roots.len; i++) {
+		char *now = os_path_of(guard->root_fds[i]);
 
 		if (!now)
 			continue;
-		moved |= !path_same(now, guard->roots[i].now);
-		mem_replace(&guard->roots[i].now, now);
+		moved |= !path_same(now, guard->roots.items[i]);
+		mem_replace(&guard->roots.items[i], now);
 	}
 	return moved;
 }
 
 /* The deepest checkout that holds the path decides. */
-static char *translate(const struct guard *guard, const char *path, bool to_now)
+static char *translate(const char *path, const struct strv *from, const struct strv *to)
 {
 	const char *rest = NULL, *top = NULL;
 
-	for (size_t i = 0; i < guard->root_count; i++) {
-		const struct checkout_root *checkout = &guard->roots[i];
-		const char *below = path_below(path, to_now ? checkout->at_launch : checkout->now);
+	for (size_t i = 0; i < from->len; i++) {
+		const char *below = path_below(path, from->items[i]);
 
 		if (below && (!rest || below > rest)) {
 			rest = below;
-			top = to_now ? checkout->now : checkout->at_launch;
+			top = to->items[i];
 		}
 	}
 	return rest ? path_join(top, rest) : xstrdup(path);
@@ -65,12 +65,12 @@ static char *translate(const struct guard *guard, const char *path, bool to_now)
 
 char *roots_now(const struct guard *guard, const char *at_launch)
 {
-	return translate(guard, at_launch, true);
+	return translate(at_launch, &guard->plan->checkouts, &guard->roots);
 }
 
 char *roots_at_launch(const struct guard *guard, const char *now)
 {
-	return translate(guard, now, false);
+	return translate(now, &guard->roots, &guard->plan->checkouts);
 }
 
 bool guard_agent_writes(const struct guard *guard, const char *path)
@@ -82,7 +82,7 @@ bool guard_agent_writes(const struct guard *guard, const char *path)
 
 const char *guard_name(const struct guard *guard, const char *path)
 {
-	const char *name = path_below(path, guard->roots[0].now);
+	const char *name = path_below(path, guard->roots.items[0]);
 
 	return name && *name ? name : path;
 }

@@ -9,6 +9,7 @@
 
 #include "base/os.h"
 #include "base/path.h"
+#include "base/walk.h"
 #include "checkout/guard/dirtree.h"
 
 struct opened {
@@ -123,11 +124,13 @@ bool scan_access_may_exist(struct scan_access *scan, const char *path)
 
 int scan_access_list(struct scan_access *scan, struct strv *paths, const char *dir)
 {
-	AUTO_CLOSE int fd = scan_access_open_dir(scan, dir);
+	AUTO_WALK struct walk walk = { .order = mem_compare_names };
 
-	if (fd < 0)
+	if (!walk_open(&walk, scan_access_open_dir(scan, dir), dir))
 		return file_errno_is_missing() ? 0 : -1;
-	return dir_list(paths, dir);
+	while (walk_next(&walk))
+		strv_add(paths, walk.path.data);
+	return 0;
 }
 
 /* Deeper directories were opened later, and must be closed while they can still be reached. */
@@ -143,7 +146,7 @@ void scan_access_end(struct scan_access *scan)
 			close_again(fd, opened);
 		free(opened->path);
 	}
-	mem_free_variable(&scan->opened);
+	free(scan->opened);
 	scan->opened = NULL;
 	mem_replace(&scan->planted_in, NULL);
 }

@@ -1,11 +1,11 @@
 #include "checkout/guard/sweep.h"
 
-#include <stdlib.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "base/dirwatch.h"
 #include "base/os.h"
-#include "checkout/guard/planting.h"
+#include "checkout/guard/quarantine.h"
 
 #define MS_NS ((uint64_t)1000000)
 
@@ -26,9 +26,8 @@
 
 struct sweep {
 	int events;
-	int *fired; /* the watches that have had their event */
-	size_t fired_count;
-	bool overflowed;
+	bool fired[1 << 16]; /* by watch number; where two share a slot, both are examined */
+	bool has_events;
 	size_t watches_left;
 	size_t watched, polled; /* directories, in the last update */
 };
@@ -38,13 +37,11 @@ static void note_event(void *context, int watch, const char *name)
 	struct sweep *sweep = context;
 
 	(void)name;
-	sweep->overflowed |= watch == DIRWATCH_OVERFLOW;
-	*ARRAY_PUSH(sweep->fired, sweep->fired_count) = watch;
-}
-
-static int compare_watches(const void *a, const void *b)
-{
-	return (*(const int *)a > *(const int *)b) - (*(const int *)a < *(const int *)b);
+	sweep->has_events = true;
+	if (watch == DIRWATCH_OVERFLOW)
+		memset(sweep->fired, true, sizeof(sweep->fired));
+	else
+		sweep->fired[(size_t)watch % sizeof(sweep->fired)] = true;
 }
 
 /* The watch is set before the directory is examined, so that no change falls in between. */
@@ -53,10 +50,7 @@ static enum dir_advice advise(void *context, struct dirnode *node, const char *p
 {
 	struct sweep *sweep = context;
 	bool had_watch = node->watch > 0;
-	bool fired = had_watch &&
-		     (sweep->overflowed ||
-		      (sweep->fired_count && bsearch(&node->watch, sweep->fired, sweep->fired_count,
-						     sizeof(int), compare_watches)));
+	bool fired = had_watch && sweep->fired[(size_t)node->watch % sizeof(sweep->fired)];
 
 	if (had_watch && !fired && !parent_changed) {
 		sweep->watched++;
@@ -88,14 +82,12 @@ void sweep_run(void *context)
 
 		if (sweep.events < 0 && (sweep.events = dirwatch_open()) >= 0)
 			share = dirwatch_limit() / SHARE_OF_WATCHES;
-		sweep.fired_count = 0;
-		sweep.overflowed = false;
+		memset(sweep.fired, false, sizeof(sweep.fired));
+		sweep.has_events = false;
 		dirwatch_read(sweep.events, note_event, &sweep);
-		if (sweep.fired_count)
-			qsort(sweep.fired, sweep.fired_count, sizeof(int), compare_watches);
 
 		rest_ms = PERIOD_MS;
-		if (sweep.fired_count || sweep.polled || tree->changed) {
+		if (sweep.has_events || sweep.polled || tree->changed) {
 			struct dirwalk walk = { .scan = &scan,
 						.advise = advise,
 						.context = &sweep };
@@ -119,10 +111,9 @@ void sweep_run(void *context)
 		}
 		/* The agent can make the other thread slow, and gains no tries by that. */
 		if (scan.planted_in)
-			planting_count(guard, scan.planted_in,
-				       clock_now_ms() < guard->gitlinks_late_from_ms
-					       ? PLANTING_ELSEWHERE
-					       : PLANTING_AT_HAND);
+			quarantine_count_try(guard, scan.planted_in,
+					     clock_now_ms() < guard->gitlinks_late_from_ms
+						     ? PLANTING_ELSEWHERE
+						     : PLANTING_AT_HAND);
 	}
-	free(sweep.fired);
 }

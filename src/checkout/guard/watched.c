@@ -79,15 +79,14 @@ static void record(struct recording *recording, struct walk *walk)
 				    json_string_nocheck(print.data));
 }
 
-static json_t *record_all(const struct watched *watched, struct scan_access *scan)
+static json_t *record_all(const struct watched *watched, struct scan_access *scan,
+			  const struct strv *paths)
 {
 	AUTO_JSON json_t *done = json_object();
 	json_t *files = json_object();
 
-	STRV_EACH(path, &watched->paths) {
-		struct recording recording = { .scan = scan,
-					       .leftovers = &watched->leftovers,
-					       .files = files };
+	STRV_EACH(path, paths) {
+		struct recording recording = { scan, &watched->leftovers, .files = files };
 		AUTO_WALK struct walk walk = { .order = mem_compare_names };
 
 		/* A submodule's files are named by the plan, and again by the search. */
@@ -105,7 +104,7 @@ static json_t *record_all(const struct watched *watched, struct scan_access *sca
 	return files;
 }
 
-static void add(struct watched *watched, const struct plan *plan, const char *dir, const char *name)
+static void add(struct strv *paths, const struct plan *plan, const char *dir, const char *name)
 {
 	AUTO_FREE char *joined = path_join(dir, name);
 	AUTO_FREE char *path = path_clean(joined);
@@ -114,7 +113,7 @@ static void add(struct watched *watched, const struct plan *plan, const char *di
 	if (!path_rules_is_writable(plan, path))
 		mem_replace(&path, path_real_below(path, plan->home));
 	if (path_rules_is_writable(plan, path))
-		strv_take(&watched->paths, mem_take(&path));
+		strv_take(paths, mem_take(&path));
 }
 
 /* The hook directory is locked or watched, but a hook in it may be a link to a file that is not. */
@@ -124,24 +123,26 @@ static void add_hooks(struct watched *watched, struct scan_access *scan)
 	AUTO_STRV struct strv hooks = { 0 };
 
 	if (!path_same(dir, scan->guard->checkout.root))
-		add(watched, scan->guard->plan, "/", dir);
+		add(&watched->own, scan->guard->plan, "/", dir);
 	scan_access_list(scan, &hooks, dir);
 	STRV_EACH(hook, &hooks) {
 		AUTO_FREE char *real =
 			strchr(path_base(hook), '.') ? NULL : scan_access_resolve(scan, hook, NULL);
 
 		if (real && !file_is_dir(real))
-			add(watched, scan->guard->plan, "/", real);
+			add(&watched->own, scan->guard->plan, "/", real);
 	}
 }
 
-static void add_repositories(struct watched *watched, const struct guard *guard,
-			     const struct strv *git_dirs)
+/* The worktree's own come first, and then those of the repositories that the tree has now. */
+static void list_paths(struct strv *paths, const struct watched *watched, const struct guard *guard,
+		       const struct strv *git_dirs)
 {
+	strv_add_all(paths, strv_items(&watched->own));
 	STRV_EACH(hooks, &watched->leftovers.hook_dirs) {
 		AUTO_FREE char *at_launch = roots_at_launch(guard, hooks);
 
-		add(watched, guard->plan, "/", at_launch);
+		add(paths, guard->plan, "/", at_launch);
 	}
 	STRV_EACH(git_dir, git_dirs) {
 		AUTO_FREE char *dir = roots_at_launch(guard, git_dir);
@@ -150,7 +151,7 @@ static void add_repositories(struct watched *watched, const struct guard *guard,
 
 		STRV_EACH(name, &watched->in_git_dirs)
 			if (!own)
-				add(watched, guard->plan, dir, name);
+				add(paths, guard->plan, dir, name);
 	}
 }
 
@@ -161,10 +162,11 @@ static void add_includes(struct watched *watched, const struct plan *plan)
 	     rule++) {
 		AUTO_FREE char *dir = path_parent(rule->path);
 
-		if (rule->locked && !strcmp(rule->rule, LOCKS_CONFIG) && file_exists(rule->path) &&
+		if (rule->locked && !strcmp(rule->rule, LOCKS_CONFIG) &&
 		    !(text_among(path_base(rule->path), "config config.worktree") &&
-		      strv_has(&plan->git_dirs, dir)))
-			strv_add(&watched->paths, rule->path);
+		      strv_has(&plan->git_dirs, dir)) &&
+		    file_exists(rule->path))
+			strv_add(&watched->own, rule->path);
 	}
 }
 
@@ -180,19 +182,17 @@ void watched_snapshot(struct watched *watched, struct scan_access *scan,
 		      const struct strv *git_dirs)
 {
 	const struct plan *plan = scan->guard->plan;
+	AUTO_STRV struct strv paths = { 0 };
 
 	add_hooks(watched, scan);
 	add_includes(watched, plan);
 	STRV_EACH(path, &watched->named)
-		add(watched, plan, "/", path);
+		add(&watched->own, plan, "/", path);
 	STRV_EACH(name, &watched->in_git_dirs)
 		STRV_EACH(dir, &plan->git_dirs)
-			add(watched, plan, dir, name);
-	watched->own = watched->paths.len;
-	add_repositories(watched, scan->guard, git_dirs);
-	watched->before = record_all(watched, scan);
-	while (watched->paths.len > watched->own)
-		strv_remove(&watched->paths, watched->paths.len - 1);
+			add(&watched->own, plan, dir, name);
+	list_paths(&paths, watched, scan->guard, git_dirs);
+	watched->before = record_all(watched, scan, &paths);
 }
 
 static void report_change(struct scan_access *scan, const char *at_launch, const char *how)
@@ -231,38 +231,30 @@ static void report_below(struct scan_access *scan, const char *top, json_t *chan
 	}
 }
 
-static bool is_own(const struct watched *watched, const char *path)
-{
-	for (size_t i = 0; i < watched->own; i++)
-		if (path_below(path, watched->paths.items[i]))
-			return true;
-	return false;
-}
-
 /* Another repository may have been moved here, so its new files are reported as changed. */
 void watched_report(struct watched *watched, struct scan_access *scan, const struct strv *git_dirs)
 {
 	AUTO_JSON json_t *changes = json_object();
+	AUTO_STRV struct strv paths = { 0 };
 
-	add_repositories(watched, scan->guard, git_dirs);
-	AUTO_JSON json_t *after = record_all(watched, scan);
+	list_paths(&paths, watched, scan->guard, git_dirs);
+	AUTO_JSON json_t *after = record_all(watched, scan, &paths);
 	JSON_MEMBERS_EACH(path, print, after) {
 		json_t *before = json_object_get(watched->before, path);
+		bool is_new = !before && path_below_any(path, &watched->own);
 
 		if (!json_equal(before, print))
-			json_object_set_new_nocheck(changes, path,
-						    json_string(before || !is_own(watched, path)
-									? "was changed"
-									: "was created"));
+			json_object_set_new_nocheck(
+				changes, path, json_string(is_new ? "was created" : "was changed"));
 	}
 	JSON_MEMBERS_EACH(path, print, watched->before) {
 		AUTO_FREE char *now = roots_now(scan->guard, path);
 
-		if (!json_object_get(after, path) && is_own(watched, path) &&
+		if (!json_object_get(after, path) && path_below_any(path, &watched->own) &&
 		    !scan_access_may_exist(scan, now) &&
 		    !path_below_any(path, &scan->guard->plan->git_dirs))
 			json_object_set_new_nocheck(changes, path, json_string("was removed"));
 	}
-	STRV_EACH(top, &watched->paths)
+	STRV_EACH(top, &paths)
 		report_below(scan, top, changes);
 }

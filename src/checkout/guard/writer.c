@@ -90,13 +90,6 @@ static void keep_watch(struct guard *guard)
 	guard->stopping = false;
 }
 
-static void unlink_configs(void)
-{
-	AUTO_SCAN_ACCESS struct scan_access scan = { .guard = &writer.guard };
-
-	config_links_remove(&writer.config_links, &scan);
-}
-
 /* The writer sends a message to stop it, hears one back, and hangs up once all is logged. */
 static void run_watcher(struct link *to_writer, void *context)
 {
@@ -117,7 +110,7 @@ static void run_watcher(struct link *to_writer, void *context)
 		parent_ask(&(struct message){ .type = ASK_END_RUN, .numbers = { true } }, false);
 	check_all(true);
 	if (has_ended)
-		unlink_configs();
+		config_links_remove(&writer.config_links, &writer.guard);
 	findings_send(&writer.guard);
 	parent_send_done(0, NULL);
 }
@@ -175,8 +168,8 @@ int do_watch(struct order *order, struct error *err)
 
 	note_watched();
 	*ARRAY_PUSH(kept, count) = order->fd;
-	for (size_t i = 0; i < guard->root_count; i++)
-		*ARRAY_PUSH(kept, count) = guard->roots[i].fd;
+	for (size_t i = 0; i < guard->roots.len; i++)
+		*ARRAY_PUSH(kept, count) = guard->root_fds[i];
 	for (size_t i = 0; i < writer.config_links.count; i++)
 		*ARRAY_PUSH(kept, count) = writer.config_links.dirs[i].locked;
 	return child_start(&writer.watcher,
@@ -202,7 +195,7 @@ static void finish(void)
 		mem_replace(&writer.copies.items[i].path,
 			    roots_now(&writer.guard, writer.copies.items[i].path));
 	gitcopies_finish(&writer.copies);
-	unlink_configs();
+	config_links_remove(&writer.config_links, &writer.guard);
 }
 
 /* Each order during the run. The result is whether the guard has ended the run, or would have. */
@@ -229,7 +222,7 @@ int do_dismiss(struct order *order, struct error *err)
 	(void)err;
 	if (writer.watcher.pid)
 		writer.guard.tally->finished = true;
-	unlink_configs();
+	config_links_remove(&writer.config_links, &writer.guard);
 	child_end(&writer.watcher, false);
 	return 0;
 }
@@ -238,5 +231,5 @@ int do_dismiss(struct order *order, struct error *err)
 void writer_abandon(void)
 {
 	if (!writer.watcher.pid)
-		unlink_configs();
+		config_links_remove(&writer.config_links, &writer.guard);
 }
