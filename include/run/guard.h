@@ -23,12 +23,12 @@ struct run_guard {
 
 	struct confined writer;
 	struct child keeper;
-	int *checkouts;	     /* a descriptor of each of the plan's, which finds it after a move */
-	char *hooks_path;    /* the core.hooksPath that the run has from an earlier one, or NULL */
-	bool is_busy;	     /* with an order whose answer has not been read */
-	bool has_news;	     /* findings have come since the last order */
-	bool has_last_check; /* from the watcher, in the place of a writer that died */
-	bool is_finishing, is_dismissed;
+	int *checkouts;	  /* a descriptor of each of the plan's, which finds it after a move */
+	char *hooks_path; /* the core.hooksPath that the run has from an earlier one, or NULL */
+	enum checkout_order order; /* the last that was given during the run */
+	bool is_busy;		   /* the answer to that has not been read */
+	bool has_news;		   /* findings have come since the last order */
+	bool has_last_check;	   /* from the watcher, in the place of a writer that died */
 };
 
 /* Starts the writer, and does not wait. The plan's directories must exist. */
@@ -53,7 +53,10 @@ void run_guard_tick(struct run_guard *guard);
  */
 void run_guard_order(struct run_guard *guard, enum checkout_order which);
 
-/* Once the sandbox is gone: checks everything, and carries the config back. */
+/*
+ * Once the sandbox is gone: checks everything, and carries the config back. The user can interrupt
+ * a long wait for this or for an order, and the guard has then ended the run.
+ */
 void run_guard_begin_finish(struct run_guard *guard); /* does not wait, and is optional */
 void run_guard_finish(struct run_guard *guard);
 

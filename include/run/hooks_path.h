@@ -7,11 +7,12 @@
 
 #include "policy/project.h"
 
-/* Whether a value may be kept: a short name of a directory in the worktree. */
-bool hooks_path_is_valid(const char *value);
-
 /* Returns the kept value, which the caller frees, or NULL if none holds in this worktree. */
 char *hooks_path_load(const struct project *project);
 
-/* A NULL value removes the record. */
-int hooks_path_save(const struct project *project, const char *value, struct error *err);
+/*
+ * Keeps a value in the place of `loaded`, and returns whether it did. Only a short name of a
+ * directory in the worktree may be kept; any other ends what was loaded.
+ */
+bool hooks_path_keep(const struct project *project, const char *loaded, const char *value,
+		     struct error *err);

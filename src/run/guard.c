@@ -1,5 +1,6 @@
 #include "run/guard.h"
 
+#include <signal.h>
 #include <string.h>
 
 #include "base/os.h"
@@ -17,6 +18,8 @@
 /* Nearly every tick is answered within this. Any other is taken up by the next. */
 #define TICK_WAIT_MS 2
 #define DISMISS_TIMEOUT_MS 5000
+#define SILENT_WAIT_MS 10000
+#define INTERRUPT_POLL_MS 100
 
 /* In a run's directory: what it took for the user's at its launch. */
 #define BASELINE "baseline"
@@ -28,20 +31,16 @@ static bool may_fetch(const struct run_guard *guard, const char *url)
 	return settings_find(&guard->judge->policy->settings, KEY_FETCH, rewritten);
 }
 
-static bool keep_hooks_path(struct run_guard *guard, struct link *link, const char *value)
+static bool keep_hooks_path(const struct run_guard *guard, const char *value)
 {
-	const char *kept = hooks_path_is_valid(value) ? value : NULL, *old = guard->hooks_path;
-	bool has_changed = kept && old ? strcmp(kept, old) != 0 : kept != old;
+	AUTO_FREE char *config = path_join(guard->project->repo.common_dir, "config");
 	struct error err = { 0 };
+	bool is_kept = hooks_path_keep(guard->project, guard->hooks_path, value, &err);
 
-	if (has_changed && hooks_path_save(guard->project, kept, &err) < 0)
-		kept = NULL;
-	else
-		*err.text = '\0';
-	link_send(link, &(struct message){ .type = ANSWER_RESULT,
-					   .numbers = { kept != NULL, has_changed },
-					   TEXTS(err.text) });
-	return true;
+	if (*err.text)
+		findings_log(guard->journal, config,
+			     "later runs will miss the change to core.hookspath: %s", err.text);
+	return is_kept;
 }
 
 static bool serve(void *context, struct link *link, const struct message *request)
@@ -51,7 +50,7 @@ static bool serve(void *context, struct link *link, const struct message *reques
 	if (request->type == ASK_MAY_FETCH)
 		return confined_reply(link, may_fetch(guard, request->texts[0]));
 	if (request->type == ASK_KEEP_HOOKS_PATH)
-		return keep_hooks_path(guard, link, request->texts[0]);
+		return confined_reply(link, keep_hooks_path(guard, request->texts[0]));
 	guard->has_news |= request->type == JOB_FINDING;
 	return findings_serve(guard->journal, link, request) ||
 	       keeper_serve(guard, &guard->writer, request);
@@ -170,10 +169,10 @@ static int hand_over(struct run_guard *guard, enum checkout_order which, const c
 	AUTO_FREE char *file = path_join(run_dir, BASELINE);
 	AUTO_CLOSE int fd = open(file, flags | O_NOFOLLOW | O_CLOEXEC, 0600);
 
+	if (fd < 0 && which == CHECKOUT_INHERIT && file_errno_is_missing())
+		return 0;
 	if (fd < 0)
-		return which == CHECKOUT_INHERIT && file_errno_is_missing()
-			       ? 0
-			       : error_errno(err, "cannot open %s", file);
+		return error_errno(err, "cannot open %s", file);
 	confined_send(&guard->writer, which, NULL, fd);
 	return confined_await(&guard->writer, -1, err);
 }
@@ -216,14 +215,68 @@ static void end_run(struct run_guard *guard, const char *problem)
 	guard->ended_run = true;
 }
 
+static int await_writer(struct run_guard *guard, int timeout_ms, struct error *err)
+{
+	return confined_await(&guard->writer, timeout_ms, err);
+}
+
+/* The keeper passes on the findings of a last check that the watcher has had to make. */
+static int await_keeper(struct run_guard *guard, int timeout_ms, struct error *err)
+{
+	AUTO_JOB_ANSWER struct job_answer answer = { .serve = findings_serve,
+						     .context = guard->journal };
+
+	return job_await(&guard->keeper.link, "the process that guards git's hooks and config",
+			 &answer, timeout_ms, err);
+}
+
+static volatile sig_atomic_t is_interrupted;
+
+static void note_interrupt(int number)
+{
+	(void)number;
+	is_interrupted = true;
+}
+
+/*
+ * An honest check can take any time, and a hijacked one could feign progress, so it is the user who
+ * ends the wait. That counts only after the notice: a Ctrl-C before it was meant for the agent.
+ */
+static int await_check(struct run_guard *guard,
+		       int (*await)(struct run_guard *, int, struct error *), struct error *err)
+{
+	struct sigaction note = { .sa_handler = note_interrupt, .sa_flags = SA_RESTART }, old[2];
+	int result = await(guard, SILENT_WAIT_MS, err);
+
+	if (result != JOB_PENDING)
+		return result;
+	is_interrupted = false;
+	sigaction(SIGINT, &note, &old[0]);
+	sigaction(SIGTERM, &note, &old[1]);
+	notice("still checking git's hooks and config; Ctrl-C stops the wait");
+	while (result == JOB_PENDING && !is_interrupted)
+		result = await(guard, INTERRUPT_POLL_MS, err);
+	sigaction(SIGINT, &old[0], NULL);
+	sigaction(SIGTERM, &old[1], NULL);
+	if (result == JOB_PENDING)
+		return error_set(err, "the check of git's hooks and config was interrupted");
+	return result;
+}
+
+/* A writer that fails is killed, so that the watcher makes the last check. */
 static void await_answer(struct run_guard *guard, int timeout_ms)
 {
 	struct error err;
-	int result = guard->is_busy ? confined_await(&guard->writer, timeout_ms, &err) : 0;
 
+	if (!guard->is_busy)
+		return;
+	int result = timeout_ms < 0 ? await_check(guard, await_writer, &err)
+				    : await_writer(guard, timeout_ms, &err);
 	guard->is_busy = result == JOB_PENDING;
-	if (result < 0 && !guard->is_busy)
+	if (result < 0 && !guard->is_busy) {
 		end_run(guard, err.text);
+		confined_kill(&guard->writer);
+	}
 	guard->ended_run |= result > 0;
 	job_answer_release(&guard->writer.answer);
 }
@@ -236,19 +289,10 @@ static void give_order(struct run_guard *guard, enum checkout_order which, int t
 		return;
 	journal_flush(guard->journal);
 	confined_send(&guard->writer, which, NULL, -1);
+	guard->order = which;
 	guard->is_busy = true;
 	guard->has_news = false;
 	await_answer(guard, timeout_ms);
-}
-
-/* The keeper passes on the findings of a last check that the watcher has had to make. */
-static int await_keeper(struct run_guard *guard, int timeout_ms, struct error *err)
-{
-	AUTO_JOB_ANSWER struct job_answer answer = { .serve = findings_serve,
-						     .context = guard->journal };
-
-	return job_await(&guard->keeper.link, "the process that guards git's hooks and config",
-			 &answer, timeout_ms, err);
 }
 
 void run_guard_tick(struct run_guard *guard)
@@ -274,29 +318,25 @@ void run_guard_order(struct run_guard *guard, enum checkout_order which)
 
 void run_guard_begin_finish(struct run_guard *guard)
 {
-	guard->is_finishing = !guard->is_busy;
-	if (guard->is_finishing)
-		give_order(guard, CHECKOUT_FINISH, 0);
+	give_order(guard, CHECKOUT_FINISH, 0);
 }
 
 void run_guard_finish(struct run_guard *guard)
 {
 	struct error err;
 
-	if (guard->is_finishing)
+	if (guard->order == CHECKOUT_FINISH)
 		await_answer(guard, -1);
 	else
 		give_order(guard, CHECKOUT_FINISH, -1);
 	if (guard->writer.number) {
 		give_order(guard, CHECKOUT_DISMISS, 0);
-		guard->is_dismissed = true;
 		return;
 	}
-	if (!guard->has_last_check && await_keeper(guard, -1, &err) < 0)
+	if (!guard->has_last_check && await_check(guard, await_keeper, &err) < 0)
 		findings_log(guard->journal, guard->plan->root,
 			     "the last check of git's hooks and config could not be made; before "
-			     "you run git "
-			     "here, look at what the run changed: projbox changes %s",
+			     "you run git here, look at what the run changed: projbox changes %s",
 			     guard->plan->run_id);
 	findings_log(guard->journal, guard->plan->root,
 		     "any changes to git config inside were dropped; see what holds with: git "
@@ -306,10 +346,12 @@ void run_guard_finish(struct run_guard *guard)
 void run_guard_release(struct run_guard *guard)
 {
 	/* It must not be killed while it copies a hard link; a waiting order stops that. */
-	if (guard->writer.number && !guard->is_dismissed)
+	if (guard->writer.number && guard->order != CHECKOUT_DISMISS) {
 		confined_send(&guard->writer, CHECKOUT_DISMISS, NULL, -1);
-	if (guard->writer.number && (guard->is_busy || !guard->is_dismissed))
-		confined_await(&guard->writer, DISMISS_TIMEOUT_MS, IGNORE_ERROR);
+		guard->is_busy = true;
+	}
+	if (guard->is_busy)
+		await_writer(guard, DISMISS_TIMEOUT_MS, IGNORE_ERROR);
 	confined_close(&guard->writer);
 	child_end(&guard->keeper, true);
 }

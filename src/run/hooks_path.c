@@ -4,19 +4,20 @@
 
 #include "base/json.h"
 #include "base/path.h"
+#include "base/text.h"
 
 #define MAX_VALUE_BYTES 200
-#define VALUE_CHARS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-+@/ "
+#define VALUE_CHARS TEXT_WORD ".-+@/ "
 
 static char *record_path(const struct project *project)
 {
 	return path_join(project->state.dir, "hooks-path.json");
 }
 
-bool hooks_path_is_valid(const char *value)
+static bool is_valid(const char *value)
 {
-	return *value && *value != '/' && !value[strspn(value, VALUE_CHARS)] &&
-	       !strstr(value, "..") && strlen(value) <= MAX_VALUE_BYTES;
+	return *value != '/' && text_made_of(value, VALUE_CHARS) && !strstr(value, "..") &&
+	       strlen(value) <= MAX_VALUE_BYTES;
 }
 
 char *hooks_path_load(const struct project *project)
@@ -31,7 +32,7 @@ char *hooks_path_load(const struct project *project)
 		return NULL;
 	AUTO_JSON json_t *record = json_read_exact(path, 4 * KIB);
 	const char *value = json_text(record, "value");
-	if (json_int(record, "format") != STATE_FORMAT || !hooks_path_is_valid(value)) {
+	if (json_int(record, "format") != STATE_FORMAT || !is_valid(value)) {
 		notice("warning: %s is damaged, so the hooks that were set up inside do not run; "
 		       "set them up again, or remove it",
 		       path);
@@ -42,14 +43,18 @@ char *hooks_path_load(const struct project *project)
 	return file_is_dir(dir) ? xstrdup(value) : NULL;
 }
 
-int hooks_path_save(const struct project *project, const char *value, struct error *err)
+bool hooks_path_keep(const struct project *project, const char *loaded, const char *value,
+		     struct error *err)
 {
 	AUTO_FREE char *path = record_path(project);
 	AUTO_BUF struct buf text = { 0 };
 
-	if (!value)
-		return file_remove_exact(path, err);
+	if (!is_valid(value)) {
+		if (loaded)
+			file_remove_exact(path, err);
+		return false;
+	}
 	/* A valid value needs no escaping. */
 	buf_addf(&text, "{\"format\": %d, \"value\": \"%s\"}\n", STATE_FORMAT, value);
-	return file_save_exact(path, &text, 0600, err);
+	return (loaded && !strcmp(loaded, value)) || file_save_exact(path, &text, 0600, err) == 0;
 }

@@ -27,7 +27,3 @@ void config_merge_resolve(struct gitconfig *resolved, struct gitconfig *changes,
 
 /* The changes of `other` whose keys `changes` lacks. */
 void config_merge_add_missing(struct gitconfig *changes, struct gitconfig *other);
-
-/* In git's syntax, each key that `after` has added or changed. */
-void config_merge_format_additions(struct buf *out, const struct buf *before,
-				   const struct buf *after, size_t max_added);

@@ -12,23 +12,21 @@
 
 struct private_config {
 	char *path;		/* the real file; it may be replaced when the checkout has moved */
-	char *copy;		/* the file that git inside writes */
+	const char *copy;	/* the file that git inside writes */
 	mode_t mode;		/* the real file's at launch */
 	size_t bytes_at_launch; /* of the real file */
 	struct buf base;	/* what the copy would hold, had the agent changed nothing */
 	uint64_t stamp;		/* of the real file that base came from */
 	json_t *protected;	/* what the user's edits protect, from the launch up to base */
-	struct gitconfig
-		conflicts;  /* the agent's changes that those edits have replaced in the copy */
-	char *additions;    /* macOS: that file; otherwise NULL */
-	uint64_t published; /* the stamp of the copy that it was made from */
-	bool is_main;	    /* the repository's own config, and not a submodule's or a worktree's */
-	const char
-		*hooks_path; /* the value from an earlier run that the copy started with, or NULL */
+	struct gitconfig conflicts; /* the agent's changes that those edits have replaced */
+	char *additions;	    /* macOS: that file; otherwise NULL */
+	uint64_t published;	    /* the stamp of the copy that it was made from */
+	bool is_main; /* the repository's own config, and not a submodule's or a worktree's */
+	bool redact;  /* passwords in remotes' URLs are lent, so the copy does without them */
 };
 
 struct gitcopies {
-	bool redact; /* passwords in remotes' URLs are lent, so the copies do without them */
+	const char *hooks_path; /* from an earlier run; the main copy starts with it. Or NULL. */
 	struct private_config *items;
 	size_t len, turn;
 	uint64_t next_refresh_ns;

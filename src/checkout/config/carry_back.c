@@ -94,14 +94,15 @@ static bool is_safe(const struct carryback *facts, const char *key, const char *
 void carry_back_select(struct gitconfig *safe, struct gitconfig *unsafe, struct gitconfig *real,
 		       struct gitconfig *changes)
 {
-	struct carryback facts = { real, changes, json_object() };
+	AUTO_JSON json_t *branch_settings = json_object();
+	struct carryback facts = { real, changes, branch_settings };
 
 	GITCONFIG_EACH(entry, real) {
 		if (!text_after(entry->key, "branch.") ||
 		    !strchr(entry->key + strlen("branch."), '.'))
 			continue;
 		AUTO_FREE char *setting = xasprintf("%s=%s", name_of(entry->key), entry->value);
-		json_object_set_new_nocheck(facts.branch_settings, setting, json_true());
+		json_object_set_new_nocheck(branch_settings, setting, json_true());
 	}
 	GITCONFIG_EACH_KEY(key, changes) {
 		bool all_safe = is_safe(&facts, key, gitconfig_value(changes, key, 0));
@@ -110,5 +111,4 @@ void carry_back_select(struct gitconfig *safe, struct gitconfig *unsafe, struct 
 			all_safe = is_safe(&facts, key, gitconfig_value(changes, key, i));
 		gitconfig_copy_key(all_safe ? safe : unsafe, changes, key);
 	}
-	json_decref(facts.branch_settings);
 }

@@ -74,15 +74,3 @@ void config_merge_add_missing(struct gitconfig *changes, struct gitconfig *other
 		if (!gitconfig_has_key(changes, key))
 			gitconfig_copy_key(changes, other, key);
 }
-
-void config_merge_format_additions(struct buf *out, const struct buf *before,
-				   const struct buf *after, size_t max_added)
-{
-	AUTO_GITCONFIG struct gitconfig old = { 0 }, now = { 0 }, changes = { 0 };
-
-	if (gitconfig_parse(&old, before, IGNORE_ERROR) < 0 ||
-	    gitconfig_parse(&now, after, IGNORE_ERROR) < 0 || now.len > old.len + max_added)
-		return;
-	config_merge_changes(&changes, &old, &now);
-	gitconfig_format(out, &changes);
-}

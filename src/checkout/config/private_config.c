@@ -1,6 +1,8 @@
 #include "checkout/config/private_config.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <string.h>
 #include <uv.h>
 
 #include "base/path.h"
@@ -46,14 +48,15 @@ static int read_real(struct buf *text, const char *path, size_t max, struct erro
  */
 static void mend_after_init(const struct private_config *copy)
 {
-	AUTO_FREE char *file = gitdir_config_path(copy->path);
 	AUTO_GITCONFIG struct gitconfig config = { 0 }, changes = { 0 };
 	AUTO_BUF struct buf text = { 0 }, mended = { 0 };
 	AUTO_GITLOCK struct gitlock lock = { 0 };
 	struct stat st;
 
-	if (lstat(file, &st) < 0 || (st.st_mode & 0777) != MODE_AFTER_INIT ||
-	    gitlock_take(&lock, file, IGNORE_ERROR) < 0 ||
+	if (stat(copy->path, &st) < 0 || (st.st_mode & 0777) != MODE_AFTER_INIT)
+		return;
+	AUTO_FREE char *file = gitdir_config_path(copy->path);
+	if (gitlock_take(&lock, file, IGNORE_ERROR) < 0 ||
 	    file_read_exact(&text, file, GITCONFIG_MAX_BYTES, IGNORE_ERROR) < 0 ||
 	    gitconfig_parse(&config, &text, IGNORE_ERROR) < 0 ||
 	    gitconfig_is_true(gitconfig_get(&config, "core.filemode")))
@@ -66,9 +69,9 @@ static void mend_after_init(const struct private_config *copy)
 }
 
 /* Appends the real file's text as the agent may see it. */
-static void add_visible(const struct gitcopies *copies, struct buf *out, const struct buf *real)
+static void add_visible(const struct private_config *copy, struct buf *out, const struct buf *real)
 {
-	AUTO_FREE char *redacted = copies->redact ? url_redact(buf_str(real)) : NULL;
+	AUTO_FREE char *redacted = copy->redact ? url_redact(buf_str(real)) : NULL;
 
 	if (redacted)
 		buf_adds(out, redacted);
@@ -76,27 +79,79 @@ static void add_visible(const struct gitcopies *copies, struct buf *out, const s
 		buf_add(out, real->data, real->len);
 }
 
+/* Parses the copy's base, and finds how the agent's text differs from that. */
+static int find_changes(struct gitconfig *changes, struct gitconfig *base,
+			const struct private_config *copy, const struct buf *agents,
+			struct error *err)
+{
+	AUTO_GITCONFIG struct gitconfig inside = { 0 };
+
+	if (agents->len > copy->base.len + MAX_BYTES_ADDED)
+		return error_set(err, "the private copy grew by over %zu KiB",
+				 MAX_BYTES_ADDED / KIB);
+	if (gitconfig_parse(base, &copy->base, err) < 0)
+		return error_at(err, copy->path);
+	int result = gitconfig_parse(&inside, agents, err);
+	if (inside.len > base->len + MAX_VALUES_ADDED)
+		result = error_set(err, "it has over %zu values", base->len + MAX_VALUES_ADDED);
+	if (result < 0)
+		return error_at(err, "the private copy");
+	config_merge_changes(changes, base, &inside);
+	return 0;
+}
+
 /* Answers the shim, which waits for `agents` to appear. An unreadable copy adds nothing. */
 static int publish(const struct private_config *copy, const struct buf *agents, struct error *err)
 {
 	AUTO_FREE char *seen = xasprintf("%s" MACOS_SEEN, copy->additions);
+	AUTO_GITCONFIG struct gitconfig base = { 0 }, changes = { 0 };
 	AUTO_BUF struct buf text = { 0 };
 
-	if (!buf_equal(agents, &copy->base) && agents->len <= copy->base.len + MAX_BYTES_ADDED)
-		config_merge_format_additions(&text, &copy->base, agents, MAX_VALUES_ADDED);
+	if (!buf_equal(agents, &copy->base) &&
+	    find_changes(&changes, &base, copy, agents, IGNORE_ERROR) == 0)
+		gitconfig_format(&text, &changes);
 	if (file_replace_exact(copy->additions, &text, 0600, err) < 0)
 		return -1;
 	return file_replace_exact(seen, agents, 0600, err);
+}
+
+/*
+ * A kept core.hooksPath goes into the copy and not its base, so it counts as the agent's change:
+ * the user's own value replaces it, and it is never carried back.
+ */
+static int create(struct private_config *copy, const char *hooks_path, struct error *err)
+{
+	AUTO_BUF struct buf real = { 0 }, text = { 0 };
+	AUTO_GITCONFIG struct gitconfig added = { 0 };
+	struct stat st;
+
+	if (stat(copy->path, &st) == 0)
+		copy->stamp = file_stamp_of(&st);
+	copy->mode =
+		copy->stamp && (st.st_mode & 0777) != MODE_AFTER_INIT ? st.st_mode & 0777 : 0644;
+	if (read_real(&real, copy->path, GITCONFIG_MAX_BYTES, err) < 0 && !file_was_missing(err))
+		return -1;
+	copy->bytes_at_launch = real.len;
+	add_visible(copy, &copy->base, &real);
+	if (hooks_path)
+		gitconfig_add(&added, HOOKS_PATH_KEY, hooks_path);
+	if (gitedit_set(&text, &copy->base, &added, err) < 0)
+		return error_at(err, copy->path);
+	AUTO_CLOSE int fd = open(copy->copy, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	if (fd < 0 || fd_write_all(fd, text.data, text.len) < 0)
+		return error_errno(err, "cannot write %s", copy->copy);
+	return copy->additions ? publish(copy, &text, err) : 0;
 }
 
 int gitcopies_create(struct gitcopies *copies, const struct checkout *checkout,
 		     const struct plan *plan, struct order *order, struct error *err)
 {
 	AUTO_FREE char *usual = path_join(checkout->common_dir, "config");
-	AUTO_FREE char *real = path_real(usual), *main_config = gitdir_config_name(real);
+	AUTO_FREE char *real = path_real_below(usual, checkout->common_dir);
+	AUTO_FREE char *main_config = gitdir_config_name(real);
+	bool redact = order_number(order);
 
-	*copies = (struct gitcopies){ .redact = order_number(order) };
-	const char *hooks_path = order_optional(order);
+	copies->hooks_path = order_optional(order);
 	for (size_t i = 0; i < plan->rule_count; i++) {
 		const struct path_rule *rule = &plan->rules[i];
 
@@ -104,34 +159,13 @@ int gitcopies_create(struct gitcopies *copies, const struct checkout *checkout,
 			continue;
 		struct private_config *copy = ARRAY_PUSH(copies->items, copies->len);
 		*copy = (struct private_config){ .path = xstrdup(rule->path),
-						 .copy = xstrdup(rule->copy),
-						 .stamp = file_stamp(rule->path),
+						 .copy = rule->copy,
 						 .protected = json_object(),
-						 .is_main = path_same(rule->path, main_config) };
-		copy->hooks_path = copy->is_main ? hooks_path : NULL;
-		AUTO_BUF struct buf at_launch = { 0 };
-		if (read_real(&at_launch, copy->path, GITCONFIG_MAX_BYTES, err) < 0 &&
-		    !file_was_missing(err))
-			return -1;
-		copy->bytes_at_launch = at_launch.len;
-		struct stat st;
-		bool has_mode = !stat(copy->path, &st) && (st.st_mode & 0777) != MODE_AFTER_INIT;
-		copy->mode = has_mode ? st.st_mode & 0777 : 0644;
-		add_visible(copies, &copy->base, &at_launch);
+						 .is_main = path_same(rule->path, main_config),
+						 .redact = redact };
 		if (plan->platform == PLATFORM_MACOS)
 			copy->additions = macos_config_additions(plan, copy->copy);
-		/*
-		 * A kept core.hooksPath goes into the copy and not its base, so it counts as the
-		 * agent's change: the user's own value replaces it, and it is never carried back.
-		 */
-		AUTO_GITCONFIG struct gitconfig added = { 0 };
-		AUTO_BUF struct buf text = { 0 };
-		if (copy->hooks_path)
-			gitconfig_add(&added, HOOKS_PATH_KEY, copy->hooks_path);
-		if (gitedit_set(&text, &copy->base, &added, err) < 0)
-			return error_at(err, copy->path);
-		if (file_replace_exact(copy->copy, &text, 0600, err) < 0 ||
-		    (copy->additions && publish(copy, &text, err) < 0))
+		if (create(copy, copy->is_main ? copies->hooks_path : NULL, err) < 0)
 			return -1;
 	}
 	return 0;
@@ -159,50 +193,30 @@ static void merge_release(struct merge *merge)
 	gitconfig_release(&merge->conflicts);
 }
 
-static int merge_read(struct merge *merge, const struct gitcopies *copies,
-		      const struct private_config *copy, const struct buf *agents,
-		      const struct buf *real, struct error *err)
+/* Call it once the merge has its text. */
+static int merge_read(struct merge *merge, const struct private_config *copy,
+		      const struct buf *agents, struct error *err)
 {
-	AUTO_GITCONFIG struct gitconfig base = { 0 }, inside = { 0 };
+	AUTO_GITCONFIG struct gitconfig base = { 0 };
 
-	if (agents->len > copy->base.len + MAX_BYTES_ADDED)
-		return error_set(err, "the private copy grew by over %zu KiB",
-				 MAX_BYTES_ADDED / KIB);
-	add_visible(copies, &merge->text, real);
-	if (gitconfig_parse(&base, &copy->base, err) < 0 ||
-	    gitconfig_parse(&merge->users, &merge->text, err) < 0)
+	if (find_changes(&merge->changes, &base, copy, agents, err) < 0)
+		return -1;
+	if (gitconfig_parse(&merge->users, &merge->text, err) < 0)
 		return error_at(err, copy->path);
-	int result = gitconfig_parse(&inside, agents, err);
-	if (inside.len > base.len + MAX_VALUES_ADDED)
-		result = error_set(err, "it has over %zu values", base.len + MAX_VALUES_ADDED);
-	if (result < 0)
-		return error_at(err, "the private copy");
-	config_merge_changes(&merge->changes, &base, &inside);
 	merge->protected = json_object();
 	config_merge_protected(merge->protected, &base, &merge->users);
 	return 0;
-}
-
-static bool is_base(const struct gitcopies *copies, const struct private_config *copy,
-		    const struct buf *real)
-{
-	AUTO_BUF struct buf visible = { 0 };
-
-	add_visible(copies, &visible, real);
-	return buf_equal(&visible, &copy->base);
 }
 
 /*
  * The copy becomes the user's new file with the agent's changes on top. Its record changes only
  * once that has worked, or the user's new keys would look as if the agent had removed them.
  */
-static int refresh(const struct gitcopies *copies, struct private_config *copy, struct error *err)
+static int refresh(struct private_config *copy, struct error *err)
 {
 	uint64_t stamp = file_stamp(copy->path);
 	AUTO(merge_release) struct merge merge = { 0 };
-	AUTO_BUF struct buf real = { 0 };
-	AUTO_BUF struct buf agents = { 0 };
-	AUTO_BUF struct buf merged = { 0 };
+	AUTO_BUF struct buf real = { 0 }, agents = { 0 }, merged = { 0 };
 	AUTO_GITLOCK struct gitlock lock = { 0 };
 
 	if (stamp == copy->stamp)
@@ -210,14 +224,15 @@ static int refresh(const struct gitcopies *copies, struct private_config *copy, 
 	mend_after_init(copy);
 	if (read_real(&real, copy->path, GITCONFIG_MAX_BYTES, err) < 0)
 		return -1;
+	add_visible(copy, &merge.text, &real);
 	/* As after store_now(). git inside does not wait for the lock, so it is not taken idly. */
-	if (is_base(copies, copy, &real)) {
+	if (buf_equal(&merge.text, &copy->base)) {
 		copy->stamp = stamp;
 		return 0;
 	}
 	if (gitlock_take(&lock, copy->copy, err) < 0 ||
 	    file_read_exact(&agents, copy->copy, GITCONFIG_MAX_BYTES, err) < 0 ||
-	    merge_read(&merge, copies, copy, &agents, &real, err) < 0)
+	    merge_read(&merge, copy, &agents, err) < 0)
 		return -1;
 	AUTO_GITCONFIG struct gitconfig kept = { 0 };
 	config_merge_resolve(&kept, &merge.changes, &merge.users, merge.protected,
@@ -238,11 +253,12 @@ static int refresh(const struct gitcopies *copies, struct private_config *copy, 
  * Every edit of the user's since the launch counts here, even one that the agent saw and then
  * changed: it may have written the copy from an older text, without the lock.
  */
-static int decide(struct merge *merge, const struct gitcopies *copies, struct private_config *copy,
-		  const struct buf *agents, const struct buf *real, struct error *err)
+static int decide(struct merge *merge, struct private_config *copy, const struct buf *agents,
+		  const struct buf *real, struct error *err)
 {
 	merge_release(merge);
-	if (merge_read(merge, copies, copy, agents, real, err) < 0)
+	add_visible(copy, &merge->text, real);
+	if (merge_read(merge, copy, agents, err) < 0)
 		return -1;
 	if (gitconfig_parse(&merge->real, real, err) < 0)
 		return error_at(err, copy->path);
@@ -305,12 +321,12 @@ static int carry_back(struct merge *merge, struct gitcopies *copies, struct priv
 
 	if (buf_equal(agents, &copy->base) && !copy->conflicts.len)
 		return 0;
-	if (decide(merge, copies, copy, agents, real, err) < 0)
+	if (decide(merge, copy, agents, real, err) < 0)
 		return -1;
 	if (!merge->safe.len || lock_real(&lock, copy->path, &copies->lock_wait_ms, problem) < 0 ||
 	    read_real(&locked, copy->path, GITCONFIG_MAX_BYTES, problem) < 0)
 		return 0;
-	if (!buf_equal(&locked, real) && decide(merge, copies, copy, agents, &locked, err) < 0)
+	if (!buf_equal(&locked, real) && decide(merge, copy, agents, &locked, err) < 0)
 		return -1;
 	*problem = (struct error){ 0 };
 	if (merge->safe.len)
@@ -357,7 +373,7 @@ void gitcopies_refresh(struct gitcopies *copies, bool all)
 		return;
 	for (size_t i = 0; i < copies->len; i++) {
 		if (copies->items[i].is_main || (i + copies->turn) % copies->len < count)
-			refresh(copies, &copies->items[i], IGNORE_ERROR);
+			refresh(&copies->items[i], IGNORE_ERROR);
 		if (copies->items[i].additions)
 			follow_agent(copies, &copies->items[i]);
 	}
@@ -367,25 +383,21 @@ void gitcopies_refresh(struct gitcopies *copies, bool all)
 }
 
 /* Takes core.hooksPath out of the changes that are dropped, if it can be kept for later runs. */
-static void keep_hooks_path(const struct private_config *copy, struct merge *merge)
+static void keep_hooks_path(const char *path, const char *before, struct merge *merge)
 {
 	const char *value = gitconfig_value(&merge->unsafe, HOOKS_PATH_KEY, 0);
-	AUTO_MESSAGE struct message answer = { 0 };
 
 	if (gitconfig_count(&merge->unsafe, HOOKS_PATH_KEY) != 1 ||
 	    gitconfig_has_key(&merge->real, HOOKS_PATH_KEY))
 		value = NULL;
-	if ((!value && !copy->hooks_path) ||
-	    !parent_call(&(struct message){ .type = ASK_KEEP_HOOKS_PATH, TEXTS(value) }, &answer))
+	if (!value && !before)
 		return;
-	bool is_kept = answer.numbers[0], has_changed = answer.numbers[1];
-	if (*answer.texts[0])
-		parent_report(copy->path, "later runs will miss the change to %s: %s",
-			      HOOKS_PATH_KEY, answer.texts[0]);
-	if (is_kept && has_changed)
-		config_advice_kept_inside(copy->path, HOOKS_PATH_KEY, &merge->unsafe);
-	if (is_kept)
-		gitconfig_remove(&merge->unsafe, HOOKS_PATH_KEY);
+	if (!parent_ask(&(struct message){ .type = ASK_KEEP_HOOKS_PATH, TEXTS(value) }, false) ||
+	    !value)
+		return;
+	if (!before || strcmp(value, before) != 0)
+		config_advice_kept_inside(path, HOOKS_PATH_KEY, &merge->unsafe);
+	gitconfig_remove(&merge->unsafe, HOOKS_PATH_KEY);
 }
 
 static void finish(struct gitcopies *copies, struct private_config *copy)
@@ -410,7 +422,7 @@ static void finish(struct gitcopies *copies, struct private_config *copy)
 		return;
 	}
 	if (copy->is_main)
-		keep_hooks_path(copy, &merge);
+		keep_hooks_path(path, copies->hooks_path, &merge);
 	if (problem.code == EEXIST) {
 		config_advice_stale_lock(path);
 		error_set(&problem, "the file is locked");
