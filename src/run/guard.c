@@ -18,6 +18,11 @@
 /* Nearly every tick is answered within this. Any other is taken up by the next. */
 #define TICK_WAIT_MS 2
 #define DISMISS_TIMEOUT_MS 5000
+
+/* Both answers to CHECKOUT_PREPARE can come before that to CHECKOUT_DISMISS. */
+#define MAX_LAST_ANSWERS 3
+
+/* A wait for a check is announced after this, and then looks out for signals. */
 #define SILENT_WAIT_MS 10000
 #define INTERRUPT_POLL_MS 100
 
@@ -330,7 +335,9 @@ void run_guard_finish(struct run_guard *guard)
 	else
 		give_order(guard, CHECKOUT_FINISH, -1);
 	if (guard->writer.number) {
-		give_order(guard, CHECKOUT_DISMISS, 0);
+		journal_flush(guard->journal);
+		confined_send(&guard->writer, CHECKOUT_DISMISS, NULL, -1);
+		guard->order = CHECKOUT_DISMISS;
 		return;
 	}
 	if (!guard->has_last_check && await_check(guard, await_keeper, &err) < 0)
@@ -345,13 +352,15 @@ void run_guard_finish(struct run_guard *guard)
 
 void run_guard_release(struct run_guard *guard)
 {
-	/* It must not be killed while it copies a hard link; a waiting order stops that. */
-	if (guard->writer.number && guard->order != CHECKOUT_DISMISS) {
+	if (guard->writer.number && guard->order != CHECKOUT_DISMISS)
 		confined_send(&guard->writer, CHECKOUT_DISMISS, NULL, -1);
-		guard->is_busy = true;
+	/* It must not be killed while it copies a hard link, or before git's config is back. */
+	for (int i = 0; i < MAX_LAST_ANSWERS && guard->writer.number; i++) {
+		int result = await_writer(guard, DISMISS_TIMEOUT_MS, IGNORE_ERROR);
+
+		if (result == CHECKOUT_DISMISS || result == JOB_PENDING)
+			break;
 	}
-	if (guard->is_busy)
-		await_writer(guard, DISMISS_TIMEOUT_MS, IGNORE_ERROR);
 	confined_close(&guard->writer);
 	child_end(&guard->keeper, true);
 }

@@ -216,15 +216,15 @@ int do_guard(struct order *order, struct error *err)
 	return guard->tally->ended_run;
 }
 
+/* Its result tells its answer from those to earlier orders. */
 int do_dismiss(struct order *order, struct error *err)
 {
-	(void)order;
 	(void)err;
 	if (writer.watcher.pid)
 		writer.guard.tally->finished = true;
 	config_links_remove(&writer.config_links, &writer.guard);
 	child_end(&writer.watcher, false);
-	return 0;
+	return (int)order->which;
 }
 
 /* Before there is a watcher, no command has started. */
