@@ -329,8 +329,9 @@ int pulls_prepare(struct lent_command *lent, const struct project *project,
 	forge.fork = remote_named(&forge, "origin", forge.items);
 	forge.base = default_base(&forge, *words);
 	CALL_EACH(item, &call) {
-		bool is_url = !*item->name && item->value && strstr(item->value, "://");
-
+		if (!item->value)
+			continue;
+		bool is_url = !*item->name && strstr(item->value, "://");
 		if ((is_url || item->type == CALL_REPOSITORY) &&
 		    take_repository(&forge, item, is_url, err) < 0)
 			return -1;
