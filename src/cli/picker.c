@@ -60,7 +60,7 @@ static void read_refusals(struct strv *refusals, const char *log, const struct p
 		if (!pattern || strcmp(json_text(event, "verdict"), "deny") != 0)
 			continue;
 		AUTO_FREE char *note =
-			refusal_is_background(agent, event)
+			agent && refusal_is_background(agent, event)
 				? xasprintf("refused; %s works without it", agent->name)
 				: xasprintf("refused (%s)", json_text(event, "rule"));
 		strv_take(refusals, xasprintf("%s %09zu\t%s\t%s", json_text(event, "time"),

@@ -197,31 +197,35 @@ static void hint_at_other_meaning(const char *word)
 		       word, word);
 }
 
-/* Returns the position of the subject among the words. */
-static int find_subject(const struct invocation *call, struct error *err)
+/* Returns the last word, which is the subject, or NULL. */
+static const char *find_subject(const struct invocation *call, struct error *err)
 {
 	char **words = call->words;
-	int at = *words && words[1] && (args_has(call, "--push") || strstr(words[1], "://"));
 
-	if (*words && words[at + 1]) {
-		error_set(err, "'why' does not take '%s'", words[at + 1]);
-		return error_hint(err, "ask about one thing at a time");
+	if (words[0] && words[1] && (args_has(call, "--push") || strstr(words[1], "://")))
+		words++;
+	if (words[0] && words[1]) {
+		error_set(err, "'why' does not take '%s'", words[1]);
+		error_hint(err, "ask about one thing at a time");
+	} else if (call->given.len - args_has(call, "--json") > 1) {
+		error_set(err,
+			  "'why' takes only one of --read, --write, --pass, --push and --lend");
+	} else if (!words[0] || !*words[0]) {
+		error_set(err, "'why' needs a host, a URL, a path, a variable or a branch");
+		error_hint(err,
+			   "for example: projbox why example.com, projbox why --write ~/notes, "
+			   "or projbox why --push main");
+	} else {
+		return words[0];
 	}
-	if (call->given.len - args_has(call, "--json") > 1)
-		return error_set(
-			err, "'why' takes only one of --read, --write, --pass, --push and --lend");
-	if (*words && *words[at])
-		return at;
-	error_set(err, "'why' needs a host, a URL, a path, a variable or a branch");
-	return error_hint(err, "for example: projbox why example.com, projbox why --write ~/notes, "
-			       "or projbox why --push main");
+	return NULL;
 }
 
 int command_why(struct invocation *call, struct error *err)
 {
-	int at = find_subject(call, err);
+	const char *word = find_subject(call, err);
 	AUTO_JSON json_t *answer =
-		at < 0 ? NULL : ask(call, at ? *call->words : "", call->words[at], err);
+		word ? ask(call, word == *call->words ? "" : *call->words, word, err) : NULL;
 
 	if (!answer)
 		return -1;
@@ -232,6 +236,6 @@ int command_why(struct invocation *call, struct error *err)
 		print_answer(answer, allowed);
 	fflush(stdout);
 	if (!args_has(call, "--push") && json_object_get(answer, "host"))
-		hint_at_other_meaning(call->words[at]);
+		hint_at_other_meaning(word);
 	return !allowed;
 }
