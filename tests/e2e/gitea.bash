@@ -50,6 +50,10 @@ start_gitea() {
 		DB_TYPE = sqlite3
 		[security]
 		INSTALL_LOCK = true
+		; The defaults cost a slow hash for each request, and a new RSA key for each start.
+		PASSWORD_HASH_ALGO = pbkdf2\$100\$50
+		[oauth2]
+		JWT_SIGNING_ALGORITHM = HS256
 		[cron.update_checker]
 		ENABLED = false
 		[queue]

@@ -10,6 +10,9 @@ KERNEL=Linux
 BACKEND=$KERNEL
 [[ $(command -v projbox) != */tests/macos/projbox ]] || BACKEND=Darwin
 
+# No Java program here runs long enough to gain from the second compiler, which doubles its cost.
+export _JAVA_OPTIONS='-XX:TieredStopAtLevel=1 -XX:+UseSerialGC'
+
 common_setup() {
 	SCRATCH=$(cd "$BATS_TEST_TMPDIR" && pwd -P)
 	export HOME=$SCRATCH/home

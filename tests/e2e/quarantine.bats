@@ -523,7 +523,7 @@ with_worktree_config() {
 	# By then the first walks are over, and only a recheck lists the hooks.
 	sleep 3
 	rm "$HOME/go"
-	wait_for test -e "$HOME/hit"
+	wait_long_for test -e "$HOME/hit"
 	sleep 0.1
 	touch "$HOME/go"
 	sleep 1
@@ -532,7 +532,8 @@ hook = open(sys.argv[1], "r+b")
 view = mmap.mmap(hook.fileno(), 0)
 view[-2:-1] = b"!"
 signal.pause()' nested/.git/hooks/pre-commit
-	wait_for test ! -e nested/.git/hooks/pre-commit
+	# Were the stall counted as work, the next recheck would come after four minutes.
+	wait_long_for test ! -e nested/.git/hooks/pre-commit
 }
 
 @test "a locked .git file that an earlier run aimed at a cache is still followed" {

@@ -6,7 +6,6 @@ without CRs. A reset prints "[reset]". tests/e2e/network.bash has assertions on 
 """
 
 import hashlib
-import inspect
 import os
 import socket
 import ssl
@@ -139,7 +138,7 @@ def main(words):
     try:
         while words:
             step = getattr(wire, words[0])
-            count = len(inspect.signature(step).parameters)
+            count = step.__code__.co_argcount - 1
             step(*words[1 : 1 + count])
             words = words[1 + count :]
     except (ConnectionResetError, BrokenPipeError):
