@@ -122,7 +122,7 @@ static char *resolve(const char *path, size_t known, struct strv *links, char **
 		     struct error *err)
 {
 	/* A ".." could lead from a missing directory back to a link. */
-	if (*path == '/' && !strstr(path, "/..") && os_is_direct(path))
+	if (*path == '/' && os_is_direct(path) && (!strstr(path, "/..") || access(path, F_OK) == 0))
 		return path_clean(path);
 
 	AUTO_BUF struct buf at = { 0 };
