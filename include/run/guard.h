@@ -34,11 +34,14 @@ struct run_guard {
 /* Starts the writer, and does not wait. The plan's directories must exist. */
 int run_guard_start(struct run_guard *guard, struct error *err);
 
-/* Waits until git's config files are links, so that the save sees no file change its kind. */
-int run_guard_await_links(struct run_guard *guard, struct error *err);
+/*
+ * After run_guard_start(), waits until git's config files are links, so that the save sees no file
+ * change its kind. After run_guard_watch(), waits until the command may start.
+ */
+int run_guard_await(struct run_guard *guard, struct error *err);
 
 /*
- * Waits until the config is copied, hard links are separated and the checkouts are watched. It
+ * Waits until the config is copied and hard links are separated, and has the checkouts watched. It
  * forks the keeper, which keeps `run_lock` open, so the caller must have no threads yet.
  */
 int run_guard_watch(struct run_guard *guard, int run_lock, struct error *err);

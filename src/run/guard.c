@@ -163,7 +163,7 @@ int run_guard_start(struct run_guard *guard, struct error *err)
 	return 0;
 }
 
-int run_guard_await_links(struct run_guard *guard, struct error *err)
+int run_guard_await(struct run_guard *guard, struct error *err)
 {
 	return confined_await(&guard->writer, -1, err) < 0 ? -1 : 0;
 }
@@ -208,7 +208,7 @@ int run_guard_watch(struct run_guard *guard, int run_lock, struct error *err)
 	    learn_baseline(guard, err) < 0)
 		return -1;
 	confined_send(&guard->writer, CHECKOUT_WATCH, NULL, socket);
-	return confined_await(&guard->writer, -1, err) < 0 ? -1 : 0;
+	return 0;
 }
 
 static void end_run(struct run_guard *guard, const char *problem)

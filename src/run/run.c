@@ -198,7 +198,7 @@ static int prepare_files(struct run *run, struct error *err)
 	notifier_init(&run->notifier, &run->loop, &run->project, &run->live.judge);
 	run->journal.observe = on_event;
 	run->journal.context = run;
-	if (run_guard_await_links(&run->guard, err) < 0)
+	if (run_guard_await(&run->guard, err) < 0)
 		return -1;
 	run->saver = saver_start(&run->project, policy, &run->plan);
 	status_init(&run->status, &run->project, &run->plan);
@@ -362,6 +362,8 @@ static int launch(struct run *run, const struct options *options, struct error *
 		notice("%s", flags_problem(run->live.flags));
 	if (chdir("/") < 0)
 		return error_errno(err, "cannot leave the worktree");
+	if (run_guard_await(&run->guard, err) < 0)
+		return -1;
 	saver_await(run->saver);
 	monitor_pause(run->monitor, saver_is_busy(run->saver));
 	uv_update_time(&run->loop);
