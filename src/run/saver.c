@@ -59,7 +59,9 @@ struct saver *saver_start(const struct project *project, const struct policy *po
 		.project = project,
 		.plan = plan,
 		.waits = settings_is(&policy->settings, KEY_UNDO_WAIT, "yes"),
-		.reader = { &project->repo, &project->state, &project->presets },
+		.reader = { .repo = &project->repo,
+			    .state = &project->state,
+			    .presets = &project->presets },
 		.start_time = os_anonymous_file(),
 		.began_ms = clock_now_ms(),
 	};
