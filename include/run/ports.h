@@ -8,8 +8,7 @@
 
 #define PORTS_MAX_PUBLISHED 64
 
-/* A server inside, or with a port of 0 a free slot. Without a host port, each update tries again.
- */
+/* A server inside, or with port 0 a free slot. Without a host port, each update tries again. */
 struct published {
 	struct ports *ports;
 	struct inside_listener server;

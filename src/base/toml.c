@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-#define BARE_KEY "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
+#define BARE_KEY TEXT_WORD "-"
 #define MAX_DEPTH 32
 
 static bool take(const char **at, const char *word)

@@ -19,13 +19,7 @@
 	"deny file-read-data file-read-metadata file-read-xattr file-test-existence file-write* "  \
 	"file-clone (with errno ENOENT)"
 
-struct render {
-	struct sbpl out;
-	const struct plan *plan;
-	int proxy_port;
-};
-
-static void add_devices(struct render *render)
+static void add_devices(struct sbpl *out, const struct plan *plan)
 {
 	AUTO_STRV struct strv terminals = { 0 };
 
@@ -36,10 +30,9 @@ static void add_devices(struct render *render)
 			strv_add_new(&terminals, name);
 	}
 	STRV_EACH(terminal, &terminals)
-		sbpl_add(&render->out, "allow file-read* file-write* file-ioctl", NAME, terminal);
-	STRV_EACH(device, &render->plan->devices)
-		sbpl_add(&render->out, "allow file-read* file-write* file-ioctl", "(subpath @)",
-			 device);
+		sbpl_add(out, "allow file-read* file-write* file-ioctl", NAME, terminal);
+	STRV_EACH(device, &plan->devices)
+		sbpl_add(out, "allow file-read* file-write* file-ioctl", "(subpath @)", device);
 }
 
 static const char *tree_filter(const struct plan *plan, const struct path_rule *rule)
@@ -58,11 +51,8 @@ static bool is_in_hidden(const struct plan *plan, const struct path_rule *rule)
  * What is below a hidden name looks absent, as on Linux: a tool such as gh can do without its
  * settings, but gives up if it may not read them. The name itself is refused.
  */
-static void add_reading(struct render *render)
+static void add_reading(struct sbpl *out, const struct plan *plan)
 {
-	const struct plan *plan = render->plan;
-	struct sbpl *out = &render->out;
-
 	for (size_t i = 1; i < plan->rule_count; i++) {
 		const struct path_rule *rule = &plan->rules[i];
 
@@ -78,11 +68,8 @@ static void add_reading(struct render *render)
 }
 
 /* Here ENOENT would be wrong: Node's recursive mkdir makes the parent and tries again, for ever. */
-static void add_writing(struct render *render)
+static void add_writing(struct sbpl *out, const struct plan *plan)
 {
-	const struct plan *plan = render->plan;
-	struct sbpl *out = &render->out;
-
 	for (size_t i = 1; i < plan->rule_count; i++) {
 		const struct path_rule *rule = &plan->rules[i];
 
@@ -109,9 +96,8 @@ static void collect_upward(struct strv *found, const struct plan *plan, const ch
 			return;
 }
 
-static void add_ancestors(struct render *render)
+static void add_ancestors(struct sbpl *out, const struct plan *plan)
 {
-	const struct plan *plan = render->plan;
 	AUTO_STRV struct strv names = { 0 }, listed = { 0 };
 
 	for (size_t i = 1; i < plan->rule_count; i++) {
@@ -121,7 +107,7 @@ static void add_ancestors(struct render *render)
 			collect_upward(&names, plan, rule->path, ACCESS_HIDDEN);
 	}
 	STRV_EACH(name, &names)
-		sbpl_add(&render->out, "allow file-read-metadata", NAME, name);
+		sbpl_add(out, "allow file-read-metadata", NAME, name);
 	/* Bun opens every directory above the code that it runs. */
 	collect_upward(&listed, plan, plan->cwd, ACCESS_HIDDEN);
 	STRV_EACH(dir, &plan->directories)
@@ -131,27 +117,24 @@ static void add_ancestors(struct render *render)
 		const struct path_rule *rule = path_rules_governing(plan, dir);
 
 		if (rule->restriction == RESTRICTION_HOME || rule->restriction == RESTRICTION_NONE)
-			sbpl_add(&render->out, "allow file-read-data", NAME, dir);
+			sbpl_add(out, "allow file-read-data", NAME, dir);
 	}
 }
 
 /* uv and bun install a package by cloning its directory out of their cache. */
-static void add_clones(struct render *render)
+static void add_clones(struct sbpl *out, const struct plan *plan)
 {
-	const struct plan *plan = render->plan;
-
 	for (size_t i = 1; i < plan->rule_count; i++)
 		if (plan->rules[i].access == ACCESS_WRITE &&
 		    !path_rules_may_hold_hidden(plan, plan->rules[i].path))
-			sbpl_add(&render->out, "allow file-clone", "(subpath @)",
-				 plan->rules[i].path);
+			sbpl_add(out, "allow file-clone", "(subpath @)", plan->rules[i].path);
 }
 
 /* A hidden match keeps its metadata, so that git can see that a tracked one is unchanged. */
-static void add_patterns(struct render *render)
+static void add_patterns(struct sbpl *out, const struct plan *plan)
 {
-	for (size_t i = 0; i < render->plan->pattern_count; i++) {
-		const struct path_pattern *pattern = &render->plan->patterns[i];
+	for (size_t i = 0; i < plan->pattern_count; i++) {
+		const struct path_pattern *pattern = &plan->patterns[i];
 		AUTO_FREE char *regex = sbpl_glob_regex(pattern->dir, pattern->glob);
 		AUTO_FREE char *filter =
 			xasprintf("(require-all (subpath @) (regex \"%s\"))", regex);
@@ -161,18 +144,18 @@ static void add_patterns(struct render *render)
 			head = LOOKS_ABSENT;
 		else if (pattern->access == ACCESS_HIDDEN)
 			head = "deny file-read-data file-read-xattr file-write* file-clone";
-		sbpl_add(&render->out, head, filter, pattern->dir);
+		sbpl_add(out, head, filter, pattern->dir);
 	}
 }
 
 /* Seatbelt cannot show other content, so a `blank` file loses even the name that hiding leaves. */
-static void add_blanks(struct render *render)
+static void add_blanks(struct sbpl *out, const struct plan *plan)
 {
-	for (size_t i = 1; i < render->plan->rule_count; i++) {
-		const struct path_rule *rule = &render->plan->rules[i];
+	for (size_t i = 1; i < plan->rule_count; i++) {
+		const struct path_rule *rule = &plan->rules[i];
 
 		if (rule->access == ACCESS_HIDDEN && rule->restriction == RESTRICTION_BLANK)
-			sbpl_add(&render->out, LOOKS_ABSENT, TREE, rule->path);
+			sbpl_add(out, LOOKS_ABSENT, TREE, rule->path);
 	}
 }
 
@@ -180,9 +163,8 @@ static void add_blanks(struct render *render)
  * Forbids renaming the ancestors of protected paths, and writable roots too: a root that was
  * replaced by a symbolic link would redirect the next run.
  */
-static void add_pins(struct render *render)
+static void add_pins(struct sbpl *out, const struct plan *plan)
 {
-	const struct plan *plan = render->plan;
 	AUTO_STRV struct strv pins = { 0 };
 
 	for (size_t i = 1; i < plan->rule_count; i++) {
@@ -196,35 +178,34 @@ static void add_pins(struct render *render)
 	STRV_EACH(dir, &plan->pinned)
 		collect_upward(&pins, plan, dir, ACCESS_WRITE);
 	STRV_EACH(pin, &pins)
-		sbpl_add(&render->out, "deny file-write-unlink file-write-create file-link", NAME,
-			 pin);
+		sbpl_add(out, "deny file-write-unlink file-write-create file-link", NAME, pin);
 }
 
-static void add_port(struct render *render, int port)
+static void add_port(struct sbpl *out, int port)
 {
 	AUTO_FREE char *filter = xasprintf("(remote tcp \"localhost:%d\")", port);
 
-	sbpl_add(&render->out, "allow network-outbound", filter, NULL);
+	sbpl_add(out, "allow network-outbound", filter, NULL);
 }
 
-static void add_services(struct render *render)
+static void add_services(struct sbpl *out, const struct plan *plan)
 {
-	STRV_EACH(service, &render->plan->services) {
+	STRV_EACH(service, &plan->services) {
 		int len = (int)strcspn(service, "*");
 		AUTO_FREE char *filter = xasprintf("(global-name%s \"%.*s\")",
 						   service[len] ? "-prefix" : "", len, service);
 
-		sbpl_add(&render->out, "allow mach-lookup mach-register", filter, NULL);
+		sbpl_add(out, "allow mach-lookup mach-register", filter, NULL);
 	}
 }
 
-static void add_ports(struct render *render)
+static void add_ports(struct sbpl *out, const struct plan *plan, int proxy_port)
 {
-	for (size_t i = 0; i < render->plan->dev_port_count; i++)
-		add_port(render, render->plan->dev_ports[i]);
-	add_port(render, render->proxy_port);
-	for (size_t i = 0; i < render->plan->local_port_count; i++)
-		add_port(render, render->plan->local_ports[i]);
+	for (size_t i = 0; i < plan->dev_port_count; i++)
+		add_port(out, plan->dev_ports[i]);
+	add_port(out, proxy_port);
+	for (size_t i = 0; i < plan->local_port_count; i++)
+		add_port(out, plan->local_ports[i]);
 }
 
 static bool may_hold_sockets(const struct plan *plan, const struct path_rule *rule)
@@ -234,11 +215,10 @@ static bool may_hold_sockets(const struct plan *plan, const struct path_rule *ru
 }
 
 /* File rules do not stop connect() to a unix socket, so hidden paths get network rules too. */
-static void add_sockets(struct render *render)
+static void add_sockets(struct sbpl *out, const struct plan *plan)
 {
 	static const char local[] = "(local unix-socket (subpath @))";
 	static const char remote[] = "(remote unix-socket (subpath @))";
-	const struct plan *plan = render->plan;
 	AUTO_STRV struct strv roots = { 0 };
 
 	for (size_t i = 1; i < plan->rule_count; i++) {
@@ -246,15 +226,15 @@ static void add_sockets(struct render *render)
 
 		if (may_hold_sockets(plan, rule)) {
 			strv_add(&roots, rule->path);
-			sbpl_add(&render->out, "allow network-outbound", remote, rule->path);
+			sbpl_add(out, "allow network-outbound", remote, rule->path);
 		} else if (rule->access == ACCESS_HIDDEN && path_below_any(rule->path, &roots)) {
-			sbpl_add(&render->out, "deny network-outbound", remote, rule->path);
+			sbpl_add(out, "deny network-outbound", remote, rule->path);
 		}
 	}
 	STRV_EACH(socket, &plan->sockets)
-		sbpl_add(&render->out, "allow network-outbound", remote, socket);
+		sbpl_add(out, "allow network-outbound", remote, socket);
 	STRV_EACH(root, &roots)
-		sbpl_add(&render->out, "allow network-bind network-inbound", local, root);
+		sbpl_add(out, "allow network-bind network-inbound", local, root);
 }
 
 /*
@@ -262,11 +242,10 @@ static void add_sockets(struct render *render)
  * could hold one, may be moved, linked or replaced. That also forbids removing it, which is the
  * same operation. Scripts must be able to remove what `mktemp -d` made, and Foundation its own.
  */
-static void pin_sockets_in(struct render *render, const char *dir)
+static void pin_sockets_in(struct sbpl *out, const struct plan *plan, const char *dir)
 {
 	static const char *const removable[] = { "tmp.*", "TemporaryItems" };
 	static const char head[] = "deny file-write-unlink file-link";
-	const struct plan *plan = render->plan;
 	AUTO_BUF struct buf where = { 0 };
 	AUTO_STRV struct strv roots = { 0 };
 
@@ -279,7 +258,7 @@ static void pin_sockets_in(struct render *render, const char *dir)
 			continue;
 		strv_add(&roots, path);
 		buf_addf(&where, " (require-not (subpath (param \"PATH_%zu\")))",
-			 sbpl_parameter(&render->out, path));
+			 sbpl_parameter(out, path));
 	}
 	AUTO_FREE char *sockets = xasprintf("(require-all (vnode-type SOCKET) %s)", where.data);
 
@@ -290,35 +269,34 @@ static void pin_sockets_in(struct render *render, const char *dir)
 	}
 	AUTO_FREE char *dirs = xasprintf("(require-all (vnode-type DIRECTORY) %s)", where.data);
 
-	sbpl_add(&render->out, head, sockets, dir);
-	sbpl_add(&render->out, head, dirs, dir);
+	sbpl_add(out, head, sockets, dir);
+	sbpl_add(out, head, dirs, dir);
 }
 
-static void add_shared(struct render *render)
+static void add_shared(struct sbpl *out, const struct plan *plan)
 {
-	pin_sockets_in(render, MACOS_TMP);
-	if (render->plan->darwin_temp)
-		pin_sockets_in(render, render->plan->darwin_temp);
+	pin_sockets_in(out, plan, MACOS_TMP);
+	if (plan->darwin_temp)
+		pin_sockets_in(out, plan, plan->darwin_temp);
 }
 
-static void add_section(struct render *render, const char *name)
+static void add_section(struct sbpl *out, const struct plan *plan, const char *name)
 {
 	static const struct {
 		const char *name;
-		void (*add)(struct render *render);
+		void (*add)(struct sbpl *out, const struct plan *plan);
 	} sections[] = {
 		{ "devices", add_devices },	{ "reading", add_reading },
 		{ "writing", add_writing },	{ "shared", add_shared },
 		{ "ancestors", add_ancestors }, { "clones", add_clones },
 		{ "patterns", add_patterns },	{ "pins", add_pins },
-		{ "ports", add_ports },		{ "sockets", add_sockets },
-		{ "blanks", add_blanks },	{ "services", add_services },
+		{ "sockets", add_sockets },	{ "blanks", add_blanks },
+		{ "services", add_services },
 	};
 
 	for (size_t i = 0; i < ARRAY_LEN(sections); i++) {
 		if (!strcmp(name, sections[i].name)) {
-			sections[i].add(render);
-			sbpl_end(&render->out);
+			sections[i].add(out, plan);
 			return;
 		}
 	}
@@ -335,11 +313,11 @@ static bool condition_holds(const struct plan *plan, const char *name)
 	       (!strcmp(name, "servers") && plan->servers);
 }
 
-static void fill_template(struct render *render)
+static void fill_template(struct sbpl *out, const struct plan *plan, int proxy_port)
 {
 	AUTO_FREE char *tagged =
-		text_replace(embedded_text("templates/seatbelt.sb"), "@TAG@", render->out.tag);
-	AUTO_FREE char *text = text_replace(tagged, "@RUN@", render->plan->run_id);
+		text_replace(embedded_text("templates/seatbelt.sb"), "@TAG@", out->tag);
+	AUTO_FREE char *text = text_replace(tagged, "@RUN@", plan->run_id);
 	bool skipping = false;
 
 	for (char *rest = text; rest && *rest;) {
@@ -347,13 +325,16 @@ static void fill_template(struct render *render)
 		const char *condition = text_after(line, "@if ");
 
 		if (condition || !strcmp(line, "@end"))
-			skipping = condition && !condition_holds(render->plan, condition);
+			skipping = condition && !condition_holds(plan, condition);
 		else if (skipping || text_after(line, "@#"))
 			continue;
+		else if (!strcmp(line, "@ports"))
+			add_ports(out, plan, proxy_port);
 		else if (*line == '@')
-			add_section(render, line + 1);
+			add_section(out, plan, line + 1);
 		else
-			buf_addf(&render->out.profile->text, "%s\n", line);
+			buf_addf(&out->profile->text, "%s\n", line);
+		sbpl_end(out);
 	}
 }
 
@@ -384,13 +365,12 @@ int seatbelt_render(struct seatbelt *profile, const struct plan *plan, int proxy
 		    struct error *err)
 {
 	AUTO_FREE char *tag = xasprintf("(with message \"" SEATBELT_TAG "%s\")", plan->run_id);
-	struct render render = { { .profile = profile, .tag = tag }, plan, proxy_port };
 
 	if (plan->rule_count + plan->pattern_count > SEATBELT_MAX_PATHS)
 		return refuse_size(err);
 	if (check_patterns(plan, err) < 0)
 		return -1;
-	fill_template(&render);
+	fill_template(&(struct sbpl){ .profile = profile, .tag = tag }, plan, proxy_port);
 	return profile->parameters.len > SEATBELT_MAX_PATHS ? refuse_size(err) : 0;
 }
 

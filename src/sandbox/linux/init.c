@@ -205,8 +205,7 @@ static void answer(struct init *init)
 	} else if (kind == INIT_SIGNAL) {
 		kill(order.numbers[2] ? -1 : init->command.pid, (int)order.numbers[1]);
 		job_send_done(orders, 0, NULL);
-		/* No later order is answered, by which the supervisor knows that the run is over.
-		 */
+		/* No later order gets an answer, which shows that the run is over. */
 		if (order.numbers[2] && order.numbers[1] == SIGKILL) {
 			watch_limits(init);
 			finish(init, SIGKILL, NULL);
