@@ -116,9 +116,11 @@ setup() {
 
 @test "a nested repository's command-running config and hooks are moved aside, and can be restored" {
 	mkdir -p old/deep
+	# Each directory is read-only before it has anything that the guard must take.
 	run box sh -ec 'git init -q old/deep/nested; cd old/deep/nested; git commit -q --allow-empty -m x
-		git config user.name Kept; git config core.fsmonitor "touch $0/ran"
-		printf "#!/bin/sh\ntouch $0/ran\n" >hook; chmod +x hook; mv hook .git/hooks/post-index-change; chmod a-w .git .git/hooks
+		git config user.name Kept; cd .git; rm -r hooks; mkdir made
+		printf "#!/bin/sh\ntouch $0/ran\n" >made/post-index-change; chmod +x made/*; chmod a-w made; mv made hooks
+		chmod a-w .; printf "[core]\n\tfsmonitor = touch $0/ran\n" >>config
 		git -C "$0" add -A 2>/dev/null' "$REPO"
 	assert_has "moved aside core.fsmonitor in old/deep/nested/.git/config"
 	assert_has "moved aside old/deep/nested/.git/hooks/post-index-change"
