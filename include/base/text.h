@@ -36,6 +36,7 @@ bool text_is_utf8(const char *text);
 
 /* Writes control characters, direction overrides and invalid UTF-8 as \xNN. */
 char *text_escape(const char *text);
+char *text_escape_formatted(const char *format, va_list args) __attribute__((format(printf, 1, 0)));
 
 /* Quotes text, where needed, as one word for sh that text_escape() leaves as it is. */
 char *text_shell_word(const char *text);

@@ -20,9 +20,6 @@ void parent_send_finding(unsigned flags, const char *path, const char *message,
 /* A line for the exit report, about a file, which ends with the command to act on it. */
 void parent_report(const char *path, const char *format, ...) PRINTF(2);
 
-/* Returns false if the parent has gone. */
-bool parent_call(const struct message *request, struct message *answer);
-
 /* Returns the answer's first number, or `otherwise` if the parent has gone. */
 uint64_t parent_ask(const struct message *request, uint64_t otherwise);
 

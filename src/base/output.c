@@ -10,13 +10,11 @@
 
 void output_line(const char *format, ...)
 {
-	char line[4096];
 	va_list args;
 
 	va_start(args, format);
-	vsnprintf(line, sizeof(line), format, args);
+	AUTO_FREE char *safe = text_escape_formatted(format, args);
 	va_end(args);
-	AUTO_FREE char *safe = text_escape(line);
 	puts(safe);
 }
 

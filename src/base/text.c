@@ -175,6 +175,13 @@ char *text_escape(const char *text)
 	return buf_detach(&out);
 }
 
+char *text_escape_formatted(const char *format, va_list args)
+{
+	AUTO_FREE char *text = xvasprintf(format, args);
+
+	return text_escape(text);
+}
+
 /* The word will be printed through text_escape(), so unprintable bytes become printf escapes. */
 static char *printf_word(const char *text)
 {

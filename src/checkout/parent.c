@@ -60,19 +60,14 @@ void parent_report(const char *path, const char *format, ...)
 	parent_send_finding(0, path, message, NULL);
 }
 
-bool parent_call(const struct message *request, struct message *answer)
-{
-	pthread_mutex_lock(&lock);
-	bool answered = link_try_call(parent, request, answer);
-	pthread_mutex_unlock(&lock);
-	return answered;
-}
-
 uint64_t parent_ask(const struct message *request, uint64_t otherwise)
 {
 	AUTO_MESSAGE struct message answer = { 0 };
 
-	return parent_call(request, &answer) ? answer.numbers[0] : otherwise;
+	pthread_mutex_lock(&lock);
+	bool answered = link_try_call(parent, request, &answer);
+	pthread_mutex_unlock(&lock);
+	return answered ? answer.numbers[0] : otherwise;
 }
 
 /* The caller frees it. One that cannot be told is empty, which the parent refuses. */

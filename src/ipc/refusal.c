@@ -1,7 +1,6 @@
 #include "ipc/refusal.h"
 
 #include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/text.h"
@@ -22,14 +21,11 @@ struct refusal *refusal_new(enum outcome outcome, int status, const char *rule, 
 
 struct refusal *refusal_failure(int status, const char *format, ...)
 {
-	char message[1024];
 	va_list args;
 
 	va_start(args, format);
-	vsnprintf(message, sizeof(message), format, args);
+	AUTO_FREE char *escaped = text_escape_formatted(format, args);
 	va_end(args);
-
-	AUTO_FREE char *escaped = text_escape(message);
 	return refusal_new(OUTCOME_FAILED, status, NULL, NULL, escaped, NULL);
 }
 

@@ -27,9 +27,8 @@ void explain_add_note(json_t *answer, const char *format, ...)
 	va_list args;
 
 	va_start(args, format);
-	AUTO_FREE char *text = xvasprintf(format, args);
+	AUTO_FREE char *escaped = text_escape_formatted(format, args);
 	va_end(args);
-	AUTO_FREE char *escaped = text_escape(text);
 	json_array_append_new(json_object_get(answer, "notes"), json_string(escaped));
 }
 
