@@ -7,7 +7,13 @@
 
 /* `logs` has the paths of runs' logs, oldest first. */
 
-/* Returns a new event for a line of the system log, or NULL if it is no denial of these runs. */
+/* Appends the command that prints every run's denials since a log began, or with NULL new ones. */
+void log_seatbelt_command(struct strv *argv, const char *log);
+
+/*
+ * Returns a new event for a line of its output. It is NULL for anything but a denial of these runs,
+ * and for the denials that every program causes as it starts.
+ */
 json_t *log_seatbelt_event(const char *line, const struct strv *logs);
 
 /* Returns a new array of the runs' denials so far. It warns if the system log is unreadable. */
