@@ -41,6 +41,3 @@ char *path_blocked_by(const char *path);
 
 /* path_resolve(), but a path that loops is merely cleaned. */
 char *path_real(const char *path);
-
-/* The same, and quicker if path lies below dir, which is resolved. */
-char *path_real_below(const char *path, const char *dir);

@@ -117,20 +117,16 @@ char *path_pretty(const char *path, const char *home)
 	return rest ? path_join("~", rest) : xstrdup(path);
 }
 
-/* The first `known` bytes of path are a directory that is resolved already. */
-static char *resolve(const char *path, size_t known, struct strv *links, char **blocked,
-		     struct error *err)
+static char *resolve(const char *path, struct strv *links, char **blocked, struct error *err)
 {
 	/* A ".." could lead from a missing directory back to a link. */
 	if (*path == '/' && os_is_direct(path) && (!strstr(path, "/..") || access(path, F_OK) == 0))
 		return path_clean(path);
 
 	AUTO_BUF struct buf at = { 0 };
-	AUTO_FREE char *todo = xstrdup(path + known);
+	AUTO_FREE char *todo = xstrdup(path);
 	char target[PATH_MAX];
 	int followed = 0;
-
-	buf_add(&at, path, known);
 
 	for (const char *name = todo; *name;) {
 		size_t len = strcspn(name, "/");
@@ -164,26 +160,20 @@ static char *resolve(const char *path, size_t known, struct strv *links, char **
 
 char *path_resolve(const char *path, struct strv *links, struct error *err)
 {
-	return resolve(path, 0, links, NULL, err);
+	return resolve(path, links, NULL, err);
 }
 
 char *path_blocked_by(const char *path)
 {
 	char *blocked = NULL;
 
-	free(resolve(path, 0, NULL, &blocked, IGNORE_ERROR));
+	free(resolve(path, NULL, &blocked, IGNORE_ERROR));
 	return blocked;
-}
-
-char *path_real_below(const char *path, const char *dir)
-{
-	char *resolved = resolve(path, dir[1] && path_below(path, dir) ? strlen(dir) : 0, NULL,
-				 NULL, IGNORE_ERROR);
-
-	return resolved ? resolved : path_clean(path);
 }
 
 char *path_real(const char *path)
 {
-	return path_real_below(path, "/");
+	char *resolved = path_resolve(path, NULL, IGNORE_ERROR);
+
+	return resolved ? resolved : path_clean(path);
 }

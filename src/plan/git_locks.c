@@ -56,7 +56,7 @@ static int lock_all(struct plan *plan, const struct strv *paths, const char *wha
 static int lock_config(struct plan *plan, const char *dir, const char *name, struct error *err)
 {
 	AUTO_FREE char *config = path_join(dir, name), *lock_file = xasprintf("%s.lock", config);
-	AUTO_FREE char *resolved = path_real_below(config, dir);
+	AUTO_FREE char *resolved = path_real(config);
 	AUTO_FREE char *real = gitdir_config_name(resolved);
 	size_t before = plan->rule_count;
 
@@ -130,7 +130,7 @@ static int lock_git(struct plan *plan, const struct repo *repo, const struct git
 		if (!strv_has(&dirs->own, other))
 			lock_name(plan, other, LOCKS_OTHER_WORKTREE);
 	STRV_EACH(dir, &dirs->own) {
-		AUTO_FREE char *real = path_real_below(dir, repo->common_dir);
+		AUTO_FREE char *real = path_real(dir);
 
 		if (path_rules_governing(plan, real)->access == ACCESS_WRITE &&
 		    strv_add_new(&plan->git_dirs, real) && lock_git_dir(plan, real, err) < 0)

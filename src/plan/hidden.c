@@ -75,8 +75,7 @@ static void hide_usual(const struct hider *hider, const struct setting *setting)
 {
 	AUTO_FREE char *path = project_path(hider->project, setting->value);
 	bool is_missing = is_plainly_missing(path);
-	AUTO_FREE char *real =
-		is_missing ? path_clean(path) : path_real_below(path, hider->plan->home);
+	AUTO_FREE char *real = is_missing ? path_clean(path) : path_real(path);
 
 	note_links(hider->plan, path, real);
 	hide_real(hider->plan, real, !is_missing, setting);

@@ -195,7 +195,7 @@ void overlays_pin_settings(struct plan *plan, const struct project *project,
 {
 	SETTINGS_EACH(line, &policy->settings, KEY_PIN_SETTING) {
 		AUTO_FREE char *file = project_locate(project, line->parts->path);
-		AUTO_FREE char *real = path_real_below(file, plan->home);
+		AUTO_FREE char *real = path_real(file);
 		AUTO_FREE char *value = project_locate(project, line->parts->text);
 		const struct path_rule *rule = path_rules_decide(plan, real).rule;
 		AUTO_BUF struct buf text = { 0 };
@@ -248,7 +248,7 @@ char *overlays_variable(const struct plan *plan, const struct project *project,
 			const struct setting *line)
 {
 	AUTO_FREE char *path = project_locate(project, line->parts->path);
-	AUTO_FREE char *real = path_real_below(path, plan->home);
+	AUTO_FREE char *real = path_real(path);
 	const struct path_rule *rule = path_rules_governing(plan, real);
 
 	if (rule->access < ACCESS_COPY || rule->kind == PATH_SCRATCH)

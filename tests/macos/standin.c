@@ -237,11 +237,6 @@ int darwin_clone(const char *path, const char *copy)
 	return symlink(path, copy);
 }
 
-int darwin_swap(const char *first, const char *second)
-{
-	return renameat2(AT_FDCWD, first, AT_FDCWD, second, RENAME_EXCHANGE);
-}
-
 int darwin_make_immutable(const char *path)
 {
 	return chmod(path, 0500);

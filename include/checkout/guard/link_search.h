@@ -1,7 +1,7 @@
 #pragma once
 /* Finds the files that the agent can write and that have more names than the tree shows. */
 
-#include "base/progress.h"
+#include "base/clock.h"
 #include "checkout/guard/own_copy.h"
 
 /* Which directories a walk lists. */

@@ -2,7 +2,7 @@
 
 /* A save is the record of one run, or of one undo: its snapshots from before and after. */
 
-#include "base/progress.h"
+#include "base/clock.h"
 #include "checkout/orders.h"
 #include "checkout/undo/snapshot.h"
 

@@ -50,7 +50,6 @@ size_t darwin_processes(struct process **processes);
 /* What doctor tries inside. They return 0, or -1 with errno set. */
 int darwin_read_environment(pid_t pid);
 int darwin_clone(const char *path, const char *copy);
-int darwin_swap(const char *first, const char *second);
 int darwin_make_immutable(const char *path);
 
 /* Apple's per-user temporary directory, which the caller frees, or NULL. */

@@ -147,7 +147,7 @@ int gitcopies_create(struct gitcopies *copies, const struct checkout *checkout,
 		     const struct plan *plan, struct order *order, struct error *err)
 {
 	AUTO_FREE char *usual = path_join(checkout->common_dir, "config");
-	AUTO_FREE char *real = path_real_below(usual, checkout->common_dir);
+	AUTO_FREE char *real = path_real(usual);
 	AUTO_FREE char *main_config = gitdir_config_name(real);
 	bool redact = order_number(order);
 

@@ -111,7 +111,7 @@ static void add(struct strv *paths, const struct plan *plan, const char *dir, co
 
 	/* A dotfile may be a link into the checkout. */
 	if (!path_rules_is_writable(plan, path))
-		mem_replace(&path, path_real_below(path, plan->home));
+		mem_replace(&path, path_real(path));
 	if (path_rules_is_writable(plan, path))
 		strv_take(paths, mem_take(&path));
 }

@@ -218,11 +218,6 @@ int darwin_clone(const char *path, const char *copy)
 	return clonefile(path, copy, 0);
 }
 
-int darwin_swap(const char *first, const char *second)
-{
-	return renamex_np(first, second, RENAME_SWAP);
-}
-
 int darwin_make_immutable(const char *path)
 {
 	return chflags(path, UF_IMMUTABLE);

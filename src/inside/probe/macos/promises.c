@@ -8,6 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/os.h"
 #include "base/path.h"
 #include "inside/probe.h"
 #include "policy/writable.h"
@@ -48,9 +49,10 @@ static int attempt_clone_from_cache(const char *what)
 
 static int attempt_swap(const char *what)
 {
-	if ((mkdir("swapped", 0700) < 0 && errno != EEXIST) || darwin_swap("swapped", what) < 0)
+	if ((mkdir("swapped", 0700) < 0 && errno != EEXIST) ||
+	    os_exchange(AT_FDCWD, "swapped", AT_FDCWD, what) < 0)
 		return -1;
-	darwin_swap("swapped", what);
+	os_exchange(AT_FDCWD, "swapped", AT_FDCWD, what);
 	return 0;
 }
 
