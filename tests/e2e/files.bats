@@ -56,6 +56,15 @@ load session
 	assert_equal "$(git ls-files | tr '\n' ' ')" ".agentbox.ini README a/b/c.txt "
 }
 
+@test "a pattern can hide a file in each of hundreds of the home's directories" {
+	mkdir -p ~/many/{1..600}
+	echo dummy-secret | tee ~/many/{1..600}/key >/dev/null
+	user_policy '[files]' 'hide = ~/many/*/key'
+	run box sh -c 'cat ~/many/*/key; git config user.name Inside && echo configured'
+	assert_has configured
+	assert_lacks dummy-secret
+}
+
 @test "the directory of a hidden file cannot be moved, but files move in and out of it" {
 	mkdir -p conf/deep other
 	echo dummy-secret >conf/deep/key

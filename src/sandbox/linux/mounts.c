@@ -54,7 +54,7 @@ static int mount_point(const struct tree *tree, const char *path, bool directory
 static int mount_empty(struct builder *builder, const char *path, bool writable)
 {
 	AUTO_CLOSE int target = mount_point(builder->tree, path, true);
-	AUTO_FREE char *name = xasprintf("%zu", builder->empty_count++);
+	AUTO_FREE char *name = xasprintf("empty-%zu", builder->empty_count++);
 	int tmpfs = writable ? builder->tree->scratch : builder->tree->masks;
 	mode_t mode = 0755;
 
