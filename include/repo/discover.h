@@ -16,8 +16,7 @@ int discover_start(struct error *err);
 /* Sets the worktree round cwd and its git directory, which the caller frees. ENOENT: none. */
 int discover_checkout(const char *cwd, char **root, char **git_dir, struct error *err);
 
-/* Fills `urls` with the `url` and `pushurl` entries of each remote that config has, in its order.
- */
+/* Fills `urls` with the `url` and `pushurl` entries of config's remotes, in its order. */
 int discover_remotes(struct gitconfig *urls, const struct gitconfig *config, struct error *err);
 
 /* Lets the child go, and does not wait. A later call collects it. */

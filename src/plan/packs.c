@@ -21,8 +21,7 @@ void packs_add(struct plan *plan, const struct strv *packs)
 
 		if (!real || !path_same(real, pack) || !text_ends(pack, ".pack"))
 			continue;
-		/* Protect the index too, or `git gc` would remove it and never clean up the pack.
-		 */
+		/* The index too, or `git gc` would remove it and never clean up the pack. */
 		AUTO_FREE char *index =
 			xasprintf("%.*sidx", (int)(strlen(pack) - strlen("pack")), pack);
 		path_rules_limit(plan, pack, ACCESS_READ, ORIGIN_BUILT_IN(PACKS_RULE));

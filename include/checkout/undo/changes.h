@@ -40,8 +40,7 @@ struct changes {
 	struct undo *undo;
 	struct save *save;
 	struct snapshot before, end, now;
-	struct snapshot
-		*interrupted; /* the start of an undo of this save that was cut off, or NULL */
+	struct snapshot *interrupted; /* the start of this save's unfinished undo, or NULL */
 
 	struct file_change *files; /* sorted by path */
 	size_t file_count;

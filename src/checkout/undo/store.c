@@ -128,8 +128,7 @@ int store_link_out(const struct store *store, const struct id *id, const char *p
 		return -1;
 	if (linkat(store->blobs, path_base(blob), AT_FDCWD, path, 0) == 0 || errno == EEXIST)
 		return 0;
-	/* Linux refuses a hard link to another owner's pack, also to a root without capabilities.
-	 */
+	/* Linux refuses to link another owner's pack, even for a root without capabilities. */
 	if (errno == EPERM && symlink(blob, path) == 0)
 		return 0;
 	return errno == ENOENT ? store_blob_damaged(store, id, err)
