@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -66,19 +67,32 @@ char *sessions_place(const struct project *project, const char *path)
 	return xasprintf("%s/%s%s", parent, name, at + strlen(variable));
 }
 
-/* Adds a session as "TIME PATH", to sort by age. Its first line must hold any `mention`. */
-static void consider(struct strv *found, const char *path, const char *mention)
+struct session {
+	char *path;
+	int64_t mtime_ns;
+};
+
+struct search {
+	struct strv steps; /* the pattern, a name at a time */
+	char *mention;	   /* what the first line must hold, or NULL */
+	struct session *found;
+	size_t len, candidates;
+};
+
+static void consider(struct search *search, const char *path)
 {
 	AUTO_CLOSE int fd = os_open_exact(path, O_RDONLY | O_NONBLOCK);
 	char head[HEAD_BYTES + 1] = "";
 	struct stat st;
 
+	search->candidates++;
 	if (fd < 0 || fstat(fd, &st) < 0 || !S_ISREG(st.st_mode) ||
-	    (mention && read(fd, head, HEAD_BYTES) < 0))
+	    (search->mention && read(fd, head, HEAD_BYTES) < 0))
 		return;
 	head[strcspn(head, "\n")] = '\0';
-	if (!mention || strstr(head, mention))
-		strv_take(found, xasprintf("%020lld %s", (long long)os_mtime_ns(&st), path));
+	if (!search->mention || strstr(head, search->mention))
+		*ARRAY_PUSH(search->found, search->len) =
+			(struct session){ xstrdup(path), os_mtime_ns(&st) };
 }
 
 /* Names that hold a date then come newest first. */
@@ -87,34 +101,53 @@ static int backwards(const void *a, const void *b)
 	return mem_compare_names(b, a);
 }
 
+static void find_sessions(struct search *search, const char *dir)
+{
+	AUTO_WALK struct walk walk = { .order = backwards, .limit = MAX_ENTRIES };
+
+	walk_open(&walk, os_open_exact(dir, O_RDONLY | O_DIRECTORY), dir);
+	while (search->candidates < MAX_CANDIDATES && walk_next(&walk)) {
+		if (fnmatch(search->steps.items[walk.depth - 1], walk.name, 0) != 0)
+			continue;
+		if (walk.depth < search->steps.len)
+			walk_enter(&walk);
+		else
+			consider(search, walk.path.data);
+	}
+}
+
+static int newest_first(const void *a, const void *b)
+{
+	const struct session *one = a, *other = b;
+
+	return (one->mtime_ns < other->mtime_ns) - (one->mtime_ns > other->mtime_ns);
+}
+
 void sessions_latest(struct strv *names, const struct project *project,
 		     const struct value_parts *line, const char *dir)
 {
-	AUTO_WALK struct walk walk = { .order = backwards, .limit = MAX_ENTRIES };
-	AUTO_STRV struct strv steps = { 0 }, found = { 0 };
-	AUTO_FREE char *mention = NULL;
+	struct search search = { 0 };
 
-	strv_split(&steps, line->words.len ? line->words.items[0] : "*", "/");
+	strv_split(&search.steps, line->words.len ? line->words.items[0] : "*", "/");
 	if (line->words.len > 1) {
 		AUTO_JSON json_t *cwd = json_string(project->repo.cwd);
 		AUTO_FREE char *quoted = json_dumps(cwd, JSON_ENCODE_ANY);
 
-		mention = xasprintf("\"%s\":%s", line->words.items[1], quoted ? quoted : "\n");
+		search.mention =
+			xasprintf("\"%s\":%s", line->words.items[1], quoted ? quoted : "\n");
 	}
-	walk_open(&walk, os_open_exact(dir, O_RDONLY | O_DIRECTORY), dir);
-	for (size_t candidates = 0; steps.len && candidates < MAX_CANDIDATES && walk_next(&walk);) {
-		if (fnmatch(steps.items[walk.depth - 1], walk.name, 0) != 0)
-			continue;
-		if (walk.depth < steps.len) {
-			walk_enter(&walk);
-			continue;
-		}
-		candidates++;
-		consider(&found, walk.path.data, mention);
+	if (search.steps.len)
+		find_sessions(&search, dir);
+	if (search.len)
+		qsort(search.found, search.len, sizeof(*search.found), newest_first);
+	for (size_t i = 0; i < search.len; i++) {
+		if (i < MAX_SESSIONS)
+			strv_add(names, path_below(search.found[i].path, dir));
+		free(search.found[i].path);
 	}
-	strv_sort(&found);
-	for (size_t i = found.len; i-- > 0 && found.len - i <= MAX_SESSIONS;)
-		strv_add(names, path_below(strchr(found.items[i], ' ') + 1, dir));
+	free(search.found);
+	free(search.mention);
+	strv_release(&search.steps);
 }
 
 /*
