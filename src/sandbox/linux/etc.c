@@ -48,7 +48,7 @@ static void cover(struct etc *etc, const char *path, editor *edit)
 
 	/* A file on the masks' tmpfs is covered or hidden already. */
 	if (target < 0 || fstat(target, &st) < 0 || fstat(etc->tree->masks, &masks) < 0 ||
-	    st.st_dev == masks.st_dev)
+	    (st.st_dev == masks.st_dev && !S_ISLNK(st.st_mode)))
 		return;
 	if (file_read(&text, path, HOSTS_FILE_MAX, IGNORE_ERROR) < 0 && edit != name_the_stub)
 		return;
