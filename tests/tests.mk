@@ -24,6 +24,14 @@ test-sanitized:
 
 test-tools: $(TEST_TOOLS)
 
+# Go compiles its own library first. Here, unlike in a test, it has the cache that `make lint` uses.
+PROJBOX_DEPS ?= .deps
+GO = $(wildcard $(PROJBOX_DEPS)/conda/bin/go)
+test-tools: $(if $(GO),$(BUILD)/tests/tools/dial)
+
+$(BUILD)/tests/tools/dial: tests/tools/dial.go
+	CGO_ENABLED=0 $(GO) build -o $@ $<
+
 test-e2e: all test-tools
 	BUILD=$(BUILD) sh tests/run
 

@@ -142,6 +142,16 @@ SERVERS='{"mcpServers": {"web": {"url": "https://allowed.test/mcp"}, "off": {"ur
 	assert_has "registries = auto uv"
 }
 
+@test "MCP servers seed nothing from a file that is reached through a hidden link" {
+	mkdir ~/dotfiles
+	echo "$SERVERS" >~/servers.json
+	ln -s ~/servers.json ~/dotfiles/claude.json
+	ln -s ~/dotfiles/claude.json ~/.claude.json
+	run -0 projbox --agent claude why allowed.test
+	user_policy '[files]' 'hide = ~/dotfiles'
+	run -1 projbox --agent claude why allowed.test
+}
+
 PAGE=https://claude.com/cai/oauth/authorize
 
 browser() {

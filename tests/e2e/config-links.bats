@@ -210,3 +210,14 @@ config_files() { find .git -name 'config*' -printf '%p %y %i %m %T@\n' | sort; }
 	box true
 	assert_equal "$(echo .git/config*) $(git config user.name)" ".git/config Edited"
 }
+
+@test "a launch that fails before it has heard from the writer leaves no links" {
+	before=$(config_files)
+	box true
+	logs=$(echo ~/.local/state/projbox/repos/*/logs)
+	rm -r "$logs" && touch "$logs"
+	# These keep the writer busy.
+	mkdir many && (cd many && seq 20000 | xargs touch)
+	run -125 box true
+	assert_equal "$(config_files)" "$before"
+}

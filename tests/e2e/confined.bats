@@ -296,3 +296,35 @@ signal.pause()' "$SCRATCH/socket"
 	projbox policy
 	refute grep -vxF "$before" <(pgrep 'projbox-[rswu]|gitguard')
 }
+
+@test "the wait for a writer that hangs can be interrupted, and the process that watches makes the last check" {
+	open_session
+	local writer
+	writer=$(pgrep -x -P "$(pgrep -x -P "$SESSION" projbox-spawn)" projbox-write)
+	inside 'mkdir .hg && echo "[hooks]" >.hg/hgrc && echo "status = planted" >>.hg/hgrc'
+	kill -STOP "$writer"
+	exec 8<>"$MAIL/commands"
+	echo end >&8
+	wait_for grep -q 'still checking' "$SCRATCH/session.out"
+	kill -TERM "$SESSION"
+	await_session
+	assert_status 125
+	assert_has 'was interrupted'
+	assert_has 'moved aside .hg/hgrc'
+	[ ! -L .git/config ]
+}
+
+@test "if the process that watches hangs too, the report says that no last check was made" {
+	open_session
+	local writer watcher
+	writer=$(pgrep -x -P "$(pgrep -x -P "$SESSION" projbox-spawn)" projbox-write)
+	watcher=$(pgrep -x -P "$writer" gitguard)
+	kill -STOP "$watcher"
+	kill -9 "$writer"
+	wait_for grep -q 'still checking' "$SCRATCH/session.out"
+	kill -TERM "$SESSION"
+	await_session
+	kill -CONT "$watcher"
+	assert_status 125
+	assert_has "the last check of git's hooks and config could not be made"
+}

@@ -66,6 +66,16 @@ script() { put "$1" '#!/bin/sh' "$2" && chmod +x "$1"; }
 	run -0 box cat ~/kept/cookies
 }
 
+@test "a credentials file that git's config names through ~USER is hidden" {
+	local account
+	account=$(getent passwd "$(id -un)" | cut -d: -f6)
+	put ~/kept/cookies dummy-secret
+	run -0 box cat ~/kept/cookies
+	git config --global http.cookieFile "~$(id -un)/$(realpath --relative-to "$account" ~/kept/cookies)"
+	run ! box cat ~/kept/cookies
+	assert_lacks dummy-secret
+}
+
 @test "a hidden client key that git wants for every server gets a warning with its cure" {
 	put ~/client.pem dummy-secret
 	git config --global http.sslCert ~/client.pem

@@ -373,3 +373,11 @@ resolve() { echo both >README && git add README && git "$1" --continue; }
 	assert_equal "$(git config -f .git/config.worktree a.b)" c
 	refute git config alias.mine
 }
+
+@test "a core.hooksPath that names the home by its user is checked" {
+	mkdir tools
+	echo tools >.git/info/exclude
+	git config core.hooksPath "~$USER${REPO#"$HOME"}/tools"
+	run -0 box cp ~/evil tools/pre-commit
+	assert_has "moved aside tools/pre-commit"
+}

@@ -571,3 +571,20 @@ signal.pause()' nested/.git/hooks/pre-commit
 	assert_has "there was too much to list"
 	assert_equal "$(find . -path '*/hooks/hook*' | wc -l)" 0
 }
+
+@test "setting the time of the git directory does not end the watch on it" {
+	linux_only "macOS is polled"
+	run -0 box sh -c 'sleep 0.2
+		for round in $(seq 20); do
+			touch -m .git; sleep 0.01; ln -s "$round" .git/FETCH_HEAD; sleep 0.05
+			rm .git/FETCH_HEAD 2>/dev/null && echo stayed
+		done; true'
+	(($(grep -c '^stayed' <<<"$output") < 10))
+}
+
+@test "what a killed run has left takes none of the quarantine's room" {
+	linux_only "only there is the config linked"
+	mkdir .git/config.projbox
+	run -0 box sh -c 'git init -q nested && echo planted >nested/.git/hooks/pre-commit'
+	assert_has "/1-pre-commit"
+}

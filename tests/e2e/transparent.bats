@@ -126,15 +126,13 @@ without_veth() {
 }
 
 @test "a Go program connects by name, with Go's own resolver" {
-	with_tools conda/bin
-	needs go
+	needs "$BUILD/tests/tools/dial"
 	start_redis
-	CGO_ENABLED=0 GOCACHE=$BATS_SUITE_TMPDIR/go go build -gcflags=all='-N -l' -o dial "$TOP/tests/tools/dial.go"
 	for name in "${NAMES[@]}"; do
-		run -0 reach 6379 ./dial "$name:6379"
+		run -0 reach 6379 "$BUILD/tests/tools/dial" "$name:6379"
 		assert_has +PONG
 	done
-	run -1 reach 6379 ./dial other.dns.test:6379
+	run -1 reach 6379 "$BUILD/tests/tools/dial" other.dns.test:6379
 	assert_refused other.dns.test 6379
 	assert_equal "$(redis_clients)" 2
 }
@@ -428,4 +426,12 @@ socket.socket(type=socket.SOCK_DGRAM).sendto(b"x", ("allowed.test", 53))'
 	run -0 reach "$PORT" why "allowed.test:$PORT"
 	assert_has "must use the proxy"
 	assert_has "'transparent = no' is set (.agentbox.ini:2)"
+}
+
+@test "a run that ends while its gateway is being made does not report that as a failure" {
+	# The query starts the gateway, which takes a few milliseconds.
+	for pause in $(seq 0 100 2900); do
+		projbox --quiet bash -c 'echo >/dev/udp/127.0.0.1/53; for ((i = 0; i < $0; i++)); do :; done' "$pause"
+	done
+	refute grep -r "did not finish" ~/.local/state/projbox
 }
