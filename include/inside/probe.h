@@ -59,8 +59,7 @@ struct named_attempt {
 #name " ", attempt_##name                                                          \
 	}
 
-/* A new array of the promises: objects with the keys that templates/doctor/promises.ini explains.
- */
+/* A new array of the promises, as objects. templates/doctor/promises.ini explains their keys. */
 json_t *promises_load(void);
 
 /* From linux/promises.c or macos/promises.c. */

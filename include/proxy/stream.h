@@ -14,8 +14,8 @@ struct stream {
 	struct buf early;    /* read from the socket before TLS began */
 	struct buf in;	     /* read, and not yet used */
 	struct buf out;	     /* written, and not yet taken by the kernel */
-	struct splice_pipe
-		*piped; /* in a tunnel: read, and held in the kernel for the other side */
+	/* In a tunnel: read, and held in the kernel for the other side. */
+	struct splice_pipe *piped;
 	uint64_t sent, received;
 	bool bulk;    /* its last read was long enough to splice the next */
 	bool ended;   /* nothing more will be read */

@@ -37,8 +37,7 @@ static void add_held(struct choices *choices, const json_t *run)
 	}
 }
 
-/* Appends "TIME NUMBER\tPATTERN\tNOTE" for each refusal that `allow` would lift. These sort by age.
- */
+/* Appends "TIME NUMBER\tPATTERN\tNOTE", which sorts by age, for each refusal that `allow` lifts. */
 static void read_refusals(struct strv *refusals, const char *log, const struct project *project,
 			  const struct policy *policy)
 {

@@ -87,8 +87,9 @@ int command_changes(struct invocation *call, struct error *err)
 		form = CHANGES_PATCH;
 	if (list)
 		form = as_json ? SAVES_JSON : SAVES_TEXT;
-	return saves_command_open(&command, err) < 0 || show(&command, form, call, err) < 0 ? -1
-											    : 0;
+	if (saves_command_open(&command, err) < 0)
+		return -1;
+	return show(&command, form, call, err) < 0 ? -1 : 0;
 }
 
 /* Returns how many runs of the repository are live, or -1 if one of them could be disturbed. */

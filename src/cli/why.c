@@ -200,6 +200,8 @@ static void hint_at_other_meaning(const char *word)
 /* Returns the last word, which is the subject, or NULL. */
 static const char *find_subject(const struct invocation *call, struct error *err)
 {
+	/* Every switch but --json says what kind of thing the subject is. */
+	size_t kinds = call->given.len - args_has(call, "--json");
 	char **words = call->words;
 
 	if (words[0] && words[1] && (args_has(call, "--push") || strstr(words[1], "://")))
@@ -207,7 +209,7 @@ static const char *find_subject(const struct invocation *call, struct error *err
 	if (words[0] && words[1]) {
 		error_set(err, "'why' does not take '%s'", words[1]);
 		error_hint(err, "ask about one thing at a time");
-	} else if (call->given.len - args_has(call, "--json") > 1) {
+	} else if (kinds > 1) {
 		error_set(err,
 			  "'why' takes only one of --read, --write, --pass, --push and --lend");
 	} else if (!words[0] || !*words[0]) {

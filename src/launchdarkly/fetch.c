@@ -152,7 +152,7 @@ static void on_wakeup(void *context)
 	}
 	if (fetch->resolving)
 		set_problem(fetch, "its name did not resolve in time");
-	if (!fetch->finished && !has_streamed)
+	else if (!fetch->finished && !has_streamed)
 		set_problem(fetch,
 			    fetch->reply.status ? "it fell silent" : "it did not answer in time");
 	conclude(fetch);

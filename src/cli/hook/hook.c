@@ -78,7 +78,9 @@ static char *guard_command(const struct state *state, const char *agent)
 	return xasprintf("! true 2>/dev/null <%s || %s", word, run);
 }
 
-/* Adds or removes the repository in a shared directory's list. Returns whether any is left, or -1.
+/*
+ * Adds or removes the repository in a shared directory's list. Returns 1 if any is left, 0 if none
+ * is, or -1.
  */
 static int note_user(const struct repo *repo, const char *dir, bool uses, struct error *err)
 {

@@ -31,6 +31,7 @@ static int next_frame(const struct frames *frames, struct websocket_frame *frame
 static int search(struct scan **scan, struct scanner *scanner, const struct buf *text, bool last,
 		  struct error *err)
 {
+	/* Without an encoding, this cannot fail. */
 	if (!*scan)
 		*scan = scan_new(scanner, NULL, err);
 	int result = scan_feed(*scan, buf_str(text), text->len, last, NULL, err);
