@@ -53,9 +53,7 @@ static bool has_writer(const char *path)
 	return fd < 0 || os_has_writer(fd);
 }
 
-/* A copy, since the agent may have the file open. With that file's time, it does not count as
- * newer.
- */
+/* A copy, since the agent may have the file open. With that file's time, it is no newer. */
 static int store(struct gitlock *lock, const struct buf *text, const struct stat *st)
 {
 	struct timespec time = { st->st_mtime, os_mtime_ns(st) % SECOND_NS };
@@ -147,7 +145,10 @@ static bool check_file(struct linked_dir *dir, struct linked_file *state, struct
 	}
 	if (!file_exists(path))
 		return false;
-	return !take_over(&file, clock_now_ms() - state->replaced_from_ms > PATIENCE_MS);
+	if (!take_over(&file, clock_now_ms() - state->replaced_from_ms > PATIENCE_MS))
+		return true;
+	state->replaced_from_ms = 0;
+	return false;
 }
 
 bool replaced_config_check(struct linked_dir *dir, struct scan_access *scan)
