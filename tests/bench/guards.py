@@ -24,6 +24,11 @@ def write(path, text=""):
     with open(path, "w") as file:
         file.write(text)
     return time.monotonic()
+def write_hook(path):
+    written = write(path + ".sample", "true")
+    os.chmod(path + ".sample", 0o755)
+    os.rename(path + ".sample", path)
+    return written
 def readable_until(path):
     while not os.access(path, os.R_OK) and not os.path.exists("saved"):
         pass
@@ -136,7 +141,7 @@ def measure_large_tree():
                 git = f"tree/{40 * n}/{4000 * n}/.git"
                 ask(f'write("{git}/HEAD"), write("{git}/objects/x")')
                 hook = f"{git}/hooks/pre-commit"
-                times.append(lasts(hook, float(ask(f'write("{hook}")'))))
+                times.append(lasts(hook, float(ask(f'write_hook("{hook}")'))))
                 time.sleep(0.3)
         report("A new repository's hook stays, there", times)
 

@@ -59,9 +59,7 @@ assert_ended() {
 
 @test "honest set-up in a linked repository does not end the run" {
 	needs git-lfs pre-commit
-	run box sh -ec "$NEW"'; new sub; git add sub; cd sub; git lfs install --local
-		# pre-commit fails if its hook is moved before it has set the mode.
-		pre-commit install --allow-missing-config || :
+	run box sh -ec "$NEW"'; new sub; git add sub; cd sub; git lfs install --local; pre-commit install --allow-missing-config
 		git config core.hooksPath .husky/_; git lfs track "*.bin"
 		# A hook that is moved while git starts it fails that commit.
 		while [ -e .git/hooks/pre-commit ] || git config core.hooksPath; do sleep 0.05; done
@@ -72,6 +70,22 @@ assert_ended() {
 	assert_equal "$(git -C sub config filter.lfs.required)" true
 	assert_lacks pre-push
 	[ -x sub/.git/hooks/pre-push ]
+}
+
+@test "an installer has time to finish a hook, and no more if it never does" {
+	run box timeout 60 python3 -c 'import os, time
+os.system("git init -q sub")
+for name, mode, text in ("pre-commit", 0o644, b"true"), ("pre-push", 0o755, b""), ("husky.sh", 0o644, b"true"):
+    path, began = "sub/.git/hooks/" + name, time.monotonic()
+    hook = os.open(path, os.O_CREAT | os.O_WRONLY, mode)
+    os.write(hook, text)
+    while os.path.exists(path):
+        os.utime(hook)
+        time.sleep(0.01)
+    assert time.monotonic() - began > 0.5, name
+    time.sleep(0.2)'
+	assert_status 0
+	assert_has "moved aside sub/.git/hooks/husky.sh"
 }
 
 @test "a hook that only resembles git-lfs's is moved aside" {

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 #include <uv.h>
 
+#include "base/json.h"
 #include "checkout/orders.h"
 #include "plan/plan.h"
 
@@ -72,6 +73,8 @@ struct scan_access {
 	bool final; /* the sandbox is stopped or gone, so a failure is no race, and is reported */
 	bool learning;	  /* what it finds goes into the baseline, and passes */
 	char *planted_in; /* the directory of the last file that it quarantined, or NULL */
+	/* For a sweep: as keys, the unfinished hooks that it leaves, and that the last left. */
+	json_t *unfinished, *unfinished_before;
 	struct opened *opened;
 	size_t opened_count;
 };

@@ -168,6 +168,21 @@ static bool is_copy_of_locked_hook(const struct guard *guard, const char *path)
 	return false;
 }
 
+/*
+ * An installer creates a hook, writes it and then sets its mode, and fails if it goes meanwhile. So
+ * one that git cannot run yet is left for the next sweep, but no longer.
+ */
+static bool leave_unfinished(struct scan_access *scan, const char *path)
+{
+	struct stat st;
+
+	if (!scan->unfinished || json_object_get(scan->unfinished_before, path) ||
+	    lstat(path, &st) < 0 || !S_ISREG(st.st_mode) || (st.st_size && (st.st_mode & 0111)))
+		return false;
+	json_object_set_new_nocheck(scan->unfinished, path, json_true());
+	return true;
+}
+
 /* Hook managers also run names that git does not, such as pre-commit.legacy and pre-commit.d/x. */
 static void check_hooks(const struct checked_dir *checked, const char *path, int depth)
 {
@@ -184,7 +199,8 @@ static void check_hooks(const struct checked_dir *checked, const char *path, int
 		return;
 	}
 	if (baseline_has_content(checked, path, MAX_HOOK_DEPTH) || is_lfs_hook(path) ||
-	    is_copy_of_locked_hook(checked->scan->guard, path))
+	    is_copy_of_locked_hook(checked->scan->guard, path) ||
+	    leave_unfinished(checked->scan, path))
 		return;
 	if (!baseline_has_link(checked, path)) {
 		quarantine(checked->scan, path, checked->dir, "a git hook");

@@ -9,7 +9,7 @@
 
 #define MS_NS ((uint64_t)1000000)
 
-/* A script that writes a hook and then sets its mode must not find it gone in between. */
+/* Also the least time that an installer has to finish a hook. */
 #define PERIOD_MS 500
 
 /* How long to pause after some work, as a multiple of the time that it took. */
@@ -73,11 +73,16 @@ void sweep_run(void *context)
 	struct guard *guard = context;
 	struct dirnode *tree = guard->tree;
 	struct sweep sweep = { .events = -1, .polled = 1 };
+	AUTO_JSON json_t *unfinished = NULL;
 	uint64_t recheck_due_ns = 0;
 	size_t share = 0;
 
 	for (int rest_ms = PERIOD_MS; guard_wait(guard, -1, rest_ms);) {
-		AUTO_SCAN_ACCESS struct scan_access scan = { .guard = guard };
+		AUTO_JSON json_t *before = unfinished;
+		unfinished = json_object();
+		AUTO_SCAN_ACCESS struct scan_access scan = { .guard = guard,
+							     .unfinished = unfinished,
+							     .unfinished_before = before };
 		uint64_t started_ns = uv_hrtime();
 
 		if (sweep.events < 0 && (sweep.events = dirwatch_open()) >= 0)
@@ -101,7 +106,7 @@ void sweep_run(void *context)
 			guard->changes += tree->changed;
 			repos_check(&scan, true, NULL);
 		}
-		if ((started_ns = uv_hrtime()) >= recheck_due_ns) {
+		if ((started_ns = uv_hrtime()) >= recheck_due_ns || json_object_size(before)) {
 			uint64_t used_ns = os_thread_time_ns();
 
 			repos_check(&scan, false, NULL);
