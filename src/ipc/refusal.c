@@ -1,6 +1,7 @@
 #include "ipc/refusal.h"
 
 #include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/text.h"
@@ -21,11 +22,14 @@ struct refusal *refusal_new(enum outcome outcome, int status, const char *rule, 
 
 struct refusal *refusal_failure(int status, const char *format, ...)
 {
+	/* Escaped, it must fit in a REQUEST_LOG_NOTE, or the monitor ends the run. */
+	char message[1024];
 	va_list args;
 
 	va_start(args, format);
-	AUTO_FREE char *escaped = text_escape_formatted(format, args);
+	vsnprintf(message, sizeof(message), format, args);
 	va_end(args);
+	AUTO_FREE char *escaped = text_escape(message);
 	return refusal_new(OUTCOME_FAILED, status, NULL, NULL, escaped, NULL);
 }
 
