@@ -23,6 +23,9 @@ void parent_report(const char *path, const char *format, ...) PRINTF(2);
 /* Returns the answer's first number, or `otherwise` if the parent has gone. */
 uint64_t parent_ask(const struct message *request, uint64_t otherwise);
 
+/* Opens an index that we were refused, if its worktree is in our directories. Sets errno. */
+int parent_open_index(const char *path);
+
 /* linkat() from the checkout into the store, which a reader may not call itself. Sets errno. */
 int parent_link_pack(const char *path, const char *link);
 

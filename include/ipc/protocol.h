@@ -78,6 +78,7 @@ enum message_type {
 	ANSWER_REFUSED,	    /* HTTP status; rule if there is one, problem, remedy */
 
 	ANSWER_RESULT,
+	ANSWER_RESULT_WITH_FD,
 	ANSWER_CREDENTIAL,	/* when it expires, or 0; remote, Authorization value, or else the
 				   problem */
 	ANSWER_GATEWAY_PORT,	/* with the listener */
@@ -108,6 +109,7 @@ enum message_type {
 	JOB_FINDING,	      /* its finding_flags; path, message, the message that it replaces */
 	ASK_SET_MODE,	      /* mode; path -> errno */
 	ASK_LINK_PACK,	      /* ; a pack, its new name in the store -> errno */
+	ASK_OPEN_INDEX,	      /* ; an index outside, of a worktree inside -> errno, or the file */
 	ASK_END_RUN,	      /* wait until it has ended */
 	ASK_OUTSIDE_WORKTREE, /* lock it if so; git directory -> whether its worktree is outside */
 	ASK_LEADS_BACK,	      /* ; worktree, git directory -> whether its `.git` leads there */

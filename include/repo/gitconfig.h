@@ -62,5 +62,5 @@ char *gitconfig_subsection(const char *key, const char *section, const char *nam
 void gitconfig_format(struct buf *text, const struct gitconfig *config);
 void gitconfig_format_entry(struct buf *text, const struct gitconfig_entry *entry);
 
-/* Appends the entries of a worktree's .gitmodules. A missing or broken file has none. */
-void gitconfig_read_gitmodules(struct gitconfig *modules, const char *worktree);
+/* Appends one file's entries, without its includes. A missing or broken file has none. */
+void gitconfig_read_plain(struct gitconfig *config, const char *dir, const char *name);

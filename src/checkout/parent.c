@@ -60,14 +60,30 @@ void parent_report(const char *path, const char *format, ...)
 	parent_send_finding(0, path, message, NULL);
 }
 
+static bool call(const struct message *request, struct message *answer)
+{
+	pthread_mutex_lock(&lock);
+	bool answered = parent && link_try_call(parent, request, answer);
+	pthread_mutex_unlock(&lock);
+	return answered;
+}
+
 uint64_t parent_ask(const struct message *request, uint64_t otherwise)
 {
 	AUTO_MESSAGE struct message answer = { 0 };
 
-	pthread_mutex_lock(&lock);
-	bool answered = link_try_call(parent, request, &answer);
-	pthread_mutex_unlock(&lock);
-	return answered ? answer.numbers[0] : otherwise;
+	return call(request, &answer) ? answer.numbers[0] : otherwise;
+}
+
+int parent_open_index(const char *path)
+{
+	AUTO_MESSAGE struct message answer = { 0 };
+	int refusal = errno;
+
+	if (call(MESSAGE(ASK_OPEN_INDEX, TEXTS(path)), &answer) && answer.fds[0] >= 0)
+		return message_take_fd(&answer, 0);
+	errno = answer.numbers[0] == ENOENT ? ENOENT : refusal;
+	return -1;
 }
 
 /* The caller frees it. One that cannot be told is empty, which the parent refuses. */

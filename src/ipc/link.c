@@ -46,11 +46,13 @@ static void note_blocked(struct link *link, int which)
 		*(which == UV_READABLE ? &link->watch->readable : &link->watch->writable) = false;
 }
 
-static void drop_first(struct attachments *list)
+static void drop(struct attachments *list, size_t index)
 {
-	for (size_t i = 0; list->items->owned && i < list->items->count; i++)
-		fd_close(&list->items->fds[i]);
-	memmove(list->items, list->items + 1, --list->len * sizeof(*list->items));
+	struct attachment *item = &list->items[index];
+
+	for (size_t i = 0; item->owned && i < item->count; i++)
+		fd_close(&item->fds[i]);
+	memmove(item, item + 1, (--list->len - index) * sizeof(*item));
 	if (!list->len) {
 		free(list->items);
 		list->items = NULL;
@@ -90,14 +92,14 @@ void link_flush(struct link *link)
 		if (sent > 0) {
 			done += (size_t)sent;
 			if (leaving->len)
-				drop_first(leaving);
+				drop(leaving, 0);
 		} else if (errno == EAGAIN) {
 			note_blocked(link, UV_WRITABLE);
 		} else if (errno == EPIPE || errno == ECONNRESET) {
 			/* What the other side sent before it went is still to be read. */
 			done = link->out.len;
 			while (leaving->len)
-				drop_first(leaving);
+				drop(leaving, 0);
 		} else {
 			/* Too little memory, and too many descriptors in flight, are states that
 			 * pass. */
@@ -140,13 +142,8 @@ bool link_send(struct link *link, const struct message *message)
 		return true;
 
 	/* No byte of a message leaves before its descriptors, so all of it can be taken back. */
-	for (size_t i = 0; i < queued->count; i++)
-		fd_close(&queued->fds[i]);
 	buf_resize(&link->out, queued->offset);
-	if (!--link->leaving.len) {
-		free(link->leaving.items);
-		link->leaving.items = NULL;
-	}
+	drop(&link->leaving, link->leaving.len - 1);
 	return false;
 }
 
@@ -204,6 +201,16 @@ bool link_receive(struct link *link)
 	return true;
 }
 
+/* `earlier` counts the messages before this one that have descriptors, and are still queued. */
+static void attach(struct link *link, struct message *message, size_t earlier)
+{
+	if (!message_shapes[message->type].fd_count || earlier >= link->arrived.len)
+		return;
+	memcpy(message->fds, link->arrived.items[earlier].fds, sizeof(message->fds));
+	link->arrived.items[earlier].owned = false;
+	drop(&link->arrived, earlier);
+}
+
 int link_next(struct link *link, struct message *message, struct error *err)
 {
 	if (link->got_descriptor)
@@ -213,11 +220,7 @@ int link_next(struct link *link, struct message *message, struct error *err)
 
 	if (len > 0) {
 		link->parsed += (size_t)len;
-		if (message_shapes[message->type].fd_count && link->arrived.len) {
-			memcpy(message->fds, link->arrived.items->fds, sizeof(message->fds));
-			link->arrived.items->owned = false;
-			drop_first(&link->arrived);
-		}
+		attach(link, message, 0);
 		return 1;
 	}
 	if (link->parsed == link->in.len && link->in.cap > READ_MAX)
@@ -290,14 +293,15 @@ bool link_try_call(struct link *link, const struct message *request, struct mess
 	struct error ignored;
 
 	link_send(link, request);
-	for (size_t at = link->parsed; !link->ended;) {
+	for (size_t at = link->parsed, earlier = 0; !link->ended;) {
 		ssize_t len = frame_parse(result, buf_str(&link->in) + at, link->in.len - at,
 					  PEER_TRUSTED, &ignored);
 
 		if (!len) {
 			link_wait(link, -1);
 			link_receive(link);
-		} else if (result->type != ANSWER_RESULT) {
+		} else if (result->type != ANSWER_RESULT && result->type != ANSWER_RESULT_WITH_FD) {
+			earlier += message_shapes[result->type].fd_count > 0;
 			message_release(result);
 			at += (size_t)len;
 		} else {
@@ -305,6 +309,7 @@ bool link_try_call(struct link *link, const struct message *request, struct mess
 
 			memmove(link->in.data + at, link->in.data + end, link->in.len - end);
 			buf_resize(&link->in, link->in.len - (size_t)len);
+			attach(link, result, earlier);
 			return true;
 		}
 	}
@@ -336,8 +341,8 @@ void link_close(struct link *link)
 	buf_release(&link->in);
 	buf_release(&link->out);
 	while (link->arrived.len)
-		drop_first(&link->arrived);
+		drop(&link->arrived, 0);
 	while (link->leaving.len)
-		drop_first(&link->leaving);
+		drop(&link->leaving, 0);
 	*link = (struct link){ .ended = true };
 }

@@ -10,6 +10,8 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "ipc/spawner.h"
+#include "repo/gitconfig.h"
+#include "repo/gitdir.h"
 
 /* A process that is stuck in the kernel must not hold projbox for ever. */
 #define KILL_TIMEOUT_MS 5000
@@ -68,6 +70,47 @@ static int link_pack(const struct confined *process, const char *pack, const cha
 	return linkat(from, path_base(pack), to, path_base(name), 0) < 0 ? errno : 0;
 }
 
+/* The worktree that a linked worktree's or a submodule's git directory names, or NULL. */
+static char *worktree_named_by(const char *git_dir)
+{
+	AUTO_FREE char *pointer = path_join(git_dir, "gitdir");
+	AUTO_FREE char *entry = gitdir_follow(pointer);
+	AUTO_GITCONFIG struct gitconfig config = { 0 };
+
+	if (entry)
+		return path_parent(entry);
+	gitconfig_read_plain(&config, git_dir, "config");
+	gitconfig_read_plain(&config, git_dir, GITDIR_LOCKED "/config");
+	const char *named = gitconfig_get(&config, "core.worktree");
+	AUTO_FREE char *worktree = named ? path_join(git_dir, named) : NULL;
+	return worktree ? path_real(worktree) : NULL;
+}
+
+/*
+ * Another repository's worktree may lie in the process's directories, with its index outside. The
+ * agent can aim a `.git` file anywhere, so it is the git directory that has to name the worktree.
+ */
+static bool send_index(const struct confined *process, struct link *link, const char *path)
+{
+	const char *name = path_base(path);
+	bool is_index =
+		*path == '/' && (!strcmp(name, "index") || text_after(name, "sharedindex."));
+	AUTO_FREE char *git_dir = is_index ? path_parent(path) : NULL;
+	AUTO_FREE char *worktree = git_dir ? worktree_named_by(git_dir) : NULL;
+
+	if (!worktree || !path_below_any(worktree, &process->roots))
+		return confined_reply(link, EPERM);
+	AUTO_CLOSE int fd = os_open_exact(path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+	struct stat st;
+
+	if (fd < 0 || fstat(fd, &st) < 0)
+		return confined_reply(link, (uint64_t)errno);
+	if (!S_ISREG(st.st_mode) || link->leaving.len ||
+	    !link_send(link, MESSAGE(ANSWER_RESULT_WITH_FD, .fds = { fd })))
+		return confined_reply(link, EPERM);
+	return true;
+}
+
 static bool serve(void *context, struct link *link, const struct message *request)
 {
 	struct confined *process = context;
@@ -80,6 +123,8 @@ static bool serve(void *context, struct link *link, const struct message *reques
 			link, (uint64_t)set_mode(process, texts[0], (mode_t)request->numbers[0]));
 	if (request->type == ASK_LINK_PACK)
 		return confined_reply(link, (uint64_t)link_pack(process, texts[0], texts[1]));
+	if (request->type == ASK_OPEN_INDEX)
+		return send_index(process, link, texts[0]);
 	return false;
 }
 

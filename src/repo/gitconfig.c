@@ -190,11 +190,11 @@ void gitconfig_format(struct buf *text, const struct gitconfig *config)
 	}
 }
 
-void gitconfig_read_gitmodules(struct gitconfig *modules, const char *worktree)
+void gitconfig_read_plain(struct gitconfig *config, const char *dir, const char *name)
 {
-	AUTO_FREE char *path = path_join(worktree, ".gitmodules");
+	AUTO_FREE char *path = path_join(dir, name);
 	AUTO_BUF struct buf text = { 0 };
 
 	if (file_read_exact(&text, path, MIB, IGNORE_ERROR) == 0)
-		gitconfig_parse(modules, &text, IGNORE_ERROR);
+		gitconfig_parse(config, &text, IGNORE_ERROR);
 }

@@ -212,6 +212,24 @@ signal.pause()' "$SCRATCH/socket"
 	assert_has "$blobs/x refused"
 }
 
+@test "an index outside is opened only if its git directory names a worktree inside" {
+	new_repo ../other
+	git -C ../other worktree add -q ../apart
+	git -C ../other worktree add -q "$REPO/nested"
+	mkdir aimed
+	echo "gitdir: $HOME/other/.git/worktrees/apart" >aimed/.git
+	local own=$HOME/other/.git/worktrees/nested
+	ln -s ~/.ssh/id_test "$own/sharedindex.link"
+	mkdir "$own/sharedindex.dir"
+	hijacked projbox-save "ask|OPEN_INDEX|0|$HOME/other/.git/index" "ask|OPEN_INDEX|0|$HOME/other/.git/worktrees/apart/index" \
+		"ask|OPEN_INDEX|0|$own/HEAD" "ask|OPEN_INDEX|0|$own/sharedindex.link" "ask|OPEN_INDEX|0|$own/sharedindex.dir" \
+		"ask|OPEN_INDEX|0|$own/sharedindex./../../../index" -- projbox true
+	assert_has 'OPEN_INDEX gave 1'
+	assert_lacks 'OPEN_INDEX gave 0'
+	hijacked projbox-save "ask|OPEN_INDEX|0|$own/index" -- projbox true
+	assert_has 'OPEN_INDEX gave 0'
+}
+
 @test "a writer learns nothing of other repositories, and can keep only a plain core.hooksPath" {
 	new_repo ../other
 	git -C ../other worktree add -q ../others-worktree

@@ -381,3 +381,19 @@ resolve() { echo both >README && git add README && git "$1" --continue; }
 	run -0 box cp ~/evil tools/pre-commit
 	assert_has "moved aside tools/pre-commit"
 }
+
+@test "in another repository's worktree or submodule, a tracked hook's edit stays and an ignored hook goes" {
+	new_repo ~/lib
+	echo 'pre-commit:' >~/lib/lefthook.yml
+	git -C ~/lib add . && git -C ~/lib commit -qm hooks
+	git -C ~/lib worktree add -q ~/linked
+	git -C ~/linked update-index --split-index
+	new_repo ~/super
+	git -C ~/super -c protocol.file.allow=always submodule -q add ~/lib sub
+	echo lefthook-local.yml | tee -a ~/lib/.git/info/exclude >>~/super/.git/modules/sub/info/exclude
+	for dir in ~/linked ~/super/sub; do
+		run -0 box --write "$dir" sh -c 'cd "$0" && echo edit | tee -a lefthook.yml >lefthook-local.yml' "$dir"
+		assert_equal "$(git -C "$dir" diff --name-only)" lefthook.yml
+		[ ! -e "$dir/lefthook-local.yml" ]
+	done
+}

@@ -46,9 +46,13 @@ static struct {
 static const struct {
 	const char *name;
 	uint32_t type;
-} requests[] = { { "SET_MODE", ASK_SET_MODE },	      { "LINK_PACK", ASK_LINK_PACK },
-		 { "END_RUN", ASK_END_RUN },	      { "OUTSIDE_WORKTREE", ASK_OUTSIDE_WORKTREE },
-		 { "LEADS_BACK", ASK_LEADS_BACK },    { "KEEP_HOOKS_PATH", ASK_KEEP_HOOKS_PATH },
+} requests[] = { { "SET_MODE", ASK_SET_MODE },
+		 { "LINK_PACK", ASK_LINK_PACK },
+		 { "OPEN_INDEX", ASK_OPEN_INDEX },
+		 { "END_RUN", ASK_END_RUN },
+		 { "OUTSIDE_WORKTREE", ASK_OUTSIDE_WORKTREE },
+		 { "LEADS_BACK", ASK_LEADS_BACK },
+		 { "KEEP_HOOKS_PATH", ASK_KEEP_HOOKS_PATH },
 		 { "CREDENTIAL", REQUEST_CREDENTIAL } };
 
 /* projbox's children erase their environment. */

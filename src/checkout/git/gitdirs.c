@@ -90,7 +90,7 @@ static void add_checkout(struct gitdirs *dirs, const char *root, const char *wor
 		add_git_dir(dirs, root, entry, depth);
 	else
 		strv_add_new(&dirs->pointers, entry);
-	gitconfig_read_gitmodules(&modules, worktree);
+	gitconfig_read_plain(&modules, worktree, ".gitmodules");
 	GITCONFIG_EACH(setting, &modules) {
 		AUTO_FREE char *name = gitconfig_subsection(setting->key, "submodule", "path");
 		AUTO_FREE char *joined = path_join(worktree, setting->value);

@@ -3,6 +3,7 @@
 #include "checkout/git/index.h"
 
 #include <arpa/inet.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,6 +14,7 @@
 #include "base/os.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "checkout/parent.h"
 
 /* It bounds a file, and also its names once they are expanded. */
 #define INDEX_MAX_BYTES (256 * MIB)
@@ -47,6 +49,8 @@ static int source_open(struct source *source, const char *path, struct error *er
 	struct stat st;
 
 	source->fd = os_open_exact(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	if (source->fd < 0 && (errno == EACCES || errno == EPERM))
+		source->fd = parent_open_index(path);
 	if (source->fd < 0 || fstat(source->fd, &st) < 0)
 		return error_errno(err, "cannot read %s", path);
 	if (!S_ISREG(st.st_mode))

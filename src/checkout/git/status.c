@@ -81,5 +81,7 @@ bool status_shows(const char *path, const char *top, const char *excludes)
 	const struct index_entry *tracked = index_find(&index, name);
 	if (tracked)
 		return !(tracked->flags & (INDEX_ASSUME_UNCHANGED | INDEX_SKIP_WORKTREE));
-	return excludes && !status_ignores(path, root, common, excludes);
+	/* Of a git directory outside we get the index alone, and not its excludes. */
+	return excludes && gitdir_has_head(git_dir) &&
+	       !status_ignores(path, root, common, excludes);
 }

@@ -44,7 +44,7 @@ static void add_submodules(struct strv *worktrees, const char *parent)
 {
 	AUTO_GITCONFIG struct gitconfig modules = { 0 };
 
-	gitconfig_read_gitmodules(&modules, parent);
+	gitconfig_read_plain(&modules, parent, ".gitmodules");
 	GITCONFIG_EACH(setting, &modules) {
 		AUTO_FREE char *name = gitconfig_subsection(setting->key, "submodule", "path");
 		AUTO_FREE char *joined = path_join(parent, setting->value);

@@ -26,7 +26,7 @@ static void add_submodules(struct settings *proposal, const struct repo *repo)
 	const char *base = gitconfig_get(&repo->config, "remote.origin.url");
 	size_t limit = proposal->len + MAX_SUBMODULES;
 
-	gitconfig_read_gitmodules(&modules, repo->root);
+	gitconfig_read_plain(&modules, repo->root, ".gitmodules");
 	GITCONFIG_EACH(entry, &modules) {
 		AUTO_FREE char *name = gitconfig_subsection(entry->key, "submodule", "url");
 
