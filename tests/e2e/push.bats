@@ -127,6 +127,14 @@ open(path, \"wb\").write(graph[:at] + struct.pack(\">I\", 0x70000000) + graph[at
 	refute served_ref upper
 }
 
+@test "the agent amends its branch in a checkout whose objects are linked to a shared store" {
+	mv .git/objects ~/objects
+	ln -s ~/objects .git/objects
+	box --write ~/objects sh -ec 'git switch -qc topic && git commit -q --allow-empty -m one && git push -q origin topic
+		git commit -q --allow-empty --amend -m two && git push -qf origin topic'
+	assert_equal "$(served_ref topic)" "$(git rev-parse HEAD)"
+}
+
 @test "the agent amends its branch in a shallow clone, and an inspected host takes the push" {
 	colleague_pushes main
 	git clone -q --depth 1 "$(git remote get-url origin)" ~/shallow

@@ -40,6 +40,32 @@ slow_box() {
 	END
 }
 
+@test "in another repository's worktree, only uncommitted work counts as lost" {
+	new_repo ~/lib
+	git -C ~/lib worktree add -q "$REPO/nested"
+	echo work >nested/new
+	run -0 box rm nested/README
+	assert_equal "$output" ""
+	run -0 box rm nested/new
+	assert_has 'work was lost in this run: 1 untracked file (nested/new);'
+}
+
+@test "a file that survives only as git's last commit message counts as lost" {
+	echo 'a long thought' >message
+	run -0 box sh -c 'git commit -q --allow-empty -F message && rm message'
+	assert_has 'work was lost in this run: 1 untracked file (message);'
+}
+
+@test "with objects linked to a shared store, a committed file is no loss, and is restored" {
+	mv .git/objects ~/objects
+	ln -s ~/objects .git/objects
+	echo work >new
+	run -0 box --write ~/objects rm README new
+	assert_has 'work was lost in this run: 1 untracked file (new);'
+	projbox undo --yes
+	assert_equal "$(git status --porcelain)" '?? new'
+}
+
 @test "a preset names more precious files, and a broken one does not stop an undo" {
 	mkdir -p ~/.config/projbox/presets
 	printf '[preset]\nprecious = *.vault\n' >~/.config/projbox/presets/base.ini

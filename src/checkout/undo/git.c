@@ -71,13 +71,18 @@ static void list_saved_alternates(struct strv *dirs, const struct undo *undo,
 
 int git_send_alternates(const struct undo *undo, const struct snapshot *snapshot)
 {
-	AUTO_FREE char *live = path_join(undo->common_dir, "objects/info/alternates");
+	AUTO_FREE char *objects = path_join(undo->common_dir, "objects"),
+		       *real = path_real(objects);
+	AUTO_FREE char *live = path_join(objects, "info/alternates");
 	AUTO_STRV struct strv dirs = { 0 };
 	AUTO_BUF struct buf text = { 0 };
 
 	if (undo->has_alternates)
 		return 0;
 	list_saved_alternates(&dirs, undo, snapshot);
+	/* Objects behind a link, as the `repo` tool makes it, are borrowed like an alternate's. */
+	if (!path_same(objects, real))
+		strv_add(&dirs, real);
 	if (file_read_exact(&text, live, MIB, IGNORE_ERROR) == 0)
 		parse_alternates(&dirs, live, &text);
 	parent_send_list(0, &dirs);
@@ -156,7 +161,7 @@ char *git_view(const struct undo *undo, struct view_of shown, struct error *err)
 
 	if (shown.objects)
 		strv_add(&alternates, shown.objects);
-	if (shown.live_objects && !file_is_link(live) && file_is_dir(live))
+	if (shown.live_objects && file_is_dir(live))
 		strv_add(&alternates, live);
 	if (!view || write_file(view, "config", config, err) < 0 ||
 	    write_file(view, "HEAD", "ref: refs/heads/.invalid\n", err) < 0 ||

@@ -152,8 +152,9 @@ static json_t *surviving_content(struct changes *changes, const char *view)
 	AUTO_STRV struct strv lines = { 0 };
 	json_t *ids = json_object();
 
+	/* A copy in one of git's own files, such as COMMIT_EDITMSG, does not last. */
 	for (size_t i = 0; i < changes->file_count; i++)
-		if (changes->files[i].now)
+		if (changes->files[i].now && changes->files[i].now->role != ROLE_GIT)
 			json_object_set_new(ids, id_format(&changes->files[i].now->id).hex,
 					    json_true());
 	for (size_t i = 0; i < changes->ref_count; i++) {
