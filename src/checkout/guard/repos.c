@@ -170,14 +170,16 @@ static bool is_copy_of_locked_hook(const struct guard *guard, const char *path)
 
 /*
  * An installer creates a hook, writes it and then sets its mode, and fails if it goes meanwhile. So
- * one that git cannot run yet is left for the next sweep, but no longer.
+ * one that git cannot run yet is left for the next sweep, but no longer. That sweep would not
+ * open a closed directory again, and no installer closes one.
  */
 static bool leave_unfinished(struct scan_access *scan, const char *path)
 {
 	struct stat st;
 
-	if (!scan->unfinished || json_object_get(scan->unfinished_before, path) ||
-	    lstat(path, &st) < 0 || !S_ISREG(st.st_mode) || (st.st_size && (st.st_mode & 0111)))
+	if (!scan->unfinished || scan->opened_count ||
+	    json_object_get(scan->unfinished_before, path) || lstat(path, &st) < 0 ||
+	    !S_ISREG(st.st_mode) || (st.st_size && (st.st_mode & 0111)))
 		return false;
 	json_object_set_new_nocheck(scan->unfinished, path, json_true());
 	return true;
