@@ -29,11 +29,11 @@ race() {
 config_files() { find .git -name 'config*' -printf '%p %y %i %m %T@\n' | sort; }
 
 @test "no loop inside gets a key into the saves outside, and none is lost" {
-	race 600
+	race 2000
 }
 
 @test "the same with every core loaded" {
-	race 150 --load
+	race 400 --load
 }
 
 @test "the same while runs start, end and are killed" {
