@@ -20,6 +20,7 @@
 #define LOCK_WAIT_MS 500
 /* Another run has the directory to itself for little longer than that. */
 #define HOLD_WAIT_MS (10 * LOCK_WAIT_MS)
+#define MAX_LINK_TRIES 100
 
 static const char *const names[] = { "config", "config.worktree" };
 
@@ -230,8 +231,11 @@ static int link_present(const struct swap *swap, const struct linked_dir *dir, c
 {
 	struct stat old;
 
-	if (linkat(swap->git_dir, name, dir->locked, name, 0) < 0 ||
-	    fstatat(dir->locked, name, &old, AT_SYMLINK_NOFOLLOW) < 0)
+	/* The call fails with ENOENT if the file is replaced after the kernel has looked it up. */
+	for (int tries = 1; linkat(swap->git_dir, name, dir->locked, name, 0) < 0; tries++)
+		if (errno != ENOENT || tries == MAX_LINK_TRIES)
+			return -1;
+	if (fstatat(dir->locked, name, &old, AT_SYMLINK_NOFOLLOW) < 0)
 		return -1;
 	AUTO_FREE char *displaced = config_links_put(dir, swap->git_dir, name, &old);
 	if (displaced)
