@@ -156,6 +156,8 @@ def main():
         for thread in threads:
             thread.join()
 
+    if options.sed:
+        remove_agents_lock(".git/config")
     subprocess.run(["projbox", "--quiet", "true"], check=True)
     texts = [Path(file).read_text() for _, _, file in PLACES]
     lost = [
