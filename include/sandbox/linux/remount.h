@@ -8,6 +8,15 @@
 #include "base/json.h"
 #include "sandbox/linux/mount_api.h"
 
+/*
+ * A shared lock on a GITDIR_LOCKED, which keeps the links into it in place. The guards have one
+ * too, but they can be killed before the command is.
+ */
+struct hold {
+	const struct path_rule *rule;
+	int fd;
+};
+
 struct remounts {
 	struct tree tree;
 	bool *is_watched; /* for each of the plan's rules */
@@ -16,6 +25,8 @@ struct remounts {
 	size_t next;	  /* the rule at which the round resumes */
 	size_t left;	  /* how many rules the round has yet to visit */
 	bool unwatched;	  /* some directory has no watch */
+	struct hold *holds;
+	size_t hold_count;
 };
 
 void remount_init(struct remounts *remounts, const struct plan *plan);
@@ -24,7 +35,10 @@ void remount_init(struct remounts *remounts, const struct plan *plan);
 int remount_add(struct remounts *remounts, const struct path_rule *rule, struct error *err);
 
 /* Call it last before the command starts: git's config is linked while the tree is being built. */
-int remount_locks(const struct remounts *remounts, struct error *err);
+int remount_locks(struct remounts *remounts, struct error *err);
+
+/* Lets git's config files be put back. Call it once no other process of the sandbox is left. */
+void remount_let_go(const struct remounts *remounts);
 
 /* Reads the inotify events, and restores the mounts of only the paths that they name. */
 int remount_take_events(struct remounts *remounts, struct error *err);

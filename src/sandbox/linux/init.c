@@ -116,6 +116,7 @@ static _Noreturn void finish(const struct init *init, int status, const struct e
 	kill(-1, SIGKILL);
 	while (waitpid(-1, NULL, __WALL) > 0)
 		continue;
+	remount_let_go(&init->remounts);
 	job_send_done(&init->config->events, status, err);
 	_exit(0);
 }

@@ -3,8 +3,10 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/file.h>
 
 #include "base/dirwatch.h"
+#include "base/net.h"
 #include "base/path.h"
 #include "plan/path_rules.h"
 
@@ -74,19 +76,38 @@ void remount_init(struct remounts *remounts, const struct plan *plan)
 
 int remount_add(struct remounts *remounts, const struct path_rule *rule, struct error *err)
 {
+	if (rule->kind == PATH_REAL_CONFIG) {
+		*ARRAY_PUSH(remounts->holds, remounts->hold_count) = (struct hold){ rule, -1 };
+		return 0;
+	}
 	remounts->is_watched[rule - remounts->tree.plan->rules] = true;
 	return enforce(&remounts->tree, rule, true, err);
 }
 
-int remount_locks(const struct remounts *remounts, struct error *err)
+int remount_locks(struct remounts *remounts, struct error *err)
 {
 	const struct plan *plan = remounts->tree.plan;
 
+	net_raise_descriptor_limit();
+	for (size_t i = 0; i < remounts->hold_count; i++) {
+		struct hold *hold = &remounts->holds[i];
+		AUTO_CLOSE int dir = mount_api_open(remounts->tree.root, hold->rule->path);
+
+		hold->fd = openat(dir, ".", O_RDONLY | O_CLOEXEC);
+		flock(hold->fd, LOCK_SH | LOCK_NB);
+		remounts->is_watched[hold->rule - plan->rules] = true;
+	}
 	for (size_t i = 0; i < plan->rule_count; i++)
 		if (remounts->is_watched[i] && plan->rules[i].locked &&
 		    enforce(&remounts->tree, &plan->rules[i], false, err) < 0)
 			return -1;
 	return 0;
+}
+
+void remount_let_go(const struct remounts *remounts)
+{
+	for (size_t i = 0; i < remounts->hold_count; i++)
+		flock(remounts->holds[i].fd, LOCK_UN);
 }
 
 /* Any directory on the way can be replaced from outside, so each is watched, from the top down. */
