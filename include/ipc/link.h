@@ -68,7 +68,7 @@ int link_await(struct link *link, struct message *message, int timeout_ms, struc
 void link_await_end(struct link *link, int timeout_ms);
 
 /*
- * For a child: sends a request and blocks until its ANSWER_RESULT. Other messages stay queued.
+ * For a child: sends a request and blocks until its result comes. Other messages stay queued.
  * The process exits if its parent has gone.
  */
 void link_call(struct link *link, const struct message *request, struct message *result);

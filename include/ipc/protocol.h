@@ -114,7 +114,7 @@ enum message_type {
 	ASK_OUTSIDE_WORKTREE, /* lock it if so; git directory -> whether its worktree is outside */
 	ASK_LEADS_BACK,	      /* ; worktree, git directory -> whether its `.git` leads there */
 	ASK_MAY_FETCH,	      /* ; a submodule's URL -> whether it is approved */
-	ASK_KEEP_HOOKS_PATH,  /* ; core.hooksPath or nothing -> kept, changed; problem */
+	ASK_KEEP_HOOKS_PATH,  /* ; core.hooksPath or nothing -> whether it was kept */
 
 	/* To such a child. It answers each with any number of the above, and then JOB_DONE. */
 	JOB_ORDER,	   /* which order, and its numbers; its texts */

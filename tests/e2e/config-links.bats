@@ -221,3 +221,36 @@ config_files() { find .git -name 'config*' -printf '%p %y %i %m %T@\n' | sort; }
 	run -125 box true
 	assert_equal "$(config_files)" "$before"
 }
+
+@test "the links stay while an agent outlives every process that guards its run" {
+	open_session
+	writer=$(pgrep -x -P "$(pgrep -x -P "$SESSION" projbox-spawn)" projbox-write)
+	watcher=$(wait_for pgrep -x -P "$writer" gitguard)
+	keeper=$(pgrep -x -P "$SESSION" gitguard)
+	kill -STOP "$SESSION" "$writer" "$watcher" "$keeper"
+	kill -9 "$writer" "$watcher" "$keeper"
+	await_guards
+	box true
+	[ -L .git/config ]
+	kill -9 "$SESSION"
+	wait_for sh -c 'projbox --quiet true && [ ! -L .git/config ]'
+}
+
+@test "a save that takes the outer lock and ends after the agent is checked, or fails" {
+	open_session
+	cp .git/config .git/config.lock
+	inside 'git config -f .git/config.lock core.fsmonitor planted'
+	exec 8<>"$MAIL/commands"
+	echo end >&8
+	sleep 0.2
+	mv .git/config.lock .git/config || true
+	await_session
+	assert_has "moved aside"
+	refute git config core.fsmonitor
+}
+
+@test "a lock that the agent leaves does not stop the user's git config" {
+	run box touch .git/config.lock
+	assert_has "moved aside .git/config.lock"
+	git config user.name After
+}

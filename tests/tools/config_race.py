@@ -10,7 +10,6 @@ import argparse
 import os
 import random
 import signal
-import stat
 import subprocess
 import sys
 import threading
@@ -80,28 +79,16 @@ def planted(text="planted"):
     return [file for _, _, file in PLACES if text in Path(file).read_text()]
 
 
-def remove_agents_lock(file):
-    """While the link is away the agent's git locks the real name, and a run's end can kill it.
-
-    projbox's own locks are links or have mode 600. They stay, and so fail the test.
-    """
-    with suppress(FileNotFoundError):
-        if os.lstat(f"{file}.lock").st_mode == stat.S_IFREG | 0o644:
-            os.unlink(f"{file}.lock")
-
-
 def save(number, git, with_sed, may_retry):
     where, scope, file = PLACES[number % len(PLACES)]
     command = [git, "-C", where, "config", scope, f"saved.k{number}", "yes"]
     if with_sed and number % 2:
         command = ["sed", "-i", f"$a[saved]\\n\\tk{number} = yes", file]
     # At a launch or an exit git can find its config locked, and says so.
-    for attempt in range(2000 if may_retry else 1):
+    for _ in range(2000 if may_retry else 1):
         result = subprocess.run(command, capture_output=True, check=False)
         if not result.returncode:
             return
-        if with_sed and attempt == 1000:
-            remove_agents_lock(file)
         if b"lock" in result.stderr and not os.listdir(state_runs()):
             subprocess.run(["projbox", "--quiet", "true"], check=True)
     sys.exit(f"save {number} failed: {result.stderr}")
@@ -156,8 +143,6 @@ def main():
         for thread in threads:
             thread.join()
 
-    if options.sed:
-        remove_agents_lock(".git/config")
     subprocess.run(["projbox", "--quiet", "true"], check=True)
     texts = [Path(file).read_text() for _, _, file in PLACES]
     lost = [

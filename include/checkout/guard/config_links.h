@@ -27,6 +27,7 @@ struct linked_dir {
 struct config_links {
 	struct linked_dir *dirs;
 	size_t count;
+	int64_t made_ns; /* by the files' clock */
 };
 
 int config_links_make(struct config_links *links, struct scan_access *scan, struct error *err);

@@ -308,6 +308,7 @@ int config_links_make(struct config_links *links, struct scan_access *scan, stru
 					  : "the git directory needs a file system with some free "
 					    "space, symbolic links and hard links");
 	}
+	links->made_ns = os_file_clock_ns();
 	return 0;
 }
 

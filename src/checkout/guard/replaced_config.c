@@ -1,6 +1,7 @@
 #include "checkout/guard/replaced_config.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -164,9 +165,61 @@ bool replaced_config_check(struct linked_dir *dir, struct scan_access *scan)
 	return is_pending;
 }
 
+/* Lists the files that git, JGit or sed are about to rename over a link. The agent can write them.
+ */
+static void list_unfinished(struct strv *files, const struct config_links *links,
+			    struct scan_access *scan)
+{
+	for (size_t i = 0; i < links->count; i++) {
+		AUTO_FREE char *git_dir = roots_now(scan->guard, links->dirs[i].git_dir);
+		AUTO_STRV struct strv entries = { 0 };
+		struct stat st;
+
+		if (links->dirs[i].locked >= 0)
+			scan_access_list(scan, &entries, git_dir);
+		STRV_EACH(entry, &entries)
+			if ((text_among(path_base(entry), "config.lock config.worktree.lock") ||
+			     !fnmatch("sed??????", path_base(entry), 0)) &&
+			    !lstat(entry, &st) && S_ISREG(st.st_mode) &&
+			    os_ctime_ns(&st) >= links->made_ns)
+				strv_add(files, entry);
+	}
+}
+
+/* The descriptor keeps the inode's number from going to the next save's file. */
+static bool outlasts(const char *file, int64_t due_ms)
+{
+	AUTO_CLOSE int fd = os_open_exact(file, O_RDONLY | O_NONBLOCK);
+	struct stat first, now;
+
+	if (fstat(fd, &first) < 0 && lstat(file, &first) < 0)
+		return false;
+	for (; !lstat(file, &now) && now.st_ino == first.st_ino; uv_sleep(1))
+		if (clock_now_ms() > due_ms)
+			return true;
+	return false;
+}
+
+/*
+ * A save that ended after the last check would go unchecked, so it ends now or it fails. That is
+ * no cause for another round of checks, each of which another run's agent could then prolong.
+ */
+static void end_saves(const struct config_links *links, struct scan_access *scan)
+{
+	AUTO_SCAN_ACCESS struct scan_access own = { .guard = scan->guard, .final = scan->final };
+	AUTO_STRV struct strv files = { 0 };
+	int64_t due_ms = clock_now_ms() + ECHO_MS;
+
+	list_unfinished(&files, links, scan);
+	STRV_EACH(file, &files)
+		if (outlasts(file, due_ms))
+			quarantine(&own, file, NULL, "an unfinished save of git's config");
+}
+
 void replaced_config_settle(struct config_links *links, struct scan_access *scan)
 {
 	for (int64_t started_ms = clock_now_ms();; uv_sleep(1)) {
+		end_saves(links, scan);
 		for (size_t i = 0; i < links->count; i++)
 			replaced_config_check(&links->dirs[i], scan);
 		int64_t armed_ms = scan->guard->tally->config_armed_ms, now_ms = clock_now_ms();
