@@ -1,6 +1,6 @@
 #pragma once
 
-/* A save is the record of one run, or of one undo: its snapshots from before and after. */
+/* A save is the record of one run, or of one undo: its checkpoints, from start to end. */
 
 #include "base/clock.h"
 #include "checkout/orders.h"
@@ -15,8 +15,8 @@ struct undo {
 	const char *excludes; /* the user's own ignore file */
 	const char *git;      /* NULL if there is none that can be trusted */
 	struct strv git_env;
-	bool has_alternates;  /* it may read all of them that it will be allowed to */
-	struct strv precious; /* the presets' patterns of that name */
+	bool has_alternates;		   /* it may read all of them that it will be allowed to */
+	struct strv precious, rebuildable; /* the presets' patterns of those names */
 	struct store *store;
 	struct progress progress;
 };
@@ -26,19 +26,60 @@ int undo_open(struct undo *undo, struct order *order, struct error *err);
 
 bool undo_is_precious(const struct undo *undo, const char *path);
 
+/* Whether a name on the path is one that a build makes. It counts only for what git ignores. */
+bool undo_is_rebuildable(const struct undo *undo, const char *path);
+
 /* An entry's path as an absolute one, and the reverse. The caller frees the first. */
 char *undo_locate(const struct undo *undo, const char *path);
 const char *undo_name(const struct undo *undo, const char *absolute);
 
-/* Its texts last until the process ends. */
+/* The numbers of these two are stored, and fixed. */
+enum checkpoint_kind {
+	CHECKPOINT_LAUNCH,
+	CHECKPOINT_TIMED,
+	CHECKPOINT_BEFORE_TOOL,
+	CHECKPOINT_AFTER_TOOL,
+	CHECKPOINT_END,
+};
+
+/* Who made a step, which is the changes between two checkpoints. */
+enum author {
+	AUTHOR_UNKNOWN, /* the command has no hooks, or has not called one */
+	AUTHOR_AGENT,	/* a tool call was open */
+	AUTHOR_USER,	/* none was, or the run was paused */
+};
+
+/* There is one only where something has changed, but for the launch and the end. */
+struct checkpoint {
+	int64_t number; /* the N of RUN.N: 0 for the launch, and with gaps once they are thinned */
+	int64_t time;
+	enum checkpoint_kind kind;
+	enum author author; /* of the step that ends here; thinning joins only one author's steps */
+	char *call;	 /* the tool call that is next or open or just over, or NULL; untrusted */
+	bool ends_turn;	 /* the agent waited for the user here, so it is not thinned */
+	bool holds_loss; /* the next step may have destroyed work, so it is not thinned */
+	/* A whole snapshot at the launch and the end. Else it has only what the step changed. */
+	struct id snapshot;
+};
+
+/*
+ * Its texts last until the process ends. An undo's is a start and an end, and lasts for 30 days
+ * outside `keep` and `size`, as does the store's aside/RUN.
+ */
 struct save {
 	const char *file;
 	const char *run, *command;
 	const char *undoes;			 /* for an undo, the run that it undid; else NULL */
 	const char *root, *git_dir, *common_dir; /* as read; save_write() takes the checkout's */
 	int64_t time;
-	struct id start, end;  /* there is no end while the run is live, or if it was killed */
-	bool changed;	       /* between the two */
+	struct id start, end; /* there is no end while the run is live, or if it was killed */
+	bool changed;	      /* at any time between the two */
+	bool changed_work;    /* more than ignored files */
+	bool holds_loss;
+	/* The oldest first. Once read, it begins with `start`, and ends with `end` if that is set.
+	 */
+	struct checkpoint *checkpoints;
+	size_t checkpoint_count;
 	struct error *problem; /* if the file cannot be read; then only `file` and `run` are set */
 	bool is_newer;	       /* the problem is its format */
 };
@@ -59,6 +100,18 @@ int save_write(struct save *save, const struct undo *undo, struct error *err);
 
 /* With `until`, a worktree or a run, it stops at the newest save of that, and returns it. */
 struct save *saves_list(struct saves *saves, const struct store *store, const char *until);
+
+/* Loads the checkout as it was at one of a save's checkpoints. */
+int checkpoint_load(struct snapshot *snapshot, const struct store *store, const struct save *save,
+		    const struct checkpoint *checkpoint, struct error *err);
+
+/*
+ * Takes `state` from the checkpoint before to this one. `before` and `after`, which start empty,
+ * get the two sides of only the paths that differ. They may differ only in a role or a stamp.
+ */
+int checkpoint_step(struct snapshot *state, const struct store *store,
+		    const struct checkpoint *checkpoint, struct snapshot *before,
+		    struct snapshot *after, struct error *err);
 
 /*
  * Drops saves beyond `keep` or `size`, but for the newest and those of the live runs, and frees

@@ -4,7 +4,8 @@
 
 #include "checkout/undo/store.h"
 
-enum entry_kind { ENTRY_DIR = 1, ENTRY_FILE, ENTRY_LINK };
+/* Only a delta, which lists how one snapshot differs from another, has the first. */
+enum entry_kind { ENTRY_GONE, ENTRY_DIR, ENTRY_FILE, ENTRY_LINK };
 
 /* What an entry is to git. */
 enum entry_role {
@@ -21,17 +22,19 @@ enum entry_role {
 };
 
 /* Where an entry's content can be had. */
-enum entry_place { PLACE_NOWHERE, PLACE_STORE, PLACE_GIT };
+enum entry_place { PLACE_NOWHERE, PLACE_STORE, PLACE_GIT, PLACE_ASIDE };
 
 /* Why an entry was left out, with all below it. */
 enum omission {
 	OMIT_NOTHING,
-	OMIT_LARGE_IGNORED,
+	OMIT_LARGE_IGNORED, /* only in format 1 */
 	OMIT_OVER_SIZE,
 	OMIT_UNREADABLE,
-	OMIT_LATE,	/* the command changed it before the save got there */
+	OMIT_LATE,	/* only in format 1: the command changed it before the save got there */
 	OMIT_HIDDEN,	/* from the sandbox */
 	OMIT_UNCHECKED, /* git would obey it, and another live run may have planted it */
+	OMIT_REBUILDABLE,
+	OMIT_CHANGING, /* it is large, and is written too often for each version to be saved */
 };
 
 enum entry_flag {
@@ -49,7 +52,12 @@ struct entry {
 	uint16_t git_len; /* how much of the path names its git directory, or 0 */
 	uint64_t size, stamp;
 	uint64_t base; /* how the index's id for it begins; for an index, a digest of its entries */
-	int64_t mtime_ns; /* not stored */
+
+	/* These are not stored. */
+	int64_t mtime_ns;
+	uint64_t seen;	  /* its stamp when it was listed, or 0 if a change could keep that */
+	uint32_t context; /* a digest of the ignore rules and the index that classified it */
+	bool is_skipped;  /* a directory that a scan did not enter, since nothing changed in it */
 };
 
 struct snapshot {
@@ -69,6 +77,15 @@ const struct entry *snapshot_find(const struct snapshot *snapshot, const char *p
 
 /* The nearest entry above a path, or NULL. */
 const struct entry *snapshot_above(const struct snapshot *snapshot, const char *path);
+
+/* Appends a copy of an entry. */
+struct entry *snapshot_add(struct snapshot *snapshot, const struct entry *entry);
+
+/* Makes the delta between two snapshots. What lies in a skipped directory of `to` has not gone. */
+void snapshot_diff(struct snapshot *delta, const struct snapshot *from, const struct snapshot *to);
+
+/* Applies a delta to a snapshot, or with `is_delta` to an earlier delta. */
+void snapshot_apply(struct snapshot *snapshot, const struct snapshot *delta, bool is_delta);
 
 /* Sets an entry's kind, mode, size, stamp and time. */
 void entry_set_status(struct entry *entry, const struct stat *st);

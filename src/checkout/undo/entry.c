@@ -117,6 +117,8 @@ const char *omission_text(enum omission omission)
 		[OMIT_LATE] = "changed before it was saved",
 		[OMIT_HIDDEN] = "hidden from the sandbox",
 		[OMIT_UNCHECKED] = "another run was live, and git would obey it",
+		[OMIT_REBUILDABLE] = "rebuildable",
+		[OMIT_CHANGING] = "large, and still being written",
 	};
 
 	return texts[omission];

@@ -10,6 +10,7 @@
 #include "base/text.h"
 
 #define NUMBER_LEN 10
+#define RECORD_MAX (64 * MIB)
 
 int undo_open(struct undo *undo, struct order *order, struct error *err)
 {
@@ -33,6 +34,18 @@ bool undo_is_precious(const struct undo *undo, const char *path)
 	STRV_EACH(pattern, &undo->precious)
 		if (fnmatch(pattern, path_base(path), 0) == 0)
 			return true;
+	return false;
+}
+
+bool undo_is_rebuildable(const struct undo *undo, const char *path)
+{
+	AUTO_STRV struct strv names = { 0 };
+
+	strv_split(&names, path, "/");
+	STRV_EACH(name, &names)
+		STRV_EACH(pattern, &undo->rebuildable)
+			if (fnmatch(pattern, name, 0) == 0)
+				return true;
 	return false;
 }
 
@@ -93,6 +106,50 @@ static void set_path(json_t *record, const char *name, const char *path)
 	json_set_text(record, name, text);
 }
 
+static json_t *encode_checkpoint(const struct checkpoint *checkpoint)
+{
+	json_t *object =
+		json_pack("{sI sI si si sb sb ss}", "number", (json_int_t)checkpoint->number,
+			  "time", (json_int_t)checkpoint->time, "kind", checkpoint->kind, "author",
+			  checkpoint->author, "ends_turn", checkpoint->ends_turn, "holds_loss",
+			  checkpoint->holds_loss, "snapshot", id_format(&checkpoint->snapshot).hex);
+
+	json_set_text(object, "call", checkpoint->call);
+	return object;
+}
+
+static bool get_flag(const json_t *object, const char *name)
+{
+	return json_is_true(json_object_get(object, name));
+}
+
+/* An undo's save, and one of format 1, list none. */
+static void decode_checkpoints(struct save *save, const json_t *list)
+{
+	JSON_EACH(object, list) {
+		struct checkpoint *checkpoint =
+			ARRAY_PUSH(save->checkpoints, save->checkpoint_count);
+
+		*checkpoint = (struct checkpoint){
+			.number = json_int(object, "number"),
+			.time = json_int(object, "time"),
+			.kind = (unsigned)json_int(object, "kind") % (CHECKPOINT_END + 1),
+			.author = (unsigned)json_int(object, "author") % (AUTHOR_USER + 1),
+			.call = xstrdup(json_string_value(json_object_get(object, "call"))),
+			.ends_turn = get_flag(object, "ends_turn"),
+			.holds_loss = get_flag(object, "holds_loss"),
+		};
+		id_parse(&checkpoint->snapshot, json_text(object, "snapshot"), save->start.len);
+	}
+	if (save->checkpoint_count)
+		return;
+	*ARRAY_PUSH(save->checkpoints, save->checkpoint_count) =
+		(struct checkpoint){ 0, save->time, CHECKPOINT_LAUNCH, .snapshot = save->start };
+	if (id_is_set(&save->end))
+		*ARRAY_PUSH(save->checkpoints, save->checkpoint_count) =
+			(struct checkpoint){ 1, save->time, CHECKPOINT_END, .snapshot = save->end };
+}
+
 int save_write(struct save *save, const struct undo *undo, struct error *err)
 {
 	AUTO_JSON json_t *record =
@@ -116,17 +173,22 @@ int save_write(struct save *save, const struct undo *undo, struct error *err)
 	set_path(record, "common_dir", undo->common_dir);
 	set_path(record, "excludes", undo->excludes);
 	json_set_text(record, "start", id_format(&save->start).hex);
-	if (id_is_set(&save->end)) {
+	if (id_is_set(&save->end))
 		json_set_text(record, "end", id_format(&save->end).hex);
-		json_object_set_new(record, "changed", json_boolean(save->changed));
-	}
+	json_object_set_new(record, "changed", json_boolean(save->changed));
+	json_object_set_new(record, "changed_work", json_boolean(save->changed_work));
+	json_object_set_new(record, "holds_loss", json_boolean(save->holds_loss));
+	json_t *list = json_array();
+	for (size_t i = 0; i < save->checkpoint_count; i++)
+		json_array_append_new(list, encode_checkpoint(&save->checkpoints[i]));
+	json_object_set_new(record, "checkpoints", list);
 	json_add_line(&text, record, JSON_COMPACT);
 	return file_replace_exact(save->file, &text, 0600, err);
 }
 
 static int read_record(struct save *save, struct error *err)
 {
-	AUTO_JSON json_t *record = json_read_exact(save->file, MIB);
+	AUTO_JSON json_t *record = json_read_exact(save->file, RECORD_MAX);
 	long long format = json_int(record, "format");
 	size_t id_len = strcmp(json_text(record, "hash"), "sha256") ? SHA1_LEN : SHA256_LEN;
 
@@ -142,12 +204,16 @@ static int read_record(struct save *save, struct error *err)
 	save->root = text_percent_decode(json_text(record, "worktree"));
 	save->git_dir = text_percent_decode(json_text(record, "git_dir"));
 	save->common_dir = text_percent_decode(json_text(record, "common_dir"));
-	save->changed = json_is_true(json_object_get(record, "changed"));
+	save->changed = get_flag(record, "changed");
+	save->changed_work =
+		get_flag(record, format == 1 || save->undoes ? "changed" : "changed_work");
+	save->holds_loss = get_flag(record, "holds_loss");
 	id_parse(&save->end, json_text(record, "end"), id_len);
-	if (format == SAVE_FORMAT && *save->root == '/' && *save->git_dir == '/' &&
-	    *save->common_dir == '/' && id_parse(&save->start, json_text(record, "start"), id_len))
-		return 0;
-	return store_damaged(save->file, err);
+	if (format < 1 || *save->root != '/' || *save->git_dir != '/' || *save->common_dir != '/' ||
+	    !id_parse(&save->start, json_text(record, "start"), id_len))
+		return store_damaged(save->file, err);
+	decode_checkpoints(save, json_object_get(record, "checkpoints"));
+	return 0;
 }
 
 struct save *saves_list(struct saves *saves, const struct store *store, const char *until)

@@ -36,6 +36,92 @@ const struct entry *snapshot_above(const struct snapshot *snapshot, const char *
 	return NULL;
 }
 
+struct entry *snapshot_add(struct snapshot *snapshot, const struct entry *entry)
+{
+	struct entry *copy = ARRAY_PUSH(snapshot->entries, snapshot->len);
+
+	*copy = *entry;
+	copy->path = xstrdup(entry->path);
+	return copy;
+}
+
+static size_t seek(const struct snapshot *snapshot, const char *path)
+{
+	return mem_seek(snapshot->entries, snapshot->len, sizeof(struct entry), path, strcmp);
+}
+
+static bool is_stored_alike(const struct entry *a, const struct entry *b)
+{
+	return a->kind == b->kind && a->role == b->role && a->place == b->place &&
+	       a->omission == b->omission && a->flags == b->flags && a->mode == b->mode &&
+	       a->git_len == b->git_len && a->size == b->size && a->stamp == b->stamp &&
+	       a->base == b->base && id_equal(&a->id, &b->id);
+}
+
+void snapshot_diff(struct snapshot *delta, const struct snapshot *from, const struct snapshot *to)
+{
+	for (size_t i = 0, k = 0; i < from->len || k < to->len;) {
+		int order = i == from->len ? 1
+			    : k == to->len ? -1
+					   : strcmp(from->entries[i].path, to->entries[k].path);
+		const struct entry *above =
+			order < 0 ? snapshot_above(to, from->entries[i].path) : NULL;
+
+		if (above && above->is_skipped) {
+			AUTO_FREE char *past = xasprintf("%s%c", above->path, '/' + 1);
+			size_t next = seek(from, past);
+
+			i = next > i ? next : i + 1;
+			continue;
+		}
+		if (order < 0)
+			snapshot_add(delta, &(struct entry){ .path = from->entries[i].path,
+							     .role = from->entries[i].role });
+		else if (order > 0 || !is_stored_alike(&from->entries[i], &to->entries[k]))
+			snapshot_add(delta, &to->entries[k]);
+		i += order <= 0;
+		k += order >= 0;
+	}
+}
+
+/* It works in place, since a tool call waits for it and the snapshot may be large. */
+void snapshot_apply(struct snapshot *snapshot, const struct snapshot *delta, bool is_delta)
+{
+	struct snapshot added = { 0 };
+	bool removes = false;
+
+	SNAPSHOT_EACH(entry, delta) {
+		struct entry *old = (struct entry *)snapshot_find(snapshot, entry->path);
+		char *path = old ? old->path : NULL;
+
+		if (old) {
+			*old = *entry;
+			old->path = path;
+			removes |= entry->kind == ENTRY_GONE && !is_delta;
+		} else if (entry->kind != ENTRY_GONE || is_delta) {
+			snapshot_add(&added, entry);
+		}
+	}
+	size_t kept = removes ? 0 : snapshot->len;
+	for (size_t i = kept; i < snapshot->len; i++)
+		if (snapshot->entries[i].kind == ENTRY_GONE)
+			free(snapshot->entries[i].path);
+		else
+			snapshot->entries[kept++] = snapshot->entries[i];
+	for (snapshot->len = kept; snapshot->len < kept + added.len;)
+		(void)ARRAY_PUSH(snapshot->entries, snapshot->len);
+	for (size_t i = added.len; i-- > 0;) {
+		size_t at =
+			seek(&(struct snapshot){ snapshot->entries, kept }, added.entries[i].path);
+
+		memmove(&snapshot->entries[at + i + 1], &snapshot->entries[at],
+			(kept - at) * sizeof(struct entry));
+		snapshot->entries[at + i] = added.entries[i];
+		kept = at;
+	}
+	free(added.entries);
+}
+
 static void add_number(struct buf *out, uint64_t number, size_t len)
 {
 	char *bytes = buf_reserve(out, len);
@@ -76,8 +162,8 @@ static struct id read_id(struct cursor *in, size_t id_len)
 /* Its numbers index tables, and the reader that stored it may have been hijacked. */
 static bool is_sound(const struct entry *entry, size_t path_len)
 {
-	return path_len && entry->git_len <= path_len && entry->omission <= OMIT_UNCHECKED &&
-	       entry->kind >= ENTRY_DIR && entry->kind <= ENTRY_LINK && entry->role >= ROLE_CLEAN;
+	return path_len && entry->git_len <= path_len && entry->omission <= OMIT_CHANGING &&
+	       entry->kind <= ENTRY_LINK && entry->role >= ROLE_CLEAN;
 }
 
 static bool decode(struct snapshot *snapshot, const struct buf *chunk, size_t id_len)
@@ -103,8 +189,8 @@ static bool decode(struct snapshot *snapshot, const struct buf *chunk, size_t id
 		entry.id = read_id(&in, id_len);
 		if (in.failed || !is_sound(&entry, path.len))
 			return false;
-		entry.path = xstrdup(path.data);
-		*ARRAY_PUSH(snapshot->entries, snapshot->len) = entry;
+		entry.path = path.data;
+		snapshot_add(snapshot, &entry);
 	}
 	return true;
 }
