@@ -165,6 +165,11 @@ static int add_commands(struct strv *fields, struct push_review *review, json_t 
 	order_add_number(fields, (int64_t)review->commands.len);
 	STRV_EACH(text, &review->commands) {
 		push_read_command(&command, text);
+		if (command.action == PUSH_DELETE && !json_object_get(tips, command.ref)) {
+			error_set(&review->problem, "the remote has no %.200s", command.ref);
+			return error_hint(&review->problem,
+					  "leave it out; 'git fetch --prune' forgets it here");
+		}
 		if (strcmp(json_text(tips, command.ref),
 			   command.action == PUSH_CREATE ? "" : command.old) != 0) {
 			error_set(&review->problem, "%.200s is not where the push expects it",

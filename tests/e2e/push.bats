@@ -101,6 +101,9 @@ open(path, \"wb\").write(graph[:at] + struct.pack(\">I\", 0x70000000) + graph[at
 		--data-binary @request "$(git remote get-url origin)/git-receive-pack"'
 	assert_has "is not where the push expects it"
 	served_ref shared
+	projbox allow --push :gone
+	run box git push origin :refs/heads/gone
+	assert_has "the remote has no refs/heads/gone"
 }
 
 @test "the user's commit from another clone stays, and so does a merged one whose branch is gone" {
