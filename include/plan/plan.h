@@ -56,6 +56,7 @@ struct path_rule {
 	enum path_kind kind;
 	bool locked; /* programs outside would run what it holds: if missing, it must not appear */
 	char *copy;  /* also for a hidden file: its redacted copy, if it has one */
+	char *text;  /* what a hidden file holds inside, as plan/copies.h describes */
 	enum access without_overlay;
 	const char *overlay_refusal; /* why this machine cannot mount it, or NULL */
 	char *rule, *source;
@@ -71,19 +72,12 @@ struct path_pattern {
 	struct origin origin; /* borrowed from the policy that the plan was built from */
 };
 
-/* A file that a run starts with, in an overlay that lasts only for the run. */
-struct settings_file {
-	char *path, *text;
-};
-
 struct plan {
 	enum platform platform;
 	struct path_rule *rules; /* sorted: a directory comes just before what lies below it */
 	size_t rule_count;	 /* the first rule is for "/" */
 	struct path_pattern *patterns; /* on Linux their matches at launch are rules too */
 	size_t pattern_count;
-	struct settings_file *settings_files;
-	size_t settings_file_count;
 	struct strv sockets; /* unix sockets outside that may be connected to */
 	struct strv devices;
 	struct strv git_dirs;	     /* the writable git directories that exist at launch */

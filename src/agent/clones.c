@@ -50,6 +50,10 @@ void clones_make(const struct project *project, const struct policy *policy,
 {
 	int64_t start_ms = clock_now_ms();
 
+	for (const struct path_rule *rule = plan->rules; rule < plan->rules + plan->rule_count;
+	     rule++)
+		if (rule->text && plan->platform == PLATFORM_MACOS)
+			file_replace_exact(rule->copy, BUF_OF(rule->text), 0600, IGNORE_ERROR);
 	PRESETS_EACH(preset, &project->presets)
 		if (preset->detected || preset_is(preset, "base"))
 			SETTINGS_EACH(line, &preset->settings, KEY_CLONE)

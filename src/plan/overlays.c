@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/path.h"
+#include "plan/copies.h"
 
 /* A directory that a preset names, at its usual place or where a variable has moved it. */
 struct place {
@@ -206,8 +207,7 @@ void overlays_pin_settings(struct plan *plan, const struct project *project,
 		/* It comes first, so that the user's own line wins. */
 		buf_addf(&text, "%s=%s\n", line->parts->variable, value);
 		if (file_read_exact(&text, real, MIB, &err) == 0 || err.code == ENOENT)
-			*ARRAY_PUSH(plan->settings_files, plan->settings_file_count) =
-				(struct settings_file){ mem_take(&real), buf_detach(&text) };
+			plan_show_copy(plan, file, buf_str(&text), ORIGIN_BUILT_IN(line->text));
 	}
 }
 

@@ -9,7 +9,6 @@ struct etc {
 	const struct tree *tree; /* which is this process's root */
 	bool has_resolver;	 /* names are to go to the worker's stub resolver */
 	struct strv ssh_files;
-	unsigned copies;
 };
 
 /* Covers them. A file that cannot be covered stays as it is, which opens nothing. */

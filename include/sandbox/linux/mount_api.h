@@ -45,5 +45,8 @@ bool mount_api_is_mount(int fd);
 /* Mounts an empty file, directory or socket over target. Unless `is_readable`, it has mode 0. */
 int mount_api_mask(const struct tree *tree, int target, bool is_readable);
 
+/* Mounts a read-only file that holds text over a file. */
+int mount_api_show_text(const struct tree *tree, int target, const char *text);
+
 /* Mounts a symbolic link to `to` over a file. */
 int mount_api_redirect(const struct tree *tree, int target, const char *to);

@@ -1,6 +1,5 @@
 #include "sandbox/linux/etc.h"
 
-#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -53,11 +52,7 @@ static void cover(struct etc *etc, const char *path, editor *edit)
 	if (file_read(&text, path, HOSTS_FILE_MAX, IGNORE_ERROR) < 0 && edit != name_the_stub)
 		return;
 	edit(&edited, buf_str(&text));
-
-	AUTO_FREE char *name = xasprintf("etc-%u", etc->copies++);
-	AUTO_CLOSE int copy = openat(etc->tree->masks, name, O_WRONLY | O_CREAT | O_CLOEXEC, 0444);
-	if (copy >= 0 && fd_write_all(copy, edited.data, edited.len) == 0)
-		mount_api_bind(etc->tree->masks, name, TREE_READ_ONLY, target);
+	mount_api_show_text(etc->tree, target, buf_str(&edited));
 }
 
 void etc_refresh(struct etc *etc)

@@ -2,11 +2,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/os.h"
 #include "base/path.h"
+#include "base/text.h"
 
 int mount_api_open(int root, const char *path)
 {
@@ -90,6 +92,16 @@ int mount_api_mask(const struct tree *tree, int target, bool is_readable)
 	int made = S_ISDIR(mode) ? mkdirat(tree->masks, name, mode & 0777)
 				 : mknodat(tree->masks, name, mode, 0);
 	if (made < 0 && errno != EEXIST)
+		return -1;
+	return mount_api_bind(tree->masks, name, TREE_READ_ONLY, target);
+}
+
+int mount_api_show_text(const struct tree *tree, int target, const char *text)
+{
+	AUTO_FREE char *name = text_digest(text);
+	AUTO_CLOSE int file = openat(tree->masks, name, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+
+	if (file < 0 || fd_write_all(file, text, strlen(text)) < 0)
 		return -1;
 	return mount_api_bind(tree->masks, name, TREE_READ_ONLY, target);
 }

@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 #include "base/path.h"
-#include "plan/path_rules.h"
+#include "plan/overlays.h"
 #include "sandbox/linux/limits.h"
 #include "sandbox/linux/overlay.h"
 #include "sandbox/linux/sockets.h"
@@ -235,8 +235,21 @@ static int add_substitute(const struct builder *builder, const struct path_rule 
 	return is_in_overlay ? mount_api_mask(builder->tree, blank, true) : 0;
 }
 
+/* A layer has its copies already, and a directory that is masked whole takes none. */
+static int add_copy(const struct builder *builder, const struct path_rule *rule)
+{
+	if (overlays_holding(builder->plan, rule->path))
+		return 0;
+	AUTO_CLOSE int target = mount_point(builder->tree, rule->path, false);
+	if (target < 0 && errno == EROFS)
+		return 0;
+	return mount_api_show_text(builder->tree, target, rule->text);
+}
+
 static int apply(struct builder *builder, const struct path_rule *rule)
 {
+	if (rule->text)
+		return add_copy(builder, rule);
 	if (rule->kind == PATH_SCRATCH)
 		return mount_empty(builder, rule->path, rule->access == ACCESS_WRITE);
 	if (rule->access == ACCESS_HIDDEN) {

@@ -13,7 +13,7 @@
 #include "base/os.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "plan/path_rules.h"
+#include "plan/overlays.h"
 
 #define MANY_DESCRIPTORS 255
 /* In the work directory: the kernel's own, and what waits to be removed. */
@@ -165,7 +165,10 @@ static int apply_rules_below(struct overlay_job *job, int whiteouts, int real)
 			continue;
 		bool is_link = !hidden && readlinkat(real, name, link, sizeof(link) - 1) > 0;
 		if ((hidden || is_link) && real >= 0 &&
-		    add_whiteout(whiteouts, real, name, is_link ? link : rule->copy) < 0)
+		    add_whiteout(whiteouts, real, name,
+				 is_link      ? link
+				 : rule->text ? NULL
+					      : rule->copy) < 0)
 			return error_errno(&job->err, "cannot hide %s", rule->path);
 		if ((!hidden || blank || path_rules_shows_something(plan, rule)) &&
 		    clear_way(job->upper, name, hidden && !blank, &job->err) < 0)
@@ -174,18 +177,19 @@ static int apply_rules_below(struct overlay_job *job, int whiteouts, int real)
 	return 0;
 }
 
-static int add_settings_files(struct overlay_job *job)
+static int add_copies(struct overlay_job *job)
 {
 	const struct plan *plan = job->tree->plan;
+	const struct path_rule *top = job->rule;
 
-	for (size_t i = 0; i < plan->settings_file_count; i++) {
-		const struct settings_file *file = &plan->settings_files[i];
+	for (const struct path_rule *rule = top; (rule = path_rules_next_below(plan, top, rule));) {
+		const char *name = path_below(rule->path, top->path);
 
-		if (path_rules_governing(plan, file->path) != job->rule)
+		if (!rule->text || overlays_holding(plan, rule->path) != top)
 			continue;
-		AUTO_FREE char *path =
-			path_join(job->upper, path_below(file->path, job->rule->path));
-		if (file_replace_exact(path, BUF_OF(file->text), 0600, &job->err) < 0)
+		AUTO_FREE char *path = path_join(job->upper, name);
+		if (clear_way(job->upper, name, false, &job->err) < 0 ||
+		    file_replace_exact(path, BUF_OF(rule->text), 0600, &job->err) < 0)
 			return -1;
 	}
 	return 0;
@@ -209,7 +213,7 @@ static int open_layers(struct overlay_job *job)
 		whiteouts = openat(job->tree->masks, path_base(job->dir), O_PATH | O_CLOEXEC);
 	if ((real >= 0 && whiteouts < 0) || fchmod(upper, S_IRWXU) < 0)
 		return error_errno(err, "cannot prepare its layers");
-	if (apply_rules_below(job, whiteouts, real) < 0 || add_settings_files(job) < 0)
+	if (apply_rules_below(job, whiteouts, real) < 0 || add_copies(job) < 0)
 		return -1;
 	if (real >= 0)
 		return overlay_create(job->dir, whiteouts, real, err);
