@@ -11,8 +11,17 @@
 #define SECRETS_MAX 4096
 #define SECRET_MIN_LEN 8
 
-/* Whether a variable's name suggests a secret: GITHUB_TOKEN, but not MAX_TOKENS. */
+/* Whether a variable's name suggests a secret: GITHUB_TOKEN, but not MAX_TOKENS or AUTH_MODE. */
 bool secret_name(const char *name);
+
+/* Whether a value is "true", "off" or the like, which is no secret under any name. */
+bool secret_is_switch(const char *value);
+
+/*
+ * The first value that text gives to such a name, which the caller frees, or NULL: as in
+ * ";Password=x", "?token=x", "-Ddb.password=x", "Authorization: Bearer x" or JSON.
+ */
+char *secret_assigned(const char *text);
 
 /* Whether text holds a private key or a token of a well-known shape. */
 bool secret_value(const char *text);

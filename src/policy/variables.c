@@ -15,6 +15,22 @@ static const struct setting *listing(const struct settings *list, enum key_id ke
 	return NULL;
 }
 
+/* A list of options, such as JAVA_OPTS, loses only those that hold a secret. */
+static char *redact(const char *value)
+{
+	AUTO_FREE char *plain = url_redact(value);
+	AUTO_STRV struct strv kept = { 0 };
+
+	for (char *rest = plain, *word; (word = strsep(&rest, " "));) {
+		AUTO_FREE char *secret = *word == '-' ? secret_assigned(word) : NULL;
+
+		/* With a quote or an escape, the secret may go on in the next word. */
+		if (!secret || strpbrk(word, "\"'\\"))
+			strv_add(&kept, word);
+	}
+	return strv_join(&kept, " ");
+}
+
 struct variable_verdict variables_decide(const struct settings *list, const char *name,
 					 const char *value)
 {
@@ -24,7 +40,7 @@ struct variable_verdict variables_decide(const struct settings *list, const char
 		return (struct variable_verdict){ VARIABLE_KEPT, NULL, line };
 	if (text_ends(name, "_SOCK") || text_ends(name, "_SOCKET") || text_after(value, "unix:"))
 		return (struct variable_verdict){ VARIABLE_SOCKET, "it names a socket", NULL };
-	if (secret_name(name))
+	if (secret_name(name) && !secret_is_switch(value))
 		return (struct variable_verdict){ VARIABLE_DROPPED, "its name suggests a secret",
 						  NULL };
 	if (secret_value(value))
@@ -32,10 +48,17 @@ struct variable_verdict variables_decide(const struct settings *list, const char
 						  NULL };
 	if ((line = listing(list, KEY_DROP, name)))
 		return (struct variable_verdict){ VARIABLE_DROPPED, NULL, line };
-	AUTO_FREE char *entry = xasprintf("%s=%s", name, value);
-	AUTO_FREE char *redacted = url_redact(entry);
-	if (!strcmp(redacted, entry))
+	AUTO_FREE char *redacted = redact(value), *without_logins = url_redact(value);
+	AUTO_FREE char *left = secret_assigned(redacted);
+	if (left)
+		return (struct variable_verdict){ VARIABLE_DROPPED,
+						  "its value sets a password or key", NULL };
+	if (!strcmp(redacted, value))
 		return (struct variable_verdict){ VARIABLE_KEPT, "it looks like no secret", NULL };
+	if (!strcmp(without_logins, value))
+		return (struct variable_verdict){ VARIABLE_REDACTED,
+						  "one of its options sets a password or key",
+						  NULL };
 	/* Without its registry's address, a tool would turn to the public one. */
 	return (struct variable_verdict){ listing(list, KEY_URL_ENV, name) ? VARIABLE_REDACTED
 									   : VARIABLE_DROPPED,
@@ -51,10 +74,14 @@ void variables_inherit(struct strv *kept, struct strv *dropped, const struct set
 		AUTO_FREE char *name = xstrndup(entry, strcspn(entry, "="));
 		const char *value = entry + strlen(name) + (entry[strlen(name)] == '=');
 		enum variable_fate fate = variables_decide(list, name, value).fate;
+		AUTO_FREE char *redacted = fate == VARIABLE_REDACTED ? redact(value) : NULL;
 
 		if (fate <= VARIABLE_REDACTED && kept)
-			strv_take(kept, fate == VARIABLE_KEPT ? xstrdup(entry) : url_redact(entry));
-		else if (fate > VARIABLE_REDACTED && dropped)
+			strv_take(kept,
+				  redacted ? xasprintf("%s=%s", name, redacted) : xstrdup(entry));
+		/* The sandbox has a runtime directory of its own, so nothing is missing there. */
+		else if (fate > VARIABLE_REDACTED && dropped &&
+			 strcmp(name, "XDG_RUNTIME_DIR") != 0)
 			strv_take(dropped, text_escape(name));
 	}
 }

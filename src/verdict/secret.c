@@ -16,6 +16,15 @@
 #define KEY_MATERIAL_MIN 40
 #define KEY_DASHES 5
 #define LONGEST 256
+#define KEY_MIN 16
+/* Between the fields of a connection string, a query, a list of options or headers, or JSON. */
+#define SEPARATORS ";&?, \t\n\"'"
+#define HEADERS "authorization proxy-authorization cookie api-key x-api-key private-token"
+/* After a word for a secret, these name a setting about it: PASSWORD_MIN_LENGTH. */
+#define PROPERTIES                                                                                 \
+	"mode type method scheme strategy format alg algo algorithm enabled disabled required "    \
+	"min max len length size bits rounds count limit timeout ttl expiry expires expiration "   \
+	"in lifetime age ms seconds minutes hours days name secure samesite helper"
 
 /* clang-format off */
 static const struct secret_shape shapes[] = {
@@ -42,11 +51,23 @@ static const struct secret_shape shapes[] = {
 };
 /* clang-format on */
 
+static bool is_secret_word(const char *word)
+{
+	static const char *const endings[] = {
+		"token",      "secret",	   "secrets",	 "password",	"passwd", "pwd",
+		"passphrase", "pass",	   "credential", "credentials", "apikey", "accesskey",
+		"accountkey", "secretkey", "privatekey", "masterkey",	"authkey"
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(endings); i++)
+		if (text_ends(word, endings[i]))
+			return !text_among(word, "askpass bypass compass multipass");
+	return text_among(word, "key keys pw pat auth authorization dsn cookie jwt bearer creds "
+				"webhook mnemonic passcode");
+}
+
 bool secret_name(const char *name)
 {
-	static const char *const endings[] = { "token",	     "secret",	   "secrets", "password",
-					       "passwd",     "apikey",	   "pwd",     "passphrase",
-					       "credential", "credentials" };
 	AUTO_FREE char *lower = text_lower(xstrdup(name));
 	AUTO_STRV struct strv words = { 0 };
 
@@ -54,15 +75,65 @@ bool secret_name(const char *name)
 	if (text_among(lower, "pwd oldpwd") || text_after(lower, "git_config_key_"))
 		return false;
 	strv_split(&words, lower, "_-.:/");
-	STRV_EACH(word, &words) {
-		if (text_among(word, "key keys pass pat auth authorization dsn cookie jwt bearer "
-				     "creds webhook"))
+	size_t end = words.len;
+	while (end && text_among(words.items[end - 1], PROPERTIES))
+		end--;
+	if (end && end < words.len && is_secret_word(words.items[end - 1]))
+		return false;
+	/* These frameworks send such a variable to every browser. */
+	bool is_public = end > 2 && text_among(words.items[0], "next nuxt expo") &&
+			 !strcmp(words.items[1], "public");
+	for (size_t i = 0; i < end; i++) {
+		const char *word = words.items[i], *before = i ? words.items[i - 1] : "";
+
+		if ((is_public && text_among(word, "key apikey token auth dsn")) ||
+		    (text_among(before, "public publishable") && text_among(word, "key keys")) ||
+		    (!strcmp(word, "auth") && i + 2 == end &&
+		     text_among(words.items[i + 1], "url host domain port provider issuer")))
+			continue;
+		if (is_secret_word(word))
 			return true;
-		for (size_t i = 0; i < ARRAY_LEN(endings); i++)
-			if (text_ends(word, endings[i]))
-				return true;
 	}
 	return false;
+}
+
+bool secret_is_switch(const char *value)
+{
+	return text_among(value, "true false yes no on off none");
+}
+
+/* A bare "key" is as often a map's or a keyboard's; "changeit" opens every JVM's trust store. */
+static bool is_assigned_secret(const char *name, const char *value)
+{
+	if (!*value || strchr("$<", *value) || text_among(value, "changeit { [") ||
+	    secret_is_switch(value))
+		return false;
+	if (text_among(name, "key keys auth sig signature sharedaccesssignature"))
+		return strlen(value) >= KEY_MIN;
+	return secret_name(name) || (text_among(name, "pwd") && *value != '/');
+}
+
+char *secret_assigned(const char *text)
+{
+	for (const char *at = text; *at; at += strcspn(at, SEPARATORS), at += *at != '\0') {
+		size_t len = strspn(at, TEXT_WORD "-.");
+		const char *sign = at + len + strspn(at + len, "\"'"), *start = sign + 1;
+
+		if (!len || (*sign != '=' && *sign != ':'))
+			continue;
+		AUTO_FREE char *dotted = xstrndup(at, len);
+		const char *name = strrchr(dotted, '.') ? strrchr(dotted, '.') + 1 : dotted;
+		/* A colon also stands in prose, so it counts only in JSON and after a header. */
+		if (*sign == ':' && sign == at + len && !text_among(name, HEADERS))
+			continue;
+		start += strspn(start, *sign == ':' ? " \"'" : "\"'");
+		if (!strncasecmp(start, "Bearer ", 7) || !strncasecmp(start, "Basic ", 6))
+			start = strchr(start, ' ') + 1;
+		AUTO_FREE char *value = xstrndup(start, strcspn(start, SEPARATORS));
+		if (is_assigned_secret(name + strspn(name, "-"), value))
+			return mem_take(&value);
+	}
+	return NULL;
 }
 
 /* How many letters, digits and symbols text starts with, counting no further than len. */
@@ -229,7 +300,8 @@ char *secret_in_variable(const char *name, const char *value)
 			return xstrdup(url.password);
 		secret = strstr(lower, "webhook") && strlen(url.path) >= WORDS_MIN;
 	}
-	return secret && !is_commonplace(value) ? xstrdup(value) : NULL;
+	AUTO_FREE char *found = secret ? xstrdup(value) : secret_assigned(value);
+	return found && !is_commonplace(found) ? mem_take(&found) : NULL;
 }
 
 char *secret_fingerprint(const char *value)

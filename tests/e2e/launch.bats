@@ -155,6 +155,18 @@ load session
 	done
 }
 
+@test "a value that sets a password is withheld and counted, and a setting about one is neither" {
+	local secrets=('STORAGE=AccountName=a;AccountKey=dummy-value' 'DB=Server=db;Password=dummy-value'
+		'JDBC=jdbc:mysql://db/x?password=dummy-value' 'OTEL_HEADERS=Authorization=Bearer dummy-value'
+		SSHPASS=dummy-value 'QUOTED_OPTS=-Da.password="a dummy-value"')
+	local plain=(AUTH_MODE=sso PASSWORD_MIN_LENGTH=8 NEXT_PUBLIC_API_KEY=shown SKIP_AUTH=true)
+	run -0 env -i HOME="$HOME" PATH="$PATH" XDG_RUNTIME_DIR=/run/user/1 "${secrets[@]}" "${plain[@]}" \
+		JAVA_OPTS='-Xmx1g -Ddb.password=dummy-value -Da=b' projbox env
+	assert_has "${#secrets[@]} variables withheld"
+	assert_lacks dummy-value
+	for kept in "${plain[@]}" 'JAVA_OPTS=-Xmx1g -Da=b'; do assert_has "$kept"; done
+}
+
 @test "policy and the log name the dropped variables, never their values" {
 	export DATABASE_URL=postgres://u:dummy-password@db/x PLAIN_URL=postgres://db/x
 	box true

@@ -226,14 +226,46 @@ static void secret_names_are_told_from_settings(void **state)
 	(void)state;
 	strv_split(&secret,
 		   "GITHUB_TOKEN AWS_SECRET_ACCESS_KEY PGPASSWORD MYSQL_PWD SENTRY_DSN "
-		   "npm_config__auth npm_config_//a.test/:_authToken GH_PAT",
+		   "npm_config__auth npm_config_//a.test/:_authToken GH_PAT SSHPASS DB_PW "
+		   "STRIPE_KEY_LIVE_MODE PUBLIC_DB_PASSWORD NEXT_PUBLIC_CLIENT_SECRET WEBHOOK_URL "
+		   "VAULT_SECRET_ID PUBLIC_API_KEY AUTH_SECRET",
 		   " ");
-	strv_split(&plain, "MAX_TOKENS PATH PWD OLDPWD KEYBOARD GIT_AUTHOR_NAME GIT_CONFIG_KEY_0",
+	strv_split(&plain,
+		   "MAX_TOKENS PATH PWD OLDPWD KEYBOARD GIT_AUTHOR_NAME GIT_CONFIG_KEY_0 "
+		   "AUTH_MODE PASSWORD_MIN_LENGTH NEXT_PUBLIC_API_KEY JWT_EXPIRES_IN AUTH_URL "
+		   "STRIPE_PUBLISHABLE_KEY VAPID_PUBLIC_KEY PROXY_BYPASS SESSION_COOKIE_NAME",
 		   " ");
 	STRV_EACH(name, &secret)
 		check_number(name, secret_name(name), true);
 	STRV_EACH(name, &plain)
 		check_number(name, secret_name(name), false);
+}
+
+static void a_secret_is_found_among_a_values_fields(void **state)
+{
+	static const char *const cases[][2] = {
+		{ "AccountName=a;AccountKey=/k3y==;EndpointSuffix=x", "/k3y==" },
+		{ "Server=db;User Id=me;Password='pw';", "pw" },
+		{ "Server=db; Pwd={p1}", "{p1}" },
+		{ "jdbc:postgresql://db/x?user=me&password=pw", "pw" },
+		{ "https://a.test/b?sv=1&sig=0123456789abcdef", "0123456789abcdef" },
+		{ "a=b,Authorization=Bearer t0k", "t0k" },
+		{ "-H 'X-Api-Key: k3y'", "k3y" },
+		{ "{\"db\": {\"password\": \"pw\"}}", "pw" },
+		{ "-Xmx1g -Ddb.password=pw", "pw" },
+		{ "-Djava.security.auth.login.config=/etc/jaas -Dx.password= -Dy=1", NULL },
+		{ "-Djavax.net.ssl.trustStorePassword=changeit", NULL },
+		{ "di=01;34:*.key=00;35:*passwd=01", NULL },
+		{ "() { local token=$1 key=enter PWD=/tmp; }", NULL },
+		{ "fix token: refresh it", NULL },
+		{ "'credential.helper=store' 'a.password'", NULL },
+		{ "{\"credentials\": {\"user\": \"me\"}, \"auth_mode\": \"sso\"}", NULL },
+		{ "token=", NULL },
+	};
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_LEN(cases); i++)
+		check_made(cases[i][0], secret_assigned(cases[i][0]), cases[i][1]);
 }
 
 int main(void)
@@ -251,6 +283,7 @@ int main(void)
 		cmocka_unit_test(a_repository_path_loses_its_slashes_and_one_suffix),
 		cmocka_unit_test(redaction_leaves_no_password_and_the_same_host),
 		cmocka_unit_test(secret_names_are_told_from_settings),
+		cmocka_unit_test(a_secret_is_found_among_a_values_fields),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
