@@ -15,7 +15,6 @@
 #define DIAL_MS 30000
 /* How long an address has before the next is tried beside it, as RFC 8305 advises. */
 #define HEAD_START_MS 250
-#define UPSTREAM_HEAD_MAX (64 * KIB)
 
 struct dial {
 	const struct upstream_proxy *upstream; /* may be NULL */
@@ -29,7 +28,8 @@ struct dial {
 	int code; /* why an attempt failed, or 0 if none has */
 
 	struct watch *winner;
-	struct buf head; /* of the response of the user's proxy */
+	bool has_asked;	 /* the user's proxy for a tunnel */
+	struct buf head; /* of its answer */
 };
 
 const struct upstream_proxy *dial_upstream(const struct flow *flow)
@@ -141,24 +141,6 @@ static int try_next_address(struct flow *flow)
 	return -1;
 }
 
-/*
- * The monitor asks the user's proxy for a tunnel itself, or the worker could ask that proxy for any
- * host, as it still can on a flow for plain HTTP.
- */
-static void send_connect(const struct flow *flow, int fd)
-{
-	const char *login = flow->dial->upstream->authorization;
-	AUTO_FREE char *authority = url_authority(flow->target.host, flow->target.port);
-	AUTO_BUF struct buf request = { 0 };
-
-	buf_addf(&request, "CONNECT %s HTTP/1.1\r\nHost: %s\r\n", authority, authority);
-	if (login)
-		buf_addf(&request, "Proxy-Authorization: %s\r\n", login);
-	buf_adds(&request, "\r\n");
-	/* A new socket has room for it. If it fails, there is no answer. */
-	send(fd, request.data, request.len, MSG_NOSIGNAL);
-}
-
 /* Keeps the first attempt that has succeeded, and drops those that failed. */
 static void pick_winner(struct flow *flow)
 {
@@ -180,8 +162,6 @@ static void pick_winner(struct flow *flow)
 			dial->next_attempt_ms = dial->deadline_ms;
 			take_address(flow, i);
 			close_attempts(dial);
-			if (dial->upstream && !flow->plain_http)
-				send_connect(flow, watch->fd);
 		} else {
 			note_failure(dial, code);
 			watch_close(&dial->attempts[i]);
@@ -211,38 +191,37 @@ static struct refusal *explain_failure(const struct flow *flow)
 			       strerror(dial->code ? dial->code : EHOSTUNREACH));
 }
 
-/* Only the status is read: error pages may quote the request's password. */
-static struct refusal *await_upstream(struct dial *dial, int *fd)
+/*
+ * The monitor asks the user's proxy for a tunnel itself, or the worker could ask that proxy for any
+ * host, as it still can on a flow for plain HTTP.
+ */
+static struct refusal *await_upstream(const struct flow *flow, int *fd)
 {
-	struct buf *head = &dial->head;
-	struct watch *watch = dial->winner;
-	ssize_t len;
+	struct dial *dial = flow->dial;
+	struct error err;
 	char byte;
 
-	/* A byte at a time, since what follows the head belongs to the tunnel. */
-	while (head->len < 4 || memcmp(head->data + head->len - 4, "\r\n\r\n", 4) != 0) {
-		if (head->len == UPSTREAM_HEAD_MAX)
-			return refusal_failure(502,
-					       "your proxy's answer is malformed: it is too long");
-		if ((len = recv(watch->fd, &byte, 1, 0)) < 0 && errno == EAGAIN) {
-			watch_blocked(watch, UV_READABLE);
+	/* A byte at a time, since what follows the answer belongs to the tunnel. */
+	for (int result = 0; !result; dial->has_asked = true) {
+		AUTO_BUF struct buf request = { 0 };
+		ssize_t len = dial->has_asked ? recv(dial->winner->fd, &byte, 1, 0) : 0;
+
+		if (len < 0 && errno == EAGAIN) {
+			watch_blocked(dial->winner, UV_READABLE);
 			return NULL;
 		}
-		if (len <= 0)
+		if (len <= 0 && dial->has_asked)
 			return refusal_failure(
 				502, "your proxy closed the connection without an answer");
-		buf_addc(head, byte);
+		buf_add(&dial->head, &byte, (size_t)len);
+		result = upstream_proxy_ask(dial->upstream, &flow->target, &dial->head, &request,
+					    &err);
+		if (result < 0)
+			return refusal_failure(502, "%s", err.text);
+		/* A new socket has room for it. If it fails, there is no answer. */
+		if (request.len)
+			send(dial->winner->fd, request.data, request.len, MSG_NOSIGNAL);
 	}
-
-	const char *rest = text_after(head->data, "HTTP/1.");
-	AUTO_FREE char *digits = xstrndup(rest && *rest && rest[1] == ' ' ? rest + 2 : "", 3);
-	long long status = text_number(digits, 999);
-	if (status < 100)
-		return refusal_failure(502, "your proxy's answer is malformed: it has no status");
-	if (status / 100 != 2)
-		return refusal_failure(502, "your proxy refused the connection with status %lld%s",
-				       status,
-				       status == 407 ? ": check the password in https_proxy" : "");
 	*fd = watch_release(&dial->winner);
 	return NULL;
 }
@@ -265,8 +244,8 @@ static struct refusal *step(struct flow *flow, uint64_t now_ms, int *fd)
 		dial->resolved = true;
 	}
 	pick_winner(flow);
-	if (dial->winner && dial->upstream && !flow->plain_http)
-		return await_upstream(dial, fd);
+	if (dial->winner && dial->upstream && (!flow->plain_http || dial->upstream->is_socks))
+		return await_upstream(flow, fd);
 	if (dial->winner)
 		*fd = watch_release(&dial->winner);
 	else if (now_ms >= dial->next_attempt_ms)

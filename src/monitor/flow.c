@@ -161,6 +161,8 @@ static bool send_admission(struct flow *flow, enum message_type type)
 {
 	const struct upstream_proxy *forwarder = flow->plain_http ? dial_upstream(flow) : NULL;
 
+	if (forwarder && forwarder->is_socks)
+		forwarder = NULL;
 	return link_send(
 		&flow->monitor->link,
 		MESSAGE(type, .id = flow->id, .numbers = { flow->granted, forwarder != NULL },

@@ -121,7 +121,7 @@ load helpers
 }
 
 @test "doctor fails where the user's proxy settings would stop a launch" {
-	all_proxy=socks5://corporate.test:1 run projbox doctor
+	all_proxy=socks4://corporate.test:1 run projbox doctor
 	assert_status 1
 	assert_has all_proxy
 }

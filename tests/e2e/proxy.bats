@@ -287,10 +287,27 @@ behind_corporate_proxy() {
 	assert_equal "$(events request path)" /inner
 }
 
+@test "a SOCKS proxy of the user's is chained, alone or beside an HTTP one, and its refusals are told" {
+	start_origin
+	behind_corporate_proxy s3cret%2Fword
+	export all_proxy=socks5h${https_proxy#http}
+	unset HTTP_PROXY
+	run box --allow 'only.corp:*' --allow broken.corp sh -c "env; curl -sS http://only.corp:$ORIGIN/inner http://broken.corp/ http://denied.test/"
+	assert_has 'GET /inner'
+	assert_has 'refused the connection with code 4'
+	assert_lacks s3cret
+	unset https_proxy
+	run -0 box --allow '192.0.2.77:*' curl -sSp "http://192.0.2.77:$ORIGIN/tunnel"
+	assert_has 'GET /tunnel'
+	assert_equal "$(sed 1d "$SCRATCH/corporate.out" | xargs)" "SOCKS only.corp:$ORIGIN SOCKS broken.corp:80 SOCKS 192.0.2.77:$ORIGIN"
+	all_proxy=${all_proxy/s3cret/wrong} run box --allow only.corp curl -sS http://only.corp/
+	assert_has 'check the password'
+}
+
 @test "a proxy that projbox cannot chain to stops the launch" {
-	https_proxy=socks5://me:s3cret@corporate.test:1080 run box touch ran
+	https_proxy=socks4://me:s3cret@corporate.test:1080 run box touch ran
 	assert_status 125
-	assert_has 'names a socks5:// proxy'
+	assert_has 'names a socks4:// proxy'
 	assert_lacks s3cret
 	[ ! -e ran ]
 }

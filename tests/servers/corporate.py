@@ -2,7 +2,7 @@
 """A company's proxy: corporate.py HOST USER:PASSWORD. After the port, it prints each request line.
 
 It alone knows the names under .corp, which lead to allowed.test. For broken.corp it has an
-error page that quotes the request.
+error page that quotes the request. It speaks SOCKS5 too, by name and with a login.
 """
 
 import base64
@@ -23,7 +23,35 @@ def copy(source, sink):
         pass
 
 
+def serve_socks(client):
+    def take(count):
+        return client.recv(count, socket.MSG_WAITALL)
+
+    def counted():
+        return take(take(1)[0])
+
+    take(1)
+    if 2 not in counted():
+        return client.sendall(b"\5\xff")
+    client.sendall(b"\5\2")
+    take(1)
+    if counted() + b":" + counted() != sys.argv[2].encode():
+        return client.sendall(b"\1\1")
+    client.sendall(b"\1\0")
+    host = counted().decode() if take(4)[3] == 3 else socket.inet_ntoa(take(4))
+    port = int.from_bytes(take(2), "big")
+    print(f"SOCKS {host}:{port}", flush=True)
+    if host == "broken.corp":
+        return client.sendall(b"\5\4\0\1" + bytes(6))
+    server = socket.create_connection(("allowed.test", port))
+    client.sendall(b"\5\0\0\3\4corp\0\0")
+    threading.Thread(target=copy, args=(client, server), daemon=True).start()
+    copy(server, client)
+
+
 def serve(client):
+    if client.recv(1, socket.MSG_PEEK) == b"\5":
+        return serve_socks(client)
     head = b""
     while not head.endswith(b"\r\n\r\n") and (byte := client.recv(1)):
         head += byte

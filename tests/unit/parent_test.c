@@ -29,6 +29,7 @@ static void each_target_gets_the_proxy_that_the_variables_give_it(void **state)
 		{ "https_proxy=p:1", "a.test", true, 0 },
 		{ "https_proxy=|ALL_PROXY=http://p/", "a.test", false, 80 },
 		{ "https_proxy=p:1|http_proxy=p:1|all_proxy=socks5://p", "a.test", false, 1 },
+		{ "https_proxy=p:1|all_proxy=socks5h://p", "a.test", true, 1080 },
 		{ "all_proxy=p:1", "localhost", false, 0 },
 		{ "all_proxy=p:1", "127.0.0.2", false, 0 },
 		{ "all_proxy=p:1|no_proxy=*", "a.test", false, 0 },
@@ -75,10 +76,35 @@ static void an_unusable_proxy_is_refused_without_its_password(void **state)
 	}
 }
 
+static void any_answer_of_a_socks_proxy_is_settled_within_its_longest_form(void **state)
+{
+	struct upstream_proxy parent = { .is_socks = true, .user = "me" };
+	struct target target = target_from_text("a.test");
+	uint32_t seed = 1;
+	int opened = 0;
+
+	(void)state;
+	for (int round = 0; round < 20000; round++) {
+		AUTO_BUF struct buf heard = { 0 }, request = { 0 };
+		int result;
+
+		while (!(result = upstream_proxy_ask(&parent, &target, &heard, &request,
+						     IGNORE_ERROR))) {
+			seed = seed * 1103515245 + 12345;
+			buf_addc(&heard, "\0\0\0\5\2\3\4\377"[seed >> 16 & 7]);
+			assert_true(heard.len <= 4 + 4 + 256 + 2);
+		}
+		opened += result > 0;
+		assert_true(result < 0 || memmem(request.data, request.len, "\3\6a.test", 8));
+	}
+	assert_true(opened > 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(each_target_gets_the_proxy_that_the_variables_give_it),
+		cmocka_unit_test(any_answer_of_a_socks_proxy_is_settled_within_its_longest_form),
 		cmocka_unit_test(an_unusable_proxy_is_refused_without_its_password),
 	};
 
