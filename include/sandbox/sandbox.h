@@ -25,6 +25,12 @@ struct sandbox_events {
 /* On Linux, a granted socket's name is a link into this directory of the sandbox. */
 #define GRANTED_SOCKETS_DIR "/run/projbox/sockets"
 
+/*
+ * On Linux this variable of the command's is taken out. If the kernel can make a gateway, each of
+ * its words is first applied: NAME=VALUE is set, and a bare NAME removed.
+ */
+#define GATEWAY_VARIABLE "PROJBOX_WITH_GATEWAY"
+
 /* Whether the kernel shows this process to be in a projbox sandbox. */
 bool sandbox_is_inside(void);
 

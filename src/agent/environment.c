@@ -140,9 +140,6 @@ static void add_git_settings(struct gitconfig *git, const struct repo *repo,
 	/* A file monitor's socket is outside. */
 	if (gitconfig_is_true(gitconfig_get(&repo->config, "core.fsmonitor")))
 		gitconfig_add(git, "core.fsmonitor", "false");
-	/* In the background it would be killed with the run, and leave its locks. */
-	gitconfig_add(git, "gc.autoDetach", "false");
-	gitconfig_add(git, "maintenance.autoDetach", "false");
 	/* These steps of gc write to every worktree's git directory; one can be added mid-run. */
 	gitconfig_add(git, "gc.reflogExpire", "never");
 	gitconfig_add(git, "gc.reflogExpireUnreachable", "never");
@@ -153,6 +150,46 @@ static void add_git_settings(struct gitconfig *git, const struct repo *repo,
 	if (plan->platform == PLATFORM_LINUX &&
 	    gitconfig_is_true(gitconfig_get(&repo->config, "core.filemode")))
 		gitconfig_add(git, "core.fileMode", "true");
+}
+
+/* Whether a setting takes the place of one of the user's that would fail in any repository. */
+static bool counters_users(const struct repo *repo, const char *key)
+{
+	bool signs = gitconfig_is_true(gitconfig_get_users(&repo->config, "commit.gpgsign")) ||
+		     gitconfig_is_true(gitconfig_get_users(&repo->config, "tag.gpgsign"));
+
+	if (text_after(key, "gpg.") || text_after(key, "user."))
+		return signs;
+	return text_after(key, "lfs.") ||
+	       (strcasecmp(key, "core.filemode") != 0 &&
+		gitconfig_is_true(gitconfig_get_users(&repo->config, key)));
+}
+
+/* Has git read `own` only in the run's checkouts, and so not in a repository that a test makes. */
+static int include_settings(struct gitconfig *git, const struct gitconfig *own,
+			    const struct repo *repo, const struct plan *plan, struct error *err)
+{
+	AUTO_FREE char *path = path_join(plan->shared_dir, "git/checkout");
+	AUTO_FREE char *chooser = path_join(plan->shared_dir, "git/checkouts");
+	AUTO_BUF struct buf text = { 0 }, conditions = { 0 };
+	AUTO_GITCONFIG struct gitconfig includes = { 0 };
+
+	GITCONFIG_EACH(entry, own)
+		if (counters_users(repo, entry->key))
+			gitconfig_add(git, entry->key, entry->value);
+	for (size_t i = 0; i < 2 * plan->git_dirs.len; i++) {
+		AUTO_FREE char *pattern = shims_git_pattern(plan->git_dirs.items[i / 2]);
+		AUTO_FREE char *key =
+			xasprintf("includeif.gitdir/i:%s%s.path", pattern, i % 2 ? "/" : "");
+
+		gitconfig_add(&includes, key, path);
+	}
+	gitconfig_add(git, "include.path", chooser);
+	gitconfig_format(&text, own);
+	gitconfig_format(&conditions, &includes);
+	if (file_replace_exact(path, &text, 0600, err) < 0)
+		return -1;
+	return file_replace_exact(chooser, &conditions, 0600, err);
 }
 
 /* The variable behind `git -c`. Gemini replaces GIT_CONFIG_COUNT and its pairs, but not this. */
@@ -202,7 +239,7 @@ int environment_build(struct strv *env, const struct project *project, const str
 		      const struct plan *plan, struct monitor *monitor, int proxy_port,
 		      struct error *err)
 {
-	AUTO_GITCONFIG struct gitconfig git = { 0 };
+	AUTO_GITCONFIG struct gitconfig git = { 0 }, own = { 0 };
 	AUTO_FREE char *zsh_prefix = path_join(plan->temp_dir, "zsh");
 
 	variables_inherit(env, NULL, &policy->settings);
@@ -221,9 +258,13 @@ int environment_build(struct strv *env, const struct project *project, const str
 	    shims_add(env, &git, project, plan, err) < 0)
 		return -1;
 	monitor_environment(monitor, proxy_port, env, &git);
-	add_git_settings(&git, &project->repo, plan);
-	if (lending_set_up(env, &git, project, policy, plan, err) < 0 ||
-	    ignore_hidden_files(&git, &project->repo, plan, err) < 0)
+	/* In the background it would be killed with the run, and leave its locks. */
+	gitconfig_add(&git, "gc.autoDetach", "false");
+	gitconfig_add(&git, "maintenance.autoDetach", "false");
+	add_git_settings(&own, &project->repo, plan);
+	if (lending_set_up(env, &own, project, policy, plan, err) < 0 ||
+	    ignore_hidden_files(&own, &project->repo, plan, err) < 0 ||
+	    include_settings(&git, &own, &project->repo, plan, err) < 0)
 		return -1;
 	export_git_settings(env, &git);
 	if (project->agent && !project->options->quiet)

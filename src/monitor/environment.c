@@ -7,9 +7,11 @@
 #include "base/text.h"
 #include "monitor/ca_bundle.h"
 #include "monitor/state.h"
+#include "sandbox/sandbox.h"
 #include "wire/control.h"
 
 #define DIRECT_HOSTS "localhost,127.0.0.1,::1,0.0.0.0"
+#define NODE_PROXY "NODE_USE_ENV_PROXY"
 #define JVM_OPTIONS "JAVA_TOOL_OPTIONS"
 
 /* Some tools prefer their own variables, and their configuration files, to the usual ones. */
@@ -45,18 +47,13 @@ static void drop_login(struct strv *env, const struct upstream_proxy *parent)
 			strv_remove(env, i);
 }
 
-/* The JVM takes a property's last value, so the user's options can stay, but for a password. */
+/* The JVM takes a property's last value, so the user's options can stay. */
 static void set_jvm_options(const struct monitor *monitor, struct strv *env, int port)
 {
-	AUTO_FREE char *users = xstrdup(env_get(env, JVM_OPTIONS));
 	AUTO_BUF struct buf options = { 0 };
 
-	for (char *rest = users; rest && *rest;) {
-		const char *word = strsep(&rest, " ");
-
-		if (!strstr(word, ".proxyPassword="))
-			buf_addf(&options, "%s ", word);
-	}
+	if (env_get(env, JVM_OPTIONS))
+		buf_addf(&options, "%s ", env_get(env, JVM_OPTIONS));
 	buf_addf(&options,
 		 "-Dhttp.proxyHost=127.0.0.1 -Dhttp.proxyPort=%d -Dhttps.proxyHost=127.0.0.1 "
 		 "-Dhttps.proxyPort=%d -Dhttp.nonProxyHosts=localhost|127.0.0.1|[::1]",
@@ -80,6 +77,29 @@ static void set_jvm_options(const struct monitor *monitor, struct strv *env, int
 			 word);
 	}
 	env_set(env, JVM_OPTIONS, options.data);
+}
+
+/*
+ * Node and the JVM announce their settings in every process, and behind a proxy axios eludes the
+ * mocks of a test. The gateway serves them instead. A "*" within no_proxy turns axios away, but not
+ * curl and git, while Go and Rust read NO_PROXY first. The gateway has no IPv6 addresses.
+ */
+static void prefer_gateway(const struct monitor *monitor, struct strv *env)
+{
+	const struct ruleset *allow = &monitor_policy(monitor)->allow;
+	bool has_jvm_options = env_get(env, JVM_OPTIONS) || monitor->audience == AUDIENCE_ALL;
+	AUTO_FREE char *changes = xasprintf("no_proxy=" DIRECT_HOSTS ",* %s %s",
+					    env_get(env, NODE_PROXY) ? "" : NODE_PROXY,
+					    has_jvm_options ? "" : JVM_OPTIONS);
+	char address[INET6_ADDRSTRLEN];
+
+	for (size_t i = 0; i < allow->len; i++) {
+		address_format(&allow->rules[i].pattern.start, address);
+		if (allow->rules[i].pattern.kind == PATTERN_ADDRESSES && strchr(address, ':'))
+			return;
+	}
+	if (!monitor->config.project->options->for_macos)
+		env_set(env, GATEWAY_VARIABLE, changes);
 }
 
 static void set_trust(const struct monitor *monitor, struct strv *env)
@@ -119,7 +139,8 @@ void monitor_environment(struct monitor *monitor, int port, struct strv *env, st
 	drop_login(env, &monitor->upstream.for_http);
 	set_all(env, PROXY_VARIABLES, url);
 	set_all(env, DIRECT_VARIABLES, DIRECT_HOSTS);
-	env_set(env, "NODE_USE_ENV_PROXY", "1");
+	prefer_gateway(monitor, env);
+	env_set(env, NODE_PROXY, "1");
 	env_set(env, CONTROL_VARIABLE, control);
 	set_jvm_options(monitor, env, port);
 	set_trust(monitor, env);

@@ -150,7 +150,7 @@ load session
 	GITHUB_TOKEN=one AWS_SECRET_ACCESS_KEY=two SSH_AUTH_SOCK=/three DATABASE_URL=postgres://u:four@db/x \
 		WANTED_TOKEN=five MAX_TOKENS=six run box env
 	for dropped in GITHUB_TOKEN AWS_SECRET SSH_AUTH_SOCK four; do assert_lacks "$dropped"; done
-	for kept in WANTED_TOKEN=five MAX_TOKENS=six 'GREETING=hello there' PROJBOX= https_proxy=http://127.0.0.1: NODE_USE_ENV_PROXY=1; do
+	for kept in WANTED_TOKEN=five MAX_TOKENS=six 'GREETING=hello there' PROJBOX= https_proxy=http://127.0.0.1:; do
 		assert_has "$kept"
 	done
 }
@@ -233,4 +233,19 @@ load session
 	assert_has "refused denied.test:80 3 times (default deny)"
 	assert_has "projbox allow denied.test"
 	assert_has "projbox allow other.test:8443"
+}
+
+@test "projbox's git settings hold in this checkout and its worktrees, and not in a test's own repository" {
+	needs ssh-keygen
+	git config commit.gpgsign true
+	run -0 box sh -ec 'git commit -q --allow-empty -m unsigned
+		git worktree add -q other && git -C other commit -q --allow-empty -m unsigned
+		echo "here: $(git config gc.reflogExpire)"
+		cd "$TMPDIR" && git init -q fixture && cd fixture && ssh-keygen -qt ed25519 -N "" -f key
+		git config gpg.format ssh && git config user.signingkey "$PWD/key" && git config commit.gpgsign true
+		git commit -q --allow-empty -m signed && git cat-file commit HEAD
+		echo "there: $(git config gc.reflogExpire)."'
+	assert_has 'here: never'
+	assert_has 'BEGIN SSH SIGNATURE'
+	assert_has 'there: .'
 }

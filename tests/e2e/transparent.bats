@@ -435,3 +435,28 @@ socket.socket(type=socket.SOCK_DGRAM).sendto(b"x", ("allowed.test", 53))'
 	done
 	refute grep -r "did not finish" ~/.local/state/projbox
 }
+
+@test "Node and Java say nothing of a proxy, unless they need one" {
+	with_tools conda/bin
+	needs node java
+	start_origin
+	local get="fetch('http://allowed.test:$PORT/').then(r => console.log(r.status))"
+	unset _JAVA_OPTIONS
+	run -0 box --allow "allowed.test:$PORT" sh -c 'node -e "$0" && java "$1" "$2" >/dev/null' \
+		"$get" "$TOP/tests/tools/Fetch.java" "http://allowed.test:$PORT/"
+	assert_equal "$output" 200
+	run -0 box --allow '[2001:db8::1]' printenv NODE_USE_ENV_PROXY JAVA_TOOL_OPTIONS
+	without_veth
+	run -0 box --allow "allowed.test:$PORT" node -e "$get"
+	assert_has 200
+}
+
+@test "nock answers for axios and fetch, as it does outside" {
+	with_tools conda/bin
+	needs node
+	[ -d "$DEPS/npm/node_modules/nock" ] || needs nock
+	NODE_PATH=$DEPS/npm/node_modules run -0 box node -e "const url = 'https://api.test'
+		require('nock').default(url).get('/').twice().reply(200, 'mocked')
+		require('axios').get(url).then(async r => console.log(r.data, await (await fetch(url)).text()))"
+	assert_equal "$output" 'mocked mocked'
+}

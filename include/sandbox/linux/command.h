@@ -2,8 +2,11 @@
 
 #include "sandbox/linux/init.h"
 
-/* Moves this process to a new network namespace, and returns a descriptor of it. */
-int command_make_network(int sysctls, bool transparent, struct error *err);
+/*
+ * Moves this process to a new network namespace, and returns a descriptor of it. With *transparent
+ * it prepares for a gateway, and clears that if there can be none.
+ */
+int command_make_network(int sysctls, bool *transparent, struct error *err);
 
 /*
  * Runs in the process that becomes the command, a child of the sandbox's first. It makes the

@@ -16,8 +16,9 @@
 /*
  * The quick part, for the sandbox's network before the command starts. Until gateway_serve() is
  * done, a connection by address is reset, which the worker sees, where it would fail unseen.
+ * Returns whether this kernel has what the rest needs.
  */
-void gateway_prepare(void);
+bool gateway_prepare(void);
 
 /*
  * The main function of a child that makes the gateway. Its result is a raw socket there, which

@@ -6,6 +6,7 @@
 #include <linux/sockios.h>
 #include <net/if.h>
 #include <sched.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -16,8 +17,9 @@
 #include "sandbox/linux/gateway.h"
 #include "sandbox/linux/landlock.h"
 #include "sandbox/linux/syscalls.h"
+#include "sandbox/sandbox.h"
 
-int command_make_network(int sysctls, bool transparent, struct error *err)
+int command_make_network(int sysctls, bool *transparent, struct error *err)
 {
 	struct ifreq loopback = { .ifr_name = "lo",
 				  .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING };
@@ -28,9 +30,8 @@ int command_make_network(int sysctls, bool transparent, struct error *err)
 	if (fd < 0 || ioctl(fd, SIOCSIFFLAGS, &loopback) < 0)
 		return error_errno(err, "cannot bring up the sandbox's loopback");
 	/* The network is the agent's own, so its servers may have any port. */
-	init_write_setting(sysctls, "net/ipv4/ip_unprivileged_port_start", "0");
-	if (transparent)
-		gateway_prepare();
+	bool has_sysctls = !init_write_setting(sysctls, "net/ipv4/ip_unprivileged_port_start", "0");
+	*transparent = *transparent && gateway_prepare() && has_sysctls;
 	int network = ioctl(fd, SIOCGSKNS);
 	return network < 0 ? error_errno(err, "cannot bring up the sandbox's loopback") : network;
 }
@@ -78,17 +79,35 @@ static int confine(struct link *init, const struct plan *plan, struct error *err
 	return landlock_apply(plan, landlock, err);
 }
 
+static void settle_environment(struct strv *env, bool has_gateway)
+{
+	AUTO_STRV struct strv changes = { 0 };
+
+	if (has_gateway && env_get(env, GATEWAY_VARIABLE))
+		strv_split(&changes, env_get(env, GATEWAY_VARIABLE), " ");
+	for (size_t i = 0; i < changes.len; i++) {
+		char *value = changes.items[i];
+		const char *name = strsep(&value, "=");
+
+		env_set(env, name, value);
+	}
+	env_set(env, GATEWAY_VARIABLE, NULL);
+}
+
 _Noreturn void command_run(struct link *init, int sysctls, const struct init_config *config)
 {
 	struct error err;
-	int network = command_make_network(sysctls, config->transparent, &err);
+	struct strv env = *config->env; /* this process has its own copy */
+	bool has_gateway = config->transparent;
+	int network = command_make_network(sysctls, &has_gateway, &err);
 
 	if (network < 0 || confine(init, config->plan, &err) < 0) {
 		job_send_done(init, -1, &err);
 		_exit(EXIT_PROJBOX);
 	}
 	job_send_fd(init, network, NULL);
+	settle_environment(&env, has_gateway);
 	await_go(init);
 	os_close_from(3);
-	exec_command(config->argv, config->env);
+	exec_command(config->argv, &env);
 }

@@ -148,15 +148,6 @@ static int add_address(int netlink)
 	return netlink_call(netlink, &request);
 }
 
-/* gateway_serve() repeats these steps, and reports a failure. */
-void gateway_prepare(void)
-{
-	AUTO_CLOSE int netlink = open_netlink();
-
-	if (add_address(netlink) == 0 && add_tcp_rule(netlink, 1, TABLE) == 0)
-		change_route(netlink, RTM_NEWROUTE, TABLE, RTN_UNICAST, LOOPBACK_INDEX, 0);
-}
-
 /* Without ARP a device sends to its own hardware address, so both ends have the same. */
 static void describe_end(struct buf *request, const char *name)
 {
@@ -185,6 +176,18 @@ static int add_pair(int gateway, int sandbox_network)
 	netlink_close_nest(&request, data);
 	netlink_close_nest(&request, info);
 	return netlink_call(gateway, &request);
+}
+
+/* gateway_serve() repeats these steps, and reports a failure. */
+bool gateway_prepare(void)
+{
+	AUTO_CLOSE int netlink = open_netlink();
+
+	if (add_address(netlink) < 0 || add_tcp_rule(netlink, 1, TABLE) < 0 ||
+	    change_route(netlink, RTM_NEWROUTE, TABLE, RTN_UNICAST, LOOPBACK_INDEX, 0) < 0)
+		return false;
+	/* Only a kernel that has the driver gets as far as the bad descriptor. */
+	return add_pair(netlink, -1) < 0 && errno == EBADF;
 }
 
 static int bring_up(int netlink, int device)

@@ -156,7 +156,8 @@ static void try_gateway(struct link *parent, void *err)
 {
 	int sysctls = open("/proc/sys", O_PATH | O_CLOEXEC);
 
-	if (unshare(CLONE_NEWUSER) == 0 && command_make_network(sysctls, false, err) >= 0)
+	if (unshare(CLONE_NEWUSER) == 0 &&
+	    command_make_network(sysctls, &(bool){ false }, err) >= 0)
 		gateway_serve(parent, &sysctls);
 }
 
