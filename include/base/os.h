@@ -30,6 +30,12 @@ bool os_is_direct(const char *path);
 /* Whether a directory's link count proves that it has no subdirectory. Few file systems' does. */
 bool os_is_leaf(const char *dir);
 
+/*
+ * Text that a directory keeps when it is renamed, and that no copy or later one can be given. The
+ * caller frees it. NULL if the directory is missing, or its file system has nothing of the kind.
+ */
+char *os_identity(const char *dir);
+
 /* An empty file that has no name. */
 int os_anonymous_file(void);
 

@@ -27,7 +27,7 @@ struct project {
 	char *policy_file;	    /* the repository's */
 	char *rules_file;	    /* the user's rules for this repository */
 	char uid[12];
-	bool nested;		 /* an earlier run could have made this repository */
+	char *nested;		 /* where an earlier run could have made this repository, or NULL */
 	struct settings trusted; /* with --trust, the approval as it stands for this run */
 
 	/* These are set by project_settle(), which policy_load() calls. */

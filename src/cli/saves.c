@@ -156,6 +156,8 @@ int command_undo(struct invocation *call, struct error *err)
 	if (is_made && dir_make_exact(common_dir, err) < 0)
 		return -1;
 	int status = show_and_undo(&command, call, err);
+	/* A git directory that was made again is the same repository. */
+	state_note_checkout(&command.state, &command.repo, IGNORE_ERROR);
 	if (is_made)
 		rmdir(common_dir);
 	return status;

@@ -123,7 +123,7 @@ static int open_project(struct project *project, const struct options *options, 
 
 	project->policy_file = path_join(repo->root, POLICY_FILE);
 	project->rules_file = path_join(project->state.dir, "rules.ini");
-	project->nested = state_was_writable_by_others(&project->state, repo->common_dir);
+	project->nested = state_find_maker(&project->state);
 	return options->trust ? trust_read_proposal(&project->trusted, project, err) : 0;
 }
 

@@ -73,6 +73,12 @@ void banner_print(const struct project *project, const struct policy *policy,
 		notice("running without what is not approved: %s; to review it: projbox trust",
 		       summary);
 	}
+	if (path_below_any(plan->home, &project->writable.roots) &&
+	    !path_below(plan->home, plan->root))
+		state_explain_writable(&project->state, plan->home);
+	else if (project->nested &&
+		 (policy_is_waiting(policy) || path_below(plan->home, project->nested)))
+		state_explain_writable(&project->state, project->nested);
 	if (policy->waiting.is_over_bound)
 		notice("warning: %s; until then it is read-only inside", approval_over_bound);
 	own_sandbox_warn(project, policy);

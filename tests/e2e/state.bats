@@ -294,3 +294,65 @@ in_other_repo() {
 	assert_has 'is not below ${STATE} or ${CACHE}'
 	[ ! -e ~/copy ]
 }
+
+@test "state follows a repository that moves, and neither a copy nor a later one at its path" {
+	approved_policy '[network]' 'allow = allowed.test'
+	projbox allow other.test
+	box claude 'echo said >session'
+	cd ~
+	cp -R repo copy
+	mv repo moved
+	new_repo repo
+	git -C repo remote add origin https://git.test/r.git
+	cp moved/.agentbox.ini repo
+	for dir in repo copy; do
+		cd ~/$dir
+		box claude '[ ! -e session ]'
+		run -1 projbox why allowed.test
+		run -1 projbox why other.test
+	done
+	cd ~/repo
+	projbox why git.test
+	cd ~/moved
+	projbox why allowed.test
+	projbox why other.test
+	run -0 box claude 'cat session'
+	assert_equal "$output" said
+	assert_equal "$(git status --porcelain --ignored)" '?? .agentbox.ini'
+}
+
+@test "a repository that is cloned again is told of the old state, and can be given it" {
+	projbox allow other.test
+	cd ~
+	rm -rf repo
+	new_repo repo
+	cd repo
+	run -0 box true
+	assert_has 'another repository was at this path'
+	local cure=${output##*cloned again: }
+	run -1 projbox why other.test
+	assert_lacks 'another repository'
+	eval "$cure"
+	projbox why other.test
+}
+
+@test "a .git that undo has restored keeps the state" {
+	projbox allow other.test
+	box true
+	rm -rf .git
+	projbox undo --yes "$(projbox changes --list --json | jq -r '.[0].run')" .git
+	git log
+	projbox why other.test
+}
+
+@test "a run that may write the home says what follows, and so do other repositories until it is taken back" {
+	new_repo ~/other
+	git -C ~/other remote add origin https://git.test/r.git
+	run -0 box --write ~ true
+	assert_has "a sandbox was let write $HOME,"
+	run -1 in_other_repo projbox why git.test
+	run -0 in_other_repo box true
+	assert_has "a sandbox was let write $HOME,"
+	eval "${output##*did there: }"
+	in_other_repo projbox why git.test
+}

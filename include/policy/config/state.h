@@ -10,11 +10,12 @@
 
 /* Symbolic links are resolved in every path except config_dir. */
 struct state {
-	char *config_dir; /* $XDG_CONFIG_HOME/projbox */
-	char *root;	  /* $XDG_STATE_HOME/projbox */
-	char *dir;	  /* this repository's, below root */
-	char *cache_root; /* $XDG_CACHE_HOME/projbox */
-	char *cache;	  /* this repository's, below cache_root */
+	char *config_dir;	     /* $XDG_CONFIG_HOME/projbox */
+	char *root;		     /* $XDG_STATE_HOME/projbox */
+	char *dir;		     /* this repository's, below root */
+	char *cache_root;	     /* $XDG_CACHE_HOME/projbox */
+	char *cache;		     /* this repository's, below cache_root */
+	char *common_dir, *identity; /* of the repository; the second may be NULL */
 };
 
 /* The caller frees it. */
@@ -31,6 +32,8 @@ int state_open_shared(struct state *state, struct error *err);
  * that each launch leaves. Then repo has only its paths. Release it whatever the result.
  */
 int state_open_even_if_lost(struct state *state, struct repo *repo, struct error *err);
+
+/* Leaves that note. The git directory that is there now, even a restored one, gets the state. */
 int state_note_checkout(const struct state *state, const struct repo *repo, struct error *err);
 
 /* The path, which the caller frees, of what is stored about a subject: DIR/KIND/DIGEST. */
@@ -49,8 +52,14 @@ int state_lock_config(const struct state *state, struct error *err);
 int state_note_writable(const struct state *state, const char *dir, struct error *err);
 bool state_was_writable(const struct state *state, const char *path);
 
-/* The same, counting only the sandboxes of other repositories. */
-bool state_was_writable_by_others(const struct state *state, const char *path);
+/*
+ * The directory above this repository that another's sandbox could write, or NULL. The caller
+ * frees it.
+ */
+char *state_find_maker(const struct state *state);
+
+/* Says what follows from a sandbox's having been able to write dir, and how to take that back. */
+void state_explain_writable(const struct state *state, const char *dir);
 
 /* Appends the directories in which a checkout's sandbox can write under any policy. */
 void state_list_roots(struct strv *roots, const struct state *state, const char *root,

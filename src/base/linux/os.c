@@ -27,6 +27,18 @@ int os_open_exact_at(int dir, const char *path, int flags)
 	return (int)syscall(SYS_openat2, dir, path, &how, sizeof(how));
 }
 
+/* Inode numbers are used again, and device numbers change between boots. */
+char *os_identity(const char *dir)
+{
+	struct statx st;
+
+	if (statx(AT_FDCWD, dir, AT_SYMLINK_NOFOLLOW, STATX_INO | STATX_BTIME, &st) < 0 ||
+	    !(st.stx_mask & STATX_BTIME) || !st.stx_btime.tv_sec)
+		return NULL;
+	return xasprintf("%llu %lld.%u", (unsigned long long)st.stx_ino,
+			 (long long)st.stx_btime.tv_sec, st.stx_btime.tv_nsec);
+}
+
 bool os_is_leaf(const char *dir)
 {
 	static _Thread_local dev_t device;

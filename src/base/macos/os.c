@@ -13,6 +13,7 @@
 #include <sys/acl.h>
 #include <sys/attr.h>
 #include <sys/clonefile.h>
+#include <sys/mount.h>
 #include <sys/socket.h>
 #include <time.h>
 #include <unistd.h>
@@ -22,6 +23,17 @@ const bool os_is_macos = true;
 int os_open_exact_at(int dir, const char *path, int flags)
 {
 	return openat(dir, path, flags | O_CLOEXEC | O_NOFOLLOW_ANY);
+}
+
+/* An owner can set the time of birth, but an APFS volume uses no inode number twice. */
+char *os_identity(const char *dir)
+{
+	struct statfs disk;
+	struct stat st;
+
+	if (lstat(dir, &st) < 0 || statfs(dir, &disk) < 0 || strcasecmp(disk.f_fstypename, "apfs"))
+		return NULL;
+	return xasprintf("%llu %s", (unsigned long long)st.st_ino, disk.f_mntonname);
 }
 
 bool os_is_leaf(const char *dir)
