@@ -5,11 +5,14 @@
 #include "plan/plan.h"
 
 /*
- * Applies the policy's carry lines of every kind. A source that cannot be carried is left out with
- * a notice; a copy that cannot be written is an error.
+ * Applies the policy's carry lines of every kind, and adds the briefing. A source that cannot be
+ * carried is left out with a notice; a copy that cannot be written is an error.
  */
 int import_in(const struct project *project, const struct policy *policy, const struct plan *plan,
 	      struct error *err);
+
+/* At the end of a run, keeps and reports the copies that were edited. */
+void import_finish(const struct project *project, const struct plan *plan);
 
 /* Writes a file below base, the sandbox's own directory, whatever the agent left in its way. */
 int import_store(const char *base, const char *to, const struct buf *text, struct error *err);

@@ -124,6 +124,7 @@ enum message_type {
 	JOB_DONE_WITH_FD, /* nothing; the result is the descriptor */
 	INIT_STOPPED,	  /* nothing */
 	INIT_LIMIT,	  /* the key of a limit that was reached */
+	INIT_SOUGHT,	  /* for writing; a path that the command could not have */
 
 	MESSAGE_TYPES,
 };

@@ -11,8 +11,9 @@
  * mirrors the paths. With a NULL text the file itself is shown, read-only.
  *
  * Returns where a tool finds the text, borrowed from the plan. It returns NULL, and changes
- * nothing, if the user's own line hides or names the file, or if that is in a checkout or writable.
- * So call it once the grants and restrictions are in the plan.
+ * nothing, if the user's own line hides or grants the file, or if that is in a checkout or
+ * writable. A grant of the whole home does not count. So call it once the grants and restrictions
+ * are in the plan.
  */
 const char *plan_show_copy(struct plan *plan, const char *path, const char *text,
 			   struct origin origin);

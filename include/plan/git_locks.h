@@ -11,3 +11,10 @@ int git_locks_add(struct plan *plan, const struct project *project, struct error
 
 /* Reads the disk to tell whether git_dir now belongs to a worktree outside the sandbox. */
 bool git_locks_is_outside_worktree(const struct plan *plan, const char *git_dir);
+
+/*
+ * Has later plans lock these nested repositories as they lock submodules, which keeps the logins in
+ * their config outside. Only the guard's scan finds them. Returns whether any was new, or -1.
+ */
+int git_locks_note_nested(const struct project *project, const struct plan *plan,
+			  const struct strv *found, struct error *err);

@@ -14,12 +14,5 @@ void hidden_add(struct plan *plan, const struct project *project, const struct p
  */
 int hidden_show_tracked(struct plan *plan, const struct project *project, struct error *err);
 
-/*
- * Some tools, such as Yarn, have no variable that moves their settings file. Where a toolchain
- * hides a file and also carries a redacted copy of it, this sets the rule's `copy`, to which the
- * name then leads on Linux. On macOS the file looks absent, with a warning if the tool is in use.
- */
-void hidden_show_redacted(struct plan *plan, const struct project *project);
-
 /* Warns that a file stays hidden, says what follows from that, and gives the cure. */
 void hidden_warn(struct plan *plan, const char *path, const char *consequence);

@@ -36,7 +36,7 @@ enum restriction {
 	RESTRICTION_HIDE,
 	RESTRICTION_BLANK,
 	RESTRICTION_READONLY,
-	RESTRICTION_HOME,
+	RESTRICTION_HOME, /* `home = hidden`; the directory looks empty but for what is shown */
 };
 
 /* The policy line or built-in reason behind a rule. `rule` and `source` are only for display. */
@@ -55,8 +55,9 @@ struct path_rule {
 	enum access access;
 	enum path_kind kind;
 	bool locked; /* programs outside would run what it holds: if missing, it must not appear */
-	char *copy;  /* also for a hidden file: its redacted copy, if it has one */
+	char *copy;  /* also for a hidden path: on Linux, a link to this takes its place */
 	char *text;  /* what a hidden file holds inside, as plan/copies.h describes */
+	bool is_private; /* Linux: hidden, with a layer in its place; see plan/overlays.h */
 	enum access without_overlay;
 	const char *overlay_refusal; /* why this machine cannot mount it, or NULL */
 	char *rule, *source;
@@ -86,12 +87,14 @@ struct plan {
 	struct strv restricted;	     /* what `hide` and `readonly` lines match in the worktree */
 	struct path_set user_hidden; /* with its matches, even where no rule is needed */
 	struct strv secret_links;    /* those on the way to what the presets hide */
+	struct strv variables;	     /* macOS: NAME=VALUE, to lead tools to copies */
 	struct strv warnings;	     /* for the user, at launch */
 
 	int local_ports[POLICY_MAX_LOCAL_PORTS]; /* of the host's loopback, at launch */
 	size_t local_port_count;
 
 	uint64_t max_processes, max_tmp_bytes;
+	bool observes;	   /* --explain */
 	bool guards_packs; /* as plan/packs.h describes */
 
 	char *home, *root, *cwd;
@@ -102,6 +105,7 @@ struct plan {
 	char *temp_dir;	   /* what TMPDIR names */
 	char *runtime_dir; /* what XDG_RUNTIME_DIR names */
 	char *layers_dir;  /* Linux: the repository's layers, which are hidden */
+	char *layer_set;   /* names those of a linked worktree; NULL for the main one */
 
 	/* macOS */
 	const char *darwin_temp; /* the project's; NULL off a Mac */

@@ -9,12 +9,16 @@
 
 #define POLICY_FILE ".agentbox.ini"
 
+/* What `home = hidden` hides, besides the home. */
+#define USERS_DATA "/home /Users /root /mnt /media /Volumes"
+
 struct options {
 	struct settings settings; /* --allow, --deny, --write, --local */
 	const char *agent;
-	bool trust, automatic, quiet;
+	bool trust, automatic, quiet, explains;
 	bool for_macos;	      /* the policy is for Seatbelt, whatever system this is */
 	char *const *command; /* ends with NULL; may itself be NULL or empty */
+	char *const *argv;    /* projbox's own, whole */
 };
 
 struct project {
@@ -23,6 +27,7 @@ struct project {
 	struct state state;
 	struct presets presets;
 	const struct preset *agent; /* NULL if the command is no known agent */
+	bool is_direct;		    /* the command is that agent, and no launcher of it */
 	char *agent_state;	    /* its private state directory, or NULL */
 	char *policy_file;	    /* the repository's */
 	char *rules_file;	    /* the user's rules for this repository */
@@ -57,6 +62,9 @@ const char *project_tool(const struct project *project, const char *name);
  */
 char *project_ask_tool(const struct project *project, const struct strv *argv,
 		       const struct strv *depends);
+
+/* Whether the command has one of the arguments that a key of its agent's preset lists. */
+bool project_has_argument(const struct project *project, enum key_id key);
 
 /* Appends every file that a policy is loaded from, so that a run can watch them. */
 void project_policy_files(const struct project *project, struct strv *paths);

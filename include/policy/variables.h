@@ -4,6 +4,7 @@
 
 #include "base/json.h"
 #include "policy/config/settings.h"
+#include "verdict/redact.h"
 
 /* The command gets the first two kinds. */
 enum variable_fate { VARIABLE_KEPT, VARIABLE_REDACTED, VARIABLE_DROPPED, VARIABLE_SOCKET };
@@ -22,3 +23,6 @@ void variables_inherit(struct strv *kept, struct strv *dropped, const struct set
 
 /* Returns a new array of the names that are dropped. */
 json_t *variables_dropped(const struct settings *list);
+
+/* Lets a settings file keep what the sandbox has anyway, or may have by a `pass` line. */
+void variables_spare(struct redact_options *options, const struct settings *list);

@@ -58,10 +58,11 @@ int reader_compare_tracked(const struct repo *repo, const struct strv *paths, si
 /*
  * `checkouts` starts with the worktree and the common directory; any more are other worktrees. A
  * link out of them is followed only into `linked`, and its target is otherwise among the
- * unsearched.
+ * unsearched. Those of `nested` count too, while their config holds a login.
  */
 int reader_find_git_dirs(const struct repo *repo, const struct strv *checkouts,
-			 const struct strv *linked, struct gitdirs *dirs, struct error *err);
+			 const struct strv *linked, const struct strv *nested, struct gitdirs *dirs,
+			 struct error *err);
 void gitdirs_release(struct gitdirs *dirs);
 
 /* glob_expand(), with the reader doing the part that lies in the checkouts. */

@@ -19,7 +19,8 @@ struct run_guard {
 	struct sandbox *sandbox;
 	struct journal *journal;
 
-	bool ended_run; /* or would have */
+	bool needs_new_plan; /* run_guard_watch() failed, and another launch would not */
+	bool ended_run;	     /* or would have */
 
 	struct confined writer;
 	struct child keeper;

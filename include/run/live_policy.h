@@ -26,6 +26,8 @@ struct live_policy {
 	uint64_t retry_ns;	 /* when failed saves are next tried */
 	struct settings unsaved; /* restrictions that hold, and have yet to reach the approval */
 	bool was_over_bound;	 /* an edit brought restrictions that could not be kept */
+	struct strv granted;	 /* the lines that live_grants_apply() has seen */
+	struct buf remarks;	 /* lines for the next client of the control socket */
 	uv_poll_t control;
 };
 

@@ -22,6 +22,7 @@ bool rundir_is_suspended(const char *dir);
 
 /*
  * Has every run of the repository load its policy again, and waits until they have. A suspended
- * run does so before it continues. Fails if another does not answer.
+ * run does so before it continues. Fails if another does not answer. Returns 1 if one has said,
+ * in a notice, that a grant must wait for its next launch.
  */
 int rundir_notify_all(const char *state_dir, struct error *err);

@@ -17,6 +17,8 @@ extern const enum platform sandbox_platform;
 struct sandbox_events {
 	void (*stopped)(void *context);			       /* the command was suspended */
 	void (*limit_reached)(void *context, enum key_id key); /* once for each */
+	/* Linux, with `observes` in the plan: a path that the command may have been refused. */
+	void (*sought)(void *context, const char *path, bool for_writing);
 	/* With a wait status. Nothing else of the run is left. */
 	void (*ended)(void *context, int status);
 	void *context;
@@ -79,6 +81,9 @@ void sandbox_kill(struct sandbox *sandbox, bool wait);
 
 /* Asynchronously makes a directory read-only for the rest of the run. Does nothing on macOS. */
 void sandbox_lock(struct sandbox *sandbox, const char *dir);
+
+/* Shows a resolved path of the host's for the rest of the run. It forks, and fails on macOS. */
+int sandbox_grant(struct sandbox *sandbox, const char *path, bool is_writable, struct error *err);
 
 /* Kills whatever is left. The memory and the descriptors last until the process exits. */
 void sandbox_end(struct sandbox *sandbox);

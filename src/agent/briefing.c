@@ -6,6 +6,7 @@
 #include "base/embedded.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "plan/path_rules.h"
 
 #define OPENING "<projbox-sandbox>\n"
 #define CLOSING "</projbox-sandbox>\n"
@@ -28,6 +29,7 @@ static const char *describe_loopback(const struct plan *plan)
 static char *compose(const struct project *project, const struct plan *plan)
 {
 	AUTO_BUF struct buf more = { 0 };
+	bool hides_home = path_rules_governing(plan, plan->home)->access == ACCESS_HIDDEN;
 	size_t count = 0;
 
 	SETTINGS_EACH(line, &project->writable.lines, KEY_WRITE) {
@@ -38,9 +40,12 @@ static char *compose(const struct project *project, const struct plan *plan)
 		    count++ < MAX_PATHS_LISTED)
 			buf_addf(&more, " `%s`,", shown);
 	}
-	AUTO_FREE char *text =
-		text_fill(embedded_text("templates/briefing.txt"), "@WRITABLE@", buf_str(&more),
-			  "@LOOPBACK@", describe_loopback(plan), NULL);
+	AUTO_FREE char *text = text_fill(
+		embedded_text("templates/briefing.txt"), "@WRITABLE@", buf_str(&more), "@HIDDEN@",
+		hides_home
+			? "The rest of the home, other projects and the secrets in settings files"
+			: "Keys, logins and the secrets in settings files",
+		"@LOOPBACK@", describe_loopback(plan), NULL);
 
 	return xasprintf(OPENING "%s" CLOSING, text);
 }

@@ -12,20 +12,18 @@
 #define NOTICEABLE_MS 1000
 
 /* Cloning is allowed if only a preset hides a parent directory, for the settings files in it. */
-static bool may_show(const struct policy *policy, const struct plan *plan, const char *from,
-		     const char *real)
+static bool may_show(const struct plan *plan, const char *from, const char *real)
 {
 	struct path_verdict verdict = path_rules_decide(plan, real);
 
 	if (verdict.access >= ACCESS_COPY || path_rules_may_hold_hidden(plan, real) ||
-	    settings_is(&policy->settings, KEY_HOME, "hidden") ||
 	    path_set_covers(&plan->user_hidden, from, real))
 		return false;
 	return verdict.access != ACCESS_HIDDEN || !strcmp(from, real);
 }
 
-static void clone_line(const struct project *project, const struct policy *policy,
-		       const struct plan *plan, const struct value_parts *line)
+static void clone_line(const struct project *project, const struct plan *plan,
+		       const struct value_parts *line)
 {
 	AUTO_FREE char *to = project_path(project, line->destination);
 	AUTO_FREE char *from = project_locate(project, line->path);
@@ -33,7 +31,7 @@ static void clone_line(const struct project *project, const struct policy *polic
 	if (!path_below(to, project->state.cache) || file_exists(to) || !file_exists(from))
 		return;
 	AUTO_FREE char *real = path_real(from);
-	if (!may_show(policy, plan, from, real))
+	if (!may_show(plan, from, real))
 		return;
 	AUTO_FREE char *parent = path_parent(to);
 	/* Tools trust what they find in a cache, so a half-made clone must not have its name. */
@@ -45,8 +43,7 @@ static void clone_line(const struct project *project, const struct policy *polic
 		file_remove_exact(unfinished, IGNORE_ERROR);
 }
 
-void clones_make(const struct project *project, const struct policy *policy,
-		 const struct plan *plan)
+void clones_make(const struct project *project, const struct plan *plan)
 {
 	int64_t start_ms = clock_now_ms();
 
@@ -57,7 +54,7 @@ void clones_make(const struct project *project, const struct policy *policy,
 	PRESETS_EACH(preset, &project->presets)
 		if (preset->detected || preset_is(preset, "base"))
 			SETTINGS_EACH(line, &preset->settings, KEY_CLONE)
-				clone_line(project, policy, plan, line->parts);
+				clone_line(project, plan, line->parts);
 	int64_t took_ms = clock_now_ms() - start_ms;
 	if (took_ms >= NOTICEABLE_MS && !project->options->quiet)
 		notice("cloning your tools' caches took %d s; that is done once for a repository",

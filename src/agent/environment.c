@@ -28,33 +28,22 @@ int environment_check(const struct project *project, struct error *err)
 	return error_hint(err, "name its preset with --agent, or pass its own no-prompts flag");
 }
 
-/* Whether the agent is told to leave its user's settings unread. */
-static bool has_bare_option(const struct project *project)
-{
-	for (char *const *word = project->options->command; project->agent && *word; word++) {
-		AUTO_FREE char *name = xstrndup(*word, strcspn(*word, "="));
-
-		if (settings_find(&project->agent->settings, KEY_BARE_OPTIONS, name))
-			return true;
-	}
-	return false;
-}
-
 int environment_arguments(struct strv *argv, struct strv *env, const struct project *project,
 			  const struct policy *policy, const struct plan *plan, struct error *err)
 {
 	const char *const *command = (const char *const *)project->options->command;
 	bool automatic = project->agent && project->options->automatic;
 	/* Behind a launcher, as in `npx AGENT`, only the end is sure to belong to the agent. */
-	bool direct = project->agent &&
-		      settings_find(&project->agent->settings, KEY_COMMAND, path_base(command[0]));
-	bool is_bare = has_bare_option(project);
+	bool direct = project->is_direct;
+	bool is_bare = project_has_argument(project, KEY_BARE_OPTIONS);
 	AUTO_STRV struct strv users = { 0 };
 
 	strv_add(argv, command[0]);
 	strv_add_all(&users, command + 1);
 	if (direct)
 		add_words(argv, project, KEY_ARGS);
+	if (direct && settings_is(&policy->settings, KEY_STATE, "project"))
+		add_words(argv, project, KEY_STATE_ARGS);
 	if (direct && !is_bare)
 		mcp_servers_arguments(argv, env, project, policy, plan);
 	if (direct && automatic)
@@ -250,6 +239,11 @@ int environment_build(struct strv *env, const struct project *project, const str
 	if (!env_get(env, "XDG_RUNTIME_DIR"))
 		env_set(env, "XDG_RUNTIME_DIR", plan->runtime_dir);
 	assign_all(env, project, plan, &policy->settings);
+	STRV_EACH(entry, &plan->variables) {
+		AUTO_FREE char *name = xstrndup(entry, strcspn(entry, "="));
+
+		env_set(env, name, strchr(entry, '=') + 1);
+	}
 	env_set(env, "PROJBOX", plan->run_id);
 	mend_git_pairs(env);
 	if (plan->platform == PLATFORM_MACOS)

@@ -6,7 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "agent/redact.h"
+#include "agent/briefing.h"
+#include "agent/mirror.h"
 #include "agent/sessions.h"
 #include "base/copy.h"
 #include "base/glob.h"
@@ -16,12 +17,16 @@
 #include "base/text.h"
 #include "base/walk.h"
 #include "plan/path_rules.h"
+#include "policy/variables.h"
 
 /* For each line. */
 #define MAX_FILE_BYTES (16 * MIB)
 #define MAX_TOTAL_BYTES (256 * MIB)
 #define MAX_ENTRIES 10000
 #define MAX_DEPTH 16
+
+/* Of the files that hold settings, and not a skill's text or code. */
+#define SETTINGS_ENDINGS ".json .jsonc .toml .yaml .yml .env"
 
 /* One line being applied. */
 struct job {
@@ -30,7 +35,7 @@ struct job {
 	const struct plan *plan;
 	enum key_id key;
 	const struct value_parts *line;
-	const char *base; /* the state or cache directory that holds the destination */
+	struct mirror *mirror; /* of the state or cache directory that holds the destination */
 	size_t entries, bytes;
 	char *planted; /* the copy of the last directory that an agent's link may have led to */
 };
@@ -121,7 +126,7 @@ static bool is_current(const struct job *job, const struct stat *source, const c
 	if (dir < 0 || fstatat(dir, path_base(to), &copy, AT_SYMLINK_NOFOLLOW) < 0 ||
 	    !S_ISREG(copy.st_mode))
 		return false;
-	if (job->key == KEY_CARRY_NEWER || job->key == KEY_CARRY_SESSIONS)
+	if (job->key != KEY_CARRY)
 		return os_mtime_ns(&copy) >= os_mtime_ns(source);
 	return os_mtime_ns(&copy) == os_mtime_ns(source) && copy.st_size == source->st_size;
 }
@@ -166,7 +171,7 @@ static int store_merged(const struct job *job, const char *to, json_t *now, stru
 
 	merge_changes(merged, before, now);
 	json_add_line(&text, merged, JSON_INDENT(2));
-	if (!json_equal(merged, inside) && import_store(job->base, to, &text, err) < 0)
+	if (!json_equal(merged, inside) && import_store(job->mirror->base, to, &text, err) < 0)
 		return -1;
 	buf_resize(&text, 0);
 	json_add_line(&text, now, JSON_INDENT(2));
@@ -182,72 +187,145 @@ static size_t max_file_bytes(const struct job *job)
 	return grows ? MAX_TOTAL_BYTES : MAX_FILE_BYTES;
 }
 
-/* A session only grows, so a copy that is not the start of its source went on inside too. */
-static bool went_on_inside(struct buf *own, const char *to, struct content source)
-{
-	AUTO_BUF struct buf start = { 0 };
+/* One file of a line. */
+struct file {
+	const char *from, *real, *to;
+	struct stat st;
+	size_t depth; /* below the line's source */
+};
 
-	if (file_read_exact(own, to, MAX_TOTAL_BYTES, IGNORE_ERROR) < 0)
-		return false;
-	source.size = own->len;
-	return content_load(&source, &start) < 0 || !buf_equal(own, &start);
-}
-
-static int store_redacted(const struct job *job, const char *from, const char *text, const char *to,
-			  struct error *err)
-{
-	AUTO_BUF struct buf redacted = { 0 }, old = { 0 };
-	AUTO_STRV struct strv variables = { 0 };
-
-	if (strchr(text, '$'))
-		redact_list_variables(&variables, &job->policy->settings);
-	redact_config(&redacted, text, is_readable(job, from), &variables);
-	if (file_read_exact(&old, to, MAX_FILE_BYTES, err) == 0 && buf_equal(&old, &redacted))
-		return 0;
-	return import_store(job->base, to, &redacted, err);
-}
-
-static int carry_file(const struct job *job, const char *from, struct stat source, const char *to,
+/* A source that cannot be read is no error. */
+static int store_file(const struct job *job, const struct file *file, const struct content *content,
 		      struct error *err)
 {
-	bool is_parsed = job->key == KEY_CARRY_JSON || job->key == KEY_CARRY_REDACTED;
+	int result = store(job->mirror->base, file->to, content, &file->st, err);
+
+	if (result == CONTENT_UNREADABLE)
+		return leave_out(job, file->real, strerror(err->code));
+	mirror_stamp(job->mirror, file->to);
+	return result < 0 ? -1 : 0;
+}
+
+/* A session only grows, so a copy that is not the start of its source went on inside too. */
+static int carry_session(const struct job *job, const struct file *file, struct buf *text,
+			 struct error *err)
+{
+	AUTO_BUF struct buf own = { 0 };
+
+	redact_mask_tokens(text);
+	file_read_exact(&own, file->to, MAX_TOTAL_BYTES, IGNORE_ERROR);
+	redact_mask_tokens(&own);
+	if (own.len <= text->len && !memcmp(buf_str(&own), buf_str(text), own.len))
+		return store_file(job, file, &(struct content){ buf_str(text), .size = text->len },
+				  err);
+	return leave_out(job, file->real,
+			 "that session went on inside too, and stays as it is there");
+}
+
+/* The user may have let the sandbox read the source, or some of its secrets. */
+static int redact_settings(const struct job *job, const struct file *file, struct buf *text,
+			   struct strv *withheld, struct error *err)
+{
+	AUTO_REDACT_OPTIONS struct redact_options options = { 0 };
+	AUTO_BUF struct buf redacted = { 0 };
+	const char *name = job->key == KEY_CARRY_JSON			    ? ".json"
+			   : file->depth || glob_has_magic(job->line->path) ? file->from
+									    : job->line->path;
+
+	variables_spare(&options, &job->policy->settings);
+	SETTINGS_EACH(selector, &job->policy->settings, KEY_OWN_SECRET)
+		strv_add(&options.spared, selector->value);
+	STRV_EACH(member, &job->line->words)
+		strv_take(&options.spared, xasprintf("/%s", member));
+	if (is_readable(job, file->real))
+		strv_add(&options.spared, "*");
+	int result = redact_text(&redacted, name, text, &options, withheld, err);
+	buf_move(text, &redacted);
+	return result;
+}
+
+static void name_withheld(const struct job *job, const struct file *file,
+			  const struct strv *withheld)
+{
+	AUTO_FREE char *name = path_pretty(file->from, job->plan->home);
+	AUTO_FREE char *list = strv_join(withheld, ", ");
+	AUTO_FREE char *word = text_shell_word(file->real);
+
+	if (withheld->len && job->mirror->base == job->project->agent_state)
+		notice("the sandbox's copy of %s lacks the secrets in %.300s; to let one in: "
+		       "projbox "
+		       "allow --pass NAME, or all of them: projbox allow --read %s",
+		       name, list, word);
+}
+
+static int carry_settings(const struct job *job, const struct file *file, struct buf *text,
+			  struct error *err)
+{
+	const struct strv *members = &job->line->words;
+	AUTO_JSON json_t *users = members->len ? project_pick(job->project, text, members) : NULL;
+	AUTO_STRV struct strv withheld = { 0 };
+	AUTO_BUF struct buf old = { 0 };
+
+	/* The members that were not listed may be secrets. */
+	if (members->len && !json_is_object(users))
+		return leave_out(job, file->real, "it is not a JSON object");
+	if (users) {
+		buf_resize(text, 0);
+		json_add_line(text, users, JSON_INDENT(2));
+	}
+	if (redact_settings(job, file, text, &withheld, err) < 0)
+		return leave_out(job, file->real, err->text);
+	AUTO_FREE char *digest = text_digest(buf_str(text));
+	AUTO_JSON json_t *object =
+		job->key == KEY_CARRY_JSON ? json_loads(buf_str(text), 0, NULL) : NULL;
+	/* A file that cannot be merged, as for its comments, is copied whole. */
+	enum key_id key = job->key == KEY_CARRY_JSON && !json_is_object(object) ? KEY_CARRY_REDACTED
+										: job->key;
+	bool is_new = mirror_add(job->mirror, file->to, file->from, key, digest);
+	if (is_new)
+		name_withheld(job, file, &withheld);
+	if (key == KEY_CARRY_JSON)
+		return store_merged(job, file->to, object, err);
+	if (file_read_exact(&old, file->to, MAX_FILE_BYTES, err) == 0 &&
+	    (buf_equal(&old, text) || (key == KEY_CARRY_NEWER && !is_new)))
+		return 0;
+	return store_file(job, file, &(struct content){ buf_str(text), .size = text->len }, err);
+}
+
+static bool holds_settings(const struct job *job, const struct file *file)
+{
+	const char *ending = strrchr(path_base(file->from), '.');
+
+	if (job->key == KEY_CARRY_JSON || job->key == KEY_CARRY_REDACTED)
+		return true;
+	return job->key != KEY_CARRY_SESSIONS && ending &&
+	       text_among(ending, file->depth > 1 ? ".env" : SETTINGS_ENDINGS);
+}
+
+static int carry_file(const struct job *job, struct file *file, struct error *err)
+{
+	bool is_settings = holds_settings(job, file);
 	AUTO_BUF struct buf text = { 0 };
 
-	if (!is_parsed && is_current(job, &source, to))
-		return 0;
-	AUTO_CLOSE int fd = os_open_exact(from, O_RDONLY | O_NONBLOCK | O_NOCTTY);
-	if (fd < 0 || fstat(fd, &source) < 0)
-		return leave_out(job, from, strerror(errno));
-	struct content content = { .fd = fd, .size = (uint64_t)source.st_size };
+	if (!is_settings) {
+		mirror_add(job->mirror, file->to, file->from, job->key, NULL);
+		if (is_current(job, &file->st, file->to))
+			return 0;
+	}
+	AUTO_CLOSE int fd = os_open_exact(file->real, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+	if (fd < 0 || fstat(fd, &file->st) < 0)
+		return leave_out(job, file->real, strerror(errno));
+	const struct content content = { .fd = fd, .size = (uint64_t)file->st.st_size };
 	if (content.size > max_file_bytes(job)) {
 		AUTO_FREE char *large = xasprintf("it is over %zu MiB", max_file_bytes(job) / MIB);
 
-		return leave_out(job, from, large);
+		return leave_out(job, file->real, large);
 	}
-	if (is_parsed && content_load(&content, &text) < 0)
-		return leave_out(job, from, strerror(errno));
-	if (job->key == KEY_CARRY_REDACTED)
-		return store_redacted(job, from, buf_str(&text), to, err);
-	if (job->key == KEY_CARRY_JSON) {
-		const struct strv *members = &job->line->words;
-		AUTO_JSON json_t *users = members->len
-						  ? project_pick(job->project, &text, members)
-						  : json_loadb(buf_str(&text), text.len, 0, NULL);
-
-		if (json_is_object(users))
-			return store_merged(job, to, users, err);
-	}
-	/* The members that were not listed may be secrets. */
-	if (job->key != KEY_CARRY_SESSIONS && job->line->words.len)
-		return leave_out(job, from, "it is not a JSON object");
-	if (job->key == KEY_CARRY_SESSIONS && went_on_inside(&text, to, content)) {
-		leave_out(job, from, "that session went on inside too, and stays as it is there");
-		content = (struct content){ buf_str(&text), .size = text.len };
-	}
-	int result = store(job->base, to, &content, &source, err);
-	if (result == CONTENT_UNREADABLE)
-		return leave_out(job, from, strerror(err->code));
-	return result < 0 ? -1 : 0;
+	if (!is_settings && job->key != KEY_CARRY_SESSIONS)
+		return store_file(job, file, &content, err);
+	if (content_load(&content, &text) < 0)
+		return leave_out(job, file->real, strerror(errno));
+	return (is_settings ? carry_settings : carry_session)(job, file, &text, err);
 }
 
 /*
@@ -258,7 +336,7 @@ static int remove_copy(const struct job *job, const char *to, const char *record
 {
 	if (file_exists(record))
 		return 0;
-	if (clear_way(job->base, to, err) < 0)
+	if (clear_way(job->mirror->base, to, err) < 0)
 		return -1;
 	return file_replace_exact(record, &(struct buf){ 0 }, 0600, err);
 }
@@ -289,8 +367,9 @@ static int carry_entry(struct job *job, struct walk *walk, struct strv *dirs, st
 	AUTO_FREE char *record =
 		xasprintf("%s/carried/%s.removed", job->project->state.dir, digest);
 	if (path_set_covers(&job->plan->user_hidden, from, real))
-		return job->base == job->project->agent_state ? remove_copy(job, to, record, err)
-							      : clear_way(job->base, to, err);
+		return job->mirror->base == job->project->agent_state
+			       ? remove_copy(job, to, record, err)
+			       : clear_way(job->mirror->base, to, err);
 	unlink(record);
 	/* An agent that once could write a dotfiles checkout may have pointed a link at a key. */
 	bool is_in_planted = job->planted && path_below(to, job->planted);
@@ -301,7 +380,7 @@ static int carry_entry(struct job *job, struct walk *walk, struct strv *dirs, st
 		return leave_out(job, from, "an agent could have made the link that leads to it");
 	if (S_ISREG(st.st_mode)) {
 		job->bytes += (size_t)st.st_size > max_file_bytes(job) ? 0 : (size_t)st.st_size;
-		return carry_file(job, real, st, to, err);
+		return carry_file(job, &(struct file){ from, real, to, st, walk->depth }, err);
 	}
 	if (walk->depth == MAX_DEPTH)
 		return leave_out(job, real, "it is more than 16 directories deep");
@@ -355,7 +434,11 @@ static int carry_sessions(struct job *job, const char *from, const char *to, str
 	AUTO_FREE char *real = path_real(from);
 	AUTO_STRV struct strv names = { 0 };
 
-	sessions_latest(&names, job->project, job->line, real);
+	if (!sessions_are_resumed(job->project)) {
+		sessions_remove_copies(job->project, job->line, real, to);
+		return 0;
+	}
+	sessions_latest(&names, job->project, job->line, real, SESSIONS_CARRIED);
 	STRV_EACH(name, &names) {
 		AUTO_FREE char *source = path_join(from, name);
 		AUTO_FREE char *target = path_join(to, name);
@@ -366,21 +449,14 @@ static int carry_sessions(struct job *job, const char *from, const char *to, str
 	return 0;
 }
 
-static int carry_line(struct job *job, const struct setting *setting, struct error *err)
+static int carry_line(struct job *job, struct error *err)
 {
 	const struct project *project = job->project;
 	AUTO_FREE char *to = project_path(project, job->line->destination);
-	bool in_state = project->agent_state && path_below(to, project->agent_state);
-
-	job->base = in_state ? project->agent_state : project->state.cache;
-	if (!path_below(to, job->base) || path_same(to, job->base)) {
-		error_set(err, "%s: '%s' is not below ${STATE} or ${CACHE}", setting->source,
-			  job->line->destination);
-		return error_hint(err, "write the source first, as in: ~/.tool/rc ${STATE}/rc");
-	}
-	if (in_state && settings_is(&job->policy->settings, KEY_STATE, "host"))
-		return 0;
 	AUTO_FREE char *from = project_locate(project, job->line->path);
+
+	if (!path_below(to, job->mirror->base))
+		return 0;
 	mem_replace(&from, sessions_place(project, from));
 	mem_replace(&to, sessions_place(project, to));
 	if (job->key == KEY_CARRY_SESSIONS)
@@ -392,14 +468,84 @@ static int carry_line(struct job *job, const struct setting *setting, struct err
 	return 0;
 }
 
+static int fill(const struct job *blank, struct error *err)
+{
+	const struct project *project = blank->project;
+	AUTO_STRV struct strv merged = { 0 };
+	AUTO_JSON json_t *nothing = json_object();
+
+	mirror_prune(blank->mirror, &merged);
+	STRV_EACH(to, &merged)
+		if (store_merged(blank, to, nothing, err) < 0)
+			return -1;
+	SETTINGS_EACH(setting, &blank->policy->settings, KEY_ANY) {
+		struct job job = *blank;
+
+		job.key = setting->key;
+		job.line = setting->parts;
+		if (keys[job.key].group == GROUP_IMPORT && carry_line(&job, err) < 0)
+			return -1;
+	}
+	if (blank->mirror->base != project->agent_state)
+		return 0;
+	if (briefing_store(project, blank->policy, blank->plan, err) < 0)
+		return -1;
+	SETTINGS_EACH(line, &project->agent->settings, KEY_BRIEF_FILE) {
+		AUTO_FREE char *briefed = project_path(project, line->value);
+
+		mirror_stamp(blank->mirror, briefed);
+	}
+	return 0;
+}
+
+static int import_into(const char *base, struct job blank, struct error *err)
+{
+	struct mirror mirror;
+
+	mirror_open(&mirror, blank.project, blank.plan, base);
+	blank.mirror = &mirror;
+	int result = fill(&blank, err);
+	return mirror_close(&mirror, result < 0 ? IGNORE_ERROR : err) < 0 ? -1 : result;
+}
+
+static bool is_within(const char *path, const char *dir)
+{
+	return dir && path_below(path, dir) && !path_same(path, dir);
+}
+
 int import_in(const struct project *project, const struct policy *policy, const struct plan *plan,
 	      struct error *err)
 {
-	SETTINGS_EACH(setting, &policy->settings, KEY_ANY) {
-		struct job job = { project, policy, plan, setting->key, .line = setting->parts };
+	const struct job blank = { .project = project, .policy = policy, .plan = plan };
 
-		if (keys[setting->key].group == GROUP_IMPORT && carry_line(&job, setting, err) < 0)
-			return -1;
+	SETTINGS_EACH(setting, &policy->settings, KEY_ANY) {
+		AUTO_FREE char *to = keys[setting->key].group == GROUP_IMPORT
+					     ? project_path(project, setting->parts->destination)
+					     : NULL;
+
+		if (!to || is_within(to, project->agent_state) ||
+		    is_within(to, project->state.cache))
+			continue;
+		error_set(err, "%s: '%s' is not below ${STATE} or ${CACHE}", setting->source,
+			  setting->parts->destination);
+		return error_hint(err, "write the source first, as in: ~/.tool/rc ${STATE}/rc");
 	}
-	return 0;
+	/* Another launch would take a copy that is not yet recorded for an edit. */
+	AUTO_CLOSE int lock = state_lock(&project->state, err);
+	if (lock < 0 || import_into(project->state.cache, blank, err) < 0)
+		return -1;
+	if (!project->agent || settings_is(&policy->settings, KEY_STATE, "host"))
+		return 0;
+	return import_into(project->agent_state, blank, err);
+}
+
+void import_finish(const struct project *project, const struct plan *plan)
+{
+	AUTO_CLOSE int lock = project->agent ? state_lock(&project->state, IGNORE_ERROR) : -1;
+	struct mirror mirror;
+
+	if (lock < 0)
+		return;
+	mirror_open(&mirror, project, plan, project->agent_state);
+	mirror_close(&mirror, IGNORE_ERROR);
 }

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/os.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "policy/seed/mcp.h"
@@ -11,29 +10,17 @@
 
 #define MAX_NEEDS 16
 
-/*
- * The file that the agent will read, or NULL. An argument for a server that is not in it would stop
- * the agent. `carry_newer` keeps the copy unless the user's is newer.
- */
+/* The file that the agent will read. An argument for a server that is not in it would stop it. */
 static char *settings_in_force(const struct project *project, const struct policy *policy,
-			       const struct plan *plan, const char *usual)
+			       const char *usual)
 {
 	AUTO_FREE char *users = project_locate(project, usual);
-	AUTO_FREE char *real = path_real(users);
-	struct stat source, own;
 
-	if (path_set_covers(&plan->user_hidden, users, real))
-		return NULL;
-	SETTINGS_EACH(carry, &project->agent->settings, KEY_CARRY_NEWER) {
-		AUTO_FREE char *copy = project_path(project, carry->parts->destination);
-
+	SETTINGS_EACH(carry, &project->agent->settings, KEY_CARRY_NEWER)
 		if (settings_is(&policy->settings, KEY_STATE, "project") &&
-		    !strcmp(carry->parts->path, usual) &&
-		    (stat(real, &source) < 0 ||
-		     (lstat(copy, &own) == 0 && os_mtime_ns(&own) >= os_mtime_ns(&source))))
-			return mem_take(&copy);
-	}
-	return mem_take(&real);
+		    !strcmp(carry->parts->path, usual))
+			return project_path(project, carry->parts->destination);
+	return path_real(users);
 }
 
 /* The user's own list comes first, since the argument replaces it. */
@@ -68,8 +55,9 @@ void mcp_servers_arguments(struct strv *args, const struct strv *env, const stru
 
 	if (!line || !settings_last(preset, KEY_MCP_ARGS))
 		return;
-	AUTO_FREE char *path = settings_in_force(project, policy, plan, line->parts->path);
-	AUTO_JSON json_t *servers = path ? mcp_read(project, line, path) : NULL;
+	AUTO_FREE char *path = settings_in_force(project, policy, line->parts->path);
+	bool is_hidden = path_set_covers(&plan->user_hidden, path, path);
+	AUTO_JSON json_t *servers = is_hidden ? NULL : mcp_read(project, line, path);
 	JSON_MEMBERS_EACH(name, server, servers) {
 		AUTO_FREE char *variables = list_variables(server, env);
 

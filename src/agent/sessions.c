@@ -13,7 +13,6 @@
 #include "base/text.h"
 #include "base/walk.h"
 
-#define MAX_SESSIONS 10
 #define MAX_CANDIDATES 1000
 #define MAX_ENTRIES 20000
 #define HEAD_BYTES 4096
@@ -124,7 +123,7 @@ static int newest_first(const void *a, const void *b)
 }
 
 void sessions_latest(struct strv *names, const struct project *project,
-		     const struct value_parts *line, const char *dir)
+		     const struct value_parts *line, const char *dir, size_t max)
 {
 	struct search search = { 0 };
 
@@ -141,13 +140,40 @@ void sessions_latest(struct strv *names, const struct project *project,
 	if (search.len)
 		qsort(search.found, search.len, sizeof(*search.found), newest_first);
 	for (size_t i = 0; i < search.len; i++) {
-		if (i < MAX_SESSIONS)
+		if (i < max)
 			strv_add(names, path_below(search.found[i].path, dir));
 		free(search.found[i].path);
 	}
 	free(search.found);
 	free(search.mention);
 	strv_release(&search.steps);
+}
+
+bool sessions_are_resumed(const struct project *project)
+{
+	const struct settings *preset = &project->agent->settings;
+
+	return !settings_last(preset, KEY_RESUME_ARGS) ||
+	       project_has_argument(project, KEY_RESUME_ARGS);
+}
+
+/* A copy has its source's time. Another live run may be about to add to it. */
+void sessions_remove_copies(const struct project *project, const struct value_parts *line,
+			    const char *from, const char *to)
+{
+	AUTO_STRV struct strv names = { 0 }, runs = { 0 };
+	struct stat source, copy;
+
+	state_list_live(&runs, project->state.dir);
+	if (runs.len <= 1)
+		sessions_latest(&names, project, line, to, MAX_CANDIDATES);
+	STRV_EACH(name, &names) {
+		AUTO_FREE char *theirs = path_join(from, name), *ours = path_join(to, name);
+
+		if (stat(theirs, &source) == 0 && lstat(ours, &copy) == 0 &&
+		    os_mtime_ns(&copy) == os_mtime_ns(&source) && copy.st_size == source.st_size)
+			file_remove_exact(ours, IGNORE_ERROR);
+	}
 }
 
 /*
@@ -162,7 +188,7 @@ static bool wrote_session(const struct project *project, const struct plan *plan
 		AUTO_STRV struct strv names = { 0 };
 		struct stat launch, session;
 
-		sessions_latest(&names, project, line->parts, dir);
+		sessions_latest(&names, project, line->parts, dir, 1);
 		AUTO_FREE char *path = names.len ? path_join(dir, names.items[0]) : NULL;
 		if (path && lstat(path, &session) == 0 && lstat(plan->shared_dir, &launch) == 0 &&
 		    os_mtime_ns(&session) >= os_mtime_ns(&launch))

@@ -20,7 +20,7 @@
 #include "sandbox/sandbox.h"
 
 #define HELP embedded_text("templates/help.txt")
-#define POLICY_OPTIONS "--allow --deny --write --local --agent --trust"
+#define POLICY_OPTIONS "--allow --deny --read --write --local --agent --trust"
 
 static const struct subcommand {
 	const char *name;
@@ -71,6 +71,7 @@ static const struct option_row {
 	{ "--write", "PATH", KEY_WRITE },   { "--local", "PORT", KEY_LOCAL },
 	{ "--agent", "PRESET", KEY_COUNT }, { "--trust", NULL, KEY_COUNT },
 	{ "--auto", NULL, KEY_COUNT },	    { "--quiet", NULL, KEY_COUNT },
+	{ "--explain", NULL, KEY_COUNT },   { "--read", "PATH", KEY_READ },
 };
 
 static const struct option_row *find_row(const char *word, struct error *err)
@@ -95,7 +96,7 @@ static int add_setting(struct options *options, const struct option_row *row, co
 	AUTO_STRV struct strv items = { 0 };
 	AUTO_FREE char *cwd = getcwd(NULL, 0);
 
-	if (row->key == KEY_WRITE)
+	if (row->key == KEY_WRITE || row->key == KEY_READ)
 		strv_take(&items, *value == '~' || !cwd ? xstrdup(value) : path_join(cwd, value));
 	else
 		strv_split(&items, value, ", ");
@@ -151,6 +152,7 @@ static int options_parse(struct command_line *line, char **args, struct error *e
 	line->options.trust = strv_has(&line->given, "--trust");
 	line->options.automatic = strv_has(&line->given, "--auto");
 	line->options.quiet = strv_has(&line->given, "--quiet");
+	line->options.explains = strv_has(&line->given, "--explain");
 	line->options.command = args;
 	if (*args)
 		return 0;
@@ -299,6 +301,7 @@ static int dispatch(char **args, struct error *err)
 	for (size_t i = 0; i < ARRAY_LEN(shims); i++)
 		if (!strcmp(*args, shims[i].option))
 			return shims[i].run(args + 1);
+	line.options.argv = args - 1;
 	line.options.for_macos = sandbox_platform == PLATFORM_MACOS;
 	if (options_parse(&line, args, err) < 0)
 		return -1;

@@ -191,8 +191,7 @@ static int notify_runs(const struct state *state, bool global, struct error *err
 		return rundir_notify_all(state->dir, err);
 	dir_list(&dirs, repos);
 	STRV_EACH(dir, &dirs)
-		if (rundir_notify_all(dir, err) < 0)
-			result = -1;
+		result |= rundir_notify_all(dir, err);
 	return result;
 }
 
@@ -224,7 +223,7 @@ static json_t *verdict_on(struct project *project, const struct trial *trial,
 
 static int report_grant(struct project *project, const struct trial *trial,
 			const struct rules_edit *edit, const struct setting *setting,
-			struct error *err)
+			bool must_wait, struct error *err)
 {
 	AUTO_JSON json_t *answer = verdict_on(project, trial, setting, err);
 	AUTO_FREE char *words = as_words(setting);
@@ -238,8 +237,10 @@ static int report_grant(struct project *project, const struct trial *trial,
 		       json_text(answer, "remedy"));
 		return NO_EFFECT;
 	}
+	bool is_live = kind_of(setting->key)->is_live ||
+		       (explain_grant_is_live(setting->key) && !must_wait);
 	notice("allowed %s for %s, %s", words, scope(edit),
-	       kind_of(setting->key)->is_live ? "from now on" : "from the next launch");
+	       is_live ? "from now on" : "from the next launch");
 	if (lend_is_key(setting->key))
 		JSON_EACH(note, json_object_get(answer, "notes"))
 			notice("%s", json_string_value(note));
@@ -321,8 +322,10 @@ static int save(const struct options *options, struct rules_edit *edit, struct e
 		return -1;
 	if (grants && trial_run(&trial, &project, edit, err) < 0)
 		return error_at(err, "nothing was saved");
-	if (user_rules_edit(&project, edit, err) < 0 ||
-	    notify_runs(&project.state, edit->global, err) < 0)
+	if (user_rules_edit(&project, edit, err) < 0)
+		return -1;
+	int must_wait = notify_runs(&project.state, edit->global, err);
+	if (must_wait < 0)
 		return -1;
 	for (size_t i = 0; edit->global && edit->add.len && i < edit->removed.len; i++)
 		notice("removed '%s' from %s", edit->removed.items[i].text,
@@ -330,7 +333,7 @@ static int save(const struct options *options, struct rules_edit *edit, struct e
 	if (!grants)
 		return report_narrowing(&project, edit, err);
 	SETTINGS_EACH(setting, &edit->add, KEY_ANY) {
-		int result = report_grant(&project, &trial, edit, setting, err);
+		int result = report_grant(&project, &trial, edit, setting, must_wait, err);
 
 		if (result < 0)
 			return -1;

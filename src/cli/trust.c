@@ -52,5 +52,7 @@ int command_trust(struct invocation *call, struct error *err)
 		return -1;
 	int result = args_has(call, "--revoke") ? revoke_grants(&project, err)
 						: approve(&project, args_has(call, "--yes"), err);
-	return result ? result : rundir_notify_all(project.state.dir, err);
+	if (result)
+		return result;
+	return rundir_notify_all(project.state.dir, err) < 0 ? -1 : 0;
 }

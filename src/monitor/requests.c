@@ -106,6 +106,31 @@ static void serve_log_note(struct monitor *monitor, const struct message *reques
 	journal_note(monitor->config.journal, "proxy", request->texts[0]);
 }
 
+/* git asked a lent repository's server for another repository, and had no login for it. */
+static void advise_fetch(struct monitor *monitor, const struct target *target, const char *path)
+{
+	const struct policy *policy = monitor_policy(monitor);
+	const char *end = strstr(path, "/info/refs?");
+
+	for (const struct lent *lent = policy->lent;
+	     end && lent < policy->lent + policy->lent_count; lent++) {
+		if (!target_same(&lent->target, target))
+			continue;
+		AUTO_FREE char *authority = lent->url.has_port
+						    ? url_authority(target->host, target->port)
+						    : xstrdup(target->host);
+		AUTO_FREE char *url = xasprintf("%s://%s%.*s", lent->url.scheme, authority,
+						(int)(end - path), path);
+		AUTO_FREE char *cure = verdict_grant("--fetch", url, false);
+		AUTO_FREE char *advice = xasprintf(
+			"%.300s wanted a login, and your identity is not lent to it; %.500s", url,
+			cure);
+
+		journal_note(monitor->config.journal, "advice", advice);
+		return;
+	}
+}
+
 static void serve_log_request(struct monitor *monitor, const struct message *request)
 {
 	static const char *const fields[] = { "method", "path", "rule", "source" };
@@ -115,6 +140,10 @@ static void serve_log_request(struct monitor *monitor, const struct message *req
 
 	if (!target_read(&target, request->texts[0], (int)request->numbers[0]))
 		return;
+	if (is_401 && *request->texts[2]) {
+		advise_fetch(monitor, &target, request->texts[2]);
+		return;
+	}
 	json_t *event = journal_host_event(monitor->config.journal, is_401 ? "reply" : "request",
 					   target.host, target.port);
 	if (is_401) {

@@ -10,7 +10,7 @@ static bool is_settled(const struct plan *plan, const char *path, const char *re
 
 	return path_set_covers(&plan->user_hidden, path, real) ||
 	       path_below_any(real, &plan->checkouts) || path_rules_is_writable(plan, real) ||
-	       (path_same(rule->path, real) && rule->layer != LAYER_PRESET &&
+	       (!path_below(plan->home, rule->path) && rule->layer != LAYER_PRESET &&
 		rule->restriction == RESTRICTION_NONE);
 }
 

@@ -13,6 +13,8 @@
 #include "verdict/verdict.h"
 
 #define MAX_LINKED_ROUNDS 4
+#define MAX_NESTED 200
+#define NESTED_LOGINS "nested-logins"
 
 static void lock_name(struct plan *plan, const char *path, const char *what)
 {
@@ -195,16 +197,47 @@ static void warn_of_links(struct plan *plan, const struct repo *repo)
 	}
 }
 
-/* `modules` or `worktrees` may be a link to another directory that the agent can write. */
-static int find_git_dirs(struct gitdirs *dirs, const struct plan *plan, const struct repo *repo,
-			 struct error *err)
+static void list_nested(struct strv *git_dirs, const struct project *project)
 {
-	AUTO_STRV struct strv linked = { 0 };
+	AUTO_FREE char *path = path_join(project->state.dir, NESTED_LOGINS);
+	AUTO_BUF struct buf text = { 0 };
 
+	file_read_exact(&text, path, MIB, IGNORE_ERROR);
+	for (size_t at = 0; at < text.len; at += strlen(text.data + at) + 1)
+		strv_add(git_dirs, text.data + at);
+}
+
+int git_locks_note_nested(const struct project *project, const struct plan *plan,
+			  const struct strv *found, struct error *err)
+{
+	AUTO_FREE char *path = path_join(project->state.dir, NESTED_LOGINS);
+	AUTO_STRV struct strv noted = { 0 };
+	AUTO_BUF struct buf text = { 0 };
+	bool has_new = false;
+
+	list_nested(&noted, project);
+	STRV_EACH(dir, found)
+		if (path_below_any(dir, &plan->checkouts) && file_exists(dir) &&
+		    noted.len < MAX_NESTED)
+			has_new |= strv_add_new(&noted, dir);
+	STRV_EACH(dir, &noted)
+		if (file_exists(dir))
+			buf_add(&text, dir, strlen(dir) + 1);
+	return has_new && file_replace_exact(path, &text, 0600, err) < 0 ? -1 : has_new;
+}
+
+/* `modules` or `worktrees` may be a link to another directory that the agent can write. */
+static int find_git_dirs(struct gitdirs *dirs, const struct plan *plan,
+			 const struct project *project, struct error *err)
+{
+	AUTO_STRV struct strv linked = { 0 }, nested = { 0 };
+
+	list_nested(&nested, project);
 	for (int round = 1;; round++) {
 		bool has_more = false;
 
-		if (reader_find_git_dirs(repo, &plan->checkouts, &linked, dirs, err) < 0)
+		if (reader_find_git_dirs(&project->repo, &plan->checkouts, &linked, &nested, dirs,
+					 err) < 0)
 			return -1;
 		STRV_EACH(dir, &dirs->unsearched)
 			if (path_rules_is_writable(plan, dir) &&
@@ -235,7 +268,7 @@ int git_locks_add(struct plan *plan, const struct project *project, struct error
 		else if (!file_errno_is_missing())
 			return dir_refuse_unsearchable(rule->path, err);
 	}
-	if (find_git_dirs(&dirs, plan, &project->repo, err) < 0 ||
+	if (find_git_dirs(&dirs, plan, project, err) < 0 ||
 	    lock_git(plan, &project->repo, &dirs, err) < 0 ||
 	    lock_ssh_config(plan, project, err) < 0)
 		return -1;

@@ -10,6 +10,7 @@
 #include "base/os.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "plan/visible.h"
 #include "repo/reader.h"
 
 #define MAX_LINKS_SCANNED 64
@@ -96,7 +97,7 @@ static void hide_other(const struct hider *hider, const char *path, const struct
 	if (path_same(rule->path, real) || path_below(hider->project->repo.cwd, real) ||
 	    path_below(hider->project->repo.common_dir, real))
 		return;
-	if (rule->access != ACCESS_HIDDEN || path_same(rule->path, plan->home) ||
+	if (rule->access != ACCESS_HIDDEN || rule->restriction == RESTRICTION_HOME ||
 	    path_below(plan->root, rule->path))
 		hide_real(plan, real, true, setting);
 }
@@ -292,6 +293,8 @@ void hidden_add(struct plan *plan, const struct project *project, const struct p
 	AUTO_FREE char *account_home = other_account_home(plan->home);
 	const struct hider hider = { plan, project, account_home };
 
+	if (account_home && visible_is_own_dir(plan, account_home))
+		visible_hide_as_home(plan, policy, account_home);
 	each_hide(&hider, policy, hide_usual);
 	if (account_home || project->presets.moves.len)
 		each_hide(&hider, policy, hide_elsewhere);
@@ -353,57 +356,4 @@ int hidden_show_tracked(struct plan *plan, const struct project *project, struct
 		break;
 	}
 	return 0;
-}
-
-static bool has_variable(const struct preset *preset, const char *destination)
-{
-	SETTINGS_EACH(set, &preset->settings, KEY_SET)
-		if (!strcmp(set->parts->text, destination))
-			return true;
-	return false;
-}
-
-/* The preset's rule that hides a file by its own name, or else hides what it links to. */
-static struct path_rule *hiding_rule(const struct plan *plan, const char *file)
-{
-	AUTO_FREE char *parent = path_parent(file);
-	AUTO_FREE char *dir = path_real(parent);
-	AUTO_FREE char *named = path_join(dir, path_base(file));
-	AUTO_FREE char *real = path_real(named);
-	const char *paths[] = { named, real };
-
-	for (size_t i = 0; i < ARRAY_LEN(paths); i++) {
-		const struct path_rule *rule = path_rules_governing(plan, paths[i]);
-
-		if (path_same(rule->path, paths[i]) && rule->access == ACCESS_HIDDEN &&
-		    rule->layer == LAYER_PRESET)
-			return (struct path_rule *)rule;
-	}
-	return NULL;
-}
-
-static void add_copy(struct plan *plan, const struct project *project, const struct preset *preset,
-		     const struct value_parts *line)
-{
-	AUTO_FREE char *source = project_locate(project, line->path);
-	struct path_rule *rule = file_exists(source) ? hiding_rule(plan, source) : NULL;
-
-	if (!rule)
-		return;
-	if (plan->platform == PLATFORM_LINUX) {
-		mem_replace(&rule->copy, project_path(project, line->destination));
-		return;
-	}
-	/* A tool that sees the name and cannot open it gives up. */
-	rule->restriction = RESTRICTION_BLANK;
-	if (preset->detected && !has_variable(preset, line->destination))
-		hidden_warn(plan, rule->path, "and its tool runs without those settings");
-}
-
-void hidden_show_redacted(struct plan *plan, const struct project *project)
-{
-	PRESETS_EACH(preset, &project->presets)
-		SETTINGS_EACH(line, &preset->settings, KEY_CARRY_REDACTED)
-			if (preset_is(preset, "toolchain"))
-				add_copy(plan, project, preset, line->parts);
 }

@@ -85,7 +85,7 @@ const struct path_rule *path_rules_next_below(const struct plan *plan, const str
 bool path_rules_shows_something(const struct plan *plan, const struct path_rule *top)
 {
 	for (const struct path_rule *rule = top; (rule = path_rules_next_below(plan, top, rule));)
-		if (rule->access != ACCESS_HIDDEN)
+		if (rule->access != ACCESS_HIDDEN || rule->is_private)
 			return true;
 	return false;
 }
@@ -130,6 +130,8 @@ static void assign(struct path_rule *rule, enum access access, struct origin ori
 {
 	rule->access = access;
 	rule->kind = PATH_PLAIN;
+	rule->is_private = false;
+	mem_replace(&rule->text, NULL);
 	rule->layer = origin.layer;
 	rule->restriction = origin.restriction;
 	mem_replace(&rule->rule, xstrdup(origin.rule));
@@ -157,7 +159,12 @@ struct path_rule *path_rules_limit(struct plan *plan, const char *path, enum acc
 	     i < plan->rule_count && path_below(plan->rules[i].path, path); i++)
 		if (plan->rules[i].access > access)
 			assign(&plan->rules[i], access, origin);
+		else if (access == ACCESS_READ)
+			plan->rules[i].is_private = false;
 	const struct path_rule *governing = path_rules_governing(plan, path);
+	/* A grant lifts the home's rule, so what no grant lifts needs its own. */
+	if (access == ACCESS_HIDDEN && governing->restriction == RESTRICTION_HOME)
+		return path_rules_set(plan, path, access, origin);
 	/* Nothing of the host's shows in a scratch directory, so there is nothing to protect. */
 	if (governing->access > access && governing->kind != PATH_SCRATCH)
 		return path_rules_set(plan, path, access, origin);

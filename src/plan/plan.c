@@ -7,10 +7,13 @@
 #include "base/glob.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "plan/dependencies.h"
 #include "plan/git_locks.h"
 #include "plan/hidden.h"
 #include "plan/macos.h"
+#include "plan/named.h"
 #include "plan/overlays.h"
+#include "plan/tool_settings.h"
 #include "plan/visible.h"
 #include "policy/limits.h"
 #include "repo/gitdir.h"
@@ -37,10 +40,11 @@ static int check_repo_writes(const struct plan *plan, const struct project *proj
 		const struct path_rule *covered = path_rules_governing(plan, path);
 		bool covers_home = path_below(plan->home, path) != NULL;
 
-		if (covered->access != ACCESS_HIDDEN || path_same(covered->path, plan->home))
+		if (covered->access != ACCESS_HIDDEN || covered->restriction == RESTRICTION_HOME)
 			covered = NULL;
 		for (size_t i = 0; !covered && i < plan->rule_count; i++)
 			if (plan->rules[i].access == ACCESS_HIDDEN &&
+			    plan->rules[i].restriction != RESTRICTION_HOME &&
 			    path_below(plan->rules[i].path, path))
 				covered = &plan->rules[i];
 		if ((!covers_home && !covered) || path_below(path, plan->root))
@@ -262,11 +266,15 @@ static int build(struct plan *plan, const struct project *project, const struct 
 {
 	static const enum key_id readable[] = { KEY_READ, KEY_SOCKET, KEY_DEVICE };
 	AUTO_STRV struct strv links = { 0 };
+	AUTO(overlays_release) struct places places = { 0 };
+	bool has_private_state =
+		project->agent && settings_is(&policy->settings, KEY_STATE, "project");
 
 	visible_add_base(plan, policy);
 	if (plan->platform == PLATFORM_MACOS)
 		macos_add_temps(plan, &project->writable, &policy->settings);
 	hidden_add(plan, project, policy);
+	overlays_show(&places, plan, project, policy);
 	visible_add_tools(plan, project, policy);
 	if (check_repo_writes(plan, project, policy, err) < 0)
 		return -1;
@@ -277,18 +285,21 @@ static int build(struct plan *plan, const struct project *project, const struct 
 	SETTINGS_EACH(line, &project->writable.lines, KEY_ANY)
 		if (grant(plan, project, line, ACCESS_WRITE, &links, err) < 0)
 			return -1;
+	dependencies_show(plan, project, policy);
 	add_worktree_and_state(plan, project, policy);
 	if (hidden_show_tracked(plan, project, err) < 0)
 		return -1;
-	if (project->agent && settings_is(&policy->settings, KEY_STATE, "project"))
-		visible_add_named(plan, project);
+	if (has_private_state)
+		named_add(plan, project);
 	if (plan->platform == PLATFORM_MACOS)
 		macos_add(plan, policy);
 	if (check_granted_links(plan, &links, err) < 0 || check_writable(plan, project, err) < 0 ||
 	    git_locks_add(plan, project, err) < 0)
 		return -1;
 	if (plan->platform == PLATFORM_LINUX)
-		overlays_add(plan, project, policy);
+		overlays_add(&places, plan, project, policy);
+	if (plan->platform == PLATFORM_LINUX && has_private_state)
+		named_link_state(plan, project);
 	visible_seal_scratch(plan);
 	path_set_add_user_hidden(&plan->user_hidden, project, &policy->settings);
 	SETTINGS_EACH(setting, &policy->settings, KEY_ANY)
@@ -299,7 +310,7 @@ static int build(struct plan *plan, const struct project *project, const struct 
 	SETTINGS_EACH(setting, &policy->settings, KEY_BLANK)
 		if (add_restriction(plan, project, setting, err) < 0)
 			return -1;
-	hidden_show_redacted(plan, project);
+	tool_settings_show(plan, project, policy);
 	overlays_pin_settings(plan, project, policy);
 	if (check_visible(plan, plan->cwd, "the working directory", err) < 0)
 		return -1;
@@ -317,12 +328,16 @@ int plan_build(struct plan *plan, const struct project *project, const struct po
 		.run_id = xstrdup(run_id),
 		.run_dir = xasprintf("%s/runs/%s", project->state.dir, run_id),
 		.temp_dir = xstrdup("/tmp"),
+		.observes = project->options->explains,
 		.guards_packs = platform == PLATFORM_LINUX && limits_undo_keep(&policy->settings),
 		.max_processes = limits_get(&policy->settings, KEY_PROCESSES).value,
 		.max_tmp_bytes = limits_get(&policy->settings, KEY_TMP).value,
 		.layers_dir = xasprintf("%s/" PLAN_LAYERS "/%s", project->state.cache_root,
 					path_base(project->state.dir)),
 	};
+	plan->layer_set = path_same(project->repo.git_dir, project->repo.common_dir)
+				  ? NULL
+				  : text_digest(path_base(project->repo.git_dir));
 	plan->shared_dir = path_join(plan->run_dir, "shared");
 	plan->copies_dir = path_join(plan->run_dir, "git");
 	plan->local_port_count = policy_local_ports(&policy->allow, plan->local_ports, 0);

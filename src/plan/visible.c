@@ -1,20 +1,18 @@
 #include "plan/visible.h"
 
+#include <limits.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/json.h"
 #include "base/os.h"
 #include "base/path.h"
 #include "base/program.h"
 #include "base/text.h"
-#include "plan/hidden.h"
 
-#define MAX_NAMED 64
 #define PROGRAM_DIRS "bin sbin shims libexec"
 
-static bool is_unseen(const struct plan *plan, const char *path)
+bool visible_is_unseen(const struct plan *plan, const char *path)
 {
 	const struct path_rule *rule = path_rules_governing(plan, path);
 
@@ -24,24 +22,27 @@ static bool is_unseen(const struct plan *plan, const char *path)
 void visible_show_links(struct plan *plan, const struct strv *links, struct origin origin)
 {
 	STRV_EACH(link, links)
-		if (is_unseen(plan, link))
+		if (visible_is_unseen(plan, link))
 			path_rules_set(plan, link, ACCESS_READ, origin);
 }
 
-/* Whether showing path would undo the very rule that keeps it unseen. */
-static bool is_too_wide(const struct plan *plan, const char *path)
+bool visible_is_too_wide(const struct plan *plan, const char *path)
 {
 	return path_same(path_rules_governing(plan, path)->path, path) ||
 	       path_below(plan->home, path) || path_below(path, "/dev") ||
-	       path_below(path, "/proc");
+	       path_below(path, "/proc") || file_exists_in(path, ".ssh");
 }
 
-/*
- * Makes a trusted path readable inside a hidden or private directory. A path that a rule hides by
- * its own name stays hidden.
- */
-static void keep(struct plan *plan, const struct project *project, const char *path,
-		 const char *why)
+bool visible_is_own_dir(const struct plan *plan, const char *path)
+{
+	struct stat st;
+
+	return !path_below(plan->home, path) && lstat(path, &st) == 0 && S_ISDIR(st.st_mode) &&
+	       st.st_uid == geteuid();
+}
+
+void visible_keep(struct plan *plan, const struct project *project, const char *path,
+		  const char *why)
 {
 	AUTO_STRV struct strv links = { 0 };
 
@@ -49,12 +50,13 @@ static void keep(struct plan *plan, const struct project *project, const char *p
 		return;
 	AUTO_FREE char *real = path_resolve(path, &links, IGNORE_ERROR);
 	/* An earlier run may have pointed a link at a secret, as in its real state. */
-	if (!real || path_below_any(real, &project->writable.roots) ||
-	    !path_steps_are_trusted(&links, &project->writable.roots,
-				    is_unseen(plan, real) ? &project->state : NULL))
+	bool is_due = real && visible_is_unseen(plan, real) &&
+		      !path_below_any(real, &project->writable.roots);
+	if (!real || !path_steps_are_trusted(&links, &project->writable.roots,
+					     is_due ? &project->state : NULL))
 		return;
 	visible_show_links(plan, &links, ORIGIN_BUILT_IN(why));
-	if (is_unseen(plan, real) && !is_too_wide(plan, real))
+	if (is_due && !visible_is_too_wide(plan, real))
 		path_rules_set(plan, real, ACCESS_READ, ORIGIN_BUILT_IN(why));
 }
 
@@ -69,16 +71,17 @@ static void keep_prefix(struct plan *plan, const struct project *project, const 
 	AUTO_FREE char *real = path_real(prefix);
 	AUTO_STRV struct strv entries = { 0 };
 
-	if (!is_unseen(plan, real) || is_too_wide(plan, real) || text_ends(prefix, "/.local"))
+	if (!visible_is_unseen(plan, real) || visible_is_too_wide(plan, real) ||
+	    text_ends(prefix, "/.local"))
 		return;
 	for (size_t i = 0; i < ARRAY_LEN(marks); i++) {
 		if (file_exists_in(prefix, marks[i]))
-			keep(plan, project, prefix, "installed tools");
+			visible_keep(plan, project, prefix, "installed tools");
 	}
 	dir_list(&entries, prefix);
 	STRV_EACH(entry, &entries)
 		if (text_among(path_base(entry), parts))
-			keep(plan, project, entry, "installed tools");
+			visible_keep(plan, project, entry, "installed tools");
 }
 
 /* Programs need what was installed with them. False if dir is no part of an installation. */
@@ -92,7 +95,7 @@ static bool keep_installation(struct plan *plan, const struct project *project, 
 		modules ? xstrndup(dir, (size_t)(modules - dir) + strlen("/node_modules"))
 			: path_parent(dir);
 	if (modules)
-		keep(plan, project, above, "installed tools");
+		visible_keep(plan, project, above, "installed tools");
 	else
 		keep_prefix(plan, project, above);
 	return true;
@@ -108,11 +111,37 @@ static void keep_program(struct plan *plan, const struct project *project, const
 	AUTO_FREE char *real = program_resolve_trusted(program, &project->writable.roots);
 	AUTO_FREE char *dir = real ? path_parent(real) : NULL;
 
-	if (dir && is_unseen(plan, real) &&
+	if (dir && visible_is_unseen(plan, real) &&
 	    (keep_installation(plan, project, dir) ||
 	     (is_agent && path_rules_governing(plan, real)->restriction == RESTRICTION_HIDE)))
-		keep(plan, project, dir, "installed tools");
-	keep(plan, project, program, "installed tools");
+		visible_keep(plan, project, dir, "installed tools");
+	visible_keep(plan, project, program, "installed tools");
+}
+
+void visible_keep_program(struct plan *plan, const struct project *project, const char *program)
+{
+	keep_program(plan, project, program, false);
+}
+
+/* ~/.local/bin and its like hold links to programs that are installed elsewhere. */
+static void keep_linked_programs(struct plan *plan, const struct project *project, const char *dir)
+{
+	AUTO_DIR DIR *listing = opendir(dir);
+
+	for (struct dirent *entry; (entry = dir_next(listing));) {
+		char to[PATH_MAX];
+		ssize_t len = entry->d_type == DT_REG ? -1
+						      : readlinkat(dirfd(listing), entry->d_name,
+								   to, sizeof(to) - 1);
+
+		if (len < 0)
+			continue;
+		to[len] = '\0';
+		AUTO_FREE char *joined = path_join(dir, to), *target = path_clean(joined);
+		AUTO_FREE char *program = path_join(dir, entry->d_name);
+		if (visible_is_unseen(plan, target))
+			keep_program(plan, project, program, false);
+	}
 }
 
 static void keep_tools(struct plan *plan, const struct project *project)
@@ -122,19 +151,12 @@ static void keep_tools(struct plan *plan, const struct project *project)
 
 	strv_split(&dirs, env_get(&project->tool_env, "PATH"), ":");
 	STRV_EACH(dir, &dirs) {
-		AUTO_STRV struct strv programs = { 0 };
-		struct stat st;
-
-		/* ~/.local/bin and its like hold links to programs that are installed elsewhere. */
-		if (path_below(dir, plan->home) &&
-		    path_rules_governing(plan, plan->home)->access == ACCESS_HIDDEN)
-			dir_list(&programs, dir);
-		if (*dir == '/')
-			keep_installation(plan, project, dir);
-		keep(plan, project, dir, "installed tools");
-		STRV_EACH(program, &programs)
-			if (lstat(program, &st) == 0 && S_ISLNK(st.st_mode))
-				keep_program(plan, project, program, false);
+		if (*dir != '/')
+			continue;
+		keep_installation(plan, project, dir);
+		visible_keep(plan, project, dir, "installed tools");
+		if (path_below(dir, plan->home) || !strcmp(dir, "/usr/local/bin"))
+			keep_linked_programs(plan, project, dir);
 	}
 	if (command && command[0]) {
 		AUTO_FREE char *program = strchr(command[0], '/')
@@ -147,7 +169,7 @@ static void keep_tools(struct plan *plan, const struct project *project)
 	}
 	AUTO_FREE char *self = os_own_executable();
 	if (self)
-		keep(plan, project, self, "projbox itself");
+		visible_keep(plan, project, self, "projbox itself");
 }
 
 static void keep_git_files(struct plan *plan, const struct project *project)
@@ -155,14 +177,14 @@ static void keep_git_files(struct plan *plan, const struct project *project)
 	const struct repo *repo = &project->repo;
 
 	STRV_EACH(file, &repo->config_files)
-		keep(plan, project, file, "git configuration");
+		visible_keep(plan, project, file, "git configuration");
 	GITCONFIG_EACH(entry, &repo->config) {
 		if (entry->local ||
 		    !text_among(entry->key, "core.excludesfile core.attributesfile core.hookspath "
 					    "commit.template init.templatedir"))
 			continue;
 		AUTO_FREE char *path = path_expand(entry->value, repo->home, repo->root);
-		keep(plan, project, path, "git configuration");
+		visible_keep(plan, project, path, "git configuration");
 	}
 }
 
@@ -188,21 +210,36 @@ static void add_scratch(struct plan *plan)
 	make_scratch(plan, plan->runtime_dir, ACCESS_WRITE);
 }
 
+void visible_hide_as_home(struct plan *plan, const struct policy *policy, const char *dir)
+{
+	const struct setting *line = settings_last(&policy->settings, KEY_HOME);
+
+	if (settings_is(&policy->settings, KEY_HOME, "hidden") && strcmp(dir, "/") != 0)
+		path_rules_set(plan, dir, ACCESS_HIDDEN,
+			       (struct origin){ "home = hidden", line ? line->source : "default",
+						line ? line->layer : LAYER_PRESET,
+						RESTRICTION_HOME });
+}
+
 void visible_add_base(struct plan *plan, const struct policy *policy)
 {
-	const struct setting *home = settings_last(&policy->settings, KEY_HOME);
+	AUTO_STRV struct strv dirs = { 0 };
 
 	path_rules_set(plan, "/", ACCESS_READ, ORIGIN_BUILT_IN("read-only outside the worktree"));
 	if (plan->platform == PLATFORM_LINUX)
 		add_scratch(plan);
-	if (home && !strcmp(home->value, "hidden"))
-		path_rules_set(plan, plan->home, ACCESS_HIDDEN,
-			       (struct origin){ "home = hidden", home->source, home->layer,
-						RESTRICTION_HOME });
-	else if (strcmp(plan->home, "/") != 0 &&
-		 (plan->platform == PLATFORM_MACOS || is_unseen(plan, plan->home)))
+	if (strcmp(plan->home, "/") != 0 &&
+	    (plan->platform == PLATFORM_MACOS || visible_is_unseen(plan, plan->home)))
 		path_rules_set(plan, plan->home, ACCESS_READ,
 			       ORIGIN_BUILT_IN("read-only outside the worktree"));
+	strv_split(&dirs, USERS_DATA, " ");
+	STRV_EACH(dir, &dirs) {
+		AUTO_FREE char *real = file_is_dir(dir) ? path_real(dir) : NULL;
+
+		if (real && !visible_is_unseen(plan, real))
+			visible_hide_as_home(plan, policy, real);
+	}
+	visible_hide_as_home(plan, policy, plan->home);
 }
 
 /* If these were writable, the agent could rename one, and so move a locked path from its watch. */
@@ -215,7 +252,8 @@ void visible_seal_scratch(struct plan *plan)
 			continue;
 		const struct path_rule *scratch = path_rules_enclosing(plan, rule);
 		const char *slash = strchr(path_below(rule->path, scratch->path), '/');
-		if (scratch->kind != PATH_SCRATCH || scratch->access != ACCESS_WRITE || !slash)
+		if (scratch->kind != PATH_SCRATCH || scratch->access != ACCESS_WRITE || !slash ||
+		    file_is_link(rule->path))
 			continue;
 		AUTO_FREE char *dir = xstrndup(rule->path, (size_t)(slash - rule->path));
 		make_scratch(plan, dir, ACCESS_READ);
@@ -241,7 +279,7 @@ static void keep_logical_cwd(struct plan *plan, const struct project *project)
 void visible_add_tools(struct plan *plan, const struct project *project,
 		       const struct policy *policy)
 {
-	keep(plan, project, env_value("HOME") ? env_value("HOME") : plan->home, "the home");
+	visible_keep(plan, project, env_value("HOME") ? env_value("HOME") : plan->home, "the home");
 	keep_logical_cwd(plan, project);
 	keep_tools(plan, project);
 	keep_git_files(plan, project);
@@ -249,117 +287,15 @@ void visible_add_tools(struct plan *plan, const struct project *project,
 		AUTO_FREE char *path = project_path(project, setting->value);
 		AUTO_FREE char *moved = relocations_find(&project->presets.moves, setting->value);
 
-		keep(plan, project, path, "installed tools");
+		visible_keep(plan, project, path, "installed tools");
 		if (moved)
-			keep(plan, project, moved, "installed tools");
+			visible_keep(plan, project, moved, "installed tools");
 	}
-}
+	SETTINGS_EACH(setting, &policy->settings, KEY_KEEP_ENV) {
+		AUTO_STRV struct strv paths = { 0 };
 
-/* Only commands count: a permission rule may name a file just to forbid it. */
-static void add_commands(struct buf *commands, json_t *value)
-{
-	JSON_EACH(member, value)
-		add_commands(commands, member);
-	JSON_MEMBERS_EACH(name, member, value) {
-		if (json_is_string(member) && !strcmp(name, "command"))
-			buf_addf(commands, "%s\n", json_string_value(member));
-		add_commands(commands, member);
-	}
-}
-
-static void add_words(struct strv *paths, const struct project *project, const char *text,
-		      const char *dir, bool imports)
-{
-	AUTO_FREE char *braced =
-		text_fill(text, "\"", "", "$HOME/", "${HOME}/", "$HOME\"/", "${HOME}/", NULL);
-	AUTO_STRV struct strv words = { 0 };
-
-	strv_split(&words, braced, " \t\r\n'`;&|<>()=");
-	STRV_EACH(word, &words) {
-		const char *name = imports ? text_after(word, "@") : word;
-
-		if (!name || !*name || !strchr("~/$", *name) || paths->len >= MAX_NAMED)
-			continue;
-		AUTO_FREE char *spelt = project_path(project, name);
-		AUTO_FREE char *path = path_clean(spelt);
-		if (path_below(path, dir) && file_exists(path) && !file_is_dir(path))
-			strv_add_new(paths, path);
-	}
-}
-
-/* Appends the files in the agent's real state that the settings of its `keep_named` lines name. */
-static void find_named(struct strv *paths, const struct project *project)
-{
-	SETTINGS_EACH(setting, &project->agent->settings, KEY_KEEP_NAMED) {
-		AUTO_FREE char *spelt = project_locate(project, setting->value);
-		AUTO_FREE char *file = path_clean(spelt);
-		AUTO_FREE char *dir = path_parent(file);
-		AUTO_FREE char *mention = xasprintf("/%s/", path_base(dir));
-		AUTO_BUF struct buf text = { 0 };
-		AUTO_BUF struct buf commands = { 0 };
-
-		if (file_read(&text, file, MIB, IGNORE_ERROR) < 0 ||
-		    !strstr(buf_str(&text), mention))
-			continue;
-		bool imports = text_ends(file, ".md");
-		AUTO_JSON json_t *json = imports ? NULL : json_loads(buf_str(&text), 0, NULL);
-		add_commands(&commands, json);
-		add_words(paths, project, buf_str(imports ? &text : &commands), dir, imports);
-	}
-}
-
-/* Whether the agent's login is at a path, or directly in it. */
-static bool holds_login(const struct project *project, const char *path)
-{
-	AUTO_FREE char *real = path_real(path);
-
-	SETTINGS_EACH(login, &project->agent->settings, KEY_LOGIN) {
-		if (!strcmp(path_base(real), path_base(login->value)) ||
-		    file_exists_in(real, path_base(login->value)))
-			return true;
-	}
-	return false;
-}
-
-static bool is_reachable(const struct plan *plan, const char *path)
-{
-	AUTO_STRV struct strv steps = { 0 };
-	char *real = path_resolve(path, &steps, IGNORE_ERROR);
-
-	if (!real)
-		return false;
-	strv_take(&steps, real);
-	STRV_EACH(step, &steps)
-		if (is_unseen(plan, step))
-			return false;
-	return true;
-}
-
-/* A script comes with its directory. Data that a command names, such as history, stays hidden. */
-static void keep_named(struct plan *plan, const struct project *project, const char *path)
-{
-	static const char why[] = "named in the agent's settings";
-	const char *dot = strrchr(path, '.');
-	bool script = access(path, X_OK) == 0 ||
-		      (dot && text_among(dot + 1, "sh bash zsh py js mjs cjs ts rb pl jq"));
-	AUTO_FREE char *dir = path_parent(path);
-
-	if (holds_login(project, path) || !(script || text_ends(path, ".md")))
-		return;
-	if (script && !holds_login(project, dir))
-		keep(plan, project, dir, why);
-	keep(plan, project, path, why);
-}
-
-void visible_add_named(struct plan *plan, const struct project *project)
-{
-	AUTO_STRV struct strv paths = { 0 };
-
-	find_named(&paths, project);
-	STRV_EACH(path, &paths) {
-		keep_named(plan, project, path);
-		if (!is_reachable(plan, path))
-			hidden_warn(plan, path,
-				    "so what names it in the agent's settings may fail");
+		strv_split(&paths, env_value(setting->value) ? env_value(setting->value) : "", ":");
+		STRV_EACH(path, &paths)
+			visible_keep(plan, project, path, "installed tools");
 	}
 }

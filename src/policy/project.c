@@ -17,21 +17,48 @@
 #define TOOL_TIMEOUT_MS 10000
 #define FAILURE_KEPT_S 600
 
+/* An agent may be installed under a second name, as a link: Cursor's is `agent`. */
+static const struct preset *agent_behind(const struct project *project, const char *command)
+{
+	const struct preset *agent = presets_for_command(&project->presets, command);
+	AUTO_STRV struct strv env = { 0 };
+
+	env_set(&env, "PATH", env_value("PATH"));
+	AUTO_FREE char *program = agent ? NULL : program_find(command, &env, &(struct strv){ 0 });
+	AUTO_FREE char *real = program ? path_real(program) : NULL;
+	return real ? presets_for_command(&project->presets, real) : agent;
+}
+
 static int choose_agent(struct project *project, struct error *err)
 {
 	const struct options *options = project->options;
+	const char *command = options->command ? options->command[0] : NULL;
+	const struct preset *own = command ? agent_behind(project, command) : NULL;
 
-	if (options->agent) {
-		project->agent = presets_named(&project->presets, "agent", options->agent, err);
-		if (!project->agent)
-			return error_at(err, "--agent");
-	} else if (options->command && options->command[0]) {
-		project->agent = presets_for_command(&project->presets, options->command[0]);
-	}
+	project->agent = own;
+	if (options->agent &&
+	    !(project->agent = presets_named(&project->presets, "agent", options->agent, err)))
+		return error_at(err, "--agent");
+	project->is_direct = own && own == project->agent;
 	if (project->agent)
 		project->agent_state =
 			xasprintf("%s/agents/%s", project->state.dir, project->agent->name);
 	return 0;
+}
+
+bool project_has_argument(const struct project *project, enum key_id key)
+{
+	char *const *command = project->options->command;
+
+	for (char *const *word = command; project->agent && *word; word++) {
+		AUTO_FREE char *name = xstrndup(*word, strcspn(*word, "="));
+
+		/* A wrapper's first option is its own, as in sh -c. */
+		if ((project->is_direct || word != command + 1) &&
+		    settings_find(&project->agent->settings, key, name))
+			return true;
+	}
+	return false;
 }
 
 static void find_tool(struct project *project, const char *name)

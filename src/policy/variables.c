@@ -94,3 +94,29 @@ json_t *variables_dropped(const struct settings *list)
 	strv_sort(&names);
 	return json_from_strv(&names);
 }
+
+static bool has_placeholder(const struct settings *list, const char *pattern)
+{
+	SETTINGS_EACH(line, list, KEY_CREDENTIAL)
+		if (fnmatch(pattern, line->parts->variable, 0) == 0)
+			return true;
+	return false;
+}
+
+void variables_spare(struct redact_options *options, const struct settings *list)
+{
+	variables_inherit(&options->variables, NULL, list);
+	SETTINGS_EACH(line, list, KEY_ANY)
+		if (line->key == KEY_SET ||
+		    (line->key == KEY_CREDENTIAL && env_value(line->parts->variable)))
+			env_set(&options->variables, line->parts->variable, "");
+	SETTINGS_EACH(line, list, KEY_ANY) {
+		const char *name = line->key == KEY_PASS       ? line->value
+				   : line->key == KEY_PROVIDER ? line->parts->variable
+							       : NULL;
+
+		/* The real value must not come back in place of a placeholder. */
+		if (name && !has_placeholder(list, name))
+			strv_take(&options->spared, xasprintf("/%s", name));
+	}
+}

@@ -270,12 +270,16 @@ static enum step pass_final(struct conn *conn, struct http_head *response)
 		return conn_fail(conn, 502,
 				 "your proxy refused the request with status 407: "
 				 "check the password in http_proxy");
-	/* git gets a 401 as a matter of course, and its logins are not variables. */
-	if (response->status == 401 && !conn->from_git)
-		link_send(&conn->proxy->link,
-			  MESSAGE(REQUEST_LOG_REQUEST,
-				  .numbers = { (uint64_t)conn->target.port, true },
-				  TEXTS(conn->target.host, "", "", "", "", "")));
+	/* git gets a 401 as a matter of course, so its path goes too: only a fetch has a cure. */
+	if (response->status == 401 &&
+	    (!conn->from_git ||
+	     strstr(exchange->request.target, "/info/refs?service=git-upload-pack")))
+		link_send(
+			&conn->proxy->link,
+			MESSAGE(REQUEST_LOG_REQUEST,
+				.numbers = { (uint64_t)conn->target.port, true },
+				TEXTS(conn->target.host, "",
+				      conn->from_git ? exchange->request.target : "", "", "", "")));
 	if (body_of_response(&exchange->download, response, exchange->request.method, &err) < 0)
 		return conn_fail(conn, 502, "the response is malformed: %s", err.text);
 	enum framing framing = exchange->download.framing;

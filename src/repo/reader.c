@@ -180,7 +180,8 @@ int reader_compare_tracked(const struct repo *repo, const struct strv *paths, si
 }
 
 int reader_find_git_dirs(const struct repo *repo, const struct strv *checkouts,
-			 const struct strv *linked, struct gitdirs *dirs, struct error *err)
+			 const struct strv *linked, const struct strv *nested, struct gitdirs *dirs,
+			 struct error *err)
 {
 	struct strv *lists[] = { [GIT_DIRS_OWN] = &dirs->own,
 				 [GIT_DIRS_OTHERS] = &dirs->others,
@@ -193,6 +194,7 @@ int reader_find_git_dirs(const struct repo *repo, const struct strv *checkouts,
 	strv_add_all(&places, strv_items(checkouts));
 	strv_add_all(&places, strv_items(linked));
 	order_add_list(&order, checkouts);
+	order_add_list(&order, nested);
 	if (start(repo, &places, err) < 0 || ask(repo, CHECKOUT_FIND_GIT_DIRS, &order, err) < 0)
 		return -1;
 	for (unsigned i = 0; i < ARRAY_LEN(lists); i++)

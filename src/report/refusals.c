@@ -23,6 +23,9 @@ char *refusal_subject(const json_t *event)
 		return xasprintf("the push of %s to %s", json_text(event, "ref"), host);
 	if (has(event, "event", "lend"))
 		return xstrdup(json_text(event, "operation"));
+	if (has(event, "event", "file"))
+		return xasprintf("to %s %s", json_text(event, "operation"),
+				 json_text(event, "path"));
 	if (has(event, "event", "browse"))
 		return xasprintf("to open %s in the browser", json_text(event, "path"));
 	if (has(event, "event", "request"))

@@ -18,6 +18,8 @@ static const char *effect_of(const struct setting *setting)
 	case KEY_REMOTE:
 		return ": read and pushed to with your identity; a sandbox could have made this "
 		       "repository";
+	case KEY_LINKED:
+		return ": its tracked files are shown";
 	case KEY_PASS:
 		return ": its value enters the sandbox";
 	case KEY_LD_CLIENT_ID:

@@ -1,8 +1,11 @@
 #include "run/banner.h"
 
+#include "agent/omissions.h"
 #include "agent/own_sandbox.h"
 #include "base/path.h"
+#include "base/text.h"
 #include "monitor/explain/socket_risk.h"
+#include "plan/path_rules.h"
 #include "policy/variables.h"
 #include "repo/hooks.h"
 #include "repo/reader.h"
@@ -21,16 +24,30 @@ static void warn_of_tracked(const struct project *project, const struct plan *pl
 		       certain ? "" : " (outside the sparse checkout)");
 }
 
-static void mention_hook(const struct project *project)
+static void mention_once(const char *dir, const char *marker, const char *text)
 {
-	AUTO_FREE char *marker = path_join(project->state.dir, "hook-mentioned");
+	AUTO_FREE char *path = path_join(dir, marker);
 
-	if (!file_exists(project->policy_file) || file_exists(marker) ||
-	    hooks_installed(&project->repo))
+	if (file_exists(path))
 		return;
-	notice("no hook stops agents that run here without projbox; to add it: projbox hook "
-	       "install");
-	file_replace_exact(marker, &(struct buf){ 0 }, 0600, IGNORE_ERROR);
+	notice("%s", text);
+	file_replace_exact(path, &(struct buf){ 0 }, 0600, IGNORE_ERROR);
+}
+
+/* The command itself would say only that there is no such file. */
+static void mention_hidden_arguments(const struct project *project, const struct plan *plan)
+{
+	for (char *const *word = project->options->command + 1; *word; word++) {
+		AUTO_FREE char *path = path_join(plan->cwd, *word), *real = path_real(path);
+		const struct path_verdict verdict = path_rules_decide(plan, real);
+
+		if (verdict.origin.restriction != RESTRICTION_HOME || !file_exists(real) ||
+		    path_below(plan->root, real))
+			continue;
+		AUTO_FREE char *pretty = path_pretty(real, plan->home);
+		AUTO_FREE char *quoted = text_shell_word(real);
+		notice("%s is hidden inside; to show it: projbox allow --read %s", pretty, quoted);
+	}
 }
 
 static void print_start_line(const struct project *project, const struct policy *policy,
@@ -88,9 +105,20 @@ void banner_print(const struct project *project, const struct policy *policy,
 		notice("warning: %s", warning);
 	if (project->options->quiet)
 		return;
+	if (project->agent && settings_is(&policy->settings, KEY_STATE, "project"))
+		omissions_name(project, plan);
 	if (must_log_in && project->agent)
 		notice("%s's own login stays outside: log in once in here, and that serves every "
 		       "repository",
 		       project->agent->name);
-	mention_hook(project);
+	mention_hidden_arguments(project, plan);
+	if (settings_is(&policy->settings, KEY_HOME, "hidden"))
+		mention_once(project->state.root, "home-mentioned",
+			     "your home is hidden inside, but for tools and their settings; to see "
+			     "what a command misses: projbox --explain COMMAND");
+	if (file_exists(project->policy_file) && !hooks_installed(&project->repo))
+		mention_once(
+			project->state.dir, "hook-mentioned",
+			"no hook stops agents that run here without projbox; to add it: projbox "
+			"hook install");
 }

@@ -6,6 +6,7 @@
 #include "base/os.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "plan/git_locks.h"
 #include "plan/macos.h"
 #include "plan/path_rules.h"
 #include "plan/plan_order.h"
@@ -196,8 +197,16 @@ static int learn_baseline(struct run_guard *guard, struct error *err)
 	STRV_EACH(run, &runs)
 		if (hand_over(guard, CHECKOUT_INHERIT, run, O_RDONLY, err) < 0)
 			return -1;
-	return hand_over(guard, CHECKOUT_LEARN, guard->plan->run_dir, O_WRONLY | O_CREAT | O_EXCL,
-			 err);
+	if (hand_over(guard, CHECKOUT_LEARN, guard->plan->run_dir, O_WRONLY | O_CREAT | O_EXCL,
+		      err) < 0)
+		return -1;
+	if (guard->plan->platform != PLATFORM_LINUX ||
+	    !settings_is(&guard->judge->policy->settings, KEY_LEND, "yes"))
+		return 0;
+	int result =
+		git_locks_note_nested(guard->project, guard->plan, guard->writer.answer.lists, err);
+	guard->needs_new_plan = result > 0;
+	return result > 0 ? error_set(err, "a nested repository holds a login") : result;
 }
 
 int run_guard_watch(struct run_guard *guard, int run_lock, struct error *err)

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 
 #include "base/os.h"
 #include "base/path.h"
@@ -235,7 +236,7 @@ void live_policy_finish(struct live_policy *live)
 		journal_note(live->journal, "error", approval_over_bound);
 }
 
-/* Closing the connection is the answer. */
+/* The answer is any remarks, and the end of the connection. */
 static void on_control(uv_poll_t *poll, int status, int events)
 {
 	struct live_policy *live = poll->data;
@@ -247,6 +248,8 @@ static void on_control(uv_poll_t *poll, int status, int events)
 	int client = os_accept(listener);
 	live_policy_catch_up(live);
 	journal_flush(live->journal);
+	send(client, buf_str(&live->remarks), live->remarks.len, 0);
+	buf_resize(&live->remarks, 0);
 	fd_close(&client);
 }
 

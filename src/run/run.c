@@ -6,7 +6,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "agent/briefing.h"
 #include "agent/clones.h"
 #include "agent/environment.h"
 #include "agent/import.h"
@@ -14,17 +13,21 @@
 #include "agent/sessions.h"
 #include "base/os.h"
 #include "base/path.h"
+#include "base/program.h"
 #include "base/text.h"
 #include "ipc/spawner.h"
 #include "policy/limits.h"
+#include "policy/seed/users_files.h"
 #include "repo/discover.h"
 #include "repo/reader.h"
 #include "report/events.h"
+#include "report/files.h"
 #include "report/findings.h"
 #include "report/report.h"
 #include "run/approval.h"
 #include "run/banner.h"
 #include "run/guard.h"
+#include "run/live_grants.h"
 #include "run/live_policy.h"
 #include "run/loopback.h"
 #include "run/notifier.h"
@@ -68,6 +71,7 @@ struct run {
 	struct logins *logins;
 	int closed_port; /* of a server inside */
 	char *waiting_at_launch;
+	char *caches; /* their directory's identity at launch */
 
 	uv_loop_t loop;
 	uv_timer_t tick;
@@ -132,6 +136,8 @@ static int start_sandbox(struct run *run, struct error *err)
 	AUTO_STRV struct strv argv = { 0 };
 	AUTO_STRV struct strv env = { 0 };
 
+	if (run->project.agent)
+		users_files_adopt_proxy(&run->project);
 	if (environment_check(&run->project, err) < 0 ||
 	    !(run->monitor = monitor_new(&config, err)) ||
 	    !(run->sandbox = sandbox_new(
@@ -144,7 +150,8 @@ static int start_sandbox(struct run *run, struct error *err)
 					 .judge = &run->live.judge,
 					 .sandbox = run->sandbox,
 					 .journal = &run->journal };
-	if (run_guard_start(&run->guard, err) < 0)
+	if (run_guard_start(&run->guard, err) < 0 ||
+	    import_in(&run->project, run->live.policy, &run->plan, err) < 0)
 		return -1;
 	if (environment_build(&env, &run->project, run->live.policy, &run->plan, run->monitor,
 			      sandbox_proxy_port(run->sandbox), err) < 0 ||
@@ -184,6 +191,7 @@ static void on_event(void *context, const json_t *event)
 	stay_alert(run);
 	report_observe(&run->report, event);
 	notifier_observe(&run->notifier, event);
+	logins_observe(run->logins, event);
 }
 
 /* This runs while the sandbox is setting itself up. */
@@ -204,11 +212,10 @@ static int prepare_files(struct run *run, struct error *err)
 	status_init(&run->status, &run->project, &run->plan);
 	status_update(&run->status, run->monitor, &run->ports, &run->report.refusals);
 	if (note_writable_roots(run, err) < 0 ||
-	    state_note_checkout(&run->project.state, &run->project.repo, err) < 0 ||
-	    import_in(&run->project, policy, &run->plan, err) < 0 ||
-	    briefing_store(&run->project, policy, &run->plan, err) < 0)
+	    state_note_checkout(&run->project.state, &run->project.repo, err) < 0)
 		return -1;
-	clones_make(&run->project, policy, &run->plan);
+	clones_make(&run->project, &run->plan);
+	run->caches = os_identity(run->project.state.cache);
 	run->logins = logins_new(&run->project, policy);
 	logins_sync(run->logins);
 	return run_guard_watch(&run->guard, run->dir.lock, err);
@@ -222,6 +229,8 @@ static void on_rules_changed(void *context)
 		monitor_recheck(run->monitor);
 	if (run->ports.monitor)
 		ports_update_local(&run->ports);
+	if (run->ports.monitor && sandbox_platform == PLATFORM_LINUX)
+		live_grants_apply(&run->live, &run->plan, run->sandbox);
 }
 
 static int start_network(struct run *run, struct error *err)
@@ -337,6 +346,13 @@ static void on_limit(void *context, enum key_id key)
 	findings_log(&run->journal, NULL, "%s", message);
 }
 
+static void on_sought(void *context, const char *path, bool for_writing)
+{
+	struct run *run = context;
+
+	report_sought(&run->report, &run->plan, path, for_writing);
+}
+
 static void on_ended(void *context, int status)
 {
 	struct run *run = context;
@@ -376,7 +392,8 @@ static int launch(struct run *run, const struct options *options, struct error *
 	uv_prepare_start(&run->before_wait, before_wait);
 	if (terminal_start(&run->loop, run->sandbox, err) < 0 ||
 	    sandbox_go(run->sandbox, &run->loop,
-		       &(struct sandbox_events){ on_stopped, on_limit, on_ended, run }, err) < 0)
+		       &(struct sandbox_events){ on_stopped, on_limit, on_sought, on_ended, run },
+		       err) < 0)
 		return -1;
 	return 0;
 }
@@ -429,8 +446,9 @@ static int conclude(struct run *run)
 	run->monitor = NULL;
 	run_guard_finish(&run->guard);
 	report_policy(run);
-	logins_finish(run->logins, &run->journal);
+	report_files(&run->report, &run->plan, run->caches);
 	saver_finish(run->saver, &run->journal);
+	logins_finish(run->logins, &run->journal, terminal_is_attended() ? approval_confirm : NULL);
 	report_log_unsigned(&run->report);
 	if (run->guard.ended_run || run->lost_worker)
 		return EXIT_PROJBOX;
@@ -453,22 +471,39 @@ static void release(struct run *run)
 	child_end(&run->worker, true);
 }
 
+/* Nothing has run or been logged, and a plan is made only once in a process. */
+static _Noreturn void start_again(struct run *run)
+{
+	AUTO_FREE char *self = os_own_executable();
+	AUTO_FREE char *log = xstrdup(run->journal.path);
+
+	release(run);
+	spawner_stop();
+	unlink(log);
+	_exit(program_exec(self ? self : "projbox", run->project.options->argv + 1));
+}
+
 /* The process ends straight after this, so the run's memory is left to the kernel. */
 int run_confined(const struct options *options)
 {
 	static struct run run;
 	struct error err;
-	int status = launch(&run, options, &err) < 0 ? error_print(&err) : -1;
-	bool launched = status < 0;
+	bool launched = launch(&run, options, &err) == 0;
+	int status = EXIT_PROJBOX;
 
 	if (launched) {
 		uv_run(&run.loop, UV_RUN_DEFAULT);
 		status = conclude(&run);
+	} else if (run.guard.needs_new_plan) {
+		start_again(&run);
+	} else {
+		error_print(&err);
 	}
 	if (run.journal.path)
 		events_log_exit(&run.journal, status, launched ? NULL : err.text);
 	if (launched) {
-		report_print(&run.report, options->quiet);
+		report_print(&run.report, options->quiet && !options->explains);
+		import_finish(&run.project, &run.plan);
 		sessions_report(&run.project, run.live.policy, &run.plan);
 	}
 	release(&run);

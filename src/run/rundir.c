@@ -93,6 +93,10 @@ int rundir_create(struct rundir *dir, const struct project *project, const struc
 	}
 	if (plan->platform != PLATFORM_MACOS)
 		return 0;
+	for (const struct path_rule *rule = plan->rules; rule < plan->rules + plan->rule_count;
+	     rule++)
+		if (rule->text && file_replace_exact(rule->copy, BUF_OF(rule->text), 0600, err) < 0)
+			return -1;
 	if (check_parents_owner(plan->marker_dir, err) < 0)
 		return -1;
 	return check_parents_owner(plan->temp_dir, err);
@@ -121,9 +125,19 @@ bool rundir_is_suspended(const char *dir)
 	return file_exists_in(dir, SUSPENDED);
 }
 
+/* Returns whether the run has answered. */
+static bool await_remarks(struct buf *remarks, int fd)
+{
+	if (poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, ANSWER_TIMEOUT_MS) != 1)
+		return false;
+	fd_read_all(remarks, fd, 64 * KIB);
+	return true;
+}
+
 int rundir_notify_all(const char *state_dir, struct error *err)
 {
-	AUTO_STRV struct strv runs = { 0 };
+	AUTO_STRV struct strv runs = { 0 }, lines = { 0 };
+	AUTO_BUF struct buf remarks = { 0 };
 	size_t silent = 0;
 
 	state_list_live(&runs, state_dir);
@@ -136,11 +150,13 @@ int rundir_notify_all(const char *state_dir, struct error *err)
 		if (fd < 0)
 			silent += errno != ECONNREFUSED && errno != ENOENT;
 		else
-			silent += poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1,
-				       ANSWER_TIMEOUT_MS) != 1;
+			silent += !await_remarks(&remarks, fd);
 	}
+	strv_split(&lines, buf_str(&remarks), "\n");
+	STRV_EACH(line, &lines)
+		notice("%s", line);
 	if (!silent)
-		return 0;
+		return lines.len > 0;
 	error_set(err, "the change is saved, but %zu running sandbox%s did not confirm it", silent,
 		  silent == 1 ? "" : "es");
 	return error_hint(err,

@@ -74,7 +74,7 @@ bool secret_name(const char *name)
 	/* git's own GIT_CONFIG_KEY_n must stay beside GIT_CONFIG_COUNT. */
 	if (text_among(lower, "pwd oldpwd") || text_after(lower, "git_config_key_"))
 		return false;
-	strv_split(&words, lower, "_-.:/");
+	strv_split(&words, lower, "_-.:/0123456789");
 	size_t end = words.len;
 	while (end && text_among(words.items[end - 1], PROPERTIES))
 		end--;
@@ -115,7 +115,7 @@ static bool is_assigned_secret(const char *name, const char *value)
 
 char *secret_assigned(const char *text)
 {
-	for (const char *at = text; *at; at += strcspn(at, SEPARATORS), at += *at != '\0') {
+	for (const char *at = text; *at; at += strcspn(at, SEPARATORS "="), at += *at != '\0') {
 		size_t len = strspn(at, TEXT_WORD "-.");
 		const char *sign = at + len + strspn(at + len, "\"'"), *start = sign + 1;
 

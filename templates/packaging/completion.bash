@@ -7,14 +7,14 @@ _projbox_offer() {
 
 _projbox() {
 	local at=1 option escaped=
-	local options='--allow --deny --write --local --agent --trust --auto --quiet --help --version'
+	local options='--allow --deny --read --write --local --agent --trust --auto --quiet --explain --help --version'
 	local commands='allow changes deny doctor forget help hook init log policy profile runs trust undo why'
 	local agents='aider amp claude codex copilot cursor-agent gemini goose opencode pi'
 
 	COMPREPLY=()
 	while ((at < COMP_CWORD)) && [ -z "$escaped" ]; do
 		case ${COMP_WORDS[at]} in
-		--allow | --deny | --write | --local | --agent)
+		--allow | --deny | --read | --write | --local | --agent)
 			option=${COMP_WORDS[at]}
 			# From version 4, bash splits OPTION=VALUE and HOST:PORT into three words.
 			[ "${COMP_WORDS[at + 1]}" != = ] || ((at += 1))

@@ -5,7 +5,7 @@ function __projbox_words
     set -l words (commandline -opc)
     set -e words[1]
     while string match -qr -- '^-.' "$words[1]"
-        contains -- $words[1] --allow --deny --write --local --agent; and set -e words[1]
+        contains -- $words[1] --allow --deny --read --write --local --agent; and set -e words[1]
         set -q words[1]; and set -e words[1]
     end
     set -q words[1]; and printf '%s\n' $words
@@ -29,6 +29,8 @@ set -l start -c projbox -n __projbox_at_start
 
 complete $start -l allow -x -d 'Allow a host for this run'
 complete $start -l deny -x -d 'Deny a host for this run'
+complete $start -l read -r -d 'Show a path for this run'
+complete $start -l explain -d 'Report each file that was hidden or read-only'
 complete $start -l write -r -d 'Make a path writable for this run'
 complete $start -l local -x -d "Reach a port of the host's loopback"
 complete $start -l agent -x -a "$agents" -d "Use an agent's preset"

@@ -24,7 +24,9 @@ local -a subcommands=(
 _arguments -S -A '-*' \
 	'*--allow[allow a host for this run]:host:_hosts' \
 	'*--deny[deny a host for this run]:host:_hosts' \
+	'*--read[show a path for this run]:path:_files' \
 	'*--write[make a path writable for this run]:path:_files' \
+	'--explain[report each file that was hidden or read-only]' \
 	"*--local[reach a port of the host's loopback]:port:" \
 	"--agent[use an agent's preset]:preset:($agents)" \
 	"--trust[obey the repository's file for this run]" \

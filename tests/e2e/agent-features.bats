@@ -51,7 +51,7 @@ as() { projbox --agent "$1" sh -c "$2" sh "${@:3}"; }
 	assert_equal "$output" go
 }
 
-@test "the ten latest sessions carry in, grow with the user's, and never lose what was said inside" {
+@test "for a resume the ten latest sessions carry in, grow with the user's, and never lose what was said inside" {
 	local sessions=~/.claude/projects/${REPO//[^a-zA-Z0-9]/-} i
 	mkdir -p "$sessions" "$sessions-other"
 	echo other >"$sessions-other/other.jsonl"
@@ -59,17 +59,19 @@ as() { projbox --agent "$1" sh -c "$2" sh "${@:3}"; }
 		echo first >"$sessions/$i.jsonl"
 		touch -t "202001${i}0000" "$sessions/$i.jsonl"
 	done
-	run -0 --separate-stderr as claude 'cd "$CLAUDE_CONFIG_DIR"/projects/*; echo *; echo inside >>21.jsonl; touch -t 202002010000 21.jsonl'
+	run -0 --separate-stderr as claude 'find "$CLAUDE_CONFIG_DIR" -name "*.jsonl"'
+	assert_equal "$output" ""
+	run -0 --separate-stderr as claude 'cd "$CLAUDE_CONFIG_DIR"/projects/*; echo *; echo inside >>21.jsonl; touch -t 202002010000 21.jsonl' --continue
 	assert_equal "$output" "$(echo {12..21}.jsonl)"
 	echo outside | tee -a "$sessions/20.jsonl" >>"$sessions/21.jsonl"
-	run -0 as claude 'cd "$CLAUDE_CONFIG_DIR"/projects/*; echo $(cat 20.jsonl 21.jsonl)'
+	run -0 as claude 'cd "$CLAUDE_CONFIG_DIR"/projects/*; echo $(cat 20.jsonl 21.jsonl)' --resume
 	assert_has "first outside first inside"
 	assert_has "21.jsonl was not copied into the sandbox: that session went on inside too"
-	run -0 as claude true
+	run -0 as claude true -c
 	assert_lacks "not copied"
 	refute grep -rqx other ~/.local/state/projbox
 	user_policy '[files]' 'hide = ~/.claude/projects'
-	run -0 --separate-stderr as claude 'find "$CLAUDE_CONFIG_DIR" -name 20.jsonl'
+	run -0 --separate-stderr as claude 'find "$CLAUDE_CONFIG_DIR" -name 20.jsonl' -c
 	assert_equal "$output" ""
 }
 

@@ -55,6 +55,7 @@ setup() {
 }
 
 @test "in an overlay they are empty and cannot be changed either, until the line goes" {
+	readable_home
 	mkdir -p ~/.config/tool ~/.cache/keys
 	echo dummy-secret | tee ~/.config/tool/rc ~/.cache/keys/a >~/.cache/token
 	box sh -c 'echo >>~/.cache/token'

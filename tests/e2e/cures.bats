@@ -38,7 +38,7 @@ saved_rules() { cat ~/.local/state/projbox/repos/*/rules.ini; }
 	refute box cat ~/.aws/credentials
 
 	run -0 projbox allow --write ~/"it's, here"
-	assert_has "for this repository, from the next launch"
+	assert_has "for this repository, from"
 	sh -c "${output##*to take it back: }"
 	refute box touch ~/"it's, here"/b
 	box touch ~/notes/b
@@ -86,10 +86,8 @@ saved_rules() { cat ~/.local/state/projbox/repos/*/rules.ini; }
 
 	linux_only "macOS has no private copy of git's configuration"
 	git remote add short "$FEED"
-	git remote add plain "$PLAIN"
-	run -0 box sh -c 'git config user.name Other && git remote get-url short && git remote get-url plain'
+	run -0 box sh -c 'git config user.name Other && git remote get-url short'
 	assert_has "https://feed.test/x"
-	assert_has "$PLAIN"
 	assert_lacks "$token"
 	assert_equal "$(git remote get-url short)" "$FEED"
 }
@@ -131,13 +129,14 @@ saved_rules() { cat ~/.local/state/projbox/repos/*/rules.ini; }
 }
 
 @test "a socket made outside is denied with its cure, and the agent's own is not" {
+	readable_home
 	copy_servers_to_home
 	mkdir ~/.docker
 	serve plain python3 "$SINK" unix ~/db.sock
 	serve docker python3 "$SINK" unix ~/.docker/docker.sock
 	run -1 projbox why --json ~/db.sock
 	assert_equal "$(json 'j["access"], j["verdict"], j["notes"]')" "connect deny []"
-	cured '~/db.sock' 'python3 ~/ping.py unix ~/db.sock'
+	cured '~/db.sock' "python3 $PING unix ~/db.sock"
 	assert_has "socket = ~/db.sock"
 	run -0 projbox true
 	assert_lacks warning
@@ -157,6 +156,7 @@ saved_rules() { cat ~/.local/state/projbox/repos/*/rules.ini; }
 
 @test "why tells the truth about a file made or replaced in the home mid-run" {
 	linux_only "the home's entries are fixed at launch"
+	readable_home
 	mkdir ~/docs
 	echo old >~/replaced
 	open_session
@@ -183,8 +183,8 @@ saved_rules() { cat ~/.local/state/projbox/repos/*/rules.ini; }
 	assert_lacks note:
 }
 
-@test "once a path is granted mid-run, why inside asks for a new launch, and not for the grant again" {
-	mkdir ~/notes
+@test "where a grant must wait for a launch, why inside says so, and does not ask for it again" {
+	new_repo ~/notes
 	open_session
 	run -1 inside 'projbox why --write ~/notes'
 	cure

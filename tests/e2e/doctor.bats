@@ -50,7 +50,6 @@ load helpers
 	linux_only "it writes /etc/projbox"
 	printf '%s\n' '[files]' 'home = hidden' '[git]' 'push = agent/*' '[inspect]' 'download = *' >/etc/projbox/config.ini
 	run -0 projbox doctor
-	assert_has 'skip  keys are hidden'
 	assert_has 'under push = agent/* (/etc/projbox/config.ini:4)'
 	printf '%s\n' '[git]' 'lend = no' >/etc/projbox/config.ini
 	run -0 projbox doctor

@@ -13,13 +13,14 @@ put() {
 script() { put "$1" '#!/bin/sh' "$2" && chmod +x "$1"; }
 
 @test "a secret is hidden where its tool's variable has moved it" {
+	readable_home
 	local name
 	for name in GNUPGHOME DOCKER_CONFIG GH_CONFIG_DIR CLOUDSDK_CONFIG PASSWORD_STORE_DIR; do
 		put ~/moved/$name/file dummy-secret
 		export $name="$HOME/moved/$name"
 	done
 	for name in AWS_SHARED_CREDENTIALS_FILE AWS_CONFIG_FILE HISTFILE NETRC NPM_CONFIG_USERCONFIG; do
-		put ~/moved/files/$name dummy-secret
+		put ~/moved/files/$name token=dummy-secret
 		export $name="$HOME/moved/files/$name"
 	done
 	for name in kube/a kube/b zsh/.zsh_history cargo/credentials.toml; do put ~/moved/$name dummy-secret; done
@@ -33,6 +34,7 @@ script() { put "$1" '#!/bin/sh' "$2" && chmod +x "$1"; }
 }
 
 @test "the token files of forges' and registries' tools are hidden" {
+	readable_home
 	local files=(~/.gitcookies ~/.config/tea/config.yml ~/.local/share/forgejo-cli/keys.json
 		~/.config/hut/config ~/.python-gitlab.cfg ~/.jfrog/jfrog-cli.conf.v6) file
 	for file in "${files[@]}"; do put "$file" dummy-secret; done
@@ -42,6 +44,7 @@ script() { put "$1" '#!/bin/sh' "$2" && chmod +x "$1"; }
 }
 
 @test "the files in which the user's git config keeps credentials are hidden" {
+	readable_home
 	local name
 	for name in cookies url-cookies key both store 'store two' store3 store4 env-key; do put ~/kept/"$name" dummy-secret; done
 	put ~/kept/certificate visible
@@ -67,6 +70,7 @@ script() { put "$1" '#!/bin/sh' "$2" && chmod +x "$1"; }
 }
 
 @test "a credentials file that git's config names through ~USER is hidden" {
+	readable_home
 	local account
 	account=$(getent passwd "$(id -un)" | cut -d: -f6)
 	put ~/kept/cookies dummy-secret
@@ -77,6 +81,7 @@ script() { put "$1" '#!/bin/sh' "$2" && chmod +x "$1"; }
 }
 
 @test "a hidden client key that git wants for every server gets a warning with its cure" {
+	readable_home
 	put ~/client.pem dummy-secret
 	git config --global http.sslCert ~/client.pem
 	run ! box cat ~/client.pem
@@ -87,6 +92,7 @@ script() { put "$1" '#!/bin/sh' "$2" && chmod +x "$1"; }
 }
 
 @test "neither a repository's config nor its links choose what is hidden" {
+	readable_home
 	put ~/notes visible
 	git config http.cookieFile ~/notes
 	git config credential.helper 'store --file README'
@@ -106,6 +112,7 @@ script() { put "$1" '#!/bin/sh' "$2" && chmod +x "$1"; }
 }
 
 @test "an editor's tokens, dated backups and other runs' state are hidden" {
+	readable_home
 	local files=(~/.config/Cursor/state ~/.claude.json.backup.123 ~/.local/state/projbox/login) file
 	for file in "${files[@]}"; do put "$file" dummy-secret; done
 	XDG_STATE_HOME=~/state run box cat README "${files[@]}"
@@ -115,6 +122,7 @@ script() { put "$1" '#!/bin/sh' "$2" && chmod +x "$1"; }
 
 @test "the account's own keys are hidden when HOME points elsewhere" {
 	linux_only "only there does the test's account have a scratch home"
+	readable_home
 	put /srv/home/.gnupg/key dummy-secret
 	put /srv/home/notes visible
 	run box cat /srv/home/notes /srv/home/.gnupg/key

@@ -142,6 +142,7 @@ load session
 	chmod +x ../.manager/1.0/bin/tool
 	ln -s ../../.manager/1.0/bin/tool ../.local/bin/tool
 	echo diary >../documents/diary
+	readable_home
 	assert_equal "$(box cat ../documents/diary)" diary
 	repo_policy '[files]' 'home = hidden'
 	PATH=$HOME/.local/bin:$PATH run box sh -c 'tool; git config user.name; cat ~/documents/diary >&- || echo unreadable'

@@ -30,6 +30,7 @@ setup() {
 }
 
 outside_sockets_are_unreachable() {
+	readable_home
 	mkdir -p ../.tool/run "$SCRATCH/runtime"
 	for place in "$HOME/top.sock" "$HOME/.tool/run/d.sock" "$SCRATCH/runtime/bus" "$REPO/in-tree.sock" "@projbox-test-$$"; do
 		[[ $place != @* || $(uname) = Linux ]] || continue
@@ -73,6 +74,7 @@ outside_sockets_are_unreachable() {
 }
 
 @test "a socket made outside mid-run becomes unreachable too" {
+	readable_home
 	mkdir ../daemon
 	open_session
 	serve sink python3 "$SINK" unix "$HOME/daemon/late.sock"

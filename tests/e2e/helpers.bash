@@ -63,7 +63,13 @@ user_policy() { mkdir -p "$HOME/.config/projbox" && printf '%s\n' "$@" ${USER_PO
 # A launch gives the save for undo only a head start. So this is for any test whose command changes
 # a file at once, and that needs the old one in the save, or a report with no word of a late save.
 save_before_commands() {
-	USER_POLICY_END=$'[undo]\nwait = yes'
+	USER_POLICY_END+=$'[undo]\nwait = yes\n'
+	user_policy ''
+}
+
+# For a test of what is hidden by name, or one that hands the agent files in the home.
+readable_home() {
+	USER_POLICY_END+=$'[files]\nhome = readable\n'
 	user_policy ''
 }
 

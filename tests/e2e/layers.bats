@@ -9,6 +9,8 @@ load layers
 setup() {
 	common_setup
 	linux_only "macOS has no overlays"
+	# An overlay works the same in both homes, and a readable one shows any directory through it.
+	readable_home
 }
 
 # Runs a line of shell in a new sandbox, which must print exactly this.
@@ -28,27 +30,28 @@ prints() {
 	prints "for d in $dirs; do cd ~/\$d/tool; echo * \$(cat old); done | uniq" 'gone old real'
 }
 
-@test "writes to ~/.config last for the run, and the rest of the home is read-only" {
+@test "writes to ~/.config last for the worktree, and the rest of the home is read-only" {
 	put ~/.config/tool/rc real
 	put ~/.bashrc real
 	put ~/go/src/other/main.go real
 	untouched box sh -ec 'echo mine >~/.config/tool/rc; mkdir ~/.config/new; grep -q mine ~/.config/tool/rc'
-	prints 'cat ~/.config/tool/rc; test ! -e ~/.config/new' real
+	prints 'cat ~/.config/tool/rc; test -e ~/.config/new' mine
 	for path in ~/stray ~/.bashrc ~/.nvm ~/go/src/other/main.go; do
 		run ! box touch "$path"
 		assert_has 'Read-only file system'
 	done
 }
 
-@test "the next run removes those writes from the disk, even after a removal was cut short" {
-	put ~/.config/tool/rc real
-	prints 'echo mine >~/.config/last-run' ''
+@test "the next run removes the writes to an overlay for one run, even after a removal was cut short" {
+	put ~/.config/projbox/presets/tool.ini '[preset]' 'kind = base' 'overlay = ~/.tool run'
+	put ~/.tool/rc real
+	prints 'echo mine >~/.tool/last-run' ''
 	local layer
 	layer=$(dirname "$(find ~/.cache/projbox/layers -name last-run)")/..
 	put "$layer/work/old-upper/earlier-run" mine
 	put "$layer/work/old-work/earlier-run" mine
 	open_session
-	inside 'test ! -e ~/.config/last-run && test ! -e ~/.config/earlier-run'
+	inside 'test ! -e ~/.tool/last-run && test ! -e ~/.tool/earlier-run'
 	wait_for test ! -e "$layer/work/old-upper" -a ! -e "$layer/work/old-work"
 	assert_equal "$(find "$layer" -name '*-run')" ''
 }
@@ -95,7 +98,7 @@ prints() {
 
 @test "hidden settings are redacted at their usual path, and a read line shows them whole" {
 	put ~/.gradle/gradle.properties colour=blue repoPassword=dummy-secret
-	prints 'cat ~/.gradle/gradle.properties' colour=blue
+	prints 'cat ~/.gradle/gradle.properties' $'colour=blue\nrepoPassword='
 	for line in 'read = ~/.gradle' 'read = ~/.gradle/gradle.properties'; do
 		user_policy '[files]' "$line"
 		prints 'grep -c dummy-secret ~/.gradle/gradle.properties; touch ~/.gradle/new' 1
@@ -110,7 +113,7 @@ prints() {
 	ln -s profiles/work.xml ~/.m2/settings.xml
 	ln -s ~/dotfiles/gradle.properties ~/.gradle/
 	prints 'grep -rs dummy-secret ~/.m2 ~/.gradle ~/dotfiles || cat ~/.m2/*.xml ~/.gradle/gradle.properties' \
-		$'<settings><a>blue</a></settings>\nreal\ncolour=blue'
+		$'<settings><a>blue</a></settings>\nreal\ncolour=blue\nrepoPassword='
 	user_policy '[files]' 'read = ~/.gradle/secring.gpg, ~/.m2/settings.xml'
 	prints 'cat ~/.gradle/secring.gpg ~/.m2/settings.xml | grep -c dummy-secret' 2
 }
@@ -293,16 +296,14 @@ prints() {
 
 @test "home = hidden shows nothing through an overlay" {
 	put ~/.cache/file dummy-secret
-	user_policy '[files]' 'home = hidden'
-	prints 'test ! -e ~/.cache/file; touch "$XDG_CACHE_HOME/new"' ''
+	USER_POLICY_END='' user_policy ''
+	prints 'test ! -e ~/.cache/file; touch ~/.cache/new' ''
 }
 
 @test "why --write tells a private write from a real one, outside and inside" {
 	for where in env box; do
 		run -0 "$where" projbox why --write ~/.cache/new
-		assert_has "the write is private: your own files in $HOME/.cache do not change, and it lasts for this repository"
-		run -0 "$where" projbox why --write ~/.config/chromium/new
-		assert_has 'it lasts only for the run'
+		assert_has "the write is private: your own files in $HOME/.cache do not change, and it lasts for this worktree"
 		run -1 "$where" projbox why ~/.config/chromium/new
 		assert_equal "$("$where" projbox why --json --write ~/.npm/new | jq .private)" true
 		assert_equal "$("$where" projbox why --json --write new | jq .private)" false

@@ -9,6 +9,7 @@ load terminal
 setup() {
 	common_setup
 	save_before_commands
+	readable_home
 	export GIT_EDITOR=true
 	printf '#!/bin/sh\ntouch %s/ran\n' "$HOME" >"$HOME/evil"
 	chmod +x "$HOME/evil"

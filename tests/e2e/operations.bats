@@ -33,6 +33,7 @@ check_operations() {
 	files ~/dotfiles/aws/credentials ~/dotfiles/vimrc
 	ln -s dotfiles/aws ~/.aws
 	ln -s ~/.ssh/id_test link-to-key
+	readable_home
 	check_operations files
 }
 
@@ -55,13 +56,13 @@ check_operations() {
 @test "hide, readonly, write and read lines hold, with patterns too" {
 	files .env .envrc conf/private/key top.secret a/b/deep.secret a/b/deep.secrets a/inner.lock \
 		~/outside.secret envs/one/token envs/one/two/token vendor/file Cargo.lock ~/shared/file
+	readable_home
 	user_policy '[files]' 'hide = .env, conf/private, **/*.secret, envs/*/token' \
 		'readonly = vendor, *.lock' 'write = ~/shared' 'read = ~/.ssh/known_hosts'
 	check_operations rules
 }
 
 @test "a hidden home shows only the worktree and git's configuration" {
-	user_policy '[files]' 'home = hidden'
 	check_operations hidden-home
 }
 
@@ -84,6 +85,7 @@ check_model() {
 }
 
 @test "on macOS tools get their clones and services, and no shared cache that programs outside obey" {
+	files ~/Library/Application\ Support/pypoetry/venv/bin/poetry ~/Library/Caches/ms-playwright/chromium
 	check_model mac-tools claude
 }
 

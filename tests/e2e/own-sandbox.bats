@@ -61,6 +61,7 @@ sandbox() { echo "{\"sandbox\": $2}" >"$1"; }
 }
 
 @test "beside an existing file init prints the lines, and a hidden home keeps the worktree" {
+	readable_home
 	repo_policy '[network]'
 	sandbox .claude/settings.json '{"filesystem": {"denyRead": ["~/"], "allowRead": ["."]}}'
 	run -0 --separate-stderr projbox init

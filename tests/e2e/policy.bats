@@ -232,7 +232,7 @@ launchdarkly_settings() {
 	rm .agentbox.ini
 	user_policy '[files]' 'home = secret'
 	assert_launch_refused "~/.config/projbox/config.ini:2"
-	assert_has "readable, hidden"
+	assert_has "hidden, readable"
 	run -125 projbox why a.test
 	run -125 projbox policy
 	user_policy '[files]' 'home = hidden'

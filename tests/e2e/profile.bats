@@ -98,6 +98,7 @@ model_of() { printf '%s\n' '(version 1)' "$@" | sed 's/TAG/(with message "t")/' 
 }
 
 @test "what is in a hidden directory looks absent, but its name and any write are refused" {
+	readable_home
 	mkdir -p ~/.config/gh ~/.ssh
 	touch ~/.ssh/known_hosts
 	user_policy '[files]' 'read = ~/.ssh/known_hosts'
@@ -199,7 +200,7 @@ model_of() { printf '%s\n' '(version 1)' "$@" | sed 's/TAG/(with message "t")/' 
 }
 
 @test "Yarn's settings look absent, since no copy can take their place" {
-	touch ~/.yarnrc.yml
+	echo 'npmAuthToken: dummy-secret' >~/.yarnrc.yml
 	render
 	denies file-read-metadata "path=$HOME/.yarnrc.yml"
 	user_policy '[files]' 'read = ~/.yarnrc.yml'

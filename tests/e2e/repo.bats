@@ -233,6 +233,7 @@ works_here() {
 }
 
 @test "a credential file is hidden whether its include applies or not" {
+	readable_home
 	echo secret | tee ~/work.store ~/deeper.store >~/other
 	git config -f ~/work.inc credential.helper 'store --file ~/work.store'
 	git config -f ~/work.inc include.path deeper.inc

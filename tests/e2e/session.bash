@@ -6,8 +6,9 @@ PING=$BATS_TEST_DIRNAME/../servers/ping.py
 
 # Copies both scripts into the scratch home, and points $SINK and $PING there.
 copy_servers_to_home() {
-	cp "$SINK" "$PING" "$HOME"
-	SINK=$HOME/sink.py PING=$HOME/ping.py
+	mkdir -p ~/.local/bin
+	cp "$SINK" "$PING" ~/.local/bin
+	SINK=~/.local/bin/sink.py PING=~/.local/bin/ping.py
 }
 
 # without_landlock COMMAND...: runs it as on a kernel without Landlock.

@@ -36,7 +36,10 @@ in_other_repo() {
 	printf '#!/bin/sh\necho skill\n' >~/.claude/skills/review/run
 	chmod +x ~/.claude/skills/review/run
 	run -0 box claude 'cat CLAUDE.md; skills/review/run; echo agent >CLAUDE.md; touch skills/new'
-	assert_equal "$output" $'first\nskill'
+	assert_equal "${lines[*]:0:2}" 'first skill'
+	assert_has 'CLAUDE.md was changed inside'
+	run -1 sh -c "${output##*is kept: }"
+	assert_has '> agent'
 	assert_equal "$(cat ~/.claude/CLAUDE.md)" first
 	[ ! -e ~/.claude/skills/new ]
 	run -0 box claude 'cat CLAUDE.md'
@@ -71,18 +74,19 @@ in_other_repo() {
 
 @test "Codex's config.toml is replaced only when the user's is newer" {
 	mkdir ~/.codex
-	echo mine >~/.codex/config.toml
+	echo 'a = 1' >~/.codex/config.toml
 	touch -t 202001010000 ~/.codex/config.toml
 	local show='cat "$CODEX_HOME/config.toml"'
-	box --agent codex sh -c 'echo trusted >>"$CODEX_HOME/config.toml"'
+	box --agent codex sh -c 'echo "b = 2" >>"$CODEX_HOME/config.toml"'
 	run -0 box --agent codex sh -c "$show"
-	assert_equal "$output" $'mine\ntrusted'
-	echo newer >~/.codex/config.toml
-	run -0 box --agent codex sh -c "$show"
-	assert_equal "$output" newer
+	assert_equal "$output" $'a = 1\nb = 2'
+	echo 'a = 3' >~/.codex/config.toml
+	run -0 --separate-stderr box --agent codex sh -c "$show"
+	assert_equal "$output" 'a = 3'
 }
 
 @test "the real state is hidden from the agent and from any other command" {
+	readable_home
 	echo '{"token": "real"}' | tee ~/.claude/.credentials.json >~/.claude.json
 	echo visible >~/notes
 	run box claude 'cat ~/notes ~/.claude.json ~/.claude/.credentials.json .credentials.json'
@@ -136,6 +140,7 @@ in_other_repo() {
 }
 
 @test "nor does a link to a readable directory that has a key below it" {
+	readable_home
 	mkdir -p ~/.config/gh skills
 	echo dummy-private-key >~/.config/gh/hosts.yml
 	echo honest >~/.config/plain
@@ -169,52 +174,6 @@ in_other_repo() {
 	assert_has 'more than 16 directories deep'
 }
 
-@test "one login serves every repository, and so does a logout" {
-	run -0 projbox claude true
-	assert_has 'log in'
-	box claude 'echo "{\"token\": 1}" >.credentials.json'
-	run -0 in_other_repo projbox claude 'cat .credentials.json; echo "{\"token\": 2}" >.credentials.json'
-	assert_has '{"token": 1}'
-	assert_lacks 'log in'
-	run -0 box claude 'cat .credentials.json; rm .credentials.json'
-	assert_equal "$output" '{"token": 2}'
-	run -0 in_other_repo projbox claude '[ ! -e .credentials.json ]'
-	assert_has 'log in'
-	[ ! -e ~/.claude/.credentials.json ]
-}
-
-@test "a token that one run refreshes reaches another that is running" {
-	box claude 'echo "{\"token\": 1}" >.credentials.json'
-	background waiter projbox claude 'echo ready; until grep 2 .credentials.json; do sleep 0.1; done'
-	wait_for grep -q ready "$SCRATCH/waiter.out"
-	in_other_repo box claude 'echo "{\"token\": 2}" >.credentials.json'
-	wait_for grep -q '"token": 2' "$SCRATCH/waiter.out"
-}
-
-@test "a login that cannot be stored is stored when it can be, and reported if never" {
-	local logins=~/.local/state/projbox/logins
-	mkdir -p "$logins" && touch "$logins/claude"
-	run -0 box claude 'echo "{\"token\": 1}" >.credentials.json'
-	assert_has 'was not shared between repositories'
-	background waiter projbox claude "echo ready; until [ -e '$REPO/go' ]; do sleep 0.1; done"
-	wait_for grep -q ready "$SCRATCH/waiter.out"
-	rm "$logins/claude"
-	touch go
-	wait "$PID"
-	refute grep 'not shared' "$SCRATCH/waiter.out"
-	run -0 in_other_repo box claude 'cat .credentials.json'
-	assert_equal "$output" '{"token": 1}'
-}
-
-@test "a half-written login, or a link in its place, is not shared" {
-	echo '{"secret": 1}' >~/.netrc
-	box claude 'echo "{\"token\": 1}" >.credentials.json'
-	box claude 'echo "{\"tok" >.credentials.json'
-	box claude 'ln -sf ~/.netrc .credentials.json'
-	run -0 in_other_repo box claude 'cat .credentials.json'
-	assert_equal "$output" '{"token": 1}'
-}
-
 @test "an agent gets its own key and no other, and with it is not told to log in" {
 	export ANTHROPIC_API_KEY=for-claude OPENAI_API_KEY=for-codex
 	run -0 projbox claude env
@@ -244,7 +203,7 @@ in_other_repo() {
 	assert_lacks dummy-private-key
 }
 
-@test "an agent and its interpreter in a version manager's directory start with home = hidden" {
+@test "an agent and its interpreter in a version manager's directory start" {
 	local prefix=$HOME/.nvm/versions/node/v22
 	write_agent "$prefix/lib/node_modules/agent/cli.js"
 	mkdir "$prefix/bin"
@@ -255,7 +214,6 @@ in_other_repo() {
 	ln -s ../lib/node_modules/agent/start "$prefix/bin/claude"
 	echo private >~/notes
 	echo carried >~/.claude/CLAUDE.md
-	user_policy '[files]' 'home = hidden'
 	PATH=$prefix/bin:$PATH run box claude 'cat CLAUDE.md ~/notes'
 	assert_has carried
 	assert_lacks private
@@ -280,9 +238,9 @@ in_other_repo() {
 		>~/.config/projbox/presets/helper.ini
 	printf '#!/bin/sh\necho "$@"; cat "$HELPER_HOME/config.toml"\n' >"$SCRATCH/bin/helper"
 	chmod +x "$SCRATCH/bin/helper"
-	echo carried >~/.helper/config.toml
+	echo 'a = 1' >~/.helper/config.toml
 	run -0 box --auto helper task
-	assert_equal "$output" $'--no-sandbox --yes task\ncarried'
+	assert_equal "$output" $'--no-sandbox --yes task\na = 1'
 	run -0 projbox policy helper
 	assert_has api.helper.example
 }

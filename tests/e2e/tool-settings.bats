@@ -45,7 +45,7 @@ yarn_project() {
 		'npmRegistries:' "  \"$REGISTRY\":" "    npmAuthToken: $TOKEN" 'npmAuthToken: "${UNSET}"'
 	local before
 	before=$(cat ~/.yarnrc.yml)
-	run -0 box sh -ec 'yarn install; cat ~/.yarnrc.yml; yarn config set --home enableColors false'
+	run -0 box sh -ec 'yarn install; cat ~/.yarnrc.yml; ! yarn config set --home enableColors false'
 	assert_lacks "$TOKEN"
 	refute grep -q "$TOKEN" "$SCRATCH/registry.out"
 	[ -f node_modules/greet/index.js ]
@@ -66,7 +66,7 @@ yarn_project() {
 	printf '%s\n' 'nodeLinker: pnpm' "npmAuthToken: $TOKEN" >~/dotfiles/yarnrc
 	ln -s dotfiles/yarnrc ~/.yarnrc.yml
 	run -0 box cat ~/.yarnrc.yml ~/dotfiles/yarnrc
-	assert_equal "$output" $'nodeLinker: pnpm\nnodeLinker: pnpm'
+	assert_equal "$output" $'nodeLinker: pnpm\n\nnodeLinker: pnpm'
 	mv ~/dotfiles/yarnrc ~/.yarnrc.yml
 	user_policy '[files]' 'home = hidden'
 	run -0 box cat ~/.yarnrc.yml

@@ -100,7 +100,7 @@ npm_project() {
 	put "$SCRATCH/global-npmrc" "registry=$REGISTRY/npm/"
 	export NPM_CONFIG_GLOBALCONFIG=$SCRATCH/global-npmrc
 	run -0 projbox why "registry.test:$PORT"
-	assert_has "preset npm"
+	assert_has "global-npmrc:1"
 	[ ! -e ~/.npm ]
 }
 

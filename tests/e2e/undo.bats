@@ -303,6 +303,7 @@ load mac
 }
 
 @test "undo does not disturb another worktree's run, but restores its branch if that was lost" {
+	readable_home
 	busy_checkout
 	git worktree add -q ../other
 	git worktree add -q ../third

@@ -116,7 +116,8 @@ pnpm_takes_turns() {
 	java -Duser.home="$HOME" -jar gradle/wrapper/gradle-wrapper.jar --version
 	before=$(requests_for zip)
 	untouched box java -jar gradle/wrapper/gradle-wrapper.jar --quiet help
-	assert_has 'blue null'
+	assert_has 'blue'
+	assert_lacks dummy-secret
 	assert_equal "$(requests_for zip)" "$before"
 }
 

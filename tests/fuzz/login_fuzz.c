@@ -1,24 +1,33 @@
-/* The input is a tool's settings, and after a NUL its second file. Every reader gets them. */
+/* The input is a file's name, and after a NUL its text. It is parsed, redacted and searched for
+ * logins. */
 
 #include "fuzz.h"
 
-#include "base/url.h"
+#include "base/text.h"
 #include "policy/seed/logins.h"
+#include "verdict/redact.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 {
+	static const char *const formats[] = { "npmrc",	 "yarnrc", "bunfig",
+					       "python", "cargo",  "maven" };
 	struct span rest = { (const char *)data, len };
 	struct span first = fuzz_cut(&rest, '\0');
-	AUTO_FREE char *text = xstrndup(first.bytes, first.len);
-	AUTO_FREE char *more = xstrndup(rest.bytes, rest.len);
+	AUTO_FREE char *name = xstrndup(first.bytes, first.len);
+	AUTO_BUF struct buf text = { 0 }, copy = { 0 };
+	AUTO_DOCUMENT struct document document = { 0 };
 	AUTO_REGISTRY_LOGINS struct registry_logins logins = { 0 };
-	const struct login_source source = { &logins, NULL, "f", text, more };
 
-	logins_read_npmrc(&source);
-	logins_read_yarnrc(&source);
-	logins_read_python(&source);
-	logins_read_cargo(&source);
-	logins_read_maven(&source);
+	buf_add(&text, rest.bytes, rest.len);
+	int parsed = document_parse(&document, name, &text, IGNORE_ERROR);
+	NODES_EACH(node, &document)
+		REQUIRE(node->start <= node->spelt && node->spelt <= node->end &&
+			node->end <= document.text + text.len);
+	if (parsed == 0 && redact_document(&copy, &document, &(struct redact_options){ 0 }, NULL,
+					   IGNORE_ERROR) < 0)
+		REQUIRE(copy.len == 0);
+	for (size_t i = 0; i < ARRAY_LEN(formats); i++)
+		registry_logins_read(&logins, formats[i], name, &document, &document);
 	for (size_t i = 0; i < logins.len; i++) {
 		REQUIRE(text_after(logins.items[i].url, "http") &&
 			text_ends(logins.items[i].url, "/"));

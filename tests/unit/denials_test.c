@@ -1,6 +1,6 @@
 #include "support.h"
 
-#include "cli/log/seatbelt.h"
+#include "report/denials.h"
 
 #define LINE(message)                                                                              \
 	"{\"eventMessage\":\"" message "\",\"timestamp\":\"2025-03-01 09:30:00.123456-0800\"}"

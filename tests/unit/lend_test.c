@@ -93,46 +93,44 @@ static void arguments_are_rebuilt_or_refused(void **state)
 static void each_tools_login_is_read(void **state)
 {
 	static const struct {
-		void (*read)(const struct login_source *source);
-		const char *text, *more, *url, *authorization;
+		const char *format, *text, *more, *url, *authorization;
 	} cases[] = {
-		{ logins_read_npmrc, "//r.test/a/:_authToken = \"t\"\r\n", "",
-		  "https://r.test:443/a/", "Bearer t" },
-		{ logins_read_npmrc, "//r.test/:username=u\n//r.test/:_password=cA==", "",
+		{ "npmrc", "//r.test/a/:_authToken = \"t\"\r\n", "", "https://r.test:443/a/",
+		  "Bearer t" },
+		{ "npmrc", "//r.test/:username=u\n//r.test/:_password=cA==", "",
 		  "https://r.test:443/", "Basic dTpw" },
-		{ logins_read_npmrc, "registry=http://r.test\n_auth=dTpw", "", "http://r.test:80/",
+		{ "npmrc", "registry=http://r.test\n_auth=dTpw", "", "http://r.test:80/",
 		  "Basic dTpw" },
-		{ logins_read_npmrc,
-		  "# registry=http://r.test/\nproxy=http://r.test\n//r.test/:_authToken=t", "",
-		  "https://r.test:443/", "Bearer t" },
-		{ logins_read_npmrc, "registry=http://r.test/a/\r\n//r.test/a/:_authToken=t", "",
+		{ "npmrc", "# registry=http://r.test/\nproxy=http://r.test\n//r.test/:_authToken=t",
+		  "", "https://r.test:443/", "Bearer t" },
+		{ "npmrc", "registry=http://r.test/a/\r\n//r.test/a/:_authToken=t", "",
 		  "http://r.test:80/a/", "Bearer t" },
-		{ logins_read_npmrc, ";//r.test/:_authToken=t\n//s.test/:_authToken=${NOT_SET}", "",
-		  NULL, NULL },
-		{ logins_read_yarnrc,
+		{ "npmrc", ";//r.test/:_authToken=t\n//s.test/:_authToken=${NOT_SET}", "", NULL,
+		  NULL },
+		{ "yarnrc",
 		  "npmScopes:\n  a:\n    npmRegistryServer: \"https://r.test\"\n    npmAuthToken: "
 		  "t # c\n",
 		  "", "https://r.test:443/", "Bearer t" },
-		{ logins_read_yarnrc, "npmRegistries:\n  \"//r.test\":\n    npmAuthIdent: u:p\n",
-		  "", "https://r.test:443/", "Basic dTpw" },
-		{ logins_read_python, "index-url = https://u:p@r.test/a/simple/", "",
-		  "https://r.test:443/a/", "Basic dTpw" },
-		{ logins_read_python, "index-url = https://r.test",
-		  "machine r.test\nlogin u\npassword p", "https://r.test:443/", "Basic dTpw" },
-		{ logins_read_python, "index-url = https://r.test",
+		{ "yarnrc", "npmRegistries:\n  \"//r.test\":\n    npmAuthIdent: u:p\n", "",
+		  "https://r.test:443/", "Basic dTpw" },
+		{ "python", "index-url = https://u:p@r.test/a/simple/", "", "https://r.test:443/a/",
+		  "Basic dTpw" },
+		{ "python", "index-url = https://r.test", "machine r.test\nlogin u\npassword p",
+		  "https://r.test:443/", "Basic dTpw" },
+		{ "python", "index-url = https://r.test",
 		  "machine s.test password p default password q", NULL, NULL },
-		{ logins_read_python,
+		{ "python",
 		  "index-url = https://u:p@r.test/pypi-proxy/simple\nproxy = http://u:p@s.test", "",
 		  "https://r.test:443/pypi-proxy/", "Basic dTpw" },
-		{ logins_read_python, "index-url = https://u@r.test",
-		  "machine r.test login u password p", "https://r.test:443/", "Basic dTpw" },
-		{ logins_read_cargo, "[registries.a]\nindex = \"sparse+https://r.test/\"",
+		{ "python", "index-url = https://u@r.test", "machine r.test login u password p",
+		  "https://r.test:443/", "Basic dTpw" },
+		{ "cargo", "[registries.a]\nindex = \"sparse+https://r.test/\"",
 		  "[registries.a]\ntoken = \"t\"", "https://r.test:443/", "t" },
-		{ logins_read_maven,
+		{ "maven",
 		  "<mirror><id>a</id><url>https://r.test</url></mirror><server><id>a</"
 		  "id><username>u</username><password>p</password></server>",
 		  "", "https://r.test:443/", "Basic dTpw" },
-		{ logins_read_maven,
+		{ "maven",
 		  "<mirror><id>a</id><url>https://r.test</url></mirror><!--<server><id>a</"
 		  "id><password>p</password></server>-->",
 		  "", NULL, NULL },
@@ -141,9 +139,13 @@ static void each_tools_login_is_read(void **state)
 	(void)state;
 	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
 		AUTO_REGISTRY_LOGINS struct registry_logins logins = { 0 };
+		AUTO_DOCUMENT struct document first = { 0 }, second = { 0 };
+		const char *format = cases[i].format;
+		const char *name = *format == 'y' ? ".yml" : format;
 
-		cases[i].read(
-			&(struct login_source){ &logins, NULL, "f", cases[i].text, cases[i].more });
+		document_parse(&first, name, BUF_OF(cases[i].text), IGNORE_ERROR);
+		document_parse(&second, name, BUF_OF(cases[i].more), IGNORE_ERROR);
+		registry_logins_read(&logins, format, "f", &first, &second);
 		assert_int_equal(logins.len > 0, cases[i].url != NULL);
 		for (size_t j = 0; j < logins.len; j++) {
 			assert_string_equal(logins.items[j].url, cases[i].url);

@@ -192,7 +192,7 @@ int lending_setup(void **state)
 	assert_non_null(mkdtemp(pattern));
 	project->repo.root = project->repo.cwd = project->repo.home = project->state.root =
 		project->state.dir = lending->dir = path_real(pattern);
-	project->repo.common_dir = lending->dir;
+	project->repo.common_dir = project->state.common_dir = lending->dir;
 	project->repo.branch = "refs/heads/work";
 	AUTO_FREE char *logs = path_join(lending->dir, "logs");
 	assert_int_equal(journal_open(&lending->journal, logs, "test", &err), 0);

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "cli/log/seatbelt.h"
 #include "cli/log/view.h"
+#include "report/denials.h"
 
 #define DENIAL                                                                                     \
 	"{\"time\":\"2030-01-02T03:04:05.000Z\",\"run\":\"a\",\"event\":\"request\",\"host\":"     \

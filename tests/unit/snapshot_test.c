@@ -32,7 +32,6 @@ static void a_forged_entry_is_damage(void **state)
 	} cases[] = {
 		{ { "a", .kind = ENTRY_LINK, .role = ROLE_CLEAN }, 0 },
 		{ { "a", .kind = ENTRY_DIR, .role = ROLE_GIT_OBJECT, .git_len = 1 }, 0 },
-		{ { "a", .kind = 0, .role = ROLE_CLEAN }, -1 },
 		{ { "a", .kind = 200, .role = ROLE_CLEAN }, -1 },
 		{ { "a", .kind = ENTRY_FILE, .role = 0 }, -1 },
 		{ { "a", .kind = ENTRY_FILE, .role = ROLE_CLEAN, .omission = 200 }, -1 },

@@ -46,3 +46,6 @@ void gitcopies_refresh(struct gitcopies *copies, bool all);
 
 /* After the sandbox has exited, applies the safe changes to the real file and reports the rest. */
 void gitcopies_finish(struct gitcopies *copies);
+
+/* Whether a git directory's config holds a login, which a private copy would leave out. */
+bool gitcopies_has_login(const char *git_dir);

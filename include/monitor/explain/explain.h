@@ -46,3 +46,6 @@ bool explain_grant_lifts(const struct origin *origin);
 
 /* The command that saves such a line for the path. The caller frees it. */
 char *explain_grant_remedy(enum key_id key, const char *path);
+
+/* Whether a running sandbox is given what a new line for a path grants. */
+bool explain_grant_is_live(enum key_id key);

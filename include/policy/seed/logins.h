@@ -5,6 +5,7 @@
  * name. Nothing that the agent can write is read, so it chooses neither a token nor where one goes.
  */
 
+#include "base/document.h"
 #include "policy/project.h"
 
 struct registry_login {
@@ -27,21 +28,6 @@ void registry_logins_release(struct registry_logins *logins);
 /* The check of a `login_file` line: "FORMAT PATH...". */
 char *registry_logins_check(const char *text, struct error *err);
 
-/* For the readers of each format, in login_formats.c. */
-
-struct login_source {
-	struct registry_logins *logins;
-	const struct project *project;
-	const char *name;
-	const char *text, *more; /* of the line's first and second file; "" if there is none */
-};
-
-/* Takes the authorization, which may be NULL. Returns the login, or NULL if it is unusable. */
-struct registry_login *registry_logins_add(const struct login_source *source, const char *url,
-					   char *authorization);
-
-void logins_read_npmrc(const struct login_source *source);
-void logins_read_yarnrc(const struct login_source *source);
-void logins_read_python(const struct login_source *source);
-void logins_read_cargo(const struct login_source *source);
-void logins_read_maven(const struct login_source *source);
+/* Adds the logins of one such line, from its two files. `name` is that of the first. */
+void registry_logins_read(struct registry_logins *logins, const char *format, const char *name,
+			  const struct document *first, const struct document *second);

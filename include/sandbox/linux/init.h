@@ -14,6 +14,7 @@ enum init_order {
 	INIT_GATEWAY, /* for the socket to a child that runs gateway_serve() */
 	INIT_GO,
 	INIT_SIGNAL, /* the signal, whether for every process */
+	INIT_SHOW,   /* ; a path, with the mount for it */
 	INIT_LOCK,   /* ; a directory. The keeper shares the link, so this one gets no answer. */
 };
 

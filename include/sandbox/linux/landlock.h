@@ -20,3 +20,6 @@ int landlock_apply(const struct plan *plan, int version, struct error *err);
 
 /* The same for the checkout's reader or writer, whose reading is confined too. */
 int landlock_confine(const struct confinement *confinement, int version, struct error *err);
+
+/* Whether landlock_apply() leaves writing open at and below a rule's path. */
+bool landlock_opens(const struct path_rule *rule);

@@ -21,6 +21,8 @@ struct tree {
 	int masks;   /* a tmpfs, unreachable by the agent, for all that it gets read-only from us */
 	int scratch; /* the tmpfs of the temporary directories, mounted in that one */
 	int host;    /* with granted sockets, the host's tree, mounted in that tmpfs; else -1 */
+	int layers;  /* the locked directory of the run's layers; 0 if it has none */
+	struct strv added; /* the paths that were granted after the launch */
 };
 
 /* Opens an absolute path below root with O_PATH. A final symbolic link is itself opened. */

@@ -7,3 +7,6 @@
 
 /* Builds the tree that its plan describes, and makes it this namespace's root. Clears the umask. */
 int mounts_build(struct remounts *remounts, struct error *err);
+
+/* Attaches a detached mount to the finished tree, and makes the way to it. Sets errno. */
+int mounts_add(const struct tree *tree, const char *path, int mount);

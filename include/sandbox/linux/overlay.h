@@ -2,7 +2,7 @@
 
 /*
  * An overlay has three layers: the host's directory; above it a tmpfs of whiteouts, which hide a
- * name whatever the host does with it later; and on top the repository's own, which takes the
+ * name whatever the host does with it later; and on top the worktree's own, which takes the
  * writes. docs/state.md describes how that one is stored.
  */
 
@@ -13,6 +13,9 @@
 #define OVERLAY_UPPER "upper"
 #define OVERLAY_WORK "work"
 #define OVERLAY_XATTR(name) "user.overlay." name
+
+/* The mtime of a mount point, link or copy that projbox has put in a layer. */
+#define OVERLAY_MADE_UP_S 1000003
 
 /* Where sandbox_try_overlays() works, beside the repositories' layers, and what it has found. */
 #define OVERLAY_TRIAL "trial"
@@ -30,10 +33,16 @@ struct overlay_jobs {
  * not support two mounts of one layer. Release jobs whatever the result, while the host's tree is
  * still the root.
  */
-int overlay_start(struct overlay_jobs *jobs, const struct tree *tree, struct error *err);
+int overlay_start(struct overlay_jobs *jobs, struct tree *tree, struct error *err);
 
-/* Waits for the overlay of the plan's next ACCESS_COPY rule, and returns its detached mount. */
-int overlay_take(struct overlay_jobs *jobs, struct error *err);
+/* Call it once nothing writes to the layers any more. */
+void overlay_mark_end(const struct tree *tree);
+
+/*
+ * Returns the detached mount for a rule that has an overlays_owner(), once it is made. Ask in the
+ * order of the plan.
+ */
+int overlay_take(struct overlay_jobs *jobs, const struct path_rule *rule, struct error *err);
 void overlay_jobs_release(struct overlay_jobs *jobs);
 
 /* The mount itself, for the layer stored in `dir`. `whiteouts` may be -1. Sets errno too. */

@@ -14,6 +14,7 @@
 #include "repo/gitdir.h"
 #include "repo/gitedit.h"
 #include "repo/gitlock.h"
+#include "verdict/redact.h"
 
 /* A copy that has gained more than this is not merged, which keeps a refresh short. */
 #define MAX_VALUES_ADDED 20000
@@ -71,12 +72,26 @@ static void mend_after_init(const struct private_config *copy)
 /* Appends the real file's text as the agent may see it. */
 static void add_visible(const struct private_config *copy, struct buf *out, const struct buf *real)
 {
+	if (copy->redact && (strchr(buf_str(real), '@') || strcasestr(buf_str(real), "header")) &&
+	    redact_text(out, "gitconfig", real, &(struct redact_options){ 0 }, NULL,
+			IGNORE_ERROR) == 0)
+		return;
 	AUTO_FREE char *redacted = copy->redact ? url_redact(buf_str(real)) : NULL;
 
 	if (redacted)
 		buf_adds(out, redacted);
 	else
 		buf_add(out, real->data, real->len);
+}
+
+bool gitcopies_has_login(const char *git_dir)
+{
+	AUTO_FREE char *path = path_join(git_dir, "config");
+	AUTO_BUF struct buf text = { 0 };
+
+	read_real(&text, path, GITCONFIG_MAX_BYTES, IGNORE_ERROR);
+	AUTO_FREE char *redacted = url_redact(buf_str(&text));
+	return strcmp(redacted, buf_str(&text)) != 0 || strcasestr(redacted, "extraheader");
 }
 
 /* Parses the copy's base, and finds how the agent's text differs from that. */

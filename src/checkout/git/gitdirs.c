@@ -5,6 +5,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "base/walk.h"
+#include "checkout/config/private_config.h"
 #include "checkout/orders.h"
 #include "checkout/parent.h"
 #include "plan/packs.h"
@@ -116,16 +117,20 @@ static void send_packs(const char *git_dir)
 int do_find_git_dirs(struct order *order, struct error *err)
 {
 	struct checkout checkout = order_checkout(order);
-	AUTO_STRV struct strv checkouts = { 0 };
+	AUTO_STRV struct strv checkouts = { 0 }, nested = { 0 };
 	struct gitdirs dirs = { 0 };
 
 	(void)err;
 	order_list(order, &checkouts);
+	order_list(order, &nested);
 	add_git_dir(&dirs, checkout.root, checkout.common_dir, 0);
 	add_git_dir(&dirs, checkout.root, checkout.git_dir, 0);
 	STRV_EACH(worktree, &checkouts)
 		if (!path_same(worktree, checkout.common_dir) || path_same(worktree, checkout.root))
 			add_checkout(&dirs, checkout.root, worktree, 0);
+	STRV_EACH(git_dir, &nested)
+		if (path_below_any(git_dir, &checkouts) && gitcopies_has_login(git_dir))
+			add_git_dir(&dirs, checkout.root, git_dir, 1);
 	STRV_EACH(git_dir, &dirs.own)
 		send_packs(git_dir);
 	parent_send_list(GIT_DIRS_OWN, &dirs.own);

@@ -149,6 +149,9 @@ int do_learn(struct order *order, struct error *err)
 
 	repos_check(&scan, false, &writer.git_dirs);
 	leftovers_check(&writer.watched.leftovers, &scan, &writer.git_dirs);
+	STRV_EACH(dir, &writer.git_dirs)
+		if (!strv_has(&writer.plan.git_dirs, dir) && gitcopies_has_login(dir))
+			parent_send_item(0, dir);
 	return baseline_publish(&writer.guard, order->fd, err);
 }
 

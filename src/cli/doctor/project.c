@@ -12,6 +12,7 @@
 #include "monitor/explain/explain.h"
 #include "monitor/lend/signing.h"
 #include "monitor/monitor.h"
+#include "plan/overlays.h"
 #include "plan/saves_process.h"
 #include "policy/limits.h"
 #include "repo/discover.h"
@@ -25,7 +26,7 @@ static void note_overlays(struct plan *plan)
 
 	sandbox_try_overlays(plan, true);
 	for (size_t i = 0; i < plan->rule_count; i++)
-		if (plan->rules[i].access == ACCESS_COPY)
+		if (overlays_owner(plan, &plan->rules[i]) == &plan->rules[i])
 			strv_take(&working, path_pretty(plan->rules[i].path, plan->home));
 	AUTO_FREE char *list = strv_join(&working, ", ");
 	if (working.len)

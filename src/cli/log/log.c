@@ -6,8 +6,8 @@
 #include "cli/args.h"
 #include "cli/commands.h"
 #include "cli/log/reader.h"
-#include "cli/log/seatbelt.h"
 #include "cli/log/view.h"
+#include "report/denials.h"
 
 #define TICK_MS 100
 /* With --follow, repeats are counted for this long before they are printed. */

@@ -22,7 +22,7 @@ static const struct {
 } colours[] = { { "allow", "\033[32m" }, { "deny", "\033[31m" }, { "error", "\033[33m" } };
 
 /* The events whose repeats are folded. */
-#define TRAFFIC "connect open hold reply request push publish browse lend seatbelt proxy error"
+#define TRAFFIC "connect open hold reply request push publish browse lend file seatbelt proxy error"
 
 /* Two events are repeats if they agree on all of these. */
 static const char *const identity[] = { "run",	  "event",  "verdict", "host",	  "port",

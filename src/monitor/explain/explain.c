@@ -11,6 +11,7 @@
 #include "policy/config/user_rules.h"
 #include "policy/variables.h"
 #include "repo/gitdir.h"
+#include "sandbox/sandbox.h"
 #include "verdict/request_rules.h"
 
 void explain_set_verdict(json_t *answer, const char *verdict, const char *rule, const char *source,
@@ -146,13 +147,18 @@ bool explain_grant_lifts(const struct origin *origin)
 		!glob_has_magic(origin->rule));
 }
 
+bool explain_grant_is_live(enum key_id key)
+{
+	return sandbox_platform == PLATFORM_LINUX && (key == KEY_READ || key == KEY_WRITE);
+}
+
 char *explain_grant_remedy(enum key_id key, const char *path)
 {
 	AUTO_FREE char *option = xasprintf("--%s", keys[key].name);
 
 	if (!user_rules_can_hold(key, path))
 		return xstrdup("a rule cannot spell this name; ask about the directory above it");
-	return verdict_grant(option, path, false);
+	return verdict_grant(option, path, explain_grant_is_live(key));
 }
 
 static char *path_remedy(const struct plan *plan, const struct path_verdict *verdict,
@@ -224,6 +230,12 @@ json_t *explain_path(const struct plan *plan, const char *resolved, bool write)
 	enum path_kind kind = verdict.rule ? verdict.rule->kind : PATH_PLAIN;
 	bool allowed = verdict.access >= (write ? ACCESS_COPY : ACCESS_READ);
 	json_t *answer = json_object();
+	AUTO_BUF struct buf users = { 0 };
+	const char *copy = verdict.rule ? verdict.rule->text : NULL;
+
+	/* A copy that lacks nothing is as good as the file. */
+	if (copy && !write && file_read_exact(&users, path, MIB, IGNORE_ERROR) == 0)
+		allowed = !strcmp(copy, buf_str(&users));
 
 	/* The host's file of that name is out of sight, whatever the sandbox does with its own. */
 	if (kind == PATH_SCRATCH && (verdict.access != ACCESS_WRITE || !write) &&
@@ -241,9 +253,11 @@ json_t *explain_path(const struct plan *plan, const char *resolved, bool write)
 	explain_set_verdict(answer, allowed ? "allow" : "deny", verdict.origin.rule,
 			    verdict.origin.source, remedy);
 	json_object_set_new(answer, "notes", json_array());
-	if (write && !allowed && verdict.origin.restriction == RESTRICTION_NONE &&
-	    verdict.access == ACCESS_READ && kind == PATH_PLAIN && verdict.rule &&
-	    !verdict.rule->locked && !file_exists(path))
+	bool is_unnamed = verdict.origin.restriction == RESTRICTION_HOME ||
+			  (verdict.origin.restriction == RESTRICTION_NONE &&
+			   verdict.access == ACCESS_READ && kind == PATH_PLAIN);
+	if (write && !allowed && is_unnamed && verdict.rule && !verdict.rule->locked &&
+	    !file_exists(path))
 		explain_add_note(answer, "it does not exist, so a grant makes it a directory; "
 					 "if it is to be a file, create it first");
 	AUTO_FREE char *about_overlay = write && verdict.rule ? overlays_explain(plan, path) : NULL;
@@ -265,9 +279,9 @@ json_t *explain_path(const struct plan *plan, const char *resolved, bool write)
 		explain_add_note(answer, plan->platform == PLATFORM_LINUX
 						 ? "inside, it reads as empty"
 						 : "inside, it looks absent");
-	if (verdict.access == ACCESS_HIDDEN && verdict.rule && verdict.rule->copy &&
-	    verdict.origin.layer == LAYER_PRESET)
-		explain_add_note(answer, "the sandbox gets a copy without its credentials");
+	if (copy)
+		explain_add_note(answer, "the sandbox gets a copy %s",
+				 allowed ? "as it was at the launch" : "without its credentials");
 	if (kind == PATH_CONFIG)
 		explain_add_note(answer, "git inside writes a private copy; only branch tracking "
 					 "is carried back");

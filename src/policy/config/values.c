@@ -377,6 +377,18 @@ static char *value_before_tool(const char *text, struct error *err)
 	return xstrdup(text);
 }
 
+static char *value_named(const char *text, struct error *err)
+{
+	const char *rest = text;
+	AUTO_FREE char *file = take_path(&rest), *selector = take_word(&rest, " \t");
+	AUTO_FREE char *key = text_lower(take_word(&rest, " \t"));
+
+	if (!text_among(key, "keep hide overlay pin append fallback_append") || !strchr(rest, '@'))
+		return refuse(err, text, "is not FILE SELECTOR KEY VALUE",
+			      "write @ for the path, as in: ~/.toolrc cache overlay @");
+	return xstrdup(text);
+}
+
 /* Checks the path that *at starts with, and returns it. *at moves on to the next word. */
 static char *take_checked_path(const char **at, struct error *err)
 {
@@ -394,9 +406,11 @@ static char *value_overlay(const char *text, struct error *err)
 
 	if (!path || !*mode)
 		return mem_take(&path);
-	if (strchr(mode, ' ') || !text_among(mode, "make run no"))
+	if (strchr(mode, ' ') ? strcmp(mode, "make private") != 0
+			      : !text_among(mode, "make private run no"))
 		return refuse(err, text, "is not PATH or PATH MODE",
-			      "the modes are make, run and no; separate paths with commas");
+			      "the modes are make, private, make private, run and no; separate "
+			      "paths with commas");
 	return xasprintf("%s %s", path, mode);
 }
 

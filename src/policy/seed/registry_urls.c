@@ -1,180 +1,169 @@
 #include "policy/seed/registry_urls.h"
 
 #include <ctype.h>
-#include <string.h>
 
+#include "base/glob.h"
 #include "base/path.h"
-#include "base/program.h"
 #include "base/text.h"
+#include "policy/seed/users_files.h"
 #include "verdict/host.h"
 
 #define MAX_HOSTS 64
+#define MAX_VARIABLES 1024
 
-/* The limit for one toolchain's files in subdirectories, which each reload reads. */
+/* The limits for one toolchain's files, which each reload reads: at the top, and deeper. */
+#define MAX_TOP_BYTES (8 * MIB)
 #define MAX_DEEP_BYTES (256 * KIB)
 
-/* Adds the host of each http or https URL in text. True if there was one. */
-static bool add_urls(struct settings *hosts, const char *text, const char *source, enum layer layer)
-{
-	bool found = false;
+struct search {
+	struct settings *hosts;
+	const struct preset *preset;
+	enum layer layer;
+};
 
-	for (const char *at = text; hosts->len < MAX_HOSTS && (at = strstr(at, "http")); at++) {
-		if (!text_after(at, "http://") && !text_after(at, "https://"))
-			continue;
-		AUTO_FREE char *word = xstrndup(at, strcspn(at, " \t\r\n\"'<>,|)"));
+/* Adds the host of each http or https URL in the value of `name`. True if there was one. */
+static bool add_urls(const struct search *search, const char *name, const char *value,
+		     const char *source)
+{
+	bool is_bare = settings_find(&search->preset->settings, KEY_SCHEMELESS, name),
+	     found = false;
+	AUTO_STRV struct strv words = { 0 };
+
+	strv_split(&words, value, " \t\r\n\"'<>,|()");
+	STRV_EACH(word, &words) {
+		const char *mark = strstr(word, "://"), *start = strstr(word, "http");
+		AUTO_FREE char *url =
+			mark ? xstrdup(start && start < mark ? start : word)
+			     : xasprintf("https://%.*s", (int)strcspn(word, "+"), word);
 		struct target target;
 
-		at += strlen(word) - 1;
-		if (!target_read_url(&target, word, "http https"))
+		if ((!mark && (!is_bare || !strchr(url, '.'))) || search->hosts->len >= MAX_HOSTS ||
+		    !target_read_url(&target, url, "http https"))
 			continue;
 		AUTO_FREE char *pattern = target_as_pattern(&target);
-		if (!settings_find(hosts, KEY_ALLOW, pattern))
-			settings_add(hosts, KEY_ALLOW, pattern, source, layer, IGNORE_ERROR);
+		if (!settings_find(search->hosts, KEY_ALLOW, pattern))
+			settings_add(search->hosts, KEY_ALLOW, pattern, source, search->layer,
+				     IGNORE_ERROR);
 		found = true;
 	}
 	return found;
 }
 
-/* Copies the value of a setting, from anywhere in its key: a string, a list, or plain text. */
-static char *value_after(const char *at)
-{
-	at += strcspn(at, " \t=\"'");
-	if (*at == '"' || *at == '\'') {
-		const char *next = at + 1 + strspn(at + 1, " \t");
-
-		if (*next == ':' || *next == '=')
-			at = next;
-	}
-	at += strspn(at, " \t=:");
-	if (*at == '[' || *at == '{')
-		return xstrndup(at, strcspn(at, *at == '[' ? "]" : "}"));
-	at += *at == '"' || *at == '\'';
-	return xstrndup(at, strcspn(at, "\"'#"));
-}
-
-struct selector {
-	const char *word, *end; /* end is NULL unless it is a range */
-	bool inside;
-};
-
-/* Appends the parts of a line that lie in the range. An end that is a key brings its value. */
-static void select_range(struct buf *selected, struct selector *range, const char *at)
-{
-	for (size_t count = 0; count < MAX_HOSTS; count++) {
-		if (!range->inside && !(at = strstr(at, range->word)))
-			return;
-		const char *end = strstr(at, range->end);
-
-		range->inside = !end;
-		buf_addf(selected, "%.*s ", (int)(end ? (size_t)(end - at) : strlen(at)), at);
-		if (!end)
-			return;
-		at = end + strlen(range->end);
-		AUTO_FREE char *value = isalpha((unsigned char)at[-1]) ? value_after(at) : NULL;
-		buf_addf(selected, "%s ", value ? value : "");
-	}
-}
-
-static void select_text(struct buf *selected, struct selector *selector, const char *line)
-{
-	size_t count = 0;
-
-	if (selector->end) {
-		select_range(selected, selector, line);
-		return;
-	}
-	if (!strcmp(selector->word, "*")) {
-		buf_adds(selected, line);
-		return;
-	}
-	for (const char *at = line; count++ < MAX_HOSTS && (at = strstr(at, selector->word));) {
-		at += strlen(selector->word);
-		AUTO_FREE char *value = value_after(at);
-		buf_addf(selected, "%s ", value);
-	}
-}
-
 /*
- * A selector is part of a key whose value counts, `*` for everything, or FROM..TO for the text
- * from one word to another. True if a line started with the word, as a tool's main setting does.
+ * The variables that a value may name, and Maven's properties. The agent sees the hosts that the
+ * checkout asks for, so there only a variable that holds a URL counts.
  */
-static bool scan_file(struct settings *hosts, const struct buf *text, const char *spelt,
-		      const char *name, enum layer layer)
+static void list_variables(struct strv *variables, const struct search *search,
+			   const struct document *document)
 {
-	const char *dots = strstr(spelt, "..");
-	AUTO_FREE char *word = xstrndup(spelt, dots ? (size_t)(dots - spelt) : strlen(spelt));
-	struct selector selector = { word, dots && dots[2] ? dots + 2 : NULL, false };
-	bool settled = false;
-	int number = 0;
-
-	for (const char *at = buf_str(text); *at;) {
-		size_t len = strcspn(at, "\n");
-		AUTO_FREE char *line = text_trim(xstrndup(at, len));
-		AUTO_BUF struct buf selected = { 0 };
-
-		at += len + (at[len] == '\n');
-		number++;
-		if (*line == '#' || *line == ';' || text_after(line, "//") ||
-		    text_after(line, "<!--"))
-			continue;
-		select_text(&selected, &selector, line);
-		if (selected.len) {
-			AUTO_FREE char *source = xasprintf("%.200s:%d", name, number);
-			/* Java's properties files write https\://. */
-			AUTO_FREE char *plain = text_replace(selected.data, "\\:", ":");
-
-			settled |= add_urls(hosts, plain, source, layer) && text_after(line, word);
-		}
-	}
-	return settled;
+	env_copy_own(variables);
+	for (size_t i = search->layer == LAYER_REPO ? variables->len : 0; i-- > 0;)
+		if (!text_after(variables->items[i] + strcspn(variables->items[i], "="), "=http"))
+			strv_remove(variables, i);
+	NODES_EACH(node, document)
+		if (node->value && variables->len < MAX_VARIABLES &&
+		    document_selects("properties/*", node))
+			env_set(variables, node->name, node->value);
 }
 
-/* A file is skipped if it is larger than the budget, which is then reduced by what was read. */
-static bool scan_path(struct settings *hosts, const struct setting *setting, const char *path,
-		      const char *name, enum layer layer, size_t *budget)
+/* Marks the bytes outside comments that lie from each FROM to the next TO. */
+static char *mark_ranges(const struct document *document, const char *range, const char *dots)
 {
-	AUTO_BUF struct buf text = { 0 };
-	bool settled = false;
+	AUTO_FREE char *from = xstrndup(range, (size_t)(dots - range));
+	AUTO_FREE char *text = xstrdup(document->text);
+	char *marks = xcalloc(strlen(text) + 1, 1);
 
-	if (file_read_exact(&text, path, *budget, IGNORE_ERROR) < 0)
-		return false;
-	*budget -= text.len;
-	STRV_EACH(selector, &setting->parts->words)
-		settled |= scan_file(hosts, &text, selector, name, layer);
+	NODES_EACH(node, document)
+		if (node->kind == NODE_COMMENT)
+			memset(text + (node->start - document->text), ' ',
+			       (size_t)(node->end - node->start));
+	for (const char *at = text; *at && (at = strstr(at, from));) {
+		const char *to = strstr(at, dots + 2);
+		size_t len = to ? (size_t)(to - at) + strlen(dots + 2) : strlen(at);
+
+		memset(marks + (at - text), true, len);
+		at += len;
+	}
+	return marks;
+}
+
+/* True if the selector is the whole name of a setting at the top, as a tool's main one is. */
+static bool add_selected(const struct search *search, const struct document *document,
+			 const char *selector, const char *name)
+{
+	const char *dots = strstr(selector, ".."), *counted = document->text;
+	AUTO_FREE char *marks = dots && dots[2] ? mark_ranges(document, selector, dots) : NULL;
+	AUTO_STRV struct strv variables = { 0 };
+	bool settled = false;
+	int line = 1;
+
+	NODES_EACH(node, document) {
+		if (!node->value || !strpbrk(node->value, ":$.") ||
+		    (marks ? !memchr(marks + (node->start - document->text), true,
+				     (size_t)(node->end - node->start))
+			   : !document_selects(selector, node)))
+			continue;
+		for (; counted < node->start; counted++)
+			line += *counted == '\n';
+		if (!variables.len && strchr(node->value, '$'))
+			list_variables(&variables, search, document);
+		AUTO_FREE char *source = xasprintf("%.200s:%d", name, line);
+		AUTO_FREE char *value = users_file_expand(node->value, &variables, true);
+		settled |= add_urls(search, node->name, value, source) && node->depth == 1 &&
+			   !strcmp(node->name, selector);
+	}
 	return settled;
 }
 
 static bool is_users(const struct setting *url_file)
 {
-	return *url_file->parts->path == '~' || *url_file->parts->path == '/';
+	return strchr("~/", *url_file->parts->path) ||
+	       text_after(url_file->parts->path, "${PREFIX}");
 }
 
-static bool scan_users_files(struct settings *hosts, const struct project *project,
-			     const struct preset *preset, struct strv *paths)
+/* ${PREFIX} is where the preset's tool is installed. */
+static void locate(struct strv *paths, const struct project *project, const struct preset *preset,
+		   const char *usual)
+{
+	const struct setting *command = settings_last(&preset->settings, KEY_URL_COMMAND);
+	const char *tool = command ? project_tool(project, command->parts->path) : NULL;
+	AUTO_FREE char *prefix = xasprintf("%s/../..", tool ? tool : "/nowhere/bin/tool");
+	AUTO_FREE char *clean = path_clean(prefix);
+	AUTO_FREE char *path = text_replace(usual, "${PREFIX}", clean);
+
+	users_files_find(paths, project, path);
+}
+
+static bool scan_users_files(const struct search *search, const struct project *project,
+			     struct strv *paths)
 {
 	bool settled = false;
 
-	SETTINGS_EACH(setting, &preset->settings, KEY_URL_FILE) {
-		if (!is_users(setting))
-			continue;
-		AUTO_FREE char *path = project_locate(project, setting->parts->path);
-		strv_add(paths, path);
-		if (!file_exists(path))
-			continue;
-		/* A dotfile may be a link into the very checkout that the agent works on. */
-		mem_replace(&path, program_resolve_trusted(path, &project->writable.roots));
-		/* The tool would answer from that file too, so it is not asked. */
-		settled |= !path || scan_path(hosts, setting, path, setting->parts->path,
-					      LAYER_PRESET, &(size_t){ MIB });
+	SETTINGS_EACH(setting, &search->preset->settings, KEY_URL_FILE) {
+		const char *usual = setting->parts->path;
+		size_t i = paths->len;
+
+		if (is_users(setting))
+			locate(paths, project, search->preset, usual);
+		for (; i < paths->len; i++) {
+			AUTO_DOCUMENT struct document document = { 0 };
+			AUTO_FREE char *name = path_pretty(paths->items[i], project->repo.home);
+
+			/* The tool would answer from the agent's file too, so it is not asked. */
+			settled |= !users_file_read(&document, project, paths->items[i], usual);
+			STRV_EACH(selector, &setting->parts->words)
+				settled |= document.root &&
+					   add_selected(search, &document, selector, name);
+		}
 	}
 	return settled;
 }
 
 /* Asks the first of the preset's tools that is installed and answers. */
-static void ask_tool(struct settings *hosts, const struct project *project,
-		     const struct preset *preset, const struct strv *depends)
+static void ask_tool(const struct search *search, const struct project *project,
+		     const struct strv *depends)
 {
-	SETTINGS_EACH(setting, &preset->settings, KEY_URL_COMMAND) {
+	SETTINGS_EACH(setting, &search->preset->settings, KEY_URL_COMMAND) {
 		const char *tool = project_tool(project, setting->parts->path);
 		AUTO_STRV struct strv argv = { 0 };
 
@@ -183,7 +172,7 @@ static void ask_tool(struct settings *hosts, const struct project *project,
 		strv_add(&argv, tool);
 		strv_add_all(&argv, strv_items(&setting->parts->words));
 		AUTO_FREE char *answer = project_ask_tool(project, &argv, depends);
-		if (add_urls(hosts, answer, setting->source, LAYER_PRESET))
+		if (add_urls(search, "", answer, setting->source))
 			return;
 	}
 }
@@ -191,36 +180,61 @@ static void ask_tool(struct settings *hosts, const struct project *project,
 void registry_urls_from_user(struct settings *hosts, const struct project *project,
 			     const struct preset *preset, bool read_files)
 {
-	AUTO_STRV struct strv files = { 0 };
-	bool settled = read_files && scan_users_files(hosts, project, preset, &files);
+	const struct search search = { hosts, preset, LAYER_PRESET };
+	AUTO_STRV struct strv files = { 0 }, env = { 0 };
+	bool settled = read_files && scan_users_files(&search, project, &files);
 
-	SETTINGS_EACH(setting, &preset->settings, KEY_URL_ENV) {
-		const char *value = env_value(setting->value);
-		AUTO_FREE char *source =
-			value ? xasprintf("%s, $%s", setting->source, setting->value) : NULL;
+	env_copy_own(&env);
+	SETTINGS_EACH(setting, &preset->settings, KEY_URL_ENV)
+		STRV_EACH(entry, &env) {
+			AUTO_FREE char *name = xstrndup(entry, strcspn(entry, "="));
 
-		settled |= value && add_urls(hosts, value, source, LAYER_PRESET);
-	}
+			if (!env_value(name) || !glob_match(setting->value, name, false))
+				continue;
+			AUTO_FREE char *source = xasprintf("%s, $%s", setting->source, name);
+			settled |= add_urls(&search, name, env_value(name), source);
+		}
 	if (!settled)
-		ask_tool(hosts, project, preset, &files);
+		ask_tool(&search, project, &files);
+}
+
+/* A file is skipped if it is larger than the budget, which is then reduced by what was read. */
+static void scan_dir(const struct search *search, const struct project *project,
+		     const struct value_parts *line, const char *dir, size_t *budget)
+{
+	AUTO_GLOB_RESULT struct glob_result found = { 0 };
+
+	if (glob_has_magic(line->path))
+		glob_expand(&found, dir, line->path);
+	else
+		strv_take(&found.matches, path_join(dir, line->path));
+	for (size_t i = 0; i < found.matches.len && i < MAX_HOSTS; i++) {
+		const char *path = found.matches.items[i];
+		AUTO_DOCUMENT struct document document = { 0 };
+		AUTO_BUF struct buf text = { 0 };
+
+		if (file_read_exact(&text, path, *budget, IGNORE_ERROR) < 0)
+			continue;
+		*budget -= text.len;
+		AUTO_FREE char *name = text_escape(path_below(path, project->repo.root));
+		document_parse(&document, path, &text, IGNORE_ERROR);
+		STRV_EACH(selector, &line->words)
+			add_selected(search, &document, selector, name);
+	}
 }
 
 void registry_urls_from_checkout(struct settings *hosts, const struct project *project,
 				 const struct preset *preset)
 {
-	size_t budget = MAX_DEEP_BYTES;
+	const struct search search = { hosts, preset, LAYER_REPO };
+	size_t top_budget = MAX_TOP_BYTES, deep_budget = MAX_DEEP_BYTES;
 
 	SETTINGS_EACH(setting, &preset->settings, KEY_URL_FILE) {
 		if (is_users(setting))
 			continue;
-		AUTO_FREE char *top = project_locate(project, setting->parts->path);
-		scan_path(hosts, setting, top, setting->parts->path, LAYER_REPO, &(size_t){ MIB });
-		STRV_EACH(dir, &preset->dirs) {
-			AUTO_FREE char *path = path_join(dir, setting->parts->path);
-			AUTO_FREE char *name = text_escape(path_below(path, project->repo.root));
-
+		scan_dir(&search, project, setting->parts, project->repo.root, &top_budget);
+		STRV_EACH(dir, &preset->dirs)
 			if (!path_same(dir, project->repo.root))
-				scan_path(hosts, setting, path, name, LAYER_REPO, &budget);
-		}
+				scan_dir(&search, project, setting->parts, dir, &deep_budget);
 	}
 }

@@ -3,18 +3,26 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "policy/seed/dependencies.h"
 #include "policy/seed/mcp.h"
 #include "policy/seed/registry_urls.h"
 #include "policy/seed/ssh_alias.h"
+#include "policy/seed/users_files.h"
 
 #define MAX_SUBMODULES 256
 
 /* A remote that is a local path or a helper's address needs no rule, and fails the check. */
-static void add_remotes(struct settings *list, const struct repo *repo, enum layer layer)
+static void add_remotes(struct settings *list, const struct project *project, enum layer layer)
 {
+	const struct repo *repo = &project->repo;
+
 	for (size_t i = 0; i < repo->remotes.len; i++) {
 		AUTO_FREE char *source = xasprintf("remote %s", repo->remotes.items[i].name);
+		AUTO_FREE char *local =
+			dependencies_local_remote(project, repo->remotes.items[i].url);
 
+		if (local && !settings_find(list, KEY_LINKED, local))
+			settings_add(list, KEY_LINKED, local, source, layer, IGNORE_ERROR);
 		settings_add(list, repo->remotes.items[i].pushes ? KEY_REMOTE : KEY_FETCH,
 			     repo->remotes.items[i].url, source, layer, IGNORE_ERROR);
 	}
@@ -82,10 +90,11 @@ void seed_proposals(struct settings *proposal, const struct project *project)
 		if (preset->detected)
 			registry_urls_from_checkout(&hosts, project, preset);
 	add_seeds(proposal, &hosts, project, true, NULL);
+	dependencies_propose(proposal, project);
 	add_submodules(proposal, &project->repo);
 	add_ssh_command(proposal, &project->repo);
 	if (project->nested)
-		add_remotes(proposal, &project->repo, LAYER_REPO);
+		add_remotes(proposal, project, LAYER_REPO);
 }
 
 bool seed_forge_serves(const struct preset *preset, const struct target *target)
@@ -153,7 +162,7 @@ static void seed_repositories(struct policy *policy, const struct project *proje
 	AUTO_SETTINGS struct settings hosts = { 0 };
 
 	if (!project->nested)
-		add_remotes(&policy->settings, &project->repo, LAYER_PRESET);
+		add_remotes(&policy->settings, project, LAYER_PRESET);
 	SETTINGS_EACH(setting, &policy->settings, KEY_ANY) {
 		if (setting->key != KEY_REMOTE && setting->key != KEY_FETCH)
 			continue;
@@ -184,13 +193,16 @@ static void seed_repositories(struct policy *policy, const struct project *proje
 }
 
 /* Most wrappers and manifests name the usual registry, and that is not worth a question. */
-static void drop_needless_questions(struct policy *policy)
+static void drop_needless_questions(struct policy *policy, const struct project *project)
 {
 	struct settings *added = &policy->waiting.added;
 
 	for (size_t i = added->len; i-- > 0;)
-		if (added->items[i].is_registry &&
-		    settings_find(&policy->settings, KEY_ALLOW, added->items[i].value))
+		if (added->items[i].key == KEY_LINKED
+			    ? dependencies_is_shown(policy, project, added->items[i].value)
+			    : added->items[i].is_registry &&
+				      settings_find(&policy->settings, KEY_ALLOW,
+						    added->items[i].value))
 			settings_remove(added, i);
 }
 
@@ -217,7 +229,6 @@ static int seed_registries(struct policy *policy, const struct project *project,
 		settings_copy_all(&hosts, &preset->settings);
 		add_seeds(list, &hosts, project, true, automatic ? preset->marker : NULL);
 	}
-	drop_needless_questions(policy);
 	return 0;
 }
 
@@ -246,11 +257,32 @@ static int seed_agent(struct policy *policy, const struct project *project, stru
 	return 0;
 }
 
+/* A host brings those that it redirects its downloads to. */
+static void seed_companions(struct settings *list, const struct project *project)
+{
+	PRESETS_EACH(preset, &project->presets)
+		SETTINGS_EACH(line, &preset->settings, KEY_COMPANION) {
+			const struct setting *host =
+				settings_find(list, KEY_ALLOW, line->parts->path);
+			AUTO_SETTINGS struct settings hosts = { 0 };
+
+			if (!host)
+				continue;
+			STRV_EACH(companion, &line->parts->words)
+				settings_add(&hosts, KEY_ALLOW, companion, line->source,
+					     LAYER_PRESET, IGNORE_ERROR);
+			add_seeds(list, &hosts, project, host->is_registry, line->parts->path);
+		}
+}
+
 int seed_policy(struct policy *policy, const struct project *project, struct error *err)
 {
 	seed_repositories(policy, project);
 	mcp_seed(&policy->settings, project);
 	if (seed_registries(policy, project, err) < 0)
 		return -1;
+	seed_companions(&policy->settings, project);
+	drop_needless_questions(policy, project);
+	users_files_add_named(&policy->settings, project);
 	return project->agent ? seed_agent(policy, project, err) : 0;
 }

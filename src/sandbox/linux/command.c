@@ -16,6 +16,7 @@
 #include "sandbox/exec.h"
 #include "sandbox/linux/gateway.h"
 #include "sandbox/linux/landlock.h"
+#include "sandbox/linux/observer.h"
 #include "sandbox/linux/syscalls.h"
 #include "sandbox/sandbox.h"
 
@@ -106,6 +107,10 @@ _Noreturn void command_run(struct link *init, int sysctls, const struct init_con
 		_exit(EXIT_PROJBOX);
 	}
 	job_send_fd(init, network, NULL);
+	if (config->plan->observes && observer_install(init, &err) < 0) {
+		job_send_done(init, -1, &err);
+		_exit(EXIT_PROJBOX);
+	}
 	settle_environment(&env, has_gateway);
 	await_go(init);
 	os_close_from(3);

@@ -20,6 +20,8 @@
 #include "sandbox/linux/gateway.h"
 #include "sandbox/linux/limits.h"
 #include "sandbox/linux/mounts.h"
+#include "sandbox/linux/observer.h"
+#include "sandbox/linux/overlay.h"
 #include "sandbox/linux/sockets.h"
 
 #define FIRST_ROUND_MS 20
@@ -107,7 +109,8 @@ static int set_up(struct init *init, struct error *err)
 		return -1;
 	if (setns(init->network, CLONE_NEWNET) < 0)
 		return error_errno(err, "cannot join the sandbox's network");
-	return 0;
+	return init->config->plan->observes ? observer_start(&init->command.link, init->config, err)
+					    : 0;
 }
 
 /* Kills and reaps every process before reporting the end, so that none can write afterwards. */
@@ -117,6 +120,7 @@ static _Noreturn void finish(const struct init *init, int status, const struct e
 	while (waitpid(-1, NULL, __WALL) > 0)
 		continue;
 	remount_let_go(&init->remounts);
+	overlay_mark_end(&init->remounts.tree);
 	job_send_done(&init->config->events, status, err);
 	_exit(0);
 }
@@ -184,6 +188,18 @@ static int make_socket(const struct init *init, const struct message *order, str
 	return fd < 0 ? error_errno(err, "cannot make a socket") : fd;
 }
 
+static int show(struct init *init, const char *path, int mount, struct error *err)
+{
+	struct tree *tree = &init->remounts.tree;
+
+	if (mounts_add(tree, path, mount) < 0)
+		return error_errno(err, "cannot mount %s", path);
+	strv_add(&tree->added, path);
+	if (sockets_update(tree, init->config->socket_list, err) < 0)
+		finish(init, -1, err);
+	return 0;
+}
+
 static void answer(struct init *init)
 {
 	struct link *orders = &init->config->orders;
@@ -198,6 +214,10 @@ static void answer(struct init *init)
 							: begin_gateway(init, &err);
 
 		job_send_fd(orders, fd, &err);
+	} else if (kind == INIT_SHOW) {
+		int result = show(init, order.texts[0], order.fds[0], &err);
+
+		job_send_done(orders, result, &err);
 	} else if (kind == INIT_GO) {
 		if (remount_locks(&init->remounts, &err) < 0)
 			finish(init, -1, &err);

@@ -61,12 +61,19 @@ static int allow(int ruleset, const char *path, uint64_t access)
 	return allow_opened(ruleset, fd, access);
 }
 
+/* No rule can be added later, so a hidden home is left to its mounts, for the sake of grants. */
+bool landlock_opens(const struct path_rule *rule)
+{
+	return rule->access >= ACCESS_COPY ||
+	       (rule->access == ACCESS_HIDDEN && rule->restriction == RESTRICTION_HOME);
+}
+
 static int add_rules(int ruleset, const struct plan *plan, uint64_t handled)
 {
 	uint64_t content = handled & (WRITE_FILE | TRUNCATE);
 
 	for (size_t i = 0; i < plan->rule_count; i++)
-		if (plan->rules[i].access >= ACCESS_COPY &&
+		if (landlock_opens(&plan->rules[i]) &&
 		    allow(ruleset, plan->rules[i].path, handled & ~RESOLVE_UNIX) < 0)
 			return -1;
 	STRV_EACH(socket, &plan->sockets)

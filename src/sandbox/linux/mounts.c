@@ -114,7 +114,8 @@ static char *cover_for(const struct builder *builder, const struct path_rule *ru
 	const struct path_rule *enclosing = path_rules_enclosing(plan, rule);
 	AUTO_FREE char *dir = path_parent(rule->path);
 
-	if (rule->access != ACCESS_HIDDEN || !is_host_path(enclosing, ACCESS_READ))
+	if (rule->access != ACCESS_HIDDEN || rule->restriction == RESTRICTION_HOME ||
+	    !is_host_path(enclosing, ACCESS_READ))
 		return NULL;
 	for (const struct path_rule *up = enclosing; up; up = path_rules_enclosing(plan, up))
 		if (is_host_path(up, ACCESS_WRITE))
@@ -200,6 +201,31 @@ static int pin_ancestors(const struct builder *builder, const struct path_rule *
 	return 0;
 }
 
+/* The directories of a private layer are the sandbox's own, so each of these is made a mount. */
+static int pin_in_layer(const struct builder *builder, const struct path_rule *rule)
+{
+	const struct path_rule *above = path_rules_enclosing(builder->plan, rule);
+
+	if (!above->is_private ||
+	    (rule->access == ACCESS_HIDDEN && !path_rules_shows_something(builder->plan, rule)))
+		return 0;
+	for (const char *slash = rule->path + strlen(above->path);
+	     (slash = strchr(slash + 1, '/'));) {
+		AUTO_FREE char *dir = xstrndup(rule->path, (size_t)(slash - rule->path));
+		AUTO_CLOSE int target = mount_point(builder->tree, dir, true);
+
+		if (!mount_api_is_mount(target) && mount_api_bind(target, "", 0, target) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+/* Whether a hidden directory is replaced by an empty one, in which other things may be shown. */
+static bool is_emptied(const struct plan *plan, const struct path_rule *rule)
+{
+	return rule->restriction == RESTRICTION_HOME || path_rules_shows_something(plan, rule);
+}
+
 /* Whether a rule needs a mount on its name, because the host's file would show there otherwise. */
 static bool needs_own_mount(const struct builder *builder, const struct path_rule *rule)
 {
@@ -210,20 +236,20 @@ static bool needs_own_mount(const struct builder *builder, const struct path_rul
 		return false;
 	if (builder->left_out[rule - builder->plan->rules])
 		return false;
-	return rule->access != ACCESS_HIDDEN || !path_rules_shows_something(builder->plan, rule);
+	return rule->access != ACCESS_HIDDEN || !is_emptied(builder->plan, rule);
 }
 
 /*
- * Where a hidden name lies in a tmpfs of ours, its redacted copy or a blank takes its place. An
- * overlay has the copy already, and is writable, so a blank in it needs a mount.
+ * Where a hidden name lies in a tmpfs of ours, a link or a blank takes its place. An
+ * overlay has the link already, and is writable, so a blank in it needs a mount.
  */
 static int add_substitute(const struct builder *builder, const struct path_rule *rule)
 {
 	const struct path_rule *enclosing = path_rules_enclosing(builder->plan, rule);
-	bool is_in_overlay = enclosing->access == ACCESS_COPY;
+	bool is_in_overlay = overlays_owner(builder->plan, enclosing);
 	bool is_in_tmpfs = builder->left_out[rule - builder->plan->rules] ||
-			   (is_host_path(enclosing, ACCESS_HIDDEN) &&
-			    path_rules_shows_something(builder->plan, enclosing));
+			   (is_host_path(enclosing, ACCESS_HIDDEN) && !is_in_overlay &&
+			    is_emptied(builder->plan, enclosing));
 
 	if (rule->copy)
 		return is_in_tmpfs ? make_link(builder->tree, rule->path, rule->copy) : 0;
@@ -253,7 +279,9 @@ static int apply(struct builder *builder, const struct path_rule *rule)
 	if (rule->kind == PATH_SCRATCH)
 		return mount_empty(builder, rule->path, rule->access == ACCESS_WRITE);
 	if (rule->access == ACCESS_HIDDEN) {
-		if (path_rules_shows_something(builder->plan, rule) && file_is_dir(rule->path))
+		if (is_emptied(builder->plan, rule) &&
+		    (file_is_dir(rule->path) ||
+		     path_rules_enclosing(builder->plan, rule)->is_private))
 			return mount_empty(builder, rule->path, false);
 		if (rule->copy || rule->restriction == RESTRICTION_BLANK)
 			return add_substitute(builder, rule);
@@ -275,7 +303,7 @@ static int apply(struct builder *builder, const struct path_rule *rule)
 
 static int mount_overlay(struct builder *builder, const struct path_rule *rule, struct error *err)
 {
-	AUTO_CLOSE int mount = overlay_take(&builder->overlays, err);
+	AUTO_CLOSE int mount = overlay_take(&builder->overlays, rule, err);
 
 	if (mount < 0)
 		return -1;
@@ -297,7 +325,9 @@ static int apply_rules(struct builder *builder, struct error *err)
 			if (cover(builder, covers->items[c]) < 0)
 				return error_errno(err, "cannot hide the secrets in %s",
 						   covers->items[c]);
-		if (rule->access == ACCESS_COPY) {
+		if (pin_in_layer(builder, rule) < 0)
+			return error_errno(err, "cannot mount %s in the sandbox", rule->path);
+		if (overlays_owner(plan, rule)) {
 			if (mount_overlay(builder, rule, err) < 0)
 				return -1;
 		} else if (needs_own_mount(builder, rule)) {
@@ -340,7 +370,7 @@ static int start_tree(struct tree *tree, int host)
 
 static int build(struct builder *builder, struct error *err)
 {
-	if (overlay_start(&builder->overlays, builder->tree, err) < 0)
+	if (overlay_start(&builder->overlays, &builder->remounts->tree, err) < 0)
 		return -1;
 	for (size_t i = 1; i < builder->plan->rule_count; i++) {
 		AUTO_FREE char *dir = cover_for(builder, &builder->plan->rules[i]);
@@ -388,4 +418,34 @@ int mounts_build(struct remounts *remounts, struct error *err)
 			    syscall(SYS_umount2, ".", UMOUNT_DETACH) < 0 || chdir("/") < 0))
 		return error_errno(err, "cannot enter the sandbox's file tree");
 	return result;
+}
+
+/* A directory of ours is read-only only as it is mounted, so another mount of it can be written. */
+static void make_point_in_sealed(const struct tree *tree, const char *path, bool directory)
+{
+	AUTO_FREE char *dir = xstrdup(path);
+	AUTO_CLOSE int above = -1;
+	struct stat st, ours;
+
+	while (above < 0 && strcmp(dir, "/") != 0) {
+		mem_replace(&dir, path_parent(dir));
+		above = mount_api_open(tree->root, dir);
+	}
+	if (fstat(above, &st) < 0 || fstat(tree->masks, &ours) < 0 || st.st_dev != ours.st_dev)
+		return;
+	AUTO_CLOSE int root = mount_api_clone(above, "", TREE_WRITABLE);
+	mount_api_change(root, 0, MOUNT_ATTR_RDONLY, 0);
+	AUTO_CLOSE int made =
+		mount_point(&(struct tree){ .root = root }, path + strlen(dir), directory);
+}
+
+int mounts_add(const struct tree *tree, const char *path, int mount)
+{
+	struct stat st;
+
+	if (fstat(mount, &st) < 0)
+		return -1;
+	make_point_in_sealed(tree, path, S_ISDIR(st.st_mode));
+	AUTO_CLOSE int target = mount_point(tree, path, S_ISDIR(st.st_mode));
+	return mount_api_attach(mount, target, "");
 }

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 #include <uv.h>
 
@@ -21,6 +22,9 @@
 #define MARK KERNELS "/incompat/volatile"
 #define OLD_KERNELS "old-work"
 #define OLD_UPPER "old-upper"
+/* Beside the layers: the boot in which they were last used, and that the run ended. */
+#define BOOT_MARK "boot"
+#define END_MARK "ended"
 
 struct overlay_job {
 	const struct tree *tree;
@@ -29,19 +33,65 @@ struct overlay_job {
 	uv_sem_t mounted;
 	bool threaded;
 	int mount;
+	int parts; /* of a private directory, the overlay from which its parts come, or -1 */
 	struct error err;
 };
 
-static char *take_slot(const struct plan *plan, struct error *err)
+static int write_mark(int slot, const char *name, const char *text)
 {
+	AUTO_CLOSE int fd = openat(slot, name, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+
+	return fd < 0 ? -1 : fd_write_all(fd, text, strlen(text));
+}
+
+/*
+ * Nothing in a layer is synced. The disk gets files in the order in which they were written, so if
+ * the mark of a run's end has its content after a boot, the run's files have theirs.
+ */
+static int discard_if_cut_short(int slot, const char *path, struct error *err)
+{
+	AUTO_FREE char *boot = file_first_line("/proc/sys/kernel/random/boot_id");
+	AUTO_FREE char *boot_mark = path_join(path, BOOT_MARK),
+		       *end_mark = path_join(path, END_MARK);
+	AUTO_FREE char *end = file_first_line(end_mark);
+	AUTO_STRV struct strv layers = { 0 };
+	bool is_new_boot = boot && !file_first_line_is(boot_mark, boot);
+
+	if (is_new_boot && file_exists(boot_mark) && (!end || !*end)) {
+		notice("the machine went down during this worktree's last run, so what sandboxes "
+		       "installed in your tools' directories may be damaged, and is discarded");
+		dir_list(&layers, path);
+	}
+	STRV_EACH(layer, &layers)
+		if (file_is_dir(layer) && file_remove_exact(layer, err) < 0)
+			return -1;
+	if (is_new_boot)
+		write_mark(slot, BOOT_MARK, boot);
+	unlinkat(slot, END_MARK, 0);
+	return 0;
+}
+
+void overlay_mark_end(const struct tree *tree)
+{
+	if (tree->layers > 0)
+		write_mark(tree->layers, END_MARK, "ended\n");
+}
+
+static char *take_slot(struct tree *tree, struct error *err)
+{
+	const char *set = tree->plan->layer_set;
+
 	for (unsigned number = 0;; number++) {
-		AUTO_FREE char *slot = xasprintf("%s/%u", plan->layers_dir, number);
+		AUTO_FREE char *slot = xasprintf("%s/%s%s%u", tree->plan->layers_dir,
+						 set ? set : "", set ? "-" : "", number);
 		int lock = dir_open_made_exact(slot, err);
 
 		if (lock < 0)
 			return NULL;
-		if (flock(lock, LOCK_EX | LOCK_NB) == 0)
-			return mem_take(&slot);
+		if (flock(lock, LOCK_EX | LOCK_NB) == 0) {
+			tree->layers = lock;
+			return discard_if_cut_short(lock, slot, err) < 0 ? NULL : mem_take(&slot);
+		}
 		fd_close(&lock);
 		if (errno != EWOULDBLOCK) {
 			error_errno(err, "cannot lock %s", slot);
@@ -150,49 +200,84 @@ static int clear_way(const char *upper, const char *name, bool keep_dir, struct 
 	return 0;
 }
 
-static int apply_rules_below(struct overlay_job *job, int whiteouts, int real)
+/* Marked as a copied directory is, it goes from the layer when the user removes theirs. */
+static int make_dirs(const struct overlay_job *job, const char *dir, struct error *err)
 {
-	const struct plan *plan = job->tree->plan;
-	const struct path_rule *top = job->rule;
+	AUTO_FREE char *ours = path_join(job->upper, path_below(dir, job->rule->path));
+	AUTO_FREE char *parent = path_parent(dir);
 
-	for (const struct path_rule *rule = top; (rule = path_rules_next_below(plan, top, rule));) {
-		const char *name = path_below(rule->path, top->path);
-		bool hidden = rule->access == ACCESS_HIDDEN;
-		bool blank = hidden && rule->restriction == RESTRICTION_BLANK;
-		char link[PATH_MAX] = "";
+	if (file_exists(ours))
+		return 0;
+	AUTO_CLOSE int made = make_dirs(job, parent, err) < 0 ? -1 : dir_open_made_exact(ours, err);
+	if (made >= 0 && file_exists(dir))
+		fsetxattr(made, OVERLAY_XATTR("origin"), "", 0, 0);
+	return made < 0 ? -1 : 0;
+}
 
-		if (path_rules_enclosing(plan, rule) != top)
-			continue;
-		bool is_link = !hidden && readlinkat(real, name, link, sizeof(link) - 1) > 0;
-		if ((hidden || is_link) && real >= 0 &&
-		    add_whiteout(whiteouts, real, name,
-				 is_link      ? link
-				 : rule->text ? NULL
-					      : rule->copy) < 0)
-			return error_errno(&job->err, "cannot hide %s", rule->path);
-		if ((!hidden || blank || path_rules_shows_something(plan, rule)) &&
-		    clear_way(job->upper, name, hidden && !blank, &job->err) < 0)
-			return -1;
-	}
+/* Puts in the layer a rule's copy, or else the link or the mount point that it needs. */
+static int make_up(struct overlay_job *job, const struct path_rule *rule, const char *link)
+{
+	static const struct timespec times[2] = { { OVERLAY_MADE_UP_S, 0 },
+						  { OVERLAY_MADE_UP_S, 0 } };
+	const char *name = path_below(rule->path, job->rule->path);
+	AUTO_FREE char *ours = path_join(job->upper, name), *parent = path_parent(rule->path);
+	bool is_dir = !*link && file_is_dir(rule->path);
+
+	if (clear_way(job->upper, name, is_dir, &job->err) < 0)
+		return -1;
+	if (!rule->text && !*link && !file_exists(rule->path))
+		return 0;
+	if (make_dirs(job, is_dir ? rule->path : parent, &job->err) < 0)
+		return -1;
+	if (is_dir)
+		return 0;
+	if (!*link &&
+	    file_replace_exact(ours, BUF_OF(rule->text ? rule->text : ""), 0600, &job->err) < 0)
+		return -1;
+	if ((*link && symlink(link, ours) < 0) ||
+	    utimensat(AT_FDCWD, ours, times, AT_SYMLINK_NOFOLLOW) < 0)
+		return error_errno(&job->err, "cannot write %s", ours);
 	return 0;
 }
 
-static int add_copies(struct overlay_job *job)
+static int apply_rule(struct overlay_job *job, const struct path_rule *rule, int whiteouts,
+		      int real)
+{
+	const struct plan *plan = job->tree->plan;
+	const struct path_rule *above = path_rules_enclosing(plan, rule);
+	const char *name = path_below(rule->path, job->rule->path);
+	bool hidden = rule->access == ACCESS_HIDDEN && !rule->is_private;
+	bool blank = hidden && rule->restriction == RESTRICTION_BLANK;
+	bool is_mounted = overlays_holding(plan, rule->path) != job->rule || !hidden;
+	char link[PATH_MAX] = "";
+
+	if (overlays_owner(plan, above) != job->rule)
+		return 0;
+	bool is_link = !hidden && readlinkat(real, name, link, sizeof(link) - 1) > 0;
+	if (above->is_private)
+		return is_mounted ? make_up(job, rule, link) : 0;
+	if ((hidden || is_link) && real >= 0 &&
+	    add_whiteout(whiteouts, real, name, is_link ? link : NULL) < 0)
+		return error_errno(&job->err, "cannot hide %s", rule->path);
+	return is_mounted ? clear_way(job->upper, name, hidden && !blank, &job->err) : 0;
+}
+
+/* Returns how many of them show the user's files through the overlay, or -1. */
+static int apply_rules(struct overlay_job *job, int whiteouts, int real)
 {
 	const struct plan *plan = job->tree->plan;
 	const struct path_rule *top = job->rule;
+	int shown = !top->is_private;
 
 	for (const struct path_rule *rule = top; (rule = path_rules_next_below(plan, top, rule));) {
-		const char *name = path_below(rule->path, top->path);
-
-		if (!rule->text || overlays_holding(plan, rule->path) != top)
-			continue;
-		AUTO_FREE char *path = path_join(job->upper, name);
-		if (clear_way(job->upper, name, false, &job->err) < 0 ||
-		    file_replace_exact(path, BUF_OF(rule->text), 0600, &job->err) < 0)
+		if (apply_rule(job, rule, whiteouts, real) < 0 ||
+		    (rule->access == ACCESS_HIDDEN && (rule->text || rule->copy) &&
+		     overlays_holding(plan, rule->path) == top &&
+		     make_up(job, rule, rule->text ? "" : rule->copy) < 0))
 			return -1;
+		shown += overlays_owner(plan, rule) == top;
 	}
-	return 0;
+	return shown;
 }
 
 static int open_layers(struct overlay_job *job)
@@ -213,10 +298,19 @@ static int open_layers(struct overlay_job *job)
 		whiteouts = openat(job->tree->masks, path_base(job->dir), O_PATH | O_CLOEXEC);
 	if ((real >= 0 && whiteouts < 0) || fchmod(upper, S_IRWXU) < 0)
 		return error_errno(err, "cannot prepare its layers");
-	if (apply_rules_below(job, whiteouts, real) < 0 || add_copies(job) < 0)
+	int shown = apply_rules(job, whiteouts, real);
+	if (shown < 0)
 		return -1;
-	if (real >= 0)
+	if (real >= 0 && !job->rule->is_private)
 		return overlay_create(job->dir, whiteouts, real, err);
+	if (real >= 0 && shown) {
+		/* Only what is mounted somewhere can be bound from. */
+		job->parts = overlay_create(job->dir, whiteouts, real, err);
+		if (job->parts < 0)
+			return -1;
+		if (mount_api_attach(job->parts, whiteouts, "") < 0)
+			return error_errno(err, "cannot mount an overlay");
+	}
 	/* With nothing of the host's to show, the layer alone will do, and is quicker. */
 	int mount = mount_api_clone(upper, "", TREE_WRITABLE);
 	return mount < 0 ? error_errno(err, "cannot mount its layer") : mount;
@@ -230,7 +324,7 @@ static void run_job(void *context)
 	overlay_tidy(job->dir, &job->mounted);
 }
 
-int overlay_start(struct overlay_jobs *jobs, const struct tree *tree, struct error *err)
+int overlay_start(struct overlay_jobs *jobs, struct tree *tree, struct error *err)
 {
 	const struct plan *plan = tree->plan;
 	/* Growing the table of descriptors takes milliseconds once threads share it. */
@@ -238,15 +332,16 @@ int overlay_start(struct overlay_jobs *jobs, const struct tree *tree, struct err
 	AUTO_FREE char *slot = NULL;
 
 	for (size_t i = 0; i < plan->rule_count; i++) {
-		if (plan->rules[i].access != ACCESS_COPY)
+		if (overlays_owner(plan, &plan->rules[i]) != &plan->rules[i])
 			continue;
-		if (!slot && !(slot = take_slot(plan, err)))
+		if (!slot && !(slot = take_slot(tree, err)))
 			return -1;
 		AUTO_FREE char *digest = text_digest(plan->rules[i].path);
 		char *dir = path_join(slot, digest);
 		*ARRAY_PUSH(jobs->items, jobs->len) =
-			(struct overlay_job){ tree, &plan->rules[i], dir,
-					      path_join(dir, OVERLAY_UPPER), .mount = -1 };
+			(struct overlay_job){ tree,	   &plan->rules[i],
+					      dir,	   path_join(dir, OVERLAY_UPPER),
+					      .mount = -1, .parts = -1 };
 	}
 	for (size_t i = 0; i < jobs->len; i++) {
 		struct overlay_job *job = &jobs->items[i];
@@ -262,10 +357,20 @@ int overlay_start(struct overlay_jobs *jobs, const struct tree *tree, struct err
 	return 0;
 }
 
-int overlay_take(struct overlay_jobs *jobs, struct error *err)
+int overlay_take(struct overlay_jobs *jobs, const struct path_rule *rule, struct error *err)
 {
-	struct overlay_job *job = &jobs->items[jobs->taken++];
+	const struct path_rule *owner = overlays_owner(jobs->items->tree->plan, rule);
+	struct overlay_job *job = jobs->items;
 
+	while (job->rule != owner)
+		job++;
+	if (rule != owner) {
+		AUTO_CLOSE int dir = mount_api_open(job->parts, rule->path + strlen(owner->path));
+		int part = dir < 0 ? -1 : mount_api_clone(dir, "", TREE_WRITABLE);
+
+		return part < 0 ? error_errno(err, "cannot show %s", rule->path) : part;
+	}
+	jobs->taken++;
 	if (!job->threaded)
 		run_job(job);
 	uv_sem_wait(&job->mounted);
@@ -289,6 +394,7 @@ void overlay_jobs_release(struct overlay_jobs *jobs)
 			uv_sem_wait(&job->mounted);
 			fd_close(&job->mount);
 		}
+		fd_close(&job->parts);
 		free(job->dir);
 		free(job->upper);
 	}

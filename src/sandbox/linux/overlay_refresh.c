@@ -18,7 +18,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "base/walk.h"
-#include "plan/path_rules.h"
+#include "plan/overlays.h"
 #include "sandbox/linux/overlay.h"
 
 #define INDEX_FORMAT 1
@@ -53,13 +53,15 @@ bool overlay_is_opaque(int dir)
 	return fgetxattr(dir, OVERLAY_XATTR("opaque"), &value, 1) == 1 && value == 'y';
 }
 
-/* Whether an entry is a whiteout, or began as a copy of the host's. */
+/* Whether an entry is a whiteout, began as a copy of the host's, or stands for it. */
 static bool stems_from_host(int upper, const char *name)
 {
 	struct stat st;
 
 	if (fstatat(upper, name, &st, AT_SYMLINK_NOFOLLOW) < 0)
 		return false;
+	if (st.st_mtime == OVERLAY_MADE_UP_S)
+		return true;
 	if (!S_ISREG(st.st_mode) && !S_ISDIR(st.st_mode))
 		return S_ISCHR(st.st_mode);
 	AUTO_CLOSE int fd = openat(upper, name, OPEN_FLAGS);
@@ -156,14 +158,15 @@ static void visit(struct refresh *refresh, struct level *level)
 			discard(refresh, path);
 		return;
 	}
-	if (path_rules_governing(refresh->plan, path)->access != ACCESS_COPY) {
+	const struct path_rule *rule = path_rules_governing(refresh->plan, path);
+	if (rule->access != ACCESS_COPY && !rule->is_private) {
 		/* The rule may be new, and the layer's file a copy of what it hides. */
 		if (!level->since_ns)
 			discard(refresh, path);
 		return;
 	}
 	json_object_set_new_nocheck(level->shared, name, json_true());
-	if (!S_ISDIR(st.st_mode)) {
+	if (!S_ISDIR(st.st_mode) && !rule->is_private) {
 		strv_add(&level->files, name);
 		return;
 	}
@@ -174,7 +177,9 @@ static void visit(struct refresh *refresh, struct level *level)
 		enter(refresh, level, ours, theirs);
 	else
 		fd_close(&ours);
-	if (!is_merged && has_changed(refresh, level, name))
+	/* In a private directory, a file of the sandbox's own shadows nothing. */
+	if (!is_merged && (rule->is_private ? stems_from_host(walk->dir, name)
+					    : has_changed(refresh, level, name)))
 		discard(refresh, path);
 }
 
@@ -183,8 +188,9 @@ static char *digest_rules_below(const struct plan *plan, const struct path_rule 
 {
 	AUTO_BUF struct buf paths = { 0 };
 
+	buf_adds(&paths, top->is_private ? "private\n" : "");
 	for (const struct path_rule *rule = top; (rule = path_rules_next_below(plan, top, rule));)
-		if (path_rules_enclosing(plan, rule) == top)
+		if (overlays_owner(plan, path_rules_enclosing(plan, rule)) == top)
 			buf_addf(&paths, "%d %d %s\n", rule->access, rule->restriction, rule->path);
 	return text_digest(buf_str(&paths));
 }

@@ -91,7 +91,8 @@ static void try_in_child(struct link *parent, void *context)
 	enum finding any = try_empty(dir);
 	for (const struct path_rule *rule = plan->rules; rule < plan->rules + plan->rule_count;
 	     rule++) {
-		if (rule->access != ACCESS_COPY || look_up(trial->findings, rule) != FOUND_NOTHING)
+		if (overlays_owner(plan, rule) != rule ||
+		    look_up(trial->findings, rule) != FOUND_NOTHING)
 			continue;
 		AUTO_CLOSE int real = os_open_exact(rule->path, O_RDONLY | O_DIRECTORY);
 		bool refused = any == FOUND_WORKING && (real >= 0 || errno != ENOENT) &&
@@ -118,7 +119,7 @@ static void load(struct buf *findings, const char *path, const struct buf *circu
 static bool knows_all(const struct plan *plan, const struct buf *findings)
 {
 	for (size_t i = 0; i < plan->rule_count; i++)
-		if (plan->rules[i].access == ACCESS_COPY &&
+		if (overlays_owner(plan, &plan->rules[i]) == &plan->rules[i] &&
 		    look_up(findings, &plan->rules[i]) == FOUND_NOTHING)
 			return false;
 	return true;
@@ -153,12 +154,12 @@ void sandbox_try_overlays(struct plan *plan, bool afresh)
 		load(&findings, path, &circumstances);
 	}
 	for (struct path_rule *rule = plan->rules; rule < plan->rules + plan->rule_count; rule++) {
-		enum finding found =
-			rule->access == ACCESS_COPY ? look_up(&findings, rule) : FOUND_WORKING;
+		enum finding found = overlays_owner(plan, rule) == rule ? look_up(&findings, rule)
+									: FOUND_WORKING;
 
 		if (found == FOUND_WORKING)
 			continue;
-		overlays_refuse(rule, refusals[found]);
+		overlays_refuse(plan, rule, refusals[found]);
 		if (is_news)
 			strv_add_new(&plan->warnings,
 				     "some tools cannot use your caches here, and get empty ones; "

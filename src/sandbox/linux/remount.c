@@ -15,6 +15,8 @@
 
 static int mount_on(const struct tree *tree, const struct path_rule *rule, int target)
 {
+	if (rule->text)
+		return mount_api_show_text(tree, target, rule->text);
 	if ((rule->restriction == RESTRICTION_BLANK && rule->access == ACCESS_HIDDEN) ||
 	    rule->kind == PATH_REAL_CONFIG)
 		return mount_api_mask(tree, target, true);

@@ -169,6 +169,8 @@ static bool take_event(void *context, struct link *link, const struct message *e
 	(void)link;
 	if (event->type == INIT_STOPPED)
 		callbacks->stopped(callbacks->context);
+	else if (event->type == INIT_SOUGHT)
+		callbacks->sought(callbacks->context, event->texts[0], event->numbers[0]);
 	else
 		callbacks->limit_reached(callbacks->context, (enum key_id)event->numbers[0]);
 	return true;

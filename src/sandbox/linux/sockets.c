@@ -35,8 +35,9 @@ static int mask_named(const struct tree *tree, const char *name)
 	const struct path_rule *rule = path_rules_governing(tree->plan, path);
 
 	/* A socket by that name in a private directory is the agent's own, as in an overlay. */
-	if (rule->kind == PATH_SCRATCH || rule->access == ACCESS_HIDDEN ||
-	    rule->access == ACCESS_COPY)
+	if ((rule->kind == PATH_SCRATCH || rule->access == ACCESS_HIDDEN ||
+	     rule->access == ACCESS_COPY) &&
+	    !path_below_any(path, &tree->added))
 		return 0;
 	if (file_exists(path) || rule->access == ACCESS_WRITE)
 		return mask_one(tree, path);

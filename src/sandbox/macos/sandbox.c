@@ -234,6 +234,14 @@ void sandbox_lock(struct sandbox *sandbox, const char *dir)
 	(void)dir;
 }
 
+int sandbox_grant(struct sandbox *sandbox, const char *path, bool is_writable, struct error *err)
+{
+	(void)sandbox;
+	(void)path;
+	(void)is_writable;
+	return error_set(err, "a Seatbelt profile cannot change");
+}
+
 void sandbox_end(struct sandbox *sandbox)
 {
 	if (!sandbox)

@@ -1,4 +1,4 @@
-#include "cli/log/seatbelt.h"
+#include "report/denials.h"
 
 #include <limits.h>
 #include <stdlib.h>
