@@ -67,7 +67,7 @@ as() { projbox --agent "$1" sh -c "$2" sh "${@:3}"; }
 	run -0 as claude 'cd "$CLAUDE_CONFIG_DIR"/projects/*; echo $(cat 20.jsonl 21.jsonl)' --resume
 	assert_has "first outside first inside"
 	assert_has "21.jsonl was not copied into the sandbox: that session went on inside too"
-	run -0 as claude true -c
+	run -0 as claude true
 	assert_lacks "not copied"
 	refute grep -rqx other ~/.local/state/projbox
 	user_policy '[files]' 'hide = ~/.claude/projects'
