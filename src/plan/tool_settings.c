@@ -249,6 +249,28 @@ static void show_git_config(struct showing *job)
 		join_git_config(job);
 }
 
+/* The user can also name a shell's start-up file in a variable, or on the command line. */
+static void show_named_startup(struct showing *job)
+{
+	AUTO_STRV struct strv paths = { 0 };
+	char *const *command = job->project->options->command;
+
+	STRV_EACH(variable, &job->variables)
+		if (text_after(variable, "ENV=") || text_after(variable, "BASH_ENV="))
+			find_files(&paths, job, strchr(variable, '=') + 1);
+	for (char *const *word = command; word && word[0] && word[1]; word++)
+		if (!strcmp(path_base(*command), "bash") &&
+		    text_among(*word, "--rcfile --init-file"))
+			strv_take(&paths, path_join(job->plan->cwd, word[1]));
+	STRV_EACH(path, &paths) {
+		AUTO_FREE char *real = path_real(path);
+
+		if (may_show(job->plan, real) && !path_below_any(real, &job->plan->checkouts))
+			show(job,
+			     &(struct file){ path, ".sh", "your shell's start-up file", NULL });
+	}
+}
+
 void tool_settings_show(struct plan *plan, const struct project *project,
 			const struct policy *policy)
 {
@@ -256,6 +278,7 @@ void tool_settings_show(struct plan *plan, const struct project *project,
 
 	variables_spare(&job.options, &policy->settings);
 	env_copy_own(&job.variables);
+	show_named_startup(&job);
 	PRESETS_EACH(preset, &project->presets)
 		SETTINGS_EACH(line, &preset->settings, KEY_ANY)
 			if ((line->key == KEY_SETTINGS &&

@@ -8,7 +8,8 @@ load helpers
 typed() {
 	needs "$2"
 	run -0 python3 - "$@" <<-'END'
-		import os, pty, sys
+		import os, pty, signal, sys
+		signal.alarm(60)
 		pid, fd = pty.fork()
 		if not pid:
 		    os.execvpe("projbox", ["projbox", "--quiet", *sys.argv[2:]], {**os.environ, "TERM": "dumb"})

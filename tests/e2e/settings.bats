@@ -141,7 +141,7 @@ seeded() {
 	put ~/.claude/novelty/a new
 	run -0 projbox --agent claude ~/scripts/key.sh
 	assert_has novelty
-	run -0 projbox --agent claude sh -c '~/scripts/key.sh'
+	run -0 projbox --agent claude sh -c '$HOME/scripts/key.sh'
 	assert_has 'helper ran'
 	assert_lacks novelty
 	put ~/prompts/base.md instructions
