@@ -10,6 +10,7 @@ enum dirwatch_kind {
 	DIRWATCH_NEW_NAMES,   /* each name that is created in the directory, or moved into it */
 	DIRWATCH_NEW_CONTENT, /* the same, each removal, and each write to a file in it */
 	DIRWATCH_ANY_CHANGE,  /* one event, for the next change to an entry; then the watch ends */
+	DIRWATCH_ANY_WRITE,   /* the same, also for a change of mode and the end of a mapping */
 };
 
 /* A descriptor to poll, or -1: on macOS, and when the user has run out of instances. */

@@ -18,6 +18,9 @@ const char *path_below(const char *path, const char *dir);
 bool path_same(const char *a, const char *b);
 bool path_below_any(const char *path, const struct strv *dirs);
 
+/* Whether any name on the path matches one of the shell patterns. */
+bool path_has_name_like(const char *path, const struct strv *patterns);
+
 /* The test of trust: whether no step of a path, as path_resolve() lists them, is in such a root. */
 bool path_steps_avoid(const struct strv *steps, const struct strv *roots);
 

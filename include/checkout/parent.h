@@ -32,5 +32,10 @@ int parent_link_pack(const char *path, const char *link);
 /* Whether the parent has gone, or has sent another order without waiting for this one. */
 bool parent_has_moved_on(void);
 
+/* Returns as link_await() does, and also with 0 as soon as `other`, unless it is -1, is readable.
+ */
+int parent_await(struct message *order, int other, int timeout_ms);
+
 /* For work that the user is waiting for: has this process exit as soon as its parent does. */
 void parent_exit_together(void);
+void parent_outlive(void); /* takes that back */

@@ -21,3 +21,6 @@ int shim_run(const char *const *argv, const struct buf *input, struct buf *outpu
 
 /* Appends a file, or with "-" standard input, that is text of a size that can be sent. */
 int shim_read(struct buf *text, const char *path, struct error *err);
+
+/* An agent's hook, with `before`, `after` or `turn`. It waits for a checkpoint, and never fails. */
+int checkpoint_shim_main(char *const *args);

@@ -22,10 +22,9 @@
 	ROW(CHECKOUT_READ_ENV_FILES, do_read_env_files)                                            \
 	/* A push, by a reader of its own; see monitor/push_review.c. */                           \
 	ROW(CHECKOUT_EXAMINE_PUSH, do_examine_push)                                                \
-	/* A run's save and its end, by a reader each; see run/saver.c. */                         \
+	/* A run's checkpoints and its losses, by a reader each; see run/saver.c. */               \
 	ROW(CHECKOUT_SAVE, do_save)                                                                \
-	ROW(CHECKOUT_OPEN_END, do_open_end)                                                        \
-	ROW(CHECKOUT_RECORD_END, do_record_end)                                                    \
+	ROW(CHECKOUT_REPORT_END, do_report_end)                                                    \
 	/* `projbox changes`, by a reader, and `projbox undo`, by a writer; see cli/saves.c. */    \
 	ROW(CHECKOUT_SHOW_CHANGES, do_show_changes)                                                \
 	ROW(CHECKOUT_RESTORE, do_restore)                                                          \
@@ -66,8 +65,29 @@ enum {
 };
 #define PUSH_COMMITS_MAX 2000
 
-/* CHECKOUT_SAVE is answered as each of these is done. */
-enum save_stage { SAVE_GIT_DIR = 1, SAVE_WORKTREE, SAVE_RECORDED, SAVE_OVER };
+/* CHECKOUT_SAVE is answered as each of the first three is done, and then once for each mark. */
+enum save_stage {
+	SAVE_GIT_DIR = 1,
+	SAVE_WORKTREE,
+	SAVE_RECORDED,
+	SAVE_MARKED,
+	SAVE_ENDED,
+	SAVE_ENDED_CHANGED
+};
+
+/* What it is told during the run, with a text. The first three come from the agent's hooks. */
+enum save_mark {
+	MARK_BEFORE_TOOL,
+	MARK_AFTER_TOOL,
+	MARK_TURN,
+	MARK_NOW,
+	MARK_PAUSE,
+	MARK_RESUME,
+	MARK_END
+};
+
+/* How long an undo's own save lasts, and the store of a checkout that is gone. */
+#define KEEP_ASIDE_SECONDS (30 * 24 * 60 * 60)
 
 /* The result of an order that opens a save and lists object directories that it cannot read. */
 #define NEEDS_ALTERNATES 1
@@ -75,16 +95,19 @@ enum save_stage { SAVE_GIT_DIR = 1, SAVE_WORKTREE, SAVE_RECORDED, SAVE_OVER };
 /* What CHECKOUT_TRY does to its path. Its result is 0, or the errno. */
 enum checkout_attempt { TRY_READ, TRY_CREATE, TRY_SET_MODE, TRY_SOCKET, TRY_VARIABLE, TRY_EXECUTE };
 
-/* What CHECKOUT_SHOW_CHANGES prints. The last has the result HAS_WORK if there is any. */
+/* What CHECKOUT_SHOW_CHANGES prints: the options of `changes` and `undo`, in any combination. */
 enum changes_form {
-	SAVES_TEXT,
-	SAVES_JSON,
-	CHANGES_TEXT,
-	CHANGES_JSON,
-	CHANGES_PATCH,
-	CHANGES_FOR_UNDO
+	SHOW_LIST = 1 << 0,
+	SHOW_JSON = 1 << 1,
+	SHOW_PATCH = 1 << 2,
+	SHOW_STAT = 1 << 3,
+	SHOW_NEW = 1 << 4,
+	SHOW_ALL = 1 << 5,
+	SHOW_FOR_UNDO = 1 << 6,
 };
+/* Its results: an undo would change something; the run was in the outer worktree that it lists. */
 #define HAS_WORK 2
+#define NEEDS_TOP 3
 
 /* The supervisor builds an order in a struct strv. NULL is sent as an empty text. */
 void order_add(struct strv *order, const char *text);

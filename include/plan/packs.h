@@ -7,6 +7,7 @@
 
 #include "plan/plan.h"
 
+#define PACKS_LARGE (4 * MIB)
 #define PACKS_RULE "a pack that undo shares"
 
 /* Whether the file is worth a link and a mount, rather than a copy. */

@@ -36,3 +36,6 @@ void saves_process_add_leftovers(struct strv *order, const struct repo *repo,
 
 /* Accepts one that was never started. */
 void saves_process_close(struct saves_process *saves);
+
+/* Has a reader send a finding for each loss of a run. Set `serve` too; it closes the process. */
+int saves_process_report_end(struct saves_process *saves, const char *run, struct error *err);

@@ -8,11 +8,15 @@ struct rundir {
 	const struct plan *plan;
 	int lock;    /* held while the run lives; a directory without it was left by a kill */
 	int control; /* listens for rundir_notify_all(); accept, load the policy again, and close */
+	struct strv unreported; /* the ids of earlier runs that left their directories */
 };
 
 /* Creates the plan's directories, and removes what dead runs of the repository left. */
 int rundir_create(struct rundir *dir, const struct project *project, const struct plan *plan,
 		  struct error *err);
+
+/* Listens on a socket in a run's directory, or connects to one. Returns -1 with errno set. */
+int rundir_socket(int dir, const char *file, bool serve);
 
 /* Marks the run as suspended, so that rundir_notify_all() does not wait for it. */
 void rundir_mark_suspended(const struct rundir *dir, bool suspended);

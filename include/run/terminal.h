@@ -28,3 +28,6 @@ bool terminal_ring(void);
 
 /* Whether a person is there to answer a question. */
 bool terminal_is_attended(void);
+
+/* How often SIGINT or SIGTERM has come since terminal_start(), for a wait that the user may end. */
+unsigned terminal_count_interrupts(void);

@@ -6,6 +6,10 @@
 #define CONTROL_VARIABLE "PROJBOX_PROXY"
 #define CONTROL_ASK "/ask?"
 
+/* A question of a hook: "TICKET before|after|turn CALL", with a ticket of 0 until it has one. */
+#define CONTROL_CHECKPOINT "checkpoint "
+#define CONTROL_CALL_MAX 200
+
 /* Takes a URL. The answer is CONTROL_OPENED, or else why the page was not opened. */
 #define CONTROL_BROWSE "/browse?"
 #define CONTROL_OPENED "opened"

@@ -11,6 +11,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "plan/overlays.h"
+#include "plan/packs.h"
 #include "policy/variables.h"
 
 static void add_words(struct strv *argv, const struct project *project, enum key_id key)
@@ -126,6 +127,8 @@ static int ignore_hidden_files(struct gitconfig *git, const struct repo *repo,
 static void add_git_settings(struct gitconfig *git, const struct repo *repo,
 			     const struct plan *plan)
 {
+	AUTO_FREE char *large = xasprintf("%zu", (size_t)PACKS_LARGE);
+
 	/* A file monitor's socket is outside. */
 	if (gitconfig_is_true(gitconfig_get(&repo->config, "core.fsmonitor")))
 		gitconfig_add(git, "core.fsmonitor", "false");
@@ -135,6 +138,8 @@ static void add_git_settings(struct gitconfig *git, const struct repo *repo,
 	gitconfig_add(git, "gc.worktreePruneExpire", "never");
 	gitconfig_add(git, "maintenance.reflog-expire.enabled", "false");
 	gitconfig_add(git, "maintenance.worktree-prune.enabled", "false");
+	/* Undo keeps each large pack, so every repacking would add a copy of the repository. */
+	gitconfig_add(git, "gc.bigPackThreshold", large);
 	/* `git init` tests for file modes on the config, which here is a link, and finds none. */
 	if (plan->platform == PLATFORM_LINUX &&
 	    gitconfig_is_true(gitconfig_get(&repo->config, "core.filemode")))

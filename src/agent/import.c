@@ -488,6 +488,14 @@ static int fill(const struct job *blank, struct error *err)
 	}
 	if (blank->mirror->base != project->agent_state)
 		return 0;
+	SETTINGS_EACH(line, &project->agent->settings, KEY_STATE_FILE) {
+		AUTO_FREE char *to = project_path(project, line->parts->path);
+		AUTO_FREE char *text = strv_join(&line->parts->words, " ");
+
+		if (path_below(to, project->agent_state) &&
+		    import_store(project->agent_state, to, BUF_OF(text), err) < 0)
+			return -1;
+	}
 	if (briefing_store(project, blank->policy, blank->plan, err) < 0)
 		return -1;
 	SETTINGS_EACH(line, &project->agent->settings, KEY_BRIEF_FILE) {

@@ -1,6 +1,7 @@
 #include "base/path.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -176,4 +177,16 @@ char *path_real(const char *path)
 	char *resolved = path_resolve(path, NULL, IGNORE_ERROR);
 
 	return resolved ? resolved : path_clean(path);
+}
+
+bool path_has_name_like(const char *path, const struct strv *patterns)
+{
+	AUTO_STRV struct strv names = { 0 };
+
+	strv_split(&names, path, "/");
+	STRV_EACH(name, &names)
+		STRV_EACH(pattern, patterns)
+			if (fnmatch(pattern, name, 0) == 0)
+				return true;
+	return false;
 }

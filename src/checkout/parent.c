@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -13,6 +14,7 @@
 #include "ipc/job.h"
 
 static struct link *parent;
+static atomic_bool outlives;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static void send_now(const struct message *message)
@@ -135,13 +137,23 @@ bool parent_has_moved_on(void)
 	       poll(&(struct pollfd){ .fd = parent->watch->fd, .events = POLLIN }, 1, 0) > 0;
 }
 
+int parent_await(struct message *order, int other, int timeout_ms)
+{
+	struct pollfd fds[] = { { parent->watch->fd, POLLIN, 0 }, { other, POLLIN, 0 } };
+
+	if (parent->parsed == parent->in.len)
+		poll(fds, ARRAY_LEN(fds), timeout_ms);
+	return link_await(parent, order, 0, IGNORE_ERROR);
+}
+
 static void await_hangup(void *context)
 {
 	struct pollfd link = { .fd = ((struct watch *)context)->fd, .events = POLLHUP };
 
 	while (poll(&link, 1, -1) < 0 || !(link.revents & (POLLHUP | POLLERR | POLLNVAL)))
 		uv_sleep(10);
-	_exit(EXIT_PROJBOX);
+	if (!outlives)
+		_exit(EXIT_PROJBOX);
 }
 
 void parent_exit_together(void)
@@ -149,4 +161,9 @@ void parent_exit_together(void)
 	static uv_thread_t thread;
 
 	uv_thread_create(&thread, await_hangup, parent->watch);
+}
+
+void parent_outlive(void)
+{
+	outlives = true;
 }

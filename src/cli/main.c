@@ -52,6 +52,7 @@ static const struct {
 	int (*run)(char *const *args);
 } shims[] = { { "--ssh", ssh_shim_main },
 	      { "--browse", browse_shim_main },
+	      { "--checkpoint", checkpoint_shim_main },
 	      { "--sign", sign_shim_main },
 	      { "--tool", tool_shim_main },
 	      { PROBE_OPTION, probe_main } };

@@ -10,6 +10,7 @@
 #include "plan/saves_process.h"
 #include "repo/reader.h"
 #include "run/approval.h"
+#include "run/saver.h"
 #include "run/status.h"
 
 struct saves_command {
@@ -17,12 +18,14 @@ struct saves_command {
 	struct state state;
 	struct presets presets;
 	struct saves_process saves;
+	struct strv asked; /* the ids of live runs */
 	int output;
 };
 
 static void saves_command_close(struct saves_command *command)
 {
 	saves_process_close(&command->saves);
+	strv_release(&command->asked);
 }
 
 /* Finds the checkout, which may have lost its `.git`. */
@@ -31,9 +34,6 @@ static int saves_command_open(struct saves_command *command, struct error *err)
 	if (state_open_even_if_lost(&command->state, &command->repo, err) < 0)
 		return -1;
 	reader_close();
-	command->saves = (struct saves_process){ .repo = &command->repo,
-						 .state = &command->state,
-						 .runs_git = true };
 	/* No sandbox can reach the state, where macOS gives such a file a name for a moment. */
 	if (dir_make_exact(command->state.dir, err) < 0)
 		return -1;
@@ -42,82 +42,137 @@ static int saves_command_open(struct saves_command *command, struct error *err)
 	return command->output < 0 ? error_errno(err, "cannot make a scratch file") : 0;
 }
 
-/* Prints the saves or the changes, and returns the order's result. */
-static int show(struct saves_command *command, enum changes_form form,
-		const struct invocation *call, struct error *err)
+static bool is_here(const json_t *run, const char *root)
 {
-	struct saves_process *saves = &command->saves;
+	AUTO_JSON json_t *own = json_object();
+
+	/* That spells the path as the status does. A run that is starting has none yet. */
+	json_set_text(own, "worktree", root);
+	return !*json_text(run, "worktree") ||
+	       path_below(json_text(own, "worktree"), json_text(run, "worktree"));
+}
+
+/*
+ * Has each run that is live in this worktree make a checkpoint. With `pauses`, they stay stopped
+ * until this process ends. Returns how many runs the repository has.
+ */
+static int ask_live_runs(struct saves_command *command, bool pauses, struct error *err)
+{
+	AUTO_JSON json_t *runs = json_array();
+
+	status_list(runs, command->state.dir);
+	JSON_EACH(run, runs) {
+		const char *id = json_text(run, "id");
+		AUTO_FREE char *dir = xasprintf("%s/runs/%s", command->state.dir, id);
+
+		if (!is_here(run, command->repo.root) || !strv_add_new(&command->asked, id))
+			continue;
+		if (saver_ask(dir, pauses, err) < 0 && pauses)
+			return -1;
+		if (pauses)
+			notice("the run %s is paused meanwhile", id);
+	}
+	return (int)json_array_size(runs);
+}
+
+static int send_order(struct saves_command *command, unsigned form, const struct invocation *call,
+		      struct error *err)
+{
 	AUTO_STRV struct strv fields = { 0 };
 
-	/* The built-in ones are loaded first, and a broken file must not prevent an undo. */
-	if (form >= CHANGES_TEXT &&
-	    presets_load(&command->presets, command->state.config_dir, false, err) < 0)
-		notice("warning: %s", err->text);
-	saves->presets = &command->presets;
-	saves->needs_libgit2 = form == CHANGES_PATCH;
-	saves->is_writer = form == CHANGES_FOR_UNDO;
+	command->saves = (struct saves_process){ .repo = &command->repo,
+						 .state = &command->state,
+						 .presets = &command->presets,
+						 .runs_git = true,
+						 .needs_libgit2 = form & (SHOW_PATCH | SHOW_STAT),
+						 .is_writer = form & SHOW_FOR_UNDO };
 	order_add_number(&fields, form);
 	order_add(&fields, command->repo.cwd);
 	/* The first word is RUN, unless it came after "--". */
 	order_add_number(&fields, call->all_literal);
 	strv_add_all(&fields, (const char *const *)call->words);
-	if (saves_process_start(saves, CHECKOUT_SHOW_CHANGES, &fields, command->output, err) < 0)
+	if (ask_live_runs(command, form & SHOW_FOR_UNDO, err) < 0 ||
+	    saves_process_start(&command->saves, CHECKOUT_SHOW_CHANGES, &fields, command->output,
+				err) < 0)
 		return -1;
-	int result = saves_process_await(saves, -1, err);
+	return saves_process_await(&command->saves, -1, err);
+}
+
+/* An agent may add a worktree inside the one that it runs in. The reader's word is checked. */
+static int move_to_top(struct saves_command *command, struct error *err)
+{
+	const struct strv *named = command->saves.process.answer.lists;
+	AUTO_REPO struct repo top = { 0 };
+
+	if (!named->len || !path_below(command->repo.root, named->items[0]) ||
+	    chdir(named->items[0]) < 0 || repo_open(&top, state_trusts, err) < 0 ||
+	    !path_same(top.common_dir, command->repo.common_dir))
+		return error_set(err, "that run was in a worktree that cannot be found");
+	reader_close();
+	saves_process_close(&command->saves);
+	mem_replace(&top.cwd, mem_take(&command->repo.cwd));
+	repo_release(&command->repo);
+	command->repo = top;
+	top = (struct repo){ 0 };
+	return 0;
+}
+
+/* Prints the saves or the changes, and returns the order's result. */
+static int show(struct saves_command *command, unsigned form, const struct invocation *call,
+		struct error *err)
+{
+	/* The built-in ones are loaded first, and a broken file must not prevent an undo. */
+	if (presets_load(&command->presets, command->state.config_dir, false, err) < 0)
+		notice("warning: %s", err->text);
+	int result = send_order(command, form, call, err);
+	if (result == NEEDS_TOP)
+		result = move_to_top(command, err) < 0 ? -1 : send_order(command, form, call, err);
 	output_copy(command->output, &(uint64_t){ 0 });
-	STRV_EACH(note, saves->process.answer.lists)
+	STRV_EACH(note, command->saves.process.answer.lists)
 		notice("%s", note);
 	return result;
 }
 
 int command_changes(struct invocation *call, struct error *err)
 {
-	bool as_json = args_has(call, "--json"), as_patch = args_has(call, "--patch");
-	bool list = args_has(call, "--list");
+	static const struct {
+		const char *option;
+		unsigned form, excluded;
+	} options[] = {
+		{ "--list", SHOW_LIST, SHOW_PATCH | SHOW_STAT | SHOW_NEW },
+		{ "--patch", SHOW_PATCH, SHOW_JSON | SHOW_STAT },
+		{ "--json", SHOW_JSON, 0 },
+		{ "--stat", SHOW_STAT, 0 },
+		{ "--new", SHOW_NEW, 0 },
+	};
 	AUTO(saves_command_close) struct saves_command command = { 0 };
+	unsigned form = 0, excluded = 0;
 
-	if ((as_patch && (as_json || list)) || (list && *call->words)) {
-		error_set(err, "%s",
-			  as_patch ? "--patch goes with neither --json nor --list"
-				   : "--list takes no run and no name");
+	for (size_t i = 0; i < ARRAY_LEN(options); i++) {
+		if (!args_has(call, options[i].option))
+			continue;
+		if (options[i].form & excluded) {
+			error_set(err, "%s does not go with %s", options[i].option,
+				  form & SHOW_LIST ? "--list" : "--patch");
+			return error_hint(err, "see: projbox help changes");
+		}
+		form |= options[i].form;
+		excluded |= options[i].excluded;
+	}
+	if ((form & SHOW_LIST) && *call->words && call->words[1]) {
+		error_set(err, "--list takes one run at most");
 		return error_hint(err, "see: projbox help changes");
 	}
-	enum changes_form form = as_json ? CHANGES_JSON : CHANGES_TEXT;
-	if (as_patch)
-		form = CHANGES_PATCH;
-	if (list)
-		form = as_json ? SAVES_JSON : SAVES_TEXT;
 	if (saves_command_open(&command, err) < 0)
 		return -1;
 	return show(&command, form, call, err) < 0 ? -1 : 0;
-}
-
-/* Returns how many runs of the repository are live, or -1 if one of them could be disturbed. */
-static int count_live_runs(const struct saves_command *command, struct error *err)
-{
-	AUTO_JSON json_t *runs = json_array();
-	const char *root = command->repo.root;
-
-	status_list(runs, command->state.dir);
-	JSON_EACH(run, runs) {
-		const char *worktree = json_text(run, "worktree");
-		AUTO_JSON json_t *own = json_object();
-
-		/* That spells the path as the status does. One that is starting has none yet. */
-		json_set_text(own, "worktree", root);
-		if (*worktree && !path_below(json_text(own, "worktree"), worktree))
-			continue;
-		error_set(err, "the run %s is live in this worktree", json_text(run, "id"));
-		return error_hint(err, "end it first; to find it: projbox runs");
-	}
-	return (int)json_array_size(runs);
 }
 
 static int restore(struct saves_command *command, struct error *err)
 {
 	/* Under the repository's lock, no run of it can start. */
 	AUTO_CLOSE int lock = state_lock(&command->state, err);
-	int live = lock < 0 ? -1 : count_live_runs(command, err);
+	int live = lock < 0 ? -1 : ask_live_runs(command, true, err);
 	AUTO_STRV struct strv order = { 0 };
 
 	if (live < 0)
@@ -132,7 +187,8 @@ static int restore(struct saves_command *command, struct error *err)
 static int show_and_undo(struct saves_command *command, const struct invocation *call,
 			 struct error *err)
 {
-	int result = show(command, CHANGES_FOR_UNDO, call, err);
+	int result =
+		show(command, SHOW_FOR_UNDO | (args_has(call, "--all") ? SHOW_ALL : 0), call, err);
 
 	if (result != HAS_WORK)
 		return result < 0 ? -1 : 0;
@@ -146,7 +202,7 @@ int command_undo(struct invocation *call, struct error *err)
 {
 	AUTO(saves_command_close) struct saves_command command = { 0 };
 
-	if (saves_command_open(&command, err) < 0 || count_live_runs(&command, err) < 0)
+	if (saves_command_open(&command, err) < 0)
 		return -1;
 
 	/* The writer can be given only a directory that exists, and cannot make one outside the

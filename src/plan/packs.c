@@ -6,11 +6,9 @@
 #include "base/text.h"
 #include "plan/path_rules.h"
 
-#define LARGE_PACK (4 * MIB)
-
 bool packs_is_large(const char *name, const struct stat *st)
 {
-	return S_ISREG(st->st_mode) && (size_t)st->st_size >= LARGE_PACK &&
+	return S_ISREG(st->st_mode) && (size_t)st->st_size >= PACKS_LARGE &&
 	       text_ends(name, ".pack");
 }
 

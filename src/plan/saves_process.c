@@ -36,6 +36,18 @@ static void add_excludes(struct strv *paths, const char *excludes,
 		add_existing(paths, real, saves->repo);
 }
 
+/* The agent can aim this link anywhere, so only a file that is named for the purpose is granted. */
+static void add_linked_exclude(struct strv *paths, const struct repo *repo)
+{
+	AUTO_FREE char *link = path_join(repo->common_dir, "info/exclude");
+	AUTO_FREE char *real = path_real(link);
+
+	if (!file_is_dir(real) &&
+	    (strstr(path_base(real), "exclude") || strstr(path_base(real), "ignore")) &&
+	    !path_below(real, repo->common_dir))
+		add_existing(paths, real, repo);
+}
+
 /* A git from Stow, Spack or conda has libraries in places that only the loader knows. */
 static void list_libraries(struct strv *paths, const char *git, const struct strv *env)
 {
@@ -96,9 +108,7 @@ static void add_values(struct strv *order, const struct presets *presets, enum k
 {
 	AUTO_STRV struct strv values = { 0 };
 
-	for (size_t i = 0; presets && i < presets->len; i++)
-		SETTINGS_EACH(setting, &presets->items[i].settings, key)
-			strv_add(&values, setting->value);
+	presets_list_values(&values, presets, key);
 	order_add_list(order, &values);
 }
 
@@ -168,6 +178,7 @@ static int start(struct saves_process *saves, struct error *err)
 	strv_add(&confinement.writable, store);
 	strv_add_all(&confinement.readable, strv_items(&saves->alternates));
 	add_excludes(&confinement.readable, excludes, saves);
+	add_linked_exclude(&confinement.readable, repo);
 	for (size_t i = 0; saves->fd >= 0 && saves->runs_git && i < ARRAY_LEN(time_zone_files); i++)
 		add_existing(&confinement.readable, time_zone_files[i], repo);
 	if (git)
@@ -184,6 +195,7 @@ static int start(struct saves_process *saves, struct error *err)
 	add_git_env(&order, &env);
 	order_add_number(&order, saves->has_alternates);
 	add_values(&order, saves->presets, KEY_PRECIOUS);
+	add_values(&order, saves->presets, KEY_REBUILDABLE);
 	strv_add_all(&order, strv_items(&saves->fields));
 	confined_send(process, saves->first, &order, saves->fd);
 	return 0;
@@ -248,4 +260,17 @@ void saves_process_close(struct saves_process *saves)
 	confined_close(&saves->process);
 	strv_release(&saves->alternates);
 	strv_release(&saves->fields);
+}
+
+int saves_process_report_end(struct saves_process *saves, const char *run, struct error *err)
+{
+	AUTO_STRV struct strv fields = { 0 };
+
+	saves->runs_git = true;
+	order_add(&fields, run);
+	int result = saves_process_start(saves, CHECKOUT_REPORT_END, &fields, -1, err) < 0
+			     ? -1
+			     : saves_process_await(saves, -1, err);
+	saves_process_close(saves);
+	return result;
 }

@@ -15,6 +15,7 @@
 #include "report/findings.h"
 #include "run/hooks_path.h"
 #include "run/keeper.h"
+#include "run/terminal.h"
 
 /* Nearly every tick is answered within this. Any other is taken up by the next. */
 #define TICK_WAIT_MS 2
@@ -244,14 +245,6 @@ static int await_keeper(struct run_guard *guard, int timeout_ms, struct error *e
 			 &answer, timeout_ms, err);
 }
 
-static volatile sig_atomic_t is_interrupted;
-
-static void note_interrupt(int number)
-{
-	(void)number;
-	is_interrupted = true;
-}
-
 /*
  * An honest check can take any time, and a hijacked one could feign progress, so it is the user who
  * ends the wait. That counts only after the notice: a Ctrl-C before it was meant for the agent.
@@ -259,19 +252,14 @@ static void note_interrupt(int number)
 static int await_check(struct run_guard *guard,
 		       int (*await)(struct run_guard *, int, struct error *), struct error *err)
 {
-	struct sigaction note = { .sa_handler = note_interrupt, .sa_flags = SA_RESTART }, old[2];
 	int result = await(guard, SILENT_WAIT_MS, err);
 
 	if (result != JOB_PENDING)
 		return result;
-	is_interrupted = false;
-	sigaction(SIGINT, &note, &old[0]);
-	sigaction(SIGTERM, &note, &old[1]);
+	unsigned interrupts = terminal_count_interrupts();
 	notice("still checking git's hooks and config; Ctrl-C stops the wait");
-	while (result == JOB_PENDING && !is_interrupted)
+	while (result == JOB_PENDING && terminal_count_interrupts() == interrupts)
 		result = await(guard, INTERRUPT_POLL_MS, err);
-	sigaction(SIGINT, &old[0], NULL);
-	sigaction(SIGTERM, &old[1], NULL);
 	if (result == JOB_PENDING)
 		return error_set(err, "the check of git's hooks and config was interrupted");
 	return result;

@@ -24,6 +24,7 @@
 #include "report/files.h"
 #include "report/findings.h"
 #include "report/report.h"
+#include "run/aftermath.h"
 #include "run/approval.h"
 #include "run/banner.h"
 #include "run/guard.h"
@@ -115,8 +116,11 @@ static int settle_policy(struct run *run, struct error *err)
 static char *answer_question(void *context, const char *question)
 {
 	struct run *run = context;
-	AUTO_JSON json_t *answer = live_policy_answer(&run->live, question);
+	AUTO_JSON json_t *answer = saver_answer(run->saver, question);
 
+	if (answer)
+		return json_dumps(answer, 0);
+	answer = live_policy_answer(&run->live, question);
 	transparent_explain(answer, &run->transparent, &run->live.judge);
 	report_explain(&run->report, answer);
 	return answer ? json_dumps(answer, 0) : NULL;
@@ -208,7 +212,7 @@ static int prepare_files(struct run *run, struct error *err)
 	run->journal.context = run;
 	if (run_guard_await(&run->guard, err) < 0)
 		return -1;
-	run->saver = saver_start(&run->project, policy, &run->plan);
+	run->saver = saver_start(&run->project, policy, &run->plan, &run->dir);
 	status_init(&run->status, &run->project, &run->plan);
 	status_update(&run->status, run->monitor, &run->ports, &run->report.refusals);
 	if (note_writable_roots(run, err) < 0 ||
@@ -291,9 +295,10 @@ static void on_tick(uv_timer_t *timer)
 	run_guard_tick(&run->guard);
 	if (run->guard.ended_run)
 		sandbox_signal_all(run->sandbox, SIGKILL);
+	bool is_paused = saver_tick(run->saver);
 	monitor_pause(run->monitor, saver_is_busy(run->saver));
 	/* On macOS it is the tick that shows git inside its own changes to its config. */
-	if (live_policy_tick(&run->live) || saver_is_busy(run->saver) ||
+	if (live_policy_tick(&run->live) || saver_is_busy(run->saver) || is_paused ||
 	    sandbox_platform == PLATFORM_MACOS)
 		stay_alert(run);
 	ports_update_published(&run->ports);
@@ -320,13 +325,14 @@ static void on_stopped(void *context)
 {
 	struct run *run = context;
 
-	if (!terminal_should_suspend())
+	if (saver_tick(run->saver) || !terminal_should_suspend())
 		return;
 	sandbox_signal_all(run->sandbox, SIGSTOP);
 	run_guard_order(&run->guard, CHECKOUT_CHECK);
 	if (run->guard.ended_run)
 		return;
 	journal_flush(&run->journal);
+	saver_pause(run->saver, true);
 	rundir_mark_suspended(&run->dir, true);
 	child_pause(&run->worker, true);
 	terminal_suspend();
@@ -335,6 +341,7 @@ static void on_stopped(void *context)
 	live_policy_catch_up(&run->live);
 	child_pause(&run->worker, false);
 	run_guard_order(&run->guard, CHECKOUT_CATCH_UP);
+	saver_pause(run->saver, false);
 	sandbox_signal_all(run->sandbox, SIGCONT);
 }
 
@@ -374,13 +381,15 @@ static int launch(struct run *run, const struct options *options, struct error *
 		return -1;
 	banner_print(&run->project, run->live.policy, &run->plan, logins_missing(run->logins));
 	reader_close();
+	STRV_EACH(id, &run->dir.unreported)
+		aftermath_report(&run->project, id);
 	if (run->live.flags && flags_problem(run->live.flags))
 		notice("%s", flags_problem(run->live.flags));
 	if (chdir("/") < 0)
 		return error_errno(err, "cannot leave the worktree");
 	if (run_guard_await(&run->guard, err) < 0)
 		return -1;
-	saver_await(run->saver);
+	saver_await(run->saver, &run->loop, run->sandbox);
 	monitor_pause(run->monitor, saver_is_busy(run->saver));
 	uv_update_time(&run->loop);
 	uv_timer_init(&run->loop, &run->tick);
@@ -436,7 +445,6 @@ static int conclude(struct run *run)
 	discover_stop();
 	terminal_finish(WIFSIGNALED(status));
 	run_guard_begin_finish(&run->guard);
-	saver_prepare_end(run->saver);
 	notifier_stop(&run->notifier);
 	mind_worker(run);
 	log_network_advice(run);
@@ -488,6 +496,7 @@ int run_confined(const struct options *options)
 {
 	static struct run run;
 	struct error err;
+	bool had_terminal = isatty(STDERR_FILENO);
 	bool launched = launch(&run, options, &err) == 0;
 	int status = EXIT_PROJBOX;
 
@@ -505,8 +514,12 @@ int run_confined(const struct options *options)
 		report_print(&run.report, options->quiet && !options->explains);
 		import_finish(&run.project, &run.plan);
 		sessions_report(&run.project, run.live.policy, &run.plan);
+		aftermath_drop_saves(&run.project.state);
 	}
 	release(&run);
+	/* Nobody has seen the report, so the run is left to look like one that was killed. */
+	if (launched && had_terminal && !isatty(STDERR_FILENO))
+		mkdir(run.plan.run_dir, 0700);
 	if (WIFSIGNALED(run.wait_status) && WTERMSIG(run.wait_status) == SIGINT)
 		terminal_pass_on_interrupt();
 	return status;

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <stdio.h>
 #include <sys/file.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -12,16 +13,18 @@
 #include "plan/path_rules.h"
 
 #define ANSWER_TIMEOUT_MS 5000
+#define CONTROL "projbox-control"
 #define SUSPENDED "suspended"
 
 /* A socket's path may be about 100 bytes, so it is named from its directory. */
-static int use_control_socket(int dir, bool serve)
+int rundir_socket(int dir, const char *file, bool serve)
 {
-	struct sockaddr_un address = { .sun_family = AF_UNIX, .sun_path = "projbox-control" };
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
 	const struct sockaddr *name = (struct sockaddr *)&address;
 	AUTO_CLOSE int before = open(".", O_RDONLY | O_CLOEXEC);
 	int fd = os_socket(AF_UNIX);
 
+	snprintf(address.sun_path, sizeof(address.sun_path), "%s", file);
 	if (fd >= 0 && fchdir(dir) < 0)
 		fd_close(&fd);
 	if (fd >= 0 && serve && (bind(fd, name, sizeof(address)) < 0 || listen(fd, SOMAXCONN) < 0))
@@ -75,13 +78,15 @@ int rundir_create(struct rundir *dir, const struct project *project, const struc
 	STRV_EACH(run, &runs) {
 		AUTO_CLOSE int fd = os_open_exact(run, O_RDONLY | O_DIRECTORY);
 
-		if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0)
-			remove_run(plan, run);
+		if (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) < 0)
+			continue;
+		strv_add(&dir->unreported, path_base(run));
+		remove_run(plan, run);
 	}
 	if ((dir->lock = dir_open_made_exact(plan->run_dir, err)) < 0)
 		return -1;
 	if (flock(dir->lock, LOCK_EX) < 0 ||
-	    (dir->control = use_control_socket(dir->lock, true)) < 0)
+	    (dir->control = rundir_socket(dir->lock, CONTROL, true)) < 0)
 		return error_errno(err, "cannot set up %s", plan->run_dir);
 	STRV_EACH(path, &plan->directories) {
 		if (path_rules_governing(plan, path)->layer != LAYER_PRESET && !file_exists(path) &&
@@ -146,7 +151,7 @@ int rundir_notify_all(const char *state_dir, struct error *err)
 
 		if (dir < 0 || rundir_is_suspended(run))
 			continue;
-		AUTO_CLOSE int fd = use_control_socket(dir, false);
+		AUTO_CLOSE int fd = rundir_socket(dir, CONTROL, false);
 		if (fd < 0)
 			silent += errno != ECONNREFUSED && errno != ENOENT;
 		else

@@ -14,6 +14,7 @@ static struct {
 	int tty;
 	bool was_foreground, asked_to_stop;
 	volatile sig_atomic_t interrupted; /* by the keyboard */
+	volatile sig_atomic_t interrupts;
 	struct termios modes;
 } terminal = { .tty = -1 };
 
@@ -43,6 +44,7 @@ static void note_signal(int number, siginfo_t *info, void *context)
 	int saved = errno;
 
 	(void)context;
+	terminal.interrupts += number == SIGINT || number == SIGTERM;
 	if (reached_command_too(number, info))
 		terminal.interrupted |= number == SIGINT;
 	else
@@ -148,6 +150,11 @@ void terminal_finish(bool was_killed)
 	if (was_killed && terminal.was_foreground && is_foreground())
 		tcsetattr(terminal.tty, TCSANOW, &terminal.modes);
 	fd_close(&terminal.tty);
+}
+
+unsigned terminal_count_interrupts(void)
+{
+	return (unsigned)terminal.interrupts;
 }
 
 void terminal_pass_on_interrupt(void)

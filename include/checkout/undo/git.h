@@ -19,6 +19,9 @@ char *git_lay_out_objects(const struct undo *undo, const struct snapshot *snapsh
 			  struct error *err);
 char *git_lay_out_refs(const struct undo *undo, const struct snapshot *snapshot, struct error *err);
 
+/* Adds an entry to such an object directory, if it is a stored object. */
+void git_lay_out_object(const struct undo *undo, const char *dir, const struct entry *entry);
+
 /* What a view shows. Either directory may be NULL. */
 struct view_of {
 	const char *refs, *objects;

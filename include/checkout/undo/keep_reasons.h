@@ -1,13 +1,7 @@
 #pragma once
 
-/* Decides which changes an undo reverses. docs/undo.md has the rules as a table. */
+/* After authors_find(): decides which of the other changes an undo must leave. */
 
 #include "checkout/undo/changes.h"
 
-/* What the user named. Both are empty for everything. */
-struct selection {
-	struct strv paths; /* as entries have them; "" is the whole worktree */
-	struct strv refs;  /* "refs/stash" stands for its entries */
-};
-
-void keep_reasons_decide(struct changes *changes, const struct selection *selection);
+void keep_reasons_decide(struct changes *changes);

@@ -6,7 +6,7 @@
 #include "checkout/orders.h"
 #include "checkout/undo/snapshot.h"
 
-#define SAVE_FORMAT 1
+#define SAVE_FORMAT 2
 
 /* What the supervisor tells a process that works on the saves. plan/saves_process.c is its side. */
 struct undo {
@@ -63,7 +63,7 @@ struct checkpoint {
 };
 
 /*
- * Its texts last until the process ends. An undo's is a start and an end, and lasts for 30 days
+ * Its texts last until saves_release(). An undo's is a start and an end, and lasts for 30 days
  * outside `keep` and `size`, as does the store's aside/RUN.
  */
 struct save {
@@ -72,6 +72,8 @@ struct save {
 	const char *undoes;			 /* for an undo, the run that it undid; else NULL */
 	const char *root, *git_dir, *common_dir; /* as read; save_write() takes the checkout's */
 	int64_t time;
+	int64_t began_ns;     /* by the clock of files, or 0 */
+	int64_t undoes_after; /* for an undo, the newest checkpoint that the run had then */
 	struct id start, end; /* there is no end while the run is live, or if it was killed */
 	bool changed;	      /* at any time between the two */
 	bool changed_work;    /* more than ignored files */
@@ -101,7 +103,13 @@ int save_write(struct save *save, const struct undo *undo, struct error *err);
 /* With `until`, a worktree or a run, it stops at the newest save of that, and returns it. */
 struct save *saves_list(struct saves *saves, const struct store *store, const char *until);
 
-/* Loads the checkout as it was at one of a save's checkpoints. */
+/* The store follows a repository that is moved, and so do the paths of its saves. */
+void saves_follow_move(struct saves *saves, const struct undo *undo);
+
+void saves_release(struct saves *saves);
+
+/* Loads the checkout as it was at a checkpoint. A file that was dropped to fit is OMIT_OVER_SIZE.
+ */
 int checkpoint_load(struct snapshot *snapshot, const struct store *store, const struct save *save,
 		    const struct checkpoint *checkpoint, struct error *err);
 
@@ -113,8 +121,5 @@ int checkpoint_step(struct snapshot *state, const struct store *store,
 		    const struct checkpoint *checkpoint, struct snapshot *before,
 		    struct snapshot *after, struct error *err);
 
-/*
- * Drops saves beyond `keep` or `size`, but for the newest and those of the live runs, and frees
- * what only they needed. It does nothing while another process has the store open. Close it next.
- */
-void saves_trim(struct store *store, const struct strv *live, size_t keep, uint64_t size);
+/* Drops every other old checkpoint that nothing protects, if there are over `most` of those. */
+bool checkpoints_thin(struct save *save, struct store *store, size_t most);

@@ -5,10 +5,11 @@
  *
  *	list.c      walks the tree, and hands each entry on;
  *	classify.c  says what it is to git and to the plan, and whether it is left out;
- *	store.c     at a launch, saves the content of a file that git does not have;
- *	compare.c   at any later time, reads a file that may differ from the save.
+ *	store.c     for a checkpoint, saves the content of a file that git does not have;
+ *	compare.c   otherwise, reads a file that may differ from the save.
  *
- * An entry takes every step before the next is listed, since git may be at work meanwhile.
+ * An entry takes every step before the next is listed, since git may be at work meanwhile. Only
+ * the storing of content that has the least claim to room waits until all is listed.
  */
 
 #include "base/walk.h"
@@ -17,23 +18,30 @@
 
 #define SCAN_MAX_DEPTH 100
 
+/* A large index takes longer to read than a tool call should wait, so it is kept. */
+struct scan_index {
+	struct scan_index *next;
+	char *git_dir, *top; /* the second is its worktree's entry, or NULL */
+	struct index index;
+	uint64_t stamp, digest;
+	int64_t checked_ns; /* `began_ns` of the last scan that used it */
+};
+
 /* The worktree, or a submodule or other repository in it. */
 struct scan_checkout {
-	struct index index;
+	const struct index *index;
 	size_t path_len;     /* how much of a path names it, with the slash */
 	bool index_is_saved; /* the snapshot has this very index */
 };
-
-enum ignored_size { SIZE_UNMEASURED, SIZE_SMALL, SIZE_LARGE };
 
 /* What a directory passes on to its entries, besides its entry's `git_len` and `flags`. */
 struct inherited {
 	const struct scan_checkout *checkout; /* the nearest, or NULL */
 	const struct ignore *ignore;
-	bool is_ignored;
-	enum ignored_size size; /* of the ignored tree that it lies in */
-	bool is_obeyed;		/* git would take it for config or a hook */
-	bool may_have_rule;	/* in the plan */
+	uint32_t context; /* a digest of those two */
+	bool is_ignored, is_rebuildable;
+	bool is_obeyed;	    /* git would take it for config or a hook */
+	bool may_have_rule; /* in the plan */
 };
 
 /* An entry on its way through the steps. */
@@ -42,7 +50,7 @@ struct scan_item {
 	struct stat st;
 	struct inherited inherited;
 	/* The same path elsewhere, or NULL. */
-	const struct entry *before;
+	const struct entry *before; /* in the snapshot to compare with, or the checkpoint before */
 	const struct entry *cached; /* only if the file has not changed since */
 	const struct index_entry *tracked;
 };
@@ -71,6 +79,15 @@ void classify_content(struct scan_item *item);
 /* These set the id and the place of a file or a link, or else its omission. */
 void scan_store(struct tree_scan *scan, struct scan_item *item, const struct walk *walk);
 void scan_compare(struct tree_scan *scan, struct scan_item *item, const struct walk *walk);
+
+/* Stores what scan_store() put off, as far as there is room. */
+void scan_store_deferred(struct tree_scan *scan);
+
+/* Whether a change to a file could leave its stamp as it is. */
+bool scan_is_racy(const struct tree_scan *scan, const struct stat *st);
+
+/* Whether it is for a checkpoint after the launch. */
+bool scan_is_mid_run(const struct tree_scan *scan);
 
 /* Reads the packs that scan_store() only linked. */
 void scan_store_finish(struct tree_scan *scan);

@@ -106,6 +106,10 @@ int entry_read(struct entry *entry, int dir, const char *name, struct stat *st, 
 /* Whether two entries of one path, of which either may be NULL, have the same content and mode. */
 bool entry_same(const struct entry *a, const struct entry *b);
 
+/* Whether it is a large file, and one that a save is still of use without. */
+bool entry_is_bulky(const struct entry *entry);
+bool entry_is_lfs_object(const struct entry *entry);
+
 bool entry_is_in_git_dir(const struct entry *entry);
 bool entry_holds_refs(const struct entry *entry); /* or a HEAD */
 
@@ -121,5 +125,12 @@ int snapshot_store(const struct snapshot *snapshot, struct store *store, struct 
 int snapshot_load(struct snapshot *snapshot, const struct store *store, const struct id *id,
 		  struct error *err);
 
-/* Marks all that a stored snapshot needs. Returns the space of what was not marked before. */
-uint64_t snapshot_mark(const struct store *store, const struct id *id, json_t *marks);
+int snapshot_load_delta(struct snapshot *delta, const struct store *store, const struct id *id,
+			struct error *err);
+
+/*
+ * Marks what a stored snapshot or delta needs, but appends bulky entries to `bulky` instead.
+ * Returns the space of what was not marked before.
+ */
+uint64_t snapshot_mark(const struct store *store, const struct id *id, json_t *marks,
+		       struct snapshot *bulky);

@@ -5,6 +5,8 @@
  * projbox's state, which no sandbox can reach. docs/undo.md has the layout.
  */
 
+#include <sys/stat.h>
+
 #include "base/json.h"
 #include "checkout/undo/content.h"
 
@@ -18,6 +20,9 @@ struct store {
 
 /* The result is never freed. */
 struct store *store_open(const char *dir, size_t id_len, struct error *err);
+
+/* One who has the store open for long gives up the lock between its writes. */
+void store_hold(const struct store *store, bool holds);
 
 /* Gives up the lock, and removes the temporary directories. */
 void store_close(struct store *store);
@@ -54,6 +59,9 @@ int store_load(const struct store *store, const struct id *id, struct buf *out, 
 /* These fill err for a file of the store that is not as it was written, and return -1. */
 int store_damaged(const char *file, struct error *err);
 int store_blob_damaged(const struct store *store, const struct id *id, struct error *err);
+
+/* What a file takes up, less its holes. */
+uint64_t store_space_of(const struct stat *st);
 
 /* Adds an id to `marks`. If it is new there, returns the space that removing it would free. */
 uint64_t store_mark(const struct store *store, const struct id *id, json_t *marks);

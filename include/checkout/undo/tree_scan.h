@@ -5,35 +5,37 @@
  * about a file whose bytes have the id that the index gives. scan_steps.h has the design.
  */
 
-#include <stdatomic.h>
-
-#include "checkout/undo/saves.h"
+#include "checkout/undo/tree_watch.h"
 #include "plan/plan.h"
 
-/* For the scan at a launch, which stores all that git does not have. */
-struct launch_scan {
+/* For the scans of a run, which store all that git does not have. */
+struct saving {
 	const struct plan *plan;
-	uint64_t size;			   /* the most that it may store */
-	bool alone;			   /* no other run of the repository is live */
-	const _Atomic int64_t *started_ns; /* when the command started, by the files' clock; or 0 */
+	enum checkpoint_kind kind;   /* after the launch, `cache` must be the checkpoint before */
+	uint64_t size, stored_bytes; /* the most that the run may store, and how much it has */
+	bool alone;		     /* no other run of the repository was live at the launch */
+	struct tree_watch watch;
 };
 
+/* A run's is used for scan after scan. Each after the first skips what has not changed. */
 struct tree_scan {
 	struct snapshot *snapshot;
 	struct undo *undo;
-	const struct snapshot *cache;	  /* an earlier one, whose ids hold for unchanged stamps */
-	const struct launch_scan *launch; /* or NULL */
-	/* After a launch, the snapshot to compare with. Paths that it omitted are skipped. */
+	const struct snapshot *cache; /* an earlier one, whose ids hold for unchanged stamps */
+	struct saving *saving;	      /* or NULL */
+	/* Without that, the snapshot to compare with. Paths that it omitted are skipped. */
 	const struct snapshot *before;
-	bool stores_refs; /* after a launch, HEAD and the refs are still stored */
+	bool stores_refs; /* HEAD and the refs are still stored then */
 	struct error *err;
 
 	/* Private, and kept until the process ends. */
 	int64_t began_ns;
-	uint64_t stored_bytes, ignored_bytes;
-	size_t ignored_files;
+	json_t *dirty;	 /* the directories to list again, or NULL for all */
 	json_t *indexes; /* the digest of each index that the snapshot has, by its path */
 	json_t *counted; /* the ids of the large files in stored_bytes */
+	struct scan_index *read_indexes;
+	struct deferred *deferred;
+	size_t deferred_count;
 	size_t *linked_packs, linked_count; /* positions of entries that are still to be read */
 	bool failed;
 };

@@ -40,6 +40,9 @@ int presets_load(struct presets *presets, const char *config_dir, bool for_macos
 
 bool preset_is(const struct preset *preset, const char *kind);
 
+/* Appends every preset's values of a key. `presets` may be NULL. */
+void presets_list_values(struct strv *values, const struct presets *presets, enum key_id key);
+
 /* Returns the preset of that name and kind, or NULL with the known names in the hint. */
 const struct preset *presets_named(const struct presets *presets, const char *kind,
 				   const char *name, struct error *err);

@@ -20,7 +20,9 @@ int dirwatch_add(int fd, const char *dir, enum dirwatch_kind kind)
 
 	if (kind == DIRWATCH_NEW_CONTENT)
 		mask |= IN_MODIFY | IN_DELETE;
-	if (kind == DIRWATCH_ANY_CHANGE)
+	if (kind == DIRWATCH_ANY_WRITE)
+		mask |= IN_ATTRIB | IN_CLOSE_WRITE;
+	if (kind == DIRWATCH_ANY_CHANGE || kind == DIRWATCH_ANY_WRITE)
 		mask |= IN_DELETE | IN_MOVED_FROM | IN_MODIFY | IN_ONESHOT;
 	return inotify_add_watch(fd, dir, mask);
 }

@@ -91,6 +91,15 @@ static bool is_safe(const struct carryback *facts, const char *key, const char *
 	return false;
 }
 
+bool carry_back_covers(const char *key)
+{
+	for (size_t i = 0; i < ARRAY_LEN(formats); i++)
+		if (!strcmp(key, formats[i].key))
+			return true;
+	return text_after(key, "branch.") || text_after(key, "submodule.") ||
+	       text_among(name_of(key), "promisor partialclonefilter");
+}
+
 void carry_back_select(struct gitconfig *safe, struct gitconfig *unsafe, struct gitconfig *real,
 		       struct gitconfig *changes)
 {

@@ -4,6 +4,7 @@
 
 #include "base/path.h"
 #include "checkout/undo/tree_scan.h"
+#include "repo/gitdir.h"
 
 /* A name that leads elsewhere would have a restore write there. */
 static bool is_in_checkout(const struct undo *undo, const char *name)
@@ -18,9 +19,12 @@ static bool is_in_checkout(const struct undo *undo, const char *name)
 
 int changes_open(struct changes *changes, struct undo *undo, struct save *save, struct error *err)
 {
-	*changes = (struct changes){ .undo = undo, .save = save, .extracted = -1 };
+	changes->from = changes->from ? changes->from : save->checkpoints;
+	changes->undo = undo;
+	changes->save = save;
+	changes->extracted = -1;
 	if (save_adopt(save, undo, err) < 0 ||
-	    snapshot_load(&changes->before, undo->store, &save->start, err) < 0)
+	    checkpoint_load(&changes->before, undo->store, save, changes->from, err) < 0)
 		return -1;
 	SNAPSHOT_EACH(entry, &changes->before)
 		if (!is_in_checkout(undo, entry->path))
@@ -28,9 +32,24 @@ int changes_open(struct changes *changes, struct undo *undo, struct save *save, 
 	return git_send_alternates(undo, &changes->before);
 }
 
-char *changes_view(const struct changes *changes, const char *refs_dir, struct error *err)
+int changes_lay_out_objects(struct changes *changes, struct error *err)
 {
-	struct view_of shown = { refs_dir, changes->saved_objects, changes->uses_reftable, true };
+	const struct snapshot *gone = &changes->gone_objects;
+
+	if (!changes->saved_objects) {
+		changes->saved_objects = git_lay_out_objects(changes->undo, &changes->before, err);
+		changes->gone_laid_out = 0;
+	}
+	while (changes->saved_objects && changes->gone_laid_out < gone->len)
+		git_lay_out_object(changes->undo, changes->saved_objects,
+				   &gone->entries[changes->gone_laid_out++]);
+	return changes->saved_objects ? 0 : -1;
+}
+
+char *changes_view(const struct changes *changes, const char *refs_dir, bool is_reftable,
+		   struct error *err)
+{
+	struct view_of shown = { refs_dir, changes->saved_objects, is_reftable, true };
 
 	return git_view(changes->undo, shown, err);
 }
@@ -45,19 +64,52 @@ struct file_change *changes_find_file(const struct changes *changes, const char 
 	return mem_find(changes->files, changes->file_count, sizeof(*changes->files), path);
 }
 
-struct ref_change *changes_find_ref(const struct changes *changes, const char *name)
+struct ref_change *changes_find_ref(const struct changes *changes, const char *key)
 {
-	for (size_t i = 0; i < changes->ref_count; i++)
-		if (!strcmp(changes->refs[i].name, name))
-			return &changes->refs[i];
-	return NULL;
+	const json_t *position = json_object_get(changes->ref_positions, key);
+
+	return position ? &changes->refs[json_integer_value(position)] : NULL;
+}
+
+const char *changes_named(const struct changes *changes, const char *path)
+{
+	const char *common = undo_name(changes->undo, changes->undo->common_dir), *found = NULL;
+	bool in_git = path_below(path, common);
+
+	STRV_EACH(name, &changes->selection.paths)
+		if ((*name ? path_below(path, name) && (!in_git || path_below(name, common))
+			   : !in_git) &&
+		    (!found || strlen(name) > strlen(found)))
+			found = name;
+	return found;
+}
+
+bool changes_names_ref(const struct changes *changes, const struct ref_change *ref)
+{
+	return strv_has(&changes->selection.refs, ref->is_stash ? "refs/stash" : ref->name) ||
+	       changes_named(changes, undo_name(changes->undo, changes->undo->common_dir));
+}
+
+static bool is_in(const struct changes *changes, const struct entry *entry, const char *git_dir)
+{
+	const char *name = undo_name(changes->undo, git_dir);
+
+	return entry->git_len == strlen(name) && !strncmp(entry->path, name, entry->git_len);
 }
 
 bool changes_is_common(const struct changes *changes, const struct entry *entry)
 {
-	const char *common = undo_name(changes->undo, changes->undo->common_dir);
+	return is_in(changes, entry, changes->undo->common_dir);
+}
 
-	return entry->git_len == strlen(common) && !strncmp(entry->path, common, entry->git_len);
+bool changes_is_own(const struct changes *changes, const struct entry *entry)
+{
+	return is_in(changes, entry, changes->undo->git_dir);
+}
+
+bool changes_is_foreign(const struct changes *changes, const struct entry *entry)
+{
+	return (entry->flags & ENTRY_FOREIGN) && !path_below_any(entry->path, &changes->inner);
 }
 
 const struct entry *changes_git_entry(const struct changes *changes,
@@ -69,21 +121,39 @@ const struct entry *changes_git_entry(const struct changes *changes,
 	return snapshot_find(snapshot, undo_name(changes->undo, path));
 }
 
-static void add_file(struct changes *changes, const struct entry *before, const struct entry *now)
+static bool is_unlisted(const struct snapshot *snapshot, const char *path)
 {
-	const char *path = before ? before->path : now->path;
-	const struct entry *above = now ? NULL : snapshot_above(&changes->now, path);
+	const struct entry *above = snapshot_above(snapshot, path);
 
-	if (above && above->omission && above->kind == ENTRY_DIR)
-		return;
-	if (before && now && entry_same(before, now) && before->omission == now->omission)
-		return;
-	*ARRAY_PUSH(changes->files, changes->file_count) = (struct file_change){
-		.path = path,
-		.before = before,
-		.now = now,
-		.later = changes->end.len && !entry_same(snapshot_find(&changes->end, path), now),
-	};
+	return above && above->omission && above->kind == ENTRY_DIR;
+}
+
+void changes_diff(struct file_change **files, size_t *count, const struct snapshot *before,
+		  const struct snapshot *now)
+{
+	for (size_t i = 0, k = 0; i < before->len || k < now->len;) {
+		int order = i == before->len ? 1
+			    : k == now->len  ? -1
+					    : strcmp(before->entries[i].path, now->entries[k].path);
+		struct file_change change = { .before = order <= 0 ? &before->entries[i++] : NULL,
+					      .now = order >= 0 ? &now->entries[k++] : NULL };
+
+		change.path = change_entry(&change)->path;
+		if (order ? !is_unlisted(order < 0 ? now : before, change.path)
+			  : !entry_same(change.before, change.now))
+			*ARRAY_PUSH(*files, *count) = change;
+	}
+}
+
+void changes_link_files(struct changes *changes)
+{
+	mem_sort(changes->files, changes->file_count, sizeof(*changes->files));
+	for (size_t i = 0; i < changes->file_count; i++) {
+		const char *path = changes->files[i].path, *slash = strrchr(path, '/');
+		AUTO_FREE char *dir = xstrndup(path, slash ? (size_t)(slash - path) : 0);
+
+		changes->files[i].parent = changes_find_file(changes, dir);
+	}
 }
 
 static bool has_gone(const struct changes *changes, const char *dir, const char *name)
@@ -94,36 +164,39 @@ static bool has_gone(const struct changes *changes, const char *dir, const char 
 	return before && (!now || now->kind != before->kind);
 }
 
-static bool has_foreign_head(const struct snapshot *snapshot)
+static bool has_had_own_run(const struct changes *changes, const char *top)
 {
-	SNAPSHOT_EACH(entry, snapshot)
-		if (entry->role == ROLE_GIT_HEAD && (entry->flags & ENTRY_FOREIGN))
-			return true;
-	return false;
+	const struct save *save = saves_list(&(struct saves){ 0 }, changes->undo->store, top);
+
+	return save && (!id_is_set(&save->end) || strcmp(save->file, changes->save->file) > 0 ||
+			save->checkpoints[save->checkpoint_count - 1].time > changes->save->time);
+}
+
+/* An agent may do all its work in a worktree that it adds inside this one. */
+static void find_inner(struct changes *changes)
+{
+	SNAPSHOT_EACH(entry, &changes->now) {
+		if (!(entry->flags & ENTRY_FOREIGN) || entry->kind != ENTRY_FILE ||
+		    entry->git_len || strcmp(path_base(entry->path), ".git") != 0)
+			continue;
+		AUTO_FREE char *pointer = undo_locate(changes->undo, entry->path);
+		AUTO_FREE char *top = path_parent(pointer), *git_dir = gitdir_follow(pointer);
+		const char *name = git_dir ? path_below(git_dir, changes->undo->common_dir) : NULL;
+
+		if (name && *name && !has_had_own_run(changes, top)) {
+			strv_add(&changes->inner, undo_name(changes->undo, top));
+			strv_add(&changes->inner, undo_name(changes->undo, git_dir));
+		}
+	}
 }
 
 void changes_compare_files(struct changes *changes)
 {
-	const struct snapshot *before = &changes->before, *now = &changes->now;
 	const struct undo *undo = changes->undo;
-	size_t next = 0;
 
-	SNAPSHOT_EACH(old, before) {
-		int order = 1;
-
-		while (next < now->len && (order = strcmp(now->entries[next].path, old->path)) < 0)
-			add_file(changes, NULL, &now->entries[next++]);
-		add_file(changes, old, order == 0 ? &now->entries[next++] : NULL);
-	}
-	while (next < now->len)
-		add_file(changes, NULL, &now->entries[next++]);
-	for (size_t i = 0; i < changes->file_count; i++) {
-		const char *path = changes->files[i].path, *slash = strrchr(path, '/');
-		AUTO_FREE char *dir = xstrndup(path, slash ? (size_t)(slash - path) : 0);
-
-		changes->files[i].parent = changes_find_file(changes, dir);
-	}
-	changes->has_other_worktrees = has_foreign_head(before) || has_foreign_head(now);
+	changes_diff(&changes->files, &changes->file_count, &changes->before, &changes->now);
+	changes_link_files(changes);
+	find_inner(changes);
 	changes->repository_lost = has_gone(changes, undo->root, ".git") ||
 				   has_gone(changes, undo->git_dir, "HEAD") ||
 				   has_gone(changes, undo->common_dir, "HEAD") ||
@@ -154,22 +227,16 @@ int changes_scan_end(const struct changes *changes, struct snapshot *end,
 int changes_find(struct changes *changes, const struct save *resumed, struct error *err)
 {
 	const struct store *store = changes->undo->store;
-	const struct id *end = &changes->save->end;
-	struct tree_scan scan = { &changes->now, .before = &changes->before };
+	const struct save *save = changes->save;
+	const struct checkpoint *newest = &save->checkpoints[save->checkpoint_count - 1];
+	AUTO_SNAPSHOT struct snapshot cache = { 0 };
+	struct tree_scan scan = { &changes->now, .cache = &cache, .before = &changes->before };
 
 	changes->interrupted = resumed ? xcalloc(1, sizeof(struct snapshot)) : NULL;
-	if ((id_is_set(end) && snapshot_load(&changes->end, store, end, err) < 0) ||
-	    (resumed && snapshot_load(changes->interrupted, store, &resumed->start, err) < 0))
-		return -1;
-	scan.cache = changes->end.len ? &changes->end : &changes->before;
-	if (scan_checkout(&scan, changes->undo, err) < 0)
+	if (checkpoint_load(&cache, store, save, newest, err) < 0 ||
+	    (resumed && snapshot_load(changes->interrupted, store, &resumed->start, err) < 0) ||
+	    scan_checkout(&scan, changes->undo, err) < 0)
 		return -1;
 	changes_compare_files(changes);
-	/* An undo removes what is in the way before it puts something there. */
-	for (size_t i = 0; resumed && i < changes->file_count; i++) {
-		struct file_change *change = &changes->files[i];
-
-		change->later &= change->now && change->now->kind != ENTRY_DIR;
-	}
 	return changes_compare_refs(changes, err);
 }

@@ -9,8 +9,10 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "checkout/parent.h"
+#include "checkout/undo/authors.h"
 #include "checkout/undo/keep_reasons.h"
 #include "checkout/undo/restore.h"
+#include "checkout/undo/seen.h"
 #include "checkout/undo/summary.h"
 #include "plan/plan.h"
 
@@ -26,46 +28,75 @@ static bool is_here(const struct save *save)
 	return save->problem || path_same(save->root, undo.root);
 }
 
-static struct save *find_run(const char *prefix)
+/* Takes RUN or RUN.N. */
+static struct save *find_run(const char *name)
 {
 	for (size_t i = 0; i < saves.len; i++)
-		if (text_after(saves.items[i].run, prefix))
+		if (!strncmp(saves.items[i].run, name, strcspn(name, ".")))
 			return &saves.items[i];
 	return NULL;
 }
 
-/* The newest that is not known to have changed nothing, or else the newest. */
-static struct save *find_latest(void)
+/* Lower is likelier to be meant. A run without an end may have changed anything. */
+static int rank(const struct save *save)
 {
-	struct save *newest = NULL;
+	int by_changes = save->changed_work || !id_is_set(&save->end) ? 0 : save->changed ? 1 : 2;
 
-	for (size_t i = 0; i < saves.len; i++) {
-		struct save *save = &saves.items[i];
-
-		if (is_here(save) && (save->changed || !id_is_set(&save->end)))
-			return save;
-		if (is_here(save) && !newest)
-			newest = save;
-	}
-	return newest;
+	return is_here(save) ? by_changes : 3 + by_changes;
 }
 
-/* Opens the save, and compares. `run` may be NULL. It may return NEEDS_ALTERNATES. */
-static int find_changes(const char *run, struct error *err)
+/* For a worktree that has had no run, that of one around it may have worked here. */
+static struct save *find_latest(void)
+{
+	struct save *best = NULL;
+
+	for (struct save *save = saves.items; save < saves.items + saves.len; save++)
+		if ((is_here(save) || path_below(undo.root, save->root)) &&
+		    (!best || rank(save) < rank(best)))
+			best = save;
+	return best;
+}
+
+/* With `or_earlier`, one that has been thinned out stands for the last before it. */
+static int find_checkpoint(const struct save *save, const char *name, bool or_earlier,
+			   struct error *err)
+{
+	const char *dot = name ? strchr(name, '.') : NULL;
+	long long number = dot ? text_number(dot + 1, INT64_MAX) : 0;
+
+	for (size_t i = 0; i < save->checkpoint_count; i++)
+		if (save->checkpoints[i].number <= number)
+			changes.from = &save->checkpoints[i];
+	if (!changes.from || or_earlier || changes.from->number == number)
+		return 0;
+	error_set(err, "the run %s has no checkpoint %lld", save->run, number);
+	return error_hint(err, "for those that it has: projbox changes --list %s", save->run);
+}
+
+static int fail_without_run(const char *run, struct error *err)
+{
+	error_set(err, "this repository has no save of a run '%s'", run);
+	return error_hint(err, "for those that it has: projbox changes --list; before a path of "
+			       "that name, put --");
+}
+
+/* Opens the save, and compares. `run` may be NULL. It may return NEEDS_ALTERNATES or NEEDS_TOP. */
+static int find_changes(const char *run, bool is_seen, struct error *err)
 {
 	struct save *latest = find_latest();
 	bool was_cut_off = latest && latest->undoes && !id_is_set(&latest->end);
 	struct save *undone = was_cut_off ? find_run(latest->undoes) : NULL;
 	struct save *save = undone ? undone : latest;
 
-	if (run && !(save = find_run(run))) {
-		error_set(err, "this repository has no save of a run '%s'", run);
-		return error_hint(err, "for those that it has: projbox changes --list; before a "
-				       "path of that name, put --");
-	}
+	if (run && !(save = find_run(run)))
+		return fail_without_run(run, err);
 	if (!save) {
 		error_set(err, "no run in %s has been saved", undo.root);
 		return error_hint(err, "each launch saves, unless [undo] keep is 0");
+	}
+	if (!is_here(save) && path_below(undo.root, save->root)) {
+		parent_send_item(0, save->root);
+		return NEEDS_TOP;
 	}
 	if (!is_here(save)) {
 		AUTO_FREE char *word = text_shell_word(save->root);
@@ -73,16 +104,19 @@ static int find_changes(const char *run, struct error *err)
 		error_set(err, "the run %s was in another worktree", save->run);
 		return error_hint(err, "go there first: cd %s", word);
 	}
+	if (find_checkpoint(save, run, is_seen, err) < 0)
+		return -1;
 	int result = changes_open(&changes, &undo, save, err);
 	return result ? result : changes_find(&changes, save == undone ? latest : NULL, err);
 }
 
-/* Whether a word that could also be a path names a run. */
+/* Whether a word that could also be a path names a run or a checkpoint. */
 static bool names_run(const char *word)
 {
 	size_t len = strspn(word, "0123456789abcdef");
 
-	return len >= MIN_RUN_PREFIX && len <= RUN_ID_LEN && !word[len] &&
+	return len >= MIN_RUN_PREFIX && len <= RUN_ID_LEN &&
+	       (!word[len] || (word[len] == '.' && text_number(word + len + 1, INT64_MAX) >= 0)) &&
 	       (find_run(word) || (len == RUN_ID_LEN && !file_exists(word)));
 }
 
@@ -125,23 +159,21 @@ static int add_word(struct selection *selection, const char *word, const char *c
 	return 0;
 }
 
-static int list_saves(bool as_json)
+static int list_saves(const char *run, bool as_json, struct error *err)
 {
 	AUTO_JSON json_t *list = json_array();
 
-	for (size_t i = 0; i < saves.len; i++) {
-		const struct save *save = &saves.items[i];
-
-		if (!is_here(save))
-			continue;
-		json_array_append_new(list, summary_of_save(save));
-		if (!as_json)
-			summary_print_save("", save);
-	}
+	if (run && !find_run(run))
+		return fail_without_run(run, err);
+	for (const struct save *save = saves.items; save < saves.items + saves.len; save++)
+		if (run ? save == find_run(run) : is_here(save))
+			json_array_append_new(list, summary_of_save(save, undo.store));
 	if (as_json)
 		output_json(list);
 	else if (!json_array_size(list))
 		notice("no run in this worktree has been saved");
+	JSON_EACH(save, as_json ? NULL : list)
+		summary_print_save(save);
 	return 0;
 }
 
@@ -149,26 +181,28 @@ static int list_saves(bool as_json)
 static int print_for_undo(bool has_names, struct error *err)
 {
 	const struct save *save = changes.save;
-	bool found = false, keeps_later = false, writes_refs = false;
+	AUTO_FREE char *name = summary_name(save, changes.from);
+	bool found = changes.interrupted, keeps_yours = false, writes_refs = false;
 	AUTO_STRV struct strv notes = { 0 };
 
 	for (size_t i = 0; i < changes.file_count; i++) {
 		const struct entry *entry = change_entry(&changes.files[i]);
-		enum keep_reason kept = changes.files[i].kept;
+		enum keep_reason kept = changes.files[i].fate.kept;
 
 		found |= !kept;
-		keeps_later |= kept == KEEP_LATER && !entry_is_in_git_dir(entry);
+		keeps_yours |= kept && kept <= KEEP_PUSHED && !entry_is_in_git_dir(entry);
 		writes_refs |= !kept && entry->role == ROLE_GIT_REFS;
 	}
 	for (size_t i = 0; i < changes.ref_count; i++) {
-		found |= !changes.refs[i].kept;
-		keeps_later |= changes.refs[i].kept == KEEP_LATER;
+		found |= !changes.refs[i].fate.kept;
+		keeps_yours |=
+			changes.refs[i].fate.kept && changes.refs[i].fate.kept <= KEEP_PUSHED;
 	}
 	/* Without git the refs go back as files, which would move other worktrees' branches. */
-	if (writes_refs && *changes.refs_problem.text && changes.has_other_worktrees &&
+	if (writes_refs && *changes.refs_before.problem.text && changes.has_other_worktrees &&
 	    !changes.repository_lost) {
 		error_set(err, "cannot tell this run's branches from those of other worktrees: %s",
-			  changes.refs_problem.text);
+			  changes.refs_before.problem.text);
 		return error_hint(err,
 				  "put a git that works first on PATH; for the files alone: "
 				  "projbox undo %s .",
@@ -176,10 +210,10 @@ static int print_for_undo(bool has_names, struct error *err)
 	}
 	summary_print_changes(&changes, false);
 	/* These follow the list, so they are sent as items and not as notices. */
-	if (keeps_later)
-		strv_take(&notes,
-			  xasprintf("to undo a later change too, name it: projbox undo %s PATH",
-				    save->run));
+	if (keeps_yours)
+		strv_take(&notes, xasprintf("to undo a change that is kept, name it, or add --all: "
+					    "projbox undo %s PATH",
+					    name));
 	if (!found)
 		strv_add(&notes, "there is nothing to undo");
 	if (!found && has_names && save->undoes)
@@ -192,31 +226,48 @@ static int print_for_undo(bool has_names, struct error *err)
 
 static int show(struct order *order, struct error *err)
 {
-	enum changes_form form = (enum changes_form)order_number(order);
+	unsigned form = (unsigned)order_number(order);
 	const char *cwd = order_text(order);
 	bool are_paths = order_number(order);
 	const char *const *names = order->next;
-	static struct selection selection;
+	struct selection *selection = &changes.selection;
 
 	saves_list(&saves, undo.store, NULL);
-	if (form == SAVES_TEXT || form == SAVES_JSON)
-		return list_saves(form == SAVES_JSON);
+	saves_follow_move(&saves, &undo);
+	if (form & SHOW_LIST)
+		return list_saves(*names, form & SHOW_JSON, err);
 	const char *run = *names && !are_paths && names_run(*names) ? *names++ : NULL;
-	int result = find_changes(run, err);
+	AUTO_JSON json_t *seen = form & SHOW_NEW ? seen_read(&undo) : NULL;
+	if (run && (form & SHOW_NEW)) {
+		error_set(err, "--new takes no run");
+		return error_hint(err, "leave one of the two out");
+	}
+	const char *last = json_string_value(json_object_get(seen, "checkpoint"));
+	int result = find_changes(last && find_run(last) ? last : run, last, err);
 	for (const char *const *word = names; *word && !result; word++)
-		result = add_word(&selection, *word, cwd, err);
+		result = add_word(selection, *word, cwd, err);
 	if (result)
 		return result;
-	keep_reasons_decide(&changes, &selection);
-	if (form == CHANGES_FOR_UNDO)
+	/* These show all that differs, whatever an undo would keep. */
+	selection->all = !*names && (form & (SHOW_ALL | SHOW_PATCH | SHOW_NEW));
+	if (selection->all)
+		strv_add_all(&selection->paths,
+			     (const char *[]){ "", undo_name(&undo, undo.common_dir), NULL });
+	if (authors_find(&changes, &saves, err) < 0)
+		return -1;
+	keep_reasons_decide(&changes);
+	if (form & SHOW_FOR_UNDO)
 		return print_for_undo(*names, err);
-	if (form == CHANGES_PATCH)
-		return patch_print(&changes, err);
-	AUTO_JSON json_t *summary = form == CHANGES_JSON ? summary_of_changes(&changes) : NULL;
+	if (!*names && (last || changes.save == find_latest()))
+		seen_write(&changes, find_latest());
+	seen_hide(&changes, seen);
+	if ((form & (SHOW_PATCH | SHOW_STAT)) && patch_make(&changes, form & SHOW_PATCH, err) < 0)
+		return -1;
+	AUTO_JSON json_t *summary = form & SHOW_JSON ? summary_of_changes(&changes) : NULL;
 	if (summary)
 		output_json(summary);
-	else
-		summary_print_changes(&changes, !*names);
+	else if (!(form & SHOW_PATCH))
+		summary_print_changes(&changes, !*names && !(form & SHOW_NEW));
 	return 0;
 }
 

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/os.h"
+#include "base/text.h"
 #include "plan/packs.h"
 
 #define READ_FLAGS (O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
@@ -88,6 +89,16 @@ bool entry_same(const struct entry *a, const struct entry *b)
 	if (!id_is_set(&a->id) || !id_is_set(&b->id))
 		return a->stamp == b->stamp;
 	return id_equal(&a->id, &b->id) && (a->kind == ENTRY_LINK || a->mode == b->mode);
+}
+
+bool entry_is_bulky(const struct entry *entry)
+{
+	return entry->size > MIB && (!entry_is_in_git_dir(entry) || entry_is_lfs_object(entry));
+}
+
+bool entry_is_lfs_object(const struct entry *entry)
+{
+	return entry->role == ROLE_GIT_OBJECT && text_after(entry_git_name(entry), "lfs/");
 }
 
 bool entry_is_in_git_dir(const struct entry *entry)

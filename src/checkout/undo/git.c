@@ -90,6 +90,17 @@ int git_send_alternates(const struct undo *undo, const struct snapshot *snapshot
 }
 
 /* Those of all git directories go into one: an id means the same in each. */
+void git_lay_out_object(const struct undo *undo, const char *dir, const struct entry *entry)
+{
+	const char *name = text_after(entry_git_name(entry), "objects/");
+
+	if (!entry->git_len || !is_stored_file(entry) || !name || text_after(name, "info/"))
+		return;
+	AUTO_FREE char *path = path_join(dir, name);
+	/* One that is lost matters only if it is needed, and is named then. */
+	store_link_out(undo->store, &entry->id, path, IGNORE_ERROR);
+}
+
 char *git_lay_out_objects(const struct undo *undo, const struct snapshot *snapshot,
 			  struct error *err)
 {
@@ -98,15 +109,8 @@ char *git_lay_out_objects(const struct undo *undo, const struct snapshot *snapsh
 
 	if (!dir)
 		return NULL;
-	SNAPSHOT_EACH(entry, snapshot) {
-		const char *name = text_after(entry_git_name(entry), "objects/");
-
-		if (!entry->git_len || !is_stored_file(entry) || !name || text_after(name, "info/"))
-			continue;
-		AUTO_FREE char *path = path_join(dir, name);
-		/* One that is lost matters only if it is needed, and is named then. */
-		store_link_out(undo->store, &entry->id, path, IGNORE_ERROR);
-	}
+	SNAPSHOT_EACH(entry, snapshot)
+		git_lay_out_object(undo, dir, entry);
 	list_saved_alternates(&borrowed, undo, snapshot);
 	return write_alternates(dir, "info/alternates", &borrowed, err) < 0 ? NULL : mem_take(&dir);
 }

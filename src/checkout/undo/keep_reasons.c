@@ -1,101 +1,90 @@
 #include "checkout/undo/keep_reasons.h"
 
+#include <fcntl.h>
 #include <string.h>
 
+#include "base/os.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "checkout/config/carry_back.h"
+#include "checkout/config/config_merge.h"
+#include "checkout/undo/groups.h"
+#include "checkout/undo/refs.h"
+#include "repo/gitdir.h"
 
 struct decider {
 	struct changes *changes;
-	const struct selection *selection;
-	const char *common;
-	bool undoes_all; /* the user named nothing */
-	bool names_git_dir;
+	bool undoes_all;      /* the user named nothing */
 	bool objects_damaged; /* by the run, so the objects that it added are removed too */
 	bool restores_git;    /* a ref or an index is restored, and needs its objects */
 	bool keeps_head;      /* HEAD stays on its present commit */
-	json_t *later_dirs; /* its keys are the git directories that the user has worked in since */
+	bool is_rebasing;  /* the user is, and git needs the branches and its files as they are */
+	bool keeps_format; /* of the refs, which has changed */
 };
 
-static const char *below(const char *path, const char *dir)
+static struct file_change *find_in(const struct changes *changes, const char *dir, const char *name)
 {
-	return *dir ? path_below(path, dir) : path;
+	AUTO_FREE char *path = path_join(dir, name);
+
+	return changes_find_file(changes, undo_name(changes->undo, path));
 }
 
-/* The longest of the named paths that covers a change. `.` means the files, as it does to git. */
-static const char *longest_named(const struct changes *changes, const struct selection *selection,
-				 const struct file_change *change)
+static bool is_kept(const struct file_change *change)
 {
-	const char *common = undo_name(changes->undo, changes->undo->common_dir), *found = NULL;
-
-	STRV_EACH(name, &selection->paths)
-		if (below(change->path, name) &&
-		    (!below(change->path, common) || (*name && below(name, common))) &&
-		    (!found || strlen(name) > strlen(found)))
-			found = name;
-	return found;
+	return change && change->now && change->fate.kept;
 }
 
 static enum keep_reason reason_for_ref(const struct decider *decider, const struct ref_change *ref)
 {
 	const struct changes *changes = decider->changes;
 
-	if (strv_has(&decider->selection->refs, ref->is_stash ? "refs/stash" : ref->name))
+	if (strv_has(&changes->selection.refs, ref->is_stash ? "refs/stash" : ref->name))
 		return KEEP_NONE;
-	if (!decider->undoes_all && !decider->names_git_dir)
+	if (!decider->undoes_all && !changes_names_ref(changes, ref))
 		return KEEP_UNNAMED;
-	/* Without a HEAD, the rest of its git directory would come back unusable. */
-	if (!ref->now && !strcmp(ref->name, "HEAD"))
-		return KEEP_NONE;
-	if (ref->later && !decider->names_git_dir)
-		return KEEP_LATER;
-	if (!changes->has_other_worktrees || !ref->now)
-		return KEEP_NONE;
-	return !ref->elsewhere && (ref->is_own || ref->lost) ? KEEP_NONE : KEEP_OTHERS;
+	if (ref->fate.kept || !ref->now)
+		return ref->fate.kept;
+	if (decider->is_rebasing)
+		return KEEP_TIED;
+	bool is_ours = ref->is_own || ref->lost || changes->selection.all;
+	return !changes->has_other_worktrees || (is_ours && !ref->elsewhere) ? KEEP_NONE
+									     : KEEP_OTHERS;
 }
 
-/* The change to the branch that HEAD names among those refs, or NULL. */
-static struct ref_change *branch_of_head(const struct changes *changes, const json_t *refs)
-{
-	const char *name = text_after(json_text(refs, "HEAD"), "ref: ");
-
-	return name ? changes_find_ref(changes, name) : NULL;
-}
-
-/*
- * HEAD and its branch go back together or stay together. Else the user would be left on a branch
- * that is gone, or be taken off the one that they have gone on with. Returns whether they stay.
- */
+/* HEAD cannot go back to a branch that does not. Returns whether it stays, with its own. */
 static bool keep_head_with_branch(struct changes *changes)
 {
 	struct ref_change *head = changes_find_ref(changes, "HEAD");
-	struct ref_change *current = branch_of_head(changes, changes->refs_now);
-	const struct ref_change *former = branch_of_head(changes, changes->refs_before);
-	bool stays = (head && head->kept) || (current && current->kept == KEEP_LATER) ||
-		     (former && former->kept);
 
-	if (!stays || (head && !head->now))
+	if (!head || !head->now || !head->before)
 		return false;
-	if (head && !head->kept)
-		head->kept = KEEP_TIED;
-	if (current && !current->kept && !current->lost)
-		current->kept = KEEP_TIED;
+	struct ref_change *current = changes_find_ref(changes, text_after(head->now, "ref: "));
+	struct ref_change *former = changes_find_ref(changes, text_after(head->before, "ref: "));
+	if (!head->fate.kept && former && former->fate.kept &&
+	    (!former->now || !head->fate.to_yours))
+		head->fate.kept = KEEP_TIED;
+	else if (head->fate.kept != KEEP_OTHERS)
+		return false;
+	if (current && !current->fate.kept && !current->lost)
+		current->fate.kept = KEEP_TIED;
 	return true;
 }
 
 /* git cannot have both `a` and `a/b`, and would refuse all other refs along with that one. */
 static void keep_clashing_refs(struct changes *changes)
 {
-	for (size_t k = 0; k < changes->ref_count; k++) {
-		const struct ref_change *kept = &changes->refs[k];
+	for (size_t i = 0; i < changes->ref_count; i++) {
+		AUTO_FREE char *name = xstrdup(changes->refs[i].name);
 
-		for (size_t i = 0; kept->kept && !kept->before && i < changes->ref_count; i++) {
+		for (char *slash; (slash = strrchr(name, '/'));) {
+			*slash = '\0';
 			struct ref_change *ref = &changes->refs[i];
+			struct ref_change *above = changes_find_ref(changes, name);
+			struct ref_change *there = ref->now ? ref : above,
+					  *gone = ref->now ? above : ref;
 
-			if (!ref->kept && !ref->now &&
-			    (path_below(kept->name, ref->name) ||
-			     path_below(ref->name, kept->name)))
-				ref->kept = KEEP_BLOCKED;
+			if (above && there->fate.kept && there->now && !gone->fate.kept)
+				gone->fate.kept = KEEP_BLOCKED;
 		}
 	}
 }
@@ -103,50 +92,31 @@ static void keep_clashing_refs(struct changes *changes)
 static void decide_refs(struct decider *decider)
 {
 	struct changes *changes = decider->changes;
-	bool by_git =
-		changes->has_other_worktrees || !(decider->undoes_all || decider->names_git_dir);
+	const char *common = changes->undo->common_dir;
+	bool has_migrated = changes->refs_now.readable &&
+			    changes->refs_before.is_reftable != changes->refs_now.is_reftable;
+	bool by_git = changes->has_other_worktrees ||
+		      !(decider->undoes_all ||
+			changes_named(changes, undo_name(changes->undo, common))) ||
+		      (has_migrated && is_kept(find_in(changes, common, "config")));
 
 	for (size_t i = 0; i < changes->ref_count; i++)
-		changes->refs[i].kept = reason_for_ref(decider, &changes->refs[i]);
+		changes->refs[i].fate.kept = reason_for_ref(decider, &changes->refs[i]);
 	keep_clashing_refs(changes);
 	decider->keeps_head = decider->undoes_all && keep_head_with_branch(changes);
 	for (size_t i = 0; i < changes->ref_count; i++) {
-		by_git |= changes->refs[i].kept != KEEP_NONE;
-		decider->restores_git |= changes->refs[i].kept == KEEP_NONE;
+		by_git |= changes->refs[i].fate.kept || changes->refs[i].fate.to_yours;
+		decider->restores_git |= !changes->refs[i].fate.kept;
 	}
 	/* Where git cannot read the refs, it cannot set them either. */
-	changes->refs_through_git = by_git && !changes->refs_unreadable &&
-				    (!changes->refs_now || json_object_size(changes->refs_now));
+	changes->refs_through_git = by_git && (!changes->refs_before.values ||
+					       json_object_size(changes->refs_now.values));
+	decider->keeps_format = has_migrated && changes->refs_through_git;
 	for (size_t i = 0; changes->refs_through_git && i < changes->ref_count; i++) {
 		struct ref_change *ref = &changes->refs[i];
 
-		if (ref->is_stash && ref->now && !ref->kept)
-			ref->kept = KEEP_NEEDLESS;
-	}
-}
-
-static char *git_dir_of(const struct entry *entry)
-{
-	return xstrndup(entry->path, entry->git_len);
-}
-
-/* Where refs are handled as plain files, a git directory is restored whole or not at all. */
-static void find_later_dirs(const struct decider *decider)
-{
-	const struct changes *changes = decider->changes;
-
-	for (size_t i = 0; i < changes->file_count; i++) {
-		const struct file_change *change = &changes->files[i];
-		const struct entry *entry = change_entry(change);
-
-		if (!change->later || !change->now || entry->role <= ROLE_GIT ||
-		    entry->role == ROLE_GIT_OBJECT)
-			continue;
-		AUTO_FREE char *dir = git_dir_of(entry);
-		bool is_ours = !strcmp(dir, decider->common) ||
-			       !strcmp(dir, undo_name(changes->undo, changes->undo->git_dir));
-		if (!is_ours || changes->refs_unreadable)
-			json_object_set_new_nocheck(decider->later_dirs, dir, json_true());
+		if (ref->is_stash && ref->now && !ref->fate.kept)
+			ref->fate.kept = KEEP_NEEDLESS;
 	}
 }
 
@@ -183,14 +153,17 @@ static enum keep_reason reason_for_refs_file(const struct changes *changes,
 	if (!name || change->now || entry->kind != ENTRY_FILE || !strcmp(name, "refs/stash"))
 		return KEEP_NEEDLESS;
 	const struct ref_change *ref = changes_find_ref(changes, name);
-	return ref && ref->kept ? KEEP_NEEDLESS : KEEP_NONE;
+	return ref && ref->fate.kept ? KEEP_NEEDLESS : KEEP_NONE;
 }
 
 static bool is_unsaved(const struct file_change *change)
 {
-	const struct entry *before = change->before;
+	const struct entry *before = change->before, *now = change->now;
 
-	return (change->now && change->now->omission) ||
+	/* A file can be set aside unread, but a directory that was not listed cannot. */
+	return (now && now->omission &&
+		(now->kind == ENTRY_DIR || now->omission == OMIT_HIDDEN ||
+		 now->omission == OMIT_UNREADABLE)) ||
 	       (before && (before->omission || (before->kind != ENTRY_DIR && !before->place)));
 }
 
@@ -229,16 +202,25 @@ static bool is_emptied(const struct entry *entry)
 	       !text_ends(entry->path, ".promisor");
 }
 
-/* What is staged, and the state of a merge, rebase or the like, are relative to HEAD. */
-static bool depends_on_head(const struct file_change *change)
+/* The config is read-only inside, but projbox carries some keys back to it. */
+static bool has_users_key(const struct changes *changes, const struct file_change *change)
 {
-	const char *name = entry_git_name(change_entry(change));
-	AUTO_FREE char *top = xstrndup(name, strcspn(name, "/"));
+	AUTO_GITCONFIG struct gitconfig before = { 0 }, now = { 0 }, changed = { 0 };
+	AUTO_FREE char *path = undo_locate(changes->undo, change->path);
+	AUTO_FREE char *file = gitdir_config_path(path);
+	AUTO_BUF struct buf saved = { 0 }, live = { 0 };
 
-	if (change_entry(change)->role == ROLE_GIT_INDEX)
-		return change->now;
-	return text_after(top, "MERGE_") || text_after(top, "BISECT_") || text_ends(top, "_HEAD") ||
-	       text_among(top, "AUTO_MERGE SQUASH_MSG rebase-apply rebase-merge sequencer");
+	if (!change->before || !change->now ||
+	    store_load(changes->undo->store, &change->before->id, &saved, IGNORE_ERROR) < 0 ||
+	    file_read_exact(&live, file, GITCONFIG_MAX_BYTES, IGNORE_ERROR) < 0)
+		return false;
+	gitconfig_parse(&before, &saved, IGNORE_ERROR);
+	gitconfig_parse(&now, &live, IGNORE_ERROR);
+	config_merge_changes(&changed, &before, &now);
+	GITCONFIG_EACH(entry, &changed)
+		if (!carry_back_covers(entry->key))
+			return true;
+	return false;
 }
 
 /* Returns false if the entry is to be judged as any file is. */
@@ -248,25 +230,30 @@ static bool reason_in_git_dir(const struct decider *decider, const struct file_c
 	const struct changes *changes = decider->changes;
 	const struct entry *entry = change_entry(change);
 	const struct ref_change *head = changes_find_ref(changes, "HEAD");
-	AUTO_FREE char *dir = git_dir_of(entry);
-	bool is_common = changes_is_common(changes, entry);
-	bool is_own = !strcmp(dir, undo_name(changes->undo, changes->undo->git_dir));
-	bool is_wanted = decider->undoes_all || is_named;
+	AUTO_FREE char *dir = xstrndup(entry->path, entry->git_len);
+	AUTO_FREE char *group = group_of(changes, entry);
+	bool is_common = changes_is_common(changes, entry), is_own = changes_is_own(changes, entry);
+	bool is_wanted = decider->undoes_all || is_named, later = change->fate.later;
 
 	if (entry->role == ROLE_GIT_OBJECT && !change->before &&
-	    snapshot_find(&changes->before, dir) && (change->later || !is_emptied(entry)) &&
-	    (changes->has_other_worktrees || change->later ||
+	    snapshot_find(&changes->before, dir) && (later || !is_emptied(entry)) &&
+	    (changes->has_other_worktrees || later ||
 	     !(decider->objects_damaged || describes_objects(entry))))
 		*kept = KEEP_NEEDLESS;
 	else if (entry->role == ROLE_GIT_OBJECT && is_common)
 		*kept = is_wanted || decider->restores_git ? KEEP_NONE : KEEP_UNNAMED;
-	else if (json_object_get(decider->later_dirs, dir) && !is_named)
-		*kept = decider->undoes_all ? KEEP_LATER : KEEP_UNNAMED;
-	else if (is_own && decider->keeps_head && depends_on_head(change))
-		*kept = change->later ? KEEP_LATER : KEEP_TIED;
+	else if (is_common && decider->keeps_format &&
+		 (entry_holds_refs(entry) || !strcmp(entry_git_name(entry), "config") ||
+		  text_after(entry_git_name(entry), "logs")))
+		*kept = KEEP_NEEDLESS;
+	else if (decider->keeps_head && !strcmp(group, GROUP_HEAD) &&
+		 (change->now || entry->role != ROLE_GIT_INDEX))
+		*kept = KEEP_TIED;
+	else if (text_ends(group, "/") && (change->fate.kept || change->fate.to_yours))
+		return false;
 	else if (is_own && head &&
 		 (entry->role == ROLE_GIT_HEAD || (entry->role == ROLE_GIT_REFS && !is_common)))
-		*kept = is_named ? KEEP_NONE : head->kept;
+		*kept = is_named ? KEEP_NONE : head->fate.kept;
 	else if (!is_common || entry->role != ROLE_GIT_REFS)
 		return false;
 	else if (!is_wanted && !decider->restores_git)
@@ -281,8 +268,8 @@ static enum keep_reason reason_for_file(const struct decider *decider,
 					const struct file_change *change)
 {
 	const struct changes *changes = decider->changes;
-	const struct entry *entry = change_entry(change);
-	const char *named = longest_named(changes, decider->selection, change);
+	const struct entry *entry = change_entry(change), *now = change->now;
+	const char *named = changes_named(changes, change->path);
 	const struct entry *named_entry = named ? snapshot_find(&changes->before, named) : NULL;
 	bool in_git = entry_is_in_git_dir(entry);
 	bool is_config = in_git && text_among(entry_git_name(entry), "config config.worktree");
@@ -292,24 +279,25 @@ static enum keep_reason reason_for_file(const struct decider *decider,
 		return !kept && is_unsaved(change) ? KEEP_UNSAVED : kept;
 	if (!decider->undoes_all && !named)
 		return KEEP_UNNAMED;
+	if (change->fate.kept)
+		return change->fate.kept;
 	if (is_unsaved(change))
 		return KEEP_UNSAVED;
-	if (!change->now && changes->repository_lost && (in_git || !strcmp(entry->path, ".git")))
+	if (!now && changes->repository_lost && (in_git || !strcmp(entry->path, ".git")))
 		return KEEP_NONE;
-	if (change->later && !named)
-		return KEEP_LATER;
-	if ((entry->flags & ENTRY_FOREIGN) && !was_lost(changes, change) &&
+	if (changes_is_foreign(changes, entry) && !was_lost(changes, change) &&
 	    !(named && !in_git && (!named_entry || (named_entry->flags & ENTRY_FOREIGN)) && *named))
 		return KEEP_OTHERS;
 	if (named)
 		return KEEP_NONE;
-	if (changes->has_other_worktrees && change->now && in_git &&
-	    changes_is_common(changes, entry) &&
-	    text_among(entry_git_name(entry), "config shallow"))
-		return KEEP_OTHERS;
-	/* The config is read-only inside, but projbox carries some keys back to it. */
-	return (entry->flags & ENTRY_GUARDED) && !is_config && entry->role != ROLE_GIT_OBJECT
-		       ? KEEP_YOURS
+	if (decider->is_rebasing && now && now->role <= ROLE_MODIFIED)
+		return KEEP_TIED;
+	if ((entry->flags & ENTRY_GUARDED) && entry->role != ROLE_GIT_OBJECT &&
+	    (!is_config || has_users_key(changes, change)))
+		return KEEP_READ_ONLY;
+	return changes->has_other_worktrees && now && changes_is_common(changes, entry) &&
+			       text_among(entry_git_name(entry), "config shallow")
+		       ? KEEP_OTHERS
 		       : KEEP_NONE;
 }
 
@@ -319,31 +307,70 @@ static bool is_dir(const struct entry *entry)
 }
 
 /*
- * The run may have moved a file that the save left out, and undo would then remove the only copy.
- * So if such a file has gone, a new file is kept if it is older than the run and was not saved.
+ * The run may have moved what the save left out, and an undo would take away the only copy. So
+ * what is new is then kept if it is older than the checkpoint, unless it is restored elsewhere.
  */
-static void keep_moved_unsaved(const struct decider *decider)
+static void keep_moved_unsaved(struct changes *changes)
 {
-	const struct changes *changes = decider->changes;
+	bool is_exact = !changes->from->number && changes->save->began_ns;
+	int64_t since_ns = is_exact ? changes->save->began_ns : changes->from->time * SECOND_NS;
 	AUTO_JSON json_t *saved = json_object();
-	bool any_gone = false;
+	bool may_have_moved = false;
 
-	for (size_t i = 0; i < changes->file_count; i++)
-		any_gone |= !changes->files[i].now && changes->files[i].before->omission;
-	if (!any_gone)
-		return;
 	SNAPSHOT_EACH(entry, &changes->before)
-		if (entry->place != PLACE_NOWHERE)
-			json_object_set_new(saved, id_format(&entry->id).hex, json_true());
-	for (size_t i = 0; i < changes->file_count; i++) {
+		may_have_moved |=
+			entry->omission &&
+			(!snapshot_find(&changes->now, entry->path) ||
+			 (is_dir(entry) && entry->role == ROLE_IGNORED &&
+			  entry->omission != OMIT_REBUILDABLE && entry->omission != OMIT_HIDDEN));
+	for (size_t i = 0; may_have_moved && i < changes->file_count; i++) {
+		const struct entry *before = changes->files[i].before;
+
+		if (before && before->place && before->size)
+			json_object_set_new(saved, id_format(&before->id).hex, json_true());
+	}
+	for (size_t i = 0; may_have_moved && i < changes->file_count; i++) {
 		struct file_change *change = &changes->files[i];
 		const struct entry *now = change->now;
 
-		if (!change->kept && !change->before && !is_dir(now) && !entry_is_in_git_dir(now) &&
-		    now->mtime_ns / 1000000000 < changes->save->time &&
-		    !json_object_get(saved, id_format(&now->id).hex) &&
-		    !longest_named(changes, decider->selection, change))
-			change->kept = KEEP_UNSAVED;
+		if (!change->fate.kept && !change->before && !entry_is_in_git_dir(now) &&
+		    now->mtime_ns <= since_ns && !json_object_get(saved, id_format(&now->id).hex) &&
+		    !changes_named(changes, change->path))
+			change->fate.kept = KEEP_UNSAVED;
+	}
+}
+
+static bool is_being_written(const struct changes *changes, const char *name)
+{
+	AUTO_FREE char *path = undo_locate(changes->undo, name);
+	const struct entry *entry = snapshot_find(&changes->now, name);
+	AUTO_CLOSE int fd = entry && entry->kind == ENTRY_FILE
+				    ? os_open_exact(path, O_RDONLY | O_NONBLOCK | O_NOCTTY)
+				    : -1;
+
+	return fd >= 0 && os_has_writer(fd);
+}
+
+/* A writer would go on in the file that is set aside. A database needs all its files as they are.
+ */
+static void keep_in_use(struct changes *changes)
+{
+	AUTO_JSON json_t *stays = json_object();
+
+	for (size_t i = 0; i < 2 * changes->file_count; i++) {
+		struct file_change *change = &changes->files[i % changes->file_count];
+		enum keep_reason *kept = &change->fate.kept;
+
+		if (entry_is_in_git_dir(change_entry(change)) || (*kept && *kept != KEEP_UNSAVED))
+			continue;
+		AUTO_FREE char *group = group_of(changes, change_entry(change));
+		if (i >= changes->file_count)
+			*kept = *kept ? *kept : (enum keep_reason)json_int(stays, group);
+		else if (*kept)
+			json_object_set_new_nocheck(stays, group, json_integer(KEEP_TIED));
+		else if (is_being_written(changes, change->path) ||
+			 (strcmp(group, change->path) != 0 && is_being_written(changes, group)))
+			json_object_set_new_nocheck(stays, group, json_integer(KEEP_IN_USE));
 	}
 }
 
@@ -353,36 +380,39 @@ static void keep_blocked(struct changes *changes)
 	for (size_t i = changes->file_count; i-- > 0;) {
 		const struct file_change *change = &changes->files[i];
 		struct file_change *parent = change->parent;
+		enum keep_reason kept = change->fate.kept;
 
-		if (change->kept && change->now && parent && !parent->kept &&
-		    !is_dir(parent->before))
-			parent->kept = parent->before ? KEEP_BLOCKED : change->kept;
+		if ((kept ? change->now : change->before) && parent && !parent->fate.kept &&
+		    !is_dir(parent->before) && is_dir(parent->now))
+			parent->fate.kept = parent->before || !kept ? KEEP_BLOCKED : kept;
 	}
 	for (size_t i = 0; i < changes->file_count; i++) {
 		struct file_change *change = &changes->files[i];
 
-		for (const struct file_change *up = change->parent; up && !change->kept;
+		for (const struct file_change *up = change->parent; up && !change->fate.kept;
 		     up = up->parent)
-			if (up->kept && up->now && !is_dir(up->now))
-				change->kept = KEEP_BLOCKED;
+			if (is_kept(up) && !is_dir(up->now))
+				change->fate.kept = KEEP_BLOCKED;
 	}
 }
 
-void keep_reasons_decide(struct changes *changes, const struct selection *selection)
+void keep_reasons_decide(struct changes *changes)
 {
-	AUTO_JSON json_t *later_dirs = json_object();
-	struct decider decider = { .changes = changes,
-				   .selection = selection,
-				   .common = undo_name(changes->undo, changes->undo->common_dir),
-				   .undoes_all = !selection->paths.len && !selection->refs.len,
-				   .later_dirs = later_dirs };
+	const char *git_dir = changes->undo->git_dir;
+	struct decider decider = {
+		.changes = changes,
+		.undoes_all = changes->selection.all ||
+			      (!changes->selection.paths.len && !changes->selection.refs.len),
+		.is_rebasing = is_kept(find_in(changes, git_dir, "rebase-merge")) ||
+			       is_kept(find_in(changes, git_dir, "rebase-apply")),
+	};
 
-	decider.names_git_dir = strv_has(&selection->paths, decider.common);
+	refs_find_owners(changes);
 	decide_refs(&decider);
-	find_later_dirs(&decider);
 	decider.objects_damaged = objects_damaged(changes);
 	for (size_t i = 0; i < changes->file_count; i++)
-		changes->files[i].kept = reason_for_file(&decider, &changes->files[i]);
-	keep_moved_unsaved(&decider);
+		changes->files[i].fate.kept = reason_for_file(&decider, &changes->files[i]);
+	keep_moved_unsaved(changes);
+	keep_in_use(changes);
 	keep_blocked(changes);
 }

@@ -1,29 +1,85 @@
 #include "checkout/undo/losses.h"
 
-#include <ctype.h>
+#include <stdio.h>
 #include <string.h>
 
-#include "base/file.h"
 #include "base/path.h"
 #include "base/subprocess.h"
 #include "base/text.h"
-#include "checkout/git/reftable.h"
+#include "checkout/parent.h"
+#include "checkout/undo/groups.h"
+#include "checkout/undo/refs.h"
+#include "checkout/undo/steps.h"
+#include "checkout/undo/summary.h"
 #include "repo/gitdir.h"
 
 #define NAMES_SHOWN 3
-#define FILE_MAX (16 * MIB)
+#define LINES_SHOWN 10
 
-static void add_phrase(struct strv *phrases, const struct strv *names, const char *before,
-		       const char *one, const char *many)
+enum loss_kind {
+	LOSS_REPOSITORY,
+	LOSS_NESTED,
+	LOSS_BRANCH,
+	LOSS_STASH,
+	LOSS_EDITS,
+	LOSS_UNTRACKED,
+	LOSS_UNSAVED,
+	LOSS_KINDS
+};
+
+static const struct {
+	const char *before, *one, *many;
+} nouns[] = {
+	[LOSS_NESTED] = { "", "nested repository", "nested repositories" },
+	[LOSS_BRANCH] = { "commits of ", "branch", "branches" },
+	[LOSS_STASH] = { "", "stash entry", "stash entries" },
+	[LOSS_EDITS] = { "uncommitted changes to ", "file", "files" },
+	[LOSS_UNTRACKED] = { "", "untracked file", "untracked files" },
+	[LOSS_UNSAVED] = { "", "file or directory", "files or directories" },
+};
+
+/* What a step has destroyed. */
+struct loss {
+	const struct checkpoint *from;
+	enum loss_kind kind;
+	char *name;
+	struct id_text content; /* of a file, which is no loss if that is still to be had */
+};
+
+struct finder {
+	struct changes *changes;
+	struct loss *losses; /* in the order of the steps, but for those of refs */
+	size_t count;
+	json_t *new_objects; /* for each that git has made in the run, the step that made it */
+	const struct checkpoint *last_whole; /* the last before the repository lost anything */
+};
+
+/* Contents are compared by as much of their ids as an entry has of the index's. */
+static struct id_text shorten(const char *hex)
 {
-	AUTO_BUF struct buf list = { 0 };
+	struct id_text text = { 0 };
 
-	for (size_t i = 0; i < names->len && i < NAMES_SHOWN; i++)
-		buf_addf(&list, "%s%.100s", i ? ", " : "", names->items[i]);
-	if (names->len)
-		strv_take(phrases, xasprintf("%s%zu %s (%s%s)", before, names->len,
-					     names->len == 1 ? one : many, list.data,
-					     names->len > NAMES_SHOWN ? ", ..." : ""));
+	memcpy(text.hex, hex, strnlen(hex, 2 * sizeof(uint64_t)));
+	return text;
+}
+
+static struct id_text content_of(const struct entry *entry)
+{
+	struct id base = id_from_bytes(&entry->base, sizeof(entry->base));
+
+	return shorten(id_format(entry->role == ROLE_CLEAN ? &base : &entry->id).hex);
+}
+
+static void add_loss(struct finder *finder, const struct checkpoint *from, enum loss_kind kind,
+		     const char *name)
+{
+	*ARRAY_PUSH(finder->losses, finder->count) =
+		(struct loss){ from, kind, .name = xstrdup(name) };
+}
+
+static bool uses_reftable(const struct changes *changes)
+{
+	return changes_git_entry(changes, &changes->now, changes->undo->common_dir, "reftable");
 }
 
 /* `git gc` removes objects too, but makes a pack. After any other removal, git is asked. */
@@ -51,7 +107,7 @@ static bool has_lost_objects(struct changes *changes)
 		return false;
 
 	/* The saved objects must not stand in for the lost ones. */
-	struct view_of live = { changes->undo->common_dir, NULL, changes->uses_reftable, true };
+	struct view_of live = { changes->undo->common_dir, NULL, uses_reftable(changes), true };
 	AUTO_FREE char *view = git_view(changes->undo, live, IGNORE_ERROR);
 	return view && git_ask(changes->undo, view,
 			       GIT_ARGS("rev-list", "--objects", "--quiet",
@@ -59,325 +115,351 @@ static bool has_lost_objects(struct changes *changes)
 			       NULL, NULL, &err) == SUBPROCESS_REFUSED;
 }
 
-/* How much of a path names the outermost checkout below ours, with the slash; or 0. */
-static size_t nested_checkout_len(const struct changes *changes, const char *path)
+/* Without a HEAD that it understands, git sees no repository. */
+static void note_git_file(struct finder *finder, const struct step *step,
+			  const struct file_change *change)
+{
+	struct changes *changes = finder->changes;
+	const struct entry *entry = change_entry(change);
+	const char *object = text_after(entry_git_name(entry), "objects/");
+	bool is_ours = changes_is_common(changes, entry) || changes_is_own(changes, entry);
+
+	if (object && !change->before) {
+		AUTO_FREE char *id = text_replace(object, "/", "");
+
+		json_object_set_new_nocheck(finder->new_objects, shorten(id).hex,
+					    json_integer(step->from->number));
+	}
+	if (!change->before)
+		return;
+	if (is_ours && (object || (entry->role == ROLE_GIT_HEAD && !change->now)) &&
+	    (!finder->last_whole || finder->last_whole + 1 < step->from))
+		finder->last_whole = step->from;
+	AUTO_FREE char *name = xstrndup(entry->path, entry->git_len);
+	AUTO_FREE char *git_dir = undo_locate(changes->undo, name);
+	if (entry->role != ROLE_GIT_HEAD || gitdir_has_head(git_dir))
+		return;
+	changes->repository_lost |= is_ours;
+	if (!is_ours && !(entry->flags & ENTRY_FOREIGN) &&
+	    (!change->now || step->to->kind == CHECKPOINT_END))
+		add_loss(finder, step->from, LOSS_NESTED, name);
+}
+
+/* A file that still has edits was only edited. Without the repository, that cannot be told. */
+static bool is_destroyed(const struct finder *finder, const struct step *step,
+			 const struct file_change *change)
+{
+	const struct entry *before = change->before, *now = change->now;
+	const struct entry *end = snapshot_find(&finder->changes->now, change->path);
+	bool is_written_again = end && end->kind == before->kind && (end->size || !before->size);
+
+	if (!now || now->kind != before->kind)
+		return !is_written_again || before->role != ROLE_IGNORED;
+	if (before->kind == ENTRY_DIR || id_equal(&before->id, &now->id))
+		return before->size && !now->size && !is_written_again;
+	if (!now->size)
+		return !is_written_again;
+	/* Clean again, with content that is new to git, means that the edits went into a commit. */
+	const json_t *made = json_object_get(finder->new_objects, content_of(now).hex);
+	return now->role == ROLE_CLEAN
+		       ? !made || json_integer_value(made) != step->from->number
+		       : finder->changes->repository_lost && now->role != ROLE_MODIFIED &&
+				 before->role == ROLE_MODIFIED;
+}
+
+static bool is_nested(const struct changes *changes, const char *path)
 {
 	for (const char *slash = path; (slash = strchr(slash, '/')); slash++) {
 		AUTO_FREE char *entry = xasprintf("%.*s/.git", (int)(slash - path), path);
 
 		if (snapshot_find(&changes->before, entry))
-			return (size_t)(slash + 1 - path);
+			return true;
 	}
+	return false;
+}
+
+/* Whether an entry had work that may be nowhere else. */
+static bool is_work(const struct finder *finder, const struct entry *entry)
+{
+	const struct changes *changes = finder->changes;
+	const struct entry *first = snapshot_find(&changes->before, entry->path);
+
+	if ((entry->flags & ENTRY_GUARDED) || changes_is_foreign(changes, entry) ||
+	    entry->omission == OMIT_REBUILDABLE || entry->omission == OMIT_HIDDEN ||
+	    (!entry->size && !(entry->kind == ENTRY_DIR && entry->omission)) ||
+	    entry->path[group_database_len(entry->path)] || !strcmp(path_base(entry->path), ".git"))
+		return false;
+	if (entry->role == ROLE_IGNORED)
+		return !undo_is_rebuildable(changes->undo, entry->path);
+	/* What is as the index has it may only be staged, during the run or before it. */
+	return entry->role != ROLE_CLEAN ||
+	       json_object_get(finder->new_objects, content_of(entry).hex) ||
+	       (first && first->base == entry->base && !is_nested(changes, entry->path));
+}
+
+/* By this a move is told from a loss. What was not read has only its size and mode. */
+static struct id_text mark_of(const struct entry *entry)
+{
+	struct id_text mark = id_format(&entry->id);
+
+	if (!id_is_set(&entry->id))
+		snprintf(mark.hex, sizeof(mark.hex), "%llu %o", (unsigned long long)entry->size,
+			 entry->mode);
+	return mark;
+}
+
+static void note_files(struct finder *finder, const struct step *step)
+{
+	AUTO_JSON json_t *arrived = json_object();
+
+	for (size_t i = 0; i < step->count; i++) {
+		const struct entry *now = step->files[i].now;
+
+		if (entry_is_in_git_dir(change_entry(&step->files[i])))
+			note_git_file(finder, step, &step->files[i]);
+		else if (now && (now->kind != ENTRY_DIR || now->omission))
+			json_object_set_new_nocheck(arrived, mark_of(now).hex, json_true());
+	}
+	for (size_t i = 0; i < step->count; i++) {
+		const struct entry *before = step->files[i].before;
+
+		if (!before || entry_is_in_git_dir(before) || !is_work(finder, before) ||
+		    !is_destroyed(finder, step, &step->files[i]) ||
+		    json_object_get(arrived, mark_of(before).hex))
+			continue;
+		enum loss_kind kind = before->role <= ROLE_MODIFIED ? LOSS_EDITS : LOSS_UNTRACKED;
+		add_loss(finder, step->from, before->place ? kind : LOSS_UNSAVED, before->path);
+		finder->losses[finder->count - 1].content = content_of(before);
+	}
+}
+
+/* Adds a change for each branch and stash entry as it was before a step, if that is new. */
+static void note_refs(struct changes *changes, const struct step *step, json_t *seen)
+{
+	AUTO_STRV struct strv keys = { 0 };
+	struct refs refs;
+
+	if (refs_read_at(&refs, changes, changes->save, step->from, IGNORE_ERROR) < 0)
+		return;
+	refs_diff(&keys, &refs, &changes->refs_now);
+	STRV_EACH(key, &keys) {
+		const char *value = refs_get(&refs, key);
+		AUTO_FREE char *version = value ? xasprintf("%s %s", key, value) : NULL;
+		const json_t *position = json_object_get(seen, version);
+
+		/* Amid a rebase or a bisection, HEAD is on commits that nobody will miss. */
+		if (position) {
+			changes->refs[json_integer_value(position)].from = step->from;
+		} else if (value && (text_after(key, "refs/heads/") || text_after(key, STASH_KEY) ||
+				     (!strcmp(key, "HEAD") && !step->from->number))) {
+			json_object_set_new_nocheck(seen, version,
+						    json_integer((json_int_t)changes->ref_count));
+			refs_add_change(changes, key, value)->from = step->from;
+		}
+	}
+}
+
+static void find_lost_refs(struct finder *finder, const char *view)
+{
+	struct changes *changes = finder->changes;
+
+	refs_find_lost(changes);
+	refs_find_owners(changes);
+	for (size_t i = 0; i < changes->ref_count; i++) {
+		const struct ref_change *ref = &changes->refs[i];
+		const struct ref_change *last = changes_find_ref(changes, ref->name);
+		const char *branch = text_after(ref->name, "refs/heads/");
+
+		if (!ref->lost || (ref->is_part && last != ref && last->lost) ||
+		    (ref->elsewhere && ref->now) || losses_files_have_work(changes, view, ref))
+			continue;
+		add_loss(finder, ref->from, ref->is_stash ? LOSS_STASH : LOSS_BRANCH,
+			 ref->is_stash ? ref->before
+			 : branch      ? branch
+				       : ref->name);
+	}
+}
+
+static void add_listed(json_t *contents, const struct changes *changes, const char *view,
+		       const char *how, const struct buf *input)
+{
+	AUTO_STRV struct strv ids = { 0 };
+
+	git_ask(changes->undo, view,
+		GIT_ARGS("rev-list", "--objects", "--no-object-names", "--ignore-missing", how,
+			 "--stdin"),
+		input, &ids, IGNORE_ERROR);
+	STRV_EACH(id, &ids)
+		json_object_set_new_nocheck(contents, shorten(id).hex, json_true());
+}
+
+/* Its keys are what the files have, the commit at launch, and each commit or stash of the run. */
+static json_t *surviving_content(struct changes *changes, const char *view)
+{
+	AUTO_BUF struct buf launch = { 0 }, made = { 0 };
+	const struct refs *before = &changes->refs_before;
+	const char *head = refs_get(before, refs_branch(before) ? refs_branch(before) : "HEAD");
+	json_t *contents = json_object();
+
+	/* A copy in one of git's own files, such as COMMIT_EDITMSG, does not last. */
+	SNAPSHOT_EACH(entry, &changes->now)
+		if (entry->role != ROLE_GIT)
+			json_object_set_new(contents, content_of(entry).hex, json_true());
+	buf_addf(&launch, "%s\n", head ? head : "");
+	add_listed(contents, changes, view, "--no-walk", &launch);
+	JSON_MEMBERS_EACH(key, value, changes->refs_now.values)
+		if (text_after(key, STASH_KEY))
+			buf_addf(&made, "%s\n", key + strlen(STASH_KEY));
+	/* If these are lost too, the report says so in their own name. */
+	for (size_t i = 0; i < changes->ref_count; i++) {
+		const struct ref_change *ref = &changes->refs[i];
+
+		if (ref->is_stash ? ref->from->number : !text_after(ref->before, "ref: "))
+			buf_addf(&made, "%s\n", ref->is_stash ? ref->name : ref->before);
+	}
+	refs_add_tips(&made, &changes->refs_now, "");
+	refs_add_tips(&made, before, "^");
+	add_listed(contents, changes, view, "--do-walk", &made);
+	return contents;
+}
+
+static char *describe(const struct strv *names, enum loss_kind kind)
+{
+	AUTO_BUF struct buf list = { 0 };
+
+	if (kind == LOSS_REPOSITORY)
+		return xstrdup("the repository");
+	for (size_t i = 0; i < names->len && i < NAMES_SHOWN; i++)
+		buf_addf(&list, "%s%.100s", i ? ", " : "", names->items[i]);
+	return xasprintf("%s%zu %s (%s%s)", nouns[kind].before, names->len,
+			 names->len == 1 ? nouns[kind].one : nouns[kind].many, list.data,
+			 names->len > NAMES_SHOWN ? ", ..." : "");
+}
+
+/* A few files are named in the command, so that it leaves all that the run did afterwards. */
+static bool report_step(const struct finder *finder, const struct checkpoint *from, bool is_shown)
+{
+	const struct changes *changes = finder->changes;
+	AUTO_FREE char *name = summary_name(changes->save, from);
+	AUTO_STRV struct strv phrases = { 0 }, words = { 0 };
+	bool is_users = from[1].author == AUTHOR_USER, names_files = from->number || is_users;
+
+	for (enum loss_kind kind = 0; kind < LOSS_UNSAVED; kind++) {
+		AUTO_STRV struct strv names = { 0 };
+
+		for (size_t i = 0; i < finder->count; i++)
+			if (finder->losses[i].from == from && finder->losses[i].kind == kind)
+				strv_add(&names, finder->losses[i].name);
+		if (names.len)
+			strv_take(&phrases, describe(&names, kind));
+		names_files &= !names.len || (kind >= LOSS_EDITS && names.len <= NAMES_SHOWN);
+		for (size_t i = 0; names_files && i < names.len; i++) {
+			AUTO_FREE char *path = undo_locate(changes->undo, names.items[i]);
+
+			strv_take(&words, text_shell_word(path));
+		}
+	}
+	if (!phrases.len)
+		return false;
+	AUTO_FREE char *list = strv_join(&phrases, ", "), *files = strv_join(&words, " ");
+	AUTO_FREE char *message = xasprintf(
+		"work was lost in this run%s: %s; to see it: projbox changes %s; to get it back: "
+		"projbox undo %s%s%s%.3000s",
+		is_users ? ", between tool calls" : "", list, name,
+		is_users && !names_files ? "--all " : "", name, names_files ? " " : "",
+		names_files ? files : "");
+	parent_send_finding(is_shown ? 0 : FINDING_UNREPORTED, changes->undo->root, message, NULL);
+	return true;
+}
+
+static bool report(const struct finder *finder)
+{
+	const struct changes *changes = finder->changes;
+	AUTO_STRV struct strv unsaved = { 0 };
+	size_t lines = 0;
+
+	for (size_t i = 0; i + 1 < changes->save->checkpoint_count; i++)
+		lines += report_step(finder, &changes->save->checkpoints[i], lines < LINES_SHOWN);
+	if (lines > LINES_SHOWN)
+		parent_report(changes->undo->root, "more work was lost; see: projbox log %s",
+			      changes->save->run);
+	for (size_t i = 0; i < finder->count; i++)
+		if (finder->losses[i].from && finder->losses[i].kind == LOSS_UNSAVED)
+			strv_add(&unsaved, finder->losses[i].name);
+	AUTO_FREE char *phrase = unsaved.len ? describe(&unsaved, LOSS_UNSAVED) : NULL;
+	if (phrase)
+		parent_report(changes->undo->root,
+			      "work was lost in this run, and undo CANNOT bring it back: %s had "
+			      "not been saved; for the reason: projbox changes %s",
+			      phrase, changes->save->run);
+	return lines;
+}
+
+static int find(struct finder *finder, struct error *err)
+{
+	struct changes *changes = finder->changes;
+	const struct save *save = changes->save;
+	const struct store *store = changes->undo->store;
+	AUTO_JSON json_t *seen = json_object();
+	AUTO_STEP struct step step = { 0 };
+	int result;
+
+	if (checkpoint_load(&changes->now, store, save,
+			    save->checkpoints + save->checkpoint_count - 1, err) < 0)
+		return -1;
+	changes_compare_files(changes);
+	if (changes_compare_refs(changes, err) < 0 ||
+	    step_start(&step, store, save, changes->from, err) < 0)
+		return -1;
+	changes->ref_count = 0;
+	while ((result = step_next(&step, changes, err)) > 0 && step.to) {
+		note_files(finder, &step);
+		if (step.changes_refs && changes->refs_now.readable)
+			note_refs(changes, &step, seen);
+	}
+	bool is_lost = changes->repository_lost || has_lost_objects(changes);
+	if (is_lost)
+		add_loss(finder, finder->last_whole ? finder->last_whole : changes->from,
+			 LOSS_REPOSITORY, "");
+	if (result < 0 || (!finder->count && !changes->ref_count))
+		return result;
+	/* Only the saved objects can still tell which files were committed. */
+	if ((is_lost && changes_lay_out_objects(changes, err) < 0) ||
+	    (!changes->refs_before.values &&
+	     refs_read(&changes->refs_before, changes, &changes->before, err) < 0))
+		return -1;
+	AUTO_FREE char *view = changes_view(changes, NULL, false, err);
+	if (!view)
+		return -1;
+	AUTO_JSON json_t *surviving = finder->count ? surviving_content(changes, view) : NULL;
+	for (size_t i = 0; i < finder->count; i++)
+		if ((finder->losses[i].kind == LOSS_NESTED && is_lost) ||
+		    (strspn(finder->losses[i].content.hex, "0") < 2 * sizeof(uint64_t) &&
+		     json_object_get(surviving, finder->losses[i].content.hex)))
+			finder->losses[i].from = NULL;
+	if (!is_lost)
+		find_lost_refs(finder, view);
 	return 0;
 }
 
-/*
- * What happens in another worktree is its user's business. But they would remove it whole, where
- * the sandbox has to leave its `.git`.
- */
-static bool is_in_emptied_worktree(const struct changes *changes, const char *path)
+bool losses_report(struct changes *changes)
 {
-	const struct snapshot *now = &changes->now;
-	AUTO_FREE char *top = xstrndup(path, nested_checkout_len(changes, path));
-	size_t at = mem_seek(now->entries, now->len, sizeof(struct entry), top, strcmp);
-	const char *first = at < now->len ? text_after(now->entries[at].path, top) : NULL;
+	AUTO_JSON json_t *new_objects = json_object();
+	/* It lasts until the process ends, as the changes do. */
+	static struct finder finder;
+	struct error err;
 
-	return first && !strcmp(first, ".git") &&
-	       (at + 1 == now->len || !text_after(now->entries[at + 1].path, top));
-}
-
-/* A file that still has edits was only edited. Without the repository, that cannot be told. */
-static bool may_be_lost(const struct changes *changes, const struct file_change *change)
-{
-	const struct entry *before = change->before, *now = change->now;
-
-	if (!before || before->kind == ENTRY_DIR || entry_is_in_git_dir(before) || !before->size ||
-	    (before->flags & ENTRY_GUARDED) || before->omission ||
-	    (before->role == ROLE_IGNORED && !undo_is_precious(changes->undo, before->path)))
-		return false;
-	if (before->flags & ENTRY_FOREIGN)
-		return !now && is_in_emptied_worktree(changes, before->path);
-	if (!now || now->kind != before->kind)
+	finder = (struct finder){ changes, .new_objects = new_objects };
+	if (find(&finder, &err) < 0) {
+		parent_report(changes->undo->root,
+			      "cannot tell whether work was lost: %s; to look: projbox changes %s",
+			      err.text, changes->save->run);
 		return true;
-	return !id_equal(&before->id, &now->id) &&
-	       (!now->size || now->role == ROLE_CLEAN ||
-		(changes->repository_lost && before->role == ROLE_MODIFIED));
-}
-
-/* What git is to call the commit at launch. The caller frees it. */
-static char *saved_head(const struct changes *changes)
-{
-	const json_t *refs = changes->refs_before;
-	AUTO_FREE char *head =
-		refs ? xstrdup(json_text(refs, "HEAD")) : reftable_any_head(changes->undo->git_dir);
-	const char *branch = head ? text_after(head, "ref: ") : NULL;
-
-	if (!branch)
-		return mem_take(&head);
-	return xstrdup(refs ? json_text(refs, branch) : branch);
-}
-
-/* Maps each candidate that the commit at launch had, to that content's `base`. */
-static json_t *committed_at_launch(struct changes *changes, const char *view,
-				   const struct strv *paths)
-{
-	AUTO_BUF struct buf input = { 0 };
-	AUTO_STRV struct strv lines = { 0 };
-	AUTO_FREE char *head = saved_head(changes);
-	json_t *found = json_object();
-	struct id id;
-
-	STRV_EACH(path, paths)
-		buf_addf(&input, "%s:%s\n", head && *head ? head : "none",
-			 strpbrk(path, "\r\n") ? "/" : path);
-	git_ask(changes->undo, view,
-		GIT_ARGS("cat-file", "--batch-check=%(objectname)", "--buffer"), &input, &lines,
-		IGNORE_ERROR);
-	for (size_t i = 0; lines.len == paths->len && i < lines.len; i++) {
-		json_int_t base;
-
-		if (!id_parse(&id, lines.items[i], changes->undo->store->id_len) ||
-		    text_ends(lines.items[i], " missing"))
-			continue;
-		memcpy(&base, id.bytes, sizeof(base));
-		json_object_set_new_nocheck(found, paths->items[i], json_integer(base));
 	}
-	return found;
-}
-
-/* Its keys are the ids of what has been moved, copied, committed or stashed during the run. */
-static json_t *surviving_content(struct changes *changes, const char *view)
-{
-	AUTO_BUF struct buf input = { 0 };
-	AUTO_STRV struct strv lines = { 0 };
-	json_t *ids = json_object();
-
-	/* A copy in one of git's own files, such as COMMIT_EDITMSG, does not last. */
-	for (size_t i = 0; i < changes->file_count; i++)
-		if (changes->files[i].now && changes->files[i].now->role != ROLE_GIT)
-			json_object_set_new(ids, id_format(&changes->files[i].now->id).hex,
-					    json_true());
-	for (size_t i = 0; i < changes->ref_count; i++) {
-		const struct ref_change *ref = &changes->refs[i];
-
-		if (ref->now && !text_after(ref->now, "ref: "))
-			buf_addf(&input, "%s\n", ref->is_stash ? ref->name : ref->now);
-	}
-	if (!input.len)
-		return ids;
-	changes_add_tips(&input, changes->refs_before, "^");
-	git_ask(changes->undo, view,
-		GIT_ARGS("rev-list", "--objects", "--no-object-names", "--ignore-missing",
-			 "--stdin"),
-		&input, &lines, IGNORE_ERROR);
-	STRV_EACH(id, &lines)
-		json_object_set_new_nocheck(ids, id, json_true());
-	return ids;
-}
-
-static bool was_uncommitted_and_is_gone(const struct changes *changes,
-					const struct file_change *change, const json_t *committed)
-{
-	const struct entry *before = change->before, *now = change->now;
-	const json_t *known = json_object_get(committed, change->path);
-	/* Of a submodule we know only the index. */
-	bool by_index = strpbrk(change->path, "\r\n") || nested_checkout_len(changes, change->path);
-	uint64_t base = by_index ? before->base : (uint64_t)json_integer_value(known);
-
-	if (before->role == ROLE_CLEAN && before->base == base)
-		return false;
-	/* Clean again, with new content, means that the edits went into a commit. */
-	return !now || now->role != ROLE_CLEAN || now->kind != before->kind || now->base == base;
-}
-
-static void find_lost_files(struct strv *phrases, struct changes *changes)
-{
-	AUTO_STRV struct strv candidates = { 0 }, tracked = { 0 }, untracked = { 0 };
-
-	for (size_t i = 0; i < changes->file_count; i++)
-		if (may_be_lost(changes, &changes->files[i]))
-			strv_add(&candidates, changes->files[i].path);
-	AUTO_FREE char *view =
-		candidates.len ? changes_view(changes, changes->undo->common_dir, IGNORE_ERROR)
-			       : NULL;
-	if (!view)
-		return;
-	AUTO_JSON json_t *committed = committed_at_launch(changes, view, &candidates);
-	AUTO_JSON json_t *surviving = NULL;
-	STRV_EACH(path, &candidates) {
-		const struct file_change *change = changes_find_file(changes, path);
-
-		if (!was_uncommitted_and_is_gone(changes, change, committed))
-			continue;
-		if (!surviving)
-			surviving = surviving_content(changes, view);
-		if (!json_object_get(surviving, id_format(&change->before->id).hex))
-			strv_add(change->before->role <= ROLE_MODIFIED ? &tracked : &untracked,
-				 path);
-	}
-	add_phrase(phrases, &tracked, "uncommitted changes to ", "file", "files");
-	add_phrase(phrases, &untracked, "", "untracked file", "untracked files");
-}
-
-/* Any file has blank lines and lone braces, so those prove nothing. */
-static bool is_distinctive(const char *line)
-{
-	while (*line && isascii((unsigned char)*line) && !isalnum((unsigned char)*line))
-		line++;
-	return *line;
-}
-
-static bool has_half_of(const struct changes *changes, const char *path, const json_t *added)
-{
-	const struct entry *entry = snapshot_find(&changes->now, path);
-	AUTO_FREE char *file = undo_locate(changes->undo, path);
-	AUTO_JSON json_t *missing = json_deep_copy(added);
-	AUTO_BUF struct buf text = { 0 };
-	AUTO_STRV struct strv lines = { 0 };
-
-	if (entry && entry->kind == ENTRY_FILE && !entry->omission &&
-	    file_read_exact(&text, file, FILE_MAX, IGNORE_ERROR) == 0)
-		strv_split(&lines, buf_str(&text), "\n");
-	STRV_EACH(line, &lines)
-		json_object_del(missing, line);
-	return 2 * json_object_size(missing) <= json_object_size(added);
-}
-
-/* `header` is a patch's "index OLD..NEW". */
-static bool has_new_content(const struct changes *changes, const char *header)
-{
-	const char *dots = strstr(header, "..");
-	struct id id;
-
-	if (!dots || !id_parse(&id, dots + 2, changes->undo->store->id_len))
-		return false;
-	SNAPSHOT_EACH(entry, &changes->now)
-		if (id_equal(&entry->id, &id))
-			return true;
-	return !id_is_set(&id);
-}
-
-static int read_patches(struct strv *lines, struct changes *changes, const char *view,
-			const struct ref_change *ref)
-{
-	AUTO_BUF struct buf input = { 0 };
-
-	if (ref->is_stash) {
-		buf_addf(&input, "%s\n^%s^\n", ref->name, ref->name);
-	} else {
-		buf_addf(&input, "%s\n", ref->before);
-		changes_add_tips(&input, changes->refs_now, "^");
-	}
-	return git_ask(changes->undo, view,
-		       GIT_ARGS("-c", "core.quotePath=false", "log", "--format=", "--patch",
-				"--unified=0", "--full-index", "--output-indicator-new=>",
-				ref->is_stash ? "--diff-merges=first-parent" : "--no-merges",
-				"--max-count=200", "--ignore-missing", "--stdin"),
-		       &input, lines, IGNORE_ERROR);
-}
-
-/*
- * Popping a stash entry or squashing commits drops them, but not the work. The files still have
- * that if each has at least half of the lines that it got. In doubt, they do not. `view` must lead
- * to the objects.
- */
-static bool work_kept_in_files(struct changes *changes, const char *view,
-			       const struct ref_change *ref)
-{
-	AUTO_JSON json_t *added = json_object(); /* the set of lines, by path */
-	AUTO_STRV struct strv lines = { 0 };
-	const char *path = "", *header = "";
-	bool has_evidence = false;
-	json_t *set;
-
-	if (read_patches(&lines, changes, view, ref) < 0)
-		return false;
-	for (size_t i = 0; i < lines.len; i++) {
-		char *line = lines.items[i];
-
-		if (text_after(line, "index ")) {
-			header = line;
-		} else if (text_after(line, "+++ ")) {
-			/* A name that git has quoted matches no file. */
-			path = text_after(line, "+++ b/") ? line + strlen("+++ b/") : line;
-		} else if (text_after(line, "Binary files ")) {
-			if (!has_new_content(changes, header))
-				return false;
-			has_evidence = true;
-		} else if (*line == '>' && is_distinctive(line + 1)) {
-			if (!json_object_get(added, path))
-				json_object_set_new_nocheck(added, path, json_object());
-			json_object_set_new_nocheck(json_object_get(added, path),
-						    text_trim(line + 1), json_true());
-			has_evidence = true;
-		}
-	}
-	json_object_foreach(added, path, set)
-		if (!has_half_of(changes, path, set))
-			return false;
-	return has_evidence;
-}
-
-static void find_lost_refs(struct strv *branches, struct strv *stash, struct changes *changes)
-{
-	AUTO_FREE char *view = NULL;
-
-	for (size_t i = 0; i < changes->ref_count; i++) {
-		const struct ref_change *ref = &changes->refs[i];
-		const char *branch = text_after(ref->name, "refs/heads/");
-
-		if (!ref->lost || (ref->elsewhere && ref->now))
-			continue;
-		if (!view)
-			view = changes_view(changes, changes->undo->common_dir, IGNORE_ERROR);
-		if (view && work_kept_in_files(changes, view, ref))
-			continue;
-		if (ref->is_stash)
-			strv_add(stash, ref->before);
-		else
-			strv_add(branches, branch ? branch : ref->name);
-	}
-}
-
-/* Without a HEAD that it understands, git sees no repository. */
-static bool has_lost_head(const struct changes *changes, const struct file_change *change)
-{
-	if (!change->before || change->before->role != ROLE_GIT_HEAD)
-		return false;
-	AUTO_FREE char *head = undo_locate(changes->undo, change->path);
-	AUTO_FREE char *git_dir = path_parent(head);
-	return !change->now || !gitdir_has_head(git_dir);
-}
-
-void losses_find(struct strv *phrases, struct changes *changes)
-{
-	AUTO_STRV struct strv branches = { 0 }, stash = { 0 }, nested = { 0 };
-	bool lost = changes->repository_lost || has_lost_objects(changes);
-
-	for (size_t i = 0; !lost && i < changes->file_count; i++) {
-		const struct entry *head = changes->files[i].before;
-
-		if (!has_lost_head(changes, &changes->files[i]))
-			continue;
-		AUTO_FREE char *name = xstrndup(head->path, head->git_len);
-		AUTO_FREE char *git_dir = undo_locate(changes->undo, name);
-		lost = path_same(git_dir, changes->undo->git_dir) ||
-		       path_same(git_dir, changes->undo->common_dir);
-		if (!(head->flags & ENTRY_FOREIGN))
-			strv_add(&nested, name);
-	}
-	if (lost) {
-		strv_release(&nested);
-		strv_add(phrases, "the repository");
-	} else {
-		find_lost_refs(&branches, &stash, changes);
-	}
-	add_phrase(phrases, &nested, "", "nested repository", "nested repositories");
-	add_phrase(phrases, &branches, "commits of ", "branch", "branches");
-	add_phrase(phrases, &stash, "", "stash entry", "stash entries");
-	/* Only the saved objects can still tell which files were committed. */
-	if (lost && !changes->saved_objects)
-		changes->saved_objects =
-			git_lay_out_objects(changes->undo, &changes->before, IGNORE_ERROR);
-	find_lost_files(phrases, changes);
+	if (*changes->refs_before.problem.text)
+		parent_report(
+			changes->undo->root,
+			"cannot tell whether commits were lost: %s; to look: git reflog --all",
+			changes->refs_before.problem.text);
+	return report(&finder);
 }

@@ -19,7 +19,7 @@ static const struct entry *as_file(const struct entry *entry)
 
 static bool is_shown(const struct file_change *change)
 {
-	return change->kept != KEEP_UNNAMED && !entry_is_in_git_dir(change_entry(change)) &&
+	return change->fate.kept != KEEP_UNNAMED && !entry_is_in_git_dir(change_entry(change)) &&
 	       (as_file(change->before) || as_file(change->now));
 }
 
@@ -60,11 +60,23 @@ static struct id_text blob_id(const struct entry *entry, const struct buf *bytes
 	return id_format(&id);
 }
 
+static void count_lines(struct file_change *change, const char *patch)
+{
+	change->is_counted = true;
+	for (const char *at = strstr(patch, "\n@@"); at; at = strchr(at + 1, '\n')) {
+		change->lines_added += at[1] == '+';
+		change->lines_removed += at[1] == '-';
+	}
+}
+
+/* Whether the patch is printed, or only its lines are counted. A process does one of the two. */
+static bool is_printed;
+
 /*
  * libgit2 takes each buffer for a plain file in a SHA-1 repository, so the modes and the ids in the
  * header are ours.
  */
-static int print_one(const char *path, const struct entry *before, const struct buf *old,
+static int print_one(struct file_change *change, const struct entry *before, const struct buf *old,
 		     const struct entry *now, const struct buf *new, size_t id_len,
 		     struct error *err)
 {
@@ -73,13 +85,14 @@ static int print_one(const char *path, const struct entry *before, const struct 
 		git_diff_options known;
 		char room[KIB];
 	} options;
+	const char *path = change->path;
 	bool mode_changed = before && now && strcmp(git_mode(before), git_mode(now)) != 0;
 	bool same = before && now && buf_equal(old, new);
 	git_patch *patch = NULL;
 	git_buf text = { 0 };
 
 	libgit2.diff_options_init(&options.known, GIT_DIFF_OPTIONS_VERSION);
-	options.known.flags = GIT_DIFF_SHOW_BINARY;
+	options.known.flags = is_printed ? GIT_DIFF_SHOW_BINARY : 0;
 	/* For a change of the mode alone, any patch has the first line that is needed. */
 	int result = libgit2.patch_from_buffers(&patch, before ? buf_str(old) : NULL, old->len,
 						path, now && !same ? buf_str(new) : NULL,
@@ -90,6 +103,10 @@ static int print_one(const char *path, const struct entry *before, const struct 
 	if (result < 0)
 		return error_set(err, "cannot compare %s: %s", path, libgit2_problem());
 
+	if (!is_printed) {
+		count_lines(change, text.size ? text.ptr : "");
+		text.size = 0;
+	}
 	const char *index = text.size ? strstr(text.ptr, "\nindex ") : NULL;
 	if (text.size && (mode_changed || !same))
 		fwrite(text.ptr, 1, strcspn(text.ptr, "\n") + 1, stdout);
@@ -110,7 +127,7 @@ static int print_one(const char *path, const struct entry *before, const struct 
 	return 0;
 }
 
-static int print_change(const struct changes *changes, const struct file_change *change,
+static int print_change(const struct changes *changes, struct file_change *change,
 			struct error *err)
 {
 	const struct entry *before = as_file(change->before), *now = as_file(change->now);
@@ -129,18 +146,19 @@ static int print_change(const struct changes *changes, const struct file_change 
 		return 0;
 	}
 	if (!before || !now || before->kind == now->kind)
-		return print_one(change->path, before, &old, now, &new, id_len, err);
-	return print_one(change->path, before, &old, NULL, &none, id_len, err) < 0
+		return print_one(change, before, &old, now, &new, id_len, err);
+	return print_one(change, before, &old, NULL, &none, id_len, err) < 0
 		       ? -1
-		       : print_one(change->path, NULL, &none, now, &new, id_len, err);
+		       : print_one(change, NULL, &none, now, &new, id_len, err);
 }
 
-int patch_print(struct changes *changes, struct error *err)
+int patch_make(struct changes *changes, bool prints, struct error *err)
 {
+	is_printed = prints;
 	if (libgit2_start(err) < 0 || saved_content_gather(changes, can_be_shown, err) < 0)
 		return -1;
 	for (size_t i = 0; i < changes->file_count; i++) {
-		const struct file_change *change = &changes->files[i];
+		struct file_change *change = &changes->files[i];
 
 		if (can_be_shown(change) && print_change(changes, change, err) < 0)
 			return -1;

@@ -1,20 +1,10 @@
-/* The changes to refs and to the stash, whatever files hold them. */
-#include "checkout/undo/changes.h"
+#include "checkout/undo/refs.h"
 
 #include <string.h>
 
 #include "base/path.h"
 #include "base/text.h"
 #include "checkout/git/reftable.h"
-
-/* Each maps a name to its value, as struct ref_change has them. They are never freed. */
-struct refs {
-	json_t *values, *stash;
-	json_t *elsewhere; /* its keys are the branches that other worktrees have checked out */
-	char *view;
-	bool readable;
-	struct error problem; /* if git was asked, and failed */
-};
 
 static void set(json_t *object, const char *name, const char *value)
 {
@@ -25,6 +15,16 @@ static void set(json_t *object, const char *name, const char *value)
 static const char *get(const json_t *object, const char *name)
 {
 	return json_string_value(json_object_get(object, name));
+}
+
+const char *refs_get(const struct refs *refs, const char *key)
+{
+	return get(refs->values, key);
+}
+
+const char *refs_branch(const struct refs *refs)
+{
+	return text_after(json_text(refs->values, "HEAD"), "ref: ");
 }
 
 /* Not if one is a link, which git would follow, or was left out of the snapshot. */
@@ -63,7 +63,7 @@ static void read_heads(struct refs *refs, const struct changes *changes,
 		if (path_same(git_dir, undo->git_dir))
 			set(refs->values, "HEAD", head);
 		else if (head && text_after(head, "ref: ") && !is_bare)
-			set(refs->elsewhere, head + strlen("ref: "), "");
+			set(refs->heads, head + strlen("ref: "), entry->path);
 	}
 }
 
@@ -89,27 +89,37 @@ static void read_values(struct refs *refs, const struct undo *undo)
 	}
 	for (size_t i = 0; i < stash.len; i++) {
 		char *message = stash.items[i];
-		const char *id = strsep(&message, " ");
+		AUTO_FREE char *key = xasprintf(STASH_KEY "%s", strsep(&message, " "));
 
-		set(refs->stash, id, message ? message : "");
+		set(refs->values, key, message ? message : "");
 	}
 }
 
-/* If git cannot read the refs, the result is empty and not `readable`. That is no error. */
-static int refs_read(struct refs *refs, struct changes *changes, const struct snapshot *snapshot,
-		     struct error *err)
+/* Only `git refs migrate` changes the format, and it changes the config too. */
+static bool uses_reftable(const struct changes *changes, const struct snapshot *snapshot)
 {
 	const char *common = changes->undo->common_dir;
+	const struct entry *config = changes_git_entry(changes, snapshot, common, "config");
 
-	*refs = (struct refs){ .values = json_object(),
-			       .stash = json_object(),
-			       .elsewhere = json_object() };
+	if (!config ||
+	    entry_same(config, changes_git_entry(changes, &changes->before, common, "config")))
+		snapshot = &changes->before;
+	return changes_git_entry(changes, snapshot, common, "reftable");
+}
+
+int refs_read(struct refs *refs, struct changes *changes, const struct snapshot *snapshot,
+	      struct error *err)
+{
+	*refs = (struct refs){ json_object(), json_object(),
+			       .is_reftable = uses_reftable(changes, snapshot) };
 	if (!git_may_read_refs(changes, snapshot))
 		return 0;
+	if (changes->gone_objects.len && changes_lay_out_objects(changes, err) < 0)
+		return -1;
 	AUTO_FREE char *dir = snapshot == &changes->now
-				      ? xstrdup(common)
+				      ? xstrdup(changes->undo->common_dir)
 				      : git_lay_out_refs(changes->undo, snapshot, err);
-	if (!dir || !(refs->view = changes_view(changes, dir, err)))
+	if (!dir || !(refs->view = changes_view(changes, dir, refs->is_reftable, err)))
 		return -1;
 	read_heads(refs, changes, snapshot, dir);
 	read_values(refs, changes->undo);
@@ -118,41 +128,56 @@ static int refs_read(struct refs *refs, struct changes *changes, const struct sn
 	return 0;
 }
 
-static bool differ(const char *a, const char *b)
+int refs_read_at(struct refs *refs, struct changes *changes, const struct save *save,
+		 const struct checkpoint *checkpoint, struct error *err)
 {
-	return a && b ? strcmp(a, b) != 0 : a != b;
+	AUTO_SNAPSHOT struct snapshot snapshot = { 0 };
+
+	if (checkpoint == changes->from && changes->refs_before.values) {
+		*refs = changes->refs_before;
+		return 0;
+	}
+	if (checkpoint_load(&snapshot, changes->undo->store, save, checkpoint, err) < 0)
+		return -1;
+	return refs_read(refs, changes, &snapshot, err);
 }
 
-static void add_differences(struct changes *changes, json_t *before, json_t *now, bool is_stash)
+void refs_diff(struct strv *keys, const struct refs *before, const struct refs *after)
 {
-	JSON_MEMBERS_EACH(name, value, now)
-		if (!get(before, name))
-			*ARRAY_PUSH(changes->refs, changes->ref_count) =
-				(struct ref_change){ .name = xstrdup(name),
-						     .now = xstrdup(json_string_value(value)),
-						     .is_stash = is_stash };
-	JSON_MEMBERS_EACH(name, value, before)
-		if (is_stash ? !get(now, name) : differ(json_string_value(value), get(now, name)))
-			*ARRAY_PUSH(changes->refs, changes->ref_count) =
-				(struct ref_change){ .name = xstrdup(name),
-						     .before = xstrdup(json_string_value(value)),
-						     .now = xstrdup(get(now, name)),
-						     .is_stash = is_stash,
-						     .lost = is_stash };
+	JSON_MEMBERS_EACH(key, value, after->values)
+		if (!refs_get(before, key))
+			strv_add(keys, key);
+	JSON_MEMBERS_EACH(key, value, before->values)
+		if (text_after(key, STASH_KEY)
+			    ? !refs_get(after, key)
+			    : !json_equal(value, json_object_get(after->values, key)))
+			strv_add(keys, key);
 }
 
-static bool is_checked_out(const struct refs *refs, const char *name)
+struct ref_change *refs_add_change(struct changes *changes, const char *key, const char *before)
 {
-	const char *head = get(refs->values, "HEAD");
+	const char *id = text_after(key, STASH_KEY), *now = refs_get(&changes->refs_now, key);
 
-	return head && !differ(text_after(head, "ref: "), name);
+	if (!changes->ref_positions)
+		changes->ref_positions = json_object();
+	json_object_set_new_nocheck(changes->ref_positions, key,
+				    json_integer((json_int_t)changes->ref_count));
+	struct ref_change *ref = ARRAY_PUSH(changes->refs, changes->ref_count);
+	*ref = (struct ref_change){ xstrdup(id ? id : key), before, now, id, .lost = id && !now,
+				    .from = changes->from };
+	return ref;
 }
 
-void changes_add_tips(struct buf *input, json_t *refs, const char *prefix)
+static void add_tips(struct buf *input, json_t *values, const char *prefix)
 {
-	JSON_MEMBERS_EACH(name, value, refs)
-		if (!text_after(json_string_value(value), "ref: "))
+	JSON_MEMBERS_EACH(key, value, values)
+		if (!text_after(key, STASH_KEY) && !text_after(json_string_value(value), "ref: "))
 			buf_addf(input, "%s%s\n", prefix, json_string_value(value));
+}
+
+void refs_add_tips(struct buf *input, const struct refs *refs, const char *prefix)
+{
+	add_tips(input, refs->values, prefix);
 }
 
 /*
@@ -164,10 +189,10 @@ static void commits_only_in(struct strv *lines, const struct undo *undo, const c
 {
 	AUTO_BUF struct buf input = { 0 };
 
-	changes_add_tips(&input, from, "");
+	add_tips(&input, from, "");
 	if (!input.len)
 		return;
-	changes_add_tips(&input, but, "^");
+	add_tips(&input, but, "^");
 	git_ask(undo, view,
 		GIT_ARGS("log", "--ignore-missing", "--topo-order", "--reverse",
 			 "--format=%H %P,%at %ae", "--stdin"),
@@ -190,106 +215,106 @@ static void find_dropped(json_t *dropped, const struct strv *gone, const struct 
 		bool is_dropped = ids.len <= 2 && !get(authors, line + strlen(text));
 		STRV_EACH(id, &ids)
 			is_dropped = is_dropped || get(dropped, id);
-		if (is_dropped && ids.len)
-			set(dropped, ids.items[0], "");
+		for (size_t i = 0; is_dropped && i < ids.len; i++)
+			if (!i || get(dropped, ids.items[i]))
+				set(dropped, ids.items[i], i ? "parent" : "");
 	}
 }
 
-static void find_lost(struct changes *changes, const char *view)
+static bool is_branch(const struct ref_change *ref)
+{
+	return ref->before && (text_after(ref->name, "refs/heads/") || !strcmp(ref->name, "HEAD"));
+}
+
+void refs_find_lost(struct changes *changes)
 {
 	AUTO_JSON json_t *tips = json_object(), *dropped = json_object();
 	AUTO_STRV struct strv gone = { 0 }, made = { 0 };
+	json_t *before = changes->refs_before.values, *now = changes->refs_now.values;
+	const char *view = changes->refs_before.view;
 
-	for (size_t i = 0; i < changes->ref_count; i++) {
-		const struct ref_change *ref = &changes->refs[i];
-
-		if (text_after(ref->name, "refs/heads/") || !strcmp(ref->name, "HEAD"))
-			set(tips, ref->name, ref->before);
-	}
-	commits_only_in(&gone, changes->undo, view, tips, changes->refs_now);
+	for (size_t i = 0; i < changes->ref_count; i++)
+		if (is_branch(&changes->refs[i]))
+			set(tips, changes->refs[i].before, changes->refs[i].before);
+	commits_only_in(&gone, changes->undo, view, tips, now);
 	if (!gone.len)
 		return;
-	commits_only_in(&made, changes->undo, view, changes->refs_now, changes->refs_before);
+	commits_only_in(&made, changes->undo, view, now, before);
 	find_dropped(dropped, &gone, &made);
 	for (size_t i = 0; i < changes->ref_count; i++) {
 		struct ref_change *ref = &changes->refs[i];
+		const char *place = is_branch(ref) ? get(dropped, ref->before) : NULL;
 
-		ref->lost |= get(tips, ref->name) && get(dropped, ref->before);
+		ref->lost |= place != NULL;
+		ref->is_part = place && *place;
 	}
 }
 
-static void find_later(struct changes *changes, const struct refs *end, const struct refs *since)
+static bool is_elsewhere(const struct changes *changes, const struct refs *refs, const char *name)
 {
-	for (size_t i = 0; i < changes->ref_count; i++) {
-		struct ref_change *ref = &changes->refs[i];
-
-		ref->later = ref->is_stash
-				     ? !get(end->stash, ref->name) != !get(since->stash, ref->name)
-				     : differ(get(end->values, ref->name),
-					      get(since->values, ref->name));
-		ref->is_own |= is_checked_out(end, ref->name);
-	}
+	return get(refs->heads, name) && !path_below_any(get(refs->heads, name), &changes->inner);
 }
 
-/* An undo that was cut off has changed refs itself, so its own save tells what the user did. */
-static int compare_with_end(struct changes *changes, const struct refs *now, struct error *err)
+static bool is_own(const struct changes *changes, const struct refs *refs, const char *name)
 {
-	struct refs end, since = *now;
-
-	if (refs_read(&end, changes, &changes->end, err) < 0 ||
-	    (changes->interrupted && refs_read(&since, changes, changes->interrupted, err) < 0))
-		return -1;
-	/* A repository that the user has just made again has only a HEAD, and no work to keep. */
-	if (!end.readable && json_object_size(now->values) <= 1)
-		return 0;
-	if (now->readable && since.readable)
-		find_later(changes, &end, &since);
-	return 0;
+	return (refs_branch(refs) && !strcmp(refs_branch(refs), name)) ||
+	       (get(refs->heads, name) && !is_elsewhere(changes, refs, name));
 }
 
-int changes_compare_refs(struct changes *changes, struct error *err)
+static bool has_foreign_head(const struct changes *changes, const struct snapshot *snapshot)
 {
-	struct refs before = { 0 }, now = { 0 };
-	bool refs_changed = false, objects_changed = false;
+	SNAPSHOT_EACH(entry, snapshot)
+		if (entry->role == ROLE_GIT_HEAD && changes_is_foreign(changes, entry))
+			return true;
+	return false;
+}
 
-	changes->uses_reftable =
-		changes_git_entry(changes, &changes->before, changes->undo->common_dir, "reftable");
-	for (size_t i = 0; i < changes->file_count; i++) {
-		const struct entry *entry = change_entry(&changes->files[i]);
+void refs_find_owners(struct changes *changes)
+{
+	const struct refs *before = &changes->refs_before, *now = &changes->refs_now;
 
-		refs_changed |= entry_holds_refs(entry);
-		objects_changed |= entry->role == ROLE_GIT_OBJECT && changes->files[i].before;
-	}
-	if (!refs_changed)
-		return 0;
-	if (objects_changed)
-		changes->saved_objects = git_lay_out_objects(changes->undo, &changes->before, err);
-	if ((objects_changed && !changes->saved_objects) ||
-	    refs_read(&before, changes, &changes->before, err) < 0)
-		return -1;
-	changes->refs_unreadable = !before.readable;
-	if (!before.readable) {
-		changes->refs_problem = before.problem;
-		return 0;
-	}
-	if (refs_read(&now, changes, &changes->now, err) < 0)
-		return -1;
-	changes->repository_lost |= !now.readable;
-	changes->refs_before = before.values;
-	changes->refs_now = now.values;
-	add_differences(changes, before.values, now.values, false);
-	add_differences(changes, before.stash, now.stash, true);
+	changes->has_other_worktrees = has_foreign_head(changes, &changes->before) ||
+				       has_foreign_head(changes, &changes->now);
 	for (size_t i = 0; i < changes->ref_count; i++) {
 		struct ref_change *ref = &changes->refs[i];
 		const char *target = ref->before ? text_after(ref->before, "ref: ") : NULL;
 
 		/* git lets only one worktree have a branch, so HEAD cannot go back to that one. */
-		ref->elsewhere =
-			get(before.elsewhere, ref->name) || get(now.elsewhere, ref->name) ||
-			(target && get(now.elsewhere, target) && !get(before.elsewhere, target));
-		ref->is_own = !strcmp(ref->name, "HEAD") || is_checked_out(&before, ref->name) ||
-			      is_checked_out(&now, ref->name);
+		ref->elsewhere = is_elsewhere(changes, before, ref->name) ||
+				 is_elsewhere(changes, now, ref->name) ||
+				 (target && is_elsewhere(changes, now, target) &&
+				  !is_elsewhere(changes, before, target));
+		ref->is_own = !strcmp(ref->name, "HEAD") || is_own(changes, before, ref->name) ||
+			      is_own(changes, now, ref->name);
 	}
-	find_lost(changes, before.view);
-	return changes->ref_count && changes->end.len ? compare_with_end(changes, &now, err) : 0;
+}
+
+int changes_compare_refs(struct changes *changes, struct error *err)
+{
+	struct refs *before = &changes->refs_before, *now = &changes->refs_now;
+	/* A ref may have come and gone between two of the later checkpoints. */
+	bool may_differ = changes->save->checkpoint_count > 2, objects_changed = false;
+	AUTO_STRV struct strv keys = { 0 };
+
+	for (size_t i = 0; i < changes->file_count; i++) {
+		const struct entry *entry = change_entry(&changes->files[i]);
+
+		may_differ |= entry_holds_refs(entry);
+		objects_changed |= entry->role == ROLE_GIT_OBJECT && changes->files[i].before;
+	}
+	if (!may_differ)
+		return 0;
+	if ((objects_changed && changes_lay_out_objects(changes, err) < 0) ||
+	    refs_read(before, changes, &changes->before, err) < 0)
+		return -1;
+	if (!before->readable)
+		return 0;
+	if (refs_read(now, changes, &changes->now, err) < 0)
+		return -1;
+	changes->repository_lost |= !now->readable;
+	refs_diff(&keys, before, now);
+	STRV_EACH(key, &keys)
+		refs_add_change(changes, key, refs_get(before, key));
+	refs_find_lost(changes);
+	return 0;
 }

@@ -12,16 +12,30 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "checkout/guard/own_copy.h"
+#include "checkout/undo/aside.h"
 #include "checkout/undo/restore_check.h"
 #include "checkout/undo/saved_content.h"
+#include "checkout/undo/summary.h"
 #include "plan/packs.h"
 #include "repo/gitdir.h"
 
 #define DIR_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
 
+#define FAILURES_SHOWN 10
+
+struct restorer {
+	struct changes *changes;
+	struct save own; /* this undo's */
+	bool alone;
+	/* If a kill leaves this file behind, the next undo of the save, or a launch, removes it. */
+	char *temporary;
+	size_t failures;
+	int code; /* the errno of the last failure */
+};
+
 static bool is_restored(const struct file_change *change)
 {
-	return change && !change->kept;
+	return change && !change->fate.kept;
 }
 
 static bool goes_back(const struct changes *changes, const struct entry *entry)
@@ -70,10 +84,13 @@ static void close_dirs(const struct changes *changes, bool restored)
 	SNAPSHOT_EACH(entry, &changes->now)
 		if (is_closed_dir(entry) && !(restored && goes_back(changes, entry)))
 			*ARRAY_PUSH(dirs, count) = *entry;
-	SNAPSHOT_EACH(entry, &changes->before)
-		if (restored && entry->kind == ENTRY_DIR &&
-		    (goes_back(changes, entry) || !snapshot_find(&changes->now, entry->path)))
-			*ARRAY_PUSH(dirs, count) = *entry;
+	for (size_t i = 0; restored && i < changes->file_count; i++) {
+		const struct file_change *change = &changes->files[i];
+
+		if (change->before && change->before->kind == ENTRY_DIR &&
+		    (is_restored(change) || !change->now))
+			*ARRAY_PUSH(dirs, count) = *change->before;
+	}
 	mem_sort(dirs, count, sizeof(*dirs));
 	while (count--)
 		set_mode(changes, dirs[count].path, dirs[count].mode);
@@ -94,58 +111,76 @@ static bool link_pack(struct changes *changes, struct entry *entry, int dir, str
 	return true;
 }
 
-static int save_entry(struct changes *changes, struct entry *entry, bool is_target, bool alone,
+static void note_failure(struct restorer *restorer, struct file_change *change)
+{
+	restorer->code = errno;
+	if (restorer->failures++ < FAILURES_SHOWN)
+		notice("cannot restore %s: %s", change->path, strerror(restorer->code));
+	change->fate.kept = KEEP_BLOCKED;
+}
+
+static int save_entry(struct restorer *restorer, struct entry *entry, bool is_target,
 		      struct error *err)
 {
+	struct changes *changes = restorer->changes;
+	struct store *store = changes->undo->store;
 	const char *name = path_base(entry->path);
+	struct entry kept = *entry;
 	struct stat st;
 
-	/* A file that is about to be overwritten needs a stored copy that is known to be whole. */
-	if (is_target
-		    ? id_is_set(&entry->id) && !store_verify(changes->undo->store, &entry->id, err)
-		    : store_has(changes->undo->store, &entry->id, entry->size)) {
+	if (!is_target && store_has(store, &entry->id, entry->size)) {
 		entry->place = PLACE_STORE;
 		return 0;
 	}
 	AUTO_FREE char *file = locate(changes, entry);
 	AUTO_CLOSE int dir = dir_open_parent(file);
-	int result = fstatat(dir, name, &st, AT_SYMLINK_NOFOLLOW);
-	struct entry kept = *entry;
-	if (!result && !(alone && !is_target && link_pack(changes, &kept, dir, &st)))
-		result = entry_read(&kept, dir, name, &st, READ_STORE | READ_UNLOCK,
-				    changes->undo->store, err);
-	if (result == CONTENT_UNREADABLE && is_target) {
-		error_errno(err, "cannot save %s, so nothing was restored", entry->path);
-		return error_hint(err, "move it away, or name only other paths");
+	/* git reads its own files from the store, so those are copied. */
+	if (!entry->git_len && aside_link(store, restorer->own.run, entry->path, dir)) {
+		entry->place = PLACE_ASIDE;
+		return 0;
 	}
+	if (is_target && id_is_set(&entry->id) && !store_verify(store, &entry->id, err)) {
+		entry->place = PLACE_STORE;
+		return 0;
+	}
+	int result = fstatat(dir, name, &st, AT_SYMLINK_NOFOLLOW);
+	if (!result && !(restorer->alone && !is_target && link_pack(changes, &kept, dir, &st)))
+		result = entry_read(&kept, dir, name, &st, READ_STORE | READ_UNLOCK, store, err);
 	/* The time stays as scanned, so a file that changed since then is not overwritten. */
 	kept.mtime_ns = entry->mtime_ns;
 	*entry = kept;
 	entry->place = result ? PLACE_NOWHERE : PLACE_STORE;
-	return result == CONTENT_UNWRITABLE ? -1 : 0;
+	if (result == CONTENT_UNWRITABLE && entry->git_len)
+		return -1;
+	if (result && is_target)
+		note_failure(restorer, changes_find_file(changes, entry->path));
+	return 0;
 }
 
 /* Git directories are saved whole: once the refs are back, `git gc` drops the run's commits. */
-static int save_replaced(struct changes *changes, struct save *own, bool alone, struct error *err)
+static int save_replaced(struct restorer *restorer, struct error *err)
 {
+	struct changes *changes = restorer->changes;
 	struct undo *undo = changes->undo;
 
 	SNAPSHOT_EACH(entry, &changes->now) {
 		bool is_target = goes_back(changes, entry);
 
-		if (!alone && !(entry->flags & ENTRY_GUARDED) &&
+		if (!restorer->alone && !(entry->flags & ENTRY_GUARDED) &&
 		    changes_find_file(changes, entry->path))
 			entry->flags |= ENTRY_UNCHECKED;
+		if (is_target)
+			entry->omission = OMIT_NOTHING;
 		if (entry->kind != ENTRY_DIR && !entry->omission &&
 		    (is_target || entry_is_in_git_dir(entry)) &&
-		    save_entry(changes, entry, is_target, alone, err) < 0)
+		    save_entry(restorer, entry, is_target, err) < 0)
 			return -1;
 		if (progress_is_due(&undo->progress))
 			notice("saving what is to be replaced: %zu of %zu files",
 			       (size_t)(entry - changes->now.entries), changes->now.len);
 	}
-	if (snapshot_store(&changes->now, undo->store, &own->start, err) < 0 ||
-	    save_write(own, undo, err) < 0)
+	if (snapshot_store(&changes->now, undo->store, &restorer->own.start, err) < 0 ||
+	    save_write(&restorer->own, undo, err) < 0)
 		return -1;
 	if (os_sync_file_system(undo->store->blobs) < 0)
 		return error_errno(err, "cannot write to %s", undo->store->dir);
@@ -168,33 +203,36 @@ static bool is_unchanged_since_scan(const struct entry *found, int dir, const ch
 		(there.size == found->size && there.mtime_ns == found->mtime_ns));
 }
 
-static int report_kept(const struct file_change *change)
+static int keep_changed(struct file_change *change)
 {
 	notice("kept %s, which has changed just now", change->path);
+	change->fate.kept = KEEP_IN_USE;
 	return 0;
 }
 
-static int unlink_unlocking(int dir, const char *name, int flags)
+static int dispose(const struct restorer *restorer, const struct file_change *change, int dir)
 {
-	if (unlinkat(dir, name, flags) == 0 || errno == ENOENT)
-		return 0;
-	return errno == EPERM && os_unlock(dir, name) ? unlinkat(dir, name, flags) : -1;
+	return aside_dispose(restorer->changes->undo->store, restorer->own.run, change->now, dir,
+			     restorer->temporary, change->path);
 }
 
-static int remove_one(const struct changes *changes, const struct file_change *change)
+static int remove_one(const struct restorer *restorer, struct file_change *change)
 {
 	const struct entry *before = change->before, *now = change->now;
 	const char *name = path_base(change->path);
 
 	if (!now || (before && (before->kind == ENTRY_DIR) == (now->kind == ENTRY_DIR)))
 		return 0;
-	AUTO_FREE char *file = locate(changes, now);
+	AUTO_FREE char *file = locate(restorer->changes, now);
 	AUTO_CLOSE int dir = dir_open_parent(file);
 	if (dir < 0)
 		return errno == ENOENT ? 0 : -1;
 	if (!is_unchanged_since_scan(now, dir, name))
-		return report_kept(change);
-	if (unlink_unlocking(dir, name, now->kind == ENTRY_DIR ? AT_REMOVEDIR : 0) == 0)
+		return keep_changed(change);
+	os_unlock(dir, name);
+	if (now->kind != ENTRY_DIR && renameat(dir, name, dir, restorer->temporary) == 0)
+		return dispose(restorer, change, dir);
+	if ((now->kind == ENTRY_DIR && unlinkat(dir, name, AT_REMOVEDIR) == 0) || errno == ENOENT)
 		return 0;
 	/* It holds what no snapshot lists, such as a socket or a quarantined file. */
 	return !before && (errno == ENOTEMPTY || errno == EEXIST) ? 0 : -1;
@@ -232,98 +270,116 @@ static int write_temporary(const struct changes *changes, const struct entry *en
 	}
 	AUTO_CLOSE int fd = file_copy_at(content, dir, name, NULL);
 	/* git would trust the index about a file restored within the second it was staged. */
-	struct timespec then = { .tv_sec = (time_t)changes->save->time - 1 };
+	struct timespec then = { .tv_sec = (time_t)changes->from->time - 1 };
 	if (fd < 0 || !file_set_mode_at(dir, name, entry->mode))
 		return -1;
 	return futimens(fd,
 			entry->role == ROLE_GIT_INDEX ? (struct timespec[]){ then, then } : NULL);
 }
 
-static int put_back(const struct changes *changes, const struct file_change *change)
+/* Gives the temporary file its name, without overwriting what another process puts there. */
+static int move_into_place(const struct restorer *restorer, struct file_change *change, int dir)
 {
-	const struct entry *before = change->before, *now = change->now;
+	const char *name = path_base(change->path);
+
+	if (!is_unchanged_since_scan(change->now, dir, name))
+		return keep_changed(change);
+	os_unlock(dir, name);
+	if (os_exchange(dir, restorer->temporary, dir, name) == 0)
+		return dispose(restorer, change, dir);
+	if (linkat(dir, restorer->temporary, dir, name, 0) == 0)
+		return 0;
+	/* Some file systems, such as NFS and FAT, have only this. */
+	return is_unchanged_since_scan(change->now, dir, name)
+		       ? renameat(dir, restorer->temporary, dir, name)
+		       : keep_changed(change);
+}
+
+static int put_back(const struct restorer *restorer, struct file_change *change)
+{
+	const struct changes *changes = restorer->changes;
+	const struct entry *before = change->before;
 	AUTO_FREE char *path = locate(changes, before);
 	AUTO_FREE char *parent = path_parent(path);
 	AUTO_CLOSE int dir = make_dir(before->kind == ENTRY_DIR ? path : parent);
-	const char *name = path_base(path);
-	/* If a kill leaves this file behind, the next undo of the save, or a launch, removes it. */
-	AUTO_FREE char *temporary =
-		xasprintf(COPY_PREFIX "%llu", strtoull(changes->save->run, NULL, 16));
 	struct content content;
 
 	if (dir < 0 || before->kind == ENTRY_DIR)
 		return dir < 0 ? -1 : 0;
 	if (saved_content_open(changes, change, &content, IGNORE_ERROR) < 0)
 		return -1;
-	unlinkat(dir, temporary, 0);
-	int result = write_temporary(changes, before, &content, dir, temporary);
+	unlinkat(dir, restorer->temporary, 0);
+	int result = write_temporary(changes, before, &content, dir, restorer->temporary);
 	fd_close(&content.fd);
-	if (!result && !is_unchanged_since_scan(now, dir, name)) {
-		report_kept(change);
-	} else if (!result) {
-		os_unlock(dir, name);
-		if (renameat(dir, temporary, dir, name) == 0)
-			return 0;
-		result = -1;
-	}
+	result = result ? result : move_into_place(restorer, change, dir);
 	int problem = errno;
-	unlinkat(dir, temporary, 0);
+	unlinkat(dir, restorer->temporary, 0);
 	errno = problem;
 	return result;
 }
 
-static int remove_added(const struct changes *changes, struct error *err)
+static void remove_temporary(const struct restorer *restorer, const char *dir)
 {
-	for (size_t i = changes->file_count; i-- > 0;) {
-		const struct file_change *change = &changes->files[i];
+	AUTO_FREE char *path = undo_locate(restorer->changes->undo, dir);
+	AUTO_CLOSE int fd = os_open_exact(path, DIR_FLAGS);
 
-		if (is_restored(change) && remove_one(changes, change) < 0)
-			return error_errno(err, "cannot restore %s", change->path);
+	unlinkat(fd, restorer->temporary, 0);
+}
+
+static void write_all(struct restorer *restorer)
+{
+	struct changes *changes = restorer->changes;
+	size_t count = changes->file_count;
+
+	remove_temporary(restorer, "");
+	SNAPSHOT_EACH(entry, &changes->now)
+		if (changes->interrupted && entry->kind == ENTRY_DIR)
+			remove_temporary(restorer, entry->path);
+	for (size_t i = count; i-- > 0;) {
+		if (is_restored(&changes->files[i]) && remove_one(restorer, &changes->files[i]) < 0)
+			note_failure(restorer, &changes->files[i]);
 		if (progress_is_due(&changes->undo->progress))
 			notice("removing what the run added: %zu files to go", i);
 	}
-	return 0;
-}
+	/* In two rounds, since objects come before the refs and the index that name them. */
+	for (size_t i = 0; i < 2 * count && restorer->code != ENOSPC; i++) {
+		struct file_change *change = &changes->files[i % count];
 
-static bool is_put_back(const struct file_change *change)
-{
-	return is_restored(change) && change->before;
-}
-
-/* Puts back either git's objects or all else. `done` counts both. */
-static int put_back_all(const struct changes *changes, bool objects, size_t *done,
-			struct error *err)
-{
-	size_t total = 0;
-
-	for (size_t i = 0; i < changes->file_count; i++)
-		total += is_put_back(&changes->files[i]);
-	for (size_t i = 0; i < changes->file_count; i++) {
+		if (!is_restored(change) || !change->before ||
+		    (change->before->role == ROLE_GIT_OBJECT) != (i < count))
+			continue;
+		if (put_back(restorer, change) < 0)
+			note_failure(restorer, change);
+		if (progress_is_due(&changes->undo->progress))
+			notice("restoring: %zu files to go", count - i % count);
+	}
+	for (size_t i = 0; i < count && restorer->code != ENOSPC; i++) {
 		const struct file_change *change = &changes->files[i];
 
-		if (!is_put_back(change) || (change->before->role == ROLE_GIT_OBJECT) != objects)
-			continue;
-		if (put_back(changes, change) < 0)
-			return error_errno(err, "cannot restore %s", change->path);
-		++*done;
-		if (progress_is_due(&changes->undo->progress))
-			notice("restored %zu of %zu files", *done, total);
+		if (change->fate.kept && change->now && change->now->place == PLACE_ASIDE)
+			aside_unlink(changes->undo->store, restorer->own.run, change->path);
 	}
-	return 0;
 }
 
 int restore(struct changes *changes, struct order *order, struct error *err)
 {
+	const struct save *save = changes->save;
+	AUTO_FREE char *temporary = xasprintf(COPY_PREFIX "%llu", strtoull(save->run, NULL, 16));
+	AUTO_FREE char *name = summary_name(save, changes->from);
 	AUTO_SNAPSHOT struct snapshot after = { 0 };
-	bool alone = order_number(order);
 	char run[RUN_ID_LEN + 1];
-	struct save own = { .run = run,
-			    .command = "undo",
-			    .undoes = changes->save->run,
-			    .time = time(NULL),
-			    .changed = true };
+	struct restorer restorer = {
+		changes,
+		{ .run = run,
+		  .command = "undo",
+		  .undoes = save->run,
+		  .undoes_after = save->checkpoints[save->checkpoint_count - 1].number,
+		  .time = time(NULL),
+		  .changed = true },
+		order_number(order),
+		.temporary = temporary,
+	};
 	struct error problem;
-	size_t done = 0;
 
 	text_random_hex(run, sizeof(run));
 	changes->undo->progress = progress_start();
@@ -331,25 +387,28 @@ int restore(struct changes *changes, struct order *order, struct error *err)
 		return -1;
 	open_dirs(changes);
 	if (restore_check_begin(changes, run, order, err) < 0 ||
-	    save_replaced(changes, &own, alone, err) < 0) {
+	    save_replaced(&restorer, err) < 0) {
 		close_dirs(changes, false);
 		return -1;
 	}
-	/* Objects come before the refs and the index that name them. */
-	bool failed = remove_added(changes, err) < 0 ||
-		      put_back_all(changes, true, &done, err) < 0 ||
-		      put_back_all(changes, false, &done, err) < 0 ||
-		      (changes->refs_through_git && restore_refs(changes, err) < 0);
+	write_all(&restorer);
+	int result = restorer.code == ENOSPC ? error_set(err, "the disk is full") : 0;
+	if (!result && changes->refs_through_git)
+		result = restore_refs(changes, err);
 	restore_check_end();
-	if (failed)
-		return error_hint(err,
-				  "nothing is lost; mend that, and go on with: projbox undo %s",
-				  own.undoes);
+	if (result < 0)
+		return error_hint(
+			err, "nothing is lost; mend that, and go on with: projbox undo %s", name);
 	close_dirs(changes, true);
-	if (changes_scan_end(changes, &after, &changes->now, &own.end, &problem) < 0 ||
-	    save_write(&own, changes->undo, &problem) < 0)
+	if (changes_scan_end(changes, &after, &changes->now, &restorer.own.end, &problem) < 0 ||
+	    save_write(&restorer.own, changes->undo, &problem) < 0)
 		notice("warning: %s; to reverse this undo, name it: projbox undo %s", problem.text,
 		       run);
-	notice("restored; to reverse this: projbox undo %s", run);
-	return 0;
+	notice("restored%s; to reverse this: projbox undo %s", restorer.failures ? " the rest" : "",
+	       run);
+	if (!restorer.failures)
+		return 0;
+	error_set(err, "%zu file%s could not be restored", restorer.failures,
+		  restorer.failures == 1 ? "" : "s");
+	return error_hint(err, "mend that, and go on with: projbox undo %s", name);
 }

@@ -17,9 +17,9 @@ static bool is_symbolic(const char *value)
 /* Only the main worktree's HEAD in a reftable is among the shared files. */
 static bool is_for_git(const struct changes *changes, const struct ref_change *ref)
 {
-	return !ref->kept && !ref->is_stash &&
+	return !ref->fate.kept && !ref->is_stash &&
 	       (strcmp(ref->name, "HEAD") != 0 ||
-		(changes->uses_reftable &&
+		(changes->refs_now.is_reftable &&
 		 path_same(changes->undo->git_dir, changes->undo->common_dir)));
 }
 
@@ -63,7 +63,7 @@ static int set_each(const struct changes *changes, const char *view, struct erro
 				     text_after(ref->before, "ref: ")),
 			    NULL, NULL, err) < 0)
 			return -1;
-		if (ref->is_stash && !ref->kept && ref->before &&
+		if (ref->is_stash && !ref->fate.kept && ref->before &&
 		    git_ask(changes->undo, view,
 			    GIT_ARGS("update-ref", "--create-reflog", "-m",
 				     *ref->before ? ref->before : REASON, "refs/stash", ref->name),
@@ -95,9 +95,9 @@ int restore_refs(struct changes *changes, struct error *err)
 	if (!changes->ref_count)
 		return 0;
 	/* Or git would write the stash's reflog into the view. */
-	if (!changes->uses_reftable && dir_make_exact(logs, err) < 0)
+	if (!changes->refs_now.is_reftable && dir_make_exact(logs, err) < 0)
 		return -1;
-	AUTO_FREE char *view = changes_view(changes, common, err);
+	AUTO_FREE char *view = changes_view(changes, common, changes->refs_now.is_reftable, err);
 	int result = view ? set_each(changes, view, err) : -1;
 	share_new_tables(common);
 	return result < 0 ? -1 : 0;

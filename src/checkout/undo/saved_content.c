@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "base/path.h"
+#include "checkout/undo/aside.h"
 
 static bool needs(const struct file_change *change, saved_content_filter *wanted,
 		  enum entry_place place)
@@ -40,11 +41,15 @@ static bool lacks_objects(const struct snapshot *snapshot)
 static int extract(struct changes *changes, const struct buf *ids, struct error *err)
 {
 	const struct undo *undo = changes->undo;
-	AUTO_FREE char *objects = git_lay_out_objects(undo, &changes->before, err);
-	struct view_of shown = { .objects = objects,
-				 .live_objects = lacks_objects(&changes->before) };
-	AUTO_FREE char *view = objects ? git_view(undo, shown, err) : NULL;
+	bool is_whole = !lacks_objects(&changes->before);
 
+	/* A later version of the user's may be in an object that was made during the run. */
+	for (size_t i = 0; i < changes->file_count; i++)
+		is_whole &= !changes->files[i].fate.to_yours;
+	if (changes_lay_out_objects(changes, err) < 0)
+		return -1;
+	struct view_of shown = { .objects = changes->saved_objects, .live_objects = !is_whole };
+	AUTO_FREE char *view = git_view(undo, shown, err);
 	if (!view)
 		return -1;
 	AUTO_FREE char *file = path_join(view, "extracted");
@@ -97,6 +102,9 @@ int saved_content_gather(struct changes *changes, saved_content_filter *wanted, 
 int saved_content_open(const struct changes *changes, const struct file_change *change,
 		       struct content *content, struct error *err)
 {
+	if (change->before->place == PLACE_ASIDE)
+		return aside_open(changes->undo->store, changes->save->run, change->path, content,
+				  err);
 	if (change->before->place == PLACE_STORE)
 		return store_open_blob(changes->undo->store, &change->before->id, content, err);
 	*content = (struct content){ .fd = fcntl(changes->extracted, F_DUPFD_CLOEXEC, 0),

@@ -1,175 +1,219 @@
-/* A run's save, and the record of how the run ended. Each is made by a reader of its own. */
+/* The reader that saves a run: it decides when a checkpoint is due, and whose changes it has. */
 
-#include <sys/mman.h>
 #include <time.h>
 
-#include "base/os.h"
-#include "base/path.h"
 #include "checkout/parent.h"
-#include "checkout/undo/losses.h"
-#include "checkout/undo/tree_scan.h"
+#include "checkout/undo/recorder.h"
 #include "plan/plan_order.h"
 
-/* A process has one of the two jobs. */
-static struct undo undo;
-static struct changes changes;
+/* A timed checkpoint comes this long after a change, and no sooner than the gap after the last. */
+#define SETTLE_MS 200
+#define MIN_GAP_MS 500
+/* Gaps are at least this many times what a look costs: while the tree changes, and when it is idle.
+ */
+#define BUSY_FACTOR 10
+#define IDLE_FACTOR 2000
+#define IDLE_GAP_MS 2000
+#define WATCHED_IDLE_GAP_MS 60000
+/* With more checkpoints than thinning can bring below this, hooks too must keep a gap. */
+#define MANY_CHECKPOINTS 1000
+/* For the sandbox to die and the guard to put git's config back, once the supervisor is killed. */
+#define KILLED_WAIT_MS 100
 
-static void load_cache(struct snapshot *cache)
+struct saver {
+	struct recorder recorder;
+	bool has_hooks, is_paused;
+	size_t open_calls;
+	char *call;	 /* the latest of those */
+	int carried;	 /* the author of changes that a checkpoint missed, or -1 */
+	bool is_noticed; /* the watch has seen a change */
+	int64_t due_ms, earliest_ms, gap_ms, survey_ms;
+	struct error problem; /* of the last checkpoint that failed */
+};
+
+static int64_t larger(int64_t a, int64_t b)
 {
-	const struct save *last = saves_list(&(struct saves){ 0 }, undo.store, undo.root);
-
-	if (last && last->start.len == undo.store->id_len &&
-	    snapshot_load(cache, undo.store, id_is_set(&last->end) ? &last->end : &last->start,
-			  IGNORE_ERROR) < 0)
-		snapshot_release(cache);
+	return a > b ? a : b;
 }
 
-/* Only an earlier save can tell what a directory held that the command changed first. */
-static void find_missed(const struct tree_scan *scan, int64_t started_ns)
+static int64_t processor_ms(void)
 {
-	struct stat st;
+	return (int64_t)clock() / (CLOCKS_PER_SEC / 1000);
+}
 
-	SNAPSHOT_EACH(old, scan->cache) {
-		const struct entry *entry = snapshot_find(scan->snapshot, old->path);
+/* Where nothing is watched, looks are frequent after a change, and grow rare. */
+static void schedule(struct saver *saver, bool is_active, int64_t cost_ms)
+{
+	int64_t count = (int64_t)saver->recorder.save.checkpoint_count, now_ms = clock_now_ms();
+	int64_t least_ms = larger(larger(MIN_GAP_MS, BUSY_FACTOR * cost_ms),
+				  count > MANY_CHECKPOINTS ? count : 0);
+	bool is_watched = saver->recorder.saving.watch.events >= 0;
+	int64_t most_ms = larger(is_watched ? WATCHED_IDLE_GAP_MS : IDLE_GAP_MS,
+				 IDLE_FACTOR * saver->survey_ms);
 
-		if (entry ? entry->omission != OMIT_LATE
-			  : entry_is_in_git_dir(old) || old->omission)
+	saver->gap_ms = is_active ? least_ms : saver->gap_ms + saver->gap_ms / 4;
+	if (is_watched || saver->gap_ms > most_ms)
+		saver->gap_ms = larger(most_ms, least_ms);
+	saver->is_noticed = false;
+	saver->earliest_ms = now_ms + least_ms;
+	saver->due_ms = now_ms + saver->gap_ms;
+}
+
+static enum author author_now(const struct saver *saver, enum checkpoint_kind kind)
+{
+	if (kind == CHECKPOINT_AFTER_TOOL || (saver->open_calls && !saver->is_paused))
+		return AUTHOR_AGENT;
+	return saver->has_hooks || saver->is_paused ? AUTHOR_USER : AUTHOR_UNKNOWN;
+}
+
+/* Without a `call`, the checkpoint names the one that is open. */
+static int take(struct saver *saver, enum checkpoint_kind kind, const char *call, bool is_thorough)
+{
+	struct recorder *recorder = &saver->recorder;
+	struct checkpoint next = { .kind = kind,
+				   .author = author_now(saver, kind),
+				   .call = (char *)call };
+	bool is_hook = kind == CHECKPOINT_BEFORE_TOOL || kind == CHECKPOINT_AFTER_TOOL;
+	int64_t began_ms = processor_ms();
+
+	if (!call && next.author == AUTHOR_AGENT)
+		next.call = saver->call;
+	if (saver->carried >= 0 && saver->carried != (int)next.author)
+		next.author = AUTHOR_UNKNOWN;
+	saver->carried = (int)next.author;
+	if (is_hook && recorder->save.checkpoint_count > MANY_CHECKPOINTS &&
+	    clock_now_ms() < saver->earliest_ms)
+		return 0;
+	int result = recorder_add(recorder, next, is_thorough, &saver->problem);
+	int64_t cost_ms = processor_ms() - began_ms;
+	if (result >= 0)
+		saver->carried = -1;
+	if (result == 0 && (is_thorough || recorder->saving.watch.events < 0))
+		saver->survey_ms = cost_ms;
+	schedule(saver, result > 0 || is_hook, cost_ms);
+	return result;
+}
+
+/* An agent calls its first hook before it does anything, so what came earlier was the user's. */
+static void note_hooks(struct saver *saver)
+{
+	struct save *save = &saver->recorder.save;
+
+	for (size_t i = 1; !saver->has_hooks && i < save->checkpoint_count; i++)
+		save->checkpoints[i].author = AUTHOR_USER;
+	saver->has_hooks = true;
+}
+
+static void take_mark(struct saver *saver, enum save_mark mark, const char *call)
+{
+	struct recorder *recorder = &saver->recorder;
+	struct save *save = &recorder->save;
+
+	if (mark == MARK_BEFORE_TOOL || mark == MARK_TURN)
+		note_hooks(saver);
+	if (mark == MARK_BEFORE_TOOL) {
+		take(saver, CHECKPOINT_BEFORE_TOOL, call, false);
+		mem_replace(&saver->call, xstrdup(call));
+		saver->open_calls++;
+	} else if (mark == MARK_AFTER_TOOL) {
+		take(saver, CHECKPOINT_AFTER_TOOL, call, false);
+		saver->open_calls -= saver->open_calls > 0;
+	} else if (mark == MARK_TURN) {
+		/* A call that was refused or interrupted has no hook after it. */
+		take(saver, saver->open_calls ? CHECKPOINT_AFTER_TOOL : CHECKPOINT_BEFORE_TOOL,
+		     NULL, false);
+		saver->open_calls = 0;
+		struct checkpoint *newest = &save->checkpoints[save->checkpoint_count - 1];
+		if (!newest->ends_turn && (newest->ends_turn = newest->number > 0))
+			save_write(save, &recorder->undo, &saver->problem);
+	} else {
+		take(saver, CHECKPOINT_TIMED, NULL, true);
+		saver->is_paused = mark == MARK_PAUSE || (saver->is_paused && mark != MARK_RESUME);
+	}
+}
+
+/* Returns at the end of the run, and whether the supervisor is still there. */
+static bool follow(struct saver *saver)
+{
+	for (;; recorder_tidy(&saver->recorder)) {
+		AUTO_MESSAGE struct message message = { 0 };
+		int events = saver->is_noticed ? -1 : saver->recorder.saving.watch.events;
+		int64_t left_ms = saver->due_ms - clock_now_ms();
+
+		if (left_ms <= 0) {
+			take(saver, CHECKPOINT_TIMED, NULL, !saver->is_noticed);
 			continue;
-		const struct entry *above = snapshot_above(scan->snapshot, old->path);
-		AUTO_FREE char *dir = undo_locate(scan->undo, above ? above->path : "");
-		if (entry || (!(above && above->omission) &&
-			      (lstat(dir, &st) < 0 || os_ctime_ns(&st) >= started_ns))) {
-			parent_send_item(0, old->path);
-			return;
+		}
+		int found = parent_await(&message, events, (int)left_ms);
+		if (found < 0)
+			return false;
+		if (!found && events >= 0 && clock_now_ms() < saver->due_ms) {
+			saver->is_noticed = true;
+			saver->due_ms = larger(clock_now_ms() + SETTLE_MS, saver->earliest_ms);
+		} else if (found) {
+			struct order order = { .next = message.texts };
+			enum save_mark mark = (enum save_mark)order_number(&order);
+
+			if (mark == MARK_END)
+				return true;
+			take_mark(saver, mark, order_optional(&order));
+			parent_send_done(SAVE_MARKED, NULL);
 		}
 	}
 }
 
-static int make_save(struct save *save, const struct launch_scan *launch, struct error *err)
-{
-	struct snapshot snapshot = { 0 }, cache = { 0 };
-	struct tree_scan scan = { &snapshot, &undo, .cache = &cache, .launch = launch, .err = err };
-
-	if (launch->started_ns == MAP_FAILED)
-		return error_errno(err, "cannot share memory");
-	/* A save tells git's files from the worktree's by their directory. */
-	if (path_same(undo.git_dir, undo.root) || path_same(undo.common_dir, undo.root)) {
-		error_set(err, "%s is a git directory, and not a worktree", undo.root);
-		return error_hint(err, "work in one that 'git worktree add' makes");
-	}
-	load_cache(&cache);
-	if (tree_scan_git_dir(&scan) < 0)
-		return -1;
-	parent_send_done(SAVE_GIT_DIR, NULL);
-	if (tree_scan_worktree(&scan) < 0)
-		return -1;
-	int64_t started_ns = *launch->started_ns;
-	parent_send_done(SAVE_WORKTREE, NULL);
-	if (tree_scan_finish(&scan) < 0 ||
-	    snapshot_store(&snapshot, undo.store, &save->start, err) < 0 ||
-	    save_write(save, &undo, err) < 0)
-		return -1;
-	if (started_ns)
-		find_missed(&scan, started_ns);
-	parent_send_done(SAVE_RECORDED, NULL);
-	return 0;
-}
-
-/* It goes on if the supervisor is killed. That writes to the order's file as the command starts. */
-int do_save(struct order *order, struct error *err)
-{
-	AUTO_STRV struct strv live = { 0 };
-	static struct plan plan;
-
-	if (undo_open(&undo, order, err) < 0)
-		return -1;
-	plan_from_order(&plan, order);
-	struct save save = { .run = plan.run_id, .command = order_text(order), .time = time(NULL) };
-	order_list(order, &live);
-	size_t keep = (size_t)order_number(order);
-	struct launch_scan launch = { .plan = &plan,
-				      .size = (uint64_t)order_number(order),
-				      .alone = live.len <= 1,
-				      .started_ns = mmap(NULL, sizeof(int64_t), PROT_READ,
-							 MAP_SHARED, order->fd, 0) };
-
-	int result = make_save(&save, &launch, err);
-	if (result == 0)
-		saves_trim(undo.store, &live, keep, launch.size);
-	store_close(undo.store);
-	return result < 0 ? -1 : SAVE_OVER;
-}
-
-/* This may come before the guard's last check, and does not look at the worktree. */
-int do_open_end(struct order *order, struct error *err)
-{
-	if (undo_open(&undo, order, err) < 0)
-		return -1;
-	const char *run = order_text(order);
-	struct save *save = saves_list(&(struct saves){ 0 }, undo.store, run);
-	if (!save)
-		return error_set(err, "the save of run %s has been removed", run);
-	return changes_open(&changes, &undo, save, err);
-}
-
-static void report_omissions(const struct snapshot *before, const char *late, bool quiet)
+static void report_omissions(const struct saver *saver, const struct snapshot *snapshot)
 {
 	const char *large = NULL;
 	size_t count = 0;
 
-	SNAPSHOT_EACH(entry, before) {
-		if (entry->omission == OMIT_LATE && entry->role == ROLE_CLEAN)
-			late = entry->path;
-		if (entry->omission == OMIT_OVER_SIZE && !count++)
+	SNAPSHOT_EACH(entry, snapshot)
+		if (entry->omission == OMIT_OVER_SIZE && entry->role != ROLE_IGNORED && !count++)
 			large = entry->path;
-	}
-	if (late)
-		parent_report(undo.root,
-			      "files such as %s were changed before they could be saved for undo; "
-			      "to have a launch wait for the save, set [undo] wait = yes",
-			      late);
-	if (large && !quiet)
-		parent_report(undo.root,
-			      "%zu file%s, such as %s, did not fit into the save for undo; have "
-			      "git ignore what needs none, or raise [undo] size",
+	if (large)
+		parent_report(saver->recorder.undo.root,
+			      "%zu file%s, such as %s, did not fit into the save for undo; raise "
+			      "[undo] size",
 			      count, count == 1 ? "" : "s", large);
 }
 
-static int record_end(struct order *order, struct error *err)
+int do_save(struct order *order, struct error *err)
 {
-	AUTO_STRV struct strv losses = { 0 };
-	struct save *save = changes.save;
-	const char *missed = order_optional(order);
+	static struct saver saver = { .carried = -1 };
+	static struct plan plan;
+	struct recorder *recorder = &saver.recorder;
 
-	report_omissions(&changes.before, missed, order_number(order));
-	if (changes_scan_end(&changes, &changes.now, &changes.before, &save->end, err) < 0)
+	if (undo_open(&recorder->undo, order, err) < 0)
 		return -1;
-	changes_compare_files(&changes);
-	save->changed = changes.file_count;
-	if (save_write(save, &undo, err) < 0 || changes_compare_refs(&changes, err) < 0)
+	plan_from_order(&plan, order);
+	recorder->trim.run = recorder->save.run = plan.run_id;
+	recorder->save.command = order_text(order);
+	recorder->saving.plan = &plan;
+	recorder->saving.alone = order_number(order);
+	recorder->trim.keep = (size_t)order_number(order);
+	recorder->trim.size = recorder->saving.size = (uint64_t)order_number(order);
+	tree_watch_open(&recorder->saving.watch, &recorder->undo, (size_t)order_number(order));
+	bool is_quiet = order_number(order);
+	if (recorder_begin(recorder, err) < 0)
 		return -1;
-	if (*changes.refs_problem.text)
-		parent_report(
-			undo.root,
-			"cannot tell whether commits were lost: %s; to look: git reflog --all",
-			changes.refs_problem.text);
-	losses_find(&losses, &changes);
-	if (losses.len) {
-		AUTO_FREE char *list = strv_join(&losses, ", ");
-
-		parent_report(undo.root,
-			      "work was lost in this run: %s; to see it: projbox changes %s; to "
-			      "get it back: projbox undo %s",
-			      list, save->run, save->run);
+	/* Until one has been timed, a look is taken to cost what it does on a slow disk. */
+	saver.survey_ms = (int64_t)recorder->last.len / 500;
+	schedule(&saver, true, saver.survey_ms);
+	if (recorder->saving.watch.events >= 0)
+		saver.earliest_ms = 0;
+	if (!follow(&saver))
+		uv_sleep(KILLED_WAIT_MS);
+	struct error missed = saver.problem;
+	if (take(&saver, CHECKPOINT_END, NULL, true) < 0) {
+		*err = saver.problem;
+		return -1;
 	}
-	return 0;
-}
-
-/* The supervisor ends this process as soon as it has the answer, so the scratch files go first. */
-int do_record_end(struct order *order, struct error *err)
-{
-	int result = record_end(order, err);
-
-	store_close(undo.store);
-	return result;
+	recorder_tidy(recorder);
+	if (*missed.text)
+		parent_report(recorder->undo.root,
+			      "a checkpoint failed: %s; for the others: projbox changes --list",
+			      missed.text);
+	if (!is_quiet)
+		report_omissions(&saver, &recorder->last);
+	return recorder->save.changed ? SAVE_ENDED_CHANGED : SAVE_ENDED;
 }

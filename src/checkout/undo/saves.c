@@ -1,10 +1,7 @@
 #include "checkout/undo/saves.h"
 
-#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
-#include <unistd.h>
 
 #include "base/path.h"
 #include "base/text.h"
@@ -25,28 +22,19 @@ int undo_open(struct undo *undo, struct order *order, struct error *err)
 	order_list(order, &undo->git_env);
 	undo->has_alternates = order_number(order);
 	order_list(order, &undo->precious);
+	order_list(order, &undo->rebuildable);
 	undo->store = store_open(store_dir, checkout.id_len, err);
 	return undo->store ? 0 : -1;
 }
 
 bool undo_is_precious(const struct undo *undo, const char *path)
 {
-	STRV_EACH(pattern, &undo->precious)
-		if (fnmatch(pattern, path_base(path), 0) == 0)
-			return true;
-	return false;
+	return path_has_name_like(path_base(path), &undo->precious);
 }
 
 bool undo_is_rebuildable(const struct undo *undo, const char *path)
 {
-	AUTO_STRV struct strv names = { 0 };
-
-	strv_split(&names, path, "/");
-	STRV_EACH(name, &names)
-		STRV_EACH(pattern, &undo->rebuildable)
-			if (fnmatch(pattern, name, 0) == 0)
-				return true;
-	return false;
+	return path_has_name_like(path, &undo->rebuildable);
 }
 
 char *undo_locate(const struct undo *undo, const char *path)
@@ -166,8 +154,11 @@ int save_write(struct save *save, const struct undo *undo, struct error *err)
 		save->file = xasprintf("%s/saves/%0*lld-%s.json", undo->store->dir, NUMBER_LEN,
 				       last + 1, save->run);
 	}
+	json_object_set_new(record, "began_ns", json_integer(save->began_ns));
 	json_set_text(record, "command", save->command);
 	json_set_text(record, "undoes", save->undoes);
+	if (save->undoes)
+		json_object_set_new(record, "undoes_after", json_integer(save->undoes_after));
 	set_path(record, "worktree", undo->root);
 	set_path(record, "git_dir", undo->git_dir);
 	set_path(record, "common_dir", undo->common_dir);
@@ -199,8 +190,10 @@ static int read_record(struct save *save, struct error *err)
 		return error_hint(err, "upgrade projbox; nothing stored was changed");
 	}
 	save->time = json_int(record, "time");
+	save->began_ns = json_int(record, "began_ns");
 	save->command = xstrdup(json_text(record, "command"));
 	save->undoes = xstrdup(json_string_value(json_object_get(record, "undoes")));
+	save->undoes_after = json_int(record, "undoes_after");
 	save->root = text_percent_decode(json_text(record, "worktree"));
 	save->git_dir = text_percent_decode(json_text(record, "git_dir"));
 	save->common_dir = text_percent_decode(json_text(record, "common_dir"));
@@ -239,68 +232,33 @@ struct save *saves_list(struct saves *saves, const struct store *store, const ch
 	return NULL;
 }
 
-static bool may_drop(const struct saves *saves, size_t i, const struct strv *live)
+void saves_follow_move(struct saves *saves, const struct undo *undo)
 {
-	STRV_EACH(dir, live)
-		if (!strcmp(path_base(dir), saves->items[i].run))
-			return false;
-	return i > 0 && saves->items[i].file;
-}
+	const char *name = path_below(undo->common_dir, undo->root);
 
-static void drop(struct save *save)
-{
-	unlink(save->file);
-	save->file = NULL;
-}
+	for (struct save *save = saves->items; name && save < saves->items + saves->len; save++) {
+		const char *old = save->problem ? NULL : path_below(save->common_dir, save->root);
 
-/* Runs that changed nothing go first, so that they push out no save that is worth having. */
-static size_t drop_by_count(struct saves *saves, const struct strv *live, size_t keep)
-{
-	size_t left = saves->len;
-
-	for (int round = 0; round < 2; round++)
-		for (size_t i = saves->len; left > keep && i-- > 0;) {
-			struct save *save = &saves->items[i];
-
-			if (may_drop(saves, i, live) &&
-			    (round || (id_is_set(&save->end) && !save->changed))) {
-				drop(save);
-				left--;
-			}
-		}
-	return saves->len - left;
-}
-
-void saves_trim(struct store *store, const struct strv *live, size_t keep, uint64_t size)
-{
-	struct saves saves = { 0 };
-	AUTO_JSON json_t *marks = json_object();
-	uint64_t bytes = 0;
-
-	if (flock(store->blobs, LOCK_EX | LOCK_NB) < 0)
-		return;
-	saves_list(&saves, store, NULL);
-	for (size_t i = 0; i < saves.len; i++)
-		if (saves.items[i].is_newer)
-			return;
-	/* A sweep reads every snapshot, so a launch that adds nothing is spared it. */
-	if (drop_by_count(&saves, live, keep) <= 1 && !store->grew)
-		return;
-	for (size_t i = 0; i < saves.len; i++) {
-		struct save *save = &saves.items[i];
-
-		if (!save->file || save->problem)
+		if (!old || strcmp(old, name) != 0 || !path_same(save->git_dir, save->common_dir))
 			continue;
-		AUTO_JSON json_t *before = json_copy(marks);
-		uint64_t more = snapshot_mark(store, &save->start, marks);
-		more += id_is_set(&save->end) ? snapshot_mark(store, &save->end, marks) : 0;
-		if (more && bytes + more > size && may_drop(&saves, i, live)) {
-			drop(save);
-			json_object_clear(marks);
-			json_object_update(marks, before);
-		} else {
-			bytes += more;
-		}
+		mem_replace((char **)&save->root, xstrdup(undo->root));
+		mem_replace((char **)&save->git_dir, xstrdup(undo->common_dir));
+		mem_replace((char **)&save->common_dir, xstrdup(undo->common_dir));
 	}
-	store_sweep(store, marks);
+}
+
+void saves_release(struct saves *saves)
+{
+	for (struct save *save = saves->items; saves->len; saves->len--, save++) {
+		const void *parts[] = { save->file,	  save->run,	 save->command,
+					save->undoes,	  save->root,	 save->git_dir,
+					save->common_dir, save->problem, save->checkpoints };
+
+		while (save->checkpoint_count)
+			free(save->checkpoints[--save->checkpoint_count].call);
+		for (size_t i = 0; i < ARRAY_LEN(parts); i++)
+			free((void *)parts[i]);
+	}
+	free(saves->items);
+	saves->items = NULL;
 }

@@ -225,8 +225,8 @@ static int load_chunk(struct snapshot *snapshot, const struct store *store, cons
 	return decode(snapshot, &chunk, id->len) ? 0 : store_blob_damaged(store, id, err);
 }
 
-int snapshot_load(struct snapshot *snapshot, const struct store *store, const struct id *id,
-		  struct error *err)
+int snapshot_load_delta(struct snapshot *delta, const struct store *store, const struct id *id,
+			struct error *err)
 {
 	AUTO_BUF struct buf list = { 0 };
 
@@ -235,13 +235,25 @@ int snapshot_load(struct snapshot *snapshot, const struct store *store, const st
 	for (struct cursor in = { .at = list.data, .left = list.len }; in.left && !in.failed;) {
 		struct id chunk = read_id(&in, id->len);
 
-		if (load_chunk(snapshot, store, &chunk, err) < 0)
+		if (load_chunk(delta, store, &chunk, err) < 0)
 			return -1;
 	}
 	return 0;
 }
 
-uint64_t snapshot_mark(const struct store *store, const struct id *id, json_t *marks)
+int snapshot_load(struct snapshot *snapshot, const struct store *store, const struct id *id,
+		  struct error *err)
+{
+	if (snapshot_load_delta(snapshot, store, id, err) < 0)
+		return -1;
+	SNAPSHOT_EACH(entry, snapshot)
+		if (entry->kind == ENTRY_GONE)
+			return store_blob_damaged(store, id, err);
+	return 0;
+}
+
+uint64_t snapshot_mark(const struct store *store, const struct id *id, json_t *marks,
+		       struct snapshot *bulky)
 {
 	AUTO_BUF struct buf list = { 0 };
 	uint64_t bytes = store_mark(store, id, marks);
@@ -257,7 +269,9 @@ uint64_t snapshot_mark(const struct store *store, const struct id *id, json_t *m
 		bytes += store_mark(store, &chunk, marks);
 		load_chunk(&part, store, &chunk, IGNORE_ERROR);
 		SNAPSHOT_EACH(entry, &part)
-			if (entry->place == PLACE_STORE)
+			if (entry->place == PLACE_STORE && entry_is_bulky(entry))
+				snapshot_add(bulky, entry);
+			else if (entry->place == PLACE_STORE)
 				bytes += store_mark(store, &entry->id, marks);
 	}
 	return bytes;

@@ -32,6 +32,12 @@ struct store *store_open(const char *dir, size_t id_len, struct error *err)
 	return store;
 }
 
+void store_hold(const struct store *store, bool holds)
+{
+	while (flock(store->blobs, holds ? LOCK_SH : LOCK_UN) < 0 && errno == EINTR)
+		continue;
+}
+
 void store_close(struct store *store)
 {
 	store_remove_scratch(store);
@@ -175,6 +181,14 @@ int store_load(const struct store *store, const struct id *id, struct buf *out, 
 	return 0;
 }
 
+uint64_t store_space_of(const struct stat *st)
+{
+	/* Some file systems count no blocks for what they have yet to write. */
+	uint64_t size = (uint64_t)st->st_size, allocated = (uint64_t)st->st_blocks * 512 + MIB;
+
+	return size < allocated ? size : allocated;
+}
+
 uint64_t store_mark(const struct store *store, const struct id *id, json_t *marks)
 {
 	struct id_text name = id_format(id);
@@ -185,7 +199,7 @@ uint64_t store_mark(const struct store *store, const struct id *id, json_t *mark
 	json_object_set_new_nocheck(marks, name.hex, json_true());
 	if (fstatat(store->blobs, name.hex, &st, AT_SYMLINK_NOFOLLOW) < 0 || st.st_nlink > 1)
 		return 0;
-	return (uint64_t)st.st_size;
+	return store_space_of(&st);
 }
 
 void store_sweep(const struct store *store, const json_t *marks)

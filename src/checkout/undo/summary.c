@@ -1,7 +1,6 @@
 #include "checkout/undo/summary.h"
 
 #include <string.h>
-#include <time.h>
 
 #include "base/output.h"
 #include "base/text.h"
@@ -13,52 +12,18 @@
 static const struct {
 	const char *name, *text;
 } reasons[] = {
+	[KEEP_YOURS] = { "yours", "changed between tool calls" },
 	[KEEP_LATER] = { "later", "changed after the run" },
+	[KEEP_READ_ONLY] = { "read-only", "the sandbox could not write it" },
+	[KEEP_PUSHED] = { "pushed", "it has been pushed" },
 	[KEEP_OTHERS] = { "other worktree", "may be another worktree's" },
-	[KEEP_YOURS] = { "read-only", "the sandbox could not write it" },
 	[KEEP_UNSAVED] = { "unsaved", "not saved" },
+	[KEEP_IN_USE] = { "in use", "open for writing" },
 	[KEEP_BLOCKED] = { "blocked", "something that is kept is in the way" },
-	[KEEP_TIED] = { "tied", "it goes with a branch or HEAD that is kept" },
+	[KEEP_TIED] = { "tied", "it goes with something that is kept" },
 	[KEEP_UNNAMED] = { "unnamed", "not named" },
 	[KEEP_NEEDLESS] = { "needless", "it does no harm" },
 };
-
-json_t *summary_of_save(const struct save *save)
-{
-	json_t *object = json_object();
-
-	json_set_text(object, "run", save->run);
-	if (save->problem) {
-		json_set_text(object, "problem", save->problem->text);
-		return object;
-	}
-	json_object_set_new(object, "started", json_integer(save->time));
-	json_set_text(object, "command", save->command);
-	json_set_text(object, "undoes", save->undoes);
-	json_set_text(object, "worktree", save->root);
-	json_object_set_new(object, "ended", json_boolean(id_is_set(&save->end)));
-	if (id_is_set(&save->end))
-		json_object_set_new(object, "changed", json_boolean(save->changed));
-	return object;
-}
-
-void summary_print_save(const char *lead, const struct save *save)
-{
-	time_t started = (time_t)save->time;
-	const char *undone = save->undoes ? save->undoes : "";
-	const char *ending = save->changed ? "" : " (changed nothing)";
-	char when[32] = "";
-	struct tm local;
-
-	if (localtime_r(&started, &local))
-		strftime(when, sizeof(when), "%Y-%m-%d %H:%M:%S", &local);
-	if (save->problem)
-		output_line("%s%s: %s", lead, save->run, save->problem->text);
-	else
-		output_line("%s%s, %s: %s%s%s%s", lead, save->run, when, save->command,
-			    *undone ? " " : "", undone,
-			    id_is_set(&save->end) ? ending : " (live, or killed)");
-}
 
 static const char *file_verb(const struct file_change *change)
 {
@@ -92,12 +57,12 @@ static bool is_listed(const struct changes *changes, const struct file_change *c
 	const struct entry *entry = change_entry(change);
 	const char *name = entry_git_name(entry);
 
-	if (change->kept == KEEP_UNNAMED)
+	if (change->fate.kept == KEEP_UNNAMED)
 		return false;
 	if (!entry_is_in_git_dir(entry))
 		return true;
 	if (entry->role == ROLE_GIT_HEAD)
-		return !changes->refs_before || !changes_is_common(changes, entry);
+		return !changes->refs_before.readable || !changes_is_common(changes, entry);
 	return !*name || entry->role == ROLE_GIT_INDEX ||
 	       (entry->role == ROLE_GIT && entry->kind != ENTRY_DIR &&
 		(text_among(name, "config config.worktree") || text_after(name, "info/exclude") ||
@@ -109,16 +74,23 @@ static size_t count_unlisted(const struct changes *changes)
 	size_t count = 0;
 
 	for (size_t i = 0; i < changes->file_count; i++)
-		count += !changes->files[i].kept && !is_listed(changes, &changes->files[i]) &&
+		count += !changes->files[i].fate.kept && !is_listed(changes, &changes->files[i]) &&
 			 change_entry(&changes->files[i])->kind != ENTRY_DIR;
 	return count;
 }
 
-static json_t *new_item(json_t *list, const char *verb, bool later, enum keep_reason kept)
+static enum author author_of(const struct fate *fate)
 {
-	json_t *item = json_pack("{ss sb}", "change", verb, "later", later);
+	return fate->kept == KEEP_READ_ONLY ? AUTHOR_USER : fate->by;
+}
 
-	json_set_text(item, "kept", kept ? reasons[kept].name : NULL);
+static json_t *new_item(json_t *list, const char *verb, const struct fate *fate)
+{
+	json_t *item = json_pack("{ss sb}", "change", verb, "later", fate->later);
+
+	json_set_text(item, "kept", fate->kept ? reasons[fate->kept].name : NULL);
+	json_set_text(item, "by", summary_author(author_of(fate)));
+	json_set_text(item, "since", fate->to_yours ? "yours" : NULL);
 	json_array_append_new(list, item);
 	return item;
 }
@@ -129,25 +101,30 @@ json_t *summary_of_changes(const struct changes *changes)
 		[ENTRY_DIR] = "directory", [ENTRY_FILE] = "file", [ENTRY_LINK] = "link"
 	};
 	json_t *files = json_array(), *refs = json_array(), *stash = json_array();
-	json_t *unsaved = json_array(), *summary = summary_of_save(changes->save);
+	json_t *unsaved = json_array(), *summary = summary_of_save(changes->save, NULL);
+	AUTO_FREE char *name = summary_name(changes->save, changes->from);
 
 	for (size_t i = 0; i < changes->file_count; i++) {
 		const struct file_change *change = &changes->files[i];
 
 		if (!is_listed(changes, change))
 			continue;
-		json_t *item = new_item(files, file_verb(change), change->later, change->kept);
+		json_t *item = new_item(files, file_verb(change), &change->fate);
 		json_set_text(item, "path", change->path);
 		json_set_text(item, "type", kinds[change_entry(change)->kind]);
 		json_set_text(item, "status", status_of(change_entry(change)));
+		if (change->is_counted)
+			json_object_set_new(item, "lines",
+					    json_pack("{sI sI}", "added",
+						      (json_int_t)change->lines_added, "removed",
+						      (json_int_t)change->lines_removed));
 	}
 	for (size_t i = 0; i < changes->ref_count; i++) {
 		const struct ref_change *ref = &changes->refs[i];
 
-		if (ref->kept == KEEP_UNNAMED)
+		if (ref->fate.kept == KEEP_UNNAMED)
 			continue;
-		json_t *item = new_item(ref->is_stash ? stash : refs, ref_verb(ref), ref->later,
-					ref->kept);
+		json_t *item = new_item(ref->is_stash ? stash : refs, ref_verb(ref), &ref->fate);
 		json_set_text(item, ref->is_stash ? "id" : "name", ref->name);
 		if (ref->is_stash) {
 			json_set_text(item, "message", ref->before ? ref->before : ref->now);
@@ -165,6 +142,7 @@ json_t *summary_of_changes(const struct changes *changes)
 		json_set_text(item, "reason", omission_text(entry->omission));
 		json_array_append_new(unsaved, item);
 	}
+	json_set_text(summary, "checkpoint", name);
 	json_object_set_new(summary, "repository_lost", json_boolean(changes->repository_lost));
 	json_object_set_new(summary, "files", files);
 	json_object_set_new(summary, "other_git_files",
@@ -175,12 +153,16 @@ json_t *summary_of_changes(const struct changes *changes)
 	return summary;
 }
 
-static void print_line(const char *verb, const char *name, struct strv *notes, bool later,
-		       enum keep_reason kept)
+static void print_line(const char *verb, const char *name, struct strv *notes,
+		       const struct fate *fate)
 {
-	if (kept)
-		strv_take(notes, xasprintf("undo keeps it: %s", reasons[kept].text));
-	else if (later)
+	if (fate->by)
+		strv_add(notes, fate->by == AUTHOR_USER ? "by you" : "by the agent");
+	if (fate->kept)
+		strv_take(notes, xasprintf("undo keeps it: %s", reasons[fate->kept].text));
+	else if (fate->to_yours)
+		strv_add(notes, "since your version, which undo goes back to");
+	else if (fate->later)
 		strv_add(notes, reasons[KEEP_LATER].text);
 	AUTO_FREE char *list = strv_join(notes, "; ");
 	output_line("  %-9s %s%s%s%s", verb, name, *list ? "  (" : "", list, *list ? ")" : "");
@@ -189,8 +171,8 @@ static void print_line(const char *verb, const char *name, struct strv *notes, b
 /* A directory that came or went stands for all in it that shares its fate. */
 static const struct file_change *standing_for(const struct file_change *change)
 {
-	while (change->parent && change->kept == change->parent->kept &&
-	       !change->before != !change->now &&
+	while (change->parent && !change->is_counted &&
+	       change->fate.kept == change->parent->fate.kept && !change->before != !change->now &&
 	       (change->before ? !change->parent->now : !change->parent->before))
 		change = change->parent;
 	return change;
@@ -211,6 +193,9 @@ static void print_files(const struct changes *changes)
 
 		if (standing_for(change) != change || !is_listed(changes, change))
 			continue;
+		if (change->is_counted)
+			strv_take(&notes, xasprintf("+%zu -%zu", change->lines_added,
+						    change->lines_removed));
 		if (is_dir && counts[i])
 			strv_take(&notes,
 				  xasprintf("%zu file%s", counts[i], counts[i] == 1 ? "" : "s"));
@@ -224,7 +209,7 @@ static void print_files(const struct changes *changes)
 		if (!strcmp(file_verb(change), "mode"))
 			strv_take(&notes, xasprintf("%o, now %o", entry->mode, change->now->mode));
 		AUTO_FREE char *name = xasprintf("%s%s", change->path, is_dir ? "/" : "");
-		print_line(file_verb(change), name, &notes, change->later, change->kept);
+		print_line(file_verb(change), name, &notes, &change->fate);
 	}
 }
 
@@ -250,7 +235,7 @@ static void print_ref(const struct ref_change *ref)
 	if (ref->lost && !ref->is_stash)
 		strv_add(&notes, "has commits that are on no branch now");
 	print_line(ref_verb(ref), ref->is_stash ? "an entry of refs/stash" : ref->name, &notes,
-		   ref->later, ref->kept);
+		   &ref->fate);
 }
 
 static void print_omissions(const struct snapshot *snapshot)
@@ -258,7 +243,9 @@ static void print_omissions(const struct snapshot *snapshot)
 	size_t count = 0;
 
 	SNAPSHOT_EACH(entry, snapshot) {
-		if (!entry->omission || ++count > OMISSIONS_SHOWN)
+		if (!entry->omission ||
+		    (entry->omission == OMIT_REBUILDABLE && entry->kind != ENTRY_DIR) ||
+		    ++count > OMISSIONS_SHOWN)
 			continue;
 		if (count == 1)
 			output_line("Not saved:");
@@ -273,26 +260,36 @@ static void print_omissions(const struct snapshot *snapshot)
 void summary_print_changes(const struct changes *changes, bool whole)
 {
 	size_t unlisted = count_unlisted(changes), shown = unlisted;
+	size_t counted = 0, added = 0, removed = 0;
+	const struct save *save = changes->save;
+	AUTO_FREE char *name = summary_name(save, changes->from);
+	AUTO_FREE char *when = summary_time(changes->from->time);
 
-	summary_print_save("Since the start of run ", changes->save);
+	output_line("Since %s %s, %s: %s%s%s",
+		    changes->from->number ? "checkpoint" : "the start of run", name, when,
+		    save->command, save->undoes ? " " : "", save->undoes ? save->undoes : "");
 	if (changes->repository_lost)
 		output_line("  git cannot read the repository any more");
-	if (*changes->refs_problem.text)
+	if (*changes->refs_before.problem.text)
 		output_line("  changes to branches and tags cannot be listed: %s",
-			    changes->refs_problem.text);
+			    changes->refs_before.problem.text);
 	print_files(changes);
-	for (size_t i = 0; i < changes->file_count; i++)
+	for (size_t i = 0; i < changes->file_count; i++) {
 		shown += is_listed(changes, &changes->files[i]);
+		counted += changes->files[i].is_counted;
+		added += changes->files[i].lines_added;
+		removed += changes->files[i].lines_removed;
+	}
 	for (size_t i = 0; i < changes->ref_count; i++)
-		if (changes->refs[i].kept != KEEP_UNNAMED && ++shown)
+		if (changes->refs[i].fate.kept != KEEP_UNNAMED && ++shown)
 			print_ref(&changes->refs[i]);
 	if (unlisted)
 		output_line("  %-9s %zu of git's own files", "changed", unlisted);
 	if (!shown)
 		output_line("  nothing has changed");
-	if (!id_is_set(&changes->save->end) && shown)
-		output_line(
-			"The run has no recorded end, so your own later edits are among these.");
+	if (counted)
+		output_line("%zu file%s, +%zu -%zu lines", counted, counted == 1 ? "" : "s", added,
+			    removed);
 	if (whole)
 		print_omissions(&changes->before);
 }

@@ -123,11 +123,16 @@ static void check_undo(const struct project *project, const struct policy *polic
 	AUTO_FREE char *limits = xasprintf("processes = %" PRIu64 ", tmp = %" PRIu64 "M",
 					   limits_get(list, KEY_PROCESSES).value,
 					   limits_get(list, KEY_TMP).value / MIB);
+	AUTO_FREE char *room =
+		xasprintf("keep = %" PRIu64 ", size = %" PRIu64 "M",
+			  (uint64_t)limits_undo_keep(list), limits_undo_size(list) / MIB);
 
-	if (limits_undo_keep(list))
+	if (limits_undo_keep(list)) {
 		check_store(project);
-	else
+		doctor_say("note", "Runs get checkpoints, within [undo]", room);
+	} else {
 		doctor_say("note", "Runs cannot be undone, since [undo] keep is 0.", NULL);
+	}
 	doctor_say("note", "[limits] has", limits);
 }
 

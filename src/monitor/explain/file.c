@@ -153,6 +153,14 @@ static void note_quarantine(json_t *answer, const struct project *project, const
 					 "quarantined when the run stops");
 }
 
+static bool is_rebuildable(const struct project *project, const char *name)
+{
+	AUTO_STRV struct strv patterns = { 0 };
+
+	presets_list_values(&patterns, &project->presets, KEY_REBUILDABLE);
+	return name && path_has_name_like(name, &patterns);
+}
+
 json_t *explain_file(const struct project *project, const struct policy *policy,
 		     const struct plan *plan, const char *path, bool write, const ino_t *seen)
 {
@@ -170,6 +178,8 @@ json_t *explain_file(const struct project *project, const struct policy *policy,
 			"git works without changing it; to repack it away, run git gc outside");
 	if (write && path_below(path, plan->root) && !limits_undo_keep(&policy->settings))
 		explain_add_note(answer, "a change cannot be undone, since [undo] keep is 0");
+	else if (write && is_rebuildable(project, path_below(path, plan->root)))
+		explain_add_note(answer, "if git ignores it, undo leaves it out as rebuildable");
 	if (write && path_rules_is_writable(plan, path) && path_below_any(path, &plan->checkouts))
 		note_quarantine(answer, project, path);
 	if (write && rule->kind == PATH_SCRATCH && rule->access == ACCESS_WRITE)

@@ -226,3 +226,10 @@ const struct preset *presets_for_command(const struct presets *presets, const ch
 			return preset;
 	return NULL;
 }
+
+void presets_list_values(struct strv *values, const struct presets *presets, enum key_id key)
+{
+	for (size_t i = 0; presets && i < presets->len; i++)
+		SETTINGS_EACH(setting, &presets->items[i].settings, key)
+			strv_add(values, setting->value);
+}

@@ -14,12 +14,6 @@
 
 #define IGNORE_FILE_MAX MIB
 
-/* An ignored file or tree is left out beyond the first two, or once all reach the others. */
-#define LARGE_IGNORED_BYTES (8 * MIB)
-#define LARGE_IGNORED_FILES 1000
-#define ALL_IGNORED_BYTES (128 * MIB)
-#define ALL_IGNORED_FILES 20000
-
 /* A digest of what an index stages. It is never 0. */
 static uint64_t digest_index(const struct index *index)
 {
@@ -44,44 +38,83 @@ static bool is_another_worktrees(const struct undo *undo, const char *git_dir)
 	       (path_same(git_dir, undo->common_dir) || path_same(parent, worktrees));
 }
 
-static void add_ignore_file(struct ignore *ignore, const char *dir, const char *name)
+/* One scan sees one version of an index, however often git replaces it meanwhile. */
+static struct scan_index *read_index(struct tree_scan *scan, const char *git_dir)
 {
-	AUTO_FREE char *path = path_join(dir, name);
+	struct scan_index *known = scan->read_indexes;
+	AUTO_FREE char *file = path_join(git_dir, "index");
+	struct stat st;
+
+	while (known && strcmp(known->git_dir, git_dir) != 0)
+		known = known->next;
+	if (!known) {
+		known = xcalloc(1, sizeof(*known));
+		*known = (struct scan_index){ .next = scan->read_indexes,
+					      .git_dir = xstrdup(git_dir) };
+		scan->read_indexes = known;
+	}
+	if (known->checked_ns == scan->began_ns)
+		return known;
+	known->checked_ns = scan->began_ns;
+	bool exists = lstat(file, &st) == 0;
+	if (exists && file_stamp_of(&st) == known->stamp)
+		return known;
+	known->stamp = exists && !scan_is_racy(scan, &st) ? file_stamp_of(&st) : 0;
+	index_release(&known->index);
+	known->index.id_len = scan->undo->store->id_len;
+	bool is_read = index_read(&known->index, git_dir, IGNORE_ERROR) == 0;
+	if (!is_read)
+		index_release(&known->index);
+	known->digest = is_read ? digest_index(&known->index) : 0;
+	return known;
+}
+
+static void add_to_context(struct scan_dir *dir, const void *bytes, size_t len)
+{
+	dir->inherited.context = (uint32_t)crc32(dir->inherited.context + 1, bytes, (uInt)len);
+}
+
+static void add_ignore_file(struct scan_dir *dir, const char *path)
+{
 	AUTO_BUF struct buf text = { 0 };
 
 	if (file_read_exact(&text, path, IGNORE_FILE_MAX, IGNORE_ERROR) == 0)
-		ignore_add(ignore, buf_str(&text));
+		ignore_add(&dir->ignore, buf_str(&text));
+	add_to_context(dir, buf_str(&text), text.len);
 }
 
 /* Reads the index and the excludes of the checkout that a directory is the top of. */
-static void load_checkout(const struct tree_scan *scan, struct scan_dir *dir, const char *top)
+static void load_checkout(struct tree_scan *scan, struct scan_dir *dir, const char *top)
 {
 	const struct undo *undo = scan->undo;
 	bool is_worktree = !*dir->entry.path;
 	AUTO_FREE char *git_dir = is_worktree ? xstrdup(undo->git_dir) : gitdir_of_worktree(top);
-	AUTO_FREE char *excludes = path_real(undo->excludes);
 	AUTO_FREE char *file = path_join(git_dir, "index");
-	struct scan_checkout *checkout = &dir->checkout;
+	AUTO_FREE char *exclude =
+		path_join(is_worktree ? undo->common_dir : git_dir, "info/exclude");
+	/* git follows a link to these two, though not to a .gitignore. */
+	AUTO_FREE char *users = path_real(undo->excludes), *own = path_real(exclude);
+	struct scan_index *known = read_index(scan, git_dir);
+	uint64_t saved = (uint64_t)json_integer_value(json_object_get(scan->indexes, file));
+	const uint64_t digests[] = { known->digest, saved };
 
-	checkout->index.id_len = undo->store->id_len;
-	if (index_read(&checkout->index, git_dir, IGNORE_ERROR) < 0)
-		index_release(&checkout->index);
-	checkout->path_len = dir->ignore.dir_len;
-	checkout->index_is_saved =
-		(uint64_t)json_integer_value(json_object_get(scan->indexes, file)) ==
-		digest_index(&checkout->index);
-	dir->inherited.checkout = checkout;
+	mem_replace(&known->top, xstrdup(dir->entry.path));
+	dir->checkout = (struct scan_checkout){ &known->index, dir->ignore.dir_len,
+						saved && saved == known->digest };
+	dir->inherited.checkout = &dir->checkout;
 	dir->inherited.is_ignored = false;
 	if (is_another_worktrees(undo, git_dir))
 		dir->entry.flags |= ENTRY_FOREIGN;
 	dir->ignore.outer = NULL;
-	add_ignore_file(&dir->ignore, "/", excludes);
-	add_ignore_file(&dir->ignore, is_worktree ? undo->common_dir : git_dir, "info/exclude");
+	add_to_context(dir, digests, sizeof(digests));
+	add_ignore_file(dir, users);
+	add_ignore_file(dir, own);
 }
 
-static void load_dir(const struct tree_scan *scan, struct scan_dir *dir)
+static void load_dir(struct tree_scan *scan, struct scan_dir *dir)
 {
 	AUTO_FREE char *path = undo_locate(scan->undo, dir->entry.path);
+	AUTO_FREE char *gitignore = path_join(path, ".gitignore");
 	size_t len = strlen(dir->entry.path);
 
 	dir->is_loaded = true;
@@ -90,7 +123,7 @@ static void load_dir(const struct tree_scan *scan, struct scan_dir *dir)
 	if (dir->has_dot_git || !len)
 		load_checkout(scan, dir, path);
 	if (dir->has_gitignore)
-		add_ignore_file(&dir->ignore, path, ".gitignore");
+		add_ignore_file(dir, gitignore);
 	if (dir->ignore.patterns.len || !dir->ignore.outer)
 		dir->inherited.ignore = &dir->ignore;
 }
@@ -112,7 +145,6 @@ void classify_dir(struct scan_dir *dir, const struct scan_item *item, const stru
 
 void scan_dir_release(struct scan_dir *dir)
 {
-	index_release(&dir->checkout.index);
 	strv_release(&dir->ignore.patterns);
 }
 
@@ -138,9 +170,9 @@ static enum entry_role git_role(const char *name)
 	return ROLE_GIT;
 }
 
-static bool has_dot_git(const struct walk *walk)
+static bool holds(const struct walk *walk, const char *name)
 {
-	AUTO_FREE char *path = path_join(walk->name, ".git");
+	AUTO_FREE char *path = path_join(walk->name, name);
 	struct stat st;
 
 	return fstatat(walk->dir, path, &st, AT_SYMLINK_NOFOLLOW) == 0;
@@ -160,7 +192,7 @@ static bool classify_in_git_dir(const struct undo *undo, struct scan_item *item,
 	if (entry->role != ROLE_GIT)
 		return true;
 	/* A bare repository may hold its worktrees. */
-	if (*inner && !item->before && has_dot_git(walk))
+	if (*inner && !item->before && holds(walk, ".git"))
 		return false;
 	if ((item->before && item->before->git_len == walk->path.len) ||
 	    ((text_after(inner, "modules/") || text_after(inner, "worktrees/")) &&
@@ -179,54 +211,11 @@ static bool classify_in_git_dir(const struct undo *undo, struct scan_item *item,
 
 static bool is_another_worktree(const struct undo *undo, const struct walk *walk)
 {
-	if (!has_dot_git(walk))
+	if (!holds(walk, ".git"))
 		return false;
 	AUTO_FREE char *pointer = xasprintf("%s/%s/.git", undo->root, walk->path.data);
 	AUTO_FREE char *git_dir = gitdir_follow(pointer);
 	return git_dir && is_another_worktrees(undo, git_dir);
-}
-
-/* Adds up the walk's entry and what lies below it. Returns false as soon as that proves large. */
-static bool measure(const struct walk *at, size_t *files, uint64_t *bytes)
-{
-	AUTO_WALK struct walk walk = { .limit = LARGE_IGNORED_FILES - 1 };
-	struct stat st;
-
-	walk_start(&walk, at->dir, at->name, "");
-	do {
-		if (!walk_stat(&walk, &st))
-			continue;
-		++*files;
-		*bytes += S_ISREG(st.st_mode) ? (uint64_t)st.st_size : 0;
-		if (S_ISDIR(st.st_mode))
-			walk_enter(&walk);
-		if (walk.is_over_limit || *bytes > LARGE_IGNORED_BYTES ||
-		    walk.depth > SCAN_MAX_DEPTH)
-			return false;
-	} while (walk_next(&walk));
-	return true;
-}
-
-/* What is small counts towards the bound on all ignored files. */
-static enum ignored_size size_of_ignored(struct tree_scan *scan, const struct stat *st,
-					 const struct walk *walk)
-{
-	const struct entry *cached = snapshot_find(scan->cache, walk->path.data);
-	uint64_t bytes = 0;
-	size_t files = 0;
-
-	if (!S_ISDIR(st->st_mode) && undo_is_precious(scan->undo, walk->name))
-		return SIZE_SMALL;
-	if (cached && cached->omission == OMIT_LARGE_IGNORED && cached->stamp == file_stamp_of(st))
-		return SIZE_LARGE;
-	if (!measure(walk, &files, &bytes))
-		return SIZE_LARGE;
-	if (scan->launch && (scan->ignored_files + files > ALL_IGNORED_FILES ||
-			     scan->ignored_bytes + bytes > ALL_IGNORED_BYTES))
-		return SIZE_LARGE;
-	scan->ignored_files += files;
-	scan->ignored_bytes += bytes;
-	return SIZE_SMALL;
 }
 
 /* Sets `tracked`. A directory is tracked if anything below it is. */
@@ -237,9 +226,9 @@ static bool look_up_in_index(struct scan_item *item)
 	if (!checkout || item->entry.git_len)
 		return false;
 	const char *inner = item->entry.path + checkout->path_len;
-	item->tracked = index_find(&checkout->index, inner);
+	item->tracked = index_find(checkout->index, inner);
 	return item->tracked ||
-	       (S_ISDIR(item->st.st_mode) && index_has_below(&checkout->index, inner));
+	       (S_ISDIR(item->st.st_mode) && index_has_below(checkout->index, inner));
 }
 
 static void classify_in_worktree(struct tree_scan *scan, struct scan_item *item,
@@ -255,16 +244,21 @@ static void classify_in_worktree(struct tree_scan *scan, struct scan_item *item,
 		entry->role = ROLE_CLEAN;
 	else if (inherited->is_ignored)
 		entry->role = ROLE_IGNORED;
-	if (entry->role == ROLE_IGNORED && inherited->size == SIZE_UNMEASURED)
-		inherited->size = size_of_ignored(scan, &item->st, walk);
-	/* If a tree has grown large since the save, its saved part is still compared. */
-	if (inherited->size == SIZE_LARGE && !item->before)
-		entry->omission = OMIT_LARGE_IGNORED;
+	/* A virtual environment may not be ignored itself, but have git ignore all that it holds.
+	 */
+	if (is_dir ? !is_tracked : entry->role == ROLE_IGNORED)
+		inherited->is_rebuildable |= undo_is_rebuildable(scan->undo, walk->name) ||
+					     (is_dir && holds(walk, "CACHEDIR.TAG"));
+	/* What has been saved is still followed, whatever it has come to look like. */
+	if (entry->role == ROLE_IGNORED && inherited->is_rebuildable &&
+	    (!item->before || item->before->omission == OMIT_REBUILDABLE) &&
+	    (is_dir || !undo_is_precious(scan->undo, walk->name)))
+		entry->omission = OMIT_REBUILDABLE;
 }
 
 static void consult_plan(const struct tree_scan *scan, struct scan_item *item)
 {
-	const struct plan *plan = scan->launch->plan;
+	const struct plan *plan = scan->saving->plan;
 	AUTO_FREE char *path = undo_locate(scan->undo, item->entry.path);
 	enum access access = path_rules_decide(plan, path).access;
 
@@ -295,14 +289,18 @@ static bool is_passed_over(const struct undo *undo, struct scan_item *item, cons
 
 static void note_index(struct tree_scan *scan, struct entry *entry, const struct entry *cached)
 {
-	AUTO_INDEX struct index index = { .id_len = scan->undo->store->id_len };
 	AUTO_FREE char *file = undo_locate(scan->undo, entry->path);
 	AUTO_FREE char *git_dir = path_parent(file);
+	bool is_own = path_same(git_dir, scan->undo->git_dir);
+	struct scan_index *known =
+		!cached || (is_own && scan_is_mid_run(scan)) ? read_index(scan, git_dir) : NULL;
 
-	if (cached)
-		entry->base = cached->base;
-	else if (index_read(&index, git_dir, IGNORE_ERROR) == 0)
-		entry->base = digest_index(&index);
+	entry->base = known ? known->digest : cached->base;
+	/* A repository may have many worktrees that lie elsewhere. */
+	if (known && !known->top && !is_own) {
+		index_release(&known->index);
+		known->stamp = known->checked_ns = 0;
+	}
 	json_object_set_new_nocheck(scan->indexes, file, json_integer((json_int_t)entry->base));
 }
 
@@ -310,7 +308,7 @@ static void note_index(struct tree_scan *scan, struct entry *entry, const struct
 static void consult_cache(struct tree_scan *scan, struct scan_item *item)
 {
 	struct entry *entry = &item->entry;
-	const struct entry *cached = scan->cache == scan->before
+	const struct entry *cached = scan->cache == scan->before || scan_is_mid_run(scan)
 					     ? item->before
 					     : snapshot_find(scan->cache, entry->path);
 
@@ -333,11 +331,12 @@ bool classify_entry(struct tree_scan *scan, struct scan_item *item, struct scan_
 	/* `.git` is listed first, so that the index is saved before it is believed. */
 	if (!parent->entry.git_len && !parent->is_loaded && !is_dot_git)
 		load_dir(scan, parent);
-	item->before = before;
+	item->before = scan_is_mid_run(scan) ? snapshot_find(scan->cache, entry->path) : before;
 	item->inherited = parent->inherited;
 	entry->role = ROLE_UNTRACKED;
 	entry->flags = parent->entry.flags;
 	entry->git_len = parent->entry.git_len;
+	entry->context = parent->inherited.context;
 	if (is_passed_over(scan->undo, item, walk->name))
 		return false;
 
@@ -378,7 +377,8 @@ void classify_content(struct scan_item *item)
 
 	if (!tracked)
 		return;
-	bool in_git = !memcmp(tracked->id, entry->id.bytes, item->inherited.checkout->index.id_len);
+	bool in_git =
+		!memcmp(tracked->id, entry->id.bytes, item->inherited.checkout->index->id_len);
 	bool is_as_staged =
 		tracked->size == (uint32_t)entry->size && tracked->mtime_ns == entry->mtime_ns;
 	memcpy(&entry->base, tracked->id, sizeof(entry->base));

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include "base/cursor.h"
 #include "base/os.h"
@@ -13,6 +14,8 @@
 
 #define DIR_FLAGS (O_RDONLY | O_DIRECTORY)
 #define MAX_TRIES 4
+/* How far ahead of ours a file server's clock may be. */
+#define CLOCK_SLACK_SECONDS 300
 
 struct lister {
 	struct tree_scan *scan;
@@ -45,16 +48,47 @@ static int by_rank(const void *left, const void *right)
 	return rank(a) != rank(b) ? rank(a) - rank(b) : strcmp(a, b);
 }
 
+bool scan_is_mid_run(const struct tree_scan *scan)
+{
+	return scan->saving && scan->saving->kind != CHECKPOINT_LAUNCH;
+}
+
+/* A time far ahead is left from before the clock was set back, and any change replaces it. */
+bool scan_is_racy(const struct tree_scan *scan, const struct stat *st)
+{
+	return file_changed_since(st, scan->began_ns) &&
+	       os_ctime_ns(st) / SECOND_NS <= time(NULL) + CLOCK_SLACK_SECONDS;
+}
+
 /* After a run, directories may be closed because the command took our permissions off them. */
 static struct walk walk_for(const struct tree_scan *scan)
 {
-	return (struct walk){ .order = by_rank, .opens_closed = !scan->launch };
+	return (struct walk){ .order = by_rank,
+			      .opens_closed =
+				      !scan->saving || scan->saving->kind == CHECKPOINT_END };
+}
+
+/* Objects may have come since the changes were collected, with refs that this scan has seen. */
+static bool is_unchanged(const struct tree_scan *scan, const struct scan_item *item)
+{
+	const struct entry *entry = &item->entry, *before = item->before;
+
+	return scan->dirty && before && !before->omission && entry->seen &&
+	       entry->seen == before->seen && entry->context == before->context &&
+	       entry->git_len == before->git_len && entry->flags == before->flags &&
+	       !json_object_get(scan->dirty, entry->path) &&
+	       !(entry->git_len && !strcmp(entry_git_name(entry), "objects"));
 }
 
 static void enter_dir(struct lister *lister, struct scan_item *item)
 {
+	struct tree_scan *scan = lister->scan;
 	struct walk *walk = &lister->walk;
 
+	if ((item->entry.is_skipped = is_unchanged(scan, item)))
+		return;
+	if (scan->saving)
+		tree_watch_add(&scan->saving->watch, item->entry.path);
 	if (walk->depth < SCAN_MAX_DEPTH && walk->path.len <= CURSOR_NAME_MAX - 2 * KIB &&
 	    walk_enter(walk))
 		classify_dir(&lister->parents[walk->depth], item, walk);
@@ -71,7 +105,7 @@ static void read_file(struct tree_scan *scan, struct scan_item *item, const stru
 {
 	struct entry *entry = &item->entry;
 
-	if (scan->launch)
+	if (scan->saving)
 		scan_store(scan, item, walk);
 	else
 		scan_compare(scan, item, walk);
@@ -79,8 +113,7 @@ static void read_file(struct tree_scan *scan, struct scan_item *item, const stru
 		entry->id = (struct id){ 0 };
 		entry->place = PLACE_NOWHERE;
 	}
-	if (!item->cached && entry_stamp_has_ctime(entry) &&
-	    file_changed_since(&item->st, scan->began_ns))
+	if (!item->cached && entry_stamp_has_ctime(entry) && scan_is_racy(scan, &item->st))
 		entry->flags |= ENTRY_RACY;
 	/* Each run moves a locked config, so its stamp would only make every snapshot differ. */
 	if (entry->git_len && (entry->flags & ENTRY_GUARDED) && id_is_set(&entry->id) &&
@@ -101,12 +134,15 @@ static void list_entry(struct lister *lister, const struct walk *walk)
 	    !classify_entry(scan, &item, &lister->parents[walk->depth], walk))
 		return;
 	item.entry.path = xstrdup(walk->path.data);
+	item.entry.seen = scan_is_racy(scan, &item.st) ? 0 : file_stamp_of(&item.st);
 	if (progress_is_due(&scan->undo->progress))
 		notice("looking for changes: %zu files so far", scan->snapshot->len);
 	if (!item.entry.omission && item.entry.kind == ENTRY_DIR)
 		enter_dir(lister, &item);
 	else if (!item.entry.omission)
 		read_file(scan, &item, walk);
+	if (item.entry.omission == OMIT_UNREADABLE || item.entry.omission == OMIT_CHANGING)
+		item.entry.seen = 0;
 	*ARRAY_PUSH(scan->snapshot->entries, scan->snapshot->len) = item.entry;
 }
 
@@ -153,6 +189,21 @@ static int list_rest(struct lister *lister)
 	return lister->scan->failed ? -1 : 0;
 }
 
+/* A submodule's index lies outside the directory that it describes, so each is looked at. */
+static void take_dirty(struct tree_scan *scan)
+{
+	struct tree_watch *watch = &scan->saving->watch;
+
+	tree_watch_mark(watch, undo_name(scan->undo, scan->undo->git_dir));
+	tree_watch_mark(watch, undo_name(scan->undo, scan->undo->common_dir));
+	for (const struct scan_index *known = scan->read_indexes; known; known = known->next)
+		if (known->top)
+			tree_watch_mark(watch, known->top);
+	json_decref(scan->dirty);
+	scan->dirty = watch->dirty;
+	watch->dirty = json_object();
+}
+
 int tree_scan_git_dir(struct tree_scan *scan)
 {
 	const char *common_dir = scan->undo->common_dir, *name = undo_name(scan->undo, common_dir);
@@ -160,10 +211,15 @@ int tree_scan_git_dir(struct tree_scan *scan)
 	AUTO(lister_release) struct lister lister = { .scan = scan, .walk = walk_for(scan) };
 
 	scan->began_ns = os_file_clock_ns();
-	scan->indexes = json_object();
-	scan->counted = json_object();
+	scan->failed = false;
+	if (scan_is_mid_run(scan)) {
+		take_dirty(scan);
+	} else {
+		scan->indexes = json_object();
+		scan->counted = json_object();
+	}
 	lister.parents[0].entry.git_len = (uint16_t)strlen(name);
-	lister.parents[0].inherited.may_have_rule = scan->launch;
+	lister.parents[0].inherited.may_have_rule = scan->saving;
 	walk_start(&lister.walk, dir, path_base(common_dir), name);
 	list_entry(&lister, &lister.walk);
 	return list_rest(&lister);
@@ -173,16 +229,20 @@ int tree_scan_worktree(struct tree_scan *scan)
 {
 	AUTO(lister_release) struct lister lister = { .scan = scan, .walk = walk_for(scan) };
 	struct scan_item top = { .entry.path = (char *)"",
-				 .inherited.may_have_rule = scan->launch };
+				 .inherited.may_have_rule = scan->saving };
 	AUTO_FREE char *word = text_shell_word(scan->undo->root);
 
+	if (scan->saving)
+		tree_watch_add(&scan->saving->watch, "");
 	if (!walk_open(&lister.walk, os_open_exact(scan->undo->root, DIR_FLAGS), "")) {
 		error_errno(scan->err, "cannot list %s", scan->undo->root);
 		return error_hint(scan->err, "to let projbox look: mkdir -p %s; chmod u+rwx %s",
 				  word, word);
 	}
 	classify_dir(&lister.parents[1], &top, &lister.walk);
-	return list_rest(&lister);
+	list_rest(&lister);
+	scan_store_deferred(scan);
+	return scan->failed ? -1 : 0;
 }
 
 int tree_scan_finish(struct tree_scan *scan)

@@ -1,0 +1,30 @@
+#pragma once
+
+/*
+ * Tells a scan which directories it must list again. It watches them where it can, and otherwise
+ * looks at each file's status. Paths are as entries have them.
+ */
+
+#include "checkout/undo/saves.h"
+
+struct tree_watch {
+	const struct undo *undo;
+	int events;	 /* readable once something has changed; -1 if the tree is not watched */
+	size_t most;	 /* watches */
+	json_t *watched; /* the path for each watch's number */
+	json_t *dirty;	 /* its keys are those directories, and all above them */
+	bool has_missed; /* some events were lost */
+};
+
+void tree_watch_open(struct tree_watch *watch, const struct undo *undo, size_t most);
+
+/* Call it before a directory is listed. The watch lasts until the first change. */
+void tree_watch_add(struct tree_watch *watch, const char *dir);
+
+void tree_watch_mark(struct tree_watch *watch, const char *dir);
+
+/*
+ * Marks what has changed since `last` was listed. With `is_thorough` it does not rely on events,
+ * which miss a write through a mapping, through a hard link or from another machine.
+ */
+void tree_watch_collect(struct tree_watch *watch, struct snapshot *last, bool is_thorough);
