@@ -365,6 +365,16 @@ def measure_undo(_, sizes=((100, 100), (100_000, 10))):
             row(f"Undo, {files:,} files: {title}", {"projbox": value}, digits=1)
 
 
+def measure_checkpoints(_, files=100_000, count=1000):
+    for title, value in saving.measure_checkpoints(files, count, IDLE_S):
+        row(f"Checkpoints, {files:,} files, {title}", {"projbox": value}, digits=2)
+
+
+def measure_million(_):
+    measure_undo(_, [(1_000_000, 3)])
+    measure_checkpoints(_, 1_000_000, 100)
+
+
 def measure_tunnel(port):
     def download(who):
         return figure(who, "bulk", 256 if who == "sandbox-runtime" else 2048, port)
@@ -476,7 +486,8 @@ def main():
         "flags": measure_flags,
         "install": measure_install,
         "undo": measure_undo,
-        "undo-million": lambda _: measure_undo(_, [(1_000_000, 3)]),
+        "checkpoints": measure_checkpoints,
+        "undo-million": measure_million,
         "tunnel": measure_tunnel,
         "rate": measure_rate,
         "transparent": measure_transparent,

@@ -10,6 +10,7 @@ from contextlib import chdir
 from pathlib import Path
 
 import checkouts
+from processes import processor_s
 
 HOME = Path.home()
 CONFIGS = {"off": "keep = 0", "on": "keep = 20", "whole": "wait = yes"}
@@ -97,3 +98,70 @@ def measure(files, rounds):
     yield "peak resident in one process, MiB", peak_mib(on)
     for top in (on, off):
         shutil.rmtree(top)
+
+
+# Runs inside. It prints the median delay of a hook after three edits, and that of `git status`.
+AGENT = """
+import statistics, subprocess, sys, time
+def ms(*command):
+    start = time.perf_counter()
+    subprocess.run(command, check=True, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
+    return (time.perf_counter() - start) * 1000
+files, count = map(int, sys.argv[1:])
+ms("projbox", "--checkpoint", "turn")
+print(flush=True)
+input()
+hooks = []
+for call in range(count):
+    for n in range(3):
+        n = (call * 7919 + n * 104729) % files
+        with open(f"{n // 2500}/{n // 50}/{n}", "a") as file:
+            print(call, file=file)
+    hooks.append(ms("projbox", "--checkpoint", "after"))
+    ms("projbox", "--checkpoint", "turn")
+status = [ms("git", "--no-optional-locks", "status") for _ in range(5)]
+print(statistics.median(hooks), statistics.median(status), flush=True)
+input()
+"""
+FEW_WATCHES = [
+    *("unshare", "--map-current-user", "--keep-caps", "sh", "-c"),
+    'echo 500 >/proc/sys/user/max_inotify_watches; exec setpriv --ambient-caps=-all "$@"',
+    "sh",
+]
+
+
+def measure_checkpoints(files, count, idle_s):
+    """Each checkpoint ends a turn, so that none is thinned."""
+    top = HOME / f"checkpoints-{files}"
+    make_checkout(top, files)
+    os.sync()
+    for how, wrapper, calls in (
+        ("watched", [], count),
+        ("not watched", FEW_WATCHES, 21),
+    ):
+        command = [*wrapper, "projbox", "--quiet", "--agent", "claude", sys.executable]
+        with subprocess.Popen(
+            [*command, "-c", AGENT, str(files), str(calls)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            **options_for(top, "on"),
+        ) as run:
+            run.stdout.readline()
+            time.sleep(idle_s / 4)
+            before, used = stored_kib(top), processor_s(run.pid)
+            time.sleep(idle_s)
+            yield (
+                f"{how}: idle, % of a core",
+                (processor_s(run.pid) - used) / idle_s * 100,
+            )
+            print(file=run.stdin, flush=True)
+            hook, status = map(float, run.stdout.readline().split())
+            yield f"{how}: a checkpoint after three edits, ms", hook
+            yield f"{how}: git status, ms", status
+            yield (
+                f"{how}: added by {calls:,} checkpoints, MiB",
+                (stored_kib(top) - before) / 1024,
+            )
+            run.communicate("\n")
+    shutil.rmtree(top)

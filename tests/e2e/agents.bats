@@ -58,6 +58,7 @@ assert_worked_confined() {
 	grep -qi "$refusal" "$SCRATCH/model.out"
 	refute grep -q GET "$SCRATCH/stray.out"
 	assert_has "projbox allow $STRAY"
+	projbox changes --list | grep -E ': echo edited >>README +\(README\)'
 }
 
 @test "Claude Code edits and commits, and its stray write and stray request are refused" {
@@ -85,6 +86,39 @@ assert_worked_confined() {
 	run -0 projbox claude -p go --allowedTools Bash --add-dir "$REPO" </dev/null
 	assert_equal "$(git -C "$SERVED/repo.git" log -1 --format=%s new)" "by the agent"
 	assert_equal "$(git -C "$SERVED/repo.git" show new:README)" $'hello\nedited'
+}
+
+# turn COMMAND...: a prompt to the Claude Code that reads descriptor 7, which runs the commands.
+turn() {
+	printf '%s\n' "$@" >>"$SCRATCH/script"
+	echo '{"type": "user", "message": {"role": "user", "content": "go on"}}' >&7
+	TURNS=$((TURNS + 1))
+	wait_long_for awk "/\"type\":\"result\"/ { n++ } END { exit n < $TURNS }" "$SCRATCH/claude.out"
+}
+
+@test "each turn of Claude Code can be had back, and undo leaves the work of the user beside it" {
+	: >"$SCRATCH/script"
+	serve_model
+	claude_at "http://api.test:$PORT"
+	mkfifo ../prompts
+	background claude sh -c 'exec projbox --auto claude -p --verbose --input-format stream-json --output-format stream-json <../prompts'
+	exec 7>../prompts
+	turn 'echo one >plan' 'echo one >>README'
+	echo mine >mine
+	git add mine && git commit -qm mine
+	turn 'echo two >plan; false' 'git branch junk'
+	echo more >>mine
+	turn 'git checkout -q README; git clean -qfd'
+	exec 7>&-
+	wait "$PID"
+	grep 'work was lost in this run: uncommitted changes to 1 file (README), 1 untracked file (plan)' "$SCRATCH/claude.out"
+	read -r first second _ < <(projbox changes --list --json | jq -r '[.[0].checkpoints[] | select(.ends_turn and .by == "agent").checkpoint] | join(" ")')
+	projbox undo --yes "$second"
+	assert_equal "$(cat plan README; git branch --list junk)" $'two\nhello\none\n  junk'
+	projbox undo --yes "$first"
+	assert_equal "$(cat plan README; git branch --list junk)" $'one\nhello\none'
+	projbox undo --yes "${first%.*}"
+	assert_equal "$(git status --porcelain; git log --format=%s; cat mine)" $' M mine\nmine\nfirst\nmine\nmore'
 }
 
 @test "Claude Code works with --auto when its settings turn its own sandbox on" {

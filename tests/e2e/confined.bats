@@ -7,7 +7,6 @@ load session
 setup() {
 	common_setup
 	linux_only "it preloads a library"
-	save_before_commands
 	mkdir -p ~/.ssh
 	echo dummy >~/.ssh/id_test
 }

@@ -239,7 +239,6 @@ dotfiles() {
 }
 
 @test "git works in a checkout of dotfiles, whose untracked key stays hidden" {
-	save_before_commands
 	dotfiles
 	run -0 box sh -ec 'git status --porcelain; echo more >>README; git stash -q; git stash pop -q; git commit -qam more'
 	assert_equal "$output" ""
@@ -262,7 +261,6 @@ dotfiles() {
 }
 
 @test "a shell's start-up file in the checkout is watched" {
-	save_before_commands
 	dotfiles
 	run -0 box sh -c 'echo false >>bashrc; echo more >>README'
 	assert_has 'bashrc was changed'

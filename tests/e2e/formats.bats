@@ -103,7 +103,6 @@ checkout_in() {
 }
 
 @test "a binary patch applies with SHA-256" {
-	save_before_commands
 	checkout_in sha256
 	printf 'a\0b' | tee changed >gone
 	cp -a . ~/copy

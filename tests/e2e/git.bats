@@ -7,7 +7,6 @@ load forge
 
 setup() {
 	common_setup
-	save_before_commands
 }
 
 @test "everyday git commands work, silently" {

@@ -60,13 +60,6 @@ repo_policy() { printf '%s\n' "$@" >.agentbox.ini; }
 approved_policy() { repo_policy "$@" && projbox trust --yes >/dev/null 2>&1; }
 user_policy() { mkdir -p "$HOME/.config/projbox" && printf '%s\n' "$@" ${USER_POLICY_END:+"$USER_POLICY_END"} >"$HOME/.config/projbox/config.ini"; }
 
-# A launch gives the save for undo only a head start. So this is for any test whose command changes
-# a file at once, and that needs the old one in the save, or a report with no word of a late save.
-save_before_commands() {
-	USER_POLICY_END+=$'[undo]\nwait = yes\n'
-	user_policy ''
-}
-
 # For a test of what is hidden by name, or one that hands the agent files in the home.
 readable_home() {
 	USER_POLICY_END+=$'[files]\nhome = readable\n'

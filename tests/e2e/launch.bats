@@ -37,7 +37,6 @@ load session
 }
 
 @test "a quiet run with nothing to report prints nothing" {
-	save_before_commands
 	run box sh -c 'echo more >>README && git commit -qam more'
 	assert_status 0
 	assert_equal "$output" ""
@@ -75,7 +74,6 @@ load session
 }
 
 @test "from a subdirectory, the whole worktree is writable" {
-	save_before_commands
 	mkdir -p deep/er
 	cd deep/er
 	run box sh -c 'pwd; echo x >../../top && git add -A .. ../.. && git commit -qm top'

@@ -8,7 +8,6 @@ load terminal
 
 setup() {
 	common_setup
-	save_before_commands
 	readable_home
 	export GIT_EDITOR=true
 	printf '#!/bin/sh\ntouch %s/ran\n' "$HOME" >"$HOME/evil"

@@ -8,7 +8,6 @@ load mac
 
 setup() {
 	common_setup
-	save_before_commands
 }
 
 # silently SCRIPT: it succeeds inside, and neither git nor projbox has anything to say.

@@ -492,7 +492,6 @@ with_worktree_config() {
 }
 
 @test "a tracked bare repository keeps its hooks if its branch is checked out before the launch" {
-	save_before_commands
 	git switch -qc fixture
 	git init -q --bare --template= r.git
 	mkdir r.git/hooks
@@ -557,7 +556,6 @@ signal.pause()' nested/.git/hooks/pre-commit
 }
 
 @test "a flood of findings does not hide the line about lost work" {
-	save_before_commands
 	echo mine >notes
 	run box sh -c 'git init -q n; for i in $(seq 1100); do echo x >n/.git/hooks/h$i; done; rm notes'
 	assert_has 'there is more of this'

@@ -54,7 +54,6 @@ works_here() {
 }
 
 @test "a bare repository whose .git leads to itself runs without undo, and its worktrees have it" {
-	save_before_commands
 	git clone -q --bare "$REPO" "$HOME/bare"
 	cd "$HOME/bare"
 	echo 'gitdir: .' >.git
@@ -246,7 +245,6 @@ works_here() {
 }
 
 @test "a HEAD that git cannot read is reported, stops the next launch and can be undone" {
-	save_before_commands
 	new_repo nested
 	run -0 box sh -c 'echo junk >nested/.git/HEAD'
 	assert_has "1 nested repository (nested/.git"

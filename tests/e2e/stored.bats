@@ -89,6 +89,17 @@ setup() {
 	assert_has "refused by 'kill' (launchdarkly projbox-policy v2 (saved))"
 }
 
+@test "a save of format 1 is listed, outlasts a launch, and restores" {
+	cp -R "$FIXTURE/../0168b23/undo" "$STATE"
+	run=$(projbox changes --list --json | jq -r '.[0].run')
+	box true
+	projbox undo --yes --all "$run"
+	assert_equal "$(cat README link .env)" $'hello\nedited\nnotes\nTOKEN=1'
+	assert_equal "$(git log -1 --format=%s topic; git stash list; git diff --cached --name-only)" \
+		$'unpushed\nstash@{0}: On main: parked\nstaged'
+	git fsck --no-dangling
+}
+
 @test "the login reaches the agent" {
 	run -0 projbox claude 'cat .credentials.json'
 	assert_has '{"token": "dummy-login"}'

@@ -66,18 +66,17 @@ slow_box() {
 	assert_equal "$(git status --porcelain)" '?? new'
 }
 
-@test "a preset names more precious files, and a broken one does not stop an undo" {
+@test "a preset names more of what is precious or rebuildable, and a broken one does not stop an undo" {
 	mkdir -p ~/.config/projbox/presets
-	printf '[preset]\nprecious = *.vault\n' >~/.config/projbox/presets/base.ini
-	printf '%s\n' '*.vault' '*.out' >>.git/info/exclude
-	echo secret | tee a.vault >a.out
-	truncate -s 9M a.vault
-	run -0 box rm a.vault a.out
-	assert_has 'work was lost in this run: 1 untracked file (a.vault);'
+	printf '[preset]\nprecious = a.*\nrebuildable = *.out\n' >~/.config/projbox/presets/base.ini
+	echo '*.out' >>.git/info/exclude
+	echo secret | tee a.out >b.out
+	run -0 box rm a.out b.out
+	assert_equal "$output" ''
 	echo nonsense >~/.config/projbox/presets/broken.ini
 	run -0 projbox undo --yes
 	assert_has 'broken.ini'
-	assert_equal "$(head -1 a.vault)" secret
+	assert_equal "$(cat ./*.out)" secret
 }
 
 @test "it stays silent after ordinary work" {
@@ -176,59 +175,77 @@ slow_box() {
 	rm started && wait "$PID"
 }
 
-@test "a slow save holds connections but not the command, and names what was changed first" {
+@test "a slow save holds an agent's connections and its first tool call, but not its start" {
 	linux_only 'it preloads a library'
 	mkdir slow
-	echo one | tee early slow/late >slow/gone
-	git add . && git commit -qm more
-	box true
+	echo one >slow/late
 	serve web python3 -u -c 'import socket
 s = socket.create_server(("127.0.0.1", 0))
 print(s.getsockname()[1])
 c = s.accept()[0]
 print("reached")
 c.recv(999); c.send(b"HTTP/1.0 200 OK\r\n\r\n")'
-	rm ~/.config/projbox/config.ini
-	mkdir ~/mail
-	slow_box slow --local "$PORT" sh -c "until [ -e ~/mail/begin ]; do sleep 0.02; done
-		echo two | tee early >slow/late; touch started
-		curl -s --noproxy '' http://localhost:$PORT/" 2>../report &
+	background agent slow_box slow --agent claude --local "$PORT" sh -c "echo started
+		curl -s --noproxy '' http://localhost:$PORT/ &
+		projbox --checkpoint before; echo two >slow/late; wait"
 	wait_for test -e ~/held
-	touch ~/mail/begin
-	wait_for test -e started
+	wait_for grep -q started "$SCRATCH/agent.out"
 	sleep 0.3
 	refute grep -q reached "$SCRATCH/web.out"
 	touch ~/go
-	wait $!
+	wait "$PID"
 	grep -q reached "$SCRATCH/web.out"
-	grep -q 'such as slow/late were changed before they could be saved.*wait = yes' ../report
 	projbox undo --yes
-	assert_equal "$(cat early slow/late)" $'one\ntwo'
+	assert_equal "$(cat slow/late)" one
 }
 
-@test "with wait = yes the command starts only after the save" {
+@test "any other command starts only after the save, and so does an agent with wait = yes" {
 	linux_only 'it preloads a library'
 	mkdir slow
 	echo one >slow/file
-	slow_box slow rm slow/file 2>/dev/null &
-	wait_for test -e ~/held
-	sleep 0.3
-	[ -e slow/file ]
-	touch ~/go
-	wait $!
-	projbox undo --yes
-	[ -e slow/file ]
+	for agent in '' claude; do
+		user_policy '[undo]' "${agent:+wait = yes}"
+		rm -f ~/go ~/held
+		background slow slow_box slow ${agent:+--agent $agent} rm slow/file
+		wait_for test -e ~/held
+		sleep 0.3
+		[ -e slow/file ]
+		touch ~/go
+		wait "$PID"
+		projbox undo --yes
+		[ -e slow/file ]
+	done
 }
 
-@test "a run that is killed can be undone" {
-	background killed projbox sh -c 'rm README; sleep 60'
-	wait_for test ! -e README
-	wait_for compgen -G "$(store)/saves/*.json"
+@test "Ctrl-C stops a long save, and the command does not run" {
+	linux_only 'it preloads a library'
+	mkdir slow
+	touch slow/file
+	LD_PRELOAD=$BUILD/tests/preload/faults.so FAULT_PROCESS=projbox-save FAULT_DIR=$REPO/slow \
+		FAULT_UNTIL=$HOME/go FAULT_HIT=$HOME/held background slow env --default-signal projbox touch ran
+	wait_for grep -q 'Ctrl-C stops it' "$SCRATCH/slow.out"
+	kill -INT "$PID"
+	wait "$PID" || status=$?
+	assert_status 130
+	[ ! -e ran ]
+	wait_for refute pgrep -x projbox-save
+}
+
+@test "a run that is killed has its end recorded, and the next launch gives its report" {
+	echo notes >notes
+	background killed projbox sh -c 'rm notes; echo run >README; sleep 60'
+	wait_for grep -q run README
 	kill -9 "$PID"
 	await_guards
-	wait_for projbox undo --yes
-	run -0 projbox changes "$(first_run)"
-	assert_has 'nothing has changed'
+	wait_for saves_show '.[0].ended'
+	echo mine >mine
+	run -0 box true
+	assert_has "the run $(first_run) ended without its report"
+	assert_has 'work was lost in this run: 1 untracked file (notes)'
+	run -0 box true
+	assert_equal "$output" ''
+	projbox undo --yes
+	assert_equal "$(cat README notes mine)" $'hello\nnotes\nmine'
 }
 
 @test "keep drops the runs that changed nothing first, and frees what only they needed" {
@@ -253,7 +270,6 @@ c.recv(999); c.send(b"HTTP/1.0 200 OK\r\n\r\n")'
 	done
 	assert_has '1 file, such as huge, did not fit into the save for undo'
 	[ "$(store_kib)" -lt 4500 ]
-	assert_equal "$(projbox changes --list | grep -c .)" 2
 	projbox undo --yes
 	assert_equal "$(($(wc -c <data)))" 1500000
 }

@@ -1,10 +1,5 @@
 # For the suites of undo.
 
-setup() {
-	common_setup
-	save_before_commands
-}
-
 # Gives the checkout each kind of work that can be lost.
 busy_checkout() {
 	echo .env >.git/info/exclude
@@ -32,4 +27,6 @@ model() { python3 "$TOP/tests/tools/undo_model.py" "$@"; }
 
 store() { echo "$HOME"/.local/state/projbox/repos/repo-*/undo; }
 first_run() { projbox changes --list --json | jq -r '.[-1].run'; }
+# saves_show FILTER: jq finds it true of the list of saves.
+saves_show() { projbox changes --list --json | jq -e "$1" >/dev/null; }
 store_kib() { du -sk "$(store)" | cut -f1; }

@@ -123,7 +123,7 @@ load mac
 	assert_equal "$(projbox changes --json | jq -c '[.refs[] | [.name, .later]]')" \
 		'[["refs/heads/main",true],["refs/heads/topic",false]]'
 	run -0 projbox undo --yes
-	assert_has 'to undo a later change too, name it'
+	assert_has 'to undo a change that is kept, name it, or add --all'
 	assert_equal "$(cat README notes; ls made; git rev-parse HEAD)" $'mine\nnotes\nmine\n'"$mine"
 	git reflog exists refs/heads/topic
 	projbox undo --yes "$(first_run)" README
@@ -177,21 +177,25 @@ load mac
 	assert_has '+\x1b[2J'
 }
 
-@test "large ignored trees are left out and named, and small ones and secrets are saved" {
-	printf '%s\n' deps cache .env >.gitignore
-	mkdir deps cache
-	(cd deps && seq 1100 | xargs touch)
-	echo small | tee cache/file >.env
-	box sh -c 'rm -r deps/1 cache .env .gitignore; mkdir more; echo more >.gitignore; cd more; seq 1100 | xargs touch'
+@test "only what a build makes again is left out, and it is named" {
+	printf '%s\n' node_modules data cache .env >.gitignore
+	mkdir node_modules data cache
+	touch node_modules/{1,2} cache/CACHEDIR.TAG
+	(cd data && seq 1100 | xargs touch && head -c 9000000 /dev/urandom >large)
+	echo small >.env
+	before=$(cksum data/* .env)
+	box sh -c 'rm -r node_modules/1 data .env .gitignore; echo .venv >.gitignore; mkdir .venv; touch .venv/1'
 	run -0 projbox changes
-	assert_has $'Not saved:\n  deps/  (large and ignored)'
-	assert_has 'added     more/  (ignored; undo keeps it: not saved)'
-	run -125 projbox undo --yes deps/1
-	assert_has 'lies in deps, which was not saved'
+	assert_has $'Not saved:\n  cache/  (rebuildable)\n  node_modules/  (rebuildable)'
+	assert_has 'added     .venv/  (ignored; undo keeps it: not saved)'
+	run -0 projbox why --write node_modules/2
+	assert_has 'undo leaves it out as rebuildable'
+	run -125 projbox undo --yes node_modules/1
+	assert_has 'lies in node_modules, which was not saved'
 	projbox undo --yes
-	assert_equal "$(cat cache/file .env)" $'small\nsmall'
-	[ -e deps/2 ]
-	[ -e more/1 ]
+	assert_equal "$(cksum data/* .env)" "$before"
+	[ -e node_modules/2 ]
+	[ -e .venv/1 ]
 }
 
 @test "a file comes back with its own bytes, though a filter or assume-unchanged hides them" {
@@ -288,17 +292,11 @@ load mac
 	done
 }
 
-@test "undo is refused inside, and while a run is live in the worktree" {
+@test "undo is refused inside" {
 	box rm README
 	run -125 box projbox undo --yes
 	assert_has 'does not work inside a sandbox'
-	background live box sh -c 'touch started; while [ -e started ]; do sleep 0.02; done'
-	wait_for test -e started
-	run -125 projbox undo --yes "$(first_run)"
-	assert_has 'is live in this worktree'
-	rm started
-	wait "$PID"
-	projbox undo --yes "$(first_run)"
+	projbox undo --yes
 	[ -e README ]
 }
 
@@ -382,7 +380,7 @@ load mac
 	user_policy '[undo]' 'keep = 1'
 	box rm README
 	file=$(echo "$(store)"/saves/*)
-	jq '.format = 2' "$file" >~/newer && cp ~/newer "$file"
+	jq '.format += 1' "$file" >~/newer && cp ~/newer "$file"
 	run -125 projbox undo --yes
 	assert_has 'upgrade projbox'
 	box touch new
@@ -420,7 +418,7 @@ load mac
 	box sh -c 'git checkout -qb fix; echo run >README; git commit -qam run; git checkout -q main'
 	git checkout -q fix
 	run -0 projbox undo --yes
-	assert_has 'it goes with a branch or HEAD that is kept'
+	assert_has 'it goes with something that is kept'
 	assert_equal "$(git status -sb)" '## fix'
 	box sh -c 'git checkout -qb more; echo more >README; git commit -qam more'
 	git commit -q --allow-empty -m mine
@@ -486,14 +484,14 @@ load mac
 }
 
 @test "what was not saved is not removed from where the run moved it" {
-	echo /data >.gitignore
-	mkdir data
-	(cd data && seq 1100 | while read -r n; do echo "$n" >"$n"; done)
-	touch -t 200101010000 README data/*
-	box sh -c 'mv data moved; mv README moved; echo new >moved/new'
+	echo /.venv >.gitignore
+	mkdir .venv
+	(cd .venv && seq 100 | while read -r n; do echo "$n" >"$n"; done && touch empty && mkdir dir)
+	touch -t 200101010000 README .venv/*
+	box sh -c 'mv .venv moved; mv README moved; echo new >moved/new'
 	run -0 projbox undo --yes
 	assert_has 'undo keeps it: not saved'
-	assert_equal "$(find moved -type f | wc -l | tr -d ' ') $(cat README)" '1100 hello'
+	assert_equal "$(find moved/* | wc -l | tr -d ' ') $(cat README)" '102 hello'
 	projbox undo --yes "$(first_run)" moved
 	[ ! -e moved ]
 }

@@ -355,11 +355,12 @@ def ignores(seed):
 
 def main(what, first, count=0):
     (HOME / ".config/projbox").mkdir(parents=True, exist_ok=True)
-    (HOME / ".config/projbox/config.ini").write_text("[undo]\nwait = yes\nkeep = 200\n")
+    (HOME / ".config/projbox/config.ini").write_text("[undo]\nkeep = 200\n")
     if what in ("faults", "saving"):
         {"faults": faults, "saving": saving}[what](first)
     for seed in range(int(first), int(first) + int(count)):
         {"random": random_case, "ignores": ignores}[what](seed)
 
 
-main(*sys.argv[1:])
+if __name__ == "__main__":
+    main(*sys.argv[1:])
