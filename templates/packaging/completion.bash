@@ -45,8 +45,8 @@ _projbox() {
 	[ "${COMP_WORDS[COMP_CWORD - 1]}" != --lend ] || _projbox_offer -W 'signing pulls registries'
 	case $escaped${COMP_WORDS[at]} in
 	help) _projbox_offer -W "$commands" ;;
-	changes) [[ ${COMP_WORDS[COMP_CWORD]} != -* ]] || _projbox_offer -W '--json --patch --list' ;;
-	undo) [[ ${COMP_WORDS[COMP_CWORD]} != -* ]] || _projbox_offer -W '--yes' ;;
+	changes) [[ ${COMP_WORDS[COMP_CWORD]} != -* ]] || _projbox_offer -W '--json --patch --stat --new --list' ;;
+	undo) [[ ${COMP_WORDS[COMP_CWORD]} != -* ]] || _projbox_offer -W '--yes --all' ;;
 	forget) _projbox_offer -W '--all --yes' ;;
 	hook) _projbox_offer -W 'install uninstall status --agents' ;;
 	log) _projbox_offer -W '--json --denied --follow --all' ;;

@@ -54,8 +54,8 @@ allow)
 	;;
 deny) _arguments '--global[for all repositories]' '--remove[take the rule back]' '*:host:_hosts' ;;
 init) _message 'no arguments' ;;
-changes) _arguments '--json[as JSON]' '--patch[as a patch]' '--list[list the saves]' '*:path:_files' ;;
-undo) _arguments '--yes[do not ask]' '*:path:_files' ;;
+changes) _arguments '--json[as JSON]' '--patch[as a patch]' '--stat[count lines]' '--new[since the last look]' '--list[list the checkpoints]' '*:path:_files' ;;
+undo) _arguments '--yes[do not ask]' '--all[your own changes too]' '*:path:_files' ;;
 forget) _arguments '--all[of every repository]' '--yes[do not ask]' ;;
 help) _describe 'projbox command' subcommands ;;
 hook) _arguments '1:action:(install uninstall status)' "--agents[also the agents' own hooks]" ;;
