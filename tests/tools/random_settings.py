@@ -49,9 +49,17 @@ FILES = {
         ["@a#:registry = https://KEPT.test/", "//h#.test/:_authToken=SECRET", "; why"],
     ),
     ".config/pip/pip.conf": (
-        PYTHON.format("configparser as c", "(p := c.ConfigParser()).read(sys.argv[1]) and p._sections"),
+        PYTHON.format(
+            "configparser as c",
+            "(p := c.ConfigParser()).read(sys.argv[1]) and p._sections",
+        ),
         "[global]",
-        ["a# = KEPT", "[s#]", "u# =\n  https://u:SECRET@h.test\n  KEPT", "a#_password: SECRET"],
+        [
+            "a# = KEPT",
+            "[s#]",
+            "u# =\n  https://u:SECRET@h.test\n  KEPT",
+            "a#_password: SECRET",
+        ],
     ),
     ".cargo/config.toml": (
         PYTHON.format("tomllib", 'tomllib.load(open(sys.argv[1], "rb"))'),
@@ -73,7 +81,10 @@ FILES = {
         ],
     ),
     ".m2/settings.xml": (
-        PYTHON.format("xml.etree.ElementTree as x", "list(x.parse(sys.argv[1]).getroot().itertext())"),
+        PYTHON.format(
+            "xml.etree.ElementTree as x",
+            "list(x.parse(sys.argv[1]).getroot().itertext())",
+        ),
         "<settings>",
         [
             "<a#>KEPT</a#>",
@@ -88,9 +99,15 @@ def write(seed):
     random.seed(seed)
     numbers = itertools.count()
     for name, (_, first, spellings) in FILES.items():
-        lines = [random.choice(spellings).replace("#", str(next(numbers))) for _ in range(12)]
+        lines = [
+            random.choice(spellings).replace("#", str(next(numbers))) for _ in range(12)
+        ]
         last = ["</settings>"] if name.endswith(".xml") else []
-        text = re.sub("KEPT", lambda _: f"KEPT{next(numbers)}", "\n".join([first, *lines, *last, ""]))
+        text = re.sub(
+            "KEPT",
+            lambda _: f"KEPT{next(numbers)}",
+            "\n".join([first, *lines, *last, ""]),
+        )
         path = pathlib.Path.home() / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text)
@@ -99,7 +116,9 @@ def write(seed):
 def read():
     for name, (reader, _, _) in FILES.items():
         command = f"{reader} ~/{name}"
-        printed = subprocess.run(command, shell=True, check=True, text=True, stdout=subprocess.PIPE)
+        printed = subprocess.run(
+            command, shell=True, check=True, text=True, stdout=subprocess.PIPE
+        )
         # A member's comma depends on whether another follows it.
         print(re.sub(",$", "", printed.stdout, flags=re.MULTILINE))
 

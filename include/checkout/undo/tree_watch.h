@@ -13,10 +13,14 @@ struct tree_watch {
 	size_t most;	 /* watches */
 	json_t *watched; /* the path for each watch's number */
 	json_t *dirty;	 /* its keys are those directories, and all above them */
+	bool has_begun;
 	bool has_missed; /* some events were lost */
 };
 
-void tree_watch_open(struct tree_watch *watch, const struct undo *undo, size_t most);
+void tree_watch_init(struct tree_watch *watch, const struct undo *undo, size_t most);
+
+/* Starts watching, unless it has tried. Closing watches is slow, so a short run never calls it. */
+void tree_watch_begin(struct tree_watch *watch, const struct snapshot *last);
 
 /* Call it before a directory is listed. The watch lasts until the first change. */
 void tree_watch_add(struct tree_watch *watch, const char *dir);

@@ -51,7 +51,7 @@ static void schedule(struct saver *saver, bool is_active, int64_t cost_ms)
 	int64_t most_ms = larger(is_watched ? WATCHED_IDLE_GAP_MS : IDLE_GAP_MS,
 				 IDLE_FACTOR * saver->survey_ms);
 
-	saver->gap_ms = is_active ? least_ms : saver->gap_ms + saver->gap_ms / 4;
+	saver->gap_ms = is_active ? least_ms : 2 * saver->gap_ms;
 	if (is_watched || saver->gap_ms > most_ms)
 		saver->gap_ms = larger(most_ms, least_ms);
 	saver->is_noticed = false;
@@ -74,8 +74,10 @@ static int take(struct saver *saver, enum checkpoint_kind kind, const char *call
 				   .author = author_now(saver, kind),
 				   .call = (char *)call };
 	bool is_hook = kind == CHECKPOINT_BEFORE_TOOL || kind == CHECKPOINT_AFTER_TOOL;
-	int64_t began_ms = processor_ms();
 
+	if (kind != CHECKPOINT_END)
+		tree_watch_begin(&recorder->saving.watch, &recorder->last);
+	int64_t began_ms = processor_ms();
 	if (!call && next.author == AUTHOR_AGENT)
 		next.call = saver->call;
 	if (saver->carried >= 0 && saver->carried != (int)next.author)
@@ -192,15 +194,14 @@ int do_save(struct order *order, struct error *err)
 	recorder->saving.alone = order_number(order);
 	recorder->trim.keep = (size_t)order_number(order);
 	recorder->trim.size = recorder->saving.size = (uint64_t)order_number(order);
-	tree_watch_open(&recorder->saving.watch, &recorder->undo, (size_t)order_number(order));
+	tree_watch_init(&recorder->saving.watch, &recorder->undo, (size_t)order_number(order));
 	bool is_quiet = order_number(order);
 	if (recorder_begin(recorder, err) < 0)
 		return -1;
 	/* Until one has been timed, a look is taken to cost what it does on a slow disk. */
 	saver.survey_ms = (int64_t)recorder->last.len / 500;
-	schedule(&saver, true, saver.survey_ms);
-	if (recorder->saving.watch.events >= 0)
-		saver.earliest_ms = 0;
+	saver.gap_ms = MIN_GAP_MS;
+	saver.due_ms = clock_now_ms() + SETTLE_MS;
 	if (!follow(&saver))
 		uv_sleep(KILLED_WAIT_MS);
 	struct error missed = saver.problem;

@@ -12,10 +12,10 @@
 #define MAX_THREADS 8
 #define ENTRIES_PER_TURN 2000
 
-void tree_watch_open(struct tree_watch *watch, const struct undo *undo, size_t most)
+void tree_watch_init(struct tree_watch *watch, const struct undo *undo, size_t most)
 {
 	*watch = (struct tree_watch){ .undo = undo,
-				      .events = dirwatch_open(),
+				      .events = -1,
 				      .most = most,
 				      .watched = json_object(),
 				      .dirty = json_object() };
@@ -35,6 +35,18 @@ void tree_watch_add(struct tree_watch *watch, const char *dir)
 	/* Part of a tree is of no use, and the user's other programs need watches too. */
 	if (is_refused || json_object_size(watch->watched) > watch->most)
 		fd_close(&watch->events);
+}
+
+void tree_watch_begin(struct tree_watch *watch, const struct snapshot *last)
+{
+	if (watch->has_begun)
+		return;
+	watch->has_begun = watch->has_missed = true;
+	watch->events = dirwatch_open();
+	tree_watch_add(watch, "");
+	SNAPSHOT_EACH(entry, last)
+		if (entry->kind == ENTRY_DIR && !entry->omission)
+			tree_watch_add(watch, entry->path);
 }
 
 static void mark_above(struct tree_watch *watch, const char *path)
