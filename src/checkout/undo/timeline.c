@@ -99,7 +99,9 @@ static void print_checkpoint(const json_t *checkpoint)
 		strv_add(&changed, "git's refs");
 	AUTO_FREE char *list = strv_join(&changed, ", ");
 	/* The call that follows a step of the user's has no part in it. */
-	const char *cause = !strcmp(by, "user") && *list ? "by you" : !strcmp(by, "agent") && *call ? call : kind;
+	const char *cause = !strcmp(by, "user") && *list    ? "by you"
+			    : !strcmp(by, "agent") && *call ? call
+							    : kind;
 	output_line("  %-17s %s  %s%s%s%s%s", json_text(checkpoint, "checkpoint"), when, cause,
 		    *list ? "  (" : "", list, *list ? ")" : "",
 		    json_is_true(json_object_get(checkpoint, "ends_turn")) ? "  [end of turn]"
