@@ -69,6 +69,14 @@ load mac
 	[ "$(store_kib)" -lt 5000 ]
 }
 
+@test "a file with terabytes of holes holds up neither a save nor an undo" {
+	before=$(everything)
+	box python3 -c 'for name in "README", "image": open(name, "ab").truncate(1 << 41)'
+	projbox undo --yes
+	[ ! -e image ]
+	assert_equal "$(everything)" "$before"
+}
+
 @test "the macOS back end saves and undoes too" {
 	linux_only 'the other tests run on the real one there'
 	busy_checkout

@@ -10,6 +10,8 @@
 #include "base/text.h"
 #include "plan/packs.h"
 
+/* Holes take no room, but an id covers every byte of them. */
+#define MOST_HOLE_BYTES ((uint64_t)4096 * MIB)
 #define READ_FLAGS (O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
 
 void entry_set_status(struct entry *entry, const struct stat *st)
@@ -61,6 +63,9 @@ int entry_read(struct entry *entry, int dir, const char *name, struct stat *st, 
 			return CONTENT_UNREADABLE;
 		content = (struct content){ .bytes = target, .size = (uint64_t)len };
 	} else if (fd < 0 || fstat(fd, st) < 0 || !S_ISREG(st->st_mode)) {
+		return CONTENT_UNREADABLE;
+	} else if ((uint64_t)st->st_size - store_space_of(st) > MOST_HOLE_BYTES) {
+		errno = EFBIG;
 		return CONTENT_UNREADABLE;
 	} else {
 		entry_set_status(entry, st);
