@@ -66,5 +66,8 @@ uint64_t store_space_of(const struct stat *st);
 /* Adds an id to `marks`. If it is new there, returns the space that removing it would free. */
 uint64_t store_mark(const struct store *store, const struct id *id, json_t *marks);
 
-/* Removes what is not marked, and what killed processes left. Hold `blobs` exclusively. */
-void store_sweep(const struct store *store, const json_t *marks);
+/*
+ * Removes what is not marked. Hold `blobs` exclusively. Directories that killed processes left
+ * become scratch: removing one may need the supervisor, which may be waiting for that lock.
+ */
+void store_sweep(struct store *store, const json_t *marks);

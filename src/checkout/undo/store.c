@@ -202,13 +202,14 @@ uint64_t store_mark(const struct store *store, const struct id *id, json_t *mark
 	return store_space_of(&st);
 }
 
-void store_sweep(const struct store *store, const json_t *marks)
+void store_sweep(struct store *store, const json_t *marks)
 {
 	AUTO_FREE char *blobs = path_join(store->dir, "blobs");
 	AUTO_STRV struct strv paths = { 0 };
 
 	dir_list(&paths, blobs);
 	STRV_EACH(path, &paths)
-		if (!json_object_get(marks, path_base(path)))
-			file_remove_exact(path, IGNORE_ERROR);
+		if (!json_object_get(marks, path_base(path)) &&
+		    unlinkat(store->blobs, path_base(path), 0) < 0)
+			strv_add(&store->scratch, path);
 }

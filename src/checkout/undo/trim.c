@@ -60,7 +60,7 @@ static void drop(struct trimmer *trimmer, struct save *save)
 	AUTO_FREE char *aside = path_of_run(trimmer->store, "aside", save->run);
 
 	if (save->undoes)
-		file_remove_exact(aside, IGNORE_ERROR);
+		strv_add(&trimmer->store->scratch, aside);
 	trim_note_live(trimmer->store, save->run, false);
 	unlink(save->file);
 	mem_free_variable(&save->file);
@@ -196,6 +196,7 @@ static void trimmer_release(struct trimmer *trimmer)
 	json_decref(trimmer->marks);
 	snapshot_release(&trimmer->bulky);
 	store_hold(trimmer->store, false);
+	store_remove_scratch(trimmer->store);
 }
 
 bool trim_store(struct trim *trim, struct store *store, bool must_free)
