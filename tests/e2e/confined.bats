@@ -268,7 +268,7 @@ signal.pause()' "$SCRATCH/socket"
 	open_session
 	local spawner
 	spawner=$(pgrep -x -P "$SESSION" projbox-spawn)
-	wait_for refute pgrep -x -r R,S,D -P "$spawner" projbox-save
+	inside 'rm README'
 	kill -9 "$spawner"
 	wait_for refute pgrep -x -r R,S,D -P "$SESSION" projbox-spawn
 	close_session

@@ -234,27 +234,30 @@ static bool reason_in_git_dir(const struct decider *decider, const struct file_c
 	AUTO_FREE char *group = group_of(changes, entry);
 	bool is_common = changes_is_common(changes, entry), is_own = changes_is_own(changes, entry);
 	bool is_wanted = decider->undoes_all || is_named, later = change->fate.later;
+	bool is_spare_object = entry->role == ROLE_GIT_OBJECT && !change->before &&
+			       snapshot_find(&changes->before, dir) &&
+			       (later || !is_emptied(entry)) &&
+			       (changes->has_other_worktrees || later ||
+				!(decider->objects_damaged || describes_objects(entry)));
+	bool is_of_kept_format =
+		is_common && decider->keeps_format &&
+		(entry_holds_refs(entry) || !strcmp(entry_git_name(entry), "config") ||
+		 text_after(entry_git_name(entry), "logs"));
+	bool is_own_head =
+		is_own && head &&
+		(entry->role == ROLE_GIT_HEAD || (entry->role == ROLE_GIT_REFS && !is_common));
+	bool goes_with_dir = text_ends(group, "/") && (change->fate.kept || change->fate.to_yours);
 
-	if (entry->role == ROLE_GIT_OBJECT && !change->before &&
-	    snapshot_find(&changes->before, dir) && (later || !is_emptied(entry)) &&
-	    (changes->has_other_worktrees || later ||
-	     !(decider->objects_damaged || describes_objects(entry))))
+	if (is_spare_object || is_of_kept_format)
 		*kept = KEEP_NEEDLESS;
 	else if (entry->role == ROLE_GIT_OBJECT && is_common)
 		*kept = is_wanted || decider->restores_git ? KEEP_NONE : KEEP_UNNAMED;
-	else if (is_common && decider->keeps_format &&
-		 (entry_holds_refs(entry) || !strcmp(entry_git_name(entry), "config") ||
-		  text_after(entry_git_name(entry), "logs")))
-		*kept = KEEP_NEEDLESS;
 	else if (decider->keeps_head && !strcmp(group, GROUP_HEAD) &&
 		 (change->now || entry->role != ROLE_GIT_INDEX))
 		*kept = KEEP_TIED;
-	else if (text_ends(group, "/") && (change->fate.kept || change->fate.to_yours))
-		return false;
-	else if (is_own && head &&
-		 (entry->role == ROLE_GIT_HEAD || (entry->role == ROLE_GIT_REFS && !is_common)))
+	else if (is_own_head && !goes_with_dir)
 		*kept = is_named ? KEEP_NONE : head->fate.kept;
-	else if (!is_common || entry->role != ROLE_GIT_REFS)
+	else if (goes_with_dir || !is_common || entry->role != ROLE_GIT_REFS)
 		return false;
 	else if (!is_wanted && !decider->restores_git)
 		*kept = KEEP_UNNAMED;

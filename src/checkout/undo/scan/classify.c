@@ -292,14 +292,18 @@ static void note_index(struct tree_scan *scan, struct entry *entry, const struct
 	AUTO_FREE char *file = undo_locate(scan->undo, entry->path);
 	AUTO_FREE char *git_dir = path_parent(file);
 	bool is_own = path_same(git_dir, scan->undo->git_dir);
-	struct scan_index *known =
-		!cached || (is_own && scan_is_mid_run(scan)) ? read_index(scan, git_dir) : NULL;
 
-	entry->base = known ? known->digest : cached->base;
-	/* A repository may have many worktrees that lie elsewhere. */
-	if (known && !known->top && !is_own) {
-		index_release(&known->index);
-		known->stamp = known->checked_ns = 0;
+	if (cached && !(is_own && scan_is_mid_run(scan))) {
+		entry->base = cached->base;
+	} else {
+		struct scan_index *known = read_index(scan, git_dir);
+
+		entry->base = known->digest;
+		/* A repository may have many worktrees that lie elsewhere. */
+		if (!known->top && !is_own) {
+			index_release(&known->index);
+			known->stamp = known->checked_ns = 0;
+		}
 	}
 	json_object_set_new_nocheck(scan->indexes, file, json_integer((json_int_t)entry->base));
 }
