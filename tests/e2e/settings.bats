@@ -81,11 +81,14 @@ seeded() {
 	put ~/.config/.bunfig.toml '[install.scopes]' "acme = { token = \"$SECRET\", url = \"https://a.test/kept-5\" }"
 	put ~/.config/pnpm/auth.ini '@acme:registry=https://a.test/kept-6' "//a.test/:_authToken=$SECRET"
 	put ~/.claude/settings.json "{\"env\": {\"JIRA_TOKEN\": \"$SECRET\", \"A\": \"kept-7\"}}"
+	put ~/.hgrc '[auth]' 'work.prefix = a.test/kept-8' "work.password = $SECRET"
+	put ~/.sbt/repositories '[repositories]' '  local' "  work: https://u:$SECRET@a.test/kept-9"
 	run box --agent claude sh -c 'git config -l; git -C vendor/nested config -l
+		cat ~/.hgrc ~/.sbt/repositories
 		cat ~/.config/uv/uv.toml ~/.cargo/config.toml ~/.config/.bunfig.toml ~/.config/pnpm/auth.ini
 		cat "$CLAUDE_CONFIG_DIR/settings.json"; grep -Rsh dummy-secret ~/'
 	assert_lacks "$SECRET"
-	for i in {1..7}; do assert_has "kept-$i"; done
+	for i in {1..9}; do assert_has "kept-$i"; done
 	assert_equal "$(git -C vendor/nested remote get-url origin)" "https://u:$SECRET@git.test/kept-2.git"
 }
 
