@@ -296,7 +296,7 @@ static enum keep_reason reason_for_file(const struct decider *decider,
 	if (decider->is_rebasing && now && now->role <= ROLE_MODIFIED)
 		return KEEP_TIED;
 	if ((entry->flags & ENTRY_GUARDED) && entry->role != ROLE_GIT_OBJECT &&
-	    (!is_config || has_users_key(changes, change)))
+	    !changes->save->undoes && (!is_config || has_users_key(changes, change)))
 		return KEEP_READ_ONLY;
 	return changes->has_other_worktrees && now && changes_is_common(changes, entry) &&
 			       text_among(entry_git_name(entry), "config shallow")
