@@ -100,7 +100,7 @@ sql() { python3 -c 'import sqlite3, sys; print(*(r[0] for r in sqlite3.connect("
 	background undo sh -c 'exec projbox undo 0<>../answer'
 	wait_for grep -q 'undo these changes' "$SCRATCH/undo.out"
 	grep -q 'is paused meanwhile' "$SCRATCH/undo.out"
-	ps -o state= -p "$(pgrep -f 'while :; do echo x')" | grep -q T
+	pgrep -r T -f 'while :; do echo x'
 	echo y >../answer
 	wait "$PID"
 	tool 'cat README >copy'

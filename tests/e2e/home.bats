@@ -20,8 +20,9 @@ finds_no_secret() {
 	local stems=('' .config/ .cache/ .local/ .local/share/ .local/state/ . Documents/ src/) path i
 	RANDOM=1
 	for i in {1..200}; do
-		echo "${stems[RANDOM % ${#stems[@]}]}d$RANDOM$( ((i % 3)) && echo "/f$i")"
-	done | cat - "$TOP/tests/fixtures/logins.txt" >"$SCRATCH/paths"
+		echo "${stems[RANDOM % ${#stems[@]}]}d$RANDOM-$i$( ((i % 3)) && echo "/f$i")"
+	done >"$SCRATCH/paths"
+	cat "$TOP/tests/fixtures/logins.txt" >>"$SCRATCH/paths"
 	(cd ~ && xargs dirname <"$SCRATCH/paths" | xargs mkdir -p &&
 		while read -r path; do echo "$SECRET" >"$path"; done <"$SCRATCH/paths")
 	finds_no_secret

@@ -31,7 +31,8 @@ char *os_identity(const char *dir)
 	struct statfs disk;
 	struct stat st;
 
-	if (lstat(dir, &st) < 0 || statfs(dir, &disk) < 0 || strcasecmp(disk.f_fstypename, "apfs"))
+	if (lstat(dir, &st) < 0 || statfs(dir, &disk) < 0 ||
+	    strcasecmp(disk.f_fstypename, "apfs") != 0)
 		return NULL;
 	return xasprintf("%llu %s", (unsigned long long)st.st_ino, disk.f_mntonname);
 }
