@@ -205,7 +205,7 @@ static bool is_secret_by_name(const struct redaction *job, const struct node *no
 /* By the usual rule for names in capitals. The others are mostly a script's own, as in key=$1. */
 static bool is_secret_variable(const struct node *node)
 {
-	bool is_exported = !strpbrk(node->name, TEXT_LETTERS + strlen(TEXT_CAPITALS)) ||
+	bool is_exported = !strpbrk(node->name, &TEXT_LETTERS[strlen(TEXT_CAPITALS)]) ||
 			   text_among(node->parent->name, "export env");
 
 	if (!secret_name(node->name) || secret_is_switch(node->value))
