@@ -79,7 +79,7 @@ is_stopped() { grep -qs '^State:.T' "/proc/$1/status"; }
 	strace -f -qq -o ../calls -e trace=openat,unlink "${MAC[@]}" true
 	local file
 	run -0 sed -n 's/.*openat(AT_FDCWD, "\([^"]*projbox-anonymous[^"]*\)".*/\1/p' ../calls
-	[[ $output == *"$HOME"/.local/state/projbox/repos/*/runs/*/projbox-anonymous.* ]]
+	[[ $output == *"$HOME"/.local/state/projbox/repos/*/projbox-anonymous.* ]]
 	for file in $output; do
 		grep -qF "unlink(\"$file\"" ../calls
 		assert_equal "$(python3 -B "$TOP/tests/macos/seatbelt.py" launched.sb file-read-data "path=${file/#\/tmp//private/tmp}")" deny
