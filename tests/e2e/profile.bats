@@ -226,7 +226,7 @@ model_of() { printf '%s\n' '(version 1)' "$@" | sed 's/TAG/(with message "t")/' 
 @test "the reader and the writer reach the checkout and their own state, and nothing else" {
 	linux_only "it has the stand-in record their profiles"
 	mkdir -p "$SCRATCH/private/profiles"
-	mac --quiet true
+	mac --quiet touch made
 	local file operation state rights=()
 	state=$(echo ~/.local/state/projbox/repos/*)
 	for file in "$SCRATCH"/private/profiles/*; do
