@@ -103,7 +103,7 @@ static bool take_members(struct document *document, struct node *node, char clos
 bool scan_value(struct document *document, struct node *node)
 {
 	char first = peek(document);
-	const char *at = node->spelt = document->at;
+	const char *at = node->spelt = node->end = document->at;
 	bool is_nested = first == '[' || first == '{';
 
 	if (is_nested) {
