@@ -103,7 +103,7 @@ static void follow(struct showing *job, const struct file *file, const struct no
 				 RESTRICTION_NONE };
 	struct stat st;
 
-	if (!is_sourced && redact_is_secret_name(node_named(node)->name)) {
+	if (!is_sourced && *node->value != '!' && redact_is_secret_name(node_named(node)->name)) {
 		origin.restriction = RESTRICTION_HIDE;
 		if (!is_hidden && path_rules_governing(plan, real)->layer == LAYER_PRESET &&
 		    path_below(real, plan->home) && !path_below_any(real, &plan->checkouts))
@@ -127,7 +127,7 @@ static void follow_all(struct showing *job, const struct file *file,
 		       const struct document *document)
 {
 	NODES_EACH(node, document) {
-		AUTO_STRV struct strv paths = { 0 };
+		AUTO_STRV struct strv paths = { 0 }, words = { 0 };
 
 		if (!node->value || !node->parent || node->kind == NODE_COMMENT)
 			continue;
@@ -135,13 +135,17 @@ static void follow_all(struct showing *job, const struct file *file,
 				  node->parent->next == node && node_is_item(node);
 		/* A command may follow git's "!", or an alias's name. */
 		const char *value = node->value + strspn(node->value, "!");
-		if (!strcmp(node->parent->name, "alias"))
+		if (!strcmp(node->parent->name, "alias") && node_is_item(node))
 			value += strcspn(value, "=") + (strchr(value, '=') != NULL);
-		AUTO_FREE char *word = xstrndup(value, strcspn(value, is_sourced ? "" : " "));
+		if (*node->value == '!')
+			strv_split(&words, value, " \";");
+		else
+			strv_take(&words, xstrndup(value, strcspn(value, is_sourced ? "" : " ")));
 
 		note_variable(job, node);
-		if (is_sourced || (strchr("~/$", *word) && !strpbrk(word, "*?[")))
-			find_files(&paths, job, word);
+		STRV_EACH(word, &words)
+			if (is_sourced || (strchr("~/$", *word) && !strpbrk(word, "*?[")))
+				find_files(&paths, job, word);
 		STRV_EACH(path, &paths)
 			follow(job, file, node, path, is_sourced);
 	}

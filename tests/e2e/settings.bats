@@ -92,6 +92,18 @@ seeded() {
 	assert_equal "$(git -C vendor/nested remote get-url origin)" "https://u:$SECRET@git.test/kept-2.git"
 }
 
+@test "a script that a git alias runs is shown, unless it holds a secret" {
+	put ~/scripts/plain.sh '#!/bin/sh' 'echo plain'
+	put ~/scripts/secret.sh '#!/bin/sh' "API_TOKEN=$SECRET"
+	chmod +x ~/scripts/*
+	git config --global alias.secret '!~/scripts/secret.sh'
+	for command in '!~/scripts/plain.sh' '!sh "$HOME/scripts/plain.sh" -x'; do
+		git config --global alias.plain "$command"
+		run -0 box sh -c 'git plain; ! cat ~/scripts/secret.sh 2>/dev/null'
+		assert_equal "$output" plain
+	done
+}
+
 @test "a file that cannot be parsed is not shown, and the launch names its line" {
 	put ~/.cargo/config.toml '[net]' "token = \"$SECRET"
 	run box cat ~/.cargo/config.toml
