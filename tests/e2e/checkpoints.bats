@@ -326,3 +326,66 @@ os.waitpid(pid, 0)'
 	run -0 box true
 	assert_has 'work was lost in this run: 1 untracked file (notes)'
 }
+
+@test "a database that is named goes back with its journals" {
+	sql 'pragma journal_mode=wal'
+	sql 'create table t as select 1 as x'
+	box python3 -c 'import os, sqlite3
+db = sqlite3.connect("app.db", isolation_level=None)
+for i in range(60):
+    db.execute("pragma wal_checkpoint(truncate)" if i == 50 else "insert into t values(zeroblob(1000))")
+open("other", "w").close()
+os._exit(0)'
+	[ -s app.db-wal ]
+	projbox undo --yes app.db
+	assert_equal "$(sql 'select count(*) from t')" 1
+	[ -e other ]
+}
+
+@test "an undone commit does not stay staged beside what the user staged" {
+	open_agent
+	tool 'echo agent >>README; git commit -qam agent'
+	echo mine >mine
+	git add mine
+	close_session
+	projbox undo --yes
+	assert_equal "$(git status --porcelain; git log --format=%s; cat mine)" $'?? mine\nfirst\nmine'
+}
+
+@test "what the user has committed of the agent's stays, and a file of both says so" {
+	open_agent
+	tool 'echo agent >>README; echo new >new; echo agent >both'
+	git add README new && git commit -qm reviewed
+	echo mine >>both
+	tool 'echo bad >>README; echo bad >bad'
+	close_session
+	run -0 projbox undo --yes
+	assert_has 'new  (by the agent; undo keeps it: you have committed it)'
+	assert_has 'both  (by the agent, then by you; undo keeps it'
+	assert_equal "$(git status --porcelain; git log --format=%s)" $'?? both\nreviewed\nfirst'
+}
+
+@test "an undo during a run is no loss, and the run is the default again once it goes on" {
+	open_agent
+	tool 'echo 1 >one'
+	tool 'echo 2 >two'
+	projbox undo --yes "$(after 'echo 1 >one')"
+	sleep 1 # checkpoints are dated in seconds
+	tool 'echo 3 >three'
+	close_session
+	assert_lacks 'was lost'
+	projbox undo --yes
+	assert_equal "$(ls)" README
+}
+
+@test "what a guard mends in the agent's repository is not taken for the user's work" {
+	open_agent
+	tool 'git init -q sub; git -C sub config alias.s status'
+	wait_for refute grep -q status sub/.git/config
+	tool 'echo 1 >file'
+	close_session
+	projbox undo --yes
+	assert_equal "$(ls)" README
+	run -125 projbox changes README "$(first_run)"
+	assert_has 'a run comes before any name'
+}

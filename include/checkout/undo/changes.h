@@ -11,6 +11,7 @@ enum keep_reason {
 	KEEP_YOURS,	/* it was made between tool calls */
 	KEEP_LATER,	/* it was made after the run ended */
 	KEEP_READ_ONLY, /* the sandbox could not have made it */
+	KEEP_COMMITTED, /* the agent made it, and the user has committed it */
 	KEEP_PUSHED,
 	/* Reversing it could do harm. */
 	KEEP_OTHERS,  /* it is, or may be, another worktree's */
@@ -26,9 +27,10 @@ enum keep_reason {
 /* What an undo does about a file or a ref. */
 struct fate {
 	enum keep_reason kept;
-	enum author by; /* of the last change to it in the run */
-	bool later;	/* it has changed since the run ended */
-	bool to_yours;	/* `before` is the user's last version, and not the checkpoint's */
+	enum author by;	  /* of the last change to it in the run */
+	bool after_agent; /* it is kept as the user's, but the agent had changed it before */
+	bool later;	  /* it has changed since the run ended */
+	bool to_yours;	  /* `before` is the user's last version, and not the checkpoint's */
 };
 
 struct file_change {

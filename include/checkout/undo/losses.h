@@ -8,7 +8,7 @@
  * For a run that has ended, after changes_open(). It sends a line of the exit report for each
  * checkpoint that was the last to have some work, and returns whether there was any.
  */
-bool losses_report(struct changes *changes);
+bool losses_report(struct changes *changes, const struct saves *saves);
 
 /*
  * Popping a stash entry or squashing commits drops them, but not the work. The files still have

@@ -15,7 +15,8 @@
 struct edit {
 	struct entry entry; /* as it was before, unless the step made it */
 	bool is_new;
-	int64_t step; /* the number of the checkpoint where it began */
+	char *version; /* that it made */
+	int64_t step;  /* the number of the checkpoint where it began */
 	struct fate fate;
 };
 
@@ -28,6 +29,7 @@ struct authors {
 	json_t *undone; /* for each version that an undo wrote, the first step that can have it */
 	json_t *pushed; /* its keys are such versions, and commits; NULL if there are none */
 	struct strv remote_branches; /* those that have moved, by the names of local ones */
+	bool agent_has_staged;	     /* or committed, since the user last moved HEAD */
 };
 
 /* Names a version of a file, as far as the index tells its id, or of a ref. */
@@ -79,13 +81,35 @@ static int note_undo(struct authors *authors, const struct save *undo, struct er
 	return 0;
 }
 
+/* Adds the commits of a range, and the versions of files that they bring. */
+static void add_versions(json_t *versions, const struct changes *changes, const char *view,
+			 const struct buf *range)
+{
+	AUTO_STRV struct strv lines = { 0 };
+
+	git_ask(changes->undo, view,
+		GIT_ARGS("-c", "core.quotePath=false", "log", "--raw", "--no-abbrev",
+			 "--no-renames", "--format=%H", "--ignore-missing", "--stdin"),
+		range, &lines, IGNORE_ERROR);
+	/* A file's line is ":MODE MODE OLD NEW STATUS", a tab, and the path. */
+	STRV_EACH(line, &lines) {
+		const char *tab = strchr(line, '\t');
+		size_t new_at = strlen(":100644 100644 ") + 2 * changes->undo->store->id_len + 1;
+		AUTO_FREE char *key = tab && tab > line + new_at
+					      ? xasprintf("%.16s %s", line + new_at, tab + 1)
+					      : xstrdup(line);
+
+		json_object_set_new_nocheck(versions, key, json_true());
+	}
+}
+
 /* A remote-tracking ref's log tells a push from a fetch. */
 static void find_pushed(struct authors *authors)
 {
 	const struct changes *changes = authors->changes;
 	const char *view = changes->refs_now.view;
 	AUTO_BUF struct buf refs = { 0 }, tips = { 0 };
-	AUTO_STRV struct strv ids = { 0 }, lines = { 0 };
+	AUTO_STRV struct strv ids = { 0 };
 
 	for (size_t i = 0; i < changes->ref_count; i++) {
 		const char *name = text_after(changes->refs[i].name, "refs/remotes/");
@@ -108,20 +132,7 @@ static void find_pushed(struct authors *authors)
 		json_object_set_new_nocheck(authors->pushed, id, json_false());
 	}
 	refs_add_tips(&tips, &changes->refs_before, "^");
-	git_ask(changes->undo, view,
-		GIT_ARGS("-c", "core.quotePath=false", "log", "--raw", "--no-abbrev",
-			 "--no-renames", "--format=%H", "--ignore-missing", "--stdin"),
-		&tips, &lines, IGNORE_ERROR);
-	/* A file's line is ":MODE MODE OLD NEW STATUS", a tab, and the path. */
-	STRV_EACH(line, &lines) {
-		const char *tab = strchr(line, '\t');
-		size_t new_at = strlen(":100644 100644 ") + 2 * changes->undo->store->id_len + 1;
-		AUTO_FREE char *key = tab && tab > line + new_at
-					      ? xasprintf("%.16s %s", line + new_at, tab + 1)
-					      : xstrdup(line);
-
-		json_object_set_new_nocheck(authors->pushed, key, json_true());
-	}
+	add_versions(authors->pushed, changes, view, &tips);
 }
 
 /* Why a version that a step wrote is the user's, if it is by the time of the step. */
@@ -137,12 +148,11 @@ static enum keep_reason reason_by_time(const struct authors *authors, const stru
 	return step->to->author == AUTHOR_USER ? KEEP_YOURS : KEEP_NONE;
 }
 
-static void claim(struct authors *authors, const char *name, const struct step *step,
-		  enum keep_reason reason)
+static void claim(struct authors *authors, const char *name, int64_t step, enum keep_reason reason)
 {
 	json_object_set_new_nocheck(
 		authors->claims, name,
-		json_pack("{sI si}", "step", (json_int_t)step->from->number, "reason", reason));
+		json_pack("{sI si}", "step", (json_int_t)step, "reason", reason));
 }
 
 /* A worktree inside this one that the user has worked in is theirs, as one outside is. */
@@ -154,6 +164,29 @@ static void release_inner(struct strv *inner, const char *path)
 			strv_remove(inner, i & ~1U);
 			return;
 		}
+}
+
+/*
+ * The index is one file. If the user only adds to what the agent has staged or committed, keeping
+ * it would put the agent's work into their next commit.
+ */
+static bool index_goes_back(const struct authors *authors)
+{
+	const struct changes *changes = authors->changes;
+	const char *git_dir = changes->undo->git_dir;
+
+	return authors->agent_has_staged &&
+	       !changes_git_entry(changes, &changes->now, git_dir, "MERGE_HEAD") &&
+	       !changes_git_entry(changes, &changes->now, git_dir, "CHERRY_PICK_HEAD");
+}
+
+/* The guards rewrite the config of a repository that the agent has made, whenever they find it. */
+static bool may_be_guards(const struct changes *changes, const struct file_change *change)
+{
+	const struct entry *entry = change->before;
+	AUTO_FREE char *git_dir = entry ? xstrndup(entry->path, entry->git_len) : NULL;
+
+	return entry && entry->role == ROLE_GIT && !snapshot_find(&changes->before, git_dir);
 }
 
 static void note_file(struct authors *authors, const struct step *step,
@@ -173,13 +206,21 @@ static void note_file(struct authors *authors, const struct step *step,
 	    (!now || now->kind == ENTRY_DIR ||
 	     entry_same(now, snapshot_find(&changes->before, change->path))))
 		reason = KEEP_NONE;
-	*edit = (struct edit){ *entry, !change->before, .step = step->from->number };
+	if (reason && may_be_guards(changes, change))
+		reason = KEEP_NONE;
+	*edit = (struct edit){ *entry, !change->before, xstrdup(version),
+			       .step = step->from->number };
 	edit->entry.path = xstrdup(change->path);
 	edit->fate.later = reason == KEEP_LATER;
 	if (step->to && (reason || step->to->author == AUTHOR_AGENT))
 		edit->fate.by = step->to->author;
 	if (!reason && entry->kind != ENTRY_DIR && json_object_get(authors->pushed, version))
 		reason = KEEP_PUSHED;
+	if (entry->role == ROLE_GIT_INDEX && changes_is_own(changes, entry)) {
+		authors->agent_has_staged |= !reason;
+		if (index_goes_back(authors))
+			return;
+	}
 	/* Nobody means to keep a repository broken. */
 	if (!reason || entry->role == ROLE_GIT_OBJECT ||
 	    (!now && changes->repository_lost && (in_git || !strcmp(entry->path, ".git"))))
@@ -189,8 +230,8 @@ static void note_file(struct authors *authors, const struct step *step,
 	if (entry->role == ROLE_GIT_REFS && !strcmp(group, change->path))
 		return;
 	if (!in_git || (now && entry->role != ROLE_GIT && strcmp(group, GROUP_HEAD) != 0))
-		claim(authors, group, step, KEEP_TIED);
-	claim(authors, change->path, step, reason);
+		claim(authors, group, edit->step, KEEP_TIED);
+	claim(authors, change->path, edit->step, reason);
 	release_inner(&changes->inner, change->path);
 }
 
@@ -201,6 +242,29 @@ static void claim_ref(struct authors *authors, const struct refs *refs, const ch
 
 	json_object_set_nocheck(claim, "value", json_object_get(refs->values, key));
 	json_object_set_new_nocheck(authors->ref_claims, key, claim);
+}
+
+/* Taking these back would leave the files as if the user had reverted their own commit. */
+static void claim_committed(struct authors *authors, const struct refs *before,
+			    const struct refs *after, const char *key)
+{
+	const char *tip = refs_get(after, key);
+	AUTO_JSON json_t *versions = json_object();
+	AUTO_BUF struct buf range = { 0 };
+
+	if (!tip || !before->readable)
+		return;
+	buf_addf(&range, "%s\n", tip);
+	refs_add_tips(&range, before, "^");
+	add_versions(versions, authors->changes, after->view, &range);
+	for (const struct edit *edit = authors->edits; edit < authors->edits + authors->edit_count;
+	     edit++) {
+		const json_t *last = json_object_get(authors->claims, edit->entry.path);
+
+		if (edit->entry.kind != ENTRY_DIR && json_object_get(versions, edit->version) &&
+		    (!last || json_int(last, "step") < edit->step))
+			claim(authors, edit->entry.path, edit->step, KEEP_COMMITTED);
+	}
 }
 
 static int note_refs(struct authors *authors, const struct step *step, struct error *err)
@@ -238,10 +302,13 @@ static int note_refs(struct authors *authors, const struct step *step, struct er
 		if (!reason)
 			continue;
 		claim_ref(authors, &after, key, reason);
+		if (reason != KEEP_PUSHED && branch && !strcmp(key, branch))
+			claim_committed(authors, &before, &after, key);
 		/* Else they would be left on a branch that is gone, or be taken off theirs. */
 		const char *other = strcmp(key, "HEAD") ? "HEAD" : branch;
 		if (other == branch || (branch && !strcmp(key, branch))) {
-			claim(authors, GROUP_HEAD, step, KEEP_TIED);
+			claim(authors, GROUP_HEAD, step->from->number, KEEP_TIED);
+			authors->agent_has_staged = false;
 			if (other && !(reason != KEEP_PUSHED && strv_has(&keys, other)))
 				claim_ref(authors, &after, other, KEEP_TIED);
 		}
@@ -293,8 +360,11 @@ static void settle_file(const struct authors *authors, struct file_change *chang
 	change->fate = end[-1].fate;
 	if (!claim || changes_named(authors->changes, change->path))
 		return;
-	while (edit < end && edit->step <= json_int(claim, "step"))
-		edit++;
+	bool has_agents = false;
+	for (; edit < end && edit->step <= json_int(claim, "step"); edit++)
+		has_agents |= edit->fate.by == AUTHOR_AGENT;
+	change->fate.after_agent = has_agents && edit == end && end[-1].fate.by != AUTHOR_AGENT &&
+				   (end[-1].fate.by || end[-1].fate.later);
 	const struct entry *yours = edit == end ? change->now : edit->is_new ? NULL : &edit->entry;
 	change->fate.to_yours = !entry_same(yours, change->now);
 	if (change->fate.to_yours)

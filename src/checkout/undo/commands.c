@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "checkout/parent.h"
 #include "checkout/undo/authors.h"
+#include "checkout/undo/groups.h"
 #include "checkout/undo/keep_reasons.h"
 #include "checkout/undo/restore.h"
 #include "checkout/undo/seen.h"
@@ -45,6 +46,20 @@ static int rank(const struct save *save)
 	return is_here(save) ? by_changes : 3 + by_changes;
 }
 
+/* Whether a run has worked or ended since a finished undo. */
+static bool has_gone_on(const struct save *run, const struct save *undoing)
+{
+	for (size_t i = 1; !run->undoes && id_is_set(&undoing->end) && i < run->checkpoint_count;
+	     i++) {
+		const struct checkpoint *checkpoint = &run->checkpoints[i];
+
+		if (checkpoint->time > undoing->time &&
+		    (checkpoint->author != AUTHOR_USER || checkpoint->kind == CHECKPOINT_END))
+			return true;
+	}
+	return false;
+}
+
 /* For a worktree that has had no run, that of one around it may have worked here. */
 static struct save *find_latest(void)
 {
@@ -52,7 +67,8 @@ static struct save *find_latest(void)
 
 	for (struct save *save = saves.items; save < saves.items + saves.len; save++)
 		if ((is_here(save) || path_below(undo.root, save->root)) &&
-		    (!best || rank(save) < rank(best)))
+		    (!best || rank(save) < rank(best) ||
+		     (rank(save) == rank(best) && best->undoes && has_gone_on(save, best))))
 			best = save;
 	return best;
 }
@@ -128,6 +144,25 @@ static bool names_ref(const char *word)
 	return false;
 }
 
+/* A database without its journals would be corrupt, so a name for one names them all. */
+static void add_path(struct selection *selection, const char *name, const struct entry *entry)
+{
+	AUTO_FREE char *group = entry && entry->kind == ENTRY_FILE && !entry_is_in_git_dir(entry)
+					? group_of(&changes, entry)
+					: NULL;
+
+	strv_add(&selection->paths, name);
+	for (size_t i = 0; group && i < changes.file_count; i++) {
+		const struct file_change *change = &changes.files[i];
+		AUTO_FREE char *other = text_after(change->path, group)
+						? group_of(&changes, change_entry(change))
+						: NULL;
+
+		if (other && !strcmp(other, group) && strcmp(change->path, name) != 0)
+			strv_add(&selection->paths, change->path);
+	}
+}
+
 static int add_word(struct selection *selection, const char *word, const char *cwd,
 		    struct error *err)
 {
@@ -136,10 +171,11 @@ static int add_word(struct selection *selection, const char *word, const char *c
 	const char *name = undo_name(&undo, path);
 	AUTO_FREE char *branch = xasprintf("refs/heads/%s", word);
 	const struct entry *above = snapshot_above(&changes.before, name);
+	const struct entry *saved = snapshot_find(&changes.before, name);
+	const struct entry *entry = saved ? saved : snapshot_find(&changes.now, name);
 
-	if (*word &&
-	    (!*name || snapshot_find(&changes.before, name) || snapshot_find(&changes.now, name))) {
-		strv_add(&selection->paths, name);
+	if (*word && (!*name || entry)) {
+		add_path(selection, name, entry);
 	} else if (names_ref(word) || names_ref(branch)) {
 		strv_add(&selection->refs, names_ref(word) ? word : branch);
 	} else if (above && above->omission) {
@@ -149,6 +185,12 @@ static int add_word(struct selection *selection, const char *word, const char *c
 	} else {
 		error_set(err, "'%s' is neither a path of this checkout nor a ref that changed",
 			  word);
+		size_t digits = strspn(word, "0123456789abcdef");
+		if (digits >= MIN_RUN_PREFIX - 1 && digits == strcspn(word, "."))
+			return error_hint(err,
+					  "a run comes before any name, as %d or more digits of an "
+					  "id from: projbox changes --list",
+					  MIN_RUN_PREFIX);
 		if (changes.save->undoes)
 			return error_hint(err,
 					  "this save is an undo's; for the run that it undid, see: "

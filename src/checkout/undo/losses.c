@@ -48,6 +48,7 @@ struct loss {
 
 struct finder {
 	struct changes *changes;
+	const struct saves *saves;
 	struct loss *losses; /* in the order of the steps, but for those of refs */
 	size_t count;
 	json_t *new_objects; /* for each that git has made in the run, the step that made it */
@@ -336,6 +337,19 @@ static char *describe(const struct strv *names, enum loss_kind kind)
 			 names->len > NAMES_SHOWN ? ", ..." : "");
 }
 
+/* What an undo took away was meant to go, and is set aside. */
+static bool is_undo(const struct finder *finder, const struct checkpoint *from)
+{
+	for (size_t i = 0; from[1].author == AUTHOR_USER && i < finder->saves->len; i++) {
+		const struct save *undo = &finder->saves->items[i];
+
+		if (undo->undoes && !strcmp(undo->undoes, finder->changes->save->run) &&
+		    undo->undoes_after == from->number)
+			return true;
+	}
+	return false;
+}
+
 /* A few files are named in the command, so that it leaves all that the run did afterwards. */
 static bool report_step(const struct finder *finder, const struct checkpoint *from, bool is_shown)
 {
@@ -359,7 +373,7 @@ static bool report_step(const struct finder *finder, const struct checkpoint *fr
 			strv_take(&words, text_shell_word(path));
 		}
 	}
-	if (!phrases.len)
+	if (!phrases.len || is_undo(finder, from))
 		return false;
 	AUTO_FREE char *list = strv_join(&phrases, ", "), *files = strv_join(&words, " ");
 	AUTO_FREE char *message = xasprintf(
@@ -442,14 +456,14 @@ static int find(struct finder *finder, struct error *err)
 	return 0;
 }
 
-bool losses_report(struct changes *changes)
+bool losses_report(struct changes *changes, const struct saves *saves)
 {
 	AUTO_JSON json_t *new_objects = json_object();
 	/* It lasts until the process ends, as the changes do. */
 	static struct finder finder;
 	struct error err;
 
-	finder = (struct finder){ changes, .new_objects = new_objects };
+	finder = (struct finder){ changes, saves, .new_objects = new_objects };
 	if (find(&finder, &err) < 0) {
 		parent_report(changes->undo->root,
 			      "cannot tell whether work was lost: %s; to look: projbox changes %s",

@@ -14,7 +14,7 @@ static int report_end(struct undo *undo, const char *run, struct error *err)
 	int result = changes_open(&changes, undo, save, err);
 	if (result)
 		return result;
-	save->holds_loss = losses_report(&changes);
+	save->holds_loss = losses_report(&changes, &saves);
 	/* After a kill, the reader that saves may still be at work on the record. */
 	return id_is_set(&save->end) ? save_write(save, undo, err) : 0;
 }

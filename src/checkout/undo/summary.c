@@ -15,6 +15,7 @@ static const struct {
 	[KEEP_YOURS] = { "yours", "changed between tool calls" },
 	[KEEP_LATER] = { "later", "changed after the run" },
 	[KEEP_READ_ONLY] = { "read-only", "the sandbox could not write it" },
+	[KEEP_COMMITTED] = { "committed", "you have committed it" },
 	[KEEP_PUSHED] = { "pushed", "it has been pushed" },
 	[KEEP_OTHERS] = { "other worktree", "may be another worktree's" },
 	[KEEP_UNSAVED] = { "unsaved", "not saved" },
@@ -156,7 +157,9 @@ json_t *summary_of_changes(const struct changes *changes)
 static void print_line(const char *verb, const char *name, struct strv *notes,
 		       const struct fate *fate)
 {
-	if (fate->by)
+	if (fate->after_agent)
+		strv_add(notes, "by the agent, then by you");
+	else if (fate->by)
 		strv_add(notes, fate->by == AUTHOR_USER ? "by you" : "by the agent");
 	if (fate->kept)
 		strv_take(notes, xasprintf("undo keeps it: %s", reasons[fate->kept].text));
