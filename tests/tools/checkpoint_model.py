@@ -100,6 +100,14 @@ class Case:
         )
         self.note()
 
+    def commit(self):
+        """What the user commits of the agent's work is theirs too."""
+        git(self.top, "commit", "-qam", "user", "--allow-empty")
+        show = ["git", "show", "-z", "--name-only", "--no-renames", "--format="]
+        files = self.files()
+        for path in run(*show, cwd=self.top).stdout.decode().split("\0")[:-1]:
+            self.users[path] = files.get(path, [0, 0])[1]
+
     def user_turn(self):
         path = self.rng.choice(PATHS)
         print("user:", path)
@@ -107,7 +115,7 @@ class Case:
         self.database.execute("insert into t values (1)")
         self.rows += 1
         if self.rng.random() < 0.3:
-            git(self.top, "commit", "-qam", "user", "--allow-empty")
+            self.commit()
         self.inside("projbox --checkpoint turn")
         self.note()
 
