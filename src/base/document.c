@@ -21,7 +21,8 @@ static const struct {
 	  "npmrc yarnrc pnpm/rc auth.ini .txt gitconfig ssh/config netrc go/env git/config" },
 	{ SYNTAX_FISH, scan_shell, "fish", ".fish fish_variables" },
 	{ SYNTAX_SHELL, scan_shell, "shell",
-	  "sh shrc shenv profile login logout _aliases direnvrc zpreztorc zimrc .env .envrc" },
+	  "sh shrc shenv profile login logout _aliases direnvrc mavenrc zpreztorc zimrc .env "
+	  ".envrc" },
 	{ SYNTAX_CODE, scan_code, "code", ".gradle .kts Gemfile" },
 	{ SYNTAX_XML, scan_xml, "XML", ".xml" },
 	{ SYNTAX_INI, scan_lines, "text", ".ini .conf .cfg" },

@@ -165,3 +165,25 @@ seeded() {
 	run -0 box --agent codex sh -c 'cat ~/prompts/base.md "$CODEX_HOME/fast.config.toml"'
 	assert_equal "$output" $'instructions\nmodel = "fast"'
 }
+
+@test "Gradle's init scripts and Maven's start-up file come without their secrets" {
+	linux_only "on macOS a file with a secret looks absent"
+	touch build.gradle pom.xml
+	put ~/.gradle/init.d/mirror.gradle "maven { url 'https://a.test/kept-1'; credentials { password '$SECRET' } }"
+	put ~/.mavenrc 'JAVA_HOME=/opt/kept-2' "export REPO_TOKEN=$SECRET"
+	run -0 box cat ~/.gradle/init.d/mirror.gradle ~/.mavenrc
+	assert_lacks "$SECRET"
+	assert_has kept-1
+	assert_has kept-2
+}
+
+@test "Go's module cache is warm below a GOPATH that its settings name" {
+	with_tools conda/bin
+	needs go
+	touch go.mod
+	put ~/.config/go/env "GOPATH=$HOME/code"
+	put ~/code/pkg/mod/module warm
+	put ~/code/src/other/.env "$SECRET"
+	run -0 box sh -c 'cd /; cat "$(go env GOMODCACHE)/module"; ! cat ~/code/src/other/.env 2>/dev/null'
+	assert_equal "$output" warm
+}
