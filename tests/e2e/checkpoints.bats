@@ -28,6 +28,9 @@ sql() { python3 -c 'import sqlite3, sys; print(*(r[0] for r in sqlite3.connect("
 	echo user >notes
 	wait_for is_stored user
 	wait_for is_stored $'hello\nagent'
+	sleep 5 # what lasts less is taken for a command's temporary files, as this one is
+	inside 'echo lock >lock'
+	wait_for is_stored lock
 	inside 'git checkout -q .; git clean -qfd'
 	close_session
 	assert_has 'work was lost in this run: uncommitted changes to 1 file (README), 1 untracked file (notes)'

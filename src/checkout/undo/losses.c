@@ -15,6 +15,7 @@
 
 #define NAMES_SHOWN 3
 #define LINES_SHOWN 10
+#define FLEETING_SECONDS 5
 
 enum loss_kind {
 	LOSS_REPOSITORY,
@@ -52,6 +53,7 @@ struct finder {
 	struct loss *losses; /* in the order of the steps, but for those of refs */
 	size_t count;
 	json_t *new_objects; /* for each that git has made in the run, the step that made it */
+	json_t *began;	     /* for a path, when a timed checkpoint first saw work there */
 	const struct checkpoint *last_whole; /* the last before the repository lost anything */
 };
 
@@ -209,6 +211,28 @@ static struct id_text mark_of(const struct entry *entry)
 	return mark;
 }
 
+/* A timed checkpoint also catches the locks and temporary files of a command that is under way. */
+static bool is_fleeting(const struct finder *finder, const struct step *step, const char *path)
+{
+	const json_t *began = json_object_get(finder->began, path);
+
+	return began && step->to->time - json_integer_value(began) < FLEETING_SECONDS;
+}
+
+static void note_beginnings(struct finder *finder, const struct step *step)
+{
+	if (step->to->kind != CHECKPOINT_TIMED || step->to->author == AUTHOR_USER) {
+		json_object_clear(finder->began);
+		return;
+	}
+	for (const struct file_change *change = step->files; change < step->files + step->count;
+	     change++)
+		if (!change->before || (change->before->role == ROLE_CLEAN && change->now &&
+					change->now->role == ROLE_MODIFIED))
+			json_object_set_new_nocheck(finder->began, change->path,
+						    json_integer(step->to->time));
+}
+
 static void note_files(struct finder *finder, const struct step *step)
 {
 	AUTO_JSON json_t *arrived = json_object();
@@ -226,7 +250,8 @@ static void note_files(struct finder *finder, const struct step *step)
 
 		if (!before || entry_is_in_git_dir(before) || !is_work(finder, before) ||
 		    !is_destroyed(finder, step, &step->files[i]) ||
-		    json_object_get(arrived, mark_of(before).hex))
+		    json_object_get(arrived, mark_of(before).hex) ||
+		    is_fleeting(finder, step, before->path))
 			continue;
 		enum loss_kind kind = before->role <= ROLE_MODIFIED ? LOSS_EDITS : LOSS_UNTRACKED;
 		add_loss(finder, step->from, before->place ? kind : LOSS_UNSAVED, before->path);
@@ -428,6 +453,7 @@ static int find(struct finder *finder, struct error *err)
 	changes->ref_count = 0;
 	while ((result = step_next(&step, changes, err)) > 0 && step.to) {
 		note_files(finder, &step);
+		note_beginnings(finder, &step);
 		if (step.changes_refs && changes->refs_now.readable)
 			note_refs(changes, &step, seen);
 	}
@@ -458,12 +484,12 @@ static int find(struct finder *finder, struct error *err)
 
 bool losses_report(struct changes *changes, const struct saves *saves)
 {
-	AUTO_JSON json_t *new_objects = json_object();
+	AUTO_JSON json_t *new_objects = json_object(), *began = json_object();
 	/* It lasts until the process ends, as the changes do. */
 	static struct finder finder;
 	struct error err;
 
-	finder = (struct finder){ changes, saves, .new_objects = new_objects };
+	finder = (struct finder){ changes, saves, .new_objects = new_objects, .began = began };
 	if (find(&finder, &err) < 0) {
 		parent_report(changes->undo->root,
 			      "cannot tell whether work was lost: %s; to look: projbox changes %s",
