@@ -1,6 +1,5 @@
 #include "agent/login.h"
 
-#include <openssl/evp.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -118,9 +117,7 @@ static char *subject_of(const char *value)
 	size_t len = strcspn(++claims, ".");
 	AUTO_FREE char *padded = xasprintf("%.*s%.*s", (int)len, claims, (int)(-len % 4), "===");
 	AUTO_FREE char *encoded = text_fill(padded, "-", "+", "_", "/", NULL);
-	AUTO_FREE char *text = xcalloc(strlen(encoded) + 1, 1);
-
-	EVP_DecodeBlock((unsigned char *)text, (unsigned char *)encoded, (int)strlen(encoded));
+	AUTO_FREE char *text = text_base64_decode(encoded);
 	AUTO_JSON json_t *token = json_loads(text, 0, NULL);
 	return xstrdup(*json_text(token, "sub") ? json_text(token, "sub") : value);
 }

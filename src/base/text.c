@@ -243,6 +243,14 @@ char *text_base64(const void *bytes, size_t len)
 	return text;
 }
 
+char *text_base64_decode(const char *digits)
+{
+	char *text = xcalloc(strlen(digits) + 1, 1);
+
+	EVP_DecodeBlock((unsigned char *)text, (const unsigned char *)digits, (int)strlen(digits));
+	return text;
+}
+
 char *text_percent_decode(const char *text)
 {
 	char *decoded = xstrdup(text), *out = decoded;

@@ -100,6 +100,9 @@ int save_adopt(const struct save *save, struct undo *undo, struct error *err);
 /* Writes the record atomically. The first call gives it its file, as the newest. */
 int save_write(struct save *save, const struct undo *undo, struct error *err);
 
+/* The end, or else the latest so far. A save with a `problem` has none. */
+struct checkpoint *save_newest(const struct save *save);
+
 /* With `until`, a worktree or a run, it stops at the newest save of that, and returns it. */
 struct save *saves_list(struct saves *saves, const struct store *store, const char *until);
 

@@ -169,7 +169,7 @@ static bool has_had_own_run(const struct changes *changes, const char *top)
 	const struct save *save = saves_list(&(struct saves){ 0 }, changes->undo->store, top);
 
 	return save && (!id_is_set(&save->end) || strcmp(save->file, changes->save->file) > 0 ||
-			save->checkpoints[save->checkpoint_count - 1].time > changes->save->time);
+			save_newest(save)->time > changes->save->time);
 }
 
 /* An agent may do all its work in a worktree that it adds inside this one. */
@@ -228,12 +228,11 @@ int changes_find(struct changes *changes, const struct save *resumed, struct err
 {
 	const struct store *store = changes->undo->store;
 	const struct save *save = changes->save;
-	const struct checkpoint *newest = &save->checkpoints[save->checkpoint_count - 1];
 	AUTO_SNAPSHOT struct snapshot cache = { 0 };
 	struct tree_scan scan = { &changes->now, .cache = &cache, .before = &changes->before };
 
 	changes->interrupted = resumed ? xcalloc(1, sizeof(struct snapshot)) : NULL;
-	if (checkpoint_load(&cache, store, save, newest, err) < 0 ||
+	if (checkpoint_load(&cache, store, save, save_newest(save), err) < 0 ||
 	    (resumed && snapshot_load(changes->interrupted, store, &resumed->start, err) < 0) ||
 	    scan_checkout(&scan, changes->undo, err) < 0)
 		return -1;

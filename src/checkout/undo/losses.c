@@ -443,8 +443,7 @@ static int find(struct finder *finder, struct error *err)
 	AUTO_STEP struct step step = { 0 };
 	int result;
 
-	if (checkpoint_load(&changes->now, store, save,
-			    save->checkpoints + save->checkpoint_count - 1, err) < 0)
+	if (checkpoint_load(&changes->now, store, save, save_newest(save), err) < 0)
 		return -1;
 	changes_compare_files(changes);
 	if (changes_compare_refs(changes, err) < 0 ||

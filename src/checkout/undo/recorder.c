@@ -11,11 +11,6 @@
 /* Checkpoints may add this share of `size` between two trims. */
 #define TRIMS_PER_SIZE 32
 
-static struct checkpoint *newest(const struct save *save)
-{
-	return &save->checkpoints[save->checkpoint_count - 1];
-}
-
 static void load_cache(struct snapshot *cache, const struct undo *undo)
 {
 	AUTO(saves_release) struct saves saves = { 0 };
@@ -108,7 +103,7 @@ static bool assess(struct recorder *recorder, const struct snapshot *delta)
 		changes = save->changed = true;
 		save->changed_work |= now->role != ROLE_IGNORED;
 		if (may_lose_work(before, now, moved))
-			newest(save)->holds_loss = save->holds_loss = true;
+			save_newest(save)->holds_loss = save->holds_loss = true;
 	}
 	return changes;
 }
@@ -141,7 +136,7 @@ static int add(struct recorder *recorder, struct checkpoint next, struct error *
 		return -1;
 	if (is_end)
 		save->end = next.snapshot;
-	next.number = newest(save)->number + 1;
+	next.number = save_newest(save)->number + 1;
 	next.time = time(NULL);
 	next.call = xstrdup(next.call);
 	*ARRAY_PUSH(save->checkpoints, save->checkpoint_count) = next;

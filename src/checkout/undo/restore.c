@@ -373,7 +373,7 @@ int restore(struct changes *changes, struct order *order, struct error *err)
 		{ .run = run,
 		  .command = "undo",
 		  .undoes = save->run,
-		  .undoes_after = save->checkpoints[save->checkpoint_count - 1].number,
+		  .undoes_after = save_newest(save)->number,
 		  .time = time(NULL),
 		  .changed = true },
 		order_number(order),

@@ -125,7 +125,7 @@ static void take_mark(struct saver *saver, enum save_mark mark, const char *call
 		take(saver, saver->open_calls ? CHECKPOINT_AFTER_TOOL : CHECKPOINT_BEFORE_TOOL,
 		     NULL, false);
 		saver->open_calls = 0;
-		struct checkpoint *newest = &save->checkpoints[save->checkpoint_count - 1];
+		struct checkpoint *newest = save_newest(save);
 		if (!newest->ends_turn && (newest->ends_turn = newest->number > 0))
 			save_write(save, &recorder->undo, &saver->problem);
 	} else {

@@ -232,6 +232,11 @@ struct save *saves_list(struct saves *saves, const struct store *store, const ch
 	return NULL;
 }
 
+struct checkpoint *save_newest(const struct save *save)
+{
+	return &save->checkpoints[save->checkpoint_count - 1];
+}
+
 void saves_follow_move(struct saves *saves, const struct undo *undo)
 {
 	const char *name = path_below(undo->common_dir, undo->root);

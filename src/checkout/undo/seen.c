@@ -50,10 +50,7 @@ json_t *seen_read(const struct undo *undo)
 void seen_write(const struct changes *changes, const struct save *latest)
 {
 	AUTO_FREE char *file = file_of(changes->undo);
-	AUTO_FREE char *name =
-		latest->problem
-			? NULL
-			: summary_name(latest, &latest->checkpoints[latest->checkpoint_count - 1]);
+	AUTO_FREE char *name = latest->problem ? NULL : summary_name(latest, save_newest(latest));
 	json_t *versions = json_object();
 	AUTO_JSON json_t *seen = json_pack("{si so}", "format", SEEN_FORMAT, "versions", versions);
 	AUTO_BUF struct buf text = { 0 };

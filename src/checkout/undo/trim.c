@@ -76,9 +76,8 @@ static void appraise(struct trimmer *trimmer, const struct trim *trim)
 	for (size_t i = 0; i < trimmer->saves.len; i++) {
 		struct save *save = &trimmer->saves.items[i];
 		enum worth *worth = &trimmer->worths[i];
-		bool is_recent = !save->problem &&
-				 time(NULL) - save->checkpoints[save->checkpoint_count - 1].time <
-					 KEEP_ASIDE_SECONDS;
+		bool is_recent =
+			!save->problem && time(NULL) - save_newest(save)->time < KEEP_ASIDE_SECONDS;
 
 		if (save->undoes && is_recent)
 			*worth = WORTH_ASIDE;

@@ -3,7 +3,6 @@
 #include "policy/seed/logins.h"
 
 #include <ctype.h>
-#include <openssl/evp.h>
 #include <stdlib.h>
 
 #include "base/text.h"
@@ -99,11 +98,8 @@ static char *authorization_in(const struct reading *job, const struct node *tabl
 		mem_replace(&pair, text_base64(pair, strlen(pair)));
 	if (pair)
 		return xasprintf("Basic %s", pair);
-	if (encoded) {
-		mem_replace(&password, xcalloc(strlen(encoded) + 1, 1));
-		EVP_DecodeBlock((unsigned char *)password, (unsigned char *)encoded,
-				(int)strlen(encoded));
-	}
+	if (encoded)
+		mem_replace(&password, text_base64_decode(encoded));
 	/* Maven's password in braces is encrypted, which is not supported. */
 	if (!password || !*password || (*password == '{' && job->first->syntax == SYNTAX_XML))
 		return NULL;
