@@ -13,6 +13,3 @@ int import_in(const struct project *project, const struct policy *policy, const 
 
 /* At the end of a run, keeps and reports the copies that were edited. */
 void import_finish(const struct project *project, const struct plan *plan);
-
-/* Writes a file below base, the sandbox's own directory, whatever the agent left in its way. */
-int import_store(const char *base, const char *to, const struct buf *text, struct error *err);

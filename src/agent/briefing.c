@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "agent/import.h"
+#include "agent/carry.h"
 #include "base/embedded.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -175,7 +175,7 @@ int briefing_store(const struct project *project, const struct policy *policy,
 			mem_replace(&pending, NULL);
 		}
 		if (!buf_equal(&old, &text) &&
-		    (text.len ? import_store(project->agent_state, path, &text, err)
+		    (text.len ? carry_store(project->agent_state, path, &text, err)
 			      : file_remove_exact(path, err)) < 0)
 			return -1;
 	}
