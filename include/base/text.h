@@ -45,7 +45,7 @@ char *text_shell_word(const char *text);
 bool text_resembles(const char *word, const char *known);
 
 char *text_base64(const void *bytes, size_t len);
-char *text_base64_decode(const char *digits); /* they must be padded */
+char *text_base64_decode(const char *digits); /* they must be padded; the result ends in a NUL */
 
 /* Decodes %XX. A malformed escape, and %00, stay as they are. */
 char *text_percent_decode(const char *text);

@@ -157,10 +157,8 @@ static void format_jks(struct buf *out, const struct strv *roots)
 	for (size_t i = 0; i < roots->len; i++) {
 		AUTO_FREE char *alias = xasprintf("root-%zu", i);
 		const char *digits = roots->items[i];
-		AUTO_FREE char *der = xcalloc(strlen(digits), 1);
+		AUTO_FREE char *der = text_base64_decode(digits);
 
-		EVP_DecodeBlock((unsigned char *)der, (const unsigned char *)digits,
-				(int)strlen(digits));
 		add_number(out, TRUSTED_CERTIFICATE, 4);
 		add_sized(out, alias, strlen(alias), 2);
 		add_number(out, 0, 8); /* when it was added */
