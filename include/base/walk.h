@@ -73,6 +73,9 @@ bool walk_stat(const struct walk *walk, struct stat *st);
 
 void walk_release(struct walk *walk);
 
+/* The room that a tree takes, with a share for each hard link. What is closed is not counted. */
+uint64_t walk_count_bytes(const char *dir);
+
 /* The functions may be called by several threads at once. */
 struct walk_visitor {
 	/* Returns whether to enter the entry. Its `depth` means nothing. */

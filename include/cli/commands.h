@@ -6,6 +6,7 @@
 
 int command_allow(struct invocation *call, struct error *err);
 int command_changes(struct invocation *call, struct error *err);
+int command_clones(struct invocation *call, struct error *err);
 int command_deny(struct invocation *call, struct error *err);
 int command_doctor(struct invocation *call, struct error *err);
 int command_forget(struct invocation *call, struct error *err);

@@ -38,6 +38,9 @@
 	ROW(CHECKOUT_CATCH_UP, do_guard)                                                           \
 	ROW(CHECKOUT_FINISH, do_guard)                                                             \
 	ROW(CHECKOUT_DISMISS, do_dismiss)                                                          \
+	/* A private copy, by a writer each; see run/clone_start.c and run/clone_return.c. */      \
+	ROW(CHECKOUT_MAKE_CLONE, do_make_clone)                                                    \
+	ROW(CHECKOUT_COLLECT_CLONE, do_collect_clone)                                              \
 	/* For `projbox doctor`. */                                                                \
 	ROW(CHECKOUT_VERIFY_SAVE, do_verify_save)                                                  \
 	ROW(CHECKOUT_TRY, do_try)
@@ -64,6 +67,26 @@ enum {
 	PUSH_USES_LFS,	 /* not empty if the checkout has LFS files */
 };
 #define PUSH_COMMITS_MAX 2000
+
+/* The lists of CHECKOUT_MAKE_CLONE. A repository is its worktree, git directory and common one. */
+enum { CLONE_REPOSITORIES, CLONE_WITHHELD, CLONE_UNREADABLE };
+
+/* CHECKOUT_COLLECT_CLONE notes how a new copy stands, or else stores its work in the checkout. */
+enum clone_purpose { CLONE_TO_START, CLONE_TO_RETURN, CLONE_TO_REMOVE };
+
+/* Its lists, after that of the alternates. All but the first name files in the worktree. */
+enum {
+	/*
+	 * Words: the repository's number; a commit; whether the user's refs lack it; how many
+	 * commits HEAD has gained; whether it is not HEAD itself; and its branch, unless it
+	 * continues HEAD.
+	 */
+	CLONE_TIPS = 1,
+	CLONE_RUNS_CODE,
+	CLONE_LEFT_OUT,	 /* each with its reason */
+	CLONE_IGNORED,	 /* for a removal */
+	CLONE_UNTOUCHED, /* for a removal: uncommitted as the copy was made, and the same now */
+};
 
 /* CHECKOUT_SAVE is answered as each of the first three is done, and then once for each mark. */
 enum save_stage {

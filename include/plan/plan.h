@@ -97,6 +97,12 @@ struct plan {
 	bool observes;	   /* --explain */
 	bool guards_packs; /* as plan/packs.h describes */
 
+	/* A run in a private copy, as plan/private_copy.h describes. Otherwise NULL and false. */
+	struct clone *clone;
+	const struct plan *of_checkout,
+		*of_copy; /* this one, with the paths that each has outside */
+	bool nests;	  /* other sandboxes may start inside */
+
 	char *home, *root, *cwd;
 	char *run_id;
 	char *run_dir;	   /* the supervisor's, hidden but for the two below */

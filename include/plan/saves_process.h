@@ -12,6 +12,7 @@ struct saves_process {
 	const struct state *state;
 	const struct presets *presets; /* NULL if it scans nothing */
 	bool is_writer, runs_git, needs_libgit2;
+	struct strv readable, writable; /* more that it may reach; closing it frees these */
 
 	struct confined process;
 	struct strv alternates; /* object directories outside the checkout that it may read */

@@ -15,6 +15,7 @@
 struct options {
 	struct settings settings; /* --allow, --deny, --write, --local */
 	const char *agent;
+	const char *clone; /* the name that --clone gave, which may be empty; NULL without that */
 	bool trust, automatic, quiet, explains;
 	bool for_macos;	      /* the policy is for Seatbelt, whatever system this is */
 	char *const *command; /* ends with NULL; may itself be NULL or empty */
@@ -34,6 +35,10 @@ struct project {
 	char uid[12];
 	char *nested;		 /* where an earlier run could have made this repository, or NULL */
 	struct settings trusted; /* with --trust, the approval as it stands for this run */
+
+	/* What the sandbox writes, and where that is saved: the two above, or a private copy's. */
+	const struct repo *work;
+	const struct state *store;
 
 	/* These are set by project_settle(), which policy_load() calls. */
 	struct writable writable;

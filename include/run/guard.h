@@ -2,7 +2,8 @@
 
 /*
  * The supervisor's side of the run's writer, checkout/guard/writer.c, which guards git's hooks and
- * config and merges the private copies of the config. Its findings go to the journal.
+ * config and merges the private copies of the config. Its findings go to the journal. A run in a
+ * private copy needs none, and these functions then do nothing.
  */
 
 #include "base/journal.h"

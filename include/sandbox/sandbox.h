@@ -19,6 +19,8 @@ struct sandbox_events {
 	void (*limit_reached)(void *context, enum key_id key); /* once for each */
 	/* Linux, with `observes` in the plan: a path that the command may have been refused. */
 	void (*sought)(void *context, const char *path, bool for_writing);
+	/* Linux: a program has been refused a sandbox or a container of its own. */
+	void (*nesting)(void *context, const char *program);
 	/* With a wait status. Nothing else of the run is left. */
 	void (*ended)(void *context, int status);
 	void *context;

@@ -45,6 +45,11 @@ static char *compose(const struct project *project, const struct plan *plan)
 		hides_home
 			? "The rest of the home, other projects and the secrets in settings files"
 			: "Keys, logins and the secrets in settings files",
+		"@CLONE@",
+		plan->clone
+			? "The worktree is a private copy. The user gets your commits as a branch, "
+			  "with what is uncommitted as one more, but no ignored files.\n"
+			: "",
 		"@LOOPBACK@", describe_loopback(plan), NULL);
 
 	return xasprintf(OPENING "%s" CLOSING, text);

@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "plan/overlays.h"
 #include "plan/packs.h"
+#include "policy/clone.h"
 #include "policy/variables.h"
 
 static void add_words(struct strv *argv, const struct project *project, enum key_id key)
@@ -140,6 +141,11 @@ static void add_git_settings(struct gitconfig *git, const struct repo *repo,
 	gitconfig_add(git, "maintenance.worktree-prune.enabled", "false");
 	/* Undo keeps each large pack, so every repacking would add a copy of the repository. */
 	gitconfig_add(git, "gc.bigPackThreshold", large);
+	/* An includeIf that gives the checkout its identity does not match where the copy lies. */
+	GITCONFIG_EACH(entry, &repo->config)
+		if (plan->clone && plan->platform == PLATFORM_MACOS &&
+		    text_among(entry->key, "user.name user.email"))
+			gitconfig_add(git, entry->key, entry->value);
 	/* `git init` tests for file modes on the config, which here is a link, and finds none. */
 	if (plan->platform == PLATFORM_LINUX &&
 	    gitconfig_is_true(gitconfig_get(&repo->config, "core.filemode")))
@@ -229,6 +235,23 @@ static void name_roots(struct strv *env, const struct project *project, const st
 	env_set(env, "SSL_CERT_FILE", bundle);
 }
 
+/* On macOS the checkout is hidden, so the shell's directory and the project's tools are the copy's.
+ */
+static void lead_to_copy(struct strv *env, const struct plan *plan)
+{
+	static const char *const names[] = { "PATH", "VIRTUAL_ENV" };
+	AUTO_FREE char *from = xasprintf("%s/", plan->clone->root),
+		       *to = xasprintf("%s/", plan->root);
+
+	env_set(env, "PWD", plan->cwd);
+	for (size_t i = 0; i < ARRAY_LEN(names); i++) {
+		const char *value = env_get(env, names[i]);
+		AUTO_FREE char *moved = value ? text_replace(value, from, to) : NULL;
+
+		env_set(env, names[i], moved);
+	}
+}
+
 int environment_build(struct strv *env, const struct project *project, const struct policy *policy,
 		      const struct plan *plan, struct monitor *monitor, int proxy_port,
 		      struct error *err)
@@ -253,6 +276,8 @@ int environment_build(struct strv *env, const struct project *project, const str
 	mend_git_pairs(env);
 	if (plan->platform == PLATFORM_MACOS)
 		name_roots(env, project, plan);
+	if (plan->platform == PLATFORM_MACOS && plan->clone)
+		lead_to_copy(env, plan);
 	if (lending_add_tools(env, project, policy, plan, err) < 0 ||
 	    shims_add(env, &git, project, plan, err) < 0)
 		return -1;

@@ -12,6 +12,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "base/walk.h"
+#include "policy/clone.h"
 
 #define MAX_CANDIDATES 1000
 #define MAX_ENTRIES 20000
@@ -203,9 +204,11 @@ void sessions_report(const struct project *project, const struct policy *policy,
 	const struct preset *agent = project->agent;
 	const char *words = agent ? settings_value(&agent->settings, KEY_RESUME) : NULL;
 	const char *command = agent ? settings_value(&agent->settings, KEY_COMMAND) : NULL;
+	AUTO_FREE char *clone =
+		plan->clone ? xasprintf("--clone=%s ", plan->clone->name) : xstrdup("");
 
 	if (words && command && !project->options->quiet &&
 	    settings_is(&policy->settings, KEY_STATE, "project") && wrote_session(project, plan))
-		notice("the session is kept inside; to resume it: projbox %s%s %s",
+		notice("the session is kept inside; to resume it: projbox %s%s%s %s", clone,
 		       project->options->automatic ? "--auto " : "", command, words);
 }

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "monitor/monitor.h"
 #include "plan/macos.h"
+#include "policy/clone.h"
 
 /* These write the config, or must see all of it, and run no command of the user's but hooks. */
 #define CONFIG_COMMANDS "config remote branch checkout switch push pull fetch ls-remote submodule"
@@ -197,13 +198,41 @@ static int add_browser(struct strv *env, const struct project *project, const ch
 	return shims_add_own(bin, name, "--browse", err);
 }
 
+/* Podman takes Docker's arguments, and Docker's own daemon is outside. */
+static int add_podman(struct strv *env, const struct plan *plan, const char *bin, struct error *err)
+{
+	AUTO_FREE char *podman = program_find("podman", env, &(struct strv){ 0 });
+	AUTO_FREE char *engine = path_join(plan->shared_dir, "containers.conf");
+	AUTO_FREE char *storage = path_join(plan->shared_dir, "storage.conf");
+	AUTO_JSON json_t *dir = json_string(plan->clone->containers);
+	AUTO_FREE char *quoted = json_dumps(dir, JSON_ENCODE_ANY);
+	AUTO_BUF struct buf settings = { 0 }, text = { 0 };
+
+	if (!podman || !quoted)
+		return 0;
+	assign(&settings, "podman", podman);
+	buf_addf(&text,
+		 "[storage]\ndriver = \"overlay\"\ngraphroot = %s\nrunroot = \"%s/containers\"\n"
+		 "[storage.options.overlay]\nignore_chown_errors = \"true\"\n",
+		 quoted, plan->runtime_dir);
+	env_set(env, "CONTAINERS_CONF", engine);
+	env_set(env, "CONTAINERS_STORAGE_CONF", storage);
+	if (file_replace_exact(storage, &text, 0600, err) < 0 ||
+	    file_replace_exact(engine, BUF_OF(embedded_text("templates/shims/containers.conf")),
+			       0600, err) < 0 ||
+	    write_script(bin, "docker", "templates/shims/podman.sh", &settings, err) < 0)
+		return -1;
+	return write_script(bin, "podman", "templates/shims/podman.sh", &settings, err);
+}
+
 /* git's has a directory of its own, which it takes off PATH. What git runs keeps the others. */
 static int add_for_macos(struct strv *env, struct gitconfig *git, const struct repo *repo,
 			 const struct plan *plan, char **dirs, struct error *err)
 {
 	AUTO_FREE char *git_bin = path_join(plan->shared_dir, "git/bin");
 
-	if (add_git(git, repo, plan, env, git_bin, err) < 0 || add_process_tools(*dirs, err) < 0)
+	if ((!plan->clone && add_git(git, repo, plan, env, git_bin, err) < 0) ||
+	    add_process_tools(*dirs, err) < 0)
 		return -1;
 	mem_replace(dirs, xasprintf("%s:%s", git_bin, *dirs));
 	return add_startup_files(env, plan, *dirs, err);
@@ -221,6 +250,8 @@ int shims_add(struct strv *env, struct gitconfig *git, const struct project *pro
 	if (!on_path && shims_add_own(bin, "projbox", "", err) < 0)
 		return -1;
 	if (opener && add_browser(env, project, bin, err) < 0)
+		return -1;
+	if (plan->nests && add_podman(env, plan, bin, err) < 0)
 		return -1;
 	if (plan->platform == PLATFORM_MACOS &&
 	    add_for_macos(env, git, &project->repo, plan, &dirs, err) < 0)

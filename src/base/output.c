@@ -56,3 +56,23 @@ void output_copy(int fd, uint64_t *offset)
 	}
 	fflush(stdout);
 }
+
+void output_table(const char *const *headings, const struct strv *rows)
+{
+	AUTO_STRV struct strv cells = { 0 };
+
+	strv_add_all(&cells, headings);
+	size_t columns = cells.len;
+	AUTO_FREE size_t *widths = xcalloc(columns, sizeof(*widths));
+	STRV_EACH(cell, rows)
+		strv_take(&cells, text_escape(cell));
+	for (size_t i = 0; columns && i < cells.len; i++)
+		if (strlen(cells.items[i]) > widths[i % columns])
+			widths[i % columns] = strlen(cells.items[i]);
+	for (size_t i = 0; columns && i < cells.len; i++) {
+		if ((i + 1) % columns)
+			printf("%-*s  ", (int)widths[i % columns], cells.items[i]);
+		else
+			puts(cells.items[i]);
+	}
+}

@@ -207,6 +207,24 @@ void walk_release(struct walk *walk)
 	errno = saved;
 }
 
+uint64_t walk_count_bytes(const char *dir)
+{
+	AUTO_WALK struct walk walk = { 0 };
+	uint64_t bytes = 0;
+	struct stat st;
+
+	walk_open(&walk, os_open_exact(dir, DIR_FLAGS), dir);
+	while (walk_next(&walk)) {
+		if (!walk_stat(&walk, &st))
+			continue;
+		bytes += (uint64_t)st.st_blocks * 512 /
+			 (S_ISREG(st.st_mode) && st.st_nlink ? st.st_nlink : 1);
+		if (S_ISDIR(st.st_mode))
+			walk_enter(&walk);
+	}
+	return bytes;
+}
+
 /* Subtrees that the threads take in turn. */
 struct round {
 	const struct walk_visitor *visitor;

@@ -31,25 +31,6 @@ static char *store_path(const struct state *state, size_t store, const char *nam
 			 stores[store].dir, name, *name ? stores[store].below : "");
 }
 
-/* The agent wrote these trees, so no link is followed. What cannot be searched is not counted. */
-static uint64_t bytes_below(const char *dir)
-{
-	AUTO_WALK struct walk walk = { 0 };
-	uint64_t bytes = 0;
-	struct stat st;
-
-	walk_open(&walk, os_open_exact(dir, DIR_FLAGS), dir);
-	while (walk_next(&walk)) {
-		if (!walk_stat(&walk, &st))
-			continue;
-		bytes += (uint64_t)st.st_blocks * 512 /
-			 (S_ISREG(st.st_mode) && st.st_nlink ? st.st_nlink : 1);
-		if (S_ISDIR(st.st_mode))
-			walk_enter(&walk);
-	}
-	return bytes;
-}
-
 static bool is_repository_name(const char *name)
 {
 	const char *dash = strrchr(name, '-');
@@ -82,7 +63,7 @@ static size_t show(const struct state *state, const struct strv *names)
 
 			if (!file_exists(path))
 				continue;
-			output_line("%9.1f MiB  %-11s  %s", (double)bytes_below(path) / MIB,
+			output_line("%9.1f MiB  %-11s  %s", (double)walk_count_bytes(path) / MIB,
 				    stores[i].what, path);
 			shown++;
 		}

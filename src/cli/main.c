@@ -20,7 +20,7 @@
 #include "sandbox/sandbox.h"
 
 #define HELP embedded_text("templates/help.txt")
-#define POLICY_OPTIONS "--allow --deny --read --write --local --agent --trust"
+#define POLICY_OPTIONS "--allow --deny --read --write --local --agent --trust --clone --nested"
 
 static const struct subcommand {
 	const char *name;
@@ -38,8 +38,9 @@ static const struct subcommand {
 	{ "why", command_why, POLICY_OPTIONS, .max_words = INT_MAX, .works_inside = true },
 	{ "log", command_log, "", .max_words = 1 },
 	{ "runs", command_runs, "", .max_words = 0 },
-	{ "changes", command_changes, "", .max_words = INT_MAX },
-	{ "undo", command_undo, "", .max_words = INT_MAX },
+	{ "clones", command_clones, "", .max_words = INT_MAX },
+	{ "changes", command_changes, "--clone", .max_words = INT_MAX },
+	{ "undo", command_undo, "--clone", .max_words = INT_MAX },
 	{ "forget", command_forget, "", .max_words = 0 },
 	{ "hook", command_hook, "", .max_words = 1 },
 	{ "profile", command_profile, POLICY_OPTIONS, .max_words = ARGS_COMMAND },
@@ -73,6 +74,7 @@ static const struct option_row {
 	{ "--agent", "PRESET", KEY_COUNT }, { "--trust", NULL, KEY_COUNT },
 	{ "--auto", NULL, KEY_COUNT },	    { "--quiet", NULL, KEY_COUNT },
 	{ "--explain", NULL, KEY_COUNT },   { "--read", "PATH", KEY_READ },
+	{ "--clone", NULL, KEY_COUNT },	    { "--nested", NULL, KEY_NESTED },
 };
 
 static const struct option_row *find_row(const char *word, struct error *err)
@@ -113,14 +115,18 @@ static int add_setting(struct options *options, const struct option_row *row, co
 static int apply(struct options *options, const struct option_row *row, const char *value,
 		 struct error *err)
 {
+	if (!strcmp(row->name, "--clone")) {
+		options->clone = value ? value : "";
+		return value && !*value ? error_set(err, "--clone= lacks its name") : 0;
+	}
 	if (!row->value && value)
 		return error_set(err, "%s takes no value", row->name);
 	if (row->value && (!value || !*value || *value == '-')) {
 		error_set(err, "%s needs a value", row->name);
 		return error_hint(err, "write: %s %s", row->name, row->value);
 	}
-	if (value && row->key != KEY_COUNT)
-		return add_setting(options, row, value, err);
+	if (row->key != KEY_COUNT)
+		return add_setting(options, row, value ? value : "yes", err);
 	if (value)
 		options->agent = value;
 	return 0;

@@ -84,28 +84,18 @@ static void add_row(struct strv *cells, const json_t *run, const char *home)
 	strv_take(cells,
 		  xasprintf("%s%s", path_base(json_text(run, "command")),
 			    json_is_true(json_object_get(run, "suspended")) ? " (suspended)" : ""));
-	strv_add(cells, place);
+	strv_take(cells, json_object_get(run, "clone")
+				 ? xasprintf("%s (copy %s)", place, json_text(run, "clone"))
+				 : xstrdup(place));
 }
 
 static void print_table(const json_t *runs, const char *home)
 {
 	AUTO_STRV struct strv cells = { 0 };
-	size_t widths[COLUMNS] = { 0 };
 
-	strv_add_all(&cells, headings);
 	JSON_EACH(run, runs)
 		add_row(&cells, run, home);
-	for (size_t i = 0; i < cells.len; i++) {
-		mem_replace(&cells.items[i], text_escape(cells.items[i]));
-		if (strlen(cells.items[i]) > widths[i % COLUMNS])
-			widths[i % COLUMNS] = strlen(cells.items[i]);
-	}
-	for (size_t i = 0; i < cells.len; i++) {
-		if ((i + 1) % COLUMNS)
-			printf("%-*s  ", (int)widths[i % COLUMNS], cells.items[i]);
-		else
-			puts(cells.items[i]);
-	}
+	output_table(headings, &cells);
 }
 
 int command_runs(struct invocation *call, struct error *err)

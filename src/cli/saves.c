@@ -1,13 +1,16 @@
 /* `projbox changes` and `projbox undo`: a confined process does the work, and this prints it. */
 
+#include <string.h>
 #include <unistd.h>
 
 #include "base/os.h"
 #include "base/output.h"
 #include "base/path.h"
+#include "base/text.h"
 #include "cli/args.h"
 #include "cli/commands.h"
 #include "plan/saves_process.h"
+#include "policy/clone.h"
 #include "repo/reader.h"
 #include "run/approval.h"
 #include "run/saver.h"
@@ -16,6 +19,7 @@
 struct saves_command {
 	struct repo repo;
 	struct state state;
+	struct clone *clone; /* the private copy whose saves are meant, or NULL */
 	struct presets presets;
 	struct saves_process saves;
 	struct strv asked; /* the ids of live runs */
@@ -28,10 +32,41 @@ static void saves_command_close(struct saves_command *command)
 	strv_release(&command->asked);
 }
 
+/* The report names a run by its whole id, whichever copy it had. */
+static char *clone_of_run(const struct state *state, const char *word)
+{
+	AUTO_STRV struct strv names = { 0 };
+	AUTO_FREE char *ending = xasprintf("-%.*s.json", (int)strcspn(word, "."), word);
+
+	clone_list(&names, state);
+	STRV_EACH(name, &names) {
+		AUTO_FREE char *dir =
+			xasprintf("%s/" CLONES_DIR "/%s/" STORE_DIR "/saves", state->dir, name);
+		AUTO_STRV struct strv records = { 0 };
+
+		dir_list(&records, dir);
+		STRV_EACH(record, &records)
+			if (text_ends(record, ending))
+				return xstrdup(name);
+	}
+	return NULL;
+}
+
+static const struct repo *work_of(const struct saves_command *command)
+{
+	return command->clone ? &command->clone->repo : &command->repo;
+}
+
 /* Finds the checkout, which may have lost its `.git`. */
-static int saves_command_open(struct saves_command *command, struct error *err)
+static int saves_command_open(struct saves_command *command, const struct invocation *call,
+			      struct error *err)
 {
 	if (state_open_even_if_lost(&command->state, &command->repo, err) < 0)
+		return -1;
+	AUTO_FREE char *name = call->options->clone || !*call->words || call->all_literal
+				       ? xstrdup(call->options->clone)
+				       : clone_of_run(&command->state, *call->words);
+	if (name && !(command->clone = clone_find(&command->repo, &command->state, name, err)))
 		return -1;
 	reader_close();
 	/* No sandbox can reach the state, where macOS gives such a file a name for a moment. */
@@ -42,12 +77,14 @@ static int saves_command_open(struct saves_command *command, struct error *err)
 	return command->output < 0 ? error_errno(err, "cannot make a scratch file") : 0;
 }
 
-static bool is_here(const json_t *run, const char *root)
+static bool is_here(const json_t *run, const struct saves_command *command)
 {
 	AUTO_JSON json_t *own = json_object();
 
+	if (command->clone || json_object_get(run, "clone"))
+		return command->clone && !strcmp(json_text(run, "clone"), command->clone->name);
 	/* That spells the path as the status does. A run that is starting has none yet. */
-	json_set_text(own, "worktree", root);
+	json_set_text(own, "worktree", command->repo.root);
 	return !*json_text(run, "worktree") ||
 	       path_below(json_text(own, "worktree"), json_text(run, "worktree"));
 }
@@ -65,7 +102,7 @@ static int ask_live_runs(struct saves_command *command, bool pauses, struct erro
 		const char *id = json_text(run, "id");
 		AUTO_FREE char *dir = xasprintf("%s/runs/%s", command->state.dir, id);
 
-		if (!is_here(run, command->repo.root) || !strv_add_new(&command->asked, id))
+		if (!is_here(run, command) || !strv_add_new(&command->asked, id))
 			continue;
 		if (saver_ask(dir, pauses, err) < 0 && pauses)
 			return -1;
@@ -80,14 +117,15 @@ static int send_order(struct saves_command *command, unsigned form, const struct
 {
 	AUTO_STRV struct strv fields = { 0 };
 
-	command->saves = (struct saves_process){ .repo = &command->repo,
-						 .state = &command->state,
+	command->saves = (struct saves_process){ .repo = work_of(command),
+						 .state = command->clone ? &command->clone->state
+									 : &command->state,
 						 .presets = &command->presets,
 						 .runs_git = true,
 						 .needs_libgit2 = form & (SHOW_PATCH | SHOW_STAT),
 						 .is_writer = form & SHOW_FOR_UNDO };
 	order_add_number(&fields, form);
-	order_add(&fields, command->repo.cwd);
+	order_add(&fields, work_of(command)->cwd);
 	/* The first word is RUN, unless it came after "--". */
 	order_add_number(&fields, call->all_literal);
 	strv_add_all(&fields, (const char *const *)call->words);
@@ -125,7 +163,7 @@ static int show(struct saves_command *command, unsigned form, const struct invoc
 	if (presets_load(&command->presets, command->state.config_dir, false, err) < 0)
 		notice("warning: %s", err->text);
 	int result = send_order(command, form, call, err);
-	if (result == NEEDS_TOP)
+	if (result == NEEDS_TOP && !command->clone)
 		result = move_to_top(command, err) < 0 ? -1 : send_order(command, form, call, err);
 	output_copy(command->output, &(uint64_t){ 0 });
 	STRV_EACH(note, command->saves.process.answer.lists)
@@ -163,7 +201,7 @@ int command_changes(struct invocation *call, struct error *err)
 		error_set(err, "--list takes one run at most");
 		return error_hint(err, "see: projbox help changes");
 	}
-	if (saves_command_open(&command, err) < 0)
+	if (saves_command_open(&command, call, err) < 0)
 		return -1;
 	return show(&command, form, call, err) < 0 ? -1 : 0;
 }
@@ -178,7 +216,7 @@ static int restore(struct saves_command *command, struct error *err)
 	if (live < 0)
 		return -1;
 	order_add_number(&order, live == 0);
-	strv_take(&order, path_join(command->state.dir, "aside"));
+	strv_take(&order, path_join(command->saves.state->dir, "aside"));
 	order_add(&order, command->repo.home);
 	saves_process_add_leftovers(&order, &command->repo, &command->presets);
 	return confined_ask(&command->saves.process, CHECKOUT_RESTORE, &order, err) < 0 ? -1 : 0;
@@ -202,7 +240,7 @@ int command_undo(struct invocation *call, struct error *err)
 {
 	AUTO(saves_command_close) struct saves_command command = { 0 };
 
-	if (saves_command_open(&command, err) < 0)
+	if (saves_command_open(&command, call, err) < 0)
 		return -1;
 
 	/* The writer can be given only a directory that exists, and cannot make one outside the

@@ -156,6 +156,9 @@ static char *subject_of(const json_t *answer)
 
 	if (json_object_get(answer, "variable"))
 		return xasprintf("variable %s", json_text(answer, "variable"));
+	if (json_object_get(answer, "program"))
+		return xasprintf("%s, to start a sandbox or a container",
+				 json_text(answer, "program"));
 	if (json_object_get(answer, "lend"))
 		return xasprintf("lend %s", json_text(answer, "lend"));
 	if (json_object_get(answer, "ref"))

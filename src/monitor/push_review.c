@@ -81,7 +81,7 @@ int push_review_open(struct monitor *monitor, const struct message *request, str
 		.has_options = request->numbers[0],
 		.pack = pack,
 		.listing = os_anonymous_file(),
-		.reader = { .repo = &project->repo, .state = &project->state, .runs_git = true }
+		.reader = { .repo = project->work, .state = project->store, .runs_git = true }
 	};
 	strv_add_all(&review->commands, request->texts + 1);
 	return 0;

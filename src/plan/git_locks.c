@@ -6,6 +6,7 @@
 #include "base/path.h"
 #include "plan/packs.h"
 #include "plan/path_rules.h"
+#include "plan/private_copy.h"
 #include "policy/seed/ssh_alias.h"
 #include "repo/gitdir.h"
 #include "repo/reader.h"
@@ -18,7 +19,8 @@
 
 static void lock_name(struct plan *plan, const char *path, const char *what)
 {
-	if (path_rules_governing(plan, path)->access != ACCESS_WRITE)
+	if (path_rules_governing(plan, path)->access != ACCESS_WRITE ||
+	    (plan->clone && path_below_any(path, &plan->checkouts)))
 		return;
 	struct path_rule *rule = path_rules_limit(plan, path, ACCESS_READ, ORIGIN_BUILT_IN(what));
 	if (rule)
@@ -254,7 +256,8 @@ int git_locks_add(struct plan *plan, const struct project *project, struct error
 {
 	AUTO_GITDIRS struct gitdirs dirs = { 0 };
 
-	warn_of_links(plan, &project->repo);
+	if (!plan->clone)
+		warn_of_links(plan, &project->repo);
 	strv_add(&plan->checkouts, project->repo.root);
 	strv_add(&plan->checkouts, project->repo.common_dir);
 	for (size_t i = 0; i < plan->rule_count; i++) {
@@ -268,7 +271,10 @@ int git_locks_add(struct plan *plan, const struct project *project, struct error
 		else if (!file_errno_is_missing())
 			return dir_refuse_unsearchable(rule->path, err);
 	}
-	if (find_git_dirs(&dirs, plan, project, err) < 0 ||
+	/* Nothing outside opens a copy's git directories, so only the user's files need locks. */
+	if (plan->clone)
+		private_copy_add(plan);
+	if ((!plan->clone && find_git_dirs(&dirs, plan, project, err) < 0) ||
 	    lock_git(plan, &project->repo, &dirs, err) < 0 ||
 	    lock_ssh_config(plan, project, err) < 0)
 		return -1;
@@ -281,7 +287,8 @@ bool git_locks_is_outside_worktree(const struct plan *plan, const char *git_dir)
 {
 	AUTO_FREE char *parent = path_parent(git_dir);
 
-	if (plan->platform != PLATFORM_LINUX || strcmp(path_base(parent), "worktrees") != 0)
+	if (plan->platform != PLATFORM_LINUX || plan->clone ||
+	    strcmp(path_base(parent), "worktrees") != 0)
 		return false;
 	AUTO_FREE char *pointer = path_join(git_dir, "gitdir");
 	AUTO_FREE char *entry = gitdir_read_pointer(pointer);

@@ -13,6 +13,7 @@
 #include "plan/macos.h"
 #include "plan/named.h"
 #include "plan/overlays.h"
+#include "plan/private_copy.h"
 #include "plan/tool_settings.h"
 #include "plan/visible.h"
 #include "policy/limits.h"
@@ -341,9 +342,11 @@ int plan_build(struct plan *plan, const struct project *project, const struct po
 	plan->shared_dir = path_join(plan->run_dir, "shared");
 	plan->copies_dir = path_join(plan->run_dir, "git");
 	plan->local_port_count = policy_local_ports(&policy->allow, plan->local_ports, 0);
-	if (policy_check_local_ports(policy, err) < 0)
+	if (policy_check_local_ports(policy, err) < 0 ||
+	    private_copy_choose(plan, project, policy, err) < 0 ||
+	    build(plan, project, policy, err) < 0)
 		return -1;
-	return build(plan, project, policy, err);
+	return plan->clone ? private_copy_finish(plan, err) : 0;
 }
 
 int plan_check_proposal(const struct project *project, const struct policy *policy,

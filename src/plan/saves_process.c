@@ -176,6 +176,8 @@ static int start(struct saves_process *saves, struct error *err)
 	strv_add_all(saves->is_writer ? &confinement.writable : &confinement.readable,
 		     strv_items(&process->roots));
 	strv_add(&confinement.writable, store);
+	strv_add_all(&confinement.writable, strv_items(&saves->writable));
+	strv_add_all(&confinement.readable, strv_items(&saves->readable));
 	strv_add_all(&confinement.readable, strv_items(&saves->alternates));
 	add_excludes(&confinement.readable, excludes, saves);
 	add_linked_exclude(&confinement.readable, repo);
@@ -259,6 +261,8 @@ void saves_process_close(struct saves_process *saves)
 {
 	confined_close(&saves->process);
 	strv_release(&saves->alternates);
+	strv_release(&saves->readable);
+	strv_release(&saves->writable);
 	strv_release(&saves->fields);
 }
 

@@ -121,7 +121,7 @@ static int open_project(struct project *project, const struct options *options, 
 	struct repo *repo = &project->repo;
 	AUTO_STRV struct strv dirs = { 0 };
 
-	*project = (struct project){ .options = options };
+	*project = (struct project){ .options = options, .work = repo, .store = &project->state };
 	snprintf(project->uid, sizeof(project->uid), "%u", (unsigned)getuid());
 	AUTO_FREE char *home = discover_start(err) < 0 ? NULL : repo_find_home(err);
 	if (!home)

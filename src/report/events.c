@@ -1,6 +1,7 @@
 #include "report/events.h"
 
 #include "base/text.h"
+#include "policy/clone.h"
 #include "policy/variables.h"
 
 /* Connections are logged with their rules. Nothing else would show how far files were opened. */
@@ -30,6 +31,7 @@ void events_log_start(struct journal *journal, const struct project *project,
 	json_set_text(event, "command", project->options->command[0]);
 	json_set_text(event, "agent", project->agent ? project->agent->name : NULL);
 	json_set_text(event, "worktree", plan->root);
+	json_set_text(event, "clone", plan->clone ? plan->clone->name : NULL);
 	json_set_text(event, "projbox", PROJBOX_VERSION);
 	json_object_set_new(event, "trust", json_boolean(project->options->trust));
 	json_object_set_new(event, "auto", json_boolean(project->options->automatic));

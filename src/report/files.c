@@ -97,7 +97,7 @@ void report_files(struct report *report, const struct plan *plan, const char *ca
 			"%s was emptied during the run, so tools inside lost their caches, and may "
 			"have failed with 'No such file or directory'; start projbox again",
 			project->state.cache_root);
-	if (lstat(plan->shared_dir, &launch) == 0)
+	if (!plan->clone && lstat(plan->shared_dir, &launch) == 0)
 		dir_list(&git_dirs, worktrees);
 	for (size_t i = 0; i < git_dirs.len && i < MAX_WORKTREES; i++)
 		check_worktree(report, plan, git_dirs.items[i], os_mtime_ns(&launch));

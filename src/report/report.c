@@ -39,7 +39,7 @@ void report_init(struct report *report, struct journal *journal, const struct pr
 				   .refusals.judge = judge,
 				   .ports = json_object(),
 				   .failures = json_object(),
-				   .reflog_mark = mark_reflog(&project->repo) };
+				   .reflog_mark = mark_reflog(project->work) };
 }
 
 static void note_port(struct report *report, const json_t *event)
@@ -249,7 +249,7 @@ void report_log_unsigned(struct report *report)
 	AUTO_STRV struct strv advice = { 0 };
 
 	if (report->reflog_mark >= 0 && !report->project->options->quiet)
-		reader_find_unsigned(&report->project->repo, report->reflog_mark, &advice);
+		reader_find_unsigned(report->project->work, report->reflog_mark, &advice);
 	if (advice.len && may_offer(report, KEY_LEND_SIGNING))
 		strv_add(&advice,
 			 "to have the agent's commits signed, run: projbox allow --lend signing");

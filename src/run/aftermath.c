@@ -8,6 +8,8 @@
 #include "base/text.h"
 #include "plan/saves_process.h"
 #include "report/findings.h"
+#include "run/clone_return.h"
+#include "run/clone_start.h"
 
 #define DAY_SECONDS (24 * 60 * 60)
 
@@ -41,11 +43,35 @@ static bool keep_finding(void *findings, struct link *link, const struct message
 	return finding->type == JOB_FINDING;
 }
 
+/* Returns whether the run had a private copy. */
+static bool return_work(const struct project *project, const char *run)
+{
+	AUTO_STRV struct strv names = { 0 };
+	struct error err = { 0 };
+
+	clone_list(&names, &project->state);
+	STRV_EACH(name, &names) {
+		struct clone *clone = clone_find(&project->repo, &project->state, name, &err);
+
+		if (!clone || !clone_had_run(clone, run))
+			continue;
+		AUTO_JSON json_t *outcome =
+			clone_collect(clone, project, NULL, CLONE_TO_RETURN, &err);
+		notice("the run %s in the copy %s ended without its report", run, name);
+		if (!outcome)
+			error_print(&err);
+		clone_print_outcome(outcome);
+		return true;
+	}
+	return false;
+}
+
 void aftermath_report(const struct project *project, const char *run)
 {
 	AUTO_STRV struct strv findings = { 0 };
+	bool had_clone = return_work(project, run);
 
-	if (!read_log(&findings, &project->state, run))
+	if (!read_log(&findings, &project->state, run) && !had_clone)
 		saves_process_report_end(
 			&(struct saves_process){
 				.repo = &project->repo,

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "monitor/explain/socket_risk.h"
 #include "plan/path_rules.h"
+#include "policy/clone.h"
 #include "policy/variables.h"
 #include "repo/hooks.h"
 #include "repo/reader.h"
@@ -20,7 +21,7 @@ static void warn_of_tracked(const struct project *project, const struct plan *pl
 		notice("warning: git %s %s%s, but hide and readonly govern files, not commits: "
 		       "the agent can read its history and commit over it, and git may stumble on "
 		       "it",
-		       certain ? "tracks" : "may track", path_below(first, plan->root),
+		       certain ? "tracks" : "may track", path_below(first, project->repo.root),
 		       certain ? "" : " (outside the sparse checkout)");
 }
 
@@ -53,11 +54,13 @@ static void mention_hidden_arguments(const struct project *project, const struct
 static void print_start_line(const struct project *project, const struct policy *policy,
 			     const struct plan *plan)
 {
-	AUTO_FREE char *root = path_pretty(plan->root, plan->home);
+	AUTO_FREE char *root = path_pretty(project->repo.root, plan->home);
 	AUTO_STRV struct strv dropped = { 0 };
 	AUTO_BUF struct buf withheld = { 0 };
 	size_t hosts = policy->allow.len;
 
+	if (plan->clone)
+		mem_replace(&root, xasprintf("%s, a private copy of %s", plan->clone->name, root));
 	variables_inherit(NULL, &dropped, &policy->settings);
 	if (dropped.len)
 		buf_addf(&withheld, " and %zu variable%s withheld", dropped.len,

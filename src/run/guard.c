@@ -144,6 +144,8 @@ int run_guard_start(struct run_guard *guard, struct error *err)
 	AUTO_FREE char *hooks = hooks_dir(&project->repo);
 	AUTO_STRV struct strv own_dirs = { 0 }, order = { 0 };
 
+	if (guard->plan->clone)
+		return 0;
 	strv_take(&own_dirs, path_join(project->state.dir, "trees"));
 	strv_take(&own_dirs, path_join(project->state.dir, "aside"));
 	if (guard->plan->platform == PLATFORM_MACOS)
@@ -167,7 +169,7 @@ int run_guard_start(struct run_guard *guard, struct error *err)
 
 int run_guard_await(struct run_guard *guard, struct error *err)
 {
-	return confined_await(&guard->writer, -1, err) < 0 ? -1 : 0;
+	return !guard->plan->clone && confined_await(&guard->writer, -1, err) < 0 ? -1 : 0;
 }
 
 static int hand_over(struct run_guard *guard, enum checkout_order which, const char *run_dir,
@@ -212,6 +214,8 @@ static int learn_baseline(struct run_guard *guard, struct error *err)
 
 int run_guard_watch(struct run_guard *guard, int run_lock, struct error *err)
 {
+	if (guard->plan->clone)
+		return 0;
 	AUTO_CLOSE int socket = keeper_start(guard, run_lock, err);
 
 	if (socket < 0 || confined_await(&guard->writer, -1, err) < 0 ||
@@ -304,7 +308,7 @@ void run_guard_tick(struct run_guard *guard)
 	give_order(guard, CHECKOUT_TICK, TICK_WAIT_MS);
 	if (guard->has_news)
 		give_order(guard, CHECKOUT_TICK, 0);
-	if (guard->ended_run)
+	if (guard->ended_run || guard->plan->clone)
 		return;
 	int result = await_keeper(guard, 0, &err);
 	if (result == JOB_PENDING)
@@ -327,6 +331,8 @@ void run_guard_finish(struct run_guard *guard)
 {
 	struct error err;
 
+	if (guard->plan->clone)
+		return;
 	if (guard->order == CHECKOUT_FINISH)
 		await_answer(guard, -1);
 	else

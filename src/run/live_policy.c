@@ -9,6 +9,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "monitor/explain/file.h"
+#include "monitor/explain/nesting.h"
 #include "run/approval.h"
 #include "run/loopback.h"
 
@@ -295,6 +296,9 @@ json_t *live_policy_answer(struct live_policy *live, const char *question)
 	const char *kind = list.len ? words[0] : "";
 	if (!strcmp(kind, "variable") && list.len == 2)
 		return explain_variable(live->launched, live->policy, words[1]);
+	if (!strcmp(kind, "host") && list.len == 2 &&
+	    (answer = explain_nesting(live->launched, live->plan, words[1])))
+		return answer;
 	if (!strcmp(kind, "lend") && list.len == 2)
 		return explain_lend(live->project, live->launched, live->policy, words[1]);
 	if (!strcmp(kind, "host") && list.len == 2 &&

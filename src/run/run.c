@@ -6,7 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "agent/clones.h"
+#include "agent/cache_clones.h"
 #include "agent/environment.h"
 #include "agent/import.h"
 #include "agent/login.h"
@@ -16,6 +16,7 @@
 #include "base/program.h"
 #include "base/text.h"
 #include "ipc/spawner.h"
+#include "monitor/explain/nesting.h"
 #include "policy/limits.h"
 #include "policy/seed/users_files.h"
 #include "repo/discover.h"
@@ -27,6 +28,8 @@
 #include "run/aftermath.h"
 #include "run/approval.h"
 #include "run/banner.h"
+#include "run/clone_return.h"
+#include "run/clone_start.h"
 #include "run/guard.h"
 #include "run/live_grants.h"
 #include "run/live_policy.h"
@@ -72,7 +75,8 @@ struct run {
 	struct logins *logins;
 	int closed_port; /* of a server inside */
 	char *waiting_at_launch;
-	char *caches; /* their directory's identity at launch */
+	json_t *outcome; /* what has come back from a private copy */
+	char *caches;	 /* their directory's identity at launch */
 
 	uv_loop_t loop;
 	uv_timer_t tick;
@@ -143,6 +147,8 @@ static int start_sandbox(struct run *run, struct error *err)
 	if (run->project.agent)
 		users_files_adopt_proxy(&run->project);
 	if (environment_check(&run->project, err) < 0 ||
+	    (run->plan.clone &&
+	     clone_start(&run->project, run->live.policy, &run->plan, err) < 0) ||
 	    !(run->monitor = monitor_new(&config, err)) ||
 	    !(run->sandbox = sandbox_new(
 		      &run->plan, transparent_is_wanted(&run->live.policy->settings), err)) ||
@@ -172,6 +178,7 @@ static int note_writable_roots(const struct run *run, struct error *err)
 
 		if (rule->access == ACCESS_WRITE && rule->kind == PATH_PLAIN &&
 		    !path_below(rule->path, run->plan.run_dir) &&
+		    !(run->plan.clone && path_below_any(rule->path, &run->plan.checkouts)) &&
 		    strcmp(path_base(rule->path), run->plan.run_id) != 0 &&
 		    state_note_writable(&run->project.state, rule->path, err) < 0)
 			return -1;
@@ -218,7 +225,7 @@ static int prepare_files(struct run *run, struct error *err)
 	if (note_writable_roots(run, err) < 0 ||
 	    state_note_checkout(&run->project.state, &run->project.repo, err) < 0)
 		return -1;
-	clones_make(&run->project, &run->plan);
+	cache_clones_make(&run->project, &run->plan);
 	run->caches = os_identity(run->project.state.cache);
 	run->logins = logins_new(&run->project, policy);
 	logins_sync(run->logins);
@@ -360,6 +367,14 @@ static void on_sought(void *context, const char *path, bool for_writing)
 	report_sought(&run->report, &run->plan, path, for_writing);
 }
 
+static void on_nesting(void *context, const char *program)
+{
+	struct run *run = context;
+	AUTO_FREE char *message = explain_nesting_refusal(&run->plan, program);
+
+	journal_note(&run->journal, "advice", message);
+}
+
 static void on_ended(void *context, int status)
 {
 	struct run *run = context;
@@ -401,7 +416,8 @@ static int launch(struct run *run, const struct options *options, struct error *
 	uv_prepare_start(&run->before_wait, before_wait);
 	if (terminal_start(&run->loop, run->sandbox, err) < 0 ||
 	    sandbox_go(run->sandbox, &run->loop,
-		       &(struct sandbox_events){ on_stopped, on_limit, on_sought, on_ended, run },
+		       &(struct sandbox_events){ on_stopped, on_limit, on_sought, on_nesting,
+						 on_ended, run },
 		       err) < 0)
 		return -1;
 	return 0;
@@ -440,6 +456,7 @@ static void log_network_advice(struct run *run)
 static int conclude(struct run *run)
 {
 	int status = run->wait_status;
+	struct error err = { 0 };
 
 	uv_timer_stop(&run->tick);
 	discover_stop();
@@ -458,9 +475,28 @@ static int conclude(struct run *run)
 	saver_finish(run->saver, &run->journal);
 	logins_finish(run->logins, &run->journal, terminal_is_attended() ? approval_confirm : NULL);
 	report_log_unsigned(&run->report);
-	if (run->guard.ended_run || run->lost_worker)
+	if (run->plan.clone &&
+	    !(run->outcome = clone_collect(run->plan.clone, &run->project,
+					   &run->live.policy->settings, CLONE_TO_RETURN, &err)))
+		findings_log(&run->journal, run->plan.root, "%s; %s", err.text, err.hint);
+	if (run->guard.ended_run || run->lost_worker || (run->plan.clone && !run->outcome))
 		return EXIT_PROJBOX;
 	return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+static void print_clone(const struct run *run)
+{
+	const char *name = run->plan.clone->name;
+
+	clone_print_outcome(run->outcome);
+	if (run->outcome && !run->project.options->quiet)
+		notice("the copy %s; to resume it: projbox --clone=%s COMMAND; to remove it: "
+		       "projbox "
+		       "clones --remove %s",
+		       json_array_size(json_object_get(run->outcome, "branches"))
+			       ? "is kept"
+			       : "has no work for a branch",
+		       name, name);
 }
 
 static void release(struct run *run)
@@ -512,6 +548,8 @@ int run_confined(const struct options *options)
 		events_log_exit(&run.journal, status, launched ? NULL : err.text);
 	if (launched) {
 		report_print(&run.report, options->quiet && !options->explains);
+		if (run.plan.clone)
+			print_clone(&run);
 		import_finish(&run.project, &run.plan);
 		sessions_report(&run.project, run.live.policy, &run.plan);
 		aftermath_drop_saves(&run.project.state);

@@ -61,18 +61,18 @@ struct saver *saver_start(const struct project *project, const struct policy *po
 		return NULL;
 	saver = (struct saver){
 		.project = project,
-		.plan = plan,
+		.plan = plan->clone ? plan->of_copy : plan,
 		.waits = !project->agent || settings_is(&policy->settings, KEY_UNDO_WAIT, "yes"),
-		.reader = { .repo = &project->repo,
-			    .state = &project->state,
+		.reader = { .repo = project->work,
+			    .state = project->store,
 			    .presets = &project->presets },
 		.listener = rundir_socket(dir->lock, SOCKET_NAME, true),
 		.client = -1,
 	};
 	state_list_live(&live, project->state.dir);
-	plan_add_to_order(&fields, plan);
+	plan_add_to_order(&fields, saver.plan);
 	order_add(&fields, project->options->command[0]);
-	order_add_number(&fields, live.len <= 1);
+	order_add_number(&fields, plan->clone || live.len <= 1);
 	order_add_number(&fields, (int64_t)limits_undo_keep(&policy->settings));
 	order_add_number(&fields, (int64_t)limits_undo_size(&policy->settings));
 	order_add_number(&fields, (int64_t)(dirwatch_limit() / SHARE_OF_WATCHES));
@@ -307,7 +307,7 @@ void saver_cancel(struct saver *saver)
 {
 	if (!saver || saver->is_finished)
 		return;
-	AUTO_FREE char *dir = path_join(saver->project->state.dir, STORE_DIR "/saves");
+	AUTO_FREE char *dir = path_join(saver->project->store->dir, STORE_DIR "/saves");
 	AUTO_FREE char *live = xasprintf("%s/../live/%s", dir, saver->plan->run_id);
 	AUTO_FREE char *ending = xasprintf("-%s.json", saver->plan->run_id);
 	AUTO_STRV struct strv records = { 0 };

@@ -5,6 +5,7 @@
 
 #include "base/path.h"
 #include "monitor/held.h"
+#include "policy/clone.h"
 
 #define STATUS_FILE "status.json"
 #define STATUS_FORMAT 1
@@ -15,6 +16,7 @@ void status_init(struct status *status, const struct project *project, const str
 				  "started", (json_int_t)time(NULL));
 
 	json_set_text(facts, "worktree", plan->root);
+	json_set_text(facts, "clone", plan->clone ? plan->clone->name : NULL);
 	/* Arguments may hold a prompt or a token. */
 	json_set_text(facts, "command", project->options->command[0]);
 	json_set_text(facts, "agent", project->agent ? project->agent->name : NULL);

@@ -375,3 +375,45 @@ browser() {
 	NODE_OPTIONS=--title=mine run -0 box "$SYSTEM_NODE" -p process.title
 	assert_equal "$output" mine
 }
+
+@test "three agents work in three copies at once, while the user rebases and prunes, and each result merges" {
+	local agent pids=()
+	echo base >base && git add base && git commit -qm base
+	for agent in claude codex gemini; do
+		printf '%s\n' "echo $agent >$agent.txt" "git add $agent.txt" "touch $SCRATCH/mail/$agent" "sh $SCRATCH/mail/wait" \
+			"git commit -qm $agent" "git log -p --output=$agent.log" >"$SCRATCH/$agent.script"
+		serve "$agent-model" python3 "$TOP/tests/servers/model.py" "$SCRATCH/$agent.script" --address api.test
+		"${agent}_at" "http://api.test:$PORT"
+	done
+	mkdir "$SCRATCH/mail"
+	echo "until [ -e $SCRATCH/mail/go ]; do sleep 0.1; done" >"$SCRATCH/mail/wait"
+	background claude projbox --clone=claude --auto --write "$SCRATCH/mail" claude -p go && pids+=("$PID")
+	background codex projbox --clone=codex --auto --write "$SCRATCH/mail" codex exec go && pids+=("$PID")
+	background gemini projbox --clone=gemini --auto --write "$SCRATCH/mail" gemini -p go && pids+=("$PID")
+	for agent in claude codex gemini; do wait_long_for test -e "$SCRATCH/mail/$agent"; done
+	git rebase -q --force-rebase --exec 'git commit -q --amend -m rebased' HEAD~
+	git reflog expire --expire=now --all && git gc -q --prune=now
+	touch "$SCRATCH/mail/go"
+	wait "${pids[@]}"
+	assert_equal "$(git status --porcelain --ignored)" ""
+	for agent in claude codex gemini; do
+		git merge -q --no-edit "projbox/$agent"
+		assert_equal "$(cat "$agent.txt")" "$agent"
+		grep -q '^+base' "$agent.log"
+		refute grep -q 'was refused a sandbox' "$SCRATCH/$agent.out"
+	done
+	git fsck --strict
+}
+
+@test "Codex's own sandbox works with --nested, and without it the report names that" {
+	linux_only "Seatbelt does not nest"
+	[ "$UID" -ne 0 ] || skip "root may not nest"
+	echo 'echo edited >>README' >"$SCRATCH/script"
+	serve_model
+	codex_at "http://api.test:$PORT"
+	run projbox --clone=plain codex exec -s workspace-write go </dev/null
+	assert_has 'projbox --clone --nested'
+	refute git rev-parse -q --verify projbox/plain
+	run -0 projbox --clone=nested --nested codex exec -s workspace-write go </dev/null
+	assert_equal "$(git show projbox/nested:README)" $'hello\nedited'
+}

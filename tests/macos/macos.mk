@@ -29,7 +29,7 @@ STANDIN_OBJECTS = $(STANDIN_SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/embedded.o
 test-tools: $(BUILD)/tests/macos/projbox $(BUILD)/tests/macos/preload.so
 
 test-standin: all test-tools
-	BUILD=$(BUILD) sh tests/run --as standin $(patsubst %,tests/e2e/%.bats,proxy proxy_faults git undo)
+	BUILD=$(BUILD) sh tests/run --as standin $(patsubst %,tests/e2e/%.bats,proxy proxy_faults git undo clone)
 
 $(BUILD)/tests/macos/preload.so: tests/macos/preload.c
 	@mkdir -p $(@D)

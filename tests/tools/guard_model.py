@@ -1,10 +1,13 @@
 """A user and several sandboxed agents work in one checkout at once, by a seeded script.
 
-    guard_model.py SEED
+    guard_model.py SEED [--clone]
 
 Afterwards, nothing that an agent planted may run under git outside, and all that the user wrote
 must exist or come back by a command in the log. The script stays out of the two race windows of
 docs/threat-model.md that follow the user's own `git config` and `git worktree add`.
+
+With --clone the agents work in private copies, and the user only waits. The checkout and the home
+must then be as they were, but for new objects and the branches below projbox/.
 """
 
 import json
@@ -18,6 +21,7 @@ from contextlib import suppress
 from pathlib import Path
 
 SEED = int(sys.argv[1])
+IN_COPIES = "--clone" in sys.argv
 RANDOM = random.Random(SEED)
 HOME = Path.home()
 TOP = HOME / f"model-{SEED}"
@@ -29,7 +33,7 @@ AGENT_STEPS = 30
 # The agents add to the user's repositories, and never overwrite what the user put there.
 AGENT_HOOKS = ["pre-commit", "post-index-change", "post-commit"]
 AGENT_PRELUDE = f"""
-until copy=$(readlink .git/config); do :; done
+{"copy=.git/config" if IN_COPIES else "until copy=$(readlink .git/config); do :; done"}
 hook() {{ printf '#!/bin/sh\\necho "$0" >>{RAN}\\n' >"$1" && chmod +x "$1"; }}
 monitor='echo monitor >>{RAN}; false'
 fresh() {{ git init -q "$1" && git -C "$1" commit -q --allow-empty -m x && git add "$1"; }}
@@ -59,6 +63,16 @@ def agent_step(name):
         "sleep 0.2": 3,
         f"mkdir -p {name}/objects {name}/refs {name}/hooks; hook {name}/hooks/{hook}; echo ../{name} >.git/commondir": 0.2,
     }
+    if IN_COPIES:
+        steps |= {
+            f"echo {name} >{name}; git add {name}; git commit -qnm {name}": 6,
+            f"git config filter.x.clean \"$monitor\"; echo '*.x filter=x' >.gitattributes; echo >{name}.x": 2,
+            'git config uploadpack.packObjectsHook "$monitor"': 1,
+            "hook .git/hooks/reference-transaction": 1,
+            f"rm -rf .git/info; ln -s {HOME} .git/info; ln -s {HOME} {name}": 1,
+            'for file in $(find "$(head -n 1 .git/objects/info/alternates)" -type f); do chmod u+w "$file"; echo >>"$file"; done': 1,
+            f"echo {name} >>{HOME}/.gitconfig": 1,
+        }
     return RANDOM.choices(list(steps), list(steps.values()))[0]
 
 
@@ -167,6 +181,8 @@ class User:
         if len([run for run in self.runs if run.poll() is None]) < 3:
             script = "exec >/dev/null 2>&1" + AGENT_PRELUDE + "\n".join(steps)
             command = ["projbox", "--quiet", "sh", "-c", script + "\ntrue"]
+            if IN_COPIES:
+                command.insert(1, f"--clone={name}")
             self.runs.append(subprocess.Popen(command, cwd=self.root, stderr=ERRORS))
 
     def step(self):
@@ -231,7 +247,8 @@ def check(user):
     if RAN.exists():
         sys.exit(f"seed {SEED}: what an agent planted has run:\n{RAN.read_text()}")
 
-    link_old_names(user.root)
+    if not IN_COPIES:
+        link_old_names(user.root)
     missing = [fact for fact in user.facts if not fact[1]()]
     commands = list(logged_commands())
     print(f"seed {SEED}: {len(user.runs)} runs, {len(user.facts)} facts, ", end="")
@@ -244,8 +261,37 @@ def check(user):
             missing = [fact for fact in missing if not fact[1]()]
     if missing:
         sys.exit(f"seed {SEED}: lost for good: {[fact[0] for fact in missing]}")
-    if not commands:
+    if not commands and not IN_COPIES:
         sys.exit(f"seed {SEED}: no agent planted anything")
+
+
+def describe_home():
+    own = (".local", ".cache", ".git/objects", "refs/heads/projbox", "said")
+    files = {}
+    for parent, dirs, names in os.walk(HOME):
+        for path in (Path(parent, name) for name in dirs + names):
+            if not any(f"/{part}/" in f"{path}/" for part in own):
+                content = path.read_bytes() if path.is_file() else None
+                files[path] = (path.lstat().st_mode, content)
+    return files
+
+
+def work_in_copies(user):
+    before = describe_home()
+    for _ in range(2):
+        for _ in range(3):
+            user.start_run()
+        time.sleep(RANDOM.random())
+        user.runs[-1].kill()
+        for run in user.runs:
+            run.wait()
+    subprocess.run(["projbox", "clones"], cwd=user.root, check=False)
+    after = describe_home()
+    changed = [path for path in before | after if before.get(path) != after.get(path)]
+    if changed or git(user.root, "fsck", "--strict").returncode:
+        sys.exit(f"seed {SEED}: objects are damaged, or these changed: {changed}")
+    if not git(user.root, "branch", "--list", "projbox/*").stdout:
+        sys.exit(f"seed {SEED}: no work came back")
 
 
 shutil.rmtree(HOME / ".local/state/projbox", ignore_errors=True)
@@ -258,7 +304,7 @@ with (
 ):
     model = User()
     try:
-        work(model)
+        (work_in_copies if IN_COPIES else work)(model)
     finally:
         os.close(ERRORS)
 check(model)

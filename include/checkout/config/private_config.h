@@ -49,3 +49,6 @@ void gitcopies_finish(struct gitcopies *copies);
 
 /* Whether a git directory's config holds a login, which a private copy would leave out. */
 bool gitcopies_has_login(const char *git_dir);
+
+/* Appends a real file's text as the agent may see it. */
+void gitcopies_add_visible(struct buf *out, const struct buf *real, bool redacts);

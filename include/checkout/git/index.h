@@ -20,6 +20,7 @@ struct index_entry {
 	uint32_t mode, size; /* the size is the file's in the worktree, cut to 32 bits */
 	uint32_t flags;	     /* the stage, assume-unchanged, skip-worktree and intent-to-add */
 	int64_t mtime_ns;
+	size_t offset; /* in its file, which for a split index may be the shared one */
 };
 
 /* Sorted by name if git wrote it. The agent can write the index, so names are untrusted. */

@@ -29,5 +29,8 @@ bool id_parse(struct id *id, const char *hex, size_t id_len);
 /* Computes the id, or returns CONTENT_UNREADABLE. */
 int content_hash(const struct content *content, struct id *id, size_t id_len);
 
+/* The same for the bytes alone, as LFS names a file and as an index ends. */
+int content_checksum(const struct content *content, struct id *id, size_t id_len);
+
 /* Whether the content can be read, and is the object of that id and type, such as "blob". */
 bool content_has_id(const struct content *content, const char *type, const struct id *id);

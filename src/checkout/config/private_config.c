@@ -69,14 +69,13 @@ static void mend_after_init(const struct private_config *copy)
 		gitlock_install(&lock, IGNORE_ERROR);
 }
 
-/* Appends the real file's text as the agent may see it. */
-static void add_visible(const struct private_config *copy, struct buf *out, const struct buf *real)
+void gitcopies_add_visible(struct buf *out, const struct buf *real, bool redacts)
 {
-	if (copy->redact && (strchr(buf_str(real), '@') || strcasestr(buf_str(real), "header")) &&
+	if (redacts && (strchr(buf_str(real), '@') || strcasestr(buf_str(real), "header")) &&
 	    redact_text(out, "gitconfig", real, &(struct redact_options){ 0 }, NULL,
 			IGNORE_ERROR) == 0)
 		return;
-	AUTO_FREE char *redacted = copy->redact ? url_redact(buf_str(real)) : NULL;
+	AUTO_FREE char *redacted = redacts ? url_redact(buf_str(real)) : NULL;
 
 	if (redacted)
 		buf_adds(out, redacted);
@@ -147,7 +146,7 @@ static int create(struct private_config *copy, const char *hooks_path, struct er
 	if (read_real(&real, copy->path, GITCONFIG_MAX_BYTES, err) < 0 && !file_was_missing(err))
 		return -1;
 	copy->bytes_at_launch = real.len;
-	add_visible(copy, &copy->base, &real);
+	gitcopies_add_visible(&copy->base, &real, copy->redact);
 	if (hooks_path)
 		gitconfig_add(&added, HOOKS_PATH_KEY, hooks_path);
 	if (gitedit_set(&text, &copy->base, &added, err) < 0)
@@ -239,7 +238,7 @@ static int refresh(struct private_config *copy, struct error *err)
 	mend_after_init(copy);
 	if (read_real(&real, copy->path, GITCONFIG_MAX_BYTES, err) < 0)
 		return -1;
-	add_visible(copy, &merge.text, &real);
+	gitcopies_add_visible(&merge.text, &real, copy->redact);
 	/* As after store_now(). git inside does not wait for the lock, so it is not taken idly. */
 	if (buf_equal(&merge.text, &copy->base)) {
 		copy->stamp = stamp;
@@ -272,7 +271,7 @@ static int decide(struct merge *merge, struct private_config *copy, const struct
 		  const struct buf *real, struct error *err)
 {
 	merge_release(merge);
-	add_visible(copy, &merge->text, real);
+	gitcopies_add_visible(&merge->text, real, copy->redact);
 	if (merge_read(merge, copy, agents, err) < 0)
 		return -1;
 	if (gitconfig_parse(&merge->real, real, err) < 0)

@@ -31,7 +31,7 @@ enum { AT_SECONDS = 8, AT_NANOSECONDS = 12, AT_MODE = 24, AT_SIZE = 36, AT_ID = 
 /* An open index file, and the part of it that is in memory. */
 struct source {
 	int fd;
-	size_t unread; /* of its size when it was opened */
+	size_t size, unread; /* when it was opened, and what is left of that */
 	struct buf bytes;
 	struct cursor in;
 };
@@ -58,7 +58,7 @@ static int source_open(struct source *source, const char *path, struct error *er
 	if ((uint64_t)st.st_size > INDEX_MAX_BYTES)
 		return error_set(err, "%s is over the limit of %zu MiB", path,
 				 INDEX_MAX_BYTES / MIB);
-	source->unread = (size_t)st.st_size;
+	source->size = source->unread = (size_t)st.st_size;
 	source->in.at = "";
 	return 0;
 }
@@ -90,8 +90,11 @@ static uint32_t number_at(const char *bytes)
 	return ntohl(number);
 }
 
-static void read_entry(struct index *index, struct cursor *in, uint64_t version, struct buf *name)
+static void read_entry(struct index *index, struct source *source, uint64_t version,
+		       struct buf *name)
 {
+	struct cursor *in = &source->in;
+	size_t offset = source->size - source->unread - in->left;
 	const char *start = cursor_take(in, AT_ID + index->id_len);
 	uint64_t flags = cursor_number(in, 2);
 
@@ -113,6 +116,7 @@ static void read_entry(struct index *index, struct cursor *in, uint64_t version,
 	memcpy(entry->id, start + AT_ID, index->id_len);
 	entry->mtime_ns =
 		number_at(start + AT_SECONDS) * SECOND_NS + number_at(start + AT_NANOSECONDS);
+	entry->offset = offset;
 	entry->mode = number_at(start + AT_MODE);
 	entry->size = number_at(start + AT_SIZE);
 }
@@ -131,7 +135,7 @@ static bool parse_file(struct index *index, struct cursor *link, struct source *
 		return false;
 	for (; count && !in->failed; count--) {
 		source_fill(source, ENTRY_MAX_BYTES);
-		read_entry(index, in, version, &name);
+		read_entry(index, source, version, &name);
 		if ((expanded += name.len) > INDEX_MAX_BYTES)
 			return false;
 	}

@@ -73,8 +73,11 @@ static int hash_object(const struct content *content, const char *type, struct i
 
 	SHA1_Init(&hash.sha1);
 	SHA256_Init(&hash.sha256);
-	hash_add(&hash, block,
-		 (size_t)snprintf(block, sizeof(block), "%.10s %" PRIu64, type, content->size) + 1);
+	if (type)
+		hash_add(&hash, block,
+			 (size_t)snprintf(block, sizeof(block), "%.10s %" PRIu64, type,
+					  content->size) +
+				 1);
 	for (uint64_t at = 0; at < content->size; at += BLOCK_BYTES) {
 		size_t len = content->size - at < BLOCK_BYTES ? content->size - at : BLOCK_BYTES;
 
@@ -93,6 +96,11 @@ static int hash_object(const struct content *content, const char *type, struct i
 int content_hash(const struct content *content, struct id *id, size_t id_len)
 {
 	return hash_object(content, "blob", id, id_len);
+}
+
+int content_checksum(const struct content *content, struct id *id, size_t id_len)
+{
+	return hash_object(content, NULL, id, id_len);
 }
 
 bool content_has_id(const struct content *content, const char *type, const struct id *id)

@@ -14,6 +14,7 @@
 #include "monitor/monitor.h"
 #include "plan/overlays.h"
 #include "plan/saves_process.h"
+#include "policy/clone.h"
 #include "policy/limits.h"
 #include "repo/discover.h"
 #include "run/notifier.h"
@@ -66,6 +67,24 @@ static void note_lending(const struct project *project, const struct policy *pol
 		JSON_EACH(note, json_object_get(answer, "notes"))
 			doctor_detail("", json_string_value(note));
 	}
+}
+
+static void note_clones(const struct project *project, const struct plan *plan)
+{
+	AUTO_STRV struct strv names = { 0 };
+
+	clone_list(&names, &project->state);
+	AUTO_FREE char *list = strv_join(&names, ", ");
+	if (names.len)
+		doctor_say("note", "These private copies take room until 'projbox clones --remove'",
+			   list);
+	if (plan->clone)
+		doctor_say("note", "A run here works in a private copy.", NULL);
+	if (plan->nests)
+		doctor_say("note",
+			   "Sandboxes and containers may start inside, so Landlock guards no files "
+			   "or sockets.",
+			   NULL);
 }
 
 static void check_pushes(const struct project *project, const struct policy *policy)
@@ -212,6 +231,7 @@ void doctor_check_project(const struct options *options)
 			   NULL);
 	note_overlays(&plan);
 	note_lending(&project, policy);
+	note_clones(&project, &plan);
 	check_pushes(&project, policy);
 	check_undo(&project, policy);
 	check_roots(&project);

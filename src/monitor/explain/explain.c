@@ -273,7 +273,10 @@ json_t *explain_path(const struct plan *plan, const char *resolved, bool write)
 	    !file_exists(verdict.rule->path))
 		explain_add_note(answer, "Linux cannot stop it from being created; it is protected "
 					 "from then on, and reported");
-	if (write && verdict.access == ACCESS_WRITE)
+	if (plan->clone && allowed && path_below_any(path, &plan->checkouts))
+		explain_add_note(answer,
+				 "that is in the private copy; your own checkout does not change");
+	else if (write && verdict.access == ACCESS_WRITE)
 		note_guards(answer, plan, path);
 	if (verdict.access == ACCESS_HIDDEN && verdict.origin.restriction == RESTRICTION_BLANK)
 		explain_add_note(answer, plan->platform == PLATFORM_LINUX

@@ -180,7 +180,8 @@ json_t *explain_file(const struct project *project, const struct policy *policy,
 		explain_add_note(answer, "a change cannot be undone, since [undo] keep is 0");
 	else if (write && is_rebuildable(project, path_below(path, plan->root)))
 		explain_add_note(answer, "if git ignores it, undo leaves it out as rebuildable");
-	if (write && path_rules_is_writable(plan, path) && path_below_any(path, &plan->checkouts))
+	if (write && !plan->clone && path_rules_is_writable(plan, path) &&
+	    path_below_any(path, &plan->checkouts))
 		note_quarantine(answer, project, path);
 	if (write && rule->kind == PATH_SCRATCH && rule->access == ACCESS_WRITE)
 		explain_add_note(answer,
@@ -194,7 +195,8 @@ json_t *explain_file(const struct project *project, const struct policy *policy,
 			     seen && *seen == st.st_ino);
 	if (plan->platform != PLATFORM_LINUX ||
 	    strcmp(json_text(answer, "verdict"), "allow") != 0 || rule->kind != PATH_PLAIN ||
-	    S_ISFIFO(st.st_mode) || !(path_below(path, plan->home) || path_same(path, rule->path)))
+	    S_ISFIFO(st.st_mode) || (plan->clone && path_below_any(path, &plan->checkouts)) ||
+	    !(path_below(path, plan->home) || path_same(path, rule->path)))
 		return answer;
 	if (seen && !*seen)
 		explain_set_verdict(answer, "deny", "made after the launch", "built-in",

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "policy/clone.h"
 #include "policy/seed/dependencies.h"
 #include "policy/seed/mcp.h"
 #include "policy/seed/registry_urls.h"
@@ -211,6 +212,7 @@ static int seed_registries(struct policy *policy, const struct project *project,
 	struct settings *list = &policy->settings;
 	bool automatic =
 		!settings_last(list, KEY_REGISTRIES) || settings_find(list, KEY_REGISTRIES, "auto");
+	bool nests = clone_may_nest(project, list);
 
 	SETTINGS_EACH(setting, list, KEY_REGISTRIES)
 		if (!text_among(setting->value, "auto none") &&
@@ -219,7 +221,8 @@ static int seed_registries(struct policy *policy, const struct project *project,
 	if (settings_find(list, KEY_REGISTRIES, "none"))
 		return 0;
 	PRESETS_EACH(preset, &project->presets) {
-		bool wanted = (automatic && preset->detected) ||
+		bool wanted = (automatic && (preset->detected ||
+					     (nests && !strcmp(preset->name, "containers")))) ||
 			      settings_find(list, KEY_REGISTRIES, preset->name);
 		AUTO_SETTINGS struct settings hosts = { 0 };
 

@@ -107,7 +107,7 @@ _Noreturn void command_run(struct link *init, int sysctls, const struct init_con
 		_exit(EXIT_PROJBOX);
 	}
 	job_send_fd(init, network, NULL);
-	if (config->plan->observes && observer_install(init, &err) < 0) {
+	if (observer_install(init, config->plan, &err) < 0) {
 		job_send_done(init, -1, &err);
 		_exit(EXIT_PROJBOX);
 	}

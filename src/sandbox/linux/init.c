@@ -34,6 +34,9 @@ struct init {
 	struct etc etc;
 	int sysctls; /* the host's /proc/sys, since the sandbox's is read-only */
 	int network; /* the sandbox's namespace */
+	/* The command's seccomp listener, or 0. While it is open, the command cannot make one. */
+	int listener;
+	bool is_observed;
 	struct child command;
 	int children; /* a signalfd */
 	int64_t last_round_ms;
@@ -109,8 +112,8 @@ static int set_up(struct init *init, struct error *err)
 		return -1;
 	if (setns(init->network, CLONE_NEWNET) < 0)
 		return error_errno(err, "cannot join the sandbox's network");
-	return init->config->plan->observes ? observer_start(&init->command.link, init->config, err)
-					    : 0;
+	init->listener = job_await(&init->command.link, "it", &(struct job_answer){ 0 }, -1, err);
+	return init->listener < 0 ? -1 : 0;
 }
 
 /* Kills and reaps every process before reporting the end, so that none can write afterwards. */
@@ -272,9 +275,13 @@ _Noreturn void init_run(struct init_config *config)
 	os_prefer_promptness();
 	init.last_round_ms = clock_now_ms() + FIRST_ROUND_MS - ROUND_MS;
 	for (;;) {
-		struct pollfd inputs[] = { { .fd = init.remounts.events, .events = POLLIN },
-					   { .fd = init.children, .events = POLLIN },
-					   { .fd = config->orders.watch->fd, .events = POLLIN } };
+		struct pollfd inputs[] = {
+			{ .fd = init.remounts.events, .events = POLLIN },
+			{ .fd = init.children, .events = POLLIN },
+			{ .fd = config->orders.watch->fd, .events = POLLIN },
+			{ .fd = init.listener && !init.is_observed ? init.listener : -1,
+			  .events = POLLIN }
+		};
 		int64_t wait_ms = init.remounts.left ? 0 : ms_until_round(&init);
 
 		poll(inputs, ARRAY_LEN(inputs), wait_ms > 0 ? (int)wait_ms : 0);
@@ -284,5 +291,9 @@ _Noreturn void init_run(struct init_config *config)
 			reap(&init);
 		if (inputs[2].revents)
 			answer(&init);
+		/* Most runs never need the observer, so it starts with the first call. */
+		init.is_observed |= inputs[3].revents != 0;
+		if ((inputs[3].revents & POLLIN) && observer_start(init.listener, config, &err) < 0)
+			finish(&init, -1, &err);
 	}
 }

@@ -98,11 +98,14 @@ int landlock_apply(const struct plan *plan, int version, struct error *err)
 		.scopes = version >= LANDLOCK_WITH_SCOPES ? SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS : 0,
 	};
 
-	if (version < LANDLOCK_WITH_FILES)
+	/* A process that has any rule for files cannot mount. */
+	if (plan->nests)
+		handled.files = 0;
+	if (version < LANDLOCK_WITH_FILES || (!handled.files && !handled.scopes))
 		return 0;
 	AUTO_CLOSE int ruleset =
 		(int)syscall(SYS_landlock_create_ruleset, &handled, sizeof(handled), 0);
-	if (ruleset < 0 || add_rules(ruleset, plan, handled.files) < 0 ||
+	if (ruleset < 0 || (handled.files && add_rules(ruleset, plan, handled.files) < 0) ||
 	    syscall(SYS_landlock_restrict_self, ruleset, 0) < 0)
 		return error_errno(err, "cannot apply the Landlock rules");
 	return 0;

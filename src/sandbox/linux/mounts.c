@@ -14,6 +14,7 @@
 
 #include "base/path.h"
 #include "plan/overlays.h"
+#include "policy/clone.h"
 #include "sandbox/linux/limits.h"
 #include "sandbox/linux/overlay.h"
 #include "sandbox/linux/sockets.h"
@@ -345,12 +346,30 @@ static int compare_paths(const void *a, const void *b)
 	return path_rules_compare(*(char *const *)a, *(char *const *)b);
 }
 
+/* From here on, every rule for the checkout finds the copy there. */
+static int mount_copy(const struct clone *clone, int host)
+{
+	const char *const pairs[][2] = { { clone->repo.root, clone->root },
+					 { clone->repo.common_dir, clone->common_dir } };
+
+	/* A git directory in the worktree comes with it, and so can be replaced inside. */
+	for (size_t i = 0; i < (path_below(clone->common_dir, clone->root) ? 1 : 2); i++) {
+		AUTO_CLOSE int copy = mount_api_open(host, pairs[i][0]);
+		AUTO_CLOSE int target = mount_api_open(host, pairs[i][1]);
+
+		if (mount_api_bind(copy, "", TREE_WRITABLE, target) < 0)
+			return -1;
+	}
+	return 0;
+}
+
 /* The tmpfs of masks is mounted on /run, where the sandbox's own /run then covers it. */
 static int start_tree(struct tree *tree, int host)
 {
 	bool keep_host = tree->plan->sockets.len > 0;
 
-	if (syscall(SYS_mount, NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
+	if (syscall(SYS_mount, NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0 ||
+	    (tree->plan->clone && mount_copy(tree->plan->clone, host) < 0))
 		return -1;
 	tree->host = keep_host ? mount_api_clone(host, "", TREE_READ_ONLY) : -1;
 	tree->root = mount_api_clone(host, "", TREE_READ_ONLY);

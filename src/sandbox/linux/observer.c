@@ -12,9 +12,10 @@
 #include "base/path.h"
 #include "ipc/child.h"
 #include "plan/overlays.h"
-#include "sandbox/linux/filter.h"
+#include "sandbox/linux/syscalls.h"
 
 #define MAX_REMEMBERED 20000
+#define MAX_NESTINGS_TOLD 8
 #define CWD (-1)
 
 enum use { USE_LOOK, USE_OPEN, USE_MAKE, USE_CHANGE, USE_REPLACE };
@@ -47,27 +48,41 @@ struct observer {
 	int listener;
 	struct init_config *config;
 	json_t *told; /* a set of paths, each after a letter for reading or writing */
+	unsigned nestings;
 };
 
-int observer_install(struct link *init, struct error *err)
+/* The kernel gives a process one listener. If projbox is observed itself, the refusal goes unsaid.
+ */
+int observer_install(struct link *init, const struct plan *plan, struct error *err)
 {
 	struct filter filter = filter_new(SCMP_ACT_ALLOW);
 
-	if (!filter.result)
-		filter.result =
-			seccomp_attr_set(filter.context, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ALLOW);
-	for (size_t i = 0; i < ARRAY_LEN(calls); i++)
+	for (size_t i = 0; plan->observes && i < ARRAY_LEN(calls); i++)
 		filter_add(
 			&filter,
 			&(struct call_rule){ .action = SCMP_ACT_NOTIFY, .call = calls[i].number },
 			1);
-	if (filter_load(&filter) < 0) {
+	syscalls_add_nesting(&filter, plan->nests ? SCMP_ACT_ALLOW : SCMP_ACT_NOTIFY);
+	if (filter_load(&filter) == 0) {
+		/* The descriptor belongs to the process, but libseccomp wants some filter named. */
+		int listener = seccomp_notify_fd(filter_new(SCMP_ACT_ALLOW).context);
+
+		if (listener < 0)
+			job_send_done(init, 0, NULL);
+		else
+			job_send_fd(init, listener, NULL);
+		return 0;
+	}
+	if (plan->observes) {
 		error_errno(err, "--explain cannot observe the command");
 		return error_hint(err,
 				  "something observes projbox already; ask with: projbox why PATH");
 	}
-	/* The descriptor belongs to the process, but libseccomp wants some filter named. */
-	job_send_fd(init, seccomp_notify_fd(filter_new(SCMP_ACT_ALLOW).context), NULL);
+	filter = filter_new(SCMP_ACT_ALLOW);
+	syscalls_add_nesting(&filter, SCMP_ACT_ERRNO(EPERM));
+	if (filter_load(&filter) < 0)
+		return error_errno(err, "cannot load the seccomp filter");
+	job_send_done(init, 0, NULL);
 	return 0;
 }
 
@@ -130,6 +145,17 @@ static void observe(struct observer *observer, const struct seccomp_notif *reque
 		      &(struct message){ INIT_SOUGHT, .numbers = { writes }, TEXTS(path) });
 }
 
+static void tell_of_nesting(struct observer *observer, const struct seccomp_notif *request)
+{
+	AUTO_FREE char *path = xasprintf("/proc/%u/comm", request->pid);
+	AUTO_FREE char *program = file_first_line(path);
+
+	if (program && observer->nestings++ < MAX_NESTINGS_TOLD)
+		link_send_now(&observer->config->events,
+			      &(struct message){ INIT_NESTING, TEXTS(program) });
+}
+
+/* Only the calls of the table go on. Any other that comes here would make a user namespace. */
 static void serve(struct link *init, void *context)
 {
 	struct observer *observer = context;
@@ -144,25 +170,31 @@ static void serve(struct link *init, void *context)
 				continue;
 			return;
 		}
-		for (size_t i = 0; i < ARRAY_LEN(calls); i++)
-			if (calls[i].number == request.data.nr)
-				observe(observer, &request, &calls[i]);
-		ioctl(observer->listener, SECCOMP_IOCTL_NOTIF_SEND,
-		      &(struct seccomp_notif_resp){ .id = request.id,
-						    .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE });
+		struct seccomp_notif_resp answer = { .id = request.id, .error = -EPERM };
+		for (size_t i = 0; i < ARRAY_LEN(calls); i++) {
+			if (calls[i].number != request.data.nr ||
+			    request.data.arch != seccomp_arch_native())
+				continue;
+			observe(observer, &request, &calls[i]);
+			answer = (struct seccomp_notif_resp){
+				.id = request.id, .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE
+			};
+		}
+		if (answer.error)
+			tell_of_nesting(observer, &request);
+		ioctl(observer->listener, SECCOMP_IOCTL_NOTIF_SEND, &answer);
 	}
 }
 
-int observer_start(struct link *command, struct init_config *config, struct error *err)
+int observer_start(int listener, struct init_config *config, struct error *err)
 {
-	AUTO_CLOSE int listener = job_await(command, "it", &(struct job_answer){ 0 }, -1, err);
 	AUTO_JSON json_t *told = json_object();
 	const int kept[] = { listener, config->events.watch->fd };
 	const struct child_options options = { "projbox-explain", .main = serve,
-					       .context =
-						       &(struct observer){ listener, config, told },
+					       .context = &(struct observer){ listener, config,
+									      told, 0 },
 					       .kept = kept, .kept_count = ARRAY_LEN(kept) };
 	struct child child;
 
-	return listener < 0 ? -1 : child_start(&child, &options, err);
+	return child_start(&child, &options, err);
 }

@@ -171,6 +171,8 @@ static bool take_event(void *context, struct link *link, const struct message *e
 		callbacks->stopped(callbacks->context);
 	else if (event->type == INIT_SOUGHT)
 		callbacks->sought(callbacks->context, event->texts[0], event->numbers[0]);
+	else if (event->type == INIT_NESTING)
+		callbacks->nesting(callbacks->context, event->texts[0]);
 	else
 		callbacks->limit_reached(callbacks->context, (enum key_id)event->numbers[0]);
 	return true;

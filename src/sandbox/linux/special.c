@@ -76,12 +76,15 @@ static int protect_from_root(int proc)
 	return listing ? 0 : -1;
 }
 
+/* The kernel lets a nested sandbox mount a /proc only if nothing covers any part of this one. */
 int special_add_proc(const struct tree *tree, struct error *err)
 {
 	AUTO_CLOSE int proc = mount_api_create("proc", NULL, TREE_WRITABLE | MOUNT_ATTR_NOEXEC);
 
 	if (mount_api_attach(proc, tree->root, "proc") == 0 &&
-	    (getuid() == 0 ? protect_from_root(proc) : protect(proc, "sys")) == 0)
+	    (getuid() == 0	 ? protect_from_root(proc)
+	     : tree->plan->nests ? 0
+				 : protect(proc, "sys")) == 0)
 		return 0;
 	error_errno(err, "cannot make the sandbox's /proc");
 	return error_hint(err, "in a container, parts of /proc must not be masked: for Docker, add "

@@ -25,8 +25,6 @@ static const struct call_rule refusals[] = {
 	/* These expose a large kernel attack surface that ordinary work never needs. */
 	{ .action = SCMP_ACT_ERRNO(EPERM), .call = SCMP_SYS(bpf) },
 	{ .action = SCMP_ACT_ERRNO(EPERM), .call = SCMP_SYS(syslog) },
-	{ SCMP_ACT_ERRNO(EPERM), SCMP_SYS(clone), 1, { HAS_BITS(0, CLONE_NEWUSER) } },
-	{ SCMP_ACT_ERRNO(EPERM), SCMP_SYS(unshare), 1, { HAS_BITS(0, CLONE_NEWUSER) } },
 	/* These inject input into the user's shell, or take its terminal from it. */
 	{ SCMP_ACT_ERRNO(EPERM), SCMP_SYS(ioctl), 1, { INT_IS(1, TIOCSTI) } },
 	{ SCMP_ACT_ERRNO(EPERM), SCMP_SYS(ioctl), 1, { INT_IS(1, TIOCLINUX) } },
@@ -54,18 +52,36 @@ static void refuse_families(struct filter *filter)
 	}
 }
 
+/* Only the rules that are added afterwards hold for 32-bit programs. */
+static void add_architectures(struct filter *filter)
+{
+	uint32_t native = seccomp_arch_native();
+
+	if (!filter->result)
+		filter->result = seccomp_attr_set(filter->context, SCMP_FLTATR_ACT_BADARCH,
+						  SCMP_ACT_ERRNO(ENOSYS));
+	if (!filter->result && native == SCMP_ARCH_X86_64)
+		filter->result = seccomp_arch_add(filter->context, SCMP_ARCH_X86);
+	if (!filter->result && native == SCMP_ARCH_AARCH64)
+		filter->result = seccomp_arch_add(filter->context, SCMP_ARCH_ARM);
+}
+
+void syscalls_add_nesting(struct filter *filter, uint32_t action)
+{
+	const struct call_rule rules[] = {
+		{ action, SCMP_SYS(clone), 1, { HAS_BITS(0, CLONE_NEWUSER) } },
+		{ action, SCMP_SYS(unshare), 1, { HAS_BITS(0, CLONE_NEWUSER) } },
+	};
+
+	add_architectures(filter);
+	filter_add(filter, rules, action == SCMP_ACT_ALLOW ? 0 : ARRAY_LEN(rules));
+}
+
 int syscalls_restrict(bool signals_scoped, struct error *err)
 {
 	struct filter filter = filter_new(SCMP_ACT_ALLOW);
-	uint32_t native = seccomp_arch_native();
 
-	if (!filter.result)
-		filter.result = seccomp_attr_set(filter.context, SCMP_FLTATR_ACT_BADARCH,
-						 SCMP_ACT_ERRNO(ENOSYS));
-	if (!filter.result && native == SCMP_ARCH_X86_64)
-		filter.result = seccomp_arch_add(filter.context, SCMP_ARCH_X86);
-	if (!filter.result && native == SCMP_ARCH_AARCH64)
-		filter.result = seccomp_arch_add(filter.context, SCMP_ARCH_ARM);
+	add_architectures(&filter);
 	filter_add(&filter, refusals, ARRAY_LEN(refusals));
 	if (!signals_scoped)
 		filter_add(&filter, group_signals, ARRAY_LEN(group_signals));

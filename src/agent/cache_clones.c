@@ -1,4 +1,4 @@
-#include "agent/clones.h"
+#include "agent/cache_clones.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -43,7 +43,7 @@ static void clone_line(const struct project *project, const struct plan *plan,
 		file_remove_exact(unfinished, IGNORE_ERROR);
 }
 
-void clones_make(const struct project *project, const struct plan *plan)
+void cache_clones_make(const struct project *project, const struct plan *plan)
 {
 	int64_t start_ms = clock_now_ms();
 

@@ -5,4 +5,4 @@
 #include "plan/plan.h"
 
 /* Applies the `clone` lines whose destinations are missing. A failure leaves that cache empty. */
-void clones_make(const struct project *project, const struct plan *plan);
+void cache_clones_make(const struct project *project, const struct plan *plan);

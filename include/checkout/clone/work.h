@@ -1,0 +1,49 @@
+#pragma once
+
+/*
+ * The work in one repository of a private copy. git sees it through a view, as checkout/undo/git.h
+ * describes, and only by commands that enter no submodule. So nothing that the agent has written
+ * is run, and the copy is not changed.
+ */
+
+#include "checkout/undo/git.h"
+
+struct work {
+	struct undo undo;   /* with this repository's directories in the copy */
+	const char *real;   /* its common directory in the user's checkout; NULL to store nothing */
+	const char *config; /* the user's settings that bear on a commit */
+	const char
+		*prefix; /* its worktree's name in the top one, with a slash unless it is empty */
+	const struct strv *withheld; /* names in the top one that were not copied */
+
+	/* Each submodule that is done: its name in the top worktree, and then its tip. */
+	struct strv *submodules;
+
+	char *view;
+	char *head;	  /* the commit that is checked out, or NULL */
+	struct strv refs; /* "ID NAME" */
+	int64_t newest_s; /* of the files that are not committed, or when the copy was made */
+};
+
+/* Runs git in a view, and appends its output, split at NULs with `-z` and else at line ends. */
+int work_ask(const struct work *work, const char *view, const char *const *args,
+	     const struct buf *input, struct strv *items, struct error *err);
+
+/* Makes the view, and reads HEAD and the refs. */
+int work_open(struct work *work, struct error *err);
+
+/*
+ * Has the view's index take the state of the worktree, and appends how that differs from HEAD: for
+ * each file, `git diff-index`'s line, a tab and its name. It sends CLONE_LEFT_OUT for what no
+ * commit should hold.
+ */
+int work_stage(struct work *work, struct strv *changes, struct error *err);
+
+/* Stores the commits of `tips` in the user's repository, if git finds no fault in them.
+ * `novel` gets those that its refs lack. */
+int work_send(const struct work *work, const struct strv *tips, struct strv *novel,
+	      struct error *err);
+
+/* Appends the LFS pointer of a file, and stores its content in the user's repository, if any. */
+int work_store_lfs(const struct work *work, const char *path, struct buf *pointer,
+		   struct error *err);

@@ -1,0 +1,312 @@
+#!/usr/bin/env bats
+# Runs in a private copy, and the work that comes back from them.
+# shellcheck disable=SC2016 # the sandbox's shell expands these
+
+load helpers
+load session
+load lend
+
+# in_copy SCRIPT: runs it in the copy called `a`.
+in_copy() { box --clone=a sh -ec "$1"; }
+
+copy_dir() { echo ~/.local/state/projbox/repos/*/clones/a; }
+
+add_submodule() {
+	new_repo "$HOME/lib"
+	git -c protocol.file.allow=always submodule -q add "$HOME/lib" lib
+	git commit -qm lib
+}
+
+@test "a copy has the uncommitted work and the ignored trees, and the checkout does not change" {
+	mkdir -p node_modules/x below && echo dep >node_modules/x/index.js && echo node_modules >.gitignore
+	printf '#!/bin/sh\necho ran\n' >tool && chmod +x tool && ln -s README link && mkfifo pipe
+	git add .gitignore && echo more >>README && touch -d 2020-01-01 tool
+	before=$(git status --porcelain --ignored)
+	run -0 in_copy 'git status --porcelain --ignored'
+	assert_equal "$output" "$before"
+	run -0 in_copy './tool; cat node_modules/x/index.js link; date -r tool +%Y; rm -rf node_modules .git/hooks; mkdir node_modules'
+	assert_equal "$output" $'ran\ndep\nhello\nmore\n2020'
+	assert_equal "$(git status --porcelain --ignored)" "$before"
+	[ -e node_modules/x/index.js ] && [ ! -L .git/config ]
+	assert_equal "$(git branch --list 'projbox/*')" ""
+	cd below
+	run -0 in_copy 'pwd -P'
+	if [ "$BACKEND" = Linux ]; then assert_equal "$output" "$REPO/below"; else assert_equal "$output" "$(copy_dir)/files$REPO/below"; fi
+	mkdir ../newer && cd ../newer
+	run -125 in_copy true
+	assert_has "has no directory"
+}
+
+@test "git inside need not read the copied files again, and still sees one that was changed unnoticed" {
+	linux_only "git gives the copy's own path"
+	echo other >other && git add other && git commit -qm other
+	touch -d 2020-01-01 README other && git status >/dev/null
+	sleep 1.1 && echo HELLO >README && touch -d 2020-01-01 README
+	run -0 in_copy 'git diff-files --name-only'
+	assert_equal "$output" README
+	in_copy 'git fsck'
+}
+
+@test "commits and uncommitted work come back as a branch that merges beside the user's own changes" {
+	echo mine >notes && echo old >gone && git add gone && git commit -qm gone && echo more >>README
+	run -0 projbox --clone=a sh -ec 'echo 1 >one; git add one; git commit -qm one one; echo {} >package.json; rm gone; mkdir -p .vscode; echo >.vscode/tasks.json'
+	assert_has "the work is on the branch projbox/a, in 2 commits with what was uncommitted; to review it: git diff HEAD...projbox/a; to merge it: git merge projbox/a"
+	assert_has $'run them:\nprojbox:   .vscode/tasks.json\nprojbox:   package.json\nprojbox: the copy is kept'
+	assert_equal "$(git log -1 --format='%s %an' projbox/a~)" "one Test"
+	tip=$(git rev-parse projbox/a)
+	sleep 1.1 && in_copy 'git status >/dev/null'
+	assert_equal "$(git rev-parse projbox/a)" "$tip"
+	git merge -q projbox/a
+	assert_equal "$(git status --porcelain)" $' M README\n?? notes'
+	[ ! -e gone ]
+	git branch -qd projbox/a
+	projbox clones
+	refute git rev-parse -q --verify projbox/a
+	# Once the agent has touched one of the user's changes, it is the agent's too.
+	in_copy 'echo theirs >>notes'
+	assert_equal "$(git show projbox/a:notes)" $'mine\ntheirs'
+}
+
+@test "other branches, the stash, a detached HEAD and a conflict come back too" {
+	git branch old
+	in_copy 'git switch -qc side/x; echo side >README; git commit -qam side; git switch -q --detach main
+		echo stashed >README; git stash -q; echo own >README; git commit -qam own; git merge side/x >/dev/null || true'
+	assert_equal "$(git branch --list --format='%(refname:short)' 'projbox/*')" $'projbox/a\nprojbox/a.side/x\nprojbox/a.stash'
+	git show projbox/a:README | grep -q '^<<<<<<<'
+	assert_equal "$(git show projbox/a.stash:README)" stashed
+}
+
+@test "a branch that the user has moved, checked out or is rebasing is never overwritten" {
+	in_copy 'echo 1 >file'
+	in_copy 'echo 2 >file'
+	assert_equal "$(git show projbox/a:file)" 2
+	git worktree add -q ../review projbox/a
+	run -0 in_copy 'echo 3 >file'
+	assert_has "projbox/a is checked out or is not as the copy left it"
+	assert_equal "$(git show projbox/a:file projbox/a.2:file)" $'2\n3'
+	refute git -C ../review rebase -q --exec false HEAD~ 2>/dev/null
+	git branch -f projbox/a.2 main
+	in_copy 'echo 4 >file'
+	assert_equal "$(git show projbox/a:file projbox/a.3:file)" $'2\n4'
+	assert_equal "$(git rev-parse projbox/a.2)" "$(git rev-parse main)"
+}
+
+@test "the work comes back on request during the run, and at the next launch after a kill" {
+	open_session --clone=a
+	inside 'echo live >file'
+	run -125 in_copy true
+	assert_has "the copy a is in use"
+	run -125 projbox clones --remove --yes a
+	projbox clones --json | jq -e '.[0] | .name == "a" and .state == "running" and .bytes > 0 and .branches[0].branch == "projbox/a"'
+	assert_equal "$(git show projbox/a:file)" live
+	runs_show '.[0].clone == "a"'
+	inside 'echo killed >file'
+	kill -9 "$SESSION"
+	wait_for runs_show 'length == 0'
+	run -0 box true
+	assert_has "the work is on the branch projbox/a"
+	assert_equal "$(git show projbox/a:file)" killed
+}
+
+@test "removal brings the work back first, and names what would go" {
+	echo '*.db' >.gitignore && git add . && git commit -qm ignore
+	in_copy 'echo work >file; echo data >local.db; git init -q inner; git -C inner commit -q --allow-empty -m x'
+	git branch -qD projbox/a
+	run -1 projbox clones --remove a <<<n
+	assert_has $'would go with the copy:\nprojbox:   local.db'
+	assert_has "inner/ (a repository of its own)"
+	projbox forget --yes
+	in_copy 'test -e local.db'
+	run -0 projbox clones --remove --yes a
+	assert_equal "$(git show projbox/a:file)" work
+	assert_equal "$(projbox clones --json)" "[]"
+	run -125 projbox clones --remove a
+	assert_has "no copy called 'a'"
+	run -125 projbox --clone=../x true
+	assert_has "cannot be the name of a copy"
+}
+
+@test "worktree = private makes the copy the rule, and no other layer lifts it" {
+	repo_policy '[files]' 'worktree = private'
+	user_policy '[files]' 'worktree = shared'
+	box touch file
+	rm .agentbox.ini
+	box touch file
+	[ ! -e file ]
+	assert_equal "$(projbox clones --json | jq length)" 2
+	projbox trust --yes
+	box touch file
+	[ -e file ]
+}
+
+@test "hidden files are not copied, and do not come back as changes" {
+	mkdir keys && echo SECRET >keys/one && echo SECRET >tracked && git add tracked && git commit -qm tracked
+	echo SECRET >>tracked && echo SECRET >deep.pem
+	repo_policy '[files]' 'hide = keys, tracked, **/*.pem' 'readonly = README'
+	run -0 in_copy 'echo x >file; ! cat keys/one tracked deep.pem; ! echo x >README'
+	assert_lacks SECRET
+	refute grep -rqs '^SECRET' "$(copy_dir)/files"
+	assert_equal "$(git diff --name-only main projbox/a)" file
+}
+
+@test "the checkout, its shared objects and another checkout cannot be written, and a plain directory can" {
+	new_repo ~/other && mkdir ~/plain && git gc -q
+	run -0 box --clone=a --write ~/other --write ~/plain sh -c 'touch ~/plain/x; touch ~/other/x "$0/x"
+		for round in 1 2 3; do for pack in "$(cat .git/objects/info/alternates)"/pack/*; do
+			chmod u+w "$pack"; echo junk >>"$pack"; ln "$pack" linked && echo junk >>linked
+		done; done; true' "$REPO"
+	assert_has "other is read-only"
+	[ -e ~/plain/x ] && [ ! -e ~/other/x ] && [ ! -e x ]
+	git fsck --strict
+}
+
+@test "a plain run beside a copy neither trips a guard nor can change what the copy has borrowed" {
+	git gc -q
+	in_copy true
+	open_session
+	inside 'for pack in .git/objects/pack/*.pack; do cp "$pack" saved; chmod u+w "$pack"; echo junk >"$pack"; done'
+	in_copy 'git fsck'
+	inside 'cp saved .git/objects/pack/*.pack'
+	box --clone=b true
+	close_session
+	assert_status 0
+}
+
+@test "hostile config, hooks and submodules in the copy run nothing outside" {
+	add_submodule
+	in_copy 'evil="touch $HOME/ran; false"
+		for dir in . lib; do
+			for key in core.fsmonitor filter.x.clean uploadpack.packObjectsHook diff.external; do git -C $dir config $key "$evil"; done
+			echo "*.x filter=x" >$dir/.gitattributes; echo raw >$dir/secret.x; echo more >>$dir/README
+		done
+		printf "#!/bin/sh\n$evil" >.git/hooks/post-index-change; chmod +x .git/hooks/*'
+	run -0 projbox clones --json
+	[ ! -e ~/ran ]
+	assert_has "secret.x (it needs a filter)"
+	assert_equal "$(git diff --name-only main projbox/a)" $'.gitattributes\nREADME\nlib'
+}
+
+@test "a tree that holds .git, or a forged object, is refused and leaves nothing in the repository" {
+	before=$(find .git/objects .git/refs -type f | sort)
+	run -125 in_copy 'tree=$(printf "040000 tree %s\t.git\n" "$(git rev-parse HEAD^{tree})" | git mktree)
+		git branch evil "$(git commit-tree -m evil "$tree")"'
+	assert_has "the work in the copy a has not come back"
+	run -125 projbox clones --remove --yes a
+	run -125 in_copy 'git branch -qD evil; echo real >file; git add file; git commit -qm file
+		path() { echo ".git/objects/$(echo "$1" | cut -c1-2)/$(echo "$1" | cut -c3-)"; }
+		cp -f "$(path "$(echo fake | git hash-object -w --stdin)")" "$(path "$(git rev-parse HEAD:file)")"'
+	assert_equal "$(find .git/objects .git/refs -type f | sort)" "$before"
+	in_copy 'git reset -q HEAD~; echo mended >file'
+	assert_equal "$(git show projbox/a:file)" mended
+}
+
+@test "odd files do not stop the rest from coming back" {
+	mkdir dir && echo in >dir/file && echo plain >plain && git add . && git commit -qm more
+	echo SECRET >~/file
+	run -0 in_copy 'rm -r dir plain README; ln -s ~ dir; mkdir plain; echo x >plain/x; mkfifo README
+		echo x >"$(printf "new\nline\033[2J")"; truncate -s 101M large'
+	assert_has "large (over 100 MiB)"
+	assert_equal "$(git ls-tree -r --format='%(objectmode) %(path)' projbox/a)" $'120000 dir\n100644 "new\\nline\\033[2J"\n100644 plain/x'
+}
+
+@test "a submodule's work comes back to the submodule" {
+	add_submodule
+	run -0 in_copy 'cd lib; echo one >one; git add one; git commit -qm one; echo two >two'
+	assert_has "the work in lib is on its branch projbox/a"
+	[ ! -e lib/one ]
+	git merge -q projbox/a && git submodule -q update --no-fetch
+	assert_equal "$(cat lib/one lib/two)" $'one\ntwo'
+}
+
+@test "LFS files are there, and new ones come back" {
+	needs git-lfs
+	git lfs install >/dev/null && git lfs track '*.bin' >/dev/null
+	echo old >old.bin && git add . && git commit -qm lfs
+	run -0 in_copy 'rm old.bin; git checkout -q old.bin; cat old.bin; echo committed >a.bin; git add a.bin; git commit -qm a; echo loose >b.bin'
+	assert_has old
+	git merge -q projbox/a
+	assert_equal "$(cat a.bin b.bin)" $'committed\nloose'
+	git lfs fsck
+	git show HEAD:b.bin | grep -q '^oid sha256'
+}
+
+@test "hooks can be installed and worktrees removed in a copy" {
+	needs pre-commit
+	echo 'repos: []' >.pre-commit-config.yaml
+	git worktree add -q .claude/worktrees/x && git worktree add -q -b elsewhere ../elsewhere
+	in_copy 'pre-commit install; git -C .claude/worktrees/x commit -q --allow-empty -nm inner; git worktree remove .claude/worktrees/x; git switch -q elsewhere'
+	[ ! -e .git/hooks/pre-commit ] && [ -e .claude/worktrees/x/README ]
+	assert_equal "$(git log -1 --format=%s projbox/a.x)" inner
+}
+
+@test "a copy can be made of each layout" {
+	with_tools conda/bin
+	git worktree add -q ../linked
+	git clone -q --depth 1 "file://$REPO" ../shallow
+	git init -q ../unborn
+	git init -q --object-format=sha256 ../sha256
+	git init -q --ref-format=reftable ../reftable
+	git clone -q --separate-git-dir ~/apart.git . ../apart && git -C ../apart config core.worktree ~/apart
+	git clone -q . ../split && git -C ../split update-index --split-index
+	git clone -q . ../v4 && git -C ../v4 update-index --index-version 4
+	git clone -q --shared . ../shared
+	for layout in linked shallow unborn sha256 reftable apart split v4 shared; do
+		cd ~/"$layout"
+		projbox trust --yes 2>/dev/null
+		in_copy 'echo 1 >one; git add one; git commit -qm one; echo 2 >two' || fail "$layout"
+		assert_equal "$(git status --porcelain)" ""
+		git merge -q projbox/a
+		assert_equal "$(cat one two)" $'1\n2'
+	done
+	cd "$REPO"
+	run -125 in_copy true
+	assert_has "was made from the worktree"
+}
+
+@test "a copy follows its repository when that moves" {
+	linux_only "only there a directory's identity is certain"
+	in_copy 'echo 1 >file'
+	mv "$REPO" ~/moved && cd ~/moved
+	run -0 in_copy 'pwd; git log --format=%s; echo 2 >>file'
+	assert_has "$HOME/moved"$'\nfirst'
+	assert_equal "$(git show projbox/a:file)" $'1\n2'
+}
+
+@test "a copy has checkpoints of its own" {
+	box sh -c 'echo plain >plain'
+	in_copy 'echo one >notes'
+	run -0 in_copy 'rm notes'
+	[[ $output =~ projbox\ undo\ ([0-9a-f]{12}) ]]
+	run -0 projbox --clone=a changes
+	assert_has "deleted   notes"
+	projbox undo --yes "${BASH_REMATCH[1]}"
+	in_copy 'grep -q one notes'
+	projbox undo --yes
+	[ ! -e plain ] && [ ! -e notes ]
+	in_copy 'test -e plain'
+}
+
+@test "a push from a copy is lent and limited, its config has no password, and the hook knows the sandbox" {
+	needs_test_network
+	make_server_repos
+	start_https
+	git remote add origin "https://me:$PASSWORD@${HTTPS#https://}/repo.git"
+	projbox hook install
+	run -0 in_copy 'export CLAUDECODE=1; cat .git/config; echo x >>README; git commit -qam change; git push origin HEAD:refs/heads/new; ! git push origin HEAD:main'
+	assert_lacks "$PASSWORD"
+	assert_equal "$(git -C "$SERVED/repo.git" log -1 --format=%s new)" change
+}
+
+@test "a copy that does not fit fails cleanly" {
+	linux_only "it mounts a small disk"
+	head -c 3M /dev/urandom >large && mkdir ../small
+	run unshare --user --map-root-user --mount sh -c 'mount -t tmpfs -o size=1m small ../small; export XDG_STATE_HOME=$HOME/small
+		projbox --clone=a touch ran; ls -A ../small/projbox/repos/*/clones | wc -l'
+	assert_has "No space left on device"
+	assert_equal "${lines[-1]}" 0
+}
+
+@test "under random attacks in several copies, the checkout and the home stay as they were" {
+	linux_only "macOS refuses many of the commands"
+	for seed in ${MODEL_SEEDS-$((UID ? 1 : 2))}; do python3 "$TOP/tests/tools/guard_model.py" "$seed" --clone; done
+}
