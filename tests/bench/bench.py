@@ -252,6 +252,33 @@ def measure_large(_):
             )
 
 
+def measure_clones(_):
+    names = (f"c{n}" for n in range(100))
+
+    def make_ms(who):
+        name = next(names)
+        os.sync()
+        if who == "projbox":
+            return saving.time_launch([*WRAPPERS[who], f"--clone={name}"])[0]
+        start = time.perf_counter()
+        checkouts.git("worktree", "add", "-q", "--detach", f"../{name}")
+        return (time.perf_counter() - start) * 1000
+
+    with checkouts.checkout():
+        checkouts.commit_files(30_000, 50)
+        time.sleep(1.1)
+        checkouts.git("update-index", "-q", "--really-refresh", "--force-write-index")
+        title = "A copy of 30,000 files until its command starts, beside `git worktree add`, ms"
+        row(title, compare(["direct", "projbox"], make_ms, 7), "direct")
+        options = {"direct": [], "projbox": ["--clone=c1"]}
+        for part, title in enumerate(("Resuming it", "Its exit")):
+
+            def measure(who, part=part):
+                return saving.time_launch([*WRAPPERS["projbox"], *options[who]])[part]
+
+            row(f"{title}, beside a plain run, ms", compare(options, measure), "direct")
+
+
 def measure_home(_):
     for count in (500, 5000):
         with checkouts.crowded_home(count):
@@ -480,6 +507,7 @@ def main():
     measures = {
         "start": measure_start,
         "large": measure_large,
+        "clones": measure_clones,
         "home": measure_home,
         "work": measure_work,
         "processor": measure_processor,

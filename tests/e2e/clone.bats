@@ -27,7 +27,8 @@ add_submodule() {
 	run -0 in_copy './tool; cat node_modules/x/index.js link; date -r tool +%Y; rm -rf node_modules .git/hooks; mkdir node_modules'
 	assert_equal "$output" $'ran\ndep\nhello\nmore\n2020'
 	assert_equal "$(git status --porcelain --ignored)" "$before"
-	[ -e node_modules/x/index.js ] && [ ! -L .git/config ]
+	[ -e node_modules/x/index.js ]
+	[ ! -L .git/config ]
 	assert_equal "$(git branch --list 'projbox/*')" ""
 	cd below
 	run -0 in_copy 'pwd -P'
@@ -156,7 +157,9 @@ add_submodule() {
 			chmod u+w "$pack"; echo junk >>"$pack"; ln "$pack" linked && echo junk >>linked
 		done; done; true' "$REPO"
 	assert_has "other is read-only"
-	[ -e ~/plain/x ] && [ ! -e ~/other/x ] && [ ! -e x ]
+	[ -e ~/plain/x ]
+	[ ! -e ~/other/x ]
+	[ ! -e x ]
 	git fsck --strict
 }
 
@@ -235,7 +238,8 @@ add_submodule() {
 	echo 'repos: []' >.pre-commit-config.yaml
 	git worktree add -q .claude/worktrees/x && git worktree add -q -b elsewhere ../elsewhere
 	in_copy 'pre-commit install; git -C .claude/worktrees/x commit -q --allow-empty -nm inner; git worktree remove .claude/worktrees/x; git switch -q elsewhere'
-	[ ! -e .git/hooks/pre-commit ] && [ -e .claude/worktrees/x/README ]
+	[ ! -e .git/hooks/pre-commit ]
+	[ -e .claude/worktrees/x/README ]
 	assert_equal "$(git log -1 --format=%s projbox/a.x)" inner
 }
 
@@ -277,12 +281,14 @@ add_submodule() {
 	in_copy 'echo one >notes'
 	run -0 in_copy 'rm notes'
 	[[ $output =~ projbox\ undo\ ([0-9a-f]{12}) ]]
+	id=${BASH_REMATCH[1]}
 	run -0 projbox --clone=a changes
 	assert_has "deleted   notes"
-	projbox undo --yes "${BASH_REMATCH[1]}"
+	projbox undo --yes "$id"
 	in_copy 'grep -q one notes'
 	projbox undo --yes
-	[ ! -e plain ] && [ ! -e notes ]
+	[ ! -e plain ]
+	[ ! -e notes ]
 	in_copy 'test -e plain'
 }
 
@@ -291,7 +297,8 @@ add_submodule() {
 	make_server_repos
 	start_https
 	git remote add origin "https://me:$PASSWORD@${HTTPS#https://}/repo.git"
-	projbox hook install
+	# The hook goes by the kernel, which under the stand-in is not the back end's.
+	[ "$BACKEND" != "$KERNEL" ] || projbox hook install
 	run -0 in_copy 'export CLAUDECODE=1; cat .git/config; echo x >>README; git commit -qam change; git push origin HEAD:refs/heads/new; ! git push origin HEAD:main'
 	assert_lacks "$PASSWORD"
 	assert_equal "$(git -C "$SERVED/repo.git" log -1 --format=%s new)" change

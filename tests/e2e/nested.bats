@@ -120,7 +120,8 @@ serve_images() {
 	run nested --allow "$REGISTRY" sh -c 'podman run -i --rm --privileged -v /:/host "$0/box" sh <attack' "$REGISTRY"
 	assert_has tried
 	assert_lacks SECRET
-	[ ! -e planted ] && [ ! -e ~/planted ]
+	[ ! -e planted ]
+	[ ! -e ~/planted ]
 	refute grep -q GET "$SCRATCH/other.out"
 	refute grep -rqs '^SECRET' ~/.local/state/projbox/repos/*/clones/n/files
 	nested --allow "$REGISTRY" --allow "other.test:$PORT" podman run --rm "$REGISTRY/box" wget -q -O - "http://other.test:$PORT/npm/greet"

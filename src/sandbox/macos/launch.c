@@ -81,7 +81,9 @@ static _Noreturn void confine(const struct seatbelt *profile, const struct plan 
 	exec_restore_signals();
 	/* The kernel counts all of the user's processes. */
 	exec_limit_processes(darwin_count_own_processes() + plan->max_processes);
-	if (launcher)
+	if (plan->clone && chdir(plan->cwd) < 0)
+		error_errno(&err, "cannot enter %s", plan->cwd);
+	else if (launcher)
 		execute_launcher(launcher, profile, plan->run_id, &err);
 	else if (darwin_apply(profile, &err) == 0)
 		run_confined();
