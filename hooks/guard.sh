@@ -227,6 +227,7 @@ esac
 cat >&2 <<END
 projbox: refused this $action: a coding agent is at work outside a sandbox ($sign)
 hint: stop, and ask the user to start you again in this repository $(how_to_start)
+hint: to have an agent always start so, the user can run: projbox wrap ${agent:-AGENT}
 hint: the user can turn this check off with: git config projbox.hook false
 END
 # To an agent, only status 2 means that the tool must not run.

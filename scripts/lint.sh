@@ -53,7 +53,7 @@ files 'src/*' 'include/*' | xargs grep -H '^#include "' | awk -F '[/:"]' '
 	        split("1 2 3 4 5 5 6 7 7 7 8 9 8 10 10 11 12", levels, " ")
 	        for (i in names) level[names[i]] = levels[i]
 	        in_worker = "^(base|verdict|ipc|wire|proxy)$"
-	        for_checkout = "^(base/|verdict/(secret|redact).h|ipc/|checkout/|repo/(git[a-z]*|libgit2|scopes|repo).h|plan/(plan|plan_order|path_rules|packs|macos).h|policy/push_rules.h|sandbox/confine.h)" }
+	        for_checkout = "^(base/|verdict/(secret|redact).h|wire/acp.h|ipc/|checkout/|repo/(git[a-z]*|libgit2|scopes|repo).h|plan/(plan|plan_order|path_rules|packs|macos).h|policy/push_rules.h|sandbox/confine.h)" }
 	function refuse(why) { print $0 ": " why; failed = 1 }
 	{ header = $0; sub(/^[^"]*"/, "", header); sub(/".*/, "", header); used = header; sub(/\/.*/, "", used) }
 	!($2 in level) || !(used in level) { refuse("name the folder in scripts/lint.sh and docs/architecture.md") }

@@ -11,7 +11,7 @@
 
 /* Writes the scripts and points env at them. What it adds to `git` must come first there. */
 int shims_add(struct strv *env, struct gitconfig *git, const struct project *project,
-	      const struct plan *plan, struct error *err);
+	      const struct policy *policy, const struct plan *plan, struct error *err);
 
 /* Writes a script that runs this program, with `option` before its own arguments. */
 int shims_add_own(const char *bin, const char *name, const char *option, struct error *err);

@@ -19,6 +19,7 @@ int command_runs(struct invocation *call, struct error *err);
 int command_trust(struct invocation *call, struct error *err);
 int command_undo(struct invocation *call, struct error *err);
 int command_why(struct invocation *call, struct error *err);
+int command_wrap(struct invocation *call, struct error *err);
 
 /* `projbox allow` with no argument: lists what is held or was lately refused, to pick from. */
 int picker_run(struct options *options, struct error *err);

@@ -10,6 +10,9 @@ int ssh_shim_main(char *const *args);
 /* `projbox --browse URL`, which is the sandbox's browser. */
 int browse_shim_main(char *const *args);
 
+/* `projbox --clipboard xclip|wl-paste ARG...` */
+int clipboard_shim_main(char *const *args);
+
 /* `projbox --sign FORMAT ARGUMENT...`, which git runs for ssh-keygen or gpg. */
 int sign_shim_main(char *const *args);
 

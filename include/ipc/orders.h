@@ -41,6 +41,8 @@
 	/* A private copy, by a writer each; see run/clone_start.c and run/clone_return.c. */      \
 	ROW(CHECKOUT_MAKE_CLONE, do_make_clone)                                                    \
 	ROW(CHECKOUT_COLLECT_CLONE, do_collect_clone)                                              \
+	/* Between an editor and its agent, by a reader of nothing; see run/editor.c. */           \
+	ROW(CHECKOUT_FILTER_ACP, do_filter_acp)                                                    \
 	/* For `projbox doctor`. */                                                                \
 	ROW(CHECKOUT_VERIFY_SAVE, do_verify_save)                                                  \
 	ROW(CHECKOUT_TRY, do_try)
@@ -87,6 +89,9 @@ enum {
 	CLONE_IGNORED,	 /* for a removal */
 	CLONE_UNTOUCHED, /* for a removal: uncommitted as the copy was made, and the same now */
 };
+
+/* The descriptors of CHECKOUT_FILTER_ACP. Its lists are what it refused, and what it withheld. */
+enum { FROM_EDITOR, TO_EDITOR, FROM_AGENT, TO_AGENT, EDITOR_ENDS };
 
 /* CHECKOUT_SAVE is answered as each of the first three is done, and then once for each mark. */
 enum save_stage {

@@ -148,7 +148,7 @@ enum finding_flags {
 
 enum outcome { OUTCOME_DONE, OUTCOME_DENIED, OUTCOME_FAILED };
 enum push_result { PUSH_ALLOWED, PUSH_REFUSED, PUSH_INVALID_REF, PUSH_NOT_LENT };
-enum lent_service { LENT_SIGN, LENT_VERIFY, LENT_TOOL };
+enum lent_service { LENT_SIGN, LENT_VERIFY, LENT_CLIPBOARD, LENT_TOOL };
 enum ssh_service { SSH_FETCH, SSH_PUSH, SSH_LFS_TRANSFER, SSH_LFS_AUTHENTICATE };
 
 /* The worker's sockets for clients that know no proxy. */

@@ -29,16 +29,21 @@ struct effective_rules {
 	char *reason;
 	bool kill;
 	struct strv allow, deny; /* sorted patterns */
+	struct strv only; /* lists, each of patterns between spaces; two only while it is invalid */
+	char *note;
 };
 
 /* Takes the flag's result, or NULL if the service has no such flag. */
 void effective_rules_take(struct effective_rules *rules, const json_t *result);
 
-/* Takes {version, kill, deny} from an earlier run. Fails on anything else. */
+/* Takes {version, kill, deny, only, note} from an earlier run. Fails on anything else. */
 int effective_rules_restore(struct effective_rules *rules, const json_t *saved, struct error *err);
 
 /* One of waiting, unreachable, ok, offline, expired, missing, unused and invalid. */
 const char *effective_rules_status(const struct effective_rules *rules);
+
+/* Sets `only`, a list of lists, and `note`, where the rules have those. */
+void effective_rules_add_only(json_t *object, const struct effective_rules *rules);
 
 /* Returns the object that flags_describe() documents. */
 json_t *effective_rules_describe(const struct effective_rules *rules);

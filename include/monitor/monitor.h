@@ -38,6 +38,8 @@ struct monitor_config {
 	const char *shared_dir;	   /* for files that the sandbox reads, such as the CA bundle */
 	/* Answers a question of `why` inside with a text that the monitor frees, or with NULL. */
 	char *(*answer)(void *context, const char *question);
+	/* The host's port that leads to the sandbox's own server on a port, or 0. */
+	int (*find_own_server)(void *context, int port);
 	void *context;
 	struct inside_network inside;
 };
@@ -94,7 +96,7 @@ bool monitor_saw_other_port(const struct monitor *monitor);
  */
 const char *monitor_failure(const struct monitor *monitor);
 
-/* The user's opener, which the caller frees; NULL without one, or without a login page. */
+/* The user's opener, which the caller frees; NULL without one. */
 char *browser_find_opener(const struct project *project);
 
 /* Ends and logs every flow. The rest lasts as long as the process. Accepts NULL. */

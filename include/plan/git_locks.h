@@ -18,3 +18,6 @@ bool git_locks_is_outside_worktree(const struct plan *plan, const char *git_dir)
  */
 int git_locks_note_nested(const struct project *project, const struct plan *plan,
 			  const struct strv *found, struct error *err);
+
+/* Has later plans leave unlocked the git directory of a worktree that was added during this run. */
+void git_locks_note_made(const struct project *project, const char *git_dir);

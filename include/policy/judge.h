@@ -7,8 +7,11 @@
 /* What LaunchDarkly's policy flag adds to the local rules. */
 struct flag_rules {
 	bool kill;
+	bool has_local_range; /* as policy_local_range() finds it */
 	struct ruleset allow, deny;
+	struct ceilings only;
 	char *source; /* of `kill` */
+	char *note;   /* escaped, or NULL */
 };
 
 /* What LaunchDarkly's per-host flag says of one host. */

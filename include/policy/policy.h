@@ -20,6 +20,9 @@ struct policy {
 	struct settings proposal; /* the repository's lines, whether they hold or not */
 	struct waiting waiting;
 	struct ruleset allow, deny;
+	struct ruleset unapproved; /* the `allow` lines that wait */
+	struct ceilings only;
+	const struct host_rule *local_range; /* as policy_local_range() finds it */
 	struct request_rules requests;
 	struct lent *lent;
 	size_t lent_count;
@@ -57,6 +60,11 @@ bool policy_publishes(const struct policy *policy, int port);
 /* Stores the ports of the host's loopback that allow rules name, and returns how many. */
 size_t policy_local_ports(const struct ruleset *allow, int ports[POLICY_MAX_LOCAL_PORTS],
 			  size_t count);
+
+#define POLICY_RANGE_OPENS "opens each server of yours on those ports, debuggers and databases too"
+
+/* A rule that names a range of those ports, or all of them; or NULL. */
+const struct host_rule *policy_local_range(const struct ruleset *allow);
 
 /* Only a launch checks this. If a reload failed on it, a deny in the same edit would be lost. */
 int policy_check_local_ports(const struct policy *policy, struct error *err);

@@ -9,17 +9,29 @@
 
 #define POLICY_FILE ".agentbox.ini"
 
+/* Inside, it holds the name of the agent's preset, if the run has one. */
+#define AGENT_VARIABLE "PROJBOX_AGENT"
+
 /* What `home = hidden` hides, besides the home. */
 #define USERS_DATA "/home /Users /root /mnt /media /Volumes"
 
 struct options {
 	struct settings settings; /* --allow, --deny, --write, --local */
 	const char *agent;
-	const char *clone; /* the name that --clone gave, which may be empty; NULL without that */
-	bool trust, automatic, quiet, explains;
+	const char *clone;  /* the name that --clone gave, which may be empty; NULL without that */
+	const char *report; /* the file of --report, or NULL */
+	bool trust, automatic, quiet, explains, strict, acp;
+	bool is_wrapped;      /* projbox was started under the agent's name */
 	bool for_macos;	      /* the policy is for Seatbelt, whatever system this is */
 	char *const *command; /* ends with NULL; may itself be NULL or empty */
 	char *const *argv;    /* projbox's own, whole */
+};
+
+/* Another checkout, which a `write` line names. */
+struct sibling {
+	struct repo repo;
+	struct state state;
+	char *label; /* " of ~/lib", with which the sources of its remotes end */
 };
 
 struct project {
@@ -29,6 +41,7 @@ struct project {
 	struct presets presets;
 	const struct preset *agent; /* NULL if the command is no known agent */
 	bool is_direct;		    /* the command is that agent, and no launcher of it */
+	bool speaks_acp;	    /* to an editor, on its standard input and output */
 	char *agent_state;	    /* its private state directory, or NULL */
 	char *policy_file;	    /* the repository's */
 	char *rules_file;	    /* the user's rules for this repository */
@@ -45,6 +58,8 @@ struct project {
 	struct strv tool_env; /* the environment for programs run outside the sandbox */
 	char *ssh_command;    /* the repository's own core.sshCommand, if it is approved */
 	struct strv tools;    /* those programs, as NAME=PATH */
+	struct sibling *siblings;
+	size_t sibling_count;
 };
 
 /* options must outlive the project, which lasts until the process ends and is never freed. */
@@ -57,6 +72,12 @@ int project_open_anywhere(struct project *project, const struct options *options
 /* Computes the agent's writable paths, and finds the user's programs outside them. */
 void project_settle(struct project *project, const struct settings *effective,
 		    const struct settings *approval);
+
+/* After that, opens the other checkouts that may be written. Returns whether any is new. */
+bool project_find_siblings(struct project *project);
+
+/* The checkout whose remote has that source, if it is a sibling; or NULL. */
+const struct sibling *project_sibling_of(const struct project *project, const char *source);
 
 /* Returns the path of git, ssh, $GIT_SSH or a `url_command` as found at launch, or NULL. */
 const char *project_tool(const struct project *project, const char *name);

@@ -25,6 +25,7 @@ typedef bool repo_trust(const struct repo *repo, const char *path);
 
 /* Finds the checkout round the working directory. Release repo whatever the result. */
 int repo_open(struct repo *repo, repo_trust *trusts, struct error *err);
+int repo_open_at(struct repo *repo, const char *cwd, repo_trust *trusts, struct error *err);
 void repo_release(struct repo *repo);
 
 /* Fails if GIT_DIR or its like would send the command's git to another repository. */

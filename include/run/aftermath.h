@@ -9,4 +9,4 @@
 void aftermath_report(const struct project *project, const char *run);
 
 /* Once a day, removes the saves of checkouts that have been gone for a month. */
-void aftermath_drop_saves(const struct state *state);
+void aftermath_sweep(const struct state *state);

@@ -32,6 +32,12 @@ struct ports {
 /* Opens inside the ports that the rules now name, and closes those that they no longer do. */
 void ports_update_local(struct ports *ports);
 
+/* Whether a rule names a range, so that the above must also follow the host's servers. */
+bool ports_follow_servers(const struct judge *judge);
+
+/* The host's port that leads to the sandbox's own server on a port, or 0. */
+int ports_find_own(struct ports *ports, int port);
+
 /* Makes servers that have started inside appear on the host's loopback, and ended ones go. */
 void ports_update_published(struct ports *ports);
 

@@ -13,6 +13,9 @@ enum call_type {
 	CALL_TEXT,
 	CALL_NAME,
 	CALL_NUMBER,
+	CALL_GET,    /* an HTTP method, which must be that */
+	CALL_ACCEPT, /* a header that only chooses the form of an answer */
+	CALL_API,    /* a path, as verdict/api_path.h describes */
 	CALL_BRANCH,
 	CALL_REPOSITORY,
 	CALL_ISSUE,

@@ -50,6 +50,7 @@ enum pattern_kind {
 
 #define PORT_UNSTATED 0
 #define PORT_ANY (-1)
+#define PORT_RANGE (-2)
 
 struct pattern {
 	enum pattern_kind kind;
@@ -57,6 +58,7 @@ struct pattern {
 	struct address start;
 	int bits; /* of 128 */
 	int port;
+	int first_port, last_port; /* of a PORT_RANGE */
 };
 
 #define AUTO_PATTERN AUTO(pattern_release)

@@ -2,6 +2,7 @@
 
 /* Host rules, indexed so that a look-up costs about the same for ten rules as for ten thousand. */
 
+#include "base/strv.h"
 #include "verdict/host.h"
 
 /* What a pattern covers beyond what it spells out. */
@@ -31,6 +32,25 @@ int ruleset_add(struct ruleset *set, const char *pattern, const char *text, cons
 		int layer, struct error *err);
 void ruleset_index(struct ruleset *set);
 void ruleset_release(struct ruleset *set);
+
+/* Lists of hosts, each of which must have a target. */
+struct ceilings {
+	struct ceiling {
+		struct ruleset hosts;
+		char *source;
+		int layer;
+	} * items;
+	size_t len;
+};
+
+/* The patterns must be valid. One without a port covers every port. */
+void ceilings_add(struct ceilings *ceilings, const struct strv *patterns, const char *source,
+		  int layer);
+
+/* The first list that lacks the target, or NULL. */
+const struct ceiling *ceilings_find_lacking(const struct ceilings *ceilings,
+					    const struct target *target);
+void ceilings_release(struct ceilings *ceilings);
 
 /* Whether a set of this one pattern would match. An invalid pattern matches nothing. */
 bool ruleset_pattern_matches(const char *pattern, enum reach reach, const struct target *target);

@@ -33,6 +33,7 @@ struct verdict {
 	enum layer layer;
 	bool exact;		       /* allowed by its very name, not by a wildcard */
 	const struct pattern *pattern; /* of the rule, if it is a host rule */
+	const char *note; /* the flag's; or for an unlisted host, the unapproved line that has it */
 };
 
 extern const struct verdict verdict_unlisted;

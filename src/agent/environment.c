@@ -55,7 +55,7 @@ int environment_arguments(struct strv *argv, struct strv *env, const struct proj
 	    prompt_mark(argv, &users, env, command[0], plan, err) < 0)
 		return -1;
 	strv_add_all(argv, strv_items(&users));
-	if (!direct && automatic)
+	if (!direct && automatic && !project->speaks_acp)
 		add_words(argv, project, KEY_AUTO);
 	return 0;
 }
@@ -70,6 +70,7 @@ static void assign_all(struct strv *env, const struct project *project, const st
 		[KEY_FALLBACK_APPEND] = true,
 		[KEY_PIN] = true,
 		[KEY_STATE_SET] = settings_is(list, KEY_STATE, "project"),
+		[KEY_ACP_SET] = project->speaks_acp,
 		[KEY_AUTO_SET] = project->options->automatic,
 	};
 
@@ -273,13 +274,14 @@ int environment_build(struct strv *env, const struct project *project, const str
 		env_set(env, name, strchr(entry, '=') + 1);
 	}
 	env_set(env, "PROJBOX", plan->run_id);
+	env_set(env, AGENT_VARIABLE, project->agent ? project->agent->name : NULL);
 	mend_git_pairs(env);
 	if (plan->platform == PLATFORM_MACOS)
 		name_roots(env, project, plan);
 	if (plan->platform == PLATFORM_MACOS && plan->clone)
 		lead_to_copy(env, plan);
 	if (lending_add_tools(env, project, policy, plan, err) < 0 ||
-	    shims_add(env, &git, project, plan, err) < 0)
+	    shims_add(env, &git, project, policy, plan, err) < 0)
 		return -1;
 	monitor_environment(monitor, proxy_port, env, &git);
 	/* In the background it would be killed with the run, and leave its locks. */

@@ -9,6 +9,7 @@
 #include "monitor/lend/pulls.h"
 #include "monitor/lend/signing.h"
 #include "plan/path_rules.h"
+#include "policy/seed/seed.h"
 #include "wire/control.h"
 
 static void switch_off(struct gitconfig *git, const struct repo *repo, const char *key)
@@ -86,12 +87,28 @@ static bool has_own_login(const struct strv *env, const struct project *project,
 	return false;
 }
 
+/* Either tool may serve a forge that no preset knows, once it is logged in there. */
+static bool has_own_forge(const struct project *project, const struct policy *policy)
+{
+	for (size_t i = 0; i < policy->lent_count; i++) {
+		bool is_known = !policy->lent[i].may_push;
+
+		PRESETS_EACH(preset, &project->presets)
+			is_known |= seed_forge_serves(preset, &policy->lent[i].target);
+		if (!is_known)
+			return true;
+	}
+	return false;
+}
+
 /* The shim is installed even while lending is off, to suggest it and to work once it is on. */
 static int set_up_tool(const struct strv *env, const struct project *project,
 		       const struct policy *policy, const struct plan *plan,
 		       const struct preset *preset, struct error *err)
 {
-	const char *tool = pulls_tool(preset, project, policy);
+	const char *tool = has_own_forge(project, policy)
+				   ? settings_value(&preset->settings, KEY_TOOL)
+				   : pulls_tool(preset, project, policy);
 	AUTO_FREE char *real = tool ? program_find(tool, env, &(struct strv){ 0 }) : NULL;
 	AUTO_FREE char *bin = path_join(plan->shared_dir, "bin");
 	AUTO_STRV struct strv lines = { 0 };

@@ -207,6 +207,10 @@ void sessions_report(const struct project *project, const struct policy *policy,
 	AUTO_FREE char *clone =
 		plan->clone ? xasprintf("--clone=%s ", plan->clone->name) : xstrdup("");
 
+	/* Under `wrap`, the command that the agent itself has printed works. */
+	if (project->speaks_acp || project_has_argument(project, KEY_BATCH_ARGS) ||
+	    (project->options->is_wrapped && !plan->clone))
+		return;
 	if (words && command && !project->options->quiet &&
 	    settings_is(&policy->settings, KEY_STATE, "project") && wrote_session(project, plan))
 		notice("the session is kept inside; to resume it: projbox %s%s%s %s", clone,

@@ -1,12 +1,14 @@
 #include "agent/shims.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #include "base/embedded.h"
 #include "base/os.h"
 #include "base/path.h"
 #include "base/program.h"
 #include "base/text.h"
+#include "monitor/lend/lend.h"
 #include "monitor/monitor.h"
 #include "plan/macos.h"
 #include "policy/clone.h"
@@ -192,7 +194,7 @@ static int add_browser(struct strv *env, const struct project *project, const ch
 	AUTO_FREE char *shim = path_join(bin, name);
 
 	env_set(env, "BROWSER", shim);
-	if (env_value("DISPLAY") || env_value("WAYLAND_DISPLAY"))
+	if (project->agent && (env_value("DISPLAY") || env_value("WAYLAND_DISPLAY")))
 		SETTINGS_EACH(set, &project->agent->settings, KEY_DESKTOP_SET)
 			env_set(env, set->parts->variable, set->parts->text);
 	return shims_add_own(bin, name, "--browse", err);
@@ -238,8 +240,31 @@ static int add_for_macos(struct strv *env, struct gitconfig *git, const struct r
 	return add_startup_files(env, plan, *dirs, err);
 }
 
+/* They are there while lending is off too, to suggest it and to work once it is on. */
+static int add_clipboard(const char *bin, struct error *err)
+{
+	if (shims_add_own(bin, "xclip", "--clipboard xclip", err) < 0)
+		return -1;
+	return shims_add_own(bin, "wl-paste", "--clipboard wl-paste", err);
+}
+
+/* An agent that is typed at a prompt inside would say only that it is not logged in. */
+static int add_agents(const struct strv *env, const struct project *project, const char *bin,
+		      struct error *err)
+{
+	PRESETS_EACH(preset, &project->presets)
+		SETTINGS_EACH(command, &preset->settings, KEY_COMMAND) {
+			AUTO_FREE char *found =
+				program_find(command->value, env, &(struct strv){ 0 });
+
+			if (found && shims_add_own(bin, command->value, command->value, err) < 0)
+				return -1;
+		}
+	return 0;
+}
+
 int shims_add(struct strv *env, struct gitconfig *git, const struct project *project,
-	      const struct plan *plan, struct error *err)
+	      const struct policy *policy, const struct plan *plan, struct error *err)
 {
 	AUTO_FREE char *bin = path_join(plan->shared_dir, "bin");
 	AUTO_FREE char *on_path = program_find("projbox", env, &(struct strv){ 0 });
@@ -250,6 +275,15 @@ int shims_add(struct strv *env, struct gitconfig *git, const struct project *pro
 	if (!on_path && shims_add_own(bin, "projbox", "", err) < 0)
 		return -1;
 	if (opener && add_browser(env, project, bin, err) < 0)
+		return -1;
+	if (plan->platform == PLATFORM_LINUX &&
+	    (lend_is_on(policy, KEY_LEND_CLIPBOARD) || env_value("DISPLAY") ||
+	     env_value("WAYLAND_DISPLAY")) &&
+	    add_clipboard(bin, err) < 0)
+		return -1;
+	if (!project->agent && isatty(STDIN_FILENO) &&
+	    text_among(path_base(project->options->command[0]), "sh bash zsh fish dash ksh") &&
+	    add_agents(env, project, bin, err) < 0)
 		return -1;
 	if (plan->nests && add_podman(env, plan, bin, err) < 0)
 		return -1;

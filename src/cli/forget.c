@@ -21,9 +21,9 @@
 static const struct {
 	bool is_state;
 	const char *dir, *below, *what;
-} stores[] = { { false, "", "", "caches" },
-	       { false, PLAN_LAYERS "/", "", "tool layers" },
-	       { true, "repos/", "/" STORE_DIR, "undo" } };
+} stores[] = { { false, "", "", "CACHES" },
+	       { false, PLAN_LAYERS "/", "", "TOOL LAYERS" },
+	       { true, "repos/", "/" STORE_DIR, "UNDO" } };
 
 static char *store_path(const struct state *state, size_t store, const char *name)
 {
@@ -52,26 +52,41 @@ static void list_repositories(struct strv *names, const struct state *state)
 	strv_sort(names);
 }
 
-/* Prints a line for each store that exists, and returns how many do. */
-static size_t show(const struct state *state, const struct strv *names)
+/* Prints a row for each repository that has something, and the total. Returns how many have. */
+static size_t show(const struct state *state, const struct strv *names, size_t store_count)
 {
-	size_t shown = 0;
+	const char *headings[ARRAY_LEN(stores) + 2] = { 0 };
+	AUTO_STRV struct strv cells = { 0 };
+	uint64_t total = 0;
 
-	STRV_EACH(name, names)
-		for (size_t i = 0; i < ARRAY_LEN(stores); i++) {
+	for (size_t i = 0; i <= store_count; i++)
+		headings[i] = i < store_count ? stores[i].what : "REPOSITORY";
+	STRV_EACH(name, names) {
+		AUTO_STRV struct strv row = { 0 };
+		bool has_any = false;
+
+		for (size_t i = 0; i < store_count; i++) {
 			AUTO_FREE char *path = store_path(state, i, name);
+			uint64_t bytes = walk_count_bytes(path);
 
-			if (!file_exists(path))
-				continue;
-			output_line("%9.1f MiB  %-11s  %s", (double)walk_count_bytes(path) / MIB,
-				    stores[i].what, path);
-			shown++;
+			has_any |= file_exists(path);
+			total += bytes;
+			strv_take(&row, xasprintf("%.1f MiB", (double)bytes / MIB));
 		}
+		strv_add(&row, name);
+		if (has_any)
+			strv_add_all(&cells, strv_items(&row));
+	}
+	if (cells.len) {
+		output_table(headings, &cells);
+		output_line("%.1f MiB in all", (double)total / MIB);
+	}
 	fflush(stdout);
-	return shown;
+	return cells.len;
 }
 
-static int forget(const struct state *state, const char *name, struct error *err)
+static int forget(const struct state *state, const char *name, size_t store_count,
+		  struct error *err)
 {
 	AUTO_FREE char *dir = xasprintf("%s/repos/%s", state->root, name);
 	AUTO_STRV struct strv in_use = { 0 };
@@ -87,7 +102,7 @@ static int forget(const struct state *state, const char *name, struct error *err
 		error_set(err, "a sandbox of %s is running, so its files were kept", name);
 		return error_hint(err, "end that run, and try again");
 	}
-	for (size_t i = 0; i < ARRAY_LEN(stores); i++) {
+	for (size_t i = 0; i < store_count; i++) {
 		AUTO_FREE char *path = store_path(state, i, name);
 		AUTO_FREE char *word = text_shell_word(path);
 
@@ -102,6 +117,8 @@ static int forget(const struct state *state, const char *name, struct error *err
 int command_forget(struct invocation *call, struct error *err)
 {
 	bool all = args_has(call, "--all");
+	/* The saves come last, and cannot be made again. */
+	size_t store_count = ARRAY_LEN(stores) - args_has(call, "--caches");
 	struct state state = { 0 };
 	AUTO_STRV struct strv names = { 0 };
 	AUTO_REPO struct repo repo = { 0 };
@@ -113,7 +130,7 @@ int command_forget(struct invocation *call, struct error *err)
 		list_repositories(&names, &state);
 	else
 		strv_add(&names, path_base(state.dir));
-	if (!show(&state, &names)) {
+	if (!show(&state, &names, store_count)) {
 		notice("there is nothing to remove");
 		return 0;
 	}
@@ -122,7 +139,7 @@ int command_forget(struct invocation *call, struct error *err)
 	if (status)
 		return status;
 	STRV_EACH(name, &names)
-		if (forget(&state, name, err) < 0)
+		if (forget(&state, name, store_count, err) < 0)
 			status = error_print(err);
 	if (!status)
 		notice("removed");

@@ -92,7 +92,7 @@ static void add_starter(struct buf *text, const struct repo *repo, const struct 
 			buf_addf(&remotes, "%s %s", remotes.len ? "," : ":", url.host);
 	}
 	STRV_EACH(secret, &survey->secrets)
-		buf_addf(&blank, "blank = %s\n", secret);
+		buf_addf(&blank, "# blank = %s\n", secret);
 	AUTO_FREE char *filled =
 		text_fill(embedded_text("templates/starter.ini"), "@REMOTES@", buf_str(&remotes),
 			  "#@registries", registries, "#@blank\n",
@@ -204,13 +204,6 @@ static int approve(const struct project *project, const struct settings *lines, 
 	return trust_approve(project, &approval, err);
 }
 
-static const char *effect_of(enum key_id key, bool for_macos)
-{
-	if (key == KEY_BLANK)
-		return for_macos ? "  (it looks absent inside)" : "  (it reads as empty inside)";
-	return key == KEY_REGISTRIES ? "  (their package hosts are allowed)" : "";
-}
-
 static int write_new(const struct project *project, const char *text, struct error *err)
 {
 	AUTO_SETTINGS struct settings lines = { 0 };
@@ -223,7 +216,9 @@ static int write_new(const struct project *project, const char *text, struct err
 	SETTINGS_EACH(setting, &lines, KEY_ANY)
 		if (setting->key != KEY_REGISTRIES || strcmp(setting->value, "auto") != 0)
 			notice("  [%s] %s%s", keys[setting->key].section, setting->text,
-			       effect_of(setting->key, project->options->for_macos));
+			       setting->key == KEY_REGISTRIES
+				       ? "  (their package hosts are allowed)"
+				       : "");
 	return 0;
 }
 
@@ -270,6 +265,12 @@ static int write_policy(struct project *project, struct error *err)
 	if (rules.len)
 		notice("it %s rules of an agent's own sandbox; %s",
 		       is_new ? "ends with the" : "lacks these", grants);
+	AUTO_FREE char *secrets = strv_join(&survey.secrets, ", ");
+	if (*secrets)
+		notice("the agent can read %s; if the app runs without that, remove the # from the "
+		       "'blank' lines",
+		       secrets);
+	strv_release(&survey.secrets);
 	if (is_new)
 		notice("in their own clone, each teammate runs 'projbox trust' and 'projbox hook "
 		       "install'");
@@ -301,5 +302,8 @@ int command_init(struct invocation *call, struct error *err)
 	if (project_open(&project, &plain, err) < 0 || write_policy(&project, err) < 0 ||
 	    hook_install(&project.repo, &project.state, err) < 0)
 		return -1;
+	notice("to have plain 'claude' start in a sandbox: projbox wrap claude; to have an "
+	       "unsandboxed agent stopped before its first tool call: projbox hook install "
+	       "--agents");
 	return mention_waiting(&project, err);
 }

@@ -12,15 +12,19 @@
 #include "base/text.h"
 #include "checkout/main.h"
 #include "cli/commands.h"
+#include "cli/wrap.h"
 #include "inside/probe.h"
 #include "inside/shims.h"
+#include "monitor/lend/lend.h"
 #include "policy/project.h"
 #include "repo/discover.h"
 #include "run/run.h"
 #include "sandbox/sandbox.h"
 
 #define HELP embedded_text("templates/help.txt")
-#define POLICY_OPTIONS "--allow --deny --read --write --local --agent --trust --clone --nested"
+#define EXIT_NOT_FOUND 127
+#define POLICY_OPTIONS                                                                             \
+	"--allow --deny --read --write --local --agent --trust --clone --nested --pass --lend"
 
 static const struct subcommand {
 	const char *name;
@@ -30,7 +34,7 @@ static const struct subcommand {
 	bool works_inside;   /* the others read or change the user's own state */
 } subcommands[] = {
 	{ "init", command_init, "", .max_words = 0 },
-	{ "trust", command_trust, "", .max_words = 0 },
+	{ "trust", command_trust, "--write", .max_words = 0 },
 	{ "allow", command_allow, "", .max_words = ARGS_UNPARSED },
 	{ "deny", command_deny, "", .max_words = ARGS_UNPARSED },
 	{ "policy", command_policy, POLICY_OPTIONS, .max_words = ARGS_COMMAND,
@@ -42,6 +46,7 @@ static const struct subcommand {
 	{ "changes", command_changes, "--clone", .max_words = INT_MAX },
 	{ "undo", command_undo, "--clone", .max_words = INT_MAX },
 	{ "forget", command_forget, "", .max_words = 0 },
+	{ "wrap", command_wrap, "", .max_words = INT_MAX },
 	{ "hook", command_hook, "", .max_words = 1 },
 	{ "profile", command_profile, POLICY_OPTIONS, .max_words = ARGS_COMMAND },
 	{ "doctor", command_doctor, POLICY_OPTIONS, .max_words = 0 },
@@ -54,6 +59,7 @@ static const struct {
 } shims[] = { { "--ssh", ssh_shim_main },
 	      { "--browse", browse_shim_main },
 	      { "--checkpoint", checkpoint_shim_main },
+	      { "--clipboard", clipboard_shim_main },
 	      { "--sign", sign_shim_main },
 	      { "--tool", tool_shim_main },
 	      { PROBE_OPTION, probe_main } };
@@ -75,6 +81,9 @@ static const struct option_row {
 	{ "--auto", NULL, KEY_COUNT },	    { "--quiet", NULL, KEY_COUNT },
 	{ "--explain", NULL, KEY_COUNT },   { "--read", "PATH", KEY_READ },
 	{ "--clone", NULL, KEY_COUNT },	    { "--nested", NULL, KEY_NESTED },
+	{ "--pass", "NAME", KEY_PASS },	    { "--lend", "WHAT", KEY_LEND_SIGNING },
+	{ "--strict", NULL, KEY_COUNT },    { "--report", "FILE", KEY_COUNT },
+	{ "--acp", NULL, KEY_COUNT },
 };
 
 static const struct option_row *find_row(const char *word, struct error *err)
@@ -105,10 +114,15 @@ static int add_setting(struct options *options, const struct option_row *row, co
 		strv_split(&items, value, ", ");
 	if (!items.len)
 		strv_add(&items, value);
-	STRV_EACH(item, &items)
-		if (settings_add(&options->settings, row->key, item, row->name, LAYER_OPTIONS,
-				 err) < 0)
+	STRV_EACH(item, &items) {
+		bool is_loan = lend_is_key(row->key);
+		int key = is_loan ? lend_find_key(item, err) : (int)row->key;
+
+		if (key < 0 ||
+		    settings_add(&options->settings, (enum key_id)key, is_loan ? "yes" : item,
+				 row->name, LAYER_OPTIONS, err) < 0)
 			return error_at(err, row->name);
+	}
 	return 0;
 }
 
@@ -128,7 +142,7 @@ static int apply(struct options *options, const struct option_row *row, const ch
 	if (row->key != KEY_COUNT)
 		return add_setting(options, row, value ? value : "yes", err);
 	if (value)
-		options->agent = value;
+		*(strcmp(row->name, "--report") ? &options->agent : &options->report) = value;
 	return 0;
 }
 
@@ -160,6 +174,8 @@ static int options_parse(struct command_line *line, char **args, struct error *e
 	line->options.automatic = strv_has(&line->given, "--auto");
 	line->options.quiet = strv_has(&line->given, "--quiet");
 	line->options.explains = strv_has(&line->given, "--explain");
+	line->options.strict = strv_has(&line->given, "--strict");
+	line->options.acp = strv_has(&line->given, "--acp");
 	line->options.command = args;
 	if (*args)
 		return 0;
@@ -265,36 +281,63 @@ static int run_subcommand(const struct subcommand *command, struct command_line 
 	return command->run(&call, err);
 }
 
-/* The launch goes on, to fail as a shell would. */
-static void suggest_subcommand(const char *command)
+/* Returns whether the command is no program, but looks like a subcommand. */
+static bool suggest_subcommand(const char *command)
 {
+	const char *meant = text_among(command, "status list") ? "runs" : NULL;
 	AUTO_STRV struct strv env = { 0 };
 
-	for (size_t i = 0; i < ARRAY_LEN(subcommands); i++) {
-		if (!text_resembles(command, subcommands[i].name) || strchr(command, '/'))
-			continue;
-		env_set(&env, "PATH", getenv("PATH"));
-		AUTO_FREE char *found = program_find(command, &env, &(struct strv){ 0 });
-		if (!found)
-			notice("hint: did you mean 'projbox %s'?", subcommands[i].name);
-	}
+	for (size_t i = 0; !meant && i < ARRAY_LEN(subcommands); i++)
+		if (text_resembles(command, subcommands[i].name))
+			meant = subcommands[i].name;
+	env_set(&env, "PATH", getenv("PATH"));
+	AUTO_FREE char *found = meant ? program_find(command, &env, &(struct strv){ 0 }) : NULL;
+	if (!meant || found || strchr(command, '/'))
+		return false;
+	notice("%s: command not found", command);
+	notice("hint: did you mean 'projbox %s'? If it is a program that only the sandbox has, put "
+	       "-- before it",
+	       meant);
+	return true;
 }
 
-static int run_program(const struct command_line *line, struct error *err)
+/* The command may well have such an option itself, so this is only a hint. */
+static void suggest_order(char *const *command)
 {
-	if (sandbox_is_inside()) {
-		error_set(err, "this is already a projbox sandbox, and another cannot start in it");
-		return error_hint(
-			err,
-			"run the command as it is; only the user, outside, can widen the rules");
-	}
+	for (char *const *word = command + 1; *word && !strchr(*command, '/'); word++)
+		if (text_among(*word, "--auto --clone --nested") && wrap_is_link(*command))
+			notice("hint: projbox's own options go first, as in: projbox %s %s", *word,
+			       *command);
+}
+
+static int run_program(struct command_line *line, char **command, struct error *err)
+{
+	if (!line->literal && suggest_subcommand(*command))
+		return EXIT_NOT_FOUND;
 	/* The launch waits longest for libgit2, so that starts first. */
-	if (discover_start(err) < 0)
+	if (!sandbox_is_inside() && discover_start(err) < 0)
+		return -1;
+	if (!line->literal)
+		suggest_order(command);
+	if (wrap_prepare(&line->options, command, err) < 0)
 		return -1;
 	spawner_start(&checkout_program);
-	if (!line->literal)
-		suggest_subcommand(line->options.command[0]);
 	return run_confined(&line->options);
+}
+
+/* All of the arguments are the agent's. */
+static int run_wrapped(char **argv, struct error *err)
+{
+	static struct command_line line = { .literal = true };
+	static struct strv whole;
+
+	strv_add_all(&whole, (const char *[]){ "projbox", "--", path_base(*argv), NULL });
+	strv_add_all(&whole, (const char *const *)argv + 1);
+	line.options = (struct options){ .is_wrapped = true,
+					 .for_macos = sandbox_platform == PLATFORM_MACOS,
+					 .command = argv,
+					 .argv = whole.items };
+	return run_program(&line, argv, err);
 }
 
 static int dispatch(char **args, struct error *err)
@@ -313,7 +356,7 @@ static int dispatch(char **args, struct error *err)
 	if (options_parse(&line, args, err) < 0)
 		return -1;
 	if (line.literal)
-		return run_program(&line, err);
+		return run_program(&line, (char **)line.options.command, err);
 
 	const char *word = line.options.command[0];
 	if (!strcmp(word, "--version"))
@@ -323,7 +366,8 @@ static int dispatch(char **args, struct error *err)
 	if (!strcmp(word, "help"))
 		return print_help(line.options.command[1], err);
 	const struct subcommand *command = find_subcommand(word);
-	return command ? run_subcommand(command, &line, err) : run_program(&line, err);
+	return command ? run_subcommand(command, &line, err)
+		       : run_program(&line, (char **)line.options.command, err);
 }
 
 int main(int argc, char **argv)
@@ -331,7 +375,8 @@ int main(int argc, char **argv)
 	struct error err = { 0 };
 
 	fill_closed_streams();
-	int status = dispatch(argv + (argc > 0), &err);
+	int status = argc > 0 && wrap_is_link(*argv) ? run_wrapped(argv, &err)
+						     : dispatch(argv + (argc > 0), &err);
 	if (status < 0)
 		status = error_print(&err);
 	if ((fflush(stdout) != 0 || ferror(stdout)) && errno != EPIPE) {

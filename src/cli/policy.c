@@ -82,6 +82,13 @@ static void print_flag(const json_t *answer)
 	for (size_t list = 0; list < ARRAY_LEN(lists); list++)
 		JSON_EACH(host, json_object_get(flag, lists[list]))
 			print_rule("", lists[list], json_string_value(host), "launchdarkly");
+	JSON_EACH(only, json_object_get(flag, "only")) {
+		AUTO_BUF struct buf hosts = { 0 };
+
+		JSON_EACH(host, only)
+			buf_addf(&hosts, "%s%s", hosts.len ? " " : "", json_string_value(host));
+		print_rule("", "only", buf_str(&hosts), "launchdarkly");
+	}
 }
 
 static void print_dropped(const json_t *names)

@@ -38,6 +38,8 @@ static const struct grant_kind {
 	/* These come last, and share one option, whose value names the key. */
 	{ "--lend", "signing", KEY_LEND_SIGNING, false },
 	{ "--lend", "pulls", KEY_LEND_PULLS, true },
+	{ "--lend", "clipboard", KEY_LEND_CLIPBOARD, true },
+	{ "--lend", "browser", KEY_LEND_BROWSER, true },
 	{ "--lend", "registries", KEY_LEND_REGISTRIES, false },
 };
 
@@ -248,6 +250,9 @@ static int report_grant(struct project *project, const struct trial *trial,
 		setting->key == KEY_SOCKET ? socket_risk(&project->presets, path) : NULL;
 	if (risk)
 		notice("warning: %s", risk);
+	const struct host_rule *range = trial->policy->local_range;
+	if (range && !strcmp(range->text, setting->text))
+		notice("warning: that " POLICY_RANGE_OPENS);
 	if (keys[setting->key].check == value_path && !file_exists(path))
 		notice("%s does not exist%s", setting->value,
 		       setting->key == KEY_WRITE && !path_below(path, project->repo.root)

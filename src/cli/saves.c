@@ -77,14 +77,20 @@ static int saves_command_open(struct saves_command *command, const struct invoca
 	return command->output < 0 ? error_errno(err, "cannot make a scratch file") : 0;
 }
 
-static bool is_here(const json_t *run, const struct saves_command *command)
+static bool is_here(const json_t *run, bool is_own, const struct saves_command *command)
 {
 	AUTO_JSON json_t *own = json_object();
 
 	if (command->clone || json_object_get(run, "clone"))
-		return command->clone && !strcmp(json_text(run, "clone"), command->clone->name);
+		return is_own && command->clone &&
+		       !strcmp(json_text(run, "clone"), command->clone->name);
 	/* That spells the path as the status does. A run that is starting has none yet. */
 	json_set_text(own, "worktree", command->repo.root);
+	JSON_EACH(sibling, json_object_get(run, "siblings"))
+		if (json_equal(sibling, own))
+			return true;
+	if (!is_own)
+		return false;
 	return !*json_text(run, "worktree") ||
 	       path_below(json_text(own, "worktree"), json_text(run, "worktree"));
 }
@@ -95,21 +101,31 @@ static bool is_here(const json_t *run, const struct saves_command *command)
  */
 static int ask_live_runs(struct saves_command *command, bool pauses, struct error *err)
 {
-	AUTO_JSON json_t *runs = json_array();
+	AUTO_FREE char *all = path_parent(command->state.dir);
+	AUTO_STRV struct strv repositories = { 0 };
+	int count = 0;
 
-	status_list(runs, command->state.dir);
-	JSON_EACH(run, runs) {
-		const char *id = json_text(run, "id");
-		AUTO_FREE char *dir = xasprintf("%s/runs/%s", command->state.dir, id);
+	dir_list(&repositories, all);
+	STRV_EACH(repository, &repositories) {
+		AUTO_JSON json_t *runs = json_array();
+		bool is_own = path_same(repository, command->state.dir);
 
-		if (!is_here(run, command) || !strv_add_new(&command->asked, id))
-			continue;
-		if (saver_ask(dir, pauses, err) < 0 && pauses)
-			return -1;
-		if (pauses)
-			notice("the run %s is paused meanwhile", id);
+		status_list(runs, repository);
+		JSON_EACH(run, runs) {
+			const char *id = json_text(run, "id");
+			AUTO_FREE char *dir = xasprintf("%s/runs/%s", repository, id);
+			bool writes_here = is_here(run, is_own, command);
+
+			count += is_own || writes_here;
+			if (!writes_here || !strv_add_new(&command->asked, id))
+				continue;
+			if (saver_ask(dir, pauses, err) < 0 && pauses)
+				return -1;
+			if (pauses)
+				notice("the run %s is paused meanwhile", id);
+		}
 	}
-	return (int)json_array_size(runs);
+	return count;
 }
 
 static int send_order(struct saves_command *command, unsigned form, const struct invocation *call,

@@ -55,7 +55,8 @@ static json_t *ask_push(const struct options *options, const char *remote, const
 				"or " PUSH_OPTIONS);
 		return NULL;
 	}
-	AUTO_FREE char *question = xasprintf("push %s %s", word, remote);
+	AUTO_FREE char *cwd = getcwd(NULL, 0);
+	AUTO_FREE char *question = xasprintf("push %s %s\n%s", word, remote, cwd ? cwd : "/");
 	return ask_policy(options, question, err);
 }
 

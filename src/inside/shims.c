@@ -42,7 +42,8 @@ int browse_shim_main(char *const *args)
 	struct error err;
 
 	if (!args[0] || args[1] || strlen(args[0]) > CONTROL_URL_MAX) {
-		notice("inside the sandbox, only the URL of the agent's login page can be opened");
+		notice("inside the sandbox, only a URL can be opened: the agent's login page, or "
+		       "its own server");
 		return 1;
 	}
 	AUTO_FREE char *answer = control_call(CONTROL_BROWSE, args[0], &err);

@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "inside/control_client.h"
+#include "repo/remote.h"
 #include "verdict/call.h"
 
 #define ARGS(...) ((const char *const[]){ __VA_ARGS__, NULL })
@@ -23,8 +24,76 @@ static char *branch_of(const char *ref, const char *prefix)
 	return xstrdup(text_after(text_trim(name.data), prefix));
 }
 
+/* The first line that git prints, or NULL. The caller frees it. */
+static char *ask_git(const char *const *args)
+{
+	AUTO_BUF struct buf said = { 0 };
+
+	return shim_run(args, NULL, &said) || !said.len
+		       ? NULL
+		       : xstrndup(said.data, strcspn(said.data, "\n"));
+}
+
+/* A key of git's config with a name in the middle, such as a branch's. */
+static char *setting_of(const char *section, const char *name, const char *last)
+{
+	AUTO_FREE char *key = xasprintf("%s.%s.%s", section, name, last);
+
+	return ask_git(ARGS("git", "config", "--get", key));
+}
+
+static char *url_of(const char *remote)
+{
+	AUTO_FREE char *known = remote ? setting_of("remote", remote, "url") : NULL;
+
+	return known ? ask_git(ARGS("git", "remote", "get-url", "--", remote)) : NULL;
+}
+
+/*
+ * The repository that the tool would choose in this directory, or NULL. `gh repo set-default` and
+ * glab record "base" for a remote's own, and otherwise its name, after which glab puts that word.
+ */
+static char *default_repository(const char *tool)
+{
+	AUTO_FREE char *pattern = xasprintf("^remote\\..*\\.%s-resolved(-base)?$", tool);
+	AUTO_FREE char *line = ask_git(
+		ARGS("git", "config", "--get-regexp", pattern, "^(base|base:.*|[^:]*/.*)$"));
+	char *choice = line;
+
+	if (!line) {
+		char *upstream = url_of("upstream");
+
+		return upstream ? upstream : url_of("origin");
+	}
+	char *key = strsep(&choice, " ");
+	*strrchr(key, '.') = '\0';
+	if (!choice || !strcmp(choice, "base"))
+		return url_of(key + strlen("remote."));
+	return xstrdup(text_after(choice, "base:") ? choice + strlen("base:") : choice);
+}
+
+/* The branch that is checked out, as OWNER:BRANCH if it is pushed to another remote than origin. */
+static char *pushed_branch(void)
+{
+	AUTO_FREE char *branch = branch_of("HEAD", "refs/heads/");
+	AUTO_FREE char *ref = branch ? xasprintf("refs/heads/%s", branch) : NULL;
+	AUTO_FREE char *remote =
+		ref ? ask_git(ARGS("git", "for-each-ref", "--format=%(push:remotename)", ref))
+		    : NULL;
+	AUTO_FREE char *address =
+		remote && !text_among(remote, "origin upstream") ? url_of(remote) : NULL;
+	AUTO_URL struct url url = { 0 };
+
+	if (!address || !remote_parse(&url, address))
+		return mem_take(&branch);
+	const char *path = url.path + strspn(url.path, "/");
+	return xasprintf("%.*s:%s", (int)strcspn(path, "/"), path, branch);
+}
+
 static char *default_of(enum call_type type)
 {
+	if (type == CALL_HEAD || type == CALL_PULL)
+		return pushed_branch();
 	if (type != CALL_BASE)
 		return branch_of("HEAD", "refs/heads/");
 	char *upstreams = branch_of("refs/remotes/upstream/HEAD", "refs/remotes/upstream/");
@@ -98,6 +167,23 @@ static int take_default(struct call_item *item, struct error *err)
 	error_set(err, "the branch's name, %s, would be read as a pull request's number",
 		  item->value);
 	return error_hint(err, "give the number of the branch's pull request");
+}
+
+/* Adds what the tool would read from git's config: the repository, and a branch's own base. */
+static void add_choices(struct call *call, const char *tool)
+{
+	AUTO_FREE char *key = xasprintf("%s-merge-base", tool);
+	char *base = head_of(call) ? setting_of("branch", head_of(call), key) : NULL;
+
+	if (base)
+		set_default(call, "--base", base);
+	CALL_EACH(item, call)
+		if (item->value &&
+		    (item->type == CALL_REPOSITORY || (!*item->name && strstr(item->value, "://"))))
+			return;
+	char *repository = default_repository(tool);
+	if (repository)
+		set_default(call, "--repo", repository);
 }
 
 /* A jq program could read the tool's environment, so it is taken out, to be run inside. */
@@ -191,8 +277,11 @@ int tool_shim_main(char *const *args)
 	if (call_parse(&call, &lines, strv_items(&ordered), &err) < 0) {
 		/* Lending would not help with this call, so the supervisor is not asked to offer
 		 * it. */
-		if (!is_lent)
+		if (!is_lent) {
+			notice("%s has no login inside, and this call cannot be lent: %s", args[0],
+			       err.text);
 			return program_exec(real, given);
+		}
 		strv_add_all(&words, strv_items(&ordered));
 	} else if (is_lent && resolve(&call, &filter, &err) < 0) {
 		return error_print(&err);
@@ -202,6 +291,8 @@ int tool_shim_main(char *const *args)
 				mem_replace(&item->value, NULL);
 			else if (!is_lent && !item->value)
 				item->value = default_of(item->type);
+		if (is_lent)
+			add_choices(&call, args[0]);
 		strv_release(&call.fixed);
 		call_format(&words, &call);
 	}

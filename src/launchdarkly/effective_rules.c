@@ -3,8 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "launchdarkly/results.h"
 
+#define NOTE_MAX 300
 /* Invalid values accumulate denies, so these may exceed the limit for one value. */
 #define MAX_DENIES (2 * FLAG_MAX_PATTERNS)
 
@@ -40,6 +42,24 @@ static void read_patterns(struct effective_rules *reading, struct strv *list, co
 	}
 }
 
+static void read_only(struct effective_rules *reading, const json_t *array)
+{
+	AUTO_STRV struct strv hosts = { 0 };
+
+	read_patterns(reading, &hosts, "only", array, FLAG_MAX_PATTERNS);
+	if (json_is_array(array))
+		strv_take(&reading->only, strv_join(&hosts, " "));
+}
+
+/* It reaches terminals, and the bodies of refusals. */
+static void read_note(struct effective_rules *reading, const json_t *note)
+{
+	AUTO_FREE char *start =
+		json_string_length(note) ? xstrndup(json_string_value(note), NOTE_MAX) : NULL;
+
+	reading->note = start ? text_escape(start) : NULL;
+}
+
 /* An unknown member is a fault, or a misspelt "deny" would pass unnoticed. */
 static void read_member(struct effective_rules *reading, const char *name, const json_t *member)
 {
@@ -47,6 +67,10 @@ static void read_member(struct effective_rules *reading, const char *name, const
 		read_patterns(reading, &reading->allow, name, member, FLAG_MAX_PATTERNS);
 	} else if (!strcmp(name, "deny")) {
 		read_patterns(reading, &reading->deny, name, member, FLAG_MAX_PATTERNS);
+	} else if (!strcmp(name, "only")) {
+		read_only(reading, member);
+	} else if (!strcmp(name, "note")) {
+		read_note(reading, member);
 	} else if (!strcmp(name, "kill")) {
 		reading->kill = json_is_true(member);
 		if (!json_is_boolean(member))
@@ -55,9 +79,10 @@ static void read_member(struct effective_rules *reading, const char *name, const
 		if (json_number_value(member) != 1)
 			add_fault(reading,
 				  xstrdup("\"v\" is not 1, the format that this projbox reads"));
-	} else if (strcmp(name, "note") != 0) {
+	} else {
 		add_fault(reading,
-			  xasprintf("\"%.40s\" is none of v, kill, allow, deny and note", name));
+			  xasprintf("\"%.40s\" is none of v, kill, allow, deny, only and note",
+				    name));
 	}
 }
 
@@ -81,8 +106,14 @@ static void apply(struct effective_rules *rules, const struct effective_rules *r
 	if (!reading->fault) {
 		rules->kill = false;
 		strv_release(&rules->deny);
+		strv_release(&rules->only);
 		merge(&rules->allow, &reading->allow);
 	}
+	if (!reading->fault || reading->note)
+		mem_replace(&rules->note, xstrdup(reading->note));
+	STRV_EACH(hosts, &reading->only)
+		if (strv_add_new(&rules->only, hosts) && rules->only.len > 2)
+			strv_remove(&rules->only, 1);
 	rules->kill |= reading->kill;
 	if (rules->deny.len + reading->deny.len <= MAX_DENIES)
 		merge(&rules->deny, &reading->deny);
@@ -120,6 +151,9 @@ int effective_rules_restore(struct effective_rules *rules, const json_t *saved, 
 	if (!json_is_array(deny) || !json_is_boolean(kill))
 		return error_set(err, "it lacks \"deny\" or \"kill\"");
 	read_patterns(&reading, &reading.deny, "deny", deny, MAX_DENIES);
+	JSON_EACH(hosts, json_object_get(saved, "only"))
+		read_only(&reading, hosts);
+	read_note(&reading, json_object_get(saved, "note"));
 	if (reading.fault)
 		return error_set(err, "%s", reading.fault);
 	reading.kill = json_is_true(kill);
@@ -187,8 +221,9 @@ static char *describe_problem(const struct effective_rules *rules)
 		return xasprintf("%s; it is required, so nothing is reachable", why);
 	if (rules->kill)
 		return xasprintf("%s; the flag's kill switch still holds", why);
-	if (rules->deny.len)
-		return xasprintf("%s; the local policy and the flag's last denies hold", why);
+	if (rules->deny.len || rules->only.len)
+		return xasprintf("%s; the local policy and the flag's last %s hold", why,
+				 rules->only.len ? "restrictions" : "denies");
 	return xasprintf("%s; the local policy holds", why);
 }
 
@@ -208,6 +243,21 @@ static char *rule_source(const struct effective_rules *rules)
 	return buf_detach(&source);
 }
 
+void effective_rules_add_only(json_t *object, const struct effective_rules *rules)
+{
+	AUTO_JSON json_t *lists = json_array();
+
+	STRV_EACH(list, &rules->only) {
+		AUTO_STRV struct strv hosts = { 0 };
+
+		strv_split(&hosts, list, " ");
+		json_array_append_new(lists, json_from_strv(&hosts));
+	}
+	if (rules->only.len)
+		json_object_set(object, "only", lists);
+	json_set_text(object, "note", rules->note);
+}
+
 json_t *effective_rules_describe(const struct effective_rules *rules)
 {
 	AUTO_FREE char *source = rule_source(rules);
@@ -220,6 +270,7 @@ json_t *effective_rules_describe(const struct effective_rules *rules)
 
 	if (rules->reason && *rules->reason)
 		json_set_text(description, "reason", rules->reason);
+	effective_rules_add_only(description, rules);
 	json_set_text(description, "source", source);
 	json_set_text(description, "problem", problem);
 	return description;
@@ -247,6 +298,14 @@ struct flag_rules *flag_rules_new(const struct effective_rules *rules)
 	flag_rules->deny.reach = REACH_DENY;
 	add_rules(&flag_rules->allow, "allow", allows(rules), flag_rules->source);
 	add_rules(&flag_rules->deny, "deny", &rules->deny, flag_rules->source);
+	flag_rules->has_local_range = policy_local_range(&flag_rules->allow);
+	flag_rules->note = xstrdup(rules->note);
+	STRV_EACH(list, &rules->only) {
+		AUTO_STRV struct strv hosts = { 0 };
+
+		strv_split(&hosts, list, " ");
+		ceilings_add(&flag_rules->only, &hosts, flag_rules->source, LAYER_FLAG);
+	}
 	return flag_rules;
 }
 
@@ -256,7 +315,9 @@ void flag_rules_free(struct flag_rules *flag_rules)
 		return;
 	ruleset_release(&flag_rules->allow);
 	ruleset_release(&flag_rules->deny);
+	ceilings_release(&flag_rules->only);
 	free(flag_rules->source);
+	free(flag_rules->note);
 	free(flag_rules);
 }
 
@@ -265,6 +326,8 @@ void effective_rules_release(struct effective_rules *rules)
 	free(rules->fault);
 	free(rules->outage);
 	free(rules->reason);
+	free(rules->note);
+	strv_release(&rules->only);
 	strv_release(&rules->allow);
 	strv_release(&rules->deny);
 }

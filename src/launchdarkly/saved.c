@@ -1,9 +1,11 @@
-/* The flag's denies and kill, kept in the state directory so that an outage cannot lift them. */
+/* The flag's restrictions, kept in the state directory so that an outage cannot lift them. */
 
 #include "base/text.h"
 #include "launchdarkly/state.h"
 
-#define SAVED_FORMAT 1
+/* A file with `only` has the second format, so that a projbox which would ignore that refuses it.
+ */
+#define SAVED_FORMAT 2
 #define SAVED_MAX_BYTES (8 * MIB)
 
 /* One file for each client-side ID, flag and context. */
@@ -40,7 +42,7 @@ int saved_load(struct effective_rules *rules, const struct flags *flags, struct 
 			  format, SAVED_FORMAT);
 		return error_hint(err, "upgrade projbox; nothing stored was changed");
 	}
-	if (format != SAVED_FORMAT) {
+	if (format < 1) {
 		error_set(err, "the file is damaged");
 		return damaged(path, err);
 	}
@@ -58,12 +60,13 @@ static int store(const struct effective_rules *rules, const char *path, struct e
 {
 	AUTO_BUF struct buf old = { 0 }, text = { 0 };
 
-	if (!rules->kill && !rules->deny.len)
+	if (!rules->kill && !rules->deny.len && !rules->only.len)
 		return file_exists(path) ? file_remove_exact(path, err) : 0;
 	AUTO_JSON json_t *saved =
-		json_pack("{si ss sI sb so}", "format", SAVED_FORMAT, "flag", rules->flag,
-			  "version", (json_int_t)rules->version, "kill", rules->kill, "deny",
-			  json_from_strv(&rules->deny));
+		json_pack("{si ss sI sb so}", "format", rules->only.len ? SAVED_FORMAT : 1, "flag",
+			  rules->flag, "version", (json_int_t)rules->version, "kill", rules->kill,
+			  "deny", json_from_strv(&rules->deny));
+	effective_rules_add_only(saved, rules);
 	json_add_line(&text, saved, JSON_COMPACT);
 	if (file_read(&old, path, SAVED_MAX_BYTES, err) == 0 && buf_equal(&old, &text))
 		return 0;

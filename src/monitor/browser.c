@@ -1,4 +1,4 @@
-/* Opens an agent's login page in the user's browser, and no other page. */
+/* Opens an agent's login page in the user's browser, or the run's own server if that is lent. */
 
 #include <string.h>
 
@@ -6,20 +6,21 @@
 #include "base/program.h"
 #include "base/subprocess.h"
 #include "base/text.h"
+#include "monitor/lend/lend.h"
 #include "monitor/state.h"
 
 #define BURST_MS (5 * 60 * 1000ULL)
 #define MAX_OPENED 20
 /* An opener may be a shell script, and a browser must read the URL as it is read here. */
 #define URL_CHARS TEXT_ALPHANUMERIC "-._~:/?&=%+"
+#define NO_LOGIN_PAGE "it is not the agent's login page"
+#define NOT_LENT "[lend] browser = no"
 
 char *browser_find_opener(const struct project *project)
 {
 	const char *named = env_value("BROWSER");
 	const struct strv *env = &project->tool_env, *untrusted = &project->writable.roots;
 
-	if (!project->agent || !settings_last(&project->agent->settings, KEY_LOGIN_PAGE))
-		return NULL;
 	char *found = named ? program_find(named, env, untrusted) : NULL;
 	return found ? found : program_find(os_is_macos ? "open" : "xdg-open", env, untrusted);
 }
@@ -60,23 +61,61 @@ static bool is_login_page(const struct value_parts *page, const char *url)
 	return true;
 }
 
-static const char *find_objection(const struct monitor *monitor, const char *url)
+/* A page of the user's own server would be opened with their cookies, so the port must be the
+ * run's. */
+static const char *check_own_page(const struct monitor *monitor, const char *url,
+				  const struct target *target, char **opened)
+{
+	const struct monitor_config *config = &monitor->config;
+	const char *authority = strstr(url, "://") + strlen("://");
+	AUTO_FREE char *route = text_replace(url, "#", "");
+
+	if (route[strspn(route, URL_CHARS)])
+		return "its address has unusual characters";
+	if (!lend_is_on(config->judge->policy, KEY_LEND_BROWSER))
+		return NOT_LENT;
+	int port = config->find_own_server(config->context, target->port);
+	if (!port)
+		return "no server of the sandbox's own is published on that port";
+	*opened = xasprintf("%.*slocalhost:%d%s", (int)(authority - url), url, port,
+			    authority + strcspn(authority, "/?#"));
+	return config->judge->flag_rules && config->judge->flag_rules->kill
+		       ? "the kill switch is on"
+		       : NULL;
+}
+
+static const char *check_login_page(const struct monitor *monitor, const char *url,
+				    const struct target *target)
+{
+	const struct monitor_config *config = &monitor->config;
+	const struct preset *agent = config->project->agent;
+	bool listed = false;
+
+	SETTINGS_EACH(page, agent ? &agent->settings : &(struct settings){ 0 }, KEY_LOGIN_PAGE)
+		listed = listed || is_login_page(page->parts, url);
+	if (!listed || url[strspn(url, URL_CHARS)])
+		return NO_LOGIN_PAGE;
+	struct judge judge = { .policy = config->judge->policy,
+			       .flag_rules = config->judge->flag_rules };
+	enum reason reason = decide_host(&judge, target).reason;
+	return reason == REASON_DENIED || reason == REASON_KILLED ? "its host is denied" : NULL;
+}
+
+/* `opened` gets the address as the user's browser must have it, if that differs. */
+static const char *find_objection(const struct monitor *monitor, const char *url, char **opened)
 {
 	const struct monitor_config *config = &monitor->config;
 	struct target target;
-	bool listed = false;
 
 	if (!monitor->opener)
 		return "this run opens no browser";
-	SETTINGS_EACH(page, &config->project->agent->settings, KEY_LOGIN_PAGE)
-		listed = listed || is_login_page(page->parts, url);
-	if (!listed || url[strspn(url, URL_CHARS)] || !target_read_url(&target, url, "http https"))
-		return "it is not the agent's login page";
-	struct judge judge = { .policy = config->judge->policy,
-			       .flag_rules = config->judge->flag_rules };
-	enum reason reason = decide_host(&judge, &target).reason;
-	if (reason == REASON_DENIED || reason == REASON_KILLED)
-		return "its host is denied";
+	if (!target_read_url(&target, url, "http https"))
+		return NO_LOGIN_PAGE;
+	const char *objection = target_is_localhost(&target)
+					? check_own_page(monitor, url, &target, opened)
+					: check_login_page(monitor, url, &target);
+	if (objection)
+		return objection;
 	if (monitor->opened >= MAX_OPENED ||
 	    (monitor->opened >= BROWSER_BURST &&
 	     uv_now(config->loop) - monitor->opened_ms[monitor->opened % BROWSER_BURST] < BURST_MS))
@@ -116,9 +155,13 @@ static bool start_opener(struct monitor *monitor, const char *url)
 
 const char *browser_open(struct monitor *monitor, const char *url)
 {
-	const char *objection = find_objection(monitor, url);
+	AUTO_FREE char *opened = NULL;
+	const char *objection = find_objection(monitor, url, &opened);
+	AUTO_FREE char *remedy = objection && !strcmp(objection, NOT_LENT)
+					 ? lend_remedy(KEY_LEND_BROWSER)
+					 : xstrdup("open it yourself, if you trust it");
 
-	if (!objection && !start_opener(monitor, url))
+	if (!objection && !start_opener(monitor, opened ? opened : url))
 		objection = "the browser did not start";
 
 	/* The query holds the login's secrets. */
@@ -129,7 +172,7 @@ const char *browser_open(struct monitor *monitor, const char *url)
 	json_set_text(event, "path", page);
 	json_set_text(event, "verdict", objection ? "deny" : "allow");
 	json_set_text(event, "rule", objection);
-	json_set_text(event, "remedy", objection ? "open it yourself, if you trust it" : NULL);
+	json_set_text(event, "remedy", objection ? remedy : NULL);
 	journal_add(monitor->config.journal, event);
 	return objection;
 }

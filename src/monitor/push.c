@@ -100,8 +100,7 @@ static struct push_verdict judge_command(const struct push_review *review,
 	push_read_command(&command, review->commands.items[index]);
 	struct push_verdict verdict =
 		push_decide(policy, command.action, command.ref,
-			    branches_kind(&review->monitor->config.project->repo, created,
-					  review->head, command.ref));
+			    branches_kind(review->reader.repo, created, review->head, command.ref));
 	if (!verdict.allowed)
 		return verdict;
 	struct push_verdict content = judge_content(review, &command);

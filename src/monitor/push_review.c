@@ -74,15 +74,18 @@ int push_review_open(struct monitor *monitor, const struct message *request, str
 		fd_close(&pack);
 		return error_errno(err, "cannot make a file in %s", project->state.dir);
 	}
-	*review = (struct push_review){
-		.monitor = monitor,
-		.flow = request->id,
-		.remote = xstrdup(request->texts[0]),
-		.has_options = request->numbers[0],
-		.pack = pack,
-		.listing = os_anonymous_file(),
-		.reader = { .repo = project->work, .state = project->store, .runs_git = true }
-	};
+	const struct lent *lent = policy_find_lent(monitor_policy(monitor), request->texts[0]);
+	const struct sibling *sibling = lent ? project_sibling_of(project, lent->source) : NULL;
+	*review = (struct push_review){ .monitor = monitor,
+					.flow = request->id,
+					.remote = xstrdup(request->texts[0]),
+					.has_options = request->numbers[0],
+					.pack = pack,
+					.listing = os_anonymous_file(),
+					.reader = {
+						.repo = sibling ? &sibling->repo : project->work,
+						.state = sibling ? &sibling->state : project->store,
+						.runs_git = true } };
 	strv_add_all(&review->commands, request->texts + 1);
 	return 0;
 }
@@ -196,7 +199,8 @@ static void add_tips(struct strv *fields, const struct push_review *review, json
 	JSON_MEMBERS_EACH(ref, id, tips) {
 		if (!text_after(ref, "refs/heads/") && !text_after(ref, "refs/tags/"))
 			continue;
-		enum branch_kind kind = branches_kind(&project->repo, &tried, review->head, ref);
+		enum branch_kind kind =
+			branches_kind(review->reader.repo, &tried, review->head, ref);
 		const struct policy *policy = monitor_policy(review->monitor);
 		AUTO(push_verdict_release)
 		struct push_verdict update = push_decide(policy, PUSH_UPDATE, ref, kind);

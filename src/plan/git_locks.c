@@ -15,6 +15,7 @@
 
 #define MAX_LINKED_ROUNDS 4
 #define MAX_NESTED 200
+#define MADE_WORKTREES "made-worktrees"
 #define NESTED_LOGINS "nested-logins"
 
 static void lock_name(struct plan *plan, const char *path, const char *what)
@@ -228,6 +229,42 @@ int git_locks_note_nested(const struct project *project, const struct plan *plan
 	return has_new && file_replace_exact(path, &text, 0600, err) < 0 ? -1 : has_new;
 }
 
+/* The note holds what no later directory of that name has. The caller frees both. */
+static char *note_of_worktree(const struct project *project, const char *git_dir, char **identity)
+{
+	*identity = os_identity(git_dir);
+	return state_file_for(project->state.dir, MADE_WORKTREES, git_dir);
+}
+
+void git_locks_note_made(const struct project *project, const char *git_dir)
+{
+	AUTO_FREE char *identity = NULL;
+	AUTO_FREE char *note = note_of_worktree(project, git_dir, &identity);
+
+	if (identity)
+		file_replace_exact(note, BUF_OF(identity), 0600, IGNORE_ERROR);
+}
+
+/* A worktree that was added during a run stays as it was then: watched, and so removable. */
+static void spare_made_worktrees(struct gitdirs *dirs, const struct project *project)
+{
+	for (size_t i = dirs->pointers.len; i-- > 0;) {
+		const char *pointer = dirs->pointers.items[i];
+		AUTO_FREE char *git_dir = gitdir_follow(pointer), *identity = NULL;
+		AUTO_FREE char *note = git_dir && strstr(git_dir, "/worktrees/")
+					       ? note_of_worktree(project, git_dir, &identity)
+					       : NULL;
+
+		if (!identity || !file_first_line_is(note, identity) ||
+		    path_same(git_dir, project->repo.git_dir))
+			continue;
+		strv_remove(&dirs->pointers, i);
+		for (size_t j = dirs->own.len; j-- > 0;)
+			if (path_below(dirs->own.items[j], git_dir))
+				strv_remove(&dirs->own, j);
+	}
+}
+
 /* `modules` or `worktrees` may be a link to another directory that the agent can write. */
 static int find_git_dirs(struct gitdirs *dirs, const struct plan *plan,
 			 const struct project *project, struct error *err)
@@ -246,8 +283,10 @@ static int find_git_dirs(struct gitdirs *dirs, const struct plan *plan,
 			    !path_below_any(dir, &plan->checkouts))
 				has_more |= strv_add_new(&linked, dir);
 		/* What is still unsearched then stops the launch. */
-		if (!has_more || round == MAX_LINKED_ROUNDS)
+		if (!has_more || round == MAX_LINKED_ROUNDS) {
+			spare_made_worktrees(dirs, project);
 			return 0;
+		}
 		gitdirs_release(dirs);
 	}
 }

@@ -4,14 +4,18 @@
 
 static struct verdict by_host_flag(enum reason reason)
 {
-	return (struct verdict){ reason, "host_flag", "launchdarkly", LAYER_FLAG, false, NULL };
+	return (struct verdict){
+		reason, "host_flag", "launchdarkly", LAYER_FLAG, false, NULL, NULL
+	};
 }
 
 static struct verdict guarded(enum address_class class)
 {
 	const char *name = address_class_name(class);
 
-	return (struct verdict){ REASON_GUARDED, name, "built-in", LAYER_PRESET, false, NULL };
+	return (struct verdict){
+		REASON_GUARDED, name, "built-in", LAYER_PRESET, false, NULL, NULL
+	};
 }
 
 /*
@@ -66,11 +70,31 @@ static struct verdict decide_localhost(const struct judge *judge, int port)
 	return verdict;
 }
 
-struct verdict decide_host(const struct judge *judge, const struct target *target)
+static bool is_outside_only(struct verdict *verdict, const struct judge *judge,
+			    const struct target *target)
 {
+	const struct ceiling *lacking = ceilings_find_lacking(&judge->policy->only, target);
+
+	if (!lacking && judge->flag_rules)
+		lacking = ceilings_find_lacking(&judge->flag_rules->only, target);
+	if (lacking)
+		*verdict = (struct verdict){ .reason = REASON_DENIED,
+					     .rule = "only",
+					     .source = lacking->source,
+					     .layer = (enum layer)lacking->layer };
+	return lacking;
+}
+
+static struct verdict decide_by_rules(const struct judge *judge, const struct target *target)
+{
+	struct verdict verdict;
+
 	if (judge->flag_rules && judge->flag_rules->kill)
 		return (struct verdict){ REASON_KILLED, "kill", judge->flag_rules->source,
-					 LAYER_FLAG,	false,	NULL };
+					 LAYER_FLAG,	false,	NULL,
+					 NULL };
+	if (is_outside_only(&verdict, judge, target))
+		return verdict;
 	if (target_is_localhost(target))
 		return decide_localhost(judge, target->port);
 	const struct host_rule *rule = denying_rule(judge, target);
@@ -89,6 +113,21 @@ struct verdict decide_host(const struct judge *judge, const struct target *targe
 	if (rule)
 		return verdict_by_rule(REASON_ALLOWED, rule);
 	return opinion == OPINION_ALLOW ? by_host_flag(REASON_ALLOWED) : verdict_unlisted;
+}
+
+struct verdict decide_host(const struct judge *judge, const struct target *target)
+{
+	struct verdict verdict = decide_by_rules(judge, target);
+	const struct host_rule *waiting =
+		verdict.reason == REASON_UNLISTED
+			? ruleset_match(&judge->policy->unapproved, target)
+			: NULL;
+
+	if (waiting)
+		verdict.note = waiting->source;
+	if (verdict.layer == LAYER_FLAG && judge->flag_rules)
+		verdict.note = judge->flag_rules->note;
+	return verdict;
 }
 
 struct verdict decide_address(const struct judge *judge, const struct verdict *by_name,

@@ -5,6 +5,7 @@
 
 #include "base/net.h"
 #include "base/path.h"
+#include "policy/clone.h"
 #include "policy/config/parse.h"
 #include "policy/seed/seed.h"
 
@@ -132,6 +133,7 @@ static int index_setting(struct policy *policy, const struct setting *setting, s
 {
 	char *host = setting->parts->host ? setting->parts->host : setting->value;
 	AUTO_FREE char *local = NULL;
+	AUTO_STRV struct strv hosts = { 0 };
 
 	switch (setting->key) {
 	case KEY_LOCAL:
@@ -143,6 +145,10 @@ static int index_setting(struct policy *policy, const struct setting *setting, s
 		return add_host_rule(&policy->allow, host, setting, err);
 	case KEY_DENY:
 		return add_host_rule(&policy->deny, host, setting, err);
+	case KEY_ONLY:
+		strv_split(&hosts, setting->value, " ");
+		ceilings_add(&policy->only, &hosts, setting->source, setting->layer);
+		return 0;
 	case KEY_INSPECT:
 		return add_request_rule(policy, RULE_SCAN, host, setting, err);
 	case KEY_CREDENTIAL:
@@ -184,10 +190,14 @@ int policy_index(struct policy *policy, struct error *err)
 	SETTINGS_EACH(setting, &policy->settings, KEY_ANY)
 		if (index_setting(policy, setting, err) < 0)
 			return error_at(err, setting->source);
+	SETTINGS_EACH(setting, &policy->waiting.added, KEY_ALLOW)
+		add_host_rule(&policy->unapproved, setting->value, setting, IGNORE_ERROR);
+	ruleset_index(&policy->unapproved);
 	policy->allow.reach = REACH_ALLOW;
 	policy->deny.reach = REACH_DENY;
 	ruleset_index(&policy->allow);
 	ruleset_index(&policy->deny);
+	policy->local_range = policy_local_range(&policy->allow);
 	request_rules_index(&policy->requests);
 	return 0;
 }
@@ -238,8 +248,18 @@ static struct policy *load(const struct project *project, struct project *unsett
 	return loader.policy;
 }
 
+/* Only the policy tells which other checkouts there are, and they add to what it proposes. */
 struct policy *policy_load(struct project *project, struct error *err)
 {
+	struct policy *policy = load(project, project, NULL, err);
+
+	if (!policy || clone_is_wanted(project, &policy->settings) ||
+	    !project_find_siblings(project))
+		return policy;
+	policy_release(&policy);
+	settings_release(&project->trusted);
+	if (project->options->trust && trust_read_proposal(&project->trusted, project, err) < 0)
+		return NULL;
 	return load(project, project, NULL, err);
 }
 
@@ -258,6 +278,8 @@ void policy_release(struct policy **slot)
 	*slot = NULL;
 	ruleset_release(&policy->allow);
 	ruleset_release(&policy->deny);
+	ruleset_release(&policy->unapproved);
+	ceilings_release(&policy->only);
 	request_rules_release(&policy->requests);
 	for (size_t i = 0; i < policy->lent_count; i++) {
 		free(policy->lent[i].name);
@@ -308,6 +330,14 @@ static bool is_local(const struct pattern *pattern)
 		       : pattern->kind == PATTERN_NAME && !strcmp(pattern->name, "localhost");
 }
 
+const struct host_rule *policy_local_range(const struct ruleset *allow)
+{
+	for (size_t i = 0; i < allow->len; i++)
+		if (allow->rules[i].pattern.port < 0 && is_local(&allow->rules[i].pattern))
+			return &allow->rules[i];
+	return NULL;
+}
+
 /* Returns the new count, which stops at one over the limit so that the caller sees an overflow. */
 static size_t add_port(int ports[POLICY_MAX_LOCAL_PORTS], size_t count, int port)
 {
@@ -327,7 +357,7 @@ static size_t add_local_ports(const struct ruleset *allow, int ports[POLICY_MAX_
 
 		if (local && pattern->port == PORT_UNSTATED)
 			count = add_port(ports, add_port(ports, count, 443), 80);
-		else if (local && pattern->port != PORT_ANY)
+		else if (local && pattern->port > 0)
 			count = add_port(ports, count, pattern->port);
 	}
 	return count;

@@ -29,17 +29,39 @@ static const struct preset *agent_behind(const struct project *project, const ch
 	return real ? presets_for_command(&project->presets, real) : agent;
 }
 
+/* Editors start an adapter by its name, or as `npx @scope/NAME@VERSION` or `node .../NAME/x.js`. */
+static const struct preset *find_adapter(const struct presets *presets, char *const *command)
+{
+	bool is_launcher = text_among(path_base(*command), "npx bunx node");
+	AUTO_STRV struct strv names = { 0 };
+
+	if (!is_launcher)
+		strv_add(&names, path_base(*command));
+	for (command++; is_launcher && *command && !names.len; command++)
+		if (**command != '-')
+			strv_split(&names, *command, "/@");
+	PRESETS_EACH(preset, presets)
+		SETTINGS_EACH(adapter, &preset->settings, KEY_ACP_COMMAND)
+			if (strv_has(&names, adapter->value))
+				return preset;
+	return NULL;
+}
+
 static int choose_agent(struct project *project, struct error *err)
 {
 	const struct options *options = project->options;
 	const char *command = options->command ? options->command[0] : NULL;
 	const struct preset *own = command ? agent_behind(project, command) : NULL;
+	const struct preset *adapted =
+		command ? find_adapter(&project->presets, options->command) : NULL;
 
-	project->agent = own;
+	project->agent = adapted ? adapted : own;
 	if (options->agent &&
 	    !(project->agent = presets_named(&project->presets, "agent", options->agent, err)))
 		return error_at(err, "--agent");
-	project->is_direct = own && own == project->agent;
+	project->is_direct = own && own == project->agent && !adapted;
+	project->speaks_acp =
+		options->acp || adapted || (command && project_has_argument(project, KEY_ACP_ARGS));
 	if (project->agent)
 		project->agent_state =
 			xasprintf("%s/agents/%s", project->state.dir, project->agent->name);
@@ -81,6 +103,45 @@ void project_settle(struct project *project, const struct settings *effective,
 	PRESETS_EACH(preset, &project->presets)
 		SETTINGS_EACH(command, &preset->settings, KEY_URL_COMMAND)
 			find_tool(project, command->parts->path);
+}
+
+bool project_find_siblings(struct project *project)
+{
+	AUTO_STRV struct strv roots = { 0 };
+	struct error err;
+
+	if (project->sibling_count)
+		return false;
+	SETTINGS_EACH(line, &project->writable.lines, KEY_WRITE) {
+		AUTO_FREE char *dir = project_resolve(project, line->value);
+		AUTO_FREE char *pretty = path_pretty(dir, project->repo.home);
+		struct sibling sibling = { 0 };
+
+		if (!file_exists_in(dir, ".git") || path_below(dir, project->repo.root) ||
+		    path_below(project->repo.root, dir) || !strv_add_new(&roots, dir))
+			continue;
+		if (repo_open_at(&sibling.repo, dir, state_trusts, &err) < 0 ||
+		    state_open(&sibling.state, &sibling.repo, &err) < 0) {
+			notice("warning: %s gets no checkpoints: %s", pretty, err.text);
+			repo_release(&sibling.repo);
+			continue;
+		}
+		AUTO_FREE char *shown = text_escape(pretty);
+		sibling.label = xasprintf(" of %s", shown);
+		*ARRAY_PUSH(project->siblings, project->sibling_count) = sibling;
+	}
+	return project->sibling_count;
+}
+
+/* A remote's name has no space. */
+const struct sibling *project_sibling_of(const struct project *project, const char *source)
+{
+	const char *name = text_after(source, "remote ");
+
+	for (size_t i = 0; name && i < project->sibling_count; i++)
+		if (!strcmp(name + strcspn(name, " "), project->siblings[i].label))
+			return &project->siblings[i];
+	return NULL;
 }
 
 const char *project_tool(const struct project *project, const char *name)

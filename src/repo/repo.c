@@ -138,6 +138,12 @@ static char *read_branch(const struct repo *repo)
 int repo_open(struct repo *repo, repo_trust *trusts, struct error *err)
 {
 	AUTO_FREE char *cwd = getcwd(NULL, 0);
+
+	return repo_open_at(repo, cwd, trusts, err);
+}
+
+int repo_open_at(struct repo *repo, const char *cwd, repo_trust *trusts, struct error *err)
+{
 	AUTO_GITCONFIG struct gitconfig urls = { 0 };
 
 	*repo = (struct repo){ 0 };

@@ -6,6 +6,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "monitor/explain/file.h"
+#include "plan/git_locks.h"
 #include "plan/overlays.h"
 #include "repo/gitdir.h"
 #include "report/denials.h"
@@ -63,6 +64,8 @@ static void check_worktree(struct report *report, const struct plan *plan, const
 	if (lstat(pointer, &st) < 0 || os_mtime_ns(&st) < launch_ns)
 		return;
 	AUTO_FREE char *entry = gitdir_read_pointer(pointer);
+	if (entry && !strv_has(&plan->git_dirs, git_dir) && path_below(entry, plan->root))
+		git_locks_note_made(report->project, git_dir);
 	if (!entry || *entry != '/' || file_exists(entry))
 		return;
 	AUTO_FREE char *clean = path_clean(entry), *worktree = path_parent(clean);

@@ -12,6 +12,7 @@
 #include "run/clone_start.h"
 
 #define DAY_SECONDS (24 * 60 * 60)
+#define UNUSED_CACHE_SECONDS (30 * DAY_SECONDS)
 
 /* Keeps the findings, and returns whether the run came to its own end. */
 static bool read_log(struct strv *findings, const struct state *state, const char *run)
@@ -113,7 +114,21 @@ static void drop_if_gone(const char *repository)
 		file_remove_exact(store, IGNORE_ERROR);
 }
 
-void aftermath_drop_saves(const struct state *state)
+/* Each run adds a log. What tools have cached they fetch again; a layer may hold more, and stays.
+ */
+static void drop_unused_caches(const struct state *state, const char *repository)
+{
+	AUTO_FREE char *logs = path_join(repository, "logs");
+	AUTO_FREE char *caches = path_join(state->cache_root, path_base(repository));
+	AUTO_STRV struct strv live = { 0 };
+	struct stat st;
+
+	state_list_live(&live, repository);
+	if (!live.len && lstat(logs, &st) == 0 && time(NULL) - st.st_mtime > UNUSED_CACHE_SECONDS)
+		file_remove_exact(caches, IGNORE_ERROR);
+}
+
+void aftermath_sweep(const struct state *state)
 {
 	AUTO_FREE char *mark = path_join(state->root, "swept"),
 		       *dir = path_join(state->root, "repos");
@@ -122,6 +137,8 @@ void aftermath_drop_saves(const struct state *state)
 	if (!mark_is_older(mark, DAY_SECONDS) || unlink(mark) < 0)
 		return;
 	dir_list(&repositories, dir);
-	STRV_EACH(repository, &repositories)
+	STRV_EACH(repository, &repositories) {
 		drop_if_gone(repository);
+		drop_unused_caches(state, repository);
+	}
 }

@@ -1,6 +1,7 @@
 #include "run/approval.h"
 
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -16,8 +17,10 @@ static const char *effect_of(const struct setting *setting)
 	case KEY_FETCH:
 		return ": read with your identity";
 	case KEY_REMOTE:
-		return ": read and pushed to with your identity; a sandbox could have made this "
-		       "repository";
+		return strstr(setting->source, " of ") ? ": read and pushed to with your identity"
+						       : ": read and pushed to with your identity; "
+							 "a sandbox could have made this "
+							 "repository";
 	case KEY_LINKED:
 		return ": its tracked files are shown";
 	case KEY_PASS:

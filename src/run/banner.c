@@ -51,9 +51,11 @@ static void mention_hidden_arguments(const struct project *project, const struct
 	}
 }
 
-static void print_start_line(const struct project *project, const struct policy *policy,
+static void print_start_line(const struct project *project, const struct judge *judge,
 			     const struct plan *plan)
 {
+	const struct policy *policy = judge->policy;
+	const struct flag_rules *flag = judge->flag_rules;
 	AUTO_FREE char *root = path_pretty(project->repo.root, plan->home);
 	AUTO_STRV struct strv dropped = { 0 };
 	AUTO_BUF struct buf withheld = { 0 };
@@ -62,6 +64,10 @@ static void print_start_line(const struct project *project, const struct policy 
 	if (plan->clone)
 		mem_replace(&root, xasprintf("%s, a private copy of %s", plan->clone->name, root));
 	variables_inherit(NULL, &dropped, &policy->settings);
+	if (flag && flag->kill)
+		hosts = 0;
+	if (hosts && (policy->only.len || (flag && flag->only.len)))
+		buf_adds(&withheld, " as far as 'only' has them");
 	if (dropped.len)
 		buf_addf(&withheld, " and %zu variable%s withheld", dropped.len,
 			 dropped.len == 1 ? "" : "s");
@@ -82,11 +88,29 @@ static void warn_of_sockets(const struct project *project, const struct policy *
 	}
 }
 
-void banner_print(const struct project *project, const struct policy *policy,
-		  const struct plan *plan, bool must_log_in)
+static void warn_of_network(const struct judge *judge, const struct plan *plan)
 {
+	const struct host_rule *range = judge->policy->local_range;
+	const struct flag_rules *flag = judge->flag_rules;
+
+	if (flag && flag->kill)
+		notice("warning: the kill switch is on (%s), so no host can be reached%s%s",
+		       flag->source, flag->note ? "; its note says: " : "",
+		       flag->note ? flag->note : "");
+	if (range && plan->platform == PLATFORM_MACOS && !plan->loopback_open)
+		notice("warning: on macOS '%s' (%s) holds only for clients that use the proxy; "
+		       "name each port, or set 'loopback = open' below [macos]",
+		       range->text, range->source);
+}
+
+void banner_print(const struct project *project, const struct judge *judge, const struct plan *plan,
+		  bool must_log_in)
+{
+	const struct policy *policy = judge->policy;
+
 	if (!project->options->quiet)
-		print_start_line(project, policy, plan);
+		print_start_line(project, judge, plan);
+	warn_of_network(judge, plan);
 	if (policy_is_waiting(policy)) {
 		AUTO_FREE char *summary = approval_summary(policy);
 
@@ -114,6 +138,9 @@ void banner_print(const struct project *project, const struct policy *policy,
 		notice("%s's own login stays outside: log in once in here, and that serves every "
 		       "repository",
 		       project->agent->name);
+	if (policy->local_range)
+		notice("'%s' (%s) " POLICY_RANGE_OPENS, policy->local_range->text,
+		       policy->local_range->source);
 	mention_hidden_arguments(project, plan);
 	if (settings_is(&policy->settings, KEY_HOME, "hidden"))
 		mention_once(project->state.root, "home-mentioned",

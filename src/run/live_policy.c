@@ -291,7 +291,10 @@ json_t *live_policy_answer(struct live_policy *live, const char *question)
 
 	if (text_after(question, "read ") || text_after(question, "write "))
 		return answer_file(live, strchr(question, ' ') + 1, *question == 'w');
-	strv_split(&list, question, " ");
+	/* A push ends with a line that has the asker's directory. */
+	const char *dir = strchr(question, '\n');
+	AUTO_FREE char *line = xstrndup(question, strcspn(question, "\n"));
+	strv_split(&list, line, " ");
 	char *const *words = list.items;
 	const char *kind = list.len ? words[0] : "";
 	if (!strcmp(kind, "variable") && list.len == 2)
@@ -309,7 +312,7 @@ json_t *live_policy_answer(struct live_policy *live, const char *question)
 		answer = explain_request(&live->judge, &target, words[1], words[3]);
 	else if (!strcmp(kind, "push") && (list.len == 2 || list.len == 3))
 		answer = explain_push(live->project, &live->judge, words[1],
-				      words[2] ? words[2] : "");
+				      words[2] ? words[2] : "", dir ? dir + 1 : "/");
 	else if (!strcmp(question, "policy"))
 		answer = explain_policy(live->project, live->launched, live->policy);
 	if (json_object_get(answer, "host") && text_among(kind, "host request"))

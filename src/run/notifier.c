@@ -47,9 +47,35 @@ static bool is_hold(const json_t *event)
 	return !strcmp(json_text(event, "event"), "hold");
 }
 
+/* The server has printed an address at which the user would find another one. */
+static void note_spare_port(struct notifier *notifier, const json_t *event)
+{
+	int port = (int)json_int(event, "port"), spare = (int)json_int(event, "host_port");
+	AUTO_FREE char *key = xasprintf("%d", port);
+
+	if (!spare || spare == port || json_object_get(notifier->told, key))
+		return;
+	json_object_set_new(notifier->told, key, json_true());
+	/* An agent has the whole screen. */
+	if (!notifier->project->agent && !notifier->project->options->quiet)
+		notice("the server on port %d inside is at http://localhost:%d, since %d is taken "
+		       "outside",
+		       port, spare, port);
+	else if (!notifier->news &&
+		 settings_is(&notifier->judge->policy->settings, KEY_NOTIFY, "yes"))
+		notifier->news = json_deep_copy(event);
+}
+
+static bool is_publishing(const json_t *event)
+{
+	return !strcmp(json_text(event, "event"), "publish");
+}
+
 /* A host that is held again needs an answer again. The monitor logs that once for its waiters. */
 void notifier_observe(struct notifier *notifier, const json_t *event)
 {
+	if (is_publishing(event))
+		note_spare_port(notifier, event);
 	if ((strcmp(json_text(event, "verdict"), "deny") != 0 && !is_hold(event)) ||
 	    !*json_text(event, "host") || refusal_is_background(notifier->project->agent, event) ||
 	    !settings_is(&notifier->judge->policy->settings, KEY_NOTIFY, "yes"))
@@ -76,6 +102,9 @@ static char *summary_of(const json_t *event, size_t others)
 	AUTO_FREE char *authority = event_authority(event);
 	AUTO_FREE char *more = others ? xasprintf(", and %zu more", others) : xstrdup("");
 
+	if (is_publishing(event))
+		return xasprintf("The sandbox's port %d is at localhost:%d",
+				 (int)json_int(event, "port"), (int)json_int(event, "host_port"));
 	if (!strcmp(kind, "push") || !strcmp(kind, "request"))
 		return xasprintf("projbox refused a %s to %s%s", kind, authority, more);
 	return xasprintf("projbox %s %s%s", is_hold(event) ? "is holding" : "refused", authority,
@@ -92,6 +121,8 @@ static char *body_of(const struct notifier *notifier)
 
 	for (char *c = place; (c = strpbrk(c, "<>&\\"));)
 		*c = '?';
+	if (is_publishing(notifier->news))
+		return xasprintf("A server in %s got a spare port, since its own is taken.", place);
 	if (pattern)
 		return xasprintf("To decide, open another terminal in %s and run: projbox allow",
 				 place);

@@ -43,13 +43,39 @@ bool ports_is_local(const struct judge *judge, int port)
 	return net_has_port(wanted, list_local(judge, wanted), port);
 }
 
+bool ports_follow_servers(const struct judge *judge)
+{
+	return judge->policy->local_range ||
+	       (judge->flag_rules && judge->flag_rules->has_local_range);
+}
+
+/* A range is too wide to listen on, so a port of it is open while the host has a server there. */
+static size_t add_served(const struct ports *ports, int wanted[POLICY_MAX_LOCAL_PORTS],
+			 size_t count)
+{
+	struct inside_listener servers[MAX_LISTED];
+	size_t served = sandbox_host_listeners(servers, MAX_LISTED);
+
+	for (size_t i = 0; i < served && count < POLICY_MAX_LOCAL_PORTS; i++) {
+		struct target target = target_localhost(0, servers[i].port);
+
+		if (!net_has_port(wanted, count, target.port) &&
+		    !ports_is_ours_outside(ports, target.port) &&
+		    decide_host(ports->judge, &target).reason == REASON_ALLOWED)
+			wanted[count++] = target.port;
+	}
+	return count;
+}
+
 void ports_update_local(struct ports *ports)
 {
 	int wanted[POLICY_MAX_LOCAL_PORTS];
-	size_t count = list_local(ports->judge, wanted);
+	size_t named = list_local(ports->judge, wanted);
 
 	if (!sandbox_has_own_network())
 		return;
+	size_t count =
+		ports_follow_servers(ports->judge) ? add_served(ports, wanted, named) : named;
 	for (size_t i = ports->local_count; i-- > 0;) {
 		if (net_has_port(wanted, count, ports->local[i]))
 			continue;
@@ -61,7 +87,7 @@ void ports_update_local(struct ports *ports)
 			continue;
 		if (open_local(ports, wanted[i])) {
 			ports->local[ports->local_count++] = wanted[i];
-		} else {
+		} else if (i < named) {
 			AUTO_FREE char *message = xasprintf(
 				"the host's port %d cannot be opened inside, where it is in use",
 				wanted[i]);
@@ -230,6 +256,20 @@ void ports_update_published(struct ports *ports)
 	for (size_t i = 0; i < PORTS_MAX_PUBLISHED; i++)
 		if (!alive[i])
 			withdraw(&ports->published[i]);
+}
+
+int ports_find_own(struct ports *ports, int port)
+{
+	struct inside_listener servers[MAX_LISTED];
+
+	if (sandbox_has_own_network()) {
+		ports_update_published(ports);
+		return find(ports, port) ? find(ports, port)->host_port : 0;
+	}
+	for (size_t i = sandbox_listeners(ports->sandbox, servers, MAX_LISTED); i-- > 0;)
+		if (servers[i].port == port)
+			return port;
+	return 0;
 }
 
 json_t *ports_describe(const struct ports *ports)

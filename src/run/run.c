@@ -1,6 +1,7 @@
 /* The life of a run, in order. Each concern has its own file; this one only joins them. */
 #include "run/run.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -25,11 +26,13 @@
 #include "report/files.h"
 #include "report/findings.h"
 #include "report/report.h"
+#include "report/summary.h"
 #include "run/aftermath.h"
 #include "run/approval.h"
 #include "run/banner.h"
 #include "run/clone_return.h"
 #include "run/clone_start.h"
+#include "run/editor.h"
 #include "run/guard.h"
 #include "run/live_grants.h"
 #include "run/live_policy.h"
@@ -75,6 +78,8 @@ struct run {
 	struct logins *logins;
 	int closed_port; /* of a server inside */
 	char *waiting_at_launch;
+	struct confined editor; /* the filter of an ACP agent */
+	struct summary_file summary;
 	json_t *outcome; /* what has come back from a private copy */
 	char *caches;	 /* their directory's identity at launch */
 
@@ -112,6 +117,11 @@ static int settle_policy(struct run *run, struct error *err)
 		     make_plan(run, run_id, err) < 0))
 			return -1;
 	}
+	if (run->project.options->strict && policy_is_waiting(run->live.policy)) {
+		approval_show(run->live.policy);
+		error_set(err, "--strict runs nothing while policy waits for approval");
+		return error_hint(err, "run 'projbox trust', or in CI add --trust");
+	}
 	sandbox_try_overlays(&run->plan, false);
 	run->waiting_at_launch = approval_summary(run->live.policy);
 	return trust_keep_restrictions(&run->project, &run->live.policy->proposal, err);
@@ -130,6 +140,11 @@ static char *answer_question(void *context, const char *question)
 	return answer ? json_dumps(answer, 0) : NULL;
 }
 
+static int find_own_server(void *context, int port)
+{
+	return ports_find_own(&((struct run *)context)->ports, port);
+}
+
 /* Nothing before the fork may leave a thread running, or hold a key for the child to inherit. */
 static int start_sandbox(struct run *run, struct error *err)
 {
@@ -139,6 +154,7 @@ static int start_sandbox(struct run *run, struct error *err)
 					 &run->journal,
 					 run->plan.shared_dir,
 					 answer_question,
+					 find_own_server,
 					 run,
 					 transparent_inside(&run->transparent) };
 	AUTO_STRV struct strv argv = { 0 };
@@ -168,7 +184,16 @@ static int start_sandbox(struct run *run, struct error *err)
 	    environment_arguments(&argv, &env, &run->project, run->live.policy, &run->plan, err) <
 		    0)
 		return -1;
-	return sandbox_start(run->sandbox, &argv, &env, err);
+	if (!run->project.speaks_acp)
+		return sandbox_start(run->sandbox, &argv, &env, err);
+	AUTO_CLOSE int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+	if (editor_start(&run->editor, run->live.policy, err) < 0 ||
+	    sandbox_start(run->sandbox, &argv, &env, err) < 0)
+		return -1;
+	/* The filter must see the agent's end. */
+	dup2(nothing, STDIN_FILENO);
+	dup2(nothing, STDOUT_FILENO);
+	return 0;
 }
 
 static int note_writable_roots(const struct run *run, struct error *err)
@@ -308,6 +333,8 @@ static void on_tick(uv_timer_t *timer)
 	if (live_policy_tick(&run->live) || saver_is_busy(run->saver) || is_paused ||
 	    sandbox_platform == PLATFORM_MACOS)
 		stay_alert(run);
+	if (ports_follow_servers(&run->live.judge))
+		ports_update_local(&run->ports);
 	ports_update_published(&run->ports);
 	status_update(&run->status, run->monitor, &run->ports, &run->report.refusals);
 	notifier_tick(&run->notifier);
@@ -385,7 +412,8 @@ static void on_ended(void *context, int status)
 
 static int launch(struct run *run, const struct options *options, struct error *err)
 {
-	if (worker_start(&run->worker, err) < 0 || project_open(&run->project, options, err) < 0)
+	if ((options->report && summary_open(&run->summary, options->report, err) < 0) ||
+	    worker_start(&run->worker, err) < 0 || project_open(&run->project, options, err) < 0)
 		return -1;
 	discover_stop();
 	if (repo_check_environment(&run->project.repo, err) < 0 || settle_policy(run, err) < 0 ||
@@ -394,7 +422,7 @@ static int launch(struct run *run, const struct options *options, struct error *
 	events_log_start(&run->journal, &run->project, run->live.policy, &run->plan);
 	if (start_network(run, err) < 0)
 		return -1;
-	banner_print(&run->project, run->live.policy, &run->plan, logins_missing(run->logins));
+	banner_print(&run->project, &run->live.judge, &run->plan, logins_missing(run->logins));
 	reader_close();
 	STRV_EACH(id, &run->dir.unreported)
 		aftermath_report(&run->project, id);
@@ -470,6 +498,7 @@ static int conclude(struct run *run)
 	monitor_stop(run->monitor);
 	run->monitor = NULL;
 	run_guard_finish(&run->guard);
+	editor_finish(&run->editor, &run->journal);
 	report_policy(run);
 	report_files(&run->report, &run->plan, run->caches);
 	saver_finish(run->saver, &run->journal);
@@ -497,6 +526,21 @@ static void print_clone(const struct run *run)
 			       ? "is kept"
 			       : "has no work for a branch",
 		       name, name);
+}
+
+/* Returns the exit status, which --strict or a failure to write the file may change. */
+static int summarise(struct run *run, const struct options *options, int status,
+		     const char *failure)
+{
+	AUTO_JSON json_t *summary = summary_make(&run->report, run->live.policy);
+	struct error err = { 0 };
+
+	if (!status && options->strict && summary_objects(summary))
+		status = EXIT_PROJBOX;
+	json_object_set_new(summary, "status", json_integer(status));
+	json_object_set(summary, "clone", run->outcome);
+	json_set_text(summary, "error", failure);
+	return summary_write(&run->summary, summary, &err) < 0 ? error_print(&err) : status;
 }
 
 static void release(struct run *run)
@@ -544,15 +588,18 @@ int run_confined(const struct options *options)
 	} else {
 		error_print(&err);
 	}
+	if (launched)
+		report_print(&run.report, options->quiet && !options->explains && !options->strict);
+	if (options->strict || options->report)
+		status = summarise(&run, options, status, launched ? NULL : err.text);
 	if (run.journal.path)
 		events_log_exit(&run.journal, status, launched ? NULL : err.text);
 	if (launched) {
-		report_print(&run.report, options->quiet && !options->explains);
 		if (run.plan.clone)
 			print_clone(&run);
 		import_finish(&run.project, &run.plan);
 		sessions_report(&run.project, run.live.policy, &run.plan);
-		aftermath_drop_saves(&run.project.state);
+		aftermath_sweep(&run.project.state);
 	}
 	release(&run);
 	/* Nobody has seen the report, so the run is left to look like one that was killed. */

@@ -17,6 +17,14 @@ void status_init(struct status *status, const struct project *project, const str
 
 	json_set_text(facts, "worktree", plan->root);
 	json_set_text(facts, "clone", plan->clone ? plan->clone->name : NULL);
+	for (size_t i = 0; i < project->sibling_count; i++) {
+		json_t *entry = json_object();
+
+		if (!i)
+			json_object_set_new(facts, "siblings", json_array());
+		json_set_text(entry, "worktree", project->siblings[i].repo.root);
+		json_array_append_new(json_object_get(facts, "siblings"), entry);
+	}
 	/* Arguments may hold a prompt or a token. */
 	json_set_text(facts, "command", project->options->command[0]);
 	json_set_text(facts, "agent", project->agent ? project->agent->name : NULL);

@@ -3,6 +3,7 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/text.h"
 
@@ -10,8 +11,8 @@
 #define NAME_MAX_BYTES 1024
 
 static const char *const type_names[CALL_TYPES] = {
-	"",	"text", "name", "number", "branch", "repository", "issue", "base",
-	"here", "head", "pull", "own",	  "file",   "fill",	  "jq",
+	"",	 "text", "name", "number", "get",  "accept", "api",  "branch", "repository",
+	"issue", "base", "here", "head",   "pull", "own",    "file", "fill",   "jq",
 };
 
 /*
@@ -99,6 +100,13 @@ static int check_value(const char *name, enum call_type type, const char *value,
 				  type == CALL_NUMBER ? "a number"
 						      : "one line that does not start with a dash");
 	}
+	if (type == CALL_GET && strcmp(value, "GET") != 0) {
+		error_set(err, "%s cannot be '%.20s'", what, value);
+		return error_hint(err, "only reading is lent, with GET");
+	}
+	if (type == CALL_ACCEPT && strncasecmp(value, "Accept:", strlen("Accept:")) != 0 &&
+	    strncasecmp(value, "X-GitHub-Api-Version:", strlen("X-GitHub-Api-Version:")) != 0)
+		return error_set(err, "%s may only be Accept or X-GitHub-Api-Version", what);
 	if (type == CALL_NAME && widens_search(value)) {
 		error_set(err, "%s could reach other repositories", what);
 		return error_hint(err, "leave out repo:, org:, user:, OR and parentheses");

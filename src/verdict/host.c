@@ -189,6 +189,18 @@ static int parse_host_part(struct pattern *pattern, char *host, const char *text
 	return 0;
 }
 
+static bool parse_ports(struct pattern *pattern, const char *text)
+{
+	const char *dash = strchr(text, '-');
+	AUTO_FREE char *first = xstrndup(text, strcspn(text, "-"));
+
+	pattern->first_port = (int)text_number(first, 65535);
+	pattern->last_port = dash ? (int)text_number(dash + 1, 65535) : pattern->first_port;
+	pattern->port =
+		pattern->first_port == pattern->last_port ? pattern->first_port : PORT_RANGE;
+	return pattern->first_port >= 1 && pattern->first_port <= pattern->last_port;
+}
+
 int pattern_parse(struct pattern *pattern, const char *text, struct error *err)
 {
 	const char *colon = port_colon(text);
@@ -198,9 +210,10 @@ int pattern_parse(struct pattern *pattern, const char *text, struct error *err)
 		return refuse_url(text, err);
 	if (colon && !strcmp(colon, ":*")) {
 		pattern->port = PORT_ANY;
-	} else if (colon && (pattern->port = (int)text_number(colon + 1, 65535)) < 1) {
+	} else if (colon && !parse_ports(pattern, colon + 1)) {
 		error_set(err, "'%s' does not end in a valid port", text);
-		return error_hint(err, "after the colon comes a number from 1 to 65535, or *");
+		return error_hint(err, "after the colon comes a number from 1 to 65535, a range "
+				       "such as 8000-8099, or *");
 	}
 	AUTO_FREE char *host = xstrndup(text, colon ? (size_t)(colon - text) : strlen(text));
 	return parse_host_part(pattern, host, text, err);
@@ -225,6 +238,8 @@ char *pattern_format(const struct pattern *pattern)
 	}
 	if (pattern->port == PORT_ANY)
 		buf_adds(&text, ":*");
+	else if (pattern->port == PORT_RANGE)
+		buf_addf(&text, ":%d-%d", pattern->first_port, pattern->last_port);
 	else if (pattern->port)
 		buf_addf(&text, ":%d", pattern->port);
 	return buf_detach(&text);
@@ -247,5 +262,5 @@ char *pattern_sample(const char *text)
 	const char *host = pattern.kind == PATTERN_NAME ? name : subdomain;
 	if (pattern.kind == PATTERN_ADDRESSES)
 		host = address;
-	return url_authority(host, pattern.port > 0 ? pattern.port : 443);
+	return url_authority(host, pattern.first_port ? pattern.first_port : 443);
 }

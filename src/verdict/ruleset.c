@@ -55,8 +55,10 @@ void ruleset_release(struct ruleset *set)
 	*set = (struct ruleset){ .reach = set->reach };
 }
 
-/* The earliest rule that has exactly this pattern. */
-static const struct host_rule *find_exactly(const struct ruleset *set, const struct pattern *wanted)
+/* The earliest rule that has exactly this pattern. A host's ranges sort as one, so each is tried.
+ */
+static const struct host_rule *find_exactly(const struct ruleset *set, const struct pattern *wanted,
+					    int port)
 {
 	size_t low = 0, high = set->len;
 
@@ -68,22 +70,27 @@ static const struct host_rule *find_exactly(const struct ruleset *set, const str
 		else
 			high = middle;
 	}
-	return low < set->len && !compare_patterns(&set->rules[low].pattern, wanted)
-		       ? &set->rules[low]
-		       : NULL;
+	for (; low < set->len && !compare_patterns(&set->rules[low].pattern, wanted); low++) {
+		const struct pattern *found = &set->rules[low].pattern;
+
+		if (found->port != PORT_RANGE ||
+		    (port >= found->first_port && port <= found->last_port))
+			return &set->rules[low];
+	}
+	return NULL;
 }
 
 /* The earliest rule for the host that covers the port. */
 static const struct host_rule *find(const struct ruleset *set, const struct pattern *wanted)
 {
-	const int ports[] = { wanted->port, PORT_ANY, PORT_UNSTATED };
+	const int ports[] = { wanted->port, PORT_ANY, PORT_RANGE, PORT_UNSTATED };
 	bool is_implied = set->reach != REACH_ALLOW || wanted->port == 443 || wanted->port == 80;
 	const struct host_rule *earliest = NULL;
 	struct pattern pattern = *wanted;
 
 	for (size_t i = 0; i < ARRAY_LEN(ports); i++) {
 		pattern.port = ports[i];
-		const struct host_rule *rule = find_exactly(set, &pattern);
+		const struct host_rule *rule = find_exactly(set, &pattern, wanted->port);
 
 		if (rule && (is_implied || ports[i] != PORT_UNSTATED) &&
 		    (!earliest || rule->order < earliest->order))
@@ -152,4 +159,33 @@ bool ruleset_pattern_matches(const char *pattern, enum reach reach, const struct
 
 	return ruleset_add(&one, pattern, "", "", 0, IGNORE_ERROR) == 0 &&
 	       ruleset_match(&one, target);
+}
+
+void ceilings_add(struct ceilings *ceilings, const struct strv *patterns, const char *source,
+		  int layer)
+{
+	struct ceiling *ceiling = ARRAY_PUSH(ceilings->items, ceilings->len);
+
+	*ceiling = (struct ceiling){ { .reach = REACH_INSPECT }, xstrdup(source), layer };
+	STRV_EACH(pattern, patterns)
+		ruleset_add(&ceiling->hosts, pattern, "", "", layer, IGNORE_ERROR);
+	ruleset_index(&ceiling->hosts);
+}
+
+const struct ceiling *ceilings_find_lacking(const struct ceilings *ceilings,
+					    const struct target *target)
+{
+	for (size_t i = 0; i < ceilings->len; i++)
+		if (!ruleset_match(&ceilings->items[i].hosts, target))
+			return &ceilings->items[i];
+	return NULL;
+}
+
+void ceilings_release(struct ceilings *ceilings)
+{
+	for (size_t i = 0; i < ceilings->len; i++) {
+		ruleset_release(&ceilings->items[i].hosts);
+		free(ceilings->items[i].source);
+	}
+	free(ceilings->items);
 }

@@ -5,8 +5,9 @@
 
 #include "base/text.h"
 
-const struct verdict verdict_unlisted = { REASON_UNLISTED, "default deny", "built-in",
-					  LAYER_PRESET,	   false,	   NULL };
+const struct verdict verdict_unlisted = { .reason = REASON_UNLISTED,
+					  .rule = "default deny",
+					  .source = "built-in" };
 
 const char *const push_actions[] = { "create", "update", "delete", "option" };
 
@@ -17,7 +18,8 @@ struct verdict verdict_by_rule(enum reason reason, const struct host_rule *rule)
 				 rule->source,
 				 (enum layer)rule->layer,
 				 rule->pattern.kind == PATTERN_NAME,
-				 &rule->pattern };
+				 &rule->pattern,
+				 NULL };
 }
 
 bool verdict_refuses(const struct verdict *verdict)
@@ -77,9 +79,18 @@ char *verdict_remedy(const struct verdict *verdict, const struct target *target,
 	if (!verdict_refuses(verdict))
 		return xstrdup("");
 	if (verdict->layer == LAYER_FLAG)
-		return xstrdup("only a change to the flag in LaunchDarkly can lift this");
+		return xasprintf("only a change to the flag in LaunchDarkly can lift this%s%s",
+				 verdict->note ? "; its note says: " : "",
+				 verdict->note ? verdict->note : "");
 	if (verdict->reason == REASON_GUARDED)
 		return guard_remedy(target, address);
+	if (verdict->reason == REASON_UNLISTED && verdict->note)
+		return xasprintf(
+			"%s allows it once approved; run outside the sandbox: projbox trust",
+			verdict->note);
+	if (verdict->layer == LAYER_SYSTEM)
+		return xasprintf("ask whoever manages this machine, who set that at %s",
+				 verdict->source);
 	if (verdict->reason == REASON_UNLISTED)
 		return allow_command(target);
 	if (verdict->layer == LAYER_OPTIONS)

@@ -258,8 +258,10 @@ def measure_clones(_):
     def make_ms(who):
         name = next(names)
         os.sync()
-        if who == "projbox":
-            return saving.time_launch([*WRAPPERS[who], f"--clone={name}"])[0]
+        if who != "direct":
+            env = dict(os.environ, XDG_CONFIG_HOME=str(HOME / who))
+            command = [*WRAPPERS["projbox"], f"--clone={name}"]
+            return saving.time_launch(command, env=env)[0]
         start = time.perf_counter()
         checkouts.git("worktree", "add", "-q", "--detach", f"../{name}")
         return (time.perf_counter() - start) * 1000
@@ -268,9 +270,11 @@ def measure_clones(_):
         checkouts.commit_files(30_000, 50)
         time.sleep(1.1)
         checkouts.git("update-index", "-q", "--really-refresh", "--force-write-index")
-        title = "A copy of 30,000 files until its command starts, beside `git worktree add`, ms"
-        row(title, compare(["direct", "projbox"], make_ms, 7), "direct")
-        options = {"direct": [], "projbox": ["--clone=c1"]}
+        made = compare(["direct", "bare", "projbox"], make_ms, 7)
+        title = "Making a copy of 30,000 files, beside `git worktree add`, ms"
+        row(title, {"direct": made["direct"], "projbox": made["bare"]}, "direct")
+        row("The same with its first save for undo, ms", made, "direct")
+        options = {"direct": [], "projbox": ["--clone=c2"]}
         for part, title in enumerate(("Resuming it", "Its exit")):
 
             def measure(who, part=part):

@@ -18,7 +18,7 @@ json_t *explain_request(const struct judge *judge, const struct target *target, 
 
 /* `word` is for push_parse_ref(); a bad one gives NULL. An empty remote is the usual one. */
 json_t *explain_push(const struct project *project, const struct judge *judge, const char *word,
-		     const char *remote);
+		     const char *remote, const char *dir);
 
 /* For a key of [lend], with notes on what it covers here; NULL for any other name. */
 json_t *explain_lend(const struct project *project, const struct policy *launched,

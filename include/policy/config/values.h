@@ -30,6 +30,7 @@ struct value_parts {
 
 /* Each returns the value's canonical form, which the caller frees, or NULL with err set. */
 char *value_host(const char *text, struct error *err);
+char *value_hosts(const char *text, struct error *err); /* between spaces */
 char *value_path(const char *text, struct error *err);
 
 /* Returns a copy of text, which the caller frees, without the quotes round the whole of it. */

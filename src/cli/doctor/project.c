@@ -7,6 +7,7 @@
 
 #include "base/path.h"
 #include "cli/doctor/doctor.h"
+#include "cli/wrap.h"
 #include "launchdarkly/flags.h"
 #include "monitor/ca_bundle.h"
 #include "monitor/explain/explain.h"
@@ -85,6 +86,21 @@ static void note_clones(const struct project *project, const struct plan *plan)
 			   "Sandboxes and containers may start inside, so Landlock guards no files "
 			   "or sockets.",
 			   NULL);
+}
+
+static void check_wrapped(const struct project *project)
+{
+	AUTO_FREE char *dir = wrap_dir(project->repo.home);
+	AUTO_STRV struct strv links = { 0 };
+
+	dir_list(&links, dir);
+	STRV_EACH(link, &links)
+		doctor_say("note",
+			   wrap_comes_first(path_base(link))
+				   ? "This agent is wrapped"
+				   : "PATH finds this agent before its link, so your shell starts "
+				     "it unconfined",
+			   path_base(link));
 }
 
 static void check_pushes(const struct project *project, const struct policy *policy)
@@ -232,6 +248,9 @@ void doctor_check_project(const struct options *options)
 	note_overlays(&plan);
 	note_lending(&project, policy);
 	note_clones(&project, &plan);
+	check_wrapped(&project);
+	SETTINGS_EACH(only, &policy->settings, KEY_ONLY)
+		doctor_say("note", "No grant opens a host outside the list at", only->source);
 	check_pushes(&project, policy);
 	check_undo(&project, policy);
 	check_roots(&project);

@@ -74,14 +74,6 @@ static void note_unlisted(json_t *answer, const struct policy *policy, const str
 {
 	const struct setting *ask = settings_last(&policy->settings, KEY_ASK);
 
-	SETTINGS_EACH(waiting, &policy->waiting.added, KEY_ALLOW)
-		if (ruleset_pattern_matches(waiting->value, REACH_ALLOW, target)) {
-			explain_add_note(answer,
-					 "%s would allow it, and waits for approval: run 'projbox "
-					 "trust' outside",
-					 waiting->source);
-			break;
-		}
 	if (ask && strcmp(ask->value, "0") != 0)
 		explain_add_note(
 			answer,

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "monitor/explain/explain.h"
+#include "monitor/lend/clipboard.h"
 #include "monitor/lend/pulls.h"
 #include "monitor/lend/signing.h"
 
@@ -41,6 +42,20 @@ static void describe_pulls(json_t *answer, const struct project *project,
 	if (!json_array_size(json_object_get(answer, "notes")))
 		explain_add_note(answer, "no remote that is lent is on a host of gh or glab; for a "
 					 "server of your own, log the tool in to it");
+}
+
+static void describe_clipboard(json_t *answer, const struct project *project)
+{
+	AUTO_FREE char *program = clipboard_find_program(project);
+
+	if (project->options->for_macos)
+		explain_add_note(answer, "this is for Linux; macOS has 'clipboard = yes' below "
+					 "[macos], which lends text too");
+	else if (program)
+		explain_add_note(answer, "the sandbox can read an image for as long as it is on "
+					 "the clipboard, and never text");
+	else
+		explain_add_note(answer, "it needs a display, and wl-paste or xclip");
 }
 
 static void describe_registries(json_t *answer, const struct registry_logins *logins)
@@ -86,6 +101,11 @@ json_t *explain_lend(const struct project *project, const struct policy *launche
 		describe_signing(answer, project);
 	else if (key == KEY_LEND_PULLS)
 		describe_pulls(answer, project, now);
+	else if (key == KEY_LEND_CLIPBOARD)
+		describe_clipboard(answer, project);
+	else if (key == KEY_LEND_BROWSER)
+		explain_add_note(answer, "a page of the sandbox's own server runs in your browser, "
+					 "which no rule confines");
 	else
 		describe_registries(answer, &logins);
 	return answer;

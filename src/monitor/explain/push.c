@@ -19,9 +19,10 @@ json_t *explain_lending_off(const struct policy *policy, bool push)
 		off = settings_last(list, KEY_LEND);
 	if (!off)
 		return answer;
-	AUTO_FREE char *remedy = verdict_remedy(
-		&(struct verdict){ REASON_DENIED, off->text, off->source, off->layer, false, NULL },
-		NULL, NULL);
+	AUTO_FREE char *remedy =
+		verdict_remedy(&(struct verdict){ REASON_DENIED, off->text, off->source, off->layer,
+						  false, NULL, NULL },
+			       NULL, NULL);
 	explain_set_verdict(answer, "deny", off->text, off->source, remedy);
 	return answer;
 }
@@ -57,11 +58,10 @@ static bool is_tracked(const struct repo *repo, const char *remote, const char *
 }
 
 /* As the remote gave it at the latest push, or else to `git clone`. The caller frees it. */
-static char *default_branch(const struct project *project, const struct lent *lent,
-			    const char *remote)
+static char *default_branch(const struct project *project, const struct repo *repo,
+			    const struct lent *lent, const char *remote)
 {
-	AUTO_FREE char *path =
-		xasprintf("%s/refs/remotes/%s/HEAD", project->repo.common_dir, remote);
+	AUTO_FREE char *path = xasprintf("%s/refs/remotes/%s/HEAD", repo->common_dir, remote);
 	AUTO_FREE char *prefix = xasprintf("ref: refs/remotes/%s/", remote);
 	AUTO_STRV struct strv known = { 0 };
 	AUTO_BUF struct buf text = { 0 };
@@ -73,14 +73,15 @@ static char *default_branch(const struct project *project, const struct lent *le
 	return xasprintf("refs/heads/%s", text_trim(text.data) + strlen(prefix));
 }
 
-static void judge_ref(json_t *answer, const struct project *project, const struct policy *policy,
-		      const struct lent *lent, enum push_action action, const char *ref)
+static void judge_ref(json_t *answer, const struct project *project, const struct repo *repo,
+		      const struct policy *policy, const struct lent *lent, enum push_action action,
+		      const char *ref)
 {
-	AUTO_FREE char *head = default_branch(project, lent, json_text(answer, "remote"));
+	AUTO_FREE char *head = default_branch(project, repo, lent, json_text(answer, "remote"));
 	AUTO_STRV struct strv created = { 0 };
 
 	branches_read(&created, &project->state, BRANCHES_CREATED, lent->name, IGNORE_ERROR);
-	enum branch_kind kind = branches_kind(&project->repo, &created, head, ref);
+	enum branch_kind kind = branches_kind(repo, &created, head, ref);
 	AUTO(push_verdict_release)
 	struct push_verdict verdict = push_decide(policy, action, ref, kind);
 	AUTO(push_verdict_release)
@@ -112,14 +113,18 @@ static void judge_ref(json_t *answer, const struct project *project, const struc
 }
 
 json_t *explain_push(const struct project *project, const struct judge *judge, const char *word,
-		     const char *remote_name)
+		     const char *remote_name, const char *dir)
 {
+	const struct repo *repo = &project->repo;
 	enum push_action action;
 	AUTO_FREE char *ref = push_parse_ref(word, &action);
 
 	if (!ref)
 		return NULL;
-	const struct remote *remote = find_remote(&project->repo.remotes, remote_name);
+	for (size_t i = 0; i < project->sibling_count; i++)
+		if (path_below(dir, project->siblings[i].repo.root))
+			repo = &project->siblings[i].repo;
+	const struct remote *remote = find_remote(&repo->remotes, remote_name);
 	const char *branch = text_after(ref, "refs/heads/");
 	AUTO_FREE char *url = url_redact(remote ? remote->url : "");
 	const struct lent *lent = policy_find_lent(judge->policy, url);
@@ -128,8 +133,7 @@ json_t *explain_push(const struct project *project, const struct judge *judge, c
 	AUTO_URL struct url parts = { 0 };
 	const char *remedy = NULL;
 
-	if (action == PUSH_CREATE && remote && branch &&
-	    is_tracked(&project->repo, remote->name, branch))
+	if (action == PUSH_CREATE && remote && branch && is_tracked(repo, remote->name, branch))
 		action = PUSH_UPDATE;
 	json_set_text(answer, "remote", remote ? remote->name : name);
 	json_set_text(answer, "ref", ref);
@@ -139,7 +143,7 @@ json_t *explain_push(const struct project *project, const struct judge *judge, c
 	if (remote && !remote_parse(&parts, remote->url))
 		remedy = "your identity is lent over ssh and https alone; for a directory, ask: "
 			 "projbox why --write PATH";
-	else if (!(lent && lent->may_push) && remote && project->nested)
+	else if (!(lent && lent->may_push) && remote && (project->nested || repo != &project->repo))
 		remedy = "to approve the remote, run outside the sandbox: projbox trust";
 	else if (!(lent && lent->may_push))
 		remedy = "add it as an ssh or https remote outside the sandbox and start again";
@@ -151,7 +155,7 @@ json_t *explain_push(const struct project *project, const struct judge *judge, c
 	if (strcmp(json_text(host, "verdict"), "allow") != 0)
 		json_object_update(answer, host);
 	else
-		judge_ref(answer, project, judge->policy, lent, action, ref);
+		judge_ref(answer, project, repo, judge->policy, lent, action, ref);
 	json_set_text(answer, "host", lent->target.host);
 	json_object_set_new(answer, "port", json_integer(lent->target.port));
 	return answer;

@@ -7,6 +7,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "monitor/explain/explain.h"
+#include "monitor/lend/clipboard.h"
 #include "monitor/lend/pulls.h"
 #include "monitor/lend/signing.h"
 #include "monitor/state.h"
@@ -24,6 +25,7 @@ static const struct lent_handler {
 	[LENT_SIGN] = { KEY_LEND_SIGNING, "to sign a text", signing_prepare },
 	[LENT_VERIFY] = { KEY_LEND_SIGNING, "to check an OpenPGP signature",
 			  signing_prepare_check },
+	[LENT_CLIPBOARD] = { KEY_LEND_CLIPBOARD, "to paste an image", clipboard_prepare },
 	[LENT_TOOL] = { KEY_LEND_PULLS, NULL, pulls_prepare },
 };
 
@@ -52,7 +54,7 @@ int lend_find_key(const char *name, struct error *err)
 	if (key >= 0)
 		return key;
 	error_set(err, "'%.200s' cannot be lent", name);
-	return error_hint(err, "the choices are: signing, pulls, registries");
+	return error_hint(err, "the choices are: signing, pulls, registries, clipboard, browser");
 }
 
 bool lend_is_key(enum key_id key)
@@ -72,7 +74,8 @@ char *lend_rule(const struct policy *policy, enum key_id key)
 
 char *lend_remedy(enum key_id key)
 {
-	return verdict_grant("--lend", keys[key].name, key == KEY_LEND_PULLS);
+	return verdict_grant("--lend", keys[key].name,
+			     key != KEY_LEND_SIGNING && key != KEY_LEND_REGISTRIES);
 }
 
 static void job_free(struct job *job)
@@ -157,7 +160,13 @@ static void on_ended(void *context, int status, const struct buf *unused)
 
 	(void)unused;
 	read_back(&errors, job->errors, ERRORS_MAX);
-	if (!lent->result_file)
+	if (job->key == KEY_LEND_CLIPBOARD) {
+		if (!status && clipboard_deliver(job->output, job->monitor->config.shared_dir,
+						 &output, &err) < 0) {
+			buf_addf(&errors, "projbox: %s\n", err.text);
+			status = 1;
+		}
+	} else if (!lent->result_file)
 		read_back(&output, job->output, OUTPUT_MAX);
 	else if (!status && file_read_exact(&output, lent->result_file, MIB, &err) < 0)
 		status = 1;
@@ -257,7 +266,9 @@ void lent_commands_request(struct monitor *monitor, const struct message *reques
 	if (!lend_is_on(policy, job->key)) {
 		AUTO_FREE char *remedy = lend_remedy(job->key);
 		AUTO_FREE char *said = xasprintf(
-			"projbox: your login and keys stay outside the sandbox; %s\n", remedy);
+			"projbox: your %s outside the sandbox; %s\n",
+			job->key == KEY_LEND_CLIPBOARD ? "clipboard stays" : "login and keys stay",
+			remedy);
 
 		log_job(job, NULL, remedy);
 		answer(job, LENT_REFUSED, NULL, said);

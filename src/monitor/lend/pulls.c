@@ -1,5 +1,6 @@
 #include "monitor/lend/pulls.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -9,6 +10,7 @@
 #include "policy/push_rules.h"
 #include "policy/pushed_branches.h"
 #include "policy/seed/seed.h"
+#include "verdict/api_path.h"
 #include "verdict/call.h"
 
 /* `pr checks --watch` lasts as long as CI does. */
@@ -172,18 +174,76 @@ static int take_repository(struct forge *forge, struct call_item *item, bool is_
 	return error_hint(err, "only these are lent: %s", list);
 }
 
-/* The user's choice with `gh repo set-default` comes first. glab records its own likewise. */
-static const struct repository *default_base(const struct forge *forge, const char *tool)
+/* Makes the repository of an API path the base. The tool's own placeholders mean the base. */
+static int take_api_path(struct forge *forge, struct call_item *item, struct error *err)
 {
-	for (size_t i = 0; i < forge->len; i++) {
-		AUTO_FREE char *key =
-			xasprintf("remote.%s.%s-resolved", forge->items[i].remote, tool);
-		const char *choice = gitconfig_get(&forge->project->repo.config, key);
+	const struct settings *preset = &forge->preset->settings;
+	const char *pattern = settings_value(preset, KEY_API_ROOT);
+	AUTO_STRV struct strv patterns = { 0 };
 
-		if (choice && !strcmp(choice, "base"))
-			return &forge->items[i];
+	SETTINGS_EACH(line, preset, KEY_API)
+		strv_add(&patterns, line->value);
+	for (size_t i = 0; pattern && i <= forge->len; i++) {
+		const struct repository *known = i ? &forge->items[i - 1] : forge->base;
+		AUTO_FREE char *encoded = text_replace(known->path, "/", "%2F");
+		AUTO_FREE char *root = text_fill(pattern, "${PATH}", known->path, "${ENCODED_PATH}",
+						 encoded, NULL);
+
+		SETTINGS_EACH(alias, preset, KEY_API_ALIAS) {
+			const char *rest =
+				text_after(item->value + (*item->value == '/'), alias->value);
+
+			if (rest && *rest == '/')
+				mem_replace(&item->value, xasprintf("%s%s", root, rest));
+		}
+		char *checked = api_path_check(item->value, root, &patterns, err);
+		if (!checked && err->code == ENOENT)
+			continue;
+		forge->base = known;
+		mem_replace(&item->value, checked);
+		return checked ? 0 : -1;
 	}
-	return remote_named(forge, "upstream", forge->fork);
+	return pattern ? -1 : error_set(err, "the preset has no api_root");
+}
+
+/* The branches are on the `origin` of the checkout that has the base. */
+static const struct repository *fork_for(const struct forge *forge)
+{
+	AUTO_FREE char *name =
+		xasprintf("origin%s", forge->base->remote + strcspn(forge->base->remote, " "));
+
+	return remote_named(forge, name, forge->base);
+}
+
+/* A subcommand that is not lent may have another way to the same end. */
+static int add_cure(const struct preset *preset, const char *const *words, struct error *err)
+{
+	AUTO_FREE char *command =
+		*words && words[1] ? xasprintf("%s %s", words[0], words[1]) : NULL;
+
+	SETTINGS_EACH(cure, &preset->settings, KEY_TOOL_CURE) {
+		AUTO_FREE char *text = strv_join(&cure->parts->words, " ");
+
+		if (command && !strcmp(command, cure->parts->path))
+			error_hint(err, "%s", text);
+	}
+	return -1;
+}
+
+/* Most subcommands take --repo. A line says how its own is told, by naming a variable. */
+static void name_repository(struct call *call, const struct repository *base)
+{
+	AUTO_FREE char *host = xstrndup(base->url + strlen("https://"),
+					(size_t)(base->path - base->url) - strlen("https:///"));
+	bool is_named = false;
+
+	for (size_t i = 0; i < call->fixed.len; i++) {
+		is_named |= strstr(call->fixed.items[i], "${") != NULL;
+		mem_replace(&call->fixed.items[i], text_fill(call->fixed.items[i], "${URL}",
+							     base->url, "${HOST}", host, NULL));
+	}
+	if (!is_named)
+		strv_take(&call->fixed, xasprintf("--repo=%s", base->url));
 }
 
 /* The latest for a branch counts. */
@@ -325,18 +385,21 @@ int pulls_prepare(struct lent_command *lent, const struct project *project,
 	}
 	pulls_list_calls(&lines, forge.preset);
 	if (call_parse(&call, &lines, words + 1, err) < 0)
-		return -1;
-	forge.fork = remote_named(&forge, "origin", forge.items);
-	forge.base = default_base(&forge, *words);
+		return add_cure(forge.preset, words + 1, err);
+	forge.base = remote_named(&forge, "upstream", remote_named(&forge, "origin", forge.items));
 	CALL_EACH(item, &call) {
 		if (!item->value)
 			continue;
-		bool is_url = !*item->name && strstr(item->value, "://");
+		bool is_url = !*item->name && item->type != CALL_API &&
+			      item->type != CALL_REPOSITORY && strstr(item->value, "://");
 		if ((is_url || item->type == CALL_REPOSITORY) &&
 		    take_repository(&forge, item, is_url, err) < 0)
 			return -1;
 	}
+	forge.fork = fork_for(&forge);
 	CALL_EACH(item, &call) {
+		if (item->type == CALL_API && take_api_path(&forge, item, err) < 0)
+			return -1;
 		if (item->type == CALL_HEAD && item->value)
 			mem_replace(&lent->opens,
 				    xstrdup(strchr(item->value, ':') ? strchr(item->value, ':') + 1
@@ -352,7 +415,7 @@ int pulls_prepare(struct lent_command *lent, const struct project *project,
 				  *words);
 	}
 	strv_take(&lent->argv, program);
-	strv_take(&call.fixed, xasprintf("--repo=%s", forge.base->url));
+	name_repository(&call, forge.base);
 	call_format(&lent->argv, &call);
 	lent->timeout_ms = TIMEOUT_MS;
 	lent->repository = xstrdup(forge.base->url);

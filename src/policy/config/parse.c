@@ -79,8 +79,8 @@ static int add_line(void *context, const struct inifile_line *line, struct error
 	if (id < 0 || check_scope(parser, id, err) < 0 ||
 	    split_items(&items, line->value, keys[id].shape, err) < 0)
 		return -1;
-	if (!items.len &&
-	    (keys[id].shape == SHAPE_ONE || keys[id].restricting || id == KEY_CREDENTIAL)) {
+	if (!items.len && (keys[id].shape == SHAPE_ONE || keys[id].restricting ||
+			   id == KEY_CREDENTIAL || id == KEY_ONLY)) {
 		error_set(err, "'%s' has no value", line->key);
 		return error_hint(err, "give it one, or remove the line");
 	}
@@ -100,12 +100,38 @@ static int add_line(void *context, const struct inifile_line *line, struct error
 	return 0;
 }
 
+/*
+ * A file's `only` is one restriction, however many lines it takes. So a host that an agent adds
+ * makes a second list, and the approved one holds beside it.
+ */
+static void join_only(struct settings *list, size_t from)
+{
+	AUTO_STRV struct strv hosts = { 0 };
+	AUTO_SETTINGS struct settings lines = { 0 };
+
+	for (size_t i = list->len; i-- > from;) {
+		if (list->items[i].key != KEY_ONLY)
+			continue;
+		strv_add(&hosts, settings_copy(&lines, &list->items[i])->value);
+		settings_remove(list, i);
+	}
+	if (!lines.len)
+		return;
+	const struct setting *first = settings_last(&lines, KEY_ONLY);
+	strv_sort(&hosts);
+	settings_take(list, KEY_ONLY, strv_join(&hosts, " "), first->source, first->layer)->line =
+		first->line;
+}
+
 int parse_policy(struct settings *list, const char *text, size_t len, const char *name,
 		 enum layer layer, struct error *err)
 {
 	struct parser parser = { list, name, layer, false };
+	size_t before = list->len;
+	int result = inifile_parse(text, len, name, add_line, &parser, err);
 
-	return inifile_parse(text, len, name, add_line, &parser, err);
+	join_only(list, before);
+	return result;
 }
 
 int parse_built_in(struct settings *list, const char *text, const char *name, struct error *err)

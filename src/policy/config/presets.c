@@ -220,9 +220,15 @@ const struct preset *presets_named(const struct presets *presets, const char *ki
 
 const struct preset *presets_for_command(const struct presets *presets, const char *command)
 {
+	const char *base = path_base(command);
+	/* npm installs some agents under that name on every system. */
+	AUTO_FREE char *name =
+		xstrndup(base, strlen(base) - (text_ends(base, ".exe") ? strlen(".exe") : 0));
+
 	PRESETS_EACH(preset, presets)
 		if (preset_is(preset, "agent") &&
-		    settings_find(&preset->settings, KEY_COMMAND, path_base(command)))
+		    (settings_find(&preset->settings, KEY_COMMAND, name) ||
+		     settings_find(&preset->settings, KEY_ACP_COMMAND, name)))
 			return preset;
 	return NULL;
 }

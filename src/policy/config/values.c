@@ -36,6 +36,21 @@ char *value_host(const char *text, struct error *err)
 	return pattern_parse(&pattern, text, err) < 0 ? NULL : pattern_format(&pattern);
 }
 
+char *value_hosts(const char *text, struct error *err)
+{
+	AUTO_STRV struct strv words = { 0 }, hosts = { 0 };
+
+	strv_split(&words, text, " ");
+	STRV_EACH(word, &words) {
+		char *host = value_host(word, err);
+
+		if (!host)
+			return NULL;
+		strv_take(&hosts, host);
+	}
+	return strv_join(&hosts, " ");
+}
+
 /* Checks the canonical form, since an approval stores that and must load again. */
 static char *value_download(const char *text, struct error *err)
 {

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/path.h"
 #include "base/text.h"
 #include "policy/clone.h"
 #include "policy/seed/dependencies.h"
@@ -26,6 +27,25 @@ static void add_remotes(struct settings *list, const struct project *project, en
 			settings_add(list, KEY_LINKED, local, source, layer, IGNORE_ERROR);
 		settings_add(list, repo->remotes.items[i].pushes ? KEY_REMOTE : KEY_FETCH,
 			     repo->remotes.items[i].url, source, layer, IGNORE_ERROR);
+	}
+}
+
+/* Leave to write a checkout is none to push for it, so its remotes wait for approval. */
+static void add_siblings_remotes(struct settings *proposal, const struct project *project)
+{
+	for (size_t i = 0; i < project->sibling_count; i++) {
+		const struct sibling *sibling = &project->siblings[i];
+		const struct remotes *remotes = &sibling->repo.remotes;
+
+		for (size_t j = 0; j < remotes->len &&
+				   !path_same(sibling->repo.common_dir, project->repo.common_dir);
+		     j++) {
+			AUTO_FREE char *source =
+				xasprintf("remote %s%s", remotes->items[j].name, sibling->label);
+
+			settings_add(proposal, remotes->items[j].pushes ? KEY_REMOTE : KEY_FETCH,
+				     remotes->items[j].url, source, LAYER_REPO, IGNORE_ERROR);
+		}
 	}
 }
 
@@ -96,6 +116,7 @@ void seed_proposals(struct settings *proposal, const struct project *project)
 	add_ssh_command(proposal, &project->repo);
 	if (project->nested)
 		add_remotes(proposal, project, LAYER_REPO);
+	add_siblings_remotes(proposal, project);
 }
 
 bool seed_forge_serves(const struct preset *preset, const struct target *target)
@@ -170,7 +191,9 @@ static void seed_repositories(struct policy *policy, const struct project *proje
 		struct lent lent = { .may_push = setting->key == KEY_REMOTE };
 		AUTO_URL struct url url = { 0 };
 
-		if (!remote_parse(&url, unredacted(&project->repo, setting->value)))
+		const struct sibling *sibling = project_sibling_of(project, setting->source);
+		if (!remote_parse(&url, unredacted(sibling ? &sibling->repo : &project->repo,
+						   setting->value)))
 			continue;
 		int result = !strcmp(url.scheme, "ssh")
 				     ? ssh_resolve(&lent.target, project, &url, IGNORE_ERROR)
