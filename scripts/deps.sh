@@ -15,7 +15,7 @@ apt_build="build-essential pkg-config libgit2-dev libcurl4-openssl-dev libinih-d
 apt_test="libcmocka-dev bats shellcheck clang clang-format clang-tidy libclang-rt-dev bubblewrap
 	iproute2 procps strace tmux jq openssl openssh-client openssh-server gnupg git-lfs pre-commit mercurial
 	default-jdk-headless maven apparmor mandoc zsh fish ruby xfsprogs chromium original-awk
-	podman crun busybox-static xvfb xclip"
+	podman crun busybox-static xvfb xclip socat"
 apt_bench="bubblewrap iproute2 squid tinyproxy-bin socat ripgrep"
 brew_build="pkgconf libgit2 inih libuv jansson openssl@3"
 brew_test="cmocka bats-core shellcheck clang-format tmux jq git-lfs pre-commit mercurial maven fish"

@@ -125,7 +125,7 @@ enum message_type {
 	INIT_STOPPED,	  /* nothing */
 	INIT_LIMIT,	  /* the key of a limit that was reached */
 	INIT_SOUGHT,	  /* for writing; a path that the command could not have */
-	INIT_NESTING,	  /* ; a program that was refused a user namespace */
+	INIT_NESTING,	  /* ; the start of a command line that was refused a user namespace */
 
 	MESSAGE_TYPES,
 };

@@ -8,5 +8,5 @@
  */
 void aftermath_report(const struct project *project, const char *run);
 
-/* Once a day, removes the saves of checkouts that have been gone for a month. */
+/* Once a day, removes the saves of checkouts that have been gone for a month, and caches as old. */
 void aftermath_sweep(const struct state *state);

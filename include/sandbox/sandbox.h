@@ -20,7 +20,7 @@ struct sandbox_events {
 	/* Linux, with `observes` in the plan: a path that the command may have been refused. */
 	void (*sought)(void *context, const char *path, bool for_writing);
 	/* Linux: a program has been refused a sandbox or a container of its own. */
-	void (*nesting)(void *context, const char *program);
+	void (*nesting)(void *context, const char *command_line);
 	/* With a wait status. Nothing else of the run is left. */
 	void (*ended)(void *context, int status);
 	void *context;

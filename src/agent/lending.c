@@ -119,7 +119,9 @@ static int set_up_tool(const struct strv *env, const struct project *project,
 	pulls_list_calls(&lines, preset);
 	AUTO_FREE char *calls = strv_join(&lines, ";");
 	AUTO_FREE char *calls_word = text_shell_word(calls), *real_word = text_shell_word(real);
-	AUTO_FREE char *option = xasprintf("--tool %s %s %s", tool, real_word, calls_word);
+	AUTO_FREE char *own_word = text_shell_word(plan->checkouts.items[1]);
+	AUTO_FREE char *option =
+		xasprintf("--tool %s %s %s %s", tool, real_word, calls_word, own_word);
 	return shims_add_own(bin, tool, option, err);
 }
 

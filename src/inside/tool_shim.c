@@ -53,7 +53,7 @@ static char *url_of(const char *remote)
  * The repository that the tool would choose in this directory, or NULL. `gh repo set-default` and
  * glab record "base" for a remote's own, and otherwise its name, after which glab puts that word.
  */
-static char *default_repository(const char *tool)
+static char *default_repository(const char *tool, const char *own)
 {
 	AUTO_FREE char *pattern = xasprintf("^remote\\..*\\.%s-resolved(-base)?$", tool);
 	AUTO_FREE char *line = ask_git(
@@ -61,8 +61,14 @@ static char *default_repository(const char *tool)
 	char *choice = line;
 
 	if (!line) {
-		char *upstream = url_of("upstream");
+		AUTO_FREE char *dir = ask_git(ARGS("git", "rev-parse", "--git-common-dir"));
+		AUTO_FREE char *real = dir ? realpath(dir, NULL) : NULL;
 
+		/* In the run's own repository, the supervisor knows which remotes are the tool's.
+		 */
+		if (!real || !strcmp(real, own))
+			return NULL;
+		char *upstream = url_of("upstream");
 		return upstream ? upstream : url_of("origin");
 	}
 	char *key = strsep(&choice, " ");
@@ -170,7 +176,7 @@ static int take_default(struct call_item *item, struct error *err)
 }
 
 /* Adds what the tool would read from git's config: the repository, and a branch's own base. */
-static void add_choices(struct call *call, const char *tool)
+static void add_choices(struct call *call, const char *tool, const char *own)
 {
 	AUTO_FREE char *key = xasprintf("%s-merge-base", tool);
 	char *base = head_of(call) ? setting_of("branch", head_of(call), key) : NULL;
@@ -181,7 +187,7 @@ static void add_choices(struct call *call, const char *tool)
 		if (item->value &&
 		    (item->type == CALL_REPOSITORY || (!*item->name && strstr(item->value, "://"))))
 			return;
-	char *repository = default_repository(tool);
+	char *repository = default_repository(tool, own);
 	if (repository)
 		set_default(call, "--repo", repository);
 }
@@ -259,12 +265,12 @@ int tool_shim_main(char *const *args)
 	AUTO_FREE char *filter = NULL;
 	struct error err;
 
-	if (!args[0] || !args[1] || !args[2]) {
+	if (!args[0] || !args[1] || !args[2] || !args[3]) {
 		notice("--tool is what runs in place of gh or glab inside a sandbox");
 		return EXIT_PROJBOX;
 	}
 	const char *real = args[1];
-	char *const *given = args + 3;
+	char *const *given = args + 4;
 	if (only_asks_for_help(given))
 		return program_exec(real, given);
 
@@ -292,7 +298,7 @@ int tool_shim_main(char *const *args)
 			else if (!is_lent && !item->value)
 				item->value = default_of(item->type);
 		if (is_lent)
-			add_choices(&call, args[0]);
+			add_choices(&call, args[0], args[3]);
 		strv_release(&call.fixed);
 		call_format(&words, &call);
 	}

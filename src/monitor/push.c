@@ -56,21 +56,29 @@ static const char *lfs_hook_cure(const struct repo *repo)
 	return NULL;
 }
 
+static const struct repo *checkout_of(const struct push_review *review)
+{
+	const struct project *project = review->monitor->config.project;
+	const struct lent *lent = policy_find_lent(monitor_policy(review->monitor), review->remote);
+	const struct sibling *sibling = lent ? project_sibling_of(project, lent->source) : NULL;
+
+	return sibling ? &sibling->repo : &project->repo;
+}
+
 /* What speaks against the push as a whole. */
 static struct push_verdict judge_content(const struct push_review *review,
 					 const struct push_command *command)
 {
 	const struct lent *lent = policy_find_lent(monitor_policy(review->monitor), review->remote);
 	const char *name = text_after(lent->source, "remote ");
-	AUTO_FREE char *remote = text_shell_word(name ? name : review->remote);
+	AUTO_FREE char *remote =
+		text_shell_word(name && !strchr(name, ' ') ? name : review->remote);
 	AUTO_FREE char *refspec = xasprintf(
 		"%.12s:%s", command->action == PUSH_DELETE ? "" : command->new, command->ref);
 	AUTO_FREE char *word = text_shell_word(refspec);
 	const struct strv *found = review->reader.process.answer.lists;
 	const struct error *problem = &review->problem;
-	const char *cure = found[PUSH_USES_LFS].len
-				   ? lfs_hook_cure(&review->monitor->config.project->repo)
-				   : NULL;
+	const char *cure = found[PUSH_USES_LFS].len ? lfs_hook_cure(checkout_of(review)) : NULL;
 
 	if (*problem->text)
 		return push_refusal("a push must be checked", "built-in",
@@ -100,7 +108,7 @@ static struct push_verdict judge_command(const struct push_review *review,
 	push_read_command(&command, review->commands.items[index]);
 	struct push_verdict verdict =
 		push_decide(policy, command.action, command.ref,
-			    branches_kind(review->reader.repo, created, review->head, command.ref));
+			    branches_kind(checkout_of(review), created, review->head, command.ref));
 	if (!verdict.allowed)
 		return verdict;
 	struct push_verdict content = judge_content(review, &command);

@@ -394,12 +394,14 @@ static void on_sought(void *context, const char *path, bool for_writing)
 	report_sought(&run->report, &run->plan, path, for_writing);
 }
 
-static void on_nesting(void *context, const char *program)
+static void on_nesting(void *context, const char *command_line)
 {
 	struct run *run = context;
-	AUTO_FREE char *message = explain_nesting_refusal(&run->plan, program);
+	AUTO_FREE char *message =
+		explain_nesting_refusal(run->live.policy, &run->plan, command_line);
 
-	journal_note(&run->journal, "advice", message);
+	if (message)
+		journal_note(&run->journal, "advice", message);
 }
 
 static void on_ended(void *context, int status)

@@ -144,7 +144,7 @@ kill_on_a_full_disk() {
 	serve_policy '{"deny": ["api.test"]}'
 	box true
 	file=$(echo "$HOME"/.local/state/projbox/repos/*/launchdarkly/*.json)
-	echo '{"format": 2}' >"$file"
+	echo '{"format": 3}' >"$file"
 	run -125 box true
 	assert_has 'upgrade projbox'
 	assert_equal "$(cat "$file")" '{"format": 2}'

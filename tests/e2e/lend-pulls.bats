@@ -147,7 +147,7 @@ find_leaks_in_files() {
 	chmod +x ~/.local/share/gh/extensions/gh-mine/gh-mine
 	echo dummy-private-key >~/.ssh/key
 	sends_nothing "login: pr create, pr edit" gh pr merge 1
-	for words in 'api user' 'auth token' 'land 1' mine 'secret list' 'release create v1' 'repo delete'; do
+	for words in 'auth token' 'land 1' mine 'secret list' 'release create v1' 'repo delete'; do
 		# shellcheck disable=SC2086
 		sends_nothing "not lent" gh $words
 	done
@@ -231,7 +231,7 @@ find_leaks_in_files() {
 
 @test "glab sends nothing for what is not listed" {
 	log_in_glab
-	for words in 'mr merge 1' 'api user' 'auth status --show-token' 'config get token' 'variable list'; do
+	for words in 'mr merge 1' 'auth status --show-token' 'config get token' 'variable list'; do
 		# shellcheck disable=SC2086
 		sends_nothing "not lent" glab $words
 	done
@@ -246,9 +246,10 @@ find_leaks_in_files() {
 	for preset in github gitlab; do
 		tool=$(sed -n 's/^tool = //p' "$TOP/templates/presets/$preset.ini")
 		while read -r group verb rest; do
-			help=$(GLAB_CHECK_UPDATE=false "$tool" "$group" "${verb%|*}" --help | tr -s ', ' ' ')
+			[ "$group" != api ] || verb=
+			help=$(GLAB_CHECK_UPDATE=false "$tool" "$group" ${verb:+"${verb%|*}"} --help | tr -s ', ' ' ')
 			for word in $rest; do
-				word=${word#+} word=${word%%=*}
+				word=${word#+} word=${word%%[=$]*}
 				[[ $help == *" ${word/|/ } "* || -z $word ]] || fail "$tool $group $verb has no $word"
 			done
 		done < <(sed -n 's/^call = //p' "$TOP/templates/presets/$preset.ini")
@@ -305,4 +306,58 @@ find_leaks_in_files() {
 	grep -aq test@example.com seen
 	log_lines >>seen
 	refute grep -aq -e "$TOKEN" -e "$(sed -n 4p ~/.ssh/key)" seen "$SCRATCH/script.requests"
+}
+
+@test "gh api and glab api read this repository, and nothing else" {
+	log_in_gh
+	box gh api 'repos/{owner}/{repo}/pulls/1/comments?per_page=100' --paginate -H 'Accept: application/json'
+	assert_sent 'GET /api/v3/repos/team/app/pulls/1/comments?per_page=100'
+	assert_equal "$(box gh api /repos/Team/App/actions/runs/7 --jq .conclusion)" success
+	sends_nothing "not of this repository" gh api repos/team/app2/pulls
+	sends_nothing "not of this repository" gh api https://other.test/repos/team/app/pulls
+	sends_nothing "not among the paths" gh api repos/team/app/pulls/../../other/pulls
+	sends_nothing "not among the paths" gh api repos/team/app/hooks
+	sends_nothing "only reading is lent" gh api -X PUT repos/team/app/pulls/1
+	sends_nothing "is not lent" gh api repos/team/app/issues -f title=x
+	sends_nothing "may only be Accept" gh api repos/team/app/issues -H 'X-HTTP-Method-Override: POST'
+	sends_nothing "use a path below" gh api graphql -f query=x
+	log_in_glab
+	box glab api projects/:id/merge_requests/1/discussions
+	assert_sent 'GET /api/v4/projects/team%2Fapp/merge_requests/1/discussions'
+	sends_nothing "not among the paths" glab api projects/:id/pipelines/5/variables
+	sends_nothing "'sudo' is not lent" glab api 'projects/:id/issues?sudo=root'
+}
+
+@test "the repository, its labels and the login's status can be read, and pr checkout names the way" {
+	log_in_gh
+	assert_equal "$(box gh repo view --json name --jq .name)" app
+	box gh label list
+	run box gh auth status
+	assert_has forge.test
+	assert_lacks "$TOKEN"
+	sends_nothing "is not lent" gh auth status --show-token
+	sends_nothing "not of this repository" gh repo view team/other
+	sends_nothing "git fetch origin pull/NUMBER/head" gh pr checkout 1
+}
+
+@test "the repository, the base and the head are those that the tool would choose outside" {
+	log_in_gh
+	git remote add fork git@forge.test:me/app.git
+	git config branch.work.remote fork && git config branch.work.merge refs/heads/work
+	git config branch.work.gh-merge-base develop
+	box gh pr create --fill
+	assert_sent '"baseRefName": "develop"'
+	assert_sent '"headRefName": "me:work"'
+	git config remote.origin.gh-resolved parent/app
+	sends_nothing "'parent/app' is not of this repository" gh pr list
+	git config --unset remote.origin.gh-resolved
+	new_repo inner && git -C inner remote add origin git@forge.test:team/inner.git
+	sends_nothing "not of this repository" sh -c 'cd inner && gh pr list'
+}
+
+@test "on a forge that the tool is not logged in to, it gives the cure" {
+	sends_nothing "log the tool in" gh pr list
+	user_policy ''
+	run ! box gh pr list
+	assert_has "projbox allow --lend pulls"
 }

@@ -63,8 +63,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 			pulls_list_calls(&lines, preset);
 	if (!lines.len || call_parse(&call, &lines, strv_items(&words) + 1, &err) < 0)
 		return 0;
-	REQUIRE(call.command.len == 2 && text_among(call.command.items[0], "pr mr issue run ci"));
-	REQUIRE(!text_among(call.command.items[1], "merge close delete"));
+	AUTO_FREE char *command = strv_join(&call.command, "-");
+	REQUIRE(text_among(command, "api repo-view label-list auth-status") ||
+		(text_among(call.command.items[0], "pr mr issue run ci") &&
+		 !text_among(call.command.items[1], "merge close delete")));
 	call_format(&args, &call);
 	check_format(&call, &args, &lines);
 	check_stable(&call, &lines);

@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """A stand-in for the Anthropic, OpenAI and Gemini model APIs.
 
-It has the agent run each line of SCRIPT with its shell tool, then says "all done". SCRIPT is read
+It has the agent run each line of SCRIPT with its shell tool, then says "all done". For Anthropic's
+API, a line `tool NAME JSON` calls another tool. SCRIPT is read
 again for each request. After the port, it prints a JSON line for each request: `path`, the `key`
 that came with it, and the `result` of the latest command. It appends each request's body to
 SCRIPT.requests.
@@ -45,9 +46,12 @@ class Anthropic:
         ]
         self.results = [block.get("content") for block in blocks]
         self.step = step_after([block["tool_use_id"] for block in blocks])
-        names = [tool.get("name", "") for tool in request.get("tools", [])]
-        shells = [name for name in names if name.lower() == "bash"]
-        self.tool = shells[0] if shells else "bash" if "thread" in request else None
+        self.names = [tool.get("name", "") for tool in request.get("tools", [])]
+        self.tool = self.find("bash") or ("bash" if "thread" in request else None)
+
+    def find(self, wanted):
+        """An adapter may put a tool of its own, as mcp__SERVER__NAME, in the place of one."""
+        return next((n for n in self.names if n.split("__")[-1].lower() == wanted), None)
 
     def events(self, command):
         if command:
@@ -60,6 +64,9 @@ class Anthropic:
             arguments = json.dumps(
                 {"command": command, "description": "Run the next step"}
             )
+            if command.startswith("tool "):
+                _, name, arguments = command.split(" ", 2)
+                block["name"] = self.find(name.lower())
             delta = {"type": "input_json_delta", "partial_json": arguments}
         else:
             block = {"type": "text", "text": ""}

@@ -98,8 +98,9 @@ static void load_policy(void)
 
 static void start(const char *shared_dir)
 {
-	struct monitor_config config = { &rig.loop,  &rig.project,    &rig.judge, &rig.journal,
-					 shared_dir, repeat_question, NULL,	  { 0 } };
+	struct monitor_config config = { &rig.loop,    &rig.project, &rig.judge,
+					 &rig.journal, shared_dir,   repeat_question,
+					 NULL,	       NULL,	     { 0 } };
 	struct error err = { .text = "cannot start" };
 	uv_os_sock_t ends[2];
 

@@ -132,7 +132,11 @@ static void patterns_have_one_spelling(void **state)
 		{ "192.0.2.0/33", NULL },
 		{ "192.0.2.0/", NULL },
 		{ "a.test/24", NULL },
-		{ "a.test:1-5", NULL },
+		{ "a.test:1-5", "a.test:1-5" },
+		{ "a.test:5-5", "a.test:5" },
+		{ "a.test:5-1", NULL },
+		{ "a.test:0-5", NULL },
+		{ "a.test:1-", NULL },
 		{ "*/8", NULL },
 	};
 

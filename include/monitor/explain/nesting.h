@@ -8,5 +8,6 @@
 json_t *explain_nesting(const struct policy *policy, const struct plan *plan,
 			const char *authority);
 
-/* A line for the report, which the caller frees. */
-char *explain_nesting_refusal(const struct plan *plan, const char *program);
+/* A line for the report, which the caller frees; NULL if the agent was only probing. */
+char *explain_nesting_refusal(const struct policy *policy, const struct plan *plan,
+			      const char *command_line);

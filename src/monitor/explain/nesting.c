@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/path.h"
 #include "base/text.h"
 #include "monitor/explain/explain.h"
 
@@ -35,8 +36,14 @@ json_t *explain_nesting(const struct policy *policy, const struct plan *plan, co
 	return answer;
 }
 
-char *explain_nesting_refusal(const struct plan *plan, const char *program)
+char *explain_nesting_refusal(const struct policy *policy, const struct plan *plan,
+			      const char *command_line)
 {
+	AUTO_FREE char *program = xstrndup(command_line, strcspn(command_line, " "));
+
+	SETTINGS_EACH(probe, &policy->settings, KEY_NESTS_PROBE)
+		if (text_ends(command_line, probe->value))
+			return NULL;
 	return xasprintf("%s was refused a sandbox or a container of its own; if it needs that, %s",
-			 program, remedy(plan));
+			 path_base(program), remedy(plan));
 }

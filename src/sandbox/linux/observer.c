@@ -15,7 +15,8 @@
 #include "sandbox/linux/syscalls.h"
 
 #define MAX_REMEMBERED 20000
-#define MAX_NESTINGS_TOLD 8
+#define MAX_NESTINGS_TOLD 16
+#define COMMAND_MAX 200
 #define CWD (-1)
 
 enum use { USE_LOOK, USE_OPEN, USE_MAKE, USE_CHANGE, USE_REPLACE };
@@ -147,12 +148,16 @@ static void observe(struct observer *observer, const struct seccomp_notif *reque
 
 static void tell_of_nesting(struct observer *observer, const struct seccomp_notif *request)
 {
-	AUTO_FREE char *path = xasprintf("/proc/%u/comm", request->pid);
-	AUTO_FREE char *program = file_first_line(path);
+	AUTO_FREE char *path = xasprintf("/proc/%u/cmdline", request->pid);
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+	char words[COMMAND_MAX + 1] = "";
+	ssize_t len = read(fd, words, COMMAND_MAX);
 
-	if (program && observer->nestings++ < MAX_NESTINGS_TOLD)
+	for (ssize_t i = 0; i < len - 1; i++)
+		words[i] = words[i] ? words[i] : ' ';
+	if (len > 0 && observer->nestings++ < MAX_NESTINGS_TOLD)
 		link_send_now(&observer->config->events,
-			      &(struct message){ INIT_NESTING, TEXTS(program) });
+			      &(struct message){ INIT_NESTING, TEXTS(words) });
 }
 
 /* Only the calls of the table go on. Any other that comes here would make a user namespace. */
