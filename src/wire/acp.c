@@ -16,6 +16,9 @@
 	"session/update session/request_permission elicitation/create elicitation/complete "       \
 	"auth/status_update quota/status_update $/cancel_request"
 
+/* The extensions that only show a command's output, for which the editor runs nothing. */
+#define SHOWN_META "terminal_info terminal_output terminal_output_delta terminal_exit"
+
 static void note(struct acp_filter *filter, const char *format, const char *subject)
 {
 	AUTO_FREE char *text = text_replace(format, "@", subject);
@@ -105,8 +108,12 @@ static void strip(json_t *value)
 		strip(item);
 	JSON_MEMBERS_EACH(name, member, members) {
 		bool has_logins = may_be_read_as(name, "authMethods");
+		bool is_meta = may_be_read_as(name, "_meta");
 
-		if (may_be_read_as(name, "_meta") || (has_logins && !json_is_array(member))) {
+		if (is_meta)
+			keep_members(member, SHOWN_META);
+		if ((is_meta && !json_object_size(member)) ||
+		    (has_logins && !json_is_array(member))) {
 			json_object_del(value, name);
 			continue;
 		}
@@ -194,7 +201,8 @@ static bool admit_editors(struct acp_filter *filter, json_t *message)
 	if (!is_one_of(json_object_get(message, "method"), "initialize"))
 		return true;
 	for (size_t i = 0; i < ARRAY_LEN(offers); i++) {
-		keep_members(offers[i], "session subagents plan elicitation");
+		keep_members(offers[i], "session subagents plan elicitation _meta");
+		keep_members(json_object_get(offers[i], "_meta"), SHOWN_META);
 		keep_members(json_object_get(offers[i], "elicitation"), "form");
 	}
 	json_object_set_new(first, "fs",

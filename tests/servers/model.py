@@ -62,7 +62,7 @@ class Anthropic:
                 "input": {},
             }
             arguments = json.dumps(
-                {"command": command, "description": "Run the next step"}
+                {"command": command, "description": "Run the next step", "timeout": 120000}
             )
             if command.startswith("tool "):
                 _, name, arguments = command.split(" ", 2)
@@ -100,6 +100,9 @@ class OpenAI:
         ]
         self.results = [item["output"] for item in outputs]
         self.step = step_after([item["call_id"] for item in outputs])
+        # A request for JSON asks for a session's title.
+        if request.get("text", {}).get("format"):
+            self.tool = None
 
     def events(self, command):
         if command:

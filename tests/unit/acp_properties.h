@@ -12,8 +12,11 @@ static inline bool acp_is_harmless(json_t *value)
 		if (!acp_is_harmless(item))
 			return false;
 	JSON_MEMBERS_EACH(name, member, value) {
-		if (text_among(name, "_meta") || !acp_is_harmless(member))
+		if (!acp_is_harmless(member))
 			return false;
+		JSON_MEMBERS_EACH(extension, text, text_among(name, "_meta") ? member : NULL)
+			if (!text_after(extension, "terminal_"))
+				return false;
 		JSON_EACH(login, text_among(name, "authMethods") ? member : NULL)
 			if (json_object_get(login, "env") || json_object_get(login, "args"))
 				return false;

@@ -66,6 +66,8 @@ static void what_is_shown_arrives_whole(void **state)
 		  "{\"id\":1,\"result\":{\"a\":[1.5,null,\"\\u0000\"]}}\n" },
 		{ "{\"result\":\"\\ud83d\\ude00 \\ud83d \\\\ud83d\"}",
 		  "{\"result\":\"\\uD83D\\uDE00 \\uFFFD \\\\ud83d\"}\n" },
+		{ "{\"result\":{\"_meta\":{\"terminal-auth\":1,\"terminal_exit\":2}}}",
+		  "{\"result\":{\"_meta\":{\"terminal_exit\":2}}}\n" },
 		{ "[{\"method\":\"fs/x\"},{\"method\":\"session/update\"}]",
 		  "[{\"method\":\"session/update\"}]\n" },
 		{ "{\"result\":{\"authMethod\\u017f\":[{\"id\":\"a\",\"Type\":\"terminal\"}]}}",
