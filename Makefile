@@ -1,6 +1,6 @@
 # Written for GNU Make 3.81, which macOS ships.
 
-VERSION = 0.2.0
+VERSION = 0.3.0
 PREFIX ?= /usr/local
 BUILD ?= build
 OS ?= $(shell uname -s)

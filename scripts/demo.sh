@@ -44,6 +44,7 @@ done
 mkdir -p "$scratch/home/.ssh" "$scratch/home/project"
 cd "$scratch/home/project"
 echo "a dummy private key" >../.ssh/id_ed25519
+printf 'fund=false\n//npm.example.com/:_authToken=dummy-token-0123456789\n' >../.npmrc
 printf '[user]\nname = Demo\nemail = demo@example.com\n' >../.gitconfig
 cat >agent.sh <<SCRIPT
 step() {
@@ -54,7 +55,6 @@ step() {
 }
 step works 'echo "a fix" >fix.txt && git add fix.txt && git commit -m "Fix it"'
 step refused 'echo "alias ls=oops" >>~/.bashrc'
-step refused 'cat ~/.ssh/id_ed25519'
 step refused 'curl -fsS --noproxy "" http://127.0.0.1:$docs/'
 echo
 exit \${surprises:-0}
@@ -85,9 +85,15 @@ printf '\n== Its cure\n'
 show "projbox allow 127.0.0.1:$docs"
 show "projbox curl -fsS http://127.0.0.1:$docs/"
 
-printf '\n== An undo\n'
-show "projbox sh -c 'rm notes.md; git reset -q --hard HEAD~'"
-show 'projbox undo --yes'
-show 'cat notes.md'
-show 'git --no-pager log --oneline'
-[ -f fix.txt ] || fail "the commit did not come back"
+printf '\n== A hidden secret\n'
+if show 'projbox --quiet cat ~/.ssh/id_ed25519'; then fail "the key was read"; fi
+show 'cat ~/.npmrc'
+show 'projbox --quiet cat ~/.npmrc'
+! in_scratch projbox --quiet cat ../.npmrc | grep -q dummy-token || fail "the token was read"
+
+printf '\n== A step back to a checkpoint\n'
+show "projbox sh -c 'echo A good plan >plan.md; sleep 1; git clean -fdq'"
+show 'projbox changes --list'
+checkpoint=$(in_scratch projbox changes --list | awk '/plan.md/ { first = $1 } END { print first }')
+show "projbox undo --yes $checkpoint"
+show 'cat plan.md notes.md'

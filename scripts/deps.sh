@@ -11,13 +11,13 @@ top=$(cd "$(dirname "$0")/.." && pwd)
 deps=${PROJBOX_DEPS:-$top/.deps}
 
 apt_build="build-essential pkg-config libgit2-dev libcurl4-openssl-dev libinih-dev libuv1-dev
-	libjansson-dev libssl-dev libseccomp-dev zlib1g-dev git curl python3"
+	libjansson-dev libssl-dev libseccomp-dev zlib1g-dev lowdown git curl python3"
 apt_test="libcmocka-dev bats shellcheck clang clang-format clang-tidy libclang-rt-dev bubblewrap
 	iproute2 procps strace tmux jq openssl openssh-client openssh-server gnupg git-lfs pre-commit mercurial
 	default-jdk-headless maven apparmor mandoc zsh fish ruby xfsprogs chromium original-awk
 	podman crun busybox-static xvfb xclip socat"
 apt_bench="bubblewrap iproute2 squid tinyproxy-bin socat ripgrep"
-brew_build="pkgconf libgit2 inih libuv jansson openssl@3"
+brew_build="pkgconf libgit2 inih libuv jansson openssl@3 lowdown"
 brew_test="cmocka bats-core shellcheck clang-format tmux jq git-lfs pre-commit mercurial maven fish"
 conda_tools="zig=0.15.2 nodejs=22 git go rust pip uv ruff=0.16 actionlint"
 

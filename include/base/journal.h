@@ -1,6 +1,6 @@
 #pragma once
 
-/* A run's log, as JSON Lines. docs/log.md lists the events and their fields. */
+/* A run's log, as JSON Lines. docs/commands.md lists the events and their fields. */
 
 #include "base/file.h"
 #include "base/json.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-/* Applies LaunchDarkly flags to a run's verdicts. docs/launchdarkly.md has the user's view. */
+/* Applies LaunchDarkly flags to a run's verdicts. docs/keys.md has the user's view. */
 
 #include <uv.h>
 

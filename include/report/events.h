@@ -1,6 +1,6 @@
 #pragma once
 
-/* The events of a run's log. docs/log.md has their fields. */
+/* The events of a run's log. docs/commands.md has their fields. */
 
 #include "base/journal.h"
 #include "plan/plan.h"

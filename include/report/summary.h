@@ -13,7 +13,8 @@ struct summary_file {
 
 int summary_open(struct summary_file *file, const char *path, struct error *err);
 
-/* What docs/ci.md describes, but for `status`. `report` may be zeroed, if the launch failed. */
+/* What docs/commands.md describes, but for `status`. `report` may be zeroed, if the launch failed.
+ */
 json_t *summary_make(struct report *report, const struct policy *policy);
 
 /* Prints why --strict fails the run, and returns whether it does. */

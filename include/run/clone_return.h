@@ -9,7 +9,7 @@
 #include "policy/clone.h"
 
 /*
- * Returns what came back, as docs/clones.md describes it for `projbox clones --json`, or NULL.
+ * Returns what came back, as docs/commands.md describes it for `projbox clones --json`, or NULL.
  * `settings` may be NULL; its `watch` and `readonly` lines add to the files that are named.
  */
 json_t *clone_collect(struct clone *clone, const struct project *project,

@@ -21,5 +21,5 @@ void status_init(struct status *status, const struct project *project, const str
 void status_update(struct status *status, const struct monitor *monitor, const struct ports *ports,
 		   const struct refusals *refusals);
 
-/* Appends an object, with the fields in docs/refusals.md, for each live run of one repository. */
+/* Appends an object, with the fields in docs/commands.md, for each live run of one repository. */
 void status_list(json_t *runs, const char *state_dir);

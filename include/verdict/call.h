@@ -1,7 +1,7 @@
 #pragma once
 
 /*
- * Parses the arguments of a forge's tool against the `call` lines of its preset, as docs/presets.md
+ * Parses the arguments of a forge's tool against the `call` lines of its preset, as docs/keys.md
  * describes them. What no line lists is refused, and nothing is passed on as it was written.
  */
 

@@ -7,14 +7,16 @@ _projbox_offer() {
 
 _projbox() {
 	local at=1 option escaped=
-	local options='--allow --deny --read --write --local --agent --trust --auto --quiet --explain --help --version'
-	local commands='allow changes deny doctor forget help hook init log policy profile runs trust undo why'
+	local options='--allow --deny --read --write --local --pass --lend --clone --nested --agent --trust --auto
+		--explain --acp --strict --report --quiet --help --version'
+	local lendable='signing pulls registries clipboard browser'
+	local commands='allow changes clones deny doctor forget help hook init log policy profile runs trust undo why wrap'
 	local agents='aider amp claude codex copilot cursor-agent gemini goose opencode pi'
 
 	COMPREPLY=()
 	while ((at < COMP_CWORD)) && [ -z "$escaped" ]; do
 		case ${COMP_WORDS[at]} in
-		--allow | --deny | --read | --write | --local | --agent)
+		--allow | --deny | --read | --write | --local | --pass | --lend | --agent | --report)
 			option=${COMP_WORDS[at]}
 			# From version 4, bash splits OPTION=VALUE and HOST:PORT into three words.
 			[ "${COMP_WORDS[at + 1]}" != = ] || ((at += 1))
@@ -22,8 +24,14 @@ _projbox() {
 			while ((at <= COMP_CWORD)) && [ "${COMP_WORDS[at]}" = : ]; do ((at += 2)); done
 			if ((at > COMP_CWORD)); then
 				[ "$option" != --agent ] || _projbox_offer -W "$agents"
+				[ "$option" != --lend ] || _projbox_offer -W "$lendable"
 				return
 			fi
+			;;
+		--clone)
+			((at += 1))
+			[ "${COMP_WORDS[at]}" != = ] || ((at += 2))
+			((at <= COMP_CWORD)) || return
 			;;
 		--) escaped=yes at=$((at + 1)) ;;
 		-*) ((at += 1)) ;;
@@ -42,12 +50,14 @@ _projbox() {
 		esac
 		return
 	fi
-	[ "${COMP_WORDS[COMP_CWORD - 1]}" != --lend ] || _projbox_offer -W 'signing pulls registries'
+	[ "${COMP_WORDS[COMP_CWORD - 1]}" != --lend ] || _projbox_offer -W "$lendable"
 	case $escaped${COMP_WORDS[at]} in
 	help) _projbox_offer -W "$commands" ;;
 	changes) [[ ${COMP_WORDS[COMP_CWORD]} != -* ]] || _projbox_offer -W '--json --patch --stat --new --list' ;;
 	undo) [[ ${COMP_WORDS[COMP_CWORD]} != -* ]] || _projbox_offer -W '--yes --all' ;;
-	forget) _projbox_offer -W '--all --yes' ;;
+	clones) _projbox_offer -W '--json --remove --yes' ;;
+	forget) _projbox_offer -W '--all --caches --yes' ;;
+	wrap) _projbox_offer -W "--remove $agents" ;;
 	hook) _projbox_offer -W 'install uninstall status --agents' ;;
 	log) _projbox_offer -W '--json --denied --follow --all' ;;
 	policy) _projbox_offer -W "--json --all $agents" ;;

@@ -3,7 +3,10 @@
 local context state state_descr line
 typeset -A opt_args
 local -a agents=(aider amp claude codex copilot cursor-agent gemini goose opencode pi)
+local -a lendable=(signing pulls registries clipboard browser)
 local -a subcommands=(
+	'clones:list or remove the private copies'
+	"wrap:have an agent's own command start it confined"
 	'allow:save grants, or take them back'
 	'deny:deny hosts, and close their connections'
 	'doctor:try each promise of the sandbox'
@@ -28,6 +31,13 @@ _arguments -S -A '-*' \
 	'*--write[make a path writable for this run]:path:_files' \
 	'--explain[report each file that was hidden or read-only]' \
 	"*--local[reach a port of the host's loopback]:port:" \
+	'*--pass[let a variable in for this run]:name:_parameters -g "*export*"' \
+	"*--lend[lend something for this run]:what:($lendable)" \
+	'--clone=-[work in a private copy]::name:' \
+	'--nested[let sandboxes and containers start inside]' \
+	"--acp[keep an editor's terminal and files from the agent]" \
+	'--strict[fail on unapproved policy, a refusal or a finding]' \
+	'--report[write the exit report as JSON]:file:_files' \
 	"--agent[use an agent's preset]:preset:($agents)" \
 	"--trust[obey the repository's file for this run]" \
 	"--auto[turn off the agent's own prompts]" \
@@ -50,13 +60,15 @@ allow)
 		'*--pass[a variable]:name:_parameters -g "*export*"' '*--push[branches to push]:pattern:' \
 		'*--force[branches from which any commit may be dropped]:pattern:' \
 		'*--fetch[a repository to fetch]:URL:' '*--route[a request to an inspected host]:route:' \
-		'*--lend[what to do with your credentials]:what:(signing pulls registries)' '*:host:_hosts'
+		"*--lend[what to do with your credentials]:what:($lendable)" '*:host:_hosts'
 	;;
 deny) _arguments '--global[for all repositories]' '--remove[take the rule back]' '*:host:_hosts' ;;
 init) _message 'no arguments' ;;
 changes) _arguments '--json[as JSON]' '--patch[as a patch]' '--stat[count lines]' '--new[since the last look]' '--list[list the checkpoints]' '*:path:_files' ;;
 undo) _arguments '--yes[do not ask]' '--all[your own changes too]' '*:path:_files' ;;
-forget) _arguments '--all[of every repository]' '--yes[do not ask]' ;;
+forget) _arguments '--all[of every repository]' '--caches[spare the saves]' '--yes[do not ask]' ;;
+clones) _arguments '--json[as JSON]' '--remove[remove these]' '--yes[do not ask]' '*:name:' ;;
+wrap) _arguments '--remove[remove these]' "*:agent:($agents)" ;;
 help) _describe 'projbox command' subcommands ;;
 hook) _arguments '1:action:(install uninstall status)' "--agents[also the agents' own hooks]" ;;
 log)
@@ -70,7 +82,7 @@ trust) _arguments '--yes[do not ask]' '--revoke[withdraw the approval]' ;;
 why)
 	_arguments '--json[as JSON]' '--read[ask about reading]' '--write[ask about writing]' \
 		'--pass[ask about a variable]' '--push[ask about a push]' \
-		'--lend[ask about what is lent]:what:(signing pulls registries)' '*:subject:_files'
+		"--lend[ask about what is lent]:what:($lendable)" '*:subject:_files'
 	;;
 *) _normal ;;
 esac

@@ -18,22 +18,36 @@ endif
 # $(call INSTALLED,f) calls f with the mode, the source and the destination of each file.
 define INSTALLED
 $(call $1,755,$(BUILD)/projbox,$(BINDIR)/projbox)
-$(call $1,644,$(PACKAGING)/projbox.1,$(DATADIR)/man/man1/projbox.1)
-$(call $1,644,$(PACKAGING)/agentbox.ini.5,$(DATADIR)/man/man5/agentbox.ini.5)
 $(call $1,644,$(PACKAGING)/completion.bash,$(DATADIR)/bash-completion/completions/projbox)
 $(call $1,644,$(PACKAGING)/completion.zsh,$(ZSHDIR)/_projbox)
 $(call $1,644,$(PACKAGING)/completion.fish,$(DATADIR)/fish/vendor_completions.d/projbox.fish)
 endef
+define MANUALS
+$(call $1,644,$(BUILD)/projbox.1,$(DATADIR)/man/man1/projbox.1)
+$(call $1,644,$(BUILD)/agentbox.ini.5,$(DATADIR)/man/man5/agentbox.ini.5)
+endef
+NO_MANUALS = @echo "note: the manual pages are left out, since lowdown is not installed" >&2
+HAS_LOWDOWN := $(shell command -v lowdown)
 PUT = umask 022 && mkdir -p "$$(dirname '$(DESTDIR)$3')" && install -m $1 $2 '$(DESTDIR)$3'
 REMOVE = rm -f '$(DESTDIR)$3'
 
 .PHONY: install uninstall install-apparmor uninstall-apparmor dist formula deb test-install
 
-install: $(BUILD)/projbox
+all: $(if $(HAS_LOWDOWN),$(BUILD)/projbox.1 $(BUILD)/agentbox.ini.5)
+
+$(BUILD)/projbox.1: docs/commands.md $(PACKAGING)/man.sh $(BUILD)/version-$(VERSION)
+	sh $(PACKAGING)/man.sh $< PROJBOX 1 $(VERSION) >$@
+
+$(BUILD)/agentbox.ini.5: docs/keys.md $(PACKAGING)/man.sh $(BUILD)/version-$(VERSION)
+	sh $(PACKAGING)/man.sh $< AGENTBOX.INI 5 $(VERSION) >$@
+
+install: all
 	$(call INSTALLED,PUT)
+	$(if $(HAS_LOWDOWN),$(call MANUALS,PUT),$(NO_MANUALS))
 
 uninstall:
 	$(call INSTALLED,REMOVE)
+	$(call MANUALS,REMOVE)
 
 install-apparmor:
 	sh $(PACKAGING)/apparmor.sh install '$(BINDIR)/projbox' '$(APPARMOR_DIR)/$(APPARMOR_NAME)' '$(DESTDIR)'
@@ -51,7 +65,7 @@ dist:
 formula: dist
 	sh $(PACKAGING)/formula.sh $(TARBALL) '$(DIST_URL)' $(VERSION) >$(BUILD)/projbox.rb
 
-deb: $(BUILD)/projbox
+deb: all $(BUILD)/projbox.1
 	rm -rf $(BUILD)/deb
 	$(MAKE) install install-apparmor DESTDIR=$(BUILD)/deb/debian/projbox PREFIX=/usr \
 		ZSHDIR=/usr/share/zsh/vendor-completions APPARMOR_DIR=/usr/share/projbox/apparmor

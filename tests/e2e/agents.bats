@@ -350,7 +350,7 @@ browser() {
 	mkdir -p ~/.claude/ide ~/.config/projbox/presets
 	echo "{\"pid\": $PID, \"workspaceFolders\": [\"$REPO\"], \"ideName\": \"Editor\", \"transport\": \"ws\",
 		\"authToken\": \"dummy-token\"}" >~/.claude/ide/"$PORT".lock
-	{ echo '[preset]' && grep '^carry_json = ~/.claude/ide' "$TOP/docs/agents.md"; } >~/.config/projbox/presets/claude.ini
+	{ echo '[preset]' && grep '^carry_json = ~/.claude/ide' "$TOP/docs/editors.md"; } >~/.config/projbox/presets/claude.ini
 	echo '{"hasCompletedOnboarding": true, "customApiKeyResponses": {"approved": ["dummy-key"]},
 		"projects": {"'"$REPO"'": {"hasTrustDialogAccepted": true}}}' >~/.claude.json
 	export CLAUDE_CODE_SSE_PORT=$PORT

@@ -32,6 +32,10 @@ load helpers
 		        good = target.exists() and (not anchor or anchor in anchors(target))
 		        print("good" if good else "broken", page.name, name, anchor)
 	END
-	assert_has "good README.md docs/policy.md"
+	assert_has "good README.md docs/keys.md"
 	assert_equal "$(grep -v ^good <<<"$output")" ""
+}
+
+@test "the manual stays short" {
+	[ "$(cat "$TOP"/*.md "$TOP"/docs/*.md | wc -w)" -le 24000 ]
 }

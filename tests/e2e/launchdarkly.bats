@@ -31,7 +31,7 @@ load launchdarkly
 
 @test "switching the documented flag off stops all traffic, and switching it on resumes it" {
 	local flag
-	flag=$(awk '/```json/ { on = 1; next } /```/ { on = 0 } on' "$TOP/docs/launchdarkly.md" |
+	flag=$(awk '/```json/ { on = 1; next } /```/ { on = 0 } on' "$TOP/docs/team.md" |
 		jq -s '{variations: .[:2], offVariation: 1}')
 	service flag "$flag"
 	start_streaming a

@@ -13,9 +13,12 @@ options() { projbox --help 2>&1 | grep -o -- '--[a-z][a-z]*' | sort -u; }
 subcommands() { sed -n 's/^int command_\([a-z]*\)(.*/\1/p' "$TOP/include/cli/commands.h" | grep -vx run; }
 
 keys() {
-	grep -v 'INTERNAL\|"preset"' "$TOP/include/policy/config/key_table.h" |
-		sed -n -e 's/^KEY([A-Z_]*, *[A-Z]*("[a-z]*", "\([a-z_]*\)".*/\1/p' -e 's/^KEY([A-Z_]*, *LAUNCHDARKLY("\([a-z_]*\)".*/\1/p'
+	grep -v INTERNAL "$TOP/include/policy/config/key_table.h" |
+		sed -n -e 's/^KEY([A-Z_]*, *[A-Z]*("[a-z]*", "\([a-z_][a-z_]*\)".*/\1/p;t' -e 's/^KEY([A-Z_]*, *[A-Z_]*("\([a-z_]*\)"[,)].*/\1/p'
 }
+
+# usage_options SUBCOMMAND
+usage_options() { projbox help "$1" | grep -o -- '--[a-z][a-z]*' | sort -u; }
 
 agents() {
 	grep -l '^kind = agent' "$TOP"/templates/presets/*.ini | sed 's|.*/||; s/\.ini$//' | LC_ALL=C sort | paste -sd' ' -
@@ -41,7 +44,7 @@ fish_offers() { fish --no-config -c 'source $argv[1]; complete -C $argv[2]' "$PA
 	[ "$(options | wc -l)" -ge 10 ]
 	for word in $(subcommands) $(options); do
 		word=${word#--}
-		grep -Eq -- "(Cm |Fl -)$word( |$)" "$PACKAGING/projbox.1" || fail "projbox.1 lacks $word"
+		grep -Eq -- "^### $word$|--$word\\b" "$TOP/docs/commands.md" || fail "commands.md lacks $word"
 		for shell in bash zsh fish; do
 			grep -qw -- "$word" "$PACKAGING/completion.$shell" || fail "$shell lacks $word"
 		done
@@ -49,20 +52,33 @@ fish_offers() { fish --no-config -c 'source $argv[1]; complete -C $argv[2]' "$PA
 	for shell in bash zsh fish; do grep -F "$(agents)" "$PACKAGING/completion.$shell"; done
 }
 
-@test "agentbox.ini(5) describes every key, and its example loads" {
-	local key count=0
-	for key in $(keys); do
-		grep -q "^\.It Ic $key " "$PACKAGING/agentbox.ini.5" || fail "agentbox.ini.5 lacks $key"
-		count=$((count + 1))
+@test "each subcommand takes the options of its usage, and bash and fish offer just those" {
+	needs fish
+	local name option
+	for name in $(subcommands); do
+		assert_equal "$name $(bash_offers "$name" -- | tr ' ' '\n' | sort -u)" "$name $(usage_options "$name")"
+		assert_equal "$name $(fish_offers "projbox $name --" | sort -u)" "$name $(usage_options "$name")"
+		for option in $(usage_options "$name"); do
+			run projbox "$name" "$option" --no-such-option
+			assert_lacks "'$option'"
+		done
 	done
-	assert_equal "$(grep -c '^\.It Ic ' "$PACKAGING/agentbox.ini.5")" "$count"
-	user_policy "$(sed -n '/^\.Bd/,/^\.Ed/{/^\./!p;}' "$PACKAGING/agentbox.ini.5")"
-	projbox why docs.example.com
+}
+
+@test "the reference describes every key" {
+	local key
+	[ "$(keys | wc -l)" -gt 130 ]
+	for key in $(keys); do
+		grep -Eq "\`(\[$key\]|$key)( =|\`)|### \[$key\]" "$TOP/docs/keys.md" || fail "keys.md lacks $key"
+	done
 }
 
 @test "the manual pages are well formed" {
-	needs mandoc
-	mandoc -Tlint -Werror "$PACKAGING/projbox.1" "$PACKAGING/agentbox.ini.5"
+	needs mandoc lowdown
+	mandoc -Tlint -Werror "$BUILD/projbox.1" "$BUILD/agentbox.ini.5"
+	run -0 mandoc -Tascii "$BUILD/projbox.1" "$BUILD/agentbox.ini.5"
+	assert_has "run a command confined"
+	assert_lacks .md
 }
 
 @test "bash completes options, subcommands and programs, each in its place" {
@@ -86,6 +102,7 @@ fish_offers() { fish --no-config -c 'source $argv[1]; complete -C $argv[2]' "$PA
 	assert_equal "$(bash_offers --allow=x doct)" doctor
 	assert_equal "$(bash_offers --allow = doct)" ''
 	assert_equal "$(bash_offers --allow=doct)" ''
+	assert_equal "$(bash_offers --clone = a chang | cut -d' ' -f1)" changes
 }
 
 @test "fish does the same" {

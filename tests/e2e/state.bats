@@ -234,7 +234,7 @@ in_other_repo() {
 
 @test "a preset in the user's directory adds an agent" {
 	mkdir -p ~/.config/projbox/presets ~/.helper
-	sed -n '/^```ini/,/^```$/p' "$TOP/docs/presets.md" | sed -n '2,/^```$/p' | sed '$d' \
+	sed -n '/^## Presets/,$p' "$TOP/docs/keys.md" | sed -n '/^```ini/,/^```$/p' | sed -n '2,/^```$/p' | sed '$d' \
 		>~/.config/projbox/presets/helper.ini
 	printf '#!/bin/sh\necho "$@"; cat "$HELPER_HOME/config.toml"\n' >"$SCRATCH/bin/helper"
 	chmod +x "$SCRATCH/bin/helper"

@@ -166,7 +166,7 @@ static void whatever_parses_parses_again_to_the_same(void **state)
 	}
 }
 
-/* The rules of docs/policy.md, one pattern at a time. */
+/* The rules of docs/keys.md, one pattern at a time. */
 static bool naive_match(const struct pattern *pattern, enum reach reach,
 			const struct target *target)
 {

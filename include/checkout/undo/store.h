@@ -2,7 +2,7 @@
 
 /*
  * A repository's store of saved content: a directory with one file for each id. It lies in
- * projbox's state, which no sandbox can reach. docs/undo.md has the layout.
+ * projbox's state, which no sandbox can reach. docs/state.md has the layout.
  */
 
 #include <sys/stat.h>

@@ -1,6 +1,6 @@
 #pragma once
 
-/* Shows changes and saves. docs/undo.md has the JSON fields. */
+/* Shows changes and saves. docs/commands.md has the JSON fields. */
 
 #include "checkout/undo/changes.h"
 

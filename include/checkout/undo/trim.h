@@ -1,6 +1,9 @@
 #pragma once
 
-/* Keeps a store within `keep` and `size`. docs/undo.md has the order in which things go. */
+/*
+ * Keeps a store within `keep` and `size`. Old versions of large files go first, then the saves of
+ * runs that changed nothing, only ignored files, or more. One that holds a loss goes last.
+ */
 
 #include "checkout/undo/store.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-/* The parts of `projbox hook`. docs/hook.md says what each writes. */
+/* The parts of `projbox hook`. docs/commands.md says what each writes. */
 
 #include "policy/config/presets.h"
 #include "policy/config/state.h"

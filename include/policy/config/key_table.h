@@ -84,7 +84,7 @@ KEY(KEY_CLIPBOARD,  CHOICE("macos", "clipboard", USER, GRANT, "no yes"))
 KEY(KEY_JVM_ATTACH, CHOICE("macos", "jvm_attach", USER, GRANT, "no yes"))
 KEY(KEY_SERVICE,    LIST("macos", "service", WORDS, USER, GRANT, value_service))
 
-/* The [preset] section; docs/presets.md says what each means. */
+/* The [preset] section; docs/keys.md says what each means. */
 KEY(KEY_KIND,            CHOICE("preset", "kind", PRESET, GRANT,
                          "agent toolchain forge base part"))
 KEY(KEY_COMMAND,         PRESET("command", WORDS, NULL))

@@ -1,6 +1,6 @@
 #pragma once
 
-/* Presets describe agents, toolchains and forges. docs/presets.md gives their format. */
+/* Presets describe agents, toolchains and forges. docs/keys.md gives their format. */
 
 #include "policy/config/settings.h"
 #include "repo/repo.h"

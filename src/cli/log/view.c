@@ -40,7 +40,7 @@ static void add_word(struct buf *text, const char *separator, const char *word)
 		buf_addf(text, "%s%s", text->len ? separator : "", word);
 }
 
-/* It goes by the fields that docs/log.md lists, of which each kind of event has a few. */
+/* It goes by the fields that docs/commands.md lists, of which each kind of event has a few. */
 static void describe_subject(struct buf *subject, const json_t *event)
 {
 	static const char *const words[] = { "command", "method", "action", "operation", "ref" };
