@@ -191,7 +191,7 @@ opened() { [ "$(wc -l <"$SCRATCH/opened")" -eq "$1" ]; } 2>/dev/null
 	run -1 projbox --agent claude --deny claude.com sh -c '"$BROWSER" "$0"' "$PAGE"
 	assert_has "its host is denied"
 	run -1 projbox projbox --browse "$PAGE"
-	assert_has "this run opens no browser"
+	assert_has "it is not the agent's login page"
 }
 
 @test "a browser in the worktree is not run" {

@@ -217,6 +217,8 @@ turn() {
 	only_talk
 	run -0 projbox --write ~/extra claude -p "said inside" --continue </dev/null
 	assert_briefed "said outside" "own memory" "own instructions" "$HOME/extra"
+	assert_lacks "to resume it"
+	run -0 projbox --agent claude sh -c 'claude -p "as if on a terminal"' </dev/null
 	assert_has "to resume it: projbox claude --continue"
 	refute grep -rq -e "said inside" -e "projbox sandbox" ~/.claude
 }
@@ -232,7 +234,7 @@ turn() {
 	only_talk
 	run -0 projbox codex exec resume --last "said inside" </dev/null
 	assert_briefed "said outside" "own instructions"
-	assert_has "to resume it: projbox codex resume --last"
+	assert_lacks "to resume it"
 	refute grep -rq "said elsewhere" ~/.local/state/projbox
 	refute grep -rq -e "said inside" -e "projbox sandbox" ~/.codex
 }
@@ -252,7 +254,7 @@ turn() {
 	only_talk
 	run -0 projbox --auto --write ~/extra gemini --resume latest -p "said inside" </dev/null
 	assert_briefed "said outside" "own memory" "own instructions" "$HOME/extra"
-	assert_has "to resume it: projbox --auto gemini --resume latest"
+	assert_lacks "to resume it"
 }
 
 @test "with state = host Codex is briefed, unless that would override the user's own setting" {

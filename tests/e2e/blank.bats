@@ -118,7 +118,8 @@ setup() {
 	run -0 box sh -c "$fetch"
 	assert_has dummy-secret
 	run -0 projbox init
-	assert_has '[files] blank = .env  (it reads as empty inside)'
+	assert_has 'the agent can read .env;'
+	take_offered_blanks
 	run -0 box sh -c "$fetch"
 	assert_has '"served"'
 	assert_lacks dummy-secret

@@ -8,7 +8,7 @@ load helpers
 		/^ *```ini/ { file = dir "/" ++n; next }
 		/^ *```/ { if (file) close(file); file = "" }
 		file { print >file }' "$TOP/README.md" "$TOP"/docs/*.md
-	[ -e "$SCRATCH/examples/8" ]
+	[ -e "$SCRATCH/examples/7" ]
 	for example in "$SCRATCH"/examples/*; do
 		place=$HOME/.config/projbox/config.ini
 		! grep -q '^\[preset\]' "$example" || place=$HOME/.config/projbox/presets/example.ini

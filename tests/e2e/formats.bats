@@ -54,6 +54,7 @@ checkout_in() {
 	for format in "${FORMATS[@]}"; do
 		checkout_in "$format"
 		run -0 projbox init
+		take_offered_blanks
 		allowed ./.env
 		denied ./.env.old
 	done
@@ -93,6 +94,7 @@ checkout_in() {
 		(cd .git && sh -ec "$damage")
 		run -0 projbox init
 		assert_equal "$(grep -c "cannot tell which files git tracks.*$PWD/.git/.*index" <<<"$output")" 1
+		repo_policy '[files]' 'hide = .env'
 		run -0 box true
 		assert_has "run 'git reset'"
 		rm .git/index && git reset -q

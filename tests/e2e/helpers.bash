@@ -156,3 +156,6 @@ with_tools() {
 	local dir
 	for dir; do PATH=$DEPS/$dir:$PATH; done
 }
+
+# Turns the `blank` lines that init has offered into rules.
+take_offered_blanks() { sed 's/^# *blank = /blank = /' .agentbox.ini >"$SCRATCH/taken" && cp "$SCRATCH/taken" .agentbox.ini; }

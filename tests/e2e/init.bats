@@ -29,8 +29,9 @@ rules() { grep -v '^#\|^\[\|^$' .agentbox.ini | sed 's/ *#.*//'; }
 	run -0 projbox init
 	cd "$REPO"
 	assert_has '[network] registries = cargo'
-	assert_has '[files] blank = .env '
-	assert_has '[files] blank = services/api/.env.local '
+	assert_has 'the agent can read .env, services/api/.env.local;'
+	projbox why ./.env
+	take_offered_blanks
 	assert_equal "$(rules)" $'registries = auto, cargo\nblank = .env\nblank = services/api/.env.local'
 	grep 'remotes.*: git.test$' .agentbox.ini
 	grep 'registries.*: gem, go$' .agentbox.ini
@@ -55,7 +56,7 @@ rules() { grep -v '^#\|^\[\|^$' .agentbox.ini | sed 's/ *#.*//'; }
 	ln -s .env.example .env
 	run -0 projbox init
 	assert_has "'lib/.env' may hold secrets"
-	refute grep '^blank' .agentbox.ini
+	refute grep 'blank = .*lib' .agentbox.ini
 }
 
 @test "an existing file is neither overwritten nor approved, and the hook is installed" {

@@ -147,7 +147,7 @@ kill_on_a_full_disk() {
 	echo '{"format": 3}' >"$file"
 	run -125 box true
 	assert_has 'upgrade projbox'
-	assert_equal "$(cat "$file")" '{"format": 2}'
+	assert_equal "$(cat "$file")" '{"format": 3}'
 	echo '{"format": 1, "kill": fa' >"$file"
 	run -125 box true
 	assert_has "$file"

@@ -357,7 +357,7 @@ prints() {
 	run -125 projbox forget </dev/null
 	assert_has 'add --yes'
 	run -1 projbox forget <<<n
-	[[ $output =~ 3\.[0-9]\ MiB\ +tool\ layers ]]
+	[[ $output =~ LAYERS.*MiB\ +3\.[0-9]\ MiB ]]
 	prints 'ls ~/.cache/big' ~/.cache/big
 	untouched projbox forget <<<y
 	run -0 projbox forget

@@ -32,7 +32,7 @@ follow() {
 @test "the first day" {
 	follow "$(commands first-day)"
 	assert_has "added     by-"
-	[ -d ~/notes ]
+	assert_has "allowed: write $HOME/notes"
 }
 
 @test "unattended and parallel agents" {

@@ -102,7 +102,7 @@ take_offers() {
 	track "$dir/package.json"
 	put "$dir/.npmrc" registry=https://registry.test/
 	refused registry.test
-	assert_has 'we\x1b[31mb/.npmrc:1 would allow it'
+	assert_has 'we\x1b[31mb/.npmrc:1 allows it once approved'
 	projbox trust --yes
 	allowed registry.test
 }

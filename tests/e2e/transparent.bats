@@ -315,8 +315,9 @@ socket.socket(type=socket.SOCK_DGRAM).sendto(b"x", ("allowed.test", 53))'
 	run -0 projbox --local 6379 why localhost:6379
 	assert_lacks note:
 	start_redis 127.0.0.1
-	run -0 box --allow 'localhost:*' sh -c '! redis-cli ping && projbox why localhost:6379'
-	assert_has "projbox allow localhost:6379"
+	run -0 box --allow 'localhost:*' redis-cli ping
+	start_redis 127.0.0.2
+	run -1 box --allow 127.0.0.2:6379 redis-cli -h 127.0.0.2 ping
 	events connect message | grep -q "only the proxy"
 }
 

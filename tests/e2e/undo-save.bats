@@ -277,7 +277,7 @@ c.recv(999); c.send(b"HTTP/1.0 200 OK\r\n\r\n")'
 @test "forget frees the store" {
 	box rm README
 	run -0 projbox forget --yes
-	assert_has undo
+	assert_has UNDO
 	run -125 projbox undo --yes
 	assert_has 'has been saved'
 }
