@@ -5,7 +5,7 @@ podman=podman
 #@settings
 [ -z "${_CONTAINERS_USERNS_CONFIGURED-}" ] || exec "$podman" "$@"
 _CONTAINERS_ROOTLESS_UID=$(id -u) _CONTAINERS_ROOTLESS_GID=$(id -g)
-export _CONTAINERS_USERNS_CONFIGURED=done _CONTAINERS_ROOTLESS_UID _CONTAINERS_ROOTLESS_GID
+export _CONTAINERS_USERNS_CONFIGURED="done" _CONTAINERS_ROOTLESS_UID _CONTAINERS_ROOTLESS_GID
 # Every call joins one namespace, or `podman exec` could not enter an earlier call's container.
 holder=$XDG_RUNTIME_DIR/podman-namespace
 exec 9>>"$holder"

@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # Agents that an editor or an SDK starts: the ACP filter, and `projbox wrap`.
 # shellcheck disable=SC2016 # the sandbox's shell expands these
+# shellcheck disable=SC2030,SC2031,SC2154 # each test has its own PATH, and bats sets $stderr
 
 load helpers
 load terminal

@@ -51,7 +51,9 @@ class Anthropic:
 
     def find(self, wanted):
         """An adapter may put a tool of its own, as mcp__SERVER__NAME, in the place of one."""
-        return next((n for n in self.names if n.split("__")[-1].lower() == wanted), None)
+        return next(
+            (n for n in self.names if n.split("__")[-1].lower() == wanted), None
+        )
 
     def events(self, command):
         if command:
@@ -62,7 +64,11 @@ class Anthropic:
                 "input": {},
             }
             arguments = json.dumps(
-                {"command": command, "description": "Run the next step", "timeout": 120000}
+                {
+                    "command": command,
+                    "description": "Run the next step",
+                    "timeout": 120000,
+                }
             )
             if command.startswith("tool "):
                 _, name, arguments = command.split(" ", 2)
