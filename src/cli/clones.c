@@ -58,6 +58,10 @@ static int list(const struct project *project, bool as_json)
 		json_array_append_new(entries, describe(project, name, &status));
 	JSON_EACH(entry, entries)
 		add_row(&cells, entry);
+	JSON_EACH(entry, entries)
+		if (!as_json && (json_array_size(json_object_get(entry, "runs_code")) ||
+				 json_array_size(json_object_get(entry, "left_out"))))
+			clone_print_outcome(entry);
 	if (as_json)
 		output_json(entries);
 	else if (names.len)

@@ -281,20 +281,22 @@ static int run_subcommand(const struct subcommand *command, struct command_line 
 	return command->run(&call, err);
 }
 
-/* Returns whether the command is no program, but looks like a subcommand. */
-static bool suggest_subcommand(const char *command)
+/* Returns whether the command is no program, but looks like a subcommand or a copy's name. */
+static bool suggest_subcommand(char *const *command, const char *clone)
 {
-	const char *meant = text_among(command, "status list") ? "runs" : NULL;
+	AUTO_FREE char *meant = text_among(*command, "status list") ? xstrdup("runs") : NULL;
 	AUTO_STRV struct strv env = { 0 };
 
 	for (size_t i = 0; !meant && i < ARRAY_LEN(subcommands); i++)
-		if (text_resembles(command, subcommands[i].name))
-			meant = subcommands[i].name;
+		if (text_resembles(*command, subcommands[i].name))
+			meant = xstrdup(subcommands[i].name);
+	if (clone && !*clone && command[1])
+		mem_replace(&meant, xasprintf("--clone=%s %s", *command, command[1]));
 	env_set(&env, "PATH", getenv("PATH"));
-	AUTO_FREE char *found = meant ? program_find(command, &env, &(struct strv){ 0 }) : NULL;
-	if (!meant || found || strchr(command, '/'))
+	AUTO_FREE char *found = meant ? program_find(*command, &env, &(struct strv){ 0 }) : NULL;
+	if (!meant || found || strchr(*command, '/'))
 		return false;
-	notice("%s: command not found", command);
+	notice("%s: command not found", *command);
 	notice("hint: did you mean 'projbox %s'? If it is a program that only the sandbox has, put "
 	       "-- before it",
 	       meant);
@@ -312,7 +314,7 @@ static void suggest_order(char *const *command)
 
 static int run_program(struct command_line *line, char **command, struct error *err)
 {
-	if (!line->literal && suggest_subcommand(*command))
+	if (!line->literal && suggest_subcommand(command, line->options.clone))
 		return EXIT_NOT_FOUND;
 	/* The launch waits longest for libgit2, so that starts first. */
 	if (!sandbox_is_inside() && discover_start(err) < 0)

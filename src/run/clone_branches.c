@@ -67,7 +67,7 @@ enum attempt {
 	ATTEMPT_FAILED = -1,
 	ATTEMPT_TAKEN,	/* the branch is the user's to keep */
 	ATTEMPT_NAMED,	/* it has the commit, or had it before the user moved it */
-	ATTEMPT_MERGED, /* the user has merged the commit, and deleted the branch */
+	ATTEMPT_MERGED, /* the user has deleted the branch, and only a removal brings it back */
 };
 
 static enum attempt try_branch(const struct repository *repo, const char *ref, const char *commit,
@@ -86,22 +86,26 @@ static enum attempt try_branch(const struct repository *repo, const char *ref, c
 	/* The pattern also matches the branches below that name, which rule it out. */
 	if (words.len > 1 && strcmp(words.items[1], ref) != 0)
 		return ATTEMPT_TAKEN;
-	if (!strcmp(now, commit) || (!strcmp(given, commit) && (!is_novel || (*now && !must_keep))))
+	if (!strcmp(now, commit) || (!strcmp(given, commit) && (!is_novel || !must_keep)))
 		return *now ? ATTEMPT_NAMED : ATTEMPT_MERGED;
 	if ((*now && strcmp(now, given) != 0) || words.len > 2 || is_being_rebased(repo->dir, ref))
 		return ATTEMPT_TAKEN;
 	if (run_git(repo,
 		    (const char *[]){ "update-ref", "--no-deref", "--create-reflog", "-m",
 				      "projbox: from the private copy", ref, commit, now, NULL },
-		    &said, err) < 0)
-		return ATTEMPT_FAILED;
-	return ATTEMPT_NAMED;
+		    &said, err) == 0)
+		return ATTEMPT_NAMED;
+	if (run_git(repo, (const char *[]){ "show-ref", "--verify", "refs/heads/projbox", NULL },
+		    &said, IGNORE_ERROR) == 0)
+		error_hint(err, "your branch 'projbox' is in the way; rename it, and run: projbox clones");
+	return ATTEMPT_FAILED;
 }
 
 static int name_tip(json_t *branch, const struct repository *repo, const char *name,
 		    char *const *words, bool must_keep, struct error *err)
 {
-	const char *source = words[SOURCE];
+	const char *other = words[SOURCE] ? text_after(words[SOURCE], "refs/") : NULL;
+	const char *source = other ? other : words[SOURCE];
 	AUTO_FREE char *wanted =
 		xasprintf(CLONE_BRANCHES "%s%s%s", name, source ? "." : "", source ? source : "");
 
@@ -125,9 +129,9 @@ static int name_tip(json_t *branch, const struct repository *repo, const char *n
 
 static void describe(json_t *branch, char *const *words, const char *submodule)
 {
-	AUTO_FREE char *from = !words[SOURCE] || !strcmp(words[SOURCE], "stash")
-				       ? xstrdup(words[SOURCE])
-				       : xasprintf("branch %s", words[SOURCE]);
+	const char *other = words[SOURCE] ? text_after(words[SOURCE], "refs/") : NULL;
+	AUTO_FREE char *from =
+		other || !words[SOURCE] ? xstrdup(other) : xasprintf("branch %s", words[SOURCE]);
 
 	json_set_text(branch, "commit", words[COMMIT]);
 	json_set_text(branch, "submodule", *submodule ? submodule : NULL);

@@ -116,14 +116,14 @@ static int ask(struct saves_process *writer, const struct clone *clone,
 
 static void set_names(json_t *outcome, const char *member, const struct strv *names)
 {
-	json_t *list = json_array();
+	AUTO_STRV struct strv list = { 0 };
 
-	for (size_t i = 0; i < names->len && i < MAX_NAMES; i++) {
+	for (size_t i = 0; i < names->len && list.len < MAX_NAMES; i++) {
 		AUTO_FREE char *escaped = text_escape(names->items[i]);
 
-		json_array_append_new(list, json_string(escaped));
+		strv_add_new(&list, escaped);
 	}
-	json_object_set_new(outcome, member, list);
+	json_object_set_new(outcome, member, json_from_strv(&list));
 }
 
 json_t *clone_collect(struct clone *clone, const struct project *project,
@@ -161,6 +161,7 @@ json_t *clone_collect(struct clone *clone, const struct project *project,
 		return NULL;
 	}
 	set_names(outcome, "runs_code", &lists[CLONE_RUNS_CODE]);
+	set_names(outcome, "yours", &lists[CLONE_YOURS]);
 	set_names(outcome, "left_out", &lists[CLONE_LEFT_OUT]);
 	if (purpose == CLONE_TO_REMOVE) {
 		set_names(outcome, "ignored", &lists[CLONE_IGNORED]);
@@ -215,5 +216,6 @@ void clone_print_outcome(const json_t *outcome)
 		outcome, "runs_code",
 		"read these changes before you check it out, since editors, builds or agents "
 		"run them:");
+	clone_print_names(outcome, "yours", "it also has what you had not committed of these; if git refuses the merge, stash yours first:");
 	clone_print_names(outcome, "left_out", "these are only in the copy:");
 }

@@ -526,7 +526,7 @@ static void print_clone(const struct run *run)
 		       "clones --remove %s",
 		       json_array_size(json_object_get(run->outcome, "branches"))
 			       ? "is kept"
-			       : "has no work for a branch",
+			       : "has no new work for a branch",
 		       name, name);
 }
 

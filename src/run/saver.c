@@ -147,7 +147,7 @@ static bool has_done(struct saver *saver, enum save_stage stage, int64_t marks, 
 	bool all = true;
 
 	PARTS_EACH(part, saver)
-	all &= part_has_done(saver, part, stage, marks, until_ms);
+		all &= part_has_done(saver, part, stage, marks, until_ms);
 	return all;
 }
 
@@ -174,8 +174,8 @@ static void mark(struct saver *saver, enum save_mark which, const char *text)
 	order_add(&order, text);
 	saver->marks++;
 	PARTS_EACH(part, saver)
-	if (!part->has_failed)
-		confined_send(&part->reader.process, CHECKOUT_SAVE, &order, -1);
+		if (!part->has_failed)
+			confined_send(&part->reader.process, CHECKOUT_SAVE, &order, -1);
 }
 
 static const char *problem_text(const struct part *part)
@@ -262,8 +262,7 @@ void saver_await(struct saver *saver, uv_loop_t *loop, struct sandbox *sandbox)
 	if (saver->listener >= 0 && uv_poll_init(loop, &saver->poll, saver->listener) == 0)
 		uv_poll_start(&saver->poll, UV_READABLE, on_asked);
 	/* The exit report says it again, since a full-screen agent soon covers this. */
-	PARTS_EACH(part, saver)
-	{
+	PARTS_EACH(part, saver) {
 		AUTO_FREE char *message = part->has_failed && part->stage < SAVE_RECORDED
 						  ? describe_failure(saver, part)
 						  : NULL;
@@ -368,8 +367,7 @@ void saver_finish(struct saver *saver, struct journal *journal)
 	AUTO_FREE struct ending *endings = xcalloc(saver->part_count, sizeof(*endings));
 
 	saver->is_finished = true;
-	PARTS_EACH(part, saver)
-	{
+	PARTS_EACH(part, saver) {
 		endings[part - saver->parts] = (struct ending){ journal, place_of(saver, part) };
 		part->reader.process.serve = log_finding;
 		part->reader.process.context = &endings[part - saver->parts];
@@ -378,8 +376,7 @@ void saver_finish(struct saver *saver, struct journal *journal)
 	}
 	mark(saver, MARK_END, NULL);
 	wait_for(saver, SAVE_RECORDED, "saving the end of the run");
-	PARTS_EACH(part, saver)
-	{
+	PARTS_EACH(part, saver) {
 		if (!part_has_done(saver, part, SAVE_RECORDED, saver->marks, 0))
 			part->has_failed = error_set(&part->problem, "the save was interrupted");
 		if (!part->is_gone)
@@ -409,5 +406,5 @@ void saver_cancel(struct saver *saver)
 	if (!saver || saver->is_finished)
 		return;
 	PARTS_EACH(part, saver)
-	cancel_part(part);
+		cancel_part(part);
 }

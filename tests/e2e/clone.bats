@@ -77,6 +77,75 @@ add_submodule() {
 	assert_equal "$(git show projbox/a.stash:README)" stashed
 }
 
+@test "older stash entries, tags, notes and a detached worktree keep their commits, and the user's stash stays theirs" {
+	for n in 1 2; do echo "mine $n" >README && git stash -q; done
+	in_copy 'git stash drop -q'
+	assert_equal "$(git branch --list 'projbox/*')" ""
+	in_copy 'for n in one two; do echo $n >README; git stash -q; done; git notes add -m note; git tag light
+		git worktree add -q --detach /tmp/w; git -C /tmp/w commit -q --allow-empty -m apart
+		git switch -q --detach; git commit -q --allow-empty -m release; git tag -am v1 v1; git switch -q main'
+	assert_equal "$(git show projbox/a.stash-1:README projbox/a.stash:README)" $'one\ntwo'
+	assert_equal "$(git show -s --format=%s projbox/a.tags/v1 projbox/a.worktree-1)" $'release\napart'
+	git rev-parse --verify projbox/a.notes/commits
+	run -1 projbox clones --remove a <<<n
+	assert_has "light (a tag)"
+}
+
+@test "edits that git is told to pass over come back, and the user's own do not" {
+	mkdir in out && for file in one two mine in/f out/f out/g; do echo old >$file; done
+	git add . && git commit -qm files && git sparse-checkout set in
+	git update-index --assume-unchanged one mine && git update-index --skip-worktree two
+	echo local >mine
+	in_copy 'mkdir out; for file in one two out/f; do echo new >$file; done'
+	assert_equal "$(git diff --name-only main projbox/a)" $'one\nout/f\ntwo'
+}
+
+@test "a deinitialised submodule's commits come back, and files in its place are named" {
+	add_submodule
+	run -0 in_copy 'git -C lib commit -q --allow-empty -m below; git commit -qam bump; git submodule -q deinit -f lib; touch lib/new'
+	assert_has "files in a submodule that is not checked out"
+	git merge -q projbox/a && git submodule -q update --no-fetch
+	assert_equal "$(git -C lib show -s --format=%s)" below
+}
+
+@test "work that is merged, resumed and merged again neither conflicts nor brings files back" {
+	in_copy 'echo 1 >new; echo junk >junk'
+	git commit -q --allow-empty -m mine && git merge -q --no-edit projbox/a
+	in_copy 'echo 2 >>new'
+	git merge -q --no-edit projbox/a
+	in_copy true
+	git merge-base --is-ancestor projbox/a HEAD
+	in_copy 'rm junk; git add new; git commit -qm new'
+	git merge -q --no-edit projbox/a
+	assert_equal "$(git ls-files && cat new)" $'README\nnew\n1\n2'
+	# Work that the agent puts aside is not reverted.
+	in_copy 'echo 3 >third'
+	git merge -q --no-edit projbox/a
+	in_copy 'git stash -qu; echo 4 >fourth'
+	git merge -q --no-edit projbox/a
+	cat third fourth
+}
+
+@test "the report and the list name code on any branch, and the user's changes that the agent has committed" {
+	echo mine >>README
+	run -0 in_copy 'git commit -qam all; git switch -qc side; echo {} >package.json; git add .; git commit -qm side; git switch -q main'
+	assert_has $'stash yours first:\nprojbox:   README'
+	git branch -qD projbox/a
+	run -0 projbox clones
+	assert_has $'run them:\nprojbox:   package.json'
+	refute git rev-parse -q --verify projbox/a
+}
+
+@test "a name after --clone, and a branch called projbox, get their cures" {
+	run -127 box --clone a sh
+	assert_has "projbox --clone=a sh"
+	git branch projbox
+	run -125 in_copy 'touch file'
+	assert_has "rename it"
+	git branch -m projbox other && projbox clones
+	git cat-file -e projbox/a:file
+}
+
 @test "a branch that the user has moved, checked out or is rebasing is never overwritten" {
 	in_copy 'echo 1 >file'
 	in_copy 'echo 2 >file'
@@ -111,10 +180,12 @@ add_submodule() {
 
 @test "removal brings the work back first, and names what would go" {
 	echo '*.db' >.gitignore && git add . && git commit -qm ignore
+	touch untouched.db
 	in_copy 'echo work >file; echo data >local.db; git init -q inner; git -C inner commit -q --allow-empty -m x'
 	git branch -qD projbox/a
 	run -1 projbox clones --remove a <<<n
 	assert_has $'would go with the copy:\nprojbox:   local.db'
+	assert_lacks untouched.db
 	assert_has "inner/ (a repository of its own)"
 	projbox forget --yes
 	in_copy 'test -e local.db'

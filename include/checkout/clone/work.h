@@ -8,6 +8,8 @@
 
 #include "checkout/undo/git.h"
 
+#define PEELED "%(if)%(*objectname)%(then)%(*objectname)%(else)%(objectname)%(end)"
+
 struct work {
 	struct undo undo;   /* with this repository's directories in the copy */
 	const char *real;   /* its common directory in the user's checkout; NULL to store nothing */
@@ -19,9 +21,11 @@ struct work {
 	/* Each submodule that is done: its name in the top worktree, and then its tip. */
 	struct strv *submodules;
 
+	bool has_worktree; /* a submodule may have been deinitialised */
+
 	char *view;
 	char *head;	  /* the commit that is checked out, or NULL */
-	struct strv refs; /* "ID NAME" */
+	struct strv refs; /* "COMMIT NAME", with made-up names for stash entries and worktrees */
 	int64_t newest_s; /* of the files that are not committed, or when the copy was made */
 };
 
@@ -38,6 +42,20 @@ int work_open(struct work *work, struct error *err);
  * commit should hold.
  */
 int work_stage(struct work *work, struct strv *changes, struct error *err);
+
+/*
+ * Sets `tip`, which the caller frees, to a commit of that index, or to HEAD if that will do.
+ * `record_file` lists the commits that were made so, each with the HEAD of its time.
+ */
+int work_commit(struct work *work, bool has_changes, const struct strv *start_ids,
+		const char *record_file, char **tip, struct error *err);
+
+/* Appends the files that differ between two trees. `from` may be NULL. */
+int work_list_changed(const struct work *work, const char *from, const char *to, struct strv *names,
+		      struct error *err);
+
+/* A view of the user's repository, with objects of its own. The caller frees it. */
+char *work_view_real(const struct work *work, struct error *err);
 
 /* Stores the commits of `tips` in the user's repository, if git finds no fault in them.
  * `novel` gets those that its refs lack. */

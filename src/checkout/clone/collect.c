@@ -3,8 +3,10 @@
 #include <string.h>
 
 #include "base/glob.h"
+#include "base/os.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "base/walk.h"
 #include "checkout/clone/work.h"
 #include "checkout/orders.h"
 #include "checkout/parent.h"
@@ -12,7 +14,6 @@
 
 #define MAX_BRANCHES 100
 #define START_MAX (256 * MIB)
-#define MESSAGE_TEXT "Uncommitted work in the private copy"
 
 struct collector {
 	enum clone_purpose purpose;
@@ -102,26 +103,8 @@ static int unstage_users(const struct collector *job, const struct strv *changes
 	return others;
 }
 
-/* Its date is that of its files, so the same work gives the same commit. The caller frees it. */
-static char *commit_changes(struct work *work, struct error *err)
-{
-	AUTO_FREE char *date = xasprintf("@%lld +0000", (long long)work->newest_s);
-	AUTO_STRV struct strv tree = { 0 }, commit = { 0 };
-
-	env_set(&work->undo.git_env, "GIT_AUTHOR_DATE", date);
-	env_set(&work->undo.git_env, "GIT_COMMITTER_DATE", date);
-	if (work_ask(work, work->view, GIT_ARGS("write-tree", "--missing-ok"), NULL, &tree, err) <
-		    0 ||
-	    work_ask(work, work->view,
-		     GIT_ARGS("commit-tree", *strv_items(&tree), "-m", MESSAGE_TEXT,
-			      work->head ? "-p" : NULL, work->head),
-		     NULL, &commit, err) < 0)
-		return NULL;
-	return xstrdup(*strv_items(&commit));
-}
-
 /* Lists, sorted, the commits of `tips` that the copy did not start with and `but` does not have. */
-static int list_new(const struct collector *job, const struct strv *tips, const char *but,
+static int list_new(const struct collector *job, const struct strv *tips, const struct strv *but,
 		    struct strv *commits, struct error *err)
 {
 	AUTO_BUF struct buf range = { 0 };
@@ -133,8 +116,8 @@ static int list_new(const struct collector *job, const struct strv *tips, const 
 		return 0;
 	STRV_EACH(id, &job->start_ids)
 		buf_addf(&range, "^%s\n", id);
-	if (but)
-		buf_addf(&range, "^%s\n", but);
+	STRV_EACH(id, but)
+		buf_addf(&range, "^%s\n", id);
 	int result =
 		work_ask(&job->work, job->work.view,
 			 GIT_ARGS("rev-list", "--ignore-missing", "--stdin"), &range, commits, err);
@@ -142,30 +125,35 @@ static int list_new(const struct collector *job, const struct strv *tips, const 
 	return result;
 }
 
-/* Appends the ids and names of the other branches, and of the stash, that have commits of their
- * own. */
-static int find_branches(const struct collector *job, const char *tip, struct strv *ids,
-			 struct strv *names, struct error *err)
+/*
+ * Appends the ids and names of the refs with commits of their own, and adds all that it looks at to
+ * `covered`. Branches go first. Any other ref counts only for what no branch has, here or remotely.
+ */
+static int find_branches(const struct collector *job, bool wants_heads, struct strv *covered,
+			 struct strv *ids, struct strv *names, struct error *err)
 {
 	AUTO_STRV struct strv all = { 0 }, sources = { 0 }, commits = { 0 };
 
 	STRV_EACH(ref, &job->work.refs) {
 		const char *name = ref + strcspn(ref, " ") + 1;
-		const char *source =
-			strcmp(name, "refs/stash") ? text_after(name, "refs/heads/") : "stash";
+		const char *head = text_after(name, "refs/heads/");
+		bool is_fetched =
+			text_after(name, "refs/remotes/") || text_after(name, "refs/prefetch/");
 
-		if (!source)
+		if (wants_heads != (head != NULL))
 			continue;
-		strv_take(&all, xstrndup(ref, strcspn(ref, " ")));
-		strv_add(&sources, source);
+		strv_take(is_fetched ? covered : &all, xstrndup(ref, strcspn(ref, " ")));
+		if (!is_fetched)
+			strv_add(&sources, head ? head : name);
 	}
-	if (list_new(job, &all, tip, &commits, err) < 0)
+	if (list_new(job, &all, covered, &commits, err) < 0)
 		return -1;
 	for (size_t i = 0; i < all.len; i++) {
+		strv_add(covered, all.items[i]);
 		if (!sorted_has(&commits, all.items[i]))
 			continue;
 		if (ids->len >= MAX_BRANCHES) {
-			send_text(CLONE_LEFT_OUT, xasprintf("the branch %s (over %d branches)",
+			send_text(CLONE_LEFT_OUT, xasprintf("%s (over %d branches)",
 							    sources.items[i], MAX_BRANCHES));
 			continue;
 		}
@@ -175,16 +163,13 @@ static int find_branches(const struct collector *job, const char *tip, struct st
 	return 0;
 }
 
-static int name_code(const struct collector *job, const char *tip, struct error *err)
+/* Names the files of a branch that run code, and those that the user had not committed. */
+static int name_files(const struct collector *job, const char *tip, bool is_main, struct error *err)
 {
 	const struct work *work = &job->work;
 	AUTO_STRV struct strv names = { 0 };
 
-	if (work_ask(work, work->view,
-		     job->start_head ? GIT_ARGS("diff-tree", "-z", "-r", "--name-only",
-						"--diff-filter=d", job->start_head, tip)
-				     : GIT_ARGS("ls-tree", "-z", "-r", "--name-only", tip),
-		     NULL, &names, err) < 0)
+	if (work_list_changed(work, job->start_head, tip, &names, err) < 0)
 		return -1;
 	STRV_EACH(name, &names) {
 		AUTO_FREE char *lower = text_lower(xstrdup(name));
@@ -195,6 +180,10 @@ static int name_code(const struct collector *job, const char *tip, struct error 
 				break;
 			}
 	}
+	strv_sort(&names);
+	STRV_EACH(change, &job->start_changes)
+		if (is_main && sorted_has(&names, strchr(change, '\t') + 1))
+			send_name(work, CLONE_YOURS, strchr(change, '\t') + 1);
 	return 0;
 }
 
@@ -202,30 +191,75 @@ static int return_work(struct collector *job, const char *tip, struct error *err
 {
 	const struct strv own = { (char *[]){ (char *)tip, NULL }, tip != NULL };
 	AUTO_STRV struct strv commits = { 0 }, ids = { 0 }, names = { 0 }, novel = { 0 };
+	AUTO_STRV struct strv covered = { 0 };
 
-	if (list_new(job, &own, NULL, &commits, err) < 0)
+	if (list_new(job, &own, &covered, &commits, err) < 0)
 		return -1;
 	if (commits.len) {
 		strv_add(&ids, tip);
 		strv_add(&names, "");
 	}
-	if (find_branches(job, tip, &ids, &names, err) < 0 ||
-	    (ids.len && work_send(&job->work, &ids, &novel, err) < 0) ||
-	    (commits.len && name_code(job, tip, err) < 0))
+	strv_add_all(&covered, strv_items(&own));
+	if (find_branches(job, true, &covered, &ids, &names, err) < 0 ||
+	    find_branches(job, false, &covered, &ids, &names, err) < 0 ||
+	    (ids.len && work_send(&job->work, &ids, &novel, err) < 0))
 		return -1;
-	for (size_t i = 0; i < ids.len; i++)
+	for (size_t i = 0; i < ids.len; i++) {
+		if (name_files(job, ids.items[i], !*names.items[i], err) < 0)
+			return -1;
 		send_text(CLONE_TIPS,
 			  xasprintf("%zu %s %d %zu %d %s", job->number, ids.items[i],
 				    strv_has(&novel, ids.items[i]), commits.len,
 				    !job->work.head || strcmp(ids.items[i], job->work.head) != 0,
 				    names.items[i]));
+	}
 	return 0;
 }
 
-static int name_ignored(const struct work *work, struct error *err)
+/* A tag itself does not come back, since it could take the place of a branch or start a release. */
+static int name_tags(const struct work *work, struct error *err)
 {
-	AUTO_STRV struct strv names = { 0 };
+	AUTO_FREE char *view = work_view_real(work, err);
+	AUTO_STRV struct strv users = { 0 };
 
+	if (!view ||
+	    work_ask(work, view,
+		     GIT_ARGS("for-each-ref", "--format=" PEELED " %(refname)", "refs/tags"), NULL,
+		     &users, err) < 0)
+		return -1;
+	strv_sort(&users);
+	STRV_EACH(ref, &work->refs) {
+		const char *tag = text_after(ref + strcspn(ref, " "), " refs/tags/");
+
+		if (tag && !sorted_has(&users, ref))
+			send_text(CLONE_LEFT_OUT, xasprintf("%s%s (a tag)", work->prefix, tag));
+	}
+	return 0;
+}
+
+static bool has_changed(const char *path, int64_t since_ns)
+{
+	AUTO_CLOSE int dir = dir_open_parent(path);
+	AUTO_WALK struct walk walk = { 0 };
+	struct stat st;
+
+	walk_start(&walk, dir, path_base(path), path);
+	do {
+		if (!walk_stat(&walk, &st) || os_ctime_ns(&st) >= since_ns ||
+		    (S_ISDIR(st.st_mode) && !walk_enter(&walk)))
+			return true;
+	} while (walk_next(&walk));
+	return false;
+}
+
+/* What is as it was copied from the checkout is no loss. */
+static int name_ignored(const struct collector *job, struct error *err)
+{
+	const struct work *work = &job->work;
+	AUTO_STRV struct strv names = { 0 };
+	struct stat start = { 0 };
+
+	stat(job->start_file, &start);
 	if (work_ask(work, work->view,
 		     GIT_ARGS("ls-files", "-z", "--others", "--ignored", "--exclude-standard",
 			      "--directory", "--no-empty-directory"),
@@ -233,8 +267,11 @@ static int name_ignored(const struct work *work, struct error *err)
 		return -1;
 	STRV_EACH(name, &names) {
 		AUTO_FREE char *whole = xasprintf("%s%s", work->prefix, name);
+		AUTO_FREE char *path = xasprintf("%s/%.*s", work->undo.root,
+						 (int)strlen(name) - text_ends(name, "/"), name);
 
-		if (!path_below_any(whole, work->withheld))
+		if (!path_below_any(whole, work->withheld) &&
+		    has_changed(path, os_mtime_ns(&start)))
 			parent_send_item(CLONE_IGNORED, whole);
 	}
 	return 0;
@@ -245,26 +282,27 @@ static int collect(struct collector *job, struct error *err)
 	struct work *work = &job->work;
 	AUTO_STRV struct strv changes = { 0 };
 	AUTO_FREE char *tip = NULL;
-	int others = 0;
+	AUTO_FREE char *record = xasprintf("%s.commits", job->start_file);
 
-	if (work_open(work, err) < 0 || work_stage(work, &changes, err) < 0)
+	if (work_open(work, err) < 0 || (work->has_worktree && work_stage(work, &changes, err) < 0))
 		return -1;
-	if (job->purpose != CLONE_TO_START &&
-	    (load_start(job, err) < 0 || (others = unstage_users(job, &changes, err)) < 0))
-		return -1;
-	tip = others ? commit_changes(work, err) : xstrdup(work->head);
-	if (others && !tip)
+	if (job->purpose == CLONE_TO_START) {
+		if (work->head)
+			strv_add_all(work->submodules, GIT_ARGS(work->prefix, work->head));
+		return save_start(job, &changes, err);
+	}
+	int others = load_start(job, err) < 0 ? -1 : unstage_users(job, &changes, err);
+	if (others < 0 || work_commit(work, others, &job->start_ids, record, &tip, err) < 0)
 		return -1;
 	if (tip)
 		strv_add_all(work->submodules, GIT_ARGS(work->prefix, tip));
-	if (job->purpose == CLONE_TO_START)
-		return save_start(job, &changes, err);
-	if (job->purpose == CLONE_TO_REMOVE && name_ignored(work, err) < 0)
+	if (job->purpose == CLONE_TO_REMOVE &&
+	    (name_tags(work, err) < 0 || (work->has_worktree && name_ignored(job, err) < 0)))
 		return -1;
 	return return_work(job, tip, err);
 }
 
-/* Takes one repository's fields. A submodule that has been removed in the copy has no work. */
+/* Takes one repository's fields. A submodule whose git directory has been removed has no work. */
 static int collect_next(struct collector job, struct order *order, struct error *err)
 {
 	const char *top = job.work.undo.root;
@@ -277,7 +315,8 @@ static int collect_next(struct collector job, struct order *order, struct error 
 	work->real = order_optional(order);
 	const char *name = path_below(work->undo.root, top);
 	AUTO_FREE char *prefix = xasprintf("%s%s", name, *name ? "/" : "");
-	if (*name && !file_exists_in(work->undo.root, ".git"))
+	work->has_worktree = !*name || file_exists_in(work->undo.root, ".git");
+	if (!work->has_worktree && !file_exists_in(work->undo.git_dir, "HEAD"))
 		return 0;
 	if (job.purpose != CLONE_TO_START && !work->real) {
 		send_text(CLONE_LEFT_OUT,

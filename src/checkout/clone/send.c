@@ -39,8 +39,7 @@ int work_ask(const struct work *work, const char *view, const char *const *args,
 	return 0;
 }
 
-/* A view of the user's repository, with objects of its own. The caller frees it. */
-static char *view_real(const struct work *work, struct error *err)
+char *work_view_real(const struct work *work, struct error *err)
 {
 	AUTO_FREE char *objects = path_join(work->real, "objects");
 
@@ -157,7 +156,7 @@ static int send_pack(const struct work *work, const char *real_view, const struc
 int work_send(const struct work *work, const struct strv *tips, struct strv *novel,
 	      struct error *err)
 {
-	AUTO_FREE char *real_view = view_real(work, err);
+	AUTO_FREE char *real_view = work_view_real(work, err);
 	AUTO_STRV struct strv known = { 0 };
 	AUTO_BUF struct buf range = { 0 };
 

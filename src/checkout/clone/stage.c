@@ -55,14 +55,38 @@ static int add_config(const struct work *work, struct error *err)
 	AUTO_GITCONFIG struct gitconfig config = { 0 };
 	AUTO_BUF struct buf text = { 0 };
 
-	gitconfig_add(&config, "core.bare", "false");
-	gitconfig_add(&config, "core.worktree", work->undo.root);
+	if (work->has_worktree) {
+		gitconfig_add(&config, "core.bare", "false");
+		gitconfig_add(&config, "core.worktree", work->undo.root);
+	}
 	gitconfig_add(&config, "core.excludesfile", work->undo.excludes);
 	if (file_read_exact(&text, path, MIB, err) < 0)
 		return -1;
 	buf_adds(&text, work->config);
 	gitconfig_format(&text, &config);
 	return file_replace_exact(path, &text, 0600, err);
+}
+
+/* Older stash entries, and worktrees with a detached HEAD, hold commits that no ref has. */
+static int list_unnamed(struct work *work, bool has_stash, struct error *err)
+{
+	AUTO_FREE char *worktrees = path_join(work->undo.common_dir, "worktrees");
+	AUTO_STRV struct strv entries = { 0 }, dirs = { 0 };
+	struct id id;
+
+	if (has_stash && work_ask(work, work->view, GIT_ARGS("rev-list", "-g", "refs/stash"), NULL,
+				  &entries, err) < 0)
+		return -1;
+	for (size_t i = 1; i < entries.len; i++)
+		strv_take(&work->refs, xasprintf("%s refs/stash-%zu", entries.items[i], i));
+	dir_list(&dirs, worktrees);
+	for (size_t i = 0; i < dirs.len; i++) {
+		AUTO_FREE char *head = reftable_any_head(dirs.items[i]);
+
+		if (head && id_parse(&id, head, work->undo.store->id_len))
+			strv_take(&work->refs, xasprintf("%s refs/worktree-%zu", head, i + 1));
+	}
+	return 0;
 }
 
 int work_open(struct work *work, struct error *err)
@@ -84,14 +108,17 @@ int work_open(struct work *work, struct error *err)
 	    link_into_view(work, undo->common_dir, "info/exclude", err) < 0 ||
 	    link_into_view(work, undo->common_dir, "info/attributes", err) < 0 ||
 	    work_ask(work, work->view,
-		     GIT_ARGS("for-each-ref", "--format=%(objectname) %(refname)"), NULL,
+		     GIT_ARGS("for-each-ref", "--format=" PEELED " %(refname)"), NULL,
 		     &work->refs, err) < 0)
 		return -1;
 	work->head = branch ? NULL : xstrdup(head);
-	STRV_EACH(ref, &work->refs)
+	bool has_stash = false;
+	STRV_EACH(ref, &work->refs) {
+		has_stash |= text_ends(ref, " refs/stash");
 		if (branch && !strcmp(ref + strcspn(ref, " ") + 1, branch))
 			mem_replace(&work->head, xstrndup(ref, strcspn(ref, " ")));
-	return 0;
+	}
+	return list_unnamed(work, has_stash, err);
 }
 
 struct staging {
@@ -214,16 +241,20 @@ static void stage_submodules(struct staging *staging)
 	for (size_t i = 0; i < staging->gitlinks.len; i++) {
 		const char *name = staging->gitlinks.entries[i].name, *tip = NULL;
 		AUTO_FREE char *whole = xasprintf("%s%s/", work->prefix, name);
-		AUTO_FREE char *entry = xasprintf("%s/%s/.git", work->undo.root, name);
+		AUTO_FREE char *dir = path_join(work->undo.root, name);
+		AUTO_STRV struct strv files = { 0 };
 		const struct id id =
 			id_from_bytes(staging->gitlinks.entries[i].id, staging->gitlinks.id_len);
 
-		if (!is_gitlink(staging, name) || !file_exists(entry))
+		if (!is_gitlink(staging, name) || file_is_link(dir) || dir_list(&files, dir) < 0 ||
+		    !files.len)
 			continue;
 		for (size_t j = 0; j < done->len; j += 2)
 			if (!strcmp(done->items[j], whole))
 				tip = done->items[j + 1];
-		if (!tip)
+		if (!file_exists_in(dir, ".git"))
+			leave_out(work, name, "files in a submodule that is not checked out");
+		else if (!tip)
 			leave_out(work, name, "a submodule that your checkout lacks");
 		else if (strcmp(tip, id_format(&id).hex) != 0)
 			add_entry(staging, "160000", tip, name);
@@ -246,6 +277,41 @@ static int update_index(const struct staging *staging, struct error *err)
 			&staging->files, NULL, err);
 }
 
+/*
+ * Appends the files that are new or may have changed. git passes over those that are marked
+ * assume-unchanged or skip-worktree, so the marks come off first, but for what a sparse checkout lacks.
+ */
+static int list_candidates(const struct work *work, struct strv *names, bool may_unmark,
+			   struct error *err)
+{
+	static const char *const options[] = { "--no-assume-unchanged", "--no-skip-worktree" };
+	AUTO_STRV struct strv tagged = { 0 };
+	AUTO_BUF struct buf marked = { 0 };
+
+	if (work_ask(work, work->view,
+		     GIT_ARGS("ls-files", "-z", "-v", "--cached", "--modified", "--others",
+			      "--exclude-standard"),
+		     NULL, &tagged, err) < 0)
+		return -1;
+	STRV_EACH(line, &tagged) {
+		const char *name = line + strlen("H ");
+
+		if (*line == 'h' || (strchr("Ss", *line) && file_exists_in(work->undo.root, name)))
+			buf_add(&marked, name, strlen(name) + 1);
+		else if (strchr("?C", *line) &&
+			 (!names->len || strcmp(names->items[names->len - 1], name) != 0))
+			strv_add(names, name);
+	}
+	if (!marked.len || !may_unmark)
+		return 0;
+	for (size_t i = 0; i < ARRAY_LEN(options); i++)
+		if (work_ask(work, work->view, GIT_ARGS("update-index", options[i], "-z", "--stdin"),
+			     &marked, NULL, err) < 0)
+			return -1;
+	strv_release(names);
+	return list_candidates(work, names, false, err);
+}
+
 int work_stage(struct work *work, struct strv *changes, struct error *err)
 {
 	AUTO(staging_release)
@@ -255,13 +321,10 @@ int work_stage(struct work *work, struct strv *changes, struct error *err)
 	AUTO_STRV struct strv names = { 0 }, base = { 0 }, fields = { 0 };
 
 	if (index_read(&staging.gitlinks, work->undo.git_dir, err) < 0 ||
-	    work_ask(work, work->view,
-		     GIT_ARGS("ls-files", "-z", "--modified", "--others", "--exclude-standard"),
-		     NULL, &names, err) < 0)
+	    list_candidates(work, &names, true, err) < 0)
 		return -1;
-	for (size_t i = 0; i < names.len; i++)
-		if (!i || strcmp(names.items[i - 1], names.items[i]) != 0)
-			sort_file(&staging, names.items[i]);
+	STRV_EACH(name, &names)
+		sort_file(&staging, name);
 	stage_submodules(&staging);
 	if (sort_filtered(&staging, err) < 0 || update_index(&staging, err) < 0 ||
 	    (!work->head && work_ask(work, work->view, GIT_ARGS("mktree"), NULL, &base, err) < 0) ||
