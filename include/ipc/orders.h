@@ -80,12 +80,12 @@ enum clone_purpose { CLONE_TO_START, CLONE_TO_RETURN, CLONE_TO_REMOVE };
 enum {
 	/*
 	 * Words: the repository's number; a commit; whether the user's refs lack it; how many
-	 * commits HEAD has gained; whether it is not HEAD itself; and its branch or other ref, unless it
-	 * continues HEAD.
+	 * commits HEAD has gained; whether it is not HEAD itself; and its branch or other ref,
+	 * unless it continues HEAD.
 	 */
 	CLONE_TIPS = 1,
 	CLONE_RUNS_CODE,
-	CLONE_YOURS, /* on the branch, and uncommitted as the copy was made */
+	CLONE_YOURS,	 /* on the branch, and uncommitted as the copy was made */
 	CLONE_LEFT_OUT,	 /* each with its reason */
 	CLONE_IGNORED,	 /* for a removal */
 	CLONE_UNTOUCHED, /* for a removal: uncommitted as the copy was made, and the same now */

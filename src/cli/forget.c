@@ -98,6 +98,9 @@ static int forget(const struct state *state, const char *name, size_t store_coun
 		return error_errno(err, "cannot lock %s", dir);
 	state_list_live(&in_use, dir);
 	state_list_locked(&in_use, layers);
+	/* A run in another checkout may be saving this one. */
+	AUTO_FREE char *saving = path_join(dir, STORE_DIR "/live");
+	state_list_locked(&in_use, saving);
 	if (in_use.len) {
 		error_set(err, "a sandbox of %s is running, so its files were kept", name);
 		return error_hint(err, "end that run, and try again");

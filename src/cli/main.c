@@ -342,6 +342,23 @@ static int run_wrapped(char **argv, struct error *err)
 	return run_program(&line, argv, err);
 }
 
+/* A job would take the last run's report for this one's. */
+static void remove_stale_report(char *const *args)
+{
+	struct stat st;
+
+	for (; *args && strcmp(*args, "--") != 0; args++) {
+		const char *path =
+			strcmp(*args, "--report") ? text_after(*args, "--report=") : args[1];
+		AUTO_JSON json_t *old = path && lstat(path, &st) == 0 && S_ISREG(st.st_mode)
+						? json_load_file(path, 0, NULL)
+						: NULL;
+
+		if (json_object_get(old, "unlisted_refusals"))
+			unlink(path);
+	}
+}
+
 static int dispatch(char **args, struct error *err)
 {
 	static struct command_line line;
@@ -355,8 +372,10 @@ static int dispatch(char **args, struct error *err)
 			return shims[i].run(args + 1);
 	line.options.argv = args - 1;
 	line.options.for_macos = sandbox_platform == PLATFORM_MACOS;
-	if (options_parse(&line, args, err) < 0)
+	if (options_parse(&line, args, err) < 0) {
+		remove_stale_report(args);
 		return -1;
+	}
 	if (line.literal)
 		return run_program(&line, (char **)line.options.command, err);
 

@@ -85,6 +85,11 @@ static int add_word(struct settings *list, const struct grant_kind *kind, const 
 		bool is_loan = lend_is_key(kind->key);
 		int id = is_loan ? lend_find_key(value, err) : (int)kind->key;
 
+		if (id == KEY_ALLOW && text_made_of(value, "0123456789-"))
+			return error_set(
+				err,
+				"'%s' is no host; for ports of this machine, write: localhost:%s",
+				value, value);
 		if (id < 0 ||
 		    settings_add(list, (enum key_id)id, is_loan ? "yes" : value,
 				 *kind->option ? kind->option : key->name, LAYER_RULES, err) < 0)

@@ -40,12 +40,18 @@ static bool leads_to_projbox(const char *program)
 {
 	AUTO_FREE char *real = path_real(program), *self = os_own_executable();
 	AUTO_BUF struct buf text = { 0 };
+	AUTO_STRV struct strv lines = { 0 };
 
 	if (text_after(path_base(real), "projbox") || (self && path_same(real, self)))
 		return true;
-	return file_read(&text, real, SCRIPT_MAX, IGNORE_ERROR) == 0 &&
-	       text_after(buf_str(&text), "#!") && strstr(text.data, "projbox") &&
-	       !strstr(text.data, "PROJBOX");
+	if (file_read(&text, real, SCRIPT_MAX, IGNORE_ERROR) < 0 ||
+	    !text_after(buf_str(&text), "#!") || strstr(text.data, "PROJBOX"))
+		return false;
+	strv_split(&lines, text.data, "\n");
+	STRV_EACH(line, &lines)
+		if (memmem(line, strcspn(line, "#"), "projbox", strlen("projbox")))
+			return true;
+	return false;
 }
 
 /* The first program of that name on PATH that is no wrapper, or NULL. The caller frees it. */
@@ -204,6 +210,9 @@ int command_wrap(struct invocation *call, struct error *err)
 
 	if (!dir)
 		return -1;
+	if (!*call->words && args_has(call, "--remove"))
+		return error_set(err,
+				 "--remove needs an agent, as in: projbox wrap --remove claude");
 	for (char **name = call->words; *name; name++) {
 		int result = (args_has(call, "--remove") ? unwrap : wrap)(dir, *name, err);
 

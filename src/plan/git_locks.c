@@ -181,6 +181,23 @@ static int lock_ssh_config(struct plan *plan, const struct project *project, str
 	return 0;
 }
 
+static void warn_of_unguarded(struct plan *plan, const struct path_rule *rule)
+{
+	AUTO_STRV struct strv entries = { 0 };
+
+	if (path_below(rule->path, plan->root) || dir_list(&entries, rule->path) < 0)
+		return;
+	STRV_EACH(entry, &entries)
+		if (file_exists_in(entry, ".git") && !strv_has(&plan->checkouts, entry)) {
+			strv_take(&plan->warnings,
+				  xasprintf("'%s' holds checkouts, such as %s, which get neither "
+					    "guards "
+					    "nor undo; to give one both, name it in a 'write' line",
+					    rule->rule, path_base(entry)));
+			return;
+		}
+}
+
 /* Android's `repo` links these to a store that checkouts share, which only the user can grant. */
 static void warn_of_links(struct plan *plan, const struct repo *repo)
 {
@@ -299,6 +316,9 @@ int git_locks_add(struct plan *plan, const struct project *project, struct error
 		warn_of_links(plan, &project->repo);
 	strv_add(&plan->checkouts, project->repo.root);
 	strv_add(&plan->checkouts, project->repo.common_dir);
+	/* One that lies in a writable directory has no rule of its own. */
+	for (size_t i = 0; i < project->sibling_count; i++)
+		strv_add_new(&plan->checkouts, project->siblings[i].repo.root);
 	for (size_t i = 0; i < plan->rule_count; i++) {
 		const struct path_rule *rule = &plan->rules[i];
 
@@ -309,6 +329,8 @@ int git_locks_add(struct plan *plan, const struct project *project, struct error
 			strv_add_new(&plan->checkouts, rule->path);
 		else if (!file_errno_is_missing())
 			return dir_refuse_unsearchable(rule->path, err);
+		else
+			warn_of_unguarded(plan, rule);
 	}
 	/* Nothing outside opens a copy's git directories, so only the user's files need locks. */
 	if (plan->clone)

@@ -150,7 +150,8 @@ int clone_check_worktree(const struct clone *clone, struct error *err)
 	if (path_same(clone->root, clone->checkout->root))
 		return 0;
 	error_set(err, "the copy %s was made from the worktree %s", clone->name, clone->root);
-	return error_hint(err, "resume it from there, once that exists; 'projbox clones' brings its work back from anywhere");
+	return error_hint(err, "resume it from there, once that exists; 'projbox clones' brings "
+			       "its work back from anywhere");
 }
 
 int clone_save(const struct clone *clone, struct error *err)

@@ -8,6 +8,7 @@
 #include "policy/clone.h"
 #include "policy/config/parse.h"
 #include "policy/seed/seed.h"
+#include "policy/siblings.h"
 
 #define CLIENT_ID_VARIABLE "LAUNCHDARKLY_CLIENT_ID"
 
@@ -220,6 +221,9 @@ static int read_layers(struct loader *loader, struct error *err)
 	    add_users_file(loader, project->rules_file, LAYER_RULES, err) < 0)
 		return -1;
 	settings_copy_all(list, &project->options->settings);
+	/* Limits on files are fixed at launch, so a later fault there is of no consequence. */
+	if (siblings_add_restrictions(list, project, err) < 0 && !loader->previous)
+		return -1;
 	settle_registries(list);
 	return settle_launchdarkly(list, err);
 }

@@ -15,7 +15,7 @@ int summary_open(struct summary_file *file, const char *path, struct error *err)
 	struct stat st;
 
 	/* Elsewhere a link or a pipe may be an earlier run's, and is replaced. */
-	if (path_below(parent, "/dev")) {
+	if (path_below(parent, "/dev") && !path_below(parent, "/dev/shm")) {
 		file->stream = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
 		return file->stream < 0 ? error_errno(err, "--report cannot write %s", path) : 0;
 	}

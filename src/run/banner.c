@@ -128,6 +128,9 @@ void banner_print(const struct project *project, const struct judge *judge, cons
 	own_sandbox_warn(project, policy);
 	warn_of_tracked(project, plan);
 	warn_of_sockets(project, policy);
+	SETTINGS_EACH(line, &project->options->settings, KEY_PASS)
+		if (!project->speaks_acp && !strchr(line->value, '*') && !getenv(line->value))
+			notice("warning: --pass names %s, which is not set", line->value);
 	STRV_EACH(warning, &plan->warnings)
 		notice("warning: %s", warning);
 	if (project->options->quiet)

@@ -97,7 +97,9 @@ static enum attempt try_branch(const struct repository *repo, const char *ref, c
 		return ATTEMPT_NAMED;
 	if (run_git(repo, (const char *[]){ "show-ref", "--verify", "refs/heads/projbox", NULL },
 		    &said, IGNORE_ERROR) == 0)
-		error_hint(err, "your branch 'projbox' is in the way; rename it, and run: projbox clones");
+		error_hint(
+			err,
+			"your branch 'projbox' is in the way; rename it, and run: projbox clones");
 	return ATTEMPT_FAILED;
 }
 

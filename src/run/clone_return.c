@@ -216,6 +216,8 @@ void clone_print_outcome(const json_t *outcome)
 		outcome, "runs_code",
 		"read these changes before you check it out, since editors, builds or agents "
 		"run them:");
-	clone_print_names(outcome, "yours", "it also has what you had not committed of these; if git refuses the merge, stash yours first:");
+	clone_print_names(outcome, "yours",
+			  "it also has what you had not committed of these; if git refuses the "
+			  "merge, stash yours first:");
 	clone_print_names(outcome, "left_out", "these are only in the copy:");
 }

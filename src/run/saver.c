@@ -330,7 +330,8 @@ static bool log_finding(void *context, struct link *link, const struct message *
 
 	if (finding->type != JOB_FINDING || !*ending->place)
 		return findings_serve(ending->journal, link, finding);
-	findings_log(ending->journal, finding->texts[0], "%s%s", ending->place, finding->texts[1]);
+	findings_log(ending->journal, finding->texts[0], "%s%s (run that there)", ending->place,
+		     finding->texts[1]);
 	return true;
 }
 

@@ -8,6 +8,8 @@
 #include "verdict/secret.h"
 
 #define MAX_NOTES 16
+#define MAX_HUGE_NUMBERS 32
+#define ARGUMENTS_PASS "MCP_ARGUMENTS"
 #define METHOD_NOT_FOUND (-32601)
 #define ESCAPE_LEN 6
 
@@ -51,7 +53,21 @@ static json_t *parse(const char *line, size_t len)
 		else if (half)
 			memcpy(text.data + at, "\\ufffd", ESCAPE_LEN);
 	}
-	return json_loadb(buf_str(&text), len, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, NULL);
+	for (int round = 0; round < MAX_HUGE_NUMBERS; round++) {
+		json_error_t problem;
+		json_t *parsed = json_loadb(buf_str(&text), text.len,
+					    JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &problem);
+
+		if (parsed || json_error_code(&problem) != json_error_numeric_overflow)
+			return parsed;
+		/* It has 64 bits for an integer, so a longer one becomes a real, as in JavaScript.
+		 */
+		buf_adds(&text, ".0");
+		char *end = text.data + problem.position;
+		memmove(end + 2, end, text.len - 2 - (size_t)problem.position);
+		memcpy(end, ".0", 2);
+	}
+	return NULL;
 }
 
 /* Unlike a test of the text alone, this is not misled by a NUL or by the case of a letter. */
@@ -186,6 +202,28 @@ static void withhold_secrets(struct acp_filter *filter, json_t *pairs)
 	}
 }
 
+/* In a server's address, or in an argument, which may be the value of `option`. */
+static void withhold_part(struct acp_filter *filter, json_t *word, const char *option)
+{
+	AUTO_FREE char *name = text_replace(option && *option == '-' ? option : "", "-", "_");
+
+	if (!json_is_string(word) || is_passed(filter, ARGUMENTS_PASS))
+		return;
+	for (int round = 0; round < MAX_NOTES; round++) {
+		AUTO_FREE char *secret = secret_in_variable(name, json_string_value(word));
+
+		if (!secret || !strstr(json_string_value(word), secret))
+			return;
+		AUTO_FREE char *rest = text_replace(json_string_value(word), secret, "");
+		json_string_set(word, rest);
+		note(filter,
+		     "withheld a secret in the arguments or address of an editor's MCP server; to "
+		     "let "
+		     "those in: projbox allow --pass @",
+		     ARGUMENTS_PASS);
+	}
+}
+
 /* Version 2 of the protocol calls the member `capabilities`, and has neither files nor terminals.
  */
 static bool admit_editors(struct acp_filter *filter, json_t *message)
@@ -195,6 +233,13 @@ static bool admit_editors(struct acp_filter *filter, json_t *message)
 	json_t *offers[] = { first, json_object_get(params, "capabilities") };
 
 	JSON_EACH(server, json_object_get(params, "mcpServers")) {
+		const char *option = NULL;
+
+		JSON_EACH(word, json_object_get(server, "args")) {
+			withhold_part(filter, word, option);
+			option = json_string_value(word);
+		}
+		withhold_part(filter, json_object_get(server, "url"), NULL);
 		withhold_secrets(filter, json_object_get(server, "env"));
 		withhold_secrets(filter, json_object_get(server, "headers"));
 	}

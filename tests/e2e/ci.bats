@@ -30,6 +30,8 @@ load helpers
 	assert_equal "$(cat ~/precious)" kept
 	jq -e '.format == 1 and .status == 7 and (.run | length) == 12 and (.findings[0] | test(".envrc"))
 		and .refusals == [.refusals[0]] and .refusals[0].host == "other.test" and .refusals[0].count == 1' report.json
+	run -125 box --allow 'a b/c' --report report.json true
+	[ ! -e report.json ]
 	mkdir out
 	run -125 box --report out/r sh -c 'rmdir out; ln -s ~ out'
 	[ ! -e ~/r ]
@@ -42,6 +44,8 @@ load helpers
 	export MY_TOKEN=dummy-value
 	assert_equal "$(box --pass MY_TOKEN sh -c 'echo $MY_TOKEN')" dummy-value
 	assert_equal "$(box sh -c 'echo $MY_TOKEN')" ""
+	run -0 box --pass MY_TOKN true
+	assert_has "MY_TOKN, which is not set"
 	box --lend pulls,browser projbox why --lend pulls
 	run -1 box projbox why --lend pulls
 	run -125 box --lend keys true

@@ -96,4 +96,6 @@ copy() {
 	wait_for inside "curl -sS localhost:$PORT"
 	run ! inside "curl -sS localhost:$first"
 	run -125 projbox allow localhost:9-8
+	run -125 projbox allow 8000-8010
+	assert_has localhost:8000-8010
 }

@@ -85,6 +85,7 @@ fake_claude() {
 	cat >"$SCRATCH/sent" <<-'END'
 		{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"clientCapabilities":{"terminal":true,"fs":{"readTextFile":true},"auth":{"terminal":true}}}}
 		{"jsonrpc":"2.0","id":2,"method":"session/new","params":{"mcpServers":[{"env":[{"name":"A_TOKEN","value":"SECRET"},{"name":"B_TOKEN","value":"passed"},{"name":"MODE","value":"plain"}]}]}}
+		{"jsonrpc":"2.0","id":3,"method":"session/new","params":{"mcpServers":[{"args":["postgres://u:SECRET-1x@db/name","--api-key","SECRET-2x-4f9a","--port","kept"]},{"url":"https://u:SECRET-3x@a.test/mcp?api_key=SECRET-4x-77"}]}}
 	END
 	run -0 --separate-stderr projbox --acp --pass B_TOKEN sh -c 'cat >got' <"$SCRATCH/sent"
 	[[ $stderr == *"projbox allow --pass A_TOKEN"* ]]
@@ -93,6 +94,8 @@ fake_claude() {
 	assert_lacks SECRET
 	assert_has passed
 	assert_has plain
+	assert_has '"--port","kept"'
+	assert_has a.test/mcp
 }
 
 @test "an ACP agent whose errors or terminal lead to the editor is refused" {
@@ -161,6 +164,8 @@ fake_claude() {
 	assert_has "claude three confined"
 	run -0 box --agent claude sh -c 'claude four'
 	assert_equal "$output" "claude four confined"
+	printf '#!/bin/sh\n# see the projbox manual\necho mine\n' >~/bin/claude
+	assert_equal "$(box claude)" mine
 }
 
 @test "the Agent SDK runs Claude Code through the wrapped path, and resumes by the id that it got" {

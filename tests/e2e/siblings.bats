@@ -20,10 +20,34 @@ setup() {
 	assert_equal "$(cat notes README)" $'mine\nhello'
 }
 
+@test "a sibling keeps its own limits on files and the user's, and its files that run code are reported" {
+	echo SECRET | tee ~/lib/.env ~/lib/key.pem >/dev/null
+	printf '%s\n' '[files]' 'hide = .env' 'readonly = README' >~/lib/.agentbox.ini
+	user_policy '[files]' 'hide = **/*.pem'
+	run -125 box --strict --write ../lib sh -c 'cd ../lib; for n in 1 2 3; do cat .env key.pem; echo x >README; echo >.agentbox.ini; rm -f .agentbox.ini; done; echo x >.envrc'
+	assert_lacks SECRET
+	assert_has "lib/.envrc was created"
+	assert_equal "$(cat ~/lib/README)" hello
+	grep -q hide ~/lib/.agentbox.ini
+	echo 'worktree = private' >>~/lib/.agentbox.ini
+	run -1 box --write ../lib touch ../lib/new
+}
+
+@test "a writable directory that only holds checkouts gets a warning" {
+	new_repo ~/ws/one
+	run -0 box --write ~/ws true
+	assert_has "holds checkouts, such as one"
+	run -0 box --write ~/ws --write ~/ws/one true
+	assert_equal "$output" ""
+	run ! box --write ~/ws --write ~/ws/one touch ~/ws/one/.git/hooks/pre-commit
+}
+
 @test "undo in a sibling pauses the run that writes it" {
 	open_session --write ../lib
 	inside 'echo changed >../lib/README'
 	cd ~/lib
+	run -125 projbox forget --yes
+	assert_has "is running"
 	run -0 projbox undo --yes
 	assert_has "is paused meanwhile"
 	assert_equal "$(inside 'cat ../lib/README')" hello

@@ -68,6 +68,8 @@ static void what_is_shown_arrives_whole(void **state)
 		  "{\"result\":\"\\uD83D\\uDE00 \\uFFFD \\\\ud83d\"}\n" },
 		{ "{\"result\":{\"_meta\":{\"terminal-auth\":1,\"terminal_exit\":2}}}",
 		  "{\"result\":{\"_meta\":{\"terminal_exit\":2}}}\n" },
+		{ "{\"id\":1,\"result\":[100000000000000000000,2]}",
+		  "{\"id\":1,\"result\":[1e20,2]}\n" },
 		{ "[{\"method\":\"fs/x\"},{\"method\":\"session/update\"}]",
 		  "[{\"method\":\"session/update\"}]\n" },
 		{ "{\"result\":{\"authMethod\\u017f\":[{\"id\":\"a\",\"Type\":\"terminal\"}]}}",

@@ -102,7 +102,8 @@ int work_commit(struct work *work, bool has_changes, const struct strv *start_id
 	*tip = xstrdup(work->head);
 	if (!has_changes && !work->head)
 		return 0;
-	if ((file_read_exact(&record, record_file, RECORD_MAX, err) < 0 && !file_was_missing(err)) ||
+	if ((file_read_exact(&record, record_file, RECORD_MAX, err) < 0 &&
+	     !file_was_missing(err)) ||
 	    (record.len && find_merged(&merged, work, record.data, start_ids, err) < 0) ||
 	    (has_changes && work_ask(work, work->view, GIT_ARGS("write-tree", "--missing-ok"), NULL,
 				     &written, err) < 0))

@@ -107,9 +107,8 @@ int work_open(struct work *work, struct error *err)
 	if (!work->view || add_config(work, err) < 0 || copy_index(work, err) < 0 ||
 	    link_into_view(work, undo->common_dir, "info/exclude", err) < 0 ||
 	    link_into_view(work, undo->common_dir, "info/attributes", err) < 0 ||
-	    work_ask(work, work->view,
-		     GIT_ARGS("for-each-ref", "--format=" PEELED " %(refname)"), NULL,
-		     &work->refs, err) < 0)
+	    work_ask(work, work->view, GIT_ARGS("for-each-ref", "--format=" PEELED " %(refname)"),
+		     NULL, &work->refs, err) < 0)
 		return -1;
 	work->head = branch ? NULL : xstrdup(head);
 	bool has_stash = false;
@@ -279,7 +278,8 @@ static int update_index(const struct staging *staging, struct error *err)
 
 /*
  * Appends the files that are new or may have changed. git passes over those that are marked
- * assume-unchanged or skip-worktree, so the marks come off first, but for what a sparse checkout lacks.
+ * assume-unchanged or skip-worktree, so the marks come off first, but for what a sparse checkout
+ * lacks.
  */
 static int list_candidates(const struct work *work, struct strv *names, bool may_unmark,
 			   struct error *err)
@@ -305,8 +305,9 @@ static int list_candidates(const struct work *work, struct strv *names, bool may
 	if (!marked.len || !may_unmark)
 		return 0;
 	for (size_t i = 0; i < ARRAY_LEN(options); i++)
-		if (work_ask(work, work->view, GIT_ARGS("update-index", options[i], "-z", "--stdin"),
-			     &marked, NULL, err) < 0)
+		if (work_ask(work, work->view,
+			     GIT_ARGS("update-index", options[i], "-z", "--stdin"), &marked, NULL,
+			     err) < 0)
 			return -1;
 	strv_release(names);
 	return list_candidates(work, names, false, err);
