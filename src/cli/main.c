@@ -354,7 +354,7 @@ static void remove_stale_report(char *const *args)
 						? json_load_file(path, 0, NULL)
 						: NULL;
 
-		if (json_object_get(old, "unlisted_refusals"))
+		if (path && json_object_get(old, "unlisted_refusals"))
 			unlink(path);
 	}
 }

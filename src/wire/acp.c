@@ -65,7 +65,8 @@ static json_t *parse(const char *line, size_t len)
 		buf_adds(&text, ".0");
 		char *end = text.data + problem.position;
 		memmove(end + 2, end, text.len - 2 - (size_t)problem.position);
-		memcpy(end, ".0", 2);
+		end[0] = '.';
+		end[1] = '0';
 	}
 	return NULL;
 }
