@@ -342,3 +342,17 @@ c.recv(999); c.send(b"HTTP/1.0 200 OK\r\n\r\n")'
 	run -0 box sh -c 'rm -rf README .git/objects/??'
 	assert_has 'work was lost in this run: the repository;'
 }
+
+@test "in a large checkout, a launch saves what has changed since the last, and nothing stale" {
+	mkdir many && (cd many && seq 2500 | split -l 1 -a 4 - f)
+	git add . && git commit -qm many && sleep 1.1
+	box true
+	echo 9 >many/faaaa && touch -r many/faaab many/faaaa
+	chmod +x many/faaac && rm many/faaad && git rm -q --cached many/faaae
+	cp -a many "$SCRATCH/before"
+	box sh -c 'rm -r many .git/objects'
+	projbox undo --yes >/dev/null
+	diff -r many "$SCRATCH/before"
+	[ -x many/faaac ]
+	assert_equal "$(git status --porcelain)" $' M many/faaaa\n M many/faaac\n D many/faaad\nD  many/faaae\n?? many/faaae'
+}

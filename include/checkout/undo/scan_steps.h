@@ -12,6 +12,9 @@
  * the storing of content that has the least claim to room waits until all is listed.
  */
 
+#include <stdatomic.h>
+#include <uv.h>
+
 #include "base/walk.h"
 #include "checkout/git/ignore.h"
 #include "checkout/undo/tree_scan.h"
@@ -53,7 +56,23 @@ struct scan_item {
 	const struct entry *before; /* in the snapshot to compare with, or the checkpoint before */
 	const struct entry *cached; /* only if the file has not changed since */
 	const struct index_entry *tracked;
+	bool is_known; /* scan_ahead_find() gave `cached`, so `st` has only a mode and a size */
 };
+
+struct scan_ahead {
+	const struct tree_scan *scan;
+	uv_thread_t thread;
+	bool is_running;
+	atomic_bool is_stopped;
+	atomic_size_t done; /* entries of the cache */
+};
+
+/* For a launch in a large worktree; otherwise these do nothing. */
+void scan_ahead_start(struct scan_ahead *ahead, const struct tree_scan *scan);
+void scan_ahead_stop(struct scan_ahead *ahead);
+
+/* The cache's entry for a file that was found unchanged since the scan began, or NULL. */
+const struct entry *scan_ahead_find(struct scan_ahead *ahead, const char *path);
 
 /* A directory that the scan is in. */
 struct scan_dir {

@@ -366,10 +366,15 @@ bool classify_entry(struct tree_scan *scan, struct scan_item *item, struct scan_
 		classify_in_worktree(scan, item, walk);
 
 	entry_set_status(entry, &item->st);
-	if (entry->omission)
+	if (item->is_known) {
+		entry->stamp = entry->seen = item->cached->stamp;
+		entry->mtime_ns = item->cached->mtime_ns;
+		entry->id = entry->omission ? entry->id : item->cached->id;
+	} else if (entry->omission) {
 		entry->stamp = is_dir && before ? before->stamp : file_stamp_of(&item->st);
-	else if (!is_dir)
+	} else if (!is_dir) {
 		consult_cache(scan, item);
+	}
 	return true;
 }
 

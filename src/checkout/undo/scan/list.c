@@ -14,17 +14,20 @@
 
 #define DIR_FLAGS (O_RDONLY | O_DIRECTORY)
 #define MAX_TRIES 4
+#define BLOCK_BYTES 512
 /* How far ahead of ours a file server's clock may be. */
 #define CLOCK_SLACK_SECONDS 300
 
 struct lister {
 	struct tree_scan *scan;
 	struct walk walk;
+	struct scan_ahead ahead;
 	struct scan_dir parents[SCAN_MAX_DEPTH + 1]; /* by the depth of their entries */
 };
 
 static void lister_release(struct lister *lister)
 {
+	scan_ahead_stop(&lister->ahead);
 	walk_release(&lister->walk);
 	for (size_t i = 0; i < ARRAY_LEN(lister->parents); i++)
 		scan_dir_release(&lister->parents[i]);
@@ -123,18 +126,33 @@ static void read_file(struct tree_scan *scan, struct scan_item *item, const stru
 	}
 }
 
+static bool find_status(struct lister *lister, struct scan_item *item, const struct walk *walk)
+{
+	const struct entry *known = scan_ahead_find(&lister->ahead, item->entry.path);
+
+	if (!known)
+		return walk_stat(walk, &item->st);
+	item->cached = known;
+	item->is_known = true;
+	item->st.st_mode = S_IFREG | known->mode;
+	item->st.st_size = (off_t)known->size;
+	item->st.st_blocks = (blkcnt_t)(known->size / BLOCK_BYTES + 1);
+	return true;
+}
+
 static void list_entry(struct lister *lister, const struct walk *walk)
 {
 	struct tree_scan *scan = lister->scan;
 	struct scan_item item = { .entry.path = walk->path.data };
 
-	if (!walk_stat(walk, &item.st) ||
+	if (!find_status(lister, &item, walk) ||
 	    (walk != &lister->walk &&
 	     (!S_ISREG(item.st.st_mode) || gitdir_is_placeholder(&item.st))) ||
 	    !classify_entry(scan, &item, &lister->parents[walk->depth], walk))
 		return;
 	item.entry.path = xstrdup(walk->path.data);
-	item.entry.seen = scan_is_racy(scan, &item.st) ? 0 : file_stamp_of(&item.st);
+	if (!item.is_known)
+		item.entry.seen = scan_is_racy(scan, &item.st) ? 0 : file_stamp_of(&item.st);
 	if (progress_is_due(&scan->undo->progress))
 		notice("looking for changes: %zu files so far", scan->snapshot->len);
 	if (!item.entry.omission && item.entry.kind == ENTRY_DIR)
@@ -239,6 +257,7 @@ int tree_scan_worktree(struct tree_scan *scan)
 		return error_hint(scan->err, "to let projbox look: mkdir -p %s; chmod u+rwx %s",
 				  word, word);
 	}
+	scan_ahead_start(&lister.ahead, scan);
 	classify_dir(&lister.parents[1], &top, &lister.walk);
 	list_rest(&lister);
 	scan_store_deferred(scan);
