@@ -77,18 +77,28 @@ def measure(files, rounds):
     on, off = HOME / f"saved-{files}", HOME / f"unsaved-{files}"
     for top in (on, off):
         make_checkout(top, files)
+    # Files as new as the index would be read again by each `git status`.
+    time.sleep(1.1)
+    subprocess.run(["git", "status"], cwd=on, check=True, stdout=subprocess.DEVNULL)
     os.sync()
     first = launch(on, "whole")[0]
     for top, config in ((on, "whole"), (off, "off")):
         launch(top, config)
     before = stored_kib(on)
     samples = {config: [] for config in CONFIGS}
+    statuses = []
     for _ in range(rounds):
+        start = time.perf_counter()
+        subprocess.run(["git", "status"], cwd=on, check=True, stdout=subprocess.DEVNULL)
+        statuses.append((time.perf_counter() - start) * 1000)
         for config, found in samples.items():
             found.append(launch(off if config == "off" else on, config))
     median = {
         c: [*map(statistics.median, zip(*s, strict=True))] for c, s in samples.items()
     }
+    status = statistics.median(statuses)
+    yield "`git status`, ms", status
+    yield "launch and exit, as a multiple of that", sum(median["on"]) / status
     yield "added to the launch, ms", median["on"][0] - median["off"][0]
     yield "from the launch to the end of the save, ms", median["whole"][0]
     yield "the same for the first save, ms", first
