@@ -29,6 +29,9 @@ void strv_sort(struct strv *list);
 /* Appends the pieces of text between any of the separators, trimmed, leaving out empty ones. */
 void strv_split(struct strv *list, const char *text, const char *separators);
 
+/* Appends each string of a list in which NULs end them, empty ones too. */
+void strv_split_nul(struct strv *list, const char *bytes, size_t len);
+
 /* The caller frees the result. */
 char *strv_join(const struct strv *list, const char *separator);
 void strv_release(struct strv *list);

@@ -6,18 +6,25 @@
 
 /* Where --report writes. Zeroed, it is nowhere. */
 struct summary_file {
-	char *path; /* resolved before the command starts, so that no link of the agent's redirects
-		       it */
+	char *path; /* resolved at launch, so that no link of the agent's redirects it */
 	int stream; /* for a pipe or a device, which cannot be replaced; otherwise 0 */
 };
 
 int summary_open(struct summary_file *file, const char *path, struct error *err);
 
-/* What docs/commands.md describes, but for `status`. `report` may be zeroed, if the launch failed.
+struct run_end {
+	int status;
+	bool is_strict;
+	const char *failure; /* of the launch, or NULL; `report` may then be zeroed */
+	json_t *clone;	     /* what has come back from a private copy, or NULL */
+};
+
+/*
+ * Writes what docs/commands.md describes. Returns the exit status, which --strict or a failure to
+ * write may change.
  */
-json_t *summary_make(struct report *report, const struct policy *policy);
+int summary_conclude(const struct summary_file *file, struct report *report,
+		     const struct policy *policy, struct run_end end);
 
-/* Prints why --strict fails the run, and returns whether it does. */
-bool summary_objects(const json_t *summary);
-
-int summary_write(const struct summary_file *file, const json_t *summary, struct error *err);
+/* For a command line that does not parse. A job would take an earlier report for this run's. */
+void summary_remove_stale(char *const *args);

@@ -19,5 +19,8 @@ json_t *clone_collect(struct clone *clone, const struct project *project,
 /* Says where that is, and how to review and merge it. */
 void clone_print_outcome(const json_t *outcome);
 
+/* At the end of a run, also how to resume or remove the copy. `outcome` may be NULL. */
+void clone_print_end(const json_t *outcome, bool is_quiet);
+
 /* Prints a sentence and then the first few of a list of names, unless that is empty. */
 void clone_print_names(const json_t *outcome, const char *member, const char *sentence);

@@ -73,6 +73,12 @@ void strv_split(struct strv *list, const char *text, const char *separators)
 	}
 }
 
+void strv_split_nul(struct strv *list, const char *bytes, size_t len)
+{
+	for (size_t at = 0; at < len; at += strlen(list->items[list->len - 1]) + 1)
+		strv_take(list, xstrndup(bytes + at, len - at));
+}
+
 char *strv_join(const struct strv *list, const char *separator)
 {
 	struct buf text = { 0 };

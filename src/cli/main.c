@@ -18,6 +18,7 @@
 #include "monitor/lend/lend.h"
 #include "policy/project.h"
 #include "repo/discover.h"
+#include "report/summary.h"
 #include "run/run.h"
 #include "sandbox/sandbox.h"
 
@@ -342,23 +343,6 @@ static int run_wrapped(char **argv, struct error *err)
 	return run_program(&line, argv, err);
 }
 
-/* A job would take the last run's report for this one's. */
-static void remove_stale_report(char *const *args)
-{
-	struct stat st;
-
-	for (; *args && strcmp(*args, "--") != 0; args++) {
-		const char *path =
-			strcmp(*args, "--report") ? text_after(*args, "--report=") : args[1];
-		AUTO_JSON json_t *old = path && lstat(path, &st) == 0 && S_ISREG(st.st_mode)
-						? json_load_file(path, 0, NULL)
-						: NULL;
-
-		if (path && json_object_get(old, "unlisted_refusals"))
-			unlink(path);
-	}
-}
-
 static int dispatch(char **args, struct error *err)
 {
 	static struct command_line line;
@@ -373,7 +357,7 @@ static int dispatch(char **args, struct error *err)
 	line.options.argv = args - 1;
 	line.options.for_macos = sandbox_platform == PLATFORM_MACOS;
 	if (options_parse(&line, args, err) < 0) {
-		remove_stale_report(args);
+		summary_remove_stale(args);
 		return -1;
 	}
 	if (line.literal)

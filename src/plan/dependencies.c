@@ -28,8 +28,7 @@ static bool list_untracked(struct strv *names, const struct project *project, co
 	if (subprocess_output(&output, &argv, &project->tool_env, GIT_TIMEOUT_MS, IGNORE_ERROR) < 0)
 		return false;
 	strv_add(names, ".git");
-	for (size_t at = 0; at < output.len; at += strlen(output.data + at) + 1)
-		strv_add(names, output.data + at);
+	strv_split_nul(names, output.data, output.len);
 	return output.len < MIB && names->len <= MAX_UNTRACKED;
 }
 

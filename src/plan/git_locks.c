@@ -223,8 +223,7 @@ static void list_nested(struct strv *git_dirs, const struct project *project)
 	AUTO_BUF struct buf text = { 0 };
 
 	file_read_exact(&text, path, MIB, IGNORE_ERROR);
-	for (size_t at = 0; at < text.len; at += strlen(text.data + at) + 1)
-		strv_add(git_dirs, text.data + at);
+	strv_split_nul(git_dirs, text.data, text.len);
 }
 
 int git_locks_note_nested(const struct project *project, const struct plan *plan,

@@ -1,9 +1,11 @@
 #include "report/summary.h"
 
 #include <fcntl.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/path.h"
+#include "base/text.h"
 
 #define SUMMARY_FORMAT 1
 
@@ -57,7 +59,7 @@ static void add_lines(json_t *list, const struct settings *lines)
 	}
 }
 
-json_t *summary_make(struct report *report, const struct policy *policy)
+static json_t *make(struct report *report, const struct policy *policy)
 {
 	json_t *summary = json_pack("{si so sI so so s[]}", "format", SUMMARY_FORMAT, "refusals",
 				    describe_refusals(report), "unlisted_refusals",
@@ -73,7 +75,7 @@ json_t *summary_make(struct report *report, const struct policy *policy)
 	return summary;
 }
 
-bool summary_objects(const json_t *summary)
+static bool objects(const json_t *summary)
 {
 	size_t refusals = (size_t)json_int(summary, "unlisted_refusals");
 	size_t findings = json_array_size(json_object_get(summary, "findings"));
@@ -87,7 +89,7 @@ bool summary_objects(const json_t *summary)
 	return refusals || findings || unapproved;
 }
 
-int summary_write(const struct summary_file *file, const json_t *summary, struct error *err)
+static int write_to(const struct summary_file *file, const json_t *summary, struct error *err)
 {
 	AUTO_BUF struct buf text = { 0 };
 
@@ -95,4 +97,34 @@ int summary_write(const struct summary_file *file, const json_t *summary, struct
 	if (file->stream > 0 && fd_write_all(file->stream, text.data, text.len) < 0)
 		return error_errno(err, "--report cannot write its file");
 	return file->path ? file_replace_exact(file->path, &text, 0644, err) : 0;
+}
+
+int summary_conclude(const struct summary_file *file, struct report *report,
+		     const struct policy *policy, struct run_end end)
+{
+	AUTO_JSON json_t *summary = make(report, policy);
+	struct error err = { 0 };
+
+	if (!end.status && end.is_strict && objects(summary))
+		end.status = EXIT_PROJBOX;
+	json_object_set_new(summary, "status", json_integer(end.status));
+	json_object_set(summary, "clone", end.clone);
+	json_set_text(summary, "error", end.failure);
+	return write_to(file, summary, &err) < 0 ? error_print(&err) : end.status;
+}
+
+void summary_remove_stale(char *const *args)
+{
+	struct stat st;
+
+	for (; *args && strcmp(*args, "--") != 0; args++) {
+		const char *path =
+			strcmp(*args, "--report") ? text_after(*args, "--report=") : args[1];
+
+		if (!path || lstat(path, &st) < 0 || !S_ISREG(st.st_mode))
+			continue;
+		AUTO_JSON json_t *old = json_load_file(path, 0, NULL);
+		if (json_object_get(old, "unlisted_refusals"))
+			unlink(path);
+	}
 }

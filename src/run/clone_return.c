@@ -221,3 +221,15 @@ void clone_print_outcome(const json_t *outcome)
 			  "merge, stash yours first:");
 	clone_print_names(outcome, "left_out", "these are only in the copy:");
 }
+
+void clone_print_end(const json_t *outcome, bool is_quiet)
+{
+	const char *name = json_text(outcome, "name");
+	bool has_work = json_array_size(json_object_get(outcome, "branches"));
+
+	clone_print_outcome(outcome);
+	if (outcome && !is_quiet)
+		notice("the copy %s; to resume it: projbox --clone=%s COMMAND; to remove it: "
+		       "projbox clones --remove %s",
+		       has_work ? "is kept" : "has no new work for a branch", name, name);
+}

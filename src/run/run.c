@@ -515,36 +515,6 @@ static int conclude(struct run *run)
 	return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
-static void print_clone(const struct run *run)
-{
-	const char *name = run->plan.clone->name;
-
-	clone_print_outcome(run->outcome);
-	if (run->outcome && !run->project.options->quiet)
-		notice("the copy %s; to resume it: projbox --clone=%s COMMAND; to remove it: "
-		       "projbox "
-		       "clones --remove %s",
-		       json_array_size(json_object_get(run->outcome, "branches"))
-			       ? "is kept"
-			       : "has no new work for a branch",
-		       name, name);
-}
-
-/* Returns the exit status, which --strict or a failure to write the file may change. */
-static int summarise(struct run *run, const struct options *options, int status,
-		     const char *failure)
-{
-	AUTO_JSON json_t *summary = summary_make(&run->report, run->live.policy);
-	struct error err = { 0 };
-
-	if (!status && options->strict && summary_objects(summary))
-		status = EXIT_PROJBOX;
-	json_object_set_new(summary, "status", json_integer(status));
-	json_object_set(summary, "clone", run->outcome);
-	json_set_text(summary, "error", failure);
-	return summary_write(&run->summary, summary, &err) < 0 ? error_print(&err) : status;
-}
-
 static void release(struct run *run)
 {
 	run->ports.monitor = NULL;
@@ -593,12 +563,14 @@ int run_confined(const struct options *options)
 	if (launched)
 		report_print(&run.report, options->quiet && !options->explains && !options->strict);
 	if (options->strict || options->report)
-		status = summarise(&run, options, status, launched ? NULL : err.text);
+		status = summary_conclude(&run.summary, &run.report, run.live.policy,
+					  (struct run_end){ status, options->strict,
+							    launched ? NULL : err.text,
+							    run.outcome });
 	if (run.journal.path)
 		events_log_exit(&run.journal, status, launched ? NULL : err.text);
 	if (launched) {
-		if (run.plan.clone)
-			print_clone(&run);
+		clone_print_end(run.outcome, options->quiet);
 		import_finish(&run.project, &run.plan);
 		sessions_report(&run.project, run.live.policy, &run.plan);
 		aftermath_sweep(&run.project.state);

@@ -23,9 +23,8 @@ struct collector {
 	char *start_file;
 
 	/* As the copy was made: HEAD or nothing, then the ids of refs, and then its changes. */
-	const char *start_head;
+	char *start_head;
 	struct strv start_ids, start_changes;
-	struct buf start;
 };
 
 static void send_text(unsigned list, char *text)
@@ -53,15 +52,16 @@ static int save_start(const struct collector *job, const struct strv *changes, s
 
 static int load_start(struct collector *job, struct error *err)
 {
-	struct buf *text = &job->start;
+	AUTO_BUF struct buf text = { 0 };
+	AUTO_STRV struct strv items = { 0 };
 
-	if (file_read_exact(text, job->start_file, START_MAX, err) < 0)
+	if (file_read_exact(&text, job->start_file, START_MAX, err) < 0)
 		return -1;
-	job->start_head = *buf_str(text) ? text->data : NULL;
-	for (size_t at = 0; at < text->len; at += strlen(text->data + at) + 1)
-		if (text->data[at])
-			strv_add(text->data[at] == ':' ? &job->start_changes : &job->start_ids,
-				 text->data + at);
+	job->start_head = *buf_str(&text) ? xstrdup(text.data) : NULL;
+	strv_split_nul(&items, text.data, text.len);
+	STRV_EACH(item, &items)
+		if (*item)
+			strv_add(*item == ':' ? &job->start_changes : &job->start_ids, item);
 	strv_sort(&job->start_ids);
 	return 0;
 }
@@ -335,7 +335,7 @@ static int collect_next(struct collector job, struct order *order, struct error 
 	strv_release(&work->refs);
 	strv_release(&job.start_ids);
 	strv_release(&job.start_changes);
-	buf_release(&job.start);
+	free(job.start_head);
 	return result < 0 && *name ? error_at(err, name) : result;
 }
 

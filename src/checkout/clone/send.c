@@ -32,9 +32,9 @@ int work_ask(const struct work *work, const char *view, const char *const *args,
 		return error_set(err, "git %s printed over %zu MiB", *args, OUTPUT_MAX / MIB);
 	for (; *args; args++)
 		has_nuls |= !strcmp(*args, "-z");
-	for (size_t at = 0; has_nuls && at < text.len; at += strlen(text.data + at) + 1)
-		strv_add(items, text.data + at);
-	if (!has_nuls)
+	if (has_nuls)
+		strv_split_nul(items, text.data, text.len);
+	else
 		strv_split(items, buf_str(&text), "\n");
 	return 0;
 }
