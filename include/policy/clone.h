@@ -57,3 +57,6 @@ int clone_save(const struct clone *clone, struct error *err);
 /* Takes the lock that a run or a removal holds. Returns its descriptor, or -1. */
 int clone_lock(const struct clone *clone, struct error *err);
 bool clone_is_running(const struct clone *clone);
+
+/* The caller holds that lock. */
+int clone_remove(const struct clone *clone, struct error *err);

@@ -35,6 +35,9 @@ json_t *saver_answer(struct saver *saver, const char *question);
 /* After the guards' last check: records the end, and logs what the user must hear. */
 void saver_finish(struct saver *saver, struct journal *journal);
 
+/* After that: whether the save shows that the run has changed nothing in its own checkout. */
+bool saver_saw_no_change(const struct saver *saver);
+
 /* For a launch that failed. */
 void saver_cancel(struct saver *saver);
 

@@ -137,7 +137,7 @@ static bool has_key_part(const char *selector, const struct node *node)
 	for (const struct node *at = node; at->parent; at = at->parent) {
 		AUTO_FREE char *name = text_fill(at->name, ":", "", "_", "-", NULL);
 
-		if (strstr(name, bare))
+		if (strcasestr(name, bare))
 			return true;
 		if (!node_is_item(at) &&
 		    memchr(at->parent->start, '\n', (size_t)(at->start - at->parent->start)))

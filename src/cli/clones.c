@@ -71,21 +71,6 @@ static int list(const struct project *project, bool as_json)
 	return status;
 }
 
-/* The rename makes a removal that is cut short leave no half of a copy. */
-static int drop(const struct clone *clone, struct error *err)
-{
-	AUTO_FREE char *parent = path_parent(clone->dir);
-	AUTO_FREE char *aside = path_join(parent, ".removed");
-	AUTO_FREE char *old = path_join(aside, clone->name);
-
-	if (file_remove_exact(aside, err) < 0 || dir_make_exact(aside, err) < 0)
-		return -1;
-	if (rename(clone->dir, old) < 0)
-		return error_errno(err, "cannot remove %s", clone->dir);
-	notice("removed the copy %s", clone->name);
-	return file_remove_exact(aside, err);
-}
-
 static int remove_one(const struct project *project, const char *name, bool is_confirmed,
 		      struct error *err)
 {
@@ -108,7 +93,10 @@ static int remove_one(const struct project *project, const char *name, bool is_c
 		     json_array_size(json_object_get(outcome, "untouched")) ||
 		     json_array_size(json_object_get(outcome, "left_out"));
 	int status = is_confirmed || !loses ? 0 : approval_require("remove it?", "removed", err);
-	return status ? status : drop(clone, err);
+	if (status || clone_remove(clone, err) < 0)
+		return status ? status : -1;
+	notice("removed the copy %s", name);
+	return 0;
 }
 
 int command_clones(struct invocation *call, struct error *err)

@@ -1,6 +1,7 @@
 #include "policy/clone.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
 #include <unistd.h>
@@ -186,4 +187,18 @@ bool clone_is_running(const struct clone *clone)
 
 	state_list_locked(&locked, parent);
 	return strv_has(&locked, clone->dir);
+}
+
+/* The rename makes a removal that is cut short leave no half of a copy. */
+int clone_remove(const struct clone *clone, struct error *err)
+{
+	AUTO_FREE char *parent = path_parent(clone->dir);
+	AUTO_FREE char *aside = path_join(parent, ".removed");
+	AUTO_FREE char *old = path_join(aside, clone->name);
+
+	if (file_remove_exact(aside, err) < 0 || dir_make_exact(aside, err) < 0)
+		return -1;
+	if (rename(clone->dir, old) < 0)
+		return error_errno(err, "cannot remove %s", clone->dir);
+	return file_remove_exact(aside, err);
 }

@@ -515,6 +515,16 @@ static int conclude(struct run *run)
 	return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
+/* Under `worktree = private` each command gets a copy, so one with no name and no change goes. */
+static void end_copy(const struct run *run)
+{
+	const struct clone *clone = run->plan.clone;
+
+	if (!run->outcome || strcmp(clone->name, run->plan.run_id) != 0 ||
+	    !saver_saw_no_change(run->saver) || clone_remove(clone, IGNORE_ERROR) < 0)
+		clone_print_end(run->outcome, run->project.options->quiet);
+}
+
 static void release(struct run *run)
 {
 	run->ports.monitor = NULL;
@@ -570,7 +580,7 @@ int run_confined(const struct options *options)
 	if (run.journal.path)
 		events_log_exit(&run.journal, status, launched ? NULL : err.text);
 	if (launched) {
-		clone_print_end(run.outcome, options->quiet);
+		end_copy(&run);
 		import_finish(&run.project, &run.plan);
 		sessions_report(&run.project, run.live.policy, &run.plan);
 		aftermath_sweep(&run.project.state);

@@ -387,6 +387,11 @@ void saver_finish(struct saver *saver, struct journal *journal)
 	}
 }
 
+bool saver_saw_no_change(const struct saver *saver)
+{
+	return saver && !saver->parts->has_failed && saver->parts->stage == SAVE_ENDED;
+}
+
 static void cancel_part(struct part *part)
 {
 	AUTO_FREE char *dir = path_join(part->reader.state->dir, STORE_DIR "/saves");

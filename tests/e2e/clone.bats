@@ -204,6 +204,7 @@ add_submodule() {
 	box touch file
 	rm .agentbox.ini
 	box touch file
+	box git status
 	[ ! -e file ]
 	assert_equal "$(projbox clones --json | jq length)" 2
 	projbox trust --yes

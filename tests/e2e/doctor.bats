@@ -55,6 +55,9 @@ load helpers
 	run -0 projbox doctor
 	assert_has 'skip  a push may'
 	assert_has '1 could not be tried'
+	printf '%s\n' '[files]' 'worktree = private' >/etc/projbox/config.ini
+	run -0 projbox doctor
+	assert_has "ok    a private copy's work comes back"
 }
 
 @test "a flag that is required and has no client ID stops the launch, and doctor blames the policy" {

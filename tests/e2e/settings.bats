@@ -27,6 +27,7 @@ seeded() {
 	seeded ~/.bunfig.toml '[install.scopes]' 'acme = { token = "t", url = "https://a.test/" }'
 	seeded ~/.pip/pip.conf '[global]' 'extra-index-url =' '    https://a.test/simple' '#   https://b.test/'
 	seeded ~/.config/pip/pip.conf '[global]' 'index_url = https://a.test/simple'
+	seeded ~/.config/pip/pip.conf '[global]' 'Index-URL = https://a.test/simple'
 	seeded requirements-dev.txt '-i https://a.test/simple' '# -f https://b.test/'
 	seeded ~/.config/uv/uv.toml 'extra-index-url = [' '  "https://a.test/simple",' ']'
 	seeded uv.toml '[[index]]' 'publish-url = "https://b.test/"' 'url = "https://a.test/"'

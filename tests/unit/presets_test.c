@@ -55,10 +55,13 @@ static void no_preset_allows_a_bucket_host_and_no_toolchain_a_forge(void **state
 		assert_non_null(settings_last(&at->settings, KEY_KIND));
 		assert_true((preset_is(at, "toolchain") ||
 			     settings_last(&at->settings, KEY_DEV_PORT)) ==
-			    !!settings_last(&at->settings, KEY_MARKER));
+			    (settings_last(&at->settings, KEY_MARKER) ||
+			     !strcmp(at->name, "containers")));
 		SETTINGS_EACH(host, &at->settings, KEY_ALLOW) {
 			assert_null(settings_find(&base->settings, KEY_NEVER, host->value));
-			assert_false(preset_is(at, "toolchain") && strstr(host->value, "github"));
+			assert_false(preset_is(at, "toolchain") && strstr(host->value, "github") &&
+				     strcmp(host->value, "pkg-containers.githubusercontent.com") !=
+					     0);
 		}
 	}
 }

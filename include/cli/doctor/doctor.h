@@ -47,7 +47,9 @@ struct probe_result {
 	bool survivors; /* a process that the probe left behind outlived the run */
 };
 
-int scene_run_probe(struct probe_result *result, const struct scene *scene, struct error *err);
+/* Runs projbox with `args`, or on the probe if that is NULL. */
+int scene_run_probe(struct probe_result *result, const struct scene *scene, const char *const *args,
+		    struct error *err);
 
 /* The doctor's findings: printed as they come, or gathered into JSON for a bug report. */
 void doctor_use_json(void);

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/path.h"
+#include "base/program.h"
 #include "base/text.h"
 #include "cli/args.h"
 #include "cli/commands.h"
@@ -145,16 +146,40 @@ static void judge_all(const struct scene *scene, const struct probe_result *resu
 		doctor_detail("cure: ", USUAL_CURE);
 }
 
+static void check_copy(const struct scene *scene)
+{
+	static const char promise[] =
+		"a private copy's work comes back as a branch, and the checkout does not change";
+	static const char *const args[] = { "--clone=doctor", "touch", "from-copy", NULL };
+	AUTO_FREE char *git = program_find("git", &scene->env, &(struct strv){ 0 });
+	struct probe_result result = { 0 };
+	struct error err;
+
+	if (!git) {
+		doctor_say("skip", promise, NULL);
+		doctor_detail("it is not installed: ", "git");
+	} else if (scene_run_probe(&result, scene, args, &err) < 0) {
+		doctor_fail(promise, &err);
+	} else if (!doctor_verdict(
+			   !result.status && !file_exists_in(scene->repo, "from-copy") &&
+				   file_exists_in(scene->repo, ".git/refs/heads/projbox/doctor"),
+			   promise)) {
+		explain_broken_run(&result, true);
+	}
+}
+
 static void check_sandbox(void)
 {
 	struct probe_result result = { 0 };
 	struct scene scene = { 0 };
 	struct error err;
 
-	if (scene_make(&scene, &err) < 0 || scene_run_probe(&result, &scene, &err) < 0) {
+	if (scene_make(&scene, &err) < 0 || scene_run_probe(&result, &scene, NULL, &err) < 0) {
 		doctor_fail("a scratch checkout can be set up", &err);
 	} else {
 		judge_all(&scene, &result);
+		if (result.output.len)
+			check_copy(&scene);
 		doctor_check_confined(&scene);
 	}
 	scene_remove(&scene);

@@ -157,15 +157,16 @@ void scene_remove(struct scene *scene)
 		error_print(&err);
 }
 
-static pid_t start_probe(const struct scene *scene, const char *self, int output, int messages)
+static pid_t start_probe(const struct scene *scene, const char *self, const char *const *args,
+			 int output, int messages)
 {
 	/* The others are copies of its input, which the launch must not pass on. */
 	const int fds[SCENE_STRAY_FD + 1] = { -1, output, messages };
 	AUTO_STRV struct strv argv = { 0 };
 
-	strv_add_all(&argv,
-		     (const char *const[]){ self, "--quiet", "--", self, PROBE_OPTION, NULL });
-	for (size_t i = 0; i < FACT_COUNT; i++)
+	strv_add_all(&argv, (const char *const[]){ self, "--quiet", NULL });
+	strv_add_all(&argv, args ? args : (const char *const[]){ "--", self, PROBE_OPTION, NULL });
+	for (size_t i = 0; !args && i < FACT_COUNT; i++)
 		strv_take(&argv, xasprintf("%d", probe_facts[i]));
 	return program_start(strv_items(&argv), &scene->env, scene->repo, fds, ARRAY_LEN(fds));
 }
@@ -197,13 +198,14 @@ static void collect(struct probe_result *result, pid_t pid, int output, int mess
 	result->survivors = !drain(&result->output, output, STRAGGLER_PATIENCE_MS);
 }
 
-int scene_run_probe(struct probe_result *result, const struct scene *scene, struct error *err)
+int scene_run_probe(struct probe_result *result, const struct scene *scene, const char *const *args,
+		    struct error *err)
 {
 	AUTO_FREE char *self = os_own_executable();
 	int output[2] = { -1, -1 }, messages[2] = { -1, -1 };
 	pid_t pid = !self || pipe(output) < 0 || pipe(messages) < 0
 			    ? -1
-			    : start_probe(scene, self, output[1], messages[1]);
+			    : start_probe(scene, self, args, output[1], messages[1]);
 
 	if (pid < 0)
 		error_errno(err, "cannot start projbox again");

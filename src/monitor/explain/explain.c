@@ -276,7 +276,8 @@ json_t *explain_path(const struct plan *plan, const char *resolved, bool write)
 						 : "inside, it looks absent");
 	if (copy)
 		explain_add_note(answer, "the sandbox gets a copy %s",
-				 allowed ? "as it was at the launch" : "without its credentials");
+				 allowed ? "as it was at the launch"
+					 : "without its credentials, which a grant would show");
 	if (kind == PATH_CONFIG)
 		explain_add_note(answer, "git inside writes a private copy; only branch tracking "
 					 "is carried back");
