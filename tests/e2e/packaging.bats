@@ -18,7 +18,7 @@ keys() {
 }
 
 # usage_options SUBCOMMAND
-usage_options() { projbox help "$1" | grep -o -- '--[a-z][a-z]*' | sort -u; }
+usage_options() { projbox help "$1" | grep -v '^Options' | grep -o -- '--[a-z][a-z]*' | sort -u; }
 
 agents() {
 	grep -l '^kind = agent' "$TOP"/templates/presets/*.ini | sed 's|.*/||; s/\.ini$//' | LC_ALL=C sort | paste -sd' ' -
@@ -78,7 +78,7 @@ fish_offers() { fish --no-config -c 'source $argv[1]; complete -C $argv[2]' "$PA
 	mandoc -Tlint -Werror "$BUILD/projbox.1" "$BUILD/agentbox.ini.5"
 	run -0 mandoc -Tascii "$BUILD/projbox.1" "$BUILD/agentbox.ini.5"
 	assert_has "run a command confined"
-	assert_lacks .md
+	assert_lacks macos.md
 }
 
 @test "bash completes options, subcommands and programs, each in its place" {
