@@ -4,7 +4,9 @@
 
 #include "policy/project.h"
 
-/* Prints the report of a run that was killed or had lost its terminal, with the work that it lost.
+/*
+ * Prints the report of a run that was killed or had lost its terminal, with the work that
+ * it lost.
  */
 void aftermath_report(const struct project *project, const char *run);
 

@@ -48,8 +48,10 @@ int run_guard_await(struct run_guard *guard, struct error *err);
  */
 int run_guard_watch(struct run_guard *guard, int run_lock, struct error *err);
 
-/* Logs new findings, and has the copies of the config refreshed. If a process has died, it ends the
- * run. */
+/*
+ * Logs new findings, and has the copies of the config refreshed. If a process has died, it ends the
+ * run.
+ */
 void run_guard_tick(struct run_guard *guard);
 
 /*

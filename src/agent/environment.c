@@ -236,7 +236,9 @@ static void name_roots(struct strv *env, const struct project *project, const st
 	env_set(env, "SSL_CERT_FILE", bundle);
 }
 
-/* On macOS the checkout is hidden, so the shell's directory and the project's tools are the copy's.
+/*
+ * On macOS the checkout is hidden, so the shell's directory and the project's tools are
+ * the copy's.
  */
 static void lead_to_copy(struct strv *env, const struct plan *plan)
 {

@@ -259,8 +259,7 @@ static int write_policy(struct project *project, struct error *err)
 			      : "add the lines below without their #");
 	if (offers_loopback && project->options->for_macos)
 		notice("programs inside cannot reach the dev server; to let them, %s 'loopback = "
-		       "dev' "
-		       "below [macos], then run: projbox trust",
+		       "dev' below [macos], then run: projbox trust",
 		       is_new ? "remove the # from" : "put");
 	if (rules.len)
 		notice("it %s rules of an agent's own sandbox; %s",

@@ -259,8 +259,10 @@ int command_undo(struct invocation *call, struct error *err)
 	if (saves_command_open(&command, call, err) < 0)
 		return -1;
 
-	/* The writer can be given only a directory that exists, and cannot make one outside the
-	 * worktree. */
+	/*
+	 * The writer can be given only a directory that exists, and cannot make one outside the
+	 * worktree.
+	 */
 	const char *common_dir = command.repo.common_dir;
 	bool is_made = !path_below(common_dir, command.repo.root) && !file_exists(common_dir);
 	if (is_made && dir_make_exact(common_dir, err) < 0)

@@ -64,7 +64,9 @@ static char *default_repository(const char *tool, const char *own)
 		AUTO_FREE char *dir = ask_git(ARGS("git", "rev-parse", "--git-common-dir"));
 		AUTO_FREE char *real = dir ? realpath(dir, NULL) : NULL;
 
-		/* In the run's own repository, the supervisor knows which remotes are the tool's.
+		/*
+		 * In the run's own repository, the supervisor knows which remotes are the
+		 * tool's.
 		 */
 		if (!real || !strcmp(real, own))
 			return NULL;
@@ -281,8 +283,10 @@ int tool_shim_main(char *const *args)
 	AUTO_JSON json_t *answer = control_ask("lend pulls", &err);
 	bool is_lent = !strcmp(json_text(answer, "verdict"), "allow");
 	if (call_parse(&call, &lines, strv_items(&ordered), &err) < 0) {
-		/* Lending would not help with this call, so the supervisor is not asked to offer
-		 * it. */
+		/*
+		 * Lending would not help with this call, so the supervisor is not asked to offer
+		 * it.
+		 */
 		if (!is_lent) {
 			notice("%s has no login inside, and this call cannot be lent: %s", args[0],
 			       err.text);

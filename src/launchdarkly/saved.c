@@ -3,7 +3,9 @@
 #include "base/text.h"
 #include "launchdarkly/state.h"
 
-/* A file with `only` has the second format, so that a projbox which would ignore that refuses it.
+/*
+ * A file with `only` has the second format, so that a projbox which would ignore that
+ * refuses it.
  */
 #define SAVED_FORMAT 2
 #define SAVED_MAX_BYTES (8 * MIB)

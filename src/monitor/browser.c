@@ -61,8 +61,10 @@ static bool is_login_page(const struct value_parts *page, const char *url)
 	return true;
 }
 
-/* A page of the user's own server would be opened with their cookies, so the port must be the
- * run's. */
+/*
+ * A page of the user's own server would be opened with their cookies, so the port must be the
+ * run's.
+ */
 static const char *check_own_page(const struct monitor *monitor, const char *url,
 				  const struct target *target, char **opened)
 {

@@ -126,8 +126,10 @@ static struct push_verdict judge_command(const struct push_review *review,
 	return verdict;
 }
 
-/* Appends the rule, source and remedy of each command if it refuses. Only a final verdict is
- * logged. */
+/*
+ * Appends the rule, source and remedy of each command if it refuses. Only a final verdict is
+ * logged.
+ */
 static enum push_result judge(const struct push_review *review, struct strv *answer)
 {
 	static const struct push_verdict with_the_rest = {

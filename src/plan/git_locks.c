@@ -191,8 +191,8 @@ static void warn_of_unguarded(struct plan *plan, const struct path_rule *rule)
 		if (file_exists_in(entry, ".git") && !strv_has(&plan->checkouts, entry)) {
 			strv_take(&plan->warnings,
 				  xasprintf("'%s' holds checkouts, such as %s, which get neither "
-					    "guards "
-					    "nor undo; to give one both, name it in a 'write' line",
+					    "guards nor undo; to give one both, name it in a "
+					    "'write' line",
 					    rule->rule, path_base(entry)));
 			return;
 		}

@@ -114,7 +114,9 @@ static void drop_if_gone(const char *repository)
 		file_remove_exact(store, IGNORE_ERROR);
 }
 
-/* Each run adds a log. What tools have cached they fetch again; a layer may hold more, and stays.
+/*
+ * Each run adds a log. What tools have cached they fetch again; a layer may hold more,
+ * and stays.
  */
 static void drop_unused_caches(const struct state *state, const char *repository)
 {

@@ -9,7 +9,9 @@
 /* An editor that has stopped reading must not hold projbox. */
 #define FLUSH_TIMEOUT_MS 5000
 
-/* The agent keeps the standard error, and can open its terminal, so neither may lead to the editor.
+/*
+ * The agent keeps the standard error, and can open its terminal, so neither may lead to
+ * the editor.
  */
 static int check_streams(struct error *err)
 {

@@ -339,7 +339,9 @@ static void report_end(struct saver *saver, struct part *part, struct ending *en
 {
 	const struct repo *repo = part->reader.repo;
 	AUTO_FREE char *failure = describe_failure(saver, part);
-	/* Ending the first reader takes as long as closing its watches, so it is left to the last.
+	/*
+	 * Ending the first reader takes as long as closing its watches, so it is left to
+	 * the last.
 	 */
 	struct saves_process second = { .repo = repo,
 					.state = part->reader.state,

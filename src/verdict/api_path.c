@@ -27,8 +27,10 @@ static int check_query(const char *query, struct error *err)
 		char *value = pairs.items[i];
 		const char *name = strsep(&value, "=");
 
-		/* The tools fill in :repo, :branch and the like. A time has only digits after a
-		 * colon. */
+		/*
+		 * The tools fill in :repo, :branch and the like. A time has only digits after a
+		 * colon.
+		 */
 		for (const char *colon = value; colon && (colon = strchr(colon, ':')); colon++)
 			if (colon[1] >= 'a' && colon[1] <= 'z')
 				return error_set(err, "write the ':' in '%.40s' as %%3A", name);

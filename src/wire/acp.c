@@ -60,7 +60,9 @@ static json_t *parse(const char *line, size_t len)
 
 		if (parsed || json_error_code(&problem) != json_error_numeric_overflow)
 			return parsed;
-		/* It has 64 bits for an integer, so a longer one becomes a real, as in JavaScript.
+		/*
+		 * It has 64 bits for an integer, so a longer one becomes a real, as in
+		 * JavaScript.
 		 */
 		buf_adds(&text, ".0");
 		char *end = text.data + problem.position;
@@ -219,13 +221,14 @@ static void withhold_part(struct acp_filter *filter, json_t *word, const char *o
 		json_string_set(word, rest);
 		note(filter,
 		     "withheld a secret in the arguments or address of an editor's MCP server; to "
-		     "let "
-		     "those in: projbox allow --pass @",
+		     "let those in: projbox allow --pass @",
 		     ARGUMENTS_PASS);
 	}
 }
 
-/* Version 2 of the protocol calls the member `capabilities`, and has neither files nor terminals.
+/*
+ * Version 2 of the protocol calls the member `capabilities`, and has neither files nor
+ * terminals.
  */
 static bool admit_editors(struct acp_filter *filter, json_t *message)
 {

@@ -134,7 +134,9 @@ static void print_answer(const struct message *answer)
 	putchar('\n');
 }
 
-/* Takes one answer, passing over the monitor's orders. Returns false once the monitor has failed.
+/*
+ * Takes one answer, passing over the monitor's orders. Returns false once the monitor has
+ * failed.
  */
 static bool await_answer(void)
 {

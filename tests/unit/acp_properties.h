@@ -38,7 +38,9 @@ static inline bool acp_only_shows(json_t *message)
 				  "auth/status_update quota/status_update $/cancel_request");
 }
 
-/* The editor gets at most one line of ASCII, which asks it for nothing and passes again unchanged.
+/*
+ * The editor gets at most one line of ASCII, which asks it for nothing and passes again
+ * unchanged.
  */
 static inline bool acp_is_filtered(const char *line, size_t len)
 {

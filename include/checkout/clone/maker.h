@@ -31,7 +31,9 @@ void maker_fail(struct maker *maker, const char *path);
  */
 bool maker_copy(struct maker *maker, const struct walk *walk, int dir);
 
-/* If the entry is hidden, leaves an empty one on which its rule can be mounted, and returns true.
+/*
+ * If the entry is hidden, leaves an empty one on which its rule can be mounted, and
+ * returns true.
  */
 bool maker_withhold(struct maker *maker, const struct walk *walk);
 

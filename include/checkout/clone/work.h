@@ -57,8 +57,10 @@ int work_list_changed(const struct work *work, const char *from, const char *to,
 /* A view of the user's repository, with objects of its own. The caller frees it. */
 char *work_view_real(const struct work *work, struct error *err);
 
-/* Stores the commits of `tips` in the user's repository, if git finds no fault in them.
- * `novel` gets those that its refs lack. */
+/*
+ * Stores the commits of `tips` in the user's repository, if git finds no fault in them. `novel`
+ * gets those that its refs lack.
+ */
 int work_send(const struct work *work, const struct strv *tips, struct strv *novel,
 	      struct error *err);
 

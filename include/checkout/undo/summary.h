@@ -21,6 +21,8 @@ void summary_print_changes(const struct changes *changes, bool whole);
 /* "2030-01-02 09:14:03", in local time. The caller frees it. */
 char *summary_time(int64_t seconds);
 
-/* Prints the changes to the worktree's files as `git diff --binary` would, or counts their lines.
+/*
+ * Prints the changes to the worktree's files as `git diff --binary` would, or counts
+ * their lines.
  */
 int patch_make(struct changes *changes, bool prints, struct error *err);

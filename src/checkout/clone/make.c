@@ -61,7 +61,9 @@ char *maker_rename(const struct maker *maker, const char *path)
 	return xasprintf("%s%s", moves ? maker->files : "", path);
 }
 
-/* Build tools and git go by the time of a file, so it keeps that. One that shrinks is read again.
+/*
+ * Build tools and git go by the time of a file, so it keeps that. One that shrinks is
+ * read again.
  */
 static int copy_file(struct maker *maker, const struct walk *walk, int dir)
 {

@@ -11,8 +11,7 @@ static const char *remedy(const struct plan *plan)
 {
 	if (plan->platform == PLATFORM_MACOS)
 		return "--nested is only for Linux; turn the program's own sandbox off, or start "
-		       "the "
-		       "container outside and add: --local PORT";
+		       "the container outside and add: --local PORT";
 	return geteuid()
 		       ? "start again with: projbox --clone --nested COMMAND"
 		       : "start again as an ordinary user, with: projbox --clone --nested COMMAND";

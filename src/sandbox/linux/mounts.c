@@ -416,8 +416,10 @@ static int build(struct builder *builder, struct error *err)
 		if (mount < 0 || mount_api_change(mount, MOUNT_ATTR_RDONLY, 0, 0) < 0)
 			return error_errno(err, "cannot make %s read-only in the sandbox", path);
 	}
-	/* A nested sandbox, such as Codex's, looks for each mount of /tmp, and fails at a covered
-	 * one. */
+	/*
+	 * A nested sandbox, such as Codex's, looks for each mount of /tmp, and fails at a covered
+	 * one.
+	 */
 	AUTO_FREE char *scratch = xasprintf("/proc/self/fd/%d", builder->tree->scratch);
 	if (builder->plan->nests && syscall(SYS_umount2, scratch, UMOUNT_DETACH) < 0)
 		return error_errno(err, "cannot finish the sandbox's /tmp");

@@ -52,7 +52,9 @@ struct observer {
 	unsigned nestings;
 };
 
-/* The kernel gives a process one listener. If projbox is observed itself, the refusal goes unsaid.
+/*
+ * The kernel gives a process one listener. If projbox is observed itself, the refusal
+ * goes unsaid.
  */
 int observer_install(struct link *init, const struct plan *plan, struct error *err)
 {

@@ -244,7 +244,9 @@ static void classify_in_worktree(struct tree_scan *scan, struct scan_item *item,
 		entry->role = ROLE_CLEAN;
 	else if (inherited->is_ignored)
 		entry->role = ROLE_IGNORED;
-	/* A virtual environment may not be ignored itself, but have git ignore all that it holds.
+	/*
+	 * A virtual environment may not be ignored itself, but have git ignore all that
+	 * it holds.
 	 */
 	if (is_dir ? !is_tracked : entry->role == ROLE_IGNORED)
 		inherited->is_rebuildable |= undo_is_rebuildable(scan->undo, walk->name) ||
