@@ -15,7 +15,6 @@ struct gitscan {
 	struct buf section; /* as it starts a key, with the final dot */
 	struct buf key, value;
 	size_t start, end; /* without the indentation, a comment or the newline */
-	size_t comments;   /* how many lie before it */
 	size_t items, key_bytes;
 };
 

@@ -9,7 +9,3 @@ int scopes_load(struct repo *repo, repo_trust *trusts, struct error *err);
 
 /* Appends the files that one config file includes, at any depth and whatever their conditions. */
 void scopes_list_includes(struct strv *files, const char *path, const struct repo *repo);
-
-/* The file that an entry of the file `from` includes, which the caller frees; or NULL. */
-char *scopes_included_file(const struct gitconfig_entry *entry, const char *from,
-			   const struct repo *repo);

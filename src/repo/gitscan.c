@@ -126,7 +126,6 @@ int gitscan_next(struct gitscan *scan, struct error *err)
 			return 0;
 		if (c != '#' && c != ';')
 			continue;
-		scan->comments++;
 		while (peek(scan) != '\n')
 			take(scan);
 	}

@@ -39,7 +39,8 @@ static int read_config(struct gitconfig *config, const char *path, struct error 
 	return 0;
 }
 
-char *scopes_included_file(const struct gitconfig_entry *entry, const char *from,
+/* The file that an entry of the file `from` includes, which the caller frees; or NULL. */
+static char *included_file(const struct gitconfig_entry *entry, const char *from,
 			   const struct repo *repo)
 {
 	AUTO_FREE char *condition = gitconfig_subsection(entry->key, "includeif", "path");
@@ -64,7 +65,7 @@ static void follow_all(struct strv *files, struct gitconfig *all, const char *pa
 
 	read_config(&config, path, IGNORE_ERROR);
 	GITCONFIG_EACH(entry, &config) {
-		AUTO_FREE char *file = scopes_included_file(entry, path, repo);
+		AUTO_FREE char *file = included_file(entry, path, repo);
 
 		if (all)
 			keep_entry(all, entry, false);
@@ -92,7 +93,7 @@ static int load_entries(struct loader *loader, const struct gitconfig *config, c
 		keep_entry(&repo->config, entry, loader->local);
 		if (!condition && strcmp(entry->key, "include.path") != 0)
 			continue;
-		AUTO_FREE char *file = scopes_included_file(entry, from, repo);
+		AUTO_FREE char *file = included_file(entry, from, repo);
 		loader->needs_earlier |= condition && text_after(condition, "hasconfig:");
 		if (condition && !conditions_hold(condition, from, repo, &loader->earlier)) {
 			if (file && strv_add_new(&repo->config_files, file))

@@ -107,9 +107,8 @@ int changes_open(struct changes *changes, struct undo *undo, struct save *save, 
 /* Then scans the checkout, and compares. `resumed` is the save's interrupted undo, or NULL. */
 int changes_find(struct changes *changes, const struct save *resumed, struct error *err);
 
-/* Scans how a run or an undo that began at `start` has left the checkout, and stores that. */
-int changes_scan_end(const struct changes *changes, struct snapshot *end,
-		     const struct snapshot *start, struct id *id, struct error *err);
+/* Scans how an undo that began at `now` has left the checkout, and stores that. */
+int changes_scan_end(const struct changes *changes, struct id *id, struct error *err);
 
 /* The comparisons of changes_find(), for a caller that has filled `before` and `now`. */
 void changes_compare_files(struct changes *changes);

@@ -12,7 +12,6 @@ enum loss_kind {
 	LOSS_EDITS,
 	LOSS_UNTRACKED,
 	LOSS_UNSAVED,
-	LOSS_KINDS
 };
 
 /* What a step has destroyed. */

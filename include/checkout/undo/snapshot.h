@@ -79,7 +79,7 @@ const struct entry *snapshot_find(const struct snapshot *snapshot, const char *p
 const struct entry *snapshot_above(const struct snapshot *snapshot, const char *path);
 
 /* Appends a copy of an entry. */
-struct entry *snapshot_add(struct snapshot *snapshot, const struct entry *entry);
+void snapshot_add(struct snapshot *snapshot, const struct entry *entry);
 
 /* Makes the delta between two snapshots. What lies in a skipped directory of `to` has not gone. */
 void snapshot_diff(struct snapshot *delta, const struct snapshot *from, const struct snapshot *to);

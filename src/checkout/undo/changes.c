@@ -214,14 +214,15 @@ static int scan_checkout(struct tree_scan *scan, struct undo *undo, struct error
 	return tree_scan_finish(scan);
 }
 
-int changes_scan_end(const struct changes *changes, struct snapshot *end,
-		     const struct snapshot *start, struct id *id, struct error *err)
+int changes_scan_end(const struct changes *changes, struct id *id, struct error *err)
 {
-	struct tree_scan scan = { end, .cache = start, .before = start, .stores_refs = true };
+	const struct snapshot *start = &changes->now;
+	AUTO_SNAPSHOT struct snapshot end = { 0 };
+	struct tree_scan scan = { &end, .cache = start, .before = start, .stores_refs = true };
 
 	if (scan_checkout(&scan, changes->undo, err) < 0)
 		return -1;
-	return snapshot_store(end, changes->undo->store, id, err);
+	return snapshot_store(&end, changes->undo->store, id, err);
 }
 
 int changes_find(struct changes *changes, const struct save *resumed, struct error *err)

@@ -56,7 +56,6 @@ static bool uses_reftable(const struct changes *changes)
 static bool has_lost_objects(struct changes *changes)
 {
 	bool removed = false, packed = false, overwritten = false;
-	struct error err;
 
 	for (size_t i = 0; i < changes->file_count; i++) {
 		const struct file_change *change = &changes->files[i];
@@ -82,7 +81,7 @@ static bool has_lost_objects(struct changes *changes)
 	return view && git_ask(changes->undo, view,
 			       GIT_ARGS("rev-list", "--objects", "--quiet",
 					"--exclude-promisor-objects", "--glob=refs/*"),
-			       NULL, NULL, &err) == SUBPROCESS_REFUSED;
+			       NULL, NULL, IGNORE_ERROR) == SUBPROCESS_REFUSED;
 }
 
 /* Without a HEAD that it understands, git sees no repository. */

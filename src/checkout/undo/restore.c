@@ -366,7 +366,6 @@ int restore(struct changes *changes, struct order *order, struct error *err)
 	const struct save *save = changes->save;
 	AUTO_FREE char *temporary = xasprintf(COPY_PREFIX "%llu", strtoull(save->run, NULL, 16));
 	AUTO_FREE char *name = summary_name(save, changes->from);
-	AUTO_SNAPSHOT struct snapshot after = { 0 };
 	char run[RUN_ID_LEN + 1];
 	struct restorer restorer = {
 		changes,
@@ -400,7 +399,7 @@ int restore(struct changes *changes, struct order *order, struct error *err)
 		return error_hint(
 			err, "nothing is lost; mend that, and go on with: projbox undo %s", name);
 	close_dirs(changes, true);
-	if (changes_scan_end(changes, &after, &changes->now, &restorer.own.end, &problem) < 0 ||
+	if (changes_scan_end(changes, &restorer.own.end, &problem) < 0 ||
 	    save_write(&restorer.own, changes->undo, &problem) < 0)
 		notice("warning: %s; to reverse this undo, name it: projbox undo %s", problem.text,
 		       run);

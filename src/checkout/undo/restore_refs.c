@@ -100,5 +100,5 @@ int restore_refs(struct changes *changes, struct error *err)
 	AUTO_FREE char *view = changes_view(changes, common, changes->refs_now.is_reftable, err);
 	int result = view ? set_each(changes, view, err) : -1;
 	share_new_tables(common);
-	return result < 0 ? -1 : 0;
+	return result;
 }

@@ -36,13 +36,12 @@ const struct entry *snapshot_above(const struct snapshot *snapshot, const char *
 	return NULL;
 }
 
-struct entry *snapshot_add(struct snapshot *snapshot, const struct entry *entry)
+void snapshot_add(struct snapshot *snapshot, const struct entry *entry)
 {
 	struct entry *copy = ARRAY_PUSH(snapshot->entries, snapshot->len);
 
 	*copy = *entry;
 	copy->path = xstrdup(entry->path);
-	return copy;
 }
 
 static size_t seek(const struct snapshot *snapshot, const char *path)

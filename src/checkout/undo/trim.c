@@ -63,8 +63,7 @@ static void drop(struct trimmer *trimmer, struct save *save)
 		strv_add(&trimmer->store->scratch, aside);
 	trim_note_live(trimmer->store, save->run, false);
 	unlink(save->file);
-	mem_free_variable(&save->file);
-	save->file = NULL;
+	mem_replace((char **)&save->file, NULL);
 	trimmer->must_free |= save->changed;
 }
 
