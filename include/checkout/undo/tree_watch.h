@@ -12,7 +12,7 @@ struct tree_watch {
 	int events;	 /* readable once something has changed; -1 if the tree is not watched */
 	size_t most;	 /* watches */
 	json_t *watched; /* the path for each watch's number */
-	json_t *dirty;	 /* its keys are those directories, and all above them */
+	json_t *dirty;	 /* its keys are the marked paths, and all above them */
 	bool has_begun;
 	bool has_missed; /* some events were lost */
 };
@@ -25,7 +25,8 @@ void tree_watch_begin(struct tree_watch *watch, const struct snapshot *last);
 /* Call it before a directory is listed. The watch lasts until the first change. */
 void tree_watch_add(struct tree_watch *watch, const char *dir);
 
-void tree_watch_mark(struct tree_watch *watch, const char *dir);
+/* Has the next scan look at a file or a directory again. */
+void tree_watch_mark(struct tree_watch *watch, const char *path);
 
 /*
  * Marks what has changed since `last` was listed. With `is_thorough` it does not rely on events,

@@ -162,15 +162,6 @@ void scan_store_finish(struct tree_scan *scan)
 	scan->linked_count = 0;
 }
 
-static void look_again(struct tree_scan *scan, struct entry *entry)
-{
-	const char *name = path_base(entry->path);
-	AUTO_FREE char *dir =
-		xstrndup(entry->path, (size_t)(name - entry->path) - (name > entry->path));
-
-	tree_watch_mark(&scan->saving->watch, dir);
-}
-
 /* Whether the checkpoint does without a file's new content. */
 static bool is_put_off(struct tree_scan *scan, struct scan_item *item)
 {
@@ -205,7 +196,7 @@ static bool is_put_off(struct tree_scan *scan, struct scan_item *item)
 	} else {
 		return false;
 	}
-	look_again(scan, entry);
+	tree_watch_mark(&scan->saving->watch, entry->path);
 	return true;
 }
 

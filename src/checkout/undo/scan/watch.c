@@ -49,22 +49,17 @@ void tree_watch_begin(struct tree_watch *watch, const struct snapshot *last)
 			tree_watch_add(watch, entry->path);
 }
 
-static void mark_above(struct tree_watch *watch, const char *path)
+void tree_watch_mark(struct tree_watch *watch, const char *path)
 {
 	AUTO_FREE char *dir = xstrdup(path);
 
+	json_object_set_new_nocheck(watch->dirty, path, json_true());
 	for (char *slash; (slash = strrchr(dir, '/'));) {
 		*slash = '\0';
 		if (json_object_get(watch->dirty, dir))
 			return;
 		json_object_set_new_nocheck(watch->dirty, dir, json_true());
 	}
-}
-
-void tree_watch_mark(struct tree_watch *watch, const char *dir)
-{
-	json_object_set_new_nocheck(watch->dirty, dir, json_true());
-	mark_above(watch, dir);
 }
 
 static void take_event(void *context, int number, const char *name)
@@ -118,7 +113,7 @@ static void survey_tree(struct tree_watch *watch, struct snapshot *last)
 		uv_thread_join(&threads[count]);
 	SNAPSHOT_EACH(entry, last)
 		if (!entry->seen)
-			mark_above(watch, entry->path);
+			tree_watch_mark(watch, entry->path);
 }
 
 void tree_watch_collect(struct tree_watch *watch, struct snapshot *last, bool is_thorough)
