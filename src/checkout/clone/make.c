@@ -24,7 +24,7 @@ void maker_fail(struct maker *maker, const char *path)
 		error_errno(&maker->problem, "cannot copy %s", path);
 }
 
-static void skip_or_fail(struct maker *maker, const char *path)
+static void skip_or_fail(void *maker, const char *path)
 {
 	if (errno == EACCES || errno == EPERM || errno == ENAMETOOLONG)
 		parent_send_item(CLONE_UNREADABLE, path);
@@ -163,11 +163,6 @@ static bool visit(void *context, const struct walk *walk)
 	return false;
 }
 
-static void on_closed(void *context, const char *path)
-{
-	skip_or_fail(context, path);
-}
-
 /* Sends the worktree after its submodules, so that their work can be recorded in it. */
 static void adopt(struct maker *maker, const char *worktree, const char *git_dir, int depth)
 {
@@ -215,7 +210,7 @@ int do_make_clone(struct order *order, struct error *err)
 		return -1;
 	umask(0);
 	maker_copy_git_dir(&maker, maker.checkout.common_dir);
-	walk_in_threads(maker.checkout.root, &(struct walk_visitor){ visit, on_closed, &maker });
+	walk_in_threads(maker.checkout.root, &(struct walk_visitor){ visit, skip_or_fail, &maker });
 	if (maker.has_failed) {
 		*err = maker.problem;
 		return -1;

@@ -168,16 +168,11 @@ struct ref_change *refs_add_change(struct changes *changes, const char *key, con
 	return ref;
 }
 
-static void add_tips(struct buf *input, json_t *values, const char *prefix)
-{
-	JSON_MEMBERS_EACH(key, value, values)
-		if (!text_after(key, STASH_KEY) && !text_after(json_string_value(value), "ref: "))
-			buf_addf(input, "%s%s\n", prefix, json_string_value(value));
-}
-
 void refs_add_tips(struct buf *input, const struct refs *refs, const char *prefix)
 {
-	add_tips(input, refs->values, prefix);
+	JSON_MEMBERS_EACH(key, value, refs->values)
+		if (!text_after(key, STASH_KEY) && !text_after(json_string_value(value), "ref: "))
+			buf_addf(input, "%s%s\n", prefix, json_string_value(value));
 }
 
 /*
@@ -185,14 +180,14 @@ void refs_add_tips(struct buf *input, const struct refs *refs, const char *prefi
  * A rebase keeps what follows the comma.
  */
 static void commits_only_in(struct strv *lines, const struct undo *undo, const char *view,
-			    json_t *from, json_t *but)
+			    const struct refs *from, const struct refs *but)
 {
 	AUTO_BUF struct buf input = { 0 };
 
-	add_tips(&input, from, "");
+	refs_add_tips(&input, from, "");
 	if (!input.len)
 		return;
-	add_tips(&input, but, "^");
+	refs_add_tips(&input, but, "^");
 	git_ask(undo, view,
 		GIT_ARGS("log", "--ignore-missing", "--topo-order", "--reverse",
 			 "--format=%H %P,%at %ae", "--stdin"),
@@ -230,16 +225,15 @@ void refs_find_lost(struct changes *changes)
 {
 	AUTO_JSON json_t *tips = json_object(), *dropped = json_object();
 	AUTO_STRV struct strv gone = { 0 }, made = { 0 };
-	json_t *before = changes->refs_before.values, *now = changes->refs_now.values;
-	const char *view = changes->refs_before.view;
+	const struct refs *before = &changes->refs_before, *now = &changes->refs_now;
 
 	for (size_t i = 0; i < changes->ref_count; i++)
 		if (is_branch(&changes->refs[i]))
 			set(tips, changes->refs[i].before, changes->refs[i].before);
-	commits_only_in(&gone, changes->undo, view, tips, now);
+	commits_only_in(&gone, changes->undo, before->view, &(struct refs){ .values = tips }, now);
 	if (!gone.len)
 		return;
-	commits_only_in(&made, changes->undo, view, now, before);
+	commits_only_in(&made, changes->undo, before->view, now, before);
 	find_dropped(dropped, &gone, &made);
 	for (size_t i = 0; i < changes->ref_count; i++) {
 		struct ref_change *ref = &changes->refs[i];
