@@ -6,10 +6,10 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/os.h"
+#include "base/program.h"
 
 extern char **environ;
 
@@ -120,7 +120,7 @@ void child_end(struct child *child, bool kills)
 	if (child->pid > 0 && kills)
 		kill(child->pid, SIGKILL);
 	link_close(&child->link);
-	while (child->pid > 0 && waitpid(child->pid, NULL, 0) < 0 && errno == EINTR)
-		continue;
+	if (child->pid > 0)
+		program_wait(child->pid);
 	child->pid = 0;
 }

@@ -290,12 +290,10 @@ void link_await_end(struct link *link, int timeout_ms)
 
 bool link_try_call(struct link *link, const struct message *request, struct message *result)
 {
-	struct error ignored;
-
 	link_send(link, request);
 	for (size_t at = link->parsed, earlier = 0; !link->ended;) {
 		ssize_t len = frame_parse(result, buf_str(&link->in) + at, link->in.len - at,
-					  PEER_TRUSTED, &ignored);
+					  PEER_TRUSTED, IGNORE_ERROR);
 
 		if (!len) {
 			link_wait(link, -1);

@@ -1,11 +1,10 @@
 #include "ipc/spawner.h"
 
-#include <errno.h>
 #include <signal.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/os.h"
+#include "base/program.h"
 #include "ipc/job.h"
 
 enum { SPAWN, KILL, STOP };
@@ -20,8 +19,8 @@ static void end_children(pid_t *pids, size_t count)
 		if (pids[i] > 0)
 			kill(pids[i], SIGKILL);
 	for (size_t i = 0; i < count; i++) {
-		while (pids[i] > 0 && waitpid(pids[i], NULL, 0) < 0 && errno == EINTR)
-			continue;
+		if (pids[i] > 0)
+			program_wait(pids[i]);
 		pids[i] = 0;
 	}
 }
@@ -46,7 +45,7 @@ static pid_t spawn(const struct spawner_program *program, struct message *order)
 static void serve(struct link *parent, void *context)
 {
 	const struct spawner_program *program = context;
-	pid_t *pids = NULL;
+	AUTO_FREE pid_t *pids = NULL;
 	size_t count = 0;
 
 	if (chdir("/") < 0)
@@ -68,7 +67,6 @@ static void serve(struct link *parent, void *context)
 		else if (order.numbers[1] - 1 < count)
 			end_children(&pids[order.numbers[1] - 1], 1);
 	}
-	mem_free_variable(&pids);
 }
 
 void spawner_start(const struct spawner_program *program)

@@ -315,9 +315,8 @@ static bool condition_holds(const struct plan *plan, const char *name)
 
 static void fill_template(struct sbpl *out, const struct plan *plan, int proxy_port)
 {
-	AUTO_FREE char *tagged =
-		text_replace(embedded_text("templates/seatbelt.sb"), "@TAG@", out->tag);
-	AUTO_FREE char *text = text_replace(tagged, "@RUN@", plan->run_id);
+	AUTO_FREE char *text = text_fill(embedded_text("templates/seatbelt.sb"), "@TAG@", out->tag,
+					 "@RUN@", plan->run_id, NULL);
 	bool skipping = false;
 
 	for (char *rest = text; rest && *rest;) {

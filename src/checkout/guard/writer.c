@@ -95,14 +95,13 @@ static void run_watcher(struct link *to_writer, void *context)
 {
 	struct message stop;
 	struct link keeper;
-	struct error err;
 
 	link_open(&keeper, *(int *)context, PEER_TRUSTED);
 	parent_adopt(&keeper);
 	writer.guard.stop = to_writer->watch->fd;
 	if (guard_wait(&writer.guard, -1, START_DELAY_MS))
 		keep_watch(&writer.guard);
-	while (link_await(to_writer, &stop, -1, &err) > 0)
+	while (link_await(to_writer, &stop, -1, IGNORE_ERROR) > 0)
 		job_send_done(to_writer, 0, NULL);
 	if (writer.guard.tally->finished)
 		return;

@@ -118,9 +118,8 @@ static void members_signal(const char *run_id, int number)
 static void watch(struct link *parent, void *run_id)
 {
 	struct message none;
-	struct error gone;
 
-	link_await(parent, &none, -1, &gone);
+	link_await(parent, &none, -1, IGNORE_ERROR);
 	members_signal(run_id, SIGKILL);
 }
 
