@@ -263,23 +263,21 @@ void sandbox_describe_gaps(struct strv *gaps)
 	if (limits_obstacle())
 		strv_take(gaps, xasprintf("[limits] processes does not hold here: %s",
 					  limits_obstacle()));
-	if (version < LANDLOCK_WITH_FILES)
+	if (version < LANDLOCK_WITH_FILES) {
 		strv_add(gaps,
 			 "this kernel has no usable Landlock: mounts alone guard files, so named "
 			 "pipes outside, and a file given as standard input, can be written");
-	if (version < LANDLOCK_WITH_FILES)
 		strv_add(gaps,
 			 "without Landlock (Linux 5.19), the processes that read and write the "
 			 "checkout have no network, but can reach all of your files");
-	else if (version < LANDLOCK_WITH_SCOPES)
+	} else if (version < 3) {
 		strv_add(gaps,
-			 version < 3
-				 ? "before Linux 6.2, the process that reads the checkout can "
-				   "empty its files; "
-				   "before 6.12, it and the writer can signal your other processes"
-				 : "before Linux 6.12, the processes that read and write the "
-				   "checkout can "
-				   "signal your other processes");
+			 "before Linux 6.2, the process that reads the checkout can empty its "
+			 "files; before 6.12, it and the writer can signal your other processes");
+	} else if (version < LANDLOCK_WITH_SCOPES) {
+		strv_add(gaps, "before Linux 6.12, the processes that read and write the checkout "
+			       "can signal your other processes");
+	}
 	if (version < LANDLOCK_WITH_SCOPES)
 		strv_add(gaps,
 			 "this kernel cannot scope signals (Landlock 6): the agent can signal the "
