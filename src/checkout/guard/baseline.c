@@ -62,32 +62,25 @@ static void add_entry(struct baseline *baseline, const char *key, const struct b
 	json_object_set_new_nocheck(baseline->files, key, entry);
 }
 
-/* Returns "" past the end. */
-static const char *next_string(const struct buf *text, size_t *at)
-{
-	const char *string = *at < text->len ? text->data + *at : "";
-
-	*at += strlen(string) + 1;
-	return string;
-}
-
 int baseline_inherit(const struct guard *guard, int fd, struct error *err)
 {
 	struct baseline *baseline = guard->baseline;
 	const char *string, *fields[FIELD_COUNT];
 	AUTO_BUF struct buf text = { 0 };
-	size_t at = 0;
+	AUTO_STRV struct strv strings = { 0 };
 
 	if (file_read_opened(&text, fd, "another run's baseline", MAX_PUBLISHED_BYTES, err) < 0)
 		return -1;
+	strv_split_nul(&strings, buf_str(&text), text.len);
+	struct order in = { .next = strv_items(&strings) };
 	struct coverage *other = ARRAY_PUSH(baseline->others, baseline->other_count);
-	while (*(string = next_string(&text, &at)))
+	while ((string = order_optional(&in)))
 		strv_add(&other->checkouts, string);
-	while (*(string = next_string(&text, &at)))
+	while ((string = order_optional(&in)))
 		strv_add(&other->rules, string);
-	while (at < text.len) {
+	while (*in.next) {
 		for (int i = 0; i < FIELD_COUNT; i++)
-			fields[i] = next_string(&text, &at);
+			fields[i] = order_text(&in);
 		/* An entry that this run does not guard would go stale, and be passed on. */
 		if (covers(own_coverage(guard), fields[FIELD_DIR], fields[FIELD_PATH]))
 			add_entry(baseline, fields[FIELD_KEY], BUF_OF(fields[FIELD_VALUE]),
