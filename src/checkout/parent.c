@@ -48,8 +48,7 @@ void parent_send_done(int result, const struct error *err)
 void parent_send_finding(unsigned flags, const char *path, const char *message,
 			 const char *replaced)
 {
-	send_now(&(struct message){
-		.type = JOB_FINDING, .numbers = { flags }, TEXTS(path, message, replaced) });
+	send_now(MESSAGE(JOB_FINDING, .numbers = { flags }, TEXTS(path, message, replaced)));
 }
 
 void parent_report(const char *path, const char *format, ...)
@@ -99,8 +98,7 @@ static char *path_at(int dir, const char *name)
 
 int parent_link_pack(const char *path, const char *link)
 {
-	errno = (int)parent_ask(&(struct message){ .type = ASK_LINK_PACK, TEXTS(path, link) },
-				EPIPE);
+	errno = (int)parent_ask(MESSAGE(ASK_LINK_PACK, TEXTS(path, link)), EPIPE);
 	return errno ? -1 : 0;
 }
 
@@ -114,14 +112,13 @@ static bool set_mode(int dir, const char *name, mode_t mode)
 	if (errno != EACCES && errno != EPERM)
 		return false;
 	AUTO_FREE char *path = path_at(dir, name);
-	errno = (int)parent_ask(
-		&(struct message){ .type = ASK_SET_MODE, .numbers = { mode }, TEXTS(path) }, EPIPE);
+	errno = (int)parent_ask(MESSAGE(ASK_SET_MODE, .numbers = { mode }, TEXTS(path)), EPIPE);
 	return !errno;
 }
 
 static void send_notice(const char *text)
 {
-	send_now(&(struct message){ .type = JOB_NOTICE, TEXTS(text) });
+	send_now(MESSAGE(JOB_NOTICE, TEXTS(text)));
 }
 
 void parent_adopt(struct link *link)

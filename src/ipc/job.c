@@ -13,18 +13,17 @@
 
 void job_send_item(struct link *parent, unsigned list, const char *text)
 {
-	link_send(parent, &(struct message){ .type = JOB_ITEM, .numbers = { list }, TEXTS(text) });
+	link_send(parent, MESSAGE(JOB_ITEM, .numbers = { list }, TEXTS(text)));
 }
 
 void job_send_done(struct link *parent, int result, const struct error *err)
 {
 	bool failed = result < 0;
 
-	link_send_now(
-		parent,
-		&(struct message){ .type = JOB_DONE,
-				   .numbers = { failed, (uint64_t)(failed ? err->code : result) },
-				   TEXTS(failed ? err->text : "", failed ? err->hint : "") });
+	link_send_now(parent,
+		      MESSAGE(JOB_DONE,
+			      .numbers = { failed, (uint64_t)(failed ? err->code : result) },
+			      TEXTS(failed ? err->text : "", failed ? err->hint : "")));
 }
 
 void job_send_fd(struct link *parent, int fd, const struct error *err)
@@ -32,7 +31,7 @@ void job_send_fd(struct link *parent, int fd, const struct error *err)
 	if (fd < 0)
 		job_send_done(parent, fd, err);
 	else
-		link_send_now(parent, &(struct message){ .type = JOB_DONE_WITH_FD, .fds = { fd } });
+		link_send_now(parent, MESSAGE(JOB_DONE_WITH_FD, .fds = { fd }));
 }
 
 static int take_result(struct message *done, struct error *err)

@@ -91,10 +91,9 @@ int spawner_spawn(struct link *link, const char *name, enum peer peer, bool has_
 	AUTO_CLOSE int socket = child_open_link(link, peer, err);
 	if (socket < 0)
 		return -1;
-	link_send_now(&spawner.link, &(struct message){ .type = JOB_ORDER_WITH_FD,
-							.numbers = { SPAWN, has_own_session },
-							TEXTS(name),
-							.fds = { socket } });
+	link_send_now(&spawner.link,
+		      MESSAGE(JOB_ORDER_WITH_FD, .numbers = { SPAWN, has_own_session }, TEXTS(name),
+			      .fds = { socket }));
 	/* macOS takes a socket for garbage if all that refers to it is a message on its way. */
 	AUTO_MESSAGE struct message arrived = { 0 };
 	if (link_await(&spawner.link, &arrived, os_is_macos ? -1 : 0, err) < 0) {
@@ -108,13 +107,12 @@ int spawner_spawn(struct link *link, const char *name, enum peer peer, bool has_
 
 void spawner_kill(int number)
 {
-	link_send_now(&spawner.link, &(struct message){ .type = JOB_ORDER,
-							.numbers = { KILL, (uint64_t)number } });
+	link_send_now(&spawner.link, MESSAGE(JOB_ORDER, .numbers = { KILL, (uint64_t)number }));
 }
 
 void spawner_dismiss(void)
 {
-	link_send_now(&spawner.link, &(struct message){ .type = JOB_ORDER, .numbers = { STOP } });
+	link_send_now(&spawner.link, MESSAGE(JOB_ORDER, .numbers = { STOP }));
 	link_close(&spawner.link);
 }
 

@@ -63,7 +63,7 @@ static bool is_safe_for_submodule(const struct carryback *facts, const char *sub
 	AUTO_FREE char *key = xasprintf("submodule.%s.url", submodule);
 	const char *url = gitconfig_value(facts->changes, key, 0);
 
-	if (!url || !parent_ask(&(struct message){ .type = ASK_MAY_FETCH, TEXTS(url) }, false))
+	if (!url || !parent_ask(MESSAGE(ASK_MAY_FETCH, TEXTS(url)), false))
 		return false;
 	return !strcmp(value, strcmp(name, "url") ? "true" : url);
 }

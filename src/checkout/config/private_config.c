@@ -406,8 +406,7 @@ static void keep_hooks_path(const char *path, const char *before, struct merge *
 		value = NULL;
 	if (!value && !before)
 		return;
-	if (!parent_ask(&(struct message){ .type = ASK_KEEP_HOOKS_PATH, TEXTS(value) }, false) ||
-	    !value)
+	if (!parent_ask(MESSAGE(ASK_KEEP_HOOKS_PATH, TEXTS(value)), false) || !value)
 		return;
 	if (!before || strcmp(value, before) != 0)
 		config_advice_kept_inside(path, HOOKS_PATH_KEY, &merge->unsafe);

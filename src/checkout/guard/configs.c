@@ -43,8 +43,7 @@ static bool is_own_worktree(struct scan_access *scan, const char *config, const 
 		return false;
 	if (path_below_any(worktree, &guard->roots))
 		return true;
-	bool leads_back = parent_ask(
-		&(struct message){ .type = ASK_LEADS_BACK, TEXTS(worktree, git_dir) }, false);
+	bool leads_back = parent_ask(MESSAGE(ASK_LEADS_BACK, TEXTS(worktree, git_dir)), false);
 	AUTO_FREE char *at_launch = roots_at_launch(guard, git_dir);
 	AUTO_FREE char *fact = xasprintf("%zu:%s%s", strlen(at_launch), at_launch, worktree);
 	return outside_worktrees_has_held(guard, fact, leads_back);

@@ -13,9 +13,7 @@ bool outside_worktrees_ask(const char *git_dir, bool lock)
 	AUTO_FREE char *parent = path_parent(git_dir);
 
 	return !strcmp(path_base(parent), "worktrees") &&
-	       parent_ask(&(struct message){ .type = ASK_OUTSIDE_WORKTREE,
-					     .numbers = { lock },
-					     TEXTS(git_dir) },
+	       parent_ask(MESSAGE(ASK_OUTSIDE_WORKTREE, .numbers = { lock }, TEXTS(git_dir)),
 			  false);
 }
 

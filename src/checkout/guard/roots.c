@@ -90,7 +90,7 @@ const char *guard_name(const struct guard *guard, const char *path)
 void guard_end_run(const struct guard *guard)
 {
 	guard->tally->ended_run = true;
-	parent_ask(&(struct message){ .type = ASK_END_RUN }, 0);
+	parent_ask(MESSAGE(ASK_END_RUN), 0);
 }
 
 bool guard_wait(const struct guard *guard, int events, int64_t wait_ms)

@@ -105,8 +105,7 @@ static void run_watcher(struct link *to_writer, void *context)
 		job_send_done(to_writer, 0, NULL);
 	if (writer.guard.tally->finished)
 		return;
-	bool has_ended =
-		parent_ask(&(struct message){ .type = ASK_END_RUN, .numbers = { true } }, false);
+	bool has_ended = parent_ask(MESSAGE(ASK_END_RUN, .numbers = { true }), false);
 	check_all(true);
 	if (has_ended)
 		config_links_remove(&writer.config_links, &writer.guard);
@@ -189,7 +188,7 @@ static void finish(void)
 {
 	AUTO_MESSAGE struct message stopped = { 0 };
 
-	link_send_now(&writer.watcher.link, &(struct message){ .type = JOB_ORDER });
+	link_send_now(&writer.watcher.link, MESSAGE(JOB_ORDER));
 	if (link_await(&writer.watcher.link, &stopped, STOP_TIMEOUT_MS, IGNORE_ERROR) <= 0)
 		child_end(&writer.watcher, true);
 	check_all(true);

@@ -57,8 +57,8 @@ int sandbox_grant(struct sandbox *sandbox, const char *path, bool is_writable, s
 	child_end(&child, false);
 	if (mount < 0)
 		return -1;
-	if (sandbox_order(sandbox, &(struct message){ JOB_ORDER_WITH_FD, .numbers = { INIT_SHOW },
-						      TEXTS(path), .fds = { mount } }) < 0)
+	if (sandbox_order(sandbox, MESSAGE(JOB_ORDER_WITH_FD, .numbers = { INIT_SHOW }, TEXTS(path),
+					   .fds = { mount })) < 0)
 		return error_errno(err, "%s cannot be mounted", path);
 	return 0;
 }

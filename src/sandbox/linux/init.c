@@ -101,7 +101,7 @@ static int set_up(struct init *init, struct error *err)
 	    mounts_build(&init->remounts, err) < 0 ||
 	    sockets_update(&init->remounts.tree, init->config->socket_list, err) < 0)
 		return -1;
-	link_send_now(&init->command.link, &(struct message){ .type = JOB_ORDER });
+	link_send_now(&init->command.link, MESSAGE(JOB_ORDER));
 	init->etc = (struct etc){ .tree = &init->remounts.tree,
 				  .has_resolver = init->config->transparent };
 	etc_cover(&init->etc);
@@ -130,8 +130,7 @@ static _Noreturn void finish(const struct init *init, int status, const struct e
 
 static void tell(const struct init *init, enum message_type event, uint64_t value)
 {
-	link_send_now(&init->config->events,
-		      &(struct message){ .type = event, .numbers = { value } });
+	link_send_now(&init->config->events, MESSAGE(event, .numbers = { value }));
 }
 
 static void watch_limits(struct init *init)

@@ -24,8 +24,7 @@ bool sandbox_has_own_network(void)
 static int socket_inside(struct sandbox *sandbox, int family, int type, int protocol)
 {
 	return sandbox_order(
-		sandbox,
-		&(struct message){ JOB_ORDER, .numbers = { INIT_SOCKET, family, type, protocol } });
+		sandbox, MESSAGE(JOB_ORDER, .numbers = { INIT_SOCKET, family, type, protocol }));
 }
 
 int sandbox_socket(struct sandbox *sandbox, int family)
@@ -114,8 +113,7 @@ int sandbox_resolver(struct sandbox *sandbox, struct error *err)
 
 int sandbox_gateway_begin(struct sandbox *sandbox)
 {
-	int socket =
-		sandbox_order(sandbox, &(struct message){ JOB_ORDER, .numbers = { INIT_GATEWAY } });
+	int socket = sandbox_order(sandbox, MESSAGE(JOB_ORDER, .numbers = { INIT_GATEWAY }));
 
 	if (socket >= 0)
 		link_open(&sandbox->gateway, socket, PEER_TRUSTED);

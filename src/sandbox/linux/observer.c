@@ -145,7 +145,7 @@ static void observe(struct observer *observer, const struct seccomp_notif *reque
 		json_object_clear(observer->told);
 	json_object_set_new_nocheck(observer->told, key, json_true());
 	link_send_now(&observer->config->events,
-		      &(struct message){ INIT_SOUGHT, .numbers = { writes }, TEXTS(path) });
+		      MESSAGE(INIT_SOUGHT, .numbers = { writes }, TEXTS(path)));
 }
 
 static void tell_of_nesting(struct observer *observer, const struct seccomp_notif *request)
@@ -158,8 +158,7 @@ static void tell_of_nesting(struct observer *observer, const struct seccomp_noti
 	for (ssize_t i = 0; i < len - 1; i++)
 		words[i] = words[i] ? words[i] : ' ';
 	if (len > 0 && observer->nestings++ < MAX_NESTINGS_TOLD)
-		link_send_now(&observer->config->events,
-			      &(struct message){ INIT_NESTING, TEXTS(words) });
+		link_send_now(&observer->config->events, MESSAGE(INIT_NESTING, TEXTS(words)));
 }
 
 /* Only the calls of the table go on. Any other that comes here would make a user namespace. */

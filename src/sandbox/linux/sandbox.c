@@ -211,19 +211,18 @@ int sandbox_go(struct sandbox *sandbox, uv_loop_t *loop, const struct sandbox_ev
 	sandbox->callbacks = *events;
 	sandbox->poll.data = sandbox;
 	uv_poll_start(&sandbox->poll, UV_READABLE, on_event);
-	sandbox_order(sandbox, &(struct message){ JOB_ORDER, .numbers = { INIT_GO } });
+	sandbox_order(sandbox, MESSAGE(JOB_ORDER, .numbers = { INIT_GO }));
 	return 0;
 }
 
 void sandbox_signal(struct sandbox *sandbox, int number)
 {
-	sandbox_order(sandbox, &(struct message){ JOB_ORDER, .numbers = { INIT_SIGNAL, number } });
+	sandbox_order(sandbox, MESSAGE(JOB_ORDER, .numbers = { INIT_SIGNAL, number }));
 }
 
 void sandbox_signal_all(struct sandbox *sandbox, int number)
 {
-	sandbox_order(sandbox,
-		      &(struct message){ JOB_ORDER, .numbers = { INIT_SIGNAL, number, true } });
+	sandbox_order(sandbox, MESSAGE(JOB_ORDER, .numbers = { INIT_SIGNAL, number, true }));
 }
 
 void sandbox_guard_descriptors(const struct sandbox *sandbox, int fds[2])
@@ -244,8 +243,7 @@ void sandbox_kill(struct sandbox *sandbox, bool wait)
 
 void sandbox_lock(struct sandbox *sandbox, const char *dir)
 {
-	link_send_now(&sandbox->orders,
-		      &(struct message){ JOB_ORDER, .numbers = { INIT_LOCK }, TEXTS(dir) });
+	link_send_now(&sandbox->orders, MESSAGE(JOB_ORDER, .numbers = { INIT_LOCK }, TEXTS(dir)));
 }
 
 void sandbox_end(struct sandbox *sandbox)
