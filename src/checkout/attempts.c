@@ -31,11 +31,10 @@ static int try_set_mode(const char *path)
 
 static int try_connect(const char *port)
 {
-	struct sockaddr_storage address;
-	socklen_t len = net_loopback(&address, AF_INET, (int)text_number(port, UINT16_MAX));
-	AUTO_CLOSE int fd = socket(AF_INET, SOCK_STREAM, 0);
+	AUTO_CLOSE int fd = net_connect_loopback(socket(AF_INET, SOCK_STREAM, 0),
+						 (int)text_number(port, UINT16_MAX));
 
-	return fd < 0 ? -1 : connect(fd, (struct sockaddr *)&address, len);
+	return fd;
 }
 
 static int attempt(enum checkout_attempt which, const char *what)
