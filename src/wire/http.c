@@ -1,6 +1,5 @@
 #include "wire/http.h"
 
-#include <ctype.h>
 #include <openssl/evp.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,12 +13,7 @@
 
 static size_t token_length(const char *text)
 {
-	size_t len = 0;
-
-	while (text[len] > 0 &&
-	       (isalnum((unsigned char)text[len]) || strchr("!#$%&'*+-.^_`|~", text[len])))
-		len++;
-	return len;
+	return strspn(text, TEXT_ALPHANUMERIC "!#$%&'*+-.^_`|~");
 }
 
 /* Finds the empty line. Before it, every line ends with CRLF and holds no control byte but tabs. */

@@ -1,7 +1,8 @@
 #include "proxy/inspect/mask.h"
 
-#include <ctype.h>
 #include <string.h>
+
+#include "base/text.h"
 
 static void add_part(struct mask *mask, const char *secret, const char *stand_in, size_t len)
 {
@@ -16,8 +17,7 @@ void mask_add(struct mask *mask, const char *secret, const char *stand_in)
 {
 	add_part(mask, secret, stand_in, strlen(secret));
 	for (size_t at = 0, len; secret[at]; at += len + (secret[at + len] != '\0')) {
-		for (len = 0; isalnum((unsigned char)secret[at + len]);)
-			len++;
+		len = strspn(secret + at, TEXT_ALPHANUMERIC);
 		/* A JWT begins with the same header as every other of its kind. */
 		bool is_header = !at && !strncmp(secret, "eyJ", 3) && secret[len] == '.';
 		if (len >= MASK_MIN_PART && !is_header)
