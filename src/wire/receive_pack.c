@@ -144,7 +144,7 @@ const char *receive_pack_feed(struct receive_pack *push, const void *bytes, size
 void receive_pack_reject(const struct receive_pack *push, const struct strv *reasons,
 			 const char *advice, struct buf *out)
 {
-	AUTO_BUF struct buf report = { 0 }, progress = { 0 };
+	AUTO_BUF struct buf report = { 0 };
 
 	if (asked_for(push, "report-status")) {
 		pktline_add(&report, "unpack ok");
@@ -161,8 +161,7 @@ void receive_pack_reject(const struct receive_pack *push, const struct strv *rea
 		buf_add(out, report.data, report.len);
 		return;
 	}
-	buf_adds(&progress, advice);
-	pktline_add_band(out, BAND_PROGRESS, &progress);
+	pktline_add_band(out, BAND_PROGRESS, BUF_OF(advice));
 	pktline_add_band(out, BAND_REPORT, &report);
 	buf_adds(out, "0000");
 }
