@@ -7,7 +7,7 @@
 
 /* A command of the user's that is to run outside, built from checked parts. */
 struct lent_command {
-	struct strv argv, env;
+	struct strv argv, env; /* the caller starts `env` as the project's tool_env */
 	struct buf input;
 	char *dir;	   /* the caller's, for files that the command needs; not yet made */
 	char *result_file; /* if set, what it holds is the result, in place of the output */

@@ -36,7 +36,6 @@ int clipboard_prepare(struct lent_command *lent, const struct project *project,
 			   ? "--type image/png"
 			   : "-selection clipboard -target image/png -out",
 		   " ");
-	strv_add_all(&lent->env, strv_items(&project->tool_env));
 	lent->timeout_ms = TIMEOUT_MS;
 	return 0;
 }

@@ -260,6 +260,7 @@ void lent_commands_request(struct monitor *monitor, const struct message *reques
 			     .lent.dir = xasprintf("%s/lent-%zu", run_dir, ++monitor->job_serial),
 			     .output = -1,
 			     .errors = -1 };
+	strv_add_all(&job->lent.env, strv_items(&monitor->config.project->tool_env));
 	monitor->jobs = job;
 
 	/* While lending is off, no parser sees the agent's text, and nothing is written. */

@@ -359,7 +359,6 @@ static int set_environment(struct lent_command *lent, const struct forge *forge,
 		if (!path)
 			return -1;
 	}
-	strv_add_all(&lent->env, strv_items(&forge->project->tool_env));
 	env_set(&lent->env, "GIT_DIR", lent->dir);
 	SETTINGS_EACH(set, &forge->preset->settings, KEY_TOOL_SET)
 		env_set(&lent->env, set->parts->variable,

@@ -92,7 +92,6 @@ static int add_program(struct lent_command *lent, const struct project *project,
 		return error_hint(err, "install it, or name it with git config --global %s", key);
 	}
 	strv_take(&lent->argv, program);
-	strv_add_all(&lent->env, strv_items(&project->tool_env));
 	lent->timeout_ms = TIMEOUT_MS;
 	return 0;
 }
