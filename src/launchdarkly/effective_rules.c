@@ -11,21 +11,23 @@
 #define MAX_DENIES (2 * FLAG_MAX_PATTERNS)
 
 /* A `reading` has what could be read of a value, and the first thing that was wrong with it. */
-static void add_fault(struct effective_rules *reading, char *fault)
+PRINTF(2) static void add_fault(struct effective_rules *reading, const char *format, ...)
 {
-	if (reading->fault)
-		free(fault);
-	else
-		reading->fault = fault;
+	va_list args;
+
+	va_start(args, format);
+	if (!reading->fault)
+		reading->fault = xvasprintf(format, args);
+	va_end(args);
 }
 
 static void read_patterns(struct effective_rules *reading, struct strv *list, const char *name,
 			  const json_t *array, size_t max)
 {
 	if (!json_is_array(array))
-		add_fault(reading, xasprintf("\"%s\" is not a list of hosts", name));
+		add_fault(reading, "\"%s\" is not a list of hosts", name);
 	if (json_array_size(array) > max)
-		add_fault(reading, xasprintf("\"%s\" has more than %zu hosts", name, max));
+		add_fault(reading, "\"%s\" has more than %zu hosts", name, max);
 	for (size_t i = 0; i < json_array_size(array) && i < max; i++) {
 		const json_t *item = json_array_get(array, i);
 		const char *text = json_string_value(item);
@@ -33,10 +35,9 @@ static void read_patterns(struct effective_rules *reading, struct strv *list, co
 		struct error err;
 
 		if (!text || strlen(text) != json_string_length(item))
-			add_fault(reading,
-				  xasprintf("item %zu of \"%s\" is not a host", i + 1, name));
+			add_fault(reading, "item %zu of \"%s\" is not a host", i + 1, name);
 		else if (pattern_parse(&pattern, text, &err) < 0)
-			add_fault(reading, xasprintf("in \"%s\", %s", name, err.text));
+			add_fault(reading, "in \"%s\", %s", name, err.text);
 		else
 			strv_take(list, pattern_format(&pattern));
 	}
@@ -74,15 +75,13 @@ static void read_member(struct effective_rules *reading, const char *name, const
 	} else if (!strcmp(name, "kill")) {
 		reading->kill = json_is_true(member);
 		if (!json_is_boolean(member))
-			add_fault(reading, xstrdup("\"kill\" is neither true nor false"));
+			add_fault(reading, "\"kill\" is neither true nor false");
 	} else if (!strcmp(name, "v")) {
 		if (json_number_value(member) != 1)
-			add_fault(reading,
-				  xstrdup("\"v\" is not 1, the format that this projbox reads"));
+			add_fault(reading, "\"v\" is not 1, the format that this projbox reads");
 	} else {
-		add_fault(reading,
-			  xasprintf("\"%.40s\" is none of v, kill, allow, deny, only and note",
-				    name));
+		add_fault(reading, "\"%.40s\" is none of v, kill, allow, deny, only and note",
+			  name);
 	}
 }
 
@@ -126,11 +125,10 @@ void effective_rules_take(struct effective_rules *rules, const json_t *result)
 	bool has_value = value && !json_is_null(value);
 
 	if (!strcmp(result_reason(result), "ERROR"))
-		add_fault(&reading,
-			  xasprintf("LaunchDarkly could not evaluate it (%.40s)",
-				    json_text(json_object_get(result, "reason"), "errorKind")));
+		add_fault(&reading, "LaunchDarkly could not evaluate it (%.40s)",
+			  json_text(json_object_get(result, "reason"), "errorKind"));
 	if (has_value && !json_is_object(value))
-		add_fault(&reading, xstrdup("its value is not a JSON object"));
+		add_fault(&reading, "its value is not a JSON object");
 	JSON_MEMBERS_EACH(name, member, value)
 		read_member(&reading, name, member);
 	apply(rules, &reading);
