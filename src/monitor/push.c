@@ -184,11 +184,9 @@ static void send_verdict(const struct push_review *review, enum push_result resu
 			 const struct strv *answer)
 {
 	link_send(&review->monitor->link,
-		  &(struct message){ .type = review->shallow ? ANSWER_PUSH_JUDGED : ANSWER_RESULT,
-				     .id = review->flow,
-				     .numbers = { result },
-				     .texts = strv_items(answer),
-				     .text_count = answer->len });
+		  MESSAGE(review->shallow ? ANSWER_PUSH_JUDGED : ANSWER_RESULT, .id = review->flow,
+			  .numbers = { result }, .texts = strv_items(answer),
+			  .text_count = answer->len));
 }
 
 /* What the refs alone refuse is not worth a review. */

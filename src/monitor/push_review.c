@@ -68,9 +68,8 @@ int push_review_open(struct monitor *monitor, const struct message *request, str
 	/* On the disk, since an anonymous file may be in memory. */
 	int pack = mkostemp(path, O_CLOEXEC);
 	if (pack < 0 || unlink(path) < 0 ||
-	    !link_send(&monitor->link, &(struct message){ .type = ANSWER_PUSH_FILE,
-							  .id = request->id,
-							  .fds = { pack } })) {
+	    !link_send(&monitor->link,
+		       MESSAGE(ANSWER_PUSH_FILE, .id = request->id, .fds = { pack }))) {
 		fd_close(&pack);
 		return error_errno(err, "cannot make a file in %s", project->state.dir);
 	}
