@@ -8,9 +8,9 @@
 
 static char *file_of(const struct state *state, const char *list, const char *remote)
 {
-	AUTO_FREE char *name = xasprintf("%s%s", list, remote), *digest = text_digest(name);
+	AUTO_FREE char *name = xasprintf("%s%s", list, remote);
 
-	return xasprintf("%s/branches/%s", state->dir, digest);
+	return state_file_for(state->dir, "branches", name);
 }
 
 int branches_read(struct strv *refs, const struct state *state, const char *list,

@@ -131,8 +131,7 @@ const struct host_rule *request_inspecting_rule(const struct request_rules *rule
 	const struct host_rule *rule = NULL;
 
 	for (size_t i = 0; !rule && i < ARRAY_LEN(rules->hosts); i++)
-		if (rules->hosts[i].len)
-			rule = ruleset_match(&rules->hosts[i], target);
+		rule = ruleset_match(&rules->hosts[i], target);
 	return rule;
 }
 

@@ -55,10 +55,7 @@ void ruleset_release(struct ruleset *set)
 	*set = (struct ruleset){ .reach = set->reach };
 }
 
-/*
- * The earliest rule that has exactly this pattern. A host's ranges sort as one, so each
- * is tried.
- */
+/* The earliest rule with exactly this pattern. A host's ranges sort as one, so each is tried. */
 static const struct host_rule *find_exactly(const struct ruleset *set, const struct pattern *wanted,
 					    int port)
 {

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <stdint.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -147,11 +148,6 @@ static size_t run_length(const char *text, size_t len, const char *symbols)
 	return n;
 }
 
-static size_t smaller(size_t a, size_t b)
-{
-	return a < b ? a : b;
-}
-
 /* Whether text is too monotonous to be random, or calls itself an example. */
 static bool is_dummy(const char *text, size_t len)
 {
@@ -168,12 +164,12 @@ static bool is_dummy(const char *text, size_t len)
 /* Source code often spells out a key's heading, so only one with material after it counts. */
 static bool key_follows(const char *text, size_t len)
 {
-	size_t label = run_length(text, smaller(len, 32), " +");
+	size_t label = run_length(text, MIN(len, 32), " +");
 
 	if (!memmem(text, label, "PRIVATE", strlen("PRIVATE")))
 		return false;
 	for (size_t i = label; i < len && i < KEY_HEADERS_MAX; i++) {
-		size_t run = run_length(text + i, smaller(len - i, LONGEST), "+/");
+		size_t run = run_length(text + i, MIN(len - i, LONGEST), "+/");
 
 		if (run >= KEY_MATERIAL_MIN && !is_dummy(text + i, run))
 			return true;
@@ -185,7 +181,7 @@ static bool key_follows(const char *text, size_t len)
 static bool token_follows(const struct secret_shape *shape, const char *text, size_t len,
 			  bool ended)
 {
-	size_t run = run_length(text, smaller(len, shape->max + 1), shape->symbols);
+	size_t run = run_length(text, MIN(len, shape->max + 1), shape->symbols);
 
 	if (run < shape->min || is_dummy(text, run))
 		return false;

@@ -132,7 +132,7 @@ int ssh_resolve(struct target *target, const struct project *project, const stru
 	int port = url->port;
 
 	/* ssh puts both names into ProxyCommand and Match exec, which a shell runs. */
-	if (target_set(target, host, strlen(host), port, err) < 0)
+	if (target_from_url(target, url, err) < 0)
 		return -1;
 	if (url->user && (*url->user == '-' || strpbrk(url->user, " \t\r\n'\"`$\\;&<>|(){}*?#~!")))
 		return error_set(err, "'%s' is not a user name for ssh", url->user);
