@@ -27,8 +27,9 @@ void visible_add_tools(struct plan *plan, const struct project *project,
 void visible_keep(struct plan *plan, const struct project *project, const char *path,
 		  const char *why);
 
-/* The same for a program, with what was installed beside it. */
-void visible_keep_program(struct plan *plan, const struct project *project, const char *program);
+/* The same for a program, with its installation, or an agent with its directory in its state. */
+void visible_keep_program(struct plan *plan, const struct project *project, const char *program,
+			  bool is_agent);
 
 /* Whether the host's file at a resolved path is hidden, or lies in a private directory. */
 bool visible_is_unseen(const struct plan *plan, const char *path);

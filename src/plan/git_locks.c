@@ -245,17 +245,11 @@ int git_locks_note_nested(const struct project *project, const struct plan *plan
 	return has_new && file_replace_exact(path, &text, 0600, err) < 0 ? -1 : has_new;
 }
 
-/* The note holds what no later directory of that name has. The caller frees both. */
-static char *note_of_worktree(const struct project *project, const char *git_dir, char **identity)
-{
-	*identity = os_identity(git_dir);
-	return state_file_for(project->state.dir, MADE_WORKTREES, git_dir);
-}
-
+/* The note holds what no later directory of that name has. */
 void git_locks_note_made(const struct project *project, const char *git_dir)
 {
-	AUTO_FREE char *identity = NULL;
-	AUTO_FREE char *note = note_of_worktree(project, git_dir, &identity);
+	AUTO_FREE char *identity = os_identity(git_dir);
+	AUTO_FREE char *note = state_file_for(project->state.dir, MADE_WORKTREES, git_dir);
 
 	if (identity)
 		file_replace_exact(note, BUF_OF(identity), 0600, IGNORE_ERROR);
@@ -266,10 +260,13 @@ static void spare_made_worktrees(struct gitdirs *dirs, const struct project *pro
 {
 	for (size_t i = dirs->pointers.len; i-- > 0;) {
 		const char *pointer = dirs->pointers.items[i];
-		AUTO_FREE char *git_dir = gitdir_follow(pointer), *identity = NULL;
-		AUTO_FREE char *note = git_dir && strstr(git_dir, "/worktrees/")
-					       ? note_of_worktree(project, git_dir, &identity)
-					       : NULL;
+		AUTO_FREE char *git_dir = gitdir_follow(pointer);
+
+		if (!git_dir || !strstr(git_dir, "/worktrees/"))
+			continue;
+
+		AUTO_FREE char *identity = os_identity(git_dir);
+		AUTO_FREE char *note = state_file_for(project->state.dir, MADE_WORKTREES, git_dir);
 
 		if (!identity || !file_first_line_is(note, identity) ||
 		    path_same(git_dir, project->repo.git_dir))

@@ -140,7 +140,7 @@ static void keep_named(struct plan *plan, const struct project *project, const c
 	if (is_own && is_script && !holds_login(project, dir))
 		visible_keep(plan, project, dir, why);
 	if (is_script)
-		visible_keep_program(plan, project, path);
+		visible_keep_program(plan, project, path, false);
 	visible_keep(plan, project, path, why);
 }
 

@@ -134,7 +134,7 @@ static int check_writable(const struct plan *plan, const struct project *project
 }
 
 static void add_worktree_and_state(struct plan *plan, const struct project *project,
-				   const struct policy *policy)
+				   bool has_private_state)
 {
 	const struct origin own = ORIGIN_BUILT_IN("projbox's own state");
 
@@ -145,7 +145,7 @@ static void add_worktree_and_state(struct plan *plan, const struct project *proj
 	path_rules_add_own_dir(plan, project->state.cache, ACCESS_WRITE, "the project's caches");
 	path_rules_add_own_dir(plan, plan->shared_dir, ACCESS_READ, "files made for the run");
 	path_rules_add_own_dir(plan, plan->copies_dir, ACCESS_WRITE, "private git config");
-	if (project->agent && settings_is(&policy->settings, KEY_STATE, "project"))
+	if (has_private_state)
 		path_rules_add_own_dir(plan, project->agent_state, ACCESS_WRITE,
 				       "the agent's private state");
 }
@@ -287,7 +287,7 @@ static int build(struct plan *plan, const struct project *project, const struct 
 		if (grant(plan, project, line, ACCESS_WRITE, &links, err) < 0)
 			return -1;
 	dependencies_show(plan, project, policy);
-	add_worktree_and_state(plan, project, policy);
+	add_worktree_and_state(plan, project, has_private_state);
 	if (hidden_show_tracked(plan, project, err) < 0)
 		return -1;
 	if (has_private_state)

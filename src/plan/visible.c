@@ -101,12 +101,8 @@ static bool keep_installation(struct plan *plan, const struct project *project, 
 	return true;
 }
 
-/*
- * Shows a program with its installation. For an agent in its own state directory, that is the
- * directory of the program.
- */
-static void keep_program(struct plan *plan, const struct project *project, const char *program,
-			 bool is_agent)
+void visible_keep_program(struct plan *plan, const struct project *project, const char *program,
+			  bool is_agent)
 {
 	AUTO_FREE char *real = program_resolve_trusted(program, &project->writable.roots);
 	AUTO_FREE char *dir = real ? path_parent(real) : NULL;
@@ -116,11 +112,6 @@ static void keep_program(struct plan *plan, const struct project *project, const
 	     (is_agent && path_rules_governing(plan, real)->restriction == RESTRICTION_HIDE)))
 		visible_keep(plan, project, dir, "installed tools");
 	visible_keep(plan, project, program, "installed tools");
-}
-
-void visible_keep_program(struct plan *plan, const struct project *project, const char *program)
-{
-	keep_program(plan, project, program, false);
 }
 
 /* ~/.local/bin and its like hold links to programs that are installed elsewhere. */
@@ -140,7 +131,7 @@ static void keep_linked_programs(struct plan *plan, const struct project *projec
 		AUTO_FREE char *joined = path_join(dir, to), *target = path_clean(joined);
 		AUTO_FREE char *program = path_join(dir, entry->d_name);
 		if (visible_is_unseen(plan, target))
-			keep_program(plan, project, program, false);
+			visible_keep_program(plan, project, program, false);
 	}
 }
 
@@ -165,7 +156,7 @@ static void keep_tools(struct plan *plan, const struct project *project)
 								 &project->writable.roots);
 
 		if (program)
-			keep_program(plan, project, program, project->agent != NULL);
+			visible_keep_program(plan, project, program, project->agent != NULL);
 	}
 	AUTO_FREE char *self = os_own_executable();
 	if (self)
