@@ -18,6 +18,9 @@ int shims_add_own(const char *bin, const char *name, const char *option, struct 
 
 /* A pattern for git that matches the path, and fits on a line. The caller frees it. */
 char *shims_git_pattern(const char *path);
+/* Has git include a file for git_dir, and for those in `below`, which starts and ends with "/". */
+void shims_include_for(struct gitconfig *config, const char *git_dir, const char *below,
+		       const char *file);
 
 /* Appends a setting as one item of GIT_CONFIG_PARAMETERS. */
 void shims_quote_setting(struct buf *text, const struct gitconfig_entry *entry);

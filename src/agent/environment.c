@@ -178,13 +178,8 @@ static int include_settings(struct gitconfig *git, const struct gitconfig *own,
 	GITCONFIG_EACH(entry, own)
 		if (counters_users(repo, entry->key))
 			gitconfig_add(git, entry->key, entry->value);
-	for (size_t i = 0; i < 2 * plan->git_dirs.len; i++) {
-		AUTO_FREE char *pattern = shims_git_pattern(plan->git_dirs.items[i / 2]);
-		AUTO_FREE char *key =
-			xasprintf("includeif.gitdir/i:%s%s.path", pattern, i % 2 ? "/" : "");
-
-		gitconfig_add(&includes, key, path);
-	}
+	STRV_EACH(git_dir, &plan->git_dirs)
+		shims_include_for(&includes, git_dir, "/", path);
 	gitconfig_add(git, "include.path", chooser);
 	gitconfig_format(&text, own);
 	gitconfig_format(&conditions, &includes);

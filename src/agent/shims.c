@@ -52,16 +52,15 @@ static int write_script(const char *dir, const char *name, const char *template,
 	return file_replace_exact(path, BUF_OF(filled), 0700, err);
 }
 
-static void include_for(struct gitconfig *included, const char *git_dir, const char *additions)
+void shims_include_for(struct gitconfig *config, const char *git_dir, const char *below,
+		       const char *file)
 {
-	static const char *const suffixes[] = { "", "/worktrees/" };
 	AUTO_FREE char *pattern = shims_git_pattern(git_dir);
-	for (size_t i = 0; i < ARRAY_LEN(suffixes); i++) {
-		AUTO_FREE char *key =
-			xasprintf("includeif.gitdir/i:%s%s.path", pattern, suffixes[i]);
+	AUTO_FREE char *itself = xasprintf("includeif.gitdir/i:%s.path", pattern);
+	AUTO_FREE char *within = xasprintf("includeif.gitdir/i:%s%s.path", pattern, below);
 
-		gitconfig_add(included, key, additions);
-	}
+	gitconfig_add(config, itself, file);
+	gitconfig_add(config, within, file);
 }
 
 static void list_commands(struct buf *settings, const char *name, const char *commands,
@@ -111,7 +110,7 @@ static int add_git(struct gitconfig *git, const struct repo *repo, const struct 
 		AUTO_FREE char *word = text_shell_word(git_dir);
 		AUTO_FREE char *additions = macos_config_additions(plan, rule->copy);
 		AUTO_FREE char *seen = xasprintf("%s" MACOS_SEEN, additions);
-		include_for(&included, git_dir, additions);
+		shims_include_for(&included, git_dir, "/worktrees/", additions);
 		copy_count++;
 		buf_addf(&settings, "%s)\n", word);
 		assign(&settings, "copy", rule->copy);
