@@ -177,6 +177,13 @@ static int record(const struct login *login, const struct buf *text, bool is_own
 	return file_replace_exact(login->record, &noted, 0600, err);
 }
 
+static int share(const struct login *login, const struct buf *text, struct error *err)
+{
+	if (file_replace_exact(login->stored, text, 0600, err) < 0)
+		return -1;
+	return record(login, text, false, err);
+}
+
 static int sync_one(const struct logins *logins, struct login *login, struct error *err)
 {
 	AUTO_BUF struct buf own = { 0 }, shared = { 0 }, noted = { 0 };
@@ -194,9 +201,7 @@ static int sync_one(const struct logins *logins, struct login *login, struct err
 		return has_record && buf_equal(&noted, &own) ? 0 : record(login, &own, false, err);
 	if (is_changed && (logins->is_approved || (!unshared && buf_equal(settled, &shared) &&
 						   is_refresh(logins, &shared, &own))))
-		return file_replace_exact(login->stored, &own, 0600, err) < 0
-			       ? -1
-			       : record(login, &own, false, err);
+		return share(login, &own, err);
 	if (is_changed && unshared && is_refresh(logins, settled, &own))
 		return record(login, &own, true, err);
 	login->is_waiting = is_changed && !(unshared && !own.len);
@@ -247,9 +252,7 @@ static int settle(struct logins *logins, struct login *login, struct journal *jo
 			  agent->name, what);
 	int answer = ask ? ask(question) : -1;
 	if (answer > 0)
-		return file_replace_exact(login->stored, &own, 0600, err) < 0
-			       ? -1
-			       : record(login, &own, false, err);
+		return share(login, &own, err);
 	AUTO_FREE char *message = xasprintf(
 		"%s's %s in this repository %s; to log in or out everywhere, do that on "
 		"a terminal, and answer the question at exit",

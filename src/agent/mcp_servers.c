@@ -36,10 +36,7 @@ static char *list_variables(const json_t *server, const struct strv *env)
 		AUTO_FREE char *name = xstrndup(entry, strcspn(entry, "="));
 		const char *outside = getenv(name);
 
-		/*
-		 * Tokens and placeholders are not passed on, as the server would not get them
-		 * outside.
-		 */
+		/* Tokens and placeholders stay out, as the server would not get them outside. */
 		if (!name[strspn(name, TEXT_WORD)] && !secret_name(name) && env_get(env, name) &&
 		    (!outside || strcmp(outside, env_get(env, name)) != 0))
 			json_array_append_new(names, json_string(name));
