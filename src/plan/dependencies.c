@@ -1,7 +1,5 @@
 #include "plan/dependencies.h"
 
-#include <string.h>
-
 #include "base/path.h"
 #include "base/subprocess.h"
 #include "base/text.h"

@@ -1,7 +1,6 @@
 #include "plan/private_copy.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "base/path.h"

@@ -1,6 +1,5 @@
 #include "policy/config/trust.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/json.h"

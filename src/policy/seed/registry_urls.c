@@ -1,7 +1,5 @@
 #include "policy/seed/registry_urls.h"
 
-#include <ctype.h>
-
 #include "base/glob.h"
 #include "base/path.h"
 #include "base/text.h"
