@@ -4,21 +4,24 @@
 #include "policy/clone.h"
 #include "policy/variables.h"
 
+void events_add_rule(json_t *list, const struct setting *line)
+{
+	json_t *entry = json_object();
+
+	json_set_text(entry, "rule", line->text);
+	json_set_text(entry, "source", line->source);
+	json_array_append_new(list, entry);
+}
+
 /* Connections are logged with their rules. Nothing else would show how far files were opened. */
 static json_t *describe_grants(const struct policy *policy)
 {
 	json_t *lines = json_array();
 
-	SETTINGS_EACH(setting, &policy->settings, KEY_ANY) {
-		if (setting->layer == LAYER_PRESET ||
-		    !text_among(keys[setting->key].name, "write read socket device pass state"))
-			continue;
-		json_t *line = json_object();
-
-		json_set_text(line, "rule", setting->text);
-		json_set_text(line, "source", setting->source);
-		json_array_append_new(lines, line);
-	}
+	SETTINGS_EACH(setting, &policy->settings, KEY_ANY)
+		if (setting->layer != LAYER_PRESET &&
+		    text_among(keys[setting->key].name, "write read socket device pass state"))
+			events_add_rule(lines, setting);
 	return lines;
 }
 

@@ -48,17 +48,6 @@ static json_t *describe_refusals(struct report *report)
 	return list;
 }
 
-static void add_lines(json_t *list, const struct settings *lines)
-{
-	SETTINGS_EACH(line, lines, KEY_ANY) {
-		json_t *entry = json_object();
-
-		json_set_text(entry, "rule", line->text);
-		json_set_text(entry, "source", line->source);
-		json_array_append_new(list, entry);
-	}
-}
-
 static json_t *make(struct report *report, const struct policy *policy)
 {
 	json_t *summary = json_pack("{si so sI so so s[]}", "format", SUMMARY_FORMAT, "refusals",
@@ -69,8 +58,10 @@ static json_t *make(struct report *report, const struct policy *policy)
 
 	json_set_text(summary, "run", report->journal ? report->journal->run_id : NULL);
 	if (policy) {
-		add_lines(json_object_get(summary, "unapproved"), &policy->waiting.added);
-		add_lines(json_object_get(summary, "unapproved"), &policy->waiting.removed);
+		SETTINGS_EACH(line, &policy->waiting.added, KEY_ANY)
+			events_add_rule(json_object_get(summary, "unapproved"), line);
+		SETTINGS_EACH(line, &policy->waiting.removed, KEY_ANY)
+			events_add_rule(json_object_get(summary, "unapproved"), line);
 	}
 	return summary;
 }
