@@ -45,8 +45,7 @@ int program_check_shell(const char *command, const char *home, const struct strv
 			struct error *err)
 {
 	AUTO_FREE char *expanded = expand_variables(command);
-	AUTO_FREE char *less_double = text_replace(expanded, "\"", "");
-	AUTO_FREE char *unquoted = text_replace(less_double, "'", "");
+	AUTO_FREE char *unquoted = text_fill(expanded, "\"", "", "'", "", NULL);
 	AUTO_STRV struct strv words = { 0 };
 
 	/* A quote may join the parts of a path, or hold one that has spaces. */

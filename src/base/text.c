@@ -206,7 +206,7 @@ static char *printf_word(const char *text)
 
 char *text_shell_word(const char *text)
 {
-	if (*text && !text[strspn(text, TEXT_ALPHANUMERIC "_-./:@%+=,")])
+	if (text_made_of(text, TEXT_ALPHANUMERIC "_-./:@%+=,"))
 		return xstrdup(text);
 	AUTO_FREE char *escaped = text_escape(text);
 	if (strcmp(escaped, text) != 0)

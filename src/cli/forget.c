@@ -35,8 +35,7 @@ static bool is_repository_name(const char *name)
 {
 	const char *dash = strrchr(name, '-');
 
-	return dash && strlen(dash + 1) == DIGEST_LEN &&
-	       strspn(dash + 1, "0123456789abcdef") == DIGEST_LEN;
+	return dash && strlen(dash + 1) == DIGEST_LEN && text_made_of(dash + 1, "0123456789abcdef");
 }
 
 static void list_repositories(struct strv *names, const struct state *state)

@@ -13,7 +13,7 @@
 #include "policy/seed/offers.h"
 #include "repo/reader.h"
 
-#define PLAIN_NAME "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-+@/"
+#define PLAIN_NAME TEXT_ALPHANUMERIC "._-+@/"
 
 struct survey {
 	struct presets presets; /* with those that it finds `detected` */

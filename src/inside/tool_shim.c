@@ -14,16 +14,6 @@
 
 #define ARGS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
-/* The branch that a symbolic ref names, below the prefix, or NULL. */
-static char *branch_of(const char *ref, const char *prefix)
-{
-	AUTO_BUF struct buf name = { 0 };
-
-	if (shim_run(ARGS("git", "symbolic-ref", "--quiet", ref), NULL, &name) || !name.len)
-		return NULL;
-	return xstrdup(text_after(text_trim(name.data), prefix));
-}
-
 /* The first line that git prints, or NULL. The caller frees it. */
 static char *ask_git(const char *const *args)
 {
@@ -32,6 +22,14 @@ static char *ask_git(const char *const *args)
 	return shim_run(args, NULL, &said) || !said.len
 		       ? NULL
 		       : xstrndup(said.data, strcspn(said.data, "\n"));
+}
+
+/* The branch that a symbolic ref names, below the prefix, or NULL. */
+static char *branch_of(const char *ref, const char *prefix)
+{
+	AUTO_FREE char *name = ask_git(ARGS("git", "symbolic-ref", "--quiet", ref));
+
+	return name ? xstrdup(text_after(name, prefix)) : NULL;
 }
 
 /* A key of git's config with a name in the middle, such as a branch's. */
