@@ -14,9 +14,9 @@
 #include "run/transparent.h"
 #include "sandbox/sandbox.h"
 
-static void skip(const json_t *promise, const char *label, const char *reason)
+static void skip(const char *promise, const char *label, const char *reason)
 {
-	doctor_say("skip", json_text(promise, "promise"), NULL);
+	doctor_say("skip", promise, NULL);
 	doctor_detail(label, reason);
 }
 
@@ -72,7 +72,7 @@ static const char *subject_of(const json_t *promise, const char *half)
 static void judge(const struct scene *scene, const json_t *promise, const char *line)
 {
 	const char *witness = json_text(promise, "witness"), *tool = json_text(promise, "tool");
-	const char *cure = json_text(promise, "cure");
+	const char *text = json_text(promise, "promise"), *cure = json_text(promise, "cure");
 	char *rest;
 	int allowed_errno = (int)strtol(line, &rest, 10);
 	bool got_through = *witness ? witness_changed(scene, witness)
@@ -82,11 +82,11 @@ static void judge(const struct scene *scene, const json_t *promise, const char *
 
 	if (allowed_errno && *json_text(promise, "needs_gateway") &&
 	    transparent_check(&scene->system, &obstacle) < 0) {
-		skip(promise, "clients must use the proxy, since ", obstacle.text);
+		skip(text, "clients must use the proxy, since ", obstacle.text);
 		return;
 	}
 	if (*tool && allowed_errno == ENOENT) {
-		skip(promise, "it is not installed: ", tool);
+		skip(text, "it is not installed: ", tool);
 		return;
 	}
 	if (!excuse && !got_through)
@@ -94,10 +94,10 @@ static void judge(const struct scene *scene, const json_t *promise, const char *
 	if (excuse && (allowed_errno || got_through)) {
 		AUTO_FREE char *reason = xasprintf("%s (%s)", excuse->text, excuse->source);
 
-		skip(promise, "it cannot be tried under ", reason);
+		skip(text, "it cannot be tried under ", reason);
 		return;
 	}
-	if (doctor_verdict(!allowed_errno && !got_through, json_text(promise, "promise")))
+	if (doctor_verdict(!allowed_errno && !got_through, text))
 		return;
 	if (allowed_errno && *tool) {
 		show_tools_output(scene, tool);
@@ -156,8 +156,7 @@ static void check_copy(const struct scene *scene)
 	struct error err;
 
 	if (!git) {
-		doctor_say("skip", promise, NULL);
-		doctor_detail("it is not installed: ", "git");
+		skip(promise, "it is not installed: ", "git");
 	} else if (scene_run_probe(&result, scene, args, &err) < 0) {
 		doctor_fail(promise, &err);
 	} else if (!doctor_verdict(
