@@ -565,13 +565,12 @@ int run_confined(const struct options *options)
 	if (launched) {
 		uv_run(&run.loop, UV_RUN_DEFAULT);
 		status = conclude(&run);
+		report_print(&run.report, options->quiet && !options->explains && !options->strict);
 	} else if (run.guard.needs_new_plan) {
 		start_again(&run);
 	} else {
 		error_print(&err);
 	}
-	if (launched)
-		report_print(&run.report, options->quiet && !options->explains && !options->strict);
 	if (options->strict || options->report)
 		status = summary_conclude(&run.summary, &run.report, run.live.policy,
 					  (struct run_end){ status, options->strict,
