@@ -4,7 +4,6 @@
 
 #include "base/os.h"
 #include "base/output.h"
-#include "base/path.h"
 #include "base/walk.h"
 #include "cli/commands.h"
 #include "repo/reader.h"

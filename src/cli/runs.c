@@ -5,7 +5,6 @@
 
 #include "base/output.h"
 #include "base/path.h"
-#include "base/text.h"
 #include "cli/args.h"
 #include "cli/commands.h"
 #include "run/status.h"

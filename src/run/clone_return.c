@@ -4,7 +4,6 @@
 #include <string.h>
 #include <sys/file.h>
 
-#include "base/os.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "plan/saves_process.h"

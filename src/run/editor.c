@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "report/findings.h"
 
 /* An editor that has stopped reading must not hold projbox. */

@@ -8,7 +8,6 @@
 #include "base/text.h"
 #include "plan/git_locks.h"
 #include "plan/macos.h"
-#include "plan/path_rules.h"
 #include "plan/plan_order.h"
 #include "plan/saves_process.h"
 #include "repo/hooks.h"
