@@ -54,24 +54,33 @@ static char *lfs_path(const struct work *work, const char *oid)
 	return xasprintf("%s/lfs/objects/%.2s/%.2s/%s", work->real, oid, oid + 2, oid);
 }
 
+static int name_lfs_object(const struct work *work, const char *scratch, const struct content *copy,
+			   struct id *oid, struct error *err)
+{
+	if (copy->fd < 0 || content_checksum(copy, oid, SHA256_LEN) < 0)
+		return error_errno(err, "cannot write %s", scratch);
+	AUTO_FREE char *path = lfs_path(work, id_format(oid).hex), *parent = path_parent(path);
+	if (dir_make_exact(parent, err) < 0)
+		return -1;
+	return rename(scratch, path) < 0 ? error_errno(err, "cannot write %s", path) : 0;
+}
+
 /* It is the copy that gets the name, since a running agent may change the original. */
 static int store_lfs_object(const struct work *work, const struct content *content, struct id *oid,
 			    struct error *err)
 {
 	char name[] = "0123456789abcdef";
-	AUTO_FREE char *scratch = path_join(work->real, "lfs/tmp");
-	AUTO_CLOSE int dir = dir_open_made_exact(scratch, err);
 
 	text_random_hex(name, sizeof(name));
-	AUTO_CLOSE int fd = dir < 0 ? -1 : file_copy_at(content, dir, name, NULL);
-	if (fd < 0 || content_checksum(&(struct content){ .fd = fd, .size = content->size }, oid,
-				       SHA256_LEN) < 0)
-		return error_errno(err, "cannot write in %s", scratch);
-	AUTO_FREE char *path = lfs_path(work, id_format(oid).hex), *parent = path_parent(path);
-	if (dir_make_exact(parent, err) < 0)
+	AUTO_FREE char *tmp = path_join(work->real, "lfs/tmp"), *scratch = path_join(tmp, name);
+	AUTO_CLOSE int dir = dir_open_made_exact(tmp, err);
+	if (dir < 0)
 		return -1;
-	return renameat(dir, name, AT_FDCWD, path) < 0 ? error_errno(err, "cannot write %s", path)
-						       : 0;
+	AUTO_CLOSE int fd = file_copy_at(content, dir, name, NULL);
+	int result = name_lfs_object(
+		work, scratch, &(struct content){ .fd = fd, .size = content->size }, oid, err);
+	unlinkat(dir, name, 0);
+	return result;
 }
 
 int work_store_lfs(const struct work *work, const char *path, struct buf *pointer,
