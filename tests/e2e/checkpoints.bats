@@ -277,6 +277,8 @@ db.execute("insert into t values (?)", [n]); log.write(n)'
 
 @test "git gc in each run does not grow the store" {
 	head -c 6000000 /dev/urandom >large
+	# Were it as new as the index, git would store it again, and a checkpoint might catch that copy.
+	touch -t 200101010000 large
 	git add large && git commit -qm large && git gc -q
 	for n in 1 2 3 4; do
 		box sh -c "echo $n >README; git commit -qam $n; git gc -q 2>/dev/null"
