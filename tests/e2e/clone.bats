@@ -198,6 +198,17 @@ add_submodule() {
 	assert_has "cannot be the name of a copy"
 }
 
+@test "removal names a version that is only staged, unless it is the user's or comes back" {
+	echo staged >mine && git add mine && echo edited >mine
+	in_copy 'for f in kept edited removed; do echo "$f draft" >$f; done; git add kept edited removed
+		echo later >edited; rm removed; echo new >announced; git add -N announced'
+	run -1 projbox clones --remove a <<<n
+	assert_has "edited (its staged version)"
+	assert_has "removed (its staged version)"
+	assert_equal "$(grep -c "staged version" <<<"$output")" 2
+	assert_equal "$(git show projbox/a:kept projbox/a:edited projbox/a:announced)" $'kept draft\nlater\nnew'
+}
+
 @test "worktree = private makes the copy the rule, and no other layer lifts it" {
 	repo_policy '[files]' 'worktree = private'
 	user_policy '[files]' 'worktree = shared'

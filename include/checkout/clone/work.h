@@ -37,9 +37,14 @@ int work_ask(const struct work *work, const char *view, const char *const *args,
 int work_open(struct work *work, struct error *err);
 
 /*
- * Has the view's index take the state of the worktree, and appends how that differs from HEAD: for
- * each file, `git diff-index`'s line, a tab and its name. It sends CLONE_LEFT_OUT for what no
- * commit should hold.
+ * Lists, sorted, how the view's index differs from HEAD. For each file that is ":MODE MODE ID ID
+ * STATUS", with HEAD's first, and then a tab and its name.
+ */
+int work_list_staged(const struct work *work, struct strv *changes, struct error *err);
+
+/*
+ * Has the view's index take the state of the worktree, and lists it as above. It sends
+ * CLONE_LEFT_OUT for what no commit should hold.
  */
 int work_stage(struct work *work, struct strv *changes, struct error *err);
 

@@ -89,7 +89,6 @@ static int unstage_users(const struct collector *job, const struct strv *changes
 			others++;
 			continue;
 		}
-		/* The line is ":MODE MODE ID ID STATUS", with HEAD's first. */
 		buf_addf(&entries, "%.6s %.*s\t%s%c", change + 1,
 			 (int)(2 * work->undo.store->id_len), change + strlen(":100644 100644 "),
 			 name, 0);
@@ -237,6 +236,36 @@ static int name_tags(const struct work *work, struct error *err)
 	return 0;
 }
 
+/* A version that was staged and then replaced is in no commit, unless the user has it too. */
+static int name_staged(const struct work *work, const struct strv *staged,
+		       const struct strv *changes, struct error *err)
+{
+	AUTO_STRV struct strv names = { 0 }, answers = { 0 };
+	AUTO_BUF struct buf ids = { 0 };
+	int digits = (int)(2 * work->undo.store->id_len);
+
+	STRV_EACH(line, staged) {
+		const char *name = strchr(line, '\t') + 1;
+
+		if (strchr("DU", name[-2]) || text_after(line + strlen(":100644 "), "160000") ||
+		    sorted_has(changes, line))
+			continue;
+		buf_addf(&ids, "%.*s\n", digits, line + strlen(":100644 100644 ") + digits + 1);
+		strv_add(&names, name);
+	}
+	if (!names.len)
+		return 0;
+	AUTO_FREE char *view = work_view_real(work, err);
+	if (!view ||
+	    work_ask(work, view, GIT_ARGS("cat-file", "--batch-check"), &ids, &answers, err) < 0)
+		return -1;
+	for (size_t i = 0; i < names.len && i < answers.len; i++)
+		if (text_ends(answers.items[i], " missing"))
+			send_text(CLONE_LEFT_OUT, xasprintf("%s%s (its staged version)",
+							    work->prefix, names.items[i]));
+	return 0;
+}
+
 static bool has_changed(const char *path, int64_t since_ns)
 {
 	AUTO_CLOSE int dir = dir_open_parent(path);
@@ -280,11 +309,14 @@ static int name_ignored(const struct collector *job, struct error *err)
 static int collect(struct collector *job, struct error *err)
 {
 	struct work *work = &job->work;
-	AUTO_STRV struct strv changes = { 0 };
+	AUTO_STRV struct strv staged = { 0 }, changes = { 0 };
 	AUTO_FREE char *tip = NULL;
 	AUTO_FREE char *record = xasprintf("%s.commits", job->start_file);
 
-	if (work_open(work, err) < 0 || (work->has_worktree && work_stage(work, &changes, err) < 0))
+	if (work_open(work, err) < 0 ||
+	    (job->purpose == CLONE_TO_REMOVE && work->has_worktree &&
+	     work_list_staged(work, &staged, err) < 0) ||
+	    (work->has_worktree && work_stage(work, &changes, err) < 0))
 		return -1;
 	if (job->purpose == CLONE_TO_START) {
 		if (work->head)
@@ -297,7 +329,8 @@ static int collect(struct collector *job, struct error *err)
 	if (tip)
 		strv_add_all(work->submodules, GIT_ARGS(work->prefix, tip));
 	if (job->purpose == CLONE_TO_REMOVE &&
-	    (name_tags(work, err) < 0 || (work->has_worktree && name_ignored(job, err) < 0)))
+	    (name_tags(work, err) < 0 || name_staged(work, &staged, &changes, err) < 0 ||
+	     (work->has_worktree && name_ignored(job, err) < 0)))
 		return -1;
 	return return_work(job, tip, err);
 }

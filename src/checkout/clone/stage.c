@@ -313,24 +313,14 @@ static int list_candidates(const struct work *work, struct strv *names, bool may
 	return list_candidates(work, names, false, err);
 }
 
-int work_stage(struct work *work, struct strv *changes, struct error *err)
+int work_list_staged(const struct work *work, struct strv *changes, struct error *err)
 {
-	AUTO(staging_release)
-	struct staging staging = { .work = work,
-				   .gitlinks = { .id_len = work->undo.store->id_len,
-						 .wants_only_gitlinks = true } };
-	AUTO_STRV struct strv names = { 0 }, base = { 0 }, fields = { 0 };
+	AUTO_STRV struct strv base = { 0 }, fields = { 0 };
 
-	if (index_read(&staging.gitlinks, work->undo.git_dir, err) < 0 ||
-	    list_candidates(work, &names, true, err) < 0)
-		return -1;
-	STRV_EACH(name, &names)
-		sort_file(&staging, name);
-	stage_submodules(&staging);
-	if (sort_filtered(&staging, err) < 0 || update_index(&staging, err) < 0 ||
-	    (!work->head && work_ask(work, work->view, GIT_ARGS("mktree"), NULL, &base, err) < 0) ||
+	if ((!work->head && work_ask(work, work->view, GIT_ARGS("mktree"), NULL, &base, err) < 0) ||
 	    work_ask(work, work->view,
 		     GIT_ARGS("diff-index", "-z", "--cached", "--ignore-submodules=none",
+			      "--ita-invisible-in-index",
 			      work->head ? work->head : *strv_items(&base)),
 		     NULL, &fields, err) < 0)
 		return -1;
@@ -338,4 +328,23 @@ int work_stage(struct work *work, struct strv *changes, struct error *err)
 		strv_take(changes, xasprintf("%s\t%s", fields.items[i], fields.items[i + 1]));
 	strv_sort(changes);
 	return 0;
+}
+
+int work_stage(struct work *work, struct strv *changes, struct error *err)
+{
+	AUTO(staging_release)
+	struct staging staging = { .work = work,
+				   .gitlinks = { .id_len = work->undo.store->id_len,
+						 .wants_only_gitlinks = true } };
+	AUTO_STRV struct strv names = { 0 };
+
+	if (index_read(&staging.gitlinks, work->undo.git_dir, err) < 0 ||
+	    list_candidates(work, &names, true, err) < 0)
+		return -1;
+	STRV_EACH(name, &names)
+		sort_file(&staging, name);
+	stage_submodules(&staging);
+	if (sort_filtered(&staging, err) < 0 || update_index(&staging, err) < 0)
+		return -1;
+	return work_list_staged(work, changes, err);
 }
