@@ -20,6 +20,10 @@ char *os_kernel_spelling(const char *path);
 #define OS_LOOKUP O_RDONLY
 #endif
 
+/* To read a file or a directory. Without O_NONBLOCK, a FIFO in a file's place would hang open(). */
+#define OS_READ_FILE (O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
+#define OS_READ_DIR (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
+
 /* open(), close-on-exec, failing if any component of path is a symbolic link. */
 int os_open_exact(const char *path, int flags);
 int os_open_exact_at(int dir, const char *path, int flags);

@@ -36,7 +36,7 @@ static void clone_line(const struct project *project, const struct plan *plan,
 	AUTO_FREE char *parent = path_parent(to);
 	/* Tools trust what they find in a cache, so a half-made clone must not have its name. */
 	AUTO_FREE char *unfinished = xasprintf("%s.%s", to, plan->run_id);
-	AUTO_CLOSE int source = os_open_exact(real, O_RDONLY | O_NONBLOCK);
+	AUTO_CLOSE int source = os_open_exact(real, OS_READ_FILE);
 	AUTO_CLOSE int dir = source < 0 ? -1 : dir_open_made_exact(parent, IGNORE_ERROR);
 	if (dir >= 0 && (os_clone_tree(source, dir, path_base(unfinished)) < 0 ||
 			 renameat(dir, path_base(unfinished), dir, path_base(to)) < 0))

@@ -284,7 +284,7 @@ int carry_file(const struct carry *job, struct carried_file *file, struct error 
 		if (is_current(job, &file->st, file->to))
 			return 0;
 	}
-	AUTO_CLOSE int fd = os_open_exact(file->real, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+	AUTO_CLOSE int fd = os_open_exact(file->real, OS_READ_FILE);
 	if (fd < 0 || fstat(fd, &file->st) < 0)
 		return carry_leave_out(job, file->real, strerror(errno));
 	const struct content content = { .fd = fd, .size = (uint64_t)file->st.st_size };

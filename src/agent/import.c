@@ -79,7 +79,7 @@ static int carry_entry(struct carry *job, struct walk *walk, struct strv *dirs, 
 		return carry_leave_out(job, real, "it is more than 16 directories deep");
 	if (is_planted && !is_in_planted)
 		mem_replace(&job->planted, xstrdup(to));
-	if (walk_enter_fd(walk, os_open_exact(real, O_RDONLY | O_DIRECTORY)))
+	if (walk_enter_fd(walk, os_open_exact(real, OS_READ_DIR)))
 		strv_add(dirs, real);
 	return 0;
 }

@@ -36,7 +36,7 @@ static char *marked(const char *parent, const char *marker, const char *dir)
 {
 	AUTO_WALK struct walk walk = { .order = mem_compare_names, .limit = MAX_CANDIDATES };
 
-	walk_open(&walk, os_open_exact(parent, O_RDONLY | O_DIRECTORY), parent);
+	walk_open(&walk, os_open_exact(parent, OS_READ_DIR), parent);
 	while (walk_next(&walk)) {
 		AUTO_FREE char *path = xasprintf("%s/%s", walk.path.data, marker);
 		AUTO_BUF struct buf text = { 0 };
@@ -81,7 +81,7 @@ struct search {
 
 static void consider(struct search *search, const char *path)
 {
-	AUTO_CLOSE int fd = os_open_exact(path, O_RDONLY | O_NONBLOCK);
+	AUTO_CLOSE int fd = os_open_exact(path, OS_READ_FILE);
 	char head[HEAD_BYTES + 1] = "";
 	struct stat st;
 
@@ -105,7 +105,7 @@ static void find_sessions(struct search *search, const char *dir)
 {
 	AUTO_WALK struct walk walk = { .order = backwards, .limit = MAX_ENTRIES };
 
-	walk_open(&walk, os_open_exact(dir, O_RDONLY | O_DIRECTORY), dir);
+	walk_open(&walk, os_open_exact(dir, OS_READ_DIR), dir);
 	while (search->candidates < MAX_CANDIDATES && walk_next(&walk)) {
 		if (fnmatch(search->steps.items[walk.depth - 1], walk.name, 0) != 0)
 			continue;

@@ -12,10 +12,6 @@
 #include "base/text.h"
 #include "base/walk.h"
 
-/* Without O_NONBLOCK, a FIFO in a file's place would hang us in open(). */
-#define READ_FLAGS (O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
-#define DIR_FLAGS (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
-
 int file_read_opened(struct buf *text, int fd, const char *path, size_t max, struct error *err)
 {
 	struct stat st;
@@ -42,14 +38,14 @@ int file_read_opened(struct buf *text, int fd, const char *path, size_t max, str
 
 int file_read(struct buf *text, const char *path, size_t max, struct error *err)
 {
-	AUTO_CLOSE int fd = open(path, READ_FLAGS);
+	AUTO_CLOSE int fd = open(path, OS_READ_FILE);
 
 	return file_read_opened(text, fd, path, max, err);
 }
 
 int file_read_exact(struct buf *text, const char *path, size_t max, struct error *err)
 {
-	AUTO_CLOSE int fd = os_open_exact(path, READ_FLAGS);
+	AUTO_CLOSE int fd = os_open_exact(path, OS_READ_FILE);
 
 	return file_read_opened(text, fd, path, max, err);
 }
@@ -181,7 +177,7 @@ int dir_open_parent(const char *path)
 int file_remove_exact(const char *path, struct error *err)
 {
 	AUTO_FREE char *parent = path_parent(path);
-	AUTO_CLOSE int dir = os_open_exact(parent, DIR_FLAGS);
+	AUTO_CLOSE int dir = os_open_exact(parent, OS_READ_DIR);
 
 	if (dir < 0 && errno == ENOENT)
 		return 0;
@@ -270,7 +266,7 @@ void file_add_fingerprint(struct buf *print, const char *path, const struct stat
 
 int dir_open_made_exact(const char *path, struct error *err)
 {
-	int fd = os_open_exact(path, DIR_FLAGS);
+	int fd = os_open_exact(path, OS_READ_DIR);
 
 	if (fd < 0 && errno == ENOENT && strcmp(path, "/") != 0) {
 		AUTO_FREE char *parent = path_parent(path);
@@ -280,7 +276,7 @@ int dir_open_made_exact(const char *path, struct error *err)
 			return -1;
 		if (mkdirat(above, path_base(path), 0700) < 0 && errno != EEXIST)
 			return error_errno(err, "cannot create %s", path);
-		fd = openat(above, path_base(path), DIR_FLAGS | O_NOFOLLOW);
+		fd = openat(above, path_base(path), OS_READ_DIR | O_NOFOLLOW);
 	}
 	return fd < 0 ? error_errno(err, "cannot open the directory %s", path) : fd;
 }

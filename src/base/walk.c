@@ -12,8 +12,6 @@
 #include "base/os.h"
 #include "base/path.h"
 
-#define DIR_FLAGS (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
-
 /* Below this depth, only the directory that the walk is in stays open. */
 #define MAX_OPEN_LEVELS 32
 
@@ -107,13 +105,13 @@ bool walk_enter(struct walk *walk)
 {
 	struct stat st;
 
-	if (walk_enter_fd(walk, openat(walk->dir, walk->name, DIR_FLAGS | O_NOFOLLOW)))
+	if (walk_enter_fd(walk, openat(walk->dir, walk->name, OS_READ_DIR | O_NOFOLLOW)))
 		return true;
 	if (errno != EACCES || !walk->opens_closed || !walk_stat(walk, &st) ||
 	    !S_ISDIR(st.st_mode) ||
 	    !file_set_mode_at(walk->dir, walk->name, (st.st_mode & 07777) | S_IRUSR | S_IXUSR))
 		return false;
-	if (!walk_enter_fd(walk, openat(walk->dir, walk->name, DIR_FLAGS | O_NOFOLLOW))) {
+	if (!walk_enter_fd(walk, openat(walk->dir, walk->name, OS_READ_DIR | O_NOFOLLOW))) {
 		file_set_mode_at(walk->dir, walk->name, st.st_mode & 07777);
 		return false;
 	}
@@ -139,7 +137,7 @@ static int fd_of(const struct walk_level *level)
 /* If the child was moved meanwhile, ".." is elsewhere. The parent's other entries then fail. */
 static void reopen(struct walk_level *parent, const struct walk_level *child)
 {
-	int fd = openat(fd_of(child), "..", DIR_FLAGS);
+	int fd = openat(fd_of(child), "..", OS_READ_DIR);
 	struct stat st;
 
 	if (fd < 0 || fstat(fd, &st) < 0 || st.st_dev != parent->st.st_dev ||
@@ -213,7 +211,7 @@ uint64_t walk_count_bytes(const char *dir)
 	uint64_t bytes = 0;
 	struct stat st;
 
-	walk_open(&walk, os_open_exact(dir, DIR_FLAGS), dir);
+	walk_open(&walk, os_open_exact(dir, OS_READ_DIR), dir);
 	while (walk_next(&walk)) {
 		if (!walk_stat(&walk, &st))
 			continue;
@@ -263,7 +261,7 @@ static void work(void *context)
 		const char *path = round->dirs.items[i], *below = path + strlen(round->top);
 		AUTO_FREE char *real = path_join(round->real_top, below + (*below == '/'));
 
-		take_turn(round, os_open_exact(real, DIR_FLAGS), path);
+		take_turn(round, os_open_exact(real, OS_READ_DIR), path);
 	}
 }
 
@@ -271,7 +269,7 @@ void walk_in_threads(const char *top, const struct walk_visitor *visitor)
 {
 	struct round round = { visitor, top, .left_lock = PTHREAD_MUTEX_INITIALIZER };
 
-	take_turn(&round, open(top, DIR_FLAGS), top);
+	take_turn(&round, open(top, OS_READ_DIR), top);
 	AUTO_FREE char *real_top = round.left.len ? path_real(top) : NULL;
 	for (round.real_top = real_top; round.left.len; round.taken = 0) {
 		size_t count = 1, processors = (size_t)sysconf(_SC_NPROCESSORS_ONLN);

@@ -104,8 +104,7 @@ int parent_link_pack(const char *path, const char *link)
 
 static bool set_mode(int dir, const char *name, mode_t mode)
 {
-	AUTO_CLOSE int fd =
-		openat(dir, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	AUTO_CLOSE int fd = openat(dir, name, OS_READ_FILE | O_NOFOLLOW);
 
 	if (fd >= 0 && fchmod(fd, mode) == 0)
 		return true;

@@ -186,7 +186,7 @@ void search_survey(struct strv *dirs, struct strv *files, const char *root)
 		for (size_t end = dirs->len; next < end; next++) {
 			AUTO_WALK struct walk walk = { 0 };
 
-			walk_open(&walk, os_open_exact(dirs->items[next], O_RDONLY | O_DIRECTORY),
+			walk_open(&walk, os_open_exact(dirs->items[next], OS_READ_DIR),
 				  dirs->items[next]);
 			while (walk_next(&walk))
 				if (env_file_is_named(walk.name))

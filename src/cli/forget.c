@@ -15,7 +15,6 @@
 #include "run/approval.h"
 
 #define DIGEST_LEN 32
-#define DIR_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
 
 /* Each of these, below the caches' root or the state's, has an entry for a repository. */
 static const struct {
@@ -91,7 +90,7 @@ static int forget(const struct state *state, const char *name, size_t store_coun
 	AUTO_STRV struct strv in_use = { 0 };
 	AUTO_FREE char *layers = xasprintf("%s/" PLAN_LAYERS "/%s", state->cache_root, name);
 	/* Under the repository's lock, no run of it can start. */
-	AUTO_CLOSE int lock = os_open_exact(dir, DIR_FLAGS);
+	AUTO_CLOSE int lock = os_open_exact(dir, OS_READ_DIR);
 
 	if (lock >= 0 && flock(lock, LOCK_EX) < 0)
 		return error_errno(err, "cannot lock %s", dir);

@@ -77,7 +77,7 @@ bool path_is_trusted(const char *path, const struct strv *roots, const struct st
 /* A script, a version manager's shim, or Apple's, none of which a confined process can run. */
 static bool is_wrapper(const char *real)
 {
-	AUTO_CLOSE int fd = open(real, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	AUTO_CLOSE int fd = open(real, OS_READ_FILE);
 	char start[2];
 
 	return (os_is_macos && !strcmp(real, "/usr/bin/git")) ||

@@ -100,7 +100,7 @@ static bool send_index(const struct confined *process, struct link *link, const 
 
 	if (!worktree || !path_below_any(worktree, &process->roots))
 		return confined_reply(link, EPERM);
-	AUTO_CLOSE int fd = os_open_exact(path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+	AUTO_CLOSE int fd = os_open_exact(path, OS_READ_FILE);
 	struct stat st;
 
 	if (fd < 0 || fstat(fd, &st) < 0)

@@ -76,7 +76,7 @@ int rundir_create(struct rundir *dir, const struct project *project, const struc
 	/* A directory whose lock is free was left by a run that was killed. */
 	dir_list(&runs, all_runs);
 	STRV_EACH(run, &runs) {
-		AUTO_CLOSE int fd = os_open_exact(run, O_RDONLY | O_DIRECTORY);
+		AUTO_CLOSE int fd = os_open_exact(run, OS_READ_DIR);
 
 		if (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) < 0)
 			continue;
@@ -147,7 +147,7 @@ int rundir_notify_all(const char *state_dir, struct error *err)
 
 	state_list_live(&runs, state_dir);
 	STRV_EACH(run, &runs) {
-		AUTO_CLOSE int dir = os_open_exact(run, O_RDONLY | O_DIRECTORY);
+		AUTO_CLOSE int dir = os_open_exact(run, OS_READ_DIR);
 
 		if (dir < 0 || rundir_is_suspended(run))
 			continue;

@@ -235,7 +235,7 @@ static void on_asked(uv_poll_t *handle, int status, int events)
 
 int saver_ask(const char *run_dir, bool pauses, struct error *err)
 {
-	int dir = os_open_exact(run_dir, O_RDONLY | O_DIRECTORY);
+	int dir = os_open_exact(run_dir, OS_READ_DIR);
 	char byte = (char)pauses;
 
 	if (dir >= 0 && rundir_is_suspended(run_dir))

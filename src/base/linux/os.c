@@ -89,7 +89,7 @@ static bool clone_entry(struct walk *walk, int top, int dir)
 	const char *name = walk->name;
 	AUTO_FREE char *parent = path_parent(walk->path.data);
 	AUTO_CLOSE int into = os_open_exact_at(dir, parent, O_PATH | O_DIRECTORY);
-	AUTO_CLOSE int from = walk->depth ? os_open_exact_at(walk->dir, name, O_RDONLY | O_NONBLOCK)
+	AUTO_CLOSE int from = walk->depth ? os_open_exact_at(walk->dir, name, OS_READ_FILE)
 					  : fcntl(top, F_DUPFD_CLOEXEC, 0);
 	char target[PATH_MAX] = "";
 	struct stat st;

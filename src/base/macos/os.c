@@ -20,9 +20,10 @@
 
 const bool os_is_macos = true;
 
+/* The kernel answers EINVAL to O_NOFOLLOW beside O_NOFOLLOW_ANY. */
 int os_open_exact_at(int dir, const char *path, int flags)
 {
-	return openat(dir, path, flags | O_CLOEXEC | O_NOFOLLOW_ANY);
+	return openat(dir, path, (flags & ~O_NOFOLLOW) | O_CLOEXEC | O_NOFOLLOW_ANY);
 }
 
 /* An owner can set the time of birth, but an APFS volume uses no inode number twice. */
@@ -69,7 +70,7 @@ int os_clone_file(int from, int dir, const char *name)
 {
 	if (fclonefileat(from, dir, name, 0) < 0)
 		return -1;
-	return openat(dir, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	return openat(dir, name, OS_READ_FILE | O_NOFOLLOW);
 }
 
 int os_clone_tree(int from, int dir, const char *name)

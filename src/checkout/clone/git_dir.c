@@ -11,7 +11,6 @@
 #include "repo/gitdir.h"
 #include "repo/gitedit.h"
 
-#define DIR_FLAGS (O_RDONLY | O_DIRECTORY)
 #define MAX_PASSES 8
 
 /* git packs a ref before it removes the loose one, so `refs` must come before `packed-refs`. */
@@ -47,7 +46,7 @@ static void borrow(struct maker *maker, const char *dir)
 		AUTO_WALK struct walk walk = { 0 };
 
 		has_news = false;
-		walk_open(&walk, os_open_exact(dir, DIR_FLAGS), dir);
+		walk_open(&walk, os_open_exact(dir, OS_READ_DIR), dir);
 		while (walk_next(&walk))
 			if (!walk_is_dir(&walk))
 				has_news |= borrow_file(maker, &walk);
@@ -144,7 +143,7 @@ void maker_copy_git_dir(struct maker *maker, const char *git_dir)
 	AUTO_STRV struct strv with_objects = { 0 };
 
 	if (dir_make_exact(copy, IGNORE_ERROR) < 0 ||
-	    !walk_open(&walk, os_open_exact(git_dir, DIR_FLAGS), git_dir))
+	    !walk_open(&walk, os_open_exact(git_dir, OS_READ_DIR), git_dir))
 		maker_fail(maker, git_dir);
 	while (walk_next(&walk))
 		if (copy_entry(maker, &walk, &with_objects) && !walk_enter(&walk))

@@ -67,8 +67,7 @@ char *maker_rename(const struct maker *maker, const char *path)
  */
 static int copy_file(struct maker *maker, const struct walk *walk, int dir)
 {
-	AUTO_CLOSE int from =
-		openat(walk->dir, walk->name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	AUTO_CLOSE int from = openat(walk->dir, walk->name, OS_READ_FILE | O_NOFOLLOW);
 	AUTO_CLOSE int to = -1;
 	struct stat st;
 

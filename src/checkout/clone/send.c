@@ -86,7 +86,7 @@ static int store_lfs_object(const struct work *work, const struct content *conte
 int work_store_lfs(const struct work *work, const char *path, struct buf *pointer,
 		   struct error *err)
 {
-	AUTO_CLOSE int fd = os_open_exact(path, O_RDONLY | O_NONBLOCK);
+	AUTO_CLOSE int fd = os_open_exact(path, OS_READ_FILE);
 	struct stat st;
 	struct id oid;
 
@@ -115,7 +115,7 @@ static int send_lfs(const struct work *work, struct error *err)
 	struct stat st;
 	struct id oid;
 
-	walk_open(&walk, os_open_exact(dir, O_RDONLY | O_DIRECTORY), dir);
+	walk_open(&walk, os_open_exact(dir, OS_READ_DIR), dir);
 	while (walk_next(&walk)) {
 		if (walk_is_dir(&walk))
 			walk_enter(&walk);

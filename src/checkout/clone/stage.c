@@ -30,7 +30,7 @@ static int copy_index(const struct work *work, struct error *err)
 {
 	AUTO_FREE char *path = path_join(work->undo.git_dir, "index");
 	AUTO_FREE char *own = path_join(work->view, "index");
-	AUTO_CLOSE int from = os_open_exact(path, O_RDONLY | O_NONBLOCK);
+	AUTO_CLOSE int from = os_open_exact(path, OS_READ_FILE);
 	AUTO_STRV struct strv files = { 0 };
 	struct stat st;
 

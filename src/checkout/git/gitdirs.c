@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "base/os.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "base/walk.h"
@@ -26,7 +27,7 @@ static void start_below(struct walk *walk, const char *git_dir, const char *name
 {
 	AUTO_FREE char *dir = path_join(git_dir, name);
 
-	if (!walk_open(walk, open(dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC), dir))
+	if (!walk_open(walk, open(dir, OS_READ_DIR), dir))
 		note_unsearched(dir);
 }
 

@@ -48,7 +48,7 @@ static int source_open(struct source *source, const char *path, struct error *er
 {
 	struct stat st;
 
-	source->fd = os_open_exact(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	source->fd = os_open_exact(path, OS_READ_FILE);
 	if (source->fd < 0 && (errno == EACCES || errno == EPERM))
 		source->fd = parent_open_index(path);
 	if (source->fd < 0 || fstat(source->fd, &st) < 0)

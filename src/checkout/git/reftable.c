@@ -108,7 +108,7 @@ static bool table_lacks_head(struct buf *target, const char *bytes, size_t len)
 
 static bool file_lacks_head(struct buf *target, const char *path)
 {
-	AUTO_CLOSE int fd = os_open_exact(path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+	AUTO_CLOSE int fd = os_open_exact(path, OS_READ_FILE);
 	AUTO_BUF struct buf table = { 0 };
 	struct stat st;
 

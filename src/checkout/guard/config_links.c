@@ -152,7 +152,7 @@ static bool is_superseded(const struct swap *swap, int locked, const char *name)
 static bool remove_if_unused(const struct swap *swap)
 {
 	AUTO_FREE char *path = path_join(swap->path, GITDIR_LOCKED);
-	AUTO_CLOSE int locked = os_open_exact(path, O_RDONLY | O_DIRECTORY);
+	AUTO_CLOSE int locked = os_open_exact(path, OS_READ_DIR);
 	bool is_back = true;
 
 	if (locked < 0 || flock(locked, LOCK_EX | LOCK_NB) < 0 ||

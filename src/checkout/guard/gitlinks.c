@@ -119,7 +119,7 @@ static void enqueue_links(struct watcher *watcher, struct scan_access *scan, con
 	watch(watcher, git_dir, "index", is_listing ? DUE_LIST : DUE_CHECK, DIRWATCH_NEW_CONTENT);
 	uint64_t stamp = file_stamp(index);
 	if (!known || (uint64_t)json_integer_value(json_array_get(known, 0)) != stamp) {
-		AUTO_CLOSE int fd = os_open_exact(index, O_RDONLY | O_NONBLOCK);
+		AUTO_CLOSE int fd = os_open_exact(index, OS_READ_FILE);
 
 		/* What is open for writing can change with no sign, so it is never known. */
 		bool has_writer = fd >= 0 && os_has_writer(fd);

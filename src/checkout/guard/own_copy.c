@@ -50,7 +50,7 @@ static enum copy_result replace(struct copier *copier, int dir, struct linked_na
 				const char *temporary)
 {
 	const char *base = path_base(name->path);
-	AUTO_CLOSE int from = openat(dir, base, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	AUTO_CLOSE int from = openat(dir, base, OS_READ_FILE | O_NOFOLLOW);
 	struct stat before, after;
 
 	if (from < 0 || fstat(from, &before) < 0)

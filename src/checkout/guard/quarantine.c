@@ -94,7 +94,7 @@ static bool move_to_state(const struct guard *guard, const char *renamed, const 
 		return false;
 	if (st.st_nlink == 1 && renameat(from, name, AT_FDCWD, place) == 0)
 		return true;
-	AUTO_CLOSE int fd = openat(from, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	AUTO_CLOSE int fd = openat(from, name, OS_READ_FILE | O_NOFOLLOW);
 	struct content content = { .fd = fd, .size = (uint64_t)st.st_size };
 	AUTO_CLOSE int copy =
 		fd >= 0 && S_ISREG(st.st_mode) ? file_copy_at(&content, AT_FDCWD, place, NULL) : -1;

@@ -49,7 +49,7 @@ static void fill_backups(const struct replacement *file)
 
 static bool has_writer(const char *path)
 {
-	AUTO_CLOSE int fd = os_open_exact(path, O_RDONLY | O_NONBLOCK);
+	AUTO_CLOSE int fd = os_open_exact(path, OS_READ_FILE);
 
 	return fd < 0 || os_has_writer(fd);
 }
@@ -189,7 +189,7 @@ static void list_unfinished(struct strv *files, const struct config_links *links
 /* The descriptor keeps the inode's number from going to the next save's file. */
 static bool outlasts(const char *file, int64_t due_ms)
 {
-	AUTO_CLOSE int fd = os_open_exact(file, O_RDONLY | O_NONBLOCK);
+	AUTO_CLOSE int fd = os_open_exact(file, OS_READ_FILE);
 	struct stat first, now;
 
 	if (fstat(fd, &first) < 0 && lstat(file, &first) < 0)

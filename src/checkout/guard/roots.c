@@ -21,7 +21,7 @@ int guard_open(struct guard *guard, struct error *err)
 		return error_errno(err, "cannot start the git guard");
 	guard->root_fds = xcalloc(guard->plan->checkouts.len, sizeof(int));
 	STRV_EACH(path, &guard->plan->checkouts) {
-		int fd = os_open_exact(path, O_RDONLY | O_DIRECTORY);
+		int fd = os_open_exact(path, OS_READ_DIR);
 
 		if (fd < 0)
 			return dir_refuse_unsearchable(path, err);

@@ -56,7 +56,7 @@ static int open_searchable(const char *path)
 {
 	AUTO_FREE char *inside = xasprintf("%s/.", path);
 
-	return os_open_exact(inside, O_RDONLY | O_DIRECTORY);
+	return os_open_exact(inside, OS_READ_DIR);
 }
 
 int scan_access_open_dir(struct scan_access *scan, const char *path)

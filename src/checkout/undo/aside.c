@@ -7,8 +7,6 @@
 #include "base/path.h"
 #include "repo/gitdir.h"
 
-#define READ_FLAGS (O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
-
 static char *place_of(const struct store *store, const char *run, const char *path)
 {
 	return xasprintf("%s/aside/%s/%s", store->dir, run, path);
@@ -43,7 +41,7 @@ int aside_open(const struct store *store, const char *run, const char *path,
 	AUTO_FREE char *place = place_of(store, run, path);
 	struct stat st;
 
-	*content = (struct content){ .fd = os_open_exact(place, READ_FLAGS) };
+	*content = (struct content){ .fd = os_open_exact(place, OS_READ_FILE) };
 	if (content->fd < 0 || fstat(content->fd, &st) < 0) {
 		fd_close(&content->fd);
 		return error_errno(err, "cannot read %s", place);
@@ -61,7 +59,7 @@ static bool is_kept(struct store *store, const char *run, const struct entry *ke
 
 	if (kept->place == PLACE_ASIDE)
 		return !lstat(place, &aside) && aside.st_ino == st->st_ino;
-	AUTO_CLOSE int fd = openat(dir, name, READ_FLAGS);
+	AUTO_CLOSE int fd = openat(dir, name, OS_READ_FILE | O_NOFOLLOW);
 	entry_set_status(&found, st);
 	return !(fd >= 0 && os_has_writer(fd)) &&
 	       !entry_read(&found, dir, name, st, READ_UNLOCK, store, IGNORE_ERROR) &&

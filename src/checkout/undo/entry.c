@@ -12,7 +12,6 @@
 
 /* Holes take no room, but an id covers every byte of them. */
 #define MOST_HOLE_BYTES ((uint64_t)4096 * MIB)
-#define READ_FLAGS (O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
 
 void entry_set_status(struct entry *entry, const struct stat *st)
 {
@@ -36,14 +35,14 @@ bool entry_stamp_has_ctime(const struct entry *entry)
 
 static int open_file(int dir, const char *name, const struct stat *st, bool unlock)
 {
-	int fd = openat(dir, name, READ_FLAGS);
+	int fd = openat(dir, name, OS_READ_FILE | O_NOFOLLOW);
 
 	if (fd >= 0 || errno != EACCES || !unlock)
 		return fd;
 	os_unlock(dir, name);
 	if (!file_set_mode_at(dir, name, (st->st_mode & 07777) | S_IRUSR))
 		return -1;
-	fd = openat(dir, name, READ_FLAGS);
+	fd = openat(dir, name, OS_READ_FILE | O_NOFOLLOW);
 	file_set_mode_at(dir, name, st->st_mode & 07777);
 	return fd;
 }

@@ -347,9 +347,8 @@ static bool is_being_written(const struct changes *changes, const char *name)
 {
 	AUTO_FREE char *path = undo_locate(changes->undo, name);
 	const struct entry *entry = snapshot_find(&changes->now, name);
-	AUTO_CLOSE int fd = entry && entry->kind == ENTRY_FILE
-				    ? os_open_exact(path, O_RDONLY | O_NONBLOCK | O_NOCTTY)
-				    : -1;
+	AUTO_CLOSE int fd =
+		entry && entry->kind == ENTRY_FILE ? os_open_exact(path, OS_READ_FILE) : -1;
 
 	return fd >= 0 && os_has_writer(fd);
 }

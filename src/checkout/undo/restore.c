@@ -19,8 +19,6 @@
 #include "plan/packs.h"
 #include "repo/gitdir.h"
 
-#define DIR_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
-
 #define FAILURES_SHOWN 10
 
 struct restorer {
@@ -241,7 +239,7 @@ static int remove_one(const struct restorer *restorer, struct file_change *chang
 /* Opens a directory, making it and those above it where they are missing. */
 static int make_dir(const char *path)
 {
-	int fd = os_open_exact(path, DIR_FLAGS);
+	int fd = os_open_exact(path, OS_READ_DIR);
 	struct stat st;
 
 	if (fd >= 0 || !file_errno_is_missing() || !strcmp(path, "/"))
@@ -256,7 +254,7 @@ static int make_dir(const char *path)
 		unlinkat(parent, name, 0);
 	if (mkdirat(parent, name, 0777) < 0)
 		return -1;
-	return openat(parent, name, DIR_FLAGS);
+	return openat(parent, name, OS_READ_DIR | O_NOFOLLOW);
 }
 
 /* The file gets the current time, so that a build does not take it for older than its products. */
@@ -321,7 +319,7 @@ static int put_back(const struct restorer *restorer, struct file_change *change)
 static void remove_temporary(const struct restorer *restorer, const char *dir)
 {
 	AUTO_FREE char *path = undo_locate(restorer->changes->undo, dir);
-	AUTO_CLOSE int fd = os_open_exact(path, DIR_FLAGS);
+	AUTO_CLOSE int fd = os_open_exact(path, OS_READ_DIR);
 
 	unlinkat(fd, restorer->temporary, 0);
 }

@@ -6,6 +6,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "base/os.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "checkout/parent.h"
@@ -143,8 +144,7 @@ int store_link_out(const struct store *store, const struct id *id, const char *p
 
 static int open_blob(const struct store *store, const struct id *id)
 {
-	return openat(store->blobs, id_format(id).hex,
-		      O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	return openat(store->blobs, id_format(id).hex, OS_READ_FILE | O_NOFOLLOW);
 }
 
 int store_open_blob(const struct store *store, const struct id *id, struct content *content,

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/os.h"
 #include "checkout/undo/saves.h"
 
 /* The lowest goes first, and the oldest of those. */
@@ -50,7 +51,7 @@ void trim_note_live(const struct store *store, const char *run, bool is_live)
 static bool is_live(const struct store *store, const struct save *save)
 {
 	AUTO_FREE char *path = path_of_run(store, "live", save->run);
-	AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	AUTO_CLOSE int fd = open(path, OS_READ_DIR);
 
 	return fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) < 0;
 }

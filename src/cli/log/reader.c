@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "base/os.h"
 #include "base/path.h"
 #include "base/text.h"
 
@@ -62,7 +63,7 @@ static bool same_file(int a, int b)
 
 static int open_log(const char *path)
 {
-	return open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	return open(path, OS_READ_FILE);
 }
 
 int log_read(struct log_reader *reader, const char *path, struct strv *lines, struct error *err)

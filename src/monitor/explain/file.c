@@ -17,7 +17,7 @@
 static bool examine(const char *path, struct stat *st)
 {
 	AUTO_FREE char *parent = path_parent(path);
-	AUTO_CLOSE int dir = os_open_exact(parent, O_RDONLY | O_DIRECTORY);
+	AUTO_CLOSE int dir = os_open_exact(parent, OS_READ_DIR);
 
 	return dir >= 0 && fstatat(dir, path_base(path), st, AT_SYMLINK_NOFOLLOW) == 0;
 }

@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
+#include "base/os.h"
 #include "base/path.h"
 #include "base/walk.h"
 
@@ -37,7 +38,7 @@ static char *search(const struct presets *presets, const char *dir)
 	char *risk = NULL;
 	struct stat st;
 
-	walk_open(&walk, open(dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC), dir);
+	walk_open(&walk, open(dir, OS_READ_DIR), dir);
 	while (!risk && walk_next(&walk)) {
 		if (walk_stat(&walk, &st) && S_ISSOCK(st.st_mode))
 			risk = describe(presets, walk.path.data);

@@ -311,7 +311,7 @@ void state_list_locked(struct strv *dirs, const char *parent)
 
 	dir_list(&all, parent);
 	STRV_EACH(dir, &all) {
-		AUTO_CLOSE int fd = os_open_exact(dir, O_RDONLY | O_DIRECTORY);
+		AUTO_CLOSE int fd = os_open_exact(dir, OS_READ_DIR);
 
 		if (fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK)
 			strv_add(dirs, dir);

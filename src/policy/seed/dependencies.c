@@ -71,7 +71,7 @@ static void read_links(struct search *search, const char *dir)
 {
 	AUTO_WALK struct walk walk = { .limit = MAX_LINKS };
 
-	walk_open(&walk, os_open_exact(dir, O_RDONLY | O_DIRECTORY), dir);
+	walk_open(&walk, os_open_exact(dir, OS_READ_DIR), dir);
 	while (walk_next(&walk)) {
 		char target[PATH_MAX] = "";
 

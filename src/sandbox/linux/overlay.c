@@ -145,7 +145,7 @@ void overlay_tidy(const char *dir, uv_sem_t *opened)
 {
 	static const char *const closed[] = { KERNELS, KERNELS "/incompat", MARK, MARK "/dirty" };
 	AUTO_FREE char *work_path = path_join(dir, OVERLAY_WORK);
-	AUTO_CLOSE int work = os_open_exact(work_path, O_RDONLY | O_DIRECTORY);
+	AUTO_CLOSE int work = os_open_exact(work_path, OS_READ_DIR);
 
 	for (size_t i = 0; work >= 0 && i < ARRAY_LEN(closed); i++)
 		if (fchmodat(work, closed[i], S_IRWXU, 0) < 0)
@@ -190,7 +190,7 @@ static int clear_way(const char *upper, const char *name, bool keep_dir, struct 
 	for (char *end = path + strlen(upper); end;) {
 		if ((end = strchr(end + 1, '/')))
 			*end = '\0';
-		AUTO_CLOSE int dir = os_open_exact(path, O_RDONLY | O_DIRECTORY);
+		AUTO_CLOSE int dir = os_open_exact(path, OS_READ_DIR);
 		if (dir < 0 || (end ? overlay_is_opaque(dir) : !keep_dir))
 			return file_remove_exact(path, err);
 		fchmod(dir, S_IRWXU);
@@ -283,7 +283,7 @@ static int apply_rules(struct overlay_job *job, int whiteouts, int real)
 static int open_layers(struct overlay_job *job)
 {
 	struct error *err = &job->err;
-	AUTO_CLOSE int real = os_open_exact(job->rule->path, O_RDONLY | O_DIRECTORY);
+	AUTO_CLOSE int real = os_open_exact(job->rule->path, OS_READ_DIR);
 	AUTO_CLOSE int whiteouts = -1;
 
 	if (real < 0 && errno != ENOENT)

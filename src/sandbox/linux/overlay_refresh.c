@@ -25,7 +25,6 @@
 #define MAX_INDEX_BYTES (64 * MIB)
 /* Of the host's trees that the agent has removed or replaced. A larger one counts as changed. */
 #define MAX_ENTRIES_COMPARED 5000
-#define OPEN_FLAGS (O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
 
 /* A directory that both sides have. */
 struct level {
@@ -64,7 +63,7 @@ static bool stems_from_host(int upper, const char *name)
 		return true;
 	if (!S_ISREG(st.st_mode) && !S_ISDIR(st.st_mode))
 		return S_ISCHR(st.st_mode);
-	AUTO_CLOSE int fd = openat(upper, name, OPEN_FLAGS);
+	AUTO_CLOSE int fd = openat(upper, name, OS_READ_FILE | O_NOFOLLOW);
 	return fd >= 0 && fgetxattr(fd, OVERLAY_XATTR("origin"), NULL, 0) >= 0;
 }
 
@@ -170,9 +169,9 @@ static void visit(struct refresh *refresh, struct level *level)
 		strv_add(&level->files, name);
 		return;
 	}
-	int ours = openat(walk->dir, name, OPEN_FLAGS | O_DIRECTORY);
+	int ours = openat(walk->dir, name, OS_READ_DIR | O_NOFOLLOW);
 	bool is_merged = ours >= 0 && !overlay_is_opaque(ours);
-	int theirs = is_merged ? openat(level->real, name, OPEN_FLAGS | O_DIRECTORY) : -1;
+	int theirs = is_merged ? openat(level->real, name, OS_READ_DIR | O_NOFOLLOW) : -1;
 	if (theirs >= 0)
 		enter(refresh, level, ours, theirs);
 	else

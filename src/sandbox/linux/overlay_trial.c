@@ -94,7 +94,7 @@ static void try_in_child(struct link *parent, void *context)
 		if (overlays_owner(plan, rule) != rule ||
 		    look_up(trial->findings, rule) != FOUND_NOTHING)
 			continue;
-		AUTO_CLOSE int real = os_open_exact(rule->path, O_RDONLY | O_DIRECTORY);
+		AUTO_CLOSE int real = os_open_exact(rule->path, OS_READ_DIR);
 		bool refused = any == FOUND_WORKING && (real >= 0 || errno != ENOENT) &&
 			       !can_mount(dir, real);
 		AUTO_FREE char *digest = text_digest(rule->path);

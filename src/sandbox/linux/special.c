@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/os.h"
 #include "base/path.h"
 
 static int add_device(int dev, const char *name, int host, const char *source)
@@ -66,7 +67,7 @@ static int protect(int proc, const char *name)
 /* Root owns the kernel's files in /proc, and needs no capability to write or chmod them. */
 static int protect_from_root(int proc)
 {
-	int fd = openat(proc, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	int fd = openat(proc, ".", OS_READ_DIR);
 	AUTO_DIR DIR *listing = fd < 0 ? NULL : fdopendir(fd);
 
 	for (struct dirent *entry; (entry = dir_next(listing));)

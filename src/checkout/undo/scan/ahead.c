@@ -14,7 +14,7 @@ static void look_ahead(void *context)
 {
 	struct scan_ahead *ahead = context;
 	const struct snapshot *cache = ahead->scan->cache;
-	AUTO_CLOSE int root = os_open_exact(ahead->scan->undo->root, O_RDONLY | O_DIRECTORY);
+	AUTO_CLOSE int root = os_open_exact(ahead->scan->undo->root, OS_READ_DIR);
 	struct stat st;
 
 	for (size_t i = 0; i < cache->len && !ahead->is_stopped; i++) {

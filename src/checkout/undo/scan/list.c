@@ -12,7 +12,6 @@
 #include "base/text.h"
 #include "repo/gitdir.h"
 
-#define DIR_FLAGS (O_RDONLY | O_DIRECTORY)
 #define MAX_TRIES 4
 #define BLOCK_BYTES 512
 /* How far ahead of ours a file server's clock may be. */
@@ -177,9 +176,9 @@ static void list_config(struct lister *lister)
 		AUTO_FREE char *file = gitdir_config_path(path);
 		struct walk linked = lister->walk;
 		bool is_linked = strcmp(file, path) != 0;
-		AUTO_CLOSE int dir = is_linked ? openat(linked.dir, GITDIR_LOCKED,
-							DIR_FLAGS | O_NOFOLLOW | O_CLOEXEC)
-					       : -1;
+		AUTO_CLOSE int dir =
+			is_linked ? openat(linked.dir, GITDIR_LOCKED, OS_READ_DIR | O_NOFOLLOW)
+				  : -1;
 
 		linked.dir = dir;
 		list_entry(lister, is_linked ? &linked : &lister->walk);
@@ -252,7 +251,7 @@ int tree_scan_worktree(struct tree_scan *scan)
 
 	if (scan->saving)
 		tree_watch_add(&scan->saving->watch, "");
-	if (!walk_open(&lister.walk, os_open_exact(scan->undo->root, DIR_FLAGS), "")) {
+	if (!walk_open(&lister.walk, os_open_exact(scan->undo->root, OS_READ_DIR), "")) {
 		error_errno(scan->err, "cannot list %s", scan->undo->root);
 		return error_hint(scan->err, "to let projbox look: mkdir -p %s; chmod u+rwx %s",
 				  word, word);

@@ -100,7 +100,7 @@ static void survey_entries(void *context)
 /* A new name shows in its directory's status, so nothing needs listing. */
 static void survey_tree(struct tree_watch *watch, struct snapshot *last)
 {
-	AUTO_CLOSE int root = os_open_exact(watch->undo->root, O_RDONLY | O_DIRECTORY);
+	AUTO_CLOSE int root = os_open_exact(watch->undo->root, OS_READ_DIR);
 	struct survey survey = { .last = last, .root = root };
 	size_t count = 1, processors = (size_t)sysconf(_SC_NPROCESSORS_ONLN);
 	uv_thread_t threads[MAX_THREADS]; /* the first is this one */
