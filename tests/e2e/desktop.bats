@@ -13,7 +13,8 @@ setup() {
 
 start_display() {
 	needs Xvfb xclip
-	serve display Xvfb -displayfd 1 -nolisten unix -nolisten tcp -listen local
+	# A reset, when the last client leaves, would drop one that is just connecting.
+	serve display Xvfb -noreset -displayfd 1 -nolisten unix -nolisten tcp -listen local
 	export DISPLAY=:$PORT
 	base64 -d >"$SCRATCH/image.png" <<<iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==
 }
