@@ -168,7 +168,9 @@ int run_guard_start(struct run_guard *guard, struct error *err)
 
 int run_guard_await(struct run_guard *guard, struct error *err)
 {
-	return !guard->plan->clone && confined_await(&guard->writer, -1, err) < 0 ? -1 : 0;
+	if (guard->plan->clone || guard->is_watching)
+		return 0;
+	return confined_await(&guard->writer, -1, err) < 0 ? -1 : 0;
 }
 
 static int hand_over(struct run_guard *guard, enum checkout_order which, const char *run_dir,
@@ -221,7 +223,9 @@ int run_guard_watch(struct run_guard *guard, int run_lock, struct error *err)
 	    learn_baseline(guard, err) < 0)
 		return -1;
 	confined_send(&guard->writer, CHECKOUT_WATCH, NULL, socket);
-	return 0;
+	/* macOS takes a socket for garbage if all that refers to it is a message on its way. */
+	guard->is_watching = guard->plan->platform == PLATFORM_MACOS;
+	return guard->is_watching && confined_await(&guard->writer, -1, err) < 0 ? -1 : 0;
 }
 
 static void end_run(struct run_guard *guard, const char *problem)
