@@ -240,6 +240,8 @@ model_of() { printf '%s\n' '(version 1)' "$@" | sed 's/TAG/(with message "t")/' 
 		denies mach-lookup global-name=com.apple.SecurityServer
 		denies process-info-pidinfo
 		denies sysctl-read sysctl-name=kern.procargs2
+		allows system-fsctl fsctl-command=A1
+		denies system-fsctl fsctl-command=A2
 		rights+=("$(model file-write-create path="$REPO/new"),$(model file-write-create path="$state/undo/new"),$(model process-exec path=/usr/bin/git)")
 	done
 	# The checkout, the store and git, for the writer, the save's end, the save and the launch's reader.

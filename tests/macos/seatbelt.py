@@ -27,7 +27,7 @@ OTHERS = """default process-exec process-fork file-map-executable pseudo-tty sig
     ipc-posix-sem ipc-posix-shm ipc-sysv-sem sysctl-read
     sysctl-write iokit-open iokit-get-properties user-preference-read user-preference-write
     system-socket system-fcntl lsopen appleevent-send job-creation file-link file-clone file-ioctl
-    network-outbound network-inbound network-bind file-test-existence"""
+    network-outbound network-inbound network-bind file-test-existence system-fsctl"""
 OPERATIONS = {*FAMILIES, *FAMILY_OF, *OTHERS.split()}
 
 # (deny default) does not reach these. Where that is in doubt, the model assumes the worse.
@@ -219,6 +219,11 @@ class Profile:
             return self.filter(*arguments[1])
         if name in ("local", "remote"):
             return address_filter(name, *arguments)
+        if name == "fsctl-command":
+            require(all(form[0] == "_IO" for form in arguments), "a command needs _IO")
+            return lambda request: (
+                request.get(name) in [f"{g}{n}" for _, g, n in arguments]
+            )
         require(name in PROPERTIES, f"unbound variable {name}")
         kind = PROPERTIES[name]
         for value in arguments:

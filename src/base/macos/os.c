@@ -122,7 +122,8 @@ void os_copy_attributes(int from, int to)
 
 int os_sync_file_system(int fd)
 {
-	return fsync_volume_np(fd, SYNC_VOLUME_WAIT);
+	errno = fsync_volume_np(fd, SYNC_VOLUME_WAIT | SYNC_VOLUME_FULLSYNC);
+	return errno ? -1 : 0;
 }
 
 void os_close_from(int first)
