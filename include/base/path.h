@@ -10,6 +10,9 @@ char *path_join(const char *dir, const char *name);
 char *path_parent(const char *path);
 const char *path_base(const char *path);
 
+/* The base name, cut to leave room for a suffix. APFS refuses a name with half a character. */
+char *path_short_base(const char *path);
+
 /*
  * The part of path below dir, "" if they are the same, or NULL if it lies elsewhere. Both are
  * clean and absolute. Case is ignored on macOS, as its file systems and Seatbelt ignore it.

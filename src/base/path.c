@@ -12,6 +12,7 @@
 #include "base/text.h"
 
 #define MAX_LINKS 40
+#define SHORT_NAME_MAX 200
 
 char *path_join(const char *dir, const char *name)
 {
@@ -39,6 +40,16 @@ const char *path_base(const char *path)
 	const char *slash = strrchr(path, '/');
 
 	return slash ? slash + 1 : path;
+}
+
+char *path_short_base(const char *path)
+{
+	const char *name = path_base(path);
+	size_t len = strnlen(name, SHORT_NAME_MAX);
+
+	while (len > SHORT_NAME_MAX - 3 && (name[len] & 0xc0) == 0x80)
+		len--;
+	return xstrndup(name, len);
 }
 
 static int compare_names(const char *a, const char *b, size_t len)

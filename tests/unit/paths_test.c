@@ -86,11 +86,26 @@ static void a_pattern_lowers_access_and_never_raises_it(void **state)
 	assert_null(path_rules_enclosing(&plan, plan.rules));
 }
 
+static void a_long_name_is_cut_between_characters(void **state)
+{
+	AUTO_FREE char *whole = path_short_base("/w/caf\xc3\xa9");
+
+	(void)state;
+	assert_string_equal(whole, "caf\xc3\xa9");
+	for (int before = 196; before <= 200; before++) {
+		AUTO_FREE char *path = xasprintf("/w/%0*d\xf0\x9f\x93\xa6.txt", before, 0);
+		AUTO_FREE char *name = path_short_base(path);
+
+		assert_int_equal(strlen(name), before == 196 ? 200 : before);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_deepest_rule_governs_and_a_limit_only_lowers),
 		cmocka_unit_test(a_pattern_lowers_access_and_never_raises_it),
+		cmocka_unit_test(a_long_name_is_cut_between_characters),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -37,6 +37,8 @@ bool quarantine_is_name(const char *name)
 
 static int rename_unlocking(int from, const char *name, int to, const char *new_name)
 {
+	struct stat st;
+
 	if (renameat(from, name, to, new_name) == 0)
 		return 0;
 	if (errno != EPERM && errno != EACCES)
@@ -44,6 +46,9 @@ static int rename_unlocking(int from, const char *name, int to, const char *new_
 	os_unlock(from, ".");
 	os_unlock(to, ".");
 	os_unlock(from, name);
+	/* A directory must be writable to change its parent, and on macOS even its name. */
+	if (!fstatat(from, name, &st, AT_SYMLINK_NOFOLLOW) && S_ISDIR(st.st_mode))
+		file_set_mode_at(from, name, (st.st_mode & 07777) | S_IWUSR);
 	return renameat(from, name, to, new_name);
 }
 
@@ -51,7 +56,8 @@ char *quarantine_rename(struct scan_access *scan, const char *path, const char *
 {
 	const struct guard *guard = scan->guard;
 	AUTO_FREE char *parent = path_parent(path);
-	AUTO_FREE char *stem = xasprintf("%s/%.200s", beside ? beside : parent, path_base(path));
+	AUTO_FREE char *name = path_short_base(path);
+	AUTO_FREE char *stem = path_join(beside ? beside : parent, name);
 	AUTO_FREE char *renamed = quarantine_name(guard, stem, ++guard->tally->quarantined);
 	AUTO_CLOSE int from = scan_access_open_dir_to_change(scan, parent);
 	AUTO_CLOSE int to =
@@ -112,7 +118,8 @@ char *quarantine_store(struct scan_access *scan, const char *renamed, const char
 	const struct guard *guard = scan->guard;
 	long long number = text_number(strrchr(renamed, '-') + 1, MAX_STORED_FILES);
 	AUTO_FREE char *store = path_join(guard->aside_dir, guard->plan->run_id);
-	AUTO_FREE char *place = xasprintf("%s/%lld-%.200s", store, number, path_base(path));
+	AUTO_FREE char *name = path_short_base(path);
+	AUTO_FREE char *place = xasprintf("%s/%lld-%s", store, number, name);
 	bool stored = number >= 0 && move_to_state(guard, renamed, place);
 	AUTO_FREE char *dir = path_parent(renamed);
 	AUTO_FREE char *from = findings_word(dir, stored ? place : renamed);

@@ -69,7 +69,8 @@ static bool is_kept(struct store *store, const char *run, const struct entry *ke
 int aside_dispose(struct store *store, const char *run, const struct entry *kept, int dir,
 		  const char *temporary, const char *path)
 {
-	AUTO_FREE char *beside = xasprintf("%.200s.aside-%s-0", path_base(path), run);
+	AUTO_FREE char *name = path_short_base(path);
+	AUTO_FREE char *beside = xasprintf("%s.aside-%s-0", name, run);
 	struct stat st;
 
 	if (fstatat(dir, temporary, &st, AT_SYMLINK_NOFOLLOW) < 0)
