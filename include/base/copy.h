@@ -25,7 +25,8 @@ int content_load(const struct content *content, struct buf *out);
 
 /*
  * Creates a file of mode 0600 with the content, and returns it open to read and write. It is a
- * clone where the file system has those and the size makes it worthwhile. Holes stay holes. It
- * gives up once `stop`, which may be NULL, is set. A failure leaves no file.
+ * clone where the file system has those and the size makes it worthwhile. Holes stay holes,
+ * except on macOS without a clone. It gives up once `stop`, which may be NULL, is set. A failure
+ * leaves no file.
  */
 int file_copy_at(const struct content *content, int dir, const char *name, const atomic_bool *stop);

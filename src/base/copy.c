@@ -79,7 +79,8 @@ static uint64_t find_data(const struct content *content, uint64_t *at)
 
 static int copy_blocks(const struct content *content, int to, const atomic_bool *stop)
 {
-	uint64_t data_end = is_large_file(content) ? 0 : content->size;
+	/* APFS can report a hole where there is data. */
+	uint64_t data_end = is_large_file(content) && !os_is_macos ? 0 : content->size;
 	char block[BLOCK_BYTES];
 
 	for (uint64_t at = 0, len; at < content->size; at += len) {
