@@ -41,6 +41,12 @@ int private_copy_choose(struct plan *plan, const struct project *project,
 					name && *name ? name : plan->run_id, err)) ||
 	     clone_check_worktree(plan->clone, err) < 0))
 		return -1;
+	if (plan->clone && project->speaks_acp && plan->platform == PLATFORM_MACOS) {
+		error_set(err, "an editor would send the agent to the checkout, and on macOS a "
+			       "private copy lies elsewhere");
+		return error_hint(err, "start the agent from a terminal, or do without --clone and "
+				       "'worktree = private'");
+	}
 	plan->guards_packs &= !plan->clone;
 	plan->nests = clone_may_nest(project, &policy->settings);
 	if (plan->nests || !settings_is(&policy->settings, KEY_NESTED, "yes"))

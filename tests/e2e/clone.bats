@@ -38,6 +38,28 @@ add_submodule() {
 	assert_has "has no directory"
 }
 
+@test "a virtual environment and hooks that are named by whole paths are the copy's own" {
+	python3 -m venv --without-pip .venv && echo .venv >.gitignore && mkdir src hooks "$REPO-beside"
+	echo 'print("checkout")' >src/mine.py
+	printf '%s\n' "$REPO/src" "$REPO-beside" >"$(echo .venv/lib/*/site-packages)/mine.pth"
+	printf '#!%s\nimport mine\n' "$REPO/.venv/bin/python" >.venv/bin/tool
+	printf '#!/bin/sh\necho checkout\n' >hooks/pre-commit
+	chmod +x .venv/bin/tool hooks/pre-commit && git config core.hooksPath "$REPO/hooks"
+	run -0 in_copy 'sed -i.old s/checkout/copy/ src/mine.py hooks/pre-commit
+		. .venv/bin/activate; tool; [ "$VIRTUAL_ENV" = "$(pwd -P)/.venv" ]
+		git commit -q --allow-empty -m empty; tail -1 .venv/lib/*/site-packages/mine.pth'
+	assert_has $'copy\ncopy\n'"$REPO-beside"
+	assert_equal "$(.venv/bin/tool)" checkout
+}
+
+@test "an editor gets a copy only where that lies at the checkout's path" {
+	from_editor() { : | box --acp "$@" true | cat; }
+	run from_editor
+	assert_equal "$output" ""
+	run from_editor --clone=a
+	if [ "$BACKEND" = Linux ]; then assert_equal "$output" ""; else assert_has "private copy lies elsewhere"; fi
+}
+
 @test "git inside need not read the copied files again, and still sees one that was changed unnoticed" {
 	linux_only "git gives the copy's own path"
 	echo other >other && git add other && git commit -qm other

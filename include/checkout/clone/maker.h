@@ -43,6 +43,12 @@ void maker_write(struct maker *maker, const char *path, const struct buf *text);
 /* The path as the sandbox will know it, which the caller frees. Only on macOS does it differ. */
 char *maker_rename(const struct maker *maker, const char *path);
 
+/*
+ * On macOS, if a file of a Python virtual environment names the checkout, writes it with the copy's
+ * path instead, and returns true.
+ */
+bool maker_rewrite_venv_file(struct maker *maker, const char *file, mode_t mode);
+
 /* Copies a git directory, with those of its submodules, and links its objects. */
 void maker_copy_git_dir(struct maker *maker, const char *git_dir);
 

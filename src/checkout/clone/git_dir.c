@@ -86,6 +86,7 @@ static void borrow_objects(struct maker *maker, const char *git_dir)
 
 static void copy_config(struct maker *maker, const struct walk *walk)
 {
+	static const char *const path_keys[] = { "core.worktree", "core.hookspath" };
 	const char *path = walk->path.data;
 	AUTO_FREE char *file = gitdir_config_path(path);
 	AUTO_BUF struct buf real = { 0 }, shown = { 0 }, text = { 0 };
@@ -99,10 +100,13 @@ static void copy_config(struct maker *maker, const struct walk *walk)
 	}
 	gitcopies_add_visible(&shown, &real, maker->redacts);
 	gitconfig_parse(&config, &shown, IGNORE_ERROR);
-	const char *worktree = gitconfig_get(&config, "core.worktree");
-	AUTO_FREE char *renamed = worktree ? maker_rename(maker, worktree) : NULL;
-	if (renamed)
-		gitconfig_add(&changes, "core.worktree", renamed);
+	for (size_t i = 0; i < ARRAY_LEN(path_keys); i++) {
+		const char *named = gitconfig_get(&config, path_keys[i]);
+		AUTO_FREE char *renamed = named ? maker_rename(maker, named) : NULL;
+
+		if (renamed && strcmp(renamed, named) != 0)
+			gitconfig_add(&changes, path_keys[i], renamed);
+	}
 	maker_write(maker, path,
 		    gitedit_set(&text, &shown, &changes, IGNORE_ERROR) < 0 ? &shown : &text);
 }

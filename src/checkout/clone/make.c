@@ -126,7 +126,8 @@ bool maker_copy(struct maker *maker, const struct walk *walk, int dir)
 		result = errno == EEXIST ? 0 : -1;
 	else if (S_ISLNK(st.st_mode))
 		result = copy_link(maker, walk, dir);
-	else if (S_ISREG(st.st_mode) && !rewrite_pointer(maker, path))
+	else if (S_ISREG(st.st_mode) && !rewrite_pointer(maker, path) &&
+		 !maker_rewrite_venv_file(maker, path, st.st_mode))
 		result = copy_file(maker, walk, dir);
 	if (result < 0)
 		skip_or_fail(maker, path);
