@@ -33,6 +33,9 @@ struct work {
 int work_ask(const struct work *work, const char *view, const char *const *args,
 	     const struct buf *input, struct strv *items, struct error *err);
 
+/* Sends CLONE_LEFT_OUT for a file of this repository. */
+void work_leave_out(const struct work *work, const char *name, const char *why);
+
 /* Makes the view, and reads HEAD and the refs. */
 int work_open(struct work *work, struct error *err);
 

@@ -261,8 +261,7 @@ static int name_staged(const struct work *work, const struct strv *staged,
 		return -1;
 	for (size_t i = 0; i < names.len && i < answers.len; i++)
 		if (text_ends(answers.items[i], " missing"))
-			send_text(CLONE_LEFT_OUT, xasprintf("%s%s (its staged version)",
-							    work->prefix, names.items[i]));
+			work_leave_out(work, names.items[i], "its staged version");
 	return 0;
 }
 

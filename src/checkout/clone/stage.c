@@ -141,7 +141,7 @@ static void add_entry(struct staging *staging, const char *mode, const char *id,
 	buf_addf(&staging->entries, "%s %s\t%s%c", mode, id ? id : id_format(&none).hex, name, 0);
 }
 
-static void leave_out(const struct work *work, const char *name, const char *why)
+void work_leave_out(const struct work *work, const char *name, const char *why)
 {
 	AUTO_FREE char *text = xasprintf("%s%s (%s)", work->prefix, name, why);
 
@@ -175,9 +175,9 @@ static void sort_file(struct staging *staging, const char *name)
 	if (is_withheld(work, name) || (S_ISDIR(st.st_mode) && is_gitlink(staging, name)))
 		return;
 	if (text_ends(name, "/"))
-		leave_out(work, name, "a repository of its own");
+		work_leave_out(work, name, "a repository of its own");
 	else if (is_closed || (S_ISREG(st.st_mode) && access(path, R_OK) < 0))
-		leave_out(work, name, "unreadable");
+		work_leave_out(work, name, "unreadable");
 	else if (S_ISREG(st.st_mode) || S_ISLNK(st.st_mode))
 		buf_add(&staging->files, name, strlen(name) + 1);
 	else
@@ -223,9 +223,9 @@ static int sort_filtered(struct staging *staging, struct error *err)
 		if (is_plain && (size_t)st.st_size <= FILE_MAX)
 			buf_add(&staging->files, name, strlen(name) + 1);
 		else if (is_plain)
-			leave_out(work, name, "over 100 MiB");
+			work_leave_out(work, name, "over 100 MiB");
 		else if (strcmp(filter, "lfs") != 0)
-			leave_out(work, name, "it needs a filter");
+			work_leave_out(work, name, "it needs a filter");
 		else if (stage_lfs(staging, name, path, st.st_mode, err) < 0)
 			return -1;
 	}
@@ -252,9 +252,9 @@ static void stage_submodules(struct staging *staging)
 			if (!strcmp(done->items[j], whole))
 				tip = done->items[j + 1];
 		if (!file_exists_in(dir, ".git"))
-			leave_out(work, name, "files in a submodule that is not checked out");
+			work_leave_out(work, name, "files in a submodule that is not checked out");
 		else if (!tip)
-			leave_out(work, name, "a submodule that your checkout lacks");
+			work_leave_out(work, name, "a submodule that your checkout lacks");
 		else if (strcmp(tip, id_format(&id).hex) != 0)
 			add_entry(staging, "160000", tip, name);
 	}
