@@ -30,6 +30,18 @@ static int refuse_nesting(const struct plan *plan, const struct policy *policy, 
 	return error_hint(err, "remove '%s' at %s", home->text, home->source);
 }
 
+static int refuse_editor(const struct policy *policy, struct error *err)
+{
+	const struct setting *line = settings_find(&policy->settings, KEY_WORKTREE, "private");
+
+	error_set(err, "an editor would send the agent to the checkout, and on macOS a "
+		       "private copy lies elsewhere");
+	if (!line)
+		return error_hint(err, "leave out --clone, or start the agent from a terminal");
+	return error_hint(err, "remove '%s' at %s, or start the agent from a terminal", line->text,
+			  line->source);
+}
+
 int private_copy_choose(struct plan *plan, const struct project *project,
 			const struct policy *policy, struct error *err)
 {
@@ -41,12 +53,8 @@ int private_copy_choose(struct plan *plan, const struct project *project,
 					name && *name ? name : plan->run_id, err)) ||
 	     clone_check_worktree(plan->clone, err) < 0))
 		return -1;
-	if (plan->clone && project->speaks_acp && plan->platform == PLATFORM_MACOS) {
-		error_set(err, "an editor would send the agent to the checkout, and on macOS a "
-			       "private copy lies elsewhere");
-		return error_hint(err, "start the agent from a terminal, or do without --clone and "
-				       "'worktree = private'");
-	}
+	if (plan->clone && project->speaks_acp && plan->platform == PLATFORM_MACOS)
+		return refuse_editor(policy, err);
 	plan->guards_packs &= !plan->clone;
 	plan->nests = clone_may_nest(project, &policy->settings);
 	if (plan->nests || !settings_is(&policy->settings, KEY_NESTED, "yes"))

@@ -57,7 +57,15 @@ add_submodule() {
 	run from_editor
 	assert_equal "$output" ""
 	run from_editor --clone=a
-	if [ "$BACKEND" = Linux ]; then assert_equal "$output" ""; else assert_has "private copy lies elsewhere"; fi
+	if [ "$BACKEND" = Linux ]; then
+		assert_equal "$output" ""
+		return
+	fi
+	assert_has "private copy lies elsewhere"
+	assert_has "leave out --clone"
+	user_policy '[files]' 'worktree = private'
+	run from_editor
+	assert_has "remove 'worktree = private' at "
 }
 
 @test "git inside need not read the copied files again, and still sees one that was changed unnoticed" {
