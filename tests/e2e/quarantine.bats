@@ -150,6 +150,14 @@ signal_guard() {
 	done
 }
 
+@test "a read-only directory that is too deep among the hooks is moved out of them" {
+	run box sh -ec 'git init -q --template= n; mkdir -p ready/a/b/c/d
+		echo x >ready/a/b/c/d/hook; chmod 555 ready/a/b/c/d/hook ready/a/b/c/d; mv ready n/.git/hooks'
+	assert_has "moved aside n/.git/hooks/a/b/c/d"
+	assert_equal "$(find n/.git/hooks -name hook)" ""
+	[ -n "$(find n/.git -name hook)" ]
+}
+
 @test "a closed directory that holds nothing of the kind keeps its mode, and no word is said" {
 	run box sh -ec 'mkdir -p closed/below; chmod 0 closed/below closed; sleep 0.7'
 	assert_equal "$output" ""
