@@ -15,6 +15,8 @@ COMMANDS = {
     "npm": ["npm", "ci", "--prefer-offline", "--no-audit", "--no-update-notifier"],
     "pnpm": [PNPM, "install", "--frozen-lockfile"],
 }
+# Inside, it cannot link to its store. With both sides copying, what is left is projbox's own cost.
+COMMANDS["copying pnpm"] = [*COMMANDS["pnpm"], "--package-import-method=copy"]
 
 
 def run(command):
@@ -33,7 +35,7 @@ def project(host):
             os.environ["npm_config_registry"] = f"http://{host}:{port}/npm/"
             wanted = {f"part-{n}": "1.0.0" for n in range(PACKAGES)}
             Path("package.json").write_text(json.dumps({"dependencies": wanted}))
-            for program, *_ in COMMANDS.values():
+            for program in ("npm", PNPM):
                 run([program, "install"])
                 shutil.rmtree("node_modules")
         finally:
