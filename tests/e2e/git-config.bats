@@ -10,7 +10,11 @@ setup() {
 	linux_only "macos-git.bats covers the shim"
 	git remote add origin ../origin
 	git remote add other ../other
+	add_branches agents b
 }
+
+# add_branches NAME...: makes any number at once, as packed refs.
+add_branches() { printf "$(git rev-parse HEAD) refs/heads/%s\n" "$@" >>.git/packed-refs; }
 
 # Opens a session, and sets $COPY to the private file's path inside it.
 open_config_session() {
@@ -33,12 +37,16 @@ follow_advice() {
 	(cd / && bash -ec "$commands")
 }
 
-# branches PREFIX COUNT: prints that many sections with an upstream.
-branches() { seq -f "$1%g" "$2" | awk '{ printf "[branch \"%s\"]\n\tremote = origin\n\tmerge = refs/heads/%s\n", $0, $0 }'; }
+# branches PREFIX COUNT: makes that many branches, and prints a section with an upstream for each.
+branches() {
+	# shellcheck disable=SC2046 # a list of names
+	add_branches $(seq -f "$1%g" "$2")
+	seq -f "$1%g" "$2" | awk '{ printf "[branch \"%s\"]\n\tremote = origin\n\tmerge = refs/heads/%s\n", $0, $0 }'
+}
 
 @test "the user's keys and the agent's all last when both write in a loop" {
 	open_config_session
-	inside "(n=0; until [ -e stop ]; do git config -f $COPY branch.a\$n.remote origin && n=\$((n + 1)); done; echo \$n >count) >/dev/null 2>&1 &"
+	inside "(n=0; until [ -e stop ]; do git branch -f a\$n; git config -f $COPY branch.a\$n.remote origin && n=\$((n + 1)); done; echo \$n >count) >/dev/null 2>&1 &"
 	for n in $(seq 50); do
 		git config "branch.u$n.description" mine
 		sleep 0.02
@@ -98,6 +106,34 @@ branches() { seq -f "$1%g" "$2" | awk '{ printf "[branch \"%s\"]\n\tremote = ori
 	assert_has "branch.deleted.merge was dropped"
 }
 
+check_branches_that_are_gone() {
+	local packed=$'caf\xe9'
+	git branch users
+	open_config_session
+	inside "git branch renamed; git branch deleted; git branch nested; git branch $packed; git pack-refs --all; git branch loose"
+	inside 'git switch -q --orphan unborn'
+	inside "for name in users renamed deleted nested $packed loose unborn; do git config branch.\$name.remote origin; done"
+	git branch -m renamed new
+	git branch -m nested nested/below
+	git branch -qD deleted users
+	close_session
+	assert_equal "$(git config --name-only --get-regexp '^branch' | sort | xargs)" \
+		"branch.$packed.remote branch.loose.remote branch.unborn.remote"
+	assert_has "branch.renamed.remote was dropped (there is no such branch)"
+}
+
+@test "a branch that is gone by the end does not get its first settings" { check_branches_that_are_gone; }
+
+@test "with reftable, a branch that is gone does not either" {
+	with_tools conda/bin
+	needs "$DEPS/conda/bin/git"
+	GIT_DEFAULT_REF_FORMAT=reftable new_repo ~/tables
+	cd ~/tables
+	git remote add origin ../origin
+	seq -f "create refs/heads/a%g HEAD" 5000 | git update-ref --stdin
+	check_branches_that_are_gone
+}
+
 @test "a locked or damaged copy blocks nothing, and costs the user no key" {
 	echo untouched >../victim
 	head -c 4194304 /dev/zero | tr '\0' x >junk
@@ -130,6 +166,7 @@ branches() { seq -f "$1%g" "$2" | awk '{ printf "[branch \"%s\"]\n\tremote = ori
 
 @test "six runs that end together all keep their upstreams" {
 	pids=()
+	add_branches b{1..6}
 	for n in 1 2 3 4 5 6; do
 		background "run$n" projbox --quiet sh -ec 'git config branch.b$0.remote origin; git config branch.b$0.merge refs/heads/b
 			touch ready$0; until [ -e go ]; do sleep 0.01; done; touch done$0' $n

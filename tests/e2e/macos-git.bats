@@ -222,6 +222,7 @@ silently() {
 }
 
 @test "storing the agent's change does not lock its config under the next command" {
+	git branch one
 	silently 'git config branch.one.merge refs/heads/main
 		copy=$(find "${BASH_ENV%/shared/*}/git" -type f); before=$(ls -i "$copy"); ln "$copy" "$copy.held"
 		sleep 0.3; test "$(ls -i "$copy")" = "$before"'
@@ -229,6 +230,7 @@ silently() {
 
 @test "the user's edits reach the sandbox and win, while the agent's upstreams are stored" {
 	git remote add origin ../origin
+	for i in 1 2 3 4 5; do git branch agent$i; done
 	background run mac --quiet sh -ec '
 		# As between any two writers of a config, either may find it locked.
 		for i in 1 2 3 4 5; do

@@ -9,6 +9,7 @@
 #include "base/url.h"
 #include "checkout/config/carry_back.h"
 #include "checkout/config/config_advice.h"
+#include "checkout/config/gone_branches.h"
 #include "checkout/parent.h"
 #include "plan/macos.h"
 #include "repo/gitdir.h"
@@ -192,7 +193,7 @@ struct merge {
 	struct gitconfig users;	  /* the config in that text */
 	json_t *protected;	  /* by the user's edits since the base */
 	struct gitconfig real;	  /* the config outside, with its passwords */
-	struct gitconfig safe, unsafe, conflicts;
+	struct gitconfig safe, unsafe, conflicts, gone;
 };
 
 static void merge_release(struct merge *merge)
@@ -205,6 +206,7 @@ static void merge_release(struct merge *merge)
 	gitconfig_release(&merge->safe);
 	gitconfig_release(&merge->unsafe);
 	gitconfig_release(&merge->conflicts);
+	gitconfig_release(&merge->gone);
 }
 
 /* Call it once the merge has its text. */
@@ -280,10 +282,11 @@ static int decide(struct merge *merge, struct private_config *copy, const struct
 	config_merge_add_missing(&merge->changes, &copy->conflicts);
 	/* `git init` takes the link to the copy for a file system without modes. */
 	gitconfig_remove(&merge->changes, "core.filemode");
-	AUTO_GITCONFIG struct gitconfig resolved = { 0 };
+	AUTO_GITCONFIG struct gitconfig resolved = { 0 }, rest = { 0 };
 	config_merge_resolve(&resolved, &merge->changes, &merge->users, merge->protected,
 			     &merge->conflicts);
-	carry_back_select(&merge->safe, &merge->unsafe, &merge->users, &resolved);
+	gone_branches_select(&merge->gone, &rest, &resolved, copy->path);
+	carry_back_select(&merge->safe, &merge->unsafe, &merge->users, &rest);
 	return 0;
 }
 
@@ -441,6 +444,7 @@ static void finish(struct gitcopies *copies, struct private_config *copy)
 		error_set(&problem, "the file is locked");
 	}
 	config_advice_dropped(path, &merge.real, &merge.conflicts, "it was also changed outside");
+	config_advice_dropped(path, &merge.real, &merge.gone, "there is no such branch");
 	config_advice_dropped(path, &merge.real, &merge.unsafe, NULL);
 	if (*problem.text)
 		config_advice_dropped(path, &merge.real, &merge.safe, problem.text);

@@ -15,7 +15,9 @@
 #include "repo/gitdir.h"
 
 /* Records are sorted, and only the likes of AUTO_MERGE come before HEAD. */
-#define TABLE_START_BYTES (64 * KIB)
+#define BYTES_TO_HEAD (64 * KIB)
+#define BYTES_TO_LAST_BRANCH MIB
+#define AFTER_BRANCHES "refs/heads0"
 #define MAX_TABLES 1024
 #define SHA256_ID 0x73323536 /* "s256" */
 
@@ -76,11 +78,8 @@ static void read_record(struct cursor *in, size_t id_len, struct buf *name, stru
 	}
 }
 
-/*
- * Returns true if a table has no record of HEAD, so that an older one decides. Otherwise `target`
- * gets HEAD's value.
- */
-static bool table_lacks_head(struct buf *target, const char *bytes, size_t len)
+/* Gives a value to each of `refs` that has none yet. Returns whether it could read up to `last`. */
+static bool read_table(json_t *refs, const char *last, const char *bytes, size_t len)
 {
 	struct cursor in = { .at = bytes, .left = len };
 	size_t id_len = read_header(&in);
@@ -96,17 +95,17 @@ static bool table_lacks_head(struct buf *target, const char *bytes, size_t len)
 			read_record(&records, id_len, &name, &value);
 			if (records.failed)
 				return false;
-			int order = strcmp(buf_str(&name), "HEAD");
-			if (order == 0)
-				buf_adds(target, buf_str(&value));
-			if (order >= 0)
-				return order > 0;
+			if (json_is_null(json_object_get(refs, buf_str(&name))))
+				json_object_set_new_nocheck(refs, buf_str(&name),
+							    json_string_nocheck(buf_str(&value)));
+			if (strcmp(buf_str(&name), last) >= 0)
+				return true;
 		} while (records.left);
 	}
 	return !in.failed;
 }
 
-static bool file_lacks_head(struct buf *target, const char *path)
+static bool read_file(json_t *refs, const char *last, const char *path, size_t max)
 {
 	AUTO_CLOSE int fd = os_open_exact(path, OS_READ_FILE);
 	AUTO_BUF struct buf table = { 0 };
@@ -114,28 +113,41 @@ static bool file_lacks_head(struct buf *target, const char *path)
 
 	if (fd < 0 || fstat(fd, &st) < 0 || !S_ISREG(st.st_mode))
 		return false;
-	ssize_t len = read(fd, buf_reserve(&table, TABLE_START_BYTES), TABLE_START_BYTES);
-	return len > 0 && table_lacks_head(target, table.data, (size_t)len);
+	ssize_t len = read(fd, buf_reserve(&table, max), max);
+	return len > 0 && read_table(refs, last, table.data, (size_t)len);
+}
+
+static bool read_tables(json_t *refs, const char *last, const char *git_dir, size_t max)
+{
+	AUTO_FREE char *list_path = path_join(git_dir, "reftable/tables.list");
+	AUTO_BUF struct buf list = { 0 };
+	AUTO_STRV struct strv names = { 0 };
+
+	if (file_read_exact(&list, list_path, MIB, IGNORE_ERROR) < 0)
+		return false;
+	strv_split(&names, buf_str(&list), "\n");
+	/* The newest table is the last. */
+	for (size_t age = 0; age < names.len; age++) {
+		const char *name = names.items[names.len - 1 - age];
+		AUTO_FREE char *path = xasprintf("%s/reftable/%s", git_dir, name);
+
+		if (age == MAX_TABLES || strchr(name, '/') || !read_file(refs, last, path, max))
+			return false;
+	}
+	return true;
 }
 
 char *reftable_read_head(const char *git_dir)
 {
-	AUTO_FREE char *list_path = path_join(git_dir, "reftable/tables.list");
-	AUTO_BUF struct buf list = { 0 }, target = { 0 };
-	AUTO_STRV struct strv names = { 0 };
+	AUTO_JSON json_t *refs = json_pack("{sn}", "HEAD");
 
-	if (file_read_exact(&list, list_path, MIB, IGNORE_ERROR) < 0)
-		return NULL;
-	strv_split(&names, buf_str(&list), "\n");
-	/* The newest table is the last. */
-	for (size_t age = 0; age < names.len && age < MAX_TABLES; age++) {
-		const char *name = names.items[names.len - 1 - age];
-		AUTO_FREE char *path = xasprintf("%s/reftable/%s", git_dir, name);
+	read_tables(refs, "HEAD", git_dir, BYTES_TO_HEAD);
+	return *json_text(refs, "HEAD") ? xstrdup(json_text(refs, "HEAD")) : NULL;
+}
 
-		if (strchr(name, '/') || !file_lacks_head(&target, path))
-			break;
-	}
-	return target.len ? buf_detach(&target) : NULL;
+bool reftable_read_branches(json_t *refs, const char *git_dir)
+{
+	return read_tables(refs, AFTER_BRANCHES, git_dir, BYTES_TO_LAST_BRANCH);
 }
 
 char *reftable_any_head(const char *git_dir)
