@@ -118,11 +118,14 @@ static struct push_verdict judge_command(const struct push_review *review,
 	if (!content.allowed)
 		return content;
 	verdict = push_decide_force(policy, command.ref);
-	if (!verdict.allowed)
-		mem_replace(
-			&verdict.remedy,
-			xasprintf("it would drop %.100s; fetch, and build on that commit, or %s",
-				  losses->items[index], verdict.remedy));
+	if (verdict.allowed)
+		return verdict;
+	/* In a fork, the branch's upstream, or even the remote's name, fetches from elsewhere. */
+	AUTO_FREE char *url = text_shell_word(review->remote), *ref = text_shell_word(command.ref);
+	mem_replace(
+		&verdict.remedy,
+		xasprintf("it would drop %.100s; build on FETCH_HEAD after: git fetch %s %s; or %s",
+			  losses->items[index], url, ref, verdict.remedy));
 	return verdict;
 }
 

@@ -169,14 +169,15 @@ static int add_commands(struct strv *fields, struct push_review *review, json_t 
 		push_read_command(&command, text);
 		if (command.action == PUSH_DELETE && !json_object_get(tips, command.ref)) {
 			error_set(&review->problem, "the remote has no %.200s", command.ref);
-			return error_hint(&review->problem,
-					  "leave it out; 'git fetch --prune' forgets it here");
+			return error_hint(
+				&review->problem,
+				"leave it out; 'git fetch --all --prune' forgets it here");
 		}
 		if (strcmp(json_text(tips, command.ref),
 			   command.action == PUSH_CREATE ? "" : command.old) != 0) {
 			error_set(&review->problem, "%.200s is not where the push expects it",
 				  command.ref);
-			return error_hint(&review->problem, "fetch, and push again");
+			return error_hint(&review->problem, "run git fetch --all, and push again");
 		}
 		order_add(fields, push_base(&bases, &command));
 		json_object_del(tips, command.ref);

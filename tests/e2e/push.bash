@@ -25,6 +25,12 @@ keeps_theirs() {
 	assert_equal "$(remote_tip "$1")" "$before"
 }
 
+# Follows the advice of that refusal, for the branch `shared`.
+builds_on_theirs() {
+	box sh -ec "$(grep -o -m1 'git fetch [^;]*' <<<"$output"); git rebase -q FETCH_HEAD; git push -q origin shared"
+	git merge-base --is-ancestor "$THEIRS" HEAD
+}
+
 check_own_rewrites() {
 	git switch -qc users
 	change one
@@ -54,7 +60,7 @@ check_others_commits() {
 	assert_has "cannot be read here"
 	keeps_theirs shared 'git fetch -q && git push --force-with-lease origin shared'
 	assert_has "was not made in this clone"
-	box sh -c 'git rebase -q origin/shared && git push -q origin shared'
+	builds_on_theirs
 	keeps_theirs shared 'git push origin +HEAD~2:shared'
 	projbox allow --push :shared
 	keeps_theirs shared 'git push origin :shared'

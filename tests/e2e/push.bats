@@ -106,6 +106,23 @@ open(path, \"wb\").write(graph[:at] + struct.pack(\">I\", 0x70000000) + graph[at
 	assert_has "the remote has no refs/heads/gone"
 }
 
+@test "in a fork, the advice after a refusal fetches from where the push went" {
+	share_branch
+	colleague_pushes shared
+	local fork
+	fork=$(git remote get-url origin)
+	git remote add upstream "${fork%/*}/other.git"
+	git fetch -q upstream && git branch -qu upstream/main
+	keeps_theirs shared 'git commit -q --allow-empty -m mine && git push -f origin shared'
+	builds_on_theirs
+
+	colleague_pushes shared
+	git remote set-url origin "${fork%/*}/other.git"
+	git remote set-url --push origin "$fork"
+	keeps_theirs shared 'git commit -q --allow-empty -m mine && git push -f origin shared'
+	builds_on_theirs
+}
+
 @test "the user's commit from another clone stays, and so does a merged one whose branch is gone" {
 	share_branch GIT_COMMITTER_EMAIL=test@example.com
 	keeps_theirs shared 'git push origin +HEAD~2:shared'
@@ -173,8 +190,8 @@ open(path, \"wb\").write(graph[:at] + struct.pack(\">I\", 0x70000000) + graph[at
 		seq 2000 >long && git add long && git commit -qm long && git push -q origin HEAD:refs/heads/new
 		echo more >>long && git commit -qam more'
 	run ! box git -C copy push origin HEAD:new
-	assert_has "run git fetch in $REPO, and push again"
-	box sh -c 'git fetch && git -C copy push origin HEAD:new'
+	assert_has "run git fetch --all in $REPO, and push again"
+	box sh -c 'git fetch --all && git -C copy push origin HEAD:new'
 }
 
 @test "a secret of an ignored .env file or of the environment is not pushed" {

@@ -31,7 +31,7 @@ static int index_pack(struct examination *it, int fd, struct error *err)
 	if (git_run(&it->undo, it->view, GIT_ARGS("index-pack", "--stdin", "--fix-thin", pack), fd,
 		    output, INDEX_TIMEOUT_MS, err) < 0) {
 		error_set(err, "its pack is damaged, or builds on objects that the checkout lacks");
-		return error_hint(err, "run git fetch in %s, and push again", it->undo.root);
+		return error_hint(err, "run git fetch --all in %s, and push again", it->undo.root);
 	}
 	if (file_read_exact(&index, file, INDEX_MAX, err) < 0 ||
 	    git_ask(&it->undo, it->view, GIT_ARGS("show-index", format), &index, &lines, err) < 0)
