@@ -99,6 +99,26 @@ static void locate_directories(struct clone *clone)
 		clone->repo.cwd = clone->repo.root;
 }
 
+/* On a volume that ignores case the two would be one copy, and only a listing tells them apart. */
+static int check_case(const struct state *state, const char *name, struct error *err)
+{
+	AUTO_FREE char *parent = path_join(state->dir, CLONES_DIR), *own = path_join(parent, name);
+	AUTO_STRV struct strv dirs = { 0 };
+
+	dir_list(&dirs, parent);
+	if (strv_has(&dirs, own))
+		return 0;
+	STRV_EACH(dir, &dirs) {
+		if (strcasecmp(path_base(dir), name) != 0)
+			continue;
+		error_set(err, "'%s' differs only in case from the copy '%s'", name,
+			  path_base(dir));
+		return error_hint(err, "write %s for that copy, or choose another name",
+				  path_base(dir));
+	}
+	return 0;
+}
+
 struct clone *clone_open(const struct repo *checkout, const struct state *state, const char *name,
 			 struct error *err)
 {
@@ -108,6 +128,8 @@ struct clone *clone_open(const struct repo *checkout, const struct state *state,
 			   NAME_MAX_LEN);
 		return NULL;
 	}
+	if (check_case(state, name, err) < 0)
+		return NULL;
 	struct clone *clone = xcalloc(1, sizeof(*clone));
 
 	clone->name = xstrdup(name);

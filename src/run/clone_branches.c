@@ -78,8 +78,10 @@ static enum attempt try_branch(const struct repository *repo, const char *ref, c
 	AUTO_BUF struct buf said = { 0 };
 	AUTO_STRV struct strv words = { 0 };
 
-	if (run_git(repo, (const char *[]){ "for-each-ref", "--count=1", format, ref, NULL }, &said,
-		    err) < 0)
+	/* On a volume that ignores case, a new branch would be the same file as another. */
+	const char *cases = *given ? "--no-ignore-case" : "--ignore-case";
+	if (run_git(repo, (const char *[]){ "for-each-ref", "--count=1", cases, format, ref, NULL },
+		    &said, err) < 0)
 		return ATTEMPT_FAILED;
 	strv_split(&words, buf_str(&said), " \n");
 	const char *now = words.len ? words.items[0] : "";

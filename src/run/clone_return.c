@@ -189,7 +189,8 @@ static void print_branch(const json_t *branch)
 	long long commits = json_int(branch, "commits");
 
 	if (*json_text(branch, "instead_of"))
-		notice("%s is checked out or is not as the copy left it, so it stays as it is",
+		notice("%s was not used: it is checked out, is not as the copy left it, or differs "
+		       "from a branch only in case",
 		       json_text(branch, "instead_of"));
 	if (*json_text(branch, "from"))
 		notice("the copy's %s is on the branch %s%s%s", json_text(branch, "from"), name,

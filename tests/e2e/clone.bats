@@ -176,13 +176,38 @@ add_submodule() {
 	git cat-file -e projbox/a:file
 }
 
+@test "a new copy or branch never differs from another in case alone" {
+	in_copy 'echo 1 >file; for name in Fix fix; do git update-ref refs/tags/$name "$(git commit-tree -m $name HEAD^{tree})"; done'
+	assert_equal "$(git branch --list 'projbox/*' | xargs)" "projbox/a projbox/a.tags/Fix projbox/a.tags/fix.2"
+	run -125 box --clone=A true
+	assert_has "'A' differs only in case from the copy 'a'"
+	run ! projbox clones --remove --yes A
+	projbox clones --remove --yes a
+	run -0 box --clone=A sh -c 'echo 2 >file'
+	assert_has "projbox/A was not used"
+	assert_equal "$(git show projbox/a:file projbox/A.2:file)" $'1\n2'
+}
+
+@test "copies that differ in case alone still open, and keep their branches" {
+	linux_only "a volume that tells case apart"
+	box --clone=A sh -c 'echo 1 >file'
+	local clones
+	clones=$(echo ~/.local/state/projbox/repos/*/clones)
+	mv "$clones/A" ~/parked && git branch -m projbox/A parked
+	in_copy 'echo 2 >file'
+	mv ~/parked "$clones/A" && git branch -m parked projbox/A
+	box --clone=A sh -c 'echo 3 >>file'
+	in_copy 'echo 4 >>file'
+	assert_equal "$(git show projbox/A:file projbox/a:file | xargs)" "1 3 2 4"
+}
+
 @test "a branch that the user has moved, checked out or is rebasing is never overwritten" {
 	in_copy 'echo 1 >file'
 	in_copy 'echo 2 >file'
 	assert_equal "$(git show projbox/a:file)" 2
 	git worktree add -q ../review projbox/a
 	run -0 in_copy 'echo 3 >file'
-	assert_has "projbox/a is checked out or is not as the copy left it"
+	assert_has "projbox/a was not used: it is checked out"
 	assert_equal "$(git show projbox/a:file projbox/a.2:file)" $'2\n3'
 	refute git -C ../review rebase -q --exec false HEAD~ 2>/dev/null
 	git branch -f projbox/a.2 main
