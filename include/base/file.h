@@ -39,7 +39,7 @@ int file_replace(const char *path, const struct buf *content, mode_t mode, struc
 /* Atomically replaces whatever is at path, creating missing parent directories. */
 int file_replace_exact(const char *path, const struct buf *content, mode_t mode, struct error *err);
 
-/* Like file_replace_exact(), with an fsync() before the rename. */
+/* Like file_replace_exact(), with fd_flush() before the rename. */
 int file_save_exact(const char *path, const struct buf *content, mode_t mode, struct error *err);
 
 /* Removes a file or a tree. What is already missing is no error. */
@@ -51,6 +51,9 @@ int fd_read_all(struct buf *text, int fd, size_t max);
 
 /* Writes every byte to a blocking descriptor, or returns -1 with errno set. */
 int fd_write_all(int fd, const void *bytes, size_t len);
+
+/* Use it for fsync(), which on macOS leaves the data in the drive's cache. Sets errno. */
+int fd_flush(int fd);
 
 /* Sets a mode without following a link, and returns whether it could. */
 bool file_set_mode_at(int dir, const char *name, mode_t mode);

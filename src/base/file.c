@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
+#include <uv.h>
 
 #include "base/os.h"
 #include "base/path.h"
@@ -99,6 +100,16 @@ int fd_write_all(int fd, const void *bytes, size_t len)
 	return 0;
 }
 
+int fd_flush(int fd)
+{
+	uv_fs_t request;
+	int result = uv_fs_fsync(NULL, &request, fd, NULL);
+
+	uv_fs_req_cleanup(&request);
+	errno = -result;
+	return result < 0 ? -1 : 0;
+}
+
 static int replace(const char *path, const struct buf *content, mode_t mode, bool durable,
 		   struct error *err)
 {
@@ -111,7 +122,7 @@ static int replace(const char *path, const struct buf *content, mode_t mode, boo
 	text_random_hex(temporary + strlen(".projbox-"), sizeof(temporary) - strlen(".projbox-"));
 	AUTO_CLOSE int fd = openat(dir, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	if (fd < 0 || fd_write_all(fd, content->data, content->len) < 0 ||
-	    (fchmod(fd, mode) < 0 && mode != 0600) || (durable && fsync(fd) < 0) ||
+	    (fchmod(fd, mode) < 0 && mode != 0600) || (durable && fd_flush(fd) < 0) ||
 	    renameat(dir, temporary, dir, path_base(path)) < 0) {
 		error_errno(err, "cannot write %s", path);
 		unlinkat(dir, temporary, 0);

@@ -91,7 +91,7 @@ int gitlock_write(struct gitlock *lock, const struct buf *content, bool durable,
 	    fd_write_all(lock->fd, content->data, content->len) < 0 ||
 	    (fchmod(lock->fd, st.st_mode & 0777) < 0 &&
 	     !file_set_mode_at(lock->dir, path_base(lock->lock_path), st.st_mode & 0777)) ||
-	    (durable && fsync(lock->fd) < 0))
+	    (durable && fd_flush(lock->fd) < 0))
 		return error_errno(err, "cannot write %s", lock->path);
 	return 0;
 }
