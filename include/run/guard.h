@@ -25,10 +25,10 @@ struct run_guard {
 
 	struct confined writer;
 	struct child keeper;
+	int sent_socket;  /* the watcher's end of its link to the keeper, until the writer has it */
 	int *checkouts;	  /* a descriptor of each of the plan's, which finds it after a move */
 	char *hooks_path; /* the core.hooksPath that the run has from an earlier one, or NULL */
 	enum checkout_order order; /* the last that was given during the run */
-	bool is_watching;	   /* run_guard_watch() has waited for the writer's answer itself */
 	bool is_busy;		   /* the answer to that has not been read */
 	bool has_news;		   /* findings have come since the last order */
 	bool has_last_check;	   /* from the watcher, in the place of a writer that died */

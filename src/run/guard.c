@@ -143,6 +143,7 @@ int run_guard_start(struct run_guard *guard, struct error *err)
 	AUTO_FREE char *hooks = hooks_dir(&project->repo);
 	AUTO_STRV struct strv own_dirs = { 0 }, order = { 0 };
 
+	guard->sent_socket = -1;
 	if (guard->plan->clone)
 		return 0;
 	strv_take(&own_dirs, path_join(project->state.dir, "trees"));
@@ -168,9 +169,10 @@ int run_guard_start(struct run_guard *guard, struct error *err)
 
 int run_guard_await(struct run_guard *guard, struct error *err)
 {
-	if (guard->plan->clone || guard->is_watching)
-		return 0;
-	return confined_await(&guard->writer, -1, err) < 0 ? -1 : 0;
+	int result = guard->plan->clone ? 0 : confined_await(&guard->writer, -1, err);
+
+	fd_close(&guard->sent_socket);
+	return result < 0 ? -1 : 0;
 }
 
 static int hand_over(struct run_guard *guard, enum checkout_order which, const char *run_dir,
@@ -217,15 +219,13 @@ int run_guard_watch(struct run_guard *guard, int run_lock, struct error *err)
 {
 	if (guard->plan->clone)
 		return 0;
-	AUTO_CLOSE int socket = keeper_start(guard, run_lock, err);
-
-	if (socket < 0 || confined_await(&guard->writer, -1, err) < 0 ||
+	/* macOS takes a socket for garbage if all that refers to it is a message on its way. */
+	guard->sent_socket = keeper_start(guard, run_lock, err);
+	if (guard->sent_socket < 0 || confined_await(&guard->writer, -1, err) < 0 ||
 	    learn_baseline(guard, err) < 0)
 		return -1;
-	confined_send(&guard->writer, CHECKOUT_WATCH, NULL, socket);
-	/* macOS takes a socket for garbage if all that refers to it is a message on its way. */
-	guard->is_watching = guard->plan->platform == PLATFORM_MACOS;
-	return guard->is_watching && confined_await(&guard->writer, -1, err) < 0 ? -1 : 0;
+	confined_send(&guard->writer, CHECKOUT_WATCH, NULL, guard->sent_socket);
+	return 0;
 }
 
 static void end_run(struct run_guard *guard, const char *problem)
