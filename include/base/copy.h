@@ -18,6 +18,9 @@ struct content {
 #define CONTENT_UNREADABLE (-1)
 #define CONTENT_UNWRITABLE (-2)
 
+/* Makes a whole file the content. It takes the descriptor; a negative one leaves errno as it is. */
+int content_of_file(struct content *content, int fd);
+
 int content_read_at(const struct content *content, uint64_t at, char *out, size_t len);
 
 /* Appends all the bytes. */

@@ -3,6 +3,7 @@
 /* Recognising a git directory, and the pointer files that lead to and from one. */
 
 #include "base/file.h"
+#include "repo/gitconfig.h"
 
 #define SHA1_LEN 20
 #define SHA256_LEN 32
@@ -43,6 +44,13 @@ char *gitdir_of_worktree(const char *worktree);
 
 /* The directory that it shares with other worktrees, or else itself. The caller frees it. */
 char *gitdir_common(const char *git_dir);
+
+/*
+ * The worktree that it names in turn, resolved, or NULL. A linked worktree's does so in a pointer
+ * file, and any other in its config. The caller frees it.
+ */
+char *gitdir_named_worktree(const char *git_dir, const char *common_dir,
+			    const struct gitconfig *config);
 
 /*
  * While runs are live on Linux, `config` and `config.worktree` are relative links to files of those

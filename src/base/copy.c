@@ -11,6 +11,16 @@
 /* For less than one block, neither a clone nor a search for holes pays. */
 #define BLOCK_BYTES (64 * KIB)
 
+int content_of_file(struct content *content, int fd)
+{
+	struct stat st = { 0 };
+
+	if (fd >= 0 && fstat(fd, &st) < 0)
+		fd_close(&fd);
+	*content = (struct content){ .fd = fd, .size = (uint64_t)st.st_size };
+	return fd < 0 ? CONTENT_UNREADABLE : 0;
+}
+
 int content_read_at(const struct content *content, uint64_t at, char *out, size_t len)
 {
 	if (content->bytes) {

@@ -70,22 +70,6 @@ static int link_pack(const struct confined *process, const char *pack, const cha
 	return linkat(from, path_base(pack), to, path_base(name), 0) < 0 ? errno : 0;
 }
 
-/* The worktree that a linked worktree's or a submodule's git directory names, or NULL. */
-static char *worktree_named_by(const char *git_dir)
-{
-	AUTO_FREE char *pointer = path_join(git_dir, "gitdir");
-	AUTO_FREE char *entry = gitdir_follow(pointer);
-	AUTO_GITCONFIG struct gitconfig config = { 0 };
-
-	if (entry)
-		return path_parent(entry);
-	gitconfig_read_plain(&config, git_dir, "config");
-	gitconfig_read_plain(&config, git_dir, GITDIR_LOCKED "/config");
-	const char *named = gitconfig_get(&config, "core.worktree");
-	AUTO_FREE char *worktree = named ? path_join(git_dir, named) : NULL;
-	return worktree ? path_real(worktree) : NULL;
-}
-
 /*
  * Another repository's worktree may lie in the process's directories, with its index outside. The
  * agent can aim a `.git` file anywhere, so it is the git directory that has to name the worktree.
@@ -93,11 +77,14 @@ static char *worktree_named_by(const char *git_dir)
 static bool send_index(const struct confined *process, struct link *link, const char *path)
 {
 	const char *name = path_base(path);
-	bool is_index =
-		*path == '/' && (!strcmp(name, "index") || text_after(name, "sharedindex."));
-	AUTO_FREE char *git_dir = is_index ? path_parent(path) : NULL;
-	AUTO_FREE char *worktree = git_dir ? worktree_named_by(git_dir) : NULL;
+	AUTO_GITCONFIG struct gitconfig config = { 0 };
 
+	if (*path != '/' || (strcmp(name, "index") != 0 && !text_after(name, "sharedindex.")))
+		return confined_reply(link, EPERM);
+	AUTO_FREE char *git_dir = path_parent(path), *common_dir = gitdir_common(git_dir);
+	gitconfig_read_plain(&config, git_dir, "config");
+	gitconfig_read_plain(&config, git_dir, GITDIR_LOCKED "/config");
+	AUTO_FREE char *worktree = gitdir_named_worktree(git_dir, common_dir, &config);
 	if (!worktree || !path_below_any(worktree, &process->roots))
 		return confined_reply(link, EPERM);
 	AUTO_CLOSE int fd = os_open_exact(path, OS_READ_FILE);

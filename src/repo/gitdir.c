@@ -103,6 +103,19 @@ char *gitdir_common(const char *git_dir)
 	return target ? target : xstrdup(git_dir);
 }
 
+char *gitdir_named_worktree(const char *git_dir, const char *common_dir,
+			    const struct gitconfig *config)
+{
+	if (path_same(git_dir, common_dir)) {
+		const char *named = gitconfig_get(config, "core.worktree");
+		AUTO_FREE char *worktree = named ? path_join(git_dir, named) : NULL;
+
+		return worktree ? path_real(worktree) : NULL;
+	}
+	AUTO_FREE char *pointer = path_join(git_dir, "gitdir"), *entry = gitdir_follow(pointer);
+	return entry && !strcmp(path_base(entry), ".git") ? path_parent(entry) : NULL;
+}
+
 char *gitdir_config_path(const char *path)
 {
 	AUTO_FREE char *dir = path_parent(path);

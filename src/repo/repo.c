@@ -50,14 +50,15 @@ char *repo_expand(const struct repo *repo, const char *path, const char *dir)
 static int check_acknowledged(const struct repo *repo, struct error *err)
 {
 	AUTO_FREE char *entry = path_join(repo->root, ".git");
+	AUTO_FREE char *named =
+		gitdir_named_worktree(repo->git_dir, repo->common_dir, &repo->config);
+	bool points_back = named && path_same(named, repo->root);
 
 	if (!path_same(repo->git_dir, repo->common_dir)) {
 		AUTO_FREE char *worktrees = path_join(repo->common_dir, "worktrees");
 		AUTO_FREE char *parent = path_parent(repo->git_dir);
-		AUTO_FREE char *pointer = path_join(repo->git_dir, "gitdir");
-		AUTO_FREE char *back = gitdir_follow(pointer);
 
-		if (path_same(parent, worktrees) && back && path_same(back, entry))
+		if (path_same(parent, worktrees) && points_back)
 			return 0;
 		error_set(err, "%s leads to %s, which does not acknowledge this worktree", entry,
 			  repo->common_dir);
@@ -66,12 +67,7 @@ static int check_acknowledged(const struct repo *repo, struct error *err)
 				  "otherwise remove %s or the commondir file behind it",
 				  entry);
 	}
-	if (path_below(repo->git_dir, repo->root))
-		return 0;
-	const char *named = gitconfig_get(&repo->config, "core.worktree");
-	AUTO_FREE char *joined = path_join(repo->git_dir, named ? named : ".");
-	AUTO_FREE char *back = path_real(joined);
-	if (path_same(back, repo->root))
+	if (points_back || path_below(repo->git_dir, repo->root))
 		return 0;
 	AUTO_FREE char *word = text_shell_word(repo->root);
 	error_set(err, "%s leads to %s, which does not acknowledge this worktree", entry,

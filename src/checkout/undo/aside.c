@@ -39,14 +39,9 @@ int aside_open(const struct store *store, const char *run, const char *path,
 	       struct content *content, struct error *err)
 {
 	AUTO_FREE char *place = place_of(store, run, path);
-	struct stat st;
 
-	*content = (struct content){ .fd = os_open_exact(place, OS_READ_FILE) };
-	if (content->fd < 0 || fstat(content->fd, &st) < 0) {
-		fd_close(&content->fd);
+	if (content_of_file(content, os_open_exact(place, OS_READ_FILE)) < 0)
 		return error_errno(err, "cannot read %s", place);
-	}
-	content->size = (uint64_t)st.st_size;
 	return 0;
 }
 

@@ -150,14 +150,8 @@ static int open_blob(const struct store *store, const struct id *id)
 int store_open_blob(const struct store *store, const struct id *id, struct content *content,
 		    struct error *err)
 {
-	struct stat st;
-
-	*content = (struct content){ .fd = open_blob(store, id) };
-	if (content->fd < 0 || fstat(content->fd, &st) < 0) {
-		fd_close(&content->fd);
+	if (content_of_file(content, open_blob(store, id)) < 0)
 		return store_blob_damaged(store, id, err);
-	}
-	content->size = (uint64_t)st.st_size;
 	return 0;
 }
 
