@@ -103,6 +103,14 @@ static int forget(const struct state *state, const char *name, size_t store_coun
 		error_set(err, "a sandbox of %s is running, so its files were kept", name);
 		return error_hint(err, "end that run, and try again");
 	}
+	/* An undo holds this while it waits for the repository's lock, so we cannot wait for it. */
+	AUTO_FREE char *blobs = path_join(dir, STORE_DIR "/blobs");
+	AUTO_CLOSE int store = os_open_exact(blobs, OS_READ_DIR);
+	if (store_count == ARRAY_LEN(stores) && store >= 0 && !state_try_lock(store)) {
+		error_set(err, "the saves of %s are in use, so its files were kept", name);
+		return error_hint(err,
+				  "let 'projbox undo' or 'projbox changes' end, and try again");
+	}
 	for (size_t i = 0; i < store_count; i++) {
 		AUTO_FREE char *path = store_path(state, i, name);
 		AUTO_FREE char *word = text_shell_word(path);

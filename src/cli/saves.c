@@ -96,10 +96,10 @@ static bool is_here(const json_t *run, bool is_own, const struct saves_command *
 }
 
 /*
- * Has each run that is live in this worktree make a checkpoint. With `pauses`, they stay stopped
- * until this process ends. Returns how many runs the repository has.
+ * Appends the directory of each run that is live in this worktree, unless an earlier call has.
+ * Returns how many runs the repository has.
  */
-static int ask_live_runs(struct saves_command *command, bool pauses, struct error *err)
+static int find_live_runs(struct strv *dirs, struct saves_command *command)
 {
 	AUTO_FREE char *all = path_parent(command->state.dir);
 	AUTO_STRV struct strv repositories = { 0 };
@@ -113,25 +113,32 @@ static int ask_live_runs(struct saves_command *command, bool pauses, struct erro
 		status_list(runs, repository);
 		JSON_EACH(run, runs) {
 			const char *id = json_text(run, "id");
-			AUTO_FREE char *dir = xasprintf("%s/runs/%s", repository, id);
 			bool writes_here = is_here(run, is_own, command);
 
 			count += is_own || writes_here;
-			if (!writes_here || !strv_add_new(&command->asked, id))
-				continue;
-			if (saver_ask(dir, pauses, err) < 0 && pauses)
-				return -1;
-			if (pauses)
-				notice("the run %s is paused meanwhile", id);
+			if (writes_here && strv_add_new(&command->asked, id))
+				strv_take(dirs, xasprintf("%s/runs/%s", repository, id));
 		}
 	}
 	return count;
 }
 
+/* Has each make a checkpoint. With `pauses`, they stay stopped until this process ends. */
+static int ask_runs(const struct strv *dirs, bool pauses, struct error *err)
+{
+	STRV_EACH(dir, dirs) {
+		if (saver_ask(dir, pauses, err) < 0 && pauses)
+			return -1;
+		if (pauses)
+			notice("the run %s is paused meanwhile", path_base(dir));
+	}
+	return 0;
+}
+
 static int send_order(struct saves_command *command, unsigned form, const struct invocation *call,
 		      struct error *err)
 {
-	AUTO_STRV struct strv fields = { 0 };
+	AUTO_STRV struct strv fields = { 0 }, runs = { 0 };
 
 	command->saves = (struct saves_process){ .repo = work_of(command),
 						 .state = command->clone ? &command->clone->state
@@ -145,7 +152,8 @@ static int send_order(struct saves_command *command, unsigned form, const struct
 	/* The first word is RUN, unless it came after "--". */
 	order_add_number(&fields, call->all_literal);
 	strv_add_all(&fields, (const char *const *)call->words);
-	if (ask_live_runs(command, form & SHOW_FOR_UNDO, err) < 0 ||
+	find_live_runs(&runs, command);
+	if (ask_runs(&runs, form & SHOW_FOR_UNDO, err) < 0 ||
 	    saves_process_start(&command->saves, CHECKOUT_SHOW_CHANGES, &fields, command->output,
 				err) < 0)
 		return -1;
@@ -222,14 +230,32 @@ int command_changes(struct invocation *call, struct error *err)
 	return show(&command, form, call, err) < 0 ? -1 : 0;
 }
 
+/*
+ * Takes the repository's lock, under which no run can start, once all its runs are paused. It is
+ * not held while one is asked: a run that is starting needs it before it can answer.
+ */
+static int lock_out_runs(struct saves_command *command, int *live, struct error *err)
+{
+	for (;;) {
+		AUTO_STRV struct strv runs = { 0 };
+		int lock = state_lock(&command->state, err);
+
+		*live = find_live_runs(&runs, command);
+		if (lock < 0 || !runs.len)
+			return lock;
+		fd_close(&lock);
+		if (ask_runs(&runs, true, err) < 0)
+			return -1;
+	}
+}
+
 static int restore(struct saves_command *command, struct error *err)
 {
-	/* Under the repository's lock, no run of it can start. */
-	AUTO_CLOSE int lock = state_lock(&command->state, err);
-	int live = lock < 0 ? -1 : ask_live_runs(command, true, err);
+	int live;
+	AUTO_CLOSE int lock = lock_out_runs(command, &live, err);
 	AUTO_STRV struct strv order = { 0 };
 
-	if (live < 0)
+	if (lock < 0)
 		return -1;
 	order_add_number(&order, live == 0);
 	strv_take(&order, path_join(command->saves.state->dir, "aside"));

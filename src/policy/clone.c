@@ -1,9 +1,7 @@
 #include "policy/clone.h"
 
-#include <errno.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include "base/path.h"
@@ -11,9 +9,6 @@
 
 #define RECORD "clone.json"
 #define NAME_MAX_LEN 64
-/* A listing holds the lock for a moment. */
-#define LOCK_TRIES 20
-#define LOCK_PAUSE_US 10000
 
 bool clone_is_wanted(const struct project *project, const struct settings *settings)
 {
@@ -190,11 +185,7 @@ int clone_lock(const struct clone *clone, struct error *err)
 {
 	int fd = dir_open_made_exact(clone->dir, err);
 
-	for (int tries = 1; fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) < 0; tries++) {
-		if (errno == EWOULDBLOCK && tries < LOCK_TRIES) {
-			usleep(LOCK_PAUSE_US);
-			continue;
-		}
+	if (fd >= 0 && !state_try_lock(fd)) {
 		error_set(err, "the copy %s is in use", clone->name);
 		error_hint(err, "a copy has one run at a time; to find it: projbox runs");
 		fd_close(&fd);

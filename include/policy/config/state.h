@@ -68,6 +68,9 @@ void state_list_roots(struct strv *roots, const struct state *state, const char 
 /* For repo_open(). */
 repo_trust state_trusts;
 
+/* Takes an exclusive lock. It waits only for a holder that is soon done, such as a listing. */
+bool state_try_lock(int fd);
+
 /* Appends the directories in parent that a run holds the lock of. */
 void state_list_locked(struct strv *dirs, const char *parent);
 

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/file.h>
+#include <unistd.h>
 
 #include "base/os.h"
 #include "base/path.h"
@@ -11,6 +12,8 @@
 #include "policy/writable.h"
 
 #define NAME_CHARS "abcdefghijklmnopqrstuvwxyz0123456789-_"
+#define LOCK_TRIES 20
+#define LOCK_PAUSE_US 10000
 
 static char *xdg_dir(const char *variable, const char *home, const char *usual)
 {
@@ -305,6 +308,16 @@ bool state_trusts(const struct repo *repo, const char *path)
 }
 
 /* The lock is shared, so that two listings at once do not mistake each other for a run. */
+bool state_try_lock(int fd)
+{
+	for (int tries = 1; flock(fd, LOCK_EX | LOCK_NB) < 0; tries++) {
+		if (errno != EWOULDBLOCK || tries == LOCK_TRIES)
+			return false;
+		usleep(LOCK_PAUSE_US);
+	}
+	return true;
+}
+
 void state_list_locked(struct strv *dirs, const char *parent)
 {
 	AUTO_STRV struct strv all = { 0 };
