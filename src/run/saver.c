@@ -300,7 +300,7 @@ json_t *saver_answer(struct saver *saver, const char *question)
 	char *text = NULL;
 	long long ticket = rest ? strtoll(rest, &text, 10) : 0;
 
-	if (!rest || !saver || !saver->project->agent)
+	if (!rest || !saver)
 		return rest ? json_object() : NULL;
 	if (!ticket && has_done(saver, SAVE_GIT_DIR, saver->marks - MAX_OPEN_MARKS, 0)) {
 		const char *before = text_after(text, " before "),

@@ -119,6 +119,7 @@ int checkpoint_load(struct snapshot *snapshot, const struct store *store, const 
 /*
  * Takes `state` from the checkpoint before to this one. `before` and `after`, which start empty,
  * get the two sides of only the paths that differ. They may differ only in a role or a stamp.
+ * Passed again with the next checkpoint, they get the two sides of both steps together.
  */
 int checkpoint_step(struct snapshot *state, const struct store *store,
 		    const struct checkpoint *checkpoint, struct snapshot *before,

@@ -11,6 +11,10 @@ struct step {
 	size_t count;
 	bool changes_refs; /* their files, at least */
 
+	/* If set, it says whether a step that has come to `to` goes on to the next checkpoint. */
+	bool (*goes_on)(const struct step *step, const void *context);
+	const void *context;
+
 	/* Private. */
 	const struct save *save;
 	const struct store *store;

@@ -27,6 +27,8 @@ struct authors {
 	json_t *claims;	    /* for a path or a group, the user's last {step, reason} */
 	json_t *ref_claims; /* for a ref's key, their last {value, reason} */
 	json_t *undone; /* for each version that an undo wrote, the first step that can have it */
+	int64_t *undos; /* those steps */
+	size_t undo_count;
 	json_t *pushed; /* its keys are such versions, and commits; NULL if there are none */
 	struct strv remote_branches; /* those that have moved, by the names of local ones */
 	bool agent_has_staged;	     /* or committed, since the user last moved HEAD */
@@ -61,6 +63,7 @@ static int note_undo(struct authors *authors, const struct save *undo, struct er
 	AUTO_STEP struct step step = { 0 };
 	struct refs before, after;
 
+	*ARRAY_PUSH(authors->undos, authors->undo_count) = undo->undoes_after;
 	if (step_start(&step, changes->undo->store, undo, undo->checkpoints, err) < 0 ||
 	    step_next(&step, NULL, err) <= 0)
 		return -1;
@@ -408,6 +411,20 @@ static void settle_files(struct authors *authors)
 	changes_link_files(changes);
 }
 
+/*
+ * The user's steps in a row count as one, so that `git stash` and its `pop`, or a look at another
+ * branch, claims nothing. Where an undo wrote, a step has to begin: see reason_by_time().
+ */
+static bool user_goes_on(const struct step *step, const void *context)
+{
+	const struct authors *authors = context;
+
+	for (size_t i = 0; i < authors->undo_count; i++)
+		if (step->from->number < authors->undos[i] && authors->undos[i] <= step->to->number)
+			return false;
+	return step->to[0].author == AUTHOR_USER && step->to[1].author == AUTHOR_USER;
+}
+
 int authors_find(struct changes *changes, const struct saves *saves, struct error *err)
 {
 	AUTO_JSON json_t *claims = json_object(), *ref_claims = json_object();
@@ -424,6 +441,8 @@ int authors_find(struct changes *changes, const struct saves *saves, struct erro
 	find_pushed(&authors);
 	if (step_start(&step, changes->undo->store, changes->save, changes->from, err) < 0)
 		return -1;
+	step.goes_on = user_goes_on;
+	step.context = &authors;
 	while ((result = step_next(&step, changes, err)) > 0) {
 		for (size_t i = 0; i < step.count; i++)
 			note_file(&authors, &step, &step.files[i]);

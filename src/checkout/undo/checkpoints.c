@@ -37,7 +37,7 @@ int checkpoint_step(struct snapshot *state, const struct store *store,
 		    const struct checkpoint *checkpoint, struct snapshot *before,
 		    struct snapshot *after, struct error *err)
 {
-	AUTO_SNAPSHOT struct snapshot whole = { 0 }, delta = { 0 };
+	AUTO_SNAPSHOT struct snapshot whole = { 0 }, delta = { 0 }, replaced = { 0 };
 
 	if ((is_whole(checkpoint)
 		     ? snapshot_load(&whole, store, &checkpoint->snapshot, err)
@@ -48,11 +48,11 @@ int checkpoint_step(struct snapshot *state, const struct store *store,
 	SNAPSHOT_EACH(entry, &delta) {
 		const struct entry *old = snapshot_find(state, entry->path);
 
-		if (old)
-			snapshot_add(before, old);
-		if (entry->kind != ENTRY_GONE)
-			snapshot_add(after, entry);
+		if (old && !snapshot_find(after, entry->path))
+			snapshot_add(&replaced, old);
 	}
+	snapshot_apply(before, &replaced, false);
+	snapshot_apply(after, &delta, false);
 	snapshot_apply(state, &delta, false);
 	return 0;
 }

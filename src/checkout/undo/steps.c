@@ -30,9 +30,14 @@ int step_next(struct step *step, struct changes *present, struct error *err)
 		step->to = NULL;
 	if (!step->to && !present)
 		return 0;
-	if (step->to && checkpoint_step(&step->state, step->store, step->to, &step->before,
-					&step->after, err) < 0)
-		return -1;
+	for (; step->to; step->to++) {
+		if (checkpoint_step(&step->state, step->store, step->to, &step->before,
+				    &step->after, err) < 0)
+			return -1;
+		if (step->to == save_newest(save) || !step->goes_on ||
+		    !step->goes_on(step, step->context))
+			break;
+	}
 	changes_diff(&step->files, &step->count, step->to ? &step->before : &step->state,
 		     step->to ? &step->after : &present->now);
 	for (size_t i = 0; i < step->count; i++)
