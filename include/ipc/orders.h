@@ -117,6 +117,7 @@ enum save_mark {
 
 /* How long an undo's own save lasts, and the store of a checkout that is gone. */
 #define KEEP_ASIDE_SECONDS (30 * 24 * 60 * 60)
+#define SAVE_RECORD_MAX (64 * MIB)
 
 /* The result of an order that opens a save and lists object directories that it cannot read. */
 #define NEEDS_ALTERNATES 1

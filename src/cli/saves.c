@@ -32,6 +32,15 @@ static void saves_command_close(struct saves_command *command)
 	strv_release(&command->asked);
 }
 
+/* Appends the files that record the saves of a copy, or without a name those of the checkout. */
+static void list_records(struct strv *records, const struct state *state, const char *copy)
+{
+	AUTO_FREE char *dir = xasprintf("%s%s%s/" STORE_DIR "/saves", state->dir,
+					copy ? "/" CLONES_DIR "/" : "", copy ? copy : "");
+
+	dir_list(records, dir);
+}
+
 /* The report names a run by its whole id, whichever copy it had. */
 static char *clone_of_run(const struct state *state, const char *word)
 {
@@ -40,16 +49,58 @@ static char *clone_of_run(const struct state *state, const char *word)
 
 	clone_list(&names, state);
 	STRV_EACH(name, &names) {
-		AUTO_FREE char *dir =
-			xasprintf("%s/" CLONES_DIR "/%s/" STORE_DIR "/saves", state->dir, name);
 		AUTO_STRV struct strv records = { 0 };
 
-		dir_list(&records, dir);
+		list_records(&records, state, name);
 		STRV_EACH(record, &records)
 			if (text_ends(record, ending))
 				return xstrdup(name);
 	}
 	return NULL;
+}
+
+/* When a save that changed the work was last written, or 0. */
+static int64_t last_work_ns(const struct state *state, const char *copy, const char *root)
+{
+	AUTO_STRV struct strv records = { 0 };
+	int64_t last_ns = 0;
+	struct stat st;
+
+	list_records(&records, state, copy);
+	STRV_EACH(file, &records) {
+		AUTO_JSON json_t *record = json_read_exact(file, SAVE_RECORD_MAX);
+		AUTO_FREE char *worktree = clone_get_path(record, "worktree");
+		const char *flag = *json_text(record, "undoes") ? "changed" : "changed_work";
+
+		if (json_is_true(json_object_get(record, flag)) && path_same(worktree, root) &&
+		    stat(file, &st) == 0 && os_mtime_ns(&st) > last_ns)
+			last_ns = os_mtime_ns(&st);
+	}
+	return last_ns;
+}
+
+/* The copy that was worked in last, unless the checkout itself was. The caller frees it. */
+static char *clone_of_latest_work(const struct saves_command *command)
+{
+	AUTO_STRV struct strv names = { 0 };
+	const char *latest = NULL;
+
+	if (!command->clone)
+		clone_list(&names, &command->state);
+	int64_t latest_ns = names.len ? last_work_ns(&command->state, NULL, command->repo.root) : 0;
+	STRV_EACH(name, &names) {
+		const struct clone *clone =
+			clone_find(&command->repo, &command->state, name, IGNORE_ERROR);
+		int64_t ns = clone && path_same(clone->root, command->repo.root)
+				     ? last_work_ns(&command->state, name, clone->repo.root)
+				     : 0;
+
+		if (ns > latest_ns) {
+			latest_ns = ns;
+			latest = name;
+		}
+	}
+	return xstrdup(latest);
 }
 
 static const struct repo *work_of(const struct saves_command *command)
@@ -139,6 +190,7 @@ static int send_order(struct saves_command *command, unsigned form, const struct
 		      struct error *err)
 {
 	AUTO_STRV struct strv fields = { 0 }, runs = { 0 };
+	AUTO_FREE char *copy = clone_of_latest_work(command);
 
 	command->saves = (struct saves_process){ .repo = work_of(command),
 						 .state = command->clone ? &command->clone->state
@@ -149,6 +201,7 @@ static int send_order(struct saves_command *command, unsigned form, const struct
 						 .is_writer = form & SHOW_FOR_UNDO };
 	order_add_number(&fields, form);
 	order_add(&fields, work_of(command)->cwd);
+	order_add(&fields, copy);
 	/* The first word is RUN, unless it came after "--". */
 	order_add_number(&fields, call->all_literal);
 	strv_add_all(&fields, (const char *const *)call->words);

@@ -375,7 +375,6 @@ os._exit(0)'
 	tool 'echo 1 >one'
 	tool 'echo 2 >two'
 	projbox undo --yes "$(after 'echo 1 >one')"
-	sleep 1 # checkpoints are dated in seconds
 	tool 'echo 3 >three'
 	close_session
 	assert_lacks 'was lost'
@@ -393,4 +392,31 @@ os._exit(0)'
 	assert_equal "$(ls)" README
 	run -125 projbox changes README "$(first_run)"
 	assert_has 'a run comes before any name'
+}
+
+@test "a stash and its pop, or a look at another branch, leaves the agent's work the agent's" {
+	open_agent
+	tool 'git switch -qc feature; echo one >first; git add first; git commit -qm one; echo two >>README'
+	local step
+	# Each look has the run make a checkpoint.
+	for step in 'stash -q' 'switch -q main' 'switch -q feature' 'stash pop -q'; do
+		# shellcheck disable=SC2086 # the words of a command
+		git $step
+		projbox changes >/dev/null
+	done
+	echo mine >notes
+	close_session
+	projbox undo --yes
+	assert_equal "$(git status -sb)" $'## main\n?? notes'
+	refute git rev-parse -q --verify feature
+}
+
+@test "the hooks of an agent that has no preset tell its work from the user's" {
+	open_session --quiet
+	tool 'echo agent >first'
+	echo mine >notes
+	tool 'echo agent >second'
+	close_session
+	projbox undo --yes
+	assert_equal "$(git status -s)" '?? notes'
 }

@@ -424,10 +424,28 @@ add_submodule() {
 	assert_has "deleted   notes"
 	projbox undo --yes "$id"
 	in_copy 'grep -q one notes'
-	projbox undo --yes
+	projbox undo --yes "$(projbox changes --json 2>/dev/null | jq -r .run)"
 	[ ! -e plain ]
 	[ ! -e notes ]
 	in_copy 'test -e plain'
+}
+
+@test "an undo that names no run does not pass over later work in a copy" {
+	in_copy 'echo one >notes'
+	run -125 projbox changes
+	assert_has 'put --clone=a after projbox'
+	box sh -c 'echo plain >plain'
+	in_copy 'echo two >notes'
+	run -0 projbox changes
+	assert_has 'the latest work was done in the copy a'
+	run -125 projbox undo --yes
+	assert_has 'projbox --clone=a undo; for this checkout: projbox undo '
+	[ -e plain ]
+	# A run that changed nothing does not count.
+	box sh -c 'echo later >later'
+	in_copy true
+	projbox undo --yes
+	[ ! -e later ]
 }
 
 @test "a push from a copy is lent and limited, its config has no password, and the hook knows the sandbox" {

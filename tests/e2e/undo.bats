@@ -430,8 +430,23 @@ load mac
 	assert_equal "$(git status -sb)" '## fix'
 	box sh -c 'git checkout -qb more; echo more >README; git commit -qam more'
 	git commit -q --allow-empty -m mine
-	projbox undo --yes
+	run -0 projbox undo --yes
+	assert_has "refs/heads/more keeps its commits, the agent's too"
 	assert_equal "$(git status -sb)" $'## more\n M README'
+}
+
+@test "a checkout that is gone comes back from the newest run, though an older one changed more" {
+	box sh -c 'echo run >README; git commit -qam run'
+	echo mine >notes && git add notes && git commit -qm mine
+	box true
+	local before
+	before=$(git log --oneline && cat README notes)
+	# The second time, the newest save is an undo's, which began with nothing.
+	for _ in 1 2; do
+		cd .. && rm -rf repo && mkdir repo && cd repo
+		projbox undo --all --yes
+		assert_equal "$(git log --oneline && cat README notes)" "$before"
+	done
 }
 
 @test "HEAD does not go back to a branch that is gone, or that another worktree has now" {

@@ -12,6 +12,7 @@
 #include "checkout/undo/authors.h"
 #include "checkout/undo/groups.h"
 #include "checkout/undo/keep_reasons.h"
+#include "checkout/undo/refs.h"
 #include "checkout/undo/restore.h"
 #include "checkout/undo/seen.h"
 #include "checkout/undo/summary.h"
@@ -23,6 +24,7 @@
 static struct undo undo;
 static struct saves saves;
 static struct changes changes;
+static bool is_lost; /* the checkout has no repository */
 
 static bool is_here(const struct save *save)
 {
@@ -38,11 +40,18 @@ static struct save *find_run(const char *name)
 	return NULL;
 }
 
-/* Lower is likelier to be meant. A run without an end may have changed anything. */
+/*
+ * Lower is likelier to be meant. A run without an end may have changed anything. Once the
+ * repository is gone, the newest run has the most of it, and an undo may have begun without one.
+ */
 static int rank(const struct save *save)
 {
-	int by_changes = save->changed_work || !id_is_set(&save->end) ? 0 : save->changed ? 1 : 2;
+	int by_changes = save->changed_work ? 0 : save->changed ? 1 : 2;
 
+	if (!id_is_set(&save->end))
+		by_changes = 0;
+	else if (is_lost)
+		by_changes = save->undoes != NULL;
 	return is_here(save) ? by_changes : 3 + by_changes;
 }
 
@@ -52,8 +61,13 @@ static bool has_gone_on(const struct save *run, const struct save *undoing)
 	for (size_t i = 1; !run->undoes && id_is_set(&undoing->end) && i < run->checkpoint_count;
 	     i++) {
 		const struct checkpoint *checkpoint = &run->checkpoints[i];
+		/* Times are whole seconds. */
+		bool is_later = checkpoint->time == undoing->time
+					? !strcmp(run->run, undoing->undoes) &&
+						  checkpoint->number > undoing->undoes_after
+					: checkpoint->time > undoing->time;
 
-		if (checkpoint->time > undoing->time &&
+		if (is_later &&
 		    (checkpoint->author != AUTHOR_USER || checkpoint->kind == CHECKPOINT_END))
 			return true;
 	}
@@ -97,7 +111,7 @@ static int fail_without_run(const char *run, struct error *err)
 }
 
 /* Opens the save, and compares. `run` may be NULL. It may return NEEDS_ALTERNATES or NEEDS_TOP. */
-static int find_changes(const char *run, bool is_seen, struct error *err)
+static int find_changes(const char *run, bool is_seen, const char *copy, struct error *err)
 {
 	struct save *latest = find_latest();
 	bool was_cut_off = latest && latest->undoes && !id_is_set(&latest->end);
@@ -108,7 +122,8 @@ static int find_changes(const char *run, bool is_seen, struct error *err)
 		return fail_without_run(run, err);
 	if (!save) {
 		error_set(err, "no run in %s has been saved", undo.root);
-		return error_hint(err, "each launch saves, unless [undo] keep is 0");
+		return copy ? error_hint(err, "for the copy, put --clone=%s after projbox", copy)
+			    : error_hint(err, "each launch saves, unless [undo] keep is 0");
 	}
 	if (!is_here(save) && path_below(undo.root, save->root)) {
 		parent_send_item(0, save->root);
@@ -224,16 +239,22 @@ static int print_for_undo(bool has_names, struct error *err)
 {
 	const struct save *save = changes.save;
 	AUTO_FREE char *name = summary_name(save, changes.from);
+	const char *branch = refs_branch(&changes.refs_now);
+	const struct ref_change *current = branch ? changes_find_ref(&changes, branch) : NULL;
 	bool found = changes.interrupted, keeps_yours = false, writes_refs = false;
+	bool reverts_commits = false;
 	AUTO_STRV struct strv notes = { 0 };
 
 	for (size_t i = 0; i < changes.file_count; i++) {
 		const struct entry *entry = change_entry(&changes.files[i]);
+		const struct entry *now = changes.files[i].now;
 		enum keep_reason kept = changes.files[i].fate.kept;
 
 		found |= !kept;
 		keeps_yours |= kept && kept <= KEEP_PUSHED && !entry_is_in_git_dir(entry);
 		writes_refs |= !kept && entry->role == ROLE_GIT_REFS;
+		reverts_commits |= !kept && now && now->role == ROLE_CLEAN && current &&
+				   current->fate.kept && current->fate.kept != KEEP_UNNAMED;
 	}
 	for (size_t i = 0; i < changes.ref_count; i++) {
 		found |= !changes.refs[i].fate.kept;
@@ -252,6 +273,11 @@ static int print_for_undo(bool has_names, struct error *err)
 	}
 	summary_print_changes(&changes, false);
 	/* These follow the list, so they are sent as items and not as notices. */
+	if (reverts_commits)
+		strv_take(&notes,
+			  xasprintf("%s keeps its commits, the agent's too; the files that go back "
+				    "will show as changed, and committing them reverts that work",
+				    branch));
 	if (keeps_yours)
 		strv_take(&notes, xasprintf("to undo a change that is kept, name it, or add --all: "
 					    "projbox undo %s PATH",
@@ -266,14 +292,31 @@ static int print_for_undo(bool has_names, struct error *err)
 	return found ? HAS_WORK : 0;
 }
 
+/* An undo that names no run could be meant for either. */
+static int point_to_copy(const char *copy, bool is_undo, struct error *err)
+{
+	error_set(err, "the latest work was done in the copy %s", copy);
+	if (is_undo)
+		return error_hint(err,
+				  "for that: projbox --clone=%s undo; for this checkout: projbox "
+				  "undo %s",
+				  copy, changes.save->run);
+	AUTO_FREE char *note =
+		xasprintf("%s; for that: projbox --clone=%s changes", err->text, copy);
+	parent_send_item(0, note);
+	return 0;
+}
+
 static int show(struct order *order, struct error *err)
 {
 	unsigned form = (unsigned)order_number(order);
 	const char *cwd = order_text(order);
+	const char *copy = order_optional(order); /* if the latest work was done in one */
 	bool are_paths = order_number(order);
 	const char *const *names = order->next;
 	struct selection *selection = &changes.selection;
 
+	is_lost = !undo.git_dir;
 	saves_list(&saves, undo.store, NULL);
 	saves_follow_move(&saves, &undo);
 	if (form & SHOW_LIST)
@@ -285,7 +328,9 @@ static int show(struct order *order, struct error *err)
 		return error_hint(err, "leave one of the two out");
 	}
 	const char *last = json_string_value(json_object_get(seen, "checkpoint"));
-	int result = find_changes(last && find_run(last) ? last : run, last, err);
+	int result = find_changes(last && find_run(last) ? last : run, last, copy, err);
+	if (!result && copy && !run && !is_lost)
+		result = point_to_copy(copy, form & SHOW_FOR_UNDO, err);
 	for (const char *const *word = names; *word && !result; word++)
 		result = add_word(selection, *word, cwd, err);
 	if (result)

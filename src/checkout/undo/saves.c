@@ -7,7 +7,6 @@
 #include "base/text.h"
 
 #define NUMBER_LEN 10
-#define RECORD_MAX (64 * MIB)
 
 int undo_open(struct undo *undo, struct order *order, struct error *err)
 {
@@ -179,7 +178,7 @@ int save_write(struct save *save, const struct undo *undo, struct error *err)
 
 static int read_record(struct save *save, struct error *err)
 {
-	AUTO_JSON json_t *record = json_read_exact(save->file, RECORD_MAX);
+	AUTO_JSON json_t *record = json_read_exact(save->file, SAVE_RECORD_MAX);
 	long long format = json_int(record, "format");
 	size_t id_len = strcmp(json_text(record, "hash"), "sha256") ? SHA1_LEN : SHA256_LEN;
 
