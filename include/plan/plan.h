@@ -65,6 +65,8 @@ struct path_rule {
 	enum restriction restriction;
 };
 
+#define PLAN_MAX_MATCHES 10000 /* of one pattern */
+
 /* A `hide` or `readonly` pattern. It lowers the access to whatever matches, and below that. */
 struct path_pattern {
 	char *dir;

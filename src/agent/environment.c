@@ -60,6 +60,26 @@ int environment_arguments(struct strv *argv, struct strv *env, const struct proj
 	return 0;
 }
 
+/*
+ * Puts the variable's present value in place of the first $NAME or ${NAME}. An agent can repeat an
+ * approved line, so replacing each would let the value grow exponentially.
+ */
+static char *extend(const char *value, const char *name, const char *before)
+{
+	AUTO_FREE char *braced = xasprintf("{%s}", name);
+
+	for (const char *at = value; (at = strchr(at, '$')); at++) {
+		const char *rest = text_after(at + 1, name);
+
+		if (!rest || strspn(rest, TEXT_WORD))
+			rest = text_after(at + 1, braced);
+		if (rest)
+			return xasprintf("%.*s%s%s", (int)(at - value), value, before ? before : "",
+					 rest);
+	}
+	return xstrdup(value);
+}
+
 static void assign_all(struct strv *env, const struct project *project, const struct plan *plan,
 		       const struct settings *list)
 {
@@ -85,6 +105,8 @@ static void assign_all(struct strv *env, const struct project *project, const st
 		if (setting->layer == LAYER_PRESET)
 			mem_replace(&value, text_replace(value, "${TMPDIR}", plan->temp_dir));
 		const char *before = env_get(env, setting->parts->variable);
+		if (setting->key == KEY_SET)
+			mem_replace(&value, extend(value, setting->parts->variable, before));
 		if ((setting->key == KEY_APPEND || setting->key == KEY_FALLBACK_APPEND) && before &&
 		    *before)
 			mem_replace(&value, xasprintf("%s %s", before, value));

@@ -55,6 +55,8 @@ json_t *ask_project(struct project *project, const char *question, struct error 
 		flags_configured(live.policy) && !text_among(kind, "read write variable lend")
 			? ask_with_flags(&live, question, err)
 			: live_policy_answer(&live, question);
+	if (answer && !strcmp(question, "policy"))
+		json_object_set_new(answer, "warnings", json_from_strv(&plan.warnings));
 	struct transparent transparent = { 0 };
 	if (*json_text(answer, "host"))
 		transparent_check(&live.policy->settings, &transparent.obstacle);

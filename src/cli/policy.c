@@ -126,5 +126,7 @@ int command_policy(struct invocation *call, struct error *err)
 		output_line("# Not in force, and waiting for 'projbox trust':");
 		print_rules(json_object_get(answer, "waiting"), "# ");
 	}
+	JSON_EACH(warning, json_object_get(answer, "warnings"))
+		output_line("# Warning: %s", json_string_value(warning));
 	return 0;
 }

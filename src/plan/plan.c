@@ -11,6 +11,7 @@
 #include "plan/git_locks.h"
 #include "plan/hidden.h"
 #include "plan/macos.h"
+#include "plan/mistakes.h"
 #include "plan/named.h"
 #include "plan/overlays.h"
 #include "plan/private_copy.h"
@@ -19,8 +20,6 @@
 #include "policy/limits.h"
 #include "repo/gitdir.h"
 #include "repo/reader.h"
-
-#define MAX_GLOB_MATCHES 10000
 
 static void make_writable(struct plan *plan, const char *path, const char *what)
 {
@@ -208,8 +207,8 @@ static void limit_match(struct plan *plan, const char *match, enum access access
 		strv_add(&plan->restricted, real);
 }
 
-static int add_restriction(struct plan *plan, const struct project *project,
-			   const struct setting *setting, struct error *err)
+static int limit_all(struct plan *plan, const struct project *project,
+		     const struct setting *setting, struct error *err)
 {
 	enum access access = setting->key == KEY_READONLY ? ACCESS_READ : ACCESS_HIDDEN;
 	struct origin origin = { setting->text, setting->source, setting->layer,
@@ -237,9 +236,9 @@ static int add_restriction(struct plan *plan, const struct project *project,
 	mem_replace(&path, project_path(project, setting->value));
 	if (file_exists(path))
 		strv_add(&found.matches, path);
-	if (found.matches.len + found.unsearched.len > MAX_GLOB_MATCHES) {
+	if (found.matches.len + found.unsearched.len > PLAN_MAX_MATCHES) {
 		error_set(err, "%s: '%s' matches over %d files", setting->source, setting->text,
-			  MAX_GLOB_MATCHES);
+			  PLAN_MAX_MATCHES);
 		return error_hint(err, "name the directories that hold them instead");
 	}
 	STRV_EACH(dir, &found.unsearched)
@@ -247,6 +246,24 @@ static int add_restriction(struct plan *plan, const struct project *project,
 	STRV_EACH(match, &found.matches)
 		limit_match(plan, match, access, origin);
 	return 0;
+}
+
+static int add_restriction(struct plan *plan, const struct project *project,
+			   const struct setting *setting, struct error *err)
+{
+	AUTO_STRV struct strv meant = { 0 };
+
+	mistakes_reread_path(&meant, plan, project, setting);
+	for (size_t i = 0; i < meant.len; i++) {
+		struct setting reread = *setting;
+
+		reread.value = meant.items[i];
+		if (reread.key != KEY_READONLY)
+			path_set_add(&plan->user_hidden, project, &reread);
+		if (limit_all(plan, project, &reread, err) < 0)
+			return -1;
+	}
+	return limit_all(plan, project, setting, err);
 }
 
 static int check_visible(const struct plan *plan, const char *path, const char *what,
@@ -311,6 +328,7 @@ static int build(struct plan *plan, const struct project *project, const struct 
 	SETTINGS_EACH(setting, &policy->settings, KEY_BLANK)
 		if (add_restriction(plan, project, setting, err) < 0)
 			return -1;
+	mistakes_warn(plan, project, policy);
 	tool_settings_show(plan, project, policy);
 	overlays_pin_settings(plan, project, policy);
 	if (check_visible(plan, plan->cwd, "the working directory", err) < 0)

@@ -234,6 +234,8 @@ void doctor_check_project(const struct options *options)
 		return;
 	}
 	doctor_verdict(true, text);
+	STRV_EACH(warning, &plan.warnings)
+		doctor_say("note", "A launch warns", warning);
 	if (policy_is_waiting(policy))
 		doctor_say("note", "Some of it waits for approval; 'projbox trust' shows what.",
 			   NULL);
