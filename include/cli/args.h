@@ -13,6 +13,7 @@ struct invocation {
 	struct options *options;
 	struct strv known, given; /* switches */
 	char **words;		  /* what is not parsed yet, or is no switch; it ends with NULL */
+	const char *leading;	  /* the options that may come before its name, or NULL */
 	bool all_literal;	  /* "--" came before the first of those */
 };
 

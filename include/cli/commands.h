@@ -21,5 +21,8 @@ int command_undo(struct invocation *call, struct error *err);
 int command_why(struct invocation *call, struct error *err);
 int command_wrap(struct invocation *call, struct error *err);
 
+/* Prints the names of the copies, or the ids of the runs, one a line. Returns an exit status. */
+int complete_main(char *const *args);
+
 /* `projbox allow` with no argument: lists what is held or was lately refused, to pick from. */
 int picker_run(struct options *options, struct error *err);

@@ -11,7 +11,15 @@ int args_add_switch(struct invocation *call, const char *word, struct error *err
 		strv_add_new(&call->given, word);
 		return 0;
 	}
+	AUTO_FREE char *option = xstrndup(word, strcspn(word, "="));
+
 	error_set(err, "'%s' has no option %s", call->name, word);
+	if (!strcmp(option, "--local") && text_among(call->name, "allow deny why"))
+		return error_hint(err, "name the port as a host, as in: projbox %s localhost:5432",
+				  call->name);
+	if (call->leading && text_among(option, call->leading))
+		return error_hint(err, "%s is projbox's own, and goes before '%s'", word,
+				  call->name);
 	error_hint(err, "see 'projbox --help'");
 	STRV_EACH(name, &call->known)
 		if (text_resembles(word, name))

@@ -53,7 +53,7 @@ static const struct subcommand {
 	{ "doctor", command_doctor, POLICY_OPTIONS, .max_words = 0 },
 };
 
-/* These are what projbox has a sandbox run, and are not for users. */
+/* These are run by a sandbox or a shell's completion, and are not for users. */
 static const struct {
 	const char *option;
 	int (*run)(char *const *args);
@@ -63,6 +63,7 @@ static const struct {
 	      { "--clipboard", clipboard_shim_main },
 	      { "--sign", sign_shim_main },
 	      { "--tool", tool_shim_main },
+	      { "--complete", complete_main },
 	      { PROBE_OPTION, probe_main } };
 
 struct command_line {
@@ -259,7 +260,9 @@ static int run_subcommand(const struct subcommand *command, struct command_line 
 			  struct error *err)
 {
 	struct invocation call = { command->name, &line->options,
-				   .words = (char **)line->options.command + 1 };
+				   .words = (char **)line->options.command + 1,
+				   .leading = command->options };
+	const char *clone = line->options.clone;
 	AUTO_FREE char *text = usage_of(command);
 	AUTO_STRV struct strv usage = { 0 };
 
@@ -273,6 +276,13 @@ static int run_subcommand(const struct subcommand *command, struct command_line 
 	if (check_options(command, &line->given, err) < 0 ||
 	    args_parse(&call, command->max_words, err) < 0)
 		return -1;
+	/* These look into a copy that exists, whereas a launch can make one. */
+	if (clone && !*clone && text_among(command->name, "changes undo")) {
+		error_set(err, "before '%s', --clone needs the name of a copy", command->name);
+		return error_hint(err,
+				  "write: projbox --clone=NAME %s; for the names: projbox clones",
+				  command->name);
+	}
 	if (!command->works_inside && sandbox_is_inside()) {
 		error_set(err, "'%s' does not work inside a sandbox", command->name);
 		return error_hint(err, "ask the user to run it in a terminal outside");
@@ -291,7 +301,9 @@ static bool suggest_subcommand(char *const *command, const char *clone)
 	for (size_t i = 0; !meant && i < ARRAY_LEN(subcommands); i++)
 		if (text_resembles(*command, subcommands[i].name))
 			meant = xstrdup(subcommands[i].name);
-	if (clone && !*clone && command[1])
+	if (text_among(*command, "run exec start") && command[1])
+		mem_replace(&meant, xasprintf("%s%s", command[1], command[2] ? " ..." : ""));
+	else if (clone && !*clone && command[1])
 		mem_replace(&meant, xasprintf("--clone=%s %s", *command, command[1]));
 	env_set(&env, "PATH", getenv("PATH"));
 	AUTO_FREE char *found = meant ? program_find(*command, &env, &(struct strv){ 0 }) : NULL;

@@ -313,6 +313,45 @@ static int report_narrowing(const struct project *project, const struct rules_ed
 	return status;
 }
 
+/* `git push` and `why --push` take a remote before the branch, but a grant holds for them all. */
+static int refuse_remote(const struct remotes *remotes, const struct settings *grants,
+			 struct error *err)
+{
+	SETTINGS_EACH(first, grants, KEY_ANY) {
+		const struct setting *next = settings_next(grants, first, first->key);
+
+		if (!next || (first->key != KEY_PUSH_ALSO && first->key != KEY_FORCE))
+			continue;
+		for (size_t i = 0; i < remotes->len; i++) {
+			if (strcmp(remotes->items[i].name, first->value) != 0)
+				continue;
+			AUTO_FREE char *words = as_words(next);
+
+			error_set(err, "'%s' is a remote, but %s takes branches, on every remote",
+				  first->value, first->source);
+			return error_hint(
+				err,
+				"write: projbox allow %s; a branch of that name is refs/heads/%s",
+				words, first->value);
+		}
+	}
+	return 0;
+}
+
+/* A launch records what it could write, and removing the grant does not remove that record. */
+static void warn_of_home(const struct project *project, const struct settings *grants)
+{
+	SETTINGS_EACH(setting, grants, KEY_WRITE) {
+		AUTO_FREE char *real = project_resolve(project, setting->value);
+
+		if (path_below(project->repo.home, real))
+			notice("warning: '%s' lets the agent change your whole home; after "
+			       "one launch with it, no remote, tool or settings file there counts "
+			       "as yours, even once you take it back, so name a narrower directory",
+			       setting->text);
+	}
+}
+
 static int save(const struct options *options, struct rules_edit *edit, struct error *err)
 {
 	bool grants = edit->add.len && !settings_last(&edit->add, KEY_DENY);
@@ -330,8 +369,10 @@ static int save(const struct options *options, struct rules_edit *edit, struct e
 	}
 	if ((edit->global ? project_open_anywhere : project_open)(&project, options, err) < 0)
 		return -1;
-	if (grants && trial_run(&trial, &project, edit, err) < 0)
+	if (grants && (refuse_remote(&project.repo.remotes, &edit->add, err) < 0 ||
+		       trial_run(&trial, &project, edit, err) < 0))
 		return error_at(err, "nothing was saved");
+	warn_of_home(&project, &edit->add);
 	if (user_rules_edit(&project, edit, err) < 0)
 		return -1;
 	int must_wait = notify_runs(&project.state, edit->global, err);

@@ -208,6 +208,11 @@ int pattern_parse(struct pattern *pattern, const char *text, struct error *err)
 	*pattern = (struct pattern){ .kind = PATTERN_NAME };
 	if (strstr(text, "://"))
 		return refuse_url(text, err);
+	if (*text == '/' || *text == '~' || text_after(text, "./") || text_after(text, "../")) {
+		error_set(err, "'%s' is a path, not a host name", text);
+		return error_hint(err, "grant a path with --read PATH or --write PATH, or restrict "
+				       "it with 'hide' below [files]");
+	}
 	if (colon && !strcmp(colon, ":*")) {
 		pattern->port = PORT_ANY;
 	} else if (colon && !parse_ports(pattern, colon + 1)) {

@@ -5,8 +5,25 @@ _projbox_offer() {
 	while IFS= read -r word; do COMPREPLY+=("$word"); done < <(compgen "$@" -- "$typed")
 }
 
+# _projbox_names copies|runs
+_projbox_names() { _projbox_offer -W "$(command projbox --complete "$1" 2>/dev/null)"; }
+
+# Keeps bash from offering files where nothing else fits. Version 3.2 cannot.
+_projbox_no_files() { compopt +o default 2>/dev/null || true; }
+
+_projbox_copies() {
+	_projbox_names copies
+	_projbox_no_files
+}
+
+# Any match replaces the files that bash would offer, so those are added.
+_projbox_runs_and_files() {
+	_projbox_names runs
+	((${#COMPREPLY[@]} == 0)) || _projbox_offer -f
+}
+
 _projbox() {
-	local at=1 option escaped=
+	local at=1 word option='' escaped=''
 	local options='--allow --deny --read --write --local --pass --lend --clone --nested --agent --trust --auto
 		--explain --acp --strict --report --quiet --help --version'
 	local lendable='signing pulls registries clipboard browser'
@@ -25,13 +42,17 @@ _projbox() {
 			if ((at > COMP_CWORD)); then
 				[ "$option" != --agent ] || _projbox_offer -W "$agents"
 				[ "$option" != --lend ] || _projbox_offer -W "$lendable"
+				[ "$option" != --pass ] || _projbox_offer -e
 				return
 			fi
 			;;
 		--clone)
 			((at += 1))
 			[ "${COMP_WORDS[at]}" != = ] || ((at += 2))
-			((at <= COMP_CWORD)) || return
+			if ((at > COMP_CWORD)); then
+				_projbox_copies
+				return
+			fi
 			;;
 		--) escaped=yes at=$((at + 1)) ;;
 		-*) ((at += 1)) ;;
@@ -42,6 +63,8 @@ _projbox() {
 	if ((at == COMP_CWORD)); then
 		case $escaped${COMP_WORDS[at]} in
 		--agent=*) _projbox_offer -W "$agents" ;;
+		--lend=*) _projbox_offer -W "$lendable" ;;
+		--clone=*) _projbox_copies ;;
 		*=*) ;;
 		*)
 			[ -n "$escaped" ] || _projbox_offer -W "$options $commands"
@@ -50,12 +73,29 @@ _projbox() {
 		esac
 		return
 	fi
-	[ "${COMP_WORDS[COMP_CWORD - 1]}" != --lend ] || _projbox_offer -W "$lendable"
+
+	# An option of `allow` takes the words up to the next.
+	option=
+	for word in "${COMP_WORDS[@]:at:COMP_CWORD-at}"; do
+		case $word in
+		--global | --remove | --json) ;;
+		--*) option=${word%%=*} ;;
+		esac
+	done
+	case $escaped${COMP_WORDS[at]},$option,${COMP_WORDS[COMP_CWORD]} in
+	*,*,-*) ;;
+	allow,--lend,* | why,--lend,*) _projbox_offer -W "$lendable" ;;
+	allow,--pass,* | why,--pass,*) _projbox_offer -e ;;
+	changes,* | undo,*) _projbox_runs_and_files ;;
+	log,*) _projbox_names runs ;;
+	clones,*) [[ " ${COMP_WORDS[*]} " != *' --remove '* ]] || _projbox_copies ;;
+	esac
+
 	case $escaped${COMP_WORDS[at]} in
 	help) _projbox_offer -W "$commands" ;;
 	changes) [[ ${COMP_WORDS[COMP_CWORD]} != -* ]] || _projbox_offer -W '--json --patch --stat --new --list' ;;
 	undo) [[ ${COMP_WORDS[COMP_CWORD]} != -* ]] || _projbox_offer -W '--yes --all' ;;
-	clones) _projbox_offer -W '--json --remove --yes' ;;
+	clones) [[ ${#COMPREPLY[@]} != 0 ]] || _projbox_offer -W '--json --remove --yes' ;;
 	forget) _projbox_offer -W '--all --caches --yes' ;;
 	wrap) _projbox_offer -W "--remove $agents" ;;
 	hook) _projbox_offer -W 'install uninstall status --agents' ;;

@@ -20,6 +20,16 @@ function __projbox_in
     contains -- "$words[1]" $argv
 end
 
+# Whether the word at the cursor belongs to one of these options, which take the words up to the next.
+function __projbox_after
+    set -l options (__projbox_words | string match -r -- '^--[a-z]+' | string match -rv -- '^--(global|remove)$')
+    __projbox_in allow; and contains -- "$options[-1]" $argv
+end
+
+function __projbox_names
+    command projbox --complete $argv 2>/dev/null
+end
+
 function __projbox_delegate
     complete -C (string join ' ' -- (__projbox_words | string escape) (commandline -ct))
 end
@@ -36,7 +46,7 @@ complete $start -l write -r -d 'Make a path writable for this run'
 complete $start -l local -x -d "Reach a port of the host's loopback"
 complete $start -l pass -x -a '(set -nx)' -d 'Let a variable in for this run'
 complete $start -l lend -x -a "$lendable" -d 'Lend something for this run'
-complete $start -l clone -d 'Work in a private copy'
+complete $start -l clone -f -a '(__projbox_names copies)' -d 'Work in a private copy'
 complete $start -l nested -d 'Let sandboxes and containers start inside'
 complete $start -l acp -d "Keep an editor's terminal and files from the agent"
 complete $start -l strict -d 'Fail on unapproved policy, a refusal or a finding'
@@ -65,7 +75,7 @@ complete $start -f -a runs -d 'List your running sandboxes'
 complete $start -f -a trust -d "Approve the repository's policy file"
 complete $start -f -a undo -d 'Put the checkout back as before a run'
 complete $start -f -a why -d 'Give the verdict, its rule and the remedy'
-complete $start -f -a '(__fish_complete_command)'
+complete $start -n 'not string match -q -- "-*" (commandline -ct)' -f -a '(__fish_complete_command)'
 
 complete -c projbox -n '__projbox_in allow clones deny doctor forget init log runs trust' -f
 complete -c projbox -n '__projbox_in allow deny' -l global -d 'For all repositories'
@@ -80,6 +90,11 @@ complete -c projbox -n '__projbox_in allow' -l force -x -d "A branch from which 
 complete -c projbox -n '__projbox_in allow' -l fetch -x -d 'A repository to fetch'
 complete -c projbox -n '__projbox_in allow' -l route -x -d 'A request to an inspected host'
 complete -c projbox -n '__projbox_in allow why' -l lend -x -a "$lendable" -d 'What is done with your credentials'
+complete -c projbox -n '__projbox_after --read --write --socket --device' -F
+complete -c projbox -n '__projbox_after --pass' -a '(set -nx)'
+complete -c projbox -n '__projbox_after --lend' -a "$lendable"
+complete -c projbox -n '__projbox_in changes log undo' -a '(__projbox_names runs)' -d Run
+complete -c projbox -n '__projbox_in clones; and contains -- --remove (__projbox_words)' -a '(__projbox_names copies)'
 complete -c projbox -n '__projbox_in policy' -l all -d 'The built-in rules too'
 complete -c projbox -n '__projbox_in help' -f -a 'allow changes clones deny doctor forget hook init log policy profile runs trust undo why wrap'
 complete -c projbox -n '__projbox_in forget' -l all -d 'Of every repository'

@@ -24,6 +24,26 @@ local -a subcommands=(
 	'why:give the verdict, its rule and the remedy'
 )
 
+# _projbox_names copies|runs
+_projbox_names() {
+	local -a expl names=(${(f)"$(command projbox --complete $1 2>/dev/null)"})
+	_wanted $1 expl $1 compadd -a names
+}
+
+# An option of `allow` takes the words up to the next.
+_projbox_grant() {
+	local -a given=(${${(M)words[2,CURRENT-1]:#--*}:#--(global|remove)})
+	case ${given[-1]%%=*} in
+	--read | --write | --socket | --device) _files ;;
+	--pass) _parameters -g '*export*' ;;
+	--lend) compadd -a lendable ;;
+	'') _hosts ;;
+	*) _message "a value for $given[-1]" ;;
+	esac
+}
+
+local run_or_path='*: : _alternative "runs: : _projbox_names runs" "files:path:_files"'
+
 _arguments -S -A '-*' \
 	'*--allow[allow a host for this run]:host:_hosts' \
 	'*--deny[deny a host for this run]:host:_hosts' \
@@ -33,7 +53,7 @@ _arguments -S -A '-*' \
 	"*--local[reach a port of the host's loopback]:port:" \
 	'*--pass[let a variable in for this run]:name:_parameters -g "*export*"' \
 	"*--lend[lend something for this run]:what:($lendable)" \
-	'--clone=-[work in a private copy]::name:' \
+	'--clone=-[work in a private copy]::name: _projbox_names copies' \
 	'--nested[let sandboxes and containers start inside]' \
 	"--acp[keep an editor's terminal and files from the agent]" \
 	'--strict[fail on unapproved policy, a refusal or a finding]' \
@@ -60,20 +80,20 @@ allow)
 		'*--pass[a variable]:name:_parameters -g "*export*"' '*--push[branches to push]:pattern:' \
 		'*--force[branches from which any commit may be dropped]:pattern:' \
 		'*--fetch[a repository to fetch]:URL:' '*--route[a request to an inspected host]:route:' \
-		"*--lend[what to do with your credentials]:what:($lendable)" '*:host:_hosts'
+		"*--lend[what to do with your credentials]:what:($lendable)" '*: : _projbox_grant'
 	;;
 deny) _arguments '--global[for all repositories]' '--remove[take the rule back]' '*:host:_hosts' ;;
 init) _message 'no arguments' ;;
-changes) _arguments '--json[as JSON]' '--patch[as a patch]' '--stat[count lines]' '--new[since the last look]' '--list[list the checkpoints]' '*:path:_files' ;;
-undo) _arguments '--yes[do not ask]' '--all[your own changes too]' '*:path:_files' ;;
+changes) _arguments '--json[as JSON]' '--patch[as a patch]' '--stat[count lines]' '--new[since the last look]' '--list[list the checkpoints]' $run_or_path ;;
+undo) _arguments '--yes[do not ask]' '--all[your own changes too]' $run_or_path ;;
 forget) _arguments '--all[of every repository]' '--caches[spare the saves]' '--yes[do not ask]' ;;
-clones) _arguments '--json[as JSON]' '--remove[remove these]' '--yes[do not ask]' '*:name:' ;;
+clones) _arguments '--json[as JSON]' '--remove[remove these]' '--yes[do not ask]' '*:name: _projbox_names copies' ;;
 wrap) _arguments '--remove[remove these]' "*:agent:($agents)" ;;
 help) _describe 'projbox command' subcommands ;;
 hook) _arguments '1:action:(install uninstall status)' "--agents[also the agents' own hooks]" ;;
 log)
 	_arguments '--json[as JSON Lines]' '--denied[refusals only]' '--follow[keep printing]' \
-		'--all[every run of this repository]' '1::run:'
+		'--all[every run of this repository]' '1::run: _projbox_names runs'
 	;;
 policy) _arguments '--json[as JSON]' '--all[the built-in rules too]' "1:agent:($agents)" ;;
 profile) _arguments "1:agent:($agents)" ;;

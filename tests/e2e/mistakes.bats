@@ -74,3 +74,43 @@ setup() {
 	assert_has 'does not expand ~ in A'
 	assert_lacks 'in B'
 }
+
+@test "allow warns before the whole home becomes writable" {
+	mkdir ~/notes
+	run -0 projbox allow --write ~/notes --read ~
+	assert_lacks warning
+	run -0 projbox allow --write ~
+	[[ ${lines[0]} == *'warning: '*'even once you take it back'* ]]
+	projbox allow --remove --write ~
+	run -0 box true
+	assert_lacks 'counts as yours'
+}
+
+@test "a slip on the command line gets the hint that cures it" {
+	local words hint
+	git remote add origin https://allowed.test/app.git
+	while IFS='|' read -r words hint; do
+		# shellcheck disable=SC2086
+		run ! projbox $words
+		assert_has "$hint"
+	done <<-'END'
+		allow --local 5432|projbox allow localhost:5432
+		why --local=5432|projbox why localhost:5432
+		allow ~/notes|--read PATH or --write PATH
+		--allow ../lib true|'../lib' is a path
+		deny /etc|'hide' below [files]
+		run claude|did you mean 'projbox claude'?
+		exec npm test|did you mean 'projbox npm ...'?
+		run|did you mean 'projbox runs'?
+		changes --clone=p|--clone=p is projbox's own, and goes before 'changes'
+		policy --agent claude|goes before 'policy'
+		--clone changes|projbox --clone=NAME changes
+		--clone undo|projbox --clone=NAME undo
+		allow --push origin main|write: projbox allow --push main;
+		allow --force origin main|write: projbox allow --force main;
+	END
+	run -1 projbox why --push main
+	projbox allow --push origin
+	projbox allow --push refs/heads/origin main
+	projbox allow --remove --push origin main
+}
