@@ -14,13 +14,8 @@ cd "$1"
 
 strip --remove-section=.comment --remove-section=.note $root/usr/bin/projbox
 gzip -9n $root/usr/share/man/man*/*
-mkdir -p $root/DEBIAN $doc
+mkdir -p $root/DEBIAN
 install -m 644 "$top/LICENSE" $doc/copyright
-# The pages, and the files that they link to, keep their places in the source.
-for file in "$top"/README.md "$top"/INSTALL.md "$top"/CHANGELOG.md "$top"/docs/*.md "$top"/hooks/guard.sh \
-	"$top"/templates/*.ini "$top"/templates/*.sb "$top"/templates/briefing.txt "$top"/templates/presets/*.ini; do
-	install -D -m 644 "$file" "$doc/${file#"$top"/}"
-done
 gzip -9n >$doc/changelog.gz <<CHANGELOG
 projbox ($version) unstable; urgency=medium
 

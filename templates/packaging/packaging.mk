@@ -3,6 +3,7 @@
 PACKAGING = templates/packaging
 BINDIR = $(PREFIX)/bin
 DATADIR = $(PREFIX)/share
+DOCDIR = $(DATADIR)/doc/projbox
 ZSHDIR = $(DATADIR)/zsh/site-functions
 APPARMOR_DIR = /etc/apparmor.d
 APPARMOR_NAME = $(shell printf %s '$(BINDIR:/%=%)/projbox' | tr -c 'A-Za-z0-9_-' .)
@@ -26,6 +27,10 @@ define MANUALS
 $(call $1,644,$(BUILD)/projbox.1,$(DATADIR)/man/man1/projbox.1)
 $(call $1,644,$(BUILD)/agentbox.ini.5,$(DATADIR)/man/man5/agentbox.ini.5)
 endef
+# The pages, and the files that they link to, keep their places in the source.
+DOCUMENTS = README.md INSTALL.md CHANGELOG.md hooks/guard.sh templates/briefing.txt \
+	$(wildcard docs/*.md templates/*.ini templates/*.sb templates/presets/*.ini)
+DOCUMENT_DIRS = docs hooks templates/presets templates
 NO_MANUALS = @echo "note: the manual pages are left out, since lowdown is not installed" >&2
 HAS_LOWDOWN := $(shell command -v lowdown)
 PUT = umask 022 && mkdir -p "$$(dirname '$(DESTDIR)$3')" && install -m $1 $2 '$(DESTDIR)$3'
@@ -44,10 +49,14 @@ $(BUILD)/agentbox.ini.5: docs/keys.md $(PACKAGING)/man.sh $(BUILD)/version-$(VER
 install: all
 	$(call INSTALLED,PUT)
 	$(if $(HAS_LOWDOWN),$(call MANUALS,PUT),$(NO_MANUALS))
+	umask 022 && mkdir -p $(foreach dir,$(DOCUMENT_DIRS),'$(DESTDIR)$(DOCDIR)/$(dir)')
+	@for file in $(DOCUMENTS); do install -m 644 $$file '$(DESTDIR)$(DOCDIR)'/$$file || exit; done
 
 uninstall:
 	$(call INSTALLED,REMOVE)
 	$(call MANUALS,REMOVE)
+	@for file in $(DOCUMENTS); do rm -f '$(DESTDIR)$(DOCDIR)'/$$file || exit; done
+	@for dir in $(DOCUMENT_DIRS) ''; do rmdir '$(DESTDIR)$(DOCDIR)'/$$dir 2>/dev/null || :; done
 
 install-apparmor:
 	sh $(PACKAGING)/apparmor.sh install '$(BINDIR)/projbox' '$(APPARMOR_DIR)/$(APPARMOR_NAME)' '$(DESTDIR)'

@@ -39,6 +39,31 @@ bash_offers() {
 
 fish_offers() { fish --no-config -c 'source $argv[1]; complete -C $argv[2]' "$PACKAGING/completion.fish" "$1" | cut -f1; }
 
+# typed_in SHELL LINE...: types the lines in a terminal.
+typed_in() {
+	zsh -fc 'zmodload zsh/zpty; zpty shell "$0"
+		for line in "$@" exit; do zpty -w shell "$line"; done
+		zpty -r shell' "$@"
+}
+
+# In these, projbox only prints its words.
+typed_in_bash() { typed_in 'bash --norc -i' ". $PACKAGING/completion.bash; projbox() { echo GOT:\$*; }" "$@"; }
+
+typed_in_zsh() {
+	mkdir -p "$SCRATCH/functions"
+	cp "$PACKAGING/completion.zsh" "$SCRATCH/functions/_projbox"
+	typed_in 'zsh -fi' "fpath=($SCRATCH/functions \$fpath); autoload compinit; compinit -uD; projbox() { print GOT:\$*; }" "$@"
+}
+
+# fish says what a Tab would offer without a terminal.
+typed_in_fish() {
+	local line
+	for line in "${@%$'\t'}"; do
+		line=${line#projbox }
+		echo "GOT:${line%"${line##* }"}$(fish_offers "projbox $line")"
+	done
+}
+
 @test "the manual and each completion name every subcommand, option and agent" {
 	local word shell
 	[ "$(options | wc -l)" -ge 10 ]
@@ -78,7 +103,31 @@ fish_offers() { fish --no-config -c 'source $argv[1]; complete -C $argv[2]' "$PA
 	mandoc -Tlint -Werror "$BUILD/projbox.1" "$BUILD/agentbox.ini.5"
 	run -0 mandoc -Tascii "$BUILD/projbox.1" "$BUILD/agentbox.ini.5"
 	assert_has "run a command confined"
-	assert_lacks macos.md
+}
+
+@test "the manual pages name what they link to, and make install puts it there" {
+	needs lowdown
+	local name stage=(-s -C "$TOP" -o all PREFIX='/opt/my tools' DESTDIR="$SCRATCH/stage" BUILD="$BUILD")
+	local doc="$SCRATCH/stage/opt/my tools/share/doc/projbox"
+	output=$(cat "$BUILD/projbox.1" "$BUILD/agentbox.ini.5" | sed 's/\\f[A-Z]//g; s/\\(en/-/g; s/\\//g' | tr '\n' ' ')
+	assert_has 'macOS differs (see docs/macos.md)'
+	assert_has 'keys (see agentbox.ini(5))'
+	assert_lacks '<<'
+	make "${stage[@]}" install
+	while read -r name; do
+		[ -e "$doc/${name#(see }" ] || fail "$name is not installed"
+	done < <(grep -o '(see [a-z]*/[^)]*' <<<"$output")
+	make "${stage[@]}" uninstall
+	[ ! -e "$doc" ]
+}
+
+@test "the reference says which options may come before a subcommand" {
+	local option excepted
+	excepted=$(grep -A1 'Outside, options may come before' "$TOP/docs/commands.md")
+	for option in $(projbox --help | sed -n 's/^  \(--[a-z]*\).*/\1/p' | grep -vx -e --quiet -e --version); do
+		run -0 projbox help why
+		if [[ $excepted == *"\`$option\`"* ]]; then assert_lacks "$option"; else assert_has "$option"; fi
+	done
 }
 
 @test "bash completes options, subcommands and programs, each in its place" {
@@ -116,14 +165,24 @@ fish_offers() { fish --no-config -c 'source $argv[1]; complete -C $argv[2]' "$PA
 
 @test "zsh completes in a real terminal" {
 	needs zsh
-	mkdir "$SCRATCH/functions"
-	cp "$PACKAGING/completion.zsh" "$SCRATCH/functions/_projbox"
-	run -0 zsh -fc 'zmodload zsh/zpty; zpty shell zsh -fi
-		zpty -w shell "fpath=($0 \$fpath); autoload compinit; compinit -uD; projbox() { print GOT:\$*; }"
-		zpty -w shell "$1"
-		zpty -w shell exit
-		zpty -r shell' "$SCRATCH/functions" $'projbox --tru\t--agent cod\tpolicy --js\t'
+	run -0 typed_in_zsh $'projbox --tru\t--agent cod\tpolicy --js\t'
 	assert_has 'GOT:--trust --agent codex policy --json'
+}
+
+@test "each shell completes copies, runs, and the later words of a grant" {
+	needs zsh fish
+	local shell id
+	box --clone=parser touch made
+	id=$(projbox log --json | jq -r .run | head -1)
+	touch notes.txt
+	for shell in bash zsh fish; do
+		run -0 "typed_in_$shell" $'projbox --clone=\t' $'projbox --clone=p\t' $'projbox clones --remove p\t' \
+			"projbox log ${id:0:4}"$'\t' "projbox undo --yes ${id:0:4}"$'\t' $'projbox changes not\t' \
+			$'projbox allow --lend signing p\t' $'projbox allow --write README --global not\t'
+		assert_equal "$shell $(grep -ao 'GOT:[-a-z].*' <<<"$output" | tr -d '\r')" "$shell $(printf 'GOT:%s\n' \
+			--clone=parser --clone=parser 'clones --remove parser' "log $id" "undo --yes $id" 'changes notes.txt' \
+			'allow --lend signing pulls' 'allow --write README --global notes.txt')"
+	done
 }
 
 @test "the AppArmor profile follows PREFIX, and parses" {

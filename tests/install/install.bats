@@ -48,7 +48,7 @@ server.serve_forever()' "$SCRATCH/site"
 	mv "$CLONE" "$CLONE.away"
 	does_its_job "$prefix"
 	mv "$CLONE.away" "$CLONE"
-	assert_equal "$(find "$prefix" -type f | wc -l | tr -d ' ')" 6
+	assert_equal "$(find "$prefix" -type f ! -path '*/share/doc/projbox/*' | wc -l | tr -d ' ')" 6
 	build -C "$CLONE" uninstall PREFIX="$prefix"
 	assert_equal "$(find "$prefix" -type f)" ''
 }
