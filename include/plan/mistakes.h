@@ -1,7 +1,6 @@
 #pragma once
 
-/* Finds valid policy lines that cannot do what their author meant, and adds them to the warnings.
- */
+/* Finds valid policy lines that cannot do what their author meant, and warns of them. */
 
 #include "plan/plan.h"
 
