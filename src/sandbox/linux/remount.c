@@ -112,18 +112,26 @@ void remount_let_go(const struct remounts *remounts)
 		flock(remounts->holds[i].fd, LOCK_UN);
 }
 
-/* Any directory on the way can be replaced from outside, so each is watched, from the top down. */
-static void watch_above(struct remounts *remounts, const char *path)
+/*
+ * Any directory on the way can be replaced from outside, so each is watched, from the top down.
+ * Those above `previous` have just been, but a parent's failure counts for more than theirs.
+ */
+static void watch_above(struct remounts *remounts, const char *path, const char *previous)
 {
 	for (const char *slash = path; (slash = strchr(slash + 1, '/'));) {
 		AUTO_FREE char *dir = xstrndup(path, (size_t)(slash - path));
+		bool is_parent = !strchr(slash + 1, '/');
+		const char *rest = path_below(previous, dir);
+
+		if (rest && *rest && !is_parent)
+			continue;
 		int watch = dirwatch_add(remounts->events, dir, DIRWATCH_NEW_NAMES);
 		char key[16];
 
 		/* What happens behind a link raises no event here. */
 		if (watch < 0 && file_errno_is_missing() && !file_is_link(dir))
 			return;
-		remounts->unwatched |= watch < 0 && (errno != EACCES || !strchr(slash + 1, '/'));
+		remounts->unwatched |= watch < 0 && (errno != EACCES || is_parent);
 		snprintf(key, sizeof(key), "%d", watch);
 		if (watch >= 0)
 			json_object_set_new_nocheck(remounts->dirs, key, json_string_nocheck(dir));
@@ -182,7 +190,7 @@ int remount_take_events(struct remounts *remounts, struct error *err)
 			if (!remounts->is_watched[i])
 				continue;
 			if (!path_same(plan->rules[i].path, path))
-				watch_above(remounts, plan->rules[i].path);
+				watch_above(remounts, plan->rules[i].path, "");
 			if (enforce(&remounts->tree, &plan->rules[i], false, err) < 0)
 				return -1;
 		}
@@ -204,6 +212,8 @@ void remount_begin_round(struct remounts *remounts)
 
 int remount_step(struct remounts *remounts, struct error *err)
 {
+	const char *previous = "";
+
 	for (int done = 0; remounts->left && done < MOUNTS_PER_STEP; remounts->left--) {
 		size_t i = remounts->next;
 
@@ -211,8 +221,10 @@ int remount_step(struct remounts *remounts, struct error *err)
 		if (!remounts->is_watched[i])
 			continue;
 		done++;
-		watch_above(remounts, remounts->tree.plan->rules[i].path);
-		if (enforce(&remounts->tree, &remounts->tree.plan->rules[i], false, err) < 0)
+		const struct path_rule *rule = &remounts->tree.plan->rules[i];
+		watch_above(remounts, rule->path, previous);
+		previous = rule->path;
+		if (enforce(&remounts->tree, rule, false, err) < 0)
 			return -1;
 	}
 	return 0;
