@@ -32,8 +32,10 @@ static void lock_name(struct plan *plan, const char *path, const char *what)
 static int lock(struct plan *plan, const char *path, const char *what, struct error *err)
 {
 	AUTO_STRV struct strv links = { 0 };
-	AUTO_FREE char *real = path_resolve(path, &links, err);
-	AUTO_FREE char *blocked = real ? path_blocked_by(path) : NULL;
+	AUTO_FREE char *clean = path_clean(path);
+	bool is_direct = !strcmp(clean, path) && os_is_direct(path);
+	AUTO_FREE char *real = is_direct ? mem_take(&clean) : path_resolve(path, &links, err);
+	AUTO_FREE char *blocked = real && !is_direct ? path_blocked_by(path) : NULL;
 
 	if (!real)
 		return -1;
@@ -258,6 +260,8 @@ void git_locks_note_made(const struct project *project, const char *git_dir)
 /* A worktree that was added during a run stays as it was then: watched, and so removable. */
 static void spare_made_worktrees(struct gitdirs *dirs, const struct project *project)
 {
+	if (!file_exists_in(project->state.dir, MADE_WORKTREES))
+		return;
 	for (size_t i = dirs->pointers.len; i-- > 0;) {
 		const char *pointer = dirs->pointers.items[i];
 		AUTO_FREE char *git_dir = gitdir_follow(pointer);

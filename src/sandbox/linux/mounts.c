@@ -112,11 +112,12 @@ static bool is_host_path(const struct path_rule *rule, enum access access)
 static char *cover_for(const struct builder *builder, const struct path_rule *rule)
 {
 	const struct plan *plan = builder->plan;
+
+	if (rule->access != ACCESS_HIDDEN || rule->restriction == RESTRICTION_HOME)
+		return NULL;
 	const struct path_rule *enclosing = path_rules_enclosing(plan, rule);
 	AUTO_FREE char *dir = path_parent(rule->path);
-
-	if (rule->access != ACCESS_HIDDEN || rule->restriction == RESTRICTION_HOME ||
-	    !is_host_path(enclosing, ACCESS_READ))
+	if (!is_host_path(enclosing, ACCESS_READ))
 		return NULL;
 	for (const struct path_rule *up = enclosing; up; up = path_rules_enclosing(plan, up))
 		if (is_host_path(up, ACCESS_WRITE))
@@ -203,10 +204,9 @@ static int pin_ancestors(const struct builder *builder, const struct path_rule *
 }
 
 /* The directories of a private layer are the sandbox's own, so each of these is made a mount. */
-static int pin_in_layer(const struct builder *builder, const struct path_rule *rule)
+static int pin_in_layer(const struct builder *builder, const struct path_rule *rule,
+			const struct path_rule *above)
 {
-	const struct path_rule *above = path_rules_enclosing(builder->plan, rule);
-
 	if (!above->is_private ||
 	    (rule->access == ACCESS_HIDDEN && !path_rules_shows_something(builder->plan, rule)))
 		return 0;
@@ -228,10 +228,9 @@ static bool is_emptied(const struct plan *plan, const struct path_rule *rule)
 }
 
 /* Whether a rule needs a mount on its name, because the host's file would show there otherwise. */
-static bool needs_own_mount(const struct builder *builder, const struct path_rule *rule)
+static bool needs_own_mount(const struct builder *builder, const struct path_rule *rule,
+			    const struct path_rule *enclosing)
 {
-	const struct path_rule *enclosing = path_rules_enclosing(builder->plan, rule);
-
 	if (enclosing->kind == PATH_SCRATCH || rule->kind == PATH_SCRATCH ||
 	    enclosing->access == ACCESS_COPY || rule->access >= enclosing->access)
 		return false;
@@ -321,17 +320,18 @@ static int apply_rules(struct builder *builder, struct error *err)
 
 	for (size_t r = 1, c = 0; r < plan->rule_count; r++) {
 		const struct path_rule *rule = &plan->rules[r];
+		const struct path_rule *enclosing = path_rules_enclosing(plan, rule);
 
 		for (; c < covers->len && path_rules_compare(covers->items[c], rule->path) < 0; c++)
 			if (cover(builder, covers->items[c]) < 0)
 				return error_errno(err, "cannot hide the secrets in %s",
 						   covers->items[c]);
-		if (pin_in_layer(builder, rule) < 0)
+		if (pin_in_layer(builder, rule, enclosing) < 0)
 			return error_errno(err, "cannot mount %s in the sandbox", rule->path);
 		if (overlays_owner(plan, rule)) {
 			if (mount_overlay(builder, rule, err) < 0)
 				return -1;
-		} else if (needs_own_mount(builder, rule)) {
+		} else if (needs_own_mount(builder, rule, enclosing)) {
 			if (remount_add(builder->remounts, rule, err) < 0)
 				return -1;
 		} else if (apply(builder, rule) < 0) {
