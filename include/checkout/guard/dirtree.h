@@ -8,7 +8,7 @@
 
 enum dir_mark {
 	DIR_HAS_DOT_GIT = 1 << 0,
-	DIR_HAS_HEAD = 1 << 1,
+	DIR_MAY_BE_GIT_DIR = 1 << 1,  /* it has HEAD, and `objects` or `commondir` */
 	DIR_HAS_SYMLINK = 1 << 2,     /* whose name does not start with `config` */
 	DIR_HAS_HARD_LINK = 1 << 3,   /* set by the walk's `file` function */
 	DIR_UNSEARCHED = 1 << 4,      /* the agent may get in, and we cannot list it */

@@ -96,6 +96,7 @@ static void list(struct dirwalk *walk, struct dirnode *node, const char *path)
 		return;
 	}
 	node->stamp = file_changed_since(&st, walk->started_ns) ? 0 : file_stamp_of(&st);
+	bool has_head = false, has_store = false;
 	node->marks = 0;
 	mem_replace(&node->sample, NULL);
 	for (struct dirent *entry; !walk->scan->guard->stopping && (entry = dir_next(listing));) {
@@ -105,8 +106,13 @@ static void list(struct dirwalk *walk, struct dirnode *node, const char *path)
 		/* Many file systems ignore case. */
 		if (!strcasecmp(entry->d_name, ".git"))
 			node->marks |= DIR_HAS_DOT_GIT;
-		if (!strcasecmp(entry->d_name, "HEAD"))
-			node->marks |= DIR_HAS_HEAD;
+		has_head |= !strcasecmp(entry->d_name, "HEAD");
+		/* The rest of `objects` and `commondir` has letters that fold from other alphabets.
+		 */
+		has_store |= !strncasecmp(entry->d_name, "object", strlen("object")) ||
+			     !strncasecmp(entry->d_name, "common", strlen("common"));
+		if (has_head && has_store)
+			node->marks |= DIR_MAY_BE_GIT_DIR;
 		if (*entry->d_name == '.' && entry->d_type != DT_REG)
 			node->marks |= DIR_HAS_DOT_NAME;
 		if (entry->d_type == DT_LNK || untyped)

@@ -343,7 +343,7 @@ static void visit(void *context, struct dirnode *node, const char *dir)
 		node->marks & DIR_HAS_DOT_GIT ? follow(checker->scan, dir, ".git") : NULL;
 	if (target)
 		check_with_common_dir(checker, target);
-	if ((node->marks & DIR_HAS_HEAD) && is_git_dir(checker, dir))
+	if ((node->marks & DIR_MAY_BE_GIT_DIR) && is_git_dir(checker, dir))
 		check_with_common_dir(checker, dir);
 }
 

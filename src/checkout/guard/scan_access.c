@@ -100,6 +100,11 @@ int scan_access_open_dir_to_change(struct scan_access *scan, const char *path)
 
 char *scan_access_resolve(struct scan_access *scan, const char *path, struct strv *links)
 {
+	/* One lookup shows that nothing is in the way, except that macOS has other spellings. */
+	AUTO_CLOSE int direct = os_is_macos || *path != '/' ? -1 : os_open_exact(path, OS_LOOKUP);
+
+	if (direct >= 0)
+		return path_clean(path);
 	for (;;) {
 		AUTO_FREE char *blocked = path_blocked_by(path);
 		size_t before = scan->opened_count;

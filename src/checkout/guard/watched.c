@@ -82,17 +82,12 @@ static void record(struct recording *recording, struct walk *walk)
 static json_t *record_all(const struct watched *watched, struct scan_access *scan,
 			  const struct strv *paths)
 {
-	AUTO_JSON json_t *done = json_object();
 	json_t *files = json_object();
 
 	STRV_EACH(path, paths) {
 		struct recording recording = { scan, &watched->leftovers, .files = files };
 		AUTO_WALK struct walk walk = { .order = mem_compare_names };
 
-		/* A submodule's files are named by the plan, and again by the search. */
-		if (json_object_get(done, path))
-			continue;
-		json_object_set_new_nocheck(done, path, json_true());
 		walk_start(&walk, AT_FDCWD, path, path);
 		do {
 			record(&recording, &walk);
@@ -134,7 +129,7 @@ static void add_hooks(struct watched *watched, struct scan_access *scan)
 	}
 }
 
-/* The worktree's own come first, and then those of the repositories that the tree has now. */
+/* Those of the plan come first, and then those of the other repositories that the tree has now. */
 static void list_paths(struct strv *paths, const struct watched *watched, const struct guard *guard,
 		       const struct strv *git_dirs)
 {
@@ -146,11 +141,9 @@ static void list_paths(struct strv *paths, const struct watched *watched, const 
 	}
 	STRV_EACH(git_dir, git_dirs) {
 		AUTO_FREE char *dir = roots_at_launch(guard, git_dir);
-		bool own = path_same(dir, guard->checkout.common_dir) ||
-			   path_same(dir, guard->checkout.git_dir);
 
-		STRV_EACH(name, &watched->in_git_dirs)
-			if (!own)
+		if (!strv_has(&guard->plan->git_dirs, dir))
+			STRV_EACH(name, &watched->in_git_dirs)
 				add(paths, guard->plan, dir, name);
 	}
 }

@@ -72,7 +72,7 @@ static void check_pointers(void *context, struct dirnode *node, const char *dir)
 {
 	static const char *const names[] = { ".git", "commondir" };
 
-	for (size_t i = 0; node->marks & (DIR_HAS_DOT_GIT | DIR_HAS_HEAD) && i < 2; i++) {
+	for (size_t i = 0; node->marks & (DIR_HAS_DOT_GIT | DIR_MAY_BE_GIT_DIR) && i < 2; i++) {
 		AUTO_FREE char *pointer = path_join(dir, names[i]);
 		AUTO_FREE char *real = path_real(pointer);
 		AUTO_FREE char *target = path_below_any(real, &check.plan.checkouts)
