@@ -21,6 +21,7 @@
 /* Another run has the directory to itself for little longer than that. */
 #define HOLD_WAIT_MS (10 * LOCK_WAIT_MS)
 #define MAX_LINK_TRIES 100
+#define FIRST_LOCK "config.lock"
 
 static const char *const names[] = { "config", "config.worktree" };
 
@@ -30,16 +31,20 @@ struct swap {
 	const char *path;
 	int git_dir;
 	int *wait_ms;
+	int first_lock_dir; /* where we hold FIRST_LOCK until the swap is over, or -1 */
 };
 
 /*
  * git's lock, made as a symbolic link. git makes none such, so one that a kill has left behind can
- * be told from a lock that is in use.
+ * be told from a lock that is in use. Another name for one costs less than a new one.
  */
 static bool lock(const struct swap *swap, int dir, const char *name)
 {
 	AUTO_FREE char *lock_name = xasprintf("%s.lock", name);
 
+	if (swap->first_lock_dir >= 0 &&
+	    !linkat(swap->first_lock_dir, FIRST_LOCK, dir, lock_name, 0))
+		return true;
 	while (symlinkat(GITDIR_LOCKED, dir, lock_name) < 0) {
 		if (errno != EEXIST || --*swap->wait_ms < 0)
 			return false;
@@ -114,7 +119,7 @@ bool config_links_is_held(const struct linked_dir *dir, int git_dir)
 }
 
 /* The file keeps its old name too, for a reader that has just followed the link. */
-static bool put_back(const struct swap *swap, int locked, const char *name)
+static bool put_back(struct swap *swap, int locked, const char *name)
 {
 	AUTO_FREE char *path = path_join(swap->path, name), *new = temporary_name();
 	struct stat link, file;
@@ -125,7 +130,8 @@ static bool put_back(const struct swap *swap, int locked, const char *name)
 	AUTO_FREE char *behind = gitdir_config_path(path);
 	if (!exists || path_same(behind, path))
 		return true;
-	lock(swap, locked, name);
+	if (lock(swap, locked, name) && name == *names)
+		swap->first_lock_dir = locked;
 	if (fstatat(locked, name, &file, AT_SYMLINK_NOFOLLOW) < 0 || gitdir_is_placeholder(&file))
 		return unlinkat(swap->git_dir, name, 0) == 0;
 	lock(swap, swap->git_dir, name);
@@ -149,7 +155,7 @@ static bool is_superseded(const struct swap *swap, int locked, const char *name)
  * Returns whether there was such a directory and no run held it. It is renamed while it is locked,
  * so that a git that has followed the link fails, where it would have saved to a file that is gone.
  */
-static bool remove_if_unused(const struct swap *swap)
+static bool remove_if_unused(struct swap *swap)
 {
 	AUTO_FREE char *path = path_join(swap->path, GITDIR_LOCKED);
 	AUTO_CLOSE int locked = os_open_exact(path, OS_READ_DIR);
@@ -160,6 +166,7 @@ static bool remove_if_unused(const struct swap *swap)
 		return false;
 	for (size_t i = 0; i < ARRAY_LEN(names); i++)
 		is_back &= put_back(swap, locked, names[i]);
+	swap->first_lock_dir = -1;
 	AUTO_FREE char *renamed = quarantine_name(swap->scan->guard, path, uv_hrtime());
 	bool is_renamed = is_back && renameat(swap->git_dir, GITDIR_LOCKED, swap->git_dir,
 					      path_base(renamed)) == 0;
@@ -191,7 +198,7 @@ static int adopt_owner(int fd, int git_dir, mode_t allowed)
 }
 
 /* Anything that is left over may be an agent's, so a run shares only what another run holds. */
-static int hold(const struct swap *swap, struct linked_dir *dir)
+static int hold(struct swap *swap, struct linked_dir *dir)
 {
 	AUTO_FREE char *path = path_join(swap->path, GITDIR_LOCKED);
 
@@ -273,7 +280,7 @@ static int link_file(const struct swap *swap, struct linked_dir *dir, size_t ind
 static int link_dir(struct linked_dir *dir, struct scan_access *scan, int *wait_ms)
 {
 	AUTO_CLOSE int git_dir = scan_access_open_dir_to_change(scan, dir->git_dir);
-	struct swap swap = { scan, dir->git_dir, git_dir, wait_ms };
+	struct swap swap = { scan, dir->git_dir, git_dir, wait_ms, -1 };
 
 	if (git_dir < 0)
 		return -1;
@@ -338,7 +345,7 @@ void config_links_remove(struct config_links *links, struct guard *guard)
 		/* A fork shares the lock, so closing alone would not end it. */
 		flock(dir->locked, LOCK_UN);
 		if (git_dir >= 0 && !is_being_edited(path))
-			remove_if_unused(&(struct swap){ &scan, path, git_dir, &wait_ms });
+			remove_if_unused(&(struct swap){ &scan, path, git_dir, &wait_ms, -1 });
 		fd_close(&dir->locked);
 	}
 }
