@@ -107,8 +107,7 @@ static void list(struct dirwalk *walk, struct dirnode *node, const char *path)
 		if (!strcasecmp(entry->d_name, ".git"))
 			node->marks |= DIR_HAS_DOT_GIT;
 		has_head |= !strcasecmp(entry->d_name, "HEAD");
-		/* The rest of `objects` and `commondir` has letters that fold from other alphabets.
-		 */
+		/* Other alphabets have letters that fold to the rest of these two names. */
 		has_store |= !strncasecmp(entry->d_name, "object", strlen("object")) ||
 			     !strncasecmp(entry->d_name, "common", strlen("common"));
 		if (has_head && has_store)

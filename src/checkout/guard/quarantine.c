@@ -104,7 +104,7 @@ static bool move_to_state(const struct guard *guard, const char *renamed, const 
 	struct content content = { .fd = fd, .size = (uint64_t)st.st_size };
 	AUTO_CLOSE int copy =
 		fd >= 0 && S_ISREG(st.st_mode) ? file_copy_at(&content, AT_FDCWD, place, NULL) : -1;
-	if (copy < 0 || fchmod(copy, st.st_mode & 0777) < 0 || fsync(copy) < 0 ||
+	if (copy < 0 || fchmod(copy, st.st_mode & 0777) < 0 || fd_flush(copy) < 0 ||
 	    fstat(fd, &st) < 0 || (uint64_t)st.st_size != content.size) {
 		unlink(place);
 		return false;
