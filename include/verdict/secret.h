@@ -19,8 +19,27 @@ bool secret_is_switch(const char *value);
 
 /*
  * The first value that text gives to such a name, which the caller frees, or NULL: as in
- * ";Password=x", "?token=x", "-Ddb.password=x", "Authorization: Bearer x" or JSON.
+ * ";Password=x", "?token=x", "-Ddb.password=x", "Authorization: Bearer x", "${TOKEN:-x}" or JSON.
  */
+char *secret_field(const char *text);
+
+/* Whether an option takes a secret as its next word in any program, as --password does. */
+bool secret_option(const char *word);
+
+/* Start one with only `at` set, to a text. */
+struct secret_search {
+	const char *at;
+	size_t program; /* whose arguments these are */
+	char quote;	/* that was opened after its name */
+};
+
+/*
+ * The next secret that a command gives to an option, as in "--token x", "mysql -px" or
+ * "curl -u me:x", or NULL. It points into the text, inside any quotes, and *len is its length.
+ */
+const char *secret_argument(struct secret_search *search, size_t *len);
+
+/* A secret of either kind, which the caller frees, or NULL. */
 char *secret_assigned(const char *text);
 
 /* Whether text holds a private key or a token of a well-known shape. */

@@ -20,7 +20,12 @@
 #define KEY_MIN 16
 /* Between the fields of a connection string, a query, a list of options or headers, or JSON. */
 #define SEPARATORS ";&?, \t\n\"'"
-#define HEADERS "authorization proxy-authorization cookie api-key x-api-key private-token"
+#define HEADERS "authorization proxy-authorization cookie api-key apikey private-token job-token"
+/* Any other word that ends in "key" is taken for a service's, as in OPENAIKEY. */
+#define HARMLESS_KEYS                                                                              \
+	"monkey donkey turkey hockey jockey whiskey hotkey bindkey lesskey modkey metakey "        \
+	"leaderkey prefixkey sortkey cachekey primarykey foreignkey partitionkey rowkey subkey "   \
+	"pubkey publickey hostkey gpgkey signingkey sslkey"
 /* After a word for a secret, these name a setting about it: PASSWORD_MIN_LENGTH. */
 #define PROPERTIES                                                                                 \
 	"mode type method scheme strategy format alg algo algorithm enabled disabled required "    \
@@ -43,6 +48,9 @@ static const struct secret_shape shapes[] = {
 	{ "an AWS access key", "AKIA", "", 16, 16, "amazonaws.com api.aws", SERVICE_OTHER },
 	{ "a Hugging Face token", "hf_", "", 34, 34, "huggingface.co hf.co", SERVICE_MODEL },
 	{ "a Slack token", "xoxb- xoxp- xoxa- xapp-", "-", 40, LONGEST, "slack.com", SERVICE_OTHER },
+	{ "a Slack webhook", "hooks.slack.com/services/ hooks.slack.com/workflows/ hooks.slack.com/triggers/", "/", 30, LONGEST, "slack.com", SERVICE_OTHER },
+	{ "a Discord webhook", "discord.com/api/webhooks/ discordapp.com/api/webhooks/", "/_-", 60, LONGEST, "discord.com discordapp.com", SERVICE_OTHER },
+	{ "a Teams webhook", "webhook.office.com/webhookb2/", "/@-", 60, LONGEST, "office.com", SERVICE_OTHER },
 	{ "a Stripe key", "sk_live_ rk_live_", "", 24, LONGEST, "stripe.com", SERVICE_OTHER },
 	{ "an npm token", "npm_", "", 36, 36, "", SERVICE_REGISTRY },
 	{ "a PyPI token", "pypi-AgE", "_-", 60, LONGEST, "pypi.org", SERVICE_REGISTRY },
@@ -54,16 +62,15 @@ static const struct secret_shape shapes[] = {
 
 static bool is_secret_word(const char *word)
 {
-	static const char *const endings[] = {
-		"token",      "secret",	   "secrets",	 "password",	"passwd", "pwd",
-		"passphrase", "pass",	   "credential", "credentials", "apikey", "accesskey",
-		"accountkey", "secretkey", "privatekey", "masterkey",	"authkey"
-	};
+	static const char *const endings[] = { "token",	      "secret", "secrets",
+					       "password",    "passwd", "pwd",
+					       "passphrase",  "pass",	"credential",
+					       "credentials", "key" };
 
 	for (size_t i = 0; i < ARRAY_LEN(endings); i++)
 		if (text_ends(word, endings[i]))
-			return !text_among(word, "askpass bypass compass multipass");
-	return text_among(word, "key keys pw pat auth authorization dsn cookie jwt bearer creds "
+			return !text_among(word, "askpass bypass compass multipass " HARMLESS_KEYS);
+	return text_among(word, "keys pw pat auth authorization dsn cookie jwt bearer creds "
 				"webhook mnemonic passcode");
 }
 
@@ -75,6 +82,9 @@ bool secret_name(const char *name)
 	/* git's own GIT_CONFIG_KEY_n must stay beside GIT_CONFIG_COUNT. */
 	if (text_among(lower, "pwd oldpwd") || text_after(lower, "git_config_key_"))
 		return false;
+	/* Each word of a comment is asked about. */
+	if (text_made_of(lower, TEXT_LETTERS))
+		return is_secret_word(lower);
 	strv_split(&words, lower, "_-.:/0123456789");
 	size_t end = words.len;
 	while (end && text_among(words.items[end - 1], PROPERTIES))
@@ -100,41 +110,89 @@ bool secret_name(const char *name)
 
 bool secret_is_switch(const char *value)
 {
-	return text_among(value, "true false yes no on off none");
+	return text_among(value, "true false yes no on off none enable disable");
 }
 
 /* A bare "key" is as often a map's or a keyboard's; "changeit" opens every JVM's trust store. */
 static bool is_assigned_secret(const char *name, const char *value)
 {
-	if (!*value || strchr("$<", *value) || text_among(value, "changeit { [") ||
-	    secret_is_switch(value))
+	if (!*value || strchr("$<`", *value) || text_after(value, "~/") ||
+	    text_among(value, "changeit { [ .") || secret_is_switch(value))
 		return false;
 	if (text_among(name, "key keys auth sig signature sharedaccesssignature"))
 		return strlen(value) >= KEY_MIN;
 	return secret_name(name) || (text_among(name, "pwd") && *value != '/');
 }
 
-char *secret_assigned(const char *text)
+/* Steps over the word before a credential. In an Authorization header it can be any. */
+static const char *skip_scheme(const char *name, const char *value)
 {
-	for (const char *at = text; *at; at += strcspn(at, SEPARATORS "="), at += *at != '\0') {
-		size_t len = strspn(at, TEXT_WORD "-.");
-		const char *sign = at + len + strspn(at + len, "\"'"), *start = sign + 1;
+	AUTO_FREE char *word = xstrndup(value, strspn(value, TEXT_LETTERS "-2"));
+	const char *end = value + strlen(word), *next = end + strspn(end, " ");
+	bool is_any = strcasestr(name, "authorization") && strlen(word) < KEY_MIN && *next != '-';
 
-		if (!len || (*sign != '=' && *sign != ':'))
-			continue;
-		AUTO_FREE char *dotted = xstrndup(at, len);
-		const char *name = strrchr(dotted, '.') ? strrchr(dotted, '.') + 1 : dotted;
-		/* A colon also stands in prose, so it counts only in JSON and after a header. */
-		if (*sign == ':' && sign == at + len && !text_among(name, HEADERS))
-			continue;
-		start += strspn(start, *sign == ':' ? " \"'" : "\"'");
-		if (!strncasecmp(start, "Bearer ", 7) || !strncasecmp(start, "Basic ", 6))
-			start = strchr(start, ' ') + 1;
-		AUTO_FREE char *value = xstrndup(start, strcspn(start, SEPARATORS));
-		if (is_assigned_secret(name + strspn(name, "-"), value))
-			return mem_take(&value);
+	return next > end && (is_any || text_among(word, "Bearer Basic Token")) ? next : value;
+}
+
+/* What "{NAME:-x}" and its like give to a secret's variable that is not set. */
+static char *default_value(const char *brace)
+{
+	AUTO_FREE char *name = xstrndup(brace + 1, strspn(brace + 1, TEXT_WORD));
+	const char *sign = brace + 1 + strlen(name);
+
+	sign += *sign == ':';
+	if (*sign != '-' && *sign != '=')
+		return NULL;
+	const char *start = sign + 1 + strspn(sign + 1, "\"'");
+	AUTO_FREE char *value = xstrndup(start, strcspn(start, "}\"'"));
+	return is_assigned_secret(name, value) ? mem_take(&value) : NULL;
+}
+
+static char *field_value(const char *at)
+{
+	size_t len = strspn(at, TEXT_WORD "-.");
+	const char *sign = at + len + strspn(at + len, "\"'");
+
+	/* Blanks round the sign count only before a string, as in code. */
+	if (text_after(sign, " = '") || text_after(sign, " = \""))
+		sign++;
+	if (!len || (*sign != '=' && *sign != ':'))
+		return NULL;
+	AUTO_FREE char *dotted = xstrndup(at, len);
+	const char *name = strrchr(dotted, '.') ? strrchr(dotted, '.') + 1 : dotted;
+	/* A colon also stands in prose, so it counts only in JSON and after a header. */
+	if (*sign == ':' && sign == at + len && !text_among(name, HEADERS) &&
+	    strncasecmp(name, "x-", 2) != 0)
+		return NULL;
+	const char *start = sign + 1;
+	start += strspn(start, *sign == ':' || sign[-1] == ' ' ? " \"'" : "\"'");
+	start = skip_scheme(name, start);
+	/* A field of its own follows, as in: Token token="x" */
+	if (text_after(start, "token="))
+		return NULL;
+	AUTO_FREE char *value =
+		xstrndup(start, strcspn(start, text_among(name, "cookie") ? "\"'\n" : SEPARATORS));
+	return is_assigned_secret(name + strspn(name, "-"), value) ? mem_take(&value) : NULL;
+}
+
+char *secret_field(const char *text)
+{
+	for (const char *at = text; *at; at += strcspn(at, SEPARATORS "=$"), at += *at != '\0') {
+		bool is_braced = *at == '{' && at > text && at[-1] == '$';
+		char *value = is_braced ? default_value(at) : field_value(at);
+
+		if (value)
+			return value;
 	}
 	return NULL;
+}
+
+char *secret_assigned(const char *text)
+{
+	size_t len;
+	const char *argument = secret_argument(&(struct secret_search){ .at = text }, &len);
+
+	return argument ? xstrndup(argument, len) : secret_field(text);
 }
 
 /* How many letters, digits and symbols text starts with, counting no further than len. */

@@ -34,6 +34,9 @@ static void shapes_are_known_and_their_look_alikes_are_not(void **state)
 		"sk-ant-api03-" NOISE36,
 		"glpat-" NOISE36,
 		"npm_" NOISE36,
+		"https://hooks.slack.com/services/T01/B01/" NOISE36,
+		"https://discord.com/api/webhooks/123/" NOISE36 NOISE36,
+		"https://a.webhook.office.com/webhookb2/" NOISE36 "@" NOISE36,
 		HEADING "\n" NOISE36 NOISE36,
 		"--" HEADING "\\n" NOISE36 NOISE36,
 		HEADING "\nProc-Type: 4,ENCRYPTED\n\n" NOISE36 NOISE36,
@@ -49,6 +52,7 @@ static void shapes_are_known_and_their_look_alikes_are_not(void **state)
 		"task-" NOISE36 "abcdefghijkl",
 		"if (line == \"" HEADING "\") return true;",
 		"npm_config_user_agent",
+		"https://hooks.slack.com/services/T00000000/B00000000/XXXXXXXXXXXXXXXXXXXXXXXX",
 		"-----BEGIN CERTIFICATE-----\n" NOISE36 NOISE36,
 	};
 

@@ -228,12 +228,13 @@ static void secret_names_are_told_from_settings(void **state)
 		   "GITHUB_TOKEN AWS_SECRET_ACCESS_KEY PGPASSWORD MYSQL_PWD SENTRY_DSN "
 		   "npm_config__auth npm_config_//a.test/:_authToken GH_PAT SSHPASS DB_PW "
 		   "STRIPE_KEY_LIVE_MODE PUBLIC_DB_PASSWORD NEXT_PUBLIC_CLIENT_SECRET WEBHOOK_URL "
-		   "VAULT_SECRET_ID PUBLIC_API_KEY AUTH_SECRET",
+		   "VAULT_SECRET_ID PUBLIC_API_KEY AUTH_SECRET OPENAIKEY SSHKEY",
 		   " ");
 	strv_split(&plain,
 		   "MAX_TOKENS PATH PWD OLDPWD KEYBOARD GIT_AUTHOR_NAME GIT_CONFIG_KEY_0 "
 		   "AUTH_MODE PASSWORD_MIN_LENGTH NEXT_PUBLIC_API_KEY JWT_EXPIRES_IN AUTH_URL "
-		   "STRIPE_PUBLISHABLE_KEY VAPID_PUBLIC_KEY PROXY_BYPASS SESSION_COOKIE_NAME",
+		   "STRIPE_PUBLISHABLE_KEY VAPID_PUBLIC_KEY PROXY_BYPASS SESSION_COOKIE_NAME "
+		   "MONKEY HOTKEY LESSKEY KEYTIMEOUT",
 		   " ");
 	STRV_EACH(name, &secret)
 		check_number(name, secret_name(name), true);
@@ -261,6 +262,32 @@ static void a_secret_is_found_among_a_values_fields(void **state)
 		{ "'credential.helper=store' 'a.password'", NULL },
 		{ "{\"credentials\": {\"user\": \"me\"}, \"auth_mode\": \"sso\"}", NULL },
 		{ "token=", NULL },
+		{ "Authorization=Token t0k", "t0k" },
+		{ "-H 'Authorization: DeepL-Auth-Key t0k' a.test", "t0k" },
+		{ "-H 'Authorization: Token token=\"t0k\"'", "t0k" },
+		{ "-H 'Authorization: raw' a.test", "raw" },
+		{ "-H \"Authorization: token $(gh auth token)\"", NULL },
+		{ "-H 'X-Vault-Token: t0k'", "t0k" },
+		{ "-H 'X-Request-Id: 1'", NULL },
+		{ "-H 'Cookie: a=b; id=t0k'", "a=b; id=t0k" },
+		{ "x${A_TOKEN:=t0k}", "t0k" },
+		{ "${A_TOKEN-'t 0k'}", "t 0k" },
+		{ "${A_TOKEN:-$B} ${A_TOKEN:?unset} ${A_TOKEN:+set} ${EDITOR:-vi}", NULL },
+		{ "${PASSWORD_STORE_DIR:-~/.pw} ${PWD:-.}", NULL },
+		{ "let $A_TOKEN = 't0k'", "t0k" },
+		{ "test token = other", NULL },
+		{ "curl -H 'A: b; c' -su me:pw a.test", "me:pw" },
+		{ "/usr/bin/curl \\\n --user='t0k:' a.test", "t0k:" },
+		{ "curl -u me a.test; curl -u \"me:$PW\" a.test | docker run -u 1:1 x", NULL },
+		{ "mysql -u root -p'p w' db", "p w" },
+		{ "mysql -P3306 -p db; mkdir -pv x", NULL },
+		{ "sshpass -p pw ssh -p 22 box", "pw" },
+		{ "sshpass -f file ssh -p 22 box", NULL },
+		{ "docker login -u me -p \\\"pw\\\" a.test", "pw" },
+		{ "docker run -p 80:80 x", NULL },
+		{ "tool --password pw", "pw" },
+		{ "tool --password-stdin x --no-password db --token \"$(cat f)\" --password -v",
+		  NULL },
 	};
 
 	(void)state;
