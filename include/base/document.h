@@ -16,8 +16,10 @@ enum syntax {
 	SYNTAX_XML,
 	SYNTAX_SHELL,
 	SYNTAX_FISH,
-	SYNTAX_CODE, /* Groovy, Kotlin or Ruby, of which only blocks and strings are read */
-	SYNTAX_LOCK, /* a lock file, of which only URLs are read */
+	SYNTAX_CODE,	 /* Groovy, Kotlin or Ruby, of which only blocks and strings are read */
+	SYNTAX_SCRIPT,	 /* Vim's or Lua, where a bare word is code */
+	SYNTAX_COMMANDS, /* tmux's or psql's, where it is a value */
+	SYNTAX_LOCK,	 /* a lock file, of which only URLs are read */
 };
 
 enum node_kind {
@@ -61,6 +63,9 @@ struct document {
 int document_parse(struct document *document, const char *name, const struct buf *text,
 		   struct error *err);
 void document_release(struct document *document);
+
+/* Whether it is SYNTAX_SCRIPT or SYNTAX_COMMANDS. There a sourced path is named "source". */
+bool document_is_script(const struct document *document);
 
 bool node_is_item(const struct node *node);
 

@@ -22,8 +22,10 @@ static const struct {
 	{ SYNTAX_FISH, scan_shell, "fish", ".fish fish_variables" },
 	{ SYNTAX_SHELL, scan_shell, "shell",
 	  "sh shrc shenv profile login logout _aliases direnvrc mavenrc zpreztorc zimrc .env "
-	  ".envrc" },
+	  ".envrc .zsh-theme" },
 	{ SYNTAX_CODE, scan_code, "code", ".gradle .kts Gemfile" },
+	{ SYNTAX_SCRIPT, scan_script, "text", "vimrc .vim .lua" },
+	{ SYNTAX_COMMANDS, scan_script, "text", "tmux.conf psqlrc sqliterc inputrc nanorc" },
 	{ SYNTAX_XML, scan_xml, "XML", ".xml" },
 	{ SYNTAX_INI, scan_lines, "text", ".ini .conf .cfg" },
 };
@@ -110,6 +112,11 @@ void document_release(struct document *document)
 		free(node->value);
 	}
 	mem_replace(&document->text, NULL);
+}
+
+bool document_is_script(const struct document *document)
+{
+	return document->syntax == SYNTAX_SCRIPT || document->syntax == SYNTAX_COMMANDS;
 }
 
 bool node_is_item(const struct node *node)

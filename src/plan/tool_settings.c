@@ -92,6 +92,12 @@ static bool is_plain_script(const struct showing *job, const char *real)
 	       buf_equal(&text, &copy);
 }
 
+/* What a file sources is in its own language. A shell's command has the path as an item. */
+static const char *sourced_name(const struct file *file, const struct node *node)
+{
+	return !node_is_item(node) || text_ends(file->name, "fish") ? file->name : ".sh";
+}
+
 static void follow(struct showing *job, const struct file *file, const struct node *node,
 		   const char *path, bool is_sourced)
 {
@@ -117,8 +123,7 @@ static void follow(struct showing *job, const struct file *file, const struct no
 	if (is_hidden && !path_is_trusted(file->path, &project->writable.roots, &project->state))
 		hidden_warn(plan, real, "since an agent could have written the file that names it");
 	else if (is_sourced)
-		show(job, &(struct file){ path, text_ends(file->name, "fish") ? ".fish" : ".sh",
-					  file->source, NULL });
+		show(job, &(struct file){ path, sourced_name(file, node), file->source, NULL });
 	else if (path_is_trusted(path, &project->writable.roots, &project->state))
 		plan_show_copy(plan, path, NULL, origin);
 }
@@ -133,6 +138,7 @@ static void follow_all(struct showing *job, const struct file *file,
 			continue;
 		bool is_sourced = text_among(node->parent->name, "source .") &&
 				  node->parent->next == node && node_is_item(node);
+		is_sourced |= document_is_script(document) && !strcmp(node->name, "source");
 		/* A command may follow git's "!", or an alias's name. */
 		const char *value = node->value + strspn(node->value, "!");
 		if (!strcmp(node->parent->name, "alias") && node_is_item(node))

@@ -24,8 +24,16 @@
 	"proxy httpproxy httpsproxy allproxy ftpproxy noproxy proxies proxyservers proxyhost "     \
 	"proxyport proxyuser nonproxyhosts socksproxyhost socksproxyport"
 
-/* What becomes of a byte: it stays, goes, or gives way to an empty string or variable. */
-enum mark { MARK_KEPT, MARK_SPARED, MARK_CUT, MARK_STRING, MARK_VARIABLE, MARK_LAST_COMMA };
+/* What becomes of a byte: it stays, goes, or gives way to an empty string, a variable or a word. */
+enum mark {
+	MARK_KEPT,
+	MARK_SPARED,
+	MARK_CUT,
+	MARK_STRING,
+	MARK_VARIABLE,
+	MARK_WORD,
+	MARK_LAST_COMMA
+};
 
 struct redaction {
 	const struct document *document;
@@ -133,28 +141,13 @@ static bool find_logins(const struct redaction *job, const char *start, const ch
 	return found;
 }
 
-/* Whether an option takes a secret as its next word. */
-static bool takes_secret(const char *word, size_t len)
-{
-	AUTO_FREE char *option = xstrndup(word, len);
-
-	return text_after(option, "--") &&
-	       text_among(strrchr(option, '-') + 1,
-			  "token password passphrase secret apikey key") &&
-	       strcmp(option, "--key") != 0;
-}
-
 /* Cuts what a value assigns within it, as in "-Xmx2g -Ddb.password=x". False if it cannot. */
 static bool cut_assigned(const struct redaction *job, const struct node *node)
 {
-	AUTO_FREE char *text = xstrdup(node->value);
-	const char *from = node->spelt;
+	const char *text = node->value, *from = node->spelt;
 
-	for (char *at = text, *end; *(end = at + strcspn(at, " ")); at = end + 1)
-		if (takes_secret(at, (size_t)(end - at)) && end[1] != '-')
-			*end = '=';
 	for (const char *rest = text;;) {
-		AUTO_FREE char *secret = secret_assigned(rest);
+		AUTO_FREE char *secret = secret_field(rest);
 
 		if (!secret)
 			return true;
@@ -180,6 +173,16 @@ static bool has_secret_shape(const struct redaction *job, const char *start, con
 	return secret_value(buf_str(&kept));
 }
 
+/* In an editor or a terminal, "key" and "pat" mostly stand for these. */
+static bool is_keystroke_or_pattern(const char *name, const char *value)
+{
+	if (strcasestr(name, "api") || strstr(name, "KEY") ||
+	    (!strcasestr(name, "key") && !text_ends(name, "pat")))
+		return false;
+	return strlen(value) < SECRET_MIN_LEN || strpbrk(value, " <\\") ||
+	       text_ends(name, "keys") || text_ends(name, "bind-key");
+}
+
 static bool is_secret_by_name(const struct redaction *job, const struct node *node)
 {
 	const struct node *named = node_named(node);
@@ -190,6 +193,8 @@ static bool is_secret_by_name(const struct redaction *job, const struct node *no
 	/* A bare "key" is as often a keyboard's or a map's. */
 	if (text_among(named->name, "key keys") &&
 	    (strlen(value) < RANDOM_WORD_LEN || strpbrk(value, " +")))
+		return false;
+	if (document_is_script(job->document) && is_keystroke_or_pattern(named->name, value))
 		return false;
 	/* A command is no setting's name, and git's signing key is a public one. */
 	if (is_shell(job->document) || document_selects("user/signingkey", node) ||
@@ -235,7 +240,7 @@ static bool may_hold_secret(const struct redaction *job, const struct node *comm
 
 		at += strlen(word);
 		if ((strlen(word) >= RANDOM_WORD_LEN && strpbrk(word, "0123456789")) ||
-		    redact_is_secret_name(word))
+		    (*word && !text_among(word, "key keys") && redact_is_secret_name(word)))
 			return true;
 	}
 	return secret_value(text) || find_logins(job, text, text + strlen(text), false);
@@ -260,8 +265,8 @@ static void cut_setting(const struct redaction *job, const struct node *node)
 static void remove_secret(const struct redaction *job, const struct node *node)
 {
 	enum syntax syntax = job->document->syntax;
-	bool is_word =
-		is_shell(job->document) || syntax == SYNTAX_CODE || node->parent->kind == NODE_LIST;
+	bool is_word = is_shell(job->document) || document_is_script(job->document) ||
+		       syntax == SYNTAX_CODE || node->parent->kind == NODE_LIST;
 
 	if (!is_word && syntax != SYNTAX_PROPERTIES) {
 		cut_setting(job, node);
@@ -309,7 +314,9 @@ static void redact_node(const struct redaction *job, const struct node *node,
 		return;
 	}
 	if (is_unwanted(job, node)) {
-		(is_shell(job->document) ? remove_secret : cut_setting)(job, node);
+		(is_shell(job->document) || document_is_script(job->document)
+			 ? remove_secret
+			 : cut_setting)(job, node);
 		return;
 	}
 	if (is_spared(job, node)) {
@@ -322,8 +329,7 @@ static void redact_node(const struct redaction *job, const struct node *node,
 	if (!node->value)
 		return;
 	bool follows_option = node_is_item(node) && previous->value &&
-			      takes_secret(previous->value, strlen(previous->value)) &&
-			      !strchr("$-", *node->value);
+			      secret_option(previous->value) && !strchr("$-]", *node->value);
 	bool must_go = cut_within(job, node) || follows_option || is_secret_by_name(job, node);
 	/* Even without its secret, the assignment would overwrite what the run passes in. */
 	if (node->kind == NODE_VARIABLE)
@@ -333,6 +339,19 @@ static void redact_node(const struct redaction *job, const struct node *node,
 		strv_add_new(job->withheld, node_named(node)->name);
 	if (must_go)
 		remove_secret(job, node);
+}
+
+/* A command may stand in any value, or span several. Its option must not take the next word. */
+static void cut_arguments(const struct redaction *job)
+{
+	struct secret_search search = { .at = job->document->text };
+	size_t len;
+
+	for (const char *secret; (secret = secret_argument(&search, &len));)
+		if (*mark_at(job, secret) == MARK_KEPT) {
+			cut(job, secret, secret + len);
+			*mark_at(job, secret) = MARK_WORD;
+		}
 }
 
 static bool is_kept(const struct redaction *job, const struct node *node)
@@ -392,6 +411,7 @@ int redact_document(struct buf *out, const struct document *document,
 	for (const struct node *node = document->root; node->next; node = node->next)
 		if (*mark_at(&job, node->next->start) == MARK_KEPT)
 			redact_node(&job, node->next, node);
+	cut_arguments(&job);
 	if (document->syntax == SYNTAX_YAML)
 		mend_yaml(&job);
 	for (const char *at = document->text; *at; at++) {
@@ -401,6 +421,8 @@ int redact_document(struct buf *out, const struct document *document,
 			buf_adds(&copy, "\"\"");
 		else if (*mark_at(&job, at) == MARK_VARIABLE)
 			add_stand_in(&copy, at);
+		else if (*mark_at(&job, at) == MARK_WORD)
+			buf_adds(&copy, "withheld");
 		else if (*mark_at(&job, at) == MARK_LAST_COMMA)
 			drop_last_comma(&copy);
 	}
@@ -434,8 +456,8 @@ void redact_mask_tokens(struct buf *text)
 	for (size_t at = 0; (shape = secret_find(buf_str(text), text->len, &at, true));) {
 		char *c = text->data + at;
 		/* A private key runs over lines, whose escapes must stay, to its closing line. */
-		const char *end =
-			c + (shape->symbols ? strspn(c, TEXT_WORD "-.") : strcspn(c, "\"\n"));
+		const char *token = c[-1] == '/' ? TEXT_WORD "-/@" : TEXT_WORD "-.";
+		const char *end = c + (shape->symbols ? strspn(c, token) : strcspn(c, "\"\n"));
 
 		for (; c < end && !text_after(c, "-----END"); c++)
 			if (*c == '\\')

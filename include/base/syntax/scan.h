@@ -14,6 +14,7 @@ bool scan_json(struct document *document);
 bool scan_xml(struct document *document);
 bool scan_shell(struct document *document);
 bool scan_code(struct document *document);
+bool scan_script(struct document *document);
 bool scan_lock(struct document *document);
 
 /* Reads a node's value as TOML, JSON and YAML write one: a string, a list, a table or a word. */
