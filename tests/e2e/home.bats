@@ -66,12 +66,12 @@ finds_no_secret() {
 @test "any tool can keep files below ~/.config, ~/.cache and ~/.local, and the user's stay as they are" {
 	linux_only "macOS has no overlays"
 	put ~/.config/tool/rc "$SECRET"
-	put ~/.config/nvim/init.lua mine
+	put ~/.config/fd/ignore mine
 	local dirs='.config .cache .local/share .local/state'
 	untouched box sh -ec "for d in $dirs; do mkdir -p ~/\$d/tool; echo \$d >~/\$d/tool/rc; done"
 	run -0 box sh -ec "for d in $dirs; do cat ~/\$d/tool/rc; done | xargs"
 	assert_equal "$output" "$dirs"
-	run ! box sh -c 'cat ~/.config/nvim/init.lua; echo x >>~/.config/nvim/init.lua || touch ~/stray'
+	run ! box sh -c 'cat ~/.config/fd/ignore; echo x >>~/.config/fd/ignore || touch ~/stray'
 	assert_has mine
 	assert_has 'Read-only file system'
 }

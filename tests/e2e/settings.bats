@@ -93,6 +93,32 @@ seeded() {
 	assert_equal "$(git -C vendor/nested remote get-url origin)" "https://u:$SECRET@git.test/kept-2.git"
 }
 
+@test "editors' and terminal tools' settings come without their secrets, with what they source" {
+	linux_only "on macOS a file that holds a secret is hidden"
+	needs tmux
+	mkdir -p ~/.config ~/dotfiles/nvim
+	ln -s ../dotfiles/nvim ~/.config/nvim
+	put ~/.vimrc "let \$GITHUB_TOKEN = '$SECRET'" 'source ~/.vimrc.local'
+	put ~/.vimrc.local "let g:ai = {'api_key': '$SECRET', 'model': 'kept-1'}"
+	put ~/.vim/autoload/own.vim "let s:password = '$SECRET' \" kept-2"
+	put ~/.config/nvim/lua/plugins/ai.lua "vim.env.ANTHROPIC_API_KEY = \"$SECRET\" -- kept-3" \
+		'x = { source = "~/notes" }'
+	put ~/.tmux.conf "set-environment -g GH_TOKEN $SECRET" 'source-file -q ~/.tmux.local'
+	put ~/.tmux.local "set -g @api-token '$SECRET'" 'set -g @own kept-4'
+	put ~/.psqlrc "\\set prod \"postgres://me:$SECRET@db/kept-5\""
+	put ~/.config/helix/languages.toml "config = { api_key = '$SECRET', model = 'kept-6' }"
+	put ~/.oh-my-zsh/custom/plugins/own/own.plugin.zsh "export A_TOKEN=$SECRET B=kept-7"
+	put ~/.ccache/ccache.conf "remote_storage = redis://u:$SECRET@kept-8"
+	put ~/miniconda3/envs/a/conda-meta/state "{\"env_vars\": {\"A_KEY\": \"$SECRET\", \"B\": \"kept-9\"}}"
+	for file in notes .emacs .irbrc .gdbinit .curlrc .config/nvim/.env .luarocks/upload_config.lua; do
+		put ~/"$file" "$SECRET"
+	done
+	run box sh -c 'grep -Rsh -e dummy-secret -e kept- ~/ | grep -v @own
+		tmux -S /tmp/tmux start \; show -gv @own'
+	assert_lacks "$SECRET"
+	for i in {1..9}; do assert_has "kept-$i"; done
+}
+
 @test "a script that a git alias runs is shown, unless it holds a secret" {
 	put ~/scripts/plain.sh '#!/bin/sh' 'echo plain'
 	put ~/scripts/secret.sh '#!/bin/sh' "API_TOKEN=$SECRET"
