@@ -385,7 +385,7 @@ static void settle_files(struct authors *authors)
 
 	if (edit)
 		qsort(edit, authors->edit_count, sizeof(*edit), by_path_and_step);
-	for (struct edit *end = edit; edit < last; edit = end) {
+	for (struct edit *end = edit; edit && edit < last; edit = end) {
 		const char *path = edit->entry.path;
 		struct file_change *known = mem_find(changes->files, sorted, sizeof(*known), path);
 		struct file_change fresh = { path, .now = snapshot_find(&changes->now, path) };
