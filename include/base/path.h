@@ -45,5 +45,8 @@ char *path_resolve(const char *path, struct strv *links, struct error *err);
 /* Returns the resolved ancestor of path that cannot be searched, or NULL if there is none. */
 char *path_blocked_by(const char *path);
 
+/* Both of those in one pass. `*blocked` starts as NULL, and the caller frees it. */
+char *path_examine(const char *path, struct strv *links, char **blocked, struct error *err);
+
 /* path_resolve(), but a path that loops is merely cleaned. */
 char *path_real(const char *path);

@@ -129,7 +129,7 @@ char *path_pretty(const char *path, const char *home)
 	return rest ? path_join("~", rest) : xstrdup(path);
 }
 
-static char *resolve(const char *path, struct strv *links, char **blocked, struct error *err)
+char *path_examine(const char *path, struct strv *links, char **blocked, struct error *err)
 {
 	/* A ".." could lead from a missing directory back to a link. */
 	if (*path == '/' && os_is_direct(path) && (!strstr(path, "/..") || access(path, F_OK) == 0))
@@ -172,14 +172,14 @@ static char *resolve(const char *path, struct strv *links, char **blocked, struc
 
 char *path_resolve(const char *path, struct strv *links, struct error *err)
 {
-	return resolve(path, links, NULL, err);
+	return path_examine(path, links, NULL, err);
 }
 
 char *path_blocked_by(const char *path)
 {
 	char *blocked = NULL;
 
-	free(resolve(path, NULL, &blocked, IGNORE_ERROR));
+	free(path_examine(path, NULL, &blocked, IGNORE_ERROR));
 	return blocked;
 }
 

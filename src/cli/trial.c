@@ -13,8 +13,8 @@ static int check_path(const struct project *project, const struct trial *trial,
 {
 	AUTO_STRV struct strv links = { 0 };
 	AUTO_FREE char *path = project_path(project, setting->value);
-	AUTO_FREE char *real = path_resolve(path, &links, err);
-	AUTO_FREE char *blocked = path_blocked_by(path);
+	AUTO_FREE char *blocked = NULL;
+	AUTO_FREE char *real = path_examine(path, &links, &blocked, err);
 
 	if (!real)
 		return -1;

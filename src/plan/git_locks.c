@@ -32,10 +32,8 @@ static void lock_name(struct plan *plan, const char *path, const char *what)
 static int lock(struct plan *plan, const char *path, const char *what, struct error *err)
 {
 	AUTO_STRV struct strv links = { 0 };
-	AUTO_FREE char *clean = path_clean(path);
-	bool is_direct = !strcmp(clean, path) && os_is_direct(path);
-	AUTO_FREE char *real = is_direct ? mem_take(&clean) : path_resolve(path, &links, err);
-	AUTO_FREE char *blocked = real && !is_direct ? path_blocked_by(path) : NULL;
+	AUTO_FREE char *blocked = NULL;
+	AUTO_FREE char *real = path_examine(path, &links, &blocked, err);
 
 	if (!real)
 		return -1;

@@ -174,9 +174,9 @@ static void limit_unsearched(struct plan *plan, const char *dir, enum access acc
 static void limit(struct plan *plan, const char *path, enum access access, struct origin origin)
 {
 	AUTO_STRV struct strv links = { 0 };
-	AUTO_FREE char *resolved = path_resolve(path, &links, IGNORE_ERROR);
+	AUTO_FREE char *blocked = NULL;
+	AUTO_FREE char *resolved = path_examine(path, &links, &blocked, IGNORE_ERROR);
 	AUTO_FREE char *real = resolved ? gitdir_config_name(resolved) : NULL;
-	AUTO_FREE char *blocked = path_blocked_by(path);
 
 	if (blocked)
 		limit_unsearched(plan, blocked, access, origin);

@@ -100,17 +100,17 @@ int scan_access_open_dir_to_change(struct scan_access *scan, const char *path)
 
 char *scan_access_resolve(struct scan_access *scan, const char *path, struct strv *links)
 {
-	/* One lookup shows that nothing is in the way, except that macOS has other spellings. */
-	AUTO_CLOSE int direct = os_is_macos || *path != '/' ? -1 : os_open_exact(path, OS_LOOKUP);
-
-	if (direct >= 0)
-		return path_clean(path);
 	for (;;) {
-		AUTO_FREE char *blocked = path_blocked_by(path);
+		AUTO_STRV struct strv followed = { 0 };
+		AUTO_FREE char *blocked = NULL;
+		AUTO_FREE char *real = path_examine(path, &followed, &blocked, IGNORE_ERROR);
 		size_t before = scan->opened_count;
 
-		if (!blocked)
-			return path_resolve(path, links, IGNORE_ERROR);
+		if (!blocked) {
+			for (size_t i = 0; links && i < followed.len; i++)
+				strv_add_new(links, followed.items[i]);
+			return mem_take(&real);
+		}
 		AUTO_CLOSE int fd = scan_access_open_dir(scan, blocked);
 		if (scan->opened_count == before || scan->guard->stopping)
 			return NULL;
