@@ -190,7 +190,7 @@ static int send_order(struct saves_command *command, unsigned form, const struct
 		      struct error *err)
 {
 	AUTO_STRV struct strv fields = { 0 }, runs = { 0 };
-	AUTO_FREE char *copy = clone_of_latest_work(command);
+	AUTO_FREE char *copy = form & SHOW_LIST ? NULL : clone_of_latest_work(command);
 
 	command->saves = (struct saves_process){ .repo = work_of(command),
 						 .state = command->clone ? &command->clone->state

@@ -441,6 +441,12 @@ add_submodule() {
 	run -125 projbox undo --yes
 	assert_has 'projbox --clone=a undo; for this checkout: projbox undo '
 	[ -e plain ]
+	run -125 projbox undo --yes --all plain
+	assert_has 'projbox --clone=a undo --all plain; '
+	[[ $output =~ checkout:\ projbox\ undo\ ([0-9a-f]{12}\ --all\ plain) ]]
+	# shellcheck disable=SC2086 # the words of the cure
+	projbox undo --yes ${BASH_REMATCH[1]}
+	[ ! -e plain ]
 	# A run that changed nothing does not count.
 	box sh -c 'echo later >later'
 	in_copy true

@@ -292,15 +292,24 @@ static int print_for_undo(bool has_names, struct error *err)
 	return found ? HAS_WORK : 0;
 }
 
-/* An undo that names no run could be meant for either. */
-static int point_to_copy(const char *copy, bool is_undo, struct error *err)
+/* An undo that names no run could be meant for either. The cures keep its names. */
+static int point_to_copy(const char *copy, unsigned form, const char *const *names,
+			 struct error *err)
 {
+	AUTO_BUF struct buf rest = { 0 };
+
 	error_set(err, "the latest work was done in the copy %s", copy);
-	if (is_undo)
+	buf_adds(&rest, form & SHOW_ALL ? " --all" : "");
+	for (; *names; names++) {
+		AUTO_FREE char *word = text_shell_word(*names);
+
+		buf_addf(&rest, " %s", word);
+	}
+	if (form & SHOW_FOR_UNDO)
 		return error_hint(err,
-				  "for that: projbox --clone=%s undo; for this checkout: projbox "
-				  "undo %s",
-				  copy, changes.save->run);
+				  "for that: projbox --clone=%s undo%s; for this checkout: projbox "
+				  "undo %s%s",
+				  copy, buf_str(&rest), changes.save->run, buf_str(&rest));
 	AUTO_FREE char *note =
 		xasprintf("%s; for that: projbox --clone=%s changes", err->text, copy);
 	parent_send_item(0, note);
@@ -330,7 +339,7 @@ static int show(struct order *order, struct error *err)
 	const char *last = json_string_value(json_object_get(seen, "checkpoint"));
 	int result = find_changes(last && find_run(last) ? last : run, last, copy, err);
 	if (!result && copy && !run && !is_lost)
-		result = point_to_copy(copy, form & SHOW_FOR_UNDO, err);
+		result = point_to_copy(copy, form, names, err);
 	for (const char *const *word = names; *word && !result; word++)
 		result = add_word(selection, *word, cwd, err);
 	if (result)
