@@ -420,3 +420,16 @@ os._exit(0)'
 	projbox undo --yes
 	assert_equal "$(git status -s)" '?? notes'
 }
+
+@test "what an undo writes straight after a change of the user's does not become theirs" {
+	open_agent
+	tool 'echo 1 >one'
+	tool 'echo 2 >one'
+	echo mine >notes
+	projbox undo --yes "$(after 'echo 1 >one')" one
+	assert_equal "$(cat one)" 1
+	tool 'echo 3 >three'
+	close_session
+	projbox undo --yes
+	assert_equal "$(git status -s)" '?? notes'
+}
