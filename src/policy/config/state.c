@@ -307,7 +307,6 @@ bool state_trusts(const struct repo *repo, const char *path)
 	return path_is_trusted(path, &writable, &state);
 }
 
-/* The lock is shared, so that two listings at once do not mistake each other for a run. */
 bool state_try_lock(int fd)
 {
 	for (int tries = 1; flock(fd, LOCK_EX | LOCK_NB) < 0; tries++) {
@@ -318,6 +317,7 @@ bool state_try_lock(int fd)
 	return true;
 }
 
+/* The lock is shared, so that two listings at once do not mistake each other for a run. */
 void state_list_locked(struct strv *dirs, const char *parent)
 {
 	AUTO_STRV struct strv all = { 0 };
